@@ -1,0 +1,124 @@
+//! The seller's own signed checkout, which mandates are held against.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::error::{Error, ErrorKind};
+use crate::id::QuoteHash;
+use crate::jose::{Digest, Jws, PublicKey, json};
+use crate::money::{Currency, Money};
+
+const MAX_LINES: usize = 500;
+
+/// A checkout as the seller signed it: a Counterfoil quote, or any UCP checkout in a compact JWS.
+#[derive(Clone, Debug)]
+pub struct Checkout {
+    pub(super) jwt: String,
+    pub(super) merchant_id: Option<String>,
+    /// Quantities by item id, summed over the lines.
+    pub(super) cart: BTreeMap<String, u64>,
+    hash: Digest,
+    quote_hash: QuoteHash,
+    total: Money,
+    exp: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    merchant: Option<Named>,
+    currency: Currency,
+    totals: Vec<Total>,
+    line_items: Vec<Line>,
+    exp: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    id: String,
+}
+
+#[derive(Deserialize)]
+struct Total {
+    #[serde(rename = "type")]
+    kind: String,
+    amount: i64,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    item: Named,
+    quantity: u32,
+}
+
+fn unusable(why: impl std::fmt::Display) -> Error {
+    ErrorKind::WrongPurchase.because(format!("the seller's checkout: {why}"))
+}
+
+impl Checkout {
+    /// Reads a checkout after checking that `seller` signed it.
+    pub fn signed_by(jwt: &str, seller: &PublicKey) -> Result<Self, Error> {
+        let jws = Jws::parse(jwt).map_err(unusable)?;
+        jws.verify(seller).map_err(unusable)?;
+        Self::read(&jws)
+    }
+
+    /// Reads a checkout from the seller's own records, without checking its signature.
+    /// Never give this a buyer's copy.
+    pub fn from_own_records(jwt: &str) -> Result<Self, Error> {
+        Self::read(&Jws::parse(jwt).map_err(unusable)?)
+    }
+
+    fn read(jws: &Jws) -> Result<Self, Error> {
+        let claims: Claims = json::typed(&jws.claims().map_err(unusable)?).map_err(unusable)?;
+        let mut totals = claims.totals.iter().filter(|total| total.kind == "total");
+        let (Some(total), None) = (totals.next(), totals.next()) else {
+            return Err(unusable("totals must have exactly one entry of type total"));
+        };
+        let minor = u64::try_from(total.amount).map_err(|_| unusable("its total is negative"))?;
+        if claims.line_items.len() > MAX_LINES {
+            return Err(unusable(format!("it has more than the limit of {MAX_LINES} lines")));
+        }
+        let mut cart = BTreeMap::new();
+        for line in claims.line_items {
+            *cart.entry(line.item.id).or_default() += u64::from(line.quantity);
+        }
+        Ok(Self {
+            jwt: jws.text.to_owned(),
+            hash: Digest::of(jws.text),
+            quote_hash: QuoteHash::of(&jws.payload),
+            merchant_id: claims.merchant.map(|merchant| merchant.id),
+            total: Money::new(minor, claims.currency).map_err(unusable)?,
+            exp: claims.exp,
+            cart,
+        })
+    }
+
+    /// AP2's `checkout_hash` and `transaction_id`: a hash of the whole JWS.
+    pub fn hash(&self) -> Digest {
+        self.hash
+    }
+
+    /// The hash of the decoded payload alone.
+    pub fn quote_hash(&self) -> QuoteHash {
+        self.quote_hash
+    }
+
+    /// What is to be paid.
+    pub fn total(&self) -> Money {
+        self.total
+    }
+
+    pub(crate) fn jwt(&self) -> &str {
+        &self.jwt
+    }
+
+    /// The seller's own clock set the expiry, so no skew is allowed.
+    pub(crate) fn check_current(&self, now: Timestamp) -> Result<(), Error> {
+        match self.exp {
+            Some(exp) if exp <= now.as_second() => Err(unusable(crate::jose::Untimely::Expired(exp))),
+            _ => Ok(()),
+        }
+    }
+}

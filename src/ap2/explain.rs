@@ -1,0 +1,130 @@
+//! A readable account of a verification, which goes on past the first failure where it can.
+
+use serde_json::Value;
+
+use super::chain::Chain;
+use super::constraint::{Constraint, Purchase};
+use super::disclosure::Disclosure;
+use super::error::Error;
+use super::mandate::Closed;
+use super::pair::{Pair, check_presets};
+use super::segment::{self, Place, Segment, Side};
+use super::verifier::Verifier;
+use crate::jose::json::Object;
+use crate::jose::{Digest, Jws, PublicKey};
+use crate::text::{clipped, quoted};
+
+const WIDTH: usize = 150;
+
+impl Verifier<'_> {
+    /// Shows each hop, disclosure and constraint, and whether it holds. The text is for people and may change.
+    pub fn explain(&self, checkout_chain: &str, payment_chain: &str) -> String {
+        let mut report = Report::default();
+        report.line(0, format!("At {}, for a checkout of {} with the hash {}", self.now, self.checkout.total(), self.checkout.hash()));
+        for (id, quantity) in &self.checkout.cart {
+            report.line(1, format!("{quantity} × {}", quoted(id)));
+        }
+        let checkout = self.explain_chain(&mut report, Side::Checkout, checkout_chain);
+        let payment = self.explain_chain(&mut report, Side::Payment, payment_chain);
+        match checkout.zip(payment) {
+            Some((checkout, payment)) => self.explain_pair(&mut report, &Pair { checkout, payment }),
+            None => report.line(0, "Bindings and constraints mean nothing until both chains are sound."),
+        }
+        report.0
+    }
+
+    fn explain_chain<C: Closed>(&self, report: &mut Report, side: Side, chain: &str) -> Option<Chain<C>> {
+        for (index, text) in segment::split(chain).unwrap_or_default().into_iter().enumerate() {
+            report.segment(Place { side, index }, text);
+        }
+        let outcome = self.credential(side, chain);
+        report.outcome(0, &format!("{side} chain: signatures, disclosures, links and shape"), &outcome);
+        outcome.ok()
+    }
+
+    fn explain_pair(&self, report: &mut Report, pair: &Pair) {
+        report.line(0, "This purchase");
+        report.outcome(1, "aud and nonce of the last hops", &self.check_recipients(pair));
+        report.outcome(1, "the checkout has not expired", &self.checkout.check_current(self.now));
+        let binding = pair.check_binding(self.checkout, self.seller_id);
+        report.outcome(1, "checkout_jwt, its hash, amount, payee and reference", &binding);
+        report.outcome(1, "times of the checkout chain", &pair.checkout.check_times(self.now));
+        report.outcome(1, "times of the payment chain", &pair.payment.check_times(self.now));
+
+        let purchase = Purchase { checkout: self.checkout, payment: &pair.payment.closed, now: self.now };
+        for (mandate, closed) in pair.open_mandates() {
+            report.line(0, format!("Terms of the {}", mandate.place));
+            if !mandate.presets.is_empty() {
+                report.outcome(1, "preset claims", &check_presets(mandate, closed));
+            }
+            for constraint in &mandate.constraints {
+                let outcome = constraint.check(&purchase).and_then(|()| match (constraint, constraint.limit()) {
+                    (Constraint::Reference(cited), _) => pair.check_reference(cited),
+                    (_, Some(limit)) => pair.check_limit(&limit, (self.history)(&mandate.id), self.now),
+                    _ => Ok(()),
+                });
+                report.outcome(1, constraint.name(), &outcome);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Report(String);
+
+impl Report {
+    fn line(&mut self, depth: usize, text: impl AsRef<str>) {
+        self.0.extend(["  ".repeat(depth).as_str(), text.as_ref(), "\n"]);
+    }
+
+    fn outcome<T>(&mut self, depth: usize, what: &str, outcome: &Result<T, Error>) {
+        match outcome {
+            Ok(_) => self.line(depth, format!("ok    {what}")),
+            Err(error) => {
+                self.line(depth, format!("FAIL  {what}"));
+                self.line(depth + 3, error.to_string());
+            }
+        }
+    }
+
+    fn segment(&mut self, place: Place, text: &str) {
+        self.line(0, format!("The {place}, with the hash {}", Digest::of(text)));
+        let (jwt, disclosures) = segment::parts(text);
+        if let Ok(jws) = Jws::parse(jwt) {
+            self.line(1, format!("header {}", brief(&Value::Object(jws.header))));
+        }
+        for (number, text) in (1..).zip(disclosures) {
+            let says = match Disclosure::parse(text) {
+                Ok(Disclosure { name: Some(name), value }) => format!("{} = {}", quoted(&name), brief(&value)),
+                Ok(Disclosure { name: None, value }) => format!("element {}", brief(&value)),
+                Err(error) => format!("unreadable: {error}"),
+            };
+            self.line(1, format!("disclosure {number} ({}): {}", Digest::of(text), clipped(&says, 70)));
+        }
+        if let Ok(segment) = Segment::parse(place, text) {
+            self.claims(&segment.envelope);
+            self.claims(&segment.content);
+        }
+    }
+
+    fn claims(&mut self, claims: &Object) {
+        for (name, value) in claims {
+            match (name.as_str(), value) {
+                ("constraints", Value::Array(all)) => all.iter().for_each(|one| self.line(1, format!("constraint {one}"))),
+                ("cnf", cnf) if let Ok(key) = PublicKey::from_jwk(&cnf["jwk"]) => {
+                    self.line(1, format!("cnf: hands on to the key {}", key.thumbprint()));
+                }
+                ("iat" | "nbf" | "exp", Value::Number(seconds))
+                    if let Some(Ok(at)) = seconds.as_i64().map(jiff::Timestamp::from_second) =>
+                {
+                    self.line(1, format!("{name}: {seconds} ({at})"));
+                }
+                _ => self.line(1, format!("{}: {}", name.escape_debug(), brief(value))),
+            }
+        }
+    }
+}
+
+fn brief(value: &Value) -> String {
+    clipped(&value.to_string(), WIDTH)
+}

@@ -1,0 +1,56 @@
+//! `checkout.line_items`: can the cart be dealt out to the requirements exactly?
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use petgraph::Graph;
+use petgraph::algo::dinics;
+use serde::Deserialize;
+
+use crate::text::quoted;
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Requirement {
+    #[serde(rename = "id")]
+    _id: String,
+    acceptable_items: Vec<Item>,
+    quantity: NonZeroU32,
+}
+
+#[derive(Debug, Deserialize)]
+struct Item {
+    id: String,
+    #[serde(rename = "title")]
+    _title: String,
+}
+
+/// An item may suit several requirements, so a greedy choice can miss a valid one. Maximum flow cannot.
+pub(super) fn check(requirements: &[Requirement], cart: &BTreeMap<String, u64>) -> Result<(), String> {
+    let required: u64 = requirements.iter().map(|requirement| u64::from(requirement.quantity.get())).sum();
+    let in_cart: u64 = cart.values().sum();
+    if required != in_cart {
+        return Err(format!("the mandate is for {required} unit(s), and the checkout has {in_cart}"));
+    }
+
+    let mut network = Graph::<(), u64>::new();
+    let (source, sink) = (network.add_node(()), network.add_node(()));
+    let items: BTreeMap<&str, _> = cart.keys().map(|id| (id.as_str(), network.add_node(()))).collect();
+    for requirement in requirements {
+        let (node, quantity) = (network.add_node(()), u64::from(requirement.quantity.get()));
+        network.add_edge(source, node, quantity);
+        for item in requirement.acceptable_items.iter().filter_map(|item| items.get(item.id.as_str())) {
+            network.add_edge(node, *item, quantity);
+        }
+    }
+    for ((id, node), quantity) in items.iter().zip(cart.values()) {
+        if *quantity > 0 && network.neighbors_undirected(*node).next().is_none() {
+            return Err(format!("the item {} is not among the disclosed acceptable_items", quoted(id)));
+        }
+        network.add_edge(*node, sink, *quantity);
+    }
+
+    match dinics(&network, source, sink) {
+        (flow, _) if flow == required => Ok(()),
+        (flow, _) => Err(format!("only {flow} of the {required} required unit(s) can be filled from the checkout")),
+    }
+}

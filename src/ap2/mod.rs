@@ -1,0 +1,51 @@
+//! Verification of AP2 v0.2 mandates. It is pure: time, keys and history come in as arguments.
+//!
+//! ```
+//! use counterfoil::ap2::{Checkout, Recipient, Verifier};
+//! use counterfoil::jose::{KeySet, PublicKey};
+//!
+//! # let path = std::fs::read_dir("fixtures/ap2-vectors")?.flatten().map(|file| file.path())
+//! #     .find(|path| path.to_string_lossy().contains("v01")).ok_or("no vector")?;
+//! # let case: serde_json::Value = serde_json::from_slice(&std::fs::read(path)?)?;
+//! # let text = |name: &str| case[name].as_str().unwrap_or_default();
+//! # let now = jiff::Timestamp::from_second(case["now"].as_i64().unwrap_or_default())?;
+//! let issuers = KeySet::from_jwks(&case["issuer_jwks"])?;
+//! let seller = PublicKey::from_jwk(&case["seller_jwk"])?;
+//! let checkout = Checkout::signed_by(text("checkout_jwt"), &seller)?;
+//! let recipient = Recipient::new(text("expected_aud"), text("expected_nonce"));
+//!
+//! let authorization = Verifier::new(&issuers, &checkout, recipient, now)
+//!     .verify(text("checkout_chain"), text("payment_chain"))?;
+//! assert_eq!(authorization.amount(), checkout.total());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod chain;
+mod checkout;
+mod constraint;
+mod disclosure;
+mod error;
+mod explain;
+mod line_items;
+mod mandate;
+mod pair;
+pub(crate) mod receipt;
+mod segment;
+mod usage;
+mod verifier;
+
+pub use crate::id::{MandateId, QuoteHash};
+pub use chain::References;
+pub use checkout::Checkout;
+pub use error::{Error, ErrorKind};
+pub use usage::Usage;
+pub use verifier::{Authorization, Recipient, Verifier};
+
+#[cfg(feature = "server")]
+pub(crate) use {
+    chain::{Outline, Presented},
+    mandate::Instrument,
+    pair::Pair,
+    segment::Side,
+    usage::{Allowance, Limit},
+};

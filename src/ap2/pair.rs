@@ -1,0 +1,194 @@
+//! The stages after the credential: audience, binding, terms and usage.
+
+use jiff::Timestamp;
+
+use super::chain::{Chain, References};
+use super::checkout::Checkout;
+use super::constraint::{self, Constraint, Purchase};
+use super::error::{Error, ErrorKind};
+use super::mandate::{ClosedCheckout, ClosedPayment, Instrument, Open};
+use super::usage::{Allowance, Limit, Usage};
+use crate::id::MandateId;
+use crate::jose::json::Object;
+use crate::jose::{Digest, PublicKey};
+use crate::text::quoted;
+
+/// Two sound chains. Whether they allow a purchase is for the stages below to say.
+pub(crate) struct Pair {
+    pub checkout: Chain<ClosedCheckout>,
+    pub payment: Chain<ClosedPayment>,
+}
+
+impl Pair {
+    pub fn check_audience(&self, checkout: &[&str], payment: &[&str]) -> Result<(), Error> {
+        self.checkout.check_audience(checkout)?;
+        self.payment.check_audience(payment)
+    }
+
+    pub fn check_nonce(&self, checkout: &str, payment: &str) -> Result<(), Error> {
+        self.checkout.check_nonce(checkout)?;
+        self.payment.check_nonce(payment)
+    }
+
+    /// Both chains are for this checkout, and for each other.
+    pub fn check_binding(&self, checkout: &Checkout, seller_id: Option<&str>) -> Result<(), Error> {
+        let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
+        let (closed, payment, hash) = (&self.checkout.closed, &self.payment.closed, checkout.hash());
+        if closed.checkout_jwt != checkout.jwt {
+            return mismatch(format!("checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"));
+        }
+        if !hash.is(&closed.checkout_hash) {
+            return mismatch(format!("checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt", quoted(&closed.checkout_hash)));
+        }
+        if !hash.is(&payment.transaction_id) {
+            return mismatch(format!("transaction_id is {}; expected {hash}, the checkout_hash", quoted(&payment.transaction_id)));
+        }
+        if payment.payment_amount != checkout.total() {
+            return mismatch(format!("payment_amount is {}; expected {}", payment.payment_amount, checkout.total()));
+        }
+        match seller_id.or(checkout.merchant_id.as_deref()).filter(|id| !id.is_empty()) {
+            Some(id) if id == payment.payee.id => {}
+            Some(id) => return mismatch(format!("payee.id is {}; expected {id}", quoted(&payment.payee.id))),
+            None => return mismatch("the checkout names no merchant, so the payee cannot be checked".into()),
+        }
+        self.payment.open.iter().try_for_each(|mandate| {
+            references(mandate).try_for_each(|cited| self.check_reference(cited).map_err(|error| error.within(mandate.place)))
+        })
+    }
+
+    pub(super) fn check_reference(&self, cited: &str) -> Result<(), Error> {
+        if self.checkout.open.iter().any(|mandate| mandate.hash.is(cited)) {
+            return Ok(());
+        }
+        let expected = match self.open_checkout_hash() {
+            Some(hash) => format!("expected {hash}, the hash of the open checkout mandate exactly as presented"),
+            None => "the checkout chain has no open mandate".into(),
+        };
+        Err(ErrorKind::WrongPurchase.because(format!("payment.reference cites {}; {expected}", quoted(cited))))
+    }
+
+    /// Every time, preset claim and constraint of every mandate holds.
+    pub fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Error> {
+        self.checkout.check_times(now)?;
+        self.payment.check_times(now)?;
+        let purchase = Purchase { checkout, payment: &self.payment.closed, now };
+        let mut unresolved = Ok(());
+        for (mandate, closed) in self.open_mandates() {
+            check_presets(mandate, closed).map_err(|error| error.within(mandate.place))?;
+            for constraint in &mandate.constraints {
+                let outcome = constraint.check(&purchase).map_err(|e| e.within(constraint.name()).within(mandate.place));
+                // What is withheld can make its neighbours look violated, so it answers first.
+                match outcome {
+                    Err(_) if mandate.constraints.iter().any(Constraint::is_unresolved) && !constraint.is_unresolved() => {}
+                    Err(_) if constraint.is_unresolved() => unresolved = unresolved.and(outcome),
+                    other => other?,
+                }
+            }
+        }
+        unresolved
+    }
+
+    pub(super) fn open_mandates(&self) -> impl Iterator<Item = (&Open, &Object)> {
+        let checkout = self.checkout.open.iter().map(|mandate| (mandate, &self.checkout.content));
+        checkout.chain(self.payment.open.iter().map(|mandate| (mandate, &self.payment.content)))
+    }
+
+    /// What a purchase is counted against: both roots, and any later mandate that sets a limit of its own.
+    pub fn allowances(&self) -> Vec<Allowance> {
+        let limits = |mandate: &Open| mandate.constraints.iter().filter_map(Constraint::limit).collect::<Vec<_>>();
+        let recurs = |limits: &[Limit]| limits.iter().any(|limit| matches!(limit, Limit::Recurrence(_)));
+
+        // Only the root can grant reuse, since the agent signs everything after it.
+        let root = self.payment.open.first();
+        let mut payment = root.map(limits).unwrap_or_default();
+        let cites_checkout_root = root.zip(self.open_checkout_hash());
+        let checkout_recurs = recurs(&payment)
+            && cites_checkout_root.is_some_and(|(root, hash)| references(root).any(|cited| hash.is(cited)));
+        if !recurs(&payment) {
+            payment.insert(0, Limit::Once);
+        }
+        let checkout = if checkout_recurs { Vec::new() } else { vec![Limit::Once] };
+
+        let roots = [(&self.checkout.root_id, checkout), (&self.payment.root_id, payment)];
+        let hops = self.payment.open.iter().skip(1).map(|hop| (&hop.id, limits(hop))).filter(|(_, l)| !l.is_empty());
+        roots.into_iter().chain(hops).map(|(id, limits)| Allowance { id: id.clone(), limits }).collect()
+    }
+
+    /// With no history, single use is left to the caller, but a budget or a recurrence cannot be shown to hold.
+    pub fn check_usage(&self, history: &dyn Fn(&MandateId) -> Option<Usage>, now: Timestamp) -> Result<(), Error> {
+        for Allowance { id, limits } in self.allowances() {
+            let usage = history(&id);
+            limits.iter().try_for_each(|limit| self.check_limit(limit, usage, now))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_limit(&self, limit: &Limit, usage: Option<Usage>, now: Timestamp) -> Result<(), Error> {
+        match (limit, usage) {
+            (_, Some(usage)) => limit.check(&usage, self.payment.closed.payment_amount, now),
+            (Limit::Once, None) => Ok(()),
+            (_, None) => Err(ErrorKind::ConstraintUnresolved
+                .because("the mandate has a budget or a recurrence, and its usage so far is not known")),
+        }
+    }
+
+    pub fn roots(&self) -> [&MandateId; 2] {
+        [&self.checkout.root_id, &self.payment.root_id]
+    }
+
+    /// The keys that signed the two last hops. A direct mandate has none.
+    pub fn closing_keys(&self) -> [Option<&PublicKey>; 2] {
+        [self.checkout.closing_key(), self.payment.closing_key()]
+    }
+
+    pub fn references(&self) -> [References; 2] {
+        [self.checkout.references, self.payment.references]
+    }
+
+    pub fn open_checkout_hash(&self) -> Option<Digest> {
+        self.checkout.open.first().map(|root| root.hash)
+    }
+
+    /// The checkout that the closed mandate says it is for.
+    pub fn checkout_jwt(&self) -> &str {
+        &self.checkout.closed.checkout_jwt
+    }
+
+    /// When the older root was issued; `None` if either does not say.
+    pub fn issued_at(&self) -> Option<i64> {
+        self.checkout.issued_at().min(self.payment.issued_at())
+    }
+
+    /// When the closed mandate wants the payment made, if not at once.
+    pub fn execution_date(&self) -> Result<Option<Timestamp>, Error> {
+        Ok(self.payment.closed.execution_date.as_deref().map(constraint::span).transpose()?.map(|(start, _)| start))
+    }
+
+    pub fn instrument(&self) -> &Instrument {
+        &self.payment.closed.payment_instrument
+    }
+
+    /// Whether the authority itself signed the instrument, rather than leaving the choice to the agent.
+    /// It says so only once the terms have been checked.
+    pub fn root_names_instrument(&self) -> bool {
+        self.payment.open.first().is_none_or(|root| {
+            root.presets.iter().any(|(name, _)| *name == "payment_instrument")
+                || root.constraints.iter().any(|constraint| matches!(constraint, Constraint::AllowedInstruments(_)))
+        })
+    }
+}
+
+fn references(mandate: &Open) -> impl Iterator<Item = &str> {
+    mandate.constraints.iter().filter_map(|constraint| match constraint {
+        Constraint::Reference(cited) => Some(cited.as_str()),
+        _ => None,
+    })
+}
+
+pub(super) fn check_presets(mandate: &Open, closed: &Object) -> Result<(), Error> {
+    match mandate.presets.iter().find(|(name, value)| closed.get(*name) != Some(value)) {
+        Some((name, _)) => Err(ErrorKind::ConstraintViolated
+            .because(format!("it presets {name}, which the closed mandate must repeat unchanged"))),
+        None => Ok(()),
+    }
+}

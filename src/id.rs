@@ -1,0 +1,157 @@
+//! Ids and hashes. Each has its own type, so that one cannot stand in for another.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use uuid::{NoContext, Uuid};
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $vis:vis $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        $vis struct $name(pub(crate) String);
+
+        impl $name {
+            /// The id as it is written on the wire.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+macro_rules! hex_hash {
+    ($(#[$doc:meta])* $vis:vis $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String", into = "String")]
+        $vis struct $name([u8; 32]);
+
+        impl $name {
+            pub(crate) fn of(bytes: impl AsRef<[u8]>) -> Self {
+                Self(Sha256::digest(bytes).into())
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = &'static str;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                let mut bytes = [0; 32];
+                match hex::decode_to_slice(&text, &mut bytes) {
+                    Ok(()) if !text.bytes().any(|byte| byte.is_ascii_uppercase()) => Ok(Self(bytes)),
+                    _ => Err("a hash is 64 lower-case hexadecimal digits"),
+                }
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(hash: $name) -> Self {
+                hex::encode(hash.0)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&hex::encode(self.0))
+            }
+        }
+    };
+}
+
+hex_hash! {
+    /// SHA-256 of a quote's decoded payload, written in hexadecimal.
+    pub QuoteHash
+}
+hex_hash! {
+    /// SHA-256 of a ledger entry, written in hexadecimal.
+    pub EntryHash
+}
+hex_hash! {
+    /// SHA-256 of any other document that is cited by its hash.
+    pub(crate) DocumentHash
+}
+
+text_id! {
+    /// What spending is counted against. It never covers a signature, which anyone can alter.
+    pub MandateId
+}
+text_id! {
+    /// Names a quote.
+    pub(crate) QuoteId
+}
+text_id! {
+    /// Names one call.
+    pub(crate) RequestId
+}
+text_id! {
+    /// Joins the calls of one transaction.
+    pub(crate) CorrelationId
+}
+text_id! {
+    /// Names one attempt to pay, and is its idempotency key at the rail.
+    pub(crate) AttemptId
+}
+text_id! {
+    /// The rail's name for a payment.
+    pub(crate) PaymentId
+}
+text_id! {
+    /// Names a completed purchase.
+    pub(crate) OrderId
+}
+
+/// 74 random bits after a timestamp, so that new rows land together in an index.
+fn fresh() -> Uuid {
+    Uuid::new_v7(uuid::Timestamp::now(NoContext))
+}
+
+fn is_lowercase_uuid(text: &str) -> bool {
+    Uuid::try_parse(text).is_ok_and(|uuid| uuid.hyphenated().to_string() == text)
+}
+
+impl QuoteId {
+    pub(crate) fn fresh() -> Self {
+        Self(format!("q_{}", fresh()))
+    }
+
+    /// `None` for text that this seller could not have issued.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        text.strip_prefix("q_").is_some_and(is_lowercase_uuid).then(|| Self(text.to_owned()))
+    }
+
+    /// A quote is sold at most once, so its order shares its UUID.
+    pub(crate) fn order(&self) -> OrderId {
+        OrderId(self.0.replacen("q_", "ord_", 1))
+    }
+}
+
+impl RequestId {
+    pub(crate) fn fresh() -> Self {
+        Self(fresh().to_string())
+    }
+}
+
+impl CorrelationId {
+    pub(crate) fn fresh() -> Self {
+        Self(fresh().to_string())
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        is_lowercase_uuid(text).then(|| Self(text.to_owned()))
+    }
+}
+
+impl AttemptId {
+    pub(crate) fn fresh() -> Self {
+        Self(fresh().to_string())
+    }
+}
