@@ -3,7 +3,8 @@
 /// Reads a file that a person may have saved. A byte-order mark selects UTF-8 or UTF-16.
 #[cfg(feature = "server")]
 pub(crate) fn read_file(path: &std::path::Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
+    let bytes =
+        std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
         _ => anyhow::bail!("{} is not UTF-8 text; save it again with the encoding UTF-8", path.display()),
@@ -15,7 +16,9 @@ pub(crate) fn read_file(path: &std::path::Path) -> anyhow::Result<String> {
 pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> anyhow::Result<T> {
     use crate::jose::json;
     let value = json::parse(read_file(path)?.as_bytes());
-    value.and_then(|value| json::typed(&value)).map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))
+    value
+        .and_then(|value| json::typed(&value))
+        .map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))
 }
 
 /// A stranger's text, cut short, quoted and escaped so that it is safe inside a message.

@@ -61,7 +61,12 @@ impl<'a> Presented<'a> {
             times.extend(validity(&current).map_err(|error| error.within(place))?.map(|time| (place, time)));
             let (previous_jwt, hash) = (current.jws.text, Digest::of(current.text));
             let mandate = Open::read(current, hash).map_err(|error| error.within(place))?;
-            let link = Link { key: &mandate.key, previous_jwt, previous: hash, is_last: hop.place.index == last_index };
+            let link = Link {
+                key: &mandate.key,
+                previous_jwt,
+                previous: hash,
+                is_last: hop.place.index == last_index,
+            };
             address = Some(link.verify(&hop).map_err(|error| error.within(hop.place))?);
             open.push(mandate);
             current = hop;
@@ -104,16 +109,20 @@ pub(super) struct Address {
 impl Link<'_> {
     fn verify(&self, hop: &Segment) -> Result<Address, Error> {
         // Position decides the type. Trusting the hop's own word would let it skip aud and nonce.
-        let accepted = if self.is_last { ["kb+sd-jwt", "kb-sd-jwt"] } else { ["kb+sd-jwt+kb", "kb-sd-jwt+kb"] };
+        let accepted =
+            if self.is_last { ["kb+sd-jwt", "kb-sd-jwt"] } else { ["kb+sd-jwt+kb", "kb-sd-jwt+kb"] };
         if !hop.jws.typ().is_some_and(|typ| accepted.contains(&typ)) {
             return Err(unsound(format!("a hop in this position must have the typ {}", accepted[0])));
         }
-        hop.jws.verify(self.key).map_err(|error| unsound(format!("{error}, which the mandate before it names in cnf")))?;
-        let (name, claimed, expected) = match (hop.envelope.get("sd_hash"), hop.envelope.get("issuer_jwt_hash")) {
-            (Some(claimed), None) => ("sd_hash", claimed, self.previous),
-            (None, Some(claimed)) => ("issuer_jwt_hash", claimed, Digest::of(self.previous_jwt)),
-            _ => return Err(unsound("it must have exactly one of sd_hash and issuer_jwt_hash")),
-        };
+        hop.jws
+            .verify(self.key)
+            .map_err(|error| unsound(format!("{error}, which the mandate before it names in cnf")))?;
+        let (name, claimed, expected) =
+            match (hop.envelope.get("sd_hash"), hop.envelope.get("issuer_jwt_hash")) {
+                (Some(claimed), None) => ("sd_hash", claimed, self.previous),
+                (None, Some(claimed)) => ("issuer_jwt_hash", claimed, Digest::of(self.previous_jwt)),
+                _ => return Err(unsound("it must have exactly one of sd_hash and issuer_jwt_hash")),
+            };
         if !claimed.as_str().is_some_and(|claimed| expected.is(claimed)) {
             return Err(unsound(format!("its {name} must be {expected}, to match the segment before it")));
         }

@@ -20,7 +20,10 @@ use crate::text::quoted;
 pub(super) enum Constraint {
     AllowedMerchants(Vec<Party>),
     LineItems(Vec<Requirement>),
-    AmountRange { min: Money, max: Money },
+    AmountRange {
+        min: Money,
+        max: Money,
+    },
     AllowedPayees(Vec<Party>),
     AllowedInstruments(Vec<Instrument>),
     AllowedPisps(Vec<Pisp>),
@@ -89,7 +92,9 @@ impl Constraint {
             (Side::Checkout, "checkout.allowed_merchants") => Self::AllowedMerchants(allowed(value)?),
             (Side::Checkout, "checkout.line_items") => Self::LineItems(json::typed::<Items, _>(value)?.items),
             (Side::Payment, "payment.allowed_payees") => Self::AllowedPayees(allowed(value)?),
-            (Side::Payment, "payment.allowed_payment_instruments") => Self::AllowedInstruments(allowed(value)?),
+            (Side::Payment, "payment.allowed_payment_instruments") => {
+                Self::AllowedInstruments(allowed(value)?)
+            }
             (Side::Payment, "payment.allowed_pisps") => Self::AllowedPisps(allowed(value)?),
             (Side::Payment, "payment.execution_date") => Self::ExecutionDate(json::typed(value)?),
             (Side::Payment, "payment.agent_recurrence") => Self::Recurrence(json::typed(value)?),
@@ -150,24 +155,32 @@ impl Constraint {
         };
         let listed = |parties: &[Party], id: &str| {
             let found = !id.is_empty() && parties.iter().any(|party| party.id == id);
-            require(found, &|| format!("{} is not among the {} disclosed as allowed", quoted(id), parties.len()))
+            require(found, &|| {
+                format!("{} is not among the {} disclosed as allowed", quoted(id), parties.len())
+            })
         };
         let same_currency = |limit: Money| {
-            require(limit.currency() == amount.currency(), &|| format!("it is in {}, and the total is {amount}", limit.currency()))
+            require(limit.currency() == amount.currency(), &|| {
+                format!("it is in {}, and the total is {amount}", limit.currency())
+            })
         };
         match self {
-            Self::AllowedMerchants(allowed) => listed(allowed, checkout.merchant_id.as_deref().unwrap_or_default()),
+            Self::AllowedMerchants(allowed) => {
+                listed(allowed, checkout.merchant_id.as_deref().unwrap_or_default())
+            }
             Self::AllowedPayees(allowed) => listed(allowed, &payment.payee.id),
             Self::LineItems(items) if items.is_empty() => require(false, &|| "it lists no items".into()),
-            Self::LineItems(items) => {
-                line_items::check(items, &checkout.cart).map_err(|why| ErrorKind::ConstraintViolated.because(why))
-            }
+            Self::LineItems(items) => line_items::check(items, &checkout.cart)
+                .map_err(|why| ErrorKind::ConstraintViolated.because(why)),
             Self::AmountRange { min, max } => {
                 same_currency(*max)?;
                 if !amount.is_within(*max) {
-                    return Err(ErrorKind::AmountAboveCap.because(format!("the total is {amount}; the mandate allows {max}")));
+                    return Err(ErrorKind::AmountAboveCap
+                        .because(format!("the total is {amount}; the mandate allows {max}")));
                 }
-                require(min.is_within(amount), &|| format!("the total is {amount}, below the minimum of {min}"))
+                require(min.is_within(amount), &|| {
+                    format!("the total is {amount}, below the minimum of {min}")
+                })
             }
             // An instrument's id can be a credential, so no message repeats it.
             Self::AllowedInstruments(allowed) => {
@@ -182,10 +195,13 @@ impl Constraint {
             Self::Budget(max) => same_currency(*max),
             // Decided at the usage stage and the binding stage.
             Self::Recurrence(_) | Self::Reference(_) => Ok(()),
-            Self::Unknown(name) => Err(ErrorKind::ConstraintUnresolved
-                .because(format!("the type {} is not one that this verifier can evaluate here", quoted(name)))),
-            Self::Withheld => Err(ErrorKind::ConstraintUnresolved
-                .because("a constraint or a required item is withheld, and may be a limit; disclose them all")),
+            Self::Unknown(name) => Err(ErrorKind::ConstraintUnresolved.because(format!(
+                "the type {} is not one that this verifier can evaluate here",
+                quoted(name)
+            ))),
+            Self::Withheld => Err(ErrorKind::ConstraintUnresolved.because(
+                "a constraint or a required item is withheld, and may be a limit; disclose them all",
+            )),
         }
     }
 }
@@ -193,16 +209,21 @@ impl Constraint {
 impl Instrument {
     /// Whether `used` is this instrument, in every field that this entry carries but its label.
     pub(super) fn admits(&self, used: &Self) -> bool {
-        let same = |(name, value): (&String, &Value)| name == "description" || used.details.get(name) == Some(value);
+        let same =
+            |(name, value): (&String, &Value)| name == "description" || used.details.get(name) == Some(value);
         self.id == used.id && self.kind == used.kind && self.details.iter().all(same)
     }
 }
 
 impl Window {
-    fn check(&self, execution_date: Option<&str>, now: Timestamp) -> Result<(), Error> {
+    pub fn check(&self, execution_date: Option<&str>, now: Timestamp) -> Result<(), Error> {
         let at = execution_date.map(span).transpose()?.map_or(now, |(start, _)| start);
-        let violated = |side, bound| Err(ErrorKind::ConstraintViolated.because(format!("{at} is {side} {bound}")));
-        match (self.not_before.as_deref().map(span).transpose()?, self.not_after.as_deref().map(span).transpose()?) {
+        let violated =
+            |side, bound| Err(ErrorKind::ConstraintViolated.because(format!("{at} is {side} {bound}")));
+        match (
+            self.not_before.as_deref().map(span).transpose()?,
+            self.not_after.as_deref().map(span).transpose()?,
+        ) {
             (Some((first, _)), _) if at < first => violated("before", first),
             (_, Some((_, last))) if at > last => violated("after", last),
             _ => Ok(()),
@@ -217,6 +238,7 @@ pub(super) fn span(text: &str) -> Result<(Timestamp, Timestamp), Error> {
         Some((start, start.checked_add(SignedDuration::from_hours(24) - SignedDuration::from_nanos(1)).ok()?))
     };
     text.parse().ok().map(|at| (at, at)).or_else(whole_day).ok_or_else(|| {
-        ErrorKind::ConstraintViolated.because(format!("{} is neither a date nor an RFC 3339 time", quoted(text)))
+        ErrorKind::ConstraintViolated
+            .because(format!("{} is neither a date nor an RFC 3339 time", quoted(text)))
     })
 }

@@ -26,7 +26,9 @@ impl Disclosure {
             (Some(Value::String(_)), Some(Value::String(name)), Some(value), None) => {
                 Ok(Self { name: Some(name), value })
             }
-            _ => Err(unsound("it is neither [salt, value] nor [salt, name, value] with a string salt and name")),
+            _ => Err(unsound(
+                "it is neither [salt, value] nor [salt, name, value] with a string salt and name",
+            )),
         }
     }
 }
@@ -44,7 +46,8 @@ pub(super) fn apply(mut payload: Object, disclosures: &[&str]) -> Result<Disclos
     }
     let mut walk = Walk::default();
     for (number, text) in (1..).zip(disclosures) {
-        let disclosure = Disclosure::parse(text).map_err(|error| error.within(format!("disclosure {number}")))?;
+        let disclosure =
+            Disclosure::parse(text).map_err(|error| error.within(format!("disclosure {number}")))?;
         if walk.unused.insert(Digest::of(text), (number, disclosure)).is_some() {
             return Err(unsound(format!("disclosure {number} is sent twice")));
         }
@@ -99,7 +102,8 @@ impl Walk {
         };
         for digest in digests {
             let Some(Disclosure { name, value }) = self.take(digest)? else { continue };
-            let name = name.ok_or_else(|| unsound("a digest in _sd leads to a disclosure that has no name"))?;
+            let name =
+                name.ok_or_else(|| unsound("a digest in _sd leads to a disclosure that has no name"))?;
             if object.contains_key(&name) {
                 return Err(unsound(format!("a disclosure sets {}, which is already there", quoted(&name))));
             }
@@ -120,7 +124,9 @@ impl Walk {
             if let Some(digest) = placeholder.and_then(|object| object.remove("...")) {
                 element = match self.take(digest)? {
                     Some(Disclosure { name: None, value }) => value,
-                    Some(_) => return Err(unsound("a digest in an array leads to a disclosure that has a name")),
+                    Some(_) => {
+                        return Err(unsound("a digest in an array leads to a disclosure that has a name"));
+                    }
                     None => {
                         self.hides_a_limit |= holds_limits;
                         continue;

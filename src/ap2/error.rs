@@ -56,10 +56,11 @@ impl Error {
     pub fn code(&self) -> &'static str {
         use ErrorKind::*;
         match self.kind {
-            Unsound | UntrustedIssuer | WrongAudience | WrongNonce | Expired | NotYetValid => "invalid_credential",
-            WrongPurchase | AmountAboveCap | ConstraintViolated | Spent | BudgetExhausted | RecurrenceExceeded => {
-                "invalid_mandate"
+            Unsound | UntrustedIssuer | WrongAudience | WrongNonce | Expired | NotYetValid => {
+                "invalid_credential"
             }
+            WrongPurchase | AmountAboveCap | ConstraintViolated | Spent | BudgetExhausted
+            | RecurrenceExceeded => "invalid_mandate",
             ConstraintUnresolved => "unresolved_constraint",
         }
     }

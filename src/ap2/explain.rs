@@ -20,7 +20,15 @@ impl Verifier<'_> {
     /// Shows each hop, disclosure and constraint, and whether it holds. The text is for people and may change.
     pub fn explain(&self, checkout_chain: &str, payment_chain: &str) -> String {
         let mut report = Report::default();
-        report.line(0, format!("At {}, for a checkout of {} with the hash {}", self.now, self.checkout.total(), self.checkout.hash()));
+        report.line(
+            0,
+            format!(
+                "At {}, for a checkout of {} with the hash {}",
+                self.now,
+                self.checkout.total(),
+                self.checkout.hash()
+            ),
+        );
         for (id, quantity) in &self.checkout.cart {
             report.line(1, format!("{quantity} × {}", quoted(id)));
         }
@@ -58,11 +66,12 @@ impl Verifier<'_> {
                 report.outcome(1, "preset claims", &check_presets(mandate, closed));
             }
             for constraint in &mandate.constraints {
-                let outcome = constraint.check(&purchase).and_then(|()| match (constraint, constraint.limit()) {
-                    (Constraint::Reference(cited), _) => pair.check_reference(cited),
-                    (_, Some(limit)) => pair.check_limit(&limit, (self.history)(&mandate.id), self.now),
-                    _ => Ok(()),
-                });
+                let outcome =
+                    constraint.check(&purchase).and_then(|()| match (constraint, constraint.limit()) {
+                        (Constraint::Reference(cited), _) => pair.check_reference(cited),
+                        (_, Some(limit)) => pair.check_limit(&limit, (self.history)(&mandate.id), self.now),
+                        _ => Ok(()),
+                    });
                 report.outcome(1, constraint.name(), &outcome);
             }
         }
@@ -95,7 +104,9 @@ impl Report {
         }
         for (number, text) in (1..).zip(disclosures) {
             let says = match Disclosure::parse(text) {
-                Ok(Disclosure { name: Some(name), value }) => format!("{} = {}", quoted(&name), brief(&value)),
+                Ok(Disclosure { name: Some(name), value }) => {
+                    format!("{} = {}", quoted(&name), brief(&value))
+                }
                 Ok(Disclosure { name: None, value }) => format!("element {}", brief(&value)),
                 Err(error) => format!("unreadable: {error}"),
             };
@@ -110,7 +121,9 @@ impl Report {
     fn claims(&mut self, claims: &Object) {
         for (name, value) in claims {
             match (name.as_str(), value) {
-                ("constraints", Value::Array(all)) => all.iter().for_each(|one| self.line(1, format!("constraint {one}"))),
+                ("constraints", Value::Array(all)) => {
+                    all.iter().for_each(|one| self.line(1, format!("constraint {one}")))
+                }
                 ("cnf", cnf) if let Ok(key) = PublicKey::from_jwk(&cnf["jwk"]) => {
                     self.line(1, format!("cnf: hands on to the key {}", key.thumbprint()));
                 }

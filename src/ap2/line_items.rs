@@ -51,6 +51,8 @@ pub(super) fn check(requirements: &[Requirement], cart: &BTreeMap<String, u64>) 
 
     match dinics(&network, source, sink) {
         (flow, _) if flow == required => Ok(()),
-        (flow, _) => Err(format!("only {flow} of the {required} required unit(s) can be filled from the checkout")),
+        (flow, _) => {
+            Err(format!("only {flow} of the {required} required unit(s) can be filled from the checkout"))
+        }
     }
 }

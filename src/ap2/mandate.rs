@@ -66,11 +66,15 @@ pub(super) struct Open {
 impl Open {
     pub fn read(segment: Segment, hash: Digest) -> Result<Self, Error> {
         let Segment { place, jws, envelope, mut content, hides_a_limit, .. } = segment;
-        expect_vct(&content, match place.side {
-            Side::Checkout => "mandate.checkout.open.1",
-            Side::Payment => "mandate.payment.open.1",
-        })?;
-        let jwk = content.get("cnf").and_then(|cnf| cnf.get("jwk")).ok_or_else(|| unsound("it has no cnf.jwk"))?;
+        expect_vct(
+            &content,
+            match place.side {
+                Side::Checkout => "mandate.checkout.open.1",
+                Side::Payment => "mandate.payment.open.1",
+            },
+        )?;
+        let jwk =
+            content.get("cnf").and_then(|cnf| cnf.get("jwk")).ok_or_else(|| unsound("it has no cnf.jwk"))?;
         let key = PublicKey::from_jwk(jwk).map_err(|error| unsound(format!("cnf.jwk: {error}")))?;
         // A withheld exp looks like a decoy, so one that is missing cannot mean "for ever".
         if !content.get("exp").or(envelope.get("exp")).is_some_and(Value::is_i64) {
@@ -80,7 +84,10 @@ impl Open {
             return Err(unsound("it has no constraints array"));
         };
         if listed.len() > MAX_CONSTRAINTS {
-            return Err(unsound(format!("it has {} constraints, and the limit is {MAX_CONSTRAINTS}", listed.len())));
+            return Err(unsound(format!(
+                "it has {} constraints, and the limit is {MAX_CONSTRAINTS}",
+                listed.len()
+            )));
         }
         let mut constraints =
             listed.iter().map(|value| Constraint::read(place.side, value)).collect::<Result<Vec<_>, _>>()?;
@@ -95,7 +102,8 @@ impl Open {
         if !constraints.iter().any(|constraint| constraint.name() == required || constraint.is_unresolved()) {
             return Err(unsound(format!("an open {} mandate needs a {required} constraint", place.side)));
         }
-        let presets = PRESETTABLE.into_iter().filter_map(|name| Some((name, content.remove(name)?))).collect();
+        let presets =
+            PRESETTABLE.into_iter().filter_map(|name| Some((name, content.remove(name)?))).collect();
         Ok(Self { place, id: segment::identity(jws.text), hash, key, constraints, presets })
     }
 }

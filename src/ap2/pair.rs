@@ -10,7 +10,7 @@ use super::mandate::{ClosedCheckout, ClosedPayment, Instrument, Open};
 use super::usage::{Allowance, Limit, Usage};
 use crate::id::MandateId;
 use crate::jose::json::Object;
-use crate::jose::{Digest, PublicKey};
+use crate::jose::{CLOCK_SKEW_SECONDS, Digest, PublicKey};
 use crate::text::quoted;
 
 /// Two sound chains. Whether they allow a purchase is for the stages below to say.
@@ -35,16 +35,28 @@ impl Pair {
         let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
         let (closed, payment, hash) = (&self.checkout.closed, &self.payment.closed, checkout.hash());
         if closed.checkout_jwt != checkout.jwt {
-            return mismatch(format!("checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"));
+            return mismatch(format!(
+                "checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"
+            ));
         }
         if !hash.is(&closed.checkout_hash) {
-            return mismatch(format!("checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt", quoted(&closed.checkout_hash)));
+            return mismatch(format!(
+                "checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt",
+                quoted(&closed.checkout_hash)
+            ));
         }
         if !hash.is(&payment.transaction_id) {
-            return mismatch(format!("transaction_id is {}; expected {hash}, the checkout_hash", quoted(&payment.transaction_id)));
+            return mismatch(format!(
+                "transaction_id is {}; expected {hash}, the checkout_hash",
+                quoted(&payment.transaction_id)
+            ));
         }
         if payment.payment_amount != checkout.total() {
-            return mismatch(format!("payment_amount is {}; expected {}", payment.payment_amount, checkout.total()));
+            return mismatch(format!(
+                "payment_amount is {}; expected {}",
+                payment.payment_amount,
+                checkout.total()
+            ));
         }
         match seller_id.or(checkout.merchant_id.as_deref()).filter(|id| !id.is_empty()) {
             Some(id) if id == payment.payee.id => {}
@@ -52,7 +64,9 @@ impl Pair {
             None => return mismatch("the checkout names no merchant, so the payee cannot be checked".into()),
         }
         self.payment.open.iter().try_for_each(|mandate| {
-            references(mandate).try_for_each(|cited| self.check_reference(cited).map_err(|error| error.within(mandate.place)))
+            references(mandate).try_for_each(|cited| {
+                self.check_reference(cited).map_err(|error| error.within(mandate.place))
+            })
         })
     }
 
@@ -61,10 +75,13 @@ impl Pair {
             return Ok(());
         }
         let expected = match self.open_checkout_hash() {
-            Some(hash) => format!("expected {hash}, the hash of the open checkout mandate exactly as presented"),
+            Some(hash) => {
+                format!("expected {hash}, the hash of the open checkout mandate exactly as presented")
+            }
             None => "the checkout chain has no open mandate".into(),
         };
-        Err(ErrorKind::WrongPurchase.because(format!("payment.reference cites {}; {expected}", quoted(cited))))
+        Err(ErrorKind::WrongPurchase
+            .because(format!("payment.reference cites {}; {expected}", quoted(cited))))
     }
 
     /// Every time, preset claim and constraint of every mandate holds.
@@ -76,10 +93,14 @@ impl Pair {
         for (mandate, closed) in self.open_mandates() {
             check_presets(mandate, closed).map_err(|error| error.within(mandate.place))?;
             for constraint in &mandate.constraints {
-                let outcome = constraint.check(&purchase).map_err(|e| e.within(constraint.name()).within(mandate.place));
+                let outcome = constraint
+                    .check(&purchase)
+                    .map_err(|e| e.within(constraint.name()).within(mandate.place));
                 // What is withheld can make its neighbours look violated, so it answers first.
                 match outcome {
-                    Err(_) if mandate.constraints.iter().any(Constraint::is_unresolved) && !constraint.is_unresolved() => {}
+                    Err(_)
+                        if mandate.constraints.iter().any(Constraint::is_unresolved)
+                            && !constraint.is_unresolved() => {}
                     Err(_) if constraint.is_unresolved() => unresolved = unresolved.and(outcome),
                     other => other?,
                 }
@@ -95,7 +116,8 @@ impl Pair {
 
     /// What a purchase is counted against: both roots, and any later mandate that sets a limit of its own.
     pub fn allowances(&self) -> Vec<Allowance> {
-        let limits = |mandate: &Open| mandate.constraints.iter().filter_map(Constraint::limit).collect::<Vec<_>>();
+        let limits =
+            |mandate: &Open| mandate.constraints.iter().filter_map(Constraint::limit).collect::<Vec<_>>();
         let recurs = |limits: &[Limit]| limits.iter().any(|limit| matches!(limit, Limit::Recurrence(_)));
 
         // Only the root can grant reuse, since the agent signs everything after it.
@@ -110,12 +132,17 @@ impl Pair {
         let checkout = if checkout_recurs { Vec::new() } else { vec![Limit::Once] };
 
         let roots = [(&self.checkout.root_id, checkout), (&self.payment.root_id, payment)];
-        let hops = self.payment.open.iter().skip(1).map(|hop| (&hop.id, limits(hop))).filter(|(_, l)| !l.is_empty());
+        let hops =
+            self.payment.open.iter().skip(1).map(|hop| (&hop.id, limits(hop))).filter(|(_, l)| !l.is_empty());
         roots.into_iter().chain(hops).map(|(id, limits)| Allowance { id: id.clone(), limits }).collect()
     }
 
     /// With no history, single use is left to the caller, but a budget or a recurrence cannot be shown to hold.
-    pub fn check_usage(&self, history: &dyn Fn(&MandateId) -> Option<Usage>, now: Timestamp) -> Result<(), Error> {
+    pub fn check_usage(
+        &self,
+        history: &dyn Fn(&MandateId) -> Option<Usage>,
+        now: Timestamp,
+    ) -> Result<(), Error> {
         for Allowance { id, limits } in self.allowances() {
             let usage = history(&id);
             limits.iter().try_for_each(|limit| self.check_limit(limit, usage, now))?;
@@ -123,7 +150,12 @@ impl Pair {
         Ok(())
     }
 
-    pub(super) fn check_limit(&self, limit: &Limit, usage: Option<Usage>, now: Timestamp) -> Result<(), Error> {
+    pub(super) fn check_limit(
+        &self,
+        limit: &Limit,
+        usage: Option<Usage>,
+        now: Timestamp,
+    ) -> Result<(), Error> {
         match (limit, usage) {
             (_, Some(usage)) => limit.check(&usage, self.payment.closed.payment_amount, now),
             (Limit::Once, None) => Ok(()),
@@ -159,9 +191,22 @@ impl Pair {
         self.checkout.issued_at().min(self.payment.issued_at())
     }
 
-    /// When the closed mandate wants the payment made, if not at once.
-    pub fn execution_date(&self) -> Result<Option<Timestamp>, Error> {
-        Ok(self.payment.closed.execution_date.as_deref().map(constraint::span).transpose()?.map(|(start, _)| start))
+    /// For a seller that charges at once: the agent's own date may not put that outside what was authorized.
+    pub fn check_immediate(&self, now: Timestamp) -> Result<(), Error> {
+        let Some(date) = &self.payment.closed.execution_date else { return Ok(()) };
+        let (start, _) = constraint::span(date)?;
+        if start.as_second() > now.as_second() + CLOCK_SKEW_SECONDS {
+            let why = format!("execution_date is {start}, and this seller charges at once");
+            return Err(ErrorKind::ConstraintViolated.because(why));
+        }
+        self.payment.open.iter().flat_map(|mandate| &mandate.constraints).try_for_each(|constraint| {
+            match constraint {
+                Constraint::ExecutionDate(window) => {
+                    window.check(None, now).map_err(|error| error.within(constraint.name()))
+                }
+                _ => Ok(()),
+            }
+        })
     }
 
     pub fn instrument(&self) -> &Instrument {
@@ -173,7 +218,10 @@ impl Pair {
     pub fn root_names_instrument(&self) -> bool {
         self.payment.open.first().is_none_or(|root| {
             root.presets.iter().any(|(name, _)| *name == "payment_instrument")
-                || root.constraints.iter().any(|constraint| matches!(constraint, Constraint::AllowedInstruments(_)))
+                || root
+                    .constraints
+                    .iter()
+                    .any(|constraint| matches!(constraint, Constraint::AllowedInstruments(_)))
         })
     }
 }

@@ -26,18 +26,30 @@ impl Receipts<'_> {
     }
 
     /// `network_id` is the nearest thing to the card network's confirmation that the rail reports.
-    pub fn payment_success(&self, reference: Digest, payment: &PaymentId, network_id: &str) -> Result<String, jose::Error> {
+    pub fn payment_success(
+        &self,
+        reference: Digest,
+        payment: &PaymentId,
+        network_id: &str,
+    ) -> Result<String, jose::Error> {
         let ids = json!({"payment_id": payment, "psp_confirmation_id": payment, "network_confirmation_id": network_id});
         self.sign("Success", reference, ids)
     }
 
-    pub fn payment_error(&self, reference: Digest, payment: &str, code: &str, why: &str) -> Result<String, jose::Error> {
+    pub fn payment_error(
+        &self,
+        reference: Digest,
+        payment: &str,
+        code: &str,
+        why: &str,
+    ) -> Result<String, jose::Error> {
         self.sign("Error", reference, json!({"payment_id": payment, "error": code, "error_description": why}))
     }
 
     fn sign(&self, status: &str, reference: Digest, rest: Value) -> Result<String, jose::Error> {
-        let mut claims =
-            members(json!({"status": status, "iss": self.issuer, "iat": self.now.as_second(), "reference": reference}));
+        let mut claims = members(
+            json!({"status": status, "iss": self.issuer, "iat": self.now.as_second(), "reference": reference}),
+        );
         claims.extend(members(rest));
         self.key.token("JWT", &claims)
     }

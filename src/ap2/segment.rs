@@ -63,7 +63,10 @@ pub(super) fn split(chain: &str) -> Result<Vec<&str>, Error> {
     if disclosures > MAX_DISCLOSURES {
         return Err(unsound(format!("it has {disclosures} disclosures, and the limit is {MAX_DISCLOSURES}")));
     }
-    Ok(chain.split_inclusive("~~").map(|piece| piece.strip_suffix('~').filter(|s| s.ends_with('~')).unwrap_or(piece)).collect())
+    Ok(chain
+        .split_inclusive("~~")
+        .map(|piece| piece.strip_suffix('~').filter(|s| s.ends_with('~')).unwrap_or(piece))
+        .collect())
 }
 
 /// A segment's JWT and its disclosures.
@@ -104,9 +107,12 @@ impl<'a> Segment<'a> {
         {
             return Err(unsound("delegate_payload has several elements, and not all are digests"));
         }
-        let disclosure::Disclosed { claims: mut envelope, hides_a_limit } = disclosure::apply(payload, &disclosures)?;
+        let disclosure::Disclosed { claims: mut envelope, hides_a_limit } =
+            disclosure::apply(payload, &disclosures)?;
         let Some(Value::Array(mandates)) = envelope.remove("delegate_payload") else {
-            return Err(unsound("it has no delegate_payload array; a chain rooted in a user credential is not supported"));
+            return Err(unsound(
+                "it has no delegate_payload array; a chain rooted in a user credential is not supported",
+            ));
         };
         let Ok([Value::Object(content)]) = <[Value; 1]>::try_from(mandates) else {
             return Err(unsound("delegate_payload must disclose exactly one object"));
@@ -117,10 +123,14 @@ impl<'a> Segment<'a> {
     /// A string claim that may stand in the payload or in the content, but may not differ between them.
     pub fn claim(&self, name: &str) -> Result<Option<&str>, Error> {
         match (self.envelope.get(name), self.content.get(name)) {
-            (Some(outer), Some(inner)) if outer != inner => Err(unsound(format!("it has two different values of {name}"))),
+            (Some(outer), Some(inner)) if outer != inner => {
+                Err(unsound(format!("it has two different values of {name}")))
+            }
             (outer, inner) => match outer.or(inner) {
                 None => Ok(None),
-                Some(value) => value.as_str().map(Some).ok_or_else(|| unsound(format!("its {name} is not a string"))),
+                Some(value) => {
+                    value.as_str().map(Some).ok_or_else(|| unsound(format!("its {name} is not a string")))
+                }
             },
         }
     }

@@ -69,8 +69,9 @@ impl Limit {
                 let spent = Money::new(usage.total_amount, max.currency()).unwrap_or(*max);
                 match spent.checked_add(amount) {
                     Some(total) if total.is_within(*max) && usage.total_amount <= max.minor() => Ok(()),
-                    _ => Err(ErrorKind::BudgetExhausted
-                        .because(format!("{spent} of the budget of {max} is spent, and this purchase is {amount}"))),
+                    _ => Err(ErrorKind::BudgetExhausted.because(format!(
+                        "{spent} of the budget of {max} is spent, and this purchase is {amount}"
+                    ))),
                 }
             }
             Self::Recurrence(recurrence) => recurrence.check(usage, now),
@@ -82,7 +83,10 @@ impl Recurrence {
     fn check(&self, usage: &Usage, now: Timestamp) -> Result<(), Error> {
         let exceeded = |why: String| Err(ErrorKind::RecurrenceExceeded.because(why));
         if let Some(max) = self.max_occurrences.filter(|max| usage.total_uses >= *max) {
-            return exceeded(format!("the mandate allows {max} purchase(s), and has made {}", usage.total_uses));
+            return exceeded(format!(
+                "the mandate allows {max} purchase(s), and has made {}",
+                usage.total_uses
+            ));
         }
         let spacing = match self.frequency {
             Frequency::OnDemand => return Ok(()),
@@ -95,10 +99,15 @@ impl Recurrence {
         };
         match usage.last_used_at {
             None if usage.total_uses == 0 => Ok(()),
-            None => Err(ErrorKind::ConstraintUnresolved.because("the time of the mandate's last use is not known")),
+            None => {
+                Err(ErrorKind::ConstraintUnresolved
+                    .because("the time of the mandate's last use is not known"))
+            }
             Some(last) => match last.to_zoned_datetime(TimeZone::UTC).saturating_add(spacing).timestamp() {
                 next if next <= now => Ok(()),
-                next => exceeded(format!("the mandate was last used at {last}, and can be used again at {next}")),
+                next => {
+                    exceeded(format!("the mandate was last used at {last}, and can be used again at {next}"))
+                }
             },
         }
     }

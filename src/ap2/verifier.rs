@@ -41,7 +41,12 @@ pub struct Verifier<'a> {
 
 impl<'a> Verifier<'a> {
     /// A verifier that trusts roots signed by `issuers`.
-    pub fn new(issuers: &'a KeySet, checkout: &'a Checkout, recipient: Recipient<'a>, now: Timestamp) -> Self {
+    pub fn new(
+        issuers: &'a KeySet,
+        checkout: &'a Checkout,
+        recipient: Recipient<'a>,
+        now: Timestamp,
+    ) -> Self {
         Self { issuers, checkout, recipients: [recipient; 2], seller_id: None, history: &|_| None, now }
     }
 
@@ -94,7 +99,8 @@ impl<'a> Verifier<'a> {
         let presented = Presented::parse(side, chain)?;
         let kid = presented.kid()?;
         let key = self.issuers.get(kid).ok_or_else(|| {
-            ErrorKind::UntrustedIssuer.because(format!("{side} chain, root: no trusted key has the kid {}", quoted(kid)))
+            ErrorKind::UntrustedIssuer
+                .because(format!("{side} chain, root: no trusted key has the kid {}", quoted(kid)))
         })?;
         presented.verify(key)
     }

@@ -138,7 +138,10 @@ impl<'de> Visitor<'de> for Strict {
             match object.entry(name) {
                 Entry::Vacant(slot) => slot.insert(members.next_value_seed(inner)?),
                 Entry::Occupied(taken) => {
-                    return Err(de::Error::custom(format_args!("the member {} appears twice", quoted(taken.key()))));
+                    return Err(de::Error::custom(format_args!(
+                        "the member {} appears twice",
+                        quoted(taken.key())
+                    )));
                 }
             };
         }

@@ -23,12 +23,15 @@ impl<'a> Jws<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let shape = || Error::new("it is not three parts joined by dots; it may have been cut short");
         let (signed, signature) = text.rsplit_once('.').ok_or_else(shape)?;
-        let (header, payload) = signed.split_once('.').filter(|(_, rest)| !rest.contains('.')).ok_or_else(shape)?;
+        let (header, payload) =
+            signed.split_once('.').filter(|(_, rest)| !rest.contains('.')).ok_or_else(shape)?;
         let unreadable = |part: &str, error: Error| Error(format!("its {part} cannot be read: {error}"));
         Ok(Self {
             text,
             signed,
-            header: decode(header).and_then(|bytes| json::parse_object(&bytes)).map_err(|e| unreadable("header", e))?,
+            header: decode(header)
+                .and_then(|bytes| json::parse_object(&bytes))
+                .map_err(|e| unreadable("header", e))?,
             payload: decode(payload).map_err(|error| unreadable("payload", error))?,
             signature: decode(signature).map_err(|error| unreadable("signature", error))?,
         })
@@ -47,7 +50,8 @@ impl<'a> Jws<'a> {
     }
 
     pub fn claims(&self) -> Result<Object, Error> {
-        json::parse_object(&self.payload).map_err(|error| Error(format!("its payload cannot be read: {error}")))
+        json::parse_object(&self.payload)
+            .map_err(|error| Error(format!("its payload cannot be read: {error}")))
     }
 
     /// Refuses any algorithm but ES256, and extensions that we would be obliged to understand.
@@ -65,7 +69,9 @@ impl<'a> Jws<'a> {
         self.check_header()?;
         if self.signature.len() != 64 {
             let length = self.signature.len();
-            return Err(Error(format!("its signature is {length} bytes, and ES256 needs 64 (r then s, not DER)")));
+            return Err(Error(format!(
+                "its signature is {length} bytes, and ES256 needs 64 (r then s, not DER)"
+            )));
         }
         if !key.verifies(self.signed.as_bytes(), &self.signature) {
             return Err(Error(format!("its signature does not verify under the key {}", key.thumbprint())));

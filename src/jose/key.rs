@@ -101,9 +101,12 @@ pub struct KeySet(Vec<(String, PublicKey)>);
 impl KeySet {
     /// Reads `{"keys": [...]}`. Keys of other types or for encryption are left out.
     pub fn from_jwks(jwks: &Value) -> Result<Self, Error> {
-        let keys = jwks["keys"].as_array().ok_or_else(|| Error::new(r#"a key set looks like {"keys": [...]}"#))?;
+        let keys =
+            jwks["keys"].as_array().ok_or_else(|| Error::new(r#"a key set looks like {"keys": [...]}"#))?;
         let mut set = Self::default();
-        for jwk in keys.iter().filter(|jwk| jwk["kty"] == "EC" && jwk["crv"] == "P-256" && jwk["use"] != "enc") {
+        for jwk in
+            keys.iter().filter(|jwk| jwk["kty"] == "EC" && jwk["crv"] == "P-256" && jwk["use"] != "enc")
+        {
             let key = PublicKey::from_jwk(jwk)?;
             let kid = jwk["kid"].as_str().map_or_else(|| key.thumbprint().to_string(), str::to_owned);
             if set.get(&kid).is_some_and(|other| *other != key) {

@@ -4,7 +4,7 @@ mod digest;
 pub(crate) mod json;
 mod jws;
 mod key;
-mod signing;
+pub(crate) mod signing;
 
 pub use digest::Digest;
 pub(crate) use jws::{CLOCK_SKEW_SECONDS, Jws, Untimely, Validity};

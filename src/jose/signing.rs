@@ -31,7 +31,10 @@ impl SigningKey {
 
     fn new(pair: EcdsaKeyPair) -> Result<Self, Error> {
         let point = pair.public_key().as_ref();
-        let (x, y) = point.get(1..).and_then(|xy| xy.first_chunk().zip(xy.last_chunk())).ok_or_else(|| library_failure(()))?;
+        let (x, y) = point
+            .get(1..)
+            .and_then(|xy| xy.first_chunk().zip(xy.last_chunk()))
+            .ok_or_else(|| library_failure(()))?;
         let public = PublicKey::from_coordinates(*x, *y)?;
         Ok(Self { kid: public.thumbprint().to_string(), pair, public })
     }
@@ -78,7 +81,9 @@ impl NoteKey {
     }
 
     pub fn from_pkcs8(der: &[u8]) -> Result<Self, Error> {
-        Ed25519KeyPair::from_pkcs8(der).map(Self).map_err(|_| Error::new("it is not a PKCS #8 Ed25519 private key"))
+        Ed25519KeyPair::from_pkcs8(der)
+            .map(Self)
+            .map_err(|_| Error::new("it is not a PKCS #8 Ed25519 private key"))
     }
 
     pub fn to_pkcs8(&self) -> Result<Vec<u8>, Error> {

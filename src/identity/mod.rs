@@ -1,0 +1,21 @@
+//! Who the seller is: its keys, and the SVIDs in which the trust domain vouches for them.
+
+#[cfg(feature = "server")]
+mod keys;
+mod svid;
+
+#[cfg(feature = "server")]
+pub(crate) use keys::{Identity, Instance, KeyFolder, write_new_secret};
+pub(crate) use svid::{Signer, SignerDocument, TrustBundle};
+
+/// Whether `text` can be a SPIFFE trust domain.
+pub(crate) fn is_trust_domain(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
+    text.len() <= 253 && text.split('.').all(|label| !label.is_empty() && label.bytes().all(allowed))
+}
+
+/// Whether `text` can be one segment of a SPIFFE id's path.
+pub(crate) fn is_path_segment(text: &str) -> bool {
+    !matches!(text, "" | "." | "..")
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
+}

@@ -1,0 +1,234 @@
+//! Checks a ledger from its first entry to its checkpoint, in constant memory.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Entry;
+use super::merkle::{Frontier, Node};
+use super::note::{Checkpoint, VerifierKey};
+use crate::id::EntryHash;
+use crate::identity::{Signer, SignerDocument, TrustBundle};
+use crate::jose::{PublicKey, json};
+
+/// The first line of an export.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Preamble {
+    pub bundle: Value,
+    pub signers: Vec<SignerDocument>,
+    pub checkpoint: String,
+}
+
+/// The first thing found wrong with a ledger.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{problem}", seq.map(|seq| format!("entry {seq}: ")).unwrap_or_default())]
+#[non_exhaustive]
+pub struct Finding {
+    /// The position of the first bad entry, if the fault lies in one.
+    pub seq: Option<u64>,
+    /// What is wrong, for people.
+    pub problem: String,
+}
+
+fn general(problem: impl std::fmt::Display) -> Finding {
+    Finding { seq: None, problem: problem.to_string() }
+}
+
+/// Every instance key that a trust bundle vouches for.
+pub(crate) struct Signers {
+    pub bundle: TrustBundle,
+    pub checkpoint_keys: Vec<VerifierKey>,
+    all: Vec<Signer>,
+}
+
+impl Signers {
+    pub fn verify(bundle: &Value, documents: &[SignerDocument]) -> Result<Self, Finding> {
+        let bundle = TrustBundle::from_json(bundle).map_err(general)?;
+        let all: Vec<_> =
+            documents.iter().map(|doc| doc.verify(&bundle)).collect::<Result<_, _>>().map_err(general)?;
+        let checkpoint_keys =
+            all.iter().filter_map(|signer| VerifierKey::parse(signer.checkpoint_vkey.as_ref()?)).collect();
+        Ok(Self { bundle, checkpoint_keys, all })
+    }
+
+    /// The key named `kid`, if it was vouched for at that time.
+    pub fn key_at(&self, kid: &str, seconds: i64) -> Option<&PublicKey> {
+        self.all
+            .iter()
+            .filter(|signer| signer.covers(seconds))
+            .map(Signer::key)
+            .find(|key| key.thumbprint().is(kid))
+    }
+
+    /// Everything about an entry that does not depend on its neighbours.
+    pub fn check(&self, entry: &Entry, signatures: bool) -> Result<(), String> {
+        if entry.computed_hash().ok() != Some(entry.hash) {
+            return Err("its contents do not match its hash, so it was edited".into());
+        }
+        if !signatures {
+            return Ok(());
+        }
+        let at: Timestamp = entry.at.parse().map_err(|_| "its time cannot be read")?;
+        let signer =
+            self.all.iter().find(|signer| signer.spiffe_id == entry.signer && signer.covers(at.as_second()));
+        let signer =
+            signer.ok_or_else(|| format!("no SVID vouches for {} at {at}", entry.signer.escape_debug()))?;
+        entry.is_signed_by(signer.key()).then_some(()).ok_or_else(|| "its signature does not verify".into())
+    }
+}
+
+/// Audits an export, line by line.
+pub struct Auditor {
+    signers: Signers,
+    checkpoint: Checkpoint,
+    earlier: Option<Checkpoint>,
+    signatures: bool,
+    tree: Frontier,
+    head: Option<EntryHash>,
+}
+
+/// One line, checked on its own. [`Auditor::accept`] checks its place in the chain.
+#[derive(Debug)]
+pub struct Examined(Result<Link, String>);
+
+#[derive(Debug)]
+struct Link {
+    seq: u64,
+    previous: Option<EntryHash>,
+    hash: EntryHash,
+    leaf: Node,
+    sound: Result<(), String>,
+}
+
+/// What a passed audit covered.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Audit {
+    /// How many entries hold.
+    pub entries: u64,
+    /// The last one's hash.
+    pub head: Option<EntryHash>,
+    /// The Merkle root, in standard base64.
+    pub root: String,
+    /// The thumbprints of the trust-domain keys that everything rests on.
+    pub trust_domain_keys: Vec<String>,
+}
+
+impl Auditor {
+    /// Starts from an export's first line. Without a `pinned_bundle`, the export's own is believed.
+    pub fn new(first_line: &str, pinned_bundle: Option<&Value>) -> Result<Self, Finding> {
+        let preamble: Preamble =
+            json::parse(first_line.as_bytes()).and_then(|value| json::typed(&value)).map_err(|error| {
+                general(format!("the first line is not a bundle, signers and checkpoint: {error}"))
+            })?;
+        let signers = Signers::verify(pinned_bundle.unwrap_or(&preamble.bundle), &preamble.signers)?;
+        let checkpoint = Checkpoint::open(&preamble.checkpoint, &signers.checkpoint_keys)
+            .map_err(|why| general(format!("the checkpoint: {why}")))?;
+        Ok(Self {
+            signers,
+            checkpoint,
+            earlier: None,
+            signatures: true,
+            tree: Frontier::default(),
+            head: None,
+        })
+    }
+
+    /// For a store that can give no checkpoint. The audit cannot pass, but it finds the first bad entry.
+    pub(crate) fn of_damaged(bundle: &Value, signers: &[SignerDocument]) -> Result<Self, Finding> {
+        let (signers, checkpoint) =
+            (Signers::verify(bundle, signers)?, Checkpoint { size: u64::MAX, root: Node([0; 32]) });
+        Ok(Self {
+            signers,
+            checkpoint,
+            earlier: None,
+            signatures: true,
+            tree: Frontier::default(),
+            head: None,
+        })
+    }
+
+    /// Also requires the ledger to extend a checkpoint that was saved earlier.
+    pub fn since(mut self, note: &str) -> Result<Self, Finding> {
+        let earlier = Checkpoint::open(note, &self.signers.checkpoint_keys)
+            .map_err(|why| general(format!("the earlier checkpoint: {why}")))?;
+        self.earlier = Some(earlier);
+        Ok(self)
+    }
+
+    /// Skips the entries' own signatures. Hashes, links and the checkpoint are still checked.
+    #[must_use]
+    pub fn quick(mut self) -> Self {
+        self.signatures = false;
+        self
+    }
+
+    /// How many entries the checkpoint promises.
+    pub fn expected_entries(&self) -> u64 {
+        self.checkpoint.size
+    }
+
+    /// The costly part. It can run on many lines at once.
+    pub fn examine(&self, line: &str) -> Examined {
+        let entry = json::parse(line.as_bytes()).and_then(|value| json::typed::<Entry, _>(&value));
+        Examined(entry.map_err(|error| format!("it cannot be read: {error}")).map(|entry| Link {
+            seq: entry.seq,
+            previous: entry.previous_hash,
+            hash: entry.hash,
+            leaf: entry.leaf(),
+            sound: self.signers.check(&entry, self.signatures),
+        }))
+    }
+
+    /// Takes the next line, in order.
+    pub fn accept(&mut self, examined: Examined) -> Result<(), Finding> {
+        let seq = self.tree.size() + 1;
+        let found = |problem: String| Finding { seq: Some(seq), problem };
+        let link = examined.0.map_err(found)?;
+        if link.seq != seq {
+            return Err(found(format!(
+                "it is missing or out of order; entry {} stands in its place",
+                link.seq
+            )));
+        }
+        link.sound.map_err(found)?;
+        if link.previous != self.head {
+            return Err(found("its previous_hash is not the hash of the entry before it, so entries were removed, moved or replaced".into()));
+        }
+        if seq > self.checkpoint.size {
+            return Err(found(format!("the checkpoint covers only {} entries", self.checkpoint.size)));
+        }
+        self.head = Some(link.hash);
+        self.tree.push(link.leaf);
+        if self.earlier.is_some_and(|earlier| earlier.size == seq && earlier.root != self.tree.root()) {
+            return Err(general(format!(
+                "entries 1 to {seq} are not those that the earlier checkpoint signed, so history was rewritten"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Checks that nothing is missing from the end.
+    pub fn finish(self) -> Result<Audit, Finding> {
+        let entries = self.tree.size();
+        if self.checkpoint.size == u64::MAX {
+            return Err(general("the store's Merkle hashes are damaged, so it can give no checkpoint"));
+        }
+        for (name, checkpoint) in
+            [("checkpoint", Some(self.checkpoint)), ("earlier checkpoint", self.earlier)]
+        {
+            if let Some(Checkpoint { size, .. }) = checkpoint.filter(|checkpoint| checkpoint.size > entries) {
+                let problem =
+                    format!("it is missing; the {name} covers {size} entries, so the tail was cut off");
+                return Err(Finding { seq: Some(entries + 1), problem });
+            }
+        }
+        if self.tree.root() != self.checkpoint.root {
+            return Err(general(format!(
+                "entries 1 to {entries} do not have the root that the checkpoint signed"
+            )));
+        }
+        let trust_domain_keys = self.signers.bundle.thumbprints();
+        Ok(Audit { entries, head: self.head, root: self.checkpoint.root.to_string(), trust_domain_keys })
+    }
+}

@@ -1,0 +1,107 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::merkle::Node;
+use crate::id::{CorrelationId, EntryHash};
+use crate::jose::json::{self, Object};
+use crate::jose::{self, PublicKey};
+use crate::money::Money;
+
+/// The entry types that this release writes. A reader takes any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum EntryType {
+    QuoteCreated,
+    RequestRefused,
+    CheckoutAuthorized,
+    PaymentIntentCreated,
+    CheckoutCompleted,
+    PaymentDeclined,
+    PaymentAmbiguous,
+    PaymentAbandoned,
+}
+
+impl EntryType {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::QuoteCreated => "quote.created",
+            Self::RequestRefused => "request.refused",
+            Self::CheckoutAuthorized => "checkout.authorized",
+            Self::PaymentIntentCreated => "payment_intent.created",
+            Self::CheckoutCompleted => "checkout.completed",
+            Self::PaymentDeclined => "payment.declined",
+            Self::PaymentAmbiguous => "payment.ambiguous",
+            Self::PaymentAbandoned => "payment.abandoned",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Entry {
+    pub seq: u64,
+    pub at: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub correlation_id: CorrelationId,
+    pub facts: Object,
+    pub previous_hash: Option<EntryHash>,
+    pub signer: String,
+    pub hash: EntryHash,
+    pub signature: String,
+}
+
+/// The members that `hash` covers.
+#[derive(Serialize)]
+struct Hashed<'a> {
+    at: &'a str,
+    correlation_id: &'a CorrelationId,
+    facts: &'a Object,
+    previous_hash: Option<EntryHash>,
+    signer: &'a str,
+    #[serde(rename = "type")]
+    kind: &'a str,
+}
+
+/// RFC 3339 in UTC with milliseconds, which also sorts as text.
+pub(crate) fn timestamp(at: Timestamp) -> String {
+    format!("{at:.3}")
+}
+
+impl Entry {
+    pub fn computed_hash(&self) -> Result<EntryHash, jose::Error> {
+        let Self { at, correlation_id, facts, previous_hash, signer, kind, .. } = self;
+        let hashed = Hashed { at, correlation_id, facts, previous_hash: *previous_hash, signer, kind };
+        Ok(EntryHash::of(json::canonical(&hashed)?))
+    }
+
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
+        jose::decode(&self.signature)
+            .is_ok_and(|signature| key.verifies(self.hash.to_string().as_bytes(), &signature))
+    }
+
+    pub fn leaf(&self) -> Node {
+        Node::leaf(self.hash.to_string().as_bytes())
+    }
+
+    pub fn is(&self, kind: EntryType) -> bool {
+        self.kind == kind.as_str()
+    }
+
+    pub fn fact(&self, name: &str) -> Option<&str> {
+        self.facts.get(name).and_then(Value::as_str)
+    }
+
+    pub fn step(&self) -> Option<u64> {
+        self.facts.get("step").and_then(Value::as_u64)
+    }
+
+    /// 1 if the entry's amount came in, and −1 if it went back. `None` if no money moved.
+    pub fn direction(&self) -> Option<i8> {
+        self.is(EntryType::CheckoutCompleted).then_some(1)
+    }
+
+    pub fn amount(&self) -> Option<Money> {
+        Money::new(self.facts.get("amount")?.as_u64()?, self.fact("currency")?.parse().ok()?).ok()
+    }
+}

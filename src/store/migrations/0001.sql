@@ -1,0 +1,76 @@
+-- Written for SQLite. The PostgreSQL backend translates the type names.
+-- Times are Unix milliseconds, and amounts are minor units.
+
+CREATE TABLE settings (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE signers (
+    kid       TEXT NOT NULL,
+    issued_at INTEGER NOT NULL,
+    document  TEXT NOT NULL,
+    PRIMARY KEY (kid, issued_at)
+);
+
+-- `entry` is the record. The other columns are copies to search by, and
+-- `subtrees` holds the Merkle hashes of the complete subtrees that end here.
+CREATE TABLE ledger (
+    seq            INTEGER PRIMARY KEY,
+    type           TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    request_id     TEXT,
+    quote_id       TEXT,
+    reason         TEXT,
+    exercise       TEXT,
+    subtrees       BLOB NOT NULL,
+    entry          TEXT NOT NULL
+);
+CREATE INDEX ledger_by_type ON ledger (type, seq);
+CREATE INDEX ledger_by_correlation ON ledger (correlation_id, seq);
+CREATE INDEX ledger_by_request ON ledger (request_id, seq) WHERE request_id IS NOT NULL;
+CREATE INDEX ledger_by_quote ON ledger (quote_id, seq) WHERE quote_id IS NOT NULL;
+CREATE INDEX ledger_by_reason ON ledger (reason, seq) WHERE reason IS NOT NULL;
+CREATE INDEX ledger_by_exercise ON ledger (exercise, seq) WHERE exercise IS NOT NULL;
+
+CREATE TABLE quotes (
+    id         TEXT PRIMARY KEY,
+    expires_at INTEGER NOT NULL,
+    buyer      TEXT,
+    jws        TEXT NOT NULL
+);
+
+-- `charge` is the exact request for the rail. It can hold a credential, so it is cleared once settled.
+CREATE TABLE attempts (
+    id           TEXT PRIMARY KEY,
+    quote_id     TEXT NOT NULL,
+    state        TEXT NOT NULL,
+    at           INTEGER NOT NULL,
+    closing      TEXT,
+    lease_holder TEXT NOT NULL,
+    lease_until  INTEGER NOT NULL,
+    resumes      INTEGER NOT NULL,
+    payment_id   TEXT,
+    terms        TEXT NOT NULL,
+    charge       TEXT,
+    outcome      TEXT
+);
+CREATE INDEX attempts_by_quote ON attempts (quote_id);
+CREATE INDEX attempts_by_payment ON attempts (payment_id) WHERE payment_id IS NOT NULL;
+CREATE INDEX attempts_unsettled ON attempts (lease_until) WHERE state = 'reserved';
+-- The checks refuse a second sale first. This makes one impossible.
+CREATE UNIQUE INDEX one_sale_per_quote ON attempts (quote_id) WHERE state IN ('reserved', 'paid');
+
+CREATE TABLE uses (
+    mandate_id TEXT NOT NULL,
+    attempt_id TEXT NOT NULL,
+    at         INTEGER NOT NULL,
+    amount     INTEGER NOT NULL,
+    PRIMARY KEY (mandate_id, attempt_id)
+) WITHOUT ROWID;
+
+-- Private: mandates as received, for disputes.
+CREATE TABLE evidence (
+    attempt_id TEXT PRIMARY KEY,
+    body       TEXT NOT NULL
+);

@@ -1,0 +1,115 @@
+//! The database. A change of state and its ledger entry commit together.
+//!
+//! Writes run one after another, each seeing all before it, and whatever queued during one sync
+//! shares the next. A backend supplies only [`Sql`]; every statement is written once, in this module.
+
+mod attempts;
+mod entries;
+mod filter;
+mod quotes;
+mod schema;
+mod settings;
+mod sql;
+mod sqlite;
+mod writer;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::Semaphore;
+
+pub(crate) use attempts::{Attempt, Lease, NewAttempt, State};
+pub(crate) use filter::Filter;
+pub(crate) use quotes::StoredQuote;
+pub(crate) use sql::{Db, Sql};
+pub(crate) use writer::Tx;
+
+use crate::clock::Clock;
+
+const READERS: usize = 4;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("too many writes are waiting")]
+    Overloaded,
+    #[error("the store failed: {0}")]
+    Failed(String),
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) fn failed(why: impl std::fmt::Display) -> Error {
+    Error::Failed(why.to_string())
+}
+
+impl From<crate::jose::Error> for Error {
+    fn from(error: crate::jose::Error) -> Self {
+        failed(error)
+    }
+}
+
+/// Opens one more connection.
+pub(crate) type Connect = Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
+
+pub(crate) fn sqlite(path: &Path) -> Connect {
+    let path = path.to_owned();
+    Arc::new(move || Ok(Box::new(sqlite::Sqlite::open(&path)?)))
+}
+
+pub(crate) struct Store {
+    writer: writer::Writer,
+    readers: Arc<Readers>,
+}
+
+struct Readers {
+    connect: Connect,
+    idle: Mutex<Vec<Db>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Store {
+    /// Connects, and brings the schema up to date.
+    pub async fn open(connect: Connect, clock: Clock) -> Result<Self> {
+        let readers = Readers {
+            connect: connect.clone(),
+            idle: Mutex::default(),
+            turns: Semaphore::new(READERS).into(),
+        };
+        let migrated = tokio::task::spawn_blocking(move || {
+            let mut db = Db::new(connect()?);
+            schema::migrate(&mut db)?;
+            writer::Writer::start(db, connect, clock)
+        });
+        Ok(Self { writer: migrated.await.map_err(failed)??, readers: Arc::new(readers) })
+    }
+
+    /// Runs `command` after every earlier write, and returns once its changes are on disk.
+    ///
+    /// An error undoes the whole batch, so a command decides first and writes only once it will succeed.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.submit(command).await
+    }
+
+    /// Runs `query` on one snapshot, without waiting for the writer.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let readers = self.readers.clone();
+        let turn = readers.turns.clone().acquire_owned().await.map_err(failed)?;
+        let task = tokio::task::spawn_blocking(move || {
+            let idle = || readers.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let reused = idle().pop();
+            let mut db = reused.map_or_else(|| (readers.connect)().map(Db::new), Ok)?;
+            // A connection that failed is dropped, and so are its idle peers, which likely share its fate.
+            let answer = db.snapshot(query).inspect_err(|_| idle().clear())?;
+            idle().push(db);
+            drop(turn);
+            Ok(answer)
+        });
+        task.await.map_err(failed)?
+    }
+}

@@ -1,0 +1,169 @@
+//! The seam between the store and a database.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Result, failed};
+
+/// One connection. Statements use `?1`, `?2` for parameters. Dropping it rolls back.
+pub(crate) trait Sql: Send {
+    /// Starts a transaction that excludes every other writer, in any process.
+    fn begin_write(&mut self) -> Result<()>;
+    /// Starts a transaction that sees one snapshot.
+    fn begin_read(&mut self) -> Result<()>;
+    /// Returns once the transaction is durable.
+    fn commit(&mut self) -> Result<()>;
+    /// A backend may put the statement off, and report its failure at the next query or at commit.
+    fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()>;
+    fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>>;
+    fn schema_version(&mut self) -> Result<usize>;
+    /// Applies one migration, and records that the schema is now at `version`.
+    fn migrate(&mut self, version: usize, script: &str) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Param<'a> {
+    Null,
+    Int(i64),
+    Text(&'a str),
+    Blob(&'a [u8]),
+}
+
+impl<'a> From<&'a str> for Param<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl<'a> From<&'a String> for Param<'a> {
+    fn from(text: &'a String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<i64> for Param<'_> {
+    fn from(number: i64) -> Self {
+        Self::Int(number)
+    }
+}
+
+impl From<u64> for Param<'_> {
+    fn from(number: u64) -> Self {
+        Self::Int(number.try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl From<Timestamp> for Param<'_> {
+    fn from(at: Timestamp) -> Self {
+        Self::Int(at.as_millisecond())
+    }
+}
+
+impl<'a, T: Into<Param<'a>>> From<Option<T>> for Param<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { &[$($crate::store::sql::Param::from($value)),*] };
+}
+pub(super) use params;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Cell {
+    Null,
+    Int(i64),
+    Text(String),
+    Blob(Vec<u8>),
+}
+
+/// A row, read from left to right.
+pub(crate) struct Row(pub std::vec::IntoIter<Cell>);
+
+impl Row {
+    fn unexpected<T>(expected: &str) -> Result<T> {
+        Err(failed(format!("a stored value is not {expected}")))
+    }
+
+    /// Reads the next column with `read`, unless it is null.
+    pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        if let [Cell::Null, ..] = self.0.as_slice() {
+            self.0.next();
+            return Ok(None);
+        }
+        read(self).map(Some)
+    }
+
+    pub fn number(&mut self) -> Result<u64> {
+        match self.0.next() {
+            Some(Cell::Int(number)) => number.try_into().map_err(failed),
+            _ => Self::unexpected("a number"),
+        }
+    }
+
+    pub fn time(&mut self) -> Result<Timestamp> {
+        Timestamp::from_millisecond(self.number()?.cast_signed()).map_err(failed)
+    }
+
+    pub fn text(&mut self) -> Result<String> {
+        match self.0.next() {
+            Some(Cell::Text(text)) => Ok(text),
+            _ => Self::unexpected("text"),
+        }
+    }
+
+    pub fn blob(&mut self) -> Result<Vec<u8>> {
+        match self.0.next() {
+            Some(Cell::Blob(bytes)) => Ok(bytes),
+            _ => Self::unexpected("bytes"),
+        }
+    }
+
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
+        // serde's own message could repeat a private value.
+        serde_json::from_str(&self.text()?).or_else(|_| Self::unexpected(std::any::type_name::<T>()))
+    }
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(failed)
+}
+
+/// A connection inside a transaction. The store's other files give it its reads.
+pub(crate) struct Db(pub(super) Box<dyn Sql>);
+
+impl Db {
+    pub(super) fn new(sql: Box<dyn Sql>) -> Self {
+        Self(sql)
+    }
+
+    pub(super) fn snapshot<T>(&mut self, query: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.0.begin_read()?;
+        let answer = query(self)?;
+        self.0.commit().map(|()| answer)
+    }
+
+    pub(super) fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()> {
+        self.0.execute(statement, params)
+    }
+
+    pub(super) fn all<T>(
+        &mut self,
+        statement: &str,
+        params: &[Param],
+        read: impl Fn(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.0.query(statement, params)?.iter_mut().map(read).collect()
+    }
+
+    pub(super) fn first<T>(
+        &mut self,
+        statement: &str,
+        params: &[Param],
+        read: impl Fn(&mut Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.0.query(statement, params)?.first_mut().map(read).transpose()
+    }
+}

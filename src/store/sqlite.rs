@@ -1,0 +1,107 @@
+use std::fs;
+use std::os::unix::fs::OpenOptionsExt as _;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::{Assign, Null, ValueRef};
+use rusqlite::{Connection, ToSql, params_from_iter};
+
+use super::sql::{Cell, Param, Row, Sql};
+use super::{Error, Result, failed};
+
+const LOCK_WAIT: Duration = Duration::from_secs(2);
+
+const APPEND_ONLY: &str = "
+    CREATE TRIGGER ledger_no_update BEFORE UPDATE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+    CREATE TRIGGER ledger_no_delete BEFORE DELETE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;";
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        failed(error)
+    }
+}
+
+pub(super) struct Sqlite(Connection);
+
+impl Sqlite {
+    pub fn open(path: &Path) -> Result<Self> {
+        // It holds mandates, so it starts private. Opening an existing one here would drop SQLite's locks on it.
+        if !path.exists() {
+            let created = fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+            created.map_err(|error| failed(format!("cannot create {}: {error}", path.display())))?;
+        }
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(LOCK_WAIT)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000",
+        )?;
+        let mut sqlite = Self(connection);
+        if sqlite.schema_version()? <= super::schema::VERSION {
+            sqlite.0.execute_batch("PRAGMA journal_mode = WAL")?;
+        }
+        Ok(sqlite)
+    }
+}
+
+impl ToSql for Param<'_> {
+    fn to_sql(&self, slot: Assign<'_>) -> rusqlite::Result<()> {
+        match *self {
+            Param::Null => Null.to_sql(slot),
+            Param::Int(number) => number.to_sql(slot),
+            Param::Text(text) => text.to_sql(slot),
+            Param::Blob(bytes) => bytes.to_sql(slot),
+        }
+    }
+}
+
+fn cell(value: ValueRef) -> Result<Cell> {
+    Ok(match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(number) => Cell::Int(number),
+        ValueRef::Blob(bytes) => Cell::Blob(bytes.into()),
+        other => Cell::Text(other.as_str().map_err(failed)?.into()),
+    })
+}
+
+impl Sql for Sqlite {
+    fn begin_write(&mut self) -> Result<()> {
+        self.execute("BEGIN IMMEDIATE", &[])
+    }
+
+    fn begin_read(&mut self) -> Result<()> {
+        self.execute("BEGIN", &[])
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.execute("COMMIT", &[])
+    }
+
+    fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()> {
+        self.0.prepare_cached(statement)?.execute(params_from_iter(params))?;
+        Ok(())
+    }
+
+    fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>> {
+        let mut statement = self.0.prepare_cached(statement)?;
+        let width = statement.column_count();
+        let rows = statement.query_and_then(params_from_iter(params), |row| {
+            let cells = (0..width).map(|column| cell(row.get_ref(column)?)).collect::<Result<Vec<_>>>()?;
+            Ok(Row(cells.into_iter()))
+        })?;
+        rows.collect()
+    }
+
+    fn schema_version(&mut self) -> Result<usize> {
+        let version: i64 = self.0.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        version.try_into().map_err(failed)
+    }
+
+    fn migrate(&mut self, version: usize, script: &str) -> Result<()> {
+        self.0.execute_batch(script)?;
+        if version == 1 {
+            self.0.execute_batch(APPEND_ONLY)?;
+        }
+        Ok(self.0.execute_batch(&format!("PRAGMA user_version = {version}"))?)
+    }
+}

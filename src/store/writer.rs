@@ -1,0 +1,118 @@
+//! The one thread that writes.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
+
+use jiff::Timestamp;
+use tokio::sync::oneshot;
+
+use super::entries::Head;
+use super::{Connect, Db, Error, Result, failed};
+use crate::clock::Clock;
+
+const QUEUE: usize = 4096;
+const MAX_BATCH: usize = 256;
+
+/// Tells a command's caller whether its batch reached the disk.
+type Finish = Box<dyn FnOnce(Result<()>)>;
+type Command = Box<dyn FnOnce(Result<&mut Tx>) -> Result<Finish> + Send>;
+
+/// A write transaction. It can also read, and sees its own changes.
+pub(crate) struct Tx<'a> {
+    db: &'a mut Db,
+    pub(super) head: Head,
+    /// Never before the last entry's time, so that the ledger stays in order.
+    pub now: Timestamp,
+}
+
+impl Deref for Tx<'_> {
+    type Target = Db;
+
+    fn deref(&self) -> &Db {
+        self.db
+    }
+}
+
+impl DerefMut for Tx<'_> {
+    fn deref_mut(&mut self) -> &mut Db {
+        self.db
+    }
+}
+
+pub(super) struct Writer(SyncSender<Command>);
+
+impl Writer {
+    pub fn start(db: Db, connect: Connect, clock: Clock) -> Result<Self> {
+        let (sender, queue) = mpsc::sync_channel(QUEUE);
+        let thread = std::thread::Builder::new().name("store-writer".into());
+        thread
+            .spawn(move || Worker { connection: Some((db, Head::default())), connect, clock }.run(&queue))
+            .map_err(failed)?;
+        Ok(Self(sender))
+    }
+
+    pub async fn submit<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let command: Command = Box::new(move |tx| match tx.and_then(command) {
+            Ok(value) => {
+                Ok(Box::new(move |durable: Result<()>| drop(reply.send(durable.map(|()| value)))) as Finish)
+            }
+            Err(error) => {
+                drop(reply.send(Err(error.clone())));
+                Err(error)
+            }
+        });
+        self.0.try_send(command).map_err(|error| match error {
+            TrySendError::Full(_) => Error::Overloaded,
+            TrySendError::Disconnected(_) => failed("the writer has stopped"),
+        })?;
+        answer.await.map_err(|_| failed("the writer has stopped"))?
+    }
+}
+
+struct Worker {
+    /// Dropped after any failure, which rolls back and makes the next batch connect afresh.
+    connection: Option<(Db, Head)>,
+    connect: Connect,
+    clock: Clock,
+}
+
+impl Worker {
+    fn run(mut self, queue: &Receiver<Command>) {
+        while let Ok(first) = queue.recv() {
+            let mut commands = std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH);
+            let mut waiting = Vec::new();
+            let outcome = self.commit(&mut commands, &mut waiting);
+            if let Err(error) = &outcome {
+                tracing::error!(%error, "a write failed");
+                commands.for_each(|command| drop(command(Err(error.clone()))));
+            }
+            waiting.into_iter().for_each(|finish| finish(outcome.clone()));
+        }
+    }
+
+    fn commit(
+        &mut self,
+        commands: &mut impl Iterator<Item = Command>,
+        waiting: &mut Vec<Finish>,
+    ) -> Result<()> {
+        let (mut db, known) = match self.connection.take() {
+            Some(connection) => connection,
+            None => (Db::new((self.connect)()?), Head::default()),
+        };
+        db.0.begin_write()?;
+        // Another process may have appended since, so the head is read inside the transaction.
+        let head = db.head_unless(known)?;
+        let mut tx = Tx { db: &mut db, now: self.clock.now().max(head.at), head };
+        for command in commands {
+            waiting.push(command(Ok(&mut tx))?);
+        }
+        let head = tx.head;
+        db.0.commit()?;
+        self.connection = Some((db, head));
+        Ok(())
+    }
+}
