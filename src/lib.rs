@@ -1,6 +1,7 @@
 //! Counterfoil is a seller server for AI buyer agents. This library is its verifiers.
 //!
 //! - [`ap2`] decides whether a pair of AP2 v0.2 mandates authorizes a checkout.
+//! - [`ledger`] audits a seller's exported ledger.
 //!
 //! With `default-features = false` it needs no async runtime, network or database.
 
@@ -8,6 +9,46 @@
 
 pub mod ap2;
 mod id;
+mod identity;
 pub mod jose;
+pub mod ledger;
 pub mod money;
 mod text;
+
+#[cfg(feature = "server")]
+mod buyer;
+#[cfg(feature = "server")]
+mod cli;
+#[cfg(feature = "server")]
+mod clock;
+#[cfg(feature = "server")]
+mod config;
+#[cfg(feature = "server")]
+mod documents;
+#[cfg(feature = "server")]
+mod doors;
+#[cfg(feature = "server")]
+mod fares;
+#[cfg(feature = "server")]
+mod http;
+#[cfg(feature = "server")]
+mod rail;
+#[cfg(feature = "server")]
+mod seller;
+#[cfg(feature = "server")]
+mod store;
+#[cfg(feature = "server")]
+mod trust;
+
+/// The `counterfoil` binary's way in.
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub use cli::main as run_command_line;
+
+/// For this package's own tests and benchmarks. It changes without notice.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::buyer::*;
+    pub use crate::jose::signing::SigningKey;
+}

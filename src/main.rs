@@ -1,1 +1,5 @@
-fn main() {}
+//! The `counterfoil` program.
+
+fn main() -> std::process::ExitCode {
+    counterfoil::run_command_line()
+}

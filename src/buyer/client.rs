@@ -1,0 +1,215 @@
+//! Calling a seller, and believing only what verifies.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, bail, ensure};
+use serde_json::{Value, json};
+
+use super::Request;
+use crate::ap2::{self, Checkout, Outline};
+use crate::http;
+use crate::identity::{SignerDocument, TrustBundle};
+use crate::jose::{Jws, PublicKey, json};
+use crate::money::Money;
+
+const MAX_REPLY_BYTES: usize = 16 << 20;
+
+/// The ways to reach a seller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Door {
+    /// Plain JSON over HTTP
+    Rest,
+    /// The Model Context Protocol
+    Mcp,
+    /// Agent2Agent 1.0
+    A2a,
+}
+
+/// The operation's output, or the seller's refusal.
+pub type Answer = Result<Value, Value>;
+
+/// A quote whose signature holds.
+#[derive(Clone, Debug)]
+pub struct Quote {
+    /// The seller's public URL.
+    pub seller: String,
+    /// The quote as signed.
+    pub jws: String,
+    /// Its payload.
+    pub claims: Value,
+    pub(super) checkout: Checkout,
+}
+
+impl Quote {
+    /// Reads a signed checkout without asking who signed it.
+    pub fn unchecked(seller: &str, jws: &str) -> anyhow::Result<Self> {
+        let claims = Jws::parse(jws)?.claims()?.into();
+        Ok(Self {
+            seller: seller.into(),
+            jws: jws.into(),
+            claims,
+            checkout: Checkout::from_own_records(jws)?,
+        })
+    }
+
+    /// The price.
+    pub fn total(&self) -> Money {
+        self.checkout.total()
+    }
+}
+
+/// One seller, at one door.
+#[derive(Clone)]
+pub struct Client {
+    /// Where the seller is.
+    pub url: String,
+    /// The door that calls go through.
+    pub door: Door,
+    /// Opens a closed ledger.
+    pub ledger_token: Option<String>,
+    http: reqwest::Client,
+}
+
+impl Client {
+    /// Connects on first use.
+    pub fn new(url: &str, door: Door) -> anyhow::Result<Self> {
+        let url: crate::config::BaseUrl = url.parse()?;
+        let mut builder = http::client(Duration::from_secs(120)).pool_idle_timeout(Duration::from_secs(5));
+        if url.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        Ok(Self { url: url.to_string(), door, ledger_token: None, http: builder.build()? })
+    }
+
+    async fn send(
+        &self,
+        request: reqwest::RequestBuilder,
+        bearer: Option<&String>,
+    ) -> anyhow::Result<http::Reply> {
+        let request = bearer.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth);
+        http::send(request, MAX_REPLY_BYTES)
+            .await
+            .with_context(|| format!("no answer from {}; is the seller running?", self.url))
+    }
+
+    /// The body of a successful GET.
+    pub async fn get_text(&self, path: &str) -> anyhow::Result<String> {
+        let reply =
+            self.send(self.http.get(format!("{}{path}", self.url)), self.ledger_token.as_ref()).await?;
+        if !reply.status.is_success() {
+            let error = &json::parse(&reply.body).unwrap_or_default()["error"];
+            let text = |name: &str| error[name].as_str().unwrap_or_default().to_owned();
+            bail!("{}{path} answered {}. {} {}", self.url, reply.status, text("message"), text("remedy"));
+        }
+        Ok(String::from_utf8(reply.body)?)
+    }
+
+    /// The JSON of a successful GET.
+    pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
+        Ok(json::parse(self.get_text(path).await?.as_bytes())?)
+    }
+
+    /// Makes one call.
+    pub async fn call(&self, request: &Request) -> anyhow::Result<Answer> {
+        let Request { operation, input, bearer } = request;
+        let post = |path: &str| self.http.post(format!("{}{path}", self.url));
+        let rpc = |method, params| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let request = match self.door {
+            Door::Rest => post(&format!("/v1/{operation}")).json(input),
+            Door::Mcp => post("/mcp")
+                .header("mcp-protocol-version", "2025-11-25")
+                .json(&rpc("tools/call", json!({"name": operation, "arguments": input}))),
+            Door::A2a => {
+                let parts = json!([{"data": {"action": operation, "input": input}}]);
+                let message = json!({"messageId": uuid::Uuid::new_v4(), "role": "ROLE_USER", "parts": parts});
+                post("/a2a")
+                    .header("a2a-version", "1.0")
+                    .json(&rpc("SendMessage", json!({"message": message})))
+            }
+        };
+        let reply = self.send(request, bearer.as_ref()).await?;
+        let body = json::parse(&reply.body)
+            .with_context(|| format!("the seller answered {} with no JSON", reply.status))?;
+        let output = match self.door {
+            _ if body.get("jsonrpc").is_none() => body,
+            Door::Mcp => {
+                json::parse(body["result"]["content"][0]["text"].as_str().unwrap_or_default().as_bytes())
+                    .with_context(|| format!("the seller answered {body}"))?
+            }
+            _ if body.get("error").is_some() => body["error"]["data"][0]["refusal"].clone(),
+            _ => body["result"]["message"]["parts"][0]["data"].clone(),
+        };
+        ensure!(output.is_object(), "the seller's answer is neither an output nor a refusal");
+        Ok(if output.get("error").is_some() { Err(output) } else { Ok(output) })
+    }
+
+    /// Searches with no bearer, and verifies each quote through the seller's SVID.
+    pub async fn search(&self, input: Value) -> anyhow::Result<Result<Vec<Quote>, Value>> {
+        let reply = match self.call(&Request { operation: "search_flights", input, bearer: None }).await? {
+            Ok(reply) => reply,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let (key, seller) = self.signer_of(&reply).await?;
+        let verify = |option: &Value| {
+            let jws = option["quote_jws"].as_str().unwrap_or_default();
+            let claims = Jws::open(jws, "quote+jwt", &key).context("the quote does not verify")?;
+            ensure!(
+                claims.get("iss").is_some_and(|iss| *iss == *seller),
+                "the quote's iss is not the seller that the SVID names"
+            );
+            Quote::unchecked(&seller, jws)
+        };
+        reply["options"]
+            .as_array()
+            .context("the reply has no options")?
+            .iter()
+            .map(verify)
+            .collect::<Result<_, _>>()
+            .map(Ok)
+    }
+
+    /// The key that signed a reply, if the trust domain vouches for it, and the seller's public URL.
+    pub async fn signer_of(&self, reply: &Value) -> anyhow::Result<(PublicKey, String)> {
+        let kid = reply["evidence"]["signer"]["kid"]
+            .as_str()
+            .and_then(crate::jose::Digest::parse)
+            .context("the reply names no signer")?;
+        let bundle = TrustBundle::from_json(&self.get("/.well-known/spiffe-bundle.json").await?)?;
+        let document: SignerDocument =
+            json::typed(&self.get(&format!("/.well-known/spiffe-svid.json?kid={kid}")).await?)?;
+        let signer = document.verify(&bundle)?;
+        ensure!(signer.covers(jiff::Timestamp::now().as_second()), "the seller's SVID is not valid now");
+        let seller = signer
+            .aud
+            .iter()
+            .find_map(|aud| aud.strip_suffix("/ledger"))
+            .context("the SVID names no seller")?;
+        Ok((signer.key().clone(), seller.into()))
+    }
+
+    /// Checks that every receipt in a reply is the seller's, and is for this purchase.
+    pub async fn verify_receipts(
+        &self,
+        reply: &Value,
+        request: &Request,
+        quote: &Quote,
+    ) -> anyhow::Result<()> {
+        let (key, _) = self.signer_of(reply).await?;
+        let receipt = Jws::open(reply["receipt_jws"].as_str().unwrap_or_default(), "receipt+jwt", &key);
+        let receipt = Value::from(receipt.context("the receipt does not verify")?);
+        let expected = json!([quote.checkout.quote_hash(), quote.total().minor(), quote.total().currency()]);
+        ensure!(
+            json!([receipt["quote_hash"], receipt["amount"], receipt["currency"]]) == expected,
+            "the receipt is for another purchase"
+        );
+        for side in ["checkout", "payment"] {
+            if let Some(chain) = request.input["mandate_ap2"][side].as_str() {
+                let receipt = reply["ap2"][format!("{side}_receipt")].as_str().unwrap_or_default();
+                ap2::receipt::open_success(receipt, &key, Outline::of(chain).references)
+                    .with_context(|| format!("the AP2 {side} receipt does not verify"))?;
+            }
+        }
+        Ok(())
+    }
+}

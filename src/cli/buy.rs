@@ -1,0 +1,187 @@
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use jiff::civil::Date;
+use serde_json::{Value, json};
+
+use super::{Common, Ending, plain};
+use crate::buyer::{Client, Door, Draft, Form, Held, Quote, Request, Wallet};
+use crate::clock;
+use crate::jose::json::without_nulls;
+
+#[derive(clap::Args)]
+pub(super) struct Buy {
+    /// The seller [default: the configuration's public_url]
+    #[arg(long)]
+    url: Option<String>,
+    /// IATA airport code
+    #[arg(long, default_value = "MAD")]
+    origin: String,
+    /// IATA airport code
+    #[arg(long, default_value = "LHR")]
+    destination: String,
+    /// YYYY-MM-DD [default: in 30 days]
+    #[arg(long)]
+    date: Option<Date>,
+    /// How many travel
+    #[arg(long, default_value_t = 1)]
+    adults: u32,
+    /// Take the fastest option, not the cheapest
+    #[arg(long)]
+    fastest: bool,
+    /// The mandate's cap in minor units, so 30000 is EUR 300.00 [default: the fare]
+    #[arg(long, value_name = "N")]
+    max_amount: Option<u64>,
+    /// The payment instrument's id. The simulation rail knows sim_decline and sim_timeout
+    #[arg(long, value_name = "ID")]
+    instrument: Option<String>,
+    /// The protocol to speak
+    #[arg(long, value_enum, default_value_t = Door::Rest)]
+    door: Door,
+    /// The kind of authorization
+    #[arg(long, value_enum, default_value_t = Form::Ap2)]
+    mandate: Form,
+    /// The operator token for `--mandate token` [default: one made with this seller's operator key]
+    #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Save the AP2 pair as a file for `counterfoil verify`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+}
+
+pub(super) fn in_thirty_days() -> Date {
+    clock::day(jiff::Timestamp::now()).saturating_add(jiff::Span::new().days(30))
+}
+
+impl Buy {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let config = common.config()?;
+        let wallet = Wallet::open(&config.folder)?.with_operator(&config.keys().0);
+        let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.door)?;
+        let refused = |refusal: Value| {
+            common.report(&refusal, describe_refusal(&refusal));
+            Ok(Ending::Refused)
+        };
+
+        let correlation_id = uuid::Uuid::new_v4();
+        let search = json!({
+            "origin": self.origin.to_uppercase(),
+            "destination": self.destination.to_uppercase(),
+            "departure_date": self.date.unwrap_or_else(in_thirty_days),
+            "adults": self.adults,
+            "correlation_id": correlation_id,
+        });
+        let quotes = match client.search(search).await? {
+            Ok(quotes) => quotes,
+            Err(refusal) => return refused(refusal),
+        };
+        let quote = if self.fastest { quotes.last() } else { quotes.first() }
+            .context("the seller offered nothing")?;
+        if !common.json {
+            say!("Quote, verified through the seller's SVID: {}", describe_quote(quote));
+        }
+
+        let request =
+            self.request(Draft::new(&wallet).set("/input/correlation_id", json!(correlation_id))?, quote)?;
+        if let Some(path) = &self.save {
+            let case = case_file(&client, &wallet, &request, quote).await?;
+            super::init::write_new(path, &format!("{case:#}\n"))?;
+        }
+        let reply = match call_until_final(&client, &request, common).await? {
+            Ok(reply) => reply,
+            Err(refusal) => return refused(refusal),
+        };
+        if let Err(error) = client.verify_receipts(&reply, &request, quote).await {
+            eprintln!("counterfoil: {error:#}");
+            return Ok(Ending::Refused);
+        }
+        common.report(
+            &reply,
+            format!(
+                "{}\nThe receipts verify. See it all with: counterfoil ledger show {correlation_id}",
+                describe_sale(&reply, quote)
+            ),
+        );
+        Ok(Ending::Done)
+    }
+
+    fn request(&self, mut draft: Draft, quote: &Quote) -> anyhow::Result<Request> {
+        for (name, value) in crate::jose::json::members(without_nulls(
+            json!({"cap": self.max_amount, "instrument": self.instrument}),
+        )) {
+            draft = draft.set(&format!("/values/{name}"), value)?;
+        }
+        match (&self.token, self.mandate) {
+            (Some(token), Form::Token) => draft.present(&Held::Token(token.clone()), quote),
+            _ => draft.request(self.mandate, quote),
+        }
+    }
+}
+
+/// After an unknown outcome a buyer repeats the very same call, and never buys again.
+async fn call_until_final(
+    client: &Client,
+    request: &Request,
+    common: &Common,
+) -> anyhow::Result<crate::buyer::Answer> {
+    for _ in 0..5 {
+        match client.call(request).await? {
+            Err(refusal) if refusal["error"]["retryable"] == true => {
+                if !common.json {
+                    say!("{} Repeating the call.", text(&refusal["error"]["message"]));
+                }
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            }
+            Err(refusal) if refusal["error"]["original"].is_object() => {
+                return Ok(Ok(refusal["error"]["original"].clone()));
+            }
+            answer => return Ok(answer),
+        }
+    }
+    client.call(request).await
+}
+
+async fn case_file(
+    client: &Client,
+    wallet: &Wallet,
+    request: &Request,
+    quote: &Quote,
+) -> anyhow::Result<Value> {
+    let pair = request.input.get("mandate_ap2").context("--save is for --mandate ap2")?;
+    Ok(json!({
+        "now": jiff::Timestamp::now().as_second(),
+        "issuer_jwks": {"keys": [wallet.authority.public().published("sig")]},
+        "expected_aud": quote.seller,
+        "expected_nonce": quote.claims["id"],
+        "seller_jwk": client.get("/.well-known/spiffe-svid.json").await?["public_jwk"],
+        "checkout_jwt": quote.jws,
+        "checkout_chain": pair["checkout"],
+        "payment_chain": pair["payment"],
+    }))
+}
+
+pub(super) fn text(value: &Value) -> String {
+    plain(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+pub(super) fn describe_quote(quote: &Quote) -> String {
+    let (claims, list) = (&quote.claims, |value: &Value| value.as_array().cloned().unwrap_or_default());
+    let flights: Vec<_> = list(&claims["itinerary"]["segments"])
+        .iter()
+        .map(|segment| text(&segment["flight_number"]))
+        .collect();
+    let basis: Vec<_> = list(&claims["basis"]).iter().map(text).collect();
+    let title = text(&claims["line_items"][0]["item"]["title"]);
+    format!("{title}, on {}, for {} ({}).", flights.join(" and "), quote.total(), basis.join(" and "))
+}
+
+pub(super) fn describe_sale(reply: &Value, quote: &Quote) -> String {
+    let (rail, payment) = (text(&reply["settlement"]["rail"]), text(&reply["payment_intent"]["id"]));
+    format!("Bought for {} on the {rail} rail, as {payment}.", quote.total())
+}
+
+pub(super) fn describe_refusal(refusal: &Value) -> String {
+    let error = &refusal["error"];
+    let at = error["step"].as_u64().map(|step| format!(" at check {step}")).unwrap_or_default();
+    format!("Refused{at}: {}\n{}\n{}", text(&error["code"]), text(&error["message"]), text(&error["remedy"]))
+}

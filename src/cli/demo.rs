@@ -1,0 +1,132 @@
+use std::net::SocketAddr;
+
+use anyhow::{Context as _, bail, ensure};
+use serde_json::{Value, json};
+
+use super::buy::{describe_quote, describe_refusal, describe_sale, in_thirty_days};
+use super::ledger::{self, Source};
+use super::rehearsal::Rehearsal;
+use super::{Common, Ending, init, serve};
+use crate::buyer::{Client, Door, Draft, Form, Quote, Request};
+use crate::store::Filter;
+
+#[derive(clap::Args)]
+pub(super) struct Demo {
+    /// Keep serving afterwards, until Ctrl-C
+    #[arg(long)]
+    serve: bool,
+    /// Where to listen [default: 127.0.0.1:8787 with --serve, else any free port]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
+}
+
+struct Story<'a> {
+    common: &'a Common,
+    client: Client,
+    chapter: u32,
+}
+
+impl Demo {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let listen =
+            self.listen.unwrap_or_else(|| ([127, 0, 0, 1], if self.serve { 8787 } else { 0 }).into());
+        let stop = serve::stop_signal()?;
+        let stage = Rehearsal::start(listen, |wallet, _| Ok(init::sandbox_tables(wallet))).await?;
+        let mut story = Story { common, client: Client::new(stage.url(), Door::Rest)?, chapter: 0 };
+        let id = &stage.seller.instance().document.spiffe_id;
+        story.tell(
+            "A seller starts, with sandbox keys and a rail that moves no money",
+            format!("{}\n{id}", stage.url()),
+        );
+        story.flight(&Draft::new(&stage.wallet)).await?;
+        story.audit().await?;
+
+        if self.serve {
+            let next = format!("{}/\ncounterfoil buy --config {}", stage.url(), stage.config_file.display());
+            story.tell("The seller stays up until Ctrl-C, and is then deleted. Try these", next);
+            stop.await;
+        }
+        stage.finish().await?;
+        Ok(Ending::Done)
+    }
+}
+
+impl Story<'_> {
+    fn tell(&mut self, heading: &str, detail: String) {
+        self.chapter += 1;
+        let text = format!("{}. {heading}\n   {}\n", self.chapter, detail.replace('\n', "\n   "));
+        self.common.report(&json!({"step": self.chapter, "title": heading, "detail": detail}), text);
+    }
+
+    async fn quote(&self) -> anyhow::Result<Quote> {
+        let search = json!({"origin": "MAD", "destination": "LHR", "departure_date": in_thirty_days()});
+        self.client
+            .search(search)
+            .await?
+            .ok()
+            .and_then(|quotes| quotes.into_iter().next())
+            .context("the search was refused")
+    }
+
+    async fn buy(&self, request: &Request, quote: &Quote) -> anyhow::Result<String> {
+        let reply = self
+            .client
+            .call(request)
+            .await?
+            .map_err(|refusal| anyhow::anyhow!(describe_refusal(&refusal)))?;
+        self.client.verify_receipts(&reply, request, quote).await?;
+        Ok(format!("{}\nThe seller's receipts verify.", describe_sale(&reply, quote)))
+    }
+
+    async fn refused(&self, request: &Request, code: &str) -> anyhow::Result<Value> {
+        match self.client.call(request).await? {
+            Err(refusal) if refusal["error"]["code"] == code => Ok(refusal),
+            other => bail!("the seller should have answered {code}, and answered {other:?}"),
+        }
+    }
+
+    async fn flight(&mut self, draft: &Draft<'_>) -> anyhow::Result<()> {
+        let quote = self.quote().await?;
+        self.tell(
+            "An agent searches, and verifies the signed quote through the seller's SVID",
+            describe_quote(&quote),
+        );
+
+        let too_low = draft.clone().set("/values/cap", json!("$total-1000"))?.request(Form::Ap2, &quote)?;
+        let refusal = self.refused(&too_low, "amount_exceeds_cap").await?;
+        self.tell("It tries an AP2 mandate whose cap is too low", describe_refusal(&refusal));
+
+        let held = draft.authorize(Form::Ap2, &quote)?;
+        let request = draft.present(&held, &quote)?;
+        let sale = self.buy(&request, &quote).await?;
+        self.tell("With a mandate that covers the fare, it passes all ten checks", sale);
+
+        let refusal = self.refused(&request, "mandate_consumed").await?;
+        ensure!(
+            refusal["error"]["original"]["receipt_jws"].is_string(),
+            "the repeat did not get its receipt"
+        );
+        self.tell(
+            "It repeats the call, as if the reply had been lost",
+            "Nothing is charged, and it gets the first receipt back.".into(),
+        );
+
+        let refusal = self.refused(&draft.present(&held, &self.quote().await?)?, "mandate_consumed").await?;
+        self.tell("It replays the spent mandate on a new quote", describe_refusal(&refusal));
+        Ok(())
+    }
+
+    async fn audit(&mut self) -> anyhow::Result<()> {
+        let mut lines = Vec::new();
+        Source::Url(self.client.clone())
+            .each(Filter::default(), |entry, _| lines.push(ledger::summary(entry)))
+            .await?;
+        let audit = ledger::audit(&mut Source::Url(self.client.clone()), &Default::default()).await??.0;
+        lines.push(format!(
+            "All {} entries verify: hashes, links, signatures and the signed checkpoint.",
+            audit.entries
+        ));
+        self.tell("Every call is in the ledger, which anyone can check", lines.join("\n"));
+        Ok(())
+    }
+}

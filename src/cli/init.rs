@@ -1,0 +1,71 @@
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, ensure};
+use serde_json::json;
+
+use super::{Common, Ending};
+use crate::buyer::Wallet;
+use crate::config::{Config, DEFAULT_FILE};
+use crate::identity::Identity;
+
+#[derive(clap::Args)]
+pub(super) struct Init {
+    /// The folder to set up
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Also make a trusted test authority and buyer, for `buy` and `exercise`
+    #[arg(long)]
+    sandbox: bool,
+}
+
+pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
+
+/// The tables that make a seller trust a sandbox.
+pub(super) fn sandbox_tables(wallet: &Wallet) -> String {
+    let revoked = format!("revoked_kids = [{:?}] ", wallet.revoked.kid());
+    include_str!("../../config/sandbox.toml").replace("revoked_kids = []                 ", &revoked)
+}
+
+pub(super) fn write_new(path: &Path, text: &str) -> anyhow::Result<()> {
+    let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot create {}", path.display()))
+}
+
+impl Init {
+    pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let path = common.config.clone().unwrap_or_else(|| self.dir.join(DEFAULT_FILE));
+        let folder = path.parent().unwrap_or(&self.dir);
+        ensure!(
+            !path.exists(),
+            "{} is there already, and init never overwrites; edit it, or choose another folder",
+            path.display()
+        );
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+
+        let mut text = TEMPLATE.to_owned();
+        if self.sandbox {
+            text += &sandbox_tables(&Wallet::create(folder)?);
+        }
+        let config = Config::parse(&text, folder)?;
+        Identity::open(
+            &config.keys(),
+            &config.trust_domain(),
+            &config.merchant.id,
+            config.public_url.as_str(),
+        )?;
+        config.keys().read_or_create("instance")?;
+        write_new(&path, &text)?;
+
+        let next = match self.sandbox {
+            true => "run `counterfoil serve` in that folder, and `counterfoil buy` beside it",
+            false => {
+                "list your [[authorities]] and [[buyers]] in it, and run `counterfoil serve` in that folder"
+            }
+        };
+        let keys = config.keys().0;
+        let text = format!("Wrote {}, and keys in {}.\nNext, {next}.", path.display(), keys.display());
+        common.report(&json!({"config": path.to_string_lossy(), "keys": keys.to_string_lossy()}), text);
+        Ok(Ending::Done)
+    }
+}

@@ -1,0 +1,82 @@
+use std::io::{BufWriter, Write as _};
+
+use super::Source;
+use crate::cli::output_failed;
+use crate::ledger::Entry;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(in crate::cli) enum Format {
+    Jsonl,
+    Csv,
+}
+
+const FACTS: [&str; 9] = [
+    "reason",
+    "quote_id",
+    "order_id",
+    "payment_intent",
+    "rail",
+    "door",
+    "mandate_issuer",
+    "claimed_exercise",
+    "request_id",
+];
+
+pub(super) async fn run(mut source: Source, format: Format) -> anyhow::Result<()> {
+    let (first_line, mut filter) = source.preamble().await?;
+    let mut out = BufWriter::new(std::io::stdout());
+    match format {
+        Format::Jsonl => {
+            let mut lines = vec![first_line];
+            while !lines.is_empty() {
+                lines
+                    .iter()
+                    .try_for_each(|line| writeln!(out, "{line}"))
+                    .unwrap_or_else(|error| output_failed(&error));
+                lines = source.next(&mut filter).await?;
+            }
+        }
+        Format::Csv => {
+            let mut table = csv::Writer::from_writer(&mut out);
+            let own = ["seq", "at", "type", "currency", "amount", "net", "step"];
+            table.write_record(own.iter().chain(&FACTS).chain(&["correlation_id", "hash"]))?;
+            source
+                .each(filter, |entry, _| {
+                    table.write_record(row(entry)).unwrap_or_else(|error| output_failed(&error.into()))
+                })
+                .await?;
+            table.flush()?;
+        }
+    }
+    Ok(out.flush()?)
+}
+
+/// `net` is the money that the entry moved, so that the column can be summed.
+fn row(entry: &Entry) -> Vec<String> {
+    let amount = entry.amount();
+    let net = amount
+        .zip(entry.direction())
+        .map(|(amount, sign)| amount.major() * rust_decimal::Decimal::from(sign));
+    let mut row = vec![entry.seq.to_string(), inert(&entry.at), inert(&entry.kind)];
+    row.extend(
+        [
+            amount.map(|amount| amount.currency().to_string()),
+            amount.map(|amount| amount.major().to_string()),
+            net.map(|net| net.to_string()),
+            entry.step().map(|step| step.to_string()),
+        ]
+        .map(Option::unwrap_or_default),
+    );
+    row.extend(FACTS.map(|name| inert(entry.fact(name).unwrap_or_default())));
+    row.extend([inert(entry.correlation_id.as_str()), entry.hash.to_string()]);
+    row
+}
+
+/// Text that no spreadsheet runs as a formula, whichever separator it splits on.
+fn inert(text: &str) -> String {
+    let text = text.replace(|c: char| c.is_control() || c == ';', " ");
+    match text.chars().next() {
+        Some(first) if !first.is_ascii_alphanumeric() => format!("'{text}"),
+        _ => text,
+    }
+}

@@ -1,0 +1,208 @@
+mod export;
+mod source;
+mod verify;
+
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use jiff::Timestamp;
+
+pub(super) use source::Source;
+pub(super) use verify::audit;
+
+use super::buy::text;
+use super::{Common, Ending, plain};
+use crate::ledger::Entry;
+use crate::store::Filter;
+use source::Place;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Ledger {
+    /// One line an entry, oldest first
+    List {
+        #[command(flatten)]
+        filters: Box<Filters>,
+        /// Keep printing new entries
+        #[arg(long, conflicts_with = "file")]
+        follow: bool,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Every fact of an entry, or of a whole transaction
+    Show {
+        /// An entry's seq; or a correlation id, request id or quote id
+        what: String,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Write the whole ledger to standard output
+    Export {
+        /// jsonl can be verified; csv is for bookkeeping
+        #[arg(long, value_enum, default_value_t = export::Format::Jsonl)]
+        format: export::Format,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Check every entry, and name the first that is wrong
+    Verify {
+        #[command(flatten)]
+        options: verify::Options,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Filters {
+    /// Only entries after this seq
+    #[arg(long, default_value_t = 0, value_name = "SEQ")]
+    after: u64,
+    /// At most this many [default: all]
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+    /// Such as checkout.completed or request.refused
+    #[arg(long = "type", value_name = "TYPE")]
+    kind: Option<String>,
+    /// A reason code, such as amount_exceeds_cap
+    #[arg(long, value_name = "CODE")]
+    reason: Option<String>,
+    /// A test vector's id
+    #[arg(long, value_name = "ID")]
+    exercise: Option<String>,
+    /// One transaction
+    #[arg(long, value_name = "ID")]
+    correlation_id: Option<String>,
+    /// One call
+    #[arg(long, value_name = "ID")]
+    request_id: Option<String>,
+    /// One quote
+    #[arg(long, value_name = "ID")]
+    quote_id: Option<String>,
+    /// From this RFC 3339 time, or the start of this day in UTC
+    #[arg(long, value_parser = moment, value_name = "TIME")]
+    from: Option<Timestamp>,
+    /// Before this RFC 3339 time, or the start of this day in UTC
+    #[arg(long, value_parser = moment, value_name = "TIME")]
+    until: Option<Timestamp>,
+}
+
+pub(super) fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let day = || format!("{text}T00:00:00Z").parse();
+    text.parse()
+        .or_else(|_| day())
+        .map_err(|_| "write a day such as 2027-01-20, or a time such as 2027-01-20T09:30:00Z")
+}
+
+impl From<Filters> for Filter {
+    fn from(filters: Filters) -> Self {
+        let Filters {
+            after,
+            limit,
+            kind,
+            reason,
+            exercise,
+            correlation_id,
+            request_id,
+            quote_id,
+            from,
+            until,
+        } = filters;
+        Self {
+            after,
+            limit,
+            kind,
+            reason,
+            exercise,
+            correlation_id,
+            request_id,
+            quote_id,
+            from,
+            until,
+            ..Self::default()
+        }
+    }
+}
+
+impl Ledger {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        match self {
+            Self::List { filters, follow, place } => {
+                list(place.open(common).await?, (*filters).into(), follow, common).await?
+            }
+            Self::Show { what, place } => show(place.open(common).await?, what, common).await?,
+            Self::Export { format, place } => export::run(place.open(common).await?, format).await?,
+            Self::Verify { options, place } => {
+                return verify::run(place.open(common).await?, options, common).await;
+            }
+        }
+        Ok(Ending::Done)
+    }
+}
+
+async fn list(mut source: Source, mut filter: Filter, follow: bool, common: &Common) -> anyhow::Result<()> {
+    loop {
+        let print =
+            |entry: &Entry, line: &str| if common.json { say!("{line}") } else { say!("{}", summary(entry)) };
+        filter = source.each(filter, print).await?;
+        if !follow || filter.limit == Some(0) {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Result<()> {
+    let (none, id) = (Filter::default(), Some(what.clone()));
+    let filters = match what.parse::<u64>() {
+        Ok(0) => bail!("entries count from 1"),
+        Ok(seq) => vec![Filter { after: seq - 1, before: Some(seq.saturating_add(1)), ..none }],
+        Err(_) if what.starts_with("q_") => vec![Filter { quote_id: id, ..none }],
+        Err(_) => {
+            vec![Filter { correlation_id: id.clone(), ..none.clone() }, Filter { request_id: id, ..none }]
+        }
+    };
+    let mut shown = 0;
+    let mut print = |entry: &Entry, line: &str| {
+        shown += 1;
+        if common.json { say!("{line}") } else { say!("{}", details(entry)) }
+    };
+    if let Source::File { .. } = source {
+        // An export can be read only once.
+        let wanted = |entry: &Entry| filters.iter().any(|filter| filter.matches(entry));
+        source
+            .each(Filter::default(), |entry, line| {
+                if wanted(entry) {
+                    print(entry, line)
+                }
+            })
+            .await?;
+    } else {
+        for filter in filters {
+            source.each(filter, &mut print).await?;
+        }
+    }
+    ensure!(shown > 0, "no entry matches {what:?}; give a seq, a correlation id, a request id or a quote id");
+    Ok(())
+}
+
+pub(super) fn summary(entry: &Entry) -> String {
+    let amount = entry.amount().map(|amount| amount.to_string()).unwrap_or_default();
+    let step = entry.step().map(|step| format!(" (check {step})")).unwrap_or_default();
+    let reason = entry.fact("reason").unwrap_or_default();
+    plain(
+        format!("{:>4}  {}  {:<22}  {amount:>11}  {reason}{step}", entry.seq, entry.at, entry.kind)
+            .trim_end(),
+    )
+}
+
+fn details(entry: &Entry) -> String {
+    let own = [
+        ("correlation_id", entry.correlation_id.to_string()),
+        ("signer", entry.signer.clone()),
+        ("hash", entry.hash.to_string()),
+    ];
+    let facts = entry.facts.iter().map(|(name, value)| (name.as_str(), text(value)));
+    facts.chain(own).fold(summary(entry) + "\n", |all, (name, value)| {
+        all + &plain(&format!("      {name:<19} {value}\n"))
+    })
+}

@@ -1,0 +1,164 @@
+//! A ledger to read: the store, a live seller, or an export.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read as _};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::buyer::{Client, Door};
+use crate::cli::Common;
+use crate::ledger::{Entry, Preamble};
+use crate::seller::Seller;
+use crate::store::Filter;
+
+const MAX_LINE_BYTES: u64 = 16 << 20;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Place {
+    /// Read a live seller, not the store
+    #[arg(long, conflicts_with = "file")]
+    url: Option<String>,
+    /// Read an export, not the store
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// A ledger:read token, for a seller whose ledger is closed
+    #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+pub(in crate::cli) enum Source {
+    Store(Arc<Seller>),
+    Url(Client),
+    File { first_line: String, rest: Box<dyn BufRead + Send> },
+}
+
+impl Place {
+    pub async fn open(self, common: &Common) -> anyhow::Result<Source> {
+        if let Some(url) = self.url {
+            let mut client = Client::new(&url, Door::Rest)?;
+            client.ledger_token = self.token;
+            return Ok(Source::Url(client));
+        }
+        let Some(path) = self.file else {
+            return Ok(Source::Store(Seller::open_existing(common.config()?).await?));
+        };
+        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut rest = Box::new(BufReader::new(encoding_rs_io::DecodeReaderBytes::new(file)));
+        let first_line = next_line(&mut rest)?.unwrap_or_default();
+        ensure!(
+            serde_json::from_str::<Preamble>(&first_line).is_ok(),
+            "{} does not start with a bundle, signers and a checkpoint; make it with `counterfoil ledger export`",
+            path.display()
+        );
+        Ok(Source::File { first_line, rest })
+    }
+}
+
+/// The next line that is not blank. A damaged one is passed on, for the auditor to name.
+fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
+    let mut line = Vec::new();
+    while line.trim_ascii().is_empty() {
+        line.clear();
+        if reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
+            return Ok(None);
+        }
+    }
+    Ok(Some(String::from_utf8_lossy(line.trim_ascii()).into()))
+}
+
+impl Source {
+    /// An export's first line, and a filter for the entries that its checkpoint covers.
+    pub async fn preamble(&self) -> anyhow::Result<(String, Filter)> {
+        let (preamble, size) = match self {
+            Self::File { first_line, .. } => return Ok((first_line.clone(), Filter::default())),
+            Self::Store(seller) => {
+                let owner = seller.clone();
+                seller.store.read(move |db| owner.preamble(db)).await?
+            }
+            Self::Url(client) => {
+                let checkpoint = client.get_text("/ledger/checkpoint").await?;
+                let size = checkpoint
+                    .lines()
+                    .nth(1)
+                    .and_then(|size| size.parse().ok())
+                    .context("the seller's checkpoint has no size")?;
+                let signers = serde_json::from_value(client.get("/ledger?limit=1").await?["signers"].take())?;
+                (
+                    Preamble {
+                        bundle: client.get("/.well-known/spiffe-bundle.json").await?,
+                        signers,
+                        checkpoint,
+                    },
+                    size,
+                )
+            }
+        };
+        Ok((
+            serde_json::to_string(&preamble)?,
+            Filter { before: Some(size.saturating_add(1)), ..Filter::default() },
+        ))
+    }
+
+    /// The next lines, moving `filter` past them. None are left when it is empty. An export is not filtered here.
+    pub async fn next(&mut self, filter: &mut Filter) -> anyhow::Result<Vec<String>> {
+        let page = Filter { limit: Some(Filter::MAX_LIMIT), ..filter.clone() };
+        let numbered = match self {
+            Self::File { rest, .. } => {
+                return std::iter::from_fn(|| next_line(rest).transpose())
+                    .take(Filter::MAX_LIMIT as usize)
+                    .collect();
+            }
+            Self::Store(seller) => seller.store.read(move |db| db.entry_lines(&page)).await?,
+            Self::Url(client) => remote_page(client, &page).await?,
+        };
+        if let Some((last, _)) = numbered.last() {
+            ensure!(*last > filter.after, "the seller's pages do not advance");
+            filter.after = *last;
+        }
+        Ok(numbered.into_iter().map(|(_, line)| line).collect())
+    }
+
+    /// Visits each matching entry with its line, up to the filter's limit. Returns the filter to go on with.
+    pub async fn each(
+        &mut self,
+        mut filter: Filter,
+        mut visit: impl FnMut(&Entry, &str),
+    ) -> anyhow::Result<Filter> {
+        while filter.limit != Some(0) {
+            let wanted = filter.clone();
+            let lines = self.next(&mut filter).await?;
+            if lines.is_empty() {
+                break;
+            }
+            for line in lines {
+                let entry = serde_json::from_str(&line)
+                    .context("an entry cannot be read; `ledger verify` says which")?;
+                if filter.limit != Some(0) && wanted.matches(&entry) {
+                    visit(&entry, &line);
+                    filter.limit = filter.limit.map(|left| left - 1);
+                }
+            }
+        }
+        Ok(filter)
+    }
+}
+
+async fn remote_page(client: &Client, filter: &Filter) -> anyhow::Result<Vec<(u64, String)>> {
+    #[derive(Deserialize)]
+    struct Page {
+        entries: Vec<Box<RawValue>>,
+    }
+    #[derive(Deserialize)]
+    struct Numbered {
+        seq: u64,
+    }
+    let page: Page = serde_json::from_str(&client.get_text(&format!("/ledger?{}", filter.query())).await?)?;
+    page.entries
+        .iter()
+        .map(|raw| Ok((serde_json::from_str::<Numbered>(raw.get())?.seq, raw.get().into())))
+        .collect()
+}

@@ -1,0 +1,144 @@
+use std::io::IsTerminal as _;
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::Source;
+use crate::cli::{Common, Ending, plain};
+use crate::ledger::{Audit, Auditor, Finding, Preamble};
+use crate::store::Filter;
+use crate::text;
+
+#[derive(Default, clap::Args)]
+pub(in crate::cli) struct Options {
+    /// Believe only this trust bundle, saved from /.well-known/spiffe-bundle.json
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+    /// Prove that the ledger extends a checkpoint that was saved earlier
+    #[arg(long, value_name = "CHECKPOINT")]
+    since: Option<PathBuf>,
+    /// Save the verified checkpoint, for a later --since
+    #[arg(long, value_name = "FILE")]
+    save_checkpoint: Option<PathBuf>,
+    /// Check hashes, links and the checkpoint, but not each entry's signature
+    #[arg(long)]
+    quick: bool,
+}
+
+pub(super) async fn run(mut source: Source, options: Options, common: &Common) -> anyhow::Result<Ending> {
+    let (audit, checkpoint) = match audit(&mut source, &options).await? {
+        Ok(passed) => passed,
+        Err(finding) => {
+            let json = json!({"verdict": "invalid", "seq": finding.seq, "message": finding.to_string()});
+            common.report(&json, plain(&format!("The ledger does not verify: {finding}.")));
+            return Ok(Ending::Refused);
+        }
+    };
+    if let Some(path) = &options.save_checkpoint {
+        std::fs::write(path, checkpoint).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    let checked = if options.quick {
+        "hashes, links and the checkpoint"
+    } else {
+        "hashes, links, signatures, SVIDs and the checkpoint"
+    };
+    let whose = match (&options.bundle, &source) {
+        (Some(path), _) => format!("pinned by {}", path.display()),
+        (None, Source::Store(_)) => "taken from this seller's own key folder".into(),
+        (None, Source::Url(client)) => format!("taken on the word of {}; pin it with --bundle", client.url),
+        (None, Source::File { .. }) => "taken on the word of the export itself; pin it with --bundle".into(),
+    };
+    let history = match options.since {
+        Some(_) => "The ledger extends the earlier checkpoint.",
+        None => {
+            "Only an earlier checkpoint (--since) can show that the seller has not cut or rewritten its history."
+        }
+    };
+    let (entries, keys) = (audit.entries, audit.trust_domain_keys.join(", "));
+    let mut json = json!(audit);
+    json["verdict"] = json!("valid");
+    json["pinned"] = json!(options.bundle.is_some());
+    common.report(
+        &json,
+        format!(
+            "All {entries} entries verify: {checked}.\nThe trust-domain key is {keys}, {whose}.\n{history}"
+        ),
+    );
+    Ok(Ending::Done)
+}
+
+/// The outer error is input that cannot be used; the inner one is a ledger that does not hold.
+pub(in crate::cli) async fn audit(
+    source: &mut Source,
+    options: &Options,
+) -> anyhow::Result<Result<(Audit, String), Finding>> {
+    let pinned: Option<Value> = options.bundle.as_deref().map(text::read_json).transpose()?;
+    // The note is signed with bare line feeds, and an editor may have changed them.
+    let earlier = options
+        .since
+        .as_deref()
+        .map(text::read_file)
+        .transpose()?
+        .map(|note| note.trim().replace("\r\n", "\n") + "\n");
+    let (auditor, checkpoint, mut filter) = match (source.preamble().await, &*source) {
+        (Ok((line, filter)), _) => (
+            Auditor::new(&line, pinned.as_ref()),
+            serde_json::from_str::<Preamble>(&line)?.checkpoint,
+            filter,
+        ),
+        // A store too damaged to give a checkpoint can still show where the damage starts.
+        (Err(_), Source::Store(seller)) => {
+            let signers = seller.store.read(|db| db.signers()).await?;
+            (Auditor::of_damaged(&seller.identity.bundle(), &signers), String::new(), Filter::default())
+        }
+        (Err(error), _) => return Err(error),
+    };
+    let mut auditor = match auditor
+        .and_then(|auditor| earlier.iter().try_fold(auditor, |auditor, note| auditor.since(note)))
+    {
+        Ok(auditor) if options.quick => auditor.quick(),
+        Ok(auditor) => auditor,
+        Err(finding) => return Ok(Err(finding)),
+    };
+
+    let mut progress = Progress { done: 0, total: auditor.expected_entries() };
+    loop {
+        let lines = source.next(&mut filter).await?;
+        if lines.is_empty() {
+            return Ok(auditor.finish().map(|audit| (audit, checkpoint)));
+        }
+        let examined: Vec<_> = lines.par_iter().map(|line| auditor.examine(line)).collect();
+        if let Err(finding) = examined.into_iter().try_for_each(|entry| auditor.accept(entry)) {
+            return Ok(Err(finding));
+        }
+        progress.advance(lines.len());
+    }
+}
+
+struct Progress {
+    done: u64,
+    total: u64,
+}
+
+impl Progress {
+    fn is_shown(&self) -> bool {
+        self.total > Filter::MAX_LIMIT && std::io::stderr().is_terminal()
+    }
+
+    fn advance(&mut self, entries: usize) {
+        self.done += entries as u64;
+        if self.is_shown() {
+            eprint!("\rVerifying: {} of {} entries", self.done, self.total);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_shown() {
+            eprint!("\r\x1b[K");
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Arguments and printing.
+
+/// Prints a line. A reader that has gone away, such as `head`, ends the program quietly.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        if let Err(error) = writeln!(std::io::stdout(), $($text)*) {
+            $crate::cli::output_failed(&error);
+        }
+    }};
+}
+
+mod buy;
+mod demo;
+mod init;
+mod ledger;
+mod rehearsal;
+mod serve;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::Config;
+
+/// A seller server for AI buyer agents
+#[derive(Parser)]
+#[command(
+    name = "counterfoil",
+    version,
+    after_help = "Exit status: 0 done, 1 refused or failed verification, 2 unusable input."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+struct Common {
+    /// The configuration [default: counterfoil.toml if it is there, else built-in defaults]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print for programs
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Common {
+    fn config(&self) -> anyhow::Result<Config> {
+        Config::load(self.config.as_deref())
+    }
+
+    /// Prints `value` for programs, or `text` for people.
+    fn report(&self, value: &serde_json::Value, text: impl std::fmt::Display) {
+        if self.json { say!("{value}") } else { say!("{text}") }
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a throwaway seller, buy from it, be refused by it, and verify its ledger
+    Demo(demo::Demo),
+    /// Write a commented configuration and keys. Nothing is overwritten
+    Init(init::Init),
+    /// Run the seller
+    Serve,
+    /// Buy a flight as the reference buyer, with the keys from `init --sandbox`
+    Buy(buy::Buy),
+    /// Verify AP2 mandate pairs offline
+    Verify(verify::Verify),
+    /// Read, export or verify a ledger
+    #[command(subcommand)]
+    Ledger(ledger::Ledger),
+}
+
+/// How a command ended, when its input was usable.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Done,
+    Refused,
+}
+
+impl Ending {
+    fn of(passed: bool) -> Self {
+        if passed { Self::Done } else { Self::Refused }
+    }
+}
+
+fn output_failed(error: &std::io::Error) -> ! {
+    if error.kind() != std::io::ErrorKind::BrokenPipe {
+        eprintln!("counterfoil: cannot write the output: {error}");
+    }
+    std::process::exit(2)
+}
+
+/// Text from a file or a seller, made safe for a terminal.
+fn plain(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
+}
+
+/// The `counterfoil` program.
+pub fn main() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    let run = async {
+        match command {
+            Command::Demo(demo) => demo.run(&common).await,
+            Command::Init(init) => init.run(&common),
+            Command::Serve => serve::run(&common).await,
+            Command::Buy(buy) => buy.run(&common).await,
+            Command::Verify(verify) => verify.run(&common),
+            Command::Ledger(ledger) => ledger.run(&common).await,
+        }
+    };
+    match tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(run)) {
+        Ok(Ending::Done) => ExitCode::SUCCESS,
+        Ok(Ending::Refused) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("counterfoil: {}", plain(format!("{error:#}").replace('\r', "").trim_end()));
+            ExitCode::from(2)
+        }
+    }
+}

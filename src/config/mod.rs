@@ -1,0 +1,191 @@
+//! The configuration file, and the secrets that come from the environment.
+
+mod tables;
+mod values;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, bail, ensure};
+use serde::Deserialize;
+
+pub(crate) use tables::*;
+pub(crate) use values::{BaseUrl, Secret};
+
+use crate::identity::{self, KeyFolder};
+use crate::text;
+
+pub(crate) const DEFAULT_FILE: &str = "counterfoil.toml";
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub listen: SocketAddr,
+    #[serde(rename = "public_url")]
+    stated_url: Option<BaseUrl>,
+    pub data_dir: PathBuf,
+    pub merchant: Merchant,
+    pub quotes: Quotes,
+    pub fares: Fares,
+    pub rail: Rail,
+    pub authorities: Vec<Authority>,
+    pub buyers: Vec<Buyer>,
+    pub guests: Guests,
+    pub policy: Policy,
+    pub ledger: Ledger,
+    pub limits: Limits,
+    #[serde(skip)]
+    pub public_url: BaseUrl,
+    /// The folder that relative paths start from.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    #[serde(skip)]
+    pub environment: Environment,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Environment {
+    pub stripe_secret_key: Option<Secret>,
+    pub serpapi_api_key: Option<Secret>,
+    pub database_url: Option<Secret>,
+    pub mandate_issuers: Vec<BaseUrl>,
+}
+
+impl Environment {
+    fn read() -> anyhow::Result<Self> {
+        let variable = |name| {
+            std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+        };
+        let issuers = variable("MANDATE_ISSUERS").unwrap_or_default();
+        let issuers = issuers.split(',').map(str::trim).filter(|issuer| !issuer.is_empty());
+        Ok(Self {
+            stripe_secret_key: variable("STRIPE_SECRET_KEY").map(Secret),
+            serpapi_api_key: variable("SERPAPI_API_KEY").map(Secret),
+            database_url: variable("DATABASE_URL").map(Secret),
+            mandate_issuers: issuers.map(str::parse).collect::<Result<_, _>>().context("MANDATE_ISSUERS")?,
+        })
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: ([127, 0, 0, 1], 8787).into(),
+            stated_url: None,
+            data_dir: "data".into(),
+            merchant: Merchant::default(),
+            quotes: Quotes::default(),
+            fares: Fares::default(),
+            rail: Rail::default(),
+            authorities: Vec::new(),
+            buyers: Vec::new(),
+            guests: Guests::default(),
+            policy: Policy::default(),
+            ledger: Ledger::default(),
+            limits: Limits::default(),
+            public_url: BaseUrl::default(),
+            folder: PathBuf::new(),
+            environment: Environment::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads `file`; else `counterfoil.toml`, if it is there; else the defaults.
+    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        let path = file.unwrap_or(Path::new(DEFAULT_FILE));
+        let text = if file.is_some() || path.exists() { text::read_file(path)? } else { String::new() };
+        let config =
+            Self::parse(&text, path.parent().unwrap_or(path)).with_context(|| path.display().to_string())?;
+        Ok(Self { environment: Environment::read()?, ..config })
+    }
+
+    /// Leaves the environment out, so that a rehearsal can never reach a real database or rail.
+    pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
+        let mut config = Self { folder: folder.into(), ..toml::from_str(text)? };
+        config.bound_to(config.listen)?;
+        config.validate()?;
+        Ok(config)
+    }
+
+    /// Takes note of the address actually bound, which differs when the port was 0.
+    pub fn bound_to(&mut self, address: SocketAddr) -> anyhow::Result<()> {
+        self.listen = address;
+        self.public_url = match &self.stated_url {
+            Some(url) => url.clone(),
+            None if address.ip().is_loopback() => format!("http://{address}").parse()?,
+            None => {
+                bail!("listen is not a loopback address, so set public_url to the URL that buyers will use")
+            }
+        };
+        Ok(())
+    }
+
+    fn validate(&self) -> anyhow::Result<()> {
+        ensure!(
+            identity::is_path_segment(&self.merchant.id),
+            "merchant.id is part of a SPIFFE id, so it may hold only letters, digits, '.', '-' and '_'"
+        );
+        ensure!(
+            identity::is_trust_domain(&self.trust_domain()),
+            "set merchant.trust_domain to a lower-case domain name with no scheme or port; {:?} is not one",
+            self.trust_domain()
+        );
+        ensure!(
+            (1..=86_400).contains(&self.quotes.ttl_seconds),
+            "quotes.ttl_seconds must be between 1 and 86400"
+        );
+        for (index, authority) in self.authorities.iter().enumerate() {
+            let issuer = &authority.issuer;
+            ensure!(
+                authority.jwks_file.is_none() || authority.jwks_url.is_none(),
+                "the authority {issuer} has both jwks_file and jwks_url; keep one"
+            );
+            ensure!(
+                self.authorities.iter().take(index).all(|other| other.issuer != *issuer),
+                "the authority {issuer} is listed twice"
+            );
+        }
+        for (index, buyer) in self.buyers.iter().enumerate() {
+            let domain = &buyer.domain;
+            ensure!(
+                identity::is_trust_domain(domain),
+                "the buyer's domain {domain:?} must be a lower-case domain name with no scheme or port"
+            );
+            ensure!(
+                buyer.jwks_file.is_none() || buyer.jwks_url.is_none(),
+                "the buyer {domain} has both jwks_file and jwks_url; keep one"
+            );
+            ensure!(
+                self.buyers.iter().take(index).all(|other| other.domain != *domain),
+                "the buyer {domain} is listed twice"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.folder.join(relative)
+    }
+
+    pub fn keys(&self) -> KeyFolder {
+        KeyFolder(self.path(&self.data_dir).join("keys"))
+    }
+
+    pub fn database_file(&self) -> PathBuf {
+        self.path(&self.data_dir).join("counterfoil.db")
+    }
+
+    pub fn trust_domain(&self) -> String {
+        self.merchant.trust_domain.clone().unwrap_or_else(|| self.public_url.host())
+    }
+
+    pub fn ledger_is_public(&self) -> bool {
+        self.ledger.access.map_or(self.public_url.is_loopback(), |access| access == Access::Public)
+    }
+
+    /// The names by which a mandate may address this seller.
+    pub fn audiences(&self) -> [&str; 2] {
+        [self.public_url.as_str(), &self.merchant.id]
+    }
+}

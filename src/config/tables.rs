@@ -1,0 +1,204 @@
+//! The file's tables and their defaults. `config/counterfoil.toml` explains each key.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use url::Url;
+
+use super::BaseUrl;
+use crate::jose::Digest;
+use crate::money::Currency;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Merchant {
+    pub id: String,
+    pub name: String,
+    pub currency: Currency,
+    pub category: String,
+    pub refundable: bool,
+    pub trust_domain: Option<String>,
+    pub order_webhook: Option<Url>,
+}
+
+impl Default for Merchant {
+    fn default() -> Self {
+        Self {
+            id: "demo-travel-seller".into(),
+            name: "Demo Travel Seller".into(),
+            currency: Currency::EUR,
+            category: "travel".into(),
+            refundable: false,
+            trust_domain: None,
+            order_webhook: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Quotes {
+    pub ttl_seconds: u32,
+}
+
+impl Default for Quotes {
+    fn default() -> Self {
+        Self { ttl_seconds: 600 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Fares {
+    pub source: FareSource,
+    pub base_url: Option<BaseUrl>,
+    pub fixture_fallback: bool,
+    pub searches_per_day: u64,
+    pub searches_per_month: u64,
+}
+
+impl Default for Fares {
+    fn default() -> Self {
+        Self {
+            source: FareSource::Fixture,
+            base_url: None,
+            fixture_fallback: true,
+            searches_per_day: 40,
+            searches_per_month: 120,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum FareSource {
+    Fixture,
+    Serpapi,
+    None,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Rail {
+    pub kind: RailKind,
+    pub base_url: Option<BaseUrl>,
+    pub api_version: Option<String>,
+    pub timeout_seconds: std::num::NonZeroU8,
+}
+
+impl Default for Rail {
+    fn default() -> Self {
+        let timeout_seconds = std::num::NonZeroU8::MIN.saturating_add(19);
+        Self { kind: RailKind::Simulation, base_url: None, api_version: None, timeout_seconds }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum RailKind {
+    Simulation,
+    Stripe,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Authority {
+    pub issuer: BaseUrl,
+    pub jwks_file: Option<PathBuf>,
+    pub jwks_url: Option<Url>,
+    pub revocation: Revocation,
+    #[serde(default)]
+    pub receipt_reference: ReceiptReference,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Revocation {
+    Live,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ReceiptReference {
+    #[default]
+    Spec,
+    Sdk,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Buyer {
+    pub domain: String,
+    pub jwks_file: Option<PathBuf>,
+    pub jwks_url: Option<Url>,
+    #[serde(default)]
+    pub revoked_kids: Vec<Digest>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Guests {
+    pub accepted: bool,
+    pub ceiling_minor: u32,
+    pub mandate_max_seconds: u32,
+    pub purchases_per_day: u64,
+    pub attempts_per_domain_per_day: u64,
+    pub resolver: Option<SocketAddr>,
+    pub trust_anchor_file: Option<PathBuf>,
+}
+
+impl Default for Guests {
+    fn default() -> Self {
+        Self {
+            accepted: false,
+            ceiling_minor: 100_000,
+            mandate_max_seconds: 600,
+            purchases_per_day: 20,
+            attempts_per_domain_per_day: 10,
+            resolver: None,
+            trust_anchor_file: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Policy {
+    pub require_envelope: bool,
+    pub revoked_tokens: Vec<String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { require_envelope: true, revoked_tokens: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Ledger {
+    pub access: Option<Access>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Access {
+    Public,
+    Operator,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    pub requests_per_second: u32,
+    pub anonymous_per_minute: u32,
+    pub trusted_proxies: Vec<ipnet::IpNet>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { requests_per_second: 200, anonymous_per_minute: 1200, trusted_proxies: Vec::new() }
+    }
+}

@@ -1,0 +1,74 @@
+//! Reading requests and writing replies, as every door does.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::{Body, Bytes, HttpBody as _};
+use axum::extract::Query;
+use axum::http::{HeaderValue, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+
+use crate::seller::{Arrival, Code, Refusal, Refused};
+use crate::text::clipped;
+
+const MAX_BODY_BYTES: usize = 256 * 1024;
+const BODY_DEADLINE: Duration = Duration::from_secs(10);
+
+pub(super) async fn read_body(body: Body) -> Result<Bytes, Refusal> {
+    let too_large = || {
+        Code::RequestTooLarge.because(format!("The body is larger than the limit of {MAX_BODY_BYTES} bytes."))
+    };
+    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    match tokio::time::timeout(BODY_DEADLINE, axum::body::to_bytes(body, MAX_BODY_BYTES)).await {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(error))
+            if std::error::Error::source(&error)
+                .is_some_and(|source| source.is::<http_body_util::LengthLimitError>()) =>
+        {
+            Err(too_large())
+        }
+        Ok(Err(_)) => Err(Code::RequestInvalid.because("The body was cut short.")),
+        Err(_) => Err(Code::RequestInvalid
+            .because(format!("The body did not arrive within {} s.", BODY_DEADLINE.as_secs()))),
+    }
+}
+
+pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
+    let parsed = Query::try_from_uri(uri).map(|Query(query)| query);
+    parsed.map_err(|error| Code::RequestInvalid.because(clipped(&error.body_text(), 300)))
+}
+
+/// For a plain read, which leaves no entry in the ledger.
+pub(super) fn answer(arrival: &Arrival, outcome: Result<impl IntoResponse, Refusal>) -> Response {
+    outcome.map_or_else(|refusal| refuse(arrival, refusal), IntoResponse::into_response)
+}
+
+pub(super) fn refuse(arrival: &Arrival, refusal: Refusal) -> Response {
+    Refused::unrecorded(&refusal, &arrival.request_id).into_response()
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        with_refusal_headers(self.code, Json(self.body))
+    }
+}
+
+pub(super) fn with_refusal_headers(code: Code, body: impl IntoResponse) -> Response {
+    let status = StatusCode::from_u16(code.rule().status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let mut response = (status, body).into_response();
+    let mut add = |name, value| response.headers_mut().append(name, HeaderValue::from_static(value));
+    match code {
+        Code::SearchBudgetExhausted => add(header::RETRY_AFTER, "3600"),
+        // Basic is what makes a browser ask for the token.
+        Code::LedgerClosed => {
+            add(header::WWW_AUTHENTICATE, r#"Basic realm="Ledger: give the token as the password""#)
+        }
+        _ if code.rule().retryable => add(header::RETRY_AFTER, "1"),
+        _ if status == StatusCode::UNAUTHORIZED => add(header::WWW_AUTHENTICATE, "Bearer"),
+        _ => false,
+    };
+    response
+}

@@ -1,0 +1,52 @@
+//! A rail that moves no money.
+
+use async_trait::async_trait;
+
+use super::{Charge, Mode, Order, Outcome, Payment, Rail};
+use crate::id::PaymentId;
+
+/// The instrument id that is always declined.
+const DECLINE: &str = "sim_decline";
+/// The instrument id that gets no answer until the purchase is resumed.
+const TIMEOUT: &str = "sim_timeout";
+
+pub(crate) struct Simulation;
+
+fn payment_id(charge: &Charge) -> PaymentId {
+    PaymentId(format!("pi_sim_{}", charge.key.as_str().replace('-', "")))
+}
+
+#[async_trait]
+impl Rail for Simulation {
+    fn mode(&self) -> Mode {
+        Mode::Simulation
+    }
+
+    fn prepare(&self, order: &Order) -> Result<Charge, String> {
+        let rehearsal = order
+            .instrument
+            .map(|instrument| instrument.id.as_str())
+            .filter(|id| [DECLINE, TIMEOUT].contains(id));
+        let request = rehearsal.unwrap_or_default().into();
+        Ok(Charge {
+            key: order.attempt.clone(),
+            mode: self.mode(),
+            amount: order.amount,
+            request,
+            api_version: None,
+        })
+    }
+
+    async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome {
+        let id = payment_id(charge);
+        match charge.request.as_str() {
+            DECLINE => Outcome::Declined { payment: Some(id), code: "generic_decline".into() },
+            TIMEOUT if !resumed => Outcome::Unknown { payment: None, why: "a simulated timeout".into() },
+            _ => Outcome::Paid(Payment {
+                network_id: id.to_string(),
+                id,
+                status: "requires_payment_method".into(),
+            }),
+        }
+    }
+}

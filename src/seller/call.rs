@@ -1,0 +1,240 @@
+//! One call, from any door, to its answer and its place in the ledger.
+
+use std::sync::Arc;
+
+use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tracing::Instrument as _;
+
+use super::checks::{self, Bearer, CheckoutRequest};
+use super::{Code, Refusal, Seller, Trail, purchase, search};
+use crate::ap2::Outline;
+use crate::ap2::receipt::Receipts;
+use crate::id::{CorrelationId, RequestId};
+use crate::jose::json;
+use crate::ledger::EntryType;
+use crate::text::{clipped, quoted};
+
+const MAX_BEARER_BYTES: usize = 8 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Search,
+    Checkout,
+}
+
+impl Operation {
+    pub const ALL: [Self; 2] = [Self::Search, Self::Checkout];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Search => "search_flights",
+            Self::Checkout => "create_checkout",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|operation| operation.name() == name)
+    }
+}
+
+/// What a door knows about a call before it reads the body.
+#[derive(Clone)]
+pub(crate) struct Arrival {
+    pub request_id: RequestId,
+    /// The whole `Authorization` header.
+    pub authorization: Option<String>,
+}
+
+/// A refusal as the caller sees it.
+#[derive(Debug)]
+pub(crate) struct Refused {
+    pub code: Code,
+    pub body: Value,
+}
+
+impl Refused {
+    /// For an answer that has no ledger entry.
+    pub fn unrecorded(refusal: &Refusal, request_id: &RequestId) -> Self {
+        Self { code: refusal.code, body: refusal.body(request_id, None) }
+    }
+}
+
+impl Seller {
+    /// Answers a call. It runs as its own task, so a caller that hangs up cannot stop a purchase halfway.
+    pub async fn call(
+        self: &Arc<Self>,
+        door: &'static str,
+        operation: Operation,
+        arrival: Arrival,
+        input: Value,
+    ) -> Result<Value, Refused> {
+        let (seller, request_id) = (self.clone(), arrival.request_id.clone());
+        let work = async move {
+            let mut trail = Trail::new(arrival.request_id, operation.name(), door);
+            let bearer = Bearer { header: arrival.authorization.as_deref(), operation, input: &input };
+            match seller.answer(&bearer, &mut trail).await {
+                Ok(reply) => Ok(reply),
+                Err(refusal) => {
+                    Err(seller.refuse(&trail, refusal, input["mandate_ap2"]["checkout"].as_str()).await)
+                }
+            }
+        };
+        self.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|_| {
+            Err(Refused::unrecorded(
+                &Code::InternalError.because("The seller failed while answering."),
+                &request_id,
+            ))
+        })
+    }
+
+    /// Records a call that its door could not read.
+    pub async fn unreadable(
+        &self,
+        door: &str,
+        operation: Option<Operation>,
+        request_id: RequestId,
+        why: Refusal,
+    ) -> Refused {
+        self.refuse(&Trail::new(request_id, operation.map_or("unknown", Operation::name), door), why, None)
+            .await
+    }
+
+    async fn answer(self: &Arc<Self>, bearer: &Bearer<'_>, trail: &mut Trail) -> Result<Value, Refusal> {
+        let (validator, breach) = match bearer.operation {
+            Operation::Search => (&self.documents.search_input, Code::RequestInvalid),
+            Operation::Checkout => (&self.documents.checkout_input, Code::CheckoutInvalid),
+        };
+        validate(bearer.input, validator, breach, trail)?;
+        if bearer.header.is_some_and(|header| header.len() > "Bearer ".len() + MAX_BEARER_BYTES) {
+            return Err(Code::RequestTooLarge
+                .because(format!("The bearer is longer than the limit of {MAX_BEARER_BYTES} bytes.")));
+        }
+        match bearer.operation {
+            Operation::Search => {
+                let request = search::Request::read(bearer.input, self.clock.now())?;
+                let caller = checks::identify(self, bearer, trail).await?;
+                search::run(self, request, &caller, trail).await
+            }
+            Operation::Checkout => {
+                let request = CheckoutRequest::deserialize(bearer.input)
+                    .map_err(|_| breach.because("The input cannot be read."))?;
+                let verdict = checks::run(self, bearer, &request, trail).await?;
+                purchase::complete(self, verdict, trail).await
+            }
+        }
+    }
+
+    /// Puts a refusal in the ledger, and adds AP2's error receipt where one is due.
+    pub(super) async fn refuse(
+        &self,
+        trail: &Trail,
+        mut refusal: Refusal,
+        checkout_chain: Option<&str>,
+    ) -> Refused {
+        // An unknown payment must say so even when that cannot be written down.
+        let unwritable =
+            matches!(refusal.code, Code::Overloaded | Code::StoreUnavailable | Code::PaymentAmbiguous);
+        if refusal.audit_hash.is_none() && !unwritable {
+            let is_final = refusal.step.is_some_and(|step| step >= 5) && !refusal.code.rule().retryable;
+            refusal =
+                match self.record(trail, refusal, checkout_chain.filter(|_| is_final).map(Outline::of)).await
+                {
+                    Ok(refusal) | Err(refusal) => refusal,
+                };
+        }
+        tracing::info!(reason = refusal.code.rule().name, step = refusal.step, "refused");
+        Refused { code: refusal.code, body: refusal.body(&trail.request_id, Some(&trail.correlation_id)) }
+    }
+
+    async fn record(
+        &self,
+        trail: &Trail,
+        mut refusal: Refusal,
+        chain: Option<Outline>,
+    ) -> Result<Refusal, Refusal> {
+        let mut facts = trail.facts(
+            json!({"reason": refusal.code.rule().name, "first_use": refusal.details.get("first_use")}),
+        );
+        facts.insert("step".into(), json!(refusal.step));
+        let (instance, correlation_id) = (self.instance(), trail.correlation_id.clone());
+        let (hash, unpaid) = self
+            .store
+            .write(move |tx| {
+                // A signed "this failed" must never exist beside a payment under the same mandate.
+                let unpaid = match chain {
+                    Some(chain) if !tx.may_have_paid(&chain.root, &chain.closing)? => Some(chain.references),
+                    _ => None,
+                };
+                Ok((tx.append(&instance, EntryType::RequestRefused, &correlation_id, facts)?, unpaid))
+            })
+            .await?;
+        refusal.audit_hash = Some(hash);
+        let Some(references) = unpaid.filter(|_| !refusal.details.contains_key("original")) else {
+            return Ok(refusal);
+        };
+
+        let authority = trail.fact("mandate_issuer").and_then(|issuer| self.trust.authority(issuer));
+        let reference = authority.map_or(references.spec, |authority| authority.cite(references));
+        let code = refusal.ap2_error.unwrap_or(if refusal.step < Some(7) {
+            "invalid_credential"
+        } else {
+            "invalid_mandate"
+        });
+        let receipts = Receipts {
+            key: &self.instance().key,
+            issuer: self.config.public_url.as_str(),
+            now: self.clock.now(),
+        };
+        let receipt = receipts.checkout_error(reference, code, &refusal.message)?;
+        Ok(refusal.with("checkout_receipt", receipt))
+    }
+}
+
+/// Holds the input to its schema. The two tags are noted first, so that even a malformed call can be found by them.
+fn validate(input: &Value, validator: &Validator, breach: Code, trail: &mut Trail) -> Result<(), Refusal> {
+    let errors: Vec<_> =
+        if validator.is_valid(input) { Vec::new() } else { validator.iter_errors(input).take(64).collect() };
+    let breach_of = |tag: &str| errors.iter().find(|error| error.instance_path().as_str() == tag);
+    if let Some(id) = input["correlation_id"].as_str().and_then(CorrelationId::parse) {
+        trail.correlate_as_told(id);
+    }
+    if let Some(exercise) =
+        input["exercise"].as_str().filter(|_| errors.len() < 64 && breach_of("/exercise").is_none())
+    {
+        trail.note("claimed_exercise", exercise);
+    }
+
+    let bad_tag = breach_of("/correlation_id").or(breach_of("/exercise"));
+    let Some(error) = bad_tag.or(errors.first()) else { return Ok(()) };
+    let field = match error.instance_path().as_str() {
+        "" => "The input".into(),
+        path => path.trim_start_matches('/').replace('/', "."),
+    };
+    // Values are left out, since a malformed mandate is still a secret.
+    let message = match error.kind() {
+        ValidationErrorKind::AdditionalProperties { unexpected } => {
+            format!(
+                "{field} has the unknown member {}.",
+                quoted(unexpected.first().map_or("", String::as_str))
+            )
+        }
+        ValidationErrorKind::Required { property } => format!("{field} lacks the member {property}."),
+        ValidationErrorKind::Constant { expected_value } => format!("{field} must be {expected_value}."),
+        ValidationErrorKind::Pattern { .. } if field.starts_with("mandate_ap2") => {
+            format!(
+                "{field} is not an open root and one closing hop, joined by ~~ and ending in ~. It may have been cut short."
+            )
+        }
+        _ => format!("{}.", clipped(&error.masked_with(field).to_string(), 240)),
+    };
+    Err(if bad_tag.is_some() { Code::RequestInvalid } else { breach }.because(message))
+}
+
+/// Reads a body as JSON, allowing `wrapping` more levels for a protocol's own envelope.
+pub(crate) fn read_json(body: &[u8], wrapping: usize) -> Result<Value, Refusal> {
+    json::parse_nested(body, json::MAX_DEPTH + wrapping)
+        .map_err(|error| Code::RequestInvalid.because(format!("The body is not usable JSON: {error}.")))
+}

@@ -1,0 +1,148 @@
+//! Every reason code, with its step, status and remedy. Replies, the ledger and
+//! `contracts/reason-codes.json` all read this one table.
+
+use serde_json::{Value, json};
+
+pub(crate) struct Rule {
+    pub name: &'static str,
+    /// The checks that can give this code. `None` is before the first or after the last.
+    pub steps: &'static [Option<u8>],
+    pub status: u16,
+    /// Whether the same call, unchanged, may succeed later.
+    pub retryable: bool,
+    pub remedy: &'static str,
+}
+
+macro_rules! codes {
+    (@step _) => { None };
+    (@step $step:literal) => { Some($step) };
+    (@retryable retry) => { true };
+    (@retryable final) => { false };
+    ($($variant:ident $name:literal [$($step:tt),+] $status:literal $retry:tt $remedy:literal;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub(crate) enum Code { $($variant),+ }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn rule(self) -> &'static Rule {
+                match self {
+                    $(Self::$variant => &Rule {
+                        name: $name,
+                        steps: &[$(codes!(@step $step)),+],
+                        status: $status,
+                        retryable: codes!(@retryable $retry),
+                        remedy: $remedy,
+                    }),+
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    RequestInvalid "request_invalid" [_] 400 final
+        "Correct what the message names. The schemas are under /schemas/.";
+    CheckoutInvalid "checkout_invalid" [_, 4] 400 final
+        "Follow /schemas/checkout.schema.json. Send one mandate with an envelope, and none with an operator token.";
+    RequestTooLarge "request_too_large" [_] 413 final
+        "Stay within the limit that the message names.";
+    RateLimited "rate_limited" [_] 429 retry
+        "Wait for the time in Retry-After, then repeat the call.";
+    SearchBudgetExhausted "search_budget_exhausted" [_] 429 retry
+        "Search again later, or as a listed buyer with an envelope.";
+
+    AuthorizationInvalid "authorization_invalid" [1] 401 final
+        "Send one header, Authorization: Bearer <compact JWS>.";
+    HeaderForbidden "header_forbidden" [2] 401 final
+        "Give the bearer a header with only alg (ES256), typ (request+jwt, or JWT for an operator token) and kid.";
+    SignerUnknown "signer_unknown" [3] 401 final
+        "Ask the merchant to list your domain, and sign with a key from your key set, named by kid.";
+    IdentityRevoked "identity_revoked" [3] 401 final
+        "Use another key or token. The merchant has revoked this one.";
+    SignatureInvalid "signature_invalid" [3] 401 final
+        "Sign header.payload with ES256, as 64 bytes r and s, using the key that kid names.";
+    EnvelopeInvalid "envelope_invalid" [3] 401 final
+        "Sign a fresh envelope for this seller, this operation and exactly this input.";
+    TokenInvalid "token_invalid" [3] 401 final
+        "Ask the seller's operator for a new token.";
+    KeysUnavailable "keys_unavailable" [3, 5] 503 retry
+        "Repeat the call shortly. Nothing was spent.";
+    AuthorizationMissing "authorization_missing" [4] 401 final
+        "Send a request envelope or an operator token as Authorization: Bearer.";
+    IssuerUntrusted "issuer_untrusted" [5] 403 final
+        "Get a mandate from an authority that this merchant trusts.";
+    MandateInvalid "mandate_invalid" [5] 403 final
+        "Mint the mandate again. `counterfoil verify --explain` takes an AP2 pair apart.";
+    AuthorizationDenied "authorization_denied" [6] 403 final
+        "Address the mandate to this seller, and sign the call with the key that the mandate names.";
+    QuoteUnavailable "quote_unavailable" [7] 404 final
+        "Search again as the same buyer, and authorize the new quote.";
+    QuoteHashMismatch "quote_hash_mismatch" [7] 409 final
+        "Hash the decoded payload bytes of this quote's JWS, with no canonicalization.";
+    CurrencyMismatch "currency_mismatch" [7] 409 final
+        "Use the quote's currency in both the call and the mandate.";
+    MandateQuoteMismatch "mandate_quote_mismatch" [7] 409 final
+        "Close both mandates again over this quote, with the value that the message expects.";
+    MandateExpired "mandate_expired" [8] 403 final
+        "Get a new mandate, or sign the closing hop again if only that is stale.";
+    MandateNotYetValid "mandate_not_yet_valid" [8] 403 final
+        "Check the signer's clock, or wait until the mandate begins.";
+    AmountExceedsCap "amount_exceeds_cap" [8] 403 final
+        "Choose a cheaper option, or ask for a mandate with a higher cap.";
+    ConstraintViolated "constraint_violated" [8] 403 final
+        "Choose a purchase that the mandate allows, or ask for another mandate.";
+    ConstraintUnresolved "constraint_unresolved" [8] 403 final
+        "Disclose every constraint, or have the person approve this quote directly.";
+    InstrumentNotAccepted "instrument_not_accepted" [8] 403 final
+        "Pay with an instrument that this seller's rail accepts.";
+    MandateConsumed "mandate_consumed" [9] 409 final
+        "If error.original is present, the purchase is made and that is its reply. Another purchase needs a new mandate.";
+    QuoteConsumed "quote_consumed" [9] 409 final
+        "This quote is sold. Search again for a new one.";
+    BudgetExhausted "budget_exhausted" [9] 409 final
+        "Choose a cheaper option, or ask for a new budget.";
+    RecurrenceExceeded "recurrence_exceeded" [9] 409 final
+        "Wait until the mandate allows another purchase, or ask for a new one.";
+    CheckoutInProgress "checkout_in_progress" [9] 409 retry
+        "Repeat this call shortly. Do not start another purchase.";
+    MandateRevoked "mandate_revoked" [10] 403 final
+        "Go back to the person. The authority has withdrawn this mandate.";
+    RevocationUnavailable "revocation_unavailable" [10] 503 retry
+        "Repeat the call shortly. Nothing was spent.";
+
+    PaymentDeclined "payment_declined" [_] 402 final
+        "Pay with another instrument. The quote and the mandate are still unspent.";
+    PaymentAmbiguous "payment_ambiguous" [_] 503 retry
+        "Repeat this same call until it gives a final answer. Do not buy again: the payment may have been made.";
+    RailUnavailable "rail_unavailable" [_] 503 retry
+        "Repeat the call later. Nothing was charged.";
+    StoreUnavailable "store_unavailable" [_] 503 retry
+        "Repeat this same call shortly, and do not start another purchase in its place.";
+    Overloaded "overloaded" [_] 503 retry
+        "Wait for the time in Retry-After, then repeat the call.";
+    NoFlights "no_flights" [_] 404 final
+        "Try another day, route or airline.";
+    FaresUnavailable "fares_unavailable" [_] 503 retry
+        "Search again later.";
+
+    NotFound "not_found" [_] 404 final
+        "/openapi.json lists the routes.";
+    MethodNotAllowed "method_not_allowed" [_] 405 final
+        "Use a method from the Allow header.";
+    OriginForbidden "origin_forbidden" [_] 403 final
+        "Call from a program, or from a page on this seller's own origin.";
+    LedgerClosed "ledger_closed" [_] 401 final
+        "Send a token from `counterfoil token --scope ledger:read` as the bearer, or as a browser's password.";
+    InternalError "internal_error" [_] 500 retry
+        "Repeat this same call. If it fails again, give the request_id to the merchant.";
+}
+
+/// The contents of `reason-codes.json`.
+pub(crate) fn catalogue() -> Value {
+    let describe = |code: &Code| {
+        let Rule { name, steps, status, retryable, remedy } = code.rule();
+        json!({"code": name, "steps": steps, "status": status, "retryable": retryable, "remedy": remedy})
+    };
+    json!({"codes": Code::ALL.iter().map(describe).collect::<Vec<_>>()})
+}

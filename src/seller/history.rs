@@ -1,0 +1,114 @@
+//! What has already been spent: the rules of check 9, and of repeats.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::mandate::Grant;
+use super::offer::Offer;
+use super::purchase::{Purchase, Terms};
+use super::{Code, Refusal};
+use crate::ap2::{Limit, Usage};
+use crate::id::{MandateId, QuoteId};
+use crate::ledger::timestamp;
+use crate::money::Money;
+use crate::store::{self, Db, State};
+
+/// An earlier attempt at this same purchase.
+pub(super) struct Repeat(pub Box<Purchase>);
+
+/// One snapshot of a quote's attempts and of a grant's spending.
+#[derive(Default)]
+pub(super) struct History {
+    attempts: Vec<Purchase>,
+    /// One for each of the grant's allowances, in order.
+    spent: Vec<Spent>,
+}
+
+#[derive(Default)]
+struct Spent {
+    with_pending: Usage,
+    settled: Usage,
+    first_use: Option<Value>,
+}
+
+pub(super) fn first_use(purchase: &Purchase) -> Value {
+    json!({"request_id": purchase.terms.trail.request_id, "at": timestamp(purchase.at)})
+}
+
+impl History {
+    pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
+        let mut spent = Vec::new();
+        for allowance in &grant.allowances {
+            let mut entry = Spent { with_pending: db.usage(&allowance.id)?, ..Spent::default() };
+            if entry.with_pending.total_uses > 0 {
+                entry.settled = db.settled_usage(&allowance.id)?;
+                if allowance.limits.iter().any(|limit| matches!(limit, Limit::Once)) {
+                    entry.first_use = db.first_purchase(&allowance.id)?.as_ref().map(first_use);
+                }
+            }
+            spent.push(entry);
+        }
+        Ok(Self { attempts: db.attempts_on(quote)?, spent })
+    }
+
+    /// The same quote under the same mandates and key. A decline repeats only for the same instrument and total.
+    pub fn repeat(&self, grant: &Grant, offer: &Offer) -> Option<Repeat> {
+        let ours = self.attempts.iter().filter(|attempt| attempt.terms.holder == grant.holder);
+        let same = ours.filter(|attempt| {
+            attempt.state != State::Declined || attempt.terms.tender == Terms::tender(grant, offer)
+        });
+        same.min_by_key(|attempt| attempt.state == State::Declined)
+            .map(|attempt| Repeat(Box::new(attempt.clone())))
+    }
+
+    /// What completed purchases rule out for good.
+    pub fn check_settled(&self, grant: &Grant, amount: Money, now: Timestamp) -> Result<(), Refusal> {
+        let mut refusals = self.breaches(grant, amount, now, |spent| &spent.settled);
+        if self.attempts.iter().any(|attempt| attempt.state == State::Paid) {
+            refusals.push(Code::QuoteConsumed.because("The quote has been bought already."));
+        }
+        refusals.into_iter().min_by_key(|refusal| refusal.code).map_or(Ok(()), Err)
+    }
+
+    /// What payments in flight rule out for now. One of them may yet fail and give its share back.
+    pub fn check_pending(&self, grant: &Grant, amount: Money, now: Timestamp) -> Result<(), Refusal> {
+        if self.attempts.iter().any(|attempt| attempt.state == State::Reserved) {
+            return Err(Code::CheckoutInProgress.because("Another payment for this quote is under way."));
+        }
+        if !self.breaches(grant, amount, now, |spent| &spent.with_pending).is_empty() {
+            return Err(Code::CheckoutInProgress.because("Another payment under this mandate is under way."));
+        }
+        Ok(())
+    }
+
+    fn breaches(
+        &self,
+        grant: &Grant,
+        amount: Money,
+        now: Timestamp,
+        usage: fn(&Spent) -> &Usage,
+    ) -> Vec<Refusal> {
+        let mut refusals = Vec::new();
+        for (allowance, spent) in grant.allowances.iter().zip(&self.spent) {
+            for error in
+                allowance.limits.iter().filter_map(|limit| limit.check(usage(spent), amount, now).err())
+            {
+                refusals.push(match &spent.first_use {
+                    Some(first_use) => Refusal::from(error).with("first_use", first_use),
+                    None => error.into(),
+                });
+            }
+        }
+        refusals
+    }
+
+    /// What each allowance had bought before this purchase, which a dispute needs.
+    pub fn usage(&self, grant: &Grant) -> Vec<(MandateId, Usage)> {
+        grant
+            .allowances
+            .iter()
+            .zip(&self.spent)
+            .map(|(allowance, spent)| (allowance.id.clone(), spent.with_pending))
+            .collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! An AP2 pair.
+
+use std::sync::Arc;
+
+use futures_util::stream::{FuturesUnordered, StreamExt as _};
+use jiff::Timestamp;
+
+use super::{Ap2Citations, Evidence, Grant, Mandate, Signed, keys_unavailable, untrusted};
+use crate::ap2::{Outline, Pair, Presented, Side};
+use crate::jose::{Digest, PublicKey};
+use crate::seller::caller::Caller;
+use crate::seller::checks::Chains;
+use crate::seller::offer::Offer;
+use crate::seller::{Code, Refusal, Seller};
+use crate::text::quoted;
+use crate::trust::{Authority, Trust};
+
+pub(crate) struct Ap2Mandate(Pair);
+
+impl Ap2Mandate {
+    pub(in crate::seller) async fn verify(
+        seller: &Seller,
+        chains: Chains<'_>,
+    ) -> Result<(Box<dyn Mandate>, Grant), Refusal> {
+        let mut checkout = Presented::parse(Side::Checkout, chains.checkout)?;
+        let mut payment = Presented::parse(Side::Payment, chains.payment)?;
+        let checkout_root = Root::find(&seller.trust, &mut checkout).await?;
+        let payment_root = Root::find(&seller.trust, &mut payment).await?;
+        let pair = Pair {
+            checkout: checkout.verify(&checkout_root.key)?,
+            payment: payment.verify(&payment_root.key)?,
+        };
+
+        let [checkout_id, payment_id] = pair.roots();
+        let [checkout_references, payment_references] = pair.references();
+        let closers = pair.closing_keys().map(|key| key.map(PublicKey::thumbprint));
+        let grant = Grant {
+            issuer: payment_root.authority.issuer.to_string(),
+            holder: Digest::of(serde_json::json!([checkout_id, payment_id, closers]).to_string()),
+            allowances: pair.allowances(),
+            instrument: Some(pair.instrument().clone()),
+            instrument_is_vouched: pair.root_names_instrument(),
+            ap2: Some(Ap2Citations {
+                checkout: checkout_root.authority.cite(checkout_references),
+                payment: payment_root.authority.cite(payment_references),
+                closing: Outline::of(chains.checkout).closing,
+            }),
+            evidence: Evidence::Ap2 {
+                checkout: checkout_root.signed(chains.checkout),
+                payment: payment_root.signed(chains.payment),
+            },
+            revocable: [(checkout_root, checkout_id), (payment_root, payment_id)]
+                .map(|(root, id)| (root.authority, root.jti.unwrap_or_else(|| id.to_string())))
+                .into(),
+        };
+        Ok((Box::new(Self(pair)), grant))
+    }
+}
+
+/// The authority that signed a chain's root.
+struct Root {
+    authority: Arc<Authority>,
+    key: PublicKey,
+    jti: Option<String>,
+}
+
+impl Root {
+    async fn find(trust: &Trust, chain: &mut Presented<'_>) -> Result<Self, Refusal> {
+        let (kid, jti) = (chain.kid()?.to_owned(), chain.root_claim("jti")?.map(str::to_owned));
+        let candidates = match chain.root_claim("iss")? {
+            Some(issuer) => std::slice::from_ref(trust.authority(issuer).ok_or_else(|| untrusted(issuer))?),
+            None => trust.authorities.as_slice(),
+        };
+        // Keys at hand come first, so that one authority's outage does not slow another's mandates.
+        for authority in candidates {
+            if let Some(key) = authority.keys.at_hand(&kid).await.filter(|key| chain.check_root(key).is_ok())
+            {
+                return Ok(Self { authority: authority.clone(), key, jti });
+            }
+        }
+        let mut asked = FuturesUnordered::new();
+        for authority in candidates {
+            let kid = kid.as_str();
+            asked.push(async move { (authority, authority.keys.find(kid, &trust.fetcher).await) });
+        }
+        let mut refusal = Code::IssuerUntrusted
+            .because(format!("No trusted authority has a key with the kid {}.", quoted(&kid)));
+        while let Some((authority, found)) = asked.next().await {
+            match found.map(|key| key.map(|key| chain.check_root(&key).map(|()| key))) {
+                Ok(Some(Ok(key))) => return Ok(Self { authority: authority.clone(), key, jti }),
+                Ok(Some(Err(unsound))) if refusal.code != Code::KeysUnavailable => refusal = unsound.into(),
+                Err(why) => refusal = keys_unavailable(authority, why),
+                Ok(_) => {}
+            }
+        }
+        Err(refusal)
+    }
+
+    fn signed(&self, chain: &str) -> Signed {
+        Signed { text: chain.into(), issuer: self.authority.issuer.to_string(), key: self.key.clone() }
+    }
+}
+
+impl Mandate for Ap2Mandate {
+    fn check_audience(&self, seller_names: &[&str]) -> Result<(), Refusal> {
+        Ok(self.0.check_audience(seller_names, seller_names)?)
+    }
+
+    fn check_holder(&self, caller: &Caller, trust: &Trust) -> Result<(), Refusal> {
+        let denied = |why: String| Err(Code::AuthorizationDenied.because(why));
+        let closers = self.0.closing_keys();
+        // With no envelope, the caller is whoever closed the checkout chain.
+        let expected = match caller {
+            Caller::Buyer(buyer) => Some(&buyer.key),
+            _ => closers[0],
+        };
+        for key in closers.into_iter().flatten() {
+            if trust.is_revoked(key) {
+                return denied(format!("The closing key {} is revoked.", key.thumbprint()));
+            }
+            if let Some(expected) = expected.filter(|expected| *expected != key) {
+                let (found, expected) = (key.thumbprint(), expected.thumbprint());
+                return denied(format!(
+                    "A closing hop is signed by {found}; expected the caller's key, {expected}."
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal> {
+        self.0.check_nonce(&offer.nonce, &offer.nonce)?;
+        Ok(self.0.check_binding(&offer.checkout, None)?)
+    }
+
+    fn check_terms(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
+        self.0.check_terms(&offer.checkout, now)?;
+        Ok(self.0.check_immediate(now)?)
+    }
+}

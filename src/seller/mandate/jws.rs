@@ -1,0 +1,166 @@
+//! A `mandate+jwt`.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{
+    Evidence, Grant, Mandate, Signed, check_cap, check_currency, identity, keys_unavailable, untrusted,
+};
+use crate::ap2::{Allowance, Instrument, Limit};
+use crate::id::QuoteHash;
+use crate::jose::{Digest, Jws, PublicKey, Untimely, Validity, json};
+use crate::money::{Currency, Money};
+use crate::seller::caller::{Audience, Buyer, Caller};
+use crate::seller::offer::Offer;
+use crate::seller::{Code, Refusal, Seller};
+use crate::text::quoted;
+use crate::trust::Trust;
+
+const MIN_JTI_CHARS: usize = 16;
+
+#[derive(Deserialize)]
+struct Claims {
+    iss: String,
+    aud: Audience,
+    jti: String,
+    iat: i64,
+    exp: i64,
+    nbf: Option<i64>,
+    stage: Stage,
+    quote_hash: Option<QuoteHash>,
+    cnf: Confirmation,
+    currency: Currency,
+    max_amount: u64,
+    payment_instrument: Option<Instrument>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Stage {
+    Cart,
+}
+
+#[derive(Deserialize)]
+struct Confirmation {
+    jkt: Option<Digest>,
+    jwk: Option<PublicKey>,
+}
+
+pub(crate) struct JwsMandate {
+    claims: Claims,
+    holder: Digest,
+    cap: Money,
+}
+
+fn invalid(why: impl std::fmt::Display) -> Refusal {
+    Code::MandateInvalid.because(format!("mandate_jws is refused: {why}."))
+}
+
+impl JwsMandate {
+    pub async fn verify(
+        seller: &Seller,
+        text: &str,
+        buyer: &Buyer,
+    ) -> Result<(Box<dyn Mandate>, Grant), Refusal> {
+        let jws = Jws::parse(text).map_err(invalid)?;
+        let mandate = Self::read(&jws)?;
+        let claims = &mandate.claims;
+
+        let authority = seller.trust.authority(&claims.iss).ok_or_else(|| untrusted(&claims.iss))?;
+        let kid = jws.kid().ok_or_else(|| invalid("its header has no kid"))?;
+        let key = authority
+            .keys
+            .find(kid, &seller.trust.fetcher)
+            .await
+            .map_err(|why| keys_unavailable(authority, why))?;
+        let key = key.ok_or_else(|| {
+            Code::IssuerUntrusted.because(format!(
+                "{} has no key with the kid {}.",
+                authority.issuer,
+                quoted(kid)
+            ))
+        })?;
+        jws.verify(&key).map_err(invalid)?;
+
+        let issuer = authority.issuer.to_string();
+        let id = identity(&issuer, &claims.jti);
+        let grant = Grant {
+            holder: Digest::of(format!("{id} {}", buyer.key.thumbprint())),
+            allowances: vec![Allowance { id, limits: vec![Limit::Once] }],
+            instrument: claims.payment_instrument.clone(),
+            instrument_is_vouched: true,
+            revocable: vec![(authority.clone(), claims.jti.clone())],
+            ap2: None,
+            evidence: Evidence::Jws { mandate: Signed { text: text.into(), issuer: issuer.clone(), key } },
+            issuer,
+        };
+        Ok((Box::new(mandate), grant))
+    }
+
+    /// The shape alone. The signature is for the caller to check.
+    pub fn read(jws: &Jws) -> Result<Self, Refusal> {
+        jws.check_header().map_err(invalid)?;
+        if jws.typ() != Some("mandate+jwt") {
+            return Err(invalid("its typ is not mandate+jwt"));
+        }
+        let claims: Claims = jws.claims().and_then(|claims| json::typed(&claims)).map_err(invalid)?;
+        if claims.jti.chars().count() < MIN_JTI_CHARS {
+            return Err(invalid(format!("its jti is shorter than {MIN_JTI_CHARS} characters")));
+        }
+        if claims.stage == Stage::Cart && claims.quote_hash.is_none() {
+            return Err(invalid("the cart stage needs a quote_hash"));
+        }
+        let holder = match (claims.cnf.jkt, claims.cnf.jwk.as_ref().map(PublicKey::thumbprint)) {
+            (Some(jkt), Some(jwk)) if jkt != jwk => {
+                return Err(invalid("cnf.jkt and cnf.jwk name different keys"));
+            }
+            (jkt, jwk) => jkt.or(jwk).ok_or_else(|| invalid("cnf has neither jkt nor jwk"))?,
+        };
+        Ok(Self { cap: Money::new(claims.max_amount, claims.currency).map_err(invalid)?, holder, claims })
+    }
+}
+
+impl Mandate for JwsMandate {
+    fn check_audience(&self, seller_names: &[&str]) -> Result<(), Refusal> {
+        if !self.claims.aud.any(|name| seller_names.contains(&name)) {
+            let expected = seller_names.join(" or ");
+            return Err(Code::AuthorizationDenied
+                .because(format!("The mandate is for another seller; expected the aud {expected}.")));
+        }
+        Ok(())
+    }
+
+    fn check_holder(&self, caller: &Caller, _: &Trust) -> Result<(), Refusal> {
+        match caller {
+            Caller::Buyer(buyer) if buyer.key.thumbprint() == self.holder => Ok(()),
+            Caller::Buyer(buyer) => Err(Code::AuthorizationDenied.because(format!(
+                "The mandate's cnf is {}; expected the envelope's key, {}.",
+                self.holder,
+                buyer.key.thumbprint()
+            ))),
+            _ => Err(Code::AuthorizationDenied.because("mandate_jws needs a request envelope.")),
+        }
+    }
+
+    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal> {
+        let expected = offer.checkout.quote_hash();
+        if let Some(found) = self.claims.quote_hash.filter(|found| *found != expected) {
+            return Err(Code::QuoteHashMismatch
+                .because(format!("The mandate's quote_hash is {found}; expected {expected}.")));
+        }
+        check_currency(self.cap, offer)
+    }
+
+    fn check_terms(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
+        let Claims { iat, nbf, exp, .. } = self.claims;
+        Validity { iat: Some(iat), nbf, exp: Some(exp) }.check(now).map_err(|untimely| {
+            let code = if matches!(untimely, Untimely::Expired(_)) {
+                Code::MandateExpired
+            } else {
+                Code::MandateNotYetValid
+            };
+            code.because(format!("The mandate {untimely}."))
+        })?;
+        check_cap(self.cap, "the mandate", offer)
+    }
+}

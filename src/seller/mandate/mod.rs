@@ -1,0 +1,109 @@
+//! The kinds of authorization. Each answers checks 6 to 8 in its own way, and becomes one [`Grant`].
+
+mod ap2;
+mod jws;
+mod token;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::ap2::Ap2Mandate;
+pub(crate) use jws::JwsMandate;
+pub(crate) use token::OperatorToken;
+
+use super::caller::Caller;
+use super::offer::Offer;
+use super::{Code, Refusal};
+use crate::ap2::{Allowance, Instrument};
+use crate::id::MandateId;
+use crate::jose::{Digest, PublicKey};
+use crate::money::Money;
+use crate::trust::{Authority, Trust};
+
+/// An authorization that has passed check 5.
+pub(crate) trait Mandate: Send + Sync {
+    fn check_audience(&self, seller_names: &[&str]) -> Result<(), Refusal>;
+    fn check_holder(&self, caller: &Caller, trust: &Trust) -> Result<(), Refusal>;
+    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal>;
+    fn check_terms(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
+
+    /// Whether it is for this offer. A mandate for one quote cannot fetch the receipt of another.
+    fn names(&self, offer: &Offer) -> bool {
+        self.check_binding(offer).is_ok()
+    }
+}
+
+/// An authorization as the store and the rail see it, whatever its kind.
+pub(crate) struct Grant {
+    pub issuer: String,
+    /// The same for the same mandates under the same key, which is what makes a call a repeat.
+    pub holder: Digest,
+    pub allowances: Vec<Allowance>,
+    pub instrument: Option<Instrument>,
+    pub instrument_is_vouched: bool,
+    /// Whom check 10 asks, and about which id.
+    pub revocable: Vec<(Arc<Authority>, String)>,
+    pub ap2: Option<Ap2Citations>,
+    pub evidence: Evidence,
+}
+
+/// How receipts and the store refer to a pair's closed mandates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Ap2Citations {
+    pub checkout: Digest,
+    pub payment: Digest,
+    pub closing: MandateId,
+}
+
+/// An authorization byte for byte, with the keys that it was checked against.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "format", rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Evidence {
+    Ap2 { checkout: Signed, payment: Signed },
+    Jws { mandate: Signed },
+    Token { token: Signed },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Signed {
+    pub text: String,
+    pub issuer: String,
+    pub key: PublicKey,
+}
+
+/// The identity of a token that has a `jti`.
+fn identity(issuer: &str, jti: &str) -> MandateId {
+    MandateId(Digest::of(format!("{issuer}\n{jti}")).to_string())
+}
+
+fn check_currency(cap: Money, offer: &Offer) -> Result<(), Refusal> {
+    let (found, expected) = (cap.currency(), offer.total().currency());
+    if found != expected {
+        return Err(
+            Code::CurrencyMismatch.because(format!("The authorization is in {found}; expected {expected}."))
+        );
+    }
+    Ok(())
+}
+
+fn check_cap(cap: Money, whose: &str, offer: &Offer) -> Result<(), Refusal> {
+    let total = offer.total();
+    if !total.is_within(cap) {
+        return Err(Code::AmountExceedsCap.because(format!("The total is {total}; {whose} allows {cap}.")));
+    }
+    Ok(())
+}
+
+fn keys_unavailable(authority: &Authority, why: impl std::fmt::Display) -> Refusal {
+    Code::KeysUnavailable
+        .because(format!("The keys of {} could not be fetched: {why}.", authority.issuer))
+        .at_step(5)
+}
+
+fn untrusted(issuer: &str) -> Refusal {
+    Code::IssuerUntrusted
+        .because(format!("{} is not an authority that this merchant trusts.", crate::text::quoted(issuer)))
+}

@@ -1,0 +1,129 @@
+//! An operator token: the merchant's own word that someone may buy, or read the ledger.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Evidence, Grant, Mandate, Signed, check_cap, check_currency, identity};
+use crate::ap2::{Allowance, Instrument, Limit};
+use crate::jose::{Digest, Jws, Untimely, json};
+use crate::money::{Currency, Money};
+use crate::seller::caller::{Audience, Caller};
+use crate::seller::offer::Offer;
+use crate::seller::{Code, Refusal, Seller};
+use crate::trust::Trust;
+
+#[derive(Clone, Deserialize)]
+pub(crate) struct Claims {
+    iss: String,
+    aud: Audience,
+    pub sub: String,
+    jti: String,
+    exp: i64,
+    scope: String,
+    currency: Option<Currency>,
+    max_amount: Option<u64>,
+    payment_instrument: Option<Instrument>,
+}
+
+/// A token with the scope `commerce:purchase`.
+#[derive(Clone)]
+pub(crate) struct OperatorToken {
+    pub claims: Claims,
+    text: String,
+    cap: Money,
+}
+
+fn invalid(why: impl std::fmt::Display) -> Refusal {
+    Code::TokenInvalid.because(format!("The operator token is refused: {why}."))
+}
+
+impl Seller {
+    /// Checks that our operator signed a token, and that it grants `scope` now.
+    pub fn check_token(&self, jws: &Jws, scope: &str) -> Result<(), Refusal> {
+        let key = &self.identity.operator;
+        if jws.typ() != Some("JWT") || jws.kid().is_some_and(|kid| kid != key.kid()) {
+            return Err(Code::SignerUnknown.because("The token is not signed by this seller's operator key."));
+        }
+        jws.verify(key.public())
+            .map_err(|error| Code::SignatureInvalid.because(format!("The token is refused: {error}.")))?;
+        let (claims, url) = (read(jws)?, &self.config.public_url);
+        if self.config.policy.revoked_tokens.contains(&claims.jti) {
+            return Err(Code::IdentityRevoked.because("The operator has revoked this token."));
+        }
+        if !url.is(&claims.iss) || !claims.aud.any(|name| url.is(name)) {
+            return Err(invalid(format!("its iss and aud must both be {url}")));
+        }
+        if !claims.scope.split(' ').any(|granted| granted == scope) {
+            return Err(invalid(format!("it lacks the scope {scope}")));
+        }
+        claims.check_current(self.clock.now())
+    }
+}
+
+fn read(jws: &Jws) -> Result<Claims, Refusal> {
+    jws.claims().and_then(|claims| json::typed(&claims)).map_err(invalid)
+}
+
+impl Claims {
+    /// Our own clock set the expiry, so no skew is allowed.
+    pub fn check_current(&self, now: Timestamp) -> Result<(), Refusal> {
+        if self.exp <= now.as_second() {
+            return Err(invalid(format!("it {}", Untimely::Expired(self.exp))));
+        }
+        Ok(())
+    }
+}
+
+impl OperatorToken {
+    pub fn for_purchases(seller: &Seller, jws: &Jws) -> Result<Self, Refusal> {
+        seller.check_token(jws, "commerce:purchase")?;
+        Self::read(jws)
+    }
+
+    /// The shape alone. The signature is for the caller to check.
+    pub fn read(jws: &Jws) -> Result<Self, Refusal> {
+        let claims = read(jws)?;
+        let (max, currency) = claims
+            .max_amount
+            .zip(claims.currency)
+            .ok_or_else(|| invalid("it needs a currency and a max_amount"))?;
+        Ok(Self { cap: Money::new(max, currency).map_err(invalid)?, text: jws.text.into(), claims })
+    }
+
+    pub fn as_mandate(&self, seller: &Seller) -> (Box<dyn Mandate>, Grant) {
+        let (issuer, id) = (seller.config.public_url.to_string(), identity("operator", &self.claims.jti));
+        let key = seller.identity.operator.public().clone();
+        let grant = Grant {
+            holder: Digest::of(id.as_str()),
+            allowances: vec![Allowance { id, limits: vec![Limit::Budget(self.cap)] }],
+            instrument: self.claims.payment_instrument.clone(),
+            instrument_is_vouched: true,
+            revocable: Vec::new(),
+            ap2: None,
+            evidence: Evidence::Token {
+                token: Signed { text: self.text.clone(), issuer: issuer.clone(), key },
+            },
+            issuer,
+        };
+        (Box::new(self.clone()), grant)
+    }
+}
+
+/// The token is itself the bearer, so check 3 has settled its audience, holder and time.
+impl Mandate for OperatorToken {
+    fn check_audience(&self, _: &[&str]) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn check_holder(&self, _: &Caller, _: &Trust) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal> {
+        check_currency(self.cap, offer)
+    }
+
+    fn check_terms(&self, offer: &Offer, _: Timestamp) -> Result<(), Refusal> {
+        check_cap(self.cap, "the token", offer)
+    }
+}

@@ -1,0 +1,220 @@
+//! Reserve, charge, settle: the only path to money.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::checks::{self, Approved, Verdict};
+use super::history::{History, Repeat};
+use super::mandate::{Ap2Citations, Evidence, Grant};
+use super::offer::{Goods, Offer};
+use super::{Code, Refusal, Seller, Trail, settlement};
+use crate::ap2::Usage;
+use crate::id::{AttemptId, DocumentHash, MandateId, QuoteHash};
+use crate::jose::Digest;
+use crate::ledger::EntryType;
+use crate::money::Money;
+use crate::rail::{Charge, Mode, Outcome};
+use crate::store::{self, Attempt, Lease, NewAttempt, State, Tx};
+
+pub(crate) type Purchase = Attempt<Terms>;
+
+/// All that is needed to finish a purchase when its buyer is gone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    pub trail: Trail,
+    pub holder: Digest,
+    pub tender: Digest,
+    pub amount: Money,
+    pub rail: Mode,
+    pub quote_hash: QuoteHash,
+    /// What a decline gives back.
+    pub mandates: Vec<MandateId>,
+    pub ap2: Option<Ap2Citations>,
+    pub goods: Goods,
+}
+
+impl Terms {
+    /// Stands for the instrument and the total, without holding the credential.
+    pub fn tender(grant: &Grant, offer: &Offer) -> Digest {
+        let instrument = grant.instrument.as_ref().map(|instrument| (&instrument.kind, &instrument.id));
+        Digest::of(json!([instrument, offer.total()]).to_string())
+    }
+}
+
+/// The private record of why a purchase was allowed. Its hash is in the ledger.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Dossier {
+    pub quote_jws: String,
+    pub authorization: Evidence,
+    pub earlier_usage: Vec<(MandateId, Usage)>,
+}
+
+/// The attempts that this process is sending right now.
+#[derive(Clone, Default)]
+pub(super) struct InFlight(Arc<Mutex<HashSet<AttemptId>>>);
+
+pub(super) struct Sending(InFlight, AttemptId);
+
+impl InFlight {
+    pub fn enter(&self, id: &AttemptId) -> Option<Sending> {
+        let entered = self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone());
+        entered.then(|| Sending(self.clone(), id.clone()))
+    }
+}
+
+impl Drop for Sending {
+    fn drop(&mut self) {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+    }
+}
+
+pub(super) async fn complete(
+    seller: &Arc<Seller>,
+    verdict: Verdict,
+    trail: &Trail,
+) -> Result<Value, Refusal> {
+    let repeat = match verdict {
+        Verdict::Repeat(repeat) => repeat,
+        Verdict::Approved(approved) => match reserve(seller, approved, trail).await? {
+            Reserved::Repeat(repeat) => repeat,
+            Reserved::New(purchase, _sending) => return charge(seller, *purchase, trail).await,
+        },
+    };
+    match repeat.0.state {
+        State::Reserved => resume(seller, &repeat.0.id, trail).await,
+        _ => Err(settlement::already_settled(&repeat.0)),
+    }
+}
+
+enum Reserved {
+    New(Box<Purchase>, Option<Sending>),
+    Repeat(Repeat),
+}
+
+async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Result<Reserved, Refusal> {
+    let (offer, grant, charge) = approved.into_parts();
+    let (sending, owner, trail) = (seller.in_flight.enter(&charge.key), seller.clone(), trail.clone());
+    let reserved = seller.store.write(move |tx| {
+        let history = History::read(tx, &offer.quote_id, &grant)?;
+        if let Some(repeat) = history.repeat(&grant, &offer) {
+            return Ok(Ok(Reserved::Repeat(repeat)));
+        }
+        if let Err(refusal) = checks::check_9_unspent(&history, &grant, &offer, tx.now) {
+            return Ok(Err(refusal));
+        }
+        let purchase = record_reservation(tx, &owner, (offer, &grant, charge), &history, trail)?;
+        Ok(Ok(Reserved::New(Box::new(purchase), sending)))
+    });
+    reserved.await?
+}
+
+fn record_reservation(
+    tx: &mut Tx,
+    seller: &Seller,
+    (offer, grant, charge): (Offer, &Grant, Charge),
+    history: &History,
+    trail: Trail,
+) -> store::Result<Purchase> {
+    // One root can carry both mandates of a pair.
+    let mut mandates: Vec<_> = grant.allowances.iter().map(|allowance| allowance.id.clone()).collect();
+    mandates.sort();
+    mandates.dedup();
+    let dossier = Dossier {
+        quote_jws: offer.checkout.jwt().into(),
+        authorization: grant.evidence.clone(),
+        earlier_usage: history.usage(grant),
+    };
+    let evidence = serde_json::to_string(&dossier).map_err(store::failed)?;
+    let facts = trail.facts(
+        json!({"attempt_id": charge.key, "rail": charge.mode, "evidence_hash": DocumentHash::of(&evidence)}),
+    );
+    tx.append(&seller.instance(), EntryType::CheckoutAuthorized, &trail.correlation_id, facts)?;
+
+    let terms = Terms {
+        holder: grant.holder,
+        tender: Terms::tender(grant, &offer),
+        amount: offer.total(),
+        rail: charge.mode,
+        quote_hash: offer.checkout.quote_hash(),
+        ap2: grant.ap2.clone(),
+        goods: offer.goods,
+        mandates,
+        trail,
+    };
+    let purchase = Purchase {
+        id: charge.key.clone(),
+        quote_id: offer.quote_id,
+        state: State::Reserved,
+        at: tx.now,
+        lease: seller.lease(tx.now),
+        resumes: 0,
+        payment_id: None,
+        charge: Some(charge),
+        outcome: None,
+        terms,
+    };
+    tx.add_attempt(&NewAttempt {
+        attempt: &purchase,
+        amount: purchase.terms.amount,
+        counted_against: &purchase.terms.mandates,
+        closing: grant.ap2.as_ref().map(|cited| &cited.closing),
+        evidence: &evidence,
+    })?;
+    Ok(purchase)
+}
+
+impl Seller {
+    /// Long enough for two sendings that both time out.
+    pub(super) fn lease(&self, now: Timestamp) -> Lease {
+        let length = SignedDuration::from_secs(2 * i64::from(self.config.rail.timeout_seconds.get()) + 10);
+        Lease { holder: self.instance().key.kid().into(), until: now.saturating_add(length).unwrap_or(now) }
+    }
+}
+
+/// Takes up an attempt whose outcome is unknown, with the request that was stored for it.
+pub(super) async fn resume(seller: &Arc<Seller>, id: &AttemptId, trail: &Trail) -> Result<Value, Refusal> {
+    let busy = || Code::CheckoutInProgress.because("This purchase is being paid right now.");
+    let _sending = seller.in_flight.enter(id).ok_or_else(busy)?;
+    let (owner, id) = (seller.clone(), id.clone());
+    let claimed = seller.store.write(move |tx| {
+        let (mut purchase, lease): (Purchase, _) = (tx.attempt(&id)?, owner.lease(tx.now));
+        if purchase.state != State::Reserved {
+            return Ok(Err(settlement::already_settled(&purchase)));
+        }
+        // A lease in our own name is left from before a restart, since this process is not sending it.
+        if purchase.lease.until > tx.now && purchase.lease.holder != lease.holder {
+            return Ok(Err(busy()));
+        }
+        tx.lease_attempt(&id, &lease, None)?;
+        purchase.resumes += 1;
+        Ok(Ok(purchase))
+    });
+    let purchase = claimed.await.map_err(|_| settlement::ambiguous())??;
+    charge(seller, purchase, trail).await
+}
+
+async fn charge(seller: &Arc<Seller>, purchase: Purchase, trail: &Trail) -> Result<Value, Refusal> {
+    let resumed = purchase.resumes > 0;
+    let unknown = |why: String| Outcome::Unknown { payment: None, why };
+    // Once an outcome has been unknown, a request that is turned away proves nothing about the payment.
+    let in_doubt = |outcome| match outcome {
+        Outcome::NotTaken(why) => unknown(why),
+        other => other,
+    };
+    let outcome = match &purchase.charge {
+        Some(charge) if charge.mode == seller.rail.mode() => {
+            match seller.rail.charge(charge, resumed).await {
+                outcome if resumed => in_doubt(outcome),
+                Outcome::Unknown { payment: None, .. } => in_doubt(seller.rail.charge(charge, false).await),
+                outcome => outcome,
+            }
+        }
+        _ => unknown("it was reserved on another rail than the one now configured".into()),
+    };
+    settlement::settle(seller, purchase, outcome, trail.clone()).await
+}
