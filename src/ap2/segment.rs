@@ -54,6 +54,9 @@ pub(super) fn split(chain: &str) -> Result<Vec<&str>, Error> {
     if !chain.ends_with('~') {
         return Err(unsound("it does not end with ~; it was cut short, or has a trailing key-binding JWT"));
     }
+    if chain.ends_with("~~") {
+        return Err(unsound("it ends with an empty segment; look for a stray ~"));
+    }
     let hops = chain.matches("~~").count();
     if hops > MAX_HOPS {
         return Err(unsound(format!("it has {hops} hops, and the limit is {MAX_HOPS}")));

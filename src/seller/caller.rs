@@ -16,7 +16,7 @@ const ENVELOPE_MAX_SECONDS: i64 = 300;
 pub(crate) enum Caller {
     Anonymous,
     Buyer(Buyer),
-    Operator(OperatorToken),
+    Operator(Box<OperatorToken>),
 }
 
 pub(crate) struct Buyer {

@@ -155,7 +155,7 @@ async fn check_3_who_signed_this_call(
 ) -> Result<Caller, Refusal> {
     match kind {
         BearerKind::Envelope => Buyer::from_envelope(seller, jws, claims, call).await.map(Caller::Buyer),
-        BearerKind::OperatorToken => OperatorToken::for_purchases(seller, jws).map(Caller::Operator),
+        BearerKind::OperatorToken => OperatorToken::for_purchases(seller, jws).map(Box::new).map(Caller::Operator),
     }
 }
 

@@ -1,10 +1,12 @@
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Code;
 use crate::ap2::{self, ErrorKind};
 use crate::id::{CorrelationId, EntryHash, RequestId};
-use crate::jose::{self, json::Object};
+use crate::jose;
 use crate::store;
 
 /// A "no", at any point in a call.
@@ -14,7 +16,7 @@ pub(crate) struct Refusal {
     pub step: Option<u8>,
     pub message: String,
     /// Further members of `error`.
-    pub details: Object,
+    pub details: BTreeMap<String, Value>,
     /// The code for AP2's error receipt, where the verifier gave one.
     pub ap2_error: Option<&'static str>,
     /// Set once the ledger has an entry for it.
@@ -28,7 +30,7 @@ impl Code {
             code: self,
             step,
             message: message.into(),
-            details: Object::new(),
+            details: BTreeMap::new(),
             ap2_error: None,
             audit_hash: None,
         }

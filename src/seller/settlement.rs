@@ -54,7 +54,7 @@ fn not_charged() -> Refusal {
 fn decline(outcome: &Value) -> Refusal {
     let code = outcome["decline_code"].as_str().unwrap_or_default();
     Refusal {
-        details: members(outcome.clone()),
+        details: members(outcome.clone()).into_iter().collect(),
         ..Code::PaymentDeclined.because(format!("The payment was declined: {code}."))
     }
 }

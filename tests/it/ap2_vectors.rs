@@ -1,0 +1,136 @@
+//! Mandates that other software minted.
+
+use counterfoil::ap2::{Checkout, Recipient, Verifier};
+use counterfoil::jose::KeySet;
+use p256::pkcs8::EncodePrivateKey as _;
+
+use crate::support::*;
+
+fn vector(id: &str) -> String {
+    vectors().into_iter().find(|path| path.contains(&format!("/{id}"))).unwrap()
+}
+
+fn vectors() -> Vec<String> {
+    let files =
+        std::fs::read_dir(repository("fixtures/ap2-vectors")).unwrap().map(|file| file.unwrap().path());
+    files.map(|path| path.to_str().unwrap().to_owned()).filter(|path| path.ends_with(".json")).collect()
+}
+
+#[test]
+fn every_vector_gets_its_verdict_error_and_hashes() {
+    let files = vectors();
+    let args: Vec<_> =
+        ["verify", "--json", "--explain"].into_iter().chain(files.iter().map(String::as_str)).collect();
+    let ran = run_in(&repository(""), &[], &args).expect(1, "");
+    assert_eq!((files.len(), ran.out.lines().count()), (84, 84));
+    for (file, line) in files.iter().zip(ran.out.lines()) {
+        let (case, got) = (read_json(file), serde_json::from_str::<Value>(line).unwrap());
+        assert_eq!(got["verdict"], case["expect"]["verdict"], "{file}: {}", got["message"]);
+        assert_eq!(got["ap2_error"], case["expect"]["ap2_error"], "{file}: {}", got["message"]);
+        assert_eq!(got["derived"], case["derived"], "{file}");
+        if let Some(explanation) = got["explanation"].as_str() {
+            assert_eq!(explanation.contains("FAIL"), got["verdict"] == "refuse", "{file}:\n{explanation}");
+        }
+    }
+}
+
+#[test]
+fn explain_shows_hops_disclosures_and_constraints() {
+    let ran = run_in(&repository(""), &[], &["verify", "--explain", &vector("v03")]).expect(0, "accept");
+    for fragment in
+        ["payment chain, hop 2", "disclosure 1", "hands on to the key", "ok    payment.amount_range"]
+    {
+        assert!(ran.out.contains(fragment), "{fragment}:\n{}", ran.out);
+    }
+    run_in(&repository(""), &[], &["verify", "--explain", &vector("x57")])
+        .expect(1, "FAIL  checkout.line_items");
+    run_in(&repository(""), &[], &["verify", "Cargo.toml"]).expect(2, "Cargo.toml");
+}
+
+#[test]
+fn a_re_spelled_pair_has_the_same_identity() {
+    let identity = |id| {
+        let case = read_json(vector(id));
+        let issuers = KeySet::from_jwks(&case["issuer_jwks"]).unwrap();
+        let checkout = Checkout::from_own_records(text(&case["checkout_jwt"])).unwrap();
+        let recipient = Recipient::new(text(&case["expected_aud"]), text(&case["expected_nonce"]));
+        let verifier = Verifier::new(&issuers, &checkout, recipient, now_of(&case));
+        verifier
+            .verify(text(&case["checkout_chain"]), text(&case["payment_chain"]))
+            .unwrap()
+            .mandates()
+            .to_vec()
+    };
+    assert_eq!(identity("v01"), identity("v22"));
+    assert_ne!(identity("v01"), identity("v02"));
+}
+
+fn now_of(case: &Value) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(case["now"].as_i64().unwrap()).unwrap()
+}
+
+#[test]
+#[ignore = "needs the reference data"]
+fn the_specifications_own_chains_verify() {
+    let case = reference("ap2-schemas/spec-examples.json");
+    let issuers = KeySet::from_jwks(&case["issuer_jwks"]).unwrap();
+    let checkout = Checkout::from_own_records(text(&case["checkout_jwt"])).unwrap();
+    let recipient =
+        |side: &str| Recipient::new(text(&case[side]["expected_aud"]), text(&case[side]["expected_nonce"]));
+    let authorization = Verifier::new(&issuers, &checkout, recipient("checkout"), now_of(&case))
+        .payment_recipient(recipient("payment"))
+        .verify(text(&case["checkout"]["chain"]), text(&case["payment"]["chain"]))
+        .unwrap();
+    assert_eq!(checkout.hash().to_string(), case["checkout_hash"]);
+    assert_eq!(authorization.checkout_references().spec.to_string(), case["checkout"]["receipt_reference"]);
+    assert_eq!(authorization.payment_references().spec.to_string(), case["payment"]["receipt_reference"]);
+}
+
+#[test]
+fn a_root_issued_by_sd_jwt_rs_verifies() {
+    let shop = Offline::new();
+    let secret = p256::SecretKey::from_slice(&[7; 32]).unwrap();
+    let key = jsonwebtoken::EncodingKey::from_ec_der(secret.to_pkcs8_der().unwrap().as_bytes());
+    let point = secret.public_key().to_sec1_bytes();
+    let jwk = json!({"kty": "EC", "crv": "P-256", "x": encode(&point[1..33]), "y": encode(&point[33..]), "kid": "other"});
+
+    // That library writes no kid, so its payload and disclosures are signed again under a header that has one.
+    let issue = |content: Value| {
+        let strategy = sd_jwt_rs::ClaimsForSelectiveDisclosureStrategy::AllLevels;
+        let issued = sd_jwt_rs::SDJWTIssuer::new(key.clone(), None)
+            .issue_sd_jwt(
+                json!({"delegate_payload": [content]}),
+                strategy,
+                None,
+                true,
+                sd_jwt_rs::SDJWTSerializationFormat::Compact,
+            )
+            .unwrap();
+        let signed =
+            format!("{}.{}", encode(r#"{"alg":"ES256","kid":"other"}"#), issued.split('.').nth(1).unwrap());
+        let signature =
+            jsonwebtoken::crypto::sign(signed.as_bytes(), &key, jsonwebtoken::Algorithm::ES256).unwrap();
+        format!("{signed}.{signature}~{}", issued.split_once('~').unwrap().1)
+    };
+    let content = |root: &str| {
+        serde_json::from_slice::<Value>(&decode(root.split('~').nth(1).unwrap())).unwrap()[1].clone()
+    };
+    let [checkout, payment] = shop.roots(json!({})).map(|root| content(&root));
+    let (checkout_root, mut payment) = (issue(checkout), payment);
+    payment["constraints"][1]["conditional_transaction_id"] =
+        json!(counterfoil::jose::Digest::of(&checkout_root));
+    assert!(checkout_root.matches('~').count() > 20, "every claim is its own disclosure");
+
+    let [checkout_chain, payment_chain] = shop.close(&[checkout_root, issue(payment)], json!({}));
+    let (issuers, checkout) = (
+        KeySet::from_jwks(&json!({"keys": [jwk]})).unwrap(),
+        Checkout::from_own_records(&shop.quote.jws).unwrap(),
+    );
+    let verifier = Verifier::new(
+        &issuers,
+        &checkout,
+        Recipient::new("https://shop.test", "checkout-1"),
+        jiff::Timestamp::now(),
+    );
+    assert_eq!(verifier.verify(&checkout_chain, &payment_chain).unwrap().amount().minor(), 18950);
+}

@@ -1,0 +1,23 @@
+//! Tests of the public library and the real binary, one topic a module.
+//!
+//! Those marked `ignore` read reference data that is not ours to publish. `tests/run` includes them when it is there.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::string_slice,
+    reason = "a test fails by panicking"
+)]
+
+mod ap2_properties;
+mod ap2_rules;
+mod ap2_vectors;
+mod commands;
+mod identity;
+mod ledger;
+mod malformed;
+mod purchase;
+mod search;
+mod single_use;
+mod support;

@@ -1,0 +1,199 @@
+//! The real binary, serving from a folder of its own.
+
+use std::io::{BufRead as _, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use super::*;
+
+pub const AUTHORITY: &str = "[[authorities]]\nissuer = 'https://authority.sandbox.test'\njwks_file = 'sandbox/authority.jwks.json'\nrevocation = 'none'\n";
+const BUYER: &str = "[[buyers]]\ndomain = 'buyer.sandbox.test'\njwks_file = 'sandbox/buyer.jwks.json'\n";
+
+pub struct Shop {
+    pub folder: tempfile::TempDir,
+    pub wallet: Wallet,
+    pub client: Client,
+    pub tables: String,
+    pub env: Vec<(&'static str, String)>,
+    child: Option<Child>,
+}
+
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn expect(self, status: i32, fragment: &str) -> Self {
+        let said = format!("{}{}", self.out, self.err);
+        assert!(
+            self.status == status && said.contains(fragment),
+            "wanted {status} and {fragment:?}; got {}:\n{said}",
+            self.status
+        );
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {}{}", self.out, self.err))
+    }
+}
+
+fn program(folder: &Path, env: &[(&str, String)]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_counterfoil"));
+    command.current_dir(folder).env_clear().envs(env.iter().map(|(name, value)| (name, value)));
+    command
+}
+
+pub fn run_in(folder: &Path, env: &[(&str, String)], args: &[&str]) -> Ran {
+    let output = program(folder, env).args(args).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+impl Shop {
+    pub fn start(tables: &str) -> Self {
+        Self::prepare(tables).started()
+    }
+
+    /// The sandbox authority, the sandbox buyer and no rate limit are added, unless `tables` has its own.
+    pub fn prepare(tables: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut tables = format!("{tables}\n");
+        for (marker, default) in [
+            ("[[authorities]]", AUTHORITY),
+            ("[[buyers]]", BUYER),
+            ("[limits]", "[limits]\nrequests_per_second = 0\n"),
+        ] {
+            if !tables.contains(marker) {
+                tables += default;
+            }
+        }
+        let (wallet, client) =
+            (Wallet::create(folder.path()).unwrap(), Client::new("http://127.0.0.1:0", Door::Rest).unwrap());
+        let shop = Self { folder, wallet, client, tables, env: Vec::new(), child: None };
+        shop.write_config();
+        shop
+    }
+
+    pub fn write_config(&self) {
+        let listen = self.client.url.trim_start_matches("http://");
+        std::fs::write(self.path("counterfoil.toml"), format!("listen = '{listen}'\n{}", self.tables))
+            .unwrap();
+    }
+
+    pub fn started(mut self) -> Self {
+        self.restart();
+        self.wallet.operator =
+            Wallet::open(self.folder.path()).unwrap().with_operator(&self.path("data/keys")).operator;
+        self
+    }
+
+    /// Kills the seller with SIGKILL if it is running, and starts it on the same port.
+    pub fn restart(&mut self) {
+        self.kill();
+        self.write_config();
+        let log = std::fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
+        let mut serve = program(self.folder.path(), &self.env);
+        let child = self
+            .child
+            .insert(serve.args(["serve", "--json"]).stdout(Stdio::piped()).stderr(log).spawn().unwrap());
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
+        let ready: Value =
+            serde_json::from_str(&line.unwrap_or_else(|| panic!("{}", self.log())).unwrap()).unwrap();
+        self.client = Client::new(&format!("http://{}", text(&ready["listen"])), self.client.door).unwrap();
+        self.write_config();
+    }
+
+    pub fn kill(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+    }
+
+    pub fn pid(&self) -> String {
+        self.child.as_ref().unwrap().id().to_string()
+    }
+
+    /// Sends SIGTERM, and says whether the seller then exited cleanly.
+    pub async fn terminate(&mut self) -> bool {
+        assert!(Command::new("sh").args(["-c", &format!("kill {}", self.pid())]).status().unwrap().success());
+        let mut child = self.child.take().unwrap();
+        tokio::task::spawn_blocking(move || child.wait().unwrap().success()).await.unwrap()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.path("log")).unwrap()
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        run_in(self.folder.path(), &self.env, args)
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("data/counterfoil.db")).unwrap()
+    }
+
+    pub fn draft(&self) -> Draft<'_> {
+        Draft::new(&self.wallet)
+    }
+
+    pub async fn search(&self, changes: Value) -> Answer {
+        let mut input = json!({"origin": "MAD", "destination": "LHR", "departure_date": future_day()});
+        input.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        self.call(&Request { operation: "search_flights", input, bearer: None }).await
+    }
+
+    pub async fn quote(&self) -> Quote {
+        let jws = &self.search(json!({})).await.unwrap()["quote"]["quote_jws"];
+        Quote::unchecked(text(&claims(jws)["iss"]), text(jws)).unwrap()
+    }
+
+    pub async fn call(&self, request: &Request) -> Answer {
+        self.client.call(request).await.unwrap()
+    }
+
+    /// Buys a new quote under a fresh mandate with `changes`.
+    pub async fn buy(&self, form: Form, changes: Value) -> Answer {
+        self.call(&changed(&self.draft(), changes).request(form, &self.quote().await).unwrap()).await
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        self.client.get(path).await.unwrap()
+    }
+
+    pub fn http(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        client.request(method.parse().unwrap(), format!("{}{path}", self.client.url))
+    }
+
+    /// Every entry that matches a query, across pages.
+    pub async fn entries(&self, query: &str) -> Vec<Value> {
+        let (mut entries, mut after) = (Vec::new(), json!(0));
+        while !after.is_null() {
+            let page = self.get(&format!("/ledger?limit=1000&after={after}&{query}")).await;
+            entries.extend_from_slice(list(&page["entries"]));
+            after = page["next"].clone();
+        }
+        entries
+    }
+
+    pub async fn sales(&self) -> usize {
+        self.entries("type=checkout.completed").await.len()
+    }
+}
+
+impl Drop for Shop {
+    fn drop(&mut self) {
+        self.kill();
+        let log = std::fs::read_to_string(self.path("log")).unwrap_or_default();
+        assert!(std::thread::panicking() || !log.contains("panicked"), "{log}");
+    }
+}
