@@ -27,6 +27,7 @@ pub(crate) struct Documents {
     pub schemas: BTreeMap<&'static str, Value>,
     pub search_input: Validator,
     pub checkout_input: Validator,
+    pub openapi: Value,
     pub agent_card: String,
     pub agent_card_hash: DocumentHash,
 }
@@ -49,6 +50,7 @@ impl Documents {
         Ok(Self {
             search_input: validator("search.schema.json")?,
             checkout_input: validator("checkout.schema.json")?,
+            openapi: fill(include_str!("../.well-known/openapi.json"), config)?,
             agent_card_hash: DocumentHash::of(&agent_card),
             agent_card,
             schemas,

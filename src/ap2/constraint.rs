@@ -10,7 +10,7 @@ use serde_json::{Number, Value};
 use super::checkout::Checkout;
 use super::error::{Error, ErrorKind, unsound};
 use super::line_items::{self, Requirement};
-use super::mandate::{ClosedPayment, Instrument, Party, Pisp};
+use super::mandate::{ClosedPayment, Instrument, Party, Pisp, check_types};
 use super::segment::Side;
 use super::usage::{Limit, Recurrence};
 use crate::jose::json;
@@ -81,7 +81,11 @@ pub(super) struct Purchase<'a> {
 impl Constraint {
     pub fn read(side: Side, value: &Value) -> Result<Self, Error> {
         let name = value["type"].as_str().unwrap_or_default();
-        Self::read_named(side, name, value).map_err(|error| error.within(name))
+        let constraint = Self::read_named(side, name, value).map_err(|error| error.within(name))?;
+        if let Some(members) = value.as_object().filter(|_| !constraint.is_unresolved()) {
+            check_types(members).map_err(|error| error.within(name))?;
+        }
+        Ok(constraint)
     }
 
     fn read_named(side: Side, name: &str, value: &Value) -> Result<Self, Error> {
@@ -237,7 +241,9 @@ pub(super) fn span(text: &str) -> Result<(Timestamp, Timestamp), Error> {
         let start = Date::strptime("%Y-%m-%d", text).ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp();
         Some((start, start.checked_add(SignedDuration::from_hours(24) - SignedDuration::from_nanos(1)).ok()?))
     };
-    text.parse().ok().map(|at| (at, at)).or_else(whole_day).ok_or_else(|| {
+    // The usual way to write "never" lies just past the last instant that a timestamp can hold.
+    let never = || text.starts_with("9999-12-3").then_some((Timestamp::MAX, Timestamp::MAX));
+    text.parse().ok().map(|at| (at, at)).or_else(whole_day).or_else(never).ok_or_else(|| {
         ErrorKind::ConstraintViolated
             .because(format!("{} is neither a date nor an RFC 3339 time", quoted(text)))
     })

@@ -117,6 +117,7 @@ pub(crate) trait Closed: for<'a> Deserialize<'a> {
         if content.contains_key("cnf") {
             return Err(unsound("a closed mandate may not have cnf"));
         }
+        check_types(content)?;
         Ok(json::typed(content)?)
     }
 }
@@ -152,4 +153,26 @@ fn expect_vct(content: &Object, expected: &str) -> Result<(), Error> {
         Some(vct) if vct == expected => Ok(()),
         _ => Err(unsound(format!("a mandate in this position must have the vct {expected}"))),
     }
+}
+
+/// serde would read an array as a struct, an object as an enum's name, and null as absent. AP2's schemas do not.
+pub(super) fn check_types(object: &Object) -> Result<(), Error> {
+    for (name, value) in object {
+        let fits = match name.as_str() {
+            "payee" | "payment_amount" | "payment_instrument" | "pisp" | "risk_data" => value.is_object(),
+            "frequency" | "execution_date" | "not_before" | "not_after" => value.is_string(),
+            "min" | "max_occurrences" => value.is_number(),
+            "allowed" | "acceptable_items" => {
+                value.as_array().is_some_and(|all| all.iter().all(Value::is_object))
+            }
+            "items" => value.as_array().is_some_and(|all| {
+                all.iter().all(|item| item.as_object().is_some_and(|item| check_types(item).is_ok()))
+            }),
+            _ => true,
+        };
+        if !fits {
+            return Err(unsound(format!("{name} has the wrong JSON type, or holds a value that has")));
+        }
+    }
+    Ok(())
 }

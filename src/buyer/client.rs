@@ -88,9 +88,21 @@ impl Client {
         bearer: Option<&String>,
     ) -> anyhow::Result<http::Reply> {
         let request = bearer.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth);
-        http::send(request, MAX_REPLY_BYTES)
-            .await
-            .with_context(|| format!("no answer from {}; is the seller running?", self.url))
+        let mut patience = 5;
+        loop {
+            let reply =
+                http::send(request.try_clone().context("the request is malformed")?, MAX_REPLY_BYTES).await;
+            let reply =
+                reply.with_context(|| format!("no answer from {}; is the seller running?", self.url))?;
+            if reply.status != 429
+                || reply.headers.get("retry-after").is_none_or(|wait| wait != "1")
+                || patience == 0
+            {
+                return Ok(reply);
+            }
+            patience -= 1;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     /// The body of a successful GET.
@@ -133,11 +145,11 @@ impl Client {
             .with_context(|| format!("the seller answered {} with no JSON", reply.status))?;
         let output = match self.door {
             _ if body.get("jsonrpc").is_none() => body,
+            _ if body.get("error").is_some() => body["error"]["data"].clone(),
             Door::Mcp => {
                 json::parse(body["result"]["content"][0]["text"].as_str().unwrap_or_default().as_bytes())
                     .with_context(|| format!("the seller answered {body}"))?
             }
-            _ if body.get("error").is_some() => body["error"]["data"][0]["refusal"].clone(),
             _ => body["result"]["message"]["parts"][0]["data"].clone(),
         };
         ensure!(output.is_object(), "the seller's answer is neither an output nor a refusal");

@@ -78,6 +78,11 @@ impl<'a> Draft<'a> {
         Ok(self)
     }
 
+    /// A copy with each pointer of `changes` set.
+    pub fn changed(&self, changes: &Object) -> anyhow::Result<Self> {
+        changes.iter().try_fold(self.clone(), |draft, (pointer, value)| draft.set(pointer, value.clone()))
+    }
+
     /// Signs what the authority or the operator would.
     pub fn authorize(&self, form: Form, quote: &Quote) -> anyhow::Result<Held> {
         let mut values = self.values(quote)?;

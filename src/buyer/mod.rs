@@ -2,8 +2,15 @@
 
 mod client;
 mod draft;
+mod vector;
 mod wallet;
 
 pub use client::{Answer, Client, Door, Quote};
 pub use draft::{Draft, Form, Held, Request};
 pub use wallet::Wallet;
+
+pub(crate) use vector::{Need, Vector};
+
+pub(crate) fn in_thirty_days() -> jiff::civil::Date {
+    crate::clock::day(jiff::Timestamp::now()).saturating_add(jiff::Span::new().days(30))
+}

@@ -5,8 +5,7 @@ use jiff::civil::Date;
 use serde_json::{Value, json};
 
 use super::{Common, Ending, plain};
-use crate::buyer::{Client, Door, Draft, Form, Held, Quote, Request, Wallet};
-use crate::clock;
+use crate::buyer::{Client, Door, Draft, Form, Held, Quote, Request, Wallet, in_thirty_days};
 use crate::jose::json::without_nulls;
 
 #[derive(clap::Args)]
@@ -49,10 +48,6 @@ pub(super) struct Buy {
     save: Option<PathBuf>,
 }
 
-pub(super) fn in_thirty_days() -> Date {
-    clock::day(jiff::Timestamp::now()).saturating_add(jiff::Span::new().days(30))
-}
-
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let config = common.config()?;
@@ -85,7 +80,7 @@ impl Buy {
             self.request(Draft::new(&wallet).set("/input/correlation_id", json!(correlation_id))?, quote)?;
         if let Some(path) = &self.save {
             let case = case_file(&client, &wallet, &request, quote).await?;
-            super::init::write_new(path, &format!("{case:#}\n"))?;
+            crate::identity::write_new_secret(path, format!("{case:#}\n").as_bytes())?;
         }
         let reply = match call_until_final(&client, &request, common).await? {
             Ok(reply) => reply,

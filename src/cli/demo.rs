@@ -3,11 +3,11 @@ use std::net::SocketAddr;
 use anyhow::{Context as _, bail, ensure};
 use serde_json::{Value, json};
 
-use super::buy::{describe_quote, describe_refusal, describe_sale, in_thirty_days};
+use super::buy::{describe_quote, describe_refusal, describe_sale};
 use super::ledger::{self, Source};
 use super::rehearsal::Rehearsal;
 use super::{Common, Ending, init, serve};
-use crate::buyer::{Client, Door, Draft, Form, Quote, Request};
+use crate::buyer::{Client, Door, Draft, Form, Quote, Request, in_thirty_days};
 use crate::store::Filter;
 
 #[derive(clap::Args)]

@@ -12,10 +12,12 @@ macro_rules! say {
 
 mod buy;
 mod demo;
+mod exercise;
 mod init;
 mod ledger;
 mod rehearsal;
 mod serve;
+mod token;
 mod verify;
 
 use std::path::PathBuf;
@@ -72,6 +74,10 @@ enum Command {
     Buy(buy::Buy),
     /// Verify AP2 mandate pairs offline
     Verify(verify::Verify),
+    /// Print an operator token
+    Token(token::Token),
+    /// Run the test vectors against a seller, and hold its ledger to its replies
+    Exercise(exercise::Exercise),
     /// Read, export or verify a ledger
     #[command(subcommand)]
     Ledger(ledger::Ledger),
@@ -112,6 +118,8 @@ pub fn main() -> ExitCode {
             Command::Serve => serve::run(&common).await,
             Command::Buy(buy) => buy.run(&common).await,
             Command::Verify(verify) => verify.run(&common),
+            Command::Token(token) => token.run(&common),
+            Command::Exercise(exercise) => exercise.run(&common).await,
             Command::Ledger(ledger) => ledger.run(&common).await,
         }
     };

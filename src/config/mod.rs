@@ -180,6 +180,10 @@ impl Config {
         self.merchant.trust_domain.clone().unwrap_or_else(|| self.public_url.host())
     }
 
+    pub fn sells_flights(&self) -> bool {
+        self.fares.source != FareSource::None
+    }
+
     pub fn ledger_is_public(&self) -> bool {
         self.ledger.access.map_or(self.public_url.is_loopback(), |access| access == Access::Public)
     }

@@ -29,6 +29,11 @@ impl BaseUrl {
         self.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default()
     }
 
+    /// What a proxy in front strips from each path. It is empty for most sellers.
+    pub fn path(&self) -> String {
+        self.url().map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default()
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.url().is_some_and(|url| match url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -44,7 +44,7 @@ impl Server {
         let listener = listen(config.listen)?;
         config.bound_to(listener.local_addr()?)?;
         let seller = Seller::open(config).await?;
-        Ok(Self { router: super::router(&seller)?, seller, listener })
+        Ok(Self { router: super::router(&seller), seller, listener })
     }
 
     /// Serves until `stop`, then finishes every purchase in flight.

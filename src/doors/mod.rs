@@ -1,7 +1,12 @@
 //! The ways in. A door translates its protocol into the seller's operations, and decides nothing.
 
+mod a2a;
+mod flight_tools;
+mod home;
 mod ledger;
 mod listener;
+mod mcp;
+mod page;
 mod reply;
 mod rest;
 mod well_known;
@@ -22,21 +27,25 @@ use crate::seller::{Arrival, Code, Seller};
 
 type Routes = Router<Arc<Seller>>;
 
-fn router(seller: &Arc<Seller>) -> anyhow::Result<Router> {
+fn router(seller: &Arc<Seller>) -> Router {
     let unknown = async |Extension(arrival): Extension<Arrival>| {
         reply::refuse(&arrival, Code::NotFound.because("There is no such route."))
     };
     let wrong_method = async |Extension(arrival): Extension<Arrival>| {
         reply::refuse(&arrival, Code::MethodNotAllowed.because("This route does not take that method."))
     };
-    Ok(Router::new()
+    Router::new()
         .merge(rest::routes())
+        .merge(flight_tools::routes(seller))
+        .merge(a2a::routes())
+        .merge(home::routes())
+        .merge(page::routes())
         .merge(well_known::routes())
         .merge(ledger::routes())
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn(receive))
-        .with_state(seller.clone()))
+        .with_state(seller.clone())
 }
 
 /// Gives every request its id.

@@ -8,6 +8,7 @@ use axum::extract::Query;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::seller::{Arrival, Code, Refusal, Refused};
 use crate::text::clipped;
@@ -71,4 +72,17 @@ pub(super) fn with_refusal_headers(code: Code, body: impl IntoResponse) -> Respo
         _ => false,
     };
     response
+}
+
+pub(super) fn rpc_error(id: &Value, code: i32, message: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+}
+
+/// Some clients show only the message, so it starts with the reason code and ends with the remedy.
+pub(super) fn rpc_refusal(id: &Value, code: i32, refused: &Refused) -> Value {
+    let (rule, message) =
+        (refused.code.rule(), refused.body["error"]["message"].as_str().unwrap_or_default());
+    let mut reply = rpc_error(id, code, &format!("{}: {message} {}", rule.name, rule.remedy));
+    reply["error"]["data"] = refused.body.clone();
+    reply
 }

@@ -25,6 +25,10 @@ pub(super) fn routes() -> Routes {
         .route("/.well-known/jwks.json", get(jwks))
         .route("/.well-known/agent-card.json", get(agent_card))
         .route("/.well-known/agent.json", get(agent_card))
+        .route(
+            "/openapi.json",
+            get(async |State(seller): State<Arc<Seller>>| Json(seller.documents.openapi.clone())),
+        )
         .route("/reason-codes.json", get(async || Json(seller::catalogue())))
         .route("/schemas/{name}", get(schema))
         .route("/health", get(health))

@@ -8,32 +8,31 @@ use crate::jose::json::{self, Object};
 use crate::jose::{self, PublicKey};
 use crate::money::Money;
 
-/// The entry types that this release writes. A reader takes any.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum EntryType {
-    QuoteCreated,
-    RequestRefused,
-    CheckoutAuthorized,
-    PaymentIntentCreated,
-    CheckoutCompleted,
-    PaymentDeclined,
-    PaymentAmbiguous,
-    PaymentAbandoned,
+macro_rules! entry_types {
+    ($($variant:ident $name:literal,)+) => {
+        /// The entry types that this release writes. A reader takes any.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum EntryType { $($variant),+ }
+
+        impl EntryType {
+            pub const NAMES: &[&str] = &[$($name),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $name),+ }
+            }
+        }
+    };
 }
 
-impl EntryType {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::QuoteCreated => "quote.created",
-            Self::RequestRefused => "request.refused",
-            Self::CheckoutAuthorized => "checkout.authorized",
-            Self::PaymentIntentCreated => "payment_intent.created",
-            Self::CheckoutCompleted => "checkout.completed",
-            Self::PaymentDeclined => "payment.declined",
-            Self::PaymentAmbiguous => "payment.ambiguous",
-            Self::PaymentAbandoned => "payment.abandoned",
-        }
-    }
+entry_types! {
+    QuoteCreated "quote.created",
+    RequestRefused "request.refused",
+    CheckoutAuthorized "checkout.authorized",
+    PaymentIntentCreated "payment_intent.created",
+    CheckoutCompleted "checkout.completed",
+    PaymentDeclined "payment.declined",
+    PaymentAmbiguous "payment.ambiguous",
+    PaymentAbandoned "payment.abandoned",
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,6 +9,8 @@ use crate::id::PaymentId;
 const DECLINE: &str = "sim_decline";
 /// The instrument id that gets no answer until the purchase is resumed.
 const TIMEOUT: &str = "sim_timeout";
+/// The instrument id that check 8 refuses.
+const UNACCEPTED: &str = "sim_unaccepted";
 
 pub(crate) struct Simulation;
 
@@ -23,6 +25,9 @@ impl Rail for Simulation {
     }
 
     fn prepare(&self, order: &Order) -> Result<Charge, String> {
+        if order.instrument.is_some_and(|instrument| instrument.id == UNACCEPTED) {
+            return Err("The simulation rail does not take this instrument.".into());
+        }
         let rehearsal = order
             .instrument
             .map(|instrument| instrument.id.as_str())

@@ -160,12 +160,15 @@ impl Seller {
         );
         facts.insert("step".into(), json!(refusal.step));
         let (instance, correlation_id) = (self.instance(), trail.correlation_id.clone());
+        let quote = trail.fact("quote_id").map(str::to_owned);
         let (hash, unpaid) = self
             .store
             .write(move |tx| {
-                // A signed "this failed" must never exist beside a payment under the same mandate.
+                // A signed "this failed" must never follow a payment under the same mandate.
                 let unpaid = match chain {
-                    Some(chain) if !tx.may_have_paid(&chain.root, &chain.closing)? => Some(chain.references),
+                    Some(chain) if !tx.may_have_paid(&chain.root, &chain.closing, quote.as_deref())? => {
+                        Some(chain.references)
+                    }
                     _ => None,
                 };
                 Ok((tx.append(&instance, EntryType::RequestRefused, &correlation_id, facts)?, unpaid))

@@ -8,7 +8,7 @@ use super::mandate::OperatorToken;
 use super::{Code, Refusal, Seller};
 use crate::identity;
 use crate::jose::json::{self, Object};
-use crate::jose::{Digest, Jws, PublicKey, Validity};
+use crate::jose::{Digest, Jws, KeySet, PublicKey, Validity};
 use crate::text::quoted;
 
 const ENVELOPE_MAX_SECONDS: i64 = 300;
@@ -22,9 +22,19 @@ pub(crate) enum Caller {
 pub(crate) struct Buyer {
     pub domain: String,
     pub key: PublicKey,
+    /// All that a guest publishes. A listed buyer has `None`.
+    pub guest_keys: Option<KeySet>,
 }
 
 impl Caller {
+    /// The domain, if the caller is a guest.
+    pub fn guest(&self) -> Option<&str> {
+        match self {
+            Self::Buyer(Buyer { domain, guest_keys: Some(_), .. }) => Some(domain),
+            _ => None,
+        }
+    }
+
     /// The name that ties a quote to whoever searched for it.
     pub fn owner(&self) -> Option<String> {
         match self {
@@ -104,19 +114,25 @@ impl Buyer {
         })?;
         let kid = jws.kid().ok_or_else(|| unknown("The envelope's header has no kid.".into()))?;
 
-        let keys = seller
-            .trust
-            .buyers
-            .get(domain)
-            .ok_or_else(|| unknown(format!("{domain} is not a buyer that this merchant lists.")))?;
-        let key = keys
-            .find(kid, &seller.trust.fetcher)
-            .await
-            .map_err(|why| {
-                Code::KeysUnavailable.because(format!("The keys of {domain} could not be fetched: {why}."))
-            })?
-            .ok_or_else(|| unknown(format!("{domain} has no key with the kid {}.", quoted(kid))))?;
-        Ok(Self { domain: domain.into(), key })
+        let unavailable =
+            |why| Code::KeysUnavailable.because(format!("The keys of {domain} could not be fetched: {why}."));
+
+        if let Some(keys) = seller.trust.buyers.get(domain) {
+            let key = keys.find(kid, &seller.trust.fetcher).await.map_err(unavailable)?;
+            let key =
+                key.ok_or_else(|| unknown(format!("{domain} has no key with the kid {}.", quoted(kid))))?;
+            return Ok(Self { domain: domain.into(), key, guest_keys: None });
+        }
+        let keys = seller.trust.guest_keys(domain).await.map_err(unavailable)?;
+        let keys =
+            keys.ok_or_else(|| unknown(format!("{domain} is not a buyer that this merchant lists.")))?;
+        let key = keys.get(kid).cloned().ok_or_else(|| {
+            unknown(format!(
+                "No DNSSEC-signed TXT record at _agent-keys.{domain} has a key with the thumbprint {}.",
+                quoted(kid)
+            ))
+        })?;
+        Ok(Self { domain: domain.into(), key, guest_keys: Some(keys) })
     }
 }
 

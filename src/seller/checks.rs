@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::caller::{Buyer, Caller};
 use super::history::{History, Repeat};
-use super::mandate::{Ap2Mandate, Grant, JwsMandate, Mandate, OperatorToken};
+use super::mandate::{Ap2Mandate, Grant, JwsMandate, Mandate, OperatorToken, check_cap};
 use super::offer::{Offer, Wanted};
-use super::{Code, Operation, Refusal, Seller, Trail};
+use super::{Code, Operation, Refusal, Seller, Trail, guest};
 use crate::id::AttemptId;
 use crate::jose::Jws;
 use crate::jose::json::Object;
@@ -96,7 +96,7 @@ pub(super) async fn authorize(
     wanted: &Wanted<'_>,
     trail: &mut Trail,
 ) -> Result<Verdict, Refusal> {
-    let (mandate, grant) = check_5_mandate_is_trusted_and_sound(seller, authorization, trail).await?;
+    let (mandate, grant) = check_5_mandate_is_trusted_and_sound(seller, caller, authorization, trail).await?;
     check_6_for_this_caller_and_seller(seller, &*mandate, caller)?;
 
     // A repeat is recognised before anything that can expire, so a lost reply is never a lost receipt.
@@ -111,7 +111,7 @@ pub(super) async fn authorize(
     }
 
     let offer = check_7_quote_is_ours_and_authorized(seller, &*mandate, wanted, offer)?;
-    let charge = check_8_terms_allow_it_now(seller, &*mandate, &grant, &offer)?;
+    let charge = check_8_terms_allow_it_now(seller, caller, &*mandate, &grant, &offer)?;
     check_9_unspent(&history, &grant, &offer, seller.clock.now())?;
     check_10_issuer_stands_by_it(seller, &grant).await?;
     Ok(Verdict::Approved(Approved(Box::new((offer, grant, charge)))))
@@ -155,7 +155,9 @@ async fn check_3_who_signed_this_call(
 ) -> Result<Caller, Refusal> {
     match kind {
         BearerKind::Envelope => Buyer::from_envelope(seller, jws, claims, call).await.map(Caller::Buyer),
-        BearerKind::OperatorToken => OperatorToken::for_purchases(seller, jws).map(Box::new).map(Caller::Operator),
+        BearerKind::OperatorToken => {
+            OperatorToken::for_purchases(seller, jws).map(Box::new).map(Caller::Operator)
+        }
     }
 }
 
@@ -183,6 +185,7 @@ fn check_4_exactly_one_authorization<'a>(
 
 async fn check_5_mandate_is_trusted_and_sound(
     seller: &Seller,
+    caller: &Caller,
     authorization: Authorization<'_>,
     trail: &mut Trail,
 ) -> Result<(Box<dyn Mandate>, Arc<Grant>), Refusal> {
@@ -194,12 +197,15 @@ async fn check_5_mandate_is_trusted_and_sound(
             Authorization::Token(_) => "token",
         },
     );
-    let (mandate, grant) = match authorization {
+    let (mandate, mut grant) = match authorization {
         Authorization::Ap2(chains) => Ap2Mandate::verify(seller, chains).await?,
         Authorization::Jws(jws, buyer) => JwsMandate::verify(seller, jws, buyer).await?,
         Authorization::Token(token) => token.as_mandate(seller),
     };
     trail.note("mandate_issuer", &grant.issuer);
+    if let Some(domain) = caller.guest() {
+        grant.quotas = guest::quotas(&seller.config, domain, seller.clock.now());
+    }
     Ok((mandate, Arc::new(grant)))
 }
 
@@ -225,11 +231,15 @@ fn check_7_quote_is_ours_and_authorized(
 
 fn check_8_terms_allow_it_now(
     seller: &Seller,
+    caller: &Caller,
     mandate: &dyn Mandate,
     grant: &Grant,
     offer: &Offer,
 ) -> Result<Charge, Refusal> {
     mandate.check_terms(offer, seller.clock.now())?;
+    if let Some(ceiling) = caller.guest().and_then(|_| guest::ceiling(&seller.config)) {
+        check_cap(ceiling, "this merchant, for a guest,", offer)?;
+    }
     let order = Order {
         attempt: &AttemptId::fresh(),
         quote: &offer.quote_id,

@@ -22,6 +22,8 @@ pub(super) struct History {
     attempts: Vec<Purchase>,
     /// One for each of the grant's allowances, in order.
     spent: Vec<Spent>,
+    /// The same for its quotas.
+    counted: Vec<Spent>,
 }
 
 #[derive(Default)]
@@ -37,18 +39,23 @@ pub(super) fn first_use(purchase: &Purchase) -> Value {
 
 impl History {
     pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
-        let mut spent = Vec::new();
-        for allowance in &grant.allowances {
-            let mut entry = Spent { with_pending: db.usage(&allowance.id)?, ..Spent::default() };
-            if entry.with_pending.total_uses > 0 {
-                entry.settled = db.settled_usage(&allowance.id)?;
-                if allowance.limits.iter().any(|limit| matches!(limit, Limit::Once)) {
-                    entry.first_use = db.first_purchase(&allowance.id)?.as_ref().map(first_use);
+        let mut read = |id: &MandateId, is_single_use: bool| {
+            let mut spent = Spent { with_pending: db.usage(id)?, ..Spent::default() };
+            if spent.with_pending.total_uses > 0 {
+                spent.settled = db.settled_usage(id)?;
+                if is_single_use {
+                    spent.first_use = db.first_purchase(id)?.as_ref().map(first_use);
                 }
             }
-            spent.push(entry);
-        }
-        Ok(Self { attempts: db.attempts_on(quote)?, spent })
+            Ok(spent)
+        };
+        let spent = grant.allowances.iter().map(|allowance| {
+            read(&allowance.id, allowance.limits.iter().any(|limit| matches!(limit, Limit::Once)))
+        });
+        let spent = spent.collect::<store::Result<_>>()?;
+        let counted =
+            grant.quotas.iter().map(|quota| read(&quota.id, false)).collect::<store::Result<_>>()?;
+        Ok(Self { attempts: db.attempts_on(quote)?, spent, counted })
     }
 
     /// The same quote under the same mandates and key. A decline repeats only for the same instrument and total.
@@ -98,6 +105,18 @@ impl History {
                     None => error.into(),
                 });
             }
+        }
+        for (quota, _) in grant
+            .quotas
+            .iter()
+            .zip(&self.counted)
+            .filter(|(quota, spent)| usage(spent).total_uses >= quota.max)
+        {
+            let why = format!(
+                "This merchant allows {} {} a day (UTC), and they are used up.",
+                quota.max, quota.counts
+            );
+            refusals.push(Code::BudgetExhausted.because(why));
         }
         refusals
     }

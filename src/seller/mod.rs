@@ -4,6 +4,7 @@ mod call;
 mod caller;
 mod checks;
 mod code;
+mod guest;
 mod history;
 mod mandate;
 mod offer;
@@ -31,7 +32,7 @@ use crate::documents::Documents;
 use crate::identity::{Identity, Instance};
 use crate::jose::json::{Object, members};
 use crate::ledger::{Preamble, note};
-use crate::rail::Rail;
+use crate::rail::{Mode, Rail};
 use crate::store::{self, Db, Store};
 use crate::trust::Trust;
 
@@ -53,6 +54,10 @@ impl Seller {
     /// The key in use now. It changes when it is rotated or its SVID is renewed.
     pub fn instance(&self) -> Arc<Instance> {
         self.instance.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn rail_mode(&self) -> Mode {
+        self.rail.mode()
     }
 
     /// What an auditor needs beside the entries, with the size that its checkpoint covers.

@@ -124,6 +124,15 @@ fn record_reservation(
     let mut mandates: Vec<_> = grant.allowances.iter().map(|allowance| allowance.id.clone()).collect();
     mandates.sort();
     mandates.dedup();
+    let quotas = |lasting| {
+        grant
+            .quotas
+            .iter()
+            .filter(move |quota| quota.survives_decline == lasting)
+            .map(|quota| quota.id.clone())
+    };
+    mandates.extend(quotas(false));
+    let counted_against: Vec<_> = mandates.iter().cloned().chain(quotas(true)).collect();
     let dossier = Dossier {
         quote_jws: offer.checkout.jwt().into(),
         authorization: grant.evidence.clone(),
@@ -161,7 +170,7 @@ fn record_reservation(
     tx.add_attempt(&NewAttempt {
         attempt: &purchase,
         amount: purchase.terms.amount,
-        counted_against: &purchase.terms.mandates,
+        counted_against: &counted_against,
         closing: grant.ap2.as_ref().map(|cited| &cited.closing),
         evidence: &evidence,
     })?;

@@ -27,6 +27,7 @@ impl Seller {
             "version": env!("CARGO_PKG_VERSION"),
             "merchant_id": self.config.merchant.id,
             "rail": self.rail.mode(),
+            "require_envelope": self.config.policy.require_envelope,
             "ledger_entries": entries,
         }))
     }

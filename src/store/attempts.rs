@@ -143,10 +143,16 @@ impl Db {
         self.first(&statement, params![mandate.as_str()], attempt)
     }
 
-    /// Whether this closing of this root has paid, or may have.
-    pub fn may_have_paid(&mut self, root: &MandateId, closing: &MandateId) -> Result<bool> {
-        let statement = "SELECT id FROM uses JOIN attempts ON id = attempt_id WHERE mandate_id = ?1 AND closing = ?2 LIMIT 1";
-        Ok(self.first(statement, params![root.as_str(), closing.as_str()], Row::text)?.is_some())
+    /// Whether this closed mandate has paid, or may have; or another closing of its root has, for the same quote.
+    pub fn may_have_paid(
+        &mut self,
+        root: &MandateId,
+        closing: &MandateId,
+        quote: Option<&str>,
+    ) -> Result<bool> {
+        let statement = "SELECT id FROM attempts WHERE closing = ?2 AND state IN ('reserved', 'paid') UNION ALL
+                         SELECT id FROM attempts JOIN uses ON attempt_id = id WHERE quote_id = ?3 AND mandate_id = ?1";
+        Ok(self.first(statement, params![root.as_str(), closing.as_str(), quote], Row::text)?.is_some())
     }
 }
 

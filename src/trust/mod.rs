@@ -2,6 +2,7 @@
 
 mod address;
 mod fetcher;
+mod guests;
 mod keys;
 
 use std::collections::{HashMap, HashSet};
@@ -22,6 +23,7 @@ pub(crate) struct Trust {
     pub authorities: Vec<Arc<Authority>>,
     pub buyers: HashMap<String, KeySource>,
     pub fetcher: Fetcher,
+    guests: Option<guests::Guests>,
     revoked_keys: HashSet<Digest>,
 }
 
@@ -89,6 +91,7 @@ impl Trust {
         Ok(Self {
             authorities,
             buyers,
+            guests: config.guests.accepted.then(|| guests::Guests::new(config)).transpose()?,
             fetcher: Fetcher::new(config.public_url.is_loopback()),
             revoked_keys: config.buyers.iter().flat_map(|buyer| buyer.revoked_kids.clone()).collect(),
         })
@@ -96,6 +99,19 @@ impl Trust {
 
     pub fn authority(&self, issuer: &str) -> Option<&Arc<Authority>> {
         self.authorities.iter().find(|authority| authority.issuer.is(issuer))
+    }
+
+    /// The keys of a domain that is not a listed buyer; `None` if it cannot be a guest.
+    pub async fn guest_keys(&self, domain: &str) -> Result<Option<KeySet>, Unavailable> {
+        // A guest's mandates are issued as https://<domain>, which must never read as an authority's.
+        match self
+            .guests
+            .as_ref()
+            .filter(|_| self.authorities.iter().all(|authority| authority.issuer.host() != domain))
+        {
+            Some(guests) => guests.keys(domain).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// A revoked key is revoked whoever presents it.

@@ -40,7 +40,7 @@ async fn filters_and_pages_agree_at_every_source() {
             text(&sale["at"]),
             all.iter().filter(|entry| text(&entry["at"]) < text(&sale["at"])).count(),
         ),
-        ("type", "' OR 1=1 --", 0),
+        ("exercise", "' OR 1=1 --", 0),
     ] {
         let served = shop.entries(&format!("{name}={value}")).await;
         assert_eq!(served.len(), count, "{name}");

@@ -88,7 +88,14 @@ async fn a_refusal_spends_nothing_and_has_an_error_receipt() {
     let mut misdirected = right.clone();
     misdirected.input["quote_id"] = json!("q_somewhere-else");
     misdirected.bearer = Some(draft.envelope(&quote.seller, "create_checkout", &misdirected.input).unwrap());
-    for request in [&right, &misdirected] {
+    let mut regrafted = right.clone();
+    let Held::Roots([other_root, _]) = draft.authorize(Form::Ap2, &quote).unwrap() else { panic!() };
+    let hop = text(&right.input["mandate_ap2"]["checkout"]).split_once("~~").unwrap().1;
+    regrafted.input["mandate_ap2"]["checkout"] = json!(format!("{other_root}~{hop}"));
+    regrafted.bearer = Some(draft.envelope(&quote.seller, "create_checkout", &regrafted.input).unwrap());
+    let misclosed =
+        changed(&draft, json!({"/payment_hop/claims/nonce": "slip"})).present(&held, &quote).unwrap();
+    for request in [&right, &misdirected, &regrafted, &wrong, &misclosed] {
         assert!(shop.call(request).await.unwrap_err()["error"]["checkout_receipt"].is_null());
     }
 }

@@ -5,6 +5,7 @@ mod verify;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use clap::builder::PossibleValuesParser;
 use jiff::Timestamp;
 
 pub(super) use source::Source;
@@ -12,7 +13,8 @@ pub(super) use verify::audit;
 
 use super::buy::text;
 use super::{Common, Ending, plain};
-use crate::ledger::Entry;
+use crate::ledger::{Entry, EntryType};
+use crate::seller::Code;
 use crate::store::Filter;
 use source::Place;
 
@@ -60,11 +62,12 @@ pub(super) struct Filters {
     /// At most this many [default: all]
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
-    /// Such as checkout.completed or request.refused
-    #[arg(long = "type", value_name = "TYPE")]
+    /// One type of entry
+    #[arg(long = "type", value_name = "TYPE", value_parser = PossibleValuesParser::new(EntryType::NAMES))]
     kind: Option<String>,
     /// A reason code, such as amount_exceeds_cap
-    #[arg(long, value_name = "CODE")]
+    #[arg(long, value_name = "CODE", hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(Code::ALL.iter().map(|code| code.rule().name)))]
     reason: Option<String>,
     /// A test vector's id
     #[arg(long, value_name = "ID")]

@@ -38,6 +38,7 @@ impl Ap2Mandate {
             issuer: payment_root.authority.issuer.to_string(),
             holder: Digest::of(serde_json::json!([checkout_id, payment_id, closers]).to_string()),
             allowances: pair.allowances(),
+            quotas: Vec::new(),
             instrument: Some(pair.instrument().clone()),
             instrument_is_vouched: pair.root_names_instrument(),
             ap2: Some(Ap2Citations {
@@ -126,6 +127,10 @@ impl Mandate for Ap2Mandate {
             }
         }
         Ok(())
+    }
+
+    fn names(&self, offer: &Offer) -> bool {
+        self.0.check_nonce(&offer.nonce, &offer.nonce).is_ok()
     }
 
     fn check_binding(&self, offer: &Offer) -> Result<(), Refusal> {

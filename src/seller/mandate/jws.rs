@@ -50,6 +50,8 @@ pub(crate) struct JwsMandate {
     claims: Claims,
     holder: Digest,
     cap: Money,
+    /// A limit for the mandate that a guest issues to itself.
+    max_life: Option<u32>,
 }
 
 fn invalid(why: impl std::fmt::Display) -> Refusal {
@@ -63,33 +65,39 @@ impl JwsMandate {
         buyer: &Buyer,
     ) -> Result<(Box<dyn Mandate>, Grant), Refusal> {
         let jws = Jws::parse(text).map_err(invalid)?;
-        let mandate = Self::read(&jws)?;
-        let claims = &mandate.claims;
+        let mut mandate = Self::read(&jws)?;
+        let (claims, kid) = (&mandate.claims, jws.kid().ok_or_else(|| invalid("its header has no kid"))?);
 
-        let authority = seller.trust.authority(&claims.iss).ok_or_else(|| untrusted(&claims.iss))?;
-        let kid = jws.kid().ok_or_else(|| invalid("its header has no kid"))?;
-        let key = authority
-            .keys
-            .find(kid, &seller.trust.fetcher)
-            .await
-            .map_err(|why| keys_unavailable(authority, why))?;
+        let as_guest = format!("https://{}", buyer.domain);
+        let (issuer, key, authority) = match (seller.trust.authority(&claims.iss), &buyer.guest_keys) {
+            (Some(authority), _) => {
+                let key = authority
+                    .keys
+                    .find(kid, &seller.trust.fetcher)
+                    .await
+                    .map_err(|why| keys_unavailable(authority, why))?;
+                (authority.issuer.to_string(), key, Some(authority))
+            }
+            (None, Some(own)) if claims.iss == as_guest => (as_guest, own.get(kid).cloned(), None),
+            (None, _) => return Err(untrusted(&claims.iss)),
+        };
         let key = key.ok_or_else(|| {
-            Code::IssuerUntrusted.because(format!(
-                "{} has no key with the kid {}.",
-                authority.issuer,
-                quoted(kid)
-            ))
+            Code::IssuerUntrusted.because(format!("{issuer} has no key with the kid {}.", quoted(kid)))
         })?;
         jws.verify(&key).map_err(invalid)?;
+        mandate.max_life = authority.is_none().then_some(seller.config.guests.mandate_max_seconds);
 
-        let issuer = authority.issuer.to_string();
         let id = identity(&issuer, &claims.jti);
         let grant = Grant {
             holder: Digest::of(format!("{id} {}", buyer.key.thumbprint())),
             allowances: vec![Allowance { id, limits: vec![Limit::Once] }],
+            quotas: Vec::new(),
             instrument: claims.payment_instrument.clone(),
-            instrument_is_vouched: true,
-            revocable: vec![(authority.clone(), claims.jti.clone())],
+            instrument_is_vouched: authority.is_some(),
+            revocable: authority
+                .map(|authority| (authority.clone(), claims.jti.clone()))
+                .into_iter()
+                .collect(),
             ap2: None,
             evidence: Evidence::Jws { mandate: Signed { text: text.into(), issuer: issuer.clone(), key } },
             issuer,
@@ -116,7 +124,12 @@ impl JwsMandate {
             }
             (jkt, jwk) => jkt.or(jwk).ok_or_else(|| invalid("cnf has neither jkt nor jwk"))?,
         };
-        Ok(Self { cap: Money::new(claims.max_amount, claims.currency).map_err(invalid)?, holder, claims })
+        Ok(Self {
+            cap: Money::new(claims.max_amount, claims.currency).map_err(invalid)?,
+            max_life: None,
+            holder,
+            claims,
+        })
     }
 }
 
@@ -161,6 +174,10 @@ impl Mandate for JwsMandate {
             };
             code.because(format!("The mandate {untimely}."))
         })?;
+        if let Some(limit) = self.max_life.filter(|limit| exp.saturating_sub(iat) > i64::from(*limit)) {
+            return Err(Code::ConstraintViolated
+                .because(format!("A guest's mandate may have its exp at most {limit} s after its iat.")));
+        }
         check_cap(self.cap, "the mandate", offer)
     }
 }

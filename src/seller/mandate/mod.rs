@@ -29,9 +29,9 @@ pub(crate) trait Mandate: Send + Sync {
     fn check_binding(&self, offer: &Offer) -> Result<(), Refusal>;
     fn check_terms(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
 
-    /// Whether it is for this offer. A mandate for one quote cannot fetch the receipt of another.
-    fn names(&self, offer: &Offer) -> bool {
-        self.check_binding(offer).is_ok()
+    /// Whether it was presented for this offer. A hop seen for one quote must not fetch the receipt of another.
+    fn names(&self, _: &Offer) -> bool {
+        true
     }
 }
 
@@ -41,12 +41,21 @@ pub(crate) struct Grant {
     /// The same for the same mandates under the same key, which is what makes a call a repeat.
     pub holder: Digest,
     pub allowances: Vec<Allowance>,
+    pub quotas: Vec<Quota>,
     pub instrument: Option<Instrument>,
     pub instrument_is_vouched: bool,
     /// Whom check 10 asks, and about which id.
     pub revocable: Vec<(Arc<Authority>, String)>,
     pub ap2: Option<Ap2Citations>,
     pub evidence: Evidence,
+}
+
+/// A daily count that the merchant sets, whatever the mandate says.
+pub(crate) struct Quota {
+    pub id: MandateId,
+    pub max: u64,
+    pub counts: String,
+    pub survives_decline: bool,
 }
 
 /// How receipts and the store refer to a pair's closed mandates.
@@ -89,7 +98,7 @@ fn check_currency(cap: Money, offer: &Offer) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn check_cap(cap: Money, whose: &str, offer: &Offer) -> Result<(), Refusal> {
+pub(super) fn check_cap(cap: Money, whose: &str, offer: &Offer) -> Result<(), Refusal> {
     let total = offer.total();
     if !total.is_within(cap) {
         return Err(Code::AmountExceedsCap.because(format!("The total is {total}; {whose} allows {cap}.")));

@@ -96,6 +96,7 @@ impl OperatorToken {
         let grant = Grant {
             holder: Digest::of(id.as_str()),
             allowances: vec![Allowance { id, limits: vec![Limit::Budget(self.cap)] }],
+            quotas: Vec::new(),
             instrument: self.claims.payment_instrument.clone(),
             instrument_is_vouched: true,
             revocable: Vec::new(),

@@ -57,6 +57,7 @@ CREATE TABLE attempts (
 );
 CREATE INDEX attempts_by_quote ON attempts (quote_id);
 CREATE INDEX attempts_by_payment ON attempts (payment_id) WHERE payment_id IS NOT NULL;
+CREATE INDEX attempts_by_closing ON attempts (closing) WHERE closing IS NOT NULL;
 CREATE INDEX attempts_unsettled ON attempts (lease_until) WHERE state = 'reserved';
 -- The checks refuse a second sale first. This makes one impossible.
 CREATE UNIQUE INDEX one_sale_per_quote ON attempts (quote_id) WHERE state IN ('reserved', 'paid');

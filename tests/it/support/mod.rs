@@ -59,8 +59,7 @@ pub fn code(answer: &Answer) -> &str {
 
 /// The draft with each pointer of `changes` set.
 pub fn changed<'a>(draft: &Draft<'a>, changes: Value) -> Draft<'a> {
-    let changes = changes.as_object().unwrap().iter();
-    changes.fold(draft.clone(), |draft, (pointer, value)| draft.set(pointer, value.clone()).unwrap())
+    draft.changed(changes.as_object().unwrap()).unwrap()
 }
 
 pub fn assert_valid(schema: &Value, instance: &Value) {

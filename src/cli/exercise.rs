@@ -1,0 +1,151 @@
+use anyhow::ensure;
+use axum::Json;
+use axum::http::{StatusCode, Uri};
+use serde_json::{Value, json};
+
+use super::rehearsal::Rehearsal;
+use super::{Common, Ending, init, plain};
+use crate::buyer::{Client, Door, Draft, Form, Need, Vector, Wallet};
+
+#[derive(clap::Args)]
+pub(super) struct Exercise {
+    /// Only these vectors, such as R-06 [default: all]
+    id: Vec<String>,
+    /// A running seller that trusts this folder's `init --sandbox` keys [default: a throwaway one]
+    #[arg(long)]
+    url: Option<String>,
+    /// The protocol to speak
+    #[arg(long, value_enum, default_value_t = Door::Rest)]
+    door: Door,
+    /// Leave the exercise tag off, to show that it changes no verdict
+    #[arg(long)]
+    untagged: bool,
+    /// A ledger:read token for a closed ledger [default: one made with this seller's operator key]
+    #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+/// The seller under test.
+struct Target<'a> {
+    client: Client,
+    wallet: &'a Wallet,
+    /// The stand-in authority, which only a seller of our own is set up to ask.
+    authority: Option<&'a str>,
+}
+
+impl Exercise {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        if let Some(url) = &self.url {
+            let config = common.config()?;
+            let mut wallet = Wallet::open(&config.folder)?.with_operator(&config.keys().0);
+            let mut client = Client::new(url, self.door)?;
+            let published = client.get("/.well-known/jwks.json").await?.to_string();
+            wallet.operator = wallet.operator.filter(|key| published.contains(key.kid()));
+            let minted =
+                wallet.operator.as_ref().map(|key| super::token::for_reading(key, &config)).transpose()?;
+            client.ledger_token = self.token.clone().or(minted);
+            client.get("/ledger?limit=1").await?;
+            return self.against(&Target { client, wallet: &wallet, authority: None }, common).await;
+        }
+        let authority = stand_in_authority().await?;
+        let tables = |wallet: &Wallet, _: &_| {
+            Ok(include_str!("../../fixtures/exercise.toml").replace("{{authority}}", &authority)
+                + &init::sandbox_tables(wallet))
+        };
+        let stage = Rehearsal::start(([127, 0, 0, 1], 0).into(), tables).await?;
+        let target = Target {
+            client: Client::new(stage.url(), self.door)?,
+            wallet: &stage.wallet,
+            authority: Some(&authority),
+        };
+        let ending = self.against(&target, common).await;
+        stage.finish().await.and(ending)
+    }
+
+    async fn against(&self, target: &Target<'_>, common: &Common) -> anyhow::Result<Ending> {
+        let mut vectors = Vector::all(target.authority.unwrap_or_default())?;
+        for id in &self.id {
+            ensure!(
+                vectors.iter().any(|vector| vector.id.eq_ignore_ascii_case(id)),
+                "there is no vector {id}; run with no id to see them all"
+            );
+        }
+        vectors.retain(|vector| {
+            self.id.is_empty() || self.id.iter().any(|id| vector.id.eq_ignore_ascii_case(id))
+        });
+
+        let (health, draft) = (target.client.get("/health").await?, Draft::new(target.wallet));
+        let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+        for (vector, form) in
+            vectors.iter().flat_map(|vector| vector.forms.iter().map(move |form| (vector, *form)))
+        {
+            let (mut got, expect) = (None, &vector.expect);
+            let (count, result, why) = match target.obstacle(vector, form, &health) {
+                Some(why) => (&mut skipped, "skipped", Some(why.to_owned())),
+                None => match vector
+                    .run(&target.client, &draft, form, !self.untagged)
+                    .await
+                    .inspect(|ran| got = Some(ran.0.clone()))
+                {
+                    Ok((verdict, _)) if verdict != *expect => {
+                        (&mut failed, "failed", Some(format!("got {verdict}")))
+                    }
+                    Ok((_, false)) => {
+                        (&mut failed, "failed", Some("the ledger does not say what the reply said".into()))
+                    }
+                    Ok(_) => (&mut passed, "passed", None),
+                    Err(error) => (&mut failed, "failed", Some(format!("{error:#}"))),
+                },
+            };
+            *count += 1;
+            let line = json!({"id": vector.id, "title": vector.title, "form": form, "door": self.door, "expected": expect, "got": got, "result": result, "reason": why});
+            let (form, why) =
+                (super::buy::text(&json!(form)), why.map(|why| format!(": {why}")).unwrap_or_default());
+            common.report(
+                &line,
+                plain(&format!(
+                    "{}  {form:<5}  {:<38}  {expect:<28}  {result}{why}",
+                    vector.id, vector.title
+                )),
+            );
+        }
+        if !common.json {
+            say!("\n{passed} passed, {failed} failed and {skipped} skipped.");
+        }
+        Ok(Ending::of(failed == 0))
+    }
+}
+
+impl Target<'_> {
+    fn obstacle(&self, vector: &Vector, form: Form, health: &Value) -> Option<&'static str> {
+        match vector.needs {
+            _ if form == Form::Token && self.wallet.operator.is_none() => {
+                Some("this seller's operator key is not here")
+            }
+            Some(Need::OwnSeller) if self.authority.is_none() => {
+                Some("it needs a seller that is configured for it")
+            }
+            Some(Need::Simulation) if health["rail"] != "simulation" => Some("it needs the simulation rail"),
+            Some(Need::EnvelopeRequired) if health["require_envelope"] != true => {
+                Some("this seller requires no envelope")
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Answers for revocation by what a mandate's id says. Everything under /down/ fails.
+async fn stand_in_authority() -> anyhow::Result<String> {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    let answer = async |uri: Uri| match uri.path() {
+        path if path.starts_with("/down/") || path.ends_with("/the-authority-is-down") => {
+            Err(StatusCode::SERVICE_UNAVAILABLE)
+        }
+        path => Ok(Json(
+            json!({"status": if path.ends_with("/revoked-by-its-authority") { "revoked" } else { "active" }}),
+        )),
+    };
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    Ok(url)
+}

@@ -1,0 +1,62 @@
+use anyhow::Context as _;
+use serde_json::{Value, json};
+
+use super::{Common, Ending};
+use crate::config::Config;
+use crate::jose::SigningKey;
+use crate::jose::json::{members, without_nulls};
+use crate::money::Money;
+
+#[derive(clap::Args)]
+pub(super) struct Token {
+    /// Whom it is for
+    #[arg(long, value_name = "S")]
+    subject: String,
+    /// The cap over all its purchases together, in minor units, so 30000 is EUR 300.00
+    #[arg(long, value_name = "N")]
+    max_amount: Option<u64>,
+    /// How long it lives
+    #[arg(long, default_value_t = 3600, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    ttl: u32,
+    /// What it allows. Repeat the flag for both
+    #[arg(long, default_value = "commerce:purchase", value_parser = ["commerce:purchase", "ledger:read"])]
+    scope: Vec<String>,
+    /// The payment instrument to charge, such as a Stripe pm_… id
+    #[arg(long, value_name = "ID")]
+    instrument: Option<String>,
+}
+
+fn claims(config: &Config, subject: &str, scope: &str, ttl: u32) -> Value {
+    let (url, now) = (&config.public_url, jiff::Timestamp::now().as_second());
+    json!({"iss": url, "aud": url, "sub": subject, "jti": uuid::Uuid::new_v4(), "iat": now, "exp": now + i64::from(ttl), "scope": scope})
+}
+
+pub(super) fn for_reading(operator: &SigningKey, config: &Config) -> anyhow::Result<String> {
+    Ok(operator.token("JWT", &claims(config, "operator", "ledger:read", 3600))?)
+}
+
+impl Token {
+    pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let config = common.config()?;
+        let key = config
+            .keys()
+            .read("operator")
+            .context("run this in the seller's folder, after `counterfoil init`")?;
+        let mut claims = members(claims(&config, &self.subject, &self.scope.join(" "), self.ttl));
+        if self.scope.iter().any(|scope| scope == "commerce:purchase") {
+            let cap = Money::new(
+                self.max_amount.context("a token that buys needs --max-amount")?,
+                config.merchant.currency,
+            )?;
+            let instrument = self.instrument.map(|id| json!({"type": "card", "id": id}));
+            let terms = json!({"currency": cap.currency(), "max_amount": cap.minor(), "payment_instrument": instrument});
+            claims.extend(members(without_nulls(terms)));
+        }
+        let (token, claims) = (key.token("JWT", &claims)?, Value::from(claims));
+        common.report(&json!({"token": token, "jti": claims["jti"], "exp": claims["exp"]}), &token);
+        if !common.json {
+            eprintln!("To revoke it, add {} to policy.revoked_tokens and restart the seller.", claims["jti"]);
+        }
+        Ok(Ending::Done)
+    }
+}

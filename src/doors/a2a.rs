@@ -1,0 +1,161 @@
+//! Agent2Agent over JSON-RPC, versions 0.3 and 1.0. Every answer is a message; there are no tasks.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Extension, Json};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{Routes, reply};
+use crate::money::Money;
+use crate::seller::{Arrival, Code, Operation, Refusal, Seller, read_json};
+
+const DOOR: &str = "a2a";
+/// The levels that JSON-RPC and a message put around an input.
+const WRAPPING: usize = 6;
+const REFUSED: i32 = -32000;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().route("/a2a", post(receive))
+}
+
+#[derive(Clone, Copy)]
+enum Version {
+    V03,
+    V1,
+}
+
+async fn receive(
+    State(seller): State<Arc<Seller>>,
+    Extension(arrival): Extension<Arrival>,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    let request = match reply::read_body(body).await.and_then(|body| read_json(&body, WRAPPING)) {
+        Ok(request) => request,
+        Err(refusal) => {
+            let refused = seller.unreadable(DOOR, None, arrival.request_id, refusal).await;
+            return reply::with_refusal_headers(
+                refused.code,
+                Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
+            );
+        }
+    };
+    let (id, message) = (&request["id"], &request["params"]["message"]);
+    let version = match version(&request, &headers) {
+        Ok(version) => version,
+        Err((code, why)) => {
+            if !message.is_null() {
+                seller.unreadable(DOOR, None, arrival.request_id, Code::RequestInvalid.because(why)).await;
+            }
+            return Json(reply::rpc_error(id, code, why)).into_response();
+        }
+    };
+    let answer = match read_call(&seller, message) {
+        Ok((operation, input)) => seller.call(DOOR, operation, arrival, input).await,
+        Err(refusal) => Err(seller.unreadable(DOOR, None, arrival.request_id, refusal).await),
+    };
+    Json(match answer {
+        Ok(output) => json!({"jsonrpc": "2.0", "id": id, "result": agent_message(version, output, &message["contextId"])}),
+        Err(refused) => reply::rpc_refusal(id, REFUSED, &refused),
+    })
+    .into_response()
+}
+
+/// The two versions name their methods differently, so the method decides the form of the reply.
+fn version(request: &Value, headers: &HeaderMap) -> Result<Version, (i32, &'static str)> {
+    let stated = headers.get("a2a-version").map_or(&b""[..], |version| version.as_bytes());
+    if !matches!(stated, b"" | b"0.3" | b"0.3.0" | b"1.0" | b"1.0.0" | b"1.0.1") {
+        return Err((-32009, "This agent speaks A2A 0.3 and 1.0."));
+    }
+    match request["method"].as_str().filter(|_| request["jsonrpc"] == "2.0") {
+        Some("message/send") => Ok(Version::V03),
+        Some("SendMessage") => Ok(Version::V1),
+        Some("tasks/get" | "tasks/cancel" | "GetTask" | "CancelTask") => {
+            Err((-32001, "This agent answers at once, and keeps no tasks."))
+        }
+        Some(
+            "message/stream" | "tasks/resubscribe" | "SendStreamingMessage" | "SubscribeToTask" | "ListTasks",
+        ) => Err((-32004, "This agent neither streams nor keeps tasks.")),
+        Some(method) if method.contains("ushNotification") => {
+            Err((-32003, "This agent sends no push notifications."))
+        }
+        Some(_) => Err((-32601, "Use the method SendMessage, or message/send.")),
+        None => Err((-32600, "The body is not one JSON-RPC 2.0 request.")),
+    }
+}
+
+fn read_call(seller: &Seller, message: &Value) -> Result<(Operation, Value), Refusal> {
+    let parts = message["parts"].as_array().map_or(&[][..], Vec::as_slice);
+    let mut actions = parts.iter().map(|part| &part["data"]).filter(|data| data.get("action").is_some());
+    let words: Vec<_> = parts
+        .iter()
+        .filter_map(|part| part["text"].as_str())
+        .flat_map(str::split_whitespace)
+        .take(5)
+        .collect();
+    let merchant = &seller.config.merchant;
+    let call = match (actions.next(), actions.next(), words.as_slice()) {
+        (Some(data), None, _) => data["action"]
+            .as_str()
+            .and_then(Operation::named)
+            .map(|operation| (operation, data["input"].clone())),
+        (None, _, ["search_flights", origin, destination, date]) => Some((
+            Operation::Search,
+            json!({"origin": origin, "destination": destination, "departure_date": date}),
+        )),
+        (None, _, ["create_checkout", quote_id]) => Some((
+            Operation::Checkout,
+            json!({"quote_id": quote_id, "merchant_id": merchant.id, "currency": merchant.currency}),
+        )),
+        _ => None,
+    };
+    call.ok_or_else(|| {
+        Code::RequestInvalid.because(
+            "Send one data part {action, input}, whose action is search_flights or create_checkout; \
+             or the text \"search_flights MAD LHR 2027-01-20\" or \"create_checkout <quote_id>\".",
+        )
+    })
+}
+
+fn agent_message(version: Version, output: Value, context: &Value) -> Value {
+    let (text, id) = (summary(&output), Uuid::new_v4());
+    let context = context.as_str().or(output["correlation_id"].as_str()).map(str::to_owned);
+    match version {
+        Version::V03 => {
+            let parts = json!([{"kind": "data", "data": output}, {"kind": "text", "text": text}]);
+            json!({"kind": "message", "messageId": id, "contextId": context, "role": "agent", "parts": parts})
+        }
+        Version::V1 => {
+            json!({"message": {"messageId": id, "contextId": context, "role": "ROLE_AGENT", "parts": [{"data": output}, {"text": text}]}})
+        }
+    }
+}
+
+fn summary(output: &Value) -> String {
+    let price = |of: &Value, name: &str| {
+        serde_json::from_value::<Money>(json!({"amount": of[name], "currency": of["currency"]}))
+            .map(|money| money.to_string())
+            .unwrap_or_default()
+    };
+    match output["options"].as_array() {
+        Some(options) => {
+            let quote = |option: &Value| {
+                format!("{} for {}", option["id"].as_str().unwrap_or_default(), price(option, "total"))
+            };
+            format!("Quoted {}.", options.iter().map(quote).collect::<Vec<_>>().join(", and "))
+        }
+        None => {
+            let rail = output["settlement"]["rail"].as_str().unwrap_or_default();
+            format!(
+                "Bought for {} on the {rail} rail. No ticket is issued by this agent.",
+                price(&output["checkout"], "amount")
+            )
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The Model Context Protocol, on rmcp: stateless, with JSON replies.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, post};
+use axum::{Extension, Json};
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::{Value, json};
+
+use super::reply;
+use crate::seller::{Arrival, Code, Seller, read_json};
+use crate::text::quoted;
+
+/// The levels that JSON-RPC puts around a tool's arguments.
+const WRAPPING: usize = 2;
+
+/// A set of tools behind one MCP endpoint.
+#[async_trait]
+pub(super) trait Tools: Send + Sync + 'static {
+    fn door(&self) -> &'static str;
+    fn instructions(&self) -> &'static str;
+    fn list(&self) -> Vec<Tool>;
+    /// `None` if there is no such tool.
+    async fn call(
+        &self,
+        name: &str,
+        call: ToolCall,
+        http: &Parts,
+    ) -> Option<Result<CallToolResult, ErrorData>>;
+}
+
+/// A `tools/call` as it was sent. It travels beside rmcp, which would refuse bad arguments before they reach the ledger.
+pub(super) struct ToolCall {
+    pub arrival: Arrival,
+    pub arguments: Value,
+    pub body: Bytes,
+}
+
+/// Emptied when a tool takes the call.
+#[derive(Clone, Default)]
+struct Pending(Arc<Mutex<Option<ToolCall>>>);
+
+impl Pending {
+    fn take(&self) -> Option<ToolCall> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+#[derive(Clone)]
+struct Handler {
+    seller: Arc<Seller>,
+    tools: Arc<dyn Tools>,
+}
+
+type Service = StreamableHttpService<Handler, NeverSessionManager>;
+
+pub(super) fn endpoint(seller: &Arc<Seller>, tools: impl Tools) -> MethodRouter<Arc<Seller>> {
+    // Host is left unchecked, since a proxy may rewrite it. What stops a page in a browser is the Origin check below.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .disable_allowed_hosts();
+    let handler = Handler { seller: seller.clone(), tools: Arc::new(tools) };
+    let made = handler.clone();
+    let service = Arc::new(Service::new(move || Ok(made.clone()), Arc::default(), config));
+    post(async move |Extension(arrival), request| handler.receive(&service, arrival, request).await)
+}
+
+impl Handler {
+    async fn receive(&self, service: &Service, arrival: Arrival, request: Request) -> Response {
+        let (mut parts, body) = request.into_parts();
+        if parts
+            .headers
+            .get(header::ORIGIN)
+            .is_some_and(|origin| *origin != self.seller.config.public_url.origin())
+        {
+            return reply::refuse(
+                &arrival,
+                Code::OriginForbidden.because("The request comes from a page on another origin."),
+            );
+        }
+        let (mut message, body) =
+            match reply::read_body(body).await.and_then(|body| Ok((read_json(&body, WRAPPING)?, body))) {
+                Ok(read) => read,
+                Err(refusal) => {
+                    let refused =
+                        self.seller.unreadable(self.tools.door(), None, arrival.request_id, refusal).await;
+                    return reply::with_refusal_headers(
+                        refused.code,
+                        Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
+                    );
+                }
+            };
+        let mut pending = Pending::default();
+        if message["method"] == "tools/call" {
+            let arguments = message
+                .pointer_mut("/params/arguments")
+                .map_or(json!({}), |sent| std::mem::replace(sent, json!({})));
+            pending = Pending(Arc::new(Mutex::new(Some(ToolCall { arrival, arguments, body }))));
+        }
+        // Every reply is JSON, so plain curl need not say so.
+        parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        parts.headers.remove(header::CONTENT_LENGTH);
+        parts.extensions.insert(pending.clone());
+        let response = service.handle(Request::from_parts(parts, Body::from(message.to_string()))).await;
+
+        if let Some(call) = pending.take() {
+            let refusal =
+                Code::RequestInvalid.because("The tools/call request does not follow the protocol.");
+            self.seller.unreadable(self.tools.door(), None, call.arrival.request_id, refusal).await;
+        }
+        as_json(response.into_response(), &message["id"]).await
+    }
+}
+
+/// rmcp refuses some requests in plain text.
+async fn as_json(response: Response, id: &Value) -> Response {
+    let is_json = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    if response.status().is_success() || is_json {
+        return response;
+    }
+    let (status, text) =
+        (response.status(), axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default());
+    (status, Json(reply::rpc_error(id, -32600, &String::from_utf8_lossy(&text)))).into_response()
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(&self.seller.config.merchant.id, env!("CARGO_PKG_VERSION")))
+            .with_instructions(self.tools.instructions())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let mut list = ListToolsResult::with_all_items(self.tools.list());
+        (list.ttl_ms, list.cache_scope) = (Some(300_000), Some(CacheScope::Public));
+        Ok(list)
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let http = context.extensions.get::<Parts>();
+        let taken = http.and_then(|http| Some((http, http.extensions.get::<Pending>()?.take()?)));
+        let (http, call) =
+            taken.ok_or_else(|| ErrorData::internal_error("the call's arguments were lost", None))?;
+        let request_id = call.arrival.request_id.clone();
+        if let Some(outcome) = self.tools.call(&request.name, call, http).await {
+            return outcome.map(Into::into);
+        }
+        let message = format!("There is no tool {}. tools/list names them.", quoted(&request.name));
+        let refused = self
+            .seller
+            .unreadable(self.tools.door(), None, request_id, Code::RequestInvalid.because(&message))
+            .await;
+        Err(ErrorData::invalid_params(message, Some(refused.body)))
+    }
+}

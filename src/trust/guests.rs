@@ -1,0 +1,90 @@
+//! Guests' keys, from DNSSEC-signed TXT records.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
+use hickory_resolver::net::runtime::TokioRuntimeProvider;
+use hickory_resolver::net::{DnsError, NetError};
+use hickory_resolver::proto::dnssec::TrustAnchors;
+use hickory_resolver::proto::rr::RData;
+use hickory_resolver::{Resolver, TokioResolver};
+use serde_json::Value;
+
+use super::fetcher::{TIME_LIMIT, Unavailable};
+use crate::config::Config;
+use crate::jose::{KeySet, PublicKey};
+use crate::text;
+
+/// A withdrawn key is believed for at most this long, whatever its record's TTL.
+const KEEP: Duration = Duration::from_secs(300);
+
+/// Validates signatures itself, so the resolver that it asks need not be trusted.
+pub(crate) struct Guests(TokioResolver);
+
+impl Guests {
+    pub(super) fn new(config: &Config) -> anyhow::Result<Self> {
+        let mut builder = match config.guests.resolver {
+            None => Resolver::builder_tokio().context("the system has no resolver; set guests.resolver")?,
+            Some(address) => {
+                let mut server = NameServerConfig::udp_and_tcp(address.ip());
+                server.connections.iter_mut().for_each(|connection| connection.port = address.port());
+                Resolver::builder_with_config(
+                    ResolverConfig::from_name_servers(vec![server]),
+                    TokioRuntimeProvider::default(),
+                )
+            }
+        };
+        if let Some(file) = &config.guests.trust_anchor_file {
+            let anchors = text::read_file(&config.path(file))?
+                .parse::<TrustAnchors>()
+                .ok()
+                .filter(|anchors| !anchors.is_empty());
+            let anchors = anchors
+                .with_context(|| format!("{} must hold DNSKEY records in zone-file form", file.display()))?;
+            builder = builder.with_trust_anchor(Arc::new(anchors));
+        }
+        let options = builder.options_mut();
+        options.validate = true;
+        options.use_hosts_file = ResolveHosts::Never;
+        (options.positive_max_ttl, options.negative_max_ttl) = (Some(KEEP), Some(KEEP / 10));
+        Ok(Self(builder.build()?))
+    }
+
+    /// The domain's keys. There are none unless every record of the answer is proven by DNSSEC.
+    pub async fn keys(&self, domain: &str) -> Result<KeySet, Unavailable> {
+        let silent = || Unavailable("the DNS resolver gave no answer".into());
+        let asked = tokio::time::timeout(TIME_LIMIT, self.0.txt_lookup(format!("_agent-keys.{domain}.")));
+        let lookup = match asked.await.map_err(|_| silent())? {
+            Ok(lookup) => lookup,
+            Err(NetError::Timeout | NetError::Busy | NetError::NoConnections | NetError::Io(_)) => {
+                return Err(silent());
+            }
+            Err(NetError::Dns(DnsError::ResponseCode(code))) => {
+                return Err(Unavailable(format!("the DNS resolver said {code}")));
+            }
+            Err(_) => return Ok(KeySet::default()),
+        };
+        let records =
+            lookup.answers().iter().filter(|record| matches!(record.data, RData::TXT(_) | RData::CNAME(_)));
+        if !records.clone().all(|record| record.proof.is_secure()) {
+            return Ok(KeySet::default());
+        }
+        let key = |record: &hickory_resolver::proto::rr::Record| match &record.data {
+            RData::TXT(txt) => read_key(&String::from_utf8(txt.txt_data.concat()).ok()?),
+            _ => None,
+        };
+        Ok(records.filter_map(key).collect())
+    }
+}
+
+/// `v=agentkey1; kty=EC; crv=P-256; x=…; y=…`
+fn read_key(record: &str) -> Option<PublicKey> {
+    let tags: Value = record
+        .split(';')
+        .filter_map(|tag| tag.split_once('='))
+        .map(|(name, value)| (name.trim(), value.trim()))
+        .collect();
+    PublicKey::from_jwk(&tags).ok().filter(|_| tags["v"] == "agentkey1")
+}

@@ -1,0 +1,65 @@
+use crate::support::*;
+
+fn results(args: &[&str]) -> Vec<Value> {
+    let ran = run_in(&std::env::temp_dir(), &[], &[&["exercise", "--json"], args].concat());
+    let lines: Vec<Value> = ran.out.lines().map(|line| line.parse().unwrap()).collect();
+    let others: Vec<_> = lines.iter().filter(|line| line["result"] != "passed").collect();
+    assert!(ran.status == 0 && others.is_empty(), "{others:#?}{}", ran.err);
+    lines.iter().map(|line| json!([line["id"], line["form"], line["got"]])).collect()
+}
+
+#[test]
+fn every_door_gives_the_same_codes_with_and_without_the_tag() {
+    let rest = results(&[]);
+    assert!(rest.len() > 100);
+    for args in [&["--door", "mcp"][..], &["--door", "a2a"], &["--untagged"]] {
+        assert_eq!(results(args), rest, "{args:?}");
+    }
+}
+
+#[test]
+fn every_code_of_every_check_has_a_vector_for_each_form() {
+    let vectors = read_json(repository("fixtures/exercise-vectors.json"));
+    let applies = |code: &str, step: u64, form: &str| match code {
+        "token_invalid" => form == "token",
+        "mandate_quote_mismatch"
+        | "constraint_violated"
+        | "constraint_unresolved"
+        | "recurrence_exceeded" => form == "ap2",
+        "budget_exhausted" => form != "jws",
+        "envelope_invalid" | "keys_unavailable" | "mandate_expired" | "mandate_not_yet_valid" => {
+            form != "token"
+        }
+        _ => form != "token" || ![5, 6, 10].contains(&step),
+    };
+    for rule in list(&read_json(repository("contracts/reason-codes.json"))["codes"]) {
+        for step in list(&rule["steps"]).iter().filter_map(Value::as_u64) {
+            for form in
+                ["ap2", "jws", "token"].into_iter().filter(|form| applies(text(&rule["code"]), step, form))
+            {
+                let covers = |vector: &Value| {
+                    vector["expect"] == json!({"code": rule["code"], "step": step})
+                        && list(&vector["forms"]).contains(&json!(form))
+                };
+                assert!(
+                    list(&vectors).iter().any(covers),
+                    "{} at step {step} has no {form} vector",
+                    rule["code"]
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_remote_seller_is_exercised_as_far_as_it_can_be() {
+    // This seller has not revoked the sandbox's third key, so the vector for that must fail.
+    let shop = Shop::start("[ledger]\naccess = 'operator'");
+    let ran = shop.run(&["exercise", "--url", &shop.client.url]).expect(1, "2 failed");
+    assert!(ran.out.contains("skipped: it needs a seller that is configured for it"));
+    assert!(
+        ran.out.lines().filter(|line| line.contains("failed:")).all(|line| line.contains("A revoked key"))
+    );
+    shop.run(&["exercise", "--url", &shop.client.url, "A-01"]).expect(0, "3 passed");
+    shop.run(&["exercise", "Z-99"]).expect(2, "no vector Z-99");
+}
