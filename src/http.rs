@@ -10,6 +10,14 @@ pub(crate) fn client(time_limit: Duration) -> ClientBuilder {
     reqwest::Client::builder().redirect(redirect::Policy::none()).timeout(time_limit).user_agent(agent)
 }
 
+/// A client for one service. The environment's proxy is used, unless the service is on loopback.
+pub(crate) fn client_for(url: &str, time_limit: Duration) -> anyhow::Result<reqwest::Client> {
+    let builder =
+        client(time_limit).pool_idle_timeout(Duration::from_secs(5)).connect_timeout(time_limit / 2);
+    Ok(if url.parse::<crate::config::BaseUrl>()?.is_loopback() { builder.no_proxy() } else { builder }
+        .build()?)
+}
+
 pub(crate) struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,

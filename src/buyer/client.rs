@@ -75,11 +75,8 @@ impl Client {
     /// Connects on first use.
     pub fn new(url: &str, door: Door) -> anyhow::Result<Self> {
         let url: crate::config::BaseUrl = url.parse()?;
-        let mut builder = http::client(Duration::from_secs(120)).pool_idle_timeout(Duration::from_secs(5));
-        if url.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        Ok(Self { url: url.to_string(), door, ledger_token: None, http: builder.build()? })
+        let http = http::client_for(url.as_str(), Duration::from_secs(120))?;
+        Ok(Self { url: url.to_string(), door, ledger_token: None, http })
     }
 
     async fn send(

@@ -112,6 +112,7 @@ impl Exercise {
         if !common.json {
             say!("\n{passed} passed, {failed} failed and {skipped} skipped.");
         }
+        ensure!(passed + failed > 0, "every vector was skipped, so nothing was shown");
         Ok(Ending::of(failed == 0))
     }
 }

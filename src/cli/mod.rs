@@ -10,6 +10,7 @@ macro_rules! say {
     }};
 }
 
+mod books;
 mod buy;
 mod demo;
 mod exercise;
@@ -81,6 +82,10 @@ enum Command {
     /// Read, export or verify a ledger
     #[command(subcommand)]
     Ledger(ledger::Ledger),
+    /// Refund a purchase, whole or in part
+    Refund(books::Refund),
+    /// Compare Stripe with the ledger, and record refunds and chargebacks made there
+    Reconcile(books::Reconcile),
 }
 
 /// How a command ended, when its input was usable.
@@ -120,6 +125,8 @@ pub fn main() -> ExitCode {
             Command::Verify(verify) => verify.run(&common),
             Command::Token(token) => token.run(&common),
             Command::Exercise(exercise) => exercise.run(&common).await,
+            Command::Refund(refund) => refund.run(&common).await,
+            Command::Reconcile(reconcile) => reconcile.run(&common).await,
             Command::Ledger(ledger) => ledger.run(&common).await,
         }
     };

@@ -73,7 +73,7 @@ fn version(request: &Value, headers: &HeaderMap) -> Result<Version, (i32, &'stat
     if !matches!(stated, b"" | b"0.3" | b"0.3.0" | b"1.0" | b"1.0.0" | b"1.0.1") {
         return Err((-32009, "This agent speaks A2A 0.3 and 1.0."));
     }
-    match request["method"].as_str().filter(|_| request["jsonrpc"] == "2.0") {
+    match request["method"].as_str().filter(|_| request["jsonrpc"] == "2.0" && !request["id"].is_null()) {
         Some("message/send") => Ok(Version::V03),
         Some("SendMessage") => Ok(Version::V1),
         Some("tasks/get" | "tasks/cancel" | "GetTask" | "CancelTask") => {
@@ -86,7 +86,7 @@ fn version(request: &Value, headers: &HeaderMap) -> Result<Version, (i32, &'stat
             Err((-32003, "This agent sends no push notifications."))
         }
         Some(_) => Err((-32601, "Use the method SendMessage, or message/send.")),
-        None => Err((-32600, "The body is not one JSON-RPC 2.0 request.")),
+        None => Err((-32600, "The body is not one JSON-RPC 2.0 request with an id.")),
     }
 }
 

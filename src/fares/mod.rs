@@ -1,11 +1,13 @@
 //! Where flights and their prices come from.
 
 mod fixture;
+mod serpapi;
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use fixture::fares as fixture_fares;
+pub(crate) use serpapi::SerpApi;
 
 use crate::money::Money;
 

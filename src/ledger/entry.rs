@@ -33,6 +33,9 @@ entry_types! {
     PaymentDeclined "payment.declined",
     PaymentAmbiguous "payment.ambiguous",
     PaymentAbandoned "payment.abandoned",
+    PaymentRefunded "payment.refunded",
+    RefundReversed "refund.reversed",
+    PaymentDisputed "payment.disputed",
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,7 +100,9 @@ impl Entry {
 
     /// 1 if the entry's amount came in, and −1 if it went back. `None` if no money moved.
     pub fn direction(&self) -> Option<i8> {
-        self.is(EntryType::CheckoutCompleted).then_some(1)
+        let is_lost_dispute = self.is(EntryType::PaymentDisputed) && self.fact("state") == Some("done");
+        let came_in = self.is(EntryType::CheckoutCompleted) || self.is(EntryType::RefundReversed);
+        came_in.then_some(1).or((self.is(EntryType::PaymentRefunded) || is_lost_dispute).then_some(-1))
     }
 
     pub fn amount(&self) -> Option<Money> {

@@ -1,11 +1,16 @@
 //! Where money moves.
 
 mod simulation;
+mod stripe;
+mod stripe_amount;
+mod stripe_objects;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use simulation::Simulation;
+pub(crate) use stripe::Stripe;
 
 use crate::ap2::Instrument;
 use crate::id::{AttemptId, PaymentId, QuoteId};
@@ -69,11 +74,80 @@ pub(crate) enum Outcome {
     },
     /// This one request was turned away. That says nothing of an earlier one under the same key.
     NotTaken(String),
+    /// Like `NotTaken`, but for a fault in the instrument or the amount, with the rail's code for it.
+    Rejected(String),
+    /// The key has expired, and the rail has no such payment.
+    NeverMade,
     /// Money may have moved. A timeout is always this.
     Unknown {
         payment: Option<PaymentId>,
         why: String,
+        resend: bool,
     },
+}
+
+impl Outcome {
+    pub fn unknown(why: impl Into<String>) -> Self {
+        Self::Unknown { payment: None, why: why.into(), resend: false }
+    }
+
+    /// Once an outcome has been unknown, a request that is turned away proves nothing about the payment.
+    pub fn in_doubt(self) -> Self {
+        match self {
+            Self::NotTaken(why) | Self::Rejected(why) => Self::unknown(why),
+            other => other,
+        }
+    }
+}
+
+pub(crate) struct Refund<'a> {
+    /// Its idempotency key.
+    pub key: &'a str,
+    pub payment: &'a PaymentId,
+    pub amount: Money,
+}
+
+#[derive(Debug)]
+pub(crate) enum RefundError {
+    Refused(String),
+    Unknown(String),
+}
+
+/// A refund or a chargeback.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Reversal {
+    pub kind: ReversalKind,
+    /// The rail's id. It is empty until the rail has answered.
+    pub id: String,
+    /// Our idempotency key, if we asked for it.
+    pub key: Option<String>,
+    pub payment: PaymentId,
+    pub amount: Money,
+    pub state: ReversalState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ReversalKind {
+    Refund,
+    Dispute,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ReversalState {
+    Pending,
+    /// The money has gone back.
+    Done,
+    /// The money stays with the merchant.
+    Void,
+}
+
+/// A successful payment in the rail's own books.
+pub(crate) struct RailCharge {
+    pub id: PaymentId,
+    pub amount: Option<Money>,
+    pub attempt: Option<AttemptId>,
 }
 
 #[async_trait]
@@ -85,4 +159,18 @@ pub(crate) trait Rail: Send + Sync {
 
     /// Sends the request. Under one key, any number of sendings charge at most once.
     async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome;
+
+    /// Looks a payment up, and sends nothing that could charge. `None` means that the rail surely has none.
+    async fn find(
+        &self,
+        charge: &Charge,
+        payment: Option<&PaymentId>,
+        reserved: Timestamp,
+    ) -> Result<Option<Outcome>, String>;
+
+    /// Under one key, any number of calls refund at most once, however far apart.
+    async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError>;
+
+    /// Every charge, refund and chargeback since a time.
+    async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String>;
 }

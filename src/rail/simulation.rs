@@ -1,8 +1,12 @@
 //! A rail that moves no money.
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
-use super::{Charge, Mode, Order, Outcome, Payment, Rail};
+use super::{
+    Charge, Mode, Order, Outcome, Payment, Rail, RailCharge, Refund, RefundError, Reversal, ReversalKind,
+    ReversalState,
+};
 use crate::id::PaymentId;
 
 /// The instrument id that is always declined.
@@ -46,12 +50,38 @@ impl Rail for Simulation {
         let id = payment_id(charge);
         match charge.request.as_str() {
             DECLINE => Outcome::Declined { payment: Some(id), code: "generic_decline".into() },
-            TIMEOUT if !resumed => Outcome::Unknown { payment: None, why: "a simulated timeout".into() },
+            TIMEOUT if !resumed => {
+                Outcome::Unknown { payment: None, why: "a simulated timeout".into(), resend: true }
+            }
             _ => Outcome::Paid(Payment {
                 network_id: id.to_string(),
                 id,
                 status: "requires_payment_method".into(),
             }),
         }
+    }
+
+    async fn find(
+        &self,
+        charge: &Charge,
+        _: Option<&PaymentId>,
+        _: Timestamp,
+    ) -> Result<Option<Outcome>, String> {
+        Ok(Some(self.charge(charge, true).await))
+    }
+
+    async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
+        Ok(Reversal {
+            kind: ReversalKind::Refund,
+            id: format!("re_sim_{}", refund.key.replace('-', "")),
+            key: Some(refund.key.into()),
+            payment: refund.payment.clone(),
+            amount: refund.amount,
+            state: ReversalState::Done,
+        })
+    }
+
+    async fn statement(&self, _: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
+        Err("the simulation rail keeps no books, so there is nothing to compare the ledger with".into())
     }
 }

@@ -225,6 +225,10 @@ fn check_7_quote_is_ours_and_authorized(
     offer: Option<Offer>,
 ) -> Result<Offer, Refusal> {
     let offer = wanted.confirm(offer, seller.clock.now())?;
+    if offer.is_invented() && seller.rail.mode().is_live() {
+        return Err(Code::QuoteUnavailable
+            .because("The quote is for an invented flight, from before this seller went live."));
+    }
     mandate.check_binding(&offer)?;
     Ok(offer)
 }

@@ -9,9 +9,15 @@ mod history;
 mod mandate;
 mod offer;
 mod purchase;
+mod reconcile;
+mod recovery;
+mod refund;
 mod refusal;
 mod search;
 mod settlement;
+#[cfg(test)]
+mod simulation;
+mod sourcing;
 mod startup;
 mod trail;
 mod upkeep;
@@ -46,6 +52,7 @@ pub(crate) struct Seller {
     pub tasks: TaskTracker,
     instance: RwLock<Arc<Instance>>,
     trust: Trust,
+    fares: sourcing::Source,
     rail: Arc<dyn Rail>,
     in_flight: purchase::InFlight,
 }

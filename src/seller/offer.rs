@@ -39,6 +39,7 @@ pub(crate) struct Flight {
     pub offer_id: String,
     pub basis: Vec<String>,
     pub itinerary: Value,
+    provider: String,
     correlation_id: CorrelationId,
 }
 
@@ -58,6 +59,10 @@ impl Offer {
 
     pub fn total(&self) -> Money {
         self.checkout.total()
+    }
+
+    pub fn is_invented(&self) -> bool {
+        matches!(&self.goods, Goods::Flight(flight) if flight.provider == "fixture")
     }
 
     pub fn describe(&self, trail: &mut Trail) {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -11,14 +10,14 @@ use super::checks::{self, Approved, Verdict};
 use super::history::{History, Repeat};
 use super::mandate::{Ap2Citations, Evidence, Grant};
 use super::offer::{Goods, Offer};
-use super::{Code, Refusal, Seller, Trail, settlement};
+use super::{Refusal, Seller, Trail, recovery, settlement};
 use crate::ap2::Usage;
 use crate::id::{AttemptId, DocumentHash, MandateId, QuoteHash};
 use crate::jose::Digest;
 use crate::ledger::EntryType;
 use crate::money::Money;
 use crate::rail::{Charge, Mode, Outcome};
-use crate::store::{self, Attempt, Lease, NewAttempt, State, Tx};
+use crate::store::{self, Attempt, NewAttempt, State, Tx};
 
 pub(crate) type Purchase = Attempt<Terms>;
 
@@ -86,7 +85,7 @@ pub(super) async fn complete(
         },
     };
     match repeat.0.state {
-        State::Reserved => resume(seller, &repeat.0.id, trail).await,
+        State::Reserved => recovery::resume(seller, &repeat.0.id, trail).await,
         _ => Err(settlement::already_settled(&repeat.0)),
     }
 }
@@ -177,53 +176,12 @@ fn record_reservation(
     Ok(purchase)
 }
 
-impl Seller {
-    /// Long enough for two sendings that both time out.
-    pub(super) fn lease(&self, now: Timestamp) -> Lease {
-        let length = SignedDuration::from_secs(2 * i64::from(self.config.rail.timeout_seconds.get()) + 10);
-        Lease { holder: self.instance().key.kid().into(), until: now.saturating_add(length).unwrap_or(now) }
-    }
-}
-
-/// Takes up an attempt whose outcome is unknown, with the request that was stored for it.
-pub(super) async fn resume(seller: &Arc<Seller>, id: &AttemptId, trail: &Trail) -> Result<Value, Refusal> {
-    let busy = || Code::CheckoutInProgress.because("This purchase is being paid right now.");
-    let _sending = seller.in_flight.enter(id).ok_or_else(busy)?;
-    let (owner, id) = (seller.clone(), id.clone());
-    let claimed = seller.store.write(move |tx| {
-        let (mut purchase, lease): (Purchase, _) = (tx.attempt(&id)?, owner.lease(tx.now));
-        if purchase.state != State::Reserved {
-            return Ok(Err(settlement::already_settled(&purchase)));
-        }
-        // A lease in our own name is left from before a restart, since this process is not sending it.
-        if purchase.lease.until > tx.now && purchase.lease.holder != lease.holder {
-            return Ok(Err(busy()));
-        }
-        tx.lease_attempt(&id, &lease, None)?;
-        purchase.resumes += 1;
-        Ok(Ok(purchase))
-    });
-    let purchase = claimed.await.map_err(|_| settlement::ambiguous())??;
-    charge(seller, purchase, trail).await
-}
-
+/// The first sending, and one more if that gets no answer.
 async fn charge(seller: &Arc<Seller>, purchase: Purchase, trail: &Trail) -> Result<Value, Refusal> {
-    let resumed = purchase.resumes > 0;
-    let unknown = |why: String| Outcome::Unknown { payment: None, why };
-    // Once an outcome has been unknown, a request that is turned away proves nothing about the payment.
-    let in_doubt = |outcome| match outcome {
-        Outcome::NotTaken(why) => unknown(why),
-        other => other,
-    };
-    let outcome = match &purchase.charge {
-        Some(charge) if charge.mode == seller.rail.mode() => {
-            match seller.rail.charge(charge, resumed).await {
-                outcome if resumed => in_doubt(outcome),
-                Outcome::Unknown { payment: None, .. } => in_doubt(seller.rail.charge(charge, false).await),
-                outcome => outcome,
-            }
-        }
-        _ => unknown("it was reserved on another rail than the one now configured".into()),
+    let charge = purchase.charge.as_ref().ok_or_else(settlement::ambiguous)?;
+    let outcome = match seller.rail.charge(charge, false).await {
+        Outcome::Unknown { resend: true, .. } => seller.rail.charge(charge, false).await.in_doubt(),
+        outcome => outcome,
     };
     settlement::settle(seller, purchase, outcome, trail.clone()).await
 }

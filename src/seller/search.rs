@@ -4,9 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::caller::Caller;
-use super::{Code, Refusal, Seller, Trail};
+use super::{Code, Refusal, Seller, Trail, sourcing};
 use crate::clock;
-use crate::config::FareSource;
 use crate::fares::{self, Fare, Route};
 use crate::id::{QuoteHash, QuoteId};
 use crate::identity::Instance;
@@ -46,20 +45,13 @@ impl Request {
     }
 }
 
-/// Fares, and whose they are.
-struct Found {
-    fares: Vec<Fare>,
-    provider: &'static str,
-    fallback: Option<Value>,
-}
-
 pub(super) async fn run(
     seller: &Seller,
     request: Request,
     caller: &Caller,
     trail: &Trail,
 ) -> Result<Value, Refusal> {
-    let found = find(seller, &request).await?;
+    let found = sourcing::find(seller, &request.route, &request.airlines, caller).await?;
     let instance = seller.instance();
     let (mut options, mut records) = (Vec::new(), Vec::new());
     for (fare, basis) in fares::choose(&found.fares, &request.airlines) {
@@ -110,14 +102,6 @@ pub(super) async fn run(
         "options": options,
         "evidence": seller.evidence(&instance, evidence),
     }))
-}
-
-async fn find(seller: &Seller, request: &Request) -> Result<Found, Refusal> {
-    let fares = match seller.config.fares.source {
-        FareSource::Fixture => fares::fixture_fares(&request.route, seller.config.merchant.currency),
-        _ => return Err(Code::NoFlights.because("This seller does not sell flights.")),
-    };
-    Ok(Found { fares, provider: "fixture", fallback: None })
 }
 
 struct Quote<'a> {

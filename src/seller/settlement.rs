@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use super::history::first_use;
 use super::offer::Goods;
 use super::purchase::Purchase;
-use super::{Code, Refusal, Seller, Trail};
+use super::{Code, Refusal, Seller, Trail, recovery};
 use crate::ap2::receipt::Receipts;
 use crate::id::{DocumentHash, PaymentId};
 use crate::identity::Instance;
 use crate::jose::json::{Object, members, without_nulls};
 use crate::ledger::EntryType;
 use crate::rail::{Mode, Outcome, Payment};
-use crate::store::{self, Lease, State, Tx};
+use crate::store::{self, State, Tx};
 
 pub(super) async fn settle(
     seller: &Arc<Seller>,
@@ -33,10 +33,12 @@ pub(super) async fn settle(
         Ok(match outcome {
             Outcome::Paid(payment) => Ok(books.paid(&payment)?),
             Outcome::Declined { payment, code } => Err(books.declined(payment.as_ref(), &code)?),
-            // Someone who resumed it meanwhile may have got through.
-            Outcome::NotTaken(why) if resumes == purchase.resumes => Err(books.abandoned(&why)?),
-            Outcome::NotTaken(why) => Err(books.unknown(None, &why)?),
-            Outcome::Unknown { payment, why } => Err(books.unknown(payment.as_ref(), &why)?),
+            Outcome::NeverMade => Err(books.abandoned("the rail has no such payment")?),
+            // Had anyone resumed it meanwhile, that sending might have got through.
+            Outcome::Rejected(code) if resumes == 0 => Err(books.declined(None, &code)?),
+            Outcome::NotTaken(why) if resumes == 0 => Err(books.abandoned(&why)?),
+            Outcome::NotTaken(why) | Outcome::Rejected(why) => Err(books.unknown(None, &why)?),
+            Outcome::Unknown { payment, why, .. } => Err(books.unknown(payment.as_ref(), &why)?),
         })
     });
     // The reservation stands, so the purchase is resumed by a repeat or by recovery.
@@ -192,12 +194,8 @@ impl Books<'_, '_> {
 
     fn unknown(&mut self, payment: Option<&PaymentId>, why: &str) -> store::Result<Refusal> {
         tracing::warn!(attempt = %self.purchase.id, why, "a payment's outcome is unknown");
-        // Nobody holds it now, so a repeat can resume it at once.
-        self.tx.lease_attempt(
-            &self.purchase.id,
-            &Lease { holder: String::new(), until: self.tx.now },
-            payment,
-        )?;
+        let rest = recovery::rest(self.tx.now, self.purchase.resumes);
+        self.tx.lease_attempt(&self.purchase.id, &rest, payment)?;
         self.refuse(EntryType::PaymentAmbiguous, ambiguous(), json!({"payment_intent": payment}))
     }
 

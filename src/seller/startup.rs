@@ -1,43 +1,49 @@
 //! Opening a seller: its keys, its store and its SVID.
 
+use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Context as _, bail};
 
 use super::Seller;
+use super::sourcing::Source;
 use crate::clock::Clock;
-use crate::config::Config;
+use crate::config::{Config, FareSource, RailKind};
 use crate::documents::Documents;
 use crate::identity::{Identity, Instance};
 use crate::jose::SigningKey;
-use crate::rail::{Rail, Simulation};
+use crate::rail::{Rail, Simulation, Stripe};
 use crate::store::{self, Connect, Store};
 use crate::trust::Trust;
 
 impl Seller {
-    /// Makes the keys and the database if they are not there yet.
+    /// For serving. It makes the keys and the database if they are not there yet.
     pub async fn open(config: Config) -> anyhow::Result<Arc<Self>> {
-        let connect = store::sqlite(&config.database_file());
-        Self::open_with(config, Clock::system(), connect, Arc::new(Simulation)).await
-    }
-
-    /// For commands that inspect a seller. It creates no database, and has no rail that moves money.
-    pub async fn open_existing(config: Config) -> anyhow::Result<Arc<Self>> {
-        let file = config.database_file();
-        if !file.exists() {
-            bail!(
-                "there is no database at {}; run this in the seller's folder, or give --config",
-                file.display()
-            );
+        let (rail, fares, connect) = (rail(&config)?, Source::new(&config)?, store::connect(&config)?);
+        if rail.mode().is_live() {
+            check_fit_for_real_money(&config)?;
         }
-        Self::open_with(config, Clock::system(), store::sqlite(&file), Arc::new(Simulation)).await
+        Self::open_with(config, Clock::system(), connect, rail, fares).await
     }
 
-    pub async fn open_with(
+    /// For commands that move or compare money.
+    pub async fn open_for_payments(config: Config) -> anyhow::Result<Arc<Self>> {
+        let (connect, rail) = (existing(&config)?, rail(&config)?);
+        Self::open_with(config, Clock::system(), connect, rail, Source::None).await
+    }
+
+    /// For every other command. It needs none of the services' secrets.
+    pub async fn open_existing(config: Config) -> anyhow::Result<Arc<Self>> {
+        let connect = existing(&config)?;
+        Self::open_with(config, Clock::system(), connect, Arc::new(Simulation), Source::None).await
+    }
+
+    pub(super) async fn open_with(
         config: Config,
         clock: Clock,
         connect: Connect,
         rail: Arc<dyn Rail>,
+        fares: Source,
     ) -> anyhow::Result<Arc<Self>> {
         let trust = Trust::load(&config)?;
         let (folder, url) = (config.keys(), config.public_url.as_str());
@@ -55,6 +61,7 @@ impl Seller {
             identity,
             store,
             trust,
+            fares,
             rail,
         }))
     }
@@ -68,6 +75,56 @@ impl Seller {
         }
         Ok(())
     }
+}
+
+fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
+    Ok(match config.rail.kind {
+        RailKind::Simulation => Arc::new(Simulation),
+        RailKind::Stripe => Arc::new(Stripe::new(config)?),
+    })
+}
+
+fn existing(config: &Config) -> anyhow::Result<Connect> {
+    let file = config.database_file();
+    if !file.exists() {
+        bail!(
+            "there is no database at {}; run this in the seller's folder, or give --config",
+            file.display()
+        );
+    }
+    store::connect(config)
+}
+
+fn check_fit_for_real_money(config: &Config) -> anyhow::Result<()> {
+    // A sandbox is known by its names, or by its private key lying beside the key set.
+    let is_sandbox = |name: &str, file: &Option<PathBuf>| {
+        name.ends_with(".sandbox.test")
+            || file.as_ref().is_some_and(|file| config.path(file).with_file_name("revoked.pem").exists())
+    };
+    let sandboxed =
+        config.authorities.iter().any(|authority| is_sandbox(&authority.issuer.host(), &authority.jwks_file))
+            || config.buyers.iter().any(|buyer| is_sandbox(&buyer.domain, &buyer.jwks_file));
+    let (source, flights) = (config.fares.source, config.sells_flights());
+    let faults = [
+        (
+            source == FareSource::Fixture,
+            "fixture fares are invented; set fares.source to \"serpapi\" or \"none\"",
+        ),
+        (
+            source == FareSource::Serpapi && config.fares.fixture_fallback,
+            "the fallback's fares are invented; set fares.fixture_fallback = false",
+        ),
+        (
+            flights && config.merchant.order_webhook.is_none(),
+            "nothing would book the flights; set merchant.order_webhook",
+        ),
+        (sandboxed, "sandbox keys are trusted; remove their [[authorities]] and [[buyers]] tables"),
+    ];
+    let found: Vec<_> = faults.into_iter().filter_map(|(applies, fault)| applies.then_some(fault)).collect();
+    if !found.is_empty() {
+        bail!("STRIPE_SECRET_KEY is a live key, but:\n- {}", found.join("\n- "));
+    }
+    Ok(())
 }
 
 /// An instance with other shared keys would sign entries and checkpoints that nobody can verify.

@@ -5,30 +5,50 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Refusal, Seller};
+use super::{Refusal, Seller, sourcing};
+use crate::jose::json::without_nulls;
 
-const TICK: Duration = Duration::from_secs(1);
+const SECOND: Duration = Duration::from_secs(1);
 
 impl Seller {
-    /// Runs for as long as the seller serves.
+    /// Runs for as long as the seller serves. No task waits for another.
     pub async fn keep_up(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(TICK).await;
-            if let Err(error) = self.refresh_instance().await {
-                tracing::error!(error = format!("{error:#}"), "cannot refresh the instance key");
-            }
-        }
+        tokio::join!(
+            every(SECOND, "refresh the instance key", || self.refresh_instance()),
+            every(SECOND, "recover payments", || self.recover()),
+        );
     }
 
-    pub async fn health(&self) -> Result<Value, Refusal> {
-        let entries = self.store.read(|db| db.last_seq()).await?;
-        Ok(json!({
-            "status": "ok",
-            "version": env!("CARGO_PKG_VERSION"),
-            "merchant_id": self.config.merchant.id,
-            "rail": self.rail.mode(),
-            "require_envelope": self.config.policy.require_envelope,
-            "ledger_entries": entries,
-        }))
+    pub async fn health(self: &Arc<Self>) -> Result<Value, Refusal> {
+        self.store.check_writable().await?;
+        let seller = self.clone();
+        let report = self.store.read(move |db| {
+            let (unresolved, oldest) = db.unresolved(seller.clock.now())?;
+            Ok(json!({
+                "status": if unresolved == 0 { "ok" } else { "degraded" },
+                "version": env!("CARGO_PKG_VERSION"),
+                "merchant_id": seller.config.merchant.id,
+                "rail": seller.rail.mode(),
+                "require_envelope": seller.config.policy.require_envelope,
+                "ledger_entries": db.last_seq()?,
+                "unresolved_payments": unresolved,
+                "oldest_unresolved_at": oldest,
+                "search_budget": sourcing::budget_report(&seller, db)?,
+            }))
+        });
+        Ok(without_nulls(report.await?))
+    }
+}
+
+async fn every<E: std::fmt::Display, F: Future<Output = Result<(), E>>>(
+    pause: Duration,
+    task: &str,
+    run: impl Fn() -> F,
+) {
+    loop {
+        if let Err(error) = run().await {
+            tracing::error!(error = format!("{error:#}"), "cannot {task}");
+        }
+        tokio::time::sleep(pause).await;
     }
 }

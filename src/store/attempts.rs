@@ -96,13 +96,40 @@ fn usage(row: &mut Row) -> Result<Usage> {
 }
 
 impl Db {
+    pub fn find_attempt<T: DeserializeOwned>(&mut self, id: &AttemptId) -> Result<Option<Attempt<T>>> {
+        self.first(&format!("SELECT {COLUMNS} FROM attempts WHERE id = ?1"), params![id.as_str()], attempt)
+    }
+
     pub fn attempt<T: DeserializeOwned>(&mut self, id: &AttemptId) -> Result<Attempt<T>> {
-        let found = self.first(
-            &format!("SELECT {COLUMNS} FROM attempts WHERE id = ?1"),
-            params![id.as_str()],
+        self.find_attempt(id)?.ok_or_else(|| failed(format!("the attempt {id} is missing")))
+    }
+
+    /// By its quote id, order id or payment id.
+    pub fn paid_attempt<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<Attempt<T>>> {
+        let quote = QuoteId::parse(&name.replacen("ord_", "q_", 1));
+        let (column, value) =
+            quote.as_ref().map_or(("payment_id", name), |quote| ("quote_id", quote.as_str()));
+        self.first(
+            &format!("SELECT {COLUMNS} FROM attempts WHERE {column} = ?1 AND state = 'paid'"),
+            params![value],
             attempt,
-        )?;
-        found.ok_or_else(|| failed(format!("the attempt {id} is missing")))
+        )
+    }
+
+    /// Unsettled attempts whose lease has run out, or is in the name of `holder`.
+    pub fn due_attempts(&mut self, now: Timestamp, holder: &str) -> Result<Vec<AttemptId>> {
+        let statement =
+            "SELECT id FROM attempts WHERE state = 'reserved' AND (lease_until <= ?1 OR lease_holder = ?2)
+                         ORDER BY lease_until LIMIT 256";
+        self.all(statement, params![now, holder], |row| row.text().map(AttemptId))
+    }
+
+    /// How many attempts are unsettled, other than in their first sending, and since when.
+    pub fn unresolved(&mut self, now: Timestamp) -> Result<(u64, Option<Timestamp>)> {
+        let statement = "SELECT count(*), min(at) FROM attempts WHERE state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
+        Ok(self
+            .first(statement, params![now], |row| Ok((row.number()?, row.optional(Row::time)?)))?
+            .unwrap_or_default())
     }
 
     /// An attempt's state, and how often it was resumed.

@@ -7,6 +7,7 @@ mod attempts;
 mod entries;
 mod filter;
 mod quotes;
+mod reversals;
 mod schema;
 mod settings;
 mod sql;
@@ -14,6 +15,7 @@ mod sqlite;
 mod writer;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Semaphore;
@@ -22,6 +24,8 @@ pub(crate) use attempts::{Attempt, Lease, NewAttempt, State};
 pub(crate) use filter::Filter;
 pub(crate) use quotes::StoredQuote;
 pub(crate) use sql::{Db, Sql};
+#[cfg(test)]
+pub(crate) use sql::{Param, Row};
 pub(crate) use writer::Tx;
 
 use crate::clock::Clock;
@@ -51,6 +55,10 @@ impl From<crate::jose::Error> for Error {
 /// Opens one more connection.
 pub(crate) type Connect = Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
 
+pub(crate) fn connect(config: &crate::config::Config) -> anyhow::Result<Connect> {
+    Ok(sqlite(&config.database_file()))
+}
+
 pub(crate) fn sqlite(path: &Path) -> Connect {
     let path = path.to_owned();
     Arc::new(move || Ok(Box::new(sqlite::Sqlite::open(&path)?)))
@@ -59,6 +67,7 @@ pub(crate) fn sqlite(path: &Path) -> Connect {
 pub(crate) struct Store {
     writer: writer::Writer,
     readers: Arc<Readers>,
+    failing: AtomicBool,
 }
 
 struct Readers {
@@ -80,7 +89,11 @@ impl Store {
             schema::migrate(&mut db)?;
             writer::Writer::start(db, connect, clock)
         });
-        Ok(Self { writer: migrated.await.map_err(failed)??, readers: Arc::new(readers) })
+        Ok(Self {
+            writer: migrated.await.map_err(failed)??,
+            readers: Arc::new(readers),
+            failing: false.into(),
+        })
     }
 
     /// Runs `command` after every earlier write, and returns once its changes are on disk.
@@ -90,7 +103,17 @@ impl Store {
         &self,
         command: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.writer.submit(command).await
+        let outcome = self.writer.submit(command).await;
+        self.failing.store(matches!(outcome, Err(Error::Failed(_))), Ordering::Relaxed);
+        outcome
+    }
+
+    /// Reads can work while writes do not. After a failed write, this tries one of its own.
+    pub async fn check_writable(&self) -> Result<()> {
+        if !self.failing.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.write(|tx| tx.count("health_probes", 1)).await
     }
 
     /// Runs `query` on one snapshot, without waiting for the writer.

@@ -16,6 +16,10 @@ impl Db {
         self.first("SELECT value FROM settings WHERE name = ?1", params![name], Row::text)
     }
 
+    pub fn counter(&mut self, name: &str) -> Result<u64> {
+        Ok(self.first("SELECT value FROM counters WHERE name = ?1", params![name], Row::number)?.unwrap_or(0))
+    }
+
     /// Every SVID ever issued, oldest first.
     pub fn signers(&mut self) -> Result<Vec<SignerDocument>> {
         self.all("SELECT document FROM signers ORDER BY issued_at, kid", &[], Row::json)
@@ -33,6 +37,13 @@ impl Tx<'_> {
         self.execute(
             "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             params![name, value],
+        )
+    }
+
+    pub fn count(&mut self, name: &str, more: u64) -> Result<()> {
+        self.execute(
+            "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2",
+            params![name, more],
         )
     }
 

@@ -8,7 +8,7 @@ use hickory_resolver::config::{NameServerConfig, ResolveHosts, ResolverConfig};
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::net::{DnsError, NetError};
 use hickory_resolver::proto::dnssec::TrustAnchors;
-use hickory_resolver::proto::rr::RData;
+use hickory_resolver::proto::rr::{Name, RData, Record};
 use hickory_resolver::{Resolver, TokioResolver};
 use serde_json::Value;
 
@@ -19,6 +19,7 @@ use crate::text;
 
 /// A withdrawn key is believed for at most this long, whatever its record's TTL.
 const KEEP: Duration = Duration::from_secs(300);
+const MAX_ALIASES: usize = 8;
 
 /// Validates signatures itself, so the resolver that it asks need not be trusted.
 pub(crate) struct Guests(TokioResolver);
@@ -52,10 +53,13 @@ impl Guests {
         Ok(Self(builder.build()?))
     }
 
-    /// The domain's keys. There are none unless every record of the answer is proven by DNSSEC.
+    /// The domain's keys. Only a record that DNSSEC proves counts.
     pub async fn keys(&self, domain: &str) -> Result<KeySet, Unavailable> {
+        let Ok(name) = Name::from_ascii(format!("_agent-keys.{domain}.")) else {
+            return Ok(KeySet::default());
+        };
         let silent = || Unavailable("the DNS resolver gave no answer".into());
-        let asked = tokio::time::timeout(TIME_LIMIT, self.0.txt_lookup(format!("_agent-keys.{domain}.")));
+        let asked = tokio::time::timeout(TIME_LIMIT, self.0.txt_lookup(name.clone()));
         let lookup = match asked.await.map_err(|_| silent())? {
             Ok(lookup) => lookup,
             Err(NetError::Timeout | NetError::Busy | NetError::NoConnections | NetError::Io(_)) => {
@@ -66,16 +70,22 @@ impl Guests {
             }
             Err(_) => return Ok(KeySet::default()),
         };
-        let records =
-            lookup.answers().iter().filter(|record| matches!(record.data, RData::TXT(_) | RData::CNAME(_)));
-        if !records.clone().all(|record| record.proof.is_secure()) {
-            return Ok(KeySet::default());
-        }
-        let key = |record: &hickory_resolver::proto::rr::Record| match &record.data {
+        // A record's signature says nothing of the question, so another name's could have been slipped in.
+        let proven = |owner: Name| {
+            lookup.answers().iter().filter(move |record| record.name == owner && record.proof.is_secure())
+        };
+        let alias = |owner: &Name| {
+            proven(owner.clone()).find_map(|record| match &record.data {
+                RData::CNAME(target) => Some(target.0.clone()),
+                _ => None,
+            })
+        };
+        let owner = std::iter::successors(Some(name), alias).take(MAX_ALIASES).last().unwrap_or_default();
+        let key = |record: &Record| match &record.data {
             RData::TXT(txt) => read_key(&String::from_utf8(txt.txt_data.concat()).ok()?),
             _ => None,
         };
-        Ok(records.filter_map(key).collect())
+        Ok(proven(owner).filter_map(key).collect())
     }
 }
 

@@ -65,8 +65,7 @@ impl Remote {
 
     async fn fetch(&self, fetcher: &Fetcher) -> Result<Arc<KeySet>, Unavailable> {
         let jwks = fetcher.json(&self.url, self.chosen).await?;
-        KeySet::from_jwks(&jwks)
-            .map(Arc::new)
-            .map_err(|error| Unavailable(format!("its answer is no key set: {error}")))
+        let keys = KeySet::from_jwks(&jwks).ok().filter(|keys| keys.keys().next().is_some());
+        keys.map(Arc::new).ok_or_else(|| Unavailable("its answer is not a set of P-256 signing keys".into()))
     }
 }

@@ -3,9 +3,12 @@ import json
 import os
 import pathlib
 import subprocess
+import threading
+import time
 
 import pytest
 from buyer import Authority, Buyer, new_key, public
+from stripe_stand_in import StripeStandIn
 
 BINARY = os.environ.get("COUNTERFOIL") or pathlib.Path(__file__).parents[2] / "target/debug/counterfoil"
 MERCHANT = {"id": "demo-travel-seller", "name": "Demo Travel Seller"}
@@ -21,45 +24,100 @@ jwks_file = "buyer.json"
 """
 
 
+def eventually(holds):
+    for _ in range(1800):
+        if holds():
+            return
+        time.sleep(0.05)
+    raise AssertionError("it never happened")
+
+
 @pytest.fixture
 def tables():
     """More configuration. A test module overrides this."""
     return ""
 
 
+@pytest.fixture
+def environment():
+    return {}
+
+
 class Shop:
-    def __init__(self, folder):
-        self.folder, self.authority, self.key = folder, Authority(), new_key()
+    """The real binary, trusting one authority and one buyer whose keys are made here."""
+
+    def __init__(self, folder, tables, environment):
+        self.folder, self.tables, self.environment = folder, tables, environment
+        self.authority, self.key, self.listen, self.top, self.server = Authority(), new_key(), "127.0.0.1:0", "", None
         self.day = str(datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=40))
         self.search = {"origin": "MAD", "destination": "LHR", "departure_date": self.day}
 
-    def write_config(self, tables, listen):
+    def write_config(self):
         for name, key in (("authority", self.authority.key), ("buyer", self.key)):
             (self.folder / f"{name}.json").write_text(json.dumps({"keys": [public(key)]}))
-        (self.folder / "counterfoil.toml").write_text(f'listen = "{listen}"' + CONFIG + tables)
+        (self.folder / "counterfoil.toml").write_text(f'{self.top}\nlisten = "{self.listen}"{CONFIG}{self.tables}')
 
-    def run(self, *arguments):
-        return subprocess.check_output([BINARY, *arguments], cwd=self.folder, env={}, text=True)
+    def start(self):
+        """Kills the seller with SIGKILL if it is running, and starts it on the same port."""
+        self.kill()
+        self.write_config()
+        # Python ignores SIGXFSZ. Passing that on makes a limit on file size fail writes, as a full disk does.
+        options = {"cwd": self.folder, "env": self.environment, "restore_signals": False, "stderr": subprocess.DEVNULL}
+        self.server = subprocess.Popen([BINARY, "serve", "--json"], stdout=subprocess.PIPE, **options)
+        with self.server.stdout as ready:
+            self.listen = json.loads(ready.readline())["listen"]
+        self.write_config()
+        self.url = f"http://{self.listen}"
+        self.buyer = Buyer(self.url, self.key)
+        return self
+
+    def kill(self):
+        if self.server:
+            self.server.kill()
+            self.server.wait()
+
+    def run(self, *arguments, status=0):
+        ran = subprocess.run(
+            [BINARY, *arguments], cwd=self.folder, env=self.environment, text=True, capture_output=True
+        )
+        assert ran.returncode == status, ran.stdout + ran.stderr
+        return ran.stdout or ran.stderr
 
     def mandates(self, cap):
         return self.authority.open_mandates(self.key, MERCHANT, f"flight:MAD-LHR:{self.day}:1", cap)
 
+    def token(self, *options):
+        return self.run("token", "--subject", "tester", "--max-amount", str(10**12), *options).strip()
+
+    def post(self, operation, arguments, token=None):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return json.loads(self.buyer.send("POST", f"/v1/{operation}", json.dumps(arguments).encode(), headers)[1])
+
     def anonymous_search(self, **changes):
-        _, body = self.buyer.send("POST", "/v1/search_flights", json.dumps({**self.search, **changes}).encode())
-        return json.loads(body)["quote"]
+        return self.post("search_flights", {**self.search, **changes})["quote"]
+
+    def checkout(self, quote, token):
+        """The reply, with its reason code or "ok" under "code"."""
+        arguments = {"quote_id": quote["id"], "merchant_id": MERCHANT["id"], "currency": quote["currency"]}
+        reply = self.post("create_checkout", arguments, token)
+        return {**reply, "code": reply.get("error", {}).get("code", "ok")}
+
+    def facts(self, kind):
+        return [json.loads(line)["facts"] for line in self.run("ledger", "list", "--json", "--type", kind).splitlines()]
 
 
 @pytest.fixture
-def shop(tmp_path, tables):
-    """The real binary, trusting one authority and one buyer whose keys are made here."""
-    shop = Shop(tmp_path)
-    shop.write_config(tables, "127.0.0.1:0")
-    with subprocess.Popen([BINARY, "serve", "--json"], cwd=tmp_path, env={}, stdout=subprocess.PIPE) as server:
-        try:
-            ready = json.loads(server.stdout.readline())
-            shop.write_config(tables, ready["listen"])
-            shop.url = ready["public_url"]
-            shop.buyer = Buyer(shop.url, shop.key)
-            yield shop
-        finally:
-            server.terminate()
+def shop(tmp_path, tables, environment):
+    shop = Shop(tmp_path, tables, environment)
+    try:
+        yield shop.start()
+    finally:
+        shop.kill()
+
+
+@pytest.fixture
+def stripe():
+    with StripeStandIn() as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.shutdown()

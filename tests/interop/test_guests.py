@@ -106,6 +106,15 @@ def test_a_guest_needs_a_signed_and_unaltered_record(shop, zone):
     assert buy(shop, guest(shop, zone, "altered.test", signed=record("altered.test", new_key()))) == "signer_unknown"
 
 
+def test_another_names_signed_record_proves_nothing(shop, zone):
+    guest(shop, zone, "victim.test")
+    impostor = guest(shop, zone, "impostor.test")
+    own, victims = (record(domain, impostor.key) for domain in ("impostor.test", "victim.test"))
+    zone.records[victims.name, victims.rdtype] += zone.records[own.name, own.rdtype]
+    impostor.domain = "victim.test"
+    assert buy(shop, impostor) == "signer_unknown"
+
+
 def test_a_guest_cannot_pass_for_anyone_listed(shop, zone):
     assert buy(shop, guest(shop, zone, Buyer.domain)) == "signer_unknown"
     assert buy(shop, guest(shop, zone, "python-authority.test")) == "signer_unknown"

@@ -22,5 +22,6 @@ mod malformed;
 mod purchase;
 mod remote_keys;
 mod search;
+mod serpapi;
 mod single_use;
 mod support;

@@ -75,3 +75,17 @@ CREATE TABLE evidence (
     attempt_id TEXT PRIMARY KEY,
     body       TEXT NOT NULL
 );
+
+-- `name` is the operator's id for a refund, or the rail's id for what was done at the rail.
+CREATE TABLE reversals (
+    attempt_id TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    at         INTEGER NOT NULL,
+    reversal   TEXT NOT NULL,
+    PRIMARY KEY (attempt_id, name)
+);
+
+CREATE TABLE counters (
+    name  TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+) WITHOUT ROWID;

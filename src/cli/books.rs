@@ -1,0 +1,81 @@
+//! `refund` and `reconcile`.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Common, Ending, ledger, plain};
+use crate::rail::{RefundError, ReversalKind, ReversalState};
+use crate::seller::Seller;
+
+#[derive(clap::Args)]
+pub(super) struct Refund {
+    /// A quote id, order id or payment intent id
+    purchase: String,
+    /// A part, in minor units [default: all that is left]
+    #[arg(long, value_name = "N", requires = "id", value_parser = clap::value_parser!(u64).range(1..))]
+    amount: Option<u64>,
+    /// Your own name for this refund. The same id is the same refund, so the command is safe to repeat
+    #[arg(long)]
+    id: Option<String>,
+}
+
+impl Refund {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let seller = Seller::open_for_payments(common.config()?).await?;
+        let purchase = seller.purchase(&self.purchase).await?;
+        let (status, text, refund) = match seller.refund(purchase, self.amount, self.id.unwrap_or_default()).await? {
+            Ok(refund) => match refund.state {
+                ReversalState::Done => ("refunded", format!("{} is refunded, as {}.", refund.amount, refund.id), Some(refund)),
+                ReversalState::Pending => ("pending", "The rail has the refund, and has not finished it. Repeat this later, or run `reconcile`.".into(), Some(refund)),
+                ReversalState::Void => ("refused", "The refund failed at the rail.".into(), Some(refund)),
+            },
+            Err(RefundError::Refused(why)) => ("refused", format!("Not refunded: {why}."), None),
+            Err(RefundError::Unknown(why)) => ("unknown", format!("The refund's outcome is unknown: {why}. Run the same command again."), None),
+        };
+        common.report(&json!({"status": status, "message": text, "refund": refund}), plain(&text));
+        Ok(Ending::of(matches!(status, "refunded" | "pending")))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Reconcile {
+    /// From this RFC 3339 time, or the start of this day in UTC [default: all time]
+    #[arg(long, value_parser = ledger::moment, value_name = "TIME")]
+    from: Option<Timestamp>,
+}
+
+impl Reconcile {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let report = Seller::open_for_payments(common.config()?)
+            .await?
+            .reconcile(self.from.unwrap_or_default())
+            .await?;
+        let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
+        for reversal in &report.recorded {
+            let kind = if reversal.kind == ReversalKind::Refund { "refund" } else { "chargeback" };
+            lines.push(format!(
+                "Recorded the {kind} {} of {} on {}: {}.",
+                reversal.id,
+                reversal.amount,
+                reversal.payment,
+                json!(reversal.state)
+            ));
+        }
+        lines.extend(
+            report
+                .unsettled
+                .iter()
+                .map(|id| format!("{id} is charged, and the running seller will settle it.")),
+        );
+        for (lacking, charges) in
+            [("the ledger", &report.missing_from_ledger), ("the rail", &report.missing_from_rail)]
+        {
+            for charge in charges {
+                let amount = charge.amount.map(|amount| format!(" for {amount}")).unwrap_or_default();
+                lines.push(format!("Missing from {lacking}: {}{amount}.", charge.payment_intent));
+            }
+        }
+        common.report(&json!(report), plain(&lines.join("\n")));
+        Ok(Ending::of(report.missing_from_ledger.is_empty() && report.missing_from_rail.is_empty()))
+    }
+}

@@ -1,0 +1,269 @@
+//! Stripe's PaymentIntents.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use async_trait::async_trait;
+use jiff::Timestamp;
+use reqwest::{Method, RequestBuilder};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::form_urlencoded;
+
+use super::stripe_objects::{Fault, PaymentIntent, Reversed};
+use super::{
+    Charge, Mode, Order, Outcome, Rail, RailCharge, Refund, RefundError, Reversal, ReversalKind,
+    stripe_amount,
+};
+use crate::config::{Config, Secret};
+use crate::http;
+use crate::id::PaymentId;
+
+const API_VERSION: &str = "2026-12-16.endive";
+/// Shared payment tokens exist only in preview versions.
+const PREVIEW_VERSION: &str = "2026-09-30.preview";
+const TEST_CARD: &str = "pm_card_visa";
+const MAX_REPLY_BYTES: usize = 8 << 20;
+const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
+/// How far Stripe's clock may be behind ours when payments are listed by time.
+const LISTING_MARGIN_SECONDS: i64 = 3600;
+
+pub(crate) struct Stripe {
+    client: reqwest::Client,
+    base_url: String,
+    key: Secret,
+    api_version: String,
+    mode: Mode,
+}
+
+/// How a POST ended.
+enum Posted<T> {
+    Made(T),
+    /// A 4xx that is this request's own answer.
+    Refused(u16, Fault),
+    NotTaken(String),
+    Unknown {
+        why: String,
+        resend: bool,
+    },
+}
+
+impl Stripe {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let key = config
+            .environment
+            .stripe_secret_key
+            .clone()
+            .context("rail.kind is \"stripe\", so set STRIPE_SECRET_KEY")?;
+        let mode = match key.0.get(..8) {
+            Some("sk_test_" | "rk_test_") => Mode::StripeTest,
+            Some("sk_live_" | "rk_live_") => Mode::Stripe,
+            _ => bail!("STRIPE_SECRET_KEY must start with sk_test_, sk_live_, rk_test_ or rk_live_"),
+        };
+        let base_url =
+            config.rail.base_url.as_ref().map_or("https://api.stripe.com".into(), ToString::to_string);
+        let client =
+            http::client_for(&base_url, Duration::from_secs(config.rail.timeout_seconds.get().into()))?;
+        Ok(Self {
+            client,
+            base_url,
+            key,
+            mode,
+            api_version: config.rail.api_version.clone().unwrap_or(API_VERSION.into()),
+        })
+    }
+
+    fn request(&self, method: Method, path: &str, version: &str) -> RequestBuilder {
+        self.client
+            .request(method, format!("{}/v1/{path}", self.base_url))
+            .bearer_auth(&self.key.0)
+            .header("stripe-version", version)
+    }
+
+    /// Sends the same bytes under the same key, a few times if Stripe asks for that.
+    async fn post<T: DeserializeOwned>(&self, path: &str, key: &str, version: &str, body: &str) -> Posted<T> {
+        let (mut pauses, mut in_doubt) = (PAUSES.into_iter(), false);
+        loop {
+            let request = self.request(Method::POST, path, version).header("idempotency-key", key);
+            let request =
+                request.header("content-type", "application/x-www-form-urlencoded").body(body.to_owned());
+            let reply = match http::send(request, MAX_REPLY_BYTES).await {
+                Ok(reply) => reply,
+                Err(error @ http::Error::Unreachable) if !in_doubt => {
+                    return Posted::NotTaken(error.to_string());
+                }
+                Err(error) => return Posted::Unknown { why: error.to_string(), resend: true },
+            };
+            let (status, advice) = (
+                reply.status.as_u16(),
+                reply.headers.get("stripe-should-retry").map(|value| value == "true"),
+            );
+            in_doubt |= !matches!(status, 400..=404 | 429);
+            if status != 200
+                && advice.unwrap_or(matches!(status, 409 | 429))
+                && let Some(pause) = pauses.next()
+            {
+                tokio::time::sleep(pause).await;
+                continue;
+            }
+            let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+            let fault = Fault::deserialize(&body["error"]).unwrap_or_default();
+            let why = format!("Stripe answered {status} {}", fault.code());
+            return match status {
+                200 if let Ok(made) = T::deserialize(&body) => Posted::Made(made),
+                402 if !fault.kind.is_empty() => Posted::Refused(status, fault),
+                400 | 404 if !in_doubt && fault.kind == "invalid_request_error" => {
+                    Posted::Refused(status, fault)
+                }
+                401 | 403 | 429 if !in_doubt => Posted::NotTaken(why),
+                _ => Posted::Unknown { why, resend: advice != Some(false) },
+            };
+        }
+    }
+
+    async fn get(&self, path: &str, query: &[(&str, String)]) -> Result<Value, String> {
+        let request = self.request(Method::GET, path, &self.api_version).query(query);
+        let reply = http::send(request, MAX_REPLY_BYTES).await.map_err(|error| format!("Stripe: {error}"))?;
+        let body = serde_json::from_slice(&reply.body).ok().filter(|_| reply.status == 200);
+        body.ok_or_else(|| format!("Stripe answered {} to GET /v1/{path}", reply.status))
+    }
+
+    /// Every page. Lists are read-after-write consistent, which Stripe's search is not.
+    async fn list<T: DeserializeOwned, U>(
+        &self,
+        path: &str,
+        filter: (&str, String),
+        keep: impl Fn(T) -> Option<U>,
+    ) -> Result<Vec<U>, String> {
+        let (mut kept, mut query) = (Vec::new(), vec![filter, ("limit", "100".into())]);
+        loop {
+            let page = self.get(path, &query).await?;
+            let unreadable = || format!("Stripe's list of {path} cannot be read");
+            let objects = page["data"].as_array().ok_or_else(unreadable)?;
+            for object in objects {
+                kept.extend(keep(T::deserialize(object).map_err(|_| unreadable())?));
+            }
+            match (page["has_more"].as_bool(), objects.last().and_then(|last| last["id"].as_str())) {
+                (Some(false), _) => return Ok(kept),
+                (Some(true), Some(last)) if query.last().is_none_or(|(_, previous)| previous != last) => {
+                    query.truncate(2);
+                    query.push(("starting_after", last.into()));
+                }
+                _ => return Err(unreadable()),
+            }
+        }
+    }
+
+    /// The form field and the value that name what is charged.
+    fn credential<'a>(&self, order: &Order<'a>) -> Result<(&'static str, &'a str), String> {
+        match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
+            id if id.starts_with("spt_") => Ok(("payment_method_data[shared_payment_granted_token]", id)),
+            id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok(("payment_method", id)),
+            _ if !self.mode.is_live() => Ok(("payment_method", TEST_CARD)),
+            _ => Err("Pay with a shared payment token (spt_…), or with a payment method (pm_…) that the authority itself has signed.".into()),
+        }
+    }
+}
+
+fn created_since(since: Timestamp) -> (&'static str, String) {
+    ("created[gte]", since.as_second().max(0).to_string())
+}
+
+#[async_trait]
+impl Rail for Stripe {
+    fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    fn prepare(&self, order: &Order) -> Result<Charge, String> {
+        let (field, credential) = self.credential(order)?;
+        let request = form_urlencoded::Serializer::new(String::new())
+            .append_pair("amount", &stripe_amount::to_charge(order.amount)?.to_string())
+            .append_pair("currency", &order.amount.currency().code().to_ascii_lowercase())
+            .append_pair(field, credential)
+            .append_pair("confirm", "true")
+            .append_pair("allowed_payment_method_types[]", "card")
+            .append_pair("error_on_requires_action", "true")
+            .append_pair("metadata[quote_id]", order.quote.as_str())
+            .append_pair("metadata[attempt_id]", order.attempt.as_str())
+            .finish();
+        let needs_preview = credential.starts_with("spt_") && !self.api_version.ends_with(".preview");
+        let api_version = Some(if needs_preview { PREVIEW_VERSION.into() } else { self.api_version.clone() });
+        Ok(Charge { key: order.attempt.clone(), mode: self.mode, amount: order.amount, request, api_version })
+    }
+
+    async fn charge(&self, charge: &Charge, _: bool) -> Outcome {
+        let version = charge.api_version.as_ref().unwrap_or(&self.api_version);
+        match self
+            .post::<PaymentIntent>("payment_intents", charge.key.as_str(), version, &charge.request)
+            .await
+        {
+            Posted::Made(intent) => intent.outcome(charge),
+            Posted::Refused(402, fault) => Outcome::Declined {
+                code: fault.code(),
+                payment: fault.payment_intent.map(|intent| intent.id),
+            },
+            Posted::Refused(_, fault) => Outcome::Rejected(fault.code()),
+            Posted::NotTaken(why) => Outcome::NotTaken(why),
+            Posted::Unknown { why, resend } => Outcome::Unknown { payment: None, why, resend },
+        }
+    }
+
+    async fn find(
+        &self,
+        charge: &Charge,
+        payment: Option<&PaymentId>,
+        reserved: Timestamp,
+    ) -> Result<Option<Outcome>, String> {
+        if let Some(id) = payment {
+            let intent = PaymentIntent::deserialize(self.get(&format!("payment_intents/{id}"), &[]).await?);
+            return Ok(Some(intent.map_err(|_| "Stripe's payment cannot be read")?.outcome(charge)));
+        }
+        let since = Timestamp::from_second(reserved.as_second() - LISTING_MARGIN_SECONDS).unwrap_or_default();
+        let ours = |intent: PaymentIntent| {
+            (intent.metadata.attempt_id.as_ref() == Some(&charge.key)).then(|| intent.outcome(charge))
+        };
+        Ok(self.list("payment_intents", created_since(since), ours).await?.pop())
+    }
+
+    async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
+        // A key lasts only a day, so an earlier sending is looked for rather than trusted to be replayed.
+        let ours = |found: Reversed| {
+            found.into_reversal(ReversalKind::Refund).filter(|found| found.key.as_deref() == Some(refund.key))
+        };
+        let mut earlier = self
+            .list("refunds", ("payment_intent", refund.payment.to_string()), ours)
+            .await
+            .map_err(RefundError::Unknown)?;
+        if let Some(made) = earlier.pop() {
+            return Ok(made);
+        }
+        let body = form_urlencoded::Serializer::new(String::new())
+            .append_pair("payment_intent", refund.payment.as_str())
+            .append_pair(
+                "amount",
+                &stripe_amount::to_stripe(refund.amount).map_err(RefundError::Refused)?.to_string(),
+            )
+            .append_pair("metadata[refund_key]", refund.key)
+            .finish();
+        match self.post("refunds", refund.key, &self.api_version, &body).await {
+            Posted::Made(made) => {
+                ours(made).ok_or_else(|| RefundError::Unknown("Stripe's refund cannot be read".into()))
+            }
+            Posted::Refused(_, fault) => Err(RefundError::Refused(format!("Stripe said {}", fault.code()))),
+            Posted::NotTaken(why) | Posted::Unknown { why, .. } => Err(RefundError::Unknown(why)),
+        }
+    }
+
+    async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
+        let charges = self.list("payment_intents", created_since(since), PaymentIntent::into_charge).await?;
+        let mut reversals = Vec::new();
+        for (path, kind) in [("refunds", ReversalKind::Refund), ("disputes", ReversalKind::Dispute)] {
+            reversals.extend(
+                self.list(path, created_since(since), |found: Reversed| found.into_reversal(kind)).await?,
+            );
+        }
+        Ok((charges, reversals))
+    }
+}

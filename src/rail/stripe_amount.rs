@@ -1,0 +1,90 @@
+//! Stripe's idea of an amount, which is not always ISO 4217's.
+
+use crate::money::{Currency, Money};
+
+const MAXIMUM: u64 = 99_999_999;
+
+/// Stripe's decimal places.
+fn exponent(currency: Currency) -> u32 {
+    match currency.code() {
+        "ISK" => 2,
+        "MGA" => 0,
+        _ => currency.exponent(),
+    }
+}
+
+/// In Stripe's units. It judges by the account's own currency, so other currencies are left to it.
+fn minimum(currency: Currency) -> u64 {
+    match currency.code() {
+        "GBP" => 30,
+        "USD" | "EUR" | "AUD" | "BRL" | "CAD" | "CHF" | "INR" | "NZD" | "SGD" | "JPY" => 50,
+        "AED" | "MYR" | "PLN" | "RON" => 200,
+        "DKK" => 250,
+        "NOK" | "SEK" => 300,
+        "HKD" => 400,
+        "MXN" | "THB" => 1000,
+        "CZK" => 1500,
+        "HUF" => 17_500,
+        _ => 1,
+    }
+}
+
+/// Never rounds: an amount that Stripe cannot carry exactly is refused.
+pub(super) fn to_stripe(amount: Money) -> Result<u64, String> {
+    let currency = amount.currency();
+    // Stripe documents UGX both with and without decimals, and a wrong guess is a factor of 100.
+    if currency.code() == "UGX" || !matches!(exponent(currency), 0 | 2 | 3) {
+        return Err(format!("This seller cannot take {currency} through Stripe."));
+    }
+    let (scaled, divisor) =
+        (amount.minor() * 10_u64.pow(exponent(currency)), 10_u64.pow(currency.exponent()));
+    let units = scaled / divisor;
+    if scaled % divisor != 0 || (exponent(currency) == 3 && units % 10 != 0) {
+        return Err(format!("Stripe cannot take exactly {amount}."));
+    }
+    Ok(units)
+}
+
+pub(super) fn to_charge(amount: Money) -> Result<u64, String> {
+    match to_stripe(amount)? {
+        units if units < minimum(amount.currency()) => {
+            Err(format!("{amount} is below Stripe's minimum charge."))
+        }
+        units if units > MAXIMUM => Err(format!("{amount} is above Stripe's maximum charge.")),
+        units => Ok(units),
+    }
+}
+
+pub(super) fn from_stripe(units: u64, currency: &str) -> Option<Money> {
+    let currency: Currency = currency.to_ascii_uppercase().parse().ok()?;
+    let (scaled, divisor) =
+        (units.checked_mul(10_u64.pow(currency.exponent()))?, 10_u64.pow(exponent(currency)));
+    Money::new(scaled / divisor, currency).ok().filter(|_| scaled % divisor == 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_convert_exactly_or_not_at_all() {
+        for (minor, code, expected) in [
+            (18950, "EUR", Some(18950)),
+            (49, "EUR", None),
+            (30, "GBP", Some(30)),
+            (100_000_000, "USD", None),
+            (500, "JPY", Some(500)),
+            (500, "ISK", Some(50_000)),
+            (50_000, "MGA", Some(500)),
+            (50_001, "MGA", None),
+            (5120, "KWD", Some(5120)),
+            (5124, "KWD", None),
+            (5000, "UGX", None),
+            (Money::MAX_MINOR, "KWD", None),
+        ] {
+            let amount = Money::new(minor, code.parse().unwrap()).unwrap();
+            assert_eq!(to_charge(amount).ok(), expected, "{amount}");
+            assert!(expected.is_none_or(|units| from_stripe(units, &code.to_lowercase()) == Some(amount)));
+        }
+    }
+}

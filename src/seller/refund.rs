@@ -1,0 +1,143 @@
+//! Money that goes back: refunds that the operator asks for, and whatever is reversed at the rail.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use serde_json::json;
+
+use super::purchase::Purchase;
+use super::{Seller, Trail};
+use crate::id::AttemptId;
+use crate::ledger::EntryType;
+use crate::money::Money;
+use crate::rail::{Refund, RefundError, Reversal, ReversalKind, ReversalState};
+use crate::store::{self, Tx};
+use crate::text::quoted;
+
+impl Seller {
+    /// The paid purchase with this quote id, order id or payment intent id.
+    pub async fn purchase(&self, name: &str) -> anyhow::Result<Purchase> {
+        let name = name.trim().to_owned();
+        let wanted = name.clone();
+        let found = self.store.read(move |db| db.paid_attempt(&wanted)).await?;
+        found.with_context(|| {
+            format!("no completed purchase has the quote id, order id or payment intent id {}", quoted(&name))
+        })
+    }
+
+    /// Refunds `minor` units, or all that is left. The same `name` is the same refund, however often it is asked for.
+    pub async fn refund(
+        self: &Arc<Self>,
+        purchase: Purchase,
+        minor: Option<u64>,
+        name: String,
+    ) -> anyhow::Result<Result<Reversal, RefundError>> {
+        ensure!(
+            purchase.terms.rail == self.rail.mode(),
+            "it was paid on the rail {}, which is not the one now configured",
+            json!(purchase.terms.rail)
+        );
+        let amount = minor.map(|minor| Money::new(minor, purchase.terms.amount.currency())).transpose()?;
+        let (purchase, name) = (Arc::new(purchase), format!("operator/{name}"));
+
+        // On disk before the rail hears of it, so that a crash cannot lead to a second one.
+        let (of, named) = (purchase.clone(), name.clone());
+        let planned = match self.store.write(move |tx| plan(tx, &of, &named, amount)).await? {
+            Ok(planned) if planned.state == ReversalState::Pending => planned,
+            Ok(done) => return Ok(Ok(done)),
+            Err(why) => return Ok(Err(RefundError::Refused(why))),
+        };
+        let request = Refund {
+            key: planned.key.as_deref().unwrap_or_default(),
+            payment: &planned.payment,
+            amount: planned.amount,
+        };
+        let outcome = self.rail.refund(&request).await;
+        let known = match &outcome {
+            Ok(made) => made.clone(),
+            Err(RefundError::Refused(_)) => Reversal { state: ReversalState::Void, ..planned },
+            Err(RefundError::Unknown(_)) => return Ok(outcome),
+        };
+        let seller = self.clone();
+        let recorded =
+            self.store.write(move |tx| seller.record_reversal(tx, &purchase, &known, "refund")).await;
+        recorded.context("the refund is not recorded yet; run the same command again")?;
+        Ok(outcome)
+    }
+
+    /// Brings the books in line with what the rail says of one reversal. It returns whether that was news.
+    pub(super) fn record_reversal(
+        &self,
+        tx: &mut Tx,
+        purchase: &Purchase,
+        found: &Reversal,
+        operation: &str,
+    ) -> store::Result<bool> {
+        let same = |known: &Reversal| {
+            if found.key.is_some() { known.key == found.key } else { known.id == found.id }
+        };
+        let known = tx.reversals(&purchase.id)?.into_iter().find(|(_, known)| same(known));
+        let (name, before) = known
+            .map_or_else(|| (format!("rail/{}", found.id), None), |(name, known)| (name, Some(known.state)));
+        // What was read from the rail a moment ago must not undo what was recorded since.
+        if before.is_some_and(|before| before == found.state || found.state == ReversalState::Pending) {
+            return Ok(false);
+        }
+        tx.put_reversal(&purchase.id, &name, found)?;
+        let kind = match (found.kind, found.state) {
+            (ReversalKind::Dispute, _) => EntryType::PaymentDisputed,
+            (_, ReversalState::Done) => EntryType::PaymentRefunded,
+            (_, ReversalState::Void) if before == Some(ReversalState::Done) => EntryType::RefundReversed,
+            _ => return Ok(false),
+        };
+        let facts = Trail::internal(operation, "cli").facts(json!({
+            "quote_id": purchase.quote_id,
+            "order_id": purchase.quote_id.order(),
+            "payment_intent": found.payment,
+            "rail": purchase.terms.rail,
+            "reversal_id": found.id,
+            "state": found.state,
+            "amount": found.amount.minor(),
+            "currency": found.amount.currency(),
+        }));
+        tx.append(&self.instance(), kind, &purchase.terms.trail.correlation_id, facts).map(|_| true)
+    }
+}
+
+fn plan(
+    tx: &mut Tx,
+    purchase: &Purchase,
+    name: &str,
+    asked: Option<Money>,
+) -> store::Result<Result<Reversal, String>> {
+    let mut reversals = tx.reversals(&purchase.id)?;
+    reversals.retain(|(_, reversal)| reversal.state != ReversalState::Void);
+    if let Some((_, earlier)) = reversals.iter().find(|(known, _)| known == name) {
+        return Ok(match asked {
+            Some(asked) if asked != earlier.amount => {
+                Err(format!("that id is a refund of {}; give another --id", earlier.amount))
+            }
+            _ => Ok(earlier.clone()),
+        });
+    }
+    let paid = purchase.terms.amount;
+    let left =
+        paid.minor().saturating_sub(reversals.iter().map(|(_, reversal)| reversal.amount.minor()).sum());
+    let left = Money::new(left, paid.currency()).map_err(store::failed)?;
+    let amount = asked.unwrap_or(left);
+    if amount.minor() == 0 || !amount.is_within(left) {
+        return Ok(Err(format!("{left} of the {paid} paid is left to refund")));
+    }
+    let planned = Reversal {
+        kind: ReversalKind::Refund,
+        id: String::new(),
+        key: Some(AttemptId::fresh().to_string()),
+        payment: purchase
+            .payment_id
+            .clone()
+            .ok_or_else(|| store::failed("a paid purchase has no payment id"))?,
+        state: ReversalState::Pending,
+        amount,
+    };
+    tx.put_reversal(&purchase.id, name, &planned).map(|()| Ok(planned))
+}

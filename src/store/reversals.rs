@@ -1,0 +1,25 @@
+//! Refunds and chargebacks.
+
+use super::sql::{Row, params, to_json};
+use super::{Db, Result, Tx};
+use crate::id::AttemptId;
+use crate::rail::Reversal;
+
+impl Db {
+    /// Each with the name that it is stored under, oldest first.
+    pub fn reversals(&mut self, attempt: &AttemptId) -> Result<Vec<(String, Reversal)>> {
+        let statement = "SELECT name, reversal FROM reversals WHERE attempt_id = ?1 ORDER BY at, name";
+        self.all(statement, params![attempt.as_str()], |row: &mut Row| Ok((row.text()?, row.json()?)))
+    }
+}
+
+impl Tx<'_> {
+    pub fn put_reversal(&mut self, attempt: &AttemptId, name: &str, reversal: &Reversal) -> Result<()> {
+        let now = self.now;
+        self.execute(
+            "INSERT INTO reversals (attempt_id, name, at, reversal) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (attempt_id, name) DO UPDATE SET reversal = excluded.reversal",
+            params![attempt.as_str(), name, now, &to_json(reversal)?],
+        )
+    }
+}

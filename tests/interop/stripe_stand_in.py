@@ -1,0 +1,126 @@
+"""The part of Stripe's API that the seller uses, with its idempotency rules and with faults on demand."""
+
+import collections
+import http.server
+import json
+import threading
+import time
+import urllib.parse
+import uuid
+
+DECLINES = {
+    "pm_card_visa_chargeDeclined": "generic_decline",
+    "pm_card_authenticationRequired": "authentication_required",
+}
+TOKEN = "payment_method_data[shared_payment_granted_token]"
+
+
+def error(status, kind, **members):
+    return status, {"error": {"type": kind, "message": "From the stand-in.", **members}}
+
+
+class StripeStandIn(http.server.ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url, self.lock = f"http://127.0.0.1:{self.server_address[1]}", threading.Lock()
+        self.objects = {"payment_intents": [], "refunds": [], "disputes": []}
+        self.keys, self.posts, self.delay, self.listing = {}, [], 0, True
+        # One for each coming POST: a status to answer unstored, "drop", "stored-500", "hold", or members to override.
+        self.faults, self.release = collections.deque(), threading.Event()
+
+    def handle_error(self, *_):
+        """A client that was killed is no news."""
+
+    def charges(self):
+        return [intent for intent in self.objects["payment_intents"] if intent["status"] == "succeeded"]
+
+    def add(self, path, **members):
+        prefix = {"payment_intents": "pi", "refunds": "re", "disputes": "dp"}[path]
+        made = {"id": f"{prefix}_{uuid.uuid4().hex}", "object": path[:-1], "created": int(time.time()), **members}
+        self.objects[path].append(made)
+        return made
+
+    def create(self, path, form, version):
+        metadata = {name[9:-1]: value for name, value in form.items() if name.startswith("metadata[")}
+        if path == "refunds":
+            (intent,) = [each for each in self.charges() if each["id"] == form["payment_intent"]]
+            refunded = sum(each["amount"] for each in self.objects[path] if each["payment_intent"] == intent["id"])
+            amount = int(form.get("amount", intent["amount"] - refunded))
+            if not 0 < amount <= intent["amount"] - refunded:
+                return error(400, "invalid_request_error", code="charge_already_refunded")
+            common = {"amount": amount, "currency": intent["currency"], "metadata": metadata}
+            return 200, self.add(path, payment_intent=intent["id"], status="succeeded", **common)
+
+        method, amount = form.get("payment_method") or form.get(TOKEN), int(form["amount"])
+        if any(name.startswith("payment_method_types") for name in form) or not form["currency"].islower():
+            return error(400, "invalid_request_error", code="parameter_unknown")
+        if method == "pm_missing" or (TOKEN in form and not version.endswith(".preview")):
+            return error(400, "invalid_request_error", code="resource_missing")
+        common = {"amount": amount, "currency": form["currency"], "metadata": metadata, "client_secret": "pi_secret"}
+        if method in DECLINES:
+            fault = {"type": "card_error", "code": "card_declined", "decline_code": DECLINES[method]}
+            intent = self.add(path, status="requires_payment_method", last_payment_error=fault, **common)
+            return 402, {"error": {**fault, "message": "Declined.", "payment_intent": intent}}
+        status = "succeeded" if form.get("confirm", "").lower() == "true" else "requires_confirmation"
+        return 200, self.add(path, status=status, amount_received=amount, latest_charge="ch_1", **common)
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+    def do_GET(self):
+        url = urllib.parse.urlparse(self.path)
+        query, (path, *wanted) = dict(urllib.parse.parse_qsl(url.query)), url.path.split("/")[2:]
+        found = self.server.objects[path][::-1]
+        if not self.server.listing:
+            return self.reply(*error(503, "api_error"))
+        if wanted:
+            return self.reply(200, next(each for each in found if each["id"] == wanted[0]))
+        found = [each for each in found if each["created"] >= int(query.get("created[gte]", 0))]
+        found = [each for each in found if query.get("payment_intent") in (None, each.get("payment_intent"))]
+        if "starting_after" in query:
+            found = found[[each["id"] for each in found].index(query["starting_after"]) + 1 :]
+        limit = int(query.get("limit", 10))
+        self.reply(200, {"object": "list", "url": url.path, "data": found[:limit], "has_more": len(found) > limit})
+
+    def do_POST(self):
+        stripe, key = self.server, self.headers["Idempotency-Key"] or uuid.uuid4()
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        if len(body) < int(self.headers["Content-Length"]) or not self.headers["Authorization"].startswith(
+            "Bearer sk_"
+        ):
+            return self.reply(*error(401, "invalid_request_error"))
+        form = dict(urllib.parse.parse_qsl(body))
+        with stripe.lock:
+            stripe.posts.append({**form, "key": key, "version": self.headers["Stripe-Version"]})
+            fault, earlier = stripe.faults.popleft() if stripe.faults else None, stripe.keys.get(key)
+            if not earlier and not isinstance(fault, int):
+                stripe.keys[key] = {"request": (self.path, body)}
+        if isinstance(fault, int):
+            return self.reply(*error(fault, "api_error" if fault >= 500 else "invalid_request_error"))
+        if earlier and earlier["request"] != (self.path, body):
+            return self.reply(*error(400, "idempotency_error"))
+        if earlier and "reply" not in earlier:
+            return self.reply(*error(409, "idempotency_error", code="idempotency_key_in_use"))
+        if not earlier:
+            if fault == "hold":
+                stripe.release.wait()
+            with stripe.lock:
+                status, made = stripe.create(self.path.split("/")[2], form, self.headers["Stripe-Version"])
+                made.update(fault if isinstance(fault, dict) else {})
+            time.sleep(stripe.delay)
+            stripe.keys[key]["reply"] = error(500, "api_error") if fault == "stored-500" else (status, json.dumps(made))
+        if fault != "drop":
+            status, made = stripe.keys[key]["reply"]
+            advice = {"Stripe_Should_Retry": "false"} if status == 500 else {}
+            self.reply(status, made, Idempotent_Replayed=str(bool(earlier)).lower(), **advice)
