@@ -48,12 +48,17 @@ impl Wallet {
             keys.read(name)
                 .context("the sandbox keys are needed; make them with `counterfoil init --sandbox`")
         };
+        Ok(Self { authority: read("authority")?, buyer: read("buyer")?, revoked: read("revoked")?, ..Self::unknown()? })
+    }
+
+    /// Fresh keys, which no seller trusts.
+    pub fn unknown() -> anyhow::Result<Self> {
         Ok(Self {
             issuer: "https://authority.sandbox.test".into(),
             domain: "buyer.sandbox.test".into(),
-            authority: read("authority")?,
-            buyer: read("buyer")?,
-            revoked: read("revoked")?,
+            authority: SigningKey::generate()?,
+            buyer: SigningKey::generate()?,
+            revoked: SigningKey::generate()?,
             stranger: SigningKey::generate()?,
             operator: None,
         })

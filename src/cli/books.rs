@@ -29,7 +29,7 @@ impl Refund {
                 ReversalState::Pending => ("pending", "The rail has the refund, and has not finished it. Repeat this later, or run `reconcile`.".into(), Some(refund)),
                 ReversalState::Void => ("refused", "The refund failed at the rail.".into(), Some(refund)),
             },
-            Err(RefundError::Refused(why)) => ("refused", format!("Not refunded: {why}."), None),
+            Err(RefundError::Refused(why) | RefundError::NotTaken(why)) => ("refused", format!("Not refunded: {why}."), None),
             Err(RefundError::Unknown(why)) => ("unknown", format!("The refund's outcome is unknown: {why}. Run the same command again."), None),
         };
         common.report(&json!({"status": status, "message": text, "refund": refund}), plain(&text));
@@ -75,7 +75,12 @@ impl Reconcile {
                 lines.push(format!("Missing from {lacking}: {}{amount}.", charge.payment_intent));
             }
         }
+        for (id, refund) in &report.unfinished_refunds {
+            let (payment, amount) = (&refund.payment, refund.amount);
+            let named = if id.is_empty() { String::new() } else { format!(" --id {id:?}") };
+            lines.push(format!("A refund of {amount} never reached the rail. Run: counterfoil refund {payment}{named}"));
+        }
         common.report(&json!(report), plain(&lines.join("\n")));
-        Ok(Ending::of(report.missing_from_ledger.is_empty() && report.missing_from_rail.is_empty()))
+        Ok(Ending::of(report.missing_from_ledger.is_empty() && report.missing_from_rail.is_empty() && report.unfinished_refunds.is_empty()))
     }
 }

@@ -110,6 +110,8 @@ pub(crate) struct Refund<'a> {
 #[derive(Debug)]
 pub(crate) enum RefundError {
     Refused(String),
+    /// This one sending was turned away. That says nothing of an earlier one.
+    NotTaken(String),
     Unknown(String),
 }
 

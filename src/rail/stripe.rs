@@ -28,6 +28,7 @@ const MAX_REPLY_BYTES: usize = 8 << 20;
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
 /// How far Stripe's clock may be behind ours when payments are listed by time.
 const LISTING_MARGIN_SECONDS: i64 = 3600;
+const REVERSAL_LOOK_BACK: Duration = Duration::from_hours(180 * 24);
 
 pub(crate) struct Stripe {
     client: reqwest::Client,
@@ -41,7 +42,7 @@ pub(crate) struct Stripe {
 enum Posted<T> {
     Made(T),
     /// A 4xx that is this request's own answer.
-    Refused(u16, Fault),
+    Refused(Fault),
     NotTaken(String),
     Unknown {
         why: String,
@@ -112,9 +113,9 @@ impl Stripe {
             let why = format!("Stripe answered {status} {}", fault.code());
             return match status {
                 200 if let Ok(made) = T::deserialize(&body) => Posted::Made(made),
-                402 if !fault.kind.is_empty() => Posted::Refused(status, fault),
+                402 if fault.payment_intent.is_some() || !(in_doubt || fault.kind.is_empty()) => Posted::Refused(fault),
                 400 | 404 if !in_doubt && fault.kind == "invalid_request_error" => {
-                    Posted::Refused(status, fault)
+                    Posted::Refused(fault)
                 }
                 401 | 403 | 429 if !in_doubt => Posted::NotTaken(why),
                 _ => Posted::Unknown { why, resend: advice != Some(false) },
@@ -200,11 +201,7 @@ impl Rail for Stripe {
             .await
         {
             Posted::Made(intent) => intent.outcome(charge),
-            Posted::Refused(402, fault) => Outcome::Declined {
-                code: fault.code(),
-                payment: fault.payment_intent.map(|intent| intent.id),
-            },
-            Posted::Refused(_, fault) => Outcome::Rejected(fault.code()),
+            Posted::Refused(fault) => fault.outcome(charge),
             Posted::NotTaken(why) => Outcome::NotTaken(why),
             Posted::Unknown { why, resend } => Outcome::Unknown { payment: None, why, resend },
         }
@@ -233,9 +230,7 @@ impl Rail for Stripe {
             found.into_reversal(ReversalKind::Refund).filter(|found| found.key.as_deref() == Some(refund.key))
         };
         let mut earlier = self
-            .list("refunds", ("payment_intent", refund.payment.to_string()), ours)
-            .await
-            .map_err(RefundError::Unknown)?;
+            .list("refunds", ("payment_intent", refund.payment.to_string()), ours).await.map_err(RefundError::NotTaken)?;
         if let Some(made) = earlier.pop() {
             return Ok(made);
         }
@@ -251,14 +246,16 @@ impl Rail for Stripe {
             Posted::Made(made) => {
                 ours(made).ok_or_else(|| RefundError::Unknown("Stripe's refund cannot be read".into()))
             }
-            Posted::Refused(_, fault) => Err(RefundError::Refused(format!("Stripe said {}", fault.code()))),
-            Posted::NotTaken(why) | Posted::Unknown { why, .. } => Err(RefundError::Unknown(why)),
+            Posted::Refused(fault) => Err(RefundError::Refused(format!("Stripe said {}", fault.code()))),
+            Posted::NotTaken(why) => Err(RefundError::NotTaken(why)),
+Posted::Unknown { why, .. } => Err(RefundError::Unknown(why)),
         }
     }
 
     async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
         let charges = self.list("payment_intents", created_since(since), PaymentIntent::into_charge).await?;
-        let mut reversals = Vec::new();
+        // A refund can fail, and a dispute end, long after it was opened.
+        let (mut reversals, since) = (Vec::new(), since.saturating_sub(REVERSAL_LOOK_BACK).unwrap_or_default());
         for (path, kind) in [("refunds", ReversalKind::Refund), ("disputes", ReversalKind::Dispute)] {
             reversals.extend(
                 self.list(path, created_since(since), |found: Reversed| found.into_reversal(kind)).await?,

@@ -36,6 +36,14 @@ pub(super) struct Fault {
 }
 
 impl Fault {
+    /// An error is a payment's final word only if the PaymentIntent in it says so.
+    pub fn outcome(mut self, charge: &Charge) -> Outcome {
+        match self.payment_intent.take() {
+            Some(intent) => PaymentIntent { last_payment_error: Some(self), ..*intent }.outcome(charge),
+            None => Outcome::Rejected(self.code()),
+        }
+    }
+
     /// Stripe's message can repeat a credential, so only its code is passed on.
     pub fn code(&self) -> String {
         let code = self.decline_code.as_ref().or(self.code.as_ref()).unwrap_or(&self.kind);

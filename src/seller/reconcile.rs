@@ -22,6 +22,8 @@ pub(crate) struct Reconciliation {
     pub missing_from_rail: Vec<Unmatched>,
     /// Refunds and chargebacks that this run put in the ledger.
     pub recorded: Vec<Reversal>,
+/// Refunds that were asked for here and that the rail lacks, each with its `--id`.
+pub unfinished_refunds: Vec<(String, Reversal)>,
 }
 
 #[derive(Serialize)]
@@ -79,6 +81,8 @@ impl Seller {
             });
             report.recorded.extend(news.await?);
         }
+        let unanswered = self.store.read(|db| db.unanswered_refunds()).await?.into_iter();
+        report.unfinished_refunds = unanswered.map(|(name, refund)| (name.replacen("operator/", "", 1), refund)).collect();
         Ok(report)
     }
 }

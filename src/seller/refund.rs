@@ -42,9 +42,9 @@ impl Seller {
 
         // On disk before the rail hears of it, so that a crash cannot lead to a second one.
         let (of, named) = (purchase.clone(), name.clone());
-        let planned = match self.store.write(move |tx| plan(tx, &of, &named, amount)).await? {
-            Ok(planned) if planned.state == ReversalState::Pending => planned,
-            Ok(done) => return Ok(Ok(done)),
+        let (planned, is_new) = match self.store.write(move |tx| plan(tx, &of, &named, amount)).await? {
+            Ok((planned, is_new)) if planned.state == ReversalState::Pending => (planned, is_new),
+            Ok((done, _)) => return Ok(Ok(done)),
             Err(why) => return Ok(Err(RefundError::Refused(why))),
         };
         let request = Refund {
@@ -55,8 +55,9 @@ impl Seller {
         let outcome = self.rail.refund(&request).await;
         let known = match &outcome {
             Ok(made) => made.clone(),
-            Err(RefundError::Refused(_)) => Reversal { state: ReversalState::Void, ..planned },
+            Err(RefundError::NotTaken(why)) if !is_new => return Ok(Err(RefundError::Unknown(why.clone()))),
             Err(RefundError::Unknown(_)) => return Ok(outcome),
+            Err(_) => Reversal { state: ReversalState::Void, ..planned },
         };
         let seller = self.clone();
         let recorded =
@@ -104,26 +105,28 @@ impl Seller {
     }
 }
 
+/// The refund that `name` stands for, and whether it is new.
 fn plan(
     tx: &mut Tx,
     purchase: &Purchase,
     name: &str,
     asked: Option<Money>,
-) -> store::Result<Result<Reversal, String>> {
+) -> store::Result<Result<(Reversal, bool), String>> {
     let mut reversals = tx.reversals(&purchase.id)?;
     reversals.retain(|(_, reversal)| reversal.state != ReversalState::Void);
+    let paid = purchase.terms.amount;
+    let left = paid.minor().saturating_sub(reversals.iter().map(|(_, reversal)| reversal.amount.minor()).sum());
+    let left = Money::new(left, paid.currency()).map_err(store::failed)?;
     if let Some((_, earlier)) = reversals.iter().find(|(known, _)| known == name) {
+        let amount = earlier.amount;
         return Ok(match asked {
-            Some(asked) if asked != earlier.amount => {
-                Err(format!("that id is a refund of {}; give another --id", earlier.amount))
+            Some(asked) if asked != amount => Err(format!("that id is a refund of {amount}; give another --id")),
+            None if left.minor() > 0 && earlier.state == ReversalState::Done => {
+                Err(format!("this has refunded {amount} already, and {left} is left; give another --id to refund that"))
             }
-            _ => Ok(earlier.clone()),
+            _ => Ok((earlier.clone(), false)),
         });
     }
-    let paid = purchase.terms.amount;
-    let left =
-        paid.minor().saturating_sub(reversals.iter().map(|(_, reversal)| reversal.amount.minor()).sum());
-    let left = Money::new(left, paid.currency()).map_err(store::failed)?;
     let amount = asked.unwrap_or(left);
     if amount.minor() == 0 || !amount.is_within(left) {
         return Ok(Err(format!("{left} of the {paid} paid is left to refund")));
@@ -139,5 +142,5 @@ fn plan(
         state: ReversalState::Pending,
         amount,
     };
-    tx.put_reversal(&purchase.id, name, &planned).map(|()| Ok(planned))
+    tx.put_reversal(&purchase.id, name, &planned).map(|()| Ok((planned, true)))
 }

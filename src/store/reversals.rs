@@ -6,6 +6,12 @@ use crate::id::AttemptId;
 use crate::rail::Reversal;
 
 impl Db {
+    /// Refunds that were planned here, and that the rail has not acknowledged.
+    pub fn unanswered_refunds(&mut self) -> Result<Vec<(String, Reversal)>> {
+        let statement = r#"SELECT name, reversal FROM reversals WHERE reversal LIKE '%"id":""%"state":"pending"%' ORDER BY at"#;
+        self.all(statement, &[], |row: &mut Row| Ok((row.text()?, row.json()?)))
+    }
+
     /// Each with the name that it is stored under, oldest first.
     pub fn reversals(&mut self, attempt: &AttemptId) -> Result<Vec<(String, Reversal)>> {
         let statement = "SELECT name, reversal FROM reversals WHERE attempt_id = ?1 ORDER BY at, name";

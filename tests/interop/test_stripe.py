@@ -178,3 +178,19 @@ def test_a_live_key_starts_only_a_seller_that_is_fit_for_it(shop):
 
     shop.tables = base + '[fares]\nsource = "none"\n'
     assert shop.start().checkout(invented, token)["code"] == "quote_unavailable"
+
+
+def test_a_refund_that_never_reached_stripe_holds_nothing_or_is_listed(shop, stripe):
+    token = shop.token()
+    shop.run("buy", "--mandate", "token", "--token", token)
+    (payment,) = (facts["payment_intent"] for facts in shop.facts("checkout.completed"))
+    stripe.faults.extend([401, 500])
+    assert "Not refunded" in shop.run("refund", payment, status=1)
+    assert "same command again" in shop.run("refund", payment, "--amount", "100", "--id", "a", status=1)
+    assert f'counterfoil refund {payment} --id "a"' in shop.run("reconcile", status=1)
+    shop.run("refund", payment, "--id", "a")
+    shop.run("refund", payment)
+
+    stripe.objects["refunds"][0].update(status="failed", created=stripe.objects["refunds"][0]["created"] - 30 * 86400)
+    assert "Recorded the refund" in shop.run("reconcile", "--from", shop.day)
+    assert "EUR 1.00 is left" in shop.run("refund", payment, status=1)

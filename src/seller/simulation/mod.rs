@@ -49,7 +49,7 @@ fn no_failure_charges_twice_or_loses_a_charge() {
         });
         std::panic::catch_unwind(run).unwrap_or_else(|_| panic!("seed {seed} failed"))
     };
-    let seeds = first.parse().unwrap()..end.parse().unwrap();
+    let seeds: std::ops::Range<u64> = first.parse().unwrap()..end.parse().unwrap();
     let charges: usize = seeds.clone().into_par_iter().map(run).sum();
     assert!(seeds.count() < 10 || charges > 10, "the buyers hardly bought anything, so nothing was tested");
 }

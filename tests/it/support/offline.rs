@@ -28,17 +28,8 @@ impl Offline {
             "totals": [{"type": "total", "amount": 18950}],
             "line_items": lines,
         });
-        let (issuer, domain) = ("https://authority.test".into(), "buyer.test".into());
         Self {
-            wallet: Wallet {
-                issuer,
-                domain,
-                authority: key(),
-                buyer: key(),
-                revoked: key(),
-                stranger: key(),
-                operator: None,
-            },
+            wallet: Wallet::unknown().unwrap(),
             quote: Quote::unchecked("https://shop.test", &key().token("JWT", &checkout).unwrap()).unwrap(),
             usage: None,
         }
