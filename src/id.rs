@@ -15,6 +15,7 @@ macro_rules! text_id {
 
         impl $name {
             /// The id as it is written on the wire.
+            #[allow(dead_code, reason = "some ids are only ever printed")]
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -126,6 +127,11 @@ impl QuoteId {
     /// `None` for text that this seller could not have issued.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         text.strip_prefix("q_").is_some_and(is_lowercase_uuid).then(|| Self(text.to_owned()))
+    }
+
+    /// From a quote's id, or its order's.
+    pub(crate) fn of_purchase(name: &str) -> Option<Self> {
+        Self::parse(&name.replacen("ord_", "q_", 1))
     }
 
     /// A quote is sold at most once, so its order shares its UUID.

@@ -35,3 +35,9 @@ pub(crate) fn clipped(text: &str, limit: usize) -> String {
     }
     kept
 }
+
+/// A token's time, for people.
+pub(crate) fn moment(seconds: i64) -> String {
+    jiff::Timestamp::from_second(seconds)
+        .map_or_else(|_| format!("{seconds} (Unix seconds)"), |at| at.to_string())
+}

@@ -220,6 +220,11 @@ impl<C> Chain<C> {
         }
     }
 
+    /// The earliest `exp` anywhere in the chain.
+    pub(super) fn expires_at(&self) -> Option<i64> {
+        self.times.iter().filter_map(|(_, time)| time.exp).min()
+    }
+
     /// The earliest `iat` on the root, if it has one.
     pub(super) fn issued_at(&self) -> Option<i64> {
         self.times.iter().filter(|(place, _)| place.index == 0).filter_map(|(_, time)| time.iat).min()

@@ -16,6 +16,7 @@ const MAX_LINES: usize = 500;
 #[derive(Clone, Debug)]
 pub struct Checkout {
     pub(super) jwt: String,
+    id: String,
     pub(super) merchant_id: Option<String>,
     /// Quantities by item id, summed over the lines.
     pub(super) cart: BTreeMap<String, u64>,
@@ -27,6 +28,8 @@ pub struct Checkout {
 
 #[derive(Deserialize)]
 struct Claims {
+    #[serde(default)]
+    id: String,
     merchant: Option<Named>,
     currency: Currency,
     totals: Vec<Total>,
@@ -91,6 +94,7 @@ impl Checkout {
             merchant_id: claims.merchant.map(|merchant| merchant.id),
             total: Money::new(minor, claims.currency).map_err(unusable)?,
             exp: claims.exp,
+            id: claims.id,
             cart,
         })
     }
@@ -108,6 +112,15 @@ impl Checkout {
     /// What is to be paid.
     pub fn total(&self) -> Money {
         self.total
+    }
+
+    /// What a last hop must have as its nonce at this seller.
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(crate) fn merchant_id(&self) -> Option<&str> {
+        self.merchant_id.as_deref()
     }
 
     pub(crate) fn jwt(&self) -> &str {

@@ -67,8 +67,8 @@ struct Reference {
 
 #[derive(Deserialize)]
 pub(super) struct Window {
-    not_before: Option<String>,
-    not_after: Option<String>,
+    pub not_before: Option<String>,
+    pub not_after: Option<String>,
 }
 
 /// What constraints are evaluated against.

@@ -20,8 +20,17 @@ pub(super) struct Requirement {
 #[derive(Debug, Deserialize)]
 struct Item {
     id: String,
-    #[serde(rename = "title")]
-    _title: String,
+    title: String,
+}
+
+impl std::fmt::Display for Requirement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let items = self
+            .acceptable_items
+            .iter()
+            .map(|item| format!("{} (item {})", quoted(&item.title), quoted(&item.id)));
+        write!(f, "{} × {}", self.quantity, items.collect::<Vec<_>>().join(" or "))
+    }
 }
 
 /// An item may suit several requirements, so a greedy choice can miss a valid one. Maximum flow cannot.

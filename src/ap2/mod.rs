@@ -31,6 +31,7 @@ mod mandate;
 mod pair;
 pub(crate) mod receipt;
 mod segment;
+mod story;
 mod usage;
 mod verifier;
 

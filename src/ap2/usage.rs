@@ -44,13 +44,13 @@ pub(crate) enum Limit {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub(crate) struct Recurrence {
-    frequency: Frequency,
-    max_occurrences: Option<u64>,
+    pub(super) frequency: Frequency,
+    pub(super) max_occurrences: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-enum Frequency {
+pub(super) enum Frequency {
     OnDemand,
     Daily,
     Weekly,

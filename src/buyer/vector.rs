@@ -99,7 +99,8 @@ impl Vector {
         }
 
         let answer = client.call(&draft.present(&held, &quote)?).await?;
-        let (verdict, (Ok(reply) | Err(reply))) = (Verdict::of(&answer), &answer);
+        let (Ok(reply) | Err(reply)) = &answer;
+        let verdict = Verdict::of(&answer);
         let page = client
             .get(&format!("/ledger?request_id={}", reply["request_id"].as_str().unwrap_or_default()))
             .await?;

@@ -48,7 +48,12 @@ impl Wallet {
             keys.read(name)
                 .context("the sandbox keys are needed; make them with `counterfoil init --sandbox`")
         };
-        Ok(Self { authority: read("authority")?, buyer: read("buyer")?, revoked: read("revoked")?, ..Self::unknown()? })
+        Ok(Self {
+            authority: read("authority")?,
+            buyer: read("buyer")?,
+            revoked: read("revoked")?,
+            ..Self::unknown()?
+        })
     }
 
     /// Fresh keys, which no seller trusts.

@@ -78,9 +78,15 @@ impl Reconcile {
         for (id, refund) in &report.unfinished_refunds {
             let (payment, amount) = (&refund.payment, refund.amount);
             let named = if id.is_empty() { String::new() } else { format!(" --id {id:?}") };
-            lines.push(format!("A refund of {amount} never reached the rail. Run: counterfoil refund {payment}{named}"));
+            lines.push(format!(
+                "A refund of {amount} never reached the rail. Run: counterfoil refund {payment}{named}"
+            ));
         }
         common.report(&json!(report), plain(&lines.join("\n")));
-        Ok(Ending::of(report.missing_from_ledger.is_empty() && report.missing_from_rail.is_empty() && report.unfinished_refunds.is_empty()))
+        Ok(Ending::of(
+            report.missing_from_ledger.is_empty()
+                && report.missing_from_rail.is_empty()
+                && report.unfinished_refunds.is_empty(),
+        ))
     }
 }

@@ -51,7 +51,8 @@ pub(super) struct Buy {
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let config = common.config()?;
-        let wallet = if self.mandate == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
+        let wallet =
+            if self.mandate == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
         let wallet = wallet.with_operator(&config.keys().0);
         let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.door)?;
         let refused = |refusal: Value| {

@@ -13,8 +13,10 @@ macro_rules! say {
 mod books;
 mod buy;
 mod demo;
+mod dispute;
 mod exercise;
 mod init;
+mod keys;
 mod ledger;
 mod rehearsal;
 mod serve;
@@ -82,6 +84,14 @@ enum Command {
     /// Read, export or verify a ledger
     #[command(subcommand)]
     Ledger(ledger::Ledger),
+    /// Export one purchase's evidence, or verify it offline
+    #[command(subcommand)]
+    Dispute(dispute::Dispute),
+    /// Remove one purchase's private data for good
+    Erase(dispute::Erase),
+    /// Manage this instance's key
+    #[command(subcommand)]
+    Keys(keys::Keys),
     /// Refund a purchase, whole or in part
     Refund(books::Refund),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there
@@ -127,6 +137,9 @@ pub fn main() -> ExitCode {
             Command::Exercise(exercise) => exercise.run(&common).await,
             Command::Refund(refund) => refund.run(&common).await,
             Command::Reconcile(reconcile) => reconcile.run(&common).await,
+            Command::Dispute(dispute) => dispute.run(&common).await,
+            Command::Erase(erase) => erase.run(&common).await,
+            Command::Keys(keys) => keys.run(&common).await,
             Command::Ledger(ledger) => ledger.run(&common).await,
         }
     };

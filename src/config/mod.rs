@@ -33,6 +33,7 @@ pub(crate) struct Config {
     pub guests: Guests,
     pub policy: Policy,
     pub ledger: Ledger,
+    pub evidence: Evidence,
     pub limits: Limits,
     #[serde(skip)]
     pub public_url: BaseUrl,
@@ -82,6 +83,7 @@ impl Default for Config {
             guests: Guests::default(),
             policy: Policy::default(),
             ledger: Ledger::default(),
+            evidence: Evidence::default(),
             limits: Limits::default(),
             public_url: BaseUrl::default(),
             folder: PathBuf::new(),

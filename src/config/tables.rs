@@ -182,6 +182,12 @@ pub(crate) struct Ledger {
     pub access: Option<Access>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Evidence {
+    pub retain_days: Option<std::num::NonZeroU16>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Access {

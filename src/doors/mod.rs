@@ -1,6 +1,7 @@
 //! The ways in. A door translates its protocol into the seller's operations, and decides nothing.
 
 mod a2a;
+mod console;
 mod flight_tools;
 mod home;
 mod ledger;
@@ -42,6 +43,7 @@ fn router(seller: &Arc<Seller>) -> Router {
         .merge(page::routes())
         .merge(well_known::routes())
         .merge(ledger::routes())
+        .merge(console::routes())
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn(receive))

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::json::{self, Object};
 use super::{Error, PublicKey, decode};
+use crate::text::moment;
 
 /// How far another party's clock may be from ours.
 pub(crate) const CLOCK_SKEW_SECONDS: i64 = 60;
@@ -105,10 +106,6 @@ pub(crate) enum Untimely {
     Expired(i64),
     #[error("is not valid until {}", moment(*.0))]
     Early(i64),
-}
-
-fn moment(seconds: i64) -> String {
-    Timestamp::from_second(seconds).map_or_else(|_| format!("{seconds} (Unix seconds)"), |at| at.to_string())
 }
 
 impl Validity {

@@ -60,6 +60,14 @@ impl Signers {
             .find(|key| key.thumbprint().is(kid))
     }
 
+    /// The public URL in the newest SVID that an instance had at that time. SVIDs are backdated by the clock skew.
+    pub fn seller_url(&self, spiffe_id: &str, seconds: i64) -> Option<&str> {
+        let signer = self.all.iter().rfind(|signer| {
+            signer.spiffe_id == spiffe_id && (signer.iat + crate::jose::CLOCK_SKEW_SECONDS) <= seconds
+        })?;
+        signer.aud.iter().find_map(|aud| aud.strip_suffix("/ledger"))
+    }
+
     /// Everything about an entry that does not depend on its neighbours.
     pub fn check(&self, entry: &Entry, signatures: bool) -> Result<(), String> {
         if entry.computed_hash().ok() != Some(entry.hash) {

@@ -36,6 +36,8 @@ entry_types! {
     PaymentRefunded "payment.refunded",
     RefundReversed "refund.reversed",
     PaymentDisputed "payment.disputed",
+    EvidenceErased "evidence.erased",
+    KeyRotated "key.rotated",
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -129,6 +129,8 @@ pub(crate) fn consistency_proof<E>(from: u64, to: u64, lookup: &mut Lookup<E>) -
     hashes(ranges, lookup)
 }
 
+/// The auditor reads every entry and so needs no proof. This holds ours to the published vectors.
+#[cfg(test)]
 pub(crate) fn is_consistent(
     (from, old_root): (u64, Node),
     (to, new_root): (u64, Node),

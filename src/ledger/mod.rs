@@ -20,6 +20,8 @@ mod audit;
 mod entry;
 pub(crate) mod merkle;
 pub(crate) mod note;
+#[cfg(test)]
+mod vectors;
 
 pub use crate::id::EntryHash;
 pub use audit::{Audit, Auditor, Examined, Finding};

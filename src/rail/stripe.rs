@@ -113,10 +113,10 @@ impl Stripe {
             let why = format!("Stripe answered {status} {}", fault.code());
             return match status {
                 200 if let Ok(made) = T::deserialize(&body) => Posted::Made(made),
-                402 if fault.payment_intent.is_some() || !(in_doubt || fault.kind.is_empty()) => Posted::Refused(fault),
-                400 | 404 if !in_doubt && fault.kind == "invalid_request_error" => {
+                402 if fault.payment_intent.is_some() || !(in_doubt || fault.kind.is_empty()) => {
                     Posted::Refused(fault)
                 }
+                400 | 404 if !in_doubt && fault.kind == "invalid_request_error" => Posted::Refused(fault),
                 401 | 403 | 429 if !in_doubt => Posted::NotTaken(why),
                 _ => Posted::Unknown { why, resend: advice != Some(false) },
             };
@@ -230,7 +230,9 @@ impl Rail for Stripe {
             found.into_reversal(ReversalKind::Refund).filter(|found| found.key.as_deref() == Some(refund.key))
         };
         let mut earlier = self
-            .list("refunds", ("payment_intent", refund.payment.to_string()), ours).await.map_err(RefundError::NotTaken)?;
+            .list("refunds", ("payment_intent", refund.payment.to_string()), ours)
+            .await
+            .map_err(RefundError::NotTaken)?;
         if let Some(made) = earlier.pop() {
             return Ok(made);
         }
@@ -248,14 +250,15 @@ impl Rail for Stripe {
             }
             Posted::Refused(fault) => Err(RefundError::Refused(format!("Stripe said {}", fault.code()))),
             Posted::NotTaken(why) => Err(RefundError::NotTaken(why)),
-Posted::Unknown { why, .. } => Err(RefundError::Unknown(why)),
+            Posted::Unknown { why, .. } => Err(RefundError::Unknown(why)),
         }
     }
 
     async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
         let charges = self.list("payment_intents", created_since(since), PaymentIntent::into_charge).await?;
         // A refund can fail, and a dispute end, long after it was opened.
-        let (mut reversals, since) = (Vec::new(), since.saturating_sub(REVERSAL_LOOK_BACK).unwrap_or_default());
+        let (mut reversals, since) =
+            (Vec::new(), since.saturating_sub(REVERSAL_LOOK_BACK).unwrap_or_default());
         for (path, kind) in [("refunds", ReversalKind::Refund), ("disputes", ReversalKind::Dispute)] {
             reversals.extend(
                 self.list(path, created_since(since), |found: Reversed| found.into_reversal(kind)).await?,

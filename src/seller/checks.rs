@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -53,13 +54,35 @@ pub(super) enum Verdict {
 }
 
 /// A purchase that passed all ten checks. Its field is private, so nothing else can reach the rail.
-pub(super) struct Approved(Box<(Offer, Arc<Grant>, Charge)>);
+pub(super) struct Approved(Box<Approval>);
+
+pub(super) struct Approval {
+    pub offer: Offer,
+    pub grant: Arc<Grant>,
+    pub charge: Charge,
+    /// The moment that checks 7 and 8 judged, and that a dispute judges again.
+    pub at: Timestamp,
+}
 
 impl Approved {
-    pub fn into_parts(self) -> (Offer, Arc<Grant>, Charge) {
+    pub fn into_inner(self) -> Approval {
         *self.0
     }
 }
+
+/// What each check asks, for people.
+pub(crate) const QUESTIONS: [&str; 10] = [
+    "Is the bearer a compact JWS?",
+    "Is its header allowed?",
+    "Who signed it, and for this call?",
+    "Is there exactly one authorization?",
+    "Did a trusted authority sign it, and is it sound?",
+    "Is it for this caller and this seller?",
+    "Is the quote ours, current, and the one that was authorized?",
+    "Do its terms allow this purchase, now?",
+    "Is it unspent?",
+    "Does its issuer still stand by it?",
+];
 
 /// Checks 1 to 10, for `create_checkout`.
 pub(super) async fn run(
@@ -104,17 +127,21 @@ pub(super) async fn authorize(
     if let Some(offer) = &offer {
         offer.describe(trail);
     }
-    if let Some(repeat) =
-        offer.as_ref().filter(|offer| mandate.names(offer)).and_then(|offer| history.repeat(&grant, offer))
+    if let Some(repeat) = offer
+        .as_ref()
+        .filter(|offer| mandate.names(&offer.checkout))
+        .and_then(|offer| history.repeat(&grant, offer))
     {
+        trail.note("repeat", true);
         return Ok(Verdict::Repeat(repeat));
     }
 
-    let offer = check_7_quote_is_ours_and_authorized(seller, &*mandate, wanted, offer)?;
-    let charge = check_8_terms_allow_it_now(seller, caller, &*mandate, &grant, &offer)?;
-    check_9_unspent(&history, &grant, &offer, seller.clock.now())?;
-    check_10_issuer_stands_by_it(seller, &grant).await?;
-    Ok(Verdict::Approved(Approved(Box::new((offer, grant, charge)))))
+    let at = seller.clock.now();
+    let offer = check_7_quote_is_ours_and_authorized(seller, &*mandate, wanted, offer, at)?;
+    let charge = check_8_terms_allow_it_now(seller, caller, &*mandate, &grant, &offer, at)?;
+    check_9_unspent(&history, &grant, &offer, at)?;
+    check_10_issuer_stands_by_it(seller, &grant, trail).await?;
+    Ok(Verdict::Approved(Approved(Box::new(Approval { offer, grant, charge, at }))))
 }
 
 fn check_1_bearer_is_a_jws(header: &str) -> Result<(Jws<'_>, Object), Refusal> {
@@ -204,6 +231,7 @@ async fn check_5_mandate_is_trusted_and_sound(
     };
     trail.note("mandate_issuer", &grant.issuer);
     if let Some(domain) = caller.guest() {
+        trail.note("guest", true);
         grant.quotas = guest::quotas(&seller.config, domain, seller.clock.now());
     }
     Ok((mandate, Arc::new(grant)))
@@ -223,13 +251,14 @@ fn check_7_quote_is_ours_and_authorized(
     mandate: &dyn Mandate,
     wanted: &Wanted,
     offer: Option<Offer>,
+    now: Timestamp,
 ) -> Result<Offer, Refusal> {
-    let offer = wanted.confirm(offer, seller.clock.now())?;
+    let offer = wanted.confirm(offer, now)?;
     if offer.is_invented() && seller.rail.mode().is_live() {
         return Err(Code::QuoteUnavailable
             .because("The quote is for an invented flight, from before this seller went live."));
     }
-    mandate.check_binding(&offer)?;
+    mandate.check_binding(&offer.checkout)?;
     Ok(offer)
 }
 
@@ -239,10 +268,11 @@ fn check_8_terms_allow_it_now(
     mandate: &dyn Mandate,
     grant: &Grant,
     offer: &Offer,
+    now: Timestamp,
 ) -> Result<Charge, Refusal> {
-    mandate.check_terms(offer, seller.clock.now())?;
+    mandate.check_terms(&offer.checkout, now)?;
     if let Some(ceiling) = caller.guest().and_then(|_| guest::ceiling(&seller.config)) {
-        check_cap(ceiling, "this merchant, for a guest,", offer)?;
+        check_cap(ceiling, "this merchant, for a guest,", &offer.checkout)?;
     }
     let order = Order {
         attempt: &AttemptId::fresh(),
@@ -259,13 +289,18 @@ pub(super) fn check_9_unspent(
     history: &History,
     grant: &Grant,
     offer: &Offer,
-    now: jiff::Timestamp,
+    now: Timestamp,
 ) -> Result<(), Refusal> {
     history.check_settled(grant, offer.total(), now)?;
     history.check_pending(grant, offer.total(), now)
 }
 
-async fn check_10_issuer_stands_by_it(seller: &Seller, grant: &Grant) -> Result<(), Refusal> {
+async fn check_10_issuer_stands_by_it(
+    seller: &Seller,
+    grant: &Grant,
+    trail: &mut Trail,
+) -> Result<(), Refusal> {
+    trail.note("issuer_asked", grant.revocable.iter().any(|(authority, _)| authority.is_asked()));
     let asked = grant.revocable.iter().map(|(authority, id)| async move {
         let issuer = &authority.issuer;
         match seller.trust.stands_by(authority, id).await {

@@ -4,6 +4,8 @@ mod call;
 mod caller;
 mod checks;
 mod code;
+pub(crate) mod dispute;
+mod erasure;
 mod guest;
 mod history;
 mod mandate;
@@ -28,6 +30,7 @@ use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
 
 pub(crate) use call::{Arrival, Operation, Refused, read_json};
+pub(crate) use checks::QUESTIONS;
 pub(crate) use code::{Code, catalogue};
 pub(crate) use refusal::Refusal;
 pub(crate) use trail::Trail;

@@ -19,8 +19,7 @@ use crate::text::quoted;
 
 pub(crate) struct Offer {
     pub quote_id: QuoteId,
-    /// What an AP2 closing hop must have as its nonce.
-    pub nonce: String,
+
     pub checkout: Checkout,
     pub goods: Goods,
     correlation_id: CorrelationId,
@@ -48,7 +47,6 @@ impl Offer {
         let flight: Flight =
             serde_json::from_slice(&Jws::parse(&quote.jws)?.payload).map_err(store::failed)?;
         Ok(Self {
-            nonce: quote_id.to_string(),
             checkout: Checkout::from_own_records(&quote.jws).map_err(store::failed)?,
             correlation_id: flight.correlation_id.clone(),
             goods: Goods::Flight(flight),

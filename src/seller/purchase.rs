@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::checks::{self, Approved, Verdict};
+use super::checks::{self, Approval, Approved, Verdict};
 use super::history::{History, Repeat};
 use super::mandate::{Ap2Citations, Evidence, Grant};
 use super::offer::{Goods, Offer};
@@ -14,9 +14,10 @@ use super::{Refusal, Seller, Trail, recovery, settlement};
 use crate::ap2::Usage;
 use crate::id::{AttemptId, DocumentHash, MandateId, QuoteHash};
 use crate::jose::Digest;
+use crate::jose::json::canonical;
 use crate::ledger::EntryType;
 use crate::money::Money;
-use crate::rail::{Charge, Mode, Outcome};
+use crate::rail::{Mode, Outcome};
 use crate::store::{self, Attempt, NewAttempt, State, Tx};
 
 pub(crate) type Purchase = Attempt<Terms>;
@@ -49,6 +50,7 @@ impl Terms {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Dossier {
     pub quote_jws: String,
+    pub checked_at: jiff::Timestamp,
     pub authorization: Evidence,
     pub earlier_usage: Vec<(MandateId, Usage)>,
 }
@@ -96,17 +98,19 @@ enum Reserved {
 }
 
 async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Result<Reserved, Refusal> {
-    let (offer, grant, charge) = approved.into_parts();
-    let (sending, owner, trail) = (seller.in_flight.enter(&charge.key), seller.clone(), trail.clone());
+    let approval = approved.into_inner();
+    let (sending, owner, trail) =
+        (seller.in_flight.enter(&approval.charge.key), seller.clone(), trail.clone());
     let reserved = seller.store.write(move |tx| {
-        let history = History::read(tx, &offer.quote_id, &grant)?;
-        if let Some(repeat) = history.repeat(&grant, &offer) {
+        let Approval { offer, grant, .. } = &approval;
+        let history = History::read(tx, &offer.quote_id, grant)?;
+        if let Some(repeat) = history.repeat(grant, offer) {
             return Ok(Ok(Reserved::Repeat(repeat)));
         }
-        if let Err(refusal) = checks::check_9_unspent(&history, &grant, &offer, tx.now) {
+        if let Err(refusal) = checks::check_9_unspent(&history, grant, offer, tx.now) {
             return Ok(Err(refusal));
         }
-        let purchase = record_reservation(tx, &owner, (offer, &grant, charge), &history, trail)?;
+        let purchase = record_reservation(tx, &owner, approval, &history, trail)?;
         Ok(Ok(Reserved::New(Box::new(purchase), sending)))
     });
     reserved.await?
@@ -115,7 +119,7 @@ async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Res
 fn record_reservation(
     tx: &mut Tx,
     seller: &Seller,
-    (offer, grant, charge): (Offer, &Grant, Charge),
+    Approval { offer, grant, charge, at }: Approval,
     history: &History,
     trail: Trail,
 ) -> store::Result<Purchase> {
@@ -134,10 +138,11 @@ fn record_reservation(
     let counted_against: Vec<_> = mandates.iter().cloned().chain(quotas(true)).collect();
     let dossier = Dossier {
         quote_jws: offer.checkout.jwt().into(),
+        checked_at: at,
         authorization: grant.evidence.clone(),
-        earlier_usage: history.usage(grant),
+        earlier_usage: history.usage(&grant),
     };
-    let evidence = serde_json::to_string(&dossier).map_err(store::failed)?;
+    let evidence = String::from_utf8(canonical(&dossier)?).map_err(store::failed)?;
     let facts = trail.facts(
         json!({"attempt_id": charge.key, "rail": charge.mode, "evidence_hash": DocumentHash::of(&evidence)}),
     );
@@ -145,7 +150,7 @@ fn record_reservation(
 
     let terms = Terms {
         holder: grant.holder,
-        tender: Terms::tender(grant, &offer),
+        tender: Terms::tender(&grant, &offer),
         amount: offer.total(),
         rail: charge.mode,
         quote_hash: offer.checkout.quote_hash(),

@@ -22,8 +22,8 @@ pub(crate) struct Reconciliation {
     pub missing_from_rail: Vec<Unmatched>,
     /// Refunds and chargebacks that this run put in the ledger.
     pub recorded: Vec<Reversal>,
-/// Refunds that were asked for here and that the rail lacks, each with its `--id`.
-pub unfinished_refunds: Vec<(String, Reversal)>,
+    /// Refunds that were asked for here and that the rail lacks, each with its `--id`.
+    pub unfinished_refunds: Vec<(String, Reversal)>,
 }
 
 #[derive(Serialize)]
@@ -43,7 +43,7 @@ impl Seller {
                 self.store.read(move |db| attempt.map_or(Ok(None), |id| db.find_attempt(&id))).await?;
             match known.filter(|known| Some(known.terms.amount) == amount) {
                 Some(known) if known.state == State::Paid && known.payment_id.as_ref() == Some(&id) => {
-                    drop(agreed.insert(id))
+                    agreed.insert(id);
                 }
                 Some(known) if known.state == State::Reserved => report.unsettled.push(id),
                 _ => report.missing_from_ledger.push(Unmatched { payment_intent: id, amount }),
@@ -82,7 +82,8 @@ impl Seller {
             report.recorded.extend(news.await?);
         }
         let unanswered = self.store.read(|db| db.unanswered_refunds()).await?.into_iter();
-        report.unfinished_refunds = unanswered.map(|(name, refund)| (name.replacen("operator/", "", 1), refund)).collect();
+        report.unfinished_refunds =
+            unanswered.map(|(name, refund)| (name.replacen("operator/", "", 1), refund)).collect();
         Ok(report)
     }
 }

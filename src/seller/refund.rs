@@ -115,15 +115,18 @@ fn plan(
     let mut reversals = tx.reversals(&purchase.id)?;
     reversals.retain(|(_, reversal)| reversal.state != ReversalState::Void);
     let paid = purchase.terms.amount;
-    let left = paid.minor().saturating_sub(reversals.iter().map(|(_, reversal)| reversal.amount.minor()).sum());
+    let left =
+        paid.minor().saturating_sub(reversals.iter().map(|(_, reversal)| reversal.amount.minor()).sum());
     let left = Money::new(left, paid.currency()).map_err(store::failed)?;
     if let Some((_, earlier)) = reversals.iter().find(|(known, _)| known == name) {
         let amount = earlier.amount;
         return Ok(match asked {
-            Some(asked) if asked != amount => Err(format!("that id is a refund of {amount}; give another --id")),
-            None if left.minor() > 0 && earlier.state == ReversalState::Done => {
-                Err(format!("this has refunded {amount} already, and {left} is left; give another --id to refund that"))
+            Some(asked) if asked != amount => {
+                Err(format!("that id is a refund of {amount}; give another --id"))
             }
+            None if left.minor() > 0 && earlier.state == ReversalState::Done => Err(format!(
+                "this has refunded {amount} already, and {left} is left; give another --id to refund that"
+            )),
             _ => Ok((earlier.clone(), false)),
         });
     }

@@ -4,14 +4,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Context as _, bail};
+use serde_json::json;
 
-use super::Seller;
 use super::sourcing::Source;
+use super::{Seller, Trail};
 use crate::clock::Clock;
 use crate::config::{Config, FareSource, RailKind};
 use crate::documents::Documents;
 use crate::identity::{Identity, Instance};
 use crate::jose::SigningKey;
+use crate::ledger::EntryType;
 use crate::rail::{Rail, Simulation, Stripe};
 use crate::store::{self, Connect, Store};
 use crate::trust::Trust;
@@ -64,6 +66,18 @@ impl Seller {
             fares,
             rail,
         }))
+    }
+
+    /// Replaces this instance's key. A seller that is serving takes it up within a second or two.
+    pub async fn rotate_instance_key(&self) -> anyhow::Result<Arc<Instance>> {
+        let fresh = enrol(&self.store, &self.identity, SigningKey::generate()?, &self.clock).await?;
+        self.config.keys().replace("instance", &fresh.key)?;
+        let (trail, signer) = (Trail::internal("keys rotate", "cli"), fresh.clone());
+        let facts = trail.facts(json!({"previous_kid": self.instance().key.kid(), "kid": fresh.key.kid()}));
+        self.store
+            .write(move |tx| tx.append(&signer, EntryType::KeyRotated, &trail.correlation_id, facts))
+            .await?;
+        Ok(fresh)
     }
 
     /// Takes up a rotated key, and renews an SVID that is past half its life.

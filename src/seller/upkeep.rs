@@ -16,6 +16,7 @@ impl Seller {
         tokio::join!(
             every(SECOND, "refresh the instance key", || self.refresh_instance()),
             every(SECOND, "recover payments", || self.recover()),
+            every(60 * SECOND, "erase old evidence", || self.erase_by_age()),
         );
     }
 

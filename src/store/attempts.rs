@@ -106,7 +106,7 @@ impl Db {
 
     /// By its quote id, order id or payment id.
     pub fn paid_attempt<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<Attempt<T>>> {
-        let quote = QuoteId::parse(&name.replacen("ord_", "q_", 1));
+        let quote = QuoteId::of_purchase(name);
         let (column, value) =
             quote.as_ref().map_or(("payment_id", name), |quote| ("quote_id", quote.as_str()));
         self.first(
@@ -145,6 +145,22 @@ impl Db {
         let statement =
             format!("SELECT {COLUMNS} FROM attempts WHERE quote_id = ?1 AND state <> 'abandoned'");
         self.all(&statement, params![quote.as_str()], attempt)
+    }
+
+    pub fn evidence(&mut self, id: &AttemptId) -> Result<Option<String>> {
+        self.first("SELECT body FROM evidence WHERE attempt_id = ?1", params![id.as_str()], Row::text)
+    }
+
+    /// Some of the oldest purchases that still have their evidence. Attempt ids sort by time.
+    pub fn with_evidence_before<T: DeserializeOwned>(
+        &mut self,
+        cutoff: Timestamp,
+    ) -> Result<Vec<Attempt<T>>> {
+        let statement = format!(
+            "SELECT {COLUMNS} FROM attempts WHERE state = 'paid' AND at < ?1
+             AND id IN (SELECT attempt_id FROM evidence ORDER BY attempt_id LIMIT 256)"
+        );
+        self.all(&statement, params![cutoff], attempt)
     }
 
     /// Paid and reserved purchases together.
@@ -247,6 +263,10 @@ impl Tx<'_> {
                 params![mandate.as_str(), id.as_str()],
             )?;
         }
+        self.drop_evidence(id)
+    }
+
+    pub fn drop_evidence(&mut self, id: &AttemptId) -> Result<()> {
         self.execute("DELETE FROM evidence WHERE attempt_id = ?1", params![id.as_str()])
     }
 }

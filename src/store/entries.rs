@@ -55,6 +55,7 @@ impl Tx<'_> {
         entry.hash = entry.computed_hash()?;
         entry.signature = jose::encode(by.key.sign(entry.hash.to_string().as_bytes())?);
         let subtrees: Vec<u8> = self.head.tree.push(entry.leaf()).iter().flat_map(|node| node.0).collect();
+        self.tallies.add(&entry);
         (self.head.hash, self.head.at) = (Some(entry.hash), self.now);
         self.execute(
             "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, subtrees, entry)
@@ -144,6 +145,25 @@ impl Db {
             serde_json::from_str(&line).map_err(|_| failed(format!("ledger entry {seq} cannot be read")))
         };
         self.entry_lines(filter)?.into_iter().map(parse).collect()
+    }
+
+    /// The newest entry of each exercise tag that sorts after `after`, with one index seek a tag.
+    pub fn latest_by_exercise(&mut self, mut after: String, limit: usize) -> Result<Vec<Entry>> {
+        let (next, mut found) =
+            ("SELECT exercise FROM ledger WHERE exercise > ?1 ORDER BY exercise LIMIT 1", Vec::new());
+        while found.len() < limit
+            && let Some(tag) = self.first(next, params![&after], Row::text)?
+        {
+            let filter = Filter {
+                exercise: Some(tag.clone()),
+                newest_first: true,
+                limit: Some(1),
+                ..Filter::default()
+            };
+            found.extend(self.entries(&filter)?);
+            after = tag;
+        }
+        Ok(found)
     }
 
     /// Times never fall along the ledger, so a binary search needs no index.

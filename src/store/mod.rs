@@ -12,6 +12,7 @@ mod schema;
 mod settings;
 mod sql;
 mod sqlite;
+mod tallies;
 mod writer;
 
 use std::path::Path;
@@ -26,6 +27,7 @@ pub(crate) use quotes::StoredQuote;
 pub(crate) use sql::{Db, Sql};
 #[cfg(test)]
 pub(crate) use sql::{Param, Row};
+pub(crate) use tallies::Tally;
 pub(crate) use writer::Tx;
 
 use crate::clock::Clock;
@@ -114,6 +116,11 @@ impl Store {
             return Ok(());
         }
         self.write(|tx| tx.count("health_probes", 1)).await
+    }
+
+    pub async fn scrub(&self) -> Result<()> {
+        let connect = self.readers.connect.clone();
+        tokio::task::spawn_blocking(move || connect()?.scrub()).await.map_err(failed)?
     }
 
     /// Runs `query` on one snapshot, without waiting for the writer.

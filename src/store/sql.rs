@@ -20,6 +20,10 @@ pub(crate) trait Sql: Send {
     fn schema_version(&mut self) -> Result<usize>;
     /// Applies one migration, and records that the schema is now at `version`.
     fn migrate(&mut self, version: usize, script: &str) -> Result<()>;
+    /// Outside a transaction, overwrites what is left of deleted rows, as far as the backend can.
+    fn scrub(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

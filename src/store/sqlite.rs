@@ -92,6 +92,16 @@ impl Sql for Sqlite {
         rows.collect()
     }
 
+    /// `secure_delete` has zeroed the rows, but the write-ahead log still has their old pages.
+    fn scrub(&mut self) -> Result<()> {
+        match self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+            0 => Ok(()),
+            _ => Err(failed(
+                "the data is deleted, but a reader holds the write-ahead log that still has it; try again",
+            )),
+        }
+    }
+
     fn schema_version(&mut self) -> Result<usize> {
         let version: i64 = self.0.pragma_query_value(None, "user_version", |row| row.get(0))?;
         version.try_into().map_err(failed)

@@ -21,6 +21,7 @@ type Command = Box<dyn FnOnce(Result<&mut Tx>) -> Result<Finish> + Send>;
 pub(crate) struct Tx<'a> {
     db: &'a mut Db,
     pub(super) head: Head,
+    pub(super) tallies: super::tallies::Pending,
     /// Never before the last entry's time, so that the ledger stays in order.
     pub now: Timestamp,
 }
@@ -106,10 +107,12 @@ impl Worker {
         db.0.begin_write()?;
         // Another process may have appended since, so the head is read inside the transaction.
         let head = db.head_unless(known)?;
-        let mut tx = Tx { db: &mut db, now: self.clock.now().max(head.at), head };
+        let mut tx =
+            Tx { db: &mut db, now: self.clock.now().max(head.at), head, tallies: Default::default() };
         for command in commands {
             waiting.push(command(Ok(&mut tx))?);
         }
+        tx.flush_tallies()?;
         let head = tx.head;
         db.0.commit()?;
         self.connection = Some((db, head));

@@ -37,6 +37,11 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
+    /// Whether check 10 asks it about each mandate.
+    pub fn is_asked(&self) -> bool {
+        self.revocation == Revocation::Live
+    }
+
     /// The form of receipt reference that this authority's agents look for.
     pub fn cite(&self, references: crate::ap2::References) -> Digest {
         match self.receipt_reference {
@@ -121,7 +126,7 @@ impl Trust {
 
     /// Whether the authority still stands by a mandate. The answer is never cached.
     pub async fn stands_by(&self, authority: &Authority, mandate: &str) -> Result<bool, Unavailable> {
-        if authority.revocation == Revocation::None {
+        if !authority.is_asked() {
             return Ok(true);
         }
         // These would be read as steps along the path, and so ask about something else.

@@ -113,3 +113,79 @@ async fn the_store_resists_edits_and_shows_those_that_are_forced() {
     database.execute_batch(edit).unwrap();
     assert_eq!(shop.run(&["ledger", "verify", "--json"]).expect(1, "edited").json()["seq"], 3);
 }
+
+#[tokio::test]
+async fn an_earlier_checkpoint_exposes_a_cut_or_rewritten_history() {
+    let mut shop = busy_shop().await;
+    shop.run(&["ledger", "verify", "--save-checkpoint", "earlier"]).expect(0, "entries verify");
+    shop.quote().await;
+    let since = ["ledger", "verify", "--since", "earlier"];
+    shop.run(&[&since[..], &["--quick", "--url", &shop.client.url]].concat())
+        .expect(0, "extends the earlier");
+
+    // The seller drops its tail, then writes another with its own keys. Each ledger is sound in itself.
+    shop.kill();
+    shop.database().execute_batch("DROP TRIGGER ledger_no_delete; DELETE FROM ledger WHERE seq > 6").unwrap();
+    shop.run(&["ledger", "verify"]).expect(0, "All 6 entries verify");
+    shop.run(&since).expect(1, "entry 7: it is missing; the earlier checkpoint covers");
+    shop.restart();
+    for _ in 0..3 {
+        shop.buy(Form::Ap2, json!({})).await.unwrap();
+    }
+    shop.run(&["ledger", "verify"]).expect(0, "entries verify");
+    shop.run(&since).expect(1, "history was rewritten");
+
+    std::fs::write(
+        shop.path("bundle"),
+        Shop::start("").get("/.well-known/spiffe-bundle.json").await.to_string(),
+    )
+    .unwrap();
+    shop.run(&["ledger", "verify", "--bundle", "bundle"]).expect(1, "not in the trust bundle");
+}
+
+#[tokio::test]
+async fn the_csv_sums_to_the_takings_and_holds_no_formula() {
+    let shop = busy_shop().await;
+    let sales = shop.entries("type=checkout.completed").await;
+    shop.run(&["refund", text(&sales[0]["facts"]["order_id"]), "--amount", "150", "--id", "=1+1"])
+        .expect(0, "");
+    let export = shop.run(&["ledger", "export"]).out.replace("\"rest\"", "\"=cmd|x;@y\"");
+    std::fs::write(shop.path("export"), export).unwrap();
+    let table =
+        shop.run(&["ledger", "export", "--format", "csv", "--file", "export"]).expect(0, "'=cmd|x @y").out;
+    let rows: Vec<_> =
+        csv::Reader::from_reader(table.as_bytes()).into_records().map(Result::unwrap).collect();
+    let cents = rows
+        .iter()
+        .filter(|row| !row[5].is_empty())
+        .map(|row| row[5].replace('.', "").parse::<i64>().unwrap());
+    assert_eq!(
+        cents.sum::<i64>(),
+        sales.iter().map(|sale| sale["facts"]["amount"].as_i64().unwrap()).sum::<i64>() - 150
+    );
+}
+
+#[tokio::test]
+async fn a_closed_ledger_opens_only_to_a_reading_token() {
+    let shop = Shop::start("[ledger]\naccess = 'operator'");
+    let sale = shop.buy(Form::Ap2, json!({})).await.unwrap();
+    let token =
+        |options: &[&str]| shop.run(&[&["token", "--subject", "a"], options].concat()).out.trim().to_owned();
+    let (reader, buyer) = (token(&["--scope", "ledger:read"]), token(&["--max-amount", "1"]));
+    let status = async |request: reqwest::RequestBuilder| request.send().await.unwrap().status();
+    for path in [
+        "/ledger",
+        "/console",
+        "/console/exercises",
+        &format!("/console/transactions/{}", text(&sale["correlation_id"])),
+    ] {
+        assert_eq!(status(shop.http("GET", path)).await, 401, "{path}");
+        assert_eq!(status(shop.http("GET", path).bearer_auth(&buyer)).await, 401, "{path}");
+        assert_eq!(status(shop.http("GET", path).bearer_auth(&reader)).await, 200, "{path}");
+    }
+    for path in ["/ledger/checkpoint", "/ledger/proof/1", "/ledger/consistency?from=1&to=2"] {
+        assert_eq!(status(shop.http("GET", path)).await, 200, "{path}");
+    }
+    shop.run(&["ledger", "verify", "--url", &shop.client.url, "--token", &reader])
+        .expect(0, "entries verify");
+}

@@ -14,6 +14,7 @@ mod ap2_properties;
 mod ap2_rules;
 mod ap2_vectors;
 mod commands;
+mod disputes;
 mod doors;
 mod exercise;
 mod identity;

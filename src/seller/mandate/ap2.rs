@@ -6,16 +6,15 @@ use futures_util::stream::{FuturesUnordered, StreamExt as _};
 use jiff::Timestamp;
 
 use super::{Ap2Citations, Evidence, Grant, Mandate, Signed, keys_unavailable, untrusted};
-use crate::ap2::{Outline, Pair, Presented, Side};
+use crate::ap2::{Allowance, Checkout, Outline, Pair, Presented, Side};
 use crate::jose::{Digest, PublicKey};
 use crate::seller::caller::Caller;
 use crate::seller::checks::Chains;
-use crate::seller::offer::Offer;
 use crate::seller::{Code, Refusal, Seller};
 use crate::text::quoted;
 use crate::trust::{Authority, Trust};
 
-pub(crate) struct Ap2Mandate(Pair);
+pub(crate) struct Ap2Mandate(pub(super) Pair);
 
 impl Ap2Mandate {
     pub(in crate::seller) async fn verify(
@@ -129,17 +128,29 @@ impl Mandate for Ap2Mandate {
         Ok(())
     }
 
-    fn names(&self, offer: &Offer) -> bool {
-        self.0.check_nonce(&offer.nonce, &offer.nonce).is_ok()
+    fn allowances(&self) -> Vec<Allowance> {
+        self.0.allowances()
     }
 
-    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal> {
-        self.0.check_nonce(&offer.nonce, &offer.nonce)?;
-        Ok(self.0.check_binding(&offer.checkout, None)?)
+    fn holder(&self) -> Option<Digest> {
+        self.0.closing_keys()[0].map(PublicKey::thumbprint)
     }
 
-    fn check_terms(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
-        self.0.check_terms(&offer.checkout, now)?;
+    fn story(&self, issuer: &str) -> Vec<String> {
+        self.0.story(issuer)
+    }
+
+    fn names(&self, checkout: &Checkout) -> bool {
+        self.0.check_nonce(checkout.id(), checkout.id()).is_ok()
+    }
+
+    fn check_binding(&self, checkout: &Checkout) -> Result<(), Refusal> {
+        self.0.check_nonce(checkout.id(), checkout.id())?;
+        Ok(self.0.check_binding(checkout, None)?)
+    }
+
+    fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal> {
+        self.0.check_terms(checkout, now)?;
         Ok(self.0.check_immediate(now)?)
     }
 }

@@ -6,14 +6,13 @@ use serde::Deserialize;
 use super::{
     Evidence, Grant, Mandate, Signed, check_cap, check_currency, identity, keys_unavailable, untrusted,
 };
-use crate::ap2::{Allowance, Instrument, Limit};
-use crate::id::QuoteHash;
+use crate::ap2::{Allowance, Checkout, Instrument, Limit};
+use crate::id::{MandateId, QuoteHash};
 use crate::jose::{Digest, Jws, PublicKey, Untimely, Validity, json};
 use crate::money::{Currency, Money};
 use crate::seller::caller::{Audience, Buyer, Caller};
-use crate::seller::offer::Offer;
 use crate::seller::{Code, Refusal, Seller};
-use crate::text::quoted;
+use crate::text::{moment, quoted};
 use crate::trust::Trust;
 
 const MIN_JTI_CHARS: usize = 16;
@@ -21,6 +20,7 @@ const MIN_JTI_CHARS: usize = 16;
 #[derive(Deserialize)]
 struct Claims {
     iss: String,
+    sub: Option<String>,
     aud: Audience,
     jti: String,
     iat: i64,
@@ -87,10 +87,10 @@ impl JwsMandate {
         jws.verify(&key).map_err(invalid)?;
         mandate.max_life = authority.is_none().then_some(seller.config.guests.mandate_max_seconds);
 
-        let id = identity(&issuer, &claims.jti);
+        let id = mandate.id();
         let grant = Grant {
             holder: Digest::of(format!("{id} {}", buyer.key.thumbprint())),
-            allowances: vec![Allowance { id, limits: vec![Limit::Once] }],
+            allowances: mandate.allowances(),
             quotas: Vec::new(),
             instrument: claims.payment_instrument.clone(),
             instrument_is_vouched: authority.is_some(),
@@ -103,6 +103,11 @@ impl JwsMandate {
             issuer,
         };
         Ok((Box::new(mandate), grant))
+    }
+
+    fn id(&self) -> MandateId {
+        let issuer = &self.claims.iss;
+        identity(issuer.strip_suffix('/').unwrap_or(issuer), &self.claims.jti)
     }
 
     /// The shape alone. The signature is for the caller to check.
@@ -155,16 +160,39 @@ impl Mandate for JwsMandate {
         }
     }
 
-    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal> {
-        let expected = offer.checkout.quote_hash();
+    fn allowances(&self) -> Vec<Allowance> {
+        vec![Allowance { id: self.id(), limits: vec![Limit::Once] }]
+    }
+
+    fn holder(&self) -> Option<Digest> {
+        Some(self.holder)
+    }
+
+    fn story(&self, issuer: &str) -> Vec<String> {
+        let Claims { sub, iat, exp, quote_hash, .. } = &self.claims;
+        let person = sub.as_deref().map(|sub| format!(" for {}", quoted(sub))).unwrap_or_default();
+        let what = if quote_hash.is_some() { "this very quote" } else { "once" };
+        vec![
+            format!("{issuer} signed a mandate{person} at {}.", moment(*iat)),
+            format!(
+                "It let the agent with the key {} buy {what}, for at most {}, until {}.",
+                self.holder,
+                self.cap,
+                moment(*exp)
+            ),
+        ]
+    }
+
+    fn check_binding(&self, checkout: &Checkout) -> Result<(), Refusal> {
+        let expected = checkout.quote_hash();
         if let Some(found) = self.claims.quote_hash.filter(|found| *found != expected) {
             return Err(Code::QuoteHashMismatch
                 .because(format!("The mandate's quote_hash is {found}; expected {expected}.")));
         }
-        check_currency(self.cap, offer)
+        check_currency(self.cap, checkout)
     }
 
-    fn check_terms(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
+    fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal> {
         let Claims { iat, nbf, exp, .. } = self.claims;
         Validity { iat: Some(iat), nbf, exp: Some(exp) }.check(now).map_err(|untimely| {
             let code = if matches!(untimely, Untimely::Expired(_)) {
@@ -178,6 +206,6 @@ impl Mandate for JwsMandate {
             return Err(Code::ConstraintViolated
                 .because(format!("A guest's mandate may have its exp at most {limit} s after its iat.")));
         }
-        check_cap(self.cap, "the mandate", offer)
+        check_cap(self.cap, "the mandate", checkout)
     }
 }

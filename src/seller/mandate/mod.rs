@@ -1,6 +1,7 @@
 //! The kinds of authorization. Each answers checks 6 to 8 in its own way, and becomes one [`Grant`].
 
 mod ap2;
+mod evidence;
 mod jws;
 mod token;
 
@@ -10,15 +11,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ap2::Ap2Mandate;
+pub(crate) use evidence::{Evidence, Signed};
 pub(crate) use jws::JwsMandate;
 pub(crate) use token::OperatorToken;
 
 use super::caller::Caller;
-use super::offer::Offer;
 use super::{Code, Refusal};
-use crate::ap2::{Allowance, Instrument};
+use crate::ap2::{Allowance, Checkout, Instrument};
 use crate::id::MandateId;
-use crate::jose::{Digest, PublicKey};
+use crate::jose::Digest;
 use crate::money::Money;
 use crate::trust::{Authority, Trust};
 
@@ -26,11 +27,18 @@ use crate::trust::{Authority, Trust};
 pub(crate) trait Mandate: Send + Sync {
     fn check_audience(&self, seller_names: &[&str]) -> Result<(), Refusal>;
     fn check_holder(&self, caller: &Caller, trust: &Trust) -> Result<(), Refusal>;
-    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal>;
-    fn check_terms(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
+    fn check_binding(&self, checkout: &Checkout) -> Result<(), Refusal>;
+    fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal>;
 
-    /// Whether it was presented for this offer. A hop seen for one quote must not fetch the receipt of another.
-    fn names(&self, _: &Offer) -> bool {
+    /// What a purchase under it is counted against.
+    fn allowances(&self) -> Vec<Allowance>;
+    /// The one key that may present it, if it names one.
+    fn holder(&self) -> Option<Digest>;
+    /// Who allowed what, in sentences for a dispute.
+    fn story(&self, issuer: &str) -> Vec<String>;
+
+    /// Whether it was presented for this checkout. A hop seen for one quote must not fetch the receipt of another.
+    fn names(&self, _: &Checkout) -> bool {
         true
     }
 }
@@ -66,30 +74,13 @@ pub(crate) struct Ap2Citations {
     pub closing: MandateId,
 }
 
-/// An authorization byte for byte, with the keys that it was checked against.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(tag = "format", rename_all = "snake_case", deny_unknown_fields)]
-pub(crate) enum Evidence {
-    Ap2 { checkout: Signed, payment: Signed },
-    Jws { mandate: Signed },
-    Token { token: Signed },
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Signed {
-    pub text: String,
-    pub issuer: String,
-    pub key: PublicKey,
-}
-
 /// The identity of a token that has a `jti`.
 fn identity(issuer: &str, jti: &str) -> MandateId {
     MandateId(Digest::of(format!("{issuer}\n{jti}")).to_string())
 }
 
-fn check_currency(cap: Money, offer: &Offer) -> Result<(), Refusal> {
-    let (found, expected) = (cap.currency(), offer.total().currency());
+fn check_currency(cap: Money, checkout: &Checkout) -> Result<(), Refusal> {
+    let (found, expected) = (cap.currency(), checkout.total().currency());
     if found != expected {
         return Err(
             Code::CurrencyMismatch.because(format!("The authorization is in {found}; expected {expected}."))
@@ -98,8 +89,8 @@ fn check_currency(cap: Money, offer: &Offer) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub(super) fn check_cap(cap: Money, whose: &str, offer: &Offer) -> Result<(), Refusal> {
-    let total = offer.total();
+pub(super) fn check_cap(cap: Money, whose: &str, checkout: &Checkout) -> Result<(), Refusal> {
+    let total = checkout.total();
     if !total.is_within(cap) {
         return Err(Code::AmountExceedsCap.because(format!("The total is {total}; {whose} allows {cap}.")));
     }

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{Evidence, Grant, Mandate, Signed, check_cap, check_currency, identity};
-use crate::ap2::{Allowance, Instrument, Limit};
+use crate::ap2::{Allowance, Checkout, Instrument, Limit};
 use crate::jose::{Digest, Jws, Untimely, json};
 use crate::money::{Currency, Money};
 use crate::seller::caller::{Audience, Caller};
-use crate::seller::offer::Offer;
 use crate::seller::{Code, Refusal, Seller};
+use crate::text::{moment, quoted};
 use crate::trust::Trust;
 
 #[derive(Clone, Deserialize)]
@@ -66,7 +66,7 @@ fn read(jws: &Jws) -> Result<Claims, Refusal> {
 
 impl Claims {
     /// Our own clock set the expiry, so no skew is allowed.
-    pub fn check_current(&self, now: Timestamp) -> Result<(), Refusal> {
+    fn check_current(&self, now: Timestamp) -> Result<(), Refusal> {
         if self.exp <= now.as_second() {
             return Err(invalid(format!("it {}", Untimely::Expired(self.exp))));
         }
@@ -95,7 +95,7 @@ impl OperatorToken {
         let key = seller.identity.operator.public().clone();
         let grant = Grant {
             holder: Digest::of(id.as_str()),
-            allowances: vec![Allowance { id, limits: vec![Limit::Budget(self.cap)] }],
+            allowances: self.allowances(),
             quotas: Vec::new(),
             instrument: self.claims.payment_instrument.clone(),
             instrument_is_vouched: true,
@@ -110,7 +110,7 @@ impl OperatorToken {
     }
 }
 
-/// The token is itself the bearer, so check 3 has settled its audience, holder and time.
+/// The token is itself the bearer, so check 3 has settled its audience and holder.
 impl Mandate for OperatorToken {
     fn check_audience(&self, _: &[&str]) -> Result<(), Refusal> {
         Ok(())
@@ -120,11 +120,31 @@ impl Mandate for OperatorToken {
         Ok(())
     }
 
-    fn check_binding(&self, offer: &Offer) -> Result<(), Refusal> {
-        check_currency(self.cap, offer)
+    fn check_binding(&self, checkout: &Checkout) -> Result<(), Refusal> {
+        check_currency(self.cap, checkout)
     }
 
-    fn check_terms(&self, offer: &Offer, _: Timestamp) -> Result<(), Refusal> {
-        check_cap(self.cap, "the token", offer)
+    fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal> {
+        self.claims.check_current(now)?;
+        check_cap(self.cap, "the token", checkout)
+    }
+
+    fn allowances(&self) -> Vec<Allowance> {
+        vec![Allowance { id: identity("operator", &self.claims.jti), limits: vec![Limit::Budget(self.cap)] }]
+    }
+
+    fn holder(&self) -> Option<Digest> {
+        None
+    }
+
+    fn story(&self, _: &str) -> Vec<String> {
+        let (holder, until) = (quoted(&self.claims.sub), moment(self.claims.exp));
+        vec![
+            format!(
+                "The merchant's own operator gave {holder} a token to spend at most {} in all, until {until}.",
+                self.cap
+            ),
+            "This is the merchant's word alone. No outside authority signed for a person.".into(),
+        ]
     }
 }

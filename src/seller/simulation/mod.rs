@@ -54,6 +54,24 @@ fn no_failure_charges_twice_or_loses_a_charge() {
     assert!(seeds.count() < 10 || charges > 10, "the buyers hardly bought anything, so nothing was tested");
 }
 
+#[tokio::test]
+async fn the_svid_is_renewed_while_serving_and_old_entries_still_verify() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = Run::start(0, &Config::parse("", folder.path()).unwrap(), folder.path()).await;
+    let search = json!({"origin": "MAD", "destination": "LHR", "departure_date": "2999-01-01"});
+    for _ in 0..4 {
+        assert!(run.call(Operation::Search, search.clone(), None).await["quote"].is_object());
+        run.world().now += SignedDuration::from_hours(16 * 24);
+        run.seller.refresh_instance().await.unwrap();
+    }
+    let read = |db: &mut store::Db| Ok((db.signers()?, db.entries(&Filter::default())?));
+    let (documents, entries) = run.seller.store.read(read).await.unwrap();
+    let signers =
+        |documents| crate::ledger::Signers::verify(&run.seller.identity.bundle(), documents).unwrap();
+    assert!(entries.iter().all(|entry| signers(&documents).check(entry, true).is_ok()));
+    assert!(signers(&documents[..1]).check(entries.last().unwrap(), true).unwrap_err().contains("no SVID"));
+}
+
 struct Run {
     seed: u64,
     database: Connect,

@@ -89,3 +89,13 @@ CREATE TABLE counters (
     name  TEXT PRIMARY KEY,
     value INTEGER NOT NULL
 ) WITHOUT ROWID;
+
+CREATE TABLE tallies (
+    hour    INTEGER NOT NULL,
+    kind    TEXT NOT NULL,
+    label   TEXT NOT NULL,
+    step    INTEGER NOT NULL,
+    entries INTEGER NOT NULL,
+    amount  INTEGER NOT NULL,
+    PRIMARY KEY (hour, kind, label, step)
+) WITHOUT ROWID;

@@ -84,3 +84,9 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(2026);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }
+
+/// The SHA-256 of a value's RFC 8785 form, in hexadecimal.
+pub fn canonical_hash(value: &Value) -> String {
+    use sha2::Digest as _;
+    hex::encode(sha2::Sha256::digest(serde_json_canonicalizer::to_vec(value).unwrap()))
+}

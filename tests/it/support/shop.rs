@@ -141,6 +141,13 @@ impl Shop {
         rusqlite::Connection::open(self.path("data/counterfoil.db")).unwrap()
     }
 
+    /// Whether any of the store's files has these bytes, in a live row or not.
+    pub fn disk_has(&self, needle: &str) -> bool {
+        ["data/counterfoil.db", "data/counterfoil.db-wal"].iter().any(|name| {
+            String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).contains(needle)
+        })
+    }
+
     pub fn draft(&self) -> Draft<'_> {
         Draft::new(&self.wallet)
     }

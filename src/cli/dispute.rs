@@ -1,0 +1,111 @@
+//! `dispute` and `erase`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, ensure};
+use askama::Template;
+use serde_json::{Value, json};
+
+use super::{Common, Ending, plain};
+use crate::seller::Seller;
+use crate::seller::dispute::{self, Account};
+use crate::text;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Dispute {
+    /// Write one purchase's evidence to standard output. It holds the mandates, so keep it private
+    Export {
+        /// A quote id, order id or payment intent id
+        purchase: String,
+        /// json can be verified; html is a page to print, and holds no mandate
+        #[arg(long, default_value = "json", value_parser = ["json", "html"])]
+        format: String,
+    },
+    /// Check a dispute file with no network or database, and tell what it proves
+    Verify {
+        /// What `dispute export` wrote
+        file: PathBuf,
+        /// Believe only this trust bundle, saved from /.well-known/spiffe-bundle.json
+        #[arg(long, value_name = "FILE")]
+        bundle: Option<PathBuf>,
+        /// html is a page to print
+        #[arg(long, default_value = "text", value_parser = ["text", "html"])]
+        format: String,
+    },
+}
+
+#[derive(Template)]
+#[template(path = "dispute.html")]
+struct Page {
+    account: Account,
+}
+
+impl Dispute {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        match self {
+            Self::Export { purchase, format } => {
+                let seller = Seller::open_existing(common.config()?).await?;
+                let file = seller.dispute_file(seller.purchase(&purchase).await?).await?;
+                let account =
+                    dispute::review(file.clone(), None).context("the stored evidence does not verify")?;
+                if format == "html" { say!("{}", Page { account }.render()?) } else { say!("{file:#}") }
+            }
+            Self::Verify { file: path, bundle, format } => {
+                let file: Value = text::read_json(&path)?;
+                ensure!(
+                    file["format"] == dispute::FORMAT,
+                    "{} does not have the format {}; make it with `counterfoil dispute export`",
+                    path.display(),
+                    dispute::FORMAT
+                );
+                let pinned: Option<Value> = bundle.as_deref().map(text::read_json).transpose()?;
+                match dispute::review(file, pinned.as_ref()) {
+                    Ok(account) if format == "html" => say!("{}", Page { account }.render()?),
+                    Ok(account) => {
+                        common.report(&json!({"verdict": "valid", "account": account}), tell(&account))
+                    }
+                    Err(error) => {
+                        let message = format!(
+                            "The file does not verify: {}.",
+                            format!("{error:#}").trim_end_matches('.')
+                        );
+                        common.report(&json!({"verdict": "invalid", "message": message}), plain(&message));
+                        return Ok(Ending::Refused);
+                    }
+                }
+            }
+        }
+        Ok(Ending::Done)
+    }
+}
+
+fn tell(account: &Account) -> String {
+    let mut text = format!("The evidence for the order {} verifies.", account.order_id);
+    for section in &account.sections {
+        text += &format!("\n\n{}\n- {}", section.title, section.sentences.join("\n- "));
+    }
+    plain(&text)
+}
+
+#[derive(clap::Args)]
+pub(super) struct Erase {
+    /// A quote id, order id or payment intent id
+    purchase: String,
+}
+
+impl Erase {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let seller = Seller::open_existing(common.config()?).await?;
+        let purchase = seller.purchase(&self.purchase).await?;
+        let order = purchase.quote_id.order();
+        let erased = seller.erase(purchase).await?;
+        let text = match erased {
+            true => format!(
+                "The private data of {order} is erased. Its ledger entries stay, and its mandate stays spent."
+            ),
+            false => format!("The private data of {order} had been erased already."),
+        };
+        common.report(&json!({"order_id": order, "erased": erased}), text);
+        Ok(Ending::Done)
+    }
+}

@@ -1,0 +1,126 @@
+//! The console's front page.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::http::Uri;
+use axum::response::Response;
+use rust_decimal::Decimal;
+use serde::Deserialize;
+
+use super::Line;
+use super::chart::{Chart, Range};
+use crate::config::Config;
+use crate::doors::{page, reply};
+use crate::id::QuoteId;
+use crate::ledger::{Entry, EntryType};
+use crate::money::Currency;
+use crate::seller::{Code, Refusal, Seller};
+use crate::store::{self, Db, Filter, Tally};
+
+const LINES: usize = 25;
+
+/// The filter form. A field that is left empty is no condition.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Form {
+    range: Range,
+    #[serde(rename = "type")]
+    kind: String,
+    reason: String,
+    exercise: String,
+    id: String,
+    before: Option<u64>,
+}
+
+impl Form {
+    fn entries(&self, db: &mut Db) -> store::Result<Vec<Entry>> {
+        let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let filter = Filter {
+            kind: given(&self.kind),
+            reason: given(&self.reason),
+            exercise: given(&self.exercise),
+            before: self.before,
+            limit: Some(LINES as u64 + 1),
+            newest_first: true,
+            ..Filter::default()
+        };
+        let Some(id) = given(&self.id) else { return db.entries(&filter) };
+        if let Some(quote) = QuoteId::of_purchase(&id) {
+            return db.entries(&Filter { quote_id: Some(quote.to_string()), ..filter });
+        }
+        let found = db.entries(&Filter { correlation_id: Some(id.clone()), ..filter.clone() })?;
+        if found.is_empty() { db.entries(&Filter { request_id: Some(id), ..filter }) } else { Ok(found) }
+    }
+
+    fn query_before(&self, seq: u64) -> String {
+        let fields =
+            [("type", &self.kind), ("reason", &self.reason), ("exercise", &self.exercise), ("id", &self.id)];
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(fields.into_iter().filter(|(_, value)| !value.is_empty()))
+            .extend_pairs([("range", self.range.names().0), ("before", &seq.to_string())])
+            .finish()
+    }
+}
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct Overview<'a> {
+    config: &'a Config,
+    form: Form,
+    chart: Chart,
+    tallies: Vec<Tally>,
+    size: u64,
+    lines: Vec<Line>,
+    /// The query of the next page.
+    older: Option<String>,
+}
+
+impl Overview<'_> {
+    fn count(&self, kind: &str) -> u64 {
+        self.tallies.iter().filter(|tally| tally.kind == kind).map(|tally| tally.entries).sum()
+    }
+
+    /// Sales less refunds and lost chargebacks, in each currency that was used.
+    fn takings(&self) -> Vec<String> {
+        let mut sums = BTreeMap::from([(self.config.merchant.currency.code(), 0)]);
+        for tally in self.tallies.iter().filter(|tally| tally.kind != "refusal") {
+            *sums.entry(&tally.label).or_default() +=
+                i128::from(tally.amount) * if tally.kind == "return" { -1 } else { 1 };
+        }
+        let written = |(code, minor): (&str, i128)| {
+            let exponent = code.parse::<Currency>().ok()?.exponent();
+            Some(format!("{code} {}", Decimal::try_from_i128_with_scale(minor, exponent).ok()?))
+        };
+        sums.into_iter().filter_map(written).collect()
+    }
+
+    /// Step, reason and count, most frequent first.
+    fn refusals(&self) -> Vec<(u64, &str, u64)> {
+        let mut counts = BTreeMap::new();
+        for tally in self.tallies.iter().filter(|tally| tally.kind == "refusal") {
+            *counts.entry((tally.step, tally.label.as_str())).or_default() += tally.entries;
+        }
+        let mut rows: Vec<_> =
+            counts.into_iter().map(|((step, reason), count)| (step, reason, count)).collect();
+        rows.sort_by_key(|(.., count)| std::cmp::Reverse(*count));
+        rows
+    }
+}
+
+pub(super) async fn page(seller: Arc<Seller>, uri: Uri) -> Result<Response, Refusal> {
+    let form: Form = reply::query(&uri)?;
+    let (start, wanted) = (form.range.start(seller.clock.now()), form.clone());
+    let read = move |db: &mut Db| Ok((db.tallies(start)?, db.last_seq()?, wanted.entries(db)?));
+    let (tallies, size, entries) = seller.store.read(read).await?;
+    page::render(&Overview {
+        config: &seller.config,
+        chart: Chart::new(form.range, start, &tallies),
+        older: entries.get(LINES).map(|entry| form.query_before(entry.seq + 1)),
+        lines: entries.into_iter().take(LINES).map(Line).collect(),
+        form,
+        tallies,
+        size,
+    })
+}

@@ -1,0 +1,134 @@
+//! One transaction's story, call by call.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::http::Uri;
+use axum::response::Response;
+use serde_json::Value;
+
+use super::Line;
+use crate::config::Config;
+use crate::doors::page;
+use crate::ledger::{Entry, EntryType};
+use crate::seller::{Code, QUESTIONS, Refusal, Seller};
+use crate::store::{self, Db, Filter};
+
+const MAX_ENTRIES: usize = 200;
+
+#[derive(Template)]
+#[template(path = "transaction.html")]
+struct Transaction<'a> {
+    config: &'a Config,
+    id: &'a str,
+    calls: Vec<Call>,
+    is_cut: bool,
+    /// The sale's entry, or else the last, with its inclusion proof.
+    proven: (u64, String),
+}
+
+/// The entries that one request wrote.
+struct Call(Vec<Line>);
+
+impl Call {
+    /// Each check's question, how it went, and the word for that. None if the call tried to buy nothing.
+    fn checks(&self) -> Vec<(&'static str, &'static str, &'static str)> {
+        let Some(Line(entry)) = self.0.first() else { return Vec::new() };
+        let failed = entry.step();
+        if failed.is_none() && !entry.is(EntryType::CheckoutAuthorized) {
+            return Vec::new();
+        }
+        let has = |fact| {
+            entry.facts.get(fact).is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
+        };
+        let outcome = |step: u64| match (step, failed) {
+            (_, Some(failed)) if step == failed => ("bad", "Failed"),
+            (_, Some(failed)) if step > failed => ("soft", "Not reached"),
+            (1..=3, _) if !has("actor") && failed.is_none_or(|failed| failed > 3) => ("soft", "No bearer"),
+            (1..=2, _) if entry.fact("door").is_some_and(|door| door.starts_with("ucp")) => {
+                ("soft", "No bearer")
+            }
+            (7..=8, _) if has("repeat") => ("soft", "A repeat"),
+            (10, _) if !has("issuer_asked") => ("soft", "Not asked"),
+            _ => ("good", "Passed"),
+        };
+        (1..).zip(QUESTIONS).map(|(step, question)| (question, outcome(step).0, outcome(step).1)).collect()
+    }
+}
+
+impl Line {
+    fn remedy(&self) -> Option<&'static str> {
+        Code::ALL
+            .iter()
+            .map(|code| code.rule())
+            .find(|rule| rule.name == self.fact("reason"))
+            .map(|rule| rule.remedy)
+    }
+
+    /// The facts that tell this entry's part of the story.
+    fn highlights(&self) -> Vec<(&'static str, &str)> {
+        let names: &[_] = match &self.0 {
+            entry if entry.is(EntryType::QuoteCreated) => {
+                &[("Item", "item_id"), ("Quote", "quote_id"), ("Fares", "provider")]
+            }
+            entry if entry.is(EntryType::PaymentIntentCreated) => {
+                &[("Payment", "payment_intent"), ("Rail", "rail")]
+            }
+            entry if entry.is(EntryType::CheckoutCompleted) => {
+                &[("Order", "order_id"), ("Receipt's hash", "receipt_hash")]
+            }
+            _ => &[
+                ("Quote", "quote_id"),
+                ("Authorization", "mandate_format"),
+                ("Issuer", "mandate_issuer"),
+                ("Decline", "decline_code"),
+                ("At the rail", "reversal_id"),
+            ],
+        };
+        names.iter().filter_map(|(label, name)| Some((*label, self.0.fact(name)?))).collect()
+    }
+
+    fn raw(&self) -> String {
+        serde_json::to_string_pretty(&self.0).unwrap_or_default()
+    }
+}
+
+/// A checkout may name another correlation id than its search did, so its quote is fetched too.
+fn entries(db: &mut Db, id: String) -> store::Result<Vec<Entry>> {
+    let limit = Some(MAX_ENTRIES as u64);
+    let mut entries = db.entries(&Filter { correlation_id: Some(id), limit, ..Filter::default() })?;
+    if let Some(quote) = entries.iter().rev().find_map(|entry| entry.fact("quote_id")) {
+        let first = Filter {
+            quote_id: Some(quote.into()),
+            limit: Some(1),
+            before: entries.first().map(|entry| entry.seq),
+            ..Filter::default()
+        };
+        entries.splice(..0, db.entries(&first)?);
+    }
+    Ok(entries)
+}
+
+pub(super) async fn page(seller: Arc<Seller>, uri: Uri) -> Result<Response, Refusal> {
+    let id = uri.path().rsplit('/').next().unwrap_or_default();
+    let (owner, wanted) = (seller.clone(), id.to_owned());
+    let found = seller.store.read(move |db| {
+        let entries = entries(db, wanted)?;
+        let sale = entries.iter().find(|entry| entry.is(EntryType::CheckoutCompleted));
+        let seq = sale.or(entries.last()).map_or(0, |entry| entry.seq);
+        Ok(owner.inclusion_proof(db, seq)?.map(|proof| (entries, (seq, proof))))
+    });
+    let (entries, proven) =
+        found.await?.ok_or_else(|| Code::NotFound.because("No transaction has that correlation id."))?;
+    let (is_cut, mut calls) = (entries.len() >= MAX_ENTRIES, Vec::<Call>::new());
+    for entry in entries {
+        let same = |call: &&mut Call| {
+            call.0.iter().any(|line| line.0.fact("request_id") == entry.fact("request_id"))
+        };
+        match calls.iter_mut().find(same) {
+            Some(call) => call.0.push(Line(entry)),
+            None => calls.push(Call(vec![Line(entry)])),
+        }
+    }
+    page::render(&Transaction { config: &seller.config, id, calls, is_cut, proven })
+}

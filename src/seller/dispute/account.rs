@@ -1,0 +1,150 @@
+//! A verified purchase, told in plain sentences.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::review::Reviewed;
+use crate::jose::Jws;
+use crate::ledger::{Entry, EntryType};
+use crate::money::Money;
+use crate::text::{moment, quoted};
+
+#[derive(Serialize)]
+pub(crate) struct Account {
+    pub order_id: String,
+    pub merchant: String,
+    pub amount: Money,
+    pub sections: Vec<Section>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Section {
+    pub title: &'static str,
+    pub sentences: Vec<String>,
+}
+
+impl Account {
+    pub(super) fn of(case: &Reviewed) -> anyhow::Result<Self> {
+        let quote = Value::from(Jws::parse(case.checkout.jwt())?.claims()?);
+        let merchant = text(&quote["merchant"]["name"]).to_owned();
+        let sections = [
+            ("What was offered", offered(case, &merchant, &quote)),
+            ("Who authorized it", authorized(case)),
+            ("What was charged", charged(case)),
+            ("What this rests on", foundations(case)),
+        ];
+        Ok(Self {
+            order_id: case.completed.fact("order_id").unwrap_or_default().into(),
+            amount: case.checkout.total(),
+            sections: sections.into_iter().map(|(title, sentences)| Section { title, sentences }).collect(),
+            merchant,
+        })
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn offered(case: &Reviewed, merchant: &str, quote: &Value) -> Vec<String> {
+    let offer = format!(
+        "{merchant} ({}) signed an offer with a total of {}.",
+        case.seller_url,
+        case.checkout.total()
+    );
+    let lines = quote["line_items"].as_array().into_iter().flatten().map(|line| {
+        let item = &line["item"];
+        format!(
+            "It lists {} × {} (item {}).",
+            line["quantity"],
+            quoted(text(&item["title"])),
+            quoted(text(&item["id"]))
+        )
+    });
+    std::iter::once(offer).chain(lines).collect()
+}
+
+fn authorized(case: &Reviewed) -> Vec<String> {
+    let (entry, evidence) = (case.authorized, &case.file.evidence);
+    let issuer = entry.fact("mandate_issuer").unwrap_or_default();
+    let mut sentences = case.mandate.story(issuer);
+    if let Some(domain) = entry
+        .facts
+        .get("actor")
+        .and_then(|actor| actor["domain"].as_str())
+        .filter(|_| case.mandate.holder().is_some())
+    {
+        sentences.push(format!("The seller recorded that the call came from {domain}."));
+    }
+    if entry.facts.contains_key("guest") {
+        sentences.push(
+            "That buyer was a guest, which the merchant does not list, and known only by its key in the DNS."
+                .into(),
+        );
+    }
+    let uses = evidence.earlier_usage.iter().map(|(_, usage)| usage.total_uses).max().unwrap_or(0);
+    sentences.push(format!(
+        "The purchase was within these terms at {:.0}. By the seller's records, they had been used for {uses} earlier purchase(s).",
+        evidence.checked_at
+    ));
+    if entry.facts.get("issuer_asked") == Some(&Value::Bool(true)) {
+        sentences.push(format!(
+            "The seller recorded that it asked {issuer}, and that the mandate was not revoked."
+        ));
+    }
+    sentences
+}
+
+fn charged(case: &Reviewed) -> Vec<String> {
+    let (sale, total) = (case.completed, case.checkout.total());
+    let (at, payment) = (&sale.at, sale.fact("payment_intent").unwrap_or_default());
+    let how = match sale.fact("rail") {
+        Some("stripe") => "through Stripe",
+        Some("stripe-test") => "in Stripe's test mode, where no real money moves,",
+        _ => "on the simulation rail, where no real money moves,",
+    };
+    let mut sentences = vec![format!("{total} was charged {how} at {at}, as the payment {payment}.")];
+    sentences.extend(case.file.entries.iter().filter_map(|proven| reversal(&proven.entry)));
+    if sentences.len() == 1 {
+        sentences
+            .push(format!("The seller had recorded no refund or chargeback by {}.", moment(case.sealed_at)));
+    }
+    sentences
+}
+
+fn reversal(entry: &Entry) -> Option<String> {
+    let (amount, at, id) = (entry.amount()?, &entry.at, entry.fact("reversal_id")?);
+    Some(match entry.fact("state")? {
+        _ if entry.is(EntryType::PaymentRefunded) => format!("{amount} was refunded at {at}, as {id}."),
+        _ if entry.is(EntryType::RefundReversed) => {
+            format!("The refund {id} of {amount} was found to have failed at {at}.")
+        }
+        "pending" => format!("The chargeback {id} of {amount} was open at {at}."),
+        "done" => format!("The chargeback {id} of {amount} had gone against the merchant by {at}."),
+        _ => format!("The chargeback {id} of {amount} had gone the merchant's way by {at}."),
+    })
+}
+
+fn foundations(case: &Reviewed) -> Vec<String> {
+    let keys = case.signers.bundle.thumbprints().join(", ");
+    let whose = match case.is_pinned {
+        true => "It is the one in the trust bundle that you pinned.".into(),
+        false => format!(
+            "It comes from this file; compare it with {}/.well-known/spiffe-bundle.json.",
+            case.seller_url
+        ),
+    };
+    let mut sentences = vec![format!(
+        "The offer, the receipts and the ledger entries verify under the seller's trust-domain key {keys}. {whose}"
+    )];
+    sentences.extend(case.file.evidence.authorization.parts().into_iter().map(|(name, signed)| {
+        let (key, issuer) = (signed.key.thumbprint(), &signed.issuer);
+        format!("The {name} verifies under the key {key}. The seller held that to be a key of {issuer}, which can confirm it.")
+    }));
+    let numbers: Vec<_> = case.file.entries.iter().map(|proven| proven.entry.seq.to_string()).collect();
+    sentences.push(format!(
+        "Entries {} are proven to be in the seller's ledger, under a signed checkpoint.",
+        numbers.join(", ")
+    ));
+    sentences
+}

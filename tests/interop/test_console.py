@@ -1,0 +1,81 @@
+"""The console, in headless Chromium."""
+
+import shutil
+import urllib.parse
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+MARKUP = '"><img id=planted src=x onerror=alert(1)>'
+
+
+@pytest.fixture
+def tables():
+    return '[ledger]\naccess = "operator"\n'
+
+
+@pytest.fixture
+def page(shop):
+    token = shop.run("token", "--subject", "reader", "--scope", "ledger:read").strip()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-proxy-server"])
+        page = browser.new_page(base_url=shop.url, http_credentials={"username": "", "password": token})
+        page.route(lambda url: not url.startswith(shop.url), lambda route: pytest.fail(route.request.url))
+        yield page
+        browser.close()
+
+
+def purchase(shop, cap, **tags):
+    quote = shop.anonymous_search()
+    shop.buyer.call("create_checkout", {**shop.buyer.checkout_input(shop.mandates(cap), quote["quote_jws"]), **tags})
+    return quote
+
+
+def test_a_refusal_and_a_sale_are_found_by_keyboard_on_a_phone(shop, page):
+    sold, _ = purchase(shop, 90_000), purchase(shop, 1, exercise="R-20")
+    page.set_viewport_size({"width": 360, "height": 740})
+    policy = page.goto("/console").headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "unsafe" not in policy
+    takings = f"EUR {sold['total'] // 100}.{sold['total'] % 100:02}"
+    assert [page.inner_text(f"#{tile}") for tile in ("sales", "takings", "refusals")] == ["1", takings, "1"]
+    assert all(page.locator(f"rect.{tone}[height='1']").bounding_box()["height"] > 50 for tone in ("good", "bad"))
+
+    def follow(text):
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.matches('a') && document.activeElement.innerText") == text:
+                assert page.evaluate("document.documentElement.scrollWidth") <= 360
+                with page.expect_navigation():
+                    return page.keyboard.press("Enter")
+        raise AssertionError(f"the keyboard does not reach {text}")
+
+    follow("amount_exceeds_cap")
+    (link,) = page.get_by_role("region", name="Ledger entries").locator("td:first-child a").all_inner_texts()
+    follow(link)
+    assert page.locator(".checks strong").all_inner_texts() == ["Passed"] * 7 + ["Failed"] + ["Not reached"] * 2
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    page.goto("/console")
+    page.get_by_label("correlation id").fill(sold["id"])
+    page.keyboard.press("Enter")
+    expect(page.locator("td:first-child a")).to_have_count(4)
+    page.locator("td:first-child a").first.click()
+    for words in ("flight:MAD-LHR", "pi_sim_", "Receipt's hash", "tlog-proof", "Not asked"):
+        expect(page.locator("main")).to_contain_text(words)
+
+    page.get_by_role("link", name="Test vectors").click()
+    expect(page.get_by_role("row").filter(has_text="R-20")).to_contain_text("amount_exceeds_cap")
+
+
+def test_markup_stays_text(shop, page):
+    purchase(shop, 90_000)
+    for name in ("exercise", "correlation_id", "quote_id", "currency", "mandate_jws", MARKUP):
+        shop.buyer.call("create_checkout", {"quote_id": "q", "merchant_id": "m", "currency": "EUR", name: MARKUP})
+    query = urllib.parse.urlencode(dict.fromkeys(("type", "reason", "exercise", "id", "after"), MARKUP))
+    page.goto("/console")
+    stories = page.locator("td:first-child a").evaluate_all("links => links.map(link => link.href)")
+    assert len(stories) > 6
+    for url in (*stories, "/console/exercises", f"/console/exercises?{query}", "/console", f"/console?{query}"):
+        page.goto(url)
+        assert page.locator("h1").count() == 1 and page.locator("#planted").count() == 0
+    assert page.get_by_label("Exercise").input_value() == MARKUP
