@@ -39,5 +39,5 @@ pub(crate) fn clipped(text: &str, limit: usize) -> String {
 /// A token's time, for people.
 pub(crate) fn moment(seconds: i64) -> String {
     jiff::Timestamp::from_second(seconds)
-        .map_or_else(|_| format!("{seconds} (Unix seconds)"), |at| at.to_string())
+        .map_or_else(|_| format!("{seconds} (Unix seconds)"), |at| at.strftime("%F %T UTC").to_string())
 }

@@ -46,6 +46,10 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+fn when(entry: &Entry) -> String {
+    entry.at.parse().map(|at: jiff::Timestamp| moment(at.as_second())).unwrap_or_default()
+}
+
 fn offered(case: &Reviewed, merchant: &str, quote: &Value) -> Vec<String> {
     let offer = format!(
         "{merchant} ({}) signed an offer with a total of {}.",
@@ -83,9 +87,14 @@ fn authorized(case: &Reviewed) -> Vec<String> {
         );
     }
     let uses = evidence.earlier_usage.iter().map(|(_, usage)| usage.total_uses).max().unwrap_or(0);
+    let history = match uses {
+        0 => "had not been used before".into(),
+        1 => "had been used once before".into(),
+        more => format!("had been used {more} times before"),
+    };
+    let at = moment(evidence.checked_at.as_second());
     sentences.push(format!(
-        "The purchase was within these terms at {:.0}. By the seller's records, they had been used for {uses} earlier purchase(s).",
-        evidence.checked_at
+        "The purchase was within these terms at {at}. By the seller's records, they {history}."
     ));
     if entry.facts.get("issuer_asked") == Some(&Value::Bool(true)) {
         sentences.push(format!(
@@ -97,7 +106,7 @@ fn authorized(case: &Reviewed) -> Vec<String> {
 
 fn charged(case: &Reviewed) -> Vec<String> {
     let (sale, total) = (case.completed, case.checkout.total());
-    let (at, payment) = (&sale.at, sale.fact("payment_intent").unwrap_or_default());
+    let (at, payment) = (when(sale), sale.fact("payment_intent").unwrap_or_default());
     let how = match sale.fact("rail") {
         Some("stripe") => "through Stripe",
         Some("stripe-test") => "in Stripe's test mode, where no real money moves,",
@@ -113,7 +122,7 @@ fn charged(case: &Reviewed) -> Vec<String> {
 }
 
 fn reversal(entry: &Entry) -> Option<String> {
-    let (amount, at, id) = (entry.amount()?, &entry.at, entry.fact("reversal_id")?);
+    let (amount, at, id) = (entry.amount()?, when(entry), entry.fact("reversal_id")?);
     Some(match entry.fact("state")? {
         _ if entry.is(EntryType::PaymentRefunded) => format!("{amount} was refunded at {at}, as {id}."),
         _ if entry.is(EntryType::RefundReversed) => {
