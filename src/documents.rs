@@ -20,6 +20,7 @@ const SCHEMAS: &[(&str, &str)] = &embedded!("schemas":
     "checkout.schema.json",
     "checkout-result.schema.json",
     "refusal.schema.json",
+    "ucp-tools.schema.json",
 );
 
 pub(crate) struct Documents {

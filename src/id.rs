@@ -110,6 +110,36 @@ text_id! {
     pub(crate) OrderId
 }
 
+text_id! {
+    /// Names one webhook, however often it is sent.
+    pub(crate) WebhookId
+}
+
+/// A session's id, or the address of one of its pages. It is a secret: its quote's UUID, then 122 random bits.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct SessionToken(String);
+
+impl SessionToken {
+    pub fn fresh(quote: &QuoteId) -> Self {
+        Self(format!("{}_{}", quote.0.trim_start_matches("q_"), Uuid::new_v4().simple()))
+    }
+
+    /// The quote that `text` would be a token of.
+    pub fn quote_of(text: &str) -> Option<QuoteId> {
+        QuoteId::parse(&format!("q_{}", text.split_once('_')?.0))
+    }
+
+    /// Hashes are compared, so that the time taken tells nothing.
+    pub fn is(&self, text: &str) -> bool {
+        DocumentHash::of(&self.0) == DocumentHash::of(text)
+    }
+
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
 /// 74 random bits after a timestamp, so that new rows land together in an index.
 fn fresh() -> Uuid {
     Uuid::new_v7(uuid::Timestamp::now(NoContext))
@@ -153,6 +183,12 @@ impl CorrelationId {
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
         is_lowercase_uuid(text).then(|| Self(text.to_owned()))
+    }
+}
+
+impl WebhookId {
+    pub(crate) fn fresh() -> Self {
+        Self(fresh().to_string())
     }
 }
 

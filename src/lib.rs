@@ -18,6 +18,8 @@ mod text;
 #[cfg(feature = "server")]
 mod buyer;
 #[cfg(feature = "server")]
+mod catalog;
+#[cfg(feature = "server")]
 mod cli;
 #[cfg(feature = "server")]
 mod clock;
@@ -39,6 +41,8 @@ mod seller;
 mod store;
 #[cfg(feature = "server")]
 mod trust;
+#[cfg(feature = "server")]
+mod ucp;
 
 /// The `counterfoil` binary's way in.
 #[cfg(feature = "server")]

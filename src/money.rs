@@ -23,6 +23,10 @@ impl Currency {
         self.iso.code()
     }
 
+    pub(crate) fn symbol(self) -> String {
+        self.iso.symbol().symbol
+    }
+
     /// How many decimal places a major unit has: 2 for EUR, 0 for JPY, 3 for KWD.
     pub fn exponent(self) -> u32 {
         self.exponent

@@ -50,7 +50,16 @@ impl<'a> Presented<'a> {
         Ok(())
     }
 
-    pub fn verify<C: Closed>(mut self, issuer_key: &PublicKey) -> Result<Chain<C>, Error> {
+    pub fn verify<C: Closed>(self, issuer_key: &PublicKey) -> Result<Chain<C>, Error> {
+        let chain = self.follow(issuer_key)?;
+        chain
+            .open
+            .iter()
+            .try_for_each(|mandate| mandate.check_bounded().map_err(|error| error.within(mandate.place)))?;
+        Ok(chain)
+    }
+
+    pub(super) fn follow<C: Closed>(mut self, issuer_key: &PublicKey) -> Result<Chain<C>, Error> {
         self.check_root(issuer_key)?;
         let mut current = self.root;
         let root_id = segment::identity(current.jws.text);

@@ -67,6 +67,20 @@ impl Checkout {
         Self::read(&jws)
     }
 
+    /// Reads the `checkout_jwt` of a UCP purchase, in either form: the detached `merchant_authorization` with its
+    /// payload put back, or a second JWT over a checkout that has one. `seller` must have made every signature.
+    pub fn from_ucp(jwt: &str, seller: &PublicKey) -> Result<Self, Error> {
+        let mut claims = Jws::parse(jwt).and_then(|jws| jws.claims()).map_err(unusable)?;
+        let Some(ap2) = claims.remove("ap2") else { return Self::signed_by(jwt, seller) };
+        let detached = ap2["merchant_authorization"].as_str().and_then(|text| text.split_once(".."));
+        let (header, signature) =
+            detached.ok_or_else(|| unusable("its ap2 has no merchant_authorization"))?;
+        let reattached = format!("{header}.{}.{signature}", crate::jose::encode(json::canonical(&claims)?));
+        let verified = Jws::parse(&reattached).and_then(|jws| jws.verify(seller));
+        verified.map_err(|error| unusable(format!("merchant_authorization: {error}")))?;
+        Self::signed_by(jwt, seller)
+    }
+
     /// Reads a checkout from the seller's own records, without checking its signature.
     /// Never give this a buyer's copy.
     pub fn from_own_records(jwt: &str) -> Result<Self, Error> {

@@ -61,6 +61,7 @@ pub(super) struct Open {
     pub key: PublicKey,
     pub constraints: Vec<Constraint>,
     pub presets: Vec<(&'static str, Value)>,
+    has_expiry: bool,
 }
 
 impl Open {
@@ -76,10 +77,7 @@ impl Open {
         let jwk =
             content.get("cnf").and_then(|cnf| cnf.get("jwk")).ok_or_else(|| unsound("it has no cnf.jwk"))?;
         let key = PublicKey::from_jwk(jwk).map_err(|error| unsound(format!("cnf.jwk: {error}")))?;
-        // A withheld exp looks like a decoy, so one that is missing cannot mean "for ever".
-        if !content.get("exp").or(envelope.get("exp")).is_some_and(Value::is_i64) {
-            return Err(unsound("an open mandate must disclose an exp"));
-        }
+        let has_expiry = content.get("exp").or(envelope.get("exp")).is_some_and(Value::is_i64);
         let Some(Value::Array(listed)) = content.get("constraints") else {
             return Err(unsound("it has no constraints array"));
         };
@@ -94,17 +92,33 @@ impl Open {
         if hides_a_limit {
             constraints.push(Constraint::Withheld);
         }
-        let required = match place.side {
+        let presets =
+            PRESETTABLE.into_iter().filter_map(|name| Some((name, content.remove(name)?))).collect();
+        Ok(Self { place, id: segment::identity(jws.text), hash, key, constraints, presets, has_expiry })
+    }
+
+    /// No mandate may leave everything to the agent, or for ever.
+    pub fn check_bounded(&self) -> Result<(), Error> {
+        // A withheld exp looks like a decoy, so one that is missing cannot mean "no end".
+        if !self.has_expiry {
+            return Err(unsound("an open mandate must disclose an exp"));
+        }
+        let required = match self.place.side {
             Side::Checkout => "checkout.line_items",
             Side::Payment => "payment.reference",
         };
         // An unresolved constraint refuses the pair later, with the code that lets an agent try again.
-        if !constraints.iter().any(|constraint| constraint.name() == required || constraint.is_unresolved()) {
-            return Err(unsound(format!("an open {} mandate needs a {required} constraint", place.side)));
+        if !self
+            .constraints
+            .iter()
+            .any(|constraint| constraint.name() == required || constraint.is_unresolved())
+        {
+            return Err(unsound(format!(
+                "an open {} mandate needs a {required} constraint",
+                self.place.side
+            )));
         }
-        let presets =
-            PRESETTABLE.into_iter().filter_map(|name| Some((name, content.remove(name)?))).collect();
-        Ok(Self { place, id: segment::identity(jws.text), hash, key, constraints, presets })
+        Ok(())
     }
 }
 

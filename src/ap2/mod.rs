@@ -28,6 +28,8 @@ mod error;
 mod explain;
 mod line_items;
 mod mandate;
+#[cfg(test)]
+mod nested_vectors;
 mod pair;
 pub(crate) mod receipt;
 mod segment;

@@ -33,18 +33,8 @@ impl Pair {
     /// Both chains are for this checkout, and for each other.
     pub fn check_binding(&self, checkout: &Checkout, seller_id: Option<&str>) -> Result<(), Error> {
         let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
-        let (closed, payment, hash) = (&self.checkout.closed, &self.payment.closed, checkout.hash());
-        if closed.checkout_jwt != checkout.jwt {
-            return mismatch(format!(
-                "checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"
-            ));
-        }
-        if !hash.is(&closed.checkout_hash) {
-            return mismatch(format!(
-                "checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt",
-                quoted(&closed.checkout_hash)
-            ));
-        }
+        let (payment, hash) = (&self.payment.closed, checkout.hash());
+        self.checkout.closed.check_binding(checkout)?;
         if !hash.is(&payment.transaction_id) {
             return mismatch(format!(
                 "transaction_id is {}; expected {hash}, the checkout_hash",
@@ -223,6 +213,24 @@ impl Pair {
                     .iter()
                     .any(|constraint| matches!(constraint, Constraint::AllowedInstruments(_)))
         })
+    }
+}
+
+impl ClosedCheckout {
+    pub(super) fn check_binding(&self, checkout: &Checkout) -> Result<(), Error> {
+        let (mismatch, hash) = (|why: String| Err(ErrorKind::WrongPurchase.because(why)), checkout.hash());
+        if self.checkout_jwt != checkout.jwt {
+            return mismatch(format!(
+                "checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"
+            ));
+        }
+        if !hash.is(&self.checkout_hash) {
+            return mismatch(format!(
+                "checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt",
+                quoted(&self.checkout_hash)
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -68,7 +68,7 @@ pub struct Client {
     pub door: Door,
     /// Opens a closed ledger.
     pub ledger_token: Option<String>,
-    http: reqwest::Client,
+    pub(super) http: reqwest::Client,
 }
 
 impl Client {
@@ -79,7 +79,7 @@ impl Client {
         Ok(Self { url: url.to_string(), door, ledger_token: None, http })
     }
 
-    async fn send(
+    pub(super) async fn send(
         &self,
         request: reqwest::RequestBuilder,
         bearer: Option<&String>,

@@ -2,11 +2,13 @@
 
 mod client;
 mod draft;
+mod platform;
 mod vector;
 mod wallet;
 
 pub use client::{Answer, Client, Door, Quote};
 pub use draft::{Draft, Form, Held, Request};
+pub use platform::Platform;
 pub use wallet::Wallet;
 
 pub(crate) use vector::{Need, Vector};

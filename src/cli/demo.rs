@@ -3,11 +3,11 @@ use std::net::SocketAddr;
 use anyhow::{Context as _, bail, ensure};
 use serde_json::{Value, json};
 
-use super::buy::{describe_quote, describe_refusal, describe_sale};
+use super::buy::{describe_quote, describe_refusal, describe_sale, text};
 use super::ledger::{self, Source};
 use super::rehearsal::Rehearsal;
 use super::{Common, Ending, init, serve};
-use crate::buyer::{Client, Door, Draft, Form, Quote, Request, in_thirty_days};
+use crate::buyer::{Client, Door, Draft, Form, Platform, Quote, Request, in_thirty_days};
 use crate::store::Filter;
 
 #[derive(clap::Args)]
@@ -31,7 +31,13 @@ impl Demo {
         let listen =
             self.listen.unwrap_or_else(|| ([127, 0, 0, 1], if self.serve { 8787 } else { 0 }).into());
         let stop = serve::stop_signal()?;
-        let stage = Rehearsal::start(listen, |wallet, _| Ok(init::sandbox_tables(wallet))).await?;
+        let mut platform = None;
+        let tables = |wallet: &_, folder: &_| {
+            let (made, table) = Platform::create(folder, true)?;
+            platform = Some(made);
+            Ok(init::sandbox_tables(wallet) + init::shop_tables(folder)? + &table)
+        };
+        let stage = Rehearsal::start(listen, tables).await?;
         let mut story = Story { common, client: Client::new(stage.url(), Door::Rest)?, chapter: 0 };
         let id = &stage.seller.instance().document.spiffe_id;
         story.tell(
@@ -39,10 +45,12 @@ impl Demo {
             format!("{}\n{id}", stage.url()),
         );
         story.flight(&Draft::new(&stage.wallet)).await?;
+        story.shop(&platform.context("the shop has no platform")?, &Draft::new(&stage.wallet)).await?;
         story.audit().await?;
 
         if self.serve {
-            let next = format!("{}/\ncounterfoil buy --config {}", stage.url(), stage.config_file.display());
+            let next =
+                format!("{}/console\ncounterfoil buy --config {}", stage.url(), stage.config_file.display());
             story.tell("The seller stays up until Ctrl-C, and is then deleted. Try these", next);
             stop.await;
         }
@@ -54,8 +62,8 @@ impl Demo {
 impl Story<'_> {
     fn tell(&mut self, heading: &str, detail: String) {
         self.chapter += 1;
-        let text = format!("{}. {heading}\n   {}\n", self.chapter, detail.replace('\n', "\n   "));
-        self.common.report(&json!({"step": self.chapter, "title": heading, "detail": detail}), text);
+        let told = format!("{}. {heading}\n   {}\n", self.chapter, detail.replace('\n', "\n   "));
+        self.common.report(&json!({"step": self.chapter, "title": heading, "detail": detail}), told);
     }
 
     async fn quote(&self) -> anyhow::Result<Quote> {
@@ -113,6 +121,47 @@ impl Story<'_> {
 
         let refusal = self.refused(&draft.present(&held, &self.quote().await?)?, "mandate_consumed").await?;
         self.tell("It replays the spent mandate on a new quote", describe_refusal(&refusal));
+        Ok(())
+    }
+
+    async fn shop(&mut self, platform: &Platform, draft: &Draft<'_>) -> anyhow::Result<()> {
+        let found = platform.post(&self.client, "/catalog/search", &json!({"query": "blue mugs"})).await?;
+        let (product, address) = (
+            &found["products"][0],
+            json!({"street_address": "Calle Mayor 1", "address_locality": "Madrid", "address_country": "ES"}),
+        );
+        let cart = json!({
+            "line_items": [{"item": {"id": product["id"]}, "quantity": 1}],
+            "fulfillment": {"methods": [{"type": "shipping", "destinations": [address]}]},
+        });
+        let checkout = platform.post(&self.client, "/checkout-sessions", &cart).await?;
+        let (signed, path) = (
+            Platform::verified(&self.client, &checkout).await?,
+            format!("/checkout-sessions/{}/complete", text(&checkout["id"])),
+        );
+        let offer = format!(
+            "{}, shipped to Madrid, for {}. The shop's signatures verify.",
+            text(&product["title"]),
+            signed.total()
+        );
+        self.tell(
+            "The seller is also a UCP shop. A platform searches its catalog, and builds a checkout",
+            offer,
+        );
+
+        let completion = Platform::completion(draft, &signed)?;
+        let mut bogus = completion.clone();
+        bogus["ap2"]["checkout_mandate"] = json!("not.a.mandate");
+        let refusal = &platform.post(&self.client, &path, &bogus).await?["messages"][0]["refusal"];
+        ensure!(refusal["error"]["code"] == "mandate_invalid", "the shop should have refused the mandate");
+        self.tell("It sends the text not.a.mandate as its mandate", describe_refusal(refusal));
+
+        let completed = platform.post(&self.client, &path, &completion).await?;
+        ensure!(completed["status"] == "completed", "the shop answered {}", completed["messages"]);
+        self.tell(
+            "With real mandates, it passes the same checks as the flight",
+            format!("The order is {}.", text(&completed["order"]["id"])),
+        );
         Ok(())
     }
 

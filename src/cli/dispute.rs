@@ -46,8 +46,8 @@ impl Dispute {
             Self::Export { purchase, format } => {
                 let seller = Seller::open_existing(common.config()?).await?;
                 let file = seller.dispute_file(seller.purchase(&purchase).await?).await?;
-                let account =
-                    dispute::review(file.clone(), None).context("the stored evidence does not verify")?;
+                let account = dispute::review(file.clone(), None, seller.clock.now())
+                    .context("the stored evidence does not verify")?;
                 if format == "html" { say!("{}", Page { account }.render()?) } else { say!("{file:#}") }
             }
             Self::Verify { file: path, bundle, format } => {
@@ -58,8 +58,8 @@ impl Dispute {
                     path.display(),
                     dispute::FORMAT
                 );
-                let pinned: Option<Value> = bundle.as_deref().map(text::read_json).transpose()?;
-                match dispute::review(file, pinned.as_ref()) {
+                let pinned = bundle.as_deref().map(super::ledger::read_bundle).transpose()?;
+                match dispute::review(file, pinned.as_ref(), jiff::Timestamp::now()) {
                     Ok(account) if format == "html" => say!("{}", Page { account }.render()?),
                     Ok(account) => {
                         common.report(&json!({"verdict": "valid", "account": account}), tell(&account))

@@ -5,7 +5,7 @@ use anyhow::{Context as _, ensure};
 use serde_json::json;
 
 use super::{Common, Ending};
-use crate::buyer::Wallet;
+use crate::buyer::{Platform, Wallet};
 use crate::config::{Config, DEFAULT_FILE};
 use crate::identity::Identity;
 
@@ -17,6 +17,9 @@ pub(super) struct Init {
     /// Also make a trusted test authority and buyer, for `buy` and `exercise`
     #[arg(long)]
     sandbox: bool,
+    /// Sell a small catalog over UCP, in place of flights
+    #[arg(long)]
+    shop: bool,
 }
 
 pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
@@ -25,6 +28,15 @@ pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
 pub(super) fn sandbox_tables(wallet: &Wallet) -> String {
     let revoked = format!("revoked_kids = [{:?}] ", wallet.revoked.kid());
     include_str!("../../config/sandbox.toml").replace("revoked_kids = []                 ", &revoked)
+}
+
+/// Writes the sample products, unless a catalog is there, and gives the tables of a shop that sells them.
+pub(super) fn shop_tables(folder: &Path) -> anyhow::Result<&'static str> {
+    let products = folder.join("products.csv");
+    if !products.exists() {
+        write_new(&products, include_str!("../../config/products.csv"))?;
+    }
+    Ok(include_str!("../../config/shop.toml"))
 }
 
 pub(super) fn write_new(path: &Path, text: &str) -> anyhow::Result<()> {
@@ -44,6 +56,16 @@ impl Init {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
 
         let mut text = TEMPLATE.to_owned();
+        if self.shop {
+            let ours = [
+                ("demo-travel-seller", "my-shop"),
+                ("Demo Travel Seller", "My Shop"),
+                ("\"travel\"", "\"retail\""),
+                ("= \"fixture\"", "= \"none\"   "),
+            ];
+            text = ours.into_iter().fold(text, |text, (sample, ours)| text.replacen(sample, ours, 1));
+            text = text + shop_tables(folder)? + &Platform::create(folder, false)?.1;
+        }
         if self.sandbox {
             text += &sandbox_tables(&Wallet::create(folder)?);
         }
@@ -58,6 +80,7 @@ impl Init {
         write_new(&path, &text)?;
 
         let next = match self.sandbox {
+            _ if self.shop => "put your products in products.csv, and run `counterfoil serve` in that folder",
             true => "run `counterfoil serve` in that folder, and `counterfoil buy` beside it",
             false => {
                 "list your [[authorities]] and [[buyers]] in it, and run `counterfoil serve` in that folder"

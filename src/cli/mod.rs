@@ -20,6 +20,7 @@ mod keys;
 mod ledger;
 mod rehearsal;
 mod serve;
+mod shop;
 mod token;
 mod verify;
 
@@ -92,6 +93,12 @@ enum Command {
     /// Manage this instance's key
     #[command(subcommand)]
     Keys(keys::Keys),
+    /// Check a shop's products
+    #[command(subcommand)]
+    Catalog(shop::Catalog),
+    /// List, show or ship what was sold
+    #[command(subcommand)]
+    Orders(shop::Orders),
     /// Refund a purchase, whole or in part
     Refund(books::Refund),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there
@@ -140,6 +147,8 @@ pub fn main() -> ExitCode {
             Command::Dispute(dispute) => dispute.run(&common).await,
             Command::Erase(erase) => erase.run(&common).await,
             Command::Keys(keys) => keys.run(&common).await,
+            Command::Catalog(catalog) => catalog.run(&common),
+            Command::Orders(orders) => orders.run(&common).await,
             Command::Ledger(ledger) => ledger.run(&common).await,
         }
     };

@@ -1,5 +1,6 @@
 //! The configuration file, and the secrets that come from the environment.
 
+mod shop;
 mod tables;
 mod values;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use serde::Deserialize;
 
+pub(crate) use shop::*;
 pub(crate) use tables::*;
 pub(crate) use values::{BaseUrl, Secret};
 
@@ -35,6 +37,12 @@ pub(crate) struct Config {
     pub ledger: Ledger,
     pub evidence: Evidence,
     pub limits: Limits,
+    pub catalog: Catalog,
+    pub shipping: Vec<Shipping>,
+    pub discounts: Vec<Discount>,
+    pub taxes: Vec<Tax>,
+    pub links: Vec<Link>,
+    pub platforms: Vec<Platform>,
     #[serde(skip)]
     pub public_url: BaseUrl,
     /// The folder that relative paths start from.
@@ -85,6 +93,12 @@ impl Default for Config {
             ledger: Ledger::default(),
             evidence: Evidence::default(),
             limits: Limits::default(),
+            catalog: Catalog::default(),
+            shipping: Vec::new(),
+            discounts: Vec::new(),
+            taxes: Vec::new(),
+            links: Vec::new(),
+            platforms: Vec::new(),
             public_url: BaseUrl::default(),
             folder: PathBuf::new(),
             environment: Environment::default(),
@@ -184,6 +198,10 @@ impl Config {
 
     pub fn sells_flights(&self) -> bool {
         self.fares.source != FareSource::None
+    }
+
+    pub fn has_shop(&self) -> bool {
+        self.catalog.products.is_some()
     }
 
     pub fn ledger_is_public(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use axum::http::request::Parts;
+
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
 
@@ -59,7 +59,7 @@ impl Tools for FlightTools {
         ]
     }
 
-    async fn call(&self, name: &str, call: ToolCall, _: &Parts) -> Option<Result<CallToolResult, ErrorData>> {
+    async fn call(&self, name: &str, call: ToolCall) -> Option<Result<CallToolResult, ErrorData>> {
         Some(Ok(
             match self.0.call(self.door(), Operation::named(name)?, call.arrival, call.arguments).await {
                 Ok(output) => CallToolResult::structured(output),

@@ -1,6 +1,6 @@
 //! The Model Context Protocol, on rmcp: stateless, with JSON replies.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use axum::body::{Body, Bytes};
@@ -34,19 +34,17 @@ pub(super) trait Tools: Send + Sync + 'static {
     fn instructions(&self) -> &'static str;
     fn list(&self) -> Vec<Tool>;
     /// `None` if there is no such tool.
-    async fn call(
-        &self,
-        name: &str,
-        call: ToolCall,
-        http: &Parts,
-    ) -> Option<Result<CallToolResult, ErrorData>>;
+    async fn call(&self, name: &str, call: ToolCall) -> Option<Result<CallToolResult, ErrorData>>;
 }
 
 /// A `tools/call` as it was sent. It travels beside rmcp, which would refuse bad arguments before they reach the ledger.
 pub(super) struct ToolCall {
     pub arrival: Arrival,
     pub arguments: Value,
+    pub http: Parts,
     pub body: Bytes,
+    /// A tool sets this to give its JSON-RPC error the HTTP status of a refusal.
+    pub status: Arc<OnceLock<Code>>,
 }
 
 /// Emptied when a tool takes the call.
@@ -104,12 +102,18 @@ impl Handler {
                     );
                 }
             };
-        let mut pending = Pending::default();
+        let (mut pending, status) = (Pending::default(), Arc::<OnceLock<Code>>::default());
         if message["method"] == "tools/call" {
             let arguments = message
                 .pointer_mut("/params/arguments")
                 .map_or(json!({}), |sent| std::mem::replace(sent, json!({})));
-            pending = Pending(Arc::new(Mutex::new(Some(ToolCall { arrival, arguments, body }))));
+            pending = Pending(Arc::new(Mutex::new(Some(ToolCall {
+                arrival,
+                arguments,
+                http: parts.clone(),
+                body,
+                status: status.clone(),
+            }))));
         }
         // Every reply is JSON, so plain curl need not say so.
         parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
@@ -123,7 +127,11 @@ impl Handler {
                 Code::RequestInvalid.because("The tools/call request does not follow the protocol.");
             self.seller.unreadable(self.tools.door(), None, call.arrival.request_id, refusal).await;
         }
-        as_json(response.into_response(), &message["id"]).await
+        let response = as_json(response.into_response(), &message["id"]).await;
+        match status.get() {
+            Some(code) => reply::with_refusal_headers(*code, response),
+            None => response,
+        }
     }
 }
 
@@ -163,12 +171,11 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let http = context.extensions.get::<Parts>();
-        let taken = http.and_then(|http| Some((http, http.extensions.get::<Pending>()?.take()?)));
-        let (http, call) =
-            taken.ok_or_else(|| ErrorData::internal_error("the call's arguments were lost", None))?;
+        let taken =
+            context.extensions.get::<Parts>().and_then(|http| http.extensions.get::<Pending>()?.take());
+        let call = taken.ok_or_else(|| ErrorData::internal_error("the call's arguments were lost", None))?;
         let request_id = call.arrival.request_id.clone();
-        if let Some(outcome) = self.tools.call(&request.name, call, http).await {
+        if let Some(outcome) = self.tools.call(&request.name, call).await {
             return outcome.map(Into::into);
         }
         let message = format!("There is no tool {}. tools/list names them.", quoted(&request.name));

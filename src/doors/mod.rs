@@ -10,6 +10,7 @@ mod mcp;
 mod page;
 mod reply;
 mod rest;
+mod ucp;
 mod well_known;
 
 use std::sync::Arc;
@@ -39,6 +40,7 @@ fn router(seller: &Arc<Seller>) -> Router {
         .merge(rest::routes())
         .merge(flight_tools::routes(seller))
         .merge(a2a::routes())
+        .merge(ucp::routes(seller))
         .merge(home::routes())
         .merge(page::routes())
         .merge(well_known::routes())

@@ -80,9 +80,7 @@ pub(super) fn rpc_error(id: &Value, code: i32, message: &str) -> Value {
 
 /// Some clients show only the message, so it starts with the reason code and ends with the remedy.
 pub(super) fn rpc_refusal(id: &Value, code: i32, refused: &Refused) -> Value {
-    let (rule, message) =
-        (refused.code.rule(), refused.body["error"]["message"].as_str().unwrap_or_default());
-    let mut reply = rpc_error(id, code, &format!("{}: {message} {}", rule.name, rule.remedy));
+    let mut reply = rpc_error(id, code, &format!("{}: {}", refused.code.rule().name, refused.in_words()));
     reply["error"]["data"] = refused.body.clone();
     reply
 }

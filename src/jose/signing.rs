@@ -63,6 +63,12 @@ impl SigningKey {
         self.jws(&json!({"alg": "ES256", "typ": typ, "kid": self.kid}), claims)
     }
 
+    /// A JWS with its payload left out (RFC 7515, appendix F).
+    pub(crate) fn detached(&self, payload: &[u8]) -> Result<String, Error> {
+        let header = encode(json!({"alg": "ES256", "kid": self.kid}).to_string());
+        Ok(format!("{header}..{}", encode(self.sign(format!("{header}.{}", encode(payload)).as_bytes())?)))
+    }
+
     /// A compact JWS with any header.
     pub fn jws(&self, header: &impl Serialize, claims: &impl Serialize) -> Result<String, Error> {
         let unwritable = |error: serde_json::Error| Error(error.to_string());

@@ -36,6 +36,11 @@ entry_types! {
     PaymentRefunded "payment.refunded",
     RefundReversed "refund.reversed",
     PaymentDisputed "payment.disputed",
+    SessionCreated "session.created",
+    SessionUpdated "session.updated",
+    SessionCanceled "session.canceled",
+    RequestReplayed "request.replayed",
+    OrderShipped "order.shipped",
     EvidenceErased "evidence.erased",
     KeyRotated "key.rotated",
 }

@@ -60,6 +60,16 @@ impl Refused {
     pub fn unrecorded(refusal: &Refusal, request_id: &RequestId) -> Self {
         Self { code: refusal.code, body: refusal.body(request_id, None) }
     }
+
+    pub(super) fn crashed(request_id: &RequestId) -> Self {
+        Self::unrecorded(&Code::InternalError.because("The seller failed while answering."), request_id)
+    }
+
+    /// The message and the remedy, for a client that shows one line.
+    pub fn in_words(&self) -> String {
+        let error = &self.body["error"];
+        [&error["message"], &error["remedy"]].map(|text| text.as_str().unwrap_or_default()).join(" ")
+    }
 }
 
 impl Seller {
@@ -82,12 +92,7 @@ impl Seller {
                 }
             }
         };
-        self.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|_| {
-            Err(Refused::unrecorded(
-                &Code::InternalError.because("The seller failed while answering."),
-                &request_id,
-            ))
-        })
+        self.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|_| Err(Refused::crashed(&request_id)))
     }
 
     /// Records a call that its door could not read.

@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use super::caller::{Buyer, Caller};
 use super::history::{History, Repeat};
-use super::mandate::{Ap2Mandate, Grant, JwsMandate, Mandate, OperatorToken, check_cap};
+use super::mandate::{Ap2Mandate, Grant, JwsMandate, Mandate, OperatorToken, PlatformWord, check_cap};
 use super::offer::{Offer, Wanted};
+use super::shop::Completion;
 use super::{Code, Operation, Refusal, Seller, Trail, guest};
+use crate::ap2::Instrument;
 use crate::id::AttemptId;
 use crate::jose::Jws;
 use crate::jose::json::Object;
@@ -45,6 +47,7 @@ pub(super) enum Authorization<'a> {
     Ap2(Chains<'a>),
     Jws(&'a str, &'a Buyer),
     Token(&'a OperatorToken),
+    Platform(PlatformWord, Instrument),
 }
 
 pub(super) enum Verdict {
@@ -97,6 +100,16 @@ pub(super) async fn run(
     authorize(seller, &caller, authorization, &wanted, trail).await
 }
 
+/// Checks 4 to 10, for a UCP session. That door has no bearer, and authenticates its platform as check 3.
+pub(super) async fn run_for_session(
+    seller: &Seller,
+    completion: &Completion<'_>,
+    trail: &mut Trail,
+) -> Result<Verdict, Refusal> {
+    let authorization = completion.authorization(seller)?;
+    authorize(seller, &Caller::Anonymous, authorization, &Wanted::Session(completion), trail).await
+}
+
 /// Checks 1 to 3. With no bearer they have nothing to check.
 pub(super) async fn identify(
     seller: &Seller,
@@ -112,7 +125,7 @@ pub(super) async fn identify(
 }
 
 /// Checks 5 to 10, which every door shares.
-pub(super) async fn authorize(
+async fn authorize(
     seller: &Seller,
     caller: &Caller,
     authorization: Authorization<'_>,
@@ -123,7 +136,7 @@ pub(super) async fn authorize(
     check_6_for_this_caller_and_seller(seller, &*mandate, caller)?;
 
     // A repeat is recognised before anything that can expire, so a lost reply is never a lost receipt.
-    let (offer, history) = wanted.look_up(seller, caller, &grant).await?;
+    let (offer, history) = wanted.look_up(seller, caller, &*mandate, &grant).await?;
     if let Some(offer) = &offer {
         offer.describe(trail);
     }
@@ -222,12 +235,14 @@ async fn check_5_mandate_is_trusted_and_sound(
             Authorization::Ap2(_) => "ap2",
             Authorization::Jws(..) => "jws",
             Authorization::Token(_) => "token",
+            Authorization::Platform(..) => "platform",
         },
     );
     let (mandate, mut grant) = match authorization {
         Authorization::Ap2(chains) => Ap2Mandate::verify(seller, chains).await?,
         Authorization::Jws(jws, buyer) => JwsMandate::verify(seller, jws, buyer).await?,
         Authorization::Token(token) => token.as_mandate(seller),
+        Authorization::Platform(word, instrument) => word.as_mandate(instrument),
     };
     trail.note("mandate_issuer", &grant.issuer);
     if let Some(domain) = caller.guest() {

@@ -61,7 +61,7 @@ codes! {
     IdentityRevoked "identity_revoked" [3] 401 final
         "Use another key or token. The merchant has revoked this one.";
     SignatureInvalid "signature_invalid" [3] 401 final
-        "Sign header.payload with ES256, as 64 bytes r and s, using the key that kid names.";
+        "Sign with ES256, as 64 bytes r and s, using the key that kid or keyid names.";
     EnvelopeInvalid "envelope_invalid" [3] 401 final
         "Sign a fresh envelope for this seller, this operation and exactly this input.";
     TokenInvalid "token_invalid" [3] 401 final
@@ -94,7 +94,7 @@ codes! {
         "Choose a purchase that the mandate allows, or ask for another mandate.";
     ConstraintUnresolved "constraint_unresolved" [8] 403 final
         "Disclose every constraint, or have the person approve this quote directly.";
-    InstrumentNotAccepted "instrument_not_accepted" [8] 403 final
+    InstrumentNotAccepted "instrument_not_accepted" [8, 4] 403 final
         "Pay with an instrument that this seller's rail accepts.";
     MandateConsumed "mandate_consumed" [9] 409 final
         "If error.original is present, the purchase is made and that is its reply. Another purchase needs a new mandate.";
@@ -104,7 +104,7 @@ codes! {
         "Choose a cheaper option, or ask for a new budget.";
     RecurrenceExceeded "recurrence_exceeded" [9] 409 final
         "Wait until the mandate allows another purchase, or ask for a new one.";
-    CheckoutInProgress "checkout_in_progress" [9] 409 retry
+    CheckoutInProgress "checkout_in_progress" [9, _] 409 retry
         "Repeat this call shortly. Do not start another purchase.";
     MandateRevoked "mandate_revoked" [10] 403 final
         "Go back to the person. The authority has withdrawn this mandate.";
@@ -125,6 +125,45 @@ codes! {
         "Try another day, route or airline.";
     FaresUnavailable "fares_unavailable" [_] 503 retry
         "Search again later.";
+
+    InvalidProfileUrl "invalid_profile_url" [_] 400 final
+        "Name the platform's UCP profile by a public https URL, in UCP-Agent or in meta.";
+    ProfileUnreachable "profile_unreachable" [_] 424 retry
+        "Serve the profile with status 200 and no redirect, then repeat the call.";
+    ProfileMalformed "profile_malformed" [_] 422 final
+        "Correct the platform's UCP profile.";
+    VersionUnsupported "version_unsupported" [_] 422 final
+        "Use a UCP version from this seller's /.well-known/ucp.";
+    CapabilitiesIncompatible "capabilities_incompatible" [_] 400 final
+        "List that capability in the platform's profile, at the profile's own version.";
+    SignatureMissing "signature_missing" [3] 401 final
+        "Send X-API-Key, or sign the request as UCP describes, with a key from the profile.";
+    ApiKeyInvalid "api_key_invalid" [3] 401 final
+        "Send the key that the merchant has on file for this profile.";
+    KeyNotFound "key_not_found" [3] 401 final
+        "Publish the signing key in the platform's profile, a minute before its first use.";
+    AlgorithmUnsupported "algorithm_unsupported" [3] 400 final
+        "Sign with a P-256 key, as 64 bytes r and s.";
+    DigestMismatch "digest_mismatch" [3] 400 final
+        "Give Content-Digest the sha-256 of the very bytes that are sent.";
+    MandateRequired "mandate_required" [4] 403 final
+        "Send ap2.checkout_mandate, and the payment mandate as a credential of the type ap2_payment_mandate.";
+    MerchantAuthorizationMissing "merchant_authorization_missing" [7] 409 final
+        "Close the mandate over a response's ap2.checkout_jwt, or its reattached merchant_authorization.";
+    MerchantAuthorizationInvalid "merchant_authorization_invalid" [7] 409 final
+        "Put the checkout in the mandate exactly as this seller signed it.";
+    PriceChanged "price_changed" [7] 409 final
+        "Review the checkout as it now stands, and complete it again with a new idempotency key.";
+    CheckoutIncomplete "checkout_incomplete" [7, _] 409 final
+        "Update the checkout until it has no error messages.";
+    CheckoutClosed "checkout_closed" [7, _] 409 final
+        "Create a new checkout.";
+    OutOfStock "out_of_stock" [9, 7] 409 final
+        "Lower the quantity, or remove the item.";
+    ItemUnavailable "item_unavailable" [_] 404 final
+        "Use item ids from the catalog.";
+    IdempotencyConflict "idempotency_conflict" [_] 409 final
+        "Use a new idempotency key for a different request.";
 
     NotFound "not_found" [_] 404 final
         "/openapi.json lists the routes.";

@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::purchase::Purchase;
+use super::shop::Session;
 use super::{Seller, Trail};
 use crate::ledger::EntryType;
 use crate::store::{self, Tx};
@@ -37,10 +38,15 @@ impl Seller {
     }
 
     fn forget(&self, tx: &mut Tx, purchase: &Purchase, door: &str) -> store::Result<bool> {
+        tx.drop_messages(&purchase.quote_id)?;
         if tx.evidence(&purchase.id)?.is_none() {
             return Ok(false);
         }
         tx.drop_evidence(&purchase.id)?;
+        if let Some(mut session) = tx.session::<Session>(&purchase.quote_id)? {
+            session.forget_buyer();
+            session.save(tx)?;
+        }
         let facts = json!({"quote_id": purchase.quote_id, "order_id": purchase.quote_id.order()});
         let facts = Trail::internal("erase", door).facts(facts);
         tx.append(&self.instance(), EntryType::EvidenceErased, &purchase.terms.trail.correlation_id, facts)

@@ -10,6 +10,7 @@ mod guest;
 mod history;
 mod mandate;
 mod offer;
+mod orders;
 mod purchase;
 mod reconcile;
 mod recovery;
@@ -17,12 +18,14 @@ mod refund;
 mod refusal;
 mod search;
 mod settlement;
+pub(crate) mod shop;
 #[cfg(test)]
 mod simulation;
 mod sourcing;
 mod startup;
 mod trail;
 mod upkeep;
+mod webhooks;
 
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -56,6 +59,7 @@ pub(crate) struct Seller {
     instance: RwLock<Arc<Instance>>,
     trust: Trust,
     fares: sourcing::Source,
+    shelf: shop::Shelf,
     rail: Arc<dyn Rail>,
     in_flight: purchase::InFlight,
 }

@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::caller::Caller;
 use super::history::History;
-use super::mandate::Grant;
+use super::mandate::{Grant, Mandate};
+use super::shop::{Basket, Completion};
 use super::{Code, Refusal, Seller, Trail};
 use crate::ap2::Checkout;
 use crate::id::{CorrelationId, QuoteId};
 use crate::jose::Jws;
 use crate::money::Money;
 use crate::store::{self, StoredQuote};
-use crate::text::quoted;
 
 pub(crate) struct Offer {
     pub quote_id: QuoteId,
@@ -31,6 +31,7 @@ pub(crate) struct Offer {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Goods {
     Flight(Flight),
+    Basket(Basket),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,7 +44,17 @@ pub(crate) struct Flight {
 }
 
 impl Offer {
-    pub fn from_quote(quote_id: QuoteId, quote: &StoredQuote) -> store::Result<Self> {
+    pub fn new(
+        quote_id: QuoteId,
+        checkout: Checkout,
+        goods: Goods,
+        correlation_id: CorrelationId,
+        expires_at: Timestamp,
+    ) -> Self {
+        Self { quote_id, checkout, goods, correlation_id, expires_at }
+    }
+
+    fn from_quote(quote_id: QuoteId, quote: &StoredQuote) -> store::Result<Self> {
         let flight: Flight =
             serde_json::from_slice(&Jws::parse(&quote.jws)?.payload).map_err(store::failed)?;
         Ok(Self {
@@ -75,6 +86,7 @@ impl Offer {
 /// The offer as a call names it.
 pub(super) enum Wanted<'a> {
     Quote { id: &'a str, hash: Option<&'a str>, currency: &'a str },
+    Session(&'a Completion<'a>),
 }
 
 impl Wanted<'_> {
@@ -83,11 +95,22 @@ impl Wanted<'_> {
         &self,
         seller: &Seller,
         caller: &Caller,
+        mandate: &dyn Mandate,
         grant: &Arc<Grant>,
     ) -> Result<(Option<Offer>, History), Refusal> {
-        let Self::Quote { id, .. } = self;
-        let Some(id) = QuoteId::parse(id) else { return Ok((None, History::default())) };
         let (owner, grant) = (caller.owner(), grant.clone());
+        let id = match self {
+            Self::Quote { id, .. } => QuoteId::parse(id),
+            Self::Session(completion) => {
+                let offer = completion.offer(seller, mandate.checkout_jwt()).await?;
+                return Ok(seller
+                    .store
+                    .read(move |db| Ok((History::read(db, &offer.quote_id, &grant)?, offer)))
+                    .await
+                    .map(|(history, offer)| (Some(offer), history))?);
+            }
+        };
+        let Some(id) = id else { return Ok((None, History::default())) };
         let found = seller.store.read(move |db| {
             let quote = db.quote(&id)?.filter(|quote| quote.buyer.is_none() || quote.buyer == owner);
             let history = History::read(db, &id, &grant)?;
@@ -98,10 +121,13 @@ impl Wanted<'_> {
 
     /// The offer is still open, and is what the call says it is.
     pub fn confirm(&self, offer: Option<Offer>, now: Timestamp) -> Result<Offer, Refusal> {
-        let Self::Quote { id, hash, currency } = *self;
         let offer = offer.ok_or_else(|| {
-            Code::QuoteUnavailable.because(format!("This seller has no quote {} for you.", quoted(id)))
+            Code::QuoteUnavailable.because("This seller has no quote with that id for you.")
         })?;
+        let (hash, currency) = match *self {
+            Self::Quote { hash, currency, .. } => (hash, currency),
+            Self::Session(completion) => return completion.confirm(&offer, now).map(|()| offer),
+        };
         if offer.expires_at <= now {
             return Err(Code::QuoteUnavailable.because(format!("The quote expired at {}.", offer.expires_at)));
         }

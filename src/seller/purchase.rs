@@ -98,7 +98,7 @@ enum Reserved {
 }
 
 async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Result<Reserved, Refusal> {
-    let approval = approved.into_inner();
+    let mut approval = approved.into_inner();
     let (sending, owner, trail) =
         (seller.in_flight.enter(&approval.charge.key), seller.clone(), trail.clone());
     let reserved = seller.store.write(move |tx| {
@@ -108,6 +108,11 @@ async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Res
             return Ok(Ok(Reserved::Repeat(repeat)));
         }
         if let Err(refusal) = checks::check_9_unspent(&history, grant, offer, tx.now) {
+            return Ok(Err(refusal));
+        }
+        if let Offer { goods: Goods::Basket(basket), quote_id, .. } = &mut approval.offer
+            && let Err(refusal) = basket.reserve(tx, &owner, quote_id)?
+        {
             return Ok(Err(refusal));
         }
         let purchase = record_reservation(tx, &owner, approval, &history, trail)?;

@@ -101,7 +101,9 @@ impl Seller {
             "amount": found.amount.minor(),
             "currency": found.amount.currency(),
         }));
-        tx.append(&self.instance(), kind, &purchase.terms.trail.correlation_id, facts).map(|_| true)
+        tx.append(&self.instance(), kind, &purchase.terms.trail.correlation_id, facts)?;
+        let now = tx.now;
+        self.update_order(tx, purchase, |session| session.record_reversal(found, now)).map(|()| true)
     }
 }
 

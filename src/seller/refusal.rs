@@ -43,6 +43,15 @@ impl Refusal {
         Self { step: Some(step), ..self }
     }
 
+    pub fn outside_checks(self) -> Self {
+        Self { step: None, ..self }
+    }
+
+    /// For a door at which the code's usual remedy does not apply.
+    pub fn remedied(self, remedy: &str) -> Self {
+        self.with("remedy", remedy)
+    }
+
     pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
         self.details.insert(name.into(), json!(value));
         self

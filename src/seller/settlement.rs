@@ -152,6 +152,11 @@ impl Books<'_, '_> {
             "evidence": self.seller.evidence(&self.instance, hashes),
         }));
         self.tx.close_attempt(id, State::Paid, Some(&payment.id), &reply)?;
+        let session = match &terms.goods {
+            Goods::Basket(basket) => Some(basket.settle(self.tx, quote_id, &reply)?),
+            Goods::Flight(_) => None,
+        };
+        self.seller.announce(self.tx, "order.created", self.purchase, &reply, session.as_ref())?;
         Ok(reply)
     }
 
@@ -164,10 +169,11 @@ impl Books<'_, '_> {
             "currency": terms.amount.currency(),
             "amount": terms.amount.minor(),
         }));
-        let Goods::Flight(flight) = &terms.goods;
-        summary.extend(members(
-            json!({"offer_id": flight.offer_id, "basis": flight.basis, "itinerary": flight.itinerary}),
-        ));
+        if let Goods::Flight(flight) = &terms.goods {
+            summary.extend(members(
+                json!({"offer_id": flight.offer_id, "basis": flight.basis, "itinerary": flight.itinerary}),
+            ));
+        }
         summary
     }
 
@@ -200,6 +206,9 @@ impl Books<'_, '_> {
     }
 
     fn release(&mut self, state: State, payment: Option<&PaymentId>, outcome: &Value) -> store::Result<()> {
+        if let Goods::Basket(basket) = &self.purchase.terms.goods {
+            basket.release(self.tx, &self.purchase.quote_id)?;
+        }
         self.tx.release_mandates(&self.purchase.id, &self.purchase.terms.mandates)?;
         self.tx.close_attempt(&self.purchase.id, state, payment, outcome)
     }

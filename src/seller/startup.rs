@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use anyhow::{Context as _, bail};
 use serde_json::json;
 
+use super::shop::Shelf;
 use super::sourcing::Source;
 use super::{Seller, Trail};
 use crate::clock::Clock;
@@ -25,7 +26,8 @@ impl Seller {
         if rail.mode().is_live() {
             check_fit_for_real_money(&config)?;
         }
-        Self::open_with(config, Clock::system(), connect, rail, fares).await
+        let seller = Self::open_with(config, Clock::system(), connect, rail, fares).await?;
+        seller.shelf.load(&seller.config).map(|()| seller)
     }
 
     /// For commands that move or compare money.
@@ -47,7 +49,7 @@ impl Seller {
         rail: Arc<dyn Rail>,
         fares: Source,
     ) -> anyhow::Result<Arc<Self>> {
-        let trust = Trust::load(&config)?;
+        let (trust, shelf) = (Trust::load(&config)?, Shelf::new(&config)?);
         let (folder, url) = (config.keys(), config.public_url.as_str());
         let identity = Identity::open(&folder, &config.trust_domain(), &config.merchant.id, url)?;
         let store = Store::open(connect, clock.clone()).await.context("cannot open the database")?;
@@ -63,6 +65,7 @@ impl Seller {
             identity,
             store,
             trust,
+            shelf,
             fares,
             rail,
         }))
@@ -117,7 +120,11 @@ fn check_fit_for_real_money(config: &Config) -> anyhow::Result<()> {
     };
     let sandboxed =
         config.authorities.iter().any(|authority| is_sandbox(&authority.issuer.host(), &authority.jwks_file))
-            || config.buyers.iter().any(|buyer| is_sandbox(&buyer.domain, &buyer.jwks_file));
+            || config.buyers.iter().any(|buyer| is_sandbox(&buyer.domain, &buyer.jwks_file))
+            || config
+                .platforms
+                .iter()
+                .any(|platform| is_sandbox(platform.profile_url.host_str().unwrap_or_default(), &None));
     let (source, flights) = (config.fares.source, config.sells_flights());
     let faults = [
         (
@@ -132,7 +139,10 @@ fn check_fit_for_real_money(config: &Config) -> anyhow::Result<()> {
             flights && config.merchant.order_webhook.is_none(),
             "nothing would book the flights; set merchant.order_webhook",
         ),
-        (sandboxed, "sandbox keys are trusted; remove their [[authorities]] and [[buyers]] tables"),
+        (
+            sandboxed,
+            "sandbox keys are trusted; remove their [[authorities]], [[buyers]] and [[platforms]] tables",
+        ),
     ];
     let found: Vec<_> = faults.into_iter().filter_map(|(applies, fault)| applies.then_some(fault)).collect();
     if !found.is_empty() {

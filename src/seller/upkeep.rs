@@ -16,6 +16,8 @@ impl Seller {
         tokio::join!(
             every(SECOND, "refresh the instance key", || self.refresh_instance()),
             every(SECOND, "recover payments", || self.recover()),
+            every(SECOND / 2, "deliver webhooks", || self.deliver_webhooks()),
+            every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
             every(60 * SECOND, "erase old evidence", || self.erase_by_age()),
         );
     }
@@ -26,7 +28,7 @@ impl Seller {
         let report = self.store.read(move |db| {
             let (unresolved, oldest) = db.unresolved(seller.clock.now())?;
             Ok(json!({
-                "status": if unresolved == 0 { "ok" } else { "degraded" },
+                "status": if unresolved == 0 && !seller.shelf.is_stale() { "ok" } else { "degraded" },
                 "version": env!("CARGO_PKG_VERSION"),
                 "merchant_id": seller.config.merchant.id,
                 "rail": seller.rail.mode(),
@@ -34,6 +36,8 @@ impl Seller {
                 "ledger_entries": db.last_seq()?,
                 "unresolved_payments": unresolved,
                 "oldest_unresolved_at": oldest,
+                "undelivered_webhooks": db.undelivered_webhooks()?,
+                "catalog": seller.config.has_shop().then(|| json!({"products": seller.shelf.catalog().products.len(), "stale": seller.shelf.is_stale()})),
                 "search_budget": sourcing::budget_report(&seller, db)?,
             }))
         });

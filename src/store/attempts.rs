@@ -116,6 +116,15 @@ impl Db {
         )
     }
 
+    /// The latest purchases, newest first.
+    pub fn paid_attempts<T: DeserializeOwned>(&mut self, limit: u64) -> Result<Vec<Attempt<T>>> {
+        self.all(
+            &format!("SELECT {COLUMNS} FROM attempts WHERE state = 'paid' ORDER BY id DESC LIMIT ?1"),
+            params![limit],
+            attempt,
+        )
+    }
+
     /// Unsettled attempts whose lease has run out, or is in the name of `holder`.
     pub fn due_attempts(&mut self, now: Timestamp, holder: &str) -> Result<Vec<AttemptId>> {
         let statement =

@@ -6,9 +6,11 @@
 mod attempts;
 mod entries;
 mod filter;
+mod outbox;
 mod quotes;
 mod reversals;
 mod schema;
+mod sessions;
 mod settings;
 mod sql;
 mod sqlite;
@@ -23,7 +25,9 @@ use tokio::sync::Semaphore;
 
 pub(crate) use attempts::{Attempt, Lease, NewAttempt, State};
 pub(crate) use filter::Filter;
+pub(crate) use outbox::Webhook;
 pub(crate) use quotes::StoredQuote;
+pub(crate) use sessions::{Remembered, ReplyKey};
 pub(crate) use sql::{Db, Sql};
 #[cfg(test)]
 pub(crate) use sql::{Param, Row};

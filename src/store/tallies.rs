@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::sql::params;
 use super::{Db, Result, Tx};
-use crate::ledger::Entry;
+use crate::ledger::{Entry, EntryType};
 
 const HOUR_MILLISECONDS: i64 = 3_600_000;
 
@@ -29,10 +29,11 @@ pub(crate) struct Tally {
 impl Pending {
     pub fn add(&mut self, entry: &Entry) {
         let (key, amount) = match (entry.fact("reason"), entry.direction().zip(entry.amount())) {
+            // An unknown outcome is not a refusal yet, and most end as sales.
+            _ if entry.is(EntryType::PaymentAmbiguous) => return,
             (Some(reason), _) => (("refusal", reason.into(), entry.step().unwrap_or(0)), 0),
             (None, Some((direction, amount))) => {
-                let came_in =
-                    if entry.is(crate::ledger::EntryType::CheckoutCompleted) { "sale" } else { "recovery" };
+                let came_in = if entry.is(EntryType::CheckoutCompleted) { "sale" } else { "recovery" };
                 (
                     (if direction > 0 { came_in } else { "return" }, amount.currency().to_string(), 0),
                     amount.minor(),

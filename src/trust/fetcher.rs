@@ -74,14 +74,18 @@ impl Fetcher {
         Ok(())
     }
 
-    /// The JSON of a 200 reply.
     pub async fn json(&self, url: &Url, chosen: Chosen) -> Result<Value, Unavailable> {
+        json::parse(&self.get(url, chosen).await?).map_err(|_| Unavailable("its answer is not JSON".into()))
+    }
+
+    /// The body of a 200 reply.
+    pub async fn get(&self, url: &Url, chosen: Chosen) -> Result<Vec<u8>, Unavailable> {
         let request = self.request(Method::GET, url, chosen)?.header("accept", "application/json");
         let reply = http::send(request, SIZE_LIMIT).await.map_err(|error| Unavailable(error.to_string()))?;
         if reply.status != StatusCode::OK {
             return Err(Unavailable(format!("it answered {}", reply.status)));
         }
-        json::parse(&reply.body).map_err(|_| Unavailable("its answer is not JSON".into()))
+        Ok(reply.body)
     }
 }
 

@@ -4,6 +4,7 @@ mod address;
 mod fetcher;
 mod guests;
 mod keys;
+mod platforms;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use url::Url;
 
 pub(crate) use fetcher::{Chosen, Fetcher, Unavailable};
 pub(crate) use keys::KeySource;
+pub(crate) use platforms::{Platform, Platforms, ProfileFault};
 
 use crate::config::{BaseUrl, Config, ReceiptReference, Revocation};
 use crate::jose::{Digest, KeySet, PublicKey};
@@ -22,6 +24,7 @@ use crate::text;
 pub(crate) struct Trust {
     pub authorities: Vec<Arc<Authority>>,
     pub buyers: HashMap<String, KeySource>,
+    pub platforms: Platforms,
     pub fetcher: Fetcher,
     guests: Option<guests::Guests>,
     revoked_keys: HashSet<Digest>,
@@ -97,6 +100,7 @@ impl Trust {
             authorities,
             buyers,
             guests: config.guests.accepted.then(|| guests::Guests::new(config)).transpose()?,
+            platforms: Platforms::load(config)?,
             fetcher: Fetcher::new(config.public_url.is_loopback()),
             revoked_keys: config.buyers.iter().flat_map(|buyer| buyer.revoked_kids.clone()).collect(),
         })

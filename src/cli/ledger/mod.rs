@@ -9,7 +9,7 @@ use clap::builder::PossibleValuesParser;
 use jiff::Timestamp;
 
 pub(super) use source::Source;
-pub(super) use verify::audit;
+pub(super) use verify::{audit, read_bundle};
 
 use super::buy::text;
 use super::{Common, Ending, plain};
@@ -32,7 +32,7 @@ pub(super) enum Ledger {
     },
     /// Every fact of an entry, or of a whole transaction
     Show {
-        /// An entry's seq; or a correlation id, request id or quote id
+        /// An entry's seq; or a correlation, request, quote or order id; or, in the store, a payment intent id
         what: String,
         #[command(flatten)]
         place: Place,
@@ -156,10 +156,14 @@ async fn list(mut source: Source, mut filter: Filter, follow: bool, common: &Com
 
 async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Result<()> {
     let (none, id) = (Filter::default(), Some(what.clone()));
+    let quote = match &source {
+        Source::Store(seller) if what.starts_with("pi_") => Some(seller.purchase(&what).await?.quote_id),
+        _ => crate::id::QuoteId::of_purchase(&what),
+    };
     let filters = match what.parse::<u64>() {
         Ok(0) => bail!("entries count from 1"),
         Ok(seq) => vec![Filter { after: seq - 1, before: Some(seq.saturating_add(1)), ..none }],
-        Err(_) if what.starts_with("q_") => vec![Filter { quote_id: id, ..none }],
+        Err(_) if let Some(quote) = quote => vec![Filter { quote_id: Some(quote.to_string()), ..none }],
         Err(_) => {
             vec![Filter { correlation_id: id.clone(), ..none.clone() }, Filter { request_id: id, ..none }]
         }
@@ -184,7 +188,10 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
             source.each(filter, &mut print).await?;
         }
     }
-    ensure!(shown > 0, "no entry matches {what:?}; give a seq, a correlation id, a request id or a quote id");
+    ensure!(
+        shown > 0,
+        "no entry matches {what:?}; give a seq, a correlation id, a request id, a quote id or an order id"
+    );
     Ok(())
 }
 

@@ -69,12 +69,18 @@ pub(super) async fn run(mut source: Source, options: Options, common: &Common) -
     Ok(Ending::Done)
 }
 
+pub(in crate::cli) fn read_bundle(path: &std::path::Path) -> anyhow::Result<Value> {
+    let bundle = text::read_json(path)?;
+    crate::identity::TrustBundle::from_json(&bundle).with_context(|| path.display().to_string())?;
+    Ok(bundle)
+}
+
 /// The outer error is input that cannot be used; the inner one is a ledger that does not hold.
 pub(in crate::cli) async fn audit(
     source: &mut Source,
     options: &Options,
 ) -> anyhow::Result<Result<(Audit, String), Finding>> {
-    let pinned: Option<Value> = options.bundle.as_deref().map(text::read_json).transpose()?;
+    let pinned = options.bundle.as_deref().map(read_bundle).transpose()?;
     // The note is signed with bare line feeds, and an editor may have changed them.
     let earlier = options
         .since

@@ -47,7 +47,12 @@ impl Form {
             ..Filter::default()
         };
         let Some(id) = given(&self.id) else { return db.entries(&filter) };
-        if let Some(quote) = QuoteId::of_purchase(&id) {
+        let paid = if id.starts_with("pi_") {
+            db.paid_attempt::<serde::de::IgnoredAny>(&id.replace('\0', ""))?
+        } else {
+            None
+        };
+        if let Some(quote) = QuoteId::of_purchase(&id).or(paid.map(|attempt| attempt.quote_id)) {
             return db.entries(&Filter { quote_id: Some(quote.to_string()), ..filter });
         }
         let found = db.entries(&Filter { correlation_id: Some(id.clone()), ..filter.clone() })?;

@@ -114,10 +114,11 @@ fn charged(case: &Reviewed) -> Vec<String> {
     };
     let mut sentences = vec![format!("{total} was charged {how} at {at}, as the payment {payment}.")];
     sentences.extend(case.file.entries.iter().filter_map(|proven| reversal(&proven.entry)));
-    if sentences.len() == 1 {
-        sentences
-            .push(format!("The seller had recorded no refund or chargeback by {}.", moment(case.sealed_at)));
-    }
+    let other = if sentences.len() > 1 { "other " } else { "" };
+    sentences.push(format!(
+        "By the seller's word, there was no {other}refund or chargeback up to {}.",
+        moment(case.sealed_at)
+    ));
     sentences
 }
 

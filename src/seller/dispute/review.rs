@@ -7,7 +7,7 @@ use super::{Account, Contents, Proven, SEAL_TYPE};
 use crate::ap2::{self, Checkout, Outline};
 use crate::id::DocumentHash;
 use crate::jose::json::{self, canonical};
-use crate::jose::{Jws, PublicKey};
+use crate::jose::{Jws, PublicKey, Validity};
 use crate::ledger::{Entry, EntryType, Signers, note};
 use crate::seller::Refusal;
 use crate::seller::mandate::{Evidence, Mandate};
@@ -26,7 +26,11 @@ pub(super) struct Reviewed<'a> {
 }
 
 /// Without a `pinned_bundle`, the file's own is believed.
-pub(crate) fn review(mut file: Value, pinned_bundle: Option<&Value>) -> anyhow::Result<Account> {
+pub(crate) fn review(
+    mut file: Value,
+    pinned_bundle: Option<&Value>,
+    now: jiff::Timestamp,
+) -> anyhow::Result<Account> {
     let seal = file.as_object_mut().and_then(|file| file.remove("seal")).unwrap_or_default();
     let contents: Contents = json::typed(&file)?;
     let signers = Signers::verify(pinned_bundle.unwrap_or(&contents.bundle), &contents.signers)?;
@@ -62,12 +66,16 @@ pub(crate) fn review(mut file: Value, pinned_bundle: Option<&Value>) -> anyhow::
         seal["sha256"] == json!(DocumentHash::of(canonical(&file)?)),
         "the file is not as the seller sealed it, so a part was changed, added or removed"
     );
+    let sealed_at = seal["iat"].as_i64().unwrap_or_default();
+    Validity { iat: Some(sealed_at), ..Validity::default() }
+        .check(now)
+        .map_err(|untimely| anyhow!("the seal {untimely}"))?;
     Account::of(&Reviewed {
         file: &contents,
         signers: &signers,
         checkout: &checkout,
         mandate: &*mandate,
-        sealed_at: seal["iat"].as_i64().unwrap_or_default(),
+        sealed_at,
         is_pinned: pinned_bundle.is_some(),
         seller_url,
         authorized,

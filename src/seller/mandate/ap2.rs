@@ -140,6 +140,10 @@ impl Mandate for Ap2Mandate {
         self.0.story(issuer)
     }
 
+    fn checkout_jwt(&self) -> Option<&str> {
+        Some(self.0.checkout_jwt())
+    }
+
     fn names(&self, checkout: &Checkout) -> bool {
         self.0.check_nonce(checkout.id(), checkout.id()).is_ok()
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ap2Mandate, JwsMandate, Mandate, OperatorToken};
+use super::{Ap2Mandate, JwsMandate, Mandate, OperatorToken, PlatformWord};
 use crate::ap2::{Pair, Presented, Side};
 use crate::jose::{Jws, PublicKey};
 use crate::seller::{Code, Refusal};
@@ -13,6 +13,7 @@ pub(crate) enum Evidence {
     Ap2 { checkout: Signed, payment: Signed },
     Jws { mandate: Signed },
     Token { token: Signed },
+    Platform { platform: PlatformWord },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +40,7 @@ impl Evidence {
                 payment: Presented::parse(Side::Payment, &payment.text)?.verify(&payment.key)?,
             })),
             Self::Jws { mandate } => Box::new(JwsMandate::read(&mandate.verified()?)?),
+            Self::Platform { platform } => Box::new(platform.clone()),
             Self::Token { token } => Box::new(OperatorToken::read(&token.verified()?)?),
         })
     }
@@ -50,6 +52,7 @@ impl Evidence {
                 vec![("checkout mandate", checkout), ("payment mandate", payment)]
             }
             Self::Jws { mandate } => vec![("mandate", mandate)],
+            Self::Platform { .. } => Vec::new(),
             Self::Token { token } => vec![("operator token", token)],
         }
     }

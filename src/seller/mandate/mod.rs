@@ -3,6 +3,7 @@
 mod ap2;
 mod evidence;
 mod jws;
+mod platform;
 mod token;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::ap2::Ap2Mandate;
 pub(crate) use evidence::{Evidence, Signed};
 pub(crate) use jws::JwsMandate;
+pub(crate) use platform::PlatformWord;
 pub(crate) use token::OperatorToken;
 
 use super::caller::Caller;
@@ -36,6 +38,11 @@ pub(crate) trait Mandate: Send + Sync {
     fn holder(&self) -> Option<Digest>;
     /// Who allowed what, in sentences for a dispute.
     fn story(&self, issuer: &str) -> Vec<String>;
+
+    /// The signed checkout that it carries, if it is of a kind that does.
+    fn checkout_jwt(&self) -> Option<&str> {
+        None
+    }
 
     /// Whether it was presented for this checkout. A hop seen for one quote must not fetch the receipt of another.
     fn names(&self, _: &Checkout) -> bool {

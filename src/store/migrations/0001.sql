@@ -99,3 +99,41 @@ CREATE TABLE tallies (
     amount  INTEGER NOT NULL,
     PRIMARY KEY (hour, kind, label, step)
 ) WITHOUT ROWID;
+
+-- Private: a UCP checkout and its order, with the buyer's details. `purge_at` is null for one that must be kept.
+CREATE TABLE sessions (
+    quote_id TEXT PRIMARY KEY,
+    purge_at INTEGER,
+    body     TEXT NOT NULL
+);
+CREATE INDEX sessions_by_age ON sessions (purge_at) WHERE purge_at IS NOT NULL;
+
+-- Units that are sold or reserved, of the products that have a quantity.
+CREATE TABLE stock (
+    item_id TEXT PRIMARY KEY,
+    taken   INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- Private: UCP's idempotency records. `reply` is null for a completion that reached the rail.
+CREATE TABLE replies (
+    id       TEXT PRIMARY KEY,
+    quote_id TEXT NOT NULL,
+    purge_at INTEGER,
+    request  TEXT NOT NULL,
+    reply    TEXT
+);
+CREATE INDEX replies_by_quote ON replies (quote_id);
+CREATE INDEX replies_by_age ON replies (purge_at) WHERE purge_at IS NOT NULL;
+
+-- Private: webhooks that are still to be delivered. An empty `url` is the merchant's own.
+CREATE TABLE outbox (
+    id       TEXT PRIMARY KEY,
+    quote_id TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    url      TEXT NOT NULL,
+    due_at   INTEGER NOT NULL,
+    tries    INTEGER NOT NULL,
+    body     TEXT NOT NULL
+);
+CREATE INDEX outbox_by_quote ON outbox (quote_id);
+CREATE INDEX outbox_by_time ON outbox (due_at);

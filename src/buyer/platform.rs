@@ -1,0 +1,84 @@
+//! The sandbox's UCP platform.
+
+use std::path::Path;
+
+use anyhow::{Context as _, ensure};
+use serde_json::{Value, json};
+
+use super::{Client, Draft, Form, Held, Quote};
+use crate::id::DocumentHash;
+use crate::identity::write_new_secret;
+use crate::jose::{KeySet, json};
+
+const PROFILE_URL: &str = "https://platform.sandbox.test/.well-known/ucp";
+
+/// A platform that a shop lists, with a pinned profile and an API key.
+pub struct Platform {
+    api_key: String,
+}
+
+impl Platform {
+    /// Writes its profile and key under `folder/sandbox`, and gives the table that lists it.
+    pub fn create(folder: &Path, with_ap2: bool) -> anyhow::Result<(Self, String)> {
+        let api_key = uuid::Uuid::new_v4().simple().to_string();
+        write_new_secret(&folder.join("sandbox/platform.key"), api_key.as_bytes())?;
+        let mut profile = json::parse(include_bytes!("../../fixtures/platform.json"))?;
+        if with_ap2 {
+            profile["ucp"]["capabilities"]["dev.ucp.common.payment.ap2_mandate"] =
+                json!([{"version": profile["ucp"]["version"]}]);
+        }
+        write_new_secret(&folder.join("sandbox/platform.json"), format!("{profile:#}\n").as_bytes())?;
+        let table = include_str!("../../config/sandbox-platform.toml")
+            .replace("{{api_key_sha256}}", &DocumentHash::of(&api_key).to_string());
+        Ok((Self { api_key }, table))
+    }
+
+    /// The headers of one call, with a fresh idempotency key.
+    pub fn headers(&self) -> [(&'static str, String); 3] {
+        [
+            ("ucp-agent", format!("profile=\"{PROFILE_URL}\"")),
+            ("x-api-key", self.api_key.clone()),
+            ("idempotency-key", uuid::Uuid::new_v4().to_string()),
+        ]
+    }
+
+    /// A POST under `/ucp`. A protocol error is an error; a business failure is in the reply's `messages`.
+    pub async fn post(&self, client: &Client, path: &str, body: &Value) -> anyhow::Result<Value> {
+        let request = client.http.post(format!("{}/ucp{path}", client.url)).json(body);
+        let reply = client
+            .send(
+                self.headers()
+                    .into_iter()
+                    .fold(request, |request, (name, value)| request.header(name, value)),
+                None,
+            )
+            .await?;
+        let body = json::parse(&reply.body)?;
+        ensure!(reply.status.is_success(), "the shop answered {}: {}", reply.status, body["content"]);
+        Ok(body)
+    }
+
+    /// A checkout's nested form, if a key in the shop's profile signed it.
+    pub async fn verified(client: &Client, checkout: &Value) -> anyhow::Result<Quote> {
+        let jwt = checkout["ap2"]["checkout_jwt"].as_str().context("the checkout is not signed")?;
+        let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
+        ensure!(
+            keys.keys().any(|key| crate::ap2::Checkout::from_ucp(jwt, key).is_ok()),
+            "the checkout's signatures do not verify"
+        );
+        Quote::unchecked(&client.url, jwt)
+    }
+
+    /// The body that completes a checkout under a fresh AP2 pair.
+    pub fn completion(draft: &Draft, checkout: &Quote) -> anyhow::Result<Value> {
+        let Held::Roots(roots) = draft.authorize(Form::Ap2, checkout)? else {
+            anyhow::bail!("AP2 has two roots")
+        };
+        let [checkout_mandate, token] = draft.close(&roots, checkout)?;
+        let credential = json!({"type": "ap2_payment_mandate", "token": token});
+        Ok(json!({
+            "payment": {"instruments": [{"id": "1", "handler_id": "simulation", "type": "card", "credential": credential}]},
+            "ap2": {"checkout_mandate": checkout_mandate},
+        }))
+    }
+}

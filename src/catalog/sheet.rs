@@ -1,0 +1,180 @@
+//! Reads products from a CSV file, as spreadsheets really save them.
+
+use std::collections::HashMap;
+
+use anyhow::{Context as _, anyhow, bail, ensure};
+use csv::StringRecord;
+use url::Url;
+
+use super::{Availability, Product, price};
+use crate::money::Currency;
+use crate::text::quoted;
+
+const REQUIRED: [&str; 3] = ["id", "title", "price"];
+const OPTIONAL: [&str; 5] = ["description", "link", "image_link", "availability", "quantity"];
+/// How far down the header is looked for.
+const MAX_TITLE_ROWS: usize = 20;
+const MAX_ID_BYTES: usize = 256;
+
+/// A row that is not blank, with the number that a spreadsheet shows for it.
+struct Row {
+    number: usize,
+    cells: StringRecord,
+    has_open_quote: bool,
+}
+
+fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let mut number = 0;
+    let next = move || {
+        let (start, mut cells) = (reader.position().byte() as usize, StringRecord::new());
+        reader.read_record(&mut cells).ok().filter(|read| *read)?;
+        // The reader passes over empty lines, and a spreadsheet counts them.
+        let raw = text.get(start..reader.position().byte() as usize)?;
+        let own = raw.trim_start_matches('\n');
+        number += 1 + raw.len() - own.len();
+        let has_open_quote = own.trim_end().contains('\n') && own.matches('"').count() % 2 == 1;
+        Some(Row { number, cells, has_open_quote })
+    };
+    std::iter::from_fn(next).filter(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
+}
+
+fn names(row: &Row) -> Vec<String> {
+    row.cells.iter().map(|cell| unquoted(cell).to_lowercase().replace(' ', "_")).collect()
+}
+
+/// After a delimiter and a space, the reader leaves a cell's quotation marks on.
+fn unquoted(cell: &str) -> &str {
+    let inner = cell.strip_prefix(" \"").and_then(|cell| cell.strip_suffix('"'));
+    inner.unwrap_or(cell).trim()
+}
+
+pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<Vec<Product>> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let (delimiter, header) = header(&text)?;
+    let names = names(&header);
+    for name in REQUIRED.iter().chain(&OPTIONAL) {
+        ensure!(
+            names.iter().filter(|found| found == name).count() < 2,
+            "row {} has two columns called {name}; remove one",
+            header.number
+        );
+    }
+    let (mut products, mut first_rows, mut width) = (Vec::new(), HashMap::new(), None);
+    for row in rows(&text, delimiter).filter(|row| row.number > header.number) {
+        let (number, cells) = (row.number, row.cells.len());
+        ensure!(
+            !row.has_open_quote,
+            "row {number} has a quotation mark that is never closed, and so swallows the rows after it"
+        );
+        // A stray delimiter shifts every later cell, which would turn 12,50 into a price of 12.
+        let spills =
+            row.cells.iter().enumerate().any(|(index, cell)| index >= names.len() && !cell.trim().is_empty());
+        ensure!(
+            !spills && *width.get_or_insert(cells.max(names.len())) == cells.max(names.len()),
+            "row {number} has {cells} cells, which does not match the header's {} or the rows above; put quotation marks around any cell that has a {:?} in it",
+            names.len(),
+            char::from(delimiter)
+        );
+        let product = Cells { row: &row, names: &names }.product(currency)?;
+        if let Some(first) = first_rows.insert(product.id.clone(), number) {
+            bail!(
+                "row {number}, column id: {} is in row {first} too; give each product its own id",
+                quoted(&product.id)
+            );
+        }
+        products.push(product);
+    }
+    ensure!(!products.is_empty(), "it has a header and no products");
+    Ok(products)
+}
+
+/// The first row that names the required columns, under whichever delimiter makes it do so.
+fn header(text: &str) -> anyhow::Result<(u8, Row)> {
+    let lacking = |row: &Row| {
+        let names = names(row);
+        REQUIRED.into_iter().filter(|name| !names.iter().any(|found| found == name)).collect::<Vec<_>>()
+    };
+    let candidates = b",;\t"
+        .iter()
+        .flat_map(|delimiter| rows(text, *delimiter).take(MAX_TITLE_ROWS).map(|row| (*delimiter, row)));
+    let (delimiter, row) =
+        candidates.min_by_key(|(_, row)| (lacking(row).len(), row.number)).context("it is empty")?;
+    match lacking(&row).as_slice() {
+        [] => Ok((delimiter, row)),
+        [_, _, _] => bail!(
+            "none of its first {MAX_TITLE_ROWS} rows names the columns id, title and price, between commas, semicolons or tabs"
+        ),
+        some => bail!("the header in row {} has no column called {}", row.number, some.join(" or ")),
+    }
+}
+
+struct Cells<'a> {
+    row: &'a Row,
+    names: &'a [String],
+}
+
+impl Cells<'_> {
+    fn optional<T>(&self, name: &str, read: impl Fn(&str) -> Result<T, String>) -> anyhow::Result<Option<T>> {
+        let cell =
+            self.names.iter().position(|found| found == name).and_then(|index| self.row.cells.get(index));
+        let read = |cell| {
+            read(cell)
+                .map_err(|why| anyhow!("row {}, column {name}: {} {why}", self.row.number, quoted(cell)))
+        };
+        cell.map(unquoted).filter(|cell| !cell.is_empty()).map(read).transpose()
+    }
+
+    fn required<T>(&self, name: &str, read: impl Fn(&str) -> Result<T, String>) -> anyhow::Result<T> {
+        self.optional(name, read)?.with_context(|| {
+            format!("row {}, column {name}: it is empty; fill it in, or remove the row", self.row.number)
+        })
+    }
+
+    fn product(&self, currency: Currency) -> anyhow::Result<Product> {
+        let price = |cell: &str| match price::parse(cell, currency)? {
+            price if price.minor() == 0 => Err("is zero; give a price, or remove the row".into()),
+            price => Ok(price),
+        };
+        Ok(Product {
+            id: self.required("id", id)?,
+            title: self
+                .required("title", |cell| Ok(cell.split_whitespace().collect::<Vec<_>>().join(" ")))?,
+            price: self.required("price", price)?,
+            description: self.optional("description", |cell| Ok(cell.into()))?,
+            link: self.optional("link", link)?,
+            image_link: self.optional("image_link", link)?,
+            availability: self.optional("availability", availability)?.unwrap_or(Availability::InStock),
+            quantity: self.optional("quantity", price::count)?,
+        })
+    }
+}
+
+fn id(cell: &str) -> Result<String, String> {
+    if cell.contains("E+") && cell.replace(',', ".").parse::<f64>().is_ok() {
+        return Err("is a long number that the spreadsheet has rounded; format the column as text, and enter it again".into());
+    }
+    if cell.len() > MAX_ID_BYTES || cell.contains(char::is_control) {
+        return Err(format!("must be one line of at most {MAX_ID_BYTES} bytes"));
+    }
+    Ok(cell.into())
+}
+
+fn link(cell: &str) -> Result<String, String> {
+    let url = Url::parse(cell).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.map(Into::into).ok_or_else(|| "is not a URL that starts with https://".into())
+}
+
+fn availability(cell: &str) -> Result<Availability, String> {
+    match cell.to_lowercase().replace([' ', '\u{a0}', '_', '-'], "").as_str() {
+        "instock" => Ok(Availability::InStock),
+        "outofstock" => Ok(Availability::OutOfStock),
+        "preorder" => Ok(Availability::Preorder),
+        "backorder" => Ok(Availability::Backorder),
+        _ => Err("is not in_stock, out_of_stock, preorder or backorder".into()),
+    }
+}

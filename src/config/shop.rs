@@ -1,0 +1,125 @@
+//! The tables of a UCP shop. `config/shop.toml` explains each key.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, ensure};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::id::DocumentHash;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Catalog {
+    pub products: Option<PathBuf>,
+    pub prices_include_tax: bool,
+    pub session_seconds: std::num::NonZeroU32,
+}
+
+impl Default for Catalog {
+    fn default() -> Self {
+        let session_seconds = std::num::NonZeroU32::MIN.saturating_add(6 * 3600 - 1);
+        Self { products: None, prices_include_tax: false, session_seconds }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Shipping {
+    pub id: String,
+    pub title: String,
+    pub price: Figure,
+    #[serde(default)]
+    pub countries: Vec<Country>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Discount {
+    pub code: String,
+    pub percent: Option<Figure>,
+    pub amount: Option<Figure>,
+    pub last_day: Option<Day>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tax {
+    pub country: Option<Country>,
+    pub region: Option<String>,
+    pub percent: Figure,
+    pub on_shipping: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Link {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub url: Url,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Platform {
+    pub profile_url: Url,
+    pub profile_file: Option<PathBuf>,
+    #[serde(default, deserialize_with = "hash_in_any_case")]
+    pub api_key_sha256: Option<DocumentHash>,
+    pub max_amount_without_ap2: Option<u64>,
+}
+
+fn hash_in_any_case<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<DocumentHash>, D::Error> {
+    String::deserialize(source)?.trim().to_lowercase().try_into().map(Some).map_err(serde::de::Error::custom)
+}
+
+/// A price or a percentage, with or without quotation marks.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "toml::Value")]
+pub(crate) struct Figure(pub String);
+
+impl From<toml::Value> for Figure {
+    fn from(value: toml::Value) -> Self {
+        Self(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    }
+}
+
+/// A day, with or without quotation marks.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Figure")]
+pub(crate) struct Day(pub jiff::civil::Date);
+
+impl TryFrom<Figure> for Day {
+    type Error = anyhow::Error;
+
+    fn try_from(Figure(text): Figure) -> anyhow::Result<Self> {
+        text.parse().ok().map(Self).context("write a day as 2027-01-31")
+    }
+}
+
+/// An ISO 3166 alpha-2 code, in upper case.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Country(String);
+
+impl Country {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Country {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> anyhow::Result<Self> {
+        let code = text.trim().to_ascii_uppercase();
+        ensure!(
+            code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_uppercase()),
+            "a country is a two-letter code, such as DE"
+        );
+        ensure!(code != "UK", "the United Kingdom's code is GB");
+        Ok(Self(code))
+    }
+}

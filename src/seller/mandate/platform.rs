@@ -1,0 +1,71 @@
+//! A listed platform's own word that the person agreed, where the merchant accepts that.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Evidence, Grant, Mandate, check_cap, check_currency};
+use crate::ap2::{Allowance, Checkout, Instrument};
+use crate::jose::Digest;
+use crate::money::Money;
+use crate::seller::Refusal;
+use crate::seller::caller::Caller;
+use crate::trust::Trust;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PlatformWord {
+    pub profile_url: Url,
+    pub cap: Money,
+}
+
+impl PlatformWord {
+    pub fn as_mandate(&self, instrument: Instrument) -> (Box<dyn Mandate>, Grant) {
+        let grant = Grant {
+            issuer: self.profile_url.to_string(),
+            holder: Digest::of(format!("platform {}", self.profile_url)),
+            allowances: Vec::new(),
+            quotas: Vec::new(),
+            instrument: Some(instrument),
+            instrument_is_vouched: true,
+            revocable: Vec::new(),
+            ap2: None,
+            evidence: Evidence::Platform { platform: self.clone() },
+        };
+        (Box::new(self.clone()), grant)
+    }
+}
+
+/// The platform authenticated this very call, so check 3 has settled its audience, holder and time.
+impl Mandate for PlatformWord {
+    fn check_audience(&self, _: &[&str]) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn check_holder(&self, _: &Caller, _: &Trust) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn check_binding(&self, checkout: &Checkout) -> Result<(), Refusal> {
+        check_currency(self.cap, checkout)
+    }
+
+    fn check_terms(&self, checkout: &Checkout, _: Timestamp) -> Result<(), Refusal> {
+        check_cap(self.cap, "this merchant, without AP2,", checkout)
+    }
+
+    fn allowances(&self) -> Vec<Allowance> {
+        Vec::new()
+    }
+
+    fn holder(&self) -> Option<Digest> {
+        None
+    }
+
+    fn story(&self, issuer: &str) -> Vec<String> {
+        vec![
+            format!("The platform {issuer} completed the checkout on its own word, which the merchant accepts up to {}.", self.cap),
+            "That the platform authenticated the call is the seller's own record. Nobody signed a mandate for a person.".into(),
+        ]
+    }
+}

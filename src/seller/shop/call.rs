@@ -1,0 +1,214 @@
+//! One UCP call, from either transport, to its answer and its place in the ledger.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tracing::Instrument as _;
+
+use super::message;
+use super::session::Session;
+use super::visit::{UcpCall, Visit};
+use crate::id::{QuoteId, RequestId};
+use crate::seller::{Code, Refusal, Refused, Seller, Trail};
+use crate::ucp::Capability;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum UcpOperation {
+    Create,
+    Get,
+    Update,
+    Complete,
+    Cancel,
+    GetOrder,
+    Search,
+    Lookup,
+    GetProduct,
+}
+
+impl UcpOperation {
+    pub const ALL: [Self; 9] = [
+        Self::Create,
+        Self::Get,
+        Self::Update,
+        Self::Complete,
+        Self::Cancel,
+        Self::GetOrder,
+        Self::Search,
+        Self::Lookup,
+        Self::GetProduct,
+    ];
+
+    /// The name of its MCP tool.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create_checkout",
+            Self::Get => "get_checkout",
+            Self::Update => "update_checkout",
+            Self::Complete => "complete_checkout",
+            Self::Cancel => "cancel_checkout",
+            Self::GetOrder => "get_order",
+            Self::Search => "search_catalog",
+            Self::Lookup => "lookup_catalog",
+            Self::GetProduct => "get_product",
+        }
+    }
+
+    pub fn is_write(self) -> bool {
+        matches!(self, Self::Create | Self::Update | Self::Complete | Self::Cancel)
+    }
+
+    pub fn capability(self) -> Capability {
+        match self {
+            Self::GetOrder => Capability::Order,
+            Self::Search => Capability::Search,
+            Self::Lookup | Self::GetProduct => Capability::Lookup,
+            _ => Capability::Checkout,
+        }
+    }
+
+    fn trail(self, request_id: RequestId, door: &str) -> Trail {
+        Trail::new(request_id, &format!("ucp.{}", self.name()), door)
+    }
+}
+
+/// A refusal, with the session to show beside it if there is one.
+pub(super) struct Failure(pub Refusal, pub Option<Box<Session>>);
+
+impl<E: Into<Refusal>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.into(), None)
+    }
+}
+
+impl Refusal {
+    pub(super) fn beside(self, session: Session) -> Failure {
+        Failure(self, Some(Box::new(session)))
+    }
+}
+
+pub(super) fn no_such_session() -> Refusal {
+    Code::NotFound.because("This shop has no such checkout for you.")
+}
+
+impl Seller {
+    /// The error is a protocol error. A business failure is an `Ok` with `messages`, as UCP has it.
+    pub async fn ucp(self: &Arc<Self>, call: UcpCall) -> Result<Value, Refused> {
+        let (seller, request_id) = (self.clone(), call.request_id.clone());
+        let work = async move {
+            let mut trail = call.operation.trail(call.request_id.clone(), call.door);
+            let visit = match seller.receive(&call, &mut trail).await {
+                Ok(visit) => visit,
+                Err(refusal) => return Err(seller.turn_down(call.operation, &trail, refusal, None).await),
+            };
+            match seller.perform(&call, &visit, &mut trail).await {
+                Ok(reply) => Ok(reply),
+                Err(failure) => seller.explain(&call, &visit, trail, failure).await,
+            }
+        };
+        self.tasks.spawn(work.in_current_span()).await.unwrap_or_else(|_| Err(Refused::crashed(&request_id)))
+    }
+
+    /// For a call that its door could not read.
+    pub async fn ucp_unreadable(
+        &self,
+        door: &str,
+        operation: UcpOperation,
+        request_id: RequestId,
+        why: Refusal,
+    ) -> Refused {
+        self.turn_down(operation, &operation.trail(request_id, door), why, None).await
+    }
+
+    async fn turn_down(
+        &self,
+        operation: UcpOperation,
+        trail: &Trail,
+        refusal: Refusal,
+        chain: Option<&str>,
+    ) -> Refused {
+        if operation.is_write() {
+            self.refuse(trail, refusal, chain).await
+        } else {
+            Refused::unrecorded(&refusal, &trail.request_id)
+        }
+    }
+
+    async fn perform(
+        self: &Arc<Self>,
+        call: &UcpCall,
+        visit: &Visit,
+        trail: &mut Trail,
+    ) -> Result<Value, Failure> {
+        let needed = call.operation.capability();
+        if !visit.agreement.has(needed) {
+            let name = visit.agreement.release.name(needed);
+            return Err(Code::CapabilitiesIncompatible
+                .because(format!("The platform's profile does not list {name}."))
+                .into());
+        }
+        let (id, caller) = (call.id.clone(), visit.identity.clone());
+        match call.operation {
+            UcpOperation::Create | UcpOperation::Update | UcpOperation::Cancel => {
+                self.edit(call, visit, trail).await
+            }
+            UcpOperation::Complete => self.complete(call, visit, trail).await,
+            UcpOperation::Search | UcpOperation::Lookup | UcpOperation::GetProduct => {
+                Ok(self.browse(call, visit).await?)
+            }
+            UcpOperation::Get => {
+                let session = self.store.read(move |db| Session::find(db, &id, caller.as_ref())).await?;
+                Ok(self.checkout_view(&session.ok_or_else(no_such_session)?, visit, None)?)
+            }
+            // An order's id is in the ledger, so it guards nothing.
+            UcpOperation::GetOrder if caller.is_none() => {
+                let why = "Only the authenticated platform that placed an order may read it.";
+                Err(Code::AuthorizationMissing
+                    .because(why)
+                    .remedied("Send X-API-Key, or sign the request.")
+                    .into())
+            }
+            UcpOperation::GetOrder => {
+                let quote = QuoteId::of_purchase(&id);
+                let session: Option<Session> =
+                    self.store.read(move |db| quote.map_or(Ok(None), |quote| db.session(&quote))).await?;
+                let ours = session.filter(|session| session.owner == caller);
+                let order = ours.and_then(|session| self.order_view(&session, visit.agreement.release));
+                Ok(order.ok_or_else(|| Code::NotFound.because("This shop has no such order for you."))?)
+            }
+        }
+    }
+
+    async fn explain(
+        &self,
+        call: &UcpCall,
+        visit: &Visit,
+        mut trail: Trail,
+        Failure(mut refusal, session): Failure,
+    ) -> Result<Value, Refused> {
+        if let Some(session) = session.as_ref().filter(|_| trail.fact("quote_id").is_none()) {
+            session.describe(&mut trail);
+        }
+        if refusal.code == Code::NotFound {
+            refusal = refusal
+                .remedied("Check the id. A checkout or an order is shown only to the platform that made it.");
+        }
+        let chain = call.input["ap2"]["checkout_mandate"].as_str();
+        let refused = self.turn_down(call.operation, &trail, refusal, chain).await;
+        let Some(message) = message::of_refusal(&refused, session.is_some()) else { return Err(refused) };
+        let Some(session) = session else {
+            let mut ucp = visit.agreement.header(call.operation.capability());
+            ucp["status"] = json!("error");
+            return Ok(json!({"ucp": ucp, "messages": [message]}));
+        };
+        let unrecorded = |refusal| Refused::unrecorded(&refusal, &trail.request_id);
+        let reply = self.checkout_view(&session, visit, Some(message)).map_err(unrecorded)?;
+        if let Some(key) = visit.key.filter(|_| !refused.code.rule().retryable) {
+            let stored = reply.clone();
+            self.store
+                .write(move |tx| tx.remember(&key, &session.quote_id, Some(&stored)))
+                .await
+                .map_err(|error| unrecorded(error.into()))?;
+        }
+        Ok(reply)
+    }
+}

@@ -1,0 +1,297 @@
+//! Completing a session: what checks 4 and 7 ask at this door.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::basket::Basket;
+use super::call::{Failure, no_such_session};
+use super::cart::invalid;
+use super::editing::{closed, conflict};
+use super::session::{Session, State};
+use super::visit::{UcpCall, Visit};
+use crate::ap2::{Checkout, Instrument};
+use crate::jose::{Digest, Jws, PublicKey, json};
+use crate::seller::checks::{self, Authorization, Chains};
+use crate::seller::mandate::PlatformWord;
+use crate::seller::offer::{Goods, Offer};
+use crate::seller::{Code, Refusal, Seller, Trail, purchase};
+use crate::store::{self, Db};
+use crate::ucp::{Capability, Release};
+
+pub(super) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
+
+#[derive(Deserialize)]
+struct Request {
+    payment: Option<Payment>,
+    ap2: Option<Ap2>,
+}
+
+#[derive(Deserialize)]
+struct Ap2 {
+    checkout_mandate: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Payment {
+    #[serde(default)]
+    instruments: Vec<Tender>,
+}
+
+#[derive(Deserialize)]
+struct Tender {
+    handler_id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    credential: Option<Credential>,
+}
+
+#[derive(Deserialize)]
+struct Credential {
+    #[serde(rename = "type")]
+    kind: String,
+    token: Option<String>,
+}
+
+/// A call to complete, with its session as it was read.
+pub(crate) struct Completion<'a> {
+    request: Request,
+    visit: &'a Visit,
+    session: Session,
+    /// Whether the catalog has moved the terms since the platform last saw them.
+    is_repriced: bool,
+}
+
+impl Completion<'_> {
+    /// Check 4.
+    pub(in crate::seller) fn authorization(&self, seller: &Seller) -> Result<Authorization<'_>, Refusal> {
+        let Self { request, visit, session, .. } = self;
+        let required = |why: &str| Code::MandateRequired.because(why);
+        match (
+            request.ap2.as_ref().and_then(|ap2| ap2.checkout_mandate.as_deref()),
+            visit.identity.as_ref().zip(visit.cap_without_ap2),
+        ) {
+            (Some(checkout), _) => match self.tender(seller)? {
+                (_, AP2_CREDENTIAL, payment) => Ok(Authorization::Ap2(Chains { checkout, payment })),
+                _ => Err(required("The instrument's credential is not a payment mandate.")),
+            },
+            _ if session.is_locked || visit.agreement.has(Capability::Ap2) => {
+                Err(required("AP2 was negotiated for this checkout, so it needs mandates."))
+            }
+            (None, None) => {
+                Err(required("This merchant lets this platform complete only under AP2 mandates."))
+            }
+            (None, Some((_, cap))) if session.priced.total() > cap.minor() => {
+                Err(required(&format!("Without AP2, this platform may complete at most {cap}.")))
+            }
+            (None, Some((profile_url, cap))) => {
+                let (kind, _, token) = self.tender(seller)?;
+                let instrument =
+                    Instrument { id: token.into(), kind: kind.into(), details: Default::default() };
+                Ok(Authorization::Platform(
+                    PlatformWord { profile_url: profile_url.clone(), cap },
+                    instrument,
+                ))
+            }
+        }
+    }
+
+    /// The one instrument's type, its credential's type, and its token.
+    fn tender(&self, seller: &Seller) -> Result<(&str, &str, &str), Refusal> {
+        match self.request.payment.as_ref().map(|payment| payment.instruments.as_slice()) {
+            Some(
+                [
+                    Tender {
+                        handler_id,
+                        kind,
+                        credential: Some(Credential { kind: form, token: Some(token) }),
+                    },
+                ],
+            ) if handler_id == seller.handler_id() => Ok((kind, form, token)),
+            _ => {
+                let why = format!(
+                    "payment.instruments must hold one instrument, with the handler_id {} and a credential with a token.",
+                    seller.handler_id()
+                );
+                Err(Code::InstrumentNotAccepted.because(why).at_step(4).with("path", "$.payment.instruments"))
+            }
+        }
+    }
+
+    /// The signed checkout to buy: the one inside the mandate if this seller signed it for this session, or else a new one.
+    pub(in crate::seller) async fn offer(
+        &self,
+        seller: &Seller,
+        in_mandate: Option<&str>,
+    ) -> Result<Offer, Refusal> {
+        let session = &self.session;
+        let checkout = match in_mandate {
+            Some(jwt) => seller.own_checkout(jwt).await?,
+            None => Checkout::from_own_records(
+                &seller.instance().key.token("JWT", &seller.checkout_body(session, self.visit, None))?,
+            )?,
+        };
+        if !session.id.is(checkout.id()) {
+            return Err(Code::MandateQuoteMismatch
+                .because("The mandate is for another checkout; expected this one's id."));
+        }
+        let goods = Goods::Basket(Basket::new(session, self.visit));
+        Ok(Offer::new(
+            session.quote_id.clone(),
+            checkout,
+            goods,
+            session.correlation_id.clone(),
+            session.expires_at,
+        ))
+    }
+
+    /// Check 7: the session can be bought, and on the terms that were authorized.
+    pub(in crate::seller) fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
+        let session = &self.session;
+        if matches!(session.state_at(now), State::Completed | State::Canceled) {
+            return Err(closed(session));
+        }
+        if let Some(error) = session.priced.first_error() {
+            let code = if error.code == "out_of_stock" { Code::OutOfStock } else { Code::CheckoutIncomplete };
+            return Err(code.because(&error.content).at_step(7));
+        }
+        if self.request.ap2.as_ref().is_none_or(|ap2| ap2.checkout_mandate.is_none()) {
+            let changed = || {
+                Code::PriceChanged.because("The checkout's terms have changed since they were last shown.")
+            };
+            return if self.is_repriced { Err(changed()) } else { Ok(()) };
+        }
+        let signed = Value::from(Jws::parse(offer.checkout.jwt()).and_then(|jws| jws.claims())?);
+        let release = signed["ucp"]["version"].as_str().and_then(Release::parse).unwrap_or(Release::LATEST);
+        match session.terms(release).into_iter().find(|(name, value)| signed[name] != *value) {
+            Some((name, _)) => Err(Code::MandateQuoteMismatch.because(format!("The checkout has changed in its {name} since the mandate was made; expected the checkout as it now stands."))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Seller {
+    pub(super) async fn complete(
+        self: &Arc<Self>,
+        call: &UcpCall,
+        visit: &Visit,
+        trail: &mut Trail,
+    ) -> Result<Value, Failure> {
+        let request = json::typed(&call.input).map_err(invalid)?;
+        let (seller, id, caller, key) = (self.clone(), call.id.clone(), visit.identity.clone(), visit.key);
+        let found = self.store.read(move |db| {
+            let session = Session::find(db, &id, caller.as_ref())?;
+            let is_stale =
+                session.as_ref().map(|session| seller.repriced(db, session)).transpose()?.flatten().is_some();
+            Ok((session, is_stale, key.map(|key| db.remembered(&key)).transpose()?.flatten()))
+        });
+        let (session, is_stale, earlier) = found.await?;
+        let mut session = session.ok_or_else(no_such_session)?;
+        session.describe(trail);
+
+        let replay = match earlier {
+            Some(earlier) if !earlier.is_same_request => return Err(conflict().into()),
+            // A completed session never changes, so it is its own stored reply.
+            Some(earlier) if earlier.reply.is_none() && session.state == State::Completed => {
+                Some(self.checkout_view(&session, visit, None)?)
+            }
+            earlier => earlier.and_then(|earlier| earlier.reply),
+        };
+        if let Some(reply) = replay {
+            let (seller, trail) = (self.clone(), trail.clone());
+            self.store.write(move |tx| seller.record_replay(tx, &session.quote_id, trail)).await?;
+            return Ok(reply);
+        }
+
+        let mut is_repriced = false;
+        if is_stale {
+            let (seen, release) = (session.terms(Release::LATEST), Release::LATEST);
+            session = self.reprice(session).await?;
+            is_repriced = session.terms(release) != seen;
+        }
+        let completion = Completion { request, visit, session, is_repriced };
+        let outcome = match checks::run_for_session(self, &completion, trail).await {
+            Ok(verdict) => purchase::complete(self, verdict, trail).await,
+            Err(refusal) => Err(refusal),
+        };
+        let session = completion.session;
+        let refusal = match outcome {
+            Ok(sale) => {
+                return Ok(self.checkout_view(
+                    &Basket::new(&session, visit).completed(session, &sale),
+                    visit,
+                    None,
+                )?);
+            }
+            Err(refusal) => refusal,
+        };
+        let quote = session.quote_id.clone();
+        let session = self.store.read(move |db| db.session(&quote)).await.ok().flatten().unwrap_or(session);
+        if refusal.details.contains_key("original") {
+            let reply = self.checkout_view(&session, visit, None)?;
+            let (seller, trail) = (self.clone(), trail.clone());
+            self.store.write(move |tx| seller.record_replay(tx, &session.quote_id, trail)).await?;
+            return Ok(reply);
+        }
+        Err(refusal.beside(session))
+    }
+
+    /// An open session at today's prices and stock, if that is not how it is stored.
+    fn repriced(&self, db: &mut Db, session: &Session) -> store::Result<Option<Session>> {
+        if session.state_at(self.clock.now()) != State::Open {
+            return Ok(None);
+        }
+        let priced = self
+            .price(db, &session.cart)?
+            .unwrap_or_else(|refusal| session.priced.clone().blocked(refusal.message));
+        Ok((priced != session.priced).then(|| Session {
+            priced,
+            version: session.version + 1,
+            ..session.clone()
+        }))
+    }
+
+    async fn reprice(self: &Arc<Self>, session: Session) -> store::Result<Session> {
+        let seller = self.clone();
+        let work = self.store.write(move |tx| {
+            let current = tx.session(&session.quote_id)?.unwrap_or(session);
+            let Some(fresh) = seller.repriced(tx, &current)? else { return Ok(current) };
+            fresh.save(tx).map(|()| fresh)
+        });
+        work.await
+    }
+
+    async fn own_checkout(&self, jwt: &str) -> Result<Checkout, Refusal> {
+        let missing = || {
+            Code::MerchantAuthorizationMissing
+                .because("The checkout in the mandate has no signature from this seller.")
+        };
+        let jws = Jws::parse(jwt).map_err(|_| missing())?;
+        let invalid = |why: String| {
+            Code::MerchantAuthorizationInvalid.because(format!("The mandate is refused, for {why}."))
+        };
+        match self.instance_key(jws.kid().unwrap_or_default()).await? {
+            Some(key) => Checkout::from_ucp(jwt, &key).map_err(|error| invalid(error.to_string())),
+            None if jws
+                .claims()
+                .is_ok_and(|claims| Value::from(claims)["ap2"]["merchant_authorization"].is_string()) =>
+            {
+                Err(invalid("its checkout_jwt is not signed by this seller".into()))
+            }
+            None => Err(missing()),
+        }
+    }
+
+    /// The key of any instance, past or present.
+    async fn instance_key(&self, kid: &str) -> store::Result<Option<PublicKey>> {
+        let instance = self.instance();
+        if kid == instance.key.kid() {
+            return Ok(Some(instance.key.public().clone()));
+        }
+        let Some(kid) = Digest::parse(kid) else { return Ok(None) };
+        let document = self.store.read(move |db| db.signer(kid)).await?;
+        Ok(document.map(|document| PublicKey::from_jwk(&document.public_jwk)).transpose()?)
+    }
+}
