@@ -25,7 +25,8 @@ fn chain<C: Closed>(side: Side, name: &str) -> Result<Chain<C>, Error> {
     let chain = Presented::parse(side, wire)?.follow(&key)?;
     chain.check_audience(&["merchant"])?;
     chain.check_nonce("merchant-nonce")?;
-    chain.check_times(jiff::Timestamp::from_second(1_784_257_658).unwrap()).map(|()| chain)
+    let signed_at = chain.address.as_ref().unwrap().iat;
+    chain.check_times(jiff::Timestamp::from_second(signed_at).unwrap()).map(|()| chain)
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context as _, ensure};
 use serde_json::{Value, json};
 
-use super::{Client, Draft, Form, Held, Quote};
+use super::{Client, Draft, Held, Quote};
 use crate::id::DocumentHash;
 use crate::identity::write_new_secret;
 use crate::jose::{KeySet, json};
@@ -14,7 +14,8 @@ const PROFILE_URL: &str = "https://platform.sandbox.test/.well-known/ucp";
 
 /// A platform that a shop lists, with a pinned profile and an API key.
 pub struct Platform {
-    api_key: String,
+    /// What it sends as `X-API-Key`.
+    pub api_key: String,
 }
 
 impl Platform {
@@ -69,12 +70,10 @@ impl Platform {
         Quote::unchecked(&client.url, jwt)
     }
 
-    /// The body that completes a checkout under a fresh AP2 pair.
-    pub fn completion(draft: &Draft, checkout: &Quote) -> anyhow::Result<Value> {
-        let Held::Roots(roots) = draft.authorize(Form::Ap2, checkout)? else {
-            anyhow::bail!("AP2 has two roots")
-        };
-        let [checkout_mandate, token] = draft.close(&roots, checkout)?;
+    /// The body that completes a checkout under two open AP2 mandates.
+    pub fn completion(draft: &Draft, held: &Held, checkout: &Quote) -> anyhow::Result<Value> {
+        let Held::Roots(roots) = held else { anyhow::bail!("a shop takes only AP2 mandates") };
+        let [checkout_mandate, token] = draft.close(roots, checkout)?;
         let credential = json!({"type": "ap2_payment_mandate", "token": token});
         Ok(json!({
             "payment": {"instruments": [{"id": "1", "handler_id": "simulation", "type": "card", "credential": credential}]},

@@ -149,7 +149,7 @@ impl Story<'_> {
             offer,
         );
 
-        let completion = Platform::completion(draft, &signed)?;
+        let completion = Platform::completion(draft, &draft.authorize(Form::Ap2, &signed)?, &signed)?;
         let mut bogus = completion.clone();
         bogus["ap2"]["checkout_mandate"] = json!("not.a.mandate");
         let refusal = &platform.post(&self.client, &path, &bogus).await?["messages"][0]["refusal"];

@@ -7,8 +7,9 @@ import threading
 import time
 
 import pytest
-from buyer import Authority, Buyer, new_key, public
 from stripe_stand_in import StripeStandIn
+
+from buyer import Authority, Buyer, new_key, public
 
 BINARY = os.environ.get("COUNTERFOIL") or pathlib.Path(__file__).parents[2] / "target/debug/counterfoil"
 MERCHANT = {"id": "demo-travel-seller", "name": "Demo Travel Seller"}

@@ -30,7 +30,7 @@ def environment():
 
 @contextlib.contextmanager
 def under_load(shops, token):
-    """Buyers that repeat some failed calls and walk away from others. It yields the payments that they got receipts for."""
+    """Buyers that repeat some failed calls and walk away from others. It yields the payments with a receipt."""
     stop, receipts = threading.Event(), set()
 
     def buyer(number):

@@ -10,8 +10,9 @@ import dns.flags
 import dns.message
 import dns.rrset
 import pytest
-from buyer import Buyer, new_key, public, sign
 from cryptography.hazmat.primitives.asymmetric import ec
+
+from buyer import Buyer, new_key, public, sign
 
 
 class Zone(socketserver.UDPServer):

@@ -60,7 +60,9 @@ def test_checkpoints_and_both_kinds_of_proof(shop):
         assert climb(entry["seq"] - 1, size - 1, leaf, map(base64.b64decode, proof))[0] == root
 
     for old_size, old_root in checkpoints:
-        proof = [base64.b64decode(node) for node in buyer.get(f"/ledger/consistency?from={old_size}&to={size}")["proof"]]
+        proof = [
+            base64.b64decode(node) for node in buyer.get(f"/ledger/consistency?from={old_size}&to={size}")["proof"]
+        ]
         if old_size & (old_size - 1) == 0:
             proof.insert(0, old_root)
         index, last = old_size - 1, size - 1

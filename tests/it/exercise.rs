@@ -32,8 +32,18 @@ fn every_code_of_every_check_has_a_vector_for_each_form() {
         }
         _ => form != "token" || ![5, 6, 10].contains(&step),
     };
+    // Only the UCP door gives these, and its own tests provoke them.
+    let ucp = "signature_missing api_key_invalid key_not_found algorithm_unsupported digest_mismatch mandate_required \
+        merchant_authorization_missing merchant_authorization_invalid price_changed checkout_incomplete checkout_closed out_of_stock";
+    let is_ucp = |code: &str, step| {
+        ucp.split_whitespace().any(|name| name == code) || (code, step) == ("instrument_not_accepted", 4)
+    };
     for rule in list(&read_json(repository("contracts/reason-codes.json"))["codes"]) {
-        for step in list(&rule["steps"]).iter().filter_map(Value::as_u64) {
+        for step in list(&rule["steps"])
+            .iter()
+            .filter_map(Value::as_u64)
+            .filter(|step| !is_ucp(text(&rule["code"]), *step))
+        {
             for form in
                 ["ap2", "jws", "token"].into_iter().filter(|form| applies(text(&rule["code"]), step, form))
             {

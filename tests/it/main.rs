@@ -13,6 +13,7 @@
 mod ap2_properties;
 mod ap2_rules;
 mod ap2_vectors;
+mod catalog;
 mod commands;
 mod disputes;
 mod doors;
@@ -24,5 +25,6 @@ mod purchase;
 mod remote_keys;
 mod search;
 mod serpapi;
+mod shop;
 mod single_use;
 mod support;

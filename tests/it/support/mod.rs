@@ -1,4 +1,5 @@
 mod offline;
+mod platform;
 mod shop;
 mod stub;
 
@@ -8,6 +9,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 pub use counterfoil::internals::*;
 pub use offline::Offline;
+pub use platform::{PRODUCTS, cart, outcome, paying_with};
 pub use serde_json::{Value, json};
 pub use shop::{Ran, Shop, run_in};
 pub use stub::Stub;
