@@ -21,6 +21,9 @@ const SCHEMAS: &[(&str, &str)] = &embedded!("schemas":
     "checkout-result.schema.json",
     "refusal.schema.json",
     "ucp-tools.schema.json",
+    "intent-mandate.schema.json",
+    "kata-intent.schema.json",
+    "kata-action.schema.json",
 );
 
 pub(crate) struct Documents {

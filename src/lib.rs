@@ -1,6 +1,7 @@
 //! Counterfoil is a seller server for AI buyer agents. This library is its verifiers.
 //!
 //! - [`ap2`] decides whether a pair of AP2 v0.2 mandates authorizes a checkout.
+//! - [`intent`] decides whether a purchase falls within what a person allowed.
 //! - [`ledger`] audits a seller's exported ledger.
 //!
 //! With `default-features = false` it needs no async runtime, network or database.
@@ -10,6 +11,7 @@
 pub mod ap2;
 mod id;
 mod identity;
+pub mod intent;
 pub mod jose;
 pub mod ledger;
 pub mod money;

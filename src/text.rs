@@ -1,5 +1,9 @@
 //! Text that people save, and text that strangers send.
 
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
 /// Reads a file that a person may have saved. A byte-order mark selects UTF-8 or UTF-16.
 #[cfg(feature = "server")]
 pub(crate) fn read_file(path: &std::path::Path) -> anyhow::Result<String> {
@@ -38,6 +42,17 @@ pub(crate) fn clipped(text: &str, limit: usize) -> String {
 
 /// A token's time, for people.
 pub(crate) fn moment(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds)
+    Timestamp::from_second(seconds)
         .map_or_else(|_| format!("{seconds} (Unix seconds)"), |at| at.strftime("%F %T UTC").to_string())
+}
+
+/// The first and last instants that a date or an RFC 3339 time covers. A bare date is a whole day in UTC.
+pub(crate) fn span(text: &str) -> Option<(Timestamp, Timestamp)> {
+    let whole_day = || {
+        let start = Date::strptime("%Y-%m-%d", text).ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp();
+        Some((start, start.checked_add(SignedDuration::from_hours(24) - SignedDuration::from_nanos(1)).ok()?))
+    };
+    // The usual way to write "never" lies just past the last instant that a timestamp can hold.
+    let never = || text.starts_with("9999-12-3").then_some((Timestamp::MAX, Timestamp::MAX));
+    text.parse().ok().map(|at| (at, at)).or_else(whole_day).or_else(never)
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::error::{Error, ErrorKind};
 use crate::id::QuoteHash;
+use crate::intent::{Action, Policy};
 use crate::jose::{Digest, Jws, PublicKey, json};
 use crate::money::{Currency, Money};
 
@@ -139,6 +140,11 @@ impl Checkout {
 
     pub(crate) fn jwt(&self) -> &str {
         &self.jwt
+    }
+
+    /// Buying this checkout, as an intent sees it.
+    pub(crate) fn as_action(&self, policy: &Policy, now: Timestamp) -> Result<Action, Error> {
+        Ok(Action::of_checkout(&Jws::parse(&self.jwt)?.claims()?.into(), self.total, policy, now))
     }
 
     /// The seller's own clock set the expiry, so no skew is allowed.

@@ -1,8 +1,6 @@
-//! The ten constraint types of AP2 v0.2.
+//! The ten constraint types of AP2 v0.2, and our own for an intent.
 
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::{Number, Value};
@@ -13,9 +11,12 @@ use super::line_items::{self, Requirement};
 use super::mandate::{ClosedPayment, Instrument, Party, Pisp, check_types};
 use super::segment::Side;
 use super::usage::{Limit, Recurrence};
+use crate::intent::Intent;
 use crate::jose::json;
 use crate::money::{Currency, Money};
-use crate::text::quoted;
+use crate::text::{self, quoted};
+
+pub(super) const INTENT: &str = "counterfoil.intent";
 
 pub(super) enum Constraint {
     AllowedMerchants(Vec<Party>),
@@ -31,6 +32,7 @@ pub(super) enum Constraint {
     Budget(Money),
     Recurrence(Recurrence),
     Reference(String),
+    Intent(Intent),
     /// Untyped, of a type that we do not know, or of the other chain's kind.
     Unknown(String),
     /// A digest with no disclosure stood where a constraint would.
@@ -116,6 +118,9 @@ impl Constraint {
                 let major: Decimal = max.to_string().parse().map_err(|_| unsound("max is out of range"))?;
                 Self::Budget(Money::floor_of_major(major, currency).map_err(unsound)?)
             }
+            (_, INTENT) => Self::Intent(
+                Intent::from_kata(&value["intent"]).map_err(|error| unsound(format!("intent: {error}")))?,
+            ),
             _ => Self::Unknown(name.to_owned()),
         })
     }
@@ -132,6 +137,7 @@ impl Constraint {
             Self::Budget(_) => "payment.budget",
             Self::Recurrence(_) => "payment.agent_recurrence",
             Self::Reference(_) => "payment.reference",
+            Self::Intent(_) => INTENT,
             Self::Unknown(_) | Self::Withheld => "constraints",
         }
     }
@@ -197,8 +203,8 @@ impl Constraint {
             }
             Self::ExecutionDate(window) => window.check(payment.execution_date.as_deref(), now),
             Self::Budget(max) => same_currency(*max),
-            // Decided at the usage stage and the binding stage.
-            Self::Recurrence(_) | Self::Reference(_) => Ok(()),
+            // Decided at the usage, binding and intent stages.
+            Self::Recurrence(_) | Self::Reference(_) | Self::Intent(_) => Ok(()),
             Self::Unknown(name) => Err(ErrorKind::ConstraintUnresolved.because(format!(
                 "the type {} is not one that this verifier can evaluate here",
                 quoted(name)
@@ -235,15 +241,8 @@ impl Window {
     }
 }
 
-/// The first and last instants that a date covers. A bare date is a whole day in UTC.
 pub(super) fn span(text: &str) -> Result<(Timestamp, Timestamp), Error> {
-    let whole_day = || {
-        let start = Date::strptime("%Y-%m-%d", text).ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp();
-        Some((start, start.checked_add(SignedDuration::from_hours(24) - SignedDuration::from_nanos(1)).ok()?))
-    };
-    // The usual way to write "never" lies just past the last instant that a timestamp can hold.
-    let never = || text.starts_with("9999-12-3").then_some((Timestamp::MAX, Timestamp::MAX));
-    text.parse().ok().map(|at| (at, at)).or_else(whole_day).or_else(never).ok_or_else(|| {
+    text::span(text).ok_or_else(|| {
         ErrorKind::ConstraintViolated
             .because(format!("{} is neither a date nor an RFC 3339 time", quoted(text)))
     })

@@ -65,6 +65,7 @@ pub(super) fn apply(mut payload: Object, disclosures: &[&str]) -> Result<Disclos
 struct Walk {
     unused: HashMap<Digest, (usize, Disclosure)>,
     seen: HashSet<String>,
+    withheld: usize,
     hides_a_limit: bool,
 }
 
@@ -79,6 +80,7 @@ impl Walk {
         }
         let found = Digest::parse(&digest).and_then(|digest| self.unused.remove(&digest));
         self.seen.insert(digest);
+        self.withheld += usize::from(found.is_none());
         Ok(found.map(|(_, disclosure)| disclosure))
     }
 
@@ -109,11 +111,15 @@ impl Walk {
             }
             object.insert(name, value);
         }
+        let carries_intent = object.get("type").is_some_and(|kind| kind == super::constraint::INTENT);
         for (name, value) in object {
             if matches!(name.as_str(), "_sd" | "..." | "_sd_alg") {
                 return Err(unsound(format!("the reserved name {name:?} is used for a claim")));
             }
+            let before = self.withheld;
             self.value(value, name == "constraints" || name == "items", depth + 1)?;
+            // Nearly every part of an intent is optional and a limit, so nothing in one may be left out.
+            self.hides_a_limit |= carries_intent && self.withheld > before;
         }
         Ok(())
     }

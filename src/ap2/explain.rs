@@ -69,6 +69,7 @@ impl Verifier<'_> {
                 let outcome =
                     constraint.check(&purchase).and_then(|()| match (constraint, constraint.limit()) {
                         (Constraint::Reference(cited), _) => pair.check_reference(cited),
+                        (Constraint::Intent(intent), _) => self.check_intents(vec![intent]),
                         (_, Some(limit)) => pair.check_limit(&limit, (self.history)(&mandate.id), self.now),
                         _ => Ok(()),
                     });

@@ -1,4 +1,4 @@
-//! The stages after the credential: audience, binding, terms and usage.
+//! The stages after the credential: audience, binding, terms, intents and usage.
 
 use jiff::Timestamp;
 
@@ -9,6 +9,7 @@ use super::error::{Error, ErrorKind};
 use super::mandate::{ClosedCheckout, ClosedPayment, Instrument, Open};
 use super::usage::{Allowance, Limit, Usage};
 use crate::id::MandateId;
+use crate::intent::Intent;
 use crate::jose::json::Object;
 use crate::jose::{CLOCK_SKEW_SECONDS, Digest, PublicKey};
 use crate::text::quoted;
@@ -97,6 +98,16 @@ impl Pair {
             }
         }
         unresolved
+    }
+
+    /// The intents in both chains. Judging them takes facts about the merchant, so it is a stage of its own.
+    pub fn intents(&self) -> Vec<&Intent> {
+        let constraints = self.open_mandates().flat_map(|(mandate, _)| &mandate.constraints);
+        constraints
+            .filter_map(
+                |constraint| if let Constraint::Intent(intent) = constraint { Some(intent) } else { None },
+            )
+            .collect()
     }
 
     pub(super) fn open_mandates(&self) -> impl Iterator<Item = (&Open, &Object)> {

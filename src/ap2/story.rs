@@ -72,6 +72,7 @@ impl Constraint {
                     regular => format!("reusable {}{times}", format!("{regular:?}").to_lowercase()),
                 }
             }
+            Self::Intent(_) => "only within the person's intent".into(),
             Self::Reference(_) => "only together with the mandate on what to buy".into(),
             Self::Unknown(_) | Self::Withheld => "a limit that cannot be evaluated".into(),
         }

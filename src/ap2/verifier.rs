@@ -10,6 +10,7 @@ use super::pair::Pair;
 use super::segment::Side;
 use super::usage::Usage;
 use crate::id::MandateId;
+use crate::intent::{Decision, Intent, Policy};
 use crate::jose::{Digest, KeySet};
 use crate::money::Money;
 use crate::text::quoted;
@@ -35,6 +36,7 @@ pub struct Verifier<'a> {
     pub(super) checkout: &'a Checkout,
     pub(super) recipients: [Recipient<'a>; 2],
     pub(super) seller_id: Option<&'a str>,
+    category: Option<&'a str>,
     pub(super) history: &'a dyn Fn(&MandateId) -> Option<Usage>,
     pub(super) now: Timestamp,
 }
@@ -47,7 +49,15 @@ impl<'a> Verifier<'a> {
         recipient: Recipient<'a>,
         now: Timestamp,
     ) -> Self {
-        Self { issuers, checkout, recipients: [recipient; 2], seller_id: None, history: &|_| None, now }
+        Self {
+            issuers,
+            checkout,
+            recipients: [recipient; 2],
+            seller_id: None,
+            category: None,
+            history: &|_| None,
+            now,
+        }
     }
 
     /// For a payment chain that is addressed to someone else, such as a credential provider.
@@ -61,6 +71,13 @@ impl<'a> Verifier<'a> {
     #[must_use]
     pub fn seller_id(mut self, id: &'a str) -> Self {
         self.seller_id = Some(id);
+        self
+    }
+
+    /// The merchant's category. Without it, a `counterfoil.intent` that names one is refused as unresolved.
+    #[must_use]
+    pub fn category(mut self, category: &'a str) -> Self {
+        self.category = Some(category);
         self
     }
 
@@ -83,6 +100,7 @@ impl<'a> Verifier<'a> {
         self.checkout.check_current(self.now)?;
         pair.check_binding(self.checkout, self.seller_id)?;
         pair.check_terms(self.checkout, self.now)?;
+        self.check_intents(pair.intents())?;
         pair.check_usage(self.history, self.now)?;
 
         let mut mandates: Vec<_> = pair.allowances().into_iter().map(|allowance| allowance.id).collect();
@@ -103,6 +121,22 @@ impl<'a> Verifier<'a> {
                 .because(format!("{side} chain, root: no trusted key has the kid {}", quoted(kid)))
         })?;
         presented.verify(key)
+    }
+
+    pub(super) fn check_intents(&self, intents: Vec<&Intent>) -> Result<(), Error> {
+        if intents.is_empty() {
+            return Ok(());
+        }
+        let policy = Policy { category: self.category.map(str::to_owned), ..Policy::default() };
+        let evaluation = Intent::evaluate_all(intents, &self.checkout.as_action(&policy, self.now)?);
+        let kind = match evaluation.decision {
+            Decision::Allow | Decision::AllowWithMonitoring => return Ok(()),
+            Decision::StepUp => ErrorKind::ConstraintUnresolved,
+            Decision::Block => ErrorKind::ConstraintViolated,
+        };
+        let findings: Vec<_> =
+            evaluation.findings.iter().map(|found| format!("{}: {}", found.code, found.message)).collect();
+        Err(kind.because(findings.join(" ")).within(super::constraint::INTENT))
     }
 
     pub(super) fn check_recipients(&self, pair: &Pair) -> Result<(), Error> {

@@ -83,6 +83,21 @@ impl<'a> Draft<'a> {
         changes.iter().try_fold(self.clone(), |draft, (pointer, value)| draft.set(pointer, value.clone()))
     }
 
+    /// A copy whose mandates carry an intent, as `claim`. Unless `is_confirmed`, the person has seen no quote.
+    pub fn with_intent(&self, claim: &str, intent: &Value, is_confirmed: bool) -> anyhow::Result<Self> {
+        let intent = json!({"$verbatim": intent});
+        let mut changes = members(json!({
+            "/checkout_root/content/constraints/-": {"type": "counterfoil.intent", "intent": intent},
+            format!("/mandate/claims/{claim}"): intent,
+        }));
+        if !is_confirmed {
+            changes.extend(members(
+                json!({"/mandate/claims/stage": "intent", "/mandate/claims/quote_hash": null}),
+            ));
+        }
+        self.changed(&changes)
+    }
+
     /// Signs what the authority or the operator would.
     pub fn authorize(&self, form: Form, quote: &Quote) -> anyhow::Result<Held> {
         let mut values = self.values(quote)?;
@@ -199,6 +214,7 @@ fn fill(template: &Value, values: &Object) -> anyhow::Result<Value> {
         Value::Array(elements) => {
             elements.iter().map(|element| fill(element, values)).collect::<Result<_, _>>()?
         }
+        Value::Object(object) if let Some(verbatim) = object.get("$verbatim") => verbatim.clone(),
         Value::Object(object) => object
             .iter()
             .map(|(name, member)| Ok((name.clone(), fill(member, values)?)))

@@ -37,9 +37,15 @@ pub(super) struct Buy {
     /// The protocol to speak
     #[arg(long, value_enum, default_value_t = Door::Rest)]
     door: Door,
-    /// The kind of authorization
-    #[arg(long, value_enum, default_value_t = Form::Ap2)]
-    mandate: Form,
+    /// The kind of authorization [default: ap2, or jws with --intent]
+    #[arg(long, value_enum)]
+    mandate: Option<Form>,
+    /// Buy for a person who is away, within this KATA intent or AP2 v0.1 Intent Mandate
+    #[arg(long, value_name = "FILE")]
+    intent: Option<PathBuf>,
+    /// If the seller asks for the person, approve the quote in their place and return with a cart-stage mandate
+    #[arg(long, requires = "intent")]
+    confirm: bool,
     /// The operator token for `--mandate token` [default: one made with this seller's operator key]
     #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
     token: Option<String>,
@@ -50,9 +56,9 @@ pub(super) struct Buy {
 
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let config = common.config()?;
+        let (config, intent) = (common.config()?, self.intent()?);
         let wallet =
-            if self.mandate == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
+            if self.form() == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
         let wallet = wallet.with_operator(&config.keys().0);
         let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.door)?;
         let refused = |refusal: Value| {
@@ -78,13 +84,31 @@ impl Buy {
             say!("Quote, verified through the seller's SVID: {}", describe_quote(quote));
         }
 
-        let request =
-            self.request(Draft::new(&wallet).set("/input/correlation_id", json!(correlation_id))?, quote)?;
+        let draft = Draft::new(&wallet).set("/input/correlation_id", json!(correlation_id))?;
+        let request_under = |form, is_confirmed| match &intent {
+            Some((claim, intent)) => {
+                self.request(draft.with_intent(claim, intent, is_confirmed)?, form, quote)
+            }
+            None => self.request(draft.clone(), form, quote),
+        };
+        let mut request = request_under(self.form(), false)?;
         if let Some(path) = &self.save {
-            let case = case_file(&client, &wallet, &request, quote).await?;
+            let mut case = case_file(&client, &wallet, &request, quote).await?;
+            case["merchant_category"] = json!(config.merchant.category);
             crate::identity::write_new_secret(path, format!("{case:#}\n").as_bytes())?;
         }
-        let reply = match call_until_final(&client, &request, common).await? {
+        let mut answer = call_until_final(&client, &request, common).await?;
+        if let Err(refusal) = &answer
+            && self.confirm
+            && refusal["error"]["code"] == "confirmation_required"
+        {
+            if !common.json {
+                say!("{}\nConfirming it for the person.", describe_refusal(refusal));
+            }
+            request = request_under(Form::Jws, true)?;
+            answer = call_until_final(&client, &request, common).await?;
+        }
+        let reply = match answer {
             Ok(reply) => reply,
             Err(refusal) => return refused(refusal),
         };
@@ -102,15 +126,31 @@ impl Buy {
         Ok(Ending::Done)
     }
 
-    fn request(&self, mut draft: Draft, quote: &Quote) -> anyhow::Result<Request> {
+    fn form(&self) -> Form {
+        self.mandate.unwrap_or(if self.intent.is_some() { Form::Jws } else { Form::Ap2 })
+    }
+
+    /// The intent's document, and the claim that carries it.
+    fn intent(&self) -> anyhow::Result<Option<(&'static str, Value)>> {
+        let Some((intent, document)) = self.intent.as_deref().map(super::intent::read).transpose()? else {
+            return Ok(None);
+        };
+        match (self.form(), intent.is_kata()) {
+            (Form::Jws | Form::Ap2, true) => Ok(Some(("intent", document))),
+            (Form::Jws, false) => Ok(Some(("intent_mandate", document))),
+            _ => anyhow::bail!("that kind of authorization cannot carry this intent; use --mandate jws"),
+        }
+    }
+
+    fn request(&self, mut draft: Draft, form: Form, quote: &Quote) -> anyhow::Result<Request> {
         for (name, value) in crate::jose::json::members(without_nulls(
             json!({"cap": self.max_amount, "instrument": self.instrument}),
         )) {
             draft = draft.set(&format!("/values/{name}"), value)?;
         }
-        match (&self.token, self.mandate) {
+        match (&self.token, form) {
             (Some(token), Form::Token) => draft.present(&Held::Token(token.clone()), quote),
-            _ => draft.request(self.mandate, quote),
+            _ => draft.request(form, quote),
         }
     }
 }
@@ -180,5 +220,11 @@ pub(super) fn describe_sale(reply: &Value, quote: &Quote) -> String {
 pub(super) fn describe_refusal(refusal: &Value) -> String {
     let error = &refusal["error"];
     let at = error["step"].as_u64().map(|step| format!(" at check {step}")).unwrap_or_default();
-    format!("Refused{at}: {}\n{}\n{}", text(&error["code"]), text(&error["message"]), text(&error["remedy"]))
+    let findings = super::intent::describe_findings(&error["findings"]);
+    format!(
+        "Refused{at}: {}\n{}{findings}\n{}",
+        text(&error["code"]),
+        text(&error["message"]),
+        text(&error["remedy"])
+    )
 }

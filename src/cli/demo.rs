@@ -45,6 +45,7 @@ impl Demo {
             format!("{}\n{id}", stage.url()),
         );
         story.flight(&Draft::new(&stage.wallet)).await?;
+        story.escalation(&Draft::new(&stage.wallet)).await?;
         story.shop(&platform.context("the shop has no platform")?, &Draft::new(&stage.wallet)).await?;
         story.audit().await?;
 
@@ -121,6 +122,26 @@ impl Story<'_> {
 
         let refusal = self.refused(&draft.present(&held, &self.quote().await?)?, "mandate_consumed").await?;
         self.tell("It replays the spent mandate on a new quote", describe_refusal(&refusal));
+        Ok(())
+    }
+
+    async fn escalation(&mut self, draft: &Draft<'_>) -> anyhow::Result<()> {
+        let quote = self.quote().await?;
+        let seen = serde_json::Number::from(quote.total().minor() / 100 - 10);
+        let intent = json!({
+            "intent_id": "london-trip", "purpose": "purchase", "version": 1, "category": "travel", "currency": "EUR",
+            "natural_language_source": "Book Madrid to London at the price I saw",
+            "price_expectation": {"quoted_price": seen},
+        });
+        let request =
+            |is_confirmed| draft.with_intent("intent", &intent, is_confirmed)?.request(Form::Jws, &quote);
+        let refusal = self.refused(&request(false)?, "confirmation_required").await?;
+        self.tell(
+            "A person leaves an intent and goes away, and the fare is higher than the one they saw",
+            describe_refusal(&refusal),
+        );
+        let sale = self.buy(&request(true)?, &quote).await?;
+        self.tell("The agent asks them, and returns with a mandate for this very quote", sale);
         Ok(())
     }
 

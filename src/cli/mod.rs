@@ -16,6 +16,7 @@ mod demo;
 mod dispute;
 mod exercise;
 mod init;
+mod intent;
 mod keys;
 mod ledger;
 mod rehearsal;
@@ -78,6 +79,9 @@ enum Command {
     Buy(buy::Buy),
     /// Verify AP2 mandate pairs offline
     Verify(verify::Verify),
+    /// Ask whether an action falls within a person's intent
+    #[command(subcommand)]
+    Intent(intent::Intent),
     /// Print an operator token
     Token(token::Token),
     /// Run the test vectors against a seller, and hold its ledger to its replies
@@ -140,6 +144,7 @@ pub fn main() -> ExitCode {
             Command::Serve => serve::run(&common).await,
             Command::Buy(buy) => buy.run(&common).await,
             Command::Verify(verify) => verify.run(&common),
+            Command::Intent(intent) => intent.run(&common),
             Command::Token(token) => token.run(&common),
             Command::Exercise(exercise) => exercise.run(&common).await,
             Command::Refund(refund) => refund.run(&common).await,

@@ -31,6 +31,7 @@ struct Case {
     checkout_chain: String,
     payment_chain: String,
     usage: Option<Usage>,
+    merchant_category: Option<String>,
 }
 
 impl Case {
@@ -42,6 +43,8 @@ impl Case {
         let (history, now) = (|_: &_| self.usage, self.now.unwrap_or_else(Timestamp::now));
         let recipient = Recipient::new(&self.expected_aud, &self.expected_nonce);
         let verifier = Verifier::new(&self.issuer_jwks, &checkout, recipient, now).history(&history);
+        let verifier =
+            self.merchant_category.as_deref().map_or(verifier, |category| verifier.category(category));
         let explanation = explain.then(|| verifier.explain(&self.checkout_chain, &self.payment_chain));
         let verdict = verifier.verify(&self.checkout_chain, &self.payment_chain);
         (verdict.map(|authorization| (checkout, authorization)), explanation)

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::caller::{Buyer, Caller};
 use super::history::{History, Repeat};
+use super::intents::{self, Judgement};
 use super::mandate::{Ap2Mandate, Grant, JwsMandate, Mandate, OperatorToken, PlatformWord, check_cap};
 use super::offer::{Offer, Wanted};
 use super::shop::Completion;
@@ -151,7 +152,7 @@ async fn authorize(
 
     let at = seller.clock.now();
     let offer = check_7_quote_is_ours_and_authorized(seller, &*mandate, wanted, offer, at)?;
-    let charge = check_8_terms_allow_it_now(seller, caller, &*mandate, &grant, &offer, at)?;
+    let charge = check_8_terms_allow_it_now(seller, caller, &*mandate, &grant, &offer, at, trail)?;
     check_9_unspent(&history, &grant, &offer, at)?;
     check_10_issuer_stands_by_it(seller, &grant, trail).await?;
     Ok(Verdict::Approved(Approved(Box::new(Approval { offer, grant, charge, at }))))
@@ -284,6 +285,7 @@ fn check_8_terms_allow_it_now(
     grant: &Grant,
     offer: &Offer,
     now: Timestamp,
+    trail: &mut Trail,
 ) -> Result<Charge, Refusal> {
     mandate.check_terms(&offer.checkout, now)?;
     if let Some(ceiling) = caller.guest().and_then(|_| guest::ceiling(&seller.config)) {
@@ -296,7 +298,13 @@ fn check_8_terms_allow_it_now(
         instrument: grant.instrument.as_ref(),
         vouched: grant.instrument_is_vouched,
     };
-    seller.rail.prepare(&order).map_err(|why| Code::InstrumentNotAccepted.because(why))
+    let charge = seller.rail.prepare(&order).map_err(|why| Code::InstrumentNotAccepted.because(why))?;
+    // Last, so that nobody is asked to confirm a purchase that these terms rule out anyway.
+    if let Some(judgement) = Judgement::of(mandate, &offer.checkout, &intents::policy(&seller.config), now)? {
+        judgement.describe(trail);
+        judgement.check()?;
+    }
+    Ok(charge)
 }
 
 /// Made again inside the reserving transaction, where its answer cannot go stale.

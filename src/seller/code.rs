@@ -94,6 +94,8 @@ codes! {
         "Choose a purchase that the mandate allows, or ask for another mandate.";
     ConstraintUnresolved "constraint_unresolved" [8] 403 final
         "Disclose every constraint, or have the person approve this quote directly.";
+    ConfirmationRequired "confirmation_required" [8] 403 final
+        "Show this quote to the person, and return with a cart-stage mandate_jws, or over UCP with direct mandates. Nothing was spent.";
     InstrumentNotAccepted "instrument_not_accepted" [8, 4] 403 final
         "Pay with an instrument that this seller's rail accepts.";
     MandateConsumed "mandate_consumed" [9] 409 final

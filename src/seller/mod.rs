@@ -8,6 +8,7 @@ pub(crate) mod dispute;
 mod erasure;
 mod guest;
 mod history;
+mod intents;
 mod mandate;
 mod offer;
 mod orders;

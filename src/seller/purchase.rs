@@ -10,9 +10,10 @@ use super::checks::{self, Approval, Approved, Verdict};
 use super::history::{History, Repeat};
 use super::mandate::{Ap2Citations, Evidence, Grant};
 use super::offer::{Goods, Offer};
-use super::{Refusal, Seller, Trail, recovery, settlement};
+use super::{Refusal, Seller, Trail, intents, recovery, settlement};
 use crate::ap2::Usage;
 use crate::id::{AttemptId, DocumentHash, MandateId, QuoteHash};
+use crate::intent::Policy;
 use crate::jose::Digest;
 use crate::jose::json::canonical;
 use crate::ledger::EntryType;
@@ -52,6 +53,7 @@ pub(crate) struct Dossier {
     pub quote_jws: String,
     pub checked_at: jiff::Timestamp,
     pub authorization: Evidence,
+    pub merchant: Policy,
     pub earlier_usage: Vec<(MandateId, Usage)>,
 }
 
@@ -145,6 +147,7 @@ fn record_reservation(
         quote_jws: offer.checkout.jwt().into(),
         checked_at: at,
         authorization: grant.evidence.clone(),
+        merchant: intents::policy(&seller.config),
         earlier_usage: history.usage(&grant),
     };
     let evidence = String::from_utf8(canonical(&dossier)?).map_err(store::failed)?;

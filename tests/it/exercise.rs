@@ -22,14 +22,14 @@ fn every_code_of_every_check_has_a_vector_for_each_form() {
     let vectors = read_json(repository("fixtures/exercise-vectors.json"));
     let applies = |code: &str, step: u64, form: &str| match code {
         "token_invalid" => form == "token",
-        "mandate_quote_mismatch"
-        | "constraint_violated"
-        | "constraint_unresolved"
-        | "recurrence_exceeded" => form == "ap2",
+        "mandate_quote_mismatch" | "constraint_unresolved" | "recurrence_exceeded" => form == "ap2",
         "budget_exhausted" => form != "jws",
-        "envelope_invalid" | "keys_unavailable" | "mandate_expired" | "mandate_not_yet_valid" => {
-            form != "token"
-        }
+        "constraint_violated"
+        | "confirmation_required"
+        | "envelope_invalid"
+        | "keys_unavailable"
+        | "mandate_expired"
+        | "mandate_not_yet_valid" => form != "token",
         _ => form != "token" || ![5, 6, 10].contains(&step),
     };
     // Only the UCP door gives these, and its own tests provoke them.

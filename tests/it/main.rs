@@ -19,6 +19,8 @@ mod disputes;
 mod doors;
 mod exercise;
 mod identity;
+mod intent_checkout;
+mod intent_rules;
 mod ledger;
 mod malformed;
 mod purchase;

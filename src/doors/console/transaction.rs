@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::Line;
 use crate::config::Config;
 use crate::doors::page;
+use crate::intent;
 use crate::ledger::{Entry, EntryType};
 use crate::seller::{Code, QUESTIONS, Refusal, Seller};
 use crate::store::{self, Db, Filter};
@@ -31,6 +32,18 @@ struct Transaction<'a> {
 struct Call(Vec<Line>);
 
 impl Call {
+    /// The intent's decision, and each finding's code with its meaning.
+    fn intent(&self) -> Option<(&str, Vec<(&str, &'static str)>)> {
+        let Line(entry) = self.0.first()?;
+        let codes = entry.facts.get("intent_codes")?.as_array()?.iter().filter_map(Value::as_str);
+        let findings = codes.map(|code| (code, intent::Code::meaning(code).unwrap_or_default()));
+        Some((entry.fact("intent_decision")?, findings.collect()))
+    }
+
+    fn is_confirmed(&self) -> bool {
+        self.0.iter().any(|Line(entry)| entry.facts.get("intent_confirmed") == Some(&Value::Bool(true)))
+    }
+
     /// Each check's question, how it went, and the word for that. None if the call tried to buy nothing.
     fn checks(&self) -> Vec<(&'static str, &'static str, &'static str)> {
         let Some(Line(entry)) = self.0.first() else { return Vec::new() };

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::review::Reviewed;
+use crate::intent::{Decision, Intent};
 use crate::jose::Jws;
 use crate::ledger::{Entry, EntryType};
 use crate::money::Money;
@@ -72,6 +73,7 @@ fn authorized(case: &Reviewed) -> Vec<String> {
     let (entry, evidence) = (case.authorized, &case.file.evidence);
     let issuer = entry.fact("mandate_issuer").unwrap_or_default();
     let mut sentences = case.mandate.story(issuer);
+    sentences.extend(intended(case));
     if let Some(domain) = entry
         .facts
         .get("actor")
@@ -102,6 +104,22 @@ fn authorized(case: &Reviewed) -> Vec<String> {
         ));
     }
     sentences
+}
+
+fn intended(case: &Reviewed) -> Vec<String> {
+    let Some(judgement) = &case.intent else { return Vec::new() };
+    let words = case.mandate.intents().into_iter().filter_map(Intent::words);
+    let verdict = match judgement.evaluation.decision {
+        Decision::StepUp => "The person's intent left this purchase open, and the mandate confirms it.",
+        _ => "The purchase was within the limits of the person's intent. No words were interpreted.",
+    };
+    let findings =
+        judgement.evaluation.findings.iter().map(|finding| format!("The seller noted: {}", finding.message));
+    words
+        .map(|words| format!("The intent gives the person's own words as {words:?}."))
+        .chain([verdict.into()])
+        .chain(findings)
+        .collect()
 }
 
 fn charged(case: &Reviewed) -> Vec<String> {

@@ -10,6 +10,7 @@ use crate::jose::json::{self, canonical};
 use crate::jose::{Jws, PublicKey, Validity};
 use crate::ledger::{Entry, EntryType, Signers, note};
 use crate::seller::Refusal;
+use crate::seller::intents::Judgement;
 use crate::seller::mandate::{Evidence, Mandate};
 
 /// A file whose every part holds.
@@ -19,6 +20,7 @@ pub(super) struct Reviewed<'a> {
     pub seller_url: &'a str,
     pub checkout: &'a Checkout,
     pub mandate: &'a dyn Mandate,
+    pub intent: Option<Judgement>,
     pub authorized: &'a Entry,
     pub completed: &'a Entry,
     pub sealed_at: i64,
@@ -52,7 +54,8 @@ pub(crate) fn review(
     let seller_url = signers
         .seller_url(&authorized.signer, authorized.at.parse::<jiff::Timestamp>()?.as_second())
         .context("the SVID names no seller")?;
-    let mandate = contents.mandate(&checkout, seller_url, authorized).context("the authorization")?;
+    let (mandate, intent) =
+        contents.mandate(&checkout, seller_url, authorized).context("the authorization")?;
     ensure!(
         authorized.facts.get("evidence_hash")
             == Some(&json!(DocumentHash::of(canonical(&file["evidence"])?))),
@@ -75,6 +78,7 @@ pub(crate) fn review(
         signers: &signers,
         checkout: &checkout,
         mandate: &*mandate,
+        intent,
         sealed_at,
         is_pinned: pinned_bundle.is_some(),
         seller_url,
@@ -121,7 +125,7 @@ impl Contents {
         checkout: &Checkout,
         seller_url: &str,
         authorized: &Entry,
-    ) -> anyhow::Result<Box<dyn Mandate>> {
+    ) -> anyhow::Result<(Box<dyn Mandate>, Option<Judgement>)> {
         let (at, refused) = (self.evidence.checked_at, |refusal: Refusal| anyhow!(refusal.message));
         let mandate = self.evidence.authorization.reopen().map_err(refused)?;
         mandate
@@ -134,6 +138,8 @@ impl Contents {
             ensure!(holder.is(caller), "it was for the key {holder}, and the call was signed by another");
         }
         mandate.check_binding(checkout).and_then(|()| mandate.check_terms(checkout, at)).map_err(refused)?;
+        let intent = Judgement::of(&*mandate, checkout, &self.evidence.merchant, at).map_err(refused)?;
+        intent.iter().try_for_each(Judgement::check).map_err(refused)?;
         let reserved_at = authorized.at.parse()?;
         for allowance in mandate.allowances() {
             let usage = self.evidence.earlier_usage.iter().find(|(id, _)| *id == allowance.id);
@@ -143,7 +149,7 @@ impl Contents {
                 .iter()
                 .try_for_each(|limit| limit.check(usage, checkout.total(), reserved_at))?;
         }
-        Ok(mandate)
+        Ok((mandate, intent))
     }
 
     fn check_receipts(

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{Ap2Citations, Evidence, Grant, Mandate, Signed, keys_unavailable, untrusted};
 use crate::ap2::{Allowance, Checkout, Outline, Pair, Presented, Side};
+use crate::intent::Intent;
 use crate::jose::{Digest, PublicKey};
 use crate::seller::caller::Caller;
 use crate::seller::checks::Chains;
@@ -138,6 +139,10 @@ impl Mandate for Ap2Mandate {
 
     fn story(&self, issuer: &str) -> Vec<String> {
         self.0.story(issuer)
+    }
+
+    fn intents(&self) -> Vec<&Intent> {
+        self.0.intents()
     }
 
     fn checkout_jwt(&self) -> Option<&str> {

@@ -2,12 +2,14 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     Evidence, Grant, Mandate, Signed, check_cap, check_currency, identity, keys_unavailable, untrusted,
 };
 use crate::ap2::{Allowance, Checkout, Instrument, Limit};
 use crate::id::{MandateId, QuoteHash};
+use crate::intent::Intent;
 use crate::jose::{Digest, Jws, PublicKey, Untimely, Validity, json};
 use crate::money::{Currency, Money};
 use crate::seller::caller::{Audience, Buyer, Caller};
@@ -32,12 +34,15 @@ struct Claims {
     currency: Currency,
     max_amount: u64,
     payment_instrument: Option<Instrument>,
+    intent_mandate: Option<Value>,
+    intent: Option<Value>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Stage {
     Cart,
+    Intent,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +55,7 @@ pub(crate) struct JwsMandate {
     claims: Claims,
     holder: Digest,
     cap: Money,
+    intents: Vec<Intent>,
     /// A limit for the mandate that a guest issues to itself.
     max_life: Option<u32>,
 }
@@ -120,8 +126,21 @@ impl JwsMandate {
         if claims.jti.chars().count() < MIN_JTI_CHARS {
             return Err(invalid(format!("its jti is shorter than {MIN_JTI_CHARS} characters")));
         }
-        if claims.stage == Stage::Cart && claims.quote_hash.is_none() {
-            return Err(invalid("the cart stage needs a quote_hash"));
+        let intents = [
+            ("intent_mandate", claims.intent_mandate.as_ref().map(Intent::from_mandate)),
+            ("intent", claims.intent.as_ref().map(Intent::from_kata)),
+        ];
+        let intents = intents
+            .into_iter()
+            .filter_map(|(name, read)| Some(read?.map_err(|error| invalid(format!("{name}: {error}")))));
+        let intents = intents.collect::<Result<Vec<_>, _>>()?;
+        match (claims.stage, claims.quote_hash) {
+            (Stage::Cart, None) => return Err(invalid("the cart stage needs a quote_hash")),
+            (Stage::Intent, Some(_)) => return Err(invalid("the intent stage has no quote_hash")),
+            (Stage::Intent, None) if intents.is_empty() => {
+                return Err(invalid("the intent stage needs intent_mandate, intent or both"));
+            }
+            _ => {}
         }
         let holder = match (claims.cnf.jkt, claims.cnf.jwk.as_ref().map(PublicKey::thumbprint)) {
             (Some(jkt), Some(jwk)) if jkt != jwk => {
@@ -133,6 +152,7 @@ impl JwsMandate {
             cap: Money::new(claims.max_amount, claims.currency).map_err(invalid)?,
             max_life: None,
             holder,
+            intents,
             claims,
         })
     }
@@ -166,6 +186,14 @@ impl Mandate for JwsMandate {
 
     fn holder(&self) -> Option<Digest> {
         Some(self.holder)
+    }
+
+    fn intents(&self) -> Vec<&Intent> {
+        self.intents.iter().collect()
+    }
+
+    fn is_confirmed(&self) -> bool {
+        self.claims.stage == Stage::Cart
     }
 
     fn story(&self, issuer: &str) -> Vec<String> {

@@ -21,6 +21,7 @@ use super::caller::Caller;
 use super::{Code, Refusal};
 use crate::ap2::{Allowance, Checkout, Instrument};
 use crate::id::MandateId;
+use crate::intent::Intent;
 use crate::jose::Digest;
 use crate::money::Money;
 use crate::trust::{Authority, Trust};
@@ -38,6 +39,16 @@ pub(crate) trait Mandate: Send + Sync {
     fn holder(&self) -> Option<Digest>;
     /// Who allowed what, in sentences for a dispute.
     fn story(&self, issuer: &str) -> Vec<String>;
+
+    /// What the person allowed in advance, which check 8 holds the purchase to.
+    fn intents(&self) -> Vec<&Intent> {
+        Vec::new()
+    }
+
+    /// Whether the person saw this very cart, and so need not be asked again.
+    fn is_confirmed(&self) -> bool {
+        false
+    }
 
     /// The signed checkout that it carries, if it is of a kind that does.
     fn checkout_jwt(&self) -> Option<&str> {

@@ -49,6 +49,7 @@ fn business_code(code: Code) -> Option<&'static str> {
         | MerchantAuthorizationInvalid
         | MandateConsumed
         | MandateRevoked
+        | ConfirmationRequired
         | PriceChanged
         | CheckoutIncomplete
         | CheckoutInProgress
@@ -65,7 +66,7 @@ fn business_code(code: Code) -> Option<&'static str> {
 pub(super) fn of_refusal(refused: &Refused, has_checkout: bool) -> Option<Value> {
     let severity = match refused.code {
         _ if !has_checkout => "unrecoverable",
-        Code::ConstraintUnresolved => "requires_buyer_review",
+        Code::ConstraintUnresolved | Code::ConfirmationRequired => "requires_buyer_review",
         _ => "recoverable",
     };
     Some(without_nulls(json!({

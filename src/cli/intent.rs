@@ -1,0 +1,51 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Context as _;
+use serde_json::{Value, json};
+
+use super::{Common, Ending, plain};
+use crate::intent::{self, Action, Decision};
+use crate::text;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Intent {
+    /// Judge an action, as of its proposed_at. The status is 1 for STEP_UP and BLOCK
+    Check {
+        /// A KATA intent, or an AP2 v0.1 Intent Mandate
+        #[arg(value_name = "INTENT.json")]
+        intent: PathBuf,
+        /// A KATA action
+        #[arg(value_name = "ACTION.json")]
+        action: PathBuf,
+    },
+}
+
+/// An intent, and the document that it was read from.
+pub(super) fn read(path: &Path) -> anyhow::Result<(intent::Intent, Value)> {
+    let document = text::read_json(path)?;
+    let intent = intent::Intent::from_json(&document);
+    Ok((intent.with_context(|| format!("{} is not a valid intent", path.display()))?, document))
+}
+
+/// A line for each finding.
+pub(super) fn describe_findings(findings: &Value) -> String {
+    let line = |finding: &Value| {
+        let [decision, code, message] =
+            ["decision", "code", "message"].map(|name| finding[name].as_str().unwrap_or_default());
+        plain(&format!("\n- {code} ({decision}): {message}"))
+    };
+    findings.as_array().into_iter().flatten().map(line).collect()
+}
+
+impl Intent {
+    pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let Self::Check { intent, action: path } = self;
+        let (intent, _) = read(&intent)?;
+        let action = Action::from_json(&text::read_json(&path)?);
+        let evaluation =
+            intent.evaluate(&action.with_context(|| format!("{} is not a valid action", path.display()))?);
+        let json = json!(evaluation);
+        common.report(&json, format!("{}{}", evaluation.decision, describe_findings(&json["findings"])));
+        Ok(Ending::of(evaluation.decision < Decision::StepUp))
+    }
+}

@@ -1,0 +1,127 @@
+//! Whether a purchase falls within what a person allowed before leaving. It is pure, and reports every finding.
+//!
+//! ```
+//! use counterfoil::intent::{Action, Code, Decision, Intent};
+//! use serde_json::json;
+//!
+//! let intent = Intent::from_json(&json!({
+//!     "intent_id": "trip", "purpose": "purchase", "version": 1, "currency": "EUR", "maximum_amount": 300,
+//! }))?;
+//! let action = Action::from_json(&json!({
+//!     "action_id": "1", "action_type": "purchase", "proposed_at": "2027-01-20T09:00:00Z",
+//!     "currency": "EUR", "amount": 300.01,
+//! }))?;
+//!
+//! let evaluation = intent.evaluate(&action);
+//! assert_eq!(evaluation.decision, Decision::Block);
+//! assert_eq!(evaluation.findings[0].code, Code::AmountAboveIntentCeiling);
+//! # Ok::<(), counterfoil::intent::Error>(())
+//! ```
+
+mod action;
+mod finding;
+mod kata;
+mod mandate;
+mod price;
+mod reading;
+mod sale;
+
+use serde_json::Value;
+
+pub use action::Action;
+pub use finding::{Code, Decision, Evaluation, Finding};
+pub use reading::Error;
+pub(crate) use sale::Policy;
+
+use crate::id::DocumentHash;
+use crate::jose::json::canonical;
+
+/// A KATA intent, or an AP2 v0.1 Intent Mandate.
+#[derive(Clone)]
+pub struct Intent {
+    rules: Rules,
+    hash: DocumentHash,
+}
+
+#[derive(Clone)]
+enum Rules {
+    Kata(Box<kata::Kata>),
+    Mandate(mandate::IntentMandate),
+}
+
+impl Intent {
+    /// Reads either kind. A document with an `intent_id` is KATA's.
+    pub fn from_json(document: &Value) -> Result<Self, Error> {
+        let has = |name| document.get(name).is_some();
+        if !has("intent_id") && (has("intent_expiry") || has("natural_language_description")) {
+            Self::from_mandate(document)
+        } else {
+            Self::from_kata(document)
+        }
+    }
+
+    pub(crate) fn from_kata(document: &Value) -> Result<Self, Error> {
+        Self::new(Rules::Kata(reading::KATA_INTENT.read(document)?), document)
+    }
+
+    pub(crate) fn from_mandate(document: &Value) -> Result<Self, Error> {
+        Self::new(Rules::Mandate(reading::INTENT_MANDATE.read(document)?), document)
+    }
+
+    fn new(rules: Rules, document: &Value) -> Result<Self, Error> {
+        Ok(Self { rules, hash: DocumentHash::of(canonical(document)?) })
+    }
+
+    /// Judges an action, as of its `proposed_at`.
+    pub fn evaluate(&self, action: &Action) -> Evaluation {
+        Self::evaluate_all([self], action)
+    }
+
+    pub(crate) fn evaluate_all<'a>(
+        intents: impl IntoIterator<Item = &'a Self>,
+        action: &Action,
+    ) -> Evaluation {
+        let mut findings = finding::Findings::default();
+        for intent in intents {
+            match &intent.rules {
+                Rules::Kata(kata) => kata.judge(&action.0, &mut findings),
+                Rules::Mandate(mandate) => mandate.judge(&action.0, &mut findings),
+            }
+        }
+        findings.into()
+    }
+
+    pub(crate) fn is_kata(&self) -> bool {
+        matches!(self.rules, Rules::Kata(_))
+    }
+
+    /// Whether this is an Intent Mandate that has run out. That ends the authorization itself.
+    pub(crate) fn has_lapsed(&self, now: jiff::Timestamp) -> bool {
+        matches!(&self.rules, Rules::Mandate(mandate) if mandate.intent_expiry.last < now)
+    }
+
+    /// Of the RFC 8785 form.
+    pub(crate) fn hash(&self) -> DocumentHash {
+        self.hash
+    }
+
+    /// The person's own words. They belong in a dispute file, and nowhere else.
+    pub(crate) fn words(&self) -> Option<&str> {
+        match &self.rules {
+            Rules::Kata(kata) => kata.natural_language_source.as_deref(),
+            Rules::Mandate(mandate) => Some(&mandate.natural_language_description),
+        }
+    }
+}
+
+/// It shows the hash alone, so that a log cannot pick up the person's words.
+impl std::fmt::Debug for Intent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Intent({})", self.hash)
+    }
+}
+
+/// Names are compared as people write them.
+fn same(one: &str, other: &str) -> bool {
+    one.trim().chars().flat_map(char::to_lowercase).eq(other.trim().chars().flat_map(char::to_lowercase))
+}
