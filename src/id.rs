@@ -159,6 +159,12 @@ impl QuoteId {
         text.strip_prefix("q_").is_some_and(is_lowercase_uuid).then(|| Self(text.to_owned()))
     }
 
+    pub(crate) fn issued_at(&self) -> Option<jiff::Timestamp> {
+        let (seconds, nanoseconds) =
+            Uuid::try_parse(self.0.strip_prefix("q_")?).ok()?.get_timestamp()?.to_unix();
+        jiff::Timestamp::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?).ok()
+    }
+
     /// From a quote's id, or its order's.
     pub(crate) fn of_purchase(name: &str) -> Option<Self> {
         Self::parse(&name.replacen("ord_", "q_", 1))

@@ -187,9 +187,11 @@ impl Pair {
         &self.checkout.closed.checkout_jwt
     }
 
-    /// When the older root was issued; `None` if either does not say.
-    pub fn issued_at(&self) -> Option<i64> {
-        self.checkout.issued_at().min(self.payment.issued_at())
+    /// Whether either root could be from before that second. A direct mandate is no older than its checkout.
+    pub fn may_predate(&self, seconds: i64) -> bool {
+        [(self.checkout.issued_at(), &self.checkout.open), (self.payment.issued_at(), &self.payment.open)]
+            .into_iter()
+            .any(|(issued_at, open)| issued_at.map_or(!open.is_empty(), |at| at < seconds))
     }
 
     /// For a seller that charges at once: the agent's own date may not put that outside what was authorized.

@@ -22,6 +22,7 @@ mod ledger;
 mod rehearsal;
 mod serve;
 mod shop;
+mod storage;
 mod token;
 mod verify;
 
@@ -107,6 +108,12 @@ enum Command {
     Refund(books::Refund),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there
     Reconcile(books::Reconcile),
+    /// Copy the SQLite store and the keys into one file. It is safe while serving
+    Backup(storage::Backup),
+    /// Put a backup in the store's place, with the seller stopped
+    Restore(storage::Restore),
+    /// Move the SQLite store to PostgreSQL, with the seller stopped
+    Migrate(storage::Migrate),
 }
 
 /// How a command ended, when its input was usable.
@@ -155,6 +162,9 @@ pub fn main() -> ExitCode {
             Command::Catalog(catalog) => catalog.run(&common),
             Command::Orders(orders) => orders.run(&common).await,
             Command::Ledger(ledger) => ledger.run(&common).await,
+            Command::Backup(backup) => backup.run(&common),
+            Command::Restore(restore) => restore.run(&common).await,
+            Command::Migrate(migrate) => migrate.run(&common).await,
         }
     };
     match tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(run)) {

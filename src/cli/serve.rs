@@ -26,7 +26,10 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
         "{} is selling at {} (listening on {}).",
         config.merchant.name, config.public_url, config.listen
     );
-    common.report(&json!({"listen": config.listen, "public_url": config.public_url}), text);
+    common.report(
+        &json!({"listen": config.listen, "public_url": config.public_url, "metrics": config.metrics.listen}),
+        text,
+    );
     server.run(stop).await;
     Ok(Ending::Done)
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::BaseUrl;
+use super::values::Network;
 use crate::jose::Digest;
 use crate::money::Currency;
 
@@ -200,11 +201,17 @@ pub(crate) enum Access {
 pub(crate) struct Limits {
     pub requests_per_second: u32,
     pub anonymous_per_minute: u32,
-    pub trusted_proxies: Vec<ipnet::IpNet>,
+    pub trusted_proxies: Vec<Network>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self { requests_per_second: 200, anonymous_per_minute: 1200, trusted_proxies: Vec::new() }
     }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Metrics {
+    pub listen: Option<SocketAddr>,
 }

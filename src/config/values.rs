@@ -78,6 +78,20 @@ impl fmt::Display for BaseUrl {
     }
 }
 
+/// One address, or a range of them.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Network(pub ipnet::IpNet);
+
+impl TryFrom<String> for Network {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let range = text.trim().parse().or_else(|_| text.trim().parse::<std::net::IpAddr>().map(Into::into));
+        range.map(Self).map_err(|_| "expected an address such as 10.0.0.1, or a range such as 10.0.0.0/8")
+    }
+}
+
 /// Text that no log or error may show.
 #[derive(Clone)]
 pub(crate) struct Secret(pub String);

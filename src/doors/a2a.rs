@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
@@ -11,6 +10,7 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::reception::Payload;
 use super::{Routes, reply};
 use crate::money::Money;
 use crate::seller::{Arrival, Code, Operation, Refusal, Seller, read_json};
@@ -34,9 +34,9 @@ async fn receive(
     State(seller): State<Arc<Seller>>,
     Extension(arrival): Extension<Arrival>,
     headers: HeaderMap,
-    body: Body,
+    Extension(Payload(body)): Extension<Payload>,
 ) -> Response {
-    let request = match reply::read_body(body).await.and_then(|body| read_json(&body, WRAPPING)) {
+    let request = match body.and_then(|body| read_json(&body, WRAPPING)) {
         Ok(request) => request,
         Err(refusal) => {
             let refused = seller.unreadable(DOOR, None, arrival.request_id, refusal).await;

@@ -6,70 +6,84 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use axum::Router;
-use axum::extract::ConnectInfo;
+
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
+
 use tower::ServiceExt as _;
 
+use super::connections::Connections;
 use crate::config::Config;
 use crate::seller::Seller;
 
-const MAX_CONNECTIONS: usize = 4096;
-const MAX_HEADER_BYTES: usize = 64 * 1024;
+const MAX_HEADER_BYTES: usize = 32 * 1024;
 /// Also how long an idle connection is kept.
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
 const REPLY_GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Server {
     pub seller: Arc<Seller>,
-    listener: TcpListener,
-    router: Router,
+    sockets: Vec<(TcpListener, Router)>,
 }
 
-fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+fn listen(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
     let bind = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         socket.listen(4096)
     };
-    bind().with_context(|| format!("cannot listen on {address}; stop what is using it, or change `listen`"))
+    bind().with_context(|| format!("cannot listen on {address}; stop what is using it, or change `{key}`"))
 }
 
 impl Server {
     pub async fn bind(mut config: Config) -> anyhow::Result<Self> {
-        let listener = listen(config.listen)?;
-        config.bound_to(listener.local_addr()?)?;
+        let public = listen(config.listen, "listen")?;
+        let private = config.metrics.listen.map(|address| listen(address, "metrics.listen")).transpose()?;
+        config.bound_to(public.local_addr()?)?;
+        config.metrics.listen = private.as_ref().map(TcpListener::local_addr).transpose()?;
         let seller = Seller::open(config).await?;
-        Ok(Self { router: super::router(&seller), seller, listener })
+        let private = private.map(|listener| (listener, super::metrics_router(&seller)));
+        Ok(Self { sockets: [(public, super::router(&seller))].into_iter().chain(private).collect(), seller })
     }
 
     /// Serves until `stop`, then finishes every purchase in flight.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let upkeep = tokio::spawn(self.seller.clone().keep_up());
-        let connections = GracefulShutdown::new();
+        let (connections, graceful) = (Arc::new(Connections::new()), GracefulShutdown::new());
+        let accepting = self
+            .sockets
+            .into_iter()
+            .map(|(listener, router)| accept(listener, router, &connections, &graceful));
         tokio::select! {
-            () = accept(self.listener, self.router, &connections) => {}
+            _ = futures_util::future::join_all(accepting) => {}
+            () = connections.drop_stalled() => {}
             () = stop => {}
         }
         upkeep.abort();
-        let closed = tokio::spawn(connections.shutdown());
+        let closed = tokio::spawn(graceful.shutdown());
         self.seller.tasks.close();
         self.seller.tasks.wait().await;
         // A stalled client may not hold the exit up, but a call that it started meanwhile still ends properly.
         let _ = tokio::time::timeout(REPLY_GRACE, closed).await;
         self.seller.tasks.wait().await;
+        if let Err(error) = self.seller.record_shed().await {
+            tracing::error!(%error, "cannot record shed requests");
+        }
     }
 }
 
-async fn accept(listener: TcpListener, router: Router, connections: &GracefulShutdown) {
-    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+async fn accept(
+    listener: TcpListener,
+    router: Router,
+    connections: &Arc<Connections>,
+    graceful: &GracefulShutdown,
+) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE).max_buf_size(MAX_HEADER_BYTES);
-    while let Ok(slot) = slots.clone().acquire_owned().await {
+    loop {
         let (stream, peer) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
@@ -78,16 +92,17 @@ async fn accept(listener: TcpListener, router: Router, connections: &GracefulShu
                 continue;
             }
         };
+        let Some(connection) = connections.add(peer) else { continue };
         let _ = stream.set_nodelay(true);
-        let router = router.clone();
+        let (router, ours, connections) = (router.clone(), connection.clone(), connections.clone());
         let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
-            request.extensions_mut().insert(ConnectInfo(peer));
+            request.extensions_mut().insert(ours.clone());
             router.clone().oneshot(request)
         });
-        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
+        let serving = graceful.watch(http.serve_connection(TokioIo::new(stream), service));
         tokio::spawn(async move {
-            let _ = connection.await;
-            drop(slot);
+            connection.dropped.run_until_cancelled(serving).await;
+            connections.remove(&connection);
         });
     }
 }

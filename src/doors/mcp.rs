@@ -20,6 +20,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
+use super::reception::Payload;
 use super::reply;
 use crate::seller::{Arrival, Code, Seller, read_json};
 use crate::text::quoted;
@@ -74,12 +75,20 @@ pub(super) fn endpoint(seller: &Arc<Seller>, tools: impl Tools) -> MethodRouter<
     let handler = Handler { seller: seller.clone(), tools: Arc::new(tools) };
     let made = handler.clone();
     let service = Arc::new(Service::new(move || Ok(made.clone()), Arc::default(), config));
-    post(async move |Extension(arrival), request| handler.receive(&service, arrival, request).await)
+    post(async move |Extension(arrival), Extension(body), request| {
+        handler.receive(&service, arrival, body, request).await
+    })
 }
 
 impl Handler {
-    async fn receive(&self, service: &Service, arrival: Arrival, request: Request) -> Response {
-        let (mut parts, body) = request.into_parts();
+    async fn receive(
+        &self,
+        service: &Service,
+        arrival: Arrival,
+        Payload(body): Payload,
+        request: Request,
+    ) -> Response {
+        let (mut parts, _) = request.into_parts();
         if parts
             .headers
             .get(header::ORIGIN)
@@ -90,18 +99,17 @@ impl Handler {
                 Code::OriginForbidden.because("The request comes from a page on another origin."),
             );
         }
-        let (mut message, body) =
-            match reply::read_body(body).await.and_then(|body| Ok((read_json(&body, WRAPPING)?, body))) {
-                Ok(read) => read,
-                Err(refusal) => {
-                    let refused =
-                        self.seller.unreadable(self.tools.door(), None, arrival.request_id, refusal).await;
-                    return reply::with_refusal_headers(
-                        refused.code,
-                        Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
-                    );
-                }
-            };
+        let (mut message, body) = match body.and_then(|body| Ok((read_json(&body, WRAPPING)?, body))) {
+            Ok(read) => read,
+            Err(refusal) => {
+                let refused =
+                    self.seller.unreadable(self.tools.door(), None, arrival.request_id, refusal).await;
+                return reply::with_refusal_headers(
+                    refused.code,
+                    Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
+                );
+            }
+        };
         let (mut pending, status) = (Pending::default(), Arc::<OnceLock<Code>>::default());
         if message["method"] == "tools/call" {
             let arguments = message

@@ -1,13 +1,16 @@
 //! The ways in. A door translates its protocol into the seller's operations, and decides nothing.
 
 mod a2a;
+mod connections;
 mod console;
 mod flight_tools;
 mod home;
 mod ledger;
 mod listener;
 mod mcp;
+mod monitoring;
 mod page;
+mod reception;
 mod reply;
 mod rest;
 mod ucp;
@@ -15,28 +18,17 @@ mod well_known;
 
 use std::sync::Arc;
 
-use axum::extract::Request;
-use axum::http::{HeaderValue, header};
-use axum::middleware::{self, Next};
-use axum::response::Response;
-use axum::{Extension, Router};
-use tracing::Instrument as _;
+use axum::{Extension, Router, middleware};
 
 pub(crate) use listener::Server;
 
-use crate::id::RequestId;
 use crate::seller::{Arrival, Code, Seller};
 
 type Routes = Router<Arc<Seller>>;
 
 fn router(seller: &Arc<Seller>) -> Router {
-    let unknown = async |Extension(arrival): Extension<Arrival>| {
-        reply::refuse(&arrival, Code::NotFound.because("There is no such route."))
-    };
-    let wrong_method = async |Extension(arrival): Extension<Arrival>| {
-        reply::refuse(&arrival, Code::MethodNotAllowed.because("This route does not take that method."))
-    };
-    Router::new()
+    let metrics = if seller.config.metrics.listen.is_none() { monitoring::metrics() } else { Routes::new() };
+    let routes = Routes::new()
         .merge(rest::routes())
         .merge(flight_tools::routes(seller))
         .merge(a2a::routes())
@@ -46,29 +38,25 @@ fn router(seller: &Arc<Seller>) -> Router {
         .merge(well_known::routes())
         .merge(ledger::routes())
         .merge(console::routes())
-        .fallback(unknown)
-        .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn(receive))
-        .with_state(seller.clone())
+        .merge(monitoring::health())
+        .merge(metrics);
+    finish(routes, seller)
 }
 
-/// Gives every request its id.
-async fn receive(mut request: Request, next: Next) -> Response {
-    let request_id = RequestId::fresh();
-    // Two headers join into one value that is no bearer, so they are refused rather than chosen between.
-    let values = request
-        .headers()
-        .get_all(header::AUTHORIZATION)
-        .iter()
-        .map(|value| String::from_utf8_lossy(value.as_bytes()));
-    let authorization =
-        Some(values.collect::<Vec<_>>()).filter(|values| !values.is_empty()).map(|values| values.join(", "));
-    request.extensions_mut().insert(Arrival { request_id: request_id.clone(), authorization });
+fn metrics_router(seller: &Arc<Seller>) -> Router {
+    finish(monitoring::metrics().merge(monitoring::health()), seller)
+}
 
-    let mut response = next.run(request).instrument(tracing::info_span!("request", %request_id)).await;
-    if let Ok(id) = HeaderValue::from_str(request_id.as_str()) {
-        response.headers_mut().insert("x-request-id", id);
-    }
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response
+fn finish(routes: Routes, seller: &Arc<Seller>) -> Router {
+    let unknown = async |Extension(arrival): Extension<Arrival>| {
+        reply::refuse(&arrival, Code::NotFound.because("There is no such route."))
+    };
+    let wrong_method = async |Extension(arrival): Extension<Arrival>| {
+        reply::refuse(&arrival, Code::MethodNotAllowed.because("This route does not take that method."))
+    };
+    routes
+        .fallback(unknown)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn_with_state(seller.clone(), reception::receive))
+        .with_state(seller.clone())
 }

@@ -1,9 +1,7 @@
-//! Reading requests and writing replies, as every door does.
-
-use std::time::Duration;
+//! Reading queries and writing replies, as every door does.
 
 use axum::Json;
-use axum::body::{Body, Bytes, HttpBody as _};
+
 use axum::extract::Query;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -12,30 +10,6 @@ use serde_json::{Value, json};
 
 use crate::seller::{Arrival, Code, Refusal, Refused};
 use crate::text::clipped;
-
-const MAX_BODY_BYTES: usize = 256 * 1024;
-const BODY_DEADLINE: Duration = Duration::from_secs(10);
-
-pub(super) async fn read_body(body: Body) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        Code::RequestTooLarge.because(format!("The body is larger than the limit of {MAX_BODY_BYTES} bytes."))
-    };
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    match tokio::time::timeout(BODY_DEADLINE, axum::body::to_bytes(body, MAX_BODY_BYTES)).await {
-        Ok(Ok(bytes)) => Ok(bytes),
-        Ok(Err(error))
-            if std::error::Error::source(&error)
-                .is_some_and(|source| source.is::<http_body_util::LengthLimitError>()) =>
-        {
-            Err(too_large())
-        }
-        Ok(Err(_)) => Err(Code::RequestInvalid.because("The body was cut short.")),
-        Err(_) => Err(Code::RequestInvalid
-            .because(format!("The body did not arrive within {} s.", BODY_DEADLINE.as_secs()))),
-    }
-}
 
 pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
     let parsed = Query::try_from_uri(uri).map(|Query(query)| query);

@@ -31,7 +31,6 @@ pub(super) fn routes() -> Routes {
         )
         .route("/reason-codes.json", get(async || Json(seller::catalogue())))
         .route("/schemas/{name}", get(schema))
-        .route("/health", get(health))
 }
 
 async fn svid(
@@ -77,8 +76,4 @@ async fn schema(
             .because(format!("The schemas are {}.", schemas.keys().copied().collect::<Vec<_>>().join(", ")))
     });
     reply::answer(&arrival, found)
-}
-
-async fn health(State(seller): State<Arc<Seller>>, Extension(arrival): Extension<Arrival>) -> Response {
-    reply::answer(&arrival, seller.health().await.map(Json))
 }

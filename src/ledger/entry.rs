@@ -43,6 +43,8 @@ entry_types! {
     OrderShipped "order.shipped",
     EvidenceErased "evidence.erased",
     KeyRotated "key.rotated",
+    RequestsShed "requests.shed",
+    StoreRestored "store.restored",
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tracing::Instrument as _;
 
 use super::checks::{self, Bearer, CheckoutRequest};
-use super::{Code, Refusal, Seller, Trail, purchase, search};
+use super::{Code, Refusal, Room, Seller, Trail, purchase, search};
 use crate::ap2::Outline;
 use crate::ap2::receipt::Receipts;
 use crate::id::{CorrelationId, RequestId};
@@ -46,6 +46,7 @@ pub(crate) struct Arrival {
     pub request_id: RequestId,
     /// The whole `Authorization` header.
     pub authorization: Option<String>,
+    pub room: Room,
 }
 
 /// A refusal as the caller sees it.
@@ -83,12 +84,15 @@ impl Seller {
     ) -> Result<Value, Refused> {
         let (seller, request_id) = (self.clone(), arrival.request_id.clone());
         let work = async move {
-            let mut trail = Trail::new(arrival.request_id, operation.name(), door);
+            let (mut trail, _room) = (Trail::new(arrival.request_id, operation.name(), door), arrival.room);
             let bearer = Bearer { header: arrival.authorization.as_deref(), operation, input: &input };
             match seller.answer(&bearer, &mut trail).await {
-                Ok(reply) => Ok(reply),
+                Ok(reply) => {
+                    seller.metrics.ended(&trail, None);
+                    Ok(reply)
+                }
                 Err(refusal) => {
-                    Err(seller.refuse(&trail, refusal, input["mandate_ap2"]["checkout"].as_str()).await)
+                    Err(seller.refuse(&mut trail, refusal, input["mandate_ap2"]["checkout"].as_str()).await)
                 }
             }
         };
@@ -103,11 +107,19 @@ impl Seller {
         request_id: RequestId,
         why: Refusal,
     ) -> Refused {
-        self.refuse(&Trail::new(request_id, operation.map_or("unknown", Operation::name), door), why, None)
-            .await
+        self.refuse(
+            &mut Trail::new(request_id, operation.map_or("unknown", Operation::name), door),
+            why,
+            None,
+        )
+        .await
     }
 
     async fn answer(self: &Arc<Self>, bearer: &Bearer<'_>, trail: &mut Trail) -> Result<Value, Refusal> {
+        self.check_capacity()?;
+        if bearer.header.is_none() {
+            self.admit_anonymous(trail)?;
+        }
         let (validator, breach) = match bearer.operation {
             Operation::Search => (&self.documents.search_input, Code::RequestInvalid),
             Operation::Checkout => (&self.documents.checkout_input, Code::CheckoutInvalid),
@@ -126,22 +138,37 @@ impl Seller {
             Operation::Checkout => {
                 let request = CheckoutRequest::deserialize(bearer.input)
                     .map_err(|_| breach.because("The input cannot be read."))?;
-                let verdict = checks::run(self, bearer, &request, trail).await?;
+                let verdict = self.timed(checks::run(self, bearer, &request, trail)).await?;
                 purchase::complete(self, verdict, trail).await
             }
         }
     }
 
+    pub(super) async fn timed<T>(&self, checks: impl Future<Output = T>) -> T {
+        let started = std::time::Instant::now();
+        let verdict = checks.await;
+        self.metrics.check_seconds.observe(started.elapsed().as_secs_f64());
+        verdict
+    }
+
     /// Puts a refusal in the ledger, and adds AP2's error receipt where one is due.
     pub(super) async fn refuse(
         &self,
-        trail: &Trail,
+        trail: &mut Trail,
         mut refusal: Refusal,
         checkout_chain: Option<&str>,
     ) -> Refused {
+        // A bearer that proved nothing must not be a way to grow the ledger without limit.
+        if refusal.code != Code::Overloaded
+            && let Err(limited) = self.admit_anonymous(trail)
+        {
+            refusal = limited;
+        }
         // An unknown payment must say so even when that cannot be written down.
-        let unwritable =
-            matches!(refusal.code, Code::Overloaded | Code::StoreUnavailable | Code::PaymentAmbiguous);
+        let unwritable = matches!(
+            refusal.code,
+            Code::RateLimited | Code::Overloaded | Code::StoreUnavailable | Code::PaymentAmbiguous
+        );
         if refusal.audit_hash.is_none() && !unwritable {
             let is_final = refusal.step.is_some_and(|step| step >= 5) && !refusal.code.rule().retryable;
             refusal =
@@ -150,7 +177,9 @@ impl Seller {
                     Ok(refusal) | Err(refusal) => refusal,
                 };
         }
-        tracing::info!(reason = refusal.code.rule().name, step = refusal.step, "refused");
+        if !self.count_if_shed(refusal.code) {
+            self.metrics.ended(trail, Some(&refusal));
+        }
         Refused { code: refusal.code, body: refusal.body(&trail.request_id, Some(&trail.correlation_id)) }
     }
 

@@ -270,6 +270,7 @@ fn check_7_quote_is_ours_and_authorized(
     now: Timestamp,
 ) -> Result<Offer, Refusal> {
     let offer = wanted.confirm(offer, now)?;
+    seller.check_quote_is_since_restore(&offer.quote_id)?;
     if offer.is_invented() && seller.rail.mode().is_live() {
         return Err(Code::QuoteUnavailable
             .because("The quote is for an invented flight, from before this seller went live."));
@@ -287,6 +288,7 @@ fn check_8_terms_allow_it_now(
     now: Timestamp,
     trail: &mut Trail,
 ) -> Result<Charge, Refusal> {
+    seller.check_mandate_is_since_restore(mandate)?;
     mandate.check_terms(&offer.checkout, now)?;
     if let Some(ceiling) = caller.guest().and_then(|_| guest::ceiling(&seller.config)) {
         check_cap(ceiling, "this merchant, for a guest,", &offer.checkout)?;

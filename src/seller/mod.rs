@@ -1,5 +1,6 @@
 //! The seller's operations. Doors translate into these, and decide nothing themselves.
 
+mod admission;
 mod call;
 mod caller;
 mod checks;
@@ -10,13 +11,16 @@ mod guest;
 mod history;
 mod intents;
 mod mandate;
+mod metrics;
 mod offer;
 mod orders;
 mod purchase;
+mod purge;
 mod reconcile;
 mod recovery;
 mod refund;
 mod refusal;
+mod restoration;
 mod search;
 mod settlement;
 pub(crate) mod shop;
@@ -33,6 +37,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
 
+pub(crate) use admission::Room;
 pub(crate) use call::{Arrival, Operation, Refused, read_json};
 pub(crate) use checks::QUESTIONS;
 pub(crate) use code::{Code, catalogue};
@@ -63,6 +68,10 @@ pub(crate) struct Seller {
     shelf: shop::Shelf,
     rail: Arc<dyn Rail>,
     in_flight: purchase::InFlight,
+    admission: admission::Admission,
+    metrics: metrics::Metrics,
+    /// When the store was last put back from a backup.
+    restored_at: Option<jiff::Timestamp>,
 }
 
 impl Seller {

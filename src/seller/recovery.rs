@@ -18,15 +18,20 @@ const KEY_LIFE: SignedDuration = SignedDuration::from_hours(24);
 const AT_ONCE: usize = 8;
 
 impl Seller {
+    /// It outlasts a restart. The address tells apart two instances that were given one key.
+    fn lease_name(&self) -> String {
+        format!("{} {}", self.instance().key.kid(), self.config.listen)
+    }
+
     /// Long enough for the sendings and the look-up of one turn.
     pub(super) fn lease(&self, now: Timestamp) -> Lease {
         let length = SignedDuration::from_secs(3 * i64::from(self.config.rail.timeout_seconds.get()) + 5);
-        Lease { holder: self.instance().key.kid().into(), until: now.saturating_add(length).unwrap_or(now) }
+        Lease { holder: self.lease_name(), until: now.saturating_add(length).unwrap_or(now) }
     }
 
     /// Resumes the attempts that are due.
     pub(super) async fn recover(self: &Arc<Self>) -> store::Result<()> {
-        let (now, us) = (self.clock.now(), self.instance().key.kid().to_owned());
+        let (now, us) = (self.clock.now(), self.lease_name());
         let due = self.store.read(move |db| db.due_attempts(now, &us)).await?;
         let turn = |id: AttemptId| {
             let seller = self.clone();
@@ -89,8 +94,10 @@ async fn take_up(seller: &Arc<Seller>, id: AttemptId, caller: Option<Trail>) -> 
 async fn inquire(seller: &Seller, purchase: &Purchase, charge: &Charge) -> Outcome {
     let age = seller.clock.now().duration_since(purchase.at);
     let mut so_far = Outcome::unknown("the rail does not have it, and its key has not expired yet");
+    // What a backup shows as reserved may have been released since, and its mandate spent on something else.
+    let may_resend = age < RESEND_WINDOW && seller.restored_at < Some(purchase.at);
     // A resend only replays the first answer, so a payment that has an id is looked up instead.
-    if purchase.payment_id.is_none() && age < RESEND_WINDOW {
+    if purchase.payment_id.is_none() && may_resend {
         so_far = seller.rail.charge(charge, true).await.in_doubt();
         if matches!(so_far, Outcome::Paid(_) | Outcome::Declined { .. }) {
             return so_far;

@@ -6,6 +6,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 use anyhow::{Context as _, bail};
 use serde_json::json;
 
+use super::admission::Admission;
+use super::metrics::Metrics;
 use super::shop::Shelf;
 use super::sourcing::Source;
 use super::{Seller, Trail};
@@ -27,18 +29,21 @@ impl Seller {
             check_fit_for_real_money(&config)?;
         }
         let seller = Self::open_with(config, Clock::system(), connect, rail, fares).await?;
+        if seller.config.environment.database_url.is_some() {
+            store::mark_as_on_postgres(&seller.config);
+        }
         seller.shelf.load(&seller.config).map(|()| seller)
     }
 
     /// For commands that move or compare money.
     pub async fn open_for_payments(config: Config) -> anyhow::Result<Arc<Self>> {
-        let (connect, rail) = (existing(&config)?, rail(&config)?);
+        let (connect, rail) = (store::connect_existing(&config).await?, rail(&config)?);
         Self::open_with(config, Clock::system(), connect, rail, Source::None).await
     }
 
     /// For every other command. It needs none of the services' secrets.
     pub async fn open_existing(config: Config) -> anyhow::Result<Arc<Self>> {
-        let connect = existing(&config)?;
+        let connect = store::connect_existing(&config).await?;
         Self::open_with(config, Clock::system(), connect, Arc::new(Simulation), Source::None).await
     }
 
@@ -52,7 +57,14 @@ impl Seller {
         let (trust, shelf) = (Trust::load(&config)?, Shelf::new(&config)?);
         let (folder, url) = (config.keys(), config.public_url.as_str());
         let identity = Identity::open(&folder, &config.trust_domain(), &config.merchant.id, url)?;
-        let store = Store::open(connect, clock.clone()).await.context("cannot open the database")?;
+        let metrics = Metrics::new();
+        let store = Store::open(
+            connect,
+            clock.clone(),
+            metrics.commit_seconds.clone(),
+            store::before_migration(&config),
+        );
+        let store = store.await.context("cannot open the database")?;
         pin_shared_keys(&store, &identity, &config).await?;
         let instance = enrol(&store, &identity, folder.read_or_create("instance")?, &clock).await?;
         Ok(Arc::new(Self {
@@ -60,6 +72,9 @@ impl Seller {
             instance: RwLock::new(instance),
             tasks: Default::default(),
             in_flight: Default::default(),
+            admission: Admission::new(&config.limits),
+            restored_at: store.setting(store::RESTORED_AT).await?.map(|at| at.parse()).transpose()?,
+            metrics,
             config,
             clock,
             identity,
@@ -99,17 +114,6 @@ fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
         RailKind::Simulation => Arc::new(Simulation),
         RailKind::Stripe => Arc::new(Stripe::new(config)?),
     })
-}
-
-fn existing(config: &Config) -> anyhow::Result<Connect> {
-    let file = config.database_file();
-    if !file.exists() {
-        bail!(
-            "there is no database at {}; run this in the seller's folder, or give --config",
-            file.display()
-        );
-    }
-    store::connect(config)
 }
 
 fn check_fit_for_real_money(config: &Config) -> anyhow::Result<()> {

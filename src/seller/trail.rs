@@ -11,6 +11,9 @@ use crate::jose::json::{Object, members};
 pub(crate) struct Trail {
     pub request_id: RequestId,
     pub correlation_id: CorrelationId,
+    /// Whether it has been taken from the allowance for anonymous calls.
+    #[serde(skip)]
+    pub is_admitted: bool,
     facts: Object,
 }
 
@@ -23,7 +26,7 @@ impl Trail {
             "correlation_source": "seller",
             "actor": null,
         }));
-        Self { request_id, correlation_id: CorrelationId::fresh(), facts }
+        Self { request_id, correlation_id: CorrelationId::fresh(), is_admitted: false, facts }
     }
 
     /// For work that no caller asked for: a command, or a background task.
@@ -37,6 +40,10 @@ impl Trail {
 
     pub fn fact(&self, name: &str) -> Option<&str> {
         self.facts.get(name).and_then(Value::as_str)
+    }
+
+    pub fn has_actor(&self) -> bool {
+        self.facts.get("actor").is_some_and(Value::is_object)
     }
 
     pub fn correlate_as_told(&mut self, id: CorrelationId) {

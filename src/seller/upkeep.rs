@@ -19,6 +19,12 @@ impl Seller {
             every(SECOND / 2, "deliver webhooks", || self.deliver_webhooks()),
             every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
             every(60 * SECOND, "erase old evidence", || self.erase_by_age()),
+            every(60 * SECOND, "purge what has expired", || self.purge()),
+            every(60 * SECOND, "record shed requests", || self.record_shed()),
+            every(SECOND, "forget idle clients", async || {
+                self.admission.forget_idle_clients();
+                Ok::<_, std::convert::Infallible>(())
+            }),
         );
     }
 

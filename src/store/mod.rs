@@ -4,9 +4,14 @@
 //! shares the next. A backend supplies only [`Sql`]; every statement is written once, in this module.
 
 mod attempts;
+mod backup;
 mod entries;
 mod filter;
+mod location;
 mod outbox;
+mod postgres;
+mod postgres_url;
+mod purge;
 mod quotes;
 mod reversals;
 mod schema;
@@ -15,16 +20,21 @@ mod settings;
 mod sql;
 mod sqlite;
 mod tallies;
+mod transfer;
 mod writer;
 
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::Semaphore;
 
 pub(crate) use attempts::{Attempt, Lease, NewAttempt, State};
+pub(crate) use backup::{RESTORED_AT, back_up, before_migration, restore};
 pub(crate) use filter::Filter;
+pub(crate) use location::{connect, connect_existing, mark_as_on_postgres};
+#[cfg(test)]
+pub(crate) use location::{postgres, sqlite};
 pub(crate) use outbox::Webhook;
 pub(crate) use quotes::StoredQuote;
 pub(crate) use sessions::{Remembered, ReplyKey};
@@ -32,6 +42,7 @@ pub(crate) use sql::{Db, Sql};
 #[cfg(test)]
 pub(crate) use sql::{Param, Row};
 pub(crate) use tallies::Tally;
+pub(crate) use transfer::move_to_postgres;
 pub(crate) use writer::Tx;
 
 use crate::clock::Clock;
@@ -61,15 +72,6 @@ impl From<crate::jose::Error> for Error {
 /// Opens one more connection.
 pub(crate) type Connect = Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
 
-pub(crate) fn connect(config: &crate::config::Config) -> anyhow::Result<Connect> {
-    Ok(sqlite(&config.database_file()))
-}
-
-pub(crate) fn sqlite(path: &Path) -> Connect {
-    let path = path.to_owned();
-    Arc::new(move || Ok(Box::new(sqlite::Sqlite::open(&path)?)))
-}
-
 pub(crate) struct Store {
     writer: writer::Writer,
     readers: Arc<Readers>,
@@ -84,7 +86,12 @@ struct Readers {
 
 impl Store {
     /// Connects, and brings the schema up to date.
-    pub async fn open(connect: Connect, clock: Clock) -> Result<Self> {
+    pub async fn open(
+        connect: Connect,
+        clock: Clock,
+        commit_seconds: Histogram,
+        before_migration: impl FnOnce(usize) -> Result<()> + Send + 'static,
+    ) -> Result<Self> {
         let readers = Readers {
             connect: connect.clone(),
             idle: Mutex::default(),
@@ -92,8 +99,13 @@ impl Store {
         };
         let migrated = tokio::task::spawn_blocking(move || {
             let mut db = Db::new(connect()?);
-            schema::migrate(&mut db)?;
-            writer::Writer::start(db, connect, clock)
+            schema::migrate(&mut db, before_migration)?;
+            if db.setting(location::RETIRED)?.is_some() {
+                return Err(failed(
+                    "`counterfoil migrate` has retired this database; set DATABASE_URL, or finish that command",
+                ));
+            }
+            writer::Writer::start(db, connect, clock, commit_seconds)
         });
         Ok(Self {
             writer: migrated.await.map_err(failed)??,

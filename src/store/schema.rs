@@ -5,25 +5,63 @@ const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 
-pub(super) fn migrate(db: &mut Db) -> Result<()> {
-    if is_current(db.0.schema_version()?)? {
+/// `before` is told the old version just before a database that has data is changed.
+pub(super) fn migrate(db: &mut Db, before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
+    if check_known(db.0.schema_version()?)? == VERSION {
         return Ok(());
     }
+    apply(db, &MIGRATIONS, before)
+}
+
+fn apply(db: &mut Db, migrations: &[&str], before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
     // Asked again under the write lock, since another process may have got there first.
     db.0.begin_write()?;
-    let found = db.0.schema_version()?;
-    is_current(found)?;
-    for (version, script) in (1..).zip(MIGRATIONS).skip(found) {
+    let found = check_known(db.0.schema_version()?)?;
+    if (1..migrations.len()).contains(&found) {
+        before(found)?;
+    }
+    for (version, script) in (1..).zip(migrations).skip(found) {
         db.0.migrate(version, script)?;
     }
     db.0.commit()
 }
 
-fn is_current(found: usize) -> Result<bool> {
+pub(super) fn check_known(found: usize) -> Result<usize> {
     if found > VERSION {
         return Err(failed(format!(
             "the database has schema {found}, and this release knows only up to {VERSION}; run the newer release"
         )));
     }
-    Ok(found == VERSION)
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::store::{backup, location};
+
+    #[test]
+    fn a_migration_waits_for_a_backup_of_the_old_schema() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = Config::parse("", folder.path()).unwrap();
+        let open = || Db::new(location::connect(&config).unwrap()().unwrap());
+        let later = [&MIGRATIONS[..], &["CREATE TABLE later (id TEXT)"]].concat();
+        migrate(&mut open(), |_| panic!("an empty database needs no backup")).unwrap();
+
+        // With no keys the backup fails, and so does the migration.
+        assert!(apply(&mut open(), &later, backup::before_migration(&config)).is_err());
+        assert_eq!(open().0.schema_version().unwrap(), VERSION);
+
+        for name in ["trust-domain", "operator", "checkpoint", "instance"] {
+            config.keys().read_or_create(name).unwrap();
+        }
+        apply(&mut open(), &later, backup::before_migration(&config)).unwrap();
+        assert_eq!(open().0.schema_version().unwrap(), VERSION + 1);
+        let files = folder.path().join("data").read_dir().unwrap().map(|file| file.unwrap().path());
+        let saved =
+            files.into_iter().find(|path| path.extension().is_some_and(|kind| kind == "backup")).unwrap();
+        backup::restore(&config, &saved, jiff::Timestamp::now()).unwrap();
+        assert_eq!(open().0.schema_version().unwrap(), VERSION);
+    }
 }

@@ -16,6 +16,13 @@ impl Db {
         self.first("SELECT value FROM settings WHERE name = ?1", params![name], Row::text)
     }
 
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        self.execute(
+            "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            params![name, value],
+        )
+    }
+
     pub fn counter(&mut self, name: &str) -> Result<u64> {
         Ok(self.first("SELECT value FROM counters WHERE name = ?1", params![name], Row::number)?.unwrap_or(0))
     }
@@ -33,13 +40,6 @@ impl Db {
 }
 
 impl Tx<'_> {
-    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        self.execute(
-            "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            params![name, value],
-        )
-    }
-
     pub fn count(&mut self, name: &str, more: u64) -> Result<()> {
         self.execute(
             "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2",

@@ -83,6 +83,28 @@ pub(crate) enum Cell {
     Blob(Vec<u8>),
 }
 
+impl From<&Param<'_>> for Cell {
+    fn from(param: &Param) -> Self {
+        match *param {
+            Param::Null => Self::Null,
+            Param::Int(number) => Self::Int(number),
+            Param::Text(text) => Self::Text(text.into()),
+            Param::Blob(bytes) => Self::Blob(bytes.into()),
+        }
+    }
+}
+
+impl<'a> From<&'a Cell> for Param<'a> {
+    fn from(cell: &'a Cell) -> Self {
+        match cell {
+            Cell::Null => Self::Null,
+            Cell::Int(number) => Self::Int(*number),
+            Cell::Text(text) => Self::Text(text),
+            Cell::Blob(bytes) => Self::Blob(bytes),
+        }
+    }
+}
+
 /// A row, read from left to right.
 pub(crate) struct Row(pub std::vec::IntoIter<Cell>);
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::types::{Assign, Null, ValueRef};
-use rusqlite::{Connection, ToSql, params_from_iter};
+use rusqlite::{Connection, OpenFlags, ToSql, params_from_iter};
 
 use super::sql::{Cell, Param, Row, Sql};
 use super::{Error, Result, failed};
@@ -42,6 +42,31 @@ impl Sqlite {
         }
         Ok(sqlite)
     }
+
+    /// Copies one snapshot of `source` into the empty file `destination`, and opens that.
+    pub fn copy(source: &Path, destination: &Path) -> Result<Self> {
+        let source = Connection::open_with_flags(source, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        source.busy_timeout(LOCK_WAIT)?;
+        source.execute(
+            "VACUUM INTO CAST(?1 AS TEXT)",
+            [Param::Blob(destination.as_os_str().as_encoded_bytes())],
+        )?;
+        let copy = Connection::open(destination)?;
+        copy.execute_batch("PRAGMA secure_delete = ON")?;
+        Ok(Self(copy))
+    }
+
+    /// Streams the whole database.
+    pub fn each_row(&mut self, mut visit: impl FnMut(&str, &[Cell]) -> Result<()>) -> Result<()> {
+        for mut name in self
+            .query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", &[])?
+        {
+            let table = name.text()?;
+            let mut statement = self.0.prepare(&format!("SELECT * FROM {table}"))?;
+            statement.query_and_then([], cells)?.try_for_each(|row| visit(&table, row?.0.as_slice()))?;
+        }
+        Ok(())
+    }
 }
 
 impl ToSql for Param<'_> {
@@ -64,6 +89,11 @@ fn cell(value: ValueRef) -> Result<Cell> {
     })
 }
 
+fn cells(row: &rusqlite::Row) -> Result<Row> {
+    let cells = (0..row.as_ref().column_count()).map(|column| cell(row.get_ref(column)?));
+    Ok(Row(cells.collect::<Result<Vec<_>>>()?.into_iter()))
+}
+
 impl Sql for Sqlite {
     fn begin_write(&mut self) -> Result<()> {
         self.execute("BEGIN IMMEDIATE", &[])
@@ -83,13 +113,7 @@ impl Sql for Sqlite {
     }
 
     fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>> {
-        let mut statement = self.0.prepare_cached(statement)?;
-        let width = statement.column_count();
-        let rows = statement.query_and_then(params_from_iter(params), |row| {
-            let cells = (0..width).map(|column| cell(row.get_ref(column)?)).collect::<Result<Vec<_>>>()?;
-            Ok(Row(cells.into_iter()))
-        })?;
-        rows.collect()
+        self.0.prepare_cached(statement)?.query_and_then(params_from_iter(params), cells)?.collect()
     }
 
     /// `secure_delete` has zeroed the rows, but the write-ahead log still has their old pages.

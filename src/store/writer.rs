@@ -3,7 +3,10 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 
+use std::time::Instant;
+
 use jiff::Timestamp;
+use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::oneshot;
 
 use super::entries::Head;
@@ -43,11 +46,13 @@ impl DerefMut for Tx<'_> {
 pub(super) struct Writer(SyncSender<Command>);
 
 impl Writer {
-    pub fn start(db: Db, connect: Connect, clock: Clock) -> Result<Self> {
+    pub fn start(db: Db, connect: Connect, clock: Clock, commit_seconds: Histogram) -> Result<Self> {
         let (sender, queue) = mpsc::sync_channel(QUEUE);
         let thread = std::thread::Builder::new().name("store-writer".into());
         thread
-            .spawn(move || Worker { connection: Some((db, Head::default())), connect, clock }.run(&queue))
+            .spawn(move || {
+                Worker { connection: Some((db, Head::default())), connect, clock, commit_seconds }.run(&queue)
+            })
             .map_err(failed)?;
         Ok(Self(sender))
     }
@@ -79,6 +84,7 @@ struct Worker {
     connection: Option<(Db, Head)>,
     connect: Connect,
     clock: Clock,
+    commit_seconds: Histogram,
 }
 
 impl Worker {
@@ -86,7 +92,9 @@ impl Worker {
         while let Ok(first) = queue.recv() {
             let mut commands = std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH);
             let mut waiting = Vec::new();
+            let started = Instant::now();
             let outcome = self.commit(&mut commands, &mut waiting);
+            self.commit_seconds.observe(started.elapsed().as_secs_f64());
             if let Err(error) = &outcome {
                 tracing::error!(%error, "a write failed");
                 commands.for_each(|command| drop(command(Err(error.clone()))));
@@ -95,18 +103,25 @@ impl Worker {
         }
     }
 
+    /// A connection that has sat idle may have been closed, which is no reason to fail a batch.
+    fn begin(&mut self) -> Result<(Db, Head)> {
+        let begin = |(mut db, known): (Db, Head)| {
+            db.0.begin_write()?;
+            // Another process may have appended since, so the head is read inside the transaction.
+            db.head_unless(known).map(|head| (db, head))
+        };
+        match self.connection.take().map(begin) {
+            Some(Ok(begun)) => Ok(begun),
+            _ => begin((Db::new((self.connect)()?), Head::default())),
+        }
+    }
+
     fn commit(
         &mut self,
         commands: &mut impl Iterator<Item = Command>,
         waiting: &mut Vec<Finish>,
     ) -> Result<()> {
-        let (mut db, known) = match self.connection.take() {
-            Some(connection) => connection,
-            None => (Db::new((self.connect)()?), Head::default()),
-        };
-        db.0.begin_write()?;
-        // Another process may have appended since, so the head is read inside the transaction.
-        let head = db.head_unless(known)?;
+        let (mut db, head) = self.begin()?;
         let mut tx =
             Tx { db: &mut db, now: self.clock.now().max(head.at), head, tallies: Default::default() };
         for command in commands {

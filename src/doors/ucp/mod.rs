@@ -15,7 +15,7 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 
 use super::{Routes, mcp, reply};
-use crate::id::RequestId;
+
 use crate::jose::Digest;
 use crate::seller::shop::{UcpCall, UcpOperation};
 use crate::seller::{Arrival, Code, Refusal, Refused, Seller};
@@ -54,13 +54,7 @@ async fn profile(seller: &Seller, release: Release, request: &HeaderMap) -> Resu
 }
 
 /// A call with no arguments yet.
-fn call(
-    door: &'static str,
-    operation: UcpOperation,
-    request_id: RequestId,
-    http: &Parts,
-    body: &[u8],
-) -> UcpCall {
+fn call(door: &'static str, operation: UcpOperation, arrival: Arrival, http: &Parts, body: &[u8]) -> UcpCall {
     UcpCall {
         id: String::new(),
         input: Value::Null,
@@ -69,7 +63,7 @@ fn call(
         target: http.uri.path_and_query().map(ToString::to_string).unwrap_or_default(),
         headers: http.headers.clone(),
         body: body.into(),
-        request_id,
+        arrival,
         door,
         operation,
     }

@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::State;
+use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
 use axum::{Extension, Json};
 use serde_json::Value;
 
+use crate::doors::reception::Payload;
 use crate::doors::{Routes, reply};
 use crate::seller::shop::{UcpCall, UcpOperation};
 use crate::seller::{Arrival, Seller, read_json};
@@ -30,8 +32,8 @@ pub(super) fn routes() -> Routes {
     table.into_iter().fold(Routes::new(), |routes, (method, path, operation)| {
         routes.route(
             path,
-            on(method, move |State(seller), Extension(arrival), request| {
-                answer(seller, operation, arrival, request)
+            on(method, move |State(seller), Extension(arrival), Extension(body), parts| {
+                answer(seller, operation, arrival, parts, body)
             }),
         )
     })
@@ -41,19 +43,15 @@ async fn answer(
     seller: Arc<Seller>,
     operation: UcpOperation,
     arrival: Arrival,
-    request: Request,
+    parts: Parts,
+    Payload(body): Payload,
 ) -> Response {
-    let (parts, body) = request.into_parts();
     let has_input = !matches!(operation, UcpOperation::Get | UcpOperation::GetOrder | UcpOperation::Cancel);
-    let read = reply::read_body(body)
-        .await
-        .and_then(|body| Ok((if has_input { read_json(&body, 0)? } else { Value::Null }, body)));
+    let read = body.and_then(|body| Ok((if has_input { read_json(&body, 0)? } else { Value::Null }, body)));
     let outcome = match read {
         Ok((input, body)) => {
             let id = parts.uri.path().split('/').nth(3).unwrap_or_default().into();
-            seller
-                .ucp(UcpCall { id, input, ..super::call(DOOR, operation, arrival.request_id, &parts, &body) })
-                .await
+            seller.ucp(UcpCall { id, input, ..super::call(DOOR, operation, arrival, &parts, &body) }).await
         }
         Err(refusal) => Err(seller.ucp_unreadable(DOOR, operation, arrival.request_id, refusal).await),
     };

@@ -48,7 +48,7 @@ impl Tools for ShopTools {
             id: take("id").as_str().unwrap_or_default().into(),
             input: take(if operation.capability() == Capability::Checkout { "checkout" } else { "catalog" }),
             meta: members(take("meta")).into(),
-            ..super::call(self.door(), operation, call.arrival.request_id, &call.http, &call.body)
+            ..super::call(self.door(), operation, call.arrival, &call.http, &call.body)
         });
         Some(outcome.await.map(CallToolResult::structured).map_err(|refused| {
             let mut data = super::protocol_error(&refused);

@@ -129,6 +129,10 @@ impl Mandate for Ap2Mandate {
         Ok(())
     }
 
+    fn may_predate(&self, seconds: i64) -> bool {
+        self.0.may_predate(seconds)
+    }
+
     fn allowances(&self) -> Vec<Allowance> {
         self.0.allowances()
     }

@@ -180,6 +180,10 @@ impl Mandate for JwsMandate {
         }
     }
 
+    fn may_predate(&self, seconds: i64) -> bool {
+        self.claims.iat < seconds
+    }
+
     fn allowances(&self) -> Vec<Allowance> {
         vec![Allowance { id: self.id(), limits: vec![Limit::Once] }]
     }

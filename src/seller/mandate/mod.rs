@@ -33,6 +33,9 @@ pub(crate) trait Mandate: Send + Sync {
     fn check_binding(&self, checkout: &Checkout) -> Result<(), Refusal>;
     fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal>;
 
+    /// Whether it could have bought anything before that second.
+    fn may_predate(&self, seconds: i64) -> bool;
+
     /// What a purchase under it is counted against.
     fn allowances(&self) -> Vec<Allowance>;
     /// The one key that may present it, if it names one.

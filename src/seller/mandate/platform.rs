@@ -54,6 +54,10 @@ impl Mandate for PlatformWord {
         check_cap(self.cap, "this merchant, without AP2,", checkout)
     }
 
+    fn may_predate(&self, _: i64) -> bool {
+        false
+    }
+
     fn allowances(&self) -> Vec<Allowance> {
         Vec::new()
     }

@@ -18,6 +18,7 @@ pub(crate) struct Claims {
     aud: Audience,
     pub sub: String,
     jti: String,
+    iat: Option<i64>,
     exp: i64,
     scope: String,
     currency: Option<Currency>,
@@ -127,6 +128,10 @@ impl Mandate for OperatorToken {
     fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal> {
         self.claims.check_current(now)?;
         check_cap(self.cap, "the token", checkout)
+    }
+
+    fn may_predate(&self, seconds: i64) -> bool {
+        self.claims.iat < Some(seconds)
     }
 
     fn allowances(&self) -> Vec<Allowance> {

@@ -93,14 +93,20 @@ pub(super) fn no_such_session() -> Refusal {
 impl Seller {
     /// The error is a protocol error. A business failure is an `Ok` with `messages`, as UCP has it.
     pub async fn ucp(self: &Arc<Self>, call: UcpCall) -> Result<Value, Refused> {
-        let (seller, request_id) = (self.clone(), call.request_id.clone());
+        let (seller, request_id) = (self.clone(), call.arrival.request_id.clone());
         let work = async move {
-            let mut trail = call.operation.trail(call.request_id.clone(), call.door);
+            let mut trail = call.operation.trail(call.arrival.request_id.clone(), call.door);
             let visit = match seller.receive(&call, &mut trail).await {
                 Ok(visit) => visit,
-                Err(refusal) => return Err(seller.turn_down(call.operation, &trail, refusal, None).await),
+                Err(refusal) => {
+                    return Err(seller.turn_down(call.operation, &mut trail, refusal, None).await);
+                }
             };
             match seller.perform(&call, &visit, &mut trail).await {
+                Ok(reply) if call.operation.is_write() => {
+                    seller.metrics.ended(&trail, None);
+                    Ok(reply)
+                }
                 Ok(reply) => Ok(reply),
                 Err(failure) => seller.explain(&call, &visit, trail, failure).await,
             }
@@ -116,19 +122,20 @@ impl Seller {
         request_id: RequestId,
         why: Refusal,
     ) -> Refused {
-        self.turn_down(operation, &operation.trail(request_id, door), why, None).await
+        self.turn_down(operation, &mut operation.trail(request_id, door), why, None).await
     }
 
     async fn turn_down(
         &self,
         operation: UcpOperation,
-        trail: &Trail,
+        trail: &mut Trail,
         refusal: Refusal,
         chain: Option<&str>,
     ) -> Refused {
         if operation.is_write() {
             self.refuse(trail, refusal, chain).await
         } else {
+            self.count_if_shed(refusal.code);
             Refused::unrecorded(&refusal, &trail.request_id)
         }
     }
@@ -193,7 +200,7 @@ impl Seller {
                 .remedied("Check the id. A checkout or an order is shown only to the platform that made it.");
         }
         let chain = call.input["ap2"]["checkout_mandate"].as_str();
-        let refused = self.turn_down(call.operation, &trail, refusal, chain).await;
+        let refused = self.turn_down(call.operation, &mut trail, refusal, chain).await;
         let Some(message) = message::of_refusal(&refused, session.is_some()) else { return Err(refused) };
         let Some(session) = session else {
             let mut ucp = visit.agreement.header(call.operation.capability());

@@ -212,7 +212,7 @@ impl Seller {
             is_repriced = session.terms(release) != seen;
         }
         let completion = Completion { request, visit, session, is_repriced };
-        let outcome = match checks::run_for_session(self, &completion, trail).await {
+        let outcome = match self.timed(checks::run_for_session(self, &completion, trail)).await {
             Ok(verdict) => purchase::complete(self, verdict, trail).await,
             Err(refusal) => Err(refusal),
         };

@@ -8,11 +8,11 @@ use url::Url;
 
 use super::UcpOperation;
 use super::cart::invalid;
-use crate::id::{DocumentHash, RequestId};
+use crate::id::DocumentHash;
 use crate::jose::Digest;
 use crate::jose::json::canonical;
 use crate::money::Money;
-use crate::seller::{Code, Refusal, Seller, Trail};
+use crate::seller::{Arrival, Code, Refusal, Seller, Trail};
 use crate::store::ReplyKey;
 use crate::text::quoted;
 use crate::trust::{Platform, ProfileFault};
@@ -21,7 +21,7 @@ use crate::ucp::{self, Agreement, Profile, Release};
 
 /// A call at the UCP door, as it arrived.
 pub(crate) struct UcpCall {
-    pub request_id: RequestId,
+    pub arrival: Arrival,
     pub door: &'static str,
     pub operation: UcpOperation,
     /// Of the session or the order.
@@ -121,7 +121,12 @@ impl Seller {
         );
         let url = url.map_err(|why| Code::InvalidProfileUrl.because(why))?;
         let (platforms, fetcher) = (&self.trust.platforms, &self.trust.fetcher);
-        let (listed, mut profile) = (platforms.listed(&url), platforms.profile(&url, false, fetcher).await?);
+        let listed = platforms.listed(&url);
+        self.check_capacity()?;
+        if listed.is_none() && call.operation.is_write() {
+            self.admit_anonymous(trail)?;
+        }
+        let mut profile = platforms.profile(&url, false, fetcher).await?;
         let mut proof = self.authenticate(call, listed, &profile);
         if proof.as_ref().is_err_and(|refusal| refusal.code == Code::KeyNotFound) {
             profile = platforms.profile(&url, true, fetcher).await?;

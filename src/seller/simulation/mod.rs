@@ -72,6 +72,19 @@ async fn the_svid_is_renewed_while_serving_and_old_entries_still_verify() {
     assert!(signers(&documents[..1]).check(entries.last().unwrap(), true).unwrap_err().contains("no SVID"));
 }
 
+/// SQLite, or a new schema in the PostgreSQL that `COUNTERFOIL_TEST_POSTGRES` names.
+fn scratch_database(folder: &Path) -> Connect {
+    let Ok(url) = std::env::var("COUNTERFOIL_TEST_POSTGRES") else {
+        return store::sqlite(&folder.join("db"));
+    };
+    let schema = format!("test_{}", uuid::Uuid::new_v4().simple());
+    let connect =
+        store::postgres(&crate::config::Secret(format!("{url}?options=-csearch_path%3D{schema}"))).unwrap();
+    let create = || connect()?.query(&format!("CREATE SCHEMA {schema}"), &[]).map(drop);
+    std::thread::scope(|scope| scope.spawn(create).join()).unwrap().unwrap();
+    connect
+}
+
 struct Run {
     seed: u64,
     database: Connect,
@@ -97,7 +110,7 @@ async fn boot(config: &Config, database: &Connect, world: &Arc<Mutex<World>>) ->
 
 impl Run {
     async fn start(seed: u64, config: &Config, scratch: &Path) -> Self {
-        let database = store::sqlite(&scratch.join("db"));
+        let database = scratch_database(scratch);
         let (life, seller) = boot(config, &database, &Arc::new(Mutex::new(World::new(seed)))).await;
         Self { seed, database, life, seller }
     }
@@ -110,6 +123,7 @@ impl Run {
         let arrival = Arrival {
             request_id: RequestId::fresh(),
             authorization: bearer.map(|bearer| format!("Bearer {bearer}")),
+            room: Default::default(),
         };
         self.seller
             .call("rest", operation, arrival, input)

@@ -114,7 +114,7 @@ CREATE TABLE stock (
     taken   INTEGER NOT NULL
 ) WITHOUT ROWID;
 
--- Private: UCP's idempotency records. `reply` is null for a completion that reached the rail.
+-- Private: UCP's idempotency records. `reply` is null for a completion that reached the rail, or once purged.
 CREATE TABLE replies (
     id       TEXT PRIMARY KEY,
     quote_id TEXT NOT NULL,

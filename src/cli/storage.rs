@@ -1,0 +1,103 @@
+//! `backup`, `restore` and `migrate`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::ensure;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::ledger::{self, Source};
+use super::{Common, Ending};
+use crate::config::Secret;
+use crate::seller::Seller;
+use crate::store;
+
+#[derive(clap::Args)]
+pub(super) struct Backup {
+    /// A new file. It holds the private keys, so guard it as you do them
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Restore {
+    /// A file from `counterfoil backup`
+    #[arg(required_unless_present = "mark")]
+    file: Option<PathBuf>,
+    /// Only mark the store as restored, after putting it back by other means, such as pg_restore
+    #[arg(long, conflicts_with = "file")]
+    mark: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Migrate {
+    /// An empty PostgreSQL database
+    #[arg(long, value_name = "URL", env = "DATABASE_URL", hide_env_values = true)]
+    to: String,
+}
+
+impl Backup {
+    pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let config = common.config()?;
+        ensure!(
+            config.environment.database_url.is_none(),
+            "this copies SQLite; for PostgreSQL, use pg_dump and copy the keys"
+        );
+        let (entries, file) = (store::back_up(&config, &self.file)?, self.file.to_string_lossy());
+        let text = format!("Wrote {file}, with {entries} ledger entries and the private keys.");
+        common.report(&json!({"file": file, "entries": entries}), text);
+        Ok(Ending::Done)
+    }
+}
+
+impl Restore {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let config = common.config()?;
+        // A token's iat is a whole second, so the line is drawn at the next one, and waited for.
+        let at = Timestamp::from_second(Timestamp::now().as_second() + 1)?;
+        let mut replaced = None;
+        if let Some(file) = &self.file {
+            ensure!(
+                config.environment.database_url.is_none(),
+                "for PostgreSQL, use pg_restore and then `counterfoil restore --mark`"
+            );
+            replaced = store::restore(&config, file, at)?.map(|path| path.display().to_string());
+        }
+        tokio::time::sleep(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()).await;
+        let entries = Seller::open_existing(config).await?.record_restore(at).await?;
+        let next = "Run `counterfoil reconcile` to list the charges that the backup has forgotten.";
+        let aside =
+            replaced.as_ref().map(|path| format!(" The old database is now {path}.")).unwrap_or_default();
+        let text = format!(
+            "Restored {entries} ledger entries.{aside}\nMandates, tokens and quotes from before {at} are refused from now on.\n{next}"
+        );
+        common.report(
+            &json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next}),
+            text,
+        );
+        Ok(Ending::Done)
+    }
+}
+
+impl Migrate {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let (mut config, url) = (common.config()?, Secret(self.to));
+        config.environment.database_url = None;
+        let (source, target) = (config.clone(), url.clone());
+        let moved = tokio::task::spawn_blocking(move || store::move_to_postgres(&source, &target)).await??;
+        config.environment.database_url = Some(url);
+        let audit =
+            ledger::audit(&mut Source::Store(Seller::open_existing(config).await?), &Default::default())
+                .await?;
+        if let Err(finding) = audit {
+            eprintln!("counterfoil: the store is moved, but its ledger does not verify: {finding}");
+            return Ok(Ending::Refused);
+        }
+        let (entries, root) = (moved.size, moved.root.to_string());
+        let text = format!(
+            "Moved the store. Its {entries} ledger entries verify, with the same root, {root}.\nThe SQLite file is retired. Set DATABASE_URL, and start the seller."
+        );
+        common.report(&json!({"entries": entries, "root": root}), text);
+        Ok(Ending::Done)
+    }
+}

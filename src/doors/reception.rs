@@ -1,0 +1,144 @@
+//! What happens to every request before its door sees it: an id, the limits, and the body.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::{Body, Bytes, HttpBody as _};
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse as _, Response};
+use http_body_util::BodyExt as _;
+use tracing::Instrument as _;
+
+use super::connections::Connection;
+use super::{reply, ucp};
+use crate::config::Limits;
+use crate::id::RequestId;
+use crate::seller::{Arrival, Code, Refusal, Refused, Room, Seller};
+use crate::ucp::signature::field;
+
+const MAX_BODY_BYTES: usize = 256 * 1024;
+const BODY_DEADLINE: Duration = Duration::from_secs(10);
+/// An ordinary message fits in these. The limits on connections and on calls bound their sum.
+const FREE_BYTES: usize = 16 * 1024;
+const FREE_PARSED_BYTES: usize = 64 * 1024;
+
+/// A request's body, or why there is none. The door decides how to record that.
+#[derive(Clone)]
+pub(super) struct Payload(pub Result<Bytes, Refusal>);
+
+pub(super) async fn receive(State(seller): State<Arc<Seller>>, request: Request, next: Next) -> Response {
+    let (request_id, is_ucp) = (RequestId::fresh(), request.uri().path().starts_with("/ucp/"));
+    let span = tracing::info_span!("request", %request_id);
+    let mut response =
+        admit(&seller, request_id.clone(), request, next).instrument(span).await.unwrap_or_else(|refusal| {
+            seller.count_if_shed(refusal.code);
+            let refused = Refused::unrecorded(&refusal, &request_id);
+            if is_ucp {
+                reply::with_refusal_headers(refused.code, Json(ucp::protocol_error(&refused)))
+            } else {
+                refused.into_response()
+            }
+        });
+    if let Ok(id) = HeaderValue::from_str(request_id.as_str()) {
+        response.headers_mut().insert("x-request-id", id);
+    }
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+async fn admit(
+    seller: &Seller,
+    request_id: RequestId,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let (mut parts, body) = request.into_parts();
+    let connection = parts.extensions.remove::<Arc<Connection>>();
+    let connection =
+        connection.ok_or_else(|| Code::InternalError.because("The request has no connection."))?;
+    let client = client(connection.peer.ip(), &parts.headers, &seller.config.limits);
+    seller.admit(client, matches!(parts.uri.path(), "/health" | "/metrics"))?;
+
+    let room = Room::default();
+    let payload = match read_body(seller, &room, body).await {
+        Err(refusal) if refusal.code == Code::Overloaded => return Err(refusal),
+        read => Payload(read),
+    };
+    // Two headers join into one value that is no bearer, so they are refused rather than chosen between.
+    let authorization = field(&parts.headers, header::AUTHORIZATION.as_str());
+    parts.extensions.insert(Arrival { request_id, authorization, room: room.clone() });
+    parts.extensions.insert(payload);
+
+    let (is_read, _working) = (parts.method == Method::GET, connection.working());
+    let response = next.run(Request::from_parts(parts, Body::empty())).await;
+    if is_read { hold_until_sent(seller, response).await } else { Ok(response) }
+}
+
+/// The last address that one of our own proxies did not add. Whatever stands before it, the client wrote.
+fn client(peer: IpAddr, headers: &HeaderMap, limits: &Limits) -> IpAddr {
+    let is_proxy = |address: IpAddr| {
+        limits.trusted_proxies.iter().any(|network| network.0.contains(&address.to_canonical()))
+    };
+    let forwarded = is_proxy(peer).then(|| field(headers, "x-forwarded-for")).flatten().unwrap_or_default();
+    let address =
+        |text: &str| text.parse().or_else(|_| text.parse().map(|with_port: SocketAddr| with_port.ip())).ok();
+    let mut hops = forwarded.rsplit(',').map(str::trim).map_while(address);
+    hops.find(|hop| !is_proxy(*hop)).unwrap_or(peer)
+}
+
+async fn read_body(seller: &Seller, room: &Room, mut body: Body) -> Result<Bytes, Refusal> {
+    let too_large = || {
+        Code::RequestTooLarge.because(format!("The body is larger than the limit of {MAX_BODY_BYTES} bytes."))
+    };
+    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    let read = async {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| Code::RequestInvalid.because("The body was cut short."))?;
+            bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+            if bytes.len() > MAX_BODY_BYTES {
+                return Err(too_large());
+            }
+            if bytes.len() > FREE_BYTES {
+                seller.make_room(room, bytes.capacity())?;
+            }
+        }
+        seller.make_room(room, parsed_size(&bytes).saturating_sub(FREE_PARSED_BYTES))?;
+        Ok(bytes.into())
+    };
+    let late = |_| {
+        Code::RequestInvalid.because(format!("The body did not arrive within {} s.", BODY_DEADLINE.as_secs()))
+    };
+    tokio::time::timeout(BODY_DEADLINE, read).await.map_err(late)?
+}
+
+/// A generous guess. JSON that is all small objects takes eighty times its length.
+fn parsed_size(json: &[u8]) -> usize {
+    let count = |mark| json.iter().filter(|byte| **byte == mark).count();
+    4 * json.len() + 640 * count(b'{') + 128 * count(b'[') + 96 * count(b',')
+}
+
+/// A large page counts against the shared memory until a slow reader has taken it.
+async fn hold_until_sent(seller: &Seller, response: Response) -> Result<Response, Refusal> {
+    struct Held(Bytes, Room);
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    if response.body().size_hint().lower() <= FREE_BYTES as u64 {
+        return Ok(response);
+    }
+    let (parts, body) = response.into_parts();
+    let bytes =
+        body.collect().await.map_err(|_| Code::InternalError.because("The reply could not be written."))?;
+    let held = Held(bytes.to_bytes(), Room::default());
+    seller.make_room(&held.1, held.0.len())?;
+    Ok(Response::from_parts(parts, Bytes::from_owner(held).into()))
+}

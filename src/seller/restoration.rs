@@ -1,0 +1,41 @@
+//! After a restore. The store has forgotten later purchases, so nothing older can be shown to be unspent.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::mandate::Mandate;
+use super::{Code, Refusal, Seller, Trail};
+use crate::id::QuoteId;
+use crate::ledger::EntryType;
+use crate::store;
+
+impl Seller {
+    /// Marks the store, and puts the restore in the ledger. Gives the number of entries before that one.
+    pub async fn record_restore(&self, at: Timestamp) -> store::Result<u64> {
+        let (trail, instance) = (Trail::internal("restore", "cli"), self.instance());
+        let written = self.store.write(move |tx| {
+            let kept = tx.last_seq()?;
+            tx.set(store::RESTORED_AT, &at.to_string())?;
+            let facts = trail.facts(json!({"restored_at": at}));
+            tx.append(&instance, EntryType::StoreRestored, &trail.correlation_id, facts).map(|_| kept)
+        });
+        written.await
+    }
+
+    pub(super) fn check_quote_is_since_restore(&self, quote: &QuoteId) -> Result<(), Refusal> {
+        match self.restored_at {
+            Some(at) if quote.issued_at() < Some(at) => Err(Code::QuoteUnavailable
+                .because(format!("The seller was restored from a backup at {at}, and the offer is older."))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_mandate_is_since_restore(&self, mandate: &dyn Mandate) -> Result<(), Refusal> {
+        match self.restored_at {
+            Some(at) if mandate.may_predate(at.as_second()) => Err(Code::MandateExpired
+                .because(format!("The seller was restored from a backup at {at}, and takes only what has a later iat."))
+                .remedied("Get a new mandate or token. If an earlier call may have paid, ask the merchant before buying again.")),
+            _ => Ok(()),
+        }
+    }
+}

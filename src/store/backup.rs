@@ -1,0 +1,114 @@
+//! A backup is one SQLite file: the store as of one moment, with the keys in a table of their own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, bail, ensure};
+use jiff::Timestamp;
+use tempfile::NamedTempFile;
+
+use super::location::{self, RETIRED};
+use super::sql::{Db, Row, params};
+use super::sqlite::Sqlite;
+use super::{Result, failed, schema};
+use crate::config::Config;
+use crate::identity::{Identity, write_new_secret};
+use crate::text;
+
+/// The setting that holds the moment of the last restore.
+pub(crate) const RESTORED_AT: &str = "restored_at";
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A private copy of `source` beside `destination`, to be moved there once it is whole.
+fn stage(source: &Path, destination: &Path) -> anyhow::Result<(NamedTempFile, Db)> {
+    let folder = folder_of(destination);
+    let staged =
+        NamedTempFile::new_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+    let copy = Sqlite::copy(source, staged.path())?;
+    Ok((staged, Db::new(Box::new(copy))))
+}
+
+fn put_in_place(staged: NamedTempFile, destination: &Path) -> anyhow::Result<()> {
+    staged.persist_noclobber(destination)?.sync_all()?;
+    Ok(File::open(folder_of(destination))?.sync_all()?)
+}
+
+/// Gives the number of ledger entries in the copy. It is safe while serving.
+pub(crate) fn back_up(config: &Config, destination: &Path) -> anyhow::Result<u64> {
+    ensure!(
+        !destination.exists(),
+        "{} is there already, and a backup never overwrites",
+        destination.display()
+    );
+    location::check_exists(config)?;
+    let (staged, mut copy) = stage(&config.database_file(), destination)?;
+    ensure!(
+        copy.setting(RETIRED)?.is_none(),
+        "this store was moved to PostgreSQL; back that up with pg_dump"
+    );
+    copy.execute("CREATE TABLE backup_keys (name TEXT PRIMARY KEY, pem TEXT NOT NULL)", &[])?;
+    for name in Identity::SHARED_KEYS.into_iter().chain(["instance"]) {
+        let pem = text::read_file(&config.keys().path(name))?;
+        copy.execute("INSERT INTO backup_keys VALUES (?1, ?2)", params![name, &pem])?;
+    }
+    let entries = copy.last_seq()?;
+    drop(copy);
+    put_in_place(staged, destination).map(|()| entries)
+}
+
+/// What is done before a SQLite store's schema changes.
+pub(crate) fn before_migration(config: &Config) -> impl FnOnce(usize) -> Result<()> + Send + use<> {
+    let config = config.clone();
+    move |version| {
+        if !config.database_file().exists() || config.environment.database_url.is_some() {
+            return Ok(());
+        }
+        let file = config
+            .path(&config.data_dir)
+            .join(format!("schema-{version}-{}.backup", Timestamp::now().as_millisecond()));
+        back_up(&config, &file)
+            .map(drop)
+            .map_err(|error| failed(format!("no backup before the migration: {error:#}")))
+    }
+}
+
+/// Puts a backup in the store's place, marked as restored at `at`. Gives where the old store was put aside.
+pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::Result<Option<PathBuf>> {
+    location::check_not_on_postgres(config)?;
+    let (_alone, file) = (location::lock_out_others(config)?, config.database_file());
+    let unusable = || format!("{} is not a whole file from `counterfoil backup`", backup.display());
+    let (staged, mut copy) = stage(backup, &file).with_context(unusable)?;
+    schema::check_known(copy.0.schema_version()?)?;
+
+    let mut missing = Vec::new();
+    for name in Identity::SHARED_KEYS.into_iter().chain(["instance"]) {
+        let pem = copy.first("SELECT pem FROM backup_keys WHERE name = ?1", params![name], Row::text);
+        let (pem, path) = (pem.ok().flatten().with_context(unusable)?, config.keys().path(name));
+        if !path.exists() {
+            missing.push((path, pem));
+        } else if name != "instance" && !text::read_file(&path)?.split_whitespace().eq(pem.split_whitespace())
+        {
+            bail!(
+                "{} is not the backup's key; if this is the right folder, move its keys away first",
+                path.display()
+            );
+        }
+    }
+    copy.execute("DROP TABLE backup_keys", &[])?;
+    copy.set(RESTORED_AT, &at.to_string())?;
+    drop(copy);
+
+    missing.iter().try_for_each(|(path, pem)| write_new_secret(path, pem.as_bytes()))?;
+    let aside = file.with_file_name(format!("replaced-{}.db", at.as_second()));
+    for suffix in ["", "-wal", "-shm"] {
+        let [mut from, mut to] = [&file, &aside].map(|path| path.clone().into_os_string());
+        [&mut from, &mut to].into_iter().for_each(|name| name.push(suffix));
+        if Path::new(&from).exists() {
+            fs::rename(from, to)?;
+        }
+    }
+    put_in_place(staged, &file).map(|()| aside.exists().then_some(aside))
+}

@@ -1,0 +1,124 @@
+//! Which database a seller uses. A seller on the wrong one would have forgotten every spent mandate.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail, ensure};
+
+use super::postgres::Postgres;
+use super::postgres_url::Address;
+use super::sql::{Db, Row};
+use super::sqlite::Sqlite;
+use super::{Connect, Result};
+use crate::config::{Config, Secret};
+
+/// The setting that stops a SQLite store from being opened, and its two values.
+pub(super) const RETIRED: &str = "retired";
+pub(super) const MOVING: &str = "moving";
+pub(super) const MOVED: &str = "moved";
+
+pub(crate) fn sqlite(path: &Path) -> Connect {
+    let path = path.to_owned();
+    Arc::new(move || Ok(Box::new(Sqlite::open(&path)?)))
+}
+
+pub(crate) fn postgres(url: &Secret) -> anyhow::Result<Connect> {
+    let address = Address::parse(url)?;
+    Ok(Arc::new(move || Ok(Box::new(Postgres::open(&address)?))))
+}
+
+/// For serving. The database need not exist yet.
+pub(crate) fn connect(config: &Config) -> anyhow::Result<Connect> {
+    if let Some(url) = &config.environment.database_url {
+        let file = config.database_file();
+        ensure!(
+            !file.exists() || !has_unmoved_purchases(&file)?,
+            "DATABASE_URL is set, but {} has purchases that were never moved there; run `counterfoil migrate`, or put that file elsewhere",
+            file.display()
+        );
+        return postgres(url).context("DATABASE_URL");
+    }
+    check_not_on_postgres(config)?;
+    let (lock, connect) = (lock_file(config)?, sqlite(&config.database_file()));
+    lock.try_lock_shared()
+        .context("`restore` or `migrate` is at work on this database; wait until it ends")?;
+    Ok(Arc::new(move || {
+        let _held = &lock;
+        connect()
+    }))
+}
+
+/// For a command, which must not leave an empty database where it was run by mistake.
+pub(crate) async fn connect_existing(config: &Config) -> anyhow::Result<Connect> {
+    if config.environment.database_url.is_none() {
+        check_not_on_postgres(config)?;
+        check_exists(config)?;
+        return connect(config);
+    }
+    let key = config.keys().path("trust-domain");
+    ensure!(
+        key.exists(),
+        "there is no key at {}; run this in the seller's folder, or give --config",
+        key.display()
+    );
+    let connect = connect(config)?;
+    let probe = connect.clone();
+    let version = tokio::task::spawn_blocking(move || probe()?.schema_version()).await??;
+    ensure!(version > 0, "the database at DATABASE_URL is empty; no seller has served from it");
+    Ok(connect)
+}
+
+pub(super) fn check_exists(config: &Config) -> anyhow::Result<()> {
+    let file = config.database_file();
+    ensure!(
+        file.exists(),
+        "there is no database at {}; run this in the seller's folder, or give --config",
+        file.display()
+    );
+    Ok(())
+}
+
+fn has_unmoved_purchases(file: &Path) -> Result<bool> {
+    let mut db = Db::new(sqlite(file)()?);
+    Ok(db.0.schema_version()? > 0
+        && db.setting(RETIRED)?.as_deref() != Some(MOVED)
+        && db.first("SELECT id FROM attempts LIMIT 1", &[], Row::text)?.is_some())
+}
+
+fn marker(config: &Config) -> PathBuf {
+    config.path(&config.data_dir).join("uses-postgresql")
+}
+
+/// Leaves word in the data folder, so that a start without `DATABASE_URL` does not begin a second ledger.
+pub(crate) fn mark_as_on_postgres(config: &Config) {
+    if !marker(config).exists()
+        && let Err(error) = fs::write(marker(config), "")
+    {
+        tracing::warn!(%error, "cannot note in the data folder that it uses PostgreSQL");
+    }
+}
+
+pub(super) fn check_not_on_postgres(config: &Config) -> anyhow::Result<()> {
+    if marker(config).exists() {
+        bail!(
+            "this seller's store is in PostgreSQL, as {} records; set DATABASE_URL",
+            marker(config).display()
+        );
+    }
+    Ok(())
+}
+
+fn lock_file(config: &Config) -> anyhow::Result<File> {
+    let (folder, mut options) = (config.path(&config.data_dir), File::options());
+    let file = fs::create_dir_all(&folder)
+        .and_then(|()| options.append(true).create(true).open(folder.join("lock")));
+    file.with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+/// While the file is held, nothing else has the SQLite store open.
+pub(super) fn lock_out_others(config: &Config) -> anyhow::Result<File> {
+    let lock = lock_file(config)?;
+    ensure!(lock.try_lock().is_ok(), "the seller or another command is using the database; stop it first");
+    Ok(lock)
+}

@@ -1,0 +1,201 @@
+//! PostgreSQL. Writers take turns under one advisory lock, so every rule holds as it does on SQLite.
+
+use std::collections::HashMap;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Statement};
+
+use super::postgres_url::Address;
+use super::sql::{Cell, Param, Row, Sql};
+use super::{Error, Result, failed};
+
+/// For any one exchange, so that a server that has vanished cannot hold a call for ever.
+const DEADLINE: Duration = Duration::from_secs(15);
+const MAX_DEFERRED: usize = 512;
+
+/// An instance that freezes gives the write lock up. Every statement has its index, and a plan that is cached while
+/// a table is small must not forget that.
+const SESSION: &str = "
+    SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '8s'; SET enable_seqscan = off; SET jit = off;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+const APPEND_ONLY: &str = "
+    CREATE TABLE schema_version (version BIGINT PRIMARY KEY);
+    CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN RAISE EXCEPTION 'the ledger is append-only'; END $$;
+    CREATE TRIGGER ledger_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger
+        FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()";
+
+const TYPE_NAMES: [(&str, &str); 4] =
+    [(" INTEGER", " BIGINT"), (" BLOB", " BYTEA"), (" TEXT", " TEXT COLLATE \"C\""), (" WITHOUT ROWID", "")];
+
+/// The server's message alone: its detail can repeat a row.
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        match error.as_db_error() {
+            Some(said) => failed(said.message()),
+            None => failed(format!("{:#}", anyhow::Error::from(error))),
+        }
+    }
+}
+
+pub(super) struct Postgres {
+    client: Client,
+    /// It runs only while a call here waits, on that call's thread.
+    runtime: Option<Runtime>,
+    statements: HashMap<String, Statement>,
+    /// Sent with the next query or the commit, all in one round trip.
+    deferred: Vec<(Statement, Vec<Cell>)>,
+}
+
+impl Postgres {
+    pub fn open(address: &Address) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+        let client = wait(Some(&runtime), address.connect())?;
+        let postgres =
+            Self { client, runtime: Some(runtime), statements: HashMap::new(), deferred: Vec::new() };
+        postgres.script(SESSION).map(|()| postgres)
+    }
+
+    fn script(&self, script: &str) -> Result<()> {
+        wait(self.runtime.as_ref(), async { Ok(self.client.batch_execute(script).await?) })
+    }
+
+    fn defer(&mut self, text: &str, params: &[Param]) -> Result<()> {
+        let statement = match self.statements.get(text) {
+            Some(statement) => statement.clone(),
+            None => {
+                let (numbered, types) =
+                    (text.replace('?', "$"), params.iter().map(type_of).collect::<Vec<_>>());
+                let prepare = async { Ok(self.client.prepare_typed(&numbered, &types).await?) };
+                let statement = wait(self.runtime.as_ref(), prepare)?;
+                self.statements.entry(text.into()).or_insert(statement).clone()
+            }
+        };
+        self.deferred.push((statement, params.iter().map(Cell::from).collect()));
+        Ok(())
+    }
+
+    /// Sends all that was deferred, and gives the last statement's rows.
+    fn flush(&mut self) -> Result<Vec<tokio_postgres::Row>> {
+        let (deferred, client) = (std::mem::take(&mut self.deferred), &self.client);
+        wait(self.runtime.as_ref(), async {
+            let mut replies = Vec::new();
+            for (statement, cells) in &deferred {
+                let params: Vec<_> = cells.iter().zip(statement.params()).map(bound).collect();
+                let mut reply = Box::pin(async move { client.query(statement, &params).await });
+                // The first poll queues the request. One that fails unsent must stop those after it, the commit above all.
+                if let Poll::Ready(early) = reply.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                    return Err(early.map_or_else(Error::from, |_| {
+                        failed("a statement was answered before it was sent")
+                    }));
+                }
+                replies.push(reply);
+            }
+            let mut last = Vec::new();
+            for reply in replies {
+                last = reply.await?;
+            }
+            Ok(last)
+        })
+    }
+}
+
+/// Dropping a runtime in the usual way blocks, which an async caller may not.
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+fn wait<T>(runtime: Option<&Runtime>, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = runtime.ok_or_else(|| failed("the connection is closed"))?;
+    let timed = runtime.block_on(async { tokio::time::timeout(DEADLINE, work).await });
+    timed.map_err(|_| failed(format!("PostgreSQL did not answer within {} s", DEADLINE.as_secs())))?
+}
+
+fn type_of(param: &Param) -> Type {
+    match param {
+        Param::Null => Type::UNKNOWN,
+        Param::Int(_) => Type::INT8,
+        Param::Text(_) => Type::TEXT,
+        Param::Blob(_) => Type::BYTEA,
+    }
+}
+
+fn bound<'a>((cell, kind): (&'a Cell, &Type)) -> &'a (dyn ToSql + Sync) {
+    match cell {
+        Cell::Null if *kind == Type::INT8 => &None::<i64>,
+        Cell::Null => &None::<&str>,
+        Cell::Int(number) => number,
+        Cell::Text(text) => text,
+        Cell::Blob(bytes) => bytes,
+    }
+}
+
+fn cells(row: &tokio_postgres::Row) -> Result<Row> {
+    let cell = |(index, column): (usize, &tokio_postgres::Column)| {
+        let value = match *column.type_() {
+            Type::INT8 => row.try_get::<_, Option<_>>(index)?.map(Cell::Int),
+            Type::BYTEA => row.try_get::<_, Option<_>>(index)?.map(Cell::Blob),
+            _ => row.try_get::<_, Option<_>>(index)?.map(Cell::Text),
+        };
+        Ok(value.unwrap_or(Cell::Null))
+    };
+    Ok(Row(row.columns().iter().enumerate().map(cell).collect::<Result<Vec<_>>>()?.into_iter()))
+}
+
+impl Sql for Postgres {
+    /// Each later statement takes its own snapshot, and so sees whatever the lock's last holder wrote.
+    fn begin_write(&mut self) -> Result<()> {
+        self.defer("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
+        self.defer(
+            "SELECT pg_advisory_xact_lock(hashtext('counterfoil'), hashtext(coalesce(current_schema(), '')))",
+            &[],
+        )
+    }
+
+    fn begin_read(&mut self) -> Result<()> {
+        self.defer("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.query("COMMIT", &[]).map(drop)
+    }
+
+    fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()> {
+        self.defer(statement, params)?;
+        if self.deferred.len() >= MAX_DEFERRED {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>> {
+        self.defer(statement, params)?;
+        self.flush()?.iter().map(cells).collect()
+    }
+
+    fn schema_version(&mut self) -> Result<usize> {
+        let exists = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'schema_version'";
+        if self.query(exists, &[])?.is_empty() {
+            return Ok(0);
+        }
+        let mut rows = self.query("SELECT max(version) FROM schema_version", &[])?;
+        rows.first_mut().map_or(Ok(0), Row::number)?.try_into().map_err(failed)
+    }
+
+    fn migrate(&mut self, version: usize, script: &str) -> Result<()> {
+        self.flush()?;
+        self.script(
+            &TYPE_NAMES.iter().fold(script.to_owned(), |script, (sqlite, ours)| script.replace(sqlite, ours)),
+        )?;
+        if version == 1 {
+            self.script(APPEND_ONLY)?;
+        }
+        self.script(&format!("INSERT INTO schema_version VALUES ({version})"))
+    }
+}

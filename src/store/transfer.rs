@@ -1,0 +1,48 @@
+//! Moving a SQLite store to PostgreSQL. At no moment can both serve.
+
+use anyhow::{Context as _, bail, ensure};
+
+use super::location::{self, MOVED, MOVING, RETIRED};
+use super::sql::{Db, Param, Row, params};
+use super::sqlite::Sqlite;
+use super::{backup, schema};
+use crate::config::{Config, Secret};
+use crate::ledger::note::Checkpoint;
+
+/// Gives the ledger's size and root, which are the same on both sides. After a failure it can be run again.
+pub(crate) fn move_to_postgres(config: &Config, url: &Secret) -> anyhow::Result<Checkpoint> {
+    location::check_exists(config)?;
+    let (_alone, file) = (location::lock_out_others(config)?, config.database_file());
+    let mut source = Db::new(location::sqlite(&file)()?);
+    schema::migrate(&mut source, backup::before_migration(config))?;
+    let (retired, expected) = (source.setting(RETIRED)?, source.head()?.checkpoint());
+    ensure!(retired.as_deref() != Some(MOVED), "{} has been moved already; set DATABASE_URL", file.display());
+
+    let mut target = Db::new(location::postgres(url)?().context("cannot reach PostgreSQL")?);
+    schema::migrate(&mut target, |_| Ok(()))?;
+    target.0.begin_write()?;
+    match target.first("SELECT name FROM settings LIMIT 1", &[], Row::text)? {
+        None => Sqlite::open(&file)?.each_row(|table, row| {
+            let slots: Vec<_> = (1..=row.len()).map(|number| format!("?{number}")).collect();
+            let params: Vec<_> = row.iter().map(Param::from).collect();
+            target.execute(&format!("INSERT INTO {table} VALUES ({})", slots.join(", ")), &params)
+        })?,
+        // An earlier run committed there, and stopped before it could say so here.
+        Some(_) if retired.is_some() => {}
+        Some(_) => bail!("a seller has used that PostgreSQL database already; give an empty one"),
+    }
+    target.execute("DELETE FROM settings WHERE name = ?1", params![RETIRED])?;
+    ensure!(
+        target.head()?.checkpoint() == expected,
+        "that PostgreSQL database holds another ledger; give an empty one"
+    );
+
+    source.set(RETIRED, MOVING)?;
+    target
+        .0
+        .commit()
+        .context("the move is unfinished, and SQLite will not serve; run this again with the same URL")?;
+    source.set(RETIRED, MOVED)?;
+    location::mark_as_on_postgres(config);
+    Ok(expected)
+}
