@@ -54,12 +54,4 @@ pub use cli::main as run_command_line;
 /// For this package's own tests and benchmarks. It changes without notice.
 #[cfg(feature = "internals")]
 #[doc(hidden)]
-pub mod internals {
-    pub use crate::buyer::*;
-    pub use crate::jose::signing::SigningKey;
-
-    /// Reads `<name>.pem` from a seller's key folder.
-    pub fn read_key(folder: &std::path::Path, name: &str) -> anyhow::Result<SigningKey> {
-        crate::identity::KeyFolder(folder.into()).read(name)
-    }
-}
+pub mod internals;

@@ -37,7 +37,9 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         let raw = text.get(start..reader.position().byte() as usize)?;
         let own = raw.trim_start_matches('\n');
         number += 1 + raw.len() - own.len();
-        let has_open_quote = own.trim_end().contains('\n') && own.matches('"').count() % 2 == 1;
+        // Only a cell that is quoted by the rules may span lines. The reader is more lenient.
+        let is_quoted = |cell: &str| own.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+        let has_open_quote = cells.iter().any(|cell| cell.trim_end().contains('\n') && !is_quoted(cell));
         Some(Row { number, cells, has_open_quote })
     };
     std::iter::from_fn(next).filter(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
@@ -80,6 +82,10 @@ pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<Vec<Product
             names.len(),
             char::from(delimiter)
         );
+        ensure!(
+            delimiter != b',' || !has_split_price(&row, &names),
+            "row {number}, column price: its decimal comma may have split it in two; write it with a point, or in quotation marks"
+        );
         let product = Cells { row: &row, names: &names }.product(currency)?;
         if let Some(first) = first_rows.insert(product.id.clone(), number) {
             bail!(
@@ -91,6 +97,15 @@ pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<Vec<Product
     }
     ensure!(!products.is_empty(), "it has a header and no products");
     Ok(products)
+}
+
+/// Whether the price is whole, and is followed by cents in a cell that the header does not account for.
+fn has_split_price(row: &Row, names: &[String]) -> bool {
+    let Some(at) = names.iter().position(|name| name == "price") else { return false };
+    let [price, next] = [at, at + 1].map(|index| row.cells.get(index).unwrap_or_default());
+    let is_unaccounted = row.cells.len() > names.len() || names.get(at + 1).is_none_or(String::is_empty);
+    let cents = next.bytes().take_while(u8::is_ascii_digit).count();
+    is_unaccounted && !price.contains(['.', ',']) && (1..=3).contains(&cents)
 }
 
 /// The first row that names the required columns, under whichever delimiter makes it do so.

@@ -139,7 +139,7 @@ impl Tariff {
     /// Where the rate depends on the region, a missing one or a name in place of its code would dodge the tax.
     pub fn lacks_region(&self, country: &Country, region: Option<&str>) -> bool {
         self.taxes.iter().any(|tax| tax.place.0.as_ref() == Some(country) && tax.place.1.is_some())
-            && !region.is_some_and(|region| is_region_code(region.trim()))
+            && !region.is_some_and(|region| is_region_of(country, region.trim()))
     }
 
     /// The most specific rate.
@@ -149,6 +149,19 @@ impl Tariff {
             .iter()
             .find_map(|place| self.taxes.iter().find(|tax| tax.place == *place))
     }
+}
+
+/// For the two countries whose sales tax is regional, the code must be a real one.
+fn is_region_of(country: &Country, text: &str) -> bool {
+    let known = match country.as_str() {
+        "CA" => "AB BC MB NB NL NS NT NU ON PE QC SK YT",
+        "US" => {
+            "AA AE AK AL AP AR AS AZ CA CO CT DC DE FL GA GU HI IA ID IL IN KS KY LA MA MD ME MI MN MO MP MS MT NC ND \
+             NE NH NJ NM NV NY OH OK OR PA PR RI SC SD TN TX UM UT VA VI VT WA WI WV WY"
+        }
+        _ => return is_region_code(text),
+    };
+    known.split(' ').any(|code| code.eq_ignore_ascii_case(text))
 }
 
 fn is_region_code(text: &str) -> bool {

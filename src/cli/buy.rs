@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
@@ -40,9 +41,9 @@ pub(super) struct Buy {
     /// The kind of authorization [default: ap2, or jws with --intent]
     #[arg(long, value_enum)]
     mandate: Option<Form>,
-    /// Buy for a person who is away, within this KATA intent or AP2 v0.1 Intent Mandate
+    /// Buy for a person who is away, within this KATA intent or AP2 v0.1 Intent Mandate. Repeat it to give one of each
     #[arg(long, value_name = "FILE")]
-    intent: Option<PathBuf>,
+    intent: Vec<PathBuf>,
     /// If the seller asks for the person, approve the quote in their place and return with a cart-stage mandate
     #[arg(long, requires = "intent")]
     confirm: bool,
@@ -56,7 +57,7 @@ pub(super) struct Buy {
 
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (config, intent) = (common.config()?, self.intent()?);
+        let (config, intents) = (common.config()?, self.intents()?);
         let wallet =
             if self.form() == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
         let wallet = wallet.with_operator(&config.keys().0);
@@ -85,11 +86,11 @@ impl Buy {
         }
 
         let draft = Draft::new(&wallet).set("/input/correlation_id", json!(correlation_id))?;
-        let request_under = |form, is_confirmed| match &intent {
-            Some((claim, intent)) => {
-                self.request(draft.with_intent(claim, intent, is_confirmed)?, form, quote)
-            }
-            None => self.request(draft.clone(), form, quote),
+        let request_under = |form, is_confirmed| {
+            let draft = intents.iter().try_fold(draft.clone(), |draft, (claim, intent)| {
+                draft.with_intent(claim, intent, is_confirmed)
+            });
+            self.request(draft?, form, quote)
         };
         let mut request = request_under(self.form(), false)?;
         if let Some(path) = &self.save {
@@ -127,19 +128,25 @@ impl Buy {
     }
 
     fn form(&self) -> Form {
-        self.mandate.unwrap_or(if self.intent.is_some() { Form::Jws } else { Form::Ap2 })
+        self.mandate.unwrap_or(if self.intent.is_empty() { Form::Ap2 } else { Form::Jws })
     }
 
-    /// The intent's document, and the claim that carries it.
-    fn intent(&self) -> anyhow::Result<Option<(&'static str, Value)>> {
-        let Some((intent, document)) = self.intent.as_deref().map(super::intent::read).transpose()? else {
-            return Ok(None);
-        };
-        match (self.form(), intent.is_kata()) {
-            (Form::Jws | Form::Ap2, true) => Ok(Some(("intent", document))),
-            (Form::Jws, false) => Ok(Some(("intent_mandate", document))),
-            _ => anyhow::bail!("that kind of authorization cannot carry this intent; use --mandate jws"),
+    /// Each intent's document, by the claim that carries it.
+    fn intents(&self) -> anyhow::Result<BTreeMap<&'static str, Value>> {
+        let mut intents = BTreeMap::new();
+        for path in &self.intent {
+            let (intent, document) = super::intent::read(path)?;
+            let claim = match (self.form(), intent.is_kata()) {
+                (Form::Jws | Form::Ap2, true) => "intent",
+                (Form::Jws, false) => "intent_mandate",
+                _ => anyhow::bail!("that kind of authorization cannot carry this intent; use --mandate jws"),
+            };
+            anyhow::ensure!(
+                intents.insert(claim, document).is_none(),
+                "give at most one intent of each kind"
+            );
         }
+        Ok(intents)
     }
 
     fn request(&self, mut draft: Draft, form: Form, quote: &Quote) -> anyhow::Result<Request> {

@@ -82,7 +82,13 @@ impl Kata {
             .iter()
             .map(|entry| entry.trim())
             .partition(|entry| entry.starts_with('!'));
-        if barred.iter().any(|entry| is_this(entry.trim_start_matches('!'))) {
+        let is_named =
+            |entry: &str| action.stated("merchant").filter_map(Value::as_str).any(|name| same(entry, name));
+        if barred
+            .iter()
+            .map(|entry| entry.trim_start_matches('!'))
+            .any(|entry| is_this(entry) || is_named(entry))
+        {
             findings
                 .add(Code::MerchantNotAllowed, "The intent's merchant_constraints rule this merchant out.");
         } else if !wanted.is_empty() && !wanted.into_iter().any(is_this) {

@@ -50,9 +50,16 @@ enum Rules {
 }
 
 impl Intent {
-    /// Reads either kind. A document with an `intent_id` is KATA's.
+    /// Reads either kind. A document with an `intent_id` is KATA's, and one with an `intent_expiry` is AP2's.
     pub fn from_json(document: &Value) -> Result<Self, Error> {
         let has = |name| document.get(name).is_some();
+        // Reading it as either would silently drop the other's limits.
+        if has("intent_id") && has("intent_expiry") {
+            return Err(Error(
+                "it has both KATA's intent_id and AP2's intent_expiry; keep each kind in its own document"
+                    .into(),
+            ));
+        }
         if !has("intent_id") && (has("intent_expiry") || has("natural_language_description")) {
             Self::from_mandate(document)
         } else {

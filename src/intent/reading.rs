@@ -15,7 +15,7 @@ use crate::text::{self, clipped};
 /// Why a document cannot be used. It names the field, and never repeats its value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Error(String);
+pub struct Error(pub(super) String);
 
 impl From<jose::Error> for Error {
     fn from(error: jose::Error) -> Self {

@@ -231,7 +231,12 @@ impl Seller {
 }
 
 /// Holds the input to its schema. The two tags are noted first, so that even a malformed call can be found by them.
-fn validate(input: &Value, validator: &Validator, breach: Code, trail: &mut Trail) -> Result<(), Refusal> {
+pub(crate) fn validate(
+    input: &Value,
+    validator: &Validator,
+    breach: Code,
+    trail: &mut Trail,
+) -> Result<(), Refusal> {
     let errors: Vec<_> =
         if validator.is_valid(input) { Vec::new() } else { validator.iter_errors(input).take(64).collect() };
     let breach_of = |tag: &str| errors.iter().find(|error| error.instance_path().as_str() == tag);

@@ -28,7 +28,7 @@ pub(crate) struct Bearer<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct CheckoutRequest<'a> {
+pub(crate) struct CheckoutRequest<'a> {
     quote_id: &'a str,
     quote_hash: Option<&'a str>,
     currency: &'a str,

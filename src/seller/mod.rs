@@ -43,6 +43,8 @@ pub(crate) use checks::QUESTIONS;
 pub(crate) use code::{Code, catalogue};
 pub(crate) use refusal::Refusal;
 pub(crate) use trail::Trail;
+#[cfg(feature = "internals")]
+pub(crate) use {call::validate, checks::CheckoutRequest};
 
 use crate::clock::Clock;
 use crate::config::Config;

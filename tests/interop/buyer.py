@@ -103,7 +103,7 @@ class Buyer:
     domain = "python-buyer.test"
 
     def __init__(self, url, key):
-        self.url, self.key = url, key
+        self.url, self.audience, self.key = url, url, key
 
     def send(self, method, path, body=None, headers=None):
         request = urllib.request.Request(self.url + path, body, headers or {}, method=method)
@@ -125,7 +125,7 @@ class Buyer:
         now = int(time.time())
         claims = {
             "iss": f"spiffe://{self.domain}/agent",
-            "aud": self.url,
+            "aud": self.audience,
             "iat": now,
             "exp": now + 120,
             "jti": str(uuid.uuid4()),
@@ -143,7 +143,7 @@ class Buyer:
         bundle = self.get("/.well-known/spiffe-bundle.json")["keys"]
         (anchor,) = [k for k in bundle if k["use"] == "jwt-svid" and k["kid"] == header_of(document["svid"])["kid"]]
         claims = verify(document["svid"], jwk.JWK(**{**anchor, "use": "sig"}), "JWT")
-        assert claims["aud"] == [f"{self.url}/ledger"]
+        assert claims["aud"] == [f"{self.audience}/ledger"]
         assert claims["sub"] == document["spiffe_id"]
         assert claims["iat"] <= time.time() < claims["exp"]
         return claims
@@ -156,7 +156,7 @@ class Buyer:
         return verify(compact, key, typ)
 
     def close(self, root, content, nonce):
-        claims = {"iat": int(time.time()), "aud": self.url, "nonce": nonce, "sd_hash": digest(root)}
+        claims = {"iat": int(time.time()), "aud": self.audience, "nonce": nonce, "sd_hash": digest(root)}
         return root + "~" + segment(self.key, {"typ": "kb+sd-jwt"}, Hashable(content), claims)
 
     def checkout_input(self, roots, quote_jws):

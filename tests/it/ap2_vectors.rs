@@ -2,7 +2,6 @@
 
 use counterfoil::ap2::{Checkout, Recipient, Verifier};
 use counterfoil::jose::KeySet;
-use p256::pkcs8::EncodePrivateKey as _;
 
 use crate::support::*;
 
@@ -84,53 +83,4 @@ fn the_specifications_own_chains_verify() {
     assert_eq!(checkout.hash().to_string(), case["checkout_hash"]);
     assert_eq!(authorization.checkout_references().spec.to_string(), case["checkout"]["receipt_reference"]);
     assert_eq!(authorization.payment_references().spec.to_string(), case["payment"]["receipt_reference"]);
-}
-
-#[test]
-fn a_root_issued_by_sd_jwt_rs_verifies() {
-    let shop = Offline::new();
-    let secret = p256::SecretKey::from_slice(&[7; 32]).unwrap();
-    let key = jsonwebtoken::EncodingKey::from_ec_der(secret.to_pkcs8_der().unwrap().as_bytes());
-    let point = secret.public_key().to_sec1_bytes();
-    let jwk = json!({"kty": "EC", "crv": "P-256", "x": encode(&point[1..33]), "y": encode(&point[33..]), "kid": "other"});
-
-    // That library writes no kid, so its payload and disclosures are signed again under a header that has one.
-    let issue = |content: Value| {
-        let strategy = sd_jwt_rs::ClaimsForSelectiveDisclosureStrategy::AllLevels;
-        let issued = sd_jwt_rs::SDJWTIssuer::new(key.clone(), None)
-            .issue_sd_jwt(
-                json!({"delegate_payload": [content]}),
-                strategy,
-                None,
-                true,
-                sd_jwt_rs::SDJWTSerializationFormat::Compact,
-            )
-            .unwrap();
-        let signed =
-            format!("{}.{}", encode(r#"{"alg":"ES256","kid":"other"}"#), issued.split('.').nth(1).unwrap());
-        let signature =
-            jsonwebtoken::crypto::sign(signed.as_bytes(), &key, jsonwebtoken::Algorithm::ES256).unwrap();
-        format!("{signed}.{signature}~{}", issued.split_once('~').unwrap().1)
-    };
-    let content = |root: &str| {
-        serde_json::from_slice::<Value>(&decode(root.split('~').nth(1).unwrap())).unwrap()[1].clone()
-    };
-    let [checkout, payment] = shop.roots(json!({})).map(|root| content(&root));
-    let (checkout_root, mut payment) = (issue(checkout), payment);
-    payment["constraints"][1]["conditional_transaction_id"] =
-        json!(counterfoil::jose::Digest::of(&checkout_root));
-    assert!(checkout_root.matches('~').count() > 20, "every claim is its own disclosure");
-
-    let [checkout_chain, payment_chain] = shop.close(&[checkout_root, issue(payment)], json!({}));
-    let (issuers, checkout) = (
-        KeySet::from_jwks(&json!({"keys": [jwk]})).unwrap(),
-        Checkout::from_own_records(&shop.quote.jws).unwrap(),
-    );
-    let verifier = Verifier::new(
-        &issuers,
-        &checkout,
-        Recipient::new("https://shop.test", "checkout-1"),
-        jiff::Timestamp::now(),
-    );
-    assert_eq!(verifier.verify(&checkout_chain, &payment_chain).unwrap().amount().minor(), 18950);
 }

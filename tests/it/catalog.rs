@@ -66,6 +66,11 @@ fn what_could_be_misread_is_refused_with_its_place() {
     check("EUR", format!("{PRODUCTS}\nmug,Again,1,1")).expect(2, "row 5, column id").expect(2, "row 2 too");
     check("EUR", "id,title,price\nmug,Mug,12,50\n").expect(2, "row 2 has 4 cells");
     check("EUR", "id,title,price\nmug,\"Mug,1\ntea,Tea,2\n").expect(2, "never closed");
+    check("EUR", "id,title,price\na,\"Mug,1\nb,Tea,2\nc,\"Pot,3\n").expect(2, "never closed");
+    check("EUR", "id,title,price,description\na,12\" pan,12.50,\"two\nlines\"\n").expect(0, "1250");
+    for split in ["id,title,price,quantity\na,Mug,12,50,\n", "id,title,price,\na,Mug,12,50\n"] {
+        check("EUR", split).expect(2, "row 2, column price");
+    }
     check("EUR", "id,name,price\nmug,Mug,1\n").expect(2, "no column called title");
     check("EUR", b"id,title,price\nmug,Caf\xe9,1\n").expect(2, "UTF-8");
 }

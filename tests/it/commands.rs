@@ -39,14 +39,14 @@ fn a_bad_configuration_is_named() {
     ] {
         Shop::prepare(tables).run(&["serve"]).expect(2, fragment);
     }
-    Shop::prepare("").run(&["ledger", "list"]).expect(2, "no database");
+    Shop::prepare("").on_sqlite().run(&["ledger", "list"]).expect(2, "no database");
 }
 
 #[test]
 fn a_database_from_a_newer_release_is_left_untouched() {
-    let mut shop = Shop::start("");
+    let mut shop = Shop::prepare("").on_sqlite().started();
     shop.kill();
-    shop.database().execute_batch("PRAGMA journal_mode = DELETE; PRAGMA user_version = 999").unwrap();
+    shop.sqlite().execute_batch("PRAGMA journal_mode = DELETE; PRAGMA user_version = 999").unwrap();
     let before = std::fs::read(shop.path("data/counterfoil.db")).unwrap();
     shop.run(&["serve"]).expect(2, "newer release");
     assert!(std::fs::read(shop.path("data/counterfoil.db")).unwrap() == before);

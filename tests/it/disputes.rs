@@ -127,12 +127,12 @@ async fn erasing_leaves_the_ledger_whole_and_the_mandate_spent() {
     let held = shop.draft().authorize(Form::Ap2, &quote).unwrap();
     let request = shop.draft().present(&held, &quote).unwrap();
     let (sale, chain) = (shop.call(&request).await.unwrap(), text(&request.input["mandate_ap2"]["payment"]));
-    let (order, trace) = (text(&sale["order_id"]), &chain[chain.len() - 300..chain.len() - 280]);
+    let (order, trace) = (text(&sale["order_id"]), &chain.rsplit('.').next().unwrap()[..20]);
     let (old, recent) =
         (shop.buy(Form::Jws, json!({})).await.unwrap(), shop.buy(Form::Jws, json!({})).await.unwrap());
-    assert!(shop.disk_has(trace));
+    assert!(shop.store_has(trace));
     shop.run(&["erase", order]).expect(0, "is erased");
-    assert!(!shop.disk_has(trace));
+    assert!(!shop.store_has(trace));
     shop.run(&["erase", order]).expect(0, "erased already");
     shop.run(&["dispute", "export", order]).expect(2, "has been erased");
     assert_eq!(
@@ -140,8 +140,8 @@ async fn erasing_leaves_the_ledger_whole_and_the_mandate_spent() {
         "mandate_consumed"
     );
 
-    let aged = "UPDATE attempts SET at = at - 31 * 86400000 WHERE quote_id = ?1";
-    shop.database().execute(aged, [text(&old["checkout"]["quote_id"])]).unwrap();
+    let (month, quote) = (31 * 86_400_000_i64, text(&old["checkout"]["quote_id"]));
+ shop.sql(&format!("UPDATE attempts SET at = at - {month} WHERE quote_id = '{quote}'")).unwrap();
     shop.restart();
     eventually("old evidence goes", async || shop.entries("type=evidence.erased").await.len() == 2).await;
     shop.run(&["dispute", "export", text(&old["order_id"])]).expect(2, "has been erased");

@@ -59,7 +59,7 @@ fn signatures_are_randomised() {
 
 #[test]
 fn keys_are_private_and_pinned_by_the_store() {
-    let mut shop = Shop::start("");
+    let mut shop = Shop::prepare("").on_sqlite().started();
     for file in [
         "keys/trust-domain.pem",
         "keys/operator.pem",

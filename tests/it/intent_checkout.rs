@@ -1,6 +1,6 @@
 use crate::support::*;
 
-const WORDS: &str = "$total for my sister Xanthippe's <b>wedding</b>";
+const WORDS: &str = "$total for my sister Xanthippe's <b>wedding</b> मुझे";
 
 fn kata(mut limits: Value) -> Value {
     for (name, value) in [
@@ -192,6 +192,11 @@ fn buy_acts_on_an_intent_file() {
     buy("fixtures/intents/trip.json", &["--mandate", "ap2", "--adults", "3", "--confirm"])
         .expect(1, "CONSTRAINT_VIOLATED");
     buy("fixtures/intents/ask-first.json", &[]).expect(1, "CONFIRMATION_REQUIRED");
+    buy(
+        "fixtures/intents/trip.json",
+        &["--intent", repository("fixtures/intents/ask-first.json").to_str().unwrap()],
+    )
+    .expect(1, "CONFIRMATION_REQUIRED");
     buy("fixtures/intents/ask-first.json", &["--confirm"]).expect(0, "Bought");
     buy("fixtures/intents/ask-first.json", &["--mandate", "ap2"]).expect(2, "--mandate jws");
     run_in(&repository("fixtures/intents"), &[], &["intent", "check", "trip.json", "action.json"])

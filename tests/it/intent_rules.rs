@@ -58,6 +58,7 @@ fn each_kata_rule_holds_on_both_sides_of_its_bound() {
 ["MERCHANT_NOT_ALLOWED", "BLOCK", {"merchant_constraints": ["shop"]}, {"counterparty": {"merchant_id": "shop"}}, {"counterparty": {"merchant_id": "shop2"}, "context": {"merchant": "shop"}}]
 ["MERCHANT_NOT_ALLOWED", "BLOCK", {"merchant_constraints": ["shop.example"]}, {"counterparty": {"domain": "SHOP.example"}}, {"counterparty": {"domain": "shop.example.evil"}}]
 ["MERCHANT_NOT_ALLOWED", "BLOCK", {"merchant_constraints": ["travel", "!Bad Air"]}, {"counterparty": {"name": "Good Air"}, "context": {"category": "travel"}}, {"counterparty": {"name": "bad air"}, "context": {"category": "travel"}}]
+["MERCHANT_NOT_ALLOWED", "BLOCK", {"merchant_constraints": ["!evil.example"]}, {"counterparty": {"merchant_id": "m"}}, {"counterparty": {"merchant_id": "m"}, "context": {"merchant": "evil.example"}}]
 ["COUNTERPARTY_NOT_ALLOWED", "BLOCK", {"counterparty_constraints": {"allowed_merchant_ids": ["a"], "allowed_settlement_addresses": []}}, {"counterparty": {"merchant_id": "a"}}, {"counterparty": {"merchant_id": "b"}}]
 ["COUNTERPARTY_NOT_ALLOWED", "BLOCK", {"counterparty_constraints": {"allowed_settlement_addresses": ["x"]}}, {"counterparty": {"settlement_address": "x"}}, {"counterparty": {"settlement_address": "X"}}]
 ["SETTLEMENT_ADDRESS_MISMATCH", "BLOCK", {}, {"counterparty": {"settlement_address": "x", "registered_settlement_address": "x"}}, {"counterparty": {"settlement_address": "y", "registered_settlement_address": "x", "reputation": {"score": 100}}}]
@@ -201,6 +202,7 @@ fn the_command_reads_files_as_they_are_saved_and_names_a_bad_field() {
         (json!({"maximum_amount": "300"}), "maximum_amount:"),
         (json!({"maximum_amount": 1e300}), "maximum_amount:"),
         (json!({"time_limit": "2027-01-20T12:00:00"}), "time_limit: write a time with its offset"),
+        (json!({"intent_expiry": "2020-01-01"}), "each kind in its own document"),
         (json!({"version": null}), "\"version\" is a required"),
     ] {
         check(kata(change).to_string(), &plain).expect(2, message);

@@ -1,7 +1,7 @@
 use crate::support::*;
 
 async fn busy_shop() -> Shop {
-    let shop = Shop::start("");
+    let shop = Shop::prepare("").on_sqlite().started();
     shop.buy(Form::Ap2, json!({"/input/exercise": "A-01"})).await.unwrap();
     shop.buy(Form::Ap2, json!({"/values/cap": 1})).await.unwrap_err();
     shop.buy(Form::Ap2, json!({})).await.unwrap();
@@ -98,7 +98,7 @@ async fn the_store_resists_edits_and_shows_those_that_are_forced() {
     let mut shop = busy_shop().await;
     shop.run(&["ledger", "verify"]).expect(0, "entries verify");
     shop.kill();
-    let database = shop.database();
+    let database = shop.sqlite();
     let (edit, delete) = (
         "UPDATE ledger SET entry = replace(entry, 'EUR', 'USD') WHERE seq = 3",
         "DELETE FROM ledger WHERE seq = 8",
@@ -125,7 +125,7 @@ async fn an_earlier_checkpoint_exposes_a_cut_or_rewritten_history() {
 
     // The seller drops its tail, then writes another with its own keys. Each ledger is sound in itself.
     shop.kill();
-    shop.database().execute_batch("DROP TRIGGER ledger_no_delete; DELETE FROM ledger WHERE seq > 6").unwrap();
+    shop.sqlite().execute_batch("DROP TRIGGER ledger_no_delete; DELETE FROM ledger WHERE seq > 6").unwrap();
     shop.run(&["ledger", "verify"]).expect(0, "All 6 entries verify");
     shop.run(&since).expect(1, "entry 7: it is missing; the earlier checkpoint covers");
     shop.restart();

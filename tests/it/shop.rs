@@ -33,7 +33,9 @@ async fn totals_are_exact() {
     assert_eq!(amounts(open(shipped_to("de", None, &["ten"])).await), json!([2670, -267, 490, 550, 3443]));
     assert_eq!(amounts(open(shipped_to("US", Some("ny"), &[])).await), json!([2670, 490, 237, 3397]));
     assert_eq!(amounts(open(shipped_to("US", Some("OR"), &[])).await), json!([2670, 490, 3160]));
-    assert_eq!(outcome(&open(shipped_to("US", Some("New York"), &[])).await), "missing");
+    for region in ["New York", "NYC"] {
+        assert_eq!(outcome(&open(shipped_to("US", Some(region), &[])).await), "missing");
+    }
     assert_eq!(outcome(&open(shipped_to("DE", None, &["old"])).await), "discount_code_expired");
     let undeliverable = open(shipped_to("FR", None, &[])).await;
     assert_eq!(outcome(&undeliverable), "address_undeliverable");
@@ -216,7 +218,7 @@ async fn the_pages_show_nothing_personal_and_erasing_forgets_the_buyer() {
     shop.run(&["orders", "list"]).expect(0, "EUR 37.60  not shipped");
     shop.run(&["orders", "show", text(&order["id"])]).expect(0, "7 Private Lane");
     shop.run(&["erase", text(&order["id"])]).expect(0, "is erased");
-    assert!(!shop.disk_has("Private Lane"));
+    assert!(!shop.store_has("Private Lane"));
 }
 
 #[tokio::test]
@@ -233,4 +235,25 @@ async fn init_writes_a_shop_that_sells() {
     cart["line_items"][0]["item"]["id"] = json!("teapot");
     let checkout = shop.open_checkout(&platform, &cart).await;
     assert_eq!(outcome(&shop.complete(&platform, &checkout, &paying_with("card")).await), "completed");
+}
+
+#[tokio::test]
+async fn a_read_shows_todays_terms_and_a_later_limit_counts_earlier_sales() {
+    let (mut shop, platform) = Shop::with_catalog("");
+    let (sold, open) = (
+        shop.open_checkout(&platform, &cart("tea", 5)).await,
+        shop.open_checkout(&platform, &cart("tea", 2)).await,
+    );
+    let mut wallet = paying_with("card");
+    wallet["payment"]["instruments"][0]["selected"] = json!(true);
+    wallet["payment"]["instruments"]
+        .as_array_mut()
+        .unwrap()
+        .insert(0, paying_with("sim_decline")["payment"]["instruments"][0].clone());
+    assert_eq!(outcome(&shop.complete(&platform, &sold, &wallet).await), "completed");
+
+    std::fs::write(shop.path("products.csv"), "id,title,price,quantity\ntea,Tea,10,6\n").unwrap();
+    shop.restart();
+    let (_, read) = shop.ucp(&platform.headers(), &route("GET", &open, ""), &json!({})).await;
+    assert_eq!((outcome(&read), &read["totals"][0]["amount"]), ("out_of_stock", &json!(2000)));
 }

@@ -106,6 +106,13 @@ fn authorized(case: &Reviewed) -> Vec<String> {
     sentences
 }
 
+/// Verbatim in any script, but for what could forge a line or turn the text around.
+fn on_one_line(words: &str) -> String {
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '"' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    words.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
 fn intended(case: &Reviewed) -> Vec<String> {
     let Some(judgement) = &case.intent else { return Vec::new() };
     let words = case.mandate.intents().into_iter().filter_map(Intent::words);
@@ -116,7 +123,7 @@ fn intended(case: &Reviewed) -> Vec<String> {
     let findings =
         judgement.evaluation.findings.iter().map(|finding| format!("The seller noted: {}", finding.message));
     words
-        .map(|words| format!("The intent gives the person's own words as {words:?}."))
+        .map(|words| format!("The intent gives the person's own words as \"{}\".", on_one_line(words)))
         .chain([verdict.into()])
         .chain(findings)
         .collect()

@@ -72,8 +72,8 @@ impl Basket {
         for (item, units) in session.priced.units() {
             match catalog.get(item).map_or(Ok(Some(0)), |product| stock_left(tx, product))? {
                 Some(left) if left < units => return Ok(Err(Code::OutOfStock.because(shortage(item, left)))),
-                Some(_) => self.taken.push((item.into(), units.cast_signed())),
-                None => {}
+                // Counted even with no limit, since the merchant may set one later.
+                _ => self.taken.push((item.into(), units.cast_signed())),
             }
         }
         self.taken.iter().try_for_each(|(item, units)| tx.take_stock(item, *units))?;

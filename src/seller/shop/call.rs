@@ -163,7 +163,15 @@ impl Seller {
                 Ok(self.browse(call, visit).await?)
             }
             UcpOperation::Get => {
-                let session = self.store.read(move |db| Session::find(db, &id, caller.as_ref())).await?;
+                // Today's terms are shown and not saved, so a read never counts as having agreed to them.
+                let seller = self.clone();
+                let session = self
+                    .store
+                    .read(move |db| match Session::find(db, &id, caller.as_ref())? {
+                        Some(session) => Ok(seller.repriced(db, &session)?.or(Some(session))),
+                        None => Ok(None),
+                    })
+                    .await?;
                 Ok(self.checkout_view(&session.ok_or_else(no_such_session)?, visit, None)?)
             }
             // An order's id is in the ledger, so it guards nothing.

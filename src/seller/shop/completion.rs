@@ -46,6 +46,7 @@ struct Tender {
     #[serde(rename = "type")]
     kind: String,
     credential: Option<Credential>,
+    selected: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -98,21 +99,23 @@ impl Completion<'_> {
         }
     }
 
-    /// The one instrument's type, its credential's type, and its token.
+    /// The selected instrument's type, its credential's type, and its token.
     fn tender(&self, seller: &Seller) -> Result<(&str, &str, &str), Refusal> {
-        match self.request.payment.as_ref().map(|payment| payment.instruments.as_slice()) {
-            Some(
-                [
-                    Tender {
-                        handler_id,
-                        kind,
-                        credential: Some(Credential { kind: form, token: Some(token) }),
-                    },
-                ],
-            ) if handler_id == seller.handler_id() => Ok((kind, form, token)),
+        let all = self.request.payment.as_ref().map_or(&[][..], |payment| &payment.instruments);
+        let chosen: Vec<_> =
+            all.iter().filter(|tender| all.len() == 1 || tender.selected == Some(true)).collect();
+        match chosen[..] {
+            [
+                Tender {
+                    handler_id,
+                    kind,
+                    credential: Some(Credential { kind: form, token: Some(token) }),
+                    ..
+                },
+            ] if handler_id == seller.handler_id() => Ok((kind, form, token)),
             _ => {
                 let why = format!(
-                    "payment.instruments must hold one instrument, with the handler_id {} and a credential with a token.",
+                    "payment.instruments must hold one instrument, or one that is selected, with the handler_id {} and a credential with a token.",
                     seller.handler_id()
                 );
                 Err(Code::InstrumentNotAccepted.because(why).at_step(4).with("path", "$.payment.instruments"))
@@ -239,7 +242,7 @@ impl Seller {
     }
 
     /// An open session at today's prices and stock, if that is not how it is stored.
-    fn repriced(&self, db: &mut Db, session: &Session) -> store::Result<Option<Session>> {
+    pub(super) fn repriced(&self, db: &mut Db, session: &Session) -> store::Result<Option<Session>> {
         if session.state_at(self.clock.now()) != State::Open {
             return Ok(None);
         }

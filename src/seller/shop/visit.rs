@@ -106,7 +106,7 @@ impl UcpCall {
         let request =
             if self.meta.is_null() { Digest::of(&self.body) } else { Digest::of(canonical(&self.input)?) };
         Ok(Some(ReplyKey {
-            id: Digest::of(json!([scope, self.operation.name(), key]).to_string()),
+            id: Digest::of(json!([identity.is_some(), scope, self.operation.name(), key]).to_string()),
             request: Digest::of(format!("{request} {}", self.id)),
         }))
     }

@@ -108,7 +108,7 @@ CREATE TABLE sessions (
 );
 CREATE INDEX sessions_by_age ON sessions (purge_at) WHERE purge_at IS NOT NULL;
 
--- Units that are sold or reserved, of the products that have a quantity.
+-- Units that are sold or reserved.
 CREATE TABLE stock (
     item_id TEXT PRIMARY KEY,
     taken   INTEGER NOT NULL

@@ -1,3 +1,5 @@
+mod database;
+mod excess;
 mod offline;
 mod platform;
 mod shop;
@@ -8,6 +10,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 pub use counterfoil::internals::*;
+pub use database::fresh_postgres;
 pub use offline::Offline;
 pub use platform::{PRODUCTS, cart, outcome, paying_with};
 pub use serde_json::{Value, json};

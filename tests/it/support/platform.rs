@@ -7,11 +7,16 @@ pub const PRODUCTS: &str = "id,title,price,quantity\nmug,Blue mug,12.50,10\ntea,
 impl Shop {
     /// `tables` comes first, and may go on inside `[catalog]`. The platform's profile offers no AP2.
     pub fn with_catalog(tables: &str) -> (Self, Platform) {
+        let (shop, platform) = Self::prepare_with_catalog(tables);
+        (shop.started(), platform)
+    }
+
+    pub fn prepare_with_catalog(tables: &str) -> (Self, Platform) {
         let mut shop = Self::prepare(&format!("[catalog]\nproducts = 'products.csv'\n{tables}"));
         std::fs::write(shop.path("products.csv"), PRODUCTS).unwrap();
         let (platform, listing) = Platform::create(shop.folder.path(), false).unwrap();
         shop.tables += &listing;
-        (shop.started(), platform)
+        (shop, platform)
     }
 
     /// One call under `/ucp`, with its status.

@@ -15,6 +15,8 @@ pub struct Shop {
     pub client: Client,
     pub tables: String,
     pub env: Vec<(&'static str, String)>,
+    /// What it printed on starting.
+    pub ready: Value,
     child: Option<Child>,
 }
 
@@ -73,7 +75,15 @@ impl Shop {
         }
         let (wallet, client) =
             (Wallet::create(folder.path()).unwrap(), Client::new("http://127.0.0.1:0", Door::Rest).unwrap());
-        let shop = Self { folder, wallet, client, tables, env: Vec::new(), child: None };
+        let shop = Self {
+            folder,
+            wallet,
+            client,
+            tables,
+            env: Vec::from_iter(fresh_postgres().map(|url| ("DATABASE_URL", url))),
+            ready: Value::Null,
+            child: None,
+        };
         shop.write_config();
         shop
     }
@@ -104,6 +114,7 @@ impl Shop {
         let ready: Value =
             serde_json::from_str(&line.unwrap_or_else(|| panic!("{}", self.log())).unwrap()).unwrap();
         self.client = Client::new(&format!("http://{}", text(&ready["listen"])), self.client.door).unwrap();
+        self.ready = ready;
         self.write_config();
     }
 
@@ -135,17 +146,6 @@ impl Shop {
 
     pub fn run(&self, args: &[&str]) -> Ran {
         run_in(self.folder.path(), &self.env, args)
-    }
-
-    pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.path("data/counterfoil.db")).unwrap()
-    }
-
-    /// Whether any of the store's files has these bytes, in a live row or not.
-    pub fn disk_has(&self, needle: &str) -> bool {
-        ["data/counterfoil.db", "data/counterfoil.db-wal"].iter().any(|name| {
-            String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).contains(needle)
-        })
     }
 
     pub fn draft(&self) -> Draft<'_> {

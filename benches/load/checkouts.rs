@@ -1,0 +1,131 @@
+//! Whole AP2 checkouts. Every request has its own quote and its own mandates.
+
+use std::cell::RefCell;
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use crate::meter::{floor, median};
+use crate::process::{cpu_micros, measure, peak_megabytes};
+use crate::support::*;
+use crate::wire::{self, Timings, drive};
+
+const CONNECTIONS: usize = 64;
+const A_ROUND: usize = 6000;
+const ROUNDS: usize = 7;
+
+pub async fn mint(shop: &Shop, count: usize) -> Vec<Vec<u8>> {
+    let input =
+        json!({"origin": "MAD", "destination": "LHR", "departure_date": future_day(), "airlines": ["IB"]});
+    let (search, quotes) =
+        (wire::call(&Request { operation: "search_flights", input, bearer: None }), RefCell::new(Vec::new()));
+    drive(shop, 16, count, async |line, _| {
+        let found: Value = line.expect(&search, 200).await.parse().unwrap();
+        quotes.borrow_mut().push(text(&found["quote"]["quote_jws"]).to_owned());
+    })
+    .await;
+    let (draft, url) = (shop.draft(), &shop.client.url);
+    let request =
+        |jws: String| wire::call(&draft.request(Form::Ap2, &Quote::unchecked(url, &jws).unwrap()).unwrap());
+    quotes.into_inner().into_par_iter().map(request).collect()
+}
+
+async fn buy(shop: &Shop, connections: usize, requests: &[Vec<u8>]) -> Timings {
+    drive(shop, connections, requests.len(), async |line, index| {
+        drop(line.expect(&requests[index], 200).await)
+    })
+    .await
+}
+
+/// The rate, p99, the seller's CPU time for one checkout, and that over its 5 verifications and 6 signatures.
+async fn round(shop: &Shop) -> [f64; 4] {
+    let requests = mint(shop, A_ROUND).await;
+    let (floor_before, cpu_before) = (floor(5, 6), cpu_micros(&shop.pid()));
+    let mut timings = buy(shop, CONNECTIONS, &requests).await;
+    let cpu = (cpu_micros(&shop.pid()) - cpu_before) / A_ROUND as f64;
+    [timings.per_second, timings.percentile(99), cpu, cpu / floor_before.midpoint(floor(5, 6))]
+}
+
+async fn report(shop: &Shop) {
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push(round(shop).await);
+    }
+    let [rate, p99, cpu, ratio] =
+        [0, 1, 2, 3].map(|column| median(rounds.iter().map(|round| round[column]).collect()));
+    let rates: Vec<_> = rounds.iter().map(|round| round[0].round()).collect();
+    println!("{rate:.0} checkouts/s {rates:?}, p99 {p99:.1} ms, {:.0} MB", peak_megabytes(&shop.pid()));
+    println!("{cpu:.0} µs of the seller's CPU each, {ratio:.2} × its signatures ({:.0} µs)", cpu / ratio);
+    println!("One alone: p50 {:.2} ms", buy(shop, 1, &mint(shop, 1000).await).await.percentile(50));
+}
+
+pub async fn on_sqlite() {
+    let shop = Shop::prepare("").on_sqlite().started();
+    report(&shop).await;
+    audit(&shop).await;
+}
+
+pub async fn with_revocation() {
+    let issuer = Stub::serve(axum::Router::new().fallback(async || r#"{"status": "active"}"#));
+    let tables = format!(
+        "[[authorities]]\nissuer = '{issuer}'\njwks_file = 'sandbox/authority.jwks.json'\nrevocation = 'live'"
+    );
+    let mut shop = Shop::prepare(&tables).on_sqlite().started();
+    shop.wallet.issuer = issuer;
+    report(&shop).await;
+}
+
+pub async fn on_postgres() {
+    let shop = Shop::prepare("");
+    if shop.postgres_url().is_none() {
+        return println!("Skipped: COUNTERFOIL_TEST_POSTGRES is not set.");
+    }
+    report(&shop.started()).await;
+}
+
+async fn entries(shop: &Shop) -> f64 {
+    shop.get("/health").await["ledger_entries"].as_f64().unwrap()
+}
+
+async fn audit(shop: &Shop) {
+    let (entries, floor_before) = (entries(shop).await, floor(8, 0));
+    let (seconds, cpu, peak) = measure(shop, &["ledger", "verify"]);
+    let ratio = cpu / entries / (floor_before.midpoint(floor(8, 0)) / 8.0);
+    println!(
+        "ledger verify, {entries} entries: {:.0}/s, {ratio:.2} × its verifications, {peak:.0} MB",
+        entries / seconds
+    );
+    let (seconds, _, peak) = measure(shop, &["ledger", "verify", "--quick"]);
+    println!("With --quick: {:.0}/s, {peak:.0} MB", entries / seconds);
+}
+
+pub async fn with_a_million_entries() {
+    let mut full = Shop::prepare("").on_sqlite().started();
+    let early = full.buy(Form::Ap2, json!({"/input/exercise": "A-01"})).await.unwrap();
+    while entries(&full).await < 1e6 {
+        buy(&full, CONNECTIONS, &mint(&full, A_ROUND).await).await;
+    }
+    let start = Instant::now();
+    full.restart();
+    println!("Started in {:.0} ms, after a kill", start.elapsed().as_secs_f64() * 1e3);
+
+    let (id, quote) = (text(&early["correlation_id"]), text(&early["checkout"]["quote_id"]));
+    let paths = format!(
+        "/ledger?type=checkout.completed&after=500000 /ledger?reason=none&type=quote.created /ledger?correlation_id={id} \
+         /ledger?quote_id={quote} /ledger?exercise=A-01 /ledger?from=2020-01-01T00:00:00Z&limit=1000 /ledger/proof/7 \
+         /ledger/consistency?from=333333 /console /console?type=request.refused /console/exercises /console/transactions/{id}"
+    );
+    for path in paths.split(' ') {
+        let mut timings =
+            drive(&full, 1, 20, async |line, _| drop(line.expect(&wire::get(path), 200).await)).await;
+        println!("At most {:.1} ms: {path}", timings.percentile(100));
+    }
+
+    // Rounds alternate, so that the machine's own drift falls on both alike.
+    let mut shares = Vec::new();
+    for _ in 0..ROUNDS {
+        shares.push(round(&full).await[0] / round(&Shop::prepare("").on_sqlite().started()).await[0]);
+    }
+    println!("{:.0}% of the rate when empty", median(shares) * 100.0);
+    audit(&full).await;
+}

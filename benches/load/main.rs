@@ -1,0 +1,35 @@
+//! Drives the release binary over HTTP. Name the parts to run, or none for all. It needs Linux.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark fails by panicking")]
+
+mod abuse;
+mod checkouts;
+#[path = "../meter.rs"]
+mod meter;
+mod process;
+mod shop;
+#[path = "../../tests/it/support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+mod wire;
+
+const PARTS: [&str; 8] = ["sqlite", "revocation", "postgres", "ucp", "catalog", "limits", "flood", "million"];
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let named: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    for part in if named.is_empty() { PARTS.map(str::to_owned).into() } else { named } {
+        println!("\n== {part}");
+        match part.as_str() {
+            "sqlite" => checkouts::on_sqlite().await,
+            "revocation" => checkouts::with_revocation().await,
+            "postgres" => checkouts::on_postgres().await,
+            "million" => checkouts::with_a_million_entries().await,
+            "ucp" => shop::flows().await,
+            "catalog" => shop::catalog().await,
+            "limits" => abuse::limits().await,
+            "flood" => abuse::flood().await,
+            _ => panic!("the parts are {}", PARTS.join(", ")),
+        }
+    }
+}

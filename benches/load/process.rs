@@ -1,0 +1,50 @@
+//! What a process has used, as Linux counts it.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::support::Shop;
+
+/// The sum of two neighbouring columns of clock ticks, in microseconds.
+fn ticks(pid: &str, column: usize) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit(") ")
+        .next()
+        .unwrap()
+        .split(' ')
+        .skip(column - 3)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap() * 1e4)
+        .sum()
+}
+
+/// User and system time together.
+pub fn cpu_micros(pid: &str) -> f64 {
+    ticks(pid, 14)
+}
+
+pub fn peak_megabytes(pid: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    kilobytes.unwrap_or(0.0) * 1024.0 / 1e6
+}
+
+/// Runs a command in the seller's folder. Gives its seconds, its CPU microseconds and its peak megabytes.
+pub fn measure(shop: &Shop, arguments: &[&str]) -> (f64, f64, f64) {
+    let (start, before, mut peak) = (Instant::now(), ticks("self", 16), 0.0_f64);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_counterfoil"));
+    let mut child = command
+        .current_dir(shop.folder.path())
+        .env_clear()
+        .args(arguments)
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    while child.try_wait().unwrap().is_none() {
+        peak = peak.max(peak_megabytes(&child.id().to_string()));
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert!(child.wait().unwrap().success());
+    (start.elapsed().as_secs_f64(), ticks("self", 16) - before, peak)
+}

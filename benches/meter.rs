@@ -1,0 +1,40 @@
+//! CPU time, and the floor: what the bare signatures cost on this machine, now.
+
+use std::hint::black_box;
+
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{
+    ECDSA_P256_SHA256_FIXED, ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair as _, ParsedPublicKey,
+};
+use rustix::time::{ClockId, clock_gettime};
+
+/// This thread's CPU time for one run of `work`, in microseconds.
+pub fn micros(runs: u32, mut work: impl FnMut()) -> f64 {
+    let now = || clock_gettime(ClockId::ThreadCPUTime);
+    let start = now();
+    (0..runs).for_each(|_| work());
+    let end = now();
+    ((end.tv_sec - start.tv_sec) as f64 * 1e6 + (end.tv_nsec - start.tv_nsec) as f64 / 1e3) / f64::from(runs)
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Microseconds for so many ES256 verifications and signatures, with the keys parsed beforehand.
+pub fn floor(verifications: u32, signatures: u32) -> f64 {
+    let (key, random, message) =
+        (EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap(), SystemRandom::new(), [7; 256]);
+    let public = ParsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, key.public_key().as_ref()).unwrap();
+    // One signature over and over would teach the branch predictor its scalars.
+    let signed: Vec<_> = (0..256).map(|_| key.sign(&random, &message).unwrap()).collect();
+    let mut signed = signed.iter().cycle();
+    micros(200, || {
+        signed
+            .by_ref()
+            .take(verifications as usize)
+            .for_each(|signature| public.verify_sig(&message, signature.as_ref()).unwrap());
+        (0..signatures).for_each(|_| drop(black_box(key.sign(&random, &message))));
+    })
+}

@@ -1,0 +1,93 @@
+//! The AP2 verifier on one core: an ordinary pair, and the worst that the limits allow.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
+
+mod meter;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use counterfoil::ap2::{Checkout, Recipient, Verifier};
+use counterfoil::internals::SigningKey;
+use counterfoil::jose::{Digest, KeySet};
+use jiff::Timestamp;
+use meter::{floor, median, micros};
+use serde_json::{Value, json};
+
+fn main() {
+    ordinary();
+    let everything: Vec<_> = (0..500).map(|id| json!({"id": id.to_string(), "title": ""})).collect();
+    let items = |acceptable: &[Value]| json!({"type": "checkout.line_items", "items": [{"id": "", "quantity": 500, "acceptable_items": acceptable}]});
+    let intent = json!({"type": "counterfoil.intent", "intent": {"intent_id": "", "purpose": "", "version": 1, "maximum_amount": 9}});
+    worst("intents", &items(&everything), &intent, true);
+    // Beside an unknown constraint, every other is still evaluated.
+    worst("line items that cannot be filled", &json!({"type": "unknown"}), &items(&everything[..2]), false);
+}
+
+fn ordinary() {
+    let case: Value = serde_json::from_str(include_str!("../fixtures/ap2-vectors/v01-two-hop.json")).unwrap();
+    let text = |name: &str| case[name].as_str().unwrap();
+    let (issuers, checkout) = (
+        KeySet::from_jwks(&case["issuer_jwks"]).unwrap(),
+        Checkout::from_own_records(text("checkout_jwt")).unwrap(),
+    );
+    let now = Timestamp::from_second(case["now"].as_i64().unwrap()).unwrap();
+    let verifier =
+        Verifier::new(&issuers, &checkout, Recipient::new(text("expected_aud"), text("expected_nonce")), now);
+    let verify = || drop(verifier.verify(text("checkout_chain"), text("payment_chain")).unwrap());
+    let (pairs, floors): (Vec<_>, Vec<_>) = (0..31).map(|_| (micros(200, verify), floor(4, 0))).unzip();
+    let ratio = median(pairs.iter().zip(&floors).map(|(pair, floor)| pair / floor).collect());
+    println!(
+        "One pair (v01): {:.0} µs, {ratio:.2} × its 4 verifications ({:.0} µs)",
+        median(pairs),
+        median(floors)
+    );
+}
+
+/// Two chains of 8 hops and 256 disclosures, whose mandates have 64 constraints each, for a checkout of 500 lines.
+fn worst(name: &str, first: &Value, filler: &Value, is_accepted: bool) {
+    let (key, now) = (SigningKey::generate().unwrap(), Timestamp::now());
+    let (merchant, jwk) = (json!({"id": "shop", "name": ""}), json!(key.public()));
+    let lines: Vec<_> = (0..500).map(|id| json!({"item": {"id": id.to_string()}, "quantity": 1})).collect();
+    let checkout = json!({"merchant": merchant, "currency": "EUR", "totals": [{"type": "total", "amount": 500}], "line_items": lines});
+    let jwt = key.token("JWT", &checkout).unwrap();
+    let chain = |side: &str, first: &Value, closed: Value| {
+        let mut segments = Vec::<String>::new();
+        for hop in 0..=8 {
+            let constraints: Vec<_> = [first].into_iter().chain([filler; 63]).collect();
+            let open = json!({"vct": format!("mandate.{side}.open.1"), "exp": now.as_second() + 600, "cnf": {"jwk": jwk}, "constraints": constraints});
+            let disclose =
+                |number| URL_SAFE_NO_PAD.encode(json!(["salt", format!("{number}"), 0]).to_string());
+            let disclosures: Vec<_> = (0..if hop < 8 { 32 } else { 0 }).map(disclose).collect();
+            let claims = json!({
+                "iat": now.as_second(), "aud": "shop", "nonce": "1", "sd_hash": segments.last().map(Digest::of),
+                "_sd": disclosures.iter().map(Digest::of).collect::<Vec<_>>(), "delegate_payload": [if hop < 8 { &open } else { &closed }],
+            });
+            let jwt = key.token(if hop < 8 { "kb+sd-jwt+kb" } else { "kb+sd-jwt" }, &claims).unwrap();
+            segments.push([jwt].into_iter().chain(disclosures).map(|part| part + "~").collect());
+        }
+        (Digest::of(&segments[0]), segments.join("~"))
+    };
+    let (root, what) = chain(
+        "checkout",
+        first,
+        json!({"vct": "mandate.checkout.1", "checkout_jwt": jwt, "checkout_hash": Digest::of(&jwt)}),
+    );
+    let (_, how) = chain(
+        "payment",
+        &json!({"type": "payment.reference", "conditional_transaction_id": root}),
+        json!({
+            "vct": "mandate.payment.1", "transaction_id": Digest::of(&jwt), "payee": merchant,
+            "payment_amount": {"amount": 500, "currency": "EUR"}, "payment_instrument": {"type": "card", "id": "1"},
+        }),
+    );
+
+    let (issuers, checkout) =
+        ([key.public().clone()].into_iter().collect(), Checkout::from_own_records(&jwt).unwrap());
+    let verifier = Verifier::new(&issuers, &checkout, Recipient::new("shop", "1"), now);
+    let verify = || match verifier.verify(&what, &how) {
+        Ok(_) => assert!(is_accepted),
+        Err(error) => assert!(!is_accepted && error.code() == "unresolved_constraint", "{error}"),
+    };
+    let time = median((0..9).map(|_| micros(3, verify)).collect());
+    println!("At every limit, full of {name} ({} KiB): {:.1} ms", (what.len() + how.len()) >> 10, time / 1e3);
+}

@@ -1,0 +1,125 @@
+//! The bodies of the fuzz targets. Each says whether the input was accepted, so that a test can hold the seeds to that.
+
+#![allow(clippy::unwrap_used, reason = "a fuzz target reports by panicking")]
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use serde::Deserialize as _;
+use serde_json::json;
+
+use crate::ap2::{Checkout, Recipient, Verifier};
+use crate::buyer::{Draft, Form, Held, Quote, Wallet};
+use crate::config::Config;
+use crate::documents::Documents;
+use crate::id::RequestId;
+use crate::jose::{self, Digest, KeySet, json};
+use crate::ledger::merkle::Node;
+use crate::ledger::note::{self, Checkpoint, VerifierKey};
+use crate::seller::{self, CheckoutRequest, Code, Trail};
+use crate::ucp::signature;
+
+static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet::unknown().unwrap());
+static QUOTE: LazyLock<Quote> = LazyLock::new(|| {
+    let checkout = json!({
+        "id": "1", "merchant": {"id": "shop", "name": "Shop"}, "currency": "EUR",
+        "totals": [{"type": "total", "amount": 18950}], "line_items": [{"item": {"id": "flight"}, "quantity": 1}],
+    });
+    Quote::unchecked("https://shop.test", &WALLET.stranger.token("JWT", &checkout).unwrap()).unwrap()
+});
+
+/// A fuzzer cannot forge a signature or a digest, so two kinds of input are signed for it: a JSON object of changes
+/// to `fixtures/purchase.json`, and lines of a payload and its disclosures, in which `#1` is the next line's digest.
+/// Anything else is a chain as it would be sent.
+pub fn chain(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let drafted = |changes| {
+        let draft = Draft::new(&WALLET).changed(&changes).ok()?;
+        let Held::Roots(roots) = draft.authorize(Form::Ap2, &QUOTE).ok()? else { return None };
+        draft.close(&roots, &QUOTE).ok()
+    };
+    let [checkout_chain, payment_chain] = match json::parse_object(bytes).ok().and_then(drafted) {
+        Some(chains) => chains,
+        None if text.starts_with('{') => [(); 2].map(|()| disclosed(&text)),
+        None => [(); 2].map(|()| text.to_string()),
+    };
+    let issuers: KeySet = [WALLET.authority.public().clone()].into_iter().collect();
+    let checkout = Checkout::from_own_records(&QUOTE.jws).unwrap();
+    let verifier =
+        Verifier::new(&issuers, &checkout, Recipient::new("https://shop.test", "1"), Timestamp::now());
+    let verifier = verifier.history(&|_| Some(Default::default()));
+    let verdict = verifier.verify(&checkout_chain, &payment_chain);
+    assert!(verdict.is_err() || !verifier.explain(&checkout_chain, &payment_chain).contains("\n  FAIL"));
+    verdict.is_ok()
+}
+
+fn disclosed(text: &str) -> String {
+    let mut parts = Vec::<String>::new();
+    for line in text.lines().take(10).collect::<Vec<_>>().into_iter().rev() {
+        let fill =
+            |line: String, (number, part)| line.replace(&format!("#{number}"), &Digest::of(part).to_string());
+        let filled = (1..).zip(&parts).fold(line.to_owned(), fill);
+        parts.insert(0, jose::encode(filled));
+    }
+    let signed = format!(
+        "{}.{}",
+        jose::encode(json!({"alg": "ES256", "kid": WALLET.authority.kid()}).to_string()),
+        parts[0]
+    );
+    parts[0] = format!("{signed}.{}", jose::encode(WALLET.authority.sign(signed.as_bytes()).unwrap()));
+    parts.join("~") + "~"
+}
+
+/// Whatever passes the schema can be read, and has one canonical form.
+pub fn checkout_body(bytes: &[u8]) -> bool {
+    static DOCUMENTS: LazyLock<Documents> =
+        LazyLock::new(|| Documents::new(&Config::parse("", ".".as_ref()).unwrap()).unwrap());
+    let Ok(input) = seller::read_json(bytes, 0) else { return false };
+    let canonical = json::canonical(&input).unwrap();
+    assert_eq!(canonical, serde_json_canonicalizer::to_vec(&input).unwrap());
+    assert_eq!(json::canonical(&json::parse(&canonical).unwrap()).unwrap(), canonical);
+    let mut trail = Trail::new(RequestId::fresh(), "create_checkout", "fuzz");
+    let is_valid =
+        seller::validate(&input, &DOCUMENTS.checkout_input, Code::CheckoutInvalid, &mut trail).is_ok();
+    assert!(!is_valid || CheckoutRequest::deserialize(&input).is_ok());
+    is_valid
+}
+
+/// Header lines, a blank line and a body. No input may verify, since the key is new. Accepted means that only the
+/// signature itself was wrong.
+pub fn message_signature(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let (head, body) = text.split_once("\n\n").unwrap_or((&text, ""));
+    let header = |(name, value): (&str, &str)| {
+        Some((name.parse::<reqwest::header::HeaderName>().ok()?, value.parse().ok()?))
+    };
+    let headers = head.lines().filter_map(|line| header(line.split_once(':')?)).collect();
+    let (url, keys) =
+        ("https://shop.test/ucp?a=1".parse().unwrap(), [("k".into(), Some(WALLET.buyer.public().clone()))]);
+    let request = signature::Request { method: "POST", url: &url, headers: &headers, body: body.as_bytes() };
+    request.verify(&keys, Timestamp::now()).unwrap_err() == signature::Fault::Invalid("it does not verify")
+}
+
+/// A verifier key on the first line, then a checkpoint or a proof.
+pub fn signed_note(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let (key, rest) = text.split_once('\n').unwrap_or_default();
+    let keys = Vec::from_iter(VerifierKey::parse(key));
+    assert!(note::check_proof(rest, Node::leaf(b"in no ledger"), 0, &keys).is_err());
+    Checkpoint::open(
+        rest.strip_prefix("c2sp").and_then(|proof| proof.split_once("\n\n")).map_or(rest, |(_, note)| note),
+        &keys,
+    )
+    .is_ok()
+}
+
+/// Whatever is read as a price reads the same when it is written out again.
+pub fn price(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let read = ["EUR", "USD", "JPY", "KWD"]
+        .map(|code| crate::catalog::price::parse(&text, code.parse().unwrap()).ok());
+    for price in read.iter().flatten() {
+        assert_eq!(crate::catalog::price::parse(&price.to_string(), price.currency()), Ok(*price));
+    }
+    read.iter().any(Option::is_some)
+}

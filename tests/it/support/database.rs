@@ -1,0 +1,68 @@
+//! A test's store: SQLite, or a schema of its own in the PostgreSQL that `COUNTERFOIL_TEST_POSTGRES` names.
+
+use tokio_postgres::{NoTls, SimpleQueryMessage};
+
+use super::*;
+
+/// The first column of each row.
+pub fn postgres(url: &str, statement: &str) -> Result<Vec<String>, String> {
+    let run = async {
+        let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        let messages = client.simple_query(statement).await.map_err(|error| format!("{error:?}"))?;
+        let first = |message| {
+            if let SimpleQueryMessage::Row(row) = message { row.get(0).map(str::to_owned) } else { None }
+        };
+        Ok(messages.into_iter().filter_map(first).collect())
+    };
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    std::thread::scope(|scope| scope.spawn(|| runtime().block_on(run)).join()).unwrap()
+}
+
+pub fn fresh_postgres() -> Option<String> {
+    let (url, schema) =
+        (std::env::var("COUNTERFOIL_TEST_POSTGRES").ok()?, format!("test_{}", uuid::Uuid::new_v4().simple()));
+    postgres(&url, &format!("CREATE SCHEMA {schema}")).unwrap();
+    Some(format!("{url}?options=-csearch_path%3D{schema}"))
+}
+
+impl Shop {
+    pub fn on_sqlite(mut self) -> Self {
+        self.env.retain(|(name, _)| *name != "DATABASE_URL");
+        self
+    }
+
+    pub fn postgres_url(&self) -> Option<&str> {
+        self.env.iter().find(|(name, _)| *name == "DATABASE_URL").map(|(_, url)| url.as_str())
+    }
+
+    pub fn sqlite(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("data/counterfoil.db")).unwrap()
+    }
+
+    /// Runs one statement behind the seller's back, and gives the first column of each row, which must be text.
+    pub fn sql(&self, statement: &str) -> Result<Vec<String>, String> {
+        let on_sqlite = || {
+            self.sqlite()
+                .prepare(statement)?
+                .query_map([], |row| row.get(0))?
+                .collect::<rusqlite::Result<_>>()
+        };
+        self.postgres_url()
+            .map_or_else(|| on_sqlite().map_err(|error| error.to_string()), |url| postgres(url, statement))
+    }
+
+    /// Whether SQLite's files have these bytes, in a live row or not; or PostgreSQL's private tables do.
+    pub fn store_has(&self, needle: &str) -> bool {
+        if self.postgres_url().is_some() {
+            let rows = |table| self.sql(&format!("SELECT {table}::text FROM {table}")).unwrap().concat();
+            return ["attempts", "evidence", "sessions", "replies", "outbox"]
+                .map(rows)
+                .concat()
+                .contains(needle);
+        }
+        ["data/counterfoil.db", "data/counterfoil.db-wal"].iter().any(|name| {
+            String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).contains(needle)
+        })
+    }
+}

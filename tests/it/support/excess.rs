@@ -1,0 +1,80 @@
+//! Input just past each limit.
+
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+use super::*;
+
+pub struct Excess {
+    pub path: &'static str,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: String,
+    /// What the refusal must say.
+    pub limit: &'static str,
+}
+
+impl Shop {
+    pub fn cap_memory(&self, megabytes: u64) {
+        let cap = Rlimit { current: Some(megabytes << 20), maximum: Some(megabytes << 20) };
+        prlimit(Pid::from_raw(self.pid().parse().unwrap()), Resource::Data, cap).unwrap();
+    }
+
+    pub async fn excesses(&self, platform: &Platform) -> Vec<Excess> {
+        let (draft, quote) = (self.draft(), self.quote().await);
+        let valid = draft.request(Form::Ap2, &quote).unwrap();
+        let checkout = |input: &Value, limit| {
+            let bearer = draft.envelope(&quote.seller, "create_checkout", input).unwrap();
+            Excess {
+                path: "/v1/create_checkout",
+                headers: vec![("authorization", format!("Bearer {bearer}"))],
+                body: input.to_string(),
+                limit,
+            }
+        };
+        let mut disclosed = valid.input.clone();
+        disclosed["mandate_ap2"]["payment"] =
+            json!(text(&disclosed["mandate_ap2"]["payment"]).to_owned() + &"e30~".repeat(255));
+        let constraints = vec![json!({"type": "payment.budget", "currency": "EUR", "max": 1}); 65];
+        let constrained = changed(&draft, json!({"/payment_root/content/constraints": constraints}))
+            .request(Form::Ap2, &quote)
+            .unwrap();
+
+        let ucp = |path: String, body: Value, limit| Excess {
+            path: path.leak(),
+            headers: platform.headers().into(),
+            body: body.to_string(),
+            limit,
+        };
+        let (session, hops) = (self.open_checkout(platform, &cart("tea", 1)).await, ["a.b.c~"; 10].join("~"));
+        let mut long_chain = paying_with(&hops);
+        (long_chain["payment"]["instruments"][0]["credential"]["type"], long_chain["ap2"]) =
+            (json!("ap2_payment_mandate"), json!({"checkout_mandate": hops}));
+        let party =
+            json!({"origin": "MAD", "destination": "LHR", "departure_date": future_day(), "adults": 10});
+        vec![
+            Excess { body: " ".repeat(256 * 1024 + 1), ..checkout(&valid.input, "limit of 262144 bytes") },
+            Excess {
+                headers: vec![("authorization", format!("Bearer {}", "a".repeat(8193)))],
+                ..checkout(&valid.input, "limit of 8192 bytes")
+            },
+            Excess { body: "[".repeat(33) + &"]".repeat(33), ..checkout(&valid.input, "limit of 32 levels") },
+            ucp(
+                format!("/ucp/checkout-sessions/{}/complete", text(&session["id"])),
+                long_chain,
+                "9 hops, and the limit is 8",
+            ),
+            checkout(&disclosed, "257 disclosures, and the limit is 256"),
+            checkout(&constrained.input, "65 constraints, and the limit is 64"),
+            ucp(
+                "/ucp/checkout-sessions".into(),
+                json!({"line_items": vec![&cart("tea", 1)["line_items"][0]; 501]}),
+                "500 lines",
+            ),
+            Excess {
+                path: "/v1/search_flights",
+                headers: Vec::new(),
+                body: party.to_string(),
+                limit: "maximum of 9",
+            },
+        ]
+    }
+}
