@@ -1,7 +1,5 @@
 //! CPU time, and the floor: what the bare signatures cost on this machine, now.
 
-use std::hint::black_box;
-
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{
     ECDSA_P256_SHA256_FIXED, ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair as _, ParsedPublicKey,
@@ -35,6 +33,6 @@ pub fn floor(verifications: u32, signatures: u32) -> f64 {
             .by_ref()
             .take(verifications as usize)
             .for_each(|signature| public.verify_sig(&message, signature.as_ref()).unwrap());
-        (0..signatures).for_each(|_| drop(black_box(key.sign(&random, &message))));
+        (0..signatures).for_each(|_| assert!(key.sign(&random, &message).is_ok()));
     })
 }

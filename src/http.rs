@@ -1,4 +1,4 @@
-//! Outbound HTTP, as every client here wants it.
+//! Outbound HTTP, as every client here wants it, and reading headers.
 
 use std::time::Duration;
 
@@ -58,4 +58,14 @@ pub(crate) async fn send(request: RequestBuilder, size_limit: usize) -> Result<R
         body.extend_from_slice(&chunk);
     }
     Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+}
+
+/// A header's values, joined as HTTP joins them.
+pub(crate) fn field(headers: &HeaderMap, name: &str) -> Option<String> {
+    let values: Vec<_> = headers
+        .get_all(name)
+        .iter()
+        .map(|value| String::from_utf8_lossy(value.as_bytes().trim_ascii()))
+        .collect();
+    (!values.is_empty()).then(|| values.join(", "))
 }

@@ -56,13 +56,15 @@ macro_rules! hex_hash {
 
         impl From<$name> for String {
             fn from(hash: $name) -> Self {
-                hex::encode(hash.0)
+                hash.to_string()
             }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&hex::encode(self.0))
+                let mut digits = [0; 64];
+                hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
+                f.pad(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
             }
         }
     };

@@ -34,6 +34,8 @@ mod doors;
 #[cfg(feature = "server")]
 mod fares;
 #[cfg(feature = "server")]
+mod files;
+#[cfg(feature = "server")]
 mod http;
 #[cfg(feature = "server")]
 mod rail;

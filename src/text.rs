@@ -1,29 +1,8 @@
-//! Text that people save, and text that strangers send.
+//! Text and times, as strangers send them and as people read them.
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-
-/// Reads a file that a person may have saved. A byte-order mark selects UTF-8 or UTF-16.
-#[cfg(feature = "server")]
-pub(crate) fn read_file(path: &std::path::Path) -> anyhow::Result<String> {
-    let bytes =
-        std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => anyhow::bail!("{} is not UTF-8 text; save it again with the encoding UTF-8", path.display()),
-    }
-}
-
-/// Reads a JSON file that a person may have saved.
-#[cfg(feature = "server")]
-pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> anyhow::Result<T> {
-    use crate::jose::json;
-    let value = json::parse(read_file(path)?.as_bytes());
-    value
-        .and_then(|value| json::typed(&value))
-        .map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))
-}
 
 /// A stranger's text, cut short, quoted and escaped so that it is safe inside a message.
 pub(crate) fn quoted(text: &str) -> String {

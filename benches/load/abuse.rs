@@ -13,13 +13,14 @@ const FLOOD: Duration = Duration::from_secs(60);
 
 pub async fn limits() {
     let (shop, platform) = Shop::prepare_with_catalog("");
-    let shop = shop.on_sqlite().started();
-    shop.cap_memory(128);
+    let shop = shop.on_sqlite().started_within(128);
     let mut slowest = BTreeMap::new();
     for _ in 0..20 {
         for excess in shop.excesses(&platform).await {
             let (request, start) = (post(excess.path, &excess.headers, &excess.body), Instant::now());
-            assert!(Line::open(&shop).await.unwrap().ask(&request).await.unwrap().1.contains(excess.limit));
+            let mut line = Line::open(&shop).await.unwrap();
+            let (_, refusal) = line.ask(&request).await.unwrap();
+            assert!(refusal.contains(excess.limit), "{refusal} does not name {}", excess.limit);
             let slowest = slowest.entry(excess.limit).or_insert(Duration::ZERO);
             *slowest = start.elapsed().max(*slowest);
         }
@@ -31,7 +32,7 @@ pub async fn flood() {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
     let bomb = |objects| post("/v1/create_checkout", &[], &format!("[{}0]", r#"{"":0},"#.repeat(objects)));
-    let stalled = |padding, sent| {
+    let stalled = |padding, sent: usize| {
         let mut request =
             post("/v1/create_checkout", &[("x-padding", "a".repeat(padding))], &" ".repeat(sent + 1));
         request.pop();
@@ -45,7 +46,7 @@ pub async fn flood() {
     let (on, off) = ("[limits]", "[limits]\nrequests_per_second = 0");
     run("One client, with the default limits", on, |shop, quote| vec![(256, forged(shop, quote), true)])
         .await;
-    run("Forged mandates, with no rate limit", off, |shop, quote| vec![(1400, forged(shop, quote), true)])
+    run("Forged mandates, with no rate limit", off, |shop, quote| vec![(1000, forged(shop, quote), true)])
         .await;
     run("JSON bombs, large pages and stalled uploads, with no rate limit", off, |_, _| {
         let page = wire::get("/ledger?limit=1000");
@@ -54,7 +55,7 @@ pub async fn flood() {
             (400, bomb(70), true),
             (100, page.repeat(8), false),
             (400, stalled(0, 250_000), false),
-            (1500, stalled(30_000, 16_000), false),
+            (1500, stalled(16_000, 16_000), false),
         ]
     })
     .await;

@@ -32,7 +32,7 @@ pub async fn mint(shop: &Shop, count: usize) -> Vec<Vec<u8>> {
 
 async fn buy(shop: &Shop, connections: usize, requests: &[Vec<u8>]) -> Timings {
     drive(shop, connections, requests.len(), async |line, index| {
-        drop(line.expect(&requests[index], 200).await)
+        line.expect(&requests[index], 200).await;
     })
     .await
 }
@@ -116,8 +116,10 @@ pub async fn with_a_million_entries() {
          /ledger/consistency?from=333333 /console /console?type=request.refused /console/exercises /console/transactions/{id}"
     );
     for path in paths.split(' ') {
-        let mut timings =
-            drive(&full, 1, 20, async |line, _| drop(line.expect(&wire::get(path), 200).await)).await;
+        let mut timings = drive(&full, 1, 20, async |line, _| {
+            line.expect(&wire::get(path), 200).await;
+        })
+        .await;
         println!("At most {:.1} ms: {path}", timings.percentile(100));
     }
 

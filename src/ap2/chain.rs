@@ -69,7 +69,8 @@ impl<'a> Presented<'a> {
             let place = current.place;
             times.extend(validity(&current).map_err(|error| error.within(place))?.map(|time| (place, time)));
             let (previous_jwt, hash) = (current.jws.text, Digest::of(current.text));
-            let mandate = Open::read(current, hash).map_err(|error| error.within(place))?;
+            let id = if open.is_empty() { root_id.clone() } else { segment::identity(previous_jwt) };
+            let mandate = Open::read(current, id, hash).map_err(|error| error.within(place))?;
             let link = Link {
                 key: &mandate.key,
                 previous_jwt,
@@ -164,10 +165,21 @@ pub(crate) struct Outline {
 
 impl Outline {
     pub fn of(chain: &str) -> Self {
-        let last = chain.rsplit("~~").next().unwrap_or(chain);
-        let identity = |text: &str| segment::identity(text.split('~').next().unwrap_or(text));
+        let last = last_segment(chain);
         Self { root: identity(chain), closing: identity(last), references: References::of(last) }
     }
+
+    pub fn closing(chain: &str) -> MandateId {
+        identity(last_segment(chain))
+    }
+}
+
+fn last_segment(chain: &str) -> &str {
+    chain.rsplit("~~").next().unwrap_or(chain)
+}
+
+fn identity(segment: &str) -> MandateId {
+    segment::identity(segment.split('~').next().unwrap_or(segment))
 }
 
 /// A chain whose signatures, links and shapes all hold. Only [`Presented::verify`] makes one.

@@ -76,7 +76,8 @@ impl Checkout {
         let detached = ap2["merchant_authorization"].as_str().and_then(|text| text.split_once(".."));
         let (header, signature) =
             detached.ok_or_else(|| unusable("its ap2 has no merchant_authorization"))?;
-        let reattached = format!("{header}.{}.{signature}", crate::jose::encode(json::canonical(&claims)?));
+        let reattached =
+            format!("{header}.{}.{signature}", crate::jose::encode(json::canonical(&claims.into())?));
         let verified = Jws::parse(&reattached).and_then(|jws| jws.verify(seller));
         verified.map_err(|error| unusable(format!("merchant_authorization: {error}")))?;
         Self::signed_by(jwt, seller)
@@ -89,7 +90,15 @@ impl Checkout {
     }
 
     fn read(jws: &Jws) -> Result<Self, Error> {
-        let claims: Claims = json::typed(&jws.claims().map_err(unusable)?).map_err(unusable)?;
+        Self::new(jws, json::typed(&jws.claims().map_err(unusable)?).map_err(unusable)?)
+    }
+
+    /// For what this program wrote, which needs no strict reading.
+    pub(crate) fn from_own_jws(jws: &Jws) -> Result<Self, Error> {
+        Self::new(jws, serde_json::from_slice(&jws.payload).map_err(unusable)?)
+    }
+
+    fn new(jws: &Jws, claims: Claims) -> Result<Self, Error> {
         let mut totals = claims.totals.iter().filter(|total| total.kind == "total");
         let (Some(total), None) = (totals.next(), totals.next()) else {
             return Err(unusable("totals must have exactly one entry of type total"));

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::constraint::Constraint;
 use super::error::{Error, unsound};
-use super::segment::{self, Place, Segment, Side};
+use super::segment::{Place, Segment, Side};
 use crate::id::MandateId;
 use crate::jose::json::{self, Object};
 use crate::jose::{Digest, PublicKey};
@@ -65,8 +65,8 @@ pub(super) struct Open {
 }
 
 impl Open {
-    pub fn read(segment: Segment, hash: Digest) -> Result<Self, Error> {
-        let Segment { place, jws, envelope, mut content, hides_a_limit, .. } = segment;
+    pub fn read(segment: Segment, id: MandateId, hash: Digest) -> Result<Self, Error> {
+        let Segment { place, envelope, mut content, hides_a_limit, .. } = segment;
         expect_vct(
             &content,
             match place.side {
@@ -94,7 +94,7 @@ impl Open {
         }
         let presets =
             PRESETTABLE.into_iter().filter_map(|name| Some((name, content.remove(name)?))).collect();
-        Ok(Self { place, id: segment::identity(jws.text), hash, key, constraints, presets, has_expiry })
+        Ok(Self { place, id, hash, key, constraints, presets, has_expiry })
     }
 
     /// No mandate may leave everything to the agent, or for ever.

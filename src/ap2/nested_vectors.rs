@@ -47,6 +47,7 @@ fn each_case_behaves_as_named() {
 
     let mut response = json::members(read("checkout_ap2.valid"));
     let detached = response.remove("ap2").unwrap()["merchant_authorization"].as_str().unwrap().to_owned();
-    let reattached = detached.replace("..", &format!(".{}.", encode(json::canonical(&response).unwrap())));
+    let reattached =
+        detached.replace("..", &format!(".{}.", encode(json::canonical(&response.into()).unwrap())));
     assert_eq!(Checkout::from_ucp(&reattached, &merchant).unwrap().id(), "chk_ap2_fixture");
 }

@@ -57,19 +57,25 @@ pub(super) fn split(chain: &str) -> Result<Vec<&str>, Error> {
     if chain.ends_with("~~") {
         return Err(unsound("it ends with an empty segment; look for a stray ~"));
     }
-    let hops = chain.matches("~~").count();
+    let (mut segments, mut start, mut tildes) = (Vec::new(), 0, 0_usize);
+    for (at, _) in chain.match_indices('~') {
+        tildes += 1;
+        if at > start && chain.as_bytes().get(at - 1) == Some(&b'~') {
+            segments.extend(chain.get(start..at));
+            start = at + 1;
+        }
+    }
+    let hops = segments.len();
     if hops > MAX_HOPS {
         return Err(unsound(format!("it has {hops} hops, and the limit is {MAX_HOPS}")));
     }
     // A hop brings two tildes, the root one, and each disclosure one.
-    let disclosures = chain.matches('~').count().saturating_sub(2 * hops + 1);
+    let disclosures = tildes.saturating_sub(2 * hops + 1);
     if disclosures > MAX_DISCLOSURES {
         return Err(unsound(format!("it has {disclosures} disclosures, and the limit is {MAX_DISCLOSURES}")));
     }
-    Ok(chain
-        .split_inclusive("~~")
-        .map(|piece| piece.strip_suffix('~').filter(|s| s.ends_with('~')).unwrap_or(piece))
-        .collect())
+    segments.extend(chain.get(start..));
+    Ok(segments)
 }
 
 /// A segment's JWT and its disclosures.

@@ -13,8 +13,8 @@ use serde::Serialize;
 
 pub(crate) use tariff::{Reduction, Shipping, Tariff};
 
+use crate::files;
 use crate::money::{Currency, Money};
-use crate::text;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -55,7 +55,7 @@ impl Catalog {
             ["xlsx", "xls", "ods", "numbers"].iter().any(|known| kind.eq_ignore_ascii_case(known))
         });
         ensure!(!is_workbook, "{name} is a workbook; save its sheet as CSV UTF-8");
-        let products = sheet::read(&text::read_file(path)?, currency).with_context(|| name.to_string())?;
+        let products = sheet::read(&files::read_text(path)?, currency).with_context(|| name.to_string())?;
         Ok(Self {
             positions: products.iter().map(|product| product.id.clone()).zip(0..).collect(),
             index: index::Index::new(&products),

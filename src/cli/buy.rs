@@ -5,7 +5,8 @@ use anyhow::Context as _;
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
-use super::{Common, Ending, plain};
+use super::describe::{describe_quote, describe_refusal, describe_sale, text};
+use super::{Common, Ending};
 use crate::buyer::{Client, Door, Draft, Form, Held, Quote, Request, Wallet, in_thirty_days};
 use crate::jose::json::without_nulls;
 
@@ -202,36 +203,4 @@ async fn case_file(
         "checkout_chain": pair["checkout"],
         "payment_chain": pair["payment"],
     }))
-}
-
-pub(super) fn text(value: &Value) -> String {
-    plain(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-}
-
-pub(super) fn describe_quote(quote: &Quote) -> String {
-    let (claims, list) = (&quote.claims, |value: &Value| value.as_array().cloned().unwrap_or_default());
-    let flights: Vec<_> = list(&claims["itinerary"]["segments"])
-        .iter()
-        .map(|segment| text(&segment["flight_number"]))
-        .collect();
-    let basis: Vec<_> = list(&claims["basis"]).iter().map(text).collect();
-    let title = text(&claims["line_items"][0]["item"]["title"]);
-    format!("{title}, on {}, for {} ({}).", flights.join(" and "), quote.total(), basis.join(" and "))
-}
-
-pub(super) fn describe_sale(reply: &Value, quote: &Quote) -> String {
-    let (rail, payment) = (text(&reply["settlement"]["rail"]), text(&reply["payment_intent"]["id"]));
-    format!("Bought for {} on the {rail} rail, as {payment}.", quote.total())
-}
-
-pub(super) fn describe_refusal(refusal: &Value) -> String {
-    let error = &refusal["error"];
-    let at = error["step"].as_u64().map(|step| format!(" at check {step}")).unwrap_or_default();
-    let findings = super::intent::describe_findings(&error["findings"]);
-    format!(
-        "Refused{at}: {}\n{}{findings}\n{}",
-        text(&error["code"]),
-        text(&error["message"]),
-        text(&error["remedy"])
-    )
 }

@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 use anyhow::{Context as _, bail, ensure};
 use serde_json::{Value, json};
 
-use super::buy::{describe_quote, describe_refusal, describe_sale, text};
+use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::ledger::{self, Source};
 use super::rehearsal::Rehearsal;
 use super::{Common, Ending, init, serve};

@@ -7,9 +7,9 @@ use askama::Template;
 use serde_json::{Value, json};
 
 use super::{Common, Ending, plain};
+use crate::files;
 use crate::seller::Seller;
 use crate::seller::dispute::{self, Account};
-use crate::text;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Dispute {
@@ -51,7 +51,7 @@ impl Dispute {
                 if format == "html" { say!("{}", Page { account }.render()?) } else { say!("{file:#}") }
             }
             Self::Verify { file: path, bundle, format } => {
-                let file: Value = text::read_json(&path)?;
+                let file: Value = files::read_json(&path)?;
                 ensure!(
                     file["format"] == dispute::FORMAT,
                     "{} does not have the format {}; make it with `counterfoil dispute export`",

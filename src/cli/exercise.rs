@@ -100,7 +100,7 @@ impl Exercise {
             *count += 1;
             let line = json!({"id": vector.id, "title": vector.title, "form": form, "door": self.door, "expected": expect, "got": got, "result": result, "reason": why});
             let (form, why) =
-                (super::buy::text(&json!(form)), why.map(|why| format!(": {why}")).unwrap_or_default());
+                (super::describe::text(&json!(form)), why.map(|why| format!(": {why}")).unwrap_or_default());
             common.report(
                 &line,
                 plain(&format!(

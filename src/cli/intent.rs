@@ -3,9 +3,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Context as _;
 use serde_json::{Value, json};
 
-use super::{Common, Ending, plain};
+use super::describe::describe_findings;
+use super::{Common, Ending};
+use crate::files;
 use crate::intent::{self, Action, Decision};
-use crate::text;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Intent {
@@ -22,26 +23,16 @@ pub(super) enum Intent {
 
 /// An intent, and the document that it was read from.
 pub(super) fn read(path: &Path) -> anyhow::Result<(intent::Intent, Value)> {
-    let document = text::read_json(path)?;
+    let document = files::read_json(path)?;
     let intent = intent::Intent::from_json(&document);
     Ok((intent.with_context(|| format!("{} is not a valid intent", path.display()))?, document))
-}
-
-/// A line for each finding.
-pub(super) fn describe_findings(findings: &Value) -> String {
-    let line = |finding: &Value| {
-        let [decision, code, message] =
-            ["decision", "code", "message"].map(|name| finding[name].as_str().unwrap_or_default());
-        plain(&format!("\n- {code} ({decision}): {message}"))
-    };
-    findings.as_array().into_iter().flatten().map(line).collect()
 }
 
 impl Intent {
     pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let Self::Check { intent, action: path } = self;
         let (intent, _) = read(&intent)?;
-        let action = Action::from_json(&text::read_json(&path)?);
+        let action = Action::from_json(&files::read_json(&path)?);
         let evaluation =
             intent.evaluate(&action.with_context(|| format!("{} is not a valid action", path.display()))?);
         let json = json!(evaluation);

@@ -12,16 +12,18 @@ macro_rules! say {
 
 mod books;
 mod buy;
+mod catalog;
 mod demo;
+mod describe;
 mod dispute;
 mod exercise;
 mod init;
 mod intent;
 mod keys;
 mod ledger;
+mod orders;
 mod rehearsal;
 mod serve;
-mod shop;
 mod storage;
 mod token;
 mod verify;
@@ -100,10 +102,10 @@ enum Command {
     Keys(keys::Keys),
     /// Check a shop's products
     #[command(subcommand)]
-    Catalog(shop::Catalog),
+    Catalog(catalog::Catalog),
     /// List, show or ship what was sold
     #[command(subcommand)]
-    Orders(shop::Orders),
+    Orders(orders::Orders),
     /// Refund a purchase, whole or in part
     Refund(books::Refund),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there

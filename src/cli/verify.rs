@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Common, Ending, plain};
 use crate::ap2::{self, Authorization, Checkout, Recipient, Usage, Verifier};
+use crate::files;
 use crate::jose::{KeySet, PublicKey};
-use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
@@ -55,7 +55,7 @@ impl Verify {
     pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let (mut accepted, mut unreadable) = (true, 0);
         for path in &self.file {
-            match text::read_json(path) {
+            match files::read_json(path) {
                 Ok(case) => accepted &= self.report(path, &case, common),
                 Err(error) if self.file.len() == 1 => return Err(error),
                 Err(error) => {

@@ -14,8 +14,8 @@ pub(crate) use shop::*;
 pub(crate) use tables::*;
 pub(crate) use values::{BaseUrl, Secret};
 
+use crate::files;
 use crate::identity::{self, KeyFolder};
-use crate::text;
 
 pub(crate) const DEFAULT_FILE: &str = "counterfoil.toml";
 
@@ -112,7 +112,7 @@ impl Config {
     /// Reads `file`; else `counterfoil.toml`, if it is there; else the defaults.
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let path = file.unwrap_or(Path::new(DEFAULT_FILE));
-        let text = if file.is_some() || path.exists() { text::read_file(path)? } else { String::new() };
+        let text = if file.is_some() || path.exists() { files::read_text(path)? } else { String::new() };
         let config =
             Self::parse(&text, path.parent().unwrap_or(path)).with_context(|| path.display().to_string())?;
         Ok(Self { environment: Environment::read()?, ..config })

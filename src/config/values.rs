@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
 /// An http or https URL that paths are appended to. It has no final slash.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct BaseUrl(String);
+pub(crate) struct BaseUrl(String, Option<Url>);
 
 impl BaseUrl {
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    fn url(&self) -> Option<Url> {
-        self.0.parse().ok()
+    fn url(&self) -> Option<&Url> {
+        self.1.as_ref()
     }
 
     pub fn host(&self) -> String {
@@ -60,7 +60,7 @@ impl FromStr for BaseUrl {
             && url.username().is_empty()
             && url.password().is_none();
         ensure!(bare, "this URL may not have a user name, a query or a fragment");
-        Ok(Self(url.as_str().trim_end_matches('/').into()))
+        Ok(Self(url.as_str().trim_end_matches('/').into(), Some(url)))
     }
 }
 
@@ -69,6 +69,18 @@ impl TryFrom<String> for BaseUrl {
 
     fn try_from(text: String) -> anyhow::Result<Self> {
         text.parse()
+    }
+}
+
+impl Serialize for BaseUrl {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
+impl PartialEq for BaseUrl {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
     }
 }
 

@@ -100,7 +100,7 @@ async fn page(seller: &Seller, arrival: &Arrival, uri: &Uri) -> Result<Page, Ref
 
 /// A read sees only what is on disk, and everything that a reply has cited.
 async fn checkpoint(seller: &Seller) -> Result<String, Refusal> {
-    Ok(seller.identity.checkpoints.sign(seller.store.read(|db| db.head()).await?.checkpoint()))
+    Ok(seller.store.read(|db| db.head()).await?.checkpoint().signed(&seller.identity.checkpoints))
 }
 
 async fn proof(seller: Arc<Seller>, uri: &Uri) -> Result<String, Refusal> {

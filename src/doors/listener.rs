@@ -18,7 +18,7 @@ use super::connections::Connections;
 use crate::config::Config;
 use crate::seller::Seller;
 
-const MAX_HEADER_BYTES: usize = 32 * 1024;
+const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// Also how long an idle connection is kept.
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
 const REPLY_GRACE: Duration = Duration::from_secs(5);

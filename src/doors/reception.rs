@@ -16,9 +16,9 @@ use tracing::Instrument as _;
 use super::connections::Connection;
 use super::{reply, ucp};
 use crate::config::Limits;
+use crate::http::field;
 use crate::id::RequestId;
 use crate::seller::{Arrival, Code, Refusal, Refused, Room, Seller};
-use crate::ucp::signature::field;
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
@@ -120,7 +120,7 @@ async fn read_body(seller: &Seller, room: &Room, mut body: Body) -> Result<Bytes
 
 /// A generous guess. JSON that is all small objects takes eighty times its length.
 fn parsed_size(json: &[u8]) -> usize {
-    let count = |mark| json.iter().filter(|byte| **byte == mark).count();
+    let count = |mark| memchr::memchr_iter(mark, json).count();
     4 * json.len() + 640 * count(b'{') + 128 * count(b'[') + 96 * count(b',')
 }
 

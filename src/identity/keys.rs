@@ -10,8 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::SignerDocument;
-use crate::jose::{self, CLOCK_SKEW_SECONDS, NoteKey, SigningKey};
-use crate::ledger::note::CheckpointSigner;
+use crate::jose::{self, CLOCK_SKEW_SECONDS, NoteKey, NoteSigner, SigningKey};
 
 const SVID_LIFE_SECONDS: i64 = 30 * 24 * 3600;
 
@@ -42,7 +41,7 @@ impl KeyFolder {
 
     fn parse<T>(&self, name: &str, parse: impl Fn(&[u8]) -> Result<T, jose::Error>) -> anyhow::Result<T> {
         let path = self.path(name);
-        let text = crate::text::read_file(&path)?;
+        let text = crate::files::read_text(&path)?;
         let key = pem::parse(text).map_err(anyhow::Error::from).and_then(|pem| Ok(parse(pem.contents())?));
         key.with_context(|| format!("cannot use the key file {}", path.display()))
     }
@@ -87,7 +86,7 @@ pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> 
 /// The keys that all instances of one seller share.
 pub(crate) struct Identity {
     pub operator: SigningKey,
-    pub checkpoints: CheckpointSigner,
+    pub checkpoints: NoteSigner,
     trust_domain_key: SigningKey,
     spiffe_prefix: String,
     audience: String,
@@ -116,7 +115,7 @@ impl Identity {
             trust_domain_key: folder.read_or_create("trust-domain")?,
             spiffe_prefix: format!("spiffe://{origin}"),
             audience: format!("{public_url}/ledger"),
-            checkpoints: CheckpointSigner::new(origin, folder.parse("checkpoint", NoteKey::from_pkcs8)?),
+            checkpoints: NoteSigner::new(origin, folder.parse("checkpoint", NoteKey::from_pkcs8)?),
         })
     }
 

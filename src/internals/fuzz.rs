@@ -13,9 +13,10 @@ use crate::buyer::{Draft, Form, Held, Quote, Wallet};
 use crate::config::Config;
 use crate::documents::Documents;
 use crate::id::RequestId;
+use crate::jose::VerifierKey;
 use crate::jose::{self, Digest, KeySet, json};
+use crate::ledger::checkpoint::{self, Checkpoint};
 use crate::ledger::merkle::Node;
-use crate::ledger::note::{self, Checkpoint, VerifierKey};
 use crate::seller::{self, CheckoutRequest, Code, Trail};
 use crate::ucp::signature;
 
@@ -105,7 +106,7 @@ pub fn signed_note(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let (key, rest) = text.split_once('\n').unwrap_or_default();
     let keys = Vec::from_iter(VerifierKey::parse(key));
-    assert!(note::check_proof(rest, Node::leaf(b"in no ledger"), 0, &keys).is_err());
+    assert!(checkpoint::check_proof(rest, Node::leaf(b"in no ledger"), 0, &keys).is_err());
     Checkpoint::open(
         rest.strip_prefix("c2sp").and_then(|proof| proof.split_once("\n\n")).map_or(rest, |(_, note)| note),
         &keys,

@@ -52,8 +52,41 @@ where
 }
 
 /// The RFC 8785 form.
-pub(crate) fn canonical(value: &impl Serialize) -> Result<Vec<u8>, Error> {
-    serde_json_canonicalizer::to_vec(value).map_err(|error| Error(error.to_string()))
+pub(crate) fn canonical(value: &Value) -> Result<Vec<u8>, Error> {
+    write_canonical(value, is_plain(value))
+}
+
+/// The RFC 8785 form of a struct whose fields are declared in sorted order, and are all text but `inner`.
+pub(crate) fn canonical_around(wrapper: &impl Serialize, inner: &Object) -> Result<Vec<u8>, Error> {
+    write_canonical(wrapper, has_plain_members(inner))
+}
+
+fn write_canonical(value: &impl Serialize, is_plain: bool) -> Result<Vec<u8>, Error> {
+    let written = if is_plain { serde_json::to_vec(value) } else { serde_json_canonicalizer::to_vec(value) };
+    written.map_err(|error| Error(error.to_string()))
+}
+
+/// Whether serde_json's own output, which is several times quicker, is already canonical.
+fn is_plain(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.as_i64().is_some_and(|whole| whole.unsigned_abs() < 1 << 53),
+        Value::Array(elements) => elements.iter().all(is_plain),
+        Value::Object(object) => has_plain_members(object),
+        _ => true,
+    }
+}
+
+/// The order is checked, since another crate in the build can make serde_json keep the order of insertion.
+fn has_plain_members(object: &Object) -> bool {
+    object.keys().is_sorted() && object.iter().all(|(name, value)| name.is_ascii() && is_plain(value))
+}
+
+/// For `deserialize_with`: an object member that is read as strictly as [`parse`] reads.
+pub(crate) fn strict_object<'de, D: Deserializer<'de>>(reader: D) -> Result<Object, D::Error> {
+    match (Strict { levels_left: MAX_DEPTH - 1 }).deserialize(reader)? {
+        Value::Object(object) => Ok(object),
+        _ => Err(de::Error::custom("expected an object")),
+    }
 }
 
 /// The members of an object built with `json!`.
@@ -66,7 +99,9 @@ pub(crate) fn members(value: Value) -> Object {
 
 /// The same object without its null members, for formats that omit what they do not use.
 pub(crate) fn without_nulls(value: Value) -> Value {
-    members(value).into_iter().filter(|(_, member)| !member.is_null()).collect()
+    let mut object = members(value);
+    object.retain(|_, member| !member.is_null());
+    object.into()
 }
 
 #[derive(Clone, Copy)]

@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED, ParsedPublicKey};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ struct Point {
     x: [u8; 32],
     y: [u8; 32],
     parsed: ParsedPublicKey,
+    thumbprint: OnceLock<Digest>,
 }
 
 impl PublicKey {
@@ -37,13 +38,15 @@ impl PublicKey {
     pub(super) fn from_coordinates(x: [u8; 32], y: [u8; 32]) -> Result<Self, Error> {
         let parsed = ParsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, [&[4][..], &x, &y].concat())
             .map_err(|_| Error::new("the key is not a point on P-256"))?;
-        Ok(Self(Arc::new(Point { x, y, parsed })))
+        Ok(Self(Arc::new(Point { x, y, parsed, thumbprint: OnceLock::new() })))
     }
 
     /// The RFC 7638 thumbprint.
     pub fn thumbprint(&self) -> Digest {
-        let (x, y) = (encode(self.0.x), encode(self.0.y));
-        Digest::of(format!(r#"{{"crv":"P-256","kty":"EC","x":"{x}","y":"{y}"}}"#))
+        *self.0.thumbprint.get_or_init(|| {
+            let (x, y) = (encode(self.0.x), encode(self.0.y));
+            Digest::of(format!(r#"{{"crv":"P-256","kty":"EC","x":"{x}","y":"{y}"}}"#))
+        })
     }
 
     pub(crate) fn jwk(&self) -> Value {

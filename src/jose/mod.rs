@@ -1,14 +1,16 @@
-//! Keys, hashes and compact JWS. This is the only module that touches a signature crate.
+//! Keys, hashes, compact JWS and signed notes. This is the only module that touches a signature crate.
 
 mod digest;
 pub(crate) mod json;
 mod jws;
 mod key;
+mod note;
 pub(crate) mod signing;
 
 pub use digest::Digest;
 pub(crate) use jws::{CLOCK_SKEW_SECONDS, Jws, Untimely, Validity};
 pub use key::{KeySet, PublicKey};
+pub(crate) use note::{NoteSigner, VerifierKey};
 pub(crate) use signing::{NoteKey, SigningKey};
 
 use base64::Engine as _;

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Entry;
+use super::checkpoint::Checkpoint;
 use super::merkle::{Frontier, Node};
-use super::note::{Checkpoint, VerifierKey};
 use crate::id::EntryHash;
 use crate::identity::{Signer, SignerDocument, TrustBundle};
+use crate::jose::VerifierKey;
 use crate::jose::{PublicKey, json};
 
 /// The first line of an export.
@@ -132,28 +133,18 @@ impl Auditor {
         let signers = Signers::verify(pinned_bundle.unwrap_or(&preamble.bundle), &preamble.signers)?;
         let checkpoint = Checkpoint::open(&preamble.checkpoint, &signers.checkpoint_keys)
             .map_err(|why| general(format!("the checkpoint: {why}")))?;
-        Ok(Self {
-            signers,
-            checkpoint,
-            earlier: None,
-            signatures: true,
-            tree: Frontier::default(),
-            head: None,
-        })
+        Ok(Self::start(signers, checkpoint))
     }
 
     /// For a store that can give no checkpoint. The audit cannot pass, but it finds the first bad entry.
     pub(crate) fn of_damaged(bundle: &Value, signers: &[SignerDocument]) -> Result<Self, Finding> {
         let (signers, checkpoint) =
             (Signers::verify(bundle, signers)?, Checkpoint { size: u64::MAX, root: Node([0; 32]) });
-        Ok(Self {
-            signers,
-            checkpoint,
-            earlier: None,
-            signatures: true,
-            tree: Frontier::default(),
-            head: None,
-        })
+        Ok(Self::start(signers, checkpoint))
+    }
+
+    fn start(signers: Signers, checkpoint: Checkpoint) -> Self {
+        Self { signers, checkpoint, earlier: None, signatures: true, tree: Frontier::default(), head: None }
     }
 
     /// Also requires the ledger to extend a checkpoint that was saved earlier.
@@ -178,7 +169,7 @@ impl Auditor {
 
     /// The costly part. It can run on many lines at once.
     pub fn examine(&self, line: &str) -> Examined {
-        let entry = json::parse(line.as_bytes()).and_then(|value| json::typed::<Entry, _>(&value));
+        let entry = Entry::parse(line);
         Examined(entry.map_err(|error| format!("it cannot be read: {error}")).map(|entry| Link {
             seq: entry.seq,
             previous: entry.previous_hash,

@@ -55,6 +55,7 @@ pub(crate) struct Entry {
     #[serde(rename = "type")]
     pub kind: String,
     pub correlation_id: CorrelationId,
+    #[serde(deserialize_with = "json::strict_object")]
     pub facts: Object,
     pub previous_hash: Option<EntryHash>,
     pub signer: String,
@@ -62,7 +63,7 @@ pub(crate) struct Entry {
     pub signature: String,
 }
 
-/// The members that `hash` covers.
+/// The members that `hash` covers, in sorted order.
 #[derive(Serialize)]
 struct Hashed<'a> {
     at: &'a str,
@@ -80,10 +81,19 @@ pub(crate) fn timestamp(at: Timestamp) -> String {
 }
 
 impl Entry {
+    /// Strict: a repeated or unknown member is refused.
+    pub fn parse(line: &str) -> Result<Self, String> {
+        // serde would read an array as a struct, too.
+        if !line.trim_start().starts_with('{') {
+            return Err("it is not a JSON object".into());
+        }
+        serde_json::from_str(line).map_err(|error| crate::text::clipped(&error.to_string(), 240))
+    }
+
     pub fn computed_hash(&self) -> Result<EntryHash, jose::Error> {
         let Self { at, correlation_id, facts, previous_hash, signer, kind, .. } = self;
         let hashed = Hashed { at, correlation_id, facts, previous_hash: *previous_hash, signer, kind };
-        Ok(EntryHash::of(json::canonical(&hashed)?))
+        Ok(EntryHash::of(json::canonical_around(&hashed, facts)?))
     }
 
     pub fn is_signed_by(&self, key: &PublicKey) -> bool {

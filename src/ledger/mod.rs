@@ -17,9 +17,9 @@
 //! ```
 
 mod audit;
+pub(crate) mod checkpoint;
 mod entry;
 pub(crate) mod merkle;
-pub(crate) mod note;
 #[cfg(test)]
 mod vectors;
 

@@ -4,8 +4,9 @@ use std::convert::Infallible;
 
 use serde_json::Value;
 
+use super::checkpoint::Checkpoint;
 use super::merkle::{self, Frontier, Node, Subtree};
-use super::note::{Checkpoint, VerifierKey};
+use crate::jose::VerifierKey;
 use crate::jose::json;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/ledger");

@@ -13,8 +13,8 @@ use super::mandate::{Ap2Mandate, Grant, JwsMandate, Mandate, OperatorToken, Plat
 use super::offer::{Offer, Wanted};
 use super::shop::Completion;
 use super::{Code, Operation, Refusal, Seller, Trail, guest};
-use crate::ap2::Instrument;
-use crate::id::AttemptId;
+use crate::ap2::{Instrument, Usage};
+use crate::id::{AttemptId, MandateId};
 use crate::jose::Jws;
 use crate::jose::json::Object;
 use crate::rail::{Charge, Order};
@@ -66,6 +66,8 @@ pub(super) struct Approval {
     pub charge: Charge,
     /// The moment that checks 7 and 8 judged, and that a dispute judges again.
     pub at: Timestamp,
+    /// What check 9 found spent.
+    pub usage: Vec<(MandateId, Usage)>,
 }
 
 impl Approved {
@@ -155,7 +157,13 @@ async fn authorize(
     let charge = check_8_terms_allow_it_now(seller, caller, &*mandate, &grant, &offer, at, trail)?;
     check_9_unspent(&history, &grant, &offer, at)?;
     check_10_issuer_stands_by_it(seller, &grant, trail).await?;
-    Ok(Verdict::Approved(Approved(Box::new(Approval { offer, grant, charge, at }))))
+    Ok(Verdict::Approved(Approved(Box::new(Approval {
+        usage: history.usage(&grant),
+        offer,
+        grant,
+        charge,
+        at,
+    }))))
 }
 
 fn check_1_bearer_is_a_jws(header: &str) -> Result<(Jws<'_>, Object), Refusal> {

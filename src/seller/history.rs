@@ -39,7 +39,13 @@ pub(super) fn first_use(purchase: &Purchase) -> Value {
 
 impl History {
     pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
+        // Most purchases have no history, and one query shows that.
+        let ids = grant.allowances.iter().map(|allowance| &allowance.id);
+        let is_unused = db.is_unused(quote, ids.chain(grant.quotas.iter().map(|quota| &quota.id)))?;
         let mut read = |id: &MandateId, is_single_use: bool| {
+            if is_unused {
+                return Ok(Spent::default());
+            }
             let mut spent = Spent { with_pending: db.usage(id)?, ..Spent::default() };
             if spent.with_pending.total_uses > 0 {
                 spent.settled = db.settled_usage(id)?;
@@ -55,7 +61,8 @@ impl History {
         let spent = spent.collect::<store::Result<_>>()?;
         let counted =
             grant.quotas.iter().map(|quota| read(&quota.id, false)).collect::<store::Result<_>>()?;
-        Ok(Self { attempts: db.attempts_on(quote)?, spent, counted })
+        let attempts = if is_unused { Vec::new() } else { db.attempts_on(quote)? };
+        Ok(Self { attempts, spent, counted })
     }
 
     /// The same quote under the same mandates and key. A decline repeats only for the same instrument and total.

@@ -6,9 +6,11 @@ mod caller;
 mod checks;
 mod code;
 pub(crate) mod dispute;
+mod dossier;
 mod erasure;
 mod guest;
 mod history;
+mod input;
 mod intents;
 mod mandate;
 mod metrics;
@@ -38,20 +40,22 @@ use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
 
 pub(crate) use admission::Room;
-pub(crate) use call::{Arrival, Operation, Refused, read_json};
+pub(crate) use call::{Arrival, Operation, Refused};
 pub(crate) use checks::QUESTIONS;
 pub(crate) use code::{Code, catalogue};
+pub(crate) use input::read_json;
 pub(crate) use refusal::Refusal;
 pub(crate) use trail::Trail;
 #[cfg(feature = "internals")]
-pub(crate) use {call::validate, checks::CheckoutRequest};
+pub(crate) use {checks::CheckoutRequest, input::validate};
 
+use crate::ap2::receipt::Receipts;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::documents::Documents;
 use crate::identity::{Identity, Instance};
 use crate::jose::json::{Object, members};
-use crate::ledger::{Preamble, note};
+use crate::ledger::{Preamble, checkpoint};
 use crate::rail::{Mode, Rail};
 use crate::store::{self, Db, Store};
 use crate::trust::Trust;
@@ -89,7 +93,7 @@ impl Seller {
     /// What an auditor needs beside the entries, with the size that its checkpoint covers.
     pub fn preamble(&self, db: &mut Db) -> store::Result<(Preamble, u64)> {
         let head = db.head()?;
-        let checkpoint = self.identity.checkpoints.sign(head.checkpoint());
+        let checkpoint = head.checkpoint().signed(&self.identity.checkpoints);
         Ok((Preamble { bundle: self.identity.bundle(), signers: db.signers()?, checkpoint }, head.seq()))
     }
 
@@ -99,8 +103,8 @@ impl Seller {
         if !(1..=head.seq()).contains(&seq) {
             return Ok(None);
         }
-        let checkpoint = self.identity.checkpoints.sign(head.checkpoint());
-        Ok(Some(note::write_proof(seq - 1, &db.inclusion_proof(seq, head.seq())?, &checkpoint)))
+        let checkpoint = head.checkpoint().signed(&self.identity.checkpoints);
+        Ok(Some(checkpoint::write_proof(seq - 1, &db.inclusion_proof(seq, head.seq())?, &checkpoint)))
     }
 
     /// The JWK of every instance key, past and present, newest first.
@@ -111,6 +115,10 @@ impl Seller {
             .filter(|signer| seen.insert(signer.instance_id.clone()))
             .map(|signer| signer.public_jwk)
             .collect())
+    }
+
+    fn receipts<'a>(&'a self, by: &'a Instance) -> Receipts<'a> {
+        Receipts { key: &by.key, issuer: self.config.public_url.as_str(), now: self.clock.now() }
     }
 
     /// A reply's `evidence`: who is speaking, and `more`.

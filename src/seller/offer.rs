@@ -55,10 +55,10 @@ impl Offer {
     }
 
     fn from_quote(quote_id: QuoteId, quote: &StoredQuote) -> store::Result<Self> {
-        let flight: Flight =
-            serde_json::from_slice(&Jws::parse(&quote.jws)?.payload).map_err(store::failed)?;
+        let jws = Jws::parse(&quote.jws)?;
+        let flight: Flight = serde_json::from_slice(&jws.payload).map_err(store::failed)?;
         Ok(Self {
-            checkout: Checkout::from_own_records(&quote.jws).map_err(store::failed)?,
+            checkout: Checkout::from_own_jws(&jws).map_err(store::failed)?,
             correlation_id: flight.correlation_id.clone(),
             goods: Goods::Flight(flight),
             expires_at: quote.expires_at,
@@ -105,13 +105,13 @@ impl Wanted<'_> {
                 let offer = completion.offer(seller, mandate.checkout_jwt()).await?;
                 return Ok(seller
                     .store
-                    .read(move |db| Ok((History::read(db, &offer.quote_id, &grant)?, offer)))
+                    .look_up(move |db| Ok((History::read(db, &offer.quote_id, &grant)?, offer)))
                     .await
                     .map(|(history, offer)| (Some(offer), history))?);
             }
         };
         let Some(id) = id else { return Ok((None, History::default())) };
-        let found = seller.store.read(move |db| {
+        let found = seller.store.look_up(move |db| {
             let quote = db.quote(&id)?.filter(|quote| quote.buyer.is_none() || quote.buyer == owner);
             let history = History::read(db, &id, &grant)?;
             Ok((quote.map(|quote| Offer::from_quote(id, &quote)).transpose()?, history))

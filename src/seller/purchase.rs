@@ -7,15 +7,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::checks::{self, Approval, Approved, Verdict};
+use super::dossier::{Dossier, Filed};
 use super::history::{History, Repeat};
-use super::mandate::{Ap2Citations, Evidence, Grant};
+use super::mandate::{Ap2Citations, Grant};
 use super::offer::{Goods, Offer};
-use super::{Refusal, Seller, Trail, intents, recovery, settlement};
-use crate::ap2::Usage;
-use crate::id::{AttemptId, DocumentHash, MandateId, QuoteHash};
-use crate::intent::Policy;
+use super::{Refusal, Seller, Trail, recovery, settlement};
+
+use crate::id::{AttemptId, MandateId, QuoteHash};
+
 use crate::jose::Digest;
-use crate::jose::json::canonical;
+
 use crate::ledger::EntryType;
 use crate::money::Money;
 use crate::rail::{Mode, Outcome};
@@ -44,17 +45,6 @@ impl Terms {
         let instrument = grant.instrument.as_ref().map(|instrument| (&instrument.kind, &instrument.id));
         Digest::of(json!([instrument, offer.total()]).to_string())
     }
-}
-
-/// The private record of why a purchase was allowed. Its hash is in the ledger.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Dossier {
-    pub quote_jws: String,
-    pub checked_at: jiff::Timestamp,
-    pub authorization: Evidence,
-    pub merchant: Policy,
-    pub earlier_usage: Vec<(MandateId, Usage)>,
 }
 
 /// The attempts that this process is sending right now.
@@ -101,6 +91,8 @@ enum Reserved {
 
 async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Result<Reserved, Refusal> {
     let mut approval = approved.into_inner();
+    // Written out here, since every purchase waits for the writer.
+    let mut evidence = Dossier::file(seller, &approval)?;
     let (sending, owner, trail) =
         (seller.in_flight.enter(&approval.charge.key), seller.clone(), trail.clone());
     let reserved = seller.store.write(move |tx| {
@@ -117,7 +109,12 @@ async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Res
         {
             return Ok(Err(refusal));
         }
-        let purchase = record_reservation(tx, &owner, approval, &history, trail)?;
+        let usage = history.usage(&approval.grant);
+        if usage != approval.usage {
+            approval.usage = usage;
+            evidence = Dossier::file(&owner, &approval)?;
+        }
+        let purchase = record_reservation(tx, &owner, approval, &evidence, trail)?;
         Ok(Ok(Reserved::New(Box::new(purchase), sending)))
     });
     reserved.await?
@@ -126,8 +123,8 @@ async fn reserve(seller: &Arc<Seller>, approved: Approved, trail: &Trail) -> Res
 fn record_reservation(
     tx: &mut Tx,
     seller: &Seller,
-    Approval { offer, grant, charge, at }: Approval,
-    history: &History,
+    Approval { offer, grant, charge, .. }: Approval,
+    evidence: &Filed,
     trail: Trail,
 ) -> store::Result<Purchase> {
     // One root can carry both mandates of a pair.
@@ -143,17 +140,8 @@ fn record_reservation(
     };
     mandates.extend(quotas(false));
     let counted_against: Vec<_> = mandates.iter().cloned().chain(quotas(true)).collect();
-    let dossier = Dossier {
-        quote_jws: offer.checkout.jwt().into(),
-        checked_at: at,
-        authorization: grant.evidence.clone(),
-        merchant: intents::policy(&seller.config),
-        earlier_usage: history.usage(&grant),
-    };
-    let evidence = String::from_utf8(canonical(&dossier)?).map_err(store::failed)?;
-    let facts = trail.facts(
-        json!({"attempt_id": charge.key, "rail": charge.mode, "evidence_hash": DocumentHash::of(&evidence)}),
-    );
+    let facts =
+        trail.facts(json!({"attempt_id": charge.key, "rail": charge.mode, "evidence_hash": evidence.hash}));
     tx.append(&seller.instance(), EntryType::CheckoutAuthorized, &trail.correlation_id, facts)?;
 
     let terms = Terms {
@@ -184,7 +172,7 @@ fn record_reservation(
         amount: purchase.terms.amount,
         counted_against: &counted_against,
         closing: grant.ap2.as_ref().map(|cited| &cited.closing),
-        evidence: &evidence,
+        evidence: &evidence.text,
     })?;
     Ok(purchase)
 }

@@ -8,9 +8,10 @@ use super::history::first_use;
 use super::offer::Goods;
 use super::purchase::Purchase;
 use super::{Code, Refusal, Seller, Trail, recovery};
-use crate::ap2::receipt::Receipts;
+
 use crate::id::{DocumentHash, PaymentId};
 use crate::identity::Instance;
+use crate::jose;
 use crate::jose::json::{Object, members, without_nulls};
 use crate::ledger::EntryType;
 use crate::rail::{Mode, Outcome, Payment};
@@ -22,16 +23,17 @@ pub(super) async fn settle(
     outcome: Outcome,
     trail: Trail,
 ) -> Result<Value, Refusal> {
-    let owner = seller.clone();
+    let (owner, instance) = (seller.clone(), seller.instance());
+    // Signed here, since every purchase waits for the writer. They are dropped unless the sale is recorded.
+    let ap2 = ap2_receipts(seller, &instance, &purchase, &outcome).map_err(|_| ambiguous())?;
     let settled = seller.store.write(move |tx| {
         let (state, resumes) = tx.progress(&purchase.id)?;
         if state != State::Reserved {
             return Ok(Err(already_settled(&tx.attempt(&purchase.id)?)));
         }
-        let mut books =
-            Books { tx, instance: owner.instance(), seller: &owner, purchase: &purchase, trail: &trail };
+        let mut books = Books { tx, instance, seller: &owner, purchase: &purchase, trail: &trail };
         Ok(match outcome {
-            Outcome::Paid(payment) => Ok(books.paid(&payment)?),
+            Outcome::Paid(payment) => Ok(books.paid(&payment, ap2)?),
             Outcome::Declined { payment, code } => Err(books.declined(payment.as_ref(), &code)?),
             Outcome::NeverMade => Err(books.abandoned("the rail has no such payment")?),
             // Had anyone resumed it meanwhile, that sending might have got through.
@@ -43,6 +45,20 @@ pub(super) async fn settle(
     });
     // The reservation stands, so the purchase is resumed by a repeat or by recovery.
     settled.await.map_err(|_| ambiguous())?
+}
+
+fn ap2_receipts(
+    seller: &Seller,
+    by: &Instance,
+    purchase: &Purchase,
+    outcome: &Outcome,
+) -> Result<Option<Value>, jose::Error> {
+    let (Some(cited), Outcome::Paid(payment)) = (&purchase.terms.ap2, outcome) else { return Ok(None) };
+    let receipts = seller.receipts(by);
+    Ok(Some(json!({
+        "checkout_receipt": receipts.checkout_success(cited.checkout, &purchase.quote_id.order())?,
+        "payment_receipt": receipts.payment_success(cited.payment, &payment.id, &payment.network_id)?,
+    })))
 }
 
 pub(super) fn ambiguous() -> Refusal {
@@ -89,11 +105,7 @@ impl Books<'_, '_> {
         self.tx.append(&self.instance, kind, &self.trail.correlation_id, facts)
     }
 
-    fn receipts(&self) -> Receipts<'_> {
-        Receipts { key: &self.instance.key, issuer: self.seller.config.public_url.as_str(), now: self.tx.now }
-    }
-
-    fn paid(&mut self, payment: &Payment) -> store::Result<Value> {
+    fn paid(&mut self, payment: &Payment, ap2: Option<Value>) -> store::Result<Value> {
         let Purchase { id, quote_id, terms, .. } = self.purchase;
         let (config, order_id) = (&self.seller.config, quote_id.order());
         let audit_hash = self.append(
@@ -118,14 +130,6 @@ impl Books<'_, '_> {
                 "audit_hash": audit_hash,
             }),
         )?;
-        let ap2 = terms.ap2.as_ref().map(|cited| {
-            store::Result::Ok(json!({
-                "checkout_receipt": self.receipts().checkout_success(cited.checkout, &order_id)?,
-                "payment_receipt": self.receipts().payment_success(cited.payment, &payment.id, &payment.network_id)?,
-            }))
-        });
-        let ap2 = ap2.transpose()?;
-
         let charged = terms.rail != Mode::Simulation;
         let outcome = if charged { "captured" } else { "simulated" };
         let completion_hash = self.append(
@@ -140,17 +144,18 @@ impl Books<'_, '_> {
             }),
         )?;
         let hashes = json!({"quote_hash": terms.quote_hash, "audit_hash": audit_hash, "completion_hash": completion_hash});
-        let reply = without_nulls(json!({
-            "correlation_id": self.trail.correlation_id,
-            "request_id": self.trail.request_id,
-            "order_id": order_id,
-            "checkout": self.summary(),
-            "payment_intent": {"source": terms.rail, "id": payment.id, "status": payment.status, "idempotency_key": id},
-            "settlement": {"rail": terms.rail, "outcome": outcome, "payment_status": payment.status, "charged": charged},
-            "receipt_jws": receipt,
-            "ap2": ap2,
-            "evidence": self.seller.evidence(&self.instance, hashes),
+        let mut reply = without_nulls(json!({
+        "correlation_id": self.trail.correlation_id,
+        "request_id": self.trail.request_id,
+        "order_id": order_id,
+
+        "payment_intent": {"source": terms.rail, "id": payment.id, "status": payment.status, "idempotency_key": id},
+        "settlement": {"rail": terms.rail, "outcome": outcome, "payment_status": payment.status, "charged": charged},
+        "receipt_jws": receipt,
+        "ap2": ap2,
         }));
+        reply["checkout"] = self.summary().into();
+        reply["evidence"] = self.seller.evidence(&self.instance, hashes).into();
         self.tx.close_attempt(id, State::Paid, Some(&payment.id), &reply)?;
         let session = match &terms.goods {
             Goods::Basket(basket) => Some(basket.settle(self.tx, quote_id, &reply)?),
@@ -181,7 +186,12 @@ impl Books<'_, '_> {
         let payment_name = payment.map_or(self.purchase.id.as_str(), PaymentId::as_str);
         let cited = self.purchase.terms.ap2.as_ref();
         let receipt = cited.map(|cited| {
-            self.receipts().payment_error(cited.payment, payment_name, "payment_declined", code)
+            self.seller.receipts(&self.instance).payment_error(
+                cited.payment,
+                payment_name,
+                "payment_declined",
+                code,
+            )
         });
         let outcome = without_nulls(json!({"decline_code": code, "payment_receipt": receipt.transpose()?}));
         self.release(State::Declined, payment, &outcome)?;

@@ -172,6 +172,22 @@ impl Db {
         self.all(&statement, params![cutoff], attempt)
     }
 
+    /// Whether nothing was ever tried on the quote, nor counted against any of the mandates.
+    pub fn is_unused<'a>(
+        &mut self,
+        quote: &'a QuoteId,
+        mandates: impl Iterator<Item = &'a MandateId>,
+    ) -> Result<bool> {
+        let mut statement = String::from("SELECT id FROM attempts WHERE quote_id = ?1");
+        let mut params = params![quote.as_str()].to_vec();
+        for mandate in mandates {
+            params.push(mandate.as_str().into());
+            statement +=
+                &format!(" UNION ALL SELECT attempt_id FROM uses WHERE mandate_id = ?{}", params.len());
+        }
+        Ok(self.first(&(statement + " LIMIT 1"), &params, Row::text)?.is_none())
+    }
+
     /// Paid and reserved purchases together.
     pub fn usage(&mut self, mandate: &MandateId) -> Result<Usage> {
         let statement =

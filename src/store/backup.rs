@@ -12,8 +12,8 @@ use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
 use super::{Result, failed, schema};
 use crate::config::Config;
+use crate::files;
 use crate::identity::{Identity, write_new_secret};
-use crate::text;
 
 /// The setting that holds the moment of the last restore.
 pub(crate) const RESTORED_AT: &str = "restored_at";
@@ -51,7 +51,7 @@ pub(crate) fn back_up(config: &Config, destination: &Path) -> anyhow::Result<u64
     );
     copy.execute("CREATE TABLE backup_keys (name TEXT PRIMARY KEY, pem TEXT NOT NULL)", &[])?;
     for name in Identity::SHARED_KEYS.into_iter().chain(["instance"]) {
-        let pem = text::read_file(&config.keys().path(name))?;
+        let pem = files::read_text(&config.keys().path(name))?;
         copy.execute("INSERT INTO backup_keys VALUES (?1, ?2)", params![name, &pem])?;
     }
     let entries = copy.last_seq()?;
@@ -89,7 +89,8 @@ pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::
         let (pem, path) = (pem.ok().flatten().with_context(unusable)?, config.keys().path(name));
         if !path.exists() {
             missing.push((path, pem));
-        } else if name != "instance" && !text::read_file(&path)?.split_whitespace().eq(pem.split_whitespace())
+        } else if name != "instance"
+            && !files::read_text(&path)?.split_whitespace().eq(pem.split_whitespace())
         {
             bail!(
                 "{} is not the backup's key; if this is the right folder, move its keys away first",

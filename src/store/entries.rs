@@ -7,8 +7,8 @@ use super::{Db, Filter, Result, Tx, failed};
 use crate::id::{CorrelationId, EntryHash};
 use crate::identity::Instance;
 use crate::jose::{self, json::Object};
+use crate::ledger::checkpoint::Checkpoint;
 use crate::ledger::merkle::{self, Frontier, Node, Subtree};
-use crate::ledger::note::Checkpoint;
 use crate::ledger::{Entry, EntryType, timestamp};
 
 /// The end of the ledger.

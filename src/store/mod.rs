@@ -13,6 +13,7 @@ mod postgres;
 mod postgres_url;
 mod purge;
 mod quotes;
+mod readers;
 mod reversals;
 mod schema;
 mod sessions;
@@ -23,11 +24,10 @@ mod tallies;
 mod transfer;
 mod writer;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use prometheus_client::metrics::histogram::Histogram;
-use tokio::sync::Semaphore;
 
 pub(crate) use attempts::{Attempt, Lease, NewAttempt, State};
 pub(crate) use backup::{RESTORED_AT, back_up, before_migration, restore};
@@ -45,9 +45,8 @@ pub(crate) use tallies::Tally;
 pub(crate) use transfer::move_to_postgres;
 pub(crate) use writer::Tx;
 
+use self::readers::Readers;
 use crate::clock::Clock;
-
-const READERS: usize = 4;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -78,12 +77,6 @@ pub(crate) struct Store {
     failing: AtomicBool,
 }
 
-struct Readers {
-    connect: Connect,
-    idle: Mutex<Vec<Db>>,
-    turns: Arc<Semaphore>,
-}
-
 impl Store {
     /// Connects, and brings the schema up to date.
     pub async fn open(
@@ -92,11 +85,7 @@ impl Store {
         commit_seconds: Histogram,
         before_migration: impl FnOnce(usize) -> Result<()> + Send + 'static,
     ) -> Result<Self> {
-        let readers = Readers {
-            connect: connect.clone(),
-            idle: Mutex::default(),
-            turns: Semaphore::new(READERS).into(),
-        };
+        let readers = Arc::new(Readers::new(connect.clone()));
         let migrated = tokio::task::spawn_blocking(move || {
             let mut db = Db::new(connect()?);
             schema::migrate(&mut db, before_migration)?;
@@ -107,11 +96,7 @@ impl Store {
             }
             writer::Writer::start(db, connect, clock, commit_seconds)
         });
-        Ok(Self {
-            writer: migrated.await.map_err(failed)??,
-            readers: Arc::new(readers),
-            failing: false.into(),
-        })
+        Ok(Self { writer: migrated.await.map_err(failed)??, readers, failing: false.into() })
     }
 
     /// Runs `command` after every earlier write, and returns once its changes are on disk.
@@ -144,18 +129,14 @@ impl Store {
         &self,
         query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let readers = self.readers.clone();
-        let turn = readers.turns.clone().acquire_owned().await.map_err(failed)?;
-        let task = tokio::task::spawn_blocking(move || {
-            let idle = || readers.idle.lock().unwrap_or_else(PoisonError::into_inner);
-            let reused = idle().pop();
-            let mut db = reused.map_or_else(|| (readers.connect)().map(Db::new), Ok)?;
-            // A connection that failed is dropped, and so are its idle peers, which likely share its fate.
-            let answer = db.snapshot(query).inspect_err(|_| idle().clear())?;
-            idle().push(db);
-            drop(turn);
-            Ok(answer)
-        });
-        task.await.map_err(failed)?
+        self.readers.clone().read(query).await
+    }
+
+    /// A [`Store::read`] of a few rows by their keys. On SQLite that is quicker than handing it to another thread.
+    pub async fn look_up<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.readers.clone().look_up(query).await
     }
 }

@@ -29,6 +29,14 @@ const APPEND_ONLY: &str = "
     CREATE TRIGGER ledger_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger
         FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()";
 
+/// Tokens hardly compress, and trying takes a third of the server's time. A row that fits in a page stays there.
+const STORAGE: &str = "
+    ALTER TABLE evidence ALTER body SET STORAGE EXTERNAL;
+    ALTER TABLE attempts SET (toast_tuple_target = 8160);
+    ALTER TABLE quotes SET (toast_tuple_target = 8160);
+    ALTER TABLE sessions SET (toast_tuple_target = 8160);
+    ALTER TABLE replies SET (toast_tuple_target = 8160)";
+
 const TYPE_NAMES: [(&str, &str); 4] =
     [(" INTEGER", " BIGINT"), (" BLOB", " BYTEA"), (" TEXT", " TEXT COLLATE \"C\""), (" WITHOUT ROWID", "")];
 
@@ -195,6 +203,7 @@ impl Sql for Postgres {
         )?;
         if version == 1 {
             self.script(APPEND_ONLY)?;
+            self.script(STORAGE)?;
         }
         self.script(&format!("INSERT INTO schema_version VALUES ({version})"))
     }

@@ -20,6 +20,11 @@ pub(crate) trait Sql: Send {
     fn schema_version(&mut self) -> Result<usize>;
     /// Applies one migration, and records that the schema is now at `version`.
     fn migrate(&mut self, version: usize, script: &str) -> Result<()>;
+    /// Whether a query is a function call, with no network to wait for.
+    fn is_embedded(&self) -> bool {
+        false
+    }
+
     /// Outside a transaction, overwrites what is left of deleted rows, as far as the backend can.
     fn scrub(&mut self) -> Result<()> {
         Ok(())

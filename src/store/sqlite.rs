@@ -34,7 +34,7 @@ impl Sqlite {
         connection.busy_timeout(LOCK_WAIT)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000",
+            "PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 2000",
         )?;
         let mut sqlite = Self(connection);
         if sqlite.schema_version()? <= super::schema::VERSION {
@@ -95,6 +95,10 @@ fn cells(row: &rusqlite::Row) -> Result<Row> {
 }
 
 impl Sql for Sqlite {
+    fn is_embedded(&self) -> bool {
+        true
+    }
+
     fn begin_write(&mut self) -> Result<()> {
         self.execute("BEGIN IMMEDIATE", &[])
     }

@@ -7,7 +7,7 @@ use super::sql::{Db, Param, Row, params};
 use super::sqlite::Sqlite;
 use super::{backup, schema};
 use crate::config::{Config, Secret};
-use crate::ledger::note::Checkpoint;
+use crate::ledger::checkpoint::Checkpoint;
 
 /// Gives the ledger's size and root, which are the same on both sides. After a failure it can be run again.
 pub(crate) fn move_to_postgres(config: &Config, url: &Secret) -> anyhow::Result<Checkpoint> {

@@ -14,7 +14,8 @@ use super::{Connect, Db, Error, Result, failed};
 use crate::clock::Clock;
 
 const QUEUE: usize = 4096;
-const MAX_BATCH: usize = 256;
+/// Enough to share a sync. With more, replies wait and the other threads run out of work.
+const MAX_BATCH: usize = 32;
 
 /// Tells a command's caller whether its batch reached the disk.
 type Finish = Box<dyn FnOnce(Result<()>)>;

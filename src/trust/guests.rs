@@ -14,8 +14,8 @@ use serde_json::Value;
 
 use super::fetcher::{TIME_LIMIT, Unavailable};
 use crate::config::Config;
+use crate::files;
 use crate::jose::{KeySet, PublicKey};
-use crate::text;
 
 /// A withdrawn key is believed for at most this long, whatever its record's TTL.
 const KEEP: Duration = Duration::from_secs(300);
@@ -38,7 +38,7 @@ impl Guests {
             }
         };
         if let Some(file) = &config.guests.trust_anchor_file {
-            let anchors = text::read_file(&config.path(file))?
+            let anchors = files::read_text(&config.path(file))?
                 .parse::<TrustAnchors>()
                 .ok()
                 .filter(|anchors| !anchors.is_empty());

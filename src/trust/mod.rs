@@ -18,8 +18,8 @@ pub(crate) use keys::KeySource;
 pub(crate) use platforms::{Platform, Platforms, ProfileFault};
 
 use crate::config::{BaseUrl, Config, ReceiptReference, Revocation};
+use crate::files;
 use crate::jose::{Digest, KeySet, PublicKey};
-use crate::text;
 
 pub(crate) struct Trust {
     pub authorities: Vec<Arc<Authority>>,
@@ -58,7 +58,7 @@ impl Trust {
     pub fn load(config: &Config) -> anyhow::Result<Self> {
         let source = |file: &Option<PathBuf>, url: &Option<Url>, default: String, chosen| match (file, url) {
             (Some(file), _) => {
-                let keys: KeySet = text::read_json(&config.path(file))?;
+                let keys: KeySet = files::read_json(&config.path(file))?;
                 ensure!(keys.keys().next().is_some(), "{} has no P-256 signing key", file.display());
                 Ok(KeySource::File(keys))
             }

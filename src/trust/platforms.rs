@@ -10,10 +10,10 @@ use url::Url;
 
 use super::{Chosen, Fetcher, Unavailable};
 use crate::config::Config;
+use crate::files;
 use crate::id::DocumentHash;
 use crate::jose::json;
 use crate::money::Money;
-use crate::text;
 use crate::ucp::Profile;
 
 const KEEP: Duration = Duration::from_secs(300);
@@ -57,7 +57,9 @@ impl Platforms {
                 "the platform {url} is listed twice"
             );
             let pinned = platform.profile_file.as_ref().map(|file| {
-                Profile::read(&text::read_json(&config.path(file))?).map(Arc::new).map_err(anyhow::Error::msg)
+                Profile::read(&files::read_json(&config.path(file))?)
+                    .map(Arc::new)
+                    .map_err(anyhow::Error::msg)
             });
             listed.push(Arc::new(Platform {
                 profile_url: url.clone(),

@@ -7,6 +7,7 @@ use reqwest::header::HeaderMap;
 use sfv::{BareItem, Dictionary, FieldType as _, InnerList, Item, ListEntry, Parser};
 use url::{Position, Url};
 
+use crate::http::field;
 use crate::jose::{self, Digest, PublicKey, SigningKey, Validity};
 
 const MAX_SIGNATURES: usize = 4;
@@ -28,16 +29,6 @@ pub(crate) enum Fault {
     AlgorithmUnsupported,
     DigestMismatch,
     Invalid(&'static str),
-}
-
-/// A header's values, joined as HTTP joins them.
-pub(crate) fn field(headers: &HeaderMap, name: &str) -> Option<String> {
-    let values: Vec<_> = headers
-        .get_all(name)
-        .iter()
-        .map(|value| String::from_utf8_lossy(value.as_bytes().trim_ascii()))
-        .collect();
-    (!values.is_empty()).then(|| values.join(", "))
 }
 
 fn bytes(entry: Option<&ListEntry>) -> Option<&[u8]> {

@@ -141,7 +141,7 @@ async fn erasing_leaves_the_ledger_whole_and_the_mandate_spent() {
     );
 
     let (month, quote) = (31 * 86_400_000_i64, text(&old["checkout"]["quote_id"]));
- shop.sql(&format!("UPDATE attempts SET at = at - {month} WHERE quote_id = '{quote}'")).unwrap();
+    shop.sql(&format!("UPDATE attempts SET at = at - {month} WHERE quote_id = '{quote}'")).unwrap();
     shop.restart();
     eventually("old evidence goes", async || shop.entries("type=evidence.erased").await.len() == 2).await;
     shop.run(&["dispute", "export", text(&old["order_id"])]).expect(2, "has been erased");

@@ -5,10 +5,9 @@ use crate::support::*;
 
 #[tokio::test]
 async fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
-    let (shop, platform) = Shop::with_catalog("");
-    let excesses = shop.excesses(&platform).await;
-    shop.cap_memory(256);
-    for excess in excesses {
+    let (shop, platform) = Shop::prepare_with_catalog("");
+    let shop = shop.started_within(256);
+    for excess in shop.excesses(&platform).await {
         let request = excess
             .headers
             .iter()

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 pub(super) use source::Source;
 pub(super) use verify::{audit, read_bundle};
 
-use super::buy::text;
+use super::describe::text;
 use super::{Common, Ending, plain};
 use crate::ledger::{Entry, EntryType};
 use crate::seller::Code;
@@ -98,29 +98,17 @@ pub(super) fn moment(text: &str) -> Result<Timestamp, &'static str> {
 
 impl From<Filters> for Filter {
     fn from(filters: Filters) -> Self {
-        let Filters {
-            after,
-            limit,
-            kind,
-            reason,
-            exercise,
-            correlation_id,
-            request_id,
-            quote_id,
-            from,
-            until,
-        } = filters;
         Self {
-            after,
-            limit,
-            kind,
-            reason,
-            exercise,
-            correlation_id,
-            request_id,
-            quote_id,
-            from,
-            until,
+            after: filters.after,
+            limit: filters.limit,
+            kind: filters.kind,
+            reason: filters.reason,
+            exercise: filters.exercise,
+            correlation_id: filters.correlation_id,
+            request_id: filters.request_id,
+            quote_id: filters.quote_id,
+            from: filters.from,
+            until: filters.until,
             ..Self::default()
         }
     }

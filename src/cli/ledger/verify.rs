@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::Source;
 use crate::cli::{Common, Ending, plain};
+use crate::files;
 use crate::ledger::{Audit, Auditor, Finding, Preamble};
 use crate::store::Filter;
-use crate::text;
 
 #[derive(Default, clap::Args)]
 pub(in crate::cli) struct Options {
@@ -70,7 +70,7 @@ pub(super) async fn run(mut source: Source, options: Options, common: &Common) -
 }
 
 pub(in crate::cli) fn read_bundle(path: &std::path::Path) -> anyhow::Result<Value> {
-    let bundle = text::read_json(path)?;
+    let bundle = files::read_json(path)?;
     crate::identity::TrustBundle::from_json(&bundle).with_context(|| path.display().to_string())?;
     Ok(bundle)
 }
@@ -85,7 +85,7 @@ pub(in crate::cli) async fn audit(
     let earlier = options
         .since
         .as_deref()
-        .map(text::read_file)
+        .map(files::read_text)
         .transpose()?
         .map(|note| note.trim().replace("\r\n", "\n") + "\n");
     let (auditor, checkpoint, mut filter) = match (source.preamble().await, &*source) {

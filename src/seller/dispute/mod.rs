@@ -13,7 +13,8 @@ pub(crate) use account::Account;
 pub(crate) use review::review;
 
 use super::Seller;
-use super::purchase::{Dossier, Purchase};
+use super::dossier::Dossier;
+use super::purchase::Purchase;
 use crate::id::DocumentHash;
 use crate::identity::SignerDocument;
 use crate::jose::json::{self, canonical};

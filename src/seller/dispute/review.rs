@@ -8,7 +8,7 @@ use crate::ap2::{self, Checkout, Outline};
 use crate::id::DocumentHash;
 use crate::jose::json::{self, canonical};
 use crate::jose::{Jws, PublicKey, Validity};
-use crate::ledger::{Entry, EntryType, Signers, note};
+use crate::ledger::{Entry, EntryType, Signers, checkpoint};
 use crate::seller::Refusal;
 use crate::seller::intents::Judgement;
 use crate::seller::mandate::{Evidence, Mandate};
@@ -38,7 +38,7 @@ pub(crate) fn review(
     let signers = Signers::verify(pinned_bundle.unwrap_or(&contents.bundle), &contents.signers)?;
     for Proven { entry, proof } in &contents.entries {
         signers.check(entry, true).map_err(|why| anyhow!("entry {}: {why}", entry.seq))?;
-        note::check_proof(proof, entry.leaf(), entry.seq.wrapping_sub(1), &signers.checkpoint_keys)
+        checkpoint::check_proof(proof, entry.leaf(), entry.seq.wrapping_sub(1), &signers.checkpoint_keys)
             .map_err(|why| anyhow!("the proof of entry {}: {why}", entry.seq))?;
     }
     let (authorized, completed) =

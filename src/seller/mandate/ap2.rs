@@ -44,7 +44,7 @@ impl Ap2Mandate {
             ap2: Some(Ap2Citations {
                 checkout: checkout_root.authority.cite(checkout_references),
                 payment: payment_root.authority.cite(payment_references),
-                closing: Outline::of(chains.checkout).closing,
+                closing: Outline::closing(chains.checkout),
             }),
             evidence: Evidence::Ap2 {
                 checkout: checkout_root.signed(chains.checkout),

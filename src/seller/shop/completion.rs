@@ -13,12 +13,12 @@ use super::editing::{closed, conflict};
 use super::session::{Session, State};
 use super::visit::{UcpCall, Visit};
 use crate::ap2::{Checkout, Instrument};
-use crate::jose::{Digest, Jws, PublicKey, json};
+use crate::jose::{Jws, json};
 use crate::seller::checks::{self, Authorization, Chains};
 use crate::seller::mandate::PlatformWord;
 use crate::seller::offer::{Goods, Offer};
 use crate::seller::{Code, Refusal, Seller, Trail, purchase};
-use crate::store::{self, Db};
+
 use crate::ucp::{Capability, Release};
 
 pub(super) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
@@ -132,9 +132,11 @@ impl Completion<'_> {
         let session = &self.session;
         let checkout = match in_mandate {
             Some(jwt) => seller.own_checkout(jwt).await?,
-            None => Checkout::from_own_records(
-                &seller.instance().key.token("JWT", &seller.checkout_body(session, self.visit, None))?,
-            )?,
+            None => {
+                let jwt =
+                    seller.instance().key.token("JWT", &seller.checkout_body(session, self.visit, None))?;
+                Checkout::from_own_jws(&Jws::parse(&jwt)?)?
+            }
         };
         if !session.id.is(checkout.id()) {
             return Err(Code::MandateQuoteMismatch
@@ -184,7 +186,7 @@ impl Seller {
     ) -> Result<Value, Failure> {
         let request = json::typed(&call.input).map_err(invalid)?;
         let (seller, id, caller, key) = (self.clone(), call.id.clone(), visit.identity.clone(), visit.key);
-        let found = self.store.read(move |db| {
+        let found = self.store.look_up(move |db| {
             let session = Session::find(db, &id, caller.as_ref())?;
             let is_stale =
                 session.as_ref().map(|session| seller.repriced(db, session)).transpose()?.flatten().is_some();
@@ -239,62 +241,5 @@ impl Seller {
             return Ok(reply);
         }
         Err(refusal.beside(session))
-    }
-
-    /// An open session at today's prices and stock, if that is not how it is stored.
-    pub(super) fn repriced(&self, db: &mut Db, session: &Session) -> store::Result<Option<Session>> {
-        if session.state_at(self.clock.now()) != State::Open {
-            return Ok(None);
-        }
-        let priced = self
-            .price(db, &session.cart)?
-            .unwrap_or_else(|refusal| session.priced.clone().blocked(refusal.message));
-        Ok((priced != session.priced).then(|| Session {
-            priced,
-            version: session.version + 1,
-            ..session.clone()
-        }))
-    }
-
-    async fn reprice(self: &Arc<Self>, session: Session) -> store::Result<Session> {
-        let seller = self.clone();
-        let work = self.store.write(move |tx| {
-            let current = tx.session(&session.quote_id)?.unwrap_or(session);
-            let Some(fresh) = seller.repriced(tx, &current)? else { return Ok(current) };
-            fresh.save(tx).map(|()| fresh)
-        });
-        work.await
-    }
-
-    async fn own_checkout(&self, jwt: &str) -> Result<Checkout, Refusal> {
-        let missing = || {
-            Code::MerchantAuthorizationMissing
-                .because("The checkout in the mandate has no signature from this seller.")
-        };
-        let jws = Jws::parse(jwt).map_err(|_| missing())?;
-        let invalid = |why: String| {
-            Code::MerchantAuthorizationInvalid.because(format!("The mandate is refused, for {why}."))
-        };
-        match self.instance_key(jws.kid().unwrap_or_default()).await? {
-            Some(key) => Checkout::from_ucp(jwt, &key).map_err(|error| invalid(error.to_string())),
-            None if jws
-                .claims()
-                .is_ok_and(|claims| Value::from(claims)["ap2"]["merchant_authorization"].is_string()) =>
-            {
-                Err(invalid("its checkout_jwt is not signed by this seller".into()))
-            }
-            None => Err(missing()),
-        }
-    }
-
-    /// The key of any instance, past or present.
-    async fn instance_key(&self, kid: &str) -> store::Result<Option<PublicKey>> {
-        let instance = self.instance();
-        if kid == instance.key.kid() {
-            return Ok(Some(instance.key.public().clone()));
-        }
-        let Some(kid) = Digest::parse(kid) else { return Ok(None) };
-        let document = self.store.read(move |db| db.signer(kid)).await?;
-        Ok(document.map(|document| PublicKey::from_jwk(&document.public_jwk)).transpose()?)
     }
 }

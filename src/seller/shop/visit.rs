@@ -8,6 +8,7 @@ use url::Url;
 
 use super::UcpOperation;
 use super::cart::invalid;
+use crate::http::field;
 use crate::id::DocumentHash;
 use crate::jose::Digest;
 use crate::jose::json::canonical;
@@ -16,7 +17,7 @@ use crate::seller::{Arrival, Code, Refusal, Seller, Trail};
 use crate::store::ReplyKey;
 use crate::text::quoted;
 use crate::trust::{Platform, ProfileFault};
-use crate::ucp::signature::{self, Fault, field};
+use crate::ucp::signature::{self, Fault};
 use crate::ucp::{self, Agreement, Profile, Release};
 
 /// A call at the UCP door, as it arrived.

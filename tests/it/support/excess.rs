@@ -13,9 +13,17 @@ pub struct Excess {
 }
 
 impl Shop {
-    pub fn cap_memory(&self, megabytes: u64) {
-        let cap = Rlimit { current: Some(megabytes << 20), maximum: Some(megabytes << 20) };
-        prlimit(Pid::from_raw(self.pid().parse().unwrap()), Resource::Data, cap).unwrap();
+    pub fn started_within(mut self, megabytes: u64) -> Self {
+        // The cap is on address space, of which the allocator would otherwise set a gigabyte aside.
+        self.env.push(("MIMALLOC_ARENA_RESERVE", "32MiB".into()));
+        let (shop, cap) = (self.started(), Some(megabytes << 20));
+        prlimit(
+            Pid::from_raw(shop.pid().parse().unwrap()),
+            Resource::Data,
+            Rlimit { current: cap, maximum: cap },
+        )
+        .unwrap();
+        shop
     }
 
     pub async fn excesses(&self, platform: &Platform) -> Vec<Excess> {

@@ -1,0 +1,48 @@
+//! Replies, in words for a terminal.
+
+use serde_json::Value;
+
+use super::plain;
+use crate::buyer::Quote;
+
+pub(super) fn text(value: &Value) -> String {
+    plain(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+pub(super) fn describe_quote(quote: &Quote) -> String {
+    let (claims, list) = (&quote.claims, |value: &Value| value.as_array().cloned().unwrap_or_default());
+    let flights: Vec<_> = list(&claims["itinerary"]["segments"])
+        .iter()
+        .map(|segment| text(&segment["flight_number"]))
+        .collect();
+    let basis: Vec<_> = list(&claims["basis"]).iter().map(text).collect();
+    let title = text(&claims["line_items"][0]["item"]["title"]);
+    format!("{title}, on {}, for {} ({}).", flights.join(" and "), quote.total(), basis.join(" and "))
+}
+
+pub(super) fn describe_sale(reply: &Value, quote: &Quote) -> String {
+    let (rail, payment) = (text(&reply["settlement"]["rail"]), text(&reply["payment_intent"]["id"]));
+    format!("Bought for {} on the {rail} rail, as {payment}.", quote.total())
+}
+
+pub(super) fn describe_refusal(refusal: &Value) -> String {
+    let error = &refusal["error"];
+    let at = error["step"].as_u64().map(|step| format!(" at check {step}")).unwrap_or_default();
+    let findings = describe_findings(&error["findings"]);
+    format!(
+        "Refused{at}: {}\n{}{findings}\n{}",
+        text(&error["code"]),
+        text(&error["message"]),
+        text(&error["remedy"])
+    )
+}
+
+/// A line for each finding.
+pub(super) fn describe_findings(findings: &Value) -> String {
+    let line = |finding: &Value| {
+        let [decision, code, message] =
+            ["decision", "code", "message"].map(|name| finding[name].as_str().unwrap_or_default());
+        plain(&format!("\n- {code} ({decision}): {message}"))
+    };
+    findings.as_array().into_iter().flatten().map(line).collect()
+}

@@ -1,0 +1,23 @@
+//! Files that people save.
+
+use std::path::Path;
+
+use crate::jose::json;
+
+/// Reads a file that a person may have saved. A byte-order mark selects UTF-8 or UTF-16.
+pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes =
+        std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => anyhow::bail!("{} is not UTF-8 text; save it again with the encoding UTF-8", path.display()),
+    }
+}
+
+/// Reads a JSON file that a person may have saved.
+pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    let value = json::parse(read_text(path)?.as_bytes());
+    value
+        .and_then(|value| json::typed(&value))
+        .map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))
+}
