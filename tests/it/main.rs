@@ -27,6 +27,7 @@ mod ledger;
 mod malformed;
 mod overload;
 mod purchase;
+mod releases;
 mod remote_keys;
 mod search;
 mod secrets;
