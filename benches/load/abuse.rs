@@ -51,11 +51,13 @@ pub async fn flood() {
     run("JSON bombs, large pages and stalled uploads, with no rate limit", off, |_, _| {
         let page = wire::get("/ledger?limit=1000");
         vec![
-            (100, bomb(37_000), true),
-            (400, bomb(70), true),
+            (50, bomb(37_000), true),
+            (50, bomb(7_999), true),
+            (400, bomb(60), true),
             (100, page.repeat(8), false),
             (400, stalled(0, 250_000), false),
-            (1500, stalled(16_000, 16_000), false),
+            (750, stalled(16_000, 16_000), false),
+            (750, stalled(0, 16_000), false),
         ]
     })
     .await;

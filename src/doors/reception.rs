@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::{Body, Bytes, HttpBody as _};
 use axum::extract::{Request, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse as _, Response};
@@ -24,7 +25,7 @@ const MAX_BODY_BYTES: usize = 256 * 1024;
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 /// An ordinary message fits in these. The limits on connections and on calls bound their sum.
 const FREE_BYTES: usize = 16 * 1024;
-const FREE_PARSED_BYTES: usize = 64 * 1024;
+const FREE_PARSED_BYTES: usize = 48 * 1024;
 
 /// A request's body, or why there is none. The door decides how to record that.
 #[derive(Clone)]
@@ -64,7 +65,7 @@ async fn admit(
     seller.admit(client, matches!(parts.uri.path(), "/health" | "/metrics"))?;
 
     let room = Room::default();
-    let payload = match read_body(seller, &room, body).await {
+    let payload = match read_body(seller, &room, &parts, body).await {
         Err(refusal) if refusal.code == Code::Overloaded => return Err(refusal),
         read => Payload(read),
     };
@@ -90,24 +91,31 @@ fn client(peer: IpAddr, headers: &HeaderMap, limits: &Limits) -> IpAddr {
     hops.find(|hop| !is_proxy(*hop)).unwrap_or(peer)
 }
 
-async fn read_body(seller: &Seller, room: &Room, mut body: Body) -> Result<Bytes, Refusal> {
+async fn read_body(seller: &Seller, room: &Room, head: &Parts, mut body: Body) -> Result<Bytes, Refusal> {
     let too_large = || {
         Code::RequestTooLarge.because(format!("The body is larger than the limit of {MAX_BODY_BYTES} bytes."))
     };
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(too_large());
     }
+    let headers = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+    let head_bytes = headers.sum::<usize>() + head.uri.path_and_query().map_or(0, |path| path.as_str().len());
+    // The connection's own buffers grow with a large request.
+    let hold = |bytes: usize| {
+        let is_ordinary = head_bytes + bytes <= FREE_BYTES;
+        seller.make_room(room, if is_ordinary { 0 } else { bytes + 4 * FREE_BYTES })
+    };
     let read = async {
-        let mut bytes = Vec::new();
+        let declared = body.size_hint().lower() as usize;
+        hold(declared)?;
+        let mut bytes = Vec::with_capacity(declared);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| Code::RequestInvalid.because("The body was cut short."))?;
             bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
             if bytes.len() > MAX_BODY_BYTES {
                 return Err(too_large());
             }
-            if bytes.len() > FREE_BYTES {
-                seller.make_room(room, bytes.capacity())?;
-            }
+            hold(bytes.capacity())?;
         }
         seller.make_room(room, parsed_size(&bytes).saturating_sub(FREE_PARSED_BYTES))?;
         Ok(bytes.into())
@@ -118,7 +126,7 @@ async fn read_body(seller: &Seller, room: &Room, mut body: Body) -> Result<Bytes
     tokio::time::timeout(BODY_DEADLINE, read).await.map_err(late)?
 }
 
-/// A generous guess. JSON that is all small objects takes eighty times its length.
+/// A generous guess.
 fn parsed_size(json: &[u8]) -> usize {
     let count = |mark| memchr::memchr_iter(mark, json).count();
     4 * json.len() + 640 * count(b'{') + 128 * count(b'[') + 96 * count(b',')

@@ -1,5 +1,6 @@
 //! JSON with one reading: no repeated members and bounded depth.
 
+use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -15,13 +16,13 @@ pub(crate) const MAX_DEPTH: usize = 32;
 const LARGEST_EXACT_FLOAT: f64 = 9_007_199_254_740_991.0;
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Error> {
-    parse_nested(bytes, MAX_DEPTH)
+    parse_within(bytes, MAX_DEPTH, usize::MAX)
 }
 
-/// For a protocol that wraps its payload in a few levels of its own.
-pub(crate) fn parse_nested(bytes: &[u8], levels: usize) -> Result<Value, Error> {
+/// `containers` bounds the objects and arrays together, which can take eighty times their length in memory.
+pub(crate) fn parse_within(bytes: &[u8], levels: usize, containers: usize) -> Result<Value, Error> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
-    let value = Strict { levels_left: levels }.deserialize(&mut reader);
+    let value = Strict { levels_left: levels, containers, seen: &Cell::new(0) }.deserialize(&mut reader);
     value.and_then(|value| reader.end().map(|()| value)).map_err(|error| Error(error.to_string()))
 }
 
@@ -83,7 +84,9 @@ fn has_plain_members(object: &Object) -> bool {
 
 /// For `deserialize_with`: an object member that is read as strictly as [`parse`] reads.
 pub(crate) fn strict_object<'de, D: Deserializer<'de>>(reader: D) -> Result<Object, D::Error> {
-    match (Strict { levels_left: MAX_DEPTH - 1 }).deserialize(reader)? {
+    match (Strict { levels_left: MAX_DEPTH - 1, containers: usize::MAX, seen: &Cell::new(0) })
+        .deserialize(reader)?
+    {
         Value::Object(object) => Ok(object),
         _ => Err(de::Error::custom("expected an object")),
     }
@@ -105,20 +108,25 @@ pub(crate) fn without_nulls(value: Value) -> Value {
 }
 
 #[derive(Clone, Copy)]
-struct Strict {
+struct Strict<'a> {
     levels_left: usize,
+    containers: usize,
+    seen: &'a Cell<usize>,
 }
 
-impl Strict {
+impl Strict<'_> {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
+        if self.seen.replace(self.seen.get() + 1) == self.containers {
+            return Err(E::custom(format_args!("past the limit of {} objects and arrays", self.containers)));
+        }
         match self.levels_left.checked_sub(1) {
-            Some(levels_left) => Ok(Self { levels_left }),
+            Some(levels_left) => Ok(Self { levels_left, ..self }),
             None => Err(E::custom(format_args!("nested deeper than the limit of {MAX_DEPTH} levels"))),
         }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Strict {
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Value, D::Error> {
@@ -126,7 +134,7 @@ impl<'de> DeserializeSeed<'de> for Strict {
     }
 }
 
-impl<'de> Visitor<'de> for Strict {
+impl<'de> Visitor<'de> for Strict<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

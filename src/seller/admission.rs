@@ -16,7 +16,7 @@ use crate::store;
 
 const MAX_CALLS_IN_FLIGHT: usize = 512;
 /// All unusually large requests and replies share this much memory. Ordinary ones need none of it.
-const SHARED_BYTES: u32 = 24 << 20;
+const SHARED_BYTES: u32 = 16 << 20;
 
 pub(super) struct Admission {
     /// Monitoring has an allowance of its own, so that a busy proxy does not look like a failed seller.

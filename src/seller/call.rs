@@ -89,7 +89,10 @@ impl Seller {
                     Ok(reply)
                 }
                 Err(refusal) => {
-                    Err(seller.refuse(&mut trail, refusal, input["mandate_ap2"]["checkout"].as_str()).await)
+                    // In a flood, hundreds of refusals wait for the writer at once.
+                    let chain = input["mandate_ap2"]["checkout"].as_str().map(str::to_owned);
+                    drop(input);
+                    Err(seller.refuse(&mut trail, refusal, chain.as_deref()).await)
                 }
             }
         };

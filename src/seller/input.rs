@@ -9,6 +9,9 @@ use crate::id::CorrelationId;
 use crate::jose::json;
 use crate::text::{clipped, quoted};
 
+/// Sixteen for each line of the largest checkout.
+const MAX_CONTAINERS: usize = 8000;
+
 /// Holds the input to its schema. The two tags are noted first, so that even a malformed call can be found by them.
 pub(crate) fn validate(
     input: &Value,
@@ -56,6 +59,6 @@ pub(crate) fn validate(
 
 /// Reads a body as JSON, allowing `wrapping` more levels for a protocol's own envelope.
 pub(crate) fn read_json(body: &[u8], wrapping: usize) -> Result<Value, Refusal> {
-    json::parse_nested(body, json::MAX_DEPTH + wrapping)
+    json::parse_within(body, json::MAX_DEPTH + wrapping, MAX_CONTAINERS)
         .map_err(|error| Code::RequestInvalid.because(format!("The body is not usable JSON: {error}.")))
 }

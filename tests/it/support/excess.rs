@@ -64,6 +64,10 @@ impl Shop {
                 headers: vec![("authorization", format!("Bearer {}", "a".repeat(8193)))],
                 ..checkout(&valid.input, "limit of 8192 bytes")
             },
+            Excess {
+                body: json!(vec![json!({}); 8000]).to_string(),
+                ..checkout(&valid.input, "limit of 8000 objects")
+            },
             Excess { body: "[".repeat(33) + &"]".repeat(33), ..checkout(&valid.input, "limit of 32 levels") },
             ucp(
                 format!("/ucp/checkout-sessions/{}/complete", text(&session["id"])),
