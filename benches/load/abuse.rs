@@ -46,7 +46,7 @@ pub async fn flood() {
     let (on, off) = ("[limits]", "[limits]\nrequests_per_second = 0");
     run("One client, with the default limits", on, |shop, quote| vec![(256, forged(shop, quote), true)])
         .await;
-    run("Forged mandates, with no rate limit", off, |shop, quote| vec![(1000, forged(shop, quote), true)])
+    run("Forged mandates, with no rate limit", off, |shop, quote| vec![(700, forged(shop, quote), true)])
         .await;
     run("JSON bombs, large pages and stalled uploads, with no rate limit", off, |_, _| {
         let page = wire::get("/ledger?limit=1000");

@@ -71,6 +71,12 @@ pub struct Client {
     pub(super) http: reqwest::Client,
 }
 
+/// Whether the seller turned the request away untouched, and will take it again in a second.
+fn was_shed(reply: &http::Reply) -> bool {
+    let is_overload = || json::parse(&reply.body).is_ok_and(|body| body["error"]["code"] == "overloaded");
+    reply.headers.get("retry-after").is_some_and(|wait| wait == "1") && (reply.status == 429 || is_overload())
+}
+
 impl Client {
     /// Connects on first use.
     pub fn new(url: &str, door: Door) -> anyhow::Result<Self> {
@@ -91,10 +97,7 @@ impl Client {
                 http::send(request.try_clone().context("the request is malformed")?, MAX_REPLY_BYTES).await;
             let reply =
                 reply.with_context(|| format!("no answer from {}; is the seller running?", self.url))?;
-            if reply.status != 429
-                || reply.headers.get("retry-after").is_none_or(|wait| wait != "1")
-                || patience == 0
-            {
+            if patience == 0 || !was_shed(&reply) {
                 return Ok(reply);
             }
             patience -= 1;

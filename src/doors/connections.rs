@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 
-const MAX_CONNECTIONS: u64 = 1024;
+const MAX_CONNECTIONS: u64 = 768;
 /// For the store, the rail and look-ups.
 const SPARE_FILES: u64 = 1024;
 /// It bounds what the deadlines for headers and bodies do not: a client that will not take its reply.

@@ -147,6 +147,7 @@ async fn hold_until_sent(seller: &Seller, response: Response) -> Result<Response
     let bytes =
         body.collect().await.map_err(|_| Code::InternalError.because("The reply could not be written."))?;
     let held = Held(bytes.to_bytes(), Room::default());
-    seller.make_room(&held.1, held.0.len())?;
+    // Its buffer grew by doubling.
+    seller.make_room(&held.1, 2 * held.0.len())?;
     Ok(Response::from_parts(parts, Bytes::from_owner(held).into()))
 }

@@ -13,9 +13,7 @@ pub struct Excess {
 }
 
 impl Shop {
-    pub fn started_within(mut self, megabytes: u64) -> Self {
-        // The cap is on address space, of which the allocator would otherwise set a gigabyte aside.
-        self.env.push(("MIMALLOC_ARENA_RESERVE", "32MiB".into()));
+    pub fn started_within(self, megabytes: u64) -> Self {
         let (shop, cap) = (self.started(), Some(megabytes << 20));
         prlimit(
             Pid::from_raw(shop.pid().parse().unwrap()),
