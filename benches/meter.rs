@@ -22,11 +22,15 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 
 /// Microseconds for so many ES256 verifications and signatures, with the keys parsed beforehand.
 pub fn floor(verifications: u32, signatures: u32) -> f64 {
+    floor_over(256, verifications, signatures)
+}
+
+/// The branch predictor learns signatures that repeat, so the floor needs as many distinct ones as the work has.
+pub fn floor_over(distinct: usize, verifications: u32, signatures: u32) -> f64 {
     let (key, random, message) =
         (EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap(), SystemRandom::new(), [7; 256]);
     let public = ParsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, key.public_key().as_ref()).unwrap();
-    // One signature over and over would teach the branch predictor its scalars.
-    let signed: Vec<_> = (0..256).map(|_| key.sign(&random, &message).unwrap()).collect();
+    let signed: Vec<_> = (0..distinct).map(|_| key.sign(&random, &message).unwrap()).collect();
     let mut signed = signed.iter().cycle();
     micros(200, || {
         signed

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
+#[allow(dead_code, reason = "the load benchmark uses the rest")]
 mod meter;
 
 use base64::Engine as _;
@@ -10,7 +11,7 @@ use counterfoil::ap2::{Checkout, Recipient, Verifier};
 use counterfoil::internals::SigningKey;
 use counterfoil::jose::{Digest, KeySet};
 use jiff::Timestamp;
-use meter::{floor, median, micros};
+use meter::{floor_over, median, micros};
 use serde_json::{Value, json};
 
 fn main() {
@@ -34,7 +35,8 @@ fn ordinary() {
     let verifier =
         Verifier::new(&issuers, &checkout, Recipient::new(text("expected_aud"), text("expected_nonce")), now);
     let verify = || drop(verifier.verify(text("checkout_chain"), text("payment_chain")).unwrap());
-    let (pairs, floors): (Vec<_>, Vec<_>) = (0..31).map(|_| (micros(200, verify), floor(4, 0))).unzip();
+    let (pairs, floors): (Vec<_>, Vec<_>) =
+        (0..31).map(|_| (micros(200, verify), floor_over(4, 4, 0))).unzip();
     let ratio = median(pairs.iter().zip(&floors).map(|(pair, floor)| pair / floor).collect());
     println!(
         "One pair (v01): {:.0} µs, {ratio:.2} × its 4 verifications ({:.0} µs)",

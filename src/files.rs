@@ -10,7 +10,10 @@ pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
         std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => anyhow::bail!("{} is not UTF-8 text; save it again with the encoding UTF-8", path.display()),
+        _ => anyhow::bail!(
+            "{} is not UTF-8 text; save it again with the encoding UTF-8, which a spreadsheet calls CSV UTF-8",
+            path.display()
+        ),
     }
 }
 

@@ -51,10 +51,14 @@ async fn report(shop: &Shop) {
     for _ in 0..ROUNDS {
         rounds.push(round(shop).await);
     }
+    let worst = rounds.iter().map(|round| round[1]).fold(0.0, f64::max);
     let [rate, p99, cpu, ratio] =
         [0, 1, 2, 3].map(|column| median(rounds.iter().map(|round| round[column]).collect()));
     let rates: Vec<_> = rounds.iter().map(|round| round[0].round()).collect();
-    println!("{rate:.0} checkouts/s {rates:?}, p99 {p99:.1} ms, {:.0} MB", peak_megabytes(&shop.pid()));
+    println!(
+        "{rate:.0} checkouts/s {rates:?}, p99 {p99:.1} ms ({worst:.1} in the worst round), {:.0} MB in the seller",
+        peak_megabytes(&shop.pid())
+    );
     println!("{cpu:.0} µs of the seller's CPU each, {ratio:.2} × its signatures ({:.0} µs)", cpu / ratio);
     println!("One alone: p50 {:.2} ms", buy(shop, 1, &mint(shop, 1000).await).await.percentile(50));
 }
@@ -124,10 +128,11 @@ pub async fn with_a_million_entries() {
     }
 
     // Rounds alternate, so that the machine's own drift falls on both alike.
-    let mut shares = Vec::new();
+    let mut rates = Vec::new();
     for _ in 0..ROUNDS {
-        shares.push(round(&full).await[0] / round(&Shop::prepare("").on_sqlite().started()).await[0]);
+        rates.push((round(&full).await[0], round(&Shop::prepare("").on_sqlite().started()).await[0]));
     }
-    println!("{:.0}% of the rate when empty", median(shares) * 100.0);
+    let share = median(rates.iter().map(|(full, empty)| 100.0 * full / empty).collect());
+    println!("{share:.0}% of the rate when empty {rates:.0?}, {:.0} MB", peak_megabytes(&full.pid()));
     audit(&full).await;
 }

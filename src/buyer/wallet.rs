@@ -46,7 +46,7 @@ impl Wallet {
         let keys = KeyFolder(folder.join("sandbox"));
         let read = |name| {
             keys.read(name)
-                .context("the sandbox keys are needed; make them with `counterfoil init --sandbox`")
+                .context("the sandbox keys are needed; run this in a folder made by `counterfoil init FOLDER --sandbox`")
         };
         Ok(Self {
             authority: read("authority")?,

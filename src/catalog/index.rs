@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization as _;
+
 use super::Product;
 
 const MAX_QUERY_WORDS: usize = 16;
@@ -12,6 +14,15 @@ const MIN_PREFIX_BYTES: usize = 3;
 /// Words in order, each with the products that have it: a position, and whether it is in the title or id.
 #[derive(Default)]
 pub(super) struct Index(Vec<(String, Vec<(u32, bool)>)>);
+
+/// In lower case and without accents, as people type a search.
+fn folded(text: &str) -> String {
+    let lower = text.to_lowercase();
+    if lower.is_ascii() {
+        return lower;
+    }
+    lower.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect()
+}
 
 /// Scripts that are written without spaces count each character as a word.
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -29,7 +40,7 @@ impl Index {
                 (&product.id, true),
                 (product.description.as_deref().unwrap_or_default(), false),
             ] {
-                for word in words(&text.to_lowercase()) {
+                for word in words(&folded(text)) {
                     match found.get_mut(word) {
                         Some(list) if list.last().is_some_and(|(last, _)| *last == position) => {}
                         Some(list) => list.push((position, is_title)),
@@ -46,7 +57,7 @@ impl Index {
     /// The positions that match any word. Agents send whole phrases, so more words rank higher, then words in the title.
     pub fn search(&self, query: &str, products: usize) -> Vec<usize> {
         let mut matches = vec![(0_u16, 0_u16); products];
-        for (bit, word) in words(&query.to_lowercase()).take(MAX_QUERY_WORDS).enumerate() {
+        for (bit, word) in words(&folded(query)).take(MAX_QUERY_WORDS).enumerate() {
             let stem = word.strip_suffix('s').filter(|stem| stem.len() >= MIN_PREFIX_BYTES).unwrap_or(word);
             let from = self.0.iter().skip(self.0.partition_point(|(known, _)| known.as_str() < stem));
             let fits =

@@ -43,6 +43,7 @@ pub(crate) enum Availability {
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub products: Vec<Product>,
+    pub ignored_columns: Vec<String>,
     positions: HashMap<String, usize>,
     index: index::Index,
 }
@@ -55,11 +56,13 @@ impl Catalog {
             ["xlsx", "xls", "ods", "numbers"].iter().any(|known| kind.eq_ignore_ascii_case(known))
         });
         ensure!(!is_workbook, "{name} is a workbook; save its sheet as CSV UTF-8");
-        let products = sheet::read(&files::read_text(path)?, currency).with_context(|| name.to_string())?;
+        let (products, ignored_columns) =
+            sheet::read(&files::read_text(path)?, currency).with_context(|| name.to_string())?;
         Ok(Self {
             positions: products.iter().map(|product| product.id.clone()).zip(0..).collect(),
             index: index::Index::new(&products),
             products,
+            ignored_columns,
         })
     }
 

@@ -14,6 +14,7 @@ const REQUIRED: [&str; 3] = ["id", "title", "price"];
 const OPTIONAL: [&str; 5] = ["description", "link", "image_link", "availability", "quantity"];
 /// How far down the header is looked for.
 const MAX_TITLE_ROWS: usize = 20;
+const MAX_FAULTS: usize = 20;
 const MAX_ID_BYTES: usize = 256;
 
 /// A row that is not blank, with the number that a spreadsheet shows for it.
@@ -55,7 +56,8 @@ fn unquoted(cell: &str) -> &str {
     inner.unwrap_or(cell).trim()
 }
 
-pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<Vec<Product>> {
+/// The products, and the names of the columns that were passed over.
+pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<(Vec<Product>, Vec<String>)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (delimiter, header) = header(&text)?;
     let names = names(&header);
@@ -66,37 +68,55 @@ pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<Vec<Product
             header.number
         );
     }
-    let (mut products, mut first_rows, mut width) = (Vec::new(), HashMap::new(), None);
-    for row in rows(&text, delimiter).filter(|row| row.number > header.number) {
-        let (number, cells) = (row.number, row.cells.len());
-        ensure!(
-            !row.has_open_quote,
-            "row {number} has a quotation mark that is never closed, and so swallows the rows after it"
-        );
-        // A stray delimiter shifts every later cell, which would turn 12,50 into a price of 12.
-        let spills =
-            row.cells.iter().enumerate().any(|(index, cell)| index >= names.len() && !cell.trim().is_empty());
-        ensure!(
-            !spills && *width.get_or_insert(cells.max(names.len())) == cells.max(names.len()),
-            "row {number} has {cells} cells, which does not match the header's {} or the rows above; put quotation marks around any cell that has a {:?} in it",
-            names.len(),
-            char::from(delimiter)
-        );
-        ensure!(
-            delimiter != b',' || !has_split_price(&row, &names),
-            "row {number}, column price: its decimal comma may have split it in two; write it with a point, or in quotation marks"
-        );
+    let (mut first_rows, mut width) = (HashMap::new(), None);
+    let mut product = |row: Row| {
+        check_shape(&row, &names, delimiter, &mut width)?;
         let product = Cells { row: &row, names: &names }.product(currency)?;
-        if let Some(first) = first_rows.insert(product.id.clone(), number) {
+        if let Some(first) = first_rows.insert(product.id.clone(), row.number) {
             bail!(
-                "row {number}, column id: {} is in row {first} too; give each product its own id",
+                "row {}, column id: {} is in row {first} too; give each product its own id",
+                row.number,
                 quoted(&product.id)
             );
         }
-        products.push(product);
+        Ok(product)
+    };
+    let (mut products, mut faults) = (Vec::new(), Vec::new());
+    for row in rows(&text, delimiter).filter(|row| row.number > header.number) {
+        match product(row) {
+            Ok(product) => products.push(product),
+            Err(_) if faults.len() == MAX_FAULTS => bail!("{}\nand more", faults.join("\n")),
+            Err(fault) => faults.push(fault.to_string()),
+        }
     }
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
     ensure!(!products.is_empty(), "it has a header and no products");
-    Ok(products)
+    let is_read =
+        |name: &String| name.is_empty() || REQUIRED.iter().chain(&OPTIONAL).any(|known| known == name);
+    Ok((products, names.into_iter().filter(|name| !is_read(name)).collect()))
+}
+
+/// `width` is that of the rows above.
+fn check_shape(row: &Row, names: &[String], delimiter: u8, width: &mut Option<usize>) -> anyhow::Result<()> {
+    let (number, cells) = (row.number, row.cells.len());
+    ensure!(
+        !row.has_open_quote,
+        "row {number} has a quotation mark that is never closed, and so swallows the rows after it"
+    );
+    // A stray delimiter shifts every later cell, which would turn 12,50 into a price of 12.
+    let spills =
+        row.cells.iter().enumerate().any(|(index, cell)| index >= names.len() && !cell.trim().is_empty());
+    ensure!(
+        !spills && *width.get_or_insert(cells.max(names.len())) == cells.max(names.len()),
+        "row {number} has {cells} cells, which does not match the header's {} or the rows above; put quotation marks around any cell that has a {:?} in it",
+        names.len(),
+        char::from(delimiter)
+    );
+    ensure!(
+        delimiter != b',' || !has_split_price(row, names),
+        "row {number}, column price: its decimal comma may have split it in two; write it with a point, or in quotation marks"
+    );
+    Ok(())
 }
 
 /// Whether the price is whole, and is followed by cents in a cell that the header does not account for.

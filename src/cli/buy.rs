@@ -59,6 +59,10 @@ pub(super) struct Buy {
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let (config, intents) = (common.config()?, self.intents()?);
+        anyhow::ensure!(
+            self.url.is_some() || config.sells_flights(),
+            "`buy` buys flights, and this seller has none; buy from its shop with curl, as contracts/ucp.md shows"
+        );
         let wallet =
             if self.form() == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
         let wallet = wallet.with_operator(&config.keys().0);

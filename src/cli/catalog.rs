@@ -17,7 +17,8 @@ pub(super) enum Catalog {
 impl Catalog {
     pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let Self::Check { file } = self;
-        let products = crate::catalog::Catalog::load(&file, common.config()?.merchant.currency)?.products;
+        let crate::catalog::Catalog { products, ignored_columns, .. } =
+            crate::catalog::Catalog::load(&file, common.config()?.merchant.currency)?;
         let width = products.iter().map(|product| product.id.chars().count()).max().unwrap_or(0);
         for product in &products {
             let (price, availability) = (product.price.to_string(), text(&json!(product.availability)));
@@ -30,6 +31,12 @@ impl Catalog {
         }
         if !common.json {
             say!("{} product(s).", products.len());
+        }
+        if !ignored_columns.is_empty() {
+            eprintln!(
+                "These columns are ignored: {}. Stock is read from quantity, and the price from price.",
+                plain(&ignored_columns.join(", "))
+            );
         }
         Ok(Ending::Done)
     }

@@ -58,6 +58,7 @@ impl Init {
         let mut text = TEMPLATE.to_owned();
         if self.shop {
             let ours = [
+                (", and the values shown are the defaults", ""),
                 ("demo-travel-seller", "my-shop"),
                 ("Demo Travel Seller", "My Shop"),
                 ("\"travel\"", "\"retail\""),

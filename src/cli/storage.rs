@@ -10,7 +10,7 @@ use serde_json::json;
 use super::ledger::{self, Source};
 use super::{Common, Ending};
 use crate::config::Secret;
-use crate::seller::Seller;
+use crate::seller::{Seller, first_trusted_iat};
 use crate::store;
 
 #[derive(clap::Args)]
@@ -65,11 +65,16 @@ impl Restore {
         }
         tokio::time::sleep(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()).await;
         let entries = Seller::open_existing(config).await?.record_restore(at).await?;
-        let next = "Run `counterfoil reconcile` to list the charges that the backup has forgotten.";
+        if self.mark {
+            // Any instance that is serving reads the mark once a second.
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        }
+        let next = "If you use Stripe, run `counterfoil reconcile` to list the charges that the backup has forgotten.";
         let aside =
             replaced.as_ref().map(|path| format!(" The old database is now {path}.")).unwrap_or_default();
         let text = format!(
-            "Restored {entries} ledger entries.{aside}\nMandates, tokens and quotes from before {at} are refused from now on.\n{next}"
+            "The store is marked as restored, with {entries} ledger entries.{aside}\nEarlier quotes are refused from now on, and so are mandates and tokens issued before {}.\n{next}",
+            first_trusted_iat(at)
         );
         common.report(
             &json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next}),

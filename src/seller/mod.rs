@@ -45,6 +45,7 @@ pub(crate) use checks::QUESTIONS;
 pub(crate) use code::{Code, catalogue};
 pub(crate) use input::read_json;
 pub(crate) use refusal::Refusal;
+pub(crate) use restoration::first_trusted_iat;
 pub(crate) use trail::Trail;
 #[cfg(feature = "internals")]
 pub(crate) use {checks::CheckoutRequest, input::validate};
@@ -77,7 +78,7 @@ pub(crate) struct Seller {
     admission: admission::Admission,
     metrics: metrics::Metrics,
     /// When the store was last put back from a backup.
-    restored_at: Option<jiff::Timestamp>,
+    restored_at: RwLock<Option<jiff::Timestamp>>,
 }
 
 impl Seller {

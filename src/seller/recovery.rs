@@ -95,7 +95,7 @@ async fn inquire(seller: &Seller, purchase: &Purchase, charge: &Charge) -> Outco
     let age = seller.clock.now().duration_since(purchase.at);
     let mut so_far = Outcome::unknown("the rail does not have it, and its key has not expired yet");
     // What a backup shows as reserved may have been released since, and its mandate spent on something else.
-    let may_resend = age < RESEND_WINDOW && seller.restored_at < Some(purchase.at);
+    let may_resend = age < RESEND_WINDOW && seller.restored_at() < Some(purchase.at);
     // A resend only replays the first answer, so a payment that has an id is looked up instead.
     if purchase.payment_id.is_none() && may_resend {
         so_far = seller.rail.charge(charge, true).await.in_doubt();

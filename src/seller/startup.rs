@@ -10,7 +10,7 @@ use super::admission::Admission;
 use super::metrics::Metrics;
 use super::shop::Shelf;
 use super::sourcing::Source;
-use super::{Seller, Trail};
+use super::{Seller, Trail, restoration};
 use crate::clock::Clock;
 use crate::config::{Config, FareSource, RailKind};
 use crate::documents::Documents;
@@ -24,7 +24,8 @@ use crate::trust::Trust;
 impl Seller {
     /// For serving. It makes the keys and the database if they are not there yet.
     pub async fn open(config: Config) -> anyhow::Result<Arc<Self>> {
-        let (rail, fares, connect) = (rail(&config)?, Source::new(&config)?, store::connect(&config)?);
+        let (rail, fares, connect) =
+            (rail(&config)?, Source::new(&config)?, store::connect_to_serve(&config).await?);
         if rail.mode().is_live() {
             check_fit_for_real_money(&config)?;
         }
@@ -73,7 +74,7 @@ impl Seller {
             tasks: Default::default(),
             in_flight: Default::default(),
             admission: Admission::new(&config.limits),
-            restored_at: store.setting(store::RESTORED_AT).await?.map(|at| at.parse()).transpose()?,
+            restored_at: RwLock::new(restoration::mark(&store).await?),
             metrics,
             config,
             clock,

@@ -15,6 +15,7 @@ impl Seller {
     pub async fn keep_up(self: Arc<Self>) {
         tokio::join!(
             every(SECOND, "refresh the instance key", || self.refresh_instance()),
+            every(SECOND, "read the restore mark", || self.refresh_restore_mark()),
             every(SECOND, "recover payments", || self.recover()),
             every(SECOND / 2, "deliver webhooks", || self.deliver_webhooks()),
             every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
@@ -56,10 +57,14 @@ async fn every<E: std::fmt::Display, F: Future<Output = Result<(), E>>>(
     task: &str,
     run: impl Fn() -> F,
 ) {
+    // An outage is logged when it starts or changes, and not at every try.
+    let mut logged = None;
     loop {
-        if let Err(error) = run().await {
-            tracing::error!(error = format!("{error:#}"), "cannot {task}");
+        let failure = run().await.err().map(|error| format!("{error:#}"));
+        if let Some(error) = failure.as_ref().filter(|_| failure != logged) {
+            tracing::error!(error, "cannot {task}");
         }
+        logged = failure;
         tokio::time::sleep(pause).await;
     }
 }

@@ -1,4 +1,6 @@
-//! A backup is one SQLite file: the store as of one moment, with the keys in a table of their own.
+//! A backup is one SQLite file: the store as of one moment, with the shared keys in a table of their own.
+//!
+//! The instance key stays out, since it may have been rotated away by the time of a restore.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,7 +9,7 @@ use anyhow::{Context as _, bail, ensure};
 use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
-use super::location::{self, RETIRED};
+use super::location::{self, BACKUP, RETIRED};
 use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
 use super::{Result, failed, schema};
@@ -49,8 +51,9 @@ pub(crate) fn back_up(config: &Config, destination: &Path) -> anyhow::Result<u64
         copy.setting(RETIRED)?.is_none(),
         "this store was moved to PostgreSQL; back that up with pg_dump"
     );
+    copy.set(RETIRED, BACKUP)?;
     copy.execute("CREATE TABLE backup_keys (name TEXT PRIMARY KEY, pem TEXT NOT NULL)", &[])?;
-    for name in Identity::SHARED_KEYS.into_iter().chain(["instance"]) {
+    for name in Identity::SHARED_KEYS {
         let pem = files::read_text(&config.keys().path(name))?;
         copy.execute("INSERT INTO backup_keys VALUES (?1, ?2)", params![name, &pem])?;
     }
@@ -79,19 +82,18 @@ pub(crate) fn before_migration(config: &Config) -> impl FnOnce(usize) -> Result<
 pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::Result<Option<PathBuf>> {
     location::check_not_on_postgres(config)?;
     let (_alone, file) = (location::lock_out_others(config)?, config.database_file());
+    ensure!(backup.is_file(), "there is no file at {}", backup.display());
     let unusable = || format!("{} is not a whole file from `counterfoil backup`", backup.display());
     let (staged, mut copy) = stage(backup, &file).with_context(unusable)?;
     schema::check_known(copy.0.schema_version()?)?;
 
     let mut missing = Vec::new();
-    for name in Identity::SHARED_KEYS.into_iter().chain(["instance"]) {
+    for name in Identity::SHARED_KEYS {
         let pem = copy.first("SELECT pem FROM backup_keys WHERE name = ?1", params![name], Row::text);
         let (pem, path) = (pem.ok().flatten().with_context(unusable)?, config.keys().path(name));
         if !path.exists() {
             missing.push((path, pem));
-        } else if name != "instance"
-            && !files::read_text(&path)?.split_whitespace().eq(pem.split_whitespace())
-        {
+        } else if !files::read_text(&path)?.split_whitespace().eq(pem.split_whitespace()) {
             bail!(
                 "{} is not the backup's key; if this is the right folder, move its keys away first",
                 path.display()
@@ -99,6 +101,7 @@ pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::
         }
     }
     copy.execute("DROP TABLE backup_keys", &[])?;
+    copy.execute("DELETE FROM settings WHERE name = ?1", params![RETIRED])?;
     copy.set(RESTORED_AT, &at.to_string())?;
     drop(copy);
 

@@ -96,6 +96,13 @@ impl Db {
         Ok(Head { hash: Some(entry.hash), at: entry.at.parse().map_err(failed)?, tree })
     }
 
+    /// Whether the ledger still has `earlier`. After a failover to a replica that lagged, it may not.
+    pub(super) fn extends(&mut self, earlier: &Head) -> Result<bool> {
+        let Some(after) = earlier.seq().checked_sub(1) else { return Ok(true) };
+        let found = self.entries(&Filter { after, limit: Some(1), ..Filter::default() })?;
+        Ok(found.first().map(|entry| entry.hash) == earlier.hash)
+    }
+
     pub fn last_seq(&mut self) -> Result<u64> {
         Ok(self.first("SELECT seq FROM ledger ORDER BY seq DESC LIMIT 1", &[], Row::number)?.unwrap_or(0))
     }

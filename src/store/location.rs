@@ -10,13 +10,26 @@ use super::postgres::Postgres;
 use super::postgres_url::Address;
 use super::sql::{Db, Row};
 use super::sqlite::Sqlite;
-use super::{Connect, Result};
+use super::{Connect, Result, failed};
 use crate::config::{Config, Secret};
 
-/// The setting that stops a SQLite store from being opened, and its two values.
+/// The setting that stops a SQLite store from being opened, and its values.
 pub(super) const RETIRED: &str = "retired";
 pub(super) const MOVING: &str = "moving";
 pub(super) const MOVED: &str = "moved";
+pub(super) const BACKUP: &str = "backup";
+
+pub(super) fn check_in_service(db: &mut Db) -> Result<()> {
+    match db.setting(RETIRED)?.as_deref() {
+        None => Ok(()),
+        Some(BACKUP) => {
+            Err(failed("this file is a backup; move it away, and give it to `counterfoil restore`"))
+        }
+        Some(_) => Err(failed(
+            "`counterfoil migrate` has retired this database; set DATABASE_URL, or finish that command",
+        )),
+    }
+}
 
 pub(crate) fn sqlite(path: &Path) -> Connect {
     let path = path.to_owned();
@@ -28,8 +41,23 @@ pub(crate) fn postgres(url: &Secret) -> anyhow::Result<Connect> {
     Ok(Arc::new(move || Ok(Box::new(Postgres::open(&address)?))))
 }
 
-/// For serving. The database need not exist yet.
-pub(crate) fn connect(config: &Config) -> anyhow::Result<Connect> {
+/// The database need not exist yet, unless this folder has served from PostgreSQL before.
+pub(crate) async fn connect_to_serve(config: &Config) -> anyhow::Result<Connect> {
+    let connect = connect(config)?;
+    ensure!(
+        !marker(config).exists() || !is_empty(&connect).await?,
+        "the database at DATABASE_URL is empty, but this seller has served before; correct the URL or restore the database, or to begin a new ledger, delete {}",
+        marker(config).display()
+    );
+    Ok(connect)
+}
+
+async fn is_empty(connect: &Connect) -> anyhow::Result<bool> {
+    let connect = connect.clone();
+    Ok(tokio::task::spawn_blocking(move || connect()?.schema_version()).await?? == 0)
+}
+
+pub(super) fn connect(config: &Config) -> anyhow::Result<Connect> {
     if let Some(url) = &config.environment.database_url {
         let file = config.database_file();
         ensure!(
@@ -63,9 +91,10 @@ pub(crate) async fn connect_existing(config: &Config) -> anyhow::Result<Connect>
         key.display()
     );
     let connect = connect(config)?;
-    let probe = connect.clone();
-    let version = tokio::task::spawn_blocking(move || probe()?.schema_version()).await??;
-    ensure!(version > 0, "the database at DATABASE_URL is empty; no seller has served from it");
+    ensure!(
+        !is_empty(&connect).await?,
+        "the database at DATABASE_URL is empty; no seller has served from it"
+    );
     Ok(connect)
 }
 

@@ -24,15 +24,15 @@ mod tallies;
 mod transfer;
 mod writer;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::histogram::Histogram;
 
 pub(crate) use attempts::{Attempt, Lease, NewAttempt, State};
 pub(crate) use backup::{RESTORED_AT, back_up, before_migration, restore};
 pub(crate) use filter::Filter;
-pub(crate) use location::{connect, connect_existing, mark_as_on_postgres};
+pub(crate) use location::{connect_existing, connect_to_serve, mark_as_on_postgres};
 #[cfg(test)]
 pub(crate) use location::{postgres, sqlite};
 pub(crate) use outbox::Webhook;
@@ -74,7 +74,8 @@ pub(crate) type Connect = Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
 pub(crate) struct Store {
     writer: writer::Writer,
     readers: Arc<Readers>,
-    failing: AtomicBool,
+    /// When the last write ended, if it succeeded.
+    written: Mutex<Option<Instant>>,
 }
 
 impl Store {
@@ -89,14 +90,10 @@ impl Store {
         let migrated = tokio::task::spawn_blocking(move || {
             let mut db = Db::new(connect()?);
             schema::migrate(&mut db, before_migration)?;
-            if db.setting(location::RETIRED)?.is_some() {
-                return Err(failed(
-                    "`counterfoil migrate` has retired this database; set DATABASE_URL, or finish that command",
-                ));
-            }
+            location::check_in_service(&mut db)?;
             writer::Writer::start(db, connect, clock, commit_seconds)
         });
-        Ok(Self { writer: migrated.await.map_err(failed)??, readers, failing: false.into() })
+        Ok(Self { writer: migrated.await.map_err(failed)??, readers, written: Mutex::default() })
     }
 
     /// Runs `command` after every earlier write, and returns once its changes are on disk.
@@ -107,13 +104,16 @@ impl Store {
         command: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let outcome = self.writer.submit(command).await;
-        self.failing.store(matches!(outcome, Err(Error::Failed(_))), Ordering::Relaxed);
+        if !matches!(outcome, Err(Error::Overloaded)) {
+            *self.written.lock().unwrap_or_else(PoisonError::into_inner) = outcome.is_ok().then(Instant::now);
+        }
         outcome
     }
 
-    /// Reads can work while writes do not. After a failed write, this tries one of its own.
+    /// Reads can work while writes do not. Unless a write has just succeeded, this tries one of its own.
     pub async fn check_writable(&self) -> Result<()> {
-        if !self.failing.load(Ordering::Relaxed) {
+        let written = *self.written.lock().unwrap_or_else(PoisonError::into_inner);
+        if written.is_some_and(|at| at.elapsed() < Duration::from_secs(2)) {
             return Ok(());
         }
         self.write(|tx| tx.count("health_probes", 1)).await

@@ -53,7 +53,7 @@ mod tests {
         assert!(apply(&mut open(), &later, backup::before_migration(&config)).is_err());
         assert_eq!(open().0.schema_version().unwrap(), VERSION);
 
-        for name in ["trust-domain", "operator", "checkpoint", "instance"] {
+        for name in ["trust-domain", "operator", "checkpoint"] {
             config.keys().read_or_create(name).unwrap();
         }
         apply(&mut open(), &later, backup::before_migration(&config)).unwrap();

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, bail, ensure};
 
-use super::location::{self, MOVED, MOVING, RETIRED};
+use super::location::{self, BACKUP, MOVED, MOVING, RETIRED};
 use super::sql::{Db, Param, Row, params};
 use super::sqlite::Sqlite;
 use super::{backup, schema};
@@ -16,6 +16,7 @@ pub(crate) fn move_to_postgres(config: &Config, url: &Secret) -> anyhow::Result<
     let mut source = Db::new(location::sqlite(&file)()?);
     schema::migrate(&mut source, backup::before_migration(config))?;
     let (retired, expected) = (source.setting(RETIRED)?, source.head()?.checkpoint());
+    ensure!(retired.as_deref() != Some(BACKUP), "{} is a backup; restore it first", file.display());
     ensure!(retired.as_deref() != Some(MOVED), "{} has been moved already; set DATABASE_URL", file.display());
 
     let mut target = Db::new(location::postgres(url)?().context("cannot reach PostgreSQL")?);

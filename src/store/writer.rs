@@ -52,7 +52,8 @@ impl Writer {
         let thread = std::thread::Builder::new().name("store-writer".into());
         thread
             .spawn(move || {
-                Worker { connection: Some((db, Head::default())), connect, clock, commit_seconds }.run(&queue)
+                Worker { connection: Some(db), head: Head::default(), connect, clock, commit_seconds }
+                    .run(&queue)
             })
             .map_err(failed)?;
         Ok(Self(sender))
@@ -82,7 +83,9 @@ impl Writer {
 
 struct Worker {
     /// Dropped after any failure, which rolls back and makes the next batch connect afresh.
-    connection: Option<(Db, Head)>,
+    connection: Option<Db>,
+    /// As of the last commit here.
+    head: Head,
     connect: Connect,
     clock: Clock,
     commit_seconds: Histogram,
@@ -106,15 +109,22 @@ impl Worker {
 
     /// A connection that has sat idle may have been closed, which is no reason to fail a batch.
     fn begin(&mut self) -> Result<(Db, Head)> {
-        let begin = |(mut db, known): (Db, Head)| {
+        let begin = |mut db: Db| {
             db.0.begin_write()?;
             // Another process may have appended since, so the head is read inside the transaction.
-            db.head_unless(known).map(|head| (db, head))
+            db.head_unless(self.head.clone()).map(|head| (db, head))
         };
-        match self.connection.take().map(begin) {
-            Some(Ok(begun)) => Ok(begun),
-            _ => begin((Db::new((self.connect)()?), Head::default())),
+        if let Some(Ok(begun)) = self.connection.take().map(begin) {
+            return Ok(begun);
         }
+        let mut db = Db::new((self.connect)()?);
+        if !db.extends(&self.head)? {
+            return Err(failed(format!(
+                "the database has lost ledger entry {}, and with it perhaps purchases; run `counterfoil restore --mark`, then restart every instance",
+                self.head.seq()
+            )));
+        }
+        begin(db)
     }
 
     fn commit(
@@ -131,7 +141,7 @@ impl Worker {
         tx.flush_tallies()?;
         let head = tx.head;
         db.0.commit()?;
-        self.connection = Some((db, head));
+        (self.connection, self.head) = (Some(db), head);
         Ok(())
     }
 }

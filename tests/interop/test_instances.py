@@ -152,6 +152,30 @@ def test_a_store_moves_whole_and_the_source_never_serves_again(shop, stripe, url
     assert shop.start().checkout(shop.anonymous_search(), token)["code"] == "mandate_expired"
 
 
+def test_a_database_that_has_forgotten_is_not_sold_from(shops, cluster, url):
+    shop, token = shops[0], shops[0].token()
+    cluster_command("crash", cluster)
+    subprocess.run(["cp", "-a", cluster / "data", cluster / "replica"], check=True)
+    cluster_command("resume", cluster)
+    eventually(lambda: shop.buyer.send("GET", "/health")[0] == 200)
+    quote = shop.anonymous_search()
+    assert shop.checkout(quote, token)["code"] == "ok"
+
+    cluster_command("crash", cluster)
+    shutil.rmtree(cluster / "data")
+    (cluster / "replica").rename(cluster / "data")
+    cluster_command("resume", cluster)
+    eventually(lambda: shops[1].buyer.send("GET", "/health")[0] == 200)
+    assert shop.checkout(shops[1].anonymous_search(), token)["code"] == "store_unavailable"
+    assert shop.buyer.send("GET", "/health")[0] == 503
+    shop.run("restore", "--mark")
+    assert shop.start().checkout(shop.anonymous_search(), token)["code"] == "mandate_expired"
+
+    shop.kill()
+    shop.environment = {**shop.environment, "DATABASE_URL": url.removesuffix("postgres") + "template1"}
+    assert "has served before" in shop.run("serve", status=2)
+
+
 def test_tls_is_verified(tmp_path, cluster, url):
     def certify(name, *options):
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]

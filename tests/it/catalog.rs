@@ -71,6 +71,10 @@ fn what_could_be_misread_is_refused_with_its_place() {
     for split in ["id,title,price,quantity\na,Mug,12,50,\n", "id,title,price,\na,Mug,12,50\n"] {
         check("EUR", split).expect(2, "row 2, column price");
     }
+    check("EUR", "id,title,price\na,A,x\nb,,1\n")
+        .expect(2, "row 2, column price")
+        .expect(2, "row 3, column title");
+    check("EUR", "id,title,price,Stock\na,A,1,2\n").expect(0, "ignored: stock.");
     check("EUR", "id,name,price\nmug,Mug,1\n").expect(2, "no column called title");
     check("EUR", b"id,title,price\nmug,Caf\xe9,1\n").expect(2, "UTF-8");
 }
@@ -105,7 +109,7 @@ async fn a_search_ranks_filters_and_pages() {
         async |request: Value| platform.post(&shop.client, "/catalog/search", &request).await.unwrap();
     let ids =
         |found: &Value| list(&found["products"]).iter().map(|each| each["id"].clone()).collect::<Value>();
-    assert_eq!(ids(&search(json!({"query": "GREEN teas in a mug"})).await), json!(["tea", "mug"]));
+    assert_eq!(ids(&search(json!({"query": "GRÉEN teas in a mug"})).await), json!(["tea", "mug"]));
     assert_eq!(ids(&search(json!({"filters": {"price": {"min": 891}}})).await), json!(["mug"]));
     let first = search(json!({"query": "", "pagination": {"limit": 1}})).await;
     let second = search(json!({"query": "", "pagination": {"cursor": first["pagination"]["cursor"]}})).await;

@@ -81,6 +81,7 @@ async fn reopen(stored: &Path) {
         shop.run(&["dispute", "verify", file, "--bundle", "bundle.json"]).expect(0, "EUR 5.00 was refunded");
     }
     shop.run(&["orders", "show", text(&papers["order"])]).expect(0, "T-77");
+    shop.run(&["dispute", "export", text(&papers["order"]), "--format", "html"]).expect(0, "T-77");
 
     let (token, mandate, roots) = serde_json::from_value(papers["spent"].clone()).unwrap();
     for (held, refusal) in [

@@ -32,12 +32,17 @@ impl Account {
             ("What was offered", offered(case, &merchant, &quote)),
             ("Who authorized it", authorized(case)),
             ("What was charged", charged(case)),
+            ("What was shipped", shipped(case)),
             ("What this rests on", foundations(case)),
         ];
         Ok(Self {
             order_id: case.completed.fact("order_id").unwrap_or_default().into(),
             amount: case.checkout.total(),
-            sections: sections.into_iter().map(|(title, sentences)| Section { title, sentences }).collect(),
+            sections: sections
+                .into_iter()
+                .filter(|(_, sentences)| !sentences.is_empty())
+                .map(|(title, sentences)| Section { title, sentences })
+                .collect(),
             merchant,
         })
     }
@@ -145,6 +150,25 @@ fn charged(case: &Reviewed) -> Vec<String> {
         moment(case.sealed_at)
     ));
     sentences
+}
+
+fn shipped(case: &Reviewed) -> Vec<String> {
+    let recorded = case.file.entries.iter().find(|proven| proven.entry.is(EntryType::OrderShipped));
+    let Some((proven, shipment)) = recorded.zip(case.file.shipment.as_ref()) else { return Vec::new() };
+    let details = [
+        ("carrier", shipment.carrier.as_deref()),
+        ("tracking number", shipment.tracking_number.as_deref()),
+        ("tracking page", shipment.tracking_url.as_ref().map(url::Url::as_str)),
+    ];
+    let details = details
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("It gives the {name} as \"{}\".", on_one_line(value?))));
+    std::iter::once(format!(
+        "The merchant recorded at {} that the whole order was shipped.",
+        when(&proven.entry)
+    ))
+    .chain(details)
+    .collect()
 }
 
 fn reversal(entry: &Entry) -> Option<String> {

@@ -15,6 +15,7 @@ pub(crate) use review::review;
 use super::Seller;
 use super::dossier::Dossier;
 use super::purchase::Purchase;
+use super::shop::{Session, Shipment};
 use crate::id::DocumentHash;
 use crate::identity::SignerDocument;
 use crate::jose::json::{self, canonical};
@@ -34,6 +35,8 @@ struct Contents {
     evidence: Dossier,
     receipts: Receipts,
     entries: Vec<Proven>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shipment: Option<Shipment>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,6 +77,7 @@ impl Seller {
             CheckoutAuthorized,
             PaymentIntentCreated,
             CheckoutCompleted,
+            OrderShipped,
             PaymentRefunded,
             RefundReversed,
             PaymentDisputed,
@@ -101,6 +105,7 @@ impl Seller {
             signers: db.signers()?,
             evidence: json::typed(&json::parse(evidence.as_bytes())?)?,
             receipts: json::typed(&receipts)?,
+            shipment: db.session::<Session>(&purchase.quote_id)?.and_then(|session| session.order?.shipment),
             entries,
         }))
     }

@@ -114,7 +114,10 @@ impl Seller {
             || agreement.has(Capability::Ap2)
             || visit.cap_without_ap2.is_some_and(|cap| priced.total() <= cap.minor());
         if state == State::Open && !has_a_way {
-            let why = "This shop completes this checkout only under AP2 mandates, and the platform's profile does not offer them.";
+            let allowed = visit.cap_without_ap2.map_or("nothing".into(), |cap| format!("at most {cap}"));
+            let why = format!(
+                "Without AP2 mandates this platform may buy {allowed}, and the shop's and the platform's profiles do not both offer AP2."
+            );
             messages.push(json!({"type": "error", "code": "mandate_required", "severity": "requires_buyer_review", "content": why}));
         }
         let status = match state {
