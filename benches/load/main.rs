@@ -4,7 +4,7 @@
 
 mod abuse;
 mod checkouts;
-#[path = "../meter.rs"]
+#[path = "../meter/mod.rs"]
 mod meter;
 mod process;
 mod shop;
