@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
-#[allow(dead_code, reason = "the load benchmark uses the rest")]
 mod meter;
 
 use base64::Engine as _;

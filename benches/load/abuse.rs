@@ -2,7 +2,6 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 
 use crate::process::peak_megabytes;
@@ -29,8 +28,7 @@ pub async fn limits() {
 }
 
 pub async fn flood() {
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+    allow_many_connections();
     let bomb = |objects| post("/v1/create_checkout", &[], &format!("[{}0]", r#"{"":0},"#.repeat(objects)));
     let stalled = |padding, sent: usize| {
         let mut request =

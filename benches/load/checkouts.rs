@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use crate::meter::{floor, median};
+use crate::floor;
+use crate::meter::median;
 use crate::process::{cpu_micros, measure, peak_megabytes};
 use crate::support::*;
 use crate::wire::{self, Timings, drive};

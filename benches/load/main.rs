@@ -15,6 +15,11 @@ mod wire;
 
 const PARTS: [&str; 8] = ["sqlite", "revocation", "postgres", "ucp", "catalog", "limits", "flood", "million"];
 
+/// No signature repeats under load.
+fn floor(verifications: u32, signatures: u32) -> f64 {
+    meter::floor_over(256, verifications, signatures)
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let named: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();

@@ -1,6 +1,7 @@
 use std::time::Instant;
 
-use crate::meter::{floor, median};
+use crate::floor;
+use crate::meter::median;
 use crate::process::{cpu_micros, peak_megabytes};
 use crate::support::*;
 use crate::wire::{drive, post};

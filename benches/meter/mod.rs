@@ -21,10 +21,6 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 /// Microseconds for so many ES256 verifications and signatures, with the keys parsed beforehand.
-pub fn floor(verifications: u32, signatures: u32) -> f64 {
-    floor_over(256, verifications, signatures)
-}
-
 /// The branch predictor learns signatures that repeat, so the floor needs as many distinct ones as the work has.
 pub fn floor_over(distinct: usize, verifications: u32, signatures: u32) -> f64 {
     let (key, random, message) =

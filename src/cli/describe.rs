@@ -9,13 +9,15 @@ pub(super) fn text(value: &Value) -> String {
     plain(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }
 
+pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
 pub(super) fn describe_quote(quote: &Quote) -> String {
-    let (claims, list) = (&quote.claims, |value: &Value| value.as_array().cloned().unwrap_or_default());
-    let flights: Vec<_> = list(&claims["itinerary"]["segments"])
-        .iter()
-        .map(|segment| text(&segment["flight_number"]))
-        .collect();
-    let basis: Vec<_> = list(&claims["basis"]).iter().map(text).collect();
+    let claims = &quote.claims;
+    let flights: Vec<_> =
+        list(&claims["itinerary"]["segments"]).map(|segment| text(&segment["flight_number"])).collect();
+    let basis: Vec<_> = list(&claims["basis"]).map(text).collect();
     let title = text(&claims["line_items"][0]["item"]["title"]);
     format!("{title}, on {}, for {} ({}).", flights.join(" and "), quote.total(), basis.join(" and "))
 }
@@ -44,5 +46,5 @@ pub(super) fn describe_findings(findings: &Value) -> String {
             ["decision", "code", "message"].map(|name| finding[name].as_str().unwrap_or_default());
         plain(&format!("\n- {code} ({decision}): {message}"))
     };
-    findings.as_array().into_iter().flatten().map(line).collect()
+    list(findings).map(line).collect()
 }

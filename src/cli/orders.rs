@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::describe::text;
+use super::describe::{list, text};
 use super::{Common, Ending, plain};
 use crate::money::Money;
 use crate::seller::Seller;
@@ -67,10 +67,6 @@ impl Orders {
         }
         Ok(Ending::Done)
     }
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 fn money(sale: &Value, minor: &Value) -> String {

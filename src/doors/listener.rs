@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use axum::Router;
-
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
-
 use tower::ServiceExt as _;
 
 use super::connections::Connections;

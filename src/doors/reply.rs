@@ -1,7 +1,6 @@
 //! Reading queries and writing replies, as every door does.
 
 use axum::Json;
-
 use axum::extract::Query;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};

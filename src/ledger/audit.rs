@@ -9,8 +9,7 @@ use super::checkpoint::Checkpoint;
 use super::merkle::{Frontier, Node};
 use crate::id::EntryHash;
 use crate::identity::{Signer, SignerDocument, TrustBundle};
-use crate::jose::VerifierKey;
-use crate::jose::{PublicKey, json};
+use crate::jose::{PublicKey, VerifierKey, json};
 
 /// The first line of an export.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::checkpoint::Checkpoint;
 use super::merkle::{self, Frontier, Node, Subtree};
-use crate::jose::VerifierKey;
-use crate::jose::json;
+use crate::jose::{VerifierKey, json};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/ledger");
 

@@ -9,9 +9,7 @@ use tracing::Instrument as _;
 use super::checks::{self, Bearer, CheckoutRequest};
 use super::{Code, Refusal, Room, Seller, Trail, input, purchase, search};
 use crate::ap2::Outline;
-
 use crate::id::RequestId;
-
 use crate::ledger::EntryType;
 
 const MAX_BEARER_BYTES: usize = 8 * 1024;

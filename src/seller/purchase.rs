@@ -12,11 +12,8 @@ use super::history::{History, Repeat};
 use super::mandate::{Ap2Citations, Grant};
 use super::offer::{Goods, Offer};
 use super::{Refusal, Seller, Trail, recovery, settlement};
-
 use crate::id::{AttemptId, MandateId, QuoteHash};
-
 use crate::jose::Digest;
-
 use crate::ledger::EntryType;
 use crate::money::Money;
 use crate::rail::{Mode, Outcome};

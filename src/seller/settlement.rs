@@ -8,7 +8,6 @@ use super::history::first_use;
 use super::offer::Goods;
 use super::purchase::Purchase;
 use super::{Code, Refusal, Seller, Trail, recovery};
-
 use crate::id::{DocumentHash, PaymentId};
 use crate::identity::Instance;
 use crate::jose;
@@ -145,14 +144,13 @@ impl Books<'_, '_> {
         )?;
         let hashes = json!({"quote_hash": terms.quote_hash, "audit_hash": audit_hash, "completion_hash": completion_hash});
         let mut reply = without_nulls(json!({
-        "correlation_id": self.trail.correlation_id,
-        "request_id": self.trail.request_id,
-        "order_id": order_id,
-
-        "payment_intent": {"source": terms.rail, "id": payment.id, "status": payment.status, "idempotency_key": id},
-        "settlement": {"rail": terms.rail, "outcome": outcome, "payment_status": payment.status, "charged": charged},
-        "receipt_jws": receipt,
-        "ap2": ap2,
+            "correlation_id": self.trail.correlation_id,
+            "request_id": self.trail.request_id,
+            "order_id": order_id,
+            "payment_intent": {"source": terms.rail, "id": payment.id, "status": payment.status, "idempotency_key": id},
+            "settlement": {"rail": terms.rail, "outcome": outcome, "payment_status": payment.status, "charged": charged},
+            "receipt_jws": receipt,
+            "ap2": ap2,
         }));
         reply["checkout"] = self.summary().into();
         reply["evidence"] = self.seller.evidence(&self.instance, hashes).into();

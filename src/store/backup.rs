@@ -101,7 +101,7 @@ pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::
         }
     }
     copy.execute("DROP TABLE backup_keys", &[])?;
-    copy.execute("DELETE FROM settings WHERE name = ?1", params![RETIRED])?;
+    copy.unset(RETIRED)?;
     copy.set(RESTORED_AT, &at.to_string())?;
     drop(copy);
 

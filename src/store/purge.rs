@@ -32,9 +32,7 @@ impl Db {
     }
 
     pub fn has_attempt(&mut self, quote: &QuoteId) -> Result<bool> {
-        Ok(self
-            .first("SELECT id FROM attempts WHERE quote_id = ?1 LIMIT 1", params![quote.as_str()], Row::text)?
-            .is_some())
+        Ok(!self.is_unused(quote, std::iter::empty())?)
     }
 }
 

@@ -23,6 +23,10 @@ impl Db {
         )
     }
 
+    pub(super) fn unset(&mut self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM settings WHERE name = ?1", params![name])
+    }
+
     pub fn counter(&mut self, name: &str) -> Result<u64> {
         Ok(self.first("SELECT value FROM counters WHERE name = ?1", params![name], Row::number)?.unwrap_or(0))
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, bail, ensure};
 
 use super::location::{self, BACKUP, MOVED, MOVING, RETIRED};
-use super::sql::{Db, Param, Row, params};
+use super::sql::{Db, Param, Row};
 use super::sqlite::Sqlite;
 use super::{backup, schema};
 use crate::config::{Config, Secret};
@@ -32,7 +32,7 @@ pub(crate) fn move_to_postgres(config: &Config, url: &Secret) -> anyhow::Result<
         Some(_) if retired.is_some() => {}
         Some(_) => bail!("a seller has used that PostgreSQL database already; give an empty one"),
     }
-    target.execute("DELETE FROM settings WHERE name = ?1", params![RETIRED])?;
+    target.unset(RETIRED)?;
     ensure!(
         target.head()?.checkpoint() == expected,
         "that PostgreSQL database holds another ledger; give an empty one"

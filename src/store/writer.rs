@@ -2,7 +2,6 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
-
 use std::time::Instant;
 
 use jiff::Timestamp;

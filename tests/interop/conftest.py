@@ -33,6 +33,10 @@ def eventually(holds):
     raise AssertionError("it never happened")
 
 
+def stripe_rail(stripe, timeout_seconds):
+    return f'[rail]\nkind = "stripe"\nbase_url = "{stripe.url}"\ntimeout_seconds = {timeout_seconds}\n'
+
+
 @pytest.fixture
 def tables():
     """More configuration. A test module overrides this."""

@@ -13,14 +13,12 @@ import threading
 import time
 
 import pytest
-from conftest import eventually
+from conftest import eventually, stripe_rail
 
 
 @pytest.fixture
 def tables(stripe):
-    return (
-        f'[limits]\nrequests_per_second = 0\n[rail]\nkind = "stripe"\nbase_url = "{stripe.url}"\ntimeout_seconds = 3\n'
-    )
+    return "[limits]\nrequests_per_second = 0\n" + stripe_rail(stripe, timeout_seconds=3)
 
 
 @pytest.fixture

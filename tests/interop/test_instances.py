@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import Shop, eventually
+from conftest import Shop, eventually, stripe_rail
 from test_failures import assert_books_agree, under_load
 
 
@@ -36,9 +36,7 @@ def url(cluster):
 
 @pytest.fixture
 def tables(stripe):
-    return (
-        f'[limits]\nrequests_per_second = 0\n[rail]\nkind = "stripe"\nbase_url = "{stripe.url}"\ntimeout_seconds = 2\n'
-    )
+    return "[limits]\nrequests_per_second = 0\n" + stripe_rail(stripe, timeout_seconds=2)
 
 
 @pytest.fixture

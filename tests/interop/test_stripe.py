@@ -5,13 +5,13 @@ import sqlite3
 
 import pytest
 import stripe as library
-from conftest import eventually
+from conftest import eventually, stripe_rail
 from stripe_stand_in import TOKEN
 
 
 @pytest.fixture
 def tables(stripe):
-    return f'[rail]\nkind = "stripe"\nbase_url = "{stripe.url}"\ntimeout_seconds = 10\n'
+    return stripe_rail(stripe, timeout_seconds=10)
 
 
 @pytest.fixture

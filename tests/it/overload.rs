@@ -76,9 +76,8 @@ async fn strangers_cannot_fill_the_ledger_or_crowd_out_a_known_buyer() {
 
 #[tokio::test]
 async fn stalled_connections_past_the_limit_do_not_stop_a_purchase() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let (shop, files) = (Shop::start(""), getrlimit(Resource::Nofile));
-    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+    let shop = Shop::start("");
+    allow_many_connections();
     let head = "POST /v1/create_checkout HTTP/1.1\r\nContent-Length: 200000\r\n";
     let starts =
         [String::new(), head.into(), format!("{head}\r\n{{"), format!("{head}\r\n{}", " ".repeat(100_000))];

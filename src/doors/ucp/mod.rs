@@ -15,7 +15,6 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 
 use super::{Routes, mcp, reply};
-
 use crate::jose::Digest;
 use crate::seller::shop::{UcpCall, UcpOperation};
 use crate::seller::{Arrival, Code, Refusal, Refused, Seller};

@@ -18,7 +18,6 @@ use crate::seller::checks::{self, Authorization, Chains};
 use crate::seller::mandate::PlatformWord;
 use crate::seller::offer::{Goods, Offer};
 use crate::seller::{Code, Refusal, Seller, Trail, purchase};
-
 use crate::ucp::{Capability, Release};
 
 pub(super) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";

@@ -1,6 +1,6 @@
 //! Input just past each limit.
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 
 use super::*;
 
@@ -10,6 +10,11 @@ pub struct Excess {
     pub body: String,
     /// What the refusal must say.
     pub limit: &'static str,
+}
+
+pub fn allow_many_connections() {
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
 }
 
 impl Shop {

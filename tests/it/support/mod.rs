@@ -11,6 +11,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 pub use counterfoil::internals::*;
 pub use database::fresh_postgres;
+pub use excess::allow_many_connections;
 pub use offline::Offline;
 pub use platform::{PRODUCTS, cart, outcome, paying_with};
 pub use serde_json::{Value, json};
