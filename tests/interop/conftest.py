@@ -1,12 +1,17 @@
+import contextlib
 import datetime
 import json
 import os
 import pathlib
+import re
+import shutil
+import sqlite3
 import subprocess
 import threading
-import time
+import uuid
 
 import pytest
+from listed_shop import STRIPE_KEY, Client, Receiver, shop_tables
 from stripe_stand_in import StripeStandIn
 
 from buyer import Authority, Buyer, new_key, public
@@ -25,16 +30,31 @@ jwks_file = "buyer.json"
 """
 
 
-def eventually(holds):
-    for _ in range(1800):
-        if holds():
-            return
-        time.sleep(0.05)
-    raise AssertionError("it never happened")
+def cluster_command(*arguments):
+    script = pathlib.Path(__file__).parents[1] / "cluster"
+    return subprocess.run([script, *arguments], check=True, text=True, stdout=subprocess.PIPE).stdout.strip()
 
 
-def stripe_rail(stripe, timeout_seconds):
-    return f'[rail]\nkind = "stripe"\nbase_url = "{stripe.url}"\ntimeout_seconds = {timeout_seconds}\n'
+def postgres_tool(name, *arguments):
+    command = [shutil.which(name) or pathlib.Path(cluster_command("which")) / name, *arguments]
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    folder = pathlib.Path(cluster_command("start"))
+    yield (folder / "url").read_text().strip()
+    cluster_command("remove", folder)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """The environment that picks a store, so that a test runs on each."""
+    if request.param == "sqlite":
+        return {}
+    url, name = request.getfixturevalue("shared_cluster"), f"test_{uuid.uuid4().hex}"
+    postgres_tool("psql", url, "-c", f"CREATE DATABASE {name}")
+    return {"DATABASE_URL": url.removesuffix("postgres") + name}
 
 
 @pytest.fixture
@@ -62,15 +82,16 @@ class Shop:
             (self.folder / f"{name}.json").write_text(json.dumps({"keys": [public(key)]}))
         (self.folder / "counterfoil.toml").write_text(f'{self.top}\nlisten = "{self.listen}"{CONFIG}{self.tables}')
 
-    def start(self):
+    def start(self, as_json=True):
         """Kills the seller with SIGKILL if it is running, and starts it on the same port."""
         self.kill()
         self.write_config()
         # Python ignores SIGXFSZ. Passing that on makes a limit on file size fail writes, as a full disk does.
-        options = {"cwd": self.folder, "env": self.environment, "restore_signals": False, "stderr": subprocess.DEVNULL}
-        self.server = subprocess.Popen([BINARY, "serve", "--json"], stdout=subprocess.PIPE, **options)
+        options = {"cwd": self.folder, "env": self.environment, "restore_signals": False, "stdout": subprocess.PIPE}
+        with (self.folder / "log").open("a") as log:
+            self.server = subprocess.Popen([BINARY, "serve", *["--json"] * as_json], stderr=log, **options)
         with self.server.stdout as ready:
-            self.listen = json.loads(ready.readline())["listen"]
+            self.listen = re.search(r"127\.0\.0\.1:\d+", ready.readline().decode()).group()
         self.write_config()
         self.url = f"http://{self.listen}"
         self.buyer = Buyer(self.url, self.key)
@@ -81,9 +102,27 @@ class Shop:
             self.server.kill()
             self.server.wait()
 
+    def stop(self):
+        self.server.terminate()
+        assert self.server.wait() == 0
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def health(self):
+        status, body = self.buyer.send("GET", "/health")
+        return {"http": status, **json.loads(body)}
+
+    def sql(self, statement):
+        """Runs one statement behind the seller's back, and gives the first column of each row as text."""
+        if url := self.environment.get("DATABASE_URL"):
+            return postgres_tool("psql", url, "-qAtc", statement).splitlines()
+        with contextlib.closing(sqlite3.connect(self.folder / "data/counterfoil.db")) as database, database:
+            return [str(row[0]) for row in database.execute(statement)]
+
     def run(self, *arguments, status=0):
         ran = subprocess.run(
-            [BINARY, *arguments], cwd=self.folder, env=self.environment, text=True, capture_output=True
+            [BINARY, *arguments], cwd=self.folder, env=self.environment, text=True, capture_output=True, timeout=60
         )
         assert ran.returncode == status, ran.stdout + ran.stderr
         return ran.stdout or ran.stderr
@@ -126,3 +165,19 @@ def stripe():
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def client(tmp_path, stripe, receiver, database):
+    """A listed platform at a shop that is serving, on each database."""
+    shop = Shop(tmp_path, shop_tables(tmp_path, stripe, receiver), {**STRIPE_KEY, **database})
+    try:
+        yield Client(shop.start())
+    finally:
+        shop.kill()

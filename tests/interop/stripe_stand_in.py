@@ -27,8 +27,11 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         self.url, self.lock = f"http://127.0.0.1:{self.server_address[1]}", threading.Lock()
         self.objects = {"payment_intents": [], "refunds": [], "disputes": []}
         self.keys, self.posts, self.delay, self.listing = {}, [], 0, True
-        # One for each coming POST: a status to answer unstored, "drop", "stored-500", "hold", or members to override.
+        # One for each coming POST: a status or an `error` to answer unstored, "drop", "stored-500", "hold", or
+        # members to override.
         self.faults, self.release = collections.deque(), threading.Event()
+        # Whether payments can be cancelled, each GET's query, and one event for each coming GET to fail after.
+        self.cancels, self.gets, self.slow_failures = True, [], collections.deque()
 
     def handle_error(self, *_):
         """A client that was killed is no news."""
@@ -42,11 +45,21 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         self.objects[path].append(made)
         return made
 
+    def cancel(self, name):
+        (intent,) = [each for each in self.objects["payment_intents"] if each["id"] == name]
+        if not self.cancels:
+            return error(503, "api_error")
+        if not intent["status"].startswith("requires_"):
+            return error(400, "invalid_request_error", code="payment_intent_unexpected_state", payment_intent=intent)
+        intent["status"] = "canceled"
+        return 200, intent
+
     def create(self, path, form, version):
         metadata = {name[9:-1]: value for name, value in form.items() if name.startswith("metadata[")}
         if path == "refunds":
             (intent,) = [each for each in self.charges() if each["id"] == form["payment_intent"]]
-            refunded = sum(each["amount"] for each in self.objects[path] if each["payment_intent"] == intent["id"])
+            standing = [each for each in self.objects[path] if each["status"] not in ("failed", "canceled")]
+            refunded = sum(each["amount"] for each in standing if each["payment_intent"] == intent["id"])
             amount = int(form.get("amount", intent["amount"] - refunded))
             if not 0 < amount <= intent["amount"] - refunded:
                 return error(400, "invalid_request_error", code="charge_already_refunded")
@@ -82,11 +95,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
         url = urllib.parse.urlparse(self.path)
         query, (path, *wanted) = dict(urllib.parse.parse_qsl(url.query)), url.path.split("/")[2:]
         found = self.server.objects[path][::-1]
+        self.server.gets.append(query)
+        if self.server.slow_failures:
+            self.server.slow_failures.popleft().wait()
+            return self.reply(*error(503, "api_error"))
         if not self.server.listing:
             return self.reply(*error(503, "api_error"))
         if wanted:
             return self.reply(200, next(each for each in found if each["id"] == wanted[0]))
         found = [each for each in found if each["created"] >= int(query.get("created[gte]", 0))]
+        found = [each for each in found if each["created"] <= int(query.get("created[lte]", each["created"]))]
         found = [each for each in found if query.get("payment_intent") in (None, each.get("payment_intent"))]
         if "starting_after" in query:
             found = found[[each["id"] for each in found].index(query["starting_after"]) + 1 :]
@@ -95,17 +113,21 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         stripe, key = self.server, self.headers["Idempotency-Key"] or uuid.uuid4()
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        if len(body) < int(self.headers["Content-Length"]) or not self.headers["Authorization"].startswith(
-            "Bearer sk_"
-        ):
+        length = int(self.headers["Content-Length"] or 0)
+        body = self.rfile.read(length).decode()
+        if len(body) < length or not self.headers["Authorization"].startswith("Bearer sk_"):
             return self.reply(*error(401, "invalid_request_error"))
+        if self.path.endswith("/cancel"):
+            with stripe.lock:
+                return self.reply(*stripe.cancel(self.path.split("/")[3]))
         form = dict(urllib.parse.parse_qsl(body))
         with stripe.lock:
             stripe.posts.append({**form, "key": key, "version": self.headers["Stripe-Version"]})
             fault, earlier = stripe.faults.popleft() if stripe.faults else None, stripe.keys.get(key)
-            if not earlier and not isinstance(fault, int):
+            if not earlier and not isinstance(fault, int | tuple):
                 stripe.keys[key] = {"request": (self.path, body)}
+        if isinstance(fault, tuple):
+            return self.reply(*fault)
         if isinstance(fault, int):
             return self.reply(*error(fault, "api_error" if fault >= 500 else "invalid_request_error"))
         if earlier and earlier["request"] != (self.path, body):

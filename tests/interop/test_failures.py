@@ -13,7 +13,7 @@ import threading
 import time
 
 import pytest
-from conftest import eventually, stripe_rail
+from helpers import eventually, stripe_rail
 
 
 @pytest.fixture

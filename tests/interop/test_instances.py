@@ -9,13 +9,9 @@ import subprocess
 import time
 
 import pytest
-from conftest import Shop, eventually, stripe_rail
+from conftest import Shop, cluster_command
+from helpers import eventually, stripe_rail
 from test_failures import assert_books_agree, under_load
-
-
-def cluster_command(*arguments):
-    script = pathlib.Path(__file__).parents[1] / "cluster"
-    return subprocess.run([script, *arguments], check=True, text=True, stdout=subprocess.PIPE).stdout.strip()
 
 
 def buy(shop, quote, mandates):

@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 import stripe as library
-from conftest import eventually, stripe_rail
+from helpers import eventually, stripe_rail
 from stripe_stand_in import TOKEN
 
 
@@ -192,5 +192,5 @@ def test_a_refund_that_never_reached_stripe_holds_nothing_or_is_listed(shop, str
     shop.run("refund", payment)
 
     stripe.objects["refunds"][0].update(status="failed", created=stripe.objects["refunds"][0]["created"] - 30 * 86400)
-    assert "Recorded the refund" in shop.run("reconcile", "--from", shop.day)
+    assert "Recorded the refund" in shop.run("reconcile", "--from", shop.day, status=1)
     assert "EUR 1.00 is left" in shop.run("refund", payment, status=1)

@@ -9,7 +9,8 @@ import time
 import jsonschema
 import pytest
 import referencing
-from conftest import MERCHANT, eventually
+from conftest import MERCHANT
+from helpers import eventually
 from referencing.jsonschema import DRAFT202012
 from ucp_platform import APRIL, AUGUST, Platform, reattached
 

@@ -1,0 +1,91 @@
+"""A refund is paid once, and one that does not go through is never lost."""
+
+import concurrent.futures
+import json
+import shlex
+import threading
+
+import pytest
+from helpers import eventually
+
+
+def reversals(shop, order):
+    return json.loads(shop.run("orders", "show", order, "--json"))["reversals"]
+
+
+def test_a_slow_terminal_does_not_undo_a_refund_that_another_made(client, stripe):
+    shop, order, failure = client.shop, client.buy(), threading.Event()
+    command = ["refund", order, "--amount", "400", "--id", "X"]
+    stripe.slow_failures.append(failure)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        slow = pool.submit(shop.run, *command)
+        eventually(lambda: stripe.gets)
+        said = shop.run(*command)
+        failure.set()
+        assert slow.result() == said == shop.run(*command)
+    assert (len(stripe.objects["refunds"]), shop.facts("refund.reversed")) == (1, [])
+
+
+def test_nor_one_that_another_is_still_sending(client, stripe):
+    shop, order, failure = client.shop, client.buy(), threading.Event()
+    command = ["refund", order, "--amount", "400", "--id", "X"]
+    stripe.slow_failures.append(failure)
+    stripe.faults.append("drop")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        slow = pool.submit(shop.run, *command, status=1)
+        eventually(lambda: stripe.gets)
+        shop.run(*command, status=1)
+        failure.set()
+        assert "unknown" in slow.result()
+    shop.run(*command)
+    assert [refund["amount"] for refund in stripe.objects["refunds"]] == [400]
+
+
+@pytest.mark.parametrize(("end", "teller"), [("failed", "reconcile"), ("canceled", "refund")])
+def test_a_pending_refund_is_shown_and_its_failure_is_told(client, stripe, receiver, end, teller):
+    shop, order = client.shop, client.buy()
+    command = ["refund", order, "--amount", "400", "--id", "X"]
+    stripe.faults.append({"status": "pending"})
+    shop.run(*command)
+    (refund,) = stripe.objects["refunds"]
+    assert reversals(shop, order) == [{"id": refund["id"], "kind": "refund", "state": "pending", "amount": 400}]
+    assert refund["id"] in shop.run("orders", "show", order)
+    assert [each["status"] for each in client.call("GET", f"/orders/{order}")["adjustments"]] == ["pending"]
+    assert "never reached" not in shop.run("reconcile")
+
+    refund["status"] = end
+    assert refund["id"] in shop.run(*(command if teller == "refund" else [teller]), status=1)
+    assert [facts["reversal_id"] for facts in shop.facts("refund.failed")] == [refund["id"]]
+    eventually(lambda: [each["state"] for each in receiver.events(order)[-1]["reversals"]] == ["void"], seconds=10)
+    shop.run("reconcile")
+    shop.run(*command)
+    assert [each["state"] for each in reversals(shop, order)] == ["void", "done"]
+
+
+def test_the_advised_command_makes_that_very_refund(client, stripe):
+    shop, order = client.shop, client.buy()
+    stripe.faults.append(500)
+    shop.run("refund", order, "--amount", "400", "--id", "it's $HOME", status=1)
+    advice = shlex.split(shop.run("reconcile", status=1).split("Run: counterfoil ")[1])
+    assert advice[2:] == ["--id", "it's $HOME", "--amount", "400"]
+    shop.run(*advice)
+    assert [refund["amount"] for refund in stripe.objects["refunds"]] == [400]
+
+
+@pytest.mark.parametrize("status", ["warning_needs_response", "warning_under_review", "prevented"])
+def test_an_inquiry_or_a_prevented_dispute_blocks_no_refund(client, stripe, status):
+    shop, order = client.shop, client.buy()
+    stripe.add("disputes", payment_intent=stripe.charges()[0]["id"], amount=1250, currency="eur", status=status)
+    shop.run("reconcile")
+    assert "pending" not in [each["status"] for each in client.call("GET", f"/orders/{order}")["adjustments"]]
+    assert "EUR 12.50 is refunded" in shop.run("refund", order)
+
+
+def test_an_inquiry_that_becomes_a_chargeback_does(client, stripe):
+    shop, order = client.shop, client.buy()
+    common = {"payment_intent": stripe.charges()[0]["id"], "amount": 1250, "currency": "eur"}
+    dispute = stripe.add("disputes", status="warning_needs_response", **common)
+    shop.run("reconcile")
+    dispute["status"] = "needs_response"
+    assert "chargeback" in shop.run("reconcile")
+    assert "left to refund" in shop.run("refund", order, status=1)
