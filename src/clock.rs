@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::jose::Digest;
 
 /// The seller's one source of time, so that a simulation can supply its own.
 #[derive(Clone)]
@@ -19,4 +21,12 @@ impl Clock {
 /// The calendar day in UTC.
 pub(crate) fn day(at: Timestamp) -> jiff::civil::Date {
     jiff::tz::Offset::UTC.to_datetime(at).date()
+}
+
+/// When to try again: after 75% to 125% of `pause`, so that what failed together does not come back together.
+///
+/// The share follows from what is retried and how often, which keeps a simulation repeatable.
+pub(crate) fn after_about(now: Timestamp, pause: SignedDuration, what: &str, tries: u64) -> Timestamp {
+    let share = 384 + i32::from(Digest::of(format!("{what} {tries}")).bytes()[0]);
+    now.saturating_add(pause * share / 512).unwrap_or(now)
 }

@@ -1,5 +1,7 @@
 //! Text and times, as strangers send them and as people read them.
 
+use std::borrow::Cow;
+
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -34,4 +36,23 @@ pub(crate) fn span(text: &str) -> Option<(Timestamp, Timestamp)> {
     // The usual way to write "never" lies just past the last instant that a timestamp can hold.
     let never = || text.starts_with("9999-12-3").then_some((Timestamp::MAX, Timestamp::MAX));
     text.parse().ok().map(|at| (at, at)).or_else(whole_day).or_else(never)
+}
+
+/// Whether a character can steer a terminal, start a line, or turn text around.
+pub(crate) fn is_steering(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Writes steering characters, but those in `kept`, as JSON escapes. JSON text keeps its meaning.
+pub(crate) fn escaped<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
+    let is_escaped = |c: char| is_steering(c) && !kept.contains(&c);
+    if !text.contains(is_escaped) {
+        return text.into();
+    }
+    let escape = |c: char| match c {
+        _ if !is_escaped(c) => c.to_string(),
+        '\n' => "\\n".into(),
+        _ => format!("\\u{:04x}", u32::from(c)),
+    };
+    text.chars().map(escape).collect::<String>().into()
 }

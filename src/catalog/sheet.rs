@@ -1,6 +1,7 @@
 //! Reads products from a CSV file, as spreadsheets really save them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::{Context as _, anyhow, bail, ensure};
 use csv::StringRecord;
@@ -22,6 +23,39 @@ struct Row {
     number: usize,
     cells: StringRecord,
     has_open_quote: bool,
+    /// Its text, if no line break ends it.
+    unended: Option<String>,
+}
+
+/// How the last file that was whole ended, by which one that is still being written is known.
+#[derive(Clone, Default)]
+pub(crate) enum Ending {
+    #[default]
+    Unknown,
+    LineBreak,
+    /// With the file's text.
+    Bare(Arc<str>),
+}
+
+impl Ending {
+    fn suspects(&self, unended: &str) -> bool {
+        match self {
+            Self::Unknown => false,
+            Self::LineBreak => true,
+            Self::Bare(text) => text
+                .split(&format!("\n{unended}"))
+                .skip(1)
+                .any(|rest| !matches!(rest.chars().next(), None | Some('\n'))),
+        }
+    }
+}
+
+pub(super) struct Sheet {
+    pub products: Vec<Product>,
+    pub ignored_columns: Vec<String>,
+    pub ending: Ending,
+    /// The last row, if it may have been cut short.
+    pub held_back: Option<String>,
 }
 
 fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
@@ -41,7 +75,7 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         // Only a cell that is quoted by the rules may span lines. The reader is more lenient.
         let is_quoted = |cell: &str| own.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
         let has_open_quote = cells.iter().any(|cell| cell.trim_end().contains('\n') && !is_quoted(cell));
-        Some(Row { number, cells, has_open_quote })
+        Some(Row { number, cells, has_open_quote, unended: (!own.ends_with('\n')).then(|| own.into()) })
     };
     std::iter::from_fn(next).filter(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
 }
@@ -56,8 +90,7 @@ fn unquoted(cell: &str) -> &str {
     inner.unwrap_or(cell).trim()
 }
 
-/// The products, and the names of the columns that were passed over.
-pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<(Vec<Product>, Vec<String>)> {
+pub(super) fn read(text: &str, currency: Currency, earlier: &Ending) -> anyhow::Result<Sheet> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (delimiter, header) = header(&text)?;
     let names = names(&header);
@@ -81,8 +114,12 @@ pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<(Vec<Produc
         }
         Ok(product)
     };
-    let (mut products, mut faults) = (Vec::new(), Vec::new());
+    let (mut products, mut faults, mut held_back) = (Vec::new(), Vec::new(), None);
     for row in rows(&text, delimiter).filter(|row| row.number > header.number) {
+        if let Some(cut) = row.unended.as_ref().filter(|unended| earlier.suspects(unended)) {
+            held_back = Some(format!("row {}, {}", row.number, quoted(cut)));
+            continue;
+        }
         match product(row) {
             Ok(product) => products.push(product),
             Err(_) if faults.len() == MAX_FAULTS => bail!("{}\nand more", faults.join("\n")),
@@ -90,10 +127,20 @@ pub(super) fn read(text: &str, currency: Currency) -> anyhow::Result<(Vec<Produc
         }
     }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
-    ensure!(!products.is_empty(), "it has a header and no products");
+    ensure!(!products.is_empty() || held_back.is_some(), "it has a header and no products");
     let is_read =
         |name: &String| name.is_empty() || REQUIRED.iter().chain(&OPTIONAL).any(|known| known == name);
-    Ok((products, names.into_iter().filter(|name| !is_read(name)).collect()))
+    let ending = match held_back {
+        Some(_) => earlier.clone(),
+        None if text.ends_with('\n') => Ending::LineBreak,
+        None => Ending::Bare(text.as_str().into()),
+    };
+    Ok(Sheet {
+        products,
+        ignored_columns: names.into_iter().filter(|name| !is_read(name)).collect(),
+        ending,
+        held_back,
+    })
 }
 
 /// `width` is that of the rows above.

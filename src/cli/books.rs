@@ -15,7 +15,7 @@ pub(super) struct Refund {
     #[arg(long, value_name = "N", requires = "id", value_parser = clap::value_parser!(u64).range(1..))]
     amount: Option<u64>,
     /// Your own name for this refund. The same id is the same refund, so the command is safe to repeat
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     id: Option<String>,
 }
 
@@ -23,14 +23,39 @@ impl Refund {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let seller = Seller::open_for_payments(common.config()?).await?;
         let purchase = seller.purchase(&self.purchase).await?;
-        let (status, text, refund) = match seller.refund(purchase, self.amount, self.id.unwrap_or_default()).await? {
+        let (status, text, refund) = match seller
+            .refund(purchase, self.amount, self.id.unwrap_or_default())
+            .await?
+        {
             Ok(refund) => match refund.state {
-                ReversalState::Done => ("refunded", format!("{} is refunded, as {}.", refund.amount, refund.id), Some(refund)),
-                ReversalState::Pending => ("pending", "The rail has the refund, and has not finished it. Repeat this later, or run `reconcile`.".into(), Some(refund)),
-                ReversalState::Void => ("refused", "The refund failed at the rail.".into(), Some(refund)),
+                ReversalState::Done => {
+                    ("refunded", format!("{} is refunded, as {}.", refund.amount, refund.id), Some(refund))
+                }
+                ReversalState::Pending => (
+                    "pending",
+                    format!(
+                        "The rail has the refund {}, and has not finished it. Repeat this later, or run `reconcile`.",
+                        refund.id
+                    ),
+                    Some(refund),
+                ),
+                ReversalState::Void => (
+                    "refused",
+                    format!(
+                        "The refund {} failed at the rail, so the buyer has not had it. Running this again makes a new one.",
+                        refund.id
+                    ),
+                    Some(refund),
+                ),
             },
-            Err(RefundError::Refused(why) | RefundError::NotTaken(why)) => ("refused", format!("Not refunded: {why}."), None),
-            Err(RefundError::Unknown(why)) => ("unknown", format!("The refund's outcome is unknown: {why}. Run the same command again."), None),
+            Err(RefundError::Refused(why) | RefundError::NotTaken(why)) => {
+                ("refused", format!("Not refunded: {why}."), None)
+            }
+            Err(RefundError::Unknown(why)) => (
+                "unknown",
+                format!("The refund's outcome is unknown: {why}. Run the same command again."),
+                None,
+            ),
         };
         common.report(&json!({"status": status, "message": text, "refund": refund}), plain(&text));
         Ok(Ending::of(matches!(status, "refunded" | "pending")))
@@ -52,13 +77,21 @@ impl Reconcile {
             .await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
         for reversal in &report.recorded {
-            let kind = if reversal.kind == ReversalKind::Refund { "refund" } else { "chargeback" };
+            let kind = match reversal.kind {
+                ReversalKind::Refund => "refund",
+                ReversalKind::Dispute => "chargeback",
+                ReversalKind::Inquiry => "inquiry",
+            };
             lines.push(format!(
                 "Recorded the {kind} {} of {} on {}: {}.",
                 reversal.id,
                 reversal.amount,
                 reversal.payment,
-                json!(reversal.state)
+                if reversal.is_failed_refund() {
+                    "it failed, so the buyer has not had it".into()
+                } else {
+                    json!(reversal.state).to_string()
+                }
             ));
         }
         lines.extend(
@@ -77,16 +110,32 @@ impl Reconcile {
         }
         for (id, refund) in &report.unfinished_refunds {
             let (payment, amount) = (&refund.payment, refund.amount);
-            let named = if id.is_empty() { String::new() } else { format!(" --id {id:?}") };
             lines.push(format!(
-                "A refund of {amount} never reached the rail. Run: counterfoil refund {payment}{named}"
+                "A refund of {amount} never reached the rail. Run: counterfoil refund {payment} --id {} --amount {}",
+                shell_word(id),
+                amount.minor()
+            ));
+        }
+        for payment in &report.stuck_payments {
+            let (total, why, id) = (payment.total, &payment.reason, &payment.attempt_id);
+            lines.push(format!(
+                "A payment of {total} is unresolved: {why}. Run: counterfoil payments resolve {id}"
             ));
         }
         common.report(&json!(report), plain(&lines.join("\n")));
         Ok(Ending::of(
             report.missing_from_ledger.is_empty()
                 && report.missing_from_rail.is_empty()
-                && report.unfinished_refunds.is_empty(),
+                && report.unfinished_refunds.is_empty()
+                && report.stuck_payments.is_empty()
+                && !report.recorded.iter().any(|reversal| reversal.is_failed_refund()),
         ))
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || " -_./:#".contains(c)) {
+        true => format!("\"{text}\""),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }

@@ -119,7 +119,7 @@ impl Buy {
             Err(refusal) => return refused(refusal),
         };
         if let Err(error) = client.verify_receipts(&reply, &request, quote).await {
-            eprintln!("counterfoil: {error:#}");
+            eprintln!("counterfoil: {}", super::plain(&format!("{error:#}")));
             return Ok(Ending::Refused);
         }
         common.report(

@@ -89,23 +89,40 @@ fn tell(account: &Account) -> String {
 
 #[derive(clap::Args)]
 pub(super) struct Erase {
-    /// A quote id, order id or payment intent id
+    /// A quote id, order id or payment intent id, or a checkout's id
     purchase: String,
+    /// Erase even if your own system has not had the order yet, or a dispute is open
+    #[arg(long)]
+    force: bool,
 }
 
 impl Erase {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let seller = Seller::open_existing(common.config()?).await?;
-        let purchase = seller.purchase(&self.purchase).await?;
-        let order = purchase.quote_id.order();
-        let erased = seller.erase(purchase).await?;
-        let text = match erased {
-            true => format!(
-                "The private data of {order} is erased. Its ledger entries stay, and its mandate stays spent."
+        let (quote, is_sold) = seller.erasable(&self.purchase).await?;
+        let order = is_sold.then(|| quote.order());
+        let name = order.as_ref().map_or(quote.to_string(), ToString::to_string);
+        let outcome = seller.erase(quote.clone(), self.force).await?;
+        let mut text = match outcome {
+            Ok(true) if is_sold => format!(
+                "The private data of {name} is erased. Its ledger entries stay, and its mandate stays spent."
             ),
-            false => format!("The private data of {order} had been erased already."),
+            Ok(true) => format!(
+                "The private data of {name} is erased, and the checkout is closed. Its ledger entries stay."
+            ),
+            Ok(false) => format!("The private data of {name} had been erased already."),
+            Err(hold) => format!("Nothing was erased: {hold}."),
         };
-        common.report(&json!({"order_id": order, "erased": erased}), text);
-        Ok(Ending::Done)
+        let copies: Vec<_> =
+            crate::store::copies(&seller.config).iter().map(|path| path.display().to_string()).collect();
+        if outcome.is_ok() && !copies.is_empty() {
+            text += &format!(
+                "\nThese copies of the store may still hold it, as may your backups: {}.",
+                copies.join(", ")
+            );
+        }
+        let erased = outcome == Ok(true);
+        common.report(&json!({"order_id": order, "quote_id": quote, "erased": erased, "copies": copies, "message": text}), text);
+        Ok(Ending::of(outcome.is_ok()))
     }
 }

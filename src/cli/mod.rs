@@ -4,7 +4,8 @@
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write as _;
-        if let Err(error) = writeln!(std::io::stdout(), $($text)*) {
+        let line = format!($($text)*);
+        if let Err(error) = writeln!(std::io::stdout(), "{}", $crate::text::escaped(&line, &['\n', '\t'])) {
             $crate::cli::output_failed(&error);
         }
     }};
@@ -21,7 +22,9 @@ mod init;
 mod intent;
 mod keys;
 mod ledger;
+mod logs;
 mod orders;
+mod payments;
 mod rehearsal;
 mod serve;
 mod storage;
@@ -95,7 +98,7 @@ enum Command {
     /// Export one purchase's evidence, or verify it offline
     #[command(subcommand)]
     Dispute(dispute::Dispute),
-    /// Remove one purchase's private data for good
+    /// Remove a purchase's or a checkout's private data for good
     Erase(dispute::Erase),
     /// Manage this instance's key
     #[command(subcommand)]
@@ -106,6 +109,9 @@ enum Command {
     /// List, show or ship what was sold
     #[command(subcommand)]
     Orders(orders::Orders),
+    /// List or end the payments whose outcome is unknown
+    #[command(subcommand)]
+    Payments(payments::Payments),
     /// Refund a purchase, whole or in part
     Refund(books::Refund),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there
@@ -140,7 +146,7 @@ fn output_failed(error: &std::io::Error) -> ! {
 
 /// Text from a file or a seller, made safe for a terminal.
 fn plain(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
+    text.chars().map(|c| if crate::text::is_steering(c) && c != '\n' { '\u{fffd}' } else { c }).collect()
 }
 
 /// The `counterfoil` program.
@@ -156,6 +162,7 @@ pub fn main() -> ExitCode {
             Command::Intent(intent) => intent.run(&common),
             Command::Token(token) => token.run(&common),
             Command::Exercise(exercise) => exercise.run(&common).await,
+            Command::Payments(payments) => payments.run(&common).await,
             Command::Refund(refund) => refund.run(&common).await,
             Command::Reconcile(reconcile) => reconcile.run(&common).await,
             Command::Dispute(dispute) => dispute.run(&common).await,

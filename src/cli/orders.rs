@@ -149,6 +149,10 @@ fn details(sale: &Value) -> String {
     rows.extend(
         more.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label.into(), value)),
     );
+    rows.extend(list(&sale["reversals"]).map(|reversal| {
+        let amount = money(sale, &reversal["amount"]);
+        ("Reversal".into(), format!("{amount}, {}", joined(reversal, &["kind", "state", "id"])))
+    }));
     plain(&rows.into_iter().fold(summary(sale), |all, (label, value): (String, String)| {
         format!("{all}\n  {:<10} {value}", label + ":")
     }))

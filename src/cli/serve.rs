@@ -1,24 +1,11 @@
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use super::{Common, Ending};
 use crate::doors::Server;
 
 pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
-    let filter =
-        EnvFilter::try_from_env("COUNTERFOIL_LOG").unwrap_or_else(|_| EnvFilter::new("counterfoil=info"));
-    let logs =
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
-    // A log that cannot be written must not take a purchase down with it.
-    let logs =
-        logs.log_internal_errors(false).with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr()));
-    if common.json {
-        logs.json().flatten_event(true).with_span_list(false).init()
-    } else {
-        logs.init()
-    }
-
+    super::logs::start(common.json);
     let stop = stop_signal()?;
     let server = Server::bind(common.config()?).await?;
     let config = &server.seller.config;

@@ -64,7 +64,7 @@ impl Restore {
             replaced = store::restore(&config, file, at)?.map(|path| path.display().to_string());
         }
         tokio::time::sleep(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()).await;
-        let entries = Seller::open_existing(config).await?.record_restore(at).await?;
+        let entries = Seller::open_to_mark(config).await?.record_restore(at).await?;
         if self.mark {
             // Any instance that is serving reads the mark once a second.
             tokio::time::sleep(Duration::from_secs(2)).await;

@@ -67,9 +67,7 @@ impl Server {
         // A stalled client may not hold the exit up, but a call that it started meanwhile still ends properly.
         let _ = tokio::time::timeout(REPLY_GRACE, closed).await;
         self.seller.tasks.wait().await;
-        if let Err(error) = self.seller.record_shed().await {
-            tracing::error!(%error, "cannot record shed requests");
-        }
+        self.seller.close().await;
     }
 }
 

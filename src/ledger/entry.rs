@@ -34,6 +34,8 @@ entry_types! {
     PaymentAmbiguous "payment.ambiguous",
     PaymentAbandoned "payment.abandoned",
     PaymentRefunded "payment.refunded",
+    RefundPending "refund.pending",
+    RefundFailed "refund.failed",
     RefundReversed "refund.reversed",
     PaymentDisputed "payment.disputed",
     SessionCreated "session.created",
@@ -45,6 +47,7 @@ entry_types! {
     KeyRotated "key.rotated",
     RequestsShed "requests.shed",
     StoreRestored "store.restored",
+    ClockCorrected "clock.corrected",
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

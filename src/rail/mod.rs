@@ -5,6 +5,8 @@ mod stripe;
 mod stripe_amount;
 mod stripe_objects;
 
+use std::ops::RangeInclusive;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -51,6 +53,31 @@ pub(crate) struct Charge {
     pub api_version: Option<String>,
 }
 
+impl Charge {
+    /// For a total of zero, which needs no instrument.
+    pub fn of_nothing(order: &Order, mode: Mode) -> Self {
+        Self {
+            key: order.attempt.clone(),
+            mode,
+            amount: order.amount,
+            request: String::new(),
+            api_version: None,
+        }
+    }
+
+    /// A total of zero is paid without asking anyone.
+    pub fn without_rail(&self) -> Option<Outcome> {
+        (self.amount.minor() == 0).then(|| {
+            let id = format!("pi_free_{}", self.key.as_str().replace('-', ""));
+            Outcome::Paid(Payment {
+                id: PaymentId(id.clone()),
+                status: "not_required".into(),
+                network_id: id,
+            })
+        })
+    }
+}
+
 impl std::fmt::Debug for Charge {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Charge({}, {})", self.key, self.amount)
@@ -74,8 +101,19 @@ pub(crate) enum Outcome {
     },
     /// This one request was turned away. That says nothing of an earlier one under the same key.
     NotTaken(String),
-    /// Like `NotTaken`, but for a fault in the instrument or the amount, with the rail's code for it.
+    /// Like `NotTaken`, but for a fault in the instrument, with the rail's code for it.
     Rejected(String),
+    /// It succeeded, but not for what was asked. Only refunding it frees the reservation.
+    WrongAmount {
+        payment: PaymentId,
+        taken: Option<Money>,
+        why: String,
+    },
+    /// It took the wrong amount, and all of that has gone back.
+    Returned {
+        payment: PaymentId,
+        amount: Money,
+    },
     /// The key has expired, and the rail has no such payment.
     NeverMade,
     /// Money may have moved. A timeout is always this.
@@ -126,6 +164,20 @@ pub(crate) struct Reversal {
     pub payment: PaymentId,
     pub amount: Money,
     pub state: ReversalState,
+    /// Whether more than one command has taken it up, so that none can say that it was never sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_resumed: bool,
+}
+
+impl Reversal {
+    /// Whether its amount has gone back, or may.
+    pub fn withholds(&self) -> bool {
+        self.state != ReversalState::Void && self.kind != ReversalKind::Inquiry
+    }
+
+    pub fn is_failed_refund(&self) -> bool {
+        self.kind == ReversalKind::Refund && self.state == ReversalState::Void && !self.id.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +185,8 @@ pub(crate) struct Reversal {
 pub(crate) enum ReversalKind {
     Refund,
     Dispute,
+    /// A bank's question before a chargeback. It takes no money, and a refund ends it.
+    Inquiry,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -156,6 +210,9 @@ pub(crate) struct RailCharge {
 pub(crate) trait Rail: Send + Sync {
     fn mode(&self) -> Mode;
 
+    /// The most of `total` that this rail can charge exactly, or why it can charge nothing like it.
+    fn chargeable(&self, total: Money) -> Result<Money, String>;
+
     /// Builds the request, or says why this rail cannot take the order. It sends nothing.
     fn prepare(&self, order: &Order) -> Result<Charge, String>;
 
@@ -163,15 +220,18 @@ pub(crate) trait Rail: Send + Sync {
     async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome;
 
     /// Looks a payment up, and sends nothing that could charge. `None` means that the rail surely has none.
+    /// One that waits for somebody is cancelled, so that it cannot succeed later.
     async fn find(
         &self,
         charge: &Charge,
         payment: Option<&PaymentId>,
-        reserved: Timestamp,
+        made: RangeInclusive<Timestamp>,
     ) -> Result<Option<Outcome>, String>;
 
     /// Under one key, any number of calls refund at most once, however far apart.
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError>;
+
+    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
 
     /// Every charge, refund and chargeback since a time.
     async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String>;

@@ -8,6 +8,7 @@ use super::{
     ReversalState,
 };
 use crate::id::PaymentId;
+use crate::money::Money;
 
 /// The instrument id that is always declined.
 const DECLINE: &str = "sim_decline";
@@ -26,6 +27,10 @@ fn payment_id(charge: &Charge) -> PaymentId {
 impl Rail for Simulation {
     fn mode(&self) -> Mode {
         Mode::Simulation
+    }
+
+    fn chargeable(&self, total: Money) -> Result<Money, String> {
+        Ok(total)
     }
 
     fn prepare(&self, order: &Order) -> Result<Charge, String> {
@@ -65,7 +70,7 @@ impl Rail for Simulation {
         &self,
         charge: &Charge,
         _: Option<&PaymentId>,
-        _: Timestamp,
+        _: std::ops::RangeInclusive<Timestamp>,
     ) -> Result<Option<Outcome>, String> {
         Ok(Some(self.charge(charge, true).await))
     }
@@ -78,7 +83,12 @@ impl Rail for Simulation {
             payment: refund.payment.clone(),
             amount: refund.amount,
             state: ReversalState::Done,
+            is_resumed: false,
         })
+    }
+
+    async fn refunds(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
+        Err("the simulation rail keeps no books".into())
     }
 
     async fn statement(&self, _: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {

@@ -1,5 +1,6 @@
 //! Stripe's PaymentIntents.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
@@ -11,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::stripe_objects::{Fault, PaymentIntent, Reversed};
+use super::stripe_objects::{CREDENTIAL_FIELDS, Fault, PaymentIntent, Reversed};
 use super::{
     Charge, Mode, Order, Outcome, Rail, RailCharge, Refund, RefundError, Reversal, ReversalKind,
     stripe_amount,
@@ -19,6 +20,7 @@ use super::{
 use crate::config::{Config, Secret};
 use crate::http;
 use crate::id::PaymentId;
+use crate::money::Money;
 
 const API_VERSION: &str = "2026-12-16.endive";
 /// Shared payment tokens exist only in preview versions.
@@ -26,8 +28,6 @@ const PREVIEW_VERSION: &str = "2026-09-30.preview";
 const TEST_CARD: &str = "pm_card_visa";
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
-/// How far Stripe's clock may be behind ours when payments are listed by time.
-const LISTING_MARGIN_SECONDS: i64 = 3600;
 const REVERSAL_LOOK_BACK: Duration = Duration::from_hours(180 * 24);
 
 pub(crate) struct Stripe {
@@ -130,14 +130,16 @@ impl Stripe {
         body.ok_or_else(|| format!("Stripe answered {} to GET /v1/{path}", reply.status))
     }
 
-    /// Every page. Lists are read-after-write consistent, which Stripe's search is not.
+    /// Pages until `wanted` are kept. Lists are read-after-write consistent, which Stripe's search is not.
     async fn list<T: DeserializeOwned, U>(
         &self,
         path: &str,
-        filter: (&str, String),
+        mut query: Vec<(&str, String)>,
+        wanted: usize,
         keep: impl Fn(T) -> Option<U>,
     ) -> Result<Vec<U>, String> {
-        let (mut kept, mut query) = (Vec::new(), vec![filter, ("limit", "100".into())]);
+        query.push(("limit", "100".into()));
+        let (mut kept, filters) = (Vec::new(), query.len());
         loop {
             let page = self.get(path, &query).await?;
             let unreadable = || format!("Stripe's list of {path} cannot be read");
@@ -146,9 +148,9 @@ impl Stripe {
                 kept.extend(keep(T::deserialize(object).map_err(|_| unreadable())?));
             }
             match (page["has_more"].as_bool(), objects.last().and_then(|last| last["id"].as_str())) {
-                (Some(false), _) => return Ok(kept),
+                (has_more, _) if has_more == Some(false) || kept.len() >= wanted => return Ok(kept),
                 (Some(true), Some(last)) if query.last().is_none_or(|(_, previous)| previous != last) => {
-                    query.truncate(2);
+                    query.truncate(filters);
                     query.push(("starting_after", last.into()));
                 }
                 _ => return Err(unreadable()),
@@ -156,12 +158,49 @@ impl Stripe {
         }
     }
 
+    async fn intent(&self, id: &PaymentId) -> Result<PaymentIntent, String> {
+        let intent = PaymentIntent::deserialize(self.get(&format!("payment_intents/{id}"), &[]).await?);
+        intent.map_err(|_| "Stripe's payment cannot be read".into())
+    }
+
+    /// What became of a payment. One that could still succeed is cancelled first, since no person is there to finish it.
+    async fn conclude(&self, intent: PaymentIntent, charge: &Charge) -> Outcome {
+        let Some(code) = intent.awaited() else { return intent.outcome(charge) };
+        // A new key each time, so that a failure is not replayed.
+        let (path, key) = (format!("payment_intents/{}/cancel", intent.id), uuid::Uuid::new_v4().to_string());
+        let latest = match self.post(&path, &key, &self.api_version, "").await {
+            Posted::Made(latest) => latest,
+            _ => self.intent(&intent.id).await.unwrap_or(intent),
+        };
+        match latest.is_canceled() {
+            true => Outcome::Declined { payment: Some(latest.id), code: code.into() },
+            false => latest.outcome(charge),
+        }
+    }
+
+    /// An error is a payment's final word only if the PaymentIntent in it says so.
+    async fn conclude_refusal(&self, mut fault: Fault, charge: &Charge) -> Outcome {
+        let (code, own_fault) = (fault.code(), (!fault.blames_instrument()).then(|| fault.describe()));
+        let outcome = match fault.payment_intent.take() {
+            Some(mut intent) => {
+                intent.last_payment_error = Some(fault);
+                self.conclude(*intent, charge).await
+            }
+            None => Outcome::Rejected(code),
+        };
+        match (outcome, own_fault) {
+            (Outcome::Declined { .. } | Outcome::Rejected(_), Some(why)) => Outcome::NotTaken(why),
+            (outcome, _) => outcome,
+        }
+    }
+
     /// The form field and the value that name what is charged.
     fn credential<'a>(&self, order: &Order<'a>) -> Result<(&'static str, &'a str), String> {
+        let [method, token] = CREDENTIAL_FIELDS;
         match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
-            id if id.starts_with("spt_") => Ok(("payment_method_data[shared_payment_granted_token]", id)),
-            id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok(("payment_method", id)),
-            _ if !self.mode.is_live() => Ok(("payment_method", TEST_CARD)),
+            id if id.starts_with("spt_") => Ok((token, id)),
+            id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok((method, id)),
+            _ if !self.mode.is_live() => Ok((method, TEST_CARD)),
             _ => Err("Pay with a shared payment token (spt_…), or with a payment method (pm_…) that the authority itself has signed.".into()),
         }
     }
@@ -175,6 +214,10 @@ fn created_since(since: Timestamp) -> (&'static str, String) {
 impl Rail for Stripe {
     fn mode(&self) -> Mode {
         self.mode
+    }
+
+    fn chargeable(&self, total: Money) -> Result<Money, String> {
+        stripe_amount::chargeable(total)
     }
 
     fn prepare(&self, order: &Order) -> Result<Charge, String> {
@@ -200,8 +243,8 @@ impl Rail for Stripe {
             .post::<PaymentIntent>("payment_intents", charge.key.as_str(), version, &charge.request)
             .await
         {
-            Posted::Made(intent) => intent.outcome(charge),
-            Posted::Refused(fault) => fault.outcome(charge),
+            Posted::Made(intent) => self.conclude(intent, charge).await,
+            Posted::Refused(fault) => self.conclude_refusal(fault, charge).await,
             Posted::NotTaken(why) => Outcome::NotTaken(why),
             Posted::Unknown { why, resend } => Outcome::Unknown { payment: None, why, resend },
         }
@@ -211,31 +254,33 @@ impl Rail for Stripe {
         &self,
         charge: &Charge,
         payment: Option<&PaymentId>,
-        reserved: Timestamp,
+        made: RangeInclusive<Timestamp>,
     ) -> Result<Option<Outcome>, String> {
-        if let Some(id) = payment {
-            let intent = PaymentIntent::deserialize(self.get(&format!("payment_intents/{id}"), &[]).await?);
-            return Ok(Some(intent.map_err(|_| "Stripe's payment cannot be read")?.outcome(charge)));
-        }
-        let since = Timestamp::from_second(reserved.as_second() - LISTING_MARGIN_SECONDS).unwrap_or_default();
         let ours = |intent: PaymentIntent| {
-            (intent.metadata.attempt_id.as_ref() == Some(&charge.key)).then(|| intent.outcome(charge))
+            (intent.metadata.attempt_id.as_ref() == Some(&charge.key)).then_some(intent)
         };
-        Ok(self.list("payment_intents", created_since(since), ours).await?.pop())
+        let window = vec![created_since(*made.start()), ("created[lte]", made.end().as_second().to_string())];
+        let found = match payment {
+            Some(id) => Some(self.intent(id).await?),
+            None => self.list("payment_intents", window, 1, ours).await?.pop(),
+        };
+        let Some(intent) = found else { return Ok(None) };
+        Ok(Some(self.conclude(intent, charge).await))
+    }
+
+    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
+        let read = |found: Reversed| found.into_reversal(ReversalKind::Refund);
+        self.list("refunds", vec![("payment_intent", payment.to_string())], usize::MAX, read).await
     }
 
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
         // A key lasts only a day, so an earlier sending is looked for rather than trusted to be replayed.
-        let ours = |found: Reversed| {
-            found.into_reversal(ReversalKind::Refund).filter(|found| found.key.as_deref() == Some(refund.key))
-        };
-        let mut earlier = self
-            .list("refunds", ("payment_intent", refund.payment.to_string()), ours)
-            .await
-            .map_err(RefundError::NotTaken)?;
-        if let Some(made) = earlier.pop() {
+        let earlier = self.refunds(refund.payment).await.map_err(RefundError::NotTaken)?;
+        let is_ours = |found: &Reversal| found.key.as_deref() == Some(refund.key);
+        if let Some(made) = earlier.into_iter().find(is_ours) {
             return Ok(made);
         }
+        let ours = |found: Reversed| found.into_reversal(ReversalKind::Refund).filter(is_ours);
         let body = form_urlencoded::Serializer::new(String::new())
             .append_pair("payment_intent", refund.payment.as_str())
             .append_pair(
@@ -248,20 +293,25 @@ impl Rail for Stripe {
             Posted::Made(made) => {
                 ours(made).ok_or_else(|| RefundError::Unknown("Stripe's refund cannot be read".into()))
             }
-            Posted::Refused(fault) => Err(RefundError::Refused(format!("Stripe said {}", fault.code()))),
+            Posted::Refused(fault) => Err(RefundError::Refused(fault.describe())),
             Posted::NotTaken(why) => Err(RefundError::NotTaken(why)),
             Posted::Unknown { why, .. } => Err(RefundError::Unknown(why)),
         }
     }
 
     async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
-        let charges = self.list("payment_intents", created_since(since), PaymentIntent::into_charge).await?;
+        let charges = self
+            .list("payment_intents", vec![created_since(since)], usize::MAX, PaymentIntent::into_charge)
+            .await?;
         // A refund can fail, and a dispute end, long after it was opened.
         let (mut reversals, since) =
             (Vec::new(), since.saturating_sub(REVERSAL_LOOK_BACK).unwrap_or_default());
         for (path, kind) in [("refunds", ReversalKind::Refund), ("disputes", ReversalKind::Dispute)] {
             reversals.extend(
-                self.list(path, created_since(since), |found: Reversed| found.into_reversal(kind)).await?,
+                self.list(path, vec![created_since(since)], usize::MAX, |found: Reversed| {
+                    found.into_reversal(kind)
+                })
+                .await?,
             );
         }
         Ok((charges, reversals))

@@ -2,7 +2,8 @@
 
 use crate::money::{Currency, Money};
 
-const MAXIMUM: u64 = 99_999_999;
+/// Twelve digits. Some cards take fewer, and Stripe then says so.
+const MAXIMUM: u64 = 999_999_999_999;
 
 /// Stripe's decimal places.
 fn exponent(currency: Currency) -> u32 {
@@ -45,6 +46,18 @@ pub(super) fn to_stripe(amount: Money) -> Result<u64, String> {
     Ok(units)
 }
 
+/// Rounds down to what Stripe can carry, so that a buyer never pays more than the prices add up to.
+pub(super) fn chargeable(total: Money) -> Result<Money, String> {
+    let currency = total.currency();
+    let step = if exponent(currency) == 3 {
+        10
+    } else {
+        10_u64.pow(currency.exponent().saturating_sub(exponent(currency)))
+    };
+    let rounded = Money::new(total.minor() / step * step, currency).map_err(|error| error.to_string())?;
+    if rounded.minor() == 0 { Ok(rounded) } else { to_charge(rounded).map(|_| rounded) }
+}
+
 pub(super) fn to_charge(amount: Money) -> Result<u64, String> {
     match to_stripe(amount)? {
         units if units < minimum(amount.currency()) => {
@@ -72,7 +85,8 @@ mod tests {
             (18950, "EUR", Some(18950)),
             (49, "EUR", None),
             (30, "GBP", Some(30)),
-            (100_000_000, "USD", None),
+            (120_000_000, "IDR", Some(120_000_000)),
+            (1_000_000_000_000, "USD", None),
             (500, "JPY", Some(500)),
             (500, "ISK", Some(50_000)),
             (50_000, "MGA", Some(500)),

@@ -6,6 +6,10 @@ use super::stripe_amount::from_stripe;
 use super::{Charge, Outcome, Payment, RailCharge, Reversal, ReversalKind, ReversalState};
 use crate::id::{AttemptId, PaymentId};
 
+/// For a payment method, and for a shared payment token.
+pub(super) const CREDENTIAL_FIELDS: [&str; 2] =
+    ["payment_method", "payment_method_data[shared_payment_granted_token]"];
+
 #[derive(Deserialize)]
 pub(super) struct PaymentIntent {
     pub id: PaymentId,
@@ -15,7 +19,7 @@ pub(super) struct PaymentIntent {
     amount_received: u64,
     currency: String,
     latest_charge: Option<String>,
-    last_payment_error: Option<Fault>,
+    pub last_payment_error: Option<Fault>,
     #[serde(default)]
     pub metadata: Metadata,
 }
@@ -32,26 +36,51 @@ pub(super) struct Fault {
     pub kind: String,
     code: Option<String>,
     decline_code: Option<String>,
+    param: Option<String>,
     pub payment_intent: Option<Box<PaymentIntent>>,
 }
 
 impl Fault {
-    /// An error is a payment's final word only if the PaymentIntent in it says so.
-    pub fn outcome(mut self, charge: &Charge) -> Outcome {
-        match self.payment_intent.take() {
-            Some(intent) => PaymentIntent { last_payment_error: Some(self), ..*intent }.outcome(charge),
-            None => Outcome::Rejected(self.code()),
-        }
-    }
-
     /// Stripe's message can repeat a credential, so only its code is passed on.
     pub fn code(&self) -> String {
-        let code = self.decline_code.as_ref().or(self.code.as_ref()).unwrap_or(&self.kind);
-        code.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(64).collect()
+        word(self.decline_code.as_ref().or(self.code.as_ref()).unwrap_or(&self.kind))
+    }
+
+    /// Otherwise it is the seller's request or account that is at fault, and another card would not help.
+    pub fn blames_instrument(&self) -> bool {
+        let code = self.code.as_deref().unwrap_or_default();
+        self.kind == "card_error"
+            || match &self.param {
+                Some(param) => CREDENTIAL_FIELDS.contains(&param.as_str()) && !code.starts_with("parameter_"),
+                None => code == "resource_missing" || code.starts_with("payment_method_"),
+            }
+    }
+
+    pub fn describe(&self) -> String {
+        let param = self.param.as_deref().map(|param| format!(", for the param {}", word(param)));
+        format!("Stripe said {}{}", self.code(), param.unwrap_or_default())
     }
 }
 
+fn word(text: &str) -> String {
+    text.chars().filter(|c| c.is_ascii_alphanumeric() || "_[]".contains(*c)).take(64).collect()
+}
+
 impl PaymentIntent {
+    /// If it waits for somebody, who could still make it succeed: the decline that it is once cancelled.
+    pub fn awaited(&self) -> Option<&'static str> {
+        match self.status.as_str() {
+            "requires_action" => Some("authentication_required"),
+            "requires_confirmation" | "requires_capture" => Some("canceled"),
+            "requires_payment_method" if self.last_payment_error.is_none() => Some("canceled"),
+            _ => None,
+        }
+    }
+
+    pub fn is_canceled(&self) -> bool {
+        self.status == "canceled"
+    }
+
     /// Only `succeeded`, for exactly what was asked, is paid.
     pub fn outcome(self, charge: &Charge) -> Outcome {
         let exact = [self.amount, self.amount_received].map(|units| from_stripe(units, &self.currency))
@@ -63,12 +92,11 @@ impl PaymentIntent {
                 let network_id = self.latest_charge.unwrap_or_else(|| self.id.to_string());
                 Outcome::Paid(Payment { id: self.id, status: self.status, network_id })
             }
-            ("succeeded", _) => unknown(format!(
-                "Stripe took {} {}, not {}",
-                self.amount_received, self.currency, charge.amount
-            )),
-            // Its client secret goes to nobody, so nobody can finish the authentication later.
-            ("requires_action", _) => declined("authentication_required".into()),
+            ("succeeded", _) => Outcome::WrongAmount {
+                taken: from_stripe(self.amount_received, &self.currency),
+                why: format!("Stripe took {} {}, not {}", self.amount_received, self.currency, charge.amount),
+                payment: self.id,
+            },
             ("requires_payment_method", Some(fault)) => declined(fault.code()),
             ("canceled", _) => declined("canceled".into()),
             (status, _) => unknown(format!("its status at Stripe is {status}")),
@@ -101,12 +129,13 @@ impl Reversed {
     pub fn into_reversal(self, kind: ReversalKind) -> Option<Reversal> {
         let state = match self.status.as_str() {
             "succeeded" | "lost" => ReversalState::Done,
-            "failed" | "canceled" | "won" | "warning_closed" => ReversalState::Void,
+            "failed" | "canceled" | "won" | "warning_closed" | "prevented" => ReversalState::Void,
             _ => ReversalState::Pending,
         };
         let amount = from_stripe(self.amount, &self.currency)?;
         Some(Reversal {
-            kind,
+            kind: if self.status.starts_with("warning_") { ReversalKind::Inquiry } else { kind },
+            is_resumed: false,
             id: self.id,
             payment: self.payment_intent?,
             key: self.metadata.refund_key,

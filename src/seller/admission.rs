@@ -80,8 +80,19 @@ impl Seller {
     /// Takes a call that has proved no identity from the allowance that all such calls share.
     pub(super) fn admit_anonymous(&self, trail: &mut Trail) -> Result<(), Refusal> {
         let is_due = !trail.has_actor() && !std::mem::replace(&mut trail.is_admitted, true);
-        if is_due && self.admission.anonymous.as_ref().is_some_and(|limiter| limiter.check().is_err()) {
-            let limit = self.config.limits.anonymous_per_minute;
+        self.spend_anonymous(is_due.into())
+    }
+
+    /// A large cart is stored and priced at length, so it counts as one more call for each 16 lines.
+    pub(super) fn admit_cart(&self, trail: &Trail, lines: usize) -> Result<(), Refusal> {
+        self.spend_anonymous(if trail.has_actor() { 0 } else { lines as u32 / 16 })
+    }
+
+    fn spend_anonymous(&self, calls: u32) -> Result<(), Refusal> {
+        let limit = self.config.limits.anonymous_per_minute;
+        let due =
+            self.admission.anonymous.as_ref().zip(NonZeroU32::new(calls.min(limit.saturating_sub(1).max(1))));
+        if due.is_some_and(|(limiter, calls)| !matches!(limiter.check_n(calls), Ok(Ok(())))) {
             return Err(Code::RateLimited
                 .because(format!("Calls that prove no identity share a limit of {limit} a minute.")));
         }

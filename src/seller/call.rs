@@ -11,6 +11,7 @@ use super::{Code, Refusal, Room, Seller, Trail, input, purchase, search};
 use crate::ap2::Outline;
 use crate::id::RequestId;
 use crate::ledger::EntryType;
+use crate::store::{self, Tx};
 
 const MAX_BEARER_BYTES: usize = 8 * 1024;
 
@@ -99,7 +100,7 @@ impl Seller {
 
     /// Records a call that its door could not read.
     pub async fn unreadable(
-        &self,
+        self: &Arc<Self>,
         door: &str,
         operation: Option<Operation>,
         request_id: RequestId,
@@ -151,7 +152,7 @@ impl Seller {
 
     /// Puts a refusal in the ledger, and adds AP2's error receipt where one is due.
     pub(super) async fn refuse(
-        &self,
+        self: &Arc<Self>,
         trail: &mut Trail,
         mut refusal: Refusal,
         checkout_chain: Option<&str>,
@@ -162,51 +163,42 @@ impl Seller {
         {
             refusal = limited;
         }
-        // An unknown payment must say so even when that cannot be written down.
-        let unwritable = matches!(
-            refusal.code,
-            Code::RateLimited | Code::Overloaded | Code::StoreUnavailable | Code::PaymentAmbiguous
-        );
-        if refusal.audit_hash.is_none() && !unwritable {
-            let is_final = refusal.step.is_some_and(|step| step >= 5) && !refusal.code.rule().retryable;
-            refusal =
-                match self.record(trail, refusal, checkout_chain.filter(|_| is_final).map(Outline::of)).await
-                {
-                    Ok(refusal) | Err(refusal) => refusal,
-                };
+        if refusal.audit_hash.is_none() && refusal.is_recorded() {
+            let (seller, trail, chain) = (self.clone(), trail.clone(), outline(&refusal, checkout_chain));
+            let written = self.store.write(move |tx| seller.record(tx, &trail, refusal, chain));
+            refusal = written.await.unwrap_or_else(Refusal::from);
         }
+        self.refused(trail, &refusal)
+    }
+
+    /// Counts a refusal that needs no more recording.
+    pub(super) fn refused(&self, trail: &Trail, refusal: &Refusal) -> Refused {
         if !self.count_if_shed(refusal.code) {
-            self.metrics.ended(trail, Some(&refusal));
+            self.metrics.ended(trail, Some(refusal));
         }
         Refused { code: refusal.code, body: refusal.body(&trail.request_id, Some(&trail.correlation_id)) }
     }
 
-    async fn record(
+    pub(super) fn record(
         &self,
+        tx: &mut Tx,
         trail: &Trail,
         mut refusal: Refusal,
         chain: Option<Outline>,
-    ) -> Result<Refusal, Refusal> {
+    ) -> store::Result<Refusal> {
         let mut facts = trail.facts(
             json!({"reason": refusal.code.rule().name, "first_use": refusal.details.get("first_use")}),
         );
         facts.insert("step".into(), json!(refusal.step));
-        let (instance, correlation_id) = (self.instance(), trail.correlation_id.clone());
-        let quote = trail.fact("quote_id").map(str::to_owned);
-        let (hash, unpaid) = self
-            .store
-            .write(move |tx| {
-                // A signed "this failed" must never follow a payment under the same mandate.
-                let unpaid = match chain {
-                    Some(chain) if !tx.may_have_paid(&chain.root, &chain.closing, quote.as_deref())? => {
-                        Some(chain.references)
-                    }
-                    _ => None,
-                };
-                Ok((tx.append(&instance, EntryType::RequestRefused, &correlation_id, facts)?, unpaid))
-            })
-            .await?;
-        refusal.audit_hash = Some(hash);
+        // A signed "this failed" must never follow a payment under the same mandate.
+        let unpaid = match chain {
+            Some(chain) if !tx.may_have_paid(&chain.root, &chain.closing, trail.fact("quote_id"))? => {
+                Some(chain.references)
+            }
+            _ => None,
+        };
+        refusal.audit_hash =
+            Some(tx.append(&self.instance(), EntryType::RequestRefused, &trail.correlation_id, facts)?);
         let Some(references) = unpaid.filter(|_| !refusal.details.contains_key("original")) else {
             return Ok(refusal);
         };
@@ -221,4 +213,20 @@ impl Seller {
         let receipt = self.receipts(&self.instance()).checkout_error(reference, code, &refusal.message)?;
         Ok(refusal.with("checkout_receipt", receipt))
     }
+}
+
+impl Refusal {
+    /// An unknown payment must say so even when that cannot be written down.
+    pub(super) fn is_recorded(&self) -> bool {
+        !matches!(
+            self.code,
+            Code::RateLimited | Code::Overloaded | Code::StoreUnavailable | Code::PaymentAmbiguous
+        )
+    }
+}
+
+/// The chain that a refusal's error receipt would cite.
+pub(super) fn outline(refusal: &Refusal, checkout_chain: Option<&str>) -> Option<Outline> {
+    let is_final = refusal.step.is_some_and(|step| step >= 5) && !refusal.code.rule().retryable;
+    checkout_chain.filter(|_| is_final).map(Outline::of)
 }

@@ -48,7 +48,7 @@ pub(super) enum Authorization<'a> {
     Ap2(Chains<'a>),
     Jws(&'a str, &'a Buyer),
     Token(&'a OperatorToken),
-    Platform(PlatformWord, Instrument),
+    Platform(PlatformWord, Option<Instrument>),
 }
 
 pub(super) enum Verdict {
@@ -308,7 +308,10 @@ fn check_8_terms_allow_it_now(
         instrument: grant.instrument.as_ref(),
         vouched: grant.instrument_is_vouched,
     };
-    let charge = seller.rail.prepare(&order).map_err(|why| Code::InstrumentNotAccepted.because(why))?;
+    let charge = match order.amount.minor() {
+        0 => Charge::of_nothing(&order, seller.rail.mode()),
+        _ => seller.rail.prepare(&order).map_err(|why| Code::InstrumentNotAccepted.because(why))?,
+    };
     // Last, so that nobody is asked to confirm a purchase that these terms rule out anyway.
     if let Some(judgement) = Judgement::of(mandate, &offer.checkout, &intents::policy(&seller.config), now)? {
         judgement.describe(trail);

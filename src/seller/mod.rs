@@ -22,6 +22,7 @@ mod reconcile;
 mod recovery;
 mod refund;
 mod refusal;
+mod resolution;
 mod restoration;
 mod search;
 mod settlement;
@@ -34,6 +35,7 @@ mod trail;
 mod upkeep;
 mod webhooks;
 
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use serde_json::{Value, json};
@@ -45,6 +47,7 @@ pub(crate) use checks::QUESTIONS;
 pub(crate) use code::{Code, catalogue};
 pub(crate) use input::read_json;
 pub(crate) use refusal::Refusal;
+pub(crate) use resolution::{Resolution, StuckPayment};
 pub(crate) use restoration::first_trusted_iat;
 pub(crate) use trail::Trail;
 #[cfg(feature = "internals")]
@@ -74,7 +77,12 @@ pub(crate) struct Seller {
     fares: sourcing::Source,
     shelf: shop::Shelf,
     rail: Arc<dyn Rail>,
-    in_flight: purchase::InFlight,
+    in_flight: purchase::InFlight<crate::id::AttemptId>,
+    lanes: purchase::InFlight<Option<url::Url>>,
+    high_water: store::HighWaterFile,
+    /// Whether the rail turned the last payment away for a fault that was not the buyer's.
+    is_rail_refusing: AtomicBool,
+    overdue_erasures: AtomicU64,
     admission: admission::Admission,
     metrics: metrics::Metrics,
     /// When the store was last put back from a backup.

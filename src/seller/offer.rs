@@ -27,7 +27,7 @@ pub(crate) struct Offer {
 }
 
 /// What a reply needs to say about the purchase, kept with the reservation.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Goods {
     Flight(Flight),

@@ -1,6 +1,7 @@
 //! Reserve, charge, settle: the only path to money.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +23,7 @@ use crate::store::{self, Attempt, NewAttempt, State, Tx};
 pub(crate) type Purchase = Attempt<Terms>;
 
 /// All that is needed to finish a purchase when its buyer is gone.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub trail: Trail,
     pub holder: Digest,
@@ -44,22 +45,31 @@ impl Terms {
     }
 }
 
-/// The attempts that this process is sending right now.
-#[derive(Clone, Default)]
-pub(super) struct InFlight(Arc<Mutex<HashSet<AttemptId>>>);
+/// What this process is sending right now.
+pub(super) struct InFlight<T>(Arc<Mutex<HashSet<T>>>);
 
-pub(super) struct Sending(InFlight, AttemptId);
+pub(super) struct Sending<T: Eq + Hash>(Arc<Mutex<HashSet<T>>>, T);
 
-impl InFlight {
-    pub fn enter(&self, id: &AttemptId) -> Option<Sending> {
-        let entered = self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone());
-        entered.then(|| Sending(self.clone(), id.clone()))
+impl<T> Default for InFlight<T> {
+    fn default() -> Self {
+        Self(Arc::default())
     }
 }
 
-impl Drop for Sending {
+impl<T: Clone + Eq + Hash> InFlight<T> {
+    pub fn enter(&self, id: &T) -> Option<Sending<T>> {
+        let entered = self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone());
+        entered.then(|| Sending(self.0.clone(), id.clone()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).len()
+    }
+}
+
+impl<T: Eq + Hash> Drop for Sending<T> {
     fn drop(&mut self) {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
     }
 }
 
@@ -82,7 +92,7 @@ pub(super) async fn complete(
 }
 
 enum Reserved {
-    New(Box<Purchase>, Option<Sending>),
+    New(Box<Purchase>, Option<Sending<AttemptId>>),
     Repeat(Repeat),
 }
 
@@ -177,6 +187,9 @@ fn record_reservation(
 /// The first sending, and one more if that gets no answer.
 async fn charge(seller: &Arc<Seller>, purchase: Purchase, trail: &Trail) -> Result<Value, Refusal> {
     let charge = purchase.charge.as_ref().ok_or_else(settlement::ambiguous)?;
+    if let Some(free) = charge.without_rail() {
+        return settlement::settle(seller, purchase, free, trail.clone()).await;
+    }
     let outcome = match seller.rail.charge(charge, false).await {
         Outcome::Unknown { resend: true, .. } => seller.rail.charge(charge, false).await.in_doubt(),
         outcome => outcome,

@@ -10,7 +10,7 @@ use super::Seller;
 use super::purchase::Purchase;
 use crate::id::PaymentId;
 use crate::money::Money;
-use crate::rail::{RailCharge, Reversal};
+use crate::rail::{RailCharge, Reversal, ReversalState};
 use crate::store::{Filter, State};
 
 #[derive(Default, Serialize)]
@@ -24,6 +24,7 @@ pub(crate) struct Reconciliation {
     pub recorded: Vec<Reversal>,
     /// Refunds that were asked for here and that the rail lacks, each with its `--id`.
     pub unfinished_refunds: Vec<(String, Reversal)>,
+    pub stuck_payments: Vec<super::StuckPayment>,
 }
 
 #[derive(Serialize)]
@@ -41,6 +42,15 @@ impl Seller {
         for RailCharge { id, amount, attempt } in charges {
             let known: Option<Purchase> =
                 self.store.read(move |db| attempt.map_or(Ok(None), |id| db.find_attempt(&id))).await?;
+            let done = reversals
+                .iter()
+                .filter(|reversal| reversal.payment == id && reversal.state == ReversalState::Done);
+            // `payments resolve` has refunded it, so it is no sale on either side.
+            if known.as_ref().is_some_and(|known| known.state == State::Abandoned)
+                && amount.map(Money::minor) == Some(done.map(|reversal| reversal.amount.minor()).sum())
+            {
+                continue;
+            }
             match known.filter(|known| Some(known.terms.amount) == amount) {
                 Some(known) if known.state == State::Paid && known.payment_id.as_ref() == Some(&id) => {
                     agreed.insert(id);
@@ -62,6 +72,7 @@ impl Seller {
             for sale in sales
                 .iter()
                 .filter(|sale| sale.facts.get("rail") == Some(&serde_json::json!(self.rail.mode())))
+                .filter(|sale| sale.fact("outcome") != Some("free"))
             {
                 let id = PaymentId(sale.fact("payment_intent").unwrap_or_default().into());
                 // One that was reserved before `since` may have been charged before it, too.
@@ -84,6 +95,7 @@ impl Seller {
         let unanswered = self.store.read(|db| db.unanswered_refunds()).await?.into_iter();
         report.unfinished_refunds =
             unanswered.map(|(name, refund)| (name.replacen("operator/", "", 1), refund)).collect();
+        report.stuck_payments = self.stuck_payments().await?;
         Ok(report)
     }
 }

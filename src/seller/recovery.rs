@@ -9,12 +9,14 @@ use serde_json::Value;
 use super::purchase::Purchase;
 use super::{Code, Refusal, Seller, Trail, settlement};
 use crate::id::AttemptId;
-use crate::rail::{Charge, Outcome};
+use crate::rail::Outcome;
 use crate::store::{self, Lease, State};
 
 /// A rail keeps an idempotency key for 24 hours. The last hour is a margin for clocks and queues.
 const RESEND_WINDOW: SignedDuration = SignedDuration::from_hours(23);
 const KEY_LIFE: SignedDuration = SignedDuration::from_hours(24);
+/// How far the rail's clock may be from ours.
+const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 const AT_ONCE: usize = 8;
 
 impl Seller {
@@ -49,9 +51,13 @@ impl Seller {
 }
 
 /// Held by nobody, so a repeat resumes it at once. The worker waits for longer each time, up to about ten minutes.
-pub(super) fn rest(now: Timestamp, resumes: u64) -> Lease {
+pub(super) fn rest(now: Timestamp, purchase: &Purchase) -> Lease {
+    let resumes = purchase.resumes;
     let pause = SignedDuration::from_secs(5 << (resumes / 2).min(7));
-    Lease { holder: String::new(), until: now.saturating_add(pause).unwrap_or(now) }
+    Lease {
+        holder: String::new(),
+        until: crate::clock::after_about(now, pause, purchase.id.as_str(), resumes),
+    }
 }
 
 fn busy() -> Refusal {
@@ -79,10 +85,7 @@ async fn take_up(seller: &Arc<Seller>, id: AttemptId, caller: Option<Trail>) -> 
         tx.lease_attempt(&id, &lease, None).map(|()| Ok(purchase))
     });
     let purchase = claimed.await.map_err(|_| settlement::ambiguous())??;
-    let outcome = match purchase.charge.as_ref().filter(|charge| charge.mode == seller.rail.mode()) {
-        Some(charge) => inquire(seller, &purchase, charge).await,
-        None => Outcome::unknown("it was reserved on another rail than the one now configured"),
-    };
+    let outcome = inquire(seller, &purchase, true).await;
     let trail = caller.unwrap_or_else(|| {
         let mut trail = purchase.terms.trail.clone();
         trail.note("recovered", true);
@@ -91,22 +94,27 @@ async fn take_up(seller: &Arc<Seller>, id: AttemptId, caller: Option<Trail>) -> 
     settlement::settle(seller, purchase, outcome, trail).await
 }
 
-async fn inquire(seller: &Seller, purchase: &Purchase, charge: &Charge) -> Outcome {
-    let age = seller.clock.now().duration_since(purchase.at);
-    let mut so_far = Outcome::unknown("the rail does not have it, and its key has not expired yet");
-    // What a backup shows as reserved may have been released since, and its mandate spent on something else.
-    let may_resend = age < RESEND_WINDOW && seller.restored_at() < Some(purchase.at);
-    // A resend only replays the first answer, so a payment that has an id is looked up instead.
-    if purchase.payment_id.is_none() && may_resend {
-        so_far = seller.rail.charge(charge, true).await.in_doubt();
-        if matches!(so_far, Outcome::Paid(_) | Outcome::Declined { .. }) {
-            return so_far;
-        }
+/// Looks the payment up. Only if the rail surely has none is it sent again.
+pub(super) async fn inquire(seller: &Seller, purchase: &Purchase, may_send: bool) -> Outcome {
+    let Some(charge) = purchase.charge.as_ref().filter(|charge| charge.mode == seller.rail.mode()) else {
+        return Outcome::unknown("it was reserved on another rail than the one now configured");
+    };
+    if let Some(free) = charge.without_rail() {
+        return free;
     }
-    match seller.rail.find(charge, purchase.payment_id.as_ref(), purchase.at).await {
+    let now = seller.clock.now();
+    let age = now.duration_since(purchase.at);
+    // A reservation from the future was made under a wrong clock, so its true age is not known.
+    let is_dated = age > -CLOCK_MARGIN;
+    let from = if is_dated { purchase.at.checked_sub(CLOCK_MARGIN) } else { now.checked_sub(2 * KEY_LIFE) };
+    let made = from.unwrap_or_default()..=purchase.at.checked_add(2 * KEY_LIFE).unwrap_or(Timestamp::MAX);
+    // What a backup shows as reserved may have been released since, and its mandate spent on something else.
+    let may_resend = may_send && is_dated && age < RESEND_WINDOW && seller.restored_at() < Some(purchase.at);
+    match seller.rail.find(charge, purchase.payment_id.as_ref(), made).await {
         Ok(Some(outcome)) => outcome,
+        Ok(None) if may_resend => seller.rail.charge(charge, true).await.in_doubt(),
         Ok(None) if age > KEY_LIFE => Outcome::NeverMade,
-        Ok(None) => so_far,
+        Ok(None) => Outcome::unknown("the rail does not have it, and its key has not expired yet"),
         Err(why) => Outcome::unknown(why),
     }
 }

@@ -42,9 +42,9 @@ impl Seller {
 
         // On disk before the rail hears of it, so that a crash cannot lead to a second one.
         let (of, named) = (purchase.clone(), name.clone());
-        let (planned, is_new) = match self.store.write(move |tx| plan(tx, &of, &named, amount)).await? {
-            Ok((planned, is_new)) if planned.state == ReversalState::Pending => (planned, is_new),
-            Ok((done, _)) => return Ok(Ok(done)),
+        let planned = match self.store.write(move |tx| plan(tx, &of, &named, amount)).await? {
+            Ok(planned) if planned.state == ReversalState::Pending => planned,
+            Ok(done) => return Ok(Ok(done)),
             Err(why) => return Ok(Err(RefundError::Refused(why))),
         };
         let request = Refund {
@@ -53,17 +53,26 @@ impl Seller {
             amount: planned.amount,
         };
         let outcome = self.rail.refund(&request).await;
-        let known = match &outcome {
-            Ok(made) => made.clone(),
-            Err(RefundError::NotTaken(why)) if !is_new => return Ok(Err(RefundError::Unknown(why.clone()))),
-            Err(RefundError::Unknown(_)) => return Ok(outcome),
-            Err(_) => Reversal { state: ReversalState::Void, ..planned },
-        };
         let seller = self.clone();
-        let recorded =
-            self.store.write(move |tx| seller.record_reversal(tx, &purchase, &known, "refund")).await;
-        recorded.context("the refund is not recorded yet; run the same command again")?;
-        Ok(outcome)
+        let recorded = self.store.write(move |tx| {
+            if let Ok(made) = &outcome {
+                seller.record_reversal(tx, &purchase, made, "refund")?;
+            }
+            // Another terminal may have sent the same refund meanwhile, so the store has the last word.
+            let stored = tx.reversals(&purchase.id)?.into_iter().find(|(_, known)| known.key == planned.key);
+            Ok(match (stored, outcome) {
+                (Some((_, known)), _) if !known.id.is_empty() => Ok(known),
+                (Some((_, known)), Err(RefundError::NotTaken(why))) if known.is_resumed => {
+                    Err(RefundError::Unknown(why))
+                }
+                (Some((name, known)), Err(error @ (RefundError::NotTaken(_) | RefundError::Refused(_)))) => {
+                    tx.put_reversal(&purchase.id, &name, &Reversal { state: ReversalState::Void, ..known })?;
+                    Err(error)
+                }
+                (_, outcome) => outcome,
+            })
+        });
+        recorded.await.context("the refund is not recorded yet; run the same command again")
     }
 
     /// Brings the books in line with what the rail says of one reversal. It returns whether that was news.
@@ -78,18 +87,18 @@ impl Seller {
             if found.key.is_some() { known.key == found.key } else { known.id == found.id }
         };
         let known = tx.reversals(&purchase.id)?.into_iter().find(|(_, known)| same(known));
-        let (name, before) = known
-            .map_or_else(|| (format!("rail/{}", found.id), None), |(name, known)| (name, Some(known.state)));
-        // What was read from the rail a moment ago must not undo what was recorded since.
-        if before.is_some_and(|before| before == found.state || found.state == ReversalState::Pending) {
+        if known.as_ref().is_some_and(|(_, known)| !is_news(known, found)) {
             return Ok(false);
         }
+        let (name, before) = known
+            .map_or_else(|| (format!("rail/{}", found.id), None), |(name, known)| (name, Some(known.state)));
         tx.put_reversal(&purchase.id, &name, found)?;
         let kind = match (found.kind, found.state) {
-            (ReversalKind::Dispute, _) => EntryType::PaymentDisputed,
+            (ReversalKind::Dispute | ReversalKind::Inquiry, _) => EntryType::PaymentDisputed,
+            (_, ReversalState::Pending) => EntryType::RefundPending,
             (_, ReversalState::Done) => EntryType::PaymentRefunded,
             (_, ReversalState::Void) if before == Some(ReversalState::Done) => EntryType::RefundReversed,
-            _ => return Ok(false),
+            (_, ReversalState::Void) => EntryType::RefundFailed,
         };
         let facts = Trail::internal(operation, "cli").facts(json!({
             "quote_id": purchase.quote_id,
@@ -98,6 +107,7 @@ impl Seller {
             "rail": purchase.terms.rail,
             "reversal_id": found.id,
             "state": found.state,
+            "inquiry": (found.kind == ReversalKind::Inquiry).then_some(true),
             "amount": found.amount.minor(),
             "currency": found.amount.currency(),
         }));
@@ -107,15 +117,27 @@ impl Seller {
     }
 }
 
-/// The refund that `name` stands for, and whether it is new.
+/// What was read from the rail a moment ago must not undo what was recorded since.
+fn is_news(known: &Reversal, found: &Reversal) -> bool {
+    match (known.kind, known.state) {
+        _ if known.id.is_empty() => true,
+        _ if (known.kind, known.state) == (found.kind, found.state) => false,
+        (_, ReversalState::Pending) => true,
+        (ReversalKind::Refund, ReversalState::Void) => false,
+        (ReversalKind::Inquiry, _) if found.kind == ReversalKind::Dispute => true,
+        _ => found.kind == known.kind && found.state != ReversalState::Pending,
+    }
+}
+
+/// The refund that `name` stands for.
 fn plan(
     tx: &mut Tx,
     purchase: &Purchase,
     name: &str,
     asked: Option<Money>,
-) -> store::Result<Result<(Reversal, bool), String>> {
-    let mut reversals = tx.reversals(&purchase.id)?;
-    reversals.retain(|(_, reversal)| reversal.state != ReversalState::Void);
+) -> store::Result<Result<Reversal, String>> {
+    let (reversals, voided): (Vec<_>, Vec<_>) =
+        tx.reversals(&purchase.id)?.into_iter().partition(|(_, reversal)| reversal.withholds());
     let paid = purchase.terms.amount;
     let left =
         paid.minor().saturating_sub(reversals.iter().map(|(_, reversal)| reversal.amount.minor()).sum());
@@ -129,17 +151,31 @@ fn plan(
             None if left.minor() > 0 && earlier.state == ReversalState::Done => Err(format!(
                 "this has refunded {amount} already, and {left} is left; give another --id to refund that"
             )),
-            _ => Ok((earlier.clone(), false)),
+            _ if earlier.id.is_empty() => {
+                let resumed = Reversal { is_resumed: true, ..earlier.clone() };
+                tx.put_reversal(&purchase.id, name, &resumed).map(|()| Ok(resumed))?
+            }
+            _ => Ok(earlier.clone()),
         });
     }
     let amount = asked.unwrap_or(left);
     if amount.minor() == 0 || !amount.is_within(left) {
         return Ok(Err(format!("{left} of the {paid} paid is left to refund")));
     }
+    let mut key = None;
+    match voided.into_iter().find(|(known, _)| known == name) {
+        Some((_, failed)) if !failed.id.is_empty() => {
+            tx.rename_reversal(&purchase.id, name, &format!("rail/{}", failed.id))?
+        }
+        // Under its old key, a sending that did get through is found and not repeated.
+        Some((_, unsent)) if unsent.amount == amount => key = unsent.key,
+        _ => {}
+    }
     let planned = Reversal {
+        is_resumed: false,
         kind: ReversalKind::Refund,
         id: String::new(),
-        key: Some(AttemptId::fresh().to_string()),
+        key: key.or_else(|| Some(AttemptId::fresh().to_string())),
         payment: purchase
             .payment_id
             .clone()
@@ -147,5 +183,5 @@ fn plan(
         state: ReversalState::Pending,
         amount,
     };
-    tx.put_reversal(&purchase.id, name, &planned).map(|()| Ok((planned, true)))
+    tx.put_reversal(&purchase.id, name, &planned).map(|()| Ok(planned))
 }

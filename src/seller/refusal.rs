@@ -107,6 +107,9 @@ impl From<store::Error> for Refusal {
             store::Error::Overloaded => {
                 Code::Overloaded.because("The seller has more work waiting than it can take.")
             }
+            store::Error::Lost(why) => {
+                Code::StoreUnavailable.because(format!("The seller has stopped selling: {why}."))
+            }
             store::Error::Failed(why) => {
                 tracing::error!(error = why, "the store is unavailable");
                 Code::StoreUnavailable.because("The seller cannot use its database just now.")

@@ -34,7 +34,7 @@ impl Seller {
     }
 
     /// Marks the store, and puts the restore in the ledger. Gives the number of entries before that one.
-    pub async fn record_restore(&self, at: Timestamp) -> store::Result<u64> {
+    pub async fn record_restore(&self, at: Timestamp) -> anyhow::Result<u64> {
         let (trail, instance) = (Trail::internal("restore", "cli"), self.instance());
         let written = self.store.write(move |tx| {
             let kept = tx.last_seq()?;
@@ -42,7 +42,8 @@ impl Seller {
             let facts = trail.facts(json!({"restored_at": at}));
             tx.append(&instance, EntryType::StoreRestored, &trail.correlation_id, facts).map(|_| kept)
         });
-        written.await
+        let kept = written.await?;
+        Ok(self.high_water.remove().map(|()| kept)?)
     }
 
     pub(super) fn check_quote_is_since_restore(&self, quote: &QuoteId) -> Result<(), Refusal> {

@@ -54,7 +54,17 @@ pub(super) async fn run(
     let found = sourcing::find(seller, &request.route, &request.airlines, caller).await?;
     let instance = seller.instance();
     let (mut options, mut records) = (Vec::new(), Vec::new());
-    for (fare, basis) in fares::choose(&found.fares, &request.airlines) {
+    let payable = |fare: &Fare| {
+        let total = seller.rail.chargeable(fare.total).ok().filter(|total| total.minor() > 0)?;
+        Some(Fare { total, itinerary: fare.itinerary.clone() })
+    };
+    let payable: Vec<_> = found.fares.iter().filter_map(payable).collect();
+    if payable.is_empty()
+        && let Some(Err(why)) = found.fares.first().map(|fare| seller.rail.chargeable(fare.total))
+    {
+        return Err(Code::NoFlights.because(format!("No fare on this route can be charged. {why}")));
+    }
+    for (fare, basis) in fares::choose(&payable, &request.airlines) {
         let quote = Quote { id: QuoteId::fresh(), request: &request, fare, basis, provider: found.provider };
         let (option, stored) = quote.sign(seller, &instance, trail, caller.owner())?;
         let facts = trail.facts(json!({

@@ -1,6 +1,7 @@
 //! Recording what the rail said. Each change is a compare-and-set on a reserved attempt.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 
@@ -25,6 +26,9 @@ pub(super) async fn settle(
     let (owner, instance) = (seller.clone(), seller.instance());
     // Signed here, since every purchase waits for the writer. They are dropped unless the sale is recorded.
     let ap2 = ap2_receipts(seller, &instance, &purchase, &outcome).map_err(|_| ambiguous())?;
+    if matches!(outcome, Outcome::NotTaken(_) | Outcome::Paid(_)) && purchase.terms.amount.minor() > 0 {
+        seller.is_rail_refusing.store(matches!(outcome, Outcome::NotTaken(_)), Relaxed);
+    }
     let settled = seller.store.write(move |tx| {
         let (state, resumes) = tx.progress(&purchase.id)?;
         if state != State::Reserved {
@@ -35,6 +39,8 @@ pub(super) async fn settle(
             Outcome::Paid(payment) => Ok(books.paid(&payment, ap2)?),
             Outcome::Declined { payment, code } => Err(books.declined(payment.as_ref(), &code)?),
             Outcome::NeverMade => Err(books.abandoned("the rail has no such payment")?),
+            Outcome::Returned { payment, amount } => Err(books.returned(&payment, amount)?),
+            Outcome::WrongAmount { payment, why, .. } => Err(books.unknown(Some(&payment), &why)?),
             // Had anyone resumed it meanwhile, that sending might have got through.
             Outcome::Rejected(code) if resumes == 0 => Err(books.declined(None, &code)?),
             Outcome::NotTaken(why) if resumes == 0 => Err(books.abandoned(&why)?),
@@ -65,7 +71,7 @@ pub(super) fn ambiguous() -> Refusal {
 }
 
 fn not_charged() -> Refusal {
-    Code::RailUnavailable.because("The payment processor did not take the request.")
+    Code::RailUnavailable.because("The payment processor did not take the request. It is not your card.")
 }
 
 fn decline(outcome: &Value) -> Refusal {
@@ -129,8 +135,11 @@ impl Books<'_, '_> {
                 "audit_hash": audit_hash,
             }),
         )?;
-        let charged = terms.rail != Mode::Simulation;
-        let outcome = if charged { "captured" } else { "simulated" };
+        let (charged, outcome) = match (terms.amount.minor(), terms.rail) {
+            (0, _) => (false, "free"),
+            (_, Mode::Simulation) => (false, "simulated"),
+            _ => (true, "captured"),
+        };
         let completion_hash = self.append(
             EntryType::CheckoutCompleted,
             json!({
@@ -206,9 +215,16 @@ impl Books<'_, '_> {
         self.refuse(EntryType::PaymentAbandoned, not_charged(), Value::Null)
     }
 
+    fn returned(&mut self, payment: &PaymentId, amount: crate::money::Money) -> store::Result<Refusal> {
+        self.release(State::Abandoned, Some(payment), &Value::Null)?;
+        let facts = json!({"payment_intent": payment, "refunded": amount.minor(), "refunded_currency": amount.currency()});
+        self.refuse(EntryType::PaymentAbandoned, not_charged(), facts)
+    }
+
     fn unknown(&mut self, payment: Option<&PaymentId>, why: &str) -> store::Result<Refusal> {
         tracing::warn!(attempt = %self.purchase.id, why, "a payment's outcome is unknown");
-        let rest = recovery::rest(self.tx.now, self.purchase.resumes);
+        let rest = recovery::rest(self.tx.now, self.purchase);
+        self.tx.note_outcome(&self.purchase.id, &json!({"why": why}))?;
         self.tx.lease_attempt(&self.purchase.id, &rest, payment)?;
         self.refuse(EntryType::PaymentAmbiguous, ambiguous(), json!({"payment_intent": payment}))
     }

@@ -30,6 +30,10 @@ impl Seller {
             check_fit_for_real_money(&config)?;
         }
         let seller = Self::open_with(config, Clock::system(), connect, rail, fares).await?;
+        seller.high_water.check(&seller.store).await?;
+        if let Err(error) = seller.high_water.save(&seller.store).await {
+            tracing::warn!(error = format!("{error:#}"), "cannot note the ledger's head");
+        }
         if seller.config.environment.database_url.is_some() {
             store::mark_as_on_postgres(&seller.config);
         }
@@ -39,7 +43,24 @@ impl Seller {
     /// For commands that move or compare money.
     pub async fn open_for_payments(config: Config) -> anyhow::Result<Arc<Self>> {
         let (connect, rail) = (store::connect_existing(&config).await?, rail(&config)?);
-        Self::open_with(config, Clock::system(), connect, rail, Source::None).await
+        let seller = Self::open_with(config, Clock::system(), connect, rail, Source::None).await?;
+        seller.high_water.check(&seller.store).await.map(|()| seller)
+    }
+
+    pub async fn open_to_mark(config: Config) -> anyhow::Result<Arc<Self>> {
+        let connect = store::connect_to_mark(&config)?;
+        Self::open_with(config, Clock::system(), connect, Arc::new(Simulation), Source::None).await
+    }
+
+    /// After the last call has ended.
+    pub async fn close(&self) {
+        if let Err(error) = self.record_shed().await {
+            tracing::error!(%error, "cannot record shed requests");
+        }
+        self.store.close();
+        if let Err(error) = self.high_water.save(&self.store).await {
+            tracing::warn!(error = format!("{error:#}"), "cannot note the ledger's head");
+        }
     }
 
     /// For every other command. It needs none of the services' secrets.
@@ -73,6 +94,10 @@ impl Seller {
             instance: RwLock::new(instance),
             tasks: Default::default(),
             in_flight: Default::default(),
+            lanes: Default::default(),
+            high_water: store::HighWaterFile::in_folder(&config.path(&config.data_dir)),
+            is_rail_refusing: false.into(),
+            overdue_erasures: 0.into(),
             admission: Admission::new(&config.limits),
             restored_at: RwLock::new(restoration::mark(&store).await?),
             metrics,

@@ -1,6 +1,7 @@
 //! Work that no caller asks for, and how it is going.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -16,6 +17,7 @@ impl Seller {
         tokio::join!(
             every(SECOND, "refresh the instance key", || self.refresh_instance()),
             every(SECOND, "read the restore mark", || self.refresh_restore_mark()),
+            every(SECOND, "note the ledger's head", || self.high_water.save(&self.store)),
             every(SECOND, "recover payments", || self.recover()),
             every(SECOND / 2, "deliver webhooks", || self.deliver_webhooks()),
             every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
@@ -34,8 +36,12 @@ impl Seller {
         let seller = self.clone();
         let report = self.store.read(move |db| {
             let (unresolved, oldest) = db.unresolved(seller.clock.now())?;
+            let (catalog, is_rail_refusing) = (seller.shelf.catalog(), seller.is_rail_refusing.load(Relaxed));
+            let is_cut = catalog.held_back.is_some();
             Ok(json!({
-                "status": if unresolved == 0 && !seller.shelf.is_stale() { "ok" } else { "degraded" },
+                "rail_refusing": is_rail_refusing.then_some(true),
+                "overdue_erasures": seller.config.evidence.retain_days.map(|_| seller.overdue_erasures.load(Relaxed)),
+                "status": if unresolved == 0 && !(seller.shelf.is_stale() || is_cut || is_rail_refusing) { "ok" } else { "degraded" },
                 "version": env!("CARGO_PKG_VERSION"),
                 "merchant_id": seller.config.merchant.id,
                 "rail": seller.rail.mode(),
@@ -44,7 +50,7 @@ impl Seller {
                 "unresolved_payments": unresolved,
                 "oldest_unresolved_at": oldest,
                 "undelivered_webhooks": db.undelivered_webhooks()?,
-                "catalog": seller.config.has_shop().then(|| json!({"products": seller.shelf.catalog().products.len(), "stale": seller.shelf.is_stale()})),
+                "catalog": seller.config.has_shop().then(|| without_nulls(json!({"products": catalog.products.len(), "stale": seller.shelf.is_stale(), "last_row_held_back": is_cut.then_some(true)}))),
                 "search_budget": sourcing::budget_report(&seller, db)?,
             }))
         });

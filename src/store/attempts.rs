@@ -160,16 +160,27 @@ impl Db {
         self.first("SELECT body FROM evidence WHERE attempt_id = ?1", params![id.as_str()], Row::text)
     }
 
-    /// Some of the oldest purchases that still have their evidence. Attempt ids sort by time.
+    /// Of the next attempts that still have their evidence, those from before `cutoff`. Attempt ids sort by time.
     pub fn with_evidence_before<T: DeserializeOwned>(
         &mut self,
         cutoff: Timestamp,
+        after: &str,
     ) -> Result<Vec<Attempt<T>>> {
         let statement = format!(
-            "SELECT {COLUMNS} FROM attempts WHERE state = 'paid' AND at < ?1
-             AND id IN (SELECT attempt_id FROM evidence ORDER BY attempt_id LIMIT 256)"
+            "SELECT {COLUMNS} FROM attempts WHERE at < ?1
+             AND id IN (SELECT attempt_id FROM evidence WHERE attempt_id > ?2 ORDER BY attempt_id LIMIT 256) ORDER BY id"
         );
-        self.all(&statement, params![cutoff], attempt)
+        self.all(&statement, params![cutoff, after], attempt)
+    }
+
+    /// Those that [`Db::unresolved`] counts, oldest first.
+    pub fn unresolved_attempts<T: DeserializeOwned>(&mut self, now: Timestamp) -> Result<Vec<Attempt<T>>> {
+        let statement = format!(
+            "SELECT {COLUMNS} FROM attempts WHERE state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)"
+        );
+        let mut found: Vec<Attempt<T>> = self.all(&statement, params![now], attempt)?;
+        found.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(found)
     }
 
     /// Whether nothing was ever tried on the quote, nor counted against any of the mandates.
@@ -264,6 +275,14 @@ impl Tx<'_> {
             "UPDATE attempts SET lease_holder = ?2, lease_until = ?3, resumes = resumes + 1,
              payment_id = coalesce(?4, payment_id) WHERE id = ?1",
             params![id.as_str(), &lease.holder, lease.until, payment.map(PaymentId::as_str)],
+        )
+    }
+
+    /// Until an attempt ends, its outcome is why it has not.
+    pub fn note_outcome(&mut self, id: &AttemptId, outcome: &Value) -> Result<()> {
+        self.execute(
+            "UPDATE attempts SET outcome = ?2 WHERE id = ?1",
+            params![id.as_str(), &to_json(outcome)?],
         )
     }
 

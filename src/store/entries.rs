@@ -1,9 +1,10 @@
 //! Appending to the ledger, and reading it.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
+use super::high_water::HighWater;
 use super::sql::{Param, Row, params, to_json};
-use super::{Db, Filter, Result, Tx, failed};
+use super::{Db, Error, Filter, Result, Tx, failed};
 use crate::id::{CorrelationId, EntryHash};
 use crate::identity::Instance;
 use crate::jose::{self, json::Object};
@@ -11,17 +12,24 @@ use crate::ledger::checkpoint::Checkpoint;
 use crate::ledger::merkle::{self, Frontier, Node, Subtree};
 use crate::ledger::{Entry, EntryType, timestamp};
 
+/// Entries keep the last one's time while the clock is no further behind than this.
+const MAX_CLOCK_LAG: SignedDuration = SignedDuration::from_hours(1);
+
 /// The end of the ledger.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Head {
     pub hash: Option<EntryHash>,
-    pub(super) at: Timestamp,
+    at: Timestamp,
     tree: Frontier,
 }
 
 impl Head {
     pub fn seq(&self) -> u64 {
         self.tree.size()
+    }
+
+    pub(super) fn high_water(&self) -> HighWater {
+        HighWater { seq: self.seq(), hash: self.hash, at: self.at }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -38,12 +46,18 @@ impl Tx<'_> {
         correlation_id: &CorrelationId,
         facts: Object,
     ) -> Result<EntryHash> {
-        if !by.is_vouched_at(self.now) {
+        if self.head.at.duration_since(self.now) > MAX_CLOCK_LAG {
+            let previous_at = std::mem::replace(&mut self.head.at, self.now);
+            let facts = Object::from_iter([("previous_at".into(), timestamp(previous_at).into())]);
+            self.append(by, EntryType::ClockCorrected, &CorrelationId::fresh(), facts)?;
+        }
+        let at = self.now.max(self.head.at);
+        if !by.is_vouched_at(at) {
             return Err(failed("this instance's SVID does not cover the present time; check the clock"));
         }
         let mut entry = Entry {
             seq: self.head.seq() + 1,
-            at: timestamp(self.now),
+            at: timestamp(at),
             kind: kind.as_str().into(),
             correlation_id: correlation_id.clone(),
             facts,
@@ -56,7 +70,7 @@ impl Tx<'_> {
         entry.signature = jose::encode(by.key.sign(entry.hash.to_string().as_bytes())?);
         let subtrees: Vec<u8> = self.head.tree.push(entry.leaf()).iter().flat_map(|node| node.0).collect();
         self.tallies.add(&entry);
-        (self.head.hash, self.head.at) = (Some(entry.hash), self.now);
+        (self.head.hash, self.head.at) = (Some(entry.hash), at);
         self.execute(
             "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, subtrees, entry)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
@@ -76,31 +90,42 @@ impl Tx<'_> {
     }
 }
 
+fn leaf(hash: EntryHash) -> Node {
+    Node::leaf(hash.to_string().as_bytes())
+}
+
 impl Db {
     pub fn head(&mut self) -> Result<Head> {
-        self.head_unless(Head::default())
+        self.head_after(&Head::default())
     }
 
-    /// The head, reusing `known` if nothing has been appended since.
-    pub(super) fn head_unless(&mut self, known: Head) -> Result<Head> {
-        let last = self.first("SELECT seq, entry FROM ledger ORDER BY seq DESC LIMIT 1", &[], |row| {
-            Ok((row.number()?, row.text()?))
-        })?;
-        let Some((seq, text)) = last else { return Ok(Head::default()) };
-        if seq == known.seq() {
-            return Ok(known);
+    /// The head, if the ledger still has `known`. After a rollback, or a failover to a replica that lagged, it may not.
+    pub(super) fn head_after(&mut self, known: &Head) -> Result<Head> {
+        let read = |row: &mut Row| Ok((row.number()?, row.blob()?));
+        let last = self.first("SELECT seq, subtrees FROM ledger ORDER BY seq DESC LIMIT 1", &[], read)?;
+        let (seq, subtrees) = last.unwrap_or_default();
+        if seq == known.seq() && known.hash.is_none_or(|hash| subtrees.starts_with(&leaf(hash).0)) {
+            return Ok(known.clone());
         }
-        let entry: Entry =
-            serde_json::from_str(&text).map_err(|_| failed(format!("ledger entry {seq} cannot be read")))?;
+        if !self.holds(&known.high_water())? {
+            return Err(Error::Lost(format!(
+                "the database has lost ledger entry {}, and with it perhaps purchases; run `counterfoil restore --mark`, then restart every instance",
+                known.seq()
+            )));
+        }
+        let entry = self
+            .entries(&Filter { after: seq.saturating_sub(1), limit: Some(1), ..Filter::default() })?
+            .pop();
+        let entry = entry.ok_or_else(|| failed(format!("ledger entry {seq} is missing")))?;
         let tree = Frontier::load(0..seq, &mut |subtree| self.subtree(subtree))?;
         Ok(Head { hash: Some(entry.hash), at: entry.at.parse().map_err(failed)?, tree })
     }
 
-    /// Whether the ledger still has `earlier`. After a failover to a replica that lagged, it may not.
-    pub(super) fn extends(&mut self, earlier: &Head) -> Result<bool> {
-        let Some(after) = earlier.seq().checked_sub(1) else { return Ok(true) };
-        let found = self.entries(&Filter { after, limit: Some(1), ..Filter::default() })?;
-        Ok(found.first().map(|entry| entry.hash) == earlier.hash)
+    pub(super) fn holds(&mut self, seen: &HighWater) -> Result<bool> {
+        let Some(hash) = seen.hash else { return Ok(true) };
+        let stored =
+            self.first("SELECT subtrees FROM ledger WHERE seq = ?1", params![seen.seq], Row::blob)?;
+        Ok(stored.is_some_and(|subtrees| subtrees.starts_with(&leaf(hash).0)))
     }
 
     pub fn last_seq(&mut self) -> Result<u64> {
@@ -124,13 +149,36 @@ impl Db {
 
     /// Entries as the JSON text that was stored, with their positions.
     pub fn entry_lines(&mut self, filter: &Filter) -> Result<Vec<(u64, String)>> {
-        let (mut after, mut before) = (filter.after, filter.before.unwrap_or(u64::MAX));
-        if let Some(from) = filter.from {
-            after = after.max(self.count_before(from)?);
+        if filter.from.is_none() && filter.until.is_none() {
+            return self.lines_by_seq(filter);
         }
-        if let Some(until) = filter.until {
-            before = before.min(self.count_before(until)? + 1);
+        let (mut runs, mut lines) = (self.runs_in_order_of_time()?, Vec::new());
+        if filter.newest_first {
+            runs.reverse();
         }
+        for (start, end) in runs {
+            let after = filter.from.map_or(Ok(start), |from| self.last_before(from, start, end))?;
+            let last = filter.until.map_or(Ok(end), |until| self.last_before(until, start, end))?;
+            lines.extend(self.lines_by_seq(&Filter {
+                after: after.max(filter.after),
+                before: Some(filter.before.unwrap_or(u64::MAX).min(last + 1)),
+                limit: Some(filter.limit() - lines.len() as u64),
+                ..filter.clone()
+            })?);
+        }
+        Ok(lines)
+    }
+
+    /// Time falls only where a clock was corrected. Each run is the `seq` before its first entry, and that of its last.
+    fn runs_in_order_of_time(&mut self) -> Result<Vec<(u64, u64)>> {
+        let statement = "SELECT seq - 1 FROM ledger WHERE type = ?1 ORDER BY seq";
+        let mut ends = self.all(statement, params![EntryType::ClockCorrected.as_str()], Row::number)?;
+        ends.push(self.last_seq()?);
+        Ok(std::iter::once(0).chain(ends.clone()).zip(ends).collect())
+    }
+
+    fn lines_by_seq(&mut self, filter: &Filter) -> Result<Vec<(u64, String)>> {
+        let (after, before) = (filter.after, filter.before.unwrap_or(u64::MAX));
         let mut statement = String::from("SELECT seq, entry FROM ledger WHERE seq > ?1 AND seq < ?2");
         let mut params = params![after, before, filter.limit()].to_vec();
         for (index, (column, value)) in filter.conditions().enumerate() {
@@ -173,9 +221,8 @@ impl Db {
         Ok(found)
     }
 
-    /// Times never fall along the ledger, so a binary search needs no index.
-    fn count_before(&mut self, at: Timestamp) -> Result<u64> {
-        let (mut low, mut high) = (0, self.last_seq()?);
+    /// Times never fall along a run, so a binary search needs no index.
+    fn last_before(&mut self, at: Timestamp, mut low: u64, mut high: u64) -> Result<u64> {
         while low < high {
             let middle = low.midpoint(high);
             let found = self.entries(&Filter { after: middle, limit: Some(1), ..Filter::default() })?;

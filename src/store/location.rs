@@ -9,8 +9,8 @@ use anyhow::{Context as _, bail, ensure};
 use super::postgres::Postgres;
 use super::postgres_url::Address;
 use super::sql::{Db, Row};
-use super::sqlite::Sqlite;
-use super::{Connect, Result, failed};
+pub(crate) use super::sqlite::sqlite;
+use super::{Connect, HighWaterFile, Result, failed};
 use crate::config::{Config, Secret};
 
 /// The setting that stops a SQLite store from being opened, and its values.
@@ -31,25 +31,66 @@ pub(super) fn check_in_service(db: &mut Db) -> Result<()> {
     }
 }
 
-pub(crate) fn sqlite(path: &Path) -> Connect {
-    let path = path.to_owned();
-    Arc::new(move || Ok(Box::new(Sqlite::open(&path)?)))
-}
-
 pub(crate) fn postgres(url: &Secret) -> anyhow::Result<Connect> {
     let address = Address::parse(url)?;
     Ok(Arc::new(move || Ok(Box::new(Postgres::open(&address)?))))
 }
 
-/// The database need not exist yet, unless this folder has served from PostgreSQL before.
+/// The database need not exist yet, unless this folder has served before.
 pub(crate) async fn connect_to_serve(config: &Config) -> anyhow::Result<Connect> {
+    let (data, file) = (config.path(&config.data_dir), config.database_file());
+    let (is_sqlite, has_keys) =
+        (config.environment.database_url.is_none(), config.keys().path("trust-domain").exists());
+    let has_served = marker(config).exists() || HighWaterFile::in_folder(&data).path.exists();
+    let anew = "to begin a new ledger that refuses every earlier mandate, run `counterfoil restore --mark`";
+    let gone = || {
+        let file = file.display();
+        format!(
+            "{file} is missing or empty, but this seller has served before; put it back with `counterfoil restore BACKUP`, or {anew}"
+        )
+    };
+    if is_sqlite {
+        check_not_on_postgres(config)?;
+        // The lock is the only trace that release 0.1 left.
+        ensure!(file.exists() || !has_keys || !(has_served || data.join("lock").exists()), gone());
+    }
     let connect = connect(config)?;
-    ensure!(
-        !marker(config).exists() || !is_empty(&connect).await?,
-        "the database at DATABASE_URL is empty, but this seller has served before; correct the URL or restore the database, or to begin a new ledger, delete {}",
-        marker(config).display()
-    );
+    if has_served && is_empty(&connect).await? {
+        ensure!(!is_sqlite, gone());
+        bail!(
+            "the database at DATABASE_URL is empty, but this seller has served before; correct the URL or restore the database, or {anew}"
+        );
+    }
     Ok(connect)
+}
+
+/// For `restore --mark`, which may begin a new ledger under the keys that are here.
+pub(crate) fn connect_to_mark(config: &Config) -> anyhow::Result<Connect> {
+    check_has_keys(config).and_then(|()| connect(config))
+}
+
+fn check_has_keys(config: &Config) -> anyhow::Result<()> {
+    let key = config.keys().path("trust-domain");
+    ensure!(
+        key.exists(),
+        "there is no key at {}; run this in the seller's folder, or give --config",
+        key.display()
+    );
+    Ok(())
+}
+
+/// The whole databases that `restore`, `migrate` and upgrades have left in the data folder.
+pub(crate) fn copies(config: &Config) -> Vec<PathBuf> {
+    let is_copy = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        (name.starts_with("replaced-") && name.ends_with(".db"))
+            || (name.starts_with("schema-") && name.ends_with(".backup"))
+            || (config.environment.database_url.is_some() && *path == config.database_file())
+    };
+    let files = config.path(&config.data_dir).read_dir().into_iter().flatten().flatten();
+    let mut found: Vec<_> = files.map(|file| file.path()).filter(is_copy).collect();
+    found.sort();
+    found
 }
 
 async fn is_empty(connect: &Connect) -> anyhow::Result<bool> {
@@ -71,6 +112,8 @@ pub(super) fn connect(config: &Config) -> anyhow::Result<Connect> {
     let (lock, connect) = (lock_file(config)?, sqlite(&config.database_file()));
     lock.try_lock_shared()
         .context("`restore` or `migrate` is at work on this database; wait until it ends")?;
+    // At once, so that a first start that fails later does not look like a store that is gone.
+    super::sqlite::create_if_missing(&config.database_file())?;
     Ok(Arc::new(move || {
         let _held = &lock;
         connect()
@@ -84,12 +127,7 @@ pub(crate) async fn connect_existing(config: &Config) -> anyhow::Result<Connect>
         check_exists(config)?;
         return connect(config);
     }
-    let key = config.keys().path("trust-domain");
-    ensure!(
-        key.exists(),
-        "there is no key at {}; run this in the seller's folder, or give --config",
-        key.display()
-    );
+    check_has_keys(config)?;
     let connect = connect(config)?;
     ensure!(
         !is_empty(&connect).await?,

@@ -7,6 +7,7 @@ mod attempts;
 mod backup;
 mod entries;
 mod filter;
+mod high_water;
 mod location;
 mod outbox;
 mod postgres;
@@ -20,6 +21,7 @@ mod sessions;
 mod settings;
 mod sql;
 mod sqlite;
+mod sqlite_files;
 mod tallies;
 mod transfer;
 mod writer;
@@ -32,12 +34,13 @@ use prometheus_client::metrics::histogram::Histogram;
 pub(crate) use attempts::{Attempt, Lease, NewAttempt, State};
 pub(crate) use backup::{RESTORED_AT, back_up, before_migration, restore};
 pub(crate) use filter::Filter;
-pub(crate) use location::{connect_existing, connect_to_serve, mark_as_on_postgres};
+pub(crate) use high_water::HighWaterFile;
+pub(crate) use location::{connect_existing, connect_to_mark, connect_to_serve, copies, mark_as_on_postgres};
 #[cfg(test)]
 pub(crate) use location::{postgres, sqlite};
 pub(crate) use outbox::Webhook;
 pub(crate) use quotes::StoredQuote;
-pub(crate) use sessions::{Remembered, ReplyKey};
+pub(crate) use sessions::ReplyKey;
 pub(crate) use sql::{Db, Sql};
 #[cfg(test)]
 pub(crate) use sql::{Param, Row};
@@ -54,6 +57,9 @@ pub(crate) enum Error {
     Overloaded,
     #[error("the store failed: {0}")]
     Failed(String),
+    /// It no longer holds what it held, so spent mandates may look unspent. The text is fit for callers.
+    #[error("{0}")]
+    Lost(String),
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -110,13 +116,22 @@ impl Store {
         outcome
     }
 
-    /// Reads can work while writes do not. Unless a write has just succeeded, this tries one of its own.
+    /// Reads can work while writes do not. Unless a write has just succeeded, this syncs one of its own.
     pub async fn check_writable(&self) -> Result<()> {
         let written = *self.written.lock().unwrap_or_else(PoisonError::into_inner);
-        if written.is_some_and(|at| at.elapsed() < Duration::from_secs(2)) {
-            return Ok(());
+        if written.is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
+            return self.write(|tx| tx.count("health_probes", 1)).await;
         }
-        self.write(|tx| tx.count("health_probes", 1)).await
+        // Even an empty transaction finds a store that was rolled back since.
+        match self.writer.submit(|_| Ok(())).await {
+            Err(Error::Overloaded) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Finishes the writes that are waiting, and takes no more.
+    pub fn close(&self) {
+        self.writer.stop();
     }
 
     pub async fn scrub(&self) -> Result<()> {
@@ -138,5 +153,21 @@ impl Store {
         query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.readers.clone().look_up(query).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_in_a_write_is_rolled_back_and_survived() {
+        let folder = tempfile::tempdir().unwrap();
+        let (connect, seconds) = (sqlite(&folder.path().join("db")), Histogram::new([1.0]));
+        let store = Store::open(connect, Clock::system(), seconds, |_| Ok(())).await.unwrap();
+        let panicking = |tx: &mut Tx| -> Result<()> { tx.count("n", 1).map(|()| panic!("on purpose")) };
+        assert!(store.write(panicking).await.is_err());
+        store.write(|tx| tx.count("n", 2)).await.unwrap();
+        assert_eq!(store.read(|db| db.counter("n")).await.unwrap(), 2);
     }
 }

@@ -16,17 +16,33 @@ pub(crate) struct Webhook {
     pub body: String,
 }
 
+/// Each is the whole order, so a later one waits until the one before it is through.
+const DUE: &str = "FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
+    (SELECT 1 FROM outbox WHERE quote_id = due.quote_id AND url = due.url AND position < due.position)";
+
 impl Db {
-    /// Each is the whole order, so a later one waits until the one before it is through.
-    pub fn due_webhooks(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Webhook>> {
-        let statement = "SELECT id, url, tries, body FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
-            (SELECT 1 FROM outbox WHERE quote_id = due.quote_id AND url = due.url AND position < due.position)
-            ORDER BY due_at LIMIT ?2";
-        self.all(statement, params![now, limit], |row| {
-            let (id, url) = (WebhookId(row.text()?), row.text()?);
-            let url = (!url.is_empty()).then(|| url.parse().map_err(failed)).transpose()?;
-            Ok(Webhook { id, url, tries: row.number()?, body: row.text()? })
+    /// The platforms' URLs with something due, those that have waited longest first.
+    pub fn due_receivers(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Url>> {
+        let statement =
+            format!("SELECT url {DUE} AND url <> '' GROUP BY url ORDER BY min(due_at), url LIMIT ?2");
+        self.all(&statement, params![now, limit], |row| row.text()?.parse().map_err(failed))
+    }
+
+    pub fn due_webhooks(&mut self, now: Timestamp, url: Option<&Url>, limit: u64) -> Result<Vec<Webhook>> {
+        let statement = format!("SELECT id, tries, body {DUE} AND url = ?2 ORDER BY due_at, id LIMIT ?3");
+        self.all(&statement, params![now, url.map_or("", Url::as_str), limit], |row| {
+            Ok(Webhook {
+                id: WebhookId(row.text()?),
+                url: url.cloned(),
+                tries: row.number()?,
+                body: row.text()?,
+            })
         })
+    }
+
+    pub fn merchant_awaits(&mut self, quote: &QuoteId) -> Result<bool> {
+        let statement = "SELECT id FROM outbox WHERE quote_id = ?1 AND url = '' LIMIT 1";
+        Ok(self.first(statement, params![quote.as_str()], Row::text)?.is_some())
     }
 
     pub fn undelivered_webhooks(&mut self) -> Result<u64> {
@@ -41,6 +57,13 @@ impl Tx<'_> {
             "INSERT INTO outbox (id, quote_id, position, url, due_at, tries, body) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)",
             params![id.as_str(), quote.as_str(), position, url.map_or("", Url::as_str), now, &to_json(body)?],
         )
+    }
+
+    /// Returns false if another instance has taken it since it was read.
+    pub fn claim_webhook(&mut self, id: &WebhookId, until: Timestamp) -> Result<bool> {
+        let (statement, now) =
+            ("UPDATE outbox SET due_at = ?3 WHERE id = ?1 AND due_at <= ?2 RETURNING id", self.now);
+        Ok(self.first(statement, params![id.as_str(), now, until], Row::text)?.is_some())
     }
 
     pub fn postpone_webhook(&mut self, id: &WebhookId, tries: u64, until: Timestamp) -> Result<()> {

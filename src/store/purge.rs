@@ -1,7 +1,6 @@
 //! Removing what has expired. Nothing that a payment attempt refers to is removed.
 
-use jiff::Timestamp;
-use serde::de::DeserializeOwned;
+use jiff::{SignedDuration, Timestamp};
 
 use super::sql::{Row, params};
 use super::{Db, Result, Tx};
@@ -9,6 +8,9 @@ use crate::id::QuoteId;
 
 /// Each step is this small, so that purchases do not wait behind it.
 const STEP: u64 = 256;
+const STEP_BYTES: u64 = 1 << 20;
+/// No lease or pause is this long.
+const FAR_AHEAD: SignedDuration = SignedDuration::from_hours(2);
 /// Quote ids sort by time. Those up to this one have been dealt with.
 const CURSOR: &str = "quotes_purged_through";
 
@@ -23,12 +25,23 @@ impl Db {
         ))
     }
 
-    pub fn expired_sessions<T: DeserializeOwned>(&mut self, cutoff: Timestamp) -> Result<Vec<T>> {
-        self.all(
-            "SELECT body FROM sessions WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2",
-            params![cutoff, STEP],
-            Row::json,
-        )
+    /// The keys of the oldest rows that `statement` finds, as many as one step may remove.
+    fn one_step(&mut self, statement: &str, cutoff: Timestamp) -> Result<Vec<(String, QuoteId)>> {
+        let read =
+            |row: &mut Row| Ok((row.text()?, QuoteId(row.text()?), row.optional(Row::number)?.unwrap_or(0)));
+        let (rows, mut bytes) = (self.all(statement, params![cutoff, STEP], read)?, 0);
+        let step = rows.into_iter().take_while(|(.., size)| {
+            let has_room = bytes < STEP_BYTES;
+            bytes += size;
+            has_room
+        });
+        Ok(step.map(|(id, quote, _)| (id, quote)).collect())
+    }
+
+    pub fn expired_sessions(&mut self, cutoff: Timestamp) -> Result<Vec<QuoteId>> {
+        let statement = "SELECT quote_id, quote_id, CAST(octet_length(body) AS BIGINT) FROM sessions
+                         WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
+        Ok(self.one_step(statement, cutoff)?.into_iter().map(|(_, quote)| quote).collect())
     }
 
     pub fn has_attempt(&mut self, quote: &QuoteId) -> Result<bool> {
@@ -49,9 +62,9 @@ impl Tx<'_> {
 
     /// A record with an attempt stays, and loses only its copy of the buyer's details. Returns whether it found any.
     pub fn purge_replies(&mut self, cutoff: Timestamp) -> Result<bool> {
-        let statement = "SELECT id, quote_id FROM replies WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
-        let expired =
-            self.all(statement, params![cutoff, STEP], |row| Ok((row.text()?, QuoteId(row.text()?))))?;
+        let statement = "SELECT id, quote_id, CAST(octet_length(reply) AS BIGINT) FROM replies
+                         WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
+        let expired = self.one_step(statement, cutoff)?;
         for (id, quote) in &expired {
             let statement = match self.has_attempt(quote)? {
                 true => "UPDATE replies SET purge_at = NULL, reply = NULL WHERE id = ?1",
@@ -60,6 +73,20 @@ impl Tx<'_> {
             self.execute(statement, params![id])?;
         }
         Ok(!expired.is_empty())
+    }
+
+    /// Makes due again whatever a clock that ran ahead has put off.
+    pub fn undo_clock_jump(&mut self) -> Result<()> {
+        let (now, far) = (self.now, self.now.saturating_add(FAR_AHEAD).unwrap_or(Timestamp::MAX));
+        self.execute("UPDATE outbox SET due_at = ?1 WHERE due_at > ?2", params![now, far])?;
+        self.execute(
+            "UPDATE attempts SET lease_until = ?1 WHERE state = 'reserved' AND lease_until > ?2",
+            params![now, far],
+        )?;
+        if self.setting(CURSOR)?.and_then(|id| QuoteId(id).issued_at()) > Some(far) {
+            self.unset(CURSOR)?;
+        }
+        Ok(())
     }
 
     pub fn drop_session(&mut self, quote: &QuoteId) -> Result<()> {

@@ -20,6 +20,13 @@ impl Db {
 }
 
 impl Tx<'_> {
+    pub fn rename_reversal(&mut self, attempt: &AttemptId, name: &str, to: &str) -> Result<()> {
+        self.execute(
+            "UPDATE reversals SET name = ?3 WHERE attempt_id = ?1 AND name = ?2",
+            params![attempt.as_str(), name, to],
+        )
+    }
+
     pub fn put_reversal(&mut self, attempt: &AttemptId, name: &str, reversal: &Reversal) -> Result<()> {
         let now = self.now;
         self.execute(

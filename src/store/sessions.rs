@@ -12,6 +12,9 @@ use crate::jose::Digest;
 
 const REPLY_LIFE: SignedDuration = SignedDuration::from_hours(48);
 
+/// For the replies of one checkout, the newest aside.
+const MAX_REPLY_BYTES: u64 = 256 << 10;
+
 /// An idempotency key within its scope, and the request that it came with.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct ReplyKey {
@@ -44,6 +47,14 @@ impl Db {
         )
     }
 
+    /// How many keys a checkout has used, and the bytes of their replies.
+    pub fn reply_usage(&mut self, quote: &QuoteId) -> Result<(u64, u64)> {
+        let statement =
+            "SELECT count(*), CAST(sum(octet_length(reply)) AS BIGINT) FROM replies WHERE quote_id = ?1";
+        let read = |row: &mut Row| Ok((row.number()?, row.optional(Row::number)?.unwrap_or(0)));
+        Ok(self.first(statement, params![quote.as_str()], read)?.unwrap_or_default())
+    }
+
     pub fn stock_taken(&mut self, item: &str) -> Result<u64> {
         Ok(self.first("SELECT taken FROM stock WHERE item_id = ?1", params![item], Row::number)?.unwrap_or(0))
     }
@@ -63,13 +74,21 @@ impl Tx<'_> {
         )
     }
 
-    /// With no `reply`, it marks a payment attempt, and is never purged. A key keeps its first record.
+    /// With no `reply`, it marks a payment attempt, and is never purged. A key keeps its first reply.
     pub fn remember(&mut self, key: &ReplyKey, quote: &QuoteId, reply: Option<&Value>) -> Result<()> {
         let purge_at = reply.and_then(|_| self.now.checked_add(REPLY_LIFE).ok());
         self.execute(
-            "INSERT INTO replies (id, quote_id, purge_at, request, reply) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO NOTHING",
+            "INSERT INTO replies (id, quote_id, purge_at, request, reply) VALUES (?1, ?2, ?3, ?4, ?5) 
+             ON CONFLICT (id) DO UPDATE SET purge_at = excluded.purge_at, reply = excluded.reply WHERE replies.reply IS NULL",
             params![&key.id.to_string(), quote.as_str(), purge_at, &key.request.to_string(), reply.map(to_json).transpose()?.as_ref()],
         )
+    }
+
+    /// Past the bound, whole checkouts among the replies are dropped. Their keys stay used.
+    pub fn trim_replies(&mut self, quote: &QuoteId, bytes: u64) -> Result<()> {
+        let statement =
+            r#"UPDATE replies SET reply = '{}' WHERE quote_id = ?1 AND reply NOT LIKE '{"refusal":%'"#;
+        if bytes > MAX_REPLY_BYTES { self.execute(statement, params![quote.as_str()]) } else { Ok(()) }
     }
 
     /// Stored replies and queued webhooks repeat the buyer's details.

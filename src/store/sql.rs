@@ -25,6 +25,11 @@ pub(crate) trait Sql: Send {
         false
     }
 
+    /// Outside a transaction, moves what is committed into the database's own files.
+    fn checkpoint(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Outside a transaction, overwrites what is left of deleted rows, as far as the backend can.
     fn scrub(&mut self) -> Result<()> {
         Ok(())

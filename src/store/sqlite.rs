@@ -1,13 +1,15 @@
 use std::fs;
 use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use rusqlite::types::{Assign, Null, ValueRef};
-use rusqlite::{Connection, OpenFlags, ToSql, params_from_iter};
+use rusqlite::{Connection, OpenFlags, ToSql, TransactionState, params_from_iter};
 
 use super::sql::{Cell, Param, Row, Sql};
-use super::{Error, Result, failed};
+use super::sqlite_files::Pinned;
+use super::{Connect, Error, Result, failed};
 
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 
@@ -21,24 +23,55 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-pub(super) struct Sqlite(Connection);
+pub(super) struct Sqlite {
+    /// The database and its log. Dropped first, since closing the last connection deletes the log.
+    files: Arc<Vec<Pinned>>,
+    connection: Connection,
+}
+
+/// It holds mandates, so it starts private. Opening an existing one here would drop SQLite's locks on it.
+pub(super) fn create_if_missing(path: &Path) -> Result<()> {
+    if !path.exists() {
+        let created = fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+        created.map_err(|error| failed(format!("cannot create {}: {error}", path.display())))?;
+    }
+    Ok(())
+}
+
+/// Every connection goes to the file that the first one found.
+pub(crate) fn sqlite(path: &Path) -> Connect {
+    let (path, first, in_use) = (path.to_owned(), OnceLock::new(), Mutex::new(Weak::<Vec<Pinned>>::new()));
+    Arc::new(move || {
+        let mut in_use = in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = in_use.upgrade();
+        first
+            .get()
+            .into_iter()
+            .chain(shared.iter().flat_map(|files| files.iter()))
+            .try_for_each(Pinned::check)?;
+        let mut sqlite = Sqlite::open(&path)?;
+        first.get_or_init(|| Pinned::new(path.clone()));
+        sqlite.files = shared.unwrap_or(sqlite.files);
+        *in_use = Arc::downgrade(&sqlite.files);
+        Ok(Box::new(sqlite))
+    })
+}
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
-        // It holds mandates, so it starts private. Opening an existing one here would drop SQLite's locks on it.
-        if !path.exists() {
-            let created = fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path);
-            created.map_err(|error| failed(format!("cannot create {}: {error}", path.display())))?;
-        }
+        create_if_missing(path)?;
         let connection = Connection::open(path)?;
         connection.busy_timeout(LOCK_WAIT)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch(
             "PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 2000",
         )?;
-        let mut sqlite = Self(connection);
+        let mut sqlite = Self { files: Arc::default(), connection };
         if sqlite.schema_version()? <= super::schema::VERSION {
-            sqlite.0.execute_batch("PRAGMA journal_mode = WAL")?;
+            sqlite.connection.execute_batch("PRAGMA journal_mode = WAL")?;
+            // The first read opens the log.
+            sqlite.schema_version()?;
+            sqlite.files = Arc::new(vec![Pinned::new(path.into()), Pinned::log_of(path)]);
         }
         Ok(sqlite)
     }
@@ -53,7 +86,7 @@ impl Sqlite {
         )?;
         let copy = Connection::open(destination)?;
         copy.execute_batch("PRAGMA secure_delete = ON")?;
-        Ok(Self(copy))
+        Ok(Self { files: Arc::default(), connection: copy })
     }
 
     /// Streams the whole database.
@@ -62,7 +95,7 @@ impl Sqlite {
             .query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", &[])?
         {
             let table = name.text()?;
-            let mut statement = self.0.prepare(&format!("SELECT * FROM {table}"))?;
+            let mut statement = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
             statement.query_and_then([], cells)?.try_for_each(|row| visit(&table, row?.0.as_slice()))?;
         }
         Ok(())
@@ -100,6 +133,7 @@ impl Sql for Sqlite {
     }
 
     fn begin_write(&mut self) -> Result<()> {
+        self.files.iter().try_for_each(Pinned::check)?;
         self.execute("BEGIN IMMEDIATE", &[])
     }
 
@@ -108,21 +142,27 @@ impl Sql for Sqlite {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.execute("COMMIT", &[])
+        let has_written = self.connection.transaction_state(Some("main"))? == TransactionState::Write;
+        self.execute("COMMIT", &[])?;
+        self.files.iter().filter(|_| has_written).try_for_each(Pinned::check)
+    }
+
+    fn checkpoint(&mut self) -> Result<()> {
+        Ok(self.connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
     }
 
     fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()> {
-        self.0.prepare_cached(statement)?.execute(params_from_iter(params))?;
+        self.connection.prepare_cached(statement)?.execute(params_from_iter(params))?;
         Ok(())
     }
 
     fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>> {
-        self.0.prepare_cached(statement)?.query_and_then(params_from_iter(params), cells)?.collect()
+        self.connection.prepare_cached(statement)?.query_and_then(params_from_iter(params), cells)?.collect()
     }
 
     /// `secure_delete` has zeroed the rows, but the write-ahead log still has their old pages.
     fn scrub(&mut self) -> Result<()> {
-        match self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        match self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
             0 => Ok(()),
             _ => Err(failed(
                 "the data is deleted, but a reader holds the write-ahead log that still has it; try again",
@@ -131,15 +171,15 @@ impl Sql for Sqlite {
     }
 
     fn schema_version(&mut self) -> Result<usize> {
-        let version: i64 = self.0.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let version: i64 = self.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         version.try_into().map_err(failed)
     }
 
     fn migrate(&mut self, version: usize, script: &str) -> Result<()> {
-        self.0.execute_batch(script)?;
+        self.connection.execute_batch(script)?;
         if version == 1 {
-            self.0.execute_batch(APPEND_ONLY)?;
+            self.connection.execute_batch(APPEND_ONLY)?;
         }
-        Ok(self.0.execute_batch(&format!("PRAGMA user_version = {version}"))?)
+        Ok(self.connection.execute_batch(&format!("PRAGMA user_version = {version}"))?)
     }
 }

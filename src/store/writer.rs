@@ -1,7 +1,10 @@
 //! The one thread that writes.
 
 use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -9,6 +12,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::oneshot;
 
 use super::entries::Head;
+use super::high_water::HighWater;
 use super::{Connect, Db, Error, Result, failed};
 use crate::clock::Clock;
 
@@ -25,7 +29,6 @@ pub(crate) struct Tx<'a> {
     db: &'a mut Db,
     pub(super) head: Head,
     pub(super) tallies: super::tallies::Pending,
-    /// Never before the last entry's time, so that the ledger stays in order.
     pub now: Timestamp,
 }
 
@@ -43,19 +46,49 @@ impl DerefMut for Tx<'_> {
     }
 }
 
-pub(super) struct Writer(SyncSender<Command>);
+pub(super) struct Writer {
+    running: Mutex<Option<(SyncSender<Command>, JoinHandle<()>)>>,
+    high_water: Arc<Mutex<HighWater>>,
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
 
 impl Writer {
-    pub fn start(db: Db, connect: Connect, clock: Clock, commit_seconds: Histogram) -> Result<Self> {
+    pub fn start(mut db: Db, connect: Connect, clock: Clock, commit_seconds: Histogram) -> Result<Self> {
         let (sender, queue) = mpsc::sync_channel(QUEUE);
+        // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
+        let head = db.head().unwrap_or_default();
+        let high_water = Arc::new(Mutex::new(head.high_water()));
+        let worker = Worker {
+            connection: Some(db),
+            high_water: high_water.clone(),
+            lost: None,
+            head,
+            connect,
+            clock,
+            commit_seconds,
+        };
         let thread = std::thread::Builder::new().name("store-writer".into());
-        thread
-            .spawn(move || {
-                Worker { connection: Some(db), head: Head::default(), connect, clock, commit_seconds }
-                    .run(&queue)
-            })
-            .map_err(failed)?;
-        Ok(Self(sender))
+        let thread = thread.spawn(move || worker.run(&queue)).map_err(failed)?;
+        Ok(Self { running: Mutex::new(Some((sender, thread))), high_water })
+    }
+
+    pub fn high_water(&self) -> HighWater {
+        *self.high_water.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn stop(&self) {
+        let running = self.running.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some((sender, thread)) = running {
+            drop(sender);
+            if thread.thread().id() != std::thread::current().id() {
+                drop(thread.join());
+            }
+        }
     }
 
     pub async fn submit<T: Send + 'static>(
@@ -72,11 +105,19 @@ impl Writer {
                 Err(error)
             }
         });
-        self.0.try_send(command).map_err(|error| match error {
-            TrySendError::Full(_) => Error::Overloaded,
-            TrySendError::Disconnected(_) => failed("the writer has stopped"),
+        let running = self
+            .running
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()
+            .map(|(sender, _)| sender.clone());
+        running.ok_or_else(|| failed("the writer has stopped"))?.try_send(command).map_err(|error| {
+            match error {
+                TrySendError::Full(_) => Error::Overloaded,
+                TrySendError::Disconnected(_) => failed("the writer has stopped"),
+            }
         })?;
-        answer.await.map_err(|_| failed("the writer has stopped"))?
+        answer.await.map_err(|_| failed("the write panicked"))?
     }
 }
 
@@ -85,6 +126,9 @@ struct Worker {
     connection: Option<Db>,
     /// As of the last commit here.
     head: Head,
+    high_water: Arc<Mutex<HighWater>>,
+    /// Once the store is known to have forgotten, nothing more is written until a restart.
+    lost: Option<Error>,
     connect: Connect,
     clock: Clock,
     commit_seconds: Histogram,
@@ -96,13 +140,21 @@ impl Worker {
             let mut commands = std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH);
             let mut waiting = Vec::new();
             let started = Instant::now();
-            let outcome = self.commit(&mut commands, &mut waiting);
+            let outcome = match &self.lost {
+                Some(lost) => Err(lost.clone()),
+                None => catch_unwind(AssertUnwindSafe(|| self.commit(&mut commands, &mut waiting)))
+                    .unwrap_or_else(|_| Err(failed("a write panicked"))),
+            };
             self.commit_seconds.observe(started.elapsed().as_secs_f64());
             if let Err(error) = &outcome {
                 tracing::error!(%error, "a write failed");
+                self.lost = matches!(error, Error::Lost(_)).then(|| error.clone());
                 commands.for_each(|command| drop(command(Err(error.clone()))));
             }
             waiting.into_iter().for_each(|finish| finish(outcome.clone()));
+        }
+        if let Some(Err(error)) = self.connection.as_mut().map(|db| db.0.checkpoint()) {
+            tracing::warn!(%error, "the write-ahead log was not checkpointed");
         }
     }
 
@@ -111,19 +163,12 @@ impl Worker {
         let begin = |mut db: Db| {
             db.0.begin_write()?;
             // Another process may have appended since, so the head is read inside the transaction.
-            db.head_unless(self.head.clone()).map(|head| (db, head))
+            db.head_after(&self.head).map(|head| (db, head))
         };
-        if let Some(Ok(begun)) = self.connection.take().map(begin) {
-            return Ok(begun);
+        match self.connection.take().map(begin) {
+            Some(outcome @ (Ok(_) | Err(Error::Lost(_)))) => outcome,
+            _ => begin(Db::new((self.connect)()?)),
         }
-        let mut db = Db::new((self.connect)()?);
-        if !db.extends(&self.head)? {
-            return Err(failed(format!(
-                "the database has lost ledger entry {}, and with it perhaps purchases; run `counterfoil restore --mark`, then restart every instance",
-                self.head.seq()
-            )));
-        }
-        begin(db)
     }
 
     fn commit(
@@ -132,14 +177,14 @@ impl Worker {
         waiting: &mut Vec<Finish>,
     ) -> Result<()> {
         let (mut db, head) = self.begin()?;
-        let mut tx =
-            Tx { db: &mut db, now: self.clock.now().max(head.at), head, tallies: Default::default() };
+        let mut tx = Tx { db: &mut db, now: self.clock.now(), head, tallies: Default::default() };
         for command in commands {
             waiting.push(command(Ok(&mut tx))?);
         }
         tx.flush_tallies()?;
         let head = tx.head;
         db.0.commit()?;
+        *self.high_water.lock().unwrap_or_else(PoisonError::into_inner) = head.high_water();
         (self.connection, self.head) = (Some(db), head);
         Ok(())
     }

@@ -113,8 +113,7 @@ fn authorized(case: &Reviewed) -> Vec<String> {
 
 /// Verbatim in any script, but for what could forge a line or turn the text around.
 fn on_one_line(words: &str) -> String {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '"' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe = |c: char| crate::text::is_steering(c) || c == '"';
     words.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
@@ -142,6 +141,9 @@ fn charged(case: &Reviewed) -> Vec<String> {
         Some("stripe-test") => "in Stripe's test mode, where no real money moves,",
         _ => "on the simulation rail, where no real money moves,",
     };
+    if total.minor() == 0 {
+        return vec![format!("Nothing was charged: the order was placed at {at} with a total of {total}.")];
+    }
     let mut sentences = vec![format!("{total} was charged {how} at {at}, as the payment {payment}.")];
     sentences.extend(case.file.entries.iter().filter_map(|proven| reversal(&proven.entry)));
     let other = if sentences.len() > 1 { "other " } else { "" };
@@ -177,6 +179,12 @@ fn reversal(entry: &Entry) -> Option<String> {
         _ if entry.is(EntryType::PaymentRefunded) => format!("{amount} was refunded at {at}, as {id}."),
         _ if entry.is(EntryType::RefundReversed) => {
             format!("The refund {id} of {amount} was found to have failed at {at}.")
+        }
+        state if entry.facts.contains_key("inquiry") => {
+            format!(
+                "The bank's inquiry {id} about {amount} was {} at {at}.",
+                if state == "pending" { "open" } else { "closed" }
+            )
         }
         "pending" => format!("The chargeback {id} of {amount} was open at {at}."),
         "done" => format!("The chargeback {id} of {amount} had gone against the merchant by {at}."),

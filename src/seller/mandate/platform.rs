@@ -20,13 +20,13 @@ pub(crate) struct PlatformWord {
 }
 
 impl PlatformWord {
-    pub fn as_mandate(&self, instrument: Instrument) -> (Box<dyn Mandate>, Grant) {
+    pub fn as_mandate(&self, instrument: Option<Instrument>) -> (Box<dyn Mandate>, Grant) {
         let grant = Grant {
             issuer: self.profile_url.to_string(),
             holder: Digest::of(format!("platform {}", self.profile_url)),
             allowances: Vec::new(),
             quotas: Vec::new(),
-            instrument: Some(instrument),
+            instrument,
             instrument_is_vouched: true,
             revocable: Vec::new(),
             ap2: None,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use super::answers::Earlier;
 use super::editing::{closed, conflict};
 use super::pricing::{shortage, stock_left};
 use super::session::{Order, Session, State};
@@ -14,7 +15,7 @@ use crate::store::{self, ReplyKey, Tx};
 use crate::ucp::{Capability, Release};
 
 /// Kept with the reservation for good, so it holds nothing personal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Basket {
     /// The session's version that was checked.
     version: u64,
@@ -23,6 +24,9 @@ pub(crate) struct Basket {
     key: Option<ReplyKey>,
     /// The stock that the reservation took.
     taken: Vec<(String, i64)>,
+    /// The session at the terms that were checked, where those are newer than the stored ones.
+    #[serde(skip)]
+    repriced: Option<Box<Session>>,
 }
 
 fn session(tx: &mut Tx, quote: &QuoteId) -> store::Result<Session> {
@@ -30,15 +34,20 @@ fn session(tx: &mut Tx, quote: &QuoteId) -> store::Result<Session> {
 }
 
 impl Basket {
-    pub(super) fn new(session: &Session, visit: &Visit) -> Self {
+    pub(super) fn new(session: &Session, stored_version: u64, visit: &Visit) -> Self {
         let webhook = visit.profile.webhook.clone().filter(|_| visit.agreement.has(Capability::Order));
         Self {
-            version: session.version,
+            version: stored_version,
+            repriced: (session.version != stored_version).then(|| session.clone().into()),
             release: visit.agreement.release,
             key: visit.key,
             taken: Vec::new(),
             webhook,
         }
+    }
+
+    pub(super) fn has_key(&self, key: &ReplyKey) -> bool {
+        self.key.is_some_and(|ours| ours.id == key.id)
     }
 
     /// Takes the stock and freezes the session, or writes nothing.
@@ -59,15 +68,13 @@ impl Basket {
                 Code::PriceChanged.because("The checkout was changed while it was being completed.")
             ));
         }
-        if self
-            .key
-            .map(|key| tx.remembered(&key))
-            .transpose()?
-            .flatten()
-            .is_some_and(|earlier| !earlier.is_same_request)
-        {
-            return Ok(Err(conflict()));
+        match Earlier::read(tx, self.key.as_ref())? {
+            Earlier::None => {}
+            Earlier::Conflict => return Ok(Err(conflict())),
+            // Any final refusal gives way to the answer that the key has.
+            _ => return Ok(Err(Code::PriceChanged.because("This key was answered meanwhile."))),
         }
+        session = self.repriced.take().map_or(session, |repriced| *repriced);
         let catalog = seller.shelf.catalog();
         for (item, units) in session.priced.units() {
             match catalog.get(item).map_or(Ok(Some(0)), |product| stock_left(tx, product))? {

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tracing::Instrument as _;
 
+use super::answers::{self, Answer, Earlier, StoredRefusal};
 use super::message;
 use super::session::Session;
 use super::visit::{UcpCall, Visit};
 use crate::id::{QuoteId, RequestId};
 use crate::seller::{Code, Refusal, Refused, Seller, Trail};
+use crate::seller::{call, settlement};
+use crate::store::{self, State, Tx};
 use crate::ucp::Capability;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,7 +119,7 @@ impl Seller {
 
     /// For a call that its door could not read.
     pub async fn ucp_unreadable(
-        &self,
+        self: &Arc<Self>,
         door: &str,
         operation: UcpOperation,
         request_id: RequestId,
@@ -126,7 +129,7 @@ impl Seller {
     }
 
     async fn turn_down(
-        &self,
+        self: &Arc<Self>,
         operation: UcpOperation,
         trail: &mut Trail,
         refusal: Refusal,
@@ -194,7 +197,7 @@ impl Seller {
     }
 
     async fn explain(
-        &self,
+        self: &Arc<Self>,
         call: &UcpCall,
         visit: &Visit,
         mut trail: Trail,
@@ -208,22 +211,131 @@ impl Seller {
                 .remedied("Check the id. A checkout or an order is shown only to the platform that made it.");
         }
         let chain = call.input["ap2"]["checkout_mandate"].as_str();
-        let refused = self.turn_down(call.operation, &mut trail, refusal, chain).await;
+        let is_remembered = visit.key.is_some()
+            && !refusal.code.rule().retryable
+            && message::is_business(refusal.code)
+            && (session.is_some() || refusal.code == Code::ItemUnavailable);
+        if !is_remembered {
+            let refused = self.turn_down(call.operation, &mut trail, refusal, chain).await;
+            return self.refusal_view(call.operation, visit, refused, session.as_deref(), &trail);
+        }
+        let (seller, chain, ours) =
+            (self.clone(), call::outline(&refusal, chain), (visit.clone(), trail.clone()));
+        let written = self
+            .store
+            .write(move |tx| seller.refuse_for_good(tx, &ours.0, &ours.1, Failure(refusal, session), chain));
+        match written.await.unwrap_or_else(|error| Err(error.into())) {
+            Ok((answer, session, refusal)) => {
+                self.metrics.ended(&trail, refusal.as_ref());
+                self.answer_view(call.operation, visit, answer, session.as_ref(), &trail)
+            }
+            Err(Failure(refusal, session)) => {
+                let refused = self.turn_down(call.operation, &mut trail, refusal, None).await;
+                self.refusal_view(call.operation, visit, refused, session.as_deref(), &trail)
+            }
+        }
+    }
+
+    /// One transaction has the entry, the key's answer and, with `price_changed`, the terms that are now shown.
+    fn refuse_for_good(
+        &self,
+        tx: &mut Tx,
+        visit: &Visit,
+        trail: &Trail,
+        Failure(mut refusal, session): Failure,
+        chain: Option<crate::ap2::Outline>,
+    ) -> store::Result<Result<(Answer, Option<Session>, Option<Refusal>), Failure>> {
+        let quote = session.as_ref().map_or_else(QuoteId::fresh, |session| session.quote_id.clone());
+        match Earlier::read(tx, visit.key.as_ref())? {
+            Earlier::Conflict => return Ok(Err(super::editing::conflict().into())),
+            Earlier::Answered(quote, answer) => {
+                return Ok(Ok((answer, self.record_replay(tx, &quote, trail.clone())?, None)));
+            }
+            Earlier::Attempt(attempt) if attempt.state != State::Declined => {
+                return Ok(Err(Failure(
+                    Code::CheckoutInProgress.because("This purchase is being paid right now."),
+                    session,
+                )));
+            }
+            Earlier::Attempt(_) if refusal.code == Code::PaymentDeclined => {}
+            Earlier::Attempt(attempt) => refusal = settlement::already_settled(&attempt),
+            Earlier::None => {
+                if let Err(full) = answers::make_room(tx, &quote)? {
+                    return Ok(Err(full.into()));
+                }
+            }
+        }
+        let mut session = session.map(|session| *session);
+        if refusal.code == Code::PriceChanged
+            && let Some(stored) = tx.session::<Session>(&quote)?
+        {
+            let shown = self.repriced(tx, &stored)?.unwrap_or(stored);
+            shown.save(tx)?;
+            session = Some(shown);
+        }
+        if refusal.audit_hash.is_none() {
+            refusal = self.record(tx, trail, refusal, chain)?;
+        }
+        let stored =
+            StoredRefusal { refusal: refusal.body(&trail.request_id, Some(&trail.correlation_id)), session };
+        visit.key.iter().try_for_each(|key| tx.remember(key, &quote, Some(&stored.within_bound())))?;
+        Ok(Ok((Answer::Refusal(stored.into()), None, Some(refusal))))
+    }
+
+    /// `current` is shown where the answer has no checkout of its own.
+    pub(super) fn answer_view(
+        &self,
+        operation: UcpOperation,
+        visit: &Visit,
+        answer: Answer,
+        current: Option<&Session>,
+        trail: &Trail,
+    ) -> Result<Value, Refused> {
+        match answer {
+            Answer::Reply(reply) => Ok(reply),
+            Answer::Refusal(stored) => self.refusal_view(
+                operation,
+                visit,
+                stored.refused(),
+                stored.session.as_ref().or(current),
+                trail,
+            ),
+            Answer::Checkout => current
+                .ok_or_else(no_such_session)
+                .and_then(|session| self.checkout_view(session, visit, None))
+                .map_err(|refusal| Refused::unrecorded(&refusal, &trail.request_id)),
+        }
+    }
+
+    fn refusal_view(
+        &self,
+        operation: UcpOperation,
+        visit: &Visit,
+        refused: Refused,
+        session: Option<&Session>,
+        trail: &Trail,
+    ) -> Result<Value, Refused> {
         let Some(message) = message::of_refusal(&refused, session.is_some()) else { return Err(refused) };
         let Some(session) = session else {
-            let mut ucp = visit.agreement.header(call.operation.capability());
+            let mut ucp = visit.agreement.header(operation.capability());
             ucp["status"] = json!("error");
             return Ok(json!({"ucp": ucp, "messages": [message]}));
         };
-        let unrecorded = |refusal| Refused::unrecorded(&refusal, &trail.request_id);
-        let reply = self.checkout_view(&session, visit, Some(message)).map_err(unrecorded)?;
-        if let Some(key) = visit.key.filter(|_| !refused.code.rule().retryable) {
-            let stored = reply.clone();
-            self.store
-                .write(move |tx| tx.remember(&key, &session.quote_id, Some(&stored)))
-                .await
-                .map_err(|error| unrecorded(error.into()))?;
-        }
-        Ok(reply)
+        self.checkout_view(session, visit, Some(message))
+            .map_err(|refusal| Refused::unrecorded(&refusal, &trail.request_id))
+    }
+
+    /// Gives a key's answer again.
+    pub(super) async fn replay(
+        self: &Arc<Self>,
+        operation: UcpOperation,
+        visit: &Visit,
+        trail: &Trail,
+        (quote, answer): (QuoteId, Answer),
+    ) -> Result<Value, Failure> {
+        let (seller, ours) = (self.clone(), trail.clone());
+        let current = self.store.write(move |tx| seller.record_replay(tx, &quote, ours)).await?;
+        let view = self.answer_view(operation, visit, answer, current.as_ref(), trail);
+        Ok(view.map_err(|refused| refused.code.because("The checkout cannot be shown any more."))?)
     }
 }

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::answers::{Answer, Earlier};
 use super::basket::Basket;
 use super::call::{Failure, no_such_session};
 use super::cart::invalid;
-use super::editing::{closed, conflict};
+use super::editing::closed;
 use super::session::{Session, State};
 use super::visit::{UcpCall, Visit};
 use crate::ap2::{Checkout, Instrument};
@@ -17,7 +18,8 @@ use crate::jose::{Jws, json};
 use crate::seller::checks::{self, Authorization, Chains};
 use crate::seller::mandate::PlatformWord;
 use crate::seller::offer::{Goods, Offer};
-use crate::seller::{Code, Refusal, Seller, Trail, purchase};
+use crate::seller::{Code, Refusal, Seller, Trail, purchase, settlement};
+use crate::store;
 use crate::ucp::{Capability, Release};
 
 pub(super) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
@@ -59,7 +61,9 @@ struct Credential {
 pub(crate) struct Completion<'a> {
     request: Request,
     visit: &'a Visit,
+    /// At today's terms, which are stored only once they are reserved or refused as `price_changed`.
     session: Session,
+    stored_version: u64,
     /// Whether the catalog has moved the terms since the platform last saw them.
     is_repriced: bool,
 }
@@ -87,9 +91,12 @@ impl Completion<'_> {
                 Err(required(&format!("Without AP2, this platform may complete at most {cap}.")))
             }
             (None, Some((profile_url, cap))) => {
-                let (kind, _, token) = self.tender(seller)?;
-                let instrument =
-                    Instrument { id: token.into(), kind: kind.into(), details: Default::default() };
+                let tender = (session.priced.total() > 0).then(|| self.tender(seller)).transpose()?;
+                let instrument = tender.map(|(kind, _, token)| Instrument {
+                    id: token.into(),
+                    kind: kind.into(),
+                    details: Default::default(),
+                });
                 Ok(Authorization::Platform(
                     PlatformWord { profile_url: profile_url.clone(), cap },
                     instrument,
@@ -141,7 +148,7 @@ impl Completion<'_> {
             return Err(Code::MandateQuoteMismatch
                 .because("The mandate is for another checkout; expected this one's id."));
         }
-        let goods = Goods::Basket(Basket::new(session, self.visit));
+        let goods = Goods::Basket(Basket::new(session, self.stored_version, self.visit));
         Ok(Offer::new(
             session.quote_id.clone(),
             checkout,
@@ -187,35 +194,33 @@ impl Seller {
         let (seller, id, caller, key) = (self.clone(), call.id.clone(), visit.identity.clone(), visit.key);
         let found = self.store.look_up(move |db| {
             let session = Session::find(db, &id, caller.as_ref())?;
-            let is_stale =
-                session.as_ref().map(|session| seller.repriced(db, session)).transpose()?.flatten().is_some();
-            Ok((session, is_stale, key.map(|key| db.remembered(&key)).transpose()?.flatten()))
+            let today = session.as_ref().map(|session| seller.repriced(db, session)).transpose()?.flatten();
+            Ok((session, today, Earlier::read(db, key.as_ref())?))
         });
-        let (session, is_stale, earlier) = found.await?;
-        let mut session = session.ok_or_else(no_such_session)?;
+        let (stored, today, earlier) = found.await?;
+        let stored = stored.ok_or_else(no_such_session)?;
+        let is_repriced =
+            today.as_ref().is_some_and(|today| today.terms(Release::LATEST) != stored.terms(Release::LATEST));
+        let (stored_version, session) = (stored.version, today.unwrap_or(stored));
         session.describe(trail);
+        self.admit_cart(trail, session.cart.lines.len())?;
 
-        let replay = match earlier {
-            Some(earlier) if !earlier.is_same_request => return Err(conflict().into()),
-            // A completed session never changes, so it is its own stored reply.
-            Some(earlier) if earlier.reply.is_none() && session.state == State::Completed => {
-                Some(self.checkout_view(&session, visit, None)?)
+        // A completed session never changes, so it is its own stored reply.
+        let sold = (session.quote_id.clone(), Answer::Checkout);
+        match earlier.check_same()? {
+            Earlier::Answered(quote, answer) => {
+                return self.replay(call.operation, visit, trail, (quote, answer)).await;
             }
-            earlier => earlier.and_then(|earlier| earlier.reply),
-        };
-        if let Some(reply) = replay {
-            let (seller, trail) = (self.clone(), trail.clone());
-            self.store.write(move |tx| seller.record_replay(tx, &session.quote_id, trail)).await?;
-            return Ok(reply);
+            Earlier::Attempt(attempt) if attempt.state == store::State::Paid => {
+                return self.replay(call.operation, visit, trail, sold).await;
+            }
+            Earlier::Attempt(attempt) if attempt.state == store::State::Declined => {
+                return Err(settlement::already_settled(&attempt).beside(session));
+            }
+            _ => {}
         }
 
-        let mut is_repriced = false;
-        if is_stale {
-            let (seen, release) = (session.terms(Release::LATEST), Release::LATEST);
-            session = self.reprice(session).await?;
-            is_repriced = session.terms(release) != seen;
-        }
-        let completion = Completion { request, visit, session, is_repriced };
+        let completion = Completion { request, visit, session, stored_version, is_repriced };
         let outcome = match self.timed(checks::run_for_session(self, &completion, trail)).await {
             Ok(verdict) => purchase::complete(self, verdict, trail).await,
             Err(refusal) => Err(refusal),
@@ -224,21 +229,21 @@ impl Seller {
         let refusal = match outcome {
             Ok(sale) => {
                 return Ok(self.checkout_view(
-                    &Basket::new(&session, visit).completed(session, &sale),
+                    &Basket::new(&session, stored_version, visit).completed(session, &sale),
                     visit,
                     None,
                 )?);
             }
             Err(refusal) => refusal,
         };
-        let quote = session.quote_id.clone();
-        let session = self.store.read(move |db| db.session(&quote)).await.ok().flatten().unwrap_or(session);
         if refusal.details.contains_key("original") {
-            let reply = self.checkout_view(&session, visit, None)?;
-            let (seller, trail) = (self.clone(), trail.clone());
-            self.store.write(move |tx| seller.record_replay(tx, &session.quote_id, trail)).await?;
-            return Ok(reply);
+            return self.replay(call.operation, visit, trail, sold).await;
         }
+        let quote = session.quote_id.clone();
+        let latest: Option<Session> = self.store.read(move |db| db.session(&quote)).await.ok().flatten();
+        let session = latest
+            .filter(|latest| (latest.version, latest.state) != (stored_version, session.state))
+            .unwrap_or(session);
         Err(refusal.beside(session))
     }
 }

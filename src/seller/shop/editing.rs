@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::UcpOperation;
+use super::answers::{self, Earlier};
 use super::call::{Failure, no_such_session};
 use super::cart::Cart;
 use super::pricing::{OPTION, Priced};
@@ -14,7 +15,7 @@ use super::visit::{UcpCall, Visit};
 use crate::id::{QuoteId, SessionToken};
 use crate::ledger::EntryType;
 use crate::seller::{Code, Refusal, Seller, Trail};
-use crate::store::{self, Remembered, Tx};
+use crate::store::{self, Tx};
 use crate::ucp::Capability;
 
 enum Edit {
@@ -46,14 +47,16 @@ impl Seller {
             UcpOperation::Update => Edit::Update(call.id.clone(), Cart::read(&call.input)?),
             _ => Edit::Cancel(call.id.clone()),
         };
-        let (seller, visit, mut trail) = (self.clone(), visit.clone(), trail.clone());
+        if let Edit::Create(cart) | Edit::Update(_, cart) = &edit {
+            self.admit_cart(trail, cart.lines.len())?;
+        }
+        let (seller, ours) = (self.clone(), (visit.clone(), trail.clone()));
         let work = self.store.write(move |tx| {
-            match visit.key.map(|key| tx.remembered(&key)).transpose()?.flatten() {
-                Some(Remembered { is_same_request: true, quote_id, reply: Some(reply) }) => {
-                    return seller.record_replay(tx, &quote_id, trail).map(|()| Ok(reply));
-                }
-                Some(_) => return Ok(Err(conflict().into())),
-                None => {}
+            let (visit, mut trail) = ours;
+            match Earlier::read(tx, visit.key.as_ref())?.check_same() {
+                Ok(Earlier::Answered(quote, answer)) => return Ok(Ok(Err((quote, answer)))),
+                Ok(_) if visit.key.map(|key| tx.remembered(&key)).transpose()?.flatten().is_none() => {}
+                _ => return Ok(Err(conflict().into())),
             }
             let edited = match edit {
                 Edit::Create(cart) => seller.create(tx, &visit, cart, &trail),
@@ -68,24 +71,36 @@ impl Seller {
                 Ok(reply) => reply,
                 Err(refusal) => return Ok(Err(refusal.into())),
             };
+            if kind == EntryType::SessionUpdated
+                && visit.key.is_some()
+                && let Err(full) = answers::make_room(tx, &session.quote_id)?
+            {
+                return Ok(Err(full.into()));
+            }
             session.save(tx)?;
             session.describe(&mut trail);
             tx.append(&seller.instance(), kind, &trail.correlation_id, trail.facts(Value::Null))?;
             visit.key.iter().try_for_each(|key| tx.remember(key, &session.quote_id, Some(&reply)))?;
-            Ok(Ok(reply))
+            Ok(Ok(Ok(reply)))
         });
-        work.await?
+        let outcome: Result<_, Failure> = work.await?;
+        match outcome? {
+            Ok(reply) => Ok(reply),
+            Err(earlier) => self.replay(call.operation, visit, trail, earlier).await,
+        }
     }
 
-    pub(super) fn record_replay(&self, tx: &mut Tx, quote: &QuoteId, mut trail: Trail) -> store::Result<()> {
-        tx.session(quote)?.iter().for_each(|session: &Session| session.describe(&mut trail));
-        tx.append(
-            &self.instance(),
-            EntryType::RequestReplayed,
-            &trail.correlation_id,
-            trail.facts(Value::Null),
-        )
-        .map(drop)
+    /// Gives the checkout as it now stands.
+    pub(super) fn record_replay(
+        &self,
+        tx: &mut Tx,
+        quote: &QuoteId,
+        mut trail: Trail,
+    ) -> store::Result<Option<Session>> {
+        let session: Option<Session> = tx.session(quote)?;
+        session.iter().for_each(|session| session.describe(&mut trail));
+        let facts = trail.facts(Value::Null);
+        tx.append(&self.instance(), EntryType::RequestReplayed, &trail.correlation_id, facts).map(|_| session)
     }
 
     /// A cart in which nothing can be sold makes no checkout.

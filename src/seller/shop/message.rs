@@ -78,3 +78,7 @@ pub(super) fn of_refusal(refused: &Refused, has_checkout: bool) -> Option<Value>
         "refusal": refused.body,
     })))
 }
+
+pub(super) fn is_business(code: Code) -> bool {
+    business_code(code).is_some()
+}

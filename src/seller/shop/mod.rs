@@ -1,5 +1,6 @@
 //! The UCP shop. A session ends as one signed checkout, which then takes the same path to money as a flight.
 
+mod answers;
 mod basket;
 mod browse;
 mod call;

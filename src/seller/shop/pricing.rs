@@ -27,6 +27,9 @@ pub(crate) struct Priced {
     pub(super) delivery: Option<Delivery>,
     pub(super) tax: Option<u64>,
     pub(super) tax_is_included: bool,
+    /// What is taken off, so that the rail can charge the total exactly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rounding: Option<u64>,
     pub(super) messages: Vec<Message>,
 }
 
@@ -67,6 +70,7 @@ impl Priced {
 
     pub(super) fn total(&self) -> u64 {
         self.discounted() + self.shipping() + self.tax.filter(|_| !self.tax_is_included).unwrap_or(0)
+            - self.rounding.unwrap_or(0)
     }
 
     pub(super) fn first_error(&self) -> Option<&Message> {
@@ -206,6 +210,7 @@ impl Seller {
             delivery: None,
             tax: None,
             tax_is_included: self.config.catalog.prices_include_tax,
+            rounding: None,
             messages: Vec::new(),
         };
         let mut wanted = BTreeMap::<&str, u64>::new();
@@ -253,6 +258,15 @@ impl Seller {
             let base = priced.discounted() + if tax.on_shipping { priced.shipping() } else { 0 };
             if priced.tax_is_included { tax.rate.within(base) } else { tax.rate.of(base) }
         });
-        if priced.total() > Money::MAX_MINOR { too_large() } else { Ok(Ok(priced)) }
+        let Ok(total) = Money::new(priced.total(), priced.currency) else { return too_large() };
+        match self.rail.chargeable(total) {
+            Ok(rounded) => priced.rounding = Some(total.minor() - rounded.minor()).filter(|less| *less > 0),
+            // Until nothing else is missing, this is not the total that would be charged.
+            Err(why) if priced.first_error().is_none() => {
+                priced.messages.push(Message::error("total_not_payable", "$.totals", why))
+            }
+            Err(_) => {}
+        }
+        Ok(Ok(priced))
     }
 }

@@ -1,7 +1,5 @@
 //! Bringing an open session up to date with the catalog.
 
-use std::sync::Arc;
-
 use super::session::{Session, State};
 use crate::seller::Seller;
 use crate::store::{self, Db};
@@ -20,15 +18,5 @@ impl Seller {
             version: session.version + 1,
             ..session.clone()
         }))
-    }
-
-    pub(super) async fn reprice(self: &Arc<Self>, session: Session) -> store::Result<Session> {
-        let seller = self.clone();
-        let work = self.store.write(move |tx| {
-            let current = tx.session(&session.quote_id)?.unwrap_or(session);
-            let Some(fresh) = seller.repriced(tx, &current)? else { return Ok(current) };
-            fresh.save(tx).map(|()| fresh)
-        });
-        work.await
     }
 }

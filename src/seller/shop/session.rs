@@ -19,7 +19,7 @@ pub(crate) struct Session {
     pub(super) id: SessionToken,
     pub(super) checkout_page: SessionToken,
     pub(super) order_page: SessionToken,
-    pub(super) correlation_id: CorrelationId,
+    pub correlation_id: CorrelationId,
     /// The profile of the authenticated platform that made it. Without one, its id is its only guard.
     pub(super) owner: Option<Url>,
     /// Once AP2 has been negotiated, no later profile can do without it.
@@ -94,7 +94,15 @@ impl Session {
         trail.note("currency", self.priced.currency);
     }
 
+    pub fn is_forgotten(&self) -> bool {
+        self.state != State::Open && self.cart.buyer.is_none() && self.cart.destination.is_none()
+    }
+
+    /// One that is still open is cancelled, since its totals rest on the address.
     pub fn forget_buyer(&mut self) {
+        if self.state == State::Open {
+            self.state = State::Canceled;
+        }
         (self.cart.buyer, self.cart.destination) = (None, None);
     }
 

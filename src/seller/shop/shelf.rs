@@ -49,7 +49,8 @@ impl Shelf {
 
     pub fn load(&self, config: &Config) -> anyhow::Result<()> {
         let Some(file) = &config.catalog.products else { return Ok(()) };
-        let (before, loaded) = (stamp(config), Catalog::load(&config.path(file), config.merchant.currency));
+        let (before, loaded) =
+            (stamp(config), self.catalog().reload(&config.path(file), config.merchant.currency));
         let mut state = self.state();
         (state.read, state.fault) = (before, loaded.as_ref().err().map(ToString::to_string));
         loaded.map(|catalog| state.catalog = Arc::new(catalog))
@@ -68,6 +69,12 @@ impl Seller {
             let seller = self.clone();
             tokio::task::spawn_blocking(move || seller.shelf.load(&seller.config)).await??;
             tracing::info!(products = self.shelf.catalog().products.len(), "the catalog was reloaded");
+            if let Some(row) = &self.shelf.catalog().held_back {
+                tracing::warn!(
+                    row,
+                    "the catalog's last row may be cut short, and is off sale; end it with a line break, or restart"
+                );
+            }
         }
         Ok(())
     }

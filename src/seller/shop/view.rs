@@ -56,6 +56,7 @@ impl Session {
                 priced.delivery.as_ref().map(|delivery| delivery.price.cast_signed()),
             ),
             ("tax", "Tax", priced.tax.filter(|_| !priced.tax_is_included).map(u64::cast_signed)),
+            ("rounding", "Rounding", priced.rounding.map(|less| -less.cast_signed())),
             ("total", &total, Some(priced.total().cast_signed())),
         ];
         entries
@@ -203,7 +204,7 @@ impl Seller {
             event.extend(members(without_nulls(json!(shipment))));
             event
         });
-        let adjustments = order.reversals.iter().map(|(at, reversal)| {
+        let adjustments = order.reversals.iter().filter(|(_, reversal)| reversal.kind != ReversalKind::Inquiry).map(|(at, reversal)| {
             let status = match reversal.state {
                 ReversalState::Pending => "pending",
                 ReversalState::Done => "completed",

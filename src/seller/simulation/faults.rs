@@ -144,6 +144,10 @@ impl Rail for Life {
         Mode::StripeTest
     }
 
+    fn chargeable(&self, total: crate::money::Money) -> Result<crate::money::Money, String> {
+        Ok(total)
+    }
+
     fn prepare(&self, order: &Order) -> Result<Charge, String> {
         let request = format!("{} {}", order.quote, order.instrument.unwrap().id);
         Ok(Charge {
@@ -201,7 +205,7 @@ impl Rail for Life {
         &self,
         charge: &Charge,
         _: Option<&PaymentId>,
-        _: Timestamp,
+        _: std::ops::RangeInclusive<Timestamp>,
     ) -> Result<Option<Outcome>, String> {
         let mut world = self.world.lock().unwrap();
         if self.dies(&mut world) || world.one_in(2) {
@@ -211,6 +215,10 @@ impl Rail for Life {
     }
 
     async fn refund(&self, _: &Refund<'_>) -> Result<Reversal, RefundError> {
+        panic!("the simulation makes no refunds")
+    }
+
+    async fn refunds(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
         panic!("the simulation makes no refunds")
     }
 
