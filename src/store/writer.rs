@@ -137,7 +137,8 @@ struct Worker {
 impl Worker {
     fn run(mut self, queue: &Receiver<Command>) {
         while let Ok(first) = queue.recv() {
-            let mut commands = std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH);
+            let batch: Vec<_> = std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH).collect();
+            let mut commands = batch.into_iter();
             let mut waiting = Vec::new();
             let started = Instant::now();
             let outcome = match &self.lost {
