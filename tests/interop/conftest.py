@@ -91,7 +91,7 @@ class Shop:
         with (self.folder / "log").open("a") as log:
             self.server = subprocess.Popen([BINARY, "serve", *["--json"] * as_json], stderr=log, **options)
         with self.server.stdout as ready:
-            self.listen = re.search(r"127\.0\.0\.1:\d+", ready.readline().decode()).group()
+            self.listen = re.search(r"127\.0\.0\.1:\d+", ready.readline().decode())[0]
         self.write_config()
         self.url = f"http://{self.listen}"
         self.buyer = Buyer(self.url, self.key)

@@ -99,13 +99,16 @@ class Receiver(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.status = f"http://127.0.0.1:{self.server_address[1]}", 200
-        self.taken, self.refused, self.closing = [], [], threading.Event()
+        self.taken, self.refused, self.texts, self.closing = [], [], [], threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+    def raw(self, order):
+        return [text for text in self.texts if order in text]
 
     def events(self, order):
         return [body for _, body in self.taken if body.get("order_id") == order]
@@ -121,7 +124,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(PROFILE).encode())
 
     def do_POST(self):
-        body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.status
+        self.server.texts.append(text := self.rfile.read(int(self.headers["Content-Length"])).decode())
+        body, status = json.loads(text), self.server.status
         if self.path == "/hang":
             self.server.closing.wait()
             return
