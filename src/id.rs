@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
-use uuid::{NoContext, Uuid};
+use uuid::Uuid;
 
 macro_rules! text_id {
     ($(#[$doc:meta])* $vis:vis $name:ident) => {
@@ -123,8 +123,8 @@ text_id! {
 pub(crate) struct SessionToken(String);
 
 impl SessionToken {
-    pub fn fresh(quote: &QuoteId) -> Self {
-        Self(format!("{}_{}", quote.0.trim_start_matches("q_"), Uuid::new_v4().simple()))
+    pub fn new(quote: &QuoteId, secret: Uuid) -> Self {
+        Self(format!("{}_{}", quote.0.trim_start_matches("q_"), secret.simple()))
     }
 
     /// The quote that `text` would be a token of.
@@ -142,20 +142,11 @@ impl SessionToken {
     }
 }
 
-/// 74 random bits after a timestamp, so that new rows land together in an index.
-fn fresh() -> Uuid {
-    Uuid::new_v7(uuid::Timestamp::now(NoContext))
-}
-
 fn is_lowercase_uuid(text: &str) -> bool {
     Uuid::try_parse(text).is_ok_and(|uuid| uuid.hyphenated().to_string() == text)
 }
 
 impl QuoteId {
-    pub(crate) fn fresh() -> Self {
-        Self(format!("q_{}", fresh()))
-    }
-
     /// `None` for text that this seller could not have issued.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         text.strip_prefix("q_").is_some_and(is_lowercase_uuid).then(|| Self(text.to_owned()))
@@ -178,30 +169,20 @@ impl QuoteId {
     }
 }
 
-impl RequestId {
-    pub(crate) fn fresh() -> Self {
-        Self(fresh().to_string())
-    }
-}
-
 impl CorrelationId {
-    pub(crate) fn fresh() -> Self {
-        Self(fresh().to_string())
-    }
-
     pub(crate) fn parse(text: &str) -> Option<Self> {
         is_lowercase_uuid(text).then(|| Self(text.to_owned()))
     }
 }
 
-impl WebhookId {
-    pub(crate) fn fresh() -> Self {
-        Self(fresh().to_string())
-    }
+macro_rules! from_uuid {
+    ($($name:ident $prefix:literal),+) => {$(
+        impl From<Uuid> for $name {
+            fn from(uuid: Uuid) -> Self {
+                Self([$prefix, uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer())].concat())
+            }
+        }
+    )+};
 }
 
-impl AttemptId {
-    pub(crate) fn fresh() -> Self {
-        Self(fresh().to_string())
-    }
-}
+from_uuid!(QuoteId "q_", RequestId "", CorrelationId "", AttemptId "", WebhookId "");

@@ -18,9 +18,17 @@ pub mod money;
 mod text;
 
 #[cfg(feature = "server")]
-mod buyer;
+mod app;
 #[cfg(feature = "server")]
-mod catalog;
+mod audit;
+#[cfg(feature = "server")]
+mod authorize;
+#[cfg(feature = "server")]
+mod base_url;
+#[cfg(feature = "server")]
+mod busy;
+#[cfg(feature = "server")]
+mod buyer;
 #[cfg(feature = "server")]
 mod cli;
 #[cfg(feature = "server")]
@@ -28,25 +36,35 @@ mod clock;
 #[cfg(feature = "server")]
 mod config;
 #[cfg(feature = "server")]
-mod documents;
-#[cfg(feature = "server")]
 mod doors;
 #[cfg(feature = "server")]
 mod fares;
 #[cfg(feature = "server")]
 mod files;
 #[cfg(feature = "server")]
-mod http;
+mod flights;
+#[cfg(feature = "server")]
+mod merchant;
+#[cfg(feature = "server")]
+mod metrics;
+#[cfg(feature = "server")]
+mod model;
+#[cfg(feature = "server")]
+mod orders;
+#[cfg(feature = "server")]
+mod outbound;
+#[cfg(feature = "server")]
+mod payments;
 #[cfg(feature = "server")]
 mod rail;
 #[cfg(feature = "server")]
-mod seller;
+mod shop;
+#[cfg(test)]
+mod simulation;
 #[cfg(feature = "server")]
 mod store;
 #[cfg(feature = "server")]
 mod trust;
-#[cfg(feature = "server")]
-mod ucp;
 
 /// The `counterfoil` binary's way in.
 #[cfg(feature = "server")]

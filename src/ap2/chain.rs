@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::error::{Error, ErrorKind, unsound};
-use super::mandate::{Closed, Open};
+use super::mandate::Closed;
+use super::open::Open;
 use super::segment::{self, Place, Segment, Side};
 use crate::id::MandateId;
 use crate::jose::json::{self, Object};
@@ -15,14 +16,14 @@ use crate::text::quoted;
 const LAST_HOP_MAX_AGE_SECONDS: i64 = 15 * 60;
 
 /// A chain that has been decoded. It says who claims to have signed it, and nothing more.
-pub(crate) struct Presented<'a> {
+pub(crate) struct UnverifiedChain<'a> {
     pub(super) root: Segment<'a>,
     pub(super) hops: Vec<Segment<'a>>,
     /// Remembered so that finding the issuer and verifying the chain cost one signature check, not two.
     root_signer: Option<PublicKey>,
 }
 
-impl<'a> Presented<'a> {
+impl<'a> UnverifiedChain<'a> {
     pub fn parse(side: Side, chain: &'a str) -> Result<Self, Error> {
         let texts = segment::split(chain).map_err(|error| error.within(format!("{side} chain")))?;
         let mut segments = texts.into_iter().enumerate().map(|(index, text)| {
@@ -110,14 +111,14 @@ struct Link<'a> {
 
 /// Whom a hop is for, and when it was signed.
 #[derive(Debug, Deserialize)]
-pub(super) struct Address {
+pub(super) struct HopClaims {
     pub iat: i64,
     pub aud: String,
     pub nonce: String,
 }
 
 impl Link<'_> {
-    fn verify(&self, hop: &Segment) -> Result<Address, Error> {
+    fn verify(&self, hop: &Segment) -> Result<HopClaims, Error> {
         // Position decides the type. Trusting the hop's own word would let it skip aud and nonce.
         let accepted =
             if self.is_last { ["kb+sd-jwt", "kb-sd-jwt"] } else { ["kb+sd-jwt+kb", "kb-sd-jwt+kb"] };
@@ -157,13 +158,13 @@ impl References {
 }
 
 /// The hashes that can be taken of any chain's text, however unsound it is.
-pub(crate) struct Outline {
+pub(crate) struct ChainHashes {
     pub root: MandateId,
     pub closing: MandateId,
     pub references: References,
 }
 
-impl Outline {
+impl ChainHashes {
     pub fn of(chain: &str) -> Self {
         let last = last_segment(chain);
         Self { root: identity(chain), closing: identity(last), references: References::of(last) }
@@ -182,7 +183,7 @@ fn identity(segment: &str) -> MandateId {
     segment::identity(segment.split('~').next().unwrap_or(segment))
 }
 
-/// A chain whose signatures, links and shapes all hold. Only [`Presented::verify`] makes one.
+/// A chain whose signatures, links and shapes all hold. Only [`UnverifiedChain::verify`] makes one.
 pub(crate) struct Chain<C> {
     pub(super) root_id: MandateId,
     pub(super) open: Vec<Open>,
@@ -191,7 +192,7 @@ pub(crate) struct Chain<C> {
     pub(super) content: Object,
     pub(super) references: References,
     /// `None` for a direct mandate, which has no hop.
-    pub(super) address: Option<Address>,
+    pub(super) address: Option<HopClaims>,
     last: Place,
     times: Vec<(Place, Validity)>,
 }
@@ -204,7 +205,7 @@ impl<C> Chain<C> {
 
     pub(super) fn check_audience(&self, accepted: &[&str]) -> Result<(), Error> {
         match &self.address {
-            Some(Address { aud, .. }) if !accepted.contains(&aud.as_str()) => {
+            Some(HopClaims { aud, .. }) if !accepted.contains(&aud.as_str()) => {
                 let why = format!("its aud is {}; expected {}", quoted(aud), accepted.join(" or "));
                 Err(ErrorKind::WrongAudience.because(why).within(self.last))
             }
@@ -214,7 +215,7 @@ impl<C> Chain<C> {
 
     pub(super) fn check_nonce(&self, expected: &str) -> Result<(), Error> {
         match &self.address {
-            Some(Address { nonce, .. }) if nonce != expected => {
+            Some(HopClaims { nonce, .. }) if nonce != expected => {
                 let why = format!("its nonce is {}; expected {expected}", quoted(nonce));
                 Err(ErrorKind::WrongNonce.because(why).within(self.last))
             }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use super::checkout::Checkout;
+use super::disclosure::INTENT;
 use super::error::{Error, ErrorKind, unsound};
 use super::line_items::{self, Requirement};
 use super::mandate::{ClosedPayment, Instrument, Party, Pisp, check_types};
@@ -15,8 +16,6 @@ use crate::intent::Intent;
 use crate::jose::json;
 use crate::money::{Currency, Money};
 use crate::text::{self, quoted};
-
-pub(super) const INTENT: &str = "counterfoil.intent";
 
 pub(super) enum Constraint {
     AllowedMerchants(Vec<Party>),
@@ -74,7 +73,7 @@ pub(super) struct Window {
 }
 
 /// What constraints are evaluated against.
-pub(super) struct Purchase<'a> {
+pub(super) struct ConstraintContext<'a> {
     pub checkout: &'a Checkout,
     pub payment: &'a ClosedPayment,
     pub now: Timestamp,
@@ -156,8 +155,8 @@ impl Constraint {
     }
 
     /// The part of a constraint that this purchase alone decides.
-    pub fn check(&self, purchase: &Purchase) -> Result<(), Error> {
-        let Purchase { checkout, payment, now } = *purchase;
+    pub fn check(&self, purchase: &ConstraintContext) -> Result<(), Error> {
+        let ConstraintContext { checkout, payment, now } = *purchase;
         let amount = payment.payment_amount;
         let require = |holds: bool, otherwise: &dyn Fn() -> String| match holds {
             true => Ok(()),

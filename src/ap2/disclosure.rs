@@ -9,6 +9,9 @@ use crate::jose::json::{self, MAX_DEPTH, Object};
 use crate::jose::{self, Digest};
 use crate::text::quoted;
 
+/// The type of the constraint that carries an intent.
+pub(super) const INTENT: &str = "counterfoil.intent";
+
 /// One decoded disclosure: an object's member if it has a name, else an array's element.
 pub(super) struct Disclosure {
     pub name: Option<String>,
@@ -111,7 +114,7 @@ impl Walk {
             }
             object.insert(name, value);
         }
-        let carries_intent = object.get("type").is_some_and(|kind| kind == super::constraint::INTENT);
+        let carries_intent = object.get("type").is_some_and(|kind| kind == INTENT);
         for (name, value) in object {
             if matches!(name.as_str(), "_sd" | "..." | "_sd_alg") {
                 return Err(unsound(format!("the reserved name {name:?} is used for a claim")));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::chain::Chain;
-use super::constraint::{Constraint, Purchase};
+use super::constraint::{Constraint, ConstraintContext};
 use super::disclosure::Disclosure;
 use super::error::Error;
 use super::mandate::Closed;
@@ -59,7 +59,8 @@ impl Verifier<'_> {
         report.outcome(1, "times of the checkout chain", &pair.checkout.check_times(self.now));
         report.outcome(1, "times of the payment chain", &pair.payment.check_times(self.now));
 
-        let purchase = Purchase { checkout: self.checkout, payment: &pair.payment.closed, now: self.now };
+        let purchase =
+            ConstraintContext { checkout: self.checkout, payment: &pair.payment.closed, now: self.now };
         for (mandate, closed) in pair.open_mandates() {
             report.line(0, format!("Terms of the {}", mandate.place));
             if !mandate.presets.is_empty() {

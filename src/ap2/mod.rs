@@ -23,6 +23,7 @@
 mod chain;
 mod checkout;
 mod constraint;
+mod describe;
 mod disclosure;
 mod error;
 mod explain;
@@ -30,10 +31,10 @@ mod line_items;
 mod mandate;
 #[cfg(test)]
 mod nested_vectors;
+mod open;
 mod pair;
 pub(crate) mod receipt;
 mod segment;
-mod story;
 mod usage;
 mod verifier;
 
@@ -46,7 +47,7 @@ pub use verifier::{Authorization, Recipient, Verifier};
 
 #[cfg(feature = "server")]
 pub(crate) use {
-    chain::{Outline, Presented},
+    chain::{ChainHashes, UnverifiedChain},
     mandate::Instrument,
     pair::Pair,
     segment::Side,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::chain::{Chain, Presented};
+use super::chain::{Chain, UnverifiedChain};
 use super::mandate::{Closed, ClosedCheckout, ClosedPayment};
 use super::segment::Side;
 use super::{Checkout, Error};
@@ -18,11 +18,11 @@ fn chain<C: Closed>(side: Side, name: &str) -> Result<Chain<C>, Error> {
     let (key, wire) = (PublicKey::from_jwk(&case["user_public_jwk"])?, case["wire"].as_str().unwrap());
     // They test the binding alone. Their open mandates have no exp, so no seller here would charge under one.
     assert!(
-        Presented::parse(side, wire)?
+        UnverifiedChain::parse(side, wire)?
             .verify::<C>(&key)
             .is_err_and(|error| error.to_string().contains("an exp"))
     );
-    let chain = Presented::parse(side, wire)?.follow(&key)?;
+    let chain = UnverifiedChain::parse(side, wire)?.follow(&key)?;
     chain.check_audience(&["merchant"])?;
     chain.check_nonce("merchant-nonce")?;
     let signed_at = chain.address.as_ref().unwrap().iat;

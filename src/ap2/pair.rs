@@ -4,9 +4,10 @@ use jiff::Timestamp;
 
 use super::chain::{Chain, References};
 use super::checkout::Checkout;
-use super::constraint::{self, Constraint, Purchase};
+use super::constraint::{self, Constraint, ConstraintContext};
 use super::error::{Error, ErrorKind};
-use super::mandate::{ClosedCheckout, ClosedPayment, Instrument, Open};
+use super::mandate::{ClosedCheckout, ClosedPayment, Instrument};
+use super::open::Open;
 use super::usage::{Allowance, Limit, Usage};
 use crate::id::MandateId;
 use crate::intent::Intent;
@@ -79,7 +80,7 @@ impl Pair {
     pub fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Error> {
         self.checkout.check_times(now)?;
         self.payment.check_times(now)?;
-        let purchase = Purchase { checkout, payment: &self.payment.closed, now };
+        let purchase = ConstraintContext { checkout, payment: &self.payment.closed, now };
         let mut unresolved = Ok(());
         for (mandate, closed) in self.open_mandates() {
             check_presets(mandate, closed).map_err(|error| error.within(mandate.place))?;

@@ -1,28 +1,49 @@
 //! AP2's checkout and payment receipts.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::chain::References;
 use super::error::{Error, ErrorKind, unsound};
 use crate::id::{OrderId, PaymentId};
-use crate::jose::json::{Object, members};
+use crate::jose::json::Object;
 use crate::jose::{self, Digest, Jws, PublicKey, SigningKey};
 
 /// Signs receipts as `issuer`.
-pub(crate) struct Receipts<'a> {
+pub(crate) struct ReceiptSigner<'a> {
     pub key: &'a SigningKey,
     pub issuer: &'a str,
     pub now: Timestamp,
 }
 
-impl Receipts<'_> {
+#[derive(Default, Serialize)]
+struct Claims<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_description: Option<&'a str>,
+    iat: i64,
+    iss: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    network_confirmation_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order_id: Option<&'a OrderId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    psp_confirmation_id: Option<&'a str>,
+    reference: Option<Digest>,
+    status: &'a str,
+}
+
+impl ReceiptSigner<'_> {
     pub fn checkout_success(&self, reference: Digest, order: &OrderId) -> Result<String, jose::Error> {
-        self.sign("Success", reference, json!({"order_id": order}))
+        self.sign(reference, Claims { order_id: Some(order), ..Claims::default() })
     }
 
     pub fn checkout_error(&self, reference: Digest, code: &str, why: &str) -> Result<String, jose::Error> {
-        self.sign("Error", reference, json!({"error": code, "error_description": why}))
+        self.sign(reference, Claims { error: Some(code), error_description: Some(why), ..Claims::default() })
     }
 
     /// `network_id` is the nearest thing to the card network's confirmation that the rail reports.
@@ -32,8 +53,11 @@ impl Receipts<'_> {
         payment: &PaymentId,
         network_id: &str,
     ) -> Result<String, jose::Error> {
-        let ids = json!({"payment_id": payment, "psp_confirmation_id": payment, "network_confirmation_id": network_id});
-        self.sign("Success", reference, ids)
+        let (id, network_confirmation_id) = (Some(payment.as_str()), Some(network_id));
+        self.sign(
+            reference,
+            Claims { payment_id: id, psp_confirmation_id: id, network_confirmation_id, ..Claims::default() },
+        )
     }
 
     pub fn payment_error(
@@ -43,15 +67,17 @@ impl Receipts<'_> {
         code: &str,
         why: &str,
     ) -> Result<String, jose::Error> {
-        self.sign("Error", reference, json!({"payment_id": payment, "error": code, "error_description": why}))
+        let (error, error_description) = (Some(code), Some(why));
+        self.sign(
+            reference,
+            Claims { payment_id: Some(payment), error, error_description, ..Claims::default() },
+        )
     }
 
-    fn sign(&self, status: &str, reference: Digest, rest: Value) -> Result<String, jose::Error> {
-        let mut claims = members(
-            json!({"status": status, "iss": self.issuer, "iat": self.now.as_second(), "reference": reference}),
-        );
-        claims.extend(members(rest));
-        self.key.token("JWT", &claims)
+    fn sign(&self, reference: Digest, claims: Claims) -> Result<String, jose::Error> {
+        let status = if claims.error.is_some() { "Error" } else { "Success" };
+        let (iat, reference) = (self.now.as_second(), Some(reference));
+        self.key.token("JWT", &Claims { iat, iss: self.issuer, reference, status, ..claims })
     }
 }
 

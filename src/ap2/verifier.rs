@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::chain::{Chain, Presented, References};
+use super::chain::{Chain, References, UnverifiedChain};
 use super::checkout::Checkout;
 use super::error::{Error, ErrorKind};
 use super::mandate::Closed;
@@ -114,7 +114,7 @@ impl<'a> Verifier<'a> {
     }
 
     pub(super) fn credential<C: Closed>(&self, side: Side, chain: &str) -> Result<Chain<C>, Error> {
-        let presented = Presented::parse(side, chain)?;
+        let presented = UnverifiedChain::parse(side, chain)?;
         let kid = presented.kid()?;
         let key = self.issuers.get(kid).ok_or_else(|| {
             ErrorKind::UntrustedIssuer
@@ -136,7 +136,7 @@ impl<'a> Verifier<'a> {
         };
         let findings: Vec<_> =
             evaluation.findings.iter().map(|found| format!("{}: {}", found.code, found.message)).collect();
-        Err(kind.because(findings.join(" ")).within(super::constraint::INTENT))
+        Err(kind.because(findings.join(" ")).within(super::disclosure::INTENT))
     }
 
     pub(super) fn check_recipients(&self, pair: &Pair) -> Result<(), Error> {

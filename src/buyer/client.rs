@@ -5,12 +5,11 @@ use std::time::Duration;
 use anyhow::{Context as _, bail, ensure};
 use serde_json::{Value, json};
 
-use super::Request;
-use crate::ap2::{self, Checkout, Outline};
-use crate::http;
+use crate::ap2::{self, ChainHashes, Checkout};
 use crate::identity::{SignerDocument, TrustBundle};
 use crate::jose::{Jws, PublicKey, json};
 use crate::money::Money;
+use crate::outbound::http;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
@@ -28,6 +27,17 @@ pub enum Door {
 
 /// The operation's output, or the seller's refusal.
 pub type Answer = Result<Value, Value>;
+
+/// A call, ready for any door.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// `search_flights` or `create_checkout`.
+    pub operation: &'static str,
+    /// The operation's input.
+    pub input: Value,
+    /// The bearer token.
+    pub bearer: Option<String>,
+}
 
 /// A quote whose signature holds.
 #[derive(Clone, Debug)]
@@ -80,7 +90,7 @@ fn was_shed(reply: &http::Reply) -> bool {
 impl Client {
     /// Connects on first use.
     pub fn new(url: &str, door: Door) -> anyhow::Result<Self> {
-        let url: crate::config::BaseUrl = url.parse()?;
+        let url: crate::base_url::BaseUrl = url.parse()?;
         let http = http::client_for(url.as_str(), Duration::from_secs(120))?;
         Ok(Self { url: url.to_string(), door, ledger_token: None, http })
     }
@@ -218,7 +228,7 @@ impl Client {
         for side in ["checkout", "payment"] {
             if let Some(chain) = request.input["mandate_ap2"][side].as_str() {
                 let receipt = reply["ap2"][format!("{side}_receipt")].as_str().unwrap_or_default();
-                ap2::receipt::open_success(receipt, &key, Outline::of(chain).references)
+                ap2::receipt::open_success(receipt, &key, ChainHashes::of(chain).references)
                     .with_context(|| format!("the AP2 {side} receipt does not verify"))?;
             }
         }

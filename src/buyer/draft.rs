@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Quote, Wallet};
+use super::{Quote, Request, Wallet};
 use crate::jose::json::{Object, canonical, members};
 use crate::jose::{self, Digest};
 
@@ -33,17 +33,6 @@ pub enum Held {
     Mandate(String),
     /// An operator token.
     Token(String),
-}
-
-/// A call, ready for any door.
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// `search_flights` or `create_checkout`.
-    pub operation: &'static str,
-    /// The operation's input.
-    pub input: Value,
-    /// The bearer token.
-    pub bearer: Option<String>,
 }
 
 /// An unsigned purchase.

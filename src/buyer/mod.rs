@@ -6,8 +6,8 @@ mod platform;
 mod vector;
 mod wallet;
 
-pub use client::{Answer, Client, Door, Quote};
-pub use draft::{Draft, Form, Held, Request};
+pub use client::{Answer, Client, Door, Quote, Request};
+pub use draft::{Draft, Form, Held};
 pub use platform::Platform;
 pub use wallet::Wallet;
 

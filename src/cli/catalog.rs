@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::describe::text;
 use super::{Common, Ending, plain};
+use crate::merchant::catalog;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Catalog {
@@ -17,8 +18,8 @@ pub(super) enum Catalog {
 impl Catalog {
     pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let Self::Check { file } = self;
-        let crate::catalog::Catalog { products, ignored_columns, .. } =
-            crate::catalog::Catalog::load(&file, common.config()?.merchant.currency)?;
+        let catalog::Catalog { products, ignored_columns, .. } =
+            catalog::Catalog::load(&file, common.config()?.merchant.currency)?;
         let width = products.iter().map(|product| product.id.chars().count()).max().unwrap_or(0);
         for product in &products {
             let (price, availability) = (product.price.to_string(), text(&json!(product.availability)));

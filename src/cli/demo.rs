@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::ledger::{self, Source};
-use super::rehearsal::Rehearsal;
+use super::sandbox::Sandbox;
 use super::{Common, Ending, init, serve};
 use crate::buyer::{Client, Door, Draft, Form, Platform, Quote, Request, in_thirty_days};
-use crate::store::Filter;
+use crate::model::Filter;
 
 #[derive(clap::Args)]
 pub(super) struct Demo {
@@ -37,9 +37,9 @@ impl Demo {
             platform = Some(made);
             Ok(init::sandbox_tables(wallet) + init::shop_tables(folder)? + &table)
         };
-        let stage = Rehearsal::start(listen, tables).await?;
+        let stage = Sandbox::start(listen, tables).await?;
         let mut story = Story { common, client: Client::new(stage.url(), Door::Rest)?, chapter: 0 };
-        let id = &stage.seller.instance().document.spiffe_id;
+        let id = &stage.app.services.keyring.instance().document.spiffe_id;
         story.tell(
             "A seller starts, with sandbox keys and a rail that moves no money",
             format!("{}\n{id}", stage.url()),

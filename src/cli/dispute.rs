@@ -7,9 +7,9 @@ use askama::Template;
 use serde_json::{Value, json};
 
 use super::{Common, Ending, plain};
+use crate::app::App;
 use crate::files;
-use crate::seller::Seller;
-use crate::seller::dispute::{self, Account};
+use crate::orders::dispute::{self, DisputeSummary};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Dispute {
@@ -37,16 +37,16 @@ pub(super) enum Dispute {
 #[derive(Template)]
 #[template(path = "dispute.html")]
 struct Page {
-    account: Account,
+    account: DisputeSummary,
 }
 
 impl Dispute {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         match self {
             Self::Export { purchase, format } => {
-                let seller = Seller::open_existing(common.config()?).await?;
-                let file = seller.dispute_file(seller.purchase(&purchase).await?).await?;
-                let account = dispute::review(file.clone(), None, seller.clock.now())
+                let app = App::open_existing(&common.config()?).await?;
+                let file = app.orders.dispute_file(app.orders.find(&purchase).await?.sale).await?;
+                let account = dispute::review(&file, None, app.services.clock.now())
                     .context("the stored evidence does not verify")?;
                 if format == "html" { say!("{}", Page { account }.render()?) } else { say!("{file:#}") }
             }
@@ -59,7 +59,7 @@ impl Dispute {
                     dispute::FORMAT
                 );
                 let pinned = bundle.as_deref().map(super::ledger::read_bundle).transpose()?;
-                match dispute::review(file, pinned.as_ref(), jiff::Timestamp::now()) {
+                match dispute::review(&file, pinned.as_ref(), jiff::Timestamp::now()) {
                     Ok(account) if format == "html" => say!("{}", Page { account }.render()?),
                     Ok(account) => {
                         common.report(&json!({"verdict": "valid", "account": account}), tell(&account))
@@ -79,7 +79,7 @@ impl Dispute {
     }
 }
 
-fn tell(account: &Account) -> String {
+fn tell(account: &DisputeSummary) -> String {
     let mut text = format!("The evidence for the order {} verifies.", account.order_id);
     for section in &account.sections {
         text += &format!("\n\n{}\n- {}", section.title, section.sentences.join("\n- "));
@@ -98,11 +98,11 @@ pub(super) struct Erase {
 
 impl Erase {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let seller = Seller::open_existing(common.config()?).await?;
-        let (quote, is_sold) = seller.erasable(&self.purchase).await?;
+        let app = App::open_existing(&common.config()?).await?;
+        let (quote, is_sold) = app.services.erasure.find(&self.purchase).await?;
         let order = is_sold.then(|| quote.order());
         let name = order.as_ref().map_or(quote.to_string(), ToString::to_string);
-        let outcome = seller.erase(quote.clone(), self.force).await?;
+        let outcome = app.services.erasure.erase(quote.clone(), self.force).await?;
         let mut text = match outcome {
             Ok(true) if is_sold => format!(
                 "The private data of {name} is erased. Its ledger entries stay, and its mandate stays spent."
@@ -113,8 +113,7 @@ impl Erase {
             Ok(false) => format!("The private data of {name} had been erased already."),
             Err(hold) => format!("Nothing was erased: {hold}."),
         };
-        let copies: Vec<_> =
-            crate::store::copies(&seller.config).iter().map(|path| path.display().to_string()).collect();
+        let copies: Vec<_> = app.location.copies().iter().map(|path| path.display().to_string()).collect();
         if outcome.is_ok() && !copies.is_empty() {
             text += &format!(
                 "\nThese copies of the store may still hold it, as may your backups: {}.",

@@ -3,7 +3,7 @@ use axum::Json;
 use axum::http::{StatusCode, Uri};
 use serde_json::{Value, json};
 
-use super::rehearsal::Rehearsal;
+use super::sandbox::Sandbox;
 use super::{Common, Ending, init, plain};
 use crate::buyer::{Client, Door, Draft, Form, Need, Vector, Wallet};
 
@@ -52,7 +52,7 @@ impl Exercise {
             Ok(include_str!("../../fixtures/exercise.toml").replace("{{authority}}", &authority)
                 + &init::sandbox_tables(wallet))
         };
-        let stage = Rehearsal::start(([127, 0, 0, 1], 0).into(), tables).await?;
+        let stage = Sandbox::start(([127, 0, 0, 1], 0).into(), tables).await?;
         let target = Target {
             client: Client::new(stage.url(), self.door)?,
             wallet: &stage.wallet,

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{Common, Ending};
-use crate::seller::Seller;
+use crate::app::App;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Keys {
@@ -11,8 +11,8 @@ pub(super) enum Keys {
 
 impl Keys {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let seller = Seller::open_existing(common.config()?).await?;
-        let (old, new) = (seller.instance(), seller.rotate_instance_key().await?);
+        let app = App::open_existing(&common.config()?).await?;
+        let (old, new) = (app.services.keyring.instance(), app.rotate_instance_key().await?);
         let (old, new) = (old.key.kid(), new.key.kid());
         let text = format!(
             "The instance key is now {new}, in place of {old}. A running seller takes it up by itself."

@@ -11,9 +11,9 @@ macro_rules! say {
     }};
 }
 
-mod books;
 mod buy;
 mod catalog;
+mod common;
 mod demo;
 mod describe;
 mod dispute;
@@ -25,18 +25,19 @@ mod ledger;
 mod logs;
 mod orders;
 mod payments;
-mod rehearsal;
+mod reconcile;
+mod refund;
+mod sandbox;
 mod serve;
 mod storage;
 mod token;
 mod verify;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
-use crate::config::Config;
+use common::{Common, Ending, output_failed, plain};
 
 /// A seller server for AI buyer agents
 #[derive(Parser)]
@@ -50,27 +51,6 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     common: Common,
-}
-
-#[derive(Args)]
-struct Common {
-    /// The configuration [default: counterfoil.toml if it is there, else built-in defaults]
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Print for programs
-    #[arg(long, global = true)]
-    json: bool,
-}
-
-impl Common {
-    fn config(&self) -> anyhow::Result<Config> {
-        Config::load(self.config.as_deref())
-    }
-
-    /// Prints `value` for programs, or `text` for people.
-    fn report(&self, value: &serde_json::Value, text: impl std::fmt::Display) {
-        if self.json { say!("{value}") } else { say!("{text}") }
-    }
 }
 
 #[derive(Subcommand)]
@@ -113,40 +93,15 @@ enum Command {
     #[command(subcommand)]
     Payments(payments::Payments),
     /// Refund a purchase, whole or in part
-    Refund(books::Refund),
+    Refund(refund::Refund),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there
-    Reconcile(books::Reconcile),
+    Reconcile(reconcile::Reconcile),
     /// Copy the SQLite store and the keys into one file. It is safe while serving
     Backup(storage::Backup),
     /// Put a backup in the store's place, with the seller stopped
     Restore(storage::Restore),
     /// Move the SQLite store to PostgreSQL, with the seller stopped
     Migrate(storage::Migrate),
-}
-
-/// How a command ended, when its input was usable.
-#[derive(Clone, Copy, PartialEq)]
-enum Ending {
-    Done,
-    Refused,
-}
-
-impl Ending {
-    fn of(passed: bool) -> Self {
-        if passed { Self::Done } else { Self::Refused }
-    }
-}
-
-fn output_failed(error: &std::io::Error) -> ! {
-    if error.kind() != std::io::ErrorKind::BrokenPipe {
-        eprintln!("counterfoil: cannot write the output: {error}");
-    }
-    std::process::exit(2)
-}
-
-/// Text from a file or a seller, made safe for a terminal.
-fn plain(text: &str) -> String {
-    text.chars().map(|c| if crate::text::is_steering(c) && c != '\n' { '\u{fffd}' } else { c }).collect()
 }
 
 /// The `counterfoil` program.

@@ -2,9 +2,10 @@ use serde_json::{Value, json};
 
 use super::describe::{list, text};
 use super::{Common, Ending, plain};
+use crate::app::App;
+use crate::doors::MerchantOrder;
+use crate::model::Shipment;
 use crate::money::Money;
-use crate::seller::Seller;
-use crate::seller::shop::Shipment;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Orders {
@@ -37,25 +38,26 @@ pub(super) enum Orders {
 
 impl Orders {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let seller = Seller::open_existing(common.config()?).await?;
+        let app = App::open_existing(&common.config()?).await?;
+        let view = |order: &_| json!(MerchantOrder::of(order, None, &app.services.site.seller.public_url));
         match self {
             Self::List { limit } => {
-                let sales =
-                    seller.orders(seller.store.read(move |db| db.paid_attempts(limit.into())).await?).await?;
+                let sales: Vec<_> = app.orders.latest(limit.into()).await?.iter().map(view).collect();
                 sales.iter().for_each(|sale| common.report(sale, summary(sale)));
                 if sales.is_empty() && !common.json {
                     say!("Nothing has been sold yet.");
                 }
             }
             Self::Show { order } => {
-                let sales = seller.orders(vec![seller.purchase(&order).await?]).await?;
-                sales.iter().for_each(|sale| common.report(sale, details(sale)));
+                let sale = view(&app.orders.find(&order).await?);
+                common.report(&sale, details(&sale));
             }
             Self::Ship { order, carrier, tracking_number, tracking_url } => {
-                let purchase = seller.purchase(&order).await?;
-                let (id, occurred_at) = (purchase.quote_id.order(), seller.clock.now());
-                let is_new = seller
-                    .ship(purchase, Shipment { occurred_at, carrier, tracking_number, tracking_url })
+                let sale = app.orders.find(&order).await?.sale;
+                let (id, occurred_at) = (sale.order_id(), app.services.clock.now());
+                let is_new = app
+                    .orders
+                    .ship(sale, Shipment { occurred_at, carrier, tracking_number, tracking_url })
                     .await?;
                 let text = if is_new {
                     "is shipped. The running seller sends the webhooks"

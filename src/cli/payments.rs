@@ -1,7 +1,8 @@
 use serde_json::json;
 
 use super::{Common, Ending, plain};
-use crate::seller::{Resolution, Seller, StuckPayment};
+use crate::app::App;
+use crate::payments::{Resolution, StuckPayment};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Payments {
@@ -28,14 +29,15 @@ pub(super) fn describe(payment: &StuckPayment) -> String {
 impl Payments {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let Self::Resolve { id } = self else {
-            let stuck = Seller::open_existing(common.config()?).await?.stuck_payments().await?;
+            let stuck = App::open_existing(&common.config()?).await?.services.payments.stuck().await?;
             stuck.iter().for_each(|payment| common.report(&json!(payment), plain(&describe(payment))));
             if stuck.is_empty() && !common.json {
                 say!("No payment is unresolved.");
             }
             return Ok(Ending::Done);
         };
-        let (status, text) = match Seller::open_for_payments(common.config()?).await?.resolve(&id).await? {
+        let resolve = async |app: &App| app.services.payments.resolve(&id).await;
+        let (status, text) = match App::for_payments(&common.config()?, resolve).await? {
             Resolution::Paid(order) => ("paid", format!("It was paid, and is now the order {order}.")),
             Resolution::Released => {
                 ("released", "Nothing was charged. Its stock and mandate are released.".into())

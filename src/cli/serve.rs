@@ -2,19 +2,16 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Common, Ending};
-use crate::doors::Server;
+use crate::app::Server;
 
 pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
     super::logs::start(common.json);
     let stop = stop_signal()?;
     let server = Server::bind(common.config()?).await?;
-    let config = &server.seller.config;
-    let text = format!(
-        "{} is selling at {} (listening on {}).",
-        config.merchant.name, config.public_url, config.listen
-    );
+    let (seller, address) = (&server.app.services.site.seller, server.address);
+    let text = format!("{} is selling at {} (listening on {address}).", seller.name, seller.public_url);
     common.report(
-        &json!({"listen": config.listen, "public_url": config.public_url, "metrics": config.metrics.listen}),
+        &json!({"listen": address, "public_url": seller.public_url, "metrics": server.metrics_address}),
         text,
     );
     server.run(stop).await;

@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::ledger::{self, Source};
 use super::{Common, Ending};
+use crate::app::{App, maintenance};
+use crate::authorize::first_trusted_iat;
 use crate::config::Secret;
-use crate::seller::{Seller, first_trusted_iat};
-use crate::store;
 
 #[derive(clap::Args)]
 pub(super) struct Backup {
@@ -38,12 +37,8 @@ pub(super) struct Migrate {
 
 impl Backup {
     pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let config = common.config()?;
-        ensure!(
-            config.environment.database_url.is_none(),
-            "this copies SQLite; for PostgreSQL, use pg_dump and copy the keys"
-        );
-        let (entries, file) = (store::back_up(&config, &self.file)?, self.file.to_string_lossy());
+        let (entries, file) =
+            (maintenance::back_up(&common.config()?, &self.file)?, self.file.to_string_lossy());
         let text = format!("Wrote {file}, with {entries} ledger entries and the private keys.");
         common.report(&json!({"file": file, "entries": entries}), text);
         Ok(Ending::Done)
@@ -55,16 +50,10 @@ impl Restore {
         let config = common.config()?;
         // A token's iat is a whole second, so the line is drawn at the next one, and waited for.
         let at = Timestamp::from_second(Timestamp::now().as_second() + 1)?;
-        let mut replaced = None;
-        if let Some(file) = &self.file {
-            ensure!(
-                config.environment.database_url.is_none(),
-                "for PostgreSQL, use pg_restore and then `counterfoil restore --mark`"
-            );
-            replaced = store::restore(&config, file, at)?.map(|path| path.display().to_string());
-        }
+        let replaced = self.file.as_ref().map(|file| maintenance::restore(&config, file, at)).transpose()?;
+        let replaced = replaced.flatten().map(|path| path.display().to_string());
         tokio::time::sleep(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()).await;
-        let entries = Seller::open_to_mark(config).await?.record_restore(at).await?;
+        let entries = maintenance::mark_restored(&config, at).await?;
         if self.mark {
             // Any instance that is serving reads the mark once a second.
             tokio::time::sleep(Duration::from_secs(2)).await;
@@ -87,12 +76,10 @@ impl Restore {
 impl Migrate {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let (mut config, url) = (common.config()?, Secret(self.to));
-        config.environment.database_url = None;
-        let (source, target) = (config.clone(), url.clone());
-        let moved = tokio::task::spawn_blocking(move || store::move_to_postgres(&source, &target)).await??;
+        let moved = maintenance::move_to_postgres(&config, url.clone()).await?;
         config.environment.database_url = Some(url);
         let audit =
-            ledger::audit(&mut Source::Store(Seller::open_existing(config).await?), &Default::default())
+            ledger::audit(&mut Source::Store(App::open_existing(&config).await?.into()), &Default::default())
                 .await?;
         if let Err(finding) = audit {
             eprintln!("counterfoil: the store is moved, but its ledger does not verify: {finding}");

@@ -12,8 +12,9 @@ use serde::Deserialize;
 
 pub(crate) use shop::*;
 pub(crate) use tables::*;
-pub(crate) use values::{BaseUrl, Secret};
+pub(crate) use values::{Network, Secret};
 
+use crate::base_url::BaseUrl;
 use crate::files;
 use crate::identity::{self, KeyFolder};
 
@@ -118,7 +119,7 @@ impl Config {
         Ok(Self { environment: Environment::read()?, ..config })
     }
 
-    /// Leaves the environment out, so that a rehearsal can never reach a real database or rail.
+    /// Leaves the environment out, so that a sandbox can never reach a real database or rail.
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
         let mut config = Self { folder: folder.into(), ..toml::from_str(text)? };
         config.bound_to(config.listen)?;
@@ -190,10 +191,6 @@ impl Config {
         KeyFolder(self.path(&self.data_dir).join("keys"))
     }
 
-    pub fn database_file(&self) -> PathBuf {
-        self.path(&self.data_dir).join("counterfoil.db")
-    }
-
     pub fn trust_domain(&self) -> String {
         self.merchant.trust_domain.clone().unwrap_or_else(|| self.public_url.host())
     }
@@ -208,10 +205,5 @@ impl Config {
 
     pub fn ledger_is_public(&self) -> bool {
         self.ledger.access.map_or(self.public_url.is_loopback(), |access| access == Access::Public)
-    }
-
-    /// The names by which a mandate may address this seller.
-    pub fn audiences(&self) -> [&str; 2] {
-        [self.public_url.as_str(), &self.merchant.id]
     }
 }

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, ensure};
+use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::id::DocumentHash;
+use crate::model::Country;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -54,11 +55,11 @@ pub(crate) struct Tax {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Link {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     #[serde(rename = "type")]
     pub kind: String,
     pub url: Url,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub title: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -96,30 +97,5 @@ impl TryFrom<Figure> for Day {
 
     fn try_from(Figure(text): Figure) -> anyhow::Result<Self> {
         text.parse().ok().map(Self).context("write a day as 2027-01-31")
-    }
-}
-
-/// An ISO 3166 alpha-2 code, in upper case.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Country(String);
-
-impl Country {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for Country {
-    type Error = anyhow::Error;
-
-    fn try_from(text: String) -> anyhow::Result<Self> {
-        let code = text.trim().to_ascii_uppercase();
-        ensure!(
-            code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_uppercase()),
-            "a country is a two-letter code, such as DE"
-        );
-        ensure!(code != "UK", "the United Kingdom's code is GB");
-        Ok(Self(code))
     }
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use url::Url;
 
-use super::BaseUrl;
 use super::values::Network;
+use crate::base_url::BaseUrl;
 use crate::jose::Digest;
 use crate::money::Currency;
 

@@ -8,10 +8,8 @@ use axum::extract::State;
 use axum::response::Response;
 use axum::routing::get;
 
-use super::{Routes, page, reply};
+use super::{RequestMeta, Routes, Services, Site, page, reply};
 use crate::clock;
-use crate::config::Config;
-use crate::seller::{Arrival, Seller};
 
 pub(super) fn routes() -> Routes {
     Routes::new().route("/", get(home))
@@ -20,15 +18,15 @@ pub(super) fn routes() -> Routes {
 #[derive(Template)]
 #[template(path = "home.html")]
 struct Home<'a> {
-    config: &'a Config,
+    site: &'a Site,
     day: jiff::civil::Date,
     live: bool,
 }
 
-async fn home(State(seller): State<Arc<Seller>>, Extension(arrival): Extension<Arrival>) -> Response {
-    let day = clock::day(seller.clock.now()).saturating_add(jiff::Span::new().days(30));
+async fn home(State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>) -> Response {
+    let day = clock::day(services.clock.now()).saturating_add(jiff::Span::new().days(30));
     reply::answer(
-        &arrival,
-        page::render(&Home { config: &seller.config, day, live: seller.rail_mode().is_live() }),
+        &meta,
+        page::render(&Home { site: &services.site, day, live: services.site.rail.is_live() }),
     )
 }

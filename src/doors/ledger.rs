@@ -11,50 +11,49 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-use super::{Routes, reply};
+use super::{RequestMeta, Routes, Services, reply};
+use crate::id::EntryHash;
 use crate::identity::SignerDocument;
 use crate::jose::Jws;
-use crate::seller::{Arrival, Code, Refusal, Seller};
-use crate::store::{self, Filter};
+use crate::model::{Code, Refusal};
 
 pub(super) fn routes() -> Routes {
-    type Shared = State<Arc<Seller>>;
-    type Call = Extension<Arrival>;
+    type Shared = State<Arc<Services>>;
+    type Call = Extension<RequestMeta>;
     Routes::new()
         .route(
             "/ledger",
-            get(async |State(seller): Shared, Extension(call): Call, uri: Uri| -> Response {
-                reply::answer(&call, page(&seller, &call, &uri).await.map(Json))
+            get(async |State(services): Shared, Extension(call): Call, uri: Uri| -> Response {
+                reply::answer(&call, page(&services, &call, &uri).await.map(Json))
             }),
         )
         .route(
             "/ledger/checkpoint",
-            get(async |State(seller): Shared, Extension(call): Call| {
-                reply::answer(&call, checkpoint(&seller).await)
+            get(async |State(services): Shared, Extension(call): Call| {
+                reply::answer(&call, services.ledger.checkpoint().await.map_err(Refusal::from))
             }),
         )
         .route(
             "/ledger/proof/{seq}",
-            get(async |State(seller): Shared, Extension(call): Call, uri: Uri| {
-                reply::answer(&call, proof(seller, &uri).await)
+            get(async |State(services): Shared, Extension(call): Call, uri: Uri| {
+                reply::answer(&call, proof(&services, &uri).await)
             }),
         )
         .route(
             "/ledger/consistency",
-            get(async |State(seller): Shared, Extension(call): Call, uri: Uri| {
-                reply::answer(&call, consistency(&seller, &uri).await.map(Json))
+            get(async |State(services): Shared, Extension(call): Call, uri: Uri| {
+                reply::answer(&call, consistency(&services, &uri).await.map(Json))
             }),
         )
 }
 
 /// A closed ledger opens to a `ledger:read` token, as a bearer or as the password of Basic.
-pub(super) fn check_access(seller: &Seller, arrival: &Arrival) -> Result<(), Refusal> {
-    if seller.config.ledger_is_public() {
+pub(super) fn check_access(services: &Services, meta: &RequestMeta) -> Result<(), Refusal> {
+    if services.site.ledger_is_public {
         return Ok(());
     }
-    let token = arrival.authorization.as_deref().and_then(|header| header.split_once(' ')).and_then(
+    let token = meta.authorization.as_deref().and_then(|header| header.split_once(' ')).and_then(
         |(scheme, value)| {
             if scheme.eq_ignore_ascii_case("basic") {
                 let pair = String::from_utf8(STANDARD.decode(value).ok()?).ok()?;
@@ -65,68 +64,59 @@ pub(super) fn check_access(seller: &Seller, arrival: &Arrival) -> Result<(), Ref
     );
     let jws = token.as_deref().and_then(|token| Jws::parse(token).ok());
     let jws = jws.ok_or_else(|| Code::LedgerClosed.because("This ledger is open only to its operator."))?;
-    seller.check_token(&jws, "ledger:read").map_err(|refusal| Code::LedgerClosed.because(refusal.message))
+    services
+        .authorizer
+        .check_token(&jws, "ledger:read")
+        .map_err(|refusal| Code::LedgerClosed.because(refusal.message))
 }
 
 #[derive(Serialize)]
 struct Page {
     entries: Vec<Box<RawValue>>,
     next: Option<u64>,
-    head: Value,
+    head: Head,
     signers: Vec<SignerDocument>,
 }
 
-async fn page(seller: &Seller, arrival: &Arrival, uri: &Uri) -> Result<Page, Refusal> {
-    check_access(seller, arrival)?;
-    let filter: Filter = reply::query(uri)?;
-    let limit = filter.limit();
-    if !(1..=Filter::MAX_LIMIT).contains(&limit) {
-        return Err(
-            Code::RequestInvalid.because(format!("limit must be between 1 and {}.", Filter::MAX_LIMIT))
-        );
-    }
-    let page = seller.store.read(move |db| {
-        // One more than was asked for shows whether another page follows.
-        let mut lines = db.entry_lines(&Filter { limit: Some(limit + 1), ..filter })?;
-        let more = lines.len() as u64 > limit;
-        lines.truncate(limit as usize);
-        let (next, head) = (lines.last().filter(|_| more).map(|(seq, _)| *seq), db.head()?);
-        let entries = lines.into_iter().map(|(_, line)| RawValue::from_string(line).map_err(store::failed));
-        let head = json!({"seq": head.seq(), "hash": head.hash});
-        Ok(Page { entries: entries.collect::<Result<_, _>>()?, next, head, signers: db.signers()? })
-    });
-    Ok(page.await?)
+#[derive(Serialize)]
+struct Head {
+    hash: Option<EntryHash>,
+    seq: u64,
 }
 
-/// A read sees only what is on disk, and everything that a reply has cited.
-async fn checkpoint(seller: &Seller) -> Result<String, Refusal> {
-    Ok(seller.store.read(|db| db.head()).await?.checkpoint().signed(&seller.identity.checkpoints))
+async fn page(services: &Services, meta: &RequestMeta, uri: &Uri) -> Result<Page, Refusal> {
+    check_access(services, meta)?;
+    let page = services.ledger.page(reply::query(uri)?).await?;
+    let entries: Result<_, _> = page.lines.into_iter().map(RawValue::from_string).collect();
+    let entries = entries.map_err(|_| Code::StoreUnavailable.because("A ledger entry cannot be read."))?;
+    Ok(Page {
+        entries,
+        next: page.next,
+        head: Head { seq: page.head.0, hash: page.head.1 },
+        signers: page.signers,
+    })
 }
 
-async fn proof(seller: Arc<Seller>, uri: &Uri) -> Result<String, Refusal> {
+async fn proof(services: &Services, uri: &Uri) -> Result<String, Refusal> {
     let unknown = || Code::NotFound.because("The ledger has no entry with that seq.");
     let seq = uri.path().rsplit('/').next().and_then(|seq| seq.parse().ok()).ok_or_else(unknown)?;
-    let owner = seller.clone();
-    seller.store.read(move |db| owner.inclusion_proof(db, seq)).await?.ok_or_else(unknown)
+    services.ledger.inclusion_proof(seq).await?.ok_or_else(unknown)
 }
 
-async fn consistency(seller: &Seller, uri: &Uri) -> Result<Value, Refusal> {
+#[derive(Serialize)]
+struct Consistency {
+    from: u64,
+    proof: Vec<String>,
+    to: u64,
+}
+
+async fn consistency(services: &Services, uri: &Uri) -> Result<Consistency, Refusal> {
     #[derive(Deserialize)]
     struct Sizes {
         from: u64,
         to: Option<u64>,
     }
     let Sizes { from, to } = reply::query(uri)?;
-    let proof = seller.store.read(move |db| {
-        let size = db.last_seq()?;
-        let to = to.unwrap_or(size);
-        if from == 0 || from > to || to > size {
-            return Ok(Err(
-                Code::RequestInvalid.because(format!("The sizes must satisfy 1 ≤ from ≤ to ≤ {size}."))
-            ));
-        }
-        let proof: Vec<_> = db.consistency_proof(from, to)?.iter().map(ToString::to_string).collect();
-        Ok(Ok(json!({"from": from, "to": to, "proof": proof})))
-    });
-    proof.await?
+    let (to, proof) = services.ledger.consistency_proof(from, to).await?;
+    Ok(Consistency { from, proof: proof.iter().map(ToString::to_string).collect(), to })
 }

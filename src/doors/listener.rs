@@ -13,17 +13,17 @@ use tokio::net::{TcpListener, TcpSocket};
 use tower::ServiceExt as _;
 
 use super::connections::Connections;
-use crate::config::Config;
-use crate::seller::Seller;
+use super::{Services, routes};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// Also how long an idle connection is kept.
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
 const REPLY_GRACE: Duration = Duration::from_secs(5);
 
-pub(crate) struct Server {
-    pub seller: Arc<Seller>,
-    sockets: Vec<(TcpListener, Router)>,
+pub(crate) struct Listeners {
+    public: TcpListener,
+    /// For `/metrics`, if that has an address of its own.
+    private: Option<TcpListener>,
 }
 
 fn listen(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
@@ -36,38 +36,37 @@ fn listen(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
     bind().with_context(|| format!("cannot listen on {address}; stop what is using it, or change `{key}`"))
 }
 
-impl Server {
-    pub async fn bind(mut config: Config) -> anyhow::Result<Self> {
-        let public = listen(config.listen, "listen")?;
-        let private = config.metrics.listen.map(|address| listen(address, "metrics.listen")).transpose()?;
-        config.bound_to(public.local_addr()?)?;
-        config.metrics.listen = private.as_ref().map(TcpListener::local_addr).transpose()?;
-        let seller = Seller::open(config).await?;
-        let private = private.map(|listener| (listener, super::metrics_router(&seller)));
-        Ok(Self { sockets: [(public, super::router(&seller))].into_iter().chain(private).collect(), seller })
+impl Listeners {
+    pub fn bind(public: SocketAddr, private: Option<SocketAddr>) -> anyhow::Result<Self> {
+        Ok(Self {
+            public: listen(public, "listen")?,
+            private: private.map(|address| listen(address, "metrics.listen")).transpose()?,
+        })
+    }
+
+    /// They differ from those asked for where a port was 0.
+    pub fn addresses(&self) -> std::io::Result<(SocketAddr, Option<SocketAddr>)> {
+        Ok((self.public.local_addr()?, self.private.as_ref().map(TcpListener::local_addr).transpose()?))
     }
 
     /// Serves until `stop`, then finishes every purchase in flight.
-    pub async fn run(self, stop: impl Future<Output = ()>) {
-        let upkeep = tokio::spawn(self.seller.clone().keep_up());
+    pub async fn serve(self, services: &Arc<Services>, stop: impl Future<Output = ()>) {
+        let public = (self.public, routes::public(services, self.private.is_none()));
+        let sockets =
+            [public].into_iter().chain(self.private.map(|listener| (listener, routes::private(services))));
         let (connections, graceful) = (Arc::new(Connections::new()), GracefulShutdown::new());
-        let accepting = self
-            .sockets
-            .into_iter()
-            .map(|(listener, router)| accept(listener, router, &connections, &graceful));
+        let accepting = sockets.map(|(listener, router)| accept(listener, router, &connections, &graceful));
         tokio::select! {
             _ = futures_util::future::join_all(accepting) => {}
             () = connections.drop_stalled() => {}
             () = stop => {}
         }
-        upkeep.abort();
         let closed = tokio::spawn(graceful.shutdown());
-        self.seller.tasks.close();
-        self.seller.tasks.wait().await;
+        services.tasks.close();
+        services.tasks.wait().await;
         // A stalled client may not hold the exit up, but a call that it started meanwhile still ends properly.
         let _ = tokio::time::timeout(REPLY_GRACE, closed).await;
-        self.seller.tasks.wait().await;
-        self.seller.close().await;
+        services.tasks.wait().await;
     }
 }
 

@@ -1,6 +1,6 @@
 //! The Model Context Protocol, on rmcp: stateless, with JSON replies.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use axum::body::{Body, Bytes};
@@ -10,6 +10,7 @@ use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
 use axum::{Extension, Json};
+use parking_lot::Mutex;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -20,9 +21,10 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
-use super::reception::Payload;
-use super::reply;
-use crate::seller::{Arrival, Code, Seller, read_json};
+use super::input::read_json;
+use super::request::RequestBody;
+use super::{RequestMeta, Services, reply};
+use crate::model::Code;
 use crate::text::quoted;
 
 /// The levels that JSON-RPC puts around a tool's arguments.
@@ -40,7 +42,7 @@ pub(super) trait Tools: Send + Sync + 'static {
 
 /// A `tools/call` as it was sent. It travels beside rmcp, which would refuse bad arguments before they reach the ledger.
 pub(super) struct ToolCall {
-    pub arrival: Arrival,
+    pub meta: RequestMeta,
     pub arguments: Value,
     pub http: Parts,
     pub body: Bytes,
@@ -54,29 +56,29 @@ struct Pending(Arc<Mutex<Option<ToolCall>>>);
 
 impl Pending {
     fn take(&self) -> Option<ToolCall> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.0.lock().take()
     }
 }
 
 #[derive(Clone)]
 struct Handler {
-    seller: Arc<Seller>,
+    services: Arc<Services>,
     tools: Arc<dyn Tools>,
 }
 
 type Service = StreamableHttpService<Handler, NeverSessionManager>;
 
-pub(super) fn endpoint(seller: &Arc<Seller>, tools: impl Tools) -> MethodRouter<Arc<Seller>> {
+pub(super) fn endpoint(services: &Arc<Services>, tools: impl Tools) -> MethodRouter<Arc<Services>> {
     // Host is left unchecked, since a proxy may rewrite it. What stops a page in a browser is the Origin check below.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .disable_allowed_hosts();
-    let handler = Handler { seller: seller.clone(), tools: Arc::new(tools) };
+    let handler = Handler { services: services.clone(), tools: Arc::new(tools) };
     let made = handler.clone();
     let service = Arc::new(Service::new(move || Ok(made.clone()), Arc::default(), config));
-    post(async move |Extension(arrival), Extension(body), request| {
-        handler.receive(&service, arrival, body, request).await
+    post(async move |Extension(meta), Extension(body), request| {
+        handler.receive(&service, meta, body, request).await
     })
 }
 
@@ -84,18 +86,18 @@ impl Handler {
     async fn receive(
         &self,
         service: &Service,
-        arrival: Arrival,
-        Payload(body): Payload,
+        meta: RequestMeta,
+        RequestBody(body): RequestBody,
         request: Request,
     ) -> Response {
         let (mut parts, _) = request.into_parts();
         if parts
             .headers
             .get(header::ORIGIN)
-            .is_some_and(|origin| *origin != self.seller.config.public_url.origin())
+            .is_some_and(|origin| *origin != self.services.site.seller.public_url.origin())
         {
             return reply::refuse(
-                &arrival,
+                &meta,
                 Code::OriginForbidden.because("The request comes from a page on another origin."),
             );
         }
@@ -103,9 +105,9 @@ impl Handler {
             Ok(read) => read,
             Err(refusal) => {
                 let refused =
-                    self.seller.unreadable(self.tools.door(), None, arrival.request_id, refusal).await;
+                    self.services.unreadable(self.tools.door(), None, meta.request_id, refusal).await;
                 return reply::with_refusal_headers(
-                    refused.code,
+                    refused.refusal.code,
                     Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
                 );
             }
@@ -116,7 +118,7 @@ impl Handler {
                 .pointer_mut("/params/arguments")
                 .map_or(json!({}), |sent| std::mem::replace(sent, json!({})));
             pending = Pending(Arc::new(Mutex::new(Some(ToolCall {
-                arrival,
+                meta,
                 arguments,
                 http: parts.clone(),
                 body,
@@ -133,7 +135,7 @@ impl Handler {
         if let Some(call) = pending.take() {
             let refusal =
                 Code::RequestInvalid.because("The tools/call request does not follow the protocol.");
-            self.seller.unreadable(self.tools.door(), None, call.arrival.request_id, refusal).await;
+            self.services.unreadable(self.tools.door(), None, call.meta.request_id, refusal).await;
         }
         let response = as_json(response.into_response(), &message["id"]).await;
         match status.get() {
@@ -160,7 +162,7 @@ async fn as_json(response: Response, id: &Value) -> Response {
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new(&self.seller.config.merchant.id, env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new(&self.services.site.seller.id, env!("CARGO_PKG_VERSION")))
             .with_instructions(self.tools.instructions())
     }
 
@@ -182,15 +184,15 @@ impl ServerHandler for Handler {
         let taken =
             context.extensions.get::<Parts>().and_then(|http| http.extensions.get::<Pending>()?.take());
         let call = taken.ok_or_else(|| ErrorData::internal_error("the call's arguments were lost", None))?;
-        let request_id = call.arrival.request_id.clone();
+        let request_id = call.meta.request_id.clone();
         if let Some(outcome) = self.tools.call(&request.name, call).await {
             return outcome.map(Into::into);
         }
         let message = format!("There is no tool {}. tools/list names them.", quoted(&request.name));
         let refused = self
-            .seller
+            .services
             .unreadable(self.tools.door(), None, request_id, Code::RequestInvalid.because(&message))
             .await;
-        Err(ErrorData::invalid_params(message, Some(refused.body)))
+        Err(ErrorData::invalid_params(message, Some(json!(refused.body()))))
     }
 }

@@ -1,24 +1,99 @@
+//! `/health` and `/metrics`.
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::header;
 use axum::routing::get;
 use axum::{Extension, Json};
+use jiff::Timestamp;
+use serde::Serialize;
 
-use super::{Routes, reply};
-use crate::seller::{Arrival, Seller};
+use super::{RequestMeta, Routes, Services, reply};
+use crate::model::{RailMode, Refusal};
 
 pub(super) fn health() -> Routes {
-    let handler = async |State(seller): State<Arc<Seller>>, Extension(arrival): Extension<Arrival>| {
-        reply::answer(&arrival, seller.health().await.map(Json))
+    let handler = async |State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>| {
+        reply::answer(&meta, report(&services).await.map(Json))
     };
     Routes::new().route("/health", get(handler))
 }
 
+/// It is served when the store is down too, since that is when it is wanted most.
 pub(super) fn metrics() -> Routes {
-    let handler = async |State(seller): State<Arc<Seller>>, Extension(arrival): Extension<Arrival>| {
+    let handler = async |State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>| {
+        let backlog = services.ledger.backlog(services.clock.now()).await.ok();
+        let text = services
+            .metrics
+            .text(backlog.map(|backlog| (backlog.unresolved_payments, backlog.undelivered_webhooks)));
         let kind = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
-        reply::answer(&arrival, seller.metrics_text().await.map(|text| (kind, text)))
+        reply::answer(&meta, text.map(|text| (kind, text)))
     };
     Routes::new().route("/metrics", get(handler))
+}
+
+#[derive(Serialize)]
+struct Health<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    catalog: Option<Catalog>,
+    ledger_entries: u64,
+    merchant_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oldest_unresolved_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overdue_erasures: Option<u64>,
+    rail: RailMode,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    rail_refusing: bool,
+    require_envelope: bool,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    search_budget: BTreeMap<&'a str, Budget>,
+    status: &'a str,
+    undelivered_webhooks: u64,
+    unresolved_payments: u64,
+    version: &'a str,
+}
+
+#[derive(Serialize)]
+struct Catalog {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    last_row_held_back: bool,
+    products: usize,
+    stale: bool,
+}
+
+#[derive(Serialize)]
+struct Budget {
+    limit: u64,
+    used: u64,
+}
+
+async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
+    let (site, backlog) = (&services.site, services.ledger.backlog(services.clock.now()).await?);
+    let (catalog, rail_refusing) = (services.shop.merchant.health(), services.payments.is_rail_refusing());
+    let is_degraded =
+        backlog.unresolved_payments > 0 || catalog.is_stale || catalog.is_last_row_held_back || rail_refusing;
+    let spending = services.flights.fares.spending().await?.into_iter();
+    Ok(Health {
+        catalog: site.has_shop.then_some(Catalog {
+            last_row_held_back: catalog.is_last_row_held_back,
+            products: catalog.products,
+            stale: catalog.is_stale,
+        }),
+        ledger_entries: backlog.entries,
+        merchant_id: &site.seller.id,
+        oldest_unresolved_at: backlog.oldest_unresolved_at,
+        overdue_erasures: services.erasure.overdue(),
+        rail: site.rail,
+        rail_refusing,
+        require_envelope: site.require_envelope,
+        search_budget: spending
+            .map(|(used, budget)| (budget.period, Budget { limit: budget.limit, used }))
+            .collect(),
+        status: if is_degraded { "degraded" } else { "ok" },
+        undelivered_webhooks: backlog.undelivered_webhooks,
+        unresolved_payments: backlog.unresolved_payments,
+        version: env!("CARGO_PKG_VERSION"),
+    })
 }

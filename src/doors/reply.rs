@@ -7,7 +7,8 @@ use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::seller::{Arrival, Code, Refusal, Refused};
+use super::RequestMeta;
+use crate::model::{Code, Refusal, RefusalReply};
 use crate::text::clipped;
 
 pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
@@ -16,17 +17,17 @@ pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
 }
 
 /// For a plain read, which leaves no entry in the ledger.
-pub(super) fn answer(arrival: &Arrival, outcome: Result<impl IntoResponse, Refusal>) -> Response {
-    outcome.map_or_else(|refusal| refuse(arrival, refusal), IntoResponse::into_response)
+pub(super) fn answer(meta: &RequestMeta, outcome: Result<impl IntoResponse, Refusal>) -> Response {
+    outcome.map_or_else(|refusal| refuse(meta, refusal), IntoResponse::into_response)
 }
 
-pub(super) fn refuse(arrival: &Arrival, refusal: Refusal) -> Response {
-    Refused::unrecorded(&refusal, &arrival.request_id).into_response()
+pub(super) fn refuse(meta: &RequestMeta, refusal: Refusal) -> Response {
+    refusal.unrecorded(&meta.request_id).into_response()
 }
 
-impl IntoResponse for Refused {
+impl IntoResponse for RefusalReply {
     fn into_response(self) -> Response {
-        with_refusal_headers(self.code, Json(self.body))
+        with_refusal_headers(self.refusal.code, Json(self.body()))
     }
 }
 
@@ -40,7 +41,7 @@ pub(super) fn with_refusal_headers(code: Code, body: impl IntoResponse) -> Respo
         Code::LedgerClosed => {
             add(header::WWW_AUTHENTICATE, r#"Basic realm="Ledger: give the token as the password""#)
         }
-        _ if code.rule().retryable => add(header::RETRY_AFTER, "1"),
+        _ if code.is_retryable() => add(header::RETRY_AFTER, "1"),
         _ if status == StatusCode::UNAUTHORIZED => add(header::WWW_AUTHENTICATE, "Bearer"),
         _ => false,
     };
@@ -52,8 +53,8 @@ pub(super) fn rpc_error(id: &Value, code: i32, message: &str) -> Value {
 }
 
 /// Some clients show only the message, so it starts with the reason code and ends with the remedy.
-pub(super) fn rpc_refusal(id: &Value, code: i32, refused: &Refused) -> Value {
-    let mut reply = rpc_error(id, code, &format!("{}: {}", refused.code.rule().name, refused.in_words()));
-    reply["error"]["data"] = refused.body.clone();
+pub(super) fn rpc_refusal(id: &Value, code: i32, refused: &RefusalReply) -> Value {
+    let mut reply = rpc_error(id, code, &format!("{}: {}", refused.refusal.code.name(), refused.in_words()));
+    reply["error"]["data"] = json!(refused.body());
     reply
 }

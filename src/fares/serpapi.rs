@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use super::{Fare, Itinerary, Layover, Route, Segment, Stop};
-use crate::config::{Config, Secret};
-use crate::http;
+use crate::base_url::BaseUrl;
+use crate::config::Secret;
 use crate::money::{Currency, Money};
+use crate::outbound::http;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -24,18 +25,14 @@ pub(crate) struct SerpApi {
 }
 
 impl SerpApi {
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let key = config
-            .environment
-            .serpapi_api_key
-            .clone()
-            .context("fares.source is \"serpapi\", so set SERPAPI_API_KEY")?;
-        let base = config.fares.base_url.as_ref().map_or("https://serpapi.com", |url| url.as_str());
+    pub fn new(base_url: Option<&BaseUrl>, key: Option<Secret>, currency: Currency) -> anyhow::Result<Self> {
+        let key = key.context("fares.source is \"serpapi\", so set SERPAPI_API_KEY")?;
+        let base = base_url.map_or("https://serpapi.com", |url| url.as_str());
         Ok(Self {
             client: http::client_for(base, TIME_LIMIT)?,
             url: format!("{base}/search.json"),
             key,
-            currency: config.merchant.currency,
+            currency,
         })
     }
 

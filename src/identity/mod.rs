@@ -1,9 +1,13 @@
 //! Who the seller is: its keys, and the SVIDs in which the trust domain vouches for them.
 
 #[cfg(feature = "server")]
+mod keyring;
+#[cfg(feature = "server")]
 mod keys;
 mod svid;
 
+#[cfg(feature = "server")]
+pub(crate) use keyring::Keyring;
 #[cfg(feature = "server")]
 pub(crate) use keys::{Identity, Instance, KeyFolder, write_new_secret};
 pub(crate) use svid::{Signer, SignerDocument, TrustBundle};

@@ -5,9 +5,8 @@ use serde_json::Value;
 
 use super::action::{Facts, Prior, Risk, Service, Settlement};
 use super::finding::{Code, Findings};
-use super::price::{Expectation, FeePolicy};
-use super::reading::{Exact, When};
-use super::same;
+use super::price::{Expectation, FeePolicy, PriceTerms};
+use super::reading::{Exact, When, same};
 use crate::jose::json::Object;
 use crate::text::quoted;
 
@@ -38,7 +37,9 @@ struct Payees {
 impl Kata {
     pub fn judge(&self, action: &Facts, findings: &mut Findings) {
         self.judge_scope(action, findings);
-        self.judge_price(action, findings);
+        let Self { currency, maximum_amount, price_expectation: expected, fee_policy, .. } = self;
+        PriceTerms { currency, maximum_amount: *maximum_amount, expected, fee_policy }
+            .judge(action, findings);
         self.judge_merchant(action, findings);
         self.judge_payee(action, findings);
         self.judge_constraints(action, findings);

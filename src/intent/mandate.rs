@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::action::Facts;
 use super::finding::{Code, Findings};
 use super::reading::When;
-use super::same;
+use super::reading::same;
 use crate::text::quoted;
 
 #[derive(Clone, Deserialize)]

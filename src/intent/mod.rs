@@ -127,8 +127,3 @@ impl std::fmt::Debug for Intent {
         write!(f, "Intent({})", self.hash)
     }
 }
-
-/// Names are compared as people write them.
-fn same(one: &str, other: &str) -> bool {
-    one.trim().chars().flat_map(char::to_lowercase).eq(other.trim().chars().flat_map(char::to_lowercase))
-}

@@ -7,9 +7,7 @@ use serde::Deserialize;
 
 use super::action::{Facts, Fee};
 use super::finding::{Code, Findings};
-use super::kata::Kata;
-use super::reading::Exact;
-use super::same;
+use super::reading::{Exact, same};
 use crate::money::Currency;
 use crate::text::quoted;
 
@@ -38,12 +36,20 @@ fn shown(amount: Decimal, currency: Option<&str>) -> String {
     currency.map_or_else(|| amount.to_string(), |code| format!("{code} {amount}"))
 }
 
-impl Kata {
-    pub fn judge_price(&self, action: &Facts, findings: &mut Findings) {
+/// What an intent says about money.
+pub(super) struct PriceTerms<'a> {
+    pub currency: &'a Option<String>,
+    pub maximum_amount: Option<Exact>,
+    pub expected: &'a Expectation,
+    pub fee_policy: &'a FeePolicy,
+}
+
+impl PriceTerms<'_> {
+    pub fn judge(&self, action: &Facts, findings: &mut Findings) {
         self.fee_policy.judge(&action.price.fee_breakdown, findings);
-        let expected = &self.price_expectation;
+        let expected = self.expected;
         let [ours, theirs] =
-            [[&self.currency, &expected.currency], [&action.currency, &action.price.currency]]
+            [[self.currency, &expected.currency], [&action.currency, &action.price.currency]]
                 .map(|codes| codes.into_iter().filter_map(Option::as_deref).collect::<BTreeSet<_>>());
         let currencies: Vec<_> = ours.union(&theirs).copied().collect();
         if currencies.len() > 1 {

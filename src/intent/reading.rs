@@ -84,3 +84,8 @@ impl TryFrom<String> for When {
         span.ok_or("write a time with its offset from UTC, as in 2027-01-20T18:00:00Z")
     }
 }
+
+/// Names are compared as people write them.
+pub(super) fn same(one: &str, other: &str) -> bool {
+    one.trim().chars().flat_map(char::to_lowercase).eq(other.trim().chars().flat_map(char::to_lowercase))
+}

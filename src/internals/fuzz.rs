@@ -10,14 +10,16 @@ use serde_json::json;
 
 use crate::ap2::{Checkout, Recipient, Verifier};
 use crate::buyer::{Draft, Form, Held, Quote, Wallet};
-use crate::config::Config;
-use crate::documents::Documents;
-use crate::id::RequestId;
+use crate::clock::Clock;
+use crate::doors::flights::CheckoutRequest;
+use crate::doors::ucp::signature;
+use crate::doors::{Documents, Placeholders, input};
 use crate::jose::{self, Digest, KeySet, VerifierKey, json};
 use crate::ledger::checkpoint::{self, Checkpoint};
 use crate::ledger::merkle::Node;
-use crate::seller::{self, CheckoutRequest, Code, Trail};
-use crate::ucp::signature;
+use crate::merchant::catalog;
+use crate::model::{Call, Code};
+use crate::money::Currency;
 
 static WALLET: LazyLock<Wallet> = LazyLock::new(|| Wallet::unknown().unwrap());
 static QUOTE: LazyLock<Quote> = LazyLock::new(|| {
@@ -72,15 +74,22 @@ fn disclosed(text: &str) -> String {
 
 /// Whatever passes the schema can be read, and has one canonical form.
 pub fn checkout_body(bytes: &[u8]) -> bool {
-    static DOCUMENTS: LazyLock<Documents> =
-        LazyLock::new(|| Documents::new(&Config::parse("", ".".as_ref()).unwrap()).unwrap());
-    let Ok(input) = seller::read_json(bytes, 0) else { return false };
+    static DOCUMENTS: LazyLock<Documents> = LazyLock::new(|| {
+        let with = Placeholders {
+            public_url: "http://127.0.0.1:8787",
+            merchant_id: "demo-travel-seller",
+            merchant_name: "Demo",
+            currency: Currency::EUR,
+        };
+        Documents::new(&with).unwrap()
+    });
+    let Ok(input) = input::read_json(bytes, 0) else { return false };
     let canonical = json::canonical(&input).unwrap();
     assert_eq!(canonical, serde_json_canonicalizer::to_vec(&input).unwrap());
     assert_eq!(json::canonical(&json::parse(&canonical).unwrap()).unwrap(), canonical);
-    let mut trail = Trail::new(RequestId::fresh(), "create_checkout", "fuzz");
+    let mut call = Call::internal(&Clock::system(), "create_checkout", "fuzz");
     let is_valid =
-        seller::validate(&input, &DOCUMENTS.checkout_input, Code::CheckoutInvalid, &mut trail).is_ok();
+        input::validate(&input, &DOCUMENTS.checkout_input, Code::CheckoutInvalid, &mut call).is_ok();
     assert!(!is_valid || CheckoutRequest::deserialize(&input).is_ok());
     is_valid
 }
@@ -116,10 +125,10 @@ pub fn signed_note(bytes: &[u8]) -> bool {
 /// Whatever is read as a price reads the same when it is written out again.
 pub fn price(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    let read = ["EUR", "USD", "JPY", "KWD"]
-        .map(|code| crate::catalog::price::parse(&text, code.parse().unwrap()).ok());
+    let read =
+        ["EUR", "USD", "JPY", "KWD"].map(|code| catalog::price::parse(&text, code.parse().unwrap()).ok());
     for price in read.iter().flatten() {
-        assert_eq!(crate::catalog::price::parse(&price.to_string(), price.currency()), Ok(*price));
+        assert_eq!(catalog::price::parse(&price.to_string(), price.currency()), Ok(*price));
     }
     read.iter().any(Option::is_some)
 }

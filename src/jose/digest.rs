@@ -14,6 +14,11 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Hashes compact JSON. It is for tuples of text, numbers and amounts, which cannot fail to be written.
+    pub(crate) fn of_json(value: &impl Serialize) -> Self {
+        Self::of(serde_json::to_vec(value).unwrap_or_default())
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         super::decode(text).ok()?.try_into().ok().map(Self)
     }

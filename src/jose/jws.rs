@@ -91,6 +91,23 @@ impl<'a> Jws<'a> {
     }
 }
 
+/// A JWT's `aud` is one name or a list of them.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a string or an array of strings")]
+pub(crate) enum Audience {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Audience {
+    pub fn any(&self, accept: impl Fn(&str) -> bool) -> bool {
+        match self {
+            Self::One(name) => accept(name),
+            Self::Many(names) => names.iter().any(|name| accept(name)),
+        }
+    }
+}
+
 /// The time claims of another party's token.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub(crate) struct Validity {

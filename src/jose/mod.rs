@@ -8,10 +8,10 @@ mod note;
 pub(crate) mod signing;
 
 pub use digest::Digest;
-pub(crate) use jws::{CLOCK_SKEW_SECONDS, Jws, Untimely, Validity};
+pub(crate) use jws::{Audience, CLOCK_SKEW_SECONDS, Jws, Untimely, Validity};
 pub use key::{KeySet, PublicKey};
 pub(crate) use note::{NoteSigner, VerifierKey};
-pub(crate) use signing::{NoteKey, SigningKey};
+pub(crate) use signing::{NoteKey, SigningKey, to_json, to_json_text};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;

@@ -2,10 +2,11 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{
     ECDSA_P256_SHA256_FIXED_SIGNING, ED25519, EcdsaKeyPair, Ed25519KeyPair, KeyPair, UnparsedPublicKey,
 };
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Serialize;
-use serde_json::json;
 
-use super::{Error, PublicKey, encode};
+use super::{Error, PublicKey};
 
 fn library_failure<E>(_: E) -> Error {
     Error::new("the signature library failed; check the machine's source of randomness")
@@ -60,22 +61,45 @@ impl SigningKey {
 
     /// A compact JWS with the header `{alg, typ, kid}`.
     pub fn token(&self, typ: &str, claims: &impl Serialize) -> Result<String, Error> {
-        self.jws(&json!({"alg": "ES256", "typ": typ, "kid": self.kid}), claims)
+        self.token_of_json(typ, &to_json(claims)?)
+    }
+
+    /// For claims that are JSON text already. `typ` is one of our own words, and needs no escaping.
+    pub(crate) fn token_of_json(&self, typ: &str, claims: &[u8]) -> Result<String, Error> {
+        self.compact(format!(r#"{{"alg":"ES256","kid":"{}","typ":"{typ}"}}"#, self.kid).as_bytes(), claims)
     }
 
     /// A JWS with its payload left out (RFC 7515, appendix F).
     pub(crate) fn detached(&self, payload: &[u8]) -> Result<String, Error> {
-        let header = encode(json!({"alg": "ES256", "kid": self.kid}).to_string());
-        Ok(format!("{header}..{}", encode(self.sign(format!("{header}.{}", encode(payload)).as_bytes())?)))
+        let whole = self.compact(format!(r#"{{"alg":"ES256","kid":"{}"}}"#, self.kid).as_bytes(), payload)?;
+        let (header, signature) = (whole.split('.').next(), whole.rsplit('.').next());
+        Ok(format!("{}..{}", header.unwrap_or_default(), signature.unwrap_or_default()))
     }
 
     /// A compact JWS with any header.
     pub fn jws(&self, header: &impl Serialize, claims: &impl Serialize) -> Result<String, Error> {
-        let unwritable = |error: serde_json::Error| Error(error.to_string());
-        let header = encode(serde_json::to_vec(header).map_err(unwritable)?);
-        let signed = format!("{header}.{}", encode(serde_json::to_vec(claims).map_err(unwritable)?));
-        Ok(format!("{signed}.{}", encode(self.sign(signed.as_bytes())?)))
+        self.compact(&to_json(header)?, &to_json(claims)?)
     }
+
+    fn compact(&self, header: &[u8], payload: &[u8]) -> Result<String, Error> {
+        let mut token = String::with_capacity((header.len() + payload.len()) * 4 / 3 + 96);
+        URL_SAFE_NO_PAD.encode_string(header, &mut token);
+        token.push('.');
+        URL_SAFE_NO_PAD.encode_string(payload, &mut token);
+        let signature = self.sign(token.as_bytes())?;
+        token.push('.');
+        URL_SAFE_NO_PAD.encode_string(signature, &mut token);
+        Ok(token)
+    }
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut bytes, value).map(|()| bytes).map_err(|error| Error(error.to_string()))
+}
+
+pub(crate) fn to_json_text(value: &impl Serialize) -> Result<String, Error> {
+    String::from_utf8(to_json(value)?).map_err(|error| Error(error.to_string()))
 }
 
 /// An Ed25519 key, the kind that signed notes use.

@@ -26,4 +26,4 @@ mod vectors;
 pub use crate::id::EntryHash;
 pub use audit::{Audit, Auditor, Examined, Finding};
 pub(crate) use audit::{Preamble, Signers};
-pub(crate) use entry::{Entry, EntryType, timestamp};
+pub(crate) use entry::{Entry, EntryType, NewEntry, timestamp};

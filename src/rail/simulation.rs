@@ -3,11 +3,9 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{
-    Charge, Mode, Order, Outcome, Payment, Rail, RailCharge, Refund, RefundError, Reversal, ReversalKind,
-    ReversalState,
-};
+use super::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError};
 use crate::id::PaymentId;
+use crate::model::{Charge, Payment, RailMode, Reversal, ReversalKind, ReversalState};
 use crate::money::Money;
 
 /// The instrument id that is always declined.
@@ -25,15 +23,15 @@ fn payment_id(charge: &Charge) -> PaymentId {
 
 #[async_trait]
 impl Rail for Simulation {
-    fn mode(&self) -> Mode {
-        Mode::Simulation
+    fn mode(&self) -> RailMode {
+        RailMode::Simulation
     }
 
     fn chargeable(&self, total: Money) -> Result<Money, String> {
         Ok(total)
     }
 
-    fn prepare(&self, order: &Order) -> Result<Charge, String> {
+    fn prepare(&self, order: &ChargeRequest) -> Result<Charge, String> {
         if order.instrument.is_some_and(|instrument| instrument.id == UNACCEPTED) {
             return Err("The simulation rail does not take this instrument.".into());
         }
@@ -88,7 +86,8 @@ impl Rail for Simulation {
     }
 
     async fn refunds(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
-        Err("the simulation rail keeps no books".into())
+        // It keeps no books, and nothing is refunded there behind the seller's back.
+        Ok(Vec::new())
     }
 
     async fn statement(&self, _: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {

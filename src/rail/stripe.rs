@@ -13,14 +13,12 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use super::stripe_objects::{CREDENTIAL_FIELDS, Fault, PaymentIntent, Reversed};
-use super::{
-    Charge, Mode, Order, Outcome, Rail, RailCharge, Refund, RefundError, Reversal, ReversalKind,
-    stripe_amount,
-};
-use crate::config::{Config, Secret};
-use crate::http;
+use super::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError, stripe_amount};
+use crate::config::{self, Secret};
 use crate::id::PaymentId;
+use crate::model::{Charge, RailMode, Reversal, ReversalKind};
 use crate::money::Money;
+use crate::outbound::http;
 
 const API_VERSION: &str = "2026-12-16.endive";
 /// Shared payment tokens exist only in preview versions.
@@ -35,7 +33,7 @@ pub(crate) struct Stripe {
     base_url: String,
     key: Secret,
     api_version: String,
-    mode: Mode,
+    mode: RailMode,
 }
 
 /// How a POST ended.
@@ -51,27 +49,22 @@ enum Posted<T> {
 }
 
 impl Stripe {
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let key = config
-            .environment
-            .stripe_secret_key
-            .clone()
-            .context("rail.kind is \"stripe\", so set STRIPE_SECRET_KEY")?;
+    pub fn new(settings: &config::Rail, key: Option<Secret>) -> anyhow::Result<Self> {
+        let key = key.context("rail.kind is \"stripe\", so set STRIPE_SECRET_KEY")?;
         let mode = match key.0.get(..8) {
-            Some("sk_test_" | "rk_test_") => Mode::StripeTest,
-            Some("sk_live_" | "rk_live_") => Mode::Stripe,
+            Some("sk_test_" | "rk_test_") => RailMode::StripeTest,
+            Some("sk_live_" | "rk_live_") => RailMode::Stripe,
             _ => bail!("STRIPE_SECRET_KEY must start with sk_test_, sk_live_, rk_test_ or rk_live_"),
         };
         let base_url =
-            config.rail.base_url.as_ref().map_or("https://api.stripe.com".into(), ToString::to_string);
-        let client =
-            http::client_for(&base_url, Duration::from_secs(config.rail.timeout_seconds.get().into()))?;
+            settings.base_url.as_ref().map_or("https://api.stripe.com".into(), ToString::to_string);
+        let client = http::client_for(&base_url, Duration::from_secs(settings.timeout_seconds.get().into()))?;
         Ok(Self {
             client,
             base_url,
             key,
             mode,
-            api_version: config.rail.api_version.clone().unwrap_or(API_VERSION.into()),
+            api_version: settings.api_version.clone().unwrap_or(API_VERSION.into()),
         })
     }
 
@@ -195,7 +188,7 @@ impl Stripe {
     }
 
     /// The form field and the value that name what is charged.
-    fn credential<'a>(&self, order: &Order<'a>) -> Result<(&'static str, &'a str), String> {
+    fn credential<'a>(&self, order: &ChargeRequest<'a>) -> Result<(&'static str, &'a str), String> {
         let [method, token] = CREDENTIAL_FIELDS;
         match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
             id if id.starts_with("spt_") => Ok((token, id)),
@@ -212,7 +205,7 @@ fn created_since(since: Timestamp) -> (&'static str, String) {
 
 #[async_trait]
 impl Rail for Stripe {
-    fn mode(&self) -> Mode {
+    fn mode(&self) -> RailMode {
         self.mode
     }
 
@@ -220,7 +213,7 @@ impl Rail for Stripe {
         stripe_amount::chargeable(total)
     }
 
-    fn prepare(&self, order: &Order) -> Result<Charge, String> {
+    fn prepare(&self, order: &ChargeRequest) -> Result<Charge, String> {
         let (field, credential) = self.credential(order)?;
         let request = form_urlencoded::Serializer::new(String::new())
             .append_pair("amount", &stripe_amount::to_charge(order.amount)?.to_string())

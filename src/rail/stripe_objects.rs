@@ -3,8 +3,9 @@
 use serde::Deserialize;
 
 use super::stripe_amount::from_stripe;
-use super::{Charge, Outcome, Payment, RailCharge, Reversal, ReversalKind, ReversalState};
+use super::{Outcome, RailCharge};
 use crate::id::{AttemptId, PaymentId};
+use crate::model::{Charge, Payment, Reversal, ReversalKind, ReversalState};
 
 /// For a payment method, and for a shared payment token.
 pub(super) const CREDENTIAL_FIELDS: [&str; 2] =

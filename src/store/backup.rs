@@ -9,16 +9,12 @@ use anyhow::{Context as _, bail, ensure};
 use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
-use super::location::{self, BACKUP, RETIRED};
+use super::settings::{BACKUP, RESTORED_AT, RETIRED};
 use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
-use super::{Result, failed, schema};
-use crate::config::Config;
+use super::{Location, Result, failed, schema};
 use crate::files;
 use crate::identity::{Identity, write_new_secret};
-
-/// The setting that holds the moment of the last restore.
-pub(crate) const RESTORED_AT: &str = "restored_at";
 
 fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -39,14 +35,14 @@ fn put_in_place(staged: NamedTempFile, destination: &Path) -> anyhow::Result<()>
 }
 
 /// Gives the number of ledger entries in the copy. It is safe while serving.
-pub(crate) fn back_up(config: &Config, destination: &Path) -> anyhow::Result<u64> {
+pub(crate) fn back_up(location: &Location, destination: &Path) -> anyhow::Result<u64> {
     ensure!(
         !destination.exists(),
         "{} is there already, and a backup never overwrites",
         destination.display()
     );
-    location::check_exists(config)?;
-    let (staged, mut copy) = stage(&config.database_file(), destination)?;
+    location.check_exists()?;
+    let (staged, mut copy) = stage(&location.database_file(), destination)?;
     ensure!(
         copy.setting(RETIRED)?.is_none(),
         "this store was moved to PostgreSQL; back that up with pg_dump"
@@ -54,7 +50,7 @@ pub(crate) fn back_up(config: &Config, destination: &Path) -> anyhow::Result<u64
     copy.set(RETIRED, BACKUP)?;
     copy.execute("CREATE TABLE backup_keys (name TEXT PRIMARY KEY, pem TEXT NOT NULL)", &[])?;
     for name in Identity::SHARED_KEYS {
-        let pem = files::read_text(&config.keys().path(name))?;
+        let pem = files::read_text(&location.keys().path(name))?;
         copy.execute("INSERT INTO backup_keys VALUES (?1, ?2)", params![name, &pem])?;
     }
     let entries = copy.last_seq()?;
@@ -63,25 +59,24 @@ pub(crate) fn back_up(config: &Config, destination: &Path) -> anyhow::Result<u64
 }
 
 /// What is done before a SQLite store's schema changes.
-pub(crate) fn before_migration(config: &Config) -> impl FnOnce(usize) -> Result<()> + Send + use<> {
-    let config = config.clone();
+pub(crate) fn before_migration(location: &Location) -> impl FnOnce(usize) -> Result<()> + Send + use<> {
+    let location = location.clone();
     move |version| {
-        if !config.database_file().exists() || config.environment.database_url.is_some() {
+        if !location.database_file().exists() || location.database_url.is_some() {
             return Ok(());
         }
-        let file = config
-            .path(&config.data_dir)
-            .join(format!("schema-{version}-{}.backup", Timestamp::now().as_millisecond()));
-        back_up(&config, &file)
+        let file =
+            location.data.join(format!("schema-{version}-{}.backup", Timestamp::now().as_millisecond()));
+        back_up(&location, &file)
             .map(drop)
             .map_err(|error| failed(format!("no backup before the migration: {error:#}")))
     }
 }
 
 /// Puts a backup in the store's place, marked as restored at `at`. Gives where the old store was put aside.
-pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::Result<Option<PathBuf>> {
-    location::check_not_on_postgres(config)?;
-    let (_alone, file) = (location::lock_out_others(config)?, config.database_file());
+pub(crate) fn restore(location: &Location, backup: &Path, at: Timestamp) -> anyhow::Result<Option<PathBuf>> {
+    location.check_not_on_postgres()?;
+    let (_alone, file) = (location.lock_out_others()?, location.database_file());
     ensure!(backup.is_file(), "there is no file at {}", backup.display());
     let unusable = || format!("{} is not a whole file from `counterfoil backup`", backup.display());
     let (staged, mut copy) = stage(backup, &file).with_context(unusable)?;
@@ -90,7 +85,7 @@ pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::
     let mut missing = Vec::new();
     for name in Identity::SHARED_KEYS {
         let pem = copy.first("SELECT pem FROM backup_keys WHERE name = ?1", params![name], Row::text);
-        let (pem, path) = (pem.ok().flatten().with_context(unusable)?, config.keys().path(name));
+        let (pem, path) = (pem.ok().flatten().with_context(unusable)?, location.keys().path(name));
         if !path.exists() {
             missing.push((path, pem));
         } else if !files::read_text(&path)?.split_whitespace().eq(pem.split_whitespace()) {

@@ -1,42 +1,32 @@
 //! The newest ledger entry that this folder has seen, kept outside the database so that a start can tell a rollback.
 
 use std::io::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context as _, ensure};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{RESTORED_AT, Store};
+use super::head::HighWater;
+use super::{Location, Store};
 use crate::files;
-use crate::id::EntryHash;
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct HighWater {
-    pub seq: u64,
-    pub hash: Option<EntryHash>,
-    pub at: Timestamp,
-}
 
 pub(crate) struct HighWaterFile {
-    pub(super) path: PathBuf,
+    path: PathBuf,
     saved: AtomicU64,
 }
 
 impl HighWaterFile {
-    pub fn in_folder(data: &Path) -> Self {
-        Self { path: data.join("ledger-head"), saved: u64::MAX.into() }
+    pub fn new(location: &Location) -> Self {
+        Self { path: location.high_water_file(), saved: u64::MAX.into() }
     }
 
     /// Refuses a store that lacks the entry, unless it has been marked as restored since.
     pub async fn check(&self, store: &Store) -> anyhow::Result<()> {
         if self.path.exists() {
             let seen: HighWater = files::read_json(&self.path)?;
-            let (holds, mark) =
-                store.read(move |db| Ok((db.holds(&seen)?, db.setting(RESTORED_AT)?))).await?;
+            let holds = store.read(move |db| db.holds(&seen)).await?;
             ensure!(
-                holds || mark.map(|at| at.parse()).transpose()? > Some(seen.at),
+                holds || store.restored_at() > Some(seen.at),
                 "the database lacks ledger entry {}, which {} records, so it may have forgotten purchases; put the newest database back, or run `counterfoil restore --mark` in this folder",
                 seen.seq,
                 self.path.display()
@@ -46,7 +36,7 @@ impl HighWaterFile {
     }
 
     pub async fn save(&self, store: &Store) -> anyhow::Result<()> {
-        let (seen, path) = (store.writer.high_water(), self.path.clone());
+        let (seen, path) = (store.high_water(), self.path.clone());
         if seen.seq == self.saved.load(Relaxed) {
             return Ok(());
         }

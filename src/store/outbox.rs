@@ -1,24 +1,25 @@
 //! Webhooks that are still to be delivered.
 
 use jiff::Timestamp;
-use serde_json::Value;
 use url::Url;
 
-use super::sql::{Row, params, to_json};
+use super::sql::{Row, from_json, params, to_json};
 use super::{Db, Result, Tx, failed};
 use crate::id::{QuoteId, WebhookId};
-
-pub(crate) struct Webhook {
-    pub id: WebhookId,
-    /// `None` is the merchant's own system, wherever the configuration now says that is.
-    pub url: Option<Url>,
-    pub tries: u64,
-    pub body: String,
-}
+use crate::model::{Notice, Order, OrderEvent, Webhook};
 
 /// Each is the whole order, so a later one waits until the one before it is through.
 const DUE: &str = "FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
     (SELECT 1 FROM outbox WHERE quote_id = due.quote_id AND url = due.url AND position < due.position)";
+
+/// A body is the pair of an event and an order, or the object that release 0.1 would have sent.
+fn notice(body: String) -> Result<Notice> {
+    if body.starts_with('[') {
+        from_json(&body).map(|(event, order)| Notice::Order(event, order))
+    } else {
+        Ok(Notice::Rendered(body))
+    }
+}
 
 impl Db {
     /// The platforms' URLs with something due, those that have waited longest first.
@@ -35,7 +36,7 @@ impl Db {
                 id: WebhookId(row.text()?),
                 url: url.cloned(),
                 tries: row.number()?,
-                body: row.text()?,
+                notice: notice(row.text()?)?,
             })
         })
     }
@@ -51,12 +52,21 @@ impl Db {
 }
 
 impl Tx<'_> {
-    pub fn queue_webhook(&mut self, quote: &QuoteId, url: Option<&Url>, body: &Value) -> Result<()> {
-        let (id, now, position) = (WebhookId::fresh(), self.now, self.head.seq());
-        self.execute(
-            "INSERT INTO outbox (id, quote_id, position, url, due_at, tries, body) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)",
-            params![id.as_str(), quote.as_str(), position, url.map_or("", Url::as_str), now, &to_json(body)?],
-        )
+    pub(super) fn queue_webhooks(
+        &mut self,
+        event: OrderEvent,
+        order: &Order,
+        receivers: &[Option<&Url>],
+    ) -> Result<()> {
+        let (body, quote, now, position) =
+            (to_json(&(event, order))?, &order.sale.attempt.quote_id, self.now, self.head.seq());
+        receivers.iter().try_for_each(|url| {
+            let id: WebhookId = self.clock.fresh();
+            self.execute(
+                "INSERT INTO outbox (id, quote_id, position, url, due_at, tries, body) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)",
+                params![id.as_str(), quote.as_str(), position, url.map_or("", Url::as_str), now, &body],
+            )
+        })
     }
 
     /// Returns false if another instance has taken it since it was read.

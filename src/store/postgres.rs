@@ -44,6 +44,10 @@ const TYPE_NAMES: [(&str, &str); 4] =
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         match error.as_db_error() {
+            // Bad data, a broken constraint, or one of our own triggers.
+            Some(said) if ["22", "23", "P0"].iter().any(|class| said.code().code().starts_with(class)) => {
+                Self::Statement(said.message().into())
+            }
             Some(said) => failed(said.message()),
             None => failed(format!("{:#}", anyhow::Error::from(error))),
         }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::sql::{Row, params};
-use super::{Db, Result, Tx};
+use super::{Command, Db, Result, Tx};
 use crate::id::QuoteId;
 
 /// Each step is this small, so that purchases do not wait behind it.
@@ -13,6 +13,22 @@ const STEP_BYTES: u64 = 1 << 20;
 const FAR_AHEAD: SignedDuration = SignedDuration::from_hours(2);
 /// Quote ids sort by time. Those up to this one have been dealt with.
 const CURSOR: &str = "quotes_purged_through";
+
+/// A purchase that passed its checks just before the expiry has reserved by then.
+const GRACE: SignedDuration = SignedDuration::from_mins(2);
+
+/// One step of clearing out expired quotes, sessions and idempotency records. It says whether it found any.
+pub(crate) struct Purge;
+
+impl Command for Purge {
+    type Output = bool;
+
+    fn run(&self, tx: &mut Tx) -> Result<bool> {
+        tx.undo_clock_jump()?;
+        let Ok(cutoff) = tx.now.checked_sub(GRACE) else { return Ok(false) };
+        Ok(tx.purge_sessions(cutoff)? | tx.purge_quotes(cutoff)? | tx.purge_replies(cutoff)?)
+    }
+}
 
 impl Db {
     fn expired_quotes(&mut self, cutoff: Timestamp) -> Result<(String, Option<String>)> {
@@ -38,20 +54,13 @@ impl Db {
         Ok(step.map(|(id, quote, _)| (id, quote)).collect())
     }
 
-    pub fn expired_sessions(&mut self, cutoff: Timestamp) -> Result<Vec<QuoteId>> {
-        let statement = "SELECT quote_id, quote_id, CAST(octet_length(body) AS BIGINT) FROM sessions
-                         WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
-        Ok(self.one_step(statement, cutoff)?.into_iter().map(|(_, quote)| quote).collect())
-    }
-
-    pub fn has_attempt(&mut self, quote: &QuoteId) -> Result<bool> {
+    fn has_attempt(&mut self, quote: &QuoteId) -> Result<bool> {
         Ok(!self.is_unused(quote, std::iter::empty())?)
     }
 }
 
 impl Tx<'_> {
-    /// Returns whether it found any.
-    pub fn purge_quotes(&mut self, cutoff: Timestamp) -> Result<bool> {
+    fn purge_quotes(&mut self, cutoff: Timestamp) -> Result<bool> {
         let (after, Some(last)) = self.expired_quotes(cutoff)? else { return Ok(false) };
         self.execute(
             "DELETE FROM quotes WHERE id > ?1 AND id <= ?2 AND NOT EXISTS (SELECT 1 FROM attempts WHERE quote_id = quotes.id)",
@@ -60,8 +69,8 @@ impl Tx<'_> {
         self.set(CURSOR, &last).map(|()| true)
     }
 
-    /// A record with an attempt stays, and loses only its copy of the buyer's details. Returns whether it found any.
-    pub fn purge_replies(&mut self, cutoff: Timestamp) -> Result<bool> {
+    /// A record with an attempt stays, and loses only its copy of the buyer's details.
+    fn purge_replies(&mut self, cutoff: Timestamp) -> Result<bool> {
         let statement = "SELECT id, quote_id, CAST(octet_length(reply) AS BIGINT) FROM replies
                          WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
         let expired = self.one_step(statement, cutoff)?;
@@ -76,7 +85,7 @@ impl Tx<'_> {
     }
 
     /// Makes due again whatever a clock that ran ahead has put off.
-    pub fn undo_clock_jump(&mut self) -> Result<()> {
+    fn undo_clock_jump(&mut self) -> Result<()> {
         let (now, far) = (self.now, self.now.saturating_add(FAR_AHEAD).unwrap_or(Timestamp::MAX));
         self.execute("UPDATE outbox SET due_at = ?1 WHERE due_at > ?2", params![now, far])?;
         self.execute(
@@ -89,7 +98,22 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub fn drop_session(&mut self, quote: &QuoteId) -> Result<()> {
-        self.execute("DELETE FROM sessions WHERE quote_id = ?1", params![quote.as_str()])
+    fn purge_sessions(&mut self, cutoff: Timestamp) -> Result<bool> {
+        let statement = "SELECT quote_id, quote_id, CAST(octet_length(body) AS BIGINT) FROM sessions
+                         WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
+        let expired = self.one_step(statement, cutoff)?;
+        for (id, quote) in &expired {
+            if self.has_attempt(quote)?
+                && let Some(mut session) = self.session(quote)?
+            {
+                // Nothing was sold, so nobody would ever ask to erase it.
+                session.forget_buyer();
+                self.save_session(&session)?;
+                self.execute("UPDATE sessions SET purge_at = NULL WHERE quote_id = ?1", params![id])?;
+            } else {
+                self.execute("DELETE FROM sessions WHERE quote_id = ?1", params![id])?;
+            }
+        }
+        Ok(!expired.is_empty())
     }
 }

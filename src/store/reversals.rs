@@ -3,7 +3,7 @@
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
 use crate::id::AttemptId;
-use crate::rail::Reversal;
+use crate::model::Reversal;
 
 impl Db {
     /// Refunds that were planned here, and that the rail has not acknowledged.
@@ -20,6 +20,13 @@ impl Db {
 }
 
 impl Tx<'_> {
+    pub fn drop_reversal(&mut self, attempt: &AttemptId, name: &str) -> Result<()> {
+        self.execute(
+            "DELETE FROM reversals WHERE attempt_id = ?1 AND name = ?2",
+            params![attempt.as_str(), name],
+        )
+    }
+
     pub fn rename_reversal(&mut self, attempt: &AttemptId, name: &str, to: &str) -> Result<()> {
         self.execute(
             "UPDATE reversals SET name = ?3 WHERE attempt_id = ?1 AND name = ?2",

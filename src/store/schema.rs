@@ -1,9 +1,16 @@
-use super::{Db, Result, failed};
+use super::{Connect, Db, Result, failed};
 
 /// Numbered from 1. A released migration is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
+
+/// Connects, and brings the schema up to date.
+pub(crate) fn open(connect: &Connect, before_migration: impl FnOnce(usize) -> Result<()>) -> Result<Db> {
+    let mut db = Db::new(connect()?);
+    migrate(&mut db, before_migration)?;
+    db.check_in_service().map(|()| db)
+}
 
 /// `before` is told the old version just before a database that has data is changed.
 pub(super) fn migrate(db: &mut Db, before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
@@ -38,30 +45,29 @@ pub(super) fn check_known(found: usize) -> Result<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
-    use crate::store::{backup, location};
+    use crate::store::{Location, backup};
 
     #[test]
     fn a_migration_waits_for_a_backup_of_the_old_schema() {
         let folder = tempfile::tempdir().unwrap();
-        let config = Config::parse("", folder.path()).unwrap();
-        let open = || Db::new(location::connect(&config).unwrap()().unwrap());
+        let location = Location { data: folder.path().join("data"), database_url: None };
+        let open = || Db::new(location.connect().unwrap()().unwrap());
         let later = [&MIGRATIONS[..], &["CREATE TABLE later (id TEXT)"]].concat();
         migrate(&mut open(), |_| panic!("an empty database needs no backup")).unwrap();
 
         // With no keys the backup fails, and so does the migration.
-        assert!(apply(&mut open(), &later, backup::before_migration(&config)).is_err());
+        assert!(apply(&mut open(), &later, backup::before_migration(&location)).is_err());
         assert_eq!(open().0.schema_version().unwrap(), VERSION);
 
         for name in ["trust-domain", "operator", "checkpoint"] {
-            config.keys().read_or_create(name).unwrap();
+            location.keys().read_or_create(name).unwrap();
         }
-        apply(&mut open(), &later, backup::before_migration(&config)).unwrap();
+        apply(&mut open(), &later, backup::before_migration(&location)).unwrap();
         assert_eq!(open().0.schema_version().unwrap(), VERSION + 1);
         let files = folder.path().join("data").read_dir().unwrap().map(|file| file.unwrap().path());
         let saved =
             files.into_iter().find(|path| path.extension().is_some_and(|kind| kind == "backup")).unwrap();
-        backup::restore(&config, &saved, jiff::Timestamp::now()).unwrap();
+        backup::restore(&location, &saved, jiff::Timestamp::now()).unwrap();
         assert_eq!(open().0.schema_version().unwrap(), VERSION);
     }
 }

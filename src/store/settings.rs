@@ -1,22 +1,39 @@
-//! What every instance must agree on, and who has signed.
+//! What every instance must agree on, and counters.
 
-use super::sql::{Row, params, to_json};
-use super::{Db, Result, Tx};
-use crate::identity::{Instance, SignerDocument};
+use jiff::Timestamp;
 
-impl super::Store {
-    pub async fn setting(&self, name: &str) -> Result<Option<String>> {
-        let name = name.to_owned();
-        self.read(move |db| db.setting(&name)).await
+use super::sql::{Row, params};
+use super::{Command, Db, Result, Tx, failed};
+use crate::model::{Call, Event};
+
+/// The moment of the last restore.
+pub(super) const RESTORED_AT: &str = "restored_at";
+
+/// The setting that stops a SQLite store from being opened, and its values.
+pub(super) const RETIRED: &str = "retired";
+pub(super) const MOVING: &str = "moving";
+pub(super) const MOVED: &str = "moved";
+pub(super) const BACKUP: &str = "backup";
+
+/// Gives the number of entries before its own.
+pub(crate) struct MarkRestored(pub Call, pub Timestamp);
+
+impl Command for MarkRestored {
+    type Output = u64;
+
+    fn run(&self, tx: &mut Tx) -> Result<u64> {
+        let kept = tx.head.seq();
+        tx.set(RESTORED_AT, &self.1.to_string())?;
+        tx.append(&self.0, &Event::Restored { at: self.1 }).map(|_| kept)
     }
 }
 
 impl Db {
-    pub fn setting(&mut self, name: &str) -> Result<Option<String>> {
+    pub(super) fn setting(&mut self, name: &str) -> Result<Option<String>> {
         self.first("SELECT value FROM settings WHERE name = ?1", params![name], Row::text)
     }
 
-    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+    pub(super) fn set(&mut self, name: &str, value: &str) -> Result<()> {
         self.execute(
             "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             params![name, value],
@@ -27,19 +44,24 @@ impl Db {
         self.execute("DELETE FROM settings WHERE name = ?1", params![name])
     }
 
+    pub(super) fn restored_at(&mut self) -> Result<Option<Timestamp>> {
+        self.setting(RESTORED_AT)?.map(|at| at.parse().map_err(failed)).transpose()
+    }
+
+    pub(super) fn check_in_service(&mut self) -> Result<()> {
+        match self.setting(RETIRED)?.as_deref() {
+            None => Ok(()),
+            Some(BACKUP) => {
+                Err(failed("this file is a backup; move it away, and give it to `counterfoil restore`"))
+            }
+            Some(_) => Err(failed(
+                "`counterfoil migrate` has retired this database; set DATABASE_URL, or finish that command",
+            )),
+        }
+    }
+
     pub fn counter(&mut self, name: &str) -> Result<u64> {
         Ok(self.first("SELECT value FROM counters WHERE name = ?1", params![name], Row::number)?.unwrap_or(0))
-    }
-
-    /// Every SVID ever issued, oldest first.
-    pub fn signers(&mut self) -> Result<Vec<SignerDocument>> {
-        self.all("SELECT document FROM signers ORDER BY issued_at, kid", &[], Row::json)
-    }
-
-    /// The newest SVID for one instance key.
-    pub fn signer(&mut self, kid: crate::jose::Digest) -> Result<Option<SignerDocument>> {
-        let statement = "SELECT document FROM signers WHERE kid = ?1 ORDER BY issued_at DESC LIMIT 1";
-        self.first(statement, params![&kid.to_string()], Row::json)
     }
 }
 
@@ -48,15 +70,6 @@ impl Tx<'_> {
         self.execute(
             "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2",
             params![name, more],
-        )
-    }
-
-    pub fn add_signer(&mut self, instance: &Instance) -> Result<()> {
-        // Two SVIDs of one second must both be kept, so the later one takes the next number.
-        self.execute(
-            "INSERT INTO signers (kid, issued_at, document)
-             SELECT ?1, CASE WHEN max(issued_at) >= ?2 THEN max(issued_at) + 1 ELSE ?2 END, ?3 FROM signers",
-            params![instance.key.kid(), instance.issued_at * 1000, &to_json(&instance.document)?],
         )
     }
 }

@@ -6,6 +6,9 @@ use serde::de::DeserializeOwned;
 
 use super::{Result, failed};
 
+/// Opens one more connection.
+pub(crate) type Connect = std::sync::Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
+
 /// One connection. Statements use `?1`, `?2` for parameters. Dropping it rolls back.
 pub(crate) trait Sql: Send {
     /// Starts a transaction that excludes every other writer, in any process.
@@ -158,13 +161,19 @@ impl Row {
     }
 
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
-        // serde's own message could repeat a private value.
-        serde_json::from_str(&self.text()?).or_else(|_| Self::unexpected(std::any::type_name::<T>()))
+        from_json(&self.text()?)
     }
 }
 
+/// serde's own message could repeat a private value.
+pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).or_else(|_| Row::unexpected(std::any::type_name::<T>()))
+}
+
 pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(failed)
+    let mut text = Vec::with_capacity(2048);
+    serde_json::to_writer(&mut text, value).map_err(failed)?;
+    String::from_utf8(text).map_err(failed)
 }
 
 /// A connection inside a transaction. The store's other files give it its reads.
@@ -179,6 +188,13 @@ impl Db {
         self.0.begin_read()?;
         let answer = query(self)?;
         self.0.commit().map(|()| answer)
+    }
+
+    /// For work before the writer has started.
+    pub(super) fn transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.0.begin_write()?;
+        let outcome = work(self)?;
+        self.0.commit().map(|()| outcome)
     }
 
     pub(super) fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()> {

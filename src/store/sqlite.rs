@@ -1,11 +1,12 @@
 use std::fs;
 use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rusqlite::types::{Assign, Null, ValueRef};
-use rusqlite::{Connection, OpenFlags, ToSql, TransactionState, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, TransactionState, params_from_iter};
 
 use super::sql::{Cell, Param, Row, Sql};
 use super::sqlite_files::Pinned;
@@ -19,11 +20,18 @@ const APPEND_ONLY: &str = "
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        failed(error)
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(),
+            _ => failed(error),
+        }
     }
 }
 
-pub(super) struct Sqlite {
+fn damaged() -> Error {
+    Error::Lost("the database file is damaged, or was written over; stop the seller, and put the store back with `counterfoil restore`".into())
+}
+
+pub(crate) struct Sqlite {
     /// The database and its log. Dropped first, since closing the last connection deletes the log.
     files: Arc<Vec<Pinned>>,
     connection: Connection,
@@ -42,7 +50,7 @@ pub(super) fn create_if_missing(path: &Path) -> Result<()> {
 pub(crate) fn sqlite(path: &Path) -> Connect {
     let (path, first, in_use) = (path.to_owned(), OnceLock::new(), Mutex::new(Weak::<Vec<Pinned>>::new()));
     Arc::new(move || {
-        let mut in_use = in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut in_use = in_use.lock();
         let shared = in_use.upgrade();
         first
             .get()
@@ -89,8 +97,21 @@ impl Sqlite {
         Ok(Self { files: Arc::default(), connection: copy })
     }
 
+    #[cfg(test)]
+    pub fn in_memory() -> Result<Self> {
+        let connection = Connection::open_in_memory()?;
+        connection.set_prepared_statement_cache_capacity(64);
+        Ok(Self { files: Arc::default(), connection })
+    }
+
+    /// What sqlite3's `.restore` does.
+    #[cfg(test)]
+    pub fn overwrite_with(&mut self, other: &Self) -> Result<()> {
+        Ok(rusqlite::backup::Backup::new(&other.connection, &mut self.connection)?.step(-1).map(drop)?)
+    }
+
     /// Streams the whole database.
-    pub fn each_row(&mut self, mut visit: impl FnMut(&str, &[Cell]) -> Result<()>) -> Result<()> {
+    pub(super) fn each_row(&mut self, mut visit: impl FnMut(&str, &[Cell]) -> Result<()>) -> Result<()> {
         for mut name in self
             .query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", &[])?
         {
@@ -134,7 +155,16 @@ impl Sql for Sqlite {
 
     fn begin_write(&mut self) -> Result<()> {
         self.files.iter().try_for_each(Pinned::check)?;
-        self.execute("BEGIN IMMEDIATE", &[])
+        self.execute("BEGIN IMMEDIATE", &[])?;
+        // A copy over the file keeps its inode, and cached pages hide the change. A VACUUM shrinks it too, but soundly.
+        if self.files.first().is_some_and(Pinned::has_shrunk) {
+            self.connection.execute_batch("PRAGMA shrink_memory")?;
+            if self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok"
+            {
+                return Err(damaged());
+            }
+        }
+        Ok(())
     }
 
     fn begin_read(&mut self) -> Result<()> {

@@ -2,20 +2,23 @@
 
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Error, Result};
 
 /// A path, and the file that it led to.
-pub(super) struct Pinned(PathBuf, Option<(u64, u64)>);
-
-fn inode(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+pub(super) struct Pinned {
+    path: PathBuf,
+    inode: Option<(u64, u64)>,
+    /// Its size when it was last checked, and its largest since [`Pinned::has_shrunk`] was last asked.
+    sizes: [AtomicU64; 2],
 }
 
 impl Pinned {
     pub fn new(path: PathBuf) -> Self {
-        let found = inode(&path);
-        Self(path, found)
+        let (inode, size) =
+            path.metadata().map_or((None, 0), |file| (Some((file.dev(), file.ino())), file.len()));
+        Self { path, inode, sizes: [size, size].map(AtomicU64::new) }
     }
 
     pub fn log_of(database: &Path) -> Self {
@@ -26,12 +29,21 @@ impl Pinned {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.1.is_none() || inode(&self.0) == self.1 {
-            return Ok(());
+        match self.path.metadata() {
+            Ok(file) if self.inode == Some((file.dev(), file.ino())) => {
+                self.sizes[1].fetch_max(self.sizes[0].swap(file.len(), Relaxed), Relaxed);
+                Ok(())
+            }
+            _ if self.inode.is_none() => Ok(()),
+            _ => Err(Error::Lost(format!(
+                "{} was deleted or replaced while in use; stop the seller, and put the store back with `counterfoil restore`",
+                self.path.file_name().unwrap_or_default().display()
+            ))),
         }
-        Err(Error::Lost(format!(
-            "{} was deleted or replaced while in use; stop the seller, and put the store back with `counterfoil restore`",
-            self.0.file_name().unwrap_or_default().display()
-        )))
+    }
+
+    pub fn has_shrunk(&self) -> bool {
+        let size = self.sizes[0].load(Relaxed);
+        self.sizes[1].swap(size, Relaxed) > size
     }
 }

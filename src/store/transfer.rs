@@ -2,24 +2,25 @@
 
 use anyhow::{Context as _, bail, ensure};
 
-use super::location::{self, BACKUP, MOVED, MOVING, RETIRED};
+use super::location::{Location, postgres};
+use super::settings::{BACKUP, MOVED, MOVING, RETIRED};
 use super::sql::{Db, Param, Row};
-use super::sqlite::Sqlite;
+use super::sqlite::{Sqlite, sqlite};
 use super::{backup, schema};
-use crate::config::{Config, Secret};
+use crate::config::Secret;
 use crate::ledger::checkpoint::Checkpoint;
 
 /// Gives the ledger's size and root, which are the same on both sides. After a failure it can be run again.
-pub(crate) fn move_to_postgres(config: &Config, url: &Secret) -> anyhow::Result<Checkpoint> {
-    location::check_exists(config)?;
-    let (_alone, file) = (location::lock_out_others(config)?, config.database_file());
-    let mut source = Db::new(location::sqlite(&file)()?);
-    schema::migrate(&mut source, backup::before_migration(config))?;
+pub(crate) fn move_to_postgres(location: &Location, url: &Secret) -> anyhow::Result<Checkpoint> {
+    location.check_exists()?;
+    let (_alone, file) = (location.lock_out_others()?, location.database_file());
+    let mut source = Db::new(sqlite(&file)()?);
+    schema::migrate(&mut source, backup::before_migration(location))?;
     let (retired, expected) = (source.setting(RETIRED)?, source.head()?.checkpoint());
     ensure!(retired.as_deref() != Some(BACKUP), "{} is a backup; restore it first", file.display());
     ensure!(retired.as_deref() != Some(MOVED), "{} has been moved already; set DATABASE_URL", file.display());
 
-    let mut target = Db::new(location::postgres(url)?().context("cannot reach PostgreSQL")?);
+    let mut target = Db::new(postgres(url)?().context("cannot reach PostgreSQL")?);
     schema::migrate(&mut target, |_| Ok(()))?;
     target.0.begin_write()?;
     match target.first("SELECT name FROM settings LIMIT 1", &[], Row::text)? {
@@ -44,6 +45,6 @@ pub(crate) fn move_to_postgres(config: &Config, url: &Secret) -> anyhow::Result<
         .commit()
         .context("the move is unfinished, and SQLite will not serve; run this again with the same URL")?;
     source.set(RETIRED, MOVED)?;
-    location::mark_as_on_postgres(config);
+    location.mark_as_on_postgres();
     Ok(expected)
 }

@@ -1,162 +1,182 @@
-//! The one thread that writes.
+//! The one writer. It commits whatever has queued as one transaction, and a command that fails, fails alone.
 
-use std::ops::{Deref, DerefMut};
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-use prometheus_client::metrics::histogram::Histogram;
+use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::entries::Head;
-use super::high_water::HighWater;
-use super::{Connect, Db, Error, Result, failed};
+use super::head::{Head, HighWater};
+use super::{Command, Connect, Db, Error, Result, Tx, failed};
 use crate::clock::Clock;
+use crate::identity::Keyring;
 
-const QUEUE: usize = 4096;
+const MAX_WAITING: usize = 4096;
 /// Enough to share a sync. With more, replies wait and the other threads run out of work.
 const MAX_BATCH: usize = 32;
 
-/// Tells a command's caller whether its batch reached the disk.
-type Finish = Box<dyn FnOnce(Result<()>)>;
-type Command = Box<dyn FnOnce(Result<&mut Tx>) -> Result<Finish> + Send>;
-
-/// A write transaction. It can also read, and sees its own changes.
-pub(crate) struct Tx<'a> {
-    db: &'a mut Db,
-    pub(super) head: Head,
-    pub(super) tallies: super::tallies::Pending,
-    pub now: Timestamp,
+/// A command, whatever its type, with its caller.
+trait Job: Send {
+    fn run(&mut self, tx: &mut Tx) -> Result<()>;
+    fn finish(self: Box<Self>, durable: Result<()>);
 }
 
-impl Deref for Tx<'_> {
-    type Target = Db;
+struct Submitted<C: Command> {
+    command: C,
+    output: Option<C::Output>,
+    caller: oneshot::Sender<Result<C::Output>>,
+}
 
-    fn deref(&self) -> &Db {
-        self.db
+impl<C: Command> Job for Submitted<C> {
+    fn run(&mut self, tx: &mut Tx) -> Result<()> {
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.command.run(tx)));
+        self.output = Some(outcome.unwrap_or_else(|_| Err(failed("a command panicked")))?);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, durable: Result<()>) {
+        let Self { output, caller, .. } = *self;
+        drop(caller.send(durable.and_then(|()| output.ok_or_else(|| failed("a command was not run")))));
     }
 }
 
-impl DerefMut for Tx<'_> {
-    fn deref_mut(&mut self) -> &mut Db {
-        self.db
+/// What the writer shares with those who submit to it.
+#[derive(Default)]
+pub(super) struct Queue {
+    state: Mutex<QueueState>,
+    wake: Condvar,
+}
+
+#[derive(Default)]
+struct QueueState {
+    jobs: VecDeque<Box<dyn Job>>,
+    /// Why nothing more is taken: the writer has stopped, or the store has forgotten.
+    closed: Option<Error>,
+    is_stopping: bool,
+    high_water: HighWater,
+}
+
+impl Queue {
+    pub async fn submit<C: Command>(&self, command: C) -> Result<C::Output> {
+        let (caller, answer) = oneshot::channel();
+        {
+            let mut state = self.state.lock();
+            state
+                .closed
+                .clone()
+                .or((state.jobs.len() >= MAX_WAITING).then_some(Error::Overloaded))
+                .map_or(Ok(()), Err)?;
+            state.jobs.push_back(Box::new(Submitted { command, output: None, caller }));
+        }
+        self.wake.notify_one();
+        answer.await.map_err(|_| failed("the writer has stopped"))?
     }
-}
 
-pub(super) struct Writer {
-    running: Mutex<Option<(SyncSender<Command>, JoinHandle<()>)>>,
-    high_water: Arc<Mutex<HighWater>>,
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        self.stop();
-    }
-}
-
-impl Writer {
-    pub fn start(mut db: Db, connect: Connect, clock: Clock, commit_seconds: Histogram) -> Result<Self> {
-        let (sender, queue) = mpsc::sync_channel(QUEUE);
-        // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
-        let head = db.head().unwrap_or_default();
-        let high_water = Arc::new(Mutex::new(head.high_water()));
-        let worker = Worker {
-            connection: Some(db),
-            high_water: high_water.clone(),
-            lost: None,
-            head,
-            connect,
-            clock,
-            commit_seconds,
-        };
-        let thread = std::thread::Builder::new().name("store-writer".into());
-        let thread = thread.spawn(move || worker.run(&queue)).map_err(failed)?;
-        Ok(Self { running: Mutex::new(Some((sender, thread))), high_water })
+    /// Once the store is known to have forgotten, nothing more is written until a restart.
+    pub fn close_if_lost(&self, error: &Error) {
+        if matches!(error, Error::Lost(_)) {
+            self.state.lock().closed = Some(error.clone());
+        }
     }
 
     pub fn high_water(&self) -> HighWater {
-        *self.high_water.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn stop(&self) {
-        let running = self.running.lock().unwrap_or_else(PoisonError::into_inner).take();
-        if let Some((sender, thread)) = running {
-            drop(sender);
-            if thread.thread().id() != std::thread::current().id() {
-                drop(thread.join());
-            }
-        }
-    }
-
-    pub async fn submit<T: Send + 'static>(
-        &self,
-        command: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (reply, answer) = oneshot::channel();
-        let command: Command = Box::new(move |tx| match tx.and_then(command) {
-            Ok(value) => {
-                Ok(Box::new(move |durable: Result<()>| drop(reply.send(durable.map(|()| value)))) as Finish)
-            }
-            Err(error) => {
-                drop(reply.send(Err(error.clone())));
-                Err(error)
-            }
-        });
-        let running = self
-            .running
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .as_ref()
-            .map(|(sender, _)| sender.clone());
-        running.ok_or_else(|| failed("the writer has stopped"))?.try_send(command).map_err(|error| {
-            match error {
-                TrySendError::Full(_) => Error::Overloaded,
-                TrySendError::Disconnected(_) => failed("the writer has stopped"),
-            }
-        })?;
-        answer.await.map_err(|_| failed("the write panicked"))?
+        self.state.lock().high_water
     }
 }
 
-struct Worker {
+pub(crate) struct Writer {
+    pub(super) queue: Arc<Queue>,
     /// Dropped after any failure, which rolls back and makes the next batch connect afresh.
-    connection: Option<Db>,
+    pub(super) connection: Option<Db>,
     /// As of the last commit here.
-    head: Head,
-    high_water: Arc<Mutex<HighWater>>,
-    /// Once the store is known to have forgotten, nothing more is written until a restart.
-    lost: Option<Error>,
-    connect: Connect,
-    clock: Clock,
-    commit_seconds: Histogram,
+    pub(super) head: Head,
+    pub(super) connect: Connect,
+    pub(super) clock: Clock,
+    pub(super) keyring: Arc<Keyring>,
+    pub(super) tells_merchant: bool,
+    pub(super) observe_commit: Box<dyn Fn(Duration) + Send>,
 }
 
-impl Worker {
-    fn run(mut self, queue: &Receiver<Command>) {
-        while let Ok(first) = queue.recv() {
-            let batch: Vec<_> = std::iter::once(first).chain(queue.try_iter()).take(MAX_BATCH).collect();
-            let mut commands = batch.into_iter();
-            let mut waiting = Vec::new();
-            let started = Instant::now();
-            let outcome = match &self.lost {
-                Some(lost) => Err(lost.clone()),
-                None => catch_unwind(AssertUnwindSafe(|| self.commit(&mut commands, &mut waiting)))
-                    .unwrap_or_else(|_| Err(failed("a write panicked"))),
-            };
-            self.commit_seconds.observe(started.elapsed().as_secs_f64());
-            if let Err(error) = &outcome {
-                tracing::error!(%error, "a write failed");
-                self.lost = matches!(error, Error::Lost(_)).then(|| error.clone());
-                commands.for_each(|command| drop(command(Err(error.clone()))));
+/// How far a batch got.
+enum Failure {
+    /// Nothing was committed, and some command may be to blame.
+    Undone(Error),
+    /// The database itself is failing, and a commit may have gone through.
+    Store(Error),
+}
+
+impl Writer {
+    /// Starts committing on a thread of its own.
+    pub fn spawn(mut self) -> Result<WriterThread> {
+        let queue = self.queue.clone();
+        let work = move || {
+            while self.wait_for_work() {
+                if catch_unwind(AssertUnwindSafe(|| self.flush(MAX_BATCH))).is_err() {
+                    tracing::error!("the writer panicked, and its batch is undone");
+                }
             }
-            waiting.into_iter().for_each(|finish| finish(outcome.clone()));
+            if let Some(Err(error)) = self.connection.as_mut().map(|db| db.0.checkpoint()) {
+                tracing::warn!(%error, "the write-ahead log was not checkpointed");
+            }
+        };
+        let thread = std::thread::Builder::new().name("store-writer".into()).spawn(work).map_err(failed)?;
+        Ok(WriterThread { queue, thread: Mutex::new(Some(thread)) })
+    }
+
+    fn wait_for_work(&self) -> bool {
+        let mut state = self.queue.state.lock();
+        self.queue.wake.wait_while(&mut state, |state| state.jobs.is_empty() && !state.is_stopping);
+        !state.jobs.is_empty()
+    }
+
+    pub(super) fn publish_head(&self) {
+        self.queue.state.lock().high_water = self.head.high_water();
+    }
+
+    /// Commits at most `limit` of the commands that are waiting, and says whether there were any.
+    pub fn flush(&mut self, limit: usize) -> bool {
+        let (mut batch, lost): (Vec<_>, _) = {
+            let mut state = self.queue.state.lock();
+            let count = state.jobs.len().min(limit);
+            (
+                state.jobs.drain(..count).collect(),
+                state.closed.clone().filter(|why| matches!(why, Error::Lost(_))),
+            )
+        };
+        if batch.is_empty() {
+            return false;
         }
-        if let Some(Err(error)) = self.connection.as_mut().map(|db| db.0.checkpoint()) {
-            tracing::warn!(%error, "the write-ahead log was not checkpointed");
+        match lost.map_or_else(|| self.commit(&mut batch), |lost| Err(Failure::Store(lost))) {
+            Err(Failure::Undone(_)) if batch.len() > 1 => self.commit_each_alone(batch),
+            outcome => {
+                let outcome = outcome.map_err(|failure| self.report(failure));
+                batch.into_iter().for_each(|job| job.finish(outcome.clone()));
+            }
         }
+        true
+    }
+
+    fn commit_each_alone(&mut self, batch: Vec<Box<dyn Job>>) {
+        let mut outage = None;
+        for mut job in batch {
+            let outcome = match outage.clone().map_or_else(
+                || self.commit(std::slice::from_mut(&mut job)),
+                |error| Err(Failure::Store(error)),
+            ) {
+                Err(failure @ Failure::Store(_)) => Err(outage.insert(self.report(failure)).clone()),
+                outcome => outcome.map_err(|failure| self.report(failure)),
+            };
+            job.finish(outcome);
+        }
+    }
+
+    fn report(&self, (Failure::Undone(error) | Failure::Store(error)): Failure) -> Error {
+        tracing::error!(%error, "a write failed");
+        self.queue.close_if_lost(&error);
+        error
     }
 
     /// A connection that has sat idle may have been closed, which is no reason to fail a batch.
@@ -172,21 +192,55 @@ impl Worker {
         }
     }
 
-    fn commit(
-        &mut self,
-        commands: &mut impl Iterator<Item = Command>,
-        waiting: &mut Vec<Finish>,
-    ) -> Result<()> {
-        let (mut db, head) = self.begin()?;
-        let mut tx = Tx { db: &mut db, now: self.clock.now(), head, tallies: Default::default() };
-        for command in commands {
-            waiting.push(command(Ok(&mut tx))?);
-        }
-        tx.flush_tallies()?;
-        let head = tx.head;
-        db.0.commit()?;
-        *self.high_water.lock().unwrap_or_else(PoisonError::into_inner) = head.high_water();
+    fn commit(&mut self, batch: &mut [Box<dyn Job>]) -> std::result::Result<(), Failure> {
+        let started = Instant::now();
+        let (mut db, head) = self.begin().map_err(Failure::Store)?;
+        let mut tx = Tx {
+            now: self.clock.now(),
+            clock: &self.clock,
+            db: &mut db,
+            tallies: Default::default(),
+            signer: self.keyring.instance(),
+            tells_merchant: self.tells_merchant,
+            head,
+        };
+        batch.iter_mut().try_for_each(|job| job.run(&mut tx)).map_err(|error| match error {
+            Error::Lost(_) => Failure::Store(error),
+            _ => Failure::Undone(error),
+        })?;
+        let Tx { now, head, tallies, .. } = tx;
+        tallies.write(&mut db, now).and_then(|()| db.0.commit()).map_err(|error| match error {
+            Error::Statement(_) => Failure::Undone(error),
+            _ => Failure::Store(error),
+        })?;
         (self.connection, self.head) = (Some(db), head);
+        self.publish_head();
+        (self.observe_commit)(started.elapsed());
         Ok(())
+    }
+}
+
+/// Dropping it stops the writer.
+pub(crate) struct WriterThread {
+    queue: Arc<Queue>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl WriterThread {
+    /// Finishes the writes that are waiting, takes no more, and leaves everything in the database's own files.
+    pub fn stop(&self) {
+        {
+            let mut state = self.queue.state.lock();
+            state.closed.get_or_insert_with(|| failed("the writer has stopped"));
+            state.is_stopping = true;
+        }
+        self.queue.wake.notify_one();
+        drop(self.thread.lock().take().map(JoinHandle::join));
+    }
+}
+
+impl Drop for WriterThread {
+    fn drop(&mut self) {
+        self.stop();
     }
 }

@@ -1,5 +1,6 @@
 //! Guests' keys, from DNSSEC-signed TXT records.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,10 +13,9 @@ use hickory_resolver::proto::rr::{Name, RData, Record};
 use hickory_resolver::{Resolver, TokioResolver};
 use serde_json::Value;
 
-use super::fetcher::{TIME_LIMIT, Unavailable};
-use crate::config::Config;
-use crate::files;
 use crate::jose::{KeySet, PublicKey};
+use crate::outbound::{TIME_LIMIT, Unavailable};
+use crate::{config, files};
 
 /// A withdrawn key is believed for at most this long, whatever its record's TTL.
 const KEEP: Duration = Duration::from_secs(300);
@@ -25,8 +25,8 @@ const MAX_ALIASES: usize = 8;
 pub(crate) struct Guests(TokioResolver);
 
 impl Guests {
-    pub(super) fn new(config: &Config) -> anyhow::Result<Self> {
-        let mut builder = match config.guests.resolver {
+    pub(super) fn new(settings: &config::Guests, folder: &Path) -> anyhow::Result<Self> {
+        let mut builder = match settings.resolver {
             None => Resolver::builder_tokio().context("the system has no resolver; set guests.resolver")?,
             Some(address) => {
                 let mut server = NameServerConfig::udp_and_tcp(address.ip());
@@ -37,8 +37,8 @@ impl Guests {
                 )
             }
         };
-        if let Some(file) = &config.guests.trust_anchor_file {
-            let anchors = files::read_text(&config.path(file))?
+        if let Some(file) = &settings.trust_anchor_file {
+            let anchors = files::read_text(&folder.join(file))?
                 .parse::<TrustAnchors>()
                 .ok()
                 .filter(|anchors| !anchors.is_empty());

@@ -6,8 +6,8 @@ use std::time::Duration;
 use moka::future::Cache;
 use url::Url;
 
-use super::fetcher::{Chosen, Fetcher, Unavailable};
 use crate::jose::{KeySet, PublicKey};
+use crate::outbound::{Fetcher, Unavailable, UrlTrust};
 
 /// A withdrawn key is believed for at most this long.
 const KEEP: Duration = Duration::from_secs(300);
@@ -22,16 +22,16 @@ pub(crate) enum KeySource {
 /// Each cache holds one value, and gives every concurrent caller the same fetch.
 pub(crate) struct Remote {
     url: Url,
-    chosen: Chosen,
+    url_trust: UrlTrust,
     current: Cache<(), Arc<KeySet>>,
     refetched: Cache<(), Result<Arc<KeySet>, Unavailable>>,
 }
 
 impl KeySource {
-    pub(super) fn url(url: Url, chosen: Chosen) -> Self {
+    pub(super) fn url(url: Url, url_trust: UrlTrust) -> Self {
         let current = Cache::builder().time_to_live(KEEP).build();
         let refetched = Cache::builder().time_to_live(REFETCH_PAUSE).build();
-        Self::Url(Box::new(Remote { url, chosen, current, refetched }))
+        Self::Url(Box::new(Remote { url, url_trust, current, refetched }))
     }
 
     /// The key, if it is known without asking anyone.
@@ -64,7 +64,7 @@ impl Remote {
     }
 
     async fn fetch(&self, fetcher: &Fetcher) -> Result<Arc<KeySet>, Unavailable> {
-        let jwks = fetcher.json(&self.url, self.chosen).await?;
+        let jwks = fetcher.json(&self.url, self.url_trust).await?;
         let keys = KeySet::from_jwks(&jwks).ok().filter(|keys| keys.keys().next().is_some());
         keys.map(Arc::new).ok_or_else(|| Unavailable("its answer is not a set of P-256 signing keys".into()))
     }

@@ -14,8 +14,7 @@ pub(super) use verify::{audit, read_bundle};
 use super::describe::text;
 use super::{Common, Ending, plain};
 use crate::ledger::{Entry, EntryType};
-use crate::seller::Code;
-use crate::store::Filter;
+use crate::model::{Code, Filter};
 use source::Place;
 
 #[derive(clap::Subcommand)]
@@ -145,7 +144,9 @@ async fn list(mut source: Source, mut filter: Filter, follow: bool, common: &Com
 async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Result<()> {
     let (none, id) = (Filter::default(), Some(what.clone()));
     let quote = match &source {
-        Source::Store(seller) if what.starts_with("pi_") => Some(seller.purchase(&what).await?.quote_id),
+        Source::Store(app) if what.starts_with("pi_") => {
+            Some(app.orders.find(&what).await?.sale.attempt.quote_id)
+        }
         _ => crate::id::QuoteId::of_purchase(&what),
     };
     let filters = match what.parse::<u64>() {

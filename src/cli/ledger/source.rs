@@ -3,17 +3,16 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read as _};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::app::App;
 use crate::buyer::{Client, Door};
 use crate::cli::Common;
 use crate::ledger::{Entry, Preamble};
-use crate::seller::Seller;
-use crate::store::Filter;
+use crate::model::Filter;
 
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
@@ -31,7 +30,7 @@ pub(in crate::cli) struct Place {
 }
 
 pub(in crate::cli) enum Source {
-    Store(Arc<Seller>),
+    Store(Box<App>),
     Url(Client),
     File { first_line: String, rest: Box<dyn BufRead + Send> },
 }
@@ -44,7 +43,7 @@ impl Place {
             return Ok(Source::Url(client));
         }
         let Some(path) = self.file else {
-            return Ok(Source::Store(Seller::open_existing(common.config()?).await?));
+            return Ok(Source::Store(App::open_existing(&common.config()?).await?.into()));
         };
         let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut rest = Box::new(BufReader::new(encoding_rs_io::DecodeReaderBytes::new(file)));
@@ -75,10 +74,7 @@ impl Source {
     pub async fn preamble(&self) -> anyhow::Result<(String, Filter)> {
         let (preamble, size) = match self {
             Self::File { first_line, .. } => return Ok((first_line.clone(), Filter::default())),
-            Self::Store(seller) => {
-                let owner = seller.clone();
-                seller.store.read(move |db| owner.preamble(db)).await?
-            }
+            Self::Store(app) => app.services.ledger.preamble().await?,
             Self::Url(client) => {
                 let checkpoint = client.get_text("/ledger/checkpoint").await?;
                 let size = checkpoint
@@ -112,7 +108,7 @@ impl Source {
                     .take(Filter::MAX_LIMIT as usize)
                     .collect();
             }
-            Self::Store(seller) => seller.store.read(move |db| db.entry_lines(&page)).await?,
+            Self::Store(app) => app.services.ledger.lines(page).await?,
             Self::Url(client) => remote_page(client, &page).await?,
         };
         if let Some((last, _)) = numbered.last() {

@@ -9,7 +9,7 @@ use super::Source;
 use crate::cli::{Common, Ending, plain};
 use crate::files;
 use crate::ledger::{Audit, Auditor, Finding, Preamble};
-use crate::store::Filter;
+use crate::model::Filter;
 
 #[derive(Default, clap::Args)]
 pub(in crate::cli) struct Options {
@@ -95,9 +95,13 @@ pub(in crate::cli) async fn audit(
             filter,
         ),
         // A store too damaged to give a checkpoint can still show where the damage starts.
-        (Err(_), Source::Store(seller)) => {
-            let signers = seller.store.read(|db| db.signers()).await?;
-            (Auditor::of_damaged(&seller.identity.bundle(), &signers), String::new(), Filter::default())
+        (Err(_), Source::Store(app)) => {
+            let signers = app.services.ledger.signers().await?;
+            (
+                Auditor::of_damaged(&app.services.keyring.shared.bundle(), &signers),
+                String::new(),
+                Filter::default(),
+            )
         }
         (Err(error), _) => return Err(error),
     };

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use crate::store::Tally;
+use crate::model::{Tally, TallyKind};
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 pub(super) enum Range {
@@ -66,9 +66,9 @@ impl Chart {
         let mut bars: Vec<_> = (0..count).map(empty).collect();
         for tally in tallies {
             let index = tally.hour.duration_since(start).as_secs() / width;
-            match (bars.get_mut(index as usize), tally.kind.as_str()) {
-                (Some(bar), "sale") => bar.sales += tally.entries,
-                (Some(bar), "refusal") => bar.refusals += tally.entries,
+            match (bars.get_mut(index as usize), tally.kind) {
+                (Some(bar), TallyKind::Sale) => bar.sales += tally.entries,
+                (Some(bar), TallyKind::Refusal) => bar.refusals += tally.entries,
                 _ => {}
             }
         }

@@ -9,15 +9,12 @@ use axum::response::Response;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
-use super::Line;
 use super::chart::{Chart, Range};
-use crate::config::Config;
-use crate::doors::{page, reply};
-use crate::id::QuoteId;
-use crate::ledger::{Entry, EntryType};
+use super::line::Line;
+use crate::doors::{Services, Site, page, reply};
+use crate::ledger::EntryType;
+use crate::model::{Code, Filter, Refusal, Tally, TallyKind};
 use crate::money::Currency;
-use crate::seller::{Code, Refusal, Seller};
-use crate::store::{self, Db, Filter, Tally};
 
 const LINES: usize = 25;
 
@@ -35,7 +32,7 @@ struct Form {
 }
 
 impl Form {
-    fn entries(&self, db: &mut Db) -> store::Result<Vec<Entry>> {
+    fn search(&self) -> (Filter, Option<String>) {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let filter = Filter {
             kind: given(&self.kind),
@@ -46,17 +43,7 @@ impl Form {
             newest_first: true,
             ..Filter::default()
         };
-        let Some(id) = given(&self.id) else { return db.entries(&filter) };
-        let paid = if id.starts_with("pi_") {
-            db.paid_attempt::<serde::de::IgnoredAny>(&id.replace('\0', ""))?
-        } else {
-            None
-        };
-        if let Some(quote) = QuoteId::of_purchase(&id).or(paid.map(|attempt| attempt.quote_id)) {
-            return db.entries(&Filter { quote_id: Some(quote.to_string()), ..filter });
-        }
-        let found = db.entries(&Filter { correlation_id: Some(id.clone()), ..filter.clone() })?;
-        if found.is_empty() { db.entries(&Filter { request_id: Some(id), ..filter }) } else { Ok(found) }
+        (filter, given(&self.id))
     }
 
     fn query_before(&self, seq: u64) -> String {
@@ -72,7 +59,7 @@ impl Form {
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct Overview<'a> {
-    config: &'a Config,
+    site: &'a Site,
     form: Form,
     chart: Chart,
     tallies: Vec<Tally>,
@@ -83,16 +70,16 @@ struct Overview<'a> {
 }
 
 impl Overview<'_> {
-    fn count(&self, kind: &str) -> u64 {
+    fn count(&self, kind: TallyKind) -> u64 {
         self.tallies.iter().filter(|tally| tally.kind == kind).map(|tally| tally.entries).sum()
     }
 
     /// Sales less refunds and lost chargebacks, in each currency that was used.
     fn takings(&self) -> Vec<String> {
-        let mut sums = BTreeMap::from([(self.config.merchant.currency.code(), 0)]);
-        for tally in self.tallies.iter().filter(|tally| tally.kind != "refusal") {
+        let mut sums = BTreeMap::from([(self.site.seller.currency.code(), 0)]);
+        for tally in self.tallies.iter().filter(|tally| tally.kind != TallyKind::Refusal) {
             *sums.entry(&tally.label).or_default() +=
-                i128::from(tally.amount) * if tally.kind == "return" { -1 } else { 1 };
+                i128::from(tally.amount) * if tally.kind == TallyKind::Return { -1 } else { 1 };
         }
         let written = |(code, minor): (&str, i128)| {
             let exponent = code.parse::<Currency>().ok()?.exponent();
@@ -104,7 +91,7 @@ impl Overview<'_> {
     /// Step, reason and count, most frequent first.
     fn refusals(&self) -> Vec<(u64, &str, u64)> {
         let mut counts = BTreeMap::new();
-        for tally in self.tallies.iter().filter(|tally| tally.kind == "refusal") {
+        for tally in self.tallies.iter().filter(|tally| tally.kind == TallyKind::Refusal) {
             *counts.entry((tally.step, tally.label.as_str())).or_default() += tally.entries;
         }
         let mut rows: Vec<_> =
@@ -114,13 +101,13 @@ impl Overview<'_> {
     }
 }
 
-pub(super) async fn page(seller: Arc<Seller>, uri: Uri) -> Result<Response, Refusal> {
+pub(super) async fn page(services: Arc<Services>, uri: Uri) -> Result<Response, Refusal> {
     let form: Form = reply::query(&uri)?;
-    let (start, wanted) = (form.range.start(seller.clock.now()), form.clone());
-    let read = move |db: &mut Db| Ok((db.tallies(start)?, db.last_seq()?, wanted.entries(db)?));
-    let (tallies, size, entries) = seller.store.read(read).await?;
+    let (start, (filter, id)) = (form.range.start(services.clock.now()), form.search());
+    let ((tallies, size), entries) =
+        (services.ledger.tallies(start).await?, services.ledger.search(filter, id).await?);
     page::render(&Overview {
-        config: &seller.config,
+        site: &services.site,
         chart: Chart::new(form.range, start, &tallies),
         older: entries.get(LINES).map(|entry| form.query_before(entry.seq + 1)),
         lines: entries.into_iter().take(LINES).map(Line).collect(),

@@ -7,20 +7,19 @@ use axum::http::Uri;
 use axum::response::Response;
 use serde_json::Value;
 
-use super::Line;
-use crate::config::Config;
-use crate::doors::page;
+use super::line::Line;
+use crate::authorize::QUESTIONS;
+use crate::doors::{Services, Site, page};
 use crate::intent;
-use crate::ledger::{Entry, EntryType};
-use crate::seller::{Code, QUESTIONS, Refusal, Seller};
-use crate::store::{self, Db, Filter};
+use crate::ledger::EntryType;
+use crate::model::{Code, Refusal};
 
 const MAX_ENTRIES: usize = 200;
 
 #[derive(Template)]
 #[template(path = "transaction.html")]
 struct Transaction<'a> {
-    config: &'a Config,
+    site: &'a Site,
     id: &'a str,
     calls: Vec<Call>,
     is_cut: bool,
@@ -106,31 +105,9 @@ impl Line {
     }
 }
 
-/// A checkout may name another correlation id than its search did, so its quote is fetched too.
-fn entries(db: &mut Db, id: String) -> store::Result<Vec<Entry>> {
-    let limit = Some(MAX_ENTRIES as u64);
-    let mut entries = db.entries(&Filter { correlation_id: Some(id), limit, ..Filter::default() })?;
-    if let Some(quote) = entries.iter().rev().find_map(|entry| entry.fact("quote_id")) {
-        let first = Filter {
-            quote_id: Some(quote.into()),
-            limit: Some(1),
-            before: entries.first().map(|entry| entry.seq),
-            ..Filter::default()
-        };
-        entries.splice(..0, db.entries(&first)?);
-    }
-    Ok(entries)
-}
-
-pub(super) async fn page(seller: Arc<Seller>, uri: Uri) -> Result<Response, Refusal> {
+pub(super) async fn page(services: Arc<Services>, uri: Uri) -> Result<Response, Refusal> {
     let id = uri.path().rsplit('/').next().unwrap_or_default();
-    let (owner, wanted) = (seller.clone(), id.to_owned());
-    let found = seller.store.read(move |db| {
-        let entries = entries(db, wanted)?;
-        let sale = entries.iter().find(|entry| entry.is(EntryType::CheckoutCompleted));
-        let seq = sale.or(entries.last()).map_or(0, |entry| entry.seq);
-        Ok(owner.inclusion_proof(db, seq)?.map(|proof| (entries, (seq, proof))))
-    });
+    let found = services.ledger.transaction(id.into(), MAX_ENTRIES as u64);
     let (entries, proven) =
         found.await?.ok_or_else(|| Code::NotFound.because("No transaction has that correlation id."))?;
     let (is_cut, mut calls) = (entries.len() >= MAX_ENTRIES, Vec::<Call>::new());
@@ -143,5 +120,5 @@ pub(super) async fn page(seller: Arc<Seller>, uri: Uri) -> Result<Response, Refu
             None => calls.push(Call(vec![Line(entry)])),
         }
     }
-    page::render(&Transaction { config: &seller.config, id, calls, is_cut, proven })
+    page::render(&Transaction { site: &services.site, id, calls, is_cut, proven })
 }

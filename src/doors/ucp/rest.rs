@@ -8,11 +8,11 @@ use axum::routing::{MethodFilter, on};
 use axum::{Extension, Json};
 use serde_json::Value;
 
-use crate::doors::reception::Payload;
-use crate::doors::{Routes, reply};
-use crate::seller::shop::{UcpCall, UcpOperation};
-use crate::seller::{Arrival, Seller, read_json};
-use crate::ucp::signature;
+use super::operation::{UcpCall, UcpOperation};
+use super::{dispatch, signature};
+use crate::doors::input::read_json;
+use crate::doors::request::RequestBody;
+use crate::doors::{RequestMeta, Routes, Services, reply};
 
 const DOOR: &str = "ucp";
 
@@ -32,53 +32,77 @@ pub(super) fn routes() -> Routes {
     table.into_iter().fold(Routes::new(), |routes, (method, path, operation)| {
         routes.route(
             path,
-            on(method, move |State(seller), Extension(arrival), Extension(body), parts| {
-                answer(seller, operation, arrival, parts, body)
+            on(method, move |State(services), Extension(meta), Extension(body), parts| {
+                answer(services, operation, meta, parts, body)
             }),
         )
     })
 }
 
 async fn answer(
-    seller: Arc<Seller>,
+    services: Arc<Services>,
     operation: UcpOperation,
-    arrival: Arrival,
+    meta: RequestMeta,
     parts: Parts,
-    Payload(body): Payload,
+    RequestBody(body): RequestBody,
 ) -> Response {
     let has_input = !matches!(operation, UcpOperation::Get | UcpOperation::GetOrder | UcpOperation::Cancel);
     let read = body.and_then(|body| Ok((if has_input { read_json(&body, 0)? } else { Value::Null }, body)));
     let outcome = match read {
         Ok((input, body)) => {
             let id = parts.uri.path().split('/').nth(3).unwrap_or_default().into();
-            seller.ucp(UcpCall { id, input, ..super::call(DOOR, operation, arrival, &parts, &body) }).await
+            dispatch::answer(
+                &services,
+                UcpCall {
+                    request: meta,
+                    door: DOOR,
+                    operation,
+                    id,
+                    input,
+                    meta: Value::Null,
+                    http: parts,
+                    body,
+                },
+            )
+            .await
         }
-        Err(refusal) => Err(seller.ucp_unreadable(DOOR, operation, arrival.request_id, refusal).await),
+        Err(refusal) => {
+            let mut inbound = services.inbound(meta.request_id, operation.recorded_name(), DOOR);
+            Err(dispatch::turn_down(&services, operation, &mut inbound, refusal, None).await)
+        }
     };
     let mut response = match outcome {
-        Ok(reply) if operation == UcpOperation::Create && reply.get("id").is_some() => {
-            (StatusCode::CREATED, Json(reply)).into_response()
+        Ok(reply) if operation == UcpOperation::Create && is_checkout(&reply) => {
+            (StatusCode::CREATED, json(reply)).into_response()
         }
-        Ok(reply) if operation == UcpOperation::Complete => signed(&seller, reply.to_string()),
-        Ok(reply) => Json(reply).into_response(),
-        Err(refused) => reply::with_refusal_headers(
-            super::status_of(&refused, operation),
-            Json(super::protocol_error(&refused)),
-        ),
+        Ok(reply) if operation == UcpOperation::Complete => signed(&services, reply),
+        Ok(reply) => json(reply),
+        Err(refused) => {
+            reply::with_refusal_headers(operation.status_of(refused.refusal.code), Json(refused.ucp_body()))
+        }
     };
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 
+/// A failure with no checkout starts with `messages`. A checkout has members that sort before that.
+fn is_checkout(reply: &str) -> bool {
+    !reply.starts_with(r#"{"messages""#)
+}
+
+fn json(body: String) -> Response {
+    ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
+}
+
 /// The purchase is made by now, so a signature that fails must not lose the reply.
-fn signed(seller: &Seller, body: String) -> Response {
+fn signed(services: &Services, body: String) -> Response {
     let fields = signature::sign(
         vec![("@status", "200".into())],
         body.as_bytes(),
-        &seller.instance().key,
-        seller.clock.now(),
+        &services.keyring.instance().key,
+        services.clock.now(),
     );
-    let mut response = ([(header::CONTENT_TYPE, "application/json")], body).into_response();
+    let mut response = json(body);
     for (name, value) in fields.into_iter().flatten() {
         value.parse().into_iter().for_each(|value| drop(response.headers_mut().insert(name, value)));
     }

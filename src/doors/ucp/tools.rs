@@ -7,13 +7,15 @@ use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ErrorCode, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
+use super::dispatch;
+use super::operation::{UcpCall, UcpOperation};
+use super::release::Capability;
+use crate::doors::Services;
 use crate::doors::mcp::{ToolCall, Tools};
 use crate::jose::json::members;
-use crate::seller::shop::{UcpCall, UcpOperation};
-use crate::seller::{Code, Seller};
-use crate::ucp::Capability;
+use crate::model::Code;
 
-pub(super) struct ShopTools(pub Arc<Seller>);
+pub(super) struct ShopTools(pub Arc<Services>);
 
 #[async_trait]
 impl Tools for ShopTools {
@@ -44,20 +46,27 @@ impl Tools for ShopTools {
         let operation = UcpOperation::ALL.into_iter().find(|operation| operation.name() == name)?;
         let mut arguments = members(call.arguments);
         let mut take = |name| arguments.remove(name).unwrap_or_default();
-        let outcome = self.0.ucp(UcpCall {
+        let ucp = UcpCall {
             id: take("id").as_str().unwrap_or_default().into(),
             input: take(if operation.capability() == Capability::Checkout { "checkout" } else { "catalog" }),
             meta: members(take("meta")).into(),
-            ..super::call(self.door(), operation, call.arrival, &call.http, &call.body)
-        });
-        Some(outcome.await.map(CallToolResult::structured).map_err(|refused| {
-            let mut data = super::protocol_error(&refused);
-            if refused.code.rule().retryable {
-                data["retry_after"] = json!(1);
+            request: call.meta,
+            door: self.door(),
+            http: call.http,
+            body: call.body,
+            operation,
+        };
+        Some(match dispatch::answer(&self.0, ucp).await {
+            Ok(text) => serde_json::from_str(&text)
+                .map(CallToolResult::structured)
+                .map_err(|_| ErrorData::internal_error("the reply cannot be read", None)),
+            Err(refused) => {
+                let (code, mut data) = (refused.refusal.code, refused.ucp_body());
+                data.retry_after = code.is_retryable().then_some(1);
+                call.status.get_or_init(|| operation.status_of(code));
+                Err(ErrorData::new(ErrorCode(rpc_code(code)), refused.in_words(), Some(json!(data))))
             }
-            call.status.get_or_init(|| super::status_of(&refused, operation));
-            ErrorData::new(ErrorCode(rpc_code(refused.code)), refused.in_words(), Some(data))
-        }))
+        })
     }
 }
 

@@ -1,0 +1,80 @@
+//! What a pair allowed, in sentences for someone who has never heard of AP2.
+
+use super::chain::Chain;
+use super::constraint::Constraint;
+use super::mandate::Party;
+use super::pair::Pair;
+use super::usage::Frequency;
+use crate::text::{moment, quoted};
+
+impl Pair {
+    pub fn describe(&self, issuer: &str) -> Vec<String> {
+        let payment = &self.payment.closed;
+        let mut describe = self.checkout.describe(issuer, "what to buy");
+        describe.extend(self.payment.describe(issuer, "how to pay"));
+        // An instrument's id can be a credential, so only its type is told.
+        describe.push(format!(
+            "The signed payment is {} to {}, with an instrument of the type {}.",
+            payment.payment_amount,
+            quoted(&payment.payee.id),
+            quoted(&payment.payment_instrument.kind)
+        ));
+        describe
+    }
+}
+
+impl<C> Chain<C> {
+    fn describe(&self, issuer: &str, about: &str) -> Vec<String> {
+        let when = self.issued_at().map(|at| format!(" at {}", moment(at))).unwrap_or_default();
+        let until = self.expires_at().map(|at| format!(", good until {}", moment(at))).unwrap_or_default();
+        let (Some(closer), Some(address)) = (self.closing_key(), &self.address) else {
+            return vec![format!("{issuer} itself approved {about} for this very checkout{when}{until}.")];
+        };
+        let mut describe = vec![format!("{issuer} signed a mandate on {about}{when}{until}.")];
+        for mandate in &self.open {
+            let fixed = mandate.presets.iter().map(|(name, _)| format!("its {name} fixed in advance"));
+            let limits: Vec<_> = mandate.constraints.iter().map(Constraint::in_words).chain(fixed).collect();
+            let agent = mandate.key.thumbprint();
+            describe.push(format!(
+                "It was handed to the agent with the key {agent}, with these limits: {}.",
+                limits.join("; ")
+            ));
+        }
+        let (agent, at) = (closer.thumbprint(), moment(address.iat));
+        describe.push(format!("The agent with the key {agent} signed it for this very checkout at {at}."));
+        describe
+    }
+}
+
+impl Constraint {
+    fn in_words(&self) -> String {
+        let ids = |parties: &[Party]| {
+            parties.iter().map(|party| quoted(&party.id)).collect::<Vec<_>>().join(" or ")
+        };
+        match self {
+            Self::AllowedMerchants(allowed) => format!("only from {}", ids(allowed)),
+            Self::AllowedPayees(allowed) => format!("paid only to {}", ids(allowed)),
+            Self::LineItems(items) => items.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and "),
+            Self::AmountRange { min, max } if min.minor() == 0 => format!("at most {max}"),
+            Self::AmountRange { min, max } => format!("from {min} to {max}"),
+            Self::AllowedInstruments(_) => "only with a means of payment that it lists".into(),
+            Self::AllowedPisps(_) => "only through a payment provider that it lists".into(),
+            Self::ExecutionDate(window) => {
+                let bound = |bound: &Option<String>| bound.as_deref().map_or("any time".into(), quoted);
+                format!("paid from {} to {}", bound(&window.not_before), bound(&window.not_after))
+            }
+            Self::Budget(max) => format!("at most {max} over all its purchases"),
+            Self::Recurrence(recurrence) => {
+                let times =
+                    recurrence.max_occurrences.map(|max| format!(", up to {max} times")).unwrap_or_default();
+                match recurrence.frequency {
+                    Frequency::OnDemand => format!("reusable on demand{times}"),
+                    regular => format!("reusable {}{times}", format!("{regular:?}").to_lowercase()),
+                }
+            }
+            Self::Intent(_) => "only within the person's intent".into(),
+            Self::Reference(_) => "only together with the mandate on what to buy".into(),
+            Self::Unknown(_) | Self::Withheld => "a limit that cannot be evaluated".into(),
+        }
+    }
+}

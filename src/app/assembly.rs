@@ -1,0 +1,280 @@
+//! Giving each service its parts.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::SignedDuration;
+
+use crate::audit::LedgerReader;
+use crate::authorize::{Authorizer, Rules};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::doors::ucp::{Offering, Platforms};
+use crate::doors::{Admission, Documents, HttpCourier, Placeholders, Services, Site};
+use crate::fares::SerpApi;
+use crate::flights::{FareProvider, Flights};
+use crate::identity::Keyring;
+use crate::intent::Policy;
+use crate::merchant::catalog::{CatalogCache, CatalogMerchant, PricingRules, PricingTables, StockCount};
+use crate::metrics::Metrics;
+use crate::model::{RailMode, Refusal, Seller};
+use crate::orders::{Courier, Erasure, Orders, Outbox};
+use crate::outbound::Fetcher;
+use crate::payments::{LeaseTerms, Payments, Refunds};
+use crate::rail::Rail;
+use crate::shop::Shop;
+use crate::store::{Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread};
+use crate::trust::{Trust, TrustSettings};
+
+/// One running seller.
+pub(crate) struct App {
+    pub services: Arc<Services>,
+    pub orders: Orders,
+    pub refunds: Refunds,
+    pub outbox: Arc<Outbox>,
+    pub catalog: Arc<CatalogCache>,
+    pub location: Location,
+    pub(super) store: Arc<Store>,
+    pub(super) high_water: HighWaterFile,
+    pub(super) writer: Option<WriterThread>,
+}
+
+/// Everything through which a seller meets the world. A simulation brings its own.
+pub(crate) struct Outside {
+    pub clock: Clock,
+    pub connect: Connect,
+    pub reads: Reads,
+    pub rail: Arc<dyn Rail>,
+    pub serpapi: Option<SerpApi>,
+    /// In place of HTTP.
+    pub courier: Option<Arc<dyn Courier>>,
+}
+
+pub(super) fn location(config: &Config) -> Location {
+    Location { data: config.path(&config.data_dir), database_url: config.environment.database_url.clone() }
+}
+
+pub(crate) fn documents(Config { merchant, public_url, .. }: &Config) -> anyhow::Result<Arc<Documents>> {
+    let (merchant_id, merchant_name, currency) = (&merchant.id, &merchant.name, merchant.currency);
+    Documents::new(&Placeholders { public_url: public_url.as_str(), merchant_id, merchant_name, currency })
+        .map(Arc::new)
+}
+
+/// What several services share.
+struct Parts {
+    seller: Arc<Seller>,
+    store: Arc<Store>,
+    keyring: Arc<Keyring>,
+    rail: Arc<dyn Rail>,
+    clock: Clock,
+    metrics: Arc<Metrics>,
+    fetcher: Arc<Fetcher>,
+}
+
+impl App {
+    /// Nothing is written until the writer is spawned, or flushed by hand.
+    pub fn assemble(
+        config: &Config,
+        outside: Outside,
+        db: Db,
+        keyring: Arc<Keyring>,
+        documents: Arc<Documents>,
+    ) -> anyhow::Result<(Self, Writer)> {
+        let (Outside { clock, connect, reads, rail, serpapi, courier }, metrics) =
+            (outside, Arc::new(Metrics::new()));
+        let commit_seconds = metrics.commit_seconds.clone();
+        let settings = StoreSettings {
+            clock: clock.clone(),
+            keyring: keyring.clone(),
+            tells_merchant: config.merchant.order_webhook.is_some(),
+            observe_commit: Box::new(move |took| commit_seconds.observe(took.as_secs_f64())),
+            connect,
+            reads,
+        };
+        let (store, writer) = Store::new(db, settings)?;
+        let (seller, fetcher) =
+            (seller(config, &documents).into(), Fetcher::new(config.public_url.is_loopback()).into());
+        let parts = Parts { seller, store, keyring, rail, clock, metrics, fetcher };
+        let catalog = Arc::new(CatalogCache::new(
+            config.catalog.products.as_ref().map(|file| config.path(file)),
+            config.merchant.currency,
+        ));
+        let services = services(config, &parts, documents, &catalog, serpapi)?.into();
+
+        let Parts { store, keyring, rail, clock, fetcher, .. } = parts;
+        let courier = courier.unwrap_or_else(|| {
+            let (public_url, merchant_webhook) =
+                (config.public_url.clone(), config.merchant.order_webhook.clone());
+            Arc::new(HttpCourier {
+                public_url,
+                merchant_webhook,
+                keyring: keyring.clone(),
+                fetcher,
+                clock: clock.clone(),
+            })
+        });
+        let location = location(config);
+        let app = Self {
+            orders: Orders { store: store.clone(), keyring, clock: clock.clone() },
+            refunds: Refunds { store: store.clone(), rail, clock: clock.clone() },
+            outbox: Outbox::new(store.clone(), clock, courier).into(),
+            high_water: HighWaterFile::new(&location),
+            writer: None,
+            services,
+            catalog,
+            location,
+            store,
+        };
+        Ok((app, writer))
+    }
+}
+
+fn services(
+    config: &Config,
+    parts: &Parts,
+    documents: Arc<Documents>,
+    catalog: &Arc<CatalogCache>,
+    serpapi: Option<SerpApi>,
+) -> anyhow::Result<Services> {
+    let Parts { seller, store, keyring, rail, clock, .. } = parts;
+    let authorizer = Arc::new(authorizer(config, parts)?);
+    let lease =
+        LeaseTerms { address: config.listen, rail_timeout_seconds: config.rail.timeout_seconds.get() };
+    let payments = Arc::new(Payments::new(
+        seller.clone(),
+        keyring.clone(),
+        store.clone(),
+        rail.clone(),
+        clock.clone(),
+        lease,
+    ));
+    let flights = Flights {
+        fares: FareProvider::new(
+            config.fares.clone(),
+            seller.currency,
+            serpapi,
+            store.clone(),
+            clock.clone(),
+        ),
+        authorizer: authorizer.clone(),
+        payments: payments.clone(),
+        seller: seller.clone(),
+        store: store.clone(),
+        keyring: keyring.clone(),
+        rail: rail.clone(),
+        clock: clock.clone(),
+        quote_seconds: config.quotes.ttl_seconds,
+    };
+    let shop = Shop {
+        merchant: Box::new(CatalogMerchant {
+            cache: catalog.clone(),
+            rules: pricing_rules(config)?,
+            stock: Box::new(StoredStock(store.clone())),
+        }),
+        authorizer: authorizer.clone(),
+        payments: payments.clone(),
+        store: store.clone(),
+        keyring: keyring.clone(),
+        rail: rail.clone(),
+        clock: clock.clone(),
+        session_life: SignedDuration::from_secs(config.catalog.session_seconds.get().into()),
+    };
+    let extensions = [config.shipping.len(), config.discounts.len(), authorizer.trust.authorities.len()]
+        .map(|count| count > 0);
+    Ok(Services {
+        erasure: Erasure::new(store.clone(), clock.clone(), config.evidence.retain_days),
+        ledger: LedgerReader { store: store.clone(), keyring: keyring.clone() },
+        keyring: keyring.clone(),
+        clock: clock.clone(),
+        metrics: parts.metrics.clone(),
+        site: site(config, seller.clone(), rail.mode()),
+        offering: Offering::new(&seller.trust_domain, rail.mode(), extensions),
+        platforms: Platforms::load(
+            &config.platforms,
+            &config.folder,
+            seller.currency,
+            parts.fetcher.clone(),
+        )?,
+        admission: Admission::new(&config.limits),
+        tasks: Default::default(),
+        flights,
+        shop,
+        authorizer,
+        payments,
+        documents,
+    })
+}
+
+fn seller(config: &Config, documents: &Documents) -> Seller {
+    Seller {
+        id: config.merchant.id.clone(),
+        name: config.merchant.name.clone(),
+        currency: config.merchant.currency,
+        public_url: config.public_url.clone(),
+        trust_domain: config.trust_domain(),
+        agent_card_hash: documents.agent_card_hash,
+    }
+}
+
+fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Authorizer> {
+    let Config { authorities, buyers, guests, folder, merchant, policy, .. } = config;
+    let trusted = TrustSettings {
+        authorities,
+        mandate_issuers: &config.environment.mandate_issuers,
+        buyers,
+        guests,
+        folder,
+    };
+    Ok(Authorizer {
+        rules: Rules {
+            require_envelope: policy.require_envelope,
+            revoked_tokens: policy.revoked_tokens.clone(),
+            guests: guests.clone(),
+            merchant: Policy { category: Some(merchant.category.clone()), refundable: merchant.refundable },
+        },
+        trust: Trust::load(&trusted, parts.fetcher.clone())?,
+        seller: parts.seller.clone(),
+        keyring: parts.keyring.clone(),
+        store: parts.store.clone(),
+        rail: parts.rail.clone(),
+        clock: parts.clock.clone(),
+        metrics: parts.metrics.clone(),
+    })
+}
+
+fn pricing_rules(
+    Config { merchant, catalog, shipping, discounts, taxes, .. }: &Config,
+) -> anyhow::Result<PricingRules> {
+    PricingRules::new(&PricingTables {
+        currency: merchant.currency,
+        prices_include_tax: catalog.prices_include_tax,
+        shipping,
+        discounts,
+        taxes,
+    })
+}
+
+fn site(config: &Config, seller: Arc<Seller>, rail: RailMode) -> Site {
+    Site {
+        links: config.links.clone(),
+        sells_flights: config.sells_flights(),
+        has_shop: config.has_shop(),
+        quote_seconds: config.quotes.ttl_seconds,
+        require_envelope: config.policy.require_envelope,
+        accepts_guests: config.guests.accepted,
+        ledger_is_public: config.ledger_is_public(),
+        trusted_proxies: config.limits.trusted_proxies.clone(),
+        seller,
+        rail,
+    }
+}
+
+struct StoredStock(Arc<Store>);
+
+#[async_trait]
+impl StockCount for StoredStock {
+    async fn taken(&self, items: Vec<String>) -> Result<HashMap<String, u64>, Refusal> {
+        Ok(self.0.look_up(move |db| db.stock_taken(&items)).await?)
+    }
+}

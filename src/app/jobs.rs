@@ -1,0 +1,68 @@
+//! Work that no caller asks for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::App;
+use crate::model::{Call, Event};
+use crate::store::{self, Append, Purge};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+impl App {
+    /// Runs for as long as the seller serves. No job waits for another.
+    pub(super) async fn run_jobs(self: Arc<Self>) {
+        let (services, now) = (&self.services, || self.services.clock.now());
+        tokio::join!(
+            every(SECOND, "refresh the instance key", || self.refresh_instance(now())),
+            every(SECOND, "read the restore mark", || self.store.refresh_restore_mark()),
+            every(SECOND, "note the ledger's head", || self.high_water.save(&self.store)),
+            every(SECOND, "recover payments", || services.payments.recover(now(), &services.tasks)),
+            every(SECOND / 2, "deliver webhooks", || self.outbox.tick(now())),
+            every(SECOND / 2, "reload the catalog, so the old one is still served", || self.catalog.reload()),
+            every(60 * SECOND, "erase old evidence", || services.erasure.erase_by_age(now())),
+            every(60 * SECOND, "purge what has expired", || self.purge()),
+            every(60 * SECOND, "record shed requests", || self.record_shed()),
+            every(SECOND, "forget idle clients", async || {
+                services.admission.forget_idle_clients();
+                Ok::<_, std::convert::Infallible>(())
+            }),
+        );
+    }
+
+    pub async fn purge(&self) -> store::Result<()> {
+        while self.store.run(Purge).await? {}
+        Ok(())
+    }
+
+    /// Writes one entry for all that was shed since the last.
+    pub(super) async fn record_shed(&self) -> store::Result<()> {
+        let counts @ [rate_limited, overloaded] = self.services.admission.take_shed();
+        if rate_limited + overloaded == 0 {
+            return Ok(());
+        }
+        tracing::warn!(rate_limited, overloaded, "requests were shed");
+        let entry = Append(
+            Call::internal(&self.services.clock, "shed", "upkeep"),
+            Event::Shed { rate_limited, overloaded },
+        );
+        self.store.run(entry).await.inspect_err(|_| self.services.admission.count_shed(counts))
+    }
+}
+
+async fn every<E: std::fmt::Display, F: Future<Output = Result<(), E>>>(
+    pause: Duration,
+    task: &str,
+    run: impl Fn() -> F,
+) {
+    // An outage is logged when it starts or changes, and not at every try.
+    let mut logged = None;
+    loop {
+        let failure = run().await.err().map(|error| format!("{error:#}"));
+        if let Some(error) = failure.as_ref().filter(|_| failure != logged) {
+            tracing::error!(error, "cannot {task}");
+        }
+        logged = failure;
+        tokio::time::sleep(pause).await;
+    }
+}

@@ -1,0 +1,14 @@
+//! Turns the configuration into services, runs their jobs, and shuts them down.
+
+mod assembly;
+mod jobs;
+mod keys;
+mod live;
+pub(crate) mod maintenance;
+mod server;
+mod startup;
+
+pub(crate) use assembly::App;
+#[cfg(test)]
+pub(crate) use assembly::{Outside, documents};
+pub(crate) use server::Server;

@@ -1,0 +1,118 @@
+//! Opening a seller, for serving or for one command, and closing it.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail};
+
+use super::assembly::{App, Outside, documents, location};
+use super::live::check_fit_for_real_money;
+use crate::clock::Clock;
+use crate::config::{Config, FareSource, RailKind};
+use crate::fares::SerpApi;
+use crate::identity::{Identity, Keyring};
+use crate::rail::{Rail, Simulation, Stripe};
+use crate::store::{self, Connect, Db, Location, Reads};
+
+impl App {
+    /// It makes the keys and the database if they are not there yet.
+    pub(super) async fn open_to_serve(config: &Config) -> anyhow::Result<Self> {
+        let (rail, fares) = (rail(config)?, &config.fares);
+        let serpapi = || {
+            SerpApi::new(
+                fares.base_url.as_ref(),
+                config.environment.serpapi_api_key.clone(),
+                config.merchant.currency,
+            )
+        };
+        let serpapi = (fares.source == FareSource::Serpapi).then(serpapi).transpose()?;
+        if rail.mode().is_live() {
+            check_fit_for_real_money(config)?;
+        }
+        let app = Self::open(config, Location::connect_to_serve, rail, serpapi).await?;
+        app.high_water.check(&app.store).await?;
+        app.note_head().await;
+        if app.location.database_url.is_some() {
+            app.location.mark_as_on_postgres();
+        }
+        app.catalog.load().map(|()| app)
+    }
+
+    /// For a command that moves or compares money. What it wrote counts as seen, so that losing it stops the seller.
+    pub async fn for_payments<T>(
+        config: &Config,
+        command: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let app = Self::open(config, Location::connect_existing, rail(config)?, None).await?;
+        app.high_water.check(&app.store).await?;
+        let outcome = command(&app).await;
+        app.close().await;
+        outcome
+    }
+
+    /// For every other command. It needs none of the services' secrets.
+    pub async fn open_existing(config: &Config) -> anyhow::Result<Self> {
+        Self::open(config, Location::connect_existing, Arc::new(Simulation), None).await
+    }
+
+    pub(super) async fn open(
+        config: &Config,
+        connect: fn(&Location) -> anyhow::Result<Connect>,
+        rail: Arc<dyn Rail>,
+        serpapi: Option<SerpApi>,
+    ) -> anyhow::Result<Self> {
+        let config = config.clone();
+        let open = move || {
+            let (location, clock) = (location(&config), Clock::system());
+            let connect = connect(&location)?;
+            let (db, keyring) = open_store(&config, &location, &connect, &clock)?;
+            let outside = Outside { clock, connect, reads: Reads::OnThreads, rail, serpapi, courier: None };
+            let (app, writer) = Self::assemble(&config, outside, db, keyring.into(), documents(&config)?)?;
+            Ok(Self { writer: Some(writer.spawn()?), ..app })
+        };
+        tokio::task::spawn_blocking(open).await?
+    }
+
+    /// After the last call has ended.
+    pub(super) async fn close(&self) {
+        self.writer.iter().for_each(|writer| writer.stop());
+        self.note_head().await;
+    }
+
+    async fn note_head(&self) {
+        if let Err(error) = self.high_water.save(&self.store).await {
+            tracing::warn!(error = format!("{error:#}"), "cannot note the ledger's head");
+        }
+    }
+}
+
+fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
+    Ok(match config.rail.kind {
+        RailKind::Simulation => Arc::new(Simulation),
+        RailKind::Stripe => {
+            Arc::new(Stripe::new(&config.rail, config.environment.stripe_secret_key.clone())?)
+        }
+    })
+}
+
+fn open_store(
+    config: &Config,
+    location: &Location,
+    connect: &Connect,
+    clock: &Clock,
+) -> anyhow::Result<(Db, Keyring)> {
+    let keys = location.keys();
+    let identity =
+        Identity::open(&keys, &config.trust_domain(), &config.merchant.id, config.public_url.as_str())?;
+    let mut db =
+        store::open(connect, store::before_migration(location)).context("cannot open the database")?;
+    // An instance with other shared keys would sign entries and checkpoints that nobody can verify.
+    if let Some(name) = db.pin_shared_keys(&identity)? {
+        let file = keys.path(name);
+        bail!(
+            "{} is not the {name} key that this database was started with; put the original file there",
+            file.display()
+        );
+    }
+    let instance = db.enrol(&identity, keys.read_or_create("instance")?, clock.now())?;
+    Ok((db, Keyring::new(identity, instance)))
+}

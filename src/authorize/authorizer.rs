@@ -1,0 +1,32 @@
+use std::sync::Arc;
+
+use crate::clock::Clock;
+use crate::config::Guests;
+use crate::identity::Keyring;
+use crate::intent::Policy;
+use crate::metrics::Metrics;
+use crate::model::Seller;
+use crate::rail::Rail;
+use crate::store::Store;
+use crate::trust::Trust;
+
+/// What the checks consult. It writes nothing but refusals, and asks the rail only what it would take.
+pub(crate) struct Authorizer {
+    pub seller: Arc<Seller>,
+    pub rules: Rules,
+    pub trust: Trust,
+    pub keyring: Arc<Keyring>,
+    pub store: Arc<Store>,
+    pub rail: Arc<dyn Rail>,
+    pub clock: Clock,
+    pub metrics: Arc<Metrics>,
+}
+
+/// What the merchant has decided.
+pub(crate) struct Rules {
+    pub require_envelope: bool,
+    pub revoked_tokens: Vec<String>,
+    pub guests: Guests,
+    /// What intents are told about the merchant.
+    pub merchant: Policy,
+}

@@ -1,0 +1,353 @@
+//! The ten checks, in order. The first failure answers, and only this file can approve a purchase.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::envelope::{Bearer, Buyer};
+use super::mandate::{Ap2Mandate, Chains, JwsMandate, Mandate, OperatorToken, check_cap};
+use super::restoration::{check_mandate_is_since_restore, check_quote_is_since_restore};
+use super::{Authorizer, Caller, History, IntentResult, guest};
+use crate::ap2::{Instrument, Usage};
+use crate::id::{AttemptId, MandateId};
+use crate::intent::Policy;
+use crate::jose::Jws;
+use crate::jose::json::Object;
+use crate::model::{AttemptRecord, Call, Charge, Code, Grant, Offer, PlatformAuthorization, Refusal};
+use crate::rail::ChargeRequest;
+use crate::text::quoted;
+
+/// The mandates in a call that may have a bearer.
+pub(crate) struct Mandates<'a> {
+    pub jws: Option<&'a str>,
+    pub ap2: Option<Chains<'a>>,
+}
+
+/// What a caller offers as its right to buy.
+pub(crate) enum Authorization<'a> {
+    Ap2(Chains<'a>),
+    Jws(&'a str, &'a Buyer),
+    Token(&'a OperatorToken),
+    Platform(PlatformAuthorization, Option<Instrument>),
+}
+
+/// What a call says that it is buying: a flight's quote, or a shop's checkout.
+#[async_trait]
+pub(crate) trait OfferSource: Sync {
+    /// The offer if this caller may see it, even when expired. `in_mandate` is the signed checkout that an AP2 pair carries.
+    async fn find(&self, caller: &Caller, in_mandate: Option<&str>) -> Result<Option<Offer>, Refusal>;
+
+    /// For check 7: the offer is still open, and is what the call says it is.
+    fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
+}
+
+pub(crate) enum Verdict {
+    Approved(Approved),
+    /// This same purchase was attempted before.
+    Repeat(Box<AttemptRecord>),
+}
+
+/// A purchase that passed all ten checks. Its field is private, so nothing else can reach the rail.
+pub(crate) struct Approved(Box<Approval>);
+
+pub(crate) struct Approval {
+    pub offer: Offer,
+    pub grant: Arc<Grant>,
+    pub charge: Charge,
+    /// The moment that checks 7 and 8 judged, and that a dispute judges again.
+    pub at: Timestamp,
+    /// What check 8 told the intents about the merchant.
+    pub merchant: Policy,
+    /// What check 9 found spent.
+    pub usage: Vec<(MandateId, Usage)>,
+}
+
+impl std::ops::Deref for Approved {
+    type Target = Approval;
+
+    fn deref(&self) -> &Approval {
+        &self.0
+    }
+}
+
+/// What each check asks, for people.
+pub(crate) const QUESTIONS: [&str; 10] = [
+    "Is the bearer a compact JWS?",
+    "Is its header allowed?",
+    "Who signed it, and for this call?",
+    "Is there exactly one authorization?",
+    "Did a trusted authority sign it, and is it sound?",
+    "Is it for this caller and this seller?",
+    "Is the quote ours, current, and the one that was authorized?",
+    "Do its terms allow this purchase, now?",
+    "Is it unspent?",
+    "Does its issuer still stand by it?",
+];
+
+impl Authorizer {
+    /// Checks 1 to 10, for a call that may have a bearer.
+    pub async fn authorize(
+        &self,
+        bearer: &Bearer<'_>,
+        mandates: &Mandates<'_>,
+        wanted: &impl OfferSource,
+        call: &mut Call,
+    ) -> Result<Verdict, Refusal> {
+        self.timed(async {
+            let caller = self.identify(bearer, call).await?;
+            let authorization = check_4_exactly_one_authorization(self, &caller, mandates)?;
+            self.checks_5_to_10(&caller, authorization, wanted, call).await
+        })
+        .await
+    }
+
+    /// Checks 5 to 10, for a shop. Its door authenticates the platform as check 3, and its completion is check 4.
+    pub async fn authorize_presented(
+        &self,
+        authorization: Authorization<'_>,
+        wanted: &impl OfferSource,
+        call: &mut Call,
+    ) -> Result<Verdict, Refusal> {
+        self.timed(self.checks_5_to_10(&Caller::Anonymous, authorization, wanted, call)).await
+    }
+
+    /// Checks 1 to 3. With no bearer they have nothing to check.
+    pub async fn identify(&self, bearer: &Bearer<'_>, call: &mut Call) -> Result<Caller, Refusal> {
+        let Some(header) = bearer.header else { return Ok(Caller::Anonymous) };
+        let (jws, claims) = check_1_bearer_is_a_jws(header)?;
+        let kind = check_2_header_is_allowed(&jws)?;
+        let caller = check_3_who_signed_this_call(self, kind, &jws, &claims, bearer).await?;
+        call.facts.actor = caller.actor(self);
+        Ok(caller)
+    }
+
+    async fn checks_5_to_10(
+        &self,
+        caller: &Caller,
+        authorization: Authorization<'_>,
+        wanted: &impl OfferSource,
+        call: &mut Call,
+    ) -> Result<Verdict, Refusal> {
+        let (mandate, grant) =
+            check_5_mandate_is_trusted_and_sound(self, caller, authorization, call).await?;
+        check_6_for_this_caller_and_seller(self, &*mandate, caller)?;
+
+        let offer = wanted.find(caller, mandate.checkout_jwt()).await?;
+        let offer = offer.ok_or_else(|| {
+            Code::QuoteUnavailable.because("This seller has no quote with that id for you.")
+        })?;
+        offer.describe(call);
+        let (quote, spender) = (offer.quote_id.clone(), grant.clone());
+        let history = self.store.look_up(move |db| History::read(db, &quote, &spender)).await?;
+        // A repeat is recognised before anything that can expire, so a lost reply is never a lost receipt.
+        if let Some(earlier) = history.repeat(&grant, &offer).filter(|_| mandate.names(&offer.checkout)) {
+            call.facts.repeat = true;
+            return Ok(Verdict::Repeat(earlier));
+        }
+
+        let at = self.clock.now();
+        check_7_quote_is_ours_and_authorized(self, &*mandate, wanted, &offer, at)?;
+        let charge = check_8_terms_allow_it_now(self, caller, &*mandate, &grant, &offer, at, call)?;
+        check_9_unspent(&history, &grant, &offer, at)?;
+        check_10_issuer_stands_by_it(self, &grant, call).await?;
+        let (usage, merchant) = (history.usage(&grant), self.rules.merchant.clone());
+        Ok(Verdict::Approved(Approved(Box::new(Approval { offer, grant, charge, at, merchant, usage }))))
+    }
+
+    async fn timed<T>(&self, checks: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        let verdict = checks.await;
+        self.metrics.check_seconds.observe(started.elapsed().as_secs_f64());
+        verdict
+    }
+}
+
+fn check_1_bearer_is_a_jws(header: &str) -> Result<(Jws<'_>, Object), Refusal> {
+    let token = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let (_, token) = token.ok_or_else(|| {
+        Code::AuthorizationInvalid.because("The Authorization header is not \"Bearer\" and a token.")
+    })?;
+    let parsed = Jws::parse(token.trim_start()).and_then(|jws| jws.claims().map(|claims| (jws, claims)));
+    parsed.map_err(|error| {
+        Code::AuthorizationInvalid.because(format!("The bearer is not a compact JWS: {error}."))
+    })
+}
+
+enum BearerKind {
+    Envelope,
+    OperatorToken,
+}
+
+fn check_2_header_is_allowed(jws: &Jws) -> Result<BearerKind, Refusal> {
+    let forbidden = |why: String| Code::HeaderForbidden.because(format!("The bearer is refused: {why}."));
+    jws.check_header().map_err(|error| forbidden(error.to_string()))?;
+    if let Some(name) = jws.header.keys().find(|name| !matches!(name.as_str(), "alg" | "typ" | "kid")) {
+        return Err(forbidden(format!("its header has the member {}", quoted(name))));
+    }
+    match jws.typ() {
+        Some("request+jwt") => Ok(BearerKind::Envelope),
+        Some("JWT") => Ok(BearerKind::OperatorToken),
+        _ => Err(forbidden("its typ is neither request+jwt nor JWT".into())),
+    }
+}
+
+async fn check_3_who_signed_this_call(
+    authorizer: &Authorizer,
+    kind: BearerKind,
+    jws: &Jws<'_>,
+    claims: &Object,
+    bearer: &Bearer<'_>,
+) -> Result<Caller, Refusal> {
+    match kind {
+        BearerKind::Envelope => {
+            Buyer::from_envelope(authorizer, jws, claims, bearer).await.map(Caller::Buyer)
+        }
+        BearerKind::OperatorToken => {
+            OperatorToken::for_purchases(authorizer, jws).map(Box::new).map(Caller::Operator)
+        }
+    }
+}
+
+fn check_4_exactly_one_authorization<'a>(
+    authorizer: &Authorizer,
+    caller: &'a Caller,
+    mandates: &Mandates<'a>,
+) -> Result<Authorization<'a>, Refusal> {
+    let invalid = |why: &str| Err(Code::CheckoutInvalid.because(why).at_step(4));
+    let pair_may_stand_alone = mandates.ap2.is_some() && !authorizer.rules.require_envelope;
+    match (caller, mandates.jws, mandates.ap2) {
+        (Caller::Anonymous, ..) if !pair_may_stand_alone => {
+            Err(Code::AuthorizationMissing.because("The call has no bearer."))
+        }
+        (Caller::Operator(token), None, None) => Ok(Authorization::Token(token)),
+        (Caller::Operator(_), ..) => {
+            invalid("An operator token is the whole authorization, so no mandate may come with it.")
+        }
+        (_, None, Some(chains)) => Ok(Authorization::Ap2(chains)),
+        (Caller::Buyer(buyer), Some(jws), None) => Ok(Authorization::Jws(jws, buyer)),
+        (_, Some(_), _) => invalid("The call has both mandate_jws and mandate_ap2."),
+        (_, None, None) => invalid("The call has neither mandate_jws nor mandate_ap2."),
+    }
+}
+
+async fn check_5_mandate_is_trusted_and_sound(
+    authorizer: &Authorizer,
+    caller: &Caller,
+    authorization: Authorization<'_>,
+    call: &mut Call,
+) -> Result<(Box<dyn Mandate>, Arc<Grant>), Refusal> {
+    let format = match authorization {
+        Authorization::Ap2(_) => "ap2",
+        Authorization::Jws(..) => "jws",
+        Authorization::Token(_) => "token",
+        Authorization::Platform(..) => "platform",
+    };
+    call.facts.mandate_format = Some(format.into());
+    let (mandate, mut grant) = match authorization {
+        Authorization::Ap2(chains) => Ap2Mandate::verify(authorizer, chains).await?,
+        Authorization::Jws(jws, buyer) => JwsMandate::verify(authorizer, jws, buyer).await?,
+        Authorization::Token(token) => token.as_mandate(authorizer),
+        Authorization::Platform(word, instrument) => word.as_mandate(instrument),
+    };
+    call.facts.mandate_issuer = Some(grant.issuer.clone());
+    if let Some(domain) = caller.guest() {
+        call.facts.guest = true;
+        grant.quotas = guest::quotas(&authorizer.rules.guests, domain, authorizer.clock.now());
+    }
+    Ok((mandate, Arc::new(grant)))
+}
+
+fn check_6_for_this_caller_and_seller(
+    authorizer: &Authorizer,
+    mandate: &dyn Mandate,
+    caller: &Caller,
+) -> Result<(), Refusal> {
+    mandate.check_audience(&authorizer.seller.audiences())?;
+    mandate.check_holder(caller.envelope_key(), &authorizer.trust)
+}
+
+fn check_7_quote_is_ours_and_authorized(
+    authorizer: &Authorizer,
+    mandate: &dyn Mandate,
+    wanted: &impl OfferSource,
+    offer: &Offer,
+    now: Timestamp,
+) -> Result<(), Refusal> {
+    wanted.confirm(offer, now)?;
+    check_quote_is_since_restore(authorizer.store.restored_at(), &offer.quote_id)?;
+    if offer.is_invented() && authorizer.rail.mode().is_live() {
+        return Err(Code::QuoteUnavailable
+            .because("The quote is for an invented flight, from before this seller went live."));
+    }
+    mandate.check_binding(&offer.checkout)
+}
+
+fn check_8_terms_allow_it_now(
+    authorizer: &Authorizer,
+    caller: &Caller,
+    mandate: &dyn Mandate,
+    grant: &Grant,
+    offer: &Offer,
+    now: Timestamp,
+    call: &mut Call,
+) -> Result<Charge, Refusal> {
+    check_mandate_is_since_restore(authorizer.store.restored_at(), mandate)?;
+    mandate.check_terms(&offer.checkout, now)?;
+    if let Some(ceiling) =
+        caller.guest().and_then(|_| guest::ceiling(&authorizer.rules.guests, authorizer.seller.currency))
+    {
+        check_cap(ceiling, "this merchant, for a guest,", &offer.checkout)?;
+    }
+    let (attempt, amount): (AttemptId, _) = (authorizer.clock.fresh(), offer.total());
+    let (instrument, vouched) = (grant.instrument.as_ref(), grant.instrument_is_vouched);
+    let charge = match amount.minor() {
+        0 => Charge::of_nothing(attempt, amount, authorizer.rail.mode()),
+        _ => {
+            let request =
+                ChargeRequest { attempt: &attempt, quote: &offer.quote_id, amount, instrument, vouched };
+            authorizer.rail.prepare(&request).map_err(|why| Code::InstrumentNotAccepted.because(why))?
+        }
+    };
+    // Last, so that nobody is asked to confirm a purchase that these terms rule out anyway.
+    if let Some(intent) = IntentResult::of(mandate, &offer.checkout, &authorizer.rules.merchant, now)? {
+        call.facts.intent = Some(intent.facts());
+        intent.check()?;
+    }
+    Ok(charge)
+}
+
+/// Made again inside the reserving transaction, where its answer cannot go stale.
+pub(crate) fn check_9_unspent(
+    history: &History,
+    grant: &Grant,
+    offer: &Offer,
+    now: Timestamp,
+) -> Result<(), Refusal> {
+    history.check_settled(grant, offer.total(), now)?;
+    history.check_pending(grant, offer.total(), now)
+}
+
+async fn check_10_issuer_stands_by_it(
+    authorizer: &Authorizer,
+    grant: &Grant,
+    call: &mut Call,
+) -> Result<(), Refusal> {
+    let trust = &authorizer.trust;
+    let revocable = || grant.revocable.iter().filter_map(|(issuer, id)| Some((trust.authority(issuer)?, id)));
+    call.facts.issuer_asked = Some(revocable().any(|(authority, _)| authority.is_asked()));
+    let asked = revocable().collect::<Vec<_>>().into_iter().map(|(authority, id)| async move {
+        let issuer = &authority.issuer;
+        match trust.stands_by(authority, id).await {
+            Ok(true) => None,
+            Ok(false) => Some(Code::MandateRevoked.because(format!("{issuer} has revoked the mandate."))),
+            Err(why) => Some(
+                Code::RevocationUnavailable
+                    .because(format!("{issuer} could not confirm the mandate: {why}.")),
+            ),
+        }
+    });
+    let refusals = futures_util::future::join_all(asked).await.into_iter().flatten();
+    refusals.min_by_key(|refusal| refusal.code).map_or(Ok(()), Err)
+}

@@ -1,0 +1,33 @@
+//! What the merchant allows a buyer that it has not listed.
+
+use jiff::Timestamp;
+
+use crate::clock;
+use crate::config::Guests;
+use crate::id::MandateId;
+use crate::model::Quota;
+use crate::money::{Currency, Money};
+
+pub(super) fn ceiling(guests: &Guests, currency: Currency) -> Option<Money> {
+    Money::new(guests.ceiling_minor.into(), currency).ok()
+}
+
+/// Declined attempts count against a domain, so that a guest cannot use the seller to try out cards.
+pub(super) fn quotas(guests: &Guests, domain: &str, now: Timestamp) -> Vec<Quota> {
+    // Subdomains cost nothing, so they share their owner's count.
+    let (day, owner) = (clock::day(now), psl::domain_str(domain).unwrap_or(domain));
+    vec![
+        Quota {
+            id: MandateId(format!("guests/{day}")),
+            max: guests.purchases_per_day,
+            counts: "purchases by guests".into(),
+            survives_decline: false,
+        },
+        Quota {
+            id: MandateId(format!("guests/{day}/{owner}")),
+            max: guests.attempts_per_domain_per_day,
+            counts: format!("attempts from {owner}"),
+            survives_decline: true,
+        },
+    ]
+}

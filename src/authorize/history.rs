@@ -1,0 +1,129 @@
+//! What has already been spent: the rules of check 9, and of repeats.
+
+use jiff::Timestamp;
+
+use crate::ap2::{Limit, Usage};
+use crate::id::{MandateId, QuoteId};
+use crate::model::{AttemptDetails, AttemptRecord, Code, FirstUse, Grant, Offer, Refusal, Status};
+use crate::money::Money;
+use crate::store::{self, Db};
+
+/// One snapshot of a quote's attempts and of a grant's spending.
+#[derive(Default)]
+pub(crate) struct History {
+    attempts: Vec<AttemptRecord>,
+    /// One for each of the grant's allowances, in order.
+    spent: Vec<Spent>,
+    /// The same for its quotas.
+    counted: Vec<Spent>,
+}
+
+#[derive(Default)]
+struct Spent {
+    with_pending: Usage,
+    settled: Usage,
+    first_use: Option<FirstUse>,
+}
+
+impl History {
+    pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
+        // Most purchases have no history, and one query shows that.
+        let ids = grant.allowances.iter().map(|allowance| &allowance.id);
+        let is_unused = db.is_unused(quote, ids.chain(grant.quotas.iter().map(|quota| &quota.id)))?;
+        let mut read = |id: &MandateId, is_single_use: bool| {
+            if is_unused {
+                return Ok(Spent::default());
+            }
+            let mut spent = Spent { with_pending: db.usage(id)?, ..Spent::default() };
+            if spent.with_pending.total_uses > 0 {
+                spent.settled = db.settled_usage(id)?;
+                if is_single_use {
+                    spent.first_use = db.first_sale(id)?.map(|sale| (&sale.attempt).into());
+                }
+            }
+            Ok(spent)
+        };
+        let spent = grant.allowances.iter().map(|allowance| {
+            read(&allowance.id, allowance.limits.iter().any(|limit| matches!(limit, Limit::Once)))
+        });
+        let spent = spent.collect::<store::Result<_>>()?;
+        let counted =
+            grant.quotas.iter().map(|quota| read(&quota.id, false)).collect::<store::Result<_>>()?;
+        let attempts = if is_unused { Vec::new() } else { db.attempts_on(quote)? };
+        Ok(Self { attempts, spent, counted })
+    }
+
+    /// The same quote under the same mandates and key. A decline repeats only for the same instrument and total.
+    pub fn repeat(&self, grant: &Grant, offer: &Offer) -> Option<Box<AttemptRecord>> {
+        let is_declined = |earlier: &&AttemptRecord| matches!(earlier.status, Status::Declined(_));
+        let same = self.attempts.iter().filter(|earlier| {
+            let details = &earlier.attempt.details;
+            details.repeat_key == grant.repeat_key
+                && (!is_declined(earlier)
+                    || details.instrument_hash == AttemptDetails::hash_instrument(grant, offer))
+        });
+        same.min_by_key(is_declined).cloned().map(Box::new)
+    }
+
+    /// What completed purchases rule out for good.
+    pub fn check_settled(&self, grant: &Grant, amount: Money, now: Timestamp) -> Result<(), Refusal> {
+        let mut refusals = self.breaches(grant, amount, now, |spent| &spent.settled);
+        if self.attempts.iter().any(|earlier| matches!(earlier.status, Status::Paid(_))) {
+            refusals.push(Code::QuoteConsumed.because("The quote has been bought already."));
+        }
+        refusals.into_iter().min_by_key(|refusal| refusal.code).map_or(Ok(()), Err)
+    }
+
+    /// What payments in flight rule out for now. One of them may yet fail and give its share back.
+    pub fn check_pending(&self, grant: &Grant, amount: Money, now: Timestamp) -> Result<(), Refusal> {
+        if self.attempts.iter().any(|earlier| matches!(earlier.status, Status::Reserved(_))) {
+            return Err(Code::CheckoutInProgress.because("Another payment for this quote is under way."));
+        }
+        if !self.breaches(grant, amount, now, |spent| &spent.with_pending).is_empty() {
+            return Err(Code::CheckoutInProgress.because("Another payment under this mandate is under way."));
+        }
+        Ok(())
+    }
+
+    fn breaches(
+        &self,
+        grant: &Grant,
+        amount: Money,
+        now: Timestamp,
+        usage: fn(&Spent) -> &Usage,
+    ) -> Vec<Refusal> {
+        let mut refusals = Vec::new();
+        for (allowance, spent) in grant.allowances.iter().zip(&self.spent) {
+            for error in
+                allowance.limits.iter().filter_map(|limit| limit.check(usage(spent), amount, now).err())
+            {
+                refusals.push(
+                    Refusal::from(error).with(|details| details.first_use.clone_from(&spent.first_use)),
+                );
+            }
+        }
+        for (quota, _) in grant
+            .quotas
+            .iter()
+            .zip(&self.counted)
+            .filter(|(quota, spent)| usage(spent).total_uses >= quota.max)
+        {
+            let why = format!(
+                "This merchant allows {} {} a day (UTC), and they are used up.",
+                quota.max, quota.counts
+            );
+            refusals.push(Code::BudgetExhausted.because(why));
+        }
+        refusals
+    }
+
+    /// What each allowance had bought before this purchase, which a dispute needs.
+    pub fn usage(&self, grant: &Grant) -> Vec<(MandateId, Usage)> {
+        grant
+            .allowances
+            .iter()
+            .zip(&self.spent)
+            .map(|(allowance, spent)| (allowance.id.clone(), spent.with_pending))
+            .collect()
+    }
+}

@@ -1,0 +1,26 @@
+//! Whether a call may buy: the ten checks, the kinds of mandate, and what they have spent.
+//!
+//! `checks.rs` is the place to start. Nothing here knows what is being sold.
+
+mod authorizer;
+mod caller;
+mod checks;
+mod envelope;
+mod guest;
+mod history;
+mod intents;
+mod mandate;
+mod refusals;
+mod restoration;
+
+pub(crate) use authorizer::{Authorizer, Rules};
+pub(crate) use caller::Caller;
+pub(crate) use checks::{
+    Approval, Approved, Authorization, Mandates, OfferSource, QUESTIONS, Verdict, check_9_unspent,
+};
+pub(crate) use envelope::Bearer;
+pub(crate) use history::History;
+pub(crate) use intents::IntentResult;
+pub(crate) use mandate::{Chains, Mandate, reopen};
+pub(crate) use refusals::RecordRefusal;
+pub(crate) use restoration::first_trusted_iat;

@@ -1,0 +1,36 @@
+//! After a restore. The store has forgotten later purchases, so nothing older can be shown to be unspent.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::mandate::Mandate;
+use crate::id::QuoteId;
+use crate::jose::CLOCK_SKEW_SECONDS;
+use crate::model::{Code, Refusal};
+
+/// A forgotten mandate may have come from an issuer whose clock was ahead.
+pub(crate) fn first_trusted_iat(restored_at: Timestamp) -> Timestamp {
+    restored_at.saturating_add(SignedDuration::from_secs(CLOCK_SKEW_SECONDS)).unwrap_or(Timestamp::MAX)
+}
+
+pub(super) fn check_quote_is_since_restore(
+    restored_at: Option<Timestamp>,
+    quote: &QuoteId,
+) -> Result<(), Refusal> {
+    match restored_at {
+        Some(at) if quote.issued_at() < Some(at) => Err(Code::QuoteUnavailable
+            .because(format!("The seller was restored from a backup at {at}, and the offer is older."))),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn check_mandate_is_since_restore(
+    restored_at: Option<Timestamp>,
+    mandate: &dyn Mandate,
+) -> Result<(), Refusal> {
+    match restored_at.map(first_trusted_iat) {
+            Some(at) if mandate.may_predate(at.as_second()) => Err(Code::MandateExpired
+                .because(format!("The seller was restored from a backup, and takes only what has an iat from {at} on."))
+                .remedied("Get a new mandate or token. If an earlier call may have paid, ask the merchant before buying again.")),
+            _ => Ok(()),
+        }
+}

@@ -1,0 +1,33 @@
+//! What this process is working on right now, so that it does not start the same work twice.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub(crate) struct Busy<T>(Arc<Mutex<HashSet<T>>>);
+
+/// The work counts as under way until this is dropped.
+pub(crate) struct Turn<T: Eq + Hash>(Arc<Mutex<HashSet<T>>>, T);
+
+impl<T: Clone + Eq + Hash> Busy<T> {
+    pub fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn enter(&self, work: &T) -> Option<Turn<T>> {
+        let is_new = self.0.lock().insert(work.clone());
+        is_new.then(|| Turn(self.0.clone(), work.clone()))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.lock().len()
+    }
+}
+
+impl<T: Eq + Hash> Drop for Turn<T> {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}

@@ -1,0 +1,53 @@
+//! What every command shares.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::config::Config;
+
+#[derive(Args)]
+pub(super) struct Common {
+    /// The configuration [default: counterfoil.toml if it is there, else built-in defaults]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Print for programs
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Common {
+    pub fn config(&self) -> anyhow::Result<Config> {
+        Config::load(self.config.as_deref())
+    }
+
+    /// Prints `value` for programs, or `text` for people.
+    pub fn report(&self, value: &serde_json::Value, text: impl std::fmt::Display) {
+        if self.json { say!("{value}") } else { say!("{text}") }
+    }
+}
+
+/// How a command ended, when its input was usable.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    Done,
+    Refused,
+}
+
+impl Ending {
+    pub fn of(passed: bool) -> Self {
+        if passed { Self::Done } else { Self::Refused }
+    }
+}
+
+pub(super) fn output_failed(error: &std::io::Error) -> ! {
+    if error.kind() != std::io::ErrorKind::BrokenPipe {
+        eprintln!("counterfoil: cannot write the output: {error}");
+    }
+    std::process::exit(2)
+}
+
+/// Text from a file or a seller, made safe for a terminal.
+pub(super) fn plain(text: &str) -> String {
+    text.chars().map(|c| if crate::text::is_steering(c) && c != '\n' { '\u{fffd}' } else { c }).collect()
+}

@@ -1,0 +1,83 @@
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Common, Ending, ledger, plain};
+use crate::app::App;
+use crate::model::ReversalKind;
+
+#[derive(clap::Args)]
+pub(super) struct Reconcile {
+    /// From this RFC 3339 time, or the start of this day in UTC [default: all time]
+    #[arg(long, value_parser = ledger::moment, value_name = "TIME")]
+    from: Option<Timestamp>,
+}
+
+impl Reconcile {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let reconcile =
+            async |app: &App| app.services.payments.reconcile(self.from.unwrap_or_default()).await;
+        let report = App::for_payments(&common.config()?, reconcile).await?;
+        let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
+        for reversal in &report.recorded {
+            let kind = match reversal.kind {
+                ReversalKind::Refund => "refund",
+                ReversalKind::Dispute => "chargeback",
+                ReversalKind::Inquiry => "inquiry",
+            };
+            lines.push(format!(
+                "Recorded the {kind} {} of {} on {}: {}.",
+                reversal.id,
+                reversal.amount,
+                reversal.payment,
+                if reversal.is_failed_refund() {
+                    "it failed, so the buyer has not had it".into()
+                } else {
+                    json!(reversal.state).to_string()
+                }
+            ));
+        }
+        lines.extend(
+            report
+                .unsettled
+                .iter()
+                .map(|id| format!("{id} is charged, and the running seller will settle it.")),
+        );
+        for (lacking, charges) in
+            [("the ledger", &report.missing_from_ledger), ("the rail", &report.missing_from_rail)]
+        {
+            for charge in charges {
+                let amount = charge.amount.map(|amount| format!(" for {amount}")).unwrap_or_default();
+                lines.push(format!("Missing from {lacking}: {}{amount}.", charge.payment_intent));
+            }
+        }
+        for (id, refund) in &report.unfinished_refunds {
+            let (payment, amount) = (&refund.payment, refund.amount);
+            lines.push(format!(
+                "A refund of {amount} never reached the rail. Run: counterfoil refund {payment} --id {} --amount {}",
+                shell_word(id),
+                amount.minor()
+            ));
+        }
+        for payment in &report.stuck_payments {
+            let (total, why, id) = (payment.total, &payment.reason, &payment.attempt_id);
+            lines.push(format!(
+                "A payment of {total} is unresolved: {why}. Run: counterfoil payments resolve {id}"
+            ));
+        }
+        common.report(&json!(report), plain(&lines.join("\n")));
+        Ok(Ending::of(
+            report.missing_from_ledger.is_empty()
+                && report.missing_from_rail.is_empty()
+                && report.unfinished_refunds.is_empty()
+                && report.stuck_payments.is_empty()
+                && !report.recorded.iter().any(|reversal| reversal.is_failed_refund()),
+        ))
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || " -_./:#".contains(c)) {
+        true => format!("\"{text}\""),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

@@ -1,0 +1,60 @@
+use serde_json::json;
+
+use super::{Common, Ending, plain};
+use crate::app::App;
+use crate::model::ReversalState;
+use crate::rail::RefundError;
+
+#[derive(clap::Args)]
+pub(super) struct Refund {
+    /// A quote id, order id or payment intent id
+    purchase: String,
+    /// A part, in minor units [default: all that is left]
+    #[arg(long, value_name = "N", requires = "id", value_parser = clap::value_parser!(u64).range(1..))]
+    amount: Option<u64>,
+    /// Your own name for this refund. The same id is the same refund, so the command is safe to repeat
+    #[arg(long, allow_hyphen_values = true)]
+    id: Option<String>,
+}
+
+impl Refund {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let refund = async |app: &App| {
+            let order = app.orders.find(&self.purchase).await?;
+            app.refunds.refund(order.sale, self.amount, self.id.as_deref().unwrap_or_default()).await
+        };
+        let (status, text, refund) = match App::for_payments(&common.config()?, refund).await? {
+            Ok(refund) => match refund.state {
+                ReversalState::Done => {
+                    ("refunded", format!("{} is refunded, as {}.", refund.amount, refund.id), Some(refund))
+                }
+                ReversalState::Pending => (
+                    "pending",
+                    format!(
+                        "The rail has the refund {}, and has not finished it. Repeat this later, or run `reconcile`.",
+                        refund.id
+                    ),
+                    Some(refund),
+                ),
+                ReversalState::Void => (
+                    "refused",
+                    format!(
+                        "The refund {} failed at the rail, so the buyer has not had it. Running this again makes a new one.",
+                        refund.id
+                    ),
+                    Some(refund),
+                ),
+            },
+            Err(RefundError::Refused(why) | RefundError::NotTaken(why)) => {
+                ("refused", format!("Not refunded: {why}."), None)
+            }
+            Err(RefundError::Unknown(why)) => (
+                "unknown",
+                format!("The refund's outcome is unknown: {why}. Run the same command again."),
+                None,
+            ),
+        };
+        common.report(&json!({"status": status, "message": text, "refund": refund}), plain(&text));
+        Ok(Ending::of(matches!(status, "refunded" | "pending")))
+    }
+}

@@ -1,0 +1,59 @@
+//! A throwaway seller in this process, for `demo` and `exercise`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use super::init;
+use crate::app::{App, Server};
+use crate::buyer::Wallet;
+use crate::config::{Config, DEFAULT_FILE};
+
+pub(super) struct Sandbox {
+    pub app: Arc<App>,
+    pub wallet: Wallet,
+    pub config_file: PathBuf,
+    stop: oneshot::Sender<()>,
+    serving: JoinHandle<()>,
+    _folder: TempDir,
+}
+
+impl Sandbox {
+    /// `tables` gives the configuration, which sees nothing of the environment.
+    pub async fn start(
+        listen: SocketAddr,
+        tables: impl FnOnce(&Wallet, &std::path::Path) -> anyhow::Result<String>,
+    ) -> anyhow::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("counterfoil-").tempdir()?;
+        let wallet = Wallet::create(folder.path())?;
+        let tables = tables(&wallet, folder.path())?;
+        let text = |listen| format!("listen = \"{listen}\"\n{tables}");
+        let server = Server::bind(Config::parse(&text(listen), folder.path())?).await?;
+
+        let (app, config_file) = (server.app.clone(), folder.path().join(DEFAULT_FILE));
+        init::write_new(&config_file, &text(server.address))?;
+        let (stop, stopped) = oneshot::channel();
+        let serving = tokio::spawn(server.run(async { drop(stopped.await) }));
+        Ok(Self {
+            wallet: wallet.with_operator(&app.location.keys().0),
+            app,
+            config_file,
+            stop,
+            serving,
+            _folder: folder,
+        })
+    }
+
+    pub fn url(&self) -> &str {
+        self.app.services.site.seller.public_url.as_str()
+    }
+
+    pub async fn finish(self) -> anyhow::Result<()> {
+        drop(self.stop);
+        Ok(self.serving.await?)
+    }
+}

@@ -1,0 +1,124 @@
+//! What the seller takes on. Each "no" here comes before any signature work, and is counted and not recorded.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::config::Limits;
+use crate::model::{Code, Refusal};
+
+/// All unusually large requests and replies share this much memory. Ordinary ones need none of it.
+const SHARED_BYTES: u32 = 16 << 20;
+
+pub(crate) struct Admission {
+    requests_per_second: u32,
+    anonymous_per_minute: u32,
+    /// Monitoring has an allowance of its own, so that a busy proxy does not look like a failed seller.
+    by_client: Option<DefaultKeyedRateLimiter<(IpAddr, bool)>>,
+    anonymous: Option<DefaultDirectRateLimiter>,
+    memory: Arc<Semaphore>,
+    /// Those rate limited, and those refused as overload, that the ledger does not have yet.
+    unrecorded: [AtomicU64; 2],
+}
+
+impl Admission {
+    pub fn new(limits: &Limits) -> Self {
+        let per_second = NonZeroU32::new(limits.requests_per_second);
+        Self {
+            requests_per_second: limits.requests_per_second,
+            anonymous_per_minute: limits.anonymous_per_minute,
+            by_client: per_second.map(|rate| RateLimiter::keyed(Quota::per_second(rate))),
+            anonymous: per_second
+                .and(NonZeroU32::new(limits.anonymous_per_minute))
+                .map(|rate| RateLimiter::direct(Quota::per_minute(rate))),
+            memory: Arc::new(Semaphore::new(SHARED_BYTES as usize)),
+            unrecorded: Default::default(),
+        }
+    }
+
+    pub fn forget_idle_clients(&self) {
+        self.by_client.iter().for_each(|limiter| limiter.retain_recent());
+    }
+
+    pub(super) fn admit_client(&self, client: IpAddr, is_monitoring: bool) -> Result<(), Refusal> {
+        if self
+            .by_client
+            .as_ref()
+            .is_some_and(|limiter| limiter.check_key(&(subscriber(client), is_monitoring)).is_err())
+        {
+            let limit = self.requests_per_second;
+            return Err(
+                Code::RateLimited.because(format!("The limit for one client is {limit} requests a second."))
+            );
+        }
+        Ok(())
+    }
+
+    /// Takes from the allowance that all calls share which have proved no identity.
+    pub(super) fn spend_anonymous(&self, calls: u32) -> Result<(), Refusal> {
+        let limit = self.anonymous_per_minute;
+        let due = self.anonymous.as_ref().zip(NonZeroU32::new(calls.min(limit.saturating_sub(1).max(1))));
+        if due.is_some_and(|(limiter, calls)| !matches!(limiter.check_n(calls), Ok(Ok(())))) {
+            return Err(Code::RateLimited
+                .because(format!("Calls that prove no identity share a limit of {limit} a minute.")));
+        }
+        Ok(())
+    }
+
+    /// Grows `permit` to `bytes`. Even the largest request fits when it is alone.
+    pub(super) fn reserve_memory(&self, permit: &MemoryPermit, bytes: usize) -> Result<(), Refusal> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let mut held = permit.0.lock();
+        let more = bytes
+            .min(SHARED_BYTES as usize * 3 / 4)
+            .saturating_sub(held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits));
+        let taken = self.memory.clone().try_acquire_many_owned(more as u32);
+        let mut taken = taken.map_err(|_| {
+            Code::Overloaded.because("The seller has no memory to spare for a message this large.")
+        })?;
+        held.take().into_iter().for_each(|earlier| taken.merge(earlier));
+        *held = Some(taken);
+        Ok(())
+    }
+
+    /// Counts a refusal if it is one that sheds load, and says whether it is.
+    pub(super) fn count_if_shed(&self, code: Code) -> bool {
+        let counts = match code {
+            Code::RateLimited => [1, 0],
+            Code::Overloaded => [0, 1],
+            _ => return false,
+        };
+        self.count_shed(counts);
+        true
+    }
+
+    pub fn count_shed(&self, counts: [u64; 2]) {
+        for (unrecorded, count) in self.unrecorded.iter().zip(counts) {
+            unrecorded.fetch_add(count, Relaxed);
+        }
+    }
+
+    /// How many were rate limited, and how many refused as overload, since this was last asked.
+    pub fn take_shed(&self) -> [u64; 2] {
+        self.unrecorded.each_ref().map(|count| count.swap(0, Relaxed))
+    }
+}
+
+/// One request's part of the shared memory. It is given back when the last clone is dropped.
+#[derive(Clone, Default)]
+pub(crate) struct MemoryPermit(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+
+/// One IPv6 subscriber has a whole /64.
+fn subscriber(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
+    }
+}

@@ -1,0 +1,94 @@
+//! What every call that can write goes through: its own task, the limits, and an entry if it is refused.
+
+use tracing::Instrument as _;
+
+use super::Services;
+use crate::id::RequestId;
+use crate::model::{Call, Code, Refusal, RefusalReply};
+
+const MAX_CALLS_IN_FLIGHT: usize = 512;
+
+pub(super) struct Inbound {
+    pub call: Call,
+    /// Whether it has been taken from the allowance for anonymous calls.
+    is_admitted: bool,
+}
+
+impl Services {
+    pub(super) fn inbound(
+        &self,
+        request_id: RequestId,
+        operation: &'static str,
+        door: &'static str,
+    ) -> Inbound {
+        Inbound { call: Call::new(&self.clock, request_id, operation, door), is_admitted: false }
+    }
+
+    /// Runs `answer` as a task, so that a caller who hangs up cannot stop a purchase halfway.
+    pub(super) async fn detach<T: Send + 'static>(
+        &self,
+        request_id: RequestId,
+        answer: impl Future<Output = Result<T, RefusalReply>> + Send + 'static,
+    ) -> Result<T, RefusalReply> {
+        self.tasks
+            .spawn(answer.in_current_span())
+            .await
+            .unwrap_or_else(|_| Err(Refusal::crashed().unrecorded(&request_id)))
+    }
+
+    pub(super) fn check_capacity(&self) -> Result<(), Refusal> {
+        if self.tasks.len() > MAX_CALLS_IN_FLIGHT {
+            return Err(Code::Overloaded
+                .because(format!("The seller is at its limit of {MAX_CALLS_IN_FLIGHT} calls in flight.")));
+        }
+        Ok(())
+    }
+
+    /// A call that has proved no identity counts once against the allowance for those.
+    pub(super) fn admit_anonymous(&self, inbound: &mut Inbound) -> Result<(), Refusal> {
+        let is_due = inbound.call.facts.actor.is_none() && !std::mem::replace(&mut inbound.is_admitted, true);
+        self.admission.spend_anonymous(is_due.into())
+    }
+
+    /// Puts a refusal in the ledger. `checkout_chain` is the AP2 mandate that its error receipt would cite.
+    pub(super) async fn refuse(
+        &self,
+        inbound: &mut Inbound,
+        mut refusal: Refusal,
+        checkout_chain: Option<&str>,
+    ) -> RefusalReply {
+        // A bearer that proved nothing must not be a way to grow the ledger without limit.
+        if refusal.code != Code::Overloaded
+            && let Err(limited) = self.admit_anonymous(inbound)
+        {
+            refusal = limited;
+        }
+        let refusal = self
+            .authorizer
+            .record(self.authorizer.prepare_refusal(&inbound.call, refusal, checkout_chain))
+            .await;
+        if !self.count_if_shed(refusal.code) {
+            self.metrics.ended(&inbound.call, Some(&refusal));
+        }
+        refusal.answering(&inbound.call)
+    }
+
+    /// Records a call that its door could not read.
+    pub(super) async fn unreadable(
+        &self,
+        door: &'static str,
+        operation: Option<&'static str>,
+        request_id: RequestId,
+        why: Refusal,
+    ) -> RefusalReply {
+        self.refuse(&mut self.inbound(request_id, operation.unwrap_or("unknown"), door), why, None).await
+    }
+
+    pub(super) fn count_if_shed(&self, code: Code) -> bool {
+        let is_shed = self.admission.count_if_shed(code);
+        if is_shed {
+            self.metrics.shed(code);
+        }
+        is_shed
+    }
+}

@@ -1,0 +1,156 @@
+//! Agent2Agent over JSON-RPC, versions 0.3 and 1.0. Every answer is a message; there are no tasks.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Extension, Json};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{Operation, Output, answer};
+use crate::doors::input::read_json;
+use crate::doors::request::RequestBody;
+use crate::doors::{RequestMeta, Routes, Services, reply};
+use crate::flights::Quote;
+use crate::model::{Code, Refusal};
+
+const DOOR: &str = "a2a";
+/// The levels that JSON-RPC and a message put around an input.
+const WRAPPING: usize = 6;
+const REFUSED: i32 = -32000;
+
+pub(in crate::doors) fn routes() -> Routes {
+    Routes::new().route("/a2a", post(receive))
+}
+
+#[derive(Clone, Copy)]
+enum Version {
+    V03,
+    V1,
+}
+
+async fn receive(
+    State(services): State<Arc<Services>>,
+    Extension(meta): Extension<RequestMeta>,
+    headers: HeaderMap,
+    Extension(RequestBody(body)): Extension<RequestBody>,
+) -> Response {
+    let request = match body.and_then(|body| read_json(&body, WRAPPING)) {
+        Ok(request) => request,
+        Err(refusal) => {
+            let refused = services.unreadable(DOOR, None, meta.request_id, refusal).await;
+            return reply::with_refusal_headers(
+                refused.refusal.code,
+                Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
+            );
+        }
+    };
+    let (id, message) = (&request["id"], &request["params"]["message"]);
+    let version = match version(&request, &headers) {
+        Ok(version) => version,
+        Err((code, why)) => {
+            if !message.is_null() {
+                services.unreadable(DOOR, None, meta.request_id, Code::RequestInvalid.because(why)).await;
+            }
+            return Json(reply::rpc_error(id, code, why)).into_response();
+        }
+    };
+    let outcome = match read_call(&services, message) {
+        Ok((operation, input)) => answer(&services, DOOR, operation, meta, input).await,
+        Err(refusal) => Err(services.unreadable(DOOR, None, meta.request_id, refusal).await),
+    };
+    Json(match outcome {
+        Ok(output) => json!({"jsonrpc": "2.0", "id": id, "result": agent_message(version, output, &message["contextId"])}),
+        Err(refused) => reply::rpc_refusal(id, REFUSED, &refused),
+    })
+    .into_response()
+}
+
+/// The two versions name their methods differently, so the method decides the form of the reply.
+fn version(request: &Value, headers: &HeaderMap) -> Result<Version, (i32, &'static str)> {
+    let stated = headers.get("a2a-version").map_or(&b""[..], |version| version.as_bytes());
+    if !matches!(stated, b"" | b"0.3" | b"0.3.0" | b"1.0" | b"1.0.0" | b"1.0.1") {
+        return Err((-32009, "This agent speaks A2A 0.3 and 1.0."));
+    }
+    match request["method"].as_str().filter(|_| request["jsonrpc"] == "2.0" && !request["id"].is_null()) {
+        Some("message/send") => Ok(Version::V03),
+        Some("SendMessage") => Ok(Version::V1),
+        Some("tasks/get" | "tasks/cancel" | "GetTask" | "CancelTask") => {
+            Err((-32001, "This agent answers at once, and keeps no tasks."))
+        }
+        Some(
+            "message/stream" | "tasks/resubscribe" | "SendStreamingMessage" | "SubscribeToTask" | "ListTasks",
+        ) => Err((-32004, "This agent neither streams nor keeps tasks.")),
+        Some(method) if method.contains("ushNotification") => {
+            Err((-32003, "This agent sends no push notifications."))
+        }
+        Some(_) => Err((-32601, "Use the method SendMessage, or message/send.")),
+        None => Err((-32600, "The body is not one JSON-RPC 2.0 request with an id.")),
+    }
+}
+
+fn read_call(services: &Services, message: &Value) -> Result<(Operation, Value), Refusal> {
+    let parts = message["parts"].as_array().map_or(&[][..], Vec::as_slice);
+    let mut actions = parts.iter().map(|part| &part["data"]).filter(|data| data.get("action").is_some());
+    let words: Vec<_> = parts
+        .iter()
+        .filter_map(|part| part["text"].as_str())
+        .flat_map(str::split_whitespace)
+        .take(5)
+        .collect();
+    let merchant = &services.site.seller;
+    let call = match (actions.next(), actions.next(), words.as_slice()) {
+        (Some(data), None, _) => data["action"]
+            .as_str()
+            .and_then(Operation::named)
+            .map(|operation| (operation, data["input"].clone())),
+        (None, _, ["search_flights", origin, destination, date]) => Some((
+            Operation::Search,
+            json!({"origin": origin, "destination": destination, "departure_date": date}),
+        )),
+        (None, _, ["create_checkout", quote_id]) => Some((
+            Operation::Checkout,
+            json!({"quote_id": quote_id, "merchant_id": merchant.id, "currency": merchant.currency}),
+        )),
+        _ => None,
+    };
+    call.ok_or_else(|| {
+        Code::RequestInvalid.because(
+            "Send one data part {action, input}, whose action is search_flights or create_checkout; \
+             or the text \"search_flights MAD LHR 2027-01-20\" or \"create_checkout <quote_id>\".",
+        )
+    })
+}
+
+fn agent_message(version: Version, output: Output, context: &Value) -> Value {
+    let (text, id, output) = (summary(&output), Uuid::new_v4(), json!(output));
+    let context = context.as_str().or(output["correlation_id"].as_str()).map(str::to_owned);
+    match version {
+        Version::V03 => {
+            let parts = json!([{"kind": "data", "data": output}, {"kind": "text", "text": text}]);
+            json!({"kind": "message", "messageId": id, "contextId": context, "role": "agent", "parts": parts})
+        }
+        Version::V1 => {
+            json!({"message": {"messageId": id, "contextId": context, "role": "ROLE_AGENT", "parts": [{"data": output}, {"text": text}]}})
+        }
+    }
+}
+
+fn summary(output: &Output) -> String {
+    match output {
+        Output::Quotes(found) => {
+            let quote = |Quote { facts, .. }: &Quote| format!("{} for {}", facts.id, facts.total);
+            format!("Quoted {}.", found.0.quotes.iter().map(quote).collect::<Vec<_>>().join(", and "))
+        }
+        Output::Sale(sale) => {
+            format!(
+                "Bought for {} on the {} rail. No ticket is issued by this agent.",
+                sale.amount(),
+                sale.attempt.details.rail
+            )
+        }
+    }
+}

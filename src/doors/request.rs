@@ -1,0 +1,20 @@
+//! What the middleware hands to a door.
+
+use axum::body::Bytes;
+
+use super::admission::MemoryPermit;
+use crate::id::RequestId;
+use crate::model::Refusal;
+
+/// What is known about a call before its body is read.
+#[derive(Clone)]
+pub(crate) struct RequestMeta {
+    pub request_id: RequestId,
+    /// The whole `Authorization` header.
+    pub authorization: Option<String>,
+    pub memory: MemoryPermit,
+}
+
+/// A request's body, or why there is none. The door decides how to record that.
+#[derive(Clone)]
+pub(super) struct RequestBody(pub Result<Bytes, Refusal>);

@@ -1,0 +1,55 @@
+//! What every door can reach.
+
+use std::sync::Arc;
+
+use axum::Router;
+use tokio_util::task::TaskTracker;
+
+use super::ucp::{Offering, Platforms};
+use super::{Admission, Documents};
+use crate::audit::LedgerReader;
+use crate::authorize::Authorizer;
+use crate::clock::Clock;
+use crate::config::{Link, Network};
+use crate::flights::Flights;
+use crate::identity::Keyring;
+use crate::metrics::Metrics;
+use crate::model::{RailMode, Seller};
+use crate::orders::Erasure;
+use crate::payments::Payments;
+use crate::shop::Shop;
+
+pub(super) type Routes = Router<Arc<Services>>;
+
+pub(crate) struct Services {
+    pub flights: Flights,
+    pub shop: Shop,
+    pub authorizer: Arc<Authorizer>,
+    pub payments: Arc<Payments>,
+    pub erasure: Erasure,
+    pub ledger: LedgerReader,
+    pub keyring: Arc<Keyring>,
+    pub clock: Clock,
+    pub metrics: Arc<Metrics>,
+    pub site: Site,
+    pub documents: Arc<Documents>,
+    pub offering: Offering,
+    pub platforms: Platforms,
+    pub admission: Admission,
+    /// Calls in flight, which shutdown waits for.
+    pub tasks: TaskTracker,
+}
+
+/// What the doors say about the seller, and whom they let in.
+pub(crate) struct Site {
+    pub seller: Arc<Seller>,
+    pub rail: RailMode,
+    pub links: Vec<Link>,
+    pub sells_flights: bool,
+    pub has_shop: bool,
+    pub quote_seconds: u32,
+    pub require_envelope: bool,
+    pub accepts_guests: bool,
+    pub ledger_is_public: bool,
+    pub trusted_proxies: Vec<Network>,
+}

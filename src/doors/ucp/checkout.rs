@@ -1,0 +1,219 @@
+//! A session as UCP's checkout object.
+//!
+//! Members are declared in alphabetical order and numbers are small, so serde's output is the RFC 8785 form that is signed.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::message::{Message, REQUIRES_REVIEW};
+use super::offering::Header;
+use super::order::permalink;
+use super::platform_auth::PlatformContext;
+use super::release::{Capability, Release};
+use super::terms::{self, Fulfillment, Line, Total};
+use crate::ap2::Checkout;
+use crate::config::Link;
+use crate::doors::Services;
+use crate::id::{OrderId, SessionToken};
+use crate::jose::{self, Jws};
+use crate::model::{MerchantName, Person, Refusal, RefusalReply, Session, SessionState, Text};
+use crate::money::Currency;
+use crate::shop::Presenter;
+
+/// The checkout without `ap2`.
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buyer: Option<&'a Person>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    continue_url: Option<String>,
+    currency: Currency,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    discounts: Option<Discounts<'a>>,
+    expires_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fulfillment: Option<Fulfillment<'a>>,
+    id: &'a SessionToken,
+    line_items: Vec<Line<'a>>,
+    links: &'a [Link],
+    merchant: MerchantName<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order: Option<Confirmation<'a>>,
+    status: &'a str,
+    totals: Vec<Total>,
+    ucp: Header<'a>,
+}
+
+#[derive(Serialize)]
+struct Discounts<'a> {
+    applied: Vec<Applied<'a>>,
+    codes: &'a [Text],
+}
+
+#[derive(Serialize)]
+struct Applied<'a> {
+    amount: u64,
+    code: &'a str,
+    title: String,
+}
+
+#[derive(Serialize)]
+struct Confirmation<'a> {
+    id: OrderId,
+    permalink_url: String,
+    receipt_jws: &'a str,
+}
+
+#[derive(Default, Serialize)]
+struct Ap2<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_jwt: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_receipt: Option<&'a String>,
+    merchant_authorization: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment_receipt: Option<&'a String>,
+}
+
+/// Checkouts, as one platform is shown them.
+pub(super) struct CheckoutView<'a> {
+    pub services: &'a Services,
+    pub platform: &'a PlatformContext,
+    /// Whether the call counts against the allowance for those that prove no identity.
+    pub is_anonymous: bool,
+}
+
+impl<'a> CheckoutView<'a> {
+    /// The checkout, signed in both of AP2's forms where that extension applies. `refused` is about this one call.
+    pub fn show(&self, session: &Session, refused: Option<&RefusalReply>) -> Result<String, Refusal> {
+        let (sold, details) = (
+            session.order.as_ref().and_then(|order| order.ap2_receipts.as_ref()),
+            refused.map(|refused| &refused.refusal.details),
+        );
+        let checkout_receipt = details
+            .and_then(|details| details.checkout_receipt.as_ref())
+            .or(sold.map(|sold| &sold.checkout_receipt));
+        let payment_receipt = details
+            .and_then(|details| details.decline.as_ref()?.payment_receipt.as_ref())
+            .or(sold.map(|sold| &sold.payment_receipt));
+        let body = jose::to_json_text(&self.body(session, refused))?;
+        if !(session.is_locked
+            || self.platform.shopper.uses_ap2
+            || checkout_receipt.or(payment_receipt).is_some())
+        {
+            return Ok(body);
+        }
+        let key = &self.services.keyring.instance().key;
+        let merchant_authorization = &key.detached(body.as_bytes())?;
+        // `ap2` sorts first, so the rest is written only once.
+        let with = |ap2: Ap2| {
+            jose::to_json_text(&ap2)
+                .map(|ap2| ["{\"ap2\":", &ap2, ",", body.trim_start_matches('{')].concat())
+        };
+        let checkout_jwt = Some(
+            key.token_of_json("JWT", with(Ap2 { merchant_authorization, ..Ap2::default() })?.as_bytes())?,
+        );
+        Ok(with(Ap2 { checkout_jwt, checkout_receipt, merchant_authorization, payment_receipt })?)
+    }
+
+    fn body(&self, session: &'a Session, refused: Option<&'a RefusalReply>) -> Body<'a> {
+        let (Services { site, offering, clock, .. }, agreement) = (self.services, &self.platform.agreement);
+        let (Session { cart, priced, .. }, url, state) =
+            (session, &site.seller.public_url, session.state_at(clock.now()));
+        let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
+        let obstacle = self.lack_of_mandates(session).filter(|_| state == SessionState::Open);
+        let messages: Vec<_> = outcome
+            .into_iter()
+            .chain(priced.messages.iter().map(Message::of_terms))
+            .chain(obstacle)
+            .collect();
+        let status = match state {
+            SessionState::Open if priced.first_error().is_some() => "incomplete",
+            SessionState::Open
+                if messages.iter().any(|message| message.severity == Some(REQUIRES_REVIEW)) =>
+            {
+                "requires_escalation"
+            }
+            SessionState::Open => "ready_for_complete",
+            SessionState::Paying => "complete_in_progress",
+            SessionState::Completed => "completed",
+            SessionState::Canceled => "canceled",
+        };
+        let mut ucp = agreement.header(Capability::Checkout);
+        ucp.payment_handlers = Some(offering.payment_handlers(agreement.release));
+        let applied = priced.discount.iter().map(|(code, amount)| Applied {
+            amount: *amount,
+            code,
+            title: format!("Code {code}"),
+        });
+        Body {
+            buyer: cart.buyer.as_ref(),
+            continue_url: matches!(state, SessionState::Open | SessionState::Paying)
+                .then(|| format!("{url}/shop/checkout/{}", session.checkout_page.reveal())),
+            currency: priced.currency,
+            discounts: (!cart.codes.is_empty())
+                .then(|| Discounts { applied: applied.collect(), codes: &cart.codes }),
+            expires_at: format!("{:.0}", session.expires_at),
+            fulfillment: terms::fulfillment(session, agreement.release),
+            id: &session.id,
+            line_items: terms::lines(priced, None, |quantity| quantity),
+            links: &site.links,
+            merchant: site.seller.as_merchant(),
+            messages,
+            order: session.order.as_ref().map(|order| Confirmation {
+                id: session.quote_id.order(),
+                permalink_url: permalink(url, session),
+                receipt_jws: &order.receipt_jws,
+            }),
+            status,
+            totals: terms::totals(priced),
+            ucp,
+        }
+    }
+
+    fn lack_of_mandates(&self, session: &Session) -> Option<Message<'a>> {
+        let cap = self.platform.shopper.cap_without_ap2;
+        if session.is_locked
+            || self.platform.shopper.uses_ap2
+            || cap.is_some_and(|cap| session.priced.total() <= cap.minor())
+        {
+            return None;
+        }
+        let allowed = cap.map_or("nothing".into(), |cap| format!("at most {cap}"));
+        let why = format!(
+            "Without AP2 mandates this platform may buy {allowed}, and the shop's and the platform's profiles do not both offer AP2."
+        );
+        Some(Message::error("mandate_required", REQUIRES_REVIEW, why))
+    }
+}
+
+impl Presenter for CheckoutView<'_> {
+    fn render(&self, session: &Session) -> Result<String, Refusal> {
+        self.show(session, None)
+    }
+
+    fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
+        let jwt = self.services.keyring.instance().key.token("JWT", &self.body(session, None))?;
+        Ok(Checkout::from_own_jws(&Jws::parse(&jwt)?)?)
+    }
+
+    fn changed_term(&self, session: &Session, signed: &Checkout) -> Result<Option<&'static str>, Refusal> {
+        let signed = Value::from(Jws::parse(signed.jwt())?.claims()?);
+        let release = signed["ucp"]["version"].as_str().and_then(Release::parse).unwrap_or(Release::LATEST);
+        let terms = [
+            ("currency", json!(session.priced.currency)),
+            ("fulfillment", json!(terms::fulfillment(session, release))),
+            ("id", json!(session.id)),
+            ("line_items", json!(terms::lines(&session.priced, None, |quantity| quantity))),
+            ("totals", json!(terms::totals(&session.priced))),
+        ];
+        Ok(terms.into_iter().find(|(name, value)| signed[name] != *value).map(|(name, _)| name))
+    }
+
+    /// A large cart is stored and priced at length, so it counts as one more call for each 16 lines.
+    fn admit(&self, lines: usize) -> Result<(), Refusal> {
+        self.services.admission.spend_anonymous(if self.is_anonymous { lines as u32 / 16 } else { 0 })
+    }
+}

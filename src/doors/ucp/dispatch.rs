@@ -1,0 +1,159 @@
+//! One UCP call, from either transport, to its answer and its place in the ledger.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::checkout::CheckoutView;
+use super::message::Message;
+use super::offering::Header;
+use super::operation::{UcpCall, UcpOperation};
+use super::{OrderView, browse, platform_auth, requests};
+use crate::doors::Services;
+use crate::doors::calls::Inbound;
+use crate::jose;
+use crate::model::{Call, Code, Refusal, RefusalReply, Session};
+use crate::shop::{Edit, Reply, SessionRefusal};
+
+/// It gives JSON text. The error is a protocol error; a business failure is an `Ok` with `messages`, as UCP has it.
+pub(crate) async fn answer(services: &Arc<Services>, call: UcpCall) -> Result<String, RefusalReply> {
+    let (ours, request_id) = (services.clone(), call.request.request_id.clone());
+    let inbound = services.inbound(request_id.clone(), call.operation.recorded_name(), call.door);
+    services.detach(request_id, async move { respond(&ours, &call, inbound).await }).await
+}
+
+async fn respond(services: &Services, call: &UcpCall, mut inbound: Inbound) -> Result<String, RefusalReply> {
+    let operation = call.operation;
+    let platform = match platform_auth::receive(services, call, &mut inbound).await {
+        Ok(platform) => platform,
+        Err(refusal) => return Err(turn_down(services, operation, &mut inbound, refusal, None).await),
+    };
+    let view =
+        CheckoutView { services, platform: &platform, is_anonymous: inbound.call.facts.actor.is_none() };
+    let reply = match perform(call, &view, &mut inbound.call).await {
+        Ok(reply) => reply,
+        Err(SessionRefusal(mut refusal, session)) => {
+            if refusal.code == Code::NotFound {
+                refusal = refusal.remedied(
+                    "Check the id. A checkout or an order is shown only to the platform that made it.",
+                );
+            }
+            let refused = turn_down(
+                services,
+                operation,
+                &mut inbound,
+                refusal,
+                call.input["ap2"]["checkout_mandate"].as_str(),
+            )
+            .await;
+            return explain(&view, operation, refused, session.as_deref());
+        }
+    };
+    if operation.is_write() {
+        // A refusal that is only being given again counts as a replay.
+        let refusal = match &reply {
+            Reply::Refused(refused, _) if refused.request_id == inbound.call.request_id => {
+                Some(&refused.refusal)
+            }
+            _ => None,
+        };
+        services.metrics.ended(&inbound.call, refusal);
+    }
+    match reply {
+        Reply::Rendered(text) => Ok(text),
+        Reply::Checkout(session) => {
+            view.show(&session, None).map_err(|refusal| refusal.unrecorded(&inbound.call.request_id))
+        }
+        Reply::Refused(refused, session) => explain(&view, operation, *refused, session.as_deref()),
+    }
+}
+
+async fn perform(
+    call: &UcpCall,
+    view: &CheckoutView<'_>,
+    record: &mut Call,
+) -> Result<Reply, SessionRefusal> {
+    let (Services { shop, offering, site, .. }, agreement, shopper) =
+        (view.services, &view.platform.agreement, &view.platform.shopper);
+    let needed = call.operation.capability();
+    if !agreement.has(needed) {
+        let name = agreement.release.name(needed);
+        return Err(Code::CapabilitiesIncompatible
+            .because(format!("The platform's profile does not list {name}."))
+            .into());
+    }
+    match call.operation {
+        UcpOperation::Create => {
+            shop.edit(&Edit::Create(requests::cart(&call.input)?), shopper, view, record).await
+        }
+        UcpOperation::Update => {
+            shop.edit(&Edit::Update(&call.id, requests::cart(&call.input)?), shopper, view, record).await
+        }
+        UcpOperation::Cancel => shop.edit(&Edit::Cancel(&call.id), shopper, view, record).await,
+        UcpOperation::Complete => {
+            shop.complete(
+                &requests::completion(&call.id, &call.input, offering.handler_id)?,
+                shopper,
+                view,
+                record,
+            )
+            .await
+        }
+        UcpOperation::Get => Ok(Reply::Checkout(shop.checkout(&call.id, shopper).await?.into())),
+        UcpOperation::GetOrder => {
+            let why = "Only the authenticated platform that placed an order may read it.";
+            let anonymous =
+                || Code::AuthorizationMissing.because(why).remedied("Send X-API-Key, or sign the request.");
+            let session = shop.order(&call.id, shopper.identity.as_ref().ok_or_else(anonymous)?).await?;
+            let order = session
+                .as_ref()
+                .and_then(|session| OrderView::of(session, agreement.release, &site.seller.public_url));
+            let order =
+                order.ok_or_else(|| Code::NotFound.because("This shop has no such order for you."))?;
+            Ok(Reply::Rendered(jose::to_json_text(&order)?))
+        }
+        UcpOperation::Search | UcpOperation::Lookup | UcpOperation::GetProduct => {
+            Ok(Reply::Rendered(browse::browse(&*shop.merchant, call, agreement).await?))
+        }
+    }
+}
+
+/// Only a write's refusal gets an entry.
+pub(super) async fn turn_down(
+    services: &Services,
+    operation: UcpOperation,
+    inbound: &mut Inbound,
+    refusal: Refusal,
+    chain: Option<&str>,
+) -> RefusalReply {
+    if operation.is_write() {
+        return services.refuse(inbound, refusal, chain).await;
+    }
+    services.count_if_shed(refusal.code);
+    refusal.unrecorded(&inbound.call.request_id)
+}
+
+/// A business failure with no checkout to show.
+#[derive(Serialize)]
+struct Failure<'a> {
+    messages: [Message<'a>; 1],
+    ucp: Header<'a>,
+}
+
+fn explain(
+    view: &CheckoutView,
+    operation: UcpOperation,
+    refused: RefusalReply,
+    session: Option<&Session>,
+) -> Result<String, RefusalReply> {
+    let text = match (Message::of_refusal(&refused, false), session) {
+        (None, _) => return Err(refused.clone()),
+        (Some(_), Some(session)) => view.show(session, Some(&refused)),
+        (Some(message), None) => {
+            let mut ucp = view.platform.agreement.header(operation.capability());
+            ucp.status = Some("error");
+            jose::to_json_text(&Failure { messages: [message], ucp }).map_err(Refusal::from)
+        }
+    };
+    text.map_err(|refusal| refusal.unrecorded(&refused.request_id))
+}

@@ -1,0 +1,82 @@
+//! UCP's `messages`, and how a refusal becomes one.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::doors::refusal::RefusalBody;
+use crate::model::{self, Code, Field, RefusalReply};
+
+pub(super) const REQUIRES_REVIEW: &str = "requires_buyer_review";
+
+#[derive(Serialize)]
+pub(super) struct Message<'a> {
+    code: &'a str,
+    content: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<&'a Field>,
+    /// The whole of our own refusal, with its check and its ledger entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refusal: Option<RefusalBody<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub severity: Option<&'a str>,
+    #[serde(rename = "type")]
+    kind: &'a str,
+}
+
+impl<'a> Message<'a> {
+    pub fn warning(code: &'a str, content: impl Into<Cow<'a, str>>) -> Self {
+        Self { code, content: content.into(), path: None, refusal: None, severity: None, kind: "warning" }
+    }
+
+    pub fn error(code: &'a str, severity: &'a str, content: impl Into<Cow<'a, str>>) -> Self {
+        Self { severity: Some(severity), kind: "error", ..Self::warning(code, content) }
+    }
+
+    pub fn of_terms(model::Message { is_error, code, field, content }: &'a model::Message) -> Self {
+        Self {
+            path: Some(field),
+            ..if *is_error { Self::error(code, "recoverable", content) } else { Self::warning(code, content) }
+        }
+    }
+
+    /// `None` for a protocol error.
+    pub fn of_refusal(refused: &'a RefusalReply, has_checkout: bool) -> Option<Self> {
+        let severity = match refused.refusal.code {
+            _ if !has_checkout => "unrecoverable",
+            Code::ConstraintUnresolved | Code::ConfirmationRequired => REQUIRES_REVIEW,
+            _ => "recoverable",
+        };
+        let message = Self::error(business_code(refused.refusal.code)?, severity, refused.in_words());
+        Some(Self { path: refused.refusal.details.field.as_ref(), refusal: Some(refused.body()), ..message })
+    }
+}
+
+/// UCP's code for a refusal that it answers with 200. `None` is a protocol error, which keeps its HTTP status.
+fn business_code(code: Code) -> Option<&'static str> {
+    use Code::*;
+    Some(match code {
+        IssuerUntrusted => "agent_missing_key",
+        MandateInvalid | AuthorizationDenied => "mandate_invalid_signature",
+        MandateExpired | MandateNotYetValid => "mandate_expired",
+        MandateQuoteMismatch | AmountExceedsCap | CurrencyMismatch | ConstraintViolated
+        | ConstraintUnresolved | BudgetExhausted | RecurrenceExceeded => "mandate_scope_mismatch",
+        PaymentDeclined | InstrumentNotAccepted => "payment_failed",
+        AuthorizationMissing => "unauthorized",
+        MandateRequired
+        | MerchantAuthorizationMissing
+        | MerchantAuthorizationInvalid
+        | MandateConsumed
+        | MandateRevoked
+        | ConfirmationRequired
+        | PriceChanged
+        | CheckoutIncomplete
+        | CheckoutInProgress
+        | PaymentAmbiguous
+        | OutOfStock
+        | ItemUnavailable
+        | NotFound
+        | CapabilitiesIncompatible => code.name(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,122 @@
+//! UCP platforms: those that the merchant lists, and everyone's profiles.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, ensure};
+use moka::future::Cache;
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::profile::Profile;
+use crate::id::DocumentHash;
+use crate::jose::json;
+use crate::money::{Currency, Money};
+use crate::outbound::{Fetcher, Unavailable, UrlTrust};
+use crate::{config, files};
+
+const KEEP: Duration = Duration::from_secs(300);
+/// An unknown `kid` fetches a profile again only once it is this old.
+const REFETCH_AFTER: Duration = Duration::from_secs(60);
+const CACHED_STRANGERS: u64 = 256;
+const STRANGERS_AT_ONCE: usize = 16;
+
+pub(crate) struct Platform {
+    pub profile_url: Url,
+    pub api_key: Option<DocumentHash>,
+    pub cap_without_ap2: Option<Money>,
+    pinned: Option<Arc<Profile>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum ProfileFault {
+    Forbidden(Unavailable),
+    Unreachable(Unavailable),
+    Malformed(&'static str),
+    Busy,
+}
+
+type Profiles = Cache<Url, (Instant, Arc<Profile>)>;
+
+/// Strangers have a cache of their own, so they cannot push a listed platform out.
+pub(crate) struct Platforms {
+    listed: Vec<Arc<Platform>>,
+    of_listed: Profiles,
+    of_strangers: Profiles,
+    fetches: Semaphore,
+    fetcher: Arc<Fetcher>,
+}
+
+impl Platforms {
+    pub fn load(
+        tables: &[config::Platform],
+        folder: &Path,
+        currency: Currency,
+        fetcher: Arc<Fetcher>,
+    ) -> anyhow::Result<Self> {
+        let mut listed = Vec::<Arc<Platform>>::new();
+        for platform in tables {
+            let url = &platform.profile_url;
+            ensure!(
+                listed.iter().all(|other| other.profile_url != *url),
+                "the platform {url} is listed twice"
+            );
+            let pinned = platform.profile_file.as_ref().map(|file| {
+                Profile::read(&files::read_json(&folder.join(file))?)
+                    .map(Arc::new)
+                    .map_err(anyhow::Error::msg)
+            });
+            listed.push(Arc::new(Platform {
+                profile_url: url.clone(),
+                api_key: platform.api_key_sha256,
+                cap_without_ap2: platform
+                    .max_amount_without_ap2
+                    .map(|cap| Money::new(cap, currency))
+                    .transpose()?,
+                pinned: pinned
+                    .transpose()
+                    .with_context(|| format!("the profile_file of the platform {url}"))?,
+            }));
+        }
+        Ok(Self {
+            listed,
+            of_listed: Cache::builder().time_to_live(KEEP).build(),
+            of_strangers: Cache::builder().time_to_live(KEEP).max_capacity(CACHED_STRANGERS).build(),
+            fetches: Semaphore::new(STRANGERS_AT_ONCE),
+            fetcher,
+        })
+    }
+
+    pub fn listed(&self, profile_url: &Url) -> Option<&Arc<Platform>> {
+        self.listed.iter().find(|platform| platform.profile_url == *profile_url)
+    }
+
+    /// With `again`, a copy that is old enough is fetched anew.
+    pub async fn profile(&self, url: &Url, again: bool) -> Result<Arc<Profile>, ProfileFault> {
+        let (cache, url_trust) = match self.listed(url).map(|platform| &platform.pinned) {
+            Some(Some(pinned)) => return Ok(pinned.clone()),
+            Some(None) => (&self.of_listed, UrlTrust::Configured),
+            None => self
+                .fetcher
+                .check(url)
+                .map(|()| (&self.of_strangers, UrlTrust::Untrusted))
+                .map_err(ProfileFault::Forbidden)?,
+        };
+        if again && cache.get(url).await.is_some_and(|(at, _)| at.elapsed() > REFETCH_AFTER) {
+            cache.invalidate(url).await;
+        }
+        let fetch = async {
+            let _turn = (url_trust == UrlTrust::Untrusted)
+                .then(|| self.fetches.try_acquire())
+                .transpose()
+                .map_err(|_| ProfileFault::Busy)?;
+            let body = self.fetcher.get(url, url_trust).await.map_err(ProfileFault::Unreachable)?;
+            let profile = json::parse(&body)
+                .map_err(|_| "it is not JSON")
+                .and_then(|document| Profile::read(&document));
+            Ok((Instant::now(), Arc::new(profile.map_err(ProfileFault::Malformed)?)))
+        };
+        cache.try_get_with_by_ref(url, fetch).await.map(|(_, profile)| profile).map_err(Arc::unwrap_or_clone)
+    }
+}

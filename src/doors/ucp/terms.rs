@@ -1,0 +1,145 @@
+//! A checkout's lines, totals and shipping on the wire: what a mandate agrees to.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use super::Release;
+use crate::model::{self, Delivery, Destination, PricedCart, Session, Text};
+
+#[derive(Serialize)]
+pub(super) struct Total {
+    amount: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    display_text: Option<Cow<'static, str>>,
+    #[serde(rename = "type")]
+    kind: &'static str,
+}
+
+impl Total {
+    pub fn of(kind: &'static str, amount: i64) -> Self {
+        Self { amount, display_text: None, kind }
+    }
+}
+
+pub(super) fn totals(priced: &PricedCart) -> Vec<Total> {
+    priced
+        .totals()
+        .into_iter()
+        .map(|total| Total { amount: total.amount, display_text: Some(total.label), kind: total.kind })
+        .collect()
+}
+
+/// In an order, the quantity says how many have been sent too.
+#[derive(Serialize)]
+pub(super) struct Line<'a, Quantity = u32> {
+    id: String,
+    item: Item<'a>,
+    quantity: Quantity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'a str>,
+    totals: [Total; 2],
+}
+
+#[derive(Serialize)]
+struct Item<'a> {
+    id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image_url: Option<&'a String>,
+    price: u64,
+    title: &'a str,
+}
+
+pub(super) fn line_id(index: usize) -> String {
+    format!("line_{}", index + 1)
+}
+
+pub(super) fn lines<'a, Q>(
+    priced: &'a PricedCart,
+    status: Option<&'a str>,
+    quantity: impl Fn(u32) -> Q,
+) -> Vec<Line<'a, Q>> {
+    let line = |(index, line): (usize, &'a model::Line)| Line {
+        id: line_id(index),
+        item: Item { id: &line.item, image_url: line.image.as_ref(), price: line.price, title: &line.title },
+        quantity: quantity(line.quantity),
+        status,
+        totals: ["subtotal", "total"].map(|kind| Total::of(kind, line.amount().cast_signed())),
+    };
+    priced.lines.iter().enumerate().map(line).collect()
+}
+
+#[derive(Serialize)]
+pub(super) struct Fulfillment<'a> {
+    methods: [Method<'a>; 1],
+}
+
+#[derive(Serialize)]
+struct Method<'a> {
+    destinations: Vec<TypedDestination<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<[Group<'a>; 1]>,
+    id: &'a str,
+    line_item_ids: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    selected_destination_id: Option<&'a Text>,
+    #[serde(rename = "type")]
+    kind: &'a str,
+}
+
+#[derive(Serialize)]
+struct TypedDestination<'a> {
+    #[serde(flatten)]
+    address: &'a Destination,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    kind: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    id: &'a str,
+    line_item_ids: Vec<String>,
+    options: Vec<ShippingOption<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    selected_option_id: Option<&'a String>,
+}
+
+#[derive(Serialize)]
+struct ShippingOption<'a> {
+    id: &'a str,
+    title: &'a str,
+    totals: [Total; 1],
+}
+
+/// `None` in a shop that does not ship.
+pub(super) fn fulfillment<'a>(
+    Session { priced, cart, .. }: &'a Session,
+    release: Release,
+) -> Option<Fulfillment<'a>> {
+    let (options, line_item_ids) =
+        (priced.options.as_ref()?, || (0..priced.lines.len()).map(line_id).collect());
+    let option = |Delivery { id, title, price }: &'a Delivery| ShippingOption {
+        id,
+        title,
+        totals: [Total::of("total", price.cast_signed())],
+    };
+    let group = || Group {
+        id: "group_1",
+        line_item_ids: line_item_ids(),
+        options: options.iter().map(option).collect(),
+        selected_option_id: priced.delivery.as_ref().map(|delivery| &delivery.id),
+    };
+    let method = Method {
+        destinations: cart
+            .destination
+            .iter()
+            .map(|address| TypedDestination { address, kind: release.destination_type() })
+            .collect(),
+        groups: (!options.is_empty()).then(|| [group()]),
+        id: "shipping_1",
+        line_item_ids: line_item_ids(),
+        selected_destination_id: cart.destination.as_ref().and_then(|address| address.id.as_ref()),
+        kind: "shipping",
+    };
+    Some(Fulfillment { methods: [method] })
+}

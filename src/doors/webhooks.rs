@@ -1,0 +1,139 @@
+//! The way out: an order as the merchant's own system and its platform get it.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use async_trait::async_trait;
+use reqwest::Method;
+use serde::Serialize;
+use url::Url;
+
+use super::flights::Purchased;
+use super::ucp::{OrderView, Release, signature};
+use crate::base_url::BaseUrl;
+use crate::clock::Clock;
+use crate::id::{OrderId, PaymentId, QuoteId};
+use crate::identity::Keyring;
+use crate::ledger::timestamp;
+use crate::model::{
+    Notice, Order, OrderEvent, Person, RailMode, Reversal, ReversalKind, ReversalState, Webhook,
+};
+use crate::money::Currency;
+use crate::orders::Courier;
+use crate::outbound::{Fetcher, UrlTrust, http};
+
+/// The body of the merchant's webhook, which `orders show` prints too.
+#[derive(Serialize)]
+pub(crate) struct MerchantOrder<'a> {
+    amount: u64,
+    at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buyer: Option<&'a Person>,
+    currency: Currency,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<OrderEvent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flight: Option<Purchased<'a>>,
+    livemode: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order: Option<OrderView<'a>>,
+    order_id: OrderId,
+    payment_intent: &'a PaymentId,
+    quote_id: &'a QuoteId,
+    rail: RailMode,
+    receipt_jws: &'a str,
+    reversals: Vec<Reversed<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tax: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Reversed<'a> {
+    amount: u64,
+    id: &'a str,
+    kind: ReversalKind,
+    state: ReversalState,
+}
+
+impl<'a> MerchantOrder<'a> {
+    pub fn of(
+        Order { sale, session, reversals }: &'a Order,
+        event: Option<OrderEvent>,
+        url: &BaseUrl,
+    ) -> Self {
+        let (session, rail) = (session.as_ref(), sale.attempt.details.rail);
+        let reversed = |each: &'a Reversal| Reversed {
+            amount: each.amount.minor(),
+            id: &each.id,
+            kind: each.kind,
+            state: each.state,
+        };
+        Self {
+            amount: sale.amount().minor(),
+            at: timestamp(sale.attempt.at),
+            buyer: session.and_then(|session| session.cart.buyer.as_ref()),
+            currency: sale.amount().currency(),
+            event,
+            flight: session.is_none().then(|| Purchased::of(sale)),
+            livemode: rail.is_live(),
+            order: session.and_then(|session| OrderView::of(session, Release::LATEST, url)),
+            order_id: sale.order_id(),
+            payment_intent: &sale.settlement.payment,
+            quote_id: &sale.attempt.quote_id,
+            rail,
+            receipt_jws: &sale.settlement.receipt_jws,
+            reversals: reversals.iter().map(reversed).collect(),
+            tax: session.and_then(|session| session.priced.tax),
+        }
+    }
+}
+
+pub(crate) struct HttpCourier {
+    pub public_url: BaseUrl,
+    pub merchant_webhook: Option<Url>,
+    pub keyring: Arc<Keyring>,
+    pub fetcher: Arc<Fetcher>,
+    pub clock: Clock,
+}
+
+impl HttpCourier {
+    fn body(&self, webhook: &Webhook) -> anyhow::Result<String> {
+        Ok(match &webhook.notice {
+            Notice::Rendered(body) => body.clone(),
+            Notice::Order(event, order) if webhook.url.is_none() => {
+                serde_json::to_string(&MerchantOrder::of(order, Some(*event), &self.public_url))?
+            }
+            Notice::Order(_, order) => {
+                let view = order.session.as_ref().and_then(|session| {
+                    let release = Release::parse(&session.order.as_ref()?.channel.protocol_version)?;
+                    OrderView::of(session, release, &self.public_url)
+                });
+                serde_json::to_string(&view.context("its platform's version of UCP is not spoken here")?)?
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl Courier for HttpCourier {
+    async fn deliver(&self, webhook: &Webhook) -> anyhow::Result<()> {
+        let (url, trust) = match (&webhook.url, &self.merchant_webhook) {
+            (Some(url), _) => (url, UrlTrust::Untrusted),
+            (None, Some(url)) => (url, UrlTrust::Configured),
+            (None, None) => anyhow::bail!("merchant.order_webhook is no longer set"),
+        };
+        let (now, body, mut fields) = (self.clock.now(), self.body(webhook)?, signature::post_to(url));
+        fields.extend([
+            ("webhook-id", webhook.id.to_string()),
+            ("webhook-timestamp", now.as_second().to_string()),
+            ("ucp-agent", format!("profile=\"{}/.well-known/ucp\"", self.public_url)),
+        ]);
+        let mut request = self.fetcher.request(Method::POST, url, trust)?;
+        for (name, value) in signature::sign(fields, body.as_bytes(), &self.keyring.instance().key, now)? {
+            request = request.header(name, value);
+        }
+        let status = request.body(body).send().await.map_err(http::Error::from)?.status();
+        anyhow::ensure!(status.is_success(), "it answered {status}");
+        Ok(())
+    }
+}

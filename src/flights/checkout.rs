@@ -1,0 +1,81 @@
+//! `create_checkout`: a quote is authorized, and then paid.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::Flights;
+use crate::ap2::Checkout;
+use crate::authorize::{Bearer, Caller, Mandates, OfferSource};
+use crate::id::QuoteId;
+use crate::jose::Jws;
+use crate::model::{Call, Code, Flight, Fulfillment, Offer, PayResult, Refusal};
+use crate::store::{self, Hold, Store, StoredQuote};
+
+/// A quote, as a call names it.
+pub(crate) struct QuoteRef<'a> {
+    pub id: &'a str,
+    pub hash: Option<&'a str>,
+    pub currency: &'a str,
+}
+
+impl Flights {
+    pub async fn checkout(
+        &self,
+        quote: QuoteRef<'_>,
+        bearer: &Bearer<'_>,
+        mandates: &Mandates<'_>,
+        call: &mut Call,
+    ) -> Result<PayResult, Refusal> {
+        let verdict = self
+            .authorizer
+            .authorize(bearer, mandates, &StoredOffer { store: &self.store, quote }, call)
+            .await?;
+        self.payments.pay(verdict, Hold::default(), None, call).await
+    }
+}
+
+struct StoredOffer<'a> {
+    store: &'a Store,
+    quote: QuoteRef<'a>,
+}
+
+fn offer(quote_id: QuoteId, quote: &StoredQuote) -> store::Result<Offer> {
+    let jws = Jws::parse(&quote.jws)?;
+    let flight: Flight = serde_json::from_slice(&jws.payload).map_err(store::failed)?;
+    Ok(Offer {
+        checkout: Checkout::from_own_jws(&jws).map_err(store::failed)?,
+        correlation_id: flight.correlation_id.clone(),
+        fulfillment: Fulfillment::Flight(flight),
+        expires_at: quote.expires_at,
+        quote_id,
+    })
+}
+
+#[async_trait]
+impl OfferSource for StoredOffer<'_> {
+    async fn find(&self, caller: &Caller, _: Option<&str>) -> Result<Option<Offer>, Refusal> {
+        let Some(id) = QuoteId::parse(self.quote.id) else { return Ok(None) };
+        let (quote, id) = self.store.look_up(move |db| Ok((db.quote(&id)?, id))).await?;
+        let ours = quote.filter(|quote| quote.buyer.is_none() || quote.buyer == caller.owner());
+        Ok(ours.map(|quote| offer(id, &quote)).transpose()?)
+    }
+
+    fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
+        let QuoteRef { hash, currency, .. } = self.quote;
+        if offer.expires_at <= now {
+            return Err(Code::QuoteUnavailable.because(format!("The quote expired at {}.", offer.expires_at)));
+        }
+        let (our_hash, our_currency) = (offer.checkout.quote_hash().to_string(), offer.total().currency());
+        if let Some(hash) = hash.filter(|hash| *hash != our_hash) {
+            return Err(
+                Code::QuoteHashMismatch.because(format!("quote_hash is {hash}; expected {our_hash}."))
+            );
+        }
+        if currency != our_currency.code() {
+            return Err(
+                Code::CurrencyMismatch.because(format!("currency is {currency}; expected {our_currency}."))
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,15 @@
+//! Flights: a search makes signed quotes, and a checkout buys one.
+//!
+//! `checkout.rs` is the place to start.
+
+mod checkout;
+mod fare_provider;
+mod quote;
+mod search;
+mod service;
+
+pub(crate) use checkout::QuoteRef;
+pub(crate) use fare_provider::FareProvider;
+pub(crate) use quote::Quote;
+pub(crate) use search::{Search, SearchResult};
+pub(crate) use service::Flights;

@@ -1,0 +1,124 @@
+//! `search_flights`: fares become signed quotes.
+
+use std::sync::Arc;
+
+use super::quote::QuoteSigner;
+use super::{Flights, Quote};
+use crate::authorize::{Bearer, Caller};
+use crate::clock;
+use crate::fares::{self, Fare, Route};
+use crate::id::EntryHash;
+use crate::model::{Attribution, Call, Code, Event, Refusal};
+use crate::store::{self, Command, StoredQuote, Tx};
+
+pub(crate) struct Search {
+    pub route: Route,
+    pub airlines: Vec<String>,
+}
+
+pub(crate) struct SearchResult {
+    pub quotes: Arc<[Quote]>,
+    /// One for each quote.
+    pub entries: Vec<EntryHash>,
+    pub provider: &'static str,
+    /// Why the fixture stands in for SerpApi, if it does.
+    pub fallback: Option<String>,
+    pub signed_by: Attribution,
+}
+
+impl Flights {
+    pub async fn search(
+        &self,
+        Search { route, airlines }: &Search,
+        bearer: &Bearer<'_>,
+        call: &mut Call,
+    ) -> Result<SearchResult, Refusal> {
+        self.check_route(route)?;
+        let caller = self.authorizer.identify(bearer, call).await?;
+        let is_stranger = matches!(caller, Caller::Anonymous) || caller.guest().is_some();
+        let found = self.fares.find(route, airlines, is_stranger).await?;
+        let (payable, instance) = (self.payable(&found.fares)?, self.keyring.instance());
+        let signer = QuoteSigner {
+            seller: &self.seller,
+            key: &instance.key,
+            provider: found.provider,
+            correlation_id: &call.correlation_id,
+            issued: self.clock.now().as_second(),
+            seconds: self.quote_seconds,
+            route,
+            airlines,
+        };
+        let chosen = fares::choose(&payable, airlines).into_iter();
+        let quotes: Arc<[_]> = chosen
+            .map(|(fare, basis)| signer.sign(self.clock.fresh(), fare, basis))
+            .collect::<Result<_, _>>()?;
+        if quotes.is_empty() {
+            let Route { origin, destination, departure_date, .. } = route;
+            let on =
+                if airlines.is_empty() { String::new() } else { format!(" with {}", airlines.join(" or ")) };
+            return Err(Code::NoFlights
+                .because(format!("No flight goes from {origin} to {destination} on {departure_date}{on}.")));
+        }
+        let entries = self
+            .store
+            .run(AddQuotes { quotes: quotes.clone(), buyer: caller.owner(), call: call.clone() })
+            .await?;
+        Ok(SearchResult {
+            quotes,
+            entries,
+            provider: found.provider,
+            fallback: found.fallback,
+            signed_by: self.seller.attribution(&instance),
+        })
+    }
+
+    fn check_route(&self, Route { origin, destination, departure_date, .. }: &Route) -> Result<(), Refusal> {
+        let (today, invalid) =
+            (clock::day(self.clock.now()), |why: String| Err(Code::RequestInvalid.because(why)));
+        if origin == destination {
+            return invalid(format!("origin and destination are both {origin}."));
+        }
+        if *departure_date < today {
+            return invalid(format!(
+                "departure_date {departure_date} is in the past; today is {today} in UTC."
+            ));
+        }
+        Ok(())
+    }
+
+    /// The fares at totals that the rail can charge exactly.
+    fn payable(&self, fares: &[Fare]) -> Result<Vec<Fare>, Refusal> {
+        let payable = |fare: &Fare| {
+            let total = self.rail.chargeable(fare.total).ok().filter(|total| total.minor() > 0)?;
+            Some(Fare { total, itinerary: fare.itinerary.clone() })
+        };
+        let payable: Vec<_> = fares.iter().filter_map(payable).collect();
+        match fares.first().filter(|_| payable.is_empty()).map(|fare| self.rail.chargeable(fare.total)) {
+            Some(Err(why)) => {
+                Err(Code::NoFlights.because(format!("No fare on this route can be charged. {why}")))
+            }
+            _ => Ok(payable),
+        }
+    }
+}
+
+struct AddQuotes {
+    quotes: Arc<[Quote]>,
+    buyer: Option<String>,
+    call: Call,
+}
+
+impl Command for AddQuotes {
+    type Output = Vec<EntryHash>;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
+        let add = |Quote { facts, jws, expires_at, .. }: &Quote| {
+            tx.add_quote(
+                &facts.id,
+                &StoredQuote { jws: jws.clone(), buyer: self.buyer.clone(), expires_at: *expires_at },
+            )?;
+            tx.append(&self.call, &Event::Quoted(facts))
+        };
+        self.quotes.iter().map(add).collect()
+    }
+}

@@ -1,0 +1,26 @@
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+
+use super::keys::{Identity, Instance};
+
+/// The keys that a running seller signs with.
+pub(crate) struct Keyring {
+    pub shared: Identity,
+    instance: ArcSwap<Instance>,
+}
+
+impl Keyring {
+    pub fn new(shared: Identity, instance: Instance) -> Self {
+        Self { shared, instance: ArcSwap::from_pointee(instance) }
+    }
+
+    /// It changes when it is rotated or its SVID is renewed.
+    pub fn instance(&self) -> Arc<Instance> {
+        self.instance.load_full()
+    }
+
+    pub fn take_up(&self, instance: Arc<Instance>) {
+        self.instance.store(instance);
+    }
+}

@@ -1,0 +1,157 @@
+//! From a cart to exact totals.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::civil::Date;
+
+use super::rules::{Reduction, Shipping};
+use super::{Catalog, PricingRules};
+use crate::model::{Cart, Delivery, Field, Line, Message, PricedCart, Refusal, Text, shortage};
+use crate::money::Money;
+use crate::text::quoted;
+
+/// `left` is the stock of each item that has a limit.
+pub(super) fn price(
+    cart: &Cart,
+    catalog: &Catalog,
+    left: &HashMap<String, u64>,
+    rules: &PricingRules,
+    today: Date,
+) -> Result<PricedCart, Refusal> {
+    let mut priced = PricedCart {
+        currency: rules.currency,
+        lines: Vec::new(),
+        discount: None,
+        options: None,
+        delivery: None,
+        tax: None,
+        tax_is_included: rules.prices_include_tax,
+        rounding: None,
+        messages: Vec::new(),
+    };
+    let within_limit = |minor| {
+        let too_large =
+            |_| Refusal::invalid(format!("its total is above the limit of {} minor units", Money::MAX_MINOR));
+        Money::new(minor, rules.currency).map_err(too_large)
+    };
+    add_lines(&mut priced, cart, catalog, left);
+    within_limit(priced.subtotal())?;
+    apply_codes(&mut priced, &cart.codes, rules, today);
+    if !rules.shipping.is_empty()
+        && let Err(message) = arrange_delivery(&mut priced, cart, rules)
+    {
+        priced.messages.push(message);
+    }
+    let (country, region) = cart.place();
+    priced.tax = rules.tax(country.as_ref(), region).map(|tax| {
+        let base = priced.discounted() + if tax.on_shipping { priced.shipping() } else { 0 };
+        if priced.tax_is_included { tax.rate.within(base) } else { tax.rate.of(base) }
+    });
+    within_limit(priced.total()).map(|_| priced)
+}
+
+fn add_lines(priced: &mut PricedCart, cart: &Cart, catalog: &Catalog, left: &HashMap<String, u64>) {
+    let mut wanted = BTreeMap::<&str, u64>::new();
+    for line in &cart.lines {
+        let (id, quantity) = (&line.item.id.0, line.quantity);
+        // C62 is the code for "each".
+        let is_by_piece = line.item.quantity_unit.as_ref().is_none_or(|unit| unit.unit.0 == "C62");
+        let Some(product) = catalog.get(id).filter(|_| is_by_piece) else {
+            let why = if is_by_piece { "is not in the catalog" } else { "is not sold in that unit" };
+            priced.messages.push(Message::error(
+                "item_unavailable",
+                Field::LINES,
+                format!("{} {why}.", quoted(id)),
+            ));
+            continue;
+        };
+        let so_far = wanted.entry(id).or_default();
+        *so_far += u64::from(quantity);
+        if let Some(left) = left.get(id).filter(|left| *left < so_far) {
+            priced.messages.push(Message::error(
+                "out_of_stock",
+                Field::line(priced.lines.len()),
+                shortage(id, *left),
+            ));
+        }
+        let (title, image) = (product.title.clone(), product.image_link.clone());
+        priced.lines.push(Line { item: id.clone(), price: product.price.minor(), title, image, quantity });
+    }
+}
+
+/// One code applies. Stacking is something that a merchant should choose, not discover.
+fn apply_codes(priced: &mut PricedCart, codes: &[Text], rules: &PricingRules, today: Date) {
+    for (index, Text(code)) in codes.iter().enumerate() {
+        let (reason, why) = match (rules.discount(code), &priced.discount) {
+            (None, _) => ("invalid", "is not known"),
+            (Some(found), _) if found.last_day.is_some_and(|last| last < today) => ("expired", "has expired"),
+            (Some(found), Some((applied, _))) if found.code == *applied => {
+                ("already_applied", "is applied already")
+            }
+            (Some(_), Some(_)) => ("combination_disallowed", "cannot be combined with another"),
+            (Some(found), None) => {
+                let amount = match found.reduction {
+                    Reduction::Percent(percent) => percent.of(priced.subtotal()),
+                    Reduction::Amount(amount) => amount.minor().min(priced.subtotal()),
+                };
+                priced.discount = Some((found.code.clone(), amount)).filter(|_| amount > 0);
+                continue;
+            }
+        };
+        let (path, content) = (Field::discount_code(index), format!("The code {} {why}.", quoted(code)));
+        priced.messages.push(Message::warning(&format!("discount_code_{reason}"), path, content));
+    }
+}
+
+/// Lists the options for the address, and takes the selected one. Nothing is ever substituted.
+fn arrange_delivery(priced: &mut PricedCart, cart: &Cart, rules: &PricingRules) -> Result<(), Message> {
+    let options = priced.options.insert(Vec::new());
+    let missing =
+        |path: Field, what: &str| Message::error("missing", path, format!("The checkout needs {what}."));
+    let to = cart.destination.as_ref().ok_or_else(|| missing(Field::SHIPPING, "a shipping address"))?;
+    let (country, region) = cart.place();
+    let country = country
+        .ok_or_else(|| missing(Field::address("address_country"), "the country as a two-letter code"))?;
+    let delivery = |option: &Shipping| Delivery {
+        id: option.id.clone(),
+        title: option.title.clone(),
+        price: option.price.minor(),
+    };
+    options.extend(rules.shipping_to(&country).map(delivery));
+    if options.is_empty() {
+        let why = format!("This shop does not ship to {}.", country.as_str());
+        return Err(Message::error("address_undeliverable", Field::address("address_country"), why));
+    }
+    let ids = options.iter().map(|option| option.id.as_str()).collect::<Vec<_>>().join(" or ");
+    priced.delivery = match (&cart.option, options.as_slice()) {
+        (None, [only]) => Some(only.clone()),
+        (None, _) => None,
+        (Some(Text(id)), _) => {
+            let unknown = || {
+                Message::error(
+                    "invalid",
+                    Field::SHIPPING_OPTION,
+                    format!("The shipping option for this address must be {ids}."),
+                )
+            };
+            Some(options.iter().find(|option| option.id == *id).ok_or_else(unknown)?.clone())
+        }
+    };
+    if rules.lacks_region(&country, region) {
+        return Err(missing(Field::address("address_region"), "the region as its code, such as NY"));
+    }
+    let is_blank =
+        |(_, value): &(&str, &Option<Text>)| value.as_ref().is_none_or(|text| text.0.trim().is_empty());
+    if let Some((name, _)) =
+        [("street_address", &to.street_address), ("address_locality", &to.address_locality)]
+            .into_iter()
+            .find(is_blank)
+    {
+        return Err(missing(Field::address(name), &format!("the destination's {name}")));
+    }
+    priced
+        .delivery
+        .as_ref()
+        .map(drop)
+        .ok_or_else(|| missing(Field::SHIPPING_OPTION, &format!("a shipping option: {ids}")))
+}

@@ -1,0 +1,187 @@
+//! Shipping options, discount codes and tax rates, checked once at start.
+
+use anyhow::{anyhow, bail, ensure};
+use jiff::civil::Date;
+use rust_decimal::prelude::ToPrimitive as _;
+use rust_decimal::{Decimal, RoundingStrategy};
+
+use super::price;
+use crate::config::{self, Figure};
+use crate::model::Country;
+use crate::money::{Currency, Money};
+
+pub(crate) struct PricingTables<'a> {
+    pub currency: Currency,
+    pub prices_include_tax: bool,
+    pub shipping: &'a [config::Shipping],
+    pub discounts: &'a [config::Discount],
+    pub taxes: &'a [config::Tax],
+}
+
+pub(crate) struct PricingRules {
+    pub currency: Currency,
+    pub prices_include_tax: bool,
+    pub shipping: Vec<Shipping>,
+    discounts: Vec<Discount>,
+    taxes: Vec<Tax>,
+}
+
+pub(crate) struct Shipping {
+    pub id: String,
+    pub title: String,
+    pub price: Money,
+    countries: Vec<Country>,
+}
+
+pub(crate) struct Discount {
+    pub code: String,
+    pub reduction: Reduction,
+    pub last_day: Option<Date>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Reduction {
+    Percent(Percent),
+    Amount(Money),
+}
+
+pub(crate) struct Tax {
+    pub rate: Percent,
+    pub on_shipping: bool,
+    place: (Option<Country>, Option<String>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Percent(pub Decimal);
+
+impl Percent {
+    fn read(Figure(text): &Figure, owner: &str) -> anyhow::Result<Self> {
+        let number = text.trim().trim_end_matches('%').trim().replace(',', ".").parse().ok();
+        let number = number.filter(|number: &Decimal| {
+            (Decimal::ZERO..=Decimal::ONE_HUNDRED).contains(number) && number.scale() <= 6
+        });
+        number.map(Self).ok_or_else(|| anyhow!("{owner}: percent {text:?} must be a number from 0 to 100"))
+    }
+
+    pub fn of(self, minor: u64) -> u64 {
+        self.share(minor, Decimal::ONE_HUNDRED)
+    }
+
+    /// The part of a gross amount that is this tax.
+    pub fn within(self, minor: u64) -> u64 {
+        self.share(minor, Decimal::ONE_HUNDRED + self.0)
+    }
+
+    fn share(self, minor: u64, whole: Decimal) -> u64 {
+        let exact = Decimal::from(minor) * self.0 / whole;
+        exact.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero).to_u64().unwrap_or(minor)
+    }
+}
+
+impl PricingRules {
+    pub fn new(tables: &PricingTables) -> anyhow::Result<Self> {
+        let money = |Figure(text): &Figure, owner: &str| {
+            price::parse(text, tables.currency).map_err(|why| anyhow!("{owner}: {text:?} {why}"))
+        };
+        let PricingTables { currency, prices_include_tax, .. } = *tables;
+        let mut rules = Self {
+            currency,
+            prices_include_tax,
+            shipping: Vec::new(),
+            discounts: Vec::new(),
+            taxes: Vec::new(),
+        };
+        for listed in tables.shipping {
+            let (id, title, owner) =
+                (listed.id.clone(), listed.title.clone(), format!("the shipping option {:?}", listed.id));
+            ensure!(
+                rules.shipping.iter().all(|other| other.id != id && other.title != title),
+                "{owner} needs an id and a title of its own"
+            );
+            rules.shipping.push(Shipping {
+                id,
+                title,
+                price: money(&listed.price, &owner)?,
+                countries: listed.countries.clone(),
+            });
+        }
+        for listed in tables.discounts {
+            let owner = format!("the discount {:?}", listed.code);
+            ensure!(
+                rules.discount(&listed.code).is_none(),
+                "{owner} is listed twice; letter case makes no difference"
+            );
+            let reduction = match (&listed.percent, &listed.amount) {
+                (Some(percent), None) => Reduction::Percent(Percent::read(percent, &owner)?),
+                (None, Some(amount)) => Reduction::Amount(money(amount, &owner)?),
+                _ => bail!("{owner} needs exactly one of percent and amount"),
+            };
+            rules.discounts.push(Discount {
+                code: listed.code.trim().into(),
+                reduction,
+                last_day: listed.last_day.as_ref().map(|day| day.0),
+            });
+        }
+        for listed in tables.taxes {
+            let place =
+                (listed.country.clone(), listed.region.as_ref().map(|region| region.trim().to_uppercase()));
+            let owner = format!("the tax for {}", place.0.as_ref().map_or("everywhere", Country::as_str));
+            ensure!(rules.taxes.iter().all(|other| other.place != place), "{owner} is listed twice");
+            ensure!(
+                place.1.as_deref().is_none_or(|region| place.0.is_some() && is_region_code(region)),
+                "{owner}: a region needs its country, and is a code such as NY"
+            );
+            ensure!(
+                place.0.is_none() || !rules.shipping.is_empty(),
+                "{owner} could never apply, since no address is asked for without [[shipping]]; remove its country"
+            );
+            rules.taxes.push(Tax {
+                rate: Percent::read(&listed.percent, &owner)?,
+                on_shipping: listed.on_shipping.unwrap_or(true),
+                place,
+            });
+        }
+        Ok(rules)
+    }
+
+    pub fn shipping_to<'a>(&'a self, country: &'a Country) -> impl Iterator<Item = &'a Shipping> {
+        self.shipping
+            .iter()
+            .filter(|option| option.countries.is_empty() || option.countries.contains(country))
+    }
+
+    pub fn discount(&self, code: &str) -> Option<&Discount> {
+        self.discounts.iter().find(|discount| discount.code.to_lowercase() == code.trim().to_lowercase())
+    }
+
+    /// Where the rate depends on the region, a missing one or a name in place of its code would dodge the tax.
+    pub fn lacks_region(&self, country: &Country, region: Option<&str>) -> bool {
+        self.taxes.iter().any(|tax| tax.place.0.as_ref() == Some(country) && tax.place.1.is_some())
+            && !region.is_some_and(|region| is_region_of(country, region.trim()))
+    }
+
+    /// The most specific rate.
+    pub fn tax(&self, country: Option<&Country>, region: Option<&str>) -> Option<&Tax> {
+        let (country, region) = (country.cloned(), region.map(|region| region.trim().to_uppercase()));
+        [(country.clone(), region), (country, None), (None, None)]
+            .iter()
+            .find_map(|place| self.taxes.iter().find(|tax| tax.place == *place))
+    }
+}
+
+/// For the two countries whose sales tax is regional, the code must be a real one.
+fn is_region_of(country: &Country, text: &str) -> bool {
+    let known = match country.as_str() {
+        "CA" => "AB BC MB NB NL NS NT NU ON PE QC SK YT",
+        "US" => {
+            "AA AE AK AL AP AR AS AZ CA CO CT DC DE FL GA GU HI IA ID IL IN KS KY LA MA MD ME MI MN MO MP MS MT NC ND \
+             NE NH NJ NM NV NY OH OK OR PA PR RI SC SD TN TX UM UT VA VI VT WA WI WV WY"
+        }
+        _ => return is_region_code(text),
+    };
+    known.split(' ').any(|code| code.eq_ignore_ascii_case(text))
+}
+
+fn is_region_code(text: &str) -> bool {
+    (1..=3).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}

@@ -1,0 +1,118 @@
+//! One attempt to pay for an offer, from its reservation to its end.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Attribution, Call, Charge, Fulfillment, Grant, Offer, RailMode, ReceiptReferences};
+use crate::id::{AttemptId, CorrelationId, EntryHash, MandateId, PaymentId, QuoteHash, QuoteId, RequestId};
+use crate::jose::Digest;
+use crate::money::Money;
+
+/// The part that never changes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub id: AttemptId,
+    pub quote_id: QuoteId,
+    pub at: Timestamp,
+    pub details: Arc<AttemptDetails>,
+}
+
+/// All that is needed to finish a purchase when its buyer is gone.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct AttemptDetails {
+    #[serde(rename = "trail")]
+    pub call: Call,
+    #[serde(rename = "holder")]
+    pub repeat_key: Digest,
+    #[serde(rename = "tender")]
+    pub instrument_hash: Digest,
+    pub amount: Money,
+    pub rail: RailMode,
+    pub quote_hash: QuoteHash,
+    /// What a decline gives back.
+    pub mandates: Vec<MandateId>,
+    pub ap2: Option<ReceiptReferences>,
+    #[serde(rename = "goods")]
+    pub fulfillment: Fulfillment,
+}
+
+#[derive(Clone)]
+pub(crate) struct AttemptRecord {
+    pub attempt: Attempt,
+    pub status: Status,
+}
+
+#[derive(Clone)]
+pub(crate) enum Status {
+    /// The rail may or may not have charged.
+    Reserved(Box<Pending>),
+    Paid(Box<Settlement>),
+    Declined(Decline),
+    /// The rail is known to hold no money for it.
+    Abandoned,
+}
+
+#[derive(Clone)]
+pub(crate) struct Pending {
+    pub charge: Charge,
+    pub lease: Lease,
+    pub payment: Option<PaymentId>,
+    /// Why it has not ended.
+    pub why: Option<String>,
+}
+
+/// Which instance is talking to the rail about an attempt. It saves duplicate work; safety never rests on it.
+#[derive(Clone)]
+pub(crate) struct Lease {
+    pub holder: String,
+    pub until: Timestamp,
+}
+
+/// The proof of a sale, and the call that made it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Settlement {
+    pub payment: PaymentId,
+    pub payment_status: String,
+    pub receipt_jws: String,
+    pub ap2: Option<Ap2Receipts>,
+    pub payment_entry: EntryHash,
+    pub completion_entry: EntryHash,
+    pub request_id: RequestId,
+    pub correlation_id: CorrelationId,
+    pub signed_by: Attribution,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Ap2Receipts {
+    pub checkout_receipt: String,
+    pub payment_receipt: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Decline {
+    #[serde(rename = "decline_code")]
+    pub code: String,
+    pub payment_receipt: Option<String>,
+}
+
+impl AttemptDetails {
+    /// Stands for the instrument and the total, without holding the credential. Its bytes may never change.
+    pub fn hash_instrument(grant: &Grant, offer: &Offer) -> Digest {
+        let instrument = grant.instrument.as_ref().map(|instrument| (&instrument.kind, &instrument.id));
+        Digest::of_json(&(instrument, offer.total()))
+    }
+
+    pub fn is_charged(&self) -> bool {
+        self.amount.minor() > 0 && self.rail != RailMode::Simulation
+    }
+
+    pub fn outcome(&self) -> &'static str {
+        match self.amount.minor() {
+            0 => "free",
+            _ if self.is_charged() => "captured",
+            _ => "simulated",
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Everything that can be appended to the ledger. `contracts/ledger.md` describes each to its readers.
+
+use jiff::Timestamp;
+
+use super::facts::Facts;
+use super::{Attempt, Call, Code, Payment, Refusal, Reversal, ReversalKind, ReversalState, TallyKind};
+use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash, QuoteId};
+use crate::jose::Digest;
+use crate::ledger::{EntryType, timestamp};
+use crate::money::Money;
+
+pub(crate) enum Event<'a> {
+    Quoted(&'a QuoteFacts),
+    Refused(&'a Refusal),
+    Authorized {
+        attempt: &'a Attempt,
+        evidence_hash: DocumentHash,
+    },
+    PaymentCreated {
+        attempt: &'a Attempt,
+        payment: &'a Payment,
+    },
+    Completed {
+        attempt: &'a Attempt,
+        payment: &'a PaymentId,
+        payment_entry: EntryHash,
+        receipt_hash: DocumentHash,
+    },
+    Declined {
+        attempt: &'a Attempt,
+        payment: Option<&'a PaymentId>,
+        code: &'a str,
+    },
+    Ambiguous {
+        attempt: &'a Attempt,
+        payment: Option<&'a PaymentId>,
+    },
+    /// With a payment, all that it took has gone back.
+    Abandoned {
+        attempt: &'a Attempt,
+        refunded: Option<(&'a PaymentId, Money)>,
+    },
+    /// A refund or a dispute has begun or moved on. `was_done` is whether its money had gone back before.
+    Reversed {
+        attempt: &'a Attempt,
+        reversal: &'a Reversal,
+        was_done: bool,
+    },
+    SessionCreated,
+    SessionUpdated,
+    SessionCanceled,
+    Replayed,
+    Shipped(&'a QuoteId),
+    Erased {
+        quote: &'a QuoteId,
+        is_sold: bool,
+    },
+    KeyRotated {
+        previous_kid: Digest,
+        kid: Digest,
+    },
+    Shed {
+        rate_limited: u64,
+        overloaded: u64,
+    },
+    Restored {
+        at: Timestamp,
+    },
+    ClockCorrected {
+        previous_at: Timestamp,
+    },
+}
+
+/// One option of a search.
+pub(crate) struct QuoteFacts {
+    pub id: QuoteId,
+    pub hash: QuoteHash,
+    pub total: Money,
+    pub item_id: String,
+    pub offer_id: String,
+    pub basis: Vec<&'static str>,
+    pub provider: &'static str,
+}
+
+impl Event<'_> {
+    pub fn kind(&self) -> EntryType {
+        match self {
+            Self::Quoted(_) => EntryType::QuoteCreated,
+            Self::Refused(_) => EntryType::RequestRefused,
+            Self::Authorized { .. } => EntryType::CheckoutAuthorized,
+            Self::PaymentCreated { .. } => EntryType::PaymentIntentCreated,
+            Self::Completed { .. } => EntryType::CheckoutCompleted,
+            Self::Declined { .. } => EntryType::PaymentDeclined,
+            Self::Ambiguous { .. } => EntryType::PaymentAmbiguous,
+            Self::Abandoned { .. } => EntryType::PaymentAbandoned,
+            Self::Reversed { reversal, was_done, .. } => match (reversal.kind, reversal.state) {
+                (ReversalKind::Dispute | ReversalKind::Inquiry, _) => EntryType::PaymentDisputed,
+                (_, ReversalState::Pending) => EntryType::RefundPending,
+                (_, ReversalState::Done) => EntryType::PaymentRefunded,
+                (_, ReversalState::Void) if *was_done => EntryType::RefundReversed,
+                (_, ReversalState::Void) => EntryType::RefundFailed,
+            },
+            Self::SessionCreated => EntryType::SessionCreated,
+            Self::SessionUpdated => EntryType::SessionUpdated,
+            Self::SessionCanceled => EntryType::SessionCanceled,
+            Self::Replayed => EntryType::RequestReplayed,
+            Self::Shipped(_) => EntryType::OrderShipped,
+            Self::Erased { .. } => EntryType::EvidenceErased,
+            Self::KeyRotated { .. } => EntryType::KeyRotated,
+            Self::Shed { .. } => EntryType::RequestsShed,
+            Self::Restored { .. } => EntryType::StoreRestored,
+            Self::ClockCorrected { .. } => EntryType::ClockCorrected,
+        }
+    }
+
+    pub fn reason(&self) -> Option<Code> {
+        match self {
+            Self::Refused(refusal) => Some(refusal.code),
+            Self::Declined { .. } => Some(Code::PaymentDeclined),
+            Self::Ambiguous { .. } => Some(Code::PaymentAmbiguous),
+            Self::Abandoned { .. } => Some(Code::RailUnavailable),
+            _ => None,
+        }
+    }
+
+    /// The quote that it is about, where its call may not say.
+    pub fn quote(&self) -> Option<&QuoteId> {
+        match self {
+            Self::Quoted(quote) => Some(&quote.id),
+            Self::Shipped(quote) | Self::Erased { quote, .. } => Some(quote),
+            Self::Reversed { attempt, .. } => Some(&attempt.quote_id),
+            _ => None,
+        }
+    }
+
+    /// What it adds to the console's counts: the kind, the label, the step and the amount.
+    pub fn tally(&self) -> Option<(TallyKind, &'static str, u8, u64)> {
+        let moved = |kind, amount: Money| Some((kind, amount.currency().code(), 0, amount.minor()));
+        match self {
+            Self::Completed { attempt, .. } => moved(TallyKind::Sale, attempt.details.amount),
+            Self::Reversed { reversal, .. } if reversal.state == ReversalState::Done => {
+                moved(TallyKind::Return, reversal.amount)
+            }
+            Self::Reversed { reversal, .. } if self.kind() == EntryType::RefundReversed => {
+                moved(TallyKind::Recovery, reversal.amount)
+            }
+            Self::Refused(refusal) => {
+                Some((TallyKind::Refusal, refusal.code.name(), refusal.step.unwrap_or(0), 0))
+            }
+            // An unknown outcome is not a refusal yet, and most end as sales.
+            Self::Ambiguous { .. } => None,
+            _ => Some((TallyKind::Refusal, self.reason()?.name(), 0, 0)),
+        }
+    }
+
+    /// The entry's `facts`, as RFC 8785 text.
+    pub fn facts(&self, call: &Call) -> serde_json::Result<String> {
+        let mut facts = Facts::of(call);
+        self.add_own_facts(facts.put_some("reason", self.reason()).put_some("quote_id", self.quote()));
+        facts.finish()
+    }
+
+    fn add_own_facts(&self, facts: &mut Facts) {
+        match *self {
+            Self::Quoted(quote) => money(facts, quote.total)
+                .put("quote_hash", quote.hash)
+                .put("item_id", &quote.item_id)
+                .put("offer_id", &quote.offer_id)
+                .put("basis", &quote.basis)
+                .put("provider", quote.provider),
+            Self::Refused(refusal) => {
+                facts.put("step", refusal.step).put_some("first_use", refusal.details.first_use.as_ref())
+            }
+            Self::Authorized { attempt, evidence_hash } => {
+                of_attempt(facts, attempt).put("evidence_hash", evidence_hash)
+            }
+            Self::PaymentCreated { attempt, payment } => of_attempt(facts, attempt)
+                .put("payment_intent", &payment.id)
+                .put("payment_status", &payment.status),
+            Self::Completed { attempt, payment, payment_entry, receipt_hash } => of_attempt(facts, attempt)
+                .put("order_id", attempt.quote_id.order())
+                .put("payment_intent", payment)
+                .put("payment_entry", payment_entry)
+                .put("receipt_hash", receipt_hash)
+                .put("outcome", attempt.details.outcome())
+                .put("charged", attempt.details.is_charged()),
+            Self::Declined { attempt, payment, code } => {
+                of_attempt(facts, attempt).put_some("payment_intent", payment).put("decline_code", code)
+            }
+            Self::Ambiguous { attempt, payment } => {
+                of_attempt(facts, attempt).put_some("payment_intent", payment)
+            }
+            Self::Abandoned { attempt, refunded: None } => of_attempt(facts, attempt),
+            Self::Abandoned { attempt, refunded: Some((payment, amount)) } => of_attempt(facts, attempt)
+                .put("payment_intent", payment)
+                .put("refunded", amount.minor())
+                .put("refunded_currency", amount.currency()),
+            Self::Reversed { attempt, reversal, .. } => money(facts, reversal.amount)
+                .put("order_id", attempt.quote_id.order())
+                .put("payment_intent", &reversal.payment)
+                .put("rail", attempt.details.rail)
+                .put("reversal_id", &reversal.id)
+                .put("state", reversal.state)
+                .flag("inquiry", reversal.kind == ReversalKind::Inquiry),
+            Self::SessionCreated | Self::SessionUpdated | Self::SessionCanceled | Self::Replayed => facts,
+            Self::Shipped(quote) => facts.put("order_id", quote.order()),
+            Self::Erased { quote, is_sold } => facts.put_some("order_id", is_sold.then(|| quote.order())),
+            Self::KeyRotated { previous_kid, kid } => facts.put("previous_kid", previous_kid).put("kid", kid),
+            Self::Shed { rate_limited, overloaded } => facts
+                .put("count", rate_limited + overloaded)
+                .put("rate_limited", rate_limited)
+                .put("overloaded", overloaded),
+            Self::Restored { at } => facts.put("restored_at", at),
+            Self::ClockCorrected { previous_at } => facts.put("previous_at", timestamp(previous_at)),
+        };
+    }
+}
+
+fn money(facts: &mut Facts, amount: Money) -> &mut Facts {
+    facts.put("amount", amount.minor()).put("currency", amount.currency())
+}
+
+/// The terms are the attempt's own, since the call may be a repeat that saw the checkout differently.
+fn of_attempt<'a>(facts: &'a mut Facts, Attempt { id, details, .. }: &Attempt) -> &'a mut Facts {
+    money(facts, details.amount)
+        .put("quote_hash", details.quote_hash)
+        .put("attempt_id", id)
+        .put("rail", details.rail)
+}

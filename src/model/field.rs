@@ -1,0 +1,29 @@
+use serde::{Deserialize, Serialize};
+
+/// The part of a checkout that a message is about. It is stored, and sent, as the JSONPath of that part.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Field(std::borrow::Cow<'static, str>);
+
+impl Field {
+    pub const LINES: Self = Self::fixed("$.line_items");
+    pub const TOTALS: Self = Self::fixed("$.totals");
+    pub const SHIPPING: Self = Self::fixed("$.fulfillment");
+    pub const SHIPPING_OPTION: Self = Self::fixed("$.fulfillment.methods[0].groups[0].selected_option_id");
+    pub const INSTRUMENTS: Self = Self::fixed("$.payment.instruments");
+
+    const fn fixed(path: &'static str) -> Self {
+        Self(std::borrow::Cow::Borrowed(path))
+    }
+
+    pub fn line(index: usize) -> Self {
+        Self(format!("$.line_items[{index}]").into())
+    }
+
+    pub fn discount_code(index: usize) -> Self {
+        Self(format!("$.discounts.codes[{index}]").into())
+    }
+
+    pub fn address(part: &str) -> Self {
+        Self(format!("$.fulfillment.methods[0].destinations[0].{part}").into())
+    }
+}

@@ -1,0 +1,37 @@
+use serde::{Deserialize, Serialize};
+
+use super::SignedAuthorization;
+use crate::ap2::{Allowance, Instrument};
+use crate::id::MandateId;
+use crate::jose::Digest;
+
+/// An authorization as the store and the rail see it, whatever its kind.
+pub(crate) struct Grant {
+    pub issuer: String,
+    /// The same for the same mandates under the same key, which is what makes a call a repeat.
+    pub repeat_key: Digest,
+    pub allowances: Vec<Allowance>,
+    pub quotas: Vec<Quota>,
+    pub instrument: Option<Instrument>,
+    pub instrument_is_vouched: bool,
+    /// The issuers that check 10 asks, each with the id to ask about.
+    pub revocable: Vec<(String, String)>,
+    pub ap2: Option<ReceiptReferences>,
+    pub evidence: SignedAuthorization,
+}
+
+/// A daily count that the merchant sets, whatever the mandate says.
+pub(crate) struct Quota {
+    pub id: MandateId,
+    pub max: u64,
+    pub counts: String,
+    pub survives_decline: bool,
+}
+
+/// How receipts and the store refer to a pair's closed mandates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ReceiptReferences {
+    pub checkout: Digest,
+    pub payment: Digest,
+    pub closing: MandateId,
+}

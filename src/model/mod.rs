@@ -1,0 +1,53 @@
+//! What the seller knows, as types. Nothing here does I/O.
+//!
+//! Most of these are stored as JSON, so a field's serde name is part of the store's format.
+
+mod attempt;
+mod call;
+mod cart;
+mod code;
+mod event;
+mod evidence;
+mod facts;
+mod field;
+mod filter;
+mod grant;
+mod idempotency;
+mod offer;
+mod order;
+mod payment;
+mod priced;
+mod product;
+mod refusal;
+mod reversal;
+mod sale;
+mod seller;
+mod session;
+mod tally;
+
+pub(crate) use attempt::{Ap2Receipts, Settlement};
+pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease, Pending, Status};
+pub(crate) use call::{Actor, Call, IntentFacts};
+pub(crate) use cart::{Cart, CartLine, Country, Destination, Person, Text};
+pub(crate) use code::{Code, Rule};
+pub(crate) use event::{Event, QuoteFacts};
+pub(crate) use evidence::{
+    EncodedEvidence, PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization,
+};
+pub(crate) use field::Field;
+pub(crate) use filter::Filter;
+pub(crate) use grant::{Grant, Quota, ReceiptReferences};
+pub(crate) use idempotency::{Answer, IdempotencyRecord};
+pub(crate) use offer::{
+    Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockLimit, StockReservation,
+};
+pub(crate) use order::{Notice, Order, OrderEvent, Webhook};
+pub(crate) use payment::{Charge, Payment, RailMode};
+pub(crate) use priced::{Delivery, Line, Message, PricedCart};
+pub(crate) use product::{Availability, Product, shortage};
+pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply};
+pub(crate) use reversal::{Reversal, ReversalKind, ReversalState};
+pub(crate) use sale::{PayResult, Sale};
+pub(crate) use seller::{Attribution, MerchantName, Seller};
+pub(crate) use session::{Session, SessionState, Shipment};
+pub(crate) use tally::{Tally, TallyKind};

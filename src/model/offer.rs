@@ -1,0 +1,100 @@
+//! What is being bought: one signed checkout, whichever door it came through.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use url::Url;
+
+use super::Call;
+use crate::ap2::Checkout;
+use crate::id::{CorrelationId, QuoteId};
+use crate::jose::Digest;
+use crate::money::Money;
+
+pub(crate) struct Offer {
+    pub quote_id: QuoteId,
+    pub checkout: Checkout,
+    pub fulfillment: Fulfillment,
+    pub correlation_id: CorrelationId,
+    pub expires_at: Timestamp,
+}
+
+/// What a sale hands over. It is kept with the attempt for good, so it holds nothing personal.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Fulfillment {
+    #[serde(rename = "flight")]
+    Flight(Flight),
+    #[serde(rename = "basket")]
+    Stock(StockReservation),
+}
+
+/// These are claims of the flight's quote.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Flight {
+    pub offer_id: String,
+    pub basis: Vec<String>,
+    /// Passed through as it was quoted.
+    pub itinerary: Box<RawValue>,
+    pub provider: String,
+    pub correlation_id: CorrelationId,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StockReservation {
+    /// The stored session's version when it was checked.
+    pub version: u64,
+    #[serde(flatten)]
+    pub channel: OrderChannel,
+    pub key: Option<IdempotencyKey>,
+    /// Units by item.
+    pub taken: Vec<(String, i64)>,
+}
+
+/// How the platform that placed an order hears of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct OrderChannel {
+    /// The version of its protocol, which only its door understands.
+    #[serde(rename = "release")]
+    pub protocol_version: std::borrow::Cow<'static, str>,
+    pub webhook: Option<Url>,
+}
+
+/// An idempotency key within its scope, and the request that it came with.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct IdempotencyKey {
+    pub id: Digest,
+    pub request: Digest,
+}
+
+/// How many of an item were ever offered, those sold included.
+pub(crate) struct StockLimit {
+    pub item: String,
+    pub offered: u64,
+}
+
+impl Offer {
+    pub fn total(&self) -> Money {
+        self.checkout.total()
+    }
+
+    pub fn is_invented(&self) -> bool {
+        matches!(&self.fulfillment, Fulfillment::Flight(flight) if flight.provider == "fixture")
+    }
+
+    pub fn describe(&self, call: &mut Call) {
+        call.correlate_with(&self.correlation_id);
+        (call.facts.quote_id, call.facts.quote_hash) =
+            (Some(self.quote_id.clone()), Some(self.checkout.quote_hash()));
+        (call.facts.amount, call.facts.currency) =
+            (Some(self.total().minor()), Some(self.total().currency()));
+    }
+}
+
+impl Fulfillment {
+    pub fn key(&self) -> Option<&IdempotencyKey> {
+        match self {
+            Self::Flight(_) => None,
+            Self::Stock(stock) => stock.key.as_ref(),
+        }
+    }
+}

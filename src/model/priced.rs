@@ -1,0 +1,135 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Field;
+use crate::money::{Currency, Money};
+
+/// A cart's terms. Amounts are minor units of `currency`, and their sum is known to be in range.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PricedCart {
+    pub currency: Currency,
+    pub lines: Vec<Line>,
+    /// The code, and what it takes off.
+    pub discount: Option<(String, u64)>,
+    /// `None` in a shop that does not ship.
+    pub options: Option<Vec<Delivery>>,
+    pub delivery: Option<Delivery>,
+    pub tax: Option<u64>,
+    pub tax_is_included: bool,
+    /// What is taken off, so that the rail can charge the total exactly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounding: Option<u64>,
+    pub messages: Vec<Message>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Line {
+    pub item: String,
+    pub title: String,
+    pub image: Option<String>,
+    pub price: u64,
+    pub quantity: u32,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Delivery {
+    pub id: String,
+    pub title: String,
+    pub price: u64,
+}
+
+/// Something that the terms have to say.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Message {
+    /// A warning does not stand in the way of completion.
+    pub is_error: bool,
+    pub code: String,
+    #[serde(rename = "path")]
+    pub field: Field,
+    pub content: String,
+}
+
+/// One line of the sum, as a buyer sees it.
+#[derive(PartialEq)]
+pub(crate) struct Total {
+    pub kind: &'static str,
+    pub label: std::borrow::Cow<'static, str>,
+    pub amount: i64,
+}
+
+impl Message {
+    pub fn error(code: &str, field: Field, content: impl Into<String>) -> Self {
+        Self { is_error: true, code: code.into(), field, content: content.into() }
+    }
+
+    pub fn warning(code: &str, field: Field, content: impl Into<String>) -> Self {
+        Self { is_error: false, ..Self::error(code, field, content) }
+    }
+}
+
+impl Line {
+    pub fn amount(&self) -> u64 {
+        self.price.saturating_mul(self.quantity.into())
+    }
+}
+
+impl PricedCart {
+    pub fn subtotal(&self) -> u64 {
+        self.lines.iter().map(Line::amount).fold(0, u64::saturating_add)
+    }
+
+    pub fn discounted(&self) -> u64 {
+        self.subtotal() - self.discount.as_ref().map_or(0, |(_, amount)| *amount)
+    }
+
+    pub fn shipping(&self) -> u64 {
+        self.delivery.as_ref().map_or(0, |delivery| delivery.price)
+    }
+
+    fn added_tax(&self) -> Option<u64> {
+        self.tax.filter(|_| !self.tax_is_included)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.discounted() + self.shipping() + self.added_tax().unwrap_or(0) - self.rounding.unwrap_or(0)
+    }
+
+    pub fn totals(&self) -> Vec<Total> {
+        let included =
+            self.tax.filter(|_| self.tax_is_included).and_then(|tax| Money::new(tax, self.currency).ok());
+        let total = included.map_or("Total".into(), |tax| format!("Total, including {tax} of tax").into());
+        let lines = [
+            ("subtotal", "Subtotal".into(), 1, Some(self.subtotal())),
+            ("discount", "Discount".into(), -1, self.discount.as_ref().map(|(_, amount)| *amount)),
+            ("fulfillment", "Shipping".into(), 1, self.delivery.as_ref().map(|delivery| delivery.price)),
+            ("tax", "Tax".into(), 1, self.added_tax()),
+            ("rounding", "Rounding".into(), -1, self.rounding),
+            ("total", total, 1, Some(self.total())),
+        ];
+        let shown = |(kind, label, sign, amount): (_, _, i64, Option<u64>)| {
+            Some(Total { kind, label, amount: sign * amount?.cast_signed() })
+        };
+        lines.into_iter().filter_map(shown).collect()
+    }
+
+    /// Whether a buyer who agreed to one has agreed to the other.
+    pub fn has_terms_of(&self, other: &Self) -> bool {
+        (self.currency, &self.lines, &self.options, &self.delivery)
+            == (other.currency, &other.lines, &other.options, &other.delivery)
+            && self.totals() == other.totals()
+    }
+
+    pub fn first_error(&self) -> Option<&Message> {
+        self.messages.iter().find(|message| message.is_error)
+    }
+
+    /// How many of each item, over all lines.
+    pub fn units(&self) -> BTreeMap<&str, u64> {
+        let mut units = BTreeMap::new();
+        for line in &self.lines {
+            *units.entry(line.item.as_str()).or_default() += u64::from(line.quantity);
+        }
+        units
+    }
+}

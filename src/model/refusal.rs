@@ -1,0 +1,204 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Attempt, Call, Code, Decline, Field, PayResult, Sale};
+use crate::ap2::{self, ErrorKind};
+use crate::id::{CorrelationId, EntryHash, RequestId};
+use crate::jose;
+use crate::ledger::timestamp;
+
+/// A "no", at any point in a call.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub code: Code,
+    pub step: Option<u8>,
+    pub message: String,
+    pub details: Box<Details>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Details {
+    /// Set once the ledger has an entry for it.
+    pub audit_hash: Option<EntryHash>,
+    /// In place of the code's usual one.
+    pub remedy: Option<String>,
+    pub field: Option<Field>,
+    pub first_use: Option<FirstUse>,
+    pub findings: Option<Vec<Finding>>,
+    pub decline: Option<Decline>,
+    pub checkout_receipt: Option<String>,
+    /// The sale that this call repeats.
+    #[serde(skip)]
+    pub original: Option<Sale>,
+    /// The code for AP2's error receipt, where the verifier gave one.
+    #[serde(skip)]
+    pub ap2_error: Option<&'static str>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct FirstUse {
+    at: String,
+    request_id: RequestId,
+}
+
+/// What an intent found.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub code: String,
+    pub decision: String,
+    pub message: String,
+}
+
+/// A refusal, as the answer to one call.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct RefusalReply {
+    pub refusal: Refusal,
+    pub request_id: RequestId,
+    pub correlation_id: Option<CorrelationId>,
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        let step = self.rule().steps.first().copied().flatten();
+        Refusal { code: self, step, message: message.into(), details: Box::default() }
+    }
+}
+
+impl Refusal {
+    pub fn invalid(why: impl std::fmt::Display) -> Self {
+        Code::RequestInvalid.because(format!("The request is not usable: {why}."))
+    }
+
+    pub fn crashed() -> Self {
+        Code::InternalError.because("The seller failed while answering.")
+    }
+
+    pub fn being_paid() -> Self {
+        Code::CheckoutInProgress.because("This purchase is being paid right now.")
+    }
+
+    pub fn key_conflict() -> Self {
+        Code::IdempotencyConflict.because("This idempotency key was used for another request.")
+    }
+
+    /// For the codes that two checks share.
+    pub fn at_step(self, step: u8) -> Self {
+        Self { step: Some(step), ..self }
+    }
+
+    pub fn outside_checks(self) -> Self {
+        Self { step: None, ..self }
+    }
+
+    pub fn with(mut self, detail: impl FnOnce(&mut Details)) -> Self {
+        detail(&mut self.details);
+        self
+    }
+
+    pub fn remedied(self, remedy: &str) -> Self {
+        self.with(|details| details.remedy = Some(remedy.into()))
+    }
+
+    pub fn about(self, field: Field) -> Self {
+        self.with(|details| details.field = Some(field))
+    }
+
+    pub fn remedy(&self) -> &str {
+        self.details.remedy.as_deref().unwrap_or(self.code.rule().remedy)
+    }
+
+    /// Load that is shed gets no entry, and an unknown payment must say so even when that cannot be written down.
+    pub fn needs_entry(&self) -> bool {
+        use Code::*;
+        self.details.audit_hash.is_none()
+            && !matches!(self.code, RateLimited | Overloaded | StoreUnavailable | PaymentAmbiguous)
+    }
+
+    pub fn answering(self, call: &Call) -> RefusalReply {
+        RefusalReply {
+            refusal: self,
+            request_id: call.request_id.clone(),
+            correlation_id: Some(call.correlation_id.clone()),
+        }
+    }
+
+    /// For a request that is no part of a transaction.
+    pub fn unrecorded(self, request_id: &RequestId) -> RefusalReply {
+        RefusalReply { refusal: self, request_id: request_id.clone(), correlation_id: None }
+    }
+}
+
+impl From<&Attempt> for FirstUse {
+    fn from(attempt: &Attempt) -> Self {
+        Self { at: timestamp(attempt.at), request_id: attempt.details.call.request_id.clone() }
+    }
+}
+
+impl PayResult {
+    /// Anything but a new sale, as its buyer is told.
+    pub fn or_refusal(self) -> Result<Sale, Refusal> {
+        let (refusal, entry) = match self {
+            Self::Paid(sale) => return Ok(sale),
+            Self::AlreadyPaid(sale) => {
+                let (refusal, first_use) = (
+                    Code::MandateConsumed.because("This purchase has been made already."),
+                    (&sale.attempt).into(),
+                );
+                (
+                    refusal.with(|details| {
+                        (details.first_use, details.original) = (Some(first_use), Some(sale))
+                    }),
+                    None,
+                )
+            }
+            Self::Declined(decline, entry) => (decline.into(), entry),
+            Self::NotTaken(entry) => (
+                Code::RailUnavailable
+                    .because("The payment processor did not take the request. It is not your card."),
+                entry,
+            ),
+            Self::Pending(entry) => {
+                (Code::PaymentAmbiguous.because("It is not yet known whether the payment was made."), entry)
+            }
+        };
+        Err(refusal.with(|details| details.audit_hash = entry))
+    }
+}
+
+impl From<Decline> for Refusal {
+    fn from(decline: Decline) -> Self {
+        let refusal = Code::PaymentDeclined.because(format!("The payment was declined: {}.", decline.code));
+        refusal.with(|details| details.decline = Some(decline))
+    }
+}
+
+impl From<ap2::Error> for Refusal {
+    fn from(error: ap2::Error) -> Self {
+        let code = match error.kind() {
+            ErrorKind::Unsound => Code::MandateInvalid,
+            ErrorKind::UntrustedIssuer => Code::IssuerUntrusted,
+            ErrorKind::WrongAudience => Code::AuthorizationDenied,
+            ErrorKind::WrongNonce | ErrorKind::WrongPurchase => Code::MandateQuoteMismatch,
+            ErrorKind::Expired => Code::MandateExpired,
+            ErrorKind::NotYetValid => Code::MandateNotYetValid,
+            ErrorKind::AmountAboveCap => Code::AmountExceedsCap,
+            ErrorKind::ConstraintViolated => Code::ConstraintViolated,
+            ErrorKind::ConstraintUnresolved => Code::ConstraintUnresolved,
+            ErrorKind::Spent => Code::MandateConsumed,
+            ErrorKind::BudgetExhausted => Code::BudgetExhausted,
+            ErrorKind::RecurrenceExceeded => Code::RecurrenceExceeded,
+        };
+        code.because(sentence(&error.to_string())).with(|details| details.ap2_error = Some(error.code()))
+    }
+}
+
+fn sentence(clause: &str) -> String {
+    let mut chars = clause.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+}
+
+impl From<jose::Error> for Refusal {
+    fn from(error: jose::Error) -> Self {
+        tracing::error!(%error, "signing failed");
+        Code::InternalError.because("The seller could not sign its answer.")
+    }
+}

@@ -1,0 +1,69 @@
+use serde::{Deserialize, Serialize};
+
+use crate::id::PaymentId;
+use crate::money::Money;
+
+/// A refund or a chargeback.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Reversal {
+    pub kind: ReversalKind,
+    /// The rail's id. It is empty until the rail has answered.
+    pub id: String,
+    /// Our idempotency key, if we asked for it.
+    pub key: Option<String>,
+    pub payment: PaymentId,
+    pub amount: Money,
+    pub state: ReversalState,
+    /// Whether more than one command has taken it up, so that none can say that it was never sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_resumed: bool,
+}
+
+impl Reversal {
+    /// The minor units that have gone back.
+    pub fn returned<'a>(all: impl IntoIterator<Item = &'a Self>) -> u64 {
+        all.into_iter().filter(|each| each.state == ReversalState::Done).map(|each| each.amount.minor()).sum()
+    }
+
+    /// Whether its amount has gone back, or may.
+    pub fn withholds(&self) -> bool {
+        self.state != ReversalState::Void && self.kind != ReversalKind::Inquiry
+    }
+
+    /// What was read from the rail a moment ago must not undo what was recorded since.
+    pub fn is_outdated_by(&self, found: &Self) -> bool {
+        match (self.kind, self.state) {
+            _ if self.id.is_empty() => true,
+            _ if (self.kind, self.state) == (found.kind, found.state) => false,
+            (_, ReversalState::Pending) => true,
+            (ReversalKind::Refund, ReversalState::Void) => false,
+            (ReversalKind::Inquiry, _) if found.kind == ReversalKind::Dispute => true,
+            _ => found.kind == self.kind && found.state != ReversalState::Pending,
+        }
+    }
+
+    pub fn is_failed_refund(&self) -> bool {
+        self.kind == ReversalKind::Refund && self.state == ReversalState::Void && !self.id.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum ReversalKind {
+    Refund,
+    Dispute,
+    /// A bank's question before a chargeback. It takes no money, and a refund ends it.
+    Inquiry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum ReversalState {
+    Pending,
+    /// The money has gone back.
+    Done,
+    /// The money stays with the merchant.
+    Void,
+}

@@ -1,0 +1,59 @@
+use serde::{Deserialize, Serialize};
+
+use crate::base_url::BaseUrl;
+use crate::id::DocumentHash;
+use crate::identity::Instance;
+use crate::money::Currency;
+
+/// Who is selling, as quotes and receipts name them.
+pub(crate) struct Seller {
+    pub id: String,
+    pub name: String,
+    pub currency: Currency,
+    pub public_url: BaseUrl,
+    pub trust_domain: String,
+    pub agent_card_hash: DocumentHash,
+}
+
+/// Who signed a quote or a sale. A sale keeps it, so that its reply reads the same after a change of keys or name.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Attribution {
+    pub merchant_id: String,
+    pub public_url: BaseUrl,
+    pub agent_card_hash: DocumentHash,
+    pub spiffe_id: String,
+}
+
+/// The `merchant` of a signed checkout.
+#[derive(Serialize)]
+pub(crate) struct MerchantName<'a> {
+    id: &'a str,
+    name: &'a str,
+    website: &'a BaseUrl,
+}
+
+impl Attribution {
+    pub fn kid(&self) -> &str {
+        self.spiffe_id.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Seller {
+    pub fn as_merchant(&self) -> MerchantName<'_> {
+        MerchantName { id: &self.id, name: &self.name, website: &self.public_url }
+    }
+
+    /// The names by which a mandate may address this seller.
+    pub fn audiences(&self) -> [&str; 2] {
+        [self.public_url.as_str(), &self.id]
+    }
+
+    pub fn attribution(&self, signer: &Instance) -> Attribution {
+        Attribution {
+            merchant_id: self.id.clone(),
+            public_url: self.public_url.clone(),
+            agent_card_hash: self.agent_card_hash,
+            spiffe_id: signer.document.spiffe_id.clone(),
+        }
+    }
+}

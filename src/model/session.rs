@@ -1,0 +1,112 @@
+//! A shop's checkout, from its creation to its order.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Ap2Receipts, Call, Cart, Code, OrderChannel, PricedCart, Refusal, Reversal, Settlement};
+use crate::id::{CorrelationId, QuoteId, SessionToken};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Session {
+    pub quote_id: QuoteId,
+    pub id: SessionToken,
+    pub checkout_page: SessionToken,
+    pub order_page: SessionToken,
+    pub correlation_id: CorrelationId,
+    /// The profile of the authenticated platform that made it. Without one, its id is its only guard.
+    pub owner: Option<Url>,
+    /// Once AP2 has been negotiated, no later profile can do without it.
+    pub is_locked: bool,
+    /// Rises with every change of terms.
+    pub version: u64,
+    pub state: SessionState,
+    pub expires_at: Timestamp,
+    pub cart: Cart,
+    /// The terms that were last shown by a write.
+    pub priced: PricedCart,
+    pub order: Option<PlacedOrder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SessionState {
+    Open,
+    Paying,
+    Completed,
+    Canceled,
+}
+
+/// What a platform is shown of the sale.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PlacedOrder {
+    #[serde(flatten)]
+    pub channel: OrderChannel,
+    pub receipt_jws: String,
+    pub ap2_receipts: Option<Ap2Receipts>,
+    pub shipment: Option<Shipment>,
+    /// Each with the time when it was first told.
+    pub reversals: Vec<(Timestamp, Reversal)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shipment {
+    pub occurred_at: Timestamp,
+    pub carrier: Option<String>,
+    pub tracking_number: Option<String>,
+    pub tracking_url: Option<Url>,
+}
+
+impl Session {
+    /// One that has expired counts as canceled.
+    pub fn state_at(&self, now: Timestamp) -> SessionState {
+        if self.state == SessionState::Open && self.expires_at <= now {
+            SessionState::Canceled
+        } else {
+            self.state
+        }
+    }
+
+    pub fn closed(&self) -> Refusal {
+        let how =
+            if self.state == SessionState::Completed { "is completed" } else { "is canceled or has expired" };
+        Code::CheckoutClosed.because(format!("The checkout {how}."))
+    }
+
+    pub fn describe(&self, call: &mut Call) {
+        call.correlate_with(&self.correlation_id);
+        call.facts.quote_id = Some(self.quote_id.clone());
+        (call.facts.amount, call.facts.currency) = (Some(self.priced.total()), Some(self.priced.currency));
+    }
+
+    pub fn completed(self, channel: &OrderChannel, settlement: &Settlement) -> Self {
+        let order = PlacedOrder {
+            channel: channel.clone(),
+            receipt_jws: settlement.receipt_jws.clone(),
+            ap2_receipts: settlement.ap2.clone(),
+            shipment: None,
+            reversals: Vec::new(),
+        };
+        Self { state: SessionState::Completed, order: Some(order), ..self }
+    }
+
+    pub fn is_forgotten(&self) -> bool {
+        self.state != SessionState::Open && self.cart.buyer.is_none() && self.cart.destination.is_none()
+    }
+
+    /// One that is still open is cancelled, since its totals rest on the address.
+    pub fn forget_buyer(&mut self) {
+        if self.state == SessionState::Open {
+            self.state = SessionState::Canceled;
+        }
+        (self.cart.buyer, self.cart.destination) = (None, None);
+    }
+
+    pub fn record_reversal(&mut self, found: &Reversal, now: Timestamp) {
+        let Some(order) = &mut self.order else { return };
+        match order.reversals.iter_mut().find(|(_, known)| known.id == found.id) {
+            Some((_, known)) => *known = found.clone(),
+            None => order.reversals.push((now, found.clone())),
+        }
+    }
+}

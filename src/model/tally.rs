@@ -1,0 +1,24 @@
+use jiff::Timestamp;
+
+/// One hour's count of one kind of entry, so that the console never scans the ledger.
+pub(crate) struct Tally {
+    pub hour: Timestamp,
+    pub kind: TallyKind,
+    /// A refusal's reason, or else the currency.
+    pub label: String,
+    /// 0 outside the checks.
+    pub step: u64,
+    pub entries: u64,
+    pub amount: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum TallyKind {
+    Sale,
+    /// A refund, or a chargeback that was lost.
+    Return,
+    /// Of a refund that failed after all.
+    Recovery,
+    Refusal,
+}

@@ -1,0 +1,74 @@
+//! Gathering and sealing a purchase's evidence.
+
+use anyhow::Context as _;
+use serde::Deserialize as _;
+use serde_json::Value;
+
+use super::file::{Contents, FORMAT, Proven, Receipts, SEAL_TYPE, Seal, Sealed, hash};
+use crate::identity::Identity;
+use crate::jose::json::{self, Object};
+use crate::ledger::EntryType;
+use crate::model::{Filter, Sale};
+use crate::orders::Orders;
+use crate::store::{self, Db};
+
+impl Orders {
+    pub async fn dispute_file(&self, sale: Sale) -> anyhow::Result<Value> {
+        let keyring = self.keyring.clone();
+        let contents = self.store.read(move |db| gather(db, sale, &keyring.shared)).await?;
+        let contents =
+            contents.context("this purchase's evidence has been erased; only its ledger entries remain")?;
+        let contents = serde_json::to_value(contents)?;
+        let seal = Seal { iat: self.clock.now().as_second(), sha256: hash(&contents)? };
+        let seal = self.keyring.instance().key.token(SEAL_TYPE, &seal)?;
+        Ok(serde_json::to_value(Sealed { seal, contents: Object::deserialize(contents)? })?)
+    }
+}
+
+fn gather(
+    db: &mut Db,
+    Sale { attempt, settlement }: Sale,
+    identity: &Identity,
+) -> store::Result<Option<Contents>> {
+    use EntryType::*;
+    let Some(evidence) = db.evidence(&attempt.id)? else { return Ok(None) };
+    let mut entries = Vec::new();
+    // Refusals are left out: anyone who knows a quote's id can add to them.
+    for kind in [
+        QuoteCreated,
+        CheckoutAuthorized,
+        PaymentIntentCreated,
+        CheckoutCompleted,
+        OrderShipped,
+        PaymentRefunded,
+        RefundReversed,
+        PaymentDisputed,
+    ] {
+        let filter = Filter {
+            quote_id: Some(attempt.quote_id.to_string()),
+            kind: Some(kind.as_str().into()),
+            newest_first: true,
+            // The attempt that paid is the last one that was authorized.
+            limit: Some(if kind == CheckoutAuthorized { 1 } else { u64::MAX }),
+            ..Filter::default()
+        };
+        for entry in db.entries(&filter)? {
+            entries.push(Proven {
+                proof: db.signed_proof(entry.seq, &identity.checkpoints)?.unwrap_or_default(),
+                entry,
+            });
+        }
+    }
+    entries.sort_by_key(|proven| proven.entry.seq);
+    let (checkout_receipt, payment_receipt) =
+        settlement.ap2.map(|ap2| (ap2.checkout_receipt, ap2.payment_receipt)).unzip();
+    Ok(Some(Contents {
+        format: FORMAT.into(),
+        bundle: identity.bundle(),
+        signers: db.signers()?,
+        evidence: json::typed(&json::parse(evidence.as_bytes())?)?,
+        receipts: Receipts { receipt_jws: settlement.receipt_jws, checkout_receipt, payment_receipt },
+        shipment: db.session(&attempt.quote_id)?.and_then(|session| session.order?.shipment),
+        entries,
+    }))
+}

@@ -1,0 +1,10 @@
+//! One purchase's evidence, in a file that can be checked with no network or database.
+
+mod export;
+mod file;
+mod review;
+mod summary;
+
+pub(crate) use file::FORMAT;
+pub(crate) use review::review;
+pub(crate) use summary::DisputeSummary;

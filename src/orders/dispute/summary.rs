@@ -1,0 +1,253 @@
+//! A verified purchase, told in plain sentences.
+
+use serde::{Deserialize, Serialize};
+
+use super::file::{Contents, Recorded};
+use crate::ap2::Checkout;
+use crate::authorize::{IntentResult, Mandate};
+use crate::intent::{Decision, Intent};
+use crate::jose::{Jws, json};
+use crate::ledger::{Entry, EntryType, Signers};
+use crate::model::{RailMode, ReversalState};
+use crate::money::Money;
+use crate::text::{moment, quoted};
+
+/// A file whose every part holds.
+pub(super) struct Reviewed<'a> {
+    pub file: &'a Contents,
+    pub entries: &'a [Recorded<'a>],
+    pub signers: &'a Signers,
+    pub seller_url: &'a str,
+    pub checkout: &'a Checkout,
+    pub mandate: &'a dyn Mandate,
+    pub intent: Option<IntentResult>,
+    pub authorized: &'a Recorded<'a>,
+    pub completed: &'a Recorded<'a>,
+    pub sealed_at: i64,
+    pub is_pinned: bool,
+}
+
+/// The words in a signed checkout.
+#[derive(Deserialize)]
+struct Quote {
+    merchant: Merchant,
+    line_items: Vec<Line>,
+}
+
+#[derive(Deserialize)]
+struct Merchant {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    item: Item,
+    quantity: u32,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    id: String,
+    title: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct DisputeSummary {
+    pub order_id: String,
+    pub merchant: String,
+    pub amount: Money,
+    pub sections: Vec<Section>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Section {
+    pub title: &'static str,
+    pub sentences: Vec<String>,
+}
+
+impl DisputeSummary {
+    pub(super) fn of(case: &Reviewed) -> anyhow::Result<Self> {
+        let quote: Quote = json::typed(&Jws::parse(case.checkout.jwt())?.claims()?)?;
+        let merchant = quote.merchant.name.clone();
+        let sections = [
+            ("What was offered", offered(case, &merchant, &quote)),
+            ("Who authorized it", authorized(case)),
+            ("What was charged", charged(case)),
+            ("What was shipped", shipped(case)),
+            ("What this rests on", foundations(case)),
+        ];
+        Ok(Self {
+            order_id: case.completed.facts.order_id.as_ref().map(ToString::to_string).unwrap_or_default(),
+            amount: case.checkout.total(),
+            sections: sections
+                .into_iter()
+                .filter(|(_, sentences)| !sentences.is_empty())
+                .map(|(title, sentences)| Section { title, sentences })
+                .collect(),
+            merchant,
+        })
+    }
+}
+
+fn when(entry: &Entry) -> String {
+    entry.at.parse().map(|at: jiff::Timestamp| moment(at.as_second())).unwrap_or_default()
+}
+
+fn offered(case: &Reviewed, merchant: &str, quote: &Quote) -> Vec<String> {
+    let offer = format!(
+        "{merchant} ({}) signed an offer with a total of {}.",
+        case.seller_url,
+        case.checkout.total()
+    );
+    let line = |Line { item, quantity }: &Line| {
+        format!("It lists {quantity} × {} (item {}).", quoted(&item.title), quoted(&item.id))
+    };
+    let lines = quote.line_items.iter().map(line);
+    std::iter::once(offer).chain(lines).collect()
+}
+
+fn authorized(case: &Reviewed) -> Vec<String> {
+    let (facts, evidence) = (&case.authorized.facts, &case.file.evidence);
+    let issuer = &facts.mandate_issuer;
+    let mut sentences = case.mandate.describe(issuer);
+    sentences.extend(intended(case));
+    if let Some(domain) = facts
+        .actor
+        .as_ref()
+        .and_then(|actor| actor.domain.as_ref())
+        .filter(|_| case.mandate.holder().is_some())
+    {
+        sentences.push(format!("The seller recorded that the call came from {domain}."));
+    }
+    if facts.guest {
+        sentences.push(
+            "That buyer was a guest, which the merchant does not list, and known only by its key in the DNS."
+                .into(),
+        );
+    }
+    let uses = evidence.earlier_usage.iter().map(|(_, usage)| usage.total_uses).max().unwrap_or(0);
+    let history = match uses {
+        0 => "had not been used before".into(),
+        1 => "had been used once before".into(),
+        more => format!("had been used {more} times before"),
+    };
+    let at = moment(evidence.checked_at.as_second());
+    sentences.push(format!(
+        "The purchase was within these terms at {at}. By the seller's records, they {history}."
+    ));
+    if facts.issuer_asked {
+        sentences.push(format!(
+            "The seller recorded that it asked {issuer}, and that the mandate was not revoked."
+        ));
+    }
+    sentences
+}
+
+/// Verbatim in any script, but for what could forge a line or turn the text around.
+fn on_one_line(words: &str) -> String {
+    let is_unsafe = |c: char| crate::text::is_steering(c) || c == '"';
+    words.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+fn intended(case: &Reviewed) -> Vec<String> {
+    let Some(intent) = &case.intent else { return Vec::new() };
+    let words = case.mandate.intents().into_iter().filter_map(Intent::words);
+    let verdict = match intent.evaluation.decision {
+        Decision::StepUp => "The person's intent left this purchase open, and the mandate confirms it.",
+        _ => "The purchase was within the limits of the person's intent. No words were interpreted.",
+    };
+    let findings =
+        intent.evaluation.findings.iter().map(|finding| format!("The seller noted: {}", finding.message));
+    words
+        .map(|words| format!("The intent gives the person's own words as \"{}\".", on_one_line(words)))
+        .chain([verdict.into()])
+        .chain(findings)
+        .collect()
+}
+
+fn charged(case: &Reviewed) -> Vec<String> {
+    let (sale, total) = (case.completed, case.checkout.total());
+    let (at, payment) = (when(sale.entry), sale.facts.payment_intent.as_ref().map_or("", |id| id.as_str()));
+    let how = match sale.facts.rail {
+        Some(RailMode::Stripe) => "through Stripe",
+        Some(RailMode::StripeTest) => "in Stripe's test mode, where no real money moves,",
+        _ => "on the simulation rail, where no real money moves,",
+    };
+    if total.minor() == 0 {
+        return vec![format!("Nothing was charged: the order was placed at {at} with a total of {total}.")];
+    }
+    let mut sentences = vec![format!("{total} was charged {how} at {at}, as the payment {payment}.")];
+    sentences.extend(case.entries.iter().filter_map(reversal));
+    let other = if sentences.len() > 1 { "other " } else { "" };
+    sentences.push(format!(
+        "By the seller's word, there was no {other}refund or chargeback up to {}.",
+        moment(case.sealed_at)
+    ));
+    sentences
+}
+
+fn shipped(case: &Reviewed) -> Vec<String> {
+    let recorded = case.file.entries.iter().find(|proven| proven.entry.is(EntryType::OrderShipped));
+    let Some((proven, shipment)) = recorded.zip(case.file.shipment.as_ref()) else { return Vec::new() };
+    let details = [
+        ("carrier", shipment.carrier.as_deref()),
+        ("tracking number", shipment.tracking_number.as_deref()),
+        ("tracking page", shipment.tracking_url.as_ref().map(url::Url::as_str)),
+    ];
+    let details = details
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("It gives the {name} as \"{}\".", on_one_line(value?))));
+    std::iter::once(format!(
+        "The merchant recorded at {} that the whole order was shipped.",
+        when(&proven.entry)
+    ))
+    .chain(details)
+    .collect()
+}
+
+fn reversal(Recorded { entry, facts }: &Recorded) -> Option<String> {
+    let (amount, at, id) = (entry.amount()?, when(entry), &facts.reversal_id);
+    Some(match facts.state? {
+        _ if entry.is(EntryType::PaymentRefunded) => format!("{amount} was refunded at {at}, as {id}."),
+        _ if entry.is(EntryType::RefundReversed) => {
+            format!("The refund {id} of {amount} was found to have failed at {at}.")
+        }
+        state if facts.inquiry => {
+            format!(
+                "The bank's inquiry {id} about {amount} was {} at {at}.",
+                if state == ReversalState::Pending { "open" } else { "closed" }
+            )
+        }
+        ReversalState::Pending => format!("The chargeback {id} of {amount} was open at {at}."),
+        ReversalState::Done => {
+            format!("The chargeback {id} of {amount} had gone against the merchant by {at}.")
+        }
+        ReversalState::Void => {
+            format!("The chargeback {id} of {amount} had gone the merchant's way by {at}.")
+        }
+    })
+}
+
+fn foundations(case: &Reviewed) -> Vec<String> {
+    let keys = case.signers.bundle.thumbprints().join(", ");
+    let whose = match case.is_pinned {
+        true => "It is the one in the trust bundle that you pinned.".into(),
+        false => format!(
+            "It comes from this file; compare it with {}/.well-known/spiffe-bundle.json.",
+            case.seller_url
+        ),
+    };
+    let mut sentences = vec![format!(
+        "The offer, the receipts and the ledger entries verify under the seller's trust-domain key {keys}. {whose}"
+    )];
+    sentences.extend(case.file.evidence.authorization.parts().into_iter().map(|(name, signed)| {
+        let (key, issuer) = (signed.key.thumbprint(), &signed.issuer);
+        format!("The {name} verifies under the key {key}. The seller held that to be a key of {issuer}, which can confirm it.")
+    }));
+    let numbers: Vec<_> = case.file.entries.iter().map(|proven| proven.entry.seq.to_string()).collect();
+    sentences.push(format!(
+        "Entries {} are proven to be in the seller's ledger, under a signed checkpoint.",
+        numbers.join(", ")
+    ));
+    sentences
+}

@@ -1,0 +1,43 @@
+//! Which instance talks to the rail about an attempt, and for how long.
+
+use std::net::SocketAddr;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::clock;
+use crate::id::AttemptId;
+use crate::identity::Instance;
+use crate::model::Lease;
+
+pub(crate) struct LeaseTerms {
+    /// It tells apart two instances that were given one key.
+    pub address: SocketAddr,
+    pub rail_timeout_seconds: u8,
+}
+
+/// A lease that is still to begin.
+pub(super) struct Leaseholder {
+    /// It outlasts a restart.
+    pub name: String,
+    length: SignedDuration,
+}
+
+impl LeaseTerms {
+    /// Long enough for the sendings and the look-up of one turn.
+    pub(super) fn holder(&self, instance: &Instance) -> Leaseholder {
+        let length = SignedDuration::from_secs(3 * i64::from(self.rail_timeout_seconds) + 5);
+        Leaseholder { name: format!("{} {}", instance.key.kid(), self.address), length }
+    }
+}
+
+impl Leaseholder {
+    pub fn lease(&self, now: Timestamp) -> Lease {
+        Lease { holder: self.name.clone(), until: clock::after(now, self.length) }
+    }
+}
+
+/// Held by nobody, so a repeat resumes it at once. The job waits for longer each time, up to about ten minutes.
+pub(super) fn rest(now: Timestamp, attempt: &AttemptId, resumes: u64) -> Lease {
+    let pause = SignedDuration::from_secs(5 << (resumes.saturating_sub(1) / 2).min(7));
+    Lease { holder: String::new(), until: clock::after_about(now, pause, attempt.as_str(), resumes) }
+}

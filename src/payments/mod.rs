@@ -1,0 +1,19 @@
+//! The only path to money: reserve, charge and settle; then recover, refund and reconcile.
+//!
+//! `pay.rs` is the place to start. Nothing here knows what is being sold.
+
+mod lease;
+mod pay;
+mod reconcile;
+mod recovery;
+mod refund;
+mod reserve;
+mod resolution;
+mod reversal;
+mod service;
+mod settle;
+
+pub(crate) use lease::LeaseTerms;
+pub(crate) use refund::Refunds;
+pub(crate) use resolution::{Resolution, StuckPayment};
+pub(crate) use service::Payments;

@@ -1,0 +1,73 @@
+//! From the checks' verdict to a sale.
+
+use super::Payments;
+use super::reserve::{Join, Reserve, Reserved};
+use crate::authorize::{Approved, Verdict};
+use crate::model::{AttemptRecord, Call, Charge, IdempotencyKey, PayResult, Refusal, Status};
+use crate::rail::Outcome;
+use crate::store::Hold;
+
+impl Payments {
+    /// `key` is the call's idempotency key. An error means that this call has charged nothing.
+    pub async fn pay(
+        &self,
+        verdict: Verdict,
+        hold: Hold,
+        key: Option<IdempotencyKey>,
+        call: &Call,
+    ) -> Result<PayResult, Refusal> {
+        match verdict {
+            Verdict::Approved(approved) => self.pay_anew(approved, hold, key, call).await,
+            Verdict::Repeat(earlier) => self.repeat(*earlier, key, call).await,
+        }
+    }
+
+    async fn pay_anew(
+        &self,
+        approved: Approved,
+        hold: Hold,
+        key: Option<IdempotencyKey>,
+        call: &Call,
+    ) -> Result<PayResult, Refusal> {
+        let (charge, holder) = (approved.charge.clone(), self.lease.holder(&self.keyring.instance()));
+        let sending = self.in_flight.enter(&charge.key);
+        match self.store.run(Reserve::new(approved, hold, holder, call)?).await?? {
+            Reserved::New(attempt) => {
+                let outcome = self.charge(&charge).await;
+                let result = self.settle(attempt, outcome, call.clone()).await;
+                drop(sending);
+                Ok(result)
+            }
+            Reserved::Repeat(earlier) => self.repeat(*earlier, key, call).await,
+        }
+    }
+
+    /// The first sending, and one more if that gets no answer.
+    async fn charge(&self, charge: &Charge) -> Outcome {
+        if let Some(free) = charge.without_rail() {
+            return Outcome::Paid(free);
+        }
+        match self.rail.charge(charge, false).await {
+            Outcome::Unknown { resend: true, .. } => self.rail.charge(charge, false).await.in_doubt(),
+            outcome => outcome,
+        }
+    }
+
+    async fn repeat(
+        &self,
+        earlier: AttemptRecord,
+        key: Option<IdempotencyKey>,
+        call: &Call,
+    ) -> Result<PayResult, Refusal> {
+        let AttemptRecord { attempt, status: Status::Reserved(_) } = earlier else {
+            return Ok(earlier.into());
+        };
+        if let Some(key) =
+            key.filter(|key| attempt.details.fulfillment.key().is_none_or(|own| own.id != key.id))
+            && self.store.run(Join(key, attempt.clone())).await.is_err()
+        {
+            return Ok(PayResult::Pending(None));
+        }
+        self.resume(attempt.id, Some(call.clone())).await
+    }
+}

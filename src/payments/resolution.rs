@@ -1,0 +1,123 @@
+//! Payments whose outcome has stayed unknown, and ending them at an operator's word.
+
+use anyhow::Context as _;
+use serde::Serialize;
+
+use super::Payments;
+use crate::id::{AttemptId, OrderId, PaymentId, QuoteId};
+use crate::ledger::timestamp;
+use crate::model::{Attempt, AttemptRecord, Pending, Reversal, ReversalState, Status};
+use crate::money::Money;
+use crate::rail::{Outcome, Refund, RefundError};
+use crate::store;
+use crate::text::quoted;
+
+#[derive(Serialize)]
+pub(crate) struct StuckPayment {
+    pub attempt_id: AttemptId,
+    pub quote_id: QuoteId,
+    pub payment_intent: Option<PaymentId>,
+    pub at: String,
+    #[serde(flatten)]
+    pub total: Money,
+    pub reason: String,
+}
+
+pub(crate) enum Resolution {
+    Paid(OrderId),
+    Released,
+    Refunded(Money),
+    Held(String),
+}
+
+fn reason(pending: &Pending) -> String {
+    pending.why.clone().unwrap_or("the rail has not answered".into())
+}
+
+impl Payments {
+    async fn unresolved(&self) -> store::Result<impl Iterator<Item = (Attempt, Box<Pending>)>> {
+        let now = self.clock.now();
+        let found = self.store.read(move |db| db.unresolved(now)).await?.into_iter();
+        Ok(found.filter_map(|AttemptRecord { attempt, status }| match status {
+            Status::Reserved(pending) => Some((attempt, pending)),
+            _ => None,
+        }))
+    }
+
+    /// Oldest first.
+    pub async fn stuck(&self) -> store::Result<Vec<StuckPayment>> {
+        let describe = |(attempt, pending): (Attempt, Box<Pending>)| StuckPayment {
+            reason: reason(&pending),
+            attempt_id: attempt.id,
+            quote_id: attempt.quote_id,
+            payment_intent: pending.payment,
+            at: timestamp(attempt.at),
+            total: attempt.details.amount,
+        };
+        Ok(self.unresolved().await?.map(describe).collect())
+    }
+
+    /// It never sends the charge again, and frees nothing that may have been paid.
+    pub async fn resolve(&self, name: &str) -> anyhow::Result<Resolution> {
+        let (name, quote) = (name.trim(), QuoteId::of_purchase(name.trim()));
+        let is_named = |(attempt, pending): &(Attempt, Box<Pending>)| {
+            attempt.id.as_str() == name
+                || quote.as_ref() == Some(&attempt.quote_id)
+                || pending.payment.as_ref().is_some_and(|id| id.as_str() == name)
+        };
+        let (attempt, pending) = self.unresolved().await?.find(is_named).with_context(|| {
+            format!("no unresolved payment has the id {}; see `counterfoil payments list`", quoted(name))
+        })?;
+        let outcome = match self.inquire(&attempt, &pending, false).await {
+            // No real money can have moved on a test rail, and this seller can no longer ask it.
+            _ if attempt.details.rail != self.rail.mode() && !attempt.details.rail.is_live() => {
+                Outcome::NeverMade
+            }
+            Outcome::WrongAmount { payment, taken: Some(amount), .. } => {
+                match self.give_back(&attempt.id, &payment, amount).await {
+                    Ok(()) => Outcome::Returned { payment, amount },
+                    Err(why) => Outcome::Unknown {
+                        payment: Some(payment),
+                        why: format!("it took {amount}, and {why}"),
+                        resend: false,
+                    },
+                }
+            }
+            outcome => outcome,
+        };
+        let returned = if let Outcome::Returned { amount, .. } = outcome { Some(amount) } else { None };
+        let (id, mut call) = (attempt.id.clone(), attempt.details.call.recovered());
+        (call.facts.operation, call.facts.door) = ("payments resolve".into(), "cli".into());
+        self.settle(attempt, outcome, call).await;
+        let ended = self.store.read(move |db| db.attempt(&id)).await?;
+        Ok(match ended.status {
+            Status::Paid(_) => Resolution::Paid(ended.attempt.quote_id.order()),
+            Status::Reserved(pending) => Resolution::Held(reason(&pending)),
+            Status::Declined(_) | Status::Abandoned => {
+                returned.map_or(Resolution::Released, Resolution::Refunded)
+            }
+        })
+    }
+
+    /// Succeeds once all of `taken` has gone back. The rail's own list is the record, so this is safe to repeat.
+    async fn give_back(&self, attempt: &AttemptId, payment: &PaymentId, taken: Money) -> Result<(), String> {
+        let (refunds, pending) = (self.rail.refunds(payment).await?, || "its refund is pending".to_owned());
+        let left = taken.minor().saturating_sub(Reversal::returned(&refunds));
+        if left == 0 {
+            return Ok(());
+        }
+        if refunds.iter().any(|refund| refund.state == ReversalState::Pending) {
+            return Err(pending());
+        }
+        let amount = Money::new(left, taken.currency()).map_err(|error| error.to_string())?;
+        let key = format!("{attempt}-refund-{}", refunds.len());
+        match self.rail.refund(&Refund { key: &key, payment, amount }).await.map(|refund| refund.state) {
+            Ok(ReversalState::Done) => Ok(()),
+            Ok(ReversalState::Pending) => Err(pending()),
+            Ok(ReversalState::Void) => Err("its refund failed".into()),
+            Err(RefundError::Refused(why) | RefundError::NotTaken(why) | RefundError::Unknown(why)) => {
+                Err(why)
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Recording what the rail said. It changes only an attempt that is still reserved.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::Serialize;
+
+use super::{Payments, lease};
+use crate::ap2::receipt::ReceiptSigner;
+use crate::id::{CorrelationId, DocumentHash, EntryHash, OrderId, PaymentId, QuoteHash, QuoteId};
+use crate::identity::Instance;
+use crate::jose;
+use crate::model::{
+    Ap2Receipts, Attempt, Call, Decline, Event, PayResult, Payment, RailMode, Sale, Seller, Settlement,
+};
+use crate::money::{Currency, Money};
+use crate::rail::Outcome;
+use crate::store::{self, Command, Tx};
+
+impl Payments {
+    /// If this cannot be written, the reservation stands, and a repeat or the recovery job resumes it.
+    pub(super) async fn settle(&self, attempt: Attempt, outcome: Outcome, call: Call) -> PayResult {
+        if matches!(outcome, Outcome::NotTaken(_) | Outcome::Paid(_)) && attempt.details.amount.minor() > 0 {
+            self.is_rail_refusing.store(matches!(outcome, Outcome::NotTaken(_)), Relaxed);
+        }
+        let signer = self.keyring.instance();
+        let receipts = ReceiptSigner {
+            key: &signer.key,
+            issuer: self.seller.public_url.as_str(),
+            now: self.clock.now(),
+        };
+        let Ok((success, failure)) = ap2_receipts(&receipts, &attempt, &outcome) else {
+            return PayResult::Pending(None);
+        };
+        let settle = Settle { attempt, outcome, call, seller: self.seller.clone(), signer, success, failure };
+        self.store.run(settle).await.unwrap_or(PayResult::Pending(None))
+    }
+}
+
+/// The pair for a sale, or the payment receipt for a decline. They are dropped unless that is what gets recorded.
+fn ap2_receipts(
+    signer: &ReceiptSigner,
+    attempt: &Attempt,
+    outcome: &Outcome,
+) -> Result<(Option<Ap2Receipts>, Option<String>), jose::Error> {
+    let Some(cited) = &attempt.details.ap2 else { return Ok((None, None)) };
+    let (payment, code) = match outcome {
+        Outcome::Paid(payment) => {
+            let checkout_receipt = signer.checkout_success(cited.checkout, &attempt.quote_id.order())?;
+            let payment_receipt = signer.payment_success(cited.payment, &payment.id, &payment.network_id)?;
+            return Ok((Some(Ap2Receipts { checkout_receipt, payment_receipt }), None));
+        }
+        Outcome::Declined { payment: Some(payment), code } => (payment.as_str(), code),
+        Outcome::Declined { payment: None, code } | Outcome::Rejected(code) => (attempt.id.as_str(), code),
+        _ => return Ok((None, None)),
+    };
+    Ok((None, Some(signer.payment_error(cited.payment, payment, "payment_declined", code)?)))
+}
+
+struct Settle {
+    attempt: Attempt,
+    outcome: Outcome,
+    call: Call,
+    seller: Arc<Seller>,
+    signer: Arc<Instance>,
+    success: Option<Ap2Receipts>,
+    failure: Option<String>,
+}
+
+impl Command for Settle {
+    type Output = PayResult;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<PayResult> {
+        let Some(resumes) = tx.resumes_if_reserved(&self.attempt.id)? else {
+            return Ok(tx.attempt(&self.attempt.id)?.into());
+        };
+        match &self.outcome {
+            Outcome::Paid(payment) => self.paid(tx, payment),
+            Outcome::Declined { payment, code } => self.declined(tx, payment.as_ref(), code),
+            Outcome::NeverMade => self.abandoned(tx, None, "the rail has no such payment"),
+            Outcome::Returned { payment, amount } => {
+                self.abandoned(tx, Some((payment, *amount)), "it was refunded")
+            }
+            // Had anyone resumed it meanwhile, that sending might have got through.
+            Outcome::Rejected(code) if resumes == 0 => self.declined(tx, None, code),
+            Outcome::NotTaken(why) if resumes == 0 => self.abandoned(tx, None, why),
+            Outcome::NotTaken(why) | Outcome::Rejected(why) => self.unknown(tx, None, why, resumes),
+            Outcome::WrongAmount { payment, why, .. } => self.unknown(tx, Some(payment), why, resumes),
+            Outcome::Unknown { payment, why, .. } => self.unknown(tx, payment.as_ref(), why, resumes),
+        }
+    }
+}
+
+/// The claims of `receipt_jws`.
+#[derive(Serialize)]
+struct Receipt<'a> {
+    amount: u64,
+    audit_hash: EntryHash,
+    correlation_id: &'a CorrelationId,
+    currency: Currency,
+    iat: i64,
+    iss: &'a str,
+    jti: OrderId,
+    livemode: bool,
+    merchant_id: &'a str,
+    payment_intent: &'a PaymentId,
+    quote_hash: QuoteHash,
+    quote_id: &'a QuoteId,
+    rail: RailMode,
+}
+
+impl Settle {
+    /// The receipt cites the first entry and the second cites the receipt, so it alone is signed in the transaction.
+    fn paid(&self, tx: &mut Tx, payment: &Payment) -> store::Result<PayResult> {
+        let Self { attempt, call, seller, .. } = self;
+        let payment_entry = tx.append(call, &Event::PaymentCreated { attempt, payment })?;
+        let receipt = Receipt {
+            amount: attempt.details.amount.minor(),
+            audit_hash: payment_entry,
+            correlation_id: &call.correlation_id,
+            currency: attempt.details.amount.currency(),
+            iat: tx.now.as_second(),
+            iss: seller.public_url.as_str(),
+            jti: attempt.quote_id.order(),
+            livemode: attempt.details.rail.is_live(),
+            merchant_id: &seller.id,
+            payment_intent: &payment.id,
+            quote_hash: attempt.details.quote_hash,
+            quote_id: &attempt.quote_id,
+            rail: attempt.details.rail,
+        };
+        let receipt_jws = self.signer.key.token("receipt+jwt", &receipt)?;
+        let receipt_hash = DocumentHash::of(&receipt_jws);
+        let settlement = Settlement {
+            completion_entry: tx.append(
+                call,
+                &Event::Completed { attempt, payment: &payment.id, payment_entry, receipt_hash },
+            )?,
+            payment: payment.id.clone(),
+            payment_status: payment.status.clone(),
+            ap2: self.success.clone(),
+            request_id: call.request_id.clone(),
+            correlation_id: call.correlation_id.clone(),
+            signed_by: seller.attribution(&self.signer),
+            receipt_jws,
+            payment_entry,
+        };
+        tx.mark_paid(&attempt.id, &settlement)?;
+        let sale = Sale { attempt: attempt.clone(), settlement: settlement.into() };
+        tx.place_order(&sale).map(|()| PayResult::Paid(sale))
+    }
+
+    fn declined(&self, tx: &mut Tx, payment: Option<&PaymentId>, code: &str) -> store::Result<PayResult> {
+        let (attempt, decline) =
+            (&self.attempt, Decline { code: code.into(), payment_receipt: self.failure.clone() });
+        tx.release_goods(attempt)?;
+        tx.mark_unpaid(attempt, payment, Some(&decline))?;
+        Ok(PayResult::Declined(
+            decline,
+            Some(tx.append(&self.call, &Event::Declined { attempt, payment, code })?),
+        ))
+    }
+
+    fn abandoned(
+        &self,
+        tx: &mut Tx,
+        refunded: Option<(&PaymentId, Money)>,
+        why: &str,
+    ) -> store::Result<PayResult> {
+        let attempt = &self.attempt;
+        tracing::error!(attempt = %attempt.id, why, "the rail did not take a payment");
+        tx.release_goods(attempt)?;
+        tx.mark_unpaid(attempt, refunded.map(|(payment, _)| payment), None)?;
+        Ok(PayResult::NotTaken(Some(tx.append(&self.call, &Event::Abandoned { attempt, refunded })?)))
+    }
+
+    fn unknown(
+        &self,
+        tx: &mut Tx,
+        payment: Option<&PaymentId>,
+        why: &str,
+        resumes: u64,
+    ) -> store::Result<PayResult> {
+        let attempt = &self.attempt;
+        tracing::warn!(attempt = %attempt.id, why, "a payment's outcome is unknown");
+        let rest = lease::rest(tx.now, &attempt.id, resumes);
+        tx.note_unsettled(&attempt.id, payment, why)?;
+        tx.lease_attempt(&attempt.id, &rest)?;
+        Ok(PayResult::Pending(Some(tx.append(&self.call, &Event::Ambiguous { attempt, payment })?)))
+    }
+}

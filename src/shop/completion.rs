@@ -1,0 +1,222 @@
+//! Completing a checkout: what checks 4 and 7 ask of it, and the call to pay.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::service::no_such_session;
+use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
+use crate::ap2::Instrument;
+use crate::authorize::{Authorization, Caller, Chains, OfferSource, Verdict};
+use crate::model::{
+    Answer, Call, Code, Fulfillment, IdempotencyRecord, Offer, PayResult, PlatformAuthorization, Refusal,
+    Session, SessionState, Status, StockReservation,
+};
+use crate::store::Hold;
+
+/// The type of a credential whose token is a payment mandate.
+pub(crate) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
+
+/// What a call to complete offers.
+pub(crate) struct Completion<'a> {
+    pub id: &'a str,
+    pub checkout_mandate: Option<&'a str>,
+    /// Why there is none matters only if one is needed.
+    pub credential: Result<Credential<'a>, Refusal>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Credential<'a> {
+    pub instrument_type: &'a str,
+    pub kind: &'a str,
+    pub token: &'a str,
+}
+
+/// A session as it is about to be bought.
+struct SessionOffer<'a, P> {
+    shop: &'a Shop,
+    shopper: &'a Shopper,
+    door: &'a P,
+    /// At today's terms, which are stored only once they are reserved or refused as `price_changed`.
+    session: &'a Session,
+    stored_version: u64,
+    /// Whether the terms have moved since the platform last saw them.
+    is_repriced: bool,
+    has_mandate: bool,
+}
+
+impl Shop {
+    pub async fn complete(
+        &self,
+        completion: &Completion<'_>,
+        shopper: &Shopper,
+        door: &impl Presenter,
+        call: &mut Call,
+    ) -> Result<Reply, SessionRefusal> {
+        let (stored, earlier) = self.find(completion.id, shopper).await?;
+        let stored = stored.ok_or_else(no_such_session)?;
+        stored.describe(call);
+        door.admit(stored.cart.lines.len())?;
+        let today = self.repriced(&stored).await?;
+        let is_repriced = today.as_ref().is_some_and(|today| !today.priced.has_terms_of(&stored.priced));
+        let (stored_version, session) = (stored.version, today.unwrap_or(stored));
+        session.describe(call);
+
+        let result = match earlier {
+            IdempotencyRecord::OtherRequest => return Err(Refusal::key_conflict().into()),
+            IdempotencyRecord::Answered(quote, answer) => return self.replay(quote, answer, call).await,
+            IdempotencyRecord::Attempt(ended) if !matches!(ended.status, Status::Reserved(_)) => {
+                Ok((*ended).into())
+            }
+            _ => {
+                let has_mandate = completion.checkout_mandate.is_some();
+                let offer = SessionOffer {
+                    shop: self,
+                    shopper,
+                    door,
+                    session: &session,
+                    stored_version,
+                    is_repriced,
+                    has_mandate,
+                };
+                self.buy(completion, &offer, call).await
+            }
+        };
+        let refusal = match result {
+            // A completed session never changes, so it is its own stored reply.
+            Ok(PayResult::AlreadyPaid(_)) => {
+                return self.replay(session.quote_id, Answer::Checkout, call).await;
+            }
+            result => match result.and_then(PayResult::or_refusal) {
+                Ok(sale) => {
+                    return Ok(Reply::Checkout(session.completed(&shopper.channel, &sale.settlement).into()));
+                }
+                Err(refusal) => refusal,
+            },
+        };
+        let quote = session.quote_id.clone();
+        let latest = self.store.read(move |db| db.session(&quote)).await.ok().flatten();
+        let (shown, repriced_from) =
+            match latest.filter(|latest| (latest.version, latest.state) != (stored_version, session.state)) {
+                Some(latest) => (latest, None),
+                None => (session, is_repriced.then_some(stored_version)),
+            };
+        self.answer_with(refusal.beside(shown), repriced_from, completion.checkout_mandate, shopper, call)
+            .await
+    }
+
+    async fn buy(
+        &self,
+        completion: &Completion<'_>,
+        offer: &SessionOffer<'_, impl Presenter>,
+        call: &mut Call,
+    ) -> Result<PayResult, Refusal> {
+        let SessionOffer { session, shopper, stored_version, .. } = *offer;
+        let authorization = check_4_exactly_one_authorization(completion, session, shopper)?;
+        let verdict = self.authorizer.authorize_presented(authorization, offer, call).await?;
+        let hold = match verdict {
+            Verdict::Approved(_) => Hold {
+                limits: self.merchant.hold(&session.priced).await?,
+                repriced: (session.version != stored_version).then(|| session.clone()),
+            },
+            Verdict::Repeat(_) => Hold::default(),
+        };
+        self.payments.pay(verdict, hold, shopper.key, call).await
+    }
+}
+
+fn check_4_exactly_one_authorization<'a>(
+    completion: &Completion<'a>,
+    session: &Session,
+    shopper: &Shopper,
+) -> Result<Authorization<'a>, Refusal> {
+    let (required, total) = (|why: &str| Err(Code::MandateRequired.because(why)), session.priced.total());
+    match (completion.checkout_mandate, shopper.identity.as_ref().zip(shopper.cap_without_ap2)) {
+        (Some(checkout), _) => match completion.credential.clone()? {
+            Credential { kind: AP2_CREDENTIAL, token, .. } => {
+                Ok(Authorization::Ap2(Chains { checkout, payment: token }))
+            }
+            _ => required("The instrument's credential is not a payment mandate."),
+        },
+        _ if session.is_locked || shopper.uses_ap2 => {
+            required("AP2 was negotiated for this checkout, so it needs mandates.")
+        }
+        (None, None) => required("This merchant lets this platform complete only under AP2 mandates."),
+        (None, Some((_, cap))) if total > cap.minor() => {
+            required(&format!("Without AP2, this platform may complete at most {cap}."))
+        }
+        (None, Some((profile_url, cap))) => {
+            let instrument =
+                (total > 0).then(|| completion.credential.clone()).transpose()?.map(|credential| {
+                    Instrument {
+                        id: credential.token.into(),
+                        kind: credential.instrument_type.into(),
+                        details: Default::default(),
+                    }
+                });
+            Ok(Authorization::Platform(
+                PlatformAuthorization { profile_url: profile_url.clone(), cap },
+                instrument,
+            ))
+        }
+    }
+}
+
+#[async_trait]
+impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
+    /// The checkout inside the mandate if this seller signed it for this session, or else a new one.
+    async fn find(&self, _: &Caller, in_mandate: Option<&str>) -> Result<Option<Offer>, Refusal> {
+        let session = self.session;
+        let checkout = match in_mandate {
+            Some(jwt) => self.shop.own_checkout(jwt).await?,
+            None => self.door.sign(session)?,
+        };
+        if !session.id.is(checkout.id()) {
+            return Err(Code::MandateQuoteMismatch
+                .because("The mandate is for another checkout; expected this one's id."));
+        }
+        let reservation = StockReservation {
+            version: self.stored_version,
+            channel: self.shopper.channel.clone(),
+            key: self.shopper.key,
+            taken: session
+                .priced
+                .units()
+                .into_iter()
+                .map(|(item, units)| (item.into(), units.cast_signed()))
+                .collect(),
+        };
+        Ok(Some(Offer {
+            quote_id: session.quote_id.clone(),
+            fulfillment: Fulfillment::Stock(reservation),
+            correlation_id: session.correlation_id.clone(),
+            expires_at: session.expires_at,
+            checkout,
+        }))
+    }
+
+    /// The session can be bought, and on the terms that were shown or signed.
+    fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
+        let session = self.session;
+        if matches!(session.state_at(now), SessionState::Completed | SessionState::Canceled) {
+            return Err(session.closed());
+        }
+        if let Some(error) = session.priced.first_error() {
+            let code = if error.code == "out_of_stock" { Code::OutOfStock } else { Code::CheckoutIncomplete };
+            return Err(code.because(&error.content).at_step(7));
+        }
+        if !self.has_mandate && self.is_repriced {
+            return Err(
+                Code::PriceChanged.because("The checkout's terms have changed since they were last shown.")
+            );
+        }
+        if self.has_mandate
+            && let Some(name) = self.door.changed_term(session, &offer.checkout)?
+        {
+            let why = format!(
+                "The checkout has changed in its {name} since the mandate was made; expected the checkout as it now stands."
+            );
+            return Err(Code::MandateQuoteMismatch.because(why));
+        }
+        Ok(())
+    }
+}

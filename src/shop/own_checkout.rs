@@ -1,0 +1,53 @@
+//! Recognising a checkout that this seller signed, when it comes back inside a mandate.
+
+use serde::Deserialize;
+
+use super::Shop;
+use crate::ap2::Checkout;
+use crate::jose::{Digest, Jws, PublicKey};
+use crate::model::{Code, Refusal};
+use crate::store;
+
+/// A checkout that nests a detached signature, whoever made it.
+#[derive(Deserialize)]
+struct Nested {
+    ap2: Authorized,
+}
+
+#[derive(Deserialize)]
+struct Authorized {
+    merchant_authorization: String,
+}
+
+fn is_nested(jws: &Jws) -> bool {
+    serde_json::from_slice(&jws.payload).is_ok_and(|Nested { ap2 }| !ap2.merchant_authorization.is_empty())
+}
+
+impl Shop {
+    pub(super) async fn own_checkout(&self, jwt: &str) -> Result<Checkout, Refusal> {
+        let missing = || {
+            Code::MerchantAuthorizationMissing
+                .because("The checkout in the mandate has no signature from this seller.")
+        };
+        let jws = Jws::parse(jwt).map_err(|_| missing())?;
+        let invalid = |why: String| {
+            Code::MerchantAuthorizationInvalid.because(format!("The mandate is refused, for {why}."))
+        };
+        match self.instance_key(jws.kid().unwrap_or_default()).await? {
+            Some(key) => Checkout::from_ucp(jwt, &key).map_err(|error| invalid(error.to_string())),
+            None if is_nested(&jws) => Err(invalid("its checkout_jwt is not signed by this seller".into())),
+            None => Err(missing()),
+        }
+    }
+
+    /// The key of any instance, past or present.
+    async fn instance_key(&self, kid: &str) -> store::Result<Option<PublicKey>> {
+        let instance = self.keyring.instance();
+        if kid == instance.key.kid() {
+            return Ok(Some(instance.key.public().clone()));
+        }
+        let Some(kid) = Digest::parse(kid) else { return Ok(None) };
+        let document = self.store.read(move |db| db.signer(kid)).await?;
+        Ok(document.map(|document| PublicKey::from_jwk(&document.public_jwk)).transpose()?)
+    }
+}

@@ -1,0 +1,114 @@
+//! The shop's parts, and reading and pricing its checkouts.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use url::Url;
+
+use super::Shopper;
+use crate::authorize::Authorizer;
+use crate::clock::{self, Clock};
+use crate::id::{QuoteId, SessionToken};
+use crate::identity::Keyring;
+use crate::merchant::Merchant;
+use crate::model::{
+    Cart, Code, Field, IdempotencyRecord, Message, PricedCart, Refusal, Session, SessionState,
+};
+use crate::money::Money;
+use crate::payments::Payments;
+use crate::rail::Rail;
+use crate::store::{self, Db, Store};
+
+pub(crate) struct Shop {
+    pub merchant: Box<dyn Merchant>,
+    pub authorizer: Arc<Authorizer>,
+    pub payments: Arc<Payments>,
+    pub store: Arc<Store>,
+    pub keyring: Arc<Keyring>,
+    /// It is asked only what it could charge.
+    pub rail: Arc<dyn Rail>,
+    pub clock: Clock,
+    pub session_life: SignedDuration,
+}
+
+pub(super) fn no_such_session() -> Refusal {
+    Code::NotFound.because("This shop has no such checkout for you.")
+}
+
+/// The session that has `text` as the token that `which` picks.
+fn by_token(db: &mut Db, text: &str, which: fn(&Session) -> &SessionToken) -> store::Result<Option<Session>> {
+    let Some(quote) = SessionToken::quote_of(text) else { return Ok(None) };
+    Ok(db.session(&quote)?.filter(|session| which(session).is(text)))
+}
+
+impl Shop {
+    /// The session, and what the call's key was used for. To anyone but its owner, a session does not exist.
+    pub(super) async fn find(
+        &self,
+        id: &str,
+        shopper: &Shopper,
+    ) -> store::Result<(Option<Session>, IdempotencyRecord)> {
+        let (id, key) = (id.to_owned(), shopper.key);
+        let read = move |db: &mut Db| {
+            Ok((by_token(db, &id, |session| &session.id)?, db.idempotency_record(key.as_ref())?))
+        };
+        let (session, earlier) = self.store.look_up(read).await?;
+        Ok((session.filter(|session| session.owner.is_none() || session.owner == shopper.identity), earlier))
+    }
+
+    /// Today's terms are shown and not saved, so a read never counts as having agreed to them.
+    pub async fn checkout(&self, id: &str, shopper: &Shopper) -> Result<Session, Refusal> {
+        let session = self.find(id, shopper).await?.0.ok_or_else(no_such_session)?;
+        Ok(self.repriced(&session).await?.unwrap_or(session))
+    }
+
+    /// An order's id is in the ledger and guards nothing, so it takes its platform's identity too.
+    pub async fn order(&self, id: &str, platform: &Url) -> store::Result<Option<Session>> {
+        let Some(quote) = QuoteId::of_purchase(id) else { return Ok(None) };
+        let session = self.store.read(move |db| db.session(&quote)).await?;
+        Ok(session.filter(|session| session.owner.as_ref() == Some(platform)))
+    }
+
+    pub async fn by_checkout_page(&self, token: String) -> store::Result<Option<Session>> {
+        self.store.read(move |db| by_token(db, &token, |session| &session.checkout_page)).await
+    }
+
+    pub async fn by_order_page(&self, token: String) -> store::Result<Option<Session>> {
+        let found = self.store.read(move |db| by_token(db, &token, |session| &session.order_page)).await?;
+        Ok(found.filter(|session| session.order.is_some()))
+    }
+
+    /// The merchant's terms, at a total that the rail can charge exactly.
+    pub(super) async fn price(&self, cart: &Cart) -> Result<PricedCart, Refusal> {
+        let mut priced = self.merchant.price(cart, clock::day(self.clock.now())).await?;
+        let total = Money::new(priced.total(), priced.currency).map_err(Refusal::invalid)?;
+        match self.rail.chargeable(total) {
+            Ok(rounded) => priced.rounding = Some(total.minor() - rounded.minor()).filter(|less| *less > 0),
+            // Until nothing else is missing, this is not the total that would be charged.
+            Err(why) if priced.first_error().is_none() => {
+                priced.messages.push(Message::error("total_not_payable", Field::TOTALS, why))
+            }
+            Err(_) => {}
+        }
+        Ok(priced)
+    }
+
+    /// An open session at today's prices and stock, if that is not how it is stored.
+    pub(super) async fn repriced(&self, session: &Session) -> Result<Option<Session>, Refusal> {
+        if session.state_at(self.clock.now()) != SessionState::Open {
+            return Ok(None);
+        }
+        let priced = match self.price(&session.cart).await {
+            Err(refusal) if refusal.code == Code::RequestInvalid => PricedCart {
+                messages: vec![Message::error("invalid", Field::LINES, refusal.message)],
+                ..session.priced.clone()
+            },
+            priced => priced?,
+        };
+        Ok((priced != session.priced).then(|| Session {
+            priced,
+            version: session.version + 1,
+            ..session.clone()
+        }))
+    }
+}

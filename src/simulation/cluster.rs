@@ -1,0 +1,195 @@
+//! Two instances on one database, and the loop that runs them.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::database::Database;
+use super::world::{Life, Shared, clock};
+use crate::app::{self, App, Outside};
+use crate::buyer::{Platform, Wallet};
+use crate::config::Config;
+use crate::doors::{Documents, RequestMeta};
+use crate::identity::{Identity, Keyring};
+use crate::merchant::catalog::Catalog;
+use crate::store::{self, Reads, Writer};
+
+pub const INSTANCES: usize = 2;
+/// How many mugs were ever offered. Tea has no limit.
+pub const MUGS: u64 = 3;
+
+const TABLES: &str = r#"
+merchant.order_webhook = "https://merchant.test/orders"
+quotes.ttl_seconds = 86400
+limits.requests_per_second = 0
+catalog = { products = "products.csv", session_seconds = 86400 }
+taxes = [{ percent = 19 }]
+"#;
+
+/// What no seed changes: the keys and the configuration.
+pub struct Setup {
+    pub config: Config,
+    pub wallet: Wallet,
+    pub platform: Platform,
+    documents: Arc<Documents>,
+    _folder: TempDir,
+}
+
+impl Setup {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (wallet, (platform, listing)) =
+            (Wallet::create(folder.path()).unwrap(), Platform::create(folder.path(), false).unwrap());
+        let path = folder.path().join("sandbox/platform.json");
+        let mut profile: Value = crate::files::read_json(&path).unwrap();
+        profile["ucp"]["capabilities"]["dev.ucp.shopping.order"][0]["config"] =
+            json!({"webhook_url": "https://platform.test/orders"});
+        std::fs::write(path, profile.to_string()).unwrap();
+        let config = Config::parse(
+            &[TABLES, include_str!("../../config/sandbox.toml"), &listing].concat(),
+            folder.path(),
+        )
+        .unwrap();
+        identity(&config);
+        config.keys().read_or_create("instance").unwrap();
+        Self {
+            wallet: wallet.with_operator(&config.keys().0),
+            documents: app::documents(&config).unwrap(),
+            config,
+            platform,
+            _folder: folder,
+        }
+    }
+}
+
+fn identity(config: &Config) -> Identity {
+    Identity::open(&config.keys(), &config.trust_domain(), &config.merchant.id, config.public_url.as_str())
+        .unwrap()
+}
+
+#[derive(Clone)]
+pub struct Instance {
+    pub app: Rc<App>,
+    pub life: Life,
+}
+
+pub struct Cluster<'a> {
+    pub setup: &'a Setup,
+    pub world: Shared,
+    pub database: Database,
+    /// In cents, as the products file has it now.
+    pub mug_price: Cell<u64>,
+    /// How often the database has been rolled back.
+    pub rollbacks: Cell<u64>,
+    instances: RefCell<Vec<Instance>>,
+    /// Those of dead processes too, so that their calls fail and end.
+    writers: RefCell<Vec<Writer>>,
+}
+
+impl<'a> Cluster<'a> {
+    /// Runs `scenario`. Between its turns, the seed decides which writer commits, and how much at once.
+    pub fn run(setup: &'a Setup, world: &Shared, scenario: impl AsyncFnOnce(&Self)) {
+        let cluster = Self {
+            world: world.clone(),
+            database: Database::new(),
+            mug_price: 1250.into(),
+            rollbacks: 0.into(),
+            instances: RefCell::default(),
+            writers: RefCell::default(),
+            setup,
+        };
+        *cluster.instances.borrow_mut() = (0..INSTANCES).map(|number| cluster.boot(number)).collect();
+        let commit = async {
+            for _ in 0..1_000_000 {
+                for writer in cluster.writers.borrow_mut().iter_mut() {
+                    let limit = world.lock().random.usize(..4);
+                    writer.flush(limit);
+                }
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+            tokio::select! {
+                biased;
+                () = scenario(&cluster) => {}
+                () = commit => panic!("a call never ended"),
+            }
+        });
+    }
+
+    fn boot(&self, number: usize) -> Instance {
+        let (mut config, life) = (self.setup.config.clone(), Life::new(&self.world));
+        config.listen.set_port(number as u16);
+        let (connect, identity) = (self.database.connect(&life), identity(&config));
+        let mut db = store::open(&connect, |_| Ok(())).unwrap();
+        let instance = db.enrol(&identity, config.keys().read("instance").unwrap(), self.now()).unwrap();
+        let network = Arc::new(life.clone());
+        let outside = Outside {
+            clock: clock(&self.world),
+            connect,
+            reads: Reads::InTurn,
+            rail: network.clone(),
+            serpapi: None,
+            courier: Some(network),
+        };
+        let (app, writer) = App::assemble(
+            &config,
+            outside,
+            db,
+            Keyring::new(identity, instance).into(),
+            self.setup.documents.clone(),
+        )
+        .unwrap();
+        self.writers.borrow_mut().push(writer);
+        self.load_catalog(&app);
+        Instance { app: app.into(), life }
+    }
+
+    pub fn load_catalog(&self, app: &App) {
+        let csv = format!(
+            "id,title,price,quantity\nmug,Mug,{},{MUGS}\ntea,Tea,8.90,\n",
+            super::rail::euros(self.mug_price.get())
+        );
+        app.catalog.serve(Catalog::default().followed_by(&csv, self.setup.config.merchant.currency).unwrap());
+    }
+
+    pub fn restart_the_dead(&self) {
+        for number in (0..INSTANCES).filter(|number| self.instance(*number).life.is_dead()) {
+            let fresh = self.boot(number);
+            self.instances.borrow_mut()[number] = fresh;
+        }
+    }
+
+    pub fn instance(&self, number: usize) -> Instance {
+        self.instances.borrow()[number].clone()
+    }
+
+    /// Whichever the load balancer picks.
+    pub fn any_instance(&self) -> Instance {
+        self.instance(self.below(INSTANCES))
+    }
+
+    pub fn below(&self, bound: usize) -> usize {
+        self.world.lock().random.usize(..bound)
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.world.lock().now
+    }
+
+    pub fn note(&self, what: &str, detail: impl std::fmt::Display) {
+        self.world.lock().note(what, detail);
+    }
+
+    pub fn request(&self, bearer: Option<String>) -> RequestMeta {
+        RequestMeta {
+            request_id: clock(&self.world).fresh(),
+            authorization: bearer.map(|bearer| format!("Bearer {bearer}")),
+            memory: Default::default(),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! One seed's history: rounds of everybody acting at once, and then calm, in which all must come to rest.
+
+use futures_util::future::join_all;
+use jiff::SignedDuration;
+
+use super::cluster::{Cluster, INSTANCES, Setup};
+use super::model::{self, Actors};
+use super::operator;
+use super::world::{Shared, pause};
+use crate::model::ReversalState;
+use crate::store::Sqlite;
+
+const ROUNDS: usize = 6;
+
+pub fn play(setup: &Setup, world: &Shared) {
+    Cluster::run(setup, world, async |cluster| {
+        let actors = Actors::default();
+        // Each seed has its own mix of flights, checkouts, prices, refunds and jobs, so that some go deep into one.
+        let mix = [[6, 0, 0, 2, 2], [0, 12, 2, 0, 2], [0, 8, 1, 3, 2], [3, 6, 1, 2, 2]][cluster.below(4)];
+        // Keys are remembered for two days, so there is one long gap at most.
+        let (long_gap, backup_at) = (cluster.below(2 * ROUNDS), cluster.below(3 * ROUNDS));
+        let rollback_at = backup_at + 1 + cluster.below(2);
+        let mut backup = None;
+        for round in 0..ROUNDS {
+            if round == backup_at {
+                backup = cluster.database.copy();
+            }
+            match backup.as_ref().filter(|_| round == rollback_at) {
+                Some(backup) => roll_back(cluster, backup, act(cluster, &actors, mix, None)).await,
+                None => act(cluster, &actors, mix, Some(cluster.below(150) as u64)).await,
+            }
+            let seconds = if round == long_gap {
+                [22 * 3600, 25 * 3600][cluster.below(2)]
+            } else {
+                [1, 1, 30, 600][cluster.below(4)]
+            };
+            pass_time(cluster, seconds);
+        }
+        come_to_rest(cluster, &actors).await;
+        model::check(cluster, &actors).await;
+    });
+}
+
+async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 5], crash_in: Option<u64>) {
+    let kinds: Vec<_> =
+        mix.iter().enumerate().flat_map(|(kind, weight)| std::iter::repeat_n(kind, *weight)).collect();
+    let one = async |_| {
+        for _ in 0..2 {
+            pause(&cluster.world).await;
+            match kinds[cluster.below(kinds.len())] {
+                0 => actors.agents.act(cluster).await,
+                1 => actors.platform.act(cluster).await,
+                2 => operator::change_price(cluster).await,
+                3 => actors.operator.refund(cluster).await,
+                _ => operator::run_a_job(cluster).await,
+            }
+        }
+    };
+    set_faults(cluster, true, crash_in);
+    join_all((0..1 + cluster.below(3)).map(one)).await;
+    set_faults(cluster, false, None);
+    cluster.restart_the_dead();
+}
+
+fn set_faults(cluster: &Cluster, is_faulty: bool, crash_in: Option<u64>) {
+    let mut world = cluster.world.lock();
+    (world.is_faulty, world.crash_in) = (is_faulty, crash_in);
+}
+
+/// The database is put back under the running instances. Only after `meanwhile` does the operator mark it and restart them.
+async fn roll_back(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Future<Output = ()>) {
+    // An instance can know only of entries that it has seen. Any write shows it the newest.
+    for number in 0..INSTANCES {
+        cluster.instance(number).app.purge().await.unwrap();
+    }
+    cluster.note("rollback", "");
+    cluster.rollbacks.update(|count| count + 1);
+    cluster.database.roll_back_to(backup);
+    meanwhile.await;
+    let restart = || {
+        (0..INSTANCES).for_each(|number| cluster.instance(number).life.end());
+        cluster.restart_the_dead();
+    };
+    pass_time(cluster, 1);
+    restart();
+    cluster.instance(0).app.mark_restored(cluster.now()).await.unwrap();
+    cluster.rollbacks.update(|count| count + 1);
+    restart();
+    pass_time(cluster, 61);
+}
+
+/// Meanwhile pending refunds end, and now and then someone refunds a payment in the rail's dashboard.
+fn pass_time(cluster: &Cluster, seconds: i64) {
+    let world = &mut *cluster.world.lock();
+    for refund in world.refunds.iter_mut().filter(|refund| refund.state == ReversalState::Pending) {
+        refund.state = [ReversalState::Done, ReversalState::Void][world.random.usize(..2)];
+    }
+    let chosen = world.random.usize(..30);
+    if let Some(made) = world.payments.get(chosen).filter(|made| made.is_charged).cloned()
+        && world.refund(None, &made.id, made.amount).is_some()
+    {
+        world.payments[chosen].refunded_outside_at = Some(world.now);
+    }
+    world.now += SignedDuration::from_secs(seconds);
+}
+
+async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
+    let app = cluster.any_instance().app;
+    let (services, later) =
+        (&app.services, |hours| cluster.world.lock().now += SignedDuration::from_hours(hours));
+    for hours in [1, 25] {
+        actors.platform.insist(cluster).await;
+        later(hours);
+        services.payments.recover(cluster.now(), &services.tasks).await.unwrap();
+    }
+    services.payments.reconcile(Default::default()).await.unwrap();
+    let asked = actors.operator.refunds.borrow().len();
+    for number in 0..asked {
+        // The first run may only learn that an earlier one was refused.
+        let _ = actors.operator.run_refund(cluster, number).await
+            || actors.operator.run_refund(cluster, number).await;
+    }
+    later(2);
+    for _ in 0..1000 {
+        if services.ledger.backlog(cluster.now()).await.unwrap().undelivered_webhooks == 0 {
+            return;
+        }
+        app.outbox.tick(cluster.now()).await.unwrap();
+        pause(&cluster.world).await;
+    }
+    panic!("the outbox is never emptied");
+}

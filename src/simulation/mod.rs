@@ -1,0 +1,112 @@
+//! A deterministic simulation of two instances, their buyers and their operator, with faults everywhere.
+//!
+//! One seed gives one history, on one thread. The real doors, services and store run against a simulated clock, rail
+//! and network, and `model.rs` then holds them to what the buyers and the rail saw.
+//!
+//! To repeat a seed and read its trace: `COUNTERFOIL_SEEDS=17..18 cargo test --lib simulation::no_ -- --nocapture`.
+
+mod cluster;
+mod database;
+mod flights;
+mod history;
+mod model;
+mod operator;
+mod rail;
+mod shop;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use jiff::SignedDuration;
+use rayon::prelude::*;
+
+use crate::ledger::Signers;
+use crate::model::Filter;
+use cluster::{Cluster, Setup};
+use world::World;
+
+fn seeds() -> Range<u64> {
+    let seeds = std::env::var("COUNTERFOIL_SEEDS").unwrap_or("0..40".into());
+    let (first, end) = seeds.split_once("..").expect("COUNTERFOIL_SEEDS looks like 0..100");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn no_history_breaks_a_promise() {
+    let (setup, seeds) = (Setup::new(), seeds());
+    let run = |seed| {
+        let world = World::new(seed);
+        let outcome = catch_unwind(AssertUnwindSafe(|| history::play(&setup, &world)));
+        if seeds.end - seeds.start == 1 {
+            println!("{}", world.lock().trace.join("\n"));
+        }
+        outcome.map_err(|_| seed)?;
+        Ok(std::mem::take(&mut world.lock().seen))
+    };
+    let outcomes: Vec<Result<_, u64>> = seeds.clone().into_par_iter().map(run).collect();
+    let failed: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
+    assert!(
+        failed.is_empty(),
+        "{} seeds failed, starting with {:?}",
+        failed.len(),
+        &failed[..failed.len().min(10)]
+    );
+
+    let mut seen = BTreeMap::<String, u64>::new();
+    outcomes
+        .into_iter()
+        .flatten()
+        .flatten()
+        .for_each(|(what, times)| *seen.entry(what).or_default() += times);
+    println!("{seen:#?}");
+    let needed = [
+        "flight sold",
+        "completed",
+        "price_changed",
+        "payment_declined",
+        "out_of_stock",
+        "refunded",
+        "crash",
+        "rollback",
+    ];
+    let missed: Vec<_> = needed.iter().filter(|what| !seen.contains_key(**what)).collect();
+    assert!(
+        seeds.count() < 40 || missed.is_empty(),
+        "these never happened, so they were not tested: {missed:?}"
+    );
+}
+
+#[test]
+fn one_seed_gives_one_history() {
+    let setup = Setup::new();
+    let trace = |seed| {
+        let world = World::new(seed);
+        history::play(&setup, &world);
+        std::mem::take(&mut world.lock().trace)
+    };
+    let traces: Vec<_> = (0..8).into_par_iter().map(|seed| (trace(seed), trace(seed))).collect();
+    traces.iter().for_each(|(first, second)| assert_eq!(first, second));
+    assert!(traces.windows(2).all(|pair| pair[0].0 != pair[1].0));
+}
+
+#[test]
+fn the_svid_is_renewed_while_serving_and_old_entries_still_verify() {
+    Cluster::run(&Setup::new(), &World::new(0), async |cluster| {
+        let app = cluster.instance(0).app;
+        for _ in 0..4 {
+            flights::search(cluster, &app).await;
+            cluster.world.lock().now += SignedDuration::from_hours(16 * 24);
+            app.refresh_instance(cluster.now()).await.unwrap();
+        }
+        let (ledger, bundle) = (&app.services.ledger, app.services.keyring.shared.bundle());
+        let (documents, entries) =
+            (ledger.signers().await.unwrap(), ledger.search(Filter::default(), None).await.unwrap());
+        let signers = |documents| Signers::verify(&bundle, documents).unwrap();
+        assert!(entries.iter().all(|entry| signers(&documents).check(entry, true).is_ok()));
+        assert!(
+            signers(&documents[..1]).check(entries.last().unwrap(), true).unwrap_err().contains("no SVID")
+        );
+    });
+}

@@ -1,0 +1,221 @@
+//! The promises, held against what the rail, the buyers and the webhooks' receivers saw.
+//!
+//! That a key has one answer is checked in `shop.rs`, as each answer arrives.
+
+use std::collections::BTreeSet;
+
+use super::cluster::{Cluster, MUGS};
+use super::flights::{Agents, MANDATES};
+use super::operator::Operator;
+use super::shop::{Platform, Request, card};
+use super::world::{RailPayment, World};
+use crate::id::PaymentId;
+use crate::ledger::{Entry, EntryType};
+use crate::model::{Filter, Order, OrderEvent, Reversal};
+
+#[derive(Default)]
+pub struct Actors {
+    pub agents: Agents,
+    pub platform: Platform,
+    pub operator: Operator,
+}
+
+pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
+    let app = cluster.any_instance().app;
+    let services = &app.services;
+    let entries =
+        services.ledger.search(Filter { limit: Some(u64::MAX), ..Filter::default() }, None).await.unwrap();
+    let orders = app.orders.latest(1000).await.unwrap();
+    let report = services.payments.reconcile(Default::default()).await.unwrap();
+    let mug = services
+        .shop
+        .merchant
+        .price(&serde_json::from_str(ALL_THE_MUGS).unwrap(), Default::default())
+        .await
+        .ok()
+        .unwrap();
+    assert_eq!(
+        services.ledger.backlog(jiff::Timestamp::MAX).await.unwrap().unresolved_payments,
+        0,
+        "a reservation is left"
+    );
+    assert!(
+        report.missing_from_rail.is_empty()
+            && report.recorded.is_empty()
+            && report.unfinished_refunds.is_empty()
+    );
+    let forgotten: Vec<_> =
+        report.missing_from_ledger.into_iter().map(|charge| charge.payment_intent).collect();
+    let has_rolled_back = cluster.rollbacks.get() > 0;
+    assert!(has_rolled_back || forgotten.is_empty(), "the ledger lacks {forgotten:?}");
+
+    let world = &mut *cluster.world.lock();
+    let charges: Vec<_> = world.payments.iter().filter(|made| made.is_charged).cloned().collect();
+    nothing_is_paid_twice(&charges, &actors.agents);
+    only_shown_totals_are_charged(&charges, &actors.platform.requests.borrow());
+    every_charge_is_one_sale(&charges, &entries, &orders, &forgotten, world);
+    each_refund_is_made_once(&actors.operator, &orders, world);
+    everyone_is_told(&orders, has_rolled_back, world);
+    let mugs = orders.iter().filter_map(|order| order.session.as_ref()?.priced.units().get("mug").copied());
+    let left = MUGS.checked_sub(mugs.sum()).expect("more mugs were sold than there were");
+    assert_eq!(mug.messages[0].content, crate::model::shortage("mug", left));
+
+    assert!(
+        entries
+            .windows(2)
+            .all(|pair| pair[1].previous_hash == Some(pair[0].hash) && pair[1].seq == pair[0].seq + 1)
+    );
+    for Entry { seq, kind, at, correlation_id, mut facts, .. } in entries {
+        // These cover signatures, or the hashes of entries that do.
+        facts.retain(|name, _| !matches!(name.as_str(), "evidence_hash" | "receipt_hash" | "payment_entry"));
+        world
+            .trace
+            .push(format!("{at} entry {seq}: {kind} {correlation_id} {}", serde_json::Value::from(facts)));
+    }
+}
+
+const ALL_THE_MUGS: &str = r#"{"lines": [{"item": {"id": "mug"}, "quantity": 1000}], "codes": []}"#;
+
+/// This holds across a rollback too. A payment that was refunded before it became a sale frees its quote and mandate.
+fn nothing_is_paid_twice(charges: &[RailPayment], agents: &Agents) {
+    let kept: Vec<_> = charges.iter().filter(|made| made.refunded_outside_at.is_none()).collect();
+    assert_eq!(
+        kept.iter().map(|made| &made.quote).collect::<BTreeSet<_>>().len(),
+        kept.len(),
+        "a quote was paid twice"
+    );
+    for (number, (_, uses)) in MANDATES.iter().enumerate() {
+        let paid =
+            kept.iter().filter(|made| made.instrument.starts_with(&format!("mandate{number}"))).count();
+        assert!(paid as u64 <= *uses, "mandate {number} paid {paid} times, and is good for {uses}");
+    }
+    for (payment, quote) in agents.receipts.borrow().iter() {
+        assert!(
+            charges.iter().any(|made| made.id == *payment && made.quote == *quote),
+            "a receipt has no charge"
+        );
+    }
+}
+
+/// A completion may pay the last total that another request was shown, or that of one which ran beside it.
+fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) {
+    let answered = |request: &Request| request.answer.as_ref().map_or(u64::MAX, |answer| answer.at);
+    for (number, paying) in requests.iter().enumerate() {
+        for made in charges.iter().filter(|made| made.instrument == card(number)) {
+            let total = |request: &Request| request.answer.as_ref()?.shown;
+            let others = || {
+                requests.iter().filter(|other| {
+                    other.checkout == paying.checkout && other.first_sent != paying.first_sent
+                })
+            };
+            let is_outdated = |old: &Request| {
+                others().any(|newer| {
+                    total(newer).is_some()
+                        && answered(old) < newer.first_sent
+                        && answered(newer) < paying.first_sent
+                })
+            };
+            let in_force =
+                others().filter(|other| other.first_sent < answered(paying) && !is_outdated(other));
+            let (shown, lost): (Vec<_>, Vec<_>) =
+                in_force.partition(|other| other.answer.as_ref().is_some_and(|answer| answer.is_first));
+            let shown: Vec<_> = shown.into_iter().filter_map(total).collect();
+            assert!(
+                shown.contains(&made.amount) || !lost.is_empty(),
+                "request {number} paid {}, and was shown {shown:?}",
+                made.amount
+            );
+            let outcome =
+                paying.answer.as_ref().filter(|answer| answer.is_first).map(|answer| answer.outcome.as_str());
+            assert!(
+                matches!(outcome, None | Some("completed")) || made.refunded_outside_at.is_some(),
+                "request {number} was charged, and was told {outcome:?}"
+            );
+        }
+    }
+}
+
+fn every_charge_is_one_sale(
+    charges: &[RailPayment],
+    entries: &[Entry],
+    orders: &[Order],
+    forgotten: &[PaymentId],
+    world: &World,
+) {
+    let sales: Vec<_> = entries.iter().filter(|entry| entry.is(EntryType::CheckoutCompleted)).collect();
+    let mut accounted = 0;
+    for made in charges {
+        let ours: Vec<_> =
+            sales.iter().filter(|sale| sale.fact("payment_intent") == Some(made.id.as_str())).collect();
+        accounted += ours.len();
+        match ours[..] {
+            [] => assert!(
+                forgotten.contains(&made.id) || world.refunded(&made.id) == made.amount,
+                "{} is no sale",
+                made.id
+            ),
+            [sale] => {
+                assert_eq!(
+                    (sale.fact("quote_id"), sale.amount().unwrap().minor()),
+                    (Some(made.quote.as_str()), made.amount)
+                );
+                let is_too_late = made.refunded_outside_at.is_some_and(|at| at < sale.at.parse().unwrap());
+                assert!(!is_too_late, "{} became a sale after it was refunded", made.id);
+            }
+            _ => panic!("{} is two sales", made.id),
+        }
+    }
+    assert_eq!((sales.len(), orders.len()), (accounted, accounted), "a sale has no charge, or no order");
+}
+
+fn each_refund_is_made_once(operator: &Operator, orders: &[Order], world: &World) {
+    let order_of =
+        |payment: &PaymentId| orders.iter().find(|order| order.sale.settlement.payment == *payment);
+    for (payment, amount) in operator.refunds.borrow().iter() {
+        let made = world
+            .refunds
+            .iter()
+            .filter(|made| made.payment == *payment && made.amount.minor() == *amount && made.withholds())
+            .count();
+        let has_room = order_of(payment)
+            .is_some_and(|order| world.refunded(payment) + amount <= order.sale.amount().minor());
+        assert!(
+            made == 1 || (made == 0 && !has_room),
+            "the refund {amount} of {payment} was made {made} times"
+        );
+    }
+    for Order { sale, reversals, .. } in orders {
+        assert_eq!(
+            Reversal::returned(reversals),
+            world.refunded(&sale.settlement.payment),
+            "{} has other refunds",
+            sale.order_id()
+        );
+    }
+}
+
+/// Each receiver hears of an order first, and last hears how it now stands.
+fn everyone_is_told(orders: &[Order], has_rolled_back: bool, world: &World) {
+    for order in orders {
+        for is_merchant in [true].into_iter().chain(order.session.as_ref().map(|_| false)) {
+            let heard = world
+                .webhooks
+                .iter()
+                .filter(|(to, _, told)| *to == is_merchant && told.sale.order_id() == order.sale.order_id());
+            let heard: Vec<_> =
+                heard.map(|(_, event, told)| (*event, Reversal::returned(&told.reversals))).collect();
+            assert_eq!(heard.first().map(|(event, _)| *event), Some(OrderEvent::Created), "{heard:?}");
+            assert_eq!(heard.last().unwrap().1, Reversal::returned(&order.reversals), "{heard:?}");
+            assert!(
+                has_rolled_back || heard.is_sorted_by_key(|(event, _)| *event == OrderEvent::Updated),
+                "{heard:?}"
+            );
+        }
+    }
+    let is_charged =
+        |payment: &PaymentId| world.payments.iter().any(|made| made.id == *payment && made.is_charged);
+    assert!(
+        world.webhooks.iter().all(|(.., told)| is_charged(&told.sale.settlement.payment)),
+        "a webhook tells of no charge"
+    );
+}

@@ -1,0 +1,85 @@
+//! The merchant, who changes prices and refunds orders from two terminals, and the instances' own jobs.
+
+use std::cell::RefCell;
+
+use super::cluster::{Cluster, INSTANCES};
+use super::world::pause;
+use crate::id::PaymentId;
+use crate::model::ReversalState;
+
+#[derive(Default)]
+pub struct Operator {
+    /// Each refund's payment and amount. The amount is its `--id` too, so the rail's books tell them apart.
+    pub refunds: RefCell<Vec<(PaymentId, u64)>>,
+}
+
+impl Operator {
+    pub async fn refund(&self, cluster: &Cluster<'_>) {
+        let charged: Vec<_> = cluster
+            .world
+            .lock()
+            .payments
+            .iter()
+            .filter(|made| made.is_charged)
+            .map(|made| made.id.clone())
+            .collect();
+        let asked = self.refunds.borrow().len();
+        let number = match charged.len() {
+            0 => return,
+            _ if asked > 0 && cluster.below(2) == 0 => cluster.below(asked),
+            sales => {
+                self.refunds.borrow_mut().push((charged[cluster.below(sales)].clone(), 400 + asked as u64));
+                asked
+            }
+        };
+        let other_terminal = async {
+            if cluster.below(2) == 0 {
+                pause(&cluster.world).await;
+                self.run_refund(cluster, number).await;
+            }
+        };
+        tokio::join!(self.run_refund(cluster, number), other_terminal);
+    }
+
+    /// Says whether the buyer has the money.
+    pub async fn run_refund(&self, cluster: &Cluster<'_>, number: usize) -> bool {
+        let ((payment, amount), app) = (self.refunds.borrow()[number].clone(), cluster.any_instance().app);
+        let Ok(order) = app.orders.find(payment.as_str()).await else { return false };
+        let outcome = app.refunds.refund(order.sale, Some(amount), &amount.to_string()).await;
+        let is_done = matches!(&outcome, Ok(Ok(made)) if made.state == ReversalState::Done);
+        let outcome = outcome
+            .map(|outcome| outcome.map(|made| (made.id, made.state)))
+            .map_err(|error| error.to_string());
+        cluster.note(
+            if is_done { "refunded" } else { "not refunded" },
+            format!("{payment} {amount} {outcome:?}"),
+        );
+        is_done
+    }
+}
+
+/// The instances notice the new file one after the other.
+pub async fn change_price(cluster: &Cluster<'_>) {
+    cluster.mug_price.set(1000 + 100 * cluster.below(30) as u64);
+    cluster.note("new price", cluster.mug_price.get());
+    for number in 0..INSTANCES {
+        cluster.load_catalog(&cluster.instance(number).app);
+        pause(&cluster.world).await;
+    }
+}
+
+pub async fn run_a_job(cluster: &Cluster<'_>) {
+    let (app, now) = (cluster.any_instance().app, cluster.now());
+    let payments = &app.services.payments;
+    match cluster.below(8) {
+        0 => drop(payments.reconcile(Default::default()).await),
+        1 => drop(app.purge().await),
+        2 => {
+            for stuck in payments.stuck().await.unwrap_or_default() {
+                drop(payments.resolve(stuck.attempt_id.as_str()).await);
+            }
+        }
+        3..6 => drop(payments.recover(now, &app.services.tasks).await),
+        _ => drop(app.outbox.tick(now).await),
+    }
+}

@@ -1,0 +1,167 @@
+//! A platform that fills, changes and completes checkouts without AP2, and sends its old requests again.
+
+use std::cell::{Cell, RefCell};
+
+use axum::http::Request as HttpRequest;
+use serde_json::{Value, json};
+
+use super::cluster::Cluster;
+use super::world::pause;
+use crate::doors::ucp::{UcpCall, UcpOperation, answer};
+
+/// One idempotency key, with its request. Its position in the list is its key, and names its card.
+#[derive(Clone)]
+pub struct Request {
+    pub operation: UcpOperation,
+    pub checkout: String,
+    input: Value,
+    /// In the platform's own order of events.
+    pub first_sent: u64,
+    rollbacks: u64,
+    pub answer: Option<Answer>,
+}
+
+/// A final answer.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub at: u64,
+    /// The refusal's code, or else the checkout's status.
+    pub outcome: String,
+    /// The total, if this answer puts terms to the platform.
+    pub shown: Option<u64>,
+    rollbacks: u64,
+    /// False if a rollback came after the first sending, whose own answer is then lost for good.
+    pub is_first: bool,
+}
+
+#[derive(Default)]
+pub struct Platform {
+    pub requests: RefCell<Vec<Request>>,
+    checkouts: RefCell<Vec<String>>,
+    events: Cell<u64>,
+}
+
+pub fn card(request: usize) -> String {
+    format!("request{request}")
+}
+
+impl Platform {
+    pub async fn act(&self, cluster: &Cluster<'_>) {
+        let (known, sent) = (self.checkouts.borrow().len(), self.requests.borrow().len());
+        let cart = || json!({"line_items": [{"item": {"id": "mug"}, "quantity": 1 + cluster.below(2)}, {"item": {"id": "tea"}, "quantity": 1 + cluster.below(3)}]});
+        let pay = |handler| {
+            let credential = json!({"type": "token", "token": card(sent)});
+            json!({"payment": {"instruments": [{"handler_id": handler, "type": "card", "credential": credential}]}})
+        };
+        let (operation, input) = match if known == 0 { 0 } else { cluster.below(20) } {
+            0..2 => (UcpOperation::Create, cart()),
+            2..6 => (UcpOperation::Update, cart()),
+            6..12 => (UcpOperation::Complete, pay("stripe")),
+            12..14 => (UcpOperation::Complete, pay("no such handler")),
+            14 if cluster.below(2) == 0 => (UcpOperation::Cancel, Value::Null),
+            _ => return self.send(cluster, sent - 1 - cluster.below(sent.min(6))).await,
+        };
+        let checkout = match operation {
+            UcpOperation::Create => String::new(),
+            _ => self.checkouts.borrow()[known - 1 - cluster.below(known.min(2))].clone(),
+        };
+        self.requests.borrow_mut().push(Request {
+            operation,
+            checkout,
+            input,
+            first_sent: self.tick(),
+            rollbacks: cluster.rollbacks.get(),
+            answer: None,
+        });
+        let impatient = async {
+            if cluster.below(3) == 0 {
+                pause(&cluster.world).await;
+                self.send(cluster, sent).await;
+            }
+        };
+        tokio::join!(self.send(cluster, sent), impatient);
+    }
+
+    /// Sends every request that has no final answer yet.
+    pub async fn insist(&self, cluster: &Cluster<'_>) {
+        let sent = self.requests.borrow().len();
+        for number in (0..sent).filter(|number| self.requests.borrow()[*number].answer.is_none()) {
+            self.send(cluster, number).await;
+        }
+    }
+
+    fn tick(&self) -> u64 {
+        self.events.replace(self.events.get() + 1)
+    }
+
+    async fn send(&self, cluster: &Cluster<'_>, number: usize) {
+        let (Request { operation, checkout: id, input, .. }, instance) =
+            (self.requests.borrow()[number].clone(), cluster.any_instance());
+        let [agent, api_key, (key, _)] = cluster.setup.platform.headers();
+        let http = [agent, api_key, (key, number.to_string())]
+            .into_iter()
+            .fold(HttpRequest::post("/"), |http, (name, value)| http.header(name, value));
+        let (http, body) = (http.body(()).unwrap().into_parts().0, input.to_string().into());
+        let call = UcpCall {
+            request: cluster.request(None),
+            door: "ucp",
+            operation,
+            id,
+            input,
+            meta: Value::Null,
+            http,
+            body,
+        };
+        let reply = answer(&instance.app.services, call)
+            .await
+            .map(|text| serde_json::from_str::<Value>(&text).unwrap());
+        let (outcome, is_final) = match &reply {
+            _ if instance.life.is_dead() => ("no reply", false),
+            Err(refused) => (refused.refusal.code.name(), !refused.refusal.code.is_retryable()),
+            Ok(reply) => match &reply["messages"][0]["refusal"]["error"] {
+                Value::Null => (reply["status"].as_str().unwrap(), true),
+                error => (error["code"].as_str().unwrap(), error["retryable"] == false),
+            },
+        };
+        let reply = reply.as_ref().unwrap_or(&Value::Null);
+        let total = reply["totals"].as_array().and_then(|totals| totals.last()?["amount"].as_u64());
+        cluster.note(outcome, format!("request {number}, {operation:?} {} at {total:?}", reply["id"]));
+        if is_final {
+            let shown =
+                total.filter(|_| matches!(outcome, "ready_for_complete" | "incomplete" | "price_changed"));
+            let (rollbacks, then) = (cluster.rollbacks.get(), self.requests.borrow()[number].rollbacks);
+            let answer = Answer {
+                at: self.tick(),
+                outcome: outcome.into(),
+                shown,
+                rollbacks,
+                is_first: rollbacks == then,
+            };
+            self.record(number, answer, reply["id"].as_str());
+        }
+    }
+
+    fn record(&self, number: usize, answer: Answer, checkout: Option<&str>) {
+        let request = &mut self.requests.borrow_mut()[number];
+        // A rollback forgets keys, and every checkout from before it is closed to purchases.
+        if let Some(first) = request.answer.as_ref().filter(|first| first.rollbacks == answer.rollbacks) {
+            assert_eq!(
+                (&first.outcome, first.shown),
+                (&answer.outcome, answer.shown),
+                "key {number} has had two answers"
+            );
+            return;
+        }
+        if let Some(id) =
+            checkout.filter(|id| request.operation == UcpOperation::Create && request.checkout != *id)
+        {
+            // Sent again after a rollback, it has made a second checkout, which the platform leaves alone.
+            if request.answer.is_some() {
+                return;
+            }
+            request.checkout = id.into();
+            self.checkouts.borrow_mut().push(id.into());
+        }
+        request.answer.get_or_insert(answer);
+    }
+}

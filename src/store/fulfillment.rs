@@ -1,0 +1,78 @@
+//! The goods' part in reserving, settling and releasing, so that `payments` need not know what is sold.
+
+use super::{Result, Tx, failed};
+use crate::id::QuoteId;
+use crate::model::{
+    Attempt, Code, Fulfillment, IdempotencyRecord, OrderEvent, Refusal, Sale, Session, SessionState,
+    StockLimit, shortage,
+};
+
+/// What a reservation must respect, beside its offer.
+#[derive(Default)]
+pub(crate) struct Hold {
+    pub limits: Vec<StockLimit>,
+    /// The session at the terms that were checked, where those are newer than the stored ones.
+    pub repriced: Option<Session>,
+}
+
+impl Tx<'_> {
+    /// Takes the stock, marks the key and freezes the session, or writes nothing.
+    pub fn hold_goods(
+        &mut self,
+        quote: &QuoteId,
+        goods: &Fulfillment,
+        hold: &Hold,
+    ) -> Result<std::result::Result<(), Refusal>> {
+        let Fulfillment::Stock(stock) = goods else { return Ok(Ok(())) };
+        let session = match self.session(quote)? {
+            None => return Ok(Err(Code::CheckoutClosed.because("The checkout has expired."))),
+            Some(session) if session.state != SessionState::Open => return Ok(Err(session.closed())),
+            Some(session) if session.version == stock.version => hold.repriced.clone().unwrap_or(session),
+            Some(_) => {
+                return Ok(Err(
+                    Code::PriceChanged.because("The checkout was changed while it was being completed.")
+                ));
+            }
+        };
+        match self.idempotency_record(stock.key.as_ref())? {
+            IdempotencyRecord::Unused | IdempotencyRecord::Lapsed => {}
+            IdempotencyRecord::OtherRequest => return Ok(Err(Refusal::key_conflict())),
+            // Any final refusal gives way to the answer that the key has.
+            _ => return Ok(Err(Code::PriceChanged.because("This key was answered meanwhile."))),
+        }
+        let units = session.priced.units();
+        let taken = self.stock_taken(&hold.limits.iter().map(|limit| &limit.item).collect::<Vec<_>>())?;
+        for StockLimit { item, offered } in &hold.limits {
+            let left = offered.saturating_sub(taken.get(item).copied().unwrap_or(0));
+            if units.get(item.as_str()).is_some_and(|wanted| left < *wanted) {
+                return Ok(Err(Code::OutOfStock.because(shortage(item, left))));
+            }
+        }
+        // Counted even with no limit, since the merchant may set one later.
+        stock.taken.iter().try_for_each(|(item, units)| self.take_stock(item, *units))?;
+        stock.key.iter().try_for_each(|key| self.remember(key, quote, None))?;
+        self.save_session(&Session { state: SessionState::Paying, ..session }).map(Ok)
+    }
+
+    pub fn release_goods(&mut self, attempt: &Attempt) -> Result<()> {
+        let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return Ok(()) };
+        stock.taken.iter().try_for_each(|(item, units)| self.take_stock(item, -units))?;
+        let session = self.session_of(attempt)?;
+        self.save_session(&Session { state: SessionState::Open, ..session })
+    }
+
+    /// Makes the sale an order, and queues the webhooks that tell of it.
+    pub fn place_order(&mut self, sale: &Sale) -> Result<()> {
+        let session = match &sale.attempt.details.fulfillment {
+            Fulfillment::Flight(_) => None,
+            Fulfillment::Stock(stock) => {
+                Some(self.session_of(&sale.attempt)?.completed(&stock.channel, &sale.settlement))
+            }
+        };
+        self.save_order(OrderEvent::Created, sale, session)
+    }
+
+    fn session_of(&mut self, Attempt { quote_id, .. }: &Attempt) -> Result<Session> {
+        self.session(quote_id)?.ok_or_else(|| failed(format!("the session of {quote_id} is missing")))
+    }
+}

@@ -1,0 +1,142 @@
+//! The store, as services hold it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::head::HighWater;
+use super::readers::{Readers, Reads};
+use super::writer::{Queue, Writer};
+use super::{Command, Connect, Db, Error, Result, Tx, failed};
+use crate::clock::Clock;
+use crate::identity::Keyring;
+use crate::model::{Call, Event};
+
+pub(crate) struct StoreSettings {
+    pub connect: Connect,
+    pub clock: Clock,
+    pub keyring: Arc<Keyring>,
+    pub reads: Reads,
+    /// Whether the merchant's own system gets webhooks.
+    pub tells_merchant: bool,
+    pub observe_commit: Box<dyn Fn(Duration) + Send>,
+}
+
+pub(crate) struct Store {
+    queue: Arc<Queue>,
+    readers: Arc<Readers>,
+    /// When the last write ended, if it succeeded.
+    written: Mutex<Option<Instant>>,
+    restored_at: Mutex<Option<Timestamp>>,
+}
+
+/// An event that changes nothing but the ledger.
+pub(crate) struct Append(pub Call, pub Event<'static>);
+
+impl Command for Append {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        tx.append(&self.0, &self.1).map(drop)
+    }
+}
+
+/// Even an empty transaction finds a store that was rolled back.
+struct Probe {
+    syncs: bool,
+}
+
+impl Command for Probe {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        if self.syncs { tx.count("health_probes", 1) } else { Ok(()) }
+    }
+}
+
+impl Store {
+    /// Nothing is written until the writer is spawned, or flushed by hand.
+    pub fn new(mut db: Db, settings: StoreSettings) -> Result<(Arc<Self>, Writer)> {
+        let StoreSettings { connect, clock, keyring, reads, tells_merchant, observe_commit } = settings;
+        let store = Self {
+            queue: Arc::default(),
+            readers: Arc::new(Readers::new(connect.clone(), reads)),
+            written: Mutex::default(),
+            restored_at: Mutex::new(db.restored_at()?),
+        };
+        // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
+        let (head, queue) = (db.head().unwrap_or_default(), store.queue.clone());
+        let writer = Writer {
+            queue,
+            connection: Some(db),
+            head,
+            connect,
+            clock,
+            keyring,
+            tells_merchant,
+            observe_commit,
+        };
+        writer.publish_head();
+        Ok((store.into(), writer))
+    }
+
+    /// Runs `command` after every earlier one, and returns once its changes are on disk.
+    pub async fn run<C: Command>(&self, command: C) -> Result<C::Output> {
+        let outcome = self.queue.submit(command).await;
+        if !matches!(outcome, Err(Error::Overloaded)) {
+            *self.written.lock() = outcome.is_ok().then(Instant::now);
+        }
+        outcome
+    }
+
+    /// Runs `query` on one snapshot, without waiting for the writer.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.readers.clone().read(query).await.inspect_err(|error| self.queue.close_if_lost(error))
+    }
+
+    /// A [`Store::read`] of a few rows by their keys. On SQLite that is quicker than handing it to another thread.
+    pub async fn look_up<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.readers.clone().look_up(query).await.inspect_err(|error| self.queue.close_if_lost(error))
+    }
+
+    /// Reads can work while writes do not. Unless a write has just succeeded, this syncs one of its own.
+    pub async fn check_writable(&self) -> Result<()> {
+        if self.written.lock().is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
+            return self.run(Probe { syncs: true }).await;
+        }
+        match self.queue.submit(Probe { syncs: false }).await {
+            Err(Error::Overloaded) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// When the store was last put back from a backup. It has forgotten later purchases, so nothing older can be
+    /// shown to be unspent.
+    pub fn restored_at(&self) -> Option<Timestamp> {
+        *self.restored_at.lock()
+    }
+
+    /// Takes up a mark that was made while serving.
+    pub async fn refresh_restore_mark(&self) -> Result<()> {
+        let found = self.read(|db| db.restored_at()).await?;
+        *self.restored_at.lock() = found;
+        Ok(())
+    }
+
+    pub async fn scrub(&self) -> Result<()> {
+        let connect = self.readers.connect.clone();
+        tokio::task::spawn_blocking(move || connect()?.scrub()).await.map_err(failed)?
+    }
+
+    pub(super) fn high_water(&self) -> HighWater {
+        self.queue.high_water()
+    }
+}

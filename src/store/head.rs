@@ -1,0 +1,101 @@
+//! The end of the ledger, and proofs about what it covers.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::sql::{Row, params};
+use super::{Db, Error, Result, failed};
+use crate::id::EntryHash;
+use crate::jose::NoteSigner;
+use crate::ledger::checkpoint::{self, Checkpoint};
+use crate::ledger::merkle::{self, Frontier, Node, Subtree};
+use crate::model::Filter;
+
+/// The newest entry that somebody has seen.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct HighWater {
+    pub seq: u64,
+    pub hash: Option<EntryHash>,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Head {
+    pub hash: Option<EntryHash>,
+    pub(super) at: Timestamp,
+    pub(super) tree: Frontier,
+}
+
+impl Head {
+    pub fn seq(&self) -> u64 {
+        self.tree.size()
+    }
+
+    pub(super) fn high_water(&self) -> HighWater {
+        HighWater { seq: self.seq(), hash: self.hash, at: self.at }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { size: self.tree.size(), root: self.tree.root() }
+    }
+}
+
+pub(super) fn leaf(hash: EntryHash) -> Node {
+    Node::leaf(hash.to_string().as_bytes())
+}
+
+impl Db {
+    pub fn head(&mut self) -> Result<Head> {
+        self.head_after(&Head::default())
+    }
+
+    /// The head, if the ledger still has `known`. After a rollback, or a failover to a replica that lagged, it may not.
+    pub(super) fn head_after(&mut self, known: &Head) -> Result<Head> {
+        let read = |row: &mut Row| Ok((row.number()?, row.blob()?));
+        let last = self.first("SELECT seq, subtrees FROM ledger ORDER BY seq DESC LIMIT 1", &[], read)?;
+        let (seq, subtrees) = last.unwrap_or_default();
+        if seq == known.seq() && known.hash.is_none_or(|hash| subtrees.starts_with(&leaf(hash).0)) {
+            return Ok(known.clone());
+        }
+        if !self.holds(&known.high_water())? {
+            return Err(Error::Lost(format!(
+                "the database has lost ledger entry {}, and with it perhaps purchases; run `counterfoil restore --mark`, then restart every instance",
+                known.seq()
+            )));
+        }
+        let entry = self
+            .entries(&Filter { after: seq.saturating_sub(1), limit: Some(1), ..Filter::default() })?
+            .pop();
+        let entry = entry.ok_or_else(|| failed(format!("ledger entry {seq} is missing")))?;
+        let tree = Frontier::load(0..seq, &mut |subtree| self.subtree(subtree))?;
+        Ok(Head { hash: Some(entry.hash), at: entry.at.parse().map_err(failed)?, tree })
+    }
+
+    pub(super) fn holds(&mut self, seen: &HighWater) -> Result<bool> {
+        let Some(hash) = seen.hash else { return Ok(true) };
+        let stored =
+            self.first("SELECT subtrees FROM ledger WHERE seq = ?1", params![seen.seq], Row::blob)?;
+        Ok(stored.is_some_and(|subtrees| subtrees.starts_with(&leaf(hash).0)))
+    }
+
+    fn subtree(&mut self, Subtree { end, height }: Subtree) -> Result<Node> {
+        let stored = self.first("SELECT subtrees FROM ledger WHERE seq = ?1", params![end], Row::blob)?;
+        let node = stored.and_then(|bytes| bytes.as_chunks().0.get(height as usize).copied());
+        node.map(Node)
+            .ok_or_else(|| failed(format!("ledger entry {end} is missing; run `counterfoil ledger verify`")))
+    }
+
+    /// A `tlog-proof` for one entry, if there is such an entry.
+    pub fn signed_proof(&mut self, seq: u64, signer: &NoteSigner) -> Result<Option<String>> {
+        let head = self.head()?;
+        if !(1..=head.seq()).contains(&seq) {
+            return Ok(None);
+        }
+        let path = merkle::inclusion_proof(seq - 1, head.seq(), &mut |subtree| self.subtree(subtree))?;
+        Ok(Some(checkpoint::write_proof(seq - 1, &path, &head.checkpoint().signed(signer))))
+    }
+
+    pub fn consistency_proof(&mut self, from: u64, to: u64) -> Result<Vec<Node>> {
+        merkle::consistency_proof(from, to, &mut |subtree| self.subtree(subtree))
+    }
+}

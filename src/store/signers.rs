@@ -1,0 +1,75 @@
+//! The keys that have signed, and those that all instances share.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::sql::{Row, params, to_json};
+use super::{Command, Db, Result, Tx};
+use crate::identity::{Identity, Instance, SignerDocument};
+use crate::jose::{Digest, SigningKey};
+
+/// An SVID is on disk before its key signs anything.
+pub(crate) struct AddSigner(pub Arc<Instance>);
+
+impl Command for AddSigner {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        tx.add_signer(&self.0)
+    }
+}
+
+impl Db {
+    /// Every SVID ever issued, oldest first.
+    pub fn signers(&mut self) -> Result<Vec<SignerDocument>> {
+        self.all("SELECT document FROM signers ORDER BY issued_at, kid", &[], Row::json)
+    }
+
+    /// The newest SVID for one instance key.
+    pub fn signer(&mut self, kid: Digest) -> Result<Option<SignerDocument>> {
+        let statement = "SELECT document FROM signers WHERE kid = ?1 ORDER BY issued_at DESC LIMIT 1";
+        self.first(statement, params![&kid.to_string()], Row::json)
+    }
+
+    /// At start. Gives the name of a shared key that is not the one which this database was started with.
+    pub fn pin_shared_keys(&mut self, identity: &Identity) -> Result<Option<&'static str>> {
+        for (name, ours) in Identity::SHARED_KEYS.into_iter().zip(identity.fingerprints()) {
+            let (setting, pin) = (
+                format!("key.{name}"),
+                "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO NOTHING",
+            );
+            if self.setting(&setting)?.is_none() {
+                self.transaction(|db| db.execute(pin, params![&setting, &ours]))?;
+            }
+            if self.setting(&setting)? != Some(ours) {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+
+    /// At start. It vouches for `key`, and stores the SVID if that is a new one.
+    pub fn enrol(
+        &mut self,
+        identity: &Identity,
+        key: SigningKey,
+        now: Timestamp,
+    ) -> anyhow::Result<Instance> {
+        let earlier = self.signer(key.public().thumbprint())?;
+        let instance = identity.vouch(key, earlier.clone(), now)?;
+        if earlier.is_none_or(|earlier| earlier.svid != instance.document.svid) {
+            self.transaction(|db| db.add_signer(&instance))?;
+        }
+        Ok(instance)
+    }
+
+    fn add_signer(&mut self, instance: &Instance) -> Result<()> {
+        // Two SVIDs of one second must both be kept, so the later one takes the next number.
+        self.execute(
+            "INSERT INTO signers (kid, issued_at, document)
+             SELECT ?1, CASE WHEN max(issued_at) >= ?2 THEN max(issued_at) + 1 ELSE ?2 END, ?3 FROM signers",
+            params![instance.key.kid(), instance.issued_at * 1000, &to_json(&instance.document)?],
+        )
+    }
+}

@@ -1,0 +1,101 @@
+//! A write transaction, and appending to the ledger within one.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::head::{Head, leaf};
+use super::sql::{Param, params};
+use super::tallies::PendingTallies;
+use super::{Db, Result, failed};
+use crate::clock::Clock;
+use crate::id::EntryHash;
+use crate::identity::Instance;
+use crate::ledger::NewEntry;
+use crate::model::{Call, Event};
+
+/// Entries keep the last one's time while the clock is no further behind than this.
+const MAX_CLOCK_LAG: SignedDuration = SignedDuration::from_hours(1);
+
+/// One whole change to the store. It checks what it was prepared against, and writes. Pricing, rendering and calls
+/// to others come before it.
+///
+/// It can run more than once, since its batch is undone when a neighbour fails, so it changes nothing but `tx`. To
+/// say no, it gives an `Ok` that says so, before it has written anything.
+pub(crate) trait Command: Send + 'static {
+    type Output: Send + 'static;
+
+    fn run(&self, tx: &mut Tx) -> Result<Self::Output>;
+}
+
+/// It can also read, and sees its own changes.
+pub(crate) struct Tx<'a> {
+    pub now: Timestamp,
+    pub clock: &'a Clock,
+    pub(super) db: &'a mut Db,
+    pub(super) head: Head,
+    pub(super) tallies: PendingTallies,
+    pub(super) signer: Arc<Instance>,
+    pub(super) tells_merchant: bool,
+}
+
+impl Deref for Tx<'_> {
+    type Target = Db;
+
+    fn deref(&self) -> &Db {
+        self.db
+    }
+}
+
+impl DerefMut for Tx<'_> {
+    fn deref_mut(&mut self) -> &mut Db {
+        self.db
+    }
+}
+
+impl Tx<'_> {
+    /// Chains, signs and stores one entry. There is no other way into the ledger.
+    pub fn append(&mut self, call: &Call, event: &Event) -> Result<EntryHash> {
+        if self.head.at.duration_since(self.now) > MAX_CLOCK_LAG {
+            let previous_at = std::mem::replace(&mut self.head.at, self.now);
+            self.append(
+                &Call::internal(self.clock, "clock", "upkeep"),
+                &Event::ClockCorrected { previous_at },
+            )?;
+        }
+        let at = self.now.max(self.head.at);
+        if !self.signer.is_vouched_at(at) {
+            return Err(failed("this instance's SVID does not cover the present time; check the clock"));
+        }
+        let entry = NewEntry {
+            seq: self.head.seq() + 1,
+            kind: event.kind(),
+            correlation_id: &call.correlation_id,
+            facts: &event.facts(call).map_err(failed)?,
+            previous_hash: self.head.hash,
+            signer: &self.signer.document.spiffe_id,
+            at,
+        };
+        let (hash, text) = entry.sign(&self.signer.key)?;
+        let subtrees: Vec<u8> = self.head.tree.push(leaf(hash)).iter().flat_map(|node| node.0).collect();
+        (self.head.hash, self.head.at) = (Some(hash), at);
+        self.tallies.add(event);
+        self.db.execute(
+            "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, subtrees, entry)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+            params![
+                entry.seq,
+                entry.kind.as_str(),
+                call.correlation_id.as_str(),
+                call.request_id.as_str(),
+                event.quote().or(call.facts.quote_id.as_ref()).map(|quote| quote.as_str()),
+                event.reason().map(|code| code.name()),
+                call.facts.claimed_exercise.as_ref(),
+                Param::Blob(&subtrees),
+                &text,
+            ],
+        )?;
+        Ok(hash)
+    }
+}
