@@ -1,8 +1,6 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::ledger::Entry;
-
 /// Which entries to read. All conditions must hold.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,21 +40,6 @@ impl Filter {
         ]
         .into_iter()
         .filter_map(|(name, value)| Some((name, value.as_ref()?)))
-    }
-
-    /// The same test as the store makes, for entries that are not in one.
-    pub fn matches(&self, entry: &Entry) -> bool {
-        let value = |name| match name {
-            "type" => Some(entry.kind.as_str()),
-            "correlation_id" => Some(entry.correlation_id.as_str()),
-            "exercise" => entry.fact("claimed_exercise"),
-            fact => entry.fact(fact),
-        };
-        let at = || entry.at.parse::<Timestamp>().ok();
-        (self.after < entry.seq && self.before.is_none_or(|before| entry.seq < before))
-            && self.conditions().all(|(name, wanted)| value(name) == Some(wanted))
-            && (self.from.is_none() || self.from <= at())
-            && (self.until.is_none() || at() < self.until)
     }
 
     /// As the query of `GET /ledger`.

@@ -35,7 +35,7 @@ impl Shop {
         if let Some(session) = session.as_ref().filter(|_| call.facts.quote_id.is_none()) {
             session.describe(call);
         }
-        let Some(key) = shopper.key.filter(|_| is_remembered(refusal.code, session.is_some())) else {
+        let Some(key) = shopper.key.filter(|_| is_remembered(refusal.code)) else {
             return Err(SessionRefusal(refusal, session));
         };
         let quote = session.as_ref().map_or_else(|| self.clock.fresh(), |session| session.quote_id.clone());
@@ -44,14 +44,9 @@ impl Shop {
     }
 }
 
-/// The others may pass, or else come again by themselves for as long as the request is the same.
-fn is_remembered(code: Code, has_session: bool) -> bool {
-    use Code::*;
-    let repeats_itself = matches!(
-        code,
-        RequestInvalid | CheckoutClosed | IdempotencyConflict | QuoteUnavailable | QuoteConsumed
-    );
-    !code.is_retryable() && !repeats_itself && (has_session || code == ItemUnavailable)
+/// A conflict's key has its answer already, and a wrong id must not be a way to fill the store.
+fn is_remembered(code: Code) -> bool {
+    !code.is_retryable() && !matches!(code, Code::IdempotencyConflict | Code::NotFound)
 }
 
 /// Makes room for one more of a checkout's keys, if it may have one.

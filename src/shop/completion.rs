@@ -52,8 +52,10 @@ impl Shop {
         door: &impl Presenter,
         call: &mut Call,
     ) -> Result<Reply, SessionRefusal> {
-        let (stored, earlier) = self.find(completion.id, shopper).await?;
-        let stored = stored.ok_or_else(no_such_session)?;
+        let (stored, earlier) = match self.find(completion.id, shopper).await? {
+            (_, IdempotencyRecord::Answered(quote, answer)) => return self.replay(quote, answer, call).await,
+            (stored, earlier) => (stored.ok_or_else(no_such_session)?, earlier),
+        };
         stored.describe(call);
         door.admit(stored.cart.lines.len())?;
         let today = self.repriced(&stored).await?;
@@ -63,7 +65,6 @@ impl Shop {
 
         let result = match earlier {
             IdempotencyRecord::OtherRequest => return Err(Refusal::key_conflict().into()),
-            IdempotencyRecord::Answered(quote, answer) => return self.replay(quote, answer, call).await,
             IdempotencyRecord::Attempt(ended) if !matches!(ended.status, Status::Reserved(_)) => {
                 Ok((*ended).into())
             }

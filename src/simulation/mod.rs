@@ -87,7 +87,10 @@ fn one_seed_gives_one_history() {
         std::mem::take(&mut world.lock().trace)
     };
     let traces: Vec<_> = (0..8).into_par_iter().map(|seed| (trace(seed), trace(seed))).collect();
-    traces.iter().for_each(|(first, second)| assert_eq!(first, second));
+    for (first, second) in &traces {
+        first.iter().zip(second).for_each(|(first, second)| assert_eq!(first, second));
+        assert_eq!(first.len(), second.len());
+    }
     assert!(traces.windows(2).all(|pair| pair[0].0 != pair[1].0));
 }
 

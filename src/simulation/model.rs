@@ -67,7 +67,9 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     );
     for Entry { seq, kind, at, correlation_id, mut facts, .. } in entries {
         // These cover signatures, or the hashes of entries that do.
-        facts.retain(|name, _| !matches!(name.as_str(), "evidence_hash" | "receipt_hash" | "payment_entry"));
+        facts.retain(|name, _| {
+            !matches!(name.as_str(), "quote_hash" | "evidence_hash" | "receipt_hash" | "payment_entry")
+        });
         world
             .trace
             .push(format!("{at} entry {seq}: {kind} {correlation_id} {}", serde_json::Value::from(facts)));

@@ -97,6 +97,7 @@ impl Platform {
     async fn send(&self, cluster: &Cluster<'_>, number: usize) {
         let (Request { operation, checkout: id, input, .. }, instance) =
             (self.requests.borrow()[number].clone(), cluster.any_instance());
+        let id = if operation == UcpOperation::Create { String::new() } else { id };
         let [agent, api_key, (key, _)] = cluster.setup.platform.headers();
         let http = [agent, api_key, (key, number.to_string())]
             .into_iter()

@@ -10,6 +10,7 @@ import pytest
 from conftest import postgres_tool
 from helpers import eventually
 from listed_shop import outcome
+from stripe_stand_in import error
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
@@ -70,6 +71,37 @@ def test_a_rollback_while_stopped_is_refused_by_whatever_moves_money(client):
     for command in (["serve"], ["refund", order]):
         assert "restore --mark" in shop.run(*command, status=2)
     shop.run("ledger", "verify")
+
+
+@pytest.mark.parametrize("reconciled", [False, True])
+def test_a_refund_that_the_backup_lacks_is_not_made_again(client, stripe, reconciled):
+    shop, order = client.shop, client.buy()
+    command = ["refund", order, "--amount", "400", "--id", "X"]
+    shop.stop()
+    put_back = dump(shop)
+    stripe.faults.append(error(400, "invalid_request_error", code="balance_insufficient"))
+    shop.run(*command, status=1)
+    said = shop.run(*command)
+    put_back()
+    assert "restore --mark" in shop.run(*command, status=2)
+    shop.run("restore", "--mark")
+    if reconciled:
+        shop.run("reconcile")
+    assert (shop.run(*command), len(stripe.objects["refunds"])) == (said, 1)
+
+
+@on_sqlite
+def test_an_old_copy_that_is_written_over_the_file_stops_the_seller(client, stripe):
+    shop = client.shop
+    shop.stop()
+    shutil.copy(shop.folder / "data/counterfoil.db", shop.folder / "old.db")
+    shop.start()
+    while (shop.folder / "data/counterfoil.db").stat().st_size == (shop.folder / "old.db").stat().st_size:
+        client.buy()
+    checkout, sold = client.create(), len(stripe.charges())
+    shutil.copy(shop.folder / "old.db", shop.folder / "data/counterfoil.db")
+    assert outcome(client.complete(checkout)) == "store_unavailable"
+    assert (shop.health()["http"], len(stripe.charges())) == (503, sold)
 
 
 @on_sqlite

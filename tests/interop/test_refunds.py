@@ -7,6 +7,7 @@ import threading
 
 import pytest
 from helpers import eventually
+from stripe_stand_in import error
 
 
 def reversals(shop, order):
@@ -89,3 +90,13 @@ def test_an_inquiry_that_becomes_a_chargeback_does(client, stripe):
     dispute["status"] = "needs_response"
     assert "chargeback" in shop.run("reconcile")
     assert "left to refund" in shop.run("refund", order, status=1)
+
+
+def test_a_refund_that_the_rail_refused_is_sent_under_a_new_key(client, stripe):
+    shop, order = client.shop, client.buy()
+    command = ["refund", order, "--amount", "400", "--id", "X"]
+    stripe.faults.append(error(400, "invalid_request_error", code="balance_insufficient"))
+    assert "Not refunded" in shop.run(*command, status=1)
+    assert shop.run(*command) == shop.run(*command)
+    _, refused, made = stripe.posts
+    assert refused["key"] != made["key"] and len(stripe.objects["refunds"]) == 1

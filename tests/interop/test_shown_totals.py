@@ -121,3 +121,18 @@ def test_a_file_that_never_ends_its_last_line_reloads_as_usual(client):
     client.shop.start()
     client.save_catalog("id,title,price\nlamp,Lamp,139.00", "lamp", 13900)
     client.save_catalog("id,title,price\nlamp,Lamp,139.00\nmug,Mug,5", "mug", 500)
+
+
+def test_erasing_a_checkout_does_not_free_its_keys(client):
+    first = client.create(key="k")
+    client.shop.run("erase", first["id"])
+    assert outcome(client.create(key="k")) == "idempotency_conflict"
+
+
+def test_a_checkout_that_has_used_all_its_keys_can_still_be_shown_a_new_price(client, stripe):
+    checkout = client.create()
+    while outcome(client.update(checkout, cart())) != "rate_limited":
+        pass
+    client.save_catalog("id,title,price\nmug,Mug,99.00\n", "mug", 9900)
+    assert [outcome(client.complete(checkout)) for _ in range(2)] == ["price_changed", "completed"]
+    assert [charge["amount"] for charge in stripe.charges()] == [9900]

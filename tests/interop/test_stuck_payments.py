@@ -101,3 +101,25 @@ def test_a_bad_credential_is_still_a_decline(client, stripe):
     stripe.faults.append(error(400, "invalid_request_error", code="resource_missing", param="payment_method"))
     assert outcome(client.complete(client.create())) == "payment_declined"
     assert client.shop.health()["status"] == "ok"
+
+
+def test_a_second_key_that_joined_a_payment_shares_its_decline(client, stripe):
+    checkout = client.create()
+    stripe.faults.append({"status": "processing"})
+    assert [outcome(client.complete(checkout, key=key)) for key in "ab"] == ["payment_ambiguous"] * 2
+    stripe.objects["payment_intents"][0]["status"] = "canceled"
+    assert outcome(client.complete(checkout, key="a")) == "payment_declined"
+    client.update(checkout, cart(quantity=8))
+    assert (outcome(client.complete(checkout, key="b")), stripe.charges()) == ("payment_declined", [])
+
+
+def test_a_payment_that_was_refunded_while_it_was_unknown_becomes_no_order(client, stripe):
+    shop, checkout, stripe.listing = client.shop, client.create(cart("lamp")), False
+    stripe.faults.append({"status": "processing"})
+    assert outcome(client.complete(checkout)) == "payment_ambiguous"
+    (intent,) = stripe.objects["payment_intents"]
+    stripe.add("refunds", payment_intent=intent["id"], status="succeeded", amount=14900, currency="eur", metadata={})
+    intent["status"], stripe.listing = "succeeded", True
+    assert "refunded" in shop.run("payments", "resolve", intent["id"])
+    assert (shop.facts("checkout.completed"), outcome(client.create(cart("lamp")))) == ([], "ready_for_complete")
+    shop.run("reconcile")

@@ -164,7 +164,7 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
     };
     if let Source::File { .. } = source {
         // An export can be read only once.
-        let wanted = |entry: &Entry| filters.iter().any(|filter| filter.matches(entry));
+        let wanted = |entry: &Entry| filters.iter().any(|filter| source::matches(filter, entry));
         source
             .each(Filter::default(), |entry, line| {
                 if wanted(entry) {

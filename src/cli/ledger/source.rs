@@ -133,7 +133,7 @@ impl Source {
             for line in lines {
                 let entry = serde_json::from_str(&line)
                     .context("an entry cannot be read; `ledger verify` says which")?;
-                if filter.limit != Some(0) && wanted.matches(&entry) {
+                if filter.limit != Some(0) && matches(&wanted, &entry) {
                     visit(&entry, &line);
                     filter.limit = filter.limit.map(|left| left - 1);
                 }
@@ -141,6 +141,21 @@ impl Source {
         }
         Ok(filter)
     }
+}
+
+/// The same test as the store makes, for entries that are not in one.
+pub(super) fn matches(filter: &Filter, entry: &Entry) -> bool {
+    let value = |name| match name {
+        "type" => Some(entry.kind.as_str()),
+        "correlation_id" => Some(entry.correlation_id.as_str()),
+        "exercise" => entry.fact("claimed_exercise"),
+        fact => entry.fact(fact),
+    };
+    let at = || entry.at.parse::<jiff::Timestamp>().ok();
+    (filter.after < entry.seq && filter.before.is_none_or(|before| entry.seq < before))
+        && filter.conditions().all(|(name, wanted)| value(name) == Some(wanted))
+        && (filter.from.is_none() || filter.from <= at())
+        && (filter.until.is_none() || at() < filter.until)
 }
 
 async fn remote_page(client: &Client, filter: &Filter) -> anyhow::Result<Vec<(u64, String)>> {
