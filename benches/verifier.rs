@@ -8,40 +8,19 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use counterfoil::ap2::{Checkout, Recipient, Verifier};
 use counterfoil::internals::SigningKey;
-use counterfoil::jose::{Digest, KeySet};
+use counterfoil::jose::Digest;
 use jiff::Timestamp;
-use meter::{floor_over, median, micros};
+use meter::{median, micros};
 use serde_json::{Value, json};
 
 fn main() {
-    ordinary();
+    meter::pair::ordinary();
     let everything: Vec<_> = (0..500).map(|id| json!({"id": id.to_string(), "title": ""})).collect();
     let items = |acceptable: &[Value]| json!({"type": "checkout.line_items", "items": [{"id": "", "quantity": 500, "acceptable_items": acceptable}]});
     let intent = json!({"type": "counterfoil.intent", "intent": {"intent_id": "", "purpose": "", "version": 1, "maximum_amount": 9}});
     worst("intents", &items(&everything), &intent, true);
     // Beside an unknown constraint, every other is still evaluated.
     worst("line items that cannot be filled", &json!({"type": "unknown"}), &items(&everything[..2]), false);
-}
-
-fn ordinary() {
-    let case: Value = serde_json::from_str(include_str!("../fixtures/ap2-vectors/v01-two-hop.json")).unwrap();
-    let text = |name: &str| case[name].as_str().unwrap();
-    let (issuers, checkout) = (
-        KeySet::from_jwks(&case["issuer_jwks"]).unwrap(),
-        Checkout::from_own_records(text("checkout_jwt")).unwrap(),
-    );
-    let now = Timestamp::from_second(case["now"].as_i64().unwrap()).unwrap();
-    let verifier =
-        Verifier::new(&issuers, &checkout, Recipient::new(text("expected_aud"), text("expected_nonce")), now);
-    let verify = || drop(verifier.verify(text("checkout_chain"), text("payment_chain")).unwrap());
-    let (pairs, floors): (Vec<_>, Vec<_>) =
-        (0..31).map(|_| (micros(200, verify), floor_over(4, 4, 0))).unzip();
-    let ratio = median(pairs.iter().zip(&floors).map(|(pair, floor)| pair / floor).collect());
-    println!(
-        "One pair (v01): {:.0} µs, {ratio:.2} × its 4 verifications ({:.0} µs)",
-        median(pairs),
-        median(floors)
-    );
 }
 
 /// Two chains of 8 hops and 256 disclosures, whose mandates have 64 constraints each, for a checkout of 500 lines.

@@ -1,5 +1,8 @@
 //! The `counterfoil` program.
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     counterfoil::run_command_line()
 }

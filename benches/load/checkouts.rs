@@ -5,17 +5,26 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use crate::floor;
 use crate::meter::median;
 use crate::process::{cpu_micros, measure, peak_megabytes};
 use crate::support::*;
 use crate::wire::{self, Timings, drive};
+use crate::{floor, on_the_baseline};
 
 const CONNECTIONS: usize = 64;
 const A_ROUND: usize = 6000;
 const ROUNDS: usize = 7;
 
 pub async fn mint(shop: &Shop, count: usize) -> Vec<Vec<u8>> {
+    let draft = shop.draft();
+    mint_with(shop, count, |quote| draft.request(Form::Ap2, quote).unwrap()).await
+}
+
+pub async fn mint_with(
+    shop: &Shop,
+    count: usize,
+    request: impl Fn(&Quote) -> Request + Sync,
+) -> Vec<Vec<u8>> {
     let input =
         json!({"origin": "MAD", "destination": "LHR", "departure_date": future_day(), "airlines": ["IB"]});
     let (search, quotes) =
@@ -25,13 +34,12 @@ pub async fn mint(shop: &Shop, count: usize) -> Vec<Vec<u8>> {
         quotes.borrow_mut().push(text(&found["quote"]["quote_jws"]).to_owned());
     })
     .await;
-    let (draft, url) = (shop.draft(), &shop.client.url);
-    let request =
-        |jws: String| wire::call(&draft.request(Form::Ap2, &Quote::unchecked(url, &jws).unwrap()).unwrap());
+    let url = &shop.client.url;
+    let request = |jws: String| wire::call(&request(&Quote::unchecked(url, &jws).unwrap()));
     quotes.into_inner().into_par_iter().map(request).collect()
 }
 
-async fn buy(shop: &Shop, connections: usize, requests: &[Vec<u8>]) -> Timings {
+pub async fn buy(shop: &Shop, connections: usize, requests: &[Vec<u8>]) -> Timings {
     drive(shop, connections, requests.len(), async |line, index| {
         line.expect(&requests[index], 200).await;
     })
@@ -47,9 +55,9 @@ async fn round(shop: &Shop) -> [f64; 4] {
     [timings.per_second, timings.percentile(99), cpu, cpu / floor_before.midpoint(floor(5, 6))]
 }
 
-async fn report(shop: &Shop) {
+async fn report(shop: &Shop, count: usize) {
     let mut rounds = Vec::new();
-    for _ in 0..ROUNDS {
+    for _ in 0..count {
         rounds.push(round(shop).await);
     }
     let worst = rounds.iter().map(|round| round[1]).fold(0.0, f64::max);
@@ -66,8 +74,48 @@ async fn report(shop: &Shop) {
 
 pub async fn on_sqlite() {
     let shop = Shop::prepare("").on_sqlite().started();
-    report(&shop).await;
+    report(&shop, ROUNDS).await;
     audit(&shop).await;
+}
+
+/// Gives the bytes that are stored for each search and purchase.
+pub async fn quickly() -> f64 {
+    let mut shop = Shop::prepare("").on_sqlite().started();
+    report(&shop, 5).await;
+    let purchases = entries(&shop).await / 4.0;
+    assert!(shop.terminate().await);
+    shop.path("data/counterfoil.db").metadata().unwrap().len() as f64 / purchases
+}
+
+/// One instance never waits for PostgreSQL's write lock, so its time in write transactions is the time that it holds it.
+pub async fn write_lock() {
+    let shop = Shop::prepare("");
+    if shop.postgres_url().is_none() {
+        return println!("Skipped: COUNTERFOIL_TEST_POSTGRES is not set.");
+    }
+    let Some(baseline) = on_the_baseline(Shop::prepare("")) else { return };
+    let (shop, seconds) = (shop.started(), async |shop: &Shop| {
+        let metrics = shop.client.get_text("/metrics").await.unwrap();
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix("counterfoil_commit_seconds_sum ")?.parse::<f64>().ok())
+            .unwrap()
+    });
+    for (connections, count) in [(CONNECTIONS, 2000), (1, 300)] {
+        let held = async |shop| {
+            let (requests, before) = (mint(shop, count).await, seconds(shop).await);
+            buy(shop, connections, &requests).await;
+            (seconds(shop).await - before) * 1e6 / count as f64
+        };
+        let mut rounds = Vec::new();
+        for _ in 0..5 {
+            rounds.push((held(&shop).await, held(&baseline).await));
+        }
+        let share = median(rounds.iter().map(|(ours, theirs)| ours / theirs).collect());
+        println!(
+            "Over {connections} connection(s), a checkout holds the lock {share:.2} × as long as the baseline's {rounds:.0?} µs"
+        );
+    }
 }
 
 pub async fn with_revocation() {
@@ -77,7 +125,7 @@ pub async fn with_revocation() {
     );
     let mut shop = Shop::prepare(&tables).on_sqlite().started();
     shop.wallet.issuer = issuer;
-    report(&shop).await;
+    report(&shop, ROUNDS).await;
 }
 
 pub async fn on_postgres() {
@@ -85,7 +133,7 @@ pub async fn on_postgres() {
     if shop.postgres_url().is_none() {
         return println!("Skipped: COUNTERFOIL_TEST_POSTGRES is not set.");
     }
-    report(&shop.started()).await;
+    report(&shop.started(), ROUNDS).await;
 }
 
 async fn entries(shop: &Shop) -> f64 {

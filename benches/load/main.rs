@@ -11,13 +11,36 @@ mod shop;
 #[path = "../../tests/it/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
+mod uses;
 mod wire;
 
-const PARTS: [&str; 8] = ["sqlite", "revocation", "postgres", "ucp", "catalog", "limits", "flood", "million"];
+const PARTS: [&str; 11] = [
+    "quick",
+    "uses",
+    "lock",
+    "sqlite",
+    "revocation",
+    "postgres",
+    "ucp",
+    "catalog",
+    "limits",
+    "flood",
+    "million",
+];
 
 /// No signature repeats under load.
 fn floor(verifications: u32, signatures: u32) -> f64 {
     meter::floor_over(256, verifications, signatures)
+}
+
+/// A sandbox on the earlier build that `COUNTERFOIL_BASELINE` names.
+fn on_the_baseline(mut shop: support::Shop) -> Option<support::Shop> {
+    let binary = std::env::var_os("COUNTERFOIL_BASELINE").and_then(|path| std::path::absolute(path).ok());
+    shop.binary = binary.or_else(|| {
+        println!("Not compared: COUNTERFOIL_BASELINE is not set.");
+        None
+    })?;
+    Some(shop.started())
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -26,11 +49,19 @@ async fn main() {
     for part in if named.is_empty() { PARTS.map(str::to_owned).into() } else { named } {
         println!("\n== {part}");
         match part.as_str() {
+            "quick" => {
+                let bytes = checkouts::quickly().await;
+                meter::pair::ordinary();
+                shop::against_the_baseline().await;
+                println!("{:.1} KB stored for a search and a purchase", bytes / 1e3);
+            }
+            "uses" => uses::worn_against_new().await,
+            "lock" => checkouts::write_lock().await,
             "sqlite" => checkouts::on_sqlite().await,
             "revocation" => checkouts::with_revocation().await,
             "postgres" => checkouts::on_postgres().await,
             "million" => checkouts::with_a_million_entries().await,
-            "ucp" => shop::flows().await,
+            "ucp" => shop::against_the_baseline().await,
             "catalog" => shop::catalog().await,
             "limits" => abuse::limits().await,
             "flood" => abuse::flood().await,

@@ -24,9 +24,17 @@ pub fn cpu_micros(pid: &str) -> f64 {
 }
 
 pub fn peak_megabytes(pid: &str) -> f64 {
+    megabytes(pid, "VmHWM:")
+}
+
+pub fn resident_megabytes(pid: &str) -> f64 {
+    megabytes(pid, "VmRSS:")
+}
+
+fn megabytes(pid: &str, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
     let kilobytes =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok());
     kilobytes.unwrap_or(0.0) * 1024.0 / 1e6
 }
 

@@ -1,5 +1,7 @@
 //! CPU time, and the floor: what the bare signatures cost on this machine, now.
 
+pub mod pair;
+
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{
     ECDSA_P256_SHA256_FIXED, ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair as _, ParsedPublicKey,

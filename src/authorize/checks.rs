@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use super::envelope::{Bearer, Buyer};
 use super::mandate::{Ap2Mandate, Chains, JwsMandate, Mandate, OperatorToken, check_cap};
 use super::restoration::{check_mandate_is_since_restore, check_quote_is_since_restore};
-use super::{Authorizer, Caller, History, IntentResult, guest};
+use super::{Authorizer, Caller, History, IntentResult, Repeat, guest};
 use crate::ap2::{Instrument, Usage};
 use crate::id::{AttemptId, MandateId};
 use crate::intent::Policy;
 use crate::jose::Jws;
 use crate::jose::json::Object;
-use crate::model::{AttemptRecord, Call, Charge, Code, Grant, Offer, PlatformAuthorization, Refusal};
+use crate::model::{Call, Charge, Code, Grant, Offer, PlatformAuthorization, Refusal};
 use crate::rail::ChargeRequest;
 use crate::text::quoted;
 
@@ -46,7 +46,7 @@ pub(crate) trait OfferSource: Sync {
 pub(crate) enum Verdict {
     Approved(Approved),
     /// This same purchase was attempted before.
-    Repeat(Box<AttemptRecord>),
+    Repeat(Box<Repeat>),
 }
 
 /// A purchase that passed all ten checks. Its field is private, so nothing else can reach the rail.
@@ -62,6 +62,7 @@ pub(crate) struct Approval {
     pub merchant: Policy,
     /// What check 9 found spent.
     pub usage: Vec<(MandateId, Usage)>,
+    pub had_no_history: bool,
 }
 
 impl std::ops::Deref for Approved {
@@ -152,8 +153,17 @@ impl Authorizer {
         let charge = check_8_terms_allow_it_now(self, caller, &*mandate, &grant, &offer, at, call)?;
         check_9_unspent(&history, &grant, &offer, at)?;
         check_10_issuer_stands_by_it(self, &grant, call).await?;
-        let (usage, merchant) = (history.usage(&grant), self.rules.merchant.clone());
-        Ok(Verdict::Approved(Approved(Box::new(Approval { offer, grant, charge, at, merchant, usage }))))
+        let (usage, had_no_history, merchant) =
+            (history.usage(&grant), history.is_empty(), self.rules.merchant.clone());
+        Ok(Verdict::Approved(Approved(Box::new(Approval {
+            offer,
+            grant,
+            charge,
+            at,
+            merchant,
+            usage,
+            had_no_history,
+        }))))
     }
 
     async fn timed<T>(&self, checks: impl Future<Output = T>) -> T {

@@ -8,9 +8,15 @@ use crate::model::{AttemptDetails, AttemptRecord, Code, FirstUse, Grant, Offer, 
 use crate::money::Money;
 use crate::store::{self, Db};
 
+/// An earlier attempt at this same purchase.
+pub(crate) struct Repeat {
+    pub earlier: AttemptRecord,
+    pub has_same_instrument: bool,
+}
+
 /// One snapshot of a quote's attempts and of a grant's spending.
-#[derive(Default)]
 pub(crate) struct History {
+    is_unused: bool,
     attempts: Vec<AttemptRecord>,
     /// One for each of the grant's allowances, in order.
     spent: Vec<Spent>,
@@ -28,20 +34,18 @@ struct Spent {
 impl History {
     pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
         // Most purchases have no history, and one query shows that.
-        let ids = grant.allowances.iter().map(|allowance| &allowance.id);
-        let is_unused = db.is_unused(quote, ids.chain(grant.quotas.iter().map(|quota| &quota.id)))?;
+        let is_unused = db.is_unused(quote, grant.counted_ids())?;
+        Self::read_unless(is_unused, db, quote, grant)
+    }
+
+    pub fn read_unless(is_unused: bool, db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
         let mut read = |id: &MandateId, is_single_use: bool| {
             if is_unused {
                 return Ok(Spent::default());
             }
-            let mut spent = Spent { with_pending: db.usage(id)?, ..Spent::default() };
-            if spent.with_pending.total_uses > 0 {
-                spent.settled = db.settled_usage(id)?;
-                if is_single_use {
-                    spent.first_use = db.first_sale(id)?.map(|sale| (&sale.attempt).into());
-                }
-            }
-            Ok(spent)
+            let (settled, with_pending) = db.usage(id)?;
+            let first_sale = if is_single_use && settled.total_uses > 0 { db.first_sale(id)? } else { None };
+            Ok(Spent { settled, with_pending, first_use: first_sale.map(|sale| (&sale.attempt).into()) })
         };
         let spent = grant.allowances.iter().map(|allowance| {
             read(&allowance.id, allowance.limits.iter().any(|limit| matches!(limit, Limit::Once)))
@@ -50,19 +54,26 @@ impl History {
         let counted =
             grant.quotas.iter().map(|quota| read(&quota.id, false)).collect::<store::Result<_>>()?;
         let attempts = if is_unused { Vec::new() } else { db.attempts_on(quote)? };
-        Ok(Self { attempts, spent, counted })
+        Ok(Self { is_unused, attempts, spent, counted })
     }
 
     /// The same quote under the same mandates and key. A decline repeats only for the same instrument and total.
-    pub fn repeat(&self, grant: &Grant, offer: &Offer) -> Option<Box<AttemptRecord>> {
+    pub fn repeat(&self, grant: &Grant, offer: &Offer) -> Option<Box<Repeat>> {
         let is_declined = |earlier: &&AttemptRecord| matches!(earlier.status, Status::Declined(_));
-        let same = self.attempts.iter().filter(|earlier| {
-            let details = &earlier.attempt.details;
-            details.repeat_key == grant.repeat_key
-                && (!is_declined(earlier)
-                    || details.instrument_hash == AttemptDetails::hash_instrument(grant, offer))
-        });
-        same.min_by_key(is_declined).cloned().map(Box::new)
+        let has_same_instrument = |earlier: &AttemptRecord| {
+            earlier.attempt.details.instrument_hash == AttemptDetails::hash_instrument(grant, offer)
+        };
+        let ours =
+            self.attempts.iter().filter(|earlier| earlier.attempt.details.repeat_key == grant.repeat_key);
+        let earlier = ours
+            .filter(|earlier| !is_declined(earlier) || has_same_instrument(earlier))
+            .min_by_key(is_declined)?;
+        Some(Box::new(Repeat { has_same_instrument: has_same_instrument(earlier), earlier: earlier.clone() }))
+    }
+
+    /// Whether nothing was ever tried on the quote, nor counted against the grant.
+    pub fn is_empty(&self) -> bool {
+        self.is_unused
     }
 
     /// What completed purchases rule out for good.
@@ -115,6 +126,11 @@ impl History {
             refusals.push(Code::BudgetExhausted.because(why));
         }
         refusals
+    }
+
+    /// What each allowance has paid for good.
+    pub fn settled<'a>(&'a self, grant: &'a Grant) -> impl Iterator<Item = (&'a MandateId, &'a Usage)> {
+        grant.allowances.iter().zip(&self.spent).map(|(allowance, spent)| (&allowance.id, &spent.settled))
     }
 
     /// What each allowance had bought before this purchase, which a dispute needs.

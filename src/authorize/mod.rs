@@ -19,7 +19,7 @@ pub(crate) use checks::{
     Approval, Approved, Authorization, Mandates, OfferSource, QUESTIONS, Verdict, check_9_unspent,
 };
 pub(crate) use envelope::Bearer;
-pub(crate) use history::History;
+pub(crate) use history::{History, Repeat};
 pub(crate) use intents::IntentResult;
 pub(crate) use mandate::{Chains, Mandate, reopen};
 pub(crate) use refusals::RecordRefusal;

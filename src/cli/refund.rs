@@ -45,7 +45,7 @@ impl Refund {
                     Some(refund),
                 ),
             },
-            Err(RefundError::Refused(why) | RefundError::NotTaken(why)) => {
+            Err(RefundError::Refused(why) | RefundError::KeyUsedUp(why) | RefundError::NotTaken(why)) => {
                 ("refused", format!("Not refunded: {why}."), None)
             }
             Err(RefundError::Unknown(why)) => (

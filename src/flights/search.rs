@@ -9,6 +9,7 @@ use crate::clock;
 use crate::fares::{self, Fare, Route};
 use crate::id::EntryHash;
 use crate::model::{Attribution, Call, Code, Event, Refusal};
+use crate::store::packing::pack;
 use crate::store::{self, Command, StoredQuote, Tx};
 
 pub(crate) struct Search {
@@ -59,10 +60,12 @@ impl Flights {
             return Err(Code::NoFlights
                 .because(format!("No flight goes from {origin} to {destination} on {departure_date}{on}.")));
         }
-        let entries = self
-            .store
-            .run(AddQuotes { quotes: quotes.clone(), buyer: caller.owner(), call: call.clone() })
-            .await?;
+        let record = |quote: &Quote| {
+            Ok(StoredQuote { jws: pack(&quote.jws)?, buyer: caller.owner(), expires_at: quote.expires_at })
+        };
+        let records = quotes.iter().map(record).collect::<store::Result<_>>()?;
+        let entries =
+            self.store.run(AddQuotes { quotes: quotes.clone(), records, call: call.clone() }).await?;
         Ok(SearchResult {
             quotes,
             entries,
@@ -104,7 +107,7 @@ impl Flights {
 
 struct AddQuotes {
     quotes: Arc<[Quote]>,
-    buyer: Option<String>,
+    records: Vec<StoredQuote<Vec<u8>>>,
     call: Call,
 }
 
@@ -112,13 +115,10 @@ impl Command for AddQuotes {
     type Output = Vec<EntryHash>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let add = |Quote { facts, jws, expires_at, .. }: &Quote| {
-            tx.add_quote(
-                &facts.id,
-                &StoredQuote { jws: jws.clone(), buyer: self.buyer.clone(), expires_at: *expires_at },
-            )?;
+        let add = |(Quote { facts, .. }, record): (&Quote, _)| {
+            tx.add_quote(&facts.id, record)?;
             tx.append(&self.call, &Event::Quoted(facts))
         };
-        self.quotes.iter().map(add).collect()
+        self.quotes.iter().zip(&self.records).map(add).collect()
     }
 }

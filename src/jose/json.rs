@@ -54,7 +54,37 @@ where
 
 /// The RFC 8785 form.
 pub(crate) fn canonical(value: &Value) -> Result<Vec<u8>, Error> {
-    write_canonical(value, is_plain(value))
+    if !is_plain(value) {
+        return write_canonical(value, false);
+    }
+    let mut text = Vec::with_capacity(8192);
+    write_plain(value, &mut text).map(|()| text).map_err(|error| Error(error.to_string()))
+}
+
+fn write_plain(value: &Value, text: &mut Vec<u8>) -> serde_json::Result<()> {
+    match value {
+        Value::String(string) => write_string(string, text),
+        Value::Object(members) if !members.is_empty() => {
+            for (index, (name, member)) in members.iter().enumerate() {
+                text.push(if index == 0 { b'{' } else { b',' });
+                write_string(name, text)?;
+                text.push(b':');
+                write_plain(member, text)?;
+            }
+            text.push(b'}');
+            Ok(())
+        }
+        other => serde_json::to_writer(text, other),
+    }
+}
+
+/// Tokens are long and need no escapes. Without an early exit, the test for that compiles to vector code.
+pub(crate) fn write_string(string: &str, text: &mut Vec<u8>) -> serde_json::Result<()> {
+    if string.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        return serde_json::to_writer(text, string);
+    }
+    [b"\"", string.as_bytes(), b"\""].into_iter().for_each(|part| text.extend_from_slice(part));
+    Ok(())
 }
 
 /// The RFC 8785 form of a struct whose fields are declared in sorted order, and are all text but `inner`.

@@ -3,10 +3,9 @@ use aws_lc_rs::signature::{
     ECDSA_P256_SHA256_FIXED_SIGNING, ED25519, EcdsaKeyPair, Ed25519KeyPair, KeyPair, UnparsedPublicKey,
 };
 use base64::Engine as _;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Serialize;
 
-use super::{Error, PublicKey};
+use super::{BASE64URL, Error, PublicKey};
 
 fn library_failure<E>(_: E) -> Error {
     Error::new("the signature library failed; check the machine's source of randomness")
@@ -83,12 +82,12 @@ impl SigningKey {
 
     fn compact(&self, header: &[u8], payload: &[u8]) -> Result<String, Error> {
         let mut token = String::with_capacity((header.len() + payload.len()) * 4 / 3 + 96);
-        URL_SAFE_NO_PAD.encode_string(header, &mut token);
+        BASE64URL.encode_string(header, &mut token);
         token.push('.');
-        URL_SAFE_NO_PAD.encode_string(payload, &mut token);
+        BASE64URL.encode_string(payload, &mut token);
         let signature = self.sign(token.as_bytes())?;
         token.push('.');
-        URL_SAFE_NO_PAD.encode_string(signature, &mut token);
+        BASE64URL.encode_string(signature, &mut token);
         Ok(token)
     }
 }

@@ -116,7 +116,7 @@ impl Event<'_> {
     pub fn reason(&self) -> Option<Code> {
         match self {
             Self::Refused(refusal) => Some(refusal.code),
-            Self::Declined { .. } => Some(Code::PaymentDeclined),
+            Self::Declined { .. } | Self::Abandoned { refunded: Some(_), .. } => Some(Code::PaymentDeclined),
             Self::Ambiguous { .. } => Some(Code::PaymentAmbiguous),
             Self::Abandoned { .. } => Some(Code::RailUnavailable),
             _ => None,

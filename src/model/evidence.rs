@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::ap2::Usage;
-use crate::id::{DocumentHash, MandateId};
+use crate::id::MandateId;
 use crate::intent::Policy;
-use crate::jose::PublicKey;
+use crate::jose::json::write_string;
+use crate::jose::{self, PublicKey};
 use crate::money::Money;
 
 #[derive(Serialize, Deserialize)]
@@ -20,16 +21,29 @@ pub(crate) struct PurchaseEvidence {
     pub quote_jws: String,
 }
 
-/// Evidence in its RFC 8785 form.
-pub(crate) struct EncodedEvidence {
-    pub text: String,
-    pub hash: DocumentHash,
-}
-
 impl PurchaseEvidence {
-    pub fn encode(&self) -> anyhow::Result<EncodedEvidence> {
-        let text = String::from_utf8(crate::jose::json::canonical(&serde_json::to_value(self)?)?)?;
-        Ok(EncodedEvidence { hash: DocumentHash::of(&text), text })
+    /// The RFC 8785 form of evidence with these members, written without copying them.
+    pub fn canonical(
+        authorization: &SignedAuthorization,
+        checked_at: Timestamp,
+        earlier_usage: &[(MandateId, Usage)],
+        merchant: &Policy,
+        quote_jws: &str,
+    ) -> Result<String, jose::Error> {
+        let mut text = Vec::with_capacity(5 * quote_jws.len());
+        let mut write = || {
+            text.extend_from_slice(br#"{"authorization":"#);
+            authorization.write(&mut text)?;
+            text.extend_from_slice(format!(r#","checked_at":"{checked_at}","earlier_usage":"#).as_bytes());
+            // Its sums can be too large for a plain number.
+            serde_json_canonicalizer::to_writer(&earlier_usage, &mut text)?;
+            text.extend_from_slice(br#","merchant":"#);
+            serde_json::to_writer(&mut text, merchant)?;
+            text.extend_from_slice(br#","quote_jws":"#);
+            write_string(quote_jws, &mut text).map(|()| text.push(b'}'))
+        };
+        write().map_err(|error| jose::Error(error.to_string()))?;
+        String::from_utf8(text).map_err(|error| jose::Error(error.to_string()))
     }
 }
 
@@ -59,7 +73,26 @@ pub(crate) struct PlatformAuthorization {
     pub profile_url: Url,
 }
 
+impl Signed {
+    fn write(&self, before: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
+        out.extend_from_slice(before.as_bytes());
+        out.extend_from_slice(br#"{"issuer":"#);
+        write_string(&self.issuer, out)?;
+        out.extend_from_slice(br#","key":"#);
+        serde_json::to_writer(&mut *out, &self.key)?;
+        out.extend_from_slice(br#","text":"#);
+        write_string(&self.text, out).map(|()| out.push(b'}'))
+    }
+}
+
 impl SignedAuthorization {
+    /// serde writes a tag first, which is in order for all but AP2.
+    fn write(&self, out: &mut Vec<u8>) -> serde_json::Result<()> {
+        let Self::Ap2 { checkout, payment } = self else { return serde_json::to_writer(out, self) };
+        checkout.write(r#"{"checkout":"#, out)?;
+        payment.write(r#","format":"ap2","payment":"#, out).map(|()| out.push(b'}'))
+    }
+
     /// Each signed part, with what it is called.
     pub fn parts(&self) -> Vec<(&'static str, &Signed)> {
         match self {

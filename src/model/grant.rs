@@ -35,3 +35,10 @@ pub(crate) struct ReceiptReferences {
     pub payment: Digest,
     pub closing: MandateId,
 }
+
+impl Grant {
+    /// All that a purchase under it is counted against.
+    pub fn counted_ids(&self) -> impl Iterator<Item = &MandateId> {
+        self.allowances.iter().map(|allowance| &allowance.id).chain(self.quotas.iter().map(|quota| &quota.id))
+    }
+}

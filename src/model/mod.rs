@@ -31,9 +31,7 @@ pub(crate) use call::{Actor, Call, IntentFacts};
 pub(crate) use cart::{Cart, CartLine, Country, Destination, Person, Text};
 pub(crate) use code::{Code, Rule};
 pub(crate) use event::{Event, QuoteFacts};
-pub(crate) use evidence::{
-    EncodedEvidence, PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization,
-};
+pub(crate) use evidence::{PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization};
 pub(crate) use field::Field;
 pub(crate) use filter::Filter;
 pub(crate) use grant::{Grant, Quota, ReceiptReferences};

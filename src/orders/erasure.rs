@@ -119,9 +119,7 @@ impl Command for Erase {
         tx.drop_messages(quote)?;
         let session = tx.session(quote)?;
         let call = match (&sold, &session) {
-            (Some(sold), _) if tx.evidence(&sold.id)?.is_some() => {
-                call.within(&sold.details.call.correlation_id)
-            }
+            (Some(sold), _) if tx.evidence(sold)?.is_some() => call.within(&sold.details.call.correlation_id),
             (None, Some(session)) if !session.is_forgotten() => call.within(&session.correlation_id),
             _ => return Ok(Ok(false)),
         };

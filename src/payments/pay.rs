@@ -2,7 +2,7 @@
 
 use super::Payments;
 use super::reserve::{Join, Reserve, Reserved};
-use crate::authorize::{Approved, Verdict};
+use crate::authorize::{Approved, Repeat, Verdict};
 use crate::model::{AttemptRecord, Call, Charge, IdempotencyKey, PayResult, Refusal, Status};
 use crate::rail::Outcome;
 use crate::store::Hold;
@@ -34,7 +34,7 @@ impl Payments {
         match self.store.run(Reserve::new(approved, hold, holder, call)?).await?? {
             Reserved::New(attempt) => {
                 let outcome = self.charge(&charge).await;
-                let result = self.settle(attempt, outcome, call.clone()).await;
+                let result = self.settle(attempt, outcome, call.clone(), true).await;
                 drop(sending);
                 Ok(result)
             }
@@ -55,16 +55,16 @@ impl Payments {
 
     async fn repeat(
         &self,
-        earlier: AttemptRecord,
+        Repeat { earlier, has_same_instrument }: Repeat,
         key: Option<IdempotencyKey>,
         call: &Call,
     ) -> Result<PayResult, Refusal> {
         let AttemptRecord { attempt, status: Status::Reserved(_) } = earlier else {
             return Ok(earlier.into());
         };
-        if let Some(key) =
-            key.filter(|key| attempt.details.fulfillment.key().is_none_or(|own| own.id != key.id))
-            && self.store.run(Join(key, attempt.clone())).await.is_err()
+        if let Some(key) = key.filter(|key| {
+            has_same_instrument && attempt.details.fulfillment.key().is_none_or(|own| own.id != key.id)
+        }) && self.store.run(Join(key, attempt.clone())).await.is_err()
         {
             return Ok(PayResult::Pending(None));
         }

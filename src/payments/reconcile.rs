@@ -80,7 +80,8 @@ impl Payments {
             let returned = || Reversal::returned(reversals.iter().filter(|reversal| reversal.payment == id));
             match known.map(|known| (known.status, Some(known.attempt.details.amount) == amount)) {
                 // All that it took has gone back, so it is no sale on either side.
-                Some((Status::Abandoned, _)) if amount.map(Money::minor) == Some(returned()) => {}
+                Some((Status::Abandoned | Status::Declined(_), _))
+                    if amount.map(Money::minor) == Some(returned()) => {}
                 Some((Status::Paid(settlement), true)) if settlement.payment == id => drop(agreed.insert(id)),
                 Some((Status::Reserved(_), true)) => report.unsettled.push(id),
                 _ => report.missing_from_ledger.push(Unmatched { payment_intent: id, amount }),

@@ -74,7 +74,7 @@ impl Payments {
         };
         let outcome = self.inquire(&attempt, &pending, true).await;
         let call = repeat.unwrap_or_else(|| attempt.details.call.recovered());
-        Ok(self.settle(attempt, outcome, call).await)
+        Ok(self.settle(attempt, outcome, call, false).await)
     }
 
     /// Looks the payment up. Only if the rail surely has none is it sent again.

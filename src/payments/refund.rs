@@ -12,6 +12,9 @@ use crate::money::Money;
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
 
+/// How many keys that the rail has refused one command passes over.
+const MAX_USED_KEYS: usize = 3;
+
 pub(crate) struct Refunds {
     pub store: Arc<Store>,
     pub rail: Arc<dyn Rail>,
@@ -44,6 +47,22 @@ impl Refunds {
             }
         }
 
+        for _ in 0..MAX_USED_KEYS {
+            match self.send(&sale, id, asked, &call).await? {
+                Err(RefundError::KeyUsedUp(_)) => {}
+                outcome => return Ok(outcome),
+            }
+        }
+        self.send(&sale, id, asked, &call).await
+    }
+
+    async fn send(
+        &self,
+        sale: &Sale,
+        id: &str,
+        asked: Option<Money>,
+        call: &Call,
+    ) -> anyhow::Result<Result<Reversal, RefundError>> {
         // On disk before the rail hears of it, so that a crash cannot lead to a second one.
         let planned = match self
             .store
@@ -57,7 +76,8 @@ impl Refunds {
         let key = planned.key.unwrap_or_default();
         let outcome =
             self.rail.refund(&Refund { key: &key, payment: &planned.payment, amount: planned.amount }).await;
-        let recorded = self.store.run(SettleRefund { sale, key, outcome, call }).await;
+        let recorded =
+            self.store.run(SettleRefund { sale: sale.clone(), key, outcome, call: call.clone() }).await;
         recorded.context("the refund is not recorded yet; run the same command again")
     }
 }
@@ -78,7 +98,7 @@ impl PlanRefund {
             .to_string()
     }
 
-    /// A rail repeats its answer for a key, so each refund that failed or was refused is followed by a new one.
+    /// A rail repeats its answer for a key, so a key whose refund failed or was refused for good is followed by a new one.
     fn unused_key(&self, known: &[(String, Reversal)]) -> Option<String> {
         let stem = self.key_stem();
         let mut keys = std::iter::once(stem.clone()).chain((1..).map(|number| format!("{stem}-{number}")));
@@ -132,8 +152,11 @@ impl Command for PlanRefund {
             Some((name, failed)) if !failed.id.is_empty() => {
                 tx.rename_reversal(attempt, name, &format!("rail/{}", failed.id))?
             }
-            // Release 0.1 could call a refund void that had got through. Under its old key, that one is found.
+            // Under its old key, a sending that did get through is found and not repeated.
             Some((_, unsent)) if unsent.amount == amount => key.clone_from(&unsent.key),
+            Some((name, Reversal { key: Some(old), .. })) => {
+                tx.rename_reversal(attempt, name, &format!("refused/{old}"))?
+            }
             _ => {}
         }
         let (payment, state) = (self.sale.settlement.payment.clone(), ReversalState::Pending);
@@ -173,8 +196,11 @@ impl Command for SettleRefund {
             (Some((_, known)), Err(RefundError::NotTaken(why))) if known.is_resumed => {
                 return Ok(Err(RefundError::Unknown(why.clone())));
             }
-            (Some((name, _)), Err(RefundError::NotTaken(_))) => tx.drop_reversal(attempt, &name)?,
-            (Some((name, known)), Err(RefundError::Refused(_))) => {
+            (Some((name, known)), Err(RefundError::NotTaken(_) | RefundError::Refused(_))) => {
+                tx.put_reversal(attempt, &name, &Reversal { state: ReversalState::Void, ..known })?;
+            }
+            // Only now can no other terminal get through under this key, so only now may the refund have another.
+            (Some((name, known)), Err(RefundError::KeyUsedUp(_))) => {
                 tx.drop_reversal(attempt, &name)?;
                 tx.put_reversal(
                     attempt,

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use super::lease::Leaseholder;
 use crate::ap2::Usage;
-use crate::authorize::{Approval, Approved, History, check_9_unspent};
-use crate::id::MandateId;
+use crate::authorize::{Approval, Approved, History, Repeat, check_9_unspent};
+use crate::id::{DocumentHash, MandateId};
 use crate::model::{
-    Attempt, AttemptDetails, AttemptRecord, Call, EncodedEvidence, Event, Grant, IdempotencyKey,
-    PurchaseEvidence, Refusal,
+    Attempt, AttemptDetails, Call, Event, Fulfillment, Grant, IdempotencyKey, PurchaseEvidence, Refusal,
 };
-use crate::store::{self, Command, Hold, NewAttempt, Tx};
+use crate::store::{self, Command, Hold, NewAttempt, StoredText, Tx};
 
 pub(super) struct Reserve {
     approved: Approved,
@@ -20,10 +19,15 @@ pub(super) struct Reserve {
     evidence: EncodedEvidence,
 }
 
+struct EncodedEvidence {
+    hash: DocumentHash,
+    text: StoredText,
+}
+
 pub(super) enum Reserved {
     New(Attempt),
     /// The same purchase got there first.
-    Repeat(Box<AttemptRecord>),
+    Repeat(Box<Repeat>),
 }
 
 impl Reserve {
@@ -45,13 +49,7 @@ impl Reserve {
             fulfillment: offer.fulfillment.clone(),
             mandates,
         };
-        Ok(Self {
-            evidence: evidence(&approved, usage.clone())?,
-            details: details.into(),
-            approved,
-            hold,
-            holder,
-        })
+        Ok(Self { evidence: evidence(&approved, usage)?, details: details.into(), approved, hold, holder })
     }
 }
 
@@ -60,7 +58,10 @@ impl Command for Reserve {
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let Approval { offer, grant, charge, .. } = &*self.approved;
-        let history = History::read(tx, &offer.quote_id, grant)?;
+        let quote = &offer.quote_id;
+        let is_unused = (self.approved.had_no_history && tx.assume_unused(quote, grant.counted_ids())?)
+            || tx.is_unused(quote, grant.counted_ids())?;
+        let history = History::read_unless(is_unused, tx, quote, grant)?;
         if let Some(earlier) = history.repeat(grant, offer) {
             return Ok(Ok(Reserved::Repeat(earlier)));
         }
@@ -70,9 +71,10 @@ impl Command for Reserve {
         if let Err(refusal) = tx.hold_goods(&offer.quote_id, &offer.fulfillment, &self.hold)? {
             return Ok(Err(refusal));
         }
+        history.settled(grant).try_for_each(|(mandate, settled)| tx.keep_spending(mandate, settled))?;
         // The evidence states the usage that counted, which another purchase may just have changed.
         let usage = history.usage(grant);
-        let revised = (usage != self.approved.usage).then(|| evidence(&self.approved, usage)).transpose()?;
+        let revised = (usage != self.approved.usage).then(|| evidence(&self.approved, &usage)).transpose()?;
         let evidence = revised.as_ref().unwrap_or(&self.evidence);
 
         let attempt = Attempt {
@@ -107,15 +109,13 @@ fn quotas(grant: &Grant, survives_decline: bool) -> impl Iterator<Item = Mandate
         .map(|quota| quota.id.clone())
 }
 
-fn evidence(approval: &Approval, earlier_usage: Vec<(MandateId, Usage)>) -> store::Result<EncodedEvidence> {
-    let evidence = PurchaseEvidence {
-        authorization: approval.grant.evidence.clone(),
-        checked_at: approval.at,
-        merchant: approval.merchant.clone(),
-        quote_jws: approval.offer.checkout.jwt().into(),
-        earlier_usage,
-    };
-    evidence.encode().map_err(store::failed)
+fn evidence(approval: &Approval, earlier_usage: &[(MandateId, Usage)]) -> store::Result<EncodedEvidence> {
+    let Approval { grant, at, merchant, offer, .. } = approval;
+    let text =
+        PurchaseEvidence::canonical(&grant.evidence, *at, earlier_usage, merchant, offer.checkout.jwt())?;
+    // A flight's quote is kept for as long as it has an attempt. A shop's checkout must go when its evidence is erased.
+    let kept = if matches!(offer.fulfillment, Fulfillment::Flight(_)) { offer.checkout.jwt() } else { "" };
+    Ok(EncodedEvidence { hash: DocumentHash::of(&text), text: StoredText::of(text, kept)? })
 }
 
 /// Binds a second key to a payment under way, so that the payment's end is that key's answer too.

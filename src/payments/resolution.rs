@@ -88,7 +88,7 @@ impl Payments {
         let returned = if let Outcome::Returned { amount, .. } = outcome { Some(amount) } else { None };
         let (id, mut call) = (attempt.id.clone(), attempt.details.call.recovered());
         (call.facts.operation, call.facts.door) = ("payments resolve".into(), "cli".into());
-        self.settle(attempt, outcome, call).await;
+        self.settle(attempt, outcome, call, false).await;
         let ended = self.store.read(move |db| db.attempt(&id)).await?;
         Ok(match ended.status {
             Status::Paid(_) => Resolution::Paid(ended.attempt.quote_id.order()),
@@ -115,9 +115,12 @@ impl Payments {
             Ok(ReversalState::Done) => Ok(()),
             Ok(ReversalState::Pending) => Err(pending()),
             Ok(ReversalState::Void) => Err("its refund failed".into()),
-            Err(RefundError::Refused(why) | RefundError::NotTaken(why) | RefundError::Unknown(why)) => {
-                Err(why)
-            }
+            Err(
+                RefundError::Refused(why)
+                | RefundError::KeyUsedUp(why)
+                | RefundError::NotTaken(why)
+                | RefundError::Unknown(why),
+            ) => Err(why),
         }
     }
 }

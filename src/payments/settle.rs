@@ -19,7 +19,13 @@ use crate::store::{self, Command, Tx};
 
 impl Payments {
     /// If this cannot be written, the reservation stands, and a repeat or the recovery job resumes it.
-    pub(super) async fn settle(&self, attempt: Attempt, outcome: Outcome, call: Call) -> PayResult {
+    pub(super) async fn settle(
+        &self,
+        attempt: Attempt,
+        outcome: Outcome,
+        call: Call,
+        is_first: bool,
+    ) -> PayResult {
         if matches!(outcome, Outcome::NotTaken(_) | Outcome::Paid(_)) && attempt.details.amount.minor() > 0 {
             self.is_rail_refusing.store(matches!(outcome, Outcome::NotTaken(_)), Relaxed);
         }
@@ -32,7 +38,16 @@ impl Payments {
         let Ok((success, failure)) = ap2_receipts(&receipts, &attempt, &outcome) else {
             return PayResult::Pending(None);
         };
-        let settle = Settle { attempt, outcome, call, seller: self.seller.clone(), signer, success, failure };
+        let settle = Settle {
+            attempt,
+            outcome,
+            call,
+            seller: self.seller.clone(),
+            signer,
+            success,
+            failure,
+            is_first,
+        };
         self.store.run(settle).await.unwrap_or(PayResult::Pending(None))
     }
 }
@@ -65,25 +80,28 @@ struct Settle {
     signer: Arc<Instance>,
     success: Option<Ap2Receipts>,
     failure: Option<String>,
+    /// Whether the outcome is that of the first sending.
+    is_first: bool,
 }
 
 impl Command for Settle {
     type Output = PayResult;
 
     fn run(&self, tx: &mut Tx) -> store::Result<PayResult> {
-        let Some(resumes) = tx.resumes_if_reserved(&self.attempt.id)? else {
+        let id = &self.attempt.id;
+        let resumes =
+            if self.is_first && tx.assume_untouched(id)? { Some(0) } else { tx.resumes_if_reserved(id)? };
+        let Some(resumes) = resumes else {
             return Ok(tx.attempt(&self.attempt.id)?.into());
         };
         match &self.outcome {
             Outcome::Paid(payment) => self.paid(tx, payment),
             Outcome::Declined { payment, code } => self.declined(tx, payment.as_ref(), code),
-            Outcome::NeverMade => self.abandoned(tx, None, "the rail has no such payment"),
-            Outcome::Returned { payment, amount } => {
-                self.abandoned(tx, Some((payment, *amount)), "it was refunded")
-            }
+            Outcome::NeverMade => self.abandoned(tx, "the rail has no such payment"),
+            Outcome::Returned { payment, amount } => self.returned(tx, payment, *amount),
             // Had anyone resumed it meanwhile, that sending might have got through.
             Outcome::Rejected(code) if resumes == 0 => self.declined(tx, None, code),
-            Outcome::NotTaken(why) if resumes == 0 => self.abandoned(tx, None, why),
+            Outcome::NotTaken(why) if resumes == 0 => self.abandoned(tx, why),
             Outcome::NotTaken(why) | Outcome::Rejected(why) => self.unknown(tx, None, why, resumes),
             Outcome::WrongAmount { payment, why, .. } => self.unknown(tx, Some(payment), why, resumes),
             Outcome::Unknown { payment, why, .. } => self.unknown(tx, payment.as_ref(), why, resumes),
@@ -145,7 +163,7 @@ impl Settle {
             receipt_jws,
             payment_entry,
         };
-        tx.mark_paid(&attempt.id, &settlement)?;
+        tx.mark_paid(attempt, &settlement)?;
         let sale = Sale { attempt: attempt.clone(), settlement: settlement.into() };
         tx.place_order(&sale).map(|()| PayResult::Paid(sale))
     }
@@ -161,17 +179,24 @@ impl Settle {
         ))
     }
 
-    fn abandoned(
-        &self,
-        tx: &mut Tx,
-        refunded: Option<(&PaymentId, Money)>,
-        why: &str,
-    ) -> store::Result<PayResult> {
+    fn abandoned(&self, tx: &mut Tx, why: &str) -> store::Result<PayResult> {
         let attempt = &self.attempt;
         tracing::error!(attempt = %attempt.id, why, "the rail did not take a payment");
         tx.release_goods(attempt)?;
-        tx.mark_unpaid(attempt, refunded.map(|(payment, _)| payment), None)?;
-        Ok(PayResult::NotTaken(Some(tx.append(&self.call, &Event::Abandoned { attempt, refunded })?)))
+        tx.mark_unpaid(attempt, None, None)?;
+        Ok(PayResult::NotTaken(Some(tx.append(&self.call, &Event::Abandoned { attempt, refunded: None })?)))
+    }
+
+    /// To the buyer it is a decline, which is final, so that repeating the call does not charge again.
+    fn returned(&self, tx: &mut Tx, payment: &PaymentId, amount: Money) -> store::Result<PayResult> {
+        let (attempt, decline) =
+            (&self.attempt, Decline { code: "refunded_by_merchant".into(), payment_receipt: None });
+        tx.release_goods(attempt)?;
+        tx.mark_unpaid(attempt, Some(payment), Some(&decline))?;
+        Ok(PayResult::Declined(
+            decline,
+            Some(tx.append(&self.call, &Event::Abandoned { attempt, refunded: Some((payment, amount)) })?),
+        ))
     }
 
     fn unknown(

@@ -85,6 +85,8 @@ pub(crate) struct Refund<'a> {
 #[derive(Clone, Debug)]
 pub(crate) enum RefundError {
     Refused(String),
+    /// The rail has stored a refusal under this key, and repeats it to every sender.
+    KeyUsedUp(String),
     /// This one sending was turned away. That says nothing of an earlier one.
     NotTaken(String),
     Unknown(String),

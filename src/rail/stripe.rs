@@ -102,7 +102,8 @@ impl Stripe {
                 continue;
             }
             let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-            let fault = Fault::deserialize(&body["error"]).unwrap_or_default();
+            let mut fault = Fault::deserialize(&body["error"]).unwrap_or_default();
+            fault.is_replayed = reply.headers.get("idempotent-replayed").is_some_and(|value| value == "true");
             let why = format!("Stripe answered {status} {}", fault.code());
             return match status {
                 200 if let Ok(made) = T::deserialize(&body) => Posted::Made(made),
@@ -286,6 +287,7 @@ impl Rail for Stripe {
             Posted::Made(made) => {
                 ours(made).ok_or_else(|| RefundError::Unknown("Stripe's refund cannot be read".into()))
             }
+            Posted::Refused(fault) if fault.is_replayed => Err(RefundError::KeyUsedUp(fault.describe())),
             Posted::Refused(fault) => Err(RefundError::Refused(fault.describe())),
             Posted::NotTaken(why) => Err(RefundError::NotTaken(why)),
             Posted::Unknown { why, .. } => Err(RefundError::Unknown(why)),

@@ -33,6 +33,9 @@ pub(super) struct Metadata {
 
 #[derive(Default, Deserialize)]
 pub(super) struct Fault {
+    /// Whether Stripe had stored this answer under the request's key.
+    #[serde(skip)]
+    pub is_replayed: bool,
     #[serde(rename = "type", default)]
     pub kind: String,
     code: Option<String>,

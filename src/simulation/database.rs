@@ -121,7 +121,14 @@ impl Sql for Connection {
         if self.life.world.lock().fault(200) {
             return Err(store::Error::Statement("injected".into()));
         }
-        self.database.with(|sql| sql.execute(statement, params))
+        self.database.with(|sql| match statement.starts_with("SELECT") && sql.is_embedded() {
+            // An assumption. PostgreSQL refuses to divide by zero, where SQLite gives null.
+            true => sql.query(statement, params)?[0]
+                .number()
+                .map(drop)
+                .map_err(|_| store::Error::Statement("untrue".into())),
+            false => sql.execute(statement, params),
+        })
     }
 
     fn query(&mut self, statement: &str, params: &[Param]) -> store::Result<Vec<Row>> {

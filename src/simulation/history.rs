@@ -24,6 +24,8 @@ pub fn play(setup: &Setup, world: &Shared) {
         for round in 0..ROUNDS {
             if round == backup_at {
                 backup = cluster.database.copy();
+                let world = &mut *cluster.world.lock();
+                world.forgettable.start = world.payments.len();
             }
             match backup.as_ref().filter(|_| round == rollback_at) {
                 Some(backup) => roll_back(cluster, backup, act(cluster, &actors, mix, None)).await,
@@ -73,6 +75,8 @@ async fn roll_back(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Futur
     for number in 0..INSTANCES {
         cluster.instance(number).app.purge().await.unwrap();
     }
+    let made = cluster.world.lock().payments.len();
+    cluster.world.lock().forgettable.end = made;
     cluster.note("rollback", "");
     cluster.rollbacks.update(|count| count + 1);
     cluster.database.roll_back_to(backup);
@@ -97,7 +101,7 @@ fn pass_time(cluster: &Cluster, seconds: i64) {
     }
     let chosen = world.random.usize(..30);
     if let Some(made) = world.payments.get(chosen).filter(|made| made.is_charged).cloned()
-        && world.refund(None, &made.id, made.amount).is_some()
+        && world.refund(None, &made.id, made.amount).is_ok()
     {
         world.payments[chosen].refunded_outside_at = Some(world.now);
     }
@@ -113,6 +117,7 @@ async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
         later(hours);
         services.payments.recover(cluster.now(), &services.tasks).await.unwrap();
     }
+    actors.platform.insist(cluster).await;
     services.payments.reconcile(Default::default()).await.unwrap();
     let asked = actors.operator.refunds.borrow().len();
     for number in 0..asked {

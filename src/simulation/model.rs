@@ -9,6 +9,7 @@ use super::flights::{Agents, MANDATES};
 use super::operator::Operator;
 use super::shop::{Platform, Request, card};
 use super::world::{RailPayment, World};
+use crate::doors::ucp::UcpOperation;
 use crate::id::PaymentId;
 use crate::ledger::{Entry, EntryType};
 use crate::model::{Filter, Order, OrderEvent, Reversal};
@@ -47,12 +48,26 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     let forgotten: Vec<_> =
         report.missing_from_ledger.into_iter().map(|charge| charge.payment_intent).collect();
     let has_rolled_back = cluster.rollbacks.get() > 0;
-    assert!(has_rolled_back || forgotten.is_empty(), "the ledger lacks {forgotten:?}");
 
     let world = &mut *cluster.world.lock();
     let charges: Vec<_> = world.payments.iter().filter(|made| made.is_charged).cloned().collect();
-    nothing_is_paid_twice(&charges, &actors.agents);
-    only_shown_totals_are_charged(&charges, &actors.platform.requests.borrow());
+    let forgettable = world.payments.get(world.forgettable.clone()).unwrap_or_default();
+    assert!(
+        forgotten.iter().all(|id| forgettable.iter().any(|made| made.id == *id)),
+        "the ledger lacks {forgotten:?}"
+    );
+    // A payment that was refunded before it could become a sale frees its quote and its mandate.
+    let is_sale = |made: &RailPayment| orders.iter().any(|order| order.sale.settlement.payment == made.id);
+    let kept: Vec<_> =
+        charges.iter().filter(|made| made.refunded_outside_at.is_none() || is_sale(made)).cloned().collect();
+    nothing_is_paid_twice(&kept);
+    for (payment, quote) in actors.agents.receipts.borrow().iter() {
+        assert!(
+            charges.iter().any(|made| made.id == *payment && made.quote == *quote),
+            "a receipt has no charge"
+        );
+    }
+    only_shown_totals_are_charged(&kept, &actors.platform.requests.borrow());
     every_charge_is_one_sale(&charges, &entries, &orders, &forgotten, world);
     each_refund_is_made_once(&actors.operator, &orders, world);
     everyone_is_told(&orders, has_rolled_back, world);
@@ -78,9 +93,8 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
 
 const ALL_THE_MUGS: &str = r#"{"lines": [{"item": {"id": "mug"}, "quantity": 1000}], "codes": []}"#;
 
-/// This holds across a rollback too. A payment that was refunded before it became a sale frees its quote and mandate.
-fn nothing_is_paid_twice(charges: &[RailPayment], agents: &Agents) {
-    let kept: Vec<_> = charges.iter().filter(|made| made.refunded_outside_at.is_none()).collect();
+/// This holds across a rollback too.
+fn nothing_is_paid_twice(kept: &[RailPayment]) {
     assert_eq!(
         kept.iter().map(|made| &made.quote).collect::<BTreeSet<_>>().len(),
         kept.len(),
@@ -91,17 +105,12 @@ fn nothing_is_paid_twice(charges: &[RailPayment], agents: &Agents) {
             kept.iter().filter(|made| made.instrument.starts_with(&format!("mandate{number}"))).count();
         assert!(paid as u64 <= *uses, "mandate {number} paid {paid} times, and is good for {uses}");
     }
-    for (payment, quote) in agents.receipts.borrow().iter() {
-        assert!(
-            charges.iter().any(|made| made.id == *payment && made.quote == *quote),
-            "a receipt has no charge"
-        );
-    }
 }
 
 /// A completion may pay the last total that another request was shown, or that of one which ran beside it.
 fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) {
     let answered = |request: &Request| request.answer.as_ref().map_or(u64::MAX, |answer| answer.at);
+    assert!(requests.iter().all(|request| request.answer.is_some()), "a request never gets a final answer");
     for (number, paying) in requests.iter().enumerate() {
         for made in charges.iter().filter(|made| made.instrument == card(number)) {
             let total = |request: &Request| request.answer.as_ref()?.shown;
@@ -117,20 +126,22 @@ fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) 
                         && answered(newer) < paying.first_sent
                 })
             };
-            let in_force =
+            let mut in_force =
                 others().filter(|other| other.first_sent < answered(paying) && !is_outdated(other));
-            let (shown, lost): (Vec<_>, Vec<_>) =
-                in_force.partition(|other| other.answer.as_ref().is_some_and(|answer| answer.is_first));
-            let shown: Vec<_> = shown.into_iter().filter_map(total).collect();
+            // What a request was first answered is lost if a rollback came before the answer did.
+            let may_have_shown = |other: &Request| match &other.answer {
+                Some(answer) if answer.is_first => answer.shown == Some(made.amount),
+                _ => other.operation != UcpOperation::Cancel,
+            };
             assert!(
-                shown.contains(&made.amount) || !lost.is_empty(),
-                "request {number} paid {}, and was shown {shown:?}",
+                in_force.any(may_have_shown),
+                "request {number} paid {}, which it was not shown",
                 made.amount
             );
             let outcome =
                 paying.answer.as_ref().filter(|answer| answer.is_first).map(|answer| answer.outcome.as_str());
             assert!(
-                matches!(outcome, None | Some("completed")) || made.refunded_outside_at.is_some(),
+                matches!(outcome, None | Some("completed")),
                 "request {number} was charged, and was told {outcome:?}"
             );
         }

@@ -66,17 +66,23 @@ impl World {
             .sum()
     }
 
-    pub fn refund(&mut self, key: Option<&str>, payment: &PaymentId, amount: u64) -> Option<Reversal> {
+    pub fn refund(
+        &mut self,
+        key: Option<&str>,
+        payment: &PaymentId,
+        amount: u64,
+    ) -> Result<Reversal, RefundError> {
         if let Some(made) = self.refunds.iter().find(|made| key.is_some() && made.key.as_deref() == key) {
-            return Some(made.clone());
+            return Ok(made.clone());
         }
         let paid = self.payments.iter().find(|made| made.id == *payment).unwrap().amount;
-        if self.refused_keys.iter().any(|refused| Some(refused.as_str()) == key)
-            || self.refunded(payment) + amount > paid
-            || self.fault(8)
-        {
-            self.refused_keys.extend(key.map(str::to_owned));
-            return None;
+        if self.refused_keys.iter().any(|refused| Some(refused.as_str()) == key) {
+            return Err(RefundError::KeyUsedUp("400".into()));
+        }
+        if self.refunded(payment) + amount > paid || self.fault(5) {
+            let is_stored = self.random.bool();
+            self.refused_keys.extend(key.filter(|_| is_stored).map(str::to_owned));
+            return Err(RefundError::Refused("400".into()));
         }
         let made = Reversal {
             kind: ReversalKind::Refund,
@@ -89,7 +95,7 @@ impl World {
         };
         self.note("rail refunded", format!("{} {payment} {amount} {}", made.id, made.state));
         self.refunds.push(made.clone());
-        Some(made)
+        Ok(made)
     }
 }
 
@@ -145,10 +151,16 @@ impl Rail for Life {
         &self,
         charge: &Charge,
         _: Option<&PaymentId>,
-        _: RangeInclusive<Timestamp>,
+        window: RangeInclusive<Timestamp>,
     ) -> Result<Option<Outcome>, String> {
         self.cross(3).await?;
-        Ok(self.world.lock().payments.iter().find(|made| made.key == charge.key).map(RailPayment::outcome))
+        Ok(self
+            .world
+            .lock()
+            .payments
+            .iter()
+            .find(|made| made.key == charge.key && window.contains(&made.at))
+            .map(RailPayment::outcome))
     }
 
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
@@ -156,7 +168,7 @@ impl Rail for Life {
         self.cross(8).await.map_err(RefundError::Unknown)?;
         let made = self.world.lock().refund(Some(refund.key), refund.payment, refund.amount.minor());
         self.cross(6).await.map_err(RefundError::Unknown)?;
-        made.ok_or(RefundError::Refused("400".into()))
+        made
     }
 
     async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {

@@ -19,6 +19,8 @@ pub struct Request {
     pub first_sent: u64,
     rollbacks: u64,
     pub answer: Option<Answer>,
+    /// The first since the last rollback.
+    latest: Option<Answer>,
 }
 
 /// A final answer.
@@ -72,6 +74,7 @@ impl Platform {
             first_sent: self.tick(),
             rollbacks: cluster.rollbacks.get(),
             answer: None,
+            latest: None,
         });
         let impatient = async {
             if cluster.below(3) == 0 {
@@ -145,7 +148,7 @@ impl Platform {
     fn record(&self, number: usize, answer: Answer, checkout: Option<&str>) {
         let request = &mut self.requests.borrow_mut()[number];
         // A rollback forgets keys, and every checkout from before it is closed to purchases.
-        if let Some(first) = request.answer.as_ref().filter(|first| first.rollbacks == answer.rollbacks) {
+        if let Some(first) = request.latest.as_ref().filter(|first| first.rollbacks == answer.rollbacks) {
             assert_eq!(
                 (&first.outcome, first.shown),
                 (&answer.outcome, answer.shown),
@@ -153,6 +156,7 @@ impl Platform {
             );
             return;
         }
+        request.latest = Some(answer.clone());
         if let Some(id) =
             checkout.filter(|id| request.operation == UcpOperation::Create && request.checkout != *id)
         {

@@ -19,10 +19,12 @@ pub struct World {
     pub crash_in: Option<u64>,
     pub payments: Vec<RailPayment>,
     pub refunds: Vec<Reversal>,
-    /// The rail repeats its refusal for a key.
+    /// The rail repeats some of its refusals for their key.
     pub refused_keys: Vec<String>,
     /// Each with whether the merchant got it, and not the platform.
     pub webhooks: Vec<(bool, OrderEvent, Order)>,
+    /// The positions of the payments that were made before a rollback, and after its backup.
+    pub forgettable: std::ops::Range<usize>,
     pub trace: Vec<String>,
     pub seen: BTreeMap<String, u64>,
 }
@@ -54,6 +56,7 @@ impl World {
             refunds: Vec::new(),
             refused_keys: Vec::new(),
             webhooks: Vec::new(),
+            forgettable: 0..0,
             trace: Vec::new(),
             seen: BTreeMap::new(),
         }))

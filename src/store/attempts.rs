@@ -5,17 +5,20 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::sql::{Row, from_json, params, to_json};
-use super::{Db, Result, Tx, failed, release_0_1};
+use super::packing::{pack, unpack};
+use super::sql::{Param, Row, from_json, params, to_json};
+use super::{Db, Result, StoredText, Tx, failed, release_0_1};
 use crate::id::{AttemptId, MandateId, PaymentId, QuoteId};
-use crate::model::{Attempt, AttemptRecord, Charge, Decline, Lease, Pending, Sale, Settlement, Status};
+use crate::model::{
+    Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, Pending, Sale, Settlement, Status,
+};
 
 pub(crate) struct NewAttempt<'a> {
     pub attempt: &'a Attempt,
     pub charge: &'a Charge,
     pub lease: &'a Lease,
     pub counted_against: &'a [MandateId],
-    pub evidence: &'a str,
+    pub evidence: &'a StoredText,
 }
 
 /// Until an attempt ends, its `outcome` is why it has not.
@@ -24,13 +27,21 @@ struct Unsettled {
     why: String,
 }
 
-const SELECT: &str = "SELECT id, quote_id, attempts.at, terms, state, outcome, charge, lease_holder, lease_until, payment_id FROM attempts";
+const SELECT: &str = "SELECT id, quote_id, attempts.at, packed, terms, state, outcome, charge, lease_holder, lease_until, payment_id FROM attempts";
 /// Unsettled, other than in a first sending.
 const UNRESOLVED: &str = "state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
 
 fn record(row: &mut Row) -> Result<AttemptRecord> {
     let (id, quote_id) = (AttemptId(row.text()?), QuoteId(row.text()?));
-    let attempt = Attempt { id, quote_id, at: row.time()?, details: Arc::new(row.json()?) };
+    let at = row.time()?;
+    if let Some(packed) = row.optional(Row::blob)? {
+        let (details, settlement) = from_json(&unpack(&packed)?)?;
+        return Ok(AttemptRecord {
+            attempt: Attempt { id, quote_id, at, details },
+            status: Status::Paid(settlement),
+        });
+    }
+    let attempt = Attempt { id, quote_id, at, details: Arc::new(row.json()?) };
     let status = match row.text()?.as_str() {
         "reserved" => Status::Reserved(Box::new(Pending {
             why: row.optional(Row::json)?.map(|Unsettled { why }| why),
@@ -123,8 +134,11 @@ impl Db {
         )
     }
 
-    pub fn evidence(&mut self, id: &AttemptId) -> Result<Option<String>> {
-        self.first("SELECT body FROM evidence WHERE attempt_id = ?1", params![id.as_str()], Row::text)
+    pub fn evidence(&mut self, Attempt { id, quote_id, .. }: &Attempt) -> Result<Option<String>> {
+        let quote = self.quote(quote_id)?.map(|quote| quote.jws).unwrap_or_default();
+        self.first("SELECT body, packed FROM evidence WHERE attempt_id = ?1", params![id.as_str()], |row| {
+            StoredText::read(row, &quote)
+        })
     }
 
     /// Of the next attempts that still have their evidence, those from before `cutoff`. Attempt ids sort by time.
@@ -140,6 +154,12 @@ impl Db {
 }
 
 impl Tx<'_> {
+    /// That it is still reserved, and was never resumed. False means only that it must be asked.
+    pub fn assume_untouched(&mut self, id: &AttemptId) -> Result<bool> {
+        let statement = "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1 AND state = 'reserved' AND resumes = 0)";
+        self.assume_none(statement, params![id.as_str()])
+    }
+
     pub fn add_attempt(&mut self, new: &NewAttempt) -> Result<()> {
         let Attempt { id, quote_id, at, details } = new.attempt;
         self.execute(
@@ -162,9 +182,10 @@ impl Tx<'_> {
                 params![mandate.as_str(), id.as_str(), *at, details.amount.minor()],
             )?;
         }
+        let [body, packed] = new.evidence.columns();
         self.execute(
-            "INSERT INTO evidence (attempt_id, body) VALUES (?1, ?2)",
-            params![id.as_str(), new.evidence],
+            "INSERT INTO evidence (attempt_id, body, packed) VALUES (?1, ?2, ?3)",
+            params![id.as_str(), body, packed],
         )
     }
 
@@ -183,8 +204,17 @@ impl Tx<'_> {
         )
     }
 
-    pub fn mark_paid(&mut self, id: &AttemptId, settlement: &Settlement) -> Result<()> {
-        self.close_attempt(id, "paid", Some(&settlement.payment), settlement)
+    pub fn mark_paid(&mut self, attempt: &Attempt, settlement: &Settlement) -> Result<()> {
+        let Attempt { id, details, .. } = attempt;
+        self.add_to_spending(attempt)?;
+        // Only a flight's terms, with their itinerary, make the row long.
+        if !matches!(details.fulfillment, Fulfillment::Flight(_)) {
+            return self.close_attempt(id, "paid", Some(&settlement.payment), settlement);
+        }
+        self.execute(
+            "UPDATE attempts SET state = 'paid', payment_id = ?2, packed = ?3, terms = '', outcome = NULL, charge = NULL WHERE id = ?1",
+            params![id.as_str(), settlement.payment.as_str(), Param::Blob(&pack(&to_json(&(details, settlement))?)?)],
+        )
     }
 
     /// Ends an attempt that holds no money, and gives its mandates back. With no sale there is no dispute, so its

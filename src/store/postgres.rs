@@ -141,6 +141,7 @@ fn type_of(param: &Param) -> Type {
 fn bound<'a>((cell, kind): (&'a Cell, &Type)) -> &'a (dyn ToSql + Sync) {
     match cell {
         Cell::Null if *kind == Type::INT8 => &None::<i64>,
+        Cell::Null if *kind == Type::BYTEA => &None::<&[u8]>,
         Cell::Null => &None::<&str>,
         Cell::Int(number) => number,
         Cell::Text(text) => text,

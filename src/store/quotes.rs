@@ -1,12 +1,13 @@
 use jiff::Timestamp;
 
-use super::sql::{Row, params};
-use super::{Db, Result, Tx};
+use super::sql::{Param, Row, params};
+use super::{Db, Result, StoredText, Tx};
 use crate::id::QuoteId;
 
-pub(crate) struct StoredQuote {
+/// `Jws` is the token as text, or packed.
+pub(crate) struct StoredQuote<Jws = String> {
     /// Exactly as issued: signing it again would change the hash that AP2 mandates cite.
-    pub jws: String,
+    pub jws: Jws,
     /// The only buyer who may redeem it, if the search had a bearer.
     pub buyer: Option<String>,
     pub expires_at: Timestamp,
@@ -14,17 +15,25 @@ pub(crate) struct StoredQuote {
 
 impl Db {
     pub fn quote(&mut self, id: &QuoteId) -> Result<Option<StoredQuote>> {
-        self.first("SELECT jws, buyer, expires_at FROM quotes WHERE id = ?1", params![id.as_str()], |row| {
-            Ok(StoredQuote { jws: row.text()?, buyer: row.optional(Row::text)?, expires_at: row.time()? })
-        })
+        self.first(
+            "SELECT jws, packed, buyer, expires_at FROM quotes WHERE id = ?1",
+            params![id.as_str()],
+            |row| {
+                Ok(StoredQuote {
+                    jws: StoredText::read(row, "")?,
+                    buyer: row.optional(Row::text)?,
+                    expires_at: row.time()?,
+                })
+            },
+        )
     }
 }
 
 impl Tx<'_> {
-    pub fn add_quote(&mut self, id: &QuoteId, quote: &StoredQuote) -> Result<()> {
+    pub fn add_quote(&mut self, id: &QuoteId, quote: &StoredQuote<Vec<u8>>) -> Result<()> {
         self.execute(
-            "INSERT INTO quotes (id, expires_at, buyer, jws) VALUES (?1, ?2, ?3, ?4)",
-            params![id.as_str(), quote.expires_at, quote.buyer.as_ref(), &quote.jws],
+            "INSERT INTO quotes (id, expires_at, buyer, jws, packed) VALUES (?1, ?2, ?3, '', ?4)",
+            params![id.as_str(), quote.expires_at, quote.buyer.as_ref(), Param::Blob(&quote.jws)],
         )
     }
 }

@@ -13,6 +13,9 @@ const MAX_REFUSAL_BYTES: usize = 3800;
 /// For the replies of one checkout, the newest aside.
 const MAX_REPLY_BYTES: u64 = 256 << 10;
 
+/// A checkout with so many keys lets no more join, so that it keeps room for others.
+const MAX_JOINED: u64 = 64;
+
 const REFUSED: &str = r#"{"refused":"#;
 /// Followed by the id of another key's attempt, which this key has joined.
 const JOINED: &str = "joined ";
@@ -94,7 +97,9 @@ impl Tx<'_> {
         attempt: &AttemptId,
     ) -> Result<()> {
         match self.idempotency_record(Some(key))? {
-            IdempotencyRecord::Unused | IdempotencyRecord::Lapsed => {
+            IdempotencyRecord::Unused | IdempotencyRecord::Lapsed
+                if self.trim_replies(quote)? < MAX_JOINED =>
+            {
                 self.remember(key, quote, Some(&format!("{JOINED}{attempt}")))
             }
             _ => Ok(()),

@@ -1,7 +1,7 @@
 use super::{Connect, Db, Result, failed};
 
 /// Numbered from 1. A released migration is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/0001.sql"), include_str!("migrations/0002.sql")];
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 

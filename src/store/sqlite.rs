@@ -72,7 +72,7 @@ impl Sqlite {
         connection.busy_timeout(LOCK_WAIT)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch(
-            "PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 2000",
+            "PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000",
         )?;
         let mut sqlite = Self { files: Arc::default(), connection };
         if sqlite.schema_version()? <= super::schema::VERSION {

@@ -68,7 +68,7 @@ fn the_neighbours_of_a_failing_command_are_committed_once() {
     for bad in [Ending::Error, Ending::Panic, Ending::RefusedStatement] {
         let mut batch =
             Box::pin(join_all([Ending::Well, bad, Ending::Well].map(|command| store.run(command))));
-        assert!(batch.as_mut().now_or_never().is_none() && writer.flush(3));
+        assert!(batch.as_mut().now_or_never().is_none() && writer.flush(3) == 3);
         let outcomes: Vec<_> = batch.now_or_never().unwrap().iter().map(Result::is_ok).collect();
         assert_eq!(outcomes, [true, false, true]);
     }

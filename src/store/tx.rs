@@ -38,6 +38,7 @@ pub(crate) struct Tx<'a> {
     pub(super) tallies: PendingTallies,
     pub(super) signer: Arc<Instance>,
     pub(super) tells_merchant: bool,
+    pub(super) may_assume: bool,
 }
 
 impl Deref for Tx<'_> {
@@ -55,6 +56,15 @@ impl DerefMut for Tx<'_> {
 }
 
 impl Tx<'_> {
+    /// Takes it that `query` finds no row, in place of waiting for a server to say so. The server still looks, in its
+    /// turn. If there is one, the batch is undone and runs again, and this then says no.
+    pub(super) fn assume_none(&mut self, query: &str, params: &[Param]) -> Result<bool> {
+        if self.may_assume {
+            self.execute(&format!("SELECT 1 / (1 - count(*)) FROM ({query} LIMIT 1) AS found"), params)?;
+        }
+        Ok(self.may_assume)
+    }
+
     /// Chains, signs and stores one entry. There is no other way into the ledger.
     pub fn append(&mut self, call: &Call, event: &Event) -> Result<EntryHash> {
         if self.head.at.duration_since(self.now) > MAX_CLOCK_LAG {

@@ -15,8 +15,11 @@ use crate::clock::Clock;
 use crate::identity::Keyring;
 
 const MAX_WAITING: usize = 4096;
-/// Enough to share a sync. With more, replies wait and the other threads run out of work.
-const MAX_BATCH: usize = 32;
+const MAX_BATCH: usize = 64;
+/// A commit costs the same pages and sync for one command as for many. So when the last batch shows the seller to be
+/// busy, the next waits a little for company. A quiet seller never waits.
+const BUSY_BATCH: usize = 4;
+const GATHER_TIME: Duration = Duration::from_millis(16);
 
 /// A command, whatever its type, with its caller.
 trait Job: Send {
@@ -56,6 +59,8 @@ struct QueueState {
     /// Why nothing more is taken: the writer has stopped, or the store has forgotten.
     closed: Option<Error>,
     is_stopping: bool,
+    /// How many jobs are worth waking the writer for.
+    wanted: usize,
     high_water: HighWater,
 }
 
@@ -70,8 +75,10 @@ impl Queue {
                 .or((state.jobs.len() >= MAX_WAITING).then_some(Error::Overloaded))
                 .map_or(Ok(()), Err)?;
             state.jobs.push_back(Box::new(Submitted { command, output: None, caller }));
+            if state.jobs.len() >= state.wanted {
+                self.wake.notify_one();
+            }
         }
-        self.wake.notify_one();
         answer.await.map_err(|_| failed("the writer has stopped"))?
     }
 
@@ -113,10 +120,12 @@ impl Writer {
     pub fn spawn(mut self) -> Result<WriterThread> {
         let queue = self.queue.clone();
         let work = move || {
-            while self.wait_for_work() {
-                if catch_unwind(AssertUnwindSafe(|| self.flush(MAX_BATCH))).is_err() {
+            let mut last = 0;
+            while self.wait_for_work(last) {
+                last = catch_unwind(AssertUnwindSafe(|| self.flush(MAX_BATCH))).unwrap_or_else(|_| {
                     tracing::error!("the writer panicked, and its batch is undone");
-                }
+                    0
+                });
             }
             if let Some(Err(error)) = self.connection.as_mut().map(|db| db.0.checkpoint()) {
                 tracing::warn!(%error, "the write-ahead log was not checkpointed");
@@ -126,9 +135,17 @@ impl Writer {
         Ok(WriterThread { queue, thread: Mutex::new(Some(thread)) })
     }
 
-    fn wait_for_work(&self) -> bool {
-        let mut state = self.queue.state.lock();
-        self.queue.wake.wait_while(&mut state, |state| state.jobs.is_empty() && !state.is_stopping);
+    fn wait_for_work(&self, last_batch: usize) -> bool {
+        let (mut state, is_waiting) = (self.queue.state.lock(), |state: &mut QueueState| {
+            state.jobs.len() < state.wanted && !state.is_stopping
+        });
+        if last_batch >= BUSY_BATCH {
+            // It grows slowly, since callers who all wait for the writer send nothing more.
+            state.wanted = (last_batch + 1).min(MAX_BATCH / 2);
+            self.queue.wake.wait_while_for(&mut state, is_waiting, GATHER_TIME);
+        }
+        state.wanted = 1;
+        self.queue.wake.wait_while(&mut state, is_waiting);
         !state.jobs.is_empty()
     }
 
@@ -136,8 +153,8 @@ impl Writer {
         self.queue.state.lock().high_water = self.head.high_water();
     }
 
-    /// Commits at most `limit` of the commands that are waiting, and says whether there were any.
-    pub fn flush(&mut self, limit: usize) -> bool {
+    /// Commits at most `limit` of the commands that are waiting, and gives their number.
+    pub fn flush(&mut self, limit: usize) -> usize {
         let (mut batch, lost): (Vec<_>, _) = {
             let mut state = self.queue.state.lock();
             let count = state.jobs.len().min(limit);
@@ -146,24 +163,31 @@ impl Writer {
                 state.closed.clone().filter(|why| matches!(why, Error::Lost(_))),
             )
         };
-        if batch.is_empty() {
-            return false;
+        let count = batch.len();
+        if count == 0 {
+            return 0;
         }
-        match lost.map_or_else(|| self.commit(&mut batch), |lost| Err(Failure::Store(lost))) {
+        let may_assume = self.connection.as_ref().is_some_and(|db| !db.0.is_embedded());
+        let mut outcome =
+            lost.map_or_else(|| self.commit(&mut batch, may_assume), |lost| Err(Failure::Store(lost)));
+        if may_assume && matches!(outcome, Err(Failure::Undone(_))) {
+            outcome = self.commit(&mut batch, false);
+        }
+        match outcome {
             Err(Failure::Undone(_)) if batch.len() > 1 => self.commit_each_alone(batch),
             outcome => {
                 let outcome = outcome.map_err(|failure| self.report(failure));
                 batch.into_iter().for_each(|job| job.finish(outcome.clone()));
             }
         }
-        true
+        count
     }
 
     fn commit_each_alone(&mut self, batch: Vec<Box<dyn Job>>) {
         let mut outage = None;
         for mut job in batch {
             let outcome = match outage.clone().map_or_else(
-                || self.commit(std::slice::from_mut(&mut job)),
+                || self.commit(std::slice::from_mut(&mut job), false),
                 |error| Err(Failure::Store(error)),
             ) {
                 Err(failure @ Failure::Store(_)) => Err(outage.insert(self.report(failure)).clone()),
@@ -192,7 +216,7 @@ impl Writer {
         }
     }
 
-    fn commit(&mut self, batch: &mut [Box<dyn Job>]) -> std::result::Result<(), Failure> {
+    fn commit(&mut self, batch: &mut [Box<dyn Job>], may_assume: bool) -> std::result::Result<(), Failure> {
         let started = Instant::now();
         let (mut db, head) = self.begin().map_err(Failure::Store)?;
         let mut tx = Tx {
@@ -202,6 +226,7 @@ impl Writer {
             tallies: Default::default(),
             signer: self.keyring.instance(),
             tells_merchant: self.tells_merchant,
+            may_assume,
             head,
         };
         batch.iter_mut().try_for_each(|job| job.run(&mut tx)).map_err(|error| match error {

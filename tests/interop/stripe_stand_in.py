@@ -27,11 +27,13 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         self.url, self.lock = f"http://127.0.0.1:{self.server_address[1]}", threading.Lock()
         self.objects = {"payment_intents": [], "refunds": [], "disputes": []}
         self.keys, self.posts, self.delay, self.listing = {}, [], 0, True
-        # One for each coming POST: a status or an `error` to answer unstored, "drop", "stored-500", "hold", or
-        # members to override.
+        # One for each coming POST: a status or an `error` to answer unstored, "drop", "stored-400",
+        # "stored-500", "hold", or members to override.
         self.faults, self.release = collections.deque(), threading.Event()
         # Whether payments can be cancelled, each GET's query, and one event for each coming GET to fail after.
         self.cancels, self.gets, self.slow_failures = True, [], collections.deque()
+        # One event for each coming GET to answer after, with what it found before.
+        self.slow_answers = collections.deque()
 
     def handle_error(self, *_):
         """A client that was killed is no news."""
@@ -99,6 +101,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.server.slow_failures:
             self.server.slow_failures.popleft().wait()
             return self.reply(*error(503, "api_error"))
+        if self.server.slow_answers:
+            self.server.slow_answers.popleft().wait()
         if not self.server.listing:
             return self.reply(*error(503, "api_error"))
         if wanted:
@@ -138,7 +142,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             if fault == "hold":
                 stripe.release.wait()
             with stripe.lock:
-                status, made = stripe.create(self.path.split("/")[2], form, self.headers["Stripe-Version"])
+                if fault == "stored-400":
+                    status, made = error(400, "invalid_request_error", code="balance_insufficient")
+                else:
+                    status, made = stripe.create(self.path.split("/")[2], form, self.headers["Stripe-Version"])
                 made.update(fault if isinstance(fault, dict) else {})
             time.sleep(stripe.delay)
             stripe.keys[key]["reply"] = error(500, "api_error") if fault == "stored-500" else (status, json.dumps(made))

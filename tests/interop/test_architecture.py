@@ -8,27 +8,8 @@ import pytest
 
 SRC = Path(__file__).parents[2] / "src"
 
-# Each row may import only the rows below it.
-ROWS = [
-    {"main", "lib"},
-    {"cli", "internals"},
-    {"buyer"},
-    {"app"},
-    {"doors"},
-    {"flights", "shop", "orders", "audit"},
-    {"payments"},
-    {"authorize"},
-    {"store", "rail", "merchant", "fares", "trust"},
-    {"config", "metrics", "outbound"},
-    {"model"},
-    {"clock", "busy", "base_url"},
-    {"ap2"},
-    {"intent", "ledger"},
-    {"identity"},
-    {"files"},
-    {"jose", "money", "id"},
-    {"text"},
-]
+TABLE = (SRC.parent / "docs/architecture.md").read_text().split("| Under `src/` |")[1].split("\n\n")[0]
+ROWS = [set(re.findall(r"`(\w+)", line.split("|")[1])) for line in TABLE.splitlines()[2:]]
 NOISE = re.compile(r"""//[^\n]*|r(#+)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'""", re.S)
 USE = re.compile(r"\buse\s+([^;<]+);")
 
@@ -39,10 +20,10 @@ def without_tests(text):
     while (start := code.find("#[cfg(test)]")) >= 0:
         depth = 0
         for end in range(start, len(code)):
-            depth += {"{": 1, "}": -1}.get(code[end], 0)
-            if depth == 0 and code[end] in ";}" and not code.startswith("};", end):
+            depth += (code[end] in "{([") - (code[end] in "})]")
+            if depth < 0 or (depth == 0 and code[end] in ",;}" and not code.startswith("};", end)):
                 break
-        code = code[:start] + code[end + 1 :]
+        code = code[:start] + code[end + (depth == 0) :]
     return code
 
 
@@ -93,10 +74,12 @@ class Crate:
         return module
 
     def imports(self, module):
-        """A re-export that the file does not use itself only shortens a path."""
+        """What a folder's root only passes on shortens a path, and is no import of its own."""
         body = re.sub(r"pub\(in [^)]*\)", "", USE.sub("", self.code[module]))
         words = set(re.findall(r"\w+", body))
-        paths = [path for name, path in self.names[module] if name in words or name in ("_", "*")]
+        paths = [path for name, path in self.names[module] if name in words]
+        if not re.search(r"\bmod \w+;", body):
+            paths += [path for _, path in self.names[module]]
         paths += [tuple(found.split("::")) for found in re.findall(r"\b\w+(?:::\w+)+", body)]
         return {self.resolve(module, path) for path in paths} - {None, module, ()}
 
@@ -129,7 +112,8 @@ def test_doors_and_commands_never_touch_the_store(crate):
 
 
 def test_the_core_is_typed(crate):
-    untyped = re.compile(r'json!|[\w)\]?]\[""\]|\.(get|get_mut|fact|pointer|remove|contains_key)\(""\)')
+    key = '(""|[A-Z_]{2,})'
+    untyped = re.compile(rf"json!|[\w)\]?]\[{key}\]|\.(get|get_mut|fact|pointer|remove|contains_key)\({key}\)")
     core = [module for module in crate.code if module and module[0] in "authorize payments shop orders model".split()]
     assert len(core) > 50
     assert [module for module in core if untyped.search(crate.code[module])] == []
@@ -146,7 +130,7 @@ def test_no_folder_but_the_doors_is_over_15_percent():
 def test_these_checks_see_through_a_re_export(tmp_path):
     files = {
         "lib.rs": "mod model; mod store;",
-        "model.rs": "fn sale(_: crate::store::Db) {}",
+        "model.rs": "struct Sale { #[cfg(test)] seed: u8 } use crate::store::Db;",
         "store/mod.rs": "mod sql; pub use sql::{self as inner, Db};",
         "store/sql.rs": "use crate::model::{Sale as Paid}; pub struct Db(Paid);",
     }

@@ -10,7 +10,6 @@ import pytest
 from conftest import postgres_tool
 from helpers import eventually
 from listed_shop import outcome
-from stripe_stand_in import error
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
@@ -79,7 +78,7 @@ def test_a_refund_that_the_backup_lacks_is_not_made_again(client, stripe, reconc
     command = ["refund", order, "--amount", "400", "--id", "X"]
     shop.stop()
     put_back = dump(shop)
-    stripe.faults.append(error(400, "invalid_request_error", code="balance_insufficient"))
+    stripe.faults.append("stored-400")
     shop.run(*command, status=1)
     said = shop.run(*command)
     put_back()

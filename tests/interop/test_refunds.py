@@ -92,11 +92,25 @@ def test_an_inquiry_that_becomes_a_chargeback_does(client, stripe):
     assert "left to refund" in shop.run("refund", order, status=1)
 
 
-def test_a_refund_that_the_rail_refused_is_sent_under_a_new_key(client, stripe):
+def test_a_refund_whose_refusal_the_rail_has_stored_is_sent_under_a_new_key(client, stripe):
     shop, order = client.shop, client.buy()
     command = ["refund", order, "--amount", "400", "--id", "X"]
-    stripe.faults.append(error(400, "invalid_request_error", code="balance_insufficient"))
+    stripe.faults.append("stored-400")
     assert "Not refunded" in shop.run(*command, status=1)
     assert shop.run(*command) == shop.run(*command)
-    _, refused, made = stripe.posts
-    assert refused["key"] != made["key"] and len(stripe.objects["refunds"]) == 1
+    _, refused, replayed, made = (post["key"] for post in stripe.posts)
+    assert refused == replayed != made and len(stripe.objects["refunds"]) == 1
+
+
+def test_one_that_it_has_not_stored_keeps_its_key_for_the_sake_of_a_slow_terminal(client, stripe):
+    shop, order, listed = client.shop, client.buy(), threading.Event()
+    command = ["refund", order, "--amount", "400", "--id", "X"]
+    stripe.slow_answers.append(listed)
+    stripe.faults.append(error(400, "invalid_request_error", code="balance_insufficient"))
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        slow = pool.submit(shop.run, *command)
+        eventually(lambda: not stripe.slow_answers)
+        shop.run(*command, status=1)
+        said = shop.run(*command)
+        listed.set()
+        assert (slow.result(), len(stripe.objects["refunds"])) == (said, 1)

@@ -62,10 +62,11 @@ def test_freeze(tmp_path, receiver, database, monkeypatch):
     (FROZEN / "postgres.sql").write_text(re.sub(r"(?m)^(--.*|\\(un)?restrict.*|)\n", "", dump))
 
 
-def test_it_is_finished_and_what_was_spent_stays_spent(tmp_path, receiver, database):
+def test_it_is_finished_and_what_was_spent_stays_spent(tmp_path, receiver, database, request):
     shutil.copytree(FROZEN / "data", tmp_path / "data")
     (tmp_path / "products.csv").write_text(PRODUCTS)
     shop, papers = seller(tmp_path, receiver, database), json.loads((FROZEN / "papers.json").read_text())
+    request.addfinalizer(shop.kill)
     shop.key, shop.authority.key = jwk.JWK(**papers["key"]), jwk.JWK(**papers["authority"])
     if database:
         (tmp_path / "data/counterfoil.db").unlink()

@@ -116,10 +116,24 @@ def test_a_second_key_that_joined_a_payment_shares_its_decline(client, stripe):
 def test_a_payment_that_was_refunded_while_it_was_unknown_becomes_no_order(client, stripe):
     shop, checkout, stripe.listing = client.shop, client.create(cart("lamp")), False
     stripe.faults.append({"status": "processing"})
-    assert outcome(client.complete(checkout)) == "payment_ambiguous"
+    assert outcome(client.complete(checkout, key="k")) == "payment_ambiguous"
     (intent,) = stripe.objects["payment_intents"]
     stripe.add("refunds", payment_intent=intent["id"], status="succeeded", amount=14900, currency="eur", metadata={})
     intent["status"], stripe.listing = "succeeded", True
     assert "refunded" in shop.run("payments", "resolve", intent["id"])
     assert (shop.facts("checkout.completed"), outcome(client.create(cart("lamp")))) == ([], "ready_for_complete")
     shop.run("reconcile")
+    assert (outcome(client.complete(checkout, key="k")), len(stripe.posts)) == ("payment_declined", 1)
+
+
+def test_keys_that_join_a_payment_leave_room_and_keep_their_own_card(client, stripe):
+    checkout = client.create()
+    stripe.faults.append({"status": "processing"})
+    client.complete(checkout)
+    assert outcome(client.complete(checkout, "pm_another", key="other")) == "payment_ambiguous"
+    for _ in range(260):
+        client.complete(checkout)
+    stripe.objects["payment_intents"][0]["status"] = "canceled"
+    assert outcome(client.complete(checkout)) == "payment_declined"
+    assert outcome(client.update(checkout, cart(quantity=2))) == "ready_for_complete"
+    assert outcome(client.complete(checkout, "pm_another", key="other")) == "completed"

@@ -128,11 +128,14 @@ async fn erasing_leaves_the_ledger_whole_and_the_mandate_spent() {
     let request = shop.draft().present(&held, &quote).unwrap();
     let (sale, chain) = (shop.call(&request).await.unwrap(), text(&request.input["mandate_ap2"]["payment"]));
     let (order, trace) = (text(&sale["order_id"]), &chain.rsplit('.').next().unwrap()[..20]);
+    let packed = shop.packed("evidence").remove(0);
+    let is_on_disk = |shop: &Shop| packed.chunks_exact(64).any(|piece| shop.files_have(piece));
+    assert!(shop.postgres_url().is_some() || is_on_disk(&shop));
     let (old, recent) =
         (shop.buy(Form::Jws, json!({})).await.unwrap(), shop.buy(Form::Jws, json!({})).await.unwrap());
     assert!(shop.store_has(trace));
     shop.run(&["erase", order]).expect(0, "is erased");
-    assert!(!shop.store_has(trace));
+    assert!(!shop.store_has(trace) && !is_on_disk(&shop));
     shop.run(&["erase", order]).expect(0, "erased already");
     shop.run(&["dispute", "export", order]).expect(2, "has been erased");
     assert_eq!(

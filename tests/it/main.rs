@@ -26,6 +26,7 @@ mod intent_rules;
 mod ledger;
 mod malformed;
 mod overload;
+mod packing;
 mod purchase;
 mod releases;
 mod remote_keys;

@@ -31,7 +31,7 @@ fn gather(
     identity: &Identity,
 ) -> store::Result<Option<Contents>> {
     use EntryType::*;
-    let Some(evidence) = db.evidence(&attempt.id)? else { return Ok(None) };
+    let Some(evidence) = db.evidence(&attempt)? else { return Ok(None) };
     let mut entries = Vec::new();
     // Refusals are left out: anyone who knows a quote's id can add to them.
     for kind in [

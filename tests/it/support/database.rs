@@ -52,8 +52,30 @@ impl Shop {
             .map_or_else(|| on_sqlite().map_err(|error| error.to_string()), |url| postgres(url, statement))
     }
 
-    /// Whether SQLite's files have these bytes, in a live row or not; or PostgreSQL's private tables do.
+    /// The `packed` column of a table, as it is stored.
+    pub fn packed(&self, table: &str) -> Vec<Vec<u8>> {
+        let digits = self.postgres_url().map_or("hex(packed)", |_| "encode(packed, 'hex')");
+        let rows = self.sql(&format!("SELECT {digits} FROM {table} WHERE packed IS NOT NULL")).unwrap();
+        rows.iter().map(|row| hex::decode(row).unwrap()).collect()
+    }
+
+    /// Whether SQLite's files have these bytes, in a live row or not.
+    pub fn files_have(&self, needle: &[u8]) -> bool {
+        let has = |name| {
+            memchr::memmem::find(&std::fs::read(self.path(name)).unwrap_or_default(), needle).is_some()
+        };
+        has("data/counterfoil.db") || has("data/counterfoil.db-wal")
+    }
+
+    /// Whether a packed row has this text, or SQLite's files do, or PostgreSQL's private tables.
     pub fn store_has(&self, needle: &str) -> bool {
+        let packed = ["attempts", "evidence", "quotes"].map(|table| self.packed(table)).concat();
+        if packed
+            .iter()
+            .any(|row| counterfoil::internals::unpack(row, "(its quote)").unwrap().contains(needle))
+        {
+            return true;
+        }
         if self.postgres_url().is_some() {
             let rows = |table| self.sql(&format!("SELECT {table}::text FROM {table}")).unwrap().concat();
             return ["attempts", "evidence", "sessions", "replies", "outbox"]
@@ -61,8 +83,6 @@ impl Shop {
                 .concat()
                 .contains(needle);
         }
-        ["data/counterfoil.db", "data/counterfoil.db-wal"].iter().any(|name| {
-            String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).contains(needle)
-        })
+        self.files_have(needle.as_bytes())
     }
 }

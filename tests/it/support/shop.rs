@@ -14,6 +14,8 @@ pub struct Shop {
     pub wallet: Wallet,
     pub client: Client,
     pub tables: String,
+    /// What serves. A benchmark puts an earlier build here.
+    pub binary: PathBuf,
     pub env: Vec<(&'static str, String)>,
     /// What it printed on starting.
     pub ready: Value,
@@ -43,14 +45,16 @@ impl Ran {
     }
 }
 
-fn program(folder: &Path, env: &[(&str, String)]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_counterfoil"));
+const BINARY: &str = env!("CARGO_BIN_EXE_counterfoil");
+
+fn program(binary: &Path, folder: &Path, env: &[(&str, String)]) -> Command {
+    let mut command = Command::new(binary);
     command.current_dir(folder).env_clear().envs(env.iter().map(|(name, value)| (name, value)));
     command
 }
 
 pub fn run_in(folder: &Path, env: &[(&str, String)], args: &[&str]) -> Ran {
-    let output = program(folder, env).args(args).output().unwrap();
+    let output = program(BINARY.as_ref(), folder, env).args(args).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
 }
@@ -81,6 +85,7 @@ impl Shop {
             client,
             tables,
             env: Vec::from_iter(fresh_postgres().map(|url| ("DATABASE_URL", url))),
+            binary: BINARY.into(),
             ready: Value::Null,
             child: None,
         };
@@ -106,7 +111,7 @@ impl Shop {
         self.kill();
         self.write_config();
         let log = std::fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut serve = program(self.folder.path(), &self.env);
+        let mut serve = program(&self.binary, self.folder.path(), &self.env);
         let child = self
             .child
             .insert(serve.args(["serve", "--json"]).stdout(Stdio::piped()).stderr(log).spawn().unwrap());

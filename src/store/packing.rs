@@ -1,0 +1,139 @@
+//! Storing text that is full of tokens in a third of its size. It comes back byte for byte.
+//!
+//! Base64 hides repeats from a compressor, and a mandate holds its whole quote again in two layers of it. So each part
+//! of a token that is canonical base64url of text is replaced by that text, between two bytes that UTF-8 never has.
+//! A third stands for a flight's quote, which has a row of its own. The result is one zstd frame. This is a stored format.
+
+use std::cell::RefCell;
+
+use base64::Engine as _;
+use zstd::bulk::{Compressor, Decompressor};
+
+use super::sql::{Param, Row};
+use super::{Result, failed};
+use crate::jose::BASE64URL;
+
+const OPEN: u8 = 0xFF;
+const CLOSE: u8 = 0xFE;
+const KNOWN: u8 = 0xFD;
+const MAX_DEPTH: usize = 4;
+/// Far above what a request's limits allow.
+const MAX_BYTES: usize = 16 << 20;
+/// Three such rows fit in a page as they are, so packing them would gain little.
+const SHORT_BYTES: usize = 2400;
+
+thread_local! {
+    static COMPRESSOR: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) };
+    static DECOMPRESSOR: RefCell<Option<Decompressor<'static>>> = const { RefCell::new(None) };
+}
+
+/// A text column, and the `packed` column beside it.
+#[derive(Clone)]
+pub(crate) enum StoredText {
+    Plain(String),
+    Packed(Vec<u8>),
+}
+
+impl StoredText {
+    pub fn of(text: String, known: &str) -> Result<Self> {
+        Ok(if text.len() <= SHORT_BYTES {
+            Self::Plain(text)
+        } else {
+            Self::Packed(pack_without(&text, known)?)
+        })
+    }
+
+    pub(super) fn columns(&self) -> [Param<'_>; 2] {
+        match self {
+            Self::Plain(text) => [Param::Text(text), Param::Null],
+            Self::Packed(bytes) => [Param::Text(""), Param::Blob(bytes)],
+        }
+    }
+
+    pub(super) fn read(row: &mut Row, known: &str) -> Result<String> {
+        let text = row.text()?;
+        row.optional(Row::blob)?.map_or(Ok(text), |bytes| unpack_with(&bytes, known))
+    }
+}
+
+pub(crate) fn pack(text: &str) -> Result<Vec<u8>> {
+    pack_without(text, "")
+}
+
+/// Leaves out each copy of `known`, which is stored elsewhere.
+pub(crate) fn pack_without(text: &str, known: &str) -> Result<Vec<u8>> {
+    let mut opened = Vec::with_capacity(text.len());
+    open_tokens(text.as_bytes(), known.as_bytes(), MAX_DEPTH, &mut opened);
+    let compress = |kept: &mut Option<Compressor>| match kept {
+        Some(compressor) => compressor.compress(&opened),
+        None => kept.insert(Compressor::new(1)?).compress(&opened),
+    };
+    COMPRESSOR.with_borrow_mut(compress).map_err(failed)
+}
+
+fn open_tokens(text: &[u8], known: &[u8], depth: usize, out: &mut Vec<u8>) {
+    let (mut copied, mut start, mut decoded) = (0, 0, Vec::new());
+    while let Some(rest @ [_, ..]) = text.get(start..) {
+        let is_known = !known.is_empty() && rest.starts_with(known);
+        let length = if is_known {
+            known.len()
+        } else {
+            memchr::memchr3(b'.', b'~', b'"', rest).unwrap_or(rest.len())
+        };
+        if is_known || (depth > 0 && decode(rest.get(..length).unwrap_or_default(), &mut decoded)) {
+            out.extend_from_slice(text.get(copied..start).unwrap_or_default());
+            copied = start + length;
+            if is_known {
+                out.push(KNOWN);
+            } else {
+                out.push(OPEN);
+                open_tokens(&decoded, known, depth - 1, out);
+                out.push(CLOSE);
+            }
+        }
+        start += length + 1;
+    }
+    out.extend_from_slice(text.get(copied..).unwrap_or_default());
+}
+
+fn decode(part: &[u8], decoded: &mut Vec<u8>) -> bool {
+    decoded.clear();
+    // How base64 begins for a JSON object, and for an array.
+    matches!(part, [b'e' | b'W', b'y', ..])
+        && BASE64URL.decode_vec(part, decoded).is_ok()
+        && memchr::memchr3(OPEN, CLOSE, KNOWN, decoded).is_none()
+}
+
+pub(crate) fn unpack(packed: &[u8]) -> Result<String> {
+    unpack_with(packed, "")
+}
+
+pub(crate) fn unpack_with(packed: &[u8], known: &str) -> Result<String> {
+    let damaged = || failed("a packed row is damaged");
+    let size =
+        zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().and_then(|size| size.try_into().ok());
+    let size = size.filter(|size| *size <= MAX_BYTES).ok_or_else(damaged)?;
+    let decompress = |kept: &mut Option<Decompressor>| match kept {
+        Some(decompressor) => decompressor.decompress(packed, size),
+        None => kept.insert(Decompressor::new()?).decompress(packed, size),
+    };
+    let opened = DECOMPRESSOR.with_borrow_mut(decompress).map_err(|_| damaged())?;
+    let (mut text, mut starts, mut copied) = (Vec::with_capacity(2 * size), Vec::new(), 0);
+    for at in memchr::memchr3_iter(OPEN, CLOSE, KNOWN, &opened) {
+        text.extend_from_slice(opened.get(copied..at).unwrap_or_default());
+        if opened.get(at) == Some(&OPEN) {
+            starts.push(text.len());
+        } else if opened.get(at) == Some(&KNOWN) {
+            text.extend_from_slice(
+                Some(known.as_bytes()).filter(|known| !known.is_empty()).ok_or_else(damaged)?,
+            );
+        } else {
+            let inner =
+                text.split_off(starts.pop().filter(|_| starts.len() < MAX_DEPTH).ok_or_else(damaged)?);
+            text.extend_from_slice(BASE64URL.encode(inner).as_bytes());
+        }
+        copied = at + 1;
+    }
+    text.extend_from_slice(opened.get(copied..).unwrap_or_default());
+    String::from_utf8(text).ok().filter(|_| starts.is_empty()).ok_or_else(damaged)
+}
