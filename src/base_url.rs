@@ -33,16 +33,21 @@ impl BaseUrl {
     }
 
     pub fn is_loopback(&self) -> bool {
-        self.url().is_some_and(|url| match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            other => other == Some(Host::Domain("localhost")),
-        })
+        self.url().is_some_and(is_loopback)
     }
 
     /// Whether a token's claim names this URL. A final slash makes no difference.
     pub fn is(&self, claimed: &str) -> bool {
         claimed.strip_suffix('/').unwrap_or(claimed) == self.0
+    }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    // Only the web's own schemes have their hosts read as addresses.
+    match url.host_str().map(Host::parse) {
+        Some(Ok(Host::Ipv4(address))) => address.is_loopback(),
+        Some(Ok(Host::Ipv6(address))) => address.is_loopback(),
+        other => other == Some(Ok(Host::Domain("localhost".into()))),
     }
 }
 

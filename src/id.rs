@@ -132,6 +132,15 @@ impl SessionToken {
         QuoteId::parse(&format!("q_{}", text.split_once('_')?.0))
     }
 
+    /// A hand-off's begins with its attempt's UUID instead.
+    pub fn for_handoff(attempt: &AttemptId, secret: Uuid) -> Self {
+        Self(format!("{attempt}_{}", secret.simple()))
+    }
+
+    pub fn handoff_of(text: &str) -> Option<AttemptId> {
+        text.split_once('_').filter(|(id, _)| is_lowercase_uuid(id)).map(|(id, _)| AttemptId(id.into()))
+    }
+
     /// Hashes are compared, so that the time taken tells nothing.
     pub fn is(&self, text: &str) -> bool {
         DocumentHash::of(&self.0) == DocumentHash::of(text)

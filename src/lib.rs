@@ -44,6 +44,8 @@ mod files;
 #[cfg(feature = "server")]
 mod flights;
 #[cfg(feature = "server")]
+mod mail;
+#[cfg(feature = "server")]
 mod merchant;
 #[cfg(feature = "server")]
 mod metrics;

@@ -19,11 +19,14 @@ use crate::intent::Policy;
 use crate::merchant::catalog::{CatalogCache, CatalogMerchant, PricingRules, PricingTables, StockCount};
 use crate::metrics::Metrics;
 use crate::model::{RailMode, Refusal, Seller};
+use crate::orders::Couriers;
 use crate::orders::{Courier, Erasure, Orders, Outbox};
 use crate::outbound::Fetcher;
 use crate::payments::{LeaseTerms, Payments, Refunds};
 use crate::rail::Rail;
+use crate::rail::StripeEvents;
 use crate::shop::Shop;
+use crate::store::Audience;
 use crate::store::{Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread};
 use crate::trust::{Trust, TrustSettings};
 
@@ -37,6 +40,8 @@ pub(crate) struct App {
     pub location: Location,
     pub(super) store: Arc<Store>,
     pub(super) high_water: HighWaterFile,
+    /// Zero is never.
+    pub(super) poll_seconds: u32,
     pub(super) writer: Option<WriterThread>,
 }
 
@@ -49,6 +54,8 @@ pub(crate) struct Outside {
     pub serpapi: Option<SerpApi>,
     /// In place of HTTP.
     pub courier: Option<Arc<dyn Courier>>,
+    /// Only a seller that serves sends mail. A command queues it.
+    pub mailer: Option<Arc<dyn Courier>>,
 }
 
 pub(super) fn location(config: &Config) -> Location {
@@ -81,13 +88,13 @@ impl App {
         keyring: Arc<Keyring>,
         documents: Arc<Documents>,
     ) -> anyhow::Result<(Self, Writer)> {
-        let (Outside { clock, connect, reads, rail, serpapi, courier }, metrics) =
+        let (Outside { clock, connect, reads, rail, serpapi, courier, mailer }, metrics) =
             (outside, Arc::new(Metrics::new()));
         let commit_seconds = metrics.commit_seconds.clone();
         let settings = StoreSettings {
             clock: clock.clone(),
             keyring: keyring.clone(),
-            tells_merchant: config.merchant.order_webhook.is_some(),
+            audience: audience(config),
             observe_commit: Box::new(move |took| commit_seconds.observe(took.as_secs_f64())),
             connect,
             reads,
@@ -118,9 +125,10 @@ impl App {
         let app = Self {
             orders: Orders { store: store.clone(), keyring, clock: clock.clone() },
             refunds: Refunds { store: store.clone(), rail, clock: clock.clone() },
-            outbox: Outbox::new(store.clone(), clock, courier).into(),
+            outbox: Outbox::new(store.clone(), clock, Couriers { webhooks: courier, mail: mailer }).into(),
             high_water: HighWaterFile::new(&location),
             writer: None,
+            poll_seconds: config.rail.poll_seconds,
             services,
             catalog,
             location,
@@ -182,6 +190,8 @@ fn services(
     };
     let extensions = [config.shipping.len(), config.discounts.len(), authorizer.trust.authorities.len()]
         .map(|count| count > 0);
+    let webhook_secret =
+        config.environment.stripe_webhook_secret.as_ref().filter(|_| rail.mode() != RailMode::Simulation);
     Ok(Services {
         erasure: Erasure::new(store.clone(), clock.clone(), config.evidence.retain_days),
         ledger: LedgerReader { store: store.clone(), keyring: keyring.clone() },
@@ -197,6 +207,7 @@ fn services(
             parts.fetcher.clone(),
         )?,
         admission: Admission::new(&config.limits),
+        stripe_events: webhook_secret.map(StripeEvents::new).transpose()?,
         tasks: Default::default(),
         flights,
         shop,
@@ -206,7 +217,16 @@ fn services(
     })
 }
 
-fn seller(config: &Config, documents: &Documents) -> Seller {
+fn audience(Config { merchant, mail, public_url, .. }: &Config) -> Audience {
+    Audience {
+        merchant: merchant.order_webhook.is_some(),
+        buyers: mail.is_some(),
+        staff: mail.as_ref().is_some_and(|mail| mail.notify.is_some()),
+        is_public: !public_url.is_loopback(),
+    }
+}
+
+pub(super) fn seller(config: &Config, documents: &Documents) -> Seller {
     Seller {
         id: config.merchant.id.clone(),
         name: config.merchant.name.clone(),
@@ -256,7 +276,13 @@ fn pricing_rules(
 }
 
 fn site(config: &Config, seller: Arc<Seller>, rail: RailMode) -> Site {
+    let ships_anywhere = config.shipping.iter().any(|option| option.countries.is_empty());
+    let served = config.shipping.iter().flat_map(|option| option.countries.clone());
     Site {
+        pay_page: config.checkout.pay_page,
+        ships_to: served.filter(|_| !ships_anywhere).collect(),
+        takes_codes: !config.discounts.is_empty(),
+        sends_mail: config.mail.is_some(),
         links: config.links.clone(),
         sells_flights: config.sells_flights(),
         has_shop: config.has_shop(),

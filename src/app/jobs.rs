@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::App;
+use crate::model::Alert;
 use crate::model::{Call, Event};
+use crate::store::SendAlert;
 use crate::store::{self, Append, Purge};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -18,8 +20,10 @@ impl App {
             every(SECOND, "read the restore mark", || self.store.refresh_restore_mark()),
             every(SECOND, "note the ledger's head", || self.high_water.save(&self.store)),
             every(SECOND, "recover payments", || services.payments.recover(now(), &services.tasks)),
-            every(SECOND / 2, "deliver webhooks", || self.outbox.tick(now())),
-            every(SECOND / 2, "reload the catalog, so the old one is still served", || self.catalog.reload()),
+            every(SECOND, "follow payment pages", || self.poll_handoffs()),
+            self.poll_reversals(),
+            every(SECOND / 2, "deliver the outbox", || self.outbox.tick(now())),
+            every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
             every(60 * SECOND, "erase old evidence", || services.erasure.erase_by_age(now())),
             every(60 * SECOND, "purge what has expired", || self.purge()),
             every(60 * SECOND, "record shed requests", || self.record_shed()),
@@ -28,6 +32,31 @@ impl App {
                 Ok::<_, std::convert::Infallible>(())
             }),
         );
+    }
+
+    /// As one of `tasks`, so that stopping the job cuts no capture short.
+    async fn poll_handoffs(&self) -> anyhow::Result<()> {
+        let services = self.services.clone();
+        let turn = async move { services.shop.poll_handoffs(services.clock.now(), &*services).await };
+        Ok(self.services.tasks.spawn(turn).await??)
+    }
+
+    async fn poll_reversals(&self) {
+        if self.poll_seconds > 0 {
+            let (pause, services) = (self.poll_seconds * SECOND, &self.services);
+            tokio::time::sleep(pause).await;
+            every(pause, "read the rail's refunds and disputes", || {
+                services.payments.poll_reversals(services.clock.now())
+            })
+            .await;
+        }
+    }
+
+    async fn reload_catalog(&self) -> anyhow::Result<()> {
+        let Err(refused) = self.catalog.reload().await else { return Ok(()) };
+        // The writer logs a failure of its own.
+        drop(self.store.run(SendAlert(Alert::CatalogRefused(format!("{refused:#}")))).await);
+        Err(refused)
     }
 
     pub async fn purge(&self) -> store::Result<()> {

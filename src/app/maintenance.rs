@@ -33,7 +33,10 @@ pub(crate) fn restore(config: &Config, backup: &Path, at: Timestamp) -> anyhow::
 
 /// Gives the number of entries before the one that records the restore.
 pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Result<u64> {
-    App::open(config, Location::connect_to_mark, Arc::new(Simulation), None).await?.mark_restored(at).await
+    App::open(config, Location::connect_to_mark, Arc::new(Simulation), None, None)
+        .await?
+        .mark_restored(at)
+        .await
 }
 
 impl App {

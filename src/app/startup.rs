@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
 
+use super::assembly::seller;
 use super::assembly::{App, Outside, documents, location};
 use super::live::check_fit_for_real_money;
 use crate::clock::Clock;
 use crate::config::{Config, FareSource, RailKind};
 use crate::fares::SerpApi;
 use crate::identity::{Identity, Keyring};
+use crate::mail::Mailer;
+use crate::orders::Courier;
 use crate::rail::{Rail, Simulation, Stripe};
 use crate::store::{self, Connect, Db, Location, Reads};
 
@@ -28,7 +31,7 @@ impl App {
         if rail.mode().is_live() {
             check_fit_for_real_money(config)?;
         }
-        let app = Self::open(config, Location::connect_to_serve, rail, serpapi).await?;
+        let app = Self::open(config, Location::connect_to_serve, rail, serpapi, mailer(config)?).await?;
         app.high_water.check(&app.store).await?;
         app.note_head().await;
         if app.location.database_url.is_some() {
@@ -42,7 +45,7 @@ impl App {
         config: &Config,
         command: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        let app = Self::open(config, Location::connect_existing, rail(config)?, None).await?;
+        let app = Self::open(config, Location::connect_existing, rail(config)?, None, None).await?;
         app.high_water.check(&app.store).await?;
         let outcome = command(&app).await;
         app.close().await;
@@ -51,7 +54,7 @@ impl App {
 
     /// For every other command. It needs none of the services' secrets.
     pub async fn open_existing(config: &Config) -> anyhow::Result<Self> {
-        Self::open(config, Location::connect_existing, Arc::new(Simulation), None).await
+        Self::open(config, Location::connect_existing, Arc::new(Simulation), None, None).await
     }
 
     pub(super) async fn open(
@@ -59,13 +62,15 @@ impl App {
         connect: fn(&Location) -> anyhow::Result<Connect>,
         rail: Arc<dyn Rail>,
         serpapi: Option<SerpApi>,
+        mailer: Option<Arc<dyn Courier>>,
     ) -> anyhow::Result<Self> {
         let config = config.clone();
         let open = move || {
             let (location, clock) = (location(&config), Clock::system());
             let connect = connect(&location)?;
             let (db, keyring) = open_store(&config, &location, &connect, &clock)?;
-            let outside = Outside { clock, connect, reads: Reads::OnThreads, rail, serpapi, courier: None };
+            let outside =
+                Outside { clock, connect, reads: Reads::OnThreads, rail, serpapi, courier: None, mailer };
             let (app, writer) = Self::assemble(&config, outside, db, keyring.into(), documents(&config)?)?;
             Ok(Self { writer: Some(writer.spawn()?), ..app })
         };
@@ -92,6 +97,16 @@ fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
             Arc::new(Stripe::new(&config.rail, config.environment.stripe_secret_key.clone())?)
         }
     })
+}
+
+fn mailer(config: &Config) -> anyhow::Result<Option<Arc<dyn Courier>>> {
+    let Some(settings) = &config.mail else { return Ok(None) };
+    let url = config
+        .environment
+        .smtp_url
+        .as_ref()
+        .context("[mail] is set, so set SMTP_URL, such as smtps://user:password@host")?;
+    Ok(Some(Arc::new(Mailer::new(settings, url, seller(config, &*documents(config)?).into())?)))
 }
 
 fn open_store(

@@ -13,6 +13,7 @@ pub(crate) struct Backlog {
     pub unresolved_payments: u64,
     pub oldest_unresolved_at: Option<Timestamp>,
     pub undelivered_webhooks: u64,
+    pub undelivered_mail: u64,
 }
 
 impl LedgerReader {
@@ -21,9 +22,11 @@ impl LedgerReader {
         self.store.check_writable().await?;
         let read = move |db: &mut Db| {
             let (unresolved_payments, oldest_unresolved_at) = db.count_unresolved(now)?;
+            let (undelivered_webhooks, undelivered_mail) = db.count_undelivered()?;
             Ok(Backlog {
                 entries: db.last_seq()?,
-                undelivered_webhooks: db.undelivered_webhooks()?,
+                undelivered_webhooks,
+                undelivered_mail,
                 unresolved_payments,
                 oldest_unresolved_at,
             })

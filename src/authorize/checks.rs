@@ -16,6 +16,7 @@ use crate::intent::Policy;
 use crate::jose::Jws;
 use crate::jose::json::Object;
 use crate::model::{Call, Charge, Code, Grant, Offer, PlatformAuthorization, Refusal};
+use crate::model::{PersonAuthorization, SignedAuthorization};
 use crate::rail::ChargeRequest;
 use crate::text::quoted;
 
@@ -31,6 +32,7 @@ pub(crate) enum Authorization<'a> {
     Jws(&'a str, &'a Buyer),
     Token(&'a OperatorToken),
     Platform(PlatformAuthorization, Option<Instrument>),
+    Person(PersonAuthorization),
 }
 
 /// What a call says that it is buying: a flight's quote, or a shop's checkout.
@@ -253,15 +255,18 @@ async fn check_5_mandate_is_trusted_and_sound(
         Authorization::Jws(..) => "jws",
         Authorization::Token(_) => "token",
         Authorization::Platform(..) => "platform",
+        Authorization::Person(_) => "person",
     };
     call.facts.mandate_format = Some(format.into());
+    call.facts.no_mandate = matches!(authorization, Authorization::Person(_));
     let (mandate, mut grant) = match authorization {
         Authorization::Ap2(chains) => Ap2Mandate::verify(authorizer, chains).await?,
         Authorization::Jws(jws, buyer) => JwsMandate::verify(authorizer, jws, buyer).await?,
         Authorization::Token(token) => token.as_mandate(authorizer),
         Authorization::Platform(word, instrument) => word.as_mandate(instrument),
+        Authorization::Person(person) => person.as_mandate(),
     };
-    call.facts.mandate_issuer = Some(grant.issuer.clone());
+    call.facts.mandate_issuer = (!call.facts.no_mandate).then(|| grant.issuer.clone());
     if let Some(domain) = caller.guest() {
         call.facts.guest = true;
         grant.quotas = guest::quotas(&authorizer.rules.guests, domain, authorizer.clock.now());
@@ -310,22 +315,29 @@ fn check_8_terms_allow_it_now(
     {
         check_cap(ceiling, "this merchant, for a guest,", &offer.checkout)?;
     }
-    let (attempt, amount): (AttemptId, _) = (authorizer.clock.fresh(), offer.total());
-    let (instrument, vouched) = (grant.instrument.as_ref(), grant.instrument_is_vouched);
-    let charge = match amount.minor() {
-        0 => Charge::of_nothing(attempt, amount, authorizer.rail.mode()),
-        _ => {
-            let request =
-                ChargeRequest { attempt: &attempt, quote: &offer.quote_id, amount, instrument, vouched };
-            authorizer.rail.prepare(&request).map_err(|why| Code::InstrumentNotAccepted.because(why))?
-        }
-    };
+    let charge = charge_for(authorizer, grant, offer)?;
     // Last, so that nobody is asked to confirm a purchase that these terms rule out anyway.
     if let Some(intent) = IntentResult::of(mandate, &offer.checkout, &authorizer.rules.merchant, now)? {
         call.facts.intent = Some(intent.facts());
         intent.check()?;
     }
     Ok(charge)
+}
+
+/// A capture of what a person has authorized, or else a new charge if the rail takes the instrument.
+fn charge_for(authorizer: &Authorizer, grant: &Grant, offer: &Offer) -> Result<Charge, Refusal> {
+    let (amount, mode) = (offer.total(), authorizer.rail.mode());
+    if let SignedAuthorization::Person { person } = &grant.evidence {
+        let captures = person.payment_intent.clone();
+        return Ok(Charge { captures, ..Charge::without_request(person.attempt_id.clone(), amount, mode) });
+    }
+    let attempt: AttemptId = authorizer.clock.fresh();
+    if amount.minor() == 0 {
+        return Ok(Charge::without_request(attempt, amount, mode));
+    }
+    let (instrument, vouched) = (grant.instrument.as_ref(), grant.instrument_is_vouched);
+    let request = ChargeRequest { attempt: &attempt, quote: &offer.quote_id, amount, instrument, vouched };
+    authorizer.rail.prepare(&request).map_err(|why| Code::InstrumentNotAccepted.because(why))
 }
 
 /// Made again inside the reserving transaction, where its answer cannot go stale.

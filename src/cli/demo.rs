@@ -46,12 +46,16 @@ impl Demo {
         );
         story.flight(&Draft::new(&stage.wallet)).await?;
         story.escalation(&Draft::new(&stage.wallet)).await?;
-        story.shop(&platform.context("the shop has no platform")?, &Draft::new(&stage.wallet)).await?;
+        let platform = platform.context("the shop has no platform")?;
+        story.shop(&platform, &Draft::new(&stage.wallet)).await?;
         story.audit().await?;
 
         if self.serve {
-            let next =
-                format!("{}/console\ncounterfoil buy --config {}", stage.url(), stage.config_file.display());
+            let (page, config) = (story.checkout_page(&platform).await?, stage.config_file.display());
+            let next = format!(
+                "Pay as a person: {page}\nThe ledger: {}/console\nBuy as an agent: counterfoil buy --config {config}",
+                stage.url()
+            );
             story.tell("The seller stays up until Ctrl-C, and is then deleted. Try these", next);
             stop.await;
         }
@@ -184,6 +188,13 @@ impl Story<'_> {
             format!("The order is {}.", text(&completed["order"]["id"])),
         );
         Ok(())
+    }
+
+    async fn checkout_page(&self, platform: &Platform) -> anyhow::Result<String> {
+        let found = platform.post(&self.client, "/catalog/search", &json!({"query": "tea"})).await?;
+        let cart = json!({"line_items": [{"item": {"id": found["products"][0]["id"]}, "quantity": 1}]});
+        let checkout = platform.post(&self.client, "/checkout-sessions", &cart).await?;
+        checkout["continue_url"].as_str().map(str::to_owned).context("the shop made no checkout")
     }
 
     async fn audit(&mut self) -> anyhow::Result<()> {

@@ -10,12 +10,15 @@ pub(super) struct Reconcile {
     /// From this RFC 3339 time, or the start of this day in UTC [default: all time]
     #[arg(long, value_parser = ledger::moment, value_name = "TIME")]
     from: Option<Timestamp>,
+    /// Also report the account's charges that Counterfoil did not make
+    #[arg(long)]
+    all: bool,
 }
 
 impl Reconcile {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let reconcile =
-            async |app: &App| app.services.payments.reconcile(self.from.unwrap_or_default()).await;
+            async |app: &App| app.services.payments.reconcile(self.from.unwrap_or_default(), self.all).await;
         let report = App::for_payments(&common.config()?, reconcile).await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
         for reversal in &report.recorded {
@@ -42,12 +45,14 @@ impl Reconcile {
                 .iter()
                 .map(|id| format!("{id} is charged, and the running seller will settle it.")),
         );
-        for (lacking, charges) in
-            [("the ledger", &report.missing_from_ledger), ("the rail", &report.missing_from_rail)]
-        {
+        for (fault, charges) in [
+            ("Missing from the ledger", &report.missing_from_ledger),
+            ("Missing from the rail", &report.missing_from_rail),
+            ("A refund failed, so the buyer has not had it", &report.failed_refunds),
+        ] {
             for charge in charges {
                 let amount = charge.amount.map(|amount| format!(" for {amount}")).unwrap_or_default();
-                lines.push(format!("Missing from {lacking}: {}{amount}.", charge.payment_intent));
+                lines.push(format!("{fault}: {}{amount}.", charge.payment_intent));
             }
         }
         for (id, refund) in &report.unfinished_refunds {
@@ -70,6 +75,7 @@ impl Reconcile {
                 && report.missing_from_rail.is_empty()
                 && report.unfinished_refunds.is_empty()
                 && report.stuck_payments.is_empty()
+                && report.failed_refunds.is_empty()
                 && !report.recorded.iter().any(|reversal| reversal.is_failed_refund()),
         ))
     }

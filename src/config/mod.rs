@@ -40,6 +40,8 @@ pub(crate) struct Config {
     pub limits: Limits,
     pub metrics: Metrics,
     pub catalog: Catalog,
+    pub checkout: Checkout,
+    pub mail: Option<Mail>,
     pub shipping: Vec<Shipping>,
     pub discounts: Vec<Discount>,
     pub taxes: Vec<Tax>,
@@ -57,6 +59,8 @@ pub(crate) struct Config {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Environment {
     pub stripe_secret_key: Option<Secret>,
+    pub stripe_webhook_secret: Option<Secret>,
+    pub smtp_url: Option<Secret>,
     pub serpapi_api_key: Option<Secret>,
     pub database_url: Option<Secret>,
     pub mandate_issuers: Vec<BaseUrl>,
@@ -71,6 +75,8 @@ impl Environment {
         let issuers = issuers.split(',').map(str::trim).filter(|issuer| !issuer.is_empty());
         Ok(Self {
             stripe_secret_key: variable("STRIPE_SECRET_KEY").map(Secret),
+            stripe_webhook_secret: variable("STRIPE_WEBHOOK_SECRET").map(Secret),
+            smtp_url: variable("SMTP_URL").map(Secret),
             serpapi_api_key: variable("SERPAPI_API_KEY").map(Secret),
             database_url: variable("DATABASE_URL").map(Secret),
             mandate_issuers: issuers.map(str::parse).collect::<Result<_, _>>().context("MANDATE_ISSUERS")?,
@@ -97,6 +103,8 @@ impl Default for Config {
             limits: Limits::default(),
             metrics: Metrics::default(),
             catalog: Catalog::default(),
+            checkout: Checkout::default(),
+            mail: None,
             shipping: Vec::new(),
             discounts: Vec::new(),
             taxes: Vec::new(),
@@ -153,6 +161,10 @@ impl Config {
         ensure!(
             (1..=86_400).contains(&self.quotes.ttl_seconds),
             "quotes.ttl_seconds must be between 1 and 86400"
+        );
+        ensure!(
+            self.has_shop() || !self.checkout.pay_page,
+            "checkout.pay_page is for a shop, so set catalog.products"
         );
         for (index, authority) in self.authorities.iter().enumerate() {
             let issuer = &authority.issuer;

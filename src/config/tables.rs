@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use url::Url;
 
+use super::values::Mailbox;
 use super::values::Network;
 use crate::base_url::BaseUrl;
 use crate::jose::Digest;
@@ -86,12 +87,19 @@ pub(crate) struct Rail {
     pub base_url: Option<BaseUrl>,
     pub api_version: Option<String>,
     pub timeout_seconds: std::num::NonZeroU8,
+    pub poll_seconds: u32,
 }
 
 impl Default for Rail {
     fn default() -> Self {
         let timeout_seconds = std::num::NonZeroU8::MIN.saturating_add(19);
-        Self { kind: RailKind::Simulation, base_url: None, api_version: None, timeout_seconds }
+        Self {
+            kind: RailKind::Simulation,
+            base_url: None,
+            api_version: None,
+            timeout_seconds,
+            poll_seconds: 60,
+        }
     }
 }
 
@@ -214,4 +222,11 @@ impl Default for Limits {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Metrics {
     pub listen: Option<SocketAddr>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Mail {
+    pub from: Mailbox,
+    pub notify: Option<Mailbox>,
 }

@@ -27,3 +27,19 @@ impl fmt::Debug for Secret {
         f.write_str("Secret(..)")
     }
 }
+
+/// An email address, with or without a name.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Mailbox(pub lettre::message::Mailbox);
+
+impl TryFrom<String> for Mailbox {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.trim()
+            .parse()
+            .map(Self)
+            .map_err(|_| "write one address, as orders@shop.example or My Shop <orders@shop.example>")
+    }
+}

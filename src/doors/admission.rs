@@ -15,12 +15,15 @@ use crate::model::{Code, Refusal};
 /// All unusually large requests and replies share this much memory. Ordinary ones need none of it.
 const SHARED_BYTES: u32 = 16 << 20;
 
+const PAGES_A_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(19);
+
 pub(crate) struct Admission {
     requests_per_second: u32,
     anonymous_per_minute: u32,
     /// Monitoring has an allowance of its own, so that a busy proxy does not look like a failed seller.
     by_client: Option<DefaultKeyedRateLimiter<(IpAddr, bool)>>,
     anonymous: Option<DefaultDirectRateLimiter>,
+    payment_pages: Option<DefaultKeyedRateLimiter<IpAddr>>,
     memory: Arc<Semaphore>,
     /// Those rate limited, and those refused as overload, that the ledger does not have yet.
     unrecorded: [AtomicU64; 2],
@@ -36,6 +39,7 @@ impl Admission {
             anonymous: per_second
                 .and(NonZeroU32::new(limits.anonymous_per_minute))
                 .map(|rate| RateLimiter::direct(Quota::per_minute(rate))),
+            payment_pages: per_second.map(|_| RateLimiter::keyed(Quota::per_minute(PAGES_A_MINUTE))),
             memory: Arc::new(Semaphore::new(SHARED_BYTES as usize)),
             unrecorded: Default::default(),
         }
@@ -43,6 +47,7 @@ impl Admission {
 
     pub fn forget_idle_clients(&self) {
         self.by_client.iter().for_each(|limiter| limiter.retain_recent());
+        self.payment_pages.iter().for_each(|limiter| limiter.retain_recent());
     }
 
     pub(super) fn admit_client(&self, client: IpAddr, is_monitoring: bool) -> Result<(), Refusal> {
@@ -55,6 +60,16 @@ impl Admission {
             return Err(
                 Code::RateLimited.because(format!("The limit for one client is {limit} requests a second."))
             );
+        }
+        Ok(())
+    }
+
+    /// Each page costs calls to the rail, whose own limit all buyers share.
+    pub(super) fn admit_payment_page(&self, client: IpAddr) -> Result<(), Refusal> {
+        if self.payment_pages.as_ref().is_some_and(|limiter| limiter.check_key(&subscriber(client)).is_err())
+        {
+            return Err(Code::RateLimited
+                .because(format!("One client may open {PAGES_A_MINUTE} payment pages a minute.")));
         }
         Ok(())
     }

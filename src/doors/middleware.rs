@@ -17,6 +17,7 @@ use tracing::Instrument as _;
 use super::admission::MemoryPermit;
 use super::connections::Connection;
 use super::request::RequestBody;
+use super::shop;
 use super::{RequestMeta, Services, reply};
 use crate::config::Network;
 use crate::id::RequestId;
@@ -30,14 +31,17 @@ const FREE_BYTES: usize = 16 * 1024;
 const FREE_PARSED_BYTES: usize = 48 * 1024;
 
 pub(super) async fn receive(State(services): State<Arc<Services>>, request: Request, next: Next) -> Response {
-    let (request_id, is_ucp): (RequestId, _) =
-        (services.clock.fresh(), request.uri().path().starts_with("/ucp/"));
+    let (request_id, path): (RequestId, _) = (services.clock.fresh(), request.uri().path());
+    let (is_ucp, is_page) = (path.starts_with("/ucp/"), shop::is_page(path));
     let span = tracing::info_span!("request", %request_id);
     let mut response = admit(&services, request_id.clone(), request, next)
         .instrument(span)
         .await
         .unwrap_or_else(|refusal| {
             services.count_if_shed(refusal.code);
+            if is_page {
+                return shop::sorry(&services.site, &refusal);
+            }
             let refused = refusal.unrecorded(&request_id);
             if is_ucp {
                 reply::with_refusal_headers(refused.refusal.code, Json(refused.ucp_body()))
@@ -76,7 +80,7 @@ async fn admit(
     };
     // Two headers join into one value that is no bearer, so they are refused rather than chosen between.
     let authorization = field(&parts.headers, header::AUTHORIZATION.as_str());
-    parts.extensions.insert(RequestMeta { request_id, authorization, memory: memory.clone() });
+    parts.extensions.insert(RequestMeta { request_id, authorization, memory: memory.clone(), client });
     parts.extensions.insert(body);
 
     let (is_read, _working) = (parts.method == Method::GET, connection.working());

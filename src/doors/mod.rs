@@ -1,6 +1,6 @@
 //! The ways in. A door translates its protocol into the services' calls, and decides nothing.
 //!
-//! `routes.rs` lists them. A purchase starts in `flights/operation.rs` or `ucp/dispatch.rs`.
+//! `routes.rs` lists them. A purchase starts in `flights/operation.rs`, `ucp/dispatch.rs` or `shop/checkout.rs`.
 
 mod admission;
 mod calls;
@@ -21,6 +21,8 @@ mod reply;
 mod request;
 mod routes;
 mod services;
+mod shop;
+mod stripe_events;
 pub(crate) mod ucp;
 mod webhooks;
 mod well_known;

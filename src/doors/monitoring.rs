@@ -50,6 +50,8 @@ struct Health<'a> {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     search_budget: BTreeMap<&'a str, Budget>,
     status: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undelivered_mail: Option<u64>,
     undelivered_webhooks: u64,
     unresolved_payments: u64,
     version: &'a str,
@@ -92,6 +94,7 @@ async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
             .map(|(used, budget)| (budget.period, Budget { limit: budget.limit, used }))
             .collect(),
         status: if is_degraded { "degraded" } else { "ok" },
+        undelivered_mail: site.sends_mail.then_some(backlog.undelivered_mail),
         undelivered_webhooks: backlog.undelivered_webhooks,
         unresolved_payments: backlog.unresolved_payments,
         version: env!("CARGO_PKG_VERSION"),

@@ -1,4 +1,4 @@
-//! HTML pages. They have no script, load nothing from elsewhere, and escape every value.
+//! HTML pages. They have no script, and escape every value.
 
 use askama::Template;
 use axum::http::header;
@@ -17,10 +17,18 @@ pub(super) fn routes() -> Routes {
 }
 
 pub(super) fn render(page: &impl Template) -> Result<Response, Refusal> {
+    render_under(POLICY, "no-referrer", page)
+}
+
+pub(super) fn render_under(
+    policy: &'static str,
+    referrer: &'static str,
+    page: &impl Template,
+) -> Result<Response, Refusal> {
     let html = page.render().map_err(|_| Code::InternalError.because("The page could not be drawn."))?;
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CONTENT_SECURITY_POLICY, policy),
+        (header::REFERRER_POLICY, referrer),
         (header::CACHE_CONTROL, "no-store"),
     ];
     Ok((headers, Html(html)).into_response())

@@ -13,6 +13,7 @@ pub(crate) struct RequestMeta {
     /// The whole `Authorization` header.
     pub authorization: Option<String>,
     pub memory: MemoryPermit,
+    pub client: std::net::IpAddr,
 }
 
 /// A request's body, or why there is none. The door decides how to record that.

@@ -7,7 +7,10 @@ use super::{
     RequestMeta, Routes, Services, console, flights, home, ledger, middleware, monitoring, page, reply, ucp,
     well_known,
 };
+use super::{shop, stripe_events};
 use crate::model::Code;
+use axum::extract::State;
+use axum::http::Uri;
 
 pub(super) fn public(services: &Arc<Services>, has_metrics: bool) -> Router {
     let routes = Routes::new()
@@ -15,6 +18,8 @@ pub(super) fn public(services: &Arc<Services>, has_metrics: bool) -> Router {
         .merge(flights::tools::routes(services))
         .merge(flights::a2a::routes())
         .merge(ucp::routes(services))
+        .merge(shop::routes(&services.site))
+        .merge(stripe_events::routes(services))
         .merge(home::routes())
         .merge(page::routes())
         .merge(well_known::routes())
@@ -30,15 +35,22 @@ pub(super) fn private(services: &Arc<Services>) -> Router {
 }
 
 fn finish(routes: Routes, services: &Arc<Services>) -> Router {
-    let unknown = async |Extension(meta): Extension<RequestMeta>| {
-        reply::refuse(&meta, Code::NotFound.because("There is no such route."))
-    };
-    let wrong_method = async |Extension(meta): Extension<RequestMeta>| {
-        reply::refuse(&meta, Code::MethodNotAllowed.because("This route does not take that method."))
+    let refusing = |code: Code, why: &'static str| {
+        async move |State(services): State<Arc<Services>>,
+                    Extension(meta): Extension<RequestMeta>,
+                    uri: Uri| {
+            match shop::is_page(uri.path()) {
+                true => shop::sorry(&services.site, &code.because(why)),
+                false => reply::refuse(&meta, code.because(why)),
+            }
+        }
     };
     routes
-        .fallback(unknown)
-        .method_not_allowed_fallback(wrong_method)
+        .fallback(refusing(Code::NotFound, "There is no such route."))
+        .method_not_allowed_fallback(refusing(
+            Code::MethodNotAllowed,
+            "This route does not take that method.",
+        ))
         .layer(from_fn_with_state(services.clone(), middleware::receive))
         .with_state(services.clone())
 }

@@ -14,9 +14,11 @@ use crate::config::{Link, Network};
 use crate::flights::Flights;
 use crate::identity::Keyring;
 use crate::metrics::Metrics;
+use crate::model::Country;
 use crate::model::{RailMode, Seller};
 use crate::orders::Erasure;
 use crate::payments::Payments;
+use crate::rail::StripeEvents;
 use crate::shop::Shop;
 
 pub(super) type Routes = Router<Arc<Services>>;
@@ -36,6 +38,7 @@ pub(crate) struct Services {
     pub offering: Offering,
     pub platforms: Platforms,
     pub admission: Admission,
+    pub stripe_events: Option<StripeEvents>,
     /// Calls in flight, which shutdown waits for.
     pub tasks: TaskTracker,
 }
@@ -47,6 +50,11 @@ pub(crate) struct Site {
     pub links: Vec<Link>,
     pub sells_flights: bool,
     pub has_shop: bool,
+    pub pay_page: bool,
+    /// Empty in a shop that ships anywhere, or nothing.
+    pub ships_to: Vec<Country>,
+    pub takes_codes: bool,
+    pub sends_mail: bool,
     pub quote_seconds: u32,
     pub require_envelope: bool,
     pub accepts_guests: bool,

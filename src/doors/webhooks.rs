@@ -15,8 +15,9 @@ use crate::clock::Clock;
 use crate::id::{OrderId, PaymentId, QuoteId};
 use crate::identity::Keyring;
 use crate::ledger::timestamp;
+use crate::model::Receiver;
 use crate::model::{
-    Notice, Order, OrderEvent, Person, RailMode, Reversal, ReversalKind, ReversalState, Webhook,
+    Notice, Order, OrderEvent, Outgoing, Person, RailMode, Reversal, ReversalKind, ReversalState,
 };
 use crate::money::Currency;
 use crate::orders::Courier;
@@ -97,10 +98,11 @@ pub(crate) struct HttpCourier {
 }
 
 impl HttpCourier {
-    fn body(&self, webhook: &Webhook) -> anyhow::Result<String> {
+    fn body(&self, webhook: &Outgoing) -> anyhow::Result<String> {
         Ok(match &webhook.notice {
             Notice::Rendered(body) => body.clone(),
-            Notice::Order(event, order) if webhook.url.is_none() => {
+            Notice::Letter(_) => anyhow::bail!("it is not a webhook"),
+            Notice::Order(event, order) if webhook.to == Receiver::Merchant => {
                 serde_json::to_string(&MerchantOrder::of(order, Some(*event), &self.public_url))?
             }
             Notice::Order(_, order) => {
@@ -116,11 +118,11 @@ impl HttpCourier {
 
 #[async_trait]
 impl Courier for HttpCourier {
-    async fn deliver(&self, webhook: &Webhook) -> anyhow::Result<()> {
-        let (url, trust) = match (&webhook.url, &self.merchant_webhook) {
-            (Some(url), _) => (url, UrlTrust::Untrusted),
-            (None, Some(url)) => (url, UrlTrust::Configured),
-            (None, None) => anyhow::bail!("merchant.order_webhook is no longer set"),
+    async fn deliver(&self, webhook: &Outgoing) -> anyhow::Result<()> {
+        let (url, trust) = match (&webhook.to, &self.merchant_webhook) {
+            (Receiver::Platform(url), _) => (url, UrlTrust::Untrusted),
+            (Receiver::Merchant, Some(url)) => (url, UrlTrust::Configured),
+            _ => anyhow::bail!("merchant.order_webhook is no longer set"),
         };
         let (now, body, mut fields) = (self.clock.now(), self.body(webhook)?, signature::post_to(url));
         fields.extend([

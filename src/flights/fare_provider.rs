@@ -16,10 +16,13 @@ use crate::store::{self, Command, Db, Store, Tx};
 const CACHE_LIFE: Duration = Duration::from_secs(300);
 const CACHED_SEARCHES: u64 = 512;
 
+/// By route and airlines.
+type SearchCache = Cache<(Route, Vec<String>), Arc<[Fare]>>;
+
 pub(crate) struct FareProvider {
     settings: config::Fares,
     currency: Currency,
-    serpapi: Option<(SerpApi, Cache<(Route, Vec<String>), Arc<[Fare]>>)>,
+    serpapi: Option<(SerpApi, SearchCache)>,
     store: Arc<Store>,
     clock: Clock,
 }

@@ -41,6 +41,8 @@ entry_types! {
     SessionCreated "session.created",
     SessionUpdated "session.updated",
     SessionCanceled "session.canceled",
+    HandoffOpened "handoff.opened",
+    HandoffClosed "handoff.closed",
     RequestReplayed "request.replayed",
     OrderShipped "order.shipped",
     EvidenceErased "evidence.erased",

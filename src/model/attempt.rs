@@ -97,6 +97,13 @@ pub(crate) struct Decline {
     pub payment_receipt: Option<String>,
 }
 
+impl Decline {
+    /// Whether the bank wants the cardholder to confirm, as with 3-D Secure.
+    pub fn needs_authentication(&self) -> bool {
+        matches!(self.code.as_str(), "authentication_required" | "authentication_not_handled")
+    }
+}
+
 impl AttemptDetails {
     /// Stands for the instrument and the total, without holding the credential. Its bytes may never change.
     pub fn hash_instrument(grant: &Grant, offer: &Offer) -> Digest {

@@ -37,6 +37,8 @@ pub(crate) struct CallFacts {
     pub intent: Option<IntentFacts>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub guest: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_mandate: bool,
     #[serde(skip)]
     pub repeat: bool,
     #[serde(skip)]

@@ -4,6 +4,7 @@ use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
 const MAX_TEXT_BYTES: usize = 256;
+pub(crate) const MAX_QUANTITY: u32 = 1_000_000;
 
 /// A caller's text, of a bounded length.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -48,7 +49,7 @@ pub(crate) struct Unit {
     pub unit: Text,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Person {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<Text>,
@@ -60,7 +61,7 @@ pub(crate) struct Person {
     pub phone_number: Option<Text>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Destination {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address_country: Option<Text>,
@@ -84,7 +85,37 @@ pub(crate) struct Destination {
     pub street_address: Option<Text>,
 }
 
+impl Destination {
+    /// As on an envelope.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let lines = [
+            [&self.first_name, &self.last_name],
+            [&self.street_address, &None],
+            [&self.extended_address, &None],
+            [&self.postal_code, &self.address_locality],
+            [&self.address_region, &self.address_country],
+        ];
+        let join = |parts: [&Option<Text>; 2]| {
+            parts.into_iter().flatten().map(|part| part.0.trim()).collect::<Vec<_>>().join(" ")
+        };
+        lines.map(join).into_iter().filter(|line| !line.is_empty())
+    }
+}
+
 impl Cart {
+    pub fn email(&self) -> Option<&str> {
+        Some(&self.buyer.as_ref()?.email.as_ref()?.0)
+    }
+
+    /// A person's draft, without the lines that they removed.
+    pub fn without_removed_lines(&self) -> Self {
+        Self { lines: self.lines.iter().filter(|line| line.quantity > 0).cloned().collect(), ..self.clone() }
+    }
+
+    pub fn forget_buyer(&mut self) {
+        (self.buyer, self.destination) = (None, None);
+    }
+
     /// The country and the region that it goes to.
     pub fn place(&self) -> (Option<Country>, Option<&str>) {
         let Some(to) = &self.destination else { return (None, None) };

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::facts::Facts;
 use super::{Attempt, Call, Code, Payment, Refusal, Reversal, ReversalKind, ReversalState, TallyKind};
+use super::{Handoff, Released, Withdrawal};
 use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash, QuoteId};
 use crate::jose::Digest;
 use crate::ledger::{EntryType, timestamp};
@@ -49,6 +50,9 @@ pub(crate) enum Event<'a> {
     SessionCreated,
     SessionUpdated,
     SessionCanceled,
+    HandoffOpened(&'a Handoff),
+    /// It has ended without a sale.
+    HandoffClosed(&'a Handoff, Withdrawal, &'a Released),
     Replayed,
     Shipped(&'a QuoteId),
     Erased {
@@ -103,6 +107,8 @@ impl Event<'_> {
             Self::SessionCreated => EntryType::SessionCreated,
             Self::SessionUpdated => EntryType::SessionUpdated,
             Self::SessionCanceled => EntryType::SessionCanceled,
+            Self::HandoffOpened(_) => EntryType::HandoffOpened,
+            Self::HandoffClosed(..) => EntryType::HandoffClosed,
             Self::Replayed => EntryType::RequestReplayed,
             Self::Shipped(_) => EntryType::OrderShipped,
             Self::Erased { .. } => EntryType::EvidenceErased,
@@ -129,6 +135,7 @@ impl Event<'_> {
             Self::Quoted(quote) => Some(&quote.id),
             Self::Shipped(quote) | Self::Erased { quote, .. } => Some(quote),
             Self::Reversed { attempt, .. } => Some(&attempt.quote_id),
+            Self::HandoffOpened(handoff) | Self::HandoffClosed(handoff, ..) => Some(&handoff.quote_id),
             _ => None,
         }
     }
@@ -203,6 +210,17 @@ impl Event<'_> {
                 .put("state", reversal.state)
                 .flag("inquiry", reversal.kind == ReversalKind::Inquiry),
             Self::SessionCreated | Self::SessionUpdated | Self::SessionCanceled | Self::Replayed => facts,
+            Self::HandoffOpened(handoff) => of_handoff(facts, handoff),
+            Self::HandoffClosed(handoff, why, released) => match released {
+                Released::Nothing => of_handoff(facts, handoff),
+                Released::Canceled(id) => {
+                    of_handoff(facts, handoff).put("payment_intent", id).flag("canceled", true)
+                }
+                Released::CapturedElsewhere(id) => {
+                    of_handoff(facts, handoff).put("payment_intent", id).flag("captured", true)
+                }
+            }
+            .put("cause", why),
             Self::Shipped(quote) => facts.put("order_id", quote.order()),
             Self::Erased { quote, is_sold } => facts.put_some("order_id", is_sold.then(|| quote.order())),
             Self::KeyRotated { previous_kid, kid } => facts.put("previous_kid", previous_kid).put("kid", kid),
@@ -226,4 +244,8 @@ fn of_attempt<'a>(facts: &'a mut Facts, Attempt { id, details, .. }: &Attempt) -
         .put("quote_hash", details.quote_hash)
         .put("attempt_id", id)
         .put("rail", details.rail)
+}
+
+fn of_handoff<'a>(facts: &'a mut Facts, handoff: &Handoff) -> &'a mut Facts {
+    money(facts, handoff.amount).put("attempt_id", &handoff.id).put("rail", handoff.rail)
 }

@@ -6,6 +6,7 @@ use url::Url;
 
 use crate::ap2::Usage;
 use crate::id::MandateId;
+use crate::id::{AttemptId, PaymentId};
 use crate::intent::Policy;
 use crate::jose::json::write_string;
 use crate::jose::{self, PublicKey};
@@ -55,6 +56,7 @@ pub(crate) enum SignedAuthorization {
     Jws { mandate: Signed },
     Token { token: Signed },
     Platform { platform: PlatformAuthorization },
+    Person { person: PersonAuthorization },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,6 +73,16 @@ pub(crate) struct Signed {
 pub(crate) struct PlatformAuthorization {
     pub cap: Money,
     pub profile_url: Url,
+}
+
+/// A person paid on the rail's page, with no mandate. It is what the rail said of that.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PersonAuthorization {
+    pub amount: Money,
+    pub attempt_id: AttemptId,
+    /// `None` if there was nothing to pay.
+    pub payment_intent: Option<PaymentId>,
 }
 
 impl Signed {
@@ -100,7 +112,7 @@ impl SignedAuthorization {
                 vec![("checkout mandate", checkout), ("payment mandate", payment)]
             }
             Self::Jws { mandate } => vec![("mandate", mandate)],
-            Self::Platform { .. } => Vec::new(),
+            Self::Platform { .. } | Self::Person { .. } => Vec::new(),
             Self::Token { token } => vec![("operator token", token)],
         }
     }

@@ -9,6 +9,7 @@ impl Field {
     pub const TOTALS: Self = Self::fixed("$.totals");
     pub const SHIPPING: Self = Self::fixed("$.fulfillment");
     pub const SHIPPING_OPTION: Self = Self::fixed("$.fulfillment.methods[0].groups[0].selected_option_id");
+    pub const EMAIL: Self = Self::fixed("$.buyer.email");
     pub const INSTRUMENTS: Self = Self::fixed("$.payment.instruments");
 
     const fn fixed(path: &'static str) -> Self {

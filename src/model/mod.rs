@@ -12,7 +12,9 @@ mod facts;
 mod field;
 mod filter;
 mod grant;
+mod handoff;
 mod idempotency;
+mod letter;
 mod offer;
 mod order;
 mod payment;
@@ -28,18 +30,22 @@ mod tally;
 pub(crate) use attempt::{Ap2Receipts, Settlement};
 pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease, Pending, Status};
 pub(crate) use call::{Actor, Call, IntentFacts};
-pub(crate) use cart::{Cart, CartLine, Country, Destination, Person, Text};
+pub(crate) use cart::{Cart, CartLine, Country, Destination, MAX_QUANTITY, Person, Text};
 pub(crate) use code::{Code, Rule};
 pub(crate) use event::{Event, QuoteFacts};
-pub(crate) use evidence::{PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization};
+pub(crate) use evidence::{
+    PersonAuthorization, PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization,
+};
 pub(crate) use field::Field;
 pub(crate) use filter::Filter;
 pub(crate) use grant::{Grant, Quota, ReceiptReferences};
+pub(crate) use handoff::{Handoff, HandoffState, HostedPage, Released, Withdrawal};
 pub(crate) use idempotency::{Answer, IdempotencyRecord};
+pub(crate) use letter::{Alert, Letter};
 pub(crate) use offer::{
     Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockLimit, StockReservation,
 };
-pub(crate) use order::{Notice, Order, OrderEvent, Webhook};
+pub(crate) use order::{Notice, Order, OrderEvent, Outgoing, Receiver};
 pub(crate) use payment::{Charge, Payment, RailMode};
 pub(crate) use priced::{Delivery, Line, Message, PricedCart};
 pub(crate) use product::{Availability, Product, shortage};

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::Call;
 use crate::ap2::Checkout;
+use crate::id::AttemptId;
 use crate::id::{CorrelationId, QuoteId};
 use crate::jose::Digest;
 use crate::money::Money;
@@ -48,10 +49,13 @@ pub(crate) struct StockReservation {
     pub key: Option<IdempotencyKey>,
     /// Units by item.
     pub taken: Vec<(String, i64)>,
+    /// Set when a person pays. The order is then their draft, and not the session's own cart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handoff: Option<AttemptId>,
 }
 
 /// How the platform that placed an order hears of it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct OrderChannel {
     /// The version of its protocol, which only its door understands.
     #[serde(rename = "release")]

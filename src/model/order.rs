@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::Letter;
 use super::{Reversal, Sale, Session};
 use crate::id::WebhookId;
 
@@ -23,12 +24,28 @@ pub(crate) enum OrderEvent {
 }
 
 /// One message in the outbox.
-pub(crate) struct Webhook {
+pub(crate) struct Outgoing {
     pub id: WebhookId,
-    /// `None` is the merchant's own system, wherever the configuration now says that is.
-    pub url: Option<Url>,
+    pub to: Receiver,
     pub tries: u64,
     pub notice: Notice,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Receiver {
+    /// The merchant's own system, wherever the configuration now says that is.
+    Merchant,
+    Platform(Url),
+    /// By email, at the order's address.
+    Buyer,
+    /// By email, at `mail.notify`.
+    Staff,
+}
+
+impl Receiver {
+    pub fn is_mailed(&self) -> bool {
+        matches!(self, Self::Buyer | Self::Staff)
+    }
 }
 
 pub(crate) enum Notice {
@@ -36,4 +53,5 @@ pub(crate) enum Notice {
     Order(OrderEvent, Box<Order>),
     /// A body that release 0.1 queued.
     Rendered(String),
+    Letter(Letter),
 }

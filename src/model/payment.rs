@@ -27,6 +27,9 @@ pub(crate) struct Charge {
     /// In the rail's own form. It can hold a credential.
     pub request: String,
     pub api_version: Option<String>,
+    /// The payment that a person has authorized, which is captured in place of a new charge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub captures: Option<PaymentId>,
 }
 
 /// A payment that has succeeded.
@@ -38,8 +41,8 @@ pub(crate) struct Payment {
 }
 
 impl Charge {
-    pub fn of_nothing(key: AttemptId, amount: Money, mode: RailMode) -> Self {
-        Self { key, mode, amount, request: String::new(), api_version: None }
+    pub fn without_request(key: AttemptId, amount: Money, mode: RailMode) -> Self {
+        Self { key, mode, amount, request: String::new(), api_version: None, captures: None }
     }
 
     /// A total of zero is paid without asking anyone.

@@ -113,6 +113,13 @@ impl PricedCart {
         lines.into_iter().filter_map(shown).collect()
     }
 
+    /// An amount in the cart's currency, for people.
+    pub fn amount_text(&self, minor: i64) -> String {
+        let (sign, money) =
+            (if minor < 0 { "−" } else { "" }, Money::new(minor.unsigned_abs(), self.currency));
+        money.map(|money| format!("{sign}{money}")).unwrap_or_default()
+    }
+
     /// Whether a buyer who agreed to one has agreed to the other.
     pub fn has_terms_of(&self, other: &Self) -> bool {
         (self.currency, &self.lines, &self.options, &self.delivery)
@@ -122,6 +129,11 @@ impl PricedCart {
 
     pub fn first_error(&self) -> Option<&Message> {
         self.messages.iter().find(|message| message.is_error)
+    }
+
+    /// What a sale takes from the stock.
+    pub fn taken(&self) -> Vec<(String, i64)> {
+        self.units().into_iter().map(|(item, units)| (item.into(), units.cast_signed())).collect()
     }
 
     /// How many of each item, over all lines.

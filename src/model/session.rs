@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{Ap2Receipts, Call, Cart, Code, OrderChannel, PricedCart, Refusal, Reversal, Settlement};
+use crate::base_url::BaseUrl;
 use crate::id::{CorrelationId, QuoteId, SessionToken};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub(crate) struct Session {
     /// The terms that were last shown by a write.
     pub priced: PricedCart,
     pub order: Option<PlacedOrder>,
+    /// That of the platform which last wrote, for an order that a person places.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<OrderChannel>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +61,13 @@ pub(crate) struct Shipment {
     pub tracking_url: Option<Url>,
 }
 
+impl Shipment {
+    /// Only a web address is fit to be a link.
+    pub fn tracking_link(&self) -> Option<&Url> {
+        self.tracking_url.as_ref().filter(|url| matches!(url.scheme(), "https" | "http"))
+    }
+}
+
 impl Session {
     /// One that has expired counts as canceled.
     pub fn state_at(&self, now: Timestamp) -> SessionState {
@@ -67,10 +78,32 @@ impl Session {
         }
     }
 
+    pub fn continue_url(&self, seller: &BaseUrl) -> String {
+        format!("{seller}/shop/checkout/{}", self.checkout_page.reveal())
+    }
+
+    pub fn shipment(&self) -> Option<&Shipment> {
+        self.order.as_ref()?.shipment.as_ref()
+    }
+
+    pub fn permalink(&self, seller: &BaseUrl) -> String {
+        format!("{seller}/shop/order/{}", self.order_page.reveal())
+    }
+
     pub fn closed(&self) -> Refusal {
         let how =
             if self.state == SessionState::Completed { "is completed" } else { "is canceled or has expired" };
         Code::CheckoutClosed.because(format!("The checkout {how}."))
+    }
+
+    /// For check 7: it is not closed, and its terms lack nothing.
+    pub fn check_can_be_bought(&self, now: Timestamp) -> Result<(), Refusal> {
+        if matches!(self.state_at(now), SessionState::Completed | SessionState::Canceled) {
+            return Err(self.closed());
+        }
+        let Some(error) = self.priced.first_error() else { return Ok(()) };
+        let code = if error.code == "out_of_stock" { Code::OutOfStock } else { Code::CheckoutIncomplete };
+        Err(code.because(&error.content).at_step(7))
     }
 
     pub fn describe(&self, call: &mut Call) {
@@ -99,7 +132,7 @@ impl Session {
         if self.state == SessionState::Open {
             self.state = SessionState::Canceled;
         }
-        (self.cart.buyer, self.cart.destination) = (None, None);
+        self.cart.forget_buyer();
     }
 
     pub fn record_reversal(&mut self, found: &Reversal, now: Timestamp) {

@@ -117,6 +117,7 @@ impl Command for Erase {
             return Ok(Err(StillNeeded::Dispute));
         }
         tx.drop_messages(quote)?;
+        tx.forget_drafts(quote)?;
         let session = tx.session(quote)?;
         let call = match (&sold, &session) {
             (Some(sold), _) if tx.evidence(sold)?.is_some() => call.within(&sold.details.call.correlation_id),

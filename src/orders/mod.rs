@@ -6,5 +6,5 @@ mod outbox;
 mod service;
 
 pub(crate) use erasure::Erasure;
-pub(crate) use outbox::{Courier, Outbox};
+pub(crate) use outbox::{Courier, Couriers, Outbox};
 pub(crate) use service::Orders;

@@ -1,56 +1,74 @@
-//! Delivering the outbox. A webhook is sent at least once, under the same id each time.
+//! Delivering the outbox. A webhook or a letter is sent at least once, under the same id each time.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
-use url::Url;
 
 use crate::busy::Busy;
 use crate::clock::{self, Clock};
 use crate::id::WebhookId;
-use crate::model::Webhook;
+use crate::mail::Mailer;
+use crate::model::{Alert, Notice, OrderEvent, Outgoing, Receiver};
 use crate::store::{self, Command, Store, Tx};
 
-/// How many are sent at once to the merchant, and to one platform.
-const AT_ONCE: [u64; 2] = [64, 8];
 const PLATFORM_LANES: usize = 32;
-/// While one instance is sending, the others leave it alone. It is longer than the fetcher's time limit.
-const CLAIM: SignedDuration = SignedDuration::from_secs(10);
-/// About three days. The merchant's own system is tried for ever, since a sale must not go unheard.
-const TRIES_FOR_A_PLATFORM: u64 = 84;
 
-/// Renders a webhook in its receiver's protocol, and sends it once.
+/// About three days. The merchant's own system is tried for ever, since a sale must not go unheard.
+const TRIES: u64 = 84;
+
+/// About a quarter of an hour.
+const TRIES_BEFORE_AN_ALERT: u64 = 11;
+
+/// Renders a message in its receiver's protocol, and sends it once.
 #[async_trait]
 pub(crate) trait Courier: Send + Sync {
-    async fn deliver(&self, webhook: &Webhook) -> anyhow::Result<()>;
+    async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()>;
+}
+
+#[async_trait]
+impl Courier for Mailer {
+    async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()> {
+        let Notice::Letter(letter) = &message.notice else { anyhow::bail!("it is not a letter") };
+        self.send(&message.id, letter).await
+    }
+}
+
+pub(crate) struct Couriers {
+    pub webhooks: Arc<dyn Courier>,
+    /// Without one, letters wait.
+    pub mail: Option<Arc<dyn Courier>>,
 }
 
 pub(crate) struct Outbox {
     store: Arc<Store>,
     clock: Clock,
-    courier: Arc<dyn Courier>,
+    couriers: Couriers,
     /// The receivers that this process is sending to.
-    lanes: Busy<Option<Url>>,
+    lanes: Busy<Receiver>,
 }
 
 impl Outbox {
-    pub fn new(store: Arc<Store>, clock: Clock, courier: Arc<dyn Courier>) -> Self {
-        Self { store, clock, courier, lanes: Busy::new() }
+    pub fn new(store: Arc<Store>, clock: Clock, couriers: Couriers) -> Self {
+        Self { store, clock, couriers, lanes: Busy::new() }
     }
 
     /// Gives each receiver a lane of its own, so that none waits for another.
     pub async fn tick(self: &Arc<Self>, now: Timestamp) -> store::Result<()> {
-        let platforms = self.store.read(move |db| db.due_receivers(now, 2 * PLATFORM_LANES as u64)).await?;
-        for url in std::iter::once(None).chain(platforms.into_iter().map(Some)) {
-            if (url.is_none() || self.lanes.count() <= PLATFORM_LANES)
-                && let Some(lane) = self.lanes.enter(&url)
+        let platforms = self.store.read(move |db| db.due_platforms(now, 2 * PLATFORM_LANES as u64)).await?;
+        let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff];
+        for to in ours.into_iter().chain(platforms.into_iter().map(Receiver::Platform)) {
+            let courier =
+                if to.is_mailed() { self.couriers.mail.as_ref() } else { Some(&self.couriers.webhooks) };
+            if (!matches!(to, Receiver::Platform(_)) || self.lanes.count() <= PLATFORM_LANES)
+                && let Some(courier) = courier.cloned()
+                && let Some(lane) = self.lanes.enter(&to)
             {
                 let outbox = self.clone();
                 tokio::spawn(async move {
                     // A lane that fails gives its place up. The writer logs a failure of the store.
-                    while outbox.deliver_some(url.clone()).await.unwrap_or(false) {}
+                    while outbox.deliver_some(&*courier, to.clone()).await.unwrap_or(false) {}
                     drop(lane);
                 });
             }
@@ -59,37 +77,51 @@ impl Outbox {
     }
 
     /// Returns whether any was delivered.
-    async fn deliver_some(&self, url: Option<Url>) -> store::Result<bool> {
-        let (now, limit) = (self.clock.now(), AT_ONCE[usize::from(url.is_some())]);
-        let due = self.store.read(move |db| db.due_webhooks(now, url.as_ref(), limit)).await?;
-        Ok(try_join_all(due.into_iter().map(|webhook| self.deliver(webhook))).await?.contains(&true))
+    async fn deliver_some(&self, courier: &dyn Courier, to: Receiver) -> store::Result<bool> {
+        let at_once = match to {
+            Receiver::Merchant => 64,
+            Receiver::Platform(_) => 8,
+            Receiver::Buyer | Receiver::Staff => 4,
+        };
+        let now = self.clock.now();
+        let due = self.store.read(move |db| db.due_outgoing(now, &to, at_once)).await?;
+        Ok(try_join_all(due.into_iter().map(|message| self.deliver(courier, message))).await?.contains(&true))
     }
 
-    async fn deliver(&self, webhook: Webhook) -> store::Result<bool> {
-        if !self.store.run(ClaimWebhook(webhook.id.clone())).await? {
+    async fn deliver(&self, courier: &dyn Courier, message: Outgoing) -> store::Result<bool> {
+        // While one instance is sending, the others leave it alone. Each is longer than its courier's time limit.
+        let claim = SignedDuration::from_secs(if message.to.is_mailed() { 30 } else { 10 });
+        if !self.store.run(Claim(message.id.clone(), claim)).await? {
             return Ok(false);
         }
-        let (outcome, tries) = (self.courier.deliver(&webhook).await, webhook.tries + 1);
-        let is_over = outcome.is_ok() || (webhook.url.is_some() && tries >= TRIES_FOR_A_PLATFORM);
-        if let Err(why) = &outcome {
-            tracing::warn!(webhook = %webhook.id, to_merchant = webhook.url.is_none(), tries, given_up = is_over, %why, "a webhook was not delivered");
+        let (outcome, tries) = (courier.deliver(&message).await, message.tries + 1);
+        let to_merchant = message.to == Receiver::Merchant;
+        let is_over = outcome.is_ok() || (!to_merchant && tries >= TRIES);
+        match &outcome {
+            Ok(()) => {}
+            Err(why) if message.to.is_mailed() => {
+                tracing::warn!(mail = %message.id, tries, given_up = is_over, %why, "an email was not delivered");
+            }
+            Err(why) => {
+                tracing::warn!(webhook = %message.id, to_merchant, tries, given_up = is_over, %why, "a webhook was not delivered");
+            }
         }
-        self.store.run(RecordTry { id: webhook.id, tries, is_over }).await.map(|()| outcome.is_ok())
+        self.store.run(RecordTry { message, tries, is_over }).await.map(|()| outcome.is_ok())
     }
 }
 
-struct ClaimWebhook(WebhookId);
+struct Claim(WebhookId, SignedDuration);
 
-impl Command for ClaimWebhook {
+impl Command for Claim {
     type Output = bool;
 
     fn run(&self, tx: &mut Tx) -> store::Result<bool> {
-        tx.claim_webhook(&self.0, clock::after(tx.now, CLAIM))
+        tx.claim_outgoing(&self.0, clock::after(tx.now, self.1))
     }
 }
 
 struct RecordTry {
-    id: WebhookId,
+    message: Outgoing,
     tries: u64,
     is_over: bool,
 }
@@ -98,12 +130,16 @@ impl Command for RecordTry {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
-        let Self { id, tries, is_over } = self;
-        let pause = SignedDuration::from_secs((1 << (tries - 1).min(12)).min(3600));
+        let Self { message: Outgoing { id, to, notice, .. }, tries, is_over } = self;
         if *is_over {
-            tx.drop_webhook(id)
-        } else {
-            tx.postpone_webhook(id, *tries, clock::after_about(tx.now, pause, id.as_str(), *tries))
+            return tx.drop_outgoing(id);
         }
+        if let (Receiver::Merchant, Notice::Order(OrderEvent::Created, order), TRIES_BEFORE_AN_ALERT) =
+            (to, notice, *tries)
+        {
+            tx.alert(None, Alert::WebhookUndelivered(order.sale.order_id()))?;
+        }
+        let pause = SignedDuration::from_secs((1 << (tries - 1).min(12)).min(3600));
+        tx.postpone_outgoing(id, *tries, clock::after_about(tx.now, pause, id.as_str(), *tries))
     }
 }

@@ -6,7 +6,8 @@ use anyhow::Context as _;
 
 use crate::clock::Clock;
 use crate::identity::Keyring;
-use crate::model::{Call, Event, Order, OrderEvent, Sale, Shipment};
+use crate::model::{Call, Event, Order, Sale, Shipment};
+use crate::store::OrderChange;
 use crate::store::{self, Command, Store, Tx};
 use crate::text::quoted;
 
@@ -67,6 +68,6 @@ impl Command for Ship {
             return Ok(Some(false));
         }
         tx.append(&self.call, &Event::Shipped(quote))?;
-        tx.save_order(OrderEvent::Updated, &self.sale, session).map(|()| Some(true))
+        tx.save_order(OrderChange::Shipped, &self.sale, session).map(|()| Some(true))
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! `pay.rs` is the place to start. Nothing here knows what is being sold.
 
+mod handoff;
 mod lease;
 mod pay;
 mod reconcile;

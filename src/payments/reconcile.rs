@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::reversal::RecordReversal;
 use super::{Payments, StuckPayment};
 use crate::id::PaymentId;
 use crate::ledger::EntryType;
 use crate::model::{Call, Filter, RailMode, Reversal, Status};
 use crate::money::Money;
 use crate::rail::RailCharge;
+use crate::store::{self, Command, Tx};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Reconciliation {
@@ -22,6 +22,9 @@ pub(crate) struct Reconciliation {
     pub missing_from_rail: Vec<Unmatched>,
     /// Refunds and chargebacks that this run put in the ledger.
     pub recorded: Vec<Reversal>,
+    /// Refunds whose failure the running seller has recorded since the last run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_refunds: Vec<Unmatched>,
     /// Refunds that were asked for here and that the rail lacks, each with its `--id`.
     pub unfinished_refunds: Vec<(String, Reversal)>,
     pub stuck_payments: Vec<StuckPayment>,
@@ -42,23 +45,19 @@ struct Completed {
 }
 
 impl Payments {
-    pub async fn reconcile(&self, since: Timestamp) -> anyhow::Result<Reconciliation> {
+    /// The account's charges that Counterfoil did not make are left out, unless `all` are wanted.
+    pub async fn reconcile(&self, since: Timestamp, all: bool) -> anyhow::Result<Reconciliation> {
         // A sale that is made while the rail is being read belongs to the next run.
         let last_entry = self.store.read(|db| db.last_seq()).await?;
-        let (charges, reversals) = self.rail.statement(since).await.map_err(anyhow::Error::msg)?;
+        let (mut charges, reversals) = self.rail.statement(since).await.map_err(anyhow::Error::msg)?;
+        charges.retain(|charge| all || charge.attempt.is_some());
         let mut report = Reconciliation::default();
         let agreed = self.match_charges(charges, &reversals, &mut report).await?;
         report.matched = agreed.len() as u64;
         report.missing_from_rail = self.sales_without_charge(since, last_entry, &agreed).await?;
-        for found in reversals {
-            if self
-                .store
-                .run(RecordReversal(Call::internal(&self.clock, "reconcile", "cli"), found.clone()))
-                .await?
-            {
-                report.recorded.push(found);
-            }
-        }
+        report.recorded =
+            self.record_reversals(reversals, &Call::internal(&self.clock, "reconcile", "cli")).await?;
+        report.failed_refunds = self.store.run(TakeFailedRefunds).await?;
         let unanswered = self.store.read(|db| db.unanswered_refunds()).await?.into_iter();
         report.unfinished_refunds =
             unanswered.map(|(name, refund)| (name.replacen("operator/", "", 1), refund)).collect();
@@ -122,5 +121,32 @@ impl Payments {
                 }
             }
         }
+    }
+}
+
+/// A failure that an event or a poll brought is no news to the books, and must still reach whoever runs this.
+struct TakeFailedRefunds;
+
+impl Command for TakeFailedRefunds {
+    type Output = Vec<Unmatched>;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<Vec<Unmatched>> {
+        let mut failed = Vec::new();
+        for kind in [EntryType::RefundFailed, EntryType::RefundReversed] {
+            let cursor = format!("{} reported through", kind.as_str());
+            let (after, limit) = (tx.counter(&cursor)?, Some(Filter::MAX_LIMIT));
+            let entries =
+                tx.entries(&Filter { kind: Some(kind.as_str().into()), after, limit, ..Filter::default() })?;
+            tx.count(&cursor, entries.last().map_or(0, |entry| entry.seq - after))?;
+            failed.extend(entries.iter().filter(|entry| entry.fact("door") != Some("cli")).filter_map(
+                |entry| {
+                    Some(Unmatched {
+                        payment_intent: PaymentId(entry.fact("payment_intent")?.into()),
+                        amount: entry.amount(),
+                    })
+                },
+            ));
+        }
+        Ok(failed)
     }
 }

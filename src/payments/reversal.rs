@@ -1,7 +1,72 @@
 //! Bringing the books in line with what the rail says of a refund or a chargeback.
 
-use crate::model::{Call, Event, OrderEvent, Reversal, ReversalState, Sale};
+use super::Payments;
+use crate::clock;
+use crate::id::PaymentId;
+use crate::model::{Call, Event, Reversal, ReversalState, Sale};
+use crate::rail::REVERSAL_LOOK_BACK;
+use crate::store::Db;
+use crate::store::OrderChange;
 use crate::store::{self, Command, Tx};
+use jiff::{SignedDuration, Timestamp};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// What each poll reads. Once an hour it reads all that can still change.
+const RECENT: SignedDuration = SignedDuration::from_hours(24);
+
+impl Payments {
+    /// Reads one sale's refunds and disputes again. A payment that is no sale of ours is left alone.
+    pub async fn refresh_reversals(&self, payment: PaymentId, call: &Call) -> anyhow::Result<()> {
+        let name = payment.to_string();
+        if self.store.read(move |db| db.sale(&name)).await?.is_none() {
+            return Ok(());
+        }
+        let refunds = self.rail.refunds(&payment).await.map_err(anyhow::Error::msg)?;
+        let disputes = self.rail.disputes(&payment).await.map_err(anyhow::Error::msg)?;
+        Ok(self.record_reversals([refunds, disputes].concat(), call).await.map(drop)?)
+    }
+
+    /// So that a shop works without the rail's events.
+    pub async fn poll_reversals(&self, now: Timestamp) -> anyhow::Result<()> {
+        let hour = self.hour();
+        let span = if self.looked_back_in.load(Relaxed) == hour { RECENT } else { REVERSAL_LOOK_BACK };
+        let found = self.rail.reversals_since(clock::after(now, -span)).await.map_err(anyhow::Error::msg)?;
+        self.record_reversals(found, &Call::internal(&self.clock, "poll", "upkeep")).await?;
+        self.looked_back_in.store(hour, Relaxed);
+        Ok(())
+    }
+
+    /// Gives those that were news. Most are not, and cost no write.
+    pub(super) async fn record_reversals(
+        &self,
+        found: Vec<Reversal>,
+        call: &Call,
+    ) -> store::Result<Vec<Reversal>> {
+        let mut recorded = Vec::new();
+        for reversal in found {
+            let asked = reversal.clone();
+            let is_news = move |db: &mut Db| match db.sale(asked.payment.as_str())? {
+                Some(sale) => {
+                    Ok(known(db, &sale, &asked)?.is_none_or(|(_, known)| known.is_outdated_by(&asked)))
+                }
+                None => Ok(false),
+            };
+            if self.store.read(is_news).await?
+                && self.store.run(RecordReversal(call.clone(), reversal.clone())).await?
+            {
+                recorded.push(reversal);
+            }
+        }
+        Ok(recorded)
+    }
+}
+
+/// What the books have of it, under its name there.
+fn known(db: &mut Db, sale: &Sale, found: &Reversal) -> store::Result<Option<(String, Reversal)>> {
+    let is_same =
+        |known: &Reversal| if found.key.is_some() { known.key == found.key } else { known.id == found.id };
+    Ok(db.reversals(&sale.attempt.id)?.into_iter().find(|(_, known)| is_same(known)))
+}
 
 /// It says whether that was news.
 pub(super) struct RecordReversal(pub Call, pub Reversal);
@@ -17,9 +82,7 @@ impl Command for RecordReversal {
 
 pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) -> store::Result<bool> {
     let attempt = &sale.attempt;
-    let is_same =
-        |known: &Reversal| if found.key.is_some() { known.key == found.key } else { known.id == found.id };
-    let (name, was_done) = match tx.reversals(&attempt.id)?.into_iter().find(|(_, known)| is_same(known)) {
+    let (name, was_done) = match known(tx, sale, found)? {
         Some((_, known)) if !known.is_outdated_by(found) => return Ok(false),
         Some((name, known)) => (name, known.state == ReversalState::Done),
         None => (format!("rail/{}", found.id), false),
@@ -31,5 +94,5 @@ pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) ->
     )?;
     let mut session = tx.session(&attempt.quote_id)?;
     session.iter_mut().for_each(|session| session.record_reversal(found, tx.now));
-    tx.save_order(OrderEvent::Updated, sale, session).map(|()| true)
+    tx.save_order(OrderChange::Reversed(found), sale, session).map(|()| true)
 }

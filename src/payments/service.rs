@@ -6,9 +6,12 @@ use crate::busy::Busy;
 use crate::clock::Clock;
 use crate::id::AttemptId;
 use crate::identity::Keyring;
+use crate::model::Alert;
 use crate::model::Seller;
 use crate::rail::Rail;
+use crate::store::SendAlert;
 use crate::store::Store;
+use std::sync::atomic::AtomicI64;
 
 pub(crate) struct Payments {
     pub(super) seller: Arc<Seller>,
@@ -20,6 +23,9 @@ pub(crate) struct Payments {
     /// The attempts that this process is asking the rail about.
     pub(super) in_flight: Busy<AttemptId>,
     pub(super) is_rail_refusing: AtomicBool,
+    /// The hour in which this process last alerted about the rail, and last read all of the rail's reversals.
+    alerted_in: AtomicI64,
+    pub(super) looked_back_in: AtomicI64,
 }
 
 impl Payments {
@@ -40,6 +46,19 @@ impl Payments {
             lease,
             in_flight: Busy::new(),
             is_rail_refusing: false.into(),
+            alerted_in: 0.into(),
+            looked_back_in: 0.into(),
+        }
+    }
+
+    pub(super) fn hour(&self) -> i64 {
+        self.clock.now().as_second() / 3600
+    }
+
+    /// Once an hour at most, since every buyer meets the same fault. The writer logs a failure.
+    pub(super) async fn alert_of_refusal(&self, why: &str) {
+        if self.alerted_in.swap(self.hour(), Relaxed) != self.hour() {
+            drop(self.store.run(SendAlert(Alert::RailRefusing(why.into()))).await);
         }
     }
 

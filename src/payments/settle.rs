@@ -10,6 +10,7 @@ use crate::ap2::receipt::ReceiptSigner;
 use crate::id::{CorrelationId, DocumentHash, EntryHash, OrderId, PaymentId, QuoteHash, QuoteId};
 use crate::identity::Instance;
 use crate::jose;
+use crate::model::Status;
 use crate::model::{
     Ap2Receipts, Attempt, Call, Decline, Event, PayResult, Payment, RailMode, Sale, Seller, Settlement,
 };
@@ -28,6 +29,9 @@ impl Payments {
     ) -> PayResult {
         if matches!(outcome, Outcome::NotTaken(_) | Outcome::Paid(_)) && attempt.details.amount.minor() > 0 {
             self.is_rail_refusing.store(matches!(outcome, Outcome::NotTaken(_)), Relaxed);
+        }
+        if let Outcome::NotTaken(why) = &outcome {
+            self.alert_of_refusal(why).await;
         }
         let signer = self.keyring.instance();
         let receipts = ReceiptSigner {
@@ -94,7 +98,7 @@ impl Command for Settle {
         let Some(resumes) = resumes else {
             return Ok(tx.attempt(&self.attempt.id)?.into());
         };
-        match &self.outcome {
+        let result = match &self.outcome {
             Outcome::Paid(payment) => self.paid(tx, payment),
             Outcome::Declined { payment, code } => self.declined(tx, payment.as_ref(), code),
             Outcome::NeverMade => self.abandoned(tx, "the rail has no such payment"),
@@ -105,7 +109,11 @@ impl Command for Settle {
             Outcome::NotTaken(why) | Outcome::Rejected(why) => self.unknown(tx, None, why, resumes),
             Outcome::WrongAmount { payment, why, .. } => self.unknown(tx, Some(payment), why, resumes),
             Outcome::Unknown { payment, why, .. } => self.unknown(tx, payment.as_ref(), why, resumes),
+        }?;
+        if resumes > 0 && !matches!(result, PayResult::Pending(_)) {
+            tx.call_off_alert(&self.attempt)?;
         }
+        Ok(result)
     }
 }
 
@@ -209,6 +217,9 @@ impl Settle {
         let attempt = &self.attempt;
         tracing::warn!(attempt = %attempt.id, why, "a payment's outcome is unknown");
         let rest = lease::rest(tx.now, &attempt.id, resumes);
+        if matches!(tx.attempt(&attempt.id)?.status, Status::Reserved(pending) if pending.why.is_none()) {
+            tx.alert_unless_resolved(attempt)?;
+        }
         tx.note_unsettled(&attempt.id, payment, why)?;
         tx.lease_attempt(&attempt.id, &rest)?;
         Ok(PayResult::Pending(Some(tx.append(&self.call, &Event::Ambiguous { attempt, payment })?)))

@@ -1,8 +1,11 @@
 //! Where money moves.
 
+mod hosted;
 mod simulation;
 mod stripe;
 mod stripe_amount;
+mod stripe_checkout;
+mod stripe_events;
 mod stripe_objects;
 
 use std::ops::RangeInclusive;
@@ -10,13 +13,18 @@ use std::ops::RangeInclusive;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+pub(crate) use hosted::{HostedPages, PageState};
 pub(crate) use simulation::Simulation;
 pub(crate) use stripe::Stripe;
+pub(crate) use stripe_events::{RailEvent, StripeEvents};
 
 use crate::ap2::Instrument;
 use crate::id::{AttemptId, PaymentId, QuoteId};
 use crate::model::{Charge, Payment, RailMode, Reversal};
 use crate::money::Money;
+
+/// A refund can fail, and a dispute end, this long after it was opened.
+pub(crate) const REVERSAL_LOOK_BACK: jiff::SignedDuration = jiff::SignedDuration::from_hours(180 * 24);
 
 /// What the seller wants charged.
 pub(crate) struct ChargeRequest<'a> {
@@ -100,7 +108,7 @@ pub(crate) struct RailCharge {
 }
 
 #[async_trait]
-pub(crate) trait Rail: Send + Sync {
+pub(crate) trait Rail: HostedPages {
     fn mode(&self) -> RailMode;
 
     /// The most of `total` that this rail can charge exactly, or why it can charge nothing like it.
@@ -113,7 +121,7 @@ pub(crate) trait Rail: Send + Sync {
     async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome;
 
     /// Looks a payment up, and sends nothing that could charge. `None` means that the rail surely has none.
-    /// One that waits for somebody is cancelled, so that it cannot succeed later.
+    /// One that waits for somebody is cancelled, so that it cannot succeed later. One that waits for this capture is `None`.
     async fn find(
         &self,
         charge: &Charge,
@@ -125,6 +133,11 @@ pub(crate) trait Rail: Send + Sync {
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError>;
 
     async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
+
+    async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
+
+    /// The refunds and disputes that were opened since a time.
+    async fn reversals_since(&self, since: Timestamp) -> Result<Vec<Reversal>, String>;
 
     /// Every charge, refund and chargeback since a time.
     async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String>;

@@ -4,21 +4,48 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError};
+use super::{HostedPages, PageState};
+use crate::id::AttemptId;
 use crate::id::PaymentId;
 use crate::model::{Charge, Payment, RailMode, Reversal, ReversalKind, ReversalState};
+use crate::model::{Handoff, HostedPage, Released, Seller};
 use crate::money::Money;
 
 /// The instrument id that is always declined.
 const DECLINE: &str = "sim_decline";
 /// The instrument id that gets no answer until the purchase is resumed.
 const TIMEOUT: &str = "sim_timeout";
+/// The instrument id whose bank demands 3-D Secure.
+const AUTHENTICATE: &str = "sim_authenticate";
 /// The instrument id that check 8 refuses.
 const UNACCEPTED: &str = "sim_unaccepted";
 
 pub(crate) struct Simulation;
 
-fn payment_id(charge: &Charge) -> PaymentId {
-    PaymentId(format!("pi_sim_{}", charge.key.as_str().replace('-', "")))
+impl Simulation {
+    pub fn payment_id(attempt: &AttemptId) -> PaymentId {
+        PaymentId(format!("pi_sim_{}", attempt.as_str().replace('-', "")))
+    }
+}
+
+/// Its page is the shop's own, and tells the shop of a payment directly.
+#[async_trait]
+impl HostedPages for Simulation {
+    async fn open_page(&self, handoff: &Handoff, seller: &Seller) -> Result<HostedPage, String> {
+        let url = format!("{}/test", handoff.return_url(&seller.public_url)).parse();
+        Ok(HostedPage {
+            id: handoff.id.to_string(),
+            url: url.map_err(|error: url::ParseError| error.to_string())?,
+        })
+    }
+
+    async fn read_page(&self, _: &HostedPage) -> Result<PageState, String> {
+        Ok(PageState::Open)
+    }
+
+    async fn close_page(&self, _: &HostedPage) -> Result<Released, String> {
+        Ok(Released::Nothing)
+    }
 }
 
 #[async_trait]
@@ -38,21 +65,16 @@ impl Rail for Simulation {
         let rehearsal = order
             .instrument
             .map(|instrument| instrument.id.as_str())
-            .filter(|id| [DECLINE, TIMEOUT].contains(id));
+            .filter(|id| [DECLINE, TIMEOUT, AUTHENTICATE].contains(id));
         let request = rehearsal.unwrap_or_default().into();
-        Ok(Charge {
-            key: order.attempt.clone(),
-            mode: self.mode(),
-            amount: order.amount,
-            request,
-            api_version: None,
-        })
+        Ok(Charge { request, ..Charge::without_request(order.attempt.clone(), order.amount, self.mode()) })
     }
 
     async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome {
-        let id = payment_id(charge);
+        let id = Self::payment_id(&charge.key);
         match charge.request.as_str() {
             DECLINE => Outcome::Declined { payment: Some(id), code: "generic_decline".into() },
+            AUTHENTICATE => Outcome::Declined { payment: Some(id), code: "authentication_required".into() },
             TIMEOUT if !resumed => {
                 Outcome::Unknown { payment: None, why: "a simulated timeout".into(), resend: true }
             }
@@ -87,6 +109,14 @@ impl Rail for Simulation {
 
     async fn refunds(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
         // It keeps no books, and nothing is refunded there behind the seller's back.
+        Ok(Vec::new())
+    }
+
+    async fn disputes(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
+        Ok(Vec::new())
+    }
+
+    async fn reversals_since(&self, _: Timestamp) -> Result<Vec<Reversal>, String> {
         Ok(Vec::new())
     }
 

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::form_urlencoded;
 
+use super::REVERSAL_LOOK_BACK;
 use super::stripe_objects::{CREDENTIAL_FIELDS, Fault, PaymentIntent, Reversed};
 use super::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError, stripe_amount};
 use crate::config::{self, Secret};
@@ -26,18 +27,17 @@ const PREVIEW_VERSION: &str = "2026-09-30.preview";
 const TEST_CARD: &str = "pm_card_visa";
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
-const REVERSAL_LOOK_BACK: Duration = Duration::from_hours(180 * 24);
 
 pub(crate) struct Stripe {
     client: reqwest::Client,
     base_url: String,
     key: Secret,
-    api_version: String,
+    pub(super) api_version: String,
     mode: RailMode,
 }
 
 /// How a POST ended.
-enum Posted<T> {
+pub(super) enum Posted<T> {
     Made(T),
     /// A 4xx that is this request's own answer.
     Refused(Fault),
@@ -76,7 +76,13 @@ impl Stripe {
     }
 
     /// Sends the same bytes under the same key, a few times if Stripe asks for that.
-    async fn post<T: DeserializeOwned>(&self, path: &str, key: &str, version: &str, body: &str) -> Posted<T> {
+    pub(super) async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        key: &str,
+        version: &str,
+        body: &str,
+    ) -> Posted<T> {
         let (mut pauses, mut in_doubt) = (PAUSES.into_iter(), false);
         loop {
             let request = self.request(Method::POST, path, version).header("idempotency-key", key);
@@ -117,7 +123,7 @@ impl Stripe {
         }
     }
 
-    async fn get(&self, path: &str, query: &[(&str, String)]) -> Result<Value, String> {
+    pub(super) async fn get(&self, path: &str, query: &[(&str, String)]) -> Result<Value, String> {
         let request = self.request(Method::GET, path, &self.api_version).query(query);
         let reply = http::send(request, MAX_REPLY_BYTES).await.map_err(|error| format!("Stripe: {error}"))?;
         let body = serde_json::from_slice(&reply.body).ok().filter(|_| reply.status == 200);
@@ -152,20 +158,33 @@ impl Stripe {
         }
     }
 
-    async fn intent(&self, id: &PaymentId) -> Result<PaymentIntent, String> {
+    pub(super) async fn intent(&self, id: &PaymentId) -> Result<PaymentIntent, String> {
         let intent = PaymentIntent::deserialize(self.get(&format!("payment_intents/{id}"), &[]).await?);
         intent.map_err(|_| "Stripe's payment cannot be read".into())
     }
 
+    /// For what can happen to an object only once. It has a new key each time, so that a failure is not replayed.
+    pub(super) async fn act<T: DeserializeOwned>(&self, path: &str) -> Posted<T> {
+        self.post(path, &uuid::Uuid::new_v4().to_string(), &self.api_version, "").await
+    }
+
+    /// Gives the payment as it then stands, which may not be cancelled.
+    pub(super) async fn cancel(&self, id: &PaymentId) -> Result<PaymentIntent, String> {
+        match self.act(&format!("payment_intents/{id}/cancel")).await {
+            Posted::Made(latest) => Ok(latest),
+            _ => self.intent(id).await,
+        }
+    }
+
+    async fn reversals(&self, kind: ReversalKind, filter: (&str, String)) -> Result<Vec<Reversal>, String> {
+        let path = if kind == ReversalKind::Refund { "refunds" } else { "disputes" };
+        self.list(path, vec![filter], usize::MAX, |found: Reversed| found.into_reversal(kind)).await
+    }
+
     /// What became of a payment. One that could still succeed is cancelled first, since no person is there to finish it.
-    async fn conclude(&self, intent: PaymentIntent, charge: &Charge) -> Outcome {
+    pub(super) async fn conclude(&self, intent: PaymentIntent, charge: &Charge) -> Outcome {
         let Some(code) = intent.awaited() else { return intent.outcome(charge) };
-        // A new key each time, so that a failure is not replayed.
-        let (path, key) = (format!("payment_intents/{}/cancel", intent.id), uuid::Uuid::new_v4().to_string());
-        let latest = match self.post(&path, &key, &self.api_version, "").await {
-            Posted::Made(latest) => latest,
-            _ => self.intent(&intent.id).await.unwrap_or(intent),
-        };
+        let latest = self.cancel(&intent.id).await.unwrap_or(intent);
         match latest.is_canceled() {
             true => Outcome::Declined { payment: Some(latest.id), code: code.into() },
             false => latest.outcome(charge),
@@ -228,10 +247,20 @@ impl Rail for Stripe {
             .finish();
         let needs_preview = credential.starts_with("spt_") && !self.api_version.ends_with(".preview");
         let api_version = Some(if needs_preview { PREVIEW_VERSION.into() } else { self.api_version.clone() });
-        Ok(Charge { key: order.attempt.clone(), mode: self.mode, amount: order.amount, request, api_version })
+        Ok(Charge {
+            key: order.attempt.clone(),
+            mode: self.mode,
+            amount: order.amount,
+            request,
+            api_version,
+            captures: None,
+        })
     }
 
     async fn charge(&self, charge: &Charge, _: bool) -> Outcome {
+        if let Some(payment) = &charge.captures {
+            return self.capture(payment, charge).await;
+        }
         let version = charge.api_version.as_ref().unwrap_or(&self.api_version);
         match self
             .post::<PaymentIntent>("payment_intents", charge.key.as_str(), version, &charge.request)
@@ -254,17 +283,26 @@ impl Rail for Stripe {
             (intent.metadata.attempt_id.as_ref() == Some(&charge.key)).then_some(intent)
         };
         let window = vec![created_since(*made.start()), ("created[lte]", made.end().as_second().to_string())];
-        let found = match payment {
+        let found = match payment.or(charge.captures.as_ref()) {
             Some(id) => Some(self.intent(id).await?),
             None => self.list("payment_intents", window, 1, ours).await?.pop(),
         };
-        let Some(intent) = found else { return Ok(None) };
+        let awaits_us = |intent: &PaymentIntent| charge.captures.is_some() && intent.awaits_capture();
+        let Some(intent) = found.filter(|intent| !awaits_us(intent)) else { return Ok(None) };
         Ok(Some(self.conclude(intent, charge).await))
     }
 
     async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
-        let read = |found: Reversed| found.into_reversal(ReversalKind::Refund);
-        self.list("refunds", vec![("payment_intent", payment.to_string())], usize::MAX, read).await
+        self.reversals(ReversalKind::Refund, ("payment_intent", payment.to_string())).await
+    }
+
+    async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
+        self.reversals(ReversalKind::Dispute, ("payment_intent", payment.to_string())).await
+    }
+
+    async fn reversals_since(&self, since: Timestamp) -> Result<Vec<Reversal>, String> {
+        let refunds = self.reversals(ReversalKind::Refund, created_since(since)).await?;
+        Ok([refunds, self.reversals(ReversalKind::Dispute, created_since(since)).await?].concat())
     }
 
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
@@ -298,17 +336,9 @@ impl Rail for Stripe {
         let charges = self
             .list("payment_intents", vec![created_since(since)], usize::MAX, PaymentIntent::into_charge)
             .await?;
-        // A refund can fail, and a dispute end, long after it was opened.
-        let (mut reversals, since) =
-            (Vec::new(), since.saturating_sub(REVERSAL_LOOK_BACK).unwrap_or_default());
-        for (path, kind) in [("refunds", ReversalKind::Refund), ("disputes", ReversalKind::Dispute)] {
-            reversals.extend(
-                self.list(path, vec![created_since(since)], usize::MAX, |found: Reversed| {
-                    found.into_reversal(kind)
-                })
-                .await?,
-            );
-        }
-        Ok((charges, reversals))
+        Ok((
+            charges,
+            self.reversals_since(since.saturating_sub(REVERSAL_LOOK_BACK).unwrap_or_default()).await?,
+        ))
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::PageState;
 use super::stripe_amount::from_stripe;
 use super::{Outcome, RailCharge};
 use crate::id::{AttemptId, PaymentId};
@@ -85,6 +86,25 @@ impl PaymentIntent {
         self.status == "canceled"
     }
 
+    pub fn awaits_capture(&self) -> bool {
+        self.status == "requires_capture"
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.status == "succeeded"
+    }
+
+    /// One that was captured in Stripe's dashboard counts as authorized, so that it still becomes an order.
+    pub fn page_state(self) -> PageState {
+        match from_stripe(self.amount, &self.currency) {
+            Some(amount) if self.awaits_capture() || self.has_succeeded() => {
+                PageState::Authorized { payment: self.id, amount }
+            }
+            _ if self.status == "processing" => PageState::Open,
+            _ => PageState::Ended,
+        }
+    }
+
     /// Only `succeeded`, for exactly what was asked, is paid.
     pub fn outcome(self, charge: &Charge) -> Outcome {
         let exact = [self.amount, self.amount_received].map(|units| from_stripe(units, &self.currency))
@@ -109,11 +129,7 @@ impl PaymentIntent {
 
     pub fn into_charge(self) -> Option<RailCharge> {
         let amount = from_stripe(self.amount_received, &self.currency);
-        (self.status == "succeeded").then_some(RailCharge {
-            id: self.id,
-            amount,
-            attempt: self.metadata.attempt_id,
-        })
+        self.has_succeeded().then_some(RailCharge { id: self.id, amount, attempt: self.metadata.attempt_id })
     }
 }
 

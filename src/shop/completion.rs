@@ -9,7 +9,7 @@ use crate::ap2::Instrument;
 use crate::authorize::{Authorization, Caller, Chains, OfferSource, Verdict};
 use crate::model::{
     Answer, Call, Code, Fulfillment, IdempotencyRecord, Offer, PayResult, PlatformAuthorization, Refusal,
-    Session, SessionState, Status, StockReservation,
+    Session, Status, StockReservation,
 };
 use crate::store::Hold;
 
@@ -179,12 +179,8 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             version: self.stored_version,
             channel: self.shopper.channel.clone(),
             key: self.shopper.key,
-            taken: session
-                .priced
-                .units()
-                .into_iter()
-                .map(|(item, units)| (item.into(), units.cast_signed()))
-                .collect(),
+            taken: session.priced.taken(),
+            handoff: None,
         };
         Ok(Some(Offer {
             quote_id: session.quote_id.clone(),
@@ -198,13 +194,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
     /// The session can be bought, and on the terms that were shown or signed.
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
         let session = self.session;
-        if matches!(session.state_at(now), SessionState::Completed | SessionState::Canceled) {
-            return Err(session.closed());
-        }
-        if let Some(error) = session.priced.first_error() {
-            let code = if error.code == "out_of_stock" { Code::OutOfStock } else { Code::CheckoutIncomplete };
-            return Err(code.because(&error.content).at_step(7));
-        }
+        session.check_can_be_bought(now)?;
         if !self.has_mandate && self.is_repriced {
             return Err(
                 Code::PriceChanged.because("The checkout's terms have changed since they were last shown.")

@@ -106,6 +106,7 @@ impl Shop {
             expires_at: clock::after(self.clock.now(), self.session_life),
             cart: cart.clone(),
             order: None,
+            channel: Some(shopper.channel.clone()),
             quote_id,
             id,
             checkout_page,
@@ -134,6 +135,7 @@ impl Shop {
         }
         Ok(Session {
             is_locked: session.is_locked || shopper.uses_ap2,
+            channel: Some(shopper.channel.clone()),
             cart: cart.clone(),
             priced,
             ..session
@@ -187,6 +189,10 @@ impl Command for SaveEdit {
             }
             _ => return Ok(Ok(None)),
         };
+        if self.change != Change::Create {
+            // A page that a person has open is now for something else.
+            tx.poll_handoff_at(quote, tx.now)?;
+        }
         tx.append(&self.call, &event)?;
         self.key.iter().try_for_each(|key| tx.remember_reply(key, quote, &self.reply))?;
         Ok(Ok(Some(Reply::Rendered(self.reply.clone()))))

@@ -1,15 +1,19 @@
 //! Carts and checkouts. A checkout ends as one signed offer, which takes the same path to money as a flight.
 //!
-//! `completion.rs` is the place to start.
+//! `completion.rs` is the place to start for an agent's purchase, and `handoff.rs` for a person's.
 
 mod answers;
 mod completion;
+mod draft;
 mod editing;
+mod handoff;
 mod own_checkout;
 mod service;
 mod shopper;
 
 pub(crate) use completion::{AP2_CREDENTIAL, Completion, Credential};
+pub(crate) use draft::{Review, Seen};
 pub(crate) use editing::Edit;
+pub(crate) use handoff::Progress;
 pub(crate) use service::Shop;
-pub(crate) use shopper::{Presenter, Reply, SessionRefusal, Shopper};
+pub(crate) use shopper::{CheckoutSigner, Presenter, Reply, SessionRefusal, Shopper};

@@ -93,18 +93,23 @@ impl Shop {
         Ok(priced)
     }
 
+    /// A cart that has no total any more keeps its `former` terms, with that as their error.
+    pub(super) async fn price_anew(&self, cart: &Cart, former: &PricedCart) -> Result<PricedCart, Refusal> {
+        match self.price(cart).await {
+            Err(refusal) if refusal.code == Code::RequestInvalid => Ok(PricedCart {
+                messages: vec![Message::error("invalid", Field::LINES, refusal.message)],
+                ..former.clone()
+            }),
+            priced => priced,
+        }
+    }
+
     /// An open session at today's prices and stock, if that is not how it is stored.
     pub(super) async fn repriced(&self, session: &Session) -> Result<Option<Session>, Refusal> {
         if session.state_at(self.clock.now()) != SessionState::Open {
             return Ok(None);
         }
-        let priced = match self.price(&session.cart).await {
-            Err(refusal) if refusal.code == Code::RequestInvalid => PricedCart {
-                messages: vec![Message::error("invalid", Field::LINES, refusal.message)],
-                ..session.priced.clone()
-            },
-            priced => priced?,
-        };
+        let priced = self.price_anew(&session.cart, &session.priced).await?;
         Ok((priced != session.priced).then(|| Session {
             priced,
             version: session.version + 1,

@@ -32,6 +32,14 @@ pub(crate) trait Presenter: Sync {
     fn admit(&self, lines: usize) -> Result<(), Refusal>;
 }
 
+/// The same, for a person's purchase, where no platform is calling.
+pub(crate) trait CheckoutSigner: Sync {
+    fn sign(&self, session: &Session) -> Result<Checkout, Refusal>;
+
+    /// For a session that does not say how its platform hears of orders.
+    fn default_channel(&self) -> OrderChannel;
+}
+
 /// The answer to a write, which the ledger has.
 pub(crate) enum Reply {
     Rendered(String),

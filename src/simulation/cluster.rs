@@ -28,6 +28,8 @@ quotes.ttl_seconds = 86400
 limits.requests_per_second = 0
 catalog = { products = "products.csv", session_seconds = 86400 }
 taxes = [{ percent = 19 }]
+checkout.pay_page = true
+mail = { from = "shop@merchant.test", notify = "owner@merchant.test" }
 "#;
 
 /// What no seed changes: the keys and the configuration.
@@ -134,7 +136,8 @@ impl<'a> Cluster<'a> {
             reads: Reads::InTurn,
             rail: network.clone(),
             serpapi: None,
-            courier: Some(network),
+            courier: Some(network.clone()),
+            mailer: Some(network),
         };
         let (app, writer) = App::assemble(
             &config,
@@ -190,6 +193,7 @@ impl<'a> Cluster<'a> {
             request_id: clock(&self.world).fresh(),
             authorization: bearer.map(|bearer| format!("Bearer {bearer}")),
             memory: Default::default(),
+            client: [127, 0, 0, 1].into(),
         }
     }
 }

@@ -12,11 +12,20 @@ use crate::store::Sqlite;
 
 const ROUNDS: usize = 6;
 
+/// The weights of flights, checkouts, prices, refunds, jobs and people. Each seed has one, so that some go deep.
+const MIXES: [[usize; 6]; 6] = [
+    [6, 0, 0, 2, 2, 0],
+    [0, 12, 2, 0, 2, 0],
+    [0, 8, 1, 3, 2, 0],
+    [3, 6, 1, 2, 2, 2],
+    [0, 8, 1, 0, 2, 8],
+    [0, 4, 1, 1, 3, 8],
+];
+
 pub fn play(setup: &Setup, world: &Shared) {
     Cluster::run(setup, world, async |cluster| {
         let actors = Actors::default();
-        // Each seed has its own mix of flights, checkouts, prices, refunds and jobs, so that some go deep into one.
-        let mix = [[6, 0, 0, 2, 2], [0, 12, 2, 0, 2], [0, 8, 1, 3, 2], [3, 6, 1, 2, 2]][cluster.below(4)];
+        let mix = MIXES[cluster.below(MIXES.len())];
         // Keys are remembered for two days, so there is one long gap at most.
         let (long_gap, backup_at) = (cluster.below(2 * ROUNDS), cluster.below(3 * ROUNDS));
         let rollback_at = backup_at + 1 + cluster.below(2);
@@ -25,7 +34,7 @@ pub fn play(setup: &Setup, world: &Shared) {
             if round == backup_at {
                 backup = cluster.database.copy();
                 let world = &mut *cluster.world.lock();
-                world.forgettable.start = world.payments.len();
+                (world.forgettable.start, world.is_past_backup) = (world.payments.len(), true);
             }
             match backup.as_ref().filter(|_| round == rollback_at) {
                 Some(backup) => roll_back(cluster, backup, act(cluster, &actors, mix, None)).await,
@@ -43,7 +52,7 @@ pub fn play(setup: &Setup, world: &Shared) {
     });
 }
 
-async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 5], crash_in: Option<u64>) {
+async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 6], crash_in: Option<u64>) {
     let kinds: Vec<_> =
         mix.iter().enumerate().flat_map(|(kind, weight)| std::iter::repeat_n(kind, *weight)).collect();
     let one = async |_| {
@@ -54,7 +63,8 @@ async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 5], crash_in: 
                 1 => actors.platform.act(cluster).await,
                 2 => operator::change_price(cluster).await,
                 3 => actors.operator.refund(cluster).await,
-                _ => operator::run_a_job(cluster).await,
+                4 => operator::run_a_job(cluster).await,
+                _ => actors.people.act(cluster, &actors.platform).await,
             }
         }
     };
@@ -77,6 +87,7 @@ async fn roll_back(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Futur
     }
     let made = cluster.world.lock().payments.len();
     cluster.world.lock().forgettable.end = made;
+    cluster.world.lock().is_past_backup = false;
     cluster.note("rollback", "");
     cluster.rollbacks.update(|count| count + 1);
     cluster.database.roll_back_to(backup);
@@ -116,9 +127,10 @@ async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
         actors.platform.insist(cluster).await;
         later(hours);
         services.payments.recover(cluster.now(), &services.tasks).await.unwrap();
+        services.shop.poll_handoffs(cluster.now(), &**services).await.unwrap();
     }
     actors.platform.insist(cluster).await;
-    services.payments.reconcile(Default::default()).await.unwrap();
+    services.payments.reconcile(Default::default(), false).await.unwrap();
     let asked = actors.operator.refunds.borrow().len();
     for number in 0..asked {
         // The first run may only learn that an earlier one was refused.
@@ -127,7 +139,8 @@ async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
     }
     later(2);
     for _ in 0..1000 {
-        if services.ledger.backlog(cluster.now()).await.unwrap().undelivered_webhooks == 0 {
+        let backlog = services.ledger.backlog(cluster.now()).await.unwrap();
+        if backlog.undelivered_webhooks + backlog.undelivered_mail == 0 {
             return;
         }
         app.outbox.tick(cluster.now()).await.unwrap();

@@ -11,6 +11,8 @@ mod flights;
 mod history;
 mod model;
 mod operator;
+mod pages;
+mod person;
 mod rail;
 mod shop;
 mod world;
@@ -70,6 +72,14 @@ fn no_history_breaks_a_promise() {
         "refunded",
         "crash",
         "rollback",
+        "captured",
+        "authorization canceled",
+        "Paid",
+        "Replaced",
+        "Changed",
+        "SoldOut",
+        "AlreadyPaid",
+        "Declined",
     ];
     let missed: Vec<_> = needed.iter().filter(|what| !seen.contains_key(**what)).collect();
     assert!(

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use super::cluster::{Cluster, MUGS};
 use super::flights::{Agents, MANDATES};
 use super::operator::Operator;
+use super::person::People;
 use super::shop::{Platform, Request, card};
 use super::world::{RailPayment, World};
 use crate::doors::ucp::UcpOperation;
@@ -19,6 +20,7 @@ pub struct Actors {
     pub agents: Agents,
     pub platform: Platform,
     pub operator: Operator,
+    pub people: People,
 }
 
 pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
@@ -27,7 +29,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     let entries =
         services.ledger.search(Filter { limit: Some(u64::MAX), ..Filter::default() }, None).await.unwrap();
     let orders = app.orders.latest(1000).await.unwrap();
-    let report = services.payments.reconcile(Default::default()).await.unwrap();
+    let report = services.payments.reconcile(Default::default(), false).await.unwrap();
     let mug = services
         .shop
         .merchant
@@ -71,6 +73,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     every_charge_is_one_sale(&charges, &entries, &orders, &forgotten, world);
     each_refund_is_made_once(&actors.operator, &orders, world);
     everyone_is_told(&orders, has_rolled_back, world);
+    actors.people.check(&orders, &entries, has_rolled_back, world);
     let mugs = orders.iter().filter_map(|order| order.session.as_ref()?.priced.units().get("mug").copied());
     let left = MUGS.checked_sub(mugs.sum()).expect("more mugs were sold than there were");
     assert_eq!(mug.messages[0].content, crate::model::shortage("mug", left));

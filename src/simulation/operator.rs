@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use super::cluster::{Cluster, INSTANCES};
+use super::person::deliver_an_event;
 use super::world::pause;
 use crate::id::PaymentId;
 use crate::model::ReversalState;
@@ -71,8 +72,8 @@ pub async fn change_price(cluster: &Cluster<'_>) {
 pub async fn run_a_job(cluster: &Cluster<'_>) {
     let (app, now) = (cluster.any_instance().app, cluster.now());
     let payments = &app.services.payments;
-    match cluster.below(8) {
-        0 => drop(payments.reconcile(Default::default()).await),
+    match cluster.below(12) {
+        0 => drop(payments.reconcile(Default::default(), false).await),
         1 => drop(app.purge().await),
         2 => {
             for stuck in payments.stuck().await.unwrap_or_default() {
@@ -80,6 +81,9 @@ pub async fn run_a_job(cluster: &Cluster<'_>) {
             }
         }
         3..6 => drop(payments.recover(now, &app.services.tasks).await),
+        6 => deliver_an_event(cluster).await,
+        7 => drop(payments.poll_reversals(now).await),
+        8..10 => drop(app.services.shop.poll_handoffs(now, &*app.services).await),
         _ => drop(app.outbox.tick(now).await),
     }
 }

@@ -7,9 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::world::{Life, RailPayment, World, pause};
 use crate::id::PaymentId;
-use crate::model::{Charge, Notice, Payment, RailMode, Reversal, ReversalKind, ReversalState, Webhook};
+use crate::model::{Charge, Notice, Outgoing, Payment, RailMode, Reversal, ReversalKind, ReversalState};
+use crate::model::{Letter, Receiver};
 use crate::money::{Currency, Money};
 use crate::orders::Courier;
+use crate::rail::RailEvent;
 use crate::rail::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError};
 
 pub fn euros(minor: u64) -> Money {
@@ -17,7 +19,7 @@ pub fn euros(minor: u64) -> Money {
 }
 
 impl RailPayment {
-    fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> Outcome {
         match self.is_charged {
             true => Outcome::Paid(Payment {
                 id: self.id.clone(),
@@ -95,13 +97,14 @@ impl World {
         };
         self.note("rail refunded", format!("{} {payment} {amount} {}", made.id, made.state));
         self.refunds.push(made.clone());
+        self.events.push(RailEvent::Reversals(payment.clone()));
         Ok(made)
     }
 }
 
 impl Life {
     /// One way across the network.
-    async fn cross(&self, lost_one_in: u64) -> Result<(), String> {
+    pub async fn cross(&self, lost_one_in: u64) -> Result<(), String> {
         pause(&self.world).await;
         if self.fails(lost_one_in) { Err("it was lost".into()) } else { Ok(()) }
     }
@@ -125,12 +128,18 @@ impl Rail for Life {
             amount: order.amount,
             request,
             api_version: None,
+            captures: None,
         })
     }
 
     async fn charge(&self, charge: &Charge, _: bool) -> Outcome {
         if let Err(why) = self.cross(6).await {
             return Outcome::Unknown { payment: None, why, resend: true };
+        }
+        if let Some(payment) = &charge.captures {
+            let outcome = self.world.lock().capture(payment);
+            let lost = |why| Outcome::Unknown { payment: Some(payment.clone()), why, resend: true };
+            return self.cross(4).await.map_or_else(lost, |()| outcome);
         }
         if self.world.lock().fault(10) {
             return if self.world.lock().fault(2) {
@@ -154,6 +163,9 @@ impl Rail for Life {
         window: RangeInclusive<Timestamp>,
     ) -> Result<Option<Outcome>, String> {
         self.cross(3).await?;
+        if let Some(payment) = &charge.captures {
+            return Ok(self.world.lock().outcome_of_page(payment));
+        }
         Ok(self
             .world
             .lock()
@@ -176,6 +188,15 @@ impl Rail for Life {
         Ok(self.world.lock().refunds.iter().filter(|made| made.payment == *payment).cloned().collect())
     }
 
+    async fn disputes(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
+        self.cross(6).await.map(|()| Vec::new())
+    }
+
+    async fn reversals_since(&self, _: Timestamp) -> Result<Vec<Reversal>, String> {
+        let refunds = self.world.lock().refunds.clone();
+        self.cross(6).await.map(|()| refunds)
+    }
+
     async fn statement(&self, _: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
         let statement = {
             let world = self.world.lock();
@@ -195,15 +216,19 @@ impl Rail for Life {
 
 #[async_trait]
 impl Courier for Life {
-    async fn deliver(&self, webhook: &Webhook) -> anyhow::Result<()> {
-        let Notice::Order(event, order) = &webhook.notice else {
-            panic!("nothing here queues a rendered body")
-        };
+    async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()> {
         self.cross(4).await.map_err(anyhow::Error::msg)?;
-        {
-            let mut world = self.world.lock();
-            world.note("webhook", format!("{} {event:?} {}", webhook.id, order.sale.order_id()));
-            world.webhooks.push((webhook.url.is_none(), *event, (**order).clone()));
+        match &message.notice {
+            Notice::Order(event, order) => {
+                let mut world = self.world.lock();
+                world.note("webhook", format!("{} {event:?} {}", message.id, order.sale.order_id()));
+                world.webhooks.push((message.to == Receiver::Merchant, *event, (**order).clone()));
+            }
+            Notice::Letter(Letter::Confirmation(order)) => {
+                self.world.lock().confirmations.push(order.sale.order_id())
+            }
+            Notice::Letter(_) => self.world.lock().note("letter", &message.id),
+            Notice::Rendered(_) => panic!("nothing here queues a rendered body"),
         }
         self.cross(6).await.map_err(anyhow::Error::msg)
     }

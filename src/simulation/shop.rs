@@ -40,6 +40,7 @@ pub struct Answer {
 pub struct Platform {
     pub requests: RefCell<Vec<Request>>,
     checkouts: RefCell<Vec<String>>,
+    pages: RefCell<Vec<String>>,
     events: Cell<u64>,
 }
 
@@ -93,6 +94,12 @@ impl Platform {
         }
     }
 
+    /// The token of a checkout's page, which the platform hands to its user.
+    pub fn a_continue_url(&self, cluster: &Cluster) -> Option<String> {
+        let pages = self.pages.borrow();
+        pages.iter().rev().nth(cluster.below(2) * cluster.below(2)).or(pages.last()).cloned()
+    }
+
     fn tick(&self) -> u64 {
         self.events.replace(self.events.get() + 1)
     }
@@ -130,6 +137,11 @@ impl Platform {
         let reply = reply.as_ref().unwrap_or(&Value::Null);
         let total = reply["totals"].as_array().and_then(|totals| totals.last()?["amount"].as_u64());
         cluster.note(outcome, format!("request {number}, {operation:?} {} at {total:?}", reply["id"]));
+        if let Some((_, token)) = reply["continue_url"].as_str().and_then(|url| url.rsplit_once('/'))
+            && !self.pages.borrow().iter().any(|known| known == token)
+        {
+            self.pages.borrow_mut().push(token.into());
+        }
         if is_final {
             let shown =
                 total.filter(|_| matches!(outcome, "ready_for_complete" | "incomplete" | "price_changed"));

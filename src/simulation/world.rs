@@ -8,8 +8,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::clock::Clock;
+use crate::id::OrderId;
 use crate::id::{AttemptId, PaymentId};
 use crate::model::{Order, OrderEvent, Reversal};
+use crate::money::Money;
+use crate::rail::RailEvent;
 
 pub struct World {
     pub random: fastrand::Rng,
@@ -19,6 +22,13 @@ pub struct World {
     pub crash_in: Option<u64>,
     pub payments: Vec<RailPayment>,
     pub refunds: Vec<Reversal>,
+    pub pages: Vec<RailPage>,
+    /// All that the rail has ever had to tell. Any may be delivered at any time, or never.
+    pub events: Vec<RailEvent>,
+    /// The orders whose buyers got a confirmation.
+    pub confirmations: Vec<OrderId>,
+    /// Whether there is a backup that the database is still to be rolled back to.
+    pub is_past_backup: bool,
     /// The rail repeats some of its refusals for their key.
     pub refused_keys: Vec<String>,
     /// Each with whether the merchant got it, and not the platform.
@@ -43,6 +53,26 @@ pub struct RailPayment {
     pub refunded_outside_at: Option<Timestamp>,
 }
 
+/// A page of the rail's, and the payment that is made on it.
+pub struct RailPage {
+    pub key: AttemptId,
+    pub quote: String,
+    pub amount: Money,
+    pub expires_at: Timestamp,
+    pub state: PageStatus,
+    /// A rollback loses the seller's record of it.
+    pub is_forgettable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PageStatus {
+    Open,
+    Expired,
+    Authorized,
+    Captured,
+    Canceled,
+}
+
 pub type Shared = Arc<Mutex<World>>;
 
 impl World {
@@ -55,6 +85,10 @@ impl World {
             payments: Vec::new(),
             refunds: Vec::new(),
             refused_keys: Vec::new(),
+            pages: Vec::new(),
+            events: Vec::new(),
+            confirmations: Vec::new(),
+            is_past_backup: false,
             webhooks: Vec::new(),
             forgettable: 0..0,
             trace: Vec::new(),

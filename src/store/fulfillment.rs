@@ -1,11 +1,14 @@
 //! The goods' part in reserving, settling and releasing, so that `payments` need not know what is sold.
 
+use super::OrderChange;
 use super::{Result, Tx, failed};
+use crate::id::AttemptId;
 use crate::id::QuoteId;
 use crate::model::{
-    Attempt, Code, Fulfillment, IdempotencyRecord, OrderEvent, Refusal, Sale, Session, SessionState,
-    StockLimit, shortage,
+    Attempt, Code, Fulfillment, IdempotencyRecord, Refusal, Sale, Session, SessionState, StockLimit, shortage,
 };
+use crate::model::{Cart, Handoff, HandoffState};
+use std::collections::HashMap;
 
 /// What a reservation must respect, beside its offer.
 #[derive(Default)]
@@ -34,17 +37,23 @@ impl Tx<'_> {
                 ));
             }
         };
+        if let Some(id) = &stock.handoff
+            && self.handoff(id)?.is_none_or(|handoff| handoff.state != HandoffState::Waiting)
+        {
+            return Ok(Err(Code::CheckoutClosed.because("That payment has been called off.")));
+        }
         match self.idempotency_record(stock.key.as_ref())? {
             IdempotencyRecord::Unused | IdempotencyRecord::Lapsed => {}
             IdempotencyRecord::OtherRequest => return Ok(Err(Refusal::key_conflict())),
             // Any final refusal gives way to the answer that the key has.
             _ => return Ok(Err(Code::PriceChanged.because("This key was answered meanwhile."))),
         }
-        let units = session.priced.units();
+        let units: HashMap<_, _> =
+            stock.taken.iter().map(|(item, units)| (item, units.cast_unsigned())).collect();
         let taken = self.stock_taken(&hold.limits.iter().map(|limit| &limit.item).collect::<Vec<_>>())?;
         for StockLimit { item, offered } in &hold.limits {
             let left = offered.saturating_sub(taken.get(item).copied().unwrap_or(0));
-            if units.get(item.as_str()).is_some_and(|wanted| left < *wanted) {
+            if units.get(item).is_some_and(|wanted| left < *wanted) {
                 return Ok(Err(Code::OutOfStock.because(shortage(item, left))));
             }
         }
@@ -61,15 +70,25 @@ impl Tx<'_> {
         self.save_session(&Session { state: SessionState::Open, ..session })
     }
 
-    /// Makes the sale an order, and queues the webhooks that tell of it.
+    /// Makes the sale an order, and queues the messages that tell of it.
     pub fn place_order(&mut self, sale: &Sale) -> Result<()> {
-        let session = match &sale.attempt.details.fulfillment {
-            Fulfillment::Flight(_) => None,
-            Fulfillment::Stock(stock) => {
-                Some(self.session_of(&sale.attempt)?.completed(&stock.channel, &sale.settlement))
-            }
+        let Fulfillment::Stock(stock) = &sale.attempt.details.fulfillment else {
+            return self.save_order(OrderChange::Placed, sale, None);
         };
-        self.save_order(OrderEvent::Created, sale, session)
+        let mut session = self.session_of(&sale.attempt)?;
+        match &stock.handoff {
+            Some(id) => self.adopt_draft(id, &mut session)?,
+            None => self.poll_handoff_at(&session.quote_id, self.now)?,
+        }
+        self.save_order(OrderChange::Placed, sale, Some(session.completed(&stock.channel, &sale.settlement)))
+    }
+
+    /// Only now does a person's draft reach the checkout, so a payment that fails leaves the agent's cart as it was.
+    fn adopt_draft(&mut self, id: &AttemptId, session: &mut Session) -> Result<()> {
+        let handoff = self.handoff(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;
+        (session.cart, session.priced) = (handoff.draft.without_removed_lines(), handoff.priced.clone());
+        session.version += 1;
+        self.save_handoff(&Handoff { state: HandoffState::Paid, draft: Cart::default(), ..handoff })
     }
 
     fn session_of(&mut self, Attempt { quote_id, .. }: &Attempt) -> Result<Session> {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::Audience;
 use super::head::HighWater;
 use super::readers::{Readers, Reads};
 use super::writer::{Queue, Writer};
@@ -19,8 +20,7 @@ pub(crate) struct StoreSettings {
     pub clock: Clock,
     pub keyring: Arc<Keyring>,
     pub reads: Reads,
-    /// Whether the merchant's own system gets webhooks.
-    pub tells_merchant: bool,
+    pub audience: Audience,
     pub observe_commit: Box<dyn Fn(Duration) + Send>,
 }
 
@@ -59,7 +59,7 @@ impl Command for Probe {
 impl Store {
     /// Nothing is written until the writer is spawned, or flushed by hand.
     pub fn new(mut db: Db, settings: StoreSettings) -> Result<(Arc<Self>, Writer)> {
-        let StoreSettings { connect, clock, keyring, reads, tells_merchant, observe_commit } = settings;
+        let StoreSettings { connect, clock, keyring, reads, audience, observe_commit } = settings;
         let store = Self {
             queue: Arc::default(),
             readers: Arc::new(Readers::new(connect.clone(), reads)),
@@ -68,16 +68,8 @@ impl Store {
         };
         // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
         let (head, queue) = (db.head().unwrap_or_default(), store.queue.clone());
-        let writer = Writer {
-            queue,
-            connection: Some(db),
-            head,
-            connect,
-            clock,
-            keyring,
-            tells_merchant,
-            observe_commit,
-        };
+        let writer =
+            Writer { queue, connection: Some(db), head, connect, clock, keyring, audience, observe_commit };
         writer.publish_head();
         Ok((store.into(), writer))
     }

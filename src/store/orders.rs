@@ -1,5 +1,23 @@
 use super::{Db, Result, Tx};
 use crate::model::{Order, OrderEvent, Sale, Session};
+use crate::model::{Receiver, Reversal};
+
+/// Who hears of orders, beside the platforms that placed them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Audience {
+    pub merchant: bool,
+    pub buyers: bool,
+    pub staff: bool,
+    /// Whether strangers can reach the shop.
+    pub is_public: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum OrderChange<'a> {
+    Placed,
+    Shipped,
+    Reversed(&'a Reversal),
+}
 
 impl Db {
     pub fn order(&mut self, sale: Sale) -> Result<Order> {
@@ -14,20 +32,25 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// Saves the session, and tells the merchant and the platform. It follows the change's ledger entry, whose position
-    /// keeps the webhooks in order.
-    pub fn save_order(&mut self, event: OrderEvent, sale: &Sale, session: Option<Session>) -> Result<()> {
+    /// Saves the session, and tells all who hear of orders. It follows the change's ledger entry, whose position keeps
+    /// the messages in order.
+    pub fn save_order(&mut self, change: OrderChange, sale: &Sale, session: Option<Session>) -> Result<()> {
         session.iter().try_for_each(|session| self.save_session(session))?;
         let platform = session.as_ref().and_then(|session| session.order.as_ref()?.channel.webhook.clone());
-        let receivers: Vec<_> =
-            self.tells_merchant.then_some(None).into_iter().chain(platform.as_ref().map(Some)).collect();
-        if receivers.is_empty() {
+        let merchant = self.audience.merchant.then_some(Receiver::Merchant);
+        let systems: Vec<_> = merchant.into_iter().chain(platform.map(Receiver::Platform)).collect();
+        if systems.is_empty() && !self.audience.buyers {
             return Ok(());
         }
-        let order = match event {
-            OrderEvent::Created => Order { sale: sale.clone(), session, reversals: Vec::new() },
-            OrderEvent::Updated => self.order_with(sale.clone(), session)?,
+        let (event, order) = match change {
+            OrderChange::Placed => {
+                (OrderEvent::Created, Order { sale: sale.clone(), session, reversals: Vec::new() })
+            }
+            _ => (OrderEvent::Updated, self.order_with(sale.clone(), session)?),
         };
-        self.queue_webhooks(event, &order, &receivers)
+        for to in &systems {
+            self.queue(to, Some(&sale.attempt.quote_id), &(event, &order))?;
+        }
+        self.queue_letters(change, order)
     }
 }

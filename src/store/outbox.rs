@@ -1,4 +1,4 @@
-//! Webhooks that are still to be delivered.
+//! Webhooks and letters that are still to be delivered.
 
 use jiff::Timestamp;
 use url::Url;
@@ -6,15 +6,28 @@ use url::Url;
 use super::sql::{Row, from_json, params, to_json};
 use super::{Db, Result, Tx, failed};
 use crate::id::{QuoteId, WebhookId};
-use crate::model::{Notice, Order, OrderEvent, Webhook};
+use crate::model::{Notice, Outgoing, Receiver};
+use serde::Serialize;
 
 /// Each is the whole order, so a later one waits until the one before it is through.
 const DUE: &str = "FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
     (SELECT 1 FROM outbox WHERE quote_id = due.quote_id AND url = due.url AND position < due.position)";
 
-/// A body is the pair of an event and an order, or the object that release 0.1 would have sent.
-fn notice(body: String) -> Result<Notice> {
-    if body.starts_with('[') {
+/// A platform's URL has a colon, so it is never one of the others.
+fn url_column(receiver: &Receiver) -> &str {
+    match receiver {
+        Receiver::Merchant => "",
+        Receiver::Platform(url) => url.as_str(),
+        Receiver::Buyer => "buyer",
+        Receiver::Staff => "staff",
+    }
+}
+
+/// A webhook's body is the pair of an event and an order, or the object that release 0.1 would have sent.
+fn notice(to: &Receiver, body: String) -> Result<Notice> {
+    if to.is_mailed() {
+        from_json(&body).map(Notice::Letter)
+    } else if body.starts_with('[') {
         from_json(&body).map(|(event, order)| Notice::Order(event, order))
     } else {
         Ok(Notice::Rendered(body))
@@ -23,20 +36,21 @@ fn notice(body: String) -> Result<Notice> {
 
 impl Db {
     /// The platforms' URLs with something due, those that have waited longest first.
-    pub fn due_receivers(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Url>> {
-        let statement =
-            format!("SELECT url {DUE} AND url <> '' GROUP BY url ORDER BY min(due_at), url LIMIT ?2");
+    pub fn due_platforms(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Url>> {
+        let statement = format!(
+            "SELECT url {DUE} AND url NOT IN ('', 'buyer', 'staff') GROUP BY url ORDER BY min(due_at), url LIMIT ?2"
+        );
         self.all(&statement, params![now, limit], |row| row.text()?.parse().map_err(failed))
     }
 
-    pub fn due_webhooks(&mut self, now: Timestamp, url: Option<&Url>, limit: u64) -> Result<Vec<Webhook>> {
+    pub fn due_outgoing(&mut self, now: Timestamp, to: &Receiver, limit: u64) -> Result<Vec<Outgoing>> {
         let statement = format!("SELECT id, tries, body {DUE} AND url = ?2 ORDER BY due_at, id LIMIT ?3");
-        self.all(&statement, params![now, url.map_or("", Url::as_str), limit], |row| {
-            Ok(Webhook {
+        self.all(&statement, params![now, url_column(to), limit], |row| {
+            Ok(Outgoing {
                 id: WebhookId(row.text()?),
-                url: url.cloned(),
+                to: to.clone(),
                 tries: row.number()?,
-                notice: notice(row.text()?)?,
+                notice: notice(to, row.text()?)?,
             })
         })
     }
@@ -46,44 +60,55 @@ impl Db {
         Ok(self.first(statement, params![quote.as_str()], Row::text)?.is_some())
     }
 
-    pub fn undelivered_webhooks(&mut self) -> Result<u64> {
-        Ok(self.first("SELECT count(*) FROM outbox", &[], Row::number)?.unwrap_or(0))
+    /// How many webhooks are waiting, and how many letters.
+    pub fn count_undelivered(&mut self) -> Result<(u64, u64)> {
+        let statement = "SELECT count(*), count(CASE WHEN url IN ('buyer', 'staff') THEN 1 END) FROM outbox";
+        let (all, letters) =
+            self.first(statement, &[], |row| Ok((row.number()?, row.number()?)))?.unwrap_or_default();
+        Ok((all - letters, letters))
     }
 }
 
 impl Tx<'_> {
-    pub(super) fn queue_webhooks(
+    pub(super) fn queue(
         &mut self,
-        event: OrderEvent,
-        order: &Order,
-        receivers: &[Option<&Url>],
+        to: &Receiver,
+        quote: Option<&QuoteId>,
+        body: &impl Serialize,
     ) -> Result<()> {
-        let (body, quote, now, position) =
-            (to_json(&(event, order))?, &order.sale.attempt.quote_id, self.now, self.head.seq());
-        receivers.iter().try_for_each(|url| {
-            let id: WebhookId = self.clock.fresh();
-            self.execute(
-                "INSERT INTO outbox (id, quote_id, position, url, due_at, tries, body) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)",
-                params![id.as_str(), quote.as_str(), position, url.map_or("", Url::as_str), now, &body],
-            )
-        })
+        self.queue_as(&self.clock.fresh(), self.now, to, quote, body)
+    }
+
+    pub(super) fn queue_as(
+        &mut self,
+        id: &WebhookId,
+        due_at: Timestamp,
+        to: &Receiver,
+        quote: Option<&QuoteId>,
+        body: &impl Serialize,
+    ) -> Result<()> {
+        let (quote, position) = (quote.map_or("", QuoteId::as_str), self.head.seq());
+        self.execute(
+            "INSERT INTO outbox (id, quote_id, position, url, due_at, tries, body) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)",
+            params![id.as_str(), quote, position, url_column(to), due_at, &to_json(body)?],
+        )
     }
 
     /// Returns false if another instance has taken it since it was read.
-    pub fn claim_webhook(&mut self, id: &WebhookId, until: Timestamp) -> Result<bool> {
+    pub fn claim_outgoing(&mut self, id: &WebhookId, until: Timestamp) -> Result<bool> {
         let (statement, now) =
             ("UPDATE outbox SET due_at = ?3 WHERE id = ?1 AND due_at <= ?2 RETURNING id", self.now);
         Ok(self.first(statement, params![id.as_str(), now, until], Row::text)?.is_some())
     }
 
-    pub fn postpone_webhook(&mut self, id: &WebhookId, tries: u64, until: Timestamp) -> Result<()> {
+    pub fn postpone_outgoing(&mut self, id: &WebhookId, tries: u64, until: Timestamp) -> Result<()> {
         self.execute(
             "UPDATE outbox SET tries = ?2, due_at = ?3 WHERE id = ?1",
             params![id.as_str(), tries, until],
         )
     }
 
-    pub fn drop_webhook(&mut self, id: &WebhookId) -> Result<()> {
+    pub fn drop_outgoing(&mut self, id: &WebhookId) -> Result<()> {
         self.execute("DELETE FROM outbox WHERE id = ?1", params![id.as_str()])
     }
 }

@@ -17,7 +17,7 @@ const CURSOR: &str = "quotes_purged_through";
 /// A purchase that passed its checks just before the expiry has reserved by then.
 const GRACE: SignedDuration = SignedDuration::from_mins(2);
 
-/// One step of clearing out expired quotes, sessions and idempotency records. It says whether it found any.
+/// One step of clearing out expired quotes, sessions, hand-offs and idempotency records. It says whether it found any.
 pub(crate) struct Purge;
 
 impl Command for Purge {
@@ -26,7 +26,10 @@ impl Command for Purge {
     fn run(&self, tx: &mut Tx) -> Result<bool> {
         tx.undo_clock_jump()?;
         let Ok(cutoff) = tx.now.checked_sub(GRACE) else { return Ok(false) };
-        Ok(tx.purge_sessions(cutoff)? | tx.purge_quotes(cutoff)? | tx.purge_replies(cutoff)?)
+        Ok(tx.purge_handoffs(cutoff)?
+            | tx.purge_sessions(cutoff)?
+            | tx.purge_quotes(cutoff)?
+            | tx.purge_replies(cutoff)?)
     }
 }
 
@@ -84,10 +87,21 @@ impl Tx<'_> {
         Ok(!expired.is_empty())
     }
 
+    fn purge_handoffs(&mut self, cutoff: Timestamp) -> Result<bool> {
+        let statement = "SELECT id, quote_id, CAST(octet_length(body) AS BIGINT) FROM handoffs
+                         WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
+        let expired = self.one_step(statement, cutoff)?;
+        expired
+            .iter()
+            .try_for_each(|(id, _)| self.execute("DELETE FROM handoffs WHERE id = ?1", params![id]))?;
+        Ok(!expired.is_empty())
+    }
+
     /// Makes due again whatever a clock that ran ahead has put off.
     fn undo_clock_jump(&mut self) -> Result<()> {
         let (now, far) = (self.now, self.now.saturating_add(FAR_AHEAD).unwrap_or(Timestamp::MAX));
         self.execute("UPDATE outbox SET due_at = ?1 WHERE due_at > ?2", params![now, far])?;
+        self.execute("UPDATE handoffs SET poll_at = ?1 WHERE poll_at > ?2", params![now, far])?;
         self.execute(
             "UPDATE attempts SET lease_until = ?1 WHERE state = 'reserved' AND lease_until > ?2",
             params![now, far],

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::Audience;
 use super::head::{Head, leaf};
 use super::sql::{Param, params};
 use super::tallies::PendingTallies;
@@ -37,7 +38,7 @@ pub(crate) struct Tx<'a> {
     pub(super) head: Head,
     pub(super) tallies: PendingTallies,
     pub(super) signer: Arc<Instance>,
-    pub(super) tells_merchant: bool,
+    pub(super) audience: Audience,
     pub(super) may_assume: bool,
 }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
+use super::Audience;
 use super::head::{Head, HighWater};
 use super::{Command, Connect, Db, Error, Result, Tx, failed};
 use crate::clock::Clock;
@@ -103,7 +104,7 @@ pub(crate) struct Writer {
     pub(super) connect: Connect,
     pub(super) clock: Clock,
     pub(super) keyring: Arc<Keyring>,
-    pub(super) tells_merchant: bool,
+    pub(super) audience: Audience,
     pub(super) observe_commit: Box<dyn Fn(Duration) + Send>,
 }
 
@@ -225,7 +226,7 @@ impl Writer {
             db: &mut db,
             tallies: Default::default(),
             signer: self.keyring.instance(),
-            tells_merchant: self.tells_merchant,
+            audience: self.audience,
             may_assume,
             head,
         };

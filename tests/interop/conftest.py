@@ -11,7 +11,12 @@ import threading
 import uuid
 
 import pytest
+from helpers import stripe_rail
 from listed_shop import STRIPE_KEY, Client, Receiver, shop_tables
+from mailpit import Mailpit
+from person import pay_page_tables
+from playwright.sync_api import sync_playwright
+from stripe_checkout_stand_in import WEBHOOK_SECRET
 from stripe_stand_in import StripeStandIn
 
 from buyer import Authority, Buyer, new_key, public
@@ -181,3 +186,46 @@ def client(tmp_path, stripe, receiver, database):
         yield Client(shop.start())
     finally:
         shop.kill()
+
+
+@pytest.fixture
+def mailpit(tmp_path):
+    server = Mailpit(tmp_path).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def rail():
+    return "stripe"
+
+
+@pytest.fixture
+def agent(tmp_path, stripe, receiver, mailpit, rail, environment):
+    """A listed platform at a shop that has its pay page, its mail and Stripe's events on."""
+    tables = pay_page_tables(tmp_path, receiver)
+    environment = {**environment, "SMTP_URL": f"smtp://{mailpit.smtp}"}
+    if rail == "stripe":
+        tables += stripe_rail(stripe, timeout_seconds=10) + "poll_seconds = 0\n"
+        environment |= {**STRIPE_KEY, "STRIPE_WEBHOOK_SECRET": WEBHOOK_SECRET}
+    shop = Shop(tmp_path, tables, environment)
+    try:
+        yield Client(shop.start())
+    finally:
+        shop.kill()
+
+
+@pytest.fixture
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-proxy-server"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def phone(browser):
+    """Chromium at a phone's size, with no JavaScript."""
+    page = browser.new_page(viewport={"width": 360, "height": 740}, java_script_enabled=False)
+    page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: pytest.fail(route.request.url))
+    return page

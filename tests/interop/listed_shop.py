@@ -98,7 +98,7 @@ class Receiver(http.server.ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.status = f"http://127.0.0.1:{self.server_address[1]}", 200
+        self.url, self.status, self.profile = f"http://127.0.0.1:{self.server_address[1]}", 200, PROFILE
         self.taken, self.refused, self.texts, self.closing = [], [], [], threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -121,7 +121,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(json.dumps(PROFILE).encode())
+        self.wfile.write(json.dumps(self.server.profile).encode())
 
     def do_POST(self):
         self.server.texts.append(text := self.rfile.read(int(self.headers["Content-Length"])).decode())

@@ -8,6 +8,8 @@ import time
 import urllib.parse
 import uuid
 
+from stripe_checkout_stand_in import Checkout
+
 DECLINES = {
     "pm_card_visa_chargeDeclined": "generic_decline",
     "pm_card_authenticationRequired": "authentication_required",
@@ -25,7 +27,7 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.lock = f"http://127.0.0.1:{self.server_address[1]}", threading.Lock()
-        self.objects = {"payment_intents": [], "refunds": [], "disputes": []}
+        self.objects = {"payment_intents": [], "refunds": [], "disputes": [], "sessions": []}
         self.keys, self.posts, self.delay, self.listing = {}, [], 0, True
         # One for each coming POST: a status or an `error` to answer unstored, "drop", "stored-400",
         # "stored-500", "hold", or members to override.
@@ -34,6 +36,8 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         self.cancels, self.gets, self.slow_failures = True, [], collections.deque()
         # One event for each coming GET to answer after, with what it found before.
         self.slow_answers = collections.deque()
+        # The path and the parameters of every request that has any.
+        self.checkout, self.parameters = Checkout(self), []
 
     def handle_error(self, *_):
         """A client that was killed is no news."""
@@ -42,22 +46,47 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         return [intent for intent in self.objects["payment_intents"] if intent["status"] == "succeeded"]
 
     def add(self, path, **members):
-        prefix = {"payment_intents": "pi", "refunds": "re", "disputes": "dp"}[path]
+        prefix = {"payment_intents": "pi", "refunds": "re", "disputes": "dp", "sessions": "cs_test"}[path]
         made = {"id": f"{prefix}_{uuid.uuid4().hex}", "object": path[:-1], "created": int(time.time()), **members}
         self.objects[path].append(made)
         return made
 
+    def find(self, path, name):
+        return next(each for each in self.objects[path] if each["id"] == name)
+
+    def expire(self, name):
+        session = self.find("sessions", name)
+        if session["status"] != "open":
+            return error(400, "invalid_request_error")
+        session.update(status="expired", url=None)
+        self.checkout.announce("checkout.session.expired", session)
+        return 200, session
+
+    def capture(self, name):
+        intent, fault = self.find("payment_intents", name), self.faults.popleft() if self.faults else None
+        if isinstance(fault, int):
+            return error(fault, "api_error")
+        if intent["status"] != "requires_capture":
+            return error(400, "invalid_request_error", code="payment_intent_unexpected_state", payment_intent=intent)
+        intent.update(status="succeeded", amount_received=intent["amount"], amount_capturable=0)
+        self.checkout.announce("payment_intent.succeeded", intent)
+        return error(500, "api_error") if fault == "stored-500" else (200, intent)
+
     def cancel(self, name):
-        (intent,) = [each for each in self.objects["payment_intents"] if each["id"] == name]
+        intent = self.find("payment_intents", name)
         if not self.cancels:
             return error(503, "api_error")
         if not intent["status"].startswith("requires_"):
             return error(400, "invalid_request_error", code="payment_intent_unexpected_state", payment_intent=intent)
         intent["status"] = "canceled"
+        self.checkout.announce("payment_intent.canceled", intent)
         return 200, intent
 
     def create(self, path, form, version):
         metadata = {name[9:-1]: value for name, value in form.items() if name.startswith("metadata[")}
+        if path == "sessions":
+            made = self.checkout.open(form, metadata)
+            return (200, made) if made else error(400, "invalid_request_error", code="parameter_invalid")
         if path == "refunds":
             (intent,) = [each for each in self.charges() if each["id"] == form["payment_intent"]]
             standing = [each for each in self.objects[path] if each["status"] not in ("failed", "canceled")]
@@ -95,7 +124,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         url = urllib.parse.urlparse(self.path)
-        query, (path, *wanted) = dict(urllib.parse.parse_qsl(url.query)), url.path.split("/")[2:]
+        if not url.path.startswith("/v1/"):
+            return self.reply(200, self.server.checkout.page(url.path), Content_Type="text/html")
+        query = dict(urllib.parse.parse_qsl(url.query))
+        path, *wanted = url.path.replace("/checkout/", "/").split("/")[2:]
+        self.server.parameters.append(("GET", url.path, query))
         found = self.server.objects[path][::-1]
         self.server.gets.append(query)
         if self.server.slow_failures:
@@ -106,7 +139,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if not self.server.listing:
             return self.reply(*error(503, "api_error"))
         if wanted:
-            return self.reply(200, next(each for each in found if each["id"] == wanted[0]))
+            return self.reply(200, self.server.find(path, wanted[0]))
         found = [each for each in found if each["created"] >= int(query.get("created[gte]", 0))]
         found = [each for each in found if each["created"] <= int(query.get("created[lte]", each["created"]))]
         found = [each for each in found if query.get("payment_intent") in (None, each.get("payment_intent"))]
@@ -119,12 +152,15 @@ class Handler(http.server.BaseHTTPRequestHandler):
         stripe, key = self.server, self.headers["Idempotency-Key"] or uuid.uuid4()
         length = int(self.headers["Content-Length"] or 0)
         body = self.rfile.read(length).decode()
+        if self.path.startswith("/pay/"):
+            return self.reply(303, "", Location=stripe.checkout.pay(self.path.removeprefix("/pay/")))
         if len(body) < length or not self.headers["Authorization"].startswith("Bearer sk_"):
             return self.reply(*error(401, "invalid_request_error"))
-        if self.path.endswith("/cancel"):
+        form, (*_, name, last) = dict(urllib.parse.parse_qsl(body)), self.path.split("/")
+        stripe.parameters.append(("POST", self.path, form))
+        if last in ("cancel", "capture", "expire"):
             with stripe.lock:
-                return self.reply(*stripe.cancel(self.path.split("/")[3]))
-        form = dict(urllib.parse.parse_qsl(body))
+                return self.reply(*getattr(stripe, last)(name))
         with stripe.lock:
             stripe.posts.append({**form, "key": key, "version": self.headers["Stripe-Version"]})
             fault, earlier = stripe.faults.popleft() if stripe.faults else None, stripe.keys.get(key)
@@ -145,7 +181,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 if fault == "stored-400":
                     status, made = error(400, "invalid_request_error", code="balance_insufficient")
                 else:
-                    status, made = stripe.create(self.path.split("/")[2], form, self.headers["Stripe-Version"])
+                    status, made = stripe.create(last, form, self.headers["Stripe-Version"])
                 made.update(fault if isinstance(fault, dict) else {})
             time.sleep(stripe.delay)
             stripe.keys[key]["reply"] = error(500, "api_error") if fault == "stored-500" else (status, json.dumps(made))

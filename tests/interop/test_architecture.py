@@ -114,7 +114,9 @@ def test_doors_and_commands_never_touch_the_store(crate):
 def test_the_core_is_typed(crate):
     key = '(""|[A-Z_]{2,})'
     untyped = re.compile(rf"json!|[\w)\]?]\[{key}\]|\.(get|get_mut|fact|pointer|remove|contains_key)\({key}\)")
-    core = [module for module in crate.code if module and module[0] in "authorize payments shop orders model".split()]
+    core = [
+        module for module in crate.code if module and module[0] in ["authorize", "payments", "shop", "orders", "model"]
+    ]
     assert len(core) > 50
     assert [module for module in core if untyped.search(crate.code[module])] == []
 

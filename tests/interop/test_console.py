@@ -1,10 +1,9 @@
 """The console, in headless Chromium."""
 
-import shutil
 import urllib.parse
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 MARKUP = '"><img id=planted src=x onerror=alert(1)>'
 
@@ -15,14 +14,11 @@ def tables():
 
 
 @pytest.fixture
-def page(shop):
+def page(shop, browser):
     token = shop.run("token", "--subject", "reader", "--scope", "ledger:read").strip()
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-proxy-server"])
-        page = browser.new_page(base_url=shop.url, http_credentials={"username": "", "password": token})
-        page.route(lambda url: not url.startswith(shop.url), lambda route: pytest.fail(route.request.url))
-        yield page
-        browser.close()
+    page = browser.new_page(base_url=shop.url, http_credentials={"username": "", "password": token})
+    page.route(lambda url: not url.startswith(shop.url), lambda route: pytest.fail(route.request.url))
+    return page
 
 
 def purchase(shop, cap, **tags):

@@ -161,7 +161,8 @@ def test_reconcile_records_reversals_and_lists_what_either_side_lacks(shop, stri
     refund["status"] = "failed"
     stray = stripe.add("payment_intents", status="succeeded", amount=5, amount_received=5, currency="eur")
     del stripe.objects["payment_intents"][1]
-    report = shop.run("reconcile", status=1)
+    assert stray["id"] not in shop.run("reconcile", status=1)
+    report = shop.run("reconcile", "--all", status=1)
     assert f"Missing from the ledger: {stray['id']}" in report and f"Missing from the rail: {second}" in report
     assert len(shop.facts("refund.reversed")) == 1
 

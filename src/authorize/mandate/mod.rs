@@ -2,6 +2,7 @@
 
 mod ap2;
 mod jws;
+mod person;
 mod platform;
 mod reopen;
 mod terms;

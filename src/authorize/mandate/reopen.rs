@@ -12,6 +12,7 @@ pub(crate) fn reopen(evidence: &SignedAuthorization) -> Result<Box<dyn Mandate>,
         })),
         SignedAuthorization::Jws { mandate } => Box::new(JwsMandate::read(&verified(mandate)?)?),
         SignedAuthorization::Platform { platform } => Box::new(platform.clone()),
+        SignedAuthorization::Person { person } => Box::new(person.clone()),
         SignedAuthorization::Token { token } => Box::new(OperatorToken::read(&verified(token)?)?),
     })
 }

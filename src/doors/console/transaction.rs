@@ -56,6 +56,7 @@ impl Call {
         let outcome = |step: u64| match (step, failed) {
             (_, Some(failed)) if step == failed => ("bad", "Failed"),
             (_, Some(failed)) if step > failed => ("soft", "Not reached"),
+            (4..=6, _) if has("no_mandate") => ("soft", "A person paid"),
             (1..=3, _) if !has("actor") && failed.is_none_or(|failed| failed > 3) => ("soft", "No bearer"),
             (1..=2, _) if entry.fact("door").is_some_and(|door| door.starts_with("ucp")) => {
                 ("soft", "No bearer")

@@ -80,7 +80,7 @@ pub(crate) async fn answer(
     meta: RequestMeta,
     input: Value,
 ) -> Result<Output, RefusalReply> {
-    let (ours, RequestMeta { request_id, authorization, memory }) = (services.clone(), meta);
+    let (ours, RequestMeta { request_id, authorization, memory, .. }) = (services.clone(), meta);
     let mut inbound = services.inbound(request_id.clone(), operation.name(), door);
     let work = async move {
         let (bearer, _memory) =

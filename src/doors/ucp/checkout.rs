@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::message::{Message, REQUIRES_REVIEW};
+use super::offering::Agreement;
 use super::offering::Header;
-use super::order::permalink;
 use super::platform_auth::PlatformContext;
 use super::release::{Capability, Release};
 use super::terms::{self, Fulfillment, Line, Total};
@@ -16,9 +16,12 @@ use crate::config::Link;
 use crate::doors::Services;
 use crate::id::{OrderId, SessionToken};
 use crate::jose::{self, Jws};
+use crate::model::OrderChannel;
 use crate::model::{MerchantName, Person, Refusal, RefusalReply, Session, SessionState, Text};
 use crate::money::Currency;
+use crate::money::Money;
 use crate::shop::Presenter;
+use crate::shop::{CheckoutSigner, Shopper};
 
 /// The checkout without `ap2`.
 #[derive(Serialize)]
@@ -122,7 +125,9 @@ impl<'a> CheckoutView<'a> {
         let (Services { site, offering, clock, .. }, agreement) = (self.services, &self.platform.agreement);
         let (Session { cart, priced, .. }, url, state) =
             (session, &site.seller.public_url, session.state_at(clock.now()));
+        let has_page = site.pay_page && state == SessionState::Open;
         let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
+        let outcome = outcome.map(|message| if has_page { message.or_by_a_person(refused) } else { message });
         let obstacle = self.lack_of_mandates(session).filter(|_| state == SessionState::Open);
         let messages: Vec<_> = outcome
             .into_iter()
@@ -131,11 +136,7 @@ impl<'a> CheckoutView<'a> {
             .collect();
         let status = match state {
             SessionState::Open if priced.first_error().is_some() => "incomplete",
-            SessionState::Open
-                if messages.iter().any(|message| message.severity == Some(REQUIRES_REVIEW)) =>
-            {
-                "requires_escalation"
-            }
+            SessionState::Open if messages.iter().any(Message::needs_a_person) => "requires_escalation",
             SessionState::Open => "ready_for_complete",
             SessionState::Paying => "complete_in_progress",
             SessionState::Completed => "completed",
@@ -151,7 +152,7 @@ impl<'a> CheckoutView<'a> {
         Body {
             buyer: cart.buyer.as_ref(),
             continue_url: matches!(state, SessionState::Open | SessionState::Paying)
-                .then(|| format!("{url}/shop/checkout/{}", session.checkout_page.reveal())),
+                .then(|| session.continue_url(url)),
             currency: priced.currency,
             discounts: (!cart.codes.is_empty())
                 .then(|| Discounts { applied: applied.collect(), codes: &cart.codes }),
@@ -164,7 +165,7 @@ impl<'a> CheckoutView<'a> {
             messages,
             order: session.order.as_ref().map(|order| Confirmation {
                 id: session.quote_id.order(),
-                permalink_url: permalink(url, session),
+                permalink_url: session.permalink(url),
                 receipt_jws: &order.receipt_jws,
             }),
             status,
@@ -185,7 +186,8 @@ impl<'a> CheckoutView<'a> {
         let why = format!(
             "Without AP2 mandates this platform may buy {allowed}, and the shop's and the platform's profiles do not both offer AP2."
         );
-        Some(Message::error("mandate_required", REQUIRES_REVIEW, why))
+        let message = Message::error("mandate_required", REQUIRES_REVIEW, why);
+        Some(if self.services.site.pay_page { message.or_by_a_person(None) } else { message })
     }
 }
 
@@ -215,5 +217,32 @@ impl Presenter for CheckoutView<'_> {
     /// A large cart is stored and priced at length, so it counts as one more call for each 16 lines.
     fn admit(&self, lines: usize) -> Result<(), Refusal> {
         self.services.admission.spend_anonymous(if self.is_anonymous { lines as u32 / 16 } else { 0 })
+    }
+}
+
+/// A person's purchase is signed as the newest release would show it to a platform that may buy it.
+impl CheckoutSigner for Services {
+    fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
+        let shopper = Shopper {
+            identity: None,
+            cap_without_ap2: Money::new(session.priced.total(), session.priced.currency).ok(),
+            uses_ap2: false,
+            channel: self.default_channel(),
+            key: None,
+        };
+        let active = self
+            .offering
+            .capabilities
+            .iter()
+            .copied()
+            .filter(|offered| *offered != Capability::Ap2)
+            .collect();
+        let platform =
+            &PlatformContext { agreement: Agreement { release: Release::LATEST, active }, shopper };
+        CheckoutView { services: self, platform, is_anonymous: false }.sign(session)
+    }
+
+    fn default_channel(&self) -> OrderChannel {
+        OrderChannel { protocol_version: Release::LATEST.version().into(), webhook: None }
     }
 }

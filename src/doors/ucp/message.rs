@@ -5,9 +5,11 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::doors::refusal::RefusalBody;
+use crate::model::Decline;
 use crate::model::{self, Code, Field, RefusalReply};
 
 pub(super) const REQUIRES_REVIEW: &str = "requires_buyer_review";
+const REQUIRES_INPUT: &str = "requires_buyer_input";
 
 #[derive(Serialize)]
 pub(super) struct Message<'a> {
@@ -19,7 +21,7 @@ pub(super) struct Message<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     refusal: Option<RefusalBody<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub severity: Option<&'a str>,
+    severity: Option<&'a str>,
     #[serde(rename = "type")]
     kind: &'a str,
 }
@@ -38,6 +40,24 @@ impl<'a> Message<'a> {
             path: Some(field),
             ..if *is_error { Self::error(code, "recoverable", content) } else { Self::warning(code, content) }
         }
+    }
+
+    pub fn needs_a_person(&self) -> bool {
+        matches!(self.severity, Some(REQUIRES_REVIEW | REQUIRES_INPUT))
+    }
+
+    /// Where the shop has a pay page, what only the buyer can get past leads there.
+    pub fn or_by_a_person(mut self, refused: Option<&RefusalReply>) -> Self {
+        let decline = refused.and_then(|refused| refused.refusal.details.decline.as_ref());
+        if decline.is_some_and(Decline::needs_authentication) {
+            (self.code, self.severity) = ("requires_3ds", Some(REQUIRES_INPUT));
+            self.content =
+                "The card's bank wants the buyer to confirm this payment. Nothing was charged.".into();
+        }
+        if self.needs_a_person() {
+            self.content += " The buyer can finish the purchase at continue_url.";
+        }
+        self
     }
 
     /// `None` for a protocol error.

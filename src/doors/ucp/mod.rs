@@ -1,4 +1,4 @@
-//! The Universal Commerce Protocol: its releases and messages, over REST and MCP, and the pages that it links to.
+//! The Universal Commerce Protocol: its releases and messages, over REST and MCP.
 //!
 //! `dispatch.rs` is the place to start.
 
@@ -10,7 +10,6 @@ mod message;
 mod offering;
 mod operation;
 mod order;
-mod pages;
 mod platform_auth;
 mod platforms;
 mod profile;

@@ -77,10 +77,6 @@ struct LineRef {
     quantity: u32,
 }
 
-pub(super) fn permalink(url: &BaseUrl, session: &Session) -> String {
-    format!("{url}/shop/order/{}", session.order_page.reveal())
-}
-
 impl<'a> OrderView<'a> {
     /// `None` until the session is completed.
     pub fn of(session: &'a Session, release: Release, url: &BaseUrl) -> Option<Self> {
@@ -129,7 +125,7 @@ impl<'a> OrderView<'a> {
                 fulfilled: if is_shipped { total } else { 0 },
                 total,
             }),
-            permalink_url: permalink(url, session),
+            permalink_url: session.permalink(url),
             totals: terms::totals(priced),
             ucp: Agreement { release, active: vec![Capability::Order] }.header(Capability::Order),
         })

@@ -4,11 +4,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::jose::json;
+use crate::model::MAX_QUANTITY;
 use crate::model::{Cart, CartLine, Code, Destination, Field, Person, Refusal, Text};
 use crate::shop::{Completion, Credential};
 
 const MAX_LINES: usize = 500;
-const MAX_QUANTITY: u32 = 1_000_000;
+
 const MAX_CODES: usize = 10;
 
 #[derive(Deserialize)]

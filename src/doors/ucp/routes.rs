@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::routing::get;
 
-use super::{Release, discovery, pages, rest, tools};
+use super::{Release, discovery, rest, tools};
 use crate::doors::{RequestMeta, Routes, Services, mcp, reply};
 
 pub(in crate::doors) fn routes(services: &Arc<Services>) -> Routes {
@@ -24,6 +24,5 @@ pub(in crate::doors) fn routes(services: &Arc<Services>) -> Routes {
     });
     routes
         .merge(rest::routes())
-        .merge(pages::routes())
         .route("/ucp/mcp", mcp::endpoint(services, tools::ShopTools(services.clone())))
 }

@@ -8,6 +8,7 @@ use crate::authorize::{IntentResult, Mandate};
 use crate::intent::{Decision, Intent};
 use crate::jose::{Jws, json};
 use crate::ledger::{Entry, EntryType, Signers};
+use crate::model::SignedAuthorization;
 use crate::model::{RailMode, ReversalState};
 use crate::money::Money;
 use crate::text::{moment, quoted};
@@ -110,6 +111,9 @@ fn authorized(case: &Reviewed) -> Vec<String> {
     let (facts, evidence) = (&case.authorized.facts, &case.file.evidence);
     let issuer = &facts.mandate_issuer;
     let mut sentences = case.mandate.describe(issuer);
+    if matches!(evidence.authorization, SignedAuthorization::Person { .. }) {
+        return sentences;
+    }
     sentences.extend(intended(case));
     if let Some(domain) = facts
         .actor

@@ -13,3 +13,17 @@ CREATE TABLE spending (
 ) WITHOUT ROWID;
 
 CREATE INDEX outbox_by_receiver ON outbox (url, due_at);
+
+-- Private: a person's try at paying on the rail's page, with their draft. Until it is over, `poll_at` is set; then `purge_at`.
+CREATE TABLE handoffs (
+    id        TEXT PRIMARY KEY,
+    quote_id  TEXT NOT NULL,
+    opened_at INTEGER NOT NULL,
+    poll_at   INTEGER,
+    purge_at  INTEGER,
+    body      TEXT NOT NULL
+);
+CREATE INDEX handoffs_by_quote ON handoffs (quote_id, opened_at);
+CREATE INDEX handoffs_to_poll ON handoffs (poll_at) WHERE poll_at IS NOT NULL;
+CREATE INDEX handoffs_by_age ON handoffs (purge_at) WHERE purge_at IS NOT NULL;
+CREATE UNIQUE INDEX one_page_per_checkout ON handoffs (quote_id) WHERE poll_at IS NOT NULL;

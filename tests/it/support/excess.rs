@@ -18,7 +18,10 @@ pub fn allow_many_connections() {
 }
 
 impl Shop {
-    pub fn started_within(self, megabytes: u64) -> Self {
+    pub fn started_within(mut self, megabytes: u64) -> Self {
+        // Otherwise the limit would count the address space that the allocator reserves and never touches.
+        self.env
+            .extend(["MIMALLOC_ARENA_EAGER_COMMIT", "MIMALLOC_EAGER_COMMIT"].map(|name| (name, "0".into())));
         let (shop, cap) = (self.started(), Some(megabytes << 20));
         prlimit(
             Pid::from_raw(shop.pid().parse().unwrap()),

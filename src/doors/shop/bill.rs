@@ -1,0 +1,37 @@
+//! Lines and totals, as a page shows them.
+
+use crate::model::{Line, PricedCart};
+
+pub(super) struct Row {
+    pub title: String,
+    pub picture: Option<String>,
+    pub quantity: u32,
+    pub each: String,
+    pub amount: String,
+}
+
+impl Row {
+    pub fn of(line: &Line, priced: &PricedCart) -> Self {
+        Self {
+            title: line.title.clone(),
+            picture: line.image.clone(),
+            quantity: line.quantity,
+            each: priced.amount_text(line.price.cast_signed()),
+            amount: priced.amount_text(line.amount().cast_signed()),
+        }
+    }
+}
+
+/// Each label with its amount. The last is the total.
+pub(super) fn totals(priced: &PricedCart) -> Vec<(String, String)> {
+    let named = |kind| match kind {
+        "discount" => priced.discount.as_ref().map(|(code, _)| format!("Code {code}")),
+        "fulfillment" => priced.delivery.as_ref().map(|delivery| format!("Shipping: {}", delivery.title)),
+        _ => None,
+    };
+    priced
+        .totals()
+        .into_iter()
+        .map(|total| (named(total.kind).unwrap_or(total.label.into()), priced.amount_text(total.amount)))
+        .collect()
+}

@@ -1,0 +1,198 @@
+//! The checkout's form. It carries the whole draft, so the shop keeps nothing between two looks at it.
+
+use std::collections::HashMap;
+
+use crate::model::{Cart, Destination, Field, MAX_QUANTITY, Message, Session, Text};
+use crate::shop::{Review, Seen};
+
+/// One text box.
+pub(super) struct Input {
+    pub name: &'static str,
+    pub label: &'static str,
+    pub kind: &'static str,
+    pub autocomplete: &'static str,
+    pub is_required: bool,
+    pub is_half: bool,
+    pub value: String,
+}
+
+impl Input {
+    fn new(
+        name: &'static str,
+        label: &'static str,
+        autocomplete: &'static str,
+        value: &Option<Text>,
+    ) -> Self {
+        let kind = if matches!(autocomplete, "email" | "tel") { autocomplete } else { "text" };
+        let is_required = matches!(name, "email" | "street_address" | "address_locality");
+        let is_half = name.ends_with("_name") || matches!(name, "postal_code" | "address_locality");
+        Self {
+            value: value.clone().map(|text| text.0).unwrap_or_default(),
+            name,
+            label,
+            kind,
+            autocomplete,
+            is_required,
+            is_half,
+        }
+    }
+}
+
+/// Whether the agent has named someone other than the buyer to receive the order.
+fn is_gift(Session { cart, .. }: &Session) -> bool {
+    let named = |first: &Option<Text>, last: &Option<Text>| {
+        first.as_ref().or(last.as_ref()).map(|_| (first.clone(), last.clone()))
+    };
+    let buyer = cart.buyer.as_ref().and_then(|buyer| named(&buyer.first_name, &buyer.last_name));
+    let recipient = cart.destination.as_ref().and_then(|to| named(&to.first_name, &to.last_name));
+    buyer.zip(recipient).is_some_and(|(buyer, recipient)| buyer != recipient)
+}
+
+pub(super) fn contact_inputs(Review { draft, .. }: &Review) -> Vec<Input> {
+    let (buyer, to) =
+        (draft.buyer.clone().unwrap_or_default(), draft.destination.clone().unwrap_or_default());
+    let (first, last) = match (buyer.first_name, buyer.last_name) {
+        (None, None) => (to.first_name, to.last_name),
+        named => named,
+    };
+    vec![
+        Input::new("email", "Email", "email", &buyer.email),
+        Input::new("first_name", "First name", "given-name", &first),
+        Input::new("last_name", "Last name", "family-name", &last),
+        Input::new("phone_number", "Phone (optional)", "tel", &buyer.phone_number.or(to.phone_number)),
+    ]
+}
+
+pub(super) fn address_inputs(Review { session, draft, .. }: &Review) -> Vec<Input> {
+    let to = draft.destination.clone().unwrap_or_default();
+    let recipient = [
+        Input::new("recipient_first_name", "Recipient's first name", "shipping given-name", &to.first_name),
+        Input::new("recipient_last_name", "Recipient's last name", "shipping family-name", &to.last_name),
+        Input::new("recipient_phone", "Recipient's phone (optional)", "off", &to.phone_number),
+    ];
+    let address = [
+        Input::new("street_address", "Street and number", "shipping address-line1", &to.street_address),
+        Input::new(
+            "extended_address",
+            "Flat or suite (optional)",
+            "shipping address-line2",
+            &to.extended_address,
+        ),
+        Input::new("postal_code", "Postal code", "shipping postal-code", &to.postal_code),
+        Input::new("address_locality", "Town or city", "shipping address-level2", &to.address_locality),
+        Input::new(
+            "address_region",
+            "State or province, if any",
+            "shipping address-level1",
+            &to.address_region,
+        ),
+    ];
+    recipient.into_iter().filter(|_| is_gift(session)).chain(address).collect()
+}
+
+/// The control that a message is about. Lines have their own.
+pub(super) fn control_of(Message { field, .. }: &Message) -> Option<&'static str> {
+    let address = ["address_country", "address_region", "address_locality", "street_address"]
+        .map(|part| (Field::address(part), part));
+    let others = [
+        (Field::EMAIL, "email"),
+        (Field::SHIPPING, "address_country"),
+        (Field::SHIPPING_OPTION, "option"),
+        (Field::discount_code(0), "code"),
+    ];
+    address.into_iter().chain(others).find(|(known, _)| known == field).map(|(_, control)| control)
+}
+
+/// A form as it came back.
+pub(super) struct Submission {
+    pub draft: Cart,
+    /// `None` if the form does not say, or if the agent has changed the checkout since.
+    pub seen: Option<Seen>,
+    /// Each control whose text could not be taken, with what to do.
+    pub faults: Vec<(String, String)>,
+}
+
+struct Reader<'a> {
+    fields: &'a HashMap<String, String>,
+    faults: Vec<(String, String)>,
+}
+
+impl Reader<'_> {
+    /// A control that the form does not have leaves its value as it is.
+    fn take(&mut self, name: &str, value: &mut Option<Text>) {
+        match self.fields.get(name).map(|typed| Text::try_from(typed.trim().to_owned())) {
+            Some(Ok(text)) => *value = Some(text).filter(|text| !text.0.is_empty()),
+            Some(Err(why)) => self.faults.push((name.into(), format!("Shorten this: {why}."))),
+            None => {}
+        }
+    }
+
+    fn take_lines(&mut self, draft: &mut Cart) {
+        for (index, line) in draft.lines.iter_mut().enumerate() {
+            let name = format!("quantity_{index}");
+            match self.fields.get(&name).map(|typed| typed.trim().parse()) {
+                Some(Ok(quantity @ 0..=MAX_QUANTITY)) => line.quantity = quantity,
+                Some(_) => {
+                    self.faults.push((name, format!("Enter a whole number from 0 to {MAX_QUANTITY}.")))
+                }
+                None => {}
+            }
+        }
+        self.take("option", &mut draft.option);
+        if self.fields.contains_key("code") {
+            let mut code = None;
+            self.take("code", &mut code);
+            draft.codes = code.into_iter().collect();
+        }
+    }
+
+    fn take_details(&mut self, session: &Session, draft: &mut Cart) {
+        let buyer = draft.buyer.get_or_insert_default();
+        self.take("email", &mut buyer.email);
+        self.take("first_name", &mut buyer.first_name);
+        self.take("last_name", &mut buyer.last_name);
+        self.take("phone_number", &mut buyer.phone_number);
+        if !self.fields.contains_key("address_country") {
+            return;
+        }
+        let to = draft.destination.get_or_insert_with(|| Destination {
+            id: Some(Text("destination_1".into())),
+            ..Destination::default()
+        });
+        let [first, last, phone] = match is_gift(session) {
+            true => ["recipient_first_name", "recipient_last_name", "recipient_phone"],
+            false => ["first_name", "last_name", "phone_number"],
+        };
+        for (name, value) in [
+            (first, &mut to.first_name),
+            (last, &mut to.last_name),
+            (phone, &mut to.phone_number),
+            ("street_address", &mut to.street_address),
+            ("extended_address", &mut to.extended_address),
+            ("postal_code", &mut to.postal_code),
+            ("address_locality", &mut to.address_locality),
+            ("address_region", &mut to.address_region),
+            ("address_country", &mut to.address_country),
+        ] {
+            self.take(name, value);
+        }
+    }
+}
+
+impl Submission {
+    /// Whatever the agent has changed since takes the place of the person's edits, so that they see it.
+    pub fn read(fields: &HashMap<String, String>, session: &Session) -> Self {
+        let (mut reader, mut draft) = (Reader { fields, faults: Vec::new() }, session.cart.clone());
+        let seen = fields.get("version").and_then(|text| Seen::parse(text));
+        if seen.is_some_and(|seen| seen.has_details_of(session)) {
+            reader.take_details(session, &mut draft);
+        }
+        let seen = seen.filter(|seen| seen.has_lines_of(session));
+        if seen.is_some() {
+            reader.take_lines(&mut draft);
+        }
+        reader.faults.sort();
+        reader.faults.dedup();
+        Self { draft, seen, faults: reader.faults }
+    }
+}

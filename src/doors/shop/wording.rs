@@ -1,0 +1,69 @@
+//! What the shop's answers mean to a person. An agent's wording names codes and members, which a person never sees.
+
+use super::layout::Notice;
+use crate::model::{Code, Field, Message, Refusal, Released, Withdrawal};
+
+pub(super) fn problem(message: &Message) -> String {
+    let is = |part| message.field == Field::address(part);
+    let ours = match message.code.as_str() {
+        _ if message.field == Field::EMAIL => "Enter your email address, such as name@example.com.",
+        _ if message.field == Field::SHIPPING_OPTION => "Choose a shipping option.",
+        "address_undeliverable" => "We do not ship to that country. Choose another.",
+        "empty" => "Keep at least one item.",
+        "missing" if is("address_country") || message.field == Field::SHIPPING => "Choose a country.",
+        "missing" if is("address_region") => "Enter the state or province as its code, such as NY.",
+        "missing" if is("address_locality") => "Enter the town or city.",
+        "missing" if is("street_address") => "Enter the street and number.",
+        "invalid" if message.field == Field::LINES => "The total is too large to pay. Lower a quantity.",
+        _ => &message.content,
+    };
+    ours.into()
+}
+
+/// `released` is `None` while the rail is still to be told.
+pub(super) fn called_off(why: Withdrawal, released: Option<&Released>) -> Notice {
+    let (heading, cause) = match why {
+        Withdrawal::Replaced => {
+            ("That payment page was replaced", "A newer one was opened for this checkout.")
+        }
+        Withdrawal::Changed => ("Your order changed before it was paid", "Look it over again."),
+        Withdrawal::SoldOut => ("Something sold out while you were paying", "We are sorry."),
+        Withdrawal::Expired => ("Your payment came too late", "The checkout had expired, or was canceled."),
+        Withdrawal::PageEnded => ("That payment page has expired", "You can start again."),
+        Withdrawal::AlreadyPaid => ("This order was paid already", "Another payment got there first."),
+        Withdrawal::Declined => ("Your payment was declined", "You can try again, or use another card."),
+        Withdrawal::RailUnavailable => {
+            ("We cannot take payments right now", "Please try again in a few minutes.")
+        }
+    };
+    let money = match released {
+        Some(Released::Nothing) => "Nothing was charged for that try.",
+        Some(Released::Canceled(_)) => {
+            "We have canceled the hold on your card, and nothing was charged for that try."
+        }
+        Some(Released::CapturedElsewhere(_)) => {
+            "If your card shows a charge and no refund, please contact us."
+        }
+        None => "Any hold on your card is being canceled.",
+    };
+    Notice::new(heading, format!("{cause} {money}"))
+}
+
+/// For a refusal to open a payment page, after which the form is still worth showing.
+pub(super) fn not_opened(refusal: &Refusal) -> Option<Notice> {
+    Some(match refusal.code {
+        Code::RateLimited => {
+            Notice::new("Too many tries", "Nothing was charged. Wait a while, and then try again.")
+        }
+        Code::RailUnavailable => called_off(Withdrawal::RailUnavailable, Some(&Released::Nothing)),
+        Code::CheckoutInProgress => {
+            Notice::new("An earlier payment is still being handled", "Wait a moment, and then try again.")
+        }
+        Code::PriceChanged | Code::CheckoutClosed => changed_by_agent(),
+        _ => return None,
+    })
+}
+
+pub(super) fn changed_by_agent() -> Notice {
+    Notice::new("Your agent has changed this order", "Look over the items and the details before you pay.")
+}

@@ -1,0 +1,92 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use lettre::message::header::{HeaderName, HeaderValue};
+use lettre::message::{Mailbox, MultiPart};
+use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use url::Url;
+
+use super::wording::Wording;
+use crate::base_url::is_loopback;
+use crate::config::{self, Secret};
+use crate::id::WebhookId;
+use crate::model::{Letter, Seller};
+
+/// For the whole of one sending.
+const TIME_LIMIT: Duration = Duration::from_secs(25);
+
+pub(crate) struct Mailer {
+    transport: AsyncSmtpTransport<Tokio1Executor>,
+    from: Mailbox,
+    notify: Option<Mailbox>,
+    seller: Arc<Seller>,
+}
+
+pub(crate) fn is_address(text: &str) -> bool {
+    text.parse::<Address>().is_ok_and(|address| address.domain().contains('.'))
+}
+
+impl Mailer {
+    pub fn new(settings: &config::Mail, smtp_url: &Secret, seller: Arc<Seller>) -> anyhow::Result<Self> {
+        // The URL holds a password, so no message repeats it.
+        let unusable = || {
+            anyhow!(
+                "SMTP_URL must look like smtps://user:password@host, or smtp://user:password@host:587?tls=required"
+            )
+        };
+        let url = Url::parse(&smtp_url.0).map_err(|_| unusable())?;
+        let transport =
+            AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|_| unusable())?;
+        let is_encrypted = url.scheme() == "smtps"
+            || url.query_pairs().any(|pair| pair == ("tls".into(), "required".into()));
+        ensure!(
+            is_encrypted || url.password().is_none() || is_loopback(&url),
+            "SMTP_URL could send its password unencrypted; use smtps://, or add ?tls=required"
+        );
+        let name = settings.from.0.name.clone().or(Some(seller.name.clone()));
+        Ok(Self {
+            transport: transport.build(),
+            from: Mailbox::new(name, settings.from.0.email.clone()),
+            notify: settings.notify.clone().map(|notify| notify.0),
+            seller,
+        })
+    }
+
+    /// `id` becomes the Message-ID, by which a mailbox knows a letter that was sent twice.
+    pub async fn send(&self, id: &WebhookId, letter: &Letter) -> anyhow::Result<()> {
+        let Some(to) = self.recipient(letter) else {
+            tracing::warn!(mail = %id, "an email is dropped, since it has no usable address");
+            return Ok(());
+        };
+        let wording = Wording::of(letter, &self.seller);
+        let message = Message::builder()
+            .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
+            .from(self.from.clone())
+            .to(to)
+            .subject(&wording.subject)
+            .raw_header(HeaderValue::new(
+                HeaderName::new_from_ascii_str("Auto-Submitted"),
+                "auto-generated".into(),
+            ))
+            .multipart(MultiPart::alternative_plain_html(wording.text()?, wording.html()?))?;
+        let sent = tokio::time::timeout(TIME_LIMIT, self.transport.send(message)).await;
+        // A server's own words can repeat the buyer's address, which stays out of the log.
+        sent.context("the mail server did not answer in time")?.map(drop).map_err(|error| {
+            match error.status() {
+                Some(code) => anyhow!("the mail server answered {code}"),
+                None => error.into(),
+            }
+        })
+    }
+
+    /// A buyer's address is all of theirs that reaches a header.
+    fn recipient(&self, letter: &Letter) -> Option<Mailbox> {
+        match letter {
+            Letter::Confirmation(order) | Letter::Shipment(order) | Letter::Refund(order, _) => {
+                Some(Mailbox::new(None, order.session.as_ref()?.cart.email()?.trim().parse().ok()?))
+            }
+            Letter::Sale(_) | Letter::Alert(_) => self.notify.clone(),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Email, over SMTP. `store/letters.rs` decides who is mailed, and `wording.rs` what they read.
+
+mod mailer;
+mod wording;
+
+pub(crate) use mailer::{Mailer, is_address};

@@ -1,0 +1,186 @@
+//! What each letter says, as text and as HTML.
+
+use askama::Template;
+
+use crate::model::Session;
+use crate::model::{Alert, Letter, Order, Reversal, ReversalKind, ReversalState, Seller, Shipment};
+use crate::text::escaped;
+
+#[derive(Default)]
+pub(super) struct Wording {
+    pub subject: String,
+    shop: String,
+    paragraphs: Vec<String>,
+    /// Each line or total, with its amount.
+    bill: Vec<(String, String)>,
+    address: Vec<String>,
+    /// Each with its label.
+    links: Vec<(&'static str, String)>,
+}
+
+#[derive(Template)]
+#[template(path = "letter.txt")]
+struct Text<'a>(&'a Wording);
+
+#[derive(Template)]
+#[template(path = "letter.html")]
+struct Html<'a>(&'a Wording);
+
+impl Wording {
+    pub fn of(letter: &Letter, seller: &Seller) -> Self {
+        let (shop, mut wording) = (&seller.name, Self { shop: seller.name.clone(), ..Self::default() });
+        match letter {
+            Letter::Confirmation(order) => {
+                let opening = format!("Thank you for your order. Its total is {}.", order.sale.amount());
+                wording
+                    .say(format!("Your order at {shop} is confirmed"), opening)
+                    .about(order, seller)
+                    .itemize(order)
+            }
+            Letter::Shipment(order) => {
+                let shipment = order.session.as_ref().and_then(Session::shipment);
+                wording.links.extend(
+                    shipment
+                        .and_then(Shipment::tracking_link)
+                        .map(|url| ("Track your parcel", url.to_string())),
+                );
+                wording
+                    .say(format!("Your order at {shop} is on its way"), shipped(shipment))
+                    .about(order, seller)
+            }
+            Letter::Refund(order, Reversal { amount, .. }) => {
+                let opening = format!(
+                    "We have refunded {amount} to the card that paid. It can take up to ten days to show."
+                );
+                wording.say(format!("Your refund of {amount} from {shop}"), opening).about(order, seller)
+            }
+            Letter::Sale(order) => {
+                let (amount, id) = (order.sale.amount(), order.sale.order_id());
+                let opening =
+                    format!("You have a new order. For all of it, run: counterfoil orders show {id}");
+                wording
+                    .say(format!("New order of {amount} at {shop}"), opening)
+                    .about(order, seller)
+                    .itemize(order)
+            }
+            Letter::Alert(alert) => {
+                let (subject, advice) = alerted(alert);
+                wording.say(format!("{subject} at {shop}"), advice)
+            }
+        };
+        wording
+    }
+
+    fn say(&mut self, subject: String, opening: String) -> &mut Self {
+        self.subject = one_line(&subject);
+        self.paragraphs.push(one_line(&opening));
+        self
+    }
+
+    fn about(&mut self, Order { sale, session, .. }: &Order, seller: &Seller) -> &mut Self {
+        self.paragraphs.push(format!("Order {}", sale.order_id()));
+        if !sale.attempt.details.rail.is_live() {
+            self.paragraphs.push("This was a test. No money has moved.".into());
+        }
+        self.links
+            .extend(session.iter().map(|session| ("View the order", session.permalink(&seller.public_url))));
+        self
+    }
+
+    fn itemize(&mut self, Order { sale, session, .. }: &Order) -> &mut Self {
+        let Some(session) = session else { return self };
+        let priced = &session.priced;
+        let lines = priced
+            .lines
+            .iter()
+            .map(|line| (format!("{} × {}", line.quantity, line.title), line.amount().cast_signed()));
+        let totals = priced.totals().into_iter().map(|total| (total.label.into(), total.amount));
+        self.bill =
+            lines.chain(totals).map(|(label, minor)| (one_line(&label), priced.amount_text(minor))).collect();
+        // An order that cost nothing carries none of its sender's words.
+        let to = session
+            .cart
+            .destination
+            .as_ref()
+            .filter(|_| priced.delivery.is_some() && sale.amount().minor() > 0);
+        self.address = to.iter().flat_map(|to| to.lines()).map(|line| one_line(&line)).collect();
+        self
+    }
+
+    pub fn text(&self) -> askama::Result<String> {
+        Text(self).render()
+    }
+
+    pub fn html(&self) -> askama::Result<String> {
+        Html(self).render()
+    }
+}
+
+/// So that nobody's text can pass for a line of ours.
+fn one_line(text: &str) -> String {
+    escaped(text, &[]).into_owned()
+}
+
+fn shipped(shipment: Option<&Shipment>) -> String {
+    let with = shipment.and_then(|sent| sent.carrier.as_ref()).map(|carrier| format!(" with {carrier}"));
+    let number = shipment.and_then(|sent| sent.tracking_number.as_ref());
+    let number = number.map(|number| format!(" Its tracking number is {number}."));
+    format!("We have shipped your order{}.{}", with.unwrap_or_default(), number.unwrap_or_default())
+}
+
+/// The subject, and what to do.
+fn alerted(alert: &Alert) -> (String, String) {
+    match alert {
+        Alert::Dispute(order, Reversal { kind, state, amount, id, .. }) => {
+            let what = if *kind == ReversalKind::Inquiry { "inquiry" } else { "dispute" };
+            let (subject, outcome) = match state {
+                ReversalState::Pending => (
+                    "Open",
+                    format!(
+                        "Answer it at Stripe before its deadline. For the evidence, run: counterfoil dispute export {order}"
+                    ),
+                ),
+                ReversalState::Done => ("Lost", "The money has gone back to the buyer.".into()),
+                ReversalState::Void => ("Closed", "The money stays with you.".into()),
+            };
+            (
+                format!("{subject} {what} over {amount}"),
+                format!("The {what} {id} is about the order {order}. {outcome}"),
+            )
+        }
+        Alert::RefundFailed(order, Reversal { amount, id, .. }) => (
+            format!("A refund of {amount} failed"),
+            format!(
+                "The buyer of {order} has not had the refund {id}. Refund them again with a new --id, or in another way."
+            ),
+        ),
+        Alert::PaymentUnresolved(attempt, amount) => (
+            format!("A payment of {amount} is unresolved"),
+            format!(
+                "It is not known whether it was made, and its stock is held. Run: counterfoil payments resolve {attempt}"
+            ),
+        ),
+        Alert::CapturedWithoutOrder(payment, amount) => (
+            format!("A payment of {amount} has no order"),
+            format!(
+                "{payment} was captured at Stripe, and this shop has no sale for it. Refund it there, or fulfil it by hand."
+            ),
+        ),
+        Alert::RailRefusing(why) => (
+            "Payments are failing".into(),
+            format!(
+                "A payment was turned away through no fault of the buyer's: {why}. Check STRIPE_SECRET_KEY and your Stripe account."
+            ),
+        ),
+        Alert::WebhookUndelivered(order) => (
+            "Your own system has not taken an order".into(),
+            format!(
+                "merchant.order_webhook has not accepted {order}, and is still being tried. Check that it is up."
+            ),
+        ),
+        Alert::CatalogRefused(why) => (
+            "The catalog could not be read".into(),
+            format!("The last good version is still on sale. Correct the file, and save it again: {why}"),
+        ),
+    }
+}

@@ -1,0 +1,98 @@
+//! A person's try at paying for a checkout on the rail's own page.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Cart, PricedCart, RailMode};
+use crate::base_url::BaseUrl;
+use crate::clock;
+use crate::id::{AttemptId, CorrelationId, PaymentId, QuoteId, SessionToken};
+use crate::money::Money;
+
+/// Stripe's least is 30 minutes. The rest is a margin for clocks.
+const PAGE_LIFE: SignedDuration = SignedDuration::from_mins(40);
+
+/// It holds no stock, and changes nothing in its checkout until it is paid.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Handoff {
+    /// Its attempt's id too, so that it is captured at most once.
+    pub id: AttemptId,
+    pub quote_id: QuoteId,
+    pub correlation_id: CorrelationId,
+    /// The address that the payer returns to. The agent never sees it.
+    pub token: SessionToken,
+    /// The session's version that the person saw.
+    pub version: u64,
+    /// The session's cart as the person edited it. A line that they removed has a quantity of zero.
+    pub draft: Cart,
+    pub priced: PricedCart,
+    pub amount: Money,
+    pub rail: RailMode,
+    pub opened_at: Timestamp,
+    /// Nobody is sent to a page before it is stored, so without one there can be no authorization.
+    pub page: Option<HostedPage>,
+    pub state: HandoffState,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct HostedPage {
+    pub id: String,
+    pub url: Url,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum HandoffState {
+    Waiting,
+    /// It can no longer be captured, and the rail is still to be told.
+    Withdrawn(Withdrawal),
+    Closed(Withdrawal, Released),
+    Paid,
+}
+
+/// Why a hand-off is not to become a sale.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Withdrawal {
+    Replaced,
+    Changed,
+    SoldOut,
+    /// The checkout has expired, or was cancelled.
+    Expired,
+    /// Its own page has run out of time.
+    PageEnded,
+    AlreadyPaid,
+    Declined,
+    RailUnavailable,
+}
+
+/// What was found when a page was closed for good.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Released {
+    Nothing,
+    Canceled(PaymentId),
+    /// Someone captured it at the rail, or a restore lost the sale. Only a person can tell which.
+    CapturedElsewhere(PaymentId),
+}
+
+impl Handoff {
+    pub fn expires_at(&self) -> Timestamp {
+        clock::after(self.opened_at, PAGE_LIFE)
+    }
+
+    pub fn return_url(&self, seller: &BaseUrl) -> String {
+        format!("{seller}/shop/payment/{}", self.token.reveal())
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.state, HandoffState::Closed(..) | HandoffState::Paid)
+    }
+
+    /// Polls thin out with age, from every 2 seconds to every minute.
+    pub fn next_poll(&self, now: Timestamp) -> Timestamp {
+        let (least, most) = (SignedDuration::from_secs(2), SignedDuration::from_mins(1));
+        clock::after(now, (now.duration_since(self.opened_at) / 4).clamp(least, most))
+    }
+}

@@ -1,0 +1,92 @@
+//! A person's edits to a checkout. Anyone with the link can make them, so none is kept until it is to be paid.
+
+use std::fmt;
+
+use super::Shop;
+use crate::jose::Digest;
+use crate::mail::is_address;
+use crate::model::{Cart, Field, Message, PricedCart, Refusal, Session};
+
+/// A draft at today's terms.
+pub(crate) struct Review {
+    pub session: Session,
+    /// It has the session's lines, in order. One that the person removed has a quantity of zero.
+    pub draft: Cart,
+    pub priced: PricedCart,
+}
+
+/// What a person had before them. It comes back with their form.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Seen {
+    version: u64,
+    /// The buyer and the address that the agent gave.
+    details: Digest,
+    terms: Digest,
+}
+
+impl Seen {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, '.');
+        let version = parts.next()?.parse().ok()?;
+        Some(Self { version, details: Digest::parse(parts.next()?)?, terms: Digest::parse(parts.next()?)? })
+    }
+
+    pub fn has_lines_of(&self, session: &Session) -> bool {
+        self.version == session.version
+    }
+
+    pub fn has_details_of(&self, session: &Session) -> bool {
+        self.details == details(session)
+    }
+}
+
+impl fmt::Display for Seen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.version, self.details, self.terms)
+    }
+}
+
+fn details(Session { cart, .. }: &Session) -> Digest {
+    Digest::of_json(&(&cart.buyer, &cart.destination))
+}
+
+impl Review {
+    pub fn seen(&self) -> Seen {
+        let priced = &self.priced;
+        let totals: Vec<_> = priced.totals().into_iter().map(|total| (total.label, total.amount)).collect();
+        let terms = Digest::of_json(&(priced.currency, &priced.lines, &priced.delivery, totals));
+        Seen { version: self.session.version, details: details(&self.session), terms }
+    }
+
+    /// The session as it would be bought.
+    pub(super) fn drafted(&self) -> Session {
+        Session {
+            cart: self.draft.without_removed_lines(),
+            priced: self.priced.clone(),
+            ..self.session.clone()
+        }
+    }
+}
+
+impl Shop {
+    pub async fn review(&self, session: Session, mut draft: Cart) -> Result<Review, Refusal> {
+        let mut priced = self.price_anew(&draft.without_removed_lines(), &session.priced).await?;
+        // A new address can have other options. The person sees what that comes to before they can pay.
+        if priced.delivery.is_none() && draft.option.take().is_some() {
+            priced = self.price_anew(&draft.without_removed_lines(), &session.priced).await?;
+        }
+        if draft.lines.iter().all(|line| line.quantity == 0) {
+            priced.messages.push(Message::error(
+                "empty",
+                Field::LINES,
+                "The checkout needs at least one item.",
+            ));
+        }
+        // UCP requires a confirmation, and a payment processor's page starts from the address.
+        if !draft.email().is_some_and(is_address) {
+            let code = if draft.email().is_some() { "invalid" } else { "missing" };
+            priced.messages.push(Message::error(code, Field::EMAIL, "The checkout needs an email address."));
+        }
+        Ok(Review { session, draft, priced })
+    }
+}

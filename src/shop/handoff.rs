@@ -1,0 +1,300 @@
+//! A person's purchase: sending them to the rail's page, and capturing or calling off what they authorize there.
+//!
+//! The rail's event, the poll and the payer's return all come to [`Shop::follow`], in any order and any number of times.
+
+use async_trait::async_trait;
+use futures_util::StreamExt;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{CheckoutSigner, Review, Seen, Shop};
+use crate::authorize::{Authorization, Caller, OfferSource, RecordRefusal, Verdict};
+use crate::id::{AttemptId, PaymentId, SessionToken};
+use crate::jose::Digest;
+use crate::model::{
+    Call, Code, Fulfillment, Handoff, HandoffState, Offer, PayResult, PersonAuthorization, RailMode, Refusal,
+    Released, Session, SessionState, Status, StockReservation, Withdrawal,
+};
+use crate::money::Money;
+use crate::rail::{PageState, Simulation};
+use crate::store::{self, Db, Hold};
+
+/// How long after its page has expired an authorization may wait for whatever is in its way.
+const PATIENCE: SignedDuration = SignedDuration::from_hours(1);
+const FOLLOWED_AT_ONCE: usize = 4;
+
+/// What has become of a hand-off.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Progress {
+    Unpaid,
+    /// It is authorized, and is not yet known to be a sale.
+    Confirming,
+    Paid,
+    /// Until the rail has been told, nothing is released.
+    CalledOff(Withdrawal, Option<Released>),
+}
+
+impl Progress {
+    /// Of one that somebody has tried to end.
+    fn of(handoff: Handoff) -> Self {
+        match handoff.state {
+            HandoffState::Waiting => Self::Confirming,
+            HandoffState::Paid => Self::Paid,
+            HandoffState::Withdrawn(why) => Self::CalledOff(why, None),
+            HandoffState::Closed(why, released) => Self::CalledOff(why, Some(released)),
+        }
+    }
+}
+
+impl Shop {
+    /// Gives the checkout's one open page, for exactly this draft. A total of zero has no page, and is to be followed.
+    pub async fn hand_off(
+        &self,
+        review: Review,
+        seen: Seen,
+        signer: &impl CheckoutSigner,
+        call: &mut Call,
+    ) -> Result<Handoff, Refusal> {
+        let (now, drafted) = (self.clock.now(), review.drafted());
+        drafted.check_can_be_bought(now)?;
+        if seen != review.seen() {
+            return Err(Code::PriceChanged.because("The checkout has changed since it was shown."));
+        }
+        drafted.describe(call);
+        let Review { session, draft, priced } = review;
+        let quote = session.quote_id.clone();
+        if let Some(live) = self.store.read(move |db| db.live_handoff(&quote)).await? {
+            let is_same = (live.version, Digest::of_json(&live.draft))
+                == (session.version, Digest::of_json(&draft))
+                && live.priced.has_terms_of(&priced);
+            let progress = match self.follow(live.clone(), signer, call).await? {
+                Progress::Unpaid if is_same => return self.payments.with_page(live, call).await,
+                Progress::Unpaid => self.call_off(live, Withdrawal::Replaced, call).await?,
+                ended => ended,
+            };
+            if !matches!(progress, Progress::CalledOff(_, Some(_))) {
+                return Err(Refusal::being_paid());
+            }
+        }
+        let id = self.clock.fresh();
+        let handoff = Handoff {
+            token: SessionToken::for_handoff(&id, self.clock.secret()),
+            quote_id: session.quote_id,
+            correlation_id: session.correlation_id,
+            version: session.version,
+            amount: Money::new(priced.total(), priced.currency).map_err(Refusal::invalid)?,
+            rail: self.rail.mode(),
+            opened_at: now,
+            page: None,
+            state: HandoffState::Waiting,
+            id,
+            draft,
+            priced,
+        };
+        self.payments.open_handoff(handoff, call).await
+    }
+
+    pub async fn handoff(&self, id: AttemptId) -> store::Result<Option<Handoff>> {
+        self.store.read(move |db| db.handoff(&id)).await
+    }
+
+    pub async fn by_payment_page(&self, token: &str) -> store::Result<Option<Handoff>> {
+        let Some(id) = SessionToken::handoff_of(token) else { return Ok(None) };
+        Ok(self.handoff(id).await?.filter(|handoff| handoff.token.is(token)))
+    }
+
+    /// It is gone once it has expired unpaid, and been purged.
+    pub async fn session_of(&self, handoff: &Handoff) -> store::Result<Option<Session>> {
+        let quote = handoff.quote_id.clone();
+        self.store.read(move |db| db.session(&quote)).await
+    }
+
+    /// Takes a hand-off as far as the rail's own word allows.
+    pub async fn follow(
+        &self,
+        handoff: Handoff,
+        signer: &impl CheckoutSigner,
+        call: &Call,
+    ) -> Result<Progress, Refusal> {
+        self.advance(handoff, None, signer, call).await
+    }
+
+    /// The simulation rail keeps no books, so its page's button stands for them.
+    pub async fn answer_test_page(
+        &self,
+        handoff: Handoff,
+        pays: bool,
+        signer: &impl CheckoutSigner,
+        call: &Call,
+    ) -> Result<Progress, Refusal> {
+        if (handoff.rail, self.rail.mode()) != (RailMode::Simulation, RailMode::Simulation) {
+            return Err(Code::NotFound.because("Only the simulation rail has a test page."));
+        }
+        if !pays {
+            return self.call_off(handoff, Withdrawal::Declined, call).await;
+        }
+        let page =
+            PageState::Authorized { payment: Simulation::payment_id(&handoff.id), amount: handoff.amount };
+        self.advance(handoff, Some(page), signer, call).await
+    }
+
+    /// So that a shop works without the rail's events. One that fails has another turn later.
+    pub async fn poll_handoffs(&self, now: Timestamp, signer: &impl CheckoutSigner) -> store::Result<()> {
+        let turn = |handoff| async move {
+            drop(self.follow(handoff, signer, &Call::internal(&self.clock, "pay", "upkeep")).await);
+        };
+        let due = self.payments.handoffs_to_poll(now).await?;
+        futures_util::stream::iter(due).for_each_concurrent(FOLLOWED_AT_ONCE, turn).await;
+        Ok(())
+    }
+
+    async fn advance(
+        &self,
+        handoff: Handoff,
+        page: Option<PageState>,
+        signer: &impl CheckoutSigner,
+        call: &Call,
+    ) -> Result<Progress, Refusal> {
+        match handoff.state {
+            HandoffState::Waiting => {}
+            HandoffState::Withdrawn(why) => return self.call_off(handoff, why, call).await,
+            HandoffState::Closed(..) | HandoffState::Paid => return Ok(Progress::of(handoff)),
+        }
+        let (id, quote, now) = (handoff.id.clone(), handoff.quote_id.clone(), self.clock.now());
+        let read =
+            move |db: &mut Db| Ok((db.find_attempt(&id)?.map(|found| found.status), db.session(&quote)?));
+        let session = match self.store.read(read).await? {
+            // The recovery job finishes it.
+            (Some(Status::Reserved(_)), _) => return Ok(Progress::Confirming),
+            (Some(Status::Paid(_)), _) => return Ok(Progress::Paid),
+            (Some(Status::Declined(_) | Status::Abandoned), _) => Err(Withdrawal::Declined),
+            (None, session) => still_for_sale(session, &handoff, now),
+        };
+        let session = match session {
+            Ok(session) => session,
+            Err(why) => return self.call_off(handoff, why, call).await,
+        };
+        if handoff.amount.minor() == 0 {
+            return self.capture(session, (None, handoff.amount), handoff, signer, call).await;
+        }
+        let page = if let Some(page) = page { page } else { self.payments.read_page(&handoff).await? };
+        match page {
+            PageState::Authorized { payment, amount } => {
+                self.capture(session, (Some(payment), amount), handoff, signer, call).await
+            }
+            PageState::Open if now < handoff.expires_at() => Ok(Progress::Unpaid),
+            PageState::Open | PageState::Ended => self.call_off(handoff, Withdrawal::PageEnded, call).await,
+        }
+    }
+
+    async fn capture(
+        &self,
+        session: Session,
+        (payment_intent, amount): (Option<PaymentId>, Money),
+        handoff: Handoff,
+        signer: &impl CheckoutSigner,
+        call: &Call,
+    ) -> Result<Progress, Refusal> {
+        let (person, mut call) =
+            (PersonAuthorization { amount, attempt_id: handoff.id.clone(), payment_intent }, call.clone());
+        let today = self.review(session, handoff.draft.clone()).await?.drafted();
+        today.describe(&mut call);
+        let offer = DraftOffer { today: &today, handoff: &handoff, signer };
+        let refusal = match self.buy_draft(person, &offer, &mut call).await {
+            Ok(PayResult::Paid(_) | PayResult::AlreadyPaid(_)) => return Ok(Progress::Paid),
+            result => result.and_then(PayResult::or_refusal).err().unwrap_or_else(Refusal::crashed),
+        };
+        let why = match refusal.code {
+            _ if !refusal.code.is_retryable() => withdrawal_for(refusal.code),
+            _ if self.clock.now().duration_since(handoff.expires_at()) > PATIENCE => Withdrawal::PageEnded,
+            _ => return Ok(Progress::Confirming),
+        };
+        self.authorizer.record(RecordRefusal::plain(&call, refusal)).await;
+        self.call_off(handoff, why, &call).await
+    }
+
+    async fn buy_draft(
+        &self,
+        person: PersonAuthorization,
+        offer: &DraftOffer<'_, impl CheckoutSigner>,
+        call: &mut Call,
+    ) -> Result<PayResult, Refusal> {
+        let verdict = self.authorizer.authorize_presented(Authorization::Person(person), offer, call).await?;
+        let limits = match verdict {
+            Verdict::Approved(_) => self.merchant.hold(&offer.today.priced).await?,
+            Verdict::Repeat(_) => Vec::new(),
+        };
+        self.payments.pay(verdict, Hold { limits, repriced: None }, None, call).await
+    }
+
+    async fn call_off(&self, handoff: Handoff, why: Withdrawal, call: &Call) -> Result<Progress, Refusal> {
+        self.payments.withdraw(handoff, why, call).await.map(Progress::of)
+    }
+}
+
+/// One that an agent is paying for still is, since that payment may fail.
+fn still_for_sale(
+    session: Option<Session>,
+    handoff: &Handoff,
+    now: Timestamp,
+) -> Result<Session, Withdrawal> {
+    let session = session.ok_or(Withdrawal::Expired)?;
+    match session.state_at(now) {
+        SessionState::Completed => Err(Withdrawal::AlreadyPaid),
+        SessionState::Canceled => Err(Withdrawal::Expired),
+        _ if session.version != handoff.version => Err(Withdrawal::Changed),
+        SessionState::Open | SessionState::Paying => Ok(session),
+    }
+}
+
+fn withdrawal_for(code: Code) -> Withdrawal {
+    match code {
+        Code::OutOfStock => Withdrawal::SoldOut,
+        Code::QuoteConsumed => Withdrawal::AlreadyPaid,
+        Code::CheckoutClosed | Code::QuoteUnavailable => Withdrawal::Expired,
+        Code::PaymentDeclined => Withdrawal::Declined,
+        _ => Withdrawal::Changed,
+    }
+}
+
+/// A person's draft as it is about to be bought.
+struct DraftOffer<'a, S> {
+    /// The session with the draft in it, at today's terms.
+    today: &'a Session,
+    handoff: &'a Handoff,
+    signer: &'a S,
+}
+
+#[async_trait]
+impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
+    async fn find(&self, _: &Caller, _: Option<&str>) -> Result<Option<Offer>, Refusal> {
+        let Self { today, handoff, signer } = self;
+        let reservation = StockReservation {
+            version: handoff.version,
+            channel: today.channel.clone().unwrap_or_else(|| signer.default_channel()),
+            key: None,
+            taken: today.priced.taken(),
+            handoff: Some(handoff.id.clone()),
+        };
+        Ok(Some(Offer {
+            quote_id: today.quote_id.clone(),
+            checkout: signer.sign(today)?,
+            fulfillment: Fulfillment::Stock(reservation),
+            correlation_id: today.correlation_id.clone(),
+            expires_at: today.expires_at,
+        }))
+    }
+
+    fn confirm(&self, _: &Offer, now: Timestamp) -> Result<(), Refusal> {
+        // The agent's reservation holds stock that it may yet give back.
+        if self.today.state == SessionState::Paying {
+            return Err(Refusal::being_paid());
+        }
+        self.today.check_can_be_bought(now)?;
+        if !self.today.priced.has_terms_of(&self.handoff.priced) {
+            return Err(
+                Code::PriceChanged.because("The checkout's terms have changed since the person saw them.")
+            );
+        }
+        Ok(())
+    }
+}

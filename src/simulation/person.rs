@@ -1,0 +1,159 @@
+//! People who edit the platform's checkouts on their pages, pay in any of their tabs, and may never come back.
+
+use std::cell::RefCell;
+
+use super::cluster::Cluster;
+use super::pages::payment_of;
+use super::shop::Platform;
+use super::world::{PageStatus, RailPage, World, clock, pause};
+use crate::ledger::Entry;
+use crate::model::{Call, Handoff, HandoffState, Line, Order, Person, Text};
+use crate::shop::Progress;
+
+/// A page of the rail's that somebody was sent to, with what they had been shown.
+struct Tab {
+    page: usize,
+    token: String,
+    email: String,
+    lines: Vec<Line>,
+    total: u64,
+}
+
+#[derive(Default)]
+pub struct People {
+    tabs: RefCell<Vec<Tab>>,
+    /// The pages whose payers were told that they had paid, or that they had not.
+    told: RefCell<Vec<(usize, bool)>>,
+}
+
+fn call(cluster: &Cluster) -> Call {
+    Call::internal(&clock(&cluster.world), "pay", "page")
+}
+
+impl People {
+    pub async fn act(&self, cluster: &Cluster<'_>, platform: &Platform) {
+        if self.tabs.borrow().is_empty() || cluster.below(3) > 0 {
+            self.open_a_tab(cluster, platform).await;
+        }
+        let open = self.tabs.borrow().len();
+        if open > 0 && cluster.below(4) > 0 {
+            let tab = open - 1 - cluster.below(open.min(3)) * cluster.below(2);
+            let twice = async {
+                if cluster.below(3) == 0 {
+                    self.pay(cluster, tab).await;
+                }
+            };
+            tokio::join!(self.pay(cluster, tab), twice, deliver_an_event(cluster));
+        }
+    }
+
+    async fn open_a_tab(&self, cluster: &Cluster<'_>, platform: &Platform) -> Option<()> {
+        let (token, app) = (platform.a_continue_url(cluster)?, cluster.any_instance().app);
+        let session = app.services.shop.by_checkout_page(token.clone()).await.ok()??;
+        let (mut draft, email) = (session.cart.clone(), format!("person{}@buyer.test", cluster.below(2)));
+        draft.buyer = Some(Person { email: Some(Text(email.clone())), ..Person::default() });
+        if cluster.below(2) == 0 {
+            draft.lines[0].quantity = cluster.below(4) as u32;
+        }
+        let shown = app.services.shop.review(session, draft.clone()).await.ok()?;
+        pause(&cluster.world).await;
+        let instance = cluster.any_instance();
+        let (services, shop) = (&instance.app.services, &instance.app.services.shop);
+        let review = shop.review(shop.by_checkout_page(token).await.ok()??, draft).await.ok()?;
+        let opened = shop.hand_off(review, shown.seen(), &**services, &mut call(cluster)).await.ok();
+        let Handoff { page: Some(page), state: HandoffState::Waiting, token, .. } =
+            opened.filter(|_| !instance.life.is_dead())?
+        else {
+            return None;
+        };
+        let (page, total) = (page.id.parse().unwrap(), shown.priced.total());
+        cluster.note("tab", format!("page {page} at {total}"));
+        self.tabs.borrow_mut().push(Tab {
+            token: token.reveal().into(),
+            lines: shown.priced.lines,
+            page,
+            email,
+            total,
+        });
+        self.one_page_is_open(&cluster.world.lock(), page);
+        Some(())
+    }
+
+    fn one_page_is_open(&self, world: &World, newest: usize) {
+        let is_payable = |(number, page): &(usize, &RailPage)| {
+            (page.quote == world.pages[newest].quote && !page.is_forgettable)
+                && matches!(world.page_status(*number), PageStatus::Open | PageStatus::Authorized)
+                && self.tabs.borrow().iter().any(|tab| tab.page == *number)
+        };
+        assert!(
+            world.pages.iter().enumerate().filter(is_payable).count() <= 1,
+            "a checkout has two open pages"
+        );
+    }
+
+    async fn pay(&self, cluster: &Cluster<'_>, tab: usize) -> Option<()> {
+        let (page, token) = self.tabs.borrow().get(tab).map(|tab| (tab.page, tab.token.clone()))?;
+        pause(&cluster.world).await;
+        if cluster.world.lock().page_status(page) == PageStatus::Open && cluster.below(6) > 0 {
+            cluster.world.lock().move_page(page, PageStatus::Authorized, "authorized");
+        }
+        pause(&cluster.world).await;
+        let (instance, rollbacks) =
+            (Some(cluster.any_instance()).filter(|_| cluster.below(4) > 0)?, cluster.rollbacks.get());
+        let services = &instance.app.services;
+        let handoff = services.shop.by_payment_page(&token).await.ok()??;
+        let (outcome, is_paid) =
+            match services.shop.follow(handoff, &**services, &call(cluster)).await.ok()? {
+                Progress::Paid => ("Paid".into(), true),
+                Progress::CalledOff(why, _) => (format!("{why:?}"), false),
+                Progress::Unpaid | Progress::Confirming => return None,
+            };
+        cluster.note(&outcome, format!("page {page}"));
+        // A rollback forgets a sale, and what is then said of it is for `reconcile` to put right.
+        (is_paid || rollbacks == 0).then(|| self.told.borrow_mut().push((page, is_paid)))
+    }
+
+    pub fn check(&self, orders: &[Order], entries: &[Entry], has_rolled_back: bool, world: &World) {
+        for (number, page) in world.pages.iter().enumerate() {
+            let is_lost = has_rolled_back && page.is_forgettable;
+            assert!(page.state != PageStatus::Authorized || is_lost, "page {number} is left authorized");
+        }
+        for (page, is_paid) in self.told.borrow().iter() {
+            let kept = world.pages[*page].state == PageStatus::Captured;
+            let is_returned = || world.refunded(&payment_of(*page)) == world.pages[*page].amount.minor();
+            assert!(
+                kept == *is_paid || (kept && is_returned()),
+                "the payer of page {page} was told otherwise"
+            );
+        }
+        for Order { sale, session, .. } in orders {
+            let (tabs, payment) = (self.tabs.borrow(), &sale.settlement.payment);
+            let tab = tabs.iter().find(|tab| payment_of(tab.page) == *payment);
+            let email = session.as_ref().and_then(|session| session.cart.email());
+            assert_eq!(email, tab.map(|tab| tab.email.as_str()), "a draft has reached another's order");
+            assert_eq!(world.confirmations.contains(&sale.order_id()), tab.is_some());
+            let entry = entries.iter().find(|entry| entry.hash == sale.settlement.completion_entry).unwrap();
+            let says_person =
+                entry.fact("mandate_format") == Some("person") && entry.facts.contains_key("no_mandate");
+            assert_eq!(says_person, tab.is_some(), "the ledger is wrong about who made {payment}");
+            if let Some((tab, session)) = tab.zip(session.as_ref()) {
+                assert!(
+                    (tab.total, &tab.lines) == (sale.amount().minor(), &session.priced.lines),
+                    "{payment} was not what was shown"
+                );
+            }
+        }
+    }
+}
+
+/// Mostly a recent one.
+pub async fn deliver_an_event(cluster: &Cluster<'_>) {
+    pause(&cluster.world).await;
+    pause(&cluster.world).await;
+    let count = cluster.world.lock().events.len();
+    if count > 0 {
+        let back = cluster.below(count) * cluster.below(2);
+        let event = cluster.world.lock().events[count - 1 - back].clone();
+        drop(cluster.any_instance().app.services.read_again(event, &call(cluster)).await);
+    }
+}

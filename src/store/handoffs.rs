@@ -1,0 +1,63 @@
+//! People's tries at paying on the rail's page.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::sql::{Row, params, to_json};
+use super::{Db, Result, Tx};
+use crate::clock;
+use crate::id::{AttemptId, QuoteId};
+use crate::model::Handoff;
+
+/// For so long after it is over, the payer's return address still says what became of it.
+const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);
+
+impl Db {
+    pub fn handoff(&mut self, id: &AttemptId) -> Result<Option<Handoff>> {
+        self.first("SELECT body FROM handoffs WHERE id = ?1", params![id.as_str()], Row::json)
+    }
+
+    /// The one that is not over.
+    pub fn live_handoff(&mut self, quote: &QuoteId) -> Result<Option<Handoff>> {
+        let statement = "SELECT body FROM handoffs WHERE quote_id = ?1 AND poll_at IS NOT NULL";
+        self.first(statement, params![quote.as_str()], Row::json)
+    }
+
+    pub fn count_handoffs(&mut self, quote: &QuoteId, since: Timestamp) -> Result<u64> {
+        let statement = "SELECT count(*) FROM handoffs WHERE quote_id = ?1 AND opened_at > ?2";
+        Ok(self.first(statement, params![quote.as_str(), since], Row::number)?.unwrap_or(0))
+    }
+
+    /// Those that have waited longest first.
+    pub fn handoffs_to_poll(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Handoff>> {
+        let statement = "SELECT body FROM handoffs WHERE poll_at <= ?1 ORDER BY poll_at, id LIMIT ?2";
+        self.all(statement, params![now, limit], Row::json)
+    }
+}
+
+impl Tx<'_> {
+    pub fn save_handoff(&mut self, handoff: &Handoff) -> Result<()> {
+        let Handoff { id, quote_id, opened_at, .. } = handoff;
+        let poll_at = (!handoff.is_over()).then(|| handoff.next_poll(self.now));
+        let purge_at = handoff.is_over().then(|| clock::after(self.now, AFTERLIFE));
+        self.execute(
+            "INSERT INTO handoffs (id, quote_id, opened_at, poll_at, purge_at, body) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT (id) DO UPDATE SET poll_at = excluded.poll_at, purge_at = excluded.purge_at, body = excluded.body",
+            params![id.as_str(), quote_id.as_str(), *opened_at, poll_at, purge_at, &to_json(handoff)?],
+        )
+    }
+
+    /// Has a checkout's open page looked at, at that time.
+    pub fn poll_handoff_at(&mut self, quote: &QuoteId, at: Timestamp) -> Result<()> {
+        let statement = "UPDATE handoffs SET poll_at = ?2 WHERE quote_id = ?1 AND poll_at IS NOT NULL";
+        self.execute(statement, params![quote.as_str(), at])
+    }
+
+    /// One that is not over stays, without the buyer's details, until the rail has been told.
+    pub fn forget_drafts(&mut self, quote: &QuoteId) -> Result<()> {
+        if let Some(mut live) = self.live_handoff(quote)? {
+            live.draft.forget_buyer();
+            self.save_handoff(&live)?;
+        }
+        self.execute("DELETE FROM handoffs WHERE quote_id = ?1 AND poll_at IS NULL", params![quote.as_str()])
+    }
+}

@@ -1,0 +1,208 @@
+"""Stripe Checkout and Stripe's events, against the stand-in and on each database."""
+
+import json
+import re
+import sys
+import typing
+
+import pytest
+import stripe as library
+from helpers import eventually
+from listed_shop import outcome
+from person import BUYER, OWNER, Page, addressed, authorize, deliver, open_stripe_page
+from stripe_checkout_stand_in import WEBHOOK_SECRET, signature
+
+
+@pytest.fixture
+def environment(database):
+    return database
+
+
+def statuses(stripe, path="payment_intents"):
+    return [each["status"] for each in stripe.objects[path]]
+
+
+def sell(agent, stripe):
+    """The order's page, and its payment."""
+    order = Page(authorize(open_stripe_page(agent.create(addressed())))).location
+    return order, stripe.charges()[-1]["id"]
+
+
+def test_stripes_own_library_reads_the_stand_ins_objects_and_signatures(agent, stripe):
+    client = library.StripeClient("sk_test_key", base_addresses={"api": stripe.url}, max_network_retries=0)
+    sell(agent, stripe)
+    session = client.v1.checkout.sessions.retrieve(stripe.objects["sessions"][0]["id"])
+    assert isinstance(session, library.checkout.Session)
+    assert (session.status, session.amount_total, session.customer_email) == ("complete", 1740, BUYER)
+    assert client.v1.payment_intents.retrieve(session.payment_intent).amount_received == 1740
+    with pytest.raises(library.InvalidRequestError):
+        client.v1.checkout.sessions.expire(session.id)
+    with pytest.raises(library.InvalidRequestError):
+        client.v1.payment_intents.capture(session.payment_intent)
+
+    events = [client.construct_event(body, signature(body), WEBHOOK_SECRET) for body in stripe.checkout.events]
+    assert [(type(event.data.object), event.data.object.status) for event in events] == [
+        (library.PaymentIntent, "requires_capture"),
+        (library.checkout.Session, "complete"),
+        (library.PaymentIntent, "succeeded"),
+    ]
+    body = stripe.checkout.events[0]
+    for header in (signature(body, "whsec_other"), signature(body, age=301)):
+        with pytest.raises(library.SignatureVerificationError):
+            client.construct_event(body, header, WEBHOOK_SECRET)
+
+
+def is_parameter(annotation, path, module):
+    """Whether the SDK's type has the member that a form field's name leads to."""
+    if isinstance(annotation, str | typing.ForwardRef):
+        annotation = eval(getattr(annotation, "__forward_arg__", annotation), vars(module))
+    if not path:
+        return True
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is dict:
+        return is_parameter(arguments[1], path[1:], module)
+    if origin is list:
+        return (path[0] == "" or path[0].isdigit()) and is_parameter(arguments[0], path[1:], module)
+    if origin is typing.Literal:
+        return False
+    if origin:
+        return any(is_parameter(each, path, module) for each in arguments)
+    members = getattr(annotation, "__annotations__", {})
+    return path[0] in members and is_parameter(members[path[0]], path[1:], module)
+
+
+def test_every_parameter_that_we_send_is_in_the_sdks_types(agent, stripe):
+    _, payment = sell(agent, stripe)
+    agent.buy(addressed())
+    agent.shop.run("refund", payment)
+    agent.shop.run("reconcile")
+    types = {
+        ("POST", "/v1/checkout/sessions"): library.params.checkout.SessionCreateParams,
+        ("POST", "/v1/payment_intents"): library.params.PaymentIntentCreateParams,
+        ("POST", "/v1/refunds"): library.params.RefundCreateParams,
+        ("GET", "/v1/payment_intents"): library.params.PaymentIntentListParams,
+        ("GET", "/v1/refunds"): library.params.RefundListParams,
+        ("GET", "/v1/disputes"): library.params.DisputeListParams,
+    }
+
+    def exists(request, name):
+        return is_parameter(types[request], name.replace("]", "").split("["), sys.modules[types[request].__module__])
+
+    sent = {((method, path), name) for method, path, names in stripe.parameters for name in names}
+    assert {request for request, _ in sent} == set(types)
+    assert [each for each in sent if not exists(*each)] == []
+    assert not any(exists(("POST", "/v1/checkout/sessions"), name) for name in ("mode[x]", "line_items[0][prize]"))
+
+
+def test_an_event_or_the_poll_finishes_a_sale_whose_payer_never_came_back(agent, stripe):
+    heard, unheard = agent.create(addressed()), agent.create(addressed())
+    authorize(open_stripe_page(heard))
+    assert [deliver(agent.shop, event) for event in 2 * stripe.checkout.events[::-1]] in ([200] * 4, [200] * 6)
+    eventually(lambda: agent.read(heard)["status"] == "completed")
+    authorize(open_stripe_page(unheard))
+    agent.shop.start()
+    eventually(lambda: agent.read(unheard)["status"] == "completed")
+    assert statuses(stripe) == ["succeeded"] * 2 and len(agent.shop.facts("checkout.completed")) == 2
+    agent.shop.run("reconcile")
+
+
+def test_a_false_event_and_a_visit_with_no_payment_change_nothing(agent, stripe):
+    _, payment = sell(agent, stripe)
+    checkout, shop = agent.create(addressed()), agent.shop
+    open_stripe_page(checkout)
+    refund = stripe.add("refunds", payment_intent=payment, amount=100, currency="eur", status="succeeded")
+    event, session = stripe.checkout.announce("refund.created", refund), stripe.objects["sessions"][-1]
+    ledger = shop.run("ledger", "list")
+
+    forged = ["", "t=1", "v1=00", signature(event, "whsec_other"), signature(event + b" ")]
+    for header in (*forged, signature(event, age=330), signature(event, age=-330)):
+        assert deliver(shop, event, header) == 400
+    oversized = event + b" " * 262_144
+    assert deliver(shop, oversized) == 413
+    untrue = stripe.checkout.announce("checkout.session.completed", {**session, "status": "complete"})
+    assert deliver(shop, untrue) == 200
+    assert "You have not paid yet" in Page(session["success_url"]).text
+    assert Page(session["success_url"] + "/test", "outcome=pay").status == 404
+    assert (shop.run("ledger", "list"), agent.read(checkout)) == (ledger, checkout)
+
+    assert deliver(shop, event) == 200
+    assert [facts["amount"] for facts in shop.facts("payment.refunded")] == [100]
+
+
+def test_waiting_holds_no_stock_and_the_loser_is_released(agent, stripe):
+    pages = [open_stripe_page(agent.create(addressed("lamp"))) for _ in range(2)]
+    first, second = (Page(authorize(page)) for page in pages)
+    assert first.status == 303 and "sold out" in second.text and "canceled the hold" in second.text
+    assert statuses(stripe) == ["succeeded", "canceled"]
+
+
+def test_a_page_ends_when_the_agent_changes_or_cancels_the_checkout(agent, stripe):
+    changed, canceled = agent.create(addressed()), agent.create(addressed())
+    pages = [open_stripe_page(checkout) for checkout in (changed, canceled)]
+    agent.update(changed, addressed(street_address="Anderer Weg 9"))
+    agent.cancel(canceled)
+    assert "changed before it was paid" in Page(authorize(pages[0])).text
+    eventually(lambda: statuses(stripe, "sessions")[1] == "expired")
+    assert set(statuses(stripe)) <= {"canceled"} and agent.shop.facts("checkout.completed") == []
+
+
+def test_a_checkout_has_one_open_page_and_few_an_hour(agent, stripe):
+    checkout = agent.create(addressed())
+    assert open_stripe_page(checkout) == open_stripe_page(checkout)
+    for number in range(9):
+        open_stripe_page(checkout, first_name=f"Name {number}")
+    assert statuses(stripe, "sessions") == ["expired"] * 9 + ["open"]
+    refused = Page(checkout["continue_url"]).submit(first_name="Eleventh")
+    assert (refused.status, len(stripe.objects["sessions"])) == (429, 10) and "Too many tries" in refused.text
+    assert outcome(agent.complete(checkout)) == "completed"
+
+
+@pytest.mark.parametrize("faults", [[503, 503], ["stored-500"]])
+def test_a_capture_that_fails_or_is_not_answered_is_finished_once(agent, stripe, faults):
+    checkout = agent.create(addressed())
+    page = open_stripe_page(checkout)
+    stripe.faults.extend(faults)
+    Page(authorize(page))
+    eventually(lambda: agent.read(checkout)["status"] == "completed")
+    assert statuses(stripe) == ["succeeded"] and len(agent.shop.facts("checkout.completed")) == 1
+
+
+def test_a_stripe_that_is_down_is_said_so_and_can_be_tried_again(agent, stripe):
+    checkout = agent.create(addressed())
+    stripe.faults.append(503)
+    assert "We cannot take payments right now" in Page(open_stripe_page(checkout)).text
+    assert Page(authorize(open_stripe_page(checkout))).status == 303
+
+
+def test_refunds_and_disputes_are_recorded_as_they_happen(agent, stripe, mailpit):
+    (order, payment), shop = sell(agent, stripe), agent.shop
+    refund = stripe.add("refunds", payment_intent=payment, amount=500, currency="eur", status="pending")
+    created = stripe.checkout.announce("refund.created", refund)
+    refund["status"] = "succeeded"
+    events = [stripe.checkout.announce("refund.updated", refund), created, created]
+    assert [deliver(shop, event) for event in events] == [200] * 3
+    assert [facts["amount"] for facts in shop.facts("payment.refunded")] == [500]
+    assert re.search(r"Paid back.*EUR 5\.00", Page(order).text)
+    assert order in mailpit.wait_for(BUYER, "Your refund of EUR 5.00")["Text"]
+
+    dispute = stripe.add("disputes", payment_intent=payment, amount=1240, currency="eur", status="needs_response")
+    event, stripe.listing = stripe.checkout.announce("charge.dispute.created", dispute), False
+    assert deliver(shop, event) == 503
+    stripe.listing = True
+    assert deliver(shop, event) == 200
+    mailpit.wait_for(OWNER, "Open dispute over EUR 12.40")
+
+    dispute["status"] = "prevented"
+    shop.tables = shop.tables.replace("poll_seconds = 0", "poll_seconds = 1")
+    shop.start()
+    mailpit.wait_for(OWNER, "Closed dispute")
+
+
+def test_reconcile_leaves_out_the_accounts_other_sales(agent, stripe):
+    sell(agent, stripe)
+    other = stripe.add("payment_intents", status="succeeded", amount=5, amount_received=5, currency="eur")
+    stripe.add("refunds", payment_intent=other["id"], amount=5, currency="eur", status="succeeded")
+    assert json.loads(agent.shop.run("reconcile", "--json"))["missing_from_ledger"] == []
+    assert other["id"] in agent.shop.run("reconcile", "--all", status=1)
+    other["metadata"] = {"attempt_id": "att_lost"}
+    assert other["id"] in agent.shop.run("reconcile", status=1)
