@@ -19,15 +19,14 @@ use crate::intent::Policy;
 use crate::merchant::catalog::{CatalogCache, CatalogMerchant, PricingRules, PricingTables, StockCount};
 use crate::metrics::Metrics;
 use crate::model::{RailMode, Refusal, Seller};
-use crate::orders::Couriers;
-use crate::orders::{Courier, Erasure, Orders, Outbox};
+use crate::orders::{Courier, Couriers, Erasure, Orders, Outbox};
 use crate::outbound::Fetcher;
 use crate::payments::{LeaseTerms, Payments, Refunds};
-use crate::rail::Rail;
-use crate::rail::StripeEvents;
+use crate::rail::{Rail, StripeEvents};
 use crate::shop::Shop;
-use crate::store::Audience;
-use crate::store::{Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread};
+use crate::store::{
+    Audience, Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread,
+};
 use crate::trust::{Trust, TrustSettings};
 
 /// One running seller.

@@ -4,10 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::App;
-use crate::model::Alert;
-use crate::model::{Call, Event};
-use crate::store::SendAlert;
-use crate::store::{self, Append, Purge};
+use crate::model::{Alert, Call, Event};
+use crate::store::{self, Append, Purge, SendAlert};
 
 const SECOND: Duration = Duration::from_secs(1);
 

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
 
-use super::assembly::seller;
-use super::assembly::{App, Outside, documents, location};
+use super::assembly::{App, Outside, documents, location, seller};
 use super::live::check_fit_for_real_money;
 use crate::clock::Clock;
 use crate::config::{Config, FareSource, RailKind};

@@ -15,8 +15,10 @@ use crate::id::{AttemptId, MandateId};
 use crate::intent::Policy;
 use crate::jose::Jws;
 use crate::jose::json::Object;
-use crate::model::{Call, Charge, Code, Grant, Offer, PlatformAuthorization, Refusal};
-use crate::model::{PersonAuthorization, SignedAuthorization};
+use crate::model::{
+    Call, Charge, Code, Grant, Offer, PersonAuthorization, PlatformAuthorization, Refusal,
+    SignedAuthorization,
+};
 use crate::rail::ChargeRequest;
 use crate::text::quoted;
 

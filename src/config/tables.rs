@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use url::Url;
 
-use super::values::Mailbox;
-use super::values::Network;
+use super::values::{Mailbox, Network};
 use crate::base_url::BaseUrl;
 use crate::jose::Digest;
 use crate::money::Currency;

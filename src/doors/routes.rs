@@ -4,10 +4,9 @@ use axum::middleware::from_fn_with_state;
 use axum::{Extension, Router};
 
 use super::{
-    RequestMeta, Routes, Services, console, flights, home, ledger, middleware, monitoring, page, reply, ucp,
-    well_known,
+    RequestMeta, Routes, Services, console, flights, home, ledger, middleware, monitoring, page, reply, shop,
+    stripe_events, ucp, well_known,
 };
-use super::{shop, stripe_events};
 use crate::model::Code;
 use axum::extract::State;
 use axum::http::Uri;

@@ -15,9 +15,8 @@ use crate::clock::Clock;
 use crate::id::{OrderId, PaymentId, QuoteId};
 use crate::identity::Keyring;
 use crate::ledger::timestamp;
-use crate::model::Receiver;
 use crate::model::{
-    Notice, Order, OrderEvent, Outgoing, Person, RailMode, Reversal, ReversalKind, ReversalState,
+    Notice, Order, OrderEvent, Outgoing, Person, RailMode, Receiver, Reversal, ReversalKind, ReversalState,
 };
 use crate::money::Currency;
 use crate::orders::Courier;

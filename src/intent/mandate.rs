@@ -6,8 +6,7 @@ use serde::Deserialize;
 
 use super::action::Facts;
 use super::finding::{Code, Findings};
-use super::reading::When;
-use super::reading::same;
+use super::reading::{When, same};
 use crate::text::quoted;
 
 #[derive(Clone, Deserialize)]

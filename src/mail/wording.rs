@@ -2,8 +2,7 @@
 
 use askama::Template;
 
-use crate::model::Session;
-use crate::model::{Alert, Letter, Order, Reversal, ReversalKind, ReversalState, Seller, Shipment};
+use crate::model::{Alert, Letter, Order, Reversal, ReversalKind, ReversalState, Seller, Session, Shipment};
 use crate::text::escaped;
 
 #[derive(Default)]

@@ -3,8 +3,10 @@
 use jiff::Timestamp;
 
 use super::facts::Facts;
-use super::{Attempt, Call, Code, Payment, Refusal, Reversal, ReversalKind, ReversalState, TallyKind};
-use super::{Handoff, Released, Withdrawal};
+use super::{
+    Attempt, Call, Code, Handoff, Payment, Refusal, Released, Reversal, ReversalKind, ReversalState,
+    TallyKind, Withdrawal,
+};
 use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash, QuoteId};
 use crate::jose::Digest;
 use crate::ledger::{EntryType, timestamp};

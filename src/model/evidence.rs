@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::ap2::Usage;
-use crate::id::MandateId;
-use crate::id::{AttemptId, PaymentId};
+use crate::id::{AttemptId, MandateId, PaymentId};
 use crate::intent::Policy;
 use crate::jose::json::write_string;
 use crate::jose::{self, PublicKey};

@@ -17,6 +17,7 @@ mod idempotency;
 mod letter;
 mod offer;
 mod order;
+mod outgoing;
 mod payment;
 mod priced;
 mod product;
@@ -45,7 +46,8 @@ pub(crate) use letter::{Alert, Letter};
 pub(crate) use offer::{
     Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockLimit, StockReservation,
 };
-pub(crate) use order::{Notice, Order, OrderEvent, Outgoing, Receiver};
+pub(crate) use order::Order;
+pub(crate) use outgoing::{Notice, OrderEvent, Outgoing, Receiver};
 pub(crate) use payment::{Charge, Payment, RailMode};
 pub(crate) use priced::{Delivery, Line, Message, PricedCart};
 pub(crate) use product::{Availability, Product, shortage};

@@ -7,8 +7,7 @@ use url::Url;
 
 use super::Call;
 use crate::ap2::Checkout;
-use crate::id::AttemptId;
-use crate::id::{CorrelationId, QuoteId};
+use crate::id::{AttemptId, CorrelationId, QuoteId};
 use crate::jose::Digest;
 use crate::money::Money;
 

@@ -7,8 +7,7 @@ use anyhow::Context as _;
 use crate::clock::Clock;
 use crate::identity::Keyring;
 use crate::model::{Call, Event, Order, Sale, Shipment};
-use crate::store::OrderChange;
-use crate::store::{self, Command, Store, Tx};
+use crate::store::{self, Command, OrderChange, Store, Tx};
 use crate::text::quoted;
 
 pub(crate) struct Orders {

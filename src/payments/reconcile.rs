@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Payments, StuckPayment};
 use crate::id::PaymentId;
+use crate::jose::json;
 use crate::ledger::EntryType;
 use crate::model::{Call, Filter, RailMode, Reversal, Status};
 use crate::money::Money;
@@ -127,6 +128,12 @@ impl Payments {
 /// A failure that an event or a poll brought is no news to the books, and must still reach whoever runs this.
 struct TakeFailedRefunds;
 
+#[derive(serde::Deserialize)]
+struct FailureFacts {
+    door: String,
+    payment_intent: PaymentId,
+}
+
 impl Command for TakeFailedRefunds {
     type Output = Vec<Unmatched>;
 
@@ -138,14 +145,11 @@ impl Command for TakeFailedRefunds {
             let entries =
                 tx.entries(&Filter { kind: Some(kind.as_str().into()), after, limit, ..Filter::default() })?;
             tx.count(&cursor, entries.last().map_or(0, |entry| entry.seq - after))?;
-            failed.extend(entries.iter().filter(|entry| entry.fact("door") != Some("cli")).filter_map(
-                |entry| {
-                    Some(Unmatched {
-                        payment_intent: PaymentId(entry.fact("payment_intent")?.into()),
-                        amount: entry.amount(),
-                    })
-                },
-            ));
+            for entry in &entries {
+                let FailureFacts { door, payment_intent } = json::typed(&entry.facts)?;
+                // A command has said so already.
+                failed.extend((door != "cli").then(|| Unmatched { payment_intent, amount: entry.amount() }));
+            }
         }
         Ok(failed)
     }

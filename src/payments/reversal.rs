@@ -5,9 +5,7 @@ use crate::clock;
 use crate::id::PaymentId;
 use crate::model::{Call, Event, Reversal, ReversalState, Sale};
 use crate::rail::REVERSAL_LOOK_BACK;
-use crate::store::Db;
-use crate::store::OrderChange;
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Command, Db, OrderChange, Tx};
 use jiff::{SignedDuration, Timestamp};
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -1,17 +1,14 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use super::LeaseTerms;
 use crate::busy::Busy;
 use crate::clock::Clock;
 use crate::id::AttemptId;
 use crate::identity::Keyring;
-use crate::model::Alert;
-use crate::model::Seller;
+use crate::model::{Alert, Seller};
 use crate::rail::Rail;
-use crate::store::SendAlert;
-use crate::store::Store;
-use std::sync::atomic::AtomicI64;
+use crate::store::{SendAlert, Store};
 
 pub(crate) struct Payments {
     pub(super) seller: Arc<Seller>,

@@ -10,9 +10,9 @@ use crate::ap2::receipt::ReceiptSigner;
 use crate::id::{CorrelationId, DocumentHash, EntryHash, OrderId, PaymentId, QuoteHash, QuoteId};
 use crate::identity::Instance;
 use crate::jose;
-use crate::model::Status;
 use crate::model::{
     Ap2Receipts, Attempt, Call, Decline, Event, PayResult, Payment, RailMode, Sale, Seller, Settlement,
+    Status,
 };
 use crate::money::{Currency, Money};
 use crate::rail::Outcome;

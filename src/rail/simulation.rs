@@ -3,12 +3,11 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError};
-use super::{HostedPages, PageState};
-use crate::id::AttemptId;
-use crate::id::PaymentId;
-use crate::model::{Charge, Payment, RailMode, Reversal, ReversalKind, ReversalState};
-use crate::model::{Handoff, HostedPage, Released, Seller};
+use super::{ChargeRequest, HostedPages, Outcome, PageState, Rail, RailCharge, Refund, RefundError};
+use crate::id::{AttemptId, PaymentId};
+use crate::model::{
+    Charge, Handoff, HostedPage, Payment, RailMode, Released, Reversal, ReversalKind, ReversalState, Seller,
+};
 use crate::money::Money;
 
 /// The instrument id that is always declined.

@@ -12,9 +12,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::REVERSAL_LOOK_BACK;
 use super::stripe_objects::{CREDENTIAL_FIELDS, Fault, PaymentIntent, Reversed};
-use super::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError, stripe_amount};
+use super::{
+    ChargeRequest, Outcome, REVERSAL_LOOK_BACK, Rail, RailCharge, Refund, RefundError, stripe_amount,
+};
 use crate::config::{self, Secret};
 use crate::id::PaymentId;
 use crate::model::{Charge, RailMode, Reversal, ReversalKind};

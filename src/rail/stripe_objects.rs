@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use super::PageState;
 use super::stripe_amount::from_stripe;
-use super::{Outcome, RailCharge};
+use super::{Outcome, PageState, RailCharge};
 use crate::id::{AttemptId, PaymentId};
 use crate::model::{Charge, Payment, Reversal, ReversalKind, ReversalState};
 

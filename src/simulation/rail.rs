@@ -7,12 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::world::{Life, RailPayment, World, pause};
 use crate::id::PaymentId;
-use crate::model::{Charge, Notice, Outgoing, Payment, RailMode, Reversal, ReversalKind, ReversalState};
-use crate::model::{Letter, Receiver};
+use crate::model::{
+    Charge, Letter, Notice, Outgoing, Payment, RailMode, Receiver, Reversal, ReversalKind, ReversalState,
+};
 use crate::money::{Currency, Money};
 use crate::orders::Courier;
-use crate::rail::RailEvent;
-use crate::rail::{ChargeRequest, Outcome, Rail, RailCharge, Refund, RefundError};
+use crate::rail::{ChargeRequest, Outcome, Rail, RailCharge, RailEvent, Refund, RefundError};
 
 pub fn euros(minor: u64) -> Money {
     Money::new(minor, Currency::EUR).unwrap()

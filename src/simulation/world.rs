@@ -8,8 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::clock::Clock;
-use crate::id::OrderId;
-use crate::id::{AttemptId, PaymentId};
+use crate::id::{AttemptId, OrderId, PaymentId};
 use crate::model::{Order, OrderEvent, Reversal};
 use crate::money::Money;
 use crate::rail::RailEvent;

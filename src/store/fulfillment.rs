@@ -1,13 +1,11 @@
 //! The goods' part in reserving, settling and releasing, so that `payments` need not know what is sold.
 
-use super::OrderChange;
-use super::{Result, Tx, failed};
-use crate::id::AttemptId;
-use crate::id::QuoteId;
+use super::{OrderChange, Result, Tx, failed};
+use crate::id::{AttemptId, QuoteId};
 use crate::model::{
-    Attempt, Code, Fulfillment, IdempotencyRecord, Refusal, Sale, Session, SessionState, StockLimit, shortage,
+    Attempt, Cart, Code, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Refusal, Sale, Session,
+    SessionState, StockLimit, shortage,
 };
-use crate::model::{Cart, Handoff, HandoffState};
 use std::collections::HashMap;
 
 /// What a reservation must respect, beside its offer.

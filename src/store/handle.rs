@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::Audience;
 use super::head::HighWater;
 use super::readers::{Readers, Reads};
 use super::writer::{Queue, Writer};
-use super::{Command, Connect, Db, Error, Result, Tx, failed};
+use super::{Audience, Command, Connect, Db, Error, Result, Tx, failed};
 use crate::clock::Clock;
 use crate::identity::Keyring;
 use crate::model::{Call, Event};

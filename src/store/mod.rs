@@ -48,7 +48,7 @@ pub(crate) use handle::{Append, Store, StoreSettings};
 pub(crate) use high_water::HighWaterFile;
 pub(crate) use letters::SendAlert;
 pub(crate) use location::Location;
-pub(crate) use orders::{Audience, OrderChange};
+pub(crate) use orders::OrderChange;
 pub(crate) use packing::StoredText;
 pub(crate) use purge::Purge;
 pub(crate) use quotes::StoredQuote;
@@ -58,7 +58,7 @@ pub(crate) use settings::MarkRestored;
 pub(crate) use signers::AddSigner;
 pub(crate) use sql::{Connect, Db};
 pub(crate) use transfer::move_to_postgres;
-pub(crate) use tx::{Command, Tx};
+pub(crate) use tx::{Audience, Command, Tx};
 pub(crate) use writer::{Writer, WriterThread};
 #[cfg(test)]
 pub(crate) use {

@@ -1,16 +1,5 @@
 use super::{Db, Result, Tx};
-use crate::model::{Order, OrderEvent, Sale, Session};
-use crate::model::{Receiver, Reversal};
-
-/// Who hears of orders, beside the platforms that placed them.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Audience {
-    pub merchant: bool,
-    pub buyers: bool,
-    pub staff: bool,
-    /// Whether strangers can reach the shop.
-    pub is_public: bool,
-}
+use crate::model::{Order, OrderEvent, Receiver, Reversal, Sale, Session};
 
 #[derive(Clone, Copy)]
 pub(crate) enum OrderChange<'a> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Audience;
 use super::head::{Head, leaf};
 use super::sql::{Param, params};
 use super::tallies::PendingTallies;
@@ -28,6 +27,16 @@ pub(crate) trait Command: Send + 'static {
     type Output: Send + 'static;
 
     fn run(&self, tx: &mut Tx) -> Result<Self::Output>;
+}
+
+/// Who hears of orders, beside the platforms that placed them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Audience {
+    pub merchant: bool,
+    pub buyers: bool,
+    pub staff: bool,
+    /// Whether strangers can reach the shop.
+    pub is_public: bool,
 }
 
 /// It can also read, and sees its own changes.

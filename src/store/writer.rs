@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::Audience;
 use super::head::{Head, HighWater};
-use super::{Command, Connect, Db, Error, Result, Tx, failed};
+use super::{Audience, Command, Connect, Db, Error, Result, Tx, failed};
 use crate::clock::Clock;
 use crate::identity::Keyring;
 

@@ -8,7 +8,7 @@ import urllib.parse
 from listed_shop import cart, listing
 from stripe_checkout_stand_in import signature
 
-PRODUCTS = "id,title,price,quantity\nmug,Blue mug,12.50,\nlamp,Brass desk lamp,149.00,1\nsample,Tea sample,0,\n"
+PRODUCTS = "id,title,price,quantity\nmug,Blue mug,12.50,\nlamp,Brass desk lamp,149.00,1\n"
 BUYER, OWNER = "buyer@example.com", "owner@shop.example"
 ADDRESS = {
     "street_address": "Beispielweg 1",
@@ -45,6 +45,9 @@ countries = ["DE"]
 [[discounts]]
 code = "WELCOME10"
 percent = 10
+[[discounts]]
+code = "GIFT"
+percent = 100
 [[links]]
 type = "terms_of_service"
 url = "https://shop.example/terms"

@@ -61,8 +61,8 @@ def test_a_buyers_text_stays_text(agent, mailpit):
 
 def test_orders_that_cost_nothing_cannot_mail_strangers_in_bulk(agent, mailpit, stripe):
     for number in range(25):
-        free = addressed("sample", option="collect", email=f"to{number}@example.com", street_address="Buy my pills")
-        checkout = agent.create(free)
+        free = addressed(option="collect", email=f"to{number}@example.com", street_address="Buy my pills")
+        checkout = agent.create({**free, "discounts": {"codes": ["GIFT"]}})
         if number % 2:
             agent.complete(checkout)
         else:

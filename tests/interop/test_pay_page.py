@@ -102,7 +102,7 @@ def test_a_person_pays_where_ap2_was_negotiated_and_the_platform_hears(agent, ph
         assert [order["id"] for order in platform.verified_orders()] == [bought["order"]["id"]]
         platform.shutdown()
     assert [sale["no_mandate"] for sale in agent.shop.facts("checkout.completed")] == [True]
-    agent.shop.run("dispute", "export", bought["order"]["id"], "--out", "dispute.json")
+    (agent.shop.folder / "dispute.json").write_text(agent.shop.run("dispute", "export", bought["order"]["id"]))
     assert "no mandate" in agent.shop.run("dispute", "verify", "dispute.json")
 
 

@@ -165,7 +165,11 @@ impl CheckoutPage<'_> {
                 (
                     option.id.as_str(),
                     option.title.as_str(),
-                    priced.amount_text(option.price.cast_signed()),
+                    if option.price == 0 {
+                        "Free".into()
+                    } else {
+                        priced.amount_text(option.price.cast_signed())
+                    },
                     priced.delivery.as_ref() == Some(option),
                 )
             })

@@ -6,8 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::message::{Message, REQUIRES_REVIEW};
-use super::offering::Agreement;
-use super::offering::Header;
+use super::offering::{Agreement, Header};
 use super::platform_auth::PlatformContext;
 use super::release::{Capability, Release};
 use super::terms::{self, Fulfillment, Line, Total};
@@ -16,12 +15,9 @@ use crate::config::Link;
 use crate::doors::Services;
 use crate::id::{OrderId, SessionToken};
 use crate::jose::{self, Jws};
-use crate::model::OrderChannel;
-use crate::model::{MerchantName, Person, Refusal, RefusalReply, Session, SessionState, Text};
-use crate::money::Currency;
-use crate::money::Money;
-use crate::shop::Presenter;
-use crate::shop::{CheckoutSigner, Shopper};
+use crate::model::{MerchantName, OrderChannel, Person, Refusal, RefusalReply, Session, SessionState, Text};
+use crate::money::{Currency, Money};
+use crate::shop::{CheckoutSigner, Presenter, Shopper};
 
 /// The checkout without `ap2`.
 #[derive(Serialize)]

@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::doors::refusal::RefusalBody;
-use crate::model::Decline;
-use crate::model::{self, Code, Field, RefusalReply};
+use crate::model::{self, Code, Decline, Field, RefusalReply};
 
 pub(super) const REQUIRES_REVIEW: &str = "requires_buyer_review";
 const REQUIRES_INPUT: &str = "requires_buyer_input";

@@ -4,8 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::jose::json;
-use crate::model::MAX_QUANTITY;
-use crate::model::{Cart, CartLine, Code, Destination, Field, Person, Refusal, Text};
+use crate::model::{Cart, CartLine, Code, Destination, Field, MAX_QUANTITY, Person, Refusal, Text};
 use crate::shop::{Completion, Credential};
 
 const MAX_LINES: usize = 500;

@@ -8,8 +8,7 @@ use crate::authorize::{IntentResult, Mandate};
 use crate::intent::{Decision, Intent};
 use crate::jose::{Jws, json};
 use crate::ledger::{Entry, EntryType, Signers};
-use crate::model::SignedAuthorization;
-use crate::model::{RailMode, ReversalState};
+use crate::model::{RailMode, ReversalState, SignedAuthorization};
 use crate::money::Money;
 use crate::text::{moment, quoted};
 
