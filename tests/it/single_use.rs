@@ -131,3 +131,17 @@ async fn a_recurring_mandate_repeats_without_buying_again() {
         assert_eq!(code(&shop.call(&draft.present(&held, quote).unwrap()).await), expected);
     }
 }
+
+#[tokio::test]
+async fn a_much_used_token_buys_exactly_its_cap_across_restarts() {
+    let mut shop = Shop::start("");
+    let (first, mut held) = (shop.quote().await, None);
+    let cap = json!({"/values/cap": 6 * first.total().minor(), "/token/claims/exp": "$now+3600"});
+    for bought in 0..=6 {
+        let draft = changed(&shop.draft(), cap.clone());
+        let held = held.get_or_insert_with(|| draft.authorize(Form::Token, &first).unwrap());
+        let reply = shop.call(&draft.present(held, &shop.quote().await).unwrap()).await;
+        assert_eq!(code(&reply), if bought < 6 { "ok" } else { "budget_exhausted" }, "{bought}");
+        shop.restart();
+    }
+}
