@@ -155,6 +155,18 @@ fn is_lowercase_uuid(text: &str) -> bool {
     Uuid::try_parse(text).is_ok_and(|uuid| uuid.hyphenated().to_string() == text)
 }
 
+fn time_of(uuid: &str) -> Option<jiff::Timestamp> {
+    let (seconds, nanoseconds) = Uuid::try_parse(uuid).ok()?.get_timestamp()?.to_unix();
+    jiff::Timestamp::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?).ok()
+}
+
+impl WebhookId {
+    /// It is made in the transaction that it tells of.
+    pub(crate) fn made_at(&self) -> Option<jiff::Timestamp> {
+        time_of(&self.0)
+    }
+}
+
 impl QuoteId {
     /// `None` for text that this seller could not have issued.
     pub(crate) fn parse(text: &str) -> Option<Self> {
@@ -162,9 +174,7 @@ impl QuoteId {
     }
 
     pub(crate) fn issued_at(&self) -> Option<jiff::Timestamp> {
-        let (seconds, nanoseconds) =
-            Uuid::try_parse(self.0.strip_prefix("q_")?).ok()?.get_timestamp()?.to_unix();
-        jiff::Timestamp::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?).ok()
+        time_of(self.0.strip_prefix("q_")?)
     }
 
     /// From a quote's id, or its order's.

@@ -10,8 +10,8 @@ use crate::audit::LedgerReader;
 use crate::authorize::{Authorizer, Rules};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::doors::ucp::{Offering, Platforms};
-use crate::doors::{Admission, Documents, HttpCourier, Placeholders, Services, Site};
+use crate::doors::ucp::{Handlers, Offering, Platforms};
+use crate::doors::{Admission, Documents, HttpCourier, ListedWebhook, Placeholders, Services, Site};
 use crate::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
 use crate::identity::Keyring;
@@ -23,7 +23,7 @@ use crate::orders::{Courier, Couriers, Erasure, Orders, Outbox};
 use crate::outbound::Fetcher;
 use crate::payments::{LeaseTerms, Payments, Refunds};
 use crate::rail::{Rail, StripeEvents};
-use crate::shop::Shop;
+use crate::shop::{DetailRules, Shop};
 use crate::store::{
     Audience, Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread,
 };
@@ -61,10 +61,15 @@ pub(super) fn location(config: &Config) -> Location {
     Location { data: config.path(&config.data_dir), database_url: config.environment.database_url.clone() }
 }
 
-pub(crate) fn documents(Config { merchant, public_url, .. }: &Config) -> anyhow::Result<Arc<Documents>> {
+pub(crate) fn documents(
+    config @ Config { merchant, public_url, .. }: &Config,
+) -> anyhow::Result<Arc<Documents>> {
     let (merchant_id, merchant_name, currency) = (&merchant.id, &merchant.name, merchant.currency);
-    Documents::new(&Placeholders { public_url: public_url.as_str(), merchant_id, merchant_name, currency })
-        .map(Arc::new)
+    Documents::new(
+        &Placeholders { public_url: public_url.as_str(), merchant_id, merchant_name, currency },
+        config.sells_flights(),
+    )
+    .map(Arc::new)
 }
 
 /// What several services share.
@@ -115,6 +120,7 @@ impl App {
             Arc::new(HttpCourier {
                 public_url,
                 merchant_webhook,
+                listed: ListedWebhook::all(config),
                 keyring: keyring.clone(),
                 fetcher,
                 clock: clock.clone(),
@@ -185,10 +191,10 @@ fn services(
         keyring: keyring.clone(),
         rail: rail.clone(),
         clock: clock.clone(),
+        details: DetailRules { required: config.checkout.require.clone(), sends_mail: config.mail.is_some() },
         session_life: SignedDuration::from_secs(config.catalog.session_seconds.get().into()),
     };
-    let extensions = [config.shipping.len(), config.discounts.len(), authorizer.trust.authorities.len()]
-        .map(|count| count > 0);
+    let handlers = Handlers::new(&config.rail, seller, rail.mode())?;
     let webhook_secret =
         config.environment.stripe_webhook_secret.as_ref().filter(|_| rail.mode() != RailMode::Simulation);
     Ok(Services {
@@ -198,13 +204,8 @@ fn services(
         clock: clock.clone(),
         metrics: parts.metrics.clone(),
         site: site(config, seller.clone(), rail.mode()),
-        offering: Offering::new(&seller.trust_domain, rail.mode(), extensions),
-        platforms: Platforms::load(
-            &config.platforms,
-            &config.folder,
-            seller.currency,
-            parts.fetcher.clone(),
-        )?,
+        offering: Offering::new(config, handlers, !authorizer.trust.authorities.is_empty()),
+        platforms: Platforms::load(config, parts.fetcher.clone())?,
         admission: Admission::new(&config.limits),
         stripe_events: webhook_secret.map(StripeEvents::new).transpose()?,
         tasks: Default::default(),

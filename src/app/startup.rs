@@ -30,6 +30,10 @@ impl App {
         if rail.mode().is_live() {
             check_fit_for_real_money(config)?;
         }
+        for name in config.platforms.iter().filter_map(|platform| platform.webhook_secret_env.as_ref()) {
+            let why = || format!("a platform's webhook_secret_env names {name}, so set that variable");
+            config.environment.webhook_secrets.get(name).with_context(why)?;
+        }
         let app = Self::open(config, Location::connect_to_serve, rail, serpapi, mailer(config)?).await?;
         app.high_water.check(&app.store).await?;
         app.note_head().await;

@@ -48,7 +48,6 @@ impl Reconcile {
         for (fault, charges) in [
             ("Missing from the ledger", &report.missing_from_ledger),
             ("Missing from the rail", &report.missing_from_rail),
-            ("A refund failed, so the buyer has not had it", &report.failed_refunds),
         ] {
             for charge in charges {
                 let amount = charge.amount.map(|amount| format!(" for {amount}")).unwrap_or_default();
@@ -75,7 +74,6 @@ impl Reconcile {
                 && report.missing_from_rail.is_empty()
                 && report.unfinished_refunds.is_empty()
                 && report.stuck_payments.is_empty()
-                && report.failed_refunds.is_empty()
                 && !report.recorded.iter().any(|reversal| reversal.is_failed_refund()),
         ))
     }

@@ -14,7 +14,7 @@ pub(crate) use shop::*;
 pub(crate) use tables::*;
 pub(crate) use values::{Network, Secret};
 
-use crate::base_url::BaseUrl;
+use crate::base_url::{BaseUrl, is_loopback};
 use crate::files;
 use crate::identity::{self, KeyFolder};
 
@@ -64,16 +64,20 @@ pub(crate) struct Environment {
     pub serpapi_api_key: Option<Secret>,
     pub database_url: Option<Secret>,
     pub mandate_issuers: Vec<BaseUrl>,
+    /// By the name of each variable that a platform's `webhook_secret_env` gives, if it is set.
+    pub webhook_secrets: std::collections::HashMap<String, Secret>,
 }
 
 impl Environment {
-    fn read() -> anyhow::Result<Self> {
-        let variable = |name| {
+    fn read(platforms: &[Platform]) -> anyhow::Result<Self> {
+        let variable = |name: &str| {
             std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
         let issuers = variable("MANDATE_ISSUERS").unwrap_or_default();
         let issuers = issuers.split(',').map(str::trim).filter(|issuer| !issuer.is_empty());
+        let named = platforms.iter().filter_map(|platform| platform.webhook_secret_env.as_ref());
         Ok(Self {
+            webhook_secrets: named.filter_map(|name| Some((name.clone(), Secret(variable(name)?)))).collect(),
             stripe_secret_key: variable("STRIPE_SECRET_KEY").map(Secret),
             stripe_webhook_secret: variable("STRIPE_WEBHOOK_SECRET").map(Secret),
             smtp_url: variable("SMTP_URL").map(Secret),
@@ -124,7 +128,7 @@ impl Config {
         let text = if file.is_some() || path.exists() { files::read_text(path)? } else { String::new() };
         let config =
             Self::parse(&text, path.parent().unwrap_or(path)).with_context(|| path.display().to_string())?;
-        Ok(Self { environment: Environment::read()?, ..config })
+        Ok(Self { environment: Environment::read(&config.platforms)?, ..config })
     }
 
     /// Leaves the environment out, so that a sandbox can never reach a real database or rail.
@@ -175,6 +179,14 @@ impl Config {
             ensure!(
                 self.authorities.iter().take(index).all(|other| other.issuer != *issuer),
                 "the authority {issuer} is listed twice"
+            );
+        }
+        for Platform { profile_url, webhook_url, webhook_secret_env, .. } in &self.platforms {
+            let is_safe =
+                |url: &url::Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
+            ensure!(
+                webhook_url.as_ref().map_or(webhook_secret_env.is_none(), is_safe),
+                "the platform {profile_url} needs a webhook_url that starts with https://"
             );
         }
         for (index, buyer) in self.buyers.iter().enumerate() {

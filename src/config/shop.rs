@@ -28,6 +28,16 @@ impl Default for Catalog {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Checkout {
     pub pay_page: bool,
+    pub require: Vec<Detail>,
+}
+
+/// What an order needs in order to arrive.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Detail {
+    Email,
+    Recipient,
+    Address,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -76,6 +86,8 @@ pub(crate) struct Platform {
     #[serde(default, deserialize_with = "hash_in_any_case")]
     pub api_key_sha256: Option<DocumentHash>,
     pub max_amount_without_ap2: Option<u64>,
+    pub webhook_url: Option<Url>,
+    pub webhook_secret_env: Option<String>,
 }
 
 fn hash_in_any_case<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<DocumentHash>, D::Error> {

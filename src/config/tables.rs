@@ -87,6 +87,17 @@ pub(crate) struct Rail {
     pub api_version: Option<String>,
     pub timeout_seconds: std::num::NonZeroU8,
     pub poll_seconds: u32,
+    pub business_profile: Option<String>,
+    pub google_pay: Option<GooglePay>,
+    /// By a handler's name, in place of the `config` that it would be advertised with.
+    pub handler_config: std::collections::BTreeMap<String, crate::jose::json::Object>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct GooglePay {
+    pub merchant_id: String,
+    pub publishable_key: String,
 }
 
 impl Default for Rail {
@@ -98,6 +109,9 @@ impl Default for Rail {
             api_version: None,
             timeout_seconds,
             poll_seconds: 60,
+            business_profile: None,
+            google_pay: None,
+            handler_config: Default::default(),
         }
     }
 }

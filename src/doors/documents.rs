@@ -44,7 +44,7 @@ pub(crate) struct Documents {
 }
 
 impl Documents {
-    pub fn new(with: &Placeholders) -> anyhow::Result<Self> {
+    pub fn new(with: &Placeholders, sells_flights: bool) -> anyhow::Result<Self> {
         let mut sources = BTreeMap::new();
         for (name, text) in SCHEMAS {
             sources.insert(*name, fill(text, with)?);
@@ -57,7 +57,12 @@ impl Documents {
             let built = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(schema);
             built.map_err(|error| anyhow::anyhow!("{name}: {error}"))
         };
-        let agent_card = fill(include_str!("../../.well-known/agent-card.json"), with)?.to_string();
+        let mut card = fill(include_str!("../../.well-known/agent-card.json"), with)?;
+        if !sells_flights {
+            let why = format!("It sells nothing over A2A. A shop is at {}/.well-known/ucp.", with.public_url);
+            (card["description"], card["skills"]) = (why.into(), Value::Array(Vec::new()));
+        }
+        let agent_card = card.to_string();
         Ok(Self {
             search_input: validator("search.schema.json")?,
             checkout_input: validator("checkout.schema.json")?,

@@ -2,12 +2,13 @@
 
 use axum::Json;
 use axum::extract::Query;
-use axum::http::{HeaderValue, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::RequestMeta;
+use crate::jose::Digest;
 use crate::model::{Code, Refusal, RefusalReply};
 use crate::text::clipped;
 
@@ -19,6 +20,17 @@ pub(super) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
 /// For a plain read, which leaves no entry in the ledger.
 pub(super) fn answer(meta: &RequestMeta, outcome: Result<impl IntoResponse, Refusal>) -> Response {
     outcome.map_or_else(|refusal| refuse(meta, refusal), IntoResponse::into_response)
+}
+
+/// A JSON document that anyone may keep for a minute, and ask after by its tag.
+pub(super) fn cacheable(document: String, request: &HeaderMap) -> Response {
+    let tag = format!("\"{}\"", Digest::of(&document));
+    let is_known = request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag);
+    let headers = [(header::CACHE_CONTROL, "public, max-age=60".into()), (header::ETAG, tag)];
+    if is_known {
+        return (StatusCode::NOT_MODIFIED, headers).into_response();
+    }
+    (headers, [(header::CONTENT_TYPE, "application/json")], document).into_response()
 }
 
 pub(super) fn refuse(meta: &RequestMeta, refusal: Refusal) -> Response {

@@ -12,6 +12,7 @@ use super::flights::Purchased;
 use super::ucp::{OrderView, Release, signature};
 use crate::base_url::BaseUrl;
 use crate::clock::Clock;
+use crate::config::{Config, Platform, Secret};
 use crate::id::{OrderId, PaymentId, QuoteId};
 use crate::identity::Keyring;
 use crate::ledger::timestamp;
@@ -88,7 +89,32 @@ impl<'a> MerchantOrder<'a> {
     }
 }
 
+/// A platform's webhook that the merchant has written down, and so may lead anywhere and carry a key.
+pub(crate) struct ListedWebhook {
+    platform: Url,
+    url: Url,
+    key: Option<Secret>,
+}
+
+impl ListedWebhook {
+    pub fn all(config: &Config) -> Vec<Self> {
+        let listed = |platform: &Platform| {
+            let key = platform
+                .webhook_secret_env
+                .as_ref()
+                .and_then(|name| config.environment.webhook_secrets.get(name));
+            Some(Self {
+                platform: platform.profile_url.clone(),
+                url: platform.webhook_url.clone()?,
+                key: key.cloned(),
+            })
+        };
+        config.platforms.iter().filter_map(listed).collect()
+    }
+}
+
 pub(crate) struct HttpCourier {
+    pub listed: Vec<ListedWebhook>,
     pub public_url: BaseUrl,
     pub merchant_webhook: Option<Url>,
     pub keyring: Arc<Keyring>,
@@ -97,6 +123,13 @@ pub(crate) struct HttpCourier {
 }
 
 impl HttpCourier {
+    /// The order must be that platform's own, since a stranger's profile can name the same URL.
+    fn listing(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<&ListedWebhook> {
+        let (Receiver::Platform(url), Notice::Order(_, order)) = (to, notice) else { return None };
+        let owner = order.session.as_ref()?.owner.as_ref()?;
+        self.listed.iter().find(|listed| (&listed.platform, &listed.url) == (owner, url))
+    }
+
     fn body(&self, webhook: &Outgoing) -> anyhow::Result<String> {
         Ok(match &webhook.notice {
             Notice::Rendered(body) => body.clone(),
@@ -118,7 +151,9 @@ impl HttpCourier {
 #[async_trait]
 impl Courier for HttpCourier {
     async fn deliver(&self, webhook: &Outgoing) -> anyhow::Result<()> {
+        let listing = self.listing(webhook);
         let (url, trust) = match (&webhook.to, &self.merchant_webhook) {
+            (Receiver::Platform(url), _) if listing.is_some() => (url, UrlTrust::Configured),
             (Receiver::Platform(url), _) => (url, UrlTrust::Untrusted),
             (Receiver::Merchant, Some(url)) => (url, UrlTrust::Configured),
             _ => anyhow::bail!("merchant.order_webhook is no longer set"),
@@ -126,12 +161,16 @@ impl Courier for HttpCourier {
         let (now, body, mut fields) = (self.clock.now(), self.body(webhook)?, signature::post_to(url));
         fields.extend([
             ("webhook-id", webhook.id.to_string()),
-            ("webhook-timestamp", now.as_second().to_string()),
+            ("webhook-timestamp", webhook.id.made_at().unwrap_or(now).as_second().to_string()),
             ("ucp-agent", format!("profile=\"{}/.well-known/ucp\"", self.public_url)),
         ]);
         let mut request = self.fetcher.request(Method::POST, url, trust)?;
         for (name, value) in signature::sign(fields, body.as_bytes(), &self.keyring.instance().key, now)? {
             request = request.header(name, value);
+        }
+        if let Some(Secret(key)) = listing.and_then(|listed| listed.key.as_ref()) {
+            // Google reads the second.
+            request = request.header("x-api-key", key).header("x-goog-api-key", key);
         }
         let status = request.body(body).send().await.map_err(http::Error::from)?.status();
         anyhow::ensure!(status.is_success(), "it answered {status}");

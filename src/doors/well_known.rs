@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, Uri};
+use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{RequestMeta, Routes, Services, reply};
+use super::{RequestMeta, Routes, Services, openapi, reply};
 use crate::identity::SignerDocument;
 use crate::jose::Digest;
 use crate::model::{Code, Refusal, Rule};
@@ -27,7 +27,7 @@ pub(super) fn routes() -> Routes {
         .route("/.well-known/agent.json", get(agent_card))
         .route(
             "/openapi.json",
-            get(async |State(services): State<Arc<Services>>| Json(services.documents.openapi.clone())),
+            get(async |State(services): State<Arc<Services>>| Json(openapi::document(&services))),
         )
         .route("/reason-codes.json", get(async || Json(reason_codes())))
         .route("/schemas/{name}", get(schema))
@@ -63,8 +63,8 @@ async fn jwks(State(services): State<Arc<Services>>, Extension(meta): Extension<
 }
 
 /// The very bytes that `evidence.agent_card_sha256` is the hash of.
-async fn agent_card(State(services): State<Arc<Services>>) -> Response {
-    ([(header::CONTENT_TYPE, "application/json")], services.documents.agent_card.clone()).into_response()
+async fn agent_card(State(services): State<Arc<Services>>, headers: HeaderMap) -> Response {
+    reply::cacheable(services.documents.agent_card.clone(), &headers)
 }
 
 async fn schema(

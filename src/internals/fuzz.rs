@@ -81,7 +81,7 @@ pub fn checkout_body(bytes: &[u8]) -> bool {
             merchant_name: "Demo",
             currency: Currency::EUR,
         };
-        Documents::new(&with).unwrap()
+        Documents::new(&with, true).unwrap()
     });
     let Ok(input) = input::read_json(bytes, 0) else { return false };
     let canonical = json::canonical(&input).unwrap();

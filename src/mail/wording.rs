@@ -34,7 +34,7 @@ impl Wording {
                 wording
                     .say(format!("Your order at {shop} is confirmed"), opening)
                     .about(order, seller)
-                    .itemize(order)
+                    .itemize(order, seller)
             }
             Letter::Shipment(order) => {
                 let shipment = order.session.as_ref().and_then(Session::shipment);
@@ -60,7 +60,7 @@ impl Wording {
                 wording
                     .say(format!("New order of {amount} at {shop}"), opening)
                     .about(order, seller)
-                    .itemize(order)
+                    .itemize(order, seller)
             }
             Letter::Alert(alert) => {
                 let (subject, advice) = alerted(alert);
@@ -86,7 +86,7 @@ impl Wording {
         self
     }
 
-    fn itemize(&mut self, Order { sale, session, .. }: &Order) -> &mut Self {
+    fn itemize(&mut self, Order { sale, session, .. }: &Order, seller: &Seller) -> &mut Self {
         let Some(session) = session else { return self };
         let priced = &session.priced;
         let lines = priced
@@ -97,11 +97,9 @@ impl Wording {
         self.bill =
             lines.chain(totals).map(|(label, minor)| (one_line(&label), priced.amount_text(minor))).collect();
         // An order that cost nothing carries none of its sender's words.
-        let to = session
-            .cart
-            .destination
-            .as_ref()
-            .filter(|_| priced.delivery.is_some() && sale.amount().minor() > 0);
+        let to = session.cart.destination.as_ref().filter(|_| {
+            priced.delivery.is_some() && !sale.attempt.details.is_costless(!seller.public_url.is_loopback())
+        });
         self.address = to.iter().flat_map(|to| to.lines()).map(|line| one_line(&line)).collect();
         self
     }

@@ -98,6 +98,9 @@ pub(crate) struct Decline {
 }
 
 impl Decline {
+    /// The code for a payment method that is attached to one of the merchant's customers.
+    pub const SAVED_CARD: &str = "payment_method_attached_to_customer";
+
     /// Whether the bank wants the cardholder to confirm, as with 3-D Secure.
     pub fn needs_authentication(&self) -> bool {
         matches!(self.code.as_str(), "authentication_required" | "authentication_not_handled")
@@ -109,6 +112,11 @@ impl AttemptDetails {
     pub fn hash_instrument(grant: &Grant, offer: &Offer) -> Digest {
         let instrument = grant.instrument.as_ref().map(|instrument| (&instrument.kind, &instrument.id));
         Digest::of_json(&(instrument, offer.total()))
+    }
+
+    /// Whether a stranger could have made it for nothing. A test payment costs nothing either.
+    pub fn is_costless(&self, shop_is_public: bool) -> bool {
+        self.amount.minor() == 0 || (shop_is_public && !self.rail.is_live())
     }
 
     pub fn is_charged(&self) -> bool {

@@ -1,15 +1,23 @@
 //! What a buyer asks for. Fields are in the order in which replies show them.
 
-use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
+use super::Country;
+
 const MAX_TEXT_BYTES: usize = 256;
+pub(crate) const SOLD_BY_THE_PIECE: &str = "is sold only by the piece: the unit C62, with a scale of 0";
 pub(crate) const MAX_QUANTITY: u32 = 1_000_000;
 
 /// A caller's text, of a bounded length.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Text(pub String);
+
+impl Text {
+    pub fn is_blank(text: &Option<Self>) -> bool {
+        text.as_ref().is_none_or(|text| text.0.trim().is_empty())
+    }
+}
 
 impl TryFrom<String> for Text {
     type Error = String;
@@ -29,10 +37,24 @@ pub(crate) struct Cart {
     /// The shipping option.
     pub option: Option<Text>,
     pub codes: Vec<Text>,
+    /// Those that were offered beside `destination`, and not selected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_destinations: Vec<Destination>,
+    /// Whether the platform has spoken of shipping, and so will understand the answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_for_shipping: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instruments: Vec<InstrumentName>,
+    /// How many line ids have been given out, so that none is used twice.
+    #[serde(default)]
+    pub lines_made: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CartLine {
+    /// Release 0.1 stored none, and named a line by its position.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub item: Item,
     pub quantity: u32,
 }
@@ -47,6 +69,17 @@ pub(crate) struct Item {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Unit {
     pub unit: Text,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scale: Option<i64>,
+}
+
+impl Item {
+    /// C62 is the code for "each".
+    pub fn is_by_the_piece(&self) -> bool {
+        self.quantity_unit
+            .as_ref()
+            .is_none_or(|Unit { unit, scale }| unit.0 == "C62" && scale.unwrap_or(0) == 0)
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -86,6 +119,20 @@ pub(crate) struct Destination {
 }
 
 impl Destination {
+    pub fn country(&self) -> Option<Country> {
+        Country::find(&self.address_country.as_ref()?.0)
+    }
+
+    /// Whoever ships it expects codes where the post does.
+    pub fn use_codes(&mut self) {
+        let Some(country) = self.country() else { return };
+        let region = self.address_region.as_ref().filter(|_| country.writes_region_as_code());
+        if let Some(code) = region.and_then(|region| country.region(&region.0)) {
+            self.address_region = Some(Text(code.into()));
+        }
+        self.address_country = Some(Text(country.as_str().into()));
+    }
+
     /// As on an envelope.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let lines = [
@@ -113,38 +160,23 @@ impl Cart {
     }
 
     pub fn forget_buyer(&mut self) {
-        (self.buyer, self.destination) = (None, None);
+        (self.buyer, self.destination, self.other_destinations) = (None, None, Vec::new());
     }
 
     /// The country and the region that it goes to.
     pub fn place(&self) -> (Option<Country>, Option<&str>) {
         let Some(to) = &self.destination else { return (None, None) };
-        let country = to.address_country.clone().and_then(|text| text.0.try_into().ok());
-        (country, to.address_region.as_ref().map(|text| text.0.as_str()))
+        (to.country(), to.address_region.as_ref().map(|text| text.0.as_str()))
     }
 }
 
-/// An ISO 3166 alpha-2 code, in upper case.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Country(String);
-
-impl Country {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for Country {
-    type Error = anyhow::Error;
-
-    fn try_from(text: String) -> anyhow::Result<Self> {
-        let code = text.trim().to_ascii_uppercase();
-        ensure!(
-            code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_uppercase()),
-            "a country is a two-letter code, such as DE"
-        );
-        ensure!(code != "UK", "the United Kingdom's code is GB");
-        Ok(Self(code))
-    }
+/// An instrument as replies show it, with nothing that could pay.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct InstrumentName {
+    pub handler_id: Text,
+    pub id: Text,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selected: Option<bool>,
+    #[serde(rename = "type")]
+    pub kind: Text,
 }

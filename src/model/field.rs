@@ -9,11 +9,21 @@ impl Field {
     pub const TOTALS: Self = Self::fixed("$.totals");
     pub const SHIPPING: Self = Self::fixed("$.fulfillment");
     pub const SHIPPING_OPTION: Self = Self::fixed("$.fulfillment.methods[0].groups[0].selected_option_id");
+    pub const DESTINATION: Self = Self::fixed("$.fulfillment.methods[0].selected_destination_id");
     pub const EMAIL: Self = Self::fixed("$.buyer.email");
     pub const INSTRUMENTS: Self = Self::fixed("$.payment.instruments");
 
     const fn fixed(path: &'static str) -> Self {
         Self(std::borrow::Cow::Borrowed(path))
+    }
+
+    pub fn is_shipping(&self) -> bool {
+        self.0.starts_with("$.fulfillment")
+    }
+
+    /// Whether it is about who gets the order, and not about what is in it.
+    pub fn is_delivery(&self) -> bool {
+        self.is_shipping() || *self == Self::EMAIL
     }
 
     pub fn line(index: usize) -> Self {

@@ -6,6 +6,7 @@ mod attempt;
 mod call;
 mod cart;
 mod code;
+mod country;
 mod event;
 mod evidence;
 mod facts;
@@ -31,8 +32,11 @@ mod tally;
 pub(crate) use attempt::{Ap2Receipts, Settlement};
 pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease, Pending, Status};
 pub(crate) use call::{Actor, Call, IntentFacts};
-pub(crate) use cart::{Cart, CartLine, Country, Destination, MAX_QUANTITY, Person, Text};
+pub(crate) use cart::{
+    Cart, CartLine, Destination, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE, Text,
+};
 pub(crate) use code::{Code, Rule};
+pub(crate) use country::Country;
 pub(crate) use event::{Event, QuoteFacts};
 pub(crate) use evidence::{
     PersonAuthorization, PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization,

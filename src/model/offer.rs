@@ -1,5 +1,6 @@
 //! What is being bought: one signed checkout, whichever door it came through.
 
+use super::InstrumentName;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -51,6 +52,8 @@ pub(crate) struct StockReservation {
     /// Set when a person pays. The order is then their draft, and not the session's own cart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handoff: Option<AttemptId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instrument: Option<Box<InstrumentName>>,
 }
 
 /// How the platform that placed an order hears of it.

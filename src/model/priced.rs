@@ -25,6 +25,8 @@ pub(crate) struct PricedCart {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Line {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub item: String,
     pub title: String,
     pub image: Option<String>,
@@ -69,6 +71,11 @@ impl Message {
 }
 
 impl Line {
+    /// `index` is its position, which is all that release 0.1 stored.
+    pub fn id_at(&self, index: usize) -> String {
+        self.id.clone().unwrap_or_else(|| format!("line_{}", index + 1))
+    }
+
     pub fn amount(&self) -> u64 {
         self.price.saturating_mul(self.quantity.into())
     }

@@ -167,6 +167,10 @@ impl PayResult {
 impl From<Decline> for Refusal {
     fn from(decline: Decline) -> Self {
         let refusal = Code::PaymentDeclined.because(format!("The payment was declined: {}.", decline.code));
+        let refusal = match decline.code.as_str() {
+            Decline::SAVED_CARD => refusal.remedied("A card that is saved at this merchant is never charged. Pay with a shared payment token (spt_…)."),
+            _ => refusal,
+        };
         refusal.with(|details| details.decline = Some(decline))
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Ap2Receipts, Call, Cart, Code, OrderChannel, PricedCart, Refusal, Reversal, Settlement};
+use super::{Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Reversal, Sale};
 use crate::base_url::BaseUrl;
 use crate::id::{CorrelationId, QuoteId, SessionToken};
 
@@ -30,6 +30,15 @@ pub(crate) struct Session {
     /// That of the platform which last wrote, for an order that a person places.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel: Option<OrderChannel>,
+    /// A cart and the checkout that is made from it are one session, so they never differ and are bought once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cart_id: Option<SessionToken>,
+    /// Until a checkout is made from it, nobody has seen its `id`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_only_a_cart: bool,
+    /// Whether the last payment since it was written failed for want of the cardholder, as with 3-D Secure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_cardholder: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,9 +121,11 @@ impl Session {
         (call.facts.amount, call.facts.currency) = (Some(self.priced.total()), Some(self.priced.currency));
     }
 
-    pub fn completed(self, channel: &OrderChannel, settlement: &Settlement) -> Self {
+    pub fn completed(mut self, Sale { attempt, settlement }: &Sale) -> Self {
+        let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return self };
+        self.cart.instruments = stock.instrument.as_deref().into_iter().cloned().collect();
         let order = PlacedOrder {
-            channel: channel.clone(),
+            channel: stock.channel.clone(),
             receipt_jws: settlement.receipt_jws.clone(),
             ap2_receipts: settlement.ap2.clone(),
             shipment: None,
@@ -124,7 +135,11 @@ impl Session {
     }
 
     pub fn is_forgotten(&self) -> bool {
-        self.state != SessionState::Open && self.cart.buyer.is_none() && self.cart.destination.is_none()
+        let Cart { buyer, destination, other_destinations, .. } = &self.cart;
+        self.state != SessionState::Open
+            && buyer.is_none()
+            && destination.is_none()
+            && other_destinations.is_empty()
     }
 
     /// One that is still open is cancelled, since its totals rest on the address.

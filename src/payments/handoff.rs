@@ -6,13 +6,13 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Payments;
-use crate::id::AttemptId;
+use crate::id::{AttemptId, QuoteId};
 use crate::model::{
     Alert, Call, Code, Event, Handoff, HandoffState, HostedPage, Refusal, Released, SessionState, Status,
     Withdrawal,
 };
 use crate::rail::PageState;
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Command, Db, Tx};
 
 /// For one checkout.
 const PAGES_AN_HOUR: u64 = 10;
@@ -30,6 +30,12 @@ impl Payments {
     pub async fn open_handoff(&self, handoff: Handoff, call: &Call) -> Result<Handoff, Refusal> {
         self.store.run(Open(handoff.clone(), call.clone())).await??;
         self.with_page(handoff, call).await
+    }
+
+    /// Asked before a page is closed for another, so that a refusal leaves the person with the one that they have.
+    pub async fn check_room_for_a_page(&self, quote: QuoteId) -> Result<(), Refusal> {
+        let now = self.clock.now();
+        self.store.read(move |db| room_for_a_page(db, &quote, now)).await?
     }
 
     /// Gives it a page at the rail, unless it has one or needs none.
@@ -93,6 +99,13 @@ impl Payments {
     }
 }
 
+fn room_for_a_page(db: &mut Db, quote: &QuoteId, now: Timestamp) -> store::Result<Result<(), Refusal>> {
+    let opened = db.count_handoffs(quote, crate::clock::after(now, -SignedDuration::from_hours(1)))?;
+    let limited =
+        || Code::RateLimited.because(format!("A checkout may open {PAGES_AN_HOUR} payment pages an hour."));
+    Ok((opened < PAGES_AN_HOUR).then_some(()).ok_or_else(limited))
+}
+
 struct Open(Handoff, Call);
 
 impl Command for Open {
@@ -109,10 +122,9 @@ impl Command for Open {
         if tx.live_handoff(quote_id)?.is_some() {
             return Ok(Err(Refusal::being_paid()));
         }
-        let an_hour_ago = crate::clock::after(tx.now, -SignedDuration::from_hours(1));
-        if tx.count_handoffs(quote_id, an_hour_ago)? >= PAGES_AN_HOUR {
-            return Ok(Err(Code::RateLimited
-                .because(format!("A checkout may open {PAGES_AN_HOUR} payment pages an hour."))));
+        let now = tx.now;
+        if let Err(limited) = room_for_a_page(tx, quote_id, now)? {
+            return Ok(Err(limited));
         }
         tx.save_handoff(handoff)?;
         tx.append(call, &Event::HandoffOpened(handoff)).map(|_| Ok(()))

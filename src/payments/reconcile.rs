@@ -1,6 +1,6 @@
 //! Holding the rail's books against the ledger.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -21,11 +21,8 @@ pub(crate) struct Reconciliation {
     pub unsettled: Vec<PaymentId>,
     pub missing_from_ledger: Vec<Unmatched>,
     pub missing_from_rail: Vec<Unmatched>,
-    /// Refunds and chargebacks that this run put in the ledger.
+    /// Refunds and chargebacks that this run put in the ledger, or that the running seller has since the last run.
     pub recorded: Vec<Reversal>,
-    /// Refunds whose failure the running seller has recorded since the last run.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failed_refunds: Vec<Unmatched>,
     /// Refunds that were asked for here and that the rail lacks, each with its `--id`.
     pub unfinished_refunds: Vec<(String, Reversal)>,
     pub stuck_payments: Vec<StuckPayment>,
@@ -58,7 +55,9 @@ impl Payments {
         report.missing_from_rail = self.sales_without_charge(since, last_entry, &agreed).await?;
         report.recorded =
             self.record_reversals(reversals, &Call::internal(&self.clock, "reconcile", "cli")).await?;
-        report.failed_refunds = self.store.run(TakeFailedRefunds).await?;
+        let mut unreported = self.store.run(TakeUnreported).await?;
+        unreported.retain(|earlier| report.recorded.iter().all(|now| now.id != earlier.id));
+        report.recorded.extend(unreported);
         let unanswered = self.store.read(|db| db.unanswered_refunds()).await?.into_iter();
         report.unfinished_refunds =
             unanswered.map(|(name, refund)| (name.replacen("operator/", "", 1), refund)).collect();
@@ -125,32 +124,44 @@ impl Payments {
     }
 }
 
-/// A failure that an event or a poll brought is no news to the books, and must still reach whoever runs this.
-struct TakeFailedRefunds;
+/// What an event or a poll brought is no news to the books, and must still reach whoever runs this.
+struct TakeUnreported;
 
-#[derive(serde::Deserialize)]
-struct FailureFacts {
+#[derive(Deserialize)]
+struct Reversed {
     door: String,
     payment_intent: PaymentId,
+    reversal_id: Option<String>,
 }
 
-impl Command for TakeFailedRefunds {
-    type Output = Vec<Unmatched>;
+impl Command for TakeUnreported {
+    type Output = Vec<Reversal>;
 
-    fn run(&self, tx: &mut Tx) -> store::Result<Vec<Unmatched>> {
-        let mut failed = Vec::new();
-        for kind in [EntryType::RefundFailed, EntryType::RefundReversed] {
+    fn run(&self, tx: &mut Tx) -> store::Result<Vec<Reversal>> {
+        use EntryType::{PaymentDisputed, PaymentRefunded, RefundFailed, RefundReversed};
+        let mut named = BTreeSet::new();
+        for kind in [PaymentDisputed, PaymentRefunded, RefundFailed, RefundReversed] {
             let cursor = format!("{} reported through", kind.as_str());
             let (after, limit) = (tx.counter(&cursor)?, Some(Filter::MAX_LIMIT));
             let entries =
                 tx.entries(&Filter { kind: Some(kind.as_str().into()), after, limit, ..Filter::default() })?;
             tx.count(&cursor, entries.last().map_or(0, |entry| entry.seq - after))?;
             for entry in &entries {
-                let FailureFacts { door, payment_intent } = json::typed(&entry.facts)?;
+                let Reversed { door, payment_intent, reversal_id } = json::typed(&entry.facts)?;
                 // A command has said so already.
-                failed.extend((door != "cli").then(|| Unmatched { payment_intent, amount: entry.amount() }));
+                named.extend(reversal_id.filter(|_| door != "cli").map(|id| (payment_intent, id)));
             }
         }
-        Ok(failed)
+        let mut found = Vec::new();
+        for (payment, id) in named {
+            let Some(sale) = tx.sale(payment.as_str())? else { continue };
+            found.extend(
+                tx.reversals(&sale.attempt.id)?
+                    .into_iter()
+                    .map(|(_, known)| known)
+                    .find(|known| known.id == id),
+            );
+        }
+        Ok(found)
     }
 }

@@ -179,7 +179,7 @@ impl Settle {
     fn declined(&self, tx: &mut Tx, payment: Option<&PaymentId>, code: &str) -> store::Result<PayResult> {
         let (attempt, decline) =
             (&self.attempt, Decline { code: code.into(), payment_receipt: self.failure.clone() });
-        tx.release_goods(attempt)?;
+        tx.release_goods(attempt, Some(&decline))?;
         tx.mark_unpaid(attempt, payment, Some(&decline))?;
         Ok(PayResult::Declined(
             decline,
@@ -190,7 +190,7 @@ impl Settle {
     fn abandoned(&self, tx: &mut Tx, why: &str) -> store::Result<PayResult> {
         let attempt = &self.attempt;
         tracing::error!(attempt = %attempt.id, why, "the rail did not take a payment");
-        tx.release_goods(attempt)?;
+        tx.release_goods(attempt, None)?;
         tx.mark_unpaid(attempt, None, None)?;
         Ok(PayResult::NotTaken(Some(tx.append(&self.call, &Event::Abandoned { attempt, refunded: None })?)))
     }
@@ -199,7 +199,7 @@ impl Settle {
     fn returned(&self, tx: &mut Tx, payment: &PaymentId, amount: Money) -> store::Result<PayResult> {
         let (attempt, decline) =
             (&self.attempt, Decline { code: "refunded_by_merchant".into(), payment_receipt: None });
-        tx.release_goods(attempt)?;
+        tx.release_goods(attempt, Some(&decline))?;
         tx.mark_unpaid(attempt, Some(payment), Some(&decline))?;
         Ok(PayResult::Declined(
             decline,

@@ -35,6 +35,7 @@ pub(crate) struct Stripe {
     key: Secret,
     pub(super) api_version: String,
     mode: RailMode,
+    takes_card_tokens: bool,
 }
 
 /// How a POST ended.
@@ -65,6 +66,7 @@ impl Stripe {
             base_url,
             key,
             mode,
+            takes_card_tokens: settings.google_pay.is_some(),
             api_version: settings.api_version.clone().unwrap_or(API_VERSION.into()),
         })
     }
@@ -210,10 +212,11 @@ impl Stripe {
 
     /// The form field and the value that name what is charged.
     fn credential<'a>(&self, order: &ChargeRequest<'a>) -> Result<(&'static str, &'a str), String> {
-        let [method, token] = CREDENTIAL_FIELDS;
+        let [method, token, card] = CREDENTIAL_FIELDS;
         match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
             id if id.starts_with("spt_") => Ok((token, id)),
             id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok((method, id)),
+            id if id.starts_with("tok_") && order.vouched && self.takes_card_tokens => Ok((card, id)),
             _ if !self.mode.is_live() => Ok((method, TEST_CARD)),
             _ => Err("Pay with a shared payment token (spt_…), or with a payment method (pm_…) that the authority itself has signed.".into()),
         }
@@ -239,6 +242,7 @@ impl Rail for Stripe {
         let request = form_urlencoded::Serializer::new(String::new())
             .append_pair("amount", &stripe_amount::to_charge(order.amount)?.to_string())
             .append_pair("currency", &order.amount.currency().code().to_ascii_lowercase())
+            .extend_pairs(credential.starts_with("tok_").then_some(("payment_method_data[type]", "card")))
             .append_pair(field, credential)
             .append_pair("confirm", "true")
             .append_pair("allowed_payment_method_types[]", "card")

@@ -5,11 +5,14 @@ use serde::Deserialize;
 use super::stripe_amount::from_stripe;
 use super::{Outcome, PageState, RailCharge};
 use crate::id::{AttemptId, PaymentId};
-use crate::model::{Charge, Payment, Reversal, ReversalKind, ReversalState};
+use crate::model::{Charge, Decline, Payment, Reversal, ReversalKind, ReversalState};
 
-/// For a payment method, and for a shared payment token.
-pub(super) const CREDENTIAL_FIELDS: [&str; 2] =
-    ["payment_method", "payment_method_data[shared_payment_granted_token]"];
+/// For a payment method, for a shared payment token, and for a wallet's card token.
+pub(super) const CREDENTIAL_FIELDS: [&str; 3] = [
+    "payment_method",
+    "payment_method_data[shared_payment_granted_token]",
+    "payment_method_data[card][token]",
+];
 
 #[derive(Deserialize)]
 pub(super) struct PaymentIntent {
@@ -47,6 +50,9 @@ pub(super) struct Fault {
 impl Fault {
     /// Stripe's message can repeat a credential, so only its code is passed on.
     pub fn code(&self) -> String {
+        if self.is_about_a_saved_card() {
+            return Decline::SAVED_CARD.into();
+        }
         word(self.decline_code.as_ref().or(self.code.as_ref()).unwrap_or(&self.kind))
     }
 
@@ -54,10 +60,21 @@ impl Fault {
     pub fn blames_instrument(&self) -> bool {
         let code = self.code.as_deref().unwrap_or_default();
         self.kind == "card_error"
+            || self.is_about_a_saved_card()
             || match &self.param {
                 Some(param) => CREDENTIAL_FIELDS.contains(&param.as_str()) && !code.starts_with("parameter_"),
-                None => code == "resource_missing" || code.starts_with("payment_method_"),
+                None => {
+                    matches!(code, "resource_missing" | "token_already_used")
+                        || code.starts_with("payment_method_")
+                }
             }
+    }
+
+    /// Stripe wants the `customer` that a payment method is attached to. It is never sent, or a platform could charge
+    /// any card in the merchant's account.
+    fn is_about_a_saved_card(&self) -> bool {
+        self.code.as_deref() == Some("parameter_missing")
+            && matches!(self.param.as_deref(), Some("payment_method" | "customer"))
     }
 
     pub fn describe(&self) -> String {

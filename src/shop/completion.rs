@@ -8,8 +8,8 @@ use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::ap2::Instrument;
 use crate::authorize::{Authorization, Caller, Chains, OfferSource, Verdict};
 use crate::model::{
-    Answer, Call, Code, Fulfillment, IdempotencyRecord, Offer, PayResult, PlatformAuthorization, Refusal,
-    Session, Status, StockReservation,
+    Answer, Call, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
+    PlatformAuthorization, Refusal, Session, Status, StockReservation,
 };
 use crate::store::Hold;
 
@@ -26,9 +26,11 @@ pub(crate) struct Completion<'a> {
 
 #[derive(Clone)]
 pub(crate) struct Credential<'a> {
-    pub instrument_type: &'a str,
+    pub instrument: InstrumentName,
     pub kind: &'a str,
     pub token: &'a str,
+    /// What its handler would have the rail charge.
+    pub chargeable: Result<String, Refusal>,
 }
 
 /// A session as it is about to be bought.
@@ -42,6 +44,7 @@ struct SessionOffer<'a, P> {
     /// Whether the terms have moved since the platform last saw them.
     is_repriced: bool,
     has_mandate: bool,
+    instrument: Option<&'a InstrumentName>,
 }
 
 impl Shop {
@@ -78,6 +81,7 @@ impl Shop {
                     stored_version,
                     is_repriced,
                     has_mandate,
+                    instrument: completion.credential.as_ref().ok().map(|credential| &credential.instrument),
                 };
                 self.buy(completion, &offer, call).await
             }
@@ -89,7 +93,7 @@ impl Shop {
             }
             result => match result.and_then(PayResult::or_refusal) {
                 Ok(sale) => {
-                    return Ok(Reply::Checkout(session.completed(&shopper.channel, &sale.settlement).into()));
+                    return Ok(Reply::Checkout(session.completed(&sale).into()));
                 }
                 Err(refusal) => refusal,
             },
@@ -146,14 +150,11 @@ fn check_4_exactly_one_authorization<'a>(
             required(&format!("Without AP2, this platform may complete at most {cap}."))
         }
         (None, Some((profile_url, cap))) => {
-            let instrument =
-                (total > 0).then(|| completion.credential.clone()).transpose()?.map(|credential| {
-                    Instrument {
-                        id: credential.token.into(),
-                        kind: credential.instrument_type.into(),
-                        details: Default::default(),
-                    }
-                });
+            let instrument = || {
+                let Credential { instrument, chargeable, .. } = completion.credential.clone()?;
+                chargeable.map(|id| Instrument { id, kind: instrument.kind.0, details: Default::default() })
+            };
+            let instrument = (total > 0).then(instrument).transpose()?;
             Ok(Authorization::Platform(
                 PlatformAuthorization { profile_url: profile_url.clone(), cap },
                 instrument,
@@ -181,6 +182,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             key: self.shopper.key,
             taken: session.priced.taken(),
             handoff: None,
+            instrument: self.instrument.cloned().map(Box::new),
         };
         Ok(Some(Offer {
             quote_id: session.quote_id.clone(),

@@ -1,11 +1,11 @@
 //! A person's edits to a checkout. Anyone with the link can make them, so none is kept until it is to be paid.
 
+use super::details::email_fault;
 use std::fmt;
 
 use super::Shop;
 use crate::jose::Digest;
-use crate::mail::is_address;
-use crate::model::{Cart, Field, Message, PricedCart, Refusal, Session};
+use crate::model::{Cart, Field, PricedCart, Refusal, Session};
 
 /// A draft at today's terms.
 pub(crate) struct Review {
@@ -54,7 +54,10 @@ impl Review {
     pub fn seen(&self) -> Seen {
         let priced = &self.priced;
         let totals: Vec<_> = priced.totals().into_iter().map(|total| (total.label, total.amount)).collect();
-        let terms = Digest::of_json(&(priced.currency, &priced.lines, &priced.delivery, totals));
+        // A code that does not apply changes no total, and must still be seen before paying.
+        let refused_code = priced.messages.iter().find(|message| message.field == Field::discount_code(0));
+        let terms =
+            Digest::of_json(&(priced.currency, &priced.lines, &priced.delivery, totals, refused_code));
         Seen { version: self.session.version, details: details(&self.session), terms }
     }
 
@@ -75,18 +78,9 @@ impl Shop {
         if priced.delivery.is_none() && draft.option.take().is_some() {
             priced = self.price_anew(&draft.without_removed_lines(), &session.priced).await?;
         }
-        if draft.lines.iter().all(|line| line.quantity == 0) {
-            priced.messages.push(Message::error(
-                "empty",
-                Field::LINES,
-                "The checkout needs at least one item.",
-            ));
-        }
         // UCP requires a confirmation, and a payment processor's page starts from the address.
-        if !draft.email().is_some_and(is_address) {
-            let code = if draft.email().is_some() { "invalid" } else { "missing" };
-            priced.messages.push(Message::error(code, Field::EMAIL, "The checkout needs an email address."));
-        }
+        priced.messages.retain(|message| message.field != Field::EMAIL);
+        priced.messages.extend(email_fault(&draft, true));
         Ok(Review { session, draft, priced })
     }
 }

@@ -1,13 +1,15 @@
 //! Creating, updating and cancelling a checkout. Each is priced and rendered first, and then saved with its entry.
 
+use super::CheckoutSigner;
 use super::answers::{Replay, make_room};
+use super::carts::no_such_cart;
+use super::request::{CartRequest, Merged};
 use super::service::no_such_session;
 use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::clock;
 use crate::id::{QuoteId, SessionToken};
 use crate::model::{
-    Call, Cart, Code, Event, Field, IdempotencyKey, IdempotencyRecord, PricedCart, Refusal, Session,
-    SessionState,
+    Call, Code, Event, Field, IdempotencyKey, IdempotencyRecord, PricedCart, Refusal, Session, SessionState,
 };
 use crate::store::{self, Command, Tx};
 
@@ -15,9 +17,25 @@ use crate::store::{self, Command, Tx};
 const TRIES: usize = 8;
 
 pub(crate) enum Edit<'a> {
-    Create(Cart),
-    Update(&'a str, Cart),
+    Create(CartRequest),
+    Update(&'a str, CartRequest),
     Cancel(&'a str),
+    CreateCart(CartRequest),
+    UpdateCart(&'a str, CartRequest),
+    CancelCart(&'a str),
+    /// Makes a cart a checkout, unless it is one already.
+    CheckOut(&'a str, CartRequest),
+}
+
+impl Session {
+    pub(super) fn written_by(self, shopper: &Shopper) -> Self {
+        Self {
+            is_locked: self.is_locked || shopper.uses_ap2,
+            channel: Some(shopper.channel.clone()),
+            awaits_cardholder: false,
+            ..self
+        }
+    }
 }
 
 impl Shop {
@@ -28,8 +46,12 @@ impl Shop {
         door: &impl Presenter,
         call: &mut Call,
     ) -> Result<Reply, SessionRefusal> {
-        if let Edit::Create(cart) | Edit::Update(_, cart) = edit {
-            door.admit(cart.lines.len())?;
+        if let Edit::Create(request)
+        | Edit::Update(_, request)
+        | Edit::CreateCart(request)
+        | Edit::UpdateCart(_, request) = edit
+        {
+            door.admit(request.lines.len())?;
         }
         for _ in 0..TRIES {
             match self.try_edit(edit, shopper, door, call).await {
@@ -49,9 +71,14 @@ impl Shop {
         call: &Call,
     ) -> Result<Option<Reply>, SessionRefusal> {
         let (stored, earlier) = match edit {
-            Edit::Create(_) if shopper.key.is_none() => (None, IdempotencyRecord::Unused),
-            Edit::Create(_) => self.find("", shopper).await?,
+            Edit::Create(_) | Edit::CreateCart(_) if shopper.key.is_none() => {
+                (None, IdempotencyRecord::Unused)
+            }
+            Edit::Create(_) | Edit::CreateCart(_) => self.find("", shopper).await?,
             Edit::Update(id, _) | Edit::Cancel(id) => self.find(id, shopper).await?,
+            Edit::UpdateCart(id, _) | Edit::CancelCart(id) | Edit::CheckOut(id, _) => {
+                self.find_cart(id, shopper).await?
+            }
         };
         match earlier {
             IdempotencyRecord::Unused => {}
@@ -60,20 +87,62 @@ impl Shop {
             }
             _ => return Err(Refusal::key_conflict().into()),
         }
-        let (session, change) = match edit {
-            Edit::Create(cart) => (self.create(cart, shopper, call).await?, Change::Create),
-            Edit::Update(_, cart) => (self.update(self.open(stored)?, cart, shopper).await?, Change::Update),
-            Edit::Cancel(_) => {
-                (Session { state: SessionState::Canceled, ..self.open(stored)? }, Change::Cancel)
+        let canceled = |session| (Session { state: SessionState::Canceled, ..session }, Change::Cancel);
+        let (session, change) = match (edit, stored) {
+            (Edit::Create(request), _) => (self.create(request, shopper, call).await?, Change::Create),
+            (Edit::CreateCart(request), _) => {
+                (self.create_cart(request, shopper, call).await?, Change::Create)
             }
+            (Edit::Update(..) | Edit::Cancel(_), None) => return Err(no_such_session().into()),
+            (_, None) => return Err(no_such_cart().into()),
+            (Edit::CheckOut(..), Some(made)) if !made.is_only_a_cart => (made, Change::Nothing),
+            (Edit::CheckOut(_, request), Some(stored)) => {
+                door.admit(stored.cart.lines.len())?;
+                (self.check_out(self.open(stored)?, request, shopper).await?, Change::Amend)
+            }
+            (Edit::Update(_, request), Some(stored)) => {
+                self.update(self.open(stored)?, request, shopper).await?
+            }
+            (Edit::UpdateCart(_, request), Some(stored)) => {
+                (self.update_cart(self.open(stored)?, request).await?, Change::Amend)
+            }
+            (Edit::CancelCart(_), Some(stored)) if !stored.is_only_a_cart => {
+                (self.open(stored)?, Change::DropCart)
+            }
+            (Edit::Cancel(_) | Edit::CancelCart(_), Some(stored)) => canceled(self.open(stored)?),
         };
         let (reply, mut call) = (door.render(&session)?, call.clone());
         session.describe(&mut call);
         Ok(self.store.run(SaveEdit { session, change, reply, key: shopper.key, call }).await??)
     }
 
-    fn open(&self, stored: Option<Session>) -> Result<Session, SessionRefusal> {
-        let session = stored.ok_or_else(no_such_session)?;
+    /// A checkout that no platform knows of.
+    pub async fn create_for_a_person(
+        &self,
+        request: &CartRequest,
+        door: &impl CheckoutSigner,
+        call: &mut Call,
+    ) -> Result<Session, Refusal> {
+        let nobody = Shopper {
+            identity: None,
+            cap_without_ap2: None,
+            uses_ap2: false,
+            channel: door.default_channel(),
+            key: None,
+        };
+        let session = self.create(request, &nobody, call).await?;
+        session.describe(call);
+        let save = SaveEdit {
+            session: session.clone(),
+            change: Change::Create,
+            reply: String::new(),
+            key: None,
+            call: call.clone(),
+        };
+        self.store.run(save).await?.map(|_| session)
+    }
+
+    fn open(&self, session: Session) -> Result<Session, SessionRefusal> {
         let refusal = match session.state_at(self.clock.now()) {
             SessionState::Open => return Ok(session),
             SessionState::Paying => {
@@ -85,16 +154,25 @@ impl Shop {
     }
 
     /// A cart in which nothing can be sold makes no checkout.
-    async fn price_for_sale(&self, cart: &Cart) -> Result<PricedCart, Refusal> {
-        let priced = self.price(cart).await?;
-        match priced.first_error() {
-            Some(error) if priced.lines.is_empty() => Err(Code::ItemUnavailable.because(&error.content)),
-            _ => Ok(priced),
+    pub(super) async fn price_for_sale(&self, merged: &Merged) -> Result<PricedCart, Refusal> {
+        let mut priced = self.price(&merged.cart).await?;
+        if let Some(error) =
+            priced.first_error().filter(|_| priced.lines.is_empty() && !merged.cart.lines.is_empty())
+        {
+            return Err(Code::ItemUnavailable.because(&error.content));
         }
+        priced.messages.splice(..0, merged.notes(&priced.lines));
+        Ok(priced)
     }
 
-    async fn create(&self, cart: &Cart, shopper: &Shopper, call: &Call) -> Result<Session, Refusal> {
-        let (priced, quote_id): (_, QuoteId) = (self.price_for_sale(cart).await?, self.clock.fresh());
+    pub(super) async fn create(
+        &self,
+        request: &CartRequest,
+        shopper: &Shopper,
+        call: &Call,
+    ) -> Result<Session, Refusal> {
+        let merged = request.merge(None);
+        let (priced, quote_id): (_, QuoteId) = (self.price_for_sale(&merged).await?, self.clock.fresh());
         let [id, checkout_page, order_page] =
             [(); 3].map(|()| SessionToken::new(&quote_id, self.clock.secret()));
         Ok(Session {
@@ -104,7 +182,10 @@ impl Shop {
             version: 1,
             state: SessionState::Open,
             expires_at: clock::after(self.clock.now(), self.session_life),
-            cart: cart.clone(),
+            cart: merged.cart,
+            cart_id: None,
+            is_only_a_cart: false,
+            awaits_cardholder: false,
             order: None,
             channel: Some(shopper.channel.clone()),
             quote_id,
@@ -118,36 +199,46 @@ impl Shop {
     async fn update(
         &self,
         session: Session,
-        cart: &Cart,
+        request: &CartRequest,
         shopper: &Shopper,
-    ) -> Result<Session, SessionRefusal> {
-        let priced = match self.price_for_sale(cart).await {
+    ) -> Result<(Session, Change), SessionRefusal> {
+        let merged = request.merge(Some(&session));
+        let priced = match self.price_for_sale(&merged).await {
             Ok(priced) => priced,
             Err(refusal) => return Err(refusal.beside(session)),
         };
-        if let Some(error) = priced
+        let bad_option = priced
             .messages
             .iter()
-            .find(|message| message.field == Field::SHIPPING_OPTION && cart.option.is_some())
-        {
-            let refusal = Code::CheckoutIncomplete.because(format!("Nothing was changed. {}", error.content));
-            return Err(refusal.outside_checks().about(Field::SHIPPING_OPTION).beside(session));
-        }
-        Ok(Session {
-            is_locked: session.is_locked || shopper.uses_ap2,
-            channel: Some(shopper.channel.clone()),
-            cart: cart.clone(),
-            priced,
-            ..session
-        })
+            .find(|message| message.field == Field::SHIPPING_OPTION && merged.cart.option.is_some());
+        let (field, why) = match bad_option {
+            _ if merged.lacks_selection => {
+                (Field::DESTINATION, "selected_destination_id must name one of the destinations.")
+            }
+            Some(error) => (Field::SHIPPING_OPTION, error.content.as_str()),
+            None => {
+                let change = if merged.rests_on_stored { Change::Amend } else { Change::Replace };
+                return Ok((Session { cart: merged.cart, priced, ..session.written_by(shopper) }, change));
+            }
+        };
+        Err(Code::CheckoutIncomplete
+            .because(format!("Nothing was changed. {why}"))
+            .outside_checks()
+            .about(field)
+            .beside(session))
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Change {
     Create,
-    Update,
+    /// It takes nothing from the stored cart, so it may follow any other write that has not locked the session.
+    Replace,
+    Amend,
     Cancel,
+    /// Its checkout goes on without it.
+    DropCart,
+    Nothing,
 }
 
 /// It gives `None` if the stored session is no longer the one that `reply` was made from.
@@ -177,19 +268,32 @@ impl Command for SaveEdit {
             (Change::Cancel, Some(stored)) if stored.version == session.version => {
                 tx.save_session(session).map(|()| Event::SessionCanceled)?
             }
-            // An update replaces the whole cart, so it may follow any other that has not locked the session.
-            (Change::Update, Some(stored)) if session.is_locked || !stored.is_locked => {
+            (Change::Nothing, _) => match make_room(tx, quote)? {
+                Ok(()) => Event::Replayed,
+                Err(full) => return Ok(Err(full)),
+            },
+            (Change::DropCart, Some(stored)) => {
+                tx.save_session(&Session { cart_id: None, ..stored }).map(|()| Event::SessionUpdated)?
+            }
+            (change @ (Change::Replace | Change::Amend), Some(stored))
+                if stored.version == session.version
+                    || (change == Change::Replace && (session.is_locked || !stored.is_locked)) =>
+            {
                 if self.key.is_some()
                     && let Err(full) = make_room(tx, quote)?
                 {
                     return Ok(Err(full));
                 }
-                tx.save_session(&Session { version: stored.version + 1, ..session.clone() })
-                    .map(|()| Event::SessionUpdated)?
+                tx.save_session(&Session {
+                    version: stored.version + 1,
+                    cart_id: stored.cart_id,
+                    ..session.clone()
+                })
+                .map(|()| Event::SessionUpdated)?
             }
             _ => return Ok(Ok(None)),
         };
-        if self.change != Change::Create {
+        if matches!(self.change, Change::Replace | Change::Amend | Change::Cancel) {
             // A page that a person has open is now for something else.
             tx.poll_handoff_at(quote, tx.now)?;
         }

@@ -68,7 +68,10 @@ impl Shop {
                 && live.priced.has_terms_of(&priced);
             let progress = match self.follow(live.clone(), signer, call).await? {
                 Progress::Unpaid if is_same => return self.payments.with_page(live, call).await,
-                Progress::Unpaid => self.call_off(live, Withdrawal::Replaced, call).await?,
+                Progress::Unpaid => {
+                    self.payments.check_room_for_a_page(live.quote_id.clone()).await?;
+                    self.call_off(live, Withdrawal::Replaced, call).await?
+                }
                 ended => ended,
             };
             if !matches!(progress, Progress::CalledOff(_, Some(_))) {
@@ -274,6 +277,7 @@ impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
             key: None,
             taken: today.priced.taken(),
             handoff: Some(handoff.id.clone()),
+            instrument: None,
         };
         Ok(Some(Offer {
             quote_id: today.quote_id.clone(),

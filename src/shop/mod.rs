@@ -3,17 +3,22 @@
 //! `completion.rs` is the place to start for an agent's purchase, and `handoff.rs` for a person's.
 
 mod answers;
+mod carts;
 mod completion;
+mod details;
 mod draft;
 mod editing;
 mod handoff;
 mod own_checkout;
+mod request;
 mod service;
 mod shopper;
 
 pub(crate) use completion::{AP2_CREDENTIAL, Completion, Credential};
+pub(crate) use details::DetailRules;
 pub(crate) use draft::{Review, Seen};
 pub(crate) use editing::Edit;
 pub(crate) use handoff::Progress;
+pub(crate) use request::{CartRequest, ShippingRequest};
 pub(crate) use service::Shop;
 pub(crate) use shopper::{CheckoutSigner, Presenter, Reply, SessionRefusal, Shopper};

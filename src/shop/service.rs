@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use url::Url;
 
-use super::Shopper;
+use super::{DetailRules, Shopper};
 use crate::authorize::Authorizer;
 use crate::clock::{self, Clock};
 use crate::id::{QuoteId, SessionToken};
@@ -28,6 +28,7 @@ pub(crate) struct Shop {
     /// It is asked only what it could charge.
     pub rail: Arc<dyn Rail>,
     pub clock: Clock,
+    pub details: DetailRules,
     pub session_life: SignedDuration,
 }
 
@@ -35,10 +36,13 @@ pub(super) fn no_such_session() -> Refusal {
     Code::NotFound.because("This shop has no such checkout for you.")
 }
 
+/// Picks one of a session's tokens.
+type Which = fn(&Session) -> Option<&SessionToken>;
+
 /// The session that has `text` as the token that `which` picks.
-fn by_token(db: &mut Db, text: &str, which: fn(&Session) -> &SessionToken) -> store::Result<Option<Session>> {
+fn by_token(db: &mut Db, text: &str, which: Which) -> store::Result<Option<Session>> {
     let Some(quote) = SessionToken::quote_of(text) else { return Ok(None) };
-    Ok(db.session(&quote)?.filter(|session| which(session).is(text)))
+    Ok(db.session(&quote)?.filter(|session| which(session).is_some_and(|token| token.is(text))))
 }
 
 impl Shop {
@@ -48,10 +52,17 @@ impl Shop {
         id: &str,
         shopper: &Shopper,
     ) -> store::Result<(Option<Session>, IdempotencyRecord)> {
+        self.find_by(id, |session| Some(&session.id), shopper).await
+    }
+
+    pub(super) async fn find_by(
+        &self,
+        id: &str,
+        which: Which,
+        shopper: &Shopper,
+    ) -> store::Result<(Option<Session>, IdempotencyRecord)> {
         let (id, key) = (id.to_owned(), shopper.key);
-        let read = move |db: &mut Db| {
-            Ok((by_token(db, &id, |session| &session.id)?, db.idempotency_record(key.as_ref())?))
-        };
+        let read = move |db: &mut Db| Ok((by_token(db, &id, which)?, db.idempotency_record(key.as_ref())?));
         let (session, earlier) = self.store.look_up(read).await?;
         Ok((session.filter(|session| session.owner.is_none() || session.owner == shopper.identity), earlier))
     }
@@ -70,17 +81,24 @@ impl Shop {
     }
 
     pub async fn by_checkout_page(&self, token: String) -> store::Result<Option<Session>> {
-        self.store.read(move |db| by_token(db, &token, |session| &session.checkout_page)).await
+        self.store.read(move |db| by_token(db, &token, |session| Some(&session.checkout_page))).await
     }
 
     pub async fn by_order_page(&self, token: String) -> store::Result<Option<Session>> {
-        let found = self.store.read(move |db| by_token(db, &token, |session| &session.order_page)).await?;
+        let found =
+            self.store.read(move |db| by_token(db, &token, |session| Some(&session.order_page))).await?;
         Ok(found.filter(|session| session.order.is_some()))
     }
 
     /// The merchant's terms, at a total that the rail can charge exactly.
     pub(super) async fn price(&self, cart: &Cart) -> Result<PricedCart, Refusal> {
         let mut priced = self.merchant.price(cart, clock::day(self.clock.now())).await?;
+        if cart.lines.is_empty() {
+            priced
+                .messages
+                .insert(0, Message::error("empty", Field::LINES, "The checkout needs at least one item."));
+        }
+        self.details.check(cart, &mut priced);
         let total = Money::new(priced.total(), priced.currency).map_err(Refusal::invalid)?;
         match self.rail.chargeable(total) {
             Ok(rounded) => priced.rounding = Some(total.minor() - rounded.minor()).filter(|less| *less > 0),

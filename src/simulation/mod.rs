@@ -80,6 +80,7 @@ fn no_history_breaks_a_promise() {
         "SoldOut",
         "AlreadyPaid",
         "Declined",
+        "cart updated",
     ];
     let missed: Vec<_> = needed.iter().filter(|what| !seen.contains_key(**what)).collect();
     assert!(

@@ -1,19 +1,23 @@
 //! A platform that fills, changes and completes checkouts without AP2, and sends its old requests again.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 use axum::http::Request as HttpRequest;
 use serde_json::{Value, json};
 
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Instance};
 use super::world::pause;
 use crate::doors::ucp::{UcpCall, UcpOperation, answer};
+use crate::model::RefusalReply;
 
 /// One idempotency key, with its request. Its position in the list is its key, and names its card.
 #[derive(Clone)]
 pub struct Request {
     pub operation: UcpOperation,
     pub checkout: String,
+    /// The cart through which it reaches its checkout, if it does.
+    cart: Option<String>,
     input: Value,
     /// In the platform's own order of events.
     pub first_sent: u64,
@@ -40,6 +44,8 @@ pub struct Answer {
 pub struct Platform {
     pub requests: RefCell<Vec<Request>>,
     checkouts: RefCell<Vec<String>>,
+    /// By the checkout that was made from each.
+    carts: RefCell<HashMap<String, String>>,
     pages: RefCell<Vec<String>>,
     events: Cell<u64>,
 }
@@ -50,6 +56,7 @@ pub fn card(request: usize) -> String {
 
 impl Platform {
     pub async fn act(&self, cluster: &Cluster<'_>) {
+        let new_cart = if cluster.below(16) == 0 { self.fill_a_cart(cluster).await } else { None };
         let (known, sent) = (self.checkouts.borrow().len(), self.requests.borrow().len());
         let cart = || json!({"line_items": [{"item": {"id": "mug"}, "quantity": 1 + cluster.below(2)}, {"item": {"id": "tea"}, "quantity": 1 + cluster.below(3)}]});
         let pay = |handler| {
@@ -57,6 +64,7 @@ impl Platform {
             json!({"payment": {"instruments": [{"handler_id": handler, "type": "card", "credential": credential}]}})
         };
         let (operation, input) = match if known == 0 { 0 } else { cluster.below(20) } {
+            _ if new_cart.is_some() => (UcpOperation::Create, json!({"cart_id": new_cart})),
             0..2 => (UcpOperation::Create, cart()),
             2..6 => (UcpOperation::Update, cart()),
             6..12 => (UcpOperation::Complete, pay("stripe")),
@@ -68,8 +76,15 @@ impl Platform {
             UcpOperation::Create => String::new(),
             _ => self.checkouts.borrow()[known - 1 - cluster.below(known.min(2))].clone(),
         };
+        let its_cart = self
+            .carts
+            .borrow()
+            .get(&checkout)
+            .filter(|_| operation == UcpOperation::Update && cluster.below(2) == 0)
+            .cloned();
         self.requests.borrow_mut().push(Request {
-            operation,
+            operation: if its_cart.is_some() { UcpOperation::UpdateCart } else { operation },
+            cart: new_cart.or(its_cart),
             checkout,
             input,
             first_sent: self.tick(),
@@ -104,32 +119,30 @@ impl Platform {
         self.events.replace(self.events.get() + 1)
     }
 
-    async fn send(&self, cluster: &Cluster<'_>, number: usize) {
-        let (Request { operation, checkout: id, input, .. }, instance) =
-            (self.requests.borrow()[number].clone(), cluster.any_instance());
-        let id = if operation == UcpOperation::Create { String::new() } else { id };
-        let [agent, api_key, (key, _)] = cluster.setup.platform.headers();
-        let http = [agent, api_key, (key, number.to_string())]
-            .into_iter()
-            .fold(HttpRequest::post("/"), |http, (name, value)| http.header(name, value));
-        let (http, body) = (http.body(()).unwrap().into_parts().0, input.to_string().into());
-        let call = UcpCall {
-            request: cluster.request(None),
-            door: "ucp",
-            operation,
-            id,
+    async fn fill_a_cart(&self, cluster: &Cluster<'_>) -> Option<String> {
+        let input = json!({"line_items": [{"item": {"id": "mug"}, "quantity": 1}, {"item": {"id": "tea"}, "quantity": 1}]});
+        let made = call(
+            cluster,
+            &cluster.any_instance(),
+            (UcpOperation::CreateCart, String::new()),
             input,
-            meta: Value::Null,
-            http,
-            body,
-        };
-        let reply = answer(&instance.app.services, call)
-            .await
-            .map(|text| serde_json::from_str::<Value>(&text).unwrap());
+            format!("cart {}", self.tick()),
+        )
+        .await;
+        cluster.note("cart", "a cart is asked for".into());
+        made.ok()?["id"].as_str().map(str::to_owned)
+    }
+
+    async fn send(&self, cluster: &Cluster<'_>, number: usize) {
+        let (Request { operation, checkout, cart, input, .. }, instance) =
+            (self.requests.borrow()[number].clone(), cluster.any_instance());
+        let id = if operation == UcpOperation::Create { String::new() } else { cart.unwrap_or(checkout) };
+        let reply = call(cluster, &instance, (operation, id), input, number.to_string()).await;
         let (outcome, is_final) = match &reply {
             _ if instance.life.is_dead() => ("no reply", false),
             Err(refused) => (refused.refusal.code.name(), !refused.refusal.code.is_retryable()),
             Ok(reply) => match &reply["messages"][0]["refusal"]["error"] {
+                Value::Null if operation == UcpOperation::UpdateCart => ("cart updated", true),
                 Value::Null => (reply["status"].as_str().unwrap(), true),
                 error => (error["code"].as_str().unwrap(), error["retryable"] == false),
             },
@@ -143,8 +156,9 @@ impl Platform {
             self.pages.borrow_mut().push(token.into());
         }
         if is_final {
-            let shown =
-                total.filter(|_| matches!(outcome, "ready_for_complete" | "incomplete" | "price_changed"));
+            let shown = total.filter(|_| {
+                matches!(outcome, "ready_for_complete" | "incomplete" | "price_changed" | "cart updated")
+            });
             let (rollbacks, then) = (cluster.rollbacks.get(), self.requests.borrow()[number].rollbacks);
             let answer = Answer {
                 at: self.tick(),
@@ -177,8 +191,34 @@ impl Platform {
                 return;
             }
             request.checkout = id.into();
+            self.carts.borrow_mut().extend(request.cart.clone().map(|cart| (id.into(), cart)));
             self.checkouts.borrow_mut().push(id.into());
         }
         request.answer.get_or_insert(answer);
     }
+}
+
+async fn call(
+    cluster: &Cluster<'_>,
+    instance: &Instance,
+    (operation, id): (UcpOperation, String),
+    input: Value,
+    key: String,
+) -> Result<Value, RefusalReply> {
+    let [agent, api_key, (name, _)] = cluster.setup.platform.headers();
+    let http = [agent, api_key, (name, key)]
+        .into_iter()
+        .fold(HttpRequest::post("/"), |http, (name, value)| http.header(name, value));
+    let (http, body) = (http.body(()).unwrap().into_parts().0, input.to_string().into());
+    let call = UcpCall {
+        request: cluster.request(None),
+        door: "ucp",
+        operation,
+        id,
+        input,
+        meta: Value::Null,
+        http,
+        body,
+    };
+    answer(&instance.app.services, call).await.map(|text| serde_json::from_str(&text).unwrap())
 }

@@ -3,8 +3,8 @@
 use super::{OrderChange, Result, Tx, failed};
 use crate::id::{AttemptId, QuoteId};
 use crate::model::{
-    Attempt, Cart, Code, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Refusal, Sale, Session,
-    SessionState, StockLimit, shortage,
+    Attempt, Cart, Code, Decline, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Refusal, Sale,
+    Session, SessionState, StockLimit, shortage,
 };
 use std::collections::HashMap;
 
@@ -61,11 +61,15 @@ impl Tx<'_> {
         self.save_session(&Session { state: SessionState::Paying, ..session }).map(Ok)
     }
 
-    pub fn release_goods(&mut self, attempt: &Attempt) -> Result<()> {
+    pub fn release_goods(&mut self, attempt: &Attempt, decline: Option<&Decline>) -> Result<()> {
         let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return Ok(()) };
         stock.taken.iter().try_for_each(|(item, units)| self.take_stock(item, -units))?;
         let session = self.session_of(attempt)?;
-        self.save_session(&Session { state: SessionState::Open, ..session })
+        self.save_session(&Session {
+            state: SessionState::Open,
+            awaits_cardholder: decline.is_some_and(Decline::needs_authentication),
+            ..session
+        })
     }
 
     /// Makes the sale an order, and queues the messages that tell of it.
@@ -78,7 +82,7 @@ impl Tx<'_> {
             Some(id) => self.adopt_draft(id, &mut session)?,
             None => self.poll_handoff_at(&session.quote_id, self.now)?,
         }
-        self.save_order(OrderChange::Placed, sale, Some(session.completed(&stock.channel, &sale.settlement)))
+        self.save_order(OrderChange::Placed, sale, Some(session.completed(sale)))
     }
 
     /// Only now does a person's draft reach the checkout, so a payment that fails leaves the agent's cart as it was.

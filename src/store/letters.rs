@@ -8,7 +8,7 @@ use crate::id::{QuoteId, WebhookId};
 use crate::model::{Alert, Attempt, Letter, Order, Receiver, ReversalKind, ReversalState};
 
 /// For the whole shop. Anyone can place such an order, with any address.
-const COSTLESS_CONFIRMATIONS_A_DAY: u64 = 20;
+const COSTLESS_LETTERS_A_DAY: u64 = 20;
 
 /// Most unknown outcomes are resolved within seconds, and need nobody.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
@@ -34,9 +34,11 @@ impl Tx<'_> {
                 if self.audience.staff {
                     self.queue(&Receiver::Staff, Some(&quote), &Letter::Sale(order.clone()))?;
                 }
-                (mails_buyer && self.may_confirm(&order.sale.attempt)?).then_some(Letter::Confirmation(order))
+                (mails_buyer && self.may_mail(&order.sale.attempt)?).then_some(Letter::Confirmation(order))
             }
-            OrderChange::Shipped => Some(Letter::Shipment(order)),
+            OrderChange::Shipped => {
+                (mails_buyer && self.may_mail(&order.sale.attempt)?).then_some(Letter::Shipment(order))
+            }
             OrderChange::Reversed(found) => match (found.kind, found.state) {
                 (ReversalKind::Refund, ReversalState::Pending) => None,
                 (ReversalKind::Refund, ReversalState::Done) => Some(Letter::Refund(order, found.clone())),
@@ -51,13 +53,13 @@ impl Tx<'_> {
             .map_or(Ok(()), |letter| self.queue(&Receiver::Buyer, Some(&quote), &letter))
     }
 
-    /// An order that cost nothing must not be a way to mail strangers in bulk. Nor does a test payment cost anything.
-    fn may_confirm(&mut self, Attempt { details, .. }: &Attempt) -> Result<bool> {
-        if details.amount.minor() > 0 && (details.rail.is_live() || !self.audience.is_public) {
+    /// An order that cost nothing must not be a way to mail strangers in bulk.
+    fn may_mail(&mut self, Attempt { details, .. }: &Attempt) -> Result<bool> {
+        if !details.is_costless(self.audience.is_public) {
             return Ok(true);
         }
-        let today = format!("costless confirmations {}", clock::day(self.now));
-        let has_room = self.counter(&today)? < COSTLESS_CONFIRMATIONS_A_DAY;
+        let today = format!("costless letters {}", clock::day(self.now));
+        let has_room = self.counter(&today)? < COSTLESS_LETTERS_A_DAY;
         self.count(&today, 1).map(|()| has_room)
     }
 

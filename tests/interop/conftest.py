@@ -13,7 +13,7 @@ import uuid
 import pytest
 from helpers import stripe_rail
 from listed_shop import STRIPE_KEY, Client, Receiver, shop_tables
-from mailpit import Mailpit
+from mailpit import PATH, TARGET, Mailpit
 from person import pay_page_tables
 from playwright.sync_api import sync_playwright
 from stripe_checkout_stand_in import WEBHOOK_SECRET
@@ -229,3 +229,44 @@ def phone(browser):
     page = browser.new_page(viewport={"width": 360, "height": 740}, java_script_enabled=False)
     page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: pytest.fail(route.request.url))
     return page
+
+
+@pytest.fixture
+def release():
+    return "2026-08-25"
+
+
+@pytest.fixture
+def ucp(tmp_path, receiver, release):
+    """Shopify's client, with a profile that no shop lists, and no key."""
+    home = tmp_path / "ucp"
+    environment = {
+        "PATH": PATH,
+        "HOME": str(home),
+        "UCP_HOME": str(home),
+        "UCP_STRICT_SCHEMA": "1",
+        "UCP_TEST_ALLOW_INSECURE_LOCALHOST": "true",
+        "UCP_AGENT_PROFILE_URL": f"{receiver.url}/profile.json",
+    }
+
+    def run(*arguments):
+        program = shutil.which("ucp", path=TARGET / "ucp-cli/node_modules/.bin")
+        ran = subprocess.run(
+            [program, *arguments, "--format", "json"], env=environment, capture_output=True, timeout=60
+        )
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        return json.loads(ran.stdout)
+
+    run(
+        "profile",
+        "init",
+        "--name",
+        "test",
+        "--profile-url",
+        environment["UCP_AGENT_PROFILE_URL"],
+        "--activate",
+        "--version",
+        release,
+    )
+    receiver.profile = json.loads((home / "profiles/test/profile.json").read_text())
+    return run

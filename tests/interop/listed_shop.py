@@ -47,8 +47,8 @@ def total(checkout):
 
 
 def outcome(reply):
-    """The seller's reason code, or else the checkout's first message's code, or else its status."""
-    message = (reply.get("messages") or [reply])[0]
+    """The seller's reason code, or else the checkout's first error's code, or else its status."""
+    message = next((each for each in reply.get("messages", []) if each["type"] == "error"), reply)
     return message.get("refusal", {}).get("error", message).get("code") or reply["status"]
 
 

@@ -64,7 +64,8 @@ async def over_a2a(url, headers):
 
         async def call(operation, arguments):
             try:
-                return await send({"action": operation, "input": arguments})
+                reply = await send({"action": operation, "input": arguments})
+                return reply.get("error", reply)
             except Exception as error:
                 return str(error)
 

@@ -81,7 +81,9 @@ class Page:
     def __init__(self, url, body=None, headers=None):
         self.url, target = url, urllib.parse.urlsplit(url)
         connection = http.client.HTTPConnection(target.netloc, timeout=60)
-        connection.request("GET" if body is None else "POST", target.path, body, headers or {})
+        connection.request(
+            "GET" if body is None else "POST", f"{target.path}?{target.query}".rstrip("?"), body, headers or {}
+        )
         with connection.getresponse() as reply:
             self.status, self.headers, self.html = reply.status, reply.headers, reply.read().decode()
         connection.close()

@@ -14,7 +14,7 @@ DECLINES = {
     "pm_card_visa_chargeDeclined": "generic_decline",
     "pm_card_authenticationRequired": "authentication_required",
 }
-TOKEN = "payment_method_data[shared_payment_granted_token]"
+TOKEN, CARD_TOKEN = "payment_method_data[shared_payment_granted_token]", "payment_method_data[card][token]"
 
 
 def error(status, kind, **members):
@@ -97,9 +97,11 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
             common = {"amount": amount, "currency": intent["currency"], "metadata": metadata}
             return 200, self.add(path, payment_intent=intent["id"], status="succeeded", **common)
 
-        method, amount = form.get("payment_method") or form.get(TOKEN), int(form["amount"])
+        method, amount = form.get("payment_method") or form.get(TOKEN) or form.get(CARD_TOKEN), int(form["amount"])
         if any(name.startswith("payment_method_types") for name in form) or not form["currency"].islower():
             return error(400, "invalid_request_error", code="parameter_unknown")
+        if method == "pm_of_a_customer" and "customer" not in form:
+            return error(400, "invalid_request_error", code="parameter_missing", param="payment_method")
         if method == "pm_missing" or (TOKEN in form and not version.endswith(".preview")):
             return error(400, "invalid_request_error", code="resource_missing")
         common = {"amount": amount, "currency": form["currency"], "metadata": metadata, "client_secret": "pi_secret"}

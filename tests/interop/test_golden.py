@@ -27,6 +27,7 @@ RANDOM = [
     (r"(?<![\w-])[\w-]{86}(?![\w-])", "<signature>"),
     (r"(?<![\w-])[\w-]{43}(?![\w-])", "<digest>"),
     (r"20[2-8]\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?", "<time>"),
+    (r"(?<=departure_date\":\")20[2-8]\d-\d\d-\d\d|\d\d? [A-Z][a-z]+ 20[2-8]\d", "<day>"),
     (r"(?<=\":)1\d{9}\b", "<seconds>"),
     (r"(?<=\"version\":)\"\d+\.\d+\.\d+\"", "<version>"),
 ]
@@ -84,7 +85,8 @@ def tables(server, stripe, receiver, tmp_path):
     listed = f'[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 5000\n'
     link = '[[links]]\ntype = "terms_of_service"\nurl = "https://shop.example/terms"\ntitle = "Terms"\n'
     ours = f'[merchant]\norder_webhook = "{receiver.url}"\n' + stripe_rail(stripe, 10) + listing(tmp_path, "platform")
-    return (ROOT / "config/shop.toml").read_text() + listed + link + ours
+    # Without the table that release 1 lacked, so that this pins what an existing shop does.
+    return re.sub(r"\[checkout]\n(.+\n)+", "", (ROOT / "config/shop.toml").read_text()) + listed + link + ours
 
 
 @pytest.fixture

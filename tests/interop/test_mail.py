@@ -68,6 +68,7 @@ def test_orders_that_cost_nothing_cannot_mail_strangers_in_bulk(agent, mailpit, 
         else:
             Page(checkout["continue_url"]).submit()
         assert agent.read(checkout)["status"] == "completed"
+    agent.shop.run("orders", "ship", agent.read(checkout)["order"]["id"])
     agent.buy(addressed())
     mailpit.wait_for(BUYER, "is confirmed")
     eventually(lambda: not agent.shop.health().get("undelivered_mail"))

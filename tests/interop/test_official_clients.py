@@ -15,5 +15,8 @@ def test_an_official_client_searches_buys_and_reads_a_refusal(shop, generation, 
     result = json.loads(subprocess.check_output([python, script, protocol, shop.url, token, json.dumps(shop.search)]))
     receipt = shop.buyer.sellers_claims(result["bought"]["receipt_jws"], "receipt+jwt")
     assert receipt["amount"] == result["bought"]["checkout"]["amount"]
-    assert "mandate_consumed" in result["refused"]
+    if (generation, protocol) == ("modern", "a2a"):
+        assert (result["refused"]["code"], result["refused"]["original"]) == ("mandate_consumed", result["bought"])
+    else:
+        assert "mandate_consumed" in result["refused"]
     assert {entry["facts"]["door"] for entry in shop.buyer.audited_ledger()} == {protocol}

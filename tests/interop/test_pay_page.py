@@ -2,43 +2,15 @@
 
 import json
 import re
-import shutil
-import subprocess
 
 import pytest
 from helpers import eventually
 from listed_shop import cart, total
-from mailpit import PATH, TARGET
 from person import ADDRESS, BUYER, OWNER, PRODUCTS, Page, addressed
 from playwright.sync_api import expect
 from ucp_platform import Platform
 
 MARKUP = '"><img id=planted src=x>'
-
-
-@pytest.fixture
-def ucp(tmp_path, receiver):
-    """Shopify's client, with a profile that no shop lists, and no key."""
-    home = tmp_path / "ucp"
-    environment = {
-        "PATH": PATH,
-        "HOME": str(home),
-        "UCP_HOME": str(home),
-        "UCP_TEST_ALLOW_INSECURE_LOCALHOST": "true",
-        "UCP_AGENT_PROFILE_URL": f"{receiver.url}/profile.json",
-    }
-
-    def run(*arguments):
-        program = shutil.which("ucp", path=TARGET / "ucp-cli/node_modules/.bin")
-        ran = subprocess.run(
-            [program, *arguments, "--format", "json"], env=environment, capture_output=True, timeout=60
-        )
-        assert ran.returncode == 0, ran.stdout + ran.stderr
-        return json.loads(ran.stdout)
-
-    run("profile", "init", "--name", "test", "--profile-url", environment["UCP_AGENT_PROFILE_URL"], "--activate")
-    receiver.profile = json.loads((home / "profiles/test/profile.json").read_text())
-    return run
 
 
 def heading(page):
@@ -172,7 +144,7 @@ def test_every_control_has_a_name_and_a_problem_points_at_its_own(agent, phone):
 def test_what_an_agent_cannot_finish_leads_to_the_page(agent):
     over_the_cap, challenged = agent.create(addressed(quantity=20)), agent.create(addressed())
     for reply in (agent.complete(over_the_cap), agent.complete(challenged, "pm_card_authenticationRequired")):
-        assert reply["status"] == "requires_escalation"
+        assert reply["status"] == agent.read(reply)["status"] == "requires_escalation"
         assert any(message.get("severity", "").startswith("requires_buyer_") for message in reply["messages"])
         assert Page(reply["continue_url"]).submit().status == 303
 
@@ -193,3 +165,22 @@ def test_an_existing_shop_has_no_form_until_it_opts_in(agent, stripe):
     agent.shop.start()
     assert "<form" not in Page(shown.url).html
     assert (shown.submit().status, stripe.objects["sessions"]) == (404, [])
+
+
+def test_a_mistyped_code_is_pointed_out_before_paying(agent, phone, stripe):
+    phone.goto(agent.create(addressed())["continue_url"])
+    phone.get_by_label("Discount code").fill("WELCOME1O")
+    phone.locator("#pay").click()
+    expect(phone.get_by_label("Discount code")).to_have_accessible_description(re.compile("is not known"))
+    assert stripe.objects["sessions"] == []
+
+
+def test_what_the_agent_gave_for_the_parcel_survives_the_form(agent, phone):
+    wanted = addressed(first_name="Test", last_name="Recipient", phone_number="+111")
+    wanted["buyer"]["phone_number"] = "+222"
+    checkout = agent.create(wanted)
+    phone.goto(checkout["continue_url"])
+    phone.locator("#pay").click()
+    phone.get_by_role("button").click()
+    expect(heading(phone)).to_have_text("Paid")
+    assert agent.read(checkout)["fulfillment"] == checkout["fulfillment"]

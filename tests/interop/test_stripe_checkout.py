@@ -154,6 +154,7 @@ def test_a_checkout_has_one_open_page_and_few_an_hour(agent, stripe):
     assert statuses(stripe, "sessions") == ["expired"] * 9 + ["open"]
     refused = Page(checkout["continue_url"]).submit(first_name="Eleventh")
     assert (refused.status, len(stripe.objects["sessions"])) == (429, 10) and "Too many tries" in refused.text
+    assert open_stripe_page(checkout, first_name="Name 8") == stripe.objects["sessions"][-1]["url"]
     assert outcome(agent.complete(checkout)) == "completed"
 
 
@@ -191,6 +192,9 @@ def test_refunds_and_disputes_are_recorded_as_they_happen(agent, stripe, mailpit
     stripe.listing = True
     assert deliver(shop, event) == 200
     mailpit.wait_for(OWNER, "Open dispute over EUR 12.40")
+
+    reports = [json.loads(shop.run("reconcile", "--json"))["recorded"] for _ in range(2)]
+    assert [sorted(each["id"] for each in report) for report in reports] == [[dispute["id"], refund["id"]], []]
 
     dispute["status"] = "prevented"
     shop.tables = shop.tables.replace("poll_seconds = 0", "poll_seconds = 1")

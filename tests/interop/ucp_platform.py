@@ -26,6 +26,10 @@ OPERATIONS = {
     "update_checkout": ("PUT", "/checkout-sessions/{}", "checkout"),
     "complete_checkout": ("POST", "/checkout-sessions/{}/complete", "checkout"),
     "cancel_checkout": ("POST", "/checkout-sessions/{}/cancel", "checkout"),
+    "create_cart": ("POST", "/carts", "cart"),
+    "get_cart": ("GET", "/carts/{}", "cart"),
+    "update_cart": ("PUT", "/carts/{}", "cart"),
+    "cancel_cart": ("POST", "/carts/{}/cancel", "cart"),
     "get_order": ("GET", "/orders/{}", "order"),
     "search_catalog": ("POST", "/catalog/search", "search"),
     "lookup_catalog": ("POST", "/catalog/lookup", "lookup"),
@@ -55,11 +59,12 @@ class Platform(http.server.ThreadingHTTPServer):
         self.authority = f"127.0.0.1:{self.server_address[1]}"
         self.profile_url, self.key = f"http://{self.authority}/.well-known/ucp", new_key()
         self.release, self.with_ap2, self.transport, self.signs = AUGUST, True, "rest", True
+        self.extensions, self.webhook_status = ["fulfillment", "discount"], 200
         self.webhooks, self.documents, self.kid = [], [], "platform-1"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def profile(self):
-        names = ["checkout", "fulfillment", "discount", "order", "catalog.search", "catalog.lookup"]
+        names = ["cart", "checkout", "order", "catalog.search", "catalog.lookup", *self.extensions]
         names = [f"dev.ucp.shopping.{name}" for name in names] + [AP2[self.release]] * self.with_ap2
         capabilities = {name: [{"version": self.release}] for name in names}
         capabilities["dev.ucp.shopping.order"][0]["config"] = {"webhook_url": f"http://{self.authority}/orders"}
@@ -76,8 +81,8 @@ class Platform(http.server.ThreadingHTTPServer):
         self.endpoints = {
             each["transport"]: each["endpoint"] for each in profile["ucp"]["services"]["dev.ucp.shopping"]
         }
-        ((handler,),) = profile["ucp"]["payment_handlers"].values()
-        self.handler_id = handler["id"]
+        self.handlers = {name: handler for name, (handler,) in profile["ucp"]["payment_handlers"].items()}
+        (self.handler_id,) = (handler["id"] for name, handler in self.handlers.items() if ".counterfoil." in name)
         return self
 
     def send(self, method, url, body, key, tamper=lambda fields: fields):
@@ -102,7 +107,7 @@ class Platform(http.server.ThreadingHTTPServer):
             status, reply = self.send(method, self.endpoints["rest"] + path.format(name), body, key)
         else:
             meta = {"ucp-agent": {"profile": self.profile_url}, "idempotency-key": key}
-            sent = {"meta": meta, "id": name, "checkout" if kind == "checkout" else "catalog": arguments}
+            sent = {"meta": meta, "id": name, kind if kind in ("checkout", "cart") else "catalog": arguments}
             params = {"name": tool, "arguments": {name: value for name, value in sent.items() if value is not None}}
             request = {"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": "tools/call", "params": params}
             status, reply = self.send("POST", self.endpoints["mcp"], json.dumps(request).encode(), key)
@@ -144,8 +149,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def answer(self, body):
-        self.send_response(200)
+    def answer(self, body, status=200):
+        self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -155,4 +160,4 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.server.webhooks.append((self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-        self.answer(b"")
+        self.answer(b"", self.server.webhook_status)

@@ -12,6 +12,7 @@ AP2 = "shopping.ap2_mandate" if IS_OLDER else "common.payment_ap2_mandate"
 MODELS = {
     "profile": ["ucp.BusinessSchema" if IS_OLDER else "profile.BusinessSchema"],
     "checkout": [f"{module}.Checkout" for module in ("shopping.fulfillment", "shopping.discount", AP2)],
+    "cart": ["shopping.cart.Cart"],
     "order": ["shopping.order.Order"],
     "search": ["shopping.catalog_search.SearchResponse"],
     "lookup": ["shopping.catalog_lookup.LookupResponse"],

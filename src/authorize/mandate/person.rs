@@ -61,14 +61,11 @@ impl Mandate for PersonAuthorization {
     }
 
     fn describe(&self, _: &str) -> Vec<String> {
-        let how = match &self.payment_intent {
-            Some(payment) => {
-                format!("authorized {} on the payment processor's page, as {payment}", self.amount)
-            }
-            None => "had nothing to pay".into(),
+        let Some(payment) = &self.payment_intent else {
+            return vec!["There was no mandate, and nothing to pay. Someone who had the checkout's link placed the order on the shop's own page.".into()];
         };
         vec![
-            format!("A person finished the checkout on the shop's own page, and {how}."),
+            format!("A person finished the checkout on the shop's own page, and authorized {} on the payment processor's page, as {payment}.", self.amount),
             "There was no mandate, and no agent paid. This is the seller's own record, which the processor can confirm.".into(),
         ]
     }

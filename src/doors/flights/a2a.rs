@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Json};
@@ -23,7 +23,7 @@ const WRAPPING: usize = 6;
 const REFUSED: i32 = -32000;
 
 pub(in crate::doors) fn routes() -> Routes {
-    Routes::new().route("/a2a", post(receive))
+    Routes::new().route("/a2a", post(receive)).route("/a2a/", post(receive))
 }
 
 #[derive(Clone, Copy)]
@@ -36,6 +36,7 @@ async fn receive(
     State(services): State<Arc<Services>>,
     Extension(meta): Extension<RequestMeta>,
     headers: HeaderMap,
+    uri: Uri,
     Extension(RequestBody(body)): Extension<RequestBody>,
 ) -> Response {
     let request = match body.and_then(|body| read_json(&body, WRAPPING)) {
@@ -49,33 +50,81 @@ async fn receive(
         }
     };
     let (id, message) = (&request["id"], &request["params"]["message"]);
-    let version = match version(&request, &headers) {
+    let version = match version(&request, &stated_version(&headers, &uri)) {
         Ok(version) => version,
         Err((code, why)) => {
             if !message.is_null() {
                 services.unreadable(DOOR, None, meta.request_id, Code::RequestInvalid.because(why)).await;
             }
-            return Json(reply::rpc_error(id, code, why)).into_response();
+            return Json(protocol_error(&request, code, why)).into_response();
         }
     };
     let outcome = match read_call(&services, message) {
         Ok((operation, input)) => answer(&services, DOOR, operation, meta, input).await,
         Err(refusal) => Err(services.unreadable(DOOR, None, meta.request_id, refusal).await),
     };
-    Json(match outcome {
-        Ok(output) => json!({"jsonrpc": "2.0", "id": id, "result": agent_message(version, output, &message["contextId"])}),
-        Err(refused) => reply::rpc_refusal(id, REFUSED, &refused),
-    })
-    .into_response()
+    let result = match (outcome, version) {
+        (Ok(output), _) => agent_message(version, &summary(&output), json!(output), &message["contextId"]),
+        // The 1.0 SDK drops an error's data, so there a refusal is a message.
+        (Err(refused), Version::V1) => {
+            let text = format!("{}: {}", refused.refusal.code.name(), refused.in_words());
+            agent_message(version, &text, json!(refused.body()), &message["contextId"])
+        }
+        (Err(refused), Version::V03) => {
+            return Json(reply::rpc_refusal(id, REFUSED, &refused)).into_response();
+        }
+    };
+    Json(json!({"jsonrpc": "2.0", "id": id, "result": result})).into_response()
+}
+
+/// From the header, or else from the query.
+fn stated_version(headers: &HeaderMap, uri: &Uri) -> String {
+    let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let in_query =
+        query.find(|(name, _)| name.eq_ignore_ascii_case("a2a-version")).map(|(_, version)| version);
+    headers
+        .get("a2a-version")
+        .map(|version| String::from_utf8_lossy(version.as_bytes()))
+        .or(in_query)
+        .unwrap_or_default()
+        .into()
+}
+
+/// For a caller of 1.0, whose methods begin with a capital, it names its reason too.
+fn protocol_error(request: &Value, code: i32, why: &str) -> Value {
+    let mut reply = reply::rpc_error(&request["id"], code, why);
+    let reason = match code {
+        -32001 => "TASK_NOT_FOUND",
+        -32003 => "PUSH_NOTIFICATION_NOT_SUPPORTED",
+        -32004 => "UNSUPPORTED_OPERATION",
+        -32009 => "VERSION_NOT_SUPPORTED",
+        _ => return reply,
+    };
+    if request["method"].as_str().is_some_and(|method| method.starts_with(char::is_uppercase)) {
+        reply["error"]["data"] = json!([{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "a2a-protocol.org"}]);
+    }
+    reply
 }
 
 /// The two versions name their methods differently, so the method decides the form of the reply.
-fn version(request: &Value, headers: &HeaderMap) -> Result<Version, (i32, &'static str)> {
-    let stated = headers.get("a2a-version").map_or(&b""[..], |version| version.as_bytes());
-    if !matches!(stated, b"" | b"0.3" | b"0.3.0" | b"1.0" | b"1.0.0" | b"1.0.1") {
+fn version(request: &Value, stated: &str) -> Result<Version, (i32, &'static str)> {
+    // A patch number makes no difference.
+    if !matches!(stated.splitn(3, '.').collect::<Vec<_>>()[..], [""] | ["0", "3", ..] | ["1", "0", ..]) {
         return Err((-32009, "This agent speaks A2A 0.3 and 1.0."));
     }
+    let message = &request["params"]["message"];
     match request["method"].as_str().filter(|_| request["jsonrpc"] == "2.0" && !request["id"].is_null()) {
+        Some("message/send" | "SendMessage")
+            if message["taskId"].as_str().is_some_and(|task| !task.is_empty()) =>
+        {
+            Err((-32001, "This agent keeps no tasks, so leave taskId out."))
+        }
+        Some("SendMessage") if message["parts"].as_array().is_none_or(Vec::is_empty) => {
+            Err((-32602, "params.message needs at least one part."))
+        }
+        Some("GetExtendedAgentCard" | "agent/getAuthenticatedExtendedCard") => {
+            Err((-32004, "This agent has only its public card."))
+        }
         Some("message/send") => Ok(Version::V03),
         Some("SendMessage") => Ok(Version::V1),
         Some("tasks/get" | "tasks/cancel" | "GetTask" | "CancelTask") => {
@@ -125,8 +174,8 @@ fn read_call(services: &Services, message: &Value) -> Result<(Operation, Value),
     })
 }
 
-fn agent_message(version: Version, output: Output, context: &Value) -> Value {
-    let (text, id, output) = (summary(&output), Uuid::new_v4(), json!(output));
+fn agent_message(version: Version, text: &str, output: Value, context: &Value) -> Value {
+    let id = Uuid::new_v4();
     let context = context.as_str().or(output["correlation_id"].as_str()).map(str::to_owned);
     match version {
         Version::V03 => {

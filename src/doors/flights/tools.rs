@@ -5,16 +5,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Operation, answer};
 use crate::doors::mcp::{self, ToolCall, Tools};
 use crate::doors::{Routes, Services};
-use crate::jose::json::members;
+use crate::jose::json::{Object, members};
 use crate::model::RailMode;
 
 pub(in crate::doors) fn routes(services: &Arc<Services>) -> Routes {
-    Routes::new().route("/mcp", mcp::endpoint(services, FlightTools(services.clone())))
+    let endpoint = mcp::endpoint(services, FlightTools(services.clone()));
+    Routes::new().route("/mcp", endpoint.clone()).route("/mcp/", endpoint)
 }
 
 struct FlightTools(Arc<Services>);
@@ -26,10 +27,16 @@ impl Tools for FlightTools {
     }
 
     fn instructions(&self) -> &'static str {
+        if !self.0.site.sells_flights {
+            return "This seller sells no flights. A shop's tools are at /ucp/mcp.";
+        }
         "Call search_flights, pick an option, then call create_checkout with its id. A refusal is JSON whose error.remedy says what to do."
     }
 
     fn list(&self) -> Vec<Tool> {
+        if !self.0.site.sells_flights {
+            return Vec::new();
+        }
         let schema =
             |name| Arc::new(members(self.0.documents.schemas.get(name).cloned().unwrap_or_default()));
         let search = format!(
@@ -53,7 +60,7 @@ impl Tools for FlightTools {
             Tool::new(Operation::Search.name(), search, schema("search.schema.json"))
                 .with_raw_output_schema(schema("search-result.schema.json"))
                 .with_annotations(ToolAnnotations::new().read_only(true)),
-            Tool::new(Operation::Checkout.name(), checkout, schema("checkout.schema.json"))
+            Tool::new(Operation::Checkout.name(), checkout, without_const(schema("checkout.schema.json")))
                 .with_raw_output_schema(schema("checkout-result.schema.json"))
                 .with_annotations(ToolAnnotations::new().read_only(false).destructive(true).idempotent(true)),
         ]
@@ -70,4 +77,15 @@ impl Tools for FlightTools {
             },
         ))
     }
+}
+
+/// Some models' APIs refuse `const`. An `enum` of one says the same.
+fn without_const(mut schema: Arc<Object>) -> Arc<Object> {
+    let properties = Arc::make_mut(&mut schema).get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(Object::values_mut).filter_map(Value::as_object_mut) {
+        if let Some(only) = property.remove("const") {
+            property.insert("enum".into(), json!([only]));
+        }
+    }
+    schema
 }

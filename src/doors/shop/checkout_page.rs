@@ -8,7 +8,7 @@ use super::form::{self, Input};
 use super::layout::{self, Notice};
 use super::wording;
 use crate::doors::services::Site;
-use crate::model::{Field, Message, Refusal};
+use crate::model::{Country, Field, Message, Refusal};
 use crate::shop::Review;
 use crate::text::quoted;
 
@@ -112,20 +112,11 @@ fn countries<'a>(site: &'a Site, review: &Review) -> Vec<(&'a str, &'a str, bool
     let is_chosen = |code| chosen.as_ref().is_some_and(|chosen| chosen.as_str() == code);
     let is_served =
         |code| site.ships_to.is_empty() || site.ships_to.iter().any(|served| served.as_str() == code);
-    let known = rust_iso3166::ALL.iter().map(|country| (country.alpha2, country.name));
-    // Kosovo's code is in use without being assigned.
-    let unassigned = site
-        .ships_to
-        .iter()
-        .map(|served| (served.as_str(), served.as_str()))
-        .filter(|(code, _)| rust_iso3166::from_alpha2(code).is_none());
-    let mut listed: Vec<_> = known
-        .chain(unassigned)
+    let mut listed: Vec<_> = Country::all()
         .filter(|(code, _)| is_served(*code) || is_chosen(*code))
         .map(|(code, name)| (code, name, is_chosen(code)))
         .collect();
     listed.sort_by_key(|(_, name, _)| *name);
-    listed.dedup();
     listed
 }
 

@@ -38,14 +38,20 @@ impl Input {
     }
 }
 
-/// Whether the agent has named someone other than the buyer to receive the order.
+/// Whether the agent has given the parcel a name or a phone that is not the buyer's.
 fn is_gift(Session { cart, .. }: &Session) -> bool {
     let named = |first: &Option<Text>, last: &Option<Text>| {
         first.as_ref().or(last.as_ref()).map(|_| (first.clone(), last.clone()))
     };
     let buyer = cart.buyer.as_ref().and_then(|buyer| named(&buyer.first_name, &buyer.last_name));
     let recipient = cart.destination.as_ref().and_then(|to| named(&to.first_name, &to.last_name));
+    let phones = cart
+        .buyer
+        .as_ref()
+        .and_then(|buyer| buyer.phone_number.as_ref())
+        .zip(cart.destination.as_ref().and_then(|to| to.phone_number.as_ref()));
     buyer.zip(recipient).is_some_and(|(buyer, recipient)| buyer != recipient)
+        || phones.is_some_and(|(buyers, recipients)| buyers != recipients)
 }
 
 pub(super) fn contact_inputs(Review { draft, .. }: &Review) -> Vec<Input> {
@@ -92,11 +98,19 @@ pub(super) fn address_inputs(Review { session, draft, .. }: &Review) -> Vec<Inpu
 
 /// The control that a message is about. Lines have their own.
 pub(super) fn control_of(Message { field, .. }: &Message) -> Option<&'static str> {
-    let address = ["address_country", "address_region", "address_locality", "street_address"]
-        .map(|part| (Field::address(part), part));
+    let address = [
+        "address_country",
+        "address_region",
+        "address_locality",
+        "street_address",
+        "postal_code",
+        "first_name",
+    ]
+    .map(|part| (Field::address(part), part));
     let others = [
         (Field::EMAIL, "email"),
         (Field::SHIPPING, "address_country"),
+        (Field::DESTINATION, "address_country"),
         (Field::SHIPPING_OPTION, "option"),
         (Field::discount_code(0), "code"),
     ];
@@ -176,6 +190,7 @@ impl Reader<'_> {
         ] {
             self.take(name, value);
         }
+        to.use_codes();
     }
 }
 

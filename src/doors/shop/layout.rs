@@ -53,6 +53,9 @@ pub(in crate::doors) fn sorry(site: &Site, refusal: &Refusal) -> Response {
             "This link does not work",
             "It may have expired, or been cut short when it was copied. Ask your agent for a new link.",
         ),
+        Code::ItemUnavailable => {
+            Notice::new("That is no longer sold", "Nothing that this link names is in the shop now.")
+        }
         Code::AuthorizationDenied => Notice::new(
             "Nothing was changed",
             "That form came from another site. To pay, open the link that your agent gave you.",

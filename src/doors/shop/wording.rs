@@ -10,8 +10,13 @@ pub(super) fn problem(message: &Message) -> String {
         _ if message.field == Field::SHIPPING_OPTION => "Choose a shipping option.",
         "address_undeliverable" => "We do not ship to that country. Choose another.",
         "empty" => "Keep at least one item.",
-        "missing" if is("address_country") || message.field == Field::SHIPPING => "Choose a country.",
-        "missing" if is("address_region") => "Enter the state or province as its code, such as NY.",
+        _ if is("address_country") || [Field::SHIPPING, Field::DESTINATION].contains(&message.field) => {
+            "Choose a country."
+        }
+        _ if is("address_region") => "Enter the state or province, by its name or its code.",
+        _ if is("first_name") => "Enter a name for the parcel.",
+        "missing" if is("postal_code") => "Enter the postal code.",
+        "invalid" if is("postal_code") => "Check the postal code. It does not fit that country.",
         "missing" if is("address_locality") => "Enter the town or city.",
         "missing" if is("street_address") => "Enter the street and number.",
         "invalid" if message.field == Field::LINES => "The total is too large to pay. Lower a quantity.",

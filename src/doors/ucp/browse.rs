@@ -11,7 +11,7 @@ use super::operation::{UcpCall, UcpOperation};
 use crate::jose::{self, json};
 use crate::merchant::{Merchant, Query};
 use crate::model::{Availability, Code, Product, Refusal};
-use crate::money::Money;
+use crate::money::{Currency, Money};
 
 const MAX_PRODUCTS: usize = 50;
 
@@ -23,6 +23,7 @@ struct Request {
     id: Option<String>,
     filters: Option<Filters>,
     pagination: Pagination,
+    context: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,6 +52,21 @@ impl Request {
         min.unwrap_or(0)..=max.unwrap_or(u64::MAX)
     }
 
+    /// The prices to keep, and a warning for each filter that cannot be applied. No currency is converted.
+    fn usable_filters(&self, currency: Currency) -> (RangeInclusive<u64>, Vec<Message<'static>>) {
+        let (mut prices, mut ignored) = (self.prices(), Vec::new());
+        if self.filters.as_ref().is_some_and(|filters| !filters.categories.is_empty()) {
+            ignored.push("This catalog has no categories, so that filter was not applied.".into());
+        }
+        let is_foreign = self.context["currency"]
+            .as_str()
+            .is_some_and(|theirs| !theirs.trim().eq_ignore_ascii_case(currency.code()));
+        if is_foreign && std::mem::replace(&mut prices, 0..=u64::MAX) != (0..=u64::MAX) {
+            ignored.push(format!("Prices here are in {currency} and context.currency is not, so the price filter was not applied."));
+        }
+        (prices, ignored.into_iter().map(|why| Message::warning("filter_ignored", why)).collect())
+    }
+
     fn check(&self, operation: UcpOperation) -> Result<(), Refusal> {
         Err(match operation {
             UcpOperation::Search if self.query.is_none() && self.filters.is_none() => {
@@ -68,8 +84,8 @@ impl Request {
 
 #[derive(Serialize)]
 struct Reply<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    messages: Option<[Message<'a>; 1]>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    messages: Vec<Message<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pagination: Option<Page>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -163,6 +179,7 @@ pub(super) async fn browse(
     merchant: &dyn Merchant,
     call: &UcpCall,
     agreement: &Agreement,
+    currency: Currency,
 ) -> Result<String, Refusal> {
     let (mut request, operation): (Request, _) =
         (json::typed(&call.input).map_err(Refusal::invalid)?, call.operation);
@@ -170,7 +187,7 @@ pub(super) async fn browse(
     let offset =
         offset.map_err(|_| Refusal::invalid("pagination.cursor is not one that this shop gave out"))?;
     request.check(operation)?;
-    let prices = request.prices();
+    let (prices, messages) = request.usable_filters(currency);
     let (found, pagination) = match operation {
         UcpOperation::Search => {
             let limit = request.pagination.limit.map_or(10, usize::from).min(MAX_PRODUCTS);
@@ -205,13 +222,6 @@ pub(super) async fn browse(
         ),
         _ => (None, Some(views)),
     };
-    let ignored = || {
-        [Message::warning(
-            "filter_ignored",
-            "This catalog has no categories, so that filter was not applied.",
-        )]
-    };
-    let messages = request.filters.is_some_and(|filters| !filters.categories.is_empty()).then(ignored);
     Ok(jose::to_json_text(&Reply {
         messages,
         pagination,

@@ -5,17 +5,20 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::message::{Message, REQUIRES_REVIEW};
+use super::cart;
+use super::message::{Message, REQUIRES_INPUT, REQUIRES_REVIEW};
 use super::offering::{Agreement, Header};
 use super::platform_auth::PlatformContext;
 use super::release::{Capability, Release};
-use super::terms::{self, Fulfillment, Line, Total};
+use super::terms::{self, Discounts, Fulfillment, Line, Total};
 use crate::ap2::Checkout;
 use crate::config::Link;
 use crate::doors::Services;
 use crate::id::{OrderId, SessionToken};
 use crate::jose::{self, Jws};
-use crate::model::{MerchantName, OrderChannel, Person, Refusal, RefusalReply, Session, SessionState, Text};
+use crate::model::{
+    InstrumentName, MerchantName, OrderChannel, Person, Refusal, RefusalReply, Session, SessionState,
+};
 use crate::money::{Currency, Money};
 use crate::shop::{CheckoutSigner, Presenter, Shopper};
 
@@ -40,22 +43,15 @@ struct Body<'a> {
     messages: Vec<Message<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     order: Option<Confirmation<'a>>,
+    payment: Payment<'a>,
     status: &'a str,
     totals: Vec<Total>,
     ucp: Header<'a>,
 }
 
 #[derive(Serialize)]
-struct Discounts<'a> {
-    applied: Vec<Applied<'a>>,
-    codes: &'a [Text],
-}
-
-#[derive(Serialize)]
-struct Applied<'a> {
-    amount: u64,
-    code: &'a str,
-    title: String,
+struct Payment<'a> {
+    instruments: &'a [InstrumentName],
 }
 
 #[derive(Serialize)]
@@ -82,11 +78,16 @@ pub(super) struct CheckoutView<'a> {
     pub platform: &'a PlatformContext,
     /// Whether the call counts against the allowance for those that prove no identity.
     pub is_anonymous: bool,
+    /// Whether the call is about the session's cart, and not its checkout.
+    pub is_cart: bool,
 }
 
 impl<'a> CheckoutView<'a> {
     /// The checkout, signed in both of AP2's forms where that extension applies. `refused` is about this one call.
     pub fn show(&self, session: &Session, refused: Option<&RefusalReply>) -> Result<String, Refusal> {
+        if self.is_cart {
+            return cart::show(session, refused, &self.services.site, &self.platform.agreement);
+        }
         let (sold, details) = (
             session.order.as_ref().and_then(|order| order.ap2_receipts.as_ref()),
             refused.map(|refused| &refused.refusal.details),
@@ -121,17 +122,10 @@ impl<'a> CheckoutView<'a> {
         let (Services { site, offering, clock, .. }, agreement) = (self.services, &self.platform.agreement);
         let (Session { cart, priced, .. }, url, state) =
             (session, &site.seller.public_url, session.state_at(clock.now()));
-        let has_page = site.pay_page && state == SessionState::Open;
-        let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
-        let outcome = outcome.map(|message| if has_page { message.or_by_a_person(refused) } else { message });
-        let obstacle = self.lack_of_mandates(session).filter(|_| state == SessionState::Open);
-        let messages: Vec<_> = outcome
-            .into_iter()
-            .chain(priced.messages.iter().map(Message::of_terms))
-            .chain(obstacle)
-            .collect();
+        let speaks_of_shipping = self.speaks_of_shipping(session);
+        let (messages, is_incomplete) = self.messages(session, state, refused);
         let status = match state {
-            SessionState::Open if priced.first_error().is_some() => "incomplete",
+            SessionState::Open if is_incomplete => "incomplete",
             SessionState::Open if messages.iter().any(Message::needs_a_person) => "requires_escalation",
             SessionState::Open => "ready_for_complete",
             SessionState::Paying => "complete_in_progress",
@@ -139,21 +133,15 @@ impl<'a> CheckoutView<'a> {
             SessionState::Canceled => "canceled",
         };
         let mut ucp = agreement.header(Capability::Checkout);
-        ucp.payment_handlers = Some(offering.payment_handlers(agreement.release));
-        let applied = priced.discount.iter().map(|(code, amount)| Applied {
-            amount: *amount,
-            code,
-            title: format!("Code {code}"),
-        });
+        ucp.payment_handlers = Some(offering.handlers.of(agreement.release));
         Body {
             buyer: cart.buyer.as_ref(),
             continue_url: matches!(state, SessionState::Open | SessionState::Paying)
                 .then(|| session.continue_url(url)),
             currency: priced.currency,
-            discounts: (!cart.codes.is_empty())
-                .then(|| Discounts { applied: applied.collect(), codes: &cart.codes }),
+            discounts: terms::discounts(session),
             expires_at: format!("{:.0}", session.expires_at),
-            fulfillment: terms::fulfillment(session, agreement.release),
+            fulfillment: terms::fulfillment(session, agreement.release).filter(|_| speaks_of_shipping),
             id: &session.id,
             line_items: terms::lines(priced, None, |quantity| quantity),
             links: &site.links,
@@ -164,10 +152,59 @@ impl<'a> CheckoutView<'a> {
                 permalink_url: session.permalink(url),
                 receipt_jws: &order.receipt_jws,
             }),
+            payment: Payment { instruments: &cart.instruments },
             status,
             totals: terms::totals(priced),
             ucp,
         }
+    }
+
+    /// An extension that the platform has neither negotiated nor used is not sent. Release 0.1 noted no use.
+    fn speaks_of_shipping(&self, Session { cart, channel, .. }: &Session) -> bool {
+        self.platform.agreement.has(Capability::Fulfillment)
+            || cart.asks_for_shipping
+            || (channel.is_none() && cart.destination.is_some())
+    }
+
+    /// With whether the platform itself still has something to put right. Advice on the buyer's details comes last.
+    fn messages(
+        &self,
+        session: &'a Session,
+        state: SessionState,
+        refused: Option<&'a RefusalReply>,
+    ) -> (Vec<Message<'a>>, bool) {
+        let has_page = self.services.site.pay_page && state == SessionState::Open;
+        let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
+        let outcome = outcome.map(|message| if has_page { message.or_by_a_person(refused) } else { message });
+        let challenge = || {
+            (has_page && session.awaits_cardholder && refused.is_none())
+                .then(|| Message::of_challenge().or_by_a_person(None))
+        };
+        let obstacle =
+            self.lack_of_mandates(session).filter(|_| state == SessionState::Open).or_else(challenge);
+        let speaks_of_shipping = self.speaks_of_shipping(session);
+        let (said, unsaid): (Vec<_>, Vec<_>) = session
+            .priced
+            .messages
+            .iter()
+            .filter(|message| state == SessionState::Open || message.is_error || !message.field.is_delivery())
+            .partition(|message| speaks_of_shipping || !message.field.is_shipping());
+        let lack_of_address = (state == SessionState::Open && unsaid.iter().any(|message| message.is_error)).then(|| {
+            let why = "The order needs a shipping address and option, and this platform's profile does not list the fulfillment extension.";
+            let message = Message::error("missing", REQUIRES_INPUT, why);
+            if has_page { message.or_by_a_person(None) } else { message }
+        });
+        let is_incomplete = said.iter().any(|message| message.is_error);
+        let (first, advice): (Vec<_>, Vec<_>) =
+            said.into_iter().partition(|message| message.is_error || !message.field.is_delivery());
+        let messages: Vec<_> = outcome
+            .into_iter()
+            .chain(first.into_iter().map(Message::of_terms))
+            .chain(lack_of_address)
+            .chain(obstacle)
+            .chain(advice.into_iter().map(Message::of_terms))
+            .collect();
+        (messages, is_incomplete)
     }
 
     fn lack_of_mandates(&self, session: &Session) -> Option<Message<'a>> {
@@ -235,7 +272,7 @@ impl CheckoutSigner for Services {
             .collect();
         let platform =
             &PlatformContext { agreement: Agreement { release: Release::LATEST, active }, shopper };
-        CheckoutView { services: self, platform, is_anonymous: false }.sign(session)
+        CheckoutView { services: self, platform, is_anonymous: false, is_cart: false }.sign(session)
     }
 
     fn default_channel(&self) -> OrderChannel {

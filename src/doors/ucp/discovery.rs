@@ -1,13 +1,11 @@
 //! The shop's own profile, at `/.well-known/ucp`.
 
-use axum::Json;
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse as _, Response};
+use axum::http::HeaderMap;
+use axum::response::Response;
 use serde_json::{Value, json};
 
 use super::Release;
-use crate::doors::Services;
-use crate::jose::Digest;
+use crate::doors::{Services, reply};
 use crate::model::Refusal;
 
 pub(super) async fn profile(
@@ -15,15 +13,7 @@ pub(super) async fn profile(
     release: Release,
     request: &HeaderMap,
 ) -> Result<Response, Refusal> {
-    let profile = document(services, release).await?;
-    let tag = format!("\"{}\"", Digest::of(profile.to_string()));
-    let is_known = request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag);
-    let headers = [(header::CACHE_CONTROL, "public, max-age=60".into()), (header::ETAG, tag)];
-    Ok(if is_known {
-        (StatusCode::NOT_MODIFIED, headers).into_response()
-    } else {
-        (headers, Json(profile)).into_response()
-    })
+    Ok(reply::cacheable(document(services, release).await?.to_string(), request))
 }
 
 async fn document(services: &Services, release: Release) -> Result<Value, Refusal> {
@@ -40,8 +30,8 @@ async fn document(services: &Services, release: Release) -> Result<Value, Refusa
     let mut ucp = json!({
         "version": version,
         "services": {"dev.ucp.shopping": [service("rest", "rest.openapi", "/ucp"), service("mcp", "mcp.openrpc", "/ucp/mcp")]},
-        "capabilities": release.advertise(&services.offering.capabilities),
-        "payment_handlers": services.offering.payment_handlers(release),
+        "capabilities": release.advertise(&services.offering.capabilities, url),
+        "payment_handlers": services.offering.handlers.of(release),
     });
     if release == Release::LATEST {
         let older = Release::ALL.into_iter().filter(|other| *other != release).map(Release::version);

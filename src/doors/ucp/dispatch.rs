@@ -1,5 +1,7 @@
 //! One UCP call, from either transport, to its answer and its place in the ledger.
 
+use super::habits;
+use super::release::Capability;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -13,29 +15,36 @@ use crate::doors::Services;
 use crate::doors::calls::Inbound;
 use crate::jose;
 use crate::model::{Call, Code, Refusal, RefusalReply, Session};
-use crate::shop::{Edit, Reply, SessionRefusal};
+use crate::shop::{Reply, SessionRefusal};
 
 /// It gives JSON text. The error is a protocol error; a business failure is an `Ok` with `messages`, as UCP has it.
 pub(crate) async fn answer(services: &Arc<Services>, call: UcpCall) -> Result<String, RefusalReply> {
     let (ours, request_id) = (services.clone(), call.request.request_id.clone());
     let inbound = services.inbound(request_id.clone(), call.operation.recorded_name(), call.door);
-    services.detach(request_id, async move { respond(&ours, &call, inbound).await }).await
+    services.detach(request_id, async move { respond(&ours, call, inbound).await }).await
 }
 
-async fn respond(services: &Services, call: &UcpCall, mut inbound: Inbound) -> Result<String, RefusalReply> {
+async fn respond(
+    services: &Services,
+    mut call: UcpCall,
+    mut inbound: Inbound,
+) -> Result<String, RefusalReply> {
     let operation = call.operation;
-    let platform = match platform_auth::receive(services, call, &mut inbound).await {
+    let platform = match platform_auth::receive(services, &call, &mut inbound).await {
         Ok(platform) => platform,
         Err(refusal) => return Err(turn_down(services, operation, &mut inbound, refusal, None).await),
     };
-    let view =
-        CheckoutView { services, platform: &platform, is_anonymous: inbound.call.facts.actor.is_none() };
-    let reply = match perform(call, &view, &mut inbound.call).await {
+    // Only now, since an idempotency key's record is of the request as it was sent.
+    habits::tidy(&mut call.input);
+    let (is_anonymous, is_cart) =
+        (inbound.call.facts.actor.is_none(), operation.capability() == Capability::Cart);
+    let view = CheckoutView { services, platform: &platform, is_anonymous, is_cart };
+    let reply = match perform(&call, &view, &mut inbound.call).await {
         Ok(reply) => reply,
         Err(SessionRefusal(mut refusal, session)) => {
             if refusal.code == Code::NotFound {
                 refusal = refusal.remedied(
-                    "Check the id. A checkout or an order is shown only to the platform that made it.",
+                    "Check the id. A cart, a checkout or an order is shown only to the platform that made it.",
                 );
             }
             let refused = turn_down(
@@ -82,23 +91,16 @@ async fn perform(
             .because(format!("The platform's profile does not list {name}."))
             .into());
     }
+    requests::check_arguments(call)?;
+    let (id, input) = (call.id.as_str(), &call.input);
+    if let Some(edit) = requests::edit(call)? {
+        return shop.edit(&edit, shopper, view, record).await;
+    }
     match call.operation {
-        UcpOperation::Create => {
-            shop.edit(&Edit::Create(requests::cart(&call.input)?), shopper, view, record).await
-        }
-        UcpOperation::Update => {
-            shop.edit(&Edit::Update(&call.id, requests::cart(&call.input)?), shopper, view, record).await
-        }
-        UcpOperation::Cancel => shop.edit(&Edit::Cancel(&call.id), shopper, view, record).await,
         UcpOperation::Complete => {
-            shop.complete(
-                &requests::completion(&call.id, &call.input, offering.handler_id)?,
-                shopper,
-                view,
-                record,
-            )
-            .await
+            shop.complete(&requests::completion(id, input, &offering.handlers)?, shopper, view, record).await
         }
+        UcpOperation::GetCart => Ok(Reply::Checkout(shop.cart(id, shopper).await?.into())),
         UcpOperation::Get => Ok(Reply::Checkout(shop.checkout(&call.id, shopper).await?.into())),
         UcpOperation::GetOrder => {
             let why = "Only the authenticated platform that placed an order may read it.";
@@ -112,8 +114,8 @@ async fn perform(
                 order.ok_or_else(|| Code::NotFound.because("This shop has no such order for you."))?;
             Ok(Reply::Rendered(jose::to_json_text(&order)?))
         }
-        UcpOperation::Search | UcpOperation::Lookup | UcpOperation::GetProduct => {
-            Ok(Reply::Rendered(browse::browse(&*shop.merchant, call, agreement).await?))
+        _ => {
+            Ok(Reply::Rendered(browse::browse(&*shop.merchant, call, agreement, site.seller.currency).await?))
         }
     }
 }

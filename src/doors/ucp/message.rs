@@ -8,7 +8,7 @@ use crate::doors::refusal::RefusalBody;
 use crate::model::{self, Code, Decline, Field, RefusalReply};
 
 pub(super) const REQUIRES_REVIEW: &str = "requires_buyer_review";
-const REQUIRES_INPUT: &str = "requires_buyer_input";
+pub(super) const REQUIRES_INPUT: &str = "requires_buyer_input";
 
 #[derive(Serialize)]
 pub(super) struct Message<'a> {
@@ -41,6 +41,14 @@ impl<'a> Message<'a> {
         }
     }
 
+    pub fn of_challenge() -> Self {
+        Self::error(
+            "requires_3ds",
+            REQUIRES_INPUT,
+            "The card's bank wants the buyer to confirm this payment. Nothing was charged.",
+        )
+    }
+
     pub fn needs_a_person(&self) -> bool {
         matches!(self.severity, Some(REQUIRES_REVIEW | REQUIRES_INPUT))
     }
@@ -49,9 +57,7 @@ impl<'a> Message<'a> {
     pub fn or_by_a_person(mut self, refused: Option<&RefusalReply>) -> Self {
         let decline = refused.and_then(|refused| refused.refusal.details.decline.as_ref());
         if decline.is_some_and(Decline::needs_authentication) {
-            (self.code, self.severity) = ("requires_3ds", Some(REQUIRES_INPUT));
-            self.content =
-                "The card's bank wants the buyer to confirm this payment. Nothing was charged.".into();
+            self = Self { refusal: self.refusal, ..Self::of_challenge() };
         }
         if self.needs_a_person() {
             self.content += " The buyer can finish the purchase at continue_url.";

@@ -3,13 +3,17 @@
 //! `dispatch.rs` is the place to start.
 
 mod browse;
+mod cart;
 mod checkout;
 mod discovery;
 mod dispatch;
+mod habits;
+mod handlers;
 mod message;
 mod offering;
 mod operation;
 mod order;
+mod permalink;
 mod platform_auth;
 mod platforms;
 mod profile;
@@ -21,13 +25,12 @@ pub(crate) mod signature;
 mod terms;
 mod tools;
 
+pub(crate) use handlers::Handlers;
 pub(crate) use offering::Offering;
+pub(crate) use operation::UcpOperation;
 pub(super) use order::OrderView;
 pub(crate) use platforms::Platforms;
 pub(super) use release::Release;
 pub(super) use routes::routes;
 #[cfg(test)]
-pub(crate) use {
-    dispatch::answer,
-    operation::{UcpCall, UcpOperation},
-};
+pub(crate) use {dispatch::answer, operation::UcpCall};

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
+use super::handlers::Handlers;
 use super::profile::Profile;
 use super::release::{Capability, Release};
-use crate::model::RailMode;
-use crate::shop::AP2_CREDENTIAL;
+use crate::config::Config;
 
 pub(crate) struct Offering {
     /// Only what this shop can really do.
     pub(super) capabilities: Vec<Capability>,
-    pub(super) handler_id: &'static str,
-    handler_name: String,
-    is_live: bool,
+    pub(super) handlers: Handlers,
 }
 
 /// What a platform and this seller both speak.
@@ -29,7 +28,7 @@ pub(super) struct Agreement {
 pub(super) struct Header<'a> {
     capabilities: BTreeMap<&'a str, [Versioned; 1]>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub payment_handlers: Option<Handlers<'a>>,
+    pub payment_handlers: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<&'a str>,
     version: &'a str,
@@ -40,61 +39,27 @@ struct Versioned {
     version: &'static str,
 }
 
-type Handlers<'a> = BTreeMap<&'a str, [Handler; 1]>;
-
-#[derive(Serialize)]
-pub(super) struct Handler {
-    available_instruments: [InstrumentType; 1],
-    config: HandlerConfig,
-    id: &'static str,
-    version: &'static str,
-}
-
-#[derive(Serialize)]
-struct InstrumentType {
-    #[serde(rename = "type")]
-    kind: &'static str,
-}
-
-#[derive(Serialize)]
-struct HandlerConfig {
-    credential_types: [&'static str; 2],
-    livemode: bool,
-}
-
 impl Offering {
-    /// The handler is this merchant's own, so it is named under the merchant's `domain`.
-    pub fn new(domain: &str, rail: RailMode, [ships, has_discounts, has_authorities]: [bool; 3]) -> Self {
+    pub fn new(config: &Config, handlers: Handlers, has_authorities: bool) -> Self {
         let optional = [
-            (Capability::Fulfillment, ships),
-            (Capability::Discount, has_discounts),
+            (Capability::Fulfillment, !config.shipping.is_empty()),
+            (Capability::Discount, !config.discounts.is_empty()),
             (Capability::Ap2, has_authorities),
+            // UCP allows only an HTTPS endpoint.
+            (
+                Capability::Permalink,
+                config.checkout.pay_page && config.public_url.as_str().starts_with("https:"),
+            ),
         ];
         let optional = optional.into_iter().filter_map(|(capability, works)| works.then_some(capability));
-        let always = [Capability::Checkout, Capability::Order, Capability::Search, Capability::Lookup];
-        let is_label = |label: &str| {
-            label.starts_with(|c: char| c.is_ascii_lowercase())
-                && label.bytes().all(|byte| byte.is_ascii_alphanumeric())
-        };
-        let labels: Vec<_> = domain.rsplit('.').take_while(|label| is_label(label)).collect();
-        let owner = if labels.is_empty() { "localhost".into() } else { labels.join(".") };
-        let handler_id = if rail == RailMode::Simulation { "simulation" } else { "stripe" };
-        Self {
-            capabilities: always.into_iter().chain(optional).collect(),
-            handler_name: format!("{owner}.counterfoil.{handler_id}"),
-            is_live: rail.is_live(),
-            handler_id,
-        }
-    }
-
-    pub(super) fn payment_handlers(&self, release: Release) -> Handlers<'_> {
-        let handler = Handler {
-            available_instruments: [InstrumentType { kind: "card" }],
-            config: HandlerConfig { credential_types: ["token", AP2_CREDENTIAL], livemode: self.is_live },
-            id: self.handler_id,
-            version: release.version(),
-        };
-        [(self.handler_name.as_str(), [handler])].into()
+        let always = [
+            Capability::Cart,
+            Capability::Checkout,
+            Capability::Order,
+            Capability::Search,
+            Capability::Lookup,
+        ];
+        Self { capabilities: always.into_iter().chain(optional).collect(), handlers }
     }
 
     /// `None` if the platform's version is not one of ours.

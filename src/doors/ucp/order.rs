@@ -86,7 +86,7 @@ impl<'a> OrderView<'a> {
                 .lines
                 .iter()
                 .enumerate()
-                .map(|(index, line)| LineRef { id: terms::line_id(index), quantity: line.quantity })
+                .map(|(index, line)| LineRef { id: line.id_at(index), quantity: line.quantity })
                 .collect()
         };
         let shipped = |shipment: &'a Shipment| Shipped {

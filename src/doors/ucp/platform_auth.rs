@@ -4,7 +4,7 @@ use url::Url;
 
 use super::offering::Agreement;
 use super::operation::{UcpCall, UcpOperation};
-use super::platforms::{Platform, ProfileFault};
+use super::platforms::{GUEST_PATH, Platform, ProfileFault};
 use super::profile::{Profile, profile_url};
 use super::release::{Capability, Release};
 use super::signature::{self, Fault};
@@ -39,7 +39,10 @@ pub(super) async fn receive(
         field(&call.http.headers, "ucp-agent").as_deref(),
         call.meta["ucp-agent"]["profile"].as_str(),
     );
-    let url = url.map_err(|why| Code::InvalidProfileUrl.because(why))?;
+    let url = url.map_err(|why| {
+        let guest = format!("{}{GUEST_PATH}", services.site.seller.public_url);
+        Code::InvalidProfileUrl.because(format!("{why} An agent that has none may name {guest}."))
+    })?;
     let listed = services.platforms.listed(&url).map(AsRef::as_ref);
     services.check_capacity()?;
     if listed.is_none() && call.operation.is_write() {
@@ -61,7 +64,8 @@ pub(super) async fn receive(
         Code::VersionUnsupported
             .because(format!("The profile is for UCP {}; this shop speaks {ours}.", quoted(&profile.version)))
     })?;
-    let webhook = profile.webhook.clone().filter(|_| agreement.has(Capability::Order));
+    let configured = listed.and_then(|platform| platform.webhook.clone());
+    let webhook = configured.or_else(|| profile.webhook.clone().filter(|_| agreement.has(Capability::Order)));
     let shopper = Shopper {
         key: if call.operation.is_write() { idempotency_key(call, identity.as_ref())? } else { None },
         cap_without_ap2: listed.and_then(|platform| platform.cap_without_ap2),
@@ -111,14 +115,15 @@ fn idempotency_key(call: &UcpCall, identity: Option<&Url>) -> Result<Option<Idem
     let Some(key) = header.as_deref().or(meta).filter(|key| !key.is_empty()) else {
         let is_needed = matches!(call.operation, UcpOperation::Complete | UcpOperation::Cancel);
         return if is_needed {
-            Err(Refusal::invalid("this operation needs an idempotency key"))
+            Err(Refusal::invalid(
+                "this operation needs an idempotency key: a new UUID in Idempotency-Key, or in meta.idempotency-key",
+            ))
         } else {
             Ok(None)
         };
     };
     // A stranger's create has no scope, and a replay of it would hand out someone else's secret id.
-    let Some(scope) =
-        identity.map(Url::as_str).or((call.operation != UcpOperation::Create).then_some(&call.id))
+    let Some(scope) = identity.map(Url::as_str).or((!call.operation.is_creation()).then_some(&call.id))
     else {
         return Ok(None);
     };

@@ -1,6 +1,5 @@
 //! UCP platforms: those that the merchant lists, and everyone's profiles.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,11 +9,16 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::profile::Profile;
+use crate::config::Config;
+use crate::files;
 use crate::id::DocumentHash;
 use crate::jose::json;
-use crate::money::{Currency, Money};
+use crate::money::Money;
 use crate::outbound::{Fetcher, Unavailable, UrlTrust};
-use crate::{config, files};
+
+/// For an agent that has no profile of its own. It has everything but AP2, and no keys.
+pub(super) const GUEST_PROFILE: &str = include_str!("../../../fixtures/platform.json");
+pub(super) const GUEST_PATH: &str = "/ucp/guest-profile";
 
 const KEEP: Duration = Duration::from_secs(300);
 /// An unknown `kid` fetches a profile again only once it is this old.
@@ -26,6 +30,7 @@ pub(crate) struct Platform {
     pub profile_url: Url,
     pub api_key: Option<DocumentHash>,
     pub cap_without_ap2: Option<Money>,
+    pub webhook: Option<Url>,
     pinned: Option<Arc<Profile>>,
 }
 
@@ -42,6 +47,7 @@ type Profiles = Cache<Url, (Instant, Arc<Profile>)>;
 /// Strangers have a cache of their own, so they cannot push a listed platform out.
 pub(crate) struct Platforms {
     listed: Vec<Arc<Platform>>,
+    guest: (Url, Arc<Profile>),
     of_listed: Profiles,
     of_strangers: Profiles,
     fetches: Semaphore,
@@ -49,12 +55,9 @@ pub(crate) struct Platforms {
 }
 
 impl Platforms {
-    pub fn load(
-        tables: &[config::Platform],
-        folder: &Path,
-        currency: Currency,
-        fetcher: Arc<Fetcher>,
-    ) -> anyhow::Result<Self> {
+    pub fn load(config: &Config, fetcher: Arc<Fetcher>) -> anyhow::Result<Self> {
+        let (tables, folder, currency) = (&config.platforms, &config.folder, config.merchant.currency);
+        let guest = Profile::read(&json::parse(GUEST_PROFILE.as_bytes())?).map_err(anyhow::Error::msg)?;
         let mut listed = Vec::<Arc<Platform>>::new();
         for platform in tables {
             let url = &platform.profile_url;
@@ -70,6 +73,7 @@ impl Platforms {
             listed.push(Arc::new(Platform {
                 profile_url: url.clone(),
                 api_key: platform.api_key_sha256,
+                webhook: platform.webhook_url.clone(),
                 cap_without_ap2: platform
                     .max_amount_without_ap2
                     .map(|cap| Money::new(cap, currency))
@@ -81,6 +85,7 @@ impl Platforms {
         }
         Ok(Self {
             listed,
+            guest: (format!("{}{GUEST_PATH}", config.public_url).parse()?, guest.into()),
             of_listed: Cache::builder().time_to_live(KEEP).build(),
             of_strangers: Cache::builder().time_to_live(KEEP).max_capacity(CACHED_STRANGERS).build(),
             fetches: Semaphore::new(STRANGERS_AT_ONCE),
@@ -97,6 +102,7 @@ impl Platforms {
         let (cache, url_trust) = match self.listed(url).map(|platform| &platform.pinned) {
             Some(Some(pinned)) => return Ok(pinned.clone()),
             Some(None) => (&self.of_listed, UrlTrust::Configured),
+            None if *url == self.guest.0 => return Ok(self.guest.1.clone()),
             None => self
                 .fetcher
                 .check(url)

@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
+use crate::base_url::BaseUrl;
 use crate::jose::json::{Object, without_nulls};
+
+pub(super) const PERMALINK_PATH: &str = "/shop/buy";
 
 /// Everything in which the releases differ is a method here.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,25 +43,56 @@ impl Release {
 
     /// A capability's name, its schema's path and its specification's.
     fn describe(self, capability: Capability) -> (&'static str, &'static str, &'static str) {
-        match (capability, self) {
-            (Capability::Checkout, _) => ("dev.ucp.shopping.checkout", "shopping/checkout", "checkout"),
-            (Capability::Fulfillment, _) => {
-                ("dev.ucp.shopping.fulfillment", "shopping/fulfillment", "fulfillment")
+        let by_release = |august, april| if self == Self::August { august } else { april };
+        match capability {
+            Capability::Cart => {
+                ("dev.ucp.shopping.cart", "shopping/cart", by_release("shopping/cart", "cart"))
             }
-            (Capability::Discount, _) => ("dev.ucp.shopping.discount", "shopping/discount", "discount"),
-            (Capability::Order, _) => ("dev.ucp.shopping.order", "shopping/order", "order"),
-            (Capability::Search, _) => {
-                ("dev.ucp.shopping.catalog.search", "shopping/catalog_search", "catalog/search")
+            Capability::Checkout => (
+                "dev.ucp.shopping.checkout",
+                "shopping/checkout",
+                by_release("shopping/checkout", "checkout"),
+            ),
+            Capability::Fulfillment => (
+                "dev.ucp.shopping.fulfillment",
+                "shopping/fulfillment",
+                by_release("shopping/extensions/fulfillment", "fulfillment"),
+            ),
+            Capability::Discount => (
+                "dev.ucp.shopping.discount",
+                "shopping/discount",
+                by_release("shopping/extensions/discount", "discount"),
+            ),
+            Capability::Order => {
+                ("dev.ucp.shopping.order", "shopping/order", by_release("shopping/order", "order"))
             }
-            (Capability::Lookup, _) => {
-                ("dev.ucp.shopping.catalog.lookup", "shopping/catalog_lookup", "catalog/lookup")
+            Capability::Search => (
+                "dev.ucp.shopping.catalog.search",
+                "shopping/catalog_search",
+                by_release("shopping/catalog/search", "catalog/search"),
+            ),
+            Capability::Lookup => (
+                "dev.ucp.shopping.catalog.lookup",
+                "shopping/catalog_lookup",
+                by_release("shopping/catalog/lookup", "catalog/lookup"),
+            ),
+            Capability::Permalink => ("dev.ucp.shopping.permalink", "shopping/permalink", "permalink"),
+            Capability::Ap2 => (
+                by_release("dev.ucp.common.payment.ap2_mandate", "dev.ucp.shopping.ap2_mandate"),
+                by_release("common/payment_ap2_mandate", "shopping/ap2_mandate"),
+                by_release("payment/extensions/ap2-mandates", "ap2-mandates"),
+            ),
+        }
+    }
+
+    /// One label of a domain, as a segment of a name. No host has an underscore, so April's stand for no one else's.
+    pub fn name_segment(self, label: &str) -> String {
+        match self {
+            Self::August => label.into(),
+            Self::April if label.starts_with(|c: char| c.is_ascii_digit()) => {
+                format!("n_{}", label.replace('-', "_"))
             }
-            (Capability::Ap2, Self::August) => {
-                ("dev.ucp.common.payment.ap2_mandate", "common/payment_ap2_mandate", "ap2-mandates")
-            }
-            (Capability::Ap2, Self::April) => {
-                ("dev.ucp.shopping.ap2_mandate", "shopping/ap2_mandate", "ap2-mandates")
-            }
+            Self::April => label.replace('-', "_"),
         }
     }
 
@@ -67,7 +101,7 @@ impl Release {
     }
 
     /// The `capabilities` of a profile.
-    pub fn advertise(self, capabilities: &[Capability]) -> Object {
+    pub fn advertise(self, capabilities: &[Capability], seller: &BaseUrl) -> Object {
         let version = self.version();
         let entry = |capability: &Capability| {
             let (name, schema, spec) = self.describe(*capability);
@@ -76,17 +110,27 @@ impl Release {
                 "spec": format!("https://ucp.dev/{version}/specification/{spec}"),
                 "schema": format!("https://ucp.dev/{version}/schemas/{schema}.json"),
                 "extends": capability.parent().map(|parent| self.name(parent)),
-                "config": (*capability == Capability::Ap2).then(|| json!({"vp_formats_supported": {"dc+sd-jwt": {}}})),
+                "config": match capability {
+                    Capability::Ap2 => json!({"vp_formats_supported": {"dc+sd-jwt": {}}}),
+                    Capability::Permalink => json!({"endpoint": format!("{seller}{PERMALINK_PATH}")}),
+                    _ => json!(null),
+                },
             }));
             (name.into(), json!([entry]))
         };
-        capabilities.iter().map(entry).collect()
+        capabilities
+            .iter()
+            .filter(|capability| self == Self::August || **capability != Capability::Permalink)
+            .map(entry)
+            .collect()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Capability {
+    Cart,
     Checkout,
+    Permalink,
     Fulfillment,
     Discount,
     Ap2,

@@ -17,24 +17,14 @@ use crate::doors::{RequestMeta, Routes, Services, reply};
 const DOOR: &str = "ucp";
 
 pub(super) fn routes() -> Routes {
-    use UcpOperation::*;
-    let table = [
-        (MethodFilter::POST, "/ucp/checkout-sessions", Create),
-        (MethodFilter::GET, "/ucp/checkout-sessions/{id}", Get),
-        (MethodFilter::PUT, "/ucp/checkout-sessions/{id}", Update),
-        (MethodFilter::POST, "/ucp/checkout-sessions/{id}/complete", Complete),
-        (MethodFilter::POST, "/ucp/checkout-sessions/{id}/cancel", Cancel),
-        (MethodFilter::GET, "/ucp/orders/{id}", GetOrder),
-        (MethodFilter::POST, "/ucp/catalog/search", Search),
-        (MethodFilter::POST, "/ucp/catalog/lookup", Lookup),
-        (MethodFilter::POST, "/ucp/catalog/product", GetProduct),
-    ];
-    table.into_iter().fold(Routes::new(), |routes, (method, path, operation)| {
+    UcpOperation::ALL.into_iter().fold(Routes::new(), |routes, operation| {
+        let (method, path) = operation.route();
+        let handler = move |State(services), Extension(meta), Extension(body), parts| {
+            answer(services, operation, meta, parts, body)
+        };
         routes.route(
-            path,
-            on(method, move |State(services), Extension(meta), Extension(body), parts| {
-                answer(services, operation, meta, parts, body)
-            }),
+            &format!("/ucp{path}"),
+            on(MethodFilter::try_from(method).unwrap_or(MethodFilter::POST), handler),
         )
     })
 }
@@ -46,7 +36,7 @@ async fn answer(
     parts: Parts,
     RequestBody(body): RequestBody,
 ) -> Response {
-    let has_input = !matches!(operation, UcpOperation::Get | UcpOperation::GetOrder | UcpOperation::Cancel);
+    let has_input = operation.input_name().is_some();
     let read = body.and_then(|body| Ok((if has_input { read_json(&body, 0)? } else { Value::Null }, body)));
     let outcome = match read {
         Ok((input, body)) => {
@@ -72,7 +62,7 @@ async fn answer(
         }
     };
     let mut response = match outcome {
-        Ok(reply) if operation == UcpOperation::Create && is_checkout(&reply) => {
+        Ok(reply) if operation.is_creation() && is_created(&reply) => {
             (StatusCode::CREATED, json(reply)).into_response()
         }
         Ok(reply) if operation == UcpOperation::Complete => signed(&services, reply),
@@ -85,8 +75,8 @@ async fn answer(
     response
 }
 
-/// A failure with no checkout starts with `messages`. A checkout has members that sort before that.
-fn is_checkout(reply: &str) -> bool {
+/// A failure with no checkout starts with `messages`. A checkout or a cart has members that sort before that.
+fn is_created(reply: &str) -> bool {
     !reply.starts_with(r#"{"messages""#)
 }
 

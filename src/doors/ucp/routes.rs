@@ -5,7 +5,9 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::routing::get;
 
-use super::{Release, discovery, rest, tools};
+use super::platforms::{GUEST_PATH, GUEST_PROFILE};
+use super::release::PERMALINK_PATH;
+use super::{Release, discovery, permalink, rest, tools};
 use crate::doors::{RequestMeta, Routes, Services, mcp, reply};
 
 pub(in crate::doors) fn routes(services: &Arc<Services>) -> Routes {
@@ -22,7 +24,17 @@ pub(in crate::doors) fn routes(services: &Arc<Services>) -> Routes {
         };
         routes.route(&format!("/.well-known/ucp{suffix}"), get(handler))
     });
-    routes
+    let (tools, guest) =
+        (mcp::endpoint(services, tools::ShopTools(services.clone())), async |headers: HeaderMap| {
+            reply::cacheable(GUEST_PROFILE.into(), &headers)
+        });
+    let routes = routes
         .merge(rest::routes())
-        .route("/ucp/mcp", mcp::endpoint(services, tools::ShopTools(services.clone())))
+        .route("/ucp/mcp", tools.clone())
+        .route("/ucp/mcp/", tools)
+        .route(GUEST_PATH, get(guest));
+    if !services.site.pay_page {
+        return routes;
+    }
+    routes.route(&format!("{PERMALINK_PATH}/{{items}}"), get(permalink::follow))
 }

@@ -50,17 +50,13 @@ struct Item<'a> {
     title: &'a str,
 }
 
-pub(super) fn line_id(index: usize) -> String {
-    format!("line_{}", index + 1)
-}
-
 pub(super) fn lines<'a, Q>(
     priced: &'a PricedCart,
     status: Option<&'a str>,
     quantity: impl Fn(u32) -> Q,
 ) -> Vec<Line<'a, Q>> {
     let line = |(index, line): (usize, &'a model::Line)| Line {
-        id: line_id(index),
+        id: line.id_at(index),
         item: Item { id: &line.item, image_url: line.image.as_ref(), price: line.price, title: &line.title },
         quantity: quantity(line.quantity),
         status,
@@ -116,8 +112,9 @@ pub(super) fn fulfillment<'a>(
     Session { priced, cart, .. }: &'a Session,
     release: Release,
 ) -> Option<Fulfillment<'a>> {
-    let (options, line_item_ids) =
-        (priced.options.as_ref()?, || (0..priced.lines.len()).map(line_id).collect());
+    let (options, line_item_ids) = (priced.options.as_ref()?, || {
+        priced.lines.iter().enumerate().map(|(index, line)| line.id_at(index)).collect()
+    });
     let option = |Delivery { id, title, price }: &'a Delivery| ShippingOption {
         id,
         title,
@@ -133,6 +130,7 @@ pub(super) fn fulfillment<'a>(
         destinations: cart
             .destination
             .iter()
+            .chain(&cart.other_destinations)
             .map(|address| TypedDestination { address, kind: release.destination_type() })
             .collect(),
         groups: (!options.is_empty()).then(|| [group()]),
@@ -142,4 +140,27 @@ pub(super) fn fulfillment<'a>(
         kind: "shipping",
     };
     Some(Fulfillment { methods: [method] })
+}
+
+#[derive(Serialize)]
+pub(super) struct Discounts<'a> {
+    applied: Vec<Applied<'a>>,
+    codes: &'a [Text],
+}
+
+#[derive(Serialize)]
+struct Applied<'a> {
+    amount: u64,
+    code: &'a str,
+    title: String,
+}
+
+/// `None` unless a code was given.
+pub(super) fn discounts(Session { priced, cart, .. }: &Session) -> Option<Discounts<'_>> {
+    let applied = priced.discount.iter().map(|(code, amount)| Applied {
+        amount: *amount,
+        code,
+        title: format!("Code {code}"),
+    });
+    (!cart.codes.is_empty()).then(|| Discounts { applied: applied.collect(), codes: &cart.codes })
 }

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ErrorCode, Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use super::dispatch;
 use super::operation::{UcpCall, UcpOperation};
-use super::release::Capability;
+use super::{dispatch, habits};
 use crate::doors::Services;
 use crate::doors::mcp::{ToolCall, Tools};
 use crate::jose::json::members;
@@ -24,7 +23,7 @@ impl Tools for ShopTools {
     }
 
     fn instructions(&self) -> &'static str {
-        "A UCP shop. Search the catalog, create a checkout, update it until its status is ready_for_complete, then complete it. Each entry of `messages` says what is still needed."
+        "A UCP shop. Search the catalog, create a checkout, update it until its status is ready_for_complete, then complete it. Each entry of `messages` says what is still needed. If the status is requires_escalation, or you have no way to pay, give the person the continue_url."
     }
 
     fn list(&self) -> Vec<Tool> {
@@ -44,12 +43,16 @@ impl Tools for ShopTools {
 
     async fn call(&self, name: &str, call: ToolCall) -> Option<Result<CallToolResult, ErrorData>> {
         let operation = UcpOperation::ALL.into_iter().find(|operation| operation.name() == name)?;
-        let mut arguments = members(call.arguments);
+        let mut arguments = call.arguments;
+        habits::unquote(&mut arguments);
+        let mut arguments = members(arguments);
         let mut take = |name| arguments.remove(name).unwrap_or_default();
+        let mut meta = take("meta");
+        habits::tidy(&mut meta);
         let ucp = UcpCall {
             id: take("id").as_str().unwrap_or_default().into(),
-            input: take(if operation.capability() == Capability::Checkout { "checkout" } else { "catalog" }),
-            meta: members(take("meta")).into(),
+            input: take(operation.input_name().unwrap_or("checkout")),
+            meta: members(meta).into(),
             request: call.meta,
             door: self.door(),
             http: call.http,
@@ -60,6 +63,14 @@ impl Tools for ShopTools {
             Ok(text) => serde_json::from_str(&text)
                 .map(CallToolResult::structured)
                 .map_err(|_| ErrorData::internal_error("the reply cannot be read", None)),
+            // A model can read a tool's error and try again. UCP names a JSON-RPC error only for too large a lookup.
+            Err(refused)
+                if refused.refusal.code == Code::RequestInvalid
+                    || (refused.refusal.code == Code::RequestTooLarge
+                        && operation != UcpOperation::Lookup) =>
+            {
+                Ok(CallToolResult::error(vec![ContentBlock::text(json!(refused.ucp_body()).to_string())]))
+            }
             Err(refused) => {
                 let (code, mut data) = (refused.refusal.code, refused.ucp_body());
                 data.retry_after = code.is_retryable().then_some(1);

@@ -6,7 +6,9 @@ use jiff::civil::Date;
 
 use super::rules::{Reduction, Shipping};
 use super::{Catalog, PricingRules};
-use crate::model::{Cart, Delivery, Field, Line, Message, PricedCart, Refusal, Text, shortage};
+use crate::model::{
+    Cart, Delivery, Field, Line, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, Text, shortage,
+};
 use crate::money::Money;
 use crate::text::quoted;
 
@@ -54,10 +56,9 @@ fn add_lines(priced: &mut PricedCart, cart: &Cart, catalog: &Catalog, left: &Has
     let mut wanted = BTreeMap::<&str, u64>::new();
     for line in &cart.lines {
         let (id, quantity) = (&line.item.id.0, line.quantity);
-        // C62 is the code for "each".
-        let is_by_piece = line.item.quantity_unit.as_ref().is_none_or(|unit| unit.unit.0 == "C62");
+        let is_by_piece = line.item.is_by_the_piece();
         let Some(product) = catalog.get(id).filter(|_| is_by_piece) else {
-            let why = if is_by_piece { "is not in the catalog" } else { "is not sold in that unit" };
+            let why = if is_by_piece { "is not in the catalog" } else { SOLD_BY_THE_PIECE };
             priced.messages.push(Message::error(
                 "item_unavailable",
                 Field::LINES,
@@ -75,7 +76,14 @@ fn add_lines(priced: &mut PricedCart, cart: &Cart, catalog: &Catalog, left: &Has
             ));
         }
         let (title, image) = (product.title.clone(), product.image_link.clone());
-        priced.lines.push(Line { item: id.clone(), price: product.price.minor(), title, image, quantity });
+        priced.lines.push(Line {
+            id: line.id.clone(),
+            item: id.clone(),
+            price: product.price.minor(),
+            title,
+            image,
+            quantity,
+        });
     }
 }
 
@@ -108,10 +116,18 @@ fn arrange_delivery(priced: &mut PricedCart, cart: &Cart, rules: &PricingRules) 
     let options = priced.options.insert(Vec::new());
     let missing =
         |path: Field, what: &str| Message::error("missing", path, format!("The checkout needs {what}."));
-    let to = cart.destination.as_ref().ok_or_else(|| missing(Field::SHIPPING, "a shipping address"))?;
+    let to = cart.destination.as_ref().ok_or_else(|| match cart.other_destinations.is_empty() {
+        true => missing(Field::SHIPPING, "a shipping address"),
+        false => missing(Field::DESTINATION, "one of its destinations to be selected"),
+    })?;
     let (country, region) = cart.place();
-    let country = country
-        .ok_or_else(|| missing(Field::address("address_country"), "the country as a two-letter code"))?;
+    let country = country.ok_or_else(|| match &to.address_country {
+        None => missing(Field::address("address_country"), "the destination's address_country"),
+        Some(_) => {
+            let why = "There is no such country. Give its ISO 3166 code, such as DE, or its English name.";
+            Message::error("invalid", Field::address("address_country"), why)
+        }
+    })?;
     let delivery = |option: &Shipping| Delivery {
         id: option.id.clone(),
         title: option.title.clone(),
@@ -138,10 +154,15 @@ fn arrange_delivery(priced: &mut PricedCart, cart: &Cart, rules: &PricingRules) 
         }
     };
     if rules.lacks_region(&country, region) {
-        return Err(missing(Field::address("address_region"), "the region as its code, such as NY"));
+        return Err(missing(
+            Field::address("address_region"),
+            &format!(
+                "a state or province of {}, by its ISO 3166 code or its name, since the tax depends on it",
+                country.as_str()
+            ),
+        ));
     }
-    let is_blank =
-        |(_, value): &(&str, &Option<Text>)| value.as_ref().is_none_or(|text| text.0.trim().is_empty());
+    let is_blank = |(_, value): &(&str, &Option<Text>)| Text::is_blank(value);
     if let Some((name, _)) =
         [("street_address", &to.street_address), ("address_locality", &to.address_locality)]
             .into_iter()

@@ -154,32 +154,36 @@ impl PricingRules {
         self.discounts.iter().find(|discount| discount.code.to_lowercase() == code.trim().to_lowercase())
     }
 
-    /// Where the rate depends on the region, a missing one or a name in place of its code would dodge the tax.
+    /// Whether leaving the region out, or misspelling it, could have lowered the tax.
     pub fn lacks_region(&self, country: &Country, region: Option<&str>) -> bool {
-        self.taxes.iter().any(|tax| tax.place.0.as_ref() == Some(country) && tax.place.1.is_some())
-            && !region.is_some_and(|region| is_region_of(country, region.trim()))
+        let general = self.tax(Some(country), None);
+        let could_be_more = |tax: &Tax| match general {
+            Some(general) if general.rate.0 >= tax.rate.0 => {
+                tax.on_shipping && !general.on_shipping && !tax.rate.0.is_zero()
+            }
+            _ => !tax.rate.0.is_zero(),
+        };
+        self.regional(country).any(could_be_more)
+            && region.and_then(|region| self.region(country, region)).is_none()
     }
 
     /// The most specific rate.
     pub fn tax(&self, country: Option<&Country>, region: Option<&str>) -> Option<&Tax> {
-        let (country, region) = (country.cloned(), region.map(|region| region.trim().to_uppercase()));
-        [(country.clone(), region), (country, None), (None, None)]
-            .iter()
-            .find_map(|place| self.taxes.iter().find(|tax| tax.place == *place))
+        let region = country.zip(region).and_then(|(country, region)| self.region(country, region));
+        [(country, region), (country, None), (None, None)].into_iter().find_map(|place| {
+            self.taxes.iter().find(|tax| (tax.place.0.as_ref(), tax.place.1.as_deref()) == place)
+        })
     }
-}
 
-/// For the two countries whose sales tax is regional, the code must be a real one.
-fn is_region_of(country: &Country, text: &str) -> bool {
-    let known = match country.as_str() {
-        "CA" => "AB BC MB NB NL NS NT NU ON PE QC SK YT",
-        "US" => {
-            "AA AE AK AL AP AR AS AZ CA CO CT DC DE FL GA GU HI IA ID IL IN KS KY LA MA MD ME MI MN MO MP MS MT NC ND \
-             NE NH NJ NM NV NY OH OK OR PA PR RI SC SD TN TX UM UT VA VI VT WA WI WV WY"
-        }
-        _ => return is_region_code(text),
-    };
-    known.split(' ').any(|code| code.eq_ignore_ascii_case(text))
+    fn regional<'a>(&'a self, country: &Country) -> impl Iterator<Item = &'a Tax> {
+        self.taxes.iter().filter(move |tax| tax.place.0.as_ref() == Some(country) && tax.place.1.is_some())
+    }
+
+    /// A code that the merchant has given a rate counts, whatever ISO says.
+    fn region(&self, country: &Country, text: &str) -> Option<&str> {
+        let mut listed = self.regional(country).filter_map(|tax| tax.place.1.as_deref());
+        listed.find(|code| code.eq_ignore_ascii_case(text.trim())).or_else(|| country.region(text))
+    }
 }
 
 fn is_region_code(text: &str) -> bool {

@@ -59,5 +59,10 @@ pub fn paying_with(token: &str) -> Value {
 
 /// A checkout's first message's code, or else its status.
 pub fn outcome(checkout: &Value) -> &str {
-    checkout["messages"][0]["code"].as_str().unwrap_or_else(|| text(&checkout["status"]))
+    // Advice on the buyer's details stops no sale.
+    let is_advice = |message: &Value| {
+        message["type"] == "warning" && matches!(text(&message["code"]), "missing" | "invalid")
+    };
+    let first = checkout["messages"].as_array().into_iter().flatten().find(|message| !is_advice(message));
+    text(first.map_or(&checkout["status"], |message| &message["code"]))
 }

@@ -1,0 +1,72 @@
+//! A cart is a session that is not yet a checkout. Once it is one, the cart's id shows that checkout's lines.
+
+use super::request::CartRequest;
+use super::{SessionRefusal, Shop, Shopper};
+use crate::id::SessionToken;
+use crate::model::{Call, Cart, Code, IdempotencyRecord, Refusal, Session, SessionState};
+use crate::store;
+
+pub(super) fn no_such_cart() -> Refusal {
+    Code::NotFound
+        .because("This shop has no such cart for you. It may have expired, or been bought or canceled.")
+}
+
+impl Shop {
+    pub(super) async fn find_cart(
+        &self,
+        id: &str,
+        shopper: &Shopper,
+    ) -> store::Result<(Option<Session>, IdempotencyRecord)> {
+        let (session, earlier) = self.find_by(id, |session| session.cart_id.as_ref(), shopper).await?;
+        let is_live = |session: &Session| {
+            matches!(session.state_at(self.clock.now()), SessionState::Open | SessionState::Paying)
+        };
+        Ok((session.filter(is_live), earlier))
+    }
+
+    pub async fn cart(&self, id: &str, shopper: &Shopper) -> Result<Session, Refusal> {
+        let session = self.find_cart(id, shopper).await?.0.ok_or_else(no_such_cart)?;
+        Ok(self.repriced(&session).await?.unwrap_or(session))
+    }
+
+    pub(super) async fn create_cart(
+        &self,
+        request: &CartRequest,
+        shopper: &Shopper,
+        call: &Call,
+    ) -> Result<Session, Refusal> {
+        let session = self.create(request, shopper, call).await?;
+        let cart_id = Some(SessionToken::new(&session.quote_id, self.clock.secret()));
+        Ok(Session { cart_id, is_only_a_cart: true, is_locked: false, ..session })
+    }
+
+    /// A cart knows nothing of shipping or instruments, so its checkout keeps those.
+    pub(super) async fn update_cart(
+        &self,
+        session: Session,
+        request: &CartRequest,
+    ) -> Result<Session, SessionRefusal> {
+        let mut merged = request.merge(Some(&session));
+        let Cart { lines, lines_made, buyer, codes, .. } = merged.cart;
+        merged.cart = Cart { lines, lines_made, buyer, codes, ..session.cart.clone() };
+        match self.price_for_sale(&merged).await {
+            Ok(priced) => Ok(Session { cart: merged.cart, priced, ..session }),
+            Err(refusal) => Err(refusal.beside(session)),
+        }
+    }
+
+    /// What the cart has takes the place of what the request says.
+    pub(super) async fn check_out(
+        &self,
+        session: Session,
+        request: &CartRequest,
+        shopper: &Shopper,
+    ) -> Result<Session, Refusal> {
+        let mut merged = CartRequest { lines: Vec::new(), ..request.clone() }.merge(None);
+        let Cart { lines, lines_made, buyer, codes, .. } = session.cart.clone();
+        let codes = if codes.is_empty() { merged.cart.codes } else { codes };
+        merged.cart = Cart { lines, lines_made, buyer: buyer.or(merged.cart.buyer), codes, ..merged.cart };
+        let priced = self.price_for_sale(&merged).await?;
+        Ok(Session { is_only_a_cart: false, cart: merged.cart, priced, ..session.written_by(shopper) })
+    }
+}

@@ -1,0 +1,77 @@
+//! What would stop a parcel or a mail from arriving.
+
+use crate::config::Detail;
+use crate::mail::is_address;
+use crate::model::{Cart, Destination, Field, Message, PricedCart, Text};
+
+pub(crate) struct DetailRules {
+    /// A fault in one of these is an error. Any other is a warning.
+    pub required: Vec<Detail>,
+    pub sends_mail: bool,
+}
+
+impl DetailRules {
+    /// No message repeats a value, since messages outlive an erasure.
+    pub(super) fn check(&self, cart: &Cart, priced: &mut PricedCart) {
+        let ships = priced.options.is_some();
+        let to = cart.destination.as_ref().filter(|_| ships);
+        let wants_email = ships || self.sends_mail || self.required.contains(&Detail::Email);
+        let faults = [
+            (Detail::Email, email_fault(cart, wants_email)),
+            (Detail::Recipient, to.and_then(|to| recipient_fault(cart, to))),
+            (Detail::Address, to.and_then(region_fault)),
+            (Detail::Address, to.and_then(postal_code_fault)),
+        ];
+        for (detail, fault) in faults {
+            let is_news = |fault: &Message| priced.messages.iter().all(|said| said.field != fault.field);
+            let fault = fault
+                .filter(is_news)
+                .map(|fault| Message { is_error: self.required.contains(&detail), ..fault });
+            priced.messages.extend(fault);
+        }
+    }
+}
+
+pub(super) fn email_fault(cart: &Cart, is_wanted: bool) -> Option<Message> {
+    let (code, why) = match cart.email().map(str::trim) {
+        None if is_wanted => ("missing", "The order's confirmation needs the buyer's email address."),
+        Some(email) if !is_address(email) => {
+            ("invalid", "No mail can reach that address. Write it as name@example.com.")
+        }
+        _ => return None,
+    };
+    Some(Message::error(code, Field::EMAIL, why))
+}
+
+fn recipient_fault(cart: &Cart, to: &Destination) -> Option<Message> {
+    let buyers = cart.buyer.iter().flat_map(|buyer| [&buyer.first_name, &buyer.last_name]);
+    let why = "The parcel needs a name: give first_name and last_name, for the destination or the buyer.";
+    let is_nameless = buyers.chain([&to.first_name, &to.last_name]).all(Text::is_blank);
+    is_nameless.then(|| Message::error("missing", Field::address("first_name"), why))
+}
+
+fn region_fault(to: &Destination) -> Option<Message> {
+    let country = to.country().filter(|country| country.needs_region())?;
+    let code = match &to.address_region {
+        region if Text::is_blank(region) => "missing",
+        Some(Text(region)) if country.writes_region_as_code() && country.region(region).is_none() => {
+            "invalid"
+        }
+        _ => return None,
+    };
+    let why =
+        format!("An address in {} needs one of its states or provinces as address_region.", country.as_str());
+    Some(Message::error(code, Field::address("address_region"), why))
+}
+
+fn postal_code_fault(to: &Destination) -> Option<Message> {
+    let country = to.country().filter(|country| country.needs_postal_code())?;
+    let (code, why) = match &to.postal_code {
+        given if Text::is_blank(given) => ("missing", "An address needs a postal_code"),
+        Some(Text(given)) if !country.could_have_postal_code(given) => {
+            ("invalid", "No postal_code has that form")
+        }
+        _ => return None,
+    };
+    Some(Message::error(code, Field::address("postal_code"), format!("{why} in {}.", country.as_str())))
+}

@@ -1,0 +1,142 @@
+//! From what a platform asks for, and what the checkout had, to its new cart.
+//!
+//! A request replaces everything. But it may name by id what the checkout already has: a line, or a destination.
+
+use crate::model::{
+    Cart, CartLine, Destination, Field, InstrumentName, Item, Line, Message, Person, SOLD_BY_THE_PIECE,
+    Session, Text,
+};
+use crate::text::quoted;
+
+#[derive(Clone, Default)]
+pub(crate) struct CartRequest {
+    /// A line's id is only a claim to be one that the checkout has.
+    pub lines: Vec<CartLine>,
+    pub buyer: Option<Person>,
+    pub shipping: Option<ShippingRequest>,
+    pub codes: Vec<Text>,
+    pub instruments: Vec<InstrumentName>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct ShippingRequest {
+    pub destinations: Vec<Destination>,
+    pub selected: Option<Text>,
+    pub option: Option<Text>,
+}
+
+pub(super) struct Merged {
+    pub cart: Cart,
+    /// Each line whose change was turned down, by its id, with why.
+    pub kept_lines: Vec<(Option<String>, String)>,
+    /// The request selects a destination that is not there.
+    pub lacks_selection: bool,
+    /// Whether it has more of the stored cart than line ids, and so may follow no other write.
+    pub rests_on_stored: bool,
+}
+
+impl CartRequest {
+    pub(super) fn merge(&self, stored: Option<&Session>) -> Merged {
+        let cart = Cart {
+            buyer: self.buyer.clone(),
+            codes: self.codes.clone(),
+            instruments: self.instruments.clone(),
+            asks_for_shipping: self.shipping.is_some(),
+            ..Cart::default()
+        };
+        let mut merged =
+            Merged { cart, kept_lines: Vec::new(), lacks_selection: false, rests_on_stored: false };
+        merged.take_lines(&self.lines, stored);
+        if let Some(shipping) = &self.shipping {
+            merged.take_shipping(shipping, stored.map(|stored| &stored.cart));
+        }
+        merged
+    }
+}
+
+impl Merged {
+    /// A line keeps its id if it names it, or else if it has the same item.
+    fn take_lines(&mut self, wanted: &[CartLine], stored: Option<&Session>) {
+        let shown = stored.iter().flat_map(|stored| stored.priced.lines.iter().enumerate());
+        let mut unclaimed: Vec<_> = shown.map(|(index, line)| (line.id_at(index), line)).collect();
+        self.cart.lines_made = stored.map_or(0, |stored| stored.cart.lines_made.max(unclaimed.len()));
+        let mut claim = |is_it: &dyn Fn(&String, &String) -> bool| {
+            unclaimed.iter().position(|(id, line)| is_it(id, &line.item)).map(|at| unclaimed.remove(at))
+        };
+        let by_id: Vec<_> = wanted.iter().map(|line| claim(&|id, _| Some(id) == line.id.as_ref())).collect();
+        for (line, former) in wanted.iter().zip(by_id) {
+            let line = match former.or_else(|| claim(&|_, item| *item == line.item.id.0)) {
+                Some((id, former)) if !line.item.is_by_the_piece() => {
+                    let why =
+                        format!("{} {SOLD_BY_THE_PIECE}. Its line is as it was.", quoted(&line.item.id.0));
+                    self.kept_lines.push((Some(id.clone()), why));
+                    self.rests_on_stored = true;
+                    let item = Item { id: Text(former.item.clone()), quantity_unit: None };
+                    CartLine { id: Some(id), item, quantity: former.quantity }
+                }
+                Some((id, _)) => CartLine { id: Some(id), ..line.clone() },
+                None => {
+                    self.cart.lines_made += 1;
+                    CartLine { id: Some(format!("line_{}", self.cart.lines_made)), ..line.clone() }
+                }
+            };
+            self.cart.lines.push(line);
+        }
+    }
+
+    fn take_shipping(&mut self, wanted: &ShippingRequest, stored: Option<&Cart>) {
+        let known = || stored.iter().flat_map(|cart| cart.destination.iter().chain(&cart.other_destinations));
+        let (mut offered, mut selected) = (wanted.destinations.clone(), wanted.selected.clone());
+        let chooses_by_id =
+            offered.iter().all(is_only_an_id) && (selected.is_some() || wanted.option.is_some());
+        if offered.is_empty() && chooses_by_id {
+            offered = known().cloned().collect();
+        }
+        for bare in offered.iter_mut().filter(|each| is_only_an_id(each)) {
+            if let Some(whole) = known().find(|each| each.id == bare.id) {
+                bare.clone_from(whole);
+            }
+        }
+        let former = stored.and_then(|cart| cart.destination.as_ref()?.id.clone());
+        if chooses_by_id && selected.is_none() && offered.iter().any(|each| each.id == former) {
+            selected.clone_from(&former);
+        }
+        name_each(&mut offered, selected.as_ref());
+        let at = match &selected {
+            Some(_) => offered.iter().position(|each| each.id == selected),
+            None => (offered.len() == 1).then_some(0),
+        };
+        offered.iter_mut().for_each(Destination::use_codes);
+        self.lacks_selection = selected.is_some() && at.is_none();
+        self.rests_on_stored |= chooses_by_id || wanted.destinations.iter().any(is_only_an_id);
+        self.cart.destination = at.map(|at| offered.remove(at));
+        self.cart.other_destinations = offered;
+        let kept =
+            stored.filter(|_| chooses_by_id && selected == former).and_then(|cart| cart.option.clone());
+        self.cart.option = wanted.option.clone().or(kept);
+    }
+
+    /// What to say of this one request, once its cart has lines with positions.
+    pub fn notes(&self, lines: &[Line]) -> Vec<Message> {
+        let note = |(id, why): &(_, String)| {
+            let field = lines.iter().position(|line| line.id == *id).map_or(Field::LINES, Field::line);
+            Message::error("item_unavailable", field, why)
+        };
+        self.kept_lines.iter().map(note).collect()
+    }
+}
+
+fn is_only_an_id(destination: &Destination) -> bool {
+    destination.id.is_some() && destination.lines().next().is_none()
+}
+
+/// A lone nameless one is what `selected` means, if nothing else is. The rest are numbered.
+fn name_each(destinations: &mut [Destination], selected: Option<&Text>) {
+    let is_lone = destinations.iter().filter(|each| each.id.is_none()).count() == 1;
+    let spare = selected.filter(|id| is_lone && destinations.iter().all(|each| each.id.as_ref() != Some(id)));
+    let taken: Vec<_> = destinations.iter().filter_map(|each| each.id.clone()).collect();
+    let mut free = (1..).map(|number| Text(format!("destination_{number}"))).filter(|id| !taken.contains(id));
+    for nameless in destinations.iter_mut().filter(|each| each.id.is_none()) {
+        nameless.id = spare.cloned().or_else(|| free.next());
+    }
+}
