@@ -3,8 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 use uuid::Uuid;
+
+use crate::sha256::sha256;
 
 macro_rules! text_id {
     ($(#[$doc:meta])* $vis:vis $name:ident) => {
@@ -38,7 +39,7 @@ macro_rules! hex_hash {
 
         impl $name {
             pub(crate) fn of(bytes: impl AsRef<[u8]>) -> Self {
-                Self(Sha256::digest(bytes).into())
+                Self(sha256(bytes))
             }
         }
 

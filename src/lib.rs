@@ -15,6 +15,7 @@ pub mod intent;
 pub mod jose;
 pub mod ledger;
 pub mod money;
+mod sha256;
 mod text;
 
 #[cfg(feature = "server")]

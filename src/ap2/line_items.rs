@@ -41,6 +41,13 @@ pub(super) fn check(requirements: &[Requirement], cart: &BTreeMap<String, u64>) 
         return Err(format!("the mandate is for {required} unit(s), and the checkout has {in_cart}"));
     }
 
+    // One requirement has no choices to make.
+    if let [only] = requirements
+        && let [(id, _)] = cart.iter().take(2).collect::<Vec<_>>()[..]
+        && only.acceptable_items.iter().any(|item| item.id == *id)
+    {
+        return Ok(());
+    }
     let mut network = Graph::<(), u64>::new();
     let (source, sink) = (network.add_node(()), network.add_node(()));
     let items: BTreeMap<&str, _> = cart.keys().map(|id| (id.as_str(), network.add_node(()))).collect();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::audit::LedgerReader;
 use crate::authorize::{Authorizer, Rules};
@@ -203,7 +203,7 @@ fn services(
         keyring: keyring.clone(),
         clock: clock.clone(),
         metrics: parts.metrics.clone(),
-        site: site(config, seller.clone(), rail.mode()),
+        site: site(config, seller.clone(), rail.mode(), clock.now()),
         offering: Offering::new(config, handlers, !authorizer.trust.authorities.is_empty()),
         platforms: Platforms::load(config, parts.fetcher.clone())?,
         admission: Admission::new(&config.limits),
@@ -275,7 +275,7 @@ fn pricing_rules(
     })
 }
 
-fn site(config: &Config, seller: Arc<Seller>, rail: RailMode) -> Site {
+fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> Site {
     let ships_anywhere = config.shipping.iter().any(|option| option.countries.is_empty());
     let served = config.shipping.iter().flat_map(|option| option.countries.clone());
     Site {
@@ -292,6 +292,7 @@ fn site(config: &Config, seller: Arc<Seller>, rail: RailMode) -> Site {
         ledger_is_public: config.ledger_is_public(),
         trusted_proxies: config.limits.trusted_proxies.clone(),
         seller,
+        started_at,
         rail,
     }
 }

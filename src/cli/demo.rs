@@ -153,10 +153,11 @@ impl Story<'_> {
         let found = platform.post(&self.client, "/catalog/search", &json!({"query": "blue mugs"})).await?;
         let (product, address) = (
             &found["products"][0],
-            json!({"street_address": "Calle Mayor 1", "address_locality": "Madrid", "address_country": "ES"}),
+            json!({"street_address": "Calle Mayor 1", "postal_code": "28013", "address_locality": "Madrid", "address_country": "ES"}),
         );
         let cart = json!({
             "line_items": [{"item": {"id": product["id"]}, "quantity": 1}],
+            "buyer": {"email": "buyer@example.com", "last_name": "Buyer"},
             "fulfillment": {"methods": [{"type": "shipping", "destinations": [address]}]},
         });
         let checkout = platform.post(&self.client, "/checkout-sessions", &cart).await?;

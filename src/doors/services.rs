@@ -47,6 +47,7 @@ pub(crate) struct Site {
     pub seller: Arc<Seller>,
     pub rail: RailMode,
     pub links: Vec<Link>,
+    pub started_at: jiff::Timestamp,
     pub sells_flights: bool,
     pub has_shop: bool,
     pub pay_page: bool,

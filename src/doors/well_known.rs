@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, Uri};
-use axum::response::Response;
+use axum::http::{HeaderMap, Uri, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Json};
 use serde::Deserialize;
@@ -64,7 +64,9 @@ async fn jwks(State(services): State<Arc<Services>>, Extension(meta): Extension<
 
 /// The very bytes that `evidence.agent_card_sha256` is the hash of.
 async fn agent_card(State(services): State<Arc<Services>>, headers: HeaderMap) -> Response {
-    reply::cacheable(services.documents.agent_card.clone(), &headers)
+    let modified = services.site.started_at.strftime("%a, %d %b %Y %T GMT").to_string();
+    ([(header::LAST_MODIFIED, modified)], reply::cacheable(services.documents.agent_card.clone(), &headers))
+        .into_response()
 }
 
 async fn schema(

@@ -1,7 +1,8 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
+
+use crate::sha256::sha256;
 
 /// A SHA-256 hash, written as unpadded base64url: the `H(x)` of AP2 and SD-JWT.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -11,7 +12,7 @@ pub struct Digest([u8; 32]);
 impl Digest {
     /// Hashes bytes exactly as given.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).into())
+        Self(sha256(bytes))
     }
 
     /// Hashes compact JSON. It is for tuples of text, numbers and amounts, which cannot fail to be written.

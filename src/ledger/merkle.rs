@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use sha2::{Digest as _, Sha256};
+
+use crate::sha256::sha256;
 
 /// The hash of a leaf or a subtree, written in standard base64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,11 +14,11 @@ pub(crate) struct Node(pub [u8; 32]);
 
 impl Node {
     pub fn leaf(data: &[u8]) -> Self {
-        Self(Sha256::new().chain_update([0]).chain_update(data).finalize().into())
+        Self(sha256([&[0], data].concat()))
     }
 
     fn parent(left: Self, right: Self) -> Self {
-        Self(Sha256::new().chain_update([1]).chain_update(left.0).chain_update(right.0).finalize().into())
+        Self(sha256([&[1][..], &left.0, &right.0].concat()))
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -79,7 +80,7 @@ impl Frontier {
 
     pub fn root(&self) -> Node {
         let folded = self.peaks.iter().rev().copied().reduce(|right, left| Node::parent(left, right));
-        folded.unwrap_or_else(|| Node(Sha256::digest([]).into()))
+        folded.unwrap_or_else(|| Node(sha256([])))
     }
 }
 

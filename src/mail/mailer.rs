@@ -24,7 +24,9 @@ pub(crate) struct Mailer {
 }
 
 pub(crate) fn is_address(text: &str) -> bool {
-    text.parse::<Address>().is_ok_and(|address| address.domain().contains('.'))
+    let is_top_level = |label: &str| label.len() > 1 && label.starts_with(char::is_alphabetic);
+    text.parse::<Address>()
+        .is_ok_and(|address| address.domain().rsplit_once('.').is_some_and(|(_, last)| is_top_level(last)))
 }
 
 impl Mailer {

@@ -13,8 +13,34 @@ const NEED_A_POSTAL_CODE: &str = "AS AT AU AX BE BL BR CA CH CN CZ DE DK EE ES F
     JP KR LI LT LU LV MF MH MP MQ MX MY NC NL NO NZ PF PL PM PR PT PW RE RO RU SE SG SJ SK SM TR TW UA US VI WF YT ZA";
 const NEED_A_REGION: &str = "AU BR CA CN IN JP MX US";
 const WRITE_A_REGION_AS_ITS_CODE: &str = "AU CA US";
-/// The armed forces' post has states of its own.
-const MILITARY_STATES: [&str; 3] = ["AA", "AE", "AP"];
+/// The US post also serves its armed forces and three other countries as states.
+const POSTAL_STATES: [&str; 6] = ["AA", "AE", "AP", "FM", "MH", "PW"];
+/// Everyday names that the data lacks.
+const NICKNAMES: [(&str, &str); 8] = [
+    ("UK", "GB"),
+    ("Great Britain", "GB"),
+    ("Scotland", "GB"),
+    ("Wales", "GB"),
+    ("Northern Ireland", "GB"),
+    ("Holland", "NL"),
+    ("UAE", "AE"),
+    ("Republic of Korea", "KR"),
+];
+const REGION_NICKNAMES: [(&str, &str, &str); 5] = [
+    ("US", "Washington DC", "DC"),
+    ("US", "Virgin Islands", "VI"),
+    ("CA", "PEI", "PE"),
+    ("MX", "CDMX", "CMX"),
+    ("MX", "Mexico City", "CMX"),
+];
+/// Where ISO 3166-2 has regions within regions: the outer ones. The data does not say which holds which.
+const OUTER_REGIONS: [(&str, &str); 5] = [
+    ("BE", "BRU VLG WAL"),
+    ("ES", "AN AR AS CB CE CL CM CN CT EX GA IB MC MD ML NC PV RI VC"),
+    ("FR", "20R ARA BFC BRE CVL GES HDF IDF NAQ NOR OCC PAC PDL"),
+    ("GB", "ENG NIR SCT WLS"),
+    ("IT", "21 23 25 32 34 36 42 45 52 55 57 62 65 67 72 75 77 78 82 88"),
+];
 /// Its code is in use without being assigned.
 const KOSOVO: (&str, &str) = ("XK", "Kosovo");
 
@@ -43,8 +69,8 @@ static BY_NAME: LazyLock<HashMap<String, Option<&str>>> = LazyLock::new(|| {
                 .map(|name| (folded(name), Some(code.as_str()))),
         );
     }
-    let unassigned = [("UK", "GB"), (KOSOVO.0, KOSOVO.0), (KOSOVO.1, KOSOVO.0)];
-    codes.extend(unassigned.map(|(name, code)| (folded(name), Some(code))));
+    let more = NICKNAMES.into_iter().chain([(KOSOVO.0, KOSOVO.0), (KOSOVO.1, KOSOVO.0)]);
+    codes.extend(more.map(|(name, code)| (folded(name), Some(code))));
     codes
 });
 
@@ -61,7 +87,10 @@ pub(crate) struct Country(String);
 impl Country {
     /// By either of its codes, or by a name.
     pub fn find(text: &str) -> Option<Self> {
-        BY_NAME.get(&folded(text)).copied().flatten().map(|code| Self(code.into()))
+        let name = folded(text);
+        let code = BY_NAME.get(&name).or_else(|| BY_NAME.get(name.strip_prefix("the")?)).copied().flatten();
+        // "N/A" is not Namibia.
+        code.filter(|_| name != "na" || text.trim().len() == 2).map(|code| Self(code.into()))
     }
 
     /// Each code with its English name.
@@ -76,18 +105,32 @@ impl Country {
     /// The code of one of its regions, from that code or from a name.
     pub fn region(&self, text: &str) -> Option<&'static str> {
         let regions = BY_CODE.get(&self.0)?.data.subdivisions();
-        let (text, military) =
-            (text.trim().to_uppercase(), MILITARY_STATES.iter().filter(|_| self.0 == "US"));
+        let (text, postal) = (text.trim().to_uppercase(), POSTAL_STATES.iter().filter(|_| self.0 == "US"));
         let wanted = folded(text.strip_prefix(&format!("{}-", self.0)).unwrap_or(&text));
-        let by_code = regions.keys().chain(military).find(|code| code.eq_ignore_ascii_case(&wanted)).copied();
+        let by_code = regions.keys().chain(postal).find(|code| code.eq_ignore_ascii_case(&wanted)).copied();
         let by = |names: fn(&keshvar::Subdivision) -> Vec<&str>| {
             let named =
                 regions.values().filter(|region| names(region).iter().any(|name| folded(name) == wanted));
             named.map(keshvar::Subdivision::code).min()
         };
+        let nickname = || {
+            REGION_NICKNAMES
+                .iter()
+                .find(|(country, name, _)| *country == self.0 && folded(name) == wanted)
+                .map(|found| found.2)
+        };
         by_code
+            .or_else(nickname)
             .or_else(|| by(|region| vec![region.name()]))
             .or_else(|| by(|region| region.unofficial_name_list().into()))
+    }
+
+    /// Whether the two regions cannot lie one within the other.
+    pub fn are_of_one_rank(&self, one: &str, other: &str) -> bool {
+        let outer =
+            OUTER_REGIONS.iter().find(|(country, _)| *country == self.0).map_or("", |(_, codes)| codes);
+        let is_outer = |region| outer.split(' ').any(|code| code == region);
+        is_outer(one) == is_outer(other)
     }
 
     pub fn needs_region(&self) -> bool {
@@ -112,7 +155,9 @@ impl Country {
             postal_code.get_or_init(|| Regex::new(&format!("^(?:{})$", data.postal_code_format()?)).ok());
         let Some(pattern) = pattern else { return true };
         let bare = folded(text).to_uppercase();
-        let digits = bare.strip_prefix(&self.0).unwrap_or(&bare);
+        // As in D-80331 or SE-114 55.
+        let mut prefixes = [self.as_str()].into_iter().chain(data.maybe_vehicle_registration_code());
+        let digits = prefixes.find_map(|prefix| bare.strip_prefix(prefix)).unwrap_or(&bare);
         let hyphenated = (0..digits.len().min(8))
             .filter_map(|at| digits.split_at_checked(at))
             .map(|(a, b)| format!("{a}-{b}"));

@@ -62,10 +62,7 @@ pub(crate) async fn send(request: RequestBuilder, size_limit: usize) -> Result<R
 
 /// A header's values, joined as HTTP joins them.
 pub(crate) fn field(headers: &HeaderMap, name: &str) -> Option<String> {
-    let values: Vec<_> = headers
-        .get_all(name)
-        .iter()
-        .map(|value| String::from_utf8_lossy(value.as_bytes().trim_ascii()))
-        .collect();
-    (!values.is_empty()).then(|| values.join(", "))
+    let values =
+        headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes().trim_ascii()));
+    values.reduce(|joined, value| joined + ", " + value).map(Into::into)
 }

@@ -40,7 +40,7 @@ impl Shop {
         Ok(Session { cart_id, is_only_a_cart: true, is_locked: false, ..session })
     }
 
-    /// A cart knows nothing of shipping or instruments, so its checkout keeps those.
+    /// A cart knows nothing of shipping or instruments, so its checkout keeps those, and its buyer unless another is given.
     pub(super) async fn update_cart(
         &self,
         session: Session,
@@ -48,6 +48,7 @@ impl Shop {
     ) -> Result<Session, SessionRefusal> {
         let mut merged = request.merge(Some(&session));
         let Cart { lines, lines_made, buyer, codes, .. } = merged.cart;
+        let buyer = buyer.or_else(|| session.cart.buyer.clone().filter(|_| !session.is_only_a_cart));
         merged.cart = Cart { lines, lines_made, buyer, codes, ..session.cart.clone() };
         match self.price_for_sale(&merged).await {
             Ok(priced) => Ok(Session { cart: merged.cart, priced, ..session }),
@@ -58,7 +59,7 @@ impl Shop {
     /// What the cart has takes the place of what the request says.
     pub(super) async fn check_out(
         &self,
-        session: Session,
+        mut session: Session,
         request: &CartRequest,
         shopper: &Shopper,
     ) -> Result<Session, Refusal> {
@@ -67,6 +68,11 @@ impl Shop {
         let codes = if codes.is_empty() { merged.cart.codes } else { codes };
         merged.cart = Cart { lines, lines_made, buyer: buyer.or(merged.cart.buyer), codes, ..merged.cart };
         let priced = self.price_for_sale(&merged).await?;
+        if session.owner.is_none() && shopper.identity.is_some() {
+            // It becomes this platform's, so whoever else knew the cart can neither change it nor see where it goes.
+            session.owner.clone_from(&shopper.identity);
+            session.checkout_page = SessionToken::new(&session.quote_id, self.clock.secret());
+        }
         Ok(Session { is_only_a_cart: false, cart: merged.cart, priced, ..session.written_by(shopper) })
     }
 }

@@ -277,7 +277,9 @@ impl Command for SaveEdit {
             }
             (change @ (Change::Replace | Change::Amend), Some(stored))
                 if stored.version == session.version
-                    || (change == Change::Replace && (session.is_locked || !stored.is_locked)) =>
+                    || (change == Change::Replace
+                        && (session.is_locked || !stored.is_locked)
+                        && session.owner == stored.owner) =>
             {
                 if self.key.is_some()
                     && let Err(full) = make_room(tx, quote)?

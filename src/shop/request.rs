@@ -97,6 +97,8 @@ impl Merged {
                 bare.clone_from(whole);
             }
         }
+        let is_unknown = offered.iter().any(is_only_an_id);
+        offered.retain(|each| !is_only_an_id(each));
         let former = stored.and_then(|cart| cart.destination.as_ref()?.id.clone());
         if chooses_by_id && selected.is_none() && offered.iter().any(|each| each.id == former) {
             selected.clone_from(&former);
@@ -107,7 +109,7 @@ impl Merged {
             None => (offered.len() == 1).then_some(0),
         };
         offered.iter_mut().for_each(Destination::use_codes);
-        self.lacks_selection = selected.is_some() && at.is_none();
+        self.lacks_selection = (selected.is_some() || is_unknown) && at.is_none();
         self.rests_on_stored |= chooses_by_id || wanted.destinations.iter().any(is_only_an_id);
         self.cart.destination = at.map(|at| offered.remove(at));
         self.cart.other_destinations = offered;

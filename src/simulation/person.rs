@@ -38,6 +38,9 @@ impl People {
         let open = self.tabs.borrow().len();
         if open > 0 && cluster.below(4) > 0 {
             let tab = open - 1 - cluster.below(open.min(3)) * cluster.below(2);
+            if cluster.below(4) == 0 {
+                platform.rush(cluster).await;
+            }
             let twice = async {
                 if cluster.below(3) == 0 {
                     self.pay(cluster, tab).await;

@@ -54,15 +54,17 @@ pub fn card(request: usize) -> String {
     format!("request{request}")
 }
 
+fn paying(handler: &str, request: usize) -> Value {
+    let credential = json!({"type": "token", "token": card(request)});
+    json!({"payment": {"instruments": [{"handler_id": handler, "type": "card", "credential": credential}]}})
+}
+
 impl Platform {
     pub async fn act(&self, cluster: &Cluster<'_>) {
         let new_cart = if cluster.below(16) == 0 { self.fill_a_cart(cluster).await } else { None };
         let (known, sent) = (self.checkouts.borrow().len(), self.requests.borrow().len());
         let cart = || json!({"line_items": [{"item": {"id": "mug"}, "quantity": 1 + cluster.below(2)}, {"item": {"id": "tea"}, "quantity": 1 + cluster.below(3)}]});
-        let pay = |handler| {
-            let credential = json!({"type": "token", "token": card(sent)});
-            json!({"payment": {"instruments": [{"handler_id": handler, "type": "card", "credential": credential}]}})
-        };
+        let pay = |handler| paying(handler, sent);
         let (operation, input) = match if known == 0 { 0 } else { cluster.below(20) } {
             _ if new_cart.is_some() => (UcpOperation::Create, json!({"cart_id": new_cart})),
             0..2 => (UcpOperation::Create, cart()),
@@ -82,9 +84,32 @@ impl Platform {
             .get(&checkout)
             .filter(|_| operation == UcpOperation::Update && cluster.below(2) == 0)
             .cloned();
+        let operation = if its_cart.is_some() { UcpOperation::UpdateCart } else { operation };
+        self.ask(cluster, operation, (checkout, new_cart.or(its_cart)), input).await;
+    }
+
+    /// Buys mugs in a checkout of its own, as a rival does while a person is paying.
+    pub async fn rush(&self, cluster: &Cluster<'_>) {
+        let mugs = json!({"line_items": [{"item": {"id": "mug"}, "quantity": 2}]});
+        let made = self.ask(cluster, UcpOperation::Create, (String::new(), None), mugs).await;
+        let (checkout, next) = (self.requests.borrow()[made].checkout.clone(), self.requests.borrow().len());
+        if !checkout.is_empty() {
+            self.ask(cluster, UcpOperation::Complete, (checkout, None), paying("stripe", next)).await;
+        }
+    }
+
+    /// Sends a request under a new key, and gives that key.
+    async fn ask(
+        &self,
+        cluster: &Cluster<'_>,
+        operation: UcpOperation,
+        (checkout, cart): (String, Option<String>),
+        input: Value,
+    ) -> usize {
+        let sent = self.requests.borrow().len();
         self.requests.borrow_mut().push(Request {
-            operation: if its_cart.is_some() { UcpOperation::UpdateCart } else { operation },
-            cart: new_cart.or(its_cart),
+            operation,
+            cart,
             checkout,
             input,
             first_sent: self.tick(),
@@ -99,6 +124,7 @@ impl Platform {
             }
         };
         tokio::join!(self.send(cluster, sent), impatient);
+        sent
     }
 
     /// Sends every request that has no final answer yet.
@@ -129,7 +155,7 @@ impl Platform {
             format!("cart {}", self.tick()),
         )
         .await;
-        cluster.note("cart", "a cart is asked for".into());
+        cluster.note("cart", "a cart is asked for");
         made.ok()?["id"].as_str().map(str::to_owned)
     }
 

@@ -35,6 +35,7 @@ pub(crate) struct Sqlite {
     /// The database and its log. Dropped first, since closing the last connection deletes the log.
     files: Arc<Vec<Pinned>>,
     connection: Connection,
+    has_written: bool,
 }
 
 /// It holds mandates, so it starts private. Opening an existing one here would drop SQLite's locks on it.
@@ -74,7 +75,7 @@ impl Sqlite {
         connection.execute_batch(
             "PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000",
         )?;
-        let mut sqlite = Self { files: Arc::default(), connection };
+        let mut sqlite = Self { files: Arc::default(), has_written: false, connection };
         if sqlite.schema_version()? <= super::schema::VERSION {
             sqlite.connection.execute_batch("PRAGMA journal_mode = WAL")?;
             // The first read opens the log.
@@ -94,14 +95,14 @@ impl Sqlite {
         )?;
         let copy = Connection::open(destination)?;
         copy.execute_batch("PRAGMA secure_delete = ON")?;
-        Ok(Self { files: Arc::default(), connection: copy })
+        Ok(Self { files: Arc::default(), has_written: false, connection: copy })
     }
 
     #[cfg(test)]
     pub fn in_memory() -> Result<Self> {
         let connection = Connection::open_in_memory()?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Self { files: Arc::default(), connection })
+        Ok(Self { files: Arc::default(), has_written: false, connection })
     }
 
     /// What sqlite3's `.restore` does.
@@ -155,6 +156,10 @@ impl Sql for Sqlite {
 
     fn begin_write(&mut self) -> Result<()> {
         self.files.iter().try_for_each(Pinned::check)?;
+        // Every commit empties a reader's cache, so only a connection that writes gains from a larger one.
+        if !std::mem::replace(&mut self.has_written, true) {
+            self.connection.execute_batch("PRAGMA cache_size = -8192")?;
+        }
         self.execute("BEGIN IMMEDIATE", &[])?;
         // A copy over the file keeps its inode, and cached pages hide the change. A VACUUM shrinks it too, but soundly.
         if self.files.first().is_some_and(Pinned::has_shrunk) {

@@ -72,7 +72,7 @@ def addressed(item="mug", quantity=1, option="standard", email=BUYER, **address)
         "selected_destination_id": "home",
         "groups": [{"selected_option_id": option}],
     }
-    return cart(item, quantity, buyer={"email": email}, fulfillment={"methods": [method]})
+    return cart(item, quantity, buyer={"email": email, "last_name": "Buyer"}, fulfillment={"methods": [method]})
 
 
 class Page:

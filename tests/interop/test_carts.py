@@ -116,3 +116,20 @@ def test_permalinks_are_advertised_only_where_ucp_allows(shop, server):
     assert list(profile["ucp"]["payment_handlers"]) == [f"{owner}.counterfoil.simulation"]
     server.documents.append(("profile", profile))
     assert_conforms(server)
+
+
+def test_a_strangers_cart_becomes_the_platforms_own(platform):
+    ours, platform.profile_url, platform.signs = platform.profile_url, platform.profile_url + "/stranger", False
+    cart, stranger = platform.call("create_cart", arguments={"line_items": lines("mug")}), platform.profile_url
+    platform.profile_url, platform.signs = ours, True
+    checkout = platform.call("create_checkout", arguments={**wanted(), "cart_id": cart["id"]})
+    assert platform.call("update_cart", cart["id"], {"line_items": lines("mug")})["buyer"] == checkout["buyer"]
+
+    platform.profile_url, platform.signs = stranger, False
+    changed = platform.call("update_cart", cart["id"], {"line_items": lines("mug", mug=30)})
+    for reply in (changed, platform.call("create_checkout", arguments={"cart_id": cart["id"]})):
+        assert said(reply)[0][1] == "not_found"
+    assert Page(cart["continue_url"]).status == 404
+    platform.profile_url, platform.signs = ours, True
+    order = platform.call("complete_checkout", checkout["id"], platform.completion(None, "card"))["order"]
+    assert total(platform.call("get_order", order["id"])) == total(checkout)

@@ -120,6 +120,7 @@ def test_a2a_follows_its_versions_rules(shop):
         (-32004, "UNSUPPORTED_OPERATION"),
         (-32001, "TASK_NOT_FOUND"),
     ]
+    assert send("ListTasks")["result"]["tasks"] == []
     assert send(parts=[])["error"]["code"] == -32602
 
 

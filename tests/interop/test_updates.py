@@ -39,6 +39,7 @@ def test_choosing_by_id_keeps_the_address(platform):
         refused = update(selected_destination_id="unknown", **sent)
         assert said(refused)[0] == ("error", "checkout_incomplete", "selected_destination_id")
         assert platform.call("get_checkout", made["id"]) == express
+    assert said(update(destinations=[{"id": "unknown"}], groups=method["groups"]))[0][1] == "checkout_incomplete"
     assert method_of(platform.call("update_checkout", made["id"], {"line_items": lines("mug")}))["destinations"] == []
     assert_conforms(platform)
 
@@ -143,6 +144,8 @@ def test_countries_and_regions_come_as_people_write_them(platform):
         assert place(country, region) == ("US", "CO", 1540)
     names = {
         "UK": "GB",
+        "Scotland": "GB",
+        "na": "NA",
         "Côte d’Ivoire": "CI",
         "South Korea": "KR",
         "Czech Republic": "CZ",
@@ -150,13 +153,20 @@ def test_countries_and_regions_come_as_people_write_them(platform):
         "The Netherlands": "NL",
     }
     assert {name: place(name)[0] for name in names} == names
-    for country in ("XX", "ZZZ", "Atlantis", "-"):
+    for country in ("XX", "ZZZ", "Atlantis", "-", "N/A", "n.a."):
         assert place(country)[2] == ("error", "invalid", "address_country")
-    # Only in the US could a region that is left out or misspelled lower the tax.
-    for region in (None, "Colorad", "XX"):
-        assert place("US", region)[2] == ("error", "missing", "address_region")
+    # In the US and in Italy, but not in Spain, a region that is left out or misspelled could lower the tax.
+    for country, region in [("US", None), ("US", "Colorad"), ("US", "XX"), ("IT", "Milano"), ("IT", "MI")]:
+        assert place(country, region)[2] == ("error", "invalid" if region else "missing", "address_region")
+    assert [place("IT", region)[2] for region in ("Lombardia", "25", "Sicilia")] == [1680, 1680, 1400]
+    assert place("The United States", "Washington, D.C.") == ("US", "DC", 1400)
     assert place("US", "AE")[2] == 1400
-    assert [place("Spain", region)[2] for region in (None, "Nowhere", "CN", "Canary Islands")] == [1694, 1694, 1400, 1400]
+    assert [place("Spain", region)[2] for region in (None, "Nowhere", "CN", "Canary Islands")] == [
+        1694,
+        1694,
+        1400,
+        1400,
+    ]
 
 
 @in_one_release
@@ -188,6 +198,7 @@ def test_what_would_stop_a_parcel_or_a_mail_is_pointed_out(platform, kind):
         ("LV", "1050"),
         ("PT", "1000-001"),
     ]
+    sound += [("LU", "L-1111"), ("DE", "D-80331"), ("DE", 80331)]
     sound += [
         ("IE", None),
         ("HK", None),

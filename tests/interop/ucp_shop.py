@@ -31,6 +31,10 @@ percent = 21
 country = "ES"
 region = "CN"
 percent = 0
+[[taxes]]
+country = "IT"
+region = "25"
+percent = 20
 """
 
 

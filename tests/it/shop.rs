@@ -33,8 +33,9 @@ async fn totals_are_exact() {
     assert_eq!(amounts(open(shipped_to("de", None, &["ten"])).await), json!([2670, -267, 490, 550, 3443]));
     assert_eq!(amounts(open(shipped_to("US", Some("ny"), &[])).await), json!([2670, 490, 237, 3397]));
     assert_eq!(amounts(open(shipped_to("US", Some("OR"), &[])).await), json!([2670, 490, 3160]));
-    for region in ["New York", "NYC"] {
-        assert_eq!(outcome(&open(shipped_to("US", Some(region), &[])).await), "missing");
+    assert_eq!(amounts(open(shipped_to("US", Some("New York"), &[])).await), json!([2670, 490, 237, 3397]));
+    for (region, fault) in [(None, "missing"), (Some("NYC"), "invalid")] {
+        assert_eq!(outcome(&open(shipped_to("US", region, &[])).await), fault);
     }
     assert_eq!(outcome(&open(shipped_to("DE", None, &["old"])).await), "discount_code_expired");
     let undeliverable = open(shipped_to("FR", None, &[])).await;
@@ -233,6 +234,9 @@ async fn init_writes_a_shop_that_sells() {
     let (shop, platform) = (shop.started(), Platform { api_key: read("sandbox/platform.key") });
     let mut cart = shipped_to("ES", None, &[]);
     cart["line_items"][0]["item"]["id"] = json!("teapot");
+    assert_eq!(shop.open_checkout(&platform, &cart).await["status"], "incomplete");
+    cart["buyer"] = json!({"email": "buyer@example.com", "last_name": "Buyer"});
+    cart["fulfillment"]["methods"][0]["destinations"][0]["postal_code"] = json!("28013");
     let checkout = shop.open_checkout(&platform, &cart).await;
     assert_eq!(outcome(&shop.complete(&platform, &checkout, &paying_with("card")).await), "completed");
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, Uri};
+use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Json};
@@ -42,14 +42,20 @@ async fn receive(
     let request = match body.and_then(|body| read_json(&body, WRAPPING)) {
         Ok(request) => request,
         Err(refusal) => {
+            let is_text =
+                headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/"));
             let refused = services.unreadable(DOOR, None, meta.request_id, refusal).await;
             return reply::with_refusal_headers(
                 refused.refusal.code,
-                Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
+                Json(reply::rpc_refusal(&Value::Null, if is_text { -32005 } else { -32700 }, &refused)),
             );
         }
     };
     let (id, message) = (&request["id"], &request["params"]["message"]);
+    if request["method"] == "ListTasks" && !id.is_null() {
+        let none = json!({"tasks": [], "nextPageToken": "", "pageSize": 0, "totalSize": 0});
+        return Json(json!({"jsonrpc": "2.0", "id": id, "result": none})).into_response();
+    }
     let version = match version(&request, &stated_version(&headers, &uri)) {
         Ok(version) => version,
         Err((code, why)) => {
@@ -130,9 +136,9 @@ fn version(request: &Value, stated: &str) -> Result<Version, (i32, &'static str)
         Some("tasks/get" | "tasks/cancel" | "GetTask" | "CancelTask") => {
             Err((-32001, "This agent answers at once, and keeps no tasks."))
         }
-        Some(
-            "message/stream" | "tasks/resubscribe" | "SendStreamingMessage" | "SubscribeToTask" | "ListTasks",
-        ) => Err((-32004, "This agent neither streams nor keeps tasks.")),
+        Some("message/stream" | "tasks/resubscribe" | "SendStreamingMessage" | "SubscribeToTask") => {
+            Err((-32004, "This agent neither streams nor keeps tasks."))
+        }
         Some(method) if method.contains("ushNotification") => {
             Err((-32003, "This agent sends no push notifications."))
         }

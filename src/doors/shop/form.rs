@@ -40,32 +40,22 @@ impl Input {
 
 /// Whether the agent has given the parcel a name or a phone that is not the buyer's.
 fn is_gift(Session { cart, .. }: &Session) -> bool {
-    let named = |first: &Option<Text>, last: &Option<Text>| {
-        first.as_ref().or(last.as_ref()).map(|_| (first.clone(), last.clone()))
-    };
-    let buyer = cart.buyer.as_ref().and_then(|buyer| named(&buyer.first_name, &buyer.last_name));
-    let recipient = cart.destination.as_ref().and_then(|to| named(&to.first_name, &to.last_name));
-    let phones = cart
-        .buyer
-        .as_ref()
-        .and_then(|buyer| buyer.phone_number.as_ref())
-        .zip(cart.destination.as_ref().and_then(|to| to.phone_number.as_ref()));
-    buyer.zip(recipient).is_some_and(|(buyer, recipient)| buyer != recipient)
-        || phones.is_some_and(|(buyers, recipients)| buyers != recipients)
+    let (buyer, to) = (cart.buyer.clone().unwrap_or_default(), cart.destination.clone().unwrap_or_default());
+    let pairs = [
+        (to.first_name, buyer.first_name),
+        (to.last_name, buyer.last_name),
+        (to.phone_number, buyer.phone_number),
+    ];
+    pairs.iter().any(|(recipients, buyers)| recipients.is_some() && recipients != buyers)
 }
 
 pub(super) fn contact_inputs(Review { draft, .. }: &Review) -> Vec<Input> {
-    let (buyer, to) =
-        (draft.buyer.clone().unwrap_or_default(), draft.destination.clone().unwrap_or_default());
-    let (first, last) = match (buyer.first_name, buyer.last_name) {
-        (None, None) => (to.first_name, to.last_name),
-        named => named,
-    };
+    let buyer = draft.buyer.clone().unwrap_or_default();
     vec![
         Input::new("email", "Email", "email", &buyer.email),
-        Input::new("first_name", "First name", "given-name", &first),
-        Input::new("last_name", "Last name", "family-name", &last),
-        Input::new("phone_number", "Phone (optional)", "tel", &buyer.phone_number.or(to.phone_number)),
+        Input::new("first_name", "First name", "given-name", &buyer.first_name),
+        Input::new("last_name", "Last name", "family-name", &buyer.last_name),
+        Input::new("phone_number", "Phone (optional)", "tel", &buyer.phone_number),
     ]
 }
 

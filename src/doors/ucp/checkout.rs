@@ -216,6 +216,10 @@ impl<'a> CheckoutView<'a> {
             return None;
         }
         let allowed = cap.map_or("nothing".into(), |cap| format!("at most {cap}"));
+        if cap.is_none() && self.services.site.pay_page {
+            let why = "This agent may not pay here by itself, so once nothing else is missing, hand over.";
+            return Some(Message::error("mandate_required", REQUIRES_REVIEW, why).or_by_a_person(None));
+        }
         let why = format!(
             "Without AP2 mandates this platform may buy {allowed}, and the shop's and the platform's profiles do not both offer AP2."
         );

@@ -38,7 +38,11 @@ pub(super) fn tidy(value: &mut Value) {
     let Value::Object(members) = value else { return };
     members.retain(|name, member| {
         let name = name.as_str();
-        if UNQUOTED.contains(&name) {
+        if name == "postal_code" && member.is_u64() {
+            *member = member.to_string().into();
+        } else if let ("email", Value::String(email)) = (name, &mut *member) {
+            *email = email.trim().into();
+        } else if UNQUOTED.contains(&name) {
             unquote(member);
         } else if STRUCTURED.contains(&name) {
             tidy(member);

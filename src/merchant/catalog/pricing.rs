@@ -153,22 +153,25 @@ fn arrange_delivery(priced: &mut PricedCart, cart: &Cart, rules: &PricingRules) 
             Some(options.iter().find(|option| option.id == *id).ok_or_else(unknown)?.clone())
         }
     };
-    if rules.lacks_region(&country, region) {
-        return Err(missing(
-            Field::address("address_region"),
-            &format!(
-                "a state or province of {}, by its ISO 3166 code or its name, since the tax depends on it",
-                country.as_str()
-            ),
-        ));
+    let is_demanded = rules.lacks_region(&country, region);
+    if is_demanded || rules.is_unknown_region(&country, region) {
+        let why = format!(
+            "The tax depends on the region of {}. Give one such as {}, by its ISO 3166-2 code or its name.",
+            country.as_str(),
+            rules.a_taxed_region(&country)
+        );
+        let code = if Text::is_blank(&to.address_region) { "missing" } else { "invalid" };
+        priced.messages.push(Message {
+            is_error: is_demanded,
+            ..Message::error(code, Field::address("address_region"), why)
+        });
     }
-    let is_blank = |(_, value): &(&str, &Option<Text>)| Text::is_blank(value);
-    if let Some((name, _)) =
-        [("street_address", &to.street_address), ("address_locality", &to.address_locality)]
-            .into_iter()
-            .find(is_blank)
+    for (name, value) in [("street_address", &to.street_address), ("address_locality", &to.address_locality)]
     {
-        return Err(missing(Field::address(name), &format!("the destination's {name}")));
+        priced.messages.extend(
+            Text::is_blank(value)
+                .then(|| missing(Field::address(name), &format!("the destination's {name}"))),
+        );
     }
     priced
         .delivery

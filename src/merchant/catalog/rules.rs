@@ -167,6 +167,10 @@ impl PricingRules {
             && region.and_then(|region| self.region(country, region)).is_none()
     }
 
+    pub fn a_taxed_region(&self, country: &Country) -> &str {
+        self.regional(country).find_map(|tax| tax.place.1.as_deref()).unwrap_or_default()
+    }
+
     /// The most specific rate.
     pub fn tax(&self, country: Option<&Country>, region: Option<&str>) -> Option<&Tax> {
         let region = country.zip(region).and_then(|(country, region)| self.region(country, region));
@@ -179,10 +183,29 @@ impl PricingRules {
         self.taxes.iter().filter(move |tax| tax.place.0.as_ref() == Some(country) && tax.place.1.is_some())
     }
 
-    /// A code that the merchant has given a rate counts, whatever ISO says.
-    fn region(&self, country: &Country, text: &str) -> Option<&str> {
-        let mut listed = self.regional(country).filter_map(|tax| tax.place.1.as_deref());
-        listed.find(|code| code.eq_ignore_ascii_case(text.trim())).or_else(|| country.region(text))
+    /// Whether a region was given, has a bearing on the tax, and is not understood.
+    pub fn is_unknown_region(&self, country: &Country, region: Option<&str>) -> bool {
+        self.regional(country).next().is_some()
+            && region.is_some_and(|region| self.region(country, region).is_none())
+    }
+
+    /// A region's code, if that settles its rate. A province of a region that has a rate does not.
+    fn region<'a>(&'a self, country: &Country, text: &'a str) -> Option<&'a str> {
+        let listed = || self.regional(country).filter_map(|tax| tax.place.1.as_deref());
+        let known = country.region(text);
+        if let Some(code) =
+            listed().find(|code| code.eq_ignore_ascii_case(text.trim()) || known == Some(code))
+        {
+            return Some(code);
+        }
+        // No name can be told from a code of the merchant's own, so beside one of those only codes are taken.
+        let is_comparable = |code: &&str| {
+            listed().all(|other| {
+                country.are_of_one_rank(code, other)
+                    && (country.region(other) == Some(other) || is_region_code(text.trim()))
+            })
+        };
+        known.filter(is_comparable)
     }
 }
 
