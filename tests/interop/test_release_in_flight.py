@@ -83,9 +83,8 @@ def test_it_is_finished_and_what_was_spent_stays_spent(tmp_path, receiver, datab
     assert shop.run("orders", "show", papers["order"], "--json") == papers["shown"]
     assert "EUR 8.50 is refunded" in shop.run("refund", papers["order"])
 
-    assert (
-        client.create(cart(discounts={"codes": ["none"]}), key="kept") == papers["open"] == client.read(papers["open"])
-    )
+    assert client.create(cart(discounts={"codes": ["none"]}), key="kept") == papers["open"]
+    assert client.read(papers["open"]) == {**papers["open"], "payment": {"instruments": []}}
     assert client.complete(papers["open"], key="refused", body={}) == papers["refused"]
     assert client.complete(papers["open"], body=card("any"))["status"] == "completed"
     eventually(lambda: outcome(client.read(papers["paying"])) == "completed")
