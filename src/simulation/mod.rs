@@ -82,7 +82,11 @@ fn no_history_breaks_a_promise() {
         "Declined",
         "cart updated",
     ];
-    let missed: Vec<_> = needed.iter().filter(|what| !seen.contains_key(**what)).collect();
+    // Only SQLite can be copied, and so rolled back.
+    let can_happen =
+        |what: &str| what != "rollback" || std::env::var_os("COUNTERFOIL_TEST_POSTGRES").is_none();
+    let missed: Vec<_> =
+        needed.into_iter().filter(|what| can_happen(what) && !seen.contains_key(*what)).collect();
     assert!(
         seeds.count() < 40 || missed.is_empty(),
         "these never happened, so they were not tested: {missed:?}"

@@ -214,12 +214,14 @@ fn each_refund_is_made_once(operator: &Operator, orders: &[Order], world: &World
 fn everyone_is_told(orders: &[Order], has_rolled_back: bool, world: &World) {
     for order in orders {
         for is_merchant in [true].into_iter().chain(order.session.as_ref().map(|_| false)) {
-            let heard = world
-                .webhooks
-                .iter()
-                .filter(|(to, _, told)| *to == is_merchant && told.sale.order_id() == order.sale.order_id());
+            let heard = world.webhooks.iter().filter(|(to, _, told, _)| {
+                *to == is_merchant && told.sale.order_id() == order.sale.order_id()
+            });
+            // A sender that has stalled can repeat itself late, so a receiver drops an id that it has had.
+            let mut ids = std::collections::HashSet::new();
+            let heard = heard.filter(|(.., id)| has_rolled_back || ids.insert(id));
             let heard: Vec<_> =
-                heard.map(|(_, event, told)| (*event, Reversal::returned(&told.reversals))).collect();
+                heard.map(|(_, event, told, _)| (*event, Reversal::returned(&told.reversals))).collect();
             assert_eq!(heard.first().map(|(event, _)| *event), Some(OrderEvent::Created), "{heard:?}");
             assert_eq!(heard.last().unwrap().1, Reversal::returned(&order.reversals), "{heard:?}");
             assert!(
@@ -231,7 +233,7 @@ fn everyone_is_told(orders: &[Order], has_rolled_back: bool, world: &World) {
     let is_charged =
         |payment: &PaymentId| world.payments.iter().any(|made| made.id == *payment && made.is_charged);
     assert!(
-        world.webhooks.iter().all(|(.., told)| is_charged(&told.sale.settlement.payment)),
+        world.webhooks.iter().all(|(.., told, _)| is_charged(&told.sale.settlement.payment)),
         "a webhook tells of no charge"
     );
 }

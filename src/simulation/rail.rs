@@ -222,7 +222,12 @@ impl Courier for Life {
             Notice::Order(event, order) => {
                 let mut world = self.world.lock();
                 world.note("webhook", format!("{} {event:?} {}", message.id, order.sale.order_id()));
-                world.webhooks.push((message.to == Receiver::Merchant, *event, (**order).clone()));
+                world.webhooks.push((
+                    message.to == Receiver::Merchant,
+                    *event,
+                    (**order).clone(),
+                    message.id.clone(),
+                ));
             }
             Notice::Letter(Letter::Confirmation(order)) => {
                 self.world.lock().confirmations.push(order.sale.order_id())

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::clock::Clock;
-use crate::id::{AttemptId, OrderId, PaymentId};
+use crate::id::{AttemptId, OrderId, PaymentId, WebhookId};
 use crate::model::{Order, OrderEvent, Reversal};
 use crate::money::Money;
 use crate::rail::RailEvent;
@@ -31,7 +31,7 @@ pub struct World {
     /// The rail repeats some of its refusals for their key.
     pub refused_keys: Vec<String>,
     /// Each with whether the merchant got it, and not the platform.
-    pub webhooks: Vec<(bool, OrderEvent, Order)>,
+    pub webhooks: Vec<(bool, OrderEvent, Order, WebhookId)>,
     /// The positions of the payments that were made before a rollback, and after its backup.
     pub forgettable: std::ops::Range<usize>,
     pub trace: Vec<String>,
