@@ -219,7 +219,7 @@ fn everyone_is_told(orders: &[Order], has_rolled_back: bool, world: &World) {
             });
             // A sender that has stalled can repeat itself late, so a receiver drops an id that it has had.
             let mut ids = std::collections::HashSet::new();
-            let heard = heard.filter(|(.., id)| has_rolled_back || ids.insert(id));
+            let heard = heard.filter(|(.., id)| ids.insert(id));
             let heard: Vec<_> =
                 heard.map(|(_, event, told, _)| (*event, Reversal::returned(&told.reversals))).collect();
             assert_eq!(heard.first().map(|(event, _)| *event), Some(OrderEvent::Created), "{heard:?}");
