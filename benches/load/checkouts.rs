@@ -118,6 +118,20 @@ pub async fn write_lock() {
     }
 }
 
+/// The writer waits for company, which must not slow a few buyers.
+pub async fn few_at_once() {
+    let Some(baseline) = on_the_baseline(Shop::prepare("").on_sqlite()) else { return };
+    let shop = Shop::prepare("").on_sqlite().started();
+    for connections in [4, 8, 16] {
+        let rate = async |shop| buy(shop, connections, &mint(shop, 1500).await).await.per_second;
+        println!(
+            "Over {connections} connections: {:.0} checkouts/s, and the baseline {:.0}",
+            rate(&shop).await,
+            rate(&baseline).await
+        );
+    }
+}
+
 pub async fn with_revocation() {
     let issuer = Stub::serve(axum::Router::new().fallback(async || r#"{"status": "active"}"#));
     let tables = format!(

@@ -14,10 +14,11 @@ mod support;
 mod uses;
 mod wire;
 
-const PARTS: [&str; 11] = [
+const PARTS: [&str; 12] = [
     "quick",
     "uses",
     "lock",
+    "few",
     "sqlite",
     "revocation",
     "postgres",
@@ -57,6 +58,7 @@ async fn main() {
             }
             "uses" => uses::worn_against_new().await,
             "lock" => checkouts::write_lock().await,
+            "few" => checkouts::few_at_once().await,
             "sqlite" => checkouts::on_sqlite().await,
             "revocation" => checkouts::with_revocation().await,
             "postgres" => checkouts::on_postgres().await,

@@ -2,6 +2,7 @@
 
 use crate::checkouts::{buy, mint_with};
 use crate::meter::median;
+use crate::process::cpu_micros;
 use crate::support::*;
 
 const USES: usize = 100_000;
@@ -19,22 +20,28 @@ pub async fn worn_against_new() {
         let draft =
             changed(&shop.draft(), changes).set("/payment_root/content/constraints/-", budget).unwrap();
         let first = shop.search(json!({"airlines": ["IB"]})).await.unwrap();
-        let held = draft
-            .authorize(form, &Quote::unchecked(&shop.client.url, text(&first["quote"]["quote_jws"])).unwrap())
-            .unwrap();
-        let worn = async |count| mint_with(&shop, count, |quote| draft.present(&held, quote).unwrap()).await;
+        let first = Quote::unchecked(&shop.client.url, text(&first["quote"]["quote_jws"])).unwrap();
+        let (held, new) = (draft.authorize(form, &first).unwrap(), || draft.authorize(form, &first).unwrap());
+        let under = async |held: &Held, count| {
+            mint_with(&shop, count, |quote| draft.present(held, quote).unwrap()).await
+        };
         for _ in 0..USES / 5000 {
-            buy(&shop, 16, &worn(5000).await).await;
+            buy(&shop, 16, &under(&held, 5000).await).await;
         }
+        // Each side presents one mandate again and again, since a signature that repeats is quicker to verify.
+        let cost = async |held: &Held| {
+            let (requests, before) = (under(held, A_ROUND).await, cpu_micros(&shop.pid()));
+            let time = buy(&shop, 1, &requests).await.percentile(50);
+            [time, cpu_micros(&shop.pid()) - before]
+        };
         let mut rounds = Vec::new();
         for _ in 0..7 {
-            let new = mint_with(&shop, A_ROUND, |quote| draft.request(form, quote).unwrap()).await;
-            rounds.push((
-                buy(&shop, 1, &worn(A_ROUND).await).await.percentile(50),
-                buy(&shop, 1, &new).await.percentile(50),
-            ));
+            rounds.push((cost(&held).await, cost(&new()).await));
         }
-        let ratio = median(rounds.iter().map(|(worn, new)| worn / new).collect());
-        println!("A {name} with {USES} uses: {ratio:.2} × the time of its first purchase {rounds:.2?} ms");
+        let [time, cpu] =
+            [0, 1].map(|at| median(rounds.iter().map(|(worn, new)| worn[at] / new[at]).collect()));
+        println!(
+            "A {name} with {USES} uses: {time:.2} × the time of its first {A_ROUND} purchases, and {cpu:.2} × their CPU"
+        );
     }
 }

@@ -109,6 +109,12 @@ impl Command for RefuseForGood {
                 _ => return Ok(Err(SessionRefusal(Refusal::being_paid(), shown))),
             },
             IdempotencyRecord::Unused | IdempotencyRecord::Lapsed => {
+                // Once it has been purged, another sending of this key may have been told so.
+                let is_over =
+                    shown.as_ref().is_some_and(|session| session.state_at(tx.now) == SessionState::Canceled);
+                if is_over && tx.session(&self.quote)?.is_none() {
+                    return Ok(Err(no_such_session().into()));
+                }
                 // New terms are let past the limit, or a checkout that had reached it could never be completed.
                 if let (Err(full), false) = (make_room(tx, &self.quote)?, has_new_terms) {
                     return Ok(Err(full.into()));

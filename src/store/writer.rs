@@ -20,6 +20,8 @@ const MAX_BATCH: usize = 64;
 /// busy, the next waits a little for company. A quiet seller never waits.
 const BUSY_BATCH: usize = 4;
 const GATHER_TIME: Duration = Duration::from_millis(16);
+/// So long with nothing new means that every caller is waiting for the writer.
+const LULL: Duration = Duration::from_millis(2);
 
 /// A command, whatever its type, with its caller.
 trait Job: Send {
@@ -120,12 +122,18 @@ impl Writer {
     pub fn spawn(mut self) -> Result<WriterThread> {
         let queue = self.queue.clone();
         let work = move || {
-            let mut last = 0;
-            while self.wait_for_work(last) {
-                last = catch_unwind(AssertUnwindSafe(|| self.flush(MAX_BATCH))).unwrap_or_else(|_| {
+            let mut company = 0;
+            loop {
+                let has_lulled = company >= BUSY_BATCH && !self.gather(company + 1);
+                if !self.wait_for_work() {
+                    break;
+                }
+                let count = catch_unwind(AssertUnwindSafe(|| self.flush(MAX_BATCH))).unwrap_or_else(|_| {
                     tracing::error!("the writer panicked, and its batch is undone");
                     0
                 });
+                // Waiting for half of them keeps the other half at work.
+                company = if has_lulled { count / 2 } else { count };
             }
             if let Some(Err(error)) = self.connection.as_mut().map(|db| db.0.checkpoint()) {
                 tracing::warn!(%error, "the write-ahead log was not checkpointed");
@@ -135,17 +143,24 @@ impl Writer {
         Ok(WriterThread { queue, thread: Mutex::new(Some(thread)) })
     }
 
-    fn wait_for_work(&self, last_batch: usize) -> bool {
-        let (mut state, is_waiting) = (self.queue.state.lock(), |state: &mut QueueState| {
-            state.jobs.len() < state.wanted && !state.is_stopping
-        });
-        if last_batch >= BUSY_BATCH {
-            // It grows slowly, since callers who all wait for the writer send nothing more.
-            state.wanted = (last_batch + 1).min(MAX_BATCH / 2);
-            self.queue.wake.wait_while_for(&mut state, is_waiting, GATHER_TIME);
+    /// Waits for so many jobs while they keep coming, and gives false at a lull.
+    fn gather(&self, wanted: usize) -> bool {
+        let (mut state, started) = (self.queue.state.lock(), Instant::now());
+        state.wanted = wanted.min(MAX_BATCH / 2);
+        while state.jobs.len() < state.wanted && !state.is_stopping && started.elapsed() < GATHER_TIME {
+            let before = state.jobs.len();
+            self.queue.wake.wait_for(&mut state, LULL);
+            if state.jobs.len() == before {
+                return false;
+            }
         }
+        true
+    }
+
+    fn wait_for_work(&self) -> bool {
+        let mut state = self.queue.state.lock();
         state.wanted = 1;
-        self.queue.wake.wait_while(&mut state, is_waiting);
+        self.queue.wake.wait_while(&mut state, |state| state.jobs.is_empty() && !state.is_stopping);
         !state.jobs.is_empty()
     }
 

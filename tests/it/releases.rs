@@ -74,6 +74,9 @@ async fn reopen(stored: &Path) {
     let (shop, papers) = (shop.started(), read_json(stored.join("papers.json")));
 
     assert_eq!(shop.sales().await, 4);
+    let still_running =
+        "INSERT INTO ledger (seq, type, correlation_id, subtrees, entry) VALUES (?1, ?2, ?3, ?4, ?5)";
+    assert!(shop.sqlite().prepare(still_running).is_err(), "release 0.1 could still write");
     shop.run(&["ledger", "verify", "--file", "export.jsonl", "--bundle", "bundle.json"]).expect(0, "verify");
     let again = shop.run(&["dispute", "export", text(&papers["flight"])]).expect(0, "").out;
     std::fs::write(shop.path("again.json"), again).unwrap();

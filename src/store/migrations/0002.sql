@@ -12,6 +12,10 @@ CREATE TABLE spending (
     last_at    INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- An instance of release 0.1 that was left running would not keep those sums. Each of its writes names the old column,
+-- so now each fails, before any charge.
+ALTER TABLE ledger RENAME COLUMN subtrees TO tree_nodes;
+
 CREATE INDEX outbox_by_receiver ON outbox (url, due_at);
 
 -- Private: a person's try at paying on the rail's page, with their draft. Until it is over, `poll_at` is set; then `purge_at`.
