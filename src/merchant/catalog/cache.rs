@@ -23,6 +23,8 @@ struct Watch {
     read: Stamp,
     seen: Stamp,
     was_refused: bool,
+    /// A read left freed memory behind, which the next turn gives back.
+    has_garbage: bool,
 }
 
 type Stamp = Option<(SystemTime, u64)>;
@@ -52,20 +54,27 @@ impl CatalogCache {
 
     pub fn load(&self) -> anyhow::Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
-        let (before, loaded) =
-            (self.stamp(), self.catalog().reload(file, self.currency).map(|catalog| self.serve(catalog)));
+        let before = self.stamp();
+        // The allocator keeps a thread's freed pages until the thread ends, so each read has its own.
+        let read = || self.catalog().reload(file, self.currency).map(|catalog| self.serve(catalog));
+        let loaded = on_own_thread(read)?;
         let mut watch = self.watch.lock();
-        (watch.read, watch.was_refused) = (before, loaded.is_err());
+        (watch.read, watch.was_refused, watch.has_garbage) = (before, loaded.is_err(), true);
         loaded
     }
 
     /// A changed file is read once it has stood still for one turn, so that half a save is never served.
     pub async fn reload(self: &Arc<Self>) -> anyhow::Result<()> {
         let now = self.stamp();
-        let is_due = {
+        let (is_due, has_garbage) = {
             let mut watch = self.watch.lock();
-            std::mem::replace(&mut watch.seen, now) == now && watch.read != now
+            let is_due = std::mem::replace(&mut watch.seen, now) == now && watch.read != now;
+            (is_due, std::mem::take(&mut watch.has_garbage))
         };
+        if has_garbage {
+            // mimalloc purges what has lain free for a while when a thread that allocated ends.
+            on_own_thread(|| std::hint::black_box(Box::new(0u8)))?;
+        }
         if is_due {
             let cache = self.clone();
             tokio::task::spawn_blocking(move || cache.load()).await??;
@@ -80,4 +89,11 @@ impl CatalogCache {
         }
         Ok(())
     }
+}
+
+fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> anyhow::Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, work)?;
+        thread.join().map_err(|_| anyhow::anyhow!("reading the catalog failed; report this as a fault"))
+    })
 }
