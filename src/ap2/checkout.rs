@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::error::{Error, ErrorKind};
 use crate::id::QuoteHash;
 use crate::intent::{Action, Policy};
-use crate::jose::{Digest, Jws, PublicKey, json};
+use crate::jose::{Digest, Jws, NumericDate, PublicKey, json};
 use crate::money::{Currency, Money};
 
 const MAX_LINES: usize = 500;
@@ -35,7 +35,7 @@ struct Claims {
     currency: Currency,
     totals: Vec<Total>,
     line_items: Vec<Line>,
-    exp: Option<i64>,
+    exp: Option<NumericDate>,
 }
 
 #[derive(Deserialize)]
@@ -117,7 +117,7 @@ impl Checkout {
             quote_hash: QuoteHash::of(&jws.payload),
             merchant_id: claims.merchant.map(|merchant| merchant.id),
             total: Money::new(minor, claims.currency).map_err(unusable)?,
-            exp: claims.exp,
+            exp: claims.exp.map(i64::from),
             id: claims.id,
             cart,
         })

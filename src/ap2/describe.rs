@@ -8,10 +8,10 @@ use super::usage::Frequency;
 use crate::text::{moment, quoted};
 
 impl Pair {
-    pub fn describe(&self, issuer: &str) -> Vec<String> {
+    pub fn describe(&self, [checkout_issuer, payment_issuer]: [&str; 2]) -> Vec<String> {
         let payment = &self.payment.closed;
-        let mut describe = self.checkout.describe(issuer, "what to buy");
-        describe.extend(self.payment.describe(issuer, "how to pay"));
+        let mut describe = self.checkout.describe(checkout_issuer, "what to buy");
+        describe.extend(self.payment.describe(payment_issuer, "how to pay"));
         // An instrument's id can be a credential, so only its type is told.
         describe.push(format!(
             "The signed payment is {} to {}, with an instrument of the type {}.",
@@ -27,10 +27,18 @@ impl<C> Chain<C> {
     fn describe(&self, issuer: &str, about: &str) -> Vec<String> {
         let when = self.issued_at().map(|at| format!(" at {}", moment(at))).unwrap_or_default();
         let until = self.expires_at().map(|at| format!(", good until {}", moment(at))).unwrap_or_default();
-        let (Some(closer), Some(address)) = (self.closing_key(), &self.address) else {
-            return vec![format!("{issuer} itself approved {about} for this very checkout{when}{until}.")];
-        };
-        let mut describe = vec![format!("{issuer} signed a mandate on {about}{when}{until}.")];
+        let mut describe = Vec::from_iter(self.holder.as_ref().map(|holder| {
+            format!(
+                "{issuer} issued a credential of the type {} to the person's wallet.",
+                quoted(&holder.vct)
+            )
+        }));
+        let (signer, itself) =
+            if self.holder.is_some() { ("The person's wallet", "") } else { (issuer, " itself") };
+        describe.push(match self.open.is_empty() {
+            true => format!("{signer}{itself} approved {about} for this very checkout{when}{until}."),
+            false => format!("{signer} signed a mandate on {about}{when}{until}."),
+        });
         for mandate in &self.open {
             let fixed = mandate.presets.iter().map(|(name, _)| format!("its {name} fixed in advance"));
             let limits: Vec<_> = mandate.constraints.iter().map(Constraint::in_words).chain(fixed).collect();
@@ -40,8 +48,18 @@ impl<C> Chain<C> {
                 limits.join("; ")
             ));
         }
-        let (agent, at) = (closer.thumbprint(), moment(address.iat));
-        describe.push(format!("The agent with the key {agent} signed it for this very checkout at {at}."));
+        let did = if self.open.is_empty() { "presented" } else { "signed" };
+        describe.extend(self.closing.agent.as_ref().map(|key| {
+            match (key.thumbprint(), &self.closing.address) {
+                (agent, Some(address)) => format!(
+                    "The agent with the key {agent} {did} it for this very checkout at {}.",
+                    moment(address.iat.0)
+                ),
+                (agent, None) => format!(
+                    "It names the agent with the key {agent}. By the seller's word, that key signed the call."
+                ),
+            }
+        }));
         describe
     }
 }

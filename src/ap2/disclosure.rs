@@ -41,6 +41,8 @@ pub(super) struct Disclosed {
     pub claims: Object,
     /// A list of limits had an element withheld. The claims keep no trace of that.
     pub hides_a_limit: bool,
+    /// The digest of the disclosure that holds the mandate, unless it is inline.
+    pub mandate_digest: Option<Digest>,
 }
 
 pub(super) fn apply(mut payload: Object, disclosures: &[&str]) -> Result<Disclosed, Error> {
@@ -61,7 +63,7 @@ pub(super) fn apply(mut payload: Object, disclosures: &[&str]) -> Result<Disclos
             "no signed digest refers to disclosure {number}; it was altered, or its parent is missing"
         )));
     }
-    Ok(Disclosed { claims: payload, hides_a_limit: walk.hides_a_limit })
+    Ok(Disclosed { claims: payload, hides_a_limit: walk.hides_a_limit, mandate_digest: walk.mandate_digest })
 }
 
 #[derive(Default)]
@@ -70,6 +72,7 @@ struct Walk {
     seen: HashSet<String>,
     withheld: usize,
     hides_a_limit: bool,
+    mandate_digest: Option<Digest>,
 }
 
 impl Walk {
@@ -113,6 +116,15 @@ impl Walk {
                 return Err(unsound(format!("a disclosure sets {}, which is already there", quoted(&name))));
             }
             object.insert(name, value);
+        }
+        if depth == 1
+            && let Some(Value::Array(mandates)) = object.get("delegate_payload")
+        {
+            let mut digests = mandates
+                .iter()
+                .filter(|each| each.as_object().is_some_and(|each| each.len() == 1))
+                .filter_map(|each| Digest::parse(each["..."].as_str()?));
+            self.mandate_digest = digests.find(|digest| self.unused.contains_key(digest));
         }
         let carries_intent = object.get("type").is_some_and(|kind| kind == INTENT);
         for (name, value) in object {

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::jose::Untimely;
+
 /// Why a pair of mandates was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -14,7 +16,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// The format, a signature, a disclosure or a link between hops is wrong.
     Unsound,
-    /// No trusted key has the root's `kid`.
+    /// No trusted issuer signed the root, or none is trusted for a credential of its type.
     UntrustedIssuer,
     /// The last hop is addressed to someone else.
     WrongAudience,
@@ -41,6 +43,13 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    pub(super) fn of(untimely: Untimely) -> Self {
+        match untimely {
+            Untimely::Expired(_) => Self::Expired,
+            Untimely::Early(_) => Self::NotYetValid,
+        }
+    }
+
     pub(crate) fn because(self, message: impl Into<String>) -> Error {
         Error { kind: self, message: message.into() }
     }

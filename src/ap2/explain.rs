@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::chain::Chain;
+use super::chain::{Chain, Signer};
 use super::constraint::{Constraint, ConstraintContext};
 use super::disclosure::Disclosure;
 use super::error::Error;
 use super::mandate::Closed;
 use super::pair::{Pair, check_presets};
-use super::segment::{self, Place, Segment, Side};
+use super::segment::{self, Place, Sealed, Segment, Side};
 use super::verifier::Verifier;
 use crate::jose::json::Object;
 use crate::jose::{Digest, Jws, PublicKey};
@@ -42,8 +42,22 @@ impl Verifier<'_> {
     }
 
     fn explain_chain<C: Closed>(&self, report: &mut Report, side: Side, chain: &str) -> Option<Chain<C>> {
-        for (index, text) in segment::split(chain).unwrap_or_default().into_iter().enumerate() {
-            report.segment(Place { side, index }, text);
+        let (texts, key_binding) = segment::split(chain).unwrap_or_default();
+        let root = texts.first().and_then(|text| Sealed::parse(text).ok());
+        let credential = root.filter(Sealed::is_credential);
+        for (index, text) in texts.into_iter().enumerate() {
+            let place = Place { side, index, has_credential: credential.is_some() };
+            match &credential {
+                Some(credential) if index == 0 => report.credential(place, credential),
+                _ => report.segment(place, text),
+            }
+        }
+        if let Some(Ok(claims)) = key_binding.map(|jwt| Jws::parse(jwt)?.claims()) {
+            report.line(
+                0,
+                format!("The {side} chain's key-binding JWT, signed by {}", Signer::Agent.in_words()),
+            );
+            report.claims(&claims);
         }
         let outcome = self.credential(side, chain);
         report.outcome(0, &format!("{side} chain: signatures, disclosures, links and shape"), &outcome);
@@ -98,8 +112,34 @@ impl Report {
         }
     }
 
+    /// Reports get pasted into tickets, so a person's own claims are left out.
+    fn credential(&mut self, place: Place, credential: &Sealed) {
+        self.line(0, format!("The {place}, signed by {}", Signer::Issuer.in_words()));
+        let header = &credential.jws.header;
+        match (header.get("x5c").and_then(Value::as_array), header.get("kid")) {
+            (Some(path), _) => self.line(1, format!("x5c: {} certificate(s)", path.len())),
+            (None, kid) => self.line(1, format!("kid: {}", brief(kid.unwrap_or(&Value::Null)))),
+        }
+        for (name, value) in
+            credential.payload.iter().filter(|(name, _)| matches!(name.as_str(), "iss" | "vct"))
+        {
+            self.line(1, format!("{name}: {}", brief(value)));
+        }
+        self.line(
+            1,
+            format!("its other claims and its {} disclosure(s) are not shown", credential.disclosures.len()),
+        );
+    }
+
     fn segment(&mut self, place: Place, text: &str) {
-        self.line(0, format!("The {place}, with the hash {}", Digest::of(text)));
+        self.line(
+            0,
+            format!(
+                "The {place}, signed by {}, with the hash {}",
+                Signer::at(place).in_words(),
+                Digest::of(text)
+            ),
+        );
         let (jwt, disclosures) = segment::parts(text);
         if let Ok(jws) = Jws::parse(jwt) {
             self.line(1, format!("header {}", brief(&Value::Object(jws.header))));
@@ -114,7 +154,10 @@ impl Report {
             };
             self.line(1, format!("disclosure {number} ({}): {}", Digest::of(text), clipped(&says, 70)));
         }
-        if let Ok(segment) = Segment::parse(place, text) {
+        if let Ok(mut segment) = Segment::parse(place, text) {
+            if place.is_wallets() {
+                segment.envelope.retain(|name, _| name != "sd_hash" && name != "issuer_jwt_hash");
+            }
             self.claims(&segment.envelope);
             self.claims(&segment.content);
         }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::error::{Error, unsound};
+use crate::jose::PublicKey;
 use crate::jose::json::{self, Object};
 use crate::money::Money;
 
@@ -39,9 +40,7 @@ pub(crate) trait Closed: for<'a> Deserialize<'a> {
 
     fn read(content: &Object) -> Result<Self, Error> {
         expect_vct(content, Self::VCT)?;
-        if content.contains_key("cnf") {
-            return Err(unsound("a closed mandate may not have cnf"));
-        }
+
         check_types(content)?;
         Ok(json::typed(content)?)
     }
@@ -71,6 +70,11 @@ pub(crate) struct ClosedPayment {
 
 impl Closed for ClosedPayment {
     const VCT: &str = "mandate.payment.1";
+}
+
+pub(super) fn confirmed_key(claims: &Object) -> Result<PublicKey, Error> {
+    let jwk = claims.get("cnf").and_then(|cnf| cnf.get("jwk")).ok_or_else(|| unsound("it has no cnf.jwk"))?;
+    PublicKey::from_jwk(jwk).map_err(|error| unsound(format!("cnf.jwk: {error}")))
 }
 
 pub(super) fn expect_vct(content: &Object, expected: &str) -> Result<(), Error> {

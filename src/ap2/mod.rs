@@ -19,37 +19,51 @@
 //! assert_eq!(authorization.amount(), checkout.total());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! For mandates that a person's wallet signs, give it [`Verifier::credential_issuers`].
 
 mod chain;
 mod checkout;
 mod constraint;
+mod credential;
 mod describe;
 mod disclosure;
 mod error;
 mod explain;
+mod issuer;
 mod line_items;
+mod link;
 mod mandate;
 #[cfg(test)]
 mod nested_vectors;
 mod open;
 mod pair;
+mod presentation;
 pub(crate) mod receipt;
+mod references;
 mod segment;
+mod status;
 mod usage;
 mod verifier;
+#[cfg(test)]
+mod wallet_captures;
 
 pub use crate::id::{MandateId, QuoteHash};
 pub use chain::References;
 pub use checkout::Checkout;
 pub use error::{Error, ErrorKind};
+pub use issuer::CredentialIssuer;
+pub use status::StatusReference;
 pub use usage::Usage;
 pub use verifier::{Authorization, Recipient, Verifier};
 
 #[cfg(feature = "server")]
 pub(crate) use {
-    chain::{ChainHashes, UnverifiedChain},
+    chain::Signer,
     mandate::Instrument,
     pair::Pair,
+    presentation::UnverifiedChain,
+    references::ChainHashes,
     segment::Side,
     usage::{Allowance, Limit},
 };

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::chain::{Chain, UnverifiedChain};
+use super::chain::Chain;
 use super::mandate::{Closed, ClosedCheckout, ClosedPayment};
+use super::presentation::UnverifiedChain;
 use super::segment::Side;
 use super::{Checkout, Error};
 use crate::jose::{PublicKey, encode, json};
@@ -19,13 +20,13 @@ fn chain<C: Closed>(side: Side, name: &str) -> Result<Chain<C>, Error> {
     // They test the binding alone. Their open mandates have no exp, so no seller here would charge under one.
     assert!(
         UnverifiedChain::parse(side, wire)?
-            .verify::<C>(&key)
+            .verify::<C>(&key, None)
             .is_err_and(|error| error.to_string().contains("an exp"))
     );
-    let chain = UnverifiedChain::parse(side, wire)?.follow(&key)?;
+    let chain = UnverifiedChain::parse(side, wire)?.follow(&key, None)?;
     chain.check_audience(&["merchant"])?;
     chain.check_nonce("merchant-nonce")?;
-    let signed_at = chain.address.as_ref().unwrap().iat;
+    let signed_at = chain.closing.signed_at.unwrap();
     chain.check_times(jiff::Timestamp::from_second(signed_at).unwrap()).map(|()| chain)
 }
 

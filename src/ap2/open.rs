@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::constraint::Constraint;
 use super::error::{Error, unsound};
-use super::mandate::expect_vct;
+use super::mandate::{confirmed_key, expect_vct};
 use super::segment::{Place, Segment, Side};
 use crate::id::MandateId;
 use crate::jose::{Digest, PublicKey};
@@ -46,10 +46,8 @@ impl Open {
                 Side::Payment => "mandate.payment.open.1",
             },
         )?;
-        let jwk =
-            content.get("cnf").and_then(|cnf| cnf.get("jwk")).ok_or_else(|| unsound("it has no cnf.jwk"))?;
-        let key = PublicKey::from_jwk(jwk).map_err(|error| unsound(format!("cnf.jwk: {error}")))?;
-        let has_expiry = content.get("exp").or(envelope.get("exp")).is_some_and(Value::is_i64);
+        let key = confirmed_key(&content)?;
+        let has_expiry = content.get("exp").or(envelope.get("exp")).is_some_and(Value::is_number);
         let Some(Value::Array(listed)) = content.get("constraints") else {
             return Err(unsound("it has no constraints array"));
         };

@@ -27,9 +27,10 @@ impl Pair {
         self.payment.check_audience(payment)
     }
 
-    pub fn check_nonce(&self, checkout: &str, payment: &str) -> Result<(), Error> {
+    /// A payment hop that is addressed to someone else answers their nonce, which a seller does not know.
+    pub fn check_nonce(&self, checkout: &str, payment: Option<&str>) -> Result<(), Error> {
         self.checkout.check_nonce(checkout)?;
-        self.payment.check_nonce(payment)
+        payment.map_or(Ok(()), |expected| self.payment.check_nonce(expected))
     }
 
     /// Both chains are for this checkout, and for each other.
@@ -63,10 +64,16 @@ impl Pair {
     }
 
     pub(super) fn check_reference(&self, cited: &str) -> Result<(), Error> {
-        if self.checkout.open.iter().any(|mandate| mandate.hash.is(cited)) {
+        if self.cites_checkout_root(cited) || self.checkout.open.iter().any(|mandate| mandate.hash.is(cited))
+        {
             return Ok(());
         }
         let expected = match self.open_checkout_hash() {
+            Some(_) if let Some(hash) = self.shared_hop_reference() => {
+                format!(
+                    "expected {hash}, the hash of the RFC 8785 form of the open checkout mandate in the same hop"
+                )
+            }
             Some(hash) => {
                 format!("expected {hash}, the hash of the open checkout mandate exactly as presented")
             }
@@ -74,6 +81,17 @@ impl Pair {
         };
         Err(ErrorKind::WrongPurchase
             .because(format!("payment.reference cites {}; {expected}", quoted(cited))))
+    }
+
+    fn cites_checkout_root(&self, cited: &str) -> bool {
+        self.open_checkout_hash().into_iter().chain(self.shared_hop_reference()).any(|hash| hash.is(cited))
+    }
+
+    /// A hop that holds both mandates cannot hold its own hash. This one has no salt, so it is good nowhere else.
+    fn shared_hop_reference(&self) -> Option<Digest> {
+        let (checkout, payment) = self.checkout.holder.as_ref().zip(self.payment.holder.as_ref())?;
+        let is_shared = checkout.hop == payment.hop && checkout.key == payment.key;
+        checkout.content_hash.filter(|_| is_shared && !self.checkout.open.is_empty())
     }
 
     /// Every time, preset claim and constraint of every mandate holds.
@@ -125,9 +143,12 @@ impl Pair {
         // Only the root can grant reuse, since the agent signs everything after it.
         let root = self.payment.open.first();
         let mut payment = root.map(limits).unwrap_or_default();
-        let cites_checkout_root = root.zip(self.open_checkout_hash());
+        // Nor can one cardholder free what another, or an authority, signed.
+        let [checkout_holder, payment_holder] = [&self.checkout.holder, &self.payment.holder]
+            .map(|holder| holder.as_ref().map(|holder| &holder.key));
         let checkout_recurs = recurs(&payment)
-            && cites_checkout_root.is_some_and(|(root, hash)| references(root).any(|cited| hash.is(cited)));
+            && checkout_holder == payment_holder
+            && root.is_some_and(|root| references(root).any(|cited| self.cites_checkout_root(cited)));
         if !recurs(&payment) {
             payment.insert(0, Limit::Once);
         }
@@ -170,13 +191,13 @@ impl Pair {
         [&self.checkout.root_id, &self.payment.root_id]
     }
 
-    /// The keys that signed the two last hops. A direct mandate has none.
+    /// The keys of the agents that may present the two chains. A direct mandate names none.
     pub fn closing_keys(&self) -> [Option<&PublicKey>; 2] {
-        [self.checkout.closing_key(), self.payment.closing_key()]
+        [self.checkout.closing.agent.as_ref(), self.payment.closing.agent.as_ref()]
     }
 
     pub fn references(&self) -> [References; 2] {
-        [self.checkout.references, self.payment.references]
+        [self.checkout.closing.references, self.payment.closing.references]
     }
 
     pub fn open_checkout_hash(&self) -> Option<Digest> {
@@ -218,15 +239,16 @@ impl Pair {
     }
 
     /// Whether the authority itself signed the instrument, rather than leaving the choice to the agent.
-    /// It says so only once the terms have been checked.
+    /// It says so only once the terms have been checked. A credential does not show whose instrument is named.
     pub fn root_names_instrument(&self) -> bool {
-        self.payment.open.first().is_none_or(|root| {
-            root.presets.iter().any(|(name, _)| *name == "payment_instrument")
-                || root
-                    .constraints
-                    .iter()
-                    .any(|constraint| matches!(constraint, Constraint::AllowedInstruments(_)))
-        })
+        self.payment.holder.is_none()
+            && self.payment.open.first().is_none_or(|root| {
+                root.presets.iter().any(|(name, _)| *name == "payment_instrument")
+                    || root
+                        .constraints
+                        .iter()
+                        .any(|constraint| matches!(constraint, Constraint::AllowedInstruments(_)))
+            })
     }
 }
 

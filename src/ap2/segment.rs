@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::disclosure;
+use super::disclosure::{self, Disclosed, Disclosure};
 use super::error::{Error, unsound};
 use crate::id::MandateId;
-use crate::jose::json::Object;
-use crate::jose::{Digest, Jws};
+use crate::jose::json::{self, Object};
+use crate::jose::{Digest, Jws, TimeClaims, Validity};
 
 const MAX_CHAIN_BYTES: usize = 256 * 1024;
 const MAX_HOPS: usize = 8;
@@ -35,24 +35,46 @@ impl fmt::Display for Side {
 pub(super) struct Place {
     pub side: Side,
     pub index: usize,
+    /// Whether the chain starts from a user's credential.
+    pub has_credential: bool,
+}
+
+impl Place {
+    pub fn is_wallets(self) -> bool {
+        self.has_credential && self.index == 1
+    }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.index {
+            0 if self.has_credential => write!(f, "{} chain, credential", self.side),
             0 => write!(f, "{} chain, root", self.side),
+            1 if self.has_credential => write!(f, "{} chain, wallet's hop", self.side),
             hop => write!(f, "{} chain, hop {hop}", self.side),
         }
     }
 }
 
-/// Each segment's text with its final `~`, which is the form that AP2 hashes.
-pub(super) fn split(chain: &str) -> Result<Vec<&str>, Error> {
+pub(super) const NO_FINAL_TILDE: &str =
+    "it does not end with ~; it was cut short, or has a trailing key-binding JWT";
+
+/// A chain's segments, and the key-binding JWT that may follow the last `~`.
+pub(super) fn without_key_binding(chain: &str) -> (&str, Option<&str>) {
+    match chain.rfind('~').and_then(|at| chain.split_at_checked(at + 1)) {
+        Some((segments, last)) if !last.is_empty() => (segments, Some(last)),
+        _ => (chain, None),
+    }
+}
+
+/// Each segment's text with its final `~`, which is the form that AP2 hashes, and any key-binding JWT.
+pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     if chain.len() > MAX_CHAIN_BYTES {
         return Err(unsound(format!("it is longer than the limit of {MAX_CHAIN_BYTES} bytes")));
     }
+    let (chain, key_binding) = without_key_binding(chain);
     if !chain.ends_with('~') {
-        return Err(unsound("it does not end with ~; it was cut short, or has a trailing key-binding JWT"));
+        return Err(unsound(NO_FINAL_TILDE));
     }
     if chain.ends_with("~~") {
         return Err(unsound("it ends with an empty segment; look for a stray ~"));
@@ -75,7 +97,7 @@ pub(super) fn split(chain: &str) -> Result<Vec<&str>, Error> {
         return Err(unsound(format!("it has {disclosures} disclosures, and the limit is {MAX_DISCLOSURES}")));
     }
     segments.extend(chain.get(start..));
-    Ok(segments)
+    Ok((segments, key_binding))
 }
 
 /// A segment's JWT and its disclosures.
@@ -89,7 +111,35 @@ pub(super) fn identity(jwt: &str) -> MandateId {
     MandateId(Digest::of(jwt.rsplit_once('.').map_or(jwt, |(signed, _)| signed)).to_string())
 }
 
-/// One segment, decoded but not yet believed.
+/// A segment's JWT, payload and disclosures, before they are put together.
+pub(super) struct Sealed<'a> {
+    pub text: &'a str,
+    pub jws: Jws<'a>,
+    pub payload: Object,
+    pub disclosures: Vec<&'a str>,
+}
+
+impl<'a> Sealed<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        let (jwt, disclosures) = parts(text);
+        if jwt.is_empty() || disclosures.contains(&"") {
+            return Err(unsound("it has an empty part; look for a stray ~"));
+        }
+        let jws = Jws::parse(jwt)?;
+        jws.check_header()?;
+        Ok(Self { text, payload: jws.claims()?, jws, disclosures })
+    }
+
+    /// `delegate_payload` makes a root a mandate, whether it is in the payload or in a disclosure.
+    pub fn is_credential(&self) -> bool {
+        let holds_mandates = |text: &&str| {
+            Disclosure::parse(text).is_ok_and(|found| found.name.as_deref() == Some("delegate_payload"))
+        };
+        !self.payload.contains_key("delegate_payload") && !self.disclosures.iter().any(holds_mandates)
+    }
+}
+
+/// One segment that holds a mandate, decoded but not yet believed.
 pub(super) struct Segment<'a> {
     pub place: Place,
     pub text: &'a str,
@@ -99,48 +149,59 @@ pub(super) struct Segment<'a> {
     /// The one object inside `delegate_payload`: the mandate itself.
     pub content: Object,
     pub hides_a_limit: bool,
+    /// The digest of the mandate's own disclosure, unless it is inline.
+    pub digest: Option<Digest>,
 }
 
 impl<'a> Segment<'a> {
     pub fn parse(place: Place, text: &'a str) -> Result<Self, Error> {
-        let (jwt, disclosures) = parts(text);
-        if jwt.is_empty() || disclosures.contains(&"") {
-            return Err(unsound("it has an empty part; look for a stray ~"));
+        Self::open(place, Sealed::parse(text)?)
+    }
+
+    pub fn open(
+        place: Place,
+        Sealed { text, jws, mut payload, disclosures }: Sealed<'a>,
+    ) -> Result<Self, Error> {
+        if let Some(Value::Array(elements)) = payload.get_mut("delegate_payload") {
+            // A wallet in use writes bare digests, against RFC 9901.
+            for bare in elements.iter_mut().filter(|element| place.is_wallets() && element.is_string()) {
+                *bare = serde_json::json!({"...": bare.take()});
+            }
+            if elements.len() > 1 && elements.iter().any(|element| element.get("...").is_none()) {
+                return Err(unsound("delegate_payload has several elements, and not all are digests"));
+            }
         }
-        let jws = Jws::parse(jwt)?;
-        jws.check_header()?;
-        let payload = jws.claims()?;
-        if let Some(Value::Array(elements)) = payload.get("delegate_payload")
-            && elements.len() > 1
-            && elements.iter().any(|element| element.get("...").is_none())
-        {
-            return Err(unsound("delegate_payload has several elements, and not all are digests"));
-        }
-        let disclosure::Disclosed { claims: mut envelope, hides_a_limit } =
+        let Disclosed { claims: mut envelope, hides_a_limit, mandate_digest: digest } =
             disclosure::apply(payload, &disclosures)?;
         let Some(Value::Array(mandates)) = envelope.remove("delegate_payload") else {
-            return Err(unsound(
-                "it has no delegate_payload array; a chain rooted in a user credential is not supported",
-            ));
+            return Err(unsound("it has no delegate_payload array"));
         };
         let Ok([Value::Object(content)]) = <[Value; 1]>::try_from(mandates) else {
             return Err(unsound("delegate_payload must disclose exactly one object"));
         };
-        Ok(Self { place, text, jws, envelope, content, hides_a_limit })
+        Ok(Self { place, text, jws, envelope, content, hides_a_limit, digest })
     }
 
-    /// A string claim that may stand in the payload or in the content, but may not differ between them.
-    pub fn claim(&self, name: &str) -> Result<Option<&str>, Error> {
+    /// The JWT's own times, and the mandate's, which AP2's schemas make integers.
+    pub fn validity(&self) -> Result<[(Place, Validity); 2], Error> {
+        let mandates: TimeClaims<i64> = json::typed(&self.content)?;
+        Ok([(self.place, json::typed(&self.envelope)?), (self.place, mandates.into())])
+    }
+
+    /// A claim that may stand in the payload or in the content, but may not differ between them.
+    pub fn claim(&self, name: &str) -> Result<Option<&Value>, Error> {
         match (self.envelope.get(name), self.content.get(name)) {
             (Some(outer), Some(inner)) if outer != inner => {
                 Err(unsound(format!("it has two different values of {name}")))
             }
-            (outer, inner) => match outer.or(inner) {
-                None => Ok(None),
-                Some(value) => {
-                    value.as_str().map(Some).ok_or_else(|| unsound(format!("its {name} is not a string")))
-                }
-            },
+            (outer, inner) => Ok(outer.or(inner)),
         }
+    }
+
+    pub fn text_claim(&self, name: &str) -> Result<Option<&str>, Error> {
+        let claim = self.claim(name)?;
+        claim
+            .map(|value| value.as_str().ok_or_else(|| unsound(format!("its {name} is not a string"))))
+            .transpose()
     }
 }

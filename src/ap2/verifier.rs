@@ -2,12 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::chain::{Chain, References, UnverifiedChain};
+use super::chain::{Chain, References};
 use super::checkout::Checkout;
 use super::error::{Error, ErrorKind};
+use super::issuer::CredentialIssuer;
 use super::mandate::Closed;
 use super::pair::Pair;
+use super::presentation::UnverifiedChain;
 use super::segment::Side;
+use super::status::StatusReference;
 use super::usage::Usage;
 use crate::id::MandateId;
 use crate::intent::{Decision, Intent, Policy};
@@ -33,6 +36,7 @@ impl<'a> Recipient<'a> {
 #[derive(Clone, Copy)]
 pub struct Verifier<'a> {
     pub(super) issuers: &'a KeySet,
+    credential_issuers: &'a [CredentialIssuer],
     pub(super) checkout: &'a Checkout,
     pub(super) recipients: [Recipient<'a>; 2],
     pub(super) seller_id: Option<&'a str>,
@@ -51,6 +55,7 @@ impl<'a> Verifier<'a> {
     ) -> Self {
         Self {
             issuers,
+            credential_issuers: &[],
             checkout,
             recipients: [recipient; 2],
             seller_id: None,
@@ -58,6 +63,15 @@ impl<'a> Verifier<'a> {
             history: &|_| None,
             now,
         }
+    }
+
+    /// Also accepts chains that start from a credential of one of these, in which a wallet signs the first mandate.
+    ///
+    /// The verifier reads no status list, so look up [`Authorization::statuses`] before charging.
+    #[must_use]
+    pub fn credential_issuers(mut self, issuers: &'a [CredentialIssuer]) -> Self {
+        self.credential_issuers = issuers;
+        self
     }
 
     /// For a payment chain that is addressed to someone else, such as a credential provider.
@@ -110,17 +124,37 @@ impl<'a> Verifier<'a> {
             open_checkout_hash: pair.open_checkout_hash(),
             references: pair.references(),
             mandates,
+            statuses: [pair.checkout.holder, pair.payment.holder]
+                .into_iter()
+                .filter_map(|holder| holder?.status)
+                .collect(),
         })
     }
 
     pub(super) fn credential<C: Closed>(&self, side: Side, chain: &str) -> Result<Chain<C>, Error> {
-        let presented = UnverifiedChain::parse(side, chain)?;
+        let mut presented = UnverifiedChain::parse(side, chain)?;
+        if let Some(credential) = presented.credential() {
+            let (place, signer) = (presented.root_place(), credential.signer()?);
+            let issuers: Vec<_> =
+                self.credential_issuers.iter().filter(|issuer| issuer.may_have_issued(credential)).collect();
+            let mut refusal = ErrorKind::UntrustedIssuer
+                .because("its issuer is not trusted for credentials of its type")
+                .within(place);
+            for issuer in issuers {
+                let key = issuer.key(&signer, self.now).map_err(|error| error.within(place));
+                match key.and_then(|key| presented.check_root(&key).map(|()| key)) {
+                    Ok(key) => return presented.verify(&key, None),
+                    Err(error) => refusal = error,
+                }
+            }
+            return Err(refusal);
+        }
         let kid = presented.kid()?;
         let key = self.issuers.get(kid).ok_or_else(|| {
             ErrorKind::UntrustedIssuer
                 .because(format!("{side} chain, root: no trusted key has the kid {}", quoted(kid)))
         })?;
-        presented.verify(key)
+        presented.verify(key, None)
     }
 
     pub(super) fn check_intents(&self, intents: Vec<&Intent>) -> Result<(), Error> {
@@ -142,7 +176,7 @@ impl<'a> Verifier<'a> {
     pub(super) fn check_recipients(&self, pair: &Pair) -> Result<(), Error> {
         let [checkout, payment] = self.recipients;
         pair.check_audience(&[checkout.audience], &[payment.audience])?;
-        pair.check_nonce(checkout.nonce, payment.nonce)
+        pair.check_nonce(checkout.nonce, Some(payment.nonce))
     }
 }
 
@@ -153,6 +187,7 @@ pub struct Authorization {
     open_checkout_hash: Option<Digest>,
     references: [References; 2],
     mandates: Vec<MandateId>,
+    statuses: Vec<StatusReference>,
 }
 
 impl Authorization {
@@ -164,6 +199,11 @@ impl Authorization {
     /// The mandates to count this purchase against, in the same transaction that read their history.
     pub fn mandates(&self) -> &[MandateId] {
         &self.mandates
+    }
+
+    /// The status list entries of the pair's credentials. Each must be valid, by a list that its issuer signed.
+    pub fn statuses(&self) -> &[StatusReference] {
+        &self.statuses
     }
 
     /// The hash of the open checkout root; `None` for a direct mandate.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, bail, ensure};
 
 use super::assembly::{App, Outside, documents, location, seller};
 use super::live::check_fit_for_real_money;
@@ -11,6 +11,7 @@ use crate::config::{Config, FareSource, RailKind};
 use crate::fares::SerpApi;
 use crate::identity::{Identity, Keyring};
 use crate::mail::Mailer;
+use crate::model::RailMode;
 use crate::orders::Courier;
 use crate::rail::{Rail, Simulation, Stripe};
 use crate::store::{self, Connect, Db, Location, Reads};
@@ -19,6 +20,7 @@ impl App {
     /// It makes the keys and the database if they are not there yet.
     pub(super) async fn open_to_serve(config: &Config) -> anyhow::Result<Self> {
         let (rail, fares) = (rail(config)?, &config.fares);
+check_publishable_key(config, rail.mode())?;
         let serpapi = || {
             SerpApi::new(
                 fares.base_url.as_ref(),
@@ -100,6 +102,16 @@ fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
             Arc::new(Stripe::new(&config.rail, config.environment.stripe_secret_key.clone())?)
         }
     })
+}
+
+/// It is published, so a secret key here would be a disaster. Other commands publish nothing, and know no mode.
+fn check_publishable_key(config: &Config, rail: RailMode) -> anyhow::Result<()> {
+    let prefix = if rail.is_live() { "pk_live_" } else { "pk_test_" };
+    ensure!(
+        config.rail.google_pay.as_ref().is_none_or(|google| google.publishable_key.starts_with(prefix)),
+        "rail.google_pay.publishable_key must start with {prefix} on the rail {rail}"
+    );
+    Ok(())
 }
 
 fn mailer(config: &Config) -> anyhow::Result<Option<Arc<dyn Courier>>> {

@@ -7,14 +7,14 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::envelope::{Bearer, Buyer};
-use super::mandate::{Ap2Mandate, Chains, JwsMandate, Mandate, OperatorToken, check_cap};
+use super::mandate::{Ap2Mandate, Chains, JwsMandate, Mandate, OperatorToken, Presented, check_cap};
 use super::restoration::{check_mandate_is_since_restore, check_quote_is_since_restore};
-use super::{Authorizer, Caller, History, IntentResult, Repeat, guest};
+use super::{Authorizer, Caller, History, IntentResult, Repeat, guest, revocation};
 use crate::ap2::{Instrument, Usage};
 use crate::id::{AttemptId, MandateId};
 use crate::intent::Policy;
-use crate::jose::Jws;
 use crate::jose::json::Object;
+use crate::jose::{Jws, PublicKey};
 use crate::model::{
     Call, Charge, Code, Grant, Offer, PersonAuthorization, PlatformAuthorization, Refusal,
     SignedAuthorization,
@@ -30,7 +30,7 @@ pub(crate) struct Mandates<'a> {
 
 /// What a caller offers as its right to buy.
 pub(crate) enum Authorization<'a> {
-    Ap2(Chains<'a>),
+    Ap2(Presented<'a>),
     Jws(&'a str, &'a Buyer),
     Token(&'a OperatorToken),
     Platform(PlatformAuthorization, Option<Instrument>),
@@ -239,7 +239,16 @@ fn check_4_exactly_one_authorization<'a>(
         (Caller::Operator(_), ..) => {
             invalid("An operator token is the whole authorization, so no mandate may come with it.")
         }
-        (_, None, Some(chains)) => Ok(Authorization::Ap2(chains)),
+        (_, None, Some(chains)) => {
+            let caller_key = caller.envelope_key().map(PublicKey::thumbprint);
+            Ok(Authorization::Ap2(Presented {
+                chains,
+                caller_key,
+                needs_an_agent: caller_key.is_none(),
+                platform: None,
+                token: None,
+            }))
+        }
         (Caller::Buyer(buyer), Some(jws), None) => Ok(Authorization::Jws(jws, buyer)),
         (_, Some(_), _) => invalid("The call has both mandate_jws and mandate_ap2."),
         (_, None, None) => invalid("The call has neither mandate_jws nor mandate_ap2."),
@@ -262,13 +271,14 @@ async fn check_5_mandate_is_trusted_and_sound(
     call.facts.mandate_format = Some(format.into());
     call.facts.no_mandate = matches!(authorization, Authorization::Person(_));
     let (mandate, mut grant) = match authorization {
-        Authorization::Ap2(chains) => Ap2Mandate::verify(authorizer, chains).await?,
+        Authorization::Ap2(presented) => Ap2Mandate::verify(authorizer, presented).await?,
         Authorization::Jws(jws, buyer) => JwsMandate::verify(authorizer, jws, buyer).await?,
         Authorization::Token(token) => token.as_mandate(authorizer),
         Authorization::Platform(word, instrument) => word.as_mandate(instrument),
         Authorization::Person(person) => person.as_mandate(),
     };
     call.facts.mandate_issuer = (!call.facts.no_mandate).then(|| grant.issuer.clone());
+    call.facts.wallet = mandate.wallet_facts().map(Box::new);
     if let Some(domain) = caller.guest() {
         call.facts.guest = true;
         grant.quotas = guest::quotas(&authorizer.rules.guests, domain, authorizer.clock.now());
@@ -338,7 +348,14 @@ fn charge_for(authorizer: &Authorizer, grant: &Grant, offer: &Offer) -> Result<C
         return Ok(Charge::without_request(attempt, amount, mode));
     }
     let (instrument, vouched) = (grant.instrument.as_ref(), grant.instrument_is_vouched);
-    let request = ChargeRequest { attempt: &attempt, quote: &offer.quote_id, amount, instrument, vouched };
+    let request = ChargeRequest {
+        attempt: &attempt,
+        quote: &offer.quote_id,
+        amount,
+        instrument,
+        vouched,
+        is_callers_token: grant.evidence.has_callers_token(),
+    };
     authorizer.rail.prepare(&request).map_err(|why| Code::InstrumentNotAccepted.because(why))
 }
 
@@ -358,20 +375,7 @@ async fn check_10_issuer_stands_by_it(
     grant: &Grant,
     call: &mut Call,
 ) -> Result<(), Refusal> {
-    let trust = &authorizer.trust;
-    let revocable = || grant.revocable.iter().filter_map(|(issuer, id)| Some((trust.authority(issuer)?, id)));
-    call.facts.issuer_asked = Some(revocable().any(|(authority, _)| authority.is_asked()));
-    let asked = revocable().collect::<Vec<_>>().into_iter().map(|(authority, id)| async move {
-        let issuer = &authority.issuer;
-        match trust.stands_by(authority, id).await {
-            Ok(true) => None,
-            Ok(false) => Some(Code::MandateRevoked.because(format!("{issuer} has revoked the mandate."))),
-            Err(why) => Some(
-                Code::RevocationUnavailable
-                    .because(format!("{issuer} could not confirm the mandate: {why}.")),
-            ),
-        }
-    });
-    let refusals = futures_util::future::join_all(asked).await.into_iter().flatten();
-    refusals.min_by_key(|refusal| refusal.code).map_or(Ok(()), Err)
+    let questions = revocation::questions(&authorizer.trust, grant);
+    call.facts.issuer_asked = Some(!questions.is_empty());
+    revocation::ask(&authorizer.trust, questions, authorizer.clock.now()).await
 }

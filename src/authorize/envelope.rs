@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Authorizer;
 use crate::identity;
 use crate::jose::json::{self, Object};
-use crate::jose::{Audience, Digest, Jws, KeySet, PublicKey, Validity};
+use crate::jose::{Audience, Digest, Jws, KeySet, NumericDate, PublicKey, Validity};
 use crate::model::{Code, Refusal};
 use crate::text::quoted;
 
@@ -35,9 +35,9 @@ struct Issuer<'a> {
 #[derive(Deserialize)]
 struct Envelope {
     aud: Audience,
-    iat: i64,
-    exp: i64,
-    nbf: Option<i64>,
+    iat: NumericDate,
+    exp: NumericDate,
+    nbf: Option<NumericDate>,
     jti: String,
     operation: String,
     input_hash: String,
@@ -97,7 +97,7 @@ impl Buyer {
 
 fn check_envelope(authorizer: &Authorizer, claims: &Object, call: &Bearer) -> Result<(), String> {
     let envelope: Envelope = json::typed(claims).map_err(|error| format!("has unusable claims: {error}"))?;
-    let Envelope { iat, exp, nbf, .. } = envelope;
+    let (iat, exp, nbf) = (envelope.iat.0, envelope.exp.0, envelope.nbf.map(i64::from));
     let url = &authorizer.seller.public_url;
     if !envelope.aud.any(|name| url.is(name)) {
         return Err(format!("must have the aud {url}"));

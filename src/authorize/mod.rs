@@ -12,6 +12,7 @@ mod intents;
 mod mandate;
 mod refusals;
 mod restoration;
+mod revocation;
 
 pub(crate) use authorizer::{Authorizer, Rules};
 pub(crate) use caller::Caller;
@@ -21,6 +22,6 @@ pub(crate) use checks::{
 pub(crate) use envelope::Bearer;
 pub(crate) use history::{History, Repeat};
 pub(crate) use intents::IntentResult;
-pub(crate) use mandate::{Chains, Mandate, reopen};
+pub(crate) use mandate::{Chains, Mandate, PlatformKeys, Presented, ReleasedToken, reopen};
 pub(crate) use refusals::RecordRefusal;
 pub(crate) use restoration::first_trusted_iat;

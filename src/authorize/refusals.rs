@@ -57,15 +57,17 @@ impl Authorizer {
     ) -> RecordRefusal {
         let is_due =
             refusal.step >= Some(5) && !refusal.code.is_retryable() && refusal.details.original.is_none();
-        let chain = checkout_chain.filter(|_| is_due).map(ChainHashes::of);
+        let chain = checkout_chain.filter(|_| is_due).and_then(ChainHashes::of);
         let receipt = chain
             .and_then(|chain| self.error_receipt(call, &refusal, &chain).map(|receipt| (chain, receipt)));
         RecordRefusal { call: call.clone(), refusal, receipt }
     }
 
     fn error_receipt(&self, call: &Call, refusal: &Refusal, chain: &ChainHashes) -> Option<String> {
-        let authority = call.facts.mandate_issuer.as_ref().and_then(|issuer| self.trust.authority(issuer));
-        let reference = authority.map_or(chain.references.spec, |authority| authority.cite(chain.references));
+        let conventions =
+            call.facts.mandate_issuer.as_ref().and_then(|issuer| self.trust.conventions(issuer));
+        let reference =
+            conventions.map_or(chain.references.spec, |conventions| conventions.cite(chain.references));
         let usual = if refusal.step < Some(7) { "invalid_credential" } else { "invalid_mandate" };
         let (instance, issuer) = (self.keyring.instance(), self.seller.public_url.as_str());
         let signer = ReceiptSigner { key: &instance.key, issuer, now: self.clock.now() };

@@ -228,8 +228,12 @@ impl Client {
         for side in ["checkout", "payment"] {
             if let Some(chain) = request.input["mandate_ap2"][side].as_str() {
                 let receipt = reply["ap2"][format!("{side}_receipt")].as_str().unwrap_or_default();
-                ap2::receipt::open_success(receipt, &key, ChainHashes::of(chain).references)
-                    .with_context(|| format!("the AP2 {side} receipt does not verify"))?;
+                ap2::receipt::open_success(
+                    receipt,
+                    &key,
+                    ChainHashes::of(chain).context("the chain has no mandate")?.references,
+                )
+                .with_context(|| format!("the AP2 {side} receipt does not verify"))?;
             }
         }
         Ok(())

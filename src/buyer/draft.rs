@@ -1,7 +1,8 @@
 //! A purchase as plain JSON, before anything is signed, so that a test vector can change any part of it.
 //!
 //! `fixtures/purchase.json` is the valid purchase. A string such as `$total` or `$now+300` stands for a value
-//! that is known only when signing.
+//! that is known only when signing. A change may add a `credential`, under which the roots become a wallet's hops or are
+//! left out, and a `key_binding` JWT.
 
 use anyhow::{Context as _, bail};
 use serde::{Deserialize, Serialize};
@@ -94,9 +95,17 @@ impl<'a> Draft<'a> {
             Form::Jws => Held::Mandate(self.sign("mandate", &values)?),
             Form::Token => Held::Token(self.sign("token", &values)?),
             Form::Ap2 => {
-                let checkout = self.sign("checkout_root", &values)?;
-                values.insert("open_checkout_hash".into(), json!(Digest::of(&checkout)));
-                Held::Roots([checkout, self.sign("payment_root", &values)?])
+                let credential =
+                    self.parts.get("credential").map(|_| self.sign("credential", &values)).transpose()?;
+                let credential = credential.map(|jwt| jwt + "~");
+                let open = |part, values: &mut Object| match &credential {
+                    None => self.sign(part, values),
+                    Some(credential) if self.parts.get(part).is_none() => Ok(credential.clone()),
+                    Some(credential) => self.extend(credential, part, values),
+                };
+                let checkout = open("checkout_root", &mut values)?;
+                values.insert("open_checkout_hash".into(), json!(last_hash(&checkout)));
+                Held::Roots([checkout, open("payment_root", &mut values)?])
             }
         })
     }
@@ -105,10 +114,19 @@ impl<'a> Draft<'a> {
     pub fn close(&self, [checkout, payment]: &[String; 2], quote: &Quote) -> anyhow::Result<[String; 2]> {
         let mut values = self.values(quote)?;
         let mut close = |root: &str, hop| {
-            values.insert("sd_hash".into(), json!(Digest::of(root)));
-            anyhow::Ok(format!("{root}~{}", self.sign(hop, &values)?))
+            let chain = self.extend(root, hop, &mut values)?;
+            if self.parts.get("key_binding").is_none() {
+                return anyhow::Ok(chain);
+            }
+            values.insert("sd_hash".into(), json!(last_hash(&chain)));
+            Ok(chain + &self.sign("key_binding", &values)?)
         };
         Ok([close(checkout, "checkout_hop")?, close(payment, "payment_hop")?])
+    }
+
+    fn extend(&self, chain: &str, hop: &str, values: &mut Object) -> anyhow::Result<String> {
+        values.insert("sd_hash".into(), json!(last_hash(chain)));
+        Ok(format!("{chain}~{}", self.sign(hop, values)?))
     }
 
     /// Signs what the agent would, to buy `quote`.
@@ -196,6 +214,10 @@ impl<'a> Draft<'a> {
         let signer = if part["forged"] == true { &self.wallet.stranger } else { key };
         Ok(signer.jws(&header, &claims)? + &tail)
     }
+}
+
+fn last_hash(chain: &str) -> Digest {
+    Digest::of(chain.rsplit("~~").next().unwrap_or(chain))
 }
 
 fn fill(template: &Value, values: &Object) -> anyhow::Result<Value> {

@@ -5,13 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Common, Ending, plain};
-use crate::ap2::{self, Authorization, Checkout, Recipient, Usage, Verifier};
+use crate::ap2::{self, Authorization, Checkout, CredentialIssuer, Recipient, Usage, Verifier};
 use crate::files;
-use crate::jose::{KeySet, PublicKey};
+use crate::jose::{KeySet, PublicKey, TrustAnchors};
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
-    /// JSON files shaped like those in fixtures/ap2-vectors. `buy --save` writes one
+    /// JSON files shaped like the vectors in fixtures/. `buy --save` writes one
     #[arg(required = true)]
     file: Vec<PathBuf>,
     /// Show each hop, disclosure and constraint
@@ -24,6 +24,10 @@ struct Case {
     #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
     now: Option<Timestamp>,
     issuer_jwks: KeySet,
+    #[serde(default, deserialize_with = "anchors")]
+    issuer_roots: TrustAnchors,
+    #[serde(default)]
+    credential_types: Vec<String>,
     expected_aud: String,
     expected_nonce: String,
     seller_jwk: PublicKey,
@@ -34,6 +38,13 @@ struct Case {
     merchant_category: Option<String>,
 }
 
+fn anchors<'de, D: serde::Deserializer<'de>>(source: D) -> Result<TrustAnchors, D::Error> {
+    match Vec::<String>::deserialize(source)?.as_slice() {
+        [] => Ok(TrustAnchors::default()),
+        pems => TrustAnchors::from_pem(&pems.join("\n")).map_err(serde::de::Error::custom),
+    }
+}
+
 impl Case {
     fn judge(&self, explain: bool) -> (Result<(Checkout, Authorization), ap2::Error>, Option<String>) {
         let checkout = match Checkout::signed_by(&self.checkout_jwt, &self.seller_jwk) {
@@ -42,7 +53,14 @@ impl Case {
         };
         let (history, now) = (|_: &_| self.usage, self.now.unwrap_or_else(Timestamp::now));
         let recipient = Recipient::new(&self.expected_aud, &self.expected_nonce);
-        let verifier = Verifier::new(&self.issuer_jwks, &checkout, recipient, now).history(&history);
+        let bank = [CredentialIssuer::new(&self.credential_types)
+            .keys(self.issuer_jwks.clone())
+            .anchors(self.issuer_roots.clone())];
+        // Trust for credentials is not trust for mandate roots.
+        let authorities =
+            if self.credential_types.is_empty() { &self.issuer_jwks } else { &KeySet::default() };
+        let verifier =
+            Verifier::new(authorities, &checkout, recipient, now).credential_issuers(&bank).history(&history);
         let verifier =
             self.merchant_category.as_deref().map_or(verifier, |category| verifier.category(category));
         let explanation = explain.then(|| verifier.explain(&self.checkout_chain, &self.payment_chain));
@@ -72,10 +90,15 @@ impl Verify {
         let (verdict, explanation) = case.judge(self.explain);
         let (mut line, summary) = match &verdict {
             Ok((checkout, authorization)) => {
-                let message = format!("the mandates authorize {}", authorization.amount());
+                let proviso = if authorization.statuses().is_empty() {
+                    ""
+                } else {
+                    ", if the credential is not revoked; its status list was not read"
+                };
+                let message = format!("the mandates authorize {}{proviso}", authorization.amount());
                 let derived = derived(checkout, authorization);
                 (
-                    json!({"verdict": "accept", "ap2_error": null, "message": message, "derived": derived}),
+                    json!({"verdict": "accept", "ap2_error": null, "message": message, "derived": derived, "mandates": authorization.mandates()}),
                     format!("accept: {message}"),
                 )
             }

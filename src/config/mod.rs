@@ -172,10 +172,7 @@ impl Config {
         );
         for (index, authority) in self.authorities.iter().enumerate() {
             let issuer = &authority.issuer;
-            ensure!(
-                authority.jwks_file.is_none() || authority.jwks_url.is_none(),
-                "the authority {issuer} has both jwks_file and jwks_url; keep one"
-            );
+            authority.validate()?;
             ensure!(
                 self.authorities.iter().take(index).all(|other| other.issuer != *issuer),
                 "the authority {issuer} is listed twice"

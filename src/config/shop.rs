@@ -6,6 +6,7 @@ use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::tables::ReceiptReference;
 use crate::id::DocumentHash;
 use crate::model::Country;
 
@@ -86,6 +87,12 @@ pub(crate) struct Platform {
     #[serde(default, deserialize_with = "hash_in_any_case")]
     pub api_key_sha256: Option<DocumentHash>,
     pub max_amount_without_ap2: Option<u64>,
+    #[serde(default)]
+    pub signs_mandates: bool,
+    #[serde(default)]
+    pub receipt_reference: ReceiptReference,
+    #[serde(default)]
+    pub payment_audiences: Vec<String>,
     pub webhook_url: Option<Url>,
     pub webhook_secret_env: Option<String>,
 }

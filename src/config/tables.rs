@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use anyhow::ensure;
 use serde::Deserialize;
 use url::Url;
 
@@ -132,6 +133,45 @@ pub(crate) struct Authority {
     pub revocation: Revocation,
     #[serde(default)]
     pub receipt_reference: ReceiptReference,
+    #[serde(default)]
+    pub payment_audiences: Vec<String>,
+    #[serde(default)]
+    pub credential_types: Vec<String>,
+    pub signs_mandates: Option<bool>,
+    pub roots_file: Option<PathBuf>,
+    pub certificate_subject: Option<String>,
+    #[serde(default)]
+    pub status_origins: Vec<BaseUrl>,
+}
+
+impl Authority {
+    /// Trust for credentials is not trust for mandates, unless the merchant says so.
+    pub fn signs_mandates(&self) -> bool {
+        self.signs_mandates.unwrap_or(self.credential_types.is_empty())
+    }
+
+    pub(super) fn validate(&self) -> anyhow::Result<()> {
+        let issuer = &self.issuer;
+        ensure!(
+            self.jwks_file.is_none() || self.jwks_url.is_none(),
+            "the authority {issuer} has both jwks_file and jwks_url; keep one"
+        );
+        ensure!(
+            !self.credential_types.is_empty() || (self.roots_file.is_none() && self.signs_mandates()),
+            "the authority {issuer} is set up for credentials, so list their vct values in credential_types"
+        );
+        ensure!(
+            self.certificate_subject.is_none() || self.roots_file.is_some(),
+            "the authority {issuer} has a certificate_subject, so it needs a roots_file"
+        );
+        for origin in &self.status_origins {
+            ensure!(
+                origin.path().is_empty() && (origin.as_str().starts_with("https:") || origin.is_loopback()),
+                "the authority {issuer} has {origin} in status_origins; write https:// and a host, with no path"
+            );
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use serde::Deserialize as _;
 use serde_json::json;
 
-use crate::ap2::{Checkout, Recipient, Verifier};
+use crate::ap2::{ChainHashes, Checkout, CredentialIssuer, Recipient, Verifier};
 use crate::buyer::{Draft, Form, Held, Quote, Wallet};
 use crate::clock::Clock;
 use crate::doors::flights::CheckoutRequest;
 use crate::doors::ucp::signature;
 use crate::doors::{Documents, Placeholders, input};
-use crate::jose::{self, Digest, KeySet, VerifierKey, json};
+use crate::jose::{self, Digest, KeySet, TrustAnchors, VerifierKey, json};
 use crate::ledger::checkpoint::{self, Checkpoint};
 use crate::ledger::merkle::Node;
 use crate::merchant::catalog;
@@ -28,6 +28,13 @@ static QUOTE: LazyLock<Quote> = LazyLock::new(|| {
         "totals": [{"type": "total", "amount": 18950}], "line_items": [{"item": {"id": "flight"}, "quantity": 1}],
     });
     Quote::unchecked("https://shop.test", &WALLET.stranger.token("JWT", &checkout).unwrap()).unwrap()
+});
+
+static BANKS: LazyLock<[CredentialIssuer; 1]> = LazyLock::new(|| {
+    let vector = json::parse(include_bytes!("../../fixtures/wallet-vectors/w05-autonomous.json")).unwrap();
+    let anchors = TrustAnchors::from_pem(vector["issuer_roots"][0].as_str().unwrap()).unwrap();
+    let keys = [WALLET.authority.public().clone()].into_iter().collect();
+    [CredentialIssuer::new(["card", "com.emvco.dpc", "urn:emvco:dpc:card:1"]).keys(keys).anchors(anchors)]
 });
 
 /// A fuzzer cannot forge a signature or a digest, so two kinds of input are signed for it: a JSON object of changes
@@ -49,7 +56,8 @@ pub fn chain(bytes: &[u8]) -> bool {
     let checkout = Checkout::from_own_records(&QUOTE.jws).unwrap();
     let verifier =
         Verifier::new(&issuers, &checkout, Recipient::new("https://shop.test", "1"), Timestamp::now());
-    let verifier = verifier.history(&|_| Some(Default::default()));
+    ChainHashes::of(&checkout_chain);
+    let verifier = verifier.credential_issuers(&*BANKS).history(&|_| Some(Default::default()));
     let verdict = verifier.verify(&checkout_chain, &payment_chain);
     assert!(verdict.is_err() || !verifier.explain(&checkout_chain, &payment_chain).contains("\n  FAIL"));
     verdict.is_ok()

@@ -1,13 +1,8 @@
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::json::{self, Object};
 use super::{Error, PublicKey, decode};
-use crate::text::moment;
-
-/// How far another party's clock may be from ours.
-pub(crate) const CLOCK_SKEW_SECONDS: i64 = 60;
 
 /// A compact JWS that has been taken apart. Nothing in it is believed until [`Jws::verify`] passes.
 #[derive(Clone, Debug)]
@@ -104,34 +99,6 @@ impl Audience {
         match self {
             Self::One(name) => accept(name),
             Self::Many(names) => names.iter().any(|name| accept(name)),
-        }
-    }
-}
-
-/// The time claims of another party's token.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-pub(crate) struct Validity {
-    pub iat: Option<i64>,
-    pub nbf: Option<i64>,
-    pub exp: Option<i64>,
-}
-
-/// Why a token does not hold at some moment.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(crate) enum Untimely {
-    #[error("expired at {}", moment(*.0))]
-    Expired(i64),
-    #[error("is not valid until {}", moment(*.0))]
-    Early(i64),
-}
-
-impl Validity {
-    pub fn check(&self, now: Timestamp) -> Result<(), Untimely> {
-        let now = now.as_second();
-        match (self.exp, self.iat.max(self.nbf)) {
-            (Some(exp), _) if exp <= now - CLOCK_SKEW_SECONDS => Err(Untimely::Expired(exp)),
-            (_, Some(start)) if start > now + CLOCK_SKEW_SECONDS => Err(Untimely::Early(start)),
-            _ => Ok(()),
         }
     }
 }

@@ -120,6 +120,11 @@ impl KeySet {
         Ok(set)
     }
 
+    /// Of two keys with one `kid`, the first counts.
+    pub(crate) fn named(keys: impl IntoIterator<Item = (String, PublicKey)>) -> Self {
+        Self(keys.into_iter().collect())
+    }
+
     /// The key with this `kid`.
     pub fn get(&self, kid: &str) -> Option<&PublicKey> {
         self.0.iter().find(|(name, _)| name == kid).map(|(_, key)| key)

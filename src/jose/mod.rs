@@ -1,5 +1,6 @@
-//! Keys, hashes, compact JWS and signed notes. This is the only module that touches a signature crate.
+//! Keys, certificates, hashes, compact JWS and signed notes. This is the only module that touches a signature crate.
 
+mod certificate;
 mod digest;
 mod encoding;
 pub(crate) mod json;
@@ -7,11 +8,15 @@ mod jws;
 mod key;
 mod note;
 pub(crate) mod signing;
+mod time;
 
+pub use certificate::TrustAnchors;
+pub(crate) use certificate::{Anchor, CertificatePath, KeyReference};
 pub use digest::Digest;
 pub use encoding::Error;
 pub(crate) use encoding::{BASE64URL, decode, encode};
-pub(crate) use jws::{Audience, CLOCK_SKEW_SECONDS, Jws, Untimely, Validity};
+pub(crate) use jws::{Audience, Jws};
 pub use key::{KeySet, PublicKey};
 pub(crate) use note::{NoteSigner, VerifierKey};
 pub(crate) use signing::{NoteKey, SigningKey, to_json, to_json_text};
+pub(crate) use time::{CLOCK_SKEW_SECONDS, NumericDate, TimeClaims, Untimely, Validity};

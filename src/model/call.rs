@@ -2,6 +2,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ap2::Signer;
 use crate::clock::Clock;
 use crate::id::{CorrelationId, DocumentHash, QuoteHash, QuoteId, RequestId};
 use crate::jose::Digest;
@@ -33,6 +34,8 @@ pub(crate) struct CallFacts {
     pub mandate_format: Option<Cow<'static, str>>,
     pub mandate_issuer: Option<String>,
     pub issuer_asked: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wallet: Option<Box<WalletFacts>>,
     #[serde(flatten)]
     pub intent: Option<IntentFacts>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -58,6 +61,14 @@ pub(crate) enum CorrelationSource {
 pub(crate) struct Actor {
     pub domain: Option<String>,
     pub kid: Option<Digest>,
+}
+
+/// For a pair in which a person's wallet signed. All else in a credential would link that person's purchases.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct WalletFacts {
+    pub checkout_signers: Vec<Signer>,
+pub credential_type: String,
+    pub payment_signers: Vec<Signer>,
 }
 
 /// Codes alone, since a finding's message can repeat a limit that the person set.

@@ -25,7 +25,7 @@ impl Facts {
         all.put_some("mandate_format", facts.mandate_format.as_ref());
         all.put_some("mandate_issuer", facts.mandate_issuer.as_ref())
             .put_some("issuer_asked", facts.issuer_asked);
-        all.flag("no_mandate", facts.no_mandate);
+        all.put_some("wallet", facts.wallet.as_ref()).flag("no_mandate", facts.no_mandate);
         all.flag("guest", facts.guest).flag("repeat", facts.repeat).flag("recovered", facts.recovered);
         if let Some(intent) = &facts.intent {
             all.put("intent_codes", &intent.intent_codes).put("intent_decision", &intent.intent_decision);

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::SignedAuthorization;
-use crate::ap2::{Allowance, Instrument};
+use crate::ap2::{Allowance, Instrument, StatusReference};
 use crate::id::MandateId;
 use crate::jose::Digest;
 
@@ -14,10 +14,16 @@ pub(crate) struct Grant {
     pub quotas: Vec<Quota>,
     pub instrument: Option<Instrument>,
     pub instrument_is_vouched: bool,
-    /// The issuers that check 10 asks, each with the id to ask about.
-    pub revocable: Vec<(String, String)>,
+    /// What check 10 asks about, each with its issuer.
+    pub revocable: Vec<(String, Revocable)>,
     pub ap2: Option<ReceiptReferences>,
     pub evidence: SignedAuthorization,
+}
+
+pub(crate) enum Revocable {
+    /// A mandate's id, for an issuer that is asked live.
+    Mandate(String),
+    Listed(StatusReference),
 }
 
 /// A daily count that the merchant sets, whatever the mandate says.

@@ -31,7 +31,7 @@ mod tally;
 
 pub(crate) use attempt::{Ap2Receipts, Settlement};
 pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease, Pending, Status};
-pub(crate) use call::{Actor, Call, IntentFacts};
+pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts};
 pub(crate) use cart::{
     Cart, CartLine, Destination, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE, Text,
 };
@@ -39,11 +39,12 @@ pub(crate) use code::{Code, Rule};
 pub(crate) use country::Country;
 pub(crate) use event::{Event, QuoteFacts};
 pub(crate) use evidence::{
-    PersonAuthorization, PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization,
+    Ap2Evidence, PersonAuthorization, PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization,
+    TokenTie,
 };
 pub(crate) use field::Field;
 pub(crate) use filter::Filter;
-pub(crate) use grant::{Grant, Quota, ReceiptReferences};
+pub(crate) use grant::{Grant, Quota, ReceiptReferences, Revocable};
 pub(crate) use handoff::{Handoff, HandoffState, HostedPage, Released, Withdrawal};
 pub(crate) use idempotency::{Answer, IdempotencyRecord};
 pub(crate) use letter::{Alert, Letter};

@@ -28,6 +28,12 @@ pub(crate) enum UrlTrust {
 #[error("{0}")]
 pub(crate) struct Unavailable(pub String);
 
+impl From<crate::jose::Error> for Unavailable {
+    fn from(error: crate::jose::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
 pub(crate) struct Fetcher {
     /// True while the seller itself is on loopback.
     loopback_allowed: bool,
@@ -83,10 +89,20 @@ impl Fetcher {
             .map_err(|_| Unavailable("its answer is not JSON".into()))
     }
 
-    /// The body of a 200 reply.
     pub async fn get(&self, url: &Url, url_trust: UrlTrust) -> Result<Vec<u8>, Unavailable> {
-        let request = self.request(Method::GET, url, url_trust)?.header("accept", "application/json");
-        let reply = http::send(request, SIZE_LIMIT).await.map_err(|error| Unavailable(error.to_string()))?;
+        self.get_as(url, url_trust, "application/json", SIZE_LIMIT).await
+    }
+
+    /// The body of a 200 reply.
+    pub async fn get_as(
+        &self,
+        url: &Url,
+        url_trust: UrlTrust,
+        media_type: &str,
+        size_limit: usize,
+    ) -> Result<Vec<u8>, Unavailable> {
+        let request = self.request(Method::GET, url, url_trust)?.header("accept", media_type);
+        let reply = http::send(request, size_limit).await.map_err(|error| Unavailable(error.to_string()))?;
         if reply.status != StatusCode::OK {
             return Err(Unavailable(format!("it answered {}", reply.status)));
         }

@@ -34,6 +34,8 @@ pub(crate) struct ChargeRequest<'a> {
     pub instrument: Option<&'a Instrument>,
     /// Whether someone whom the merchant trusts named the instrument, and not only the agent.
     pub vouched: bool,
+    /// Whether it is a token that came beside a mandate, which nobody signed.
+    pub is_callers_token: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -215,8 +215,9 @@ impl Stripe {
         let [method, token, card] = CREDENTIAL_FIELDS;
         match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
             id if id.starts_with("spt_") => Ok((token, id)),
-            id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok((method, id)),
             id if id.starts_with("tok_") && order.vouched && self.takes_card_tokens => Ok((card, id)),
+_ if order.is_callers_token => Err("Beside ap2.payment_mandate, send a token that is issued for this seller, such as a shared payment token (spt_…).".into()),
+id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok((method, id)),
             _ if !self.mode.is_live() => Ok((method, TEST_CARD)),
             _ => Err("Pay with a shared payment token (spt_…), or with a payment method (pm_…) that the authority itself has signed.".into()),
         }

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use super::service::no_such_session;
 use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::ap2::Instrument;
-use crate::authorize::{Authorization, Caller, Chains, OfferSource, Verdict};
+use crate::authorize::{
+    Authorization, Caller, Chains, OfferSource, PlatformKeys, Presented, ReleasedToken, Verdict,
+};
 use crate::model::{
     Answer, Call, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
     PlatformAuthorization, Refusal, Session, Status, StockReservation,
@@ -20,6 +22,8 @@ pub(crate) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
 pub(crate) struct Completion<'a> {
     pub id: &'a str,
     pub checkout_mandate: Option<&'a str>,
+    /// Set if it is not the credential's token.
+    pub payment_mandate: Option<&'a str>,
     /// Why there is none matters only if one is needed.
     pub credential: Result<Credential<'a>, Refusal>,
 }
@@ -27,6 +31,8 @@ pub(crate) struct Completion<'a> {
 #[derive(Clone)]
 pub(crate) struct Credential<'a> {
     pub instrument: InstrumentName,
+    /// As it was sent, which is never shown.
+    pub instrument_id: &'a str,
     pub kind: &'a str,
     pub token: &'a str,
     /// What its handler would have the rail charge.
@@ -132,16 +138,11 @@ impl Shop {
 fn check_4_exactly_one_authorization<'a>(
     completion: &Completion<'a>,
     session: &Session,
-    shopper: &Shopper,
+    shopper: &'a Shopper,
 ) -> Result<Authorization<'a>, Refusal> {
     let (required, total) = (|why: &str| Err(Code::MandateRequired.because(why)), session.priced.total());
     match (completion.checkout_mandate, shopper.identity.as_ref().zip(shopper.cap_without_ap2)) {
-        (Some(checkout), _) => match completion.credential.clone()? {
-            Credential { kind: AP2_CREDENTIAL, token, .. } => {
-                Ok(Authorization::Ap2(Chains { checkout, payment: token }))
-            }
-            _ => required("The instrument's credential is not a payment mandate."),
-        },
+        (Some(checkout), _) => presented(checkout, completion, session, shopper).map(Authorization::Ap2),
         _ if session.is_locked || shopper.uses_ap2 => {
             required("AP2 was negotiated for this checkout, so it needs mandates.")
         }
@@ -161,6 +162,41 @@ fn check_4_exactly_one_authorization<'a>(
             ))
         }
     }
+}
+
+fn presented<'a>(
+    checkout: &'a str,
+    completion: &Completion<'a>,
+    session: &Session,
+    shopper: &'a Shopper,
+) -> Result<Presented<'a>, Refusal> {
+    let (payment, token) = match (completion.payment_mandate, completion.credential.clone()) {
+        (Some(payment), _) if session.priced.total() == 0 => (payment, None),
+        (_, Err(refusal)) => return Err(refusal),
+        (Some(payment), Ok(Credential { instrument_id, token, chargeable, .. })) if token != payment => {
+            let is_from_listed_platform = shopper.listing.is_some();
+            (payment, Some(ReleasedToken { instrument_id, token: chargeable?, is_from_listed_platform }))
+        }
+        // UCP leaves the type to the handler, and every chain has a ~.
+        (_, Ok(Credential { kind, token, .. })) if kind == AP2_CREDENTIAL || token.contains('~') => {
+            (token, None)
+        }
+        _ => {
+            return Err(Code::MandateRequired.because(
+                "There is no payment mandate. Send it as the credential's token, or as ap2.payment_mandate beside a token to charge.",
+            ));
+        }
+    };
+    let listing = shopper.listing.as_ref();
+    let owner = shopper.identity.as_ref().filter(|platform| session.owner.as_ref() == Some(platform));
+    let keys = listing.and_then(|listing| listing.mandate_keys.as_ref());
+    Ok(Presented {
+        chains: Chains { checkout, payment },
+        caller_key: listing.and_then(|listing| listing.signing_key),
+        needs_an_agent: false,
+        platform: owner.zip(keys).map(|(profile_url, keys)| PlatformKeys { profile_url, keys }),
+        token,
+    })
 }
 
 #[async_trait]

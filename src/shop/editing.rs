@@ -126,6 +126,7 @@ impl Shop {
         let nobody = Shopper {
             identity: None,
             cap_without_ap2: None,
+            listing: None,
             uses_ap2: false,
             channel: door.default_channel(),
             key: None,

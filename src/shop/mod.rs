@@ -21,4 +21,4 @@ pub(crate) use editing::Edit;
 pub(crate) use handoff::Progress;
 pub(crate) use request::{CartRequest, ShippingRequest};
 pub(crate) use service::Shop;
-pub(crate) use shopper::{CheckoutSigner, Presenter, Reply, SessionRefusal, Shopper};
+pub(crate) use shopper::{CheckoutSigner, Listing, Presenter, Reply, SessionRefusal, Shopper};

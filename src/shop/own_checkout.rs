@@ -35,7 +35,7 @@ impl Shop {
         };
         match self.instance_key(jws.kid().unwrap_or_default()).await? {
             Some(key) => Checkout::from_ucp(jwt, &key).map_err(|error| invalid(error.to_string())),
-            None if is_nested(&jws) => Err(invalid("its checkout_jwt is not signed by this seller".into())),
+            None if is_nested(&jws) => Err(invalid("its checkout_jwt is not signed by this seller; use the checkout's ap2.checkout_jwt, or merchant_authorization with its payload put back".into())),
             None => Err(missing()),
         }
     }

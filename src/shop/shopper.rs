@@ -3,6 +3,7 @@
 use url::Url;
 
 use crate::ap2::Checkout;
+use crate::jose::{Digest, KeySet};
 use crate::model::{IdempotencyKey, OrderChannel, Refusal, RefusalReply, Session};
 use crate::money::Money;
 
@@ -12,9 +13,18 @@ pub(crate) struct Shopper {
     pub identity: Option<Url>,
     /// What the merchant lets it spend on its own word.
     pub cap_without_ap2: Option<Money>,
+    pub listing: Option<Listing>,
     pub uses_ap2: bool,
     pub channel: OrderChannel,
     pub key: Option<IdempotencyKey>,
+}
+
+/// What is known of a platform that the merchant lists.
+pub(crate) struct Listing {
+    /// The thumbprint of the key that signed this call.
+    pub signing_key: Option<Digest>,
+    /// The keys of its profile, if the merchant lets it sign mandates.
+    pub mandate_keys: Option<KeySet>,
 }
 
 /// A checkout's form on the wire, which only its door knows. None of this runs in a transaction.

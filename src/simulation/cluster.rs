@@ -30,6 +30,12 @@ catalog = { products = "products.csv", session_seconds = 86400 }
 taxes = [{ percent = 19 }]
 checkout.pay_page = true
 mail = { from = "shop@merchant.test", notify = "owner@merchant.test" }
+
+[[authorities]]
+issuer = "https://bank.test"
+jwks_file = "sandbox/authority.jwks.json"
+credential_types = ["card"]
+revocation = "none"
 "#;
 
 /// What no seed changes: the keys and the configuration.
@@ -51,8 +57,14 @@ impl Setup {
         profile["ucp"]["capabilities"]["dev.ucp.shopping.order"][0]["config"] =
             json!({"webhook_url": "https://platform.test/orders"});
         std::fs::write(path, profile.to_string()).unwrap();
+        profile["ucp"]["capabilities"]["dev.ucp.common.payment.ap2_mandate"] =
+            json!([{"version": profile["ucp"]["version"]}]);
+        std::fs::write(folder.path().join("wallets.json"), profile.to_string()).unwrap();
+        let with_ap2 = listing
+            .replace("platform.sandbox.test/.well-known/ucp", "wallets.test/")
+            .replace("sandbox/platform.json", "wallets.json");
         let config = Config::parse(
-            &[TABLES, include_str!("../../config/sandbox.toml"), &listing].concat(),
+            &[TABLES, include_str!("../../config/sandbox.toml"), &listing, &with_ap2].concat(),
             folder.path(),
         )
         .unwrap();

@@ -12,7 +12,7 @@ use crate::store::Sqlite;
 
 const ROUNDS: usize = 6;
 
-/// The weights of flights, checkouts, prices, refunds, jobs and people. Each seed has one, so that some go deep.
+/// The weights of mandates, checkouts, prices, refunds, jobs and people. Each seed has one, so that some go deep.
 const MIXES: [[usize; 6]; 6] = [
     [6, 0, 0, 2, 2, 0],
     [0, 12, 2, 0, 2, 0],
@@ -59,6 +59,7 @@ async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 6], crash_in: 
         for _ in 0..2 {
             pause(&cluster.world).await;
             match kinds[cluster.below(kinds.len())] {
+                0 if cluster.below(3) == 0 => actors.wallets.act(cluster).await,
                 0 => actors.agents.act(cluster).await,
                 1 => actors.platform.act(cluster).await,
                 2 => operator::change_price(cluster).await,

@@ -15,6 +15,7 @@ mod pages;
 mod person;
 mod rail;
 mod shop;
+mod wallets;
 mod world;
 
 use std::collections::BTreeMap;
@@ -65,6 +66,8 @@ fn no_history_breaks_a_promise() {
     println!("{seen:#?}");
     let needed = [
         "flight sold",
+        "wallet paid",
+        "wallet refused",
         "completed",
         "price_changed",
         "payment_declined",

@@ -9,6 +9,7 @@ use super::flights::{Agents, MANDATES};
 use super::operator::Operator;
 use super::person::People;
 use super::shop::{Platform, Request, card};
+use super::wallets::{self, Wallets};
 use super::world::{RailPayment, World};
 use crate::doors::ucp::UcpOperation;
 use crate::id::PaymentId;
@@ -18,6 +19,7 @@ use crate::model::{Filter, Order, OrderEvent, Reversal};
 #[derive(Default)]
 pub struct Actors {
     pub agents: Agents,
+    pub wallets: Wallets,
     pub platform: Platform,
     pub operator: Operator,
     pub people: People,
@@ -103,10 +105,10 @@ fn nothing_is_paid_twice(kept: &[RailPayment]) {
         kept.len(),
         "a quote was paid twice"
     );
-    for (number, (_, uses)) in MANDATES.iter().enumerate() {
-        let paid =
-            kept.iter().filter(|made| made.instrument.starts_with(&format!("mandate{number}"))).count();
-        assert!(paid as u64 <= *uses, "mandate {number} paid {paid} times, and is good for {uses}");
+    let flights = MANDATES.iter().enumerate().map(|(number, (_, uses))| (format!("mandate{number}"), uses));
+    for (mandate, uses) in flights.chain((0..).map(wallets::token_prefix).zip(&wallets::USES)) {
+        let paid = kept.iter().filter(|made| made.instrument.starts_with(&mandate)).count();
+        assert!(paid as u64 <= *uses, "{mandate} paid {paid} times, and is good for {uses}");
     }
 }
 

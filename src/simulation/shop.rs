@@ -227,12 +227,24 @@ impl Platform {
 async fn call(
     cluster: &Cluster<'_>,
     instance: &Instance,
+    target: (UcpOperation, String),
+    input: Value,
+    key: String,
+) -> Result<Value, RefusalReply> {
+    let [(_, agent), ..] = cluster.setup.platform.headers();
+    call_as(agent, cluster, instance, target, input, key).await
+}
+
+pub async fn call_as(
+    agent: String,
+    cluster: &Cluster<'_>,
+    instance: &Instance,
     (operation, id): (UcpOperation, String),
     input: Value,
     key: String,
 ) -> Result<Value, RefusalReply> {
-    let [agent, api_key, (name, _)] = cluster.setup.platform.headers();
-    let http = [agent, api_key, (name, key)]
+    let [(naming, _), api_key, (name, _)] = cluster.setup.platform.headers();
+    let http = [(naming, agent), api_key, (name, key)]
         .into_iter()
         .fold(HttpRequest::post("/"), |http, (name, value)| http.header(name, value));
     let (http, body) = (http.body(()).unwrap().into_parts().0, input.to_string().into());

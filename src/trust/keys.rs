@@ -1,11 +1,13 @@
 //! Key sets from a file or a URL.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use moka::future::Cache;
 use url::Url;
 
+use crate::files;
 use crate::jose::{KeySet, PublicKey};
 use crate::outbound::{Fetcher, Unavailable, UrlTrust};
 
@@ -28,6 +30,18 @@ pub(crate) struct Remote {
 }
 
 impl KeySource {
+    /// `None` if a table names neither a file nor a URL.
+    pub(super) fn configured(
+        file: &Option<PathBuf>,
+        url: &Option<Url>,
+        folder: &Path,
+    ) -> anyhow::Result<Option<Self>> {
+        let Some(file) = file else { return Ok(url.clone().map(|url| Self::url(url, UrlTrust::Configured))) };
+        let keys: KeySet = files::read_json(&folder.join(file))?;
+        anyhow::ensure!(keys.keys().next().is_some(), "{} has no P-256 signing key", file.display());
+        Ok(Some(Self::File(keys)))
+    }
+
     pub(super) fn url(url: Url, url_trust: UrlTrust) -> Self {
         let current = Cache::builder().time_to_live(KEEP).build();
         let refetched = Cache::builder().time_to_live(REFETCH_PAUSE).build();

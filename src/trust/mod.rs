@@ -1,7 +1,10 @@
 //! Whose keys we believe, and what they have revoked.
 
+mod authority;
 mod guests;
 mod keys;
 mod parties;
+mod status_list;
 
-pub(crate) use parties::{Authority, Trust, TrustSettings};
+pub(crate) use authority::{Authority, Conventions};
+pub(crate) use parties::{Trust, TrustSettings};

@@ -1,15 +1,18 @@
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context as _, ensure};
+use anyhow::Context as _;
+use jiff::Timestamp;
 use url::Url;
 
+use super::authority::{Authority, Conventions};
 use super::guests::Guests;
 use super::keys::KeySource;
+use super::status_list::StatusLists;
+use crate::ap2::StatusReference;
 use crate::base_url::BaseUrl;
-use crate::config::{self, ReceiptReference, Revocation};
-use crate::files;
+use crate::config;
 use crate::jose::{Digest, KeySet, PublicKey};
 use crate::outbound::{Fetcher, Unavailable, UrlTrust};
 
@@ -17,6 +20,7 @@ pub(crate) struct TrustSettings<'a> {
     pub authorities: &'a [config::Authority],
     /// Further authorities, known only by their URL.
     pub mandate_issuers: &'a [BaseUrl],
+    pub platforms: &'a [config::Platform],
     pub buyers: &'a [config::Buyer],
     pub guests: &'a config::Guests,
     /// Where the paths of key files start.
@@ -27,80 +31,51 @@ pub(crate) struct Trust {
     pub authorities: Vec<Arc<Authority>>,
     pub buyers: HashMap<String, KeySource>,
     pub fetcher: Arc<Fetcher>,
+    /// Those that sign mandates, by their profile's URL. Their keys are in that profile, which their door reads.
+    platforms: HashMap<String, Conventions>,
     guests: Option<Guests>,
     revoked_keys: HashSet<Digest>,
-}
-
-/// Someone who may say that a person authorized a purchase.
-pub(crate) struct Authority {
-    pub issuer: BaseUrl,
-    pub keys: KeySource,
-    receipt_reference: ReceiptReference,
-    revocation: Revocation,
-    url_trust: UrlTrust,
-}
-
-impl Authority {
-    /// Whether check 10 asks it about each mandate.
-    pub fn is_asked(&self) -> bool {
-        self.revocation == Revocation::Live
-    }
-
-    /// The form of receipt reference that this authority's agents look for.
-    pub fn cite(&self, references: crate::ap2::References) -> Digest {
-        match self.receipt_reference {
-            ReceiptReference::Spec => references.spec,
-            ReceiptReference::Sdk => references.sdk,
-        }
-    }
+    status_lists: StatusLists,
 }
 
 impl Trust {
     pub fn load(settings: &TrustSettings, fetcher: Arc<Fetcher>) -> anyhow::Result<Self> {
-        let source = |file: &Option<PathBuf>, url: &Option<Url>, default: String, url_trust| match (file, url)
-        {
-            (Some(file), _) => {
-                let keys: KeySet = files::read_json(&settings.folder.join(file))?;
-                ensure!(keys.keys().next().is_some(), "{} has no P-256 signing key", file.display());
-                Ok(KeySource::File(keys))
-            }
-            (None, Some(url)) => Ok(KeySource::url(url.clone(), UrlTrust::Configured)),
-            (None, None) => Ok(KeySource::url(default.parse()?, url_trust)),
-        };
-        let well_known = |issuer: &BaseUrl| format!("{issuer}/.well-known/jwks.json");
-
         let mut authorities = Vec::new();
-        for listed in settings.authorities {
-            let (issuer, url_trust) = (listed.issuer.clone(), UrlTrust::Configured);
-            let keys = source(&listed.jwks_file, &listed.jwks_url, well_known(&issuer), url_trust)
-                .with_context(|| format!("the keys of the authority {issuer}"))?;
-            let (receipt_reference, revocation) = (listed.receipt_reference, listed.revocation);
-            authorities.push(Arc::new(Authority { issuer, keys, receipt_reference, revocation, url_trust }));
+        for table in settings.authorities {
+            let authority = Authority::listed(table, settings.folder);
+            authorities.push(Arc::new(
+                authority.with_context(|| format!("the keys of the authority {}", table.issuer))?,
+            ));
         }
         for issuer in settings.mandate_issuers {
             if authorities.iter().all(|listed| listed.issuer != *issuer) {
-                authorities.push(Arc::new(Authority {
-                    issuer: issuer.clone(),
-                    keys: source(&None, &None, well_known(issuer), UrlTrust::Untrusted)?,
-                    receipt_reference: ReceiptReference::default(),
-                    revocation: Revocation::Live,
-                    url_trust: UrlTrust::Untrusted,
-                }));
+                authorities.push(Arc::new(Authority::known_by_url(issuer)?));
             }
         }
 
         let mut buyers = HashMap::new();
-        for buyer in settings.buyers {
-            let default = format!("https://{}/.well-known/agent-keys.json", buyer.domain);
-            let keys = source(&buyer.jwks_file, &buyer.jwks_url, default, UrlTrust::Untrusted);
-            buyers.insert(
-                buyer.domain.clone(),
-                keys.with_context(|| format!("the keys of the buyer {}", buyer.domain))?,
-            );
+        for config::Buyer { domain, jwks_file, jwks_url, .. } in settings.buyers {
+            let keys = KeySource::configured(jwks_file, jwks_url, settings.folder);
+            let keys = match keys.with_context(|| format!("the keys of the buyer {domain}"))? {
+                Some(keys) => keys,
+                None => KeySource::url(
+                    format!("https://{domain}/.well-known/agent-keys.json").parse()?,
+                    UrlTrust::Untrusted,
+                ),
+            };
+            buyers.insert(domain.clone(), keys);
         }
+        let platforms =
+            settings.platforms.iter().filter(|platform| platform.signs_mandates).map(|platform| {
+                let (receipt_reference, payment_audiences) =
+                    (platform.receipt_reference, platform.payment_audiences.clone());
+                (platform.profile_url.to_string(), Conventions { receipt_reference, payment_audiences })
+            });
         Ok(Self {
             authorities,
             buyers,
+            platforms: platforms.collect(),
+            status_lists: StatusLists::new(),
             guests: settings
                 .guests
                 .accepted
@@ -113,6 +88,15 @@ impl Trust {
 
     pub fn authority(&self, issuer: &str) -> Option<&Arc<Authority>> {
         self.authorities.iter().find(|authority| authority.issuer.is(issuer))
+    }
+
+    /// Those of an authority, or of a platform that signs mandates.
+    pub fn conventions(&self, issuer: &str) -> Option<&Conventions> {
+        self.platforms.get(issuer).or_else(|| Some(&self.authority(issuer)?.conventions))
+    }
+
+    pub fn accepts_mandates(&self) -> bool {
+        !self.authorities.is_empty() || !self.platforms.is_empty()
     }
 
     /// The keys of a domain that is not a listed buyer; `None` if it cannot be a guest.
@@ -133,11 +117,17 @@ impl Trust {
         !self.revoked_keys.is_empty() && self.revoked_keys.contains(&key.thumbprint())
     }
 
+    pub async fn lists_as_valid(
+        &self,
+        authority: &Authority,
+        entry: &StatusReference,
+        now: Timestamp,
+    ) -> Result<bool, Unavailable> {
+        self.status_lists.is_valid(authority, entry, &self.fetcher, now).await
+    }
+
     /// Whether the authority still stands by a mandate. The answer is never cached.
     pub async fn stands_by(&self, authority: &Authority, mandate: &str) -> Result<bool, Unavailable> {
-        if !authority.is_asked() {
-            return Ok(true);
-        }
         // These would be read as steps along the path, and so ask about something else.
         let mut url =
             Url::parse(authority.issuer.as_str()).ok().filter(|_| !matches!(mandate, "" | "." | ".."));

@@ -250,7 +250,7 @@ def ucp(tmp_path, receiver, release):
     }
 
     def run(*arguments):
-        program = shutil.which("ucp", path=TARGET / "ucp-cli/node_modules/.bin")
+        program = shutil.which("ucp", path=TARGET / "node/node_modules/.bin")
         ran = subprocess.run(
             [program, *arguments, "--format", "json"], env=environment, capture_output=True, timeout=60
         )

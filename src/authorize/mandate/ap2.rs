@@ -1,18 +1,18 @@
 //! An AP2 pair.
 
-use std::sync::Arc;
-
-use futures_util::stream::{FuturesUnordered, StreamExt as _};
 use jiff::Timestamp;
 
-use super::terms::{Mandate, keys_unavailable, untrusted};
-use crate::ap2::{Allowance, ChainHashes, Checkout, Pair, Side, UnverifiedChain};
+use super::root::{PlatformKeys, Root};
+use super::terms::Mandate;
+use crate::ap2::{Allowance, Checkout, Instrument, Pair, Side, UnverifiedChain};
 use crate::authorize::Authorizer;
 use crate::intent::Intent;
-use crate::jose::{Digest, PublicKey};
-use crate::model::{Code, Grant, ReceiptReferences, Refusal, Signed, SignedAuthorization};
+use crate::jose::{Anchor, CertificatePath, Digest, KeyReference, PublicKey};
+use crate::model::{
+    Ap2Evidence, Code, Grant, ReceiptReferences, Refusal, Signed, SignedAuthorization, TokenTie, WalletFacts,
+};
 use crate::text::quoted;
-use crate::trust::{Authority, Trust};
+use crate::trust::Trust;
 
 #[derive(Clone, Copy, serde::Deserialize)]
 pub(crate) struct Chains<'a> {
@@ -20,104 +20,168 @@ pub(crate) struct Chains<'a> {
     pub payment: &'a str,
 }
 
-pub(crate) struct Ap2Mandate(pub(super) Pair);
+/// A pair, with what its door knows of the call that brings it.
+pub(crate) struct Presented<'a> {
+    pub chains: Chains<'a>,
+    /// The thumbprint of the key that signed the call, as the ledger records it.
+    pub caller_key: Option<Digest>,
+    /// The door takes no pair from nobody that names nobody.
+    pub needs_an_agent: bool,
+    pub platform: Option<PlatformKeys<'a>>,
+    pub token: Option<ReleasedToken<'a>>,
+}
+
+/// A token to charge, which a credential provider releases only once the payment mandate is signed.
+pub(crate) struct ReleasedToken<'a> {
+    /// The instrument that the caller says it stands for.
+    pub instrument_id: &'a str,
+    pub token: String,
+    pub is_from_listed_platform: bool,
+}
+
+pub(crate) struct Ap2Mandate {
+    pair: Pair,
+    issuers: [String; 2],
+    /// Whom the payment hop is addressed to, if that is not this seller and the merchant allows it.
+    payment_audience: Option<String>,
+    certified: Vec<(CertificatePath, Anchor)>,
+    has_callers_token: bool,
+    facts: Option<WalletFacts>,
+}
 
 impl Ap2Mandate {
     pub async fn verify(
         authorizer: &Authorizer,
-        chains: Chains<'_>,
+        presented: Presented<'_>,
     ) -> Result<(Box<dyn Mandate>, Grant), Refusal> {
+        let Presented { chains, caller_key, needs_an_agent, platform, token } = presented;
         let mut checkout = UnverifiedChain::parse(Side::Checkout, chains.checkout)?;
         let mut payment = UnverifiedChain::parse(Side::Payment, chains.payment)?;
-        let checkout_root = Root::find(&authorizer.trust, &mut checkout).await?;
-        let payment_root = Root::find(&authorizer.trust, &mut payment).await?;
-        let pair = Pair {
-            checkout: checkout.verify(&checkout_root.key)?,
-            payment: payment.verify(&payment_root.key)?,
+        let checkout_root = Root::find(authorizer, platform, &mut checkout).await?;
+        let payment_root = Root::find(authorizer, platform, &mut payment).await?;
+        let mut evidence = Ap2Evidence {
+            checkout: checkout_root.signed(chains.checkout),
+            payment: payment_root.signed(chains.payment),
+            payment_audience: None,
+            token_tied_by: token.as_ref().map(|_| TokenTie::CallersWord),
         };
+        let mut mandate = Self::of(&evidence, [checkout, payment], caller_key)?;
+        let pair = &mandate.pair;
+        if needs_an_agent && (pair.checkout.is_bearer_presentation() || pair.payment.is_bearer_presentation())
+        {
+            return Err(Code::AuthorizationMissing
+                .because("A wallet's mandate that names no agent is taken only with an envelope."));
+        }
 
+        let is_others = |audience: &&str| {
+            payment_root.conventions.payment_audiences.iter().any(|listed| listed == audience)
+                && !authorizer.seller.audiences().contains(audience)
+        };
+        evidence.payment_audience = pair.payment.audience().filter(is_others).map(str::to_owned);
+        mandate.payment_audience.clone_from(&evidence.payment_audience);
+        mandate.facts =
+            payment_root.credential_type.as_ref().or(checkout_root.credential_type.as_ref()).map(|vct| {
+                WalletFacts {
+                    credential_type: vct.clone(),
+                    checkout_signers: pair.checkout.signers(),
+                    payment_signers: pair.payment.signers(),
+                }
+            });
+
+        let (instrument, instrument_is_vouched) = to_charge(pair, token)?;
         let [checkout_id, payment_id] = pair.roots();
         let [checkout_references, payment_references] = pair.references();
         let closers = pair.closing_keys().map(|key| key.map(PublicKey::thumbprint));
         let grant = Grant {
-            issuer: payment_root.authority.issuer.to_string(),
+            issuer: payment_root.issuer.into(),
             // It is stored and compared later, so its bytes may never change.
             repeat_key: Digest::of_json(&(checkout_id, payment_id, closers)),
             allowances: pair.allowances(),
             quotas: Vec::new(),
-            instrument: Some(pair.instrument().clone()),
-            instrument_is_vouched: pair.root_names_instrument(),
+            instrument: Some(instrument),
+            instrument_is_vouched,
             ap2: Some(ReceiptReferences {
-                checkout: checkout_root.authority.cite(checkout_references),
-                payment: payment_root.authority.cite(payment_references),
-                closing: ChainHashes::closing(chains.checkout),
+                checkout: checkout_root.conventions.cite(checkout_references),
+                payment: payment_root.conventions.cite(payment_references),
+                closing: pair.checkout.closing_id().clone(),
             }),
-            evidence: SignedAuthorization::Ap2 {
-                checkout: checkout_root.signed(chains.checkout),
-                payment: payment_root.signed(chains.payment),
+            evidence: SignedAuthorization::Ap2(evidence.into()),
+            revocable: checkout_root
+                .revocable(checkout_id)
+                .chain(payment_root.revocable(payment_id))
+                .collect(),
+        };
+        Ok((Box::new(mandate), grant))
+    }
+
+    /// Under the keys and anchors that were kept.
+    pub(super) fn reopen(evidence: &Ap2Evidence, caller_key: Option<Digest>) -> Result<Self, Refusal> {
+        let checkout = UnverifiedChain::parse(Side::Checkout, &evidence.checkout.text)?;
+        let payment = UnverifiedChain::parse(Side::Payment, &evidence.payment.text)?;
+        Self::of(evidence, [checkout, payment], caller_key)
+    }
+
+    fn of(
+        evidence: &Ap2Evidence,
+        [checkout, payment]: [UnverifiedChain; 2],
+        caller_key: Option<Digest>,
+    ) -> Result<Self, Refusal> {
+        let certified = [certified(&checkout, &evidence.checkout)?, certified(&payment, &evidence.payment)?];
+        Ok(Self {
+            pair: Pair {
+                checkout: checkout.verify(&evidence.checkout.key, caller_key)?,
+                payment: payment.verify(&evidence.payment.key, caller_key)?,
             },
-            revocable: [(checkout_root, checkout_id), (payment_root, payment_id)]
-                .map(|(root, id)| {
-                    (root.authority.issuer.to_string(), root.jti.unwrap_or_else(|| id.to_string()))
-                })
-                .into(),
-        };
-        Ok((Box::new(Self(pair)), grant))
+            issuers: [evidence.checkout.issuer.clone(), evidence.payment.issuer.clone()],
+            payment_audience: evidence.payment_audience.clone(),
+            certified: certified.into_iter().flatten().collect(),
+            has_callers_token: evidence.token_tied_by.is_some(),
+            facts: None,
+        })
+    }
+
+    fn check_nonce(&self, checkout: &Checkout) -> Result<(), Refusal> {
+        Ok(self.pair.check_nonce(checkout.id(), self.payment_audience.is_none().then(|| checkout.id()))?)
     }
 }
 
-/// The authority that signed a chain's root.
-struct Root {
-    authority: Arc<Authority>,
-    key: PublicKey,
-    jti: Option<String>,
+/// A credential's certificates, with the anchor that they must lead to.
+fn certified(chain: &UnverifiedChain, signed: &Signed) -> Result<Option<(CertificatePath, Anchor)>, Refusal> {
+    match (chain.credential().map(|credential| credential.signer()).transpose()?, &signed.anchor) {
+        (Some(KeyReference::Certificates(path)), Some(anchor)) if path.key == signed.key => {
+            Ok(Some((path, anchor.clone())))
+        }
+        (None | Some(KeyReference::Kid(_)), None) => Ok(None),
+        _ => Err(Code::IssuerUntrusted
+            .because("The key and the root certificate that were kept are not the credential's.")),
+    }
 }
 
-impl Root {
-    async fn find(trust: &Trust, chain: &mut UnverifiedChain<'_>) -> Result<Self, Refusal> {
-        let (kid, jti) = (chain.kid()?.to_owned(), chain.root_claim("jti")?.map(str::to_owned));
-        let candidates = match chain.root_claim("iss")? {
-            Some(issuer) => std::slice::from_ref(trust.authority(issuer).ok_or_else(|| untrusted(issuer))?),
-            None => trust.authorities.as_slice(),
-        };
-        // Keys at hand come first, so that one authority's outage does not slow another's mandates.
-        for authority in candidates {
-            if let Some(key) = authority.keys.at_hand(&kid).await.filter(|key| chain.check_root(key).is_ok())
-            {
-                return Ok(Self { authority: authority.clone(), key, jti });
-            }
+/// What the rail is to charge, and whether someone whom the merchant trusts named it.
+fn to_charge(pair: &Pair, token: Option<ReleasedToken>) -> Result<(Instrument, bool), Refusal> {
+    let signed = pair.instrument();
+    match token {
+        None => Ok((signed.clone(), pair.root_names_instrument())),
+        Some(ReleasedToken { instrument_id, token, is_from_listed_platform }) if instrument_id == signed.id => {
+            Ok((Instrument { id: token, kind: signed.kind.clone(), details: Default::default() }, is_from_listed_platform))
         }
-        let mut asked = FuturesUnordered::new();
-        for authority in candidates {
-            let kid = kid.as_str();
-            asked.push(async move { (authority, authority.keys.find(kid, &trust.fetcher).await) });
-        }
-        let mut refusal = Code::IssuerUntrusted
-            .because(format!("No trusted authority has a key with the kid {}.", quoted(&kid)));
-        while let Some((authority, found)) = asked.next().await {
-            match found.map(|key| key.map(|key| chain.check_root(&key).map(|()| key))) {
-                Ok(Some(Ok(key))) => return Ok(Self { authority: authority.clone(), key, jti }),
-                Ok(Some(Err(unsound))) if refusal.code != Code::KeysUnavailable => refusal = unsound.into(),
-                Err(why) => refusal = keys_unavailable(authority, why),
-                Ok(_) => {}
-            }
-        }
-        Err(refusal)
-    }
-
-    fn signed(&self, chain: &str) -> Signed {
-        Signed { text: chain.into(), issuer: self.authority.issuer.to_string(), key: self.key.clone() }
+        Some(_) => Err(Code::InstrumentNotAccepted
+            .because("The instrument that holds the token must have the id of the payment mandate's payment_instrument.")
+            .at_step(4)),
     }
 }
 
 impl Mandate for Ap2Mandate {
     fn check_audience(&self, seller_names: &[&str]) -> Result<(), Refusal> {
-        Ok(self.0.check_audience(seller_names, seller_names)?)
+        let other = self.payment_audience.as_deref();
+        Ok(self
+            .pair
+            .check_audience(seller_names, if other.is_some() { other.as_slice() } else { seller_names })?)
     }
 
     fn check_holder(&self, envelope_key: Option<&PublicKey>, trust: &Trust) -> Result<(), Refusal> {
         let denied = |why: String| Err(Code::AuthorizationDenied.because(why));
-        let closers = self.0.closing_keys();
+        let closers = self.pair.closing_keys();
         // With no envelope, the caller is whoever closed the checkout chain.
         let expected = envelope_key.or(closers[0]);
         for key in closers.into_iter().flatten() {
@@ -135,40 +199,56 @@ impl Mandate for Ap2Mandate {
     }
 
     fn may_predate(&self, seconds: i64) -> bool {
-        self.0.may_predate(seconds)
+        self.pair.may_predate(seconds)
     }
 
     fn allowances(&self) -> Vec<Allowance> {
-        self.0.allowances()
+        self.pair.allowances()
     }
 
     fn holder(&self) -> Option<Digest> {
-        self.0.closing_keys()[0].map(PublicKey::thumbprint)
+        self.pair.closing_keys()[0].map(PublicKey::thumbprint)
     }
 
-    fn describe(&self, issuer: &str) -> Vec<String> {
-        self.0.describe(issuer)
+    fn describe(&self, _: &str) -> Vec<String> {
+        let mut sentences = self.pair.describe(self.issuers.each_ref().map(String::as_str));
+        sentences.extend(self.payment_audience.as_deref().map(|audience| {
+        format!("The payment mandate was addressed to {}, as the merchant allows. The checkout's hash ties it to this sale.", quoted(audience))
+    }));
+        if self.has_callers_token {
+            sentences.push("What was charged is a token that the caller sent beside the mandate. Only the caller's word ties it to that instrument.".into());
+        }
+        sentences
+    }
+
+    fn wallet_facts(&self) -> Option<WalletFacts> {
+        self.facts.clone()
     }
 
     fn intents(&self) -> Vec<&Intent> {
-        self.0.intents()
+        self.pair.intents()
     }
 
     fn checkout_jwt(&self) -> Option<&str> {
-        Some(self.0.checkout_jwt())
+        Some(self.pair.checkout_jwt())
     }
 
     fn names(&self, checkout: &Checkout) -> bool {
-        self.0.check_nonce(checkout.id(), checkout.id()).is_ok()
+        self.check_nonce(checkout).is_ok()
     }
 
     fn check_binding(&self, checkout: &Checkout) -> Result<(), Refusal> {
-        self.0.check_nonce(checkout.id(), checkout.id())?;
-        Ok(self.0.check_binding(checkout, None)?)
+        self.check_nonce(checkout)?;
+        Ok(self.pair.check_binding(checkout, None)?)
     }
 
     fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal> {
-        self.0.check_terms(checkout, now)?;
-        Ok(self.0.check_immediate(now)?)
+        // Again, since this is the moment that a dispute will judge.
+        for (path, anchor) in &self.certified {
+            let led = path.lead_to(std::slice::from_ref(anchor), now);
+            led.map_err(|why| Code::MandateExpired.because(format!("The credential is refused: {why}.")))?;
+        }
+        self.pair.check_terms(checkout, now)?;
+        Ok(self.pair.check_immediate(now)?)
     }
 }

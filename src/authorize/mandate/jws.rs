@@ -4,14 +4,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::terms::{Mandate, check_cap, check_currency, identity, keys_unavailable, untrusted};
-use crate::ap2::{Allowance, Checkout, Instrument, Limit};
+use super::terms::{
+    Mandate, check_cap, check_currency, identity, keys_unavailable, signer_of_mandates, untrusted,
+};
+use crate::ap2::{Allowance, Checkout, Instrument, Limit, StatusReference};
 use crate::authorize::Authorizer;
 use crate::authorize::envelope::Buyer;
 use crate::id::{MandateId, QuoteHash};
 use crate::intent::Intent;
-use crate::jose::{Audience, Digest, Jws, PublicKey, Untimely, Validity, json};
-use crate::model::{Code, Grant, Refusal, Signed, SignedAuthorization};
+use crate::jose::{Audience, Digest, Jws, NumericDate, PublicKey, Untimely, Validity, json};
+use crate::model::{Code, Grant, Refusal, Revocable, Signed, SignedAuthorization};
 use crate::money::{Currency, Money};
 use crate::text::{moment, quoted};
 use crate::trust::Trust;
@@ -24,9 +26,10 @@ struct Claims {
     sub: Option<String>,
     aud: Audience,
     jti: String,
-    iat: i64,
-    exp: i64,
-    nbf: Option<i64>,
+    iat: NumericDate,
+    exp: NumericDate,
+    nbf: Option<NumericDate>,
+    status: Option<Value>,
     stage: Stage,
     quote_hash: Option<QuoteHash>,
     cnf: Confirmation,
@@ -76,7 +79,7 @@ impl JwsMandate {
         let as_guest = format!("https://{}", buyer.domain);
         let (issuer, key, authority) = match (authorizer.trust.authority(&claims.iss), &buyer.guest_keys) {
             (Some(authority), _) => {
-                let key = authority
+                let key = signer_of_mandates(authority)?
                     .keys
                     .find(kid, &authorizer.trust.fetcher)
                     .await
@@ -92,6 +95,10 @@ impl JwsMandate {
         jws.verify(&key).map_err(invalid)?;
         mandate.max_life = authority.is_none().then_some(authorizer.rules.guests.mandate_max_seconds);
 
+        let status =
+            claims.status.as_ref().filter(|_| authority.is_some_and(|authority| authority.lists_mandates()));
+        let asked = authority.map(|_| Revocable::Mandate(claims.jti.clone())).into_iter();
+        let asked = asked.chain(StatusReference::read(status).map_err(invalid)?.map(Revocable::Listed));
         let id = mandate.id();
         let grant = Grant {
             repeat_key: Digest::of(format!("{id} {}", buyer.key.thumbprint())),
@@ -99,10 +106,10 @@ impl JwsMandate {
             quotas: Vec::new(),
             instrument: claims.payment_instrument.clone(),
             instrument_is_vouched: authority.is_some(),
-            revocable: authority.map(|_| (issuer.clone(), claims.jti.clone())).into_iter().collect(),
+            revocable: asked.map(|asked| (issuer.clone(), asked)).collect(),
             ap2: None,
             evidence: SignedAuthorization::Jws {
-                mandate: Signed { text: text.into(), issuer: issuer.clone(), key },
+                mandate: Signed { anchor: None, text: text.into(), issuer: issuer.clone(), key },
             },
             issuer,
         };
@@ -178,7 +185,7 @@ impl Mandate for JwsMandate {
     }
 
     fn may_predate(&self, seconds: i64) -> bool {
-        self.claims.iat < seconds
+        self.claims.iat.0 < seconds
     }
 
     fn allowances(&self) -> Vec<Allowance> {
@@ -202,12 +209,12 @@ impl Mandate for JwsMandate {
         let person = sub.as_deref().map(|sub| format!(" for {}", quoted(sub))).unwrap_or_default();
         let what = if quote_hash.is_some() { "this very quote" } else { "once" };
         vec![
-            format!("{issuer} signed a mandate{person} at {}.", moment(*iat)),
+            format!("{issuer} signed a mandate{person} at {}.", moment(iat.0)),
             format!(
                 "It let the agent with the key {} buy {what}, for at most {}, until {}.",
                 self.holder,
                 self.cap,
-                moment(*exp)
+                moment(exp.0)
             ),
         ]
     }
@@ -222,15 +229,17 @@ impl Mandate for JwsMandate {
     }
 
     fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal> {
-        let Claims { iat, nbf, exp, .. } = self.claims;
-        Validity { iat: Some(iat), nbf, exp: Some(exp) }.check(now).map_err(|untimely| {
-            let code = if matches!(untimely, Untimely::Expired(_)) {
-                Code::MandateExpired
-            } else {
-                Code::MandateNotYetValid
-            };
-            code.because(format!("The mandate {untimely}."))
-        })?;
+        let Claims { iat: NumericDate(iat), nbf, exp: NumericDate(exp), .. } = self.claims;
+        Validity { iat: Some(iat), nbf: nbf.map(i64::from), exp: Some(exp) }.check(now).map_err(
+            |untimely| {
+                let code = if matches!(untimely, Untimely::Expired(_)) {
+                    Code::MandateExpired
+                } else {
+                    Code::MandateNotYetValid
+                };
+                code.because(format!("The mandate {untimely}."))
+            },
+        )?;
         if let Some(limit) = self.max_life.filter(|limit| exp.saturating_sub(iat) > i64::from(*limit)) {
             return Err(Code::ConstraintViolated
                 .because(format!("A guest's mandate may have its exp at most {limit} s after its iat.")));

@@ -5,11 +5,13 @@ mod jws;
 mod person;
 mod platform;
 mod reopen;
+mod root;
 mod terms;
 mod token;
 
-pub(crate) use self::ap2::{Ap2Mandate, Chains};
+pub(crate) use self::ap2::{Ap2Mandate, Chains, Presented, ReleasedToken};
 pub(crate) use jws::JwsMandate;
 pub(crate) use reopen::reopen;
+pub(crate) use root::PlatformKeys;
 pub(crate) use terms::{Mandate, check_cap};
 pub(crate) use token::OperatorToken;

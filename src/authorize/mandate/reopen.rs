@@ -1,15 +1,14 @@
 use super::{Ap2Mandate, JwsMandate, Mandate, OperatorToken};
-use crate::ap2::{Pair, Side, UnverifiedChain};
-use crate::jose::Jws;
+use crate::jose::{Digest, Jws};
 use crate::model::{Code, Refusal, Signed, SignedAuthorization};
 
-/// Check 5 again, under the keys that were kept.
-pub(crate) fn reopen(evidence: &SignedAuthorization) -> Result<Box<dyn Mandate>, Refusal> {
+/// Check 5 again, under the keys that were kept. `caller_key` is the one that the ledger has as signing the call.
+pub(crate) fn reopen(
+    evidence: &SignedAuthorization,
+    caller_key: Option<Digest>,
+) -> Result<Box<dyn Mandate>, Refusal> {
     Ok(match evidence {
-        SignedAuthorization::Ap2 { checkout, payment } => Box::new(Ap2Mandate(Pair {
-            checkout: UnverifiedChain::parse(Side::Checkout, &checkout.text)?.verify(&checkout.key)?,
-            payment: UnverifiedChain::parse(Side::Payment, &payment.text)?.verify(&payment.key)?,
-        })),
+        SignedAuthorization::Ap2(ap2) => Box::new(Ap2Mandate::reopen(ap2, caller_key)?),
         SignedAuthorization::Jws { mandate } => Box::new(JwsMandate::read(&verified(mandate)?)?),
         SignedAuthorization::Platform { platform } => Box::new(platform.clone()),
         SignedAuthorization::Person { person } => Box::new(person.clone()),

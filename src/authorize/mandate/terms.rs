@@ -6,7 +6,7 @@ use crate::ap2::{Allowance, Checkout};
 use crate::id::MandateId;
 use crate::intent::Intent;
 use crate::jose::{Digest, PublicKey};
-use crate::model::{Code, Refusal};
+use crate::model::{Code, Refusal, WalletFacts};
 use crate::money::Money;
 use crate::trust::{Authority, Trust};
 
@@ -26,6 +26,11 @@ pub(crate) trait Mandate: Send + Sync {
     fn holder(&self) -> Option<Digest>;
     /// Who allowed what, in sentences for a dispute.
     fn describe(&self, issuer: &str) -> Vec<String>;
+
+    /// For the ledger, if a person's wallet signed it.
+    fn wallet_facts(&self) -> Option<WalletFacts> {
+        None
+    }
 
     /// What the person allowed in advance, which check 8 holds the purchase to.
     fn intents(&self) -> Vec<&Intent> {
@@ -80,4 +85,15 @@ pub(super) fn keys_unavailable(authority: &Authority, why: impl std::fmt::Displa
 pub(super) fn untrusted(issuer: &str) -> Refusal {
     Code::IssuerUntrusted
         .because(format!("{} is not an authority that this merchant trusts.", crate::text::quoted(issuer)))
+}
+
+pub(super) fn signer_of_mandates(authority: &Authority) -> Result<&Authority, Refusal> {
+    if !authority.signs_mandates {
+        let why = format!(
+            "This merchant trusts {} for users' credentials, and not for mandates.",
+            authority.issuer
+        );
+        return Err(Code::IssuerUntrusted.because(why));
+    }
+    Ok(authority)
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::terms::{Mandate, check_cap, check_currency, identity};
 use crate::ap2::{Allowance, Checkout, Instrument, Limit};
 use crate::authorize::Authorizer;
-use crate::jose::{Audience, Digest, Jws, PublicKey, Untimely, json};
+use crate::jose::{Audience, Digest, Jws, NumericDate, PublicKey, Untimely, json};
 use crate::model::{Code, Grant, Refusal, Signed, SignedAuthorization};
 use crate::money::{Currency, Money};
 use crate::text::{moment, quoted};
@@ -18,8 +18,8 @@ pub(crate) struct Claims {
     aud: Audience,
     pub sub: String,
     jti: String,
-    iat: Option<i64>,
-    exp: i64,
+    iat: Option<NumericDate>,
+    exp: NumericDate,
     scope: String,
     currency: Option<Currency>,
     max_amount: Option<u64>,
@@ -68,8 +68,8 @@ fn read(jws: &Jws) -> Result<Claims, Refusal> {
 impl Claims {
     /// Our own clock set the expiry, so no skew is allowed.
     fn check_current(&self, now: Timestamp) -> Result<(), Refusal> {
-        if self.exp <= now.as_second() {
-            return Err(invalid(format!("it {}", Untimely::Expired(self.exp))));
+        if self.exp.0 <= now.as_second() {
+            return Err(invalid(format!("it {}", Untimely::Expired(self.exp.0))));
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ impl OperatorToken {
             revocable: Vec::new(),
             ap2: None,
             evidence: SignedAuthorization::Token {
-                token: Signed { text: self.text.clone(), issuer: issuer.clone(), key },
+                token: Signed { anchor: None, text: self.text.clone(), issuer: issuer.clone(), key },
             },
             issuer,
         };
@@ -131,7 +131,7 @@ impl Mandate for OperatorToken {
     }
 
     fn may_predate(&self, seconds: i64) -> bool {
-        self.claims.iat < Some(seconds)
+        self.claims.iat < Some(NumericDate(seconds))
     }
 
     fn allowances(&self) -> Vec<Allowance> {
@@ -143,7 +143,7 @@ impl Mandate for OperatorToken {
     }
 
     fn describe(&self, _: &str) -> Vec<String> {
-        let (holder, until) = (quoted(&self.claims.sub), moment(self.claims.exp));
+        let (holder, until) = (quoted(&self.claims.sub), moment(self.claims.exp.0));
         vec![
             format!(
                 "The merchant's own operator gave {holder} a token to spend at most {} in all, until {until}.",

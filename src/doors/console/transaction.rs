@@ -5,13 +5,16 @@ use std::sync::Arc;
 use askama::Template;
 use axum::http::Uri;
 use axum::response::Response;
+use serde::Deserialize as _;
 use serde_json::Value;
 
 use super::line::Line;
+use crate::ap2::Signer;
 use crate::authorize::QUESTIONS;
 use crate::doors::{Services, Site, page};
 use crate::intent;
 use crate::ledger::EntryType;
+use crate::model::WalletFacts;
 use crate::model::{Code, Refusal};
 
 const MAX_ENTRIES: usize = 200;
@@ -37,6 +40,17 @@ impl Call {
         let codes = entry.facts.get("intent_codes")?.as_array()?.iter().filter_map(Value::as_str);
         let findings = codes.map(|code| (code, intent::Code::meaning(code).unwrap_or_default()));
         Some((entry.fact("intent_decision")?, findings.collect()))
+    }
+
+    /// The credential's type, and who signed each step of each chain, if a person's wallet did.
+    fn wallet(&self) -> Option<(String, [(&'static str, String); 2])> {
+        let facts = WalletFacts::deserialize(self.0.first()?.0.facts.get("wallet")?).ok()?;
+        let steps = |signers: &[Signer]| {
+            signers.iter().map(|signer| signer.in_words()).collect::<Vec<_>>().join(", then ")
+        };
+        let chains =
+            [("What to buy", steps(&facts.checkout_signers)), ("How to pay", steps(&facts.payment_signers))];
+        Some((facts.credential_type, chains))
     }
 
     fn is_confirmed(&self) -> bool {

@@ -263,6 +263,7 @@ impl CheckoutSigner for Services {
         let shopper = Shopper {
             identity: None,
             cap_without_ap2: Money::new(session.priced.total(), session.priced.currency).ok(),
+            listing: None,
             uses_ap2: false,
             channel: self.default_channel(),
             key: None,

@@ -32,7 +32,7 @@ impl Handlers {
         }
         if let Some(google) = &settings.google_pay {
             ids.push(GOOGLE_PAY);
-            standard.insert("com.google.pay".into(), google_pay(google, seller, rail)?);
+            standard.insert("com.google.pay".into(), google_pay(google, seller, rail));
         }
         for (name, config) in &settings.handler_config {
             let why = || {
@@ -112,17 +112,9 @@ fn stripe(profile: &str, rail: RailMode) -> anyhow::Result<Value> {
 fn google_pay(
     GooglePay { merchant_id, publishable_key }: &GooglePay,
     seller: &Seller,
-    rail: RailMode,
-) -> anyhow::Result<Value> {
-    let (prefix, environment) =
-        if rail.is_live() { ("pk_live_", "PRODUCTION") } else { ("pk_test_", "TEST") };
-    // It is published, so a secret key here would be a disaster.
-    ensure!(
-        publishable_key.starts_with(prefix),
-        "rail.google_pay.publishable_key must start with {prefix} on the rail {rail}"
-    );
-    let tokenization = json!({"gateway": "stripe", "stripe:version": "2018-10-31", "stripe:publishableKey": publishable_key});
-    Ok(json!({
+    rail: RailMode) -> Value { let environment = if rail.is_live() { "PRODUCTION" } else { "TEST" };
+let tokenization = json!({"gateway": "stripe", "stripe:version": "2018-10-31", "stripe:publishableKey": publishable_key});
+    json!({
         "id": GOOGLE_PAY,
         "version": "2026-01-23",
         "spec": "https://pay.google.com/gp/p/ucp/2026-01-23/",
@@ -139,5 +131,5 @@ fn google_pay(
                 "tokenization_specification": {"type": "PAYMENT_GATEWAY", "parameters": tokenization},
             }],
         },
-    }))
+    })
 }

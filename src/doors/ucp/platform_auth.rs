@@ -11,11 +11,11 @@ use super::signature::{self, Fault};
 use crate::doors::Services;
 use crate::doors::calls::Inbound;
 use crate::id::DocumentHash;
-use crate::jose::Digest;
 use crate::jose::json::canonical;
+use crate::jose::{Digest, Jws};
 use crate::model::{Actor, Code, IdempotencyKey, OrderChannel, Refusal};
 use crate::outbound::http::field;
-use crate::shop::Shopper;
+use crate::shop::{Listing, Shopper};
 use crate::text::quoted;
 
 pub(super) struct PlatformContext {
@@ -50,15 +50,22 @@ pub(super) async fn receive(
     }
     let mut profile = services.platforms.profile(&url, false).await?;
     let mut proof = authenticate(services, call, listed, &profile);
-    if proof.as_ref().is_err_and(|refusal| refusal.code == Code::KeyNotFound) {
+    let signs_mandates = listed.is_some_and(|platform| platform.signs_mandates);
+    let lacks_a_key = match &proof {
+        Ok(_) => {
+            signs_mandates && mandate_kid(call).is_some_and(|kid| profile.signing_keys().get(&kid).is_none())
+        }
+        Err(refusal) => refusal.code == Code::KeyNotFound,
+    };
+    if lacks_a_key {
         profile = services.platforms.profile(&url, true).await?;
         proof = authenticate(services, call, listed, &profile);
     }
-    let identity = proof?.map(|proof| {
-        let kid = if let Proof::Signature(kid) = proof { Some(kid) } else { None };
-        inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
-        url
-    });
+    let proof = proof?;
+    let kid = if let Some(Proof::Signature(kid)) = proof { Some(kid) } else { None };
+    inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
+    let identity = proof.map(|_| url);
+
     let agreement = services.offering.negotiate(&profile).ok_or_else(|| {
         let ours = Release::ALL.map(Release::version).join(" and ");
         Code::VersionUnsupported
@@ -69,11 +76,21 @@ pub(super) async fn receive(
     let shopper = Shopper {
         key: if call.operation.is_write() { idempotency_key(call, identity.as_ref())? } else { None },
         cap_without_ap2: listed.and_then(|platform| platform.cap_without_ap2),
+        listing: listed.map(|_| Listing {
+            signing_key: kid,
+            mandate_keys: signs_mandates.then(|| profile.signing_keys()),
+        }),
         uses_ap2: agreement.has(Capability::Ap2),
         channel: OrderChannel { protocol_version: agreement.release.version().into(), webhook },
         identity,
     };
     Ok(PlatformContext { agreement, shopper })
+}
+
+/// The key that a completion's checkout mandate names, which may be newer than our copy of the profile.
+fn mandate_kid(call: &UcpCall) -> Option<String> {
+    let root = call.input["ap2"]["checkout_mandate"].as_str()?.split('~').next()?;
+    Jws::parse(root).ok()?.kid().map(str::to_owned)
 }
 
 /// `None` for a stranger who proves nothing.

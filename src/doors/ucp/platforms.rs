@@ -30,6 +30,7 @@ pub(crate) struct Platform {
     pub profile_url: Url,
     pub api_key: Option<DocumentHash>,
     pub cap_without_ap2: Option<Money>,
+    pub signs_mandates: bool,
     pub webhook: Option<Url>,
     pinned: Option<Arc<Profile>>,
 }
@@ -73,6 +74,7 @@ impl Platforms {
             listed.push(Arc::new(Platform {
                 profile_url: url.clone(),
                 api_key: platform.api_key_sha256,
+                signs_mandates: platform.signs_mandates,
                 webhook: platform.webhook_url.clone(),
                 cap_without_ap2: platform
                     .max_amount_without_ap2

@@ -5,7 +5,7 @@ use sfv::{Dictionary, ListEntry, Parser};
 use url::Url;
 
 use super::release::{Capability, Release};
-use crate::jose::PublicKey;
+use crate::jose::{KeySet, PublicKey};
 use crate::text::clipped;
 
 const MAX_KEYS: usize = 32;
@@ -52,6 +52,10 @@ impl Profile {
             keys: keys.filter_map(verifying_key).take(MAX_KEYS).collect(),
             capabilities: names.map(|(name, _)| name.clone()).take(MAX_CAPABILITIES).collect(),
         })
+    }
+
+    pub(super) fn signing_keys(&self) -> KeySet {
+        KeySet::named(self.keys.iter().filter_map(|(kid, key)| Some((kid.clone(), key.clone()?))))
     }
 
     pub(super) fn lists(&self, capability: &str) -> bool {

@@ -145,9 +145,10 @@ pub(super) struct CompleteRequest<'a> {
     ap2: Option<Ap2<'a>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Ap2<'a> {
     checkout_mandate: Option<&'a str>,
+    payment_mandate: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -158,8 +159,8 @@ struct Payment<'a> {
 
 #[derive(Deserialize)]
 struct Instrument<'a> {
-    #[serde(default)]
-    id: Value,
+    #[serde(borrow)]
+    id: Option<Id<'a>>,
     handler_id: &'a str,
     #[serde(rename = "type")]
     kind: &'a str,
@@ -174,7 +175,19 @@ struct Token<'a> {
     token: Option<&'a str>,
 }
 
-impl Instrument<'_> {
+/// An id of another type is as good as none.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Id<'a> {
+    Text(&'a str),
+    Other(serde::de::IgnoredAny),
+}
+
+impl<'a> Instrument<'a> {
+    fn id(&self) -> Option<&'a str> {
+        if let Some(Id::Text(id)) = self.id { Some(id) } else { None }
+    }
+
     /// Some platforms use the token itself as the id, and a token is never shown or kept.
     fn name(&self) -> Option<InstrumentName> {
         let token = self.credential.as_ref().and_then(|credential| credential.token);
@@ -183,8 +196,7 @@ impl Instrument<'_> {
                 || ["pm_", "spt_", "tok_"].iter().any(|prefix| id.starts_with(prefix))
         };
         let text = |text: &str| Text::try_from(text.to_owned()).ok();
-        let id =
-            self.id.as_str().filter(|id| !is_secret(id)).and_then(text).or_else(|| text("instrument_1"))?;
+        let id = self.id().filter(|id| !is_secret(id)).and_then(text).or_else(|| text("instrument_1"))?;
         Some(InstrumentName {
             handler_id: text(self.handler_id)?,
             id,
@@ -213,6 +225,7 @@ pub(super) fn completion<'a>(
                 .map_err(|wanted| refuse(format!("The handler {handler_id} takes {wanted}.")));
             Ok(Credential {
                 instrument: InstrumentName { selected: Some(true), ..name },
+                instrument_id: sent.id().unwrap_or_default(),
                 kind,
                 token,
                 chargeable,
@@ -223,5 +236,6 @@ pub(super) fn completion<'a>(
             handlers.ids.join(" or ")
         ))),
     };
-    Ok(Completion { id, checkout_mandate: ap2.and_then(|ap2| ap2.checkout_mandate), credential })
+    let Ap2 { checkout_mandate, payment_mandate } = ap2.unwrap_or_default();
+    Ok(Completion { id, checkout_mandate, payment_mandate, credential })
 }

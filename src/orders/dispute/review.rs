@@ -135,9 +135,9 @@ fn check_mandate(
     authorized: &Recorded,
 ) -> anyhow::Result<(Box<dyn Mandate>, Option<IntentResult>)> {
     let (at, refused) = (evidence.checked_at, |refusal: Refusal| anyhow!(refusal.message));
-    let mandate = authorize::reopen(&evidence.authorization).map_err(refused)?;
-    mandate.check_audience(&[seller_url, checkout.merchant_id().unwrap_or(seller_url)]).map_err(refused)?;
     let caller = authorized.facts.actor.as_ref().and_then(|actor| actor.kid);
+    let mandate = authorize::reopen(&evidence.authorization, caller).map_err(refused)?;
+    mandate.check_audience(&[seller_url, checkout.merchant_id().unwrap_or(seller_url)]).map_err(refused)?;
     if let Some((holder, caller)) =
         mandate.holder().zip(caller).filter(|_| authorized.facts.operation == "create_checkout")
     {
@@ -185,15 +185,15 @@ fn check_receipts(
         receipt == expected && completed.facts.receipt_hash == Some(DocumentHash::of(&receipts.receipt_jws)),
         "the receipt is not for this purchase"
     );
-    if let SignedAuthorization::Ap2 { checkout, payment } = &file.evidence.authorization {
+    if let SignedAuthorization::Ap2(ap2) = &file.evidence.authorization {
         for (side, chain, receipt) in [
-            ("checkout", checkout, &receipts.checkout_receipt),
-            ("payment", payment, &receipts.payment_receipt),
+            ("checkout", &ap2.checkout, &receipts.checkout_receipt),
+            ("payment", &ap2.payment, &receipts.payment_receipt),
         ] {
             ap2::receipt::open_success(
                 receipt.as_deref().unwrap_or_default(),
                 key,
-                ChainHashes::of(&chain.text).references,
+                ChainHashes::of(&chain.text).context("the chain has no mandate")?.references,
             )
             .with_context(|| format!("the AP2 {side} receipt"))?;
         }

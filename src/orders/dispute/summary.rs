@@ -6,7 +6,7 @@ use super::file::{Contents, Recorded};
 use crate::ap2::Checkout;
 use crate::authorize::{IntentResult, Mandate};
 use crate::intent::{Decision, Intent};
-use crate::jose::{Jws, json};
+use crate::jose::{Anchor, Jws, json};
 use crate::ledger::{Entry, EntryType, Signers};
 use crate::model::{RailMode, ReversalState, SignedAuthorization};
 use crate::money::Money;
@@ -245,7 +245,10 @@ fn foundations(case: &Reviewed) -> Vec<String> {
     )];
     sentences.extend(case.file.evidence.authorization.parts().into_iter().map(|(name, signed)| {
         let (key, issuer) = (signed.key.thumbprint(), &signed.issuer);
-        format!("The {name} verifies under the key {key}. The seller held that to be a key of {issuer}, which can confirm it.")
+        match signed.anchor.as_ref().map(Anchor::fingerprint) {
+            Some(root) => format!("The {name} verifies under certificates that lead to the root with the SHA-256 fingerprint {root}. The seller held that to be a root of {issuer}, which can confirm it."),
+            None => format!("The {name} verifies under the key {key}. The seller held that to be a key of {issuer}, which can confirm it."),
+        }
     }));
     let numbers: Vec<_> = case.file.entries.iter().map(|proven| proven.entry.seq.to_string()).collect();
     sentences.push(format!(

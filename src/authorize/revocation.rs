@@ -1,0 +1,42 @@
+//! What check 10 asks of issuers.
+
+use jiff::Timestamp;
+
+use crate::model::{Code, Grant, Refusal, Revocable};
+use crate::trust::{Authority, Trust};
+
+type Question<'a> = (&'a Authority, &'a Revocable);
+
+pub(super) fn questions<'a>(trust: &'a Trust, grant: &'a Grant) -> Vec<Question<'a>> {
+    let all =
+        grant.revocable.iter().filter_map(|(issuer, what)| Some((trust.authority(issuer)?.as_ref(), what)));
+    all.filter(|(authority, what)| authority.is_asked() || matches!(what, Revocable::Listed(_))).collect()
+}
+
+/// All at once. A revocation answers before an outage.
+pub(super) async fn ask(trust: &Trust, questions: Vec<Question<'_>>, now: Timestamp) -> Result<(), Refusal> {
+    let mut asked = Vec::new();
+    for (authority, what) in questions {
+        asked.push(answer(trust, authority, what, now));
+    }
+    let refusals = futures_util::future::join_all(asked).await.into_iter().flatten();
+    refusals.min_by_key(|refusal| refusal.code).map_or(Ok(()), Err)
+}
+
+async fn answer(trust: &Trust, authority: &Authority, what: &Revocable, now: Timestamp) -> Option<Refusal> {
+    let (stands, withdrawn) = match what {
+        Revocable::Mandate(id) => (trust.stands_by(authority, id).await, "has revoked the mandate"),
+        Revocable::Listed(entry) => (
+            trust.lists_as_valid(authority, entry, now).await,
+            "lists the credential or the mandate as revoked or suspended",
+        ),
+    };
+    let issuer = &authority.issuer;
+    match stands {
+        Ok(true) => None,
+        Ok(false) => Some(Code::MandateRevoked.because(format!("{issuer} {withdrawn}."))),
+        Err(why) => Some(
+            Code::RevocationUnavailable.because(format!("{issuer} could not confirm the mandate: {why}.")),
+        ),
+    }
+}
