@@ -20,7 +20,7 @@ impl App {
     /// It makes the keys and the database if they are not there yet.
     pub(super) async fn open_to_serve(config: &Config) -> anyhow::Result<Self> {
         let (rail, fares) = (rail(config)?, &config.fares);
-check_publishable_key(config, rail.mode())?;
+        check_publishable_key(config, rail.mode())?;
         let serpapi = || {
             SerpApi::new(
                 fares.base_url.as_ref(),

@@ -67,7 +67,7 @@ pub(crate) struct Actor {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct WalletFacts {
     pub checkout_signers: Vec<Signer>,
-pub credential_type: String,
+    pub credential_type: String,
     pub payment_signers: Vec<Signer>,
 }
 

@@ -12,7 +12,9 @@ class TheyRefuse(NamedTuple):
     holds: object
 
     def covers(self, peer, change, case, ours, theirs):
-        return bool(theirs and peer in self.peers and re.search(self.message, theirs, re.S) and self.holds(change, case))
+        return bool(
+            theirs and peer in self.peers and re.search(self.message, theirs, re.S) and self.holds(change, case)
+        )
 
 
 class WeRefuse(NamedTuple):
@@ -56,7 +58,10 @@ CLASSES = {
     "repeated-member": WeRefuse(dict.fromkeys([RS, JS, SDK], "repeated-member")),
     "unused-disclosure": WeRefuse(dict.fromkeys([RS, SDK], "unreferenced-disclosure")),
     "disclosure-shape": WeRefuse(
-        {RS: "four-part-disclosure named-in-array numeric-salt sd-not-an-array", SDK: "numeric-salt numeric-digest sd-not-an-array"}
+        {
+            RS: "four-part-disclosure named-in-array numeric-salt sd-not-an-array",
+            SDK: "numeric-salt numeric-digest sd-not-an-array",
+        }
     ),
     "reserved-name": WeRefuse({RS: "nested-sd-alg", SDK: "nested-sd-alg reserved-name"}),
     "times": WeRefuse({RS: "future-iat", SDK: "future-nbf stale"}),

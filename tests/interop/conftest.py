@@ -21,7 +21,9 @@ from stripe_stand_in import StripeStandIn
 
 from buyer import Authority, Buyer, new_key, public
 
-BINARY = os.environ.get("COUNTERFOIL") or pathlib.Path(__file__).parents[2] / "target/debug/counterfoil"
+BINARY = os.path.abspath(
+    os.environ.get("COUNTERFOIL") or pathlib.Path(__file__).parents[2] / "target/debug/counterfoil"
+)
 MERCHANT = {"id": "demo-travel-seller", "name": "Demo Travel Seller"}
 CONFIG = f"""
 [[authorities]]

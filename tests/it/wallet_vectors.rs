@@ -17,7 +17,8 @@ fn file(id: &str) -> String {
 fn bank(case: &Value) -> CredentialIssuer {
     let bank = CredentialIssuer::new(list(&case["credential_types"]).iter().map(text));
     let roots = case["issuer_roots"].as_array().filter(|roots| !roots.is_empty());
-let anchors = roots.map(|roots| TrustAnchors::from_pem(&roots.iter().map(text).collect::<String>()).unwrap());
+    let anchors =
+        roots.map(|roots| TrustAnchors::from_pem(&roots.iter().map(text).collect::<String>()).unwrap());
     bank.keys(KeySet::from_jwks(&case["issuer_jwks"]).unwrap()).anchors(anchors.unwrap_or_default())
 }
 

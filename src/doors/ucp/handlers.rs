@@ -112,8 +112,10 @@ fn stripe(profile: &str, rail: RailMode) -> anyhow::Result<Value> {
 fn google_pay(
     GooglePay { merchant_id, publishable_key }: &GooglePay,
     seller: &Seller,
-    rail: RailMode) -> Value { let environment = if rail.is_live() { "PRODUCTION" } else { "TEST" };
-let tokenization = json!({"gateway": "stripe", "stripe:version": "2018-10-31", "stripe:publishableKey": publishable_key});
+    rail: RailMode,
+) -> Value {
+    let environment = if rail.is_live() { "PRODUCTION" } else { "TEST" };
+    let tokenization = json!({"gateway": "stripe", "stripe:version": "2018-10-31", "stripe:publishableKey": publishable_key});
     json!({
         "id": GOOGLE_PAY,
         "version": "2026-01-23",
