@@ -10,16 +10,23 @@ use crate::text::{moment, quoted};
 impl Pair {
     pub fn describe(&self, [checkout_issuer, payment_issuer]: [&str; 2]) -> Vec<String> {
         let payment = &self.payment.closed;
-        let mut describe = self.checkout.describe(checkout_issuer, "what to buy");
-        describe.extend(self.payment.describe(payment_issuer, "how to pay"));
+        let mut sentences = self.checkout.describe(checkout_issuer, "what to buy");
+        sentences.extend(self.payment.describe(payment_issuer, "how to pay"));
+        if let (Some(buyer), Some(payer)) = (&self.checkout.holder, &self.payment.holder)
+            && buyer.key != payer.key
+        {
+            sentences.push(
+                "Two different wallet keys signed, and nothing shows that one person holds both.".into(),
+            );
+        }
         // An instrument's id can be a credential, so only its type is told.
-        describe.push(format!(
+        sentences.push(format!(
             "The signed payment is {} to {}, with an instrument of the type {}.",
             payment.payment_amount,
             quoted(&payment.payee.id),
             quoted(&payment.payment_instrument.kind)
         ));
-        describe
+        sentences
     }
 }
 
@@ -27,7 +34,7 @@ impl<C> Chain<C> {
     fn describe(&self, issuer: &str, about: &str) -> Vec<String> {
         let when = self.issued_at().map(|at| format!(" at {}", moment(at))).unwrap_or_default();
         let until = self.expires_at().map(|at| format!(", good until {}", moment(at))).unwrap_or_default();
-        let mut describe = Vec::from_iter(self.holder.as_ref().map(|holder| {
+        let mut sentences = Vec::from_iter(self.holder.as_ref().map(|holder| {
             format!(
                 "{issuer} issued a credential of the type {} to the person's wallet.",
                 quoted(&holder.vct)
@@ -35,7 +42,7 @@ impl<C> Chain<C> {
         }));
         let (signer, itself) =
             if self.holder.is_some() { ("The person's wallet", "") } else { (issuer, " itself") };
-        describe.push(match self.open.is_empty() {
+        sentences.push(match self.open.is_empty() {
             true => format!("{signer}{itself} approved {about} for this very checkout{when}{until}."),
             false => format!("{signer} signed a mandate on {about}{when}{until}."),
         });
@@ -43,13 +50,13 @@ impl<C> Chain<C> {
             let fixed = mandate.presets.iter().map(|(name, _)| format!("its {name} fixed in advance"));
             let limits: Vec<_> = mandate.constraints.iter().map(Constraint::in_words).chain(fixed).collect();
             let agent = mandate.key.thumbprint();
-            describe.push(format!(
+            sentences.push(format!(
                 "It was handed to the agent with the key {agent}, with these limits: {}.",
                 limits.join("; ")
             ));
         }
         let did = if self.open.is_empty() { "presented" } else { "signed" };
-        describe.extend(self.closing.agent.as_ref().map(|key| {
+        sentences.extend(self.closing.agent.as_ref().map(|key| {
             match (key.thumbprint(), &self.closing.address) {
                 (agent, Some(address)) => format!(
                     "The agent with the key {agent} {did} it for this very checkout at {}.",
@@ -60,7 +67,7 @@ impl<C> Chain<C> {
                 ),
             }
         }));
-        describe
+        sentences
     }
 }
 

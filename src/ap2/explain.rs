@@ -43,12 +43,12 @@ impl Verifier<'_> {
 
     fn explain_chain<C: Closed>(&self, report: &mut Report, side: Side, chain: &str) -> Option<Chain<C>> {
         let (texts, key_binding) = segment::split(chain).unwrap_or_default();
-        let root = texts.first().and_then(|text| Sealed::parse(text).ok());
-        let credential = root.filter(Sealed::is_credential);
+        let is_mandate = texts.first().and_then(|root| segment::holds_a_mandate(root));
         for (index, text) in texts.into_iter().enumerate() {
-            let place = Place { side, index, has_credential: credential.is_some() };
-            match &credential {
-                Some(credential) if index == 0 => report.credential(place, credential),
+            let place = Place { side, index, has_credential: is_mandate == Some(false) };
+            match (index, is_mandate) {
+                (0, Some(false)) => report.credential(place, text),
+                (0, None) => report.line(0, format!("The {place} cannot be read")),
                 _ => report.segment(place, text),
             }
         }
@@ -113,8 +113,9 @@ impl Report {
     }
 
     /// Reports get pasted into tickets, so a person's own claims are left out.
-    fn credential(&mut self, place: Place, credential: &Sealed) {
+    fn credential(&mut self, place: Place, text: &str) {
         self.line(0, format!("The {place}, signed by {}", Signer::Issuer.in_words()));
+        let Ok(credential) = Sealed::parse(text) else { return };
         let header = &credential.jws.header;
         match (header.get("x5c").and_then(Value::as_array), header.get("kid")) {
             (Some(path), _) => self.line(1, format!("x5c: {} certificate(s)", path.len())),
@@ -141,8 +142,10 @@ impl Report {
             ),
         );
         let (jwt, disclosures) = segment::parts(text);
-        if let Ok(jws) = Jws::parse(jwt) {
-            self.line(1, format!("header {}", brief(&Value::Object(jws.header))));
+        if let Ok(Jws { mut header, .. }) = Jws::parse(jwt) {
+            // A wallet's kid or jwk is the same in all of a person's purchases.
+            header.retain(|name, _| !place.is_wallets() || matches!(name.as_str(), "alg" | "typ"));
+            self.line(1, format!("header {}", brief(&Value::Object(header))));
         }
         for (number, text) in (1..).zip(disclosures) {
             let says = match Disclosure::parse(text) {

@@ -1,7 +1,7 @@
 //! How receipts and the store refer to a chain.
 
 use super::presentation::UnverifiedChain;
-use super::segment::{self, Sealed, Side};
+use super::segment::{self, Side};
 use crate::id::MandateId;
 
 use super::chain::References;
@@ -18,7 +18,7 @@ impl ChainHashes {
     /// `None` for a credential with no hop, whose hash would link its holder's purchases.
     pub fn of(chain: &str) -> Option<Self> {
         let first = chain.split("~~").next().unwrap_or(chain);
-        if !Sealed::parse(first).is_ok_and(|root| root.is_credential()) {
+        if segment::holds_a_mandate(first) != Some(false) {
             return Some(Self::new(identity(first), chain.rsplit("~~").next().unwrap_or(chain)));
         }
         let (_, last) =

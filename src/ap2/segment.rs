@@ -8,7 +8,7 @@ use super::disclosure::{self, Disclosed, Disclosure};
 use super::error::{Error, unsound};
 use crate::id::MandateId;
 use crate::jose::json::{self, Object};
-use crate::jose::{Digest, Jws, TimeClaims, Validity};
+use crate::jose::{Digest, Jws, TimeClaims, Validity, decode};
 
 const MAX_CHAIN_BYTES: usize = 256 * 1024;
 const MAX_HOPS: usize = 8;
@@ -111,6 +111,22 @@ pub(super) fn identity(jwt: &str) -> MandateId {
     MandateId(Digest::of(jwt.rsplit_once('.').map_or(jwt, |(signed, _)| signed)).to_string())
 }
 
+/// Whether a root holds a mandate and so is no person's credential; `None` if its payload cannot be read.
+/// Its header and signature are not looked at, since they may be what is wrong with it.
+pub(super) fn holds_a_mandate(root: &str) -> Option<bool> {
+    let (jwt, disclosures) = parts(root);
+    let payload = json::parse_object(&decode(jwt.split('.').nth(1)?).ok()?).ok()?;
+    // A hop that was joined with one ~ shows as a disclosure that cannot be read.
+    let own = disclosures.into_iter().map_while(|text| Disclosure::parse(text).ok());
+    Some(has_delegate_payload(&payload, own))
+}
+
+/// `delegate_payload` makes a root a mandate, whether it is in the payload or in a disclosure.
+fn has_delegate_payload(payload: &Object, mut disclosures: impl Iterator<Item = Disclosure>) -> bool {
+    payload.contains_key("delegate_payload")
+        || disclosures.any(|found| found.name.as_deref() == Some("delegate_payload"))
+}
+
 /// A segment's JWT, payload and disclosures, before they are put together.
 pub(super) struct Sealed<'a> {
     pub text: &'a str,
@@ -130,12 +146,9 @@ impl<'a> Sealed<'a> {
         Ok(Self { text, payload: jws.claims()?, jws, disclosures })
     }
 
-    /// `delegate_payload` makes a root a mandate, whether it is in the payload or in a disclosure.
     pub fn is_credential(&self) -> bool {
-        let holds_mandates = |text: &&str| {
-            Disclosure::parse(text).is_ok_and(|found| found.name.as_deref() == Some("delegate_payload"))
-        };
-        !self.payload.contains_key("delegate_payload") && !self.disclosures.iter().any(holds_mandates)
+        let disclosures = self.disclosures.iter().filter_map(|text| Disclosure::parse(text).ok());
+        !has_delegate_payload(&self.payload, disclosures)
     }
 }
 

@@ -67,6 +67,7 @@ pub(crate) struct Actor {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct WalletFacts {
     pub checkout_signers: Vec<Signer>,
+    pub credential_issuer: String,
     pub credential_type: String,
     pub payment_signers: Vec<Signer>,
 }

@@ -216,13 +216,18 @@ impl Stripe {
         match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
             id if id.starts_with("spt_") => Ok((token, id)),
             id if id.starts_with("tok_") && order.vouched && self.takes_card_tokens => Ok((card, id)),
-_ if order.is_callers_token => Err("Beside ap2.payment_mandate, send a token that is issued for this seller, such as a shared payment token (spt_…).".into()),
-id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok((method, id)),
+            _ if order.is_callers_token => Err(NOT_FOR_THIS_SELLER.into()),
+            id if id.starts_with("pm_") && (order.vouched || !self.mode.is_live()) => Ok((method, id)),
             _ if !self.mode.is_live() => Ok((method, TEST_CARD)),
-            _ => Err("Pay with a shared payment token (spt_…), or with a payment method (pm_…) that the authority itself has signed.".into()),
+            _ => Err(NOT_CHARGEABLE.into()),
         }
     }
 }
+
+const NOT_FOR_THIS_SELLER: &str = "Beside ap2.payment_mandate, send a token that is issued for this seller, \
+    such as a shared payment token (spt_…).";
+const NOT_CHARGEABLE: &str = "Pay with a shared payment token (spt_…), or with a payment method (pm_…) that the \
+    authority itself has signed. Over UCP, a token may come beside a mandate that is in ap2.payment_mandate.";
 
 fn created_since(since: Timestamp) -> (&'static str, String) {
     ("created[gte]", since.as_second().max(0).to_string())

@@ -1,5 +1,6 @@
 """AP2 as a platform that is written from UCP's text sends it, under a live key's rules."""
 
+import glob
 import json
 import os
 import pathlib
@@ -81,6 +82,12 @@ class TestOnLoopback:
             shop.tables = '[catalog]\nproducts = "products.csv"\n'
             shop.tables += f'[[platforms]]\nprofile_url = "{listed.profile_url}"\nsigns_mandates = true\n'
             shop.start()
+            agreed = [each.discover(shop.url).call("create_checkout", arguments=cart()) for each in (listed, stranger)]
+            assert ["ap2" in checkout for checkout in agreed] == [True, False]
+            (tmp_path / "provider.json").write_text(json.dumps({"keys": [key("authority").jwk]}))
+            shop.tables += '[[authorities]]\nissuer = "https://provider.test"\njwks_file = "provider.json"\n'
+            shop.tables += 'revocation = "none"\n'
+            shop.start()
 
             def buy(maker, platform):
                 made, mint = maker.discover(shop.url).call("create_checkout", arguments=cart()), signing_as("platform")
@@ -93,6 +100,26 @@ class TestOnLoopback:
             assert buy(stranger, listed) == "issuer_untrusted"
             listed.shutdown()
             stranger.shutdown()
+
+    def test_an_unknown_kid_does_not_cost_the_profile_of_a_platform_that_is_down(self, shop, tmp_path):
+        (tmp_path / "products.csv").write_text("id,title,price\nmug,Mug,12.50\n")
+        (library,), clock = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1"), tmp_path / "clock"
+        clock.write_text("+0")
+        shop.environment |= {"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": str(clock), "FAKETIME_NO_CACHE": "1"}
+        with Platform() as platform:
+            shop.tables = '[catalog]\nproducts = "products.csv"\n'
+            shop.tables += f'[[platforms]]\nprofile_url = "{platform.profile_url}"\nsigns_mandates = true\n'
+            made = platform.discover(shop.start().url).call("create_checkout", arguments=cart())
+            platform.shutdown()
+        clock.write_text("+70")
+
+        def buy(mint):
+            sent = completion(mint.pair("direct", Sale(reattached(made), shop.url)), handler="simulation")
+            return outcome(platform.call("complete_checkout", made["id"], sent))
+
+        own = signing_as("platform")
+        own.authority = type(own.agent)(platform.key.get_op_key("sign"))
+        assert [buy(Mint()), buy(own)] == ["issuer_untrusted", "completed"]
 
 
 def test_a_payment_hop_may_address_only_those_whom_its_authority_lists(buyer):

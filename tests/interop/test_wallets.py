@@ -221,6 +221,8 @@ def test_no_claim_of_a_credential_reaches_the_ledger_a_log_or_a_reply(buyer, ban
     chains = Mint().pair("B", sale, good)
     for broken in (good, f"{jwt}~{name}~{name}~~{chains[0].split('~~')[1]}", chains[0].replace(name + "~", "")):
         said.append(buyer.present(sale, [broken, chains[1]]))
+    es384 = "eyJhbGciOiJFUzM4NCJ9." + good.split(".", 1)[1]
+    assert buyer.present(sale, [es384, chains[1]]) == "mandate_invalid"
     assert (
         said == ["completed", "mandate_revoked", "revocation_unavailable", "mandate_expired"] + ["mandate_invalid"] * 4
     )
@@ -239,9 +241,10 @@ def test_no_claim_of_a_credential_reaches_the_ledger_a_log_or_a_reply(buyer, ban
         key("holder").jwk["x"],
         digest(name),
     ]
-    secrets += [time.strftime("%F %T", time.gmtime(expiry)), *map(digest, [good, jwt, jwt.rsplit(".", 1)[0]])]
+    secrets += [time.strftime("%F %T", time.gmtime(expiry)), *map(digest, [good, es384, jwt, jwt.rsplit(".", 1)[0]])]
     assert [secret for secret in secrets if secret in seen] == []
-    assert buyer.shop.facts("checkout.authorized")[0]["wallet"]["credential_type"] == CARD
+    wallet = buyer.shop.facts("checkout.authorized")[0]["wallet"]
+    assert (wallet["credential_issuer"], wallet["credential_type"]) == ("https://bank.test", CARD)
 
 
 def test_the_console_and_the_dispute_file_say_who_signed_each_step(buyer):

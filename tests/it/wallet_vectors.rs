@@ -70,6 +70,30 @@ fn explain_says_who_signed_and_shows_nothing_of_the_person() {
 }
 
 #[test]
+fn explain_shows_nothing_of_a_credential_that_is_broken() {
+    let (folder, mut case) = (tempfile::tempdir().unwrap(), read_json(file("w04")));
+    let chain = text(&case["checkout_chain"]).to_owned();
+    let (credential, hops) = chain.split_once("~~").unwrap();
+    let jwt = credential.split('~').next().unwrap();
+    let [header, payload, signature] = jwt.split('.').collect::<Vec<_>>()[..] else { panic!("{jwt}") };
+    // ["salt","holder_name","Private"] and {"alg":"ES384"}
+    let (name, es384) = ("WyJzYWx0IiwiaG9sZGVyX25hbWUiLCJQcml2YXRlIl0", "eyJhbGciOiJFUzM4NCJ9");
+    for (root, join) in [
+        (format!("{es384}.{payload}.{signature}~{name}~"), "~"),
+        (format!("!.{payload}.{signature}~{name}~"), "~"),
+        (format!("{header}.!.{signature}~{name}~"), "~"),
+        (format!("{header}.{payload}.!~{name}~"), "~"),
+        (format!("{jwt}~{name}~"), ""),
+    ] {
+        case["checkout_chain"] = json!(format!("{root}{join}{hops}"));
+        std::fs::write(folder.path().join("case.json"), case.to_string()).unwrap();
+        let ran = run_in(folder.path(), &[], &["verify", "--explain", "case.json"]).expect(1, "FAIL");
+        let hash = counterfoil::jose::Digest::of(&root).to_string();
+        assert!(!ran.out.contains("Private") && !ran.out.contains(&hash), "{root}\n{}", ran.out);
+    }
+}
+
+#[test]
 fn a_mandate_has_one_identity_and_a_credential_has_none() {
     let identities = |id| {
         let case = read_json(file(id));

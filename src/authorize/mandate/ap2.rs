@@ -79,14 +79,14 @@ impl Ap2Mandate {
         };
         evidence.payment_audience = pair.payment.audience().filter(is_others).map(str::to_owned);
         mandate.payment_audience.clone_from(&evidence.payment_audience);
-        mandate.facts =
-            payment_root.credential_type.as_ref().or(checkout_root.credential_type.as_ref()).map(|vct| {
-                WalletFacts {
-                    credential_type: vct.clone(),
-                    checkout_signers: pair.checkout.signers(),
-                    payment_signers: pair.payment.signers(),
-                }
-            });
+        mandate.facts = [&payment_root, &checkout_root].into_iter().find_map(|root| {
+            Some(WalletFacts {
+                credential_type: root.credential_type.clone()?,
+                credential_issuer: root.issuer.into(),
+                checkout_signers: pair.checkout.signers(),
+                payment_signers: pair.payment.signers(),
+            })
+        });
 
         let (instrument, instrument_is_vouched) = to_charge(pair, token)?;
         let [checkout_id, payment_id] = pair.roots();
@@ -212,11 +212,17 @@ impl Mandate for Ap2Mandate {
 
     fn describe(&self, _: &str) -> Vec<String> {
         let mut sentences = self.pair.describe(self.issuers.each_ref().map(String::as_str));
-        sentences.extend(self.payment_audience.as_deref().map(|audience| {
-        format!("The payment mandate was addressed to {}, as the merchant allows. The checkout's hash ties it to this sale.", quoted(audience))
-    }));
+        if let Some(audience) = &self.payment_audience {
+            sentences.push(format!(
+                "The payment mandate was addressed to {}, as the merchant allows. \
+                 The checkout's hash ties it to this sale.",
+                quoted(audience)
+            ));
+        }
         if self.has_callers_token {
-            sentences.push("What was charged is a token that the caller sent beside the mandate. Only the caller's word ties it to that instrument.".into());
+            let tie = "What was charged is a token that the caller sent beside the mandate. \
+                       Only the caller's word ties it to that instrument.";
+            sentences.push(tie.into());
         }
         sentences
     }

@@ -58,7 +58,11 @@ pub(super) async fn receive(
         Err(refusal) => refusal.code == Code::KeyNotFound,
     };
     if lacks_a_key {
-        profile = services.platforms.profile(&url, true).await?;
+        profile = match services.platforms.profile(&url, true).await {
+            // The mandate may well be an authority's.
+            Err(_) if proof.is_ok() => profile,
+            renewed => renewed?,
+        };
         proof = authenticate(services, call, listed, &profile);
     }
     let proof = proof?;
@@ -66,7 +70,7 @@ pub(super) async fn receive(
     inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
     let identity = proof.map(|_| url);
 
-    let agreement = services.offering.negotiate(&profile).ok_or_else(|| {
+    let agreement = services.offering.negotiate(&profile, signs_mandates).ok_or_else(|| {
         let ours = Release::ALL.map(Release::version).join(" and ");
         Code::VersionUnsupported
             .because(format!("The profile is for UCP {}; this shop speaks {ours}.", quoted(&profile.version)))

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, ensure};
+use moka::Entry;
 use moka::future::Cache;
+use moka::ops::compute::Op;
 use tokio::sync::Semaphore;
 use url::Url;
 
@@ -111,9 +113,6 @@ impl Platforms {
                 .map(|()| (&self.of_strangers, UrlTrust::Untrusted))
                 .map_err(ProfileFault::Forbidden)?,
         };
-        if again && cache.get(url).await.is_some_and(|(at, _)| at.elapsed() > REFETCH_AFTER) {
-            cache.invalidate(url).await;
-        }
         let fetch = async {
             let _turn = (url_trust == UrlTrust::Untrusted)
                 .then(|| self.fetches.try_acquire())
@@ -125,6 +124,17 @@ impl Platforms {
                 .and_then(|document| Profile::read(&document));
             Ok((Instant::now(), Arc::new(profile.map_err(ProfileFault::Malformed)?)))
         };
-        cache.try_get_with_by_ref(url, fetch).await.map(|(_, profile)| profile).map_err(Arc::unwrap_or_clone)
+        if !again {
+            let found = cache.try_get_with_by_ref(url, fetch).await;
+            return found.map(|(_, profile)| profile).map_err(Arc::unwrap_or_clone);
+        }
+        // Anyone can name an unknown kid, so a fetch that fails must not cost the copy that we have.
+        let renewed = cache.entry_by_ref(url).and_try_compute_with(|held| async {
+            match held.map(Entry::into_value) {
+                Some((at, _)) if at.elapsed() <= REFETCH_AFTER => Ok(Op::Nop),
+                _ => fetch.await.map(Op::Put),
+            }
+        });
+        renewed.await?.into_entry().map(|held| held.into_value().1).ok_or(ProfileFault::Busy)
     }
 }
