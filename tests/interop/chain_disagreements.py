@@ -29,6 +29,16 @@ class WeRefuse(NamedTuple):
         return bool(ours) and change.name in self.changes.get(peer, "").split()
 
 
+class BareDigest:
+    """`bare_disclosures` counts those of a mandate that a bare digest names: its own, and any nested in it."""
+
+    def covers(self, peer, change, case, ours, theirs):
+        least, message = {JS: (1, "Unreferenced disclosure"), SDK: (2, "ValidationError|requires a 'cnf'")}.get(
+            peer, (1, "$^")
+        )
+        return bool(theirs) and case["bare_disclosures"] >= least and bool(re.search(message, theirs))
+
+
 class BeyondOneSegment:
     def covers(self, peer, change, case, ours, theirs):
         return bool(ours) and peer != SDK and change.layer == "chain"
@@ -45,11 +55,7 @@ def has_a_bare_jwt(_, case):
 
 
 CLASSES = {
-    "bare-digest": TheyRefuse(
-        [JS, SDK],
-        "Unreferenced disclosure|ValidationError|requires a 'cnf'",
-        lambda _, case: case["has_bare_digests"],
-    ),
+    "bare-digest": BareDigest(),
     "no-disclosures": TheyRefuse([SDK], "missing disclosure separator", has_a_bare_jwt),
     "beyond-one-segment": BeyondOneSegment(),
     "key-binding": KeyBindingIgnored(),
@@ -70,7 +76,7 @@ CLASSES = {
     "certificates": WeRefuse({SDK: "expired-leaf leaf-as-ca x5c-url-safe"}),
     "withheld-limit": WeRefuse({SDK: "withheld-constraint"}),
     "unbounded": WeRefuse({}, r"must disclose an exp|needs a [\w.]+ constraint"),
-    "defaults": WeRefuse({}, r'must have the vct|the type "" is not one'),
+    "defaults": WeRefuse({}, r'must have the vct|the type "" is not one|not a JWK with kty EC and crv'),
     "coercion": WeRefuse({}, "invalid type|not an ISO 4217"),
     "the-sale": WeRefuse({}, r"^(checkout_jwt|checkout_hash|transaction_id|payment_amount|payee\.id) is "),
     "line-items": WeRefuse({}, r"checkout\.line_items: (the item|the mandate is for)"),

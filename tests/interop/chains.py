@@ -132,7 +132,7 @@ class Mint:
 
     def __init__(self, seed=None, varied=False, now=None):
         self.rng, self.varied, self.now = random.Random(seed), varied, now or int(time.time())
-        self.change, self.target, self.keys, self.reference, self.has_bare_digests = None, None, {}, None, False
+        self.change, self.target, self.keys, self.reference, self.bare_disclosures = None, None, {}, None, 0
         self.holder, self.agent, self.authority = key("holder"), key("agent"), key("authority")
         self.root_header, self.root_claims, self.limits = {"kid": self.authority.kid}, {}, []
 
@@ -175,7 +175,8 @@ class Mint:
             own.append(part.disclosures)
         if kind.startswith("wallet") and self.sometimes(0.15):
             elements = [each.get("...", each) for each in elements]
-            self.has_bare_digests |= isinstance(elements[0], str)
+            if isinstance(elements[0], str):
+                self.bare_disclosures = max(self.bare_disclosures, *map(len, own))
         if contents:
             claims["delegate_payload"] = elements
         for name, value in (private or {}).items():

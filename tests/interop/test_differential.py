@@ -69,7 +69,7 @@ def generate(seed):
         "payment_chain": chains[1],
     }
     case |= {"seed": seed, "form": form, "kind": kind, "reference": mint.reference}
-    case["has_bare_digests"] = mint.has_bare_digests
+    case["bare_disclosures"] = mint.bare_disclosures
     return change, case, [{"segment": text, "jwk": jwk} for text, jwk in mint.keys.items()]
 
 
