@@ -204,7 +204,7 @@ fn services(
         clock: clock.clone(),
         metrics: parts.metrics.clone(),
         site: site(config, seller.clone(), rail.mode(), clock.now()),
-        offering: Offering::new(config, handlers),
+        offering: Offering::new(config, handlers, authorizer.trust.accepts_mandates()),
         platforms: Platforms::load(config, parts.fetcher.clone())?,
         admission: Admission::new(&config.limits),
         stripe_events: webhook_secret.map(StripeEvents::new).transpose()?,

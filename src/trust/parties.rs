@@ -95,6 +95,10 @@ impl Trust {
         self.platforms.get(issuer).or_else(|| Some(&self.authority(issuer)?.conventions))
     }
 
+    pub fn accepts_mandates(&self) -> bool {
+        !self.authorities.is_empty() || !self.platforms.is_empty()
+    }
+
     /// The keys of a domain that is not a listed buyer; `None` if it cannot be a guest.
     pub async fn guest_keys(&self, domain: &str) -> Result<Option<KeySet>, Unavailable> {
         // A guest's mandates are issued as https://<domain>, which must never read as an authority's.

@@ -11,7 +11,7 @@ import sys
 from ap2_shop import PUBLIC_URL, Ap2Client, bank, buyer, configure, live_shop  # noqa: F401
 from bank import completion
 from chains import Mint, Sale, key
-from conftest import BINARY, CONFIG
+from conftest import BINARY
 from listed_shop import cart, outcome
 from stripe_stand_in import CARD_TOKEN, TOKEN
 from ucp_platform import Platform, reattached
@@ -94,22 +94,6 @@ class TestOnLoopback:
             assert buy(stranger, listed) == "issuer_untrusted"
             listed.shutdown()
             stranger.shutdown()
-
-    def test_with_no_authority_ap2_is_agreed_only_with_a_platform_that_signs(self, shop, tmp_path, monkeypatch):
-        monkeypatch.setattr("conftest.CONFIG", re.sub(r"\[\[authorities]][^[]*", "", CONFIG))
-        (tmp_path / "products.csv").write_text("id,title,price\nmug,Mug,12.50\n")
-        with Platform() as signer, Platform() as other:
-            shop.tables = '[catalog]\nproducts = "products.csv"\n'
-            for platform, line in ((signer, "signs_mandates = true"), (other, "max_amount_without_ap2 = 5000")):
-                shop.tables += f'[[platforms]]\nprofile_url = "{platform.profile_url}"\n{line}\n'
-            shop.start()
-            made = [each.discover(shop.url).call("create_checkout", arguments=cart()) for each in (signer, other)]
-            assert [("ap2" in each, each["status"]) for each in made] == [
-                (True, "ready_for_complete"),
-                (False, "ready_for_complete"),
-            ]
-            signer.shutdown()
-            other.shutdown()
 
     def test_an_unknown_kid_does_not_cost_the_profile_of_a_platform_that_is_down(self, shop, tmp_path):
         (tmp_path / "products.csv").write_text("id,title,price\nmug,Mug,12.50\n")

@@ -14,7 +14,6 @@ pub(crate) struct Offering {
     /// Only what this shop can really do.
     pub(super) capabilities: Vec<Capability>,
     pub(super) handlers: Handlers,
-    has_authorities: bool,
 }
 
 /// What a platform and this seller both speak.
@@ -41,15 +40,11 @@ struct Versioned {
 }
 
 impl Offering {
-    pub fn new(config: &Config, handlers: Handlers) -> Self {
-        let has_authorities = !config.authorities.is_empty();
+    pub fn new(config: &Config, handlers: Handlers, has_authorities: bool) -> Self {
         let optional = [
             (Capability::Fulfillment, !config.shipping.is_empty()),
             (Capability::Discount, !config.discounts.is_empty()),
-            (
-                Capability::Ap2,
-                has_authorities || config.platforms.iter().any(|platform| platform.signs_mandates),
-            ),
+            (Capability::Ap2, has_authorities),
             // UCP allows only an HTTPS endpoint.
             (
                 Capability::Permalink,
@@ -64,19 +59,14 @@ impl Offering {
             Capability::Search,
             Capability::Lookup,
         ];
-        Self { capabilities: always.into_iter().chain(optional).collect(), handlers, has_authorities }
+        Self { capabilities: always.into_iter().chain(optional).collect(), handlers }
     }
 
     /// `None` if the platform's version is not one of ours.
-    pub(super) fn negotiate(&self, profile: &Profile, signs_mandates: bool) -> Option<Agreement> {
+    pub(super) fn negotiate(&self, profile: &Profile) -> Option<Agreement> {
         let release = Release::parse(&profile.version)?;
-        // AP2 once agreed is required, so it would shut out a platform none of whose mandates could be trusted.
-        let is_usable = |capability| capability != Capability::Ap2 || self.has_authorities || signs_mandates;
-        let is_shared = |capability| {
-            self.capabilities.contains(&capability)
-                && is_usable(capability)
-                && profile.lists(release.name(capability))
-        };
+        let is_shared =
+            |capability| self.capabilities.contains(&capability) && profile.lists(release.name(capability));
         let active = self
             .capabilities
             .iter()

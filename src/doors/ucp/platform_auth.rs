@@ -70,7 +70,7 @@ pub(super) async fn receive(
     inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
     let identity = proof.map(|_| url);
 
-    let agreement = services.offering.negotiate(&profile, signs_mandates).ok_or_else(|| {
+    let agreement = services.offering.negotiate(&profile).ok_or_else(|| {
         let ours = Release::ALL.map(Release::version).join(" and ");
         Code::VersionUnsupported
             .because(format!("The profile is for UCP {}; this shop speaks {ours}.", quoted(&profile.version)))
