@@ -30,13 +30,21 @@ class WeRefuse(NamedTuple):
 
 
 class BareDigest:
-    """`bare_disclosures` counts those of a mandate that a bare digest names: its own, and any nested in it."""
+    """`bare_disclosures` counts those of a mandate that a bare digest names: its own, any nested in it, or a decoy."""
 
     def covers(self, peer, change, case, ours, theirs):
         least, message = {JS: (1, "Unreferenced disclosure"), SDK: (2, "ValidationError|requires a 'cnf'")}.get(
             peer, (1, "$^")
         )
         return bool(theirs) and case["bare_disclosures"] >= least and bool(re.search(message, theirs))
+
+
+class UnderABareDigest:
+    def covers(self, peer, change, case, ours, theirs):
+        is_nested = peer == SDK and case["kind"] == "wallet-open" and case["bare_disclosures"] > 1
+        return is_nested and bool(
+            re.search(r"wallet's hop: (constraints:|(checkout|payment)\.|.* the typ )", ours or "")
+        )
 
 
 class BeyondOneSegment:
@@ -80,6 +88,7 @@ CLASSES = {
     "coercion": WeRefuse({}, "invalid type|not an ISO 4217"),
     "the-sale": WeRefuse({}, r"^(checkout_jwt|checkout_hash|transaction_id|payment_amount|payee\.id) is "),
     "line-items": WeRefuse({}, r"checkout\.line_items: (the item|the mandate is for)"),
+    "under-a-bare-digest": UnderABareDigest(),
 }
 
 

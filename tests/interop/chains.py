@@ -164,7 +164,7 @@ class Mint:
         side = self.target[1] if self.target and self.target[0] == kind and self.target[1] in sides else None
         edit = self.change.edit if side else lambda *_: None
         edit("plain", draft)
-        own, elements, sealed = [], [], None
+        own, elements, sealed, decoys = [], [], None, 0
         for its_side, content in zip(sides, contents):
             part = dataclasses.replace(draft, content=content(sealed), disclosures=[])
             if its_side == side:
@@ -173,10 +173,11 @@ class Mint:
             is_inline = len(contents) == 1 and self.sometimes(0.1)
             elements.append(sealed if is_inline else {"...": part.disclose(sealed)})
             own.append(part.disclosures)
+            decoys |= '"..."' in json.dumps(sealed) and len(part.disclosures) == 1
         if kind.startswith("wallet") and self.sometimes(0.15):
             elements = [each.get("...", each) for each in elements]
             if isinstance(elements[0], str):
-                self.bare_disclosures = max(self.bare_disclosures, *map(len, own))
+                self.bare_disclosures = max(self.bare_disclosures, max(map(len, own)) + decoys)
         if contents:
             claims["delegate_payload"] = elements
         for name, value in (private or {}).items():
