@@ -128,6 +128,8 @@ async fn an_earlier_checkpoint_exposes_a_cut_or_rewritten_history() {
     shop.sqlite().execute_batch("DROP TRIGGER ledger_no_delete; DELETE FROM ledger WHERE seq > 6").unwrap();
     shop.run(&["ledger", "verify"]).expect(0, "All 6 entries verify");
     shop.run(&since).expect(1, "entry 7: it is missing; the earlier checkpoint covers");
+    // It hides its own record of the head too, which by now may or may not have been written.
+    std::fs::remove_file(shop.path("data/ledger-head")).ok();
     shop.restart();
     for _ in 0..3 {
         shop.buy(Form::Ap2, json!({})).await.unwrap();
