@@ -1,3 +1,4 @@
+import glob
 import time
 
 
@@ -11,3 +12,8 @@ def eventually(holds, seconds=90):
 
 def stripe_rail(stripe, timeout_seconds):
     return f'[rail]\nkind = "stripe"\nbase_url = "{stripe.url}"\ntimeout_seconds = {timeout_seconds}\n'
+
+
+def libfaketime():
+    (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+    return library

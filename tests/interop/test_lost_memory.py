@@ -1,14 +1,13 @@
 """A seller that has lost its memory stops selling, and one that has not goes on."""
 
 import contextlib
-import glob
 import json
 import shutil
 import sqlite3
 
 import pytest
 from conftest import postgres_tool
-from helpers import eventually
+from helpers import eventually, libfaketime
 from listed_shop import outcome
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -145,9 +144,8 @@ def test_a_clean_stop_leaves_every_sale_in_the_main_file(client):
 
 def test_writes_go_on_after_a_clock_that_was_sixty_days_ahead(client, stripe, receiver):
     shop, real = client.shop, client.shop.environment
-    (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
     before = client.buy()
-    shop.environment = {**real, "LD_PRELOAD": library, "FAKETIME": "+60d", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    shop.environment = {**real, "LD_PRELOAD": libfaketime(), "FAKETIME": "+60d", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
     receiver.status = 503
     shop.start()
     ahead, held = client.buy(), client.create()

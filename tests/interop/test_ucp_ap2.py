@@ -1,6 +1,5 @@
 """AP2 as a platform that is written from UCP's text sends it, under a live key's rules."""
 
-import glob
 import json
 import os
 import pathlib
@@ -12,6 +11,7 @@ from ap2_shop import PUBLIC_URL, Ap2Client, bank, buyer, configure, live_shop  #
 from bank import completion
 from chains import Mint, Sale, key
 from conftest import BINARY
+from helpers import libfaketime
 from listed_shop import cart, outcome
 from stripe_stand_in import CARD_TOKEN, TOKEN
 from ucp_platform import Platform, reattached
@@ -97,9 +97,13 @@ class TestOnLoopback:
 
     def test_an_unknown_kid_does_not_cost_the_profile_of_a_platform_that_is_down(self, shop, tmp_path):
         (tmp_path / "products.csv").write_text("id,title,price\nmug,Mug,12.50\n")
-        (library,), clock = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1"), tmp_path / "clock"
+        clock = tmp_path / "clock"
         clock.write_text("+0")
-        shop.environment |= {"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": str(clock), "FAKETIME_NO_CACHE": "1"}
+        shop.environment |= {
+            "LD_PRELOAD": libfaketime(),
+            "FAKETIME_TIMESTAMP_FILE": str(clock),
+            "FAKETIME_NO_CACHE": "1",
+        }
         with Platform() as platform:
             shop.tables = '[catalog]\nproducts = "products.csv"\n'
             shop.tables += f'[[platforms]]\nprofile_url = "{platform.profile_url}"\nsigns_mandates = true\n'
