@@ -8,11 +8,15 @@ use crate::jose::json;
 pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
     let bytes =
         std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
+    decode(&bytes, path.display())
+}
+
+/// `name` is what a message calls it.
+pub(crate) fn decode(bytes: &[u8], name: impl std::fmt::Display) -> anyhow::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
         _ => anyhow::bail!(
-            "{} is not UTF-8 text; save it again with the encoding UTF-8, which a spreadsheet calls CSV UTF-8",
-            path.display()
+            "{name} is not UTF-8 text; save it again with the encoding UTF-8, which a spreadsheet calls CSV UTF-8"
         ),
     }
 }

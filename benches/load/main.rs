@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark fails by panicking")]
 
 mod abuse;
+mod catalog;
 mod checkouts;
 #[path = "../meter/mod.rs"]
 mod meter;
@@ -34,13 +35,17 @@ fn floor(verifications: u32, signatures: u32) -> f64 {
     meter::floor_over(256, verifications, signatures)
 }
 
-/// A sandbox on the earlier build that `COUNTERFOIL_BASELINE` names.
-fn on_the_baseline(mut shop: support::Shop) -> Option<support::Shop> {
+/// The earlier build that `COUNTERFOIL_BASELINE` names.
+fn baseline() -> Option<std::path::PathBuf> {
     let binary = std::env::var_os("COUNTERFOIL_BASELINE").and_then(|path| std::path::absolute(path).ok());
-    shop.binary = binary.or_else(|| {
+    if binary.is_none() {
         println!("Not compared: COUNTERFOIL_BASELINE is not set.");
-        None
-    })?;
+    }
+    binary
+}
+
+fn on_the_baseline(mut shop: support::Shop) -> Option<support::Shop> {
+    shop.binary = baseline()?;
     Some(shop.started())
 }
 
@@ -64,7 +69,7 @@ async fn main() {
             "postgres" => checkouts::on_postgres().await,
             "million" => checkouts::with_a_million_entries().await,
             "ucp" => shop::against_the_baseline().await,
-            "catalog" => shop::catalog().await,
+            "catalog" => catalog::run().await,
             "limits" => abuse::limits().await,
             "flood" => abuse::flood().await,
             _ => panic!("the parts are {}", PARTS.join(", ")),

@@ -1,7 +1,5 @@
-use std::time::Instant;
-
 use crate::meter::median;
-use crate::process::{cpu_micros, peak_megabytes, resident_megabytes};
+use crate::process::cpu_micros;
 use crate::support::*;
 use crate::wire::{drive, post};
 use crate::{floor, on_the_baseline};
@@ -50,56 +48,4 @@ pub async fn against_the_baseline() {
     if !shares.is_empty() {
         println!("That is {:.2} × the baseline's CPU", median(shares));
     }
-}
-
-pub async fn catalog() {
-    let words: Vec<_> =
-        "blue red green small large steel oak glass wool linen mug pot lamp chair rug plate vase"
-            .split(' ')
-            .collect();
-    let row = |number: usize| {
-        let [a, b, c] = [1, 17, 289].map(|step| words[number / step % words.len()]);
-        format!(
-            "sku-{number},{a} {b} {c} no. {number},{}.50,\"A handmade {c} in {a}, made to last\",https://shop.example/{number},100\n",
-            number % 900
-        )
-    };
-    let (shop, platform) = Shop::prepare_with_catalog("");
-    let rows: String = (0..100_000).map(row).collect();
-    std::fs::write(shop.path("products.csv"), format!("id,title,price,description,link,quantity\n{rows}"))
-        .unwrap();
-    let start = Instant::now();
-    let shop = shop.on_sqlite().started();
-    println!(
-        "Started with 100,000 products in {:.0} ms, {:.0} MB",
-        start.elapsed().as_secs_f64() * 1e3,
-        peak_megabytes(&shop.pid())
-    );
-    for query in ["sku-77777", "blue steel mug", "handmade", "a large handmade red lamp made of oak to last"]
-    {
-        let search = post("/ucp/catalog/search", &platform.headers(), &json!({"query": query}).to_string());
-        let mut timings =
-            drive(&shop, 1, 100, async |line, _| assert!(line.expect(&search, 200).await.contains("sku-")))
-                .await;
-        println!("p50 {:.1} ms, p99 {:.1} ms: {query}", timings.percentile(50), timings.percentile(99));
-    }
-    let first = resident_megabytes(&shop.pid());
-    for reload in 1..=16 {
-        let count = |health: Value| health["catalog"]["products"].as_u64();
-        let more: String = (100_000..100_000 + reload).map(row).collect();
-        std::fs::write(
-            shop.path("products.csv"),
-            format!("id,title,price,description,link,quantity\n{rows}{more}"),
-        )
-        .unwrap();
-        eventually("the reload", async || count(shop.get("/health").await) == Some(100_000 + reload as u64))
-            .await;
-    }
-    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
-    let last = resident_megabytes(&shop.pid());
-    println!(
-        "After 16 reloads: {last:.0} MB, {:.2} × the first load's {first:.0} MB; {:.0} MB at the peak",
-        last / first,
-        peak_megabytes(&shop.pid())
-    );
 }

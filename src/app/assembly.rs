@@ -1,9 +1,7 @@
 //! Giving each service its parts.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::audit::LedgerReader;
@@ -16,9 +14,9 @@ use crate::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
 use crate::identity::Keyring;
 use crate::intent::Policy;
-use crate::merchant::catalog::{CatalogCache, CatalogMerchant, PricingRules, PricingTables, StockCount};
+use crate::merchant::catalog::CatalogMerchant;
 use crate::metrics::Metrics;
-use crate::model::{RailMode, Refusal, Seller};
+use crate::model::{RailMode, Seller};
 use crate::orders::{Courier, Couriers, Erasure, Orders, Outbox};
 use crate::outbound::Fetcher;
 use crate::payments::{LeaseTerms, Payments, Refunds};
@@ -35,7 +33,7 @@ pub(crate) struct App {
     pub orders: Orders,
     pub refunds: Refunds,
     pub outbox: Arc<Outbox>,
-    pub catalog: Arc<CatalogCache>,
+    pub catalog: Arc<CatalogMerchant>,
     pub location: Location,
     pub(super) store: Arc<Store>,
     pub(super) high_water: HighWaterFile,
@@ -107,10 +105,7 @@ impl App {
         let (seller, fetcher) =
             (seller(config, &documents).into(), Fetcher::new(config.public_url.is_loopback()).into());
         let parts = Parts { seller, store, keyring, rail, clock, metrics, fetcher };
-        let catalog = Arc::new(CatalogCache::new(
-            config.catalog.products.as_ref().map(|file| config.path(file)),
-            config.merchant.currency,
-        ));
+        let catalog = Arc::new(super::catalog::merchant(config, parts.store.clone())?);
         let services = services(config, &parts, documents, &catalog, serpapi)?.into();
 
         let Parts { store, keyring, rail, clock, fetcher, .. } = parts;
@@ -147,7 +142,7 @@ fn services(
     config: &Config,
     parts: &Parts,
     documents: Arc<Documents>,
-    catalog: &Arc<CatalogCache>,
+    catalog: &Arc<CatalogMerchant>,
     serpapi: Option<SerpApi>,
 ) -> anyhow::Result<Services> {
     let Parts { seller, store, keyring, rail, clock, .. } = parts;
@@ -180,11 +175,7 @@ fn services(
         quote_seconds: config.quotes.ttl_seconds,
     };
     let shop = Shop {
-        merchant: Box::new(CatalogMerchant {
-            cache: catalog.clone(),
-            rules: pricing_rules(config)?,
-            stock: Box::new(StoredStock(store.clone())),
-        }),
+        merchant: catalog.clone(),
         authorizer: authorizer.clone(),
         payments: payments.clone(),
         store: store.clone(),
@@ -264,18 +255,6 @@ fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Authorizer> {
     })
 }
 
-fn pricing_rules(
-    Config { merchant, catalog, shipping, discounts, taxes, .. }: &Config,
-) -> anyhow::Result<PricingRules> {
-    PricingRules::new(&PricingTables {
-        currency: merchant.currency,
-        prices_include_tax: catalog.prices_include_tax,
-        shipping,
-        discounts,
-        taxes,
-    })
-}
-
 fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> Site {
     let ships_anywhere = config.shipping.iter().any(|option| option.countries.is_empty());
     let served = config.shipping.iter().flat_map(|option| option.countries.clone());
@@ -295,14 +274,5 @@ fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timest
         seller,
         started_at,
         rail,
-    }
-}
-
-struct StoredStock(Arc<Store>);
-
-#[async_trait]
-impl StockCount for StoredStock {
-    async fn taken(&self, items: Vec<String>) -> Result<HashMap<String, u64>, Refusal> {
-        Ok(self.0.look_up(move |db| db.stock_taken(&items)).await?)
     }
 }

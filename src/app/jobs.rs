@@ -22,6 +22,9 @@ impl App {
             self.poll_reversals(),
             every(SECOND / 2, "deliver the outbox", || self.outbox.tick(now())),
             every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
+            every(SECOND / 10, "store the catalog's new stock figures", || self
+                .catalog
+                .believe_new_figures()),
             every(60 * SECOND, "erase old evidence", || services.erasure.erase_by_age(now())),
             every(60 * SECOND, "purge what has expired", || self.purge()),
             every(60 * SECOND, "record shed requests", || self.record_shed()),
@@ -51,7 +54,9 @@ impl App {
     }
 
     async fn reload_catalog(&self) -> anyhow::Result<()> {
-        let Err(refused) = self.catalog.reload().await else { return Ok(()) };
+        let Err(refused) = super::catalog::reload(&self.catalog, self.services.clock.now()).await else {
+            return Ok(());
+        };
         // The writer logs a failure of its own.
         drop(self.store.run(SendAlert(Alert::CatalogRefused(format!("{refused:#}")))).await);
         Err(refused)

@@ -1,6 +1,7 @@
 //! Turns the configuration into services, runs their jobs, and shuts them down.
 
 mod assembly;
+mod catalog;
 mod jobs;
 mod keys;
 mod live;
@@ -11,4 +12,5 @@ mod startup;
 pub(crate) use assembly::App;
 #[cfg(test)]
 pub(crate) use assembly::{Outside, documents};
+pub(crate) use catalog::{catalog_source, pricing_rules, reading_rules};
 pub(crate) use server::Server;

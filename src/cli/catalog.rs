@@ -1,44 +1,96 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context as _, ensure};
+use jiff::Timestamp;
 use serde_json::json;
 
-use super::describe::text;
 use super::{Common, Ending, plain};
-use crate::merchant::catalog;
+use crate::app;
+use crate::clock::Clock;
+use crate::merchant::Listing;
+use crate::merchant::catalog::{self, Source};
+use crate::model::{StockFigure, Variant};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Catalog {
-    /// Print what the seller would read from a CSV file, in the configuration's currency
+    /// Print what the seller would read from an export or a feed, in the configuration's currency
     Check {
-        /// The products
-        file: PathBuf,
+        /// A file or a URL [default: the configuration's]
+        file: Option<PathBuf>,
     },
 }
 
 impl Catalog {
-    pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let Self::Check { file } = self;
-        let catalog::Catalog { products, ignored_columns, .. } =
-            catalog::Catalog::load(&file, common.config()?.merchant.currency)?;
-        let width = products.iter().map(|product| product.id.chars().count()).max().unwrap_or(0);
-        for product in &products {
-            let (price, availability) = (product.price.to_string(), text(&json!(product.availability)));
-            let quantity = product.quantity.map_or("no limit".into(), |quantity| quantity.to_string());
-            let line = format!(
-                "{:<width$}  {price:>14}  {availability:<12}  {quantity:>8}  {}",
-                product.id, product.title
-            );
-            common.report(&json!(product), plain(&line));
-        }
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let (Self::Check { file }, config, now) = (self, common.config()?, Clock::system().now());
+        let source = match file {
+            Some(file) => Source::new(&file, Path::new(""))?,
+            None => app::catalog_source(&config)?.context("name a file, or set catalog.products")?,
+        };
+        let (version, rules) = (source.read(now).await?, app::reading_rules(&config)?);
+        let catalog = catalog::Catalog::default()
+            .followed_by(&version.text, now, &rules)
+            .with_context(|| source.name())?;
+        let (listings, findings) = (&catalog.listings, &catalog.findings);
+        let offered = || listings.all().iter().filter(|listing| listing.is_offered_at(now));
+        let width = offered().map(|listing| listing.variant.id.chars().count()).max().unwrap_or(0);
+        offered().for_each(|listing| print(common, listing, now, width));
         if !common.json {
-            say!("{} product(s).", products.len());
-        }
-        if !ignored_columns.is_empty() {
-            eprintln!(
-                "These columns are ignored: {}. Stock is read from quantity, and the price from price.",
-                plain(&ignored_columns.join(", "))
+            let products = offered()
+                .map(|listing| listing.variant.product_id())
+                .collect::<std::collections::HashSet<_>>()
+                .len();
+            let not_offered = findings.not_offered + listings.all().len() - offered().count();
+            say!(
+                "{products} product(s), with {} variant(s). {not_offered} more not offered.",
+                offered().count()
             );
         }
+        if !findings.ignored_columns.is_empty() {
+            eprintln!("These columns are ignored: {}.", plain(&findings.ignored_columns.join(", ")));
+        }
+        for warning in findings.warnings().chain(app::pricing_rules(&config)?.warnings(listings)) {
+            eprintln!("Warning: {}.", plain(&warning));
+        }
+        let cut = findings
+            .held_back
+            .iter()
+            .map(|row| format!("{row}: it may be cut short; end it with a line break"));
+        let faults: Vec<_> = findings.faults.iter().cloned().chain(cut).collect();
+        let count = findings.bad_rows + usize::from(findings.held_back.is_some());
+        ensure!(
+            faults.is_empty(),
+            "{}: {count} row(s) would be off sale:\n{}",
+            source.name(),
+            faults.join("\n")
+        );
         Ok(Ending::Done)
     }
+}
+
+fn print(common: &Common, listing: &Listing, now: Timestamp, width: usize) {
+    let variant = listing.at(now);
+    let Variant { id, details, price, list_price, availability, .. } = &variant;
+    let quantity = match listing.stock {
+        StockFigure::Unlimited => None,
+        StockFigure::EverOffered(units) | StockFigure::OnHand(units) => Some(units),
+    };
+    let value = json!({
+        "id": id, "product_id": variant.product_id(), "title": variant.title(), "options": variant.options,
+        "price": price, "list_price": list_price, "availability": availability, "quantity": quantity,
+        "on_hand": matches!(listing.stock, StockFigure::OnHand(_)), "needs_shipping": listing.needs_shipping,
+        "description": variant.description.as_ref().or(details.description.as_ref()), "link": variant.link,
+        "image_link": variant.images().next(), "additional_image_link": variant.images().skip(1).collect::<Vec<_>>(),
+        "brand": details.brand, "gtin": variant.gtin, "categories": details.categories, "tax_class": listing.tax_class,
+    });
+    let quantity = quantity.map_or("no limit".into(), |units| units.to_string());
+    let was = list_price.map(|list| format!(", list price {list}")).unwrap_or_default();
+    let (price, availability) = (price.to_string(), <&str>::from(availability));
+    common.report(
+        &value,
+        plain(&format!(
+            "{id:<width$}  {price:>14}  {availability:<12}  {quantity:>8}  {}{was}",
+            variant.title()
+        )),
+    );
 }

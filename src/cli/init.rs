@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, ensure};
 use serde_json::json;
 
+use super::import::Import;
 use super::{Common, Ending};
 use crate::buyer::{Platform, Wallet};
 use crate::config::{Config, DEFAULT_FILE};
@@ -20,6 +21,12 @@ pub(super) struct Init {
     /// Sell a small catalog over UCP, in place of flights
     #[arg(long)]
     shop: bool,
+    /// Sell what this export or feed has, in place of the samples. It is a file or a URL
+    #[arg(long, value_name = "FILE", requires = "shop")]
+    from: Option<PathBuf>,
+    /// The shop's currency, for an export that names none [default: the one that it names, or EUR]
+    #[arg(long, value_name = "CODE", requires = "from")]
+    currency: Option<String>,
 }
 
 pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
@@ -45,7 +52,7 @@ pub(super) fn write_new(path: &Path, text: &str) -> anyhow::Result<()> {
 }
 
 impl Init {
-    pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let path = common.config.clone().unwrap_or_else(|| self.dir.join(DEFAULT_FILE));
         let folder = path.parent().unwrap_or(&self.dir);
         ensure!(
@@ -53,6 +60,10 @@ impl Init {
             "{} is there already, and init never overwrites; edit it, or choose another folder",
             path.display()
         );
+        let import = match &self.from {
+            Some(from) => Some(Import::read(from, self.currency.as_deref()).await?),
+            None => None,
+        };
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
 
         let mut text = TEMPLATE.to_owned();
@@ -65,7 +76,10 @@ impl Init {
                 ("= \"fixture\"", "= \"none\"   "),
             ];
             text = ours.into_iter().fold(text, |text, (sample, ours)| text.replacen(sample, ours, 1));
-            text = text + shop_tables(folder)? + &Platform::create(folder, false)?.1;
+            text = match &import {
+                Some(import) => import.configure(&text, folder)?,
+                None => text + shop_tables(folder)?,
+            } + &Platform::create(folder, false)?.1;
         }
         if self.sandbox {
             text += &sandbox_tables(&Wallet::create(folder)?);
@@ -81,6 +95,9 @@ impl Init {
         write_new(&path, &text)?;
 
         let next = match self.sandbox {
+            _ if import.is_some() => {
+                "set your [[shipping]] and [[taxes]] in it, and run `counterfoil serve` in that folder"
+            }
             _ if self.shop => "put your products in products.csv, and run `counterfoil serve` in that folder",
             true => "run `counterfoil serve` in that folder, and `counterfoil buy` beside it",
             false => {
@@ -88,7 +105,8 @@ impl Init {
             }
         };
         let keys = config.keys().0;
-        let text = format!("Wrote {}, and keys in {}.\nNext, {next}.", path.display(), keys.display());
+        let found = import.map(|import| import.summary + "\n").unwrap_or_default();
+        let text = format!("Wrote {}, and keys in {}.\n{found}Next, {next}.", path.display(), keys.display());
         common.report(&json!({"config": path.to_string_lossy(), "keys": keys.to_string_lossy()}), text);
         Ok(Ending::Done)
     }

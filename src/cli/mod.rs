@@ -18,6 +18,7 @@ mod demo;
 mod describe;
 mod dispute;
 mod exercise;
+mod import;
 mod init;
 mod intent;
 mod keys;
@@ -29,6 +30,7 @@ mod reconcile;
 mod refund;
 mod sandbox;
 mod serve;
+mod stock;
 mod storage;
 mod token;
 mod verify;
@@ -86,6 +88,9 @@ enum Command {
     /// Check a shop's products
     #[command(subcommand)]
     Catalog(catalog::Catalog),
+    /// List or set what is left to sell
+    #[command(subcommand)]
+    Stock(stock::Stock),
     /// List, show or ship what was sold
     #[command(subcommand)]
     Orders(orders::Orders),
@@ -110,7 +115,7 @@ pub fn main() -> ExitCode {
     let run = async {
         match command {
             Command::Demo(demo) => demo.run(&common).await,
-            Command::Init(init) => init.run(&common),
+            Command::Init(init) => init.run(&common).await,
             Command::Serve => serve::run(&common).await,
             Command::Buy(buy) => buy.run(&common).await,
             Command::Verify(verify) => verify.run(&common),
@@ -123,7 +128,8 @@ pub fn main() -> ExitCode {
             Command::Dispute(dispute) => dispute.run(&common).await,
             Command::Erase(erase) => erase.run(&common).await,
             Command::Keys(keys) => keys.run(&common).await,
-            Command::Catalog(catalog) => catalog.run(&common),
+            Command::Catalog(catalog) => catalog.run(&common).await,
+            Command::Stock(stock) => stock.run(&common).await,
             Command::Orders(orders) => orders.run(&common).await,
             Command::Ledger(ledger) => ledger.run(&common).await,
             Command::Backup(backup) => backup.run(&common),

@@ -1,5 +1,6 @@
 //! The tables of a UCP shop. `config/shop.toml` explains each key.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
@@ -13,7 +14,12 @@ use crate::model::Country;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Catalog {
+    /// A path or a URL.
     pub products: Option<PathBuf>,
+    pub columns: BTreeMap<String, String>,
+    pub stock: StockMeaning,
+    pub stock_lag_seconds: u32,
+    pub refresh_seconds: std::num::NonZeroU32,
     pub prices_include_tax: bool,
     pub session_seconds: std::num::NonZeroU32,
 }
@@ -21,8 +27,24 @@ pub(crate) struct Catalog {
 impl Default for Catalog {
     fn default() -> Self {
         let session_seconds = std::num::NonZeroU32::MIN.saturating_add(6 * 3600 - 1);
-        Self { products: None, prices_include_tax: false, session_seconds }
+        Self {
+            products: None,
+            columns: BTreeMap::new(),
+            stock: StockMeaning::EverOffered,
+            stock_lag_seconds: 0,
+            refresh_seconds: std::num::NonZeroU32::MIN.saturating_add(299),
+            prices_include_tax: false,
+            session_seconds,
+        }
     }
+}
+
+/// What the catalog's `quantity` counts.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StockMeaning {
+    EverOffered,
+    OnHand,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -47,6 +69,7 @@ pub(crate) struct Shipping {
     pub id: String,
     pub title: String,
     pub price: Figure,
+    pub free_over: Option<Figure>,
     #[serde(default)]
     pub countries: Vec<Country>,
 }
@@ -57,7 +80,11 @@ pub(crate) struct Discount {
     pub code: String,
     pub percent: Option<Figure>,
     pub amount: Option<Figure>,
+    pub minimum: Option<Figure>,
+    pub products: Option<Vec<Figure>>,
+    pub first_day: Option<Day>,
     pub last_day: Option<Day>,
+    pub max_uses: Option<u64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -65,6 +92,9 @@ pub(crate) struct Discount {
 pub(crate) struct Tax {
     pub country: Option<Country>,
     pub region: Option<String>,
+    #[serde(default)]
+    pub postal_codes: Vec<Figure>,
+    pub class: Option<String>,
     pub percent: Figure,
     pub on_shipping: Option<bool>,
 }
@@ -101,7 +131,7 @@ fn hash_in_any_case<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Optio
     String::deserialize(source)?.trim().to_lowercase().try_into().map(Some).map_err(serde::de::Error::custom)
 }
 
-/// A price or a percentage, with or without quotation marks.
+/// A price, a percentage or a code, with or without quotation marks.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "toml::Value")]
 pub(crate) struct Figure(pub String);

@@ -7,6 +7,7 @@ mod calls;
 mod connections;
 mod console;
 mod documents;
+mod feed;
 pub(crate) mod flights;
 mod home;
 pub(crate) mod input;

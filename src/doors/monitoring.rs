@@ -59,10 +59,16 @@ struct Health<'a> {
 
 #[derive(Serialize)]
 struct Catalog {
+    /// How many are off sale for a fault, and the first few of those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bad_rows: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    faults: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     last_row_held_back: bool,
     products: usize,
     stale: bool,
+    variants: usize,
 }
 
 #[derive(Serialize)]
@@ -74,14 +80,20 @@ struct Budget {
 async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
     let (site, backlog) = (&services.site, services.ledger.backlog(services.clock.now()).await?);
     let (catalog, rail_refusing) = (services.shop.merchant.health(), services.payments.is_rail_refusing());
-    let is_degraded =
-        backlog.unresolved_payments > 0 || catalog.is_stale || catalog.is_last_row_held_back || rail_refusing;
+    let is_degraded = backlog.unresolved_payments > 0
+        || catalog.is_stale
+        || catalog.bad_rows > 0
+        || catalog.is_last_row_held_back
+        || rail_refusing;
     let spending = services.flights.fares.spending().await?.into_iter();
     Ok(Health {
         catalog: site.has_shop.then_some(Catalog {
+            bad_rows: Some(catalog.bad_rows).filter(|count| *count > 0),
+            faults: catalog.faults,
             last_row_held_back: catalog.is_last_row_held_back,
             products: catalog.products,
             stale: catalog.is_stale,
+            variants: catalog.variants,
         }),
         ledger_entries: backlog.entries,
         merchant_id: &site.seller.id,

@@ -23,6 +23,8 @@ pub(super) fn document(Services { documents, site, .. }: &Services) -> Value {
             "/.well-known/ucp".into(),
             plain("get", "ucp_profile", "What this shop can do, and its keys."),
         );
+        let feed = json!({"operationId": "feed", "summary": "The catalog in Google's columns.", "responses": {"200": {"description": "TSV."}}});
+        paths.insert("/feed.tsv".into(), json!({"get": feed}));
         paths.insert("/ucp/mcp".into(), plain("post", "ucp_mcp", "The same operations as MCP tools."));
     }
     document["paths"] = paths.into();

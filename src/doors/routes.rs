@@ -4,8 +4,8 @@ use axum::middleware::from_fn_with_state;
 use axum::{Extension, Router};
 
 use super::{
-    RequestMeta, Routes, Services, console, flights, home, ledger, middleware, monitoring, page, reply, shop,
-    stripe_events, ucp, well_known,
+    RequestMeta, Routes, Services, console, feed, flights, home, ledger, middleware, monitoring, page, reply,
+    shop, stripe_events, ucp, well_known,
 };
 use crate::model::Code;
 use axum::extract::State;
@@ -19,6 +19,7 @@ pub(super) fn public(services: &Arc<Services>, has_metrics: bool) -> Router {
         .merge(ucp::routes(services))
         .merge(shop::routes(&services.site))
         .merge(stripe_events::routes(services))
+        .merge(feed::routes(&services.site))
         .merge(home::routes())
         .merge(page::routes())
         .merge(well_known::routes())

@@ -18,6 +18,7 @@ use crate::identity::Keyring;
 use crate::ledger::timestamp;
 use crate::model::{
     Notice, Order, OrderEvent, Outgoing, Person, RailMode, Receiver, Reversal, ReversalKind, ReversalState,
+    TaxAtRate, tax_by_rate,
 };
 use crate::money::Currency;
 use crate::orders::Courier;
@@ -46,6 +47,8 @@ pub(crate) struct MerchantOrder<'a> {
     reversals: Vec<Reversed<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tax: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    taxes: Vec<TaxAtRate>,
 }
 
 #[derive(Serialize)]
@@ -85,6 +88,7 @@ impl<'a> MerchantOrder<'a> {
             receipt_jws: &sale.settlement.receipt_jws,
             reversals: reversals.iter().map(reversed).collect(),
             tax: session.and_then(|session| session.priced.tax),
+            taxes: session.map(|session| tax_by_rate(&session.priced.shares)).unwrap_or_default(),
         }
     }
 }

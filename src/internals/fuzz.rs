@@ -11,13 +11,14 @@ use serde_json::json;
 use crate::ap2::{ChainHashes, Checkout, CredentialIssuer, Recipient, Verifier};
 use crate::buyer::{Draft, Form, Held, Quote, Wallet};
 use crate::clock::Clock;
+use crate::config::StockMeaning;
 use crate::doors::flights::CheckoutRequest;
 use crate::doors::ucp::signature;
 use crate::doors::{Documents, Placeholders, input};
 use crate::jose::{self, Digest, KeySet, TrustAnchors, VerifierKey, json};
 use crate::ledger::checkpoint::{self, Checkpoint};
 use crate::ledger::merkle::Node;
-use crate::merchant::catalog;
+use crate::merchant::{ProductFilter, Query, catalog};
 use crate::model::{Call, Code};
 use crate::money::Currency;
 
@@ -139,4 +140,30 @@ pub fn price(bytes: &[u8]) -> bool {
         assert_eq!(catalog::price::parse(&price.to_string(), price.currency()), Ok(*price));
     }
     read.iter().any(Option::is_some)
+}
+
+/// Any format. Whatever is read has ids of its own and prices above zero, and can be searched.
+pub fn catalog(bytes: &[u8]) -> bool {
+    let rules = catalog::ReadingRules {
+        currency: Currency::EUR,
+        columns: Default::default(),
+        stock: StockMeaning::OnHand,
+    };
+    let (text, now) = (String::from_utf8_lossy(bytes), Timestamp::UNIX_EPOCH);
+    catalog::stated_currency(&text);
+    let Ok(read) = catalog::Catalog::default().followed_by(&text, now, &rules) else { return false };
+    for listing in read.listings.all() {
+        let variant = listing.at(now);
+        assert!(std::ptr::eq(read.listings.get(&variant.id).unwrap(), listing));
+        assert!(
+            variant.price.minor() > 0
+                && variant.list_price.is_none_or(|list| list.minor() > variant.price.minor())
+        );
+        assert!(!variant.title().is_empty() && read.reading(listing.stock_id()).is_some());
+    }
+    let filter = ProductFilter { prices: 0..=u64::MAX, categories: Vec::new() };
+    let query =
+        Query { words: text.lines().next_back().unwrap_or_default().into(), filter, offset: 0, limit: 3 };
+    assert!(read.listings.search(&query, now).1 <= read.listings.products());
+    read.findings.bad_rows == 0
 }

@@ -45,6 +45,7 @@ entry_types! {
     HandoffClosed "handoff.closed",
     RequestReplayed "request.replayed",
     OrderShipped "order.shipped",
+    StockSet "stock.set",
     EvidenceErased "evidence.erased",
     KeyRotated "key.rotated",
     RequestsShed "requests.shed",

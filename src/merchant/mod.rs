@@ -1,42 +1,52 @@
 //! What a shop sells, at what price, and how much is left.
 
 pub(crate) mod catalog;
+mod index;
+mod listing;
+mod listings;
+mod query;
 
 use async_trait::async_trait;
-use jiff::civil::Date;
+use jiff::Timestamp;
 
-use crate::model::{Cart, PricedCart, Product, Refusal, StockLimit};
+use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Variant};
+pub(crate) use listing::{Listing, SalePrice, Taxed};
+pub(crate) use listings::Listings;
+pub(crate) use query::{ProductFilter, Query};
 
 /// The system that knows a shop's prices and stock. It is never called from a transaction, so it may be slow.
 #[async_trait]
 pub(crate) trait Merchant: Send + Sync {
     /// One page of matches, best first, and how many there are in all.
-    async fn search(&self, query: Query) -> Result<(Vec<Product>, usize), Refusal>;
+    async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal>;
 
-    /// Those that exist, in the order asked for. One that is sold out says so in its `availability`.
-    async fn look_up(&self, ids: &[String]) -> Result<Vec<Product>, Refusal>;
+    /// The products that have these ids or variants with them, each once, in the order asked for.
+    async fn look_up(&self, ids: &[String], now: Timestamp) -> Result<Vec<Product>, Refusal>;
+
+    /// All that is offered. Walking a large catalog takes seconds.
+    async fn variants(&self, now: Timestamp) -> Result<Box<dyn Iterator<Item = Variant> + Send>, Refusal>;
 
     /// What is wrong with the cart is in the messages. The error `request_invalid` means that it has no total at all.
-    async fn price(&self, cart: &Cart, today: Date) -> Result<PricedCart, Refusal>;
+    async fn price(&self, cart: &Cart, now: Timestamp) -> Result<PricedCart, Refusal>;
 
     /// Just before a reservation. It gives the limits that the reserving transaction must keep.
-    async fn hold(&self, priced: &PricedCart) -> Result<Vec<StockLimit>, Refusal>;
+    async fn hold(&self, priced: &PricedCart) -> Result<Limits, Refusal>;
+
+    /// The figure that a count by hand would stand in for. An error says why there can be no such count.
+    fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal>;
 
     fn health(&self) -> CatalogHealth;
 }
 
-pub(crate) struct Query {
-    /// Blank finds everything.
-    pub words: String,
-    /// In minor units.
-    pub prices: std::ops::RangeInclusive<u64>,
-    pub offset: usize,
-    pub limit: usize,
-}
-
+#[derive(Default)]
 pub(crate) struct CatalogHealth {
     pub products: usize,
+    pub variants: usize,
+    pub has_categories: bool,
     /// Whether the newest version was refused, so that an older one is serving.
     pub is_stale: bool,
     pub is_last_row_held_back: bool,
+    pub bad_rows: usize,
+    /// The first few of those.
+    pub faults: Vec<String>,
 }

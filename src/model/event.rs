@@ -57,6 +57,10 @@ pub(crate) enum Event<'a> {
     HandoffClosed(&'a Handoff, Withdrawal, &'a Released),
     Replayed,
     Shipped(&'a QuoteId),
+    StockSet {
+        item: &'a str,
+        on_hand: u64,
+    },
     Erased {
         quote: &'a QuoteId,
         is_sold: bool,
@@ -113,6 +117,7 @@ impl Event<'_> {
             Self::HandoffClosed(..) => EntryType::HandoffClosed,
             Self::Replayed => EntryType::RequestReplayed,
             Self::Shipped(_) => EntryType::OrderShipped,
+            Self::StockSet { .. } => EntryType::StockSet,
             Self::Erased { .. } => EntryType::EvidenceErased,
             Self::KeyRotated { .. } => EntryType::KeyRotated,
             Self::Shed { .. } => EntryType::RequestsShed,
@@ -224,6 +229,7 @@ impl Event<'_> {
             }
             .put("cause", why),
             Self::Shipped(quote) => facts.put("order_id", quote.order()),
+            Self::StockSet { item, on_hand } => facts.put("item_id", item).put("on_hand", on_hand),
             Self::Erased { quote, is_sold } => facts.put_some("order_id", is_sold.then(|| quote.order())),
             Self::KeyRotated { previous_kid, kid } => facts.put("previous_kid", previous_kid).put("kid", kid),
             Self::Shed { rate_limited, overloaded } => facts

@@ -27,6 +27,8 @@ mod reversal;
 mod sale;
 mod seller;
 mod session;
+mod shares;
+mod stock;
 mod tally;
 
 pub(crate) use attempt::{Ap2Receipts, Settlement};
@@ -48,17 +50,17 @@ pub(crate) use grant::{Grant, Quota, ReceiptReferences, Revocable};
 pub(crate) use handoff::{Handoff, HandoffState, HostedPage, Released, Withdrawal};
 pub(crate) use idempotency::{Answer, IdempotencyRecord};
 pub(crate) use letter::{Alert, Letter};
-pub(crate) use offer::{
-    Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockLimit, StockReservation,
-};
+pub(crate) use offer::{Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockReservation};
 pub(crate) use order::Order;
 pub(crate) use outgoing::{Notice, OrderEvent, Outgoing, Receiver};
 pub(crate) use payment::{Charge, Payment, RailMode};
 pub(crate) use priced::{Delivery, Line, Message, PricedCart};
-pub(crate) use product::{Availability, Product, shortage};
+pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
 pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply};
 pub(crate) use reversal::{Reversal, ReversalKind, ReversalState};
 pub(crate) use sale::{PayResult, Sale};
 pub(crate) use seller::{Attribution, MerchantName, Seller};
 pub(crate) use session::{Session, SessionState, Shipment};
+pub(crate) use shares::{LineShare, TaxAtRate, apportion, tax_by_rate};
+pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockReading, shortage};
 pub(crate) use tally::{Tally, TallyKind};

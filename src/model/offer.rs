@@ -49,6 +49,9 @@ pub(crate) struct StockReservation {
     pub key: Option<IdempotencyKey>,
     /// Units by item.
     pub taken: Vec<(String, i64)>,
+    /// The discount code that it uses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
     /// Set when a person pays. The order is then their draft, and not the session's own cart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handoff: Option<AttemptId>,
@@ -70,12 +73,6 @@ pub(crate) struct OrderChannel {
 pub(crate) struct IdempotencyKey {
     pub id: Digest,
     pub request: Digest,
-}
-
-/// How many of an item were ever offered, those sold included.
-pub(crate) struct StockLimit {
-    pub item: String,
-    pub offered: u64,
 }
 
 impl Offer {

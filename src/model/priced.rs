@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Field;
+use super::{Field, LineShare};
 use crate::money::{Currency, Money};
 
 /// A cart's terms. Amounts are minor units of `currency`, and their sum is known to be in range.
@@ -12,7 +12,7 @@ pub(crate) struct PricedCart {
     pub lines: Vec<Line>,
     /// The code, and what it takes off.
     pub discount: Option<(String, u64)>,
-    /// `None` in a shop that does not ship.
+    /// `None` if nothing is to be shipped.
     pub options: Option<Vec<Delivery>>,
     pub delivery: Option<Delivery>,
     pub tax: Option<u64>,
@@ -21,6 +21,12 @@ pub(crate) struct PricedCart {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rounding: Option<u64>,
     pub messages: Vec<Message>,
+    /// One for each line. Release 0.1 stored none.
+    #[serde(default)]
+    pub shares: Vec<LineShare>,
+    /// It is kept when the address is erased, since tax is reported by it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tax_country: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +38,14 @@ pub(crate) struct Line {
     pub image: Option<String>,
     pub price: u64,
     pub quantity: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub list_price: Option<u64>,
+    /// It needs no shipping.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_virtual: bool,
+    /// The stock that it shares with other variants, if it has none of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stock_pool: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -76,12 +90,36 @@ impl Line {
         self.id.clone().unwrap_or_else(|| format!("line_{}", index + 1))
     }
 
+    pub fn stock_id(&self) -> &str {
+        self.stock_pool.as_ref().unwrap_or(&self.item)
+    }
+
     pub fn amount(&self) -> u64 {
         self.price.saturating_mul(self.quantity.into())
     }
 }
 
 impl PricedCart {
+    pub fn empty(currency: Currency, tax_is_included: bool) -> Self {
+        Self {
+            currency,
+            lines: Vec::new(),
+            discount: None,
+            options: None,
+            delivery: None,
+            tax: None,
+            tax_is_included,
+            rounding: None,
+            messages: Vec::new(),
+            shares: Vec::new(),
+            tax_country: None,
+        }
+    }
+
+    pub fn code(&self) -> Option<String> {
+        self.discount.as_ref().map(|(code, _)| code.clone())
+    }
+
     pub fn subtotal(&self) -> u64 {
         self.lines.iter().map(Line::amount).fold(0, u64::saturating_add)
     }
@@ -143,11 +181,11 @@ impl PricedCart {
         self.units().into_iter().map(|(item, units)| (item.into(), units.cast_signed())).collect()
     }
 
-    /// How many of each item, over all lines.
+    /// How many from each stock, over all lines.
     pub fn units(&self) -> BTreeMap<&str, u64> {
         let mut units = BTreeMap::new();
         for line in &self.lines {
-            *units.entry(line.item.as_str()).or_default() += u64::from(line.quantity);
+            *units.entry(line.stock_id()).or_default() += u64::from(line.quantity);
         }
         units
     }

@@ -1,23 +1,77 @@
-use serde::Serialize;
+//! What a shop offers, as it stands at one moment.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use crate::money::Money;
-use crate::text::quoted;
 
-#[derive(Clone, Serialize)]
 pub(crate) struct Product {
+    /// The featured one comes first. A search gives only the best few.
+    pub variants: Vec<Variant>,
+    /// Each option's name and labels. This and the prices cover all variants, and not only those above.
+    pub options: Vec<(String, Vec<String>)>,
+    pub prices: RangeInclusive<Money>,
+    /// Set if any variant has a list price.
+    pub list_prices: Option<RangeInclusive<Money>>,
+}
+
+/// What carts, orders and mandates name.
+#[derive(Clone)]
+pub(crate) struct Variant {
     pub id: String,
-    pub title: String,
-    pub price: Money,
+    /// `None` for one that is a product by itself.
+    pub product_id: Option<Arc<str>>,
+    pub details: Arc<ProductDetails>,
+    pub options: Vec<Choice>,
+    /// This and the image are its own, beside the product's.
     pub description: Option<String>,
+    pub image: Option<String>,
     pub link: Option<String>,
-    pub image_link: Option<String>,
+    pub gtin: Option<String>,
+    pub price: Money,
+    /// The usual price, when that is higher.
+    pub list_price: Option<Money>,
     pub availability: Availability,
-    /// How many were ever offered, those sold included. `None` is no limit.
-    pub quantity: Option<u64>,
+    /// `None` is no limit.
+    pub left: Option<u64>,
+}
+
+/// What variants share.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct ProductDetails {
+    pub title: String,
+    pub description: Option<String>,
+    pub brand: Option<String>,
+    pub categories: Vec<Category>,
+    pub images: Vec<String>,
+}
+
+/// One option's value, such as a size of L.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Choice {
+    pub label: String,
+    pub name: String,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub(crate) struct Category {
+    pub taxonomy: Taxonomy,
+    /// A path, such as `Apparel > Shirts`.
+    pub value: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
+pub(crate) enum Taxonomy {
+    GoogleProductCategory,
+    Merchant,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Availability {
     InStock,
     OutOfStock,
@@ -25,17 +79,104 @@ pub(crate) enum Availability {
     Backorder,
 }
 
-impl Product {
-    /// `None` where there is no limit.
-    pub fn offered(&self) -> Option<u64> {
-        if self.availability == Availability::OutOfStock { Some(0) } else { self.quantity }
+impl Choice {
+    pub fn new(name: &str, label: &str) -> Self {
+        let line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        Self { name: line(name), label: line(label) }
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        let same = |one: &str, other: &str| one == other || one.to_lowercase() == other.to_lowercase();
+        same(&self.name, &other.name) && same(&self.label, &other.label)
     }
 }
 
-pub(crate) fn shortage(item: &str, left: u64) -> String {
-    if left == 0 {
-        format!("{} is out of stock.", quoted(item))
-    } else {
-        format!("{} has only {left} left.", quoted(item))
+impl Category {
+    /// Whether `wanted`, in lower case, is its path or any run of that path's steps.
+    pub fn is_within(&self, wanted: &str) -> bool {
+        let steps =
+            |path: &str| format!(">{}>", path.split('>').map(str::trim).collect::<Vec<_>>().join(">"));
+        steps(&self.value.to_lowercase()).contains(&steps(wanted))
+    }
+}
+
+impl Variant {
+    pub fn product_id(&self) -> &str {
+        self.product_id.as_deref().unwrap_or(&self.id)
+    }
+
+    /// With whichever options it takes to tell it from its siblings, as in `Anchor hoodie (Blue, L)`.
+    pub fn title(&self) -> String {
+        let title = &self.details.title;
+        let words =
+            |text: &str| format!(" {} ", text.to_lowercase().replace(|c: char| ",/()".contains(c), " "));
+        let unsaid = self
+            .options
+            .iter()
+            .filter(|choice| self.product_id.is_some() && !words(title).contains(&words(&choice.label)));
+        match unsaid.map(|choice| choice.label.as_str()).collect::<Vec<_>>().as_slice() {
+            [] => title.clone(),
+            labels => format!("{title} ({})", labels.join(", ")),
+        }
+    }
+
+    /// Its own comes first.
+    pub fn images(&self) -> impl Iterator<Item = &String> {
+        self.image.iter().chain(self.details.images.iter().filter(|image| self.image.as_ref() != Some(image)))
+    }
+
+    pub fn is_available(&self) -> bool {
+        self.availability != Availability::OutOfStock
+    }
+
+    pub fn set_left(&mut self, left: Option<u64>) {
+        // Its own figure can say none, and a count by hand say more.
+        self.availability = match (left, self.availability) {
+            (Some(0), _) => Availability::OutOfStock,
+            (_, Availability::OutOfStock) => Availability::InStock,
+            (_, stated) => stated,
+        };
+        self.left = left;
+    }
+
+    pub fn has_all(&self, choices: &[&Choice]) -> bool {
+        choices.iter().all(|wanted| self.options.iter().any(|own| own.is_like(wanted)))
+    }
+}
+
+impl Product {
+    /// `None` if there are no variants.
+    pub fn of(variants: Vec<Variant>) -> Option<Self> {
+        let range = |price: fn(&Variant) -> Money| {
+            let prices = || variants.iter().map(price);
+            Some(prices().min_by_key(|price| price.minor())?..=prices().max_by_key(|price| price.minor())?)
+        };
+        let mut options = Vec::<(String, Vec<String>)>::new();
+        let mut seen = std::collections::HashSet::new();
+        for Choice { name, label } in variants.iter().flat_map(|variant| &variant.options) {
+            match options.iter_mut().find(|(known, _)| known == name) {
+                _ if !seen.insert((name, label)) => {}
+                Some((_, labels)) => labels.push(label.clone()),
+                None => options.push((name.clone(), vec![label.clone()])),
+            }
+        }
+        let has_list_price = variants.iter().any(|variant| variant.list_price.is_some());
+        Some(Self {
+            prices: range(|variant| variant.price)?,
+            list_prices: range(|variant| variant.list_price.unwrap_or(variant.price))
+                .filter(|_| has_list_price),
+            options,
+            variants,
+        })
+    }
+
+    /// As many of `wanted` as some variant has. Those whose names come last in `preferences`, or not at all, go first.
+    pub fn closest<'a>(&self, wanted: &'a [Choice], preferences: &[String]) -> Vec<&'a Choice> {
+        let mut kept: Vec<_> = wanted.iter().collect();
+        let rank =
+            |choice: &&Choice| preferences.iter().position(|name| name.eq_ignore_ascii_case(&choice.name));
+        kept.sort_by_key(|choice| rank(choice).unwrap_or(usize::MAX));
+        while !self.variants.iter().any(|variant| variant.has_all(&kept)) && kept.pop().is_some() {}
+        kept
     }
 }

@@ -7,7 +7,8 @@ use crate::jose;
 use crate::ledger::timestamp;
 
 /// A "no", at any point in a call.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
 pub(crate) struct Refusal {
     pub code: Code,
     pub step: Option<u8>,
@@ -54,6 +55,13 @@ pub(crate) struct RefusalReply {
     pub refusal: Refusal,
     pub request_id: RequestId,
     pub correlation_id: Option<CorrelationId>,
+}
+
+/// Its details can hold a buyer's values, so they stay out of logs.
+impl std::fmt::Debug for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.code.name())
+    }
 }
 
 impl Code {

@@ -94,6 +94,7 @@ impl Outbox {
         if !self.store.run(Claim(message.id.clone(), claim)).await? {
             return Ok(false);
         }
+        let sent_at = self.clock.now();
         let (outcome, tries) = (courier.deliver(&message).await, message.tries + 1);
         let to_merchant = message.to == Receiver::Merchant;
         let is_over = outcome.is_ok() || (!to_merchant && tries >= TRIES);
@@ -106,7 +107,7 @@ impl Outbox {
                 tracing::warn!(webhook = %message.id, to_merchant, tries, given_up = is_over, %why, "a webhook was not delivered");
             }
         }
-        self.store.run(RecordTry { message, tries, is_over }).await.map(|()| outcome.is_ok())
+        self.store.run(RecordTry { message, sent_at, tries, is_over }).await.map(|()| outcome.is_ok())
     }
 }
 
@@ -122,6 +123,7 @@ impl Command for Claim {
 
 struct RecordTry {
     message: Outgoing,
+    sent_at: Timestamp,
     tries: u64,
     is_over: bool,
 }
@@ -130,7 +132,11 @@ impl Command for RecordTry {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
-        let Self { message: Outgoing { id, to, notice, .. }, tries, is_over } = self;
+        let Self { message: Outgoing { id, to, notice, .. }, sent_at, tries, is_over } = self;
+        if let (Receiver::Merchant, Notice::Order(_, order), true) = (to, notice, is_over) {
+            // Its system may write a new export before it has answered.
+            tx.merchant_heard(&order.sale.attempt.quote_id, *sent_at)?;
+        }
         if *is_over {
             return tx.drop_outgoing(id);
         }

@@ -66,6 +66,7 @@ impl Command for Ship {
         if order.shipment.replace(self.shipment.clone()).is_some() {
             return Ok(Some(false));
         }
+        tx.merchant_heard(quote, tx.now)?;
         tx.append(&self.call, &Event::Shipped(quote))?;
         tx.save_order(OrderChange::Shipped, &self.sale, session).map(|()| Some(true))
     }

@@ -109,6 +109,13 @@ impl Shop {
         let (shown, repriced_from) =
             match latest.filter(|latest| (latest.version, latest.state) != (stored_version, session.state)) {
                 Some(latest) => (latest, None),
+                // The reserving transaction found its code used up, so the buyer is shown the total without it.
+                None if refusal.code == Code::PriceChanged && !is_repriced => {
+                    match self.repriced(&session).await? {
+                        Some(today) => (today, Some(stored_version)),
+                        None => (session, None),
+                    }
+                }
                 None => (session, is_repriced.then_some(stored_version)),
             };
         self.answer_with(refusal.beside(shown), repriced_from, completion.checkout_mandate, shopper, call)
@@ -217,6 +224,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             channel: self.shopper.channel.clone(),
             key: self.shopper.key,
             taken: session.priced.taken(),
+            code: session.priced.code(),
             handoff: None,
             instrument: self.instrument.cloned().map(Box::new),
         };

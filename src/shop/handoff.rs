@@ -224,7 +224,7 @@ impl Shop {
         let verdict = self.authorizer.authorize_presented(Authorization::Person(person), offer, call).await?;
         let limits = match verdict {
             Verdict::Approved(_) => self.merchant.hold(&offer.today.priced).await?,
-            Verdict::Repeat(_) => Vec::new(),
+            Verdict::Repeat(_) => Default::default(),
         };
         self.payments.pay(verdict, Hold { limits, repriced: None }, None, call).await
     }
@@ -276,6 +276,7 @@ impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
             channel: today.channel.clone().unwrap_or_else(|| signer.default_channel()),
             key: None,
             taken: today.priced.taken(),
+            code: today.priced.code(),
             handoff: Some(handoff.id.clone()),
             instrument: None,
         };

@@ -7,20 +7,20 @@ use url::Url;
 
 use super::{DetailRules, Shopper};
 use crate::authorize::Authorizer;
-use crate::clock::{self, Clock};
+use crate::clock::Clock;
 use crate::id::{QuoteId, SessionToken};
 use crate::identity::Keyring;
 use crate::merchant::Merchant;
 use crate::model::{
-    Cart, Code, Field, IdempotencyRecord, Message, PricedCart, Refusal, Session, SessionState,
+    Call, Cart, Code, Field, IdempotencyRecord, Message, PricedCart, Refusal, Session, SessionState,
 };
 use crate::money::Money;
 use crate::payments::Payments;
 use crate::rail::Rail;
-use crate::store::{self, Db, Store};
+use crate::store::{self, Db, SetStock, Store};
 
 pub(crate) struct Shop {
-    pub merchant: Box<dyn Merchant>,
+    pub merchant: Arc<dyn Merchant>,
     pub authorizer: Arc<Authorizer>,
     pub payments: Arc<Payments>,
     pub store: Arc<Store>,
@@ -90,9 +90,14 @@ impl Shop {
         Ok(found.filter(|session| session.order.is_some()))
     }
 
+    /// Gives the units that are then left to sell.
+    pub async fn set_stock(&self, id: &str, on_hand: u64, call: Call) -> Result<u64, Refusal> {
+        Ok(self.store.run(SetStock { reading: self.merchant.stock_reading(id)?, on_hand, call }).await?)
+    }
+
     /// The merchant's terms, at a total that the rail can charge exactly.
     pub(super) async fn price(&self, cart: &Cart) -> Result<PricedCart, Refusal> {
-        let mut priced = self.merchant.price(cart, clock::day(self.clock.now())).await?;
+        let mut priced = self.merchant.price(cart, self.clock.now()).await?;
         if cart.lines.is_empty() {
             priced
                 .messages

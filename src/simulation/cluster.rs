@@ -9,18 +9,17 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::database::Database;
+use super::warehouse::Warehouse;
 use super::world::{Life, Shared, clock};
 use crate::app::{self, App, Outside};
 use crate::buyer::{Platform, Wallet};
 use crate::config::Config;
 use crate::doors::{Documents, RequestMeta};
 use crate::identity::{Identity, Keyring};
-use crate::merchant::catalog::Catalog;
+
 use crate::store::{self, Reads, Writer};
 
 pub const INSTANCES: usize = 2;
-/// How many mugs were ever offered. Tea has no limit.
-pub const MUGS: u64 = 3;
 
 const TABLES: &str = r#"
 merchant.order_webhook = "https://merchant.test/orders"
@@ -28,6 +27,7 @@ quotes.ttl_seconds = 86400
 limits.requests_per_second = 0
 catalog = { products = "products.csv", session_seconds = 86400 }
 taxes = [{ percent = 19 }]
+discounts = [{ code = "FEW", percent = 10, max_uses = 2 }]
 checkout.pay_page = true
 mail = { from = "shop@merchant.test", notify = "owner@merchant.test" }
 
@@ -95,8 +95,7 @@ pub struct Cluster<'a> {
     pub setup: &'a Setup,
     pub world: Shared,
     pub database: Database,
-    /// In cents, as the products file has it now.
-    pub mug_price: Cell<u64>,
+    pub warehouse: Warehouse,
     /// How often the database has been rolled back.
     pub rollbacks: Cell<u64>,
     instances: RefCell<Vec<Instance>>,
@@ -107,10 +106,11 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     /// Runs `scenario`. Between its turns, the seed decides which writer commits, and how much at once.
     pub fn run(setup: &'a Setup, world: &Shared, scenario: impl AsyncFnOnce(&Self)) {
+        let warehouse = Warehouse::new(&mut world.lock());
         let cluster = Self {
             world: world.clone(),
             database: Database::new(),
-            mug_price: 1250.into(),
+            warehouse,
             rollbacks: 0.into(),
             instances: RefCell::default(),
             writers: RefCell::default(),
@@ -165,11 +165,8 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn load_catalog(&self, app: &App) {
-        let csv = format!(
-            "id,title,price,quantity\nmug,Mug,{},{MUGS}\ntea,Tea,8.90,\n",
-            super::rail::euros(self.mug_price.get())
-        );
-        app.catalog.serve(Catalog::default().followed_by(&csv, self.setup.config.merchant.currency).unwrap());
+        let (text, written_at) = &*self.warehouse.export.borrow();
+        app.catalog.cache.serve(text, *written_at).unwrap();
     }
 
     pub fn restart_the_dead(&self) {

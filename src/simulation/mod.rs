@@ -16,6 +16,7 @@ mod person;
 mod rail;
 mod shop;
 mod wallets;
+mod warehouse;
 mod world;
 
 use std::collections::BTreeMap;
@@ -31,7 +32,7 @@ use cluster::{Cluster, Setup};
 use world::World;
 
 fn seeds() -> Range<u64> {
-    let seeds = std::env::var("COUNTERFOIL_SEEDS").unwrap_or("0..40".into());
+    let seeds = std::env::var("COUNTERFOIL_SEEDS").unwrap_or("0..120".into());
     let (first, end) = seeds.split_once("..").expect("COUNTERFOIL_SEEDS looks like 0..100");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -84,6 +85,8 @@ fn no_history_breaks_a_promise() {
         "AlreadyPaid",
         "Declined",
         "cart updated",
+        "recount",
+        "code used up",
     ];
     // Only SQLite can be copied, and so rolled back.
     let can_happen =
@@ -91,7 +94,7 @@ fn no_history_breaks_a_promise() {
     let missed: Vec<_> =
         needed.into_iter().filter(|what| can_happen(what) && !seen.contains_key(*what)).collect();
     assert!(
-        seeds.count() < 40 || missed.is_empty(),
+        seeds.count() < 120 || missed.is_empty(),
         "these never happened, so they were not tested: {missed:?}"
     );
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::cluster::{Cluster, MUGS};
+use super::cluster::Cluster;
 use super::flights::{Agents, MANDATES};
 use super::operator::Operator;
 use super::person::People;
@@ -32,13 +32,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
         services.ledger.search(Filter { limit: Some(u64::MAX), ..Filter::default() }, None).await.unwrap();
     let orders = app.orders.latest(1000).await.unwrap();
     let report = services.payments.reconcile(Default::default(), false).await.unwrap();
-    let mug = services
-        .shop
-        .merchant
-        .price(&serde_json::from_str(ALL_THE_MUGS).unwrap(), Default::default())
-        .await
-        .ok()
-        .unwrap();
+    let mug = services.shop.merchant.look_up(&["mug".into()], cluster.now()).await.unwrap();
     assert_eq!(
         services.ledger.backlog(jiff::Timestamp::MAX).await.unwrap().unresolved_payments,
         0,
@@ -76,9 +70,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     each_refund_is_made_once(&actors.operator, &orders, world);
     everyone_is_told(&orders, has_rolled_back, world);
     actors.people.check(&orders, &entries, has_rolled_back, world);
-    let mugs = orders.iter().filter_map(|order| order.session.as_ref()?.priced.units().get("mug").copied());
-    let left = MUGS.checked_sub(mugs.sum()).expect("more mugs were sold than there were");
-    assert_eq!(mug.messages[0].content, crate::model::shortage("mug", left));
+    cluster.warehouse.check(&orders, mug[0].variants[0].left.unwrap(), world);
 
     assert!(
         entries
@@ -95,8 +87,6 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
             .push(format!("{at} entry {seq}: {kind} {correlation_id} {}", serde_json::Value::from(facts)));
     }
 }
-
-const ALL_THE_MUGS: &str = r#"{"lines": [{"item": {"id": "mug"}, "quantity": 1000}], "codes": []}"#;
 
 /// This holds across a rollback too.
 fn nothing_is_paid_twice(kept: &[RailPayment]) {

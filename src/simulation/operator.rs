@@ -61,11 +61,12 @@ impl Operator {
 
 /// The instances notice the new file one after the other.
 pub async fn change_price(cluster: &Cluster<'_>) {
-    cluster.mug_price.set(1000 + 100 * cluster.below(30) as u64);
-    cluster.note("new price", cluster.mug_price.get());
+    cluster.warehouse.export_again(&mut cluster.world.lock());
     for number in 0..INSTANCES {
-        cluster.load_catalog(&cluster.instance(number).app);
+        let app = cluster.instance(number).app;
+        cluster.load_catalog(&app);
         pause(&cluster.world).await;
+        drop(app.catalog.believe_new_figures().await);
     }
 }
 

@@ -61,9 +61,14 @@ fn paying(handler: &str, request: usize) -> Value {
 
 impl Platform {
     pub async fn act(&self, cluster: &Cluster<'_>) {
-        let new_cart = if cluster.below(16) == 0 { self.fill_a_cart(cluster).await } else { None };
+        let new_cart = if cluster.below(10) == 0 { self.fill_a_cart(cluster).await } else { None };
         let (known, sent) = (self.checkouts.borrow().len(), self.requests.borrow().len());
-        let cart = || json!({"line_items": [{"item": {"id": "mug"}, "quantity": 1 + cluster.below(2)}, {"item": {"id": "tea"}, "quantity": 1 + cluster.below(3)}]});
+        let cart = || {
+            let lines = [("mug", 2), ("tea", 3)]
+                .map(|(id, most)| json!({"item": {"id": id}, "quantity": 1 + cluster.below(most)}));
+            let codes = if cluster.below(3) == 0 { vec![] } else { vec!["few"] };
+            json!({"line_items": lines[cluster.below(3) / 2..], "discounts": {"codes": codes}})
+        };
         let pay = |handler| paying(handler, sent);
         let (operation, input) = match if known == 0 { 0 } else { cluster.below(20) } {
             _ if new_cart.is_some() => (UcpOperation::Create, json!({"cart_id": new_cart})),

@@ -3,21 +3,21 @@
 use super::{OrderChange, Result, Tx, failed};
 use crate::id::{AttemptId, QuoteId};
 use crate::model::{
-    Attempt, Cart, Code, Decline, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Refusal, Sale,
-    Session, SessionState, StockLimit, shortage,
+    Attempt, Cart, Code, Decline, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Limits, Refusal,
+    Sale, Session, SessionState, shortage,
 };
 use std::collections::HashMap;
 
 /// What a reservation must respect, beside its offer.
 #[derive(Default)]
 pub(crate) struct Hold {
-    pub limits: Vec<StockLimit>,
+    pub limits: Limits,
     /// The session at the terms that were checked, where those are newer than the stored ones.
     pub repriced: Option<Session>,
 }
 
 impl Tx<'_> {
-    /// Takes the stock, marks the key and freezes the session, or writes nothing.
+    /// Takes the stock and the code, marks the key and freezes the session, or does none of those.
     pub fn hold_goods(
         &mut self,
         quote: &QuoteId,
@@ -48,22 +48,29 @@ impl Tx<'_> {
         }
         let units: HashMap<_, _> =
             stock.taken.iter().map(|(item, units)| (item, units.cast_unsigned())).collect();
-        let taken = self.stock_taken(&hold.limits.iter().map(|limit| &limit.item).collect::<Vec<_>>())?;
-        for StockLimit { item, offered } in &hold.limits {
-            let left = offered.saturating_sub(taken.get(item).copied().unwrap_or(0));
-            if units.get(item).is_some_and(|wanted| left < *wanted) {
-                return Ok(Err(Code::OutOfStock.because(shortage(item, left))));
+        for (reading, level) in hold.limits.stock.iter().zip(self.believe(&hold.limits.stock)?) {
+            if let Some(left) = level.left.filter(|left| units.get(&reading.item) > Some(left)) {
+                return Ok(Err(Code::OutOfStock.because(shortage(&reading.item, left))));
             }
         }
-        // Counted even with no limit, since the merchant may set one later.
-        stock.taken.iter().try_for_each(|(item, units)| self.take_stock(item, *units))?;
+        if let Some((code, most)) = stock.code.as_ref().zip(hold.limits.code_uses)
+            && self.code_uses(code)? >= most
+        {
+            return Ok(Err(Code::PriceChanged.because("The discount code has just been used up.")));
+        }
+        stock.taken.iter().try_for_each(|(item, units)| self.take_stock(quote, item, *units))?;
+        stock.code.iter().try_for_each(|code| self.count_code_use(code, 1))?;
         stock.key.iter().try_for_each(|key| self.remember(key, quote, None))?;
         self.save_session(&Session { state: SessionState::Paying, ..session }).map(Ok)
     }
 
     pub fn release_goods(&mut self, attempt: &Attempt, decline: Option<&Decline>) -> Result<()> {
         let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return Ok(()) };
-        stock.taken.iter().try_for_each(|(item, units)| self.take_stock(item, -units))?;
+        stock
+            .taken
+            .iter()
+            .try_for_each(|(item, units)| self.return_stock(&attempt.quote_id, item, *units))?;
+        stock.code.iter().try_for_each(|code| self.count_code_use(code, -1))?;
         let session = self.session_of(attempt)?;
         self.save_session(&Session {
             state: SessionState::Open,
@@ -78,6 +85,10 @@ impl Tx<'_> {
             return self.save_order(OrderChange::Placed, sale, None);
         };
         let mut session = self.session_of(&sale.attempt)?;
+        // With no webhook to wait for, the order can be seen from now.
+        if !self.audience.merchant {
+            self.merchant_heard(&session.quote_id, self.now)?;
+        }
         match &stock.handoff {
             Some(id) => self.adopt_draft(id, &mut session)?,
             None => self.poll_handoff_at(&session.quote_id, self.now)?,

@@ -32,6 +32,7 @@ mod signers;
 mod sql;
 mod sqlite;
 mod sqlite_files;
+mod stock;
 mod tallies;
 #[cfg(test)]
 mod tests;
@@ -57,6 +58,7 @@ pub(crate) use schema::open;
 pub(crate) use settings::MarkRestored;
 pub(crate) use signers::AddSigner;
 pub(crate) use sql::{Connect, Db};
+pub(crate) use stock::{BelieveFigures, SetStock};
 pub(crate) use transfer::move_to_postgres;
 pub(crate) use tx::{Audience, Command, Tx};
 pub(crate) use writer::{Writer, WriterThread};

@@ -9,6 +9,7 @@ fn each_fuzz_target_accepts_its_valid_seeds() {
         ("message_signature", fuzz::message_signature),
         ("signed_note", fuzz::signed_note),
         ("price", fuzz::price),
+        ("catalog", fuzz::catalog),
     ];
     for (name, target) in targets {
         for seed in repository(".fuzz/seeds").join(name).read_dir().unwrap().map(Result::unwrap) {

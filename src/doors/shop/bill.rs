@@ -7,6 +7,7 @@ pub(super) struct Row {
     pub picture: Option<String>,
     pub quantity: u32,
     pub each: String,
+    pub list_price: Option<String>,
     pub amount: String,
 }
 
@@ -17,6 +18,7 @@ impl Row {
             picture: line.image.clone(),
             quantity: line.quantity,
             each: priced.amount_text(line.price.cast_signed()),
+            list_price: line.list_price.map(|list| priced.amount_text(list.cast_signed())),
             amount: priced.amount_text(line.amount().cast_signed()),
         }
     }

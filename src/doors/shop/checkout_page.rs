@@ -100,6 +100,7 @@ fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>)
                 picture: former.and_then(|line| line.image.clone()),
                 quantity: wanted.quantity,
                 each: String::new(),
+                list_price: None,
                 amount: amount.into(),
             }
         });

@@ -1,4 +1,4 @@
-//! Catalog search and lookup. Each product has one variant, under the same id.
+//! Catalog search and lookup.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -8,12 +8,18 @@ use serde::{Deserialize, Serialize};
 use super::message::Message;
 use super::offering::{Agreement, Header};
 use super::operation::{UcpCall, UcpOperation};
+use super::product::ProductView;
+use crate::doors::Services;
 use crate::jose::{self, json};
-use crate::merchant::{Merchant, Query};
-use crate::model::{Availability, Code, Product, Refusal};
-use crate::money::{Currency, Money};
+use crate::merchant::{ProductFilter, Query};
+use crate::model::{Choice, Code, Product, Refusal, Variant};
+use crate::money::Currency;
 
 const MAX_PRODUCTS: usize = 50;
+const MAX_VARIANTS: usize = 250;
+/// Of categories, selected options and preferences.
+const MAX_TERMS: usize = 16;
+const MAX_TERM_BYTES: usize = 512;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -21,6 +27,8 @@ struct Request {
     query: Option<String>,
     ids: Vec<String>,
     id: Option<String>,
+    selected: Vec<Choice>,
+    preferences: Vec<String>,
     filters: Option<Filters>,
     pagination: Pagination,
     context: serde_json::Value,
@@ -52,10 +60,16 @@ impl Request {
         min.unwrap_or(0)..=max.unwrap_or(u64::MAX)
     }
 
-    /// The prices to keep, and a warning for each filter that cannot be applied. No currency is converted.
-    fn usable_filters(&self, currency: Currency) -> (RangeInclusive<u64>, Vec<Message<'static>>) {
+    /// What to keep, and a warning for each filter that cannot be applied. No currency is converted.
+    fn usable_filters(
+        &self,
+        currency: Currency,
+        has_categories: bool,
+    ) -> (ProductFilter, Vec<Message<'static>>) {
         let (mut prices, mut ignored) = (self.prices(), Vec::new());
-        if self.filters.as_ref().is_some_and(|filters| !filters.categories.is_empty()) {
+        let mut categories: Vec<_> =
+            self.categories().iter().map(|category| category.to_lowercase()).collect();
+        if !has_categories && !std::mem::take(&mut categories).is_empty() {
             ignored.push("This catalog has no categories, so that filter was not applied.".into());
         }
         let is_foreign = self.context["currency"]
@@ -64,7 +78,14 @@ impl Request {
         if is_foreign && std::mem::replace(&mut prices, 0..=u64::MAX) != (0..=u64::MAX) {
             ignored.push(format!("Prices here are in {currency} and context.currency is not, so the price filter was not applied."));
         }
-        (prices, ignored.into_iter().map(|why| Message::warning("filter_ignored", why)).collect())
+        (
+            ProductFilter { prices, categories },
+            ignored.into_iter().map(|why| Message::warning("filter_ignored", why)).collect(),
+        )
+    }
+
+    fn categories(&self) -> &[String] {
+        self.filters.as_ref().map_or(&[], |filters| &filters.categories)
     }
 
     fn check(&self, operation: UcpOperation) -> Result<(), Refusal> {
@@ -76,6 +97,10 @@ impl Request {
             UcpOperation::GetProduct if self.id.is_none() => Refusal::invalid("it needs the product's id"),
             _ if self.ids.len() > MAX_PRODUCTS => {
                 Code::RequestTooLarge.because(format!("The limit for a lookup is {MAX_PRODUCTS} ids."))
+            }
+            _ if self.categories().len().max(self.selected.len()).max(self.preferences.len()) > MAX_TERMS
+                || self.categories().iter().chain(self.selected.iter().flat_map(|choice| [&choice.name, &choice.label])).any(|term| term.len() > MAX_TERM_BYTES) => {
+                Code::RequestTooLarge.because(format!("The limit for categories, selected and preferences is {MAX_TERMS} each, of {MAX_TERM_BYTES} bytes."))
             }
             _ => return Ok(()),
         })
@@ -103,130 +128,75 @@ struct Page {
     total_count: usize,
 }
 
-#[derive(Serialize)]
-struct ProductView<'a> {
-    description: Description<'a>,
-    id: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    media: Option<[Media<'a>; 1]>,
-    price_range: PriceRange,
-    title: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    url: Option<&'a String>,
-    variants: [Variant<'a>; 1],
-}
-
-#[derive(Clone, Copy, Serialize)]
-struct Description<'a> {
-    plain: &'a str,
-}
-
-#[derive(Serialize)]
-struct Media<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-    url: &'a str,
-}
-
-#[derive(Serialize)]
-struct PriceRange {
-    max: Money,
-    min: Money,
-}
-
-#[derive(Serialize)]
-struct Variant<'a> {
-    availability: Stock,
-    description: Description<'a>,
-    id: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    inputs: Option<[Input<'a>; 1]>,
-    price: Money,
-    title: &'a str,
-}
-
-#[derive(Serialize)]
-struct Stock {
-    available: bool,
-    status: Availability,
-}
-
-#[derive(Serialize)]
-struct Input<'a> {
-    id: &'a str,
-    r#match: &'a str,
-}
-
-fn view(product: &Product, was_asked_for: bool) -> ProductView<'_> {
-    let (Product { id, title, .. }, price, status) = (product, product.price, product.availability);
-    let description = Description { plain: product.description.as_ref().unwrap_or(title) };
-    let (availability, inputs) = (
-        Stock { available: status != Availability::OutOfStock, status },
-        was_asked_for.then_some([Input { id, r#match: "exact" }]),
-    );
-    ProductView {
-        description,
-        id,
-        media: product.image_link.as_ref().map(|url| [Media { kind: "image", url }]),
-        price_range: PriceRange { max: price, min: price },
-        title,
-        url: product.link.as_ref(),
-        variants: [Variant { availability, description, id, inputs, price, title }],
-    }
-}
-
 pub(super) async fn browse(
-    merchant: &dyn Merchant,
+    services: &Services,
     call: &UcpCall,
     agreement: &Agreement,
-    currency: Currency,
 ) -> Result<String, Refusal> {
+    let (merchant, now) = (&services.shop.merchant, services.clock.now());
     let (mut request, operation): (Request, _) =
         (json::typed(&call.input).map_err(Refusal::invalid)?, call.operation);
     let offset = request.pagination.cursor.as_deref().map_or(Ok(0), str::parse::<usize>);
     let offset =
         offset.map_err(|_| Refusal::invalid("pagination.cursor is not one that this shop gave out"))?;
     request.check(operation)?;
-    let (prices, messages) = request.usable_filters(currency);
-    let (found, pagination) = match operation {
+    let (filter, messages) =
+        request.usable_filters(services.site.seller.currency, merchant.health().has_categories);
+    let ucp = agreement.header(operation.capability());
+    let found;
+    let mut reply = Reply { messages, pagination: None, product: None, products: None, ucp };
+    match operation {
         UcpOperation::Search => {
             let limit = request.pagination.limit.map_or(10, usize::from).min(MAX_PRODUCTS);
-            let (found, total_count) = merchant
-                .search(Query { words: request.query.take().unwrap_or_default(), prices, offset, limit })
-                .await?;
+            let query = Query { words: request.query.take().unwrap_or_default(), filter, offset, limit };
+            let total_count;
+            (found, total_count) = merchant.search(query, now).await?;
             let cursor =
                 offset.checked_add(limit).filter(|next| *next < total_count).map(|next| next.to_string());
-            (found, Some(Page { has_next_page: cursor.is_some(), cursor, total_count }))
+            reply.pagination = Some(Page { has_next_page: cursor.is_some(), cursor, total_count });
+            reply.products = Some(
+                found
+                    .iter()
+                    .filter_map(|each| ProductView::of(each, &Vec::from_iter(&each.variants)))
+                    .collect(),
+            );
         }
         UcpOperation::Lookup => {
             let mut seen = HashSet::new();
             request.ids.retain(|id| seen.insert(id.clone()));
-            (
-                merchant
-                    .look_up(&request.ids)
-                    .await?
-                    .into_iter()
-                    .filter(|product| prices.contains(&product.price.minor()))
-                    .collect(),
-                None,
-            )
+            found = merchant.look_up(&request.ids, now).await?;
+            let view = |product| ProductView::looked_up(product, &kept(product, &filter), &request.ids);
+            reply.products = Some(found.iter().filter_map(view).collect());
         }
-        _ => (merchant.look_up(request.id.as_slice()).await?, None),
-    };
-    let mut views: Vec<_> =
-        found.iter().map(|product| view(product, operation == UcpOperation::Lookup)).collect();
-    let (product, products) = match operation {
-        UcpOperation::GetProduct => (
-            Some(views.pop().ok_or_else(|| Code::NotFound.because("The catalog has no such product."))?),
-            None,
-        ),
-        _ => (None, Some(views)),
-    };
-    Ok(jose::to_json_text(&Reply {
-        messages,
-        pagination,
-        product,
-        products,
-        ucp: agreement.header(operation.capability()),
-    })?)
+        _ => {
+            found = merchant.look_up(request.id.as_slice(), now).await?;
+            let view = found.first().and_then(|product| detail(product, &filter, &request));
+            reply.product =
+                Some(view.ok_or_else(|| Code::NotFound.because("The catalog has no such product."))?);
+        }
+    }
+    Ok(jose::to_json_text(&reply)?)
+}
+
+fn kept<'a>(product: &'a Product, filter: &ProductFilter) -> Vec<&'a Variant> {
+    product.variants.iter().filter(|variant| filter.keeps(variant, variant.price)).collect()
+}
+
+/// A variant that is asked for comes first. `selected` narrows a product's variants, as far as any of them fits.
+fn detail<'a>(product: &'a Product, filter: &ProductFilter, request: &Request) -> Option<ProductView<'a>> {
+    let (mut shown, is_asked_for) =
+        (kept(product, filter), |variant: &Variant| request.id.as_ref() == Some(&variant.id));
+    let names_a_variant = product.variants.iter().any(is_asked_for);
+    let wanted = product.closest(if names_a_variant { &[] } else { &request.selected }, &request.preferences);
+    shown.retain(|variant| variant.has_all(&wanted));
+    shown.sort_by_key(|variant| !is_asked_for(variant));
+    shown.truncate(MAX_VARIANTS);
+    let featured = *shown
+        .first()
+        .filter(|first| is_asked_for(first) || request.id.as_deref() == Some(first.product_id()))?;
+    let selected = featured
+        .options
+        .iter()
+        .filter(|own| wanted.is_empty() || wanted.iter().any(|choice| choice.is_like(own)));
+    Some(ProductView::of(product, &shown)?.with_selection(product, selected.collect()))
 }

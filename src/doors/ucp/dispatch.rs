@@ -114,9 +114,7 @@ async fn perform(
                 order.ok_or_else(|| Code::NotFound.because("This shop has no such order for you."))?;
             Ok(Reply::Rendered(jose::to_json_text(&order)?))
         }
-        _ => {
-            Ok(Reply::Rendered(browse::browse(&*shop.merchant, call, agreement, site.seller.currency).await?))
-        }
+        _ => Ok(Reply::Rendered(browse::browse(view.services, call, agreement).await?)),
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::doors::input::read_json;
 
 /// Members that hold an object, or an array.
-const STRUCTURED: [&str; 22] = [
+const STRUCTURED: [&str; 23] = [
     "ap2",
     "buyer",
     "categories",
@@ -24,12 +24,13 @@ const STRUCTURED: [&str; 22] = [
     "methods",
     "pagination",
     "payment",
+    "preferences",
     "price",
     "quantity_unit",
     "ucp-agent",
     "meta",
 ];
-const OF_TEXTS: [&str; 3] = ["categories", "codes", "ids"];
+const OF_TEXTS: [&str; 4] = ["categories", "codes", "ids", "preferences"];
 const UNQUOTED: [&str; 5] = ["limit", "max", "min", "quantity", "selected"];
 
 /// Reads what was sent as JSON text in place of JSON, and drops what is null or empty.

@@ -16,6 +16,7 @@ mod order;
 mod permalink;
 mod platform_auth;
 mod platforms;
+mod product;
 mod profile;
 mod release;
 mod requests;

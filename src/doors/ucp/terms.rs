@@ -107,13 +107,19 @@ struct ShippingOption<'a> {
     totals: [Total; 1],
 }
 
-/// `None` in a shop that does not ship.
+/// `None` if nothing is to be shipped.
 pub(super) fn fulfillment<'a>(
     Session { priced, cart, .. }: &'a Session,
     release: Release,
 ) -> Option<Fulfillment<'a>> {
     let (options, line_item_ids) = (priced.options.as_ref()?, || {
-        priced.lines.iter().enumerate().map(|(index, line)| line.id_at(index)).collect()
+        priced
+            .lines
+            .iter()
+            .enumerate()
+            .filter(|(_, line)| !line.is_virtual)
+            .map(|(index, line)| line.id_at(index))
+            .collect()
     });
     let option = |Delivery { id, title, price }: &'a Delivery| ShippingOption {
         id,

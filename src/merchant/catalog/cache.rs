@@ -4,24 +4,43 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use anyhow::Context as _;
 use arc_swap::ArcSwap;
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
 
-use super::Catalog;
-use crate::money::Currency;
+use super::formats::ReadingRules;
+use super::products::Catalog;
+use super::source::{Source, Version};
+use crate::clock;
+
+/// A feed that failed is asked again this soon, unless its schedule is sooner.
+const RETRY: SignedDuration = SignedDuration::from_secs(30);
+
+pub(crate) struct CatalogSettings {
+    pub source: Option<Source>,
+    pub rules: ReadingRules,
+    pub refresh: SignedDuration,
+    /// How much older than its file a stock figure may be.
+    pub stock_lag: SignedDuration,
+    pub data: PathBuf,
+}
 
 pub(crate) struct CatalogCache {
-    file: Option<PathBuf>,
-    currency: Currency,
+    settings: CatalogSettings,
     serving: ArcSwap<Catalog>,
     watch: Mutex<Watch>,
 }
 
 #[derive(Default)]
 struct Watch {
-    /// The file as it was last read, and as it was last seen.
+    /// A file as it was last read, and as it was last seen.
     read: Stamp,
     seen: Stamp,
+    /// When a feed is next asked for, and on what conditions.
+    due_at: Timestamp,
+    conditions: HeaderMap,
     was_refused: bool,
     /// A read left freed memory behind, which the next turn gives back.
     has_garbage: bool,
@@ -31,63 +50,94 @@ type Stamp = Option<(SystemTime, u64)>;
 
 impl CatalogCache {
     /// With no products yet, since most commands need none.
-    pub fn new(file: Option<PathBuf>, currency: Currency) -> Self {
-        Self { file, currency, serving: ArcSwap::default(), watch: Mutex::default() }
+    pub fn new(settings: CatalogSettings) -> Self {
+        Self { settings, serving: ArcSwap::default(), watch: Mutex::default() }
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
         self.serving.load_full()
     }
 
-    pub fn serve(&self, catalog: Catalog) {
-        self.serving.store(catalog.into());
-    }
-
     pub fn is_stale(&self) -> bool {
         self.watch.lock().was_refused
     }
 
-    fn stamp(&self) -> Stamp {
-        let file = self.file.as_ref()?.metadata().ok()?;
-        Some((file.modified().ok()?, file.len()))
+    pub fn serve(&self, text: &str, written_at: Timestamp) -> anyhow::Result<()> {
+        let as_of = clock::after(written_at, -self.settings.stock_lag);
+        let catalog = self.catalog().followed_by(text, as_of, &self.settings.rules)?;
+        self.serving.store(catalog.into());
+        Ok(())
     }
 
-    pub fn load(&self) -> anyhow::Result<()> {
-        let Some(file) = &self.file else { return Ok(()) };
-        let before = self.stamp();
-        // The allocator keeps a thread's freed pages until the thread ends, so each read has its own.
-        let read = || self.catalog().reload(file, self.currency).map(|catalog| self.serve(catalog));
-        let loaded = on_own_thread(read)?;
-        let mut watch = self.watch.lock();
-        (watch.read, watch.was_refused, watch.has_garbage) = (before, loaded.is_err(), true);
-        loaded
+    /// At start. A feed that fails gives way to its last good version.
+    pub async fn load(self: &Arc<Self>, now: Timestamp) -> anyhow::Result<()> {
+        let Some(source) = &self.settings.source else { return Ok(()) };
+        let Err(error) = self.read(source, now).await else { return Ok(()) };
+        let Some(copy) = source.copy_in(&self.settings.data).filter(|copy| copy.exists()) else {
+            return Err(error);
+        };
+        tracing::error!(error = format!("{error:#}"), "the feed's last good version is served in its place");
+        self.take_up(Version::of_file(&copy, now)?, None).await
     }
 
-    /// A changed file is read once it has stood still for one turn, so that half a save is never served.
-    pub async fn reload(self: &Arc<Self>) -> anyhow::Result<()> {
-        let now = self.stamp();
+    /// One turn of the job. It says whether a new catalog is serving.
+    pub async fn reload(self: &Arc<Self>, now: Timestamp) -> anyhow::Result<bool> {
+        let Some(source) = &self.settings.source else { return Ok(false) };
+        let stamp = self.stamp();
         let (is_due, has_garbage) = {
             let mut watch = self.watch.lock();
-            let is_due = std::mem::replace(&mut watch.seen, now) == now && watch.read != now;
+            let is_due = match source {
+                // Once it has stood still for a turn, so that half a save is never served.
+                Source::File(_) => std::mem::replace(&mut watch.seen, stamp) == stamp && watch.read != stamp,
+                Source::Feed(_) => {
+                    watch.due_at <= now || watch.due_at > clock::after(now, self.settings.refresh)
+                }
+            };
             (is_due, std::mem::take(&mut watch.has_garbage))
         };
         if has_garbage {
             // mimalloc purges what has lain free for a while when a thread that allocated ends.
             on_own_thread(|| std::hint::black_box(Box::new(0u8)))?;
         }
-        if is_due {
-            let cache = self.clone();
-            tokio::task::spawn_blocking(move || cache.load()).await??;
-            let catalog = self.catalog();
-            tracing::info!(products = catalog.products.len(), "the catalog was reloaded");
-            if let Some(row) = &catalog.held_back {
-                tracing::warn!(
-                    row,
-                    "the catalog's last row may be cut short, and is off sale; end it with a line break, or restart"
-                );
+        if is_due { self.read(source, now).await } else { Ok(false) }
+    }
+
+    fn stamp(&self) -> Stamp {
+        let Some(Source::File(path)) = &self.settings.source else { return None };
+        let file = path.metadata().ok()?;
+        Some((file.modified().ok()?, file.len()))
+    }
+
+    async fn read(self: &Arc<Self>, source: &Source, now: Timestamp) -> anyhow::Result<bool> {
+        let (before, conditions) = (self.stamp(), self.watch.lock().conditions.clone());
+        let outcome = async {
+            let Some(version) = source.read_if_changed(conditions, now).await? else { return Ok(false) };
+            let conditions = version.conditions.clone();
+            self.take_up(version, source.copy_in(&self.settings.data))
+                .await
+                .with_context(|| source.name())?;
+            self.watch.lock().conditions = conditions;
+            Ok(true)
+        };
+        let outcome = outcome.await;
+        let pause = if outcome.is_ok() { self.settings.refresh } else { self.settings.refresh.min(RETRY) };
+        let mut watch = self.watch.lock();
+        (watch.read, watch.due_at) = (before, clock::after(now, pause));
+        (watch.was_refused, watch.has_garbage) = (outcome.is_err(), true);
+        outcome
+    }
+
+    async fn take_up(self: &Arc<Self>, version: Version, copy: Option<PathBuf>) -> anyhow::Result<()> {
+        let cache = self.clone();
+        let read = move || {
+            cache.serve(&version.text, version.written_at)?;
+            if let Some(Err(error)) = copy.map(|copy| version.keep_at(&copy)) {
+                tracing::warn!(error = format!("{error:#}"), "cannot keep a copy of the feed");
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        // The allocator keeps a thread's freed pages until the thread ends, so each read has its own.
+        tokio::task::spawn_blocking(move || on_own_thread(read)?).await?
     }
 }
 

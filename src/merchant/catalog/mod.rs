@@ -1,15 +1,23 @@
-//! The merchant whose products are a file, and whose shipping, codes and taxes are in the configuration.
+//! The merchant whose products are a file or a feed, and whose shipping, codes and taxes are in the configuration.
 
 mod cache;
-mod index;
+mod discounts;
+mod formats;
+mod percent;
 pub(crate) mod price;
 mod pricing;
+#[cfg(test)]
+mod pricing_tests;
 mod products;
 mod rules;
-mod sheet;
-mod stock;
+mod service;
+mod shipping;
+mod source;
+mod taxes;
 
-pub(crate) use cache::CatalogCache;
+pub(crate) use cache::{CatalogCache, CatalogSettings};
+pub(crate) use formats::{ColumnNames, ReadingRules, stated_currency};
 pub(crate) use products::Catalog;
 pub(crate) use rules::{PricingRules, PricingTables};
-pub(crate) use stock::{CatalogMerchant, StockCount};
+pub(crate) use service::{CatalogMerchant, StockCount};
+pub(crate) use source::Source;

@@ -1,5 +1,6 @@
 //! Prices and counts as people type them. What could be read two ways is refused.
 
+use crate::config::Figure;
 use crate::money::{Currency, Money};
 
 const SPACES: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
@@ -104,4 +105,9 @@ fn scaled(text: &str, places: usize, triple: Triple) -> Result<u64, String> {
         });
     }
     format!("{digits}{fraction:0<places$}").parse().map_err(|_| "is too large".into())
+}
+
+/// An amount in the configuration. `owner` is the table that has it.
+pub(super) fn configured(Figure(text): &Figure, currency: Currency, owner: &str) -> anyhow::Result<u64> {
+    parse(text, currency).map(Money::minor).map_err(|why| anyhow::anyhow!("{owner}: {text:?} {why}"))
 }

@@ -2,63 +2,84 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use jiff::civil::Date;
+use jiff::Timestamp;
 
-use super::rules::{Reduction, Shipping};
-use super::{Catalog, PricingRules};
+use super::percent::Percent;
+use super::rules::PricingRules;
+use crate::clock;
+use crate::merchant::{Listing, Listings, Taxed};
 use crate::model::{
-    Cart, Delivery, Field, Line, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, Text, shortage,
+    Cart, Field, Line, LineShare, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, apportion, shortage,
 };
 use crate::money::Money;
 use crate::text::quoted;
 
-/// `left` is the stock of each item that has a limit.
+/// What the store has counted.
+pub(super) struct Counts {
+    /// By stock id, for those that have a limit.
+    pub left: HashMap<String, u64>,
+    /// By code, likewise.
+    pub code_uses: HashMap<String, u64>,
+}
+
 pub(super) fn price(
     cart: &Cart,
-    catalog: &Catalog,
-    left: &HashMap<String, u64>,
+    catalog: &Listings,
+    counts: &Counts,
     rules: &PricingRules,
-    today: Date,
+    now: Timestamp,
 ) -> Result<PricedCart, Refusal> {
-    let mut priced = PricedCart {
-        currency: rules.currency,
-        lines: Vec::new(),
-        discount: None,
-        options: None,
-        delivery: None,
-        tax: None,
-        tax_is_included: rules.prices_include_tax,
-        rounding: None,
-        messages: Vec::new(),
-    };
+    let mut priced = PricedCart::empty(rules.currency, rules.prices_include_tax);
     let within_limit = |minor| {
         let too_large =
             |_| Refusal::invalid(format!("its total is above the limit of {} minor units", Money::MAX_MINOR));
         Money::new(minor, rules.currency).map_err(too_large)
     };
-    add_lines(&mut priced, cart, catalog, left);
+    let listings = add_lines(&mut priced, cart, catalog, &counts.left, now);
     within_limit(priced.subtotal())?;
-    apply_codes(&mut priced, &cart.codes, rules, today);
-    if !rules.shipping.is_empty()
-        && let Err(message) = arrange_delivery(&mut priced, cart, rules)
-    {
-        priced.messages.push(message);
+    priced.shares = vec![LineShare::default(); listings.len()];
+    rules.discounts.apply(&mut priced, &listings, &cart.codes, &counts.code_uses, clock::day(now));
+
+    let mut classes: Vec<_> = listings.iter().map(|listing| listing.tax_class.as_deref()).collect();
+    classes.sort_unstable();
+    classes.dedup();
+    if classes.is_empty() {
+        classes.push(None);
     }
-    let (country, region) = cart.place();
-    priced.tax = rules.tax(country.as_ref(), region).map(|tax| {
-        let base = priced.discounted() + if tax.on_shipping { priced.shipping() } else { 0 };
-        if priced.tax_is_included { tax.rate.within(base) } else { tax.rate.of(base) }
-    });
+    let needs_shipping = listings.is_empty() || listings.iter().any(|listing| listing.needs_shipping);
+    if needs_shipping && !rules.shipping.is_empty() {
+        let tax_faults = |country: &_| {
+            cart.destination.iter().flat_map(|to| rules.taxes.faults(&classes, country, to)).collect()
+        };
+        let unarranged = rules.shipping.arrange(&mut priced, cart, tax_faults).err();
+        priced.messages.extend(unarranged);
+    }
+    share_shipping(&mut priced);
+    add_tax(&mut priced, &listings, cart, rules);
     within_limit(priced.total()).map(|_| priced)
 }
 
-fn add_lines(priced: &mut PricedCart, cart: &Cart, catalog: &Catalog, left: &HashMap<String, u64>) {
-    let mut wanted = BTreeMap::<&str, u64>::new();
+/// Gives the listing of each line that it adds.
+fn add_lines<'a>(
+    priced: &mut PricedCart,
+    cart: &Cart,
+    catalog: &'a Listings,
+    left: &HashMap<String, u64>,
+    now: Timestamp,
+) -> Vec<&'a Listing> {
+    let (mut wanted, mut listings) = (BTreeMap::<&str, u64>::new(), Vec::new());
     for line in &cart.lines {
         let (id, quantity) = (&line.item.id.0, line.quantity);
         let is_by_piece = line.item.is_by_the_piece();
-        let Some(product) = catalog.get(id).filter(|_| is_by_piece) else {
-            let why = if is_by_piece { "is not in the catalog" } else { SOLD_BY_THE_PIECE };
+        let Some(listing) = catalog.get(id).filter(|listing| is_by_piece && listing.is_offered_at(now))
+        else {
+            let why = match catalog.siblings(id).first().filter(|_| catalog.get(id).is_none()) {
+                _ if !is_by_piece => SOLD_BY_THE_PIECE.into(),
+                Some(first) => {
+                    format!("is a product; name one of its variants, such as {}", quoted(&first.variant.id))
+                }
+                None => "is not in the catalog".into(),
+            };
             priced.messages.push(Message::error(
                 "item_unavailable",
                 Field::LINES,
@@ -66,116 +87,71 @@ fn add_lines(priced: &mut PricedCart, cart: &Cart, catalog: &Catalog, left: &Has
             ));
             continue;
         };
-        let so_far = wanted.entry(id).or_default();
+        let so_far = wanted.entry(listing.stock_id()).or_default();
         *so_far += u64::from(quantity);
-        if let Some(left) = left.get(id).filter(|left| *left < so_far) {
+        if let Some(left) = left.get(listing.stock_id()).filter(|left| *left < so_far) {
             priced.messages.push(Message::error(
                 "out_of_stock",
                 Field::line(priced.lines.len()),
                 shortage(id, *left),
             ));
         }
-        let (title, image) = (product.title.clone(), product.image_link.clone());
+        let (price, list_price) = listing.prices_at(now);
         priced.lines.push(Line {
             id: line.id.clone(),
             item: id.clone(),
-            price: product.price.minor(),
-            title,
-            image,
+            title: listing.variant.title(),
+            image: listing.variant.images().next().cloned(),
+            price: price.minor(),
+            list_price: list_price.map(Money::minor),
+            is_virtual: !listing.needs_shipping,
+            stock_pool: listing.stock_pool.as_deref().map(Into::into),
             quantity,
         });
+        listings.push(listing);
     }
+    listings
 }
 
-/// One code applies. Stacking is something that a merchant should choose, not discover.
-fn apply_codes(priced: &mut PricedCart, codes: &[Text], rules: &PricingRules, today: Date) {
-    for (index, Text(code)) in codes.iter().enumerate() {
-        let (reason, why) = match (rules.discount(code), &priced.discount) {
-            (None, _) => ("invalid", "is not known"),
-            (Some(found), _) if found.last_day.is_some_and(|last| last < today) => ("expired", "has expired"),
-            (Some(found), Some((applied, _))) if found.code == *applied => {
-                ("already_applied", "is applied already")
-            }
-            (Some(_), Some(_)) => ("combination_disallowed", "cannot be combined with another"),
-            (Some(found), None) => {
-                let amount = match found.reduction {
-                    Reduction::Percent(percent) => percent.of(priced.subtotal()),
-                    Reduction::Amount(amount) => amount.minor().min(priced.subtotal()),
-                };
-                priced.discount = Some((found.code.clone(), amount)).filter(|_| amount > 0);
-                continue;
-            }
+/// Among the lines that are shipped, by what they cost after the discount, or before it if that leaves nothing.
+fn share_shipping(priced: &mut PricedCart) {
+    let weights = |is_discounted: bool| {
+        let weight = |(line, share): (&Line, &LineShare)| match line.is_virtual {
+            true => 0,
+            false => line.amount() - if is_discounted { share.discount } else { 0 },
         };
-        let (path, content) = (Field::discount_code(index), format!("The code {} {why}.", quoted(code)));
-        priced.messages.push(Message::warning(&format!("discount_code_{reason}"), path, content));
-    }
+        priced.lines.iter().zip(&priced.shares).map(weight).collect::<Vec<_>>()
+    };
+    let weights = Some(weights(true))
+        .filter(|weights| weights.iter().any(|weight| *weight > 0))
+        .unwrap_or_else(|| weights(false));
+    let parts = apportion(priced.shipping(), &weights);
+    priced.shares.iter_mut().zip(parts).for_each(|(share, part)| share.shipping = part);
 }
 
-/// Lists the options for the address, and takes the selected one. Nothing is ever substituted.
-fn arrange_delivery(priced: &mut PricedCart, cart: &Cart, rules: &PricingRules) -> Result<(), Message> {
-    let options = priced.options.insert(Vec::new());
-    let missing =
-        |path: Field, what: &str| Message::error("missing", path, format!("The checkout needs {what}."));
-    let to = cart.destination.as_ref().ok_or_else(|| match cart.other_destinations.is_empty() {
-        true => missing(Field::SHIPPING, "a shipping address"),
-        false => missing(Field::DESTINATION, "one of its destinations to be selected"),
-    })?;
-    let (country, region) = cart.place();
-    let country = country.ok_or_else(|| match &to.address_country {
-        None => missing(Field::address("address_country"), "the destination's address_country"),
-        Some(_) => {
-            let why = "There is no such country. Give its ISO 3166 code, such as DE, or its English name.";
-            Message::error("invalid", Field::address("address_country"), why)
+/// The tax at each rate is rounded once, as an invoice states it, and then shared among that rate's lines.
+fn add_tax(priced: &mut PricedCart, listings: &[&Listing], cart: &Cart, rules: &PricingRules) {
+    let to = cart.destination.as_ref();
+    let (mut by_class, mut by_rate) =
+        (HashMap::new(), BTreeMap::<Percent, Vec<(&mut LineShare, u64)>>::new());
+    for ((line, share), listing) in priced.lines.iter().zip(&mut priced.shares).zip(listings) {
+        let class = listing.tax_class.as_deref();
+        let rule = *by_class.entry(class).or_insert_with(|| rules.taxes.find(class, to));
+        let Some(rule) = rule.filter(|_| listing.taxed != Taxed::Never) else { continue };
+        let goods = if listing.taxed == Taxed::Wholly { line.amount() - share.discount } else { 0 };
+        let base = goods + if rule.on_shipping { share.shipping } else { 0 };
+        by_rate.entry(rule.rate).or_default().push((share, base));
+    }
+    let is_taxed = !by_rate.is_empty() || (listings.is_empty() && rules.taxes.find(None, to).is_some());
+    for (rate, lines) in by_rate {
+        let bases: Vec<_> = lines.iter().map(|(_, base)| *base).collect();
+        let whole = bases.iter().sum();
+        let tax = if priced.tax_is_included { rate.within(whole) } else { rate.of(whole) };
+        for ((share, base), tax) in lines.into_iter().zip(apportion(tax, &bases)) {
+            (share.rate, share.tax) = (Some(rate.to_string()), tax);
+            share.taxable = if priced.tax_is_included { base - tax } else { base };
         }
-    })?;
-    let delivery = |option: &Shipping| Delivery {
-        id: option.id.clone(),
-        title: option.title.clone(),
-        price: option.price.minor(),
-    };
-    options.extend(rules.shipping_to(&country).map(delivery));
-    if options.is_empty() {
-        let why = format!("This shop does not ship to {}.", country.as_str());
-        return Err(Message::error("address_undeliverable", Field::address("address_country"), why));
     }
-    let ids = options.iter().map(|option| option.id.as_str()).collect::<Vec<_>>().join(" or ");
-    priced.delivery = match (&cart.option, options.as_slice()) {
-        (None, [only]) => Some(only.clone()),
-        (None, _) => None,
-        (Some(Text(id)), _) => {
-            let unknown = || {
-                Message::error(
-                    "invalid",
-                    Field::SHIPPING_OPTION,
-                    format!("The shipping option for this address must be {ids}."),
-                )
-            };
-            Some(options.iter().find(|option| option.id == *id).ok_or_else(unknown)?.clone())
-        }
-    };
-    let is_demanded = rules.lacks_region(&country, region);
-    if is_demanded || rules.is_unknown_region(&country, region) {
-        let why = format!(
-            "The tax depends on the region of {}. Give one such as {}, by its ISO 3166-2 code or its name.",
-            country.as_str(),
-            rules.a_taxed_region(&country)
-        );
-        let code = if Text::is_blank(&to.address_region) { "missing" } else { "invalid" };
-        priced.messages.push(Message {
-            is_error: is_demanded,
-            ..Message::error(code, Field::address("address_region"), why)
-        });
-    }
-    for (name, value) in [("street_address", &to.street_address), ("address_locality", &to.address_locality)]
-    {
-        priced.messages.extend(
-            Text::is_blank(value)
-                .then(|| missing(Field::address(name), &format!("the destination's {name}"))),
-        );
-    }
-    priced
-        .delivery
-        .as_ref()
-        .map(drop)
-        .ok_or_else(|| missing(Field::SHIPPING_OPTION, &format!("a shipping option: {ids}")))
+    priced.tax = is_taxed.then(|| priced.shares.iter().map(|share| share.tax).sum());
+    priced.tax_country = to.and_then(|to| to.country()).map(|country| country.as_str().into());
 }

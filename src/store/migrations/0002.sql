@@ -31,3 +31,16 @@ CREATE INDEX handoffs_by_quote ON handoffs (quote_id, opened_at);
 CREATE INDEX handoffs_to_poll ON handoffs (poll_at) WHERE poll_at IS NOT NULL;
 CREATE INDEX handoffs_by_age ON handoffs (purge_at) WHERE purge_at IS NOT NULL;
 CREATE UNIQUE INDEX one_page_per_checkout ON handoffs (quote_id) WHERE poll_at IS NOT NULL;
+
+-- The catalog's figure that was last believed, or that the merchant's own count stands in for.
+ALTER TABLE stock ADD COLUMN baseline TEXT;
+
+-- What each purchase took, and from when the merchant's own system can have known of it.
+CREATE TABLE stock_sales (
+    quote_id TEXT NOT NULL,
+    item_id  TEXT NOT NULL,
+    units    INTEGER NOT NULL,
+    heard_at INTEGER NOT NULL,
+    PRIMARY KEY (quote_id, item_id)
+) WITHOUT ROWID;
+CREATE INDEX stock_sales_by_item ON stock_sales (item_id, heard_at);

@@ -1,0 +1,115 @@
+//! The catalog's parts, and loading it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::config::Config;
+use crate::merchant::catalog::{
+    CatalogCache, CatalogMerchant, CatalogSettings, ColumnNames, PricingRules, PricingTables, ReadingRules,
+    Source, StockCount,
+};
+use crate::model::{Refusal, StockBaseline, StockReading};
+use crate::store::{BelieveFigures, Store};
+
+/// How many bad rows the log names. `catalog check` names more.
+const FAULTS_IN_THE_LOG: usize = 100;
+
+pub(crate) fn reading_rules(Config { merchant, catalog, .. }: &Config) -> anyhow::Result<ReadingRules> {
+    Ok(ReadingRules {
+        currency: merchant.currency,
+        columns: ColumnNames::new(&catalog.columns)?,
+        stock: catalog.stock,
+    })
+}
+
+pub(crate) fn pricing_rules(
+    Config { merchant, catalog, shipping, discounts, taxes, .. }: &Config,
+) -> anyhow::Result<PricingRules> {
+    let (currency, prices_include_tax) = (merchant.currency, catalog.prices_include_tax);
+    PricingRules::new(&PricingTables { currency, prices_include_tax, shipping, discounts, taxes })
+}
+
+pub(crate) fn catalog_source(config: &Config) -> anyhow::Result<Option<Source>> {
+    config.catalog.products.as_ref().map(|place| Source::new(place, &config.folder)).transpose()
+}
+
+pub(super) fn merchant(config: &Config, store: Arc<Store>) -> anyhow::Result<CatalogMerchant> {
+    let settings = CatalogSettings {
+        source: catalog_source(config)?,
+        rules: reading_rules(config)?,
+        refresh: SignedDuration::from_secs(config.catalog.refresh_seconds.get().into()),
+        stock_lag: SignedDuration::from_secs(config.catalog.stock_lag_seconds.into()),
+        data: config.path(&config.data_dir),
+    };
+    Ok(CatalogMerchant::new(
+        CatalogCache::new(settings).into(),
+        pricing_rules(config)?,
+        Box::new(StoredStock(store)),
+    ))
+}
+
+/// At start.
+pub(super) async fn load(merchant: &CatalogMerchant, now: Timestamp) -> anyhow::Result<()> {
+    merchant.cache.load(now).await?;
+    log_findings(merchant);
+    Ok(())
+}
+
+/// One turn of the job.
+pub(super) async fn reload(merchant: &CatalogMerchant, now: Timestamp) -> anyhow::Result<()> {
+    if merchant.cache.reload(now).await? {
+        tracing::info!(products = merchant.cache.catalog().listings.products(), "the catalog was reloaded");
+        log_findings(merchant);
+    }
+    Ok(())
+}
+
+fn log_findings(merchant: &CatalogMerchant) {
+    let catalog = merchant.cache.catalog();
+    let findings = &catalog.findings;
+    for fault in findings.faults.iter().take(FAULTS_IN_THE_LOG) {
+        tracing::error!(fault, bad_rows = findings.bad_rows, "a row of the catalog is off sale");
+    }
+    if let Some(row) = &findings.held_back {
+        tracing::warn!(
+            row,
+            "the catalog's last row may be cut short, and is off sale; end it with a line break"
+        );
+    }
+    for warning in findings.warnings().chain(merchant.rules.warnings(&catalog.listings)) {
+        tracing::warn!(warning, "check the catalog and its rules");
+    }
+    if !findings.ignored_columns.is_empty() {
+        tracing::info!(
+            columns = findings.ignored_columns.join(", "),
+            "these columns of the catalog are ignored"
+        );
+    }
+}
+
+struct StoredStock(Arc<Store>);
+
+#[async_trait]
+impl StockCount for StoredStock {
+    async fn left(&self, readings: Vec<StockReading>) -> Result<HashMap<String, u64>, Refusal> {
+        // A cart's few rows are read in place, and a page of products on another thread.
+        let is_few = readings.len() <= 64;
+        let read = move |db: &mut crate::store::Db| db.stock_left(&readings);
+        Ok(if is_few { self.0.look_up(read).await } else { self.0.read(read).await }?)
+    }
+
+    async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal> {
+        Ok(self.0.read(|db| db.counted_items()).await?)
+    }
+
+    async fn believe(&self, readings: Vec<StockReading>) -> Result<(), Refusal> {
+        Ok(self.0.run(BelieveFigures(readings)).await?)
+    }
+
+    async fn code_uses(&self, code: String) -> Result<u64, Refusal> {
+        Ok(self.0.look_up(move |db| db.code_uses(&code)).await?)
+    }
+}

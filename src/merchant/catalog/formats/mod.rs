@@ -1,0 +1,25 @@
+//! Reading the catalogs that merchants already have.
+//!
+//! A syntax (`delimited`, `xml`, `json_lines`) gives rows under a header. `columns` says what the header means, and a
+//! format (`feed`, `shopify`, `woocommerce`) turns the rows into listings.
+
+mod cells;
+mod columns;
+mod delimited;
+mod ending;
+mod feed;
+mod findings;
+mod html;
+mod json_lines;
+mod reading;
+mod shopify;
+mod table;
+mod values;
+mod woocommerce;
+mod xml;
+
+pub(crate) use columns::ColumnNames;
+pub(crate) use ending::Ending;
+pub(crate) use findings::Findings;
+pub(crate) use reading::{ReadingRules, read, stated_currency};
+pub(super) use values::tax_class;

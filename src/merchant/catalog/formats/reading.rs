@@ -1,0 +1,164 @@
+//! From a file's text to its listings. A bad row costs only itself.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{bail, ensure};
+
+use super::cells::{Cells, Reader};
+use super::columns::{Column, ColumnNames, Format, Layout, may_matter};
+use super::ending::Ending;
+use super::findings::Findings;
+use super::table::{MAX_ROWS, Row, Table};
+use super::{delimited, feed, json_lines, shopify, values, woocommerce, xml};
+use crate::config::StockMeaning;
+use crate::merchant::Listing;
+use crate::money::Currency;
+use crate::text::quoted;
+
+const FAULTS_IN_A_REFUSAL: usize = 20;
+
+#[derive(Clone)]
+pub(crate) struct ReadingRules {
+    pub currency: Currency,
+    pub columns: ColumnNames,
+    pub stock: StockMeaning,
+}
+
+pub(crate) struct Reading {
+    pub listings: Vec<Listing>,
+    pub findings: Findings,
+    pub ending: Ending,
+}
+
+fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
+}
+
+fn table<'a>(text: &'a str, columns: &ColumnNames) -> anyhow::Result<Table<'a>> {
+    match text.trim_start().chars().next() {
+        Some('<') => xml::table(text.trim_start()),
+        Some('{') => json_lines::table(text),
+        _ => delimited::table(text, columns),
+    }
+}
+
+/// It fails if the file is not a catalog, or is mostly bad.
+pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow::Result<Reading> {
+    let text = with_plain_line_breaks(text);
+    let Table { names, noun, rows } = table(&text, &rules.columns)?;
+    let layout = Layout::new(&names, &rules.columns)?;
+    let mut screen = Screen::new(&layout, noun, earlier)?;
+    let mut findings = Findings::default();
+    let mut reader: Box<dyn Reader> = match layout.format {
+        Format::Feed => Box::new(feed::Feed::new(rules.stock)),
+        Format::Shopify => Box::new(shopify::Export::default()),
+        Format::WooCommerce => Box::new(woocommerce::Export::default()),
+    };
+    for (count, row) in rows.enumerate() {
+        ensure!(count < MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
+        let cells = Cells { row: &row, layout: &layout, noun, currency: rules.currency };
+        if screen.admits(cells, &mut findings)
+            && let Err(fault) = reader.read(cells, &mut findings)
+        {
+            findings.fault(fault);
+        }
+    }
+    let listings = without_twins(reader.finish(&mut findings), noun, &mut findings);
+    findings.ignored_columns = layout.unread().into_iter().map(|at| layout.name(at).into()).collect();
+
+    let good = listings.len() + findings.not_offered;
+    if findings.bad_rows > good {
+        let more = if findings.bad_rows > FAULTS_IN_A_REFUSAL { "\nand more" } else { "" };
+        findings.faults.truncate(FAULTS_IN_A_REFUSAL);
+        bail!("most of its {noun}s are bad:\n{}{more}", findings.faults.join("\n"));
+    }
+    ensure!(good > 0 || findings.held_back.is_some(), "it has a header and no products");
+    let ending = match findings.held_back {
+        Some(_) => earlier.clone(),
+        None if noun == "row" => Ending::of(&text),
+        None => Ending::Unknown,
+    };
+    Ok(Reading { listings, findings, ending })
+}
+
+/// The currency that a file's first prices name, if they do.
+pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
+    let (text, columns) = (with_plain_line_breaks(text), ColumnNames::default());
+    let Table { names, rows, .. } = table(&text, &columns).ok()?;
+    let layout = Layout::new(&names, &columns).ok()?;
+    let named = |row: Row| {
+        let cells = [Column::Currency, Column::Price].map(|column| row.cells.get(layout.position(column)?));
+        let mut words =
+            cells.into_iter().flatten().flat_map(|cell| cell.split(|c: char| !c.is_ascii_alphabetic()));
+        words.find_map(|word| word.to_uppercase().parse().ok())
+    };
+    rows.take(100).find_map(named)
+}
+
+/// Which of two rows with one id is meant cannot be told, so neither is sold.
+fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findings) -> Vec<Listing> {
+    let (mut first_rows, mut twins) = (HashMap::with_capacity(found.len()), HashSet::new());
+    for (number, Listing { variant, .. }) in &found {
+        let first = *first_rows.entry(variant.id.as_str()).or_insert(*number);
+        if first != *number {
+            let id = quoted(&variant.id);
+            findings.fault(format!("{noun} {number}, column id: {id} is in {noun} {first} too; give each its own id, since neither is sold"));
+            twins.insert(variant.id.clone());
+        }
+    }
+    let listings = found.into_iter().map(|(_, listing)| listing);
+    listings.filter(|listing| twins.is_empty() || !twins.contains(&listing.variant.id)).collect()
+}
+
+/// What is asked of a row in every format, before its cells are believed.
+struct Screen<'a> {
+    earlier: &'a Ending,
+    twins: Vec<[usize; 2]>,
+    /// Columns that are not read and may matter, until each has been warned of.
+    watched: Vec<usize>,
+    narrowest: usize,
+}
+
+impl<'a> Screen<'a> {
+    fn new(layout: &Layout, noun: &str, earlier: &'a Ending) -> anyhow::Result<Self> {
+        let twins = layout.twins();
+        // In XML and JSON, only the item that repeats a name is at fault.
+        if let Some([at, _]) = twins.first().filter(|_| noun == "row") {
+            bail!("it has two columns called {}; remove one", layout.name(*at));
+        }
+        let watched = layout.unread().into_iter().filter(|at| may_matter(layout.name(*at))).collect();
+        let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        Ok(Self { earlier, twins, watched, narrowest: named })
+    }
+
+    fn admits(&mut self, cells: Cells, findings: &mut Findings) -> bool {
+        let Cells { row, layout, .. } = cells;
+        let is_cut = |unended: &&String| row.cells.len() < self.narrowest || self.earlier.suspects(unended);
+        if let Some(cut) = row.unended.as_ref().filter(is_cut) {
+            findings.held_back = Some(format!("{}, {}", cells.place(), quoted(cut)));
+            return false;
+        }
+        self.narrowest = self.narrowest.min(row.cells.len());
+        let twice = self.twins.iter().find(|[_, second]| cells.at(*second).is_some());
+        if let Some(damage) =
+            row.damage.clone().or(twice.map(|[at, _]| format!(" has {} twice", layout.name(*at))))
+        {
+            findings.fault(format!("{}{damage}", cells.place()));
+            return false;
+        }
+        self.watched.retain(|at| {
+            // That a switch is off says something only where on is the usual state.
+            let name = layout.name(*at);
+            let is_idle = |cell: &str| name.contains("individually") && values::flag(cell) == Ok(false);
+            let Some(cell) = cells.at(*at).filter(|cell| !is_idle(cell)) else { return true };
+            findings.warn(name, || format!(
+                "the column {name} is not read, and may bear on price, stock or what is offered: {} has {}. [catalog.columns] can say what it means",
+                cells.place(),
+                quoted(cell)
+            ));
+            false
+        });
+        true
+    }
+}

@@ -1,0 +1,173 @@
+//! The catalog as a [`Merchant`]: the file says what was offered, and the store what has been taken.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::cache::CatalogCache;
+use super::pricing::{self, Counts};
+use super::products::Catalog;
+use super::rules::PricingRules;
+use crate::merchant::listings::Found;
+use crate::merchant::{CatalogHealth, Merchant, Query};
+use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockBaseline, StockReading, Variant};
+use crate::text::quoted;
+
+const VARIANTS_IN_A_SEARCH: usize = 20;
+const FAULTS_IN_HEALTH: usize = 20;
+
+#[async_trait]
+pub(crate) trait StockCount: Send + Sync {
+    /// What each reading leaves to sell, for those that have a limit.
+    async fn left(&self, readings: Vec<StockReading>) -> Result<HashMap<String, u64>, Refusal>;
+
+    /// Every item that has been sold or set.
+    async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal>;
+
+    async fn believe(&self, readings: Vec<StockReading>) -> Result<(), Refusal>;
+
+    async fn code_uses(&self, code: String) -> Result<u64, Refusal>;
+}
+
+pub(crate) struct CatalogMerchant {
+    pub cache: Arc<CatalogCache>,
+    pub rules: PricingRules,
+    stock: Box<dyn StockCount>,
+    /// The catalog whose figures the store has.
+    believed: Mutex<Weak<Catalog>>,
+}
+
+impl CatalogMerchant {
+    pub fn new(cache: Arc<CatalogCache>, rules: PricingRules, stock: Box<dyn StockCount>) -> Self {
+        Self { cache, rules, stock, believed: Mutex::default() }
+    }
+
+    /// One turn of the job. An item that has never been sold needs no record, so a large catalog costs the store nothing.
+    pub async fn believe_new_figures(&self) -> Result<(), Refusal> {
+        let catalog = self.cache.catalog();
+        if self.believed.lock().as_ptr() == Arc::as_ptr(&catalog) {
+            return Ok(());
+        }
+        let news = |(item, stored): (String, Option<StockBaseline>)| {
+            catalog.reading(&item).filter(|reading| stored.is_some() && reading.is_news(stored.as_ref()))
+        };
+        let news: Vec<_> = self.stock.counted().await?.into_iter().filter_map(news).collect();
+        // In steps, so that purchases do not wait behind it.
+        for step in news.chunks(256) {
+            self.stock.believe(step.to_vec()).await?;
+        }
+        *self.believed.lock() = Arc::downgrade(&catalog);
+        Ok(())
+    }
+
+    /// By stock id.
+    async fn left<'a>(
+        &self,
+        catalog: &Catalog,
+        ids: impl Iterator<Item = &'a String>,
+    ) -> Result<HashMap<String, u64>, Refusal> {
+        let readings: Vec<_> = ids
+            .filter_map(|id| catalog.listings.get(id))
+            .map(|listing| catalog.reading_of(listing))
+            .collect();
+        if readings.is_empty() { Ok(HashMap::new()) } else { self.stock.left(readings).await }
+    }
+
+    async fn with_stock(&self, catalog: &Catalog, found: Vec<Found>) -> Result<Vec<Product>, Refusal> {
+        let ids: Vec<_> =
+            found.iter().flat_map(|found| &found.product.variants).map(|variant| &variant.id).collect();
+        let left = self.left(catalog, ids.into_iter()).await?;
+        let left = |id: &str| left.get(catalog.listings.get(id)?.stock_id()).copied();
+        Ok(found.into_iter().map(|found| found.with_stock(left)).collect())
+    }
+}
+
+#[async_trait]
+impl Merchant for CatalogMerchant {
+    async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal> {
+        let catalog = self.cache.catalog();
+        let searched = catalog.clone();
+        // A large catalog takes milliseconds, which no purchase should wait for.
+        let page = tokio::task::spawn_blocking(move || searched.listings.search(&query, now));
+        let (mut page, matches) = page.await.map_err(|_| Refusal::crashed())?;
+        page.iter_mut().for_each(|found| found.trim(VARIANTS_IN_A_SEARCH));
+        Ok((self.with_stock(&catalog, page).await?, matches))
+    }
+
+    async fn look_up(&self, ids: &[String], now: Timestamp) -> Result<Vec<Product>, Refusal> {
+        let catalog = self.cache.catalog();
+        self.with_stock(&catalog, catalog.listings.look_up(ids, now)).await
+    }
+
+    async fn variants(&self, now: Timestamp) -> Result<Box<dyn Iterator<Item = Variant> + Send>, Refusal> {
+        let (catalog, counted) = (self.cache.catalog(), self.stock.counted().await?);
+        let readings = counted.iter().filter_map(|(item, _)| catalog.reading(item)).collect();
+        let left = self.stock.left(readings).await?;
+        Ok(Box::new((0..catalog.listings.all().len()).filter_map(move |at| {
+            let listing = catalog.listings.all().get(at).filter(|listing| listing.is_offered_at(now))?;
+            let mut variant = listing.at(now);
+            variant.set_left(left.get(listing.stock_id()).copied().or(variant.left));
+            Some(variant)
+        })))
+    }
+
+    async fn price(&self, cart: &Cart, now: Timestamp) -> Result<PricedCart, Refusal> {
+        let catalog = self.cache.catalog();
+        let ids: Vec<_> = cart.lines.iter().map(|line| &line.item.id.0).collect();
+        let mut counts =
+            Counts { left: self.left(&catalog, ids.into_iter()).await?, code_uses: HashMap::new() };
+        for code in &cart.codes {
+            if let Some(limited) =
+                self.rules.discounts.find(&code.0).filter(|discount| discount.max_uses.is_some())
+            {
+                counts
+                    .code_uses
+                    .insert(limited.code.clone(), self.stock.code_uses(limited.code.clone()).await?);
+            }
+        }
+        pricing::price(cart, &catalog.listings, &counts, &self.rules, now)
+    }
+
+    /// The stock is counted in our own store, so there is nobody to tell.
+    async fn hold(&self, priced: &PricedCart) -> Result<Limits, Refusal> {
+        let catalog = self.cache.catalog();
+        let reading = |item: &str| catalog.reading(item).unwrap_or_else(|| Catalog::none_of(item));
+        Ok(Limits {
+            stock: priced.units().into_keys().map(reading).collect(),
+            code_uses: priced
+                .discount
+                .as_ref()
+                .and_then(|(code, _)| self.rules.discounts.find(code)?.max_uses),
+        })
+    }
+
+    fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal> {
+        let catalog = self.cache.catalog();
+        let own = catalog.listings.get(id).map(|listing| catalog.reading_of(listing));
+        match own.or_else(|| catalog.reading(id)) {
+            None => Err(Code::NotFound.because(format!("The catalog has no variant {}.", quoted(id)))),
+            Some(reading) if reading.is_closed => Err(Code::OutOfStock.because(format!(
+                "The catalog says that {} is out of stock, so change its availability there.",
+                quoted(id)
+            ))),
+            Some(reading) => Ok(reading),
+        }
+    }
+
+    fn health(&self) -> CatalogHealth {
+        let catalog = self.cache.catalog();
+        let Catalog { listings, findings, .. } = &*catalog;
+        CatalogHealth {
+            products: listings.products(),
+            variants: listings.all().len(),
+            has_categories: listings.has_categories,
+            is_stale: self.cache.is_stale(),
+            is_last_row_held_back: findings.held_back.is_some(),
+            bad_rows: findings.bad_rows,
+            faults: findings.faults.iter().take(FAULTS_IN_HEALTH).cloned().collect(),
+        }
+    }
+}

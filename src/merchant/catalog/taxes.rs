@@ -1,0 +1,242 @@
+//! Tax rules, and the one that applies to a class of product at an address.
+
+use anyhow::{Context as _, ensure};
+
+use super::formats::tax_class;
+use super::percent::Percent;
+use crate::config::{self, Figure};
+use crate::model::{Country, Destination, Field, Message, Text};
+
+pub(super) struct Taxes(Vec<Tax>);
+
+pub(super) struct Tax {
+    pub rate: Percent,
+    pub on_shipping: bool,
+    scope: Scope,
+}
+
+#[derive(PartialEq)]
+struct Scope {
+    class: Option<String>,
+    country: Option<Country>,
+    region: Option<String>,
+    postal_codes: Vec<PostalCodes>,
+}
+
+/// Without spaces or hyphens, in upper case.
+#[derive(PartialEq)]
+enum PostalCodes {
+    Exactly(String),
+    /// Those that start with something from the first to the second, which are of one length.
+    Between(String, String),
+}
+
+fn compact(code: &str) -> String {
+    code.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_uppercase).collect()
+}
+
+impl PostalCodes {
+    fn read(Figure(text): &Figure) -> Option<Self> {
+        let (from, to) = text.split_once("...").unwrap_or((text, text));
+        let (from, to) = (compact(from), compact(to));
+        // Digits alone are a start too, so that 10001 covers 10001-1234.
+        let is_start =
+            from != to || text.trim_end().ends_with('*') || from.bytes().all(|byte| byte.is_ascii_digit());
+        let is_well_formed = !from.is_empty()
+            && from.len() == to.len()
+            && from <= to
+            && !text.trim().trim_end_matches('*').contains(['*', ',']);
+        is_well_formed.then(|| if is_start { Self::Between(from, to) } else { Self::Exactly(from) })
+    }
+
+    /// How many characters it pins, if it covers the code.
+    fn fit(&self, code: &str) -> Option<usize> {
+        match self {
+            Self::Exactly(only) => (only == code).then_some(2 * only.len() + 1),
+            Self::Between(from, to) => {
+                let is_between =
+                    code.get(..from.len()).is_some_and(|start| (from.as_str()..=to).contains(&start));
+                is_between.then_some(2 * from.len() + usize::from(from == to))
+            }
+        }
+    }
+}
+
+impl Taxes {
+    pub fn new(tables: &[config::Tax], asks_for_address: bool) -> anyhow::Result<Self> {
+        let mut taxes = Vec::<Tax>::new();
+        for listed in tables {
+            let owner =
+                format!("the tax for {}", listed.country.as_ref().map_or("everywhere", Country::as_str));
+            let postal_codes = |each: &Figure| {
+                PostalCodes::read(each).with_context(|| format!("{owner}: {:?} is not a postal code, a start such as \"35*\", or a range such as \"35000...35999\"", each.0))
+            };
+            let scope = Scope {
+                class: listed.class.as_deref().map(tax_class).filter(|class| class != "standard"),
+                country: listed.country.clone(),
+                region: listed.region.as_ref().map(|region| region.trim().to_uppercase()),
+                postal_codes: listed.postal_codes.iter().map(postal_codes).collect::<anyhow::Result<_>>()?,
+            };
+            ensure!(taxes.iter().all(|other| other.scope != scope), "{owner} is listed twice");
+            ensure!(
+                scope
+                    .region
+                    .as_deref()
+                    .is_none_or(|region| scope.country.is_some() && is_region_code(region)),
+                "{owner}: a region needs its country, and is a code such as NY"
+            );
+            ensure!(
+                scope.postal_codes.is_empty() || scope.country.is_some(),
+                "{owner}: postal_codes need their country"
+            );
+            ensure!(
+                scope.country.is_none() || asks_for_address,
+                "{owner} could never apply, since no address is asked for without [[shipping]]; remove its country"
+            );
+            taxes.push(Tax {
+                rate: Percent::read(&listed.percent, &owner)?,
+                on_shipping: listed.on_shipping.unwrap_or(true),
+                scope,
+            });
+        }
+        Ok(Self(taxes))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether any rule is for this country, or for everywhere.
+    pub fn covers(&self, country: Option<&Country>) -> bool {
+        let general = self.0.iter().map(|tax| &tax.scope).filter(|scope| scope.class.is_none());
+        general.map(|scope| scope.country.as_ref()).any(|ours| ours.is_none() || ours == country)
+    }
+
+    pub fn names(&self, class: &str) -> bool {
+        self.0.iter().any(|tax| tax.scope.class.as_deref() == Some(class))
+    }
+
+    /// The most specific rule: by class first, then by postal code, region and country. Of equals, the first.
+    pub fn find(&self, class: Option<&str>, to: Option<&Destination>) -> Option<&Tax> {
+        let country = to.and_then(Destination::country);
+        let text = |part: fn(&Destination) -> &Option<Text>| {
+            to.and_then(|to| part(to).as_ref()).map(|text| text.0.as_str())
+        };
+        let region = country
+            .as_ref()
+            .zip(text(|to| &to.address_region))
+            .and_then(|(country, region)| self.region(country, region));
+        self.most_specific(
+            class,
+            country.as_ref(),
+            region,
+            &compact(text(|to| &to.postal_code).unwrap_or_default()),
+        )
+    }
+
+    fn most_specific(
+        &self,
+        class: Option<&str>,
+        country: Option<&Country>,
+        region: Option<&str>,
+        postal_code: &str,
+    ) -> Option<&Tax> {
+        fn fit<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> Option<bool> {
+            (ours.is_none() || ours == theirs).then_some(ours.is_some())
+        }
+        let rank = |Tax { scope, .. }: &Tax| {
+            let postal = match scope.postal_codes.as_slice() {
+                [] => 0,
+                listed => listed.iter().filter_map(|codes| codes.fit(postal_code)).max()?,
+            };
+            Some((
+                fit(scope.class.as_deref(), class)?,
+                postal,
+                fit(scope.region.as_deref(), region)?,
+                fit(scope.country.as_ref(), country)?,
+            ))
+        };
+        self.0
+            .iter()
+            .rev()
+            .filter_map(|tax| Some((rank(tax)?, tax)))
+            .max_by_key(|(rank, _)| *rank)
+            .map(|(_, tax)| tax)
+    }
+
+    /// What the tax on products of these classes still needs of an address.
+    pub fn faults(&self, classes: &[Option<&str>], country: &Country, to: &Destination) -> Vec<Message> {
+        let given = to.address_region.as_ref().map(|text| text.0.as_str());
+        let is_understood = given.and_then(|region| self.region(country, region)).is_some();
+        let mut faults = Vec::new();
+        if let Some(example) =
+            self.regional(country).find_map(|tax| tax.scope.region.as_deref()).filter(|_| !is_understood)
+        {
+            let is_error = classes.iter().any(|class| self.region_could_raise(*class, country));
+            let why = format!(
+                "The tax depends on the region of {}. Give one such as {example}, by its ISO 3166-2 code or its name.",
+                country.as_str()
+            );
+            let code = if Text::is_blank(&to.address_region) { "missing" } else { "invalid" };
+            let fault = Message { is_error, ..Message::error(code, Field::address("address_region"), why) };
+            faults.extend((is_error || given.is_some()).then_some(fault));
+        }
+        let has_postal_rule = self.0.iter().any(|Tax { scope, .. }| {
+            scope.country.as_ref() == Some(country) && !scope.postal_codes.is_empty()
+        });
+        if has_postal_rule
+            && to
+                .postal_code
+                .as_ref()
+                .is_none_or(|code| code.0.trim().is_empty() || !country.could_have_postal_code(&code.0))
+        {
+            let why =
+                format!("The tax depends on the postal_code in {}, so give a valid one.", country.as_str());
+            let code = if Text::is_blank(&to.postal_code) { "missing" } else { "invalid" };
+            faults.push(Message::error(code, Field::address("postal_code"), why));
+        }
+        faults
+    }
+
+    /// Whether leaving the region out, or misspelling it, could have lowered the tax.
+    fn region_could_raise(&self, class: Option<&str>, country: &Country) -> bool {
+        let general = self.most_specific(class, Some(country), None, "");
+        let is_more = |tax: &Tax| match general {
+            Some(general) if general.rate >= tax.rate => tax.on_shipping && !general.on_shipping,
+            _ => true,
+        };
+        let for_class = self
+            .regional(country)
+            .filter(|tax| tax.scope.class.as_deref().is_none_or(|own| Some(own) == class));
+        for_class.filter(|tax| tax.rate > Percent::default()).any(is_more)
+    }
+
+    fn regional<'a>(&'a self, country: &Country) -> impl Iterator<Item = &'a Tax> {
+        self.0
+            .iter()
+            .filter(move |tax| tax.scope.country.as_ref() == Some(country) && tax.scope.region.is_some())
+    }
+
+    /// A region's code, if that settles its rate. A province of a region that has a rate does not.
+    fn region<'a>(&'a self, country: &Country, text: &'a str) -> Option<&'a str> {
+        let listed = || self.regional(country).filter_map(|tax| tax.scope.region.as_deref());
+        let known = country.region(text);
+        if let Some(code) =
+            listed().find(|code| code.eq_ignore_ascii_case(text.trim()) || known == Some(code))
+        {
+            return Some(code);
+        }
+        // No name can be told from a code of the merchant's own, so beside one of those only codes are taken.
+        let is_comparable = |code: &&str| {
+            listed().all(|other| {
+                country.are_of_one_rank(code, other)
+                    && (country.region(other) == Some(other) || is_region_code(text.trim()))
+            })
+        };
+        known.filter(is_comparable)
+    }
+}
+
+fn is_region_code(text: &str) -> bool {
+    (1..=3).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}

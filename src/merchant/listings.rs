@@ -1,0 +1,185 @@
+//! All that a merchant lists, by id, by product and by words.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use jiff::Timestamp;
+
+use super::index::Index;
+use super::listing::Listing;
+use super::query::{Query, take_budget};
+use crate::model::Product;
+
+/// A fitting price counts for less than any word, so it orders equal matches and outranks none.
+const WITHIN_BUDGET: u32 = 700;
+
+#[derive(Default)]
+pub(crate) struct Listings {
+    /// A product's variants are together.
+    all: Vec<Listing>,
+    products: Vec<Range<usize>>,
+    /// A variant's position by its id, or else a product's first by the product's.
+    positions: HashMap<Box<str>, usize>,
+    index: Index,
+    pub has_categories: bool,
+}
+
+/// A product with its variants in order of merit, before stock is counted.
+pub(crate) struct Found {
+    pub product: Product,
+    /// One for each variant. Only among equals does an available one go first.
+    pub scores: Vec<u32>,
+}
+
+impl Listings {
+    /// No two may have one id.
+    pub fn new(all: Vec<Listing>) -> Self {
+        let all = by_product(all);
+        let mut products = Vec::<Range<usize>>::new();
+        for run in all.chunk_by(|a, b| a.variant.product_id() == b.variant.product_id()) {
+            let start = products.last().map_or(0, |last| last.end);
+            products.push(start..start + run.len());
+        }
+        let product_ids = products
+            .iter()
+            .filter_map(|range| Some((all.get(range.start)?.variant.product_id.as_deref()?, range.start)));
+        let mut positions = HashMap::with_capacity(all.len() + product_ids.clone().count());
+        positions.extend(
+            product_ids
+                .chain(all.iter().map(|listing| listing.variant.id.as_str()).zip(0..))
+                .map(|(id, at)| (id.into(), at)),
+        );
+        let has_categories = all.iter().any(|listing| !listing.variant.details.categories.is_empty());
+        Self { index: Index::new(&all), all, products, positions, has_categories }
+    }
+
+    pub fn all(&self) -> &[Listing] {
+        &self.all
+    }
+
+    pub fn products(&self) -> usize {
+        self.products.len()
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Listing> {
+        self.all.get(*self.positions.get(id)?).filter(|listing| listing.variant.id == id)
+    }
+
+    /// The variants of the product that has this id, or a variant with it.
+    pub fn siblings(&self, id: &str) -> &[Listing] {
+        self.product_of(id).and_then(|range| self.all.get(range)).unwrap_or_default()
+    }
+
+    fn product_of(&self, id: &str) -> Option<Range<usize>> {
+        let at = self.positions.get(id)?;
+        self.products.get(self.products.partition_point(|range| range.end <= *at)).cloned()
+    }
+
+    pub fn look_up(&self, ids: &[String], now: Timestamp) -> Vec<Found> {
+        let mut seen = HashSet::new();
+        let products =
+            ids.iter().filter_map(|id| self.product_of(id)).filter(|range| seen.insert(range.start));
+        products.filter_map(|range| self.found(range, now, |_| Some(0))).collect()
+    }
+
+    /// One page, and how many products match in all.
+    pub fn search(&self, query: &Query, now: Timestamp) -> (Vec<Found>, usize) {
+        let Some(currency) = self.all.first().map(|listing| listing.variant.price.currency()) else {
+            return (Vec::new(), 0);
+        };
+        let (words, budget) = take_budget(&query.words, currency);
+        let scores = (!words.is_empty()).then(|| self.index.scores(&words, self.all.len()));
+        let score = |at: usize| {
+            let relevance = scores
+                .as_ref()
+                .map_or(Some(0), |scores| scores.get(at).copied().filter(|score| *score > 0))?;
+            let listing = self.all.get(at)?;
+            let price = listing.prices_at(now).0;
+            let bonus = if budget.as_ref().is_some_and(|prices| prices.contains(&price.minor())) {
+                WITHIN_BUDGET
+            } else {
+                0
+            };
+            (listing.is_offered_at(now) && query.filter.keeps(&listing.variant, price))
+                .then_some(relevance + bonus)
+        };
+        let rank = |range: &Range<usize>| {
+            let best = range.clone().filter_map(score).max()?;
+            // Of two titles that match alike, the shorter is more about what was asked for.
+            let title = self
+                .all
+                .get(range.start)
+                .filter(|_| scores.is_some())
+                .map(|first| first.variant.details.title.len());
+            Some((Reverse(best), title, range.start, range.end))
+        };
+        let mut ranked: Vec<_> = self.products.iter().filter_map(rank).collect();
+        let (total, end) = (ranked.len(), query.offset.saturating_add(query.limit));
+        if end < total {
+            ranked.select_nth_unstable(end);
+            ranked.truncate(end);
+        }
+        ranked.sort_unstable();
+        let page = ranked
+            .into_iter()
+            .skip(query.offset)
+            .filter_map(|(.., start, end)| self.found(start..end, now, score));
+        (page.collect(), total)
+    }
+
+    /// The variants that have no score are left out.
+    fn found(
+        &self,
+        range: Range<usize>,
+        now: Timestamp,
+        score: impl Fn(usize) -> Option<u32>,
+    ) -> Option<Found> {
+        let offered = || {
+            range
+                .clone()
+                .filter_map(|at| Some((at, self.all.get(at).filter(|listing| listing.is_offered_at(now))?)))
+        };
+        let mut product = Product::of(offered().map(|(_, listing)| listing.at(now)).collect())?;
+        let scored =
+            offered().zip(product.variants).filter_map(|((at, _), variant)| Some((score(at)?, variant)));
+        let mut scored: Vec<_> = scored.collect();
+        scored.sort_by_key(|(score, variant)| (Reverse(*score), !variant.is_available()));
+        let scores;
+        (scores, product.variants) = scored.into_iter().unzip();
+        Some(Found { product, scores })
+    }
+}
+
+/// Brings each product's variants together, where its first one is.
+fn by_product(all: Vec<Listing>) -> Vec<Listing> {
+    let mut firsts = HashMap::new();
+    for (at, listing) in all.iter().enumerate() {
+        listing.variant.product_id.iter().for_each(|id| _ = firsts.entry(&**id).or_insert(at));
+    }
+    let place =
+        |(at, listing): (usize, &Listing)| firsts.get(listing.variant.product_id()).copied().unwrap_or(at);
+    let places: Vec<_> = all.iter().enumerate().map(place).collect();
+    if places.is_sorted() {
+        return all;
+    }
+    let mut placed: Vec<_> = places.into_iter().zip(all).collect();
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, listing)| listing).collect()
+}
+
+impl Found {
+    /// Keeps only the best few variants.
+    pub fn trim(&mut self, most: usize) {
+        self.product.variants.truncate(most);
+    }
+
+    /// `left` gives a variant's stock by its id.
+    pub fn with_stock(self, left: impl Fn(&str) -> Option<u64>) -> Product {
+        let Self { mut product, scores } = self;
+        product.variants.iter_mut().for_each(|variant| variant.set_left(left(&variant.id)));
+        let mut scored: Vec<_> = scores.into_iter().zip(product.variants).collect();
+        scored.sort_by_key(|(score, variant)| (Reverse(*score), !variant.is_available()));
+        Product { variants: scored.into_iter().map(|(_, variant)| variant).collect(), ..product }
+    }
+}

@@ -1,0 +1,53 @@
+//! Each line's part of an order's discount, shipping and tax.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Over all lines, each amount sums exactly to the order's.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LineShare {
+    pub discount: u64,
+    pub shipping: u64,
+    pub tax: u64,
+    /// The percentage, such as `7.5`. `None` where no rule applies, and in what release 0.1 stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<String>,
+    /// What the rate was applied to, without the tax.
+    pub taxable: u64,
+}
+
+#[derive(Serialize)]
+pub(crate) struct TaxAtRate {
+    pub percent: String,
+    pub tax: u64,
+    pub taxable: u64,
+}
+
+pub(crate) fn tax_by_rate(shares: &[LineShare]) -> Vec<TaxAtRate> {
+    let mut sums = BTreeMap::<&String, (u64, u64)>::new();
+    for (rate, share) in shares.iter().filter_map(|share| Some((share.rate.as_ref()?, share))) {
+        let (tax, taxable) = sums.entry(rate).or_default();
+        (*tax, *taxable) = (*tax + share.tax, *taxable + share.taxable);
+    }
+    sums.into_iter()
+        .map(|(percent, (tax, taxable))| TaxAtRate { percent: percent.clone(), tax, taxable })
+        .collect()
+}
+
+/// Splits `amount` in proportion to `weights`, so that the parts sum to it exactly, unless every weight is zero.
+///
+/// The odd minor units go to the largest remainders, so no part is a whole unit from its exact share.
+pub(crate) fn apportion(amount: u64, weights: &[u64]) -> Vec<u64> {
+    let whole = weights.iter().map(|weight| u128::from(*weight)).sum::<u128>();
+    let exact = |weight: &u64| {
+        let product = u128::from(amount) * u128::from(*weight);
+        (product.checked_div(whole).unwrap_or(0) as u64, product.checked_rem(whole).unwrap_or(0))
+    };
+    let mut parts: Vec<_> = weights.iter().map(exact).collect();
+    let odd = amount - parts.iter().map(|(part, _)| part).sum::<u64>();
+    let mut by_remainder: Vec<_> = parts.iter_mut().filter(|(_, remainder)| *remainder > 0).collect();
+    by_remainder.sort_by_key(|(_, remainder)| std::cmp::Reverse(*remainder));
+    by_remainder.into_iter().take(odd as usize).for_each(|(part, _)| *part += 1);
+    parts.into_iter().map(|(part, _)| part).collect()
+}

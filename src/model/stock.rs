@@ -1,0 +1,76 @@
+//! From a catalog's stock figure to the units that may still be sold.
+//!
+//! The store counts the units ever taken. A figure on hand is turned into the units ever offered when it is first read,
+//! and that baseline stands until the figure changes. So reading the same figure again never restocks.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::text::quoted;
+
+pub(crate) const MAX_STOCK: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StockFigure {
+    Unlimited,
+    /// Those sold included.
+    EverOffered(u64),
+    OnHand(u64),
+}
+
+/// What one version of the catalog says of an item.
+#[derive(Clone)]
+pub(crate) struct StockReading {
+    pub item: String,
+    pub figure: StockFigure,
+    /// When the merchant's system wrote it.
+    pub as_of: Timestamp,
+    /// The catalog says that it is out of stock, whatever the figure.
+    pub is_closed: bool,
+}
+
+/// The figure that was last believed, and what it came to.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct StockBaseline {
+    pub figure: StockFigure,
+    pub as_of: Timestamp,
+    /// The units ever offered. `None` is no limit.
+    pub offered: Option<u64>,
+}
+
+/// What a reservation must keep to.
+#[derive(Default)]
+pub(crate) struct Limits {
+    pub stock: Vec<StockReading>,
+    /// How often the cart's code may be used in all.
+    pub code_uses: Option<u64>,
+}
+
+impl StockReading {
+    /// `heard` is the units taken that the merchant's system could have known of when it wrote the figure.
+    pub fn believed(&self, heard: u64) -> StockBaseline {
+        let offered = match self.figure {
+            StockFigure::Unlimited => None,
+            StockFigure::EverOffered(units) => Some(units),
+            StockFigure::OnHand(units) => Some(units.saturating_add(heard)),
+        };
+        StockBaseline { figure: self.figure, as_of: self.as_of, offered }
+    }
+
+    /// Whether it is to take the place of the stored baseline. Only a figure on hand needs a first one.
+    pub fn is_news(&self, stored: Option<&StockBaseline>) -> bool {
+        match stored {
+            Some(stored) => stored.figure != self.figure && stored.as_of <= self.as_of,
+            None => matches!(self.figure, StockFigure::OnHand(_)),
+        }
+    }
+}
+
+pub(crate) fn shortage(item: &str, left: u64) -> String {
+    if left == 0 {
+        format!("{} is out of stock.", quoted(item))
+    } else {
+        format!("{} has only {left} left.", quoted(item))
+    }
+}

@@ -1,0 +1,89 @@
+//! The merchant's own system, which counts the mugs, hears of orders by webhook, and exports the catalog.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::world::World;
+use crate::model::Order;
+
+const FIRST_MUGS: u64 = 3;
+/// How often the one discount code may be used.
+pub const CODE_USES: usize = 2;
+
+pub struct Warehouse {
+    /// Whether its export has the units on hand, or those ever offered.
+    counts_on_hand: bool,
+    /// How many mugs it has ever had. Tea has no limit.
+    received: Cell<u64>,
+    /// The file's text and time.
+    pub export: RefCell<(String, Timestamp)>,
+    figure: Cell<u64>,
+    has_recounted: Cell<bool>,
+}
+
+fn mugs(order: &Order) -> u64 {
+    order.session.as_ref().and_then(|session| session.priced.units().get("mug").copied()).unwrap_or(0)
+}
+
+impl Warehouse {
+    pub fn new(world: &mut World) -> Self {
+        let warehouse = Self {
+            counts_on_hand: world.random.bool(),
+            received: FIRST_MUGS.into(),
+            export: RefCell::default(),
+            figure: FIRST_MUGS.into(),
+            has_recounted: false.into(),
+        };
+        warehouse.write(1250, world.now);
+        warehouse
+    }
+
+    /// With a new price. Half the time the stock figure is the old one again, whatever has been sold.
+    pub fn export_again(&self, world: &mut World) {
+        if world.random.bool() {
+            self.received.update(|had| had + world.random.u64(..2));
+            let told = world.webhooks.iter().filter(|(is_merchant, ..)| *is_merchant);
+            let heard: HashMap<_, _> =
+                told.map(|(_, _, order, _)| (order.sale.order_id(), mugs(order))).collect();
+            let sold = if self.counts_on_hand { heard.values().sum() } else { 0 };
+            self.figure.set(self.received.get().saturating_sub(sold));
+            self.has_recounted.set(true);
+            world.note(if self.counts_on_hand { "recount" } else { "restock" }, self.figure.get());
+        }
+        let price = 1000 + 100 * world.random.u64(..30);
+        world.note("new price", price);
+        self.write(price, world.now);
+    }
+
+    fn write(&self, cents: u64, now: Timestamp) {
+        let column = if self.counts_on_hand { "inventory_quantity" } else { "quantity" };
+        let (price, units) = (super::rail::euros(cents), self.figure.get());
+        *self.export.borrow_mut() =
+            (format!("id,title,price,{column}\nmug,Mug,{price},{units}\ntea,Tea,8.90,\n"), now);
+    }
+
+    /// `offered` is what the shop says is left.
+    pub fn check(&self, orders: &[Order], offered: u64, world: &mut World) {
+        let left = self
+            .received
+            .get()
+            .checked_sub(orders.iter().map(mugs).sum())
+            .expect("more mugs were sold than there were");
+        // A recount that happens to give the old figure is not news, so it can leave fewer on offer.
+        let may_be_fewer = self.counts_on_hand && self.has_recounted.get();
+        assert!(
+            offered == left || (may_be_fewer && offered < left),
+            "{offered} mugs are offered, and there are {left}"
+        );
+        let discounted = orders
+            .iter()
+            .filter(|order| order.session.as_ref().is_some_and(|session| session.priced.discount.is_some()));
+        let uses = discounted.count();
+        assert!(uses <= CODE_USES, "the code was used {uses} times");
+        if uses == CODE_USES {
+            world.note("code used up", "");
+        }
+    }
+}
