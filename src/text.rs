@@ -8,7 +8,12 @@ use jiff::{SignedDuration, Timestamp};
 
 /// A stranger's text, cut short, quoted and escaped so that it is safe inside a message.
 pub(crate) fn quoted(text: &str) -> String {
-    format!("{:?}", clipped(text, 80))
+    // Rust's own escaping would also take the marks and joiners out of scripts such as Hindi and Thai.
+    let escape = |c: char| match c {
+        '\'' | '\u{200c}' | '\u{200d}' => c.to_string(),
+        _ => format!("a{c}").escape_debug().skip(1).collect(),
+    };
+    format!("\"{}\"", clipped(text, 80).chars().map(escape).collect::<String>())
 }
 
 /// At most `limit` characters, with a mark where the rest was cut.

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::audit::LedgerReader;
 use crate::authorize::{Authorizer, Rules};
 use crate::clock::Clock;
-use crate::config::Config;
+use crate::config::{Access, Config};
 use crate::doors::ucp::{Handlers, Offering, Platforms};
 use crate::doors::{Admission, Documents, HttpCourier, ListedWebhook, Placeholders, Services, Site};
 use crate::fares::SerpApi;
@@ -30,8 +30,7 @@ use crate::trust::{Trust, TrustSettings};
 /// One running seller.
 pub(crate) struct App {
     pub services: Arc<Services>,
-    pub orders: Orders,
-    pub refunds: Refunds,
+
     pub outbox: Arc<Outbox>,
     pub catalog: Arc<CatalogMerchant>,
     pub location: Location,
@@ -108,7 +107,7 @@ impl App {
         let catalog = Arc::new(super::catalog::merchant(config, parts.store.clone())?);
         let services = services(config, &parts, documents, &catalog, serpapi)?.into();
 
-        let Parts { store, keyring, rail, clock, fetcher, .. } = parts;
+        let Parts { store, keyring, clock, fetcher, .. } = parts;
         let courier = courier.unwrap_or_else(|| {
             let (public_url, merchant_webhook) =
                 (config.public_url.clone(), config.merchant.order_webhook.clone());
@@ -123,8 +122,6 @@ impl App {
         });
         let location = location(config);
         let app = Self {
-            orders: Orders { store: store.clone(), keyring, clock: clock.clone() },
-            refunds: Refunds { store: store.clone(), rail, clock: clock.clone() },
             outbox: Outbox::new(store.clone(), clock, Couriers { webhooks: courier, mail: mailer }).into(),
             high_water: HighWaterFile::new(&location),
             writer: None,
@@ -189,6 +186,12 @@ fn services(
     let webhook_secret =
         config.environment.stripe_webhook_secret.as_ref().filter(|_| rail.mode() != RailMode::Simulation);
     Ok(Services {
+        orders: Orders {
+            store: store.clone(),
+            keyring: keyring.clone(),
+            clock: clock.clone(),
+            refunds: Refunds { store: store.clone(), rail: rail.clone() },
+        },
         erasure: Erasure::new(store.clone(), clock.clone(), config.evidence.retain_days),
         ledger: LedgerReader { store: store.clone(), keyring: keyring.clone() },
         keyring: keyring.clone(),
@@ -270,6 +273,8 @@ fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timest
         require_envelope: config.policy.require_envelope,
         accepts_guests: config.guests.accepted,
         ledger_is_public: config.ledger_is_public(),
+        metrics_are_private: config.metrics.access == Some(Access::Operator),
+        has_admin_address: config.admin.listen.is_some(),
         trusted_proxies: config.limits.trusted_proxies.clone(),
         seller,
         started_at,

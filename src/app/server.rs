@@ -1,25 +1,32 @@
 //! A seller that is listening.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::App;
 use crate::config::Config;
-use crate::doors::Listeners;
+use crate::doors::{Addresses, Listeners};
 
 pub(crate) struct Server {
     pub app: Arc<App>,
-    pub address: SocketAddr,
-    pub metrics_address: Option<SocketAddr>,
+    pub addresses: Addresses,
     listeners: Listeners,
 }
 
 impl Server {
     pub async fn bind(mut config: Config) -> anyhow::Result<Self> {
-        let listeners = Listeners::bind(config.listen, config.metrics.listen)?;
-        let (address, metrics_address) = listeners.addresses()?;
-        config.bound_to(address)?;
-        Ok(Self { app: App::open_to_serve(&config).await?.into(), address, metrics_address, listeners })
+        let listeners = Listeners::bind(Addresses {
+            public: config.listen,
+            metrics: config.metrics.listen,
+            admin: config.admin.listen,
+        })?;
+        let addresses = listeners.addresses()?;
+        config.bound_to(addresses.public)?;
+        if !config.ledger_is_public() && config.metrics.listen.is_none() && config.metrics.access.is_none() {
+            tracing::warn!(
+                "the ledger is private, but /metrics shows anyone how much is sold; set metrics.access = \"operator\", or metrics.listen"
+            );
+        }
+        Ok(Self { app: App::open_to_serve(&config).await?.into(), addresses, listeners })
     }
 
     /// Serves until `stop`, then finishes every purchase in flight.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::LedgerReader;
 use crate::id::QuoteId;
 use crate::ledger::{Entry, EntryType};
-use crate::model::{Filter, Tally};
+use crate::model::{CheckoutEnd, Filter, Tally};
 use crate::store::{self, Db};
 
 pub(crate) struct Backlog {
@@ -37,6 +37,10 @@ impl LedgerReader {
     /// The hourly counts, and the ledger's size.
     pub async fn tallies(&self, from: Timestamp) -> store::Result<(Vec<Tally>, u64)> {
         self.store.read(move |db| Ok((db.tallies(from)?, db.last_seq()?))).await
+    }
+
+    pub async fn checkout_ends(&self, from: Timestamp) -> store::Result<Vec<CheckoutEnd>> {
+        self.store.read(move |db| db.checkout_ends(from)).await
     }
 
     /// `id` is that of a payment, a quote, an order, a transaction or a request.

@@ -10,6 +10,7 @@ mod guest;
 mod history;
 mod intents;
 mod mandate;
+mod operator;
 mod refusals;
 mod restoration;
 mod revocation;

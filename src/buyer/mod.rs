@@ -3,6 +3,7 @@
 mod client;
 mod draft;
 mod platform;
+mod shop_vector;
 mod vector;
 mod wallet;
 
@@ -16,3 +17,4 @@ pub(crate) use vector::{Need, Vector};
 pub(crate) fn in_thirty_days() -> jiff::civil::Date {
     crate::clock::day(jiff::Timestamp::now()).saturating_add(jiff::Span::new().days(30))
 }
+pub(crate) use shop_vector::ShopUnderTest;

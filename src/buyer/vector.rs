@@ -15,9 +15,11 @@ pub(crate) struct Vector {
     pub forms: Vec<Form>,
     pub needs: Option<Need>,
     pub expect: Verdict,
-    first: Option<Earlier>,
+    /// Where a shop, which has no bearer and repeats a completed checkout, answers otherwise.
+    pub in_shop: Option<Verdict>,
+    pub(super) first: Option<Earlier>,
     #[serde(default)]
-    change: Object,
+    pub(super) change: Object,
 }
 
 /// What a vector asks of the seller, beyond trusting the sandbox keys.
@@ -39,23 +41,29 @@ pub(crate) struct Verdict {
 /// A purchase that is made before the one under test.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Earlier {
-    quote: Which,
-    mandate: Which,
+pub(super) struct Earlier {
+    pub quote: Which,
+    pub mandate: Which,
     #[serde(default)]
-    change: Object,
-    code: Option<String>,
+    pub change: Object,
+    pub code: Option<String>,
 }
 
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Which {
+pub(super) enum Which {
     Same,
     Other,
 }
 
 impl Verdict {
-    fn of(answer: &Answer) -> Self {
+    pub(super) fn recorded(entry: &Value) -> Self {
+        let code =
+            entry["facts"]["reason"].as_str().or((entry["type"] == "checkout.completed").then_some("ok"));
+        Self { code: code.unwrap_or_default().into(), step: entry["facts"]["step"].as_u64() }
+    }
+
+    pub(super) fn of(answer: &Answer) -> Self {
         let error = answer.as_ref().err().map(|refusal| &refusal["error"]);
         let code = error.map_or("ok", |error| error["code"].as_str().unwrap_or_default());
         Self { code: code.into(), step: error.and_then(|error| error["step"].as_u64()) }
@@ -74,6 +82,13 @@ impl Vector {
         Ok(serde_json::from_str(
             &include_str!("../../fixtures/exercise-vectors.json").replace("{{authority}}", authority),
         )?)
+    }
+
+    /// Whether it is about AP2's mandates, and not about the call that carries them to a flight's door.
+    pub fn applies_to_a_shop(&self, form: Form) -> bool {
+        let is_about_the_call =
+            |part: &String| ["/envelope", "/bearer", "/input"].iter().any(|call| part.starts_with(call));
+        form == Form::Ap2 && !self.change.keys().any(is_about_the_call)
     }
 
     /// The seller's answer, and whether its ledger says the same.
@@ -107,16 +122,9 @@ impl Vector {
         let entry = page["entries"].as_array().and_then(|entries| entries.last()).unwrap_or(&Value::Null);
         let (cited, facts) =
             (reply.get("audit_hash").unwrap_or(&reply["evidence"]["completion_hash"]), &entry["facts"]);
-        let recorded = Verdict {
-            code: facts["reason"]
-                .as_str()
-                .or((entry["type"] == "checkout.completed").then_some("ok"))
-                .unwrap_or_default()
-                .into(),
-            step: facts["step"].as_u64(),
-        };
-        let agrees =
-            recorded == verdict && entry["hash"] == *cited && facts["claimed_exercise"] == json!(tag);
+        let agrees = Verdict::recorded(entry) == verdict
+            && entry["hash"] == *cited
+            && facts["claimed_exercise"] == json!(tag);
         Ok((verdict, agrees))
     }
 }

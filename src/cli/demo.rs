@@ -8,6 +8,7 @@ use super::ledger::{self, Source};
 use super::sandbox::Sandbox;
 use super::{Common, Ending, init, serve};
 use crate::buyer::{Client, Door, Draft, Form, Platform, Quote, Request, in_thirty_days};
+use crate::config::Config;
 use crate::model::Filter;
 
 #[derive(clap::Args)]
@@ -52,8 +53,12 @@ impl Demo {
 
         if self.serve {
             let (page, config) = (story.checkout_page(&platform).await?, stage.config_file.display());
+            let token = super::token::for_the_desk(
+                &stage.app.services.keyring.shared.operator,
+                &Config::load(Some(&stage.config_file))?,
+            )?;
             let next = format!(
-                "Pay as a person: {page}\nThe ledger: {}/console\nBuy as an agent: counterfoil buy --config {config}",
+                "Pay as a person: {page}\nWork the order desk: {}/console/sign-in?token={token}\nBuy as an agent: counterfoil buy --config {config}",
                 stage.url()
             );
             story.tell("The seller stays up until Ctrl-C, and is then deleted. Try these", next);

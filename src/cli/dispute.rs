@@ -6,9 +6,11 @@ use anyhow::{Context as _, ensure};
 use askama::Template;
 use serde_json::{Value, json};
 
+use super::operator::{self, Target};
 use super::{Common, Ending, plain};
 use crate::app::App;
 use crate::files;
+use crate::orders::Action;
 use crate::orders::dispute::{self, DisputeSummary};
 
 #[derive(clap::Subcommand)]
@@ -21,6 +23,8 @@ pub(super) enum Dispute {
         #[arg(long, default_value = "json", value_parser = ["json", "html"])]
         format: String,
     },
+    /// Save the evidence in the order's open dispute at Stripe, for a person to read and send
+    Stage(Target),
     /// Check a dispute file with no network or database, and tell what it proves
     Verify {
         /// What `dispute export` wrote
@@ -45,10 +49,20 @@ impl Dispute {
         match self {
             Self::Export { purchase, format } => {
                 let app = App::open_existing(&common.config()?).await?;
-                let file = app.orders.dispute_file(app.orders.find(&purchase).await?.sale).await?;
+                let file =
+                    app.services.orders.dispute_file(app.services.orders.find(&purchase).await?.sale).await?;
                 let account = dispute::review(&file, None, app.services.clock.now())
                     .context("the stored evidence does not verify")?;
                 if format == "html" { say!("{}", Page { account }.render()?) } else { say!("{file:#}") }
+            }
+            Self::Stage(target) => {
+                return target
+                    .act(
+                        Action::StageEvidence,
+                        "has its evidence saved at Stripe. Read it there, and send it",
+                        common,
+                    )
+                    .await;
             }
             Self::Verify { file: path, bundle, format } => {
                 let file: Value = files::read_json(&path)?;
@@ -80,11 +94,7 @@ impl Dispute {
 }
 
 fn tell(account: &DisputeSummary) -> String {
-    let mut text = format!("The evidence for the order {} verifies.", account.order_id);
-    for section in &account.sections {
-        text += &format!("\n\n{}\n- {}", section.title, section.sentences.join("\n- "));
-    }
-    plain(&text)
+    plain(&format!("The evidence for the order {} verifies.\n\n{}", account.order_id, account.in_words()))
 }
 
 #[derive(clap::Args)]
@@ -102,7 +112,8 @@ impl Erase {
         let (quote, is_sold) = app.services.erasure.find(&self.purchase).await?;
         let order = is_sold.then(|| quote.order());
         let name = order.as_ref().map_or(quote.to_string(), ToString::to_string);
-        let outcome = app.services.erasure.erase(quote.clone(), self.force).await?;
+        let outcome =
+            app.services.erasure.erase(quote.clone(), self.force, operator::call(&app, "erase")).await?;
         let mut text = match outcome {
             Ok(true) if is_sold => format!(
                 "The private data of {name} is erased. Its ledger entries stay, and its mandate stays spent."

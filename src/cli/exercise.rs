@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
 use super::{Common, Ending, init, plain};
-use crate::buyer::{Client, Door, Draft, Form, Need, Vector, Wallet};
+use crate::buyer::{Client, Door, Draft, Form, Need, ShopUnderTest, Vector, Wallet};
 
 #[derive(clap::Args)]
 pub(super) struct Exercise {
@@ -14,7 +14,7 @@ pub(super) struct Exercise {
     /// A running seller that trusts this folder's `init --sandbox` keys [default: a throwaway one]
     #[arg(long)]
     url: Option<String>,
-    /// The protocol to speak
+    /// The protocol to speak. A seller with no flights is spoken to over UCP
     #[arg(long, value_enum, default_value_t = Door::Rest)]
     door: Door,
     /// Leave the exercise tag off, to show that it changes no verdict
@@ -75,18 +75,26 @@ impl Exercise {
         });
 
         let (health, draft) = (target.client.get("/health").await?, Draft::new(target.wallet));
+        let sells_flights =
+            target.client.get("/openapi.json").await?["paths"].get("/v1/search_flights").is_some();
+        let shop = if sells_flights { None } else { Some(ShopUnderTest::find(&target.client).await?) };
         let (mut passed, mut failed, mut skipped) = (0, 0, 0);
         for (vector, form) in
             vectors.iter().flat_map(|vector| vector.forms.iter().map(move |form| (vector, *form)))
         {
-            let (mut got, expect) = (None, &vector.expect);
-            let (count, result, why) = match target.obstacle(vector, form, &health) {
+            let (mut got, expect) =
+                (None, vector.in_shop.as_ref().filter(|_| shop.is_some()).unwrap_or(&vector.expect));
+            let run = async {
+                match &shop {
+                    Some(shop) => shop.run(vector, &draft, !self.untagged).await,
+                    None => vector.run(&target.client, &draft, form, !self.untagged).await,
+                }
+            };
+            let elsewhere =
+                (shop.is_some() && !vector.applies_to_a_shop(form)).then_some("a shop has no such call");
+            let (count, result, why) = match elsewhere.or(target.obstacle(vector, form, &health)) {
                 Some(why) => (&mut skipped, "skipped", Some(why.to_owned())),
-                None => match vector
-                    .run(&target.client, &draft, form, !self.untagged)
-                    .await
-                    .inspect(|ran| got = Some(ran.0.clone()))
-                {
+                None => match run.await.inspect(|ran| got = Some(ran.0.clone())) {
                     Ok((verdict, _)) if verdict != *expect => {
                         (&mut failed, "failed", Some(format!("got {verdict}")))
                     }
@@ -98,7 +106,7 @@ impl Exercise {
                 },
             };
             *count += 1;
-            let line = json!({"id": vector.id, "title": vector.title, "form": form, "door": self.door, "expected": expect, "got": got, "result": result, "reason": why});
+            let line = json!({"id": vector.id, "title": vector.title, "form": form, "door": if shop.is_some() { json!("ucp") } else { json!(self.door) }, "expected": expect, "got": got, "result": result, "reason": why});
             let (form, why) =
                 (super::describe::text(&json!(form)), why.map(|why| format!(": {why}")).unwrap_or_default());
             common.report(

@@ -31,7 +31,9 @@ impl Import {
             stock: StockMeaning::OnHand,
         };
         let Catalog { listings, findings, .. } =
-            &Catalog::default().followed_by(&text, now, &rules).with_context(|| source.name())?;
+            &Catalog::default().followed_by(&text, now, &rules).with_context(|| {
+            format!("no shop was made. For another currency, give --currency. For other column names, run `init --shop` alone, and set catalog.products and [catalog.columns]. {}", source.name())
+        })?;
         let mut summary = format!(
             "It sells {} product(s), with {} variant(s), in {}.",
             listings.products(),

@@ -69,7 +69,7 @@ impl Init {
         let mut text = TEMPLATE.to_owned();
         if self.shop {
             let ours = [
-                (", and the values shown are the defaults", ""),
+                (", and the values shown are the defaults, unless a note says otherwise", ""),
                 ("demo-travel-seller", "my-shop"),
                 ("Demo Travel Seller", "My Shop"),
                 ("\"travel\"", "\"retail\""),

@@ -14,6 +14,7 @@ macro_rules! say {
 mod buy;
 mod catalog;
 mod common;
+mod customer;
 mod demo;
 mod describe;
 mod dispute;
@@ -24,10 +25,12 @@ mod intent;
 mod keys;
 mod ledger;
 mod logs;
+mod operator;
 mod orders;
 mod payments;
 mod reconcile;
 mod refund;
+mod report;
 mod sandbox;
 mod serve;
 mod stock;
@@ -77,7 +80,7 @@ enum Command {
     /// Read, export or verify a ledger
     #[command(subcommand)]
     Ledger(ledger::Ledger),
-    /// Export one purchase's evidence, or verify it offline
+    /// Export one purchase's evidence, verify it offline, or stage it at Stripe
     #[command(subcommand)]
     Dispute(dispute::Dispute),
     /// Remove a purchase's or a checkout's private data for good
@@ -91,7 +94,7 @@ enum Command {
     /// List or set what is left to sell
     #[command(subcommand)]
     Stock(stock::Stock),
-    /// List, show or ship what was sold
+    /// List, show, ship or cancel what was sold
     #[command(subcommand)]
     Orders(orders::Orders),
     /// List or end the payments whose outcome is unknown
@@ -99,6 +102,11 @@ enum Command {
     Payments(payments::Payments),
     /// Refund a purchase, whole or in part
     Refund(refund::Refund),
+    /// Print sales, refunds and tax by country and rate
+    Report(report::Report),
+    /// Export or erase all that is held on one email address
+    #[command(subcommand)]
+    Customer(customer::Customer),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there
     Reconcile(reconcile::Reconcile),
     /// Copy the SQLite store and the keys into one file. It is safe while serving
@@ -124,6 +132,8 @@ pub fn main() -> ExitCode {
             Command::Exercise(exercise) => exercise.run(&common).await,
             Command::Payments(payments) => payments.run(&common).await,
             Command::Refund(refund) => refund.run(&common).await,
+            Command::Report(report) => report.run(&common).await,
+            Command::Customer(customer) => customer.run(&common).await,
             Command::Reconcile(reconcile) => reconcile.run(&common).await,
             Command::Dispute(dispute) => dispute.run(&common).await,
             Command::Erase(erase) => erase.run(&common).await,

@@ -1,71 +1,153 @@
+use clap::builder::{PossibleValuesParser, TypedValueParser as _};
+use jiff::Timestamp;
 use serde_json::{Value, json};
+use strum::IntoEnumIterator as _;
 
 use super::describe::{list, text};
+use super::operator::{self, Target};
 use super::{Common, Ending, plain};
 use crate::app::App;
 use crate::doors::MerchantOrder;
-use crate::model::Shipment;
+use crate::id::QuoteId;
+use crate::model::{OrderFilter, OrderState, Tracking, WantedUnits};
 use crate::money::Money;
+use crate::orders::{self, Action};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Orders {
     /// One line a sale, newest first
-    List {
-        /// At most this many
-        #[arg(long, default_value_t = 50, value_name = "N")]
-        limit: u32,
-    },
+    List(Search),
     /// One sale, with the buyer's details
     Show {
         /// An order id, quote id or payment intent id
         order: String,
     },
-    /// Mark a whole order as shipped, and tell its platform
+    /// Record a parcel, and tell the buyer and the platform
     Ship {
-        /// An order id, quote id or payment intent id
-        order: String,
-        /// Who carries it
-        #[arg(long)]
-        carrier: Option<String>,
-        /// The carrier's number for the parcel
-        #[arg(long, value_name = "NUMBER")]
-        tracking_number: Option<String>,
-        /// Where the buyer can follow it
-        #[arg(long, value_name = "URL")]
-        tracking_url: Option<url::Url>,
+        #[command(flatten)]
+        target: Target,
+        /// A line's or an item's id, or ID=N for some of its units. Repeat the flag [default: all that is left]
+        #[arg(long = "line", value_name = "ID[=N]", value_parser = operator::units)]
+        lines: Vec<WantedUnits>,
+        #[command(flatten)]
+        tracking: TrackingFlags,
     },
+    /// Correct a parcel's tracking. What you leave out stays
+    Track {
+        #[command(flatten)]
+        target: Target,
+        /// Such as shipment_2 [default: the only one]
+        #[arg(long)]
+        shipment: Option<String>,
+        #[command(flatten)]
+        tracking: TrackingFlags,
+    },
+    /// Mark parcels as delivered
+    Deliver {
+        #[command(flatten)]
+        target: Target,
+        /// Such as shipment_2 [default: all that are on their way]
+        #[arg(long)]
+        shipment: Option<String>,
+    },
+    /// Cancel an order that has not been shipped, refund it and restock it
+    Cancel(Target),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Search {
+    /// At most this many
+    #[arg(long, default_value_t = 50, value_name = "N")]
+    limit: u32,
+    /// Only those in this state
+    #[arg(long, value_parser = PossibleValuesParser::new(OrderState::iter().map(<&str>::from)).try_map(|name| name.parse::<OrderState>()))]
+    state: Option<OrderState>,
+    /// The first day, in UTC, or a time
+    #[arg(long, value_name = "DAY", value_parser = operator::first_instant)]
+    from: Option<Timestamp>,
+    /// The last day, which counts whole, or a time
+    #[arg(long, value_name = "DAY", value_parser = operator::last_instant)]
+    to: Option<Timestamp>,
+    /// Only this buyer's
+    #[arg(long)]
+    email: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct TrackingFlags {
+    /// Who carries it
+    #[arg(long)]
+    carrier: Option<String>,
+    /// The carrier's number for the parcel
+    #[arg(long, value_name = "NUMBER")]
+    tracking_number: Option<String>,
+    /// Where the buyer can follow it
+    #[arg(long, value_name = "URL")]
+    tracking_url: Option<url::Url>,
+}
+
+impl From<TrackingFlags> for Tracking {
+    fn from(TrackingFlags { carrier, tracking_number, tracking_url }: TrackingFlags) -> Self {
+        Self { carrier, tracking_number, tracking_url }
+    }
 }
 
 impl Orders {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let app = App::open_existing(&common.config()?).await?;
-        let view = |order: &_| json!(MerchantOrder::of(order, None, &app.services.site.seller.public_url));
-        match self {
-            Self::List { limit } => {
-                let sales: Vec<_> = app.orders.latest(limit.into()).await?.iter().map(view).collect();
-                sales.iter().for_each(|sale| common.report(sale, summary(sale)));
-                if sales.is_empty() && !common.json {
-                    say!("Nothing has been sold yet.");
-                }
-            }
+        let (target, action, done) = match self {
+            Self::List(search) => return search.run(common).await,
             Self::Show { order } => {
-                let sale = view(&app.orders.find(&order).await?);
+                let services = App::open_existing(&common.config()?).await?.services;
+                let sale = json!(MerchantOrder::of(
+                    &services.orders.find(&order).await?,
+                    None,
+                    &services.site.seller.public_url
+                ));
                 common.report(&sale, details(&sale));
+                return Ok(Ending::Done);
             }
-            Self::Ship { order, carrier, tracking_number, tracking_url } => {
-                let sale = app.orders.find(&order).await?.sale;
-                let (id, occurred_at) = (sale.order_id(), app.services.clock.now());
-                let is_new = app
-                    .orders
-                    .ship(sale, Shipment { occurred_at, carrier, tracking_number, tracking_url })
-                    .await?;
-                let text = if is_new {
+            Self::Ship { target, lines, tracking } => {
+                let done = if lines.is_empty() {
                     "is shipped. The running seller sends the webhooks"
                 } else {
-                    "had been shipped already, so nothing changed"
+                    "has a new parcel"
                 };
-                common.report(&json!({"order_id": id, "changed": is_new}), format!("{id} {text}."));
+                (target, Action::Ship(lines, tracking.into()), done)
             }
+            Self::Track { target, shipment, tracking } => {
+                (target, Action::Track(shipment, tracking.into()), "has its new tracking")
+            }
+            Self::Deliver { target, shipment } => {
+                (target, Action::Deliver(shipment), "is marked as delivered")
+            }
+            Self::Cancel(target) => (target, Action::Cancel, "is canceled and restocked"),
+        };
+        target.act(action, done, common).await
+    }
+}
+
+impl Search {
+    async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let services = App::open_existing(&common.config()?).await?.services;
+        let Self { limit, state, from, to, email } = self;
+        let is_narrowed = state.is_some() || from.is_some() || to.is_some() || email.is_some();
+        let (mut filter, mut listed) = (OrderFilter { state, from, to, email, ..OrderFilter::default() }, 0);
+        while listed < u64::from(limit) {
+            filter.limit = orders::Orders::MAX_PAGE.min(u64::from(limit) - listed);
+            let page = services.orders.list(filter.clone()).await?;
+            for sale in page
+                .orders
+                .iter()
+                .map(|order| json!(MerchantOrder::of(order, None, &services.site.seller.public_url)))
+            {
+                common.report(&sale, summary(&sale));
+                listed += 1;
+            }
+            let Some(last) = page.next else { break };
+            filter.after = QuoteId::of_purchase(last.as_str());
+        }
+        if listed == 0 && !common.json {
+            say!("{}", if is_narrowed { "No order matches." } else { "Nothing has been sold yet." });
         }
         Ok(Ending::Done)
     }
@@ -84,10 +166,11 @@ fn money(sale: &Value, minor: &Value) -> String {
 }
 
 fn summary(sale: &Value) -> String {
-    let status = match &sale["order"] {
-        Value::Null => "flight",
-        order if order["fulfillment"]["events"][0].is_object() => "shipped",
-        _ => "not shipped",
+    let status = match (sale["state"].as_str().unwrap_or_default(), &sale["order"]) {
+        ("paid", Value::Null) => "flight".into(),
+        ("to_ship", order) if order["fulfillment"]["events"][0].is_object() => "partly shipped".into(),
+        ("to_ship", _) => "not shipped".into(),
+        (state, _) => state.replace('_', " "),
     };
     let returned = list(&sale["reversals"])
         .filter(|reversal| reversal["state"] == "done")
@@ -117,7 +200,12 @@ fn details(sale: &Value) -> String {
     for line in list(&order["line_items"]) {
         rows.push((
             "Item".into(),
-            format!("{} × {}", line["quantity"]["total"], joined(&line["item"], &["title", "id"])),
+            format!(
+                "{} × {} ({})",
+                line["quantity"].get("original").unwrap_or(&line["quantity"]["total"]),
+                joined(&line["item"], &["title", "id"]),
+                joined(line, &["id", "status"])
+            ),
         ));
     }
     for segment in list(&sale["flight"]["itinerary"]["segments"]) {
@@ -129,7 +217,7 @@ fn details(sale: &Value) -> String {
     rows.extend(
         list(&order["totals"]).map(|total| (text(&total["display_text"]), money(sale, &total["amount"]))),
     );
-    let (promise, shipment) = (&order["fulfillment"]["expectations"][0], &order["fulfillment"]["events"][0]);
+    let promise = &order["fulfillment"]["expectations"][0];
     let address = [
         "first_name",
         "last_name",
@@ -146,14 +234,21 @@ fn details(sale: &Value) -> String {
         ("Buyer", joined(&sale["buyer"], &["first_name", "last_name", "email", "phone_number"])),
         ("Ship to", joined(&promise["destination"], &address)),
         ("Ship by", joined(promise, &["description"])),
-        ("Shipped", joined(shipment, &["occurred_at", "carrier", "tracking_number", "tracking_url"])),
     ];
     rows.extend(
         more.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label.into(), value)),
     );
+    rows.extend(list(&order["fulfillment"]["events"]).map(|event| {
+        let label = match event["type"].as_str() {
+            Some("shipped") => "Shipped",
+            Some("delivered") => "Delivered",
+            _ => "Canceled",
+        };
+        (label.into(), joined(event, &["occurred_at", "carrier", "tracking_number", "tracking_url", "id"]))
+    }));
     rows.extend(list(&sale["reversals"]).map(|reversal| {
         let amount = money(sale, &reversal["amount"]);
-        ("Reversal".into(), format!("{amount}, {}", joined(reversal, &["kind", "state", "id"])))
+        ("Reversal".into(), format!("{amount}, {}", joined(reversal, &["kind", "state", "id", "due_by"])))
     }));
     plain(&rows.into_iter().fold(summary(sale), |all, (label, value): (String, String)| {
         format!("{all}\n  {:<10} {value}", label + ":")

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::{Common, Ending, plain};
 use crate::app::App;
-use crate::payments::{Resolution, StuckPayment};
+use crate::payments::StuckPayment;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Payments {
@@ -36,20 +36,10 @@ impl Payments {
             }
             return Ok(Ending::Done);
         };
-        let resolve = async |app: &App| app.services.payments.resolve(&id).await;
-        let (status, text) = match App::for_payments(&common.config()?, resolve).await? {
-            Resolution::Paid(order) => ("paid", format!("It was paid, and is now the order {order}.")),
-            Resolution::Released => {
-                ("released", "Nothing was charged. Its stock and mandate are released.".into())
-            }
-            Resolution::Refunded(amount) => (
-                "refunded",
-                format!("The {amount} that it took is refunded. Its stock and mandate are released."),
-            ),
-            Resolution::Held(why) => {
-                ("unresolved", format!("It stays reserved: {why}. Run this again later."))
-            }
+        let resolve = async |app: &App| {
+            Ok(app.services.payments.resolve(&id, &super::operator::call(app, "payments resolve")).await?)
         };
+        let (status, text) = App::for_payments(&common.config()?, resolve).await?.in_words();
         common.report(&json!({"status": status, "message": text}), plain(&text));
         Ok(Ending::of(status != "unresolved"))
     }

@@ -1,8 +1,8 @@
 use serde_json::json;
 
-use super::{Common, Ending, plain};
+use super::{Common, Ending, operator, plain};
 use crate::app::App;
-use crate::model::ReversalState;
+use crate::model::{RefundRequest, ReversalState, WantedUnits};
 use crate::rail::RefundError;
 
 #[derive(clap::Args)]
@@ -15,13 +15,23 @@ pub(super) struct Refund {
     /// Your own name for this refund. The same id is the same refund, so the command is safe to repeat
     #[arg(long, allow_hyphen_values = true)]
     id: Option<String>,
+    /// A line's or an item's id, or ID=N for some of its units, with their tax and without shipping. Repeat the flag
+    #[arg(long = "line", value_name = "ID[=N]", requires = "id", value_parser = operator::units)]
+    lines: Vec<WantedUnits>,
+    /// Put what is refunded back on sale
+    #[arg(long)]
+    restock: bool,
 }
 
 impl Refund {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let asked = RefundRequest { amount: self.amount, lines: self.lines, restock: self.restock };
         let refund = async |app: &App| {
-            let order = app.orders.find(&self.purchase).await?;
-            app.refunds.refund(order.sale, self.amount, self.id.as_deref().unwrap_or_default()).await
+            let (orders, id) = (&app.services.orders, self.id.as_deref().unwrap_or_default());
+            Ok(orders
+                .refunds
+                .refund(&orders.find(&self.purchase).await?.sale, &asked, id, &operator::call(app, "refund"))
+                .await?)
         };
         let (status, text, refund) = match App::for_payments(&common.config()?, refund).await? {
             Ok(refund) => match refund.state {

@@ -35,7 +35,7 @@ impl Sandbox {
         let server = Server::bind(Config::parse(&text(listen), folder.path())?).await?;
 
         let (app, config_file) = (server.app.clone(), folder.path().join(DEFAULT_FILE));
-        init::write_new(&config_file, &text(server.address))?;
+        init::write_new(&config_file, &text(server.addresses.public))?;
         let (stop, stopped) = oneshot::channel();
         let serving = tokio::spawn(server.run(async { drop(stopped.await) }));
         Ok(Self {

@@ -8,10 +8,10 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
     super::logs::start(common.json);
     let stop = stop_signal()?;
     let server = Server::bind(common.config()?).await?;
-    let (seller, address) = (&server.app.services.site.seller, server.address);
+    let (seller, address) = (&server.app.services.site.seller, server.addresses.public);
     let text = format!("{} is selling at {} (listening on {address}).", seller.name, seller.public_url);
     common.report(
-        &json!({"listen": address, "public_url": seller.public_url, "metrics": server.metrics_address}),
+        &json!({"listen": address, "public_url": seller.public_url, "metrics": server.addresses.metrics, "admin": server.addresses.admin}),
         text,
     );
     server.run(stop).await;

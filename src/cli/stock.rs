@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::{Common, Ending, plain};
 use crate::app::App;
-use crate::model::{Call, MAX_STOCK};
+use crate::model::MAX_STOCK;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Stock {
@@ -15,6 +15,9 @@ pub(super) enum Stock {
         /// The units on hand
         #[arg(value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_STOCK))]
         on_hand: u64,
+        /// Your own name for this count. The same id is the same count, so a repeat undoes no sale
+        #[arg(long = "id", value_name = "ID")]
+        action_id: Option<String>,
     },
 }
 
@@ -35,9 +38,10 @@ impl Stock {
                     common.report(&json!({"id": id, "title": title, "left": left, "availability": variant.availability}), plain(&text));
                 }
             }
-            Self::Set { id, on_hand } => {
-                let left =
-                    shop.set_stock(id.trim(), on_hand, Call::internal(clock, "stock set", "cli")).await?;
+            Self::Set { id, on_hand, action_id } => {
+                let call = super::operator::call(&app, "stock set");
+                let action_id = action_id.unwrap_or(call.request_id.to_string());
+                let left = shop.set_stock(id.trim(), on_hand, &action_id, call).await?;
                 let rest = if left < on_hand { ", and the rest are being paid for" } else { "" };
                 common.report(
                     &json!({"id": id.trim(), "left": left}),

@@ -18,13 +18,15 @@ pub(super) struct Token {
     /// How long it lives
     #[arg(long, default_value_t = 3600, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     ttl: u32,
-    /// What it allows. Repeat the flag for both
-    #[arg(long, default_value = "commerce:purchase", value_parser = ["commerce:purchase", "ledger:read"])]
+    /// What it allows. Repeat the flag for more. desk is all but commerce:purchase
+    #[arg(long, default_value = "commerce:purchase", value_parser = ["commerce:purchase", "ledger:read", "orders:read", "orders:write", "stock:write", "desk"])]
     scope: Vec<String>,
     /// The payment instrument to charge, such as a Stripe pm_… id
     #[arg(long, value_name = "ID")]
     instrument: Option<String>,
 }
+
+const DESK: &str = "ledger:read orders:read orders:write stock:write";
 
 fn claims(config: &Config, subject: &str, scope: &str, ttl: u32) -> Value {
     let (url, now) = (&config.public_url, jiff::Timestamp::now().as_second());
@@ -35,6 +37,10 @@ pub(super) fn for_reading(operator: &SigningKey, config: &Config) -> anyhow::Res
     Ok(operator.token("JWT", &claims(config, "operator", "ledger:read", 3600))?)
 }
 
+pub(super) fn for_the_desk(operator: &SigningKey, config: &Config) -> anyhow::Result<String> {
+    Ok(operator.token("JWT", &claims(config, "demo", DESK, 24 * 3600))?)
+}
+
 impl Token {
     pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let config = common.config()?;
@@ -42,7 +48,8 @@ impl Token {
             .keys()
             .read("operator")
             .context("run this in the seller's folder, after `counterfoil init`")?;
-        let mut claims = members(claims(&config, &self.subject, &self.scope.join(" "), self.ttl));
+        let mut claims =
+            members(claims(&config, &self.subject, &self.scope.join(" ").replace("desk", DESK), self.ttl));
         if self.scope.iter().any(|scope| scope == "commerce:purchase") {
             let cap = Money::new(
                 self.max_amount.context("a token that buys needs --max-amount")?,

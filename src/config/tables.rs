@@ -275,6 +275,13 @@ impl Default for Limits {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Metrics {
     pub listen: Option<SocketAddr>,
+    pub access: Option<Access>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Admin {
+    pub listen: Option<SocketAddr>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

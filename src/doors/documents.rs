@@ -28,6 +28,7 @@ const SCHEMAS: &[(&str, &str)] = &embedded!("schemas":
     "checkout-result.schema.json",
     "refusal.schema.json",
     "ucp-tools.schema.json",
+    "admin.schema.json",
     "intent-mandate.schema.json",
     "kata-intent.schema.json",
     "kata-action.schema.json",

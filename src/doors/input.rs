@@ -1,7 +1,10 @@
 //! Reading a call's input, and holding it to its schema.
 
+use std::sync::LazyLock;
+
 use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::id::CorrelationId;
@@ -61,4 +64,10 @@ pub(crate) fn validate(
 pub(crate) fn read_json(body: &[u8], wrapping: usize) -> Result<Value, Refusal> {
     json::parse_within(body, json::MAX_DEPTH + wrapping, MAX_CONTAINERS)
         .map_err(|error| Code::RequestInvalid.because(format!("The body is not usable JSON: {error}.")))
+}
+
+/// As the flights' schemas have it, such as `R-06`.
+pub(crate) fn is_exercise_tag(text: &str) -> bool {
+    static TAG: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("^[A-Z]{1,2}-[0-9]{2,3}[a-z]?$").ok());
+    TAG.as_ref().is_some_and(|tag| tag.is_match(text))
 }

@@ -7,15 +7,12 @@ use axum::http::Uri;
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Json};
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{RequestMeta, Routes, Services, reply};
+use super::{RequestMeta, Routes, Services, credential, reply};
 use crate::id::EntryHash;
 use crate::identity::SignerDocument;
-use crate::jose::Jws;
 use crate::model::{Code, Refusal};
 
 pub(super) fn routes() -> Routes {
@@ -48,26 +45,9 @@ pub(super) fn routes() -> Routes {
         )
 }
 
-/// A closed ledger opens to a `ledger:read` token, as a bearer or as the password of Basic.
+/// A closed ledger opens to a `ledger:read` token.
 pub(super) fn check_access(services: &Services, meta: &RequestMeta) -> Result<(), Refusal> {
-    if services.site.ledger_is_public {
-        return Ok(());
-    }
-    let token = meta.authorization.as_deref().and_then(|header| header.split_once(' ')).and_then(
-        |(scheme, value)| {
-            if scheme.eq_ignore_ascii_case("basic") {
-                let pair = String::from_utf8(STANDARD.decode(value).ok()?).ok()?;
-                return Some(pair.split_once(':')?.1.trim().to_owned());
-            }
-            scheme.eq_ignore_ascii_case("bearer").then(|| value.to_owned())
-        },
-    );
-    let jws = token.as_deref().and_then(|token| Jws::parse(token).ok());
-    let jws = jws.ok_or_else(|| Code::LedgerClosed.because("This ledger is open only to its operator."))?;
-    services
-        .authorizer
-        .check_token(&jws, "ledger:read")
-        .map_err(|refusal| Code::LedgerClosed.because(refusal.message))
+    if services.site.ledger_is_public { Ok(()) } else { credential::check_ledger_reader(services, meta) }
 }
 
 #[derive(Serialize)]

@@ -12,8 +12,9 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
 use tower::ServiceExt as _;
 
+use super::Services;
 use super::connections::Connections;
-use super::{Services, routes};
+use super::routes::{self, Serves};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// Also how long an idle connection is kept.
@@ -22,8 +23,15 @@ const REPLY_GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Listeners {
     public: TcpListener,
-    /// For `/metrics`, if that has an address of its own.
-    private: Option<TcpListener>,
+    /// For what has an address of its own. `/metrics` and the order desk may share one.
+    private: Vec<(TcpListener, Serves)>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Addresses {
+    pub public: SocketAddr,
+    pub metrics: Option<SocketAddr>,
+    pub admin: Option<SocketAddr>,
 }
 
 fn listen(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
@@ -37,23 +45,44 @@ fn listen(address: SocketAddr, key: &str) -> anyhow::Result<TcpListener> {
 }
 
 impl Listeners {
-    pub fn bind(public: SocketAddr, private: Option<SocketAddr>) -> anyhow::Result<Self> {
-        Ok(Self {
-            public: listen(public, "listen")?,
-            private: private.map(|address| listen(address, "metrics.listen")).transpose()?,
-        })
+    pub fn bind(Addresses { public, metrics, admin }: Addresses) -> anyhow::Result<Self> {
+        let is_shared = metrics == admin && admin.is_some_and(|address| address.port() != 0);
+        let wanted = [
+            (metrics.filter(|_| !is_shared), "metrics.listen", Serves { metrics: true, desk: false }),
+            (admin, "admin.listen", Serves { metrics: is_shared, desk: true }),
+        ];
+        let private = wanted.into_iter().filter_map(|(address, key, serves)| {
+            Some(listen(address?, key).map(|listener| (listener, serves)))
+        });
+        Ok(Self { public: listen(public, "listen")?, private: private.collect::<anyhow::Result<_>>()? })
     }
 
     /// They differ from those asked for where a port was 0.
-    pub fn addresses(&self) -> std::io::Result<(SocketAddr, Option<SocketAddr>)> {
-        Ok((self.public.local_addr()?, self.private.as_ref().map(TcpListener::local_addr).transpose()?))
+    pub fn addresses(&self) -> std::io::Result<Addresses> {
+        let of = |has: fn(&Serves) -> bool| {
+            self.private
+                .iter()
+                .find(|(_, serves)| has(serves))
+                .map(|(listener, _)| listener.local_addr())
+                .transpose()
+        };
+        Ok(Addresses {
+            public: self.public.local_addr()?,
+            metrics: of(|serves| serves.metrics)?,
+            admin: of(|serves| serves.desk)?,
+        })
     }
 
     /// Serves until `stop`, then finishes every purchase in flight.
     pub async fn serve(self, services: &Arc<Services>, stop: impl Future<Output = ()>) {
-        let public = (self.public, routes::public(services, self.private.is_none()));
-        let sockets =
-            [public].into_iter().chain(self.private.map(|listener| (listener, routes::private(services))));
+        let moved = || self.private.iter().map(|(_, serves)| serves);
+        let stays = Serves {
+            metrics: !moved().any(|serves| serves.metrics),
+            desk: !moved().any(|serves| serves.desk),
+        };
+        let private =
+            self.private.into_iter().map(|(listener, serves)| (listener, routes::private(services, serves)));
+        let sockets = [(self.public, routes::public(services, stays))].into_iter().chain(private);
         let (connections, graceful) = (Arc::new(Connections::new()), GracefulShutdown::new());
         let accepting = sockets.map(|(listener, router)| accept(listener, router, &connections, &graceful));
         tokio::select! {

@@ -2,10 +2,12 @@
 //!
 //! `routes.rs` lists them. A purchase starts in `flights/operation.rs`, `ucp/dispatch.rs` or `shop/checkout.rs`.
 
+mod admin;
 mod admission;
 mod calls;
 mod connections;
 mod console;
+mod credential;
 mod documents;
 mod feed;
 pub(crate) mod flights;
@@ -29,9 +31,10 @@ pub(crate) mod ucp;
 mod webhooks;
 mod well_known;
 
+pub(crate) use admin::CustomerView;
 pub(crate) use admission::Admission;
 pub(crate) use documents::{Documents, Placeholders};
-pub(crate) use listener::Listeners;
+pub(crate) use listener::{Addresses, Listeners};
 pub(crate) use request::RequestMeta;
 use services::Routes;
 pub(crate) use services::{Services, Site};

@@ -10,7 +10,7 @@ use axum::{Extension, Json};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{RequestMeta, Routes, Services, reply};
+use super::{RequestMeta, Routes, Services, credential, reply};
 use crate::model::{RailMode, Refusal};
 
 pub(super) fn health() -> Routes {
@@ -23,6 +23,11 @@ pub(super) fn health() -> Routes {
 /// It is served when the store is down too, since that is when it is wanted most.
 pub(super) fn metrics() -> Routes {
     let handler = async |State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>| {
+        if services.site.metrics_are_private
+            && let Err(refusal) = credential::check_ledger_reader(&services, &meta)
+        {
+            return reply::refuse(&meta, refusal);
+        }
         let backlog = services.ledger.backlog(services.clock.now()).await.ok();
         let text = services
             .metrics

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::Services;
 use super::ucp::UcpOperation;
+use super::{Services, admin};
 use crate::jose::json::{members, without_nulls};
 
 const FLIGHT_PATHS: [&str; 4] = ["/v1/search_flights", "/v1/create_checkout", "/mcp", "/a2a"];
@@ -27,6 +27,11 @@ pub(super) fn document(Services { documents, site, .. }: &Services) -> Value {
         paths.insert("/feed.tsv".into(), json!({"get": feed}));
         paths.insert("/ucp/mcp".into(), plain("post", "ucp_mcp", "The same operations as MCP tools."));
     }
+    documents
+        .schemas
+        .get("admin.schema.json")
+        .into_iter()
+        .for_each(|described| admin::describe(&mut paths, described));
     document["paths"] = paths.into();
     document
 }

@@ -1,14 +1,14 @@
 //! HTML pages. They have no script, and escape every value.
 
 use askama::Template;
-use axum::http::header;
+use axum::http::{HeaderMap, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 
-use super::Routes;
+use super::{Routes, Site, reply};
 use crate::model::{Code, Refusal};
 
-const POLICY: &str =
+pub(super) const POLICY: &str =
     "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub(super) fn routes() -> Routes {
@@ -18,6 +18,25 @@ pub(super) fn routes() -> Routes {
 
 pub(super) fn render(page: &impl Template) -> Result<Response, Refusal> {
     render_under(POLICY, "no-referrer", page)
+}
+
+/// Whether a browser is asking, and not a program.
+pub(super) fn is_wanted(headers: &HeaderMap) -> bool {
+    headers
+        .get(header::ACCEPT)
+        .and_then(|accept| accept.to_str().ok())
+        .is_some_and(|accept| accept.starts_with("text/html"))
+}
+
+#[derive(Template)]
+#[template(path = "sorry.html")]
+struct Sorry<'a> {
+    site: &'a Site,
+    refusal: &'a Refusal,
+}
+
+pub(super) fn sorry(site: &Site, refusal: &Refusal) -> Response {
+    reply::with_refusal_headers(refusal.code, render(&Sorry { site, refusal }).unwrap_or_default())
 }
 
 pub(super) fn render_under(

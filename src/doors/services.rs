@@ -15,7 +15,7 @@ use crate::flights::Flights;
 use crate::identity::Keyring;
 use crate::metrics::Metrics;
 use crate::model::{Country, RailMode, Seller};
-use crate::orders::Erasure;
+use crate::orders::{Erasure, Orders};
 use crate::payments::Payments;
 use crate::rail::StripeEvents;
 use crate::shop::Shop;
@@ -27,6 +27,7 @@ pub(crate) struct Services {
     pub shop: Shop,
     pub authorizer: Arc<Authorizer>,
     pub payments: Arc<Payments>,
+    pub orders: Orders,
     pub erasure: Erasure,
     pub ledger: LedgerReader,
     pub keyring: Arc<Keyring>,
@@ -59,5 +60,15 @@ pub(crate) struct Site {
     pub require_envelope: bool,
     pub accepts_guests: bool,
     pub ledger_is_public: bool,
+    pub metrics_are_private: bool,
+    /// Whether the console and the API have an address of their own, and so are not behind the public URL.
+    pub has_admin_address: bool,
     pub trusted_proxies: Vec<Network>,
+}
+
+impl Site {
+    /// What the paths of the console's links start with.
+    pub(super) fn console_base(&self) -> String {
+        if self.has_admin_address { String::new() } else { self.seller.public_url.path() }
+    }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use async_trait::async_trait;
+use jiff::Timestamp;
 use reqwest::Method;
 use serde::Serialize;
 use url::Url;
@@ -17,11 +18,11 @@ use crate::id::{OrderId, PaymentId, QuoteId};
 use crate::identity::Keyring;
 use crate::ledger::timestamp;
 use crate::model::{
-    Notice, Order, OrderEvent, Outgoing, Person, RailMode, Receiver, Reversal, ReversalKind, ReversalState,
-    TaxAtRate, tax_by_rate,
+    LineUnits, Notice, Order, OrderEvent, OrderState, Outgoing, Person, RailMode, Receiver, Reversal,
+    ReversalKind, ReversalState, TaxAtRate, tax_by_rate,
 };
 use crate::money::Currency;
-use crate::orders::Courier;
+use crate::orders::{Acted, Courier};
 use crate::outbound::{Fetcher, UrlTrust, http};
 
 /// The body of the merchant's webhook, which `orders show` prints too.
@@ -45,6 +46,7 @@ pub(crate) struct MerchantOrder<'a> {
     rail: RailMode,
     receipt_jws: &'a str,
     reversals: Vec<Reversed<'a>>,
+    state: OrderState,
     #[serde(skip_serializing_if = "Option::is_none")]
     tax: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -54,24 +56,57 @@ pub(crate) struct MerchantOrder<'a> {
 #[derive(Serialize)]
 struct Reversed<'a> {
     amount: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    due_by: Option<Timestamp>,
     id: &'a str,
     kind: ReversalKind,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    lines: &'a [LineUnits],
     state: ReversalState,
+    tax: u64,
+}
+
+impl<'a> Reversed<'a> {
+    fn of(each: &'a Reversal, order: &Order) -> Self {
+        let Reversal { id, kind, state, due_by, purpose, amount, .. } = each;
+        let tax = order.portions_of(each).iter().map(|portion| portion.tax).sum();
+        Self {
+            amount: amount.minor(),
+            due_by: *due_by,
+            id,
+            kind: *kind,
+            lines: &purpose.lines,
+            state: *state,
+            tax,
+        }
+    }
+}
+
+/// The answer to an action.
+#[derive(Serialize)]
+pub(crate) struct ActedOn<'a> {
+    changed: bool,
+    #[serde(flatten)]
+    order: MerchantOrder<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refund: Option<Reversed<'a>>,
 }
 
 impl<'a> MerchantOrder<'a> {
+    pub fn after(self, Acted { order, is_new, refund }: &'a Acted) -> ActedOn<'a> {
+        ActedOn {
+            changed: *is_new,
+            order: self,
+            refund: refund.as_ref().map(|refund| Reversed::of(refund, order)),
+        }
+    }
+
     pub fn of(
-        Order { sale, session, reversals }: &'a Order,
+        order @ Order { sale, session, reversals, .. }: &'a Order,
         event: Option<OrderEvent>,
         url: &BaseUrl,
     ) -> Self {
         let (session, rail) = (session.as_ref(), sale.attempt.details.rail);
-        let reversed = |each: &'a Reversal| Reversed {
-            amount: each.amount.minor(),
-            id: &each.id,
-            kind: each.kind,
-            state: each.state,
-        };
         Self {
             amount: sale.amount().minor(),
             at: timestamp(sale.attempt.at),
@@ -86,7 +121,8 @@ impl<'a> MerchantOrder<'a> {
             quote_id: &sale.attempt.quote_id,
             rail,
             receipt_jws: &sale.settlement.receipt_jws,
-            reversals: reversals.iter().map(reversed).collect(),
+            reversals: reversals.iter().map(|each| Reversed::of(each, order)).collect(),
+            state: order.state(),
             tax: session.and_then(|session| session.priced.tax),
             taxes: session.map(|session| tax_by_rate(&session.priced.shares)).unwrap_or_default(),
         }

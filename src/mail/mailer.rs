@@ -85,7 +85,12 @@ impl Mailer {
     /// A buyer's address is all of theirs that reaches a header.
     fn recipient(&self, letter: &Letter) -> Option<Mailbox> {
         match letter {
-            Letter::Confirmation(order) | Letter::Shipment(order) | Letter::Refund(order, _) => {
+            Letter::Confirmation(order)
+            | Letter::Shipment(order, _)
+            | Letter::Tracking(order, _)
+            | Letter::Delivery(order)
+            | Letter::Cancellation(order)
+            | Letter::Refund(order, _) => {
                 Some(Mailbox::new(None, order.session.as_ref()?.cart.email()?.trim().parse().ok()?))
             }
             Letter::Sale(_) | Letter::Alert(_) => self.notify.clone(),

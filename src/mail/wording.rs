@@ -2,8 +2,8 @@
 
 use askama::Template;
 
-use crate::model::{Alert, Letter, Order, Reversal, ReversalKind, ReversalState, Seller, Session, Shipment};
-use crate::text::escaped;
+use crate::model::{Alert, Letter, Order, Reversal, ReversalKind, ReversalState, Seller, Shipment};
+use crate::text::{escaped, moment};
 
 #[derive(Default)]
 pub(super) struct Wording {
@@ -36,16 +36,40 @@ impl Wording {
                     .about(order, seller)
                     .itemize(order, seller)
             }
-            Letter::Shipment(order) => {
-                let shipment = order.session.as_ref().and_then(Session::shipment);
-                wording.links.extend(
-                    shipment
-                        .and_then(Shipment::tracking_link)
-                        .map(|url| ("Track your parcel", url.to_string())),
+            Letter::Shipment(order, parcel) => {
+                let is_whole =
+                    order.shipments().get(*parcel).is_none_or(|shipment| shipment.lines.is_empty());
+                let (subject, what) = if is_whole {
+                    ("Your order", "your order")
+                } else {
+                    ("A parcel of your order", "a parcel of your order")
+                };
+                let opening = format!("We have shipped {what}{}", tracking(order.shipments().get(*parcel)));
+                wording
+                    .say(format!("{subject} at {shop} is on its way"), opening)
+                    .track(order, *parcel)
+                    .about(order, seller)
+            }
+            Letter::Tracking(order, parcel) => {
+                let opening = format!(
+                    "We have corrected the tracking of your parcel, which is on its way{}",
+                    tracking(order.shipments().get(*parcel))
                 );
                 wording
-                    .say(format!("Your order at {shop} is on its way"), shipped(shipment))
+                    .say(format!("New tracking for your order at {shop}"), opening)
+                    .track(order, *parcel)
                     .about(order, seller)
+            }
+            Letter::Delivery(order) => {
+                let opening =
+                    "A parcel of your order has been delivered. If you do not have it, please tell us.";
+                wording
+                    .say(format!("Your parcel from {shop} has been delivered"), opening.into())
+                    .about(order, seller)
+            }
+            Letter::Cancellation(order) => {
+                let opening = "We have canceled your order. Whatever you paid will be refunded.";
+                wording.say(format!("Your order at {shop} is canceled"), opening.into()).about(order, seller)
             }
             Letter::Refund(order, Reversal { amount, .. }) => {
                 let opening = format!(
@@ -73,6 +97,18 @@ impl Wording {
     fn say(&mut self, subject: String, opening: String) -> &mut Self {
         self.subject = one_line(&subject);
         self.paragraphs.push(one_line(&opening));
+        self
+    }
+
+    /// A parcel's link, and what is in it if that is not everything.
+    fn track(&mut self, order: &Order, parcel: usize) -> &mut Self {
+        let Some(shipment) = order.shipments().get(parcel) else { return self };
+        self.links.extend(shipment.tracking_link().map(|url| ("Track your parcel", url.to_string())));
+        for line in order.progress() {
+            let units = shipment.lines.iter().filter(|units| units.id == line.id);
+            self.paragraphs
+                .extend(units.map(|units| one_line(&format!("{} × {}", units.quantity, line.line.title))));
+        }
         self
     }
 
@@ -118,23 +154,26 @@ fn one_line(text: &str) -> String {
     escaped(text, &[]).into_owned()
 }
 
-fn shipped(shipment: Option<&Shipment>) -> String {
-    let with = shipment.and_then(|sent| sent.carrier.as_ref()).map(|carrier| format!(" with {carrier}"));
-    let number = shipment.and_then(|sent| sent.tracking_number.as_ref());
+/// The end of a sentence about a parcel.
+fn tracking(shipment: Option<&Shipment>) -> String {
+    let with =
+        shipment.and_then(|sent| sent.tracking.carrier.as_ref()).map(|carrier| format!(" with {carrier}"));
+    let number = shipment.and_then(|sent| sent.tracking.tracking_number.as_ref());
     let number = number.map(|number| format!(" Its tracking number is {number}."));
-    format!("We have shipped your order{}.{}", with.unwrap_or_default(), number.unwrap_or_default())
+    format!("{}.{}", with.unwrap_or_default(), number.unwrap_or_default())
 }
 
 /// The subject, and what to do.
 fn alerted(alert: &Alert) -> (String, String) {
     match alert {
-        Alert::Dispute(order, Reversal { kind, state, amount, id, .. }) => {
+        Alert::Dispute(order, Reversal { kind, state, amount, id, due_by, .. }) => {
+            let deadline = due_by.map_or("its deadline".into(), |at| moment(at.as_second()));
             let what = if *kind == ReversalKind::Inquiry { "inquiry" } else { "dispute" };
             let (subject, outcome) = match state {
                 ReversalState::Pending => (
                     "Open",
                     format!(
-                        "Answer it at Stripe before its deadline. For the evidence, run: counterfoil dispute export {order}"
+                        "Answer it at Stripe before {deadline}. To put the evidence there, run: counterfoil dispute stage {order}"
                     ),
                 ),
                 ReversalState::Done => ("Lost", "The money has gone back to the buyer.".into()),

@@ -119,6 +119,11 @@ impl AttemptDetails {
         self.amount.minor() == 0 || (shop_is_public && !self.rail.is_live())
     }
 
+    /// A tag is the caller's own word, so it sets nothing apart in which real money moved.
+    pub fn is_exercise(&self) -> bool {
+        self.call.facts.claimed_exercise.is_some() && !self.rail.is_live()
+    }
+
     pub fn is_charged(&self) -> bool {
         self.amount.minor() > 0 && self.rail != RailMode::Simulation
     }

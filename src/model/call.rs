@@ -27,6 +27,9 @@ pub(crate) struct CallFacts {
     pub actor: Option<Actor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claimed_exercise: Option<String>,
+    /// Who acted for the merchant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
     pub quote_id: Option<QuoteId>,
     pub quote_hash: Option<QuoteHash>,
     pub amount: Option<u64>,
@@ -90,6 +93,11 @@ impl Call {
     /// For work that no caller asked for: a command, or a job.
     pub fn internal(clock: &Clock, operation: &'static str, door: &'static str) -> Self {
         Self::new(clock, clock.fresh(), operation, door)
+    }
+
+    pub fn by(mut self, operator: &str) -> Self {
+        self.facts.operator = Some(crate::text::clipped(operator, 128));
+        self
     }
 
     pub fn correlate_as_told(&mut self, id: CorrelationId) {

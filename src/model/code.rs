@@ -167,6 +167,15 @@ codes! {
     IdempotencyConflict "idempotency_conflict" [_] 409 final
         "Use a new idempotency key for a different request.";
 
+    OperatorRequired "operator_required" [_] 401 final
+        "Send a token from `counterfoil token --scope orders:read` as the bearer, or sign in to the console with it.";
+    ScopeMissing "scope_missing" [_] 403 final
+        "Ask the seller's operator for a token with the scope that the message names.";
+    ActionRefused "action_refused" [_] 409 final
+        "Read the order as it now stands. The message says what is in the way.";
+    RefundUnknown "refund_unknown" [_] 503 retry
+        "Repeat this with the same id until it gives a final answer. Under another id, it would be a second refund.";
+
     NotFound "not_found" [_] 404 final
         "/openapi.json lists the routes.";
     MethodNotAllowed "method_not_allowed" [_] 405 final

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::facts::Facts;
 use super::{
     Attempt, Call, Code, Handoff, Payment, Refusal, Released, Reversal, ReversalKind, ReversalState,
-    TallyKind, Withdrawal,
+    Shipment, TallyKind, Withdrawal,
 };
 use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash, QuoteId};
 use crate::jose::Digest;
@@ -56,7 +56,24 @@ pub(crate) enum Event<'a> {
     /// It has ended without a sale.
     HandoffClosed(&'a Handoff, Withdrawal, &'a Released),
     Replayed,
-    Shipped(&'a QuoteId),
+    /// `parcel` is a position, here and below.
+    Shipped {
+        quote: &'a QuoteId,
+        parcel: usize,
+        units: u64,
+    },
+    TrackingCorrected(&'a QuoteId, usize),
+    Delivered(&'a QuoteId),
+    Canceled(&'a QuoteId),
+    Restocked {
+        quote: &'a QuoteId,
+        units: u64,
+    },
+    /// With the dispute's id.
+    EvidenceStaged(&'a QuoteId, &'a str),
+    CustomerExported {
+        orders: u64,
+    },
     StockSet {
         item: &'a str,
         on_hand: u64,
@@ -116,7 +133,13 @@ impl Event<'_> {
             Self::HandoffOpened(_) => EntryType::HandoffOpened,
             Self::HandoffClosed(..) => EntryType::HandoffClosed,
             Self::Replayed => EntryType::RequestReplayed,
-            Self::Shipped(_) => EntryType::OrderShipped,
+            Self::Shipped { .. } => EntryType::OrderShipped,
+            Self::TrackingCorrected(..) => EntryType::TrackingCorrected,
+            Self::Delivered(_) => EntryType::OrderDelivered,
+            Self::Canceled(_) => EntryType::OrderCanceled,
+            Self::Restocked { .. } => EntryType::StockReturned,
+            Self::EvidenceStaged(..) => EntryType::EvidenceStaged,
+            Self::CustomerExported { .. } => EntryType::EvidenceExported,
             Self::StockSet { .. } => EntryType::StockSet,
             Self::Erased { .. } => EntryType::EvidenceErased,
             Self::KeyRotated { .. } => EntryType::KeyRotated,
@@ -140,7 +163,13 @@ impl Event<'_> {
     pub fn quote(&self) -> Option<&QuoteId> {
         match self {
             Self::Quoted(quote) => Some(&quote.id),
-            Self::Shipped(quote) | Self::Erased { quote, .. } => Some(quote),
+            Self::Shipped { quote, .. }
+            | Self::TrackingCorrected(quote, _)
+            | Self::Delivered(quote)
+            | Self::Canceled(quote)
+            | Self::Restocked { quote, .. }
+            | Self::EvidenceStaged(quote, _)
+            | Self::Erased { quote, .. } => Some(quote),
             Self::Reversed { attempt, .. } => Some(&attempt.quote_id),
             Self::HandoffOpened(handoff) | Self::HandoffClosed(handoff, ..) => Some(&handoff.quote_id),
             _ => None,
@@ -151,6 +180,10 @@ impl Event<'_> {
     pub fn tally(&self) -> Option<(TallyKind, &'static str, u8, u64)> {
         let moved = |kind, amount: Money| Some((kind, amount.currency().code(), 0, amount.minor()));
         match self {
+            Self::Completed { attempt, .. } if attempt.details.is_exercise() => {
+                moved(TallyKind::Exercise, attempt.details.amount)
+            }
+            Self::Reversed { attempt, .. } if attempt.details.is_exercise() => None,
             Self::Completed { attempt, .. } => moved(TallyKind::Sale, attempt.details.amount),
             Self::Reversed { reversal, .. } if reversal.state == ReversalState::Done => {
                 moved(TallyKind::Return, reversal.amount)
@@ -182,9 +215,10 @@ impl Event<'_> {
                 .put("offer_id", &quote.offer_id)
                 .put("basis", &quote.basis)
                 .put("provider", quote.provider),
-            Self::Refused(refusal) => {
-                facts.put("step", refusal.step).put_some("first_use", refusal.details.first_use.as_ref())
-            }
+            Self::Refused(refusal) => facts
+                .put("step", refusal.step)
+                .put("cause", super::cause::cause(&refusal.message))
+                .put_some("first_use", refusal.details.first_use.as_ref()),
             Self::Authorized { attempt, evidence_hash } => {
                 of_attempt(facts, attempt).put("evidence_hash", evidence_hash)
             }
@@ -228,7 +262,19 @@ impl Event<'_> {
                 }
             }
             .put("cause", why),
-            Self::Shipped(quote) => facts.put("order_id", quote.order()),
+            Self::Shipped { quote, parcel, units } => facts
+                .put("order_id", quote.order())
+                .put("shipment_id", Shipment::id_at(parcel))
+                .put("units", units),
+            Self::TrackingCorrected(quote, parcel) => {
+                facts.put("order_id", quote.order()).put("shipment_id", Shipment::id_at(parcel))
+            }
+            Self::Delivered(quote) | Self::Canceled(quote) => facts.put("order_id", quote.order()),
+            Self::Restocked { quote, units } => facts.put("order_id", quote.order()).put("units", units),
+            Self::EvidenceStaged(quote, dispute) => {
+                facts.put("order_id", quote.order()).put("reversal_id", dispute)
+            }
+            Self::CustomerExported { orders } => facts.put("orders", orders),
             Self::StockSet { item, on_hand } => facts.put("item_id", item).put("on_hand", on_hand),
             Self::Erased { quote, is_sold } => facts.put_some("order_id", is_sold.then(|| quote.order())),
             Self::KeyRotated { previous_kid, kid } => facts.put("previous_kid", previous_kid).put("kid", kid),

@@ -19,7 +19,8 @@ impl Facts {
         let facts = &call.facts;
         all.put("request_id", &call.request_id).put("operation", &facts.operation).put("door", &facts.door);
         all.put("correlation_source", facts.correlation_source).put("actor", &facts.actor);
-        all.put_some("claimed_exercise", facts.claimed_exercise.as_ref());
+        all.put_some("claimed_exercise", facts.claimed_exercise.as_ref())
+            .put_some("operator", facts.operator.as_ref());
         all.put_some("quote_id", facts.quote_id.as_ref()).put_some("quote_hash", facts.quote_hash);
         all.put_some("amount", facts.amount).put_some("currency", facts.currency);
         all.put_some("mandate_format", facts.mandate_format.as_ref());

@@ -11,7 +11,11 @@ use crate::money::Money;
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Letter {
     Confirmation(Box<Order>),
-    Shipment(Box<Order>),
+    /// This and the next have their parcel's position.
+    Shipment(Box<Order>, usize),
+    Tracking(Box<Order>, usize),
+    Delivery(Box<Order>),
+    Cancellation(Box<Order>),
     Refund(Box<Order>, Reversal),
     /// This and the rest go to `mail.notify`.
     Sale(Box<Order>),

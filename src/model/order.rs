@@ -1,6 +1,13 @@
+use std::collections::HashMap;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Reversal, Sale, Session};
+use super::{
+    Line, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalState, Sale, Session, Shipment, WantedUnits,
+};
+use crate::id::QuoteId;
+use crate::text::quoted;
 
 /// A sale, and all that has become of it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -10,4 +17,224 @@ pub(crate) struct Order {
     pub session: Option<Session>,
     /// Those that the rail has acknowledged, oldest first.
     pub reversals: Vec<Reversal>,
+    /// Refunds that may have been sent, and that the rail has not acknowledged, each with its stored name.
+    #[serde(skip)]
+    pub unanswered: Vec<(String, Reversal)>,
+}
+
+/// The first of these that fits.
+#[derive(
+    Clone, Copy, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumIter, strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum OrderState {
+    /// A tagged purchase in which no real money moved.
+    Exercise,
+    Disputed,
+    ChargedBack,
+    /// It was canceled, or its last refund failed, and the buyer has not had the money.
+    RefundDue,
+    Canceled,
+    Refunded,
+    ToShip,
+    Shipped,
+    Delivered,
+    /// There is nothing to ship.
+    Paid,
+}
+
+/// Which orders to list, newest first. All conditions must hold.
+#[derive(Clone, Default)]
+pub(crate) struct OrderFilter {
+    pub state: Option<OrderState>,
+    pub from: Option<Timestamp>,
+    /// The last instant that counts.
+    pub to: Option<Timestamp>,
+    pub email: Option<String>,
+    /// An order id, quote id or payment intent id.
+    pub id: Option<String>,
+    /// The last order of the page before.
+    pub after: Option<QuoteId>,
+    pub limit: u64,
+}
+
+/// What has become of one line's units.
+pub(crate) struct LineProgress<'a> {
+    pub id: String,
+    pub line: &'a Line,
+    pub shipped: u32,
+    /// A canceled order's all are.
+    pub refunded: u32,
+    /// Of those, the ones that are to go back on sale.
+    pub restocked: u32,
+}
+
+impl LineProgress<'_> {
+    /// A refund takes first from what has not been shipped.
+    pub fn to_ship(&self) -> u32 {
+        if self.line.is_virtual { 0 } else { self.to_refund().saturating_sub(self.shipped) }
+    }
+
+    pub fn to_refund(&self) -> u32 {
+        self.line.quantity.saturating_sub(self.refunded)
+    }
+}
+
+impl Session {
+    pub fn lines_in(&self, shipment: &Shipment) -> Vec<LineUnits> {
+        let whole =
+            |(index, line): (usize, &Line)| LineUnits { id: line.id_at(index), quantity: line.quantity };
+        if shipment.lines.is_empty() {
+            self.priced.lines.iter().enumerate().map(whole).collect()
+        } else {
+            shipment.lines.clone()
+        }
+    }
+
+    /// Under those of `reversals` that stand.
+    pub fn progress<'a>(&self, reversals: impl Iterator<Item = &'a Reversal>) -> Vec<LineProgress<'_>> {
+        let mut sums = HashMap::<String, [u32; 3]>::new();
+        for units in self.shipments().iter().flat_map(|shipment| self.lines_in(shipment)) {
+            sums.entry(units.id).or_default()[0] += units.quantity;
+        }
+        for purpose in reversals.filter(|reversal| reversal.withholds()).map(|reversal| &reversal.purpose) {
+            for units in &purpose.lines {
+                let [_, refunded, restocked] = sums.entry(units.id.clone()).or_default();
+                (*refunded, *restocked) = (
+                    *refunded + units.quantity,
+                    *restocked + if purpose.restock { units.quantity } else { 0 },
+                );
+            }
+        }
+        let is_canceled = self.order.as_ref().is_some_and(|order| order.canceled_at.is_some());
+        let progress = |(index, line)| {
+            let id = Line::id_at(line, index);
+            let [shipped, refunded, restocked] = sums.get(&id).copied().unwrap_or_default();
+            let [refunded, restocked] = [refunded, restocked]
+                .map(|units| if is_canceled { line.quantity } else { units.min(line.quantity) });
+            LineProgress { id, line, shipped, refunded, restocked }
+        };
+        self.priced.lines.iter().enumerate().map(progress).collect()
+    }
+}
+
+impl Order {
+    pub fn placed(&self) -> Option<&PlacedOrder> {
+        self.session.as_ref()?.order.as_ref()
+    }
+
+    pub fn shipments(&self) -> &[Shipment] {
+        self.session.as_ref().map_or(&[], Session::shipments)
+    }
+
+    /// Those whose money has gone back, or may.
+    pub fn withholding(&self) -> impl Iterator<Item = &Reversal> {
+        let all = self.reversals.iter().chain(self.unanswered.iter().map(|(_, refund)| refund));
+        all.filter(|reversal| reversal.withholds())
+    }
+
+    /// Each with the id that it was asked for under.
+    pub fn unanswered_ids(&self) -> impl Iterator<Item = (&str, &Reversal)> {
+        self.unanswered.iter().filter_map(|(name, refund)| Some((name.strip_prefix("operator/")?, refund)))
+    }
+
+    /// In minor units.
+    pub fn refundable(&self) -> u64 {
+        self.sale
+            .amount()
+            .minor()
+            .saturating_sub(self.withholding().map(|reversal| reversal.amount.minor()).sum())
+    }
+
+    /// A chargeback, or the inquiry before one.
+    pub fn open_dispute(&self) -> Option<&Reversal> {
+        self.reversals
+            .iter()
+            .find(|each| each.kind != ReversalKind::Refund && each.state == ReversalState::Pending)
+    }
+
+    pub fn progress(&self) -> Vec<LineProgress<'_>> {
+        self.session.iter().flat_map(|session| session.progress(self.withholding())).collect()
+    }
+
+    pub fn is_canceled(&self) -> bool {
+        self.placed().is_some_and(|placed| placed.canceled_at.is_some())
+    }
+
+    /// Why nothing may be shipped, whatever its lines have left.
+    pub fn why_not_ship(&self) -> Option<&'static str> {
+        if self.is_canceled() {
+            Some("it is canceled")
+        } else if self.withholding().any(|reversal| reversal.kind == ReversalKind::Dispute) {
+            Some("the buyer has disputed its payment")
+        } else {
+            (self.refundable() == 0 && self.sale.amount().minor() > 0).then_some("it is refunded")
+        }
+    }
+
+    /// By what the rail has acknowledged.
+    pub fn state(&self) -> OrderState {
+        let acknowledged = || self.reversals.iter().filter(|reversal| reversal.withholds());
+        let (paid, returned) =
+            (self.sale.amount().minor(), acknowledged().map(|each| each.amount.minor()).sum::<u64>());
+        let last_refund = self.reversals.iter().rfind(|each| each.kind == ReversalKind::Refund);
+        let progress = self.session.iter().flat_map(|session| session.progress(acknowledged()));
+        if self.sale.attempt.details.is_exercise() {
+            OrderState::Exercise
+        } else if self.open_dispute().is_some() {
+            OrderState::Disputed
+        } else if acknowledged().any(|reversal| reversal.kind == ReversalKind::Dispute) {
+            OrderState::ChargedBack
+        } else if returned < paid
+            && (self.is_canceled() || last_refund.is_some_and(Reversal::is_failed_refund))
+        {
+            OrderState::RefundDue
+        } else if self.is_canceled() {
+            OrderState::Canceled
+        } else if paid > 0 && returned >= paid {
+            OrderState::Refunded
+        } else if progress.into_iter().any(|line| line.to_ship() > 0) {
+            OrderState::ToShip
+        } else if self.shipments().is_empty() {
+            OrderState::Paid
+        } else if self.shipments().iter().all(|shipment| shipment.delivered_at.is_some()) {
+            OrderState::Delivered
+        } else {
+            OrderState::Shipped
+        }
+    }
+
+    /// The units that `wanted` names, within what each line has `left` for `verb`. With none wanted, it is all of those.
+    pub fn choose(
+        &self,
+        wanted: &[WantedUnits],
+        left: impl Fn(&LineProgress) -> u32,
+        verb: &str,
+    ) -> Result<Vec<LineUnits>, String> {
+        let progress = self.progress();
+        let mut chosen: Vec<_> =
+            progress.iter().map(|line| if wanted.is_empty() { left(line) } else { 0 }).collect();
+        for WantedUnits { id, quantity } in wanted {
+            let is_a_lines_id = progress.iter().any(|line| line.id == *id);
+            let is_named =
+                |line: &LineProgress| if is_a_lines_id { line.id == *id } else { line.line.item == *id };
+            let mut named: Vec<_> =
+                progress.iter().zip(&mut chosen).filter(|(line, _)| is_named(line)).collect();
+            let room: u32 = named.iter().map(|(line, taken)| left(line) - **taken).sum();
+            let mut rest = quantity.unwrap_or(room);
+            if named.is_empty() {
+                return Err(format!("it has no line or item {}", quoted(id)));
+            } else if rest == 0 || rest > room {
+                return Err(format!("{} has {room} left to {verb}", quoted(id)));
+            }
+            for (line, taken) in &mut named {
+                let more = rest.min(left(line) - **taken);
+                (**taken, rest) = (**taken + more, rest - more);
+            }
+        }
+        let units =
+            progress.into_iter().zip(chosen).map(|(line, quantity)| LineUnits { id: line.id, quantity });
+        Ok(units.filter(|units| units.quantity > 0).collect())
+    }
 }

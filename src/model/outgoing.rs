@@ -1,10 +1,11 @@
 //! What the outbox holds.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{Letter, Order};
-use crate::id::WebhookId;
+use crate::id::{OrderId, WebhookId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum OrderEvent {
@@ -45,4 +46,12 @@ pub(crate) enum Notice {
     /// A body that release 0.1 queued.
     Rendered(String),
     Letter(Letter),
+}
+
+/// A message that has been tried, and is still waiting.
+pub(crate) struct Undelivered {
+    pub to: Receiver,
+    pub order: Option<OrderId>,
+    pub tries: u64,
+    pub next_try: Timestamp,
 }

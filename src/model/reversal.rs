@@ -1,6 +1,9 @@
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{LineUnits, Portion, WantedUnits};
 use crate::id::PaymentId;
+use crate::jose::Digest;
 use crate::money::Money;
 
 /// A refund or a chargeback.
@@ -17,9 +20,62 @@ pub(crate) struct Reversal {
     /// Whether more than one command has taken it up, so that none can say that it was never sent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_resumed: bool,
+    /// When a dispute's evidence is due.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_by: Option<Timestamp>,
+    /// This and the portions are ours, and not the rail's.
+    #[serde(flatten)]
+    pub purpose: RefundPurpose,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub portions: Vec<Portion>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RefundPurpose {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<LineUnits>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restock: bool,
+    /// The hash of the lines as they were asked for, by which a repeat is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Digest>,
+}
+
+/// With neither an amount nor lines, it is for all that is left.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RefundRequest {
+    /// In minor units. Beside lines, it takes the place of what they are worth.
+    pub amount: Option<u64>,
+    pub lines: Vec<WantedUnits>,
+    pub restock: bool,
 }
 
 impl Reversal {
+    /// As the rail tells of it.
+    pub fn new(
+        kind: ReversalKind,
+        id: String,
+        key: Option<String>,
+        payment: PaymentId,
+        amount: Money,
+        state: ReversalState,
+    ) -> Self {
+        Self {
+            kind,
+            id,
+            key,
+            payment,
+            amount,
+            state,
+            is_resumed: false,
+            due_by: None,
+            purpose: RefundPurpose::default(),
+            portions: Vec::new(),
+        }
+    }
+
     /// The minor units that have gone back.
     pub fn returned<'a>(all: impl IntoIterator<Item = &'a Self>) -> u64 {
         all.into_iter().filter(|each| each.state == ReversalState::Done).map(|each| each.amount.minor()).sum()
@@ -34,7 +90,9 @@ impl Reversal {
     pub fn is_outdated_by(&self, found: &Self) -> bool {
         match (self.kind, self.state) {
             _ if self.id.is_empty() => true,
-            _ if (self.kind, self.state) == (found.kind, found.state) => false,
+            _ if (self.kind, self.state) == (found.kind, found.state) => {
+                self.state == ReversalState::Pending && found.due_by > self.due_by
+            }
             (_, ReversalState::Pending) => true,
             (ReversalKind::Refund, ReversalState::Void) => false,
             (ReversalKind::Inquiry, _) if found.kind == ReversalKind::Dispute => true,

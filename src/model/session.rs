@@ -4,9 +4,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Reversal, Sale};
+use super::{
+    Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Reversal, Sale, Shipment,
+};
 use crate::base_url::BaseUrl;
 use crate::id::{CorrelationId, QuoteId, SessionToken};
+use crate::jose::Digest;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Session {
@@ -17,6 +20,9 @@ pub(crate) struct Session {
     pub correlation_id: CorrelationId,
     /// The profile of the authenticated platform that made it. Without one, its id is its only guard.
     pub owner: Option<Url>,
+    /// The host of the profile that its maker named, whether or not it proved that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platform: Option<String>,
     /// Once AP2 has been negotiated, no later profile can do without it.
     pub is_locked: bool,
     /// Rises with every change of terms.
@@ -57,24 +63,18 @@ pub(crate) struct PlacedOrder {
     pub channel: OrderChannel,
     pub receipt_jws: String,
     pub ap2_receipts: Option<Ap2Receipts>,
-    pub shipment: Option<Shipment>,
+    #[serde(alias = "shipment", deserialize_with = "super::shipment::one_or_many")]
+    pub shipments: Vec<Shipment>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canceled_at: Option<Timestamp>,
+    /// The units of each line that have gone back on sale.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restocked: Vec<u32>,
+    /// The hashes of each action's id, and of what it asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<(Digest, Digest)>,
     /// Each with the time when it was first told.
     pub reversals: Vec<(Timestamp, Reversal)>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Shipment {
-    pub occurred_at: Timestamp,
-    pub carrier: Option<String>,
-    pub tracking_number: Option<String>,
-    pub tracking_url: Option<Url>,
-}
-
-impl Shipment {
-    /// Only a web address is fit to be a link.
-    pub fn tracking_link(&self) -> Option<&Url> {
-        self.tracking_url.as_ref().filter(|url| matches!(url.scheme(), "https" | "http"))
-    }
 }
 
 impl Session {
@@ -91,8 +91,19 @@ impl Session {
         format!("{seller}/shop/checkout/{}", self.checkout_page.reveal())
     }
 
-    pub fn shipment(&self) -> Option<&Shipment> {
-        self.order.as_ref()?.shipment.as_ref()
+    pub fn shipments(&self) -> &[Shipment] {
+        self.order.as_ref().map_or(&[], |order| &order.shipments)
+    }
+
+    /// How far it has come, or came.
+    pub fn stage(&self) -> &str {
+        match self.state {
+            SessionState::Completed => "bought",
+            SessionState::Paying => "being_paid",
+            SessionState::Canceled => "canceled",
+            SessionState::Open if self.is_only_a_cart => "cart",
+            SessionState::Open => self.priced.first_error().map_or("ready", |error| &error.code),
+        }
     }
 
     pub fn permalink(&self, seller: &BaseUrl) -> String {
@@ -128,7 +139,10 @@ impl Session {
             channel: stock.channel.clone(),
             receipt_jws: settlement.receipt_jws.clone(),
             ap2_receipts: settlement.ap2.clone(),
-            shipment: None,
+            shipments: Vec::new(),
+            canceled_at: None,
+            restocked: Vec::new(),
+            actions: Vec::new(),
             reversals: Vec::new(),
         };
         Self { state: SessionState::Completed, order: Some(order), ..self }

@@ -10,11 +10,23 @@ pub(crate) struct LineShare {
     pub discount: u64,
     pub shipping: u64,
     pub tax: u64,
+    /// The part of `tax` that is on the shipping.
+    pub shipping_tax: u64,
     /// The percentage, such as `7.5`. `None` where no rule applies, and in what release 0.1 stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate: Option<String>,
     /// What the rate was applied to, without the tax.
     pub taxable: u64,
+}
+
+/// The part of a payment or a refund that is at one rate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Portion {
+    /// With its tax.
+    pub amount: u64,
+    #[serde(rename = "percent")]
+    pub rate: Option<String>,
+    pub tax: u64,
 }
 
 #[derive(Serialize)]

@@ -61,6 +61,12 @@ impl StockReading {
     /// Whether it is to take the place of the stored baseline. Only a figure on hand needs a first one.
     pub fn is_news(&self, stored: Option<&StockBaseline>) -> bool {
         match stored {
+            // No figure at all, as during a backorder, must not make the old one look new when it comes back.
+            Some(StockBaseline { figure: StockFigure::OnHand(_), .. })
+                if self.figure == StockFigure::Unlimited =>
+            {
+                false
+            }
             Some(stored) => stored.figure != self.figure && stored.as_of <= self.as_of,
             None => matches!(self.figure, StockFigure::OnHand(_)),
         }

@@ -21,4 +21,15 @@ pub(crate) enum TallyKind {
     /// Of a refund that failed after all.
     Recovery,
     Refusal,
+    /// A tagged sale in which no real money moved.
+    Exercise,
+    /// A checkout's end. Its label is the platform and the stage, with a space between.
+    Checkout,
+}
+
+/// How many of one platform's checkouts got to one stage and no further.
+pub(crate) struct CheckoutEnd {
+    pub platform: String,
+    pub stage: String,
+    pub count: u64,
 }

@@ -4,14 +4,13 @@ use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use anyhow::Context as _;
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 
 use super::service::no_such_sale;
 use crate::clock::Clock;
 use crate::id::{QuoteId, SessionToken};
-use crate::model::{AttemptRecord, Call, Event, ReversalKind, ReversalState, Status};
+use crate::model::{AttemptRecord, Call, Event, Refusal, ReversalKind, ReversalState, Status};
 use crate::store::{self, Command, Store, Tx};
 
 /// Why the data is still needed.
@@ -28,7 +27,7 @@ pub(crate) enum StillNeeded {
 }
 
 pub(crate) struct Erasure {
-    store: Arc<Store>,
+    pub(super) store: Arc<Store>,
     clock: Clock,
     retain_days: Option<NonZeroU16>,
     overdue: AtomicU64,
@@ -40,7 +39,7 @@ impl Erasure {
     }
 
     /// The sale or the checkout with this name, and whether it is a sale.
-    pub async fn find(&self, name: &str) -> anyhow::Result<(QuoteId, bool)> {
+    pub async fn find(&self, name: &str) -> Result<(QuoteId, bool), Refusal> {
         let wanted = name.trim().to_owned();
         let found = self.store.read(move |db| {
             let quote = QuoteId::of_purchase(&wanted).or_else(|| SessionToken::quote_of(&wanted));
@@ -50,14 +49,28 @@ impl Erasure {
                 (None, None) => None,
             })
         });
-        found.await?.with_context(|| no_such_sale(name))
+        found.await?.ok_or_else(|| no_such_sale(name))
     }
 
     /// Returns whether there was anything left to erase.
-    pub async fn erase(&self, quote: QuoteId, force: bool) -> store::Result<Result<bool, StillNeeded>> {
-        let erased =
-            self.store.run(Erase { quote, force, call: Call::internal(&self.clock, "erase", "cli") }).await?;
+    pub async fn erase(
+        &self,
+        quote: QuoteId,
+        force: bool,
+        call: Call,
+    ) -> store::Result<Result<bool, StillNeeded>> {
+        let erased = self.erase_one(quote, force, call).await?;
         self.store.scrub().await.map(|()| erased)
+    }
+
+    /// It leaves the scrubbing to its caller.
+    pub(super) async fn erase_one(
+        &self,
+        quote: QuoteId,
+        force: bool,
+        call: Call,
+    ) -> store::Result<Result<bool, StillNeeded>> {
+        self.store.run(Erase { quote, force, call }).await
     }
 
     pub async fn erase_by_age(&self, now: Timestamp) -> store::Result<()> {
@@ -68,13 +81,8 @@ impl Erasure {
             let old = self.store.read(move |db| db.with_evidence_before(cutoff, &after)).await?;
             let Some((last, _)) = old.last() else { break };
             after = last.to_string();
-            let erase = |(_, quote)| {
-                self.store.run(Erase {
-                    quote,
-                    force: false,
-                    call: Call::internal(&self.clock, "erase", "upkeep"),
-                })
-            };
+            let erase =
+                |(_, quote)| self.erase_one(quote, false, Call::internal(&self.clock, "erase", "upkeep"));
             let outcomes = try_join_all(old.into_iter().map(erase)).await?;
             overdue += outcomes.iter().filter(|outcome| outcome.is_err()).count() as u64;
             if outcomes.contains(&Ok(true)) {
@@ -128,6 +136,10 @@ impl Command for Erase {
         if let Some(mut session) = session {
             session.forget_buyer();
             tx.save_session(&session)?;
+        }
+        if sold.is_some() {
+            let order = tx.order_of(quote)?;
+            tx.index_order(&order)?;
         }
         tx.append(&call, &Event::Erased { quote, is_sold: sold.is_some() }).map(|_| Ok(true))
     }

@@ -1,10 +1,19 @@
-//! What becomes of a sale: showing, shipping and erasing it, telling others of it, and proving it in a dispute.
+//! What becomes of a sale: finding, shipping, canceling and erasing it, telling others of it, and proving it in a dispute.
+//!
+//! `actions.rs` is the place to start.
 
+mod actions;
+mod change;
+mod customer;
 pub(crate) mod dispute;
 mod erasure;
 mod outbox;
+mod report;
 mod service;
 
+pub(crate) use actions::{Acted, Action};
+pub(crate) use customer::{CustomerData, CustomerErased};
 pub(crate) use erasure::Erasure;
 pub(crate) use outbox::{Courier, Couriers, Outbox};
-pub(crate) use service::Orders;
+pub(crate) use report::ReportRow;
+pub(crate) use service::{OrderPage, Orders};

@@ -1,73 +1,71 @@
-//! Finding and shipping orders.
+//! Finding orders, and what needs doing.
 
 use std::sync::Arc;
 
-use anyhow::Context as _;
-
 use crate::clock::Clock;
+use crate::id::{OrderId, QuoteId};
 use crate::identity::Keyring;
-use crate::model::{Call, Event, Order, Sale, Shipment};
-use crate::store::{self, Command, OrderChange, Store, Tx};
+use crate::ledger::Entry;
+use crate::model::{Code, Filter, Order, OrderFilter, Refusal, Undelivered};
+use crate::payments::Refunds;
+use crate::store::{self, Db, Store};
 use crate::text::quoted;
 
 pub(crate) struct Orders {
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,
     pub clock: Clock,
+    pub refunds: Refunds,
 }
 
-pub(super) fn no_such_sale(name: &str) -> String {
-    format!("no completed purchase has the quote id, order id or payment intent id {}", quoted(name.trim()))
+pub(crate) struct OrderPage {
+    pub orders: Vec<Order>,
+    /// The `after` of the next page.
+    pub next: Option<OrderId>,
+}
+
+pub(super) fn no_such_sale(name: &str) -> Refusal {
+    let why = format!(
+        "no completed purchase has the quote id, order id or payment intent id {}",
+        quoted(name.trim())
+    );
+    Code::NotFound.because(why).remedied("Take the id from the list of orders.")
 }
 
 impl Orders {
+    pub const MAX_PAGE: u64 = 200;
+
     /// By its quote id, order id or payment intent id.
-    pub async fn find(&self, name: &str) -> anyhow::Result<Order> {
-        let wanted = name.trim().to_owned();
+    pub async fn find(&self, name: &str) -> Result<Order, Refusal> {
+        let wanted = name.trim().replace('\0', "");
         let found =
             self.store.read(move |db| db.sale(&wanted)?.map(|sale| db.order(sale)).transpose()).await?;
-        found.with_context(|| no_such_sale(name))
+        found.ok_or_else(|| no_such_sale(name))
     }
 
-    /// Newest first.
-    pub async fn latest(&self, limit: u64) -> store::Result<Vec<Order>> {
-        self.store
-            .read(move |db| db.latest_sales(limit)?.into_iter().map(|sale| db.order(sale)).collect())
-            .await
-    }
-
-    /// Returns false if it had been shipped before.
-    pub async fn ship(&self, sale: Sale, shipment: Shipment) -> anyhow::Result<bool> {
-        let call = Call::internal(&self.clock, "orders ship", "cli")
-            .within(&sale.attempt.details.call.correlation_id);
-        self.store
-            .run(Ship { sale, shipment, call })
-            .await?
-            .context("that purchase is a flight, and has nothing to ship")
-    }
-}
-
-/// It says whether anything changed, or gives `None` for a sale with no goods.
-struct Ship {
-    sale: Sale,
-    shipment: Shipment,
-    call: Call,
-}
-
-impl Command for Ship {
-    type Output = Option<bool>;
-
-    fn run(&self, tx: &mut Tx) -> store::Result<Option<bool>> {
-        let quote = &self.sale.attempt.quote_id;
-        let mut session = tx.session(quote)?;
-        let Some(order) = session.as_mut().and_then(|session| session.order.as_mut()) else {
-            return Ok(None);
-        };
-        if order.shipment.replace(self.shipment.clone()).is_some() {
-            return Ok(Some(false));
+    pub async fn list(&self, filter: OrderFilter) -> Result<OrderPage, Refusal> {
+        if !(1..=Self::MAX_PAGE).contains(&filter.limit) {
+            return Err(Refusal::invalid(format!("limit must be between 1 and {}", Self::MAX_PAGE)));
         }
-        tx.merchant_heard(quote, tx.now)?;
-        tx.append(&self.call, &Event::Shipped(quote))?;
-        tx.save_order(OrderChange::Shipped, &self.sale, session).map(|()| Some(true))
+        let read = move |db: &mut Db| {
+            let mut ids = db.order_ids(&filter)?;
+            let has_more = ids.len() as u64 > filter.limit;
+            ids.truncate(filter.limit as usize);
+            let orders = ids.iter().map(|quote| db.order_of(quote)).collect::<store::Result<_>>()?;
+            Ok(OrderPage { orders, next: ids.last().filter(|_| has_more).map(QuoteId::order) })
+        };
+        Ok(self.store.read(read).await?)
+    }
+
+    /// Its newest ledger entries, oldest first.
+    pub async fn history(&self, order: &Order, limit: u64) -> store::Result<Vec<Entry>> {
+        let quote_id = Some(order.sale.attempt.quote_id.to_string());
+        let filter = Filter { quote_id, limit: Some(limit), newest_first: true, ..Filter::default() };
+        Ok(self.store.read(move |db| db.entries(&filter)).await?.into_iter().rev().collect())
+    }
+
+    /// The oldest webhooks and letters that have been tried, and have not gone through.
+    pub async fn undelivered(&self, limit: u64) -> store::Result<Vec<Undelivered>> {
+        self.store.read(move |db| db.failed_outgoing(limit)).await
     }
 }

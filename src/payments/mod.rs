@@ -16,5 +16,5 @@ mod settle;
 
 pub(crate) use lease::LeaseTerms;
 pub(crate) use refund::Refunds;
-pub(crate) use resolution::{Resolution, StuckPayment};
+pub(crate) use resolution::StuckPayment;
 pub(crate) use service::Payments;

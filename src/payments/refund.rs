@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, ensure};
-
 use super::reversal::{self, RecordReversal};
-use crate::clock::Clock;
 use crate::jose::Digest;
-use crate::model::{Call, Reversal, ReversalKind, ReversalState, Sale};
+use crate::model::{
+    Call, Code, Order, Portion, RefundPurpose, RefundRequest, Refusal, Reversal, ReversalKind, ReversalState,
+    Sale,
+};
 use crate::money::Money;
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
@@ -18,24 +18,29 @@ const MAX_USED_KEYS: usize = 3;
 pub(crate) struct Refunds {
     pub store: Arc<Store>,
     pub rail: Arc<dyn Rail>,
-    pub clock: Clock,
 }
 
 impl Refunds {
-    /// Refunds `minor` units, or all that is left. The same `id` is the same refund, however often it is asked for.
+    pub fn check_rail(&self, sale: &Sale) -> Result<(), Refusal> {
+        let paid_on = sale.attempt.details.rail;
+        let why = || format!("it was paid on the rail \"{paid_on}\", which is not the one now configured");
+        (paid_on == self.rail.mode()).then_some(()).ok_or_else(|| Code::RequestInvalid.because(why()))
+    }
+
+    /// The same `id` is the same refund, however often it is asked for.
     pub async fn refund(
         &self,
-        sale: Sale,
-        minor: Option<u64>,
+        sale: &Sale,
+        asked: &RefundRequest,
         id: &str,
-    ) -> anyhow::Result<Result<Reversal, RefundError>> {
-        let paid_on = sale.attempt.details.rail;
-        ensure!(
-            paid_on == self.rail.mode(),
-            "it was paid on the rail \"{paid_on}\", which is not the one now configured"
-        );
-        let asked = minor.map(|minor| Money::new(minor, sale.amount().currency())).transpose()?;
-        let call = Call::internal(&self.clock, "refund", "cli");
+        call: &Call,
+    ) -> Result<Result<Reversal, RefundError>, Refusal> {
+        self.check_rail(sale)?;
+        asked
+            .amount
+            .map(|minor| Money::new(minor, sale.amount().currency()))
+            .transpose()
+            .map_err(Refusal::invalid)?;
         // The backup may lack refunds of this sale, this very one among them.
         if self.store.restored_at() > Some(sale.attempt.at) && sale.amount().minor() > 0 {
             let made = match self.rail.refunds(&sale.settlement.payment).await {
@@ -48,25 +53,25 @@ impl Refunds {
         }
 
         for _ in 0..MAX_USED_KEYS {
-            match self.send(&sale, id, asked, &call).await? {
+            match self.send(sale, id, asked, call).await? {
                 Err(RefundError::KeyUsedUp(_)) => {}
                 outcome => return Ok(outcome),
             }
         }
-        self.send(&sale, id, asked, &call).await
+        self.send(sale, id, asked, call).await
     }
 
     async fn send(
         &self,
         sale: &Sale,
         id: &str,
-        asked: Option<Money>,
+        asked: &RefundRequest,
         call: &Call,
-    ) -> anyhow::Result<Result<Reversal, RefundError>> {
+    ) -> Result<Result<Reversal, RefundError>, Refusal> {
         // On disk before the rail hears of it, so that a crash cannot lead to a second one.
         let planned = match self
             .store
-            .run(PlanRefund { sale: sale.clone(), name: format!("operator/{id}"), asked })
+            .run(PlanRefund { sale: sale.clone(), name: format!("operator/{id}"), asked: asked.clone() })
             .await?
         {
             Ok(planned) if planned.state == ReversalState::Pending => planned,
@@ -78,7 +83,12 @@ impl Refunds {
             self.rail.refund(&Refund { key: &key, payment: &planned.payment, amount: planned.amount }).await;
         let recorded =
             self.store.run(SettleRefund { sale: sale.clone(), key, outcome, call: call.clone() }).await;
-        recorded.context("the refund is not recorded yet; run the same command again")
+        recorded.map_err(|error| {
+            Code::RefundUnknown.because(format!(
+                "the refund is not recorded yet; run the same command again: {}",
+                Refusal::from(error)
+            ))
+        })
     }
 }
 
@@ -86,7 +96,7 @@ impl Refunds {
 struct PlanRefund {
     sale: Sale,
     name: String,
-    asked: Option<Money>,
+    asked: RefundRequest,
 }
 
 impl PlanRefund {
@@ -105,6 +115,27 @@ impl PlanRefund {
         keys.find(|key| known.iter().all(|(_, reversal)| reversal.key.as_ref() != Some(key)))
     }
 
+    fn asked_lines(&self) -> Option<Digest> {
+        let RefundRequest { lines, restock, .. } = &self.asked;
+        (!lines.is_empty()).then(|| Digest::of_json(&(lines, restock)))
+    }
+
+    /// What a new refund is for, and what it comes to at each tax rate.
+    fn terms(&self, order: &Order) -> Result<(RefundPurpose, Vec<Portion>), String> {
+        let RefundRequest { amount, lines: wanted, restock } = &self.asked;
+        if *restock && wanted.is_empty() && amount.is_some() {
+            return Err("name the lines to restock".into());
+        }
+        let names_lines = *restock || !wanted.is_empty();
+        let lines =
+            if names_lines { order.choose(wanted, |line| line.to_refund(), "refund")? } else { Vec::new() };
+        let portions = match amount {
+            None if !wanted.is_empty() => order.worth_of(&lines),
+            amount => order.share_of(amount.unwrap_or(order.refundable())),
+        };
+        Ok((RefundPurpose { lines, restock: *restock, asked: self.asked_lines() }, portions))
+    }
+
     fn again(
         &self,
         tx: &mut Tx,
@@ -112,12 +143,15 @@ impl PlanRefund {
         left: Money,
     ) -> store::Result<Result<Reversal, String>> {
         let amount = earlier.amount;
-        Ok(match self.asked {
-            Some(asked) if asked != amount => {
-                Err(format!("that id is a refund of {amount}; give another --id"))
+        let is_for_the_rest = self.asked.amount.is_none() && self.asked.lines.is_empty();
+        let differs = self.asked.amount.is_some_and(|asked| asked != amount.minor())
+            || self.asked_lines() != earlier.purpose.asked;
+        Ok(match earlier.state {
+            _ if differs && !is_for_the_rest => {
+                Err(format!("that id is a refund of {amount}; give another --id or Idempotency-Key"))
             }
-            None if left.minor() > 0 && earlier.state == ReversalState::Done => Err(format!(
-                "this has refunded {amount} already, and {left} is left; give another --id to refund that"
+            ReversalState::Done if is_for_the_rest && left.minor() > 0 => Err(format!(
+                "this has refunded {amount} already, and {left} is left; give another --id or Idempotency-Key to refund that"
             )),
             _ if earlier.id.is_empty() => {
                 let resumed = Reversal { is_resumed: true, ..earlier.clone() };
@@ -143,7 +177,12 @@ impl Command for PlanRefund {
         if let Some(earlier) = withheld().find(is_this) {
             return self.again(tx, earlier, left);
         }
-        let amount = self.asked.unwrap_or(left);
+        let (purpose, portions) = match self.terms(&tx.order(self.sale.clone())?) {
+            Ok(terms) => terms,
+            Err(why) => return Ok(Err(why)),
+        };
+        let minor = self.asked.amount.unwrap_or(portions.iter().map(|portion| portion.amount).sum());
+        let amount = Money::new(minor, paid.currency()).map_err(store::failed)?;
         if amount.minor() == 0 || !amount.is_within(left) {
             return Ok(Err(format!("{left} of the {paid} paid is left to refund")));
         }
@@ -161,13 +200,9 @@ impl Command for PlanRefund {
         }
         let (payment, state) = (self.sale.settlement.payment.clone(), ReversalState::Pending);
         let planned = Reversal {
-            kind: ReversalKind::Refund,
-            id: String::new(),
-            key,
-            payment,
-            amount,
-            state,
-            is_resumed: false,
+            purpose,
+            portions,
+            ..Reversal::new(ReversalKind::Refund, String::new(), key, payment, amount, state)
         };
         tx.put_reversal(attempt, &self.name, &planned).map(|()| Ok(planned))
     }

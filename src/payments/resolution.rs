@@ -1,12 +1,11 @@
 //! Payments whose outcome has stayed unknown, and ending them at an operator's word.
 
-use anyhow::Context as _;
 use serde::Serialize;
 
 use super::Payments;
 use crate::id::{AttemptId, OrderId, PaymentId, QuoteId};
 use crate::ledger::timestamp;
-use crate::model::{Attempt, AttemptRecord, Pending, Reversal, ReversalState, Status};
+use crate::model::{Attempt, AttemptRecord, Call, Code, Pending, Refusal, Reversal, ReversalState, Status};
 use crate::money::Money;
 use crate::rail::{Outcome, Refund, RefundError};
 use crate::store;
@@ -28,6 +27,21 @@ pub(crate) enum Resolution {
     Released,
     Refunded(Money),
     Held(String),
+}
+
+impl Resolution {
+    /// A word for programs, and a sentence for people.
+    pub fn in_words(&self) -> (&'static str, String) {
+        match self {
+            Self::Paid(order) => ("paid", format!("It was paid, and is now the order {order}.")),
+            Self::Released => ("released", "Nothing was charged. Its stock and mandate are released.".into()),
+            Self::Refunded(amount) => (
+                "refunded",
+                format!("The {amount} that it took is refunded. Its stock and mandate are released."),
+            ),
+            Self::Held(why) => ("unresolved", format!("It stays reserved: {why}. Run this again later.")),
+        }
+    }
 }
 
 fn reason(pending: &Pending) -> String {
@@ -58,15 +72,18 @@ impl Payments {
     }
 
     /// It never sends the charge again, and frees nothing that may have been paid.
-    pub async fn resolve(&self, name: &str) -> anyhow::Result<Resolution> {
+    pub async fn resolve(&self, name: &str, by: &Call) -> Result<Resolution, Refusal> {
         let (name, quote) = (name.trim(), QuoteId::of_purchase(name.trim()));
         let is_named = |(attempt, pending): &(Attempt, Box<Pending>)| {
             attempt.id.as_str() == name
                 || quote.as_ref() == Some(&attempt.quote_id)
                 || pending.payment.as_ref().is_some_and(|id| id.as_str() == name)
         };
-        let (attempt, pending) = self.unresolved().await?.find(is_named).with_context(|| {
-            format!("no unresolved payment has the id {}; see `counterfoil payments list`", quoted(name))
+        let (attempt, pending) = self.unresolved().await?.find(is_named).ok_or_else(|| {
+            Code::NotFound.because(format!(
+                "no unresolved payment has the id {}; see `counterfoil payments list`",
+                quoted(name)
+            ))
         })?;
         let outcome = match self.inquire(&attempt, &pending, false).await {
             // No real money can have moved on a test rail, and this seller can no longer ask it.
@@ -87,7 +104,8 @@ impl Payments {
         };
         let returned = if let Outcome::Returned { amount, .. } = outcome { Some(amount) } else { None };
         let (id, mut call) = (attempt.id.clone(), attempt.details.call.recovered());
-        (call.facts.operation, call.facts.door) = ("payments resolve".into(), "cli".into());
+        (call.facts.operation, call.facts.door) = (by.facts.operation.clone(), by.facts.door.clone());
+        call.facts.operator.clone_from(&by.facts.operator);
         self.settle(attempt, outcome, call, false).await;
         let ended = self.store.read(move |db| db.attempt(&id)).await?;
         Ok(match ended.status {

@@ -80,17 +80,30 @@ impl Command for RecordReversal {
 
 pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) -> store::Result<bool> {
     let attempt = &sale.attempt;
-    let (name, was_done) = match known(tx, sale, found)? {
+    let (name, was_done, purpose, portions) = match known(tx, sale, found)? {
         Some((_, known)) if !known.is_outdated_by(found) => return Ok(false),
-        Some((name, known)) => (name, known.state == ReversalState::Done),
-        None => (format!("rail/{}", found.id), false),
+        // A dispute's amount can change before it is decided.
+        Some((name, known)) if known.amount != found.amount => {
+            (name, known.state == ReversalState::Done, known.purpose, Vec::new())
+        }
+        Some((name, known)) => (name, known.state == ReversalState::Done, known.purpose, known.portions),
+        None => (
+            format!("rail/{}", found.id),
+            false,
+            Default::default(),
+            tx.order(sale.clone())?.share_of(found.amount.minor()),
+        ),
     };
-    tx.put_reversal(&attempt.id, &name, found)?;
-    tx.append(
+    let (found, call) = (
+        &Reversal { purpose, portions, ..found.clone() },
         &call.within(&attempt.details.call.correlation_id),
-        &Event::Reversed { attempt, reversal: found, was_done },
-    )?;
+    );
+    tx.put_reversal(&attempt.id, &name, found)?;
+    tx.append(call, &Event::Reversed { attempt, reversal: found, was_done })?;
     let mut session = tx.session(&attempt.quote_id)?;
-    session.iter_mut().for_each(|session| session.record_reversal(found, tx.now));
+    if let Some(session) = &mut session {
+        session.record_reversal(found, tx.now);
+        tx.restock(call, session)?;
+    }
     tx.save_order(OrderChange::Reversed(found), sale, session).map(|()| true)
 }

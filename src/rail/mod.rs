@@ -102,6 +102,17 @@ pub(crate) enum RefundError {
     Unknown(String),
 }
 
+/// What a merchant answers a dispute with. Any part but the account may be empty.
+pub(crate) struct DisputeEvidence {
+    pub account: String,
+    pub products: String,
+    pub email: String,
+    pub address: String,
+    pub carriers: String,
+    pub tracking_numbers: String,
+    pub shipped_on: String,
+}
+
 /// A successful payment in the rail's own books.
 pub(crate) struct RailCharge {
     pub id: PaymentId,
@@ -137,6 +148,9 @@ pub(crate) trait Rail: HostedPages {
     async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
 
     async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
+
+    /// Saves it as the dispute's draft, and never submits it.
+    async fn stage_evidence(&self, dispute: &str, evidence: &DisputeEvidence) -> Result<(), String>;
 
     /// The refunds and disputes that were opened since a time.
     async fn reversals_since(&self, since: Timestamp) -> Result<Vec<Reversal>, String>;

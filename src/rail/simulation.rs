@@ -3,7 +3,9 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{ChargeRequest, HostedPages, Outcome, PageState, Rail, RailCharge, Refund, RefundError};
+use super::{
+    ChargeRequest, DisputeEvidence, HostedPages, Outcome, PageState, Rail, RailCharge, Refund, RefundError,
+};
 use crate::id::{AttemptId, PaymentId};
 use crate::model::{
     Charge, Handoff, HostedPage, Payment, RailMode, Released, Reversal, ReversalKind, ReversalState, Seller,
@@ -95,15 +97,15 @@ impl Rail for Simulation {
     }
 
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
-        Ok(Reversal {
-            kind: ReversalKind::Refund,
-            id: format!("re_sim_{}", refund.key.replace('-', "")),
-            key: Some(refund.key.into()),
-            payment: refund.payment.clone(),
-            amount: refund.amount,
-            state: ReversalState::Done,
-            is_resumed: false,
-        })
+        let (id, key) = (format!("re_sim_{}", refund.key.replace('-', "")), Some(refund.key.into()));
+        Ok(Reversal::new(
+            ReversalKind::Refund,
+            id,
+            key,
+            refund.payment.clone(),
+            refund.amount,
+            ReversalState::Done,
+        ))
     }
 
     async fn refunds(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
@@ -113,6 +115,10 @@ impl Rail for Simulation {
 
     async fn disputes(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
         Ok(Vec::new())
+    }
+
+    async fn stage_evidence(&self, _: &str, _: &DisputeEvidence) -> Result<(), String> {
+        Err("the simulation rail has no disputes".into())
     }
 
     async fn reversals_since(&self, _: Timestamp) -> Result<Vec<Reversal>, String> {

@@ -14,19 +14,23 @@ use url::form_urlencoded;
 
 use super::stripe_objects::{CREDENTIAL_FIELDS, Fault, PaymentIntent, Reversed};
 use super::{
-    ChargeRequest, Outcome, REVERSAL_LOOK_BACK, Rail, RailCharge, Refund, RefundError, stripe_amount,
+    ChargeRequest, DisputeEvidence, Outcome, REVERSAL_LOOK_BACK, Rail, RailCharge, Refund, RefundError,
+    stripe_amount,
 };
 use crate::config::{self, Secret};
 use crate::id::PaymentId;
 use crate::model::{Charge, RailMode, Reversal, ReversalKind};
 use crate::money::Money;
 use crate::outbound::http;
+use crate::text::clipped;
 
 const API_VERSION: &str = "2026-12-16.endive";
 /// Shared payment tokens exist only in preview versions.
 const PREVIEW_VERSION: &str = "2026-09-30.preview";
 const TEST_CARD: &str = "pm_card_visa";
 const MAX_REPLY_BYTES: usize = 8 << 20;
+/// For one field. Our seven together are then within the 150,000 for all.
+const MAX_EVIDENCE_CHARACTERS: usize = 20_000;
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
 
 pub(crate) struct Stripe {
@@ -309,6 +313,33 @@ impl Rail for Stripe {
 
     async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
         self.reversals(ReversalKind::Dispute, ("payment_intent", payment.to_string())).await
+    }
+
+    async fn stage_evidence(&self, dispute: &str, evidence: &DisputeEvidence) -> Result<(), String> {
+        let fields = [
+            ("uncategorized_text", &evidence.account),
+            ("product_description", &evidence.products),
+            ("customer_email_address", &evidence.email),
+            ("shipping_address", &evidence.address),
+            ("shipping_carrier", &evidence.carriers),
+            ("shipping_tracking_number", &evidence.tracking_numbers),
+            ("shipping_date", &evidence.shipped_on),
+        ];
+        let given = fields.into_iter().filter(|(_, text)| !text.is_empty());
+        let body = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(given.map(|(name, text)| {
+                (format!("evidence[{name}]"), clipped(text, MAX_EVIDENCE_CHARACTERS - 1))
+            }))
+            // Stripe's default is to send it to the bank, which can be done only once.
+            .append_pair("submit", "false")
+            .finish();
+        // Saving a draft twice does no harm, so it has a new key each time, and a failure is not replayed.
+        let key = uuid::Uuid::new_v4().to_string();
+        match self.post::<Reversed>(&format!("disputes/{dispute}"), &key, &self.api_version, &body).await {
+            Posted::Made(_) => Ok(()),
+            Posted::Refused(fault) => Err(fault.describe()),
+            Posted::NotTaken(why) | Posted::Unknown { why, .. } => Err(why),
+        }
     }
 
     async fn reversals_since(&self, since: Timestamp) -> Result<Vec<Reversal>, String> {

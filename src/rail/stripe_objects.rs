@@ -159,6 +159,12 @@ pub(super) struct Reversed {
     status: String,
     #[serde(default)]
     metadata: Metadata,
+    evidence_details: Option<EvidenceDetails>,
+}
+
+#[derive(Deserialize)]
+struct EvidenceDetails {
+    due_by: Option<i64>,
 }
 
 impl Reversed {
@@ -169,14 +175,11 @@ impl Reversed {
             _ => ReversalState::Pending,
         };
         let amount = from_stripe(self.amount, &self.currency)?;
-        Some(Reversal {
-            kind: if self.status.starts_with("warning_") { ReversalKind::Inquiry } else { kind },
-            is_resumed: false,
-            id: self.id,
-            payment: self.payment_intent?,
-            key: self.metadata.refund_key,
-            amount,
-            state,
-        })
+        let kind = if self.status.starts_with("warning_") { ReversalKind::Inquiry } else { kind };
+        // Stripe says 0 where the bank allows no answer.
+        let due_by = self.evidence_details.and_then(|details| details.due_by).filter(|at| *at > 0);
+        let reversal =
+            Reversal::new(kind, self.id, self.metadata.refund_key, self.payment_intent?, amount, state);
+        Some(Reversal { due_by: due_by.and_then(|at| jiff::Timestamp::from_second(at).ok()), ..reversal })
     }
 }

@@ -125,6 +125,7 @@ impl Shop {
     ) -> Result<Session, Refusal> {
         let nobody = Shopper {
             identity: None,
+            host: None,
             cap_without_ap2: None,
             listing: None,
             uses_ap2: false,
@@ -179,6 +180,7 @@ impl Shop {
         Ok(Session {
             correlation_id: call.correlation_id.clone(),
             owner: shopper.identity.clone(),
+            platform: shopper.host.clone(),
             is_locked: shopper.uses_ap2,
             version: 1,
             state: SessionState::Open,

@@ -10,9 +10,11 @@ use crate::authorize::Authorizer;
 use crate::clock::Clock;
 use crate::id::{QuoteId, SessionToken};
 use crate::identity::Keyring;
+use crate::jose::Digest;
 use crate::merchant::Merchant;
 use crate::model::{
-    Call, Cart, Code, Field, IdempotencyRecord, Message, PricedCart, Refusal, Session, SessionState,
+    Call, Cart, Code, Field, IdempotencyKey, IdempotencyRecord, MAX_STOCK, Message, PricedCart, Refusal,
+    Session, SessionState,
 };
 use crate::money::Money;
 use crate::payments::Payments;
@@ -90,9 +92,16 @@ impl Shop {
         Ok(found.filter(|session| session.order.is_some()))
     }
 
-    /// Gives the units that are then left to sell.
-    pub async fn set_stock(&self, id: &str, on_hand: u64, call: Call) -> Result<u64, Refusal> {
-        Ok(self.store.run(SetStock { reading: self.merchant.stock_reading(id)?, on_hand, call }).await?)
+    /// Gives the units that are then left to sell. The same `id` is the same count, so a repeat undoes no sale.
+    pub async fn set_stock(&self, item: &str, on_hand: u64, id: &str, call: Call) -> Result<u64, Refusal> {
+        if on_hand > MAX_STOCK {
+            return Err(Refusal::invalid(format!("the limit for a count is {MAX_STOCK}")));
+        }
+        let key = IdempotencyKey {
+            id: Digest::of_json(&("stock set", item, id)),
+            request: Digest::of_json(&on_hand),
+        };
+        self.store.run(SetStock { reading: self.merchant.stock_reading(item)?, on_hand, key, call }).await?
     }
 
     /// The merchant's terms, at a total that the rail can charge exactly.

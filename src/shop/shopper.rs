@@ -11,6 +11,8 @@ use crate::money::Money;
 pub(crate) struct Shopper {
     /// Its profile's URL, if the caller proved that it is that platform.
     pub identity: Option<Url>,
+    /// The host of the profile that it names, which proves nothing.
+    pub host: Option<String>,
     /// What the merchant lets it spend on its own word.
     pub cap_without_ap2: Option<Money>,
     pub listing: Option<Listing>,

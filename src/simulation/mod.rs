@@ -7,6 +7,7 @@
 
 mod cluster;
 mod database;
+mod desk;
 mod flights;
 mod history;
 mod model;
@@ -87,6 +88,12 @@ fn no_history_breaks_a_promise() {
         "cart updated",
         "recount",
         "code used up",
+        "orders ship",
+        "orders cancel",
+        "refund",
+        "repeated",
+        "action_refused",
+        "restocked",
     ];
     // Only SQLite can be copied, and so rolled back.
     let can_happen =

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::cluster::Cluster;
+use super::desk::{self, Desk};
 use super::flights::{Agents, MANDATES};
 use super::operator::Operator;
 use super::person::People;
@@ -14,7 +15,7 @@ use super::world::{RailPayment, World};
 use crate::doors::ucp::UcpOperation;
 use crate::id::PaymentId;
 use crate::ledger::{Entry, EntryType};
-use crate::model::{Filter, Order, OrderEvent, Reversal};
+use crate::model::{Filter, Order, OrderEvent, OrderFilter, Reversal};
 
 #[derive(Default)]
 pub struct Actors {
@@ -22,6 +23,7 @@ pub struct Actors {
     pub wallets: Wallets,
     pub platform: Platform,
     pub operator: Operator,
+    pub desk: Desk,
     pub people: People,
 }
 
@@ -30,7 +32,9 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     let services = &app.services;
     let entries =
         services.ledger.search(Filter { limit: Some(u64::MAX), ..Filter::default() }, None).await.unwrap();
-    let orders = app.orders.latest(1000).await.unwrap();
+    let orders =
+        services.orders.list(OrderFilter { limit: 200, ..OrderFilter::default() }).await.unwrap().orders;
+    let takings = services.orders.report(jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::MAX).await.unwrap();
     let report = services.payments.reconcile(Default::default(), false).await.unwrap();
     let mug = services.shop.merchant.look_up(&["mug".into()], cluster.now()).await.unwrap();
     assert_eq!(
@@ -68,6 +72,15 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     only_shown_totals_are_charged(&kept, &actors.platform.requests.borrow());
     every_charge_is_one_sale(&charges, &entries, &orders, &forgotten, world);
     each_refund_is_made_once(&actors.operator, &orders, world);
+    desk::check(&orders, &entries, world);
+    let kept_at_the_rail = orders
+        .iter()
+        .map(|order| order.sale.amount().minor() - world.refunded(&order.sale.settlement.payment));
+    assert_eq!(
+        takings.iter().map(|row| row.net).sum::<i128>(),
+        i128::from(kept_at_the_rail.sum::<u64>()),
+        "the report is off"
+    );
     everyone_is_told(&orders, has_rolled_back, world);
     actors.people.check(&orders, &entries, has_rolled_back, world);
     cluster.warehouse.check(&orders, mug[0].variants[0].left.unwrap(), world);

@@ -5,13 +5,18 @@ use std::cell::RefCell;
 use super::cluster::{Cluster, INSTANCES};
 use super::person::deliver_an_event;
 use super::world::pause;
+use crate::app::App;
 use crate::id::PaymentId;
-use crate::model::ReversalState;
+use crate::model::{Call, RefundRequest, ReversalState};
 
 #[derive(Default)]
 pub struct Operator {
     /// Each refund's payment and amount. The amount is its `--id` too, so the rail's books tell them apart.
     pub refunds: RefCell<Vec<(PaymentId, u64)>>,
+}
+
+pub fn call(app: &App) -> Call {
+    Call::internal(&app.services.clock, "desk", "cli").by("operator")
 }
 
 impl Operator {
@@ -45,8 +50,10 @@ impl Operator {
     /// Says whether the buyer has the money.
     pub async fn run_refund(&self, cluster: &Cluster<'_>, number: usize) -> bool {
         let ((payment, amount), app) = (self.refunds.borrow()[number].clone(), cluster.any_instance().app);
-        let Ok(order) = app.orders.find(payment.as_str()).await else { return false };
-        let outcome = app.refunds.refund(order.sale, Some(amount), &amount.to_string()).await;
+        let Ok(order) = app.services.orders.find(payment.as_str()).await else { return false };
+        let asked = RefundRequest { amount: Some(amount), ..RefundRequest::default() };
+        let outcome =
+            app.services.orders.refunds.refund(&order.sale, &asked, &amount.to_string(), &call(&app)).await;
         let is_done = matches!(&outcome, Ok(Ok(made)) if made.state == ReversalState::Done);
         let outcome = outcome
             .map(|outcome| outcome.map(|made| (made.id, made.state)))
@@ -78,7 +85,7 @@ pub async fn run_a_job(cluster: &Cluster<'_>) {
         1 => drop(app.purge().await),
         2 => {
             for stuck in payments.stuck().await.unwrap_or_default() {
-                drop(payments.resolve(stuck.attempt_id.as_str()).await);
+                drop(payments.resolve(stuck.attempt_id.as_str(), &call(&app)).await);
             }
         }
         3..6 => drop(payments.recover(now, &app.services.tasks).await),

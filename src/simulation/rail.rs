@@ -86,15 +86,18 @@ impl World {
             self.refused_keys.extend(key.filter(|_| is_stored).map(str::to_owned));
             return Err(RefundError::Refused("400".into()));
         }
-        let made = Reversal {
-            kind: ReversalKind::Refund,
-            id: format!("re_{}", self.refunds.len()),
-            key: key.map(str::to_owned),
-            payment: payment.clone(),
-            amount: euros(amount),
-            state: if self.fault(5) { ReversalState::Pending } else { ReversalState::Done },
-            is_resumed: false,
-        };
+        let (id, state) = (
+            format!("re_{}", self.refunds.len()),
+            if self.fault(5) { ReversalState::Pending } else { ReversalState::Done },
+        );
+        let made = Reversal::new(
+            ReversalKind::Refund,
+            id,
+            key.map(str::to_owned),
+            payment.clone(),
+            euros(amount),
+            state,
+        );
         self.note("rail refunded", format!("{} {payment} {amount} {}", made.id, made.state));
         self.refunds.push(made.clone());
         self.events.push(RailEvent::Reversals(payment.clone()));
@@ -190,6 +193,10 @@ impl Rail for Life {
 
     async fn disputes(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
         self.cross(6).await.map(|()| Vec::new())
+    }
+
+    async fn stage_evidence(&self, _: &str, _: &crate::rail::DisputeEvidence) -> Result<(), String> {
+        Err("there is no such dispute".into())
     }
 
     async fn reversals_since(&self, _: Timestamp) -> Result<Vec<Reversal>, String> {

@@ -23,8 +23,16 @@ pub struct Warehouse {
     has_recounted: Cell<bool>,
 }
 
+/// Those that it took, and has not put back.
 fn mugs(order: &Order) -> u64 {
-    order.session.as_ref().and_then(|session| session.priced.units().get("mug").copied()).unwrap_or(0)
+    let lines = order
+        .session
+        .iter()
+        .flat_map(|session| session.priced.lines.iter().enumerate())
+        .filter(|(_, line)| line.item == "mug");
+    let restocked =
+        |index| order.placed().and_then(|placed| placed.restocked.get(index).copied()).unwrap_or(0);
+    lines.map(|(index, line)| u64::from(line.quantity - restocked(index))).sum()
 }
 
 impl Warehouse {

@@ -90,9 +90,13 @@ impl Db {
         self.first(&format!("{SELECT} WHERE {column} = ?1 AND state = 'paid'"), params![value], sale)
     }
 
-    /// Newest first.
-    pub fn latest_sales(&mut self, limit: u64) -> Result<Vec<Sale>> {
-        self.all(&format!("{SELECT} WHERE state = 'paid' ORDER BY id DESC LIMIT ?1"), params![limit], sale)
+    /// The next few, in the order of their attempts' ids.
+    pub(super) fn sales_after(&mut self, attempt: &str) -> Result<Vec<Sale>> {
+        self.all(
+            &format!("{SELECT} WHERE id > ?1 AND state = 'paid' ORDER BY id LIMIT 256"),
+            params![attempt],
+            sale,
+        )
     }
 
     pub fn first_sale(&mut self, mandate: &MandateId) -> Result<Option<Sale>> {

@@ -3,8 +3,8 @@
 use super::{OrderChange, Result, Tx, failed};
 use crate::id::{AttemptId, QuoteId};
 use crate::model::{
-    Attempt, Cart, Code, Decline, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Limits, Refusal,
-    Sale, Session, SessionState, shortage,
+    Attempt, Call, Cart, Code, Decline, Event, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Limits,
+    Refusal, Sale, Session, SessionState, shortage,
 };
 use std::collections::HashMap;
 
@@ -93,7 +93,29 @@ impl Tx<'_> {
             Some(id) => self.adopt_draft(id, &mut session)?,
             None => self.poll_handoff_at(&session.quote_id, self.now)?,
         }
-        self.save_order(OrderChange::Placed, sale, Some(session.completed(sale)))
+        let session = session.completed(sale);
+        if !sale.attempt.details.is_exercise() {
+            self.tallies.add_end(&session);
+        }
+        self.save_order(OrderChange::Placed, sale, Some(session))
+    }
+
+    /// Puts back on sale what the order's cancellation or refunds say should be, less what has been put back before.
+    pub fn restock(&mut self, call: &Call, session: &mut Session) -> Result<()> {
+        let Some(placed) = &session.order else { return Ok(()) };
+        let (mut restocked, mut units) = (placed.restocked.clone(), 0);
+        restocked.resize(session.priced.lines.len(), 0);
+        for (line, before) in
+            session.progress(placed.reversals.iter().map(|(_, reversal)| reversal)).iter().zip(&mut restocked)
+        {
+            if let Some(more @ 1..) = line.restocked.checked_sub(*before) {
+                self.return_stock(&session.quote_id, line.line.stock_id(), more.into())?;
+                (*before, units) = (line.restocked, units + u64::from(more));
+            }
+        }
+        let Some(placed) = session.order.as_mut().filter(|_| units > 0) else { return Ok(()) };
+        placed.restocked = restocked;
+        self.append(call, &Event::Restocked { quote: &session.quote_id, units }).map(drop)
     }
 
     /// Only now does a person's draft reach the checkout, so a payment that fails leaves the agent's cart as it was.

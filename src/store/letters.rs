@@ -36,9 +36,18 @@ impl Tx<'_> {
                 }
                 (mails_buyer && self.may_mail(&order.sale.attempt)?).then_some(Letter::Confirmation(order))
             }
-            OrderChange::Shipped => {
-                (mails_buyer && self.may_mail(&order.sale.attempt)?).then_some(Letter::Shipment(order))
+            OrderChange::Shipped(_)
+            | OrderChange::Tracked(_)
+            | OrderChange::Delivered
+            | OrderChange::Canceled
+                if !(mails_buyer && self.may_mail(&order.sale.attempt)?) =>
+            {
+                None
             }
+            OrderChange::Shipped(parcel) => Some(Letter::Shipment(order, parcel)),
+            OrderChange::Tracked(parcel) => Some(Letter::Tracking(order, parcel)),
+            OrderChange::Delivered => Some(Letter::Delivery(order)),
+            OrderChange::Canceled => Some(Letter::Cancellation(order)),
             OrderChange::Reversed(found) => match (found.kind, found.state) {
                 (ReversalKind::Refund, ReversalState::Pending) => None,
                 (ReversalKind::Refund, ReversalState::Done) => Some(Letter::Refund(order, found.clone())),

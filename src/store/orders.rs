@@ -1,10 +1,15 @@
-use super::{Db, Result, Tx};
+use super::{Db, Result, Tx, failed};
+use crate::id::QuoteId;
 use crate::model::{Order, OrderEvent, Receiver, Reversal, Sale, Session};
 
 #[derive(Clone, Copy)]
 pub(crate) enum OrderChange<'a> {
     Placed,
-    Shipped,
+    /// This and the next have their parcel's position.
+    Shipped(usize),
+    Tracked(usize),
+    Delivered,
+    Canceled,
     Reversed(&'a Reversal),
 }
 
@@ -14,9 +19,23 @@ impl Db {
         self.order_with(sale, session)
     }
 
+    /// For a quote that is known to be sold.
+    pub fn order_of(&mut self, quote: &QuoteId) -> Result<Order> {
+        let sale =
+            self.sale(quote.as_str())?.ok_or_else(|| failed(format!("the sale of {quote} is missing")))?;
+        self.order(sale)
+    }
+
     fn order_with(&mut self, sale: Sale, session: Option<Session>) -> Result<Order> {
-        let reversals = self.reversals(&sale.attempt.id)?.into_iter().map(|(_, reversal)| reversal);
-        Ok(Order { reversals: reversals.filter(|reversal| !reversal.id.is_empty()).collect(), sale, session })
+        let (mut unanswered, acknowledged): (Vec<_>, Vec<_>) =
+            self.reversals(&sale.attempt.id)?.into_iter().partition(|(_, reversal)| reversal.id.is_empty());
+        unanswered.retain(|(_, refund)| refund.withholds());
+        Ok(Order {
+            reversals: acknowledged.into_iter().map(|(_, reversal)| reversal).collect(),
+            unanswered,
+            sale,
+            session,
+        })
     }
 }
 
@@ -25,20 +44,18 @@ impl Tx<'_> {
     /// the messages in order.
     pub fn save_order(&mut self, change: OrderChange, sale: &Sale, session: Option<Session>) -> Result<()> {
         session.iter().try_for_each(|session| self.save_session(session))?;
-        let platform = session.as_ref().and_then(|session| session.order.as_ref()?.channel.webhook.clone());
-        let merchant = self.audience.merchant.then_some(Receiver::Merchant);
-        let systems: Vec<_> = merchant.into_iter().chain(platform.map(Receiver::Platform)).collect();
-        if systems.is_empty() && !self.audience.buyers {
-            return Ok(());
-        }
         let (event, order) = match change {
-            OrderChange::Placed => {
-                (OrderEvent::Created, Order { sale: sale.clone(), session, reversals: Vec::new() })
-            }
+            OrderChange::Placed => (
+                OrderEvent::Created,
+                Order { sale: sale.clone(), session, reversals: Vec::new(), unanswered: Vec::new() },
+            ),
             _ => (OrderEvent::Updated, self.order_with(sale.clone(), session)?),
         };
-        for to in &systems {
-            self.queue(to, Some(&sale.attempt.quote_id), &(event, &order))?;
+        self.index_order(&order)?;
+        let platform = order.placed().and_then(|placed| placed.channel.webhook.clone());
+        let merchant = self.audience.merchant.then_some(Receiver::Merchant);
+        for to in merchant.into_iter().chain(platform.map(Receiver::Platform)) {
+            self.queue(&to, Some(&sale.attempt.quote_id), &(event, &order))?;
         }
         self.queue_letters(change, order)
     }

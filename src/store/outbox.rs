@@ -6,7 +6,7 @@ use url::Url;
 use super::sql::{Row, from_json, params, to_json};
 use super::{Db, Result, Tx, failed};
 use crate::id::{QuoteId, WebhookId};
-use crate::model::{Notice, Outgoing, Receiver};
+use crate::model::{Notice, Outgoing, Receiver, Undelivered};
 use serde::Serialize;
 
 /// Each is the whole order, so a later one waits until the one before it is through.
@@ -51,6 +51,23 @@ impl Db {
                 to: to.clone(),
                 tries: row.number()?,
                 notice: notice(to, row.text()?)?,
+            })
+        })
+    }
+
+    pub fn failed_outgoing(&mut self, limit: u64) -> Result<Vec<Undelivered>> {
+        let statement =
+            "SELECT url, quote_id, tries, due_at FROM outbox WHERE tries > 0 ORDER BY id LIMIT ?1";
+        self.all(statement, params![limit], |row| {
+            let url = row.text()?;
+            let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff]
+                .into_iter()
+                .find(|to| url_column(to) == url);
+            Ok(Undelivered {
+                to: ours.map_or_else(|| url.parse().map(Receiver::Platform).map_err(failed), Ok)?,
+                order: QuoteId::parse(&row.text()?).map(|quote| quote.order()),
+                tries: row.number()?,
+                next_try: row.time()?,
             })
         })
     }

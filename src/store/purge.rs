@@ -117,8 +117,10 @@ impl Tx<'_> {
                          WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
         let expired = self.one_step(statement, cutoff)?;
         for (id, quote) in &expired {
+            let session = self.session(quote)?;
+            session.iter().for_each(|session| self.tallies.add_end(session));
             if self.has_attempt(quote)?
-                && let Some(mut session) = self.session(quote)?
+                && let Some(mut session) = session
             {
                 // Nothing was sold, so nobody would ever ask to erase it.
                 session.forget_buyer();

@@ -30,6 +30,9 @@ fn apply(db: &mut Db, migrations: &[&str], before: impl FnOnce(usize) -> Result<
     for (version, script) in (1..).zip(migrations).skip(found) {
         db.0.migrate(version, script)?;
     }
+    if found == 1 {
+        db.index_all_orders()?;
+    }
     db.0.commit()
 }
 

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
-use super::{Command, Db, Result, Tx};
+use super::{Command, Db, Result, Tx, failed};
 use crate::id::QuoteId;
-use crate::model::{Call, Event, StockBaseline, StockFigure, StockReading};
+use crate::model::{
+    Answer, Call, Event, IdempotencyKey, IdempotencyRecord, Refusal, StockBaseline, StockFigure, StockReading,
+};
 
 /// The `heard_at` of a sale that the merchant's system has not heard of.
 const NOT_YET: i64 = i64::MAX;
@@ -71,7 +73,7 @@ impl Db {
                 let believed = reading.believed(taken.saturating_sub(unheard));
                 // An instance whose catalog is behind sells no more than either figure allows.
                 let newer =
-                    stored.filter(|_| !reading.is_news(stored.as_ref())).and_then(|stored| stored.offered);
+                    stored.filter(|stored| stored.as_of > reading.as_of).and_then(|stored| stored.offered);
                 (
                     believed.offered.into_iter().chain(newer).min(),
                     reading.is_news(stored.as_ref()).then_some(believed),
@@ -134,7 +136,7 @@ impl Tx<'_> {
         )
     }
 
-    pub fn return_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
+    pub(super) fn return_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
         self.execute("UPDATE stock SET taken = taken - ?2 WHERE item_id = ?1", params![item, units])?;
         self.execute(
             "UPDATE stock_sales SET units = units - ?3 WHERE quote_id = ?1 AND item_id = ?2",
@@ -173,14 +175,22 @@ impl Command for BelieveFigures {
 pub(crate) struct SetStock {
     pub reading: StockReading,
     pub on_hand: u64,
+    pub key: IdempotencyKey,
     pub call: Call,
 }
 
 impl Command for SetStock {
-    type Output = u64;
+    type Output = std::result::Result<u64, Refusal>;
 
-    fn run(&self, tx: &mut Tx) -> Result<u64> {
-        let Self { reading: reading @ StockReading { item, figure, .. }, on_hand, call } = self;
+    fn run(&self, tx: &mut Tx) -> Result<Self::Output> {
+        let Self { reading: reading @ StockReading { item, figure, .. }, on_hand, key, call } = self;
+        match tx.idempotency_record(Some(key))? {
+            IdempotencyRecord::Unused => {}
+            IdempotencyRecord::Answered(_, Answer::Rendered(left)) => {
+                return left.parse().map(Ok).map_err(failed);
+            }
+            _ => return Ok(Err(Refusal::key_conflict())),
+        }
         let taken = tx.counted(std::slice::from_ref(reading))?.get(item).map_or(0, |counted| counted.taken);
         // What is being paid for is still on the shelf.
         let offered = on_hand.saturating_add(taken.saturating_sub(tx.units_reserved(item)?));
@@ -189,6 +199,7 @@ impl Command for SetStock {
             &StockBaseline { figure: *figure, as_of: tx.now.max(reading.as_of), offered: Some(offered) },
         )?;
         tx.append(call, &Event::StockSet { item, on_hand: *on_hand })?;
-        Ok(offered.saturating_sub(taken))
+        let left = offered.saturating_sub(taken);
+        tx.remember_reply(key, &tx.clock.fresh(), &left.to_string()).map(|()| Ok(left))
     }
 }

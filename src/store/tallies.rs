@@ -1,25 +1,30 @@
 //! Hourly counts of sales, refunds and refusals.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::sql::params;
+use super::sql::{Row, params};
 use super::{Db, Result, failed};
-use crate::model::{Event, Tally, TallyKind};
+use crate::model::{CheckoutEnd, Event, Session, Tally, TallyKind};
 
 const HOUR_MILLISECONDS: i64 = 3_600_000;
 
 /// What one transaction adds: entries and their sum, by kind, label and step.
 #[derive(Default)]
-pub(super) struct PendingTallies(BTreeMap<(TallyKind, &'static str, u8), (u64, u64)>);
+pub(super) struct PendingTallies(BTreeMap<(TallyKind, Cow<'static, str>, u8), (u64, u64)>);
 
 impl PendingTallies {
     pub fn add(&mut self, event: &Event) {
         if let Some((kind, label, step, amount)) = event.tally() {
-            let (entries, sum) = self.0.entry((kind, label, step)).or_default();
+            let (entries, sum) = self.0.entry((kind, label.into(), step)).or_default();
             (*entries, *sum) = (*entries + 1, sum.saturating_add(amount));
         }
+    }
+
+    pub fn add_end(&mut self, session: &Session) {
+        self.0.entry((TallyKind::Checkout, end_label(session).into(), 0)).or_default().0 += 1;
     }
 
     pub fn write(self, db: &mut Db, now: Timestamp) -> Result<()> {
@@ -29,15 +34,39 @@ impl PendingTallies {
                 "INSERT INTO tallies (hour, kind, label, step, entries, amount) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                  ON CONFLICT (hour, kind, label, step)
                  DO UPDATE SET entries = tallies.entries + ?5, amount = tallies.amount + ?6",
-                params![hour, <&str>::from(kind), label, u64::from(step), entries, amount],
+                params![hour, <&str>::from(kind), &*label, u64::from(step), entries, amount],
             )
         })
     }
 }
 
+fn end_label(session: &Session) -> String {
+    format!("{} {}", session.platform.as_deref().unwrap_or_default(), session.stage())
+}
+
 impl Db {
+    /// Those that ended since `from`, and the newest that have not been cleared away, at the stage that they are at.
+    pub fn checkout_ends(&mut self, from: Timestamp) -> Result<Vec<CheckoutEnd>> {
+        let ended = "SELECT label, CAST(sum(entries) AS BIGINT) AS total FROM tallies WHERE hour >= ?1 AND kind = 'checkout'
+                     GROUP BY label ORDER BY total DESC LIMIT 200";
+        let mut counts =
+            BTreeMap::from_iter(self.all(ended, params![from], |row| Ok((row.text()?, row.number()?)))?);
+        let live = "SELECT body FROM sessions WHERE purge_at IS NOT NULL ORDER BY purge_at DESC LIMIT 500";
+        for label in self.all(live, &[], |row: &mut Row| Ok(end_label(&row.json()?)))? {
+            *counts.entry(label).or_default() += 1;
+        }
+        let end = |(label, count): (String, u64)| {
+            label.split_once(' ').map(|(platform, stage)| CheckoutEnd {
+                platform: platform.into(),
+                stage: stage.into(),
+                count,
+            })
+        };
+        Ok(counts.into_iter().filter_map(end).collect())
+    }
+
     pub fn tallies(&mut self, from: Timestamp) -> Result<Vec<Tally>> {
-        let statement = "SELECT hour, kind, label, step, entries, amount FROM tallies WHERE hour >= ?1";
+        let statement = "SELECT hour, kind, label, step, entries, amount FROM tallies WHERE hour >= ?1 AND kind <> 'checkout'";
         self.all(statement, params![from], |row| {
             let (hour, kind, label) = (row.time()?, row.text()?.parse().map_err(failed)?, row.text()?);
             Ok(Tally {

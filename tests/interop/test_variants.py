@@ -14,9 +14,17 @@ book,Knots,"<p style=""color:blue"">Red</p>",10.00,,,,,,Books,,9780306406157,Red
 a2,Anchor hoodie,,45.00,39.00,anchor,Blue,L,,Apparel > Hoodies,Keel,,
 """
 TABLES = """
-shipping = [{id = "standard", title = "Standard", price = "4.90"}]
-taxes = [{percent = 19}, {percent = 7, class = "reduced-rate"}]
-catalog.products = "products.csv"
+[catalog]
+products = "products.csv"
+[[shipping]]
+id = "standard"
+title = "Standard"
+price = "4.90"
+[[taxes]]
+percent = 19
+[[taxes]]
+percent = 7
+class = "reduced-rate"
 """
 
 

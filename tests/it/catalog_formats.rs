@@ -174,6 +174,40 @@ fn a_stray_quote_swallows_no_row() {
 }
 
 #[test]
+fn a_cell_out_of_its_column_is_never_believed() {
+    let ids = |ran: Ran| read(&ran, "id price/amount");
+    let in_zloty = "id\ttitle\tprice\na\t\"Big mug\t5,00 zł\nb\tCup\t6,00 zł\nc\tPlate 9\"\t70,00 zł\n";
+    assert_eq!(
+        ids(check("merchant.currency = 'PLN'", in_zloty).expect(0, "")),
+        json!([["a", 500], ["b", 600], ["c", 7000]])
+    );
+    let after_a_comma =
+        "id,title,description,price\na,\"Mug, big\",\"Nice,5.00\nb,Cup,x,6.00\nc,Plate,9\",70.00\n";
+    assert_eq!(ids(check("", after_a_comma).expect(2, "row 2")), json!([["b", 600], ["c", 7000]]));
+    let prose = "id,title,price,description\ntee,Tee,20.00,\"Soft\nSizes: 36,38,40\nWash cold\"\n";
+    assert_eq!(ids(check("", prose).expect(0, "")), json!([["tee", 2000]]));
+    let broken = "id\ttitle\tprice\tdescription\tstatus\na\tMug\t5\tOne\ntwo\tdraft\nb\tCup\t6\nc\tPot\t7\tx\tactive\n";
+    assert_eq!(ids(check("", broken).expect(2, "row 2 seems to go on")), json!([["b", 600], ["c", 700]]));
+    check("", "id,title,price,sale_price,quantity\na,Mug,12.50,9,90,\n").expect(2, "column sale_price");
+
+    let inches: String = (0..5000).map(|id| format!("p{id}\tTV 55\"\t\"Best ever\t12.00\n")).collect();
+    assert_eq!(
+        check("", format!("id\ttitle\tdescription\tprice\n{inches}")).expect(0, "").out.lines().count(),
+        5000
+    );
+}
+
+#[test]
+fn an_id_does_not_depend_on_whether_another_row_is_sold() {
+    let shared = sample("shopify-export.csv").replace("CAP-L", "CAP-S");
+    assert_eq!(read(&check("", &shared).expect(0, "shares its SKU"), "id"), json!([["cap_S"], ["cap_L"]]));
+    assert_eq!(
+        read(&check("", shared.replace("16.00", "oops")).expect(2, "row 3"), "id"),
+        json!([["cap_S"]])
+    );
+}
+
+#[test]
 fn what_bears_on_a_sale_is_honoured_or_warned_of() {
     let with =
         |columns: &str, cells: &str| check("", format!("id,title,price,{columns}\na,A,10.00,{cells}\n"));
@@ -182,6 +216,7 @@ fn what_bears_on_a_sale_is_honoured_or_warned_of() {
         ("status", "draft"),
         ("native_commerce", ""),
         ("enable_search", "false"),
+        ("enable_checkout,native_commerce", "true,false"),
     ] {
         assert_eq!(with(columns, cells).expect(0, "").out, "", "{columns}");
     }

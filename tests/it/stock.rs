@@ -53,6 +53,15 @@ async fn a_figure_is_believed_when_it_changes_and_only_then() {
         (json!([3]), "out_of_stock".into())
     );
 
+    std::fs::write(
+        shop.path("products.csv"),
+        "id,title,price,quantity,availability\nmug,Mug,2.50,5,backorder\n",
+    )
+    .unwrap();
+    eventually("the reload", async || feed(&shop).await.contains("backorder")).await;
+    export(&shop, 5, "2.75").await;
+    assert_eq!(left(&shop), json!([3]));
+
     export(&shop, 3, "3.00").await;
     assert_eq!(left(&shop), json!([3]));
     export(&shop, 5, "4.00").await;

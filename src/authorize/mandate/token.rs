@@ -1,4 +1,4 @@
-//! An operator token: the merchant's own word that someone may buy, or read the ledger.
+//! An operator token: the merchant's own word that someone may buy, read the ledger or work the order desk.
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use super::terms::{Mandate, check_cap, check_currency, identity};
 use crate::ap2::{Allowance, Checkout, Instrument, Limit};
 use crate::authorize::Authorizer;
 use crate::jose::{Audience, Digest, Jws, NumericDate, PublicKey, Untimely, json};
-use crate::model::{Code, Grant, Refusal, Signed, SignedAuthorization};
+use crate::model::{Code, Grant, Operator, Refusal, Signed, SignedAuthorization};
 use crate::money::{Currency, Money};
 use crate::text::{moment, quoted};
 use crate::trust::Trust;
@@ -41,6 +41,14 @@ fn invalid(why: impl std::fmt::Display) -> Refusal {
 impl Authorizer {
     /// Checks that our operator signed a token, and that it grants `scope` now.
     pub fn check_token(&self, jws: &Jws, scope: &str) -> Result<(), Refusal> {
+        if !self.open_token(jws)?.scope.split(' ').any(|granted| granted == scope) {
+            return Err(invalid(format!("it lacks the scope {scope}")));
+        }
+        Ok(())
+    }
+
+    /// Whatever its scopes.
+    pub(in crate::authorize) fn open_token(&self, jws: &Jws) -> Result<Claims, Refusal> {
         let key = &self.keyring.shared.operator;
         if jws.typ() != Some("JWT") || jws.kid().is_some_and(|kid| kid != key.kid()) {
             return Err(Code::SignerUnknown.because("The token is not signed by this seller's operator key."));
@@ -54,10 +62,7 @@ impl Authorizer {
         if !url.is(&claims.iss) || !claims.aud.any(|name| url.is(name)) {
             return Err(invalid(format!("its iss and aud must both be {url}")));
         }
-        if !claims.scope.split(' ').any(|granted| granted == scope) {
-            return Err(invalid(format!("it lacks the scope {scope}")));
-        }
-        claims.check_current(self.clock.now())
+        claims.check_current(self.clock.now()).map(|()| claims)
     }
 }
 
@@ -66,6 +71,16 @@ fn read(jws: &Jws) -> Result<Claims, Refusal> {
 }
 
 impl Claims {
+    pub fn into_operator(self, kid: &str) -> Operator {
+        Operator {
+            scopes: self.scope.split(' ').filter_map(|scope| scope.parse().ok()).collect(),
+            until: Timestamp::from_second(self.exp.0).unwrap_or(Timestamp::MAX),
+            subject: self.sub,
+            jti: self.jti,
+            kid: kid.into(),
+        }
+    }
+
     /// Our own clock set the expiry, so no skew is allowed.
     fn check_current(&self, now: Timestamp) -> Result<(), Refusal> {
         if self.exp.0 <= now.as_second() {

@@ -145,7 +145,7 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
     let (none, id) = (Filter::default(), Some(what.clone()));
     let quote = match &source {
         Source::Store(app) if what.starts_with("pi_") => {
-            Some(app.orders.find(&what).await?.sale.attempt.quote_id)
+            Some(app.services.orders.find(&what).await?.sale.attempt.quote_id)
         }
         _ => crate::id::QuoteId::of_purchase(&what),
     };

@@ -1,14 +1,12 @@
 //! The newest entry of each exercise tag.
 
-use std::sync::Arc;
-
 use askama::Template;
-use axum::http::Uri;
 use axum::response::Response;
 use serde::Deserialize;
 
 use super::line::Line;
-use crate::doors::{Services, Site, page, reply};
+use super::visit::{Frame, Visit, render};
+use crate::doors::{Site, reply};
 use crate::model::Refusal;
 
 const EXERCISES_A_PAGE: usize = 200;
@@ -17,10 +15,11 @@ const EXERCISES_A_PAGE: usize = 200;
 #[template(path = "exercises.html")]
 struct Exercises<'a> {
     site: &'a Site,
+    frame: &'a Frame,
     lines: Vec<Line>,
 }
 
-pub(super) async fn page(services: Arc<Services>, uri: Uri) -> Result<Response, Refusal> {
+pub(super) async fn page(Visit { services, uri, frame, .. }: Visit) -> Result<Response, Refusal> {
     #[derive(Deserialize)]
     struct From {
         #[serde(default)]
@@ -28,5 +27,5 @@ pub(super) async fn page(services: Arc<Services>, uri: Uri) -> Result<Response, 
     }
     let after = reply::query::<From>(&uri)?.after.replace('\0', "");
     let latest = services.ledger.latest_by_exercise(after, EXERCISES_A_PAGE).await?;
-    page::render(&Exercises { site: &services.site, lines: latest.into_iter().map(Line).collect() })
+    render(&Exercises { site: &services.site, frame: &frame, lines: latest.into_iter().map(Line).collect() })
 }

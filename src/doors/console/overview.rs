@@ -1,17 +1,18 @@
 //! The console's front page.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use askama::Template;
-use axum::http::Uri;
 use axum::response::Response;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 
 use super::chart::{Chart, Range};
 use super::line::Line;
-use crate::doors::{Services, Site, page, reply};
+use super::today::Today;
+use super::visit::{Frame, Visit, render};
+use super::wording::minute;
+use crate::doors::{Site, reply};
 use crate::ledger::EntryType;
 use crate::model::{Code, Filter, Refusal, Tally, TallyKind};
 use crate::money::Currency;
@@ -29,6 +30,7 @@ struct Form {
     exercise: String,
     id: String,
     before: Option<u64>,
+    done: String,
 }
 
 impl Form {
@@ -60,6 +62,9 @@ impl Form {
 #[template(path = "overview.html")]
 struct Overview<'a> {
     site: &'a Site,
+    frame: &'a Frame,
+    /// `None` for one who may not read orders.
+    today: Option<Today>,
     form: Form,
     chart: Chart,
     tallies: Vec<Tally>,
@@ -70,6 +75,16 @@ struct Overview<'a> {
 }
 
 impl Overview<'_> {
+    /// What became of a stuck payment.
+    fn done(&self) -> Option<&'static str> {
+        match self.form.done.as_str() {
+            "paid" => Some("That payment was made, and is now an order."),
+            "released" => Some("Nothing was charged, and its stock is released."),
+            "refunded" => Some("What it took is refunded, and its stock is released."),
+            _ => None,
+        }
+    }
+
     fn count(&self, kind: TallyKind) -> u64 {
         self.tallies.iter().filter(|tally| tally.kind == kind).map(|tally| tally.entries).sum()
     }
@@ -77,7 +92,11 @@ impl Overview<'_> {
     /// Sales less refunds and lost chargebacks, in each currency that was used.
     fn takings(&self) -> Vec<String> {
         let mut sums = BTreeMap::from([(self.site.seller.currency.code(), 0)]);
-        for tally in self.tallies.iter().filter(|tally| tally.kind != TallyKind::Refusal) {
+        for tally in self
+            .tallies
+            .iter()
+            .filter(|tally| !matches!(tally.kind, TallyKind::Refusal | TallyKind::Exercise))
+        {
             *sums.entry(&tally.label).or_default() +=
                 i128::from(tally.amount) * if tally.kind == TallyKind::Return { -1 } else { 1 };
         }
@@ -101,16 +120,21 @@ impl Overview<'_> {
     }
 }
 
-pub(super) async fn page(services: Arc<Services>, uri: Uri) -> Result<Response, Refusal> {
+pub(super) async fn page(Visit { services, uri, frame, .. }: Visit) -> Result<Response, Refusal> {
     let form: Form = reply::query(&uri)?;
     let (start, (filter, id)) = (form.range.start(services.clock.now()), form.search());
-    let ((tallies, size), entries) =
-        (services.ledger.tallies(start).await?, services.ledger.search(filter, id).await?);
-    page::render(&Overview {
+    let ((tallies, size), entries) = match frame.sees_ledger {
+        true => (services.ledger.tallies(start).await?, services.ledger.search(filter, id).await?),
+        false => Default::default(),
+    };
+    let today = if frame.reads() { Some(Today::read(&services, start).await?) } else { None };
+    render(&Overview {
         site: &services.site,
+        frame: &frame,
         chart: Chart::new(form.range, start, &tallies),
         older: entries.get(LINES).map(|entry| form.query_before(entry.seq + 1)),
         lines: entries.into_iter().take(LINES).map(Line).collect(),
+        today,
         form,
         tallies,
         size,

@@ -1,17 +1,15 @@
 //! One transaction's story, call by call.
 
-use std::sync::Arc;
-
 use askama::Template;
-use axum::http::Uri;
 use axum::response::Response;
 use serde::Deserialize as _;
 use serde_json::Value;
 
 use super::line::Line;
+use super::visit::{Frame, Visit, render};
 use crate::ap2::Signer;
 use crate::authorize::QUESTIONS;
-use crate::doors::{Services, Site, page};
+use crate::doors::Site;
 use crate::intent;
 use crate::ledger::EntryType;
 use crate::model::WalletFacts;
@@ -23,6 +21,7 @@ const MAX_ENTRIES: usize = 200;
 #[template(path = "transaction.html")]
 struct Transaction<'a> {
     site: &'a Site,
+    frame: &'a Frame,
     id: &'a str,
     calls: Vec<Call>,
     is_cut: bool,
@@ -71,6 +70,9 @@ impl Call {
             (_, Some(failed)) if step == failed => ("bad", "Failed"),
             (_, Some(failed)) if step > failed => ("soft", "Not reached"),
             (4..=6, _) if has("no_mandate") => ("soft", "A person paid"),
+            (4..=6, _) if matches!(entry.fact("mandate_format"), Some("platform" | "token")) => {
+                ("soft", "No mandate")
+            }
             (1..=3, _) if !has("actor") && failed.is_none_or(|failed| failed > 3) => ("soft", "No bearer"),
             (1..=2, _) if entry.fact("door").is_some_and(|door| door.starts_with("ucp")) => {
                 ("soft", "No bearer")
@@ -110,6 +112,7 @@ impl Line {
                 ("Issuer", "mandate_issuer"),
                 ("Decline", "decline_code"),
                 ("At the rail", "reversal_id"),
+                ("By", "operator"),
             ],
         };
         names.iter().filter_map(|(label, name)| Some((*label, self.0.fact(name)?))).collect()
@@ -120,7 +123,7 @@ impl Line {
     }
 }
 
-pub(super) async fn page(services: Arc<Services>, uri: Uri) -> Result<Response, Refusal> {
+pub(super) async fn page(Visit { services, uri, frame, .. }: Visit) -> Result<Response, Refusal> {
     let id = uri.path().rsplit('/').next().unwrap_or_default();
     let found = services.ledger.transaction(id.into(), MAX_ENTRIES as u64);
     let (entries, proven) =
@@ -135,5 +138,5 @@ pub(super) async fn page(services: Arc<Services>, uri: Uri) -> Result<Response, 
             None => calls.push(Call(vec![Line(entry)])),
         }
     }
-    page::render(&Transaction { site: &services.site, id, calls, is_cut, proven })
+    render(&Transaction { site: &services.site, frame: &frame, id, calls, is_cut, proven })
 }

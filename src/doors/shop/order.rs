@@ -46,6 +46,9 @@ impl<'a> Summary<'a> {
         let (priced, reversals) =
             (&session.priced, || session.order.iter().flat_map(|order| &order.reversals));
         let returned = Reversal::returned(reversals().map(|(_, reversal)| reversal));
+        let parcels = session.shipments();
+        let has_more =
+            session.progress(reversals().map(|(_, reversal)| reversal)).iter().any(|line| line.to_ship() > 0);
         let (heading, text) = match state {
             SessionState::Open => (
                 "Not bought yet",
@@ -58,12 +61,23 @@ impl<'a> Summary<'a> {
                 "Canceled or expired",
                 "This checkout can no longer be paid. Ask your agent to start a new one.",
             ),
+            SessionState::Completed
+                if session.order.as_ref().is_some_and(|order| order.canceled_at.is_some()) =>
+            {
+                ("Canceled", "The shop has canceled this order.")
+            }
             SessionState::Completed if returned > 0 && returned >= priced.total() => {
                 ("Paid back", "All of this order's payment has gone back.")
             }
-            SessionState::Completed if session.shipment().is_some() => {
-                ("Shipped", "Your order is on its way.")
+            SessionState::Completed if !parcels.is_empty() && has_more => {
+                ("Partly shipped", "Some of your order is on its way, and the rest will follow.")
             }
+            SessionState::Completed
+                if !parcels.is_empty() && parcels.iter().all(|parcel| parcel.delivered_at.is_some()) =>
+            {
+                ("Delivered", "Your order has been delivered.")
+            }
+            SessionState::Completed if !parcels.is_empty() => ("Shipped", "Your order is on its way."),
             SessionState::Completed => ("Paid", "Thank you. Your order is confirmed."),
         };
         let refunds = reversals().filter_map(|(at, reversal)| {

@@ -52,7 +52,7 @@ pub(super) fn show(
         discounts: terms::discounts(session),
         expires_at: format!("{:.0}", session.expires_at),
         id: session.cart_id.as_ref().ok_or_else(|| Code::NotFound.because("The cart has been canceled."))?,
-        line_items: terms::lines(priced, None, |quantity| quantity),
+        line_items: terms::lines(priced, |_, quantity| (quantity, None)),
         links: &site.links,
         messages: outcome.into_iter().chain(about_items.map(Message::of_terms)).collect(),
         totals: terms::totals(priced),

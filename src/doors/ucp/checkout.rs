@@ -143,7 +143,7 @@ impl<'a> CheckoutView<'a> {
             expires_at: format!("{:.0}", session.expires_at),
             fulfillment: terms::fulfillment(session, agreement.release).filter(|_| speaks_of_shipping),
             id: &session.id,
-            line_items: terms::lines(priced, None, |quantity| quantity),
+            line_items: terms::lines(priced, |_, quantity| (quantity, None)),
             links: &site.links,
             merchant: site.seller.as_merchant(),
             messages,
@@ -245,7 +245,7 @@ impl Presenter for CheckoutView<'_> {
             ("currency", json!(session.priced.currency)),
             ("fulfillment", json!(terms::fulfillment(session, release))),
             ("id", json!(session.id)),
-            ("line_items", json!(terms::lines(&session.priced, None, |quantity| quantity))),
+            ("line_items", json!(terms::lines(&session.priced, |_, quantity| (quantity, None)))),
             ("totals", json!(terms::totals(&session.priced))),
         ];
         Ok(terms.into_iter().find(|(name, value)| signed[name] != *value).map(|(name, _)| name))
@@ -262,6 +262,7 @@ impl CheckoutSigner for Services {
     fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
         let shopper = Shopper {
             identity: None,
+            host: None,
             cap_without_ap2: Money::new(session.priced.total(), session.priced.currency).ok(),
             listing: None,
             uses_ap2: false,

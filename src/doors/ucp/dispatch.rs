@@ -11,8 +11,8 @@ use super::message::Message;
 use super::offering::Header;
 use super::operation::{UcpCall, UcpOperation};
 use super::{OrderView, browse, platform_auth, requests};
-use crate::doors::Services;
 use crate::doors::calls::Inbound;
+use crate::doors::{Services, input};
 use crate::jose;
 use crate::model::{Call, Code, Refusal, RefusalReply, Session};
 use crate::shop::{Reply, SessionRefusal};
@@ -30,6 +30,8 @@ async fn respond(
     mut inbound: Inbound,
 ) -> Result<String, RefusalReply> {
     let operation = call.operation;
+    inbound.call.facts.claimed_exercise =
+        call.input["exercise"].as_str().filter(|tag| input::is_exercise_tag(tag)).map(Into::into);
     let platform = match platform_auth::receive(services, &call, &mut inbound).await {
         Ok(platform) => platform,
         Err(refusal) => return Err(turn_down(services, operation, &mut inbound, refusal, None).await),
@@ -118,7 +120,7 @@ async fn perform(
     }
 }
 
-/// Only a write's refusal gets an entry.
+/// A read's refusal gets an entry too, so that its `request_id` can be looked up, unless strangers have used up their allowance.
 pub(super) async fn turn_down(
     services: &Services,
     operation: UcpOperation,
@@ -126,7 +128,7 @@ pub(super) async fn turn_down(
     refusal: Refusal,
     chain: Option<&str>,
 ) -> RefusalReply {
-    if operation.is_write() {
+    if operation.is_write() || (refusal.needs_entry() && services.admit_anonymous(inbound).is_ok()) {
         return services.refuse(inbound, refusal, chain).await;
     }
     services.count_if_shed(refusal.code);

@@ -9,7 +9,9 @@ use super::release::{Capability, Release};
 use super::terms::{self, Line, Total};
 use crate::base_url::BaseUrl;
 use crate::id::{OrderId, SessionToken};
-use crate::model::{Delivery, Destination, Reversal, ReversalKind, ReversalState, Session, Shipment};
+use crate::model::{
+    Delivery, Destination, LineProgress, LineUnits, Reversal, ReversalKind, ReversalState, Session, Shipment,
+};
 use crate::money::Currency;
 
 #[derive(Serialize)]
@@ -28,12 +30,16 @@ pub(crate) struct OrderView<'a> {
 #[derive(Serialize)]
 struct Quantity {
     fulfilled: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    original: Option<u32>,
     total: u32,
 }
 
 #[derive(Serialize)]
 struct Adjustment<'a> {
     id: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    line_items: Vec<Returned<'a>>,
     occurred_at: Timestamp,
     status: &'a str,
     totals: [Total; 1],
@@ -43,16 +49,16 @@ struct Adjustment<'a> {
 
 #[derive(Serialize)]
 struct Progress<'a> {
-    events: Vec<Shipped<'a>>,
+    events: Vec<FulfillmentEvent<'a>>,
     expectations: Vec<Expectation<'a>>,
 }
 
 #[derive(Serialize)]
-struct Shipped<'a> {
+struct FulfillmentEvent<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     carrier: Option<&'a String>,
-    id: &'a str,
-    line_items: Vec<LineRef>,
+    id: String,
+    line_items: Vec<LineUnits>,
     occurred_at: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     tracking_number: Option<&'a String>,
@@ -67,36 +73,24 @@ struct Expectation<'a> {
     description: &'a str,
     destination: &'a Destination,
     id: &'a str,
-    line_items: Vec<LineRef>,
+    line_items: Vec<LineUnits>,
     method_type: &'a str,
 }
 
 #[derive(Serialize)]
-struct LineRef {
-    id: String,
-    quantity: u32,
+struct Returned<'a> {
+    id: &'a str,
+    quantity: i64,
 }
 
 impl<'a> OrderView<'a> {
     /// `None` until the session is completed.
     pub fn of(session: &'a Session, release: Release, url: &BaseUrl) -> Option<Self> {
         let (order, priced) = (session.order.as_ref()?, &session.priced);
+        let progress = session.progress(order.reversals.iter().map(|(_, reversal)| reversal));
         let everything = || {
-            priced
-                .lines
-                .iter()
-                .enumerate()
-                .map(|(index, line)| LineRef { id: line.id_at(index), quantity: line.quantity })
-                .collect()
-        };
-        let shipped = |shipment: &'a Shipment| Shipped {
-            carrier: shipment.carrier.as_ref(),
-            id: "shipment_1",
-            line_items: everything(),
-            occurred_at: shipment.occurred_at,
-            tracking_number: shipment.tracking_number.as_ref(),
-            tracking_url: shipment.tracking_url.as_ref(),
-            kind: "shipped",
+            let shipped = progress.iter().filter(|line| !line.line.is_virtual);
+            shipped.map(|line| LineUnits { id: line.id.clone(), quantity: line.line.quantity }).collect()
         };
         let expectation = |(Delivery { id, title, .. }, destination): (&'a Delivery, _)| Expectation {
             description: title,
@@ -105,14 +99,12 @@ impl<'a> OrderView<'a> {
             line_items: everything(),
             method_type: "shipping",
         };
-        let is_shipped = order.shipment.is_some();
-        let status = Some(if is_shipped { "fulfilled" } else { "processing" });
         Some(Self {
             adjustments: order.reversals.iter().filter_map(adjustment).collect(),
             checkout_id: &session.id,
             currency: priced.currency,
             fulfillment: Progress {
-                events: order.shipment.iter().map(shipped).collect(),
+                events: events(session),
                 expectations: priced
                     .delivery
                     .iter()
@@ -121,15 +113,61 @@ impl<'a> OrderView<'a> {
                     .collect(),
             },
             id: session.quote_id.order(),
-            line_items: terms::lines(priced, status, |total| Quantity {
-                fulfilled: if is_shipped { total } else { 0 },
-                total,
-            }),
+            line_items: terms::lines(priced, |index, ordered| standing(progress.get(index), ordered)),
             permalink_url: session.permalink(url),
             totals: terms::totals(priced),
             ucp: Agreement { release, active: vec![Capability::Order] }.header(Capability::Order),
         })
     }
+}
+
+fn standing(line: Option<&LineProgress>, ordered: u32) -> (Quantity, Option<&'static str>) {
+    let (fulfilled, total) =
+        line.map_or((0, ordered), |line| (line.shipped, line.to_refund().max(line.shipped)));
+    let status = match (fulfilled, total) {
+        (_, 0) => "removed",
+        (0, _) => "processing",
+        _ if fulfilled < total => "partial",
+        _ => "fulfilled",
+    };
+    (Quantity { fulfilled, original: (total != ordered).then_some(ordered), total }, Some(status))
+}
+
+/// Oldest first.
+fn events(session: &Session) -> Vec<FulfillmentEvent<'_>> {
+    let mut events = Vec::new();
+    for (index, shipment @ Shipment { tracking, .. }) in session.shipments().iter().enumerate() {
+        let event = |id, kind, occurred_at| FulfillmentEvent {
+            carrier: tracking.carrier.as_ref(),
+            id,
+            line_items: session.lines_in(shipment),
+            occurred_at,
+            tracking_number: tracking.tracking_number.as_ref(),
+            tracking_url: tracking.tracking_url.as_ref(),
+            kind,
+        };
+        events.push(event(Shipment::id_at(index), "shipped", shipment.occurred_at));
+        events.extend(
+            shipment.delivered_at.map(|at| event(format!("delivery_{}", index + 1), "delivered", at)),
+        );
+    }
+    if let Some(occurred_at) = session.order.as_ref().and_then(|order| order.canceled_at) {
+        let lines = session.priced.lines.iter().enumerate();
+        let line_items =
+            lines.map(|(index, line)| LineUnits { id: line.id_at(index), quantity: line.quantity }).collect();
+        let (id, kind) = ("cancellation".into(), "canceled");
+        events.push(FulfillmentEvent {
+            carrier: None,
+            id,
+            line_items,
+            occurred_at,
+            tracking_number: None,
+            tracking_url: None,
+            kind,
+        });
+    }
+    events.sort_by_key(|event| event.occurred_at);
+    events
 }
 
 /// An inquiry moves no money, so it is no adjustment.
@@ -142,6 +180,12 @@ fn adjustment((at, reversal): &(Timestamp, Reversal)) -> Option<Adjustment<'_>> 
     let totals = [Total::of("total", -reversal.amount.minor().cast_signed())];
     (reversal.kind != ReversalKind::Inquiry).then_some(Adjustment {
         id: &reversal.id,
+        line_items: reversal
+            .purpose
+            .lines
+            .iter()
+            .map(|units| Returned { id: &units.id, quantity: -i64::from(units.quantity) })
+            .collect(),
         occurred_at: *at,
         status,
         totals,

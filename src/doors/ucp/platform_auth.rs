@@ -68,7 +68,7 @@ pub(super) async fn receive(
     let proof = proof?;
     let kid = if let Some(Proof::Signature(kid)) = proof { Some(kid) } else { None };
     inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
-    let identity = proof.map(|_| url);
+    let (host, identity) = (url.host_str().map(str::to_owned), proof.map(|_| url));
 
     let agreement = services.offering.negotiate(&profile).ok_or_else(|| {
         let ours = Release::ALL.map(Release::version).join(" and ");
@@ -87,6 +87,7 @@ pub(super) async fn receive(
         uses_ap2: agreement.has(Capability::Ap2),
         channel: OrderChannel { protocol_version: agreement.release.version().into(), webhook },
         identity,
+        host,
     };
     Ok(PlatformContext { agreement, shopper })
 }

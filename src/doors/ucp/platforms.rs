@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::profile::Profile;
+use super::release::{Capability, Release};
 use crate::config::Config;
 use crate::files;
 use crate::id::DocumentHash;
@@ -18,9 +19,18 @@ use crate::jose::json;
 use crate::money::Money;
 use crate::outbound::{Fetcher, Unavailable, UrlTrust};
 
-/// For an agent that has no profile of its own. It has everything but AP2, and no keys.
-pub(super) const GUEST_PROFILE: &str = include_str!("../../../fixtures/platform.json");
 pub(super) const GUEST_PATH: &str = "/ucp/guest-profile";
+
+/// For an agent that has no profile of its own, each with its path. They have no keys, and only the second has AP2.
+pub(super) fn guest_profiles() -> [(String, String); 2] {
+    let (plain, list) = (include_str!("../../../fixtures/platform.json"), "\"capabilities\": {");
+    let ap2 = format!(
+        "{list}\n      \"{}\": [{{\"version\": \"{}\"}}],",
+        Release::LATEST.name(Capability::Ap2),
+        Release::LATEST.version()
+    );
+    [(GUEST_PATH.into(), plain.into()), (format!("{GUEST_PATH}/ap2"), plain.replacen(list, &ap2, 1))]
+}
 
 const KEEP: Duration = Duration::from_secs(300);
 /// An unknown `kid` fetches a profile again only once it is this old.
@@ -50,7 +60,7 @@ type Profiles = Cache<Url, (Instant, Arc<Profile>)>;
 /// Strangers have a cache of their own, so they cannot push a listed platform out.
 pub(crate) struct Platforms {
     listed: Vec<Arc<Platform>>,
-    guest: (Url, Arc<Profile>),
+    guests: Vec<(Url, Arc<Profile>)>,
     of_listed: Profiles,
     of_strangers: Profiles,
     fetches: Semaphore,
@@ -60,7 +70,10 @@ pub(crate) struct Platforms {
 impl Platforms {
     pub fn load(config: &Config, fetcher: Arc<Fetcher>) -> anyhow::Result<Self> {
         let (tables, folder, currency) = (&config.platforms, &config.folder, config.merchant.currency);
-        let guest = Profile::read(&json::parse(GUEST_PROFILE.as_bytes())?).map_err(anyhow::Error::msg)?;
+        let guest = |(path, text): (String, String)| {
+            let profile = Profile::read(&json::parse(text.as_bytes())?).map_err(anyhow::Error::msg)?;
+            Ok((format!("{}{path}", config.public_url).parse()?, profile.into()))
+        };
         let mut listed = Vec::<Arc<Platform>>::new();
         for platform in tables {
             let url = &platform.profile_url;
@@ -89,7 +102,7 @@ impl Platforms {
         }
         Ok(Self {
             listed,
-            guest: (format!("{}{GUEST_PATH}", config.public_url).parse()?, guest.into()),
+            guests: guest_profiles().into_iter().map(guest).collect::<anyhow::Result<_>>()?,
             of_listed: Cache::builder().time_to_live(KEEP).build(),
             of_strangers: Cache::builder().time_to_live(KEEP).max_capacity(CACHED_STRANGERS).build(),
             fetches: Semaphore::new(STRANGERS_AT_ONCE),
@@ -106,7 +119,9 @@ impl Platforms {
         let (cache, url_trust) = match self.listed(url).map(|platform| &platform.pinned) {
             Some(Some(pinned)) => return Ok(pinned.clone()),
             Some(None) => (&self.of_listed, UrlTrust::Configured),
-            None if *url == self.guest.0 => return Ok(self.guest.1.clone()),
+            None if let Some((_, guest)) = self.guests.iter().find(|(ours, _)| ours == url) => {
+                return Ok(guest.clone());
+            }
             None => self
                 .fetcher
                 .check(url)

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::routing::get;
 
-use super::platforms::{GUEST_PATH, GUEST_PROFILE};
+use super::platforms::guest_profiles;
 use super::release::PERMALINK_PATH;
 use super::{Release, discovery, permalink, rest, tools};
 use crate::doors::{RequestMeta, Routes, Services, mcp, reply};
@@ -24,15 +24,11 @@ pub(in crate::doors) fn routes(services: &Arc<Services>) -> Routes {
         };
         routes.route(&format!("/.well-known/ucp{suffix}"), get(handler))
     });
-    let (tools, guest) =
-        (mcp::endpoint(services, tools::ShopTools(services.clone())), async |headers: HeaderMap| {
-            reply::cacheable(GUEST_PROFILE.into(), &headers)
-        });
-    let routes = routes
-        .merge(rest::routes())
-        .route("/ucp/mcp", tools.clone())
-        .route("/ucp/mcp/", tools)
-        .route(GUEST_PATH, get(guest));
+    let tools = mcp::endpoint(services, tools::ShopTools(services.clone()));
+    let routes = routes.merge(rest::routes()).route("/ucp/mcp", tools.clone()).route("/ucp/mcp/", tools);
+    let routes = guest_profiles().into_iter().fold(routes, |routes, (path, profile)| {
+        routes.route(&path, get(async move |headers: HeaderMap| reply::cacheable(profile, &headers)))
+    });
     if !services.site.pay_page {
         return routes;
     }

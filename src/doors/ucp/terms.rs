@@ -50,16 +50,16 @@ struct Item<'a> {
     title: &'a str,
 }
 
+/// `standing` gives a line's quantity and status, by its position and what was ordered.
 pub(super) fn lines<'a, Q>(
     priced: &'a PricedCart,
-    status: Option<&'a str>,
-    quantity: impl Fn(u32) -> Q,
+    standing: impl Fn(usize, u32) -> (Q, Option<&'a str>),
 ) -> Vec<Line<'a, Q>> {
     let line = |(index, line): (usize, &'a model::Line)| Line {
         id: line.id_at(index),
         item: Item { id: &line.item, image_url: line.image.as_ref(), price: line.price, title: &line.title },
-        quantity: quantity(line.quantity),
-        status,
+        quantity: standing(index, line.quantity).0,
+        status: standing(index, line.quantity).1,
         totals: ["subtotal", "total"].map(|kind| Total::of(kind, line.amount().cast_signed())),
     };
     priced.lines.iter().enumerate().map(line).collect()

@@ -133,22 +133,24 @@ fn share_shipping(priced: &mut PricedCart) {
 fn add_tax(priced: &mut PricedCart, listings: &[&Listing], cart: &Cart, rules: &PricingRules) {
     let to = cart.destination.as_ref();
     let (mut by_class, mut by_rate) =
-        (HashMap::new(), BTreeMap::<Percent, Vec<(&mut LineShare, u64)>>::new());
+        (HashMap::new(), BTreeMap::<Percent, Vec<(&mut LineShare, [u64; 2])>>::new());
     for ((line, share), listing) in priced.lines.iter().zip(&mut priced.shares).zip(listings) {
         let class = listing.tax_class.as_deref();
         let rule = *by_class.entry(class).or_insert_with(|| rules.taxes.find(class, to));
         let Some(rule) = rule.filter(|_| listing.taxed != Taxed::Never) else { continue };
         let goods = if listing.taxed == Taxed::Wholly { line.amount() - share.discount } else { 0 };
-        let base = goods + if rule.on_shipping { share.shipping } else { 0 };
+        let base = [goods, if rule.on_shipping { share.shipping } else { 0 }];
         by_rate.entry(rule.rate).or_default().push((share, base));
     }
     let is_taxed = !by_rate.is_empty() || (listings.is_empty() && rules.taxes.find(None, to).is_some());
     for (rate, lines) in by_rate {
-        let bases: Vec<_> = lines.iter().map(|(_, base)| *base).collect();
+        let bases: Vec<_> = lines.iter().map(|(_, [goods, shipping])| goods + shipping).collect();
         let whole = bases.iter().sum();
         let tax = if priced.tax_is_included { rate.within(whole) } else { rate.of(whole) };
         for ((share, base), tax) in lines.into_iter().zip(apportion(tax, &bases)) {
             (share.rate, share.tax) = (Some(rate.to_string()), tax);
+            share.shipping_tax = apportion(tax, &base).pop().unwrap_or(0);
+            let base = base.iter().sum::<u64>();
             share.taxable = if priced.tax_is_included { base - tax } else { base };
         }
     }

@@ -5,10 +5,11 @@ use serde::Deserialize as _;
 use serde_json::Value;
 
 use super::file::{Contents, FORMAT, Proven, Receipts, SEAL_TYPE, Seal, Sealed, hash};
+use super::offer::SignedCheckout;
 use crate::identity::Identity;
 use crate::jose::json::{self, Object};
 use crate::ledger::EntryType;
-use crate::model::{Filter, Sale};
+use crate::model::{Filter, PurchaseEvidence, Sale, Session};
 use crate::orders::Orders;
 use crate::store::{self, Db};
 
@@ -40,6 +41,7 @@ fn gather(
         PaymentIntentCreated,
         CheckoutCompleted,
         OrderShipped,
+        OrderDelivered,
         PaymentRefunded,
         RefundReversed,
         PaymentDisputed,
@@ -62,13 +64,20 @@ fn gather(
     entries.sort_by_key(|proven| proven.entry.seq);
     let (checkout_receipt, payment_receipt) =
         settlement.ap2.map(|ap2| (ap2.checkout_receipt, ap2.payment_receipt)).unzip();
+    let (evidence, session): (PurchaseEvidence, _) =
+        (json::typed(&json::parse(evidence.as_bytes())?)?, db.session(&attempt.quote_id)?);
+    let mut shipments = session.iter().flat_map(Session::shipments).cloned();
+    let is_signed = SignedCheckout::read(&evidence.quote_jws)?.destination().is_some();
+    let shipped = session.as_ref().filter(|session| session.priced.delivery.is_some() && !is_signed);
     Ok(Some(Contents {
         format: FORMAT.into(),
         bundle: identity.bundle(),
         signers: db.signers()?,
-        evidence: json::typed(&json::parse(evidence.as_bytes())?)?,
+        evidence,
         receipts: Receipts { receipt_jws: settlement.receipt_jws, checkout_receipt, payment_receipt },
-        shipment: db.session(&attempt.quote_id)?.and_then(|session| session.order?.shipment),
+        shipment: shipments.next(),
+        more_shipments: shipments.collect(),
+        destination: shipped.and_then(|session| session.cart.destination.clone()),
         entries,
     }))
 }

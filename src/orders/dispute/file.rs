@@ -8,7 +8,7 @@ use crate::identity::SignerDocument;
 use crate::jose::json::{self, Object};
 use crate::jose::{self};
 use crate::ledger::Entry;
-use crate::model::{Actor, PurchaseEvidence, RailMode, ReversalState, Shipment};
+use crate::model::{Actor, Destination, PurchaseEvidence, RailMode, ReversalState, Shipment};
 
 pub(crate) const FORMAT: &str = "counterfoil.dispute.1";
 pub(super) const SEAL_TYPE: &str = "dispute+jwt";
@@ -40,6 +40,12 @@ pub(super) struct Contents<Evidence = PurchaseEvidence> {
     pub entries: Vec<Proven>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shipment: Option<Shipment>,
+    /// The parcels after that one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_shipments: Vec<Shipment>,
+    /// Only where the signed checkout does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<Destination>,
 }
 
 #[derive(Serialize, Deserialize)]

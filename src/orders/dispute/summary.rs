@@ -1,16 +1,17 @@
 //! A verified purchase, told in plain sentences.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::file::{Contents, Recorded};
+use super::offer::{Line, SignedCheckout};
 use crate::ap2::Checkout;
 use crate::authorize::{IntentResult, Mandate};
 use crate::intent::{Decision, Intent};
-use crate::jose::{Anchor, Jws, json};
+use crate::jose::Anchor;
 use crate::ledger::{Entry, EntryType, Signers};
-use crate::model::{RailMode, ReversalState, SignedAuthorization};
+use crate::model::{LineUnits, RailMode, ReversalState, Shipment, SignedAuthorization};
 use crate::money::Money;
-use crate::text::{moment, quoted};
+use crate::text::moment;
 
 /// A file whose every part holds.
 pub(super) struct Reviewed<'a> {
@@ -25,30 +26,6 @@ pub(super) struct Reviewed<'a> {
     pub completed: &'a Recorded<'a>,
     pub sealed_at: i64,
     pub is_pinned: bool,
-}
-
-/// The words in a signed checkout.
-#[derive(Deserialize)]
-struct Quote {
-    merchant: Merchant,
-    line_items: Vec<Line>,
-}
-
-#[derive(Deserialize)]
-struct Merchant {
-    name: String,
-}
-
-#[derive(Deserialize)]
-struct Line {
-    item: Item,
-    quantity: u32,
-}
-
-#[derive(Deserialize)]
-struct Item {
-    id: String,
-    title: String,
 }
 
 #[derive(Serialize)]
@@ -67,13 +44,13 @@ pub(crate) struct Section {
 
 impl DisputeSummary {
     pub(super) fn of(case: &Reviewed) -> anyhow::Result<Self> {
-        let quote: Quote = json::typed(&Jws::parse(case.checkout.jwt())?.claims()?)?;
+        let quote = SignedCheckout::read(case.checkout.jwt())?;
         let merchant = quote.merchant.name.clone();
         let sections = [
             ("What was offered", offered(case, &merchant, &quote)),
             ("Who authorized it", authorized(case)),
             ("What was charged", charged(case)),
-            ("What was shipped", shipped(case)),
+            ("What was shipped", shipped(case, &quote)),
             ("What this rests on", foundations(case)),
         ];
         Ok(Self {
@@ -87,23 +64,53 @@ impl DisputeSummary {
             merchant,
         })
     }
+
+    pub fn in_words(&self) -> String {
+        let sections = self
+            .sections
+            .iter()
+            .map(|section| format!("{}\n- {}", section.title, section.sentences.join("\n- ")));
+        sections.collect::<Vec<_>>().join("\n\n")
+    }
 }
 
 fn when(entry: &Entry) -> String {
     entry.at.parse().map(|at: jiff::Timestamp| moment(at.as_second())).unwrap_or_default()
 }
 
-fn offered(case: &Reviewed, merchant: &str, quote: &Quote) -> Vec<String> {
+fn offered(case: &Reviewed, merchant: &str, quote: &SignedCheckout) -> Vec<String> {
     let offer = format!(
         "{merchant} ({}) signed an offer with a total of {}.",
         case.seller_url,
         case.checkout.total()
     );
-    let line = |Line { item, quantity }: &Line| {
-        format!("It lists {quantity} × {} (item {}).", quoted(&item.title), quoted(&item.id))
+    let line = |Line { item, quantity, .. }: &Line| {
+        let price = item.price.and_then(|price| Money::new(price, case.checkout.total().currency()).ok());
+        let each = price.map(|price| format!(", at {price} each")).unwrap_or_default();
+        format!(
+            "It lists {quantity} × \"{}\" (item \"{}\"){each}.",
+            on_one_line(&item.title),
+            on_one_line(&item.id)
+        )
     };
+    let buyer =
+        quote.buyer.iter().flat_map(|buyer| [&buyer.first_name, &buyer.last_name, &buyer.email]).flatten();
+    let buyer = Some(buyer.map(|part| on_one_line(&part.0)).collect::<Vec<_>>().join(" "))
+        .filter(|words| !words.is_empty());
+    let (signed, recorded) = (quote.destination(), case.file.destination.as_ref());
+    let address = signed.or(recorded).map(|to| {
+        let whose = if signed.is_some() { "It gives" } else { "The seller's own records give" };
+        format!(
+            "{whose} the recipient and address as \"{}\".",
+            on_one_line(&to.lines().collect::<Vec<_>>().join(", "))
+        )
+    });
     let lines = quote.line_items.iter().map(line);
-    std::iter::once(offer).chain(lines).collect()
+    std::iter::once(offer)
+        .chain(lines)
+        .chain(buyer.map(|buyer| format!("It names the buyer as \"{buyer}\".")))
+        .chain(address)
+        .collect()
 }
 
 fn authorized(case: &Reviewed) -> Vec<String> {
@@ -189,23 +196,34 @@ fn charged(case: &Reviewed) -> Vec<String> {
     sentences
 }
 
-fn shipped(case: &Reviewed) -> Vec<String> {
-    let recorded = case.file.entries.iter().find(|proven| proven.entry.is(EntryType::OrderShipped));
-    let Some((proven, shipment)) = recorded.zip(case.file.shipment.as_ref()) else { return Vec::new() };
-    let details = [
-        ("carrier", shipment.carrier.as_deref()),
-        ("tracking number", shipment.tracking_number.as_deref()),
-        ("tracking page", shipment.tracking_url.as_ref().map(url::Url::as_str)),
-    ];
-    let details = details
-        .into_iter()
-        .filter_map(|(name, value)| Some(format!("It gives the {name} as \"{}\".", on_one_line(value?))));
-    std::iter::once(format!(
-        "The merchant recorded at {} that the whole order was shipped.",
-        when(&proven.entry)
-    ))
-    .chain(details)
-    .collect()
+fn shipped(case: &Reviewed, quote: &SignedCheckout) -> Vec<String> {
+    let recorded = case.file.entries.iter().filter(|proven| proven.entry.is(EntryType::OrderShipped));
+    let units = |LineUnits { id, quantity }: &LineUnits| {
+        let line = quote.line_items.iter().find(|line| line.id.as_ref() == Some(id));
+        format!("{quantity} × \"{}\"", on_one_line(line.map_or(id, |line| &line.item.title)))
+    };
+    let mut sentences = Vec::new();
+    for (proven, Shipment { tracking, lines, delivered_at, .. }) in
+        recorded.zip(case.file.shipment.iter().chain(&case.file.more_shipments))
+    {
+        let contents = lines.iter().map(units).collect::<Vec<_>>().join(", ");
+        let what =
+            if lines.is_empty() { "the whole order".into() } else { format!("a parcel with {contents}") };
+        sentences.push(format!("The merchant recorded at {} that {what} was shipped.", when(&proven.entry)));
+        let details = [
+            ("carrier", tracking.carrier.as_deref()),
+            ("tracking number", tracking.tracking_number.as_deref()),
+            ("tracking page", tracking.tracking_url.as_ref().map(url::Url::as_str)),
+        ];
+        sentences.extend(details.into_iter().filter_map(|(name, value)| {
+            Some(format!("It gives the {name} as \"{}\".", on_one_line(value?)))
+        }));
+        sentences.extend(
+            delivered_at
+                .map(|at| format!("The merchant marked it as delivered at {}.", moment(at.as_second()))),
+        );
+    }
+    sentences
 }
 
 fn reversal(Recorded { entry, facts }: &Recorded) -> Option<String> {

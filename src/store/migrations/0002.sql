@@ -44,3 +44,20 @@ CREATE TABLE stock_sales (
     PRIMARY KEY (quote_id, item_id)
 ) WITHOUT ROWID;
 CREATE INDEX stock_sales_by_item ON stock_sales (item_id, heard_at);
+
+-- Private: each sale, to search by. `order_index.rs` fills it from the sales that are there already.
+CREATE TABLE orders (
+    at       INTEGER NOT NULL,
+    quote_id TEXT NOT NULL,
+    state    TEXT NOT NULL,
+    email    TEXT,
+    PRIMARY KEY (at, quote_id)
+) WITHOUT ROWID;
+CREATE INDEX orders_by_state ON orders (state, at, quote_id);
+CREATE INDEX orders_by_email ON orders (email, at, quote_id) WHERE email IS NOT NULL;
+
+CREATE TABLE sign_ins (
+    id         TEXT PRIMARY KEY,
+    expires_at INTEGER NOT NULL,
+    operator   TEXT NOT NULL
+) WITHOUT ROWID;

@@ -220,7 +220,10 @@ impl ColumnNames {
         // Only a WooCommerce export in another language needs a name for its type.
         let formats = Format::iter()
             .filter(|format| *format == Format::WooCommerce || !self.0.contains_key(&Column::RowType));
-        formats.map(lacking).min_by_key(|(_, lacking)| lacking.len()).unwrap_or_else(|| lacking(Format::Feed))
+        // One or two common names, such as `name`, do not make a sheet an export.
+        let close =
+            formats.map(lacking).filter(|(format, lacking)| *format == Format::Feed || lacking.len() < 2);
+        close.min_by_key(|(_, lacking)| lacking.len()).unwrap_or_else(|| lacking(Format::Feed))
     }
 }
 
@@ -286,21 +289,21 @@ impl Layout {
     /// The positions of the columns that nothing reads.
     pub fn unread(&self) -> Vec<usize> {
         let read: Vec<_> = self.positions.iter().flatten().chain(self.options.iter().flatten()).collect();
-        (0..self.names.len()).filter(|at| !read.contains(&at) && !self.name(*at).is_empty()).collect()
+        (0..self.names.len()).filter(|at| !read.contains(&at)).collect()
     }
 }
 
 /// Whether a column that we do not read may bear on price, currency, stock or visibility.
 pub(super) fn may_matter(name: &str) -> bool {
-    const STEMS: &str = "activ amount archiv availab bestand checkout currenc deleted devise disab discount disponib draft eligib enabl \
-        excluded expir hidden included individually inventor lager menge moneda msrp on_hand pause precio preco preis prezzo price \
-        prijs prix promo publish qty quantit sale shipping sold status stock tax vat visib voorraad währung";
+    const STEMS: &str = "activ amount archiv availab bestand checkout currenc deleted devise disab discontinu discount disponib draft eligib enabl \
+        end_date excluded expir hidden hide included individually inventor lager loyalty menge minimum moneda msrp on_hand onhand onsale pause precio preco preis prezzo pric \
+        prijs privat prix promo publish qty quantit remaining sale sell_ sellable shipping sold status stock tax units variants vat visib voorraad währung";
     // These only describe, or are the merchant's own business.
     const HARMLESS: &str = "attribute_ availability_date download_ low_stock_amount shipping_height shipping_length shipping_weight shipping_width unit_price";
     let starts_a_word = |stem: &str| {
         name.match_indices(stem)
             .any(|(at, _)| at == 0 || stem.len() > 4 || name.as_bytes().get(at - 1) == Some(&b'_'))
     };
-    STEMS.split_whitespace().any(starts_a_word)
+    (name.is_empty() || name.contains("price") || STEMS.split_whitespace().any(starts_a_word))
         && !HARMLESS.split(' ').any(|harmless| name.contains(harmless))
 }

@@ -6,6 +6,7 @@ use anyhow::{Context as _, bail};
 use csv::StringRecord;
 
 use super::columns::{Column, ColumnNames, Layout};
+use super::shape::Shape;
 use super::table::{Row, Table, column_name};
 
 /// How far down the header is looked for.
@@ -16,13 +17,18 @@ const SAMPLE_ROWS: usize = 20;
 pub(super) fn table<'a>(text: &'a str, mapping: &ColumnNames) -> anyhow::Result<Table<'a>> {
     let (delimiter, header) = header(text, mapping)?;
     let names = names(&header);
-    let price = Layout::new(&names, mapping)?.position(Column::Price);
-    let mut shape = Shape { delimiter, names: names.clone(), usual_width: names.len(), price };
+    let layout = Layout::new(&names, mapping)?;
+    let prices = [Column::Price, Column::SalePrice, Column::ListPrice]
+        .into_iter()
+        .filter_map(|column| layout.position(column))
+        .collect();
+    let mut shape = Shape { delimiter, names: names.clone(), usual_width: names.len(), prices };
     let below = |shape| Rows::new(text, shape).filter(move |row| row.number > header.number);
     let widths = below(shape.clone()).take(SAMPLE_ROWS).map(|row| row.cells.len());
     shape.usual_width = widths.min().unwrap_or(0).max(names.len());
-    let rows = below(shape.clone()).map(move |row| Row { damage: shape.damage(&row), ..row });
-    Ok(Table { names, noun: "row", rows: Box::new(rows) })
+    let mut rows = below(shape.clone()).peekable();
+    let checked = move || rows.next().map(|row| Row { damage: shape.damage(&row, rows.peek()), ..row });
+    Ok(Table { names, noun: "row", rows: Box::new(std::iter::from_fn(checked)) })
 }
 
 fn names(row: &Row) -> Vec<String> {
@@ -32,7 +38,7 @@ fn names(row: &Row) -> Vec<String> {
 /// The first row that names a format's required columns, under whichever delimiter makes it do so.
 fn header(text: &str, mapping: &ColumnNames) -> anyhow::Result<(u8, Row)> {
     let candidates = b",;\t".iter().flat_map(|&delimiter| {
-        let shape = Shape { delimiter, names: Vec::new(), usual_width: 0, price: None };
+        let shape = Shape { delimiter, names: Vec::new(), usual_width: 0, prices: Vec::new() };
         Rows::new(text, shape).take(MAX_TITLE_ROWS).map(move |row| (delimiter, row))
     });
     let lacking = |row: &Row| mapping.best_format(&names(row)).1.len();
@@ -47,67 +53,6 @@ fn header(text: &str, mapping: &ColumnNames) -> anyhow::Result<(u8, Row)> {
     Ok((delimiter, row))
 }
 
-/// What the header leads one to expect of a row.
-#[derive(Clone)]
-struct Shape {
-    delimiter: u8,
-    names: Vec<String>,
-    usual_width: usize,
-    price: Option<usize>,
-}
-
-impl Shape {
-    fn damage(&self, Row { cells, damage, .. }: &Row) -> Option<String> {
-        // A stray delimiter shifts every later cell, which would turn 12,50 into a price of 12.
-        let spills = cells.iter().skip(self.names.len()).any(|cell| !cell.trim().is_empty());
-        if damage.is_some() {
-            damage.clone()
-        } else if spills || cells.len() > self.usual_width {
-            Some(format!(
-                " has {} cells, which does not match the header's {} or the other rows; put quotation marks around any cell that has a {:?} in it",
-                cells.len(),
-                self.names.len(),
-                char::from(self.delimiter)
-            ))
-        } else {
-            let why = ", column price: its decimal comma may have split it in two; write it with a point, or in quotation marks";
-            self.has_split_price(cells).then(|| why.into())
-        }
-    }
-
-    /// Whether the price is whole, and is followed by cents in a cell that the header does not account for.
-    fn has_split_price(&self, cells: &StringRecord) -> bool {
-        let Some(at) = self.price.filter(|_| self.delimiter == b',') else { return false };
-        let [price, next] = [at, at + 1].map(|index| cells.get(index).unwrap_or_default());
-        let is_unaccounted =
-            cells.len() > self.names.len() || self.names.get(at + 1).is_none_or(String::is_empty);
-        let cents = next.bytes().take_while(u8::is_ascii_digit).count();
-        is_unaccounted && !price.contains(['.', ',']) && (1..=3).contains(&cents)
-    }
-
-    /// Whether one line of the file, with no regard for quotation marks, has a price where a row has it.
-    fn is_a_row(&self, line: &str) -> bool {
-        let cell =
-            self.price.and_then(|at| line.split(char::from(self.delimiter)).nth(at)).unwrap_or_default();
-        let letters = cell.chars().filter(|c| c.is_alphabetic()).count();
-        cell.contains(|c: char| c.is_ascii_digit()) && (letters == 0 || letters == 3)
-    }
-
-    /// Whether a stray quotation mark has joined what are rows of their own.
-    fn swallows_rows(&self, cells: &StringRecord, raw: &str) -> bool {
-        let Some((first, rest)) = raw.trim_end().split_once('\n') else { return false };
-        // Only a cell that is quoted by the rules may span lines. The reader is more lenient.
-        let is_quoted = |cell: &str| raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-        cells.iter().any(|cell| cell.trim_end().contains('\n') && !is_quoted(cell))
-            || (self.is_a_row(first) && rest.lines().any(|line| self.is_a_row(line)))
-    }
-
-    /// Tab-separated feeds are seldom quoted, so a line that fits the header as it stands is taken as it stands.
-    fn fits_as_it_stands(&self, line: &str) -> bool {
-        self.delimiter == b'\t' && !line.contains('\n') && line.split('\t').count() == self.names.len()
-    }
-}
-
 /// The rows that are not blank.
 struct Rows<'a> {
     text: &'a str,
@@ -116,13 +61,38 @@ struct Rows<'a> {
     number: usize,
     /// The last row's size, which the next is likely to need.
     room: (usize, usize),
+    /// How many more bytes may be read twice, so that stray quotation marks cannot make the time quadratic.
+    patience: usize,
 }
 
 impl<'a> Rows<'a> {
     fn new(text: &'a str, shape: Shape) -> Self {
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(shape.delimiter).has_headers(false).flexible(true);
-        Self { text, reader: builder.from_reader(Cursor::new(text)), shape, number: 0, room: (0, 0) }
+        Self {
+            text,
+            reader: builder.from_reader(Cursor::new(text)),
+            shape,
+            number: 0,
+            room: (0, 0),
+            patience: 16 * text.len(),
+        }
+    }
+
+    /// The next line, if it has a quotation mark and both it and the one after it are whole tab-separated rows.
+    fn unquoted_row(&mut self) -> Option<Row> {
+        let start = self.reader.position().byte() as usize;
+        let mut lines = self.text.get(start..).filter(|_| self.shape.delimiter == b'\t')?.split('\n');
+        let line = lines.next().filter(|line| line.contains('"') && self.shape.fits_as_it_stands(line))?;
+        lines.next().filter(|next| self.shape.fits_as_it_stands(next))?;
+        self.go_to(start + line.len() + 1)?;
+        self.number += 1;
+        Some(Row {
+            number: self.number,
+            cells: line.split('\t').map(without_quotes).collect(),
+            damage: None,
+            unended: None,
+        })
     }
 
     fn read(&mut self) -> Option<Row> {
@@ -137,7 +107,13 @@ impl<'a> Rows<'a> {
         let mut damage = None;
         if raw.contains('"') {
             let is_stray = self.shape.swallows_rows(&cells, raw);
-            if is_stray {
+            if is_stray && raw.len() > self.patience {
+                let damage = Some(
+                    " has a quotation mark that is never closed, and so swallows the rows after it".into(),
+                );
+                return Some(Row { number: self.number, cells, damage, unended: None });
+            } else if is_stray {
+                self.patience -= raw.len();
                 let from = end - raw.len();
                 raw = raw.split_inclusive('\n').next()?;
                 self.go_to(from + raw.len())?;
@@ -166,7 +142,8 @@ impl Iterator for Rows<'_> {
     type Item = Row;
 
     fn next(&mut self) -> Option<Row> {
-        std::iter::from_fn(|| self.read()).find(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
+        std::iter::from_fn(|| self.unquoted_row().or_else(|| self.read()))
+            .find(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
     }
 }
 

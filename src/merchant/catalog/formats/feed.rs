@@ -109,12 +109,17 @@ impl Reader for Feed {
 
 fn is_offered(cells: Cells, findings: &mut Findings) -> Read<bool> {
     // A merchant's own sheet may use `status` for anything, so a word that we do not know closes nothing.
-    let is_published = !cells.lenient(Column::Status, values::is_published, findings).contains(&false);
+    let mut is_published = true;
+    for status in cells.each(Column::Status, values::is_published) {
+        is_published &= status.unwrap_or_else(|fault| {
+            findings.warn("status", || format!("{fault}, so the row stays on sale"));
+            true
+        });
+    }
     let first_flag = |cell: &str| values::flag(cell.split(':').next().unwrap_or(cell));
     // In a feed that has this column, Google and OpenAI both take a blank for false.
-    let is_open = cells
-        .optional(Column::EnableCheckout, first_flag)?
-        .unwrap_or(!cells.has_column(Column::EnableCheckout));
+    let flags = cells.each(Column::EnableCheckout, first_flag).collect::<Read<Vec<_>>>()?;
+    let is_open = !flags.contains(&false) && flags.is_empty() != cells.has_column(Column::EnableCheckout);
     Ok(is_published && is_open && cells.optional(Column::EnableSearch, values::flag)?.unwrap_or(true))
 }
 

@@ -12,6 +12,7 @@ mod findings;
 mod html;
 mod json_lines;
 mod reading;
+mod shape;
 mod shopify;
 mod table;
 mod values;

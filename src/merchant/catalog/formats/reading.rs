@@ -65,7 +65,13 @@ pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow
         }
     }
     let listings = without_twins(reader.finish(&mut findings), noun, &mut findings);
-    findings.ignored_columns = layout.unread().into_iter().map(|at| layout.name(at).into()).collect();
+    findings.ignored_columns = layout
+        .unread()
+        .into_iter()
+        .map(|at| layout.name(at))
+        .filter(|name| !name.is_empty())
+        .map(Into::into)
+        .collect();
 
     let good = listings.len() + findings.not_offered;
     if findings.bad_rows > good {
@@ -149,7 +155,7 @@ impl<'a> Screen<'a> {
         }
         self.watched.retain(|at| {
             // That a switch is off says something only where on is the usual state.
-            let name = layout.name(*at);
+            let name = Some(layout.name(*at)).filter(|name| !name.is_empty()).unwrap_or("with no name");
             let is_idle = |cell: &str| name.contains("individually") && values::flag(cell) == Ok(false);
             let Some(cell) = cells.at(*at).filter(|cell| !is_idle(cell)) else { return true };
             findings.warn(name, || format!(

@@ -20,6 +20,8 @@ pub(super) struct Export {
     products: Vec<Product>,
     /// Each with its row and its product's position. Until the end, its id is its SKU, if it has one.
     variants: Vec<(usize, usize, Listing)>,
+    /// Drafts and bad rows count too, so that no id depends on whether another row can be sold.
+    sku_uses: HashMap<String, usize>,
 }
 
 struct Product {
@@ -50,6 +52,9 @@ impl Export {
 
 impl Reader for Export {
     fn read(&mut self, cells: Cells, findings: &mut Findings) -> Read<()> {
+        if let Some(sku) = cells.text(Column::Id) {
+            *self.sku_uses.entry(values::unescaped(sku).into()).or_default() += 1;
+        }
         let position = self.product(cells)?;
         let Some(product) = self.products.get_mut(position) else { return Ok(()) };
         product.images.extend(cells.links(Column::AdditionalImageLink, findings));
@@ -83,15 +88,10 @@ impl Reader for Export {
             Some(Arc::new(ProductDetails { images, ..ProductDetails::clone(&*details.ok()??) }))
         };
         let details: Vec<_> = std::mem::take(&mut self.products).into_iter().map(with_images).collect();
-        let mut uses = HashMap::<&str, usize>::with_capacity(self.variants.len());
-        self.variants.iter().for_each(|(.., listing)| *uses.entry(&listing.variant.id).or_default() += 1);
-        let is_own = |sku: &str| !sku.is_empty() && uses.get(sku) == Some(&1);
-        let has_own_sku: Vec<_> =
-            self.variants.iter().map(|(.., listing)| is_own(&listing.variant.id)).collect();
-        let finished = |((row, product, mut listing), has_own_sku): ((usize, usize, Listing), bool)| {
+        let finished = |(row, product, mut listing): (usize, usize, Listing)| {
             let variant = &mut listing.variant;
             variant.details = details.get(product)?.clone()?;
-            if !has_own_sku {
+            if self.sku_uses.get(&variant.id) != Some(&1) {
                 let sku =
                     std::mem::replace(&mut variant.id, derived_id(&variant.product_id, &variant.options));
                 if !sku.is_empty() {
@@ -102,7 +102,7 @@ impl Reader for Export {
             }
             Some((row, listing))
         };
-        std::mem::take(&mut self.variants).into_iter().zip(has_own_sku).filter_map(finished).collect()
+        std::mem::take(&mut self.variants).into_iter().filter_map(finished).collect()
     }
 }
 

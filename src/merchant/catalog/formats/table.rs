@@ -30,7 +30,7 @@ pub(super) struct Row {
 /// `Compare-at price` and `compare_at_price` are one name. Signs such as `$` stay, since they may bear on the meaning.
 pub(super) fn column_name(text: &str) -> String {
     let lower = text.to_lowercase();
-    let is_gap = |c: char| c.is_whitespace() || "_-/():?\"\u{feff}".contains(c);
+    let is_gap = |c: char| c.is_whitespace() || "_-/():?（）\"\u{feff}".contains(c);
     let words = lower.trim().trim_start_matches("g:").split(is_gap).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_")
 }

@@ -73,7 +73,8 @@ pub(super) fn units(cell: &str) -> Read<u64> {
 
 /// In lower case, with nothing between its parts.
 pub(super) fn word(cell: &str) -> String {
-    unescaped(cell).to_lowercase().replace([' ', '\u{a0}', '_', '-'], "")
+    let cell = unescaped(cell);
+    cell.strip_suffix(".0").unwrap_or(cell).to_lowercase().replace([' ', '\u{a0}', '_', '-'], "")
 }
 
 /// A spreadsheet saves `TRUE` in its user's language.
@@ -95,9 +96,10 @@ pub(super) fn is_published(cell: &str) -> Read<bool> {
         "active" | "published" | "publish" | "enabled" | "live" | "public" | "visible" | "catalog"
         | "search" => Ok(true),
         "archived" | "draft" | "hidden" | "staging" | "private" | "pending" | "unlisted" | "unpublished"
-        | "inactive" | "disabled" | "deleted" | "trash" | "2" => Ok(false),
+        | "inactive" | "disabled" | "deleted" | "trash" | "discontinued" | "sold" | "soldout"
+        | "outofstock" | "2" => Ok(false),
         // WooCommerce's draft.
-        _ if unescaped(cell) == "-1" => Ok(false),
+        _ if matches!(unescaped(cell), "-1" | "-1.0") => Ok(false),
         _ => flag(cell).map_err(|_| "is not a status that we know, such as active or draft".into()),
     }
 }

@@ -37,8 +37,8 @@ pub(super) fn table(text: &str) -> anyhow::Result<Table<'static>> {
                 depth += 1;
                 ensure!(depth <= MAX_DEPTH, "its elements are nested deeper than the limit of {MAX_DEPTH}");
                 match open {
-                    Some(value) if value.trim().is_empty() => value.clear(),
-                    Some(value) => *value = format!("{}:", value.trim()),
+                    Some(value) if value.trim_end().is_empty() => value.clear(),
+                    Some(value) => value.replace_range(value.trim_end().len().., ":"),
                     None if item.is_some() => elements.push(element(&tag)?),
                     None if matches!(tag.local_name().as_ref(), "item" | "entry") => item = Some(depth),
                     None => {}

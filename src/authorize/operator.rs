@@ -1,0 +1,56 @@
+//! Who may work the order desk: the bearer of an operator token, or a browser that signed in with one.
+
+use jiff::SignedDuration;
+
+use super::Authorizer;
+use crate::clock;
+use crate::jose::{Digest, Jws};
+use crate::model::{Code, Operator, Refusal, Scope};
+use crate::store::{SignIn, SignOut};
+
+/// However long its token lives.
+const SESSION_LIFE: SignedDuration = SignedDuration::from_hours(12);
+
+impl Operator {
+    /// Any one of `scopes` will do.
+    pub fn require(self, scopes: &[Scope]) -> Result<Self, Refusal> {
+        if scopes.iter().any(|scope| self.may(*scope)) {
+            return Ok(self);
+        }
+        let names: Vec<_> = scopes.iter().map(Scope::to_string).collect();
+        Err(Code::ScopeMissing.because(format!("This needs a token with the scope {}.", names.join(" or "))))
+    }
+}
+
+impl Authorizer {
+    pub fn operator(&self, token: &str) -> Result<Operator, Refusal> {
+        let jws = Jws::parse(token.trim())
+            .map_err(|_| Code::OperatorRequired.because("That is not an operator token."))?;
+        let claims =
+            self.open_token(&jws).map_err(|refusal| Code::OperatorRequired.because(refusal.message))?;
+        Ok(claims.into_operator(self.keyring.shared.operator.kid()))
+    }
+
+    /// Gives the session's secret.
+    pub async fn sign_in(&self, token: &str) -> Result<String, Refusal> {
+        let operator =
+            self.operator(token)?.require(&[Scope::OrdersRead, Scope::StockWrite, Scope::LedgerRead])?;
+        let until = operator.until.min(clock::after(self.clock.now(), SESSION_LIFE));
+        let secret = [(); 2].map(|()| self.clock.secret().simple().to_string()).concat();
+        self.store.run(SignIn(Digest::of(&secret), Operator { until, ..operator })).await?;
+        Ok(secret)
+    }
+
+    pub async fn signed_in(&self, secret: &str) -> Result<Option<Operator>, Refusal> {
+        let (id, now) = (Digest::of(secret), self.clock.now());
+        let stands = |operator: &Operator| {
+            !self.rules.revoked_tokens.contains(&operator.jti)
+                && operator.kid == self.keyring.shared.operator.kid()
+        };
+        Ok(self.store.look_up(move |db| db.signed_in(id, now)).await?.filter(stands))
+    }
+
+    pub async fn sign_out(&self, secret: &str) -> Result<(), Refusal> {
+        Ok(self.store.run(SignOut(Digest::of(secret))).await?)
+    }
+}

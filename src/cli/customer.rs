@@ -1,0 +1,51 @@
+use serde_json::json;
+
+use super::{Common, Ending, operator};
+use crate::app::App;
+use crate::doors::CustomerView;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Customer {
+    /// Write all that is held on one email address to standard output, as JSON
+    Export {
+        /// In any letter case
+        email: String,
+    },
+    /// Remove it for good. The status is 1 if some of it is still needed
+    Erase {
+        /// In any letter case
+        email: String,
+        /// Erase even if your own system has not had an order yet, or a dispute is open
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+impl Customer {
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let app = App::open_existing(&common.config()?).await?;
+        let (erasure, url) = (&app.services.erasure, &app.services.site.seller.public_url);
+        match self {
+            Self::Export { email } => {
+                let data = erasure.export_customer(&email, operator::call(&app, "customer export")).await?;
+                say!("{:#}", json!(CustomerView::of(&data, url)));
+                Ok(Ending::Done)
+            }
+            Self::Erase { email, force } => {
+                let outcome =
+                    erasure.erase_customer(&email, force, operator::call(&app, "customer erase")).await?;
+                let kept: String = outcome
+                    .kept
+                    .iter()
+                    .map(|kept| format!("\n{} is kept, since {}.", kept.quote_id.order(), kept.reason))
+                    .collect();
+                let text = format!(
+                    "Orders and checkouts erased: {}. Your backups may still hold them.{kept}",
+                    outcome.erased.len()
+                );
+                common.report(&json!(outcome), text);
+                Ok(Ending::of(outcome.kept.is_empty()))
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What the commands of the order desk share: who is acting, and how a person names days and lines.
+
+use anyhow::Context as _;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::common::{Common, Ending, plain};
+use crate::app::App;
+use crate::doors::MerchantOrder;
+use crate::model::{Call, Code, WantedUnits};
+use crate::orders::Action;
+use crate::text;
+
+/// Whoever has the shell has the keys, so this is their own word.
+pub(super) fn call(app: &App, operation: &'static str) -> Call {
+    let named =
+        ["COUNTERFOIL_OPERATOR", "SUDO_USER", "USER"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let who = named.into_iter().find(|name| !name.trim().is_empty()).unwrap_or("shell".into());
+    Call::internal(&app.services.clock, operation, "cli").by(&who)
+}
+
+#[derive(clap::Args)]
+pub(super) struct Target {
+    /// An order id, quote id or payment intent id
+    pub order: String,
+    /// Your own name for this action. The same id is the same action, so the command is safe to repeat
+    #[arg(long, allow_hyphen_values = true)]
+    pub id: Option<String>,
+}
+
+impl Target {
+    /// `done` follows the order's id.
+    pub async fn act(&self, action: Action, done: &str, common: &Common) -> anyhow::Result<Ending> {
+        let act = async |app: &App| {
+            let (call, url) = (call(app, action.operation()), &app.services.site.seller.public_url);
+            let id = self.id.as_deref().unwrap_or(call.request_id.as_str());
+            let acted = match app.services.orders.act(&self.order, &action, id, &call).await {
+                Ok(acted) => acted,
+                Err(refusal)
+                    if matches!(
+                        refusal.code,
+                        Code::NotFound | Code::RequestInvalid | Code::StoreUnavailable
+                    ) =>
+                {
+                    return Err(refusal.into());
+                }
+                Err(refusal) => {
+                    common.report(
+                        &json!({"changed": false, "code": refusal.code, "message": refusal.message}),
+                        plain(&refusal.message),
+                    );
+                    return Ok(Ending::Refused);
+                }
+            };
+            let (order, refund) = (acted.order.sale.order_id(), acted.refund.as_ref());
+            let text = match refund {
+                Some(refund) => format!(
+                    "{order} {done}. Its refund of {} is {}.",
+                    refund.amount,
+                    if acted.has_failed() {
+                        "not made, since it failed".into()
+                    } else {
+                        refund.state.to_string()
+                    }
+                ),
+                None if acted.is_new => format!("{order} {done}."),
+                None => format!("That id had been used for this already, so nothing changed in {order}."),
+            };
+            common.report(&json!(MerchantOrder::of(&acted.order, None, url).after(&acted)), text);
+            Ok(Ending::of(!acted.has_failed()))
+        };
+        match action {
+            Action::Cancel | Action::Refund(_) | Action::StageEvidence => {
+                App::for_payments(&common.config()?, act).await
+            }
+            _ => act(&App::open_existing(&common.config()?).await?).await,
+        }
+    }
+}
+
+/// `ID` or `ID=N`.
+pub(super) fn units(text: &str) -> anyhow::Result<WantedUnits> {
+    let (id, quantity) =
+        text.rsplit_once('=').map_or((text, None), |(id, quantity)| (id, Some(quantity.trim())));
+    let quantity = quantity.map(str::parse).transpose().context("write a line as its id, or as id=2")?;
+    Ok(WantedUnits { id: id.trim().into(), quantity })
+}
+
+pub(super) fn first_instant(text: &str) -> anyhow::Result<Timestamp> {
+    span(text).map(|(first, _)| first)
+}
+
+pub(super) fn last_instant(text: &str) -> anyhow::Result<Timestamp> {
+    span(text).map(|(_, last)| last)
+}
+
+fn span(text: &str) -> anyhow::Result<(Timestamp, Timestamp)> {
+    text::span(text.trim()).context("write a day as 2027-01-31, or an RFC 3339 time")
+}

@@ -1,0 +1,91 @@
+//! What needs doing, and how platforms' checkouts have ended.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::doors::services::Services;
+use crate::merchant::CatalogHealth;
+use crate::model::{CheckoutEnd, OrderFilter, OrderState, Refusal, Undelivered};
+use crate::orders::OrderPage;
+use crate::payments::StuckPayment;
+
+const SHOWN: u64 = 8;
+const PLATFORMS: usize = 20;
+
+pub(super) struct Today {
+    /// Those that have any orders.
+    pub queues: Vec<(OrderState, OrderPage)>,
+    pub stuck: Vec<StuckPayment>,
+    pub undelivered: Vec<Undelivered>,
+    pub catalog: CatalogHealth,
+    pub is_rail_refusing: bool,
+    pub platforms: Vec<Platform>,
+}
+
+#[derive(Default)]
+pub(super) struct Platform {
+    pub host: String,
+    pub checkouts: u64,
+    pub bought: u64,
+    /// Where the others stopped, with how many.
+    pub stops: Vec<(String, u64)>,
+}
+
+impl Today {
+    pub async fn read(services: &Services, since: Timestamp) -> Result<Self, Refusal> {
+        let mut queues = Vec::new();
+        for state in [OrderState::Disputed, OrderState::RefundDue, OrderState::ToShip] {
+            let page = services
+                .orders
+                .list(OrderFilter { state: Some(state), limit: SHOWN, ..OrderFilter::default() })
+                .await?;
+            queues.extend((!page.orders.is_empty()).then_some((state, page)));
+        }
+        Ok(Self {
+            queues,
+            stuck: services.payments.stuck().await?.into_iter().take(SHOWN as usize).collect(),
+            undelivered: services.orders.undelivered(SHOWN).await?,
+            catalog: services.shop.merchant.health(),
+            is_rail_refusing: services.payments.is_rail_refusing(),
+            platforms: platforms(services.ledger.checkout_ends(since).await?),
+        })
+    }
+
+    pub fn has_catalog_faults(&self) -> bool {
+        self.catalog.is_stale || self.catalog.is_last_row_held_back || self.catalog.bad_rows > 0
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.queues.is_empty()
+            && self.stuck.is_empty()
+            && self.undelivered.is_empty()
+            && !self.has_catalog_faults()
+            && !self.is_rail_refusing
+    }
+}
+
+/// The busiest first.
+fn platforms(ends: Vec<CheckoutEnd>) -> Vec<Platform> {
+    let mut all = BTreeMap::<String, Platform>::new();
+    for CheckoutEnd { platform: host, stage, count } in ends {
+        let platform = all.entry(host.clone()).or_insert(Platform { host, ..Platform::default() });
+        platform.checkouts += count;
+        let stop = match stage.as_str() {
+            "bought" => {
+                platform.bought += count;
+                continue;
+            }
+            "cart" => "still a cart".into(),
+            "ready" => "ready, and not paid".into(),
+            "missing" => "lacking a detail".into(),
+            "invalid" => "with a wrong detail".into(),
+            other => other.replace('_', " "),
+        };
+        platform.stops.push((stop, count));
+    }
+    let mut all: Vec<_> = all.into_values().collect();
+    all.sort_by_key(|platform| std::cmp::Reverse(platform.checkouts));
+    all.truncate(PLATFORMS);
+    all
+}

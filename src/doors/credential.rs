@@ -1,0 +1,40 @@
+//! An operator token, as a request carries it.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
+use super::request::RequestMeta;
+use super::services::Services;
+use crate::jose::Jws;
+use crate::model::{Code, Operator, Refusal};
+
+fn under<'a>(meta: &'a RequestMeta, scheme: &str) -> Option<&'a str> {
+    let (given, value) = meta.authorization.as_deref()?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then_some(value)
+}
+
+/// As a bearer, or as the password of Basic.
+pub(super) fn token(meta: &RequestMeta) -> Option<String> {
+    let password = || {
+        let pair = String::from_utf8(STANDARD.decode(under(meta, "basic")?).ok()?).ok()?;
+        Some(pair.split_once(':')?.1.trim().to_owned())
+    };
+    under(meta, "bearer").map(Into::into).or_else(password)
+}
+
+/// Never Basic, which a browser would send for any site that asked.
+pub(super) fn bearer(services: &Services, meta: &RequestMeta) -> Result<Operator, Refusal> {
+    let token = under(meta, "bearer")
+        .ok_or_else(|| Code::OperatorRequired.because("This is open only to the seller's operator."))?;
+    services.authorizer.operator(token)
+}
+
+pub(super) fn check_ledger_reader(services: &Services, meta: &RequestMeta) -> Result<(), Refusal> {
+    let token = token(meta);
+    let jws = token.as_deref().and_then(|token| Jws::parse(token).ok());
+    let jws = jws.ok_or_else(|| Code::LedgerClosed.because("This ledger is open only to its operator."))?;
+    services
+        .authorizer
+        .check_token(&jws, "ledger:read")
+        .map_err(|refusal| Code::LedgerClosed.because(refusal.message))
+}

@@ -1,0 +1,45 @@
+//! A refusal's message, made fit for a ledger that anyone may read.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+const MAX_BYTES: usize = 300;
+
+/// The words of our own messages, and the names of the protocols' members.
+static OUR_WORDS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("cause_words.txt").split_whitespace().collect());
+
+/// It keeps only our own words, so it names the constraint, the member or the key, and none of the buyer's values.
+pub(super) fn cause(message: &str) -> String {
+    let (mut kept, mut is_quoted, mut is_escaped) = (String::new(), false, false);
+    let is_in_a_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut rest = message;
+    while let Some(first) = rest.chars().next().filter(|_| kept.len() < MAX_BYTES) {
+        let length = if is_in_a_word(first) {
+            rest.find(|c| !is_in_a_word(c)).unwrap_or(rest.len())
+        } else {
+            first.len_utf8()
+        };
+        let Some((piece, after)) = rest.split_at_checked(length) else { break };
+        let is_quote = first == '"' && !is_escaped;
+        let is_position = piece.len() <= 2
+            && first.is_ascii_digit()
+            && ["hop ", "segment ", "["].iter().any(|lead| kept.ends_with(lead));
+        let is_mark = " ,.;:'()[]`".contains(first)
+            && (first == ' ' || !kept.ends_with('…') || !after.starts_with(is_in_a_word));
+        if !is_quoted
+            && !is_quote
+            && (is_position || is_mark || OUR_WORDS.contains(piece.to_lowercase().as_str()))
+        {
+            kept += piece;
+        } else if first == '-' && !is_quoted && kept.ends_with(char::is_alphabetic) {
+            kept.push('-');
+        } else if kept.trim_end().ends_with('…') {
+            kept.truncate(kept.trim_end().len());
+        } else {
+            kept.push('…');
+        }
+        (is_quoted, is_escaped, rest) = (is_quoted ^ is_quote, first == '\\' && !is_escaped, after);
+    }
+    kept
+}

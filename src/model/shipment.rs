@@ -1,0 +1,79 @@
+//! Parcels, and the units of an order's lines that an action is about.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shipment {
+    pub occurred_at: Timestamp,
+    #[serde(flatten)]
+    pub tracking: Tracking,
+    /// Empty where it is the whole order, as it always was in release 0.1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<LineUnits>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivered_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tracking {
+    pub carrier: Option<String>,
+    pub tracking_number: Option<String>,
+    pub tracking_url: Option<Url>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LineUnits {
+    pub id: String,
+    pub quantity: u32,
+}
+
+/// Units that a person asks for.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WantedUnits {
+    /// A line's id, or its item's.
+    pub id: String,
+    /// `None` is all that the line has left.
+    pub quantity: Option<u32>,
+}
+
+impl Tracking {
+    /// What is left out stays, but for a page that was about the old number.
+    pub fn correct(&mut self, with: &Self) {
+        let has_new_number = with.tracking_number.is_some() && with.tracking_number != self.tracking_number;
+        let Self { carrier, tracking_number, tracking_url } = std::mem::take(self);
+        *self = Self {
+            carrier: with.carrier.clone().or(carrier),
+            tracking_number: with.tracking_number.clone().or(tracking_number),
+            tracking_url: with.tracking_url.clone().or(tracking_url.filter(|_| !has_new_number)),
+        };
+    }
+}
+
+impl Shipment {
+    /// Parcels are never removed, so a position names one for good.
+    pub fn id_at(index: usize) -> String {
+        format!("shipment_{}", index + 1)
+    }
+
+    /// Only a web address is fit to be a link.
+    pub fn tracking_link(&self) -> Option<&Url> {
+        self.tracking.tracking_url.as_ref().filter(|url| matches!(url.scheme(), "https" | "http"))
+    }
+}
+
+/// Release 0.1 stored one shipment or null.
+pub(super) fn one_or_many<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<Shipment>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Many(Vec<Shipment>),
+        One(Option<Box<Shipment>>),
+    }
+    Ok(match Stored::deserialize(source)? {
+        Stored::Many(all) => all,
+        Stored::One(only) => only.into_iter().map(|only| *only).collect(),
+    })
+}

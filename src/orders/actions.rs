@@ -1,0 +1,156 @@
+//! The day's work on an order. The console, the API and the command line all come through [`Orders::act`].
+
+use serde::Serialize;
+
+use super::Orders;
+use super::change::{Change, ChangeOrder};
+use super::dispute::stage;
+use crate::jose::Digest;
+use crate::model::{
+    Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalState, Tracking, WantedUnits,
+};
+use crate::rail::RefundError;
+
+const MAX_ID_BYTES: usize = 255;
+const MAX_TEXT_BYTES: usize = 256;
+const MAX_URL_BYTES: usize = 2048;
+const MAX_LINES: usize = 500;
+
+#[derive(Serialize)]
+pub(crate) enum Action {
+    /// With no lines, all that is left.
+    Ship(Vec<WantedUnits>, Tracking),
+    /// Corrects a parcel's tracking. With no parcel named, the order must have just one.
+    Track(Option<String>, Tracking),
+    /// With no parcel named, all that are on their way.
+    Deliver(Option<String>),
+    Cancel,
+    Refund(RefundRequest),
+    /// Puts the evidence in the open dispute at the rail, for a person to send.
+    StageEvidence,
+}
+
+pub(crate) struct Acted {
+    /// As it stands afterwards.
+    pub order: Order,
+    /// False if this id had done it before.
+    pub is_new: bool,
+    pub refund: Option<Reversal>,
+}
+
+impl Action {
+    /// As the ledger records it.
+    pub fn operation(&self) -> &'static str {
+        match self {
+            Self::Ship(..) => "orders ship",
+            Self::Track(..) => "orders track",
+            Self::Deliver(_) => "orders deliver",
+            Self::Cancel => "orders cancel",
+            Self::Refund(_) => "refund",
+            Self::StageEvidence => "dispute stage",
+        }
+    }
+
+    fn check(&self, id: &str) -> Result<(), String> {
+        let (lines, tracking) = match self {
+            Self::Ship(lines, tracking) => (lines.len(), Some(tracking)),
+            Self::Track(_, tracking) => (0, Some(tracking)),
+            Self::Refund(request) => (request.lines.len(), None),
+            _ => (0, None),
+        };
+        let texts = tracking
+            .into_iter()
+            .flat_map(|tracking| [&tracking.carrier, &tracking.tracking_number])
+            .flatten();
+        let url = tracking.and_then(|tracking| tracking.tracking_url.as_ref());
+        if matches!(self, Self::Track(_, tracking) if *tracking == Tracking::default()) {
+            Err("it gives no carrier, tracking number or tracking URL".into())
+        } else if id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
+            Err(format!("its id must be one line of at most {MAX_ID_BYTES} bytes"))
+        } else if lines > MAX_LINES {
+            Err(format!("it may name {MAX_LINES} lines"))
+        } else if texts.into_iter().any(|text| text.len() > MAX_TEXT_BYTES)
+            || url.is_some_and(|url| url.as_str().len() > MAX_URL_BYTES)
+        {
+            Err(format!(
+                "a carrier or a tracking number may have {MAX_TEXT_BYTES} bytes, and a URL {MAX_URL_BYTES}"
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Orders {
+    /// The same `id` is the same action on this order, however often it is asked for. `call` says who acts.
+    pub async fn act(&self, name: &str, action: &Action, id: &str, call: &Call) -> Result<Acted, Refusal> {
+        action.check(id).map_err(Refusal::invalid)?;
+        let order = self.find(name).await?;
+        let (sale, call) = (order.sale.clone(), call.within(&order.sale.attempt.details.call.correlation_id));
+        let change = |change| {
+            let key = (Digest::of(id), Digest::of_json(action));
+            self.store.run(ChangeOrder { sale: sale.clone(), change, key, call: call.clone() })
+        };
+        let (is_new, refund) = match action {
+            Action::Ship(lines, tracking) => {
+                (change(Change::Ship(lines.clone(), tracking.clone())).await??, None)
+            }
+            Action::Track(parcel, tracking) => {
+                (change(Change::Track(parcel.clone(), tracking.clone())).await??, None)
+            }
+            Action::Deliver(parcel) => (change(Change::Deliver(parcel.clone())).await??, None),
+            Action::Refund(request) => {
+                let made = self.refunds.refund(&sale, request, id, &call).await?.map_err(refusal)?;
+                (order.reversals.iter().all(|known| known.id != made.id), Some(made))
+            }
+            Action::Cancel => {
+                self.refunds.check_rail(&sale)?;
+                (change(Change::Cancel).await??, self.refund_canceled(name, &call).await?)
+            }
+            Action::StageEvidence => {
+                let dispute = stage(self, &order, id).await?;
+                (change(Change::EvidenceStaged(dispute)).await??, None)
+            }
+        };
+        Ok(Acted { order: self.find(name).await?, is_new, refund })
+    }
+
+    /// Whatever id a cancellation comes under, its refund has one name, so a second try finishes the first.
+    async fn refund_canceled(&self, name: &str, call: &Call) -> Result<Option<Reversal>, Refusal> {
+        let is_settled = |order: &Order| order.refundable() == 0 && order.unanswered.is_empty();
+        let order = self.find(name).await?;
+        if is_settled(&order) {
+            return Ok(None);
+        }
+        match self.refunds.refund(&order.sale, &RefundRequest::default(), "cancellation", call).await? {
+            Ok(made) => Ok(Some(made)),
+            // Another refund took the rest meanwhile.
+            Err(_) if is_settled(&self.find(name).await?) => Ok(None),
+            Err(error) => {
+                let refused = refusal(error);
+                Err(refused.code.because(format!("The order is canceled and restocked. {}", refused.message)))
+            }
+        }
+    }
+}
+
+fn refusal(error: RefundError) -> Refusal {
+    match error {
+        RefundError::Refused(why) | RefundError::KeyUsedUp(why) => {
+            Code::ActionRefused.because(format!("Not refunded: {why}."))
+        }
+        RefundError::NotTaken(why) => {
+            Code::RailUnavailable.because(format!("Not refunded: {why}.")).remedied("Repeat this later.")
+        }
+        RefundError::Unknown(why) => {
+            Code::RefundUnknown.because(format!("The refund's outcome is unknown: {why}."))
+        }
+    }
+}
+
+impl Acted {
+    /// A refund that the rail took, and that failed at once.
+    pub fn has_failed(&self) -> bool {
+        self.refund.as_ref().is_some_and(|refund| refund.state == ReversalState::Void)
+    }
+}

@@ -1,0 +1,98 @@
+//! All that is held on one email address: handing it over, and forgetting it.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::erasure::{Erasure, StillNeeded};
+use crate::id::QuoteId;
+use crate::model::{Call, Cart, Event, Order, Refusal};
+use crate::store::{self, Append, Command, Db, Tx};
+
+pub(crate) struct CustomerData {
+    /// Each with the authorization that it was bought under, as that was signed.
+    pub orders: Vec<(Order, Option<Box<RawValue>>)>,
+    /// Checkouts and pay-page drafts that were not bought.
+    pub unsold: Vec<Cart>,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct CustomerErased {
+    pub erased: Vec<QuoteId>,
+    pub kept: Vec<Kept>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Kept {
+    pub quote_id: QuoteId,
+    pub reason: String,
+}
+
+fn checked(email: &str) -> Result<String, Refusal> {
+    let is_usable = email.contains('@') && email.len() <= 256;
+    is_usable.then(|| email.trim().into()).ok_or_else(|| Refusal::invalid("it needs an email address"))
+}
+
+impl Erasure {
+    pub async fn export_customer(&self, email: &str, call: Call) -> Result<CustomerData, Refusal> {
+        let email = checked(email)?;
+        let read = move |db: &mut Db| {
+            let mut data = CustomerData {
+                orders: Vec::new(),
+                unsold: db.drafts_by(&email)?.into_iter().map(|each| each.draft).collect(),
+            };
+            for quote in db.purchases_by(&email)? {
+                let Some(sale) = db.sale(quote.as_str())? else {
+                    data.unsold.extend(db.session(&quote)?.map(|session| session.cart));
+                    continue;
+                };
+                let evidence = db
+                    .evidence(&sale.attempt)?
+                    .map(RawValue::from_string)
+                    .transpose()
+                    .map_err(store::failed)?;
+                data.orders.push((db.order(sale)?, evidence));
+            }
+            Ok(data)
+        };
+        let data = self.store.read(read).await?;
+        self.store.run(Append(call, Event::CustomerExported { orders: data.orders.len() as u64 })).await?;
+        Ok(data)
+    }
+
+    /// What is still needed is kept, unless `force`, and the rest goes.
+    pub async fn erase_customer(
+        &self,
+        email: &str,
+        force: bool,
+        call: Call,
+    ) -> Result<CustomerErased, Refusal> {
+        let (email, mut outcome) = (checked(email)?, CustomerErased::default());
+        let wanted = email.clone();
+        for quote_id in self.store.read(move |db| db.purchases_by(&wanted)).await? {
+            match self.erase_one(quote_id.clone(), force, call.clone()).await? {
+                Ok(_) => outcome.erased.push(quote_id),
+                Err(why) => outcome.kept.push(Kept { quote_id, reason: StillNeeded::to_string(&why) }),
+            }
+        }
+        self.store.run(ForgetTraces(email)).await?;
+        self.store.scrub().await?;
+        Ok(outcome)
+    }
+}
+
+/// What it left on checkouts that are not its own, or are gone.
+struct ForgetTraces(String);
+
+impl Command for ForgetTraces {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> store::Result<()> {
+        for draft in tx.drafts_by(&self.0)? {
+            // A draft that is being paid is about to be the order.
+            if tx.resumes_if_reserved(&draft.id)?.is_none() {
+                tx.forget_drafts(&draft.quote_id)?;
+            }
+        }
+        tx.drop_replies_to(&self.0)
+    }
+}

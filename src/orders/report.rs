@@ -1,0 +1,162 @@
+//! Sales, refunds and tax by country and rate. It is read from the ledger's entries, so it sums to the ledger's takings.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Orders;
+use crate::id::QuoteId;
+use crate::ledger::{Entry, EntryType};
+use crate::model::{Filter, Order, Portion};
+use crate::money::Currency;
+use crate::store::{self, Db};
+
+/// Amounts are minor units, with their tax.
+#[derive(Clone, Serialize)]
+pub(crate) struct ReportRow {
+    pub currency: Currency,
+    /// Where it was shipped.
+    pub country: Option<String>,
+    /// `None` where no rule applied, and for release 0.1's orders.
+    pub percent: Option<String>,
+    pub sales: i128,
+    pub sales_tax: i128,
+    /// With lost chargebacks, and less the refunds that failed afterwards.
+    pub refunds: i128,
+    pub refunds_tax: i128,
+    pub net: i128,
+    pub net_tax: i128,
+}
+
+type Rows = BTreeMap<(&'static str, Option<String>, Option<String>), ReportRow>;
+
+impl Orders {
+    /// By the time at which the money moved. Exercises are left out, as they are from the takings.
+    pub async fn report(&self, from: Timestamp, to: Timestamp) -> store::Result<Vec<ReportRow>> {
+        use EntryType::*;
+        let (mut rows, until) = (Rows::new(), to.checked_add(jiff::SignedDuration::from_nanos(1)).ok());
+        for kind in [CheckoutCompleted, PaymentRefunded, RefundReversed, PaymentDisputed] {
+            let mut after = Some(0);
+            // A page at a time, so that a year's report holds no snapshot for long.
+            while let Some(seq) = after {
+                let filter = Filter {
+                    kind: Some(kind.as_str().into()),
+                    from: Some(from),
+                    until,
+                    after: seq,
+                    limit: Some(256),
+                    ..Filter::default()
+                };
+                (rows, after) = self.store.read(move |db| add_page(db, &filter, rows)).await?;
+            }
+        }
+        Ok(rows.into_values().collect())
+    }
+}
+
+/// Gives the position of the page's last entry too.
+fn add_page(db: &mut Db, filter: &Filter, mut rows: Rows) -> store::Result<(Rows, Option<u64>)> {
+    let entries = db.entries(filter)?;
+    for entry in &entries {
+        let order = db.order_of(&QuoteId(entry.fact("quote_id").unwrap_or_default().into()))?;
+        let (currency, (sign, portions)) = (order.sale.amount().currency(), movement(entry, &order));
+        let session = order.session.as_ref();
+        let country = session.and_then(|session| {
+            session.priced.tax_country.clone().or(session
+                .cart
+                .place()
+                .0
+                .map(|country| country.as_str().into()))
+        });
+        for Portion { amount, rate, tax } in
+            portions.into_iter().filter(|_| !order.sale.attempt.details.is_exercise())
+        {
+            let empty = ReportRow {
+                currency,
+                country: country.clone(),
+                percent: rate.clone(),
+                sales: 0,
+                sales_tax: 0,
+                refunds: 0,
+                refunds_tax: 0,
+                net: 0,
+                net_tax: 0,
+            };
+            let (row, amount, tax) = (
+                rows.entry((currency.code(), country.clone(), rate)).or_insert(empty),
+                sign * i128::from(amount),
+                sign * i128::from(tax),
+            );
+            (row.net, row.net_tax) = (row.net + amount, row.net_tax + tax);
+            if entry.is(EntryType::CheckoutCompleted) {
+                (row.sales, row.sales_tax) = (row.sales + amount, row.sales_tax + tax);
+            }
+            (row.refunds, row.refunds_tax) = (row.sales - row.net, row.sales_tax - row.net_tax);
+        }
+    }
+    Ok((rows, entries.last().map(|entry| entry.seq)))
+}
+
+/// What an entry moved, and whether that was to the merchant or away.
+fn movement(entry: &Entry, order: &Order) -> (i128, Vec<Portion>) {
+    let reversal =
+        order.reversals.iter().find(|reversal| Some(reversal.id.as_str()) == entry.fact("reversal_id"));
+    let reversed = || reversal.map(|reversal| order.portions_of(reversal)).unwrap_or_default();
+    match entry.fact("state") {
+        _ if entry.is(EntryType::CheckoutCompleted) => (1, order.portions()),
+        _ if entry.is(EntryType::RefundReversed) => (1, reversed()),
+        Some("done") => (-1, reversed()),
+        _ => (0, Vec::new()),
+    }
+}
+
+impl ReportRow {
+    pub const COLUMNS: [&str; 9] =
+        ["currency", "country", "percent", "sales", "sales_tax", "refunds", "refunds_tax", "net", "net_tax"];
+
+    /// Under [`Self::COLUMNS`], in major units. No cell is anybody's own text.
+    pub fn cells(&self) -> Vec<String> {
+        let major = |minor| {
+            rust_decimal::Decimal::try_from_i128_with_scale(minor, self.currency.exponent())
+                .unwrap_or_default()
+                .to_string()
+        };
+        let labels = [
+            self.currency.to_string(),
+            self.country.clone().unwrap_or_default(),
+            self.percent.clone().unwrap_or_default(),
+        ];
+        labels
+            .into_iter()
+            .chain(
+                [self.sales, self.sales_tax, self.refunds, self.refunds_tax, self.net, self.net_tax]
+                    .map(major),
+            )
+            .collect()
+    }
+
+    /// One row for each currency, with `Total` as its country.
+    pub fn totals(rows: &[Self]) -> Vec<Self> {
+        let total = |rows: &[Self]| {
+            let sum = |part: fn(&Self) -> i128| rows.iter().map(part).sum();
+            Some(Self {
+                currency: rows.first()?.currency,
+                country: Some("Total".into()),
+                percent: None,
+                sales: sum(|row| row.sales),
+                sales_tax: sum(|row| row.sales_tax),
+                refunds: sum(|row| row.refunds),
+                refunds_tax: sum(|row| row.refunds_tax),
+                net: sum(|row| row.net),
+                net_tax: sum(|row| row.net_tax),
+            })
+        };
+        rows.chunk_by(|a, b| a.currency == b.currency).filter_map(total).collect()
+    }
+
+    pub fn csv(rows: &[Self]) -> String {
+        let lines = [Self::COLUMNS.join(",")].into_iter().chain(rows.iter().map(|row| row.cells().join(",")));
+        lines.map(|line| line + "\n").collect()
+    }
+}

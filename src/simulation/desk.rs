@@ -1,0 +1,118 @@
+//! Staff at the order desk, who ship, cancel and refund by line, racing each other and sending the same thing twice.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::cluster::Cluster;
+use super::operator::call;
+use super::world::{World, pause};
+use crate::id::PaymentId;
+use crate::ledger::{Entry, EntryType};
+use crate::model::{Order, OrderFilter, RefundRequest, Tracking, WantedUnits};
+use crate::orders::Action;
+
+#[derive(Default)]
+pub struct Desk {
+    /// An action's position is its id, and its tracking number.
+    actions: RefCell<Vec<(PaymentId, Rc<Action>)>>,
+}
+
+impl Desk {
+    pub async fn act(&self, cluster: &Cluster<'_>) {
+        let filter = OrderFilter { limit: 2, ..OrderFilter::default() };
+        let Ok(page) = cluster.any_instance().app.services.orders.list(filter).await else { return };
+        let shop_orders: Vec<_> = page.orders.iter().filter(|order| order.session.is_some()).collect();
+        let Some(order) = shop_orders.get(cluster.below(2)).or(shop_orders.first()) else { return };
+        let [one, other] = [(); 2].map(|()| self.choose(cluster, order));
+        let rival = async {
+            pause(&cluster.world).await;
+            self.send(cluster, other).await;
+        };
+        tokio::join!(self.send(cluster, one), rival);
+    }
+
+    fn choose(&self, cluster: &Cluster, order: &Order) -> usize {
+        let number = self.actions.borrow().len();
+        let one = || vec![WantedUnits { id: ["mug", "tea"][cluster.below(2)].into(), quantity: Some(1) }];
+        let tracking = Tracking { tracking_number: Some(number.to_string()), ..Tracking::default() };
+        let action = match cluster.below(9) {
+            0..2 if number > 0 => return number - 1 - cluster.below(number.min(3)),
+            0..3 => Action::Ship(one(), tracking),
+            3 => Action::Ship(Vec::new(), tracking),
+            4 => Action::Cancel,
+            5 => Action::Deliver(None),
+            _ => Action::Refund(RefundRequest { amount: None, lines: one(), restock: cluster.below(4) > 0 }),
+        };
+        self.actions.borrow_mut().push((order.sale.settlement.payment.clone(), action.into()));
+        number
+    }
+
+    async fn send(&self, cluster: &Cluster<'_>, number: usize) {
+        let ((payment, action), app) = (self.actions.borrow()[number].clone(), cluster.any_instance().app);
+        let acted =
+            app.services.orders.act(payment.as_str(), &action, &format!("desk {number}"), &call(&app)).await;
+        let outcome = acted.map_or_else(
+            |refusal| refusal.code.name(),
+            |acted| if acted.is_new { action.operation() } else { "repeated" },
+        );
+        cluster.note(outcome, format!("action {number} on {payment}"));
+    }
+
+    /// Sends everything again, so that no refund is left unanswered.
+    pub async fn insist(&self, cluster: &Cluster<'_>) {
+        let sent = self.actions.borrow().len();
+        for number in (0..sent).chain(0..sent) {
+            self.send(cluster, number).await;
+        }
+    }
+}
+
+/// The counts come from the ledger's entries and the rail's books, and not from the order's own sums.
+pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
+    for order in orders {
+        let Some(session) = &order.session else { continue };
+        let units = |kind| {
+            let ours = entries
+                .iter()
+                .filter(|entry| entry.is(kind) && entry.fact("quote_id") == Some(session.quote_id.as_str()));
+            ours.map(|entry| entry.facts["units"].as_u64().unwrap()).sum::<u64>()
+        };
+        let (ordered, restocked) =
+            (session.priced.units().values().sum::<u64>(), units(EntryType::StockReturned));
+        assert!(
+            units(EntryType::OrderShipped) <= ordered && restocked <= ordered,
+            "more was shipped or restocked than was ordered"
+        );
+        assert!(order.progress().iter().all(|line| line.shipped <= line.line.quantity));
+        assert!(
+            !order.is_canceled() || (order.shipments().is_empty() && restocked == ordered),
+            "a canceled order has goods out"
+        );
+        let asked = order
+            .reversals
+            .iter()
+            .filter(|refund| refund.purpose.restock)
+            .flat_map(|refund| &refund.purpose.lines);
+        assert!(
+            order.is_canceled() || restocked <= asked.map(|units| u64::from(units.quantity)).sum(),
+            "something was restocked twice"
+        );
+        let mut numbers = HashSet::new();
+        assert!(
+            order.shipments().iter().all(|parcel| numbers.insert(&parcel.tracking.tracking_number)),
+            "one action made two parcels"
+        );
+        let tax: u64 =
+            order.withholding().flat_map(|refund| order.portions_of(refund)).map(|portion| portion.tax).sum();
+        assert!(
+            order.refundable() > 0
+                || world.refunded(&order.sale.settlement.payment) < order.sale.amount().minor()
+                || tax.abs_diff(session.priced.tax.unwrap_or(0)) <= 1,
+            "a whole refund has {tax} of tax"
+        );
+        if restocked > 0 {
+            world.note("restocked", "");
+        }
+    }
+}

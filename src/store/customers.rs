@@ -1,0 +1,62 @@
+//! Finding all that mentions one email address.
+
+use std::collections::BTreeSet;
+
+use super::order_index::email_key;
+use super::sql::{Row, params, to_json};
+use super::{Db, Result, Tx};
+use crate::id::QuoteId;
+use crate::model::Handoff;
+
+/// These rows are short-lived, so they are few enough to be read through.
+fn mentions(column: &str) -> String {
+    format!("replace(lower({column}), ?1, '') <> lower({column})")
+}
+
+fn member(email: &str) -> Result<String> {
+    Ok(format!("\"email\":{}", to_json(&email_key(email))?))
+}
+
+fn quote(row: &mut Row) -> Result<QuoteId> {
+    row.text().map(QuoteId)
+}
+
+impl Db {
+    /// The orders and checkouts whose buyer it is.
+    pub fn purchases_by(&mut self, email: &str) -> Result<BTreeSet<QuoteId>> {
+        let (member, body) = (member(email)?, mentions("body"));
+        let mut found = BTreeSet::from_iter(self.all(
+            "SELECT quote_id FROM orders WHERE email = ?1",
+            params![&email_key(email)],
+            quote,
+        )?);
+        for unsold in
+            ["purge_at IS NOT NULL", "quote_id IN (SELECT quote_id FROM attempts WHERE state = 'reserved')"]
+        {
+            found.extend(self.all(
+                &format!("SELECT quote_id FROM sessions WHERE {unsold} AND {body}"),
+                params![&member],
+                quote,
+            )?);
+        }
+        Ok(found)
+    }
+
+    /// What it typed on a pay page, whoever's checkout that was.
+    pub fn drafts_by(&mut self, email: &str) -> Result<Vec<Handoff>> {
+        self.all(
+            &format!("SELECT body FROM handoffs WHERE {} ORDER BY id", mentions("body")),
+            params![&member(email)?],
+            Row::json,
+        )
+    }
+}
+
+impl Tx<'_> {
+    /// A stored reply can outlive its checkout, or show an address that was replaced since. The keys stay used.
+    pub fn drop_replies_to(&mut self, email: &str) -> Result<()> {
+        let statement =
+            format!("UPDATE replies SET reply = NULL WHERE purge_at IS NOT NULL AND {}", mentions("reply"));
+        self.execute(&statement, params![&member(email)?])
+    }
+}

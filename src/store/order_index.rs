@@ -1,0 +1,89 @@
+//! Finding orders. A row is only a copy to search by, of what the sale and its session say.
+
+use jiff::Timestamp;
+
+use super::sql::{Param, Row, params};
+use super::{Db, Result};
+use crate::id::QuoteId;
+use crate::model::{Order, OrderFilter};
+
+/// Letter case makes no difference to an address in practice.
+pub(super) fn email_key(email: &str) -> String {
+    email.trim().to_ascii_lowercase().replace('\0', "")
+}
+
+impl Db {
+    pub fn index_order(&mut self, order: &Order) -> Result<()> {
+        let (attempt, email) = (
+            &order.sale.attempt,
+            order.session.as_ref().and_then(|session| session.cart.email()).map(email_key),
+        );
+        self.execute(
+            "INSERT INTO orders (at, quote_id, state, email) VALUES (?1, ?2, ?3, NULLIF(?4, ''))
+             ON CONFLICT (at, quote_id) DO UPDATE SET state = excluded.state, email = excluded.email",
+            params![
+                attempt.at,
+                attempt.quote_id.as_str(),
+                <&str>::from(order.state()),
+                &email.unwrap_or_default()
+            ],
+        )
+    }
+
+    /// For a store that release 0.1 wrote.
+    pub(super) fn index_all_orders(&mut self) -> Result<()> {
+        let mut after = String::new();
+        loop {
+            let sales = self.sales_after(&after)?;
+            let Some(last) = sales.last() else { return Ok(()) };
+            after = last.attempt.id.to_string();
+            for sale in sales {
+                let order = self.order(sale)?;
+                self.index_order(&order)?;
+            }
+        }
+    }
+
+    /// One more than the limit, if there is one.
+    pub fn order_ids(&mut self, filter: &OrderFilter) -> Result<Vec<QuoteId>> {
+        let (mut from, mut before) = (
+            filter.from.unwrap_or(Timestamp::UNIX_EPOCH),
+            (filter.to.unwrap_or(Timestamp::MAX), "~".to_owned()),
+        );
+        let mut narrow = |name: &str| -> Result<_> {
+            Ok(self
+                .sale(&name.trim().replace('\0', ""))?
+                .map(|sale| (sale.attempt.at, sale.attempt.quote_id.0)))
+        };
+        let only = filter.id.as_deref().map(&mut narrow).transpose()?;
+        let after = filter.after.as_ref().map(|last| narrow(last.as_str())).transpose()?;
+        if only == Some(None) || after == Some(None) {
+            return Ok(Vec::new());
+        }
+        let only = only.flatten();
+        if let Some((at, _)) = &only {
+            (from, before.0) = (from.max(*at), before.0.min(*at));
+        }
+        before = after.flatten().into_iter().fold(before, Ord::min);
+        let (email, state) = (filter.email.as_deref().map(email_key), filter.state.map(<&str>::from));
+        let conditions = [
+            ("quote_id", only.as_ref().map(|(_, quote)| quote.as_str())),
+            ("email", email.as_deref()),
+            ("state", state),
+        ];
+        let mut statement =
+            "SELECT quote_id FROM orders WHERE at >= ?1 AND (at, quote_id) < (?2, ?3)".to_owned();
+        let mut params = params![from, before.0, &before.1, filter.limit + 1].to_vec();
+        for (index, (column, value)) in
+            conditions.into_iter().filter_map(|(column, value)| Some((column, value?))).enumerate()
+        {
+            params.push(Param::Text(value));
+            // Appending nothing to a column keeps the planner off its index, and so on the best one.
+            statement +=
+                &format!(" AND {column}{} = ?{}", if index == 0 { "" } else { " || ''" }, params.len());
+        }
+        self.all(&(statement + " ORDER BY at DESC, quote_id DESC LIMIT ?4"), &params, |row: &mut Row| {
+            row.text().map(QuoteId)
+        })
+    }
+}
