@@ -7,6 +7,7 @@ mod catalog;
 mod checkouts;
 #[path = "../meter/mod.rs"]
 mod meter;
+mod orders;
 mod process;
 mod shop;
 #[path = "../../tests/it/support/mod.rs"]
@@ -15,7 +16,7 @@ mod support;
 mod uses;
 mod wire;
 
-const PARTS: [&str; 12] = [
+const PARTS: [&str; 13] = [
     "quick",
     "uses",
     "lock",
@@ -25,6 +26,7 @@ const PARTS: [&str; 12] = [
     "postgres",
     "ucp",
     "catalog",
+    "orders",
     "limits",
     "flood",
     "million",
@@ -70,6 +72,7 @@ async fn main() {
             "million" => checkouts::with_a_million_entries().await,
             "ucp" => shop::against_the_baseline().await,
             "catalog" => catalog::run().await,
+            "orders" => orders::run().await,
             "limits" => abuse::limits().await,
             "flood" => abuse::flood().await,
             _ => panic!("the parts are {}", PARTS.join(", ")),

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Orders;
 use crate::id::QuoteId;
+use crate::jose::json;
 use crate::ledger::{Entry, EntryType};
-use crate::model::{Filter, Order, Portion};
+use crate::model::{Filter, Order, Portion, ReversalState};
 use crate::money::Currency;
 use crate::store::{self, Db};
 
@@ -27,6 +28,14 @@ pub(crate) struct ReportRow {
     pub refunds_tax: i128,
     pub net: i128,
     pub net_tax: i128,
+}
+
+/// The facts of an entry in which money moved.
+#[derive(Deserialize)]
+struct Moved {
+    quote_id: QuoteId,
+    reversal_id: Option<String>,
+    state: Option<ReversalState>,
 }
 
 type Rows = BTreeMap<(&'static str, Option<String>, Option<String>), ReportRow>;
@@ -59,8 +68,9 @@ impl Orders {
 fn add_page(db: &mut Db, filter: &Filter, mut rows: Rows) -> store::Result<(Rows, Option<u64>)> {
     let entries = db.entries(filter)?;
     for entry in &entries {
-        let order = db.order_of(&QuoteId(entry.fact("quote_id").unwrap_or_default().into()))?;
-        let (currency, (sign, portions)) = (order.sale.amount().currency(), movement(entry, &order));
+        let moved: Moved = json::typed(&entry.facts)?;
+        let order = db.order_of(&moved.quote_id)?;
+        let (currency, (sign, portions)) = (order.sale.amount().currency(), movement(entry, &moved, &order));
         let session = order.session.as_ref();
         let country = session.and_then(|session| {
             session.priced.tax_country.clone().or(session
@@ -99,14 +109,13 @@ fn add_page(db: &mut Db, filter: &Filter, mut rows: Rows) -> store::Result<(Rows
 }
 
 /// What an entry moved, and whether that was to the merchant or away.
-fn movement(entry: &Entry, order: &Order) -> (i128, Vec<Portion>) {
-    let reversal =
-        order.reversals.iter().find(|reversal| Some(reversal.id.as_str()) == entry.fact("reversal_id"));
+fn movement(entry: &Entry, moved: &Moved, order: &Order) -> (i128, Vec<Portion>) {
+    let reversal = order.reversals.iter().find(|reversal| Some(&reversal.id) == moved.reversal_id.as_ref());
     let reversed = || reversal.map(|reversal| order.portions_of(reversal)).unwrap_or_default();
-    match entry.fact("state") {
+    match moved.state {
         _ if entry.is(EntryType::CheckoutCompleted) => (1, order.portions()),
         _ if entry.is(EntryType::RefundReversed) => (1, reversed()),
-        Some("done") => (-1, reversed()),
+        Some(ReversalState::Done) => (-1, reversed()),
         _ => (0, Vec::new()),
     }
 }

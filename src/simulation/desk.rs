@@ -36,12 +36,12 @@ impl Desk {
         let number = self.actions.borrow().len();
         let one = || vec![WantedUnits { id: ["mug", "tea"][cluster.below(2)].into(), quantity: Some(1) }];
         let tracking = Tracking { tracking_number: Some(number.to_string()), ..Tracking::default() };
-        let action = match cluster.below(9) {
+        let action = match cluster.below(11) {
             0..2 if number > 0 => return number - 1 - cluster.below(number.min(3)),
             0..3 => Action::Ship(one(), tracking),
             3 => Action::Ship(Vec::new(), tracking),
-            4 => Action::Cancel,
-            5 => Action::Deliver(None),
+            4 | 5 => Action::Cancel,
+            6 => Action::Deliver(None),
             _ => Action::Refund(RefundRequest { amount: None, lines: one(), restock: cluster.below(4) > 0 }),
         };
         self.actions.borrow_mut().push((order.sale.settlement.payment.clone(), action.into()));

@@ -63,7 +63,7 @@ async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 6], crash_in: 
                 0 => actors.agents.act(cluster).await,
                 1 => actors.platform.act(cluster).await,
                 2 => operator::change_price(cluster).await,
-                3 if cluster.below(2) == 0 => actors.desk.act(cluster).await,
+                3 if cluster.below(3) > 0 => actors.desk.act(cluster).await,
                 3 => actors.operator.refund(cluster).await,
                 4 => operator::run_a_job(cluster).await,
                 _ => actors.people.act(cluster, &actors.platform).await,

@@ -98,7 +98,7 @@ class Shop:
         with (self.folder / "log").open("a") as log:
             self.server = subprocess.Popen([BINARY, "serve", *["--json"] * as_json], stderr=log, **options)
         with self.server.stdout as ready:
-            self.listen = re.search(r"127\.0\.0\.1:\d+", ready.readline().decode())[0]
+            self.listen = re.search(r'(?:"listen":"|listening on )(127[\d.:]+)', ready.readline().decode())[1]
         self.write_config()
         self.url = f"http://{self.listen}"
         self.buyer = Buyer(self.url, self.key)

@@ -82,6 +82,14 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         self.checkout.announce("payment_intent.canceled", intent)
         return 200, intent
 
+    def answer_dispute(self, name, form):
+        """Unless it is told not to, Stripe sends the evidence to the bank."""
+        dispute = self.find("disputes", name)
+        dispute["evidence"] = {key[9:-1]: value for key, value in form.items() if key.startswith("evidence[")}
+        if form.get("submit") != "false":
+            dispute["status"] = "under_review"
+        return 200, dispute
+
     def create(self, path, form, version):
         metadata = {name[9:-1]: value for name, value in form.items() if name.startswith("metadata[")}
         if path == "sessions":
@@ -160,6 +168,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.reply(*error(401, "invalid_request_error"))
         form, (*_, name, last) = dict(urllib.parse.parse_qsl(body)), self.path.split("/")
         stripe.parameters.append(("POST", self.path, form))
+        if name == "disputes":
+            return self.reply(*stripe.answer_dispute(last, form))
         if last in ("cancel", "capture", "expire"):
             with stripe.lock:
                 return self.reply(*getattr(stripe, last)(name))

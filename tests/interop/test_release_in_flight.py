@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 from conftest import Shop, postgres_tool
+from desk import Api
 from helpers import eventually
 from jwcrypto import jwk
 from listed_shop import PRODUCTS, Client, cart, listing, outcome, paying_with
@@ -27,6 +28,15 @@ def seller(folder, receiver, environment):
 def started(shop):
     shop.start().buyer.audience = "https://shop.example"
     return Client(shop)
+
+
+def holds(now, then):
+    """Whether all that release 0.1 said is still said. Objects may have gained members."""
+    if isinstance(then, dict):
+        return all(name in now and holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
 
 
 def card(token):
@@ -80,7 +90,10 @@ def test_it_is_finished_and_what_was_spent_stays_spent(tmp_path, receiver, datab
     assert buy(again)["code"] == "mandate_consumed"
     assert shop.checkout(papers["declined"], papers["token"])["code"] == "payment_declined"
     assert len(shop.facts("payment.declined")) == 1
-    assert shop.run("orders", "show", papers["order"], "--json") == papers["shown"]
+    shown, listed = json.loads(papers["shown"]), Api(shop).get("/orders")["orders"]
+    assert papers["sale"]["order_id"] in [each["order_id"] for each in listed]
+    assert holds(next(each for each in listed if each["order_id"] == papers["order"]), shown)
+    assert holds(json.loads(shop.run("orders", "show", papers["order"], "--json")), shown)
     assert "EUR 8.50 is refunded" in shop.run("refund", papers["order"])
 
     assert client.create(cart(discounts={"codes": ["none"]}), key="kept") == papers["open"]

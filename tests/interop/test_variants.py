@@ -83,7 +83,7 @@ def test_an_order_names_its_variant_and_keeps_its_tax_by_rate(shop, platform):
     checkout = platform.call("create_checkout", arguments=wanted("a2", "book"))
     assert checkout["line_items"][0]["item"] == {"id": "a2", "price": 3900, "title": "Anchor hoodie (Blue, L)"}
     order = platform.call("complete_checkout", checkout["id"], platform.completion(None, "tok_visa"))["order"]["id"]
-    assert json.loads(shop.run("orders", "show", order, "--json").stdout)["taxes"] == [
+    assert json.loads(shop.run("orders", "show", order, "--json"))["taxes"] == [
         {"percent": "19", "tax": 815, "taxable": 4290},
         {"percent": "7", "tax": 77, "taxable": 1100},
     ]

@@ -73,3 +73,26 @@ fn a_remote_seller_is_exercised_as_far_as_it_can_be() {
     shop.run(&["exercise", "--url", &shop.client.url, "A-01"]).expect(0, "3 passed");
     shop.run(&["exercise", "Z-99"]).expect(2, "no vector Z-99");
 }
+
+#[test]
+fn a_shop_is_exercised_through_its_ucp_door() {
+    let shop = Shop::prepare_with_catalog("[fares]\nsource = 'none'").0.started();
+    let ran = shop.run(&["exercise", "--json", "--url", &shop.client.url]);
+    let lines: Vec<Value> = ran.out.lines().map(|line| line.parse().unwrap()).collect();
+    let with = |result: &str| lines.iter().filter(|line| line["result"] == result).collect::<Vec<_>>();
+    // As above, this seller has not revoked the sandbox's third key.
+    let failed = with("failed");
+    assert!(
+        failed.iter().all(|line| text(&line["title"]).contains("A revoked key")),
+        "{failed:#?}{}",
+        ran.err
+    );
+    assert!(
+        with("passed").len() >= 20 && lines.iter().all(|line| line["door"] == "ucp"),
+        "{}{}",
+        ran.out,
+        ran.err
+    );
+    assert!(!shop.run(&["orders", "list"]).expect(0, "exercise").out.contains("not shipped"));
+    shop.run(&["report"]).expect(0, "No money moved");
+}

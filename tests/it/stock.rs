@@ -70,7 +70,7 @@ async fn a_figure_is_believed_when_it_changes_and_only_then() {
     shop.run(&["stock", "set", "mug", "1"]).expect(0, "1 left");
     export(&shop, 5, "5.00").await;
     assert_eq!(buy(&shop, &platform, &cart("mug", 1)).await, "completed");
-    assert!(feed(&shop).await.contains("\tout_of_stock\t0\t"));
+    eventually("the feed", async || feed(&shop).await.contains("\tout_of_stock\t0\t")).await;
     export(&shop, 9, "6.00").await;
     assert_eq!(left(&shop), json!([9]));
     shop.run(&["stock", "set", "jug", "1"]).expect(2, "no variant");

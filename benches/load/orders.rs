@@ -1,0 +1,69 @@
+//! Listing and searching 1,000,000 orders, against 1,000.
+
+use crate::support::*;
+use crate::wire::drive;
+
+/// The number `n` in place of a UUID's end.
+const UUID: &str = "printf('01900000-0000-7000-8000-%012x', n)";
+
+/// Copies one real order under new ids, a second apart. One in ten is to be shipped, and each address has five.
+async fn shop_with(orders: usize) -> Shop {
+    let (shop, platform) = Shop::prepare_with_catalog("");
+    let mut shop = shop.on_sqlite().started();
+    let (cart, card) = (cart("tea", 1).to_string(), paying_with("card").to_string());
+    drive(&shop, 1, 1, async |line, _| {
+        let create = crate::wire::post("/ucp/checkout-sessions", &platform.headers(), &cart);
+        let created: Value = line.expect(&create, 201).await.parse().unwrap();
+        let path = format!("/ucp/checkout-sessions/{}/complete", text(&created["id"]));
+        line.expect(&crate::wire::post(&path, &platform.headers(), &card), 200).await;
+    })
+    .await;
+    assert!(shop.terminate().await);
+    let copies = format!(
+        "PRAGMA journal_mode = OFF;
+         CREATE TEMP TABLE numbers AS WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < {orders}) SELECT n FROM up;
+         CREATE TEMP TABLE sale AS SELECT * FROM attempts;
+         CREATE TEMP TABLE session AS SELECT * FROM sessions;
+         INSERT INTO attempts (id, quote_id, state, at, lease_holder, lease_until, resumes, payment_id, terms, packed)
+           SELECT 'att_' || {UUID}, 'q_' || {UUID}, state, 1700000000000 + n * 1000, '', 0, 0, 'pi_' || n, terms, packed FROM numbers, sale;
+         INSERT INTO sessions SELECT 'q_' || {UUID}, NULL, body FROM numbers, session;
+         INSERT INTO orders SELECT 1700000000000 + n * 1000, 'q_' || {UUID}, iif(n % 10, 'shipped', 'to_ship'), (n % ({orders} / 5)) || '@example.com' FROM numbers;"
+    );
+    rusqlite::Connection::open(shop.path("data/counterfoil.db")).unwrap().execute_batch(&copies).unwrap();
+    shop.started()
+}
+
+pub async fn run() {
+    let shops = [shop_with(1000).await, shop_with(1_000_000).await];
+    let tokens = shops.each_ref().map(|shop| shop.run(&["token", "--subject", "b", "--scope", "desk"]).out);
+    for (path, rows) in [
+        ("/admin/orders", 50),
+        ("/admin/orders?state=to_ship", 50),
+        ("/admin/orders?state=disputed", 0),
+        ("/admin/orders?to=2023-11-14T22:20:00Z", 50),
+        ("/admin/orders?after=ord_01900000-0000-7000-8000-0000000001f4", 50),
+        ("/admin/orders?email=77@example.com&state=shipped", 5),
+        ("/admin/orders?id=pi_777", 1),
+    ] {
+        let mut ratios = Vec::new();
+        for _ in 0..5 {
+            let mut medians = Vec::new();
+            for (shop, token) in shops.iter().zip(&tokens) {
+                let request = format!(
+                    "GET {path} HTTP/1.1\r\nhost: shop\r\nauthorization: Bearer {}\r\n\r\n",
+                    token.trim()
+                );
+                let list = drive(shop, 1, 40, async |line, _| {
+                    assert_eq!(
+                        line.expect(request.as_bytes(), 200).await.matches("\"livemode\"").count(),
+                        rows
+                    );
+                });
+                medians.push(list.await.percentile(50));
+            }
+            ratios.push((medians[1] / medians[0], medians[1]));
+        }
+        ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+        println!("{:.2} × as long, at {:.1} ms: {path}", ratios[2].0, ratios[2].1);
+    }
+}
