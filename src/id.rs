@@ -105,6 +105,10 @@ text_id! {
     pub(crate) AttemptId
 }
 text_id! {
+    /// Names one try at an order in the merchant's own system.
+    pub(crate) BookingId
+}
+text_id! {
     /// The rail's name for a payment.
     pub(crate) PaymentId
 }
@@ -205,4 +209,4 @@ macro_rules! from_uuid {
     )+};
 }
 
-from_uuid!(QuoteId "q_", RequestId "", CorrelationId "", AttemptId "", WebhookId "");
+from_uuid!(QuoteId "q_", RequestId "", CorrelationId "", AttemptId "", BookingId "", WebhookId "");

@@ -7,14 +7,16 @@ use jiff::{SignedDuration, Timestamp};
 use crate::audit::LedgerReader;
 use crate::authorize::{Authorizer, Rules};
 use crate::clock::Clock;
-use crate::config::{Access, Config};
+use crate::config::{Access, Backend, Config};
 use crate::doors::ucp::{Handlers, Offering, Platforms};
 use crate::doors::{Admission, Documents, HttpCourier, ListedWebhook, Placeholders, Services, Site};
 use crate::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
 use crate::identity::Keyring;
 use crate::intent::Policy;
+use crate::merchant::Merchant;
 use crate::merchant::catalog::CatalogMerchant;
+use crate::merchant::medusa::Medusa;
 use crate::metrics::Metrics;
 use crate::model::{RailMode, Seller};
 use crate::orders::{Courier, Couriers, Erasure, Orders, Outbox};
@@ -33,6 +35,8 @@ pub(crate) struct App {
 
     pub outbox: Arc<Outbox>,
     pub catalog: Arc<CatalogMerchant>,
+    /// Where there is one, it sells in the catalog's place.
+    pub(super) backend: Option<(Arc<Medusa>, Backend)>,
     pub location: Location,
     pub(super) store: Arc<Store>,
     pub(super) high_water: HighWaterFile,
@@ -105,7 +109,10 @@ impl App {
             (seller(config, &documents).into(), Fetcher::new(config.public_url.is_loopback()).into());
         let parts = Parts { seller, store, keyring, rail, clock, metrics, fetcher };
         let catalog = Arc::new(super::catalog::merchant(config, parts.store.clone())?);
-        let services = services(config, &parts, documents, &catalog, serpapi)?.into();
+        let backend = super::catalog::backend(config)?;
+        let merchant =
+            backend.as_ref().map_or(catalog.clone() as Arc<dyn Merchant>, |(medusa, _)| medusa.clone());
+        let services = services(config, &parts, documents, merchant, serpapi)?.into();
 
         let Parts { store, keyring, clock, fetcher, .. } = parts;
         let courier = courier.unwrap_or_else(|| {
@@ -128,6 +135,7 @@ impl App {
             poll_seconds: config.rail.poll_seconds,
             services,
             catalog,
+            backend,
             location,
             store,
         };
@@ -139,7 +147,7 @@ fn services(
     config: &Config,
     parts: &Parts,
     documents: Arc<Documents>,
-    catalog: &Arc<CatalogMerchant>,
+    merchant: Arc<dyn Merchant>,
     serpapi: Option<SerpApi>,
 ) -> anyhow::Result<Services> {
     let Parts { seller, store, keyring, rail, clock, .. } = parts;
@@ -172,7 +180,7 @@ fn services(
         quote_seconds: config.quotes.ttl_seconds,
     };
     let shop = Shop {
-        merchant: catalog.clone(),
+        merchant: merchant.clone(),
         authorizer: authorizer.clone(),
         payments: payments.clone(),
         store: store.clone(),
@@ -191,6 +199,7 @@ fn services(
             keyring: keyring.clone(),
             clock: clock.clone(),
             refunds: Refunds { store: store.clone(), rail: rail.clone() },
+            merchant,
         },
         erasure: Erasure::new(store.clone(), clock.clone(), config.evidence.retain_days),
         ledger: LedgerReader { store: store.clone(), keyring: keyring.clone() },
@@ -211,10 +220,11 @@ fn services(
     })
 }
 
-fn audience(Config { merchant, mail, public_url, .. }: &Config) -> Audience {
+fn audience(Config { merchant, mail, public_url, backend, .. }: &Config) -> Audience {
     Audience {
         merchant: merchant.order_webhook.is_some(),
         buyers: mail.is_some(),
+        backend: backend.is_some(),
         staff: mail.as_ref().is_some_and(|mail| mail.notify.is_some()),
         is_public: !public_url.is_loopback(),
     }
@@ -264,7 +274,7 @@ fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timest
     Site {
         pay_page: config.checkout.pay_page,
         ships_to: served.filter(|_| !ships_anywhere).collect(),
-        takes_codes: !config.discounts.is_empty(),
+        takes_codes: config.takes_codes(),
         sends_mail: config.mail.is_some(),
         links: config.links.clone(),
         sells_flights: config.sells_flights(),

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::config::Config;
+use crate::config::{Backend, BackendKind, Config};
 use crate::merchant::catalog::{
     CatalogCache, CatalogMerchant, CatalogSettings, ColumnNames, PricingRules, PricingTables, ReadingRules,
     Source, StockCount,
 };
+use crate::merchant::medusa::{Medusa, MedusaSettings};
 use crate::model::{Refusal, StockBaseline, StockReading};
 use crate::store::{BelieveFigures, Store};
 
@@ -49,6 +50,20 @@ pub(super) fn merchant(config: &Config, store: Arc<Store>) -> anyhow::Result<Cat
         pricing_rules(config)?,
         Box::new(StoredStock(store)),
     ))
+}
+
+pub(super) fn backend(config: &Config) -> anyhow::Result<Option<(Arc<Medusa>, Backend)>> {
+    let Some(backend @ Backend { kind: BackendKind::Medusa, .. }) = &config.backend else { return Ok(None) };
+    let (environment, seller, data) =
+        (&config.environment, &config.public_url, config.path(&config.data_dir));
+    let medusa = Medusa::new(MedusaSettings {
+        backend,
+        environment,
+        currency: config.merchant.currency,
+        seller,
+        data,
+    })?;
+    Ok(Some((medusa.into(), backend.clone())))
 }
 
 /// At start.

@@ -20,6 +20,7 @@ impl App {
             every(SECOND, "recover payments", || services.payments.recover(now(), &services.tasks)),
             every(SECOND, "follow payment pages", || self.poll_handoffs()),
             self.poll_reversals(),
+            self.follow_backend(),
             every(SECOND / 2, "deliver the outbox", || self.outbox.tick(now())),
             every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
             every(SECOND / 10, "store the catalog's new stock figures", || self
@@ -51,6 +52,33 @@ impl App {
             })
             .await;
         }
+    }
+
+    async fn follow_backend(&self) {
+        let Some((medusa, settings)) = &self.backend else { return };
+        let (poll, refresh) = (settings.poll_seconds.get() * SECOND, settings.refresh_seconds.get() * SECOND);
+        let (services, copy) = (&self.services, async || {
+            tokio::time::sleep(if medusa.is_stale() { Duration::ZERO } else { refresh.saturating_sub(poll) })
+                .await;
+            medusa.refresh().await
+        });
+        // As one of `tasks`, so that stopping the job cuts no refund short.
+        let advance = async || {
+            let ours = services.clone();
+            anyhow::Ok(
+                services
+                    .tasks
+                    .spawn(async move { ours.orders.advance_bookings(ours.clock.now()).await })
+                    .await??,
+            )
+        };
+        tokio::join!(
+            every(poll.min(refresh), "copy the products, so the old ones are still served", copy),
+            every(poll, "read the changes to orders", || services
+                .orders
+                .read_booking_changes(services.clock.now())),
+            every(SECOND / 4, "bring orders into step", advance),
+        );
     }
 
     async fn reload_catalog(&self) -> anyhow::Result<()> {

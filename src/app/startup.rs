@@ -42,13 +42,20 @@ impl App {
         if app.location.database_url.is_some() {
             app.location.mark_as_on_postgres();
         }
+        app.load_backend().await?;
         super::catalog::load(&app.catalog, app.services.clock.now()).await.map(|()| app)
     }
 
     /// For a command that needs the products.
     pub async fn open_with_catalog(config: &Config) -> anyhow::Result<Self> {
         let app = Self::open_existing(config).await?;
+        app.load_backend().await?;
         app.catalog.cache.load(app.services.clock.now()).await.map(|()| app)
+    }
+
+    async fn load_backend(&self) -> anyhow::Result<()> {
+        let Some((medusa, _)) = &self.backend else { return Ok(()) };
+        medusa.load().await
     }
 
     /// For a command that moves or compares money. What it wrote counts as seen, so that losing it stops the seller.

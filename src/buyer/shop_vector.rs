@@ -96,8 +96,14 @@ impl<'a> ShopUnderTest<'a> {
         let path =
             format!("/checkout-sessions/{}/complete", checkout.claims["id"].as_str().unwrap_or_default());
         let reply = self.post(&path, &Platform::completion(draft, held, checkout)?, tag).await?;
-        let refusal =
-            reply.pointer("/messages/0/refusal").or(reply.get("refusal")).cloned().unwrap_or_default();
+        let refusal = reply["messages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([&reply])
+            .find_map(|each| each.get("refusal"))
+            .cloned()
+            .unwrap_or_default();
         ensure!(
             refusal.is_object() || reply["status"] == "completed",
             "the shop answered neither yes nor no"

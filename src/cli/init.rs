@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, ensure};
 use serde_json::json;
 
+use super::backend::configure_medusa;
 use super::import::Import;
 use super::{Common, Ending};
+use crate::base_url::BaseUrl;
 use crate::buyer::{Platform, Wallet};
 use crate::config::{Config, DEFAULT_FILE};
 use crate::identity::Identity;
@@ -27,6 +29,12 @@ pub(super) struct Init {
     /// The shop's currency, for an export that names none [default: the one that it names, or EUR]
     #[arg(long, value_name = "CODE", requires = "from")]
     currency: Option<String>,
+    /// Sell from this Medusa, and put the orders there. Set MEDUSA_SECRET_KEY and MEDUSA_PUBLISHABLE_KEY first
+    #[arg(long, value_name = "URL", requires = "shop", conflicts_with = "from")]
+    medusa: Option<BaseUrl>,
+    /// The id or name of Medusa's region to sell in [default: its only one]
+    #[arg(long, requires = "medusa")]
+    region: Option<String>,
 }
 
 pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
@@ -76,9 +84,10 @@ impl Init {
                 ("= \"fixture\"", "= \"none\"   "),
             ];
             text = ours.into_iter().fold(text, |text, (sample, ours)| text.replacen(sample, ours, 1));
-            text = match &import {
-                Some(import) => import.configure(&text, folder)?,
-                None => text + shop_tables(folder)?,
+            text = match (&import, &self.medusa) {
+                (Some(import), _) => import.configure(&text, folder)?,
+                (_, Some(url)) => configure_medusa(&text, url, self.region.as_deref()).await?,
+                _ => text + shop_tables(folder)?,
             } + &Platform::create(folder, false)?.1;
         }
         if self.sandbox {
@@ -98,6 +107,7 @@ impl Init {
             _ if import.is_some() => {
                 "set your [[shipping]] and [[taxes]] in it, and run `counterfoil serve` in that folder"
             }
+            _ if self.medusa.is_some() => "run `counterfoil serve` in that folder, with both keys set",
             _ if self.shop => "put your products in products.csv, and run `counterfoil serve` in that folder",
             true => "run `counterfoil serve` in that folder, and `counterfoil buy` beside it",
             false => {

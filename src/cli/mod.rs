@@ -11,6 +11,7 @@ macro_rules! say {
     }};
 }
 
+mod backend;
 mod buy;
 mod catalog;
 mod common;

@@ -242,6 +242,7 @@ fn details(sale: &Value) -> String {
         let label = match event["type"].as_str() {
             Some("shipped") => "Shipped",
             Some("delivered") => "Delivered",
+            Some("tracking_updated") => "Tracking",
             _ => "Canceled",
         };
         (label.into(), joined(event, &["occurred_at", "carrier", "tracking_number", "tracking_url", "id"]))

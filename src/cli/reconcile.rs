@@ -17,9 +17,14 @@ pub(super) struct Reconcile {
 
 impl Reconcile {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let reconcile =
-            async |app: &App| app.services.payments.reconcile(self.from.unwrap_or_default(), self.all).await;
-        let report = App::for_payments(&common.config()?, reconcile).await?;
+        let reconcile = async |app: &App| {
+            let (since, services) = (self.from.unwrap_or_default(), &app.services);
+            Ok((
+                services.payments.reconcile(since, self.all).await?,
+                services.orders.compare_bookings(since).await,
+            ))
+        };
+        let (report, backend) = App::for_payments(&common.config()?, reconcile).await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
         for reversal in &report.recorded {
             let kind = match reversal.kind {
@@ -68,9 +73,29 @@ impl Reconcile {
                 "A payment of {total} is unresolved: {why}. Run: counterfoil payments resolve {id}"
             ));
         }
-        common.report(&json!(report), plain(&lines.join("\n")));
+        let (mut all, mut backend_agrees) = (json!(report), true);
+        match backend {
+            Ok(None) => {}
+            Ok(Some(compared)) => {
+                lines.push(format!(
+                    "{} order(s) agree between the ledger and {}.",
+                    compared.matched, compared.name
+                ));
+                lines.extend(
+                    compared.differences.iter().map(|difference| format!("{}: {difference}.", compared.name)),
+                );
+                (all["backend"], backend_agrees) = (json!(compared), compared.differences.is_empty());
+            }
+            // What the rail has told is recorded by now, and would not be printed again.
+            Err(error) => {
+                lines.push(format!("The orders were not compared: {error:#}."));
+                (all["backend"], backend_agrees) = (json!({"error": format!("{error:#}")}), false);
+            }
+        }
+        common.report(&all, plain(&lines.join("\n")));
         Ok(Ending::of(
-            report.missing_from_ledger.is_empty()
+            backend_agrees
+                && report.missing_from_ledger.is_empty()
                 && report.missing_from_rail.is_empty()
                 && report.unfinished_refunds.is_empty()
                 && report.stuck_payments.is_empty()

@@ -3,6 +3,7 @@ use serde_json::json;
 use super::{Common, Ending, operator, plain};
 use crate::app::App;
 use crate::model::{RefundRequest, ReversalState, WantedUnits};
+use crate::orders::CANCELLATION;
 use crate::rail::RefundError;
 
 #[derive(clap::Args)]
@@ -21,11 +22,25 @@ pub(super) struct Refund {
     /// Put what is refunded back on sale
     #[arg(long)]
     restock: bool,
+    /// The lines are units that have been shipped, so the rest of the order is still to be
+    #[arg(long, requires = "lines")]
+    shipped: bool,
 }
 
 impl Refund {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let asked = RefundRequest { amount: self.amount, lines: self.lines, restock: self.restock };
+        let is_a_part = self.amount.is_some() || !self.lines.is_empty();
+        anyhow::ensure!(
+            !is_a_part || self.id.as_deref() != Some(CANCELLATION),
+            "that --id is kept for a canceled order's refund"
+        );
+        let asked = RefundRequest {
+            amount: self.amount,
+            lines: self.lines,
+            restock: self.restock,
+            shipped: self.shipped,
+            is_once: false,
+        };
         let refund = async |app: &App| {
             let (orders, id) = (&app.services.orders, self.id.as_deref().unwrap_or_default());
             Ok(orders

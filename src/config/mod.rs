@@ -41,6 +41,7 @@ pub(crate) struct Config {
     pub metrics: Metrics,
     pub admin: Admin,
     pub catalog: Catalog,
+    pub backend: Option<Backend>,
     pub checkout: Checkout,
     pub mail: Option<Mail>,
     pub shipping: Vec<Shipping>,
@@ -64,13 +65,15 @@ pub(crate) struct Environment {
     pub smtp_url: Option<Secret>,
     pub serpapi_api_key: Option<Secret>,
     pub database_url: Option<Secret>,
+    pub medusa_secret_key: Option<Secret>,
+    pub medusa_publishable_key: Option<Secret>,
     pub mandate_issuers: Vec<BaseUrl>,
     /// By the name of each variable that a platform's `webhook_secret_env` gives, if it is set.
     pub webhook_secrets: std::collections::HashMap<String, Secret>,
 }
 
 impl Environment {
-    fn read(platforms: &[Platform]) -> anyhow::Result<Self> {
+    pub fn read(platforms: &[Platform]) -> anyhow::Result<Self> {
         let variable = |name: &str| {
             std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
@@ -84,6 +87,8 @@ impl Environment {
             smtp_url: variable("SMTP_URL").map(Secret),
             serpapi_api_key: variable("SERPAPI_API_KEY").map(Secret),
             database_url: variable("DATABASE_URL").map(Secret),
+            medusa_secret_key: variable("MEDUSA_SECRET_KEY").map(Secret),
+            medusa_publishable_key: variable("MEDUSA_PUBLISHABLE_KEY").map(Secret),
             mandate_issuers: issuers.map(str::parse).collect::<Result<_, _>>().context("MANDATE_ISSUERS")?,
         })
     }
@@ -109,6 +114,7 @@ impl Default for Config {
             metrics: Metrics::default(),
             admin: Admin::default(),
             catalog: Catalog::default(),
+            backend: None,
             checkout: Checkout::default(),
             mail: None,
             shipping: Vec::new(),
@@ -172,6 +178,12 @@ impl Config {
             self.has_shop() || !self.checkout.pay_page,
             "checkout.pay_page is for a shop, so set catalog.products"
         );
+        let has_own_terms = self.catalog.products.is_some()
+            || !(self.shipping.is_empty() && self.discounts.is_empty() && self.taxes.is_empty());
+        ensure!(
+            self.backend.is_none() || !has_own_terms,
+            "[backend] takes the place of catalog.products, [[shipping]], [[discounts]] and [[taxes]], so remove those"
+        );
         for (index, authority) in self.authorities.iter().enumerate() {
             let issuer = &authority.issuer;
             authority.validate()?;
@@ -223,7 +235,15 @@ impl Config {
     }
 
     pub fn has_shop(&self) -> bool {
-        self.catalog.products.is_some()
+        self.catalog.products.is_some() || self.backend.is_some()
+    }
+
+    pub fn ships(&self) -> bool {
+        !self.shipping.is_empty() || self.backend.is_some()
+    }
+
+    pub fn takes_codes(&self) -> bool {
+        !self.discounts.is_empty() || self.backend.is_some()
     }
 
     pub fn ledger_is_public(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The tables of a UCP shop. `config/shop.toml` explains each key.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::tables::ReceiptReference;
+use crate::base_url::BaseUrl;
 use crate::id::DocumentHash;
 use crate::model::Country;
 
@@ -19,24 +21,50 @@ pub(crate) struct Catalog {
     pub columns: BTreeMap<String, String>,
     pub stock: StockMeaning,
     pub stock_lag_seconds: u32,
-    pub refresh_seconds: std::num::NonZeroU32,
+    pub refresh_seconds: NonZeroU32,
     pub prices_include_tax: bool,
-    pub session_seconds: std::num::NonZeroU32,
+    pub session_seconds: NonZeroU32,
 }
 
 impl Default for Catalog {
     fn default() -> Self {
-        let session_seconds = std::num::NonZeroU32::MIN.saturating_add(6 * 3600 - 1);
+        let session_seconds = so_many::<{ 6 * 3600 }>();
         Self {
             products: None,
             columns: BTreeMap::new(),
             stock: StockMeaning::EverOffered,
             stock_lag_seconds: 0,
-            refresh_seconds: std::num::NonZeroU32::MIN.saturating_add(299),
+            refresh_seconds: so_many::<300>(),
             prices_include_tax: false,
             session_seconds,
         }
     }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Backend {
+    pub kind: BackendKind,
+    pub url: BaseUrl,
+    pub region_id: String,
+    #[serde(default = "so_many::<60>")]
+    pub refresh_seconds: NonZeroU32,
+    #[serde(default = "so_many::<5>")]
+    pub poll_seconds: NonZeroU32,
+    #[serde(default = "so_many::<15>")]
+    pub timeout_seconds: NonZeroU32,
+    #[serde(default = "so_many::<60>")]
+    pub pricings_per_minute: NonZeroU32,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum BackendKind {
+    Medusa,
+}
+
+fn so_many<const N: u32>() -> NonZeroU32 {
+    NonZeroU32::MIN.saturating_add(N - 1)
 }
 
 /// What the catalog's `quantity` counts.

@@ -41,6 +41,8 @@ pub(super) fn metrics() -> Routes {
 #[derive(Serialize)]
 struct Health<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
+    backend: Option<Backend>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     catalog: Option<Catalog>,
     ledger_entries: u64,
     merchant_id: &'a str,
@@ -60,6 +62,14 @@ struct Health<'a> {
     undelivered_webhooks: u64,
     unresolved_payments: u64,
     version: &'a str,
+}
+
+#[derive(Serialize)]
+struct Backend {
+    name: &'static str,
+    orders_out_of_step: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outage: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -85,13 +95,21 @@ struct Budget {
 async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
     let (site, backlog) = (&services.site, services.ledger.backlog(services.clock.now()).await?);
     let (catalog, rail_refusing) = (services.shop.merchant.health(), services.payments.is_rail_refusing());
+    let orders_out_of_step = services.orders.failing_bookings().await?.len();
     let is_degraded = backlog.unresolved_payments > 0
+        || catalog.outage.is_some()
+        || orders_out_of_step > 0
         || catalog.is_stale
         || catalog.bad_rows > 0
         || catalog.is_last_row_held_back
         || rail_refusing;
     let spending = services.flights.fares.spending().await?.into_iter();
     Ok(Health {
+        backend: services.shop.merchant.order_book().map(|book| Backend {
+            name: book.name(),
+            orders_out_of_step,
+            outage: catalog.outage,
+        }),
         catalog: site.has_shop.then_some(Catalog {
             bad_rows: Some(catalog.bad_rows).filter(|count| *count > 0),
             faults: catalog.faults,

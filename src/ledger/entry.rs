@@ -162,7 +162,9 @@ impl Entry {
     /// 1 if the entry's amount came in, and −1 if it went back. `None` if no money moved.
     pub fn direction(&self) -> Option<i8> {
         let is_lost_dispute = self.is(EntryType::PaymentDisputed) && self.fact("state") == Some("done");
-        let came_in = self.is(EntryType::CheckoutCompleted) || self.is(EntryType::RefundReversed);
+        let is_won_back = self.facts.get("won_back").is_some_and(|flag| flag == true);
+        let came_in =
+            self.is(EntryType::CheckoutCompleted) || self.is(EntryType::RefundReversed) || is_won_back;
         came_in.then_some(1).or((self.is(EntryType::PaymentRefunded) || is_lost_dispute).then_some(-1))
     }
 

@@ -13,6 +13,7 @@ use crate::model::Product;
 
 /// A fitting price counts for less than any word, so it orders equal matches and outranks none.
 const WITHIN_BUDGET: u32 = 700;
+const VARIANTS_IN_A_SEARCH: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct Listings {
@@ -125,7 +126,11 @@ impl Listings {
             .into_iter()
             .skip(query.offset)
             .filter_map(|(.., start, end)| self.found(start..end, now, score));
-        (page.collect(), total)
+        let trimmed = |mut found: Found| {
+            found.product.variants.truncate(VARIANTS_IN_A_SEARCH);
+            found
+        };
+        (page.map(trimmed).collect(), total)
     }
 
     /// The variants that have no score are left out.
@@ -169,11 +174,6 @@ fn by_product(all: Vec<Listing>) -> Vec<Listing> {
 }
 
 impl Found {
-    /// Keeps only the best few variants.
-    pub fn trim(&mut self, most: usize) {
-        self.product.variants.truncate(most);
-    }
-
     /// `left` gives a variant's stock by its id.
     pub fn with_stock(self, left: impl Fn(&str) -> Option<u64>) -> Product {
         let Self { mut product, scores } = self;

@@ -1,9 +1,13 @@
 //! What a shop sells, at what price, and how much is left.
 
 pub(crate) mod catalog;
+mod delivery;
 mod index;
+mod lines;
 mod listing;
 mod listings;
+pub(crate) mod medusa;
+mod order_book;
 mod query;
 
 use async_trait::async_trait;
@@ -12,7 +16,10 @@ use jiff::Timestamp;
 use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Variant};
 pub(crate) use listing::{Listing, SalePrice, Taxed};
 pub(crate) use listings::Listings;
+pub(crate) use order_book::OrderBook;
 pub(crate) use query::{ProductFilter, Query};
+
+const FAULTS_IN_HEALTH: usize = 20;
 
 /// The system that knows a shop's prices and stock. It is never called from a transaction, so it may be slow.
 #[async_trait]
@@ -27,15 +34,27 @@ pub(crate) trait Merchant: Send + Sync {
     async fn variants(&self, now: Timestamp) -> Result<Box<dyn Iterator<Item = Variant> + Send>, Refusal>;
 
     /// What is wrong with the cart is in the messages. The error `request_invalid` means that it has no total at all.
-    async fn price(&self, cart: &Cart, now: Timestamp) -> Result<PricedCart, Refusal>;
+    async fn price(&self, cart: &Cart, asker: Asker, now: Timestamp) -> Result<PricedCart, Refusal>;
 
     /// Just before a reservation. It gives the limits that the reserving transaction must keep.
-    async fn hold(&self, priced: &PricedCart) -> Result<Limits, Refusal>;
+    async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal>;
+
+    /// `None` if the stock and the orders are kept only here.
+    fn order_book(&self) -> Option<&dyn OrderBook> {
+        None
+    }
 
     /// The figure that a count by hand would stand in for. An error says why there can be no such count.
     fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal>;
 
     fn health(&self) -> CatalogHealth;
+}
+
+/// Pricing may be costly, and a merchant may ration it to strangers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Asker {
+    Known,
+    Stranger,
 }
 
 #[derive(Default)]
@@ -49,4 +68,19 @@ pub(crate) struct CatalogHealth {
     pub bad_rows: usize,
     /// The first few of those.
     pub faults: Vec<String>,
+    /// Why the merchant's own system cannot be reached.
+    pub outage: Option<String>,
+}
+
+impl CatalogHealth {
+    fn of(listings: &Listings, bad_rows: usize, faults: &[String]) -> Self {
+        Self {
+            products: listings.products(),
+            variants: listings.all().len(),
+            has_categories: listings.has_categories,
+            faults: faults.iter().take(FAULTS_IN_HEALTH).cloned().collect(),
+            bad_rows,
+            ..Self::default()
+        }
+    }
 }

@@ -119,6 +119,8 @@ codes! {
         "Repeat this same call until it gives a final answer. Do not buy again: the payment may have been made.";
     RailUnavailable "rail_unavailable" [_] 503 retry
         "Repeat the call later. Nothing was charged.";
+    BackendUnavailable "backend_unavailable" [_] 503 retry
+        "Repeat the call later. Nothing was charged.";
     StoreUnavailable "store_unavailable" [_] 503 retry
         "Repeat this same call shortly, and do not start another purchase in its place.";
     Overloaded "overloaded" [_] 503 retry

@@ -188,7 +188,7 @@ impl Event<'_> {
             Self::Reversed { reversal, .. } if reversal.state == ReversalState::Done => {
                 moved(TallyKind::Return, reversal.amount)
             }
-            Self::Reversed { reversal, .. } if self.kind() == EntryType::RefundReversed => {
+            Self::Reversed { reversal, was_done: true, .. } if reversal.state == ReversalState::Void => {
                 moved(TallyKind::Recovery, reversal.amount)
             }
             Self::Refused(refusal) => {
@@ -243,12 +243,18 @@ impl Event<'_> {
                 .put("payment_intent", payment)
                 .put("refunded", amount.minor())
                 .put("refunded_currency", amount.currency()),
-            Self::Reversed { attempt, reversal, .. } => money(facts, reversal.amount)
+            Self::Reversed { attempt, reversal, was_done } => money(facts, reversal.amount)
                 .put("order_id", attempt.quote_id.order())
                 .put("payment_intent", &reversal.payment)
                 .put("rail", attempt.details.rail)
                 .put("reversal_id", &reversal.id)
                 .put("state", reversal.state)
+                .flag(
+                    "won_back",
+                    was_done
+                        && reversal.kind == ReversalKind::Dispute
+                        && reversal.state == ReversalState::Void,
+                )
                 .flag("inquiry", reversal.kind == ReversalKind::Inquiry),
             Self::SessionCreated | Self::SessionUpdated | Self::SessionCanceled | Self::Replayed => facts,
             Self::HandoffOpened(handoff) => of_handoff(facts, handoff),

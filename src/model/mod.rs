@@ -3,6 +3,7 @@
 //! Most of these are stored as JSON, so a field's serde name is part of the store's format.
 
 mod attempt;
+mod booking;
 mod call;
 mod cart;
 mod cause;
@@ -37,6 +38,7 @@ mod tally;
 
 pub(crate) use attempt::{Ap2Receipts, Settlement};
 pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease, Pending, Status};
+pub(crate) use booking::{BookedOrder, BookedParcel, Booking, BookingChange, BookingState};
 pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts};
 pub(crate) use cart::{
     Cart, CartLine, Destination, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE, Text,

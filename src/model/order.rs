@@ -33,7 +33,7 @@ pub(crate) enum OrderState {
     Exercise,
     Disputed,
     ChargedBack,
-    /// It was canceled, or its last refund failed, and the buyer has not had the money.
+    /// It was canceled, or a refund failed, and the buyer has not had the money.
     RefundDue,
     Canceled,
     Refunded,
@@ -68,12 +68,21 @@ pub(crate) struct LineProgress<'a> {
     pub refunded: u32,
     /// Of those, the ones that are to go back on sale.
     pub restocked: u32,
+    /// Of those refunded, the ones that had been shipped.
+    taken_back: u32,
+    /// Those that have gone back on sale. They stay there if their refund fails.
+    resold: u32,
 }
 
 impl LineProgress<'_> {
-    /// A refund takes first from what has not been shipped.
+    /// Unless it says otherwise, a refund takes first from what has not been shipped.
     pub fn to_ship(&self) -> u32 {
-        if self.line.is_virtual { 0 } else { self.to_refund().saturating_sub(self.shipped) }
+        let withdrawn = self.refunded.max(self.resold).saturating_sub(self.taken_back);
+        if self.line.is_virtual { 0 } else { self.line.quantity.saturating_sub(withdrawn + self.shipped) }
+    }
+
+    pub fn to_take_back(&self) -> u32 {
+        self.shipped.saturating_sub(self.taken_back).min(self.to_refund())
     }
 
     pub fn to_refund(&self) -> u32 {
@@ -94,13 +103,14 @@ impl Session {
 
     /// Under those of `reversals` that stand.
     pub fn progress<'a>(&self, reversals: impl Iterator<Item = &'a Reversal>) -> Vec<LineProgress<'_>> {
-        let mut sums = HashMap::<String, [u32; 3]>::new();
+        let mut sums = HashMap::<String, [u32; 4]>::new();
         for units in self.shipments().iter().flat_map(|shipment| self.lines_in(shipment)) {
             sums.entry(units.id).or_default()[0] += units.quantity;
         }
         for purpose in reversals.filter(|reversal| reversal.withholds()).map(|reversal| &reversal.purpose) {
             for units in &purpose.lines {
-                let [_, refunded, restocked] = sums.entry(units.id.clone()).or_default();
+                let [_, refunded, restocked, taken_back] = sums.entry(units.id.clone()).or_default();
+                *taken_back += if purpose.shipped { units.quantity } else { 0 };
                 (*refunded, *restocked) = (
                     *refunded + units.quantity,
                     *restocked + if purpose.restock { units.quantity } else { 0 },
@@ -110,10 +120,12 @@ impl Session {
         let is_canceled = self.order.as_ref().is_some_and(|order| order.canceled_at.is_some());
         let progress = |(index, line)| {
             let id = Line::id_at(line, index);
-            let [shipped, refunded, restocked] = sums.get(&id).copied().unwrap_or_default();
+            let resold =
+                self.order.as_ref().and_then(|order| order.restocked.get(index).copied()).unwrap_or(0);
+            let [shipped, refunded, restocked, taken_back] = sums.get(&id).copied().unwrap_or_default();
             let [refunded, restocked] = [refunded, restocked]
                 .map(|units| if is_canceled { line.quantity } else { units.min(line.quantity) });
-            LineProgress { id, line, shipped, refunded, restocked }
+            LineProgress { id, line, shipped, refunded, restocked, taken_back, resold }
         };
         self.priced.lines.iter().enumerate().map(progress).collect()
     }
@@ -166,8 +178,16 @@ impl Order {
     pub fn why_not_ship(&self) -> Option<&'static str> {
         if self.is_canceled() {
             Some("it is canceled")
-        } else if self.withholding().any(|reversal| reversal.kind == ReversalKind::Dispute) {
+        } else if self.open_dispute().is_some()
+            || self.withholding().any(|reversal| reversal.kind == ReversalKind::Dispute)
+        {
             Some("the buyer has disputed its payment")
+        } else if self
+            .session
+            .as_ref()
+            .is_some_and(|session| session.priced.delivery.is_some() && session.is_forgotten())
+        {
+            Some("its address has been erased")
         } else {
             (self.refundable() == 0 && self.sale.amount().minor() > 0).then_some("it is refunded")
         }
@@ -178,7 +198,17 @@ impl Order {
         let acknowledged = || self.reversals.iter().filter(|reversal| reversal.withholds());
         let (paid, returned) =
             (self.sale.amount().minor(), acknowledged().map(|each| each.amount.minor()).sum::<u64>());
-        let last_refund = self.reversals.iter().rfind(|each| each.kind == ReversalKind::Refund);
+        // Each refund is taken to make up for those that failed before it, as far as it goes.
+        let owed = self.reversals.iter().filter(|each| each.kind == ReversalKind::Refund).fold(
+            0,
+            |owed: u64, each| {
+                if each.is_failed_refund() {
+                    owed.max(each.amount.minor())
+                } else {
+                    owed.saturating_sub(each.amount.minor())
+                }
+            },
+        );
         let progress = self.session.iter().flat_map(|session| session.progress(acknowledged()));
         if self.sale.attempt.details.is_exercise() {
             OrderState::Exercise
@@ -186,9 +216,7 @@ impl Order {
             OrderState::Disputed
         } else if acknowledged().any(|reversal| reversal.kind == ReversalKind::Dispute) {
             OrderState::ChargedBack
-        } else if returned < paid
-            && (self.is_canceled() || last_refund.is_some_and(Reversal::is_failed_refund))
-        {
+        } else if returned < paid && (self.is_canceled() || owed > 0) {
             OrderState::RefundDue
         } else if self.is_canceled() {
             OrderState::Canceled

@@ -37,6 +37,9 @@ pub(crate) struct RefundPurpose {
     pub lines: Vec<LineUnits>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restock: bool,
+    /// The units had been shipped, so the refund takes nothing from what is still to be.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shipped: bool,
     /// The hash of the lines as they were asked for, by which a repeat is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked: Option<Digest>,
@@ -50,6 +53,11 @@ pub(crate) struct RefundRequest {
     pub amount: Option<u64>,
     pub lines: Vec<WantedUnits>,
     pub restock: bool,
+    /// The lines are units that have been shipped.
+    pub shipped: bool,
+    /// Whether a repeat that finds its refund failed gives that answer again, and makes no new one.
+    #[serde(skip)]
+    pub is_once: bool,
 }
 
 impl Reversal {

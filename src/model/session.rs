@@ -45,6 +45,9 @@ pub(crate) struct Session {
     /// Whether the last payment since it was written failed for want of the cardholder, as with 3-D Secure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub awaits_cardholder: bool,
+    /// Its maker tagged it as a test, so it is no lost sale.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_tagged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,6 +14,12 @@ pub(crate) struct Shipment {
     pub lines: Vec<LineUnits>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivered_at: Option<Timestamp>,
+    /// Each tracking that it has had before, with the time at which that was corrected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrected: Vec<(Tracking, Timestamp)>,
+    /// Its id in the merchant's own system, if it was shipped from there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

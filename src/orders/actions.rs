@@ -7,7 +7,7 @@ use super::change::{Change, ChangeOrder};
 use super::dispute::stage;
 use crate::jose::Digest;
 use crate::model::{
-    Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalState, Tracking, WantedUnits,
+    BookedParcel, Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalState, Tracking, WantedUnits,
 };
 use crate::rail::RefundError;
 
@@ -15,11 +15,15 @@ const MAX_ID_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 256;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_LINES: usize = 500;
+/// The id of a canceled order's refund.
+pub(crate) const CANCELLATION: &str = "cancellation";
 
 #[derive(Serialize)]
 pub(crate) enum Action {
     /// With no lines, all that is left.
     Ship(Vec<WantedUnits>, Tracking),
+    /// A parcel that has left by the merchant's own system, whatever the order's state is here.
+    Report(BookedParcel),
     /// Corrects a parcel's tracking. With no parcel named, the order must have just one.
     Track(Option<String>, Tracking),
     /// With no parcel named, all that are on their way.
@@ -42,7 +46,7 @@ impl Action {
     /// As the ledger records it.
     pub fn operation(&self) -> &'static str {
         match self {
-            Self::Ship(..) => "orders ship",
+            Self::Ship(..) | Self::Report(_) => "orders ship",
             Self::Track(..) => "orders track",
             Self::Deliver(_) => "orders deliver",
             Self::Cancel => "orders cancel",
@@ -67,6 +71,10 @@ impl Action {
             Err("it gives no carrier, tracking number or tracking URL".into())
         } else if id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
             Err(format!("its id must be one line of at most {MAX_ID_BYTES} bytes"))
+        } else if id == CANCELLATION
+            && matches!(self, Self::Refund(asked) if asked.amount.is_some() || !asked.lines.is_empty())
+        {
+            Err(format!("the id {CANCELLATION} is kept for a canceled order's refund"))
         } else if lines > MAX_LINES {
             Err(format!("it may name {MAX_LINES} lines"))
         } else if texts.into_iter().any(|text| text.len() > MAX_TEXT_BYTES)
@@ -85,6 +93,25 @@ impl Orders {
     /// The same `id` is the same action on this order, however often it is asked for. `call` says who acts.
     pub async fn act(&self, name: &str, action: &Action, id: &str, call: &Call) -> Result<Acted, Refusal> {
         action.check(id).map_err(Refusal::invalid)?;
+        // Refunds have their own limit, which lets one that failed be made again.
+        if !matches!(action, Action::Refund(_) | Action::StageEvidence)
+            && self.merchant.order_book().is_some()
+            && let Some(system) = self.kept_in(&self.find(name).await?).await?
+        {
+            let refusal =
+                Code::ActionRefused.because(format!("Nothing was changed: this order is kept in {system}."));
+            return Err(refusal.remedied("Ship or cancel it there, and it follows here."));
+        }
+        self.perform(name, action, id, call).await
+    }
+
+    pub(super) async fn perform(
+        &self,
+        name: &str,
+        action: &Action,
+        id: &str,
+        call: &Call,
+    ) -> Result<Acted, Refusal> {
         let order = self.find(name).await?;
         let (sale, call) = (order.sale.clone(), call.within(&order.sale.attempt.details.call.correlation_id));
         let change = |change| {
@@ -95,12 +122,17 @@ impl Orders {
             Action::Ship(lines, tracking) => {
                 (change(Change::Ship(lines.clone(), tracking.clone())).await??, None)
             }
+            Action::Report(parcel) => (change(Change::Report(parcel.clone())).await??, None),
             Action::Track(parcel, tracking) => {
                 (change(Change::Track(parcel.clone(), tracking.clone())).await??, None)
             }
             Action::Deliver(parcel) => (change(Change::Deliver(parcel.clone())).await??, None),
             Action::Refund(request) => {
-                let made = self.refunds.refund(&sale, request, id, &call).await?.map_err(refusal)?;
+                let made = self
+                    .refunds
+                    .refund(&sale, &RefundRequest { is_once: true, ..request.clone() }, id, &call)
+                    .await?
+                    .map_err(refusal)?;
                 (order.reversals.iter().all(|known| known.id != made.id), Some(made))
             }
             Action::Cancel => {
@@ -122,7 +154,7 @@ impl Orders {
         if is_settled(&order) {
             return Ok(None);
         }
-        match self.refunds.refund(&order.sale, &RefundRequest::default(), "cancellation", call).await? {
+        match self.refunds.refund(&order.sale, &RefundRequest::default(), CANCELLATION, call).await? {
             Ok(made) => Ok(Some(made)),
             // Another refund took the rest meanwhile.
             Err(_) if is_settled(&self.find(name).await?) => Ok(None),

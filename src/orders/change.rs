@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use crate::jose::Digest;
 use crate::model::{
-    Call, Code, Event, Order, PlacedOrder, Refusal, ReversalKind, ReversalState, Sale, Shipment, Tracking,
-    WantedUnits,
+    BookedParcel, Call, Code, Event, LineProgress, LineUnits, Order, PlacedOrder, Refusal, ReversalKind,
+    ReversalState, Sale, Shipment, Tracking, WantedUnits,
 };
 use crate::store::{self, Command, OrderChange, Tx};
 use crate::text::quoted;
@@ -14,6 +14,7 @@ const MAX_ACTIONS: usize = 500;
 
 pub(super) enum Change {
     Ship(Vec<WantedUnits>, Tracking),
+    Report(BookedParcel),
     Track(Option<String>, Tracking),
     Deliver(Option<String>),
     Cancel,
@@ -69,7 +70,7 @@ impl Command for ChangeOrder {
             (_, Some(OrderChange::Tracked(parcel))) => Event::TrackingCorrected(quote, parcel),
             (_, Some(OrderChange::Delivered)) => Event::Delivered(quote),
             (_, Some(_)) => Event::Canceled(quote),
-            // It was canceled before, and only its refund is due.
+            // There is nothing to tell, as when it was canceled before and only its refund is due.
             (_, None) => return tx.save_session(session).map(|()| Ok(true)),
         };
         tx.append(call, &event)?;
@@ -103,34 +104,54 @@ fn apply(
             .find(|index| Shipment::id_at(*index) == *name)
             .ok_or(format!("it has no parcel {}", quoted(name))),
     };
+    let mut add_parcel = |mut lines: Vec<LineUnits>, tracking: &Tracking, reference| {
+        if lines.iter().map(|units| units.quantity).eq(order.progress().iter().map(|line| line.line.quantity))
+        {
+            lines.clear();
+        }
+        let (tracking, corrected) = (tracking.clone(), Vec::new());
+        placed.shipments.push(Shipment {
+            occurred_at: now,
+            tracking,
+            lines,
+            delivered_at: None,
+            corrected,
+            reference,
+        });
+        OrderChange::Shipped(placed.shipments.len() - 1)
+    };
     Ok(Some(match change {
         Change::Ship(wanted, tracking) => {
             order.why_not_ship().map_or(Ok(()), Err)?;
-            let mut lines = order.choose(wanted, |line| line.to_ship(), "ship")?;
+            let lines = order.choose(wanted, |line| line.to_ship(), "ship")?;
             if lines.is_empty() {
                 return Err(
                     "it has nothing left to ship. To change a parcel's tracking, correct that parcel".into(),
                 );
             }
-            let shipped = lines.iter().map(|units| units.quantity);
-            if shipped.eq(order.progress().iter().map(|line| line.line.quantity)) {
-                lines.clear();
+            add_parcel(lines, tracking, None)
+        }
+        Change::Report(BookedParcel { reference, units, tracking, .. }) => {
+            // Staff may have added to the order there. Only what was bought here is told of.
+            let (progress, room) =
+                (order.progress(), |line: &LineProgress| line.line.quantity.saturating_sub(line.shipped));
+            let within = |(id, units): &(String, u32)| {
+                let left =
+                    progress.iter().filter(|line| line.line.item == *id).map(room).sum::<u32>().min(*units);
+                (left > 0).then(|| WantedUnits { id: id.clone(), quantity: Some(left) })
+            };
+            let wanted: Vec<_> = units.iter().filter_map(within).collect();
+            if wanted.is_empty() {
+                return Ok(None);
             }
-            placed.shipments.push(Shipment {
-                occurred_at: now,
-                tracking: tracking.clone(),
-                lines,
-                delivered_at: None,
-            });
-            OrderChange::Shipped(placed.shipments.len() - 1)
+            add_parcel(order.choose(&wanted, room, "ship")?, tracking, Some(reference.clone()))
         }
         Change::Track(name, tracking) => {
             let index = parcel(name)?;
-            placed
-                .shipments
-                .get_mut(index)
-                .into_iter()
-                .for_each(|shipment| shipment.tracking.correct(tracking));
+            placed.shipments.get_mut(index).into_iter().for_each(|shipment| {
+                shipment.corrected.push((shipment.tracking.clone(), now));
+                shipment.tracking.correct(tracking);
+            });
             OrderChange::Tracked(index)
         }
         Change::Deliver(name) => {

@@ -3,6 +3,7 @@
 //! `actions.rs` is the place to start.
 
 mod actions;
+mod bookings;
 mod change;
 mod customer;
 pub(crate) mod dispute;
@@ -11,7 +12,7 @@ mod outbox;
 mod report;
 mod service;
 
-pub(crate) use actions::{Acted, Action};
+pub(crate) use actions::{Acted, Action, CANCELLATION};
 pub(crate) use customer::{CustomerData, CustomerErased};
 pub(crate) use erasure::Erasure;
 pub(crate) use outbox::{Courier, Couriers, Outbox};

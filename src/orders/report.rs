@@ -36,6 +36,8 @@ struct Moved {
     quote_id: QuoteId,
     reversal_id: Option<String>,
     state: Option<ReversalState>,
+    #[serde(default)]
+    won_back: bool,
 }
 
 type Rows = BTreeMap<(&'static str, Option<String>, Option<String>), ReportRow>;
@@ -114,7 +116,7 @@ fn movement(entry: &Entry, moved: &Moved, order: &Order) -> (i128, Vec<Portion>)
     let reversed = || reversal.map(|reversal| order.portions_of(reversal)).unwrap_or_default();
     match moved.state {
         _ if entry.is(EntryType::CheckoutCompleted) => (1, order.portions()),
-        _ if entry.is(EntryType::RefundReversed) => (1, reversed()),
+        _ if moved.won_back || entry.is(EntryType::RefundReversed) => (1, reversed()),
         Some(ReversalState::Done) => (-1, reversed()),
         _ => (0, Vec::new()),
     }

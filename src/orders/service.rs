@@ -6,6 +6,7 @@ use crate::clock::Clock;
 use crate::id::{OrderId, QuoteId};
 use crate::identity::Keyring;
 use crate::ledger::Entry;
+use crate::merchant::Merchant;
 use crate::model::{Code, Filter, Order, OrderFilter, Refusal, Undelivered};
 use crate::payments::Refunds;
 use crate::store::{self, Db, Store};
@@ -16,6 +17,7 @@ pub(crate) struct Orders {
     pub keyring: Arc<Keyring>,
     pub clock: Clock,
     pub refunds: Refunds,
+    pub merchant: Arc<dyn Merchant>,
 }
 
 pub(crate) struct OrderPage {
@@ -41,6 +43,14 @@ impl Orders {
         let found =
             self.store.read(move |db| db.sale(&wanted)?.map(|sale| db.order(sale)).transpose()).await?;
         found.ok_or_else(|| no_such_sale(name))
+    }
+
+    /// The name of the merchant's own system, if staff work on this order there.
+    pub async fn kept_in(&self, order: &Order) -> store::Result<Option<&'static str>> {
+        let (Some(book), quote) = (self.merchant.order_book(), order.sale.attempt.quote_id.clone()) else {
+            return Ok(None);
+        };
+        Ok(self.store.read(move |db| db.live_booking(&quote)).await?.map(|_| book.name()))
     }
 
     pub async fn list(&self, filter: OrderFilter) -> Result<OrderPage, Refusal> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::reversal::{self, RecordReversal};
 use crate::jose::Digest;
 use crate::model::{
-    Call, Code, Order, Portion, RefundPurpose, RefundRequest, Refusal, Reversal, ReversalKind, ReversalState,
-    Sale,
+    Call, Code, LineProgress, Order, Portion, RefundPurpose, RefundRequest, Refusal, Reversal, ReversalKind,
+    ReversalState, Sale,
 };
 use crate::money::Money;
 use crate::rail::{Rail, Refund, RefundError};
@@ -42,14 +42,10 @@ impl Refunds {
             .transpose()
             .map_err(Refusal::invalid)?;
         // The backup may lack refunds of this sale, this very one among them.
-        if self.store.restored_at() > Some(sale.attempt.at) && sale.amount().minor() > 0 {
-            let made = match self.rail.refunds(&sale.settlement.payment).await {
-                Ok(made) => made,
-                Err(why) => return Ok(Err(RefundError::Unknown(why))),
-            };
-            for found in made {
-                self.store.run(RecordReversal(call.clone(), found)).await?;
-            }
+        if self.store.restored_at() > Some(sale.attempt.at)
+            && let Err(why) = self.catch_up(sale, call).await?
+        {
+            return Ok(Err(RefundError::Unknown(why)));
         }
 
         for _ in 0..MAX_USED_KEYS {
@@ -59,6 +55,20 @@ impl Refunds {
             }
         }
         self.send(sale, id, asked, call).await
+    }
+
+    /// Records the refunds that the rail has of a sale, or says why it could not be asked.
+    pub async fn catch_up(&self, sale: &Sale, call: &Call) -> store::Result<Result<(), String>> {
+        if sale.amount().minor() > 0 {
+            let made = match self.rail.refunds(&sale.settlement.payment).await {
+                Ok(made) => made,
+                Err(why) => return Ok(Err(why)),
+            };
+            for found in made {
+                self.store.run(RecordReversal(call.clone(), found)).await?;
+            }
+        }
+        Ok(Ok(()))
     }
 
     async fn send(
@@ -116,24 +126,27 @@ impl PlanRefund {
     }
 
     fn asked_lines(&self) -> Option<Digest> {
-        let RefundRequest { lines, restock, .. } = &self.asked;
-        (!lines.is_empty()).then(|| Digest::of_json(&(lines, restock)))
+        let RefundRequest { lines, restock, shipped, .. } = &self.asked;
+        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, shipped)))
     }
 
     /// What a new refund is for, and what it comes to at each tax rate.
-    fn terms(&self, order: &Order) -> Result<(RefundPurpose, Vec<Portion>), String> {
-        let RefundRequest { amount, lines: wanted, restock } = &self.asked;
+    fn terms(&self, order: &Order, left: Money) -> Result<(RefundPurpose, Vec<Portion>), String> {
+        let RefundRequest { amount, lines: wanted, restock, shipped, .. } = &self.asked;
         if *restock && wanted.is_empty() && amount.is_some() {
             return Err("name the lines to restock".into());
         }
         let names_lines = *restock || !wanted.is_empty();
-        let lines =
-            if names_lines { order.choose(wanted, |line| line.to_refund(), "refund")? } else { Vec::new() };
+        let room = |line: &LineProgress| if *shipped { line.to_take_back() } else { line.to_refund() };
+        let lines = if names_lines { order.choose(wanted, room, "refund")? } else { Vec::new() };
         let portions = match amount {
             None if !wanted.is_empty() => order.worth_of(&lines),
-            amount => order.share_of(amount.unwrap_or(order.refundable())),
+            amount => order.share_of(amount.unwrap_or(left.minor())),
         };
-        Ok((RefundPurpose { lines, restock: *restock, asked: self.asked_lines() }, portions))
+        Ok((
+            RefundPurpose { lines, restock: *restock, shipped: *shipped, asked: self.asked_lines() },
+            portions,
+        ))
     }
 
     fn again(
@@ -147,7 +160,7 @@ impl PlanRefund {
         let differs = self.asked.amount.is_some_and(|asked| asked != amount.minor())
             || self.asked_lines() != earlier.purpose.asked;
         Ok(match earlier.state {
-            _ if differs && !is_for_the_rest => {
+            _ if differs && (!is_for_the_rest || self.asked.restock) => {
                 Err(format!("that id is a refund of {amount}; give another --id or Idempotency-Key"))
             }
             ReversalState::Done if is_for_the_rest && left.minor() > 0 => Err(format!(
@@ -169,7 +182,12 @@ impl Command for PlanRefund {
         let (attempt, paid, stem) = (&self.sale.attempt.id, self.sale.amount(), self.key_stem());
         let known = tx.reversals(attempt)?;
         let withheld = || known.iter().filter(|(_, reversal)| reversal.withholds());
-        let left = paid.minor().saturating_sub(withheld().map(|(_, reversal)| reversal.amount.minor()).sum());
+        // Where staff refund in their own system, what they have refunded there is all that may be paid.
+        let allowed =
+            tx.booking_of(&self.sale.attempt.quote_id)?.map(|booking| booking.refunded.min(paid.minor()));
+        let left = allowed
+            .unwrap_or(paid.minor())
+            .saturating_sub(withheld().map(|(_, reversal)| reversal.amount.minor()).sum());
         let left = Money::new(left, paid.currency()).map_err(store::failed)?;
         let is_this = |(name, reversal): &&(String, Reversal)| {
             *name == self.name || reversal.key.as_ref().is_some_and(|key| key.starts_with(&stem))
@@ -177,14 +195,22 @@ impl Command for PlanRefund {
         if let Some(earlier) = withheld().find(is_this) {
             return self.again(tx, earlier, left);
         }
-        let (purpose, portions) = match self.terms(&tx.order(self.sale.clone())?) {
+        if let Some((_, failed)) = known.iter().filter(|(_, each)| each.is_failed_refund()).rfind(is_this)
+            && self.asked.is_once
+        {
+            return Ok(Ok(failed.clone()));
+        }
+        let (purpose, portions) = match self.terms(&tx.order(self.sale.clone())?, left) {
             Ok(terms) => terms,
             Err(why) => return Ok(Err(why)),
         };
         let minor = self.asked.amount.unwrap_or(portions.iter().map(|portion| portion.amount).sum());
         let amount = Money::new(minor, paid.currency()).map_err(store::failed)?;
         if amount.minor() == 0 || !amount.is_within(left) {
-            return Ok(Err(format!("{left} of the {paid} paid is left to refund")));
+            return Ok(Err(match allowed {
+                Some(_) => "this order is kept in your own shop system, so refund it there, and the buyer is then paid from here".into(),
+                None => format!("{left} of the {paid} paid is left to refund"),
+            }));
         }
         let mut key = self.unused_key(&known);
         match known.iter().find(|(name, _)| *name == self.name) {

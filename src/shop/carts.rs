@@ -26,7 +26,7 @@ impl Shop {
 
     pub async fn cart(&self, id: &str, shopper: &Shopper) -> Result<Session, Refusal> {
         let session = self.find_cart(id, shopper).await?.0.ok_or_else(no_such_cart)?;
-        Ok(self.repriced(&session).await?.unwrap_or(session))
+        Ok(self.repriced(&session, shopper.asker()).await?.unwrap_or(session))
     }
 
     pub(super) async fn create_cart(
@@ -45,12 +45,13 @@ impl Shop {
         &self,
         session: Session,
         request: &CartRequest,
+        shopper: &Shopper,
     ) -> Result<Session, SessionRefusal> {
         let mut merged = request.merge(Some(&session));
         let Cart { lines, lines_made, buyer, codes, .. } = merged.cart;
         let buyer = buyer.or_else(|| session.cart.buyer.clone().filter(|_| !session.is_only_a_cart));
         merged.cart = Cart { lines, lines_made, buyer, codes, ..session.cart.clone() };
-        match self.price_for_sale(&merged).await {
+        match self.price_for_sale(&merged, shopper).await {
             Ok(priced) => Ok(Session { cart: merged.cart, priced, ..session }),
             Err(refusal) => Err(refusal.beside(session)),
         }
@@ -67,7 +68,7 @@ impl Shop {
         let Cart { lines, lines_made, buyer, codes, .. } = session.cart.clone();
         let codes = if codes.is_empty() { merged.cart.codes } else { codes };
         merged.cart = Cart { lines, lines_made, buyer: buyer.or(merged.cart.buyer), codes, ..merged.cart };
-        let priced = self.price_for_sale(&merged).await?;
+        let priced = self.price_for_sale(&merged, shopper).await?;
         if session.owner.is_none() && shopper.identity.is_some() {
             // It becomes this platform's, so whoever else knew the cart can neither change it nor see where it goes.
             session.owner.clone_from(&shopper.identity);

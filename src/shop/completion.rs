@@ -6,14 +6,11 @@ use jiff::Timestamp;
 use super::service::no_such_session;
 use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::ap2::Instrument;
-use crate::authorize::{
-    Authorization, Caller, Chains, OfferSource, PlatformKeys, Presented, ReleasedToken, Verdict,
-};
+use crate::authorize::{Authorization, Caller, Chains, OfferSource, PlatformKeys, Presented, ReleasedToken};
 use crate::model::{
     Answer, Call, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
     PlatformAuthorization, Refusal, Session, Status, StockReservation,
 };
-use crate::store::Hold;
 
 /// The type of a credential whose token is a payment mandate.
 pub(crate) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
@@ -67,7 +64,8 @@ impl Shop {
         };
         stored.describe(call);
         door.admit(stored.cart.lines.len())?;
-        let today = self.repriced(&stored).await?;
+        self.check_not_being_held(&stored).await?;
+        let today = self.repriced(&stored, shopper.asker()).await?;
         let is_repriced = today.as_ref().is_some_and(|today| !today.priced.has_terms_of(&stored.priced));
         let (stored_version, session) = (stored.version, today.unwrap_or(stored));
         session.describe(call);
@@ -109,9 +107,9 @@ impl Shop {
         let (shown, repriced_from) =
             match latest.filter(|latest| (latest.version, latest.state) != (stored_version, session.state)) {
                 Some(latest) => (latest, None),
-                // The reserving transaction found its code used up, so the buyer is shown the total without it.
+                // The hold found new terms, such as a code used up, so the buyer is shown those.
                 None if refusal.code == Code::PriceChanged && !is_repriced => {
-                    match self.repriced(&session).await? {
+                    match self.repriced(&session, shopper.asker()).await? {
                         Some(today) => (today, Some(stored_version)),
                         None => (session, None),
                     }
@@ -131,14 +129,7 @@ impl Shop {
         let SessionOffer { session, shopper, stored_version, .. } = *offer;
         let authorization = check_4_exactly_one_authorization(completion, session, shopper)?;
         let verdict = self.authorizer.authorize_presented(authorization, offer, call).await?;
-        let hold = match verdict {
-            Verdict::Approved(_) => Hold {
-                limits: self.merchant.hold(&session.priced).await?,
-                repriced: (session.version != stored_version).then(|| session.clone()),
-            },
-            Verdict::Repeat(_) => Hold::default(),
-        };
-        self.payments.pay(verdict, hold, shopper.key, call).await
+        self.hold_and_pay(verdict, (session, session.version != stored_version), shopper.key, call).await
     }
 }
 

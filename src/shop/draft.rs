@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::Shop;
 use crate::jose::Digest;
+use crate::merchant::Asker;
 use crate::model::{Cart, Field, PricedCart, Refusal, Session};
 
 /// A draft at today's terms.
@@ -72,11 +73,20 @@ impl Review {
 }
 
 impl Shop {
-    pub async fn review(&self, session: Session, mut draft: Cart) -> Result<Review, Refusal> {
-        let mut priced = self.price_anew(&draft.without_removed_lines(), &session.priced).await?;
+    pub async fn review(&self, session: Session, draft: Cart) -> Result<Review, Refusal> {
+        self.review_for(Asker::Stranger, session, draft).await
+    }
+
+    pub(super) async fn review_for(
+        &self,
+        asker: Asker,
+        session: Session,
+        mut draft: Cart,
+    ) -> Result<Review, Refusal> {
+        let mut priced = self.price_anew(&draft.without_removed_lines(), &session.priced, asker).await?;
         // A new address can have other options. The person sees what that comes to before they can pay.
         if priced.delivery.is_none() && draft.option.take().is_some() {
-            priced = self.price_anew(&draft.without_removed_lines(), &session.priced).await?;
+            priced = self.price_anew(&draft.without_removed_lines(), &session.priced, asker).await?;
         }
         // UCP requires a confirmation, and a payment processor's page starts from the address.
         priced.messages.retain(|message| message.field != Field::EMAIL);

@@ -104,7 +104,7 @@ impl Shop {
                 self.update(self.open(stored)?, request, shopper).await?
             }
             (Edit::UpdateCart(_, request), Some(stored)) => {
-                (self.update_cart(self.open(stored)?, request).await?, Change::Amend)
+                (self.update_cart(self.open(stored)?, request, shopper).await?, Change::Amend)
             }
             (Edit::CancelCart(_), Some(stored)) if !stored.is_only_a_cart => {
                 (self.open(stored)?, Change::DropCart)
@@ -156,8 +156,12 @@ impl Shop {
     }
 
     /// A cart in which nothing can be sold makes no checkout.
-    pub(super) async fn price_for_sale(&self, merged: &Merged) -> Result<PricedCart, Refusal> {
-        let mut priced = self.price(&merged.cart).await?;
+    pub(super) async fn price_for_sale(
+        &self,
+        merged: &Merged,
+        shopper: &Shopper,
+    ) -> Result<PricedCart, Refusal> {
+        let mut priced = self.price(&merged.cart, shopper.asker()).await?;
         if let Some(error) =
             priced.first_error().filter(|_| priced.lines.is_empty() && !merged.cart.lines.is_empty())
         {
@@ -174,7 +178,8 @@ impl Shop {
         call: &Call,
     ) -> Result<Session, Refusal> {
         let merged = request.merge(None);
-        let (priced, quote_id): (_, QuoteId) = (self.price_for_sale(&merged).await?, self.clock.fresh());
+        let (priced, quote_id): (_, QuoteId) =
+            (self.price_for_sale(&merged, shopper).await?, self.clock.fresh());
         let [id, checkout_page, order_page] =
             [(); 3].map(|()| SessionToken::new(&quote_id, self.clock.secret()));
         Ok(Session {
@@ -189,6 +194,7 @@ impl Shop {
             cart_id: None,
             is_only_a_cart: false,
             awaits_cardholder: false,
+            is_tagged: call.facts.claimed_exercise.is_some(),
             order: None,
             channel: Some(shopper.channel.clone()),
             quote_id,
@@ -206,7 +212,7 @@ impl Shop {
         shopper: &Shopper,
     ) -> Result<(Session, Change), SessionRefusal> {
         let merged = request.merge(Some(&session));
-        let priced = match self.price_for_sale(&merged).await {
+        let priced = match self.price_for_sale(&merged, shopper).await {
             Ok(priced) => priced,
             Err(refusal) => return Err(refusal.beside(session)),
         };

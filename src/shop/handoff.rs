@@ -7,16 +7,17 @@ use futures_util::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{CheckoutSigner, Review, Seen, Shop};
-use crate::authorize::{Authorization, Caller, OfferSource, RecordRefusal, Verdict};
+use crate::authorize::{Authorization, Caller, OfferSource, RecordRefusal};
 use crate::id::{AttemptId, PaymentId, SessionToken};
 use crate::jose::Digest;
+use crate::merchant::Asker;
 use crate::model::{
     Call, Code, Fulfillment, Handoff, HandoffState, Offer, PayResult, PersonAuthorization, RailMode, Refusal,
     Released, Session, SessionState, Status, StockReservation, Withdrawal,
 };
 use crate::money::Money;
 use crate::rail::{PageState, Simulation};
-use crate::store::{self, Db, Hold};
+use crate::store::{self, Db};
 
 /// How long after its page has expired an authorization may wait for whatever is in its way.
 const PATIENCE: SignedDuration = SignedDuration::from_hours(1);
@@ -199,10 +200,13 @@ impl Shop {
     ) -> Result<Progress, Refusal> {
         let (person, mut call) =
             (PersonAuthorization { amount, attempt_id: handoff.id.clone(), payment_intent }, call.clone());
-        let today = self.review(session, handoff.draft.clone()).await?.drafted();
-        today.describe(&mut call);
-        let offer = DraftOffer { today: &today, handoff: &handoff, signer };
-        let refusal = match self.buy_draft(person, &offer, &mut call).await {
+        let buy = async {
+            self.check_not_being_held(&session).await?;
+            let today = self.review_for(Asker::Known, session, handoff.draft.clone()).await?.drafted();
+            today.describe(&mut call);
+            self.buy_draft(person, &DraftOffer { today: &today, handoff: &handoff, signer }, &mut call).await
+        };
+        let refusal = match buy.await {
             Ok(PayResult::Paid(_) | PayResult::AlreadyPaid(_)) => return Ok(Progress::Paid),
             result => result.and_then(PayResult::or_refusal).err().unwrap_or_else(Refusal::crashed),
         };
@@ -222,11 +226,7 @@ impl Shop {
         call: &mut Call,
     ) -> Result<PayResult, Refusal> {
         let verdict = self.authorizer.authorize_presented(Authorization::Person(person), offer, call).await?;
-        let limits = match verdict {
-            Verdict::Approved(_) => self.merchant.hold(&offer.today.priced).await?,
-            Verdict::Repeat(_) => Default::default(),
-        };
-        self.payments.pay(verdict, Hold { limits, repriced: None }, None, call).await
+        self.hold_and_pay(verdict, (offer.today, false), None, call).await
     }
 
     async fn call_off(&self, handoff: Handoff, why: Withdrawal, call: &Call) -> Result<Progress, Refusal> {

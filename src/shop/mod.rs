@@ -9,6 +9,7 @@ mod details;
 mod draft;
 mod editing;
 mod handoff;
+mod holding;
 mod own_checkout;
 mod request;
 mod service;

@@ -11,7 +11,7 @@ use crate::clock::Clock;
 use crate::id::{QuoteId, SessionToken};
 use crate::identity::Keyring;
 use crate::jose::Digest;
-use crate::merchant::Merchant;
+use crate::merchant::{Asker, Merchant};
 use crate::model::{
     Call, Cart, Code, Field, IdempotencyKey, IdempotencyRecord, MAX_STOCK, Message, PricedCart, Refusal,
     Session, SessionState,
@@ -72,7 +72,7 @@ impl Shop {
     /// Today's terms are shown and not saved, so a read never counts as having agreed to them.
     pub async fn checkout(&self, id: &str, shopper: &Shopper) -> Result<Session, Refusal> {
         let session = self.find(id, shopper).await?.0.ok_or_else(no_such_session)?;
-        Ok(self.repriced(&session).await?.unwrap_or(session))
+        Ok(self.repriced(&session, shopper.asker()).await?.unwrap_or(session))
     }
 
     /// An order's id is in the ledger and guards nothing, so it takes its platform's identity too.
@@ -105,8 +105,8 @@ impl Shop {
     }
 
     /// The merchant's terms, at a total that the rail can charge exactly.
-    pub(super) async fn price(&self, cart: &Cart) -> Result<PricedCart, Refusal> {
-        let mut priced = self.merchant.price(cart, self.clock.now()).await?;
+    pub(super) async fn price(&self, cart: &Cart, asker: Asker) -> Result<PricedCart, Refusal> {
+        let mut priced = self.merchant.price(cart, asker, self.clock.now()).await?;
         if cart.lines.is_empty() {
             priced
                 .messages
@@ -126,8 +126,13 @@ impl Shop {
     }
 
     /// A cart that has no total any more keeps its `former` terms, with that as their error.
-    pub(super) async fn price_anew(&self, cart: &Cart, former: &PricedCart) -> Result<PricedCart, Refusal> {
-        match self.price(cart).await {
+    pub(super) async fn price_anew(
+        &self,
+        cart: &Cart,
+        former: &PricedCart,
+        asker: Asker,
+    ) -> Result<PricedCart, Refusal> {
+        match self.price(cart, asker).await {
             Err(refusal) if refusal.code == Code::RequestInvalid => Ok(PricedCart {
                 messages: vec![Message::error("invalid", Field::LINES, refusal.message)],
                 ..former.clone()
@@ -137,11 +142,11 @@ impl Shop {
     }
 
     /// An open session at today's prices and stock, if that is not how it is stored.
-    pub(super) async fn repriced(&self, session: &Session) -> Result<Option<Session>, Refusal> {
+    pub(super) async fn repriced(&self, session: &Session, asker: Asker) -> Result<Option<Session>, Refusal> {
         if session.state_at(self.clock.now()) != SessionState::Open {
             return Ok(None);
         }
-        let priced = self.price_anew(&session.cart, &session.priced).await?;
+        let priced = self.price_anew(&session.cart, &session.priced, asker).await?;
         Ok((priced != session.priced).then(|| Session {
             priced,
             version: session.version + 1,

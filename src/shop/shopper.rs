@@ -4,6 +4,7 @@ use url::Url;
 
 use crate::ap2::Checkout;
 use crate::jose::{Digest, KeySet};
+use crate::merchant::Asker;
 use crate::model::{IdempotencyKey, OrderChannel, Refusal, RefusalReply, Session};
 use crate::money::Money;
 
@@ -19,6 +20,12 @@ pub(crate) struct Shopper {
     pub uses_ap2: bool,
     pub channel: OrderChannel,
     pub key: Option<IdempotencyKey>,
+}
+
+impl Shopper {
+    pub(super) fn asker(&self) -> Asker {
+        if self.listing.is_some() { Asker::Known } else { Asker::Stranger }
+    }
 }
 
 /// What is known of a platform that the merchant lists.

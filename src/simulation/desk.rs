@@ -42,7 +42,11 @@ impl Desk {
             3 => Action::Ship(Vec::new(), tracking),
             4 | 5 => Action::Cancel,
             6 => Action::Deliver(None),
-            _ => Action::Refund(RefundRequest { amount: None, lines: one(), restock: cluster.below(4) > 0 }),
+            _ => Action::Refund(RefundRequest {
+                lines: one(),
+                restock: cluster.below(4) > 0,
+                ..RefundRequest::default()
+            }),
         };
         self.actions.borrow_mut().push((order.sale.settlement.payment.clone(), action.into()));
         number

@@ -14,7 +14,8 @@ fn mentions(column: &str) -> String {
 }
 
 fn member(email: &str) -> Result<String> {
-    Ok(format!("\"email\":{}", to_json(&email_key(email))?))
+    // SQLite folds only ASCII.
+    Ok(format!("\"email\":{}", to_json(&email.trim().to_ascii_lowercase())?))
 }
 
 fn quote(row: &mut Row) -> Result<QuoteId> {

@@ -3,8 +3,8 @@
 use super::{OrderChange, Result, Tx, failed};
 use crate::id::{AttemptId, QuoteId};
 use crate::model::{
-    Attempt, Call, Cart, Code, Decline, Event, Fulfillment, Handoff, HandoffState, IdempotencyRecord, Limits,
-    Refusal, Sale, Session, SessionState, shortage,
+    Attempt, Booking, BookingState, Call, Cart, Code, Decline, Event, Fulfillment, Handoff, HandoffState,
+    IdempotencyRecord, Limits, Refusal, Sale, Session, SessionState, shortage,
 };
 use std::collections::HashMap;
 
@@ -14,6 +14,8 @@ pub(crate) struct Hold {
     pub limits: Limits,
     /// The session at the terms that were checked, where those are newer than the stored ones.
     pub repriced: Option<Session>,
+    /// The order that holds the goods in the merchant's own system.
+    pub booking: Option<Booking>,
 }
 
 impl Tx<'_> {
@@ -58,6 +60,20 @@ impl Tx<'_> {
         {
             return Ok(Err(Code::PriceChanged.because("The discount code has just been used up.")));
         }
+        if let Some(Booking { id, reference, .. }) = &hold.booking {
+            let Some(booking) = self.booking(id)?.filter(|stored| stored.state == BookingState::Opening)
+            else {
+                return Ok(Err(
+                    Code::BackendUnavailable.because("The shop's own system was too slow to hold the goods.")
+                ));
+            };
+            self.save_booking(&Booking {
+                state: BookingState::Held,
+                reference: reference.clone(),
+                due_at: None,
+                ..booking
+            })?;
+        }
         stock.taken.iter().try_for_each(|(item, units)| self.take_stock(quote, item, *units))?;
         stock.code.iter().try_for_each(|code| self.count_code_use(code, 1))?;
         stock.key.iter().try_for_each(|key| self.remember(key, quote, None))?;
@@ -71,6 +87,7 @@ impl Tx<'_> {
             .iter()
             .try_for_each(|(item, units)| self.return_stock(&attempt.quote_id, item, *units))?;
         stock.code.iter().try_for_each(|code| self.count_code_use(code, -1))?;
+        self.end_hold(&attempt.quote_id, BookingState::Void)?;
         let session = self.session_of(attempt)?;
         self.save_session(&Session {
             state: SessionState::Open,
@@ -85,6 +102,7 @@ impl Tx<'_> {
             return self.save_order(OrderChange::Placed, sale, None);
         };
         let mut session = self.session_of(&sale.attempt)?;
+        self.end_hold(&session.quote_id, BookingState::Paid)?;
         // With no webhook to wait for, the order can be seen from now.
         if !self.audience.merchant {
             self.merchant_heard(&session.quote_id, self.now)?;

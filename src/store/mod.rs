@@ -5,6 +5,7 @@
 
 mod attempts;
 mod backup;
+mod bookings;
 mod customers;
 mod entries;
 mod error;
@@ -46,6 +47,7 @@ mod writer;
 
 pub(crate) use attempts::NewAttempt;
 pub(crate) use backup::{back_up, before_migration, restore};
+pub(crate) use bookings::NoteBookingChanges;
 pub(crate) use error::{Error, Result, failed};
 pub(crate) use fulfillment::Hold;
 pub(crate) use handle::{Append, Store, StoreSettings};

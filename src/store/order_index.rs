@@ -9,7 +9,7 @@ use crate::model::{Order, OrderFilter};
 
 /// Letter case makes no difference to an address in practice.
 pub(super) fn email_key(email: &str) -> String {
-    email.trim().to_ascii_lowercase().replace('\0', "")
+    email.trim().to_lowercase().replace('\0', "")
 }
 
 impl Db {

@@ -52,8 +52,9 @@ impl Db {
         let mut counts =
             BTreeMap::from_iter(self.all(ended, params![from], |row| Ok((row.text()?, row.number()?)))?);
         let live = "SELECT body FROM sessions WHERE purge_at IS NOT NULL ORDER BY purge_at DESC LIMIT 500";
-        for label in self.all(live, &[], |row: &mut Row| Ok(end_label(&row.json()?)))? {
-            *counts.entry(label).or_default() += 1;
+        for session in self.all(live, &[], Row::json::<Session>)?.iter().filter(|session| !session.is_tagged)
+        {
+            *counts.entry(end_label(session)).or_default() += 1;
         }
         let end = |(label, count): (String, u64)| {
             label.split_once(' ').map(|(platform, stage)| CheckoutEnd {

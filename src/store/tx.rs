@@ -35,6 +35,8 @@ pub(crate) struct Audience {
     pub merchant: bool,
     pub buyers: bool,
     pub staff: bool,
+    /// A system that keeps the orders itself.
+    pub backend: bool,
     /// Whether strangers can reach the shop.
     pub is_public: bool,
 }

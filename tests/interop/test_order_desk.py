@@ -7,7 +7,7 @@ import json
 
 import pytest
 import stripe as library
-from desk import Api, CommandLine, Console
+from desk import Api, CommandLine, Console, token
 from helpers import eventually
 from listed_shop import cart
 from person import BUYER, addressed, deliver
@@ -49,10 +49,13 @@ def test_two_parcels_and_a_line_refund(agent, shop, desk, stripe, receiver, mail
         lambda: any(body.get("id") == order and body.get("adjustments") for _, body in receiver.taken), seconds=20
     )
     events = agent.call("GET", f"/orders/{order}")["fulfillment"]["events"]
-    parcels = [
-        (each["tracking_number"], each["line_items"][0]["quantity"]) for each in events if each["type"] == "shipped"
+    told = [(each["type"], each["tracking_number"], each["line_items"][0]["quantity"]) for each in events]
+    assert told == [
+        ("shipped", "WRONG", 1),
+        ("tracking_updated", "FIRST", 1),
+        ("delivered", "FIRST", 1),
+        ("shipped", "SECOND", 2),
     ]
-    assert parcels == [("FIRST", 1), ("SECOND", 2)]
     mailpit.wait_for(BUYER, "Your refund of EUR 12.50")
     kinds = ("order.shipped", "order.tracking_corrected", "order.delivered", "payment.refunded", "stock.returned")
     door = request.node.callspec.params["desk"]
@@ -179,3 +182,47 @@ def test_a_dispute_page_has_the_lines_and_the_recipient_in_their_own_scripts(age
     order = agent.buy(addressed(quantity=2, street_address=hindi, first_name=thai))
     page = shop.run("dispute", "export", order, "--format", "html")
     assert [words for words in (hindi, thai, "Blue mug", "10115") if words not in page] == []
+
+
+def test_a_failed_refund_stays_owed_keeps_its_answer_and_ships_nothing_that_was_resold(agent, shop, stripe):
+    api, order = Api(shop), agent.buy(addressed(quantity=2))
+    first = ("POST", f"/orders/{order}/refunds", {"lines": [{"id": "mug"}], "restock": True}, "first")
+    api.send(*first)
+    assert api.act(order, "refunds", {"amount": 100})
+    stripe.objects["refunds"][0]["status"] = "failed"
+    shop.run("reconcile", status=1)
+    assert (api.state(order), api.ship(order, 1, "RESOLD")) == ("refund_due", False)
+    assert api.send(*first)[1]["refund"]["state"] == "void" and len(stripe.objects["refunds"]) == 2
+
+
+def test_a_shipped_unit_is_refunded_and_the_rest_still_ships(agent, shop):
+    api, order = Api(shop), agent.buy(addressed(quantity=3))
+    assert api.ship(order, 2, "FIRST")
+    shop.run("refund", order, "--line", "mug=3", "--shipped", "--id", "too many", status=1)
+    shop.run("refund", order, "--line", "mug=1", "--shipped", "--id", "broken")
+    assert api.state(order) == "to_ship" and api.ship(order, 1, "SECOND")
+
+
+def test_an_inquiry_stops_shipping_and_a_late_win_is_counted(agent, shop, stripe):
+    order = agent.buy(addressed())
+    dispute = stripe.add("disputes", payment_intent=stripe.charges()[0]["id"], amount=1740, currency="eur")
+    for status, net in (("warning_needs_response", 1740), ("lost", 0), ("won", 1740)):
+        dispute["status"] = status
+        assert deliver(shop, stripe.checkout.announce("charge.dispute.updated", dispute)) == 200
+        assert Api(shop).ship(order, 1, "PARCEL") == (status == "won")
+        books = csv.DictReader(shop.run("ledger", "export", "--format", "csv").splitlines())
+        assert (
+            Api(shop).get("/report")["totals"][0]["net"]
+            == sum(round(100 * float(row["net"] or 0)) for row in books)
+            == net
+        )
+
+
+def test_a_token_that_only_writes_is_not_shown_the_buyer(agent, shop):
+    api, order = Api(shop), agent.buy(addressed())
+    api.token = token(shop, "orders:write")
+    assert api.send("POST", f"/orders/{order}/shipments", {})[1] == {
+        "order_id": order,
+        "state": "shipped",
+        "changed": True,
+    }

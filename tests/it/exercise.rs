@@ -96,3 +96,15 @@ fn a_shop_is_exercised_through_its_ucp_door() {
     assert!(!shop.run(&["orders", "list"]).expect(0, "exercise").out.contains("not shipped"));
     shop.run(&["report"]).expect(0, "No money moved");
 }
+
+#[test]
+fn a_new_shop_passes_its_own_exercise() {
+    let mut shop = Shop::prepare("");
+    std::fs::remove_file(shop.path("counterfoil.toml")).unwrap();
+    std::fs::remove_dir_all(shop.path("sandbox")).unwrap();
+    shop.run(&["init", "--shop", "--sandbox"]).expect(0, "Wrote");
+    shop.tables =
+        std::fs::read_to_string(shop.path("counterfoil.toml")).unwrap().replacen("\nlisten =", "\n# ", 1);
+    let shop = shop.started();
+    shop.run(&["exercise", "--url", &shop.client.url]).expect(0, " 0 failed");
+}

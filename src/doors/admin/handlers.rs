@@ -18,7 +18,7 @@ use crate::doors::webhooks::MerchantOrder;
 use crate::doors::{input, reply};
 use crate::id::RequestId;
 use crate::jose::json;
-use crate::model::{Call, Code, Operator, Refusal, Tracking, WantedUnits};
+use crate::model::{Call, Code, Operator, Refusal, Scope, Tracking, WantedUnits};
 use crate::orders::{Action, OrderPage, ReportRow};
 
 const MAX_PAGE: usize = 1000;
@@ -209,6 +209,14 @@ impl Request {
             .orders
             .act(self.name(0)?, &action, self.key()?, &self.call(action.operation()))
             .await?;
+        if !self.operator.may(Scope::OrdersRead) {
+            let refund = acted
+                .refund
+                .map(|made| json!({"id": made.id, "state": made.state, "amount": made.amount.minor()}));
+            let (id, state) = (acted.order.sale.order_id(), acted.order.state());
+            let outcome = json!({"order_id": id, "state": state, "changed": acted.is_new, "refund": refund});
+            return Ok(Json(json::without_nulls(outcome)).into_response());
+        }
         let order = MerchantOrder::of(&acted.order, None, &self.services.site.seller.public_url);
         Ok(Json(order.after(&acted)).into_response())
     }

@@ -70,7 +70,13 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
         "refund" if lines.is_empty() && amount.is_none() => {
             return Err(refused("Give the units or the amount to refund."));
         }
-        "refund" => Action::Refund(RefundRequest { amount, lines, restock }),
+        "refund" => Action::Refund(RefundRequest {
+            amount,
+            lines,
+            restock,
+            shipped: given("shipped").is_some(),
+            is_once: true,
+        }),
         "refund_all" => Action::Refund(RefundRequest { restock, ..RefundRequest::default() }),
         // Were it gone, a bare request under its id would be for all that is left.
         "resend" if order.unanswered_ids().any(|(id, _)| id == visit.field("id")) => {

@@ -24,6 +24,8 @@ struct OrderPage<'a> {
     progress: Vec<LineProgress<'a>>,
     history: Vec<Line>,
     done: Option<&'static str>,
+    /// The system in which staff work on it, if that is not this one.
+    kept_in: Option<&'static str>,
     problem: Option<&'a Refusal>,
 }
 
@@ -88,11 +90,16 @@ impl OrderPage<'_> {
     }
 
     fn can_ship(&self) -> bool {
-        self.order.why_not_ship().is_none() && self.progress.iter().any(|line| line.to_ship() > 0)
+        self.kept_in.is_none()
+            && self.order.why_not_ship().is_none()
+            && self.progress.iter().any(|line| line.to_ship() > 0)
     }
 
     fn can_cancel(&self) -> bool {
-        self.order.session.is_some() && self.order.shipments().is_empty() && !self.order.is_canceled()
+        self.kept_in.is_none()
+            && self.order.session.is_some()
+            && self.order.shipments().is_empty()
+            && !self.order.is_canceled()
     }
 
     fn authorization(&self) -> String {
@@ -120,6 +127,7 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
     let (orders, Query { done, .. }) = (&visit.services.orders, reply::query(&visit.uri)?);
     let order = orders.find(visit.name()).await?;
     let history = orders.history(&order, MAX_ENTRIES).await?.into_iter().map(Line).collect();
+    let kept_in = orders.kept_in(&order).await?;
     let done = match done.as_str() {
         "ship" => Some("The parcel is recorded."),
         "track" => Some("The tracking is corrected."),
@@ -136,6 +144,7 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
         frame,
         action_id,
         progress: order.progress(),
+        kept_in,
         order: &order,
         history,
         done,

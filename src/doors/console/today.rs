@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::doors::services::Services;
 use crate::merchant::CatalogHealth;
-use crate::model::{CheckoutEnd, OrderFilter, OrderState, Refusal, Undelivered};
+use crate::model::{Booking, CheckoutEnd, OrderFilter, OrderState, Refusal, Undelivered};
 use crate::orders::OrderPage;
 use crate::payments::StuckPayment;
 
@@ -18,6 +18,7 @@ pub(super) struct Today {
     pub queues: Vec<(OrderState, OrderPage)>,
     pub stuck: Vec<StuckPayment>,
     pub undelivered: Vec<Undelivered>,
+    pub out_of_step: Vec<Booking>,
     pub catalog: CatalogHealth,
     pub is_rail_refusing: bool,
     pub platforms: Vec<Platform>,
@@ -46,6 +47,7 @@ impl Today {
             queues,
             stuck: services.payments.stuck().await?.into_iter().take(SHOWN as usize).collect(),
             undelivered: services.orders.undelivered(SHOWN).await?,
+            out_of_step: services.orders.failing_bookings().await?.into_iter().take(SHOWN as usize).collect(),
             catalog: services.shop.merchant.health(),
             is_rail_refusing: services.payments.is_rail_refusing(),
             platforms: platforms(services.ledger.checkout_ends(since).await?),
@@ -59,6 +61,8 @@ impl Today {
     pub fn is_clear(&self) -> bool {
         self.queues.is_empty()
             && self.stuck.is_empty()
+            && self.out_of_step.is_empty()
+            && self.catalog.outage.is_none()
             && self.undelivered.is_empty()
             && !self.has_catalog_faults()
             && !self.is_rail_refusing

@@ -42,8 +42,8 @@ struct Versioned {
 impl Offering {
     pub fn new(config: &Config, handlers: Handlers, has_authorities: bool) -> Self {
         let optional = [
-            (Capability::Fulfillment, !config.shipping.is_empty()),
-            (Capability::Discount, !config.discounts.is_empty()),
+            (Capability::Fulfillment, config.ships()),
+            (Capability::Discount, config.takes_codes()),
             (Capability::Ap2, has_authorities),
             // UCP allows only an HTTPS endpoint.
             (

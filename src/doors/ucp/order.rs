@@ -11,6 +11,7 @@ use crate::base_url::BaseUrl;
 use crate::id::{OrderId, SessionToken};
 use crate::model::{
     Delivery, Destination, LineProgress, LineUnits, Reversal, ReversalKind, ReversalState, Session, Shipment,
+    Tracking,
 };
 use crate::money::Currency;
 
@@ -89,8 +90,11 @@ impl<'a> OrderView<'a> {
         let (order, priced) = (session.order.as_ref()?, &session.priced);
         let progress = session.progress(order.reversals.iter().map(|(_, reversal)| reversal));
         let everything = || {
-            let shipped = progress.iter().filter(|line| !line.line.is_virtual);
-            shipped.map(|line| LineUnits { id: line.id.clone(), quantity: line.line.quantity }).collect()
+            let units = |line: &LineProgress| LineUnits {
+                id: line.id.clone(),
+                quantity: line.shipped + line.to_ship(),
+            };
+            progress.iter().map(units).filter(|units| units.quantity > 0).collect::<Vec<_>>()
         };
         let expectation = |(Delivery { id, title, .. }, destination): (&'a Delivery, _)| Expectation {
             description: title,
@@ -110,6 +114,7 @@ impl<'a> OrderView<'a> {
                     .iter()
                     .zip(&session.cart.destination)
                     .map(expectation)
+                    .filter(|expected| !expected.line_items.is_empty())
                     .collect(),
             },
             id: session.quote_id.order(),
@@ -123,7 +128,7 @@ impl<'a> OrderView<'a> {
 
 fn standing(line: Option<&LineProgress>, ordered: u32) -> (Quantity, Option<&'static str>) {
     let (fulfilled, total) =
-        line.map_or((0, ordered), |line| (line.shipped, line.to_refund().max(line.shipped)));
+        line.map_or((0, ordered), |line| (line.shipped, line.to_refund().max(line.shipped + line.to_ship())));
     let status = match (fulfilled, total) {
         (_, 0) => "removed",
         (0, _) => "processing",
@@ -133,11 +138,18 @@ fn standing(line: Option<&LineProgress>, ordered: u32) -> (Quantity, Option<&'st
     (Quantity { fulfilled, original: (total != ordered).then_some(ordered), total }, Some(status))
 }
 
-/// Oldest first.
-fn events(session: &Session) -> Vec<FulfillmentEvent<'_>> {
+/// Oldest first. UCP lets no event change, so a correction is one more.
+fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
     let mut events = Vec::new();
-    for (index, shipment @ Shipment { tracking, .. }) in session.shipments().iter().enumerate() {
-        let event = |id, kind, occurred_at| FulfillmentEvent {
+    for (index, shipment) in session.shipments().iter().enumerate() {
+        let tracking_at = |at| {
+            shipment
+                .corrected
+                .iter()
+                .find(|(_, until)| at < *until)
+                .map_or(&shipment.tracking, |(then, _)| then)
+        };
+        let event = |id, kind, occurred_at, tracking: &'a Tracking| FulfillmentEvent {
             carrier: tracking.carrier.as_ref(),
             id,
             line_items: session.lines_in(shipment),
@@ -146,9 +158,19 @@ fn events(session: &Session) -> Vec<FulfillmentEvent<'_>> {
             tracking_url: tracking.tracking_url.as_ref(),
             kind,
         };
-        events.push(event(Shipment::id_at(index), "shipped", shipment.occurred_at));
+        let versions = || shipment.corrected.iter().map(|(then, _)| then).chain([&shipment.tracking]);
         events.extend(
-            shipment.delivered_at.map(|at| event(format!("delivery_{}", index + 1), "delivered", at)),
+            versions()
+                .take(1)
+                .map(|first| event(Shipment::id_at(index), "shipped", shipment.occurred_at, first)),
+        );
+        for (number, ((_, at), since)) in (1..).zip(shipment.corrected.iter().zip(versions().skip(1))) {
+            events.push(event(format!("tracking_{}_{number}", index + 1), "tracking_updated", *at, since));
+        }
+        events.extend(
+            shipment
+                .delivered_at
+                .map(|at| event(format!("delivery_{}", index + 1), "delivered", at, tracking_at(at))),
         );
     }
     if let Some(occurred_at) = session.order.as_ref().and_then(|order| order.canceled_at) {

@@ -7,12 +7,8 @@ use jiff::Timestamp;
 use super::percent::Percent;
 use super::rules::PricingRules;
 use crate::clock;
-use crate::merchant::{Listing, Listings, Taxed};
-use crate::model::{
-    Cart, Field, Line, LineShare, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, apportion, shortage,
-};
-use crate::money::Money;
-use crate::text::quoted;
+use crate::merchant::{Listing, Listings, Taxed, delivery, lines};
+use crate::model::{Cart, Line, LineShare, PricedCart, Refusal, apportion};
 
 /// What the store has counted.
 pub(super) struct Counts {
@@ -30,13 +26,7 @@ pub(super) fn price(
     now: Timestamp,
 ) -> Result<PricedCart, Refusal> {
     let mut priced = PricedCart::empty(rules.currency, rules.prices_include_tax);
-    let within_limit = |minor| {
-        let too_large =
-            |_| Refusal::invalid(format!("its total is above the limit of {} minor units", Money::MAX_MINOR));
-        Money::new(minor, rules.currency).map_err(too_large)
-    };
-    let listings = add_lines(&mut priced, cart, catalog, &counts.left, now);
-    within_limit(priced.subtotal())?;
+    let listings = lines::add(&mut priced, cart, catalog, |id| counts.left.get(id).copied(), now)?;
     priced.shares = vec![LineShare::default(); listings.len()];
     rules.discounts.apply(&mut priced, &listings, &cart.codes, &counts.code_uses, clock::day(now));
 
@@ -51,66 +41,15 @@ pub(super) fn price(
         let tax_faults = |country: &_| {
             cart.destination.iter().flat_map(|to| rules.taxes.faults(&classes, country, to)).collect()
         };
-        let unarranged = rules.shipping.arrange(&mut priced, cart, tax_faults).err();
+        let goods = priced.discounted();
+        let unarranged =
+            delivery::arrange(&mut priced, cart, |country| rules.shipping.to(country, goods), tax_faults)
+                .err();
         priced.messages.extend(unarranged);
     }
     share_shipping(&mut priced);
     add_tax(&mut priced, &listings, cart, rules);
-    within_limit(priced.total()).map(|_| priced)
-}
-
-/// Gives the listing of each line that it adds.
-fn add_lines<'a>(
-    priced: &mut PricedCart,
-    cart: &Cart,
-    catalog: &'a Listings,
-    left: &HashMap<String, u64>,
-    now: Timestamp,
-) -> Vec<&'a Listing> {
-    let (mut wanted, mut listings) = (BTreeMap::<&str, u64>::new(), Vec::new());
-    for line in &cart.lines {
-        let (id, quantity) = (&line.item.id.0, line.quantity);
-        let is_by_piece = line.item.is_by_the_piece();
-        let Some(listing) = catalog.get(id).filter(|listing| is_by_piece && listing.is_offered_at(now))
-        else {
-            let why = match catalog.siblings(id).first().filter(|_| catalog.get(id).is_none()) {
-                _ if !is_by_piece => SOLD_BY_THE_PIECE.into(),
-                Some(first) => {
-                    format!("is a product; name one of its variants, such as {}", quoted(&first.variant.id))
-                }
-                None => "is not in the catalog".into(),
-            };
-            priced.messages.push(Message::error(
-                "item_unavailable",
-                Field::LINES,
-                format!("{} {why}.", quoted(id)),
-            ));
-            continue;
-        };
-        let so_far = wanted.entry(listing.stock_id()).or_default();
-        *so_far += u64::from(quantity);
-        if let Some(left) = left.get(listing.stock_id()).filter(|left| *left < so_far) {
-            priced.messages.push(Message::error(
-                "out_of_stock",
-                Field::line(priced.lines.len()),
-                shortage(id, *left),
-            ));
-        }
-        let (price, list_price) = listing.prices_at(now);
-        priced.lines.push(Line {
-            id: line.id.clone(),
-            item: id.clone(),
-            title: listing.variant.title(),
-            image: listing.variant.images().next().cloned(),
-            price: price.minor(),
-            list_price: list_price.map(Money::minor),
-            is_virtual: !listing.needs_shipping,
-            stock_pool: listing.stock_pool.as_deref().map(Into::into),
-            quantity,
-        });
-        listings.push(listing);
-    }
-    listings
+    lines::within_limit(priced.total(), &priced).map(|()| priced)
 }
 
 /// Among the lines that are shipped, by what they cost after the discount, or before it if that leaves nothing.

@@ -12,12 +12,9 @@ use super::pricing::{self, Counts};
 use super::products::Catalog;
 use super::rules::PricingRules;
 use crate::merchant::listings::Found;
-use crate::merchant::{CatalogHealth, Merchant, Query};
+use crate::merchant::{Asker, CatalogHealth, Merchant, Query};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockBaseline, StockReading, Variant};
 use crate::text::quoted;
-
-const VARIANTS_IN_A_SEARCH: usize = 20;
-const FAULTS_IN_HEALTH: usize = 20;
 
 #[async_trait]
 pub(crate) trait StockCount: Send + Sync {
@@ -92,8 +89,7 @@ impl Merchant for CatalogMerchant {
         let searched = catalog.clone();
         // A large catalog takes milliseconds, which no purchase should wait for.
         let page = tokio::task::spawn_blocking(move || searched.listings.search(&query, now));
-        let (mut page, matches) = page.await.map_err(|_| Refusal::crashed())?;
-        page.iter_mut().for_each(|found| found.trim(VARIANTS_IN_A_SEARCH));
+        let (page, matches) = page.await.map_err(|_| Refusal::crashed())?;
         Ok((self.with_stock(&catalog, page).await?, matches))
     }
 
@@ -114,7 +110,7 @@ impl Merchant for CatalogMerchant {
         })))
     }
 
-    async fn price(&self, cart: &Cart, now: Timestamp) -> Result<PricedCart, Refusal> {
+    async fn price(&self, cart: &Cart, _: Asker, now: Timestamp) -> Result<PricedCart, Refusal> {
         let catalog = self.cache.catalog();
         let ids: Vec<_> = cart.lines.iter().map(|line| &line.item.id.0).collect();
         let mut counts =
@@ -131,8 +127,7 @@ impl Merchant for CatalogMerchant {
         pricing::price(cart, &catalog.listings, &counts, &self.rules, now)
     }
 
-    /// The stock is counted in our own store, so there is nobody to tell.
-    async fn hold(&self, priced: &PricedCart) -> Result<Limits, Refusal> {
+    async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal> {
         let catalog = self.cache.catalog();
         let reading = |item: &str| catalog.reading(item).unwrap_or_else(|| Catalog::none_of(item));
         Ok(Limits {
@@ -161,13 +156,9 @@ impl Merchant for CatalogMerchant {
         let catalog = self.cache.catalog();
         let Catalog { listings, findings, .. } = &*catalog;
         CatalogHealth {
-            products: listings.products(),
-            variants: listings.all().len(),
-            has_categories: listings.has_categories,
             is_stale: self.cache.is_stale(),
             is_last_row_held_back: findings.held_back.is_some(),
-            bad_rows: findings.bad_rows,
-            faults: findings.faults.iter().take(FAULTS_IN_HEALTH).cloned().collect(),
+            ..CatalogHealth::of(listings, findings.bad_rows, &findings.faults)
         }
     }
 }

@@ -61,3 +61,13 @@ CREATE TABLE sign_ins (
     expires_at INTEGER NOT NULL,
     operator   TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- A purchase's order in the merchant's own system. `live_quote` is null once it is not to be a sale.
+CREATE TABLE bookings (
+    id         TEXT PRIMARY KEY,
+    live_quote TEXT,
+    due_at     INTEGER,
+    body       TEXT NOT NULL
+);
+CREATE UNIQUE INDEX one_booking_per_checkout ON bookings (live_quote) WHERE live_quote IS NOT NULL;
+CREATE INDEX bookings_due ON bookings (due_at) WHERE due_at IS NOT NULL;

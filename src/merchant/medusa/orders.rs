@@ -1,0 +1,347 @@
+//! Orders in Medusa. Few of its calls are idempotent, so each step reads what is there before it writes.
+//!
+//! An order starts as an admin's draft. One from a cart would need a payment provider that takes no money in the
+//! region, and with that anyone could place an unpaid order from the storefront.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::api::Error;
+use super::pricing::{Question, Quote};
+use super::shop::MedusaShop;
+use super::wire::{self, Amount};
+use crate::clock;
+use crate::id::BookingId;
+use crate::jose::json::without_nulls;
+use crate::merchant::{Asker, OrderBook};
+use crate::model::{
+    BookedOrder, BookedParcel, Booking, BookingChange, Cart, Code, PricedCart, Refusal, Sale, Text, Tracking,
+};
+use crate::text::clipped;
+
+const FIELDS: &str = "id,status,total,*items,*items.detail,*fulfillments,*fulfillments.labels,*fulfillments.items,*payment_collections,*payment_collections.payments,*payment_collections.payments.refunds";
+const PAGE: usize = 100;
+/// How far Medusa's clock may be from ours.
+const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) struct MedusaOrders {
+    pub shop: Arc<MedusaShop>,
+    pub seller: String,
+    /// For one call.
+    pub timeout: SignedDuration,
+}
+
+#[derive(Deserialize)]
+struct One {
+    #[serde(alias = "draft_order")]
+    order: wire::Order,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(alias = "draft_orders")]
+    orders: Vec<Marked>,
+}
+
+#[derive(Deserialize)]
+struct Marked {
+    id: String,
+    updated_at: Timestamp,
+    /// Other orders have anything here.
+    metadata: Value,
+}
+
+impl MedusaOrders {
+    async fn order(&self, id: &str) -> Result<Option<wire::Order>, Error> {
+        match self.shop.api.get::<One>(&format!("/admin/orders/{id}"), &[("fields", FIELDS)]).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            found => found.map(|One { order }| Some(order)),
+        }
+    }
+
+    /// Newest first, so that an order which changes meanwhile makes another come twice, and none be missed.
+    async fn changed(
+        &self,
+        path: &str,
+        since: Timestamp,
+    ) -> Result<(Vec<BookingChange>, Option<Timestamp>), Error> {
+        let (mut ours, mut newest, since, limit) = (Vec::new(), None, since.to_string(), PAGE.to_string());
+        for offset in (0..).step_by(PAGE).map(|offset: usize| offset.to_string()) {
+            let query = [
+                ("fields", "id,metadata,updated_at"),
+                ("order", "-updated_at"),
+                ("updated_at[$gte]", &since),
+                ("limit", &limit),
+                ("offset", &offset),
+            ];
+            let page = self.shop.api.get::<Listed>(path, &query).await?.orders;
+            newest = newest.max(page.first().map(|order| order.updated_at));
+            ours.extend(
+                page.iter().filter(|order| order.metadata["counterfoil_seller"] == self.seller).filter_map(
+                    |order| {
+                        let booking =
+                            BookingId(order.metadata["counterfoil_booking"].as_str()?.replace('\0', ""));
+                        Some(BookingChange { booking, reference: order.id.clone(), at: order.updated_at })
+                    },
+                ),
+            );
+            if page.len() < PAGE {
+                break;
+            }
+        }
+        Ok((ours, newest))
+    }
+
+    fn draft(
+        &self,
+        booking: &Booking,
+        cart: &Cart,
+        priced: &PricedCart,
+        (question, quote): &(Question, Arc<Quote>),
+    ) -> Value {
+        let (buyer, to) =
+            (cart.buyer.clone().unwrap_or_default(), cart.destination.clone().unwrap_or_default());
+        let is_named = !(Text::is_blank(&to.first_name) && Text::is_blank(&to.last_name));
+        let names =
+            if is_named { [to.first_name, to.last_name] } else { [buyer.first_name, buyer.last_name] };
+        let address = question.place.as_ref().map(|place| {
+            without_nulls(json!({
+                "first_name": names[0], "last_name": names[1], "phone": to.phone_number.or(buyer.phone_number),
+                "address_1": to.street_address, "address_2": to.extended_address, "city": place.city,
+                "province": place.province, "postal_code": place.postal_code, "country_code": place.country_code,
+            }))
+        });
+        // A draft adds tax to its shipping, whatever the region says.
+        let shipping = priced.delivery.iter().map(|option| json!({"name": option.title, "shipping_option_id": option.id, "amount": quote.cart.shipping_subtotal}));
+        without_nulls(json!({
+            "region_id": self.shop.region_id,
+            "sales_channel_id": quote.cart.sales_channel_id,
+            "email": cart.email().map(str::trim).filter(|email| email.contains('@')),
+            "shipping_address": address,
+            "items": question.wire_items(),
+            "shipping_methods": shipping.collect::<Vec<_>>(),
+            "metadata": {"counterfoil_seller": self.seller, "counterfoil_booking": booking.id, "counterfoil_order_id": booking.quote_id.order()},
+        }))
+    }
+
+    /// Gives the order's id and total. If the draft's total is another, it goes no further.
+    async fn place(&self, draft: &Value, quote: &Quote, total: u64) -> Result<(String, Option<u64>), Error> {
+        let (api, minor) = (&self.shop.api, |order: &wire::Order| order.total.minor(self.shop.currency));
+        let mut order = api.post::<One>("/admin/draft-orders", draft).await?.order;
+        let (path, nothing) = (format!("/admin/draft-orders/{}", order.id), json!({}));
+        let codes: Vec<_> = quote.cart.promotions.iter().flatten().map(|promotion| &promotion.code).collect();
+        if !codes.is_empty() {
+            // Codes that come with a new draft are worked out before its tax, which is wrong where prices include that.
+            api.act(&format!("{path}/edit"), &nothing).await?;
+            api.act(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
+            api.act(&format!("{path}/edit/confirm"), &nothing).await?;
+            order = api.get::<One>(&path, &[]).await?.order;
+        }
+        if minor(&order) == Some(total) {
+            order = api.post::<One>(&format!("{path}/convert-to-order"), &nothing).await?.order;
+        }
+        Ok((order.id.clone(), minor(&order)))
+    }
+
+    async fn undo(&self, id: &str) -> Result<(), Error> {
+        let (api, Some(order)) = (&self.shop.api, self.order(id).await?) else { return Ok(()) };
+        match order.status.as_str() {
+            "canceled" => return Ok(()),
+            "draft" => return api.delete(&format!("/admin/draft-orders/{id}")).await,
+            _ => api.act(&format!("/admin/orders/{id}/cancel"), &json!({})).await?,
+        }
+        let products: Vec<_> = order.items.iter().filter_map(|item| item.product_id.as_deref()).collect();
+        self.shop.copy().recount(api, &products).await;
+        Ok(())
+    }
+
+    async fn mark_paid(&self, order: &wire::Order, sale: &Sale) -> Result<(), Error> {
+        #[derive(Deserialize)]
+        struct Made {
+            payment_collection: Id,
+        }
+        #[derive(Deserialize)]
+        struct Id {
+            id: String,
+        }
+        let (api, amount, collections) = (&self.shop.api, sale.amount(), &order.payment_collections);
+        if let Some(payment) = collections.iter().flat_map(|each| &each.payments).next() {
+            return match payment.captured_at {
+                Some(_) => Ok(()),
+                None => api.act(&format!("/admin/payments/{}/capture", payment.id), &json!({})).await,
+            };
+        }
+        let mut usable = None;
+        // Editing a draft leaves one for the unrounded total, beside which the order would look partly paid.
+        for collection in collections {
+            match collection.status == "not_paid"
+                && collection.amount.exactly(amount.currency()) == Some(amount)
+            {
+                true if usable.is_none() => usable = Some(collection.id.clone()),
+                _ => api.delete(&format!("/admin/payment-collections/{}", collection.id)).await?,
+            }
+        }
+        let id = match usable {
+            _ if amount.minor() == 0 => return Ok(()),
+            Some(id) => id,
+            None => {
+                let body = json!({"order_id": order.id, "amount": Amount::of(amount)});
+                api.post::<Made>("/admin/payment-collections", &body).await?.payment_collection.id
+            }
+        };
+        api.act(&format!("/admin/payment-collections/{id}/mark-as-paid"), &json!({"order_id": order.id}))
+            .await
+    }
+
+    /// Ends `work` while its booking is still leased.
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let late = |_| Error::Unavailable("it is too slow".into());
+        tokio::time::timeout((self.patience() - self.timeout).unsigned_abs(), work).await.map_err(late)?
+    }
+}
+
+#[async_trait]
+impl OrderBook for MedusaOrders {
+    fn name(&self) -> &'static str {
+        "Medusa"
+    }
+
+    fn patience(&self) -> SignedDuration {
+        self.timeout * 4
+    }
+
+    async fn hold(&self, booking: &Booking, cart: &Cart, priced: &PricedCart) -> Result<String, Refusal> {
+        let changed = || Code::PriceChanged.because("The shop's terms have just changed.");
+        let sold_out = || Code::OutOfStock.because("The last of an item has just been sold.");
+        let total = priced.total() + priced.rounding.unwrap_or(0);
+        let (today, asked) = self.shop.price(cart, Asker::Known, booking.opened_at).await?;
+        let asked = asked.ok_or_else(sold_out)?;
+        if today.total() != total {
+            return Err(changed());
+        }
+        let placed =
+            self.in_time(self.place(&self.draft(booking, cart, priced, &asked), &asked.1, total)).await;
+        if !matches!(placed, Err(Error::Unavailable(_))) {
+            self.shop.recount(&priced.lines).await;
+        }
+        match placed {
+            Ok((id, theirs)) if theirs == Some(total) => Ok(id),
+            Ok((id, theirs)) => {
+                tracing::warn!(
+                    order = id,
+                    total,
+                    theirs,
+                    "Medusa's order has another total than its cart had"
+                );
+                self.shop.pricer.forget();
+                drop(self.undo(&id).await);
+                Err(changed())
+            }
+            Err(Error::Shortage) => Err(sold_out()),
+            Err(error) => {
+                if matches!(error, Error::Refused(_)) {
+                    // A product or a code may have been withdrawn.
+                    self.shop.pricer.forget();
+                }
+                Err(error.into())
+            }
+        }
+    }
+
+    async fn release(&self, booking: &Booking) -> anyhow::Result<()> {
+        if let Some(id) = &booking.reference {
+            return Ok(self.undo(id).await?);
+        }
+        for path in ["/admin/draft-orders", "/admin/orders"] {
+            let (found, _) = self.changed(path, clock::after(booking.opened_at, -CLOCK_MARGIN)).await?;
+            for order in found.iter().filter(|order| order.booking == booking.id) {
+                self.undo(&order.reference).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()> {
+        let metadata = json!({"metadata": {
+            "counterfoil_payment_id": sale.settlement.payment,
+            "counterfoil_receipt": sale.settlement.receipt_jws,
+            "counterfoil_livemode": sale.attempt.details.rail.is_live(),
+        }});
+        let confirm = async {
+            let Some(order) = self.order(reference).await?.filter(|order| order.status != "canceled") else {
+                return Ok(());
+            };
+            self.shop.api.act(&format!("/admin/orders/{reference}"), &metadata).await?;
+            self.mark_paid(&order, sale).await
+        };
+        Ok(self.in_time(confirm).await?)
+    }
+
+    async fn read(&self, reference: &str) -> anyhow::Result<Option<BookedOrder>> {
+        let Some(order) = self.order(reference).await? else { return Ok(None) };
+        let payments = || {
+            order
+                .payment_collections
+                .iter()
+                .flat_map(|each| &each.payments)
+                .filter(|each| each.captured_at.is_some())
+        };
+        let minor =
+            |sum| Amount(sum).minor(self.shop.currency).ok_or_else(|| anyhow::anyhow!("{sum} is no amount"));
+        Ok(Some(BookedOrder {
+            is_canceled: order.status == "canceled",
+            paid: minor(payments().map(|payment| payment.amount.0).sum())?,
+            refunded: minor(
+                payments().flat_map(|payment| &payment.refunds).map(|refund| refund.amount.0).sum(),
+            )?,
+            parcels: parcels(&order),
+        }))
+    }
+
+    async fn changes(&self, since: Timestamp) -> anyhow::Result<(Vec<BookingChange>, Option<Timestamp>)> {
+        Ok(self.changed("/admin/orders", since).await?)
+    }
+}
+
+/// Staff can mark a fulfillment as delivered without ever marking it as shipped.
+fn parcels(order: &wire::Order) -> Vec<BookedParcel> {
+    let left_at = |each: &wire::Fulfillment| {
+        each.shipped_at.or(each.delivered_at).filter(|_| each.canceled_at.is_none())
+    };
+    let mut sent: Vec<_> = order.fulfillments.iter().filter(|each| left_at(each).is_some()).collect();
+    sent.sort_by_key(|each| left_at(each));
+    let mut unassigned: HashMap<_, _> =
+        order.items.iter().map(|item| (&item.id, item.detail.fulfilled_quantity as u32)).collect();
+    let parcel = |sent: &wire::Fulfillment| {
+        let units = order.items.iter().filter_map(|item| {
+            // A kit has one entry for each of its parts, in the parts' own numbers.
+            let entries = sent.items.iter().filter(|entry| entry.line_item_id.as_ref() == Some(&item.id));
+            let left = unassigned.get_mut(&item.id)?;
+            let units = entries.map(|entry| entry.quantity as u32).min()?.min(*left);
+            *left -= units;
+            Some((item.variant_id.clone()?, units))
+        });
+        let label = sent.labels.last();
+        let tracking = Tracking {
+            carrier: None,
+            tracking_number: label
+                .map(|label| clipped(label.tracking_number.trim(), 60))
+                .filter(|number| !number.is_empty()),
+            tracking_url: label
+                .filter(|label| label.tracking_url.len() < 600)
+                .and_then(|label| label.tracking_url.parse().ok()),
+        };
+        BookedParcel {
+            reference: sent.id.clone(),
+            units: units.collect(),
+            tracking,
+            is_delivered: sent.delivered_at.is_some(),
+        }
+    };
+    sent.into_iter().map(parcel).collect()
+}

@@ -1,0 +1,86 @@
+//! One region of a Medusa shop, and a cart's terms there.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::RwLock;
+
+use super::api::Api;
+use super::copy::LocalCopy;
+use super::pricing::{Address, Pricer, Question, Quote};
+use super::totals;
+use crate::merchant::{Asker, delivery, lines};
+use crate::model::{Cart, Code, Field, Line, Message, PricedCart, Refusal};
+use crate::money::Currency;
+
+pub(super) struct MedusaShop {
+    pub api: Api,
+    pub region_id: String,
+    pub currency: Currency,
+    pub pricer: Pricer,
+    pub copy: RwLock<Arc<LocalCopy>>,
+}
+
+impl MedusaShop {
+    pub fn copy(&self) -> Arc<LocalCopy> {
+        self.copy.read().clone()
+    }
+
+    /// A cart whose lines cannot be sold is answered from the copy, and has no quote.
+    pub async fn price(
+        &self,
+        cart: &Cart,
+        asker: Asker,
+        now: Timestamp,
+    ) -> Result<(PricedCart, Option<(Question, Arc<Quote>)>), Refusal> {
+        let copy = self.copy();
+        let from_the_copy = || {
+            let mut priced = PricedCart::empty(self.currency, false);
+            lines::add(&mut priced, cart, &copy.listings, |id| copy.left(id), now).map(|_| priced)
+        };
+        let mut priced = from_the_copy()?;
+        if priced.lines.is_empty() || priced.first_error().is_some() {
+            return Ok((priced, None));
+        }
+        let to = cart
+            .destination
+            .as_ref()
+            .filter(|to| to.country().is_some_and(|country| copy.countries.contains(&country)));
+        let question = Question::new(&priced.lines, cart, to.and_then(Address::of));
+        let Some(quote) = self.pricer.quote(&self.api, &self.region_id, &question, asker).await? else {
+            self.recount(&priced.lines).await;
+            priced = from_the_copy()?;
+            if priced.first_error().is_none() {
+                priced.messages.push(Message::error(
+                    "out_of_stock",
+                    Field::LINES,
+                    "The shop cannot sell all of these now.",
+                ));
+            }
+            return Ok((priced, None));
+        };
+        let senseless = || {
+            tracing::error!(cart = quote.cart.id, "Medusa's amounts for a cart do not add up");
+            Code::BackendUnavailable.because("The shop's own system gave terms that do not add up.")
+        };
+        let options = totals::price_lines(&mut priced, &quote).ok_or_else(senseless)?;
+        if quote.spans_profiles {
+            let why = "These items are shipped in different ways, so buy them in separate checkouts.";
+            priced.messages.push(Message::error("invalid", Field::LINES, why));
+        } else if priced.lines.iter().any(|line| !line.is_virtual) {
+            let unarranged = delivery::arrange(&mut priced, cart, |_| options, |_| Vec::new()).err();
+            priced.messages.extend(unarranged);
+        }
+        totals::add_up(&mut priced, &quote).ok_or_else(senseless)?;
+        totals::explain_codes(&mut priced, cart, &quote);
+        priced.tax_country = question.place.as_ref().map(|place| place.country_code.to_uppercase());
+        Ok((priced, Some((question, quote))))
+    }
+
+    pub async fn recount(&self, lines: &[Line]) {
+        let copy = self.copy();
+        let listings = lines.iter().filter_map(|line| copy.listings.get(&line.item));
+        copy.recount(&self.api, &listings.map(|listing| listing.variant.product_id()).collect::<Vec<_>>())
+            .await;
+    }
+}

@@ -1,0 +1,29 @@
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::model::{BookedOrder, Booking, BookingChange, Cart, PricedCart, Refusal, Sale};
+
+/// A merchant's system that keeps the stock and the orders itself, and where staff ship and refund.
+///
+/// Any call may be cut short. All but `hold` are then made again, and must do nothing twice.
+#[async_trait]
+pub(crate) trait OrderBook: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// The longest that any one of these calls can take.
+    fn patience(&self) -> SignedDuration;
+
+    /// Makes an unpaid order at exactly these terms, which holds the stock. It gives that order's id.
+    async fn hold(&self, booking: &Booking, cart: &Cart, priced: &PricedCart) -> Result<String, Refusal>;
+
+    /// Undoes whatever `hold` did, even if that never answered.
+    async fn release(&self, booking: &Booking) -> anyhow::Result<()>;
+
+    /// Marks the order as paid, unless staff have canceled it.
+    async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()>;
+
+    async fn read(&self, reference: &str) -> anyhow::Result<Option<BookedOrder>>;
+
+    /// Our orders that have changed since a time, and the time of the newest change to any order.
+    async fn changes(&self, since: Timestamp) -> anyhow::Result<(Vec<BookingChange>, Option<Timestamp>)>;
+}

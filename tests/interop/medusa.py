@@ -1,0 +1,152 @@
+"""The real Medusa, from its makers' packages, with a region that includes tax and one that adds it."""
+
+import json
+import pathlib
+import shutil
+import subprocess
+import urllib.error
+import urllib.request
+import uuid
+
+from helpers import eventually
+from mailpit import PATH, TARGET, free_address
+
+from buyer import DIRECT
+
+STAFF = {"email": "staff@shop.example", "password": "of the tests"}
+
+
+class Medusa:
+    def __init__(self, folder, database_url, address=None):
+        self.folder, self.address, self.server = folder, address or free_address(), None
+        self.url, self.admin_headers = f"http://{self.address}", {}
+        self.environment = {"PATH": PATH, "HOME": str(folder), "DATABASE_URL": database_url}
+        self.environment |= {"MEDUSA_DISABLE_TELEMETRY": "true", "NODE_ENV": "production"}
+
+    def command(self, *arguments):
+        with (self.folder / "log").open("a") as log:
+            program = [shutil.which("node", path=PATH), "node_modules/@medusajs/cli/cli.js", *arguments]
+            return subprocess.Popen(program, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
+
+    def start(self):
+        shutil.copy(pathlib.Path(__file__).parents[1] / "medusa/medusa-config.js", self.folder)
+        shutil.copy(TARGET / "medusa/package.json", self.folder)
+        (self.folder / "node_modules").symlink_to(TARGET / "medusa/node_modules")
+        for step in (["db:migrate"], ["user", "-e", STAFF["email"], "-p", STAFF["password"]]):
+            assert self.command(*step).wait() == 0, (self.folder / "log").read_text()[-3000:]
+        host, port = self.address.split(":")
+        self.server = self.command("start", "-H", host, "-p", port)
+        eventually(self.sign_in, seconds=240)
+        self.seed()
+        return self
+
+    def stop(self):
+        if self.server:
+            self.server.kill()
+            self.server.wait()
+
+    def send(self, path, body=None, method=None):
+        """The status and the reply. A path under /store is called as a storefront would."""
+        keys = {"x-publishable-api-key": self.publishable_key} if path.startswith("/store") else self.admin_headers
+        data, headers = (
+            None if body is None else json.dumps(body).encode(),
+            {"Content-Type": "application/json", **keys},
+        )
+        try:
+            with DIRECT.open(
+                urllib.request.Request(self.url + path, data, headers, method=method), timeout=120
+            ) as reply:
+                return reply.status, json.load(reply)
+        except urllib.error.HTTPError as refusal:
+            return refusal.code, json.load(refusal)
+
+    def call(self, path, body=None, method=None):
+        status, reply = self.send(path, body, method)
+        assert status == 200, (path, reply)
+        return reply
+
+    def make(self, kind, **body):
+        return next(iter(self.call(f"/admin/{kind}", body).values()))
+
+    def sign_in(self):
+        try:
+            self.admin_headers = {"Authorization": f"Bearer {self.call('/auth/user/emailpass', STAFF)['token']}"}
+        except urllib.error.URLError:
+            return False
+        return True
+
+    def seed(self):
+        self.secret_key = self.make("api-keys", title="Counterfoil", type="secret")["token"]
+        key, (store,) = self.make("api-keys", title="Agents", type="publishable"), self.call("/admin/stores")["stores"]
+        self.publishable_key, self.channel = key["token"], store["default_sales_channel_id"]
+        self.make(f"api-keys/{key['id']}/sales-channels", add=[self.channel])
+        currencies = [{"currency_code": "eur", "is_default": True, "is_tax_inclusive": True}, {"currency_code": "usd"}]
+        self.make(f"stores/{store['id']}", supported_currencies=currencies)
+        self.regions = {}
+        for currency, country, percent in (("eur", "de", 19), ("usd", "us", 8.25)):
+            terms = {"currency_code": currency, "countries": [country], "is_tax_inclusive": currency == "eur"}
+            self.regions[currency] = self.make(
+                "regions", name=currency, payment_providers=["pp_system_default"], **terms
+            )["id"]
+            rate = {"name": "Tax", "code": "tax", "rate": percent}
+            self.make("tax-regions", country_code=country, provider_id="tp_system", default_tax_rate=rate)
+        self.seed_shipping()
+        method = {"type": "percentage", "target_type": "items", "allocation": "across", "value": 10}
+        self.make("promotions", code="TEN", type="standard", status="active", application_method=method)
+
+    def seed_shipping(self):
+        self.location = self.make("stock-locations", name="Warehouse")["id"]
+        place = f"stock-locations/{self.location}"
+        self.make(f"{place}/sales-channels", add=[self.channel])
+        self.make(f"{place}/fulfillment-providers", add=["manual_manual"])
+        (ways,) = self.make(f"{place}/fulfillment-sets?fields=*fulfillment_sets", name="Post", type="shipping")[
+            "fulfillment_sets"
+        ]
+        zones = [{"type": "country", "country_code": country} for country in ("de", "us")]
+        (zone,) = self.make(f"fulfillment-sets/{ways['id']}/service-zones", name="All", geo_zones=zones)[
+            "service_zones"
+        ]
+        self.profile = self.make("shipping-profiles", name="Parcels", type="default")["id"]
+        common = {"service_zone_id": zone["id"], "shipping_profile_id": self.profile, "provider_id": "manual_manual"}
+        self.options = {
+            name: self.make(
+                "shipping-options",
+                name=name,
+                price_type="flat",
+                prices=prices(price),
+                type={"label": name, "code": name},
+                **common,
+            )["id"]
+            for name, price in (("Standard", 4.9), ("Express", 12))
+        }
+
+    def product(self, title="Blue mug", price=12.49, stock=100):
+        """A new product of two sizes. It gives the id of the first."""
+        variants = [
+            {
+                "title": size,
+                "sku": uuid.uuid4().hex,
+                "options": {"Size": size},
+                "prices": prices(price),
+                "manage_inventory": True,
+            }
+            for size in "SL"
+        ]
+        made = self.make(
+            "products?fields=*variants,*variants.inventory_items",
+            title=title,
+            handle=uuid.uuid4().hex,
+            status="published",
+            options=[{"title": "Size", "values": ["S", "L"]}],
+            variants=variants,
+            shipping_profile_id=self.profile,
+            sales_channels=[{"id": self.channel}],
+        )
+        variant = next(each for each in made["variants"] if each["title"] == "S")
+        item = variant["inventory_items"][0]["inventory_item_id"]
+        self.make(f"inventory-items/{item}/location-levels", location_id=self.location, stocked_quantity=stock)
+        return variant["id"]
+
+
+def prices(amount):
+    return [{"currency_code": currency, "amount": amount} for currency in ("eur", "usd")]
