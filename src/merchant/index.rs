@@ -8,6 +8,8 @@ use unicode_normalization::UnicodeNormalization as _;
 
 use super::listing::Listing;
 
+/// So that the words of one fit in the processor's cache while it is built.
+const VARIANTS_IN_A_SHARD: usize = 16_384;
 const MAX_QUERY_WORDS: usize = 16;
 /// A shorter word must match whole.
 const MIN_PREFIX_BYTES: usize = 3;
@@ -28,9 +30,11 @@ struct Posting {
     weight: u8,
 }
 
-/// Words in order, each with its postings.
 #[derive(Default)]
-pub(super) struct Index(Vec<(Box<str>, Vec<Posting>)>);
+pub(super) struct Index(Vec<Shard>);
+
+/// Words in order, each with its postings.
+type Shard = Vec<(Box<str>, Vec<Posting>)>;
 
 /// In lower case and without accents, as people type a search.
 fn folded(text: &str) -> Cow<'_, str> {
@@ -60,6 +64,17 @@ fn stem(word: &str) -> &str {
 
 impl Index {
     pub fn new(listings: &[Listing]) -> Self {
+        let firsts = (0..).step_by(VARIANTS_IN_A_SHARD);
+        Self(
+            listings
+                .chunks(VARIANTS_IN_A_SHARD)
+                .zip(firsts)
+                .map(|(some, first)| Self::shard(some, first))
+                .collect(),
+        )
+    }
+
+    fn shard(listings: &[Listing], mut first: u32) -> Shard {
         let mut found = HashMap::<Box<str>, Vec<Posting>>::with_capacity(listings.len());
         let mut add = |text: &str, posting: Posting| {
             for word in words(&folded(text)) {
@@ -75,9 +90,7 @@ impl Index {
                 }
             }
         };
-        let runs = listings.chunk_by(|a, b| Arc::ptr_eq(&a.variant.details, &b.variant.details));
-        let mut first = 0;
-        for run in runs.flat_map(|run| run.chunks(u16::MAX.into())) {
+        for run in listings.chunk_by(|a, b| Arc::ptr_eq(&a.variant.details, &b.variant.details)) {
             let Some(details) = run.first().map(|listing| &listing.variant.details) else { continue };
             let shared = |weight| Posting { first, length: run.len() as u16, weight };
             add(&details.title, shared(NAME));
@@ -98,7 +111,7 @@ impl Index {
         };
         let mut sorted: Vec<_> = found.into_iter().map(|(word, list)| (head(&word), word, list)).collect();
         sorted.sort_unstable_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
-        Self(sorted.into_iter().map(|(_, word, list)| (word, list)).collect())
+        sorted.into_iter().map(|(_, word, list)| (word, list)).collect()
     }
 
     /// Each variant's relevance, which is zero if it has none of the words.
@@ -128,10 +141,14 @@ impl Index {
     /// Each variant's best match for one word. A longer word that only starts with it counts for less.
     fn weights(&self, wanted: &str, variants: usize) -> Vec<u8> {
         let mut weights = vec![0; variants];
-        let from = self.0.iter().skip(self.0.partition_point(|(known, _)| &**known < wanted));
+
         let fits =
             |known: &str| known == wanted || (wanted.len() >= MIN_PREFIX_BYTES && known.starts_with(wanted));
-        for (known, postings) in from.take_while(|(known, _)| fits(known)) {
+        let matches = self.0.iter().flat_map(|shard| {
+            let from = shard.iter().skip(shard.partition_point(|(known, _)| &**known < wanted));
+            from.take_while(|(known, _)| fits(known))
+        });
+        for (known, postings) in matches {
             let fifths = if &**known == wanted || stem(known) == wanted { 5 } else { 4 };
             for Posting { first, length, weight } in postings {
                 let covered = weights.iter_mut().skip(*first as usize).take((*length).into());

@@ -1,6 +1,6 @@
 //! A purchase's order in the merchant's own system, from the hold on its stock to its last refund.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Tracking;
@@ -68,6 +68,8 @@ pub(crate) struct BookingChange {
 }
 
 impl Booking {
+    /// For so long after a decline, the job leaves freeing the hold to the call that was declined.
+    pub const HEAD_START: SignedDuration = SignedDuration::from_secs(2);
     pub fn is_live(&self) -> bool {
         !matches!(self.state, BookingState::Void | BookingState::Released)
     }

@@ -1,5 +1,7 @@
 //! Holding a checkout's goods between the checks and the charge.
 
+use jiff::SignedDuration;
+
 use super::Shop;
 use crate::authorize::Verdict;
 use crate::clock;
@@ -29,10 +31,12 @@ impl Shop {
         let result =
             self.payments.pay(verdict, Hold { booking: Some(booking.clone()), ..hold }, key, call).await;
         // At once, so that the buyer's next card finds the stock. If this fails, the job does it.
+        let void = Void { id: booking.id.clone(), lease: book.patience() };
         if !matches!(result, Ok(PayResult::Paid(_)))
-            && self.store.run(VoidUnlessReserved(booking.id.clone())).await.unwrap_or(false)
+            && self.store.run(void).await.unwrap_or(false)
+            && book.release(&booking).await.is_ok()
         {
-            drop(book.release(&booking).await);
+            drop(self.store.run(MarkReleased(booking.id)).await);
         }
         result
     }
@@ -67,7 +71,7 @@ impl Shop {
             Ok(reference) => Ok(Booking { reference: Some(reference), ..booking }),
             Err(refusal) => {
                 // A call that got no answer may still be running there, so it is cleared up only when it is due.
-                drop(self.store.run(VoidUnlessReserved(booking.id)).await);
+                drop(self.store.run(Void { id: booking.id, lease: book.patience() / 2 }).await);
                 Err(refusal)
             }
         }
@@ -87,18 +91,34 @@ impl Command for OpenBooking {
     }
 }
 
-/// It says whether the booking is then void.
-struct VoidUnlessReserved(BookingId);
+/// Leases a booking that has come to nothing, since one order must not be canceled twice at once. It says whether it did.
+struct Void {
+    id: BookingId,
+    lease: SignedDuration,
+}
 
-impl Command for VoidUnlessReserved {
+impl Command for Void {
     type Output = bool;
 
     fn run(&self, tx: &mut Tx) -> store::Result<bool> {
-        match tx.booking(&self.0)? {
-            Some(booking) if booking.state == BookingState::Opening => {
-                tx.save_booking(&Booking { state: BookingState::Void, ..booking }).map(|()| true)
-            }
-            booking => Ok(booking.is_some_and(|booking| !booking.is_live())),
-        }
+        let unleased = Some(clock::after(tx.now, Booking::HEAD_START));
+        let is_free = |booking: &Booking| match booking.state {
+            BookingState::Void => booking.due_at <= unleased,
+            state => state == BookingState::Opening,
+        };
+        let Some(booking) = tx.booking(&self.id)?.filter(is_free) else { return Ok(false) };
+        let due_at = Some(clock::after(tx.now, self.lease));
+        tx.save_booking(&Booking { state: BookingState::Void, due_at, ..booking }).map(|()| true)
+    }
+}
+
+struct MarkReleased(BookingId);
+
+impl Command for MarkReleased {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> store::Result<()> {
+        let Some(booking) = tx.booking(&self.0)? else { return Ok(()) };
+        tx.save_booking(&Booking { state: BookingState::Released, due_at: None, ..booking })
     }
 }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx, failed};
+use crate::clock;
 use crate::id::{BookingId, QuoteId};
 use crate::model::{Booking, BookingChange, BookingState};
 
@@ -62,8 +63,12 @@ impl Tx<'_> {
     /// As its payment ends.
     pub(super) fn end_hold(&mut self, quote: &QuoteId, state: BookingState) -> Result<()> {
         let held = self.booking_of(quote)?;
-        held.into_iter()
-            .try_for_each(|held| self.save_booking(&Booking { state, due_at: Some(self.now), ..held }))
+        let due_at = Some(if state == BookingState::Void {
+            clock::after(self.now, Booking::HEAD_START)
+        } else {
+            self.now
+        });
+        held.into_iter().try_for_each(|held| self.save_booking(&Booking { state, due_at, ..held }))
     }
 }
 

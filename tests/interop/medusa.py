@@ -86,13 +86,16 @@ class Medusa:
         for currency, country, percent in (("eur", "de", 19), ("usd", "us", 8.25)):
             terms = {"currency_code": currency, "countries": [country], "is_tax_inclusive": currency == "eur"}
             self.regions[currency] = self.make(
-                "regions", name=currency, payment_providers=["pp_system_default"], **terms
+                "regions", name=currency, payment_providers=["pp_system_default"] * (currency == "eur"), **terms
             )["id"]
             rate = {"name": "Tax", "code": "tax", "rate": percent}
             self.make("tax-regions", country_code=country, provider_id="tp_system", default_tax_rate=rate)
         self.seed_shipping()
         method = {"type": "percentage", "target_type": "items", "allocation": "across", "value": 10}
-        self.make("promotions", code="TEN", type="standard", status="active", application_method=method)
+        common = {"type": "standard", "status": "active"}
+        self.make("promotions", code="TEN", application_method=method, **common)
+        self.make("promotions", code="ONCE", application_method=method, limit=1, **common)
+        self.make("promotions", code="POST", application_method={**method, "target_type": "shipping_methods", "value": 100}, **common)
 
     def seed_shipping(self):
         self.location = self.make("stock-locations", name="Warehouse")["id"]
@@ -146,6 +149,37 @@ class Medusa:
         item = variant["inventory_items"][0]["inventory_item_id"]
         self.make(f"inventory-items/{item}/location-levels", location_id=self.location, stocked_quantity=stock)
         return variant["id"]
+
+    def orders(self, item):
+        fields = "*items,*shipping_address,*payment_collections.payments.refunds,metadata,total,email,status,payment_status"
+        listed = self.call("/admin/orders?limit=1000&fields=id,*items")["orders"]
+        ours = [order["id"] for order in listed if any(line["variant_id"] == item for line in order["items"])]
+        return [self.call(f"/admin/orders/{name}?fields={fields}")["order"] for name in ours]
+
+    def paid_orders(self, item):
+        return [order for order in self.orders(item) if order["payment_status"] == "captured"]
+
+    def left(self, item):
+        return self.call(f"/store/product-variants/{item}?fields=manage_inventory,inventory_quantity")["variant"]["inventory_quantity"]
+
+    def storefront_cart(self, item):
+        """One that only lacks completing."""
+        body = {"region_id": self.regions["eur"], "items": [{"variant_id": item, "quantity": 1}], "email": "a@example.com"}
+        cart = self.call("/store/carts", {**body, "shipping_address": {"country_code": "de"}})["cart"]["id"]
+        self.call(f"/store/carts/{cart}/shipping-methods", {"option_id": self.options["Standard"]})
+        collection = self.call("/store/payment-collections", {"cart_id": cart})["payment_collection"]["id"]
+        self.call(f"/store/payment-collections/{collection}/payment-sessions", {"provider_id": "pp_system_default"})
+        return cart
+
+    def ship(self, order, units, number):
+        path, items = f"/admin/orders/{order['id']}/fulfillments", [{"id": order["items"][0]["id"], "quantity": units}]
+        made = self.call(f"{path}?fields=*fulfillments", {"items": items, "location_id": self.location})["order"]["fulfillments"]
+        path += "/" + next(each["id"] for each in made if not each["shipped_at"])
+        self.call(f"{path}/shipments", {"items": items, "labels": [{"tracking_number": number, "tracking_url": "#", "label_url": "#"}]})
+        return path
+
+    def refund(self, order, amount):
+        self.call(f"/admin/payments/{order['payment_collections'][0]['payments'][0]['id']}/refund", {"amount": amount})
 
 
 def prices(amount):

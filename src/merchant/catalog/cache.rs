@@ -1,7 +1,7 @@
 //! The catalog that is being served, and its reloading.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::SystemTime;
 
 use anyhow::Context as _;
@@ -9,6 +9,7 @@ use arc_swap::ArcSwap;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
+use tokio::sync::oneshot;
 
 use super::formats::ReadingRules;
 use super::products::Catalog;
@@ -44,6 +45,8 @@ struct Watch {
     was_refused: bool,
     /// A read left freed memory behind, which the next turn gives back.
     has_garbage: bool,
+    /// Dropping it ends the thread that read the catalog.
+    keeper: Option<mpsc::Sender<()>>,
 }
 
 type Stamp = Option<(SystemTime, u64)>;
@@ -97,7 +100,7 @@ impl CatalogCache {
         };
         if has_garbage {
             // mimalloc purges what has lain free for a while when a thread that allocated ends.
-            on_own_thread(|| std::hint::black_box(Box::new(0u8)))?;
+            std::thread::Builder::new().spawn(|| std::hint::black_box(Box::new(0u8)))?;
         }
         if is_due { self.read(source, now).await } else { Ok(false) }
     }
@@ -128,22 +131,21 @@ impl CatalogCache {
     }
 
     async fn take_up(self: &Arc<Self>, version: Version, copy: Option<PathBuf>) -> anyhow::Result<()> {
-        let cache = self.clone();
-        let read = move || {
-            cache.serve(&version.text, version.written_at)?;
-            if let Some(Err(error)) = copy.map(|copy| version.keep_at(&copy)) {
+        let (cache, (tell, told), (keeper, replaced)) = (self.clone(), oneshot::channel(), mpsc::channel());
+        // The allocator gives memory back when the thread that took it has freed it and ends. So each catalog is read
+        // on a thread of its own, which holds it until it is replaced.
+        std::thread::Builder::new().spawn(move || {
+            let outcome = cache.serve(&version.text, version.written_at);
+            if let Some(Err(error)) = copy.filter(|_| outcome.is_ok()).map(|copy| version.keep_at(&copy)) {
                 tracing::warn!(error = format!("{error:#}"), "cannot keep a copy of the feed");
             }
-            Ok(())
-        };
-        // The allocator keeps a thread's freed pages until the thread ends, so each read has its own.
-        tokio::task::spawn_blocking(move || on_own_thread(read)?).await?
+            let held = outcome.is_ok().then(|| cache.catalog());
+            drop((version, cache, tell.send(outcome)));
+            _ = replaced.recv();
+            drop(held);
+        })?;
+        told.await.context("reading the catalog failed; report this as a fault")??;
+        self.watch.lock().keeper = Some(keeper);
+        Ok(())
     }
-}
-
-fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> anyhow::Result<T> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().spawn_scoped(scope, work)?;
-        thread.join().map_err(|_| anyhow::anyhow!("reading the catalog failed; report this as a fault"))
-    })
 }

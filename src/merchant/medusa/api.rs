@@ -135,7 +135,10 @@ impl Api {
 fn read<T: DeserializeOwned>(reply: &http::Reply, key: &'static str) -> Result<T, Error> {
     if reply.status.is_success() {
         let unreadable = |error: serde_json::Error| {
-            Error::Unavailable(format!("its answer is not as expected, at column {}", error.column()))
+            tracing::warn!(%error, "cannot read an answer of Medusa's");
+            Error::Unavailable(
+                "its answer is not as expected; check backend.url, and that it is Medusa 2".into(),
+            )
         };
         return serde_json::from_slice(&reply.body).map_err(unreadable);
     }

@@ -16,7 +16,7 @@ use crate::text::quoted;
 const PAGE: usize = 100;
 const STOCK_FIELDS: &str =
     "id,variants.id,variants.manage_inventory,variants.allow_backorder,variants.inventory_quantity";
-const MORE_FIELDS: &str = "title,description,thumbnail,images.url,*categories,variants.ean,*variants.options,*variants.calculated_price";
+const MORE_FIELDS: &str = "title,description,thumbnail,images.url,*categories,variants.ean,*options,*variants.options,*variants.calculated_price";
 
 /// As it is kept on disk, for a start while Medusa is down.
 #[derive(Default, Serialize, Deserialize)]
@@ -80,8 +80,12 @@ impl wire::Variant {
         let price = price.exactly(currency).ok_or("has a price with too many decimals")?;
         let mut listing = Listing::new(self.id.clone(), details.clone(), price);
         let usual = prices.and_then(|prices| prices.original_amount?.exactly(currency));
-        let choice =
-            |value: &wire::OptionValue| Some(Choice::new(&value.option.as_ref()?.name, &value.value));
+        let choice = |value: &wire::OptionValue| {
+            Some(Choice::new(
+                &product.options.iter().flatten().find(|option| option.id == value.option_id)?.title,
+                &value.value,
+            ))
+        };
         listing.variant.list_price = usual.filter(|usual| usual.minor() > price.minor());
         listing.variant.product_id = Some(product.id.as_str().into());
         listing.variant.gtin.clone_from(&self.ean);

@@ -24,7 +24,7 @@ use crate::model::{
 };
 use crate::text::clipped;
 
-const FIELDS: &str = "id,status,total,*items,*items.detail,*fulfillments,*fulfillments.labels,*fulfillments.items,*payment_collections,*payment_collections.payments,*payment_collections.payments.refunds";
+const FIELDS: &str = "id,status,*items,*items.detail,*fulfillments,*fulfillments.labels,*fulfillments.items,*payment_collections,*payment_collections.payments,*payment_collections.payments.refunds";
 const PAGE: usize = 100;
 /// How far Medusa's clock may be from ours.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
@@ -37,9 +37,15 @@ pub(super) struct MedusaOrders {
 }
 
 #[derive(Deserialize)]
-struct One {
+struct One<T> {
     #[serde(alias = "draft_order")]
-    order: wire::Order,
+    order: T,
+}
+
+#[derive(Deserialize)]
+struct Totalled {
+    id: String,
+    total: Amount,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +64,7 @@ struct Marked {
 
 impl MedusaOrders {
     async fn order(&self, id: &str) -> Result<Option<wire::Order>, Error> {
-        match self.shop.api.get::<One>(&format!("/admin/orders/{id}"), &[("fields", FIELDS)]).await {
+        match self.shop.api.get::<One<_>>(&format!("/admin/orders/{id}"), &[("fields", FIELDS)]).await {
             Err(Error::NotFound(_)) => Ok(None),
             found => found.map(|One { order }| Some(order)),
         }
@@ -131,8 +137,8 @@ impl MedusaOrders {
 
     /// Gives the order's id and total. If the draft's total is another, it goes no further.
     async fn place(&self, draft: &Value, quote: &Quote, total: u64) -> Result<(String, Option<u64>), Error> {
-        let (api, minor) = (&self.shop.api, |order: &wire::Order| order.total.minor(self.shop.currency));
-        let mut order = api.post::<One>("/admin/draft-orders", draft).await?.order;
+        let (api, minor) = (&self.shop.api, |order: &Totalled| order.total.minor(self.shop.currency));
+        let mut order = api.post::<One<Totalled>>("/admin/draft-orders", draft).await?.order;
         let (path, nothing) = (format!("/admin/draft-orders/{}", order.id), json!({}));
         let codes: Vec<_> = quote.cart.promotions.iter().flatten().map(|promotion| &promotion.code).collect();
         if !codes.is_empty() {
@@ -140,10 +146,10 @@ impl MedusaOrders {
             api.act(&format!("{path}/edit"), &nothing).await?;
             api.act(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
             api.act(&format!("{path}/edit/confirm"), &nothing).await?;
-            order = api.get::<One>(&path, &[]).await?.order;
+            order = api.get::<One<Totalled>>(&path, &[]).await?.order;
         }
         if minor(&order) == Some(total) {
-            order = api.post::<One>(&format!("{path}/convert-to-order"), &nothing).await?.order;
+            order = api.post::<One<Totalled>>(&format!("{path}/convert-to-order"), &nothing).await?.order;
         }
         Ok((order.id.clone(), minor(&order)))
     }

@@ -55,7 +55,14 @@ pub(super) struct Product {
     pub thumbnail: Option<String>,
     pub images: Option<Vec<Image>>,
     pub categories: Option<Vec<Named>>,
+    pub options: Option<Vec<ProductOption>>,
     pub variants: Vec<Variant>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ProductOption {
+    pub id: String,
+    pub title: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,7 +72,6 @@ pub(super) struct Image {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Named {
-    #[serde(alias = "title")]
     pub name: String,
 }
 
@@ -84,7 +90,7 @@ pub(super) struct Variant {
 #[derive(Serialize, Deserialize)]
 pub(super) struct OptionValue {
     pub value: String,
-    pub option: Option<Named>,
+    pub option_id: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -168,7 +174,6 @@ pub(super) struct ShippingOption {
 pub(super) struct Order {
     pub id: String,
     pub status: String,
-    pub total: Amount,
     #[serde(default)]
     pub items: Vec<OrderItem>,
     #[serde(default)]

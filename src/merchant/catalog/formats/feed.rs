@@ -67,7 +67,7 @@ impl Reader for Feed {
             findings.not_offered += 1;
             return Ok(());
         }
-        let (id, options) = (cells.required(Column::Id, values::id)?, options(cells)?);
+        let (id, mut options) = (cells.required(Column::Id, values::id)?, options(cells)?);
         let mut listing = cells.listing(id, self.details(cells, !options.is_empty(), findings)?, findings)?;
         check_whole_price(cells, listing.variant.price)?;
         self.count_stock(cells, &mut listing)?;
@@ -79,6 +79,7 @@ impl Reader for Feed {
         variant.product_id = cells.optional(Column::ItemGroupId, values::id)?.map(Into::into);
         variant.link = cells.lenient(Column::Link, values::link, findings).into_iter().next();
         variant.image = cells.lenient(Column::ImageLink, values::link, findings).into_iter().next();
+        options.shrink_to_fit();
         variant.options = options;
         self.listings.push((cells.row.number, listing));
         Ok(())
