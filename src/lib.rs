@@ -39,6 +39,8 @@ mod config;
 #[cfg(feature = "server")]
 mod doors;
 #[cfg(feature = "server")]
+mod durable;
+#[cfg(feature = "server")]
 mod fares;
 #[cfg(feature = "server")]
 mod files;
@@ -68,6 +70,8 @@ mod simulation;
 mod store;
 #[cfg(feature = "server")]
 mod trust;
+#[cfg(feature = "server")]
+mod witness;
 
 /// The `counterfoil` binary's way in.
 #[cfg(feature = "server")]

@@ -1,4 +1,4 @@
-//! Prometheus metrics. Every label is one of our own fixed words.
+//! Prometheus metrics. Every label is one of our own fixed words, or a witness's configured name.
 
 use std::borrow::Cow;
 
@@ -27,6 +27,7 @@ pub(crate) struct Metrics {
     store_up: Gauge,
     unresolved_payments: Gauge,
     undelivered_webhooks: Gauge,
+    witness_behind: Family<[(&'static str, String); 1], Gauge>,
     registry: Registry,
 }
 
@@ -68,6 +69,12 @@ impl Metrics {
                 "Webhooks in the outbox",
                 Gauge::default(),
             ),
+            witness_behind: listed(
+                all,
+                "witness_behind_entries",
+                "Ledger entries that a witness has not cosigned",
+                Family::default(),
+            ),
             registry,
         }
     }
@@ -80,6 +87,12 @@ impl Metrics {
         tracing::info!(door = &*door, operation = &*operation, reason, step, quote_id, "answered");
         let step = step.map(|step| step.to_string()).unwrap_or_default();
         self.calls.get_or_create(&Labels { door, operation, reason, step }).inc();
+    }
+
+    pub fn witness_is_behind(&self, name: String, entries: u64) {
+        self.witness_behind
+            .get_or_create(&[("witness", name.escape_debug().to_string())])
+            .set(entries.cast_signed());
     }
 
     pub fn shed(&self, code: Code) {

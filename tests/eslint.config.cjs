@@ -1,1 +1,4 @@
-module.exports = [require("@eslint/js").configs.recommended];
+module.exports = [
+  require("@eslint/js").configs.recommended,
+  { files: ["medusa/*.js"], languageOptions: { sourceType: "commonjs", globals: { process: "readonly" } } },
+];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::audit::LedgerReader;
+use crate::audit::{LedgerReader, Witnessing};
 use crate::authorize::{Authorizer, Rules};
 use crate::clock::Clock;
 use crate::config::{Access, Backend, Config};
@@ -28,6 +28,7 @@ use crate::store::{
     Audience, Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread,
 };
 use crate::trust::{Trust, TrustSettings};
+use crate::witness::Witness;
 
 /// One running seller.
 pub(crate) struct App {
@@ -42,6 +43,7 @@ pub(crate) struct App {
     pub(super) high_water: HighWaterFile,
     /// Zero is never.
     pub(super) poll_seconds: u32,
+    pub(super) witness_seconds: u32,
     pub(super) writer: Option<WriterThread>,
 }
 
@@ -133,6 +135,7 @@ impl App {
             high_water: HighWaterFile::new(&location),
             writer: None,
             poll_seconds: config.rail.poll_seconds,
+            witness_seconds: config.ledger.witness_seconds.map_or(5, Into::into),
             services,
             catalog,
             backend,
@@ -202,7 +205,16 @@ fn services(
             merchant,
         },
         erasure: Erasure::new(store.clone(), clock.clone(), config.evidence.retain_days),
-        ledger: LedgerReader { store: store.clone(), keyring: keyring.clone() },
+        ledger: LedgerReader {
+            store: store.clone(),
+            keyring: keyring.clone(),
+            live_seconds: live_seconds(config),
+        },
+        witnessing: Witnessing::new(
+            store.clone(),
+            keyring.clone(),
+            config.witnesses.iter().map(Witness::new).collect::<Result<_, _>>()?,
+        ),
         keyring: keyring.clone(),
         clock: clock.clone(),
         metrics: parts.metrics.clone(),
@@ -218,6 +230,12 @@ fn services(
         payments,
         documents,
     })
+}
+
+/// A signed quote or checkout can be brought back for so long. A webhook is signed anew at each try.
+fn live_seconds(config: &Config) -> i64 {
+    let checkouts = if config.has_shop() { config.catalog.session_seconds.get() } else { 0 };
+    i64::from(config.quotes.ttl_seconds.max(checkouts)) + crate::jose::CLOCK_SKEW_SECONDS
 }
 
 fn audience(Config { merchant, mail, public_url, backend, .. }: &Config) -> Audience {

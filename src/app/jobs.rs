@@ -14,7 +14,8 @@ impl App {
     pub(super) async fn run_jobs(self: Arc<Self>) {
         let (services, now) = (&self.services, || self.services.clock.now());
         tokio::join!(
-            every(SECOND, "refresh the instance key", || self.refresh_instance(now())),
+            every(SECOND / 2, "refresh the keys", || self.refresh_keys(now())),
+            every(self.witness_seconds * SECOND, "ask the witnesses", || services.witnessing.submit()),
             every(SECOND, "read the restore mark", || self.store.refresh_restore_mark()),
             every(SECOND, "note the ledger's head", || self.high_water.save(&self.store)),
             every(SECOND, "recover payments", || services.payments.recover(now(), &services.tasks)),

@@ -1,44 +1,136 @@
-//! Changing the instance's key, and renewing its SVID.
+//! Replacing and revoking keys, and keeping up with what other processes have done to them.
 
 use std::sync::Arc;
 
+use anyhow::{Context as _, bail, ensure};
 use jiff::Timestamp;
 
 use super::App;
-use crate::identity::Instance;
+use crate::identity::{Identity, Instance, KeyChange, KeyRole, Successor};
 use crate::jose::SigningKey;
 use crate::model::{Call, Event};
-use crate::store::{AddSigner, Append};
+use crate::store::{AddSigner, Append, ChangeKey, Db};
 
 impl App {
-    /// A seller that is serving takes the new key up within a second or two.
-    pub async fn rotate_instance_key(&self) -> anyhow::Result<Arc<Instance>> {
-        let (keyring, clock) = (&self.services.keyring, &self.services.clock);
-        let fresh = self.enrol(SigningKey::generate()?, clock.now()).await?;
-        self.location.keys().replace("instance", &fresh.key)?;
-        let [previous_kid, kid] =
-            [&keyring.instance(), &fresh].map(|instance| instance.key.public().thumbprint());
-        keyring.take_up(fresh.clone());
-        self.store
-            .run(Append(Call::internal(clock, "keys rotate", "cli"), Event::KeyRotated { previous_kid, kid }))
-            .await?;
-        Ok(fresh)
+    /// Gives the old key's id and the new one's. A seller that is serving takes the new key up within a second.
+    pub async fn rotate_key(
+        &self,
+        key: KeyRole,
+        is_stolen: bool,
+        call: &Call,
+    ) -> anyhow::Result<[String; 2]> {
+        let (keyring, now) = (&self.services.keyring, self.services.clock.now());
+        let Some((kid, jwk)) = keyring.shared().public_half(key) else {
+            let (kid, fresh) = (
+                keyring.instance().key.kid().to_owned(),
+                self.replace_instance_key(&keyring.shared(), now).await?,
+            );
+            keyring.take_up(fresh.clone());
+            let kids = [kid.clone(), fresh.key.kid().into()];
+            let rotated = Event::KeyRotated { key, previous_kid: kid.clone(), kid: fresh.key.kid().into() };
+            self.store.run(Append(call.clone(), rotated)).await?;
+            if is_stolen {
+                self.change(KeyChange { key, kid, jwk: None, revoked: true, at: 0, seq: 0 }, None, call)
+                    .await?;
+            }
+            return Ok(kids);
+        };
+        let successor = keyring.shared().successor(key, now.as_second())?;
+        let kids = [kid.clone(), successor.kid.clone()];
+        self.change(KeyChange { key, kid, jwk, revoked: is_stolen, at: 0, seq: 0 }, Some(successor), call)
+            .await
+            .map(|()| kids)
     }
 
-    /// Takes up a rotated key, and renews an SVID that is past half its life.
-    pub async fn refresh_instance(&self, now: Timestamp) -> anyhow::Result<()> {
-        let (current, key) = (self.services.keyring.instance(), self.location.keys().read("instance")?);
-        if key.kid() != current.key.kid() || current.needs_renewal(now) {
-            self.services.keyring.take_up(self.enrol(key, now).await?);
+    /// A key that is in use here is replaced too. It gives the key's role, and its successor's id if so.
+    pub async fn revoke_key(&self, kid: &str, call: &Call) -> anyhow::Result<(KeyRole, Option<String>)> {
+        let (keyring, known) =
+            (&self.services.keyring, self.services.ledger.keys(self.services.clock.now()).await?);
+        let Some(found) = known.iter().find(|known| known.kid == kid) else {
+            bail!("this seller has had no key {kid:?}; `counterfoil keys list` shows them")
+        };
+        let key = found.key;
+        if found.revoked_at_seq.is_some() {
+            return Ok((key, None));
         }
+        if keyring
+            .shared()
+            .public_half(key)
+            .map_or(keyring.instance().key.kid() == kid, |(ours, _)| ours == kid)
+        {
+            return self.rotate_key(key, true, call).await.map(|[_, next]| (key, Some(next)));
+        }
+        let change = KeyChange { key, kid: kid.into(), jwk: None, revoked: true, at: 0, seq: 0 };
+        self.change(change, None, call).await.map(|()| (key, None))
+    }
+
+    /// The store has the new key before the folder does, so a crash between the two loses nothing.
+    async fn change(
+        &self,
+        change: KeyChange,
+        successor: Option<Successor>,
+        call: &Call,
+    ) -> anyhow::Result<()> {
+        let command =
+            ChangeKey { identity: self.services.keyring.shared(), change, successor, call: call.clone() };
+        self.store.run(command).await?.context("another command has just changed a key; run this again")?;
+        self.refresh_keys(self.services.clock.now()).await
+    }
+
+    /// Takes up keys that were replaced, replaces an instance key that was revoked, and renews an SVID that is due.
+    pub async fn refresh_keys(&self, now: Timestamp) -> anyhow::Result<()> {
+        let (keyring, folder) = (&self.services.keyring, self.location.keys());
+        let (known, keys) = (keyring.shared(), folder.clone());
+        let catch_up = move |db: &mut Db| {
+            if db.key_history()? == known.history && db.outdated_key(&known)?.is_none() {
+                return Ok(Ok((None, None)));
+            }
+            let caught_up = known.read_again(&keys).and_then(|found| db.catch_up(found, &keys));
+            Ok(caught_up.and_then(|identity| Ok((db.outdated_key(&identity)?, Some(Arc::new(identity))))))
+        };
+        let (outdated, newer) = self.store.read(catch_up).await??;
+        if let (Some(name), Some(identity)) = (outdated, &newer) {
+            // What has been revoked counts all the same.
+            keyring.take_up_shared(identity.clone());
+            bail!(
+                "{} has been replaced; copy the new one from another instance",
+                folder.path(name).display()
+            );
+        }
+        let (identity, current, key) =
+            (newer.clone().unwrap_or(keyring.shared()), keyring.instance(), folder.read("instance")?);
+        // The SVID goes first, since it is what tells verifiers of a new checkpoint key.
+        if identity.is_revoked(key.kid()) {
+            keyring.take_up(self.replace_instance_key(&identity, now).await?);
+        } else if newer.is_some() || key.kid() != current.key.kid() || current.needs_renewal(now) {
+            keyring.take_up(self.enrol(&identity, key, now).await?);
+        }
+        keyring.take_up_shared(identity);
         Ok(())
     }
 
-    async fn enrol(&self, key: SigningKey, now: Timestamp) -> anyhow::Result<Arc<Instance>> {
+    async fn replace_instance_key(
+        &self,
+        identity: &Identity,
+        now: Timestamp,
+    ) -> anyhow::Result<Arc<Instance>> {
+        let fresh = self.enrol(identity, SigningKey::generate()?, now).await?;
+        self.location.keys().replace("instance", fresh.key.to_pkcs8()?).map(|()| fresh)
+    }
+
+    async fn enrol(
+        &self,
+        identity: &Identity,
+        key: SigningKey,
+        now: Timestamp,
+    ) -> anyhow::Result<Arc<Instance>> {
         let earlier = self.services.ledger.signer(key.public().thumbprint()).await?;
-        let instance = Arc::new(self.services.keyring.shared.vouch(key, earlier.clone(), now)?);
+        let instance = Arc::new(identity.vouch(key, earlier.clone(), now)?);
         if earlier.is_none_or(|earlier| earlier.svid != instance.document.svid) {
-            self.store.run(AddSigner(instance.clone())).await?;
+            ensure!(
+                self.store.run(AddSigner(instance.clone())).await?,
+                "the trust-domain key has just changed; try again"
+            );
         }
         Ok(instance)
     }

@@ -1,6 +1,7 @@
 //! A seller that is listening.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::App;
 use crate::config::Config;
@@ -40,6 +41,8 @@ impl Server {
         if let Err(error) = self.app.record_shed().await {
             tracing::error!(%error, "cannot record shed requests");
         }
+        // So that a seller at rest has all of its ledger cosigned.
+        drop(tokio::time::timeout(Duration::from_secs(5), self.app.services.witnessing.submit()).await);
         self.app.close().await;
     }
 }

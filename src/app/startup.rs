@@ -10,6 +10,7 @@ use crate::clock::Clock;
 use crate::config::{Config, FareSource, RailKind};
 use crate::fares::SerpApi;
 use crate::identity::{Identity, Keyring};
+use crate::jose::SigningKey;
 use crate::mail::Mailer;
 use crate::model::RailMode;
 use crate::orders::Courier;
@@ -38,6 +39,7 @@ impl App {
         }
         let app = Self::open(config, Location::connect_to_serve, rail, serpapi, mailer(config)?).await?;
         app.high_water.check(&app.store).await?;
+        app.services.witnessing.check().await?;
         app.note_head().await;
         if app.location.database_url.is_some() {
             app.location.mark_as_on_postgres();
@@ -65,6 +67,7 @@ impl App {
     ) -> anyhow::Result<T> {
         let app = Self::open(config, Location::connect_existing, rail(config)?, None, None).await?;
         app.high_water.check(&app.store).await?;
+        app.services.witnessing.check().await?;
         let outcome = command(&app).await;
         app.close().await;
         outcome
@@ -148,14 +151,18 @@ fn open_store(
         Identity::open(&keys, &config.trust_domain(), &config.merchant.id, config.public_url.as_str())?;
     let mut db =
         store::open(connect, store::before_migration(location)).context("cannot open the database")?;
+    let identity = db.catch_up(identity, &keys)?;
     // An instance with other shared keys would sign entries and checkpoints that nobody can verify.
     if let Some(name) = db.pin_shared_keys(&identity)? {
         let file = keys.path(name);
         bail!(
-            "{} is not the {name} key that this database was started with; put the original file there",
+            "{} is not the {name} key that this database was started with, or has changed to; put that file there",
             file.display()
         );
     }
-    let instance = db.enrol(&identity, keys.read_or_create("instance")?, clock.now())?;
+    if identity.is_revoked(keys.read_or_create("instance")?.kid()) {
+        keys.replace("instance", SigningKey::generate()?.to_pkcs8()?)?;
+    }
+    let instance = db.enrol(&identity, keys.read("instance")?, clock.now())?;
     Ok((db, Keyring::new(identity, instance)))
 }

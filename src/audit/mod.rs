@@ -1,6 +1,9 @@
 //! Reading the ledger, with the keys and proofs that go with it.
 
+mod keys;
 mod reader;
 mod views;
+mod witnessing;
 
 pub(crate) use reader::LedgerReader;
+pub(crate) use witnessing::{WitnessHealth, Witnessing};

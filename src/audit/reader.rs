@@ -1,19 +1,22 @@
 //! What an auditor asks for. A read sees only what is on disk, and everything that a reply has cited.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::id::EntryHash;
-use crate::identity::{Keyring, SignerDocument};
-use crate::jose::Digest;
-use crate::ledger::Preamble;
+use jiff::Timestamp;
+
+use crate::id::{DocumentHash, EntryHash, QuoteId};
+use crate::identity::{Identity, Keyring, SignerDocument};
+use crate::jose::{Digest, Jws};
 use crate::ledger::merkle::Node;
+use crate::ledger::{EntryType, Preamble, ReceiptProof};
 use crate::model::{Code, Filter, Refusal};
-use crate::store::{self, Store};
+use crate::store::{self, Db, Store};
 
 pub(crate) struct LedgerReader {
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,
+    /// The longest that anything which an instance signs is in live use.
+    pub live_seconds: i64,
 }
 
 pub(crate) struct LedgerPage {
@@ -51,26 +54,58 @@ impl LedgerReader {
     }
 
     pub async fn checkpoint(&self) -> store::Result<String> {
-        Ok(self.store.read(|db| db.head()).await?.checkpoint().signed(&self.keyring.shared.checkpoints))
+        let identity = self.keyring.shared();
+        self.store.read(move |db| checkpoint(db, &identity)).await
     }
 
-    /// What an auditor needs beside the entries, with the size that its checkpoint covers.
-    pub async fn preamble(&self) -> store::Result<(Preamble, u64)> {
-        let ((head, signers), identity) =
-            (self.store.read(|db| Ok((db.head()?, db.signers()?))).await?, &self.keyring.shared);
-        Ok((
-            Preamble {
-                bundle: identity.bundle(),
-                signers,
-                checkpoint: head.checkpoint().signed(&identity.checkpoints),
-            },
-            head.seq(),
-        ))
+    /// The newest that any witness has cosigned.
+    pub async fn witnessed_checkpoint(&self) -> store::Result<Option<String>> {
+        Ok(self.store.read(|db| db.newest_witnessed()).await?.map(|(_, note)| note))
+    }
+
+    /// What an auditor needs beside the entries.
+    pub async fn preamble(&self, now: Timestamp) -> store::Result<Preamble> {
+        let identity = self.keyring.shared();
+        let read = move |db: &mut Db| {
+            Ok(Preamble {
+                bundle: identity.bundle_of(&db.key_history()?, now),
+                signers: db.signers()?,
+                checkpoint: checkpoint(db, &identity)?,
+            })
+        };
+        self.store.read(read).await
     }
 
     pub async fn inclusion_proof(&self, seq: u64) -> store::Result<Option<String>> {
-        let keyring = self.keyring.clone();
-        self.store.read(move |db| db.signed_proof(seq, &keyring.shared.checkpoints)).await
+        let identity = self.keyring.shared();
+        self.store.read(move |db| db.signed_proof(seq, &identity.checkpoints)).await
+    }
+
+    /// Only for the very receipt that a sale had, so that it tells its holder nothing of other sales.
+    pub async fn receipt_proof(&self, receipt_jws: String) -> store::Result<Option<ReceiptProof>> {
+        #[derive(serde::Deserialize)]
+        struct Named {
+            quote_id: String,
+        }
+        let named =
+            Jws::parse(&receipt_jws).ok().and_then(|jws| serde_json::from_slice::<Named>(&jws.payload).ok());
+        let Some(quote) = named.and_then(|named| QuoteId::parse(&named.quote_id)) else { return Ok(None) };
+        let identity = self.keyring.shared();
+        let read = move |db: &mut Db| {
+            let filter = Filter {
+                kind: Some(EntryType::CheckoutCompleted.as_str().into()),
+                quote_id: Some(quote.to_string()),
+                ..Filter::default()
+            };
+            let hash = DocumentHash::of(&receipt_jws).to_string();
+            let Some(entry) =
+                db.entries(&filter)?.pop().filter(|entry| entry.fact("receipt_hash") == Some(&hash))
+            else {
+                return Ok(None);
+            };
+            Ok(db.signed_proof(entry.seq, &identity.checkpoints)?.map(|proof| ReceiptProof { entry, proof }))
+        };
+        self.store.read(read).await
     }
 
     /// Also gives the later size, which is the whole ledger's unless `to` says otherwise.
@@ -94,12 +129,18 @@ impl LedgerReader {
         self.store.read(move |db| db.signer(kid)).await
     }
 
-    /// The JWK of every instance key, past and present, newest first.
-    pub async fn instance_keys(&self) -> store::Result<Vec<serde_json::Value>> {
-        let (signers, mut seen) = (self.signers().await?.into_iter().rev(), HashSet::new());
-        Ok(signers
-            .filter(|signer| seen.insert(signer.instance_id.clone()))
-            .map(|signer| signer.public_jwk)
-            .collect())
+    /// The same, unless the key is revoked.
+    pub async fn unrevoked_signer(&self, kid: Digest) -> store::Result<Option<SignerDocument>> {
+        self.store.read(move |db| db.unrevoked_signer(kid)).await
     }
+}
+
+/// Of the whole ledger, with the cosignatures that it has had.
+fn checkpoint(db: &mut Db, identity: &Identity) -> store::Result<String> {
+    let note = db.head()?.checkpoint().signed(&identity.checkpoints);
+    Ok(db
+        .newest_witnessed()?
+        .map(|(_, cosigned)| cosigned)
+        .filter(|cosigned| cosigned.starts_with(&note))
+        .unwrap_or(note))
 }

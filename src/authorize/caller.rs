@@ -39,9 +39,7 @@ impl Caller {
         let (domain, key) = match self {
             Self::Anonymous => return None,
             Self::Buyer(buyer) => (&buyer.domain, &buyer.key),
-            Self::Operator(_) => {
-                (&authorizer.seller.trust_domain, authorizer.keyring.shared.operator.public())
-            }
+            Self::Operator(token) => (&authorizer.seller.trust_domain, token.claims.key.as_ref()?),
         };
         Some(Actor { domain: Some(domain.clone()), kid: Some(key.thumbprint()) })
     }

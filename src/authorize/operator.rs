@@ -28,7 +28,7 @@ impl Authorizer {
             .map_err(|_| Code::OperatorRequired.because("That is not an operator token."))?;
         let claims =
             self.open_token(&jws).map_err(|refusal| Code::OperatorRequired.because(refusal.message))?;
-        Ok(claims.into_operator(self.keyring.shared.operator.kid()))
+        Ok(claims.into_operator())
     }
 
     /// Gives the session's secret.
@@ -45,7 +45,7 @@ impl Authorizer {
         let (id, now) = (Digest::of(secret), self.clock.now());
         let stands = |operator: &Operator| {
             !self.rules.revoked_tokens.contains(&operator.jti)
-                && operator.kid == self.keyring.shared.operator.kid()
+                && self.keyring.shared().operator_key(Some(&operator.kid), now).is_some()
         };
         Ok(self.store.look_up(move |db| db.signed_in(id, now)).await?.filter(stands))
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::ap2::{self, ChainHashes, Checkout};
 use crate::identity::{SignerDocument, TrustBundle};
 use crate::jose::{Jws, PublicKey, json};
+use crate::ledger::ReceiptProof;
 use crate::money::Money;
 use crate::outbound::http;
 
@@ -189,6 +190,15 @@ impl Client {
             .map(verify)
             .collect::<Result<_, _>>()
             .map(Ok)
+    }
+
+    /// `None` if the seller knows no sale with this receipt.
+    pub(crate) async fn receipt_proof(&self, receipt_jws: &str) -> anyhow::Result<Option<ReceiptProof>> {
+        let reply = self
+            .send(self.http.post(format!("{}/ledger/receipt", self.url)).body(receipt_jws.to_owned()), None)
+            .await?;
+        ensure!(matches!(reply.status.as_u16(), 200 | 404), "the seller answered {}", reply.status);
+        Ok(reply.status.is_success().then(|| serde_json::from_slice(&reply.body)).transpose()?)
     }
 
     /// The key that signed a reply, if the trust domain vouches for it, and the seller's public URL.

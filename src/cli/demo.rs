@@ -54,7 +54,7 @@ impl Demo {
         if self.serve {
             let (page, config) = (story.checkout_page(&platform).await?, stage.config_file.display());
             let token = super::token::for_the_desk(
-                &stage.app.services.keyring.shared.operator,
+                &stage.app.services.keyring.shared().operator,
                 &Config::load(Some(&stage.config_file))?,
             )?;
             let next = format!(
@@ -208,7 +208,7 @@ impl Story<'_> {
         Source::Url(self.client.clone())
             .each(Filter::default(), |entry, _| lines.push(ledger::summary(entry)))
             .await?;
-        let audit = ledger::audit(&mut Source::Url(self.client.clone()), &Default::default()).await??.0;
+        let audit = ledger::audit(&mut Source::Url(self.client.clone()), &Default::default()).await??.audit;
         lines.push(format!(
             "All {} entries verify: hashes, links, signatures and the signed checkpoint.",
             audit.entries

@@ -32,6 +32,9 @@ pub(super) enum Dispute {
         /// Believe only this trust bundle, saved from /.well-known/spiffe-bundle.json
         #[arg(long, value_name = "FILE")]
         bundle: Option<PathBuf>,
+        /// Require the witnesses that this C2SP policy file names
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
         /// html is a page to print
         #[arg(long, default_value = "text", value_parser = ["text", "html"])]
         format: String,
@@ -51,7 +54,7 @@ impl Dispute {
                 let app = App::open_existing(&common.config()?).await?;
                 let file =
                     app.services.orders.dispute_file(app.services.orders.find(&purchase).await?.sale).await?;
-                let account = dispute::review(&file, None, app.services.clock.now())
+                let account = dispute::review(&file, None, None, app.services.clock.now())
                     .context("the stored evidence does not verify")?;
                 if format == "html" { say!("{}", Page { account }.render()?) } else { say!("{file:#}") }
             }
@@ -64,7 +67,7 @@ impl Dispute {
                     )
                     .await;
             }
-            Self::Verify { file: path, bundle, format } => {
+            Self::Verify { file: path, bundle, policy, format } => {
                 let file: Value = files::read_json(&path)?;
                 ensure!(
                     file["format"] == dispute::FORMAT,
@@ -72,8 +75,9 @@ impl Dispute {
                     path.display(),
                     dispute::FORMAT
                 );
+                let policy = policy.as_deref().map(super::ledger::read_policy).transpose()?;
                 let pinned = bundle.as_deref().map(super::ledger::read_bundle).transpose()?;
-                match dispute::review(&file, pinned.as_ref(), jiff::Timestamp::now()) {
+                match dispute::review(&file, pinned.as_ref(), policy.as_ref(), jiff::Timestamp::now()) {
                     Ok(account) if format == "html" => say!("{}", Page { account }.render()?),
                     Ok(account) => {
                         common.report(&json!({"verdict": "valid", "account": account}), tell(&account))

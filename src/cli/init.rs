@@ -10,6 +10,7 @@ use super::{Common, Ending};
 use crate::base_url::BaseUrl;
 use crate::buyer::{Platform, Wallet};
 use crate::config::{Config, DEFAULT_FILE};
+use crate::durable;
 use crate::identity::Identity;
 
 #[derive(clap::Args)]
@@ -55,7 +56,9 @@ pub(super) fn shop_tables(folder: &Path) -> anyhow::Result<&'static str> {
 }
 
 pub(super) fn write_new(path: &Path, text: &str) -> anyhow::Result<()> {
-    let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    let written = std::fs::File::create_new(path)
+        .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()));
+    let written = written.and_then(|()| durable::sync_name(path));
     written.with_context(|| format!("cannot create {}", path.display()))
 }
 
@@ -72,7 +75,8 @@ impl Init {
             Some(from) => Some(Import::read(from, self.currency.as_deref()).await?),
             None => None,
         };
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        durable::create_folders(folder, 0o777)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
 
         let mut text = TEMPLATE.to_owned();
         if self.shop {

@@ -1,23 +1,109 @@
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 use serde_json::json;
 
-use super::{Common, Ending};
+use super::{Common, Ending, operator};
 use crate::app::App;
+use crate::identity::KeyRole;
+
+const ROLES: [KeyRole; 4] = [KeyRole::Instance, KeyRole::Operator, KeyRole::Checkpoint, KeyRole::TrustDomain];
+/// Every running instance has looked at the keys again by then.
+const TAKE_UP: Duration = Duration::from_millis(1500);
 
 #[derive(clap::Subcommand)]
 pub(super) enum Keys {
-    /// Replace this instance's key. Quotes in flight still redeem, and what the old key signed still verifies
-    Rotate,
+    /// Every key that the seller has had, with its state, and what a witness needs to know
+    List,
+    /// Replace a key. Quotes in flight still redeem, and what the old key signed still verifies
+    Rotate {
+        /// Which one
+        #[arg(long, default_value = "instance", value_parser = PossibleValuesParser::new(ROLES.map(KeyRole::name)).try_map(role))]
+        key: KeyRole,
+        /// Revoke the old key too
+        #[arg(long)]
+        stolen: bool,
+    },
+    /// Withdraw a key at once, on every instance. One that is in use is replaced
+    Revoke {
+        /// As `keys list` shows it
+        #[arg(allow_hyphen_values = true)]
+        kid: String,
+    },
+}
+
+fn role(name: String) -> Result<KeyRole, &'static str> {
+    ROLES.into_iter().find(|role| role.name() == name).ok_or("there is no such key")
 }
 
 impl Keys {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let app = App::open_existing(&common.config()?).await?;
-        let (old, new) = (app.services.keyring.instance(), app.rotate_instance_key().await?);
-        let (old, new) = (old.key.kid(), new.key.kid());
-        let text = format!(
-            "The instance key is now {new}, in place of {old}. A running seller takes it up by itself."
-        );
-        common.report(&json!({"kid": new, "previous_kid": old}), text);
+        let (key, is_revoked, old, new) = match self {
+            Self::List => return list(&app, common).await,
+            Self::Rotate { key, stolen } => {
+                let [old, new] = app.rotate_key(key, stolen, &operator::call(&app, "keys rotate")).await?;
+                (key, stolen, old, Some(new))
+            }
+            Self::Revoke { kid } => {
+                let (key, new) = app.revoke_key(kid.trim(), &operator::call(&app, "keys revoke")).await?;
+                (key, true, kid.trim().into(), new)
+            }
+        };
+        let (name, vkey) = (key.name(), app.services.keyring.shared().checkpoints.verifier_key());
+        let mut lines: Vec<_> = new
+            .iter()
+            .map(|new| {
+                format!(
+                    "The {name} key is now {new}, in place of {old}. A running seller takes it up by itself."
+                )
+            })
+            .collect();
+        lines.extend(is_revoked.then(|| format!("The {name} key {old} is revoked.")));
+        lines.extend(match (key, is_revoked) {
+            (KeyRole::Instance, false) => None,
+            (KeyRole::Instance, true) => Some("What it signed stands only if the ledger has it. Export dispute files again, and have verifiers save the bundle again.".into()),
+            (KeyRole::Operator, false) => Some("Its tokens work for one more day, so make new ones.".into()),
+            (KeyRole::Operator, true) => Some("Its tokens are refused from now on.".into()),
+            (KeyRole::Checkpoint, _) => Some(format!("Give this log key to your witnesses, and to auditors for their policies: {vkey}")),
+            (KeyRole::TrustDomain, false) => Some("This was a planned change, so whoever pinned the old bundle can follow it.".into()),
+            (KeyRole::TrustDomain, true) => Some("This was a theft, so whoever pinned that key must pin /.well-known/spiffe-bundle.json again. Tell them.".into()),
+        });
+        if is_revoked || key != KeyRole::Instance {
+            lines.push("Make a new backup, since restoring an older one would undo this.".into());
+            tokio::time::sleep(TAKE_UP).await;
+        }
+        let mut outcome = json!({"kid": new, "previous_kid": old});
+        if is_revoked {
+            outcome["revoked"] = json!(old);
+        }
+        if key == KeyRole::Checkpoint {
+            outcome["checkpoint_vkey"] = json!(vkey);
+        }
+        common.report(&outcome, lines.join("\n"));
         Ok(Ending::Done)
     }
+}
+
+async fn list(app: &App, common: &Common) -> anyhow::Result<Ending> {
+    let (keys, identity) =
+        (app.services.ledger.keys(app.services.clock.now()).await?, app.services.keyring.shared());
+    let day = |at: Option<jiff::Timestamp>| at.map_or("…".into(), |at| at.strftime("%F %R").to_string());
+    let rows = keys.iter().map(|each| {
+        format!(
+            "{:<13} {:<9} {}  {:>16} to {}\n",
+            each.key.name(),
+            each.state,
+            each.kid,
+            day(each.from),
+            day(each.until)
+        )
+    });
+    let (origin, vkey) = (identity.checkpoints.name(), identity.checkpoints.verifier_key());
+    let text = format!(
+        "{}\nA witness needs the log's origin and its key:\n  {origin}\n  {vkey}",
+        rows.collect::<String>()
+    );
+    common.report(&json!({"keys": keys, "origin": origin, "checkpoint_vkey": vkey}), text);
+    Ok(Ending::Done)
 }

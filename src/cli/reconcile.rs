@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{Common, Ending, ledger, plain};
 use crate::app::App;
-use crate::model::ReversalKind;
+use crate::model::{RailMode, ReversalKind};
 
 #[derive(clap::Args)]
 pub(super) struct Reconcile {
@@ -19,10 +19,15 @@ impl Reconcile {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let reconcile = async |app: &App| {
             let (since, services) = (self.from.unwrap_or_default(), &app.services);
-            Ok((
-                services.payments.reconcile(since, self.all).await?,
-                services.orders.compare_bookings(since).await,
-            ))
+            // The simulation keeps no books, but the orders can still be compared.
+            let is_only_orders =
+                services.site.rail == RailMode::Simulation && services.shop.merchant.order_book().is_some();
+            let charges = if is_only_orders {
+                Default::default()
+            } else {
+                services.payments.reconcile(since, self.all).await?
+            };
+            Ok((charges, services.orders.compare_bookings(since).await))
         };
         let (report, backend) = App::for_payments(&common.config()?, reconcile).await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];

@@ -16,6 +16,9 @@ use crate::config::Secret;
 pub(super) struct Backup {
     /// A new file. It holds the private keys, so guard it as you do them
     file: PathBuf,
+    /// Encrypt it to this age public key. Repeat the flag for more
+    #[arg(long = "recipient", value_name = "age1…")]
+    recipients: Vec<maintenance::Recipient>,
 }
 
 #[derive(clap::Args)]
@@ -26,6 +29,9 @@ pub(super) struct Restore {
     /// Only mark the store as restored, after putting it back by other means, such as pg_restore
     #[arg(long, conflicts_with = "file")]
     mark: bool,
+    /// The age identity file that opens an encrypted backup
+    #[arg(long, value_name = "FILE", requires = "file")]
+    identity: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -37,8 +43,10 @@ pub(super) struct Migrate {
 
 impl Backup {
     pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (entries, file) =
-            (maintenance::back_up(&common.config()?, &self.file)?, self.file.to_string_lossy());
+        let (entries, file) = (
+            maintenance::back_up(&common.config()?, &self.file, &self.recipients)?,
+            self.file.to_string_lossy(),
+        );
         let text = format!("Wrote {file}, with {entries} ledger entries and the private keys.");
         common.report(&json!({"file": file, "entries": entries}), text);
         Ok(Ending::Done)
@@ -50,10 +58,14 @@ impl Restore {
         let config = common.config()?;
         // A token's iat is a whole second, so the line is drawn at the next one, and waited for.
         let at = Timestamp::from_second(Timestamp::now().as_second() + 1)?;
-        let replaced = self.file.as_ref().map(|file| maintenance::restore(&config, file, at)).transpose()?;
+        let replaced = self
+            .file
+            .as_ref()
+            .map(|file| maintenance::restore(&config, file, self.identity.as_deref(), at))
+            .transpose()?;
         let replaced = replaced.flatten().map(|path| path.display().to_string());
         tokio::time::sleep(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()).await;
-        let entries = maintenance::mark_restored(&config, at).await?;
+        let (entries, vkey) = maintenance::mark_restored(&config, at).await?;
         if self.mark {
             // Any instance that is serving reads the mark once a second.
             tokio::time::sleep(Duration::from_secs(2)).await;
@@ -65,10 +77,15 @@ impl Restore {
             "The store is marked as restored, with {entries} ledger entries.{aside}\nEarlier quotes are refused from now on, and so are mandates and tokens issued before {}.\n{next}",
             first_trusted_iat(at)
         );
-        common.report(
-            &json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next}),
-            text,
-        );
+        let (mut outcome, mut text) =
+            (json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next}), text);
+        if let Some(vkey) = vkey {
+            text += &format!(
+                "\nWitnesses would refuse the old origin for good, so the ledger has a new one. Give them and your auditors this log key, whose name is the origin:\n  {vkey}"
+            );
+            outcome["checkpoint_vkey"] = json!(vkey);
+        }
+        common.report(&outcome, text);
         Ok(Ending::Done)
     }
 }

@@ -36,6 +36,7 @@ pub(crate) struct Config {
     pub guests: Guests,
     pub policy: Policy,
     pub ledger: Ledger,
+    pub witnesses: Vec<Witness>,
     pub evidence: Evidence,
     pub limits: Limits,
     pub metrics: Metrics,
@@ -109,6 +110,7 @@ impl Default for Config {
             guests: Guests::default(),
             policy: Policy::default(),
             ledger: Ledger::default(),
+            witnesses: Vec::new(),
             evidence: Evidence::default(),
             limits: Limits::default(),
             metrics: Metrics::default(),
@@ -198,6 +200,15 @@ impl Config {
             ensure!(
                 webhook_url.as_ref().map_or(webhook_secret_env.is_none(), is_safe),
                 "the platform {profile_url} needs a webhook_url that starts with https://"
+            );
+        }
+        for (index, Witness { key, .. }) in self.witnesses.iter().enumerate() {
+            let is_twin =
+                |other: &Witness| other.key.0.is_same_key(&key.0) || other.key.0.name() == key.0.name();
+            ensure!(
+                !self.witnesses.iter().take(index).any(is_twin),
+                "the witness {} is listed twice",
+                key.0.name()
             );
         }
         for (index, buyer) in self.buyers.iter().enumerate() {

@@ -10,6 +10,7 @@ use url::Url;
 use super::values::{Mailbox, Network};
 use crate::base_url::BaseUrl;
 use crate::jose::Digest;
+use crate::jose::WitnessKey;
 use crate::money::Currency;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -242,6 +243,27 @@ impl Default for Policy {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Ledger {
     pub access: Option<Access>,
+    pub witness_seconds: Option<std::num::NonZeroU32>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Witness {
+    pub url: BaseUrl,
+    pub monitoring_url: Option<BaseUrl>,
+    pub key: TypedWitnessKey,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct TypedWitnessKey(pub WitnessKey);
+
+impl TryFrom<String> for TypedWitnessKey {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        WitnessKey::parse(&text).map(Self)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -36,5 +36,6 @@ pub(super) fn check_ledger_reader(services: &Services, meta: &RequestMeta) -> Re
     services
         .authorizer
         .check_token(&jws, "ledger:read")
+        .map(drop)
         .map_err(|refusal| Code::LedgerClosed.because(refusal.message))
 }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::Uri;
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::request::RequestBody;
 use super::{RequestMeta, Routes, Services, credential, reply};
 use crate::id::EntryHash;
 use crate::identity::SignerDocument;
+use crate::ledger::ReceiptProof;
 use crate::model::{Code, Refusal};
 
 pub(super) fn routes() -> Routes {
@@ -30,6 +32,26 @@ pub(super) fn routes() -> Routes {
             get(async |State(services): Shared, Extension(call): Call| {
                 reply::answer(&call, services.ledger.checkpoint().await.map_err(Refusal::from))
             }),
+        )
+        .route(
+            "/ledger/checkpoint/witnessed",
+            get(async |State(services): Shared, Extension(call): Call| {
+                let none = || Code::NotFound.because("No witness has cosigned a checkpoint.");
+                reply::answer(
+                    &call,
+                    async { services.ledger.witnessed_checkpoint().await?.ok_or_else(none) }.await,
+                )
+            }),
+        )
+        .route(
+            "/ledger/receipt",
+            post(
+                async |State(services): Shared,
+                       Extension(call): Call,
+                       Extension(body): Extension<RequestBody>| {
+                    reply::answer(&call, receipt(&services, body).await.map(Json))
+                },
+            ),
         )
         .route(
             "/ledger/proof/{seq}",
@@ -75,6 +97,11 @@ async fn page(services: &Services, meta: &RequestMeta, uri: &Uri) -> Result<Page
         head: Head { seq: page.head.0, hash: page.head.1 },
         signers: page.signers,
     })
+}
+
+async fn receipt(services: &Services, RequestBody(body): RequestBody) -> Result<ReceiptProof, Refusal> {
+    let found = services.ledger.receipt_proof(String::from_utf8_lossy(body?.trim_ascii()).into()).await?;
+    found.ok_or_else(|| Code::NotFound.because("No sale has had that receipt."))
 }
 
 async fn proof(services: &Services, uri: &Uri) -> Result<String, Refusal> {

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{RequestMeta, Routes, Services, credential, reply};
+use crate::audit::WitnessHealth;
 use crate::model::{RailMode, Refusal};
 
 pub(super) fn health() -> Routes {
@@ -29,6 +30,9 @@ pub(super) fn metrics() -> Routes {
             return reply::refuse(&meta, refusal);
         }
         let backlog = services.ledger.backlog(services.clock.now()).await.ok();
+        for WitnessHealth { name, behind, .. } in services.witnessing.health().await.unwrap_or_default() {
+            services.metrics.witness_is_behind(name, behind);
+        }
         let text = services
             .metrics
             .text(backlog.map(|backlog| (backlog.unresolved_payments, backlog.undelivered_webhooks)));
@@ -62,6 +66,8 @@ struct Health<'a> {
     undelivered_webhooks: u64,
     unresolved_payments: u64,
     version: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    witnesses: Vec<WitnessHealth>,
 }
 
 #[derive(Serialize)]
@@ -96,7 +102,9 @@ async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
     let (site, backlog) = (&services.site, services.ledger.backlog(services.clock.now()).await?);
     let (catalog, rail_refusing) = (services.shop.merchant.health(), services.payments.is_rail_refusing());
     let orders_out_of_step = services.orders.failing_bookings().await?.len();
+    let witnesses = services.witnessing.health().await?;
     let is_degraded = backlog.unresolved_payments > 0
+        || witnesses.iter().any(|witness| witness.fault.is_some())
         || catalog.outage.is_some()
         || orders_out_of_step > 0
         || catalog.is_stale
@@ -133,5 +141,6 @@ async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
         undelivered_webhooks: backlog.undelivered_webhooks,
         unresolved_payments: backlog.unresolved_payments,
         version: env!("CARGO_PKG_VERSION"),
+        witnesses,
     })
 }

@@ -7,7 +7,7 @@ use tokio_util::task::TaskTracker;
 
 use super::ucp::{Offering, Platforms};
 use super::{Admission, Documents};
-use crate::audit::LedgerReader;
+use crate::audit::{LedgerReader, Witnessing};
 use crate::authorize::Authorizer;
 use crate::clock::Clock;
 use crate::config::{Link, Network};
@@ -30,6 +30,7 @@ pub(crate) struct Services {
     pub orders: Orders,
     pub erasure: Erasure,
     pub ledger: LedgerReader,
+    pub witnessing: Witnessing,
     pub keyring: Arc<Keyring>,
     pub clock: Clock,
     pub metrics: Arc<Metrics>,

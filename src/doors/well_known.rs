@@ -11,17 +11,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{RequestMeta, Routes, Services, openapi, reply};
-use crate::identity::SignerDocument;
+use crate::identity::{KeyRole, SignerDocument};
 use crate::jose::Digest;
+use crate::ledger::Preamble;
 use crate::model::{Code, Refusal, Rule};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .route("/.well-known/spiffe-svid.json", get(svid))
-        .route(
-            "/.well-known/spiffe-bundle.json",
-            get(async |State(services): State<Arc<Services>>| Json(services.keyring.shared.bundle())),
-        )
+        .route("/.well-known/spiffe-bundle.json", get(bundle))
+        .route("/.well-known/key-history.json", get(key_history))
         .route("/.well-known/jwks.json", get(jwks))
         .route("/.well-known/agent-card.json", get(agent_card))
         .route("/.well-known/agent.json", get(agent_card))
@@ -49,17 +48,34 @@ async fn signer(services: &Services, uri: &Uri) -> Result<SignerDocument, Refusa
     let Some(kid) = reply::query::<Which>(uri)?.kid else {
         return Ok(services.keyring.instance().document.clone());
     };
-    let unknown = || Code::NotFound.because("No instance of this seller has had that kid.");
+    let unknown = || {
+        Code::NotFound.because("No instance of this seller has had that kid, or it is revoked. /.well-known/key-history.json says which.")
+    };
     let kid = Digest::parse(&kid).ok_or_else(unknown)?;
-    services.ledger.signer(kid).await?.ok_or_else(unknown)
+    services.ledger.unrevoked_signer(kid).await?.ok_or_else(unknown)
+}
+
+async fn bundle(State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>) -> Response {
+    reply::answer(&meta, services.ledger.bundle(services.clock.now()).await.map(Json).map_err(Refusal::from))
 }
 
 async fn jwks(State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>) -> Response {
-    let keys = services.ledger.instance_keys().await.map(|mut keys| {
-        keys.push(services.keyring.shared.operator.public().published("sig"));
-        Json(json!({"keys": keys}))
-    });
-    reply::answer(&meta, keys.map_err(Refusal::from))
+    let keys =
+        services.ledger.published_keys(&[KeyRole::Instance, KeyRole::Operator], services.clock.now()).await;
+    reply::answer(&meta, keys.map(|keys| Json(json!({"keys": keys}))).map_err(Refusal::from))
+}
+
+/// The old keys are not under `keys`, so that nobody can take this for a key set.
+async fn key_history(
+    State(services): State<Arc<Services>>,
+    Extension(meta): Extension<RequestMeta>,
+) -> Response {
+    let (ledger, now) = (&services.ledger, services.clock.now());
+    let read = async {
+        let Preamble { bundle, signers, .. } = ledger.preamble(now).await?;
+        Ok(Json(json!({"history": ledger.keys(now).await?, "bundle": bundle, "signers": signers})))
+    };
+    reply::answer(&meta, read.await)
 }
 
 /// The very bytes that `evidence.agent_card_sha256` is the hash of.

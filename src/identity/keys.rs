@@ -2,15 +2,18 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write as _};
-use std::os::unix::fs::{DirBuilderExt as _, OpenOptionsExt as _};
+use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::SignerDocument;
-use crate::jose::{self, CLOCK_SKEW_SECONDS, NoteKey, NoteSigner, SigningKey};
+use super::history::{KeyChange, KeyRole, Signed, revocation};
+use crate::durable;
+use crate::jose::{self, CLOCK_SKEW_SECONDS, NoteKey, NoteSigner, PublicKey, SigningKey};
 
 const SVID_LIFE_SECONDS: i64 = 30 * 24 * 3600;
 
@@ -32,9 +35,9 @@ impl KeyFolder {
         self.read(name)
     }
 
-    /// Puts `key` in the place of the one there, in one step.
-    pub fn replace(&self, name: &str, key: &SigningKey) -> anyhow::Result<()> {
-        let staged = self.stage(name, key.to_pkcs8()?)?;
+    /// Puts a key in the place of the one there, in one step.
+    pub fn replace(&self, name: &str, pkcs8: Vec<u8>) -> anyhow::Result<()> {
+        let staged = self.stage(name, pkcs8)?;
         fs::rename(&staged, self.path(name))?;
         Ok(fs::File::open(&self.0)?.sync_all()?)
     }
@@ -75,10 +78,10 @@ impl KeyFolder {
 /// Writes a file that only its owner can read. It never overwrites.
 pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
+        durable::create_folders(durable::folder_of(path), 0o700)?;
         let mut file = fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
         file.write_all(bytes)?;
-        file.sync_all()
+        file.sync_all().and_then(|()| durable::sync_name(path))
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -87,9 +90,22 @@ pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> 
 pub(crate) struct Identity {
     pub operator: SigningKey,
     pub checkpoints: NoteSigner,
-    trust_domain_key: SigningKey,
-    spiffe_prefix: String,
+    pub history: KeyHistory,
+    pub(super) trust_domain_key: SigningKey,
+    /// The SPIFFE ids' start without its scheme, which is also the ledger's first origin.
+    name: String,
     audience: String,
+}
+
+/// As the store has it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct KeyHistory {
+    pub changes: Vec<KeyChange>,
+    pub signed: Signed,
+    /// The JWK of the trust-domain key that signed it.
+    pub anchor: Option<Value>,
+    /// The second of the last restore that witnesses would not have followed. It is part of the origin.
+    pub epoch: Option<i64>,
 }
 
 /// One instance's key, with the SVID that vouches for it.
@@ -100,6 +116,8 @@ pub(crate) struct Instance {
 }
 
 impl Identity {
+    /// For so long after a planned change, the old key is still published, and its tokens are still taken.
+    pub const OVERLAP_SECONDS: i64 = 24 * 3600;
     pub const SHARED_KEYS: [&str; 3] = ["trust-domain", "operator", "checkpoint"];
 
     pub fn open(
@@ -109,14 +127,56 @@ impl Identity {
         public_url: &str,
     ) -> anyhow::Result<Self> {
         folder.create_if_missing("checkpoint", || NoteKey::generate()?.to_pkcs8())?;
-        let origin = format!("{trust_domain}/merchant/{merchant_id}");
+        folder.read_or_create("operator").and(folder.read_or_create("trust-domain"))?;
+        Self::read(folder, format!("{trust_domain}/merchant/{merchant_id}"), format!("{public_url}/ledger"))
+    }
+
+    fn read(folder: &KeyFolder, name: String, audience: String) -> anyhow::Result<Self> {
         Ok(Self {
-            operator: folder.read_or_create("operator")?,
-            trust_domain_key: folder.read_or_create("trust-domain")?,
-            spiffe_prefix: format!("spiffe://{origin}"),
-            audience: format!("{public_url}/ledger"),
-            checkpoints: NoteSigner::new(origin, folder.parse("checkpoint", NoteKey::from_pkcs8)?),
+            operator: folder.read("operator")?,
+            trust_domain_key: folder.read("trust-domain")?,
+            checkpoints: NoteSigner::new(name.clone(), folder.parse("checkpoint", NoteKey::from_pkcs8)?),
+            history: KeyHistory::default(),
+            name,
+            audience,
         })
+    }
+
+    /// With no history.
+    pub fn read_again(&self, folder: &KeyFolder) -> anyhow::Result<Self> {
+        Self::read(folder, self.name.clone(), self.audience.clone())
+    }
+
+    pub fn with_history(self, history: KeyHistory) -> Self {
+        Self { checkpoints: self.checkpoints.renamed(origin(&self.name, history.epoch)), history, ..self }
+    }
+
+    pub fn origin_in(&self, epoch: Option<i64>) -> String {
+        origin(&self.name, epoch)
+    }
+
+    /// A shared key's id, and its JWK if it has one.
+    pub fn public_half(&self, key: KeyRole) -> Option<(String, Option<Value>)> {
+        let of = |key: &SigningKey, usage| Some((key.kid().into(), Some(key.public().published(usage))));
+        match key {
+            KeyRole::Instance => None,
+            KeyRole::Operator => of(&self.operator, "sig"),
+            KeyRole::TrustDomain => of(&self.trust_domain_key, "jwt-svid"),
+            KeyRole::Checkpoint => Some((self.checkpoints.fingerprint(), None)),
+        }
+    }
+
+    pub fn is_revoked(&self, kid: &str) -> bool {
+        revocation(&self.history.changes, kid).is_some()
+    }
+
+    /// The key that tokens of this `kid` are verified under, if they are taken now.
+    pub fn operator_key(&self, kid: Option<&str>, now: Timestamp) -> Option<PublicKey> {
+        if kid.is_none_or(|kid| kid == self.operator.kid()) && !self.is_revoked(self.operator.kid()) {
+            return Some(self.operator.public().clone());
+        }
+        let earlier = self.history.overlapping(KeyRole::Operator, now).find(|jwk| jwk["kid"].as_str() == kid);
+        PublicKey::from_jwk(earlier?).ok()
     }
 
     /// The public halves of [`Identity::SHARED_KEYS`], which the store pins.
@@ -124,12 +184,15 @@ impl Identity {
         [self.trust_domain_key.kid().into(), self.operator.kid().into(), self.checkpoints.fingerprint()]
     }
 
-    pub fn bundle(&self) -> Value {
-        json!({
-            "keys": [self.trust_domain_key.public().published("jwt-svid")],
-            "spiffe_sequence": 1,
-            "spiffe_refresh_hint": 3600,
-        })
+    /// `history` may be newer than this identity's own.
+    pub fn bundle_of(&self, history: &KeyHistory, now: Timestamp) -> Value {
+        let current = history.anchor.clone().unwrap_or(self.trust_domain_key.public().published("jwt-svid"));
+        let mut bundle = json!(history.signed);
+        bundle["keys"] =
+            [&current].into_iter().chain(history.overlapping(KeyRole::TrustDomain, now)).cloned().collect();
+        bundle["spiffe_sequence"] = json!(1 + history.changes.len());
+        bundle["spiffe_refresh_hint"] = json!(3600);
+        bundle
     }
 
     /// Vouches for `key`. An `earlier` SVID is kept while it is in the first half of its life and still says the same.
@@ -139,11 +202,12 @@ impl Identity {
         earlier: Option<SignerDocument>,
         now: Timestamp,
     ) -> anyhow::Result<Instance> {
-        let spiffe_id = format!("{}/{}", self.spiffe_prefix, key.kid());
-        let bundle = super::TrustBundle::from_json(&self.bundle())?;
+        let spiffe_id = format!("spiffe://{}/{}", self.name, key.kid());
+        let bundle = super::TrustBundle::of(vec![self.trust_domain_key.public().clone()]);
         if let Some(document) = earlier
             && let Ok(signer) = document.verify(&bundle)
             && (signer.spiffe_id == spiffe_id && signer.aud == [self.audience.as_str()])
+            && signer.checkpoint_vkey == Some(self.checkpoints.verifier_key())
             && is_fresh(signer.iat, now)
         {
             return Ok(Instance { key, document, issued_at: signer.iat });
@@ -162,6 +226,21 @@ impl Identity {
         let svid = self.trust_domain_key.token("JWT", &claims)?;
         let document = SignerDocument { spiffe_id, instance_id: key.kid().into(), public_jwk, svid };
         Ok(Instance { key, document, issued_at })
+    }
+}
+
+fn origin(name: &str, epoch: Option<i64>) -> String {
+    epoch.map_or(name.into(), |epoch| format!("{name}/{epoch}"))
+}
+
+impl KeyHistory {
+    fn overlapping(&self, key: KeyRole, now: Timestamp) -> impl Iterator<Item = &Value> {
+        let holds = move |change: &&KeyChange| {
+            change.key == key
+                && now.as_second() < change.at + Identity::OVERLAP_SECONDS
+                && revocation(&self.changes, &change.kid).is_none()
+        };
+        self.changes.iter().filter(holds).filter_map(|change| change.jwk.as_ref())
     }
 }
 

@@ -1,15 +1,21 @@
 //! Who the seller is: its keys, and the SVIDs in which the trust domain vouches for them.
 
+mod history;
 #[cfg(feature = "server")]
 mod keyring;
 #[cfg(feature = "server")]
 mod keys;
+#[cfg(feature = "server")]
+mod rotation;
 mod svid;
 
+pub(crate) use history::{KeyChange, KeyRole, Lineage, revocation};
 #[cfg(feature = "server")]
 pub(crate) use keyring::Keyring;
 #[cfg(feature = "server")]
-pub(crate) use keys::{Identity, Instance, KeyFolder, write_new_secret};
+pub(crate) use keys::{Identity, Instance, KeyFolder, KeyHistory, write_new_secret};
+#[cfg(feature = "server")]
+pub(crate) use rotation::{Handover, Successor};
 pub(crate) use svid::{Signer, SignerDocument, TrustBundle};
 
 /// Whether `text` can be a SPIFFE trust domain.

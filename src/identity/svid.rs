@@ -17,6 +17,14 @@ impl TrustBundle {
         Ok(Self(keys))
     }
 
+    pub(super) fn of(keys: Vec<PublicKey>) -> Self {
+        Self(keys.into_iter().collect())
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &PublicKey> {
+        self.0.keys()
+    }
+
     pub fn thumbprints(&self) -> Vec<String> {
         self.0.keys().map(|key| key.thumbprint().to_string()).collect()
     }

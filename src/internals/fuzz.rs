@@ -131,6 +131,15 @@ pub fn signed_note(bytes: &[u8]) -> bool {
     .is_ok()
 }
 
+/// A policy, a blank line and a note. No note meets a policy's quorum without a witness's signature.
+pub fn policy(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let (policy, note) = text.split_once("\n\n").unwrap_or((&text, ""));
+    let Ok(policy) = crate::ledger::Policy::parse(policy) else { return false };
+    let met = policy.check(note, &[], note.lines().next().unwrap_or_default(), 1 << 40);
+    met.inspect(|met| assert!(met.at.is_none() || !met.witnesses.is_empty())).is_ok()
+}
+
 /// Whatever is read as a price reads the same when it is written out again.
 pub fn price(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);

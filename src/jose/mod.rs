@@ -17,6 +17,6 @@ pub use encoding::Error;
 pub(crate) use encoding::{BASE64URL, decode, encode};
 pub(crate) use jws::{Audience, Jws};
 pub use key::{KeySet, PublicKey};
-pub(crate) use note::{NoteSigner, VerifierKey};
+pub(crate) use note::{NoteSigner, VerifierKey, WitnessKey};
 pub(crate) use signing::{NoteKey, SigningKey, to_json, to_json_text};
 pub(crate) use time::{CLOCK_SKEW_SECONDS, NumericDate, TimeClaims, Untimely, Validity};

@@ -6,55 +6,109 @@ use base64::engine::general_purpose::STANDARD;
 use super::{Digest, NoteKey};
 
 const ED25519: u8 = 1;
+const COSIGNATURE: u8 = 4;
+const ML_DSA: u8 = 6;
 const MAX_NOTE_BYTES: usize = 64 * 1024;
 
 /// A note's public key, written `name+id+base64`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct VerifierKey {
     pub name: String,
+    kind: u8,
     public: Vec<u8>,
+}
+
+/// A witness's key, whose signatures also cover a time.
+#[derive(Clone, Debug)]
+pub(crate) struct WitnessKey(VerifierKey);
+
+/// A note's text, and each signature's line, name and bytes.
+type Parts<'a> = (&'a str, Vec<(&'a str, &'a str, Vec<u8>)>);
+
+fn split(note: &str) -> Option<Parts<'_>> {
+    if note.len() > MAX_NOTE_BYTES || note.bytes().any(|byte| byte < b' ' && byte != b'\n') {
+        return None;
+    }
+    let (text, signatures) = note.split_at_checked(note.rfind("\n\n")? + 1)?;
+    let lines = signatures.strip_prefix('\n')?.strip_suffix('\n')?.split('\n').map(|line| {
+        let (name, blob) = line.strip_prefix("— ")?.split_once(' ')?;
+        Some((line, name, STANDARD.decode(blob).ok()?))
+    });
+    Some((text, lines.collect::<Option<_>>()?))
 }
 
 impl VerifierKey {
     pub fn parse(text: &str) -> Option<Self> {
+        Self::of_any_kind(text).filter(|key| key.kind == ED25519)
+    }
+
+    fn of_any_kind(text: &str) -> Option<Self> {
         let mut parts = text.splitn(3, '+');
         let (name, id, key) = (parts.next()?, parts.next()?, STANDARD.decode(parts.next()?).ok()?);
-        let key = Self { name: name.into(), public: key.strip_prefix(&[ED25519])?.into() };
+        let (kind, public) = key.split_first()?;
+        let key = Self { name: name.into(), kind: *kind, public: public.into() };
         (hex::encode(key.id()) == id).then_some(key)
     }
 
     fn id(&self) -> [u8; 4] {
         let [a, b, c, d, ..] =
-            *Digest::of([self.name.as_bytes(), b"\n", &[ED25519], &self.public].concat()).bytes();
+            *Digest::of([self.name.as_bytes(), b"\n", &[self.kind], &self.public].concat()).bytes();
         [a, b, c, d]
+    }
+
+    /// It names the key, whatever the name beside it.
+    pub fn fingerprint(&self) -> String {
+        super::encode(&self.public)
     }
 
     /// The note's text, if this key signed it. Other keys' signatures, such as a witness's, are passed over.
     pub fn open<'a>(&self, note: &'a str) -> Result<&'a str, &'static str> {
-        let malformed = "it is not a signed note";
-        if note.len() > MAX_NOTE_BYTES || note.bytes().any(|byte| byte < b' ' && byte != b'\n') {
-            return Err(malformed);
-        }
-        let blank = note.rfind("\n\n").ok_or(malformed)?;
-        let (text, signatures) = note.split_at_checked(blank + 1).ok_or(malformed)?;
-        let mut signed = false;
-        for line in signatures
-            .strip_prefix('\n')
-            .and_then(|rest| rest.strip_suffix('\n'))
-            .ok_or(malformed)?
-            .split('\n')
-        {
-            let (name, blob) =
-                line.strip_prefix("— ").and_then(|rest| rest.split_once(' ')).ok_or(malformed)?;
-            let blob = STANDARD.decode(blob).map_err(|_| malformed)?;
-            if let Some(signature) = blob.strip_prefix(&self.id()).filter(|_| name == self.name) {
-                if !NoteKey::verifies(&self.public, text.as_bytes(), signature) {
-                    return Err("its signature does not verify");
-                }
-                signed = true;
+        let (text, lines) = split(note).ok_or("it is not a signed note")?;
+        let ours = lines.iter().filter(|(_, name, _)| *name == self.name);
+        let mut signatures = ours.filter_map(|(.., blob)| blob.strip_prefix(&self.id())).peekable();
+        signatures.peek().ok_or("it is not signed by this seller's checkpoint key")?;
+        let holds = signatures.all(|signature| NoteKey::verifies(&self.public, text.as_bytes(), signature));
+        holds.then_some(text).ok_or("its signature does not verify")
+    }
+}
+
+impl std::fmt::Display for VerifierKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let key = STANDARD.encode([&[self.kind], self.public.as_slice()].concat());
+        write!(f, "{}+{}+{key}", self.name, hex::encode(self.id()))
+    }
+}
+
+impl WitnessKey {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        match VerifierKey::of_any_kind(text.trim()) {
+            Some(key) if key.kind == COSIGNATURE && key.public.len() == 32 => Ok(Self(key)),
+            Some(key) if key.kind == ML_DSA => {
+                Err("ML-DSA witness keys are not supported; ask the witness for its Ed25519 key")
             }
+            Some(key) if key.kind == ED25519 => Err("that is a log's key; a witness's has the type 0x04"),
+            _ => Err("that is not a witness's whole key, such as name+1234abcd+base64"),
         }
-        signed.then_some(text).ok_or("it is not signed by this seller's checkpoint key")
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// A cosignature does not cover the name, so only this tells two witnesses apart.
+    pub fn is_same_key(&self, other: &Self) -> bool {
+        self.0.public == other.0.public
+    }
+
+    /// The time and the line of this witness's signature on a note, if it has one that holds.
+    pub fn cosignature<'a>(&self, note: &'a str) -> Option<(i64, &'a str)> {
+        let ((text, lines), Self(key)) = (split(note)?, self);
+        let (line, _, blob) =
+            lines.into_iter().find(|(_, name, blob)| *name == key.name && blob.starts_with(&key.id()))?;
+        let (time, signature) = blob.strip_prefix(&key.id())?.split_first_chunk()?;
+        let time = i64::from_be_bytes(*time);
+        let message = format!("cosignature/v1\ntime {time}\n{text}");
+        (time > 0 && NoteKey::verifies(&key.public, message.as_bytes(), signature)).then_some((time, line))
     }
 }
 
@@ -65,16 +119,23 @@ pub(crate) struct NoteSigner {
 
 impl NoteSigner {
     pub fn new(name: String, key: NoteKey) -> Self {
-        Self { verifier: VerifierKey { name, public: key.public().into() }, key }
+        Self { verifier: VerifierKey { name, kind: ED25519, public: key.public().into() }, key }
     }
 
     pub fn fingerprint(&self) -> String {
-        super::encode(self.key.public())
+        self.verifier.fingerprint()
     }
 
     pub fn verifier_key(&self) -> String {
-        let key = STANDARD.encode([&[ED25519], self.key.public()].concat());
-        format!("{}+{}+{key}", self.verifier.name, hex::encode(self.verifier.id()))
+        self.verifier.to_string()
+    }
+
+    pub fn renamed(self, name: String) -> Self {
+        Self::new(name, self.key)
+    }
+
+    pub fn to_pkcs8(&self) -> Result<Vec<u8>, super::Error> {
+        self.key.to_pkcs8()
     }
 
     pub fn name(&self) -> &str {

@@ -1,14 +1,16 @@
 //! Checks a ledger from its first entry to its checkpoint, in constant memory.
 
+use std::collections::{BTreeSet, HashMap};
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Entry;
 use super::checkpoint::Checkpoint;
 use super::merkle::{Frontier, Node};
+use super::{Entry, EntryType, Policy, Witnessed};
 use crate::id::EntryHash;
-use crate::identity::{Signer, SignerDocument, TrustBundle};
+use crate::identity::{KeyChange, Lineage, Signer, SignerDocument, TrustBundle, revocation};
 use crate::jose::{PublicKey, VerifierKey, json};
 
 /// The first line of an export.
@@ -34,21 +36,54 @@ fn general(problem: impl std::fmt::Display) -> Finding {
     Finding { seq: None, problem: problem.to_string() }
 }
 
+fn revoked_by(kid: &str, seq: u64) -> String {
+    format!("it is signed by the key {}, which entry {seq} revoked", kid.escape_debug())
+}
+
 /// Every instance key that a trust bundle vouches for.
 pub(crate) struct Signers {
     pub bundle: TrustBundle,
+    /// The trust-domain key that planned changes have led to from the pinned one.
+    pub followed_to: Option<String>,
     pub checkpoint_keys: Vec<VerifierKey>,
+    /// With the revoked ones, for a checkpoint that the verifier or a witness vouches for.
+    pub every_checkpoint_key: Vec<VerifierKey>,
+    changes: Vec<KeyChange>,
     all: Vec<Signer>,
 }
 
 impl Signers {
-    pub fn verify(bundle: &Value, documents: &[SignerDocument]) -> Result<Self, Finding> {
-        let bundle = TrustBundle::from_json(bundle).map_err(general)?;
+    /// Without a `pinned` bundle, the one that is `shown` is believed.
+    pub fn verify(
+        shown: &Value,
+        pinned: Option<&Value>,
+        documents: &[SignerDocument],
+    ) -> Result<Self, Finding> {
+        let Lineage { bundle, changes, followed_to } =
+            Lineage::follow(pinned.unwrap_or(shown), shown).map_err(general)?;
         let all: Vec<_> =
             documents.iter().map(|doc| doc.verify(&bundle)).collect::<Result<_, _>>().map_err(general)?;
-        let checkpoint_keys =
-            all.iter().filter_map(|signer| VerifierKey::parse(signer.checkpoint_vkey.as_ref()?)).collect();
-        Ok(Self { bundle, checkpoint_keys, all })
+        let named: BTreeSet<_> = all.iter().filter_map(|signer| signer.checkpoint_vkey.as_ref()).collect();
+        let every_checkpoint_key: Vec<_> =
+            named.into_iter().filter_map(|key| VerifierKey::parse(key)).collect();
+        let mut checkpoint_keys = every_checkpoint_key.clone();
+        checkpoint_keys.retain(|key| revocation(&changes, &key.fingerprint()).is_none());
+        Ok(Self { bundle, followed_to, checkpoint_keys, every_checkpoint_key, changes, all })
+    }
+
+    /// What a revoked key signed stands only if the ledger has it, at `seq`, before the revocation.
+    pub fn check_not_revoked(&self, kid: &str, seq: Option<u64>) -> Result<(), String> {
+        match revocation(&self.changes, kid) {
+            Some(revoked) if seq.is_none_or(|seq| seq >= revoked.seq) => Err(revoked_by(kid, revoked.seq)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Holds a checkpoint, whose own signature has been verified, to a policy.
+    pub fn witnessed(&self, note: &str, policy: &Policy, now: Timestamp) -> Result<Witnessed, String> {
+        let newest =
+            self.all.last().and_then(|signer| signer.spiffe_id.strip_prefix("spiffe://")?.rsplit_once('/'));
+        policy.check(note, &self.every_checkpoint_key, newest.map_or("", |(name, _)| name), now.as_second())
     }
 
     /// The key named `kid`, if it was vouched for at that time.
@@ -73,6 +108,7 @@ impl Signers {
         if entry.computed_hash().ok() != Some(entry.hash) {
             return Err("its contents do not match its hash, so it was edited".into());
         }
+        self.check_not_revoked(entry.signer_kid(), Some(entry.seq))?;
         if !signatures {
             return Ok(());
         }
@@ -93,6 +129,8 @@ pub struct Auditor {
     signatures: bool,
     tree: Frontier,
     head: Option<EntryHash>,
+    /// By the ledger's own entries, in case the bundle leaves them out.
+    revoked: HashMap<String, u64>,
 }
 
 /// One line, checked on its own. [`Auditor::accept`] checks its place in the chain.
@@ -106,6 +144,8 @@ struct Link {
     hash: EntryHash,
     leaf: Node,
     sound: Result<(), String>,
+    signer: String,
+    revokes: Option<String>,
 }
 
 /// What a passed audit covered.
@@ -129,7 +169,7 @@ impl Auditor {
             json::parse(first_line.as_bytes()).and_then(|value| json::typed(&value)).map_err(|error| {
                 general(format!("the first line is not a bundle, signers and checkpoint: {error}"))
             })?;
-        let signers = Signers::verify(pinned_bundle.unwrap_or(&preamble.bundle), &preamble.signers)?;
+        let signers = Signers::verify(&preamble.bundle, pinned_bundle, &preamble.signers)?;
         let checkpoint = Checkpoint::open(&preamble.checkpoint, &signers.checkpoint_keys)
             .map_err(|why| general(format!("the checkpoint: {why}")))?;
         Ok(Self::start(signers, checkpoint))
@@ -138,17 +178,25 @@ impl Auditor {
     /// For a store that can give no checkpoint. The audit cannot pass, but it finds the first bad entry.
     pub(crate) fn of_damaged(bundle: &Value, signers: &[SignerDocument]) -> Result<Self, Finding> {
         let (signers, checkpoint) =
-            (Signers::verify(bundle, signers)?, Checkpoint { size: u64::MAX, root: Node([0; 32]) });
+            (Signers::verify(bundle, None, signers)?, Checkpoint { size: u64::MAX, root: Node([0; 32]) });
         Ok(Self::start(signers, checkpoint))
     }
 
     fn start(signers: Signers, checkpoint: Checkpoint) -> Self {
-        Self { signers, checkpoint, earlier: None, signatures: true, tree: Frontier::default(), head: None }
+        Self {
+            signers,
+            checkpoint,
+            earlier: None,
+            signatures: true,
+            tree: Frontier::default(),
+            head: None,
+            revoked: HashMap::new(),
+        }
     }
 
     /// Also requires the ledger to extend a checkpoint that was saved earlier.
     pub fn since(mut self, note: &str) -> Result<Self, Finding> {
-        let earlier = Checkpoint::open(note, &self.signers.checkpoint_keys)
+        let earlier = Checkpoint::open(note, &self.signers.every_checkpoint_key)
             .map_err(|why| general(format!("the earlier checkpoint: {why}")))?;
         self.earlier = Some(earlier);
         Ok(self)
@@ -159,6 +207,10 @@ impl Auditor {
     pub fn quick(mut self) -> Self {
         self.signatures = false;
         self
+    }
+
+    pub(crate) fn signers(&self) -> &Signers {
+        &self.signers
     }
 
     /// How many entries the checkpoint promises.
@@ -175,6 +227,8 @@ impl Auditor {
             hash: entry.hash,
             leaf: entry.leaf(),
             sound: self.signers.check(&entry, self.signatures),
+            signer: entry.signer_kid().into(),
+            revokes: entry.fact("kid").filter(|_| entry.is(EntryType::KeyRevoked)).map(Into::into),
         }))
     }
 
@@ -190,6 +244,10 @@ impl Auditor {
             )));
         }
         link.sound.map_err(found)?;
+        if let Some(revoked_at) = self.revoked.get(&link.signer) {
+            return Err(found(revoked_by(&link.signer, *revoked_at)));
+        }
+        self.revoked.extend(link.revokes.map(|kid| (kid, seq)));
         if link.previous != self.head {
             return Err(found("its previous_hash is not the hash of the entry before it, so entries were removed, moved or replaced".into()));
         }

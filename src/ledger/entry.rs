@@ -54,6 +54,7 @@ entry_types! {
     EvidenceExported "evidence.exported",
     EvidenceErased "evidence.erased",
     KeyRotated "key.rotated",
+    KeyRevoked "key.revoked",
     RequestsShed "requests.shed",
     StoreRestored "store.restored",
     ClockCorrected "clock.corrected",
@@ -157,6 +158,11 @@ impl Entry {
 
     pub fn step(&self) -> Option<u64> {
         self.facts.get("step").and_then(Value::as_u64)
+    }
+
+    /// A SPIFFE id ends with its key's.
+    pub fn signer_kid(&self) -> &str {
+        self.signer.rsplit('/').next().unwrap_or_default()
     }
 
     /// 1 if the entry's amount came in, and −1 if it went back. `None` if no money moved.

@@ -20,6 +20,8 @@ mod audit;
 pub(crate) mod checkpoint;
 mod entry;
 pub(crate) mod merkle;
+mod policy;
+mod receipt;
 #[cfg(test)]
 mod vectors;
 
@@ -27,3 +29,5 @@ pub use crate::id::EntryHash;
 pub use audit::{Audit, Auditor, Examined, Finding};
 pub(crate) use audit::{Preamble, Signers};
 pub(crate) use entry::{Entry, EntryType, NewEntry, timestamp};
+pub(crate) use policy::{Policy, Witnessed};
+pub(crate) use receipt::ReceiptProof;

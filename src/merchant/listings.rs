@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 
+use super::ids::IdIndex;
 use super::index::Index;
 use super::listing::Listing;
 use super::query::{Query, take_budget};
-use crate::model::Product;
+use crate::model::{Product, Variant};
 
 /// A fitting price counts for less than any word, so it orders equal matches and outranks none.
 const WITHIN_BUDGET: u32 = 700;
@@ -20,8 +21,8 @@ pub(crate) struct Listings {
     /// A product's variants are together.
     all: Vec<Listing>,
     products: Vec<Range<usize>>,
-    /// A variant's position by its id, or else a product's first by the product's.
-    positions: HashMap<Box<str>, usize>,
+    /// Each variant's by its id, and each product's first by the product's.
+    positions: IdIndex,
     index: Index,
     pub has_categories: bool,
 }
@@ -44,12 +45,9 @@ impl Listings {
         }
         let product_ids = products
             .iter()
-            .filter_map(|range| Some((all.get(range.start)?.variant.product_id.as_deref()?, range.start)));
-        let mut positions = HashMap::with_capacity(all.len() + product_ids.clone().count());
-        positions.extend(
-            product_ids
-                .chain(all.iter().map(|listing| listing.variant.id.as_str()).zip(0..))
-                .map(|(id, at)| (id.into(), at)),
+            .filter_map(|range| Some((range.start, all.get(range.start)?.variant.product_id.as_deref()?)));
+        let positions = IdIndex::new(
+            all.iter().map(|listing| listing.variant.id.as_str()).enumerate().chain(product_ids),
         );
         let has_categories = all.iter().any(|listing| !listing.variant.details.categories.is_empty());
         Self { index: Index::new(&all), all, products, positions, has_categories }
@@ -64,7 +62,10 @@ impl Listings {
     }
 
     pub fn get(&self, id: &str) -> Option<&Listing> {
-        self.all.get(*self.positions.get(id)?).filter(|listing| listing.variant.id == id)
+        self.positions
+            .candidates(id)
+            .filter_map(|at| self.all.get(at))
+            .find(|listing| listing.variant.id == id)
     }
 
     /// The variants of the product that has this id, or a variant with it.
@@ -73,8 +74,13 @@ impl Listings {
     }
 
     fn product_of(&self, id: &str) -> Option<Range<usize>> {
-        let at = self.positions.get(id)?;
-        self.products.get(self.products.partition_point(|range| range.end <= *at)).cloned()
+        let find = |id_of: fn(&Variant) -> &str| {
+            self.positions
+                .candidates(id)
+                .find(|at| self.all.get(*at).is_some_and(|listing| id_of(&listing.variant) == id))
+        };
+        let at = find(|variant| &variant.id).or_else(|| find(Variant::product_id))?;
+        self.products.get(self.products.partition_point(|range| range.end <= at)).cloned()
     }
 
     pub fn look_up(&self, ids: &[String], now: Timestamp) -> Vec<Found> {
@@ -158,16 +164,22 @@ impl Listings {
 
 /// Brings each product's variants together, where its first one is.
 fn by_product(all: Vec<Listing>) -> Vec<Listing> {
-    let mut firsts = HashMap::new();
-    for (at, listing) in all.iter().enumerate() {
-        listing.variant.product_id.iter().for_each(|id| _ = firsts.entry(&**id).or_insert(at));
-    }
-    let place =
-        |(at, listing): (usize, &Listing)| firsts.get(listing.variant.product_id()).copied().unwrap_or(at);
-    let places: Vec<_> = all.iter().enumerate().map(place).collect();
-    if places.is_sorted() {
+    let product_at = |at: usize| all.get(at).map(|listing| listing.variant.product_id());
+    let starts: Vec<_> =
+        (0..all.len()).filter(|at| at.checked_sub(1).and_then(product_at) != product_at(*at)).collect();
+    let moved =
+        IdIndex::new(starts.iter().filter_map(|at| Some((*at, product_at(*at)?)))).repeats(product_at);
+    if moved.is_empty() {
         return all;
     }
+    let (moved, mut place) = (HashMap::<_, _>::from_iter(moved), 0);
+    let place_of = |at| {
+        if starts.binary_search(&at).is_ok() {
+            place = moved.get(&at).copied().unwrap_or(at);
+        }
+        place
+    };
+    let places: Vec<_> = (0..all.len()).map(place_of).collect();
     let mut placed: Vec<_> = places.into_iter().zip(all).collect();
     placed.sort_by_key(|(place, _)| *place);
     placed.into_iter().map(|(_, listing)| listing).collect()

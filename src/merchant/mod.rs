@@ -2,6 +2,7 @@
 
 pub(crate) mod catalog;
 mod delivery;
+mod ids;
 mod index;
 mod lines;
 mod listing;

@@ -65,6 +65,8 @@ pub(crate) struct BookingChange {
     pub booking: BookingId,
     pub reference: String,
     pub at: Timestamp,
+    /// Whether it was made under this seller's present URL, and so not by another seller or a rehearsal.
+    pub bears_our_name: bool,
 }
 
 impl Booking {

@@ -8,7 +8,7 @@ use super::{
     Shipment, TallyKind, Withdrawal,
 };
 use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash, QuoteId};
-use crate::jose::Digest;
+use crate::identity::KeyRole;
 use crate::ledger::{EntryType, timestamp};
 use crate::money::Money;
 
@@ -83,8 +83,13 @@ pub(crate) enum Event<'a> {
         is_sold: bool,
     },
     KeyRotated {
-        previous_kid: Digest,
-        kid: Digest,
+        key: KeyRole,
+        previous_kid: String,
+        kid: String,
+    },
+    KeyRevoked {
+        key: KeyRole,
+        kid: &'a str,
     },
     Shed {
         rate_limited: u64,
@@ -92,6 +97,8 @@ pub(crate) enum Event<'a> {
     },
     Restored {
         at: Timestamp,
+        /// The old one and the new, if witnesses are to know the ledger by a new name.
+        origins: Option<&'a [String; 2]>,
     },
     ClockCorrected {
         previous_at: Timestamp,
@@ -143,6 +150,7 @@ impl Event<'_> {
             Self::StockSet { .. } => EntryType::StockSet,
             Self::Erased { .. } => EntryType::EvidenceErased,
             Self::KeyRotated { .. } => EntryType::KeyRotated,
+            Self::KeyRevoked { .. } => EntryType::KeyRevoked,
             Self::Shed { .. } => EntryType::RequestsShed,
             Self::Restored { .. } => EntryType::StoreRestored,
             Self::ClockCorrected { .. } => EntryType::ClockCorrected,
@@ -283,12 +291,18 @@ impl Event<'_> {
             Self::CustomerExported { orders } => facts.put("orders", orders),
             Self::StockSet { item, on_hand } => facts.put("item_id", item).put("on_hand", on_hand),
             Self::Erased { quote, is_sold } => facts.put_some("order_id", is_sold.then(|| quote.order())),
-            Self::KeyRotated { previous_kid, kid } => facts.put("previous_kid", previous_kid).put("kid", kid),
+            Self::KeyRotated { key, ref previous_kid, ref kid } => {
+                facts.put("previous_kid", previous_kid).put("kid", kid).put("key", key)
+            }
+            Self::KeyRevoked { key, kid } => facts.put("kid", kid).put("key", key),
             Self::Shed { rate_limited, overloaded } => facts
                 .put("count", rate_limited + overloaded)
                 .put("rate_limited", rate_limited)
                 .put("overloaded", overloaded),
-            Self::Restored { at } => facts.put("restored_at", at),
+            Self::Restored { at, origins } => facts
+                .put("restored_at", at)
+                .put_some("previous_origin", origins.map(|[old, _]| old))
+                .put_some("origin", origins.map(|[_, new]| new)),
             Self::ClockCorrected { previous_at } => facts.put("previous_at", timestamp(previous_at)),
         };
     }

@@ -10,7 +10,7 @@ use crate::money::{Currency, Money};
 pub(crate) struct PricedCart {
     pub currency: Currency,
     pub lines: Vec<Line>,
-    /// The code, and what it takes off.
+    /// The code, and what it takes off. A discount that needed no code has an empty one.
     pub discount: Option<(String, u64)>,
     /// `None` if nothing is to be shipped.
     pub options: Option<Vec<Delivery>>,
@@ -117,7 +117,7 @@ impl PricedCart {
     }
 
     pub fn code(&self) -> Option<String> {
-        self.discount.as_ref().map(|(code, _)| code.clone())
+        self.discount.as_ref().map(|(code, _)| code.clone()).filter(|code| !code.is_empty())
     }
 
     pub fn subtotal(&self) -> u64 {

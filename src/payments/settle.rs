@@ -139,6 +139,7 @@ impl Settle {
     /// The receipt cites the first entry and the second cites the receipt, so it alone is signed in the transaction.
     fn paid(&self, tx: &mut Tx, payment: &Payment) -> store::Result<PayResult> {
         let Self { attempt, call, seller, .. } = self;
+        tx.check_signer(&self.signer)?;
         let payment_entry = tx.append(call, &Event::PaymentCreated { attempt, payment })?;
         let receipt = Receipt {
             amount: attempt.details.amount.minor(),

@@ -40,14 +40,14 @@ impl Shop {
         }
     }
 
-    /// The key of any instance, past or present.
+    /// The key of any instance, past or present, unless it is revoked.
     async fn instance_key(&self, kid: &str) -> store::Result<Option<PublicKey>> {
         let instance = self.keyring.instance();
         if kid == instance.key.kid() {
             return Ok(Some(instance.key.public().clone()));
         }
         let Some(kid) = Digest::parse(kid) else { return Ok(None) };
-        let document = self.store.read(move |db| db.signer(kid)).await?;
+        let document = self.store.read(move |db| db.unrevoked_signer(kid)).await?;
         Ok(document.map(|document| PublicKey::from_jwk(&document.public_jwk)).transpose()?)
     }
 }

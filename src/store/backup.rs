@@ -3,7 +3,9 @@
 //! The instance key stays out, since it may have been rotated away by the time of a restore.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context as _, bail, ensure};
 use jiff::Timestamp;
@@ -13,11 +15,24 @@ use super::settings::{BACKUP, RESTORED_AT, RETIRED};
 use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
 use super::{Location, Result, failed, schema};
+use crate::durable::{folder_of, sync_name};
 use crate::files;
 use crate::identity::{Identity, write_new_secret};
 
-fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+/// An age public key, classic or post-quantum.
+#[derive(Clone)]
+pub(crate) struct Recipient(Arc<dyn age::Recipient + Send + Sync>);
+
+impl std::str::FromStr for Recipient {
+    type Err = &'static str;
+
+    #[expect(deprecated, reason = "most people's age-keygen still makes classic keys")]
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let classic = text.trim().parse::<age::x25519::Recipient>().map(|key| Self(Arc::new(key)));
+        let any =
+            classic.or_else(|_| text.trim().parse::<age::pq::Recipient>().map(|key| Self(Arc::new(key))));
+        any.map_err(|_| "give the public key that age-keygen printed, which starts with age1")
+    }
 }
 
 /// A private copy of `source` beside `destination`, to be moved there once it is whole.
@@ -30,32 +45,68 @@ fn stage(source: &Path, destination: &Path) -> anyhow::Result<(NamedTempFile, Db
 }
 
 fn put_in_place(staged: NamedTempFile, destination: &Path) -> anyhow::Result<()> {
-    staged.persist_noclobber(destination)?.sync_all()?;
-    Ok(File::open(folder_of(destination))?.sync_all()?)
+    // The name must never be on disk before the contents.
+    staged.as_file().sync_all()?;
+    staged.persist_noclobber(destination)?;
+    Ok(sync_name(destination)?)
 }
 
 /// Gives the number of ledger entries in the copy. It is safe while serving.
-pub(crate) fn back_up(location: &Location, destination: &Path) -> anyhow::Result<u64> {
+pub(crate) fn back_up(
+    location: &Location,
+    destination: &Path,
+    recipients: &[Recipient],
+) -> anyhow::Result<u64> {
     ensure!(
         !destination.exists(),
         "{} is there already, and a backup never overwrites",
         destination.display()
     );
     location.check_exists()?;
-    let (staged, mut copy) = stage(&location.database_file(), destination)?;
+    // Before the store, which can hand newer keys to older ones, and not the other way.
+    let pems = Identity::SHARED_KEYS.map(|name| files::read_text(&location.keys().path(name)));
+    // What is to be encrypted is never in the clear outside the data folder.
+    let (file, is_encrypted) = (location.database_file(), !recipients.is_empty());
+    let (mut staged, mut copy) = stage(&file, if is_encrypted { &file } else { destination })?;
     ensure!(
         copy.setting(RETIRED)?.is_none(),
         "this store was moved to PostgreSQL; back that up with pg_dump"
     );
     copy.set(RETIRED, BACKUP)?;
     copy.execute("CREATE TABLE backup_keys (name TEXT PRIMARY KEY, pem TEXT NOT NULL)", &[])?;
-    for name in Identity::SHARED_KEYS {
-        let pem = files::read_text(&location.keys().path(name))?;
-        copy.execute("INSERT INTO backup_keys VALUES (?1, ?2)", params![name, &pem])?;
+    for (name, pem) in Identity::SHARED_KEYS.into_iter().zip(pems) {
+        copy.execute("INSERT INTO backup_keys VALUES (?1, ?2)", params![name, &pem?])?;
     }
     let entries = copy.last_seq()?;
     drop(copy);
+    if is_encrypted {
+        let folder = folder_of(destination);
+        let sealed =
+            NamedTempFile::new_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+        let mut writer = age::Encryptor::with_recipients(recipients.iter().map(|each| &*each.0 as _))?
+            .wrap_output(sealed)?;
+        io::copy(&mut File::open(staged.path())?, &mut writer)?;
+        staged = writer.finish()?;
+    }
     put_in_place(staged, destination).map(|()| entries)
+}
+
+/// A private copy in the data folder, in the clear.
+fn decrypt(location: &Location, backup: &Path, identity: &Path) -> anyhow::Result<NamedTempFile> {
+    let unusable = || format!("{} is not an identity file from age-keygen", identity.display());
+    let lines: String =
+        files::read_text(identity)?.lines().map(|line| format!("{}\n", line.trim())).collect();
+    let keys = age::IdentityFile::from_buffer(lines.as_bytes())
+        .with_context(unusable)?
+        .into_identities()
+        .with_context(unusable)?;
+    let opened = age::Decryptor::new(File::open(backup)?)
+        .and_then(|file| file.decrypt(keys.iter().map(|key| key.as_ref() as _)));
+    let mut reader =
+        opened.with_context(|| format!("{} does not open with that identity", backup.display()))?;
+    let mut plain = NamedTempFile::new_in(&location.data)?;
+    io::copy(&mut reader, &mut plain).with_context(|| format!("{} is damaged", backup.display()))?;
+    Ok(plain)
 }
 
 /// What is done before a SQLite store's schema changes.
@@ -67,19 +118,31 @@ pub(crate) fn before_migration(location: &Location) -> impl FnOnce(usize) -> Res
         }
         let file =
             location.data.join(format!("schema-{version}-{}.backup", Timestamp::now().as_millisecond()));
-        back_up(&location, &file)
+        back_up(&location, &file, &[])
             .map(drop)
             .map_err(|error| failed(format!("no backup before the migration: {error:#}")))
     }
 }
 
 /// Puts a backup in the store's place, marked as restored at `at`. Gives where the old store was put aside.
-pub(crate) fn restore(location: &Location, backup: &Path, at: Timestamp) -> anyhow::Result<Option<PathBuf>> {
+pub(crate) fn restore(
+    location: &Location,
+    backup: &Path,
+    identity: Option<&Path>,
+    at: Timestamp,
+) -> anyhow::Result<Option<PathBuf>> {
     location.check_not_on_postgres()?;
     let (_alone, file) = (location.lock_out_others()?, location.database_file());
     ensure!(backup.is_file(), "there is no file at {}", backup.display());
-    let unusable = || format!("{} is not a whole file from `counterfoil backup`", backup.display());
-    let (staged, mut copy) = stage(backup, &file).with_context(unusable)?;
+    let unusable = || {
+        format!(
+            "{} is not a whole file from `counterfoil backup`; if it is encrypted, give --identity",
+            backup.display()
+        )
+    };
+    let plain = identity.map(|identity| decrypt(location, backup, identity)).transpose()?;
+    let (staged, mut copy) =
+        stage(plain.as_ref().map_or(backup, NamedTempFile::path), &file).with_context(unusable)?;
     schema::check_known(copy.0.schema_version()?)?;
 
     let mut missing = Vec::new();

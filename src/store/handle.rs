@@ -67,8 +67,17 @@ impl Store {
         };
         // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
         let (head, queue) = (db.head().unwrap_or_default(), store.queue.clone());
-        let writer =
-            Writer { queue, connection: Some(db), head, connect, clock, keyring, audience, observe_commit };
+        let writer = Writer {
+            queue,
+            connection: Some(db),
+            head,
+            connect,
+            clock,
+            keyring,
+            checked_signer: None,
+            audience,
+            observe_commit,
+        };
         writer.publish_head();
         Ok((store.into(), writer))
     }
@@ -115,9 +124,9 @@ impl Store {
         *self.restored_at.lock()
     }
 
-    /// Takes up a mark that was made while serving.
+    /// Takes up a mark that was made while serving, or stops if some instance has found the store rolled back.
     pub async fn refresh_restore_mark(&self) -> Result<()> {
-        let found = self.read(|db| db.restored_at()).await?;
+        let found = self.read(|db| db.check_not_rolled_back().and_then(|()| db.restored_at())).await?;
         *self.restored_at.lock() = found;
         Ok(())
     }

@@ -78,7 +78,7 @@ impl Db {
         Ok(stored.is_some_and(|subtrees| subtrees.starts_with(&leaf(hash).0)))
     }
 
-    fn subtree(&mut self, Subtree { end, height }: Subtree) -> Result<Node> {
+    pub(super) fn subtree(&mut self, Subtree { end, height }: Subtree) -> Result<Node> {
         let stored = self.first("SELECT tree_nodes FROM ledger WHERE seq = ?1", params![end], Row::blob)?;
         let node = stored.and_then(|bytes| bytes.as_chunks().0.get(height as usize).copied());
         node.map(Node)

@@ -22,6 +22,7 @@ impl HighWaterFile {
 
     /// Refuses a store that lacks the entry, unless it has been marked as restored since.
     pub async fn check(&self, store: &Store) -> anyhow::Result<()> {
+        store.refresh_restore_mark().await?;
         if self.path.exists() {
             let seen: HighWater = files::read_json(&self.path)?;
             let holds = store.read(move |db| db.holds(&seen)).await?;

@@ -13,6 +13,7 @@ use super::sql::{Db, Row};
 use super::sqlite::sqlite;
 use super::{Connect, Result};
 use crate::config::Secret;
+use crate::durable;
 use crate::identity::KeyFolder;
 
 #[derive(Clone)]
@@ -144,7 +145,7 @@ impl Location {
     /// Leaves word in the data folder, so that a start without `DATABASE_URL` does not begin a second ledger.
     pub fn mark_as_on_postgres(&self) {
         if !self.marker().exists()
-            && let Err(error) = fs::write(self.marker(), "")
+            && let Err(error) = fs::write(self.marker(), "").and_then(|()| durable::sync_name(&self.marker()))
         {
             tracing::warn!(%error, "cannot note in the data folder that it uses PostgreSQL");
         }
@@ -162,7 +163,7 @@ impl Location {
 
     fn lock_file(&self) -> anyhow::Result<File> {
         let (folder, mut options) = (self.data.clone(), File::options());
-        let file = fs::create_dir_all(&folder)
+        let file = durable::create_folders(&folder, 0o777)
             .and_then(|()| options.append(true).create(true).open(folder.join("lock")));
         file.with_context(|| format!("cannot write in {}", folder.display()))
     }

@@ -14,6 +14,7 @@ mod handle;
 mod handoffs;
 mod head;
 mod high_water;
+mod key_changes;
 mod letters;
 mod location;
 mod order_index;
@@ -43,15 +44,17 @@ mod tests;
 mod transfer;
 mod tx;
 mod usage;
+mod witnessed;
 mod writer;
 
 pub(crate) use attempts::NewAttempt;
-pub(crate) use backup::{back_up, before_migration, restore};
+pub(crate) use backup::{Recipient, back_up, before_migration, restore};
 pub(crate) use bookings::NoteBookingChanges;
 pub(crate) use error::{Error, Result, failed};
 pub(crate) use fulfillment::Hold;
 pub(crate) use handle::{Append, Store, StoreSettings};
 pub(crate) use high_water::HighWaterFile;
+pub(crate) use key_changes::ChangeKey;
 pub(crate) use letters::SendAlert;
 pub(crate) use location::Location;
 pub(crate) use orders::OrderChange;
@@ -67,6 +70,7 @@ pub(crate) use sql::{Connect, Db};
 pub(crate) use stock::{BelieveFigures, SetStock};
 pub(crate) use transfer::move_to_postgres;
 pub(crate) use tx::{Audience, Command, Tx};
+pub(crate) use witnessed::{AddCosignature, MarkRolledBack};
 pub(crate) use writer::{Writer, WriterThread};
 #[cfg(test)]
 pub(crate) use {

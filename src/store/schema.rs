@@ -70,7 +70,7 @@ mod tests {
         let files = folder.path().join("data").read_dir().unwrap().map(|file| file.unwrap().path());
         let saved =
             files.into_iter().find(|path| path.extension().is_some_and(|kind| kind == "backup")).unwrap();
-        backup::restore(&location, &saved, jiff::Timestamp::now()).unwrap();
+        backup::restore(&location, &saved, None, jiff::Timestamp::now()).unwrap();
         assert_eq!(open().0.schema_version().unwrap(), VERSION);
     }
 }

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::sql::{Row, params};
+use super::witnessed::ROLLED_BACK;
 use super::{Command, Db, Result, Tx, failed};
+use crate::identity::KeyHistory;
 use crate::model::{Call, Event};
 
 /// The moment of the last restore.
@@ -16,15 +18,25 @@ pub(super) const MOVED: &str = "moved";
 pub(super) const BACKUP: &str = "backup";
 
 /// Gives the number of entries before its own.
-pub(crate) struct MarkRestored(pub Call, pub Timestamp);
+pub(crate) struct MarkRestored {
+    pub call: Call,
+    pub at: Timestamp,
+    /// The old and the new. Witnesses refuse a restored ledger for good under its old one.
+    pub origins: Option<[String; 2]>,
+}
 
 impl Command for MarkRestored {
     type Output = u64;
 
     fn run(&self, tx: &mut Tx) -> Result<u64> {
         let kept = tx.head.seq();
-        tx.set(RESTORED_AT, &self.1.to_string())?;
-        tx.append(&self.0, &Event::Restored { at: self.1 }).map(|_| kept)
+        tx.set(RESTORED_AT, &self.at.to_string())?;
+        tx.unset(ROLLED_BACK)?;
+        if self.origins.is_some() {
+            let history = KeyHistory { epoch: Some(self.at.as_second()), ..tx.key_history()? };
+            tx.set_key_history(&history)?;
+        }
+        tx.append(&self.call, &Event::Restored { at: self.at, origins: self.origins.as_ref() }).map(|_| kept)
     }
 }
 

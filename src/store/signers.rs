@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx};
 use crate::identity::{Identity, Instance, SignerDocument};
-use crate::jose::{Digest, SigningKey};
+use crate::jose::{Digest, Jws, SigningKey};
 
-/// An SVID is on disk before its key signs anything.
+/// An SVID is on disk before its key signs anything. It gives false if the trust-domain key has changed meanwhile.
 pub(crate) struct AddSigner(pub Arc<Instance>);
 
 impl Command for AddSigner {
-    type Output = ();
+    type Output = bool;
 
-    fn run(&self, tx: &mut Tx) -> Result<()> {
+    fn run(&self, tx: &mut Tx) -> Result<bool> {
         tx.add_signer(&self.0)
     }
 }
@@ -42,11 +42,8 @@ impl Db {
             if self.setting(&setting)?.is_none() {
                 self.transaction(|db| db.execute(pin, params![&setting, &ours]))?;
             }
-            if self.setting(&setting)? != Some(ours) {
-                return Ok(Some(name));
-            }
         }
-        Ok(None)
+        self.outdated_key(identity)
     }
 
     /// At start. It vouches for `key`, and stores the SVID if that is a new one.
@@ -59,17 +56,25 @@ impl Db {
         let earlier = self.signer(key.public().thumbprint())?;
         let instance = identity.vouch(key, earlier.clone(), now)?;
         if earlier.is_none_or(|earlier| earlier.svid != instance.document.svid) {
-            self.transaction(|db| db.add_signer(&instance))?;
+            anyhow::ensure!(
+                self.transaction(|db| db.add_signer(&instance))?,
+                "the trust-domain key has just changed; start again"
+            );
         }
         Ok(instance)
     }
 
-    fn add_signer(&mut self, instance: &Instance) -> Result<()> {
+    fn add_signer(&mut self, instance: &Instance) -> Result<bool> {
+        let pinned = self.setting("key.trust-domain")?;
+        if pinned.is_some() && pinned.as_deref() != Jws::parse(&instance.document.svid)?.kid() {
+            return Ok(false);
+        }
         // Two SVIDs of one second must both be kept, so the later one takes the next number.
         self.execute(
             "INSERT INTO signers (kid, issued_at, document)
              SELECT ?1, CASE WHEN max(issued_at) >= ?2 THEN max(issued_at) + 1 ELSE ?2 END, ?3 FROM signers",
             params![instance.key.kid(), instance.issued_at * 1000, &to_json(&instance.document)?],
         )
+        .map(|()| true)
     }
 }

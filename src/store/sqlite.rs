@@ -73,7 +73,7 @@ impl Sqlite {
         connection.busy_timeout(LOCK_WAIT)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch(
-            "PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000",
+            "PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000",
         )?;
         let mut sqlite = Self { files: Arc::default(), has_written: false, connection };
         if sqlite.schema_version()? <= super::schema::VERSION {
@@ -94,7 +94,7 @@ impl Sqlite {
             [Param::Blob(destination.as_os_str().as_encoded_bytes())],
         )?;
         let copy = Connection::open(destination)?;
-        copy.execute_batch("PRAGMA secure_delete = ON")?;
+        copy.execute_batch("PRAGMA secure_delete = ON; PRAGMA fullfsync = ON")?;
         Ok(Self { files: Arc::default(), has_written: false, connection: copy })
     }
 

@@ -77,6 +77,15 @@ impl Tx<'_> {
         Ok(self.may_assume)
     }
 
+    /// For something that was signed beforehand, and is to be recorded now.
+    pub fn check_signer(&mut self, signer: &Instance) -> Result<()> {
+        if signer.key.kid() == self.signer.key.kid() {
+            Ok(())
+        } else {
+            self.check_not_revoked(signer.key.kid())
+        }
+    }
+
     /// Chains, signs and stores one entry. There is no other way into the ledger.
     pub fn append(&mut self, call: &Call, event: &Event) -> Result<EntryHash> {
         if self.head.at.duration_since(self.now) > MAX_CLOCK_LAG {

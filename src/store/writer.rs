@@ -105,6 +105,8 @@ pub(crate) struct Writer {
     pub(super) connect: Connect,
     pub(super) clock: Clock,
     pub(super) keyring: Arc<Keyring>,
+    /// The key that was last found not to be revoked.
+    pub(super) checked_signer: Option<String>,
     pub(super) audience: Audience,
     pub(super) observe_commit: Box<dyn Fn(Duration) + Send>,
 }
@@ -234,12 +236,19 @@ impl Writer {
     fn commit(&mut self, batch: &mut [Box<dyn Job>], may_assume: bool) -> std::result::Result<(), Failure> {
         let started = Instant::now();
         let (mut db, head) = self.begin().map_err(Failure::Store)?;
+        let signer = self.keyring.instance();
+        // A revocation is an entry, so there can be none while the ledger has only our own since the last look.
+        if head.seq() != self.head.seq() || self.checked_signer.as_deref() != Some(signer.key.kid()) {
+            self.checked_signer = None;
+            db.check_not_revoked(signer.key.kid()).map_err(Failure::Store)?;
+            self.checked_signer = Some(signer.key.kid().into());
+        }
         let mut tx = Tx {
             now: self.clock.now(),
             clock: &self.clock,
             db: &mut db,
             tallies: Default::default(),
-            signer: self.keyring.instance(),
+            signer,
             audience: self.audience,
             may_assume,
             head,

@@ -81,6 +81,7 @@ class Shop:
     def __init__(self, folder, tables, environment):
         self.folder, self.tables, self.environment = folder, tables, environment
         self.authority, self.key, self.listen, self.top, self.server = Authority(), new_key(), "127.0.0.1:0", "", None
+        self.log_file = folder / "log"
         self.day = str(datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=40))
         self.search = {"origin": "MAD", "destination": "LHR", "departure_date": self.day}
 
@@ -95,7 +96,7 @@ class Shop:
         self.write_config()
         # Python ignores SIGXFSZ. Passing that on makes a limit on file size fail writes, as a full disk does.
         options = {"cwd": self.folder, "env": self.environment, "restore_signals": False, "stdout": subprocess.PIPE}
-        with (self.folder / "log").open("a") as log:
+        with self.log_file.open("a") as log:
             self.server = subprocess.Popen([BINARY, "serve", *["--json"] * as_json], stderr=log, **options)
         with self.server.stdout as ready:
             self.listen = re.search(r'(?:"listen":"|listening on )(127[\d.:]+)', ready.readline().decode())[1]
@@ -114,7 +115,7 @@ class Shop:
         assert self.server.wait() == 0
 
     def log(self):
-        return (self.folder / "log").read_text()
+        return self.log_file.read_text()
 
     def health(self):
         status, body = self.buyer.send("GET", "/health")

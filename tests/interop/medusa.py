@@ -95,7 +95,12 @@ class Medusa:
         common = {"type": "standard", "status": "active"}
         self.make("promotions", code="TEN", application_method=method, **common)
         self.make("promotions", code="ONCE", application_method=method, limit=1, **common)
-        self.make("promotions", code="POST", application_method={**method, "target_type": "shipping_methods", "value": 100}, **common)
+        self.make(
+            "promotions",
+            code="POST",
+            application_method={**method, "target_type": "shipping_methods", "value": 100},
+            **common,
+        )
 
     def seed_shipping(self):
         self.location = self.make("stock-locations", name="Warehouse")["id"]
@@ -123,7 +128,7 @@ class Medusa:
             for name, price in (("Standard", 4.9), ("Express", 12))
         }
 
-    def product(self, title="Blue mug", price=12.49, stock=100):
+    def product(self, title="Blue mug", price=12.49, stock=100, is_shipped=True):
         """A new product of two sizes. It gives the id of the first."""
         variants = [
             {
@@ -131,7 +136,7 @@ class Medusa:
                 "sku": uuid.uuid4().hex,
                 "options": {"Size": size},
                 "prices": prices(price),
-                "manage_inventory": True,
+                "manage_inventory": is_shipped,
             }
             for size in "SL"
         ]
@@ -142,16 +147,22 @@ class Medusa:
             status="published",
             options=[{"title": "Size", "values": ["S", "L"]}],
             variants=variants,
-            shipping_profile_id=self.profile,
             sales_channels=[{"id": self.channel}],
+            **({"shipping_profile_id": self.profile} if is_shipped else {}),
         )
         variant = next(each for each in made["variants"] if each["title"] == "S")
-        item = variant["inventory_items"][0]["inventory_item_id"]
-        self.make(f"inventory-items/{item}/location-levels", location_id=self.location, stocked_quantity=stock)
+        for item in variant["inventory_items"]:
+            self.make(
+                f"inventory-items/{item['inventory_item_id']}/location-levels",
+                location_id=self.location,
+                stocked_quantity=stock,
+            )
         return variant["id"]
 
     def orders(self, item):
-        fields = "*items,*shipping_address,*payment_collections.payments.refunds,metadata,total,email,status,payment_status"
+        fields = (
+            "*items,*shipping_address,*payment_collections.payments.refunds,metadata,total,email,status,payment_status"
+        )
         listed = self.call("/admin/orders?limit=1000&fields=id,*items")["orders"]
         ours = [order["id"] for order in listed if any(line["variant_id"] == item for line in order["items"])]
         return [self.call(f"/admin/orders/{name}?fields={fields}")["order"] for name in ours]
@@ -160,11 +171,17 @@ class Medusa:
         return [order for order in self.orders(item) if order["payment_status"] == "captured"]
 
     def left(self, item):
-        return self.call(f"/store/product-variants/{item}?fields=manage_inventory,inventory_quantity")["variant"]["inventory_quantity"]
+        return self.call(f"/store/product-variants/{item}?fields=manage_inventory,inventory_quantity")["variant"][
+            "inventory_quantity"
+        ]
 
     def storefront_cart(self, item):
         """One that only lacks completing."""
-        body = {"region_id": self.regions["eur"], "items": [{"variant_id": item, "quantity": 1}], "email": "a@example.com"}
+        body = {
+            "region_id": self.regions["eur"],
+            "items": [{"variant_id": item, "quantity": 1}],
+            "email": "a@example.com",
+        }
         cart = self.call("/store/carts", {**body, "shipping_address": {"country_code": "de"}})["cart"]["id"]
         self.call(f"/store/carts/{cart}/shipping-methods", {"option_id": self.options["Standard"]})
         collection = self.call("/store/payment-collections", {"cart_id": cart})["payment_collection"]["id"]
@@ -173,9 +190,14 @@ class Medusa:
 
     def ship(self, order, units, number):
         path, items = f"/admin/orders/{order['id']}/fulfillments", [{"id": order["items"][0]["id"], "quantity": units}]
-        made = self.call(f"{path}?fields=*fulfillments", {"items": items, "location_id": self.location})["order"]["fulfillments"]
+        made = self.call(f"{path}?fields=*fulfillments", {"items": items, "location_id": self.location})["order"][
+            "fulfillments"
+        ]
         path += "/" + next(each["id"] for each in made if not each["shipped_at"])
-        self.call(f"{path}/shipments", {"items": items, "labels": [{"tracking_number": number, "tracking_url": "#", "label_url": "#"}]})
+        self.call(
+            f"{path}/shipments",
+            {"items": items, "labels": [{"tracking_number": number, "tracking_url": "#", "label_url": "#"}]},
+        )
         return path
 
     def refund(self, order, amount):

@@ -79,7 +79,11 @@ issuer = "https://provider.test"
 jwks_file = "provider.json"
 revocation = "none"
 """
-    tables += stripe_rail(stripe, 10) + listing(tmp_path, "platform", f"{receiver.url}/platform") + ap2_listing(tmp_path, "ap2")
+    tables += (
+        stripe_rail(stripe, 10)
+        + listing(tmp_path, "platform", f"{receiver.url}/platform")
+        + ap2_listing(tmp_path, "ap2")
+    )
     database = request.getfixturevalue("database") if "database" in request.fixturenames else {}
     shop = Shop(tmp_path, tables, {**STRIPE_KEY, **keys(medusa), "SMTP_URL": f"smtp://{mailpit.smtp}", **database})
     try:
@@ -118,8 +122,15 @@ def test_each_way_to_pay_becomes_one_paid_order(agent, medusa, item, wanted, str
     there = {order["metadata"]["counterfoil_payment_id"]: order for order in paid(medusa, item, 3)}
     for here in Api(agent.shop).get("/orders")["orders"]:
         order = there.pop(here["payment_intent"])
-        assert (cents(order["total"]), order["email"], order["shipping_address"]["address_1"]) == (here["amount"], BUYER, "Beispielweg 1")
-        assert [order["metadata"][f"counterfoil_{name}"] for name in ("order_id", "receipt")] == [here["order_id"], here["receipt_jws"]]
+        assert (cents(order["total"]), order["email"], order["shipping_address"]["address_1"]) == (
+            here["amount"],
+            BUYER,
+            "Beispielweg 1",
+        )
+        assert [order["metadata"][f"counterfoil_{name}"] for name in ("order_id", "receipt")] == [
+            here["order_id"],
+            here["receipt_jws"],
+        ]
         assert [rate["tax"] for rate in here["taxes"]] == [here["tax"]] and here["tax"] > 0
     assert (there, len(medusa.orders(item)), medusa.left(item)) == ({}, 3, 94)
     eventually(lambda: agent.shop.sql("SELECT count(*) FROM bookings WHERE body LIKE '%\"placed\"%'") == ["3"])
@@ -141,7 +152,9 @@ def test_what_staff_do_there_is_done_here_once(agent, medusa, item, wanted, stri
     medusa.refund(order, 5)
     mailpit.wait_for(BUYER, "Your refund of EUR 5.00")
     # One that was made at Stripe first, and is then written down there.
-    stripe.add("refunds", payment_intent=stripe.charges()[0]["id"], amount=300, currency="eur", status="succeeded", metadata={})
+    stripe.add(
+        "refunds", payment_intent=stripe.charges()[0]["id"], amount=300, currency="eur", status="succeeded", metadata={}
+    )
     assert "has had EUR 8.00 refunded" in shop.run("reconcile", status=1)
     medusa.refund(order, 3)
     medusa.refund(order, 1)
@@ -156,6 +169,8 @@ def test_what_staff_do_there_is_done_here_once(agent, medusa, item, wanted, stri
 def test_a_cancellation_there_refunds_the_rest(agent, medusa, item, wanted, stripe, mailpit):
     here = agent.buy(wanted())
     (order,) = paid(medusa, item)
+    agent.shop.top = 'public_url = "https://moved.example"'
+    agent.shop.start()
     stripe.faults.append("drop")
     medusa.refund(order, 2)
     eventually(lambda: stripe.objects["refunds"])
@@ -171,7 +186,12 @@ def test_agents_and_the_storefront_race_for_the_last_three(agent, medusa, item, 
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         ours = [pool.submit(agent.complete, checkout) for checkout in checkouts + checkouts[:1]]
         theirs = [pool.submit(medusa.send, f"/store/carts/{each}/complete", {}) for each in carts]
-    assert {outcome(each.result()) for each in ours} <= {"completed", "out_of_stock", "checkout_in_progress", "checkout_closed"}
+    assert {outcome(each.result()) for each in ours} <= {
+        "completed",
+        "out_of_stock",
+        "checkout_in_progress",
+        "checkout_closed",
+    }
     assert len(stripe.charges()) + [each.result()[0] for each in theirs].count(200) == 3
     assert (len(paid(medusa, item, len(stripe.charges()))), medusa.left(item)) == (len(stripe.charges()), 0)
     assert outcome(agent.create(wanted())) == "out_of_stock"
@@ -183,7 +203,10 @@ def test_a_decline_frees_the_hold_and_a_new_price_is_shown_first(agent, medusa, 
     assert outcome(agent.complete(checkout, "pm_card_visa_chargeDeclined")) == "payment_declined"
     ((order,), left) = medusa.orders(item), medusa.left(item)
     assert (order["status"], left) == ("canceled", 1)
-    medusa.call(f"/admin/products/{order['items'][0]['product_id']}/variants/{item}", {"prices": [{"currency_code": "eur", "amount": 20}]})
+    medusa.call(
+        f"/admin/products/{order['items'][0]['product_id']}/variants/{item}",
+        {"prices": [{"currency_code": "eur", "amount": 20}]},
+    )
     changed = agent.complete(checkout)
     assert (outcome(changed), total(changed), stripe.charges()) == ("price_changed", 2490, [])
     assert outcome(agent.complete(checkout)) == "completed" and cents(paid(medusa, item)[0]["total"]) == 2490
@@ -193,7 +216,10 @@ def test_browsing_never_reaches_medusa_and_strangers_have_a_ration(agent, medusa
     checkout = agent.create(wanted(code="ONCE"))
     assert (total(checkout), checkout["messages"][0]["code"]) == (1739, "discount_code_not_applicable")
     options = checkout["fulfillment"]["methods"][0]["groups"][0]["options"]
-    assert sorted((each["title"], each["totals"][-1]["amount"]) for each in options) == [("Express", 1200), ("Standard", 490)]
+    assert sorted((each["title"], each["totals"][-1]["amount"]) for each in options) == [
+        ("Express", 1200),
+        ("Standard", 490),
+    ]
     proxy.steps.clear()
     assert agent.call("POST", "/catalog/search", {"query": "blue mug"})["products"] and agent.price(item) == 1249
     assert total(agent.read(checkout)) == total(agent.update(checkout, wanted(code="ONCE"))) == 1739
@@ -201,12 +227,16 @@ def test_browsing_never_reaches_medusa_and_strangers_have_a_ration(agent, medusa
 
     stranger = Client(agent.shop)
     stranger.headers = {"UCP-Agent": f'profile="{agent.shop.url}/ucp/guest-profile"'}
-    assert [outcome(stranger.create(cart(item, quantity))) == "rate_limited" for quantity in (1, 2, 3, 4, 1)] == [False] * 3 + [True, False]
+    assert [outcome(stranger.create(cart(item, quantity))) == "rate_limited" for quantity in (1, 2, 3, 4, 1)] == [
+        False
+    ] * 3 + [True, False]
     assert outcome(agent.create(wanted(5))) == "ready_for_complete"
     assert outcome(agent.create(addressed(item, address_country="FR"))) == "address_undeliverable"
 
 
-def test_while_medusa_is_down_nothing_is_charged_and_what_was_paid_is_delivered_later(agent, medusa, proxy, item, wanted, stripe):
+def test_while_medusa_is_down_nothing_is_charged_and_what_was_paid_is_delivered_later(
+    agent, medusa, proxy, item, wanted, stripe
+):
     shop, waiting = agent.shop, agent.create(wanted())
     proxy.traps["POST /admin/orders/*"] = lambda: setattr(proxy, "is_down", True)
     agent.buy(wanted())
@@ -247,7 +277,11 @@ def test_a_fault_after_each_step(agent, medusa, proxy, item, wanted, stripe, fau
         eventually(lambda last=last: any(step.endswith(last) for step in proxy.steps))
         writes = {step: card for step in proxy.steps if "/admin" in step and not step.startswith("GET")} | writes
     assert len(writes) == 10
-    for step, card in {**writes, "GET /admin/orders/*": "pm_card_visa", "GET /admin/draft-orders/*": "pm_card_visa"}.items():
+    for step, card in {
+        **writes,
+        "GET /admin/orders/*": "pm_card_visa",
+        "GET /admin/draft-orders/*": "pm_card_visa",
+    }.items():
         sprung.clear()
         proxy.traps[step] = spring
         attempt(card)
@@ -267,16 +301,27 @@ def test_a_fault_after_each_step(agent, medusa, proxy, item, wanted, stripe, fau
     unfinished = "SELECT count(*) FROM bookings WHERE body NOT LIKE '%\"placed\"%' AND body NOT LIKE '%\"released\"%'"
     eventually(lambda: shop.sql(unfinished) == ["0"], seconds=180)
     standing = [order for order in medusa.orders(item) if order["status"] != "canceled"]
-    assert sorted(order["metadata"]["counterfoil_payment_id"] for order in standing) == sorted(charge["id"] for charge in stripe.charges())
-    assert {(order["payment_status"], sum(len(each["payments"]) for each in order["payment_collections"])) for order in standing} == {("captured", 1)}
+    assert sorted(order["metadata"]["counterfoil_payment_id"] for order in standing) == sorted(
+        charge["id"] for charge in stripe.charges()
+    )
+    assert {
+        (order["payment_status"], sum(len(each["payments"]) for each in order["payment_collections"]))
+        for order in standing
+    } == {("captured", 1)}
     assert (medusa.left(item), len(standing) > 4) == (100 - len(standing), True)
-    assert [each for each in medusa.call("/admin/draft-orders?fields=id,metadata")["draft_orders"] if shop.url in str(each["metadata"])] == []
+    assert [
+        each
+        for each in medusa.call("/admin/draft-orders?fields=id,metadata")["draft_orders"]
+        if shop.url in str(each["metadata"])
+    ] == []
     shop.run("reconcile")
 
 
 def test_init_writes_it_and_a_start_reports_what_is_wrong(tmp_path, medusa):
     def run(*arguments, **changes):
-        ran = subprocess.run([BINARY, *arguments], cwd=tmp_path, env=keys(medusa) | changes, text=True, capture_output=True, timeout=60)
+        ran = subprocess.run(
+            [BINARY, *arguments], cwd=tmp_path, env=keys(medusa) | changes, text=True, capture_output=True, timeout=60
+        )
         return ran.returncode, ran.stdout + ran.stderr
 
     status, said = run("init", "--shop", "--medusa", medusa.url)
@@ -291,3 +336,32 @@ def test_init_writes_it_and_a_start_reports_what_is_wrong(tmp_path, medusa):
     assert "sells in USD" in run("serve")[1]
     config.write_text(config.read_text().replace('"EUR"', '"USD"'))
     assert run("stock", "list")[0] == 0
+
+
+@pytest.mark.parametrize(("currency", "totals"), [("eur", [1369, 777]), ("usd", [1482, 841])])
+def test_automatic_promotions_and_goods_that_are_not_shipped(agent, medusa, item, wanted, stripe, totals, request):
+    download = medusa.product("Pattern", 7.77, is_shipped=False)
+    agent.shop.start()
+    for target, percent in (("items", 10), ("shipping_methods", 50)):
+        method = {"type": "percentage", "target_type": target, "allocation": "across", "value": percent}
+        made = medusa.make(
+            "promotions",
+            code=item + target,
+            type="standard",
+            status="active",
+            is_automatic=True,
+            application_method=method,
+        )
+        request.addfinalizer(lambda made=made: medusa.call(f"/admin/promotions/{made['id']}", None, "DELETE"))
+    checkout = agent.create(wanted())
+    assert [(each["automatic"], "code" in each) for each in checkout["discounts"]["applied"]] == [(True, False)]
+    assert outcome(agent.complete(checkout)) == "completed"
+    medusa.make(
+        f"products/{medusa.call(f'/store/product-variants/{download}')['variant']['product_id']}", discountable=False
+    )
+    agent.buy(cart(download))
+    assert (
+        [charge["amount"] for charge in stripe.charges()]
+        == [cents(paid(medusa, each)[0]["total"]) for each in (item, download)]
+        == totals
+    )

@@ -8,6 +8,7 @@ fn each_fuzz_target_accepts_its_valid_seeds() {
         ("checkout_body", fuzz::checkout_body),
         ("message_signature", fuzz::message_signature),
         ("signed_note", fuzz::signed_note),
+        ("policy", fuzz::policy),
         ("price", fuzz::price),
         ("catalog", fuzz::catalog),
     ];

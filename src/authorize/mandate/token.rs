@@ -24,6 +24,9 @@ pub(crate) struct Claims {
     currency: Option<Currency>,
     max_amount: Option<u64>,
     payment_instrument: Option<Instrument>,
+    /// The key that it was verified under.
+    #[serde(skip)]
+    pub key: Option<PublicKey>,
 }
 
 /// A token with the scope `commerce:purchase`.
@@ -40,22 +43,27 @@ fn invalid(why: impl std::fmt::Display) -> Refusal {
 
 impl Authorizer {
     /// Checks that our operator signed a token, and that it grants `scope` now.
-    pub fn check_token(&self, jws: &Jws, scope: &str) -> Result<(), Refusal> {
-        if !self.open_token(jws)?.scope.split(' ').any(|granted| granted == scope) {
+    pub fn check_token(&self, jws: &Jws, scope: &str) -> Result<Claims, Refusal> {
+        let claims = self.open_token(jws)?;
+        if !claims.scope.split(' ').any(|granted| granted == scope) {
             return Err(invalid(format!("it lacks the scope {scope}")));
         }
-        Ok(())
+        Ok(claims)
     }
 
     /// Whatever its scopes.
     pub(in crate::authorize) fn open_token(&self, jws: &Jws) -> Result<Claims, Refusal> {
-        let key = &self.keyring.shared.operator;
-        if jws.typ() != Some("JWT") || jws.kid().is_some_and(|kid| kid != key.kid()) {
-            return Err(Code::SignerUnknown.because("The token is not signed by this seller's operator key."));
-        }
-        jws.verify(key.public())
+        let key = self
+            .keyring
+            .shared()
+            .operator_key(jws.kid(), self.clock.now())
+            .filter(|_| jws.typ() == Some("JWT"));
+        let key = key.ok_or_else(|| {
+            Code::SignerUnknown.because("The token is not signed by this seller's operator key.")
+        })?;
+        jws.verify(&key)
             .map_err(|error| Code::SignatureInvalid.because(format!("The token is refused: {error}.")))?;
-        let (claims, url) = (read(jws)?, &self.seller.public_url);
+        let (claims, url) = (Claims { key: Some(key), ..read(jws)? }, &self.seller.public_url);
         if self.rules.revoked_tokens.contains(&claims.jti) {
             return Err(Code::IdentityRevoked.because("The operator has revoked this token."));
         }
@@ -71,13 +79,13 @@ fn read(jws: &Jws) -> Result<Claims, Refusal> {
 }
 
 impl Claims {
-    pub fn into_operator(self, kid: &str) -> Operator {
+    pub fn into_operator(self) -> Operator {
         Operator {
             scopes: self.scope.split(' ').filter_map(|scope| scope.parse().ok()).collect(),
             until: Timestamp::from_second(self.exp.0).unwrap_or(Timestamp::MAX),
             subject: self.sub,
             jti: self.jti,
-            kid: kid.into(),
+            kid: self.key.map(|key| key.thumbprint().to_string()).unwrap_or_default(),
         }
     }
 
@@ -92,13 +100,15 @@ impl Claims {
 
 impl OperatorToken {
     pub fn for_purchases(authorizer: &Authorizer, jws: &Jws) -> Result<Self, Refusal> {
-        authorizer.check_token(jws, "commerce:purchase")?;
-        Self::read(jws)
+        Self::of(authorizer.check_token(jws, "commerce:purchase")?, jws)
     }
 
     /// The shape alone. The signature is for the caller to check.
     pub fn read(jws: &Jws) -> Result<Self, Refusal> {
-        let claims = read(jws)?;
+        Self::of(read(jws)?, jws)
+    }
+
+    fn of(claims: Claims, jws: &Jws) -> Result<Self, Refusal> {
         let (max, currency) = claims
             .max_amount
             .zip(claims.currency)
@@ -108,7 +118,8 @@ impl OperatorToken {
 
     pub fn as_mandate(&self, authorizer: &Authorizer) -> (Box<dyn Mandate>, Grant) {
         let (issuer, id) = (authorizer.seller.public_url.to_string(), identity("operator", &self.claims.jti));
-        let key = authorizer.keyring.shared.operator.public().clone();
+        let key =
+            self.claims.key.clone().unwrap_or_else(|| authorizer.keyring.shared().operator.public().clone());
         let grant = Grant {
             repeat_key: Digest::of(id.as_str()),
             allowances: self.allowances(),

@@ -2,7 +2,7 @@ use std::io::{BufWriter, Write as _};
 
 use super::Source;
 use crate::cli::output_failed;
-use crate::ledger::Entry;
+use crate::ledger::{Entry, Policy};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(in crate::cli) enum Format {
@@ -22,8 +22,8 @@ const FACTS: [&str; 9] = [
     "request_id",
 ];
 
-pub(super) async fn run(mut source: Source, format: Format) -> anyhow::Result<()> {
-    let (first_line, mut filter) = source.preamble().await?;
+pub(super) async fn run(mut source: Source, format: Format, policy: Option<Policy>) -> anyhow::Result<()> {
+    let (first_line, mut filter) = source.preamble(policy.as_ref()).await?;
     let mut out = BufWriter::new(std::io::stdout());
     match format {
         Format::Jsonl => {

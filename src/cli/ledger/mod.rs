@@ -1,4 +1,5 @@
 mod export;
+mod receipt;
 mod source;
 mod verify;
 
@@ -9,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use jiff::Timestamp;
 
 pub(super) use source::Source;
-pub(super) use verify::{audit, read_bundle};
+pub(super) use verify::{audit, read_bundle, read_policy};
 
 use super::describe::text;
 use super::{Common, Ending, plain};
@@ -41,6 +42,16 @@ pub(super) enum Ledger {
         /// jsonl can be verified; csv is for bookkeeping
         #[arg(long, value_enum, default_value_t = export::Format::Jsonl)]
         format: export::Format,
+        /// Wait until the witnesses of this policy have cosigned, and end there
+        #[arg(long, value_name = "FILE")]
+        policy: Option<std::path::PathBuf>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Check a receipt against the ledger, whatever has become of its key
+    Receipt {
+        #[command(flatten)]
+        options: receipt::Options,
         #[command(flatten)]
         place: Place,
     },
@@ -120,7 +131,17 @@ impl Ledger {
                 list(place.open(common).await?, (*filters).into(), follow, common).await?
             }
             Self::Show { what, place } => show(place.open(common).await?, what, common).await?,
-            Self::Export { format, place } => export::run(place.open(common).await?, format).await?,
+            Self::Export { format, policy, place } => {
+                export::run(
+                    place.open(common).await?,
+                    format,
+                    policy.as_deref().map(read_policy).transpose()?,
+                )
+                .await?
+            }
+            Self::Receipt { options, place } => {
+                return receipt::run(place.open(common).await?, options, common).await;
+            }
             Self::Verify { options, place } => {
                 return verify::run(place.open(common).await?, options, common).await;
             }

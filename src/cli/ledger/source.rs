@@ -3,17 +3,21 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read as _};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, ensure};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::app::App;
 use crate::buyer::{Client, Door};
 use crate::cli::Common;
-use crate::ledger::{Entry, Preamble};
+use crate::ledger::{Entry, Policy, Preamble, Signers};
 use crate::model::Filter;
 
+/// Two rounds at the default pace.
+const WITNESS_WAIT: Duration = Duration::from_secs(12);
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
@@ -57,6 +61,14 @@ impl Place {
     }
 }
 
+fn size_of(checkpoint: &str) -> anyhow::Result<u64> {
+    checkpoint
+        .lines()
+        .nth(1)
+        .and_then(|size| size.parse().ok())
+        .context("the seller's checkpoint has no size")
+}
+
 /// The next line that is not blank. A damaged one is passed on, for the auditor to name.
 fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
     let mut line = Vec::new();
@@ -71,32 +83,48 @@ fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
 
 impl Source {
     /// An export's first line, and a filter for the entries that its checkpoint covers.
-    pub async fn preamble(&self) -> anyhow::Result<(String, Filter)> {
-        let (preamble, size) = match self {
-            Self::File { first_line, .. } => return Ok((first_line.clone(), Filter::default())),
-            Self::Store(app) => app.services.ledger.preamble().await?,
-            Self::Url(client) => {
-                let checkpoint = client.get_text("/ledger/checkpoint").await?;
-                let size = checkpoint
-                    .lines()
-                    .nth(1)
-                    .and_then(|size| size.parse().ok())
-                    .context("the seller's checkpoint has no size")?;
-                let signers = serde_json::from_value(client.get("/ledger?limit=1").await?["signers"].take())?;
-                (
-                    Preamble {
-                        bundle: client.get("/.well-known/spiffe-bundle.json").await?,
-                        signers,
-                        checkpoint,
-                    },
-                    size,
-                )
-            }
+    ///
+    /// Under a policy, it waits for a checkpoint that meets it, and covers all that the ledger had when this began.
+    pub async fn preamble(&self, policy: Option<&Policy>) -> anyhow::Result<(String, Filter)> {
+        if let Self::File { first_line, .. } = self {
+            return Ok((first_line.clone(), Filter::default()));
+        }
+        let mut preamble = self.live_preamble().await?;
+        let (wanted, started) = (size_of(&preamble.checkpoint)?, Instant::now());
+        let meets = |preamble: &Preamble, policy| {
+            let signers = Signers::verify(&preamble.bundle, None, &preamble.signers);
+            signers.is_ok_and(|signers| {
+                signers.witnessed(&preamble.checkpoint, policy, Timestamp::now()).is_ok()
+            })
         };
-        Ok((
-            serde_json::to_string(&preamble)?,
-            Filter { before: Some(size.saturating_add(1)), ..Filter::default() },
-        ))
+        while policy.is_some_and(|policy| !meets(&preamble, policy)) && started.elapsed() < WITNESS_WAIT {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+            let newest = match self {
+                Self::Store(app) => app.services.ledger.witnessed_checkpoint().await?,
+                Self::Url(client) => client.get_text("/ledger/checkpoint/witnessed").await.ok(),
+                Self::File { .. } => None,
+            };
+            if let Some(checkpoint) = newest
+                .filter(|note| *note != preamble.checkpoint && size_of(note).is_ok_and(|size| size >= wanted))
+            {
+                preamble = Preamble { checkpoint, ..self.live_preamble().await? };
+            }
+        }
+        let before = Some(size_of(&preamble.checkpoint)?.saturating_add(1));
+        Ok((serde_json::to_string(&preamble)?, Filter { before, ..Filter::default() }))
+    }
+
+    /// Each part is read after those that it must vouch for.
+    async fn live_preamble(&self) -> anyhow::Result<Preamble> {
+        Ok(match self {
+            Self::File { first_line, .. } => serde_json::from_str(first_line)?,
+            Self::Store(app) => app.services.ledger.preamble(Timestamp::now()).await?,
+            Self::Url(client) => Preamble {
+                checkpoint: client.get_text("/ledger/checkpoint").await?,
+                signers: serde_json::from_value(client.get("/ledger?limit=1").await?["signers"].take())?,
+                bundle: client.get("/.well-known/spiffe-bundle.json").await?,
+            },
+        })
     }
 
     /// The next lines, moving `filter` past them. None are left when it is empty. An export is not filtered here.

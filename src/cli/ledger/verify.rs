@@ -2,14 +2,16 @@ use std::io::IsTerminal as _;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
+use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::Source;
 use crate::cli::{Common, Ending, plain};
 use crate::files;
-use crate::ledger::{Audit, Auditor, Finding, Preamble};
+use crate::ledger::{Audit, Auditor, Finding, Policy, Preamble, Witnessed};
 use crate::model::Filter;
+use crate::text::moment;
 
 #[derive(Default, clap::Args)]
 pub(in crate::cli) struct Options {
@@ -19,6 +21,9 @@ pub(in crate::cli) struct Options {
     /// Prove that the ledger extends a checkpoint that was saved earlier
     #[arg(long, value_name = "CHECKPOINT")]
     since: Option<PathBuf>,
+    /// Require the witnesses that this C2SP policy file names
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
     /// Save the verified checkpoint, for a later --since
     #[arg(long, value_name = "FILE")]
     save_checkpoint: Option<PathBuf>,
@@ -28,7 +33,7 @@ pub(in crate::cli) struct Options {
 }
 
 pub(super) async fn run(mut source: Source, options: Options, common: &Common) -> anyhow::Result<Ending> {
-    let (audit, checkpoint) = match audit(&mut source, &options).await? {
+    let Passed { audit, checkpoint, witnessed, followed_to } = match audit(&mut source, &options).await? {
         Ok(passed) => passed,
         Err(finding) => {
             let json = json!({"verdict": "invalid", "seq": finding.seq, "message": finding.to_string()});
@@ -45,21 +50,40 @@ pub(super) async fn run(mut source: Source, options: Options, common: &Common) -
         "hashes, links, signatures, SVIDs and the checkpoint"
     };
     let whose = match (&options.bundle, &source) {
-        (Some(path), _) => format!("pinned by {}", path.display()),
+        (Some(path), _) => match &followed_to {
+            Some(kid) => format!("pinned by {}, from which planned changes lead to {kid}", path.display()),
+            None => format!("pinned by {}", path.display()),
+        },
         (None, Source::Store(_)) => "taken from this seller's own key folder".into(),
         (None, Source::Url(client)) => format!("taken on the word of {}; pin it with --bundle", client.url),
         (None, Source::File { .. }) => "taken on the word of the export itself; pin it with --bundle".into(),
     };
-    let history = match options.since {
-        Some(_) => "The ledger extends the earlier checkpoint.",
-        None => {
-            "Only an earlier checkpoint (--since) can show that the seller has not cut or rewritten its history."
-        }
-    };
+    let cosigned = witnessed.as_ref().and_then(|(Witnessed { at, witnesses, origin }, names_a_log)| {
+        let caution = if *names_a_log {
+            ""
+        } else {
+            " The policy names no log, so see that this is the origin that you expect."
+        };
+        Some(format!(
+            "{} had cosigned all of the log {origin} by {}.{caution}",
+            witnesses.join(" and "),
+            moment((*at)?)
+        ))
+    });
+    let extended = options.since.as_ref().map(|_| "The ledger extends the earlier checkpoint.".to_owned());
+    let history = extended.into_iter().chain(cosigned).reduce(|one, other| one + "\n" + &other).unwrap_or(
+        "Only an earlier checkpoint (--since) or witnesses (--policy) can show that the seller has not cut or rewritten its history.".into(),
+    );
     let (entries, keys) = (audit.entries, audit.trust_domain_keys.join(", "));
     let mut json = json!(audit);
     json["verdict"] = json!("valid");
     json["pinned"] = json!(options.bundle.is_some());
+    if let Some((Witnessed { at, witnesses, origin }, _)) = witnessed {
+        json["witnessed"] = json!({"at": at, "witnesses": witnesses, "origin": origin});
+    }
+    if let Some(kid) = followed_to {
+        json["followed_to"] = json!(kid);
+    }
     common.report(
         &json,
         format!(
@@ -75,12 +99,26 @@ pub(in crate::cli) fn read_bundle(path: &std::path::Path) -> anyhow::Result<Valu
     Ok(bundle)
 }
 
+pub(in crate::cli) fn read_policy(path: &std::path::Path) -> anyhow::Result<Policy> {
+    Policy::parse(&files::read_text(path)?)
+        .map_err(|why| anyhow::anyhow!("the policy {}: {why}", path.display()))
+}
+
+pub(in crate::cli) struct Passed {
+    pub audit: Audit,
+    checkpoint: String,
+    /// With whether the policy names a log.
+    witnessed: Option<(Witnessed, bool)>,
+    followed_to: Option<String>,
+}
+
 /// The outer error is input that cannot be used; the inner one is a ledger that does not hold.
 pub(in crate::cli) async fn audit(
     source: &mut Source,
     options: &Options,
-) -> anyhow::Result<Result<(Audit, String), Finding>> {
+) -> anyhow::Result<Result<Passed, Finding>> {
     let pinned = options.bundle.as_deref().map(read_bundle).transpose()?;
+    let policy = options.policy.as_deref().map(read_policy).transpose()?;
     // The note is signed with bare line feeds, and an editor may have changed them.
     let earlier = options
         .since
@@ -88,7 +126,7 @@ pub(in crate::cli) async fn audit(
         .map(files::read_text)
         .transpose()?
         .map(|note| note.trim().replace("\r\n", "\n") + "\n");
-    let (auditor, checkpoint, mut filter) = match (source.preamble().await, &*source) {
+    let (auditor, checkpoint, mut filter) = match (source.preamble(policy.as_ref()).await, &*source) {
         (Ok((line, filter)), _) => (
             Auditor::new(&line, pinned.as_ref()),
             serde_json::from_str::<Preamble>(&line)?.checkpoint,
@@ -98,7 +136,7 @@ pub(in crate::cli) async fn audit(
         (Err(_), Source::Store(app)) => {
             let signers = app.services.ledger.signers().await?;
             (
-                Auditor::of_damaged(&app.services.keyring.shared.bundle(), &signers),
+                Auditor::of_damaged(&app.services.ledger.bundle(Timestamp::now()).await?, &signers),
                 String::new(),
                 Filter::default(),
             )
@@ -113,11 +151,19 @@ pub(in crate::cli) async fn audit(
         Err(finding) => return Ok(Err(finding)),
     };
 
+    let (signers, now) = (auditor.signers(), Timestamp::now());
+    let witnessed = policy
+        .map(|policy| Ok((signers.witnessed(&checkpoint, &policy, now)?, policy.names_a_log())))
+        .transpose();
+    let followed_to = signers.followed_to.clone();
+    let unwitnessed = |why: String| Finding { seq: None, problem: format!("the checkpoint: {why}") };
     let mut progress = Progress { done: 0, total: auditor.expected_entries() };
     loop {
         let lines = source.next(&mut filter).await?;
         if lines.is_empty() {
-            return Ok(auditor.finish().map(|audit| (audit, checkpoint)));
+            return Ok(auditor.finish().and_then(|audit| {
+                Ok(Passed { audit, checkpoint, witnessed: witnessed.map_err(unwitnessed)?, followed_to })
+            }));
         }
         let examined: Vec<_> = lines.par_iter().map(|line| auditor.examine(line)).collect();
         if let Err(finding) = examined.into_iter().try_for_each(|entry| auditor.accept(entry)) {

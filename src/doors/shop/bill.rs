@@ -27,7 +27,7 @@ impl Row {
 /// Each label with its amount. The last is the total.
 pub(super) fn totals(priced: &PricedCart) -> Vec<(String, String)> {
     let named = |kind| match kind {
-        "discount" => priced.discount.as_ref().map(|(code, _)| format!("Code {code}")),
+        "discount" => priced.code().map(|code| format!("Code {code}")),
         "fulfillment" => priced.delivery.as_ref().map(|delivery| format!("Shipping: {}", delivery.title)),
         _ => None,
     };

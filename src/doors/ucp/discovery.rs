@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Release;
 use crate::doors::{Services, reply};
+use crate::identity::KeyRole;
 use crate::model::Refusal;
 
 pub(super) async fn profile(
@@ -38,5 +39,6 @@ async fn document(services: &Services, release: Release) -> Result<Value, Refusa
         ucp["supported_versions"] =
             older.map(|version| (version, format!("{url}/.well-known/ucp/{version}"))).collect();
     }
-    Ok(json!({"ucp": ucp, release.keys_member(): services.ledger.instance_keys().await?}))
+    let keys = services.ledger.published_keys(&[KeyRole::Instance], services.clock.now()).await?;
+    Ok(json!({"ucp": ucp, release.keys_member(): keys}))
 }

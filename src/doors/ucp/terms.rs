@@ -157,16 +157,21 @@ pub(super) struct Discounts<'a> {
 #[derive(Serialize)]
 struct Applied<'a> {
     amount: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    automatic: bool,
+    #[serde(skip_serializing_if = "str::is_empty")]
     code: &'a str,
     title: String,
 }
 
-/// `None` unless a code was given.
+/// `None` unless a code was given, or none was needed.
 pub(super) fn discounts(Session { priced, cart, .. }: &Session) -> Option<Discounts<'_>> {
     let applied = priced.discount.iter().map(|(code, amount)| Applied {
         amount: *amount,
+        automatic: code.is_empty(),
         code,
-        title: format!("Code {code}"),
+        title: if code.is_empty() { "Promotion".into() } else { format!("Code {code}") },
     });
-    (!cart.codes.is_empty()).then(|| Discounts { applied: applied.collect(), codes: &cart.codes })
+    (!cart.codes.is_empty() || priced.discount.is_some())
+        .then(|| Discounts { applied: applied.collect(), codes: &cart.codes })
 }

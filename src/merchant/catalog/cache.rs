@@ -80,7 +80,7 @@ impl CatalogCache {
             return Err(error);
         };
         tracing::error!(error = format!("{error:#}"), "the feed's last good version is served in its place");
-        self.take_up(Version::of_file(&copy, now)?, None).await
+        self.take_up(Source::File(copy), HeaderMap::new(), now).await.map(drop)
     }
 
     /// One turn of the job. It says whether a new catalog is serving.
@@ -113,16 +113,7 @@ impl CatalogCache {
 
     async fn read(self: &Arc<Self>, source: &Source, now: Timestamp) -> anyhow::Result<bool> {
         let (before, conditions) = (self.stamp(), self.watch.lock().conditions.clone());
-        let outcome = async {
-            let Some(version) = source.read_if_changed(conditions, now).await? else { return Ok(false) };
-            let conditions = version.conditions.clone();
-            self.take_up(version, source.copy_in(&self.settings.data))
-                .await
-                .with_context(|| source.name())?;
-            self.watch.lock().conditions = conditions;
-            Ok(true)
-        };
-        let outcome = outcome.await;
+        let outcome = self.take_up(source.clone(), conditions, now).await;
         let pause = if outcome.is_ok() { self.settings.refresh } else { self.settings.refresh.min(RETRY) };
         let mut watch = self.watch.lock();
         (watch.read, watch.due_at) = (before, clock::after(now, pause));
@@ -130,22 +121,40 @@ impl CatalogCache {
         outcome
     }
 
-    async fn take_up(self: &Arc<Self>, version: Version, copy: Option<PathBuf>) -> anyhow::Result<()> {
-        let (cache, (tell, told), (keeper, replaced)) = (self.clone(), oneshot::channel(), mpsc::channel());
-        // The allocator gives memory back when the thread that took it has freed it and ends. So each catalog is read
-        // on a thread of its own, which holds it until it is replaced.
+    /// The allocator gives memory back when the thread that took it has freed it and ends. So each version is read on a
+    /// thread of its own, which holds its catalog until that is replaced.
+    async fn take_up(
+        self: &Arc<Self>,
+        source: Source,
+        conditions: HeaderMap,
+        now: Timestamp,
+    ) -> anyhow::Result<bool> {
+        let (cache, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let ((tell, told), (keeper, replaced)) = (oneshot::channel(), mpsc::channel());
         std::thread::Builder::new().spawn(move || {
-            let outcome = cache.serve(&version.text, version.written_at);
-            if let Some(Err(error)) = copy.filter(|_| outcome.is_ok()).map(|copy| version.keep_at(&copy)) {
-                tracing::warn!(error = format!("{error:#}"), "cannot keep a copy of the feed");
-            }
-            let held = outcome.is_ok().then(|| cache.catalog());
-            drop((version, cache, tell.send(outcome)));
+            let version = runtime.block_on(source.read_if_changed(conditions, now));
+            let outcome = version.and_then(|version| {
+                version.map(|version| cache.serve_and_keep(version, &source)).transpose()
+            });
+            let held = matches!(outcome, Ok(Some(_))).then(|| cache.catalog());
+            drop((cache, tell.send(outcome)));
             _ = replaced.recv();
             drop(held);
         })?;
-        told.await.context("reading the catalog failed; report this as a fault")??;
-        self.watch.lock().keeper = Some(keeper);
-        Ok(())
+        let Some(conditions) = told.await.context("reading the catalog failed; report this as a fault")??
+        else {
+            return Ok(false);
+        };
+        let mut watch = self.watch.lock();
+        (watch.keeper, watch.conditions) = (Some(keeper), conditions);
+        Ok(true)
+    }
+
+    fn serve_and_keep(&self, version: Version, source: &Source) -> anyhow::Result<HeaderMap> {
+        self.serve(&version.text, version.written_at).with_context(|| source.name())?;
+        if let Some(Err(error)) = source.copy_in(&self.settings.data).map(|copy| version.keep_at(&copy)) {
+            tracing::warn!(error = format!("{error:#}"), "cannot keep a copy of the feed");
+        }
+        Ok(version.conditions)
     }
 }

@@ -59,17 +59,16 @@ impl Source {
         changed.with_context(|| format!("{} answered 304, though it was asked for all of it", self.name()))
     }
 
+    /// Reading a file blocks.
     pub async fn read_if_changed(
         &self,
         conditions: HeaderMap,
         now: Timestamp,
     ) -> anyhow::Result<Option<Version>> {
-        match self.clone() {
-            Self::File(path) => {
-                tokio::task::spawn_blocking(move || Version::of_file(&path, now)).await?.map(Some)
-            }
+        match self {
+            Self::File(path) => Version::of_file(path, now).map(Some),
             Self::Feed(url) => {
-                fetch(&url, conditions, now).await.with_context(|| format!("cannot read {}", self.name()))
+                fetch(url, conditions, now).await.with_context(|| format!("cannot read {}", self.name()))
             }
         }
     }

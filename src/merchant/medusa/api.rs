@@ -14,6 +14,9 @@ use crate::model::{Code, Refusal};
 use crate::outbound::http;
 use crate::text::clipped;
 
+/// Of its refusals for want of stock, only the first has a code.
+const SHORTAGES: [&str; 4] =
+    ["required inventory", "Not enough stock", "is not stocked at", "not associated with any stock location"];
 const SIZE_LIMIT: usize = 32 << 20;
 
 pub(crate) struct Api {
@@ -146,12 +149,8 @@ fn read<T: DeserializeOwned>(reply: &http::Reply, key: &'static str) -> Result<T
     Err(match reply.status {
         StatusCode::UNAUTHORIZED => Error::Key(key),
         StatusCode::BAD_REQUEST if message.contains("publishable key is required") => Error::Key(key),
-        // Of its two refusals for want of stock, only one has a code.
-        StatusCode::BAD_REQUEST
-            if message.contains("required inventory") || message.contains("Not enough stock") =>
-        {
-            Error::Shortage
-        }
+
+        StatusCode::BAD_REQUEST if SHORTAGES.iter().any(|words| message.contains(words)) => Error::Shortage,
         // A proxy's own 404 has no message, and must not pass for an order that is gone.
         StatusCode::NOT_FOUND if !message.is_empty() => Error::NotFound(message),
         StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => Error::Refused(message),

@@ -3,7 +3,7 @@
 //! An order starts as an admin's draft. One from a cart would need a payment provider that takes no money in the
 //! region, and with that anyone could place an unpaid order from the storefront.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -87,15 +87,16 @@ impl MedusaOrders {
             ];
             let page = self.shop.api.get::<Listed>(path, &query).await?.orders;
             newest = newest.max(page.first().map(|order| order.updated_at));
-            ours.extend(
-                page.iter().filter(|order| order.metadata["counterfoil_seller"] == self.seller).filter_map(
-                    |order| {
-                        let booking =
-                            BookingId(order.metadata["counterfoil_booking"].as_str()?.replace('\0', ""));
-                        Some(BookingChange { booking, reference: order.id.clone(), at: order.updated_at })
-                    },
-                ),
-            );
+            ours.extend(page.iter().filter_map(|order| {
+                let booking = BookingId(order.metadata["counterfoil_booking"].as_str()?.replace('\0', ""));
+                let bears_our_name = order.metadata["counterfoil_seller"] == self.seller;
+                Some(BookingChange {
+                    booking,
+                    reference: order.id.clone(),
+                    at: order.updated_at,
+                    bears_our_name,
+                })
+            }));
             if page.len() < PAGE {
                 break;
             }
@@ -122,13 +123,19 @@ impl MedusaOrders {
                 "province": place.province, "postal_code": place.postal_code, "country_code": place.country_code,
             }))
         });
-        // A draft adds tax to its shipping, whatever the region says.
-        let shipping = priced.delivery.iter().map(|option| json!({"name": option.title, "shipping_option_id": option.id, "amount": quote.cart.shipping_subtotal}));
+        // In a region of one country, a cart with no address is taxed as if it went there.
+        let taxed_in = quote.cart.shipping_address.as_ref().and_then(|address| address.country_code.as_ref());
+        // A draft adds tax to its shipping, whatever the region says, and takes no promotion off it.
+        let net = Amount(quote.cart.shipping_total.0 - quote.cart.shipping_tax_total.0);
+        let shipping = priced
+            .delivery
+            .iter()
+            .map(|option| json!({"name": option.title, "shipping_option_id": option.id, "amount": net}));
         without_nulls(json!({
             "region_id": self.shop.region_id,
             "sales_channel_id": quote.cart.sales_channel_id,
             "email": cart.email().map(str::trim).filter(|email| email.contains('@')),
-            "shipping_address": address,
+            "shipping_address": address.or(taxed_in.map(|country| json!({"country_code": country}))),
             "items": question.wire_items(),
             "shipping_methods": shipping.collect::<Vec<_>>(),
             "metadata": {"counterfoil_seller": self.seller, "counterfoil_booking": booking.id, "counterfoil_order_id": booking.quote_id.order()},
@@ -140,7 +147,8 @@ impl MedusaOrders {
         let (api, minor) = (&self.shop.api, |order: &Totalled| order.total.minor(self.shop.currency));
         let mut order = api.post::<One<Totalled>>("/admin/draft-orders", draft).await?.order;
         let (path, nothing) = (format!("/admin/draft-orders/{}", order.id), json!({}));
-        let codes: Vec<_> = quote.cart.promotions.iter().flatten().map(|promotion| &promotion.code).collect();
+        let adjustments = quote.cart.items.iter().flat_map(|item| &item.taxable.adjustments);
+        let codes: BTreeSet<_> = adjustments.filter_map(|adjustment| adjustment.code.as_ref()).collect();
         if !codes.is_empty() {
             // Codes that come with a new draft are worked out before its tax, which is wrong where prices include that.
             api.act(&format!("{path}/edit"), &nothing).await?;
@@ -223,7 +231,7 @@ impl OrderBook for MedusaOrders {
 
     async fn hold(&self, booking: &Booking, cart: &Cart, priced: &PricedCart) -> Result<String, Refusal> {
         let changed = || Code::PriceChanged.because("The shop's terms have just changed.");
-        let sold_out = || Code::OutOfStock.because("The last of an item has just been sold.");
+        let sold_out = || Code::OutOfStock.because("The shop cannot supply all of these now.");
         let total = priced.total() + priced.rounding.unwrap_or(0);
         let (today, asked) = self.shop.price(cart, Asker::Known, booking.opened_at).await?;
         let asked = asked.ok_or_else(sold_out)?;

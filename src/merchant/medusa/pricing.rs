@@ -170,6 +170,16 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
         if let Some(chosen) = options.iter().find(is_chosen) {
             let path = format!("/store/carts/{}/shipping-methods?{CART_FIELDS}", cart.id);
             cart = api.post::<Made>(&path, &json!({"option_id": chosen.id})).await?.cart;
+            // Medusa drops a code that takes nothing off, as one for shipping does until now.
+            if !codes.is_empty()
+                && cart.promotions.iter().flatten().all(|applied| !codes.contains(&&applied.code))
+            {
+                let path = format!("/store/carts/{}/promotions?{CART_FIELDS}", cart.id);
+                match api.post::<Made>(&path, &json!({"promo_codes": codes})).await {
+                    Err(Error::Refused(_)) => {}
+                    made => cart = made?.cart,
+                }
+            }
         }
     }
     Ok(Quote { cart, options, spans_profiles, is_code_limited })

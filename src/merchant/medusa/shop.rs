@@ -73,7 +73,11 @@ impl MedusaShop {
         }
         totals::add_up(&mut priced, &quote).ok_or_else(senseless)?;
         totals::explain_codes(&mut priced, cart, &quote);
-        priced.tax_country = question.place.as_ref().map(|place| place.country_code.to_uppercase());
+        priced.tax_country = quote
+            .cart
+            .shipping_address
+            .as_ref()
+            .and_then(|place| Some(place.country_code.as_ref()?.to_uppercase()));
         Ok((priced, Some((question, quote))))
     }
 

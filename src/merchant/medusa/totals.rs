@@ -43,11 +43,9 @@ pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
     }
     let (total, mut tax) = (cart.total.minor(currency)?, cart.tax_total.minor(currency)?);
     let before = priced.subtotal().checked_add(priced.shipping())?;
-    let mut adjustments = cart.items.iter().flat_map(|item| &item.taxable.adjustments);
-    if let Some(adjustment) = adjustments.next() {
+    if cart.items.iter().any(|item| !item.taxable.adjustments.is_empty()) {
         let off = (before + if is_included { 0 } else { tax }).checked_sub(total)?;
-        priced.discount =
-            Some((adjustment.code.clone().unwrap_or_default(), off)).filter(|_| off <= priced.subtotal());
+        priced.discount = Some((String::new(), off)).filter(|_| off <= priced.subtotal());
     } else if !is_included {
         tax = total.checked_sub(before).filter(|rest| rest.abs_diff(tax) <= 1)?;
     }
@@ -111,7 +109,13 @@ pub(super) fn explain_codes(priced: &mut PricedCart, cart: &Cart, quote: &Quote)
         let (reason, why) = match applied().filter_map(|each| each.code.as_ref()).find(is_it) {
             _ if index > 0 => ("combination_disallowed", "cannot be combined with another"),
             Some(known) => {
-                priced.discount.iter_mut().for_each(|(name, _)| name.clone_from(known));
+                let mut off_items = on_items.clone().flat_map(|each| &each.adjustments);
+                let is_in_the_discount = off_items.any(|each| each.code.as_ref() == Some(known));
+                priced
+                    .discount
+                    .iter_mut()
+                    .filter(|_| is_in_the_discount)
+                    .for_each(|(name, _)| name.clone_from(known));
                 continue;
             }
             None if quote.is_code_limited => ("not_applicable", "can be used only on the shop's own site"),

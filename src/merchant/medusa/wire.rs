@@ -109,10 +109,14 @@ pub(super) struct Cart {
     pub total: Amount,
     pub shipping_total: Amount,
     pub shipping_tax_total: Amount,
-    /// Before its discount and without its tax.
-    pub shipping_subtotal: Amount,
+    pub shipping_address: Option<CartAddress>,
     pub tax_total: Amount,
     pub shipping_methods: Vec<Taxable>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CartAddress {
+    pub country_code: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -36,7 +36,7 @@ impl Orders {
         }
         for change in book.changes(since).await?.0 {
             let known = self.store.read(move |db| db.booking(&change.booking)).await?;
-            if known.is_none_or(|known| known.state == BookingState::Released)
+            if known.map_or(change.bears_our_name, |known| known.state == BookingState::Released)
                 && book.read(&change.reference).await?.is_some_and(|there| !there.is_canceled)
             {
                 report

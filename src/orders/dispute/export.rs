@@ -15,8 +15,8 @@ use crate::store::{self, Db};
 
 impl Orders {
     pub async fn dispute_file(&self, sale: Sale) -> anyhow::Result<Value> {
-        let keyring = self.keyring.clone();
-        let contents = self.store.read(move |db| gather(db, sale, &keyring.shared)).await?;
+        let (identity, now) = (self.keyring.shared(), self.clock.now());
+        let contents = self.store.read(move |db| gather(db, sale, &identity, now)).await?;
         let contents =
             contents.context("this purchase's evidence has been erased; only its ledger entries remain")?;
         let contents = serde_json::to_value(contents)?;
@@ -30,6 +30,7 @@ fn gather(
     db: &mut Db,
     Sale { attempt, settlement }: Sale,
     identity: &Identity,
+    now: jiff::Timestamp,
 ) -> store::Result<Option<Contents>> {
     use EntryType::*;
     let Some(evidence) = db.evidence(&attempt)? else { return Ok(None) };
@@ -57,6 +58,7 @@ fn gather(
         for entry in db.entries(&filter)? {
             entries.push(Proven {
                 proof: db.signed_proof(entry.seq, &identity.checkpoints)?.unwrap_or_default(),
+                witnessed: db.witnessed_proofs(entry.seq)?,
                 entry,
             });
         }
@@ -71,7 +73,7 @@ fn gather(
     let shipped = session.as_ref().filter(|session| session.priced.delivery.is_some() && !is_signed);
     Ok(Some(Contents {
         format: FORMAT.into(),
-        bundle: identity.bundle(),
+        bundle: identity.bundle_of(&db.key_history()?, now),
         signers: db.signers()?,
         evidence,
         receipts: Receipts { receipt_jws: settlement.receipt_jws, checkout_receipt, payment_receipt },

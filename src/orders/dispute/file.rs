@@ -61,6 +61,9 @@ pub(super) struct Receipts {
 pub(super) struct Proven {
     pub entry: Entry,
     pub proof: String,
+    /// Its proofs under checkpoints that witnesses have cosigned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub witnessed: Vec<String>,
 }
 
 /// The facts of an entry that a review reads.

@@ -13,7 +13,7 @@ use crate::ap2::{self, ChainHashes, Checkout};
 use crate::authorize::{self, IntentResult, Mandate};
 use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash};
 use crate::jose::{Jws, PublicKey, Validity, json};
-use crate::ledger::{EntryType, Signers, checkpoint};
+use crate::ledger::{EntryType, Policy, Signers, Witnessed, checkpoint};
 use crate::model::{PurchaseEvidence, Refusal, SignedAuthorization};
 use crate::money::Money;
 
@@ -21,11 +21,12 @@ use crate::money::Money;
 pub(crate) fn review(
     file: &Value,
     pinned_bundle: Option<&Value>,
+    policy: Option<&Policy>,
     now: Timestamp,
 ) -> anyhow::Result<DisputeSummary> {
     let Sealed { seal, contents: written } = json::typed(file)?;
     let contents: Contents = json::typed(&written)?;
-    let signers = Signers::verify(pinned_bundle.unwrap_or(&contents.bundle), &contents.signers)?;
+    let signers = Signers::verify(&contents.bundle, pinned_bundle, &contents.signers)?;
     let entries: Vec<_> =
         contents.entries.iter().map(|proven| check_entry(proven, &signers)).collect::<Result<_, _>>()?;
     let (authorized, completed) =
@@ -57,7 +58,13 @@ pub(crate) fn review(
         completed,
     )?;
 
-    let (seal, _): (Seal, _) = open(&seal, SEAL_TYPE, &signers).context("the seal")?;
+    let (seal, sealer): (Seal, _) = open(&seal, SEAL_TYPE, &signers).context("the seal")?;
+    let is_sealer_good = signers.check_not_revoked(&sealer.thumbprint().to_string(), None);
+    is_sealer_good.map_err(|why| anyhow!("the seal: {why}; ask the seller to export the file again"))?;
+    let witnessed = policy
+        .iter()
+        .flat_map(|policy| contents.entries.iter().map(|proven| witnessed(proven, &signers, policy, now)));
+    let witnessed: Vec<_> = witnessed.collect::<Result<_, _>>()?;
     ensure!(
         seal.sha256 == hash(&written.into())?,
         "the file is not as the seller sealed it, so a part was changed, added or removed"
@@ -72,6 +79,7 @@ pub(crate) fn review(
         checkout: &checkout,
         mandate: &*mandate,
         sealed_at: seal.iat,
+        witnessed: &witnessed,
         is_pinned: pinned_bundle.is_some(),
         intent,
         seller_url,
@@ -80,11 +88,40 @@ pub(crate) fn review(
     })
 }
 
-fn check_entry<'a>(Proven { entry, proof }: &'a Proven, signers: &Signers) -> anyhow::Result<Recorded<'a>> {
+fn check_entry<'a>(
+    Proven { entry, proof, .. }: &'a Proven,
+    signers: &Signers,
+) -> anyhow::Result<Recorded<'a>> {
     signers.check(entry, true).map_err(|why| anyhow!("entry {}: {why}", entry.seq))?;
     checkpoint::check_proof(proof, entry.leaf(), entry.seq.wrapping_sub(1), &signers.checkpoint_keys)
         .map_err(|why| anyhow!("the proof of entry {}: {why}", entry.seq))?;
     Ok(Recorded { entry, facts: json::typed(&entry.facts).with_context(|| format!("entry {}", entry.seq))? })
+}
+
+/// Under the earliest checkpoint that meets the policy.
+fn witnessed(
+    Proven { entry, proof, witnessed }: &Proven,
+    signers: &Signers,
+    policy: &Policy,
+    now: Timestamp,
+) -> anyhow::Result<Witnessed> {
+    let check = |proof: &String| {
+        checkpoint::check_proof(
+            proof,
+            entry.leaf(),
+            entry.seq.wrapping_sub(1),
+            &signers.every_checkpoint_key,
+        )?;
+        signers.witnessed(proof.split_once("\n\n").map_or("", |(_, note)| note), policy, now)
+    };
+    let mut outcomes: Vec<_> = witnessed.iter().chain([proof]).map(check).collect();
+    let best = outcomes.iter().position(Result::is_ok).unwrap_or(outcomes.len().saturating_sub(2));
+    outcomes.swap_remove(best).map_err(|why| {
+        anyhow!(
+            "the checkpoint of entry {}: {why}. If the entry is new, export the file again shortly",
+            entry.seq
+        )
+    })
 }
 
 fn one<'a>(entries: &'a [Recorded], kind: EntryType) -> anyhow::Result<&'a Recorded<'a>> {
@@ -175,6 +212,8 @@ fn check_receipts(
     let receipts = &file.receipts;
     let (receipt, key): (Receipt, _) =
         open(&receipts.receipt_jws, "receipt+jwt", signers).context("the receipt")?;
+    let is_signer_good = signers.check_not_revoked(&key.thumbprint().to_string(), Some(completed.entry.seq));
+    is_signer_good.map_err(|why| anyhow!("the receipt: {why}"))?;
     let expected = Receipt {
         quote_hash: checkout.quote_hash(),
         total: checkout.total(),

@@ -13,7 +13,7 @@ pub(in crate::orders) async fn stage(orders: &Orders, order: &Order, id: &str) -
     orders.refunds.check_rail(&order.sale)?;
     let file = orders.dispute_file(order.sale.clone()).await;
     let account = file
-        .and_then(|file| review(&file, None, orders.clock.now()))
+        .and_then(|file| review(&file, None, None, orders.clock.now()))
         .map_err(|error| refused(format!("{error:#}")))?;
 
     let (session, shipments) = (order.session.as_ref(), order.shipments());

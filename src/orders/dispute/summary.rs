@@ -8,7 +8,7 @@ use crate::ap2::Checkout;
 use crate::authorize::{IntentResult, Mandate};
 use crate::intent::{Decision, Intent};
 use crate::jose::Anchor;
-use crate::ledger::{Entry, EntryType, Signers};
+use crate::ledger::{Entry, EntryType, Signers, Witnessed};
 use crate::model::{LineUnits, RailMode, ReversalState, Shipment, SignedAuthorization};
 use crate::money::Money;
 use crate::text::moment;
@@ -25,6 +25,8 @@ pub(super) struct Reviewed<'a> {
     pub authorized: &'a Recorded<'a>,
     pub completed: &'a Recorded<'a>,
     pub sealed_at: i64,
+    /// One for each entry, if a policy was given.
+    pub witnessed: &'a [Witnessed],
     pub is_pinned: bool,
 }
 
@@ -252,6 +254,9 @@ fn reversal(Recorded { entry, facts }: &Recorded) -> Option<String> {
 fn foundations(case: &Reviewed) -> Vec<String> {
     let keys = case.signers.bundle.thumbprints().join(", ");
     let whose = match case.is_pinned {
+        true if case.signers.followed_to.is_some() => {
+            "Planned changes lead there from the trust bundle that you pinned.".into()
+        }
         true => "It is the one in the trust bundle that you pinned.".into(),
         false => format!(
             "It comes from this file; compare it with {}/.well-known/spiffe-bundle.json.",
@@ -272,6 +277,15 @@ fn foundations(case: &Reviewed) -> Vec<String> {
     sentences.push(format!(
         "Entries {} are proven to be in the seller's ledger, under a signed checkpoint.",
         numbers.join(", ")
+    ));
+    sentences.extend(numbers.iter().zip(case.witnessed).filter_map(
+        |(seq, Witnessed { at, witnesses, origin })| {
+            Some(format!(
+                "Entry {seq} existed by {}, when {} had cosigned it in the log {origin}.",
+                moment((*at)?),
+                witnesses.join(" and ")
+            ))
+        },
     ));
     sentences
 }

@@ -71,3 +71,11 @@ CREATE TABLE bookings (
 );
 CREATE UNIQUE INDEX one_booking_per_checkout ON bookings (live_quote) WHERE live_quote IS NOT NULL;
 CREATE INDEX bookings_due ON bookings (due_at) WHERE due_at IS NOT NULL;
+
+-- Signed checkpoints, with the cosignatures that they have had.
+CREATE TABLE witnessed (
+    size INTEGER PRIMARY KEY,
+    hour INTEGER NOT NULL,
+    note TEXT NOT NULL
+);
+CREATE INDEX witnessed_by_hour ON witnessed (hour);

@@ -1,7 +1,7 @@
 //! From a file's text to its listings. A bad row costs only itself.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::{bail, ensure};
 
@@ -13,6 +13,7 @@ use super::table::{MAX_ROWS, Row, Table};
 use super::{delimited, feed, json_lines, shopify, values, woocommerce, xml};
 use crate::config::StockMeaning;
 use crate::merchant::Listing;
+use crate::merchant::ids::IdIndex;
 use crate::money::Currency;
 use crate::text::quoted;
 
@@ -104,14 +105,15 @@ pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
 
 /// Which of two rows with one id is meant cannot be told, so neither is sold.
 fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findings) -> Vec<Listing> {
-    let (mut first_rows, mut twins) = (HashMap::with_capacity(found.len()), HashSet::new());
-    for (number, Listing { variant, .. }) in &found {
-        let first = *first_rows.entry(variant.id.as_str()).or_insert(*number);
-        if first != *number {
-            let id = quoted(&variant.id);
-            findings.fault(format!("{noun} {number}, column id: {id} is in {noun} {first} too; give each its own id, since neither is sold"));
-            twins.insert(variant.id.clone());
-        }
+    let ids = IdIndex::new(found.iter().map(|(_, listing)| listing.variant.id.as_str()).enumerate());
+    let (repeats, mut twins) =
+        (ids.repeats(|at| found.get(at).map(|(_, listing)| &listing.variant.id)), HashSet::new());
+    for ((number, Listing { variant, .. }), (first, _)) in
+        repeats.into_iter().filter_map(|(at, first)| found.get(at).zip(found.get(first)))
+    {
+        let id = quoted(&variant.id);
+        findings.fault(format!("{noun} {number}, column id: {id} is in {noun} {first} too; give each its own id, since neither is sold"));
+        twins.insert(variant.id.clone());
     }
     let listings = found.into_iter().map(|(_, listing)| listing);
     listings.filter(|listing| twins.is_empty() || !twins.contains(&listing.variant.id)).collect()

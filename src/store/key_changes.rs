@@ -1,0 +1,121 @@
+//! Replacing and revoking keys. The pins, the history, the SVIDs and the ledger's entry change together.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::sql::{Row, from_json, params, to_json};
+use super::{Command, Db, Result, Tx, failed};
+use crate::identity::{
+    Handover, Identity, KeyChange, KeyFolder, KeyHistory, KeyRole, SignerDocument, Successor, revocation,
+};
+use crate::jose::Digest;
+use crate::model::{Call, Event};
+
+const HISTORY: &str = "key_history";
+const HANDOVER_SECONDS: i64 = 24 * 3600;
+
+/// The setting that holds what follows these keys.
+fn handover_from(identity: &Identity) -> String {
+    format!("handover.{}", Digest::of_json(&identity.fingerprints()))
+}
+
+impl Db {
+    pub fn key_history(&mut self) -> Result<KeyHistory> {
+        Ok(self.setting(HISTORY)?.map(|text| from_json(&text)).transpose()?.unwrap_or_default())
+    }
+
+    pub(super) fn set_key_history(&mut self, history: &KeyHistory) -> Result<()> {
+        self.set(HISTORY, &to_json(history)?)
+    }
+
+    /// Takes up the shared keys that have replaced the folder's, and the history as it now stands.
+    pub fn catch_up(&mut self, mut identity: Identity, folder: &KeyFolder) -> anyhow::Result<Identity> {
+        while let Some(text) = self.setting(&handover_from(&identity))? {
+            identity = identity.take_over(&from_json(&text)?, folder)?;
+        }
+        Ok(identity.with_history(self.key_history()?))
+    }
+
+    /// The name of a shared key that is not the one which the store has pinned.
+    pub fn outdated_key(&mut self, identity: &Identity) -> Result<Option<&'static str>> {
+        for (name, ours) in Identity::SHARED_KEYS.into_iter().zip(identity.fingerprints()) {
+            if self.setting(&format!("key.{name}"))? != Some(ours) {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn unrevoked_signer(&mut self, kid: Digest) -> Result<Option<SignerDocument>> {
+        if revocation(&self.key_history()?.changes, &kid.to_string()).is_some() {
+            Ok(None)
+        } else {
+            self.signer(kid)
+        }
+    }
+
+    pub fn check_not_revoked(&mut self, kid: &str) -> Result<()> {
+        match revocation(&self.key_history()?.changes, kid) {
+            Some(_) => {
+                Err(failed(format!("the key {kid} is revoked, and this instance is about to replace it")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn drop_old_handovers(&mut self, now: Timestamp) -> Result<()> {
+        let read = |row: &mut Row| Ok((row.text()?, row.json::<Handover>()?));
+        let all = self.all("SELECT name, value FROM settings WHERE name LIKE 'handover.%'", &[], read)?;
+        let old = all.iter().filter(|(_, handover)| handover.at + HANDOVER_SECONDS < now.as_second());
+        old.into_iter().try_for_each(|(name, _)| self.unset(name))
+    }
+}
+
+pub(crate) struct ChangeKey {
+    pub identity: Arc<Identity>,
+    /// Its time and its entry are filled in here.
+    pub change: KeyChange,
+    /// Set if a shared key that is in use is replaced.
+    pub successor: Option<Successor>,
+    pub call: Call,
+}
+
+impl Command for ChangeKey {
+    /// Its entry's position, or `None` if somebody has changed a shared key meanwhile.
+    type Output = Option<u64>;
+
+    fn run(&self, tx: &mut Tx) -> Result<Option<u64>> {
+        let Self { identity, change: change @ KeyChange { key, kid, .. }, successor, call } = self;
+        if tx.outdated_key(identity)?.is_some() {
+            return Ok(None);
+        }
+        if let Some(next) = successor {
+            tx.set(&format!("key.{}", key.name()), &next.kid)?;
+            tx.set(&handover_from(identity), &to_json(&next.handover)?)?;
+            tx.append(
+                call,
+                &Event::KeyRotated { key: *key, previous_kid: kid.clone(), kid: next.kid.clone() },
+            )?;
+        }
+        if change.revoked {
+            tx.append(call, &Event::KeyRevoked { key: *key, kid })?;
+        }
+        let next = successor
+            .as_ref()
+            .and_then(|next| next.trust_domain_key.as_ref())
+            .filter(|_| *key == KeyRole::TrustDomain);
+        if let Some(next) = next {
+            let read = |row: &mut Row| Ok((row.number()?, row.json::<SignerDocument>()?));
+            for (issued_at, document) in tx.all("SELECT issued_at, document FROM signers", &[], read)? {
+                let reissued = to_json(&identity.reissue(&document, next)?)?;
+                let statement = "UPDATE signers SET document = ?1 WHERE kid = ?2 AND issued_at = ?3";
+                tx.execute(statement, params![&reissued, &document.instance_id, issued_at])?;
+            }
+        }
+        let (seq, before) = (tx.head.seq(), tx.key_history()?);
+        let history =
+            identity.record(&before, KeyChange { at: tx.now.as_second(), seq, ..change.clone() }, next)?;
+        tx.set_key_history(&history).map(|()| Some(seq))
+    }
+}

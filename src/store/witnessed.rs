@@ -1,0 +1,119 @@
+//! Checkpoints that witnesses have cosigned, and what a witness has shown of a rollback.
+
+use std::collections::BTreeSet;
+
+use super::sql::{Row, params};
+use super::{Command, Db, Error, Result, Tx};
+use crate::ledger::checkpoint::{self, Checkpoint};
+use crate::ledger::merkle::{self, Frontier};
+
+pub(super) const ROLLED_BACK: &str = "rolled_back";
+
+/// The name of each who signed a note, with most of their key's id. The log itself is one of them.
+fn signers(note: &str) -> BTreeSet<(&str, &str)> {
+    let signatures = note.lines().filter_map(|line| line.strip_prefix("— ")?.split_once(' '));
+    signatures.filter_map(|(name, signature)| Some((name, signature.get(..5)?))).collect()
+}
+
+fn counter(witness: &str) -> String {
+    format!("cosigned by {witness}")
+}
+
+impl Db {
+    /// Its size and its note.
+    pub fn newest_witnessed(&mut self) -> Result<Option<(u64, String)>> {
+        self.first("SELECT size, note FROM witnessed ORDER BY size DESC LIMIT 1", &[], sized)
+    }
+
+    /// The largest size that a witness has cosigned.
+    pub fn cosigned_by(&mut self, witness: &str) -> Result<u64> {
+        self.counter(&counter(witness))
+    }
+
+    /// An entry's proofs under the earliest cosigned checkpoints that cover it, one for each new set of witnesses.
+    pub fn witnessed_proofs(&mut self, seq: u64) -> Result<Vec<String>> {
+        let mut notes = self.all(
+            "SELECT size, note FROM witnessed WHERE size >= ?1 ORDER BY size LIMIT 100",
+            params![seq],
+            sized,
+        )?;
+        notes.extend(self.newest_witnessed()?.filter(|(size, _)| *size >= seq));
+        let (mut sets, mut proofs) = (Vec::<BTreeSet<_>>::new(), Vec::new());
+        for (size, note) in &notes {
+            if !sets.iter().any(|earlier| signers(note).is_subset(earlier)) {
+                let path = merkle::inclusion_proof(seq - 1, *size, &mut |subtree| self.subtree(subtree))?;
+                proofs.push(checkpoint::write_proof(seq - 1, &path, note));
+                sets.push(signers(note));
+            }
+        }
+        Ok(proofs)
+    }
+
+    pub fn extends(&mut self, earlier: &Checkpoint) -> Result<bool> {
+        Ok(earlier.size <= self.last_seq()?
+            && Frontier::load(0..earlier.size, &mut |subtree| self.subtree(subtree))?.root() == earlier.root)
+    }
+
+    pub(super) fn check_not_rolled_back(&mut self) -> Result<()> {
+        self.setting(ROLLED_BACK)?.map_or(Ok(()), |why| Err(Error::Lost(why)))
+    }
+}
+
+fn sized(row: &mut Row) -> Result<(u64, String)> {
+    Ok((row.number()?, row.text()?))
+}
+
+pub(crate) struct AddCosignature {
+    pub size: u64,
+    pub note: String,
+    pub line: String,
+}
+
+impl Command for AddCosignature {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        let Self { size, note, line } = self;
+        let (witness, hour) = (line.split(' ').nth(1).unwrap_or_default(), tx.now.as_second() / 3600);
+        let stored = tx.first("SELECT note FROM witnessed WHERE size = ?1", params![*size], Row::text)?;
+        let mut note = stored.filter(|stored| stored.starts_with(note)).unwrap_or(note.clone());
+        // An earlier time proves more, so a cosignature is never replaced.
+        if !signers(line).is_subset(&signers(&note)) {
+            note += &format!("{line}\n");
+        }
+        let save = "INSERT INTO witnessed (size, hour, note) VALUES (?1, ?2, ?3) ON CONFLICT (size) DO UPDATE SET note = excluded.note";
+        tx.execute(save, params![*size, hour, &note])?;
+        let more = size.saturating_sub(tx.cosigned_by(witness)?);
+        tx.count(&counter(witness), more)?;
+        // Each hour keeps its last checkpoint, and any whose witnesses that one lacks.
+        let earlier = tx.all(
+            "SELECT size, note FROM witnessed WHERE hour = ?1 AND size < ?2",
+            params![hour, *size],
+            sized,
+        )?;
+        let mut needless = earlier.iter().filter(|(_, earlier)| signers(earlier).is_subset(&signers(&note)));
+        needless.try_for_each(|(size, _)| tx.execute("DELETE FROM witnessed WHERE size = ?1", params![*size]))
+    }
+}
+
+/// It stands until the store is marked as restored, so that no instance sells while the witness is away.
+pub(crate) struct MarkRolledBack {
+    pub witness: String,
+    pub size: u64,
+    /// That of the origin which the witness was asked about.
+    pub epoch: Option<i64>,
+}
+
+impl Command for MarkRolledBack {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        if tx.key_history()?.epoch != self.epoch {
+            return Ok(());
+        }
+        let Self { witness, size, .. } = self;
+        tx.set(ROLLED_BACK, &format!(
+            "the witness {witness} holds our own checkpoint of {size} entries, which this database does not extend, so it was rolled back and has forgotten purchases; put the newest database back, or run `counterfoil restore --mark`"
+        ))
+    }
+}
