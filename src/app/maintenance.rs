@@ -8,10 +8,10 @@ use jiff::Timestamp;
 
 use super::assembly::{App, location};
 use crate::config::{Config, Secret};
+use crate::identity::Recipient;
 use crate::ledger::checkpoint::Checkpoint;
 use crate::model::Call;
 use crate::rail::Simulation;
-pub(crate) use crate::store::Recipient;
 use crate::store::{self, Location, MarkRestored};
 
 /// Gives the number of entries.

@@ -11,6 +11,7 @@ use super::{Common, Ending};
 use crate::app::{App, maintenance};
 use crate::authorize::first_trusted_iat;
 use crate::config::Secret;
+use crate::identity::Recipient;
 
 #[derive(clap::Args)]
 pub(super) struct Backup {
@@ -18,7 +19,7 @@ pub(super) struct Backup {
     file: PathBuf,
     /// Encrypt it to this age public key. Repeat the flag for more
     #[arg(long = "recipient", value_name = "age1…")]
-    recipients: Vec<maintenance::Recipient>,
+    recipients: Vec<Recipient>,
 }
 
 #[derive(clap::Args)]

@@ -6,6 +6,8 @@ mod keyring;
 #[cfg(feature = "server")]
 mod keys;
 #[cfg(feature = "server")]
+mod recipient;
+#[cfg(feature = "server")]
 mod rotation;
 mod svid;
 
@@ -14,6 +16,8 @@ pub(crate) use history::{KeyChange, KeyRole, Lineage, revocation};
 pub(crate) use keyring::Keyring;
 #[cfg(feature = "server")]
 pub(crate) use keys::{Identity, Instance, KeyFolder, KeyHistory, write_new_secret};
+#[cfg(feature = "server")]
+pub(crate) use recipient::Recipient;
 #[cfg(feature = "server")]
 pub(crate) use rotation::{Handover, Successor};
 pub(crate) use svid::{Signer, SignerDocument, TrustBundle};

@@ -1,4 +1,4 @@
-//! Keys, certificates, hashes, compact JWS and signed notes. This is the only module that touches a signature crate.
+//! Keys, certificates, hashes, compact JWS and signed notes. This is the only module that signs or verifies.
 
 mod certificate;
 mod digest;

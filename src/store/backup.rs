@@ -5,7 +5,6 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context as _, bail, ensure};
 use jiff::Timestamp;
@@ -17,23 +16,7 @@ use super::sqlite::Sqlite;
 use super::{Location, Result, failed, schema};
 use crate::durable::{folder_of, sync_name};
 use crate::files;
-use crate::identity::{Identity, write_new_secret};
-
-/// An age public key, classic or post-quantum.
-#[derive(Clone)]
-pub(crate) struct Recipient(Arc<dyn age::Recipient + Send + Sync>);
-
-impl std::str::FromStr for Recipient {
-    type Err = &'static str;
-
-    #[expect(deprecated, reason = "most people's age-keygen still makes classic keys")]
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        let classic = text.trim().parse::<age::x25519::Recipient>().map(|key| Self(Arc::new(key)));
-        let any =
-            classic.or_else(|_| text.trim().parse::<age::pq::Recipient>().map(|key| Self(Arc::new(key))));
-        any.map_err(|_| "give the public key that age-keygen printed, which starts with age1")
-    }
-}
+use crate::identity::{Identity, Recipient, write_new_secret};
 
 /// A private copy of `source` beside `destination`, to be moved there once it is whole.
 fn stage(source: &Path, destination: &Path) -> anyhow::Result<(NamedTempFile, Db)> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::sql::{Row, from_json, params, to_json};
-use super::{Command, Db, Result, Tx, failed};
+use super::{Command, Db, Result, Tx};
 use crate::identity::{
     Handover, Identity, KeyChange, KeyFolder, KeyHistory, KeyRole, SignerDocument, Successor, revocation,
 };
@@ -48,20 +48,11 @@ impl Db {
     }
 
     pub fn unrevoked_signer(&mut self, kid: Digest) -> Result<Option<SignerDocument>> {
-        if revocation(&self.key_history()?.changes, &kid.to_string()).is_some() {
-            Ok(None)
-        } else {
-            self.signer(kid)
-        }
+        if self.is_revoked(&kid.to_string())? { Ok(None) } else { self.signer(kid) }
     }
 
-    pub fn check_not_revoked(&mut self, kid: &str) -> Result<()> {
-        match revocation(&self.key_history()?.changes, kid) {
-            Some(_) => {
-                Err(failed(format!("the key {kid} is revoked, and this instance is about to replace it")))
-            }
-            None => Ok(()),
-        }
+    pub(super) fn is_revoked(&mut self, kid: &str) -> Result<bool> {
+        Ok(revocation(&self.key_history()?.changes, kid).is_some())
     }
 
     pub(super) fn drop_old_handovers(&mut self, now: Timestamp) -> Result<()> {

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::head::{Head, leaf};
 use super::sql::{Param, params};
 use super::tallies::PendingTallies;
-use super::{Db, Result, failed};
+use super::{Db, Error, Result, failed};
 use crate::clock::Clock;
 use crate::id::EntryHash;
 use crate::identity::Instance;
@@ -49,6 +49,8 @@ pub(crate) struct Tx<'a> {
     pub(super) head: Head,
     pub(super) tallies: PendingTallies,
     pub(super) signer: Arc<Instance>,
+    /// It can then still enrol its successor, and append nothing.
+    pub(super) is_signer_revoked: bool,
     pub(super) audience: Audience,
     pub(super) may_assume: bool,
 }
@@ -79,10 +81,10 @@ impl Tx<'_> {
 
     /// For something that was signed beforehand, and is to be recorded now.
     pub fn check_signer(&mut self, signer: &Instance) -> Result<()> {
-        if signer.key.kid() == self.signer.key.kid() {
-            Ok(())
+        if signer.key.kid() != self.signer.key.kid() && self.is_revoked(signer.key.kid())? {
+            Err(revoked())
         } else {
-            self.check_not_revoked(signer.key.kid())
+            Ok(())
         }
     }
 
@@ -94,6 +96,9 @@ impl Tx<'_> {
                 &Call::internal(self.clock, "clock", "upkeep"),
                 &Event::ClockCorrected { previous_at },
             )?;
+        }
+        if self.is_signer_revoked {
+            return Err(revoked());
         }
         let at = self.now.max(self.head.at);
         if !self.signer.is_vouched_at(at) {
@@ -129,4 +134,8 @@ impl Tx<'_> {
         )?;
         Ok(hash)
     }
+}
+
+fn revoked() -> Error {
+    failed("this instance's key is revoked, and is about to be replaced")
 }

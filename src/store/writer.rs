@@ -240,8 +240,8 @@ impl Writer {
         // A revocation is an entry, so there can be none while the ledger has only our own since the last look.
         if head.seq() != self.head.seq() || self.checked_signer.as_deref() != Some(signer.key.kid()) {
             self.checked_signer = None;
-            db.check_not_revoked(signer.key.kid()).map_err(Failure::Store)?;
-            self.checked_signer = Some(signer.key.kid().into());
+            let is_revoked = db.is_revoked(signer.key.kid()).map_err(Failure::Store)?;
+            self.checked_signer = (!is_revoked).then(|| signer.key.kid().into());
         }
         let mut tx = Tx {
             now: self.clock.now(),
@@ -249,6 +249,7 @@ impl Writer {
             db: &mut db,
             tallies: Default::default(),
             signer,
+            is_signer_revoked: self.checked_signer.is_none(),
             audience: self.audience,
             may_assume,
             head,

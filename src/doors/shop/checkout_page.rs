@@ -144,6 +144,7 @@ impl CheckoutPage<'_> {
             .discount
             .as_ref()
             .map(|(code, _)| code)
+            .filter(|code| !code.is_empty())
             .or(draft.codes.first().map(|code| &code.0))
             .map_or("", String::as_str)
     }
