@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 
-
 import pytest
 import rfc8785
 from helpers import eventually, libfaketime

@@ -133,7 +133,7 @@ class Aftermath:
                 assert ran.returncode == 0, ran.stderr
 
 
-def cut_everywhere(disk, journal, folder):
+def cut_everywhere(disk, journal, folder, survival=(0.3, 0.7, 0.98, 1)):
     """Gives the number of cuts, and the kinds of promise that were made."""
     aftermath, promises, cuts = Aftermath(folder), set(), 0
     for event in events(journal):
@@ -141,7 +141,7 @@ def cut_everywhere(disk, journal, folder):
         if (said - promises) if event[0] == "S" else disk.apply(*event):
             promises |= said if event[0] == "S" else set()
             chance = random.Random(cuts)
-            for odds in (0, chance.choice([0.3, 0.7, 0.98, 1])):
+            for odds in (0, chance.choice(survival)):
                 aftermath.check(disk.after_a_cut(chance, odds), promises)
             cuts += 1
     return cuts, len(aftermath.seen), {query for query, _ in promises}
@@ -150,11 +150,11 @@ def cut_everywhere(disk, journal, folder):
 @pytest.mark.parametrize(
     ("scenario", "least", "kinds"),
     [
-        (purchases, 400, 2),
+        (purchases, 300, 2),
         (refunds, 80, 2),
-        (migration, 150, 0),
-        (rotations, 200, 1),
-        (backup, 30, 1),
+        (migration, 250, 0),
+        (rotations, 150, 1),
+        (backup, 100, 1),
         (first_start, 200, 2),
     ],
 )
@@ -169,7 +169,8 @@ def test_nothing_that_was_promised_is_lost(tmp_path, stripe, recorder, scenario,
     assert pathlib.Path("data/counterfoil.db") in real and [path for path in real if real[path] != replayed[path]] == []
 
 
-def test_without_syncs_something_is_lost(tmp_path, stripe, recorder):
+@pytest.mark.parametrize(("survival", "failure"), [([0], "lost: "), ([0.3, 0.7], "counterfoil: |lost: ")])
+def test_without_syncs_a_sale_is_lost_or_the_store_does_not_open(tmp_path, stripe, recorder, survival, failure):
     disk, journal = record(purchases, tmp_path, stripe, recorder, POWER_CUT_NO_SYNC="1")
-    with pytest.raises(AssertionError, match="lost: |lacks ledger entry"):
-        cut_everywhere(disk, journal, tmp_path / "after")
+    with pytest.raises(AssertionError, match=failure):
+        cut_everywhere(disk, journal, tmp_path / "after", survival)

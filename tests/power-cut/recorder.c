@@ -72,6 +72,11 @@ static void end(int error) {
     errno = error;
 }
 
+__attribute__((destructor)) static void finish(void) {
+    begin();
+    end(0);
+}
+
 static int is_under_root(int fd) {
     char link[32], path[PATH_MAX] = {0};
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
