@@ -156,6 +156,19 @@ impl SessionToken {
     }
 }
 
+impl AttemptId {
+    const REHEARSAL: &str = "rehearsal-";
+
+    /// For a test payment that is no sale, and that no ledger records.
+    pub fn rehearsal() -> Self {
+        Self(format!("{}{}", Self::REHEARSAL, Uuid::new_v4()))
+    }
+
+    pub fn is_rehearsal(&self) -> bool {
+        self.0.starts_with(Self::REHEARSAL)
+    }
+}
+
 fn is_lowercase_uuid(text: &str) -> bool {
     Uuid::try_parse(text).is_ok_and(|uuid| uuid.hyphenated().to_string() == text)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::audit::{LedgerReader, Witnessing};
@@ -9,7 +10,9 @@ use crate::authorize::{Authorizer, Rules};
 use crate::clock::Clock;
 use crate::config::{Access, Backend, Config};
 use crate::doors::ucp::{Handlers, Offering, Platforms};
-use crate::doors::{Admission, Documents, HttpCourier, ListedWebhook, Placeholders, Services, Site};
+use crate::doors::{
+    Admission, Documents, FormChoices, HttpCourier, ListedWebhook, Placeholders, Services, Site,
+};
 use crate::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
 use crate::identity::Keyring;
@@ -40,6 +43,8 @@ pub(crate) struct App {
     pub(super) backend: Option<(Arc<Medusa>, Backend)>,
     pub location: Location,
     pub(super) store: Arc<Store>,
+    pub(super) parts: Parts,
+    pub(super) listed_webhooks: Arc<ArcSwap<Vec<ListedWebhook>>>,
     pub(super) high_water: HighWaterFile,
     /// Zero is never.
     pub(super) poll_seconds: u32,
@@ -76,14 +81,14 @@ pub(crate) fn documents(
 }
 
 /// What several services share.
-struct Parts {
+pub(super) struct Parts {
     seller: Arc<Seller>,
     store: Arc<Store>,
     keyring: Arc<Keyring>,
     rail: Arc<dyn Rail>,
     clock: Clock,
     metrics: Arc<Metrics>,
-    fetcher: Arc<Fetcher>,
+    pub fetcher: Arc<Fetcher>,
 }
 
 impl App {
@@ -116,22 +121,24 @@ impl App {
             backend.as_ref().map_or(catalog.clone() as Arc<dyn Merchant>, |(medusa, _)| medusa.clone());
         let services = services(config, &parts, documents, merchant, serpapi)?.into();
 
-        let Parts { store, keyring, clock, fetcher, .. } = parts;
+        let Parts { store, keyring, clock, fetcher, .. } = &parts;
+        let listed_webhooks = Arc::new(ArcSwap::from_pointee(ListedWebhook::all(config)));
         let courier = courier.unwrap_or_else(|| {
             let (public_url, merchant_webhook) =
                 (config.public_url.clone(), config.merchant.order_webhook.clone());
             Arc::new(HttpCourier {
                 public_url,
                 merchant_webhook,
-                listed: ListedWebhook::all(config),
+                listed: listed_webhooks.clone(),
                 keyring: keyring.clone(),
-                fetcher,
+                fetcher: fetcher.clone(),
                 clock: clock.clone(),
             })
         });
         let location = location(config);
         let app = Self {
-            outbox: Outbox::new(store.clone(), clock, Couriers { webhooks: courier, mail: mailer }).into(),
+            outbox: Outbox::new(store.clone(), clock.clone(), Couriers { webhooks: courier, mail: mailer })
+                .into(),
             high_water: HighWaterFile::new(&location),
             writer: None,
             poll_seconds: config.rail.poll_seconds,
@@ -140,7 +147,9 @@ impl App {
             catalog,
             backend,
             location,
-            store,
+            listed_webhooks,
+            store: store.clone(),
+            parts,
         };
         Ok((app, writer))
     }
@@ -154,7 +163,9 @@ fn services(
     serpapi: Option<SerpApi>,
 ) -> anyhow::Result<Services> {
     let Parts { seller, store, keyring, rail, clock, .. } = parts;
-    let authorizer = Arc::new(authorizer(config, parts)?);
+    let authorizer = authorizer(config, parts)?;
+    let offering = Offering::new(config, authorizer.trust.accepts_mandates());
+    let authorizer = Arc::new(ArcSwap::from_pointee(authorizer));
     let lease =
         LeaseTerms { address: config.listen, rail_timeout_seconds: config.rail.timeout_seconds.get() };
     let payments = Arc::new(Payments::new(
@@ -219,8 +230,8 @@ fn services(
         clock: clock.clone(),
         metrics: parts.metrics.clone(),
         site: site(config, seller.clone(), rail.mode(), clock.now()),
-        offering: Offering::new(config, handlers, authorizer.trust.accepts_mandates()),
-        platforms: Platforms::load(config, parts.fetcher.clone())?,
+        offering: ArcSwap::from_pointee(offering),
+        platforms: ArcSwap::from_pointee(Platforms::load(config, parts.fetcher.clone())?),
         admission: Admission::new(&config.limits),
         stripe_events: webhook_secret.map(StripeEvents::new).transpose()?,
         tasks: Default::default(),
@@ -228,6 +239,7 @@ fn services(
         shop,
         authorizer,
         payments,
+        handlers,
         documents,
     })
 }
@@ -259,7 +271,7 @@ pub(super) fn seller(config: &Config, documents: &Documents) -> Seller {
     }
 }
 
-fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Authorizer> {
+pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Authorizer> {
     let Config { authorities, buyers, guests, folder, merchant, policy, .. } = config;
     let trusted = TrustSettings {
         authorities,
@@ -286,13 +298,16 @@ fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Authorizer> {
     })
 }
 
-fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> Site {
+pub(super) fn form_choices(config: &Config) -> FormChoices {
     let ships_anywhere = config.shipping.iter().any(|option| option.countries.is_empty());
     let served = config.shipping.iter().flat_map(|option| option.countries.clone());
+    FormChoices { ships_to: served.filter(|_| !ships_anywhere).collect(), takes_codes: config.takes_codes() }
+}
+
+fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> Site {
     Site {
         pay_page: config.checkout.pay_page,
-        ships_to: served.filter(|_| !ships_anywhere).collect(),
-        takes_codes: config.takes_codes(),
+        form: ArcSwap::from_pointee(form_choices(config)),
         sends_mail: config.mail.is_some(),
         links: config.links.clone(),
         sells_flights: config.sells_flights(),

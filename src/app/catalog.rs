@@ -82,7 +82,7 @@ pub(super) async fn reload(merchant: &CatalogMerchant, now: Timestamp) -> anyhow
     Ok(())
 }
 
-fn log_findings(merchant: &CatalogMerchant) {
+pub(super) fn log_findings(merchant: &CatalogMerchant) {
     let catalog = merchant.cache.catalog();
     let findings = &catalog.findings;
     for fault in findings.faults.iter().take(FAULTS_IN_THE_LOG) {
@@ -94,7 +94,7 @@ fn log_findings(merchant: &CatalogMerchant) {
             "the catalog's last row may be cut short, and is off sale; end it with a line break"
         );
     }
-    for warning in findings.warnings().chain(merchant.rules.warnings(&catalog.listings)) {
+    for warning in findings.warnings().chain(merchant.rules.load().warnings(&catalog.listings)) {
         tracing::warn!(warning, "check the catalog and its rules");
     }
     if !findings.ignored_columns.is_empty() {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::assembly::{App, location};
 use crate::config::{Config, Secret};
-use crate::identity::Recipient;
+use crate::identity::{Identity, KeyRole, Recipient};
 use crate::ledger::checkpoint::Checkpoint;
 use crate::model::Call;
 use crate::rail::Simulation;
@@ -37,12 +37,43 @@ pub(crate) fn restore(
     store::restore(&location(config), backup, identity, at)
 }
 
-/// Gives the number of entries before the one that records the restore, and the log's key if it has a new origin.
-pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Result<(u64, Option<String>)> {
+pub(crate) struct Restored {
+    /// Before the one that records the restore.
+    pub entries: u64,
+    /// The log's key, if it has a new origin.
+    pub log_key: Option<String>,
+    /// Keys that the backup took for good, and that had been revoked since.
+    pub revoked_again: Vec<KeyRole>,
+}
+
+pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Result<Restored> {
     let app = App::open(config, Location::connect_to_mark, Arc::new(Simulation), None, None).await?;
-    let (kept, is_witnessed) = (app.mark_restored(at).await?, app.services.witnessing.has_witnesses());
-    app.refresh_keys(app.services.clock.now()).await?;
-    Ok((kept, is_witnessed.then(|| app.services.keyring.shared().checkpoints.verifier_key())))
+    let (entries, services) = (app.mark_restored(at).await?, &app.services);
+    // Still under the old origin. A witness that takes it can then show a copy from before to be stale.
+    services.witnessing.submit().await?;
+    app.refresh_keys(services.clock.now()).await?;
+
+    let (revoked, mut revoked_again) = (store::revoked_in_replaced(&app.location)?, Vec::new());
+    for key in services.ledger.keys(services.clock.now()).await? {
+        if key.revoked_at_seq.is_none() && revoked.contains(&key.kid) {
+            revoked_again
+                .push(app.revoke_key(&key.kid, &Call::internal(&services.clock, "restore", "cli")).await?.0);
+        }
+    }
+    let log_key =
+        services.witnessing.has_witnesses().then(|| services.keyring.shared().checkpoints.verifier_key());
+    Ok(Restored { entries, log_key, revoked_again })
+}
+
+/// What a witness needs, from a seller that has keys and has never been started.
+pub(crate) fn first_log_key(config: &Config) -> anyhow::Result<Option<String>> {
+    let (location, keys) = (location(config), config.keys());
+    if !location.is_unused() || !keys.path("checkpoint").exists() {
+        return Ok(None);
+    }
+    let identity =
+        Identity::open(&keys, &config.trust_domain(), &config.merchant.id, config.public_url.as_str())?;
+    Ok(Some(identity.checkpoints.verifier_key()))
 }
 
 impl App {

@@ -2,10 +2,12 @@
 
 mod assembly;
 mod catalog;
+pub(crate) mod doctor;
 mod jobs;
 mod keys;
 mod live;
 pub(crate) mod maintenance;
+mod reload;
 mod server;
 mod startup;
 

@@ -10,6 +10,7 @@ use crate::doors::{Addresses, Listeners};
 pub(crate) struct Server {
     pub app: Arc<App>,
     pub addresses: Addresses,
+    pub config: Config,
     listeners: Listeners,
 }
 
@@ -27,7 +28,11 @@ impl Server {
                 "the ledger is private, but /metrics shows anyone how much is sold; set metrics.access = \"operator\", or metrics.listen"
             );
         }
-        Ok(Self { app: App::open_to_serve(&config).await?.into(), addresses, listeners })
+        let app = App::open_to_serve(&config).await?;
+        if app.services.site.rail.is_live() {
+            super::doctor::log_faults(&config, &app.catalog.cache.catalog().listings);
+        }
+        Ok(Self { app: app.into(), addresses, config, listeners })
     }
 
     /// Serves until `stop`, then finishes every purchase in flight.

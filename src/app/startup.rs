@@ -21,7 +21,7 @@ impl App {
     /// It makes the keys and the database if they are not there yet.
     pub(super) async fn open_to_serve(config: &Config) -> anyhow::Result<Self> {
         let (rail, fares) = (rail(config)?, &config.fares);
-        check_publishable_key(config, rail.mode())?;
+        check_fit_to_serve(config, rail.mode())?;
         let serpapi = || {
             SerpApi::new(
                 fares.base_url.as_ref(),
@@ -30,14 +30,9 @@ impl App {
             )
         };
         let serpapi = (fares.source == FareSource::Serpapi).then(serpapi).transpose()?;
-        if rail.mode().is_live() {
-            check_fit_for_real_money(config)?;
-        }
-        for name in config.platforms.iter().filter_map(|platform| platform.webhook_secret_env.as_ref()) {
-            let why = || format!("a platform's webhook_secret_env names {name}, so set that variable");
-            config.environment.webhook_secrets.get(name).with_context(why)?;
-        }
-        let app = Self::open(config, Location::connect_to_serve, rail, serpapi, mailer(config)?).await?;
+
+        let mailer = mailer(config)?.map(|mailer| Arc::new(mailer) as Arc<dyn Courier>);
+        let app = Self::open(config, Location::connect_to_serve, rail, serpapi, mailer).await?;
         app.high_water.check(&app.store).await?;
         app.services.witnessing.check().await?;
         app.note_head().await;
@@ -120,6 +115,20 @@ fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
     })
 }
 
+pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Result<()> {
+    check_secrets(config, rail)?;
+    if rail.is_live() { check_fit_for_real_money(config) } else { Ok(()) }
+}
+
+pub(super) fn check_secrets(config: &Config, rail: RailMode) -> anyhow::Result<()> {
+    check_publishable_key(config, rail)?;
+    for name in config.platforms.iter().filter_map(|platform| platform.webhook_secret_env.as_ref()) {
+        let why = || format!("a platform's webhook_secret_env names {name}, so set that variable");
+        config.environment.webhook_secrets.get(name).with_context(why)?;
+    }
+    Ok(())
+}
+
 /// It is published, so a secret key here would be a disaster. Other commands publish nothing, and know no mode.
 fn check_publishable_key(config: &Config, rail: RailMode) -> anyhow::Result<()> {
     let prefix = if rail.is_live() { "pk_live_" } else { "pk_test_" };
@@ -130,14 +139,14 @@ fn check_publishable_key(config: &Config, rail: RailMode) -> anyhow::Result<()> 
     Ok(())
 }
 
-fn mailer(config: &Config) -> anyhow::Result<Option<Arc<dyn Courier>>> {
+pub(super) fn mailer(config: &Config) -> anyhow::Result<Option<Mailer>> {
     let Some(settings) = &config.mail else { return Ok(None) };
     let url = config
         .environment
         .smtp_url
         .as_ref()
         .context("[mail] is set, so set SMTP_URL, such as smtps://user:password@host")?;
-    Ok(Some(Arc::new(Mailer::new(settings, url, seller(config, &*documents(config)?).into())?)))
+    Mailer::new(settings, url, seller(config, &*documents(config)?).into()).map(Some)
 }
 
 fn open_store(
@@ -156,8 +165,9 @@ fn open_store(
     if let Some(name) = db.pin_shared_keys(&identity)? {
         let file = keys.path(name);
         bail!(
-            "{} is not the {name} key that this database was started with, or has changed to; put that file there",
-            file.display()
+            "{} is not the {name} key that this database was started with, or has changed to; put that file there. Keys that were replaced are in {}",
+            file.display(),
+            keys.retired().0.display()
         );
     }
     if identity.is_revoked(keys.read_or_create("instance")?.kid()) {

@@ -5,5 +5,6 @@ mod reader;
 mod views;
 mod witnessing;
 
+pub(crate) use keys::KeyRecord;
 pub(crate) use reader::LedgerReader;
 pub(crate) use witnessing::{WitnessHealth, Witnessing};

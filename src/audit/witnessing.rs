@@ -120,7 +120,7 @@ impl Witnessing {
         }
         *knows = 0;
         self.stop_if_rolled_back(witness).await?;
-        Ok(Err("it says that this ledger does not extend the one that it knows, and shows no proof of that"
+        Ok(Err("it says that this ledger does not extend the one that it knows, and shows no proof of that; if this store is a copy from before the checkpoint key was replaced, stop selling"
             .into()))
     }
 

@@ -11,6 +11,7 @@ use crate::store::Store;
 use crate::trust::Trust;
 
 /// What the checks consult. It writes nothing but refusals, and asks the rail only what it would take.
+/// A reload replaces it whole, so one purchase meets one set of authorities in all ten checks.
 pub(crate) struct Authorizer {
     pub seller: Arc<Seller>,
     pub rules: Rules,

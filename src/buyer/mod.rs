@@ -4,6 +4,7 @@ mod client;
 mod draft;
 mod platform;
 mod shop_vector;
+mod shopping;
 mod vector;
 mod wallet;
 
@@ -12,9 +13,10 @@ pub use draft::{Draft, Form, Held};
 pub use platform::Platform;
 pub use wallet::Wallet;
 
+pub(crate) use shop_vector::ShopUnderTest;
+pub(crate) use shopping::{Agent, Caller, Wish};
 pub(crate) use vector::{Need, Vector};
 
 pub(crate) fn in_thirty_days() -> jiff::civil::Date {
     crate::clock::day(jiff::Timestamp::now()).saturating_add(jiff::Span::new().days(30))
 }
-pub(crate) use shop_vector::ShopUnderTest;

@@ -6,11 +6,10 @@ use anyhow::{Context as _, ensure};
 use serde_json::{Value, json};
 
 use super::{Client, Draft, Held, Quote};
-use crate::id::DocumentHash;
+use crate::id::{DocumentHash, SessionToken};
 use crate::identity::write_new_secret;
-use crate::jose::{KeySet, json};
-
-const PROFILE_URL: &str = "https://platform.sandbox.test/.well-known/ucp";
+use crate::jose::{Jws, KeySet, json};
+use crate::money::Money;
 
 /// A platform that a shop lists, with a pinned profile and an API key.
 pub struct Platform {
@@ -19,6 +18,7 @@ pub struct Platform {
 }
 
 impl Platform {
+    pub(crate) const PROFILE_URL: &str = "https://platform.sandbox.test/.well-known/ucp";
     /// Writes its profile and key under `folder/sandbox`, and gives the table that lists it.
     pub fn create(folder: &Path, with_ap2: bool) -> anyhow::Result<(Self, String)> {
         let api_key = uuid::Uuid::new_v4().simple().to_string();
@@ -34,10 +34,19 @@ impl Platform {
         Ok((Self { api_key }, table))
     }
 
+    /// Reads the key that [`Platform::create`] made.
+    pub fn open(folder: &Path) -> anyhow::Result<Self> {
+        let key = crate::files::read_text(&folder.join("sandbox/platform.key"));
+        let key = key.context(
+            "the sandbox platform's key is needed; run this in a folder made by `counterfoil init --shop`",
+        )?;
+        Ok(Self { api_key: key.trim().into() })
+    }
+
     /// The headers of one call, with a fresh idempotency key.
     pub fn headers(&self) -> [(&'static str, String); 3] {
         [
-            ("ucp-agent", format!("profile=\"{PROFILE_URL}\"")),
+            ("ucp-agent", format!("profile=\"{}\"", Self::PROFILE_URL)),
             ("x-api-key", self.api_key.clone()),
             ("idempotency-key", uuid::Uuid::new_v4().to_string()),
         ]
@@ -74,10 +83,32 @@ impl Platform {
     pub fn completion(draft: &Draft, held: &Held, checkout: &Quote) -> anyhow::Result<Value> {
         let Held::Roots(roots) = held else { anyhow::bail!("a shop takes only AP2 mandates") };
         let [checkout_mandate, token] = draft.close(roots, checkout)?;
-        let credential = json!({"type": "ap2_payment_mandate", "token": token});
-        Ok(json!({
-            "payment": {"instruments": [{"id": "1", "handler_id": "simulation", "type": "card", "credential": credential}]},
-            "ap2": {"checkout_mandate": checkout_mandate},
-        }))
+        let mut body = Self::paying(&checkout.claims, "ap2_payment_mandate", &token);
+        body["ap2"] = json!({"checkout_mandate": checkout_mandate});
+        Ok(body)
+    }
+
+    /// The body that pays for a checkout through the shop's own handler.
+    pub(crate) fn paying(checkout: &Value, credential_type: &str, token: &str) -> Value {
+        let mut handlers = checkout["ucp"]["payment_handlers"].as_object().into_iter().flatten();
+        let own =
+            handlers.find(|(name, _)| name.contains(".counterfoil.")).map(|(_, versions)| &versions[0]["id"]);
+        let credential = json!({"type": credential_type, "token": token});
+        json!({"payment": {"instruments": [{"id": "1", "handler_id": own, "type": "card", "credential": credential}]}})
+    }
+
+    /// Checks that a key in the shop's profile signed the order's receipt, for this total.
+    pub(crate) async fn verify_receipt(client: &Client, sold: &Value, total: Money) -> anyhow::Result<()> {
+        let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
+        let receipt = sold["order"]["receipt_jws"].as_str().unwrap_or_default();
+        let receipt = keys.keys().find_map(|key| Jws::open(receipt, "receipt+jwt", key).ok());
+        let receipt = Value::from(receipt.context("the receipt does not verify")?);
+        let quote = SessionToken::quote_of(sold["id"].as_str().unwrap_or_default());
+        ensure!(
+            json!([receipt["quote_id"], receipt["amount"], receipt["currency"]])
+                == json!([quote, total.minor(), total.currency()]),
+            "the receipt is for another purchase"
+        );
+        Ok(())
     }
 }

@@ -5,6 +5,7 @@ use anyhow::Context as _;
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
+use super::buy_in_shop::{InShop, Terms};
 use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::{Common, Ending};
 use crate::buyer::{Client, Door, Draft, Form, Held, Quote, Request, Wallet, in_thirty_days};
@@ -54,19 +55,24 @@ pub(super) struct Buy {
     /// Save the AP2 pair as a file for `counterfoil verify`
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    #[command(flatten)]
+    in_shop: InShop,
 }
 
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let (config, intents) = (common.config()?, self.intents()?);
-        anyhow::ensure!(
-            self.url.is_some() || config.sells_flights(),
-            "`buy` buys flights, and this seller has none; buy from its shop with curl, as contracts/ucp.md shows"
-        );
+        let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.door)?;
+        if self.in_shop.is_asked_for() || (self.url.is_none() && !config.sells_flights()) {
+            anyhow::ensure!(
+                self.url.is_some() || config.has_shop(),
+                "this seller has no shop; set catalog.products"
+            );
+            return self.in_shop.run(common, &config, &client, self.shop_terms()?).await;
+        }
         let wallet =
             if self.form() == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
         let wallet = wallet.with_operator(&config.keys().0);
-        let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.door)?;
         let refused = |refusal: Value| {
             common.report(&refusal, describe_refusal(&refusal));
             Ok(Ending::Refused)
@@ -130,6 +136,21 @@ impl Buy {
             ),
         );
         Ok(Ending::Done)
+    }
+
+    fn shop_terms(&self) -> anyhow::Result<Terms<'_>> {
+        anyhow::ensure!(
+            self.form() == Form::Ap2
+                && self.door == Door::Rest
+                && self.intent.is_empty()
+                && self.save.is_none(),
+            "--door, --intent, --save and --mandate jws or token are for flights; in a shop, choose with --pay"
+        );
+        Ok(Terms {
+            max_amount: self.max_amount,
+            instrument: self.instrument.as_deref(),
+            wants_ap2: self.mandate.is_some(),
+        })
     }
 
     fn form(&self) -> Form {

@@ -4,6 +4,7 @@ use anyhow::{Context as _, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::progress::Progress;
 use super::{Common, Ending, plain};
 use crate::app;
 use crate::clock::Clock;
@@ -27,10 +28,12 @@ impl Catalog {
             Some(file) => Source::new(&file, Path::new(""))?,
             None => app::catalog_source(&config)?.context("name a file, or set catalog.products")?,
         };
+        let progress = Progress::start("Reading the catalog");
         let (version, rules) = (source.read(now).await?, app::reading_rules(&config)?);
         let catalog = catalog::Catalog::default()
             .followed_by(&version.text, now, &rules)
             .with_context(|| source.name())?;
+        drop(progress);
         let (listings, findings) = (&catalog.listings, &catalog.findings);
         let offered = || listings.all().iter().filter(|listing| listing.is_offered_at(now));
         let width = offered().map(|listing| listing.variant.id.chars().count()).max().unwrap_or(0);

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::backend::configure_medusa;
 use super::import::Import;
+use super::progress::Progress;
 use super::{Common, Ending};
 use crate::base_url::BaseUrl;
 use crate::buyer::{Platform, Wallet};
@@ -72,7 +73,9 @@ impl Init {
             path.display()
         );
         let import = match &self.from {
-            Some(from) => Some(Import::read(from, self.currency.as_deref()).await?),
+            Some(from) => Some(
+                Progress::during("Reading the catalog", Import::read(from, self.currency.as_deref())).await?,
+            ),
             None => None,
         };
         durable::create_folders(folder, 0o777)

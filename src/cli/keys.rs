@@ -5,6 +5,8 @@ use serde_json::json;
 
 use super::{Common, Ending, operator};
 use crate::app::App;
+use crate::app::maintenance::first_log_key;
+use crate::audit::KeyRecord;
 use crate::identity::KeyRole;
 
 const ROLES: [KeyRole; 4] = [KeyRole::Instance, KeyRole::Operator, KeyRole::Checkpoint, KeyRole::TrustDomain];
@@ -38,9 +40,16 @@ fn role(name: String) -> Result<KeyRole, &'static str> {
 
 impl Keys {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let app = App::open_existing(&common.config()?).await?;
+        let config = common.config()?;
+        if let (Self::List, Some(vkey)) = (&self, first_log_key(&config)?) {
+            return Ok(print(common, &[], &vkey));
+        }
+        let app = App::open_existing(&config).await?;
         let (key, is_revoked, old, new) = match self {
-            Self::List => return list(&app, common).await,
+            Self::List => {
+                let keys = app.services.ledger.keys(app.services.clock.now()).await?;
+                return Ok(print(common, &keys, &app.services.keyring.shared().checkpoints.verifier_key()));
+            }
             Self::Rotate { key, stolen } => {
                 let [old, new] = app.rotate_key(key, stolen, &operator::call(&app, "keys rotate")).await?;
                 (key, stolen, old, Some(new))
@@ -69,8 +78,11 @@ impl Keys {
             (KeyRole::TrustDomain, false) => Some("This was a planned change, so whoever pinned the old bundle can follow it.".into()),
             (KeyRole::TrustDomain, true) => Some("This was a theft, so whoever pinned that key must pin /.well-known/spiffe-bundle.json again. Tell them.".into()),
         });
+        if key == KeyRole::TrustDomain || (key == KeyRole::Checkpoint && is_revoked) {
+            lines.push("Under a bundle that is saved from now on, a dispute file passes only if it is exported again.".into());
+        }
         if is_revoked || key != KeyRole::Instance {
-            lines.push("Make a new backup, since restoring an older one would undo this.".into());
+            lines.push("Make a new backup, since an older one has the old keys.".into());
             tokio::time::sleep(TAKE_UP).await;
         }
         let mut outcome = json!({"kid": new, "previous_kid": old});
@@ -85,9 +97,7 @@ impl Keys {
     }
 }
 
-async fn list(app: &App, common: &Common) -> anyhow::Result<Ending> {
-    let (keys, identity) =
-        (app.services.ledger.keys(app.services.clock.now()).await?, app.services.keyring.shared());
+fn print(common: &Common, keys: &[KeyRecord], vkey: &str) -> Ending {
     let day = |at: Option<jiff::Timestamp>| at.map_or("…".into(), |at| at.strftime("%F %R").to_string());
     let rows = keys.iter().map(|each| {
         format!(
@@ -99,11 +109,11 @@ async fn list(app: &App, common: &Common) -> anyhow::Result<Ending> {
             day(each.until)
         )
     });
-    let (origin, vkey) = (identity.checkpoints.name(), identity.checkpoints.verifier_key());
+    let origin = vkey.split('+').next().unwrap_or_default();
     let text = format!(
         "{}\nA witness needs the log's origin and its key:\n  {origin}\n  {vkey}",
         rows.collect::<String>()
     );
     common.report(&json!({"keys": keys, "origin": origin, "checkpoint_vkey": vkey}), text);
-    Ok(Ending::Done)
+    Ending::Done
 }

@@ -13,12 +13,14 @@ macro_rules! say {
 
 mod backend;
 mod buy;
+mod buy_in_shop;
 mod catalog;
 mod common;
 mod customer;
 mod demo;
 mod describe;
 mod dispute;
+mod doctor;
 mod exercise;
 mod import;
 mod init;
@@ -26,9 +28,11 @@ mod intent;
 mod keys;
 mod ledger;
 mod logs;
+mod manual;
 mod operator;
 mod orders;
 mod payments;
+mod progress;
 mod reconcile;
 mod refund;
 mod report;
@@ -41,7 +45,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory as _, Parser, Subcommand};
 
 use common::{Common, Ending, output_failed, plain};
 
@@ -65,9 +69,11 @@ enum Command {
     Demo(demo::Demo),
     /// Write a commented configuration and keys. Nothing is overwritten
     Init(init::Init),
-    /// Run the seller
+    /// Run the seller. SIGHUP reloads platforms, authorities, buyers, shipping, discounts, taxes and revoked tokens
     Serve,
-    /// Buy a flight as the reference buyer, with the keys from `init --sandbox`
+    /// Check the running seller as the outside will meet it, and say what would stop or spoil a sale
+    Doctor(doctor::Doctor),
+    /// Buy a flight or a product as the reference buyer, with the sandbox's keys
     Buy(buy::Buy),
     /// Verify AP2 mandate pairs offline
     Verify(verify::Verify),
@@ -86,7 +92,7 @@ enum Command {
     Dispute(dispute::Dispute),
     /// Remove a purchase's or a checkout's private data for good
     Erase(dispute::Erase),
-    /// Manage this instance's key
+    /// List, replace or revoke the seller's keys
     #[command(subcommand)]
     Keys(keys::Keys),
     /// Check a shop's products
@@ -116,6 +122,10 @@ enum Command {
     Restore(storage::Restore),
     /// Move the SQLite store to PostgreSQL, with the seller stopped
     Migrate(storage::Migrate),
+    /// Print the completions for a shell
+    Completions(manual::Completions),
+    /// Write the man pages into a folder
+    Man(manual::Man),
 }
 
 /// The `counterfoil` program.
@@ -126,6 +136,7 @@ pub fn main() -> ExitCode {
             Command::Demo(demo) => demo.run(&common).await,
             Command::Init(init) => init.run(&common).await,
             Command::Serve => serve::run(&common).await,
+            Command::Doctor(doctor) => doctor.run(&common).await,
             Command::Buy(buy) => buy.run(&common).await,
             Command::Verify(verify) => verify.run(&common),
             Command::Intent(intent) => intent.run(&common),
@@ -143,9 +154,11 @@ pub fn main() -> ExitCode {
             Command::Stock(stock) => stock.run(&common).await,
             Command::Orders(orders) => orders.run(&common).await,
             Command::Ledger(ledger) => ledger.run(&common).await,
-            Command::Backup(backup) => backup.run(&common),
+            Command::Backup(backup) => backup.run(&common).await,
             Command::Restore(restore) => restore.run(&common).await,
             Command::Migrate(migrate) => migrate.run(&common).await,
+            Command::Completions(completions) => completions.run(Cli::command()),
+            Command::Man(man) => man.run(Cli::command()),
         }
     };
     match tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| runtime.block_on(run)) {

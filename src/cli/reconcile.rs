@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::progress::Progress;
 use super::{Common, Ending, ledger, plain};
 use crate::app::App;
 use crate::model::{RailMode, ReversalKind};
@@ -29,7 +30,8 @@ impl Reconcile {
             };
             Ok((charges, services.orders.compare_bookings(since).await))
         };
-        let (report, backend) = App::for_payments(&common.config()?, reconcile).await?;
+        let (report, backend) =
+            Progress::during("Comparing", App::for_payments(&common.config()?, reconcile)).await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
         for reversal in &report.recorded {
             let kind = match reversal.kind {

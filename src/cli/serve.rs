@@ -3,10 +3,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Common, Ending};
 use crate::app::Server;
+use crate::config::DEFAULT_FILE;
 
 pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
     super::logs::start(common.json);
-    let stop = stop_signal()?;
+    let (stop, mut hangup) = (stop_signal()?, signal(SignalKind::hangup())?);
     let server = Server::bind(common.config()?).await?;
     let (seller, address) = (&server.app.services.site.seller, server.addresses.public);
     let text = format!("{} is selling at {} (listening on {address}).", seller.name, seller.public_url);
@@ -14,7 +15,21 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
         &json!({"listen": address, "public_url": seller.public_url, "metrics": server.addresses.metrics, "admin": server.addresses.admin}),
         text,
     );
-    server.run(stop).await;
+    let (app, mut running) = (server.app.clone(), server.config.clone());
+    let reload = async {
+        while hangup.recv().await.is_some() {
+            app.reload(&mut running, common.config.as_deref().unwrap_or(DEFAULT_FILE.as_ref()));
+        }
+        std::future::pending().await
+    };
+    server
+        .run(async {
+            tokio::select! {
+                () = stop => {}
+                () = reload => {}
+            }
+        })
+        .await;
     Ok(Ending::Done)
 }
 

@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::ledger::{self, Source};
+use super::progress::Progress;
 use super::{Common, Ending};
-use crate::app::{App, maintenance};
+use crate::app::App;
+use crate::app::maintenance::{self, Restored};
 use crate::authorize::first_trusted_iat;
 use crate::config::Secret;
 use crate::identity::Recipient;
@@ -43,11 +45,9 @@ pub(super) struct Migrate {
 }
 
 impl Backup {
-    pub fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (entries, file) = (
-            maintenance::back_up(&common.config()?, &self.file, &self.recipients)?,
-            self.file.to_string_lossy(),
-        );
+    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        let copy = async { maintenance::back_up(&common.config()?, &self.file, &self.recipients) };
+        let (entries, file) = (Progress::during("Backing up", copy).await?, self.file.to_string_lossy());
         let text = format!("Wrote {file}, with {entries} ledger entries and the private keys.");
         common.report(&json!({"file": file, "entries": entries}), text);
         Ok(Ending::Done)
@@ -56,7 +56,7 @@ impl Backup {
 
 impl Restore {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let config = common.config()?;
+        let (config, progress) = (common.config()?, Progress::start("Restoring"));
         // A token's iat is a whole second, so the line is drawn at the next one, and waited for.
         let at = Timestamp::from_second(Timestamp::now().as_second() + 1)?;
         let replaced = self
@@ -66,11 +66,12 @@ impl Restore {
             .transpose()?;
         let replaced = replaced.flatten().map(|path| path.display().to_string());
         tokio::time::sleep(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()).await;
-        let (entries, vkey) = maintenance::mark_restored(&config, at).await?;
+        let Restored { entries, log_key, revoked_again } = maintenance::mark_restored(&config, at).await?;
         if self.mark {
             // Any instance that is serving reads the mark once a second.
             tokio::time::sleep(Duration::from_secs(2)).await;
         }
+        drop(progress);
         let next = "If you use Stripe, run `counterfoil reconcile` to list the charges that the backup has forgotten.";
         let aside =
             replaced.as_ref().map(|path| format!(" The old database is now {path}.")).unwrap_or_default();
@@ -80,7 +81,15 @@ impl Restore {
         );
         let (mut outcome, mut text) =
             (json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next}), text);
-        if let Some(vkey) = vkey {
+        if !revoked_again.is_empty() {
+            let names: Vec<_> = revoked_again.iter().map(|key| key.name()).collect();
+            text += &format!(
+                "\nThese keys had been revoked since the backup, and are revoked again: {}. They have new successors, so tell whoever you told the first time.",
+                names.join(", ")
+            );
+            outcome["revoked_again"] = json!(revoked_again);
+        }
+        if let Some(vkey) = log_key {
             text += &format!(
                 "\nWitnesses would refuse the old origin for good, so the ledger has a new one. Give them and your auditors this log key, whose name is the origin:\n  {vkey}"
             );
@@ -94,7 +103,8 @@ impl Restore {
 impl Migrate {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let (mut config, url) = (common.config()?, Secret(self.to));
-        let moved = maintenance::move_to_postgres(&config, url.clone()).await?;
+        let moved =
+            Progress::during("Moving the store", maintenance::move_to_postgres(&config, url.clone())).await?;
         config.environment.database_url = Some(url);
         let audit =
             ledger::audit(&mut Source::Store(App::open_existing(&config).await?.into()), &Default::default())

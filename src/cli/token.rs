@@ -62,7 +62,10 @@ impl Token {
         let (token, claims) = (key.token("JWT", &claims)?, Value::from(claims));
         common.report(&json!({"token": token, "jti": claims["jti"], "exp": claims["exp"]}), &token);
         if !common.json {
-            eprintln!("To revoke it, add {} to policy.revoked_tokens and restart the seller.", claims["jti"]);
+            eprintln!(
+                "To revoke it, add {} to policy.revoked_tokens and send the seller SIGHUP.",
+                claims["jti"]
+            );
         }
         Ok(Ending::Done)
     }

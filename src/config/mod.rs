@@ -1,5 +1,6 @@
 //! The configuration file, and the secrets that come from the environment.
 
+mod reload;
 mod shop;
 mod tables;
 mod values;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use serde::Deserialize;
 
+pub(crate) use reload::Changes;
 pub(crate) use shop::*;
 pub(crate) use tables::*;
 pub(crate) use values::{Network, Secret};
@@ -57,6 +59,9 @@ pub(crate) struct Config {
     pub folder: PathBuf,
     #[serde(skip)]
     pub environment: Environment,
+    /// The file as it was written, so that a reload can name what has changed.
+    #[serde(skip)]
+    written: toml::Table,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -127,6 +132,7 @@ impl Default for Config {
             public_url: BaseUrl::default(),
             folder: PathBuf::new(),
             environment: Environment::default(),
+            written: toml::Table::new(),
         }
     }
 }
@@ -143,7 +149,8 @@ impl Config {
 
     /// Leaves the environment out, so that a sandbox can never reach a real database or rail.
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
-        let mut config = Self { folder: folder.into(), ..toml::from_str(text)? };
+        let mut config = toml::from_str::<Self>(text)?;
+        (config.folder, config.written) = (folder.into(), text.parse()?);
         config.bound_to(config.listen)?;
         config.validate()?;
         Ok(config)

@@ -65,7 +65,8 @@ impl Services {
         }
         let refusal = self
             .authorizer
-            .record(self.authorizer.prepare_refusal(&inbound.call, refusal, checkout_chain))
+            .load_full()
+            .record(self.authorizer.load_full().prepare_refusal(&inbound.call, refusal, checkout_chain))
             .await;
         if !self.count_if_shed(refusal.code) {
             self.metrics.ended(&inbound.call, Some(&refusal));

@@ -26,7 +26,7 @@ pub(super) fn token(meta: &RequestMeta) -> Option<String> {
 pub(super) fn bearer(services: &Services, meta: &RequestMeta) -> Result<Operator, Refusal> {
     let token = under(meta, "bearer")
         .ok_or_else(|| Code::OperatorRequired.because("This is open only to the seller's operator."))?;
-    services.authorizer.operator(token)
+    services.authorizer.load_full().operator(token)
 }
 
 pub(super) fn check_ledger_reader(services: &Services, meta: &RequestMeta) -> Result<(), Refusal> {
@@ -35,6 +35,7 @@ pub(super) fn check_ledger_reader(services: &Services, meta: &RequestMeta) -> Re
     let jws = jws.ok_or_else(|| Code::LedgerClosed.because("This ledger is open only to its operator."))?;
     services
         .authorizer
+        .load_full()
         .check_token(&jws, "ledger:read")
         .map(drop)
         .map_err(|refusal| Code::LedgerClosed.because(refusal.message))

@@ -37,5 +37,5 @@ pub(crate) use documents::{Documents, Placeholders};
 pub(crate) use listener::{Addresses, Listeners};
 pub(crate) use request::RequestMeta;
 use services::Routes;
-pub(crate) use services::{Services, Site};
+pub(crate) use services::{FormChoices, Services, Site};
 pub(crate) use webhooks::{HttpCourier, ListedWebhook, MerchantOrder};

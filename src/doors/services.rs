@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use axum::Router;
 use tokio_util::task::TaskTracker;
 
-use super::ucp::{Offering, Platforms};
+use super::ucp::{Handlers, Offering, Platforms};
 use super::{Admission, Documents};
 use crate::audit::{LedgerReader, Witnessing};
 use crate::authorize::Authorizer;
@@ -25,7 +26,7 @@ pub(super) type Routes = Router<Arc<Services>>;
 pub(crate) struct Services {
     pub flights: Flights,
     pub shop: Shop,
-    pub authorizer: Arc<Authorizer>,
+    pub authorizer: Arc<ArcSwap<Authorizer>>,
     pub payments: Arc<Payments>,
     pub orders: Orders,
     pub erasure: Erasure,
@@ -36,8 +37,9 @@ pub(crate) struct Services {
     pub metrics: Arc<Metrics>,
     pub site: Site,
     pub documents: Arc<Documents>,
-    pub offering: Offering,
-    pub platforms: Platforms,
+    pub handlers: Handlers,
+    pub offering: ArcSwap<Offering>,
+    pub platforms: ArcSwap<Platforms>,
     pub admission: Admission,
     pub stripe_events: Option<StripeEvents>,
     /// Calls in flight, which shutdown waits for.
@@ -53,9 +55,7 @@ pub(crate) struct Site {
     pub sells_flights: bool,
     pub has_shop: bool,
     pub pay_page: bool,
-    /// Empty in a shop that ships anywhere, or nothing.
-    pub ships_to: Vec<Country>,
-    pub takes_codes: bool,
+    pub form: ArcSwap<FormChoices>,
     pub sends_mail: bool,
     pub quote_seconds: u32,
     pub require_envelope: bool,
@@ -65,6 +65,13 @@ pub(crate) struct Site {
     /// Whether the console and the API have an address of their own, and so are not behind the public URL.
     pub has_admin_address: bool,
     pub trusted_proxies: Vec<Network>,
+}
+
+/// What the pay page's form offers.
+pub(crate) struct FormChoices {
+    /// Empty in a shop that ships anywhere, or nothing.
+    pub ships_to: Vec<Country>,
+    pub takes_codes: bool,
 }
 
 impl Site {

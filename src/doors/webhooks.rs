@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::Method;
@@ -130,6 +131,7 @@ impl<'a> MerchantOrder<'a> {
 }
 
 /// A platform's webhook that the merchant has written down, and so may lead anywhere and carry a key.
+#[derive(Clone)]
 pub(crate) struct ListedWebhook {
     platform: Url,
     url: Url,
@@ -154,7 +156,7 @@ impl ListedWebhook {
 }
 
 pub(crate) struct HttpCourier {
-    pub listed: Vec<ListedWebhook>,
+    pub listed: Arc<ArcSwap<Vec<ListedWebhook>>>,
     pub public_url: BaseUrl,
     pub merchant_webhook: Option<Url>,
     pub keyring: Arc<Keyring>,
@@ -164,10 +166,10 @@ pub(crate) struct HttpCourier {
 
 impl HttpCourier {
     /// The order must be that platform's own, since a stranger's profile can name the same URL.
-    fn listing(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<&ListedWebhook> {
+    fn listing(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<ListedWebhook> {
         let (Receiver::Platform(url), Notice::Order(_, order)) = (to, notice) else { return None };
         let owner = order.session.as_ref()?.owner.as_ref()?;
-        self.listed.iter().find(|listed| (&listed.platform, &listed.url) == (owner, url))
+        self.listed.load().iter().find(|listed| (&listed.platform, &listed.url) == (owner, url)).cloned()
     }
 
     fn body(&self, webhook: &Outgoing) -> anyhow::Result<String> {
@@ -208,7 +210,7 @@ impl Courier for HttpCourier {
         for (name, value) in signature::sign(fields, body.as_bytes(), &self.keyring.instance().key, now)? {
             request = request.header(name, value);
         }
-        if let Some(Secret(key)) = listing.and_then(|listed| listed.key.as_ref()) {
+        if let Some(Secret(key)) = listing.as_ref().and_then(|listed| listed.key.as_ref()) {
             // Google reads the second.
             request = request.header("x-api-key", key).header("x-goog-api-key", key);
         }

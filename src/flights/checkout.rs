@@ -28,6 +28,7 @@ impl Flights {
     ) -> Result<PayResult, Refusal> {
         let verdict = self
             .authorizer
+            .load_full()
             .authorize(bearer, mandates, &StoredOffer { store: &self.store, quote }, call)
             .await?;
         self.payments.pay(verdict, Hold::default(), None, call).await

@@ -35,7 +35,7 @@ impl Flights {
         call: &mut Call,
     ) -> Result<SearchResult, Refusal> {
         self.check_route(route)?;
-        let caller = self.authorizer.identify(bearer, call).await?;
+        let caller = self.authorizer.load_full().identify(bearer, call).await?;
         let is_stranger = matches!(caller, Caller::Anonymous) || caller.guest().is_some();
         let found = self.fares.find(route, airlines, is_stranger).await?;
         let (payable, instance) = (self.payable(&found.fares)?, self.keyring.instance());

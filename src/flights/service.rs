@@ -8,10 +8,11 @@ use crate::model::Seller;
 use crate::payments::Payments;
 use crate::rail::Rail;
 use crate::store::Store;
+use arc_swap::ArcSwap;
 
 pub(crate) struct Flights {
     pub fares: FareProvider,
-    pub authorizer: Arc<Authorizer>,
+    pub authorizer: Arc<ArcSwap<Authorizer>>,
     pub payments: Arc<Payments>,
     pub seller: Arc<Seller>,
     pub store: Arc<Store>,

@@ -91,6 +91,8 @@ impl Lineage {
             [shown, pinned].map(|bundle| json::typed::<Signed, _>(bundle).unwrap_or_default());
         let (mut keys, mut changes, mut followed_to) = (anchors.clone(), Vec::new(), None);
         learn(ours.history.as_deref(), &mut keys, &mut changes);
+        // Every SVID is reissued at a change, and an old backup still holds the key that was replaced.
+        keys.retain(|key| changes.iter().all(|change| change.kid != kid(key)));
         for token in &theirs.successions {
             let next = open(token, SUCCESSION_TYPE, &keys)
                 .and_then(|Succession { next }| PublicKey::from_jwk(&next).ok());
@@ -121,20 +123,11 @@ fn kid(key: &PublicKey) -> String {
     key.thumbprint().to_string()
 }
 
-/// Takes a history's word, if one of `keys` signed it. Its earlier keys then count too, unless they are revoked.
+/// Takes a history's word, if one of `keys` signed it, and drops those that it revokes.
 fn learn(history: Option<&str>, keys: &mut Vec<PublicKey>, known: &mut Vec<KeyChange>) -> bool {
     let Some(Changes { changes }) = history.and_then(|token| open(token, HISTORY_TYPE, keys)) else {
         return false;
     };
-    for change in changes.iter().filter(|change| change.key == KeyRole::TrustDomain) {
-        keys.extend(
-            change
-                .jwk
-                .as_ref()
-                .and_then(|jwk| PublicKey::from_jwk(jwk).ok())
-                .filter(|key| !keys.contains(key)),
-        );
-    }
     known.extend(changes);
     keys.retain(|key| revocation(known, &kid(key)).is_none());
     true

@@ -26,6 +26,11 @@ impl KeyFolder {
         self.0.join(format!("{name}.pem"))
     }
 
+    /// Where the shared keys go that have been replaced.
+    pub fn retired(&self) -> Self {
+        Self(self.0.join("retired"))
+    }
+
     pub fn read(&self, name: &str) -> anyhow::Result<SigningKey> {
         self.parse(name, SigningKey::from_pkcs8)
     }

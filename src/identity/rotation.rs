@@ -58,7 +58,7 @@ impl Identity {
     /// Puts the new key in the folder, and gives the identity that is there then.
     pub fn take_over(
         &self,
-        Handover { key, sealed, .. }: &Handover,
+        Handover { key, sealed, at }: &Handover,
         folder: &KeyFolder,
     ) -> anyhow::Result<Self> {
         let mut bytes = jose::decode(sealed).ok().context("a handed-over key is damaged")?;
@@ -69,7 +69,15 @@ impl Identity {
             Aad::from(key.name()),
             rest,
         );
-        folder.replace(key.name(), der.map_err(|_| anyhow!("a handed-over key does not open"))?.to_vec())?;
+        let new = der.map_err(|_| anyhow!("a handed-over key does not open"))?.to_vec();
+        // A database that is put back to before this change opens only with the old key.
+        let old = match key {
+            KeyRole::Checkpoint => self.checkpoints.to_pkcs8(),
+            KeyRole::TrustDomain => self.trust_domain_key.to_pkcs8(),
+            _ => self.operator.to_pkcs8(),
+        };
+        folder.retired().replace(&format!("{}-{at}", key.name()), old?)?;
+        folder.replace(key.name(), new)?;
         self.read_again(folder)
     }
 

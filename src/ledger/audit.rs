@@ -10,7 +10,7 @@ use super::checkpoint::Checkpoint;
 use super::merkle::{Frontier, Node};
 use super::{Entry, EntryType, Policy, Witnessed};
 use crate::id::EntryHash;
-use crate::identity::{KeyChange, Lineage, Signer, SignerDocument, TrustBundle, revocation};
+use crate::identity::{KeyChange, KeyRole, Lineage, Signer, SignerDocument, TrustBundle, revocation};
 use crate::jose::{PublicKey, VerifierKey, json};
 
 /// The first line of an export.
@@ -61,8 +61,14 @@ impl Signers {
     ) -> Result<Self, Finding> {
         let Lineage { bundle, changes, followed_to } =
             Lineage::follow(pinned.unwrap_or(shown), shown).map_err(general)?;
-        let all: Vec<_> =
-            documents.iter().map(|doc| doc.verify(&bundle)).collect::<Result<_, _>>().map_err(general)?;
+        let all = documents.iter().map(|doc| doc.verify(&bundle)).collect::<Result<Vec<_>, _>>();
+        let all =
+            all.map_err(|why| match changes.iter().any(|change| change.key == KeyRole::TrustDomain) {
+                true => general(format!(
+                    "{why}; if this was exported before the seller replaced that key, ask for it again"
+                )),
+                false => general(why),
+            })?;
         let named: BTreeSet<_> = all.iter().filter_map(|signer| signer.checkpoint_vkey.as_ref()).collect();
         let every_checkpoint_key: Vec<_> =
             named.into_iter().filter_map(|key| VerifierKey::parse(key)).collect();

@@ -65,16 +65,13 @@ impl Policy {
             let key = sellers_keys.iter().find(has_signed).map(ToString::to_string).unwrap_or_default();
             let why = match self.logs.iter().any(|log| log.name == origin) || origin == first_origin {
                 true => {
-                    "it is not signed by a log key that the policy lists. The seller may have replaced its checkpoint key"
+                    "it is not signed by a log key that the policy lists. The seller may have replaced its checkpoint key; if you accept that, keep the old line unless its key was stolen, and add"
                 }
                 false => {
-                    "it has a new origin, which the seller takes when it is restored from a backup, so entries may have been lost. Read its store.restored entry"
+                    "it has a new origin, which the seller takes when it is restored from a backup, so entries may have been lost. Read its store.restored entry; if you accept that, make the policy's log line"
                 }
             };
-            return Err(format!(
-                "{why}; if you accept that, make the policy's log line: log {}",
-                key.escape_debug()
-            ));
+            return Err(format!("{why}: log {}", key.escape_debug()));
         }
         let (mut times, mut witnesses) = (Vec::<Option<i64>>::new(), Vec::new());
         for part in &self.parts {

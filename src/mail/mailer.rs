@@ -55,6 +55,17 @@ impl Mailer {
         })
     }
 
+    /// Connects and logs in, and sends nothing.
+    pub async fn greet(&self) -> anyhow::Result<()> {
+        let greeted = tokio::time::timeout(TIME_LIMIT, self.transport.test_connection()).await;
+        let is_open = greeted.context("the mail server did not answer in time")?;
+        ensure!(
+            is_open.map_err(|error| anyhow!("the mail server cannot be used: {error}"))?,
+            "the mail server hung up"
+        );
+        Ok(())
+    }
+
     /// `id` becomes the Message-ID, by which a mailbox knows a letter that was sent twice.
     pub async fn send(&self, id: &WebhookId, letter: &Letter) -> anyhow::Result<()> {
         let Some(to) = self.recipient(letter) else {

@@ -48,7 +48,7 @@ impl Payments {
         // A sale that is made while the rail is being read belongs to the next run.
         let last_entry = self.store.read(|db| db.last_seq()).await?;
         let (mut charges, reversals) = self.rail.statement(since).await.map_err(anyhow::Error::msg)?;
-        charges.retain(|charge| all || charge.attempt.is_some());
+        charges.retain(|charge| all || charge.attempt.as_ref().is_some_and(|id| !id.is_rehearsal()));
         let mut report = Reconciliation::default();
         let agreed = self.match_charges(charges, &reversals, &mut report).await?;
         report.matched = agreed.len() as u64;

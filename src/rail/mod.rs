@@ -3,10 +3,12 @@
 mod hosted;
 mod simulation;
 mod stripe;
+mod stripe_account;
 mod stripe_amount;
 mod stripe_checkout;
 mod stripe_events;
 mod stripe_objects;
+mod stripe_rehearsal;
 
 use std::ops::RangeInclusive;
 
@@ -17,6 +19,7 @@ pub(crate) use hosted::{HostedPages, PageState};
 pub(crate) use simulation::Simulation;
 pub(crate) use stripe::Stripe;
 pub(crate) use stripe_events::{RailEvent, StripeEvents};
+pub(crate) use stripe_rehearsal::Rehearsal;
 
 use crate::ap2::Instrument;
 use crate::id::{AttemptId, PaymentId, QuoteId};

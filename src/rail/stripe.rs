@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::{Context as _, bail};
+use anyhow::Context as _;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use reqwest::{Method, RequestBuilder};
@@ -27,8 +27,8 @@ use crate::text::clipped;
 const API_VERSION: &str = "2026-12-16.endive";
 /// Shared payment tokens exist only in preview versions.
 const PREVIEW_VERSION: &str = "2026-09-30.preview";
-const TEST_CARD: &str = "pm_card_visa";
-const MAX_REPLY_BYTES: usize = 8 << 20;
+pub(super) const TEST_CARD: &str = "pm_card_visa";
+pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 /// For one field. Our seven together are then within the 150,000 for all.
 const MAX_EVIDENCE_CHARACTERS: usize = 20_000;
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_millis(750)];
@@ -54,14 +54,22 @@ pub(super) enum Posted<T> {
     },
 }
 
+impl<T> Posted<T> {
+    /// For a request whose failure leaves nothing in doubt.
+    pub fn made(self) -> Result<T, String> {
+        match self {
+            Self::Made(made) => Ok(made),
+            Self::Refused(fault) => Err(fault.describe()),
+            Self::NotTaken(why) | Self::Unknown { why, .. } => Err(why),
+        }
+    }
+}
+
 impl Stripe {
     pub fn new(settings: &config::Rail, key: Option<Secret>) -> anyhow::Result<Self> {
         let key = key.context("rail.kind is \"stripe\", so set STRIPE_SECRET_KEY")?;
-        let mode = match key.0.get(..8) {
-            Some("sk_test_" | "rk_test_") => RailMode::StripeTest,
-            Some("sk_live_" | "rk_live_") => RailMode::Stripe,
-            _ => bail!("STRIPE_SECRET_KEY must start with sk_test_, sk_live_, rk_test_ or rk_live_"),
-        };
+        let mode = Self::mode_of(&key)
+            .context("STRIPE_SECRET_KEY must start with sk_test_, sk_live_, rk_test_ or rk_live_")?;
         let base_url =
             settings.base_url.as_ref().map_or("https://api.stripe.com".into(), ToString::to_string);
         let client = http::client_for(&base_url, Duration::from_secs(settings.timeout_seconds.get().into()))?;
@@ -75,7 +83,20 @@ impl Stripe {
         })
     }
 
-    fn request(&self, method: Method, path: &str, version: &str) -> RequestBuilder {
+    pub fn mode_of(key: &Secret) -> Option<RailMode> {
+        match key.0.get(..8)? {
+            "sk_test_" | "rk_test_" => Some(RailMode::StripeTest),
+            "sk_live_" | "rk_live_" => Some(RailMode::Stripe),
+            _ => None,
+        }
+    }
+
+    /// The API version to use for shared payment tokens.
+    pub(super) fn preview_version(&self) -> &str {
+        if self.api_version.ends_with(".preview") { &self.api_version } else { PREVIEW_VERSION }
+    }
+
+    pub(super) fn request(&self, method: Method, path: &str, version: &str) -> RequestBuilder {
         self.client
             .request(method, format!("{}/v1/{path}", self.base_url))
             .bearer_auth(&self.key.0)
@@ -138,7 +159,7 @@ impl Stripe {
     }
 
     /// Pages until `wanted` are kept. Lists are read-after-write consistent, which Stripe's search is not.
-    async fn list<T: DeserializeOwned, U>(
+    pub(super) async fn list<T: DeserializeOwned, U>(
         &self,
         path: &str,
         mut query: Vec<(&str, String)>,
@@ -260,14 +281,13 @@ impl Rail for Stripe {
             .append_pair("metadata[quote_id]", order.quote.as_str())
             .append_pair("metadata[attempt_id]", order.attempt.as_str())
             .finish();
-        let needs_preview = credential.starts_with("spt_") && !self.api_version.ends_with(".preview");
-        let api_version = Some(if needs_preview { PREVIEW_VERSION.into() } else { self.api_version.clone() });
+        let version = if credential.starts_with("spt_") { self.preview_version() } else { &self.api_version };
         Ok(Charge {
             key: order.attempt.clone(),
             mode: self.mode,
             amount: order.amount,
             request,
-            api_version,
+            api_version: Some(version.into()),
             captures: None,
         })
     }
@@ -335,11 +355,10 @@ impl Rail for Stripe {
             .finish();
         // Saving a draft twice does no harm, so it has a new key each time, and a failure is not replayed.
         let key = uuid::Uuid::new_v4().to_string();
-        match self.post::<Reversed>(&format!("disputes/{dispute}"), &key, &self.api_version, &body).await {
-            Posted::Made(_) => Ok(()),
-            Posted::Refused(fault) => Err(fault.describe()),
-            Posted::NotTaken(why) | Posted::Unknown { why, .. } => Err(why),
-        }
+        self.post::<Reversed>(&format!("disputes/{dispute}"), &key, &self.api_version, &body)
+            .await
+            .made()
+            .map(drop)
     }
 
     async fn reversals_since(&self, since: Timestamp) -> Result<Vec<Reversal>, String> {

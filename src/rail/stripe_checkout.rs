@@ -83,12 +83,9 @@ impl Stripe {
 impl HostedPages for Stripe {
     async fn open_page(&self, handoff: &Handoff, seller: &Seller) -> Result<HostedPage, String> {
         let (body, key) = (request(handoff, seller)?, format!("{}-page", handoff.id));
-        match self.post("checkout/sessions", &key, &self.api_version, &body).await {
-            Posted::Made(CheckoutSession { id, url: Some(url), .. }) => Ok(HostedPage { id, url }),
-            Posted::Made(_) => Err("Stripe's Checkout session has no URL".into()),
-            Posted::Refused(fault) => Err(fault.describe()),
-            Posted::NotTaken(why) | Posted::Unknown { why, .. } => Err(why),
-        }
+        let CheckoutSession { id, url, .. } =
+            self.post("checkout/sessions", &key, &self.api_version, &body).await.made()?;
+        Ok(HostedPage { id, url: url.ok_or("Stripe's Checkout session has no URL")? })
     }
 
     /// With manual capture a complete session still says `unpaid`, so its payment is read.

@@ -41,6 +41,22 @@ struct Object {
 }
 
 impl StripeEvents {
+    /// The families of events that the endpoint should be sent.
+    pub const WANTED: [&str; 4] = ["checkout.session.*", "payment_intent.*", "refund.*", "charge.dispute.*"];
+
+    /// Those of which none is among `sent`.
+    pub fn missing(sent: &[String]) -> Vec<&'static str> {
+        let is_sent = |family: &str| {
+            sent.iter().any(|kind| kind == "*" || kind.starts_with(family.trim_end_matches('*')))
+        };
+        Self::WANTED.into_iter().filter(|family| !is_sent(family)).collect()
+    }
+
+    /// `Stripe-Signature`, for trying the way to our own endpoint.
+    pub fn sign(&self, body: &[u8], now: Timestamp) -> String {
+        let time = now.as_second().to_string();
+        format!("t={time},v1={}", hex::encode(hmac::sign(&self.0, &[time.as_bytes(), b".", body].concat())))
+    }
     pub fn new(secret: &Secret) -> anyhow::Result<Self> {
         anyhow::ensure!(
             secret.0.starts_with("whsec_"),

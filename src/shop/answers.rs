@@ -39,7 +39,7 @@ impl Shop {
             return Err(SessionRefusal(refusal, session));
         };
         let quote = session.as_ref().map_or_else(|| self.clock.fresh(), |session| session.quote_id.clone());
-        let record = self.authorizer.prepare_refusal(call, refusal, checkout_chain);
+        let record = self.authorizer.load_full().prepare_refusal(call, refusal, checkout_chain);
         self.store.run(RefuseForGood { key, quote, session, repriced_from, record }).await?
     }
 }

@@ -128,7 +128,7 @@ impl Shop {
     ) -> Result<PayResult, Refusal> {
         let SessionOffer { session, shopper, stored_version, .. } = *offer;
         let authorization = check_4_exactly_one_authorization(completion, session, shopper)?;
-        let verdict = self.authorizer.authorize_presented(authorization, offer, call).await?;
+        let verdict = self.authorizer.load_full().authorize_presented(authorization, offer, call).await?;
         self.hold_and_pay(verdict, (session, session.version != stored_version), shopper.key, call).await
     }
 }

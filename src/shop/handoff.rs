@@ -215,7 +215,7 @@ impl Shop {
             _ if self.clock.now().duration_since(handoff.expires_at()) > PATIENCE => Withdrawal::PageEnded,
             _ => return Ok(Progress::Confirming),
         };
-        self.authorizer.record(RecordRefusal::plain(&call, refusal)).await;
+        self.authorizer.load_full().record(RecordRefusal::plain(&call, refusal)).await;
         self.call_off(handoff, why, &call).await
     }
 
@@ -225,7 +225,11 @@ impl Shop {
         offer: &DraftOffer<'_, impl CheckoutSigner>,
         call: &mut Call,
     ) -> Result<PayResult, Refusal> {
-        let verdict = self.authorizer.authorize_presented(Authorization::Person(person), offer, call).await?;
+        let verdict = self
+            .authorizer
+            .load_full()
+            .authorize_presented(Authorization::Person(person), offer, call)
+            .await?;
         self.hold_and_pay(verdict, (offer.today, false), None, call).await
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use jiff::SignedDuration;
 use url::Url;
 
@@ -23,7 +24,7 @@ use crate::store::{self, Db, SetStock, Store};
 
 pub(crate) struct Shop {
     pub merchant: Arc<dyn Merchant>,
-    pub authorizer: Arc<Authorizer>,
+    pub authorizer: Arc<ArcSwap<Authorizer>>,
     pub payments: Arc<Payments>,
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,

@@ -128,6 +128,11 @@ impl Location {
         Ok(connect)
     }
 
+    /// Whether no seller has ever been started here.
+    pub fn is_unused(&self) -> bool {
+        self.database_url.is_none() && !self.data.join("lock").exists() && !self.database_file().exists()
+    }
+
     pub(super) fn check_exists(&self) -> anyhow::Result<()> {
         let file = self.database_file();
         ensure!(

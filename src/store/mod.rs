@@ -48,7 +48,7 @@ mod witnessed;
 mod writer;
 
 pub(crate) use attempts::NewAttempt;
-pub(crate) use backup::{back_up, before_migration, restore};
+pub(crate) use backup::{back_up, before_migration, restore, revoked_in_replaced};
 pub(crate) use bookings::NoteBookingChanges;
 pub(crate) use error::{Error, Result, failed};
 pub(crate) use fulfillment::Hold;

@@ -85,11 +85,15 @@ impl Sqlite {
         Ok(sqlite)
     }
 
+    pub fn read_only(path: &Path) -> Result<Self> {
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        connection.busy_timeout(LOCK_WAIT)?;
+        Ok(Self { files: Arc::default(), has_written: false, connection })
+    }
+
     /// Copies one snapshot of `source` into the empty file `destination`, and opens that.
     pub fn copy(source: &Path, destination: &Path) -> Result<Self> {
-        let source = Connection::open_with_flags(source, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        source.busy_timeout(LOCK_WAIT)?;
-        source.execute(
+        Self::read_only(source)?.connection.execute(
             "VACUUM INTO CAST(?1 AS TEXT)",
             [Param::Blob(destination.as_os_str().as_encoded_bytes())],
         )?;

@@ -18,6 +18,7 @@ from person import pay_page_tables
 from playwright.sync_api import sync_playwright
 from stripe_checkout_stand_in import WEBHOOK_SECRET
 from stripe_stand_in import StripeStandIn
+from witnesses import Witness
 
 from buyer import Authority, Buyer, new_key, public
 
@@ -196,6 +197,14 @@ def mailpit(tmp_path):
     server = Mailpit(tmp_path).start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+def pair(tmp_path):
+    both = [Witness(tmp_path, name) for name in ("w1", "w2")]
+    yield both
+    for witness in both:
+        witness.stop()
 
 
 @pytest.fixture

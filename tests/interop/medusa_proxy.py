@@ -47,4 +47,4 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(answer)
 
-    do_GET = do_POST = do_DELETE = forward
+    do_HEAD = do_GET = do_POST = do_DELETE = forward

@@ -27,7 +27,8 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.lock = f"http://127.0.0.1:{self.server_address[1]}", threading.Lock()
-        self.objects = {"payment_intents": [], "refunds": [], "disputes": [], "sessions": []}
+        paths = ("payment_intents", "refunds", "disputes", "sessions", "webhook_endpoints", "granted_tokens")
+        self.objects, self.account, self.clock_error = {path: [] for path in paths}, {"charges_enabled": True}, 0
         self.keys, self.posts, self.delay, self.listing = {}, [], 0, True
         # One for each coming POST: a status or an `error` to answer unstored, "drop", "stored-400",
         # "stored-500", "hold", or members to override.
@@ -46,7 +47,8 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         return [intent for intent in self.objects["payment_intents"] if intent["status"] == "succeeded"]
 
     def add(self, path, **members):
-        prefix = {"payment_intents": "pi", "refunds": "re", "disputes": "dp", "sessions": "cs_test"}[path]
+        prefix = {"payment_intents": "pi", "refunds": "re", "disputes": "dp", "sessions": "cs_test"}
+        prefix = {**prefix, "webhook_endpoints": "we", "granted_tokens": "spt"}[path]
         made = {"id": f"{prefix}_{uuid.uuid4().hex}", "object": path[:-1], "created": int(time.time()), **members}
         self.objects[path].append(made)
         return made
@@ -95,6 +97,8 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
         if path == "sessions":
             made = self.checkout.open(form, metadata)
             return (200, made) if made else error(400, "invalid_request_error", code="parameter_invalid")
+        if path == "granted_tokens":
+            return (200, self.add(path)) if version.endswith(".preview") else error(404, "invalid_request_error")
         if path == "refunds":
             (intent,) = [each for each in self.charges() if each["id"] == form["payment_intent"]]
             standing = [each for each in self.objects[path] if each["status"] not in ("failed", "canceled")]
@@ -117,6 +121,8 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
             fault = {"type": "card_error", "code": "card_declined", "decline_code": DECLINES[method]}
             intent = self.add(path, status="requires_payment_method", last_payment_error=fault, **common)
             return 402, {"error": {**fault, "message": "Declined.", "payment_intent": intent}}
+        if form.get("capture_method") == "manual":
+            return 200, self.add(path, status="requires_capture", amount_received=0, latest_charge="ch_1", **common)
         status = "succeeded" if form.get("confirm", "").lower() == "true" else "requires_confirmation"
         return 200, self.add(path, status=status, amount_received=amount, latest_charge="ch_1", **common)
 
@@ -124,6 +130,9 @@ class StripeStandIn(http.server.ThreadingHTTPServer):
 class Handler(http.server.BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(time.time() + self.server.clock_error)
 
     def reply(self, status, body, **headers):
         self.send_response(status)
@@ -136,6 +145,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         url = urllib.parse.urlparse(self.path)
         if not url.path.startswith("/v1/"):
             return self.reply(200, self.server.checkout.page(url.path), Content_Type="text/html")
+        if self.headers["Authorization"].endswith("_expired"):
+            return self.reply(*error(401, "invalid_request_error"))
+        if url.path == "/v1/account":
+            return self.reply(200, self.server.account)
         query = dict(urllib.parse.parse_qsl(url.query))
         path, *wanted = url.path.replace("/checkout/", "/").split("/")[2:]
         self.server.parameters.append(("GET", url.path, query))

@@ -13,7 +13,7 @@ from helpers import eventually, libfaketime
 from jwcrypto import jwk, jws
 from test_failures import assert_books_agree, under_load
 from test_instances import cluster, environment, shops, tables, url  # noqa: F401
-from test_witnesses import log_key, pair, write_policy  # noqa: F401
+from test_witnesses import keep_a_copy, log_key, write_policy
 
 from buyer import sign, unb64
 
@@ -183,3 +183,43 @@ def test_a_backup_is_encrypted_as_age_itself_would(shop):
     shop.run("restore", "sealed", "--identity", "ours")
     assert len(shop.facts("checkout.completed")) == 1
     assert [path.name for path in (shop.folder / "data").glob(".tmp*")] == []
+
+
+@pytest.mark.parametrize("tables", [""])
+def test_a_retired_trust_domain_key_has_no_say_under_a_newer_bundle(shop):
+    put_back = keep_a_copy(shop)
+    shop.run("keys", "rotate", "--key", "trust-domain")
+    pin(shop, "new")
+    shop.run("ledger", "verify", "--bundle", "new")
+    put_back()
+    assert shop.start().checkout(shop.anonymous_search(), shop.token())["code"] == "ok"
+    assert "ask for it again" in shop.run("ledger", "verify", "--bundle", "new", status=1)
+
+
+@pytest.mark.parametrize("tables", [""])
+def test_a_restore_revokes_again_what_was_revoked_since_the_backup(shop):
+    stolen = list(states(shop))
+    shop.run("backup", "early")
+    for kid in stolen:
+        shop.run("keys", "revoke", kid)
+    shop.stop()
+    (shop.folder / "data/keys").rename(shop.folder / "aside")
+    assert len(json.loads(shop.run("restore", "early", "--json"))["revoked_again"]) == 4
+    assert [states(shop)[kid] for kid in stolen] == ["revoked"] * 4
+    shop.start().run("ledger", "verify", "--url", shop.url)
+
+
+@pytest.mark.parametrize("tables", [""])
+def test_a_database_from_before_a_rotation_opens_with_the_retired_key(shop):
+    data = shop.folder / "data"
+    shop.stop()
+    shutil.copy(data / "counterfoil.db", shop.folder / "early")
+    shop.run("keys", "rotate", "--key", "checkpoint")
+    for file in data.glob("counterfoil.db*"):
+        file.unlink()
+    shutil.copy(shop.folder / "early", data / "counterfoil.db")
+    assert "keys/retired" in shop.run("restore", "--mark", status=2)
+    (retired,) = (data / "keys/retired").iterdir()
+    shutil.copy(retired, data / "keys/checkpoint.pem")
+    shop.run("restore", "--mark")
+    shop.start().run("ledger", "verify", "--url", shop.url)

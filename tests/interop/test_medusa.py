@@ -243,7 +243,7 @@ def test_while_medusa_is_down_nothing_is_charged_and_what_was_paid_is_delivered_
     eventually(lambda: shop.health()["backend"]["orders_out_of_step"] == 1)
     for _ in range(2):
         assert (shop.health()["status"], agent.price(item)) == ("degraded", 1249)
-        eventually(lambda: "502" in shop.health()["backend"]["outage"])
+        eventually(lambda: "502" in shop.health()["backend"].get("outage", ""))
         for refused in (agent.create(wanted(2)), agent.complete(waiting)):
             assert outcome(refused) == "backend_unavailable" and '"retryable": true' in json.dumps(refused)
         shop.start()
@@ -333,9 +333,10 @@ def test_init_writes_it_and_a_start_reports_what_is_wrong(tmp_path, medusa):
         status, said = run("serve", **{name: "sk_wrong"})
         assert status == 2 and name in said
     config.write_text(config.read_text().replace('"USD"', '"EUR"'))
-    assert "sells in USD" in run("serve")[1]
+    assert "sells in USD" in run("serve")[1] and "sells in USD" in run("doctor")[1]
     config.write_text(config.read_text().replace('"EUR"', '"USD"'))
-    assert run("stock", "list")[0] == 0
+    medusa.product("Sample", 1)
+    assert run("stock", "list")[0] == 0 and "Medusa takes both keys" in run("doctor")[1]
 
 
 @pytest.mark.parametrize(("currency", "totals"), [("eur", [1369, 777]), ("usd", [1482, 841])])

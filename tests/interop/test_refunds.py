@@ -49,7 +49,8 @@ def test_a_pending_refund_is_shown_and_its_failure_is_told(client, stripe, recei
     stripe.faults.append({"status": "pending"})
     shop.run(*command)
     (refund,) = stripe.objects["refunds"]
-    assert reversals(shop, order) == [{"id": refund["id"], "kind": "refund", "state": "pending", "amount": 400}]
+    pending = {"id": refund["id"], "kind": "refund", "state": "pending", "amount": 400, "tax": 0}
+    assert reversals(shop, order) == [pending]
     assert refund["id"] in shop.run("orders", "show", order)
     assert [each["status"] for each in client.call("GET", f"/orders/{order}")["adjustments"]] == ["pending"]
     assert "never reached" not in shop.run("reconcile")

@@ -1,16 +1,10 @@
 """AP2 as a platform that is written from UCP's text sends it, under a live key's rules."""
 
-import json
-import os
 import pathlib
-import re
-import subprocess
-import sys
 
 from ap2_shop import PUBLIC_URL, Ap2Client, bank, buyer, configure, live_shop  # noqa: F401
 from bank import completion
 from chains import Mint, Sale, key
-from conftest import BINARY
 from helpers import libfaketime
 from listed_shop import cart, outcome
 from stripe_stand_in import CARD_TOKEN, TOKEN
@@ -136,23 +130,3 @@ def test_a_payment_hop_may_address_only_those_whom_its_authority_lists(buyer):
     assert 'addressed to "credential-provider"' in buyer.dispute()
     assert [pay(("another", "1")), pay(provider, checkout_to="credential-provider")] == ["authorization_denied"] * 2
     assert [pay(provider, for_another=True), pay((PUBLIC_URL, "1"))] == ["mandate_quote_mismatch"] * 2
-
-
-def test_the_sandbox_platform_tries_ap2_as_the_contract_says(tmp_path):
-    subprocess.run([BINARY, "init", tmp_path, "--shop", "--sandbox"], check=True, capture_output=True, env={})
-    steps = (REPOSITORY / "contracts/ucp.md").read_text().split("### Trying it")[1]
-    profile, config = tmp_path / "sandbox/platform.json", tmp_path / "counterfoil.toml"
-    line = re.search(r"```json\n(.*)\n```", steps)[1]
-    profile.write_text(profile.read_text().replace('"capabilities": {', '"capabilities": {' + line))
-    config.write_text(config.read_text().replace("127.0.0.1:8787", "127.0.0.1:0", 1))
-    script, _, product = re.search(r"python \S*(examples/\S+) (\S+) ([\w-]+)", steps).groups()
-    with subprocess.Popen([BINARY, "serve", "--json"], cwd=tmp_path, env={}, stdout=subprocess.PIPE) as server:
-        try:
-            url = f"http://{json.loads(server.stdout.readline())['listen']}"
-            command = [sys.executable, REPOSITORY / script, url, product]
-            ran = subprocess.run(
-                command, cwd=tmp_path, env={"PATH": os.environ["PATH"]}, text=True, capture_output=True
-            )
-        finally:
-            server.kill()
-    assert ran.stdout.startswith("completed ord_"), ran.stdout + ran.stderr

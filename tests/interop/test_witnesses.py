@@ -10,15 +10,6 @@ import time
 import pytest
 from helpers import eventually
 from listed_shop import Receiver
-from witnesses import Witness
-
-
-@pytest.fixture
-def pair(tmp_path):
-    both = [Witness(tmp_path, name) for name in ("w1", "w2")]
-    yield both
-    for witness in both:
-        witness.stop()
 
 
 def log_key(shop):
@@ -145,6 +136,22 @@ def test_a_store_that_was_put_back_by_hand_sells_nothing_until_it_is_marked(sell
     seller.run("dispute", "verify", "case", "--policy", "policy")
 
 
+def test_a_copy_from_before_a_restore_sells_nothing(seller):
+    buy(seller)
+    put_back = keep_a_copy(seller)
+    seller.stop()
+    seller.run("restore", "--mark")
+    put_back()
+    assert "rolled back" in seller.run("serve", status=2)
+
+
+def test_a_witness_can_be_given_the_log_key_before_the_first_start(shop):
+    shop.run("init", "new")
+    config = ["--config", "new/counterfoil.toml"]
+    assert json.loads(shop.run("keys", "list", "--json", *config))["origin"] == "127.0.0.1/merchant/demo-travel-seller"
+    assert not (shop.folder / "new/data/counterfoil.db").exists()
+
+
 def test_a_witness_cannot_close_the_shop_by_lying(shop, pair, monkeypatch):
     buy(shop)
     origin, _, root, *signature = shop.buyer.text("/ledger/checkpoint").split("\n")
@@ -171,7 +178,8 @@ def test_a_witness_cannot_close_the_shop_by_lying(shop, pair, monkeypatch):
 
 def renamed(key, name, kind=b"\x04"):
     public = kind + base64.b64decode(key.split("+", 2)[2])[1:]
-    return f"{name}+{hashlib.sha256(name.encode() + bytes([10]) + public).hexdigest()[:8]}+{base64.b64encode(public).decode()}"
+    key_id = hashlib.sha256(name.encode() + b"\n" + public).hexdigest()[:8]
+    return f"{name}+{key_id}+{base64.b64encode(public).decode()}"
 
 
 def test_a_policy_that_is_wrong_names_its_line(shop, pair):

@@ -30,6 +30,7 @@ mod malformed;
 mod overload;
 mod packing;
 mod purchase;
+mod release_api;
 mod releases;
 mod remote_keys;
 mod search;

@@ -1,7 +1,8 @@
-use std::io::{BufWriter, Write as _};
+use std::io::{BufWriter, IsTerminal as _, Write as _};
 
 use super::Source;
 use crate::cli::output_failed;
+use crate::cli::progress::Progress;
 use crate::ledger::{Entry, Policy};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -24,6 +25,8 @@ const FACTS: [&str; 9] = [
 
 pub(super) async fn run(mut source: Source, format: Format, policy: Option<Policy>) -> anyhow::Result<()> {
     let (first_line, mut filter) = source.preamble(policy.as_ref()).await?;
+    // On a terminal, the entries are their own progress.
+    let _progress = (!std::io::stdout().is_terminal()).then(|| Progress::start("Exporting"));
     let mut out = BufWriter::new(std::io::stdout());
     match format {
         Format::Jsonl => {

@@ -1,4 +1,3 @@
-use std::io::IsTerminal as _;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
@@ -7,6 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::Source;
+use crate::cli::progress::Progress;
 use crate::cli::{Common, Ending, plain};
 use crate::files;
 use crate::ledger::{Audit, Auditor, Finding, Policy, Preamble, Witnessed};
@@ -157,7 +157,7 @@ pub(in crate::cli) async fn audit(
         .transpose();
     let followed_to = signers.followed_to.clone();
     let unwitnessed = |why: String| Finding { seq: None, problem: format!("the checkpoint: {why}") };
-    let mut progress = Progress { done: 0, total: auditor.expected_entries() };
+    let progress = Progress::counting("Verifying", auditor.expected_entries());
     loop {
         let lines = source.next(&mut filter).await?;
         if lines.is_empty() {
@@ -170,31 +170,5 @@ pub(in crate::cli) async fn audit(
             return Ok(Err(finding));
         }
         progress.advance(lines.len());
-    }
-}
-
-struct Progress {
-    done: u64,
-    total: u64,
-}
-
-impl Progress {
-    fn is_shown(&self) -> bool {
-        self.total > Filter::MAX_LIMIT && std::io::stderr().is_terminal()
-    }
-
-    fn advance(&mut self, entries: usize) {
-        self.done += entries as u64;
-        if self.is_shown() {
-            eprint!("\rVerifying: {} of {} entries", self.done, self.total);
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.is_shown() {
-            eprint!("\r\x1b[K");
-        }
     }
 }

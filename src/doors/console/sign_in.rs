@@ -36,7 +36,7 @@ pub(super) async fn submit(visit: Visit) -> Result<Response, Refusal> {
 }
 
 async fn start(visit: &Visit, token: &str) -> Result<Response, Refusal> {
-    match visit.services.authorizer.sign_in(token).await {
+    match visit.services.authorizer.load_full().sign_in(token).await {
         Ok(secret) => with_cookie(visit, "", &secret, ""),
         Err(refusal) if refusal.code.is_retryable() => Err(refusal),
         Err(refusal) => {
@@ -52,7 +52,7 @@ async fn start(visit: &Visit, token: &str) -> Result<Response, Refusal> {
 
 pub(super) async fn sign_out(visit: Visit) -> Result<Response, Refusal> {
     if let Some(secret) = visit.cookie.as_ref().filter(|_| visit.frame.has_session) {
-        visit.services.authorizer.sign_out(secret).await?;
+        visit.services.authorizer.load_full().sign_out(secret).await?;
     }
     with_cookie(&visit, "/sign-in", "", "; Max-Age=0")
 }

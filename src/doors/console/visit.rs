@@ -95,11 +95,14 @@ impl Visit {
         needs: Needs,
     ) -> Result<Self, Refusal> {
         let cookie = cookie(&parts.headers);
-        let session =
-            if let Some(secret) = &cookie { services.authorizer.signed_in(secret).await? } else { None };
+        let session = if let Some(secret) = &cookie {
+            services.authorizer.load_full().signed_in(secret).await?
+        } else {
+            None
+        };
         let (has_session, token) = (session.is_some(), credential::token(&meta));
         let secret = if has_session { &cookie } else { &token };
-        let operator = session.or_else(|| services.authorizer.operator(token.as_ref()?).ok());
+        let operator = session.or_else(|| services.authorizer.load_full().operator(token.as_ref()?).ok());
         let is_a_reader = operator.as_ref().is_some_and(|operator| operator.may(Scope::LedgerRead));
         let ledger = if is_a_reader { Ok(()) } else { ledger::check_access(&services, &meta) };
         let frame = Frame {

@@ -111,8 +111,8 @@ fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>)
 fn countries<'a>(site: &'a Site, review: &Review) -> Vec<(&'a str, &'a str, bool)> {
     let chosen = review.draft.place().0;
     let is_chosen = |code| chosen.as_ref().is_some_and(|chosen| chosen.as_str() == code);
-    let is_served =
-        |code| site.ships_to.is_empty() || site.ships_to.iter().any(|served| served.as_str() == code);
+    let ships_to = &site.form.load().ships_to;
+    let is_served = |code| ships_to.is_empty() || ships_to.iter().any(|served| served.as_str() == code);
     let mut listed: Vec<_> = Country::all()
         .filter(|(code, _)| is_served(*code) || is_chosen(*code))
         .map(|(code, name)| (code, name, is_chosen(code)))

@@ -119,7 +119,7 @@ impl<'a> CheckoutView<'a> {
     }
 
     fn body(&self, session: &'a Session, refused: Option<&'a RefusalReply>) -> Body<'a> {
-        let (Services { site, offering, clock, .. }, agreement) = (self.services, &self.platform.agreement);
+        let (Services { site, handlers, clock, .. }, agreement) = (self.services, &self.platform.agreement);
         let (Session { cart, priced, .. }, url, state) =
             (session, &site.seller.public_url, session.state_at(clock.now()));
         let speaks_of_shipping = self.speaks_of_shipping(session);
@@ -133,7 +133,7 @@ impl<'a> CheckoutView<'a> {
             SessionState::Canceled => "canceled",
         };
         let mut ucp = agreement.header(Capability::Checkout);
-        ucp.payment_handlers = Some(offering.handlers.of(agreement.release));
+        ucp.payment_handlers = Some(handlers.of(agreement.release));
         Body {
             buyer: cart.buyer.as_ref(),
             continue_url: matches!(state, SessionState::Open | SessionState::Paying)
@@ -271,6 +271,7 @@ impl CheckoutSigner for Services {
         };
         let active = self
             .offering
+            .load()
             .capabilities
             .iter()
             .copied()

@@ -31,8 +31,8 @@ async fn document(services: &Services, release: Release) -> Result<Value, Refusa
     let mut ucp = json!({
         "version": version,
         "services": {"dev.ucp.shopping": [service("rest", "rest.openapi", "/ucp"), service("mcp", "mcp.openrpc", "/ucp/mcp")]},
-        "capabilities": release.advertise(&services.offering.capabilities, url),
-        "payment_handlers": services.offering.handlers.of(release),
+        "capabilities": release.advertise(&services.offering.load().capabilities, url),
+        "payment_handlers": services.handlers.of(release),
     });
     if release == Release::LATEST {
         let older = Release::ALL.into_iter().filter(|other| *other != release).map(Release::version);

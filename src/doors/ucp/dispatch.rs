@@ -84,7 +84,7 @@ async fn perform(
     view: &CheckoutView<'_>,
     record: &mut Call,
 ) -> Result<Reply, SessionRefusal> {
-    let (Services { shop, offering, site, .. }, agreement, shopper) =
+    let (Services { shop, handlers, site, .. }, agreement, shopper) =
         (view.services, &view.platform.agreement, &view.platform.shopper);
     let needed = call.operation.capability();
     if !agreement.has(needed) {
@@ -100,7 +100,7 @@ async fn perform(
     }
     match call.operation {
         UcpOperation::Complete => {
-            shop.complete(&requests::completion(id, input, &offering.handlers)?, shopper, view, record).await
+            shop.complete(&requests::completion(id, input, handlers)?, shopper, view, record).await
         }
         UcpOperation::GetCart => Ok(Reply::Checkout(shop.cart(id, shopper).await?.into())),
         UcpOperation::Get => Ok(Reply::Checkout(shop.checkout(&call.id, shopper).await?.into())),

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::handlers::Handlers;
 use super::profile::Profile;
 use super::release::{Capability, Release};
 use crate::config::Config;
@@ -13,7 +12,6 @@ use crate::config::Config;
 pub(crate) struct Offering {
     /// Only what this shop can really do.
     pub(super) capabilities: Vec<Capability>,
-    pub(super) handlers: Handlers,
 }
 
 /// What a platform and this seller both speak.
@@ -40,7 +38,7 @@ struct Versioned {
 }
 
 impl Offering {
-    pub fn new(config: &Config, handlers: Handlers, has_authorities: bool) -> Self {
+    pub fn new(config: &Config, has_authorities: bool) -> Self {
         let optional = [
             (Capability::Fulfillment, config.ships()),
             (Capability::Discount, config.takes_codes()),
@@ -59,7 +57,7 @@ impl Offering {
             Capability::Search,
             Capability::Lookup,
         ];
-        Self { capabilities: always.into_iter().chain(optional).collect(), handlers }
+        Self { capabilities: always.into_iter().chain(optional).collect() }
     }
 
     /// `None` if the platform's version is not one of ours.

@@ -43,12 +43,13 @@ pub(super) async fn receive(
         let guest = format!("{}{GUEST_PATH}", services.site.seller.public_url);
         Code::InvalidProfileUrl.because(format!("{why} An agent that has none may name {guest}."))
     })?;
-    let listed = services.platforms.listed(&url).map(AsRef::as_ref);
+    let platforms = services.platforms.load_full();
+    let listed = platforms.listed(&url).map(AsRef::as_ref);
     services.check_capacity()?;
     if listed.is_none() && call.operation.is_write() {
         services.admit_anonymous(inbound)?;
     }
-    let mut profile = services.platforms.profile(&url, false).await?;
+    let mut profile = platforms.profile(&url, false).await?;
     let mut proof = authenticate(services, call, listed, &profile);
     let signs_mandates = listed.is_some_and(|platform| platform.signs_mandates);
     let lacks_a_key = match &proof {
@@ -58,7 +59,7 @@ pub(super) async fn receive(
         Err(refusal) => refusal.code == Code::KeyNotFound,
     };
     if lacks_a_key {
-        profile = match services.platforms.profile(&url, true).await {
+        profile = match platforms.profile(&url, true).await {
             // The mandate may well be an authority's.
             Err(_) if proof.is_ok() => profile,
             renewed => renewed?,
@@ -70,7 +71,7 @@ pub(super) async fn receive(
     inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
     let (host, identity) = (url.host_str().map(str::to_owned), proof.map(|_| url));
 
-    let agreement = services.offering.negotiate(&profile).ok_or_else(|| {
+    let agreement = services.offering.load().negotiate(&profile).ok_or_else(|| {
         let ours = Release::ALL.map(Release::version).join(" and ");
         Code::VersionUnsupported
             .because(format!("The profile is for UCP {}; this shop speaks {ours}.", quoted(&profile.version)))

@@ -1,4 +1,4 @@
-//! Shipping options, discount codes and tax rates, checked once at start.
+//! Shipping options, discount codes and tax rates, checked when the configuration is read.
 
 use super::discounts::Discounts;
 use super::shipping::ShippingOptions;
@@ -37,9 +37,9 @@ impl PricingRules {
         })
     }
 
-    /// Where these rules and this catalog may not do what the merchant means.
-    pub fn warnings(&self, listings: &Listings) -> Vec<String> {
-        let untaxed = match self.shipping.countries() {
+    /// The countries that are shipped to and have no tax rule, in words.
+    pub fn untaxed(&self) -> Option<String> {
+        match self.shipping.countries() {
             _ if self.taxes.covers(None) => None,
             None => Some("any country".into()),
             Some(countries) => {
@@ -47,10 +47,19 @@ impl PricingRules {
                 Some(untaxed.map(Country::as_str).collect::<Vec<_>>().join(", "))
                     .filter(|names| !names.is_empty())
             }
-        };
-        let untaxed = untaxed.map(|to: String| {
+        }
+    }
+
+    /// Where these rules and this catalog may not do what the merchant means.
+    pub fn warnings(&self, listings: &Listings) -> Vec<String> {
+        let untaxed = self.untaxed().map(|to| {
             format!("orders can be shipped to {to} with no tax rule, so no tax is worked out; add [[taxes]], with percent = 0 where none is due")
         });
+        untaxed.into_iter().chain(self.mismatches(listings)).collect()
+    }
+
+    /// What the products need and the rules lack, and the reverse.
+    pub fn mismatches(&self, listings: &Listings) -> Vec<String> {
         let unplaced = listings.all().iter().find(|listing| !listing.needs_shipping);
         let unplaced = unplaced.filter(|_| !self.taxes.is_empty() && !self.taxes.covers(None)).map(|listing| {
             let id = quoted(&listing.variant.id);
@@ -70,6 +79,6 @@ impl PricingRules {
         let unknown = unknown.map(|(code, id)| {
             format!("the discount {code:?} names {}, which is not in the catalog", quoted(id))
         });
-        untaxed.into_iter().chain(unplaced).chain(classless).chain(unknown).collect()
+        unplaced.into_iter().chain(classless).chain(unknown).collect()
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -31,7 +32,7 @@ pub(crate) trait StockCount: Send + Sync {
 
 pub(crate) struct CatalogMerchant {
     pub cache: Arc<CatalogCache>,
-    pub rules: PricingRules,
+    pub rules: ArcSwap<PricingRules>,
     stock: Box<dyn StockCount>,
     /// The catalog whose figures the store has.
     believed: Mutex<Weak<Catalog>>,
@@ -39,7 +40,7 @@ pub(crate) struct CatalogMerchant {
 
 impl CatalogMerchant {
     pub fn new(cache: Arc<CatalogCache>, rules: PricingRules, stock: Box<dyn StockCount>) -> Self {
-        Self { cache, rules, stock, believed: Mutex::default() }
+        Self { cache, rules: ArcSwap::from_pointee(rules), stock, believed: Mutex::default() }
     }
 
     /// One turn of the job. An item that has never been sold needs no record, so a large catalog costs the store nothing.
@@ -111,20 +112,20 @@ impl Merchant for CatalogMerchant {
     }
 
     async fn price(&self, cart: &Cart, _: Asker, now: Timestamp) -> Result<PricedCart, Refusal> {
-        let catalog = self.cache.catalog();
+        let (catalog, rules) = (self.cache.catalog(), self.rules.load_full());
         let ids: Vec<_> = cart.lines.iter().map(|line| &line.item.id.0).collect();
         let mut counts =
             Counts { left: self.left(&catalog, ids.into_iter()).await?, code_uses: HashMap::new() };
         for code in &cart.codes {
             if let Some(limited) =
-                self.rules.discounts.find(&code.0).filter(|discount| discount.max_uses.is_some())
+                rules.discounts.find(&code.0).filter(|discount| discount.max_uses.is_some())
             {
                 counts
                     .code_uses
                     .insert(limited.code.clone(), self.stock.code_uses(limited.code.clone()).await?);
             }
         }
-        pricing::price(cart, &catalog.listings, &counts, &self.rules, now)
+        pricing::price(cart, &catalog.listings, &counts, &rules, now)
     }
 
     async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal> {
@@ -135,7 +136,7 @@ impl Merchant for CatalogMerchant {
             code_uses: priced
                 .discount
                 .as_ref()
-                .and_then(|(code, _)| self.rules.discounts.find(code)?.max_uses),
+                .and_then(|(code, _)| self.rules.load().discounts.find(code)?.max_uses),
         })
     }
 

@@ -62,6 +62,14 @@ struct Marked {
     metadata: Value,
 }
 
+/// Its price after a promotion. It is added in an edit, since a new draft would take an automatic one off again.
+fn promoted_shipping(Quote { cart, .. }: &Quote) -> Option<Amount> {
+    let method = cart.shipping_methods.iter().find(|method| !method.adjustments.is_empty())?;
+    Some(Amount(
+        cart.shipping_total.0 - if method.is_tax_inclusive { 0.0 } else { cart.shipping_tax_total.0 },
+    ))
+}
+
 impl MedusaOrders {
     async fn order(&self, id: &str) -> Result<Option<wire::Order>, Error> {
         match self.shop.api.get::<One<_>>(&format!("/admin/orders/{id}"), &[("fields", FIELDS)]).await {
@@ -125,11 +133,12 @@ impl MedusaOrders {
         });
         // In a region of one country, a cart with no address is taxed as if it went there.
         let taxed_in = quote.cart.shipping_address.as_ref().and_then(|address| address.country_code.as_ref());
-        // A draft adds tax to its shipping, whatever the region says, and takes no promotion off it.
+        // A new draft adds tax to its shipping, whatever the region says.
         let net = Amount(quote.cart.shipping_total.0 - quote.cart.shipping_tax_total.0);
         let shipping = priced
             .delivery
             .iter()
+            .filter(|_| promoted_shipping(quote).is_none())
             .map(|option| json!({"name": option.title, "shipping_option_id": option.id, "amount": net}));
         without_nulls(json!({
             "region_id": self.shop.region_id,
@@ -143,16 +152,29 @@ impl MedusaOrders {
     }
 
     /// Gives the order's id and total. If the draft's total is another, it goes no further.
-    async fn place(&self, draft: &Value, quote: &Quote, total: u64) -> Result<(String, Option<u64>), Error> {
+    async fn place(
+        &self,
+        draft: &Value,
+        priced: &PricedCart,
+        quote: &Quote,
+        total: u64,
+    ) -> Result<(String, Option<u64>), Error> {
         let (api, minor) = (&self.shop.api, |order: &Totalled| order.total.minor(self.shop.currency));
         let mut order = api.post::<One<Totalled>>("/admin/draft-orders", draft).await?.order;
         let (path, nothing) = (format!("/admin/draft-orders/{}", order.id), json!({}));
         let adjustments = quote.cart.items.iter().flat_map(|item| &item.taxable.adjustments);
         let codes: BTreeSet<_> = adjustments.filter_map(|adjustment| adjustment.code.as_ref()).collect();
-        if !codes.is_empty() {
-            // Codes that come with a new draft are worked out before its tax, which is wrong where prices include that.
+        let shipping = priced.delivery.as_ref().zip(promoted_shipping(quote));
+        if !codes.is_empty() || shipping.is_some() {
             api.act(&format!("{path}/edit"), &nothing).await?;
-            api.act(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
+            // Codes that come with a new draft are worked out before its tax, which is wrong where prices include that.
+            if !codes.is_empty() {
+                api.act(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
+            }
+            if let Some((option, amount)) = shipping {
+                let method = json!({"shipping_option_id": option.id, "custom_amount": amount});
+                api.act(&format!("{path}/edit/shipping-methods"), &method).await?;
+            }
             api.act(&format!("{path}/edit/confirm"), &nothing).await?;
             order = api.get::<One<Totalled>>(&path, &[]).await?.order;
         }
@@ -238,8 +260,9 @@ impl OrderBook for MedusaOrders {
         if today.total() != total {
             return Err(changed());
         }
-        let placed =
-            self.in_time(self.place(&self.draft(booking, cart, priced, &asked), &asked.1, total)).await;
+        let placed = self
+            .in_time(self.place(&self.draft(booking, cart, priced, &asked), priced, &asked.1, total))
+            .await;
         if !matches!(placed, Err(Error::Unavailable(_))) {
             self.shop.recount(&priced.lines).await;
         }

@@ -83,7 +83,12 @@ impl Medusa {
         outcome
     }
 
-    async fn read_products(&self) -> anyhow::Result<()> {
+    /// It asks Medusa, and keeps nothing.
+    pub async fn count_products(&self) -> anyhow::Result<usize> {
+        Ok(LocalCopy::of(&self.snapshot().await?, self.shop.currency).listings.products())
+    }
+
+    async fn snapshot(&self) -> anyhow::Result<Snapshot> {
         let MedusaShop { api, region_id, currency, .. } = &*self.shop;
         let regions = api.regions().await?;
         let known = regions
@@ -100,8 +105,11 @@ impl Medusa {
             theirs == currency.code(),
             "Medusa's region sells in {theirs}, and merchant.currency is {currency}; make them the same"
         );
-        let (snapshot, currency, path) =
-            (Snapshot::read(api, region).await?, *currency, self.kept_at.clone());
+        Ok(Snapshot::read(api, region).await?)
+    }
+
+    async fn read_products(&self) -> anyhow::Result<()> {
+        let (snapshot, currency, path) = (self.snapshot().await?, self.shop.currency, self.kept_at.clone());
         let index_and_keep = move || {
             let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
             file.write_all(&serde_json::to_vec(&snapshot)?)?;

@@ -10,7 +10,7 @@ use crate::text::quoted;
 /// Takes Medusa's word for each line. `None`, here and below, is an answer that does not add up.
 pub(super) fn price_lines(priced: &mut PricedCart, quote: &Quote) -> Option<Vec<Delivery>> {
     let currency = priced.currency;
-    priced.tax_is_included = quote.cart.items.iter().all(|item| item.is_tax_inclusive);
+    priced.tax_is_included = quote.cart.items.iter().all(|item| item.taxable.is_tax_inclusive);
     for line in &mut priced.lines {
         let item = item_of(quote, &line.item)?;
         (line.price, line.is_virtual) = (item.unit_price.exactly(currency)?.minor(), !item.requires_shipping);
@@ -73,8 +73,9 @@ fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()
             .find(|weights| weights.iter().any(|each| *each > 0))
             .map(|weights| apportion(amount, &weights))
     };
-    let net =
-        |item: &wire::CartItem| item.total.0 - if item.is_tax_inclusive { 0.0 } else { item.tax_total.0 };
+    let net = |item: &wire::CartItem| {
+        item.total.0 - if item.taxable.is_tax_inclusive { 0.0 } else { item.tax_total.0 }
+    };
     // What each line comes to is shared out, and not its discount, so that no rounding can make it negative.
     let paid = spread(priced.discounted(), weights(&|item, _| net(item)))?;
     let mut discounts: Vec<_> =

@@ -125,7 +125,6 @@ pub(super) struct CartItem {
     pub product_id: String,
     pub unit_price: Amount,
     pub requires_shipping: bool,
-    pub is_tax_inclusive: bool,
     pub total: Amount,
     pub tax_total: Amount,
     #[serde(flatten)]
@@ -134,6 +133,7 @@ pub(super) struct CartItem {
 
 #[derive(Deserialize)]
 pub(super) struct Taxable {
+    pub is_tax_inclusive: bool,
     pub tax_lines: Vec<TaxLine>,
     pub adjustments: Vec<Adjustment>,
 }

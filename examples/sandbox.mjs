@@ -1,0 +1,91 @@
+// What both buyers need: HTTP, the seller's signature, and AP2 mandates under the keys of `init --sandbox`.
+import * as crypto from "node:crypto";
+import { readFileSync } from "node:fs";
+
+/** @typedef {Record<string, any>} Json */
+
+export const [AUTHORITY, AGENT] = ["authority", "buyer"].map((name) =>
+  crypto.createPrivateKey(readFileSync(`sandbox/${name}.pem`)),
+);
+
+/** @type {(url: string, body?: Json, headers?: Record<string, string>) => Promise<Json>} */
+export async function call(url, body, headers) {
+  const post = { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } };
+  const reply = await fetch(url, body && post);
+  if (!reply.ok) throw new Error(`Refused: ${await reply.text()}`);
+  return /** @type {Json} */ (await reply.json());
+}
+
+/** @type {(text: string) => string} */
+export const digest = (text) => crypto.hash("sha256", text, "base64url");
+/** @type {(value: unknown) => string} */
+const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
+/** @type {(part: string) => Json} */
+const decode = (part) => JSON.parse(Buffer.from(part, "base64url").toString());
+
+/** Its members are in the order that a thumbprint needs. @type {(key: crypto.KeyObject) => Json} */
+function publicJwk(key) {
+  const { crv, kty, x, y } = key.export({ format: "jwk" });
+  return { crv, kty, x, y };
+}
+
+/** @type {(key: crypto.KeyObject, typ: string, claims: Json) => string} */
+export function sign(key, typ, claims) {
+  const signed = `${encode({ alg: "ES256", typ, kid: digest(JSON.stringify(publicJwk(key))) })}.${encode(claims)}`;
+  const signature = crypto.sign("sha256", Buffer.from(signed), { key, dsaEncoding: "ieee-p1363" });
+  return `${signed}.${signature.toString("base64url")}`;
+}
+
+/** The claims, if one of the seller's published keys signed them. @type {(seller: string, jwt: string) => Promise<Json>} */
+export async function verified(seller, jwt) {
+  const [header, claims, signature] = jwt.split(".");
+  /** @type {Json[]} */
+  const keys = (await call(`${seller}/.well-known/jwks.json`)).keys;
+  const key = crypto.createPublicKey({ key: keys.find(({ kid }) => kid === decode(header).kid) ?? {}, format: "jwk" });
+  const [signed, bytes] = [Buffer.from(`${header}.${claims}`), Buffer.from(signature, "base64url")];
+  if (!crypto.verify("sha256", signed, { key, dsaEncoding: "ieee-p1363" }, bytes)) throw new Error("It is forged.");
+  return decode(claims);
+}
+
+/** @type {(key: crypto.KeyObject, typ: string, claims: Json, mandate: Json) => string} */
+function segment(key, typ, claims, mandate) {
+  const disclosure = encode([crypto.randomUUID(), mandate]);
+  return `${sign(key, typ, { ...claims, delegate_payload: [{ "...": digest(disclosure) }] })}~${disclosure}~`;
+}
+
+/**
+ * The checkout's chain and the payment's. The authority says what may be bought, and the agent then buys it.
+ * @type {(seller: string, checkoutJwt: string, cap: number) => Promise<string[]>}
+ */
+export async function mandates(seller, checkoutJwt, cap) {
+  const { id, currency, merchant, totals, line_items } = await verified(seller, checkoutJwt);
+  const [{ item }] = line_items;
+  const now = Math.floor(Date.now() / 1000);
+
+  /** @type {(vct: string, ...constraints: Json[]) => string} */
+  const authorize = (vct, ...constraints) => {
+    const mandate = { vct, iat: now, exp: now + 600, cnf: { jwk: publicJwk(AGENT) }, constraints };
+    return segment(AUTHORITY, "example+sd-jwt", { iss: "https://authority.sandbox.test" }, mandate);
+  };
+  /** @type {(root: string, mandate: Json) => string} */
+  const close = (root, mandate) =>
+    `${root}~${segment(AGENT, "kb+sd-jwt", { iat: now, aud: seller, nonce: id, sd_hash: digest(root) }, mandate)}`;
+
+  const wanted = { id: "1", quantity: 1, acceptable_items: [{ id: item.id, title: item.title }] };
+  const mayBuy = authorize("mandate.checkout.open.1", { type: "checkout.line_items", items: [wanted] });
+  const mayPay = authorize(
+    "mandate.payment.open.1",
+    { type: "payment.amount_range", currency, max: cap },
+    { type: "payment.reference", conditional_transaction_id: digest(mayBuy) },
+  );
+  return [
+    close(mayBuy, { vct: "mandate.checkout.1", checkout_jwt: checkoutJwt, checkout_hash: digest(checkoutJwt) }),
+    close(mayPay, {
+      vct: "mandate.payment.1",
+      transaction_id: digest(checkoutJwt),
+      payee: merchant,
+      payment_amount: { amount: totals.at(-1).amount, currency },
+      payment_instrument: { type: "card", id: "card-1" },
+    }),
+  ];
+}

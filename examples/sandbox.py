@@ -1,0 +1,84 @@
+"""What both buyers need: HTTP, the seller's signature, and AP2 mandates under the keys of `init --sandbox`."""
+
+import base64
+import hashlib
+import json
+import pathlib
+import secrets
+import sys
+import time
+import urllib.error
+import urllib.request
+from typing import Any
+
+from jwcrypto import jwk, jws
+
+Json = dict[str, Any]
+AUTHORITY, AGENT = (jwk.JWK.from_pem(pathlib.Path(f"sandbox/{n}.pem").read_bytes()) for n in ("authority", "buyer"))
+
+
+def call(url: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Json:
+    data, headers = json.dumps(body).encode() if body else None, {"Content-Type": "application/json", **(headers or {})}
+    try:
+        with urllib.request.urlopen(urllib.request.Request(url, data, headers)) as reply:
+            return dict(json.load(reply))
+    except urllib.error.HTTPError as refusal:
+        sys.exit(f"Refused: {refusal.read().decode()}")
+
+
+def base64url(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+
+def digest(text: str) -> str:
+    return base64url(hashlib.sha256(text.encode()).digest())
+
+
+def sign(key: jwk.JWK, typ: str, claims: Json) -> str:
+    token = jws.JWS(json.dumps(claims).encode())
+    token.add_signature(key, protected={"alg": "ES256", "typ": typ, "kid": key.thumbprint()})
+    return str(token.serialize(compact=True))
+
+
+def verified(seller: str, jwt: str) -> Json:
+    """The claims, if one of the seller's published keys signed them."""
+    token = jws.JWS()
+    token.deserialize(jwt, jwk.JWKSet.from_json(json.dumps(call(f"{seller}/.well-known/jwks.json"))), "ES256")
+    return dict(json.loads(token.payload))
+
+
+def segment(key: jwk.JWK, typ: str, claims: Json, mandate: Json) -> str:
+    disclosure = base64url(json.dumps([secrets.token_urlsafe(), mandate]).encode())
+    return f"{sign(key, typ, {**claims, 'delegate_payload': [{'...': digest(disclosure)}]})}~{disclosure}~"
+
+
+def mandates(seller: str, checkout_jwt: str, cap: int) -> list[str]:
+    """The checkout's chain and the payment's. The authority says what may be bought, and the agent then buys it."""
+    checkout, now = verified(seller, checkout_jwt), int(time.time())
+    item, currency = checkout["line_items"][0]["item"], checkout["currency"]
+
+    def authorize(vct: str, *constraints: Json) -> str:
+        holder = {"jwk": AGENT.export_public(as_dict=True)}
+        mandate = {"vct": vct, "iat": now, "exp": now + 600, "cnf": holder, "constraints": constraints}
+        return segment(AUTHORITY, "example+sd-jwt", {"iss": "https://authority.sandbox.test"}, mandate)
+
+    def close(root: str, mandate: Json) -> str:
+        claims = {"iat": now, "aud": seller, "nonce": checkout["id"], "sd_hash": digest(root)}
+        return f"{root}~{segment(AGENT, 'kb+sd-jwt', claims, mandate)}"
+
+    wanted = {"id": "1", "quantity": 1, "acceptable_items": [{"id": item["id"], "title": item["title"]}]}
+    may_buy = authorize("mandate.checkout.open.1", {"type": "checkout.line_items", "items": [wanted]})
+    may_pay = authorize(
+        "mandate.payment.open.1",
+        {"type": "payment.amount_range", "currency": currency, "max": cap},
+        {"type": "payment.reference", "conditional_transaction_id": digest(may_buy)},
+    )
+    buys = {"vct": "mandate.checkout.1", "checkout_jwt": checkout_jwt, "checkout_hash": digest(checkout_jwt)}
+    pays = {
+        "vct": "mandate.payment.1",
+        "transaction_id": digest(checkout_jwt),
+        "payee": checkout["merchant"],
+        "payment_amount": {"amount": checkout["totals"][-1]["amount"], "currency": currency},
+        "payment_instrument": {"type": "card", "id": "card-1"},
+    }
+    return [close(may_buy, buys), close(may_pay, pays)]

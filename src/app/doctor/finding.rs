@@ -1,0 +1,74 @@
+use std::fmt::Display;
+
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(crate) struct Finding {
+    pub check: Check,
+    pub severity: Severity,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Severity {
+    Ok,
+    Warning,
+    /// It would stop or spoil a sale.
+    Fault,
+}
+
+#[derive(Clone, Copy, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Check {
+    Url,
+    Tls,
+    Profile,
+    Health,
+    Catalog,
+    Tax,
+    Settings,
+    Samples,
+    Links,
+    Payers,
+    Stripe,
+    Events,
+    Clock,
+    Mail,
+    Backend,
+    Witnesses,
+    Rehearsal,
+}
+
+impl Check {
+    pub(super) fn ok(self, message: impl Display) -> Finding {
+        Finding { check: self, severity: Severity::Ok, message: sentence(message), remedy: None }
+    }
+
+    pub(super) fn warning(self, message: impl Display, remedy: impl Display) -> Finding {
+        Finding { severity: Severity::Warning, remedy: Some(sentence(remedy)), ..self.ok(message) }
+    }
+
+    pub(super) fn fault(self, message: impl Display, remedy: impl Display) -> Finding {
+        Finding { severity: Severity::Fault, ..self.warning(message, remedy) }
+    }
+
+    /// The findings, or word that there are none.
+    pub(super) fn or_ok(self, findings: Vec<Finding>, message: impl Display) -> Vec<Finding> {
+        if findings.is_empty() { vec![self.ok(message)] } else { findings }
+    }
+}
+
+/// Errors are worded to follow a colon. A setting's name keeps its case.
+fn sentence(text: impl Display) -> String {
+    let mut text = format!("{text:#}").trim_end_matches('.').to_owned() + ".";
+    let is_word = text.split(' ').next().is_some_and(|first| !first.contains(['.', '_', ':']));
+    if let Some(first) = text.get_mut(..1).filter(|_| is_word) {
+        first.make_ascii_uppercase();
+    }
+    text
+}

@@ -1,0 +1,190 @@
+//! The running seller, met at its public URL as a buyer would meet it.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use jiff::Timestamp;
+use reqwest::tls::TlsInfo;
+use serde::Deserialize;
+use x509_cert::der::Decode as _;
+
+use super::finding::{Check, Finding};
+use crate::config::{Config, RailKind};
+use crate::identity::TrustBundle;
+use crate::jose::json;
+use crate::model::RailMode;
+use crate::outbound::http;
+use crate::rail::Stripe;
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 4 << 20;
+const RENEW_WITHIN_DAYS: i64 = 7;
+
+/// `/health`, as far as it is judged.
+#[derive(Deserialize)]
+pub(super) struct Health {
+    rail: RailMode,
+    #[serde(default)]
+    rail_refusing: bool,
+    unresolved_payments: u64,
+    pub backend: Option<BackendHealth>,
+    #[serde(default)]
+    pub witnesses: Vec<WitnessHealth>,
+    pub ledger_entries: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct BackendHealth {
+    pub orders_out_of_step: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct WitnessHealth {
+    pub name: String,
+    pub behind: u64,
+    pub fault: Option<String>,
+}
+
+pub(super) struct Visitor<'a> {
+    config: &'a Config,
+    client: reqwest::Client,
+}
+
+pub(super) async fn visit(config: &Config) -> anyhow::Result<(Vec<Finding>, Option<Health>)> {
+    let (visitor, url) = (Visitor::new(config)?, &config.public_url);
+    let mut findings = Vec::from_iter(address(config));
+    let certificate = match visitor.knock().await {
+        Ok(certificate) => certificate,
+        Err(error) => {
+            let remedy = "start `counterfoil serve`, and check DNS, the proxy and its certificate";
+            findings.push(Check::Url.fault(format!("{url} cannot be used: {error:#}"), remedy));
+            return Ok((findings, None));
+        }
+    };
+    findings.push(Check::Url.ok(format!("this seller answers at {url}")));
+    findings.extend(certificate.map(|der| expiry(&der)));
+    if config.has_shop() {
+        findings.push(match visitor.browse().await {
+            Ok(()) => {
+                Check::Profile.ok("an agent can read the UCP profile, and search the shop that it names")
+            }
+            Err(error) => Check::Profile.fault(
+                error,
+                "have the proxy pass on every path, method and header, and restart after changing public_url",
+            ),
+        });
+    }
+    let health =
+        visitor.get(&format!("{url}/health")).await.and_then(|body| Ok(json::typed::<Health, _>(&body)?));
+    findings.push(match &health {
+        Ok(health) => judge(config, health),
+        Err(error) => Check::Health.fault(error, "read the seller's log, which says what to do"),
+    });
+    Ok((findings, health.ok()))
+}
+
+fn address(config: &Config) -> Option<Finding> {
+    let (url, remedy) = (&config.public_url, "set public_url to an https:// URL, and put TLS in front");
+    if url.is_loopback() {
+        let what = "public_url is on loopback, so only this machine can buy";
+        let is_live = rail_mode(config).is_some_and(RailMode::is_live);
+        return Some(if is_live { Check::Url.fault(what, remedy) } else { Check::Url.warning(what, remedy) });
+    }
+    if !url.as_str().starts_with("https:") {
+        return Some(Check::Tls.fault("public_url is plain HTTP, which agents refuse", remedy));
+    }
+    config.limits.trusted_proxies.is_empty().then(|| {
+        Check::Url.warning(
+            "all buyers share the proxy's one rate limit",
+            "list the proxy in limits.trusted_proxies",
+        )
+    })
+}
+
+fn rail_mode(config: &Config) -> Option<RailMode> {
+    match config.rail.kind {
+        RailKind::Simulation => Some(RailMode::Simulation),
+        RailKind::Stripe => Stripe::mode_of(config.environment.stripe_secret_key.as_ref()?),
+    }
+}
+
+fn expiry(der: &[u8]) -> Finding {
+    let end = x509_cert::Certificate::from_der(der)
+        .map(|read| read.tbs_certificate.validity.not_after.to_system_time());
+    match end.ok().and_then(|end| Timestamp::try_from(end).ok()) {
+        Some(end) if end.duration_since(Timestamp::now()).as_hours() < 24 * RENEW_WITHIN_DAYS => {
+            Check::Tls.warning(format!("the certificate expires at {end}"), "renew it")
+        }
+        _ => Check::Tls.ok("the certificate is trusted, and is for this name"),
+    }
+}
+
+fn judge(config: &Config, health: &Health) -> Finding {
+    if let Some(ours) = rail_mode(config).filter(|ours| *ours != health.rail) {
+        let what =
+            format!("the running seller is on the rail {}, and these settings give {ours}", health.rail);
+        Check::Health.fault(what, "restart it, and give this command the same environment")
+    } else if health.rail_refusing {
+        Check::Health
+            .fault("Stripe refused the seller's last payment request", "read Stripe's reason in the log")
+    } else if health.unresolved_payments > 0 {
+        let what = format!("{} payment(s) are unresolved", health.unresolved_payments);
+        Check::Health.warning(what, "run `counterfoil payments list`")
+    } else {
+        Check::Health.ok("the store works, and no payment is unresolved")
+    }
+}
+
+impl<'a> Visitor<'a> {
+    pub fn new(config: &'a Config) -> anyhow::Result<Self> {
+        let client = http::client(TIME_LIMIT).tls_info(true);
+        Ok(Self {
+            config,
+            client: if config.public_url.is_loopback() { client.no_proxy() } else { client }.build()?,
+        })
+    }
+
+    pub fn post(&self, url: &str) -> reqwest::RequestBuilder {
+        self.client.post(url).header("content-type", "application/json")
+    }
+
+    /// The body of a reply that is a success.
+    pub async fn send(request: reqwest::RequestBuilder, url: &str) -> anyhow::Result<Vec<u8>> {
+        let reply = http::send(request, MAX_REPLY_BYTES).await.with_context(|| url.to_owned())?;
+        let refusal = json::parse(&reply.body).unwrap_or_default();
+        let why = refusal["error"]["message"].as_str().map(|why| format!(": {why}")).unwrap_or_default();
+        ensure!(reply.status.is_success(), "{url} answered {}{why}", reply.status);
+        Ok(reply.body)
+    }
+
+    async fn get(&self, url: &str) -> anyhow::Result<serde_json::Value> {
+        json::parse(&Self::send(self.client.get(url), url).await?)
+            .with_context(|| format!("{url} gave no JSON"))
+    }
+
+    /// Gives the certificate, if it is this very seller that answers.
+    async fn knock(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        let url = format!("{}/.well-known/spiffe-bundle.json", self.config.public_url);
+        // The innermost cause tells a wrong certificate from a closed port.
+        let first = self.client.head(&url).send().await;
+        let first = first.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::from(error).root_cause()))?;
+        let (theirs, ours) =
+            (TrustBundle::from_json(&self.get(&url).await?)?, self.config.keys().read("trust-domain")?);
+        ensure!(theirs.thumbprints().iter().any(|kid| kid == ours.kid()), "another seller answers there");
+        Ok(first.extensions().get().and_then(TlsInfo::peer_certificate).map(Into::into))
+    }
+
+    async fn browse(&self) -> anyhow::Result<()> {
+        // UCP puts the profile at the root, whatever path the shop is under.
+        let url = &self.config.public_url;
+        let profile = self.get(&format!("{}/.well-known/ucp", url.origin())).await?;
+        let endpoint =
+            profile["ucp"]["services"]["dev.ucp.shopping"][0]["endpoint"].as_str().unwrap_or("nothing");
+        ensure!(endpoint == format!("{url}/ucp"), "the profile sends agents to {endpoint}");
+        let search = format!("{endpoint}/catalog/search");
+        let request = self.post(&search).header("ucp-agent", format!("profile=\"{endpoint}/guest-profile\""));
+        let found = json::parse(&Self::send(request.body(r#"{"query": "a"}"#), &search).await?)?;
+        ensure!(found["products"].is_array(), "{search} gave no products");
+        Ok(())
+    }
+}

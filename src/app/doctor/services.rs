@@ -1,0 +1,67 @@
+//! The mail server, the back end and the witnesses.
+
+use super::finding::{Check, Finding};
+use super::outside::{Health, WitnessHealth};
+use crate::app::{catalog, startup};
+use crate::config::Config;
+
+pub(super) async fn mail(config: &Config) -> Option<Finding> {
+    let greeted = async {
+        let Some(mailer) = startup::mailer(config)? else { return Ok(false) };
+        mailer.greet().await.map(|()| true)
+    };
+    match greeted.await {
+        Ok(true) => {
+            Some(Check::Mail.ok("the mail server takes the connection and the login. No mail was sent"))
+        }
+        Ok(false) => config.has_shop().then(|| {
+            Check::Mail.warning("buyers get no confirmation by email", "add [mail], and set SMTP_URL")
+        }),
+        Err(error) => Some(Check::Mail.fault(error, "correct SMTP_URL")),
+    }
+}
+
+pub(super) async fn backend(config: &Config, health: Option<&Health>) -> Option<Finding> {
+    let count = match catalog::backend(config).transpose()? {
+        Ok((medusa, _)) => medusa.count_products().await,
+        Err(error) => Err(error),
+    };
+    let out_of_step =
+        health.and_then(|health| health.backend.as_ref()).map_or(0, |backend| backend.orders_out_of_step);
+    Some(match count {
+        Err(error) => Check::Backend
+            .fault(error, "check that Medusa is running, and correct [backend] and its two keys"),
+        Ok(0) => Check::Backend.fault(
+            "Medusa has no product to sell in this region",
+            "publish products, with prices, in the publishable key's sales channel",
+        ),
+        Ok(_) if out_of_step > 0 => Check::Backend.fault(
+            format!("{out_of_step} order(s) are out of step with Medusa"),
+            "run `counterfoil reconcile`",
+        ),
+        Ok(count) => {
+            Check::Backend.ok(format!("Medusa takes both keys, and has {count} product(s) in this region"))
+        }
+    })
+}
+
+/// The running seller has asked them. No witness can stop a sale by failing.
+pub(super) fn witnesses(config: &Config, health: Option<&Health>) -> Vec<Finding> {
+    if config.witnesses.is_empty() {
+        return vec![
+            Check::Witnesses.ok("none is listed. They are optional, and let auditors see a rewritten ledger"),
+        ];
+    }
+    let Some(health) = health.filter(|health| health.witnesses.len() == config.witnesses.len()) else {
+        return vec![Check::Witnesses.warning("no running seller has asked them", "start it, or restart it")];
+    };
+    let judge = |WitnessHealth { name, behind, fault }: &WitnessHealth| match fault {
+        Some(fault) => {
+            Check::Witnesses.warning(format!("{name}: {fault}"), "check its url and key in [[witnesses]]")
+        }
+        None if *behind >= health.ledger_entries => Check::Witnesses
+            .warning(format!("{name} has cosigned nothing yet"), "run this again in a few seconds"),
+        None => Check::Witnesses.ok(format!("{name} cosigns, and is {behind} entries behind")),
+    };
+    health.witnesses.iter().map(judge).collect()
+}

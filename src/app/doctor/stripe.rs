@@ -1,0 +1,162 @@
+//! Stripe's key and its events, the clock against Stripe's, and the rehearsal.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use jiff::Timestamp;
+use url::Url;
+
+use super::finding::{Check, Finding};
+use super::outside::Visitor;
+use crate::app::assembly::{documents, seller};
+use crate::app::startup::check_secrets;
+use crate::config::{Config, RailKind};
+use crate::jose::CLOCK_SKEW_SECONDS;
+use crate::rail::{Rail as _, Rehearsal, Stripe, StripeEvents};
+
+pub(super) async fn examine(config: &Config) -> Vec<Finding> {
+    let unchecked = || {
+        Check::Clock.warning("it was not checked, since Stripe gives the time", "mend Stripe's finding first")
+    };
+    if config.rail.kind == RailKind::Simulation {
+        let remedy = "set rail.kind = \"stripe\", and STRIPE_SECRET_KEY";
+        return vec![
+            Check::Stripe.fault("the rail is the simulation, so orders are taken and no money moves", remedy),
+            unchecked(),
+        ];
+    }
+    let stripe = match client(config) {
+        Ok(stripe) => stripe,
+        Err(error) => {
+            return vec![
+                Check::Stripe.fault(error, "give this command the seller's environment"),
+                unchecked(),
+            ];
+        }
+    };
+    let (key, events, time) = tokio::join!(key(&stripe), events(config, &stripe), stripe.time());
+    let secrets = check_secrets(config, stripe.mode()).err();
+    let secrets =
+        secrets.map(|error| Check::Settings.fault(error, "correct it, or the seller will not start"));
+    secrets.into_iter().chain([key, events, time.map_or_else(unchecked, clock)]).collect()
+}
+
+fn client(config: &Config) -> anyhow::Result<Stripe> {
+    Stripe::new(&config.rail, config.environment.stripe_secret_key.clone())
+}
+
+async fn key(stripe: &Stripe) -> Finding {
+    if let Err(why) = stripe.check_access().await {
+        let remedy = "set STRIPE_SECRET_KEY to a key that may write PaymentIntents, Checkout Sessions, refunds and disputes";
+        return Check::Stripe.fault(why, remedy);
+    }
+    match (stripe.mode().is_live(), stripe.takes_charges().await) {
+        (false, _) => Check::Stripe.warning(
+            "the key works, and is a test key, so no real money moves",
+            "run `counterfoil doctor --rehearse`, and then set the live key",
+        ),
+        (true, Some(false)) => Check::Stripe
+            .fault("the account cannot take charges yet", "finish activating it in Stripe's dashboard"),
+        (true, _) => Check::Stripe.ok("the live key works"),
+    }
+}
+
+async fn events(config: &Config, stripe: &Stripe) -> Finding {
+    let url = format!("{}/webhooks/stripe", config.public_url);
+    let add = format!(
+        "add the endpoint {url} in Stripe's dashboard, with the events {}",
+        StripeEvents::WANTED.join(", ")
+    );
+    let Some(secret) = &config.environment.stripe_webhook_secret else {
+        let remedy = format!("{add}. Then set STRIPE_WEBHOOK_SECRET");
+        return match config.rail.poll_seconds {
+            0 => Check::Events.fault("with no events and no polling, a dispute would go unnoticed", remedy),
+            _ => Check::Events.warning("there are none, so refunds and disputes are only polled for", remedy),
+        };
+    };
+    let delivered = async {
+        let (body, request) = (r#"{"type": "doctor"}"#, Visitor::new(config)?.post(&url));
+        let signature = StripeEvents::new(secret)?.sign(body.as_bytes(), Timestamp::now());
+        Visitor::send(request.header("stripe-signature", signature).body(body), &url).await
+    };
+    if let Err(error) = delivered.await {
+        return Check::Events.fault(error, "start the seller with this STRIPE_WEBHOOK_SECRET");
+    }
+    match stripe.events_sent_to(&url).await.map(|sent| StripeEvents::missing(&sent)) {
+        Ok(missing) if missing.is_empty() => Check::Events.ok(
+            "Stripe has the endpoint, and the seller takes events under this secret. Stripe does not say whether it is the endpoint's",
+        ),
+        Ok(missing) => Check::Events.warning(format!("Stripe does not send {} here", missing.join(", ")), add),
+        Err(why) => Check::Events.warning(format!("Stripe's endpoints could not be listed: {why}"), add),
+    }
+}
+
+/// Half of what a token's times may be off by, since its issuer's clock needs the rest.
+fn clock(stripes: Timestamp) -> Finding {
+    let off = Timestamp::now().as_second().abs_diff(stripes.as_second());
+    let what = format!("this machine is {off} s from Stripe's time");
+    if off > CLOCK_SKEW_SECONDS.unsigned_abs() / 2 {
+        Check::Clock.fault(what, "turn on NTP, as with `timedatectl set-ntp true`")
+    } else {
+        Check::Clock.ok(what)
+    }
+}
+
+/// `show` is given Stripe's page, which a person then has `patience` to pay.
+pub(crate) async fn rehearse(
+    config: &Config,
+    patience: Duration,
+    show: impl Fn(&Url),
+) -> anyhow::Result<Vec<Finding>> {
+    ensure!(
+        config.rail.kind == RailKind::Stripe,
+        "--rehearse pays through Stripe, so set rail.kind = \"stripe\""
+    );
+    let seller = seller(config, &*documents(config)?);
+    let rehearsal = Rehearsal::new(client(config)?, seller)?;
+    let judge = |path: &str, outcome: Result<(), String>| {
+        match outcome {
+        Ok(()) => Check::Rehearsal.ok(path),
+        Err(why) => Check::Rehearsal.fault(
+            format!("{path}: {why}"),
+            "read that request in the log of Stripe's dashboard. If it names the API's version, set rail.api_version",
+        ),
+    }
+    };
+    let mut found = vec![
+        judge("a card is charged, found and refunded", rehearsal.card().await),
+        judge("a declined card is known as declined", rehearsal.declined_card().await),
+    ];
+    if config.rail.google_pay.is_some() {
+        found.push(judge(
+            "a card token, as from Google Pay, is charged and refunded",
+            rehearsal.card_token().await,
+        ));
+    }
+    // Stripe offers these in some countries only, and most shops can do without.
+    found.push(match (rehearsal.shared_token().await, &config.rail.business_profile) {
+        (Err(why), None) => Check::Rehearsal.warning(
+            format!("a shared payment token cannot be charged: {why}"),
+            "ask Stripe for access, if agents are to pay with them",
+        ),
+        (outcome, _) => judge("a shared payment token is charged and refunded", outcome),
+    });
+    if config.checkout.pay_page {
+        found.push(judge(
+            "an authorization is captured and refunded, and another is released",
+            rehearsal.capture().await,
+        ));
+        found.push(judge("Stripe's page opens, and can be closed", rehearsal.unpaid_page().await));
+        found.push(match patience.is_zero() {
+            true => Check::Rehearsal.warning(
+                "only a person can pay on Stripe's page",
+                "add --wait 300, and pay there with the card 4242 4242 4242 4242",
+            ),
+            false => judge(
+                "a payment on Stripe's page is captured and refunded",
+                rehearsal.paid_page(patience, show).await,
+            ),
+        });
+    }
+    Ok(found)
+}

@@ -1,0 +1,48 @@
+//! Taking new settings while serving.
+
+use std::path::Path;
+
+use super::App;
+use super::assembly::{authorizer, form_choices};
+use super::startup::check_fit_to_serve;
+use crate::config::{Changes, Config};
+use crate::doors::ListedWebhook;
+use crate::doors::ucp::{Offering, Platforms};
+
+impl App {
+    /// `running` is what the seller runs on. It changes only if all of the file is good.
+    pub fn reload(&self, running: &mut Config, file: &Path) {
+        let reloaded = Config::load(Some(file)).and_then(|file| running.reloaded(file));
+        match reloaded.and_then(|(config, changes)| self.adopt(&config).map(|()| (config, changes))) {
+            Ok((config, Changes { reloaded, need_restart })) => {
+                *running = config;
+                if !need_restart.is_empty() {
+                    tracing::warn!(settings = need_restart.join(", "), "these changes need a restart");
+                }
+                tracing::info!(changed = reloaded.join(", "), "the configuration was reloaded");
+            }
+            Err(error) => tracing::error!(
+                error = format!("{error:#}"),
+                "cannot reload the configuration, so the old one still holds"
+            ),
+        }
+    }
+
+    /// All that can fail comes before the first change.
+    fn adopt(&self, config: &Config) -> anyhow::Result<()> {
+        let services = &self.services;
+        check_fit_to_serve(config, services.site.rail)?;
+        let authorizer = authorizer(config, &self.parts)?;
+        let platforms = Platforms::load(config, self.parts.fetcher.clone())?;
+        let rules = super::catalog::pricing_rules(config)?;
+
+        services.offering.store(Offering::new(config, authorizer.trust.accepts_mandates()).into());
+        services.authorizer.store(authorizer.into());
+        services.platforms.store(platforms.into());
+        services.site.form.store(form_choices(config).into());
+        self.listed_webhooks.store(ListedWebhook::all(config).into());
+        self.catalog.rules.store(rules.into());
+        super::catalog::log_findings(&self.catalog);
+        Ok(())
+    }
+}

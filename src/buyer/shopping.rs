@@ -1,0 +1,119 @@
+//! An agent in a UCP shop: choosing goods, and bringing a checkout to where it can be paid.
+
+use std::collections::HashMap;
+
+use anyhow::{Context as _, ensure};
+use serde_json::{Value, json};
+
+use super::client::Client;
+use super::platform::Platform;
+use crate::jose::json;
+
+/// A country, a region and a postal code. The first that the shop ships to is used.
+const PLACES: [[&str; 3]; 12] = [
+    ["DE", "BE", "10115"],
+    ["US", "CO", "80202"],
+    ["GB", "", "SW1A 1AA"],
+    ["FR", "", "75001"],
+    ["ES", "M", "28013"],
+    ["IT", "RM", "00184"],
+    ["NL", "", "1012 JS"],
+    ["CA", "ON", "K1A 0A9"],
+    ["AU", "NSW", "2000"],
+    ["JP", "13", "100-0001"],
+    ["IN", "DL", "110001"],
+    ["BR", "SP", "01001-000"],
+];
+
+/// Who the shop is told is calling.
+pub(crate) enum Caller {
+    Guest,
+    GuestWithAp2,
+    Platform(Platform),
+}
+
+pub(crate) struct Agent<'a> {
+    pub client: &'a Client,
+    pub caller: Caller,
+}
+
+/// What to buy. With no item, it is what the shop has most of.
+pub(crate) struct Wish<'a> {
+    pub item: Option<&'a str>,
+    pub quantity: u32,
+    pub code: Option<&'a str>,
+    pub email: &'a str,
+}
+
+impl Agent<'_> {
+    /// A protocol error's body is given too.
+    pub async fn post(&self, path: &str, body: &Value) -> anyhow::Result<Value> {
+        let url = &self.client.url;
+        let guest = |profile| {
+            let agent = ("ucp-agent", format!("profile=\"{url}/ucp/guest-profile{profile}\""));
+            vec![agent, ("idempotency-key", uuid::Uuid::new_v4().to_string())]
+        };
+        let headers = match &self.caller {
+            Caller::Guest => guest(""),
+            Caller::GuestWithAp2 => guest("/ap2"),
+            Caller::Platform(platform) => platform.headers().into(),
+        };
+        let request = self.client.http.post(format!("{url}/ucp{path}")).json(body);
+        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let reply = self.client.send(request, None).await?;
+        json::parse(&reply.body).with_context(|| format!("the shop answered {} with no JSON", reply.status))
+    }
+
+    /// The cart with no address.
+    pub async fn cart(&self, wish: &Wish<'_>) -> anyhow::Result<Value> {
+        let item = match wish.item {
+            Some(item) => item.into(),
+            None => self.most_plentiful().await?,
+        };
+        Ok(json::without_nulls(json!({
+            "line_items": [{"item": {"id": item}, "quantity": wish.quantity}],
+            "buyer": {"email": wish.email, "last_name": "Test"},
+            "discounts": wish.code.map(|code| json!({"codes": [code]})),
+        })))
+    }
+
+    /// Adds the first test address that the shop ships to, and its first way of shipping. Gives the last checkout made.
+    pub async fn address(&self, cart: &mut Value) -> anyhow::Result<Value> {
+        let mut checkout = Value::Null;
+        for [country, region, postal_code] in PLACES {
+            let to = json!({"street_address": "1 Test Street", "address_locality": "Test", "address_region": region, "postal_code": postal_code, "address_country": country});
+            cart["fulfillment"] = json!({"methods": [{"type": "shipping", "destinations": [to]}]});
+            checkout = self.post("/checkout-sessions", cart).await?;
+            if let Some(option) = checkout.pointer("/fulfillment/methods/0/groups/0/options/0/id") {
+                cart["fulfillment"]["methods"][0]["groups"] = json!([{"selected_option_id": option}]);
+                return self.post("/checkout-sessions", cart).await;
+            }
+            let mut messages = checkout["messages"].as_array().into_iter().flatten();
+            if !messages
+                .any(|message| message["path"].as_str().is_some_and(|path| path.starts_with("$.fulfillment")))
+            {
+                break;
+            }
+        }
+        Ok(checkout)
+    }
+
+    async fn most_plentiful(&self) -> anyhow::Result<String> {
+        let feed = self.client.get_text("/feed.tsv").await?;
+        let mut rows = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(feed.as_bytes());
+        let mut rows = rows.deserialize::<HashMap<String, String>>().collect::<Result<Vec<_>, _>>()?;
+        rows.retain(|row| row.get("availability").is_none_or(|state| state != "out_of_stock"));
+        ensure!(!rows.is_empty(), "the shop has nothing in stock");
+        let left = |row: &&HashMap<String, String>| {
+            row.get("quantity").and_then(|left| left.parse().ok()).unwrap_or(u64::MAX)
+        };
+        Ok(rows
+            .iter()
+            .rev()
+            .max_by_key(left)
+            .and_then(|row| row.get("id"))
+            .context("the feed has no ids")?
+            .trim()
+            .into())
+    }
+}

@@ -1,0 +1,198 @@
+//! `buy`, at a UCP shop.
+
+use anyhow::{Context as _, ensure};
+use serde_json::{Value, json};
+
+use super::describe::{describe_refusal, list, text};
+use super::{Common, Ending, plain};
+use crate::buyer::{Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish};
+use crate::config::Config;
+use crate::jose::json::{members, without_nulls};
+use crate::money::Money;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "In a shop")]
+pub(super) struct InShop {
+    /// The id of a product or variant [default: what the shop has most of]
+    #[arg(long, value_name = "ID")]
+    item: Option<String>,
+    /// How many [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    quantity: Option<u32>,
+    /// A discount code
+    #[arg(long)]
+    code: Option<String>,
+    /// The buyer's address for email [default: buyer@example.com]
+    #[arg(long)]
+    email: Option<String>,
+    /// Who pays [default: the first of these that the configuration lists]
+    #[arg(long, value_enum)]
+    pay: Option<Payer>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Payer {
+    /// An agent, under AP2 mandates from the authority of `init --shop --sandbox`
+    Ap2,
+    /// The sandbox platform, on its own word
+    Platform,
+    /// A person. The checkout is built, and its link is printed
+    Person,
+}
+
+/// The flags that flights and shops share.
+pub(super) struct Terms<'a> {
+    pub max_amount: Option<u64>,
+    pub instrument: Option<&'a str>,
+    pub wants_ap2: bool,
+}
+
+impl InShop {
+    pub fn is_asked_for(&self) -> bool {
+        let Self { item, quantity, code, email, pay } = self;
+        item.is_some() || quantity.is_some() || code.is_some() || email.is_some() || pay.is_some()
+    }
+
+    pub async fn run(
+        &self,
+        common: &Common,
+        config: &Config,
+        client: &Client,
+        terms: Terms<'_>,
+    ) -> anyhow::Result<Ending> {
+        let payer =
+            self.pay.unwrap_or_else(|| if terms.wants_ap2 { Payer::Ap2 } else { usual_payer(config) });
+        ensure!(
+            terms.max_amount.is_none() || payer == Payer::Ap2,
+            "--max-amount is a mandate's cap, so it is for --pay ap2"
+        );
+        let wallet = (payer == Payer::Ap2).then(|| Wallet::open(&config.folder)).transpose()?;
+        let caller = match payer {
+            Payer::Ap2 => Caller::GuestWithAp2,
+            Payer::Platform => Caller::Platform(Platform::open(&config.folder)?),
+            Payer::Person => Caller::Guest,
+        };
+        let agent = Agent { client, caller };
+        let email = self.email.as_deref().unwrap_or("buyer@example.com");
+        let wish = Wish {
+            item: self.item.as_deref(),
+            quantity: self.quantity.unwrap_or(1),
+            code: self.code.as_deref(),
+            email,
+        };
+        let checkout = agent.address(&mut agent.cart(&wish).await?).await?;
+        let is_for_a_person = |message: &Value| {
+            message["severity"].as_str().is_some_and(|how| how.starts_with("requires_buyer"))
+        };
+        let is_stuck = list(&checkout["messages"])
+            .any(|message| message["type"] == "error" && !is_for_a_person(message));
+        if is_stuck
+            || !checkout["totals"].is_array()
+            || (payer != Payer::Person && checkout["status"] != "ready_for_complete")
+        {
+            common.report(&checkout, why_not(&checkout));
+            return Ok(Ending::Refused);
+        }
+        let total = total(&checkout)?;
+        if !common.json {
+            let line = &checkout["line_items"][0];
+            say!(
+                "Checkout: {} × {}, to a test address, for {total} in all.",
+                line["quantity"],
+                text(&line["item"]["title"])
+            );
+            list(&checkout["messages"])
+                .filter(|message| message["type"] == "warning")
+                .for_each(|message| say!("{}", text(&message["content"])));
+        }
+        let body = match &wallet {
+            Some(wallet) => under_mandates(client, wallet, &checkout, &terms, wish.quantity).await?,
+            None if payer == Payer::Platform => {
+                Platform::paying(&checkout, "token", terms.instrument.unwrap_or("sandbox-card"))
+            }
+            None => {
+                common
+                    .report(&checkout, format!("The person goes on at {}", text(&checkout["continue_url"])));
+                return Ok(Ending::Done);
+            }
+        };
+        let sold = complete(&agent, &checkout, &body).await?;
+        if sold["status"] != "completed" {
+            common.report(&sold, why_not(&sold));
+            return Ok(Ending::Refused);
+        }
+        if let Err(error) = Platform::verify_receipt(client, &sold, total).await {
+            eprintln!("counterfoil: {}", plain(&format!("{error:#}")));
+            return Ok(Ending::Refused);
+        }
+        let how = if wallet.is_some() { "under AP2 mandates" } else { "on the platform's word" };
+        let order = text(&sold["order"]["id"]);
+        common.report(
+            &sold,
+            format!("Bought {how}. The receipt verifies. See it with: counterfoil orders show {order}"),
+        );
+        Ok(Ending::Done)
+    }
+}
+
+fn usual_payer(config: &Config) -> Payer {
+    if config.path("sandbox/authority.pem").exists() && !config.authorities.is_empty() {
+        Payer::Ap2
+    } else if config.platforms.iter().any(|listed| listed.profile_url.as_str() == Platform::PROFILE_URL) {
+        Payer::Platform
+    } else {
+        Payer::Person
+    }
+}
+
+fn total(checkout: &Value) -> anyhow::Result<Money> {
+    let minor = list(&checkout["totals"])
+        .find(|total| total["type"] == "total")
+        .and_then(|total| total["amount"].as_u64());
+    Ok(Money::new(minor.context("the checkout has no total")?, text(&checkout["currency"]).parse()?)?)
+}
+
+async fn under_mandates(
+    client: &Client,
+    wallet: &Wallet,
+    checkout: &Value,
+    terms: &Terms<'_>,
+    quantity: u32,
+) -> anyhow::Result<Value> {
+    ensure!(
+        checkout["ap2"].is_object(),
+        "the shop takes no AP2 mandates; make it with `init --shop --sandbox`"
+    );
+    let signed = Platform::verified(client, checkout).await?;
+    let draft = Draft::new(wallet).changed(&members(without_nulls(json!({
+        "/values/cap": terms.max_amount,
+        "/values/instrument": terms.instrument,
+        "/checkout_root/content/constraints/0/items/0/quantity": quantity,
+    }))))?;
+    Platform::completion(&draft, &draft.authorize(Form::Ap2, &signed)?, &signed)
+}
+
+/// After an unknown outcome a buyer repeats the very same call, and never buys again.
+async fn complete(agent: &Agent<'_>, checkout: &Value, body: &Value) -> anyhow::Result<Value> {
+    let path = format!("/checkout-sessions/{}/complete", text(&checkout["id"]));
+    for _ in 0..5 {
+        let reply = agent.post(&path, body).await?;
+        if reply["status"] != "complete_in_progress" {
+            return Ok(reply);
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
+    agent.post(&path, body).await
+}
+
+fn why_not(reply: &Value) -> String {
+    let errors = list(&reply["messages"])
+        .filter(|message| message["type"] == "error")
+        .chain(reply.get("code").map(|_| reply));
+    let lines = errors.map(|error| match error.get("refusal") {
+        Some(refusal) => describe_refusal(refusal),
+        None => format!("Refused: {}\n{}", text(&error["code"]), text(&error["content"])),
+    });
+    let lines = lines.reduce(|all, line| all + "\n" + &line);
+    lines.unwrap_or_else(|| format!("The checkout is {}.", text(&reply["status"])))
+}

@@ -1,0 +1,35 @@
+//! The man pages and the shells' completions, made from the arguments' own help.
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+
+use super::Ending;
+
+#[derive(clap::Args)]
+pub(super) struct Completions {
+    shell: clap_complete::Shell,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Man {
+    /// A folder that is there, such as /usr/local/share/man/man1
+    dir: PathBuf,
+}
+
+impl Completions {
+    pub fn run(self, mut program: clap::Command) -> anyhow::Result<Ending> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut program, "counterfoil", &mut script);
+        say!("{}", String::from_utf8(script)?);
+        Ok(Ending::Done)
+    }
+}
+
+impl Man {
+    pub fn run(self, program: clap::Command) -> anyhow::Result<Ending> {
+        clap_mangen::generate_to(program, &self.dir)
+            .with_context(|| format!("cannot write to {}", self.dir.display()))?;
+        Ok(Ending::Done)
+    }
+}

@@ -1,0 +1,180 @@
+//! Paying and refunding with a test key, through the very calls that a sale makes.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use url::{Url, form_urlencoded};
+use uuid::Uuid;
+
+use super::stripe::{Stripe, TEST_CARD};
+use super::{
+    ChargeRequest, HostedPages as _, Outcome, PageState, Rail as _, Refund, RefundError, stripe_amount,
+};
+use crate::ap2::Instrument;
+use crate::clock;
+use crate::id::{AttemptId, PaymentId, QuoteId, SessionToken};
+use crate::model::{Charge, Handoff, HandoffState, HostedPage, PricedCart, RailMode, Released, Seller};
+use crate::money::Money;
+
+/// In minor units. Stripe takes no less than about half a dollar's worth, which in rupiah is near this.
+const AMOUNT: u64 = 1_000_000;
+
+type Step = Result<(), String>;
+
+pub(crate) struct Rehearsal {
+    stripe: Stripe,
+    seller: Seller,
+    amount: Money,
+}
+
+#[derive(Deserialize)]
+struct Made {
+    id: String,
+}
+
+impl Rehearsal {
+    pub fn new(stripe: Stripe, seller: Seller) -> anyhow::Result<Self> {
+        ensure!(stripe.mode() == RailMode::StripeTest, "--rehearse makes payments, so give it a test key");
+        let amount = stripe.chargeable(Money::new(AMOUNT, seller.currency)?).map_err(anyhow::Error::msg)?;
+        Ok(Self { stripe, seller, amount })
+    }
+
+    pub async fn card(&self) -> Step {
+        self.pay_with(TEST_CARD).await
+    }
+
+    pub async fn card_token(&self) -> Step {
+        self.pay_with("tok_visa").await
+    }
+
+    pub async fn declined_card(&self) -> Step {
+        match self.stripe.charge(&self.prepare("pm_card_visa_chargeDeclined")?, false).await {
+            Outcome::Declined { .. } => Ok(()),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    pub async fn shared_token(&self) -> Step {
+        let expiry = clock::after(Timestamp::now(), SignedDuration::from_hours(1));
+        let body = form_urlencoded::Serializer::new(String::new())
+            .append_pair("payment_method", TEST_CARD)
+            .append_pair("usage_limits[currency]", &self.amount.currency().code().to_ascii_lowercase())
+            .append_pair("usage_limits[max_amount]", &stripe_amount::to_charge(self.amount)?.to_string())
+            .append_pair("usage_limits[expires_at]", &expiry.as_second().to_string())
+            .finish();
+        let (path, key) = ("test_helpers/shared_payment/granted_tokens", Uuid::new_v4().to_string());
+        let Made { id } = self.stripe.post(path, &key, self.stripe.preview_version(), &body).await.made()?;
+        self.pay_with(&id).await
+    }
+
+    /// The two ends of an authorization, which is made here as Stripe's page would make it.
+    pub async fn capture(&self) -> Step {
+        let authorize = async || {
+            let Charge { key, request, .. } = self.prepare(TEST_CARD)?;
+            let (body, version) = (request + "&capture_method=manual", &self.stripe.api_version);
+            let Made { id } =
+                self.stripe.post("payment_intents", key.as_str(), version, &body).await.made()?;
+            Ok::<_, String>((key, PaymentId(id)))
+        };
+        let (attempt, payment) = authorize().await?;
+        self.take(attempt, payment).await?;
+        let is_released = self.stripe.cancel(&authorize().await?.1).await?.is_canceled();
+        is_released.then_some(()).ok_or("the authorization was not cancelled".into())
+    }
+
+    pub async fn unpaid_page(&self) -> Step {
+        let (_, page) = self.open_page().await?;
+        let is_open = matches!(self.stripe.read_page(&page).await?, PageState::Open);
+        let is_closed = self.stripe.close_page(&page).await? == Released::Nothing;
+        (is_open && is_closed).then_some(()).ok_or("it was not open, and then closed".into())
+    }
+
+    pub async fn paid_page(&self, patience: Duration, show: impl Fn(&Url)) -> Step {
+        let ((attempt, page), start) = (self.open_page().await?, Instant::now());
+        show(&page.url);
+        while start.elapsed() < patience {
+            if let PageState::Authorized { payment, .. } = self.stripe.read_page(&page).await? {
+                return self.take(attempt, payment).await;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        self.stripe.close_page(&page).await.and(Err("nobody paid in time".into()))
+    }
+
+    async fn open_page(&self) -> Result<(AttemptId, HostedPage), String> {
+        let id = AttemptId::rehearsal();
+        let handoff = Handoff {
+            token: SessionToken::for_handoff(&id, Uuid::new_v4()),
+            id: id.clone(),
+            quote_id: Uuid::new_v4().into(),
+            correlation_id: Uuid::new_v4().into(),
+            version: 0,
+            draft: Default::default(),
+            priced: PricedCart::empty(self.amount.currency(), true),
+            amount: self.amount,
+            rail: RailMode::StripeTest,
+            opened_at: Timestamp::now(),
+            page: None,
+            state: HandoffState::Waiting,
+        };
+        Ok((id, self.stripe.open_page(&handoff, &self.seller).await?))
+    }
+
+    fn prepare(&self, credential: &str) -> Result<Charge, String> {
+        self.stripe.prepare(&ChargeRequest {
+            attempt: &AttemptId::rehearsal(),
+            quote: &QuoteId::from(Uuid::new_v4()),
+            amount: self.amount,
+            instrument: Some(&Instrument {
+                id: credential.into(),
+                kind: "card".into(),
+                details: Default::default(),
+            }),
+            vouched: true,
+            is_callers_token: false,
+        })
+    }
+
+    async fn pay_with(&self, credential: &str) -> Step {
+        self.charge_and_refund(self.prepare(credential)?).await
+    }
+
+    async fn take(&self, attempt: AttemptId, payment: PaymentId) -> Step {
+        let charge = Charge::without_request(attempt, self.amount, RailMode::StripeTest);
+        self.charge_and_refund(Charge { captures: Some(payment), ..charge }).await
+    }
+
+    /// In between, the payment is looked for as it would be after a lost reply.
+    async fn charge_and_refund(&self, charge: Charge) -> Step {
+        let payment = match self.stripe.charge(&charge, false).await {
+            Outcome::Paid(payment) => payment.id,
+            other => return Err(unexpected(other)),
+        };
+        let around = |hours| clock::after(Timestamp::now(), SignedDuration::from_hours(hours));
+        let found = self.stripe.find(&charge, None, around(-1)..=around(1)).await;
+        let refund =
+            Refund { key: &format!("{}-refund", charge.key), payment: &payment, amount: charge.amount };
+        let refund = self.stripe.refund(&refund).await.map_err(|error| {
+            use RefundError::{KeyUsedUp, NotTaken, Refused, Unknown};
+            let (Refused(why) | KeyUsedUp(why) | NotTaken(why) | Unknown(why)) = error;
+            format!("{payment} was not refunded: {why}")
+        })?;
+        if !matches!(found?, Some(Outcome::Paid(found)) if found.id == payment) {
+            return Err(format!("{payment} could not be found again"));
+        }
+        let listed = self.stripe.refunds(&payment).await?;
+        let is_done = listed.iter().any(|listed| listed.id == refund.id && !listed.is_failed_refund());
+        is_done.then_some(()).ok_or(format!("the refund of {payment} has failed, or is not listed"))
+    }
+}
+
+fn unexpected(outcome: Outcome) -> String {
+    match outcome {
+        Outcome::Declined { code, .. } | Outcome::Rejected(code) => format!("it was declined as {code}"),
+        Outcome::NotTaken(why) | Outcome::WrongAmount { why, .. } | Outcome::Unknown { why, .. } => why,
+        Outcome::Paid(_) | Outcome::Returned { .. } => "it was charged".into(),
+        Outcome::NeverMade => "it was never made".into(),
+    }
+}
