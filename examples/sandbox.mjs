@@ -8,12 +8,19 @@ export const [AUTHORITY, AGENT] = ["authority", "buyer"].map((name) =>
   crypto.createPrivateKey(readFileSync(`sandbox/${name}.pem`)),
 );
 
+/** @type {(reply: Json) => never} */
+export function refuse(reply) {
+  const { code, message, content } = reply.error ?? reply;
+  console.error(`Refused: ${code}. ${message ?? content}`);
+  process.exit(1);
+}
+
 /** @type {(url: string, body?: Json, headers?: Record<string, string>) => Promise<Json>} */
 export async function call(url, body, headers) {
   const post = { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } };
   const reply = await fetch(url, body && post);
-  if (!reply.ok) throw new Error(`Refused: ${await reply.text()}`);
-  return /** @type {Json} */ (await reply.json());
+  const answer = /** @type {Json} */ (await reply.json());
+  return reply.ok ? answer : refuse(answer);
 }
 
 /** @type {(text: string) => string} */

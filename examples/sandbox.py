@@ -9,12 +9,17 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from typing import Any
+from typing import Any, NoReturn
 
 from jwcrypto import jwk, jws
 
 Json = dict[str, Any]
 AUTHORITY, AGENT = (jwk.JWK.from_pem(pathlib.Path(f"sandbox/{n}.pem").read_bytes()) for n in ("authority", "buyer"))
+
+
+def refuse(reply: Json) -> NoReturn:
+    error = reply.get("error", reply)
+    sys.exit(f"Refused: {error['code']}. {error.get('message') or error['content']}")
 
 
 def call(url: str, body: Json | None = None, headers: dict[str, str] | None = None) -> Json:
@@ -23,7 +28,7 @@ def call(url: str, body: Json | None = None, headers: dict[str, str] | None = No
         with urllib.request.urlopen(urllib.request.Request(url, data, headers)) as reply:
             return dict(json.load(reply))
     except urllib.error.HTTPError as refusal:
-        sys.exit(f"Refused: {refusal.read().decode()}")
+        refuse(json.load(refusal))
 
 
 def base64url(data: bytes) -> str:

@@ -1,6 +1,6 @@
 // Buys in a shop under AP2. In the folder of `counterfoil init --shop --sandbox`: node shop.mjs URL CAP PRODUCT
 import { randomUUID } from "node:crypto";
-import { call, mandates, verified } from "./sandbox.mjs";
+import { call, mandates, refuse, verified } from "./sandbox.mjs";
 
 /** @import { Json } from "./sandbox.mjs" */
 
@@ -10,8 +10,7 @@ const [seller, cap, product] = process.argv.slice(2);
 async function post(path, body, status) {
   const headers = { "UCP-Agent": `profile="${seller}/ucp/guest-profile/ap2"`, "Idempotency-Key": randomUUID() };
   const reply = await call(`${seller}/ucp/checkout-sessions${path}`, body, headers);
-  if (reply.status !== status) throw new Error(`Refused: ${JSON.stringify(reply.messages)}`);
-  return reply;
+  return reply.status === status ? reply : refuse(reply.messages[0].refusal ?? reply.messages[0]);
 }
 
 const address = { street_address: "Calle Mayor 1", address_locality: "Madrid", postal_code: "28013", address_country: "ES" };

@@ -3,7 +3,7 @@
 import sys
 import uuid
 
-from sandbox import Json, call, mandates, verified
+from sandbox import Json, call, mandates, refuse, verified
 
 seller, cap, product = sys.argv[1:]
 
@@ -12,7 +12,7 @@ def post(path: str, body: Json, status: str) -> Json:
     headers = {"UCP-Agent": f'profile="{seller}/ucp/guest-profile/ap2"', "Idempotency-Key": str(uuid.uuid4())}
     reply = call(f"{seller}/ucp/checkout-sessions{path}", body, headers)
     if reply.get("status") != status:
-        sys.exit(f"Refused: {reply['messages']}")
+        refuse(reply["messages"][0].get("refusal") or reply["messages"][0])
     return reply
 
 

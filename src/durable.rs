@@ -20,3 +20,12 @@ pub(crate) fn create_folders(path: &Path, mode: u32) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(mode).create(path)?;
     missing.into_iter().try_for_each(sync_name)
 }
+
+/// A reader finds the old file or all of the new one, whenever the power fails.
+pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let mut staged = tempfile::NamedTempFile::new_in(folder_of(path))?;
+    write(staged.as_file_mut())?;
+    staged.as_file().sync_all()?;
+    staged.persist(path)?;
+    sync_name(path)
+}

@@ -63,7 +63,11 @@ pub(crate) struct Outside {
     pub courier: Option<Arc<dyn Courier>>,
     /// Only a seller that serves sends mail. A command queues it.
     pub mailer: Option<Arc<dyn Courier>>,
+    /// In place of Medusa, made from the catalog.
+    pub backend: Option<MakeMerchant>,
 }
+
+type MakeMerchant = Box<dyn FnOnce(Arc<CatalogMerchant>) -> Arc<dyn Merchant>>;
 
 pub(super) fn location(config: &Config) -> Location {
     Location { data: config.path(&config.data_dir), database_url: config.environment.database_url.clone() }
@@ -100,13 +104,13 @@ impl App {
         keyring: Arc<Keyring>,
         documents: Arc<Documents>,
     ) -> anyhow::Result<(Self, Writer)> {
-        let (Outside { clock, connect, reads, rail, serpapi, courier, mailer }, metrics) =
+        let (Outside { clock, connect, reads, rail, serpapi, courier, mailer, backend: stand_in }, metrics) =
             (outside, Arc::new(Metrics::new()));
         let commit_seconds = metrics.commit_seconds.clone();
         let settings = StoreSettings {
             clock: clock.clone(),
             keyring: keyring.clone(),
-            audience: audience(config),
+            audience: audience(config, config.backend.is_some() || stand_in.is_some()),
             observe_commit: Box::new(move |took| commit_seconds.observe(took.as_secs_f64())),
             connect,
             reads,
@@ -117,8 +121,11 @@ impl App {
         let parts = Parts { seller, store, keyring, rail, clock, metrics, fetcher };
         let catalog = Arc::new(super::catalog::merchant(config, parts.store.clone())?);
         let backend = super::catalog::backend(config)?;
-        let merchant =
-            backend.as_ref().map_or(catalog.clone() as Arc<dyn Merchant>, |(medusa, _)| medusa.clone());
+        let merchant: Arc<dyn Merchant> = match (&backend, stand_in) {
+            (Some((medusa, _)), _) => medusa.clone(),
+            (None, Some(make)) => make(catalog.clone()),
+            (None, None) => catalog.clone(),
+        };
         let services = services(config, &parts, documents, merchant, serpapi)?.into();
 
         let Parts { store, keyring, clock, fetcher, .. } = &parts;
@@ -250,11 +257,11 @@ fn live_seconds(config: &Config) -> i64 {
     i64::from(config.quotes.ttl_seconds.max(checkouts)) + crate::jose::CLOCK_SKEW_SECONDS
 }
 
-fn audience(Config { merchant, mail, public_url, backend, .. }: &Config) -> Audience {
+fn audience(Config { merchant, mail, public_url, .. }: &Config, backend: bool) -> Audience {
     Audience {
         merchant: merchant.order_webhook.is_some(),
         buyers: mail.is_some(),
-        backend: backend.is_some(),
+        backend,
         staff: mail.as_ref().is_some_and(|mail| mail.notify.is_some()),
         is_public: !public_url.is_loopback(),
     }
@@ -271,8 +278,8 @@ pub(super) fn seller(config: &Config, documents: &Documents) -> Seller {
     }
 }
 
-pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Authorizer> {
-    let Config { authorities, buyers, guests, folder, merchant, policy, .. } = config;
+pub(super) fn trust(config: &Config, fetcher: Arc<Fetcher>) -> anyhow::Result<Trust> {
+    let Config { authorities, buyers, guests, folder, .. } = config;
     let trusted = TrustSettings {
         authorities,
         mandate_issuers: &config.environment.mandate_issuers,
@@ -281,6 +288,11 @@ pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Autho
         guests,
         folder,
     };
+    Trust::load(&trusted, fetcher)
+}
+
+pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Authorizer> {
+    let Config { guests, merchant, policy, .. } = config;
     Ok(Authorizer {
         rules: Rules {
             require_envelope: policy.require_envelope,
@@ -288,7 +300,7 @@ pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Autho
             guests: guests.clone(),
             merchant: Policy { category: Some(merchant.category.clone()), refundable: merchant.refundable },
         },
-        trust: Trust::load(&trusted, parts.fetcher.clone())?,
+        trust: trust(config, parts.fetcher.clone())?,
         seller: parts.seller.clone(),
         keyring: parts.keyring.clone(),
         store: parts.store.clone(),

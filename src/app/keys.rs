@@ -21,25 +21,32 @@ impl App {
     ) -> anyhow::Result<[String; 2]> {
         let (keyring, now) = (&self.services.keyring, self.services.clock.now());
         let Some((kid, jwk)) = keyring.shared().public_half(key) else {
-            let (kid, fresh) = (
-                keyring.instance().key.kid().to_owned(),
-                self.replace_instance_key(&keyring.shared(), now).await?,
-            );
-            keyring.take_up(fresh.clone());
-            let kids = [kid.clone(), fresh.key.kid().into()];
-            let rotated = Event::KeyRotated { key, previous_kid: kid.clone(), kid: fresh.key.kid().into() };
-            self.store.run(Append(call.clone(), rotated)).await?;
-            if is_stolen {
-                self.change(KeyChange { key, kid, jwk: None, revoked: true, at: 0, seq: 0 }, None, call)
-                    .await?;
-            }
-            return Ok(kids);
+            return self.rotate_instance_key(is_stolen, call).await;
         };
         let successor = keyring.shared().successor(key, now.as_second())?;
         let kids = [kid.clone(), successor.kid.clone()];
         self.change(KeyChange { key, kid, jwk, revoked: is_stolen, at: 0, seq: 0 }, Some(successor), call)
             .await
             .map(|()| kids)
+    }
+
+    /// The file changes last, so that a second try after a crash still finds the stolen key there.
+    async fn rotate_instance_key(&self, is_stolen: bool, call: &Call) -> anyhow::Result<[String; 2]> {
+        let (keyring, key) = (&self.services.keyring, KeyRole::Instance);
+        let fresh = self.enrol(&keyring.shared(), SigningKey::generate()?, self.services.clock.now()).await?;
+        let [old, new] = [keyring.instance().key.kid(), fresh.key.kid()].map(str::to_owned);
+        keyring.take_up(fresh.clone());
+        let rotated = Event::KeyRotated { key, previous_kid: old.clone(), kid: new.clone() };
+        self.store.run(Append(call.clone(), rotated)).await?;
+        if is_stolen {
+            self.record(
+                KeyChange { key, kid: old.clone(), jwk: None, revoked: true, at: 0, seq: 0 },
+                None,
+                call,
+            )
+            .await?;
+        }
+        self.location.keys().replace("instance", fresh.key.to_pkcs8()?).map(|()| [old, new])
     }
 
     /// A key that is in use here is replaced too. It gives the key's role, and its successor's id if so.
@@ -71,10 +78,23 @@ impl App {
         successor: Option<Successor>,
         call: &Call,
     ) -> anyhow::Result<()> {
+        self.record(change, successor, call).await?;
+        self.refresh_keys(self.services.clock.now()).await
+    }
+
+    async fn record(
+        &self,
+        change: KeyChange,
+        successor: Option<Successor>,
+        call: &Call,
+    ) -> anyhow::Result<()> {
         let command =
             ChangeKey { identity: self.services.keyring.shared(), change, successor, call: call.clone() };
-        self.store.run(command).await?.context("another command has just changed a key; run this again")?;
-        self.refresh_keys(self.services.clock.now()).await
+        self.store
+            .run(command)
+            .await?
+            .map(drop)
+            .context("another command has just changed a key; run this again")
     }
 
     /// Takes up keys that were replaced, replaces an instance key that was revoked, and renews an SVID that is due.

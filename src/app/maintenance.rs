@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::assembly::{App, location};
 use crate::config::{Config, Secret};
-use crate::identity::{Identity, KeyRole, Recipient};
+use crate::identity::{KeyRole, Recipient};
 use crate::ledger::checkpoint::Checkpoint;
 use crate::model::Call;
 use crate::rail::Simulation;
@@ -71,9 +71,7 @@ pub(crate) fn first_log_key(config: &Config) -> anyhow::Result<Option<String>> {
     if !location.is_unused() || !keys.path("checkpoint").exists() {
         return Ok(None);
     }
-    let identity =
-        Identity::open(&keys, &config.trust_domain(), &config.merchant.id, config.public_url.as_str())?;
-    Ok(Some(identity.checkpoints.verifier_key()))
+    Ok(Some(config.identity()?.checkpoints.verifier_key()))
 }
 
 impl App {

@@ -3,9 +3,10 @@
 mod assembly;
 mod catalog;
 pub(crate) mod doctor;
+mod fitness;
 mod jobs;
 mod keys;
-mod live;
+
 pub(crate) mod maintenance;
 mod reload;
 mod server;

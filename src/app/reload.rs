@@ -1,13 +1,28 @@
 //! Taking new settings while serving.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::App;
 use super::assembly::{authorizer, form_choices};
-use super::startup::check_fit_to_serve;
+use super::fitness::check_fit_to_serve;
 use crate::config::{Changes, Config};
 use crate::doors::ListedWebhook;
 use crate::doors::ucp::{Offering, Platforms};
+
+/// It tells `doctor` whether the file is what the seller runs on.
+fn settings_file(config: &Config) -> PathBuf {
+    config.path(&config.data_dir).join("settings-in-force")
+}
+
+pub(super) fn note_settings(config: &Config) {
+    if let Err(error) = std::fs::write(settings_file(config), config.digest().to_string()) {
+        tracing::warn!(%error, "cannot note which settings are in force");
+    }
+}
+
+pub(super) fn are_in_force(config: &Config) -> bool {
+    std::fs::read_to_string(settings_file(config)).is_ok_and(|noted| config.digest().is(&noted))
+}
 
 impl App {
     /// `running` is what the seller runs on. It changes only if all of the file is good.
@@ -15,6 +30,7 @@ impl App {
         let reloaded = Config::load(Some(file)).and_then(|file| running.reloaded(file));
         match reloaded.and_then(|(config, changes)| self.adopt(&config).map(|()| (config, changes))) {
             Ok((config, Changes { reloaded, need_restart })) => {
+                note_settings(&config);
                 *running = config;
                 if !need_restart.is_empty() {
                     tracing::warn!(settings = need_restart.join(", "), "these changes need a restart");

@@ -29,6 +29,7 @@ impl Server {
             );
         }
         let app = App::open_to_serve(&config).await?;
+        super::reload::note_settings(&config);
         if app.services.site.rail.is_live() {
             super::doctor::log_faults(&config, &app.catalog.cache.catalog().listings);
         }

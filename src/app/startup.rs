@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, bail, ensure};
+use anyhow::{Context as _, bail};
 
 use super::assembly::{App, Outside, documents, location, seller};
-use super::live::check_fit_for_real_money;
+use super::fitness::check_fit_to_serve;
 use crate::clock::Clock;
 use crate::config::{Config, FareSource, RailKind};
 use crate::fares::SerpApi;
-use crate::identity::{Identity, Keyring};
+use crate::identity::Keyring;
 use crate::jose::SigningKey;
 use crate::mail::Mailer;
-use crate::model::RailMode;
 use crate::orders::Courier;
 use crate::rail::{Rail, Simulation, Stripe};
 use crate::store::{self, Connect, Db, Location, Reads};
@@ -55,16 +54,27 @@ impl App {
         medusa.load().await
     }
 
-    /// For a command that moves or compares money. What it wrote counts as seen, so that losing it stops the seller.
+    /// For a command that moves or compares money.
     pub async fn for_payments<T>(
         config: &Config,
         command: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         let app = Self::open(config, Location::connect_existing, rail(config)?, None, None).await?;
-        app.high_water.check(&app.store).await?;
-        app.services.witnessing.check().await?;
-        let outcome = command(&app).await;
-        app.close().await;
+        app.run_remembered(async |app| {
+            app.services.witnessing.check().await?;
+            command(app).await
+        })
+        .await
+    }
+
+    /// What the command wrote counts as seen, so that losing it stops the seller.
+    pub async fn run_remembered<T>(
+        &self,
+        command: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        self.high_water.check(&self.store).await?;
+        let outcome = command(self).await;
+        self.close().await;
         outcome
     }
 
@@ -85,8 +95,16 @@ impl App {
             let (location, clock) = (location(&config), Clock::system());
             let connect = connect(&location)?;
             let (db, keyring) = open_store(&config, &location, &connect, &clock)?;
-            let outside =
-                Outside { clock, connect, reads: Reads::OnThreads, rail, serpapi, courier: None, mailer };
+            let outside = Outside {
+                clock,
+                connect,
+                reads: Reads::OnThreads,
+                rail,
+                serpapi,
+                courier: None,
+                mailer,
+                backend: None,
+            };
             let (app, writer) = Self::assemble(&config, outside, db, keyring.into(), documents(&config)?)?;
             Ok(Self { writer: Some(writer.spawn()?), ..app })
         };
@@ -115,30 +133,6 @@ fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
     })
 }
 
-pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Result<()> {
-    check_secrets(config, rail)?;
-    if rail.is_live() { check_fit_for_real_money(config) } else { Ok(()) }
-}
-
-pub(super) fn check_secrets(config: &Config, rail: RailMode) -> anyhow::Result<()> {
-    check_publishable_key(config, rail)?;
-    for name in config.platforms.iter().filter_map(|platform| platform.webhook_secret_env.as_ref()) {
-        let why = || format!("a platform's webhook_secret_env names {name}, so set that variable");
-        config.environment.webhook_secrets.get(name).with_context(why)?;
-    }
-    Ok(())
-}
-
-/// It is published, so a secret key here would be a disaster. Other commands publish nothing, and know no mode.
-fn check_publishable_key(config: &Config, rail: RailMode) -> anyhow::Result<()> {
-    let prefix = if rail.is_live() { "pk_live_" } else { "pk_test_" };
-    ensure!(
-        config.rail.google_pay.as_ref().is_none_or(|google| google.publishable_key.starts_with(prefix)),
-        "rail.google_pay.publishable_key must start with {prefix} on the rail {rail}"
-    );
-    Ok(())
-}
-
 pub(super) fn mailer(config: &Config) -> anyhow::Result<Option<Mailer>> {
     let Some(settings) = &config.mail else { return Ok(None) };
     let url = config
@@ -156,8 +150,7 @@ fn open_store(
     clock: &Clock,
 ) -> anyhow::Result<(Db, Keyring)> {
     let keys = location.keys();
-    let identity =
-        Identity::open(&keys, &config.trust_domain(), &config.merchant.id, config.public_url.as_str())?;
+    let identity = config.identity()?;
     let mut db =
         store::open(connect, store::before_migration(location)).context("cannot open the database")?;
     let identity = db.catch_up(identity, &keys)?;

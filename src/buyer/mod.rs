@@ -14,7 +14,7 @@ pub use platform::Platform;
 pub use wallet::Wallet;
 
 pub(crate) use shop_vector::ShopUnderTest;
-pub(crate) use shopping::{Agent, Caller, Wish};
+pub(crate) use shopping::{Agent, Caller, Wish, is_about_shipping};
 pub(crate) use vector::{Need, Vector};
 
 pub(crate) fn in_thirty_days() -> jiff::civil::Date {

@@ -23,7 +23,7 @@ impl<'a> ShopUnderTest<'a> {
         let agent = Agent { client, caller: Caller::GuestWithAp2 };
         let mut cart =
             agent.cart(&Wish { item: None, quantity: 1, code: None, email: "exercise@example.com" }).await?;
-        let checkout = agent.address(&mut cart).await?;
+        let checkout = agent.check_out(&mut cart, &[]).await?;
         ensure!(
             checkout["ap2"].is_object(),
             "the shop takes no AP2 mandates; make it with `init --shop --sandbox`"
@@ -60,8 +60,8 @@ impl<'a> ShopUnderTest<'a> {
             .as_array()
             .into_iter()
             .flatten()
-            .chain([&reply])
             .find_map(|each| each.get("refusal"))
+            .or(reply.get("error").and(Some(&reply)))
             .cloned()
             .unwrap_or_default();
         ensure!(

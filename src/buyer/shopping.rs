@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context as _, ensure};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -46,8 +47,12 @@ pub(crate) struct Wish<'a> {
 }
 
 impl Agent<'_> {
-    /// A protocol error's body is given too.
     pub async fn post(&self, path: &str, body: &Value) -> anyhow::Result<Value> {
+        self.send(Method::POST, path, body).await
+    }
+
+    /// A protocol error's body is given too.
+    async fn send(&self, method: Method, path: &str, body: &Value) -> anyhow::Result<Value> {
         let url = &self.client.url;
         let guest = |profile| {
             let agent = ("ucp-agent", format!("profile=\"{url}/ucp/guest-profile{profile}\""));
@@ -58,7 +63,7 @@ impl Agent<'_> {
             Caller::GuestWithAp2 => guest("/ap2"),
             Caller::Platform(platform) => platform.headers().into(),
         };
-        let request = self.client.http.post(format!("{url}/ucp{path}")).json(body);
+        let request = self.client.http.request(method, format!("{url}/ucp{path}")).json(body);
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         let reply = self.client.send(request, None).await?;
         json::parse(&reply.body).with_context(|| format!("the shop answered {} with no JSON", reply.status))
@@ -77,25 +82,29 @@ impl Agent<'_> {
         })))
     }
 
-    /// Adds the first test address that the shop ships to, and its first way of shipping. Gives the last checkout made.
-    pub async fn address(&self, cart: &mut Value) -> anyhow::Result<Value> {
-        let mut checkout = Value::Null;
-        for [country, region, postal_code] in PLACES {
+    /// Opens a checkout with a test address that the shop ships to, and its first way of shipping, and adds those to the cart.
+    /// `countries` are tried after the usual places. If none will do, the checkout has no address.
+    pub async fn check_out(&self, cart: &mut Value, countries: &[&str]) -> anyhow::Result<Value> {
+        let opened = self.post("/checkout-sessions", cart).await?;
+        let Some(id) = opened["id"].as_str().filter(|_| asks_about_shipping(&opened)) else {
+            return Ok(opened);
+        };
+        let path = format!("/checkout-sessions/{id}");
+        let usual =
+            PLACES.into_iter().filter(|[country, ..]| countries.is_empty() || countries.contains(country));
+        for [country, region, postal_code] in
+            usual.chain(countries.iter().map(|country| [*country, "", "1000"]))
+        {
             let to = json!({"street_address": "1 Test Street", "address_locality": "Test", "address_region": region, "postal_code": postal_code, "address_country": country});
             cart["fulfillment"] = json!({"methods": [{"type": "shipping", "destinations": [to]}]});
-            checkout = self.post("/checkout-sessions", cart).await?;
+            let checkout = self.send(Method::PUT, &path, cart).await?;
             if let Some(option) = checkout.pointer("/fulfillment/methods/0/groups/0/options/0/id") {
                 cart["fulfillment"]["methods"][0]["groups"] = json!([{"selected_option_id": option}]);
-                return self.post("/checkout-sessions", cart).await;
-            }
-            let mut messages = checkout["messages"].as_array().into_iter().flatten();
-            if !messages
-                .any(|message| message["path"].as_str().is_some_and(|path| path.starts_with("$.fulfillment")))
-            {
-                break;
+                return self.send(Method::PUT, &path, cart).await;
             }
         }
-        Ok(checkout)
+        cart["fulfillment"] = json!({"methods": []});
+        self.send(Method::PUT, &path, cart).await
     }
 
     async fn most_plentiful(&self) -> anyhow::Result<String> {
@@ -116,4 +125,12 @@ impl Agent<'_> {
             .trim()
             .into())
     }
+}
+
+fn asks_about_shipping(checkout: &Value) -> bool {
+    checkout["messages"].as_array().into_iter().flatten().any(is_about_shipping)
+}
+
+pub(crate) fn is_about_shipping(message: &Value) -> bool {
+    message["path"].as_str().is_some_and(|path| path.starts_with("$.fulfillment"))
 }

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::describe::{describe_refusal, list, text};
 use super::{Common, Ending, plain};
-use crate::buyer::{Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish};
+use crate::buyer::{Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish, is_about_shipping};
 use crate::config::Config;
 use crate::jose::json::{members, without_nulls};
+use crate::model::Country;
 use crate::money::Money;
 
 #[derive(clap::Args)]
@@ -63,8 +64,12 @@ impl InShop {
         let payer =
             self.pay.unwrap_or_else(|| if terms.wants_ap2 { Payer::Ap2 } else { usual_payer(config) });
         ensure!(
-            terms.max_amount.is_none() || payer == Payer::Ap2,
-            "--max-amount is a mandate's cap, so it is for --pay ap2"
+            (terms.max_amount.is_none() && !terms.wants_ap2) || payer == Payer::Ap2,
+            "--max-amount and --mandate are for --pay ap2"
+        );
+        ensure!(
+            terms.instrument.is_none() || payer != Payer::Person,
+            "a person chooses their own card, so leave --instrument out"
         );
         let wallet = (payer == Payer::Ap2).then(|| Wallet::open(&config.folder)).transpose()?;
         let caller = match payer {
@@ -80,9 +85,12 @@ impl InShop {
             code: self.code.as_deref(),
             email,
         };
-        let checkout = agent.address(&mut agent.cart(&wish).await?).await?;
+        let countries: Vec<_> =
+            config.shipping.iter().flat_map(|option| &option.countries).map(Country::as_str).collect();
+        let checkout = agent.check_out(&mut agent.cart(&wish).await?, &countries).await?;
         let is_for_a_person = |message: &Value| {
-            message["severity"].as_str().is_some_and(|how| how.starts_with("requires_buyer"))
+            is_about_shipping(message)
+                || message["severity"].as_str().is_some_and(|how| how.starts_with("requires_buyer"))
         };
         let is_stuck = list(&checkout["messages"])
             .any(|message| message["type"] == "error" && !is_for_a_person(message));
@@ -96,11 +104,7 @@ impl InShop {
         let total = total(&checkout)?;
         if !common.json {
             let line = &checkout["line_items"][0];
-            say!(
-                "Checkout: {} × {}, to a test address, for {total} in all.",
-                line["quantity"],
-                text(&line["item"]["title"])
-            );
+            say!("Checkout: {} × {}, for {total} in all.", line["quantity"], text(&line["item"]["title"]));
             list(&checkout["messages"])
                 .filter(|message| message["type"] == "warning")
                 .for_each(|message| say!("{}", text(&message["content"])));

@@ -12,7 +12,6 @@ use crate::base_url::BaseUrl;
 use crate::buyer::{Platform, Wallet};
 use crate::config::{Config, DEFAULT_FILE};
 use crate::durable;
-use crate::identity::Identity;
 
 #[derive(clap::Args)]
 pub(super) struct Init {
@@ -101,12 +100,7 @@ impl Init {
             text += &sandbox_tables(&Wallet::create(folder)?);
         }
         let config = Config::parse(&text, folder)?;
-        Identity::open(
-            &config.keys(),
-            &config.trust_domain(),
-            &config.merchant.id,
-            config.public_url.as_str(),
-        )?;
+        config.identity()?;
         config.keys().read_or_create("instance")?;
         write_new(&path, &text)?;
 

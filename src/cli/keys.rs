@@ -51,11 +51,15 @@ impl Keys {
                 return Ok(print(common, &keys, &app.services.keyring.shared().checkpoints.verifier_key()));
             }
             Self::Rotate { key, stolen } => {
-                let [old, new] = app.rotate_key(key, stolen, &operator::call(&app, "keys rotate")).await?;
+                let call = operator::call(&app, "keys rotate");
+                let [old, new] =
+                    app.run_remembered(async |app| app.rotate_key(key, stolen, &call).await).await?;
                 (key, stolen, old, Some(new))
             }
             Self::Revoke { kid } => {
-                let (key, new) = app.revoke_key(kid.trim(), &operator::call(&app, "keys revoke")).await?;
+                let call = operator::call(&app, "keys revoke");
+                let (key, new) =
+                    app.run_remembered(async |app| app.revoke_key(kid.trim(), &call).await).await?;
                 (key, true, kid.trim().into(), new)
             }
         };

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{Common, Ending, operator, plain};
 use crate::app::App;
 use crate::model::{RefundRequest, ReversalState, WantedUnits};
-use crate::orders::CANCELLATION;
+use crate::orders::Action;
 use crate::rail::RefundError;
 
 #[derive(clap::Args)]
@@ -29,11 +29,6 @@ pub(super) struct Refund {
 
 impl Refund {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let is_a_part = self.amount.is_some() || !self.lines.is_empty();
-        anyhow::ensure!(
-            !is_a_part || self.id.as_deref() != Some(CANCELLATION),
-            "that --id is kept for a canceled order's refund"
-        );
         let asked = RefundRequest {
             amount: self.amount,
             lines: self.lines,
@@ -41,6 +36,10 @@ impl Refund {
             shipped: self.shipped,
             is_once: false,
         };
+        // Unlike the desk's, a repeat here makes a refund that has failed anew.
+        Action::Refund(asked.clone())
+            .check(self.id.as_deref().unwrap_or_default())
+            .map_err(|why| anyhow::anyhow!("Not refunded: {why}."))?;
         let refund = async |app: &App| {
             let (orders, id) = (&app.services.orders, self.id.as_deref().unwrap_or_default());
             Ok(orders

@@ -1,5 +1,6 @@
 //! The configuration file, and the secrets that come from the environment.
 
+mod parties;
 mod reload;
 mod shop;
 mod tables;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use serde::Deserialize;
 
+pub(crate) use parties::*;
 pub(crate) use reload::Changes;
 pub(crate) use shop::*;
 pub(crate) use tables::*;
@@ -18,7 +20,7 @@ pub(crate) use values::{Network, Secret};
 
 use crate::base_url::{BaseUrl, is_loopback};
 use crate::files;
-use crate::identity::{self, KeyFolder};
+use crate::identity::{self, Identity, KeyFolder};
 
 pub(crate) const DEFAULT_FILE: &str = "counterfoil.toml";
 
@@ -242,6 +244,11 @@ impl Config {
 
     pub fn keys(&self) -> KeyFolder {
         KeyFolder(self.path(&self.data_dir).join("keys"))
+    }
+
+    /// It makes the shared keys if they are not there yet.
+    pub fn identity(&self) -> anyhow::Result<Identity> {
+        Identity::open(&self.keys(), &self.trust_domain(), &self.merchant.id, self.public_url.as_str())
     }
 
     pub fn trust_domain(&self) -> String {

@@ -6,11 +6,12 @@ use anyhow::bail;
 use toml::{Table, Value};
 
 use super::Config;
+use crate::jose::Digest;
 
 const RELOADED: [&str; 7] =
     ["authorities", "buyers", "discounts", "platforms", "policy.revoked_tokens", "shipping", "taxes"];
 
-/// Each of these changes what the reloaded amounts mean, or whose they are. A file that is cut short lacks them too.
+/// Each of these changes what the reloaded amounts mean, or whose they are.
 const FOUNDATIONS: [&str; 5] =
     ["backend.kind", "catalog.prices_include_tax", "catalog.products", "merchant.currency", "merchant.id"];
 
@@ -21,6 +22,10 @@ pub(crate) struct Changes {
 }
 
 impl Config {
+    /// The same for files that differ only in comments and layout.
+    pub fn digest(&self) -> Digest {
+        Digest::of_json(&settings(&self.written))
+    }
     /// This configuration, with what is safe to take from `file`.
     pub fn reloaded(&self, file: Self) -> anyhow::Result<(Self, Changes)> {
         let (mut running, written) = (settings(&self.written), settings(&file.written));
@@ -31,6 +36,11 @@ impl Config {
             .partition(|name| RELOADED.contains(&name.as_str()));
         if let Some(name) = need_restart.iter().find(|name| FOUNDATIONS.contains(&name.as_str())) {
             bail!("{name} has changed, and the other settings depend on it; restart, or change it back");
+        }
+        for name in ["shipping", "taxes"] {
+            if running.contains_key(name) && !written.contains_key(name) {
+                bail!("every [[{name}]] is gone, so the file may be cut short; restart, if you mean it");
+            }
         }
         running.retain(|name, _| !reloaded.contains(name));
         running.extend(written.into_iter().filter(|(name, _)| reloaded.contains(name)));

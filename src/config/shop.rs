@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::tables::ReceiptReference;
+use super::parties::ReceiptReference;
 use crate::base_url::BaseUrl;
 use crate::id::DocumentHash;
 use crate::model::Country;

@@ -109,6 +109,18 @@ impl Signers {
         signer.aud.iter().find_map(|aud| aud.strip_suffix("/ledger"))
     }
 
+    /// That an entry is sound, and is in the ledger by its `proof`.
+    pub fn check_proven(&self, entry: &Entry, proof: &str) -> Result<(), String> {
+        self.check(entry, true).map_err(|why| format!("entry {}: {why}", entry.seq))?;
+        let proven = super::checkpoint::check_proof(
+            proof,
+            entry.leaf(),
+            entry.seq.wrapping_sub(1),
+            &self.checkpoint_keys,
+        );
+        proven.map(drop).map_err(|why| format!("the proof of entry {}: {why}", entry.seq))
+    }
+
     /// Everything about an entry that does not depend on its neighbours.
     pub fn check(&self, entry: &Entry, signatures: bool) -> Result<(), String> {
         if entry.computed_hash().ok() != Some(entry.hash) {

@@ -25,9 +25,8 @@ impl Checkpoint {
     /// Opens a checkpoint that one of `keys` signed for the log of its own name.
     pub fn open(note: &str, keys: &[VerifierKey]) -> Result<Self, &'static str> {
         let named = keys.iter().filter(|key| note.lines().next() == Some(&key.name));
-        let opened = named.fold(Err("it is for another log, or its key is revoked"), |so_far, key| {
-            so_far.or_else(|_| key.open(note))
-        });
+        let opened = named.map(|key| key.open(note)).reduce(Result::or);
+        let opened = opened.ok_or("it is for another log, or its key is revoked")?;
         let mut lines = opened?.lines().skip(1);
         let size = lines.next().and_then(number).ok_or("its size is not a number")?;
         Ok(Self { size, root: lines.next().and_then(Node::parse).ok_or("its root is not a base64 hash")? })

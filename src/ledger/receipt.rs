@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, EntryType, Signers, checkpoint};
+use super::{Entry, EntryType, Signers};
 use crate::id::DocumentHash;
 use crate::jose::{Jws, Validity, json};
 
@@ -16,9 +16,7 @@ pub(crate) struct ReceiptProof {
 impl ReceiptProof {
     pub fn check(&self, receipt_jws: &str, signers: &Signers) -> Result<(), String> {
         let Self { entry, proof } = self;
-        signers.check(entry, true).map_err(|why| format!("entry {}: {why}", entry.seq))?;
-        checkpoint::check_proof(proof, entry.leaf(), entry.seq.wrapping_sub(1), &signers.checkpoint_keys)
-            .map_err(|why| format!("the proof of entry {}: {why}", entry.seq))?;
+        signers.check_proven(entry, proof)?;
         let hash = DocumentHash::of(receipt_jws).to_string();
         if !entry.is(EntryType::CheckoutCompleted) || entry.fact("receipt_hash") != Some(&hash) {
             return Err(format!("entry {} does not record this receipt", entry.seq));

@@ -3,9 +3,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Line, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalState, Sale, Session, Shipment, WantedUnits,
-};
+use super::{Line, LineUnits, PlacedOrder, Reversal, ReversalKind, Sale, Session, Shipment, WantedUnits};
 use crate::id::QuoteId;
 use crate::text::quoted;
 
@@ -159,11 +157,21 @@ impl Order {
             .saturating_sub(self.withholding().map(|reversal| reversal.amount.minor()).sum())
     }
 
-    /// A chargeback, or the inquiry before one.
+    /// By refunds that are done or on their way, and not by chargebacks.
+    pub fn refunded(&self) -> u64 {
+        self.withholding()
+            .filter(|each| each.kind == ReversalKind::Refund)
+            .map(|each| each.amount.minor())
+            .sum()
+    }
+
     pub fn open_dispute(&self) -> Option<&Reversal> {
-        self.reversals
-            .iter()
-            .find(|each| each.kind != ReversalKind::Refund && each.state == ReversalState::Pending)
+        self.reversals.iter().find(|each| each.is_open_dispute())
+    }
+
+    /// Stripe refunds nothing during one. An inquiry is no such bar.
+    pub fn has_open_chargeback(&self) -> bool {
+        self.reversals.iter().any(|each| each.is_open_dispute() && each.kind == ReversalKind::Dispute)
     }
 
     pub fn progress(&self) -> Vec<LineProgress<'_>> {

@@ -45,7 +45,7 @@ pub(crate) enum Notice {
     Order(OrderEvent, Box<Order>),
     /// A body that release 0.1 queued.
     Rendered(String),
-    Letter(Letter),
+    Letter(Box<Letter>),
 }
 
 /// A message that has been tried, and is still waiting.

@@ -61,6 +61,10 @@ pub(crate) struct RefundRequest {
 }
 
 impl Reversal {
+    /// A chargeback, or the inquiry before one.
+    pub fn is_open_dispute(&self) -> bool {
+        self.kind != ReversalKind::Refund && self.state == ReversalState::Pending
+    }
     /// As the rail tells of it.
     pub fn new(
         kind: ReversalKind,

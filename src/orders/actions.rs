@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Orders;
-use super::change::{Change, ChangeOrder};
+use super::change::{Change, ChangeOrder, has_acted};
 use super::dispute::stage;
 use crate::jose::Digest;
 use crate::model::{
@@ -16,7 +16,7 @@ const MAX_TEXT_BYTES: usize = 256;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_LINES: usize = 500;
 /// The id of a canceled order's refund.
-pub(crate) const CANCELLATION: &str = "cancellation";
+const CANCELLATION: &str = "cancellation";
 
 #[derive(Serialize)]
 pub(crate) enum Action {
@@ -55,7 +55,7 @@ impl Action {
         }
     }
 
-    fn check(&self, id: &str) -> Result<(), String> {
+    pub fn check(&self, id: &str) -> Result<(), String> {
         let (lines, tracking) = match self {
             Self::Ship(lines, tracking) => (lines.len(), Some(tracking)),
             Self::Track(_, tracking) => (0, Some(tracking)),
@@ -140,7 +140,10 @@ impl Orders {
                 (change(Change::Cancel).await??, self.refund_canceled(name, &call).await?)
             }
             Action::StageEvidence => {
-                let dispute = stage(self, &order, id).await?;
+                // A person may have edited the draft since, and the dispute may have ended.
+                let (seen, key) = (order.clone(), Digest::of(id));
+                let is_repeat = self.store.read(move |db| has_acted(db, &seen, key)).await?;
+                let dispute = if is_repeat { String::new() } else { stage(self, &order).await? };
                 (change(Change::EvidenceStaged(dispute)).await??, None)
             }
         };

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use crate::jose::Digest;
 use crate::model::{
-    BookedParcel, Call, Code, Event, LineProgress, LineUnits, Order, PlacedOrder, Refusal, ReversalKind,
-    ReversalState, Sale, Shipment, Tracking, WantedUnits,
+    BookedParcel, Call, Code, Event, LineProgress, LineUnits, Order, PlacedOrder, Refusal, Sale, Shipment,
+    Tracking, WantedUnits,
 };
 use crate::store::{self, Command, OrderChange, Tx};
 use crate::text::quoted;
@@ -31,6 +31,18 @@ pub(super) struct ChangeOrder {
     pub call: Call,
 }
 
+/// A flight has no placed order to keep its actions in, so each has a counter.
+fn flight_action(order: &Order, id: Digest) -> String {
+    format!("action {id} on {}", order.sale.attempt.quote_id)
+}
+
+pub(super) fn has_acted(db: &mut store::Db, order: &Order, id: Digest) -> store::Result<bool> {
+    match order.placed() {
+        Some(placed) => Ok(placed.actions.iter().any(|(known, _)| *known == id)),
+        None => Ok(db.counter(&flight_action(order, id))? > 0),
+    }
+}
+
 impl Command for ChangeOrder {
     type Output = Result<bool, Refusal>;
 
@@ -39,7 +51,9 @@ impl Command for ChangeOrder {
         let (mut order, quote) = (tx.order(sale.clone())?, &sale.attempt.quote_id);
         let Some(mut placed) = order.placed().cloned() else {
             return match change {
+                Change::EvidenceStaged(_) if has_acted(tx, &order, key.0)? => Ok(Ok(false)),
                 Change::EvidenceStaged(dispute) => {
+                    tx.count(&flight_action(&order, key.0), 1)?;
                     tx.append(call, &Event::EvidenceStaged(quote, dispute)).map(|_| Ok(true))
                 }
                 _ => Ok(Err(Code::RequestInvalid
@@ -74,9 +88,7 @@ impl Command for ChangeOrder {
             (_, None) => return tx.save_session(session).map(|()| Ok(true)),
         };
         tx.append(call, &event)?;
-        if matches!(change, Change::Ship(..)) {
-            tx.merchant_heard(quote, tx.now)?;
-        }
+
         tx.restock(call, session)?;
         match told {
             Some(told) => tx.save_order(told, sale, order.session),
@@ -180,11 +192,7 @@ fn apply(
                     .into(),
             );
         }
-        Change::Cancel
-            if order
-                .withholding()
-                .any(|each| each.kind == ReversalKind::Dispute && each.state == ReversalState::Pending) =>
-        {
+        Change::Cancel if order.has_open_chargeback() => {
             return Err("its payment is disputed, and cannot be refunded until that ends".into());
         }
         Change::Cancel => {

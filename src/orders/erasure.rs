@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::service::no_such_sale;
 use crate::clock::Clock;
 use crate::id::{QuoteId, SessionToken};
-use crate::model::{AttemptRecord, Call, Event, Refusal, ReversalKind, ReversalState, Status};
+use crate::model::{AttemptRecord, Call, Event, Refusal, Status};
 use crate::store::{self, Command, Store, Tx};
 
 /// Why the data is still needed.
@@ -116,9 +116,7 @@ impl Command for Erase {
         }
         let sold = attempts.into_iter().find_map(AttemptRecord::into_sale).map(|sale| sale.attempt);
         let reversals = sold.as_ref().map_or(Ok(Vec::new()), |sold| tx.reversals(&sold.id))?;
-        let is_disputed = reversals
-            .iter()
-            .any(|(_, found)| found.kind != ReversalKind::Refund && found.state == ReversalState::Pending);
+        let is_disputed = reversals.iter().any(|(_, found)| found.is_open_dispute());
         if !force && tx.merchant_awaits(quote)? {
             return Ok(Err(StillNeeded::Webhook));
         } else if !force && is_disputed {

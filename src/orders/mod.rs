@@ -12,7 +12,7 @@ mod outbox;
 mod report;
 mod service;
 
-pub(crate) use actions::{Acted, Action, CANCELLATION};
+pub(crate) use actions::{Acted, Action};
 pub(crate) use customer::{CustomerData, CustomerErased};
 pub(crate) use erasure::Erasure;
 pub(crate) use outbox::{Courier, Couriers, Outbox};

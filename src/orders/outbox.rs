@@ -13,7 +13,8 @@ use crate::mail::Mailer;
 use crate::model::{Alert, Notice, OrderEvent, Outgoing, Receiver};
 use crate::store::{self, Command, Store, Tx};
 
-const PLATFORM_LANES: usize = 32;
+/// No platform gets a lane beyond these. The shop's own three always do.
+const MAX_LANES: usize = 33;
 
 /// About three days. The merchant's own system is tried for ever, since a sale must not go unheard.
 const TRIES: u64 = 84;
@@ -56,12 +57,12 @@ impl Outbox {
 
     /// Gives each receiver a lane of its own, so that none waits for another.
     pub async fn tick(self: &Arc<Self>, now: Timestamp) -> store::Result<()> {
-        let platforms = self.store.read(move |db| db.due_platforms(now, 2 * PLATFORM_LANES as u64)).await?;
+        let platforms = self.store.read(move |db| db.due_platforms(now, 2 * MAX_LANES as u64)).await?;
         let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff];
         for to in ours.into_iter().chain(platforms.into_iter().map(Receiver::Platform)) {
             let courier =
                 if to.is_mailed() { self.couriers.mail.as_ref() } else { Some(&self.couriers.webhooks) };
-            if (!matches!(to, Receiver::Platform(_)) || self.lanes.count() <= PLATFORM_LANES)
+            if (!matches!(to, Receiver::Platform(_)) || self.lanes.count() < MAX_LANES)
                 && let Some(courier) = courier.cloned()
                 && let Some(lane) = self.lanes.enter(&to)
             {

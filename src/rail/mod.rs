@@ -7,6 +7,7 @@ mod stripe_account;
 mod stripe_amount;
 mod stripe_checkout;
 mod stripe_events;
+mod stripe_http;
 mod stripe_objects;
 mod stripe_rehearsal;
 
@@ -17,8 +18,9 @@ use jiff::Timestamp;
 
 pub(crate) use hosted::{HostedPages, PageState};
 pub(crate) use simulation::Simulation;
-pub(crate) use stripe::Stripe;
+
 pub(crate) use stripe_events::{RailEvent, StripeEvents};
+pub(crate) use stripe_http::Stripe;
 pub(crate) use stripe_rehearsal::Rehearsal;
 
 use crate::ap2::Instrument;

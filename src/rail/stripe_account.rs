@@ -5,7 +5,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::Method;
 use serde::Deserialize;
 
-use super::stripe::{MAX_REPLY_BYTES, Stripe};
+use super::stripe_http::{MAX_REPLY_BYTES, Stripe};
 use crate::outbound::http;
 
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
-use super::stripe::{Posted, Stripe};
+use super::stripe_http::{Posted, Stripe};
 use super::{HostedPages, Outcome, PageState, stripe_amount};
 use crate::id::PaymentId;
 use crate::model::{Charge, Handoff, HostedPage, Released, Seller};

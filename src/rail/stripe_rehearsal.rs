@@ -8,7 +8,8 @@ use serde::Deserialize;
 use url::{Url, form_urlencoded};
 use uuid::Uuid;
 
-use super::stripe::{Stripe, TEST_CARD};
+use super::stripe::TEST_CARD;
+use super::stripe_http::Stripe;
 use super::{
     ChargeRequest, HostedPages as _, Outcome, PageState, Rail as _, Refund, RefundError, stripe_amount,
 };
@@ -18,8 +19,8 @@ use crate::id::{AttemptId, PaymentId, QuoteId, SessionToken};
 use crate::model::{Charge, Handoff, HandoffState, HostedPage, PricedCart, RailMode, Released, Seller};
 use crate::money::Money;
 
-/// In minor units. Stripe takes no less than about half a dollar's worth, which in rupiah is near this.
-const AMOUNT: u64 = 1_000_000;
+/// In major units. It is above Stripe's minimum in rupiah, and within its eight digits in every currency.
+const AMOUNT: u64 = 50_000;
 
 type Step = Result<(), String>;
 
@@ -37,7 +38,8 @@ struct Made {
 impl Rehearsal {
     pub fn new(stripe: Stripe, seller: Seller) -> anyhow::Result<Self> {
         ensure!(stripe.mode() == RailMode::StripeTest, "--rehearse makes payments, so give it a test key");
-        let amount = stripe.chargeable(Money::new(AMOUNT, seller.currency)?).map_err(anyhow::Error::msg)?;
+        let minor = AMOUNT * 10_u64.pow(seller.currency.exponent());
+        let amount = stripe.chargeable(Money::new(minor, seller.currency)?).map_err(anyhow::Error::msg)?;
         Ok(Self { stripe, seller, amount })
     }
 

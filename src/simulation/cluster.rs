@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::back_office::BackOffice;
 use super::database::Database;
 use super::warehouse::Warehouse;
 use super::world::{Life, Shared, clock};
@@ -15,8 +16,8 @@ use crate::app::{self, App, Outside};
 use crate::buyer::{Platform, Wallet};
 use crate::config::Config;
 use crate::doors::{Documents, RequestMeta};
-use crate::identity::{Identity, Keyring};
-
+use crate::identity::Keyring;
+use crate::merchant::Merchant;
 use crate::store::{self, Reads, Writer};
 
 pub const INSTANCES: usize = 2;
@@ -68,7 +69,7 @@ impl Setup {
             folder.path(),
         )
         .unwrap();
-        identity(&config);
+        config.identity().unwrap();
         config.keys().read_or_create("instance").unwrap();
         Self {
             wallet: wallet.with_operator(&config.keys().0),
@@ -78,11 +79,6 @@ impl Setup {
             _folder: folder,
         }
     }
-}
-
-fn identity(config: &Config) -> Identity {
-    Identity::open(&config.keys(), &config.trust_domain(), &config.merchant.id, config.public_url.as_str())
-        .unwrap()
 }
 
 #[derive(Clone)]
@@ -138,10 +134,11 @@ impl<'a> Cluster<'a> {
     fn boot(&self, number: usize) -> Instance {
         let (mut config, life) = (self.setup.config.clone(), Life::new(&self.world));
         config.listen.set_port(number as u16);
-        let (connect, identity) = (self.database.connect(&life), identity(&config));
+        let (connect, identity) = (self.database.connect(&life), config.identity().unwrap());
         let mut db = store::open(&connect, |_| Ok(())).unwrap();
+        assert_eq!(db.pin_shared_keys(&identity).unwrap(), None);
         let instance = db.enrol(&identity, config.keys().read("instance").unwrap(), self.now()).unwrap();
-        let network = Arc::new(life.clone());
+        let (network, has_back_office) = (Arc::new(life.clone()), self.world.lock().has_back_office);
         let outside = Outside {
             clock: clock(&self.world),
             connect,
@@ -150,6 +147,10 @@ impl<'a> Cluster<'a> {
             serpapi: None,
             courier: Some(network.clone()),
             mailer: Some(network),
+            backend: has_back_office.then(|| {
+                let life = life.clone();
+                Box::new(|catalog| Arc::new(BackOffice { catalog, life }) as Arc<dyn Merchant>) as _
+            }),
         };
         let (app, writer) = App::assemble(
             &config,

@@ -5,8 +5,8 @@ use jiff::SignedDuration;
 
 use super::cluster::{Cluster, INSTANCES, Setup};
 use super::model::{self, Actors};
-use super::operator;
 use super::world::{Shared, pause};
+use super::{back_office, operator};
 use crate::model::ReversalState;
 use crate::store::Sqlite;
 
@@ -22,16 +22,21 @@ const MIXES: [[usize; 6]; 6] = [
     [0, 4, 1, 1, 3, 8],
 ];
 
+/// With a back office, its staff take the place of the desk.
+const BACK_OFFICE_MIX: [usize; 6] = [0, 8, 1, 5, 1, 2];
+
 pub fn play(setup: &Setup, world: &Shared) {
     Cluster::run(setup, world, async |cluster| {
         let actors = Actors::default();
-        let mix = MIXES[cluster.below(MIXES.len())];
+        let has_back_office = world.lock().has_back_office;
+        let mix = if has_back_office { BACK_OFFICE_MIX } else { MIXES[cluster.below(MIXES.len())] };
         // Keys are remembered for two days, so there is one long gap at most.
         let (long_gap, backup_at) = (cluster.below(2 * ROUNDS), cluster.below(3 * ROUNDS));
         let rollback_at = backup_at + 1 + cluster.below(2);
         let mut backup = None;
         for round in 0..ROUNDS {
-            if round == backup_at {
+            // What a rollback forgets of a back office is left to `reconcile`, and a person.
+            if round == backup_at && !has_back_office {
                 backup = cluster.database.copy();
                 let world = &mut *cluster.world.lock();
                 (world.forgettable.start, world.is_past_backup) = (world.payments.len(), true);
@@ -63,6 +68,7 @@ async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 6], crash_in: 
                 0 => actors.agents.act(cluster).await,
                 1 => actors.platform.act(cluster).await,
                 2 => operator::change_price(cluster).await,
+                3 if mix == BACK_OFFICE_MIX => back_office::act(cluster).await,
                 3 if cluster.below(3) > 0 => actors.desk.act(cluster).await,
                 3 => actors.operator.refund(cluster).await,
                 4 => operator::run_a_job(cluster).await,
@@ -130,8 +136,13 @@ async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
         later(hours);
         services.payments.recover(cluster.now(), &services.tasks).await.unwrap();
         services.shop.poll_handoffs(cluster.now(), &**services).await.unwrap();
+        back_office::follow(cluster).await;
     }
     actors.platform.insist(cluster).await;
+    for _ in 0..3 {
+        later(1);
+        back_office::follow(cluster).await;
+    }
     services.payments.reconcile(Default::default(), false).await.unwrap();
     actors.desk.insist(cluster).await;
     let asked = actors.operator.refunds.borrow().len();

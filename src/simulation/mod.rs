@@ -5,6 +5,7 @@
 //!
 //! To repeat a seed and read its trace: `COUNTERFOIL_SEEDS=17..18 cargo test --lib simulation::no_ -- --nocapture`.
 
+mod back_office;
 mod cluster;
 mod database;
 mod desk;
@@ -33,7 +34,7 @@ use cluster::{Cluster, Setup};
 use world::World;
 
 fn seeds() -> Range<u64> {
-    let seeds = std::env::var("COUNTERFOIL_SEEDS").unwrap_or("0..120".into());
+    let seeds = std::env::var("COUNTERFOIL_SEEDS").unwrap_or("0..160".into());
     let (first, end) = seeds.split_once("..").expect("COUNTERFOIL_SEEDS looks like 0..100");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -94,6 +95,11 @@ fn no_history_breaks_a_promise() {
         "repeated",
         "action_refused",
         "restocked",
+        "marked paid",
+        "hold freed",
+        "staff cancel",
+        "staff ship",
+        "staff refund",
     ];
     // Only SQLite can be copied, and so rolled back.
     let can_happen =
@@ -101,7 +107,7 @@ fn no_history_breaks_a_promise() {
     let missed: Vec<_> =
         needed.into_iter().filter(|what| can_happen(what) && !seen.contains_key(*what)).collect();
     assert!(
-        seeds.count() < 120 || missed.is_empty(),
+        seeds.count() < 160 || missed.is_empty(),
         "these never happened, so they were not tested: {missed:?}"
     );
 }
@@ -129,12 +135,13 @@ fn the_svid_is_renewed_while_serving_and_old_entries_still_verify() {
         for _ in 0..4 {
             flights::search(cluster, &app).await;
             cluster.world.lock().now += SignedDuration::from_hours(16 * 24);
-            app.refresh_instance(cluster.now()).await.unwrap();
+            app.refresh_keys(cluster.now()).await.unwrap();
         }
-        let (ledger, bundle) = (&app.services.ledger, app.services.keyring.shared.bundle());
+        let (ledger, identity) = (&app.services.ledger, app.services.keyring.shared());
+        let bundle = identity.bundle_of(&identity.history, cluster.now());
         let (documents, entries) =
             (ledger.signers().await.unwrap(), ledger.search(Filter::default(), None).await.unwrap());
-        let signers = |documents| Signers::verify(&bundle, documents).unwrap();
+        let signers = |documents| Signers::verify(&bundle, None, documents).unwrap();
         assert!(entries.iter().all(|entry| signers(&documents).check(entry, true).is_ok()));
         assert!(
             signers(&documents[..1]).check(entries.last().unwrap(), true).unwrap_err().contains("no SVID")

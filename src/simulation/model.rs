@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use super::back_office;
 use super::cluster::Cluster;
 use super::desk::{self, Desk};
 use super::flights::{Agents, MANDATES};
@@ -45,11 +46,18 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     assert!(
         report.missing_from_rail.is_empty()
             && report.recorded.is_empty()
-            && report.unfinished_refunds.is_empty()
+            && report.unfinished_refunds.is_empty(),
+        "{}",
+        serde_json::json!(report)
     );
     let forgotten: Vec<_> =
         report.missing_from_ledger.into_iter().map(|charge| charge.payment_intent).collect();
     let has_rolled_back = cluster.rollbacks.get() > 0;
+    let mut references = Vec::new();
+    for quote in orders.iter().map(|order| order.sale.attempt.quote_id.clone()) {
+        let booking = services.orders.store.read(move |db| db.live_booking(&quote)).await.unwrap();
+        references.extend(booking.map(|booking| booking.reference.unwrap().parse::<usize>().unwrap()));
+    }
 
     let world = &mut *cluster.world.lock();
     let charges: Vec<_> = world.payments.iter().filter(|made| made.is_charged).cloned().collect();
@@ -72,7 +80,13 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     only_shown_totals_are_charged(&kept, &actors.platform.requests.borrow());
     every_charge_is_one_sale(&charges, &entries, &orders, &forgotten, world);
     each_refund_is_made_once(&actors.operator, &orders, world);
-    desk::check(&orders, &entries, world);
+    if world.has_back_office {
+        assert_eq!(references.len(), orders.len(), "a sale has no order there");
+        back_office::check(&orders, &references, world);
+    } else {
+        desk::check(&orders, &entries, world);
+        cluster.warehouse.check(&orders, mug[0].variants[0].left.unwrap(), world);
+    }
     let kept_at_the_rail = orders
         .iter()
         .map(|order| order.sale.amount().minor() - world.refunded(&order.sale.settlement.payment));
@@ -83,7 +97,6 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     );
     everyone_is_told(&orders, has_rolled_back, world);
     actors.people.check(&orders, &entries, has_rolled_back, world);
-    cluster.warehouse.check(&orders, mug[0].variants[0].left.unwrap(), world);
 
     assert!(
         entries

@@ -236,7 +236,7 @@ impl Courier for Life {
                     message.id.clone(),
                 ));
             }
-            Notice::Letter(Letter::Confirmation(order)) => {
+            Notice::Letter(letter) if let Letter::Confirmation(order) = &**letter => {
                 self.world.lock().confirmations.push(order.sale.order_id())
             }
             Notice::Letter(_) => self.world.lock().note("letter", &message.id),

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::back_office::Kept;
 use crate::clock::Clock;
 use crate::id::{AttemptId, OrderId, PaymentId, WebhookId};
 use crate::model::{Order, OrderEvent, Reversal};
@@ -34,6 +35,9 @@ pub struct World {
     pub webhooks: Vec<(bool, OrderEvent, Order, WebhookId)>,
     /// The positions of the payments that were made before a rollback, and after its backup.
     pub forgettable: std::ops::Range<usize>,
+    pub has_back_office: bool,
+    /// The orders in it.
+    pub kept: Vec<Kept>,
     pub trace: Vec<String>,
     pub seen: BTreeMap<String, u64>,
 }
@@ -90,6 +94,8 @@ impl World {
             is_past_backup: false,
             webhooks: Vec::new(),
             forgettable: 0..0,
+            has_back_office: seed % 4 == 3,
+            kept: Vec::new(),
             trace: Vec::new(),
             seen: BTreeMap::new(),
         }))

@@ -8,7 +8,7 @@ use anyhow::{Context as _, ensure};
 
 use super::head::HighWater;
 use super::{Location, Store};
-use crate::files;
+use crate::{durable, files};
 
 pub(crate) struct HighWaterFile {
     path: PathBuf,
@@ -41,12 +41,7 @@ impl HighWaterFile {
         if seen.seq == self.saved.load(Relaxed) {
             return Ok(());
         }
-        let write = move || {
-            let mut staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-            staged.write_all(&serde_json::to_vec(&seen)?)?;
-            staged.as_file().sync_all()?;
-            anyhow::Ok(staged.persist(&path).map(drop)?)
-        };
+        let write = move || durable::replace(&path, |file| file.write_all(&serde_json::to_vec(&seen)?));
         tokio::task::spawn_blocking(write).await?.with_context(|| self.path.display().to_string())?;
         self.saved.store(seen.seq, Relaxed);
         Ok(())

@@ -13,7 +13,7 @@ HOPS = ["wallet-open", "wallet-closed", "middle", "last"]
 MANDATES = ["direct", "root", *HOPS]
 SEGMENTS = ["credential", *MANDATES]
 LINKED = [*HOPS, "key-binding"]
-EVERY = [*SEGMENTS, "key-binding"]
+
 ADDRESSED = ["last", "key-binding"]
 # A change at or under one of these breaks the tie to the sale, or to the next key.
 BINDING = {"vct", "checkout_jwt", "checkout_hash", "transaction_id", "payment_amount", "cnf", "currency"}

@@ -72,7 +72,7 @@ def test_the_sample_shop_is_not_ready_and_a_live_start_says_so(tmp_path, stripe)
 def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpit):
     assert (found := examine(ready))["fault"] == {} and set(found["warning"]) == {"url", "stripe"}
     config, environment, export = ready.config.read_text(), ready.environment, ready.folder / "export.csv"
-    products = export.read_text()
+    products, authority = export.read_text(), '[[authorities]]\nissuer = "https://bank.test"\nrevocation = "none"\n'
 
     def setting(**variables):
         return lambda: setattr(ready, "environment", environment | variables)
@@ -82,6 +82,9 @@ def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpi
         ("catalog", "off sale", lambda: export.write_text(products + "hat,Hat,,,hat,,,deny,dear,TRUE,active\n")),
         ("links", "privacy", lambda: ready.edit('type = "privacy_policy"', 'type = "faq"')),
         ("samples", "shop.example", lambda: ready.edit("orders@scarves.test", "orders@shop.example")),
+        ("settings", "nope.json", lambda: ready.add(f'{authority}jwks_file = "nope.json"')),
+        ("payers", "bank.test", lambda: ready.add(f'{authority}jwks_url = "http://{free_address()}/keys"')),
+        ("payers", "profile", lambda: ready.add(f'[[platforms]]\nprofile_url = "http://{free_address()}/"')),
         ("stripe", "401", setting(STRIPE_SECRET_KEY="sk_test_expired")),
         ("events", "not signed", setting(STRIPE_WEBHOOK_SECRET="whsec_other")),
         ("mail", "cannot be used", setting(SMTP_URL=f"smtp://{free_address()}")),
@@ -89,13 +92,19 @@ def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpi
     ):
         spoil()
         faults = examine(ready)["fault"]
+        if ready.config.read_text() != config:
+            assert "other settings" in faults.pop("health")
         assert list(faults) == [check] and words in faults[check], faults
         ready.config.write_text(config)
         export.write_text(products)
         ready.environment, stripe.clock_error = environment, 0
 
     stripe.objects["webhook_endpoints"][0]["enabled_events"] = EVENTS[:3]
-    assert "charge.dispute.*" in examine(ready)["warning"]["events"]
+    ready.edit('country = "DE"\npercent = 19', 'country = "DE"\nregion = "BY"\npercent = 0.19')
+    ready.reload()
+    found = examine(ready)
+    assert found["fault"] == {} and "charge.dispute.*" in found["warning"]["events"]
+    assert "parts of DE" in found["warning"]["tax"] and "0.19%" in found["warning"]["tax"]
     assert stripe.posts == [] and mailpit.get("messages")["total"] == 0
 
 

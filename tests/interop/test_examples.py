@@ -27,7 +27,7 @@ def test_a_buyer_buys_within_its_cap_and_is_refused_above_it(tmp_path, row, lang
         assert bought.returncode == 0, bought.stderr
         (sale,) = shop.facts("checkout.completed")
     assert bought.stdout == f"Bought {sale['order_id']} for {sale['amount']}\n"
-    assert refused.returncode == 1 and "amount_exceeds_cap" in refused.stderr
+    assert refused.returncode == 1 and refused.stderr.startswith("Refused: amount_exceeds_cap. ")
 
 
 def test_an_mcp_host_with_those_settings_builds_a_checkout_for_its_person(tmp_path):

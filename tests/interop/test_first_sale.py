@@ -29,6 +29,12 @@ def test_buy_works_in_a_shop_with_and_without_ap2(tmp_path, flags, words):
         assert len(shop.facts("checkout.completed")) == 3
 
 
+def test_buy_finds_a_country_that_the_shop_serves_and_opens_one_checkout(tmp_path):
+    with NewShop(tmp_path, "--shop", "--from", "export.csv") as shop:
+        shop.edit('# countries = ["DE", "FR"]', 'countries = ["AT"]')
+        assert shop.start().buy()["status"] == "completed" and len(shop.facts("session.created")) == 1
+
+
 def test_an_export_becomes_an_order_that_an_agent_built_and_a_person_paid(tmp_path):
     with NewShop(tmp_path, "--shop", "--from", "export.csv") as shop:
         checkout = shop.start().buy("--pay", "person")

@@ -210,6 +210,16 @@ def test_a_restore_revokes_again_what_was_revoked_since_the_backup(shop):
 
 
 @pytest.mark.parametrize("tables", [""])
+def test_a_database_from_before_a_revocation_does_not_serve(shop):
+    shop.stop()
+    database = shop.folder / "data/counterfoil.db"
+    early = database.read_bytes()
+    shop.run("keys", "rotate", "--stolen")
+    database.write_bytes(early)
+    assert "restore --mark" in shop.run("serve", status=2)
+
+
+@pytest.mark.parametrize("tables", [""])
 def test_a_database_from_before_a_rotation_opens_with_the_retired_key(shop):
     data = shop.folder / "data"
     shop.stop()

@@ -166,6 +166,16 @@ def test_what_staff_do_there_is_done_here_once(agent, medusa, item, wanted, stri
     assert [facts["operator"] for facts in shop.facts("order.shipped")] == ["Medusa"]
 
 
+def test_a_banks_inquiry_holds_no_refund_back(agent, medusa, item, wanted, stripe):
+    agent.buy(wanted())
+    ((order,), (charge,)) = paid(medusa, item), stripe.charges()
+    terms = {"payment_intent": charge["id"], "amount": charge["amount"], "currency": "eur"}
+    stripe.add("disputes", status="warning_needs_response", **terms)
+    agent.shop.run("reconcile")
+    medusa.refund(order, 2)
+    eventually(lambda: [refund["amount"] for refund in stripe.objects["refunds"]] == [200])
+
+
 def test_a_cancellation_there_refunds_the_rest(agent, medusa, item, wanted, stripe, mailpit):
     here = agent.buy(wanted())
     (order,) = paid(medusa, item)
@@ -337,6 +347,11 @@ def test_init_writes_it_and_a_start_reports_what_is_wrong(tmp_path, medusa):
     config.write_text(config.read_text().replace('"EUR"', '"USD"'))
     medusa.product("Sample", 1)
     assert run("stock", "list")[0] == 0 and "Medusa takes both keys" in run("doctor")[1]
+
+
+def test_buy_works_in_front_of_medusa(agent, medusa, item):
+    checkout = json.loads(agent.shop.run("buy", "--item", item, "--pay", "person", "--json"))
+    assert checkout["fulfillment"]["methods"][0]["groups"][0]["selected_option_id"].startswith("so_")
 
 
 @pytest.mark.parametrize(("currency", "totals"), [("eur", [1369, 777]), ("usd", [1482, 841])])

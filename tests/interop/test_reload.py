@@ -64,6 +64,7 @@ def test_platforms_authorities_and_tokens_are_withdrawn_and_put_back(shop):
         ("sandbox/authority.jwks.json", "missing.json", "missing.json"),
         ('currency = "EUR"', 'currency = "USD"', "merchant.currency"),
         (None, "", "has changed"),
+        (None, "[[shipping]]", "cut short"),
         (None, None, "counterfoil.toml"),
     ],
 )
@@ -75,7 +76,7 @@ def test_a_bad_file_changes_nothing(shop, old, new, why):
     elif new is None:
         shop.config.unlink()
     else:
-        shop.config.write_text(new)
+        shop.config.write_text(before[: before.index(new)])
     said = shop.reload()
     assert "the old one still holds" in said and why in said
     shop.config.write_text(before)

@@ -118,10 +118,11 @@ async fn the_documents_describe_this_seller() {
     for (path, methods) in shop.get("/openapi.json").await["paths"].as_object().unwrap() {
         let path = path.replace("{seq}", "1").replace("{name}", "quote.schema.json");
         let method = methods.as_object().unwrap().keys().next().unwrap().to_uppercase();
-        assert!(
-            ![404, 405].contains(&shop.http(&method, &path).send().await.unwrap().status().as_u16()),
-            "{path}"
-        );
+        let reply = shop.http(&method, &path).send().await.unwrap();
+        let (status, body) = (reply.status().as_u16(), reply.text().await.unwrap());
+        // These two routes are there, and have nothing to show.
+        let is_empty = ["No witness has cosigned", "receipt."].iter().any(|words| body.contains(words));
+        assert!(status != 405 && (status != 404 || is_empty), "{path}: {body}");
     }
 }
 

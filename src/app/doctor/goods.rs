@@ -68,8 +68,12 @@ fn tax(config: &Config, catalog: &Catalog) -> Vec<Finding> {
     });
     let mismatches = rules.mismatches(&catalog.listings).into_iter();
     let mismatches = mismatches.map(|what| Check::Tax.warning(what, "make the tables and the catalog agree"));
+    let doubts = rules
+        .tax_doubts()
+        .into_iter()
+        .map(|what| Check::Tax.warning(what, "correct [[taxes]], unless you mean it"));
     Check::Tax.or_ok(
-        untaxed.into_iter().chain(mismatches).collect(),
+        untaxed.into_iter().chain(doubts).chain(mismatches).collect(),
         "each country that is shipped to has a tax rule",
     )
 }

@@ -14,15 +14,17 @@ use crate::config::Config;
 use crate::merchant::Listings;
 
 pub(crate) async fn examine(config: &Config) -> anyhow::Result<Vec<Finding>> {
-    let (outside, goods, stripe, mail) = tokio::join!(
+    let (outside, goods, parties, stripe, mail) = tokio::join!(
         outside::visit(config),
         goods::examine(config),
+        services::parties(config),
         stripe::examine(config),
         services::mail(config)
     );
     let ((mut findings, health), (goods, catalog)) = (outside?, goods);
     findings.extend(goods);
     findings.extend(settings::examine(config, &catalog.listings));
+    findings.extend(parties);
     findings.extend(stripe);
     findings.extend(mail);
     findings.extend(services::backend(config, health.as_ref()).await);

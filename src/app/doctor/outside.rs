@@ -9,6 +9,7 @@ use serde::Deserialize;
 use x509_cert::der::Decode as _;
 
 use super::finding::{Check, Finding};
+use crate::app::reload::are_in_force;
 use crate::config::{Config, RailKind};
 use crate::identity::TrustBundle;
 use crate::jose::json;
@@ -124,6 +125,8 @@ fn judge(config: &Config, health: &Health) -> Finding {
         let what =
             format!("the running seller is on the rail {}, and these settings give {ours}", health.rail);
         Check::Health.fault(what, "restart it, and give this command the same environment")
+    } else if !are_in_force(config) {
+        Check::Health.fault("the running seller has other settings than this file", "restart it")
     } else if health.rail_refusing {
         Check::Health
             .fault("Stripe refused the seller's last payment request", "read Stripe's reason in the log")

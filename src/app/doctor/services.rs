@@ -1,9 +1,46 @@
-//! The mail server, the back end and the witnesses.
+//! The parties that are listed, the mail server, the back end and the witnesses.
+
+use std::sync::Arc;
 
 use super::finding::{Check, Finding};
 use super::outside::{Health, WitnessHealth};
-use crate::app::{catalog, startup};
+use crate::app::{assembly, catalog, startup};
 use crate::config::Config;
+use crate::doors::ucp::{Platforms, ProfileFault};
+use crate::outbound::Fetcher;
+
+/// Reads each authority's keys and each platform's profile, as a sale would.
+pub(super) async fn parties(config: &Config) -> Vec<Finding> {
+    let fetcher = Arc::new(Fetcher::new(config.public_url.is_loopback()));
+    let loaded = assembly::trust(config, fetcher.clone())
+        .and_then(|trust| Ok((trust, Platforms::load(config, fetcher)?)));
+    let (trust, platforms) = match loaded {
+        Ok(loaded) => loaded,
+        Err(error) => return vec![Check::Settings.fault(error, "correct it, or the seller will not start")],
+    };
+    let mut found = Vec::new();
+    // One that is known by its certificates needs no key set.
+    let by_roots: Vec<_> =
+        config.authorities.iter().filter(|each| each.roots_file.is_some()).map(|each| &each.issuer).collect();
+    for authority in trust.authorities.iter().filter(|each| !by_roots.contains(&&each.issuer)) {
+        if let Err(why) = authority.keys.find("", &trust.fetcher).await {
+            let what = format!("the keys of the authority {} cannot be fetched: {why}", authority.issuer);
+            found.push(Check::Payers.fault(what, "correct its jwks_url, or give a jwks_file"));
+        }
+    }
+    for url in config.platforms.iter().map(|platform| &platform.profile_url) {
+        let why = match platforms.profile(url, false).await {
+            Err(ProfileFault::Forbidden(why) | ProfileFault::Unreachable(why)) => why.to_string(),
+            Err(ProfileFault::Malformed(why)) => why.into(),
+            Ok(_) | Err(ProfileFault::Busy) => continue,
+        };
+        found.push(Check::Payers.fault(
+            format!("the profile {url} cannot be used: {why}"),
+            "correct its profile_url, or give a profile_file",
+        ));
+    }
+    found
+}
 
 pub(super) async fn mail(config: &Config) -> Option<Finding> {
     let greeted = async {

@@ -1,7 +1,7 @@
 //! What the configuration shows by itself: leftovers from the samples, legal links, and who can pay.
 
 use super::finding::{Check, Finding};
-use crate::app::live::{is_sandbox, obstacles};
+use crate::app::fitness::{is_sandbox, obstacles};
 use crate::config::{Config, Discount};
 use crate::merchant::Listings;
 

@@ -9,7 +9,7 @@ use url::Url;
 use super::finding::{Check, Finding};
 use super::outside::Visitor;
 use crate::app::assembly::{documents, seller};
-use crate::app::startup::check_secrets;
+use crate::app::fitness::check_secrets;
 use crate::config::{Config, RailKind};
 use crate::jose::CLOCK_SKEW_SECONDS;
 use crate::rail::{Rail as _, Rehearsal, Stripe, StripeEvents};

@@ -75,7 +75,7 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
             lines,
             restock,
             shipped: given("shipped").is_some(),
-            is_once: true,
+            ..RefundRequest::default()
         }),
         "refund_all" => Action::Refund(RefundRequest { restock, ..RefundRequest::default() }),
         // Were it gone, a bare request under its id would be for all that is left.

@@ -50,6 +50,13 @@ impl PricingRules {
         }
     }
 
+    pub fn tax_doubts(&self) -> Vec<String> {
+        if self.taxes.is_empty() && self.untaxed().is_none() {
+            return vec!["no order is taxed".into()];
+        }
+        self.taxes.doubts()
+    }
+
     /// Where these rules and this catalog may not do what the merchant means.
     pub fn warnings(&self, listings: &Listings) -> Vec<String> {
         let untaxed = self.untaxed().map(|to| {

@@ -105,11 +105,11 @@ impl Version {
     }
 
     pub fn keep_at(&self, path: &Path) -> anyhow::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(self.text.as_bytes())?;
-        file.as_file().set_modified(SystemTime::try_from(self.written_at)?)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
+        let written_at = SystemTime::try_from(self.written_at)?;
+        Ok(crate::durable::replace(path, |file| {
+            file.write_all(self.text.as_bytes())?;
+            file.set_modified(written_at)
+        })?)
     }
 }
 

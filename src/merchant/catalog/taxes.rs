@@ -1,5 +1,7 @@
 //! Tax rules, and the one that applies to a class of product at an address.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context as _, ensure};
 
 use super::formats::tax_class;
@@ -46,7 +48,7 @@ impl PostalCodes {
             && from.len() == to.len()
             && from <= to
             && !text.trim().trim_end_matches('*').contains(['*', ',']);
-        is_well_formed.then(|| if is_start { Self::Between(from, to) } else { Self::Exactly(from) })
+        is_well_formed.then_some(if is_start { Self::Between(from, to) } else { Self::Exactly(from) })
     }
 
     /// How many characters it pins, if it covers the code.
@@ -110,6 +112,29 @@ impl Taxes {
     pub fn covers(&self, country: Option<&Country>) -> bool {
         let general = self.0.iter().map(|tax| &tax.scope).filter(|scope| scope.class.is_none());
         general.map(|scope| scope.country.as_ref()).any(|ours| ours.is_none() || ours == country)
+    }
+
+    /// Rules that are allowed, and are more often a slip.
+    pub fn doubts(&self) -> Vec<String> {
+        let is_whole =
+            |scope: &Scope| scope.class.is_none() && scope.region.is_none() && scope.postal_codes.is_empty();
+        let has_rule = |country: &Country| {
+            self.0.iter().any(|Tax { scope, .. }| {
+                is_whole(scope) && scope.country.as_ref().is_none_or(|ours| ours == country)
+            })
+        };
+        let named = self.0.iter().filter_map(|tax| tax.scope.country.as_ref());
+        let partly: BTreeSet<_> = named
+            .filter(|country| self.covers(Some(country)) && !has_rule(country))
+            .map(Country::as_str)
+            .collect();
+        let partly = partly
+            .into_iter()
+            .map(|country| format!("only parts of {country} have a tax rule, so the rest pays none"));
+        let tiny = self.0.iter().filter(|tax| tax.rate != Percent::default() && tax.rate.of(1000) < 3);
+        partly
+            .chain(tiny.map(|tax| format!("a tax is only {}%; 19% is written percent = 19", tax.rate)))
+            .collect()
     }
 
     pub fn names(&self, class: &str) -> bool {

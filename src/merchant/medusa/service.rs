@@ -111,9 +111,7 @@ impl Medusa {
     async fn read_products(&self) -> anyhow::Result<()> {
         let (snapshot, currency, path) = (self.snapshot().await?, self.shop.currency, self.kept_at.clone());
         let index_and_keep = move || {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-            file.write_all(&serde_json::to_vec(&snapshot)?)?;
-            file.persist(&path)?;
+            crate::durable::replace(&path, |file| file.write_all(&serde_json::to_vec(&snapshot)?))?;
             anyhow::Ok(LocalCopy::of(&snapshot, currency))
         };
         let copy = tokio::task::spawn_blocking(index_and_keep).await??;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::merchant::OrderBook;
-use crate::model::{Booking, BookingState, ReversalKind};
+use crate::model::{Booking, BookingState};
 use crate::money::Money;
 use crate::orders::Orders;
 
@@ -64,8 +64,7 @@ impl Orders {
         };
         let order = self.find(booking.quote_id.as_str()).await?;
         let (paid, money) = (order.sale.amount(), |minor| Money::new(minor, order.sale.amount().currency()));
-        let refunds = order.withholding().filter(|each| each.kind == ReversalKind::Refund);
-        let refunded: u64 = refunds.map(|each| each.amount.minor()).sum();
+        let refunded = order.refunded();
         let owed = if there.is_canceled { paid.minor() } else { there.refunded };
         Ok(if !there.is_canceled && there.paid != paid.minor() {
             Some(format!("was paid {paid}, and {reference} says {}", money(there.paid)?))

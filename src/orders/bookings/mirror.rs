@@ -3,7 +3,7 @@
 use anyhow::ensure;
 
 use crate::id::BookingId;
-use crate::model::{BookedOrder, BookedParcel, Booking, Call, Order, RefundRequest, ReversalKind, Shipment};
+use crate::model::{BookedOrder, BookedParcel, Booking, Call, Order, RefundRequest, Shipment};
 use crate::orders::{Action, Orders};
 use crate::store::{self, Command, Tx};
 
@@ -42,9 +42,10 @@ impl Orders {
             .await?;
         }
         let order = self.find(booking.quote_id.as_str()).await?;
-        let refunds = order.withholding().filter(|each| each.kind == ReversalKind::Refund);
-        let is_owed = refunded > refunds.map(|each| each.amount.minor()).sum();
-        ensure!(!is_owed || order.open_dispute().is_none(), "its refund waits for a dispute to end");
+        ensure!(
+            refunded <= order.refunded() || !order.has_open_chargeback(),
+            "its refund waits for a dispute to end"
+        );
         if refunded > paid - order.refundable() {
             self.as_staff(&order, Action::Refund(RefundRequest::default()), &format!("refund to {refunded}"))
                 .await?;

@@ -92,9 +92,7 @@ fn check_entry<'a>(
     Proven { entry, proof, .. }: &'a Proven,
     signers: &Signers,
 ) -> anyhow::Result<Recorded<'a>> {
-    signers.check(entry, true).map_err(|why| anyhow!("entry {}: {why}", entry.seq))?;
-    checkpoint::check_proof(proof, entry.leaf(), entry.seq.wrapping_sub(1), &signers.checkpoint_keys)
-        .map_err(|why| anyhow!("the proof of entry {}: {why}", entry.seq))?;
+    signers.check_proven(entry, proof).map_err(anyhow::Error::msg)?;
     Ok(Recorded { entry, facts: json::typed(&entry.facts).with_context(|| format!("entry {}", entry.seq))? })
 }
 

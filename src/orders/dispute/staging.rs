@@ -1,13 +1,13 @@
 //! Putting a purchase's evidence in its dispute at the rail. A person reads it there, and sends it.
 
 use super::review::review;
-use crate::jose::Digest;
+
 use crate::model::{Code, Order, Refusal, Shipment};
 use crate::orders::service::Orders;
 use crate::rail::DisputeEvidence;
 
 /// Gives the dispute's id.
-pub(in crate::orders) async fn stage(orders: &Orders, order: &Order, id: &str) -> Result<String, Refusal> {
+pub(in crate::orders) async fn stage(orders: &Orders, order: &Order) -> Result<String, Refusal> {
     let refused = |why: String| Code::ActionRefused.because(format!("Nothing was staged: {why}."));
     let dispute = order.open_dispute().ok_or_else(|| refused("the order has no open dispute".into()))?;
     orders.refunds.check_rail(&order.sale)?;
@@ -39,16 +39,10 @@ pub(in crate::orders) async fn stage(orders: &Orders, order: &Order, id: &str) -
             .map(|first| crate::clock::day(first.occurred_at).to_string())
             .unwrap_or_default(),
     };
-    // The same id has done it before, and a person may have edited the draft since.
-    let is_repeat =
-        order.placed().is_some_and(|placed| placed.actions.iter().any(|(known, _)| *known == Digest::of(id)));
-    if !is_repeat {
-        let staged = orders.refunds.rail.stage_evidence(&dispute.id, &evidence).await;
-        staged.map_err(|why| {
-            Code::RailUnavailable
-                .because(format!("The evidence may not be staged: {why}."))
-                .remedied("Repeat this later.")
-        })?;
-    }
+    orders.refunds.rail.stage_evidence(&dispute.id, &evidence).await.map_err(|why| {
+        Code::RailUnavailable
+            .because(format!("The evidence may not be staged: {why}."))
+            .remedied("Repeat this later.")
+    })?;
     Ok(dispute.id.clone())
 }

@@ -1,12 +1,37 @@
-//! What must hold before a seller takes real money.
+//! What must hold before a seller serves, and before it takes real money.
 
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{Context as _, ensure};
 
 use crate::config::{Config, FareSource};
+use crate::model::RailMode;
 
-pub(super) fn check_fit_for_real_money(config: &Config) -> anyhow::Result<()> {
+pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Result<()> {
+    check_secrets(config, rail)?;
+    if rail.is_live() { check_fit_for_real_money(config) } else { Ok(()) }
+}
+
+pub(super) fn check_secrets(config: &Config, rail: RailMode) -> anyhow::Result<()> {
+    check_publishable_key(config, rail)?;
+    for name in config.platforms.iter().filter_map(|platform| platform.webhook_secret_env.as_ref()) {
+        let why = || format!("a platform's webhook_secret_env names {name}, so set that variable");
+        config.environment.webhook_secrets.get(name).with_context(why)?;
+    }
+    Ok(())
+}
+
+/// It is published, so a secret key here would be a disaster. Other commands publish nothing, and know no mode.
+fn check_publishable_key(config: &Config, rail: RailMode) -> anyhow::Result<()> {
+    let prefix = if rail.is_live() { "pk_live_" } else { "pk_test_" };
+    ensure!(
+        config.rail.google_pay.as_ref().is_none_or(|google| google.publishable_key.starts_with(prefix)),
+        "rail.google_pay.publishable_key must start with {prefix} on the rail {rail}"
+    );
+    Ok(())
+}
+
+fn check_fit_for_real_money(config: &Config) -> anyhow::Result<()> {
     let found: Vec<_> = obstacles(config).map(|(fault, remedy)| format!("{fault}; {remedy}")).collect();
     ensure!(found.is_empty(), "STRIPE_SECRET_KEY is a live key, but:\n- {}", found.join("\n- "));
     Ok(())
