@@ -65,12 +65,14 @@ def test_two_parcels_and_a_line_refund(agent, shop, desk, stripe, receiver, mail
 
 def test_staging_again_under_one_key_leaves_the_draft_alone_for_a_flight_too(client, stripe):
     shop, api = client.shop, Api(client.shop)
-    for order in (client.buy(), shop.checkout(shop.anonymous_search(), shop.token())["order_id"]):
-        charge, path = stripe.charges()[-1], f"/orders/{order}/dispute-evidence"
+    orders = client.buy(), shop.checkout(shop.anonymous_search(), shop.token())["order_id"]
+    for order, charge in zip(orders, stripe.charges(), strict=True):
+        path = f"/orders/{order}/dispute-evidence"
         terms = {"payment_intent": charge["id"], "amount": charge["amount"], "currency": "eur"}
         dispute = stripe.add("disputes", status="needs_response", **terms)
         shop.run("reconcile")
-        assert api.send("POST", path, {}, key=order)[0] == 200
+        status, reply = api.send("POST", path, {}, key=order)
+        assert status == 200, reply
         for status in ("needs_response", "won"):
             dispute.update(evidence="edited", status=status)
             shop.run("reconcile")

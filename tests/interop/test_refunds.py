@@ -58,6 +58,7 @@ def test_a_pending_refund_is_shown_and_its_failure_is_told(client, stripe, recei
     refund["status"] = end
     assert refund["id"] in shop.run(*(command if teller == "refund" else [teller]), status=1)
     assert [facts["reversal_id"] for facts in shop.facts("refund.failed")] == [refund["id"]]
+    eventually(lambda: receiver.events(order))
     eventually(lambda: [each["state"] for each in receiver.events(order)[-1]["reversals"]] == ["void"], seconds=10)
     shop.run("reconcile")
     shop.run(*command)
