@@ -55,8 +55,8 @@ def test_so_does_one_that_others_have_written_over(client, stripe):
     put_back = dump(shop)
     client.complete(checkout, key="k")
     put_back()
-    for _ in range(4):
-        shop.run("keys", "rotate")
+    for units in range(4):
+        shop.run("stock", "set", "lamp", str(units))
     assert_stopped(client, checkout, stripe, "restore --mark")
 
 
