@@ -4,6 +4,7 @@
 
 mod admin;
 mod admission;
+mod browser;
 mod calls;
 mod connections;
 mod console;

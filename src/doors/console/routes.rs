@@ -38,7 +38,6 @@ pub(in crate::doors) fn routes() -> Routes {
         .route("/console/report", guarded(GET, reads, report::page))
 }
 
-/// Each visit is its own task, so that closing the tab cannot stop a refund halfway.
 fn guarded<F>(method: MethodFilter, needs: Needs, answer: fn(Visit) -> F) -> MethodRouter<Arc<Services>>
 where
     F: Future<Output = Result<Response, Refusal>> + Send + 'static,
@@ -48,14 +47,8 @@ where
                               Extension(body): Extension<RequestBody>,
                               parts: Parts| {
         let (ours, request, is_a_browser) = (services.clone(), meta.clone(), page::is_wanted(&parts.headers));
-        let visit = async move {
-            Ok(async { answer(Visit::admit(ours, request, parts, body, needs).await?).await }.await)
-        };
-        match services
-            .detach(meta.request_id.clone(), visit)
-            .await
-            .unwrap_or_else(|crashed| Err(crashed.refusal))
-        {
+        let visit = async move { answer(Visit::admit(ours, request, parts, body, needs).await?).await };
+        match services.detach_visit(meta.request_id.clone(), visit).await {
             Ok(page) => page,
             Err(refusal) if !is_a_browser => reply::refuse(&meta, refusal),
             Err(refusal) if matches!(refusal.code, Code::OperatorRequired | Code::LedgerClosed) => {

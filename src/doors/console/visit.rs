@@ -10,13 +10,11 @@ use axum::response::{IntoResponse as _, Redirect, Response};
 
 use crate::doors::request::{RequestBody, RequestMeta};
 use crate::doors::services::{Services, Site};
-use crate::doors::{credential, ledger, page};
+use crate::doors::{browser, credential, ledger, page};
 use crate::jose::Digest;
 use crate::model::{Call, Code, Operator, Refusal, Scope};
 
 pub(super) const COOKIE: &str = "counterfoil_console";
-/// An order's 500 lines, and the rest of its form.
-const MAX_FIELDS: usize = 600;
 
 #[derive(Clone, Copy)]
 pub(super) enum Needs {
@@ -91,7 +89,7 @@ impl Visit {
         services: Arc<Services>,
         meta: RequestMeta,
         parts: Parts,
-        RequestBody(body): RequestBody,
+        body: RequestBody,
         needs: Needs,
     ) -> Result<Self, Refusal> {
         let cookie = cookie(&parts.headers);
@@ -128,16 +126,18 @@ impl Visit {
                 return Err(Code::OperatorRequired.because("Sign in to see this page."));
             }
         }
-        let fields: Vec<_> = url::form_urlencoded::parse(&body?).into_owned().take(MAX_FIELDS + 1).collect();
-        if fields.len() > MAX_FIELDS {
-            return Err(Code::RequestTooLarge.because(format!("A form may have {MAX_FIELDS} fields.")));
-        }
         let visit =
-            Self { services, meta, uri: parts.uri, frame, cookie, fields: fields.into_iter().collect() };
+            Self { services, meta, uri: parts.uri, frame, cookie, fields: browser::form_fields(body)? };
         let is_signing_in = visit.frame.section == "/sign-in" || visit.frame.operator.is_none();
         let has_token =
             is_signing_in || Digest::of(visit.field("form_token")) == Digest::of(&visit.frame.form_token);
-        if parts.method == Method::POST && !(has_token && is_from_our_own_page(&parts.headers)) {
+        // The console may have an address of its own.
+        let host = parts.headers.get(header::HOST);
+        let is_ours =
+            |origin: &str| origin.split_once("://").zip(host).is_some_and(|((_, named), host)| named == host);
+        if parts.method == Method::POST
+            && !(has_token && browser::is_from_our_own_page(&parts.headers, is_ours))
+        {
             let refusal = Code::OriginForbidden
                 .because("Nothing was changed. The form came from another site, or from an earlier session.");
             return Err(refusal.remedied("Load the page again, and send it from there."));
@@ -185,15 +185,4 @@ fn cookie(headers: &HeaderMap) -> Option<String> {
         .filter_map(|pair| pair.trim().split_once('='))
         .find(|(name, _)| *name == COOKIE)
         .map(|(_, value)| value.into())
-}
-
-/// On a private address without TLS, a browser sends only `Origin`.
-fn is_from_our_own_page(headers: &HeaderMap) -> bool {
-    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
-    match (text("sec-fetch-site"), text("origin")) {
-        (Some(site), _) => site == "same-origin" || site == "none",
-        (None, origin) => {
-            origin.is_none_or(|origin| origin.split_once("://").map(|(_, host)| host) == text("host"))
-        }
-    }
 }

@@ -36,7 +36,6 @@ pub(in crate::doors) fn routes(site: &Site) -> Routes {
         )
 }
 
-/// Each visit is its own task, so that closing the tab cannot stop a capture halfway.
 fn page<F>(method: MethodFilter, answer: fn(Visit) -> F) -> MethodRouter<Arc<Services>>
 where
     F: Future<Output = Result<Response, Refusal>> + Send + 'static,
@@ -47,12 +46,12 @@ where
                               parts: Parts| {
         let request_id = meta.request_id.clone();
         let visit = Visit::read(services.clone(), meta, &parts, body);
-        let outcome =
-            services.detach(request_id, async move { Ok(async { answer(visit?).await }.await) }).await;
-        outcome.unwrap_or_else(|crashed| Err(crashed.refusal)).unwrap_or_else(|refusal| {
-            services.count_if_shed(refusal.code);
-            layout::sorry(&services.site, &refusal)
-        })
+        services.detach_visit(request_id, async move { answer(visit?).await }).await.unwrap_or_else(
+            |refusal| {
+                services.count_if_shed(refusal.code);
+                layout::sorry(&services.site, &refusal)
+            },
+        )
     };
     on(method, handler)
 }
