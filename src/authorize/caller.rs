@@ -26,7 +26,7 @@ impl Caller {
         match self {
             Self::Anonymous => None,
             Self::Buyer(buyer) => Some(format!("buyer:{}", buyer.domain)),
-            Self::Operator(token) => Some(format!("token:{}", Digest::of(&token.claims.sub))),
+            Self::Operator(token) => Some(format!("token:{}", Digest::of(&token.verified.claims.sub))),
         }
     }
 
@@ -39,7 +39,7 @@ impl Caller {
         let (domain, key) = match self {
             Self::Anonymous => return None,
             Self::Buyer(buyer) => (&buyer.domain, &buyer.key),
-            Self::Operator(token) => (&authorizer.seller.trust_domain, token.claims.key.as_ref()?),
+            Self::Operator(token) => (&authorizer.seller.trust_domain, &token.verified.key),
         };
         Some(Actor { domain: Some(domain.clone()), kid: Some(key.thumbprint()) })
     }

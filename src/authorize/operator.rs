@@ -26,9 +26,9 @@ impl Authorizer {
     pub fn operator(&self, token: &str) -> Result<Operator, Refusal> {
         let jws = Jws::parse(token.trim())
             .map_err(|_| Code::OperatorRequired.because("That is not an operator token."))?;
-        let claims =
+        let verified =
             self.open_token(&jws).map_err(|refusal| Code::OperatorRequired.because(refusal.message))?;
-        Ok(claims.into_operator())
+        Ok(verified.into_operator())
     }
 
     /// Gives the session's secret.

@@ -3,6 +3,7 @@
 mod client;
 mod draft;
 mod platform;
+mod repeat;
 mod shop_vector;
 mod shopping;
 mod vector;
@@ -13,6 +14,7 @@ pub use draft::{Draft, Form, Held};
 pub use platform::Platform;
 pub use wallet::Wallet;
 
+pub(crate) use repeat::until_final;
 pub(crate) use shop_vector::ShopUnderTest;
 pub(crate) use shopping::{Agent, Caller, Wish, is_about_shipping};
 pub(crate) use vector::{Need, Vector};

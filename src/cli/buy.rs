@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::buy_in_shop::{InShop, Terms};
 use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::{Common, Ending};
-use crate::buyer::{Client, Door, Draft, Form, Held, Quote, Request, Wallet, in_thirty_days};
+use crate::buyer::{
+    Answer, Client, Door, Draft, Form, Held, Quote, Request, Wallet, in_thirty_days, until_final,
+};
 use crate::jose::json::without_nulls;
 
 #[derive(clap::Args)]
@@ -188,27 +190,20 @@ impl Buy {
     }
 }
 
-/// After an unknown outcome a buyer repeats the very same call, and never buys again.
-async fn call_until_final(
-    client: &Client,
-    request: &Request,
-    common: &Common,
-) -> anyhow::Result<crate::buyer::Answer> {
-    for _ in 0..5 {
-        match client.call(request).await? {
-            Err(refusal) if refusal["error"]["retryable"] == true => {
-                if !common.json {
-                    say!("{} Repeating the call.", text(&refusal["error"]["message"]));
-                }
-                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-            }
-            Err(refusal) if refusal["error"]["original"].is_object() => {
-                return Ok(Ok(refusal["error"]["original"].clone()));
-            }
-            answer => return Ok(answer),
+async fn call_until_final(client: &Client, request: &Request, common: &Common) -> anyhow::Result<Answer> {
+    let is_pending = |answer: &Answer| {
+        let pending = answer.as_ref().err().filter(|refusal| refusal["error"]["retryable"] == true);
+        if let Some(refusal) = pending
+            && !common.json
+        {
+            say!("{} Repeating the call.", text(&refusal["error"]["message"]));
         }
-    }
-    client.call(request).await
+        pending.is_some()
+    };
+    Ok(match until_final(async || client.call(request).await, is_pending).await? {
+        Err(refusal) if refusal["error"]["original"].is_object() => Ok(refusal["error"]["original"].clone()),
+        answer => answer,
+    })
 }
 
 async fn case_file(

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::describe::{describe_refusal, list, text};
 use super::{Common, Ending, plain};
-use crate::buyer::{Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish, is_about_shipping};
+use crate::buyer::{
+    Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish, is_about_shipping, until_final,
+};
 use crate::config::Config;
 use crate::jose::json::{members, without_nulls};
 use crate::model::Country;
@@ -120,7 +122,9 @@ impl InShop {
                 return Ok(Ending::Done);
             }
         };
-        let sold = complete(&agent, &checkout, &body).await?;
+        let path = format!("/checkout-sessions/{}/complete", text(&checkout["id"]));
+        let is_pending = |reply: &Value| reply["status"] == "complete_in_progress";
+        let sold = until_final(async || agent.post(&path, &body).await, is_pending).await?;
         if sold["status"] != "completed" {
             common.report(&sold, why_not(&sold));
             return Ok(Ending::Refused);
@@ -174,19 +178,6 @@ async fn under_mandates(
         "/checkout_root/content/constraints/0/items/0/quantity": quantity,
     }))))?;
     Platform::completion(&draft, &draft.authorize(Form::Ap2, &signed)?, &signed)
-}
-
-/// After an unknown outcome a buyer repeats the very same call, and never buys again.
-async fn complete(agent: &Agent<'_>, checkout: &Value, body: &Value) -> anyhow::Result<Value> {
-    let path = format!("/checkout-sessions/{}/complete", text(&checkout["id"]));
-    for _ in 0..5 {
-        let reply = agent.post(&path, body).await?;
-        if reply["status"] != "complete_in_progress" {
-            return Ok(reply);
-        }
-        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    }
-    agent.post(&path, body).await
 }
 
 fn why_not(reply: &Value) -> String {

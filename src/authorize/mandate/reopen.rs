@@ -12,7 +12,9 @@ pub(crate) fn reopen(
         SignedAuthorization::Jws { mandate } => Box::new(JwsMandate::read(&verified(mandate)?)?),
         SignedAuthorization::Platform { platform } => Box::new(platform.clone()),
         SignedAuthorization::Person { person } => Box::new(person.clone()),
-        SignedAuthorization::Token { token } => Box::new(OperatorToken::read(&verified(token)?)?),
+        SignedAuthorization::Token { token } => {
+            Box::new(OperatorToken::read(&verified(token)?, token.key.clone())?)
+        }
     })
 }
 

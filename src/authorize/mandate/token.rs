@@ -24,15 +24,19 @@ pub(crate) struct Claims {
     currency: Option<Currency>,
     max_amount: Option<u64>,
     payment_instrument: Option<Instrument>,
-    /// The key that it was verified under.
-    #[serde(skip)]
-    pub key: Option<PublicKey>,
+}
+
+/// With the key that its signature has held under.
+#[derive(Clone)]
+pub(crate) struct VerifiedToken {
+    pub claims: Claims,
+    pub key: PublicKey,
 }
 
 /// A token with the scope `commerce:purchase`.
 #[derive(Clone)]
 pub(crate) struct OperatorToken {
-    pub claims: Claims,
+    pub verified: VerifiedToken,
     text: String,
     cap: Money,
 }
@@ -43,16 +47,16 @@ fn invalid(why: impl std::fmt::Display) -> Refusal {
 
 impl Authorizer {
     /// Checks that our operator signed a token, and that it grants `scope` now.
-    pub fn check_token(&self, jws: &Jws, scope: &str) -> Result<Claims, Refusal> {
-        let claims = self.open_token(jws)?;
-        if !claims.scope.split(' ').any(|granted| granted == scope) {
+    pub fn check_token(&self, jws: &Jws, scope: &str) -> Result<VerifiedToken, Refusal> {
+        let token = self.open_token(jws)?;
+        if !token.claims.scope.split(' ').any(|granted| granted == scope) {
             return Err(invalid(format!("it lacks the scope {scope}")));
         }
-        Ok(claims)
+        Ok(token)
     }
 
     /// Whatever its scopes.
-    pub(in crate::authorize) fn open_token(&self, jws: &Jws) -> Result<Claims, Refusal> {
+    pub(in crate::authorize) fn open_token(&self, jws: &Jws) -> Result<VerifiedToken, Refusal> {
         let key = self
             .keyring
             .shared()
@@ -63,14 +67,14 @@ impl Authorizer {
         })?;
         jws.verify(&key)
             .map_err(|error| Code::SignatureInvalid.because(format!("The token is refused: {error}.")))?;
-        let (claims, url) = (Claims { key: Some(key), ..read(jws)? }, &self.seller.public_url);
+        let (claims, url) = (read(jws)?, &self.seller.public_url);
         if self.rules.revoked_tokens.contains(&claims.jti) {
             return Err(Code::IdentityRevoked.because("The operator has revoked this token."));
         }
         if !url.is(&claims.iss) || !claims.aud.any(|name| url.is(name)) {
             return Err(invalid(format!("its iss and aud must both be {url}")));
         }
-        claims.check_current(self.clock.now()).map(|()| claims)
+        claims.check_current(self.clock.now()).map(|()| VerifiedToken { claims, key })
     }
 }
 
@@ -78,17 +82,20 @@ fn read(jws: &Jws) -> Result<Claims, Refusal> {
     jws.claims().and_then(|claims| json::typed(&claims)).map_err(invalid)
 }
 
-impl Claims {
+impl VerifiedToken {
     pub fn into_operator(self) -> Operator {
+        let Self { claims, key } = self;
         Operator {
-            scopes: self.scope.split(' ').filter_map(|scope| scope.parse().ok()).collect(),
-            until: Timestamp::from_second(self.exp.0).unwrap_or(Timestamp::MAX),
-            subject: self.sub,
-            jti: self.jti,
-            kid: self.key.map(|key| key.thumbprint().to_string()).unwrap_or_default(),
+            scopes: claims.scope.split(' ').filter_map(|scope| scope.parse().ok()).collect(),
+            until: Timestamp::from_second(claims.exp.0).unwrap_or(Timestamp::MAX),
+            subject: claims.sub,
+            jti: claims.jti,
+            kid: key.thumbprint().to_string(),
         }
     }
+}
 
+impl Claims {
     /// Our own clock set the expiry, so no skew is allowed.
     fn check_current(&self, now: Timestamp) -> Result<(), Refusal> {
         if self.exp.0 <= now.as_second() {
@@ -103,28 +110,29 @@ impl OperatorToken {
         Self::of(authorizer.check_token(jws, "commerce:purchase")?, jws)
     }
 
-    /// The shape alone. The signature is for the caller to check.
-    pub fn read(jws: &Jws) -> Result<Self, Refusal> {
-        Self::of(read(jws)?, jws)
+    /// The shape alone. The caller has checked the signature, under `key`.
+    pub fn read(jws: &Jws, key: PublicKey) -> Result<Self, Refusal> {
+        Self::of(VerifiedToken { claims: read(jws)?, key }, jws)
     }
 
-    fn of(claims: Claims, jws: &Jws) -> Result<Self, Refusal> {
+    fn of(verified: VerifiedToken, jws: &Jws) -> Result<Self, Refusal> {
+        let claims = &verified.claims;
         let (max, currency) = claims
             .max_amount
             .zip(claims.currency)
             .ok_or_else(|| invalid("it needs a currency and a max_amount"))?;
-        Ok(Self { cap: Money::new(max, currency).map_err(invalid)?, text: jws.text.into(), claims })
+        Ok(Self { cap: Money::new(max, currency).map_err(invalid)?, text: jws.text.into(), verified })
     }
 
     pub fn as_mandate(&self, authorizer: &Authorizer) -> (Box<dyn Mandate>, Grant) {
-        let (issuer, id) = (authorizer.seller.public_url.to_string(), identity("operator", &self.claims.jti));
-        let key =
-            self.claims.key.clone().unwrap_or_else(|| authorizer.keyring.shared().operator.public().clone());
+        let (issuer, id) =
+            (authorizer.seller.public_url.to_string(), identity("operator", &self.verified.claims.jti));
+        let key = self.verified.key.clone();
         let grant = Grant {
             repeat_key: Digest::of(id.as_str()),
             allowances: self.allowances(),
             quotas: Vec::new(),
-            instrument: self.claims.payment_instrument.clone(),
+            instrument: self.verified.claims.payment_instrument.clone(),
             instrument_is_vouched: true,
             revocable: Vec::new(),
             ap2: None,
@@ -152,16 +160,19 @@ impl Mandate for OperatorToken {
     }
 
     fn check_terms(&self, checkout: &Checkout, now: Timestamp) -> Result<(), Refusal> {
-        self.claims.check_current(now)?;
+        self.verified.claims.check_current(now)?;
         check_cap(self.cap, "the token", checkout)
     }
 
     fn may_predate(&self, seconds: i64) -> bool {
-        self.claims.iat < Some(NumericDate(seconds))
+        self.verified.claims.iat < Some(NumericDate(seconds))
     }
 
     fn allowances(&self) -> Vec<Allowance> {
-        vec![Allowance { id: identity("operator", &self.claims.jti), limits: vec![Limit::Budget(self.cap)] }]
+        vec![Allowance {
+            id: identity("operator", &self.verified.claims.jti),
+            limits: vec![Limit::Budget(self.cap)],
+        }]
     }
 
     fn holder(&self) -> Option<Digest> {
@@ -169,7 +180,7 @@ impl Mandate for OperatorToken {
     }
 
     fn describe(&self, _: &str) -> Vec<String> {
-        let (holder, until) = (quoted(&self.claims.sub), moment(self.claims.exp.0));
+        let (holder, until) = (quoted(&self.verified.claims.sub), moment(self.verified.claims.exp.0));
         vec![
             format!(
                 "The merchant's own operator gave {holder} a token to spend at most {} in all, until {until}.",
