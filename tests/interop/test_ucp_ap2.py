@@ -89,7 +89,7 @@ class TestOnLoopback:
             listed.shutdown()
             stranger.shutdown()
 
-    def test_an_unknown_kid_does_not_cost_the_profile_of_a_platform_that_is_down(self, shop, tmp_path):
+    def test_an_unknown_kid_costs_a_broken_platform_one_fetch_and_not_its_profile(self, shop, tmp_path):
         (tmp_path / "products.csv").write_text("id,title,price\nmug,Mug,12.50\n")
         clock = tmp_path / "clock"
         clock.write_text("+0")
@@ -102,16 +102,19 @@ class TestOnLoopback:
             shop.tables = '[catalog]\nproducts = "products.csv"\n'
             shop.tables += f'[[platforms]]\nprofile_url = "{platform.profile_url}"\nsigns_mandates = true\n'
             made = platform.discover(shop.start().url).call("create_checkout", arguments=cart())
+            fetches = []
+            platform.profile = lambda: fetches.append("broken")
+            clock.write_text("+70")
+
+            def buy(mint):
+                sent = completion(mint.pair("direct", Sale(reattached(made), shop.url)), handler="simulation")
+                return outcome(platform.call("complete_checkout", made["id"], sent))
+
+            own = signing_as("platform")
+            own.authority = type(own.agent)(platform.key.get_op_key("sign"))
+            assert [buy(Mint()), buy(Mint()), buy(own)] == ["issuer_untrusted", "issuer_untrusted", "completed"]
+            assert len(fetches) == 1
             platform.shutdown()
-        clock.write_text("+70")
-
-        def buy(mint):
-            sent = completion(mint.pair("direct", Sale(reattached(made), shop.url)), handler="simulation")
-            return outcome(platform.call("complete_checkout", made["id"], sent))
-
-        own = signing_as("platform")
-        own.authority = type(own.agent)(platform.key.get_op_key("sign"))
-        assert [buy(Mint()), buy(own)] == ["issuer_untrusted", "completed"]
 
 
 def test_a_payment_hop_may_address_only_those_whom_its_authority_lists(buyer):

@@ -7,6 +7,7 @@ use anyhow::{Context as _, ensure};
 use moka::Entry;
 use moka::future::Cache;
 use moka::ops::compute::Op;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use url::Url;
 
@@ -33,7 +34,7 @@ pub(super) fn guest_profiles() -> [(String, String); 2] {
 }
 
 const KEEP: Duration = Duration::from_secs(300);
-/// An unknown `kid` fetches a profile again only once it is this old.
+/// An unknown `kid` fetches a profile again only this long after the last try.
 const REFETCH_AFTER: Duration = Duration::from_secs(60);
 const CACHED_STRANGERS: u64 = 256;
 const STRANGERS_AT_ONCE: usize = 16;
@@ -55,7 +56,8 @@ pub(crate) enum ProfileFault {
     Busy,
 }
 
-type Profiles = Cache<Url, (Instant, Arc<Profile>)>;
+/// With when it was last asked for. That changes in place, since storing it anew would make the copy last longer.
+type Profiles = Cache<Url, (Arc<Mutex<Instant>>, Arc<Profile>)>;
 
 /// Strangers have a cache of their own, so they cannot push a listed platform out.
 pub(crate) struct Platforms {
@@ -137,7 +139,7 @@ impl Platforms {
             let profile = json::parse(&body)
                 .map_err(|_| "it is not JSON")
                 .and_then(|document| Profile::read(&document));
-            Ok((Instant::now(), Arc::new(profile.map_err(ProfileFault::Malformed)?)))
+            Ok((Arc::new(Mutex::new(Instant::now())), Arc::new(profile.map_err(ProfileFault::Malformed)?)))
         };
         if !again {
             let found = cache.try_get_with_by_ref(url, fetch).await;
@@ -145,10 +147,14 @@ impl Platforms {
         }
         // Anyone can name an unknown kid, so a fetch that fails must not cost the copy that we have.
         let renewed = cache.entry_by_ref(url).and_try_compute_with(|held| async {
-            match held.map(Entry::into_value) {
-                Some((at, _)) if at.elapsed() <= REFETCH_AFTER => Ok(Op::Nop),
-                _ => fetch.await.map(Op::Put),
+            if let Some((tried, _)) = held.map(Entry::into_value) {
+                let mut tried = tried.lock();
+                if tried.elapsed() <= REFETCH_AFTER {
+                    return Ok(Op::Nop);
+                }
+                *tried = Instant::now();
             }
+            fetch.await.map(Op::Put)
         });
         renewed.await?.into_entry().map(|held| held.into_value().1).ok_or(ProfileFault::Busy)
     }
