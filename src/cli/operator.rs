@@ -8,7 +8,7 @@ use super::common::{Common, Ending, plain};
 use crate::app::App;
 use crate::doors::MerchantOrder;
 use crate::model::{Call, Code, WantedUnits};
-use crate::orders::Action;
+use crate::orders::{Action, Change};
 use crate::text;
 
 /// Whoever has the shell has the keys, so this is their own word.
@@ -70,7 +70,7 @@ impl Target {
             Ok(Ending::of(!acted.has_failed()))
         };
         match action {
-            Action::Cancel | Action::Refund(_) | Action::StageEvidence => {
+            Action::Change(Change::Cancel) | Action::Refund(_) | Action::StageEvidence => {
                 App::for_payments(&common.config()?, act).await
             }
             _ => act(&App::open_existing(&common.config()?).await?).await,

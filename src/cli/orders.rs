@@ -11,7 +11,7 @@ use crate::doors::MerchantOrder;
 use crate::id::QuoteId;
 use crate::model::{OrderFilter, OrderState, Tracking, WantedUnits};
 use crate::money::Money;
-use crate::orders::{self, Action};
+use crate::orders::{self, Action, Change};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Orders {
@@ -112,15 +112,15 @@ impl Orders {
                 } else {
                     "has a new parcel"
                 };
-                (target, Action::Ship(lines, tracking.into()), done)
+                (target, Action::Change(Change::Ship(lines, tracking.into())), done)
             }
             Self::Track { target, shipment, tracking } => {
-                (target, Action::Track(shipment, tracking.into()), "has its new tracking")
+                (target, Action::Change(Change::Track(shipment, tracking.into())), "has its new tracking")
             }
             Self::Deliver { target, shipment } => {
-                (target, Action::Deliver(shipment), "is marked as delivered")
+                (target, Action::Change(Change::Deliver(shipment)), "is marked as delivered")
             }
-            Self::Cancel(target) => (target, Action::Cancel, "is canceled and restocked"),
+            Self::Cancel(target) => (target, Action::Change(Change::Cancel), "is canceled and restocked"),
         };
         target.act(action, done, common).await
     }

@@ -151,7 +151,7 @@ codes! {
     DigestMismatch "digest_mismatch" [3] 400 final
         "Give Content-Digest the sha-256 of the very bytes that are sent.";
     MandateRequired "mandate_required" [4] 403 final
-        "Send ap2.checkout_mandate, and the payment mandate as a credential of the type ap2_payment_mandate.";
+        "Send ap2.checkout_mandate, and the payment mandate as the credential's token or as ap2.payment_mandate.";
     MerchantAuthorizationMissing "merchant_authorization_missing" [7] 409 final
         "Close the mandate over a response's ap2.checkout_jwt, or its reattached merchant_authorization.";
     MerchantAuthorizationInvalid "merchant_authorization_invalid" [7] 409 final

@@ -64,7 +64,9 @@ pub(crate) use payment::{Charge, Payment, RailMode};
 pub(crate) use priced::{Delivery, Line, Message, PricedCart};
 pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
 pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply};
-pub(crate) use reversal::{RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalState};
+pub(crate) use reversal::{
+    RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName, ReversalState,
+};
 pub(crate) use sale::{PayResult, Sale};
 pub(crate) use seller::{Attribution, MerchantName, Seller};
 pub(crate) use session::{PlacedOrder, Session, SessionState};

@@ -3,7 +3,10 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Line, LineUnits, PlacedOrder, Reversal, ReversalKind, Sale, Session, Shipment, WantedUnits};
+use super::{
+    BookedParcel, Line, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalName, Sale, Session,
+    Shipment, WantedUnits,
+};
 use crate::id::QuoteId;
 use crate::text::quoted;
 
@@ -17,7 +20,7 @@ pub(crate) struct Order {
     pub reversals: Vec<Reversal>,
     /// Refunds that may have been sent, and that the rail has not acknowledged, each with its stored name.
     #[serde(skip)]
-    pub unanswered: Vec<(String, Reversal)>,
+    pub unanswered: Vec<(ReversalName, Reversal)>,
 }
 
 /// The first of these that fits.
@@ -73,6 +76,11 @@ pub(crate) struct LineProgress<'a> {
 }
 
 impl LineProgress<'_> {
+    /// Refunded or not.
+    pub fn unshipped(&self) -> u32 {
+        self.line.quantity.saturating_sub(self.shipped)
+    }
+
     /// Unless it says otherwise, a refund takes first from what has not been shipped.
     pub fn to_ship(&self) -> u32 {
         let withdrawn = self.refunded.max(self.resold).saturating_sub(self.taken_back);
@@ -146,7 +154,7 @@ impl Order {
 
     /// Each with the id that it was asked for under.
     pub fn unanswered_ids(&self) -> impl Iterator<Item = (&str, &Reversal)> {
-        self.unanswered.iter().filter_map(|(name, refund)| Some((name.strip_prefix("operator/")?, refund)))
+        self.unanswered.iter().filter_map(|(name, refund)| Some((name.asked_id()?, refund)))
     }
 
     /// In minor units.
@@ -182,6 +190,21 @@ impl Order {
         self.placed().is_some_and(|placed| placed.canceled_at.is_some())
     }
 
+    /// What of a parcel from the merchant's own system is news. Staff may have added to the order there, and only what
+    /// was bought here is told of.
+    pub fn unreported_units(&self, parcel: &BookedParcel) -> Vec<WantedUnits> {
+        if self.shipments().iter().any(|ours| ours.reference.as_ref() == Some(&parcel.reference)) {
+            return Vec::new();
+        }
+        let progress = self.progress();
+        let within = |(id, units): &(String, u32)| {
+            let lines = progress.iter().filter(|line| line.line.item == *id);
+            let left = lines.map(LineProgress::unshipped).sum::<u32>().min(*units);
+            (left > 0).then(|| WantedUnits { id: id.clone(), quantity: Some(left) })
+        };
+        parcel.units.iter().filter_map(within).collect()
+    }
+
     /// Why nothing may be shipped, whatever its lines have left.
     pub fn why_not_ship(&self) -> Option<&'static str> {
         if self.is_canceled() {
@@ -206,17 +229,6 @@ impl Order {
         let acknowledged = || self.reversals.iter().filter(|reversal| reversal.withholds());
         let (paid, returned) =
             (self.sale.amount().minor(), acknowledged().map(|each| each.amount.minor()).sum::<u64>());
-        // Each refund is taken to make up for those that failed before it, as far as it goes.
-        let owed = self.reversals.iter().filter(|each| each.kind == ReversalKind::Refund).fold(
-            0,
-            |owed: u64, each| {
-                if each.is_failed_refund() {
-                    owed.max(each.amount.minor())
-                } else {
-                    owed.saturating_sub(each.amount.minor())
-                }
-            },
-        );
         let progress = self.session.iter().flat_map(|session| session.progress(acknowledged()));
         if self.sale.attempt.details.is_exercise() {
             OrderState::Exercise
@@ -224,7 +236,7 @@ impl Order {
             OrderState::Disputed
         } else if acknowledged().any(|reversal| reversal.kind == ReversalKind::Dispute) {
             OrderState::ChargedBack
-        } else if returned < paid && (self.is_canceled() || owed > 0) {
+        } else if returned < paid && (self.is_canceled() || Reversal::owed(&self.reversals) > 0) {
             OrderState::RefundDue
         } else if self.is_canceled() {
             OrderState::Canceled

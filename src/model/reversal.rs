@@ -1,10 +1,13 @@
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{LineUnits, Portion, WantedUnits};
 use crate::id::PaymentId;
 use crate::jose::Digest;
 use crate::money::Money;
+
+/// Without the rail's events a failure is found by the hourly poll, and the merchant may have made up for it by then.
+const FAILURE_LAG: SignedDuration = SignedDuration::from_hours(2);
 
 /// A refund or a chargeback.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,11 +26,40 @@ pub(crate) struct Reversal {
     /// When a dispute's evidence is due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_by: Option<Timestamp>,
-    /// This and the portions are ours, and not the rail's.
+    /// This and the rest are ours, and not the rail's.
     #[serde(flatten)]
     pub purpose: RefundPurpose,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub portions: Vec<Portion>,
+    /// When the rail first told of a refund, and of its failure. Release 0.1 kept neither.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_at: Option<Timestamp>,
+}
+
+/// What a reversal is stored under, among its sale's.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReversalName(pub String);
+
+impl ReversalName {
+    pub fn asked_for(id: &str) -> Self {
+        Self(format!("operator/{id}"))
+    }
+
+    pub fn at_the_rail(id: &str) -> Self {
+        Self(format!("rail/{id}"))
+    }
+
+    /// Keeps a key that the rail has refused from being used again.
+    pub fn refused(key: &str) -> Self {
+        Self(format!("refused/{key}"))
+    }
+
+    /// The id that it was asked for under.
+    pub fn asked_id(&self) -> Option<&str> {
+        self.0.strip_prefix("operator/")
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -85,12 +117,29 @@ impl Reversal {
             due_by: None,
             purpose: RefundPurpose::default(),
             portions: Vec::new(),
+            seen_at: None,
+            failed_at: None,
         }
     }
 
     /// The minor units that have gone back.
     pub fn returned<'a>(all: impl IntoIterator<Item = &'a Self>) -> u64 {
         all.into_iter().filter(|each| each.state == ReversalState::Done).map(|each| each.amount.minor()).sum()
+    }
+
+    /// The minor units of failed refunds that later ones have not made up for. `all` is oldest first.
+    pub fn owed(all: &[Self]) -> u64 {
+        let mut events = Vec::new();
+        for refund in all.iter().filter(|each| each.kind == ReversalKind::Refund) {
+            let (made, amount) = (refund.seen_at, refund.amount.minor().cast_signed());
+            events.push((made, -amount));
+            if refund.is_failed_refund() {
+                let failed = refund.failed_at.and_then(|at| at.checked_sub(FAILURE_LAG).ok());
+                events.push((failed.max(made), amount));
+            }
+        }
+        events.sort_by_key(|(at, _)| *at);
+        events.into_iter().fold(0, |owed, (_, change)| owed.saturating_add_signed(change))
     }
 
     /// Whether its amount has gone back, or may.

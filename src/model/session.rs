@@ -76,7 +76,7 @@ pub(crate) struct PlacedOrder {
     /// The hashes of each action's id, and of what it asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<(Digest, Digest)>,
-    /// Each with the time when it was first told.
+    /// A copy to show, each with the time when it was first told. Sums of money come from the store's own rows.
     pub reversals: Vec<(Timestamp, Reversal)>,
 }
 

@@ -3,12 +3,10 @@
 use serde::Serialize;
 
 use super::Orders;
-use super::change::{Change, ChangeOrder, has_acted};
+use super::action_key::ActionKey;
+use super::change::{Change, ChangeOrder};
 use super::dispute::stage;
-use crate::jose::Digest;
-use crate::model::{
-    BookedParcel, Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalState, Tracking, WantedUnits,
-};
+use crate::model::{Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalState, Tracking};
 use crate::rail::RefundError;
 
 const MAX_ID_BYTES: usize = 255;
@@ -20,15 +18,7 @@ const CANCELLATION: &str = "cancellation";
 
 #[derive(Serialize)]
 pub(crate) enum Action {
-    /// With no lines, all that is left.
-    Ship(Vec<WantedUnits>, Tracking),
-    /// A parcel that has left by the merchant's own system, whatever the order's state is here.
-    Report(BookedParcel),
-    /// Corrects a parcel's tracking. With no parcel named, the order must have just one.
-    Track(Option<String>, Tracking),
-    /// With no parcel named, all that are on their way.
-    Deliver(Option<String>),
-    Cancel,
+    Change(Change),
     Refund(RefundRequest),
     /// Puts the evidence in the open dispute at the rail, for a person to send.
     StageEvidence,
@@ -46,10 +36,10 @@ impl Action {
     /// As the ledger records it.
     pub fn operation(&self) -> &'static str {
         match self {
-            Self::Ship(..) | Self::Report(_) => "orders ship",
-            Self::Track(..) => "orders track",
-            Self::Deliver(_) => "orders deliver",
-            Self::Cancel => "orders cancel",
+            Self::Change(Change::Ship(..) | Change::Report(_)) => "orders ship",
+            Self::Change(Change::Track(..)) => "orders track",
+            Self::Change(Change::Deliver(_)) => "orders deliver",
+            Self::Change(Change::Cancel) => "orders cancel",
             Self::Refund(_) => "refund",
             Self::StageEvidence => "dispute stage",
         }
@@ -57,8 +47,8 @@ impl Action {
 
     pub fn check(&self, id: &str) -> Result<(), String> {
         let (lines, tracking) = match self {
-            Self::Ship(lines, tracking) => (lines.len(), Some(tracking)),
-            Self::Track(_, tracking) => (0, Some(tracking)),
+            Self::Change(Change::Ship(lines, tracking)) => (lines.len(), Some(tracking)),
+            Self::Change(Change::Track(_, tracking)) => (0, Some(tracking)),
             Self::Refund(request) => (request.lines.len(), None),
             _ => (0, None),
         };
@@ -67,7 +57,7 @@ impl Action {
             .flat_map(|tracking| [&tracking.carrier, &tracking.tracking_number])
             .flatten();
         let url = tracking.and_then(|tracking| tracking.tracking_url.as_ref());
-        if matches!(self, Self::Track(_, tracking) if *tracking == Tracking::default()) {
+        if matches!(self, Self::Change(Change::Track(_, tracking)) if *tracking == Tracking::default()) {
             Err("it gives no carrier, tracking number or tracking URL".into())
         } else if id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
             Err(format!("its id must be one line of at most {MAX_ID_BYTES} bytes"))
@@ -94,7 +84,7 @@ impl Orders {
     pub async fn act(&self, name: &str, action: &Action, id: &str, call: &Call) -> Result<Acted, Refusal> {
         action.check(id).map_err(Refusal::invalid)?;
         // Refunds have their own limit, which lets one that failed be made again.
-        if !matches!(action, Action::Refund(_) | Action::StageEvidence)
+        if matches!(action, Action::Change(_))
             && self.merchant.order_book().is_some()
             && let Some(system) = self.kept_in(&self.find(name).await?).await?
         {
@@ -114,19 +104,21 @@ impl Orders {
     ) -> Result<Acted, Refusal> {
         let order = self.find(name).await?;
         let (sale, call) = (order.sale.clone(), call.within(&order.sale.attempt.details.call.correlation_id));
-        let change = |change| {
-            let key = (Digest::of(id), Digest::of_json(action));
-            self.store.run(ChangeOrder { sale: sale.clone(), change, key, call: call.clone() })
+        let key = ActionKey::new(id, action);
+        let change = |change: &Change| {
+            self.store.run(ChangeOrder {
+                sale: sale.clone(),
+                change: change.clone(),
+                key,
+                call: call.clone(),
+            })
         };
         let (is_new, refund) = match action {
-            Action::Ship(lines, tracking) => {
-                (change(Change::Ship(lines.clone(), tracking.clone())).await??, None)
+            Action::Change(cancel @ Change::Cancel) => {
+                self.refunds.check_rail(&sale)?;
+                (change(cancel).await??, self.refund_canceled(name, &call).await?)
             }
-            Action::Report(parcel) => (change(Change::Report(parcel.clone())).await??, None),
-            Action::Track(parcel, tracking) => {
-                (change(Change::Track(parcel.clone(), tracking.clone())).await??, None)
-            }
-            Action::Deliver(parcel) => (change(Change::Deliver(parcel.clone())).await??, None),
+            Action::Change(other) => (change(other).await??, None),
             Action::Refund(request) => {
                 let made = self
                     .refunds
@@ -135,17 +127,7 @@ impl Orders {
                     .map_err(refusal)?;
                 (order.reversals.iter().all(|known| known.id != made.id), Some(made))
             }
-            Action::Cancel => {
-                self.refunds.check_rail(&sale)?;
-                (change(Change::Cancel).await??, self.refund_canceled(name, &call).await?)
-            }
-            Action::StageEvidence => {
-                // A person may have edited the draft since, and the dispute may have ended.
-                let (seen, key) = (order.clone(), Digest::of(id));
-                let is_repeat = self.store.read(move |db| has_acted(db, &seen, key)).await?;
-                let dispute = if is_repeat { String::new() } else { stage(self, &order).await? };
-                (change(Change::EvidenceStaged(dispute)).await??, None)
-            }
+            Action::StageEvidence => (stage(self, &order, key, &call).await?, None),
         };
         Ok(Acted { order: self.find(name).await?, is_new, refund })
     }

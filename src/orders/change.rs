@@ -1,46 +1,35 @@
 //! One change to an order's goods, checked against the order as the transaction finds it.
 
 use jiff::Timestamp;
+use serde::Serialize;
 
-use crate::jose::Digest;
+use super::action_key::ActionKey;
 use crate::model::{
-    BookedParcel, Call, Code, Event, LineProgress, LineUnits, Order, PlacedOrder, Refusal, Sale, Shipment,
-    Tracking, WantedUnits,
+    BookedParcel, Call, Code, Event, LineUnits, Order, PlacedOrder, Refusal, Sale, Shipment, Tracking,
+    WantedUnits,
 };
 use crate::store::{self, Command, OrderChange, Tx};
 use crate::text::quoted;
 
-const MAX_ACTIONS: usize = 500;
-
-pub(super) enum Change {
+#[derive(Clone, Serialize)]
+pub(crate) enum Change {
+    /// With no lines, all that is left.
     Ship(Vec<WantedUnits>, Tracking),
+    /// A parcel that has left by the merchant's own system, whatever the order's state is here.
     Report(BookedParcel),
+    /// Corrects a parcel's tracking. With no parcel named, the order must have just one.
     Track(Option<String>, Tracking),
+    /// With no parcel named, all that are on their way.
     Deliver(Option<String>),
     Cancel,
-    /// With the dispute's id.
-    EvidenceStaged(String),
 }
 
 /// It says whether that was new.
 pub(super) struct ChangeOrder {
     pub sale: Sale,
     pub change: Change,
-    /// The hashes of the action's id, and of what it asks for.
-    pub key: (Digest, Digest),
+    pub key: ActionKey,
     pub call: Call,
-}
-
-/// A flight has no placed order to keep its actions in, so each has a counter.
-fn flight_action(order: &Order, id: Digest) -> String {
-    format!("action {id} on {}", order.sale.attempt.quote_id)
-}
-
-pub(super) fn has_acted(db: &mut store::Db, order: &Order, id: Digest) -> store::Result<bool> {
-    match order.placed() {
-        Some(placed) => Ok(placed.actions.iter().any(|(known, _)| *known == id)),
-        None => Ok(db.counter(&flight_action(order, id))? > 0),
-    }
 }
 
 impl Command for ChangeOrder {
@@ -50,20 +39,12 @@ impl Command for ChangeOrder {
         let Self { sale, change, key, call } = self;
         let (mut order, quote) = (tx.order(sale.clone())?, &sale.attempt.quote_id);
         let Some(mut placed) = order.placed().cloned() else {
-            return match change {
-                Change::EvidenceStaged(_) if has_acted(tx, &order, key.0)? => Ok(Ok(false)),
-                Change::EvidenceStaged(dispute) => {
-                    tx.count(&flight_action(&order, key.0), 1)?;
-                    tx.append(call, &Event::EvidenceStaged(quote, dispute)).map(|_| Ok(true))
-                }
-                _ => Ok(Err(Code::RequestInvalid
-                    .because("that purchase is a flight, and has nothing to ship or restock"))),
-            };
+            return Ok(Err(
+                Code::RequestInvalid.because("that purchase is a flight, and has nothing to ship or restock")
+            ));
         };
-        match placed.actions.iter().find(|(id, _)| *id == key.0) {
-            Some(earlier) if earlier == key => return Ok(Ok(false)),
-            Some(_) => return Ok(Err(Refusal::key_conflict())),
-            None => placed.actions.push(*key),
+        if let not_new @ (Ok(false) | Err(_)) = key.add_to(&mut placed) {
+            return Ok(not_new);
         }
         let told = match apply(change, &order, &mut placed, tx.now) {
             Ok(told) => told,
@@ -71,9 +52,10 @@ impl Command for ChangeOrder {
         };
         let Some(session) = &mut order.session else { return Ok(Ok(false)) };
         session.order = Some(placed);
-        let event = match (change, told) {
-            (Change::EvidenceStaged(dispute), _) => Event::EvidenceStaged(quote, dispute),
-            (_, Some(OrderChange::Shipped(parcel))) => {
+        // There is nothing to tell, as when it was canceled before and only its refund is due.
+        let Some(told) = told else { return tx.save_session(session).map(|()| Ok(true)) };
+        let event = match told {
+            OrderChange::Shipped(parcel) => {
                 let units = session
                     .shipments()
                     .get(parcel)
@@ -81,20 +63,13 @@ impl Command for ChangeOrder {
                     .flat_map(|shipment| session.lines_in(shipment));
                 Event::Shipped { quote, parcel, units: units.map(|units| u64::from(units.quantity)).sum() }
             }
-            (_, Some(OrderChange::Tracked(parcel))) => Event::TrackingCorrected(quote, parcel),
-            (_, Some(OrderChange::Delivered)) => Event::Delivered(quote),
-            (_, Some(_)) => Event::Canceled(quote),
-            // There is nothing to tell, as when it was canceled before and only its refund is due.
-            (_, None) => return tx.save_session(session).map(|()| Ok(true)),
+            OrderChange::Tracked(parcel) => Event::TrackingCorrected(quote, parcel),
+            OrderChange::Delivered => Event::Delivered(quote),
+            _ => Event::Canceled(quote),
         };
         tx.append(call, &event)?;
-
         tx.restock(call, session)?;
-        match told {
-            Some(told) => tx.save_order(told, sale, order.session),
-            None => tx.save_session(session),
-        }
-        .map(|()| Ok(true))
+        tx.save_order(told, sale, order.session).map(|()| Ok(true))
     }
 }
 
@@ -105,9 +80,6 @@ fn apply(
     placed: &mut PlacedOrder,
     now: Timestamp,
 ) -> Result<Option<OrderChange<'static>>, String> {
-    if placed.actions.len() > MAX_ACTIONS {
-        return Err(format!("an order may have {MAX_ACTIONS} actions"));
-    }
     let parcel = |name: &Option<String>| match (name, order.shipments().len()) {
         (_, 0) => Err("nothing has been shipped".to_owned()),
         (None, 1) => Ok(0),
@@ -143,20 +115,13 @@ fn apply(
             }
             add_parcel(lines, tracking, None)
         }
-        Change::Report(BookedParcel { reference, units, tracking, .. }) => {
-            // Staff may have added to the order there. Only what was bought here is told of.
-            let (progress, room) =
-                (order.progress(), |line: &LineProgress| line.line.quantity.saturating_sub(line.shipped));
-            let within = |(id, units): &(String, u32)| {
-                let left =
-                    progress.iter().filter(|line| line.line.item == *id).map(room).sum::<u32>().min(*units);
-                (left > 0).then(|| WantedUnits { id: id.clone(), quantity: Some(left) })
-            };
-            let wanted: Vec<_> = units.iter().filter_map(within).collect();
+        Change::Report(parcel) => {
+            let wanted = order.unreported_units(parcel);
             if wanted.is_empty() {
                 return Ok(None);
             }
-            add_parcel(order.choose(&wanted, room, "ship")?, tracking, Some(reference.clone()))
+            let lines = order.choose(&wanted, |line| line.unshipped(), "ship")?;
+            add_parcel(lines, &parcel.tracking, Some(parcel.reference.clone()))
         }
         Change::Track(name, tracking) => {
             let index = parcel(name)?;
@@ -199,6 +164,5 @@ fn apply(
             placed.canceled_at = Some(now);
             OrderChange::Canceled
         }
-        Change::EvidenceStaged(_) => return Ok(None),
     }))
 }

@@ -2,6 +2,7 @@
 //!
 //! `actions.rs` is the place to start.
 
+mod action_key;
 mod actions;
 mod bookings;
 mod change;
@@ -13,6 +14,7 @@ mod report;
 mod service;
 
 pub(crate) use actions::{Acted, Action};
+pub(crate) use change::Change;
 pub(crate) use customer::{CustomerData, CustomerErased};
 pub(crate) use erasure::Erasure;
 pub(crate) use outbox::{Courier, Couriers, Outbox};

@@ -8,11 +8,13 @@ mod pay;
 mod reconcile;
 mod recovery;
 mod refund;
+mod refund_plan;
 mod reserve;
 mod resolution;
 mod reversal;
 mod service;
 mod settle;
+mod unreported;
 
 pub(crate) use lease::LeaseTerms;
 pub(crate) use refund::Refunds;

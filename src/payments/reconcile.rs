@@ -1,18 +1,19 @@
 //! Holding the rail's books against the ledger.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::reversal::record_news;
+use super::unreported::TakeUnreported;
 use super::{Payments, StuckPayment};
-use crate::id::PaymentId;
-use crate::jose::json;
-use crate::ledger::EntryType;
-use crate::model::{Call, Filter, RailMode, Reversal, Status};
+use crate::id::{AttemptId, PaymentId};
+use crate::ledger::{Entry, EntryType};
+use crate::model::{Call, Filter, RailMode, Reversal, Sale, Status};
 use crate::money::Money;
 use crate::rail::RailCharge;
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Db};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Reconciliation {
@@ -42,6 +43,12 @@ struct Completed {
     amount: u64,
 }
 
+/// The facts of a `handoff.opened` entry.
+#[derive(Deserialize)]
+struct Opened {
+    attempt_id: AttemptId,
+}
+
 impl Payments {
     /// The account's charges that Counterfoil did not make are left out, unless `all` are wanted.
     pub async fn reconcile(&self, since: Timestamp, all: bool) -> anyhow::Result<Reconciliation> {
@@ -54,14 +61,15 @@ impl Payments {
         report.matched = agreed.len() as u64;
         report.missing_from_rail = self.sales_without_charge(since, last_entry, &agreed).await?;
         report.recorded =
-            self.record_reversals(reversals, &Call::internal(&self.clock, "reconcile", "cli")).await?;
+            record_news(&self.store, reversals, &Call::internal(&self.clock, "reconcile", "cli")).await?;
+        let unanswered = self.store.read(|db| db.unanswered_refunds()).await?.into_iter();
+        report.unfinished_refunds =
+            unanswered.map(|(name, refund)| (name.asked_id().unwrap_or(&name.0).into(), refund)).collect();
+        report.stuck_payments = self.stuck().await?;
+        // Last, since each is given only once.
         let mut unreported = self.store.run(TakeUnreported).await?;
         unreported.retain(|earlier| report.recorded.iter().all(|now| now.id != earlier.id));
         report.recorded.extend(unreported);
-        let unanswered = self.store.read(|db| db.unanswered_refunds()).await?.into_iter();
-        report.unfinished_refunds =
-            unanswered.map(|(name, refund)| (name.replacen("operator/", "", 1), refund)).collect();
-        report.stuck_payments = self.stuck().await?;
         Ok(report)
     }
 
@@ -109,14 +117,8 @@ impl Payments {
                 if rail != self.rail.mode() || amount == 0 || agreed.contains(&payment_intent) {
                     continue;
                 }
-                // One that was reserved before `since` may have been charged before it, too.
                 let id = payment_intent.clone();
-                if self
-                    .store
-                    .read(move |db| db.sale(id.as_str()))
-                    .await?
-                    .is_none_or(|sale| sale.attempt.at >= since)
-                {
+                if !self.store.read(move |db| may_predate(db, &id, since)).await? {
                     missing.push(Unmatched { payment_intent, amount: entry.amount() });
                 }
             }
@@ -124,44 +126,15 @@ impl Payments {
     }
 }
 
-/// What an event or a poll brought is no news to the books, and must still reach whoever runs this.
-struct TakeUnreported;
-
-#[derive(Deserialize)]
-struct Reversed {
-    door: String,
-    payment_intent: PaymentId,
-    reversal_id: Option<String>,
-}
-
-impl Command for TakeUnreported {
-    type Output = Vec<Reversal>;
-
-    fn run(&self, tx: &mut Tx) -> store::Result<Vec<Reversal>> {
-        use EntryType::{PaymentDisputed, PaymentRefunded, RefundFailed, RefundReversed};
-        let mut named = BTreeSet::new();
-        for kind in [PaymentDisputed, PaymentRefunded, RefundFailed, RefundReversed] {
-            let cursor = format!("{} reported through", kind.as_str());
-            let (after, limit) = (tx.counter(&cursor)?, Some(Filter::MAX_LIMIT));
-            let entries =
-                tx.entries(&Filter { kind: Some(kind.as_str().into()), after, limit, ..Filter::default() })?;
-            tx.count(&cursor, entries.last().map_or(0, |entry| entry.seq - after))?;
-            for entry in &entries {
-                let Reversed { door, payment_intent, reversal_id } = json::typed(&entry.facts)?;
-                // A command has said so already.
-                named.extend(reversal_id.filter(|_| door != "cli").map(|id| (payment_intent, id)));
-            }
-        }
-        let mut found = Vec::new();
-        for (payment, id) in named {
-            let Some(sale) = tx.sale(payment.as_str())? else { continue };
-            found.extend(
-                tx.reversals(&sale.attempt.id)?
-                    .into_iter()
-                    .map(|(_, known)| known)
-                    .find(|known| known.id == id),
-            );
-        }
-        Ok(found)
-    }
+/// The rail lists a payment by when it was begun: at its reservation or, for a person's, once their page was opened.
+fn may_predate(db: &mut Db, payment: &PaymentId, since: Timestamp) -> store::Result<bool> {
+    let Some(Sale { attempt, .. }) = db.sale(payment.as_str())? else { return Ok(false) };
+    let (kind, quote_id) =
+        (Some(EntryType::HandoffOpened.as_str().into()), Some(attempt.quote_id.to_string()));
+    let last_page =
+        db.entries(&Filter { kind, quote_id, newest_first: true, limit: Some(1), ..Filter::default() })?;
+    let is_this =
+        |entry: &&Entry| Opened::deserialize(&entry.facts).is_ok_and(|page| page.attempt_id == attempt.id);
+    let opened = last_page.iter().find(is_this);
+    Ok(opened.map_or(Ok(attempt.at), |entry| entry.at.parse()).map_err(store::failed)? < since)
 }

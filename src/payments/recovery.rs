@@ -112,6 +112,17 @@ impl Payments {
             Ok(refunds) if Reversal::returned(&refunds) >= amount.minor() => {
                 Outcome::Returned { payment: payment.id, amount }
             }
+            Ok(refunds)
+                if refunds
+                    .iter()
+                    .filter(|each| each.withholds())
+                    .map(|each| each.amount.minor())
+                    .sum::<u64>()
+                    >= amount.minor() =>
+            {
+                let why = "it succeeded, and a refund of all of it is still pending".into();
+                Outcome::Unknown { payment: Some(payment.id), why, resend: false }
+            }
             Ok(_) => Outcome::Paid(payment),
             Err(why) => Outcome::Unknown { payment: Some(payment.id), why, resend: false },
         }

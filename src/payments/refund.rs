@@ -2,12 +2,9 @@
 
 use std::sync::Arc;
 
-use super::reversal::{self, RecordReversal};
-use crate::jose::Digest;
-use crate::model::{
-    Call, Code, LineProgress, Order, Portion, RefundPurpose, RefundRequest, Refusal, Reversal, ReversalKind,
-    ReversalState, Sale,
-};
+use super::refund_plan::{CallOffSurplus, PlanRefund};
+use super::reversal;
+use crate::model::{Call, Code, RefundRequest, Refusal, Reversal, ReversalName, ReversalState, Sale};
 use crate::money::Money;
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
@@ -41,8 +38,10 @@ impl Refunds {
             .map(|minor| Money::new(minor, sale.amount().currency()))
             .transpose()
             .map_err(Refusal::invalid)?;
-        // The backup may lack refunds of this sale, this very one among them.
-        if self.store.restored_at() > Some(sale.attempt.at)
+        // A backup may lack refunds of this sale, and one that staff ask for may have been made in the rail's dashboard.
+        let quote = sale.attempt.quote_id.clone();
+        let is_booked = self.store.read(move |db| db.live_booking(&quote)).await?.is_some();
+        if (is_booked || self.store.restored_at() > Some(sale.attempt.at))
             && let Err(why) = self.catch_up(sale, call).await?
         {
             return Ok(Err(RefundError::Unknown(why)));
@@ -64,9 +63,8 @@ impl Refunds {
                 Ok(made) => made,
                 Err(why) => return Ok(Err(why)),
             };
-            for found in made {
-                self.store.run(RecordReversal(call.clone(), found)).await?;
-            }
+            reversal::record_news(&self.store, made, call).await?;
+            self.store.run(CallOffSurplus(sale.clone())).await?;
         }
         Ok(Ok(()))
     }
@@ -81,7 +79,7 @@ impl Refunds {
         // On disk before the rail hears of it, so that a crash cannot lead to a second one.
         let planned = match self
             .store
-            .run(PlanRefund { sale: sale.clone(), name: format!("operator/{id}"), asked: asked.clone() })
+            .run(PlanRefund { sale: sale.clone(), name: ReversalName::asked_for(id), asked: asked.clone() })
             .await?
         {
             Ok(planned) if planned.state == ReversalState::Pending => planned,
@@ -99,138 +97,6 @@ impl Refunds {
                 Refusal::from(error)
             ))
         })
-    }
-}
-
-/// It gives the refund that `name` stands for, or why there can be none.
-struct PlanRefund {
-    sale: Sale,
-    name: String,
-    asked: RefundRequest,
-}
-
-impl PlanRefund {
-    /// How all this refund's keys begin. It follows from the name, so a store that was restored finds the same.
-    fn key_stem(&self) -> String {
-        let digest = Digest::of_json(&(&self.sale.attempt.id, &self.name));
-        uuid::Builder::from_custom_bytes(digest.bytes().first_chunk().copied().unwrap_or_default())
-            .into_uuid()
-            .to_string()
-    }
-
-    /// A rail repeats its answer for a key, so a key whose refund failed or was refused for good is followed by a new one.
-    fn unused_key(&self, known: &[(String, Reversal)]) -> Option<String> {
-        let stem = self.key_stem();
-        let mut keys = std::iter::once(stem.clone()).chain((1..).map(|number| format!("{stem}-{number}")));
-        keys.find(|key| known.iter().all(|(_, reversal)| reversal.key.as_ref() != Some(key)))
-    }
-
-    fn asked_lines(&self) -> Option<Digest> {
-        let RefundRequest { lines, restock, shipped, .. } = &self.asked;
-        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, shipped)))
-    }
-
-    /// What a new refund is for, and what it comes to at each tax rate.
-    fn terms(&self, order: &Order, left: Money) -> Result<(RefundPurpose, Vec<Portion>), String> {
-        let RefundRequest { amount, lines: wanted, restock, shipped, .. } = &self.asked;
-        if *restock && wanted.is_empty() && amount.is_some() {
-            return Err("name the lines to restock".into());
-        }
-        let names_lines = *restock || !wanted.is_empty();
-        let room = |line: &LineProgress| if *shipped { line.to_take_back() } else { line.to_refund() };
-        let lines = if names_lines { order.choose(wanted, room, "refund")? } else { Vec::new() };
-        let portions = match amount {
-            None if !wanted.is_empty() => order.worth_of(&lines),
-            amount => order.share_of(amount.unwrap_or(left.minor())),
-        };
-        Ok((
-            RefundPurpose { lines, restock: *restock, shipped: *shipped, asked: self.asked_lines() },
-            portions,
-        ))
-    }
-
-    fn again(
-        &self,
-        tx: &mut Tx,
-        (name, earlier): &(String, Reversal),
-        left: Money,
-    ) -> store::Result<Result<Reversal, String>> {
-        let amount = earlier.amount;
-        let is_for_the_rest = self.asked.amount.is_none() && self.asked.lines.is_empty();
-        let differs = self.asked.amount.is_some_and(|asked| asked != amount.minor())
-            || self.asked_lines() != earlier.purpose.asked;
-        Ok(match earlier.state {
-            _ if differs && (!is_for_the_rest || self.asked.restock) => {
-                Err(format!("that id is a refund of {amount}; give another --id or Idempotency-Key"))
-            }
-            ReversalState::Done if is_for_the_rest && left.minor() > 0 => Err(format!(
-                "this has refunded {amount} already, and {left} is left; give another --id or Idempotency-Key to refund that"
-            )),
-            _ if earlier.id.is_empty() => {
-                let resumed = Reversal { is_resumed: true, ..earlier.clone() };
-                tx.put_reversal(&self.sale.attempt.id, name, &resumed).map(|()| Ok(resumed))?
-            }
-            _ => Ok(earlier.clone()),
-        })
-    }
-}
-
-impl Command for PlanRefund {
-    type Output = Result<Reversal, String>;
-
-    fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let (attempt, paid, stem) = (&self.sale.attempt.id, self.sale.amount(), self.key_stem());
-        let known = tx.reversals(attempt)?;
-        let withheld = || known.iter().filter(|(_, reversal)| reversal.withholds());
-        // Where staff refund in their own system, what they have refunded there is all that may be paid.
-        let allowed =
-            tx.booking_of(&self.sale.attempt.quote_id)?.map(|booking| booking.refunded.min(paid.minor()));
-        let left = allowed
-            .unwrap_or(paid.minor())
-            .saturating_sub(withheld().map(|(_, reversal)| reversal.amount.minor()).sum());
-        let left = Money::new(left, paid.currency()).map_err(store::failed)?;
-        let is_this = |(name, reversal): &&(String, Reversal)| {
-            *name == self.name || reversal.key.as_ref().is_some_and(|key| key.starts_with(&stem))
-        };
-        if let Some(earlier) = withheld().find(is_this) {
-            return self.again(tx, earlier, left);
-        }
-        if let Some((_, failed)) = known.iter().filter(|(_, each)| each.is_failed_refund()).rfind(is_this)
-            && self.asked.is_once
-        {
-            return Ok(Ok(failed.clone()));
-        }
-        let (purpose, portions) = match self.terms(&tx.order(self.sale.clone())?, left) {
-            Ok(terms) => terms,
-            Err(why) => return Ok(Err(why)),
-        };
-        let minor = self.asked.amount.unwrap_or(portions.iter().map(|portion| portion.amount).sum());
-        let amount = Money::new(minor, paid.currency()).map_err(store::failed)?;
-        if amount.minor() == 0 || !amount.is_within(left) {
-            return Ok(Err(match allowed {
-                Some(_) => "this order is kept in your own shop system, so refund it there, and the buyer is then paid from here".into(),
-                None => format!("{left} of the {paid} paid is left to refund"),
-            }));
-        }
-        let mut key = self.unused_key(&known);
-        match known.iter().find(|(name, _)| *name == self.name) {
-            Some((name, failed)) if !failed.id.is_empty() => {
-                tx.rename_reversal(attempt, name, &format!("rail/{}", failed.id))?
-            }
-            // Under its old key, a sending that did get through is found and not repeated.
-            Some((_, unsent)) if unsent.amount == amount => key.clone_from(&unsent.key),
-            Some((name, Reversal { key: Some(old), .. })) => {
-                tx.rename_reversal(attempt, name, &format!("refused/{old}"))?
-            }
-            _ => {}
-        }
-        let (payment, state) = (self.sale.settlement.payment.clone(), ReversalState::Pending);
-        let planned = Reversal {
-            purpose,
-            portions,
-            ..Reversal::new(ReversalKind::Refund, String::new(), key, payment, amount, state)
-        };
-        tx.put_reversal(attempt, &self.name, &planned).map(|()| Ok(planned))
     }
 }
 
@@ -265,7 +131,7 @@ impl Command for SettleRefund {
                 tx.drop_reversal(attempt, &name)?;
                 tx.put_reversal(
                     attempt,
-                    &format!("refused/{}", self.key),
+                    &ReversalName::refused(&self.key),
                     &Reversal { state: ReversalState::Void, ..known },
                 )?;
             }

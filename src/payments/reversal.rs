@@ -3,9 +3,9 @@
 use super::Payments;
 use crate::clock;
 use crate::id::PaymentId;
-use crate::model::{Call, Event, Reversal, ReversalState, Sale};
+use crate::model::{Call, Event, Reversal, ReversalKind, ReversalName, ReversalState, Sale};
 use crate::rail::REVERSAL_LOOK_BACK;
-use crate::store::{self, Command, Db, OrderChange, Tx};
+use crate::store::{self, Command, Db, OrderChange, Store, Tx};
 use jiff::{SignedDuration, Timestamp};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -21,7 +21,7 @@ impl Payments {
         }
         let refunds = self.rail.refunds(&payment).await.map_err(anyhow::Error::msg)?;
         let disputes = self.rail.disputes(&payment).await.map_err(anyhow::Error::msg)?;
-        Ok(self.record_reversals([refunds, disputes].concat(), call).await.map(drop)?)
+        Ok(record_news(&self.store, [refunds, disputes].concat(), call).await.map(drop)?)
     }
 
     /// So that a shop works without the rail's events.
@@ -29,45 +29,41 @@ impl Payments {
         let hour = self.hour();
         let span = if self.looked_back_in.load(Relaxed) == hour { RECENT } else { REVERSAL_LOOK_BACK };
         let found = self.rail.reversals_since(clock::after(now, -span)).await.map_err(anyhow::Error::msg)?;
-        self.record_reversals(found, &Call::internal(&self.clock, "poll", "upkeep")).await?;
+        record_news(&self.store, found, &Call::internal(&self.clock, "poll", "upkeep")).await?;
         self.looked_back_in.store(hour, Relaxed);
         Ok(())
     }
+}
 
-    /// Gives those that were news. Most are not, and cost no write.
-    pub(super) async fn record_reversals(
-        &self,
-        found: Vec<Reversal>,
-        call: &Call,
-    ) -> store::Result<Vec<Reversal>> {
-        let mut recorded = Vec::new();
-        for reversal in found {
-            let asked = reversal.clone();
-            let is_news = move |db: &mut Db| match db.sale(asked.payment.as_str())? {
-                Some(sale) => {
-                    Ok(known(db, &sale, &asked)?.is_none_or(|(_, known)| known.is_outdated_by(&asked)))
-                }
-                None => Ok(false),
-            };
-            if self.store.read(is_news).await?
-                && self.store.run(RecordReversal(call.clone(), reversal.clone())).await?
-            {
-                recorded.push(reversal);
-            }
+/// Gives those that were news. Most are not, and cost no write.
+pub(super) async fn record_news(
+    store: &Store,
+    found: Vec<Reversal>,
+    call: &Call,
+) -> store::Result<Vec<Reversal>> {
+    let mut recorded = Vec::new();
+    for reversal in found {
+        let asked = reversal.clone();
+        let is_news = move |db: &mut Db| match db.sale(asked.payment.as_str())? {
+            Some(sale) => Ok(known(db, &sale, &asked)?.is_none_or(|(_, known)| known.is_outdated_by(&asked))),
+            None => Ok(false),
+        };
+        if store.read(is_news).await? && store.run(RecordReversal(call.clone(), reversal.clone())).await? {
+            recorded.push(reversal);
         }
-        Ok(recorded)
     }
+    Ok(recorded)
 }
 
 /// What the books have of it, under its name there.
-fn known(db: &mut Db, sale: &Sale, found: &Reversal) -> store::Result<Option<(String, Reversal)>> {
+fn known(db: &mut Db, sale: &Sale, found: &Reversal) -> store::Result<Option<(ReversalName, Reversal)>> {
     let is_same =
         |known: &Reversal| if found.key.is_some() { known.key == found.key } else { known.id == found.id };
     Ok(db.reversals(&sale.attempt.id)?.into_iter().find(|(_, known)| is_same(known)))
 }
 
 /// It says whether that was news.
-pub(super) struct RecordReversal(pub Call, pub Reversal);
+struct RecordReversal(Call, Reversal);
 
 impl Command for RecordReversal {
     type Output = bool;
@@ -80,24 +76,28 @@ impl Command for RecordReversal {
 
 pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) -> store::Result<bool> {
     let attempt = &sale.attempt;
-    let (name, was_done, purpose, portions) = match known(tx, sale, found)? {
+    let (name, was_done, known) = match known(tx, sale, found)? {
         Some((_, known)) if !known.is_outdated_by(found) => return Ok(false),
-        // A dispute's amount can change before it is decided.
-        Some((name, known)) if known.amount != found.amount => {
-            (name, known.state == ReversalState::Done, known.purpose, Vec::new())
+        Some((name, known)) => (name, known.state == ReversalState::Done, known),
+        None => {
+            let portions = tx.order(sale.clone())?.share_of(found.amount.minor());
+            (
+                ReversalName::at_the_rail(&found.id),
+                false,
+                Reversal { id: String::new(), portions, ..found.clone() },
+            )
         }
-        Some((name, known)) => (name, known.state == ReversalState::Done, known.purpose, known.portions),
-        None => (
-            format!("rail/{}", found.id),
-            false,
-            Default::default(),
-            tx.order(sale.clone())?.share_of(found.amount.minor()),
-        ),
     };
-    let (found, call) = (
-        &Reversal { purpose, portions, ..found.clone() },
-        &call.within(&attempt.details.call.correlation_id),
-    );
+    let is_new_refund = found.kind == ReversalKind::Refund && known.id.is_empty();
+    let found = &Reversal {
+        purpose: known.purpose,
+        // A dispute's amount can change before it is decided.
+        portions: if known.amount == found.amount { known.portions } else { Vec::new() },
+        seen_at: known.seen_at.or(is_new_refund.then_some(tx.now)),
+        failed_at: found.is_failed_refund().then_some(tx.now),
+        ..found.clone()
+    };
+    let call = &call.within(&attempt.details.call.correlation_id);
     tx.put_reversal(&attempt.id, &name, found)?;
     tx.append(call, &Event::Reversed { attempt, reversal: found, was_done })?;
     let mut session = tx.session(&attempt.quote_id)?;

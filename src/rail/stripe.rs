@@ -42,9 +42,12 @@ impl Stripe {
         }
     }
 
+    /// Oldest first, so that a refund is recorded after the one that it makes up for.
     async fn reversals(&self, kind: ReversalKind, filter: (&str, String)) -> Result<Vec<Reversal>, String> {
         let path = if kind == ReversalKind::Refund { "refunds" } else { "disputes" };
-        self.list(path, vec![filter], usize::MAX, |found: Reversed| found.into_reversal(kind)).await
+        let newest_first =
+            self.list(path, vec![filter], usize::MAX, |found: Reversed| found.into_reversal(kind));
+        Ok(newest_first.await?.into_iter().rev().collect())
     }
 
     /// What became of a payment. One that could still succeed is cancelled first, since no person is there to finish it.

@@ -10,7 +10,7 @@ use super::world::{World, pause};
 use crate::id::PaymentId;
 use crate::ledger::{Entry, EntryType};
 use crate::model::{Order, OrderFilter, RefundRequest, Tracking, WantedUnits};
-use crate::orders::Action;
+use crate::orders::{Action, Change};
 
 #[derive(Default)]
 pub struct Desk {
@@ -38,10 +38,10 @@ impl Desk {
         let tracking = Tracking { tracking_number: Some(number.to_string()), ..Tracking::default() };
         let action = match cluster.below(11) {
             0..2 if number > 0 => return number - 1 - cluster.below(number.min(3)),
-            0..3 => Action::Ship(one(), tracking),
-            3 => Action::Ship(Vec::new(), tracking),
-            4 | 5 => Action::Cancel,
-            6 => Action::Deliver(None),
+            0..3 => Action::Change(Change::Ship(one(), tracking)),
+            3 => Action::Change(Change::Ship(Vec::new(), tracking)),
+            4 | 5 => Action::Change(Change::Cancel),
+            6 => Action::Change(Change::Deliver(None)),
             _ => Action::Refund(RefundRequest {
                 lines: one(),
                 restock: cluster.below(4) > 0,

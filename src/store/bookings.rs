@@ -86,8 +86,9 @@ impl Command for NoteBookingChanges {
                 continue;
             };
             booking.changed_at = Some(change.at);
-            if matches!(booking.state, BookingState::Placed | BookingState::Released)
-                && booking.fault.is_none()
+            // What staff have changed may be the cure for a fault, or have nothing to do with it.
+            if booking.state == BookingState::Placed
+                || (booking.state == BookingState::Released && booking.fault.is_none())
             {
                 booking.due_at = Some(tx.now);
             }

@@ -78,10 +78,10 @@ impl Db {
 }
 
 impl Tx<'_> {
-    pub fn count(&mut self, name: &str, more: u64) -> Result<()> {
+    pub fn count(&mut self, name: &str, change: i64) -> Result<()> {
         self.execute(
             "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2",
-            params![name, more],
+            params![name, change],
         )
     }
 }

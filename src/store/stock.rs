@@ -153,10 +153,7 @@ impl Tx<'_> {
     }
 
     pub(super) fn count_code_use(&mut self, code: &str, change: i64) -> Result<()> {
-        self.execute(
-            "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2",
-            params![&code_counter(code), change],
-        )
+        self.count(&code_counter(code), change)
     }
 }
 

@@ -84,7 +84,7 @@ impl Command for AddCosignature {
         let save = "INSERT INTO witnessed (size, hour, note) VALUES (?1, ?2, ?3) ON CONFLICT (size) DO UPDATE SET note = excluded.note";
         tx.execute(save, params![*size, hour, &note])?;
         let more = size.saturating_sub(tx.cosigned_by(witness)?);
-        tx.count(&counter(witness), more)?;
+        tx.count(&counter(witness), more.cast_signed())?;
         // Each hour keeps its last checkpoint, and any whose witnesses that one lacks.
         let earlier = tx.all(
             "SELECT size, note FROM witnessed WHERE hour = ?1 AND size < ?2",

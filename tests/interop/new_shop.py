@@ -18,8 +18,8 @@ scarf,,,Grey,scarf-grey,shopify,2,deny,24.00,TRUE,
 
 
 class NewShop(Shop):
-    def __init__(self, folder, *flags):
-        super().__init__(folder, "", {})
+    def __init__(self, folder, *flags, **environment):
+        super().__init__(folder, "", environment)
         self.config, self.listen = folder / "counterfoil.toml", free_address()
         self.url = f"http://{self.listen}"
         self.buyer = Buyer(self.url, self.key)

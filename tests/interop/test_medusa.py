@@ -5,6 +5,7 @@ import decimal
 import json
 import subprocess
 import threading
+import time
 
 import pytest
 from ap2_shop import listing as ap2_listing
@@ -16,6 +17,7 @@ from helpers import eventually, stripe_rail
 from listed_shop import STRIPE_KEY, Client, cart, listing, outcome, total
 from medusa import Medusa
 from medusa_proxy import Proxy
+from new_shop import NewShop
 from person import BUYER, Page, addressed, authorize, open_stripe_page
 
 pytestmark = pytest.mark.xdist_group("medusa")
@@ -164,6 +166,48 @@ def test_what_staff_do_there_is_done_here_once(agent, medusa, item, wanted, stri
     shop.run("reconcile")
     assert [refund["amount"] for refund in stripe.objects["refunds"]] == [500, 300, 100]
     assert [facts["operator"] for facts in shop.facts("order.shipped")] == ["Medusa"]
+
+
+@pytest.mark.parametrize("fault", [500, 429], ids=["unanswered", "not taken"])
+def test_a_refund_that_staff_then_make_at_stripe_is_not_sent_again(agent, medusa, item, wanted, stripe, fault):
+    shop, _ = agent.shop, agent.buy(wanted())
+    ((order,), (charge,)) = paid(medusa, item), stripe.charges()
+    stripe.faults.extend([fault] * 100)
+    medusa.refund(order, 3)
+    eventually(lambda: shop.health()["backend"]["orders_out_of_step"] == 1)
+    stripe.add("refunds", payment_intent=charge["id"], amount=300, currency="eur", status="succeeded", metadata={})
+    eventually(lambda: shop.health()["backend"]["orders_out_of_step"] == 0)
+    stripe.faults.clear()
+    medusa.refund(order, 1)
+    eventually(lambda: stripe.objects["refunds"][-1]["amount"] == 100)
+    assert [refund["amount"] for refund in stripe.objects["refunds"]] == [300, 100]
+
+
+def test_a_refund_that_stripe_refuses_is_not_pressed_and_holds_no_parcel_back(agent, medusa, item, wanted, stripe):
+    shop, _ = agent.shop, agent.buy(wanted())
+    (order,) = paid(medusa, item)
+    stripe.faults.extend(["stored-400"] * 100)
+    medusa.refund(order, 3)
+    eventually(lambda: shop.health()["backend"]["orders_out_of_step"] == 1)
+    eventually(lambda: int(shop.sql("SELECT due_at FROM bookings")[0]) / 1000 > time.time() + 600)
+    stripe.faults.clear()
+    medusa.ship(order, 1, "LATER")
+    eventually(lambda: shop.facts("order.shipped") and shop.facts("payment.refunded"))
+
+
+def test_a_parcel_of_goods_that_staff_added_is_no_difference(agent, medusa, item, wanted, stripe):
+    agent.buy(wanted())
+    (order,), gift = paid(medusa, item), medusa.product("Gift", 0)
+    edit = f"/admin/order-edits/{order['id']}"
+    medusa.call("/admin/order-edits", {"order_id": order["id"]})
+    medusa.call(f"{edit}/items", {"items": [{"variant_id": gift, "quantity": 1}]})
+    for step in ("request", "confirm"):
+        medusa.call(f"{edit}/{step}", {})
+    (order,) = medusa.orders(item)
+    medusa.ship({**order, "items": [line for line in order["items"] if line["variant_id"] == gift]}, 1, "GIFT")
+    medusa.refund(order, 1)
+    eventually(lambda: agent.shop.facts("payment.refunded"))
+    assert "1 order(s) agree" in agent.shop.run("reconcile") and agent.shop.facts("order.shipped") == []
 
 
 def test_a_banks_inquiry_holds_no_refund_back(agent, medusa, item, wanted, stripe):
@@ -347,6 +391,12 @@ def test_init_writes_it_and_a_start_reports_what_is_wrong(tmp_path, medusa):
     config.write_text(config.read_text().replace('"EUR"', '"USD"'))
     medusa.product("Sample", 1)
     assert run("stock", "list")[0] == 0 and "Medusa takes both keys" in run("doctor")[1]
+
+
+@pytest.mark.parametrize(("flags", "words"), [([], "on the platform's word"), (["--sandbox"], "under AP2")])
+def test_buy_pays_in_a_new_shop_in_front_of_medusa(tmp_path, medusa, item, flags, words):
+    with NewShop(tmp_path, "--shop", "--medusa", medusa.url, "--region", "eur", *flags, **keys(medusa)) as shop:
+        assert words in shop.start().run("buy", "--item", item) and len(paid(medusa, item)) == 1
 
 
 def test_buy_works_in_front_of_medusa(agent, medusa, item):

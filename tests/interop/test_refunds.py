@@ -6,7 +6,7 @@ import shlex
 import threading
 
 import pytest
-from helpers import eventually
+from helpers import eventually, libfaketime
 from stripe_stand_in import error
 
 
@@ -116,3 +116,40 @@ def test_one_that_it_has_not_stored_keeps_its_key_for_the_sake_of_a_slow_termina
         said = shop.run(*command)
         listed.set()
         assert (slow.result(), len(stripe.objects["refunds"])) == (said, 1)
+
+
+def test_a_failed_refund_is_due_until_one_made_since_makes_up_for_it(client, stripe):
+    shop, order = client.shop, client.buy()
+    shop.stop()
+
+    def state():
+        return json.loads(shop.run("orders", "show", order, "--json"))["state"]
+
+    for amount in ("100", "200", "300"):
+        shop.run("refund", order, "--amount", amount, "--id", amount)
+    shop.environment |= {"LD_PRELOAD": libfaketime(), "FAKETIME": "+3h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    for refund in stripe.objects["refunds"][:2]:
+        refund["status"] = "failed"
+    shop.run("reconcile", status=1)
+    assert state() == "refund_due"
+    shop.run("refund", order, "--amount", "200", "--id", "200")
+    assert state() == "refund_due"
+
+    # The merchant has made up for a failure in the dashboard, before we have heard of either.
+    terms = {"payment_intent": stripe.charges()[0]["id"], "currency": "eur", "metadata": {}}
+    for status in ("failed", "succeeded"):
+        stripe.add("refunds", amount=100, status=status, **terms)
+    shop.run("reconcile", status=1)
+    assert state() == "to_ship"
+
+
+def test_a_dispute_file_tells_of_a_refund_that_is_under_way_or_has_failed(client, stripe):
+    shop, order = client.shop, client.buy()
+    stripe.faults.append({"status": "pending"})
+    shop.run("refund", order, "--amount", "400", "--id", "X")
+    (refund,) = stripe.objects["refunds"]
+    assert f"{refund['id']} of EUR 4.00 was under way" in shop.run("dispute", "export", order, "--format", "html")
+    refund["status"] = "failed"
+    shop.run("reconcile", status=1)
+    said = shop.run("dispute", "export", order, "--format", "html")
+    assert "was found to have failed" in said and f"chargeback {refund['id']}" not in said

@@ -1,8 +1,10 @@
 """Stripe Checkout and Stripe's events, against the stand-in and on each database."""
 
+import datetime
 import json
 import re
 import sys
+import time
 import typing
 
 import pytest
@@ -210,3 +212,12 @@ def test_reconcile_leaves_out_the_accounts_other_sales(agent, stripe):
     assert other["id"] in agent.shop.run("reconcile", "--all", status=1)
     other["metadata"] = {"attempt_id": "att_lost"}
     assert other["id"] in agent.shop.run("reconcile", status=1)
+
+
+def test_reconcile_misses_no_payment_that_a_person_began_before_its_window(agent, stripe):
+    back = authorize(open_stripe_page(agent.create(addressed())))
+    since = stripe.objects["payment_intents"][0]["created"] + 1
+    eventually(lambda: time.time() > since)
+    assert "/shop/order/" in Page(back).location
+    start = datetime.datetime.fromtimestamp(since, datetime.UTC).isoformat()
+    assert json.loads(agent.shop.run("reconcile", "--from", start, "--json"))["missing_from_rail"] == []

@@ -118,8 +118,11 @@ def test_a_payment_that_was_refunded_while_it_was_unknown_becomes_no_order(clien
     stripe.faults.append({"status": "processing"})
     assert outcome(client.complete(checkout, key="k")) == "payment_ambiguous"
     (intent,) = stripe.objects["payment_intents"]
-    stripe.add("refunds", payment_intent=intent["id"], status="succeeded", amount=14900, currency="eur", metadata={})
+    terms = {"payment_intent": intent["id"], "amount": 14900, "currency": "eur", "metadata": {}}
+    refund = stripe.add("refunds", status="pending", **terms)
     intent["status"], stripe.listing = "succeeded", True
+    assert "still pending" in shop.run("payments", "resolve", intent["id"], status=1)
+    refund["status"] = "succeeded"
     assert "refunded" in shop.run("payments", "resolve", intent["id"])
     assert (shop.facts("checkout.completed"), outcome(client.create(cart("lamp")))) == ([], "ready_for_complete")
     shop.run("reconcile")

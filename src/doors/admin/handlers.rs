@@ -19,7 +19,7 @@ use crate::doors::{input, reply};
 use crate::id::RequestId;
 use crate::jose::json;
 use crate::model::{Call, Code, Operator, Refusal, Scope, Tracking, WantedUnits};
-use crate::orders::{Action, OrderPage, ReportRow};
+use crate::orders::{Action, Change, OrderPage, ReportRow};
 
 const MAX_PAGE: usize = 1000;
 
@@ -188,16 +188,16 @@ impl Request {
         match operation {
             Operation::Ship => match parcel()? {
                 (Some(lines), _) if lines.is_empty() => Err(none_named()),
-                (lines, tracking) => Ok(Action::Ship(lines.unwrap_or_default(), tracking)),
+                (lines, tracking) => Ok(Action::Change(Change::Ship(lines.unwrap_or_default(), tracking))),
             },
             Operation::Track => match parcel()? {
-                (None, tracking) => Ok(Action::Track(Some(self.name(1)?.into()), tracking)),
+                (None, tracking) => Ok(Action::Change(Change::Track(Some(self.name(1)?.into()), tracking))),
                 _ => Err(Refusal::invalid("a parcel's lines cannot be changed")),
             },
             Operation::Refund if self.body::<serde_json::Value>()?["lines"] == json!([]) => Err(none_named()),
             Operation::Refund => self.body().map(Action::Refund),
-            Operation::Deliver => bare(Action::Deliver(Some(self.name(1)?.into()))),
-            Operation::Cancel => bare(Action::Cancel),
+            Operation::Deliver => bare(Action::Change(Change::Deliver(Some(self.name(1)?.into())))),
+            Operation::Cancel => bare(Action::Change(Change::Cancel)),
             Operation::StageEvidence => bare(Action::StageEvidence),
             _ => Err(Refusal::crashed()),
         }

@@ -7,7 +7,7 @@ use super::visit::Visit;
 use crate::doors::reply;
 use crate::merchant::catalog::price;
 use crate::model::{Code, Order, RefundRequest, Refusal, ReversalState, Tracking, WantedUnits};
-use crate::orders::Action;
+use crate::orders::{Action, Change};
 
 pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
     let orders = &visit.services.orders;
@@ -64,9 +64,9 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
     );
     Ok(match visit.field("action") {
         "ship" if lines.is_empty() => return Err(refused("Say how many of each line are in the parcel.")),
-        "ship" => Action::Ship(lines, tracking()?),
-        "track" => Action::Track(given("parcel"), tracking()?),
-        "deliver" => Action::Deliver(given("parcel")),
+        "ship" => Action::Change(Change::Ship(lines, tracking()?)),
+        "track" => Action::Change(Change::Track(given("parcel"), tracking()?)),
+        "deliver" => Action::Change(Change::Deliver(given("parcel"))),
         "refund" if lines.is_empty() && amount.is_none() => {
             return Err(refused("Give the units or the amount to refund."));
         }
@@ -83,7 +83,7 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
             Action::Refund(RefundRequest::default())
         }
         "resend" => return Err(refused("That refund has been answered meanwhile.")),
-        "cancel" => Action::Cancel,
+        "cancel" => Action::Change(Change::Cancel),
         "stage" => Action::StageEvidence,
         _ => return Err(refused("The form names no action.")),
     })

@@ -70,7 +70,10 @@ impl Orders {
             Some(format!("was paid {paid}, and {reference} says {}", money(there.paid)?))
         } else if !(refunded..=paid.minor() - order.refundable()).contains(&owed) {
             Some(format!("has had {} refunded, and {reference} says {}", money(refunded)?, money(owed)?))
-        } else if there.is_canceled != order.is_canceled() || there.parcels.len() != order.shipments().len() {
+        } else if there.is_canceled != order.is_canceled()
+            || there.parcels.len() < order.shipments().len()
+            || there.parcels.iter().any(|parcel| !order.unreported_units(parcel).is_empty())
+        {
             Some(format!("lacks a parcel or a cancellation that {reference} has: {why}"))
         } else {
             None

@@ -6,11 +6,13 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::clock;
 use crate::merchant::OrderBook;
-use crate::model::{Booking, BookingState};
+use crate::model::{Booking, BookingState, Code, Refusal};
 use crate::orders::Orders;
 use crate::store::{self, Command, NoteBookingChanges, Tx};
 
 const AT_ONCE: usize = 4;
+/// A refusal seldom passes by itself, and each refund that the rail refuses leaves a row.
+const PAUSE_AFTER_REFUSAL: SignedDuration = SignedDuration::from_mins(15);
 /// A change can be committed there after one with a later time.
 const OVERLAP: SignedDuration = SignedDuration::from_secs(30);
 /// How far that system's clock may be from ours.
@@ -55,23 +57,27 @@ impl Orders {
     }
 
     async fn take_turn(&self, book: &dyn OrderBook, due: Booking) -> store::Result<()> {
-        let Some(booking) = self.store.run(Claim(due, book.patience())).await? else { return Ok(()) };
+        let Some(mut booking) = self.store.run(Claim(due, book.patience())).await? else { return Ok(()) };
         let outcome = match booking.state {
             BookingState::Void | BookingState::Released => book.release(&booking).await,
-            _ => self.confirm_and_mirror(book, &booking).await,
+            _ => self.confirm_and_mirror(book, &mut booking).await,
         };
+        let refusal = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>());
+        let is_refused = refusal.is_some_and(|refusal| refusal.code == Code::ActionRefused);
+
         let fault = outcome.err().map(|error| format!("{error:#}"));
         if fault.is_some() && fault != booking.fault {
             tracing::error!(order = %booking.quote_id.order(), fault, "an order is out of step with {}", book.name());
         }
-        self.store.run(EndTurn { claimed: booking, fault, pause: book.patience() / 2 }).await
+        self.store.run(EndTurn { claimed: booking, fault, is_refused, pause: book.patience() / 2 }).await
     }
 
-    async fn confirm_and_mirror(&self, book: &dyn OrderBook, booking: &Booking) -> anyhow::Result<()> {
+    async fn confirm_and_mirror(&self, book: &dyn OrderBook, booking: &mut Booking) -> anyhow::Result<()> {
         let order = self.find(booking.quote_id.as_str()).await?;
         let reference = booking.reference.as_deref().context("its order's id there is not known")?;
         if booking.state == BookingState::Paid {
             book.confirm(reference, &order.sale).await?;
+            booking.state = BookingState::Placed;
         }
         self.mirror(booking, order, book.read(reference).await?.context("it is gone from there")?).await
     }
@@ -99,8 +105,10 @@ impl Command for Claim {
 }
 
 struct EndTurn {
+    /// It is `Placed` if the turn got that far.
     claimed: Booking,
     fault: Option<String>,
+    is_refused: bool,
     pause: SignedDuration,
 }
 
@@ -114,10 +122,11 @@ impl Command for EndTurn {
         let is_recent = booking.changed_at.is_some_and(|at| tx.now.duration_since(at).abs() < self.pause);
         booking.due_at = match booking.changed_at == self.claimed.changed_at {
             false if is_done => Some(tx.now),
+            true if self.is_refused && !is_recent => Some(clock::after(tx.now, PAUSE_AFTER_REFUSAL)),
             _ => (!is_done || is_recent).then(|| clock::after(tx.now, self.pause)),
         };
         booking.state = match booking.state {
-            BookingState::Paid if is_done => BookingState::Placed,
+            BookingState::Paid if self.claimed.state == BookingState::Placed => BookingState::Placed,
             BookingState::Void if is_done => BookingState::Released,
             state => state,
         };

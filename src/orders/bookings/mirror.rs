@@ -4,7 +4,7 @@ use anyhow::ensure;
 
 use crate::id::BookingId;
 use crate::model::{BookedOrder, BookedParcel, Booking, Call, Order, RefundRequest, Shipment};
-use crate::orders::{Action, Orders};
+use crate::orders::{Action, Change, Orders};
 use crate::store::{self, Command, Tx};
 
 impl Orders {
@@ -12,25 +12,38 @@ impl Orders {
     pub(super) async fn mirror(
         &self,
         booking: &Booking,
-        mut order: Order,
+        order: Order,
         there: BookedOrder,
     ) -> anyhow::Result<()> {
         let paid = order.sale.amount().minor();
         let refunded = if there.is_canceled { paid } else { there.refunded.min(paid) };
         if refunded > booking.refunded {
-            // One that was made in the rail's own dashboard counts, and is not paid again.
-            self.refunds
-                .catch_up(&order.sale, &self.staff_call("refund"))
-                .await?
-                .map_err(anyhow::Error::msg)?;
             self.store.run(NoteRefunded(booking.id.clone(), refunded)).await?;
         }
+        // A parcel that cannot be followed must not keep the buyer from their money.
+        let goods = self.mirror_goods(order, &there).await;
+        goods.and(self.mirror_refunds(booking, refunded).await)
+    }
+
+    async fn mirror_goods(&self, mut order: Order, there: &BookedOrder) -> anyhow::Result<()> {
         for parcel in &there.parcels {
             order = self.mirror_parcel(order, parcel).await?;
         }
         if there.is_canceled && !order.is_canceled() {
-            order = self.as_staff(&order, Action::Cancel, "cancel").await?;
+            self.as_staff(&order, Action::Change(Change::Cancel), "cancel").await?;
         }
+        Ok(())
+    }
+
+    /// `refunded` is what staff have refunded in all.
+    async fn mirror_refunds(&self, booking: &Booking, refunded: u64) -> anyhow::Result<()> {
+        let order = self.find(booking.quote_id.as_str()).await?;
+        if refunded <= order.refunded() && order.unanswered.is_empty() {
+            return Ok(());
+        }
+        // One that was made in the rail's own dashboard counts, and is not paid again.
+        self.refunds.catch_up(&order.sale, &self.staff_call("refund")).await?.map_err(anyhow::Error::msg)?;
+        let order = self.find(booking.quote_id.as_str()).await?;
         let unanswered: Vec<_> = order.unanswered_ids().map(|(id, _)| id.to_owned()).collect();
         for id in unanswered {
             self.perform(
@@ -46,7 +59,7 @@ impl Orders {
             refunded <= order.refunded() || !order.has_open_chargeback(),
             "its refund waits for a dispute to end"
         );
-        if refunded > paid - order.refundable() {
+        if refunded > order.sale.amount().minor() - order.refundable() {
             self.as_staff(&order, Action::Refund(RefundRequest::default()), &format!("refund to {refunded}"))
                 .await?;
         }
@@ -59,17 +72,21 @@ impl Orders {
             let mut ours = order.shipments().iter().cloned().enumerate();
             ours.find(|(_, shipment)| shipment.reference.as_ref() == Some(reference))
         };
-        if find(&order).is_none() {
-            order = self.as_staff(&order, Action::Report(parcel.clone()), reference).await?;
+        if !order.unreported_units(parcel).is_empty() {
+            order = self.as_staff(&order, Action::Change(Change::Report(parcel.clone())), reference).await?;
         }
         let Some((index, ours)) = find(&order) else { return Ok(order) };
         let name = Some(Shipment::id_at(index));
         if tracking.tracking_number.is_some() && tracking.tracking_number != ours.tracking.tracking_number {
             let id = format!("{reference} tracking {}", ours.corrected.len());
-            order = self.as_staff(&order, Action::Track(name.clone(), tracking.clone()), &id).await?;
+            order = self
+                .as_staff(&order, Action::Change(Change::Track(name.clone(), tracking.clone())), &id)
+                .await?;
         }
         if *is_delivered && ours.delivered_at.is_none() {
-            order = self.as_staff(&order, Action::Deliver(name), &format!("{reference} delivery")).await?;
+            order = self
+                .as_staff(&order, Action::Change(Change::Deliver(name)), &format!("{reference} delivery"))
+                .await?;
         }
         Ok(order)
     }

@@ -43,7 +43,9 @@ fn gather(
         CheckoutCompleted,
         OrderShipped,
         OrderDelivered,
+        RefundPending,
         PaymentRefunded,
+        RefundFailed,
         RefundReversed,
         PaymentDisputed,
     ] {

@@ -43,8 +43,8 @@ pub(crate) fn review(
     let seller_url = signers
         .seller_url(&authorized.entry.signer, reserved_at.as_second())
         .context("the SVID names no seller")?;
-    let (mandate, intent) =
-        check_mandate(&contents.evidence, &checkout, seller_url, authorized).context("the authorization")?;
+    let (mandate, intent) = check_mandate(&contents.evidence, &checkout, seller_url, authorized, reserved_at)
+        .context("the authorization")?;
     ensure!(
         authorized.facts.evidence_hash == Some(hash(&Contents::<Value>::deserialize(&written)?.evidence)?),
         "the evidence is not what entry {} recorded at the time of purchase",
@@ -168,6 +168,7 @@ fn check_mandate(
     checkout: &Checkout,
     seller_url: &str,
     authorized: &Recorded,
+    reserved_at: Timestamp,
 ) -> anyhow::Result<(Box<dyn Mandate>, Option<IntentResult>)> {
     let (at, refused) = (evidence.checked_at, |refusal: Refusal| anyhow!(refusal.message));
     let caller = authorized.facts.actor.as_ref().and_then(|actor| actor.kid);
@@ -181,7 +182,6 @@ fn check_mandate(
     mandate.check_binding(checkout).and_then(|()| mandate.check_terms(checkout, at)).map_err(refused)?;
     let intent = IntentResult::of(&*mandate, checkout, &evidence.merchant, at).map_err(refused)?;
     intent.iter().try_for_each(IntentResult::check).map_err(refused)?;
-    let reserved_at = authorized.entry.at.parse()?;
     for allowance in mandate.allowances() {
         let usage = evidence.earlier_usage.iter().find(|(id, _)| *id == allowance.id);
         let (_, usage) = usage.context("its earlier use is not stated")?;

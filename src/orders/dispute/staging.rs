@@ -1,13 +1,67 @@
 //! Putting a purchase's evidence in its dispute at the rail. A person reads it there, and sends it.
 
 use super::review::review;
-
-use crate::model::{Code, Order, Refusal, Shipment};
+use crate::model::{Call, Code, Event, Order, Refusal, Sale, Shipment};
+use crate::orders::action_key::ActionKey;
 use crate::orders::service::Orders;
 use crate::rail::DisputeEvidence;
+use crate::store::{self, Command, Db, Tx};
+
+/// It says whether that was new.
+pub(in crate::orders) async fn stage(
+    orders: &Orders,
+    order: &Order,
+    key: ActionKey,
+    call: &Call,
+) -> Result<bool, Refusal> {
+    // A repeat must not reach the rail: a person may have edited the draft since, and the dispute may have ended.
+    let mut seen = order.clone();
+    if !orders.store.read(move |db| note(db, &mut seen, key)).await?? {
+        return Ok(false);
+    }
+    let dispute = send(orders, order).await?;
+    orders.store.run(RecordStaging { sale: order.sale.clone(), dispute, key, call: call.clone() }).await?
+}
+
+/// A flight has no placed order to keep its actions in, so each has a counter.
+fn flight_counter(sale: &Sale, key: ActionKey) -> String {
+    format!("action {} on {}", key.id, sale.attempt.quote_id)
+}
+
+/// Adds the key to this copy of the order, and says whether it was new.
+fn note(db: &mut Db, order: &mut Order, key: ActionKey) -> store::Result<Result<bool, Refusal>> {
+    match order.session.as_mut().and_then(|session| session.order.as_mut()) {
+        Some(placed) => Ok(key.add_to(placed)),
+        None => Ok(Ok(db.counter(&flight_counter(&order.sale, key))? == 0)),
+    }
+}
+
+struct RecordStaging {
+    sale: Sale,
+    dispute: String,
+    key: ActionKey,
+    call: Call,
+}
+
+impl Command for RecordStaging {
+    type Output = Result<bool, Refusal>;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
+        let Self { sale, dispute, key, call } = self;
+        let mut order = tx.order(sale.clone())?;
+        if let not_new @ (Ok(false) | Err(_)) = note(tx, &mut order, *key)? {
+            return Ok(not_new);
+        }
+        match &order.session {
+            Some(session) => tx.save_session(session)?,
+            None => tx.count(&flight_counter(sale, *key), 1)?,
+        }
+        tx.append(call, &Event::EvidenceStaged(&sale.attempt.quote_id, dispute)).map(|_| Ok(true))
+    }
+}
 
 /// Gives the dispute's id.
-pub(in crate::orders) async fn stage(orders: &Orders, order: &Order) -> Result<String, Refusal> {
+async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
     let refused = |why: String| Code::ActionRefused.because(format!("Nothing was staged: {why}."));
     let dispute = order.open_dispute().ok_or_else(|| refused("the order has no open dispute".into()))?;
     orders.refunds.check_rail(&order.sale)?;

@@ -232,7 +232,10 @@ fn reversal(Recorded { entry, facts }: &Recorded) -> Option<String> {
     let (amount, at, id) = (entry.amount()?, when(entry), &facts.reversal_id);
     Some(match facts.state? {
         _ if entry.is(EntryType::PaymentRefunded) => format!("{amount} was refunded at {at}, as {id}."),
-        _ if entry.is(EntryType::RefundReversed) => {
+        _ if entry.is(EntryType::RefundPending) => {
+            format!("The refund {id} of {amount} was under way at {at}.")
+        }
+        _ if entry.is(EntryType::RefundFailed) || entry.is(EntryType::RefundReversed) => {
             format!("The refund {id} of {amount} was found to have failed at {at}.")
         }
         state if facts.inquiry => {

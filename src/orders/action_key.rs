@@ -1,0 +1,34 @@
+//! An order remembers each action by its id, so that a repeat does nothing.
+
+use serde::Serialize;
+
+use crate::jose::Digest;
+use crate::model::{Code, PlacedOrder, Refusal};
+
+const MAX_ACTIONS: usize = 500;
+
+#[derive(Clone, Copy)]
+pub(super) struct ActionKey {
+    pub id: Digest,
+    asks_for: Digest,
+}
+
+impl ActionKey {
+    pub fn new(id: &str, action: &impl Serialize) -> Self {
+        Self { id: Digest::of(id), asks_for: Digest::of_json(action) }
+    }
+
+    /// It says whether the action is new. An id that did something else is refused.
+    pub fn add_to(self, placed: &mut PlacedOrder) -> Result<bool, Refusal> {
+        match placed.actions.iter().find(|(id, _)| *id == self.id) {
+            Some((_, asked_for)) if *asked_for == self.asks_for => Ok(false),
+            Some(_) => Err(Refusal::key_conflict()),
+            None if placed.actions.len() >= MAX_ACTIONS => Err(Code::ActionRefused
+                .because(format!("Nothing was changed: an order may have {MAX_ACTIONS} actions."))),
+            None => {
+                placed.actions.push((self.id, self.asks_for));
+                Ok(true)
+            }
+        }
+    }
+}

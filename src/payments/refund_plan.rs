@@ -1,0 +1,172 @@
+//! Deciding a refund's amount and key, before the rail hears of it.
+
+use std::collections::HashSet;
+
+use crate::jose::Digest;
+use crate::model::{
+    LineProgress, Order, Portion, RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName,
+    ReversalState, Sale,
+};
+use crate::money::Money;
+use crate::store::{self, Command, Tx};
+
+/// It gives the refund that `name` stands for, or why there can be none.
+pub(super) struct PlanRefund {
+    pub sale: Sale,
+    pub name: ReversalName,
+    pub asked: RefundRequest,
+}
+
+impl PlanRefund {
+    /// How all this refund's keys begin. It follows from the name, so a store that was restored finds the same.
+    fn key_stem(&self) -> String {
+        let digest = Digest::of_json(&(&self.sale.attempt.id, &self.name));
+        uuid::Builder::from_custom_bytes(digest.bytes().first_chunk().copied().unwrap_or_default())
+            .into_uuid()
+            .to_string()
+    }
+
+    /// A rail repeats its answer for a key, so a key whose refund failed or was refused for good is followed by a new one.
+    fn unused_key(&self, known: &[(ReversalName, Reversal)]) -> Option<String> {
+        let stem = self.key_stem();
+        let mut keys = std::iter::once(stem.clone()).chain((1..).map(|number| format!("{stem}-{number}")));
+        let used: HashSet<_> = known.iter().filter_map(|(_, reversal)| reversal.key.as_ref()).collect();
+        keys.find(|key| !used.contains(key))
+    }
+
+    fn asked_lines(&self) -> Option<Digest> {
+        let RefundRequest { lines, restock, shipped, .. } = &self.asked;
+        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, shipped)))
+    }
+
+    /// What a new refund is for, and what it comes to at each tax rate.
+    fn terms(&self, order: &Order, left: Money) -> Result<(RefundPurpose, Vec<Portion>), String> {
+        let RefundRequest { amount, lines: wanted, restock, shipped, .. } = &self.asked;
+        if *restock && wanted.is_empty() && amount.is_some() {
+            return Err("name the lines to restock".into());
+        }
+        let names_lines = *restock || !wanted.is_empty();
+        let room = |line: &LineProgress| if *shipped { line.to_take_back() } else { line.to_refund() };
+        let lines = if names_lines { order.choose(wanted, room, "refund")? } else { Vec::new() };
+        let portions = match amount {
+            None if !wanted.is_empty() => order.worth_of(&lines),
+            amount => order.share_of(amount.unwrap_or(left.minor())),
+        };
+        Ok((
+            RefundPurpose { lines, restock: *restock, shipped: *shipped, asked: self.asked_lines() },
+            portions,
+        ))
+    }
+
+    fn again(
+        &self,
+        tx: &mut Tx,
+        (name, earlier): &(ReversalName, Reversal),
+        left: Money,
+    ) -> store::Result<Result<Reversal, String>> {
+        let amount = earlier.amount;
+        let is_for_the_rest = self.asked.amount.is_none() && self.asked.lines.is_empty();
+        let differs = self.asked.amount.is_some_and(|asked| asked != amount.minor())
+            || self.asked_lines() != earlier.purpose.asked;
+        Ok(match earlier.state {
+            _ if differs && (!is_for_the_rest || self.asked.restock) => {
+                Err(format!("that id is a refund of {amount}; give another --id or Idempotency-Key"))
+            }
+            ReversalState::Done if is_for_the_rest && left.minor() > 0 => Err(format!(
+                "this has refunded {amount} already, and {left} is left; give another --id or Idempotency-Key to refund that"
+            )),
+            _ if earlier.id.is_empty() => {
+                let resumed = Reversal { is_resumed: true, ..earlier.clone() };
+                tx.put_reversal(&self.sale.attempt.id, name, &resumed).map(|()| Ok(resumed))?
+            }
+            _ => Ok(earlier.clone()),
+        })
+    }
+}
+
+impl Command for PlanRefund {
+    type Output = Result<Reversal, String>;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
+        let (attempt, paid, stem) = (&self.sale.attempt.id, self.sale.amount(), self.key_stem());
+        let known = tx.reversals(attempt)?;
+        let withheld = || known.iter().filter(|(_, reversal)| reversal.withholds());
+        let allowed = allowance(tx, &self.sale)?;
+        let left = allowed
+            .unwrap_or(paid.minor())
+            .saturating_sub(withheld().map(|(_, reversal)| reversal.amount.minor()).sum());
+        let left = Money::new(left, paid.currency()).map_err(store::failed)?;
+        let is_this = |(name, reversal): &&(ReversalName, Reversal)| {
+            *name == self.name || reversal.key.as_ref().is_some_and(|key| key.starts_with(&stem))
+        };
+        if let Some(earlier) = withheld().find(is_this) {
+            return self.again(tx, earlier, left);
+        }
+        if let Some((_, failed)) = known.iter().filter(|(_, each)| each.is_failed_refund()).rfind(is_this)
+            && self.asked.is_once
+        {
+            return Ok(Ok(failed.clone()));
+        }
+        let (purpose, portions) = match self.terms(&tx.order(self.sale.clone())?, left) {
+            Ok(terms) => terms,
+            Err(why) => return Ok(Err(why)),
+        };
+        let minor = self.asked.amount.unwrap_or(portions.iter().map(|portion| portion.amount).sum());
+        let amount = Money::new(minor, paid.currency()).map_err(store::failed)?;
+        if amount.minor() == 0 || !amount.is_within(left) {
+            return Ok(Err(match allowed {
+                Some(_) => "this order is kept in your own shop system, so refund it there, and the buyer is then paid from here".into(),
+                None => format!("{left} of the {paid} paid is left to refund"),
+            }));
+        }
+        let mut key = self.unused_key(&known);
+        match known.iter().find(|(name, _)| *name == self.name) {
+            Some((name, failed)) if !failed.id.is_empty() => {
+                tx.rename_reversal(attempt, name, &ReversalName::at_the_rail(&failed.id))?
+            }
+            // Under its old key, a sending that did get through is found and not repeated.
+            Some((_, unsent)) if unsent.amount == amount => key.clone_from(&unsent.key),
+            Some((name, Reversal { key: Some(old), .. })) => {
+                tx.rename_reversal(attempt, name, &ReversalName::refused(old))?
+            }
+            _ => {}
+        }
+        let (payment, state) = (self.sale.settlement.payment.clone(), ReversalState::Pending);
+        let planned = Reversal {
+            purpose,
+            portions,
+            ..Reversal::new(ReversalKind::Refund, String::new(), key, payment, amount, state)
+        };
+        tx.put_reversal(attempt, &self.name, &planned).map(|()| Ok(planned))
+    }
+}
+
+/// Calls off the refunds that the rail has just been found to lack, where the buyer has had that money another way.
+pub(super) struct CallOffSurplus(pub Sale);
+
+impl Command for CallOffSurplus {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> store::Result<()> {
+        let Self(sale) = self;
+        let Some(allowed) = allowance(tx, sale)? else { return Ok(()) };
+        let order = tx.order(sale.clone())?;
+        let mut surplus = order.refunded().saturating_sub(allowed);
+        for (name, unanswered) in order.unanswered.into_iter().rev() {
+            if surplus > 0 {
+                surplus = surplus.saturating_sub(unanswered.amount.minor());
+                tx.put_reversal(
+                    &sale.attempt.id,
+                    &name,
+                    &Reversal { state: ReversalState::Void, ..unanswered },
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where staff refund in their own system, what they have refunded there is all that may be paid.
+fn allowance(tx: &mut Tx, sale: &Sale) -> store::Result<Option<u64>> {
+    Ok(tx.booking_of(&sale.attempt.quote_id)?.map(|booking| booking.refunded.min(sale.amount().minor())))
+}
