@@ -55,10 +55,14 @@ async fn round(shop: &Shop) -> [f64; 4] {
     [timings.per_second, timings.percentile(99), cpu, cpu / floor_before.midpoint(floor(5, 6))]
 }
 
-async fn report(shop: &Shop, count: usize) {
-    let mut rounds = Vec::new();
+/// Rounds alternate with the baseline's, so that the machine's own drift falls on both alike.
+async fn report(shop: &Shop, count: usize, baseline: Option<Shop>) {
+    let (mut rounds, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..count {
         rounds.push(round(shop).await);
+        if let Some(baseline) = &baseline {
+            theirs.push(round(baseline).await);
+        }
     }
     let worst = rounds.iter().map(|round| round[1]).fold(0.0, f64::max);
     let [rate, p99, cpu, ratio] =
@@ -69,19 +73,24 @@ async fn report(shop: &Shop, count: usize) {
         peak_megabytes(&shop.pid())
     );
     println!("{cpu:.0} µs of the seller's CPU each, {ratio:.2} × its signatures ({:.0} µs)", cpu / ratio);
+    if !theirs.is_empty() {
+        let share = median(rounds.iter().zip(&theirs).map(|(ours, theirs)| ours[2] / theirs[2]).collect());
+        let their_ratio = median(theirs.iter().map(|round| round[3]).collect());
+        println!("That is {share:.2} × the baseline's CPU, which is {their_ratio:.2} × its signatures");
+    }
     println!("One alone: p50 {:.2} ms", buy(shop, 1, &mint(shop, 1000).await).await.percentile(50));
 }
 
 pub async fn on_sqlite() {
     let shop = Shop::prepare("").on_sqlite().started();
-    report(&shop, ROUNDS).await;
+    report(&shop, ROUNDS, on_the_baseline(Shop::prepare("").on_sqlite())).await;
     audit(&shop).await;
 }
 
 /// Gives the bytes that are stored for each search and purchase.
 pub async fn quickly() -> f64 {
     let mut shop = Shop::prepare("").on_sqlite().started();
-    report(&shop, 5).await;
+    report(&shop, 5, None).await;
     let purchases = entries(&shop).await / 4.0;
     assert!(shop.terminate().await);
     shop.path("data/counterfoil.db").metadata().unwrap().len() as f64 / purchases
@@ -139,7 +148,7 @@ pub async fn with_revocation() {
     );
     let mut shop = Shop::prepare(&tables).on_sqlite().started();
     shop.wallet.issuer = issuer;
-    report(&shop, ROUNDS).await;
+    report(&shop, ROUNDS, None).await;
 }
 
 pub async fn on_postgres() {
@@ -147,7 +156,7 @@ pub async fn on_postgres() {
     if shop.postgres_url().is_none() {
         return println!("Skipped: COUNTERFOIL_TEST_POSTGRES is not set.");
     }
-    report(&shop.started(), ROUNDS).await;
+    report(&shop.started(), ROUNDS, None).await;
 }
 
 async fn entries(shop: &Shop) -> f64 {
