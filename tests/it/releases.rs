@@ -120,3 +120,8 @@ async fn what_this_build_stores_it_opens_elsewhere() {
 async fn what_release_0_1_stored_still_opens() {
     reopen(&repository("fixtures/releases/0.1")).await;
 }
+
+#[tokio::test]
+async fn what_release_0_2_stored_still_opens() {
+    reopen(&repository("fixtures/releases/0.2")).await;
+}

@@ -50,6 +50,11 @@ const BINARY: &str = env!("CARGO_BIN_EXE_counterfoil");
 fn program(binary: &Path, folder: &Path, env: &[(&str, String)]) -> Command {
     let mut command = Command::new(binary);
     command.current_dir(folder).env_clear().envs(env.iter().map(|(name, value)| (name, value)));
+    // A release's store is written with the clock set back.
+    if std::env::var_os("COUNTERFOIL_FREEZE").is_some() {
+        command
+            .envs(std::env::vars().filter(|(name, _)| name == "LD_PRELOAD" || name.starts_with("FAKETIME")));
+    }
     command
 }
 

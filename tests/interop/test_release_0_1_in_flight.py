@@ -1,20 +1,16 @@
-"""What release 0.1 left unfinished, a later one finishes. `fixtures/releases/README.md` describes the store."""
+"""What release 0.1 left unfinished, a later one finishes."""
 
 import json
-import os
-import pathlib
-import re
-import shutil
 
 import pytest
-from conftest import Shop, postgres_tool
+from conftest import Shop
 from desk import Api
 from helpers import eventually
 from jwcrypto import jwk
-from listed_shop import PRODUCTS, Client, cart, listing, outcome, paying_with
+from listed_shop import PRODUCTS, Client, cart, listing, outcome
+from releases import CENTURY, card, freeze, holds, thaw, writes
 
-FROZEN = pathlib.Path(__file__).parents[2] / "fixtures/releases/0.1-in-flight"
-CENTURY = 100 * 365 * 86400
+NAME = "0.1-in-flight"
 
 
 def seller(folder, receiver, environment):
@@ -30,20 +26,7 @@ def started(shop):
     return Client(shop)
 
 
-def holds(now, then):
-    """Whether all that release 0.1 said is still said. Objects may have gained members."""
-    if isinstance(then, dict):
-        return all(name in now and holds(now[name], value) for name, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
-
-
-def card(token):
-    return json.loads(json.dumps(paying_with(token)).replace("stripe", "simulation"))
-
-
-@pytest.mark.skipif(os.environ.get("COUNTERFOIL_FREEZE") != "in-flight", reason="it only writes the fixture")
+@writes(NAME)
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
 def test_freeze(tmp_path, receiver, database, monkeypatch):
     (tmp_path / "products.csv").write_text(PRODUCTS)
@@ -63,26 +46,15 @@ def test_freeze(tmp_path, receiver, database, monkeypatch):
     papers["refused"] = client.complete(papers["open"], key="refused", body={})
     papers["paying"] = client.complete(client.create(cart("lamp")), key="paying", body=card("sim_timeout"))
     papers["authority"] = shop.authority.key.export(as_dict=True)
-    shop.stop()
-    shop.sql("VACUUM")
-    shutil.copytree(tmp_path / "data", FROZEN / "data")
-    (FROZEN / "papers.json").write_text(json.dumps(papers, indent=2) + "\n")
-    shop.run("migrate", "--to", database["DATABASE_URL"])
-    dump = postgres_tool("pg_dump", "--no-owner", database["DATABASE_URL"])
-    (FROZEN / "postgres.sql").write_text(re.sub(r"(?m)^(--.*|\\(un)?restrict.*|)\n", "", dump))
+    freeze(shop, NAME, papers, database["DATABASE_URL"])
 
 
 def test_it_is_finished_and_what_was_spent_stays_spent(tmp_path, receiver, database, request):
-    shutil.copytree(FROZEN / "data", tmp_path / "data")
     (tmp_path / "products.csv").write_text(PRODUCTS)
-    shop, papers = seller(tmp_path, receiver, database), json.loads((FROZEN / "papers.json").read_text())
+    shop = seller(tmp_path, receiver, database)
     request.addfinalizer(shop.kill)
+    papers = thaw(shop, NAME)
     shop.key, shop.authority.key = jwk.JWK(**papers["key"]), jwk.JWK(**papers["authority"])
-    if database:
-        (tmp_path / "data/counterfoil.db").unlink()
-        postgres_tool("psql", database["DATABASE_URL"], "-v", "ON_ERROR_STOP=1", "-f", FROZEN / "postgres.sql")
-    # Replies are kept for two days, and this store is older.
-    shop.sql(f"UPDATE replies SET purge_at = purge_at + {CENTURY * 1000}")
     client, buy = started(shop), lambda arguments: shop.buyer.call("create_checkout", arguments)[1]["error"]
 
     assert buy(papers["purchase"])["original"] == papers["sale"]

@@ -1,0 +1,52 @@
+"""Freezing a seller's store halfway, and taking it up again. `fixtures/releases/README.md` describes the stores."""
+
+import json
+import os
+import pathlib
+import re
+import shutil
+
+import pytest
+from conftest import postgres_tool
+from listed_shop import paying_with
+
+RELEASES = pathlib.Path(__file__).parents[2] / "fixtures/releases"
+CENTURY = 100 * 365 * 86400
+
+
+def writes(name):
+    return pytest.mark.skipif(os.environ.get("COUNTERFOIL_FREEZE") != name, reason="it only writes the fixture")
+
+
+def freeze(shop, name, papers, postgres_url):
+    shop.stop()
+    shop.sql("VACUUM")
+    shutil.copytree(shop.folder / "data", RELEASES / name / "data")
+    (RELEASES / name / "papers.json").write_text(json.dumps(papers, indent=2) + "\n")
+    shop.run("migrate", "--to", postgres_url)
+    dump = postgres_tool("pg_dump", "--no-owner", postgres_url)
+    (RELEASES / name / "postgres.sql").write_text(re.sub(r"(?m)^(--.*|\\(un)?restrict.*|)\n", "", dump))
+
+
+def thaw(shop, name):
+    """Gives the papers that were kept beside the store."""
+    shutil.copytree(RELEASES / name / "data", shop.folder / "data")
+    if url := shop.environment.get("DATABASE_URL"):
+        (shop.folder / "data/counterfoil.db").unlink()
+        postgres_tool("psql", url, "-v", "ON_ERROR_STOP=1", "-f", RELEASES / name / "postgres.sql")
+    # Replies are kept for two days, and this store is older.
+    shop.sql(f"UPDATE replies SET purge_at = purge_at + {CENTURY * 1000}")
+    return json.loads((RELEASES / name / "papers.json").read_text())
+
+
+def holds(now, then):
+    """Whether all that was said then is still said. Objects may have gained members."""
+    if isinstance(then, dict):
+        return all(name in now and holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def card(token):
+    return json.loads(json.dumps(paying_with(token)).replace("stripe", "simulation"))
