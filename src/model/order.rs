@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -197,12 +197,17 @@ impl Order {
             return Vec::new();
         }
         let progress = self.progress();
-        let within = |(id, units): &(String, u32)| {
+        let mut by_item = BTreeMap::<&String, u32>::new();
+        for (id, units) in &parcel.units {
+            let sum = by_item.entry(id).or_default();
+            *sum = sum.saturating_add(*units);
+        }
+        let within = |(id, units): (&String, u32)| {
             let lines = progress.iter().filter(|line| line.line.item == *id);
-            let left = lines.map(LineProgress::unshipped).sum::<u32>().min(*units);
+            let left = lines.map(LineProgress::unshipped).sum::<u32>().min(units);
             (left > 0).then(|| WantedUnits { id: id.clone(), quantity: Some(left) })
         };
-        parcel.units.iter().filter_map(within).collect()
+        by_item.into_iter().filter_map(within).collect()
     }
 
     /// Why nothing may be shipped, whatever its lines have left.

@@ -6,7 +6,7 @@ use crate::id::PaymentId;
 use crate::jose::Digest;
 use crate::money::Money;
 
-/// Without the rail's events a failure is found by the hourly poll, and the merchant may have made up for it by then.
+/// Without the rail's events a failure is found by the hourly poll. This allows for a missed turn.
 const FAILURE_LAG: SignedDuration = SignedDuration::from_hours(2);
 
 /// A refund or a chargeback.
@@ -129,17 +129,23 @@ impl Reversal {
 
     /// The minor units of failed refunds that later ones have not made up for. `all` is oldest first.
     pub fn owed(all: &[Self]) -> u64 {
-        let mut events = Vec::new();
+        let mut failures = Vec::<(&Self, u64)>::new();
         for refund in all.iter().filter(|each| each.kind == ReversalKind::Refund) {
-            let (made, amount) = (refund.seen_at, refund.amount.minor().cast_signed());
-            events.push((made, -amount));
-            if refund.is_failed_refund() {
-                let failed = refund.failed_at.and_then(|at| at.checked_sub(FAILURE_LAG).ok());
-                events.push((failed.max(made), amount));
+            let mut rest = refund.amount.minor();
+            for (_, owed) in failures.iter_mut().filter(|(failed, _)| refund.may_make_up_for(failed)) {
+                let covered = rest.min(*owed);
+                (rest, *owed) = (rest - covered, *owed - covered);
             }
+            failures.retain(|(_, owed)| *owed > 0);
+            failures.extend(refund.is_failed_refund().then(|| (refund, refund.amount.minor())));
         }
-        events.sort_by_key(|(at, _)| *at);
-        events.into_iter().fold(0, |owed, (_, change)| owed.saturating_add_signed(change))
+        failures.iter().map(|(_, owed)| owed).sum()
+    }
+
+    /// Before a refund of ours, the rail is asked for failures. One from its dashboard can get ahead of us.
+    fn may_make_up_for(&self, failed: &Self) -> bool {
+        let lag = if self.key.is_some() { SignedDuration::ZERO } else { FAILURE_LAG };
+        self.seen_at.and_then(|at| at.checked_add(lag).ok()) >= failed.failed_at
     }
 
     /// Whether its amount has gone back, or may.

@@ -38,15 +38,9 @@ impl Refunds {
             .map(|minor| Money::new(minor, sale.amount().currency()))
             .transpose()
             .map_err(Refusal::invalid)?;
-        // A backup may lack refunds of this sale, and one that staff ask for may have been made in the rail's dashboard.
-        let quote = sale.attempt.quote_id.clone();
-        let is_booked = self.store.read(move |db| db.live_booking(&quote)).await?.is_some();
-        if (is_booked || self.store.restored_at() > Some(sale.attempt.at))
-            && let Err(why) = self.catch_up(sale, call).await?
-        {
-            return Ok(Err(RefundError::Unknown(why)));
+        if let Err(error) = self.catch_up_if_due(sale, id, call).await? {
+            return Ok(Err(error));
         }
-
         for _ in 0..MAX_USED_KEYS {
             match self.send(sale, id, asked, call).await? {
                 Err(RefundError::KeyUsedUp(_)) => {}
@@ -54,6 +48,30 @@ impl Refunds {
             }
         }
         self.send(sale, id, asked, call).await
+    }
+
+    /// A backup may lack refunds, staff may have made this one in the rail's dashboard, and it may be meant to make up for
+    /// an earlier one whose failure is not known yet.
+    async fn catch_up_if_due(
+        &self,
+        sale: &Sale,
+        id: &str,
+        call: &Call,
+    ) -> store::Result<Result<(), RefundError>> {
+        let (attempt, quote) = (sale.attempt.id.clone(), sale.attempt.quote_id.clone());
+        let (known, booking) =
+            self.store.read(move |db| Ok((db.reversals(&attempt)?, db.live_booking(&quote)?))).await?;
+        let is_restored = self.store.restored_at() > Some(sale.attempt.at);
+        let is_new = !is_restored && known.iter().all(|(name, _)| name.asked_id() != Some(id));
+        let follows_another = is_new && known.iter().any(|(_, earlier)| earlier.withholds());
+        if !(is_restored || booking.is_some() || follows_another) {
+            return Ok(Ok(()));
+        }
+        Ok(self.catch_up(sale, call).await?.map_err(if is_new {
+            RefundError::NotTaken
+        } else {
+            RefundError::Unknown
+        }))
     }
 
     /// Records the refunds that the rail has of a sale, or says why it could not be asked.

@@ -188,8 +188,18 @@ class Medusa:
         self.call(f"/store/payment-collections/{collection}/payment-sessions", {"provider_id": "pp_system_default"})
         return cart
 
-    def ship(self, order, units, number):
-        path, items = f"/admin/orders/{order['id']}/fulfillments", [{"id": order["items"][0]["id"], "quantity": units}]
+    def add_line(self, order, variant):
+        """One unit, at no charge. It gives the order as it then is."""
+        edit, line = f"/admin/order-edits/{order['id']}", {"variant_id": variant, "quantity": 1, "unit_price": 0}
+        self.call("/admin/order-edits", {"order_id": order["id"]})
+        self.call(f"{edit}/items", {"items": [line]})
+        for step in ("request", "confirm"):
+            self.call(f"{edit}/{step}", {})
+        return next(each for each in self.orders(variant) if each["id"] == order["id"])
+
+    def ship(self, order, units, number, lines=None):
+        path = f"/admin/orders/{order['id']}/fulfillments"
+        items = [{"id": line["id"], "quantity": units} for line in lines or order["items"][:1]]
         made = self.call(f"{path}?fields=*fulfillments", {"items": items, "location_id": self.location})["order"][
             "fulfillments"
         ]

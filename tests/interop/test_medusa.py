@@ -198,16 +198,20 @@ def test_a_refund_that_stripe_refuses_is_not_pressed_and_holds_no_parcel_back(ag
 def test_a_parcel_of_goods_that_staff_added_is_no_difference(agent, medusa, item, wanted, stripe):
     agent.buy(wanted())
     (order,), gift = paid(medusa, item), medusa.product("Gift", 0)
-    edit = f"/admin/order-edits/{order['id']}"
-    medusa.call("/admin/order-edits", {"order_id": order["id"]})
-    medusa.call(f"{edit}/items", {"items": [{"variant_id": gift, "quantity": 1}]})
-    for step in ("request", "confirm"):
-        medusa.call(f"{edit}/{step}", {})
-    (order,) = medusa.orders(item)
-    medusa.ship({**order, "items": [line for line in order["items"] if line["variant_id"] == gift]}, 1, "GIFT")
+    order = medusa.add_line(order, gift)
+    medusa.ship(order, 1, "GIFT", [line for line in order["items"] if line["variant_id"] == gift])
     medusa.refund(order, 1)
     eventually(lambda: agent.shop.facts("payment.refunded"))
     assert "1 order(s) agree" in agent.shop.run("reconcile") and agent.shop.facts("order.shipped") == []
+
+
+def test_a_parcel_with_more_of_an_item_than_was_bought_ships_what_was(agent, medusa, item, wanted):
+    agent.buy(wanted())
+    (order,) = paid(medusa, item)
+    order = medusa.add_line(order, item)
+    assert len(order["items"]) == 2
+    medusa.ship(order, 1, "BOTH", order["items"])
+    eventually(lambda: [facts["units"] for facts in agent.shop.facts("order.shipped")] == [1])
 
 
 def test_a_banks_inquiry_holds_no_refund_back(agent, medusa, item, wanted, stripe):

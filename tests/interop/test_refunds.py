@@ -125,9 +125,13 @@ def test_a_failed_refund_is_due_until_one_made_since_makes_up_for_it(client, str
     def state():
         return json.loads(shop.run("orders", "show", order, "--json"))["state"]
 
-    for amount in ("100", "200", "300"):
+    terms = {"payment_intent": stripe.charges()[0]["id"], "currency": "eur", "metadata": {}}
+    for amount in ("100", "200"):
         shop.run("refund", order, "--amount", amount, "--id", amount)
+    stripe.add("refunds", amount=300, status="succeeded", **terms)
+    shop.run("reconcile")
     shop.environment |= {"LD_PRELOAD": libfaketime(), "FAKETIME": "+3h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    shop.run("refund", order, "--amount", "300", "--id", "unrelated")
     for refund in stripe.objects["refunds"][:2]:
         refund["status"] = "failed"
     shop.run("reconcile", status=1)
@@ -135,12 +139,14 @@ def test_a_failed_refund_is_due_until_one_made_since_makes_up_for_it(client, str
     shop.run("refund", order, "--amount", "200", "--id", "200")
     assert state() == "refund_due"
 
-    # The merchant has made up for a failure in the dashboard, before we have heard of either.
-    terms = {"payment_intent": stripe.charges()[0]["id"], "currency": "eur", "metadata": {}}
+    # The merchant makes up for a failure before we have heard of it: in the dashboard, and then here.
     for status in ("failed", "succeeded"):
         stripe.add("refunds", amount=100, status=status, **terms)
     shop.run("reconcile", status=1)
     assert state() == "to_ship"
+    stripe.objects["refunds"][-1]["status"] = "failed"
+    shop.run("refund", order, "--amount", "100", "--id", "again")
+    assert (state(), len(shop.facts("refund.reversed"))) == ("to_ship", 3)
 
 
 def test_a_dispute_file_tells_of_a_refund_that_is_under_way_or_has_failed(client, stripe):

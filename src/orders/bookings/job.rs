@@ -77,9 +77,10 @@ impl Orders {
         let reference = booking.reference.as_deref().context("its order's id there is not known")?;
         if booking.state == BookingState::Paid {
             book.confirm(reference, &order.sale).await?;
-            booking.state = BookingState::Placed;
         }
-        self.mirror(booking, order, book.read(reference).await?.context("it is gone from there")?).await
+        let there = book.read(reference).await?.context("it is gone from there")?;
+        booking.state = BookingState::Placed;
+        self.mirror(booking, order, there).await
     }
 }
 

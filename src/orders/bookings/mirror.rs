@@ -3,7 +3,7 @@
 use anyhow::ensure;
 
 use crate::id::BookingId;
-use crate::model::{BookedOrder, BookedParcel, Booking, Call, Order, RefundRequest, Shipment};
+use crate::model::{BookedOrder, BookedParcel, Booking, Call, Code, Order, RefundRequest, Shipment};
 use crate::orders::{Action, Change, Orders};
 use crate::store::{self, Command, Tx};
 
@@ -22,7 +22,7 @@ impl Orders {
         }
         // A parcel that cannot be followed must not keep the buyer from their money.
         let goods = self.mirror_goods(order, &there).await;
-        goods.and(self.mirror_refunds(booking, refunded).await)
+        self.mirror_refunds(booking, refunded).await.and(goods)
     }
 
     async fn mirror_goods(&self, mut order: Order, there: &BookedOrder) -> anyhow::Result<()> {
@@ -57,7 +57,7 @@ impl Orders {
         let order = self.find(booking.quote_id.as_str()).await?;
         ensure!(
             refunded <= order.refunded() || !order.has_open_chargeback(),
-            "its refund waits for a dispute to end"
+            Code::ActionRefused.because("its refund waits for a dispute to end")
         );
         if refunded > order.sale.amount().minor() - order.refundable() {
             self.as_staff(&order, Action::Refund(RefundRequest::default()), &format!("refund to {refunded}"))
