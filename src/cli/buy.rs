@@ -34,7 +34,7 @@ pub(super) struct Buy {
     #[arg(long)]
     fastest: bool,
     /// The mandate's cap in minor units, so 30000 is EUR 300.00 [default: the fare]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::common::minor_units)]
     max_amount: Option<u64>,
     /// The payment instrument's id. The simulation rail knows sim_decline and sim_timeout
     #[arg(long, value_name = "ID")]

@@ -51,3 +51,7 @@ pub(super) fn output_failed(error: &std::io::Error) -> ! {
 pub(super) fn plain(text: &str) -> String {
     text.chars().map(|c| if crate::text::is_steering(c) && c != '\n' { '\u{fffd}' } else { c }).collect()
 }
+
+pub(super) fn minor_units(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| "give a whole number of minor units, such as 1000 for EUR 10.00")
+}

@@ -1,4 +1,4 @@
-use clap::builder::{PossibleValuesParser, TypedValueParser as _};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser as _};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator as _;
@@ -60,7 +60,7 @@ pub(super) struct Search {
     #[arg(long, default_value_t = 50, value_name = "N")]
     limit: u32,
     /// Only those in this state
-    #[arg(long, value_parser = PossibleValuesParser::new(OrderState::iter().map(<&str>::from)).try_map(|name| name.parse::<OrderState>()))]
+    #[arg(long, value_parser = state_parser())]
     state: Option<OrderState>,
     /// The first day, in UTC, or a time
     #[arg(long, value_name = "DAY", value_parser = operator::first_instant)]
@@ -124,6 +124,21 @@ impl Orders {
         };
         target.act(action, done, common).await
     }
+}
+
+/// It also takes a state in the words that the list shows it in.
+fn state_parser() -> impl clap::builder::TypedValueParser<Value = OrderState> {
+    let names = |state: OrderState| {
+        PossibleValue::new(<&str>::from(state)).aliases(match state {
+            OrderState::ToShip => &["to ship", "not shipped"][..],
+            OrderState::RefundDue => &["refund due"],
+            OrderState::ChargedBack => &["charged back"],
+            _ => &[],
+        })
+    };
+    PossibleValuesParser::new(OrderState::iter().map(names)).try_map(move |given| {
+        OrderState::iter().find(|state| names(*state).matches(&given, false)).ok_or("it is no state")
+    })
 }
 
 impl Search {

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::common::minor_units;
 use super::{Common, Ending, operator, plain};
 use crate::app::App;
 use crate::model::{RefundRequest, ReversalState, WantedUnits};
@@ -10,8 +11,8 @@ use crate::rail::RefundError;
 pub(super) struct Refund {
     /// A quote id, order id or payment intent id
     purchase: String,
-    /// A part, in minor units [default: all that is left]
-    #[arg(long, value_name = "N", requires = "id", value_parser = clap::value_parser!(u64).range(1..))]
+    /// A part, in minor units, so 1000 is EUR 10.00 [default: all that is left]
+    #[arg(long, value_name = "N", requires = "id", value_parser = part)]
     amount: Option<u64>,
     /// Your own name for this refund. The same id is the same refund, so the command is safe to repeat
     #[arg(long, allow_hyphen_values = true)]
@@ -25,6 +26,12 @@ pub(super) struct Refund {
     /// The lines are units that have been shipped, so the rest of the order is still to be
     #[arg(long, requires = "lines")]
     shipped: bool,
+}
+
+fn part(text: &str) -> Result<u64, &'static str> {
+    Some(minor_units(text)?)
+        .filter(|minor| *minor > 0)
+        .ok_or("give at least 1, or leave --amount out to refund the rest")
 }
 
 impl Refund {

@@ -10,7 +10,13 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
     let (stop, mut hangup) = (stop_signal()?, signal(SignalKind::hangup())?);
     let server = Server::bind(common.config()?).await?;
     let (seller, address) = (&server.app.services.site.seller, server.addresses.public);
-    let text = format!("{} is selling at {} (listening on {address}).", seller.name, seller.public_url);
+    let console =
+        server.addresses.admin.map_or(seller.public_url.to_string(), |admin| format!("http://{admin}"));
+    // One line, since a script may read that and close the pipe.
+    let text = format!(
+        "{} is selling at {} (listening on {address}). The console is {console}/console",
+        seller.name, seller.public_url
+    );
     common.report(
         &json!({"listen": address, "public_url": seller.public_url, "metrics": server.addresses.metrics, "admin": server.addresses.admin}),
         text,

@@ -13,7 +13,7 @@ pub(super) struct Token {
     #[arg(long, value_name = "S")]
     subject: String,
     /// The cap over all its purchases together, in minor units, so 30000 is EUR 300.00
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::common::minor_units)]
     max_amount: Option<u64>,
     /// How long it lives
     #[arg(long, default_value_t = 3600, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]

@@ -14,7 +14,7 @@ from listed_shop import STRIPE_KEY
 from mailpit import free_address
 from medusa_proxy import Handler
 from new_shop import NewShop
-from person import authorize
+from person import Page, authorize
 from stripe_checkout_stand_in import WEBHOOK_SECRET
 from stripe_stand_in import error
 from test_witnesses import log_key
@@ -71,6 +71,7 @@ def test_the_sample_shop_is_not_ready_and_a_live_start_says_so(tmp_path, stripe)
 
 def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpit):
     assert (found := examine(ready))["fault"] == {} and set(found["warning"]) == {"url", "stripe"}
+    assert f"calls to {stripe.url}" in found["warning"]["stripe"]
     config, environment, export = ready.config.read_text(), ready.environment, ready.folder / "export.csv"
     products, authority = export.read_text(), '[[authorities]]\nissuer = "https://bank.test"\nrevocation = "none"\n'
 
@@ -82,6 +83,7 @@ def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpi
         ("catalog", "off sale", lambda: export.write_text(products + "hat,Hat,,,hat,,,deny,dear,TRUE,active\n")),
         ("links", "privacy", lambda: ready.edit('type = "privacy_policy"', 'type = "faq"')),
         ("samples", "shop.example", lambda: ready.edit("orders@scarves.test", "orders@shop.example")),
+        ("samples", "refund_policy", lambda: ready.edit("scarves.test/refund", "shop.example/refund")),
         ("settings", "nope.json", lambda: ready.add(f'{authority}jwks_file = "nope.json"')),
         ("payers", "bank.test", lambda: ready.add(f'{authority}jwks_url = "http://{free_address()}/keys"')),
         ("payers", "profile", lambda: ready.add(f'[[platforms]]\nprofile_url = "http://{free_address()}/"')),
@@ -156,7 +158,8 @@ def test_a_rehearsal_pays_and_refunds_by_every_path_and_leaves_the_books_in_agre
     with subprocess.Popen(
         [BINARY, "doctor", "--rehearse", "--wait", "60"], stderr=subprocess.PIPE, **options
     ) as doctor:
-        authorize(re.search(r"http\S+", doctor.stderr.readline())[0])
+        back = Page(authorize(re.search(r"http\S+", doctor.stderr.readline())[0]))
+        assert (back.status, "That was a rehearsal" in back.text) == (200, True)
         said = doctor.stdout.read()
     assert doctor.returncode == 0 and len(re.findall("^ok +rehearsal", said, re.M)) == 7, said
     refunded = {refund["payment_intent"]: refund["amount"] for refund in stripe.objects["refunds"]}

@@ -55,3 +55,17 @@ def test_progress_is_shown_on_a_terminal_and_nowhere_else(shop, command, words):
     assert words in shown and shown.endswith(b"\x1b[2K")
     (shop.folder / "copy").unlink(missing_ok=True)
     assert subprocess.run([BINARY, *command], stderr=subprocess.PIPE, **options).stderr == b""
+
+
+def test_the_command_line_meets_a_newcomer_halfway(tmp_path):
+    with NewShop(tmp_path, "--shop") as shop:
+        with subprocess.Popen([BINARY, "serve"], cwd=tmp_path, env={}, text=True, stdout=subprocess.PIPE) as server:
+            said = server.stdout.readline()
+            server.terminate()
+        assert said.endswith(f"{shop.url}/console\n")
+        order = shop.start().buy()["order"]["id"]
+        assert "not shipped" in shop.run("orders", "list", "--state", "not shipped")
+        assert order not in shop.run("orders", "list", "--state", "refund due")
+        assert "1000 for EUR 10.00" in shop.run("refund", order, "--amount", "10.00", "--id", "a", status=2)
+        assert "at least 1" in shop.run("refund", order, "--amount", "0", "--id", "a", status=2)
+        assert "minor units" in shop.run("token", "--subject", "me", "--max-amount", "9.99", status=2)

@@ -43,9 +43,10 @@ fn samples(config: &Config, listings: &Listings) -> Vec<Finding> {
             "remove its [[discounts]] table, or give it a last_day or max_uses if you mean it",
         ));
     }
-    let links = config.links.iter().map(|link| ("a link", link.url.host_str()));
-    let sender = config.mail.iter().map(|mail| ("mail.from", Some(mail.from.0.email.domain())));
-    let webhook = config.merchant.order_webhook.iter().map(|url| ("merchant.order_webhook", url.host_str()));
+    let links = config.links.iter().map(|link| (format!("the link {}", link.kind), link.url.host_str()));
+    let sender = config.mail.iter().map(|mail| ("mail.from".into(), Some(mail.from.0.email.domain())));
+    let webhook =
+        config.merchant.order_webhook.iter().map(|url| ("merchant.order_webhook".into(), url.host_str()));
     for (setting, host) in links.chain(sender).chain(webhook) {
         if let Some(host) = host.filter(|host| host.ends_with(".example")) {
             found.push(

@@ -38,7 +38,13 @@ pub(super) async fn examine(config: &Config) -> Vec<Finding> {
     let secrets = check_secrets(config, stripe.mode()).err();
     let secrets =
         secrets.map(|error| Check::Settings.fault(error, "correct it, or the seller will not start"));
-    secrets.into_iter().chain([key, events, time.map_or_else(unchecked, clock)]).collect()
+    let elsewhere = config.rail.base_url.iter().filter(|url| url.host() != "api.stripe.com").map(|url| {
+        Check::Stripe.warning(
+            format!("rail.base_url sends Stripe's calls to {url}"),
+            "remove it, unless that is a stand-in or a proxy that you mean",
+        )
+    });
+    secrets.into_iter().chain(elsewhere).chain([key, events, time.map_or_else(unchecked, clock)]).collect()
 }
 
 fn client(config: &Config) -> anyhow::Result<Stripe> {
@@ -53,7 +59,7 @@ async fn key(stripe: &Stripe) -> Finding {
     match (stripe.mode().is_live(), stripe.takes_charges().await) {
         (false, _) => Check::Stripe.warning(
             "the key works, and is a test key, so no real money moves",
-            "run `counterfoil doctor --rehearse`, and then set the live key",
+            "set the live key, once `counterfoil doctor --rehearse` has passed",
         ),
         (true, Some(false)) => Check::Stripe
             .fault("the account cannot take charges yet", "finish activating it in Stripe's dashboard"),

@@ -7,6 +7,7 @@ use super::layout::{self, Notice, NoticePage};
 use super::visit::{Visit, no_such_page};
 use super::{checkout, wording};
 use crate::doors::services::Site;
+use crate::id::AttemptId;
 use crate::model::{Code, Handoff, HandoffState, RailMode, Refusal};
 use crate::shop::Progress;
 
@@ -20,9 +21,14 @@ struct TestPage<'a> {
 
 /// A visit proves nothing. Like an event, it is only a reason to ask the rail now and not at the next poll.
 pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
-    let (services, handoff) = (&visit.services, find(&visit).await?);
+    let services = &visit.services;
     let (site, shop) = (&services.site, &services.shop);
     let alone = |notice, is_waiting| layout::render(site, &NoticePage { site, notice, is_waiting });
+    if site.rail == RailMode::StripeTest && AttemptId(visit.token.clone()).is_rehearsal() {
+        let text = "It is no order. Go back to the terminal, where counterfoil doctor says how it went.";
+        return alone(Notice::new("That was a rehearsal", text), false);
+    }
+    let handoff = find(&visit).await?;
     let progress = match shop.follow(handoff.clone(), &**services, &visit.call()).await {
         Err(refusal) if refusal.code == Code::RailUnavailable => Progress::Confirming,
         progress => progress?,
