@@ -224,7 +224,11 @@ impl Rail for Life {
 #[async_trait]
 impl Courier for Life {
     async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()> {
+        let sent_at = self.world.lock().now;
         self.cross(4).await.map_err(anyhow::Error::msg)?;
+        // A count that overtakes a webhook is what `stock_lag_seconds` is for, and this shop sets none.
+        let is_overtaken = message.to == Receiver::Merchant && self.world.lock().recounted_at > Some(sent_at);
+        anyhow::ensure!(!is_overtaken, "lost on the way");
         match &message.notice {
             Notice::Order(event, order) => {
                 let mut world = self.world.lock();

@@ -20,7 +20,6 @@ pub struct Warehouse {
     /// The file's text and time.
     pub export: RefCell<(String, Timestamp)>,
     figure: Cell<u64>,
-    has_recounted: Cell<bool>,
 }
 
 /// Those that it took, and has not put back.
@@ -42,7 +41,6 @@ impl Warehouse {
             received: FIRST_MUGS.into(),
             export: RefCell::default(),
             figure: FIRST_MUGS.into(),
-            has_recounted: false.into(),
         };
         warehouse.write(1250, world.now);
         warehouse
@@ -57,7 +55,7 @@ impl Warehouse {
                 told.map(|(_, _, order, _)| (order.sale.order_id(), mugs(order))).collect();
             let sold = if self.counts_on_hand { heard.values().sum() } else { 0 };
             self.figure.set(self.received.get().saturating_sub(sold));
-            self.has_recounted.set(true);
+            world.recounted_at = Some(world.now);
             world.note(if self.counts_on_hand { "recount" } else { "restock" }, self.figure.get());
         }
         let price = 1000 + 100 * world.random.u64(..30);
@@ -80,7 +78,7 @@ impl Warehouse {
             .checked_sub(orders.iter().map(mugs).sum())
             .expect("more mugs were sold than there were");
         // A recount that happens to give the old figure is not news, so it can leave fewer on offer.
-        let may_be_fewer = self.counts_on_hand && self.has_recounted.get();
+        let may_be_fewer = self.counts_on_hand && world.recounted_at.is_some();
         assert!(
             offered == left || (may_be_fewer && offered < left),
             "{offered} mugs are offered, and there are {left}"

@@ -33,6 +33,7 @@ pub struct World {
     pub refused_keys: Vec<String>,
     /// Each with whether the merchant got it, and not the platform.
     pub webhooks: Vec<(bool, OrderEvent, Order, WebhookId)>,
+    pub recounted_at: Option<Timestamp>,
     /// The positions of the payments that were made before a rollback, and after its backup.
     pub forgettable: std::ops::Range<usize>,
     pub has_back_office: bool,
@@ -93,6 +94,7 @@ impl World {
             confirmations: Vec::new(),
             is_past_backup: false,
             webhooks: Vec::new(),
+            recounted_at: None,
             forgettable: 0..0,
             has_back_office: seed % 4 == 3,
             kept: Vec::new(),
