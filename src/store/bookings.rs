@@ -40,8 +40,14 @@ impl Db {
         self.all("SELECT body FROM bookings WHERE id > ?1 ORDER BY id LIMIT 256", params![id], Row::json)
     }
 
-    pub fn booking_changes_read_to(&mut self) -> Result<Option<Timestamp>> {
-        self.setting(CHANGES_READ_TO)?.map(|at| at.parse().map_err(failed)).transpose()
+    /// How far the changes have been read, and when the first booking was opened.
+    pub fn booking_changes_read_to(&mut self) -> Result<(Option<Timestamp>, Option<Timestamp>)> {
+        let statement = "SELECT (SELECT value FROM settings WHERE name = ?1), (SELECT body FROM bookings ORDER BY id LIMIT 1)";
+        let read = |row: &mut Row| {
+            let read_to = row.optional(Row::text)?.map(|text| text.parse()).transpose().map_err(failed)?;
+            Ok((read_to, row.optional(Row::json::<Booking>)?.map(|first| first.opened_at)))
+        };
+        Ok(self.first(statement, params![CHANGES_READ_TO], read)?.unwrap_or_default())
     }
 }
 

@@ -13,7 +13,7 @@ from bank import completion
 from chains import Mint, Sale, key
 from conftest import BINARY, Shop, postgres_tool
 from desk import Api
-from helpers import eventually, stripe_rail
+from helpers import eventually, libfaketime, stripe_rail
 from listed_shop import STRIPE_KEY, Client, cart, listing, outcome, total
 from medusa import Medusa
 from medusa_proxy import Proxy
@@ -212,6 +212,19 @@ def test_a_parcel_with_more_of_an_item_than_was_bought_ships_what_was(agent, med
     assert len(order["items"]) == 2
     medusa.ship(order, 1, "BOTH", order["items"])
     eventually(lambda: [facts["units"] for facts in agent.shop.facts("order.shipped")] == [1])
+
+
+def test_a_first_poll_that_comes_hours_after_a_sale_misses_no_refund(agent, medusa, item, wanted, stripe):
+    shop, _ = agent.shop, agent.buy(wanted())
+    (order,) = paid(medusa, item)
+    eventually(lambda: shop.sql("SELECT count(*) FROM bookings WHERE due_at IS NULL") == ["1"])
+    shop.stop()
+    shop.sql("UPDATE bookings SET due_at = NULL")
+    assert len(shop.sql("DELETE FROM settings WHERE name = 'bookings_read_to' RETURNING name")) == 1
+    medusa.refund(order, 2)
+    shop.environment |= {"LD_PRELOAD": libfaketime(), "FAKETIME": "+2h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    shop.start()
+    eventually(lambda: [refund["amount"] for refund in stripe.objects["refunds"]] == [200])
 
 
 def test_a_banks_inquiry_holds_no_refund_back(agent, medusa, item, wanted, stripe):

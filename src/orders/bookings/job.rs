@@ -30,8 +30,8 @@ impl Orders {
 
     pub async fn read_booking_changes(&self, now: Timestamp) -> anyhow::Result<()> {
         let Some(book) = self.merchant.order_book() else { return Ok(()) };
-        let stored = self.store.read(|db| db.booking_changes_read_to()).await?;
-        let read_to = stored.unwrap_or(clock::after(now, -CLOCK_MARGIN));
+        let (stored, first_opened) = self.store.read(|db| db.booking_changes_read_to()).await?;
+        let read_to = stored.unwrap_or(clock::after(first_opened.unwrap_or(now), -CLOCK_MARGIN));
         let (changes, newest) = book.changes(clock::after(read_to, -OVERLAP)).await?;
         let newest = newest.unwrap_or(read_to).max(read_to);
         let (changes, news) = (changes.clone(), move |db: &mut store::Db| {
