@@ -1,12 +1,14 @@
 // Buys a flight under AP2. In the folder of `counterfoil init --sandbox`: node flight.mjs URL CAP
 import { randomUUID } from "node:crypto";
-import { AGENT, call, digest, mandates, sign, verified } from "./sandbox.mjs";
+import { AGENT, Permission, call, digest, sign, verified } from "./sandbox.mjs";
 
 const [seller, cap] = process.argv.slice(2);
 const departure_date = new Date(Date.now() + 30 * 86_400_000).toISOString().slice(0, 10);
-const { quote } = await call(`${seller}/v1/search_flights`, { origin: "MAD", destination: "LHR", departure_date });
+// A flight's item id is its route, its day and the number of adults.
+const permission = new Permission(`flight:MAD-LHR:${departure_date}:1`, "EUR", Number(cap));
 
-const [checkout, payment] = await mandates(seller, quote.quote_jws, Number(cap));
+const { quote } = await call(`${seller}/v1/search_flights`, { origin: "MAD", destination: "LHR", departure_date });
+const [checkout, payment] = await permission.close(seller, quote.quote_jws);
 // Its members are sorted, so that its JSON is RFC 8785's form.
 const order = {
   currency: quote.currency,

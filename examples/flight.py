@@ -6,13 +6,15 @@ import sys
 import time
 import uuid
 
-from sandbox import AGENT, call, digest, mandates, sign, verified
+from sandbox import AGENT, Permission, call, digest, sign, verified
 
 seller, cap = sys.argv[1:]
-search = {"origin": "MAD", "destination": "LHR", "departure_date": str(datetime.date.today() + datetime.timedelta(30))}
-quote = call(f"{seller}/v1/search_flights", search)["quote"]
+day = str(datetime.date.today() + datetime.timedelta(30))
+# A flight's item id is its route, its day and the number of adults.
+permission = Permission(f"flight:MAD-LHR:{day}:1", "EUR", int(cap))
 
-checkout, payment = mandates(seller, quote["quote_jws"], int(cap))
+quote = call(f"{seller}/v1/search_flights", {"origin": "MAD", "destination": "LHR", "departure_date": day})["quote"]
+checkout, payment = permission.close(seller, quote["quote_jws"])
 order = {
     "quote_id": quote["id"],
     "merchant_id": verified(seller, quote["quote_jws"])["merchant"]["id"],

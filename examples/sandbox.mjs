@@ -60,39 +60,52 @@ function segment(key, typ, claims, mandate) {
   return `${sign(key, typ, { ...claims, delegate_payload: [{ "...": digest(disclosure) }] })}~${disclosure}~`;
 }
 
-/**
- * The checkout's chain and the payment's. The authority says what may be bought, and the agent then buys it.
- * @type {(seller: string, checkoutJwt: string, cap: number) => Promise<string[]>}
- */
-export async function mandates(seller, checkoutJwt, cap) {
-  const { id, currency, merchant, totals, line_items } = await verified(seller, checkoutJwt);
-  const [{ item }] = line_items;
+/** @type {(vct: string, ...constraints: Json[]) => string} */
+function authorize(vct, ...constraints) {
   const now = Math.floor(Date.now() / 1000);
+  const mandate = { vct, iat: now, exp: now + 600, cnf: { jwk: publicJwk(AGENT) }, constraints };
+  return segment(AUTHORITY, "example+sd-jwt", { iss: "https://authority.sandbox.test" }, mandate);
+}
 
-  /** @type {(vct: string, ...constraints: Json[]) => string} */
-  const authorize = (vct, ...constraints) => {
-    const mandate = { vct, iat: now, exp: now + 600, cnf: { jwk: publicJwk(AGENT) }, constraints };
-    return segment(AUTHORITY, "example+sd-jwt", { iss: "https://authority.sandbox.test" }, mandate);
-  };
-  /** @type {(root: string, mandate: Json) => string} */
-  const close = (root, mandate) =>
-    `${root}~${segment(AGENT, "kb+sd-jwt", { iat: now, aud: seller, nonce: id, sd_hash: digest(root) }, mandate)}`;
+/** What the person allows: one item, up to a cap. It is signed from their request, before the seller is asked. */
+export class Permission {
+  /** @param {string} item @param {string} currency @param {number} cap */
+  constructor(item, currency, cap) {
+    this.item = item;
+    this.currency = currency;
+    const wanted = { id: "1", quantity: 1, acceptable_items: [{ id: item, title: item }] };
+    this.mayBuy = authorize("mandate.checkout.open.1", { type: "checkout.line_items", items: [wanted] });
+    this.mayPay = authorize(
+      "mandate.payment.open.1",
+      { type: "payment.amount_range", currency, max: cap },
+      { type: "payment.reference", conditional_transaction_id: digest(this.mayBuy) },
+    );
+  }
 
-  const wanted = { id: "1", quantity: 1, acceptable_items: [{ id: item.id, title: item.title }] };
-  const mayBuy = authorize("mandate.checkout.open.1", { type: "checkout.line_items", items: [wanted] });
-  const mayPay = authorize(
-    "mandate.payment.open.1",
-    { type: "payment.amount_range", currency, max: cap },
-    { type: "payment.reference", conditional_transaction_id: digest(mayBuy) },
-  );
-  return [
-    close(mayBuy, { vct: "mandate.checkout.1", checkout_jwt: checkoutJwt, checkout_hash: digest(checkoutJwt) }),
-    close(mayPay, {
-      vct: "mandate.payment.1",
-      transaction_id: digest(checkoutJwt),
-      payee: merchant,
-      payment_amount: { amount: totals.at(-1).amount, currency },
-      payment_instrument: { type: "card", id: "card-1" },
-    }),
-  ];
+  /**
+   * The checkout's chain and the payment's, if the seller has signed exactly what was asked for.
+   * @param {string} seller @param {string} checkoutJwt
+   */
+  async close(seller, checkoutJwt) {
+    const { id, currency, merchant, totals, line_items } = await verified(seller, checkoutJwt);
+    const offered = JSON.stringify(line_items.map((/** @type {Json} */ line) => [line.item.id, line.quantity]));
+    if (offered !== JSON.stringify([[this.item, 1]]) || currency !== this.currency) {
+      const message = `The request was for ${this.item} in ${this.currency}, and the seller offers ${offered} in ${currency}.`;
+      refuse({ code: "quote_mismatch", message });
+    }
+    const iat = Math.floor(Date.now() / 1000);
+    /** @type {(root: string, mandate: Json) => string} */
+    const extend = (root, mandate) =>
+      `${root}~${segment(AGENT, "kb+sd-jwt", { iat, aud: seller, nonce: id, sd_hash: digest(root) }, mandate)}`;
+    return [
+      extend(this.mayBuy, { vct: "mandate.checkout.1", checkout_jwt: checkoutJwt, checkout_hash: digest(checkoutJwt) }),
+      extend(this.mayPay, {
+        vct: "mandate.payment.1",
+        transaction_id: digest(checkoutJwt),
+        payee: merchant,
+        payment_amount: { amount: totals.at(-1).amount, currency },
+        payment_instrument: { type: "card", id: "card-1" },
+      }),
+    ];
+  }
 }

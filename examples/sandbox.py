@@ -57,33 +57,43 @@ def segment(key: jwk.JWK, typ: str, claims: Json, mandate: Json) -> str:
     return f"{sign(key, typ, {**claims, 'delegate_payload': [{'...': digest(disclosure)}]})}~{disclosure}~"
 
 
-def mandates(seller: str, checkout_jwt: str, cap: int) -> list[str]:
-    """The checkout's chain and the payment's. The authority says what may be bought, and the agent then buys it."""
-    checkout, now = verified(seller, checkout_jwt), int(time.time())
-    item, currency = checkout["line_items"][0]["item"], checkout["currency"]
+class Permission:
+    """What the person allows: one item, up to a cap. It is signed from their request, before the seller is asked."""
 
+    def __init__(self, item: str, currency: str, cap: int) -> None:
+        self.item, self.currency = item, currency
+        wanted = {"id": "1", "quantity": 1, "acceptable_items": [{"id": item, "title": item}]}
+        self.may_buy = self.authorize("mandate.checkout.open.1", {"type": "checkout.line_items", "items": [wanted]})
+        self.may_pay = self.authorize(
+            "mandate.payment.open.1",
+            {"type": "payment.amount_range", "currency": currency, "max": cap},
+            {"type": "payment.reference", "conditional_transaction_id": digest(self.may_buy)},
+        )
+
+    @staticmethod
     def authorize(vct: str, *constraints: Json) -> str:
-        holder = {"jwk": AGENT.export_public(as_dict=True)}
+        now, holder = int(time.time()), {"jwk": AGENT.export_public(as_dict=True)}
         mandate = {"vct": vct, "iat": now, "exp": now + 600, "cnf": holder, "constraints": constraints}
         return segment(AUTHORITY, "example+sd-jwt", {"iss": "https://authority.sandbox.test"}, mandate)
 
-    def close(root: str, mandate: Json) -> str:
-        claims = {"iat": now, "aud": seller, "nonce": checkout["id"], "sd_hash": digest(root)}
-        return f"{root}~{segment(AGENT, 'kb+sd-jwt', claims, mandate)}"
+    def close(self, seller: str, checkout_jwt: str) -> list[str]:
+        """The checkout's chain and the payment's, if the seller has signed exactly what was asked for."""
+        checkout = verified(seller, checkout_jwt)
+        offered = [(line["item"]["id"], line["quantity"]) for line in checkout["line_items"]]
+        if offered != [(self.item, 1)] or checkout["currency"] != self.currency:
+            asked, got = f"{self.item} in {self.currency}", f"{offered} in {checkout['currency']}"
+            refuse({"code": "quote_mismatch", "message": f"The request was for {asked}, and the seller offers {got}."})
 
-    wanted = {"id": "1", "quantity": 1, "acceptable_items": [{"id": item["id"], "title": item["title"]}]}
-    may_buy = authorize("mandate.checkout.open.1", {"type": "checkout.line_items", "items": [wanted]})
-    may_pay = authorize(
-        "mandate.payment.open.1",
-        {"type": "payment.amount_range", "currency": currency, "max": cap},
-        {"type": "payment.reference", "conditional_transaction_id": digest(may_buy)},
-    )
-    buys = {"vct": "mandate.checkout.1", "checkout_jwt": checkout_jwt, "checkout_hash": digest(checkout_jwt)}
-    pays = {
-        "vct": "mandate.payment.1",
-        "transaction_id": digest(checkout_jwt),
-        "payee": checkout["merchant"],
-        "payment_amount": {"amount": checkout["totals"][-1]["amount"], "currency": currency},
-        "payment_instrument": {"type": "card", "id": "card-1"},
-    }
-    return [close(may_buy, buys), close(may_pay, pays)]
+        def extend(root: str, mandate: Json) -> str:
+            claims = {"iat": int(time.time()), "aud": seller, "nonce": checkout["id"], "sd_hash": digest(root)}
+            return f"{root}~{segment(AGENT, 'kb+sd-jwt', claims, mandate)}"
+
+        buys = {"vct": "mandate.checkout.1", "checkout_jwt": checkout_jwt, "checkout_hash": digest(checkout_jwt)}
+        pays = {
+            "vct": "mandate.payment.1",
+            "transaction_id": digest(checkout_jwt),
+            "payee": checkout["merchant"],
+            "payment_amount": {"amount": checkout["totals"][-1]["amount"], "currency": self.currency},
+            "payment_instrument": {"type": "card", "id": "card-1"},
+        }
+        return [extend(self.may_buy, buys), extend(self.may_pay, pays)]

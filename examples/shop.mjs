@@ -1,10 +1,11 @@
 // Buys in a shop under AP2. In the folder of `counterfoil init --shop --sandbox`: node shop.mjs URL CAP PRODUCT
 import { randomUUID } from "node:crypto";
-import { call, mandates, refuse, verified } from "./sandbox.mjs";
+import { Permission, call, refuse, verified } from "./sandbox.mjs";
 
 /** @import { Json } from "./sandbox.mjs" */
 
 const [seller, cap, product] = process.argv.slice(2);
+const permission = new Permission(product, "EUR", Number(cap));
 
 /** @type {(path: string, body: Json, status: string) => Promise<Json>} */
 async function post(path, body, status) {
@@ -21,7 +22,7 @@ const cart = {
 };
 const checkout = await post("", cart, "ready_for_complete");
 
-const [checkout_mandate, token] = await mandates(seller, checkout.ap2.checkout_jwt, Number(cap));
+const [checkout_mandate, token] = await permission.close(seller, checkout.ap2.checkout_jwt);
 const credential = { type: "ap2_payment_mandate", token };
 const instruments = [{ id: "card-1", handler_id: "simulation", type: "card", credential }];
 const { order } = await post(`/${checkout.id}/complete`, { ap2: { checkout_mandate }, payment: { instruments } }, "completed");

@@ -3,9 +3,10 @@
 import sys
 import uuid
 
-from sandbox import Json, call, mandates, refuse, verified
+from sandbox import Json, Permission, call, refuse, verified
 
 seller, cap, product = sys.argv[1:]
+permission = Permission(product, "EUR", int(cap))
 
 
 def post(path: str, body: Json, status: str) -> Json:
@@ -25,7 +26,7 @@ cart = {
 }
 checkout = post("", cart, "ready_for_complete")
 
-checkout_mandate, payment_mandate = mandates(seller, checkout["ap2"]["checkout_jwt"], int(cap))
+checkout_mandate, payment_mandate = permission.close(seller, checkout["ap2"]["checkout_jwt"])
 credential = {"type": "ap2_payment_mandate", "token": payment_mandate}
 instrument = {"id": "card-1", "handler_id": "simulation", "type": "card", "credential": credential}
 body = {"ap2": {"checkout_mandate": checkout_mandate}, "payment": {"instruments": [instrument]}}
