@@ -101,7 +101,7 @@ text_id! {
     pub(crate) CorrelationId
 }
 text_id! {
-    /// Names one attempt to pay, and is its idempotency key at the rail.
+    /// Names one attempt to pay.
     pub(crate) AttemptId
 }
 text_id! {
@@ -111,6 +111,14 @@ text_id! {
 text_id! {
     /// The rail's name for a payment.
     pub(crate) PaymentId
+}
+text_id! {
+    /// The merchant's account at the rail.
+    pub(crate) AccountId
+}
+text_id! {
+    /// Tells this seller's payments from those of other sellers on the same account. It never changes.
+    pub(crate) SellerId
 }
 text_id! {
     /// Names a completed purchase.
@@ -162,6 +170,11 @@ impl AttemptId {
     /// For a test payment that is no sale, and that no ledger records.
     pub fn rehearsal() -> Self {
         Self(format!("{}{}", Self::REHEARSAL, Uuid::new_v4()))
+    }
+
+    /// When the attempt began, by this seller's clock.
+    pub fn made_at(&self) -> Option<jiff::Timestamp> {
+        time_of(&self.0)
     }
 
     pub fn is_rehearsal(&self) -> bool {

@@ -72,6 +72,7 @@ impl Verifier<'_> {
         report.outcome(1, "checkout_jwt, its hash, amount, payee and reference", &binding);
         report.outcome(1, "times of the checkout chain", &pair.checkout.check_times(self.now));
         report.outcome(1, "times of the payment chain", &pair.payment.check_times(self.now));
+        report.outcome(1, "the execution window is still open", &pair.check_not_backdated(self.now));
 
         let purchase =
             ConstraintContext { checkout: self.checkout, payment: &pair.payment.closed, now: self.now };

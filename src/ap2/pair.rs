@@ -216,13 +216,26 @@ impl Pair {
             .any(|(issued_at, open)| issued_at.map_or(!open.is_empty(), |at| at < seconds))
     }
 
-    /// For a seller that charges at once: the agent's own date may not put that outside what was authorized.
-    pub fn check_immediate(&self, now: Timestamp) -> Result<(), Error> {
-        let Some(date) = &self.payment.closed.execution_date else { return Ok(()) };
+    /// The payment's `execution_date`, if that is still to come.
+    pub fn scheduled_for(&self, now: Timestamp) -> Result<Option<Timestamp>, Error> {
+        let Some(date) = &self.payment.closed.execution_date else { return Ok(None) };
         let (start, _) = constraint::span(date)?;
-        if start.as_second() > now.as_second() + CLOCK_SKEW_SECONDS {
-            let why = format!("execution_date is {start}, and this seller charges at once");
+        Ok((start.as_second() > now.as_second() + CLOCK_SKEW_SECONDS).then_some(start))
+    }
+
+    /// For a seller that charges at once, and so cannot keep a later date.
+    pub fn check_immediate(&self, now: Timestamp) -> Result<(), Error> {
+        if let Some(date) = self.scheduled_for(now)? {
+            let why = format!("execution_date is {date}, and this seller charges at once");
             return Err(ErrorKind::ConstraintViolated.because(why));
+        }
+        self.check_not_backdated(now)
+    }
+
+    /// A payment that is dated in the past is made now, so the present must be inside each authorized window.
+    pub fn check_not_backdated(&self, now: Timestamp) -> Result<(), Error> {
+        if self.scheduled_for(now)?.is_some() {
+            return Ok(());
         }
         self.payment.open.iter().flat_map(|mandate| &mandate.constraints).try_for_each(|constraint| {
             match constraint {

@@ -114,6 +114,7 @@ impl<'a> Verifier<'a> {
         self.checkout.check_current(self.now)?;
         pair.check_binding(self.checkout, self.seller_id)?;
         pair.check_terms(self.checkout, self.now)?;
+        pair.check_not_backdated(self.now)?;
         self.check_intents(pair.intents())?;
         pair.check_usage(self.history, self.now)?;
 
@@ -121,6 +122,7 @@ impl<'a> Verifier<'a> {
         mandates.dedup();
         Ok(Authorization {
             amount: self.checkout.total(),
+            scheduled_for: pair.scheduled_for(self.now)?,
             open_checkout_hash: pair.open_checkout_hash(),
             references: pair.references(),
             mandates,
@@ -184,6 +186,7 @@ impl<'a> Verifier<'a> {
 #[derive(Clone, Debug)]
 pub struct Authorization {
     amount: Money,
+    scheduled_for: Option<Timestamp>,
     open_checkout_hash: Option<Digest>,
     references: [References; 2],
     mandates: Vec<MandateId>,
@@ -194,6 +197,11 @@ impl Authorization {
     /// What may be charged.
     pub fn amount(&self) -> Money {
         self.amount
+    }
+
+    /// The payment's `execution_date`, if that is still to come. Charge nothing before it.
+    pub fn scheduled_for(&self) -> Option<Timestamp> {
+        self.scheduled_for
     }
 
     /// The mandates to count this purchase against, in the same transaction that read their history.

@@ -22,7 +22,7 @@ use crate::merchant::catalog::CatalogMerchant;
 use crate::merchant::medusa::Medusa;
 use crate::metrics::Metrics;
 use crate::model::{RailMode, Seller};
-use crate::orders::{Courier, Couriers, Erasure, Orders, Outbox};
+use crate::orders::{Alerts, Courier, Couriers, Erasure, Orders, Outbox};
 use crate::outbound::Fetcher;
 use crate::payments::{LeaseTerms, Payments, Refunds};
 use crate::rail::{Rail, StripeEvents};
@@ -148,7 +148,7 @@ impl App {
                 .into(),
             high_water: HighWaterFile::new(&location),
             writer: None,
-            poll_seconds: config.rail.poll_seconds,
+            poll_seconds: config.poll_seconds(),
             witness_seconds: config.ledger.witness_seconds.map_or(5, Into::into),
             services,
             catalog,
@@ -221,6 +221,11 @@ fn services(
             clock: clock.clone(),
             refunds: Refunds { store: store.clone(), rail: rail.clone() },
             merchant,
+        },
+        alerts: Alerts {
+            store: store.clone(),
+            clock: clock.clone(),
+            mails_owner: config.mail.as_ref().is_some_and(|mail| mail.notify.is_some()),
         },
         erasure: Erasure::new(store.clone(), clock.clone(), config.evidence.retain_days),
         ledger: LedgerReader {

@@ -113,7 +113,11 @@ impl StockCount for StoredStock {
         // A cart's few rows are read in place, and a page of products on another thread.
         let is_few = readings.len() <= 64;
         let read = move |db: &mut crate::store::Db| db.stock_left(&readings);
-        Ok(if is_few { self.0.look_up(read).await } else { self.0.read(read).await }?)
+        let mut left = if is_few { self.0.look_up(read).await } else { self.0.read(read).await }?;
+        if self.0.is_stock_in_doubt() {
+            left.values_mut().for_each(|units| *units = 0);
+        }
+        Ok(left)
     }
 
     async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal> {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::App;
 use crate::model::{Alert, Call, Event};
-use crate::store::{self, Append, Purge, SendAlert};
+use crate::store::{self, Append, Purge};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -20,7 +22,20 @@ impl App {
             every(SECOND, "note the ledger's head", || self.high_water.save(&self.store)),
             every(SECOND, "recover payments", || services.payments.recover(now(), &services.tasks)),
             every(SECOND, "follow payment pages", || self.poll_handoffs()),
+            every(SECOND, "check the store against the rail", async || {
+                services.payments.check_memory().await;
+                Ok::<_, std::convert::Infallible>(())
+            }),
+            every(60 * SECOND, "note that all payments are known", || services
+                .payments
+                .note_payments_known(now())),
             self.poll_reversals(),
+            every(5 * SECOND, "reconcile with the rail", || services.payments.reconcile_daily(now())),
+            every(10 * SECOND, "follow payments that have no order", || services
+                .payments
+                .follow_strays(now())),
+            every(2 * SECOND, "retry refunds", || self.retry_refunds()),
+            every(SECOND, "mail new alerts", || services.alerts.mail_news(now())),
             self.follow_backend(),
             every(SECOND / 2, "deliver the outbox", || self.outbox.tick(now())),
             every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
@@ -44,15 +59,35 @@ impl App {
         Ok(self.services.tasks.spawn(turn).await??)
     }
 
+    /// As one of `tasks`, so that stopping the job cuts no refund short.
+    async fn retry_refunds(&self) -> anyhow::Result<()> {
+        let services = self.services.clone();
+        let turn = async move { services.orders.retry_refunds(services.clock.now()).await };
+        Ok(self.services.tasks.spawn(turn).await??)
+    }
+
     async fn poll_reversals(&self) {
         if self.poll_seconds > 0 {
-            let (pause, services) = (self.poll_seconds * SECOND, &self.services);
-            tokio::time::sleep(pause).await;
-            every(pause, "read the rail's refunds and disputes", || {
-                services.payments.poll_reversals(services.clock.now())
+            let pause = SignedDuration::from_secs(self.poll_seconds.into());
+            let services = &self.services;
+            every(SECOND / 2, "read the rail's refunds and disputes", || {
+                services.payments.poll_reversals(pause, services.clock.now())
             })
             .await;
         }
+    }
+
+    /// Keeps the alert with this id on the list for as long as a poll of the back end is failing.
+    async fn watch(
+        &self,
+        id: &str,
+        task: &str,
+        turn: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<()> {
+        let Err(error) = turn.await else { return Ok(self.store.clear_fault(id).await?) };
+        let alert = Alert::poll_failing(id, self.services.clock.now(), task, &format!("{error:#}"));
+        self.store.raise_fault(alert).await?;
+        Err(error)
     }
 
     async fn follow_backend(&self) {
@@ -61,7 +96,7 @@ impl App {
         let (services, copy) = (&self.services, async || {
             tokio::time::sleep(if medusa.is_stale() { Duration::ZERO } else { refresh.saturating_sub(poll) })
                 .await;
-            medusa.refresh().await
+            self.watch("backend/products", "copy the products from your shop system", medusa.refresh()).await
         });
         // As one of `tasks`, so that stopping the job cuts no refund short.
         let advance = async || {
@@ -75,20 +110,39 @@ impl App {
         };
         tokio::join!(
             every(poll.min(refresh), "copy the products, so the old ones are still served", copy),
-            every(poll, "read the changes to orders", || services
+            every(poll, "read the changes to orders", || {
+                let read = services.orders.read_booking_changes(services.clock.now());
+                self.watch("backend/orders", "read the changes to orders in your shop system", read)
+            }),
+            every(60 * SECOND, "compare the orders", || services
                 .orders
-                .read_booking_changes(services.clock.now())),
+                .compare_bookings_daily(services.clock.now())),
             every(SECOND / 4, "bring orders into step", advance),
         );
     }
 
     async fn reload_catalog(&self) -> anyhow::Result<()> {
-        let Err(refused) = super::catalog::reload(&self.catalog, self.services.clock.now()).await else {
-            return Ok(());
-        };
-        // The writer logs a failure of its own.
-        drop(self.store.run(SendAlert(Alert::CatalogRefused(format!("{refused:#}")))).await);
-        Err(refused)
+        let now = self.services.clock.now();
+        let was_stale = self.catalog.cache.is_stale();
+        let outcome = super::catalog::reload(&self.catalog, now).await;
+        if outcome.is_err() || was_stale != self.catalog.cache.is_stale() {
+            self.report_catalog(outcome.as_ref().err(), now).await?;
+        }
+        outcome
+    }
+
+    /// Raises the catalog's alert, or ends it.
+    pub(super) async fn report_catalog(
+        &self,
+        refusal: Option<&anyhow::Error>,
+        now: Timestamp,
+    ) -> store::Result<()> {
+        match refusal {
+            Some(error) => {
+                self.store.raise_fault(Alert::catalog_unreadable(now, &format!("{error:#}"))).await
+            }
+            None => self.store.clear_fault(Alert::CATALOG).await,
+        }
     }
 
     pub async fn purge(&self) -> store::Result<()> {

@@ -8,11 +8,12 @@ use jiff::Timestamp;
 
 use super::assembly::{App, location};
 use crate::config::{Config, Secret};
+use crate::id::QuoteId;
 use crate::identity::{KeyRole, Recipient};
 use crate::ledger::checkpoint::Checkpoint;
-use crate::model::Call;
+use crate::model::{Call, Order};
 use crate::rail::Simulation;
-use crate::store::{self, Location, MarkRestored};
+use crate::store::{self, CarryOver, Location, MarkRestored, Replaced};
 
 /// Gives the number of entries.
 pub(crate) fn back_up(config: &Config, file: &Path, recipients: &[Recipient]) -> anyhow::Result<u64> {
@@ -44,25 +45,49 @@ pub(crate) struct Restored {
     pub log_key: Option<String>,
     /// Keys that the backup took for good, and that had been revoked since.
     pub revoked_again: Vec<KeyRole>,
+    /// The orders that the database which was put aside has, and the backup lacks.
+    pub lost_orders: Vec<Order>,
+    pub erased_again: usize,
+    /// Purchases that had been erased, and that the backup has as still being paid for.
+    pub to_erase_later: Vec<QuoteId>,
+    /// The databases that were put aside and cannot be read.
+    pub unreadable: Vec<String>,
 }
 
 pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Result<Restored> {
     let app = App::open(config, Location::connect_to_mark, Arc::new(Simulation), None, None).await?;
-    let (entries, services) = (app.mark_restored(at).await?, &app.services);
+    let services = &app.services;
+    let backed_up_at = app.store.read(|db| Ok(db.attempts_span()?.map(|(_, newest)| newest))).await?;
+    let replaced = Arc::new(Replaced::read(&app.location, backed_up_at.unwrap_or_default()));
+    let entries = app.mark_restored(at).await?;
+    let lost_orders = app.store.run(CarryOver(replaced.clone())).await?;
+    let mut erased_again = 0;
+    let mut to_erase_later = Vec::new();
+    for quote in &replaced.erased {
+        let call = Call::internal(&services.clock, "restore", "cli");
+        match services.erasure.erase_one(quote.clone(), true, call).await? {
+            Ok(was_there) => erased_again += usize::from(was_there),
+            Err(_) => to_erase_later.push(quote.clone()),
+        }
+    }
+    if erased_again > 0 {
+        app.store.scrub().await?;
+    }
     // Still under the old origin. A witness that takes it can then show a copy from before to be stale.
     services.witnessing.submit().await?;
     app.refresh_keys(services.clock.now()).await?;
 
-    let (revoked, mut revoked_again) = (store::revoked_in_replaced(&app.location)?, Vec::new());
+    let mut revoked_again = Vec::new();
     for key in services.ledger.keys(services.clock.now()).await? {
-        if key.revoked_at_seq.is_none() && revoked.contains(&key.kid) {
+        if key.revoked_at_seq.is_none() && replaced.revoked_keys.contains(&key.kid) {
             revoked_again
                 .push(app.revoke_key(&key.kid, &Call::internal(&services.clock, "restore", "cli")).await?.0);
         }
     }
     let log_key =
         services.witnessing.has_witnesses().then(|| services.keyring.shared().checkpoints.verifier_key());
-    Ok(Restored { entries, log_key, revoked_again })
+    let unreadable = replaced.unreadable.clone();
+    Ok(Restored { entries, log_key, revoked_again, lost_orders, erased_again, to_erase_later, unreadable })
 }
 
 /// What a witness needs, from a seller that has keys and has never been started.

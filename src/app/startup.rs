@@ -1,6 +1,7 @@
 //! Opening a seller, for serving or for one command, and closing it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 
@@ -39,7 +40,14 @@ impl App {
             app.location.mark_as_on_postgres();
         }
         app.load_backend().await?;
-        super::catalog::load(&app.catalog, app.services.clock.now()).await.map(|()| app)
+        let now = app.services.clock.now();
+        super::catalog::load(&app.catalog, now).await?;
+        if !app.catalog.cache.is_stale() {
+            app.report_catalog(None, now).await?;
+        }
+        // If the rail is slow, the job goes on with the check, and nothing is sold until it has passed.
+        drop(tokio::time::timeout(Duration::from_secs(5), app.services.payments.check_memory()).await);
+        Ok(app)
     }
 
     /// For a command that needs the products.

@@ -16,7 +16,7 @@ use crate::intent::Policy;
 use crate::jose::json::Object;
 use crate::jose::{Jws, PublicKey};
 use crate::model::{
-    Call, Charge, Code, Grant, Offer, PersonAuthorization, PlatformAuthorization, Refusal,
+    Call, Cart, Charge, Code, Grant, Offer, PersonAuthorization, PlatformAuthorization, PricedCart, Refusal,
     SignedAuthorization,
 };
 use crate::rail::ChargeRequest;
@@ -45,6 +45,11 @@ pub(crate) trait OfferSource: Sync {
 
     /// For check 7: the offer is still open, and is what the call says it is.
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
+
+    /// A shop's cart and its prices, which the rail is told of with the payment.
+    fn goods(&self) -> Option<(&Cart, &PricedCart)> {
+        None
+    }
 }
 
 pub(crate) enum Verdict {
@@ -154,7 +159,7 @@ impl Authorizer {
 
         let at = self.clock.now();
         check_7_quote_is_ours_and_authorized(self, &*mandate, wanted, &offer, at)?;
-        let charge = check_8_terms_allow_it_now(self, caller, &*mandate, &grant, &offer, at, call)?;
+        let charge = check_8_terms_allow_it_now(self, caller, &*mandate, &grant, (&offer, wanted), at, call)?;
         check_9_unspent(&history, &grant, &offer, at)?;
         check_10_issuer_stands_by_it(self, &grant, call).await?;
         let (usage, had_no_history, merchant) =
@@ -316,7 +321,7 @@ fn check_8_terms_allow_it_now(
     caller: &Caller,
     mandate: &dyn Mandate,
     grant: &Grant,
-    offer: &Offer,
+    (offer, wanted): (&Offer, &impl OfferSource),
     now: Timestamp,
     call: &mut Call,
 ) -> Result<Charge, Refusal> {
@@ -327,7 +332,7 @@ fn check_8_terms_allow_it_now(
     {
         check_cap(ceiling, "this merchant, for a guest,", &offer.checkout)?;
     }
-    let charge = charge_for(authorizer, grant, offer)?;
+    let charge = charge_for(authorizer, grant, offer, wanted)?;
     // Last, so that nobody is asked to confirm a purchase that these terms rule out anyway.
     if let Some(intent) = IntentResult::of(mandate, &offer.checkout, &authorizer.rules.merchant, now)? {
         call.facts.intent = Some(intent.facts());
@@ -337,7 +342,12 @@ fn check_8_terms_allow_it_now(
 }
 
 /// A capture of what a person has authorized, or else a new charge if the rail takes the instrument.
-fn charge_for(authorizer: &Authorizer, grant: &Grant, offer: &Offer) -> Result<Charge, Refusal> {
+fn charge_for(
+    authorizer: &Authorizer,
+    grant: &Grant,
+    offer: &Offer,
+    wanted: &impl OfferSource,
+) -> Result<Charge, Refusal> {
     let (amount, mode) = (offer.total(), authorizer.rail.mode());
     if let SignedAuthorization::Person { person } = &grant.evidence {
         let captures = person.payment_intent.clone();
@@ -351,6 +361,8 @@ fn charge_for(authorizer: &Authorizer, grant: &Grant, offer: &Offer) -> Result<C
     let request = ChargeRequest {
         attempt: &attempt,
         quote: &offer.quote_id,
+        seller: &authorizer.keyring.shared().seller_id(),
+        goods: wanted.goods(),
         amount,
         instrument,
         vouched,

@@ -52,7 +52,27 @@ pub struct Quote {
     pub(super) checkout: Checkout,
 }
 
+/// Fails unless `lines` are exactly so many of the one item that was asked for. A valid signature does not show that.
+/// The error has the shape of a seller's refusal.
+pub(crate) fn check_lines(lines: &Value, item: &str, quantity: u32) -> Result<(), Value> {
+    let lines = lines.as_array().map_or(&[][..], Vec::as_slice);
+    if matches!(lines, [line] if line["item"]["id"] == item && line["quantity"] == quantity) {
+        return Ok(());
+    }
+    let offered: Vec<_> =
+        lines.iter().map(|line| format!("{} × {}", line["quantity"], line["item"]["id"])).collect();
+    let message =
+        format!("The request was for {quantity} × \"{item}\", and the seller offers {}.", offered.join(", "));
+    Err(
+        serde_json::json!({"error": {"code": "quote_mismatch", "message": message, "remedy": "Nothing was paid. Check the seller's URL."}}),
+    )
+}
+
 impl Quote {
+    pub(crate) fn check_is_for(&self, item: &str, quantity: u32) -> Result<(), Value> {
+        check_lines(&self.claims["line_items"], item, quantity)
+    }
+
     /// Reads a signed checkout without asking who signed it.
     pub fn unchecked(seller: &str, jws: &str) -> anyhow::Result<Self> {
         let claims = Jws::parse(jws)?.claims()?.into();

@@ -22,3 +22,4 @@ pub(crate) use vector::{Need, Vector};
 pub(crate) fn in_thirty_days() -> jiff::civil::Date {
     crate::clock::day(jiff::Timestamp::now()).saturating_add(jiff::Span::new().days(30))
 }
+pub(crate) use client::check_lines;

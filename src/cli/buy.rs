@@ -81,10 +81,14 @@ impl Buy {
         };
 
         let correlation_id = uuid::Uuid::new_v4();
+        let (origin, destination) = (self.origin.to_uppercase(), self.destination.to_uppercase());
+        let date = self.date.unwrap_or_else(in_thirty_days);
+        // What may be bought comes from the request. Taken from the quote, it would allow whatever the seller offers.
+        let wanted = format!("flight:{origin}-{destination}:{date}:{}", self.adults);
         let search = json!({
-            "origin": self.origin.to_uppercase(),
-            "destination": self.destination.to_uppercase(),
-            "departure_date": self.date.unwrap_or_else(in_thirty_days),
+            "origin": origin,
+            "destination": destination,
+            "departure_date": date,
             "adults": self.adults,
             "correlation_id": correlation_id,
         });
@@ -94,11 +98,16 @@ impl Buy {
         };
         let quote = if self.fastest { quotes.last() } else { quotes.first() }
             .context("the seller offered nothing")?;
+        if let Err(mismatch) = quote.check_is_for(&wanted, 1) {
+            return refused(mismatch);
+        }
         if !common.json {
             say!("Quote, verified through the seller's SVID: {}", describe_quote(quote));
         }
 
-        let draft = Draft::new(&wallet).set("/input/correlation_id", json!(correlation_id))?;
+        let draft = Draft::new(&wallet)
+            .set("/input/correlation_id", json!(correlation_id))?
+            .set("/values/item_id", json!({"$verbatim": wanted}))?;
         let request_under = |form, is_confirmed| {
             let draft = intents.iter().try_fold(draft.clone(), |draft, (claim, intent)| {
                 draft.with_intent(claim, intent, is_confirmed)

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::describe::{describe_refusal, list, text};
 use super::{Common, Ending, plain};
 use crate::buyer::{
-    Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish, is_about_shipping, until_final,
+    Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish, check_lines, is_about_shipping, until_final,
 };
 use crate::config::Config;
 use crate::jose::json::{members, without_nulls};
@@ -89,7 +89,9 @@ impl InShop {
         };
         let countries: Vec<_> =
             config.shipping.iter().flat_map(|option| &option.countries).map(Country::as_str).collect();
-        let checkout = agent.check_out(&mut agent.cart(&wish).await?, &countries).await?;
+        let mut cart = agent.cart(&wish).await?;
+        let item = text(&cart["line_items"][0]["item"]["id"]).to_string();
+        let checkout = agent.check_out(&mut cart, &countries).await?;
         let is_for_a_person = |message: &Value| {
             is_about_shipping(message)
                 || message["severity"].as_str().is_some_and(|how| how.starts_with("requires_buyer"))
@@ -103,6 +105,10 @@ impl InShop {
             common.report(&checkout, why_not(&checkout));
             return Ok(Ending::Refused);
         }
+        if let Err(refusal) = check_lines(&checkout["line_items"], &item, wish.quantity) {
+            common.report(&refusal, describe_refusal(&refusal));
+            return Ok(Ending::Refused);
+        }
         let total = total(&checkout)?;
         if !common.json {
             let line = &checkout["line_items"][0];
@@ -112,7 +118,7 @@ impl InShop {
                 .for_each(|message| say!("{}", text(&message["content"])));
         }
         let body = match &wallet {
-            Some(wallet) => under_mandates(client, wallet, &checkout, &terms, wish.quantity).await?,
+            Some(wallet) => under_mandates(client, wallet, &checkout, &terms, (&item, wish.quantity)).await?,
             None if payer == Payer::Platform => {
                 Platform::paying(&checkout, "token", terms.instrument.unwrap_or("sandbox-card"))
             }
@@ -165,14 +171,16 @@ async fn under_mandates(
     wallet: &Wallet,
     checkout: &Value,
     terms: &Terms<'_>,
-    quantity: u32,
+    (item, quantity): (&str, u32),
 ) -> anyhow::Result<Value> {
     ensure!(
         checkout["ap2"].is_object(),
         "the shop takes no AP2 mandates; make it with `init --shop --sandbox`"
     );
     let signed = Platform::verified(client, checkout).await?;
+    signed.check_is_for(item, quantity).map_err(|refusal| anyhow::anyhow!(describe_refusal(&refusal)))?;
     let draft = Draft::new(wallet).changed(&members(without_nulls(json!({
+        "/values/item_id": {"$verbatim": item},
         "/values/cap": terms.max_amount,
         "/values/instrument": terms.instrument,
         "/checkout_root/content/constraints/0/items/0/quantity": quantity,

@@ -52,7 +52,11 @@ impl Catalog {
         if !findings.ignored_columns.is_empty() {
             eprintln!("These columns are ignored: {}.", plain(&findings.ignored_columns.join(", ")));
         }
-        for warning in findings.warnings().chain(app::pricing_rules(&config)?.warnings(listings)) {
+        for warning in findings
+            .warnings()
+            .chain(app::pricing_rules(&config)?.warnings(listings))
+            .chain(listings.feed_warnings())
+        {
             eprintln!("Warning: {}.", plain(&warning));
         }
         let cut = findings

@@ -15,7 +15,7 @@ pub(super) enum Customer {
     Erase {
         /// In any letter case
         email: String,
-        /// Erase even if your own system has not had an order yet, or a dispute is open
+        /// Erase even an order that is still to be shipped or refunded, is disputed, or has not reached your own system
         #[arg(long)]
         force: bool,
     },
@@ -39,10 +39,15 @@ impl Customer {
                     .iter()
                     .map(|kept| format!("\n{} is kept, since {}.", kept.quote_id.order(), kept.reason))
                     .collect();
-                let text = format!(
-                    "Orders and checkouts erased: {}. Your backups may still hold them.{kept}",
-                    outcome.erased.len()
-                );
+                let text = match (outcome.erased.len(), kept.is_empty()) {
+                    (0, true) => "No order or checkout has that email address.".into(),
+                    (erased, true) => {
+                        format!("Orders and checkouts erased: {erased}. Your backups may still hold them.")
+                    }
+                    (erased, false) => format!(
+                        "Orders and checkouts erased: {erased}.{kept}\nTo erase those too, give --force."
+                    ),
+                };
                 common.report(&json!(outcome), text);
                 Ok(Ending::of(outcome.kept.is_empty()))
             }

@@ -11,6 +11,7 @@ macro_rules! say {
     }};
 }
 
+mod alerts;
 mod backend;
 mod buy;
 mod buy_in_shop;
@@ -104,6 +105,8 @@ enum Command {
     /// List, show, ship or cancel what was sold
     #[command(subcommand)]
     Orders(orders::Orders),
+    /// List what needs a person: unresolved payments, refunds owed, failing services. The status is 1 if anything does
+    Alerts(alerts::Alerts),
     /// List or end the payments whose outcome is unknown
     #[command(subcommand)]
     Payments(payments::Payments),
@@ -142,6 +145,7 @@ pub fn main() -> ExitCode {
             Command::Intent(intent) => intent.run(&common),
             Command::Token(token) => token.run(&common),
             Command::Exercise(exercise) => exercise.run(&common).await,
+            Command::Alerts(alerts) => alerts.run(&common).await,
             Command::Payments(payments) => payments.run(&common).await,
             Command::Refund(refund) => refund.run(&common).await,
             Command::Report(report) => report.run(&common).await,

@@ -70,9 +70,10 @@ impl Target {
             Ok(Ending::of(!acted.has_failed()))
         };
         match action {
-            Action::Change(Change::Cancel) | Action::Refund(_) | Action::StageEvidence => {
-                App::for_payments(&common.config()?, act).await
-            }
+            Action::Change(Change::Cancel)
+            | Action::Refund(_)
+            | Action::ResendRefund
+            | Action::StageEvidence => App::for_payments(&common.config()?, act).await,
             _ => act(&App::open_existing(&common.config()?).await?).await,
         }
     }

@@ -120,7 +120,7 @@ impl Orders {
             Self::Deliver { target, shipment } => {
                 (target, Action::Change(Change::Deliver(shipment)), "is marked as delivered")
             }
-            Self::Cancel(target) => (target, Action::Change(Change::Cancel), "is canceled and restocked"),
+            Self::Cancel(target) => (target, Action::Change(Change::Cancel), "is canceled"),
         };
         target.act(action, done, common).await
     }

@@ -28,9 +28,10 @@ impl Reconcile {
             } else {
                 services.payments.reconcile(since, self.all).await?
             };
-            Ok((charges, services.orders.compare_bookings(since).await))
+            let backend = services.orders.compare_bookings(since).await;
+            Ok((charges, backend, services.alerts.list().await?))
         };
-        let (report, backend) =
+        let (report, backend, alerts) =
             Progress::during("Comparing", App::for_payments(&common.config()?, reconcile)).await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
         for reversal in &report.recorded {
@@ -66,20 +67,6 @@ impl Reconcile {
                 lines.push(format!("{fault}: {}{amount}.", charge.payment_intent));
             }
         }
-        for (id, refund) in &report.unfinished_refunds {
-            let (payment, amount) = (&refund.payment, refund.amount);
-            lines.push(format!(
-                "A refund of {amount} never reached the rail. Run: counterfoil refund {payment} --id {} --amount {}",
-                shell_word(id),
-                amount.minor()
-            ));
-        }
-        for payment in &report.stuck_payments {
-            let (total, why, id) = (payment.total, &payment.reason, &payment.attempt_id);
-            lines.push(format!(
-                "A payment of {total} is unresolved: {why}. Run: counterfoil payments resolve {id}"
-            ));
-        }
         let (mut all, mut backend_agrees) = (json!(report), true);
         match backend {
             Ok(None) => {}
@@ -99,21 +86,9 @@ impl Reconcile {
                 (all["backend"], backend_agrees) = (json!({"error": format!("{error:#}")}), false);
             }
         }
+        all["alerts"] = json!(alerts);
+        lines.extend(alerts.iter().map(|alert| format!("\n{}", super::alerts::describe(alert))));
         common.report(&all, plain(&lines.join("\n")));
-        Ok(Ending::of(
-            backend_agrees
-                && report.missing_from_ledger.is_empty()
-                && report.missing_from_rail.is_empty()
-                && report.unfinished_refunds.is_empty()
-                && report.stuck_payments.is_empty()
-                && !report.recorded.iter().any(|reversal| reversal.is_failed_refund()),
-        ))
-    }
-}
-
-fn shell_word(text: &str) -> String {
-    match text.chars().all(|c| c.is_alphanumeric() || " -_./:#".contains(c)) {
-        true => format!("\"{text}\""),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+        Ok(Ending::of(backend_agrees && report.missing_from_ledger.is_empty() && alerts.is_empty()))
     }
 }

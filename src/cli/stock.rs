@@ -8,11 +8,11 @@ use crate::model::MAX_STOCK;
 pub(super) enum Stock {
     /// One line a variant, with the units that are left to sell
     List,
-    /// Say how many are on hand. It stands until the catalog's own figure changes
+    /// Say how many you can sell. It stands until the catalog's own figure changes
     Set {
         /// A variant's id
         id: String,
-        /// The units on hand
+        /// The units on the shelf, less those in orders that are still to be shipped
         #[arg(value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_STOCK))]
         on_hand: u64,
         /// Your own name for this count. The same id is the same count, so a repeat undoes no sale

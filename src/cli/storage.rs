@@ -8,12 +8,15 @@ use serde_json::json;
 
 use super::ledger::{self, Source};
 use super::progress::Progress;
-use super::{Common, Ending};
+use super::{Common, Ending, plain};
 use crate::app::App;
 use crate::app::maintenance::{self, Restored};
 use crate::authorize::first_trusted_iat;
 use crate::config::Secret;
+use crate::doors::MerchantOrder;
 use crate::identity::Recipient;
+use crate::model::Order;
+use crate::text::escaped;
 
 #[derive(clap::Args)]
 pub(super) struct Backup {
@@ -66,13 +69,21 @@ impl Restore {
             .transpose()?;
         let replaced = replaced.flatten().map(|path| path.display().to_string());
         tokio::time::sleep(Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()).await;
-        let Restored { entries, log_key, revoked_again } = maintenance::mark_restored(&config, at).await?;
+        let Restored {
+            entries,
+            log_key,
+            revoked_again,
+            lost_orders,
+            erased_again,
+            to_erase_later,
+            unreadable,
+        } = maintenance::mark_restored(&config, at).await?;
         if self.mark {
             // Any instance that is serving reads the mark once a second.
             tokio::time::sleep(Duration::from_secs(2)).await;
         }
         drop(progress);
-        let next = "If you use Stripe, run `counterfoil reconcile` to list the charges that the backup has forgotten.";
+        let next = "Before its first sale, the seller asks Stripe for the payments that the backup has forgotten. `counterfoil alerts` and `counterfoil reconcile` list them.";
         let aside =
             replaced.as_ref().map(|path| format!(" The old database is now {path}.")).unwrap_or_default();
         let text = format!(
@@ -81,6 +92,34 @@ impl Restore {
         );
         let (mut outcome, mut text) =
             (json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next}), text);
+        if !lost_orders.is_empty() {
+            text += &format!(
+                "\n\nThe backup lacks {} order(s). Their stock stays sold. Fulfil or refund each by hand:",
+                lost_orders.len()
+            );
+            text.extend(lost_orders.iter().map(|order| format!("\n\n{}", describe_lost(order))));
+            text += "\n";
+        }
+        outcome["lost_orders"] = lost_orders
+            .iter()
+            .map(|order| json!(MerchantOrder::of(order, None, &config.public_url)))
+            .collect();
+        outcome["erased_again"] = json!(erased_again);
+        if erased_again > 0 {
+            text += &format!(
+                "\n{erased_again} purchase(s) had been erased since the backup, and are erased again."
+            );
+        }
+        for quote in &to_erase_later {
+            text += &format!(
+                "\n{quote} had been erased, and its payment is unresolved in the backup. Once that has ended, run `counterfoil erase {quote}`."
+            );
+        }
+        for file in &unreadable {
+            text += &format!(
+                "\n{file} cannot be read, so its erasures may be undone. Repeat any that you made since the backup."
+            );
+        }
         if !revoked_again.is_empty() {
             let names: Vec<_> = revoked_again.iter().map(|key| key.name()).collect();
             text += &format!(
@@ -95,9 +134,31 @@ impl Restore {
             );
             outcome["checkpoint_vkey"] = json!(vkey);
         }
-        common.report(&outcome, text);
+        common.report(&outcome, plain(&text));
         Ok(Ending::Done)
     }
+}
+
+fn describe_lost(order: &Order) -> String {
+    let Order { sale, session, .. } = order;
+    let state = <&str>::from(order.state());
+    let mut lines =
+        vec![format!("{}  {}  {}  {state}", sale.order_id(), sale.amount(), sale.settlement.payment)];
+    lines.extend(order.progress().iter().map(|each| {
+        format!(
+            "{} × {} ({}), {} still to ship",
+            each.line.quantity,
+            each.line.title,
+            each.line.item,
+            each.to_ship()
+        )
+    }));
+    if let Some(cart) = session.as_ref().map(|session| &session.cart) {
+        let address = cart.destination.iter().flat_map(|to| to.lines());
+        let parts: Vec<_> = cart.email().map(String::from).into_iter().chain(address).collect();
+        lines.extend((!parts.is_empty()).then(|| parts.join(", ")));
+    }
+    lines.iter().map(|line| escaped(line, &[])).collect::<Vec<_>>().join("\n  ")
 }
 
 impl Migrate {

@@ -95,7 +95,14 @@ impl Verify {
                 } else {
                     ", if the credential is not revoked; its status list was not read"
                 };
-                let message = format!("the mandates authorize {}{proviso}", authorization.amount());
+                let date = authorization.scheduled_for().map(|date| {
+                    format!(" on {date} and no sooner, so a seller that charges at once refuses them")
+                });
+                let message = format!(
+                    "the mandates authorize {}{}{proviso}",
+                    authorization.amount(),
+                    date.unwrap_or_default()
+                );
                 let derived = derived(checkout, authorization);
                 (
                     json!({"verdict": "accept", "ap2_error": null, "message": message, "derived": derived, "mandates": authorization.mandates()}),

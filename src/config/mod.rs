@@ -259,6 +259,13 @@ impl Config {
         self.fares.source != FareSource::None
     }
 
+    /// How often refunds and disputes are polled for. Each poll is two reads, and Stripe's smallest allowance is 10,000
+    /// reads a month. Zero is never.
+    pub fn poll_seconds(&self) -> u32 {
+        let has_events = self.environment.stripe_webhook_secret.is_some();
+        self.rail.poll_seconds.unwrap_or(if has_events { 3600 } else { 900 })
+    }
+
     pub fn has_shop(&self) -> bool {
         self.catalog.products.is_some() || self.backend.is_some()
     }

@@ -153,6 +153,17 @@ pub(crate) struct Platform {
     pub payment_audiences: Vec<String>,
     pub webhook_url: Option<Url>,
     pub webhook_secret_env: Option<String>,
+    #[serde(default)]
+    pub webhook_timestamp: TimestampForm,
+}
+
+/// How `Webhook-Timestamp` is written. UCP has Unix seconds, and Google's examples have RFC 3339.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TimestampForm {
+    #[default]
+    Unix,
+    Rfc3339,
 }
 
 fn hash_in_any_case<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<DocumentHash>, D::Error> {

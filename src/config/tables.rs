@@ -85,7 +85,7 @@ pub(crate) struct Rail {
     pub base_url: Option<BaseUrl>,
     pub api_version: Option<String>,
     pub timeout_seconds: std::num::NonZeroU8,
-    pub poll_seconds: u32,
+    pub poll_seconds: Option<u32>,
     pub business_profile: Option<String>,
     pub google_pay: Option<GooglePay>,
     /// By a handler's name, in place of the `config` that it would be advertised with.
@@ -107,7 +107,7 @@ impl Default for Rail {
             base_url: None,
             api_version: None,
             timeout_seconds,
-            poll_seconds: 60,
+            poll_seconds: None,
             business_profile: None,
             google_pay: None,
             handler_config: Default::default(),

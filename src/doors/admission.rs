@@ -4,18 +4,27 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::config::Limits;
+use crate::id::AttemptId;
 use crate::model::{Code, Refusal};
 
 /// All unusually large requests and replies share this much memory. Ordinary ones need none of it.
 const SHARED_BYTES: u32 = 16 << 20;
 
 const PAGES_A_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(19);
+
+/// A visit to a page's return address may ask the rail this often, after a few that come at once.
+const PAGE_READ_PAUSE: Duration = Duration::from_secs(2);
+const PAGE_READS_AT_ONCE: NonZeroU32 = NonZeroU32::MIN.saturating_add(3);
+
+/// An anonymous call that stores more counts as one more call for each so many bytes.
+const STORED_BYTES_A_CALL: usize = 2048;
 
 pub(crate) struct Admission {
     requests_per_second: u32,
@@ -24,6 +33,7 @@ pub(crate) struct Admission {
     by_client: Option<DefaultKeyedRateLimiter<(IpAddr, bool)>>,
     anonymous: Option<DefaultDirectRateLimiter>,
     payment_pages: Option<DefaultKeyedRateLimiter<IpAddr>>,
+    page_reads: Option<DefaultKeyedRateLimiter<AttemptId>>,
     memory: Arc<Semaphore>,
     /// Those rate limited, and those refused as overload, that the ledger does not have yet.
     unrecorded: [AtomicU64; 2],
@@ -40,6 +50,8 @@ impl Admission {
                 .and(NonZeroU32::new(limits.anonymous_per_minute))
                 .map(|rate| RateLimiter::direct(Quota::per_minute(rate))),
             payment_pages: per_second.map(|_| RateLimiter::keyed(Quota::per_minute(PAGES_A_MINUTE))),
+            page_reads: Quota::with_period(PAGE_READ_PAUSE)
+                .map(|quota| RateLimiter::keyed(quota.allow_burst(PAGE_READS_AT_ONCE))),
             memory: Arc::new(Semaphore::new(SHARED_BYTES as usize)),
             unrecorded: Default::default(),
         }
@@ -47,6 +59,7 @@ impl Admission {
 
     pub fn forget_idle_clients(&self) {
         self.by_client.iter().for_each(|limiter| limiter.retain_recent());
+        self.page_reads.iter().for_each(|limiter| limiter.retain_recent());
         self.payment_pages.iter().for_each(|limiter| limiter.retain_recent());
     }
 
@@ -72,6 +85,18 @@ impl Admission {
                 .because(format!("One client may open {PAGES_A_MINUTE} payment pages a minute.")));
         }
         Ok(())
+    }
+
+    /// Whether a visitor may have the rail asked about this page now.
+    pub(super) fn may_read_page(&self, handoff: &AttemptId) -> bool {
+        self.page_reads.as_ref().is_none_or(|limiter| limiter.check_key(handoff).is_ok())
+    }
+
+    /// Counts what a call that has proved no identity is about to store against the anonymous allowance.
+    pub(super) fn spend_anonymous_bytes(&self, bytes: usize) -> Result<(), Refusal> {
+        // Half of the allowance at most, so that the largest checkout can be made under a small one.
+        let calls = u32::try_from(bytes / STORED_BYTES_A_CALL).unwrap_or(u32::MAX);
+        self.spend_anonymous(calls.min(self.anonymous_per_minute / 2))
     }
 
     /// Takes from the allowance that all calls share which have proved no identity.

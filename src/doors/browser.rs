@@ -13,8 +13,13 @@ use crate::model::{Code, Refusal};
 /// An order's 500 lines, and the rest of its form.
 const MAX_FIELDS: usize = 600;
 
+/// Blank stock counts are left out, since the console's form has one for every variant on its page.
 pub(super) fn form_fields(RequestBody(body): RequestBody) -> Result<HashMap<String, String>, Refusal> {
-    let fields: Vec<_> = url::form_urlencoded::parse(&body?).into_owned().take(MAX_FIELDS + 1).collect();
+    let body = body?;
+    let sent = url::form_urlencoded::parse(&body)
+        .filter(|(name, value)| !(value.is_empty() && name.starts_with("count:")));
+    let fields: Vec<_> =
+        sent.map(|(name, value)| (name.into_owned(), value.into_owned())).take(MAX_FIELDS + 1).collect();
     if fields.len() > MAX_FIELDS {
         return Err(Code::RequestTooLarge.because(format!("A form may have {MAX_FIELDS} fields.")));
     }

@@ -121,6 +121,6 @@ fn row(variant: &Variant) -> [String; COLUMNS.len()] {
         text(variant.gtin.as_ref()),
         category(Taxonomy::GoogleProductCategory),
         category(Taxonomy::Merchant),
-        "true".into(),
+        variant.allows_native_checkout.to_string(),
     ]
 }

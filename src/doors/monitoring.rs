@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{RequestMeta, Routes, Services, credential, reply};
 use crate::audit::WitnessHealth;
-use crate::model::{RailMode, Refusal};
+use crate::model::{AlertKind, RailMode, Refusal};
 
 pub(super) fn health() -> Routes {
     let handler = async |State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>| {
@@ -44,6 +44,9 @@ pub(super) fn metrics() -> Routes {
 
 #[derive(Serialize)]
 struct Health<'a> {
+    /// How many there are. What they say is for the merchant alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    alerts: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     backend: Option<Backend>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,19 +103,22 @@ struct Budget {
 
 async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
     let (site, backlog) = (&services.site, services.ledger.backlog(services.clock.now()).await?);
-    let (catalog, rail_refusing) = (services.shop.merchant.health(), services.payments.is_rail_refusing());
-    let orders_out_of_step = services.orders.failing_bookings().await?.len();
+    services.payments.check_still_selling()?;
+    let catalog = services.shop.merchant.health();
+    let alerts = services.alerts.list().await?;
+    let count = |kind| alerts.iter().filter(|alert| alert.kind == kind).count();
+    let rail_refusing = count(AlertKind::RailRefusing) > 0;
+    let orders_out_of_step = count(AlertKind::BackendOutOfStep);
     let witnesses = services.witnessing.health().await?;
-    let is_degraded = backlog.unresolved_payments > 0
+    let is_degraded = !alerts.is_empty()
         || witnesses.iter().any(|witness| witness.fault.is_some())
         || catalog.outage.is_some()
-        || orders_out_of_step > 0
         || catalog.is_stale
         || catalog.bad_rows > 0
-        || catalog.is_last_row_held_back
-        || rail_refusing;
+        || catalog.is_last_row_held_back;
     let spending = services.flights.fares.spending().await?.into_iter();
     Ok(Health {
+        alerts: Some(alerts.len()).filter(|count| *count > 0),
         backend: services.shop.merchant.order_book().map(|book| Backend {
             name: book.name(),
             orders_out_of_step,

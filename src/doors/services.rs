@@ -16,7 +16,7 @@ use crate::flights::Flights;
 use crate::identity::Keyring;
 use crate::metrics::Metrics;
 use crate::model::{Country, RailMode, Seller};
-use crate::orders::{Erasure, Orders};
+use crate::orders::{Alerts, Erasure, Orders};
 use crate::payments::Payments;
 use crate::rail::StripeEvents;
 use crate::shop::Shop;
@@ -29,6 +29,7 @@ pub(crate) struct Services {
     pub authorizer: Arc<ArcSwap<Authorizer>>,
     pub payments: Arc<Payments>,
     pub orders: Orders,
+    pub alerts: Alerts,
     pub erasure: Erasure,
     pub ledger: LedgerReader,
     pub witnessing: Witnessing,

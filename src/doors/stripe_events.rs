@@ -12,7 +12,7 @@ use super::reply;
 use super::request::{RequestBody, RequestMeta};
 use super::services::{Routes, Services};
 use crate::model::{Call, Code, Refusal};
-use crate::rail::RailEvent;
+use crate::rail::{Priority, RailEvent};
 
 pub(super) fn routes(services: &Services) -> Routes {
     if services.stripe_events.is_some() {
@@ -51,17 +51,28 @@ async fn receive(
 
 impl Services {
     pub(crate) async fn read_again(&self, event: RailEvent, call: &Call) -> Result<(), Refusal> {
+        let unread = |why: String| {
+            tracing::warn!(why, "an event's object could not be read");
+            Code::RailUnavailable.because("The event's payment could not be read again.")
+        };
+        let event = match event {
+            RailEvent::Thin(path) => self.payments.expand_event(&path).await.map_err(unread)?,
+            event => Some(event),
+        };
         match event {
-            RailEvent::Page(id) => match self.shop.handoff(id).await? {
-                Some(handoff) => self.shop.follow(handoff, self, call).await.map(drop),
-                None => Ok(()),
-            },
-            RailEvent::Reversals(payment) => {
-                self.payments.refresh_reversals(payment, call).await.map_err(|why| {
-                    tracing::warn!(%why, "an event's refunds and disputes could not be read");
-                    Code::RailUnavailable.because("The event's payment could not be read again.")
-                })
+            Some(RailEvent::Payment(attempt, payment)) => {
+                match (self.shop.handoff(attempt.clone()).await?, payment) {
+                    (Some(handoff), _) => {
+                        self.shop.follow(handoff, Priority::Background, self, call).await.map(drop)
+                    }
+                    (None, Some(payment)) => Ok(self.payments.follow_event(attempt, payment).await?),
+                    (None, None) => Ok(()),
+                }
             }
+            Some(RailEvent::Reversals(payment)) => {
+                self.payments.refresh_reversals(payment, call).await.map_err(|why| unread(why.to_string()))
+            }
+            Some(RailEvent::Thin(_)) | None => Ok(()),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::flights::Purchased;
 use super::ucp::{OrderView, Release, signature};
 use crate::base_url::BaseUrl;
 use crate::clock::Clock;
-use crate::config::{Config, Platform, Secret};
+use crate::config::{Config, Platform, Secret, TimestampForm};
 use crate::id::{OrderId, PaymentId, QuoteId};
 use crate::identity::Keyring;
 use crate::ledger::timestamp;
@@ -23,7 +23,7 @@ use crate::model::{
     ReversalKind, ReversalState, TaxAtRate, tax_by_rate,
 };
 use crate::money::Currency;
-use crate::orders::{Acted, Courier};
+use crate::orders::{Acted, Courier, Rejected};
 use crate::outbound::{Fetcher, UrlTrust, http};
 
 /// The body of the merchant's webhook, which `orders show` prints too.
@@ -130,12 +130,14 @@ impl<'a> MerchantOrder<'a> {
     }
 }
 
-/// A platform's webhook that the merchant has written down, and so may lead anywhere and carry a key.
+/// What the merchant has set for a listed platform's webhooks.
 #[derive(Clone)]
 pub(crate) struct ListedWebhook {
     platform: Url,
-    url: Url,
+    /// A URL that the merchant has written down may lead anywhere, and gets the key.
+    url: Option<Url>,
     key: Option<Secret>,
+    timestamp: TimestampForm,
 }
 
 impl ListedWebhook {
@@ -145,13 +147,14 @@ impl ListedWebhook {
                 .webhook_secret_env
                 .as_ref()
                 .and_then(|name| config.environment.webhook_secrets.get(name));
-            Some(Self {
+            Self {
                 platform: platform.profile_url.clone(),
-                url: platform.webhook_url.clone()?,
+                url: platform.webhook_url.clone(),
                 key: key.cloned(),
-            })
+                timestamp: platform.webhook_timestamp,
+            }
         };
-        config.platforms.iter().filter_map(listed).collect()
+        config.platforms.iter().map(listed).collect()
     }
 }
 
@@ -167,9 +170,9 @@ pub(crate) struct HttpCourier {
 impl HttpCourier {
     /// The order must be that platform's own, since a stranger's profile can name the same URL.
     fn listing(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<ListedWebhook> {
-        let (Receiver::Platform(url), Notice::Order(_, order)) = (to, notice) else { return None };
+        let (Receiver::Platform(_), Notice::Order(_, order)) = (to, notice) else { return None };
         let owner = order.session.as_ref()?.owner.as_ref()?;
-        self.listed.load().iter().find(|listed| (&listed.platform, &listed.url) == (owner, url)).cloned()
+        self.listed.load().iter().find(|listed| listed.platform == *owner).cloned()
     }
 
     fn body(&self, webhook: &Outgoing) -> anyhow::Result<String> {
@@ -194,6 +197,9 @@ impl HttpCourier {
 impl Courier for HttpCourier {
     async fn deliver(&self, webhook: &Outgoing) -> anyhow::Result<()> {
         let listing = self.listing(webhook);
+        let timestamp_form = listing.as_ref().map(|listed| listed.timestamp).unwrap_or_default();
+        let listing =
+            listing.filter(|listed| listed.url.clone().map(Receiver::Platform).as_ref() == Some(&webhook.to));
         let (url, trust) = match (&webhook.to, &self.merchant_webhook) {
             (Receiver::Platform(url), _) if listing.is_some() => (url, UrlTrust::Configured),
             (Receiver::Platform(url), _) => (url, UrlTrust::Untrusted),
@@ -201,9 +207,14 @@ impl Courier for HttpCourier {
             _ => anyhow::bail!("merchant.order_webhook is no longer set"),
         };
         let (now, body, mut fields) = (self.clock.now(), self.body(webhook)?, signature::post_to(url));
+        let made_at = webhook.id.made_at().unwrap_or(now);
+        let made_at = match timestamp_form {
+            TimestampForm::Unix => made_at.as_second().to_string(),
+            TimestampForm::Rfc3339 => timestamp(made_at),
+        };
         fields.extend([
             ("webhook-id", webhook.id.to_string()),
-            ("webhook-timestamp", webhook.id.made_at().unwrap_or(now).as_second().to_string()),
+            ("webhook-timestamp", made_at),
             ("ucp-agent", format!("profile=\"{}/.well-known/ucp\"", self.public_url)),
         ]);
         let mut request = self.fetcher.request(Method::POST, url, trust)?;
@@ -215,6 +226,10 @@ impl Courier for HttpCourier {
             request = request.header("x-api-key", key).header("x-goog-api-key", key);
         }
         let status = request.body(body).send().await.map_err(http::Error::from)?.status();
+        // These four are about the key or the moment, so the same body can succeed later.
+        if status.is_client_error() && !matches!(status.as_u16(), 401 | 403 | 408 | 429) {
+            return Err(Rejected(status.as_u16()).into());
+        }
         anyhow::ensure!(status.is_success(), "it answered {status}");
         Ok(())
     }

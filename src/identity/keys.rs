@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::SignerDocument;
 use super::history::{KeyChange, KeyRole, Signed, revocation};
 use crate::durable;
+use crate::id::SellerId;
 use crate::jose::{self, CLOCK_SKEW_SECONDS, NoteKey, NoteSigner, PublicKey, SigningKey};
 
 const SVID_LIFE_SECONDS: i64 = 30 * 24 * 3600;
@@ -169,6 +170,12 @@ impl Identity {
             KeyRole::TrustDomain => of(&self.trust_domain_key, "jwt-svid"),
             KeyRole::Checkpoint => Some((self.checkpoints.fingerprint(), None)),
         }
+    }
+
+    /// The id of the first trust-domain key. It outlasts new keys, a new URL and a restored store.
+    pub fn seller_id(&self) -> SellerId {
+        let first = self.history.changes.iter().find(|change| change.key == KeyRole::TrustDomain);
+        SellerId(first.map_or(self.trust_domain_key.kid(), |change| &change.kid).into())
     }
 
     pub fn is_revoked(&self, kid: &str) -> bool {

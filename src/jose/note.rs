@@ -91,6 +91,11 @@ impl WitnessKey {
         }
     }
 
+    /// Whether `text` is a whole witness key of a kind that cannot be checked here.
+    pub fn is_unsupported(text: &str) -> bool {
+        VerifierKey::of_any_kind(text.trim()).is_some_and(|key| key.kind == ML_DSA)
+    }
+
     pub fn name(&self) -> &str {
         &self.0.name
     }

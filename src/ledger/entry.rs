@@ -53,6 +53,7 @@ entry_types! {
     EvidenceStaged "evidence.staged",
     EvidenceExported "evidence.exported",
     EvidenceErased "evidence.erased",
+    AlertDismissed "alert.dismissed",
     KeyRotated "key.rotated",
     KeyRevoked "key.revoked",
     RequestsShed "requests.shed",

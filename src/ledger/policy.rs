@@ -18,6 +18,8 @@ pub(crate) struct Policy {
 #[derive(Clone, Debug)]
 enum Part {
     Witness(String, WitnessKey),
+    /// A witness whose signatures cannot be checked here, such as ML-DSA. It counts as not having signed.
+    Unsupported,
     Group(usize, Vec<usize>),
 }
 
@@ -83,6 +85,7 @@ impl Policy {
                         .filter(|at| *at <= now + crate::jose::CLOCK_SKEW_SECONDS);
                     at.inspect(|_| witnesses.push(name.clone()))
                 }
+                Part::Unsupported => None,
                 Part::Group(needed, members) => {
                     let mut signed: Vec<_> =
                         members.iter().filter_map(|member| *times.get(*member)?).collect();
@@ -124,6 +127,9 @@ impl<'a> Reader<'a> {
                     return Err("another log has that public key; keep only the newer line".into());
                 }
                 self.logs.push(key);
+            }
+            ["witness", name, key] | ["witness", name, key, _] if WitnessKey::is_unsupported(key) => {
+                self.define(name, Part::Unsupported)?;
             }
             ["witness", name, key] | ["witness", name, key, _] => {
                 let key = WitnessKey::parse(key)?;

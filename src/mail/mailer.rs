@@ -49,10 +49,15 @@ impl Mailer {
         let name = settings.from.0.name.clone().or(Some(seller.name.clone()));
         Ok(Self {
             transport: transport.build(),
-            from: Mailbox::new(name, settings.from.0.email.clone()),
+            from: with_ascii_domain(Mailbox::new(name, settings.from.0.email.clone())),
             notify: settings.notify.clone().map(|notify| notify.0),
             seller,
         })
+    }
+
+    /// The domain that receivers check SPF and DKIM for.
+    pub fn sender_domain(&self) -> &str {
+        self.from.email.domain()
     }
 
     /// Connects and logs in, and sends nothing.
@@ -76,7 +81,7 @@ impl Mailer {
         let message = Message::builder()
             .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
             .from(self.from.clone())
-            .to(to)
+            .to(with_ascii_domain(to))
             .subject(&wording.subject)
             .raw_header(HeaderValue::new(
                 HeaderName::new_from_ascii_str("Auto-Submitted"),
@@ -95,16 +100,14 @@ impl Mailer {
 
     /// A buyer's address is all of theirs that reaches a header.
     fn recipient(&self, letter: &Letter) -> Option<Mailbox> {
-        match letter {
-            Letter::Confirmation(order)
-            | Letter::Shipment(order, _)
-            | Letter::Tracking(order, _)
-            | Letter::Delivery(order)
-            | Letter::Cancellation(order)
-            | Letter::Refund(order, _) => {
-                Some(Mailbox::new(None, order.session.as_ref()?.cart.email()?.trim().parse().ok()?))
-            }
-            Letter::Sale(_) | Letter::Alert(_) => self.notify.clone(),
-        }
+        let Some(order) = letter.to_buyer_of() else { return self.notify.clone() };
+        Some(Mailbox::new(None, order.session.as_ref()?.cart.email()?.trim().parse().ok()?))
     }
+}
+
+/// Writes a domain such as bücher.example in its ASCII form, which every mail server takes.
+fn with_ascii_domain(mailbox: Mailbox) -> Mailbox {
+    let ascii = url::Host::parse(mailbox.email.domain()).ok().filter(|_| !mailbox.email.domain().is_ascii());
+    let email = ascii.and_then(|domain| Address::new(mailbox.email.user(), domain.to_string()).ok());
+    Mailbox::new(mailbox.name, email.unwrap_or(mailbox.email))
 }

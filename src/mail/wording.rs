@@ -2,6 +2,7 @@
 
 use askama::Template;
 
+use crate::id::OrderId;
 use crate::model::{Alert, Letter, Order, Reversal, ReversalKind, ReversalState, Seller, Shipment};
 use crate::text::{escaped, moment};
 
@@ -86,10 +87,11 @@ impl Wording {
                     .about(order, seller)
                     .itemize(order, seller)
             }
-            Letter::Alert(alert) => {
-                let (subject, advice) = alerted(alert);
+            Letter::Dispute(order, dispute) => {
+                let (subject, advice) = disputed(order, dispute);
                 wording.say(format!("{subject} at {shop}"), advice)
             }
+            Letter::Alerts(alerts, more) => wording.alert(alerts, *more, shop),
         };
         wording
     }
@@ -97,6 +99,21 @@ impl Wording {
     fn say(&mut self, subject: String, opening: String) -> &mut Self {
         self.subject = one_line(&subject);
         self.paragraphs.push(one_line(&opening));
+        self
+    }
+
+    fn alert(&mut self, alerts: &[Alert], more: usize, shop: &str) -> &mut Self {
+        if let [only] = alerts {
+            self.say(format!("{} at {shop}", only.title), only.message.clone());
+        } else {
+            self.subject = one_line(&format!("{} things need your attention at {shop}", alerts.len() + more));
+            self.paragraphs
+                .extend(alerts.iter().map(|alert| one_line(&format!("{}. {}", alert.title, alert.message))));
+        }
+        self.paragraphs.extend((more > 0).then(|| format!("There are {more} more.")));
+        self.paragraphs.push(
+            "You are told of each alert once. To see all that are open, run: counterfoil alerts".into(),
+        );
         self
     }
 
@@ -156,67 +173,32 @@ fn one_line(text: &str) -> String {
 
 /// The end of a sentence about a parcel.
 fn tracking(shipment: Option<&Shipment>) -> String {
-    let with =
-        shipment.and_then(|sent| sent.tracking.carrier.as_ref()).map(|carrier| format!(" with {carrier}"));
+    let carrier = shipment.and_then(|sent| sent.tracking.carrier.as_ref());
+    let with = carrier.map(|carrier| format!(" with {}", carrier.trim_end_matches('.')));
     let number = shipment.and_then(|sent| sent.tracking.tracking_number.as_ref());
     let number = number.map(|number| format!(" Its tracking number is {number}."));
     format!("{}.{}", with.unwrap_or_default(), number.unwrap_or_default())
 }
 
 /// The subject, and what to do.
-fn alerted(alert: &Alert) -> (String, String) {
-    match alert {
-        Alert::Dispute(order, Reversal { kind, state, amount, id, due_by, .. }) => {
-            let deadline = due_by.map_or("its deadline".into(), |at| moment(at.as_second()));
-            let what = if *kind == ReversalKind::Inquiry { "inquiry" } else { "dispute" };
-            let (subject, outcome) = match state {
-                ReversalState::Pending => (
-                    "Open",
-                    format!(
-                        "Answer it at Stripe before {deadline}. To put the evidence there, run: counterfoil dispute stage {order}"
-                    ),
-                ),
-                ReversalState::Done => ("Lost", "The money has gone back to the buyer.".into()),
-                ReversalState::Void => ("Closed", "The money stays with you.".into()),
-            };
-            (
-                format!("{subject} {what} over {amount}"),
-                format!("The {what} {id} is about the order {order}. {outcome}"),
-            )
+fn disputed(order: &OrderId, dispute: &Reversal) -> (String, String) {
+    let Reversal { kind, state, amount, id, due_by, .. } = dispute;
+    let deadline = due_by.map_or("its deadline".into(), |at| moment(at.as_second()));
+    let what = if *kind == ReversalKind::Inquiry { "inquiry" } else { "dispute" };
+    let stage = format!("To put the evidence there, run: counterfoil dispute stage {order}");
+    let (subject, outcome) = match state {
+        _ if dispute.is_open_dispute() && !dispute.awaits_evidence() => {
+            ("Open", "The bank is reviewing your evidence.".into())
         }
-        Alert::RefundFailed(order, Reversal { amount, id, .. }) => (
-            format!("A refund of {amount} failed"),
-            format!(
-                "The buyer of {order} has not had the refund {id}. Refund them again with a new --id, or in another way."
-            ),
-        ),
-        Alert::PaymentUnresolved(attempt, amount) => (
-            format!("A payment of {amount} is unresolved"),
-            format!(
-                "It is not known whether it was made, and its stock is held. Run: counterfoil payments resolve {attempt}"
-            ),
-        ),
-        Alert::CapturedWithoutOrder(payment, amount) => (
-            format!("A payment of {amount} has no order"),
-            format!(
-                "{payment} was captured at Stripe, and this shop has no sale for it. Refund it there, or fulfil it by hand."
-            ),
-        ),
-        Alert::RailRefusing(why) => (
-            "Payments are failing".into(),
-            format!(
-                "A payment was turned away through no fault of the buyer's: {why}. Check STRIPE_SECRET_KEY and your Stripe account."
-            ),
-        ),
-        Alert::WebhookUndelivered(order) => (
-            "Your own system has not taken an order".into(),
-            format!(
-                "merchant.order_webhook has not accepted {order}, and is still being tried. Check that it is up."
-            ),
-        ),
-        Alert::CatalogRefused(why) => (
-            "The catalog could not be read".into(),
-            format!("The last good version is still on sale. Correct the file, and save it again: {why}"),
-        ),
-    }
+        _ if dispute.is_appeal() => {
+            ("You can appeal the", format!("It was lost. Appeal at Stripe before {deadline}. {stage}"))
+        }
+        ReversalState::Pending => ("Open", format!("Answer it at Stripe before {deadline}. {stage}")),
+        ReversalState::Done => ("Lost", "The money has gone back to the buyer.".into()),
+        ReversalState::Void => ("Closed", "The money stays with you.".into()),
+    };
+    (
+        format!("{subject} {what} over {amount}"),
+        format!("The {what} {id} is about the order {order}. {outcome}"),
+    )
 }

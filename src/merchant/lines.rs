@@ -46,6 +46,9 @@ pub(super) fn add<'a>(
                 shortage(id, left),
             ));
         }
+        let notice = |text| Message::warning(Message::CONSUMER_NOTICE, Field::line(priced.lines.len()), text);
+        let notices: Vec<_> = listing.variant.details.notices.iter().cloned().map(notice).collect();
+        priced.messages.extend(notices);
         let (price, list_price) = listing.prices_at(now);
         priced.lines.push(Line {
             id: line.id.clone(),
@@ -55,7 +58,11 @@ pub(super) fn add<'a>(
             price: price.minor(),
             list_price: list_price.map(Money::minor),
             is_virtual: !listing.needs_shipping,
-            stock_pool: listing.stock_pool.as_deref().map(Into::into),
+            stock_pool: listing
+                .stock_pool
+                .as_deref()
+                .or((*id != listing.variant.id).then_some(&listing.variant.id))
+                .map(Into::into),
             quantity,
         });
         listings.push(listing);

@@ -10,6 +10,8 @@ use crate::money::Money;
 pub(crate) struct Listing {
     /// At its usual price, and before any sale has been counted.
     pub variant: Variant,
+    /// A second id that it can be bought under. Google's checkout sends a feed's `merchant_item_id`.
+    pub alias: Option<Box<str>>,
     pub sale: Option<Box<SalePrice>>,
     /// The last instant at which it is offered.
     pub expires_at: Option<Timestamp>,
@@ -56,9 +58,11 @@ impl Listing {
             list_price: None,
             availability: Availability::InStock,
             left: None,
+            allows_native_checkout: true,
         };
         Self {
             variant,
+            alias: None,
             sale: None,
             expires_at: None,
             stock: StockFigure::Unlimited,
@@ -102,6 +106,8 @@ impl Listing {
     pub fn at(&self, now: Timestamp) -> Variant {
         let (price, list_price) = self.prices_at(now);
         let mut variant = Variant { price, list_price, ..self.variant.clone() };
+        variant.allows_native_checkout &=
+            self.needs_shipping && variant.availability != Availability::Preorder;
         variant.set_left(match self.stock {
             _ if !variant.is_available() => Some(0),
             StockFigure::Unlimited => None,

@@ -10,7 +10,8 @@ use super::ids::IdIndex;
 use super::index::Index;
 use super::listing::Listing;
 use super::query::{Query, take_budget};
-use crate::model::{Product, Variant};
+use crate::model::{Availability, Product, Variant};
+use crate::text::quoted;
 
 /// A fitting price counts for less than any word, so it orders equal matches and outranks none.
 const WITHIN_BUDGET: u32 = 700;
@@ -23,6 +24,8 @@ pub(crate) struct Listings {
     products: Vec<Range<usize>>,
     /// Each variant's by its id, and each product's first by the product's.
     positions: IdIndex,
+    /// `None` for an alias that several variants claim, since buying under it could give the wrong one.
+    aliases: HashMap<Box<str>, Option<usize>>,
     index: Index,
     pub has_categories: bool,
 }
@@ -50,7 +53,13 @@ impl Listings {
             all.iter().map(|listing| listing.variant.id.as_str()).enumerate().chain(product_ids),
         );
         let has_categories = all.iter().any(|listing| !listing.variant.details.categories.is_empty());
-        Self { index: Index::new(&all), all, products, positions, has_categories }
+        let mut aliases = HashMap::new();
+        for (at, alias) in
+            all.iter().enumerate().filter_map(|(at, listing)| Some((at, listing.alias.clone()?)))
+        {
+            aliases.entry(alias).and_modify(|known| *known = None).or_insert(Some(at));
+        }
+        Self { index: Index::new(&all), all, products, positions, aliases, has_categories }
     }
 
     pub fn all(&self) -> &[Listing] {
@@ -66,6 +75,38 @@ impl Listings {
             .candidates(id)
             .filter_map(|at| self.all.get(at))
             .find(|listing| listing.variant.id == id)
+            .or_else(|| self.all.get((*self.aliases.get(id)?)?))
+    }
+
+    /// What Google would refuse in `/feed.tsv`, or get wrong in its checkout. Each names the first variant like it.
+    pub fn feed_warnings(&self) -> Vec<String> {
+        let first = |has_fault: &dyn Fn(&Listing) -> bool, fault: &str| {
+            let listing = self.all.iter().find(|listing| has_fault(listing))?;
+            Some(format!("{} {fault}", quoted(&listing.variant.id)))
+        };
+        let is_owed = |listing: &Listing| {
+            matches!(listing.variant.availability, Availability::Backorder | Availability::Preorder)
+        };
+        let is_misnamed = |listing: &Listing| {
+            listing.alias.as_deref().is_some_and(|alias| {
+                self.get(alias).is_none_or(|found| found.variant.id != listing.variant.id)
+            })
+        };
+        let warnings = [
+            first(
+                &|listing| listing.variant.id.chars().count() > 50,
+                "has an id of more than 50 characters, which Google refuses in /feed.tsv; give it a shorter SKU",
+            ),
+            first(
+                &is_owed,
+                "is on backorder or preorder, for which Google wants an availability_date that /feed.tsv lacks; add that in Merchant Center",
+            ),
+            first(
+                &is_misnamed,
+                "has a merchant_item_id that also names another row, so Google's checkout cannot buy it; make it unique",
+            ),
+        ];
+        warnings.into_iter().flatten().collect()
     }
 
     /// The variants of the product that has this id, or a variant with it.

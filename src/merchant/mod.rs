@@ -14,6 +14,7 @@ mod query;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+use crate::jose::Digest;
 use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Variant};
 pub(crate) use listing::{Listing, SalePrice, Taxed};
 pub(crate) use listings::Listings;
@@ -56,6 +57,11 @@ pub(crate) trait Merchant: Send + Sync {
 pub(crate) enum Asker {
     Known,
     Stranger,
+    /// A person on the pay page of one checkout, and whether a listed platform made that checkout.
+    Payer {
+        checkout: Digest,
+        is_listed: bool,
+    },
 }
 
 #[derive(Default)]

@@ -14,6 +14,7 @@ pub(crate) trait OrderBook: Send + Sync {
     fn patience(&self) -> SignedDuration;
 
     /// Makes an unpaid order at exactly these terms, which holds the stock. It gives that order's id.
+    /// The error `item_unavailable` means that the system's orders and carts disagree, which the merchant must mend.
     async fn hold(&self, booking: &Booking, cart: &Cart, priced: &PricedCart) -> Result<String, Refusal>;
 
     /// Undoes whatever `hold` did, even if that never answered.

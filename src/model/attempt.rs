@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Attribution, Call, Charge, Fulfillment, Grant, Offer, RailMode, ReceiptReferences};
-use crate::id::{AttemptId, CorrelationId, EntryHash, MandateId, PaymentId, QuoteHash, QuoteId, RequestId};
+use crate::id::{
+    AccountId, AttemptId, CorrelationId, EntryHash, MandateId, PaymentId, QuoteHash, QuoteId, RequestId,
+};
 use crate::jose::Digest;
 use crate::money::Money;
 
@@ -30,6 +32,8 @@ pub(crate) struct AttemptDetails {
     pub instrument_hash: Digest,
     pub amount: Money,
     pub rail: RailMode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
     pub quote_hash: QuoteHash,
     /// What a decline gives back.
     pub mandates: Vec<MandateId>,
@@ -61,6 +65,20 @@ pub(crate) struct Pending {
     pub payment: Option<PaymentId>,
     /// Why it has not ended.
     pub why: Option<String>,
+    pub search: Option<PaymentSearch>,
+}
+
+impl Pending {
+    pub fn reason(&self) -> &str {
+        self.why.as_deref().unwrap_or("the rail has not answered")
+    }
+}
+
+/// How far the rail's list of payments has been searched for one whose id is not known.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PaymentSearch {
+    pub began_at: Timestamp,
+    pub after: String,
 }
 
 /// Which instance is talking to the rail about an attempt. It saves duplicate work; safety never rests on it.
@@ -100,6 +118,10 @@ pub(crate) struct Decline {
 impl Decline {
     /// The code for a payment method that is attached to one of the merchant's customers.
     pub const SAVED_CARD: &str = "payment_method_attached_to_customer";
+    /// The code for a total that is below the rail's minimum, or above its maximum.
+    pub const TOTAL_NOT_PAYABLE: &str = "total_not_payable";
+    /// How each code for an unusable shared payment token starts.
+    pub const SHARED_TOKEN: &str = "shared_token_";
 
     /// Whether the bank wants the cardholder to confirm, as with 3-D Secure.
     pub fn needs_authentication(&self) -> bool {

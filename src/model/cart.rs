@@ -150,6 +150,15 @@ impl Destination {
 }
 
 impl Cart {
+    /// The name on the address, or else the buyer's. It is empty if there is neither.
+    pub fn recipient(&self) -> String {
+        let on_address = self.destination.iter().map(|to| [&to.first_name, &to.last_name]);
+        let names = on_address.chain(self.buyer.iter().map(|buyer| [&buyer.first_name, &buyer.last_name]));
+        let mut joined = names
+            .map(|parts| parts.into_iter().flatten().map(|part| part.0.trim()).collect::<Vec<_>>().join(" "));
+        joined.find(|name| !name.trim().is_empty()).unwrap_or_default()
+    }
+
     pub fn email(&self) -> Option<&str> {
         Some(&self.buyer.as_ref()?.email.as_ref()?.0)
     }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::facts::Facts;
 use super::{
-    Attempt, Call, Code, Handoff, Payment, Refusal, Released, Reversal, ReversalKind, ReversalState,
+    Alert, Attempt, Call, Code, Handoff, Payment, Refusal, Released, Reversal, ReversalKind, ReversalState,
     Shipment, TallyKind, Withdrawal,
 };
 use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash, QuoteId};
@@ -82,6 +82,7 @@ pub(crate) enum Event<'a> {
         quote: &'a QuoteId,
         is_sold: bool,
     },
+    AlertDismissed(&'a Alert),
     KeyRotated {
         key: KeyRole,
         previous_kid: String,
@@ -149,6 +150,7 @@ impl Event<'_> {
             Self::CustomerExported { .. } => EntryType::EvidenceExported,
             Self::StockSet { .. } => EntryType::StockSet,
             Self::Erased { .. } => EntryType::EvidenceErased,
+            Self::AlertDismissed(_) => EntryType::AlertDismissed,
             Self::KeyRotated { .. } => EntryType::KeyRotated,
             Self::KeyRevoked { .. } => EntryType::KeyRevoked,
             Self::Shed { .. } => EntryType::RequestsShed,
@@ -291,6 +293,11 @@ impl Event<'_> {
             Self::CustomerExported { orders } => facts.put("orders", orders),
             Self::StockSet { item, on_hand } => facts.put("item_id", item).put("on_hand", on_hand),
             Self::Erased { quote, is_sold } => facts.put_some("order_id", is_sold.then(|| quote.order())),
+            Self::AlertDismissed(alert) => facts
+                .put("alert_id", &alert.id)
+                .put("alert_kind", alert.kind)
+                .put_some("order_id", alert.order_id.as_ref())
+                .put_some("payment_intent", alert.payment_intent.as_ref()),
             Self::KeyRotated { key, ref previous_kid, ref kid } => {
                 facts.put("previous_kid", previous_kid).put("kid", kid).put("key", key)
             }

@@ -7,11 +7,11 @@ use url::Url;
 use super::{Cart, PricedCart, RailMode};
 use crate::base_url::BaseUrl;
 use crate::clock;
-use crate::id::{AttemptId, CorrelationId, PaymentId, QuoteId, SessionToken};
+use crate::id::{AccountId, AttemptId, CorrelationId, PaymentId, QuoteId, SessionToken};
 use crate::money::Money;
 
 /// Stripe's least is 30 minutes. The rest is a margin for clocks.
-const PAGE_LIFE: SignedDuration = SignedDuration::from_mins(40);
+pub(crate) const PAGE_LIFE: SignedDuration = SignedDuration::from_mins(40);
 
 /// It holds no stock, and changes nothing in its checkout until it is paid.
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub(crate) struct Handoff {
     pub priced: PricedCart,
     pub amount: Money,
     pub rail: RailMode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
     pub opened_at: Timestamp,
     /// Nobody is sent to a page before it is stored, so without one there can be no authorization.
     pub page: Option<HostedPage>,
@@ -65,6 +67,7 @@ pub(crate) enum Withdrawal {
     AlreadyPaid,
     Declined,
     RailUnavailable,
+    TotalNotPayable,
 }
 
 /// What was found when a page was closed for good.
@@ -90,9 +93,11 @@ impl Handoff {
         matches!(self.state, HandoffState::Closed(..) | HandoffState::Paid)
     }
 
-    /// Polls thin out with age, from every 2 seconds to every minute.
+    /// Polls thin out with age, since each is a read from the account's monthly allowance: from every 2 seconds to
+    /// every 5 minutes, and towards every hour for a page that has been stuck for hours.
     pub fn next_poll(&self, now: Timestamp) -> Timestamp {
-        let (least, most) = (SignedDuration::from_secs(2), SignedDuration::from_mins(1));
-        clock::after(now, (now.duration_since(self.opened_at) / 4).clamp(least, most))
+        let age = now.duration_since(self.opened_at);
+        let longest = (age / 24).clamp(SignedDuration::from_mins(5), SignedDuration::from_hours(1));
+        clock::after(now, (age / 2).clamp(SignedDuration::from_secs(2), longest))
     }
 }

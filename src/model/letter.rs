@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Order, Reversal};
-use crate::id::{AttemptId, OrderId, PaymentId};
-use crate::money::Money;
+use super::{Alert, Order, Reversal};
+use crate::id::OrderId;
 
 /// Each holds the order as it stood, so a late delivery still says what happened then.
 #[derive(Serialize, Deserialize)]
@@ -19,18 +18,23 @@ pub(crate) enum Letter {
     Refund(Box<Order>, Reversal),
     /// This and the rest go to `mail.notify`.
     Sale(Box<Order>),
-    Alert(Alert),
+    /// A dispute has begun, moved on or ended.
+    Dispute(OrderId, Reversal),
+    /// New alerts, and how many more there are than fit in one email.
+    Alerts(Vec<Alert>, usize),
 }
 
-/// Something that needs a person at the shop.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Alert {
-    Dispute(OrderId, Reversal),
-    RefundFailed(OrderId, Reversal),
-    PaymentUnresolved(AttemptId, Money),
-    CapturedWithoutOrder(PaymentId, Money),
-    RailRefusing(String),
-    WebhookUndelivered(OrderId),
-    CatalogRefused(String),
+impl Letter {
+    /// The order whose buyer gets this email. `None` for an email to the merchant.
+    pub fn to_buyer_of(&self) -> Option<&Order> {
+        match self {
+            Self::Confirmation(order)
+            | Self::Shipment(order, _)
+            | Self::Tracking(order, _)
+            | Self::Delivery(order)
+            | Self::Cancellation(order)
+            | Self::Refund(order, _) => Some(order),
+            Self::Sale(_) | Self::Dispute(..) | Self::Alerts(..) => None,
+        }
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! Most of these are stored as JSON, so a field's serde name is part of the store's format.
 
+mod alert;
 mod attempt;
 mod booking;
 mod call;
@@ -26,6 +27,7 @@ mod payment;
 mod portions;
 mod priced;
 mod product;
+mod receiver;
 mod refusal;
 mod reversal;
 mod sale;
@@ -36,7 +38,8 @@ mod shipment;
 mod stock;
 mod tally;
 
-pub(crate) use attempt::{Ap2Receipts, Settlement};
+pub(crate) use alert::{Alert, AlertKind};
+pub(crate) use attempt::{Ap2Receipts, PaymentSearch, Settlement};
 pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease, Pending, Status};
 pub(crate) use booking::{BookedOrder, BookedParcel, Booking, BookingChange, BookingState};
 pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts};
@@ -53,23 +56,24 @@ pub(crate) use evidence::{
 pub(crate) use field::Field;
 pub(crate) use filter::Filter;
 pub(crate) use grant::{Grant, Quota, ReceiptReferences, Revocable};
-pub(crate) use handoff::{Handoff, HandoffState, HostedPage, Released, Withdrawal};
+pub(crate) use handoff::{Handoff, HandoffState, HostedPage, PAGE_LIFE, Released, Withdrawal};
 pub(crate) use idempotency::{Answer, IdempotencyRecord};
-pub(crate) use letter::{Alert, Letter};
+pub(crate) use letter::Letter;
 pub(crate) use offer::{Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockReservation};
 pub(crate) use operator::{Operator, Scope};
 pub(crate) use order::{LineProgress, Order, OrderFilter, OrderState};
-pub(crate) use outgoing::{Notice, OrderEvent, Outgoing, Receiver, Undelivered};
-pub(crate) use payment::{Charge, Payment, RailMode};
+pub(crate) use outgoing::{Notice, OrderEvent, Outgoing};
+pub(crate) use payment::{Charge, Payment, RailMode, StrayPayment};
 pub(crate) use priced::{Delivery, Line, Message, PricedCart};
 pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
+pub(crate) use receiver::Receiver;
 pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply};
 pub(crate) use reversal::{
-    RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName, ReversalState,
+    DisputeStage, RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName, ReversalState,
 };
 pub(crate) use sale::{PayResult, Sale};
 pub(crate) use seller::{Attribution, MerchantName, Seller};
-pub(crate) use session::{PlacedOrder, Session, SessionState};
+pub(crate) use session::{PlacedOrder, Session, SessionState, stored_size};
 pub(crate) use shares::{LineShare, Portion, TaxAtRate, apportion, tax_by_rate};
 pub(crate) use shipment::{LineUnits, Shipment, Tracking, WantedUnits};
 pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockReading, shortage};

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BookedParcel, Line, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalName, Sale, Session,
-    Shipment, WantedUnits,
+    BookedParcel, Line, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalName, ReversalState, Sale,
+    Session, Shipment, WantedUnits,
 };
 use crate::id::QuoteId;
 use crate::text::quoted;
@@ -65,7 +65,7 @@ pub(crate) struct LineProgress<'a> {
     pub id: String,
     pub line: &'a Line,
     pub shipped: u32,
-    /// A canceled order's all are.
+    /// The units that were refunded. For a canceled order, that is all of them.
     pub refunded: u32,
     /// Of those, the ones that are to go back on sale.
     pub restocked: u32,
@@ -129,8 +129,10 @@ impl Session {
             let resold =
                 self.order.as_ref().and_then(|order| order.restocked.get(index).copied()).unwrap_or(0);
             let [shipped, refunded, restocked, taken_back] = sums.get(&id).copied().unwrap_or_default();
-            let [refunded, restocked] = [refunded, restocked]
-                .map(|units| if is_canceled { line.quantity } else { units.min(line.quantity) });
+            // Canceling restocks only the units that are left. A unit that was refunded without restocking stays off sale.
+            let canceled = if is_canceled { line.quantity.saturating_sub(refunded) } else { 0 };
+            let [refunded, restocked] =
+                [refunded, restocked].map(|units| (units + canceled).min(line.quantity));
             LineProgress { id, line, shipped, refunded, restocked, taken_back, resold }
         };
         self.priced.lines.iter().enumerate().map(progress).collect()
@@ -173,13 +175,31 @@ impl Order {
             .sum()
     }
 
+    /// The minor units that a cancellation or a failed refund has left the buyer without.
+    pub fn owed(&self) -> u64 {
+        if self.is_canceled() {
+            self.refundable()
+        } else {
+            Reversal::owed(&self.reversals).min(self.refundable())
+        }
+    }
+
+    /// Whether the order is canceled and its refund was never made. A refund that has failed since needs a person.
+    pub fn is_cancellation_unfinished(&self) -> bool {
+        let Some(canceled_at) = self.placed().and_then(|placed| placed.canceled_at) else { return false };
+        let has_failed_since = self.reversals.iter().any(|each| each.failed_at >= Some(canceled_at));
+        self.refundable() > 0 && !(has_failed_since && Reversal::owed(&self.reversals) > 0)
+    }
+
     pub fn open_dispute(&self) -> Option<&Reversal> {
         self.reversals.iter().find(|each| each.is_open_dispute())
     }
 
     /// Stripe refunds nothing during one. An inquiry is no such bar.
     pub fn has_open_chargeback(&self) -> bool {
-        self.reversals.iter().any(|each| each.is_open_dispute() && each.kind == ReversalKind::Dispute)
+        self.reversals
+            .iter()
+            .any(|each| each.state == ReversalState::Pending && each.kind == ReversalKind::Dispute)
     }
 
     pub fn progress(&self) -> Vec<LineProgress<'_>> {
@@ -229,6 +249,14 @@ impl Order {
         }
     }
 
+    /// Whether the order was canceled or a refund failed, and the rail has not acknowledged paying the buyer back.
+    pub fn is_refund_due(&self) -> bool {
+        let returned = self.reversals.iter().filter(|each| each.withholds()).map(|each| each.amount.minor());
+        !self.sale.attempt.details.is_exercise()
+            && returned.sum::<u64>() < self.sale.amount().minor()
+            && (self.is_canceled() || Reversal::owed(&self.reversals) > 0)
+    }
+
     /// By what the rail has acknowledged.
     pub fn state(&self) -> OrderState {
         let acknowledged = || self.reversals.iter().filter(|reversal| reversal.withholds());
@@ -241,7 +269,7 @@ impl Order {
             OrderState::Disputed
         } else if acknowledged().any(|reversal| reversal.kind == ReversalKind::Dispute) {
             OrderState::ChargedBack
-        } else if returned < paid && (self.is_canceled() || Reversal::owed(&self.reversals) > 0) {
+        } else if self.is_refund_due() {
             OrderState::RefundDue
         } else if self.is_canceled() {
             OrderState::Canceled

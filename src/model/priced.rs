@@ -75,6 +75,9 @@ pub(crate) struct Total {
 }
 
 impl Message {
+    /// The code of a product's warning that the buyer must see.
+    pub const CONSUMER_NOTICE: &str = "consumer_notice";
+
     pub fn error(code: &str, field: Field, content: impl Into<String>) -> Self {
         Self { is_error: true, code: code.into(), field, content: content.into() }
     }

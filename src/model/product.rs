@@ -36,6 +36,8 @@ pub(crate) struct Variant {
     pub availability: Availability,
     /// `None` is no limit.
     pub left: Option<u64>,
+    /// Whether Google may sell it in its own checkout.
+    pub allows_native_checkout: bool,
 }
 
 /// What variants share.
@@ -46,6 +48,8 @@ pub(crate) struct ProductDetails {
     pub brand: Option<String>,
     pub categories: Vec<Category>,
     pub images: Vec<String>,
+    /// Warnings that the buyer must see before paying.
+    pub notices: Vec<String>,
 }
 
 /// One option's value, such as a size of L.

@@ -177,6 +177,8 @@ impl From<Decline> for Refusal {
         let refusal = Code::PaymentDeclined.because(format!("The payment was declined: {}.", decline.code));
         let refusal = match decline.code.as_str() {
             Decline::SAVED_CARD => refusal.remedied("A card that is saved at this merchant is never charged. Pay with a shared payment token (spt_…)."),
+            Decline::TOTAL_NOT_PAYABLE => refusal.remedied("The payment processor takes no payment of this size, with any card. Change the order's total."),
+            code if code.starts_with(Decline::SHARED_TOKEN) => refusal.remedied("Get a new shared payment token that covers the total, in its currency."),
             _ => refusal,
         };
         refusal.with(|details| details.decline = Some(decline))

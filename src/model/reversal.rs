@@ -26,6 +26,8 @@ pub(crate) struct Reversal {
     /// When a dispute's evidence is due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_by: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<DisputeStage>,
     /// This and the rest are ours, and not the rail's.
     #[serde(flatten)]
     pub purpose: RefundPurpose,
@@ -36,6 +38,16 @@ pub(crate) struct Reversal {
     pub seen_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_at: Option<Timestamp>,
+}
+
+/// Where a dispute stands, apart from who has the money.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DisputeStage {
+    pub reason: Option<String>,
+    /// The dispute was lost, and the bank lets the merchant appeal.
+    pub is_appeal: bool,
+    /// The evidence has been sent, and the bank is reviewing it.
+    pub is_answered: bool,
 }
 
 /// What a reversal is stored under, among its sale's.
@@ -93,10 +105,19 @@ pub(crate) struct RefundRequest {
 }
 
 impl Reversal {
-    /// A chargeback, or the inquiry before one.
+    /// A chargeback, the inquiry before one, or the appeal after one.
     pub fn is_open_dispute(&self) -> bool {
-        self.kind != ReversalKind::Refund && self.state == ReversalState::Pending
+        self.kind != ReversalKind::Refund && (self.state == ReversalState::Pending || self.is_appeal())
     }
+
+    pub fn is_appeal(&self) -> bool {
+        self.stage.as_ref().is_some_and(|stage| stage.is_appeal)
+    }
+
+    pub fn awaits_evidence(&self) -> bool {
+        self.is_open_dispute() && !self.stage.as_ref().is_some_and(|stage| stage.is_answered)
+    }
+
     /// As the rail tells of it.
     pub fn new(
         kind: ReversalKind,
@@ -115,6 +136,7 @@ impl Reversal {
             state,
             is_resumed: false,
             due_by: None,
+            stage: None,
             purpose: RefundPurpose::default(),
             portions: Vec::new(),
             seen_at: None,
@@ -165,6 +187,17 @@ impl Reversal {
             (ReversalKind::Inquiry, _) if found.kind == ReversalKind::Dispute => true,
             _ => found.kind == self.kind && found.state != ReversalState::Pending,
         }
+    }
+
+    /// Whether `found` is the same dispute at another stage, with the money where it was.
+    pub fn has_moved_to(&self, found: &Self) -> bool {
+        (self.kind, self.state) == (found.kind, found.state)
+            && (self.stage != found.stage || (found.is_appeal() && self.due_by != found.due_by))
+    }
+
+    /// Whether it is a refund of ours that may have been sent, and that the rail has not acknowledged.
+    pub fn is_unanswered(&self) -> bool {
+        self.id.is_empty() && self.state == ReversalState::Pending
     }
 
     pub fn is_failed_refund(&self) -> bool {

@@ -175,3 +175,8 @@ impl Session {
         }
     }
 }
+
+/// About how many bytes a value takes in the store.
+pub(crate) fn stored_size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
+}

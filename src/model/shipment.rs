@@ -46,14 +46,24 @@ pub(crate) struct WantedUnits {
 }
 
 impl Tracking {
-    /// What is left out stays, but for a page that was about the old number.
+    /// What is left out stays. The link goes when the number changes, unless a new link comes with it.
     pub fn correct(&mut self, with: &Self) {
         let has_new_number = with.tracking_number.is_some() && with.tracking_number != self.tracking_number;
         let Self { carrier, tracking_number, tracking_url } = std::mem::take(self);
+        // A form sends the old link back beside a new number. That link is stale if it names the old number.
+        let names_old_number =
+            |url: &Url| tracking_number.as_ref().is_some_and(|old| url.as_str().contains(old));
+        let tracking_url = match &with.tracking_url {
+            Some(url) if has_new_number && tracking_url.as_ref() == Some(url) && names_old_number(url) => {
+                None
+            }
+            Some(url) => Some(url.clone()),
+            None => tracking_url.filter(|_| !has_new_number),
+        };
         *self = Self {
             carrier: with.carrier.clone().or(carrier),
             tracking_number: with.tracking_number.clone().or(tracking_number),
-            tracking_url: with.tracking_url.clone().or(tracking_url.filter(|_| !has_new_number)),
+            tracking_url,
         };
     }
 }

@@ -37,6 +37,9 @@ pub(crate) struct StockBaseline {
     pub as_of: Timestamp,
     /// The units ever offered. `None` is no limit.
     pub offered: Option<u64>,
+    /// The merchant counted it with `stock set`, and it did not come from the catalog.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_hand: bool,
 }
 
 /// What a reservation must keep to.
@@ -55,7 +58,7 @@ impl StockReading {
             StockFigure::EverOffered(units) => Some(units),
             StockFigure::OnHand(units) => Some(units.saturating_add(heard)),
         };
-        StockBaseline { figure: self.figure, as_of: self.as_of, offered }
+        StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false }
     }
 
     /// Whether it is to take the place of the stored baseline. Only a figure on hand needs a first one.

@@ -6,7 +6,9 @@ use super::Orders;
 use super::action_key::ActionKey;
 use super::change::{Change, ChangeOrder};
 use super::dispute::stage;
-use crate::model::{Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalState, Tracking};
+use crate::model::{
+    Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalName, ReversalState, Tracking,
+};
 use crate::rail::RefundError;
 
 const MAX_ID_BYTES: usize = 255;
@@ -20,6 +22,8 @@ const CANCELLATION: &str = "cancellation";
 pub(crate) enum Action {
     Change(Change),
     Refund(RefundRequest),
+    /// Sends the refund with this action's id again, if it got no answer. It never makes a new one.
+    ResendRefund,
     /// Puts the evidence in the open dispute at the rail, for a person to send.
     StageEvidence,
 }
@@ -37,10 +41,10 @@ impl Action {
     pub fn operation(&self) -> &'static str {
         match self {
             Self::Change(Change::Ship(..) | Change::Report(_)) => "orders ship",
-            Self::Change(Change::Track(..)) => "orders track",
+            Self::Change(Change::Track(..) | Change::TrackWithoutLink(..)) => "orders track",
             Self::Change(Change::Deliver(_)) => "orders deliver",
             Self::Change(Change::Cancel) => "orders cancel",
-            Self::Refund(_) => "refund",
+            Self::Refund(_) | Self::ResendRefund => "refund",
             Self::StageEvidence => "dispute stage",
         }
     }
@@ -48,7 +52,9 @@ impl Action {
     pub fn check(&self, id: &str) -> Result<(), String> {
         let (lines, tracking) = match self {
             Self::Change(Change::Ship(lines, tracking)) => (lines.len(), Some(tracking)),
-            Self::Change(Change::Track(_, tracking)) => (0, Some(tracking)),
+            Self::Change(Change::Track(_, tracking) | Change::TrackWithoutLink(_, tracking)) => {
+                (0, Some(tracking))
+            }
             Self::Refund(request) => (request.lines.len(), None),
             _ => (0, None),
         };
@@ -115,7 +121,7 @@ impl Orders {
         };
         let (is_new, refund) = match action {
             Action::Change(cancel @ Change::Cancel) => {
-                self.refunds.check_rail(&sale)?;
+                self.refunds.check_rail(&sale).await?;
                 (change(cancel).await??, self.refund_canceled(name, &call).await?)
             }
             Action::Change(other) => (change(other).await??, None),
@@ -127,13 +133,22 @@ impl Orders {
                     .map_err(refusal)?;
                 (order.reversals.iter().all(|known| known.id != made.id), Some(made))
             }
+            Action::ResendRefund => (
+                true,
+                Some(
+                    self.refunds
+                        .resend(&sale, &ReversalName::asked_for(id), &call)
+                        .await?
+                        .map_err(refusal)?,
+                ),
+            ),
             Action::StageEvidence => (stage(self, &order, key, &call).await?, None),
         };
         Ok(Acted { order: self.find(name).await?, is_new, refund })
     }
 
     /// Whatever id a cancellation comes under, its refund has one name, so a second try finishes the first.
-    async fn refund_canceled(&self, name: &str, call: &Call) -> Result<Option<Reversal>, Refusal> {
+    pub(super) async fn refund_canceled(&self, name: &str, call: &Call) -> Result<Option<Reversal>, Refusal> {
         let is_settled = |order: &Order| order.refundable() == 0 && order.unanswered.is_empty();
         let order = self.find(name).await?;
         if is_settled(&order) {
@@ -145,13 +160,16 @@ impl Orders {
             Err(_) if is_settled(&self.find(name).await?) => Ok(None),
             Err(error) => {
                 let refused = refusal(error);
-                Err(refused.code.because(format!("The order is canceled and restocked. {}", refused.message)))
+                Err(refused.code.because(format!(
+                    "The order is canceled, and Counterfoil will keep trying its refund. {}",
+                    refused.message
+                )))
             }
         }
     }
 }
 
-fn refusal(error: RefundError) -> Refusal {
+pub(super) fn refusal(error: RefundError) -> Refusal {
     match error {
         RefundError::Refused(why) | RefundError::KeyUsedUp(why) => {
             Code::ActionRefused.because(format!("Not refunded: {why}."))

@@ -19,6 +19,8 @@ pub(crate) enum Change {
     Report(BookedParcel),
     /// Corrects a parcel's tracking. With no parcel named, the order must have just one.
     Track(Option<String>, Tracking),
+    /// Removes a parcel's tracking link, and then corrects the rest.
+    TrackWithoutLink(Option<String>, Tracking),
     /// With no parcel named, all that are on their way.
     Deliver(Option<String>),
     Cancel,
@@ -123,12 +125,16 @@ fn apply(
             let lines = order.choose(&wanted, |line| line.unshipped(), "ship")?;
             add_parcel(lines, &parcel.tracking, Some(parcel.reference.clone()))
         }
-        Change::Track(name, tracking) => {
+        Change::Track(name, tracking) | Change::TrackWithoutLink(name, tracking) => {
             let index = parcel(name)?;
-            placed.shipments.get_mut(index).into_iter().for_each(|shipment| {
-                shipment.corrected.push((shipment.tracking.clone(), now));
-                shipment.tracking.correct(tracking);
-            });
+            let Some(shipment) = placed.shipments.get_mut(index) else { return Ok(None) };
+            let before = shipment.tracking.clone();
+            shipment.tracking.tracking_url.take_if(|_| matches!(change, Change::TrackWithoutLink(..)));
+            shipment.tracking.correct(tracking);
+            if shipment.tracking == before {
+                return Ok(None);
+            }
+            shipment.corrected.push((before, now));
             OrderChange::Tracked(index)
         }
         Change::Deliver(name) => {

@@ -10,18 +10,20 @@ use jiff::{SignedDuration, Timestamp};
 use super::service::no_such_sale;
 use crate::clock::Clock;
 use crate::id::{QuoteId, SessionToken};
-use crate::model::{AttemptRecord, Call, Event, Refusal, Status};
+use crate::model::{AttemptRecord, Call, Event, OrderState, Refusal, Status};
 use crate::store::{self, Command, Store, Tx};
 
 /// Why the data is still needed.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum StillNeeded {
-    #[error("your own system has not taken this order's webhook yet; wait for that, or give --force")]
+    #[error("your own system has not taken this order's webhook yet")]
     Webhook,
-    #[error(
-        "a dispute is open, and this is its evidence; wait until `reconcile` finds it closed, or give --force"
-    )]
+    #[error("a dispute is open, and this is its evidence")]
     Dispute,
+    #[error("it is paid for and still to be shipped; ship or refund it first")]
+    Unshipped,
+    #[error("its buyer is still owed a refund")]
+    RefundDue,
     #[error("its payment is unresolved; see `counterfoil payments list`")]
     Paying,
 }
@@ -64,7 +66,7 @@ impl Erasure {
     }
 
     /// It leaves the scrubbing to its caller.
-    pub(super) async fn erase_one(
+    pub async fn erase_one(
         &self,
         quote: QuoteId,
         force: bool,
@@ -115,12 +117,8 @@ impl Command for Erase {
             return Ok(Err(StillNeeded::Paying));
         }
         let sold = attempts.into_iter().find_map(AttemptRecord::into_sale).map(|sale| sale.attempt);
-        let reversals = sold.as_ref().map_or(Ok(Vec::new()), |sold| tx.reversals(&sold.id))?;
-        let is_disputed = reversals.iter().any(|(_, found)| found.is_open_dispute());
-        if !force && tx.merchant_awaits(quote)? {
-            return Ok(Err(StillNeeded::Webhook));
-        } else if !force && is_disputed {
-            return Ok(Err(StillNeeded::Dispute));
+        if !force && let Some(needed) = still_needed(tx, quote, sold.is_some())? {
+            return Ok(Err(needed));
         }
         tx.drop_messages(quote)?;
         tx.forget_drafts(quote)?;
@@ -141,4 +139,20 @@ impl Command for Erase {
         }
         tx.append(&call, &Event::Erased { quote, is_sold: sold.is_some() }).map(|_| Ok(true))
     }
+}
+
+fn still_needed(tx: &mut Tx, quote: &QuoteId, is_sold: bool) -> store::Result<Option<StillNeeded>> {
+    if tx.merchant_awaits(quote)? {
+        return Ok(Some(StillNeeded::Webhook));
+    }
+    let Some(order) = is_sold.then(|| tx.order_of(quote)).transpose()? else { return Ok(None) };
+    // An order with no address has nothing to lose for its parcel, and one that is erased already has nothing left.
+    let has_address = order.session.as_ref().is_some_and(|session| session.cart.destination.is_some());
+    Ok(match order.state() {
+        _ if order.open_dispute().is_some() => Some(StillNeeded::Dispute),
+        OrderState::RefundDue => Some(StillNeeded::RefundDue),
+        _ if !order.unanswered.is_empty() => Some(StillNeeded::RefundDue),
+        OrderState::ToShip if has_address => Some(StillNeeded::Unshipped),
+        _ => None,
+    })
 }

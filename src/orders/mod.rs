@@ -4,6 +4,7 @@
 
 mod action_key;
 mod actions;
+mod alerts;
 mod bookings;
 mod change;
 mod customer;
@@ -11,12 +12,14 @@ pub(crate) mod dispute;
 mod erasure;
 mod outbox;
 mod report;
+mod retries;
 mod service;
 
 pub(crate) use actions::{Acted, Action};
+pub(crate) use alerts::Alerts;
 pub(crate) use change::Change;
 pub(crate) use customer::{CustomerData, CustomerErased};
 pub(crate) use erasure::Erasure;
-pub(crate) use outbox::{Courier, Couriers, Outbox};
+pub(crate) use outbox::{Courier, Couriers, Outbox, Rejected};
 pub(crate) use report::ReportRow;
 pub(crate) use service::{OrderPage, Orders};

@@ -10,7 +10,7 @@ use crate::busy::Busy;
 use crate::clock::{self, Clock};
 use crate::id::WebhookId;
 use crate::mail::Mailer;
-use crate::model::{Alert, Notice, OrderEvent, Outgoing, Receiver};
+use crate::model::{Alert, Notice, Order, Outgoing, Receiver};
 use crate::store::{self, Command, Store, Tx};
 
 /// No platform gets a lane beyond these. The shop's own three always do.
@@ -19,8 +19,10 @@ const MAX_LANES: usize = 33;
 /// About three days. The merchant's own system is tried for ever, since a sale must not go unheard.
 const TRIES: u64 = 84;
 
-/// About a quarter of an hour.
-const TRIES_BEFORE_AN_ALERT: u64 = 11;
+/// The receiver has refused this very message, so sending it again unchanged is of no use.
+#[derive(Debug, thiserror::Error)]
+#[error("it answered {0}")]
+pub(crate) struct Rejected(pub u16);
 
 /// Renders a message in its receiver's protocol, and sends it once.
 #[async_trait]
@@ -77,7 +79,7 @@ impl Outbox {
         Ok(())
     }
 
-    /// Returns whether any was delivered.
+    /// Returns whether any was delivered or rejected, so that the next for its order can follow.
     async fn deliver_some(&self, courier: &dyn Courier, to: Receiver) -> store::Result<bool> {
         let at_once = match to {
             Receiver::Merchant => 64,
@@ -98,7 +100,8 @@ impl Outbox {
         let sent_at = self.clock.now();
         let (outcome, tries) = (courier.deliver(&message).await, message.tries + 1);
         let to_merchant = message.to == Receiver::Merchant;
-        let is_over = outcome.is_ok() || (!to_merchant && tries >= TRIES);
+        let is_rejected = outcome.as_ref().is_err_and(|error| error.is::<Rejected>());
+        let is_over = outcome.is_ok() || (!to_merchant && (is_rejected || tries >= TRIES));
         match &outcome {
             Ok(()) => {}
             Err(why) if message.to.is_mailed() => {
@@ -108,7 +111,9 @@ impl Outbox {
                 tracing::warn!(webhook = %message.id, to_merchant, tries, given_up = is_over, %why, "a webhook was not delivered");
             }
         }
-        self.store.run(RecordTry { message, sent_at, tries, is_over }).await.map(|()| outcome.is_ok())
+        let failure = outcome.err().map(|error| error.to_string());
+        let has_left = failure.is_none() || (is_rejected && is_over);
+        self.store.run(RecordTry { message, sent_at, tries, is_over, failure }).await.map(|()| has_left)
     }
 }
 
@@ -127,26 +132,42 @@ struct RecordTry {
     sent_at: Timestamp,
     tries: u64,
     is_over: bool,
+    failure: Option<String>,
 }
 
 impl Command for RecordTry {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
-        let Self { message: Outgoing { id, to, notice, .. }, sent_at, tries, is_over } = self;
+        let Self { message: Outgoing { id, to, notice, .. }, sent_at, tries, is_over, failure } = self;
         if let (Receiver::Merchant, Notice::Order(_, order), true) = (to, notice, is_over) {
             // Its system may write a new export before it has answered.
             tx.merchant_heard(&order.sale.attempt.quote_id, *sent_at)?;
         }
         if *is_over {
+            match (order_to_follow(to, notice), failure) {
+                (Some(order), Some(why)) => {
+                    tx.raise_fault(&Alert::given_up(to, order.sale.order_id(), tx.now, why), 1)?
+                }
+                // A webhook is the whole order, so a later one makes up for one that was lost.
+                (Some(order), None) if !to.is_mailed() => {
+                    tx.clear_fault(&Alert::given_up_id(to, &order.sale.order_id()))?
+                }
+                _ => {}
+            }
             return tx.drop_outgoing(id);
-        }
-        if let (Receiver::Merchant, Notice::Order(OrderEvent::Created, order), TRIES_BEFORE_AN_ALERT) =
-            (to, notice, *tries)
-        {
-            tx.alert(None, Alert::WebhookUndelivered(order.sale.order_id()))?;
         }
         let pause = SignedDuration::from_secs((1 << (tries - 1).min(12)).min(3600));
         tx.postpone_outgoing(id, *tries, clock::after_about(tx.now, pause, id.as_str(), *tries))
     }
+}
+
+/// The order of a message to its buyer or platform, unless it was free: anyone can place those, with any address.
+fn order_to_follow<'a>(to: &Receiver, notice: &'a Notice) -> Option<&'a Order> {
+    let order = match (to, notice) {
+        (Receiver::Platform(_), Notice::Order(_, order)) => order,
+        (_, Notice::Letter(letter)) => letter.to_buyer_of()?,
+        _ => return None,
+    };
+    Some(order).filter(|order| order.sale.amount().minor() > 0)
 }

@@ -1,5 +1,6 @@
 //! Finding orders, and what needs doing.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::clock::Clock;
@@ -7,7 +8,7 @@ use crate::id::{OrderId, QuoteId};
 use crate::identity::Keyring;
 use crate::ledger::Entry;
 use crate::merchant::Merchant;
-use crate::model::{Code, Filter, Order, OrderFilter, Refusal, Undelivered};
+use crate::model::{Code, Filter, Order, OrderFilter, Refusal};
 use crate::payments::Refunds;
 use crate::store::{self, Db, Store};
 use crate::text::quoted;
@@ -74,8 +75,8 @@ impl Orders {
         Ok(self.store.read(move |db| db.entries(&filter)).await?.into_iter().rev().collect())
     }
 
-    /// The oldest webhooks and letters that have been tried, and have not gone through.
-    pub async fn undelivered(&self, limit: u64) -> store::Result<Vec<Undelivered>> {
-        self.store.read(move |db| db.failed_outgoing(limit)).await
+    /// The units that are paid for and still on the shelf, by the id that their stock is counted under.
+    pub async fn units_to_ship(&self) -> store::Result<HashMap<String, u64>> {
+        self.store.read(|db| db.units_to_ship()).await
     }
 }

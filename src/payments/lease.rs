@@ -36,8 +36,10 @@ impl Leaseholder {
     }
 }
 
-/// Held by nobody, so a repeat resumes it at once. The job waits for longer each time, up to about ten minutes.
+/// Held by nobody, so a repeat resumes it at once. The job waits for longer each time, up to about ten minutes, and
+/// about forty once the attempt has been stuck for days, since each turn is a read from the rail's allowance.
 pub(super) fn rest(now: Timestamp, attempt: &AttemptId, resumes: u64) -> Lease {
-    let pause = SignedDuration::from_secs(5 << (resumes.saturating_sub(1) / 2).min(7));
+    let doublings = if resumes > 600 { 9 } else { (resumes.saturating_sub(1) / 2).min(7) };
+    let pause = SignedDuration::from_secs(5 << doublings);
     Lease { holder: String::new(), until: clock::after_about(now, pause, attempt.as_str(), resumes) }
 }

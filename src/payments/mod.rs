@@ -2,9 +2,13 @@
 //!
 //! `pay.rs` is the place to start. Nothing here knows what is being sold.
 
+mod account;
 mod handoff;
 mod lease;
+mod memory;
+mod memory_state;
 mod pay;
+mod polling;
 mod reconcile;
 mod recovery;
 mod refund;
@@ -12,8 +16,10 @@ mod refund_plan;
 mod reserve;
 mod resolution;
 mod reversal;
+mod scan;
 mod service;
 mod settle;
+mod strays;
 mod unreported;
 
 pub(crate) use lease::LeaseTerms;

@@ -29,12 +29,13 @@ impl Payments {
         key: Option<IdempotencyKey>,
         call: &Call,
     ) -> Result<PayResult, Refusal> {
-        let (charge, holder) = (approved.charge.clone(), self.lease.holder(&self.keyring.instance()));
-        let sending = self.in_flight.enter(&charge.key);
-        match self.store.run(Reserve::new(approved, hold, holder, call)?).await?? {
-            Reserved::New(attempt) => {
+        let account = self.ready_to_charge().await?;
+        let holder = self.lease.holder(&self.keyring.instance());
+        let sending = self.in_flight.enter(&approved.charge.key);
+        match self.store.run(Reserve::new(approved, hold, holder, account, call)?).await?? {
+            Reserved::New(attempt, charge) => {
                 let outcome = self.charge(&charge).await;
-                let result = self.settle(attempt, outcome, call.clone(), true).await;
+                let result = self.settle(attempt, outcome.into(), call.clone(), true).await;
                 drop(sending);
                 Ok(result)
             }
@@ -47,8 +48,14 @@ impl Payments {
         if let Some(free) = charge.without_rail() {
             return Outcome::Paid(free);
         }
-        match self.rail.charge(charge, false).await {
+        let outcome = match self.rail.charge(charge, false).await {
             Outcome::Unknown { resend: true, .. } => self.rail.charge(charge, false).await.in_doubt(),
+            outcome => outcome,
+        };
+        match outcome {
+            Outcome::Paid(payment) if payment.was_captured_earlier => {
+                self.unless_refunded(payment, charge.amount).await
+            }
             outcome => outcome,
         }
     }

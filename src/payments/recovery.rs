@@ -7,13 +7,17 @@ use jiff::{SignedDuration, Timestamp};
 use tokio_util::task::TaskTracker;
 
 use super::Payments;
+use super::account::check_same_account;
 use super::lease::Leaseholder;
-use crate::id::AttemptId;
+use super::scan::PAGES_A_TURN;
+use super::settle::Finding;
+use crate::id::{AttemptId, PaymentId};
 use crate::model::{
-    Attempt, AttemptRecord, Call, Lease, PayResult, Payment, Pending, Refusal, Reversal, Status,
+    Attempt, AttemptRecord, Call, Lease, PayResult, Payment, PaymentSearch, Pending, Refusal, Reversal,
+    Status,
 };
 use crate::money::Money;
-use crate::rail::Outcome;
+use crate::rail::{Outcome, RailEvent, Search};
 use crate::store::{self, Command, Tx};
 
 /// A rail keeps an idempotency key for 24 hours. The last hour is a margin for clocks and queues.
@@ -48,7 +52,37 @@ impl Command for Claim {
     }
 }
 
+struct NotePaymentId(AttemptId, PaymentId);
+
+impl Command for NotePaymentId {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> store::Result<()> {
+        tx.note_payment_id(&self.0, &self.1)
+    }
+}
+
 impl Payments {
+    pub async fn expand_event(&self, path: &str) -> Result<Option<RailEvent>, String> {
+        self.rail.expand(path).await
+    }
+
+    /// The rail's event names the payment of an attempt whose reply was lost, which saves searching for it.
+    pub async fn follow_event(&self, id: AttemptId, payment: PaymentId) -> store::Result<()> {
+        let wanted = id.clone();
+        let Some(AttemptRecord { attempt, status: Status::Reserved(pending) }) =
+            self.store.look_up(move |db| db.find_attempt(&wanted)).await?
+        else {
+            return Ok(());
+        };
+        self.store.run(NotePaymentId(id.clone(), payment)).await?;
+        // Until it has a reason, its first sending is still under way.
+        if pending.why.is_some() {
+            drop(self.resume(id, Some(attempt.details.call.recovered())).await);
+        }
+        Ok(())
+    }
+
     /// Resumes the attempts that are due. Each is one of `tasks`, so that stopping the job cuts no settlement short.
     pub async fn recover(self: &Arc<Self>, now: Timestamp, tasks: &TaskTracker) -> store::Result<()> {
         let us = self.lease.holder(&self.keyring.instance()).name;
@@ -72,42 +106,94 @@ impl Payments {
             AttemptRecord { attempt, status: Status::Reserved(pending) } => (attempt, pending),
             ended => return Ok(ended.into()),
         };
-        let outcome = self.inquire(&attempt, &pending, true).await;
+        let finding = self.inquire(&attempt, &pending, true).await;
         let call = repeat.unwrap_or_else(|| attempt.details.call.recovered());
-        Ok(self.settle(attempt, outcome, call, false).await)
+        Ok(self.settle(attempt, finding, call, false).await)
     }
 
-    /// Looks the payment up. Only if the rail surely has none is it sent again.
-    pub(super) async fn inquire(&self, attempt: &Attempt, pending: &Pending, may_send: bool) -> Outcome {
+    /// Finds out what became of a payment. Unless `may_send`, nothing is sent that could charge.
+    pub(super) async fn inquire(&self, attempt: &Attempt, pending: &Pending, may_send: bool) -> Finding {
         let charge = &pending.charge;
-        if charge.mode != self.rail.mode() {
-            return Outcome::unknown("it was reserved on another rail than the one now configured");
-        }
         if let Some(free) = charge.without_rail() {
-            return Outcome::Paid(free);
+            return Outcome::Paid(free).into();
         }
-        let now = self.clock.now();
-        let age = now.duration_since(attempt.at);
-        // A reservation from the future was made under a wrong clock, so its true age is not known.
-        let is_dated = age > -CLOCK_MARGIN;
+        if let Err(why) = check_same_account(&*self.rail, charge.mode, attempt.details.account.as_ref()).await
+        {
+            return Finding { outcome: Outcome::unknown(why), search: pending.search.clone() };
+        }
+        let age = self.clock.now().duration_since(attempt.at);
+        // A reservation from the future was made under a wrong clock, so its true age is not known. And what a backup
+        // shows as reserved may have been released since, and its mandate spent on something else.
+        let may_resend = may_send
+            && (-CLOCK_MARGIN..RESEND_WINDOW).contains(&age)
+            && self.store.restored_at() < Some(attempt.at)
+            && self.ready_to_charge().await.is_ok();
+
+        // Under its idempotency key, sending a charge again is the cheapest way to look it up.
+        let mut payment = pending.payment.clone().or(charge.captures.clone());
+        let mut resent = None;
+        if may_resend && payment.is_none() {
+            match self.rail.charge(charge, true).await.in_doubt() {
+                Outcome::Unknown { payment: named, why, .. } => (payment, resent) = (named, Some(why)),
+                outcome => return self.checked_for_refunds(outcome, charge.amount).await.into(),
+            }
+        }
+        let mut search = pending.search.clone();
+        let began_at = search.as_ref().map_or(self.clock.now(), |search| search.began_at);
+        let outcome = match self.search(attempt, pending, payment.as_ref(), began_at, &mut search).await {
+            Ok(Search::Found(outcome)) => outcome,
+            Ok(Search::Absent) if may_resend && charge.captures.is_some() => {
+                self.rail.charge(charge, true).await.in_doubt()
+            }
+            Ok(Search::Absent) if began_at.duration_since(attempt.at) > KEY_LIFE => Outcome::NeverMade,
+            Ok(Search::Absent) => Outcome::unknown(
+                resent.unwrap_or("the rail does not have it, and its key has not expired yet".into()),
+            ),
+            Ok(Search::Unfinished(_)) => {
+                Outcome::unknown("the account's payments are still being searched for it")
+            }
+            Err(why) => Outcome::Unknown { payment, why, resend: false },
+        };
+        Finding { outcome: self.checked_for_refunds(outcome, charge.amount).await, search }
+    }
+
+    /// Reads a few pages from `cursor`, and leaves it where the next turn should go on.
+    async fn search(
+        &self,
+        attempt: &Attempt,
+        pending: &Pending,
+        payment: Option<&PaymentId>,
+        began_at: Timestamp,
+        cursor: &mut Option<PaymentSearch>,
+    ) -> Result<Search, String> {
+        let is_dated = began_at.duration_since(attempt.at) > -CLOCK_MARGIN;
         let from =
-            if is_dated { attempt.at.checked_sub(CLOCK_MARGIN) } else { now.checked_sub(2 * KEY_LIFE) };
+            if is_dated { attempt.at.checked_sub(CLOCK_MARGIN) } else { began_at.checked_sub(2 * KEY_LIFE) };
         let made = from.unwrap_or_default()..=attempt.at.checked_add(2 * KEY_LIFE).unwrap_or(Timestamp::MAX);
-        // What a backup shows as reserved may have been released since, and its mandate spent on something else.
-        let may_resend =
-            may_send && is_dated && age < RESEND_WINDOW && self.store.restored_at() < Some(attempt.at);
-        match self.rail.find(charge, pending.payment.as_ref(), made).await {
-            Ok(Some(Outcome::Paid(payment))) => self.unless_refunded(payment, charge.amount).await,
-            Ok(Some(outcome)) => outcome,
-            Ok(None) if may_resend => self.rail.charge(charge, true).await.in_doubt(),
-            Ok(None) if age > KEY_LIFE => Outcome::NeverMade,
-            Ok(None) => Outcome::unknown("the rail does not have it, and its key has not expired yet"),
-            Err(why) => Outcome::unknown(why),
+        let mut pages = 0;
+        loop {
+            let after = cursor.as_ref().map(|search| search.after.as_str());
+            let found = self.rail.find(&pending.charge, payment, made.clone(), after).await?;
+            *cursor = match &found {
+                Search::Unfinished(after) => Some(PaymentSearch { began_at, after: after.clone() }),
+                _ => None,
+            };
+            pages += 1;
+            if cursor.is_none() || pages == PAGES_A_TURN {
+                return Ok(found);
+            }
+        }
+    }
+
+    async fn checked_for_refunds(&self, outcome: Outcome, amount: Money) -> Outcome {
+        match outcome {
+            Outcome::Paid(payment) => self.unless_refunded(payment, amount).await,
+            other => other,
         }
     }
 
     /// While a payment was unknown, someone may have refunded it at the rail. Then it must not become an order.
-    async fn unless_refunded(&self, payment: Payment, amount: Money) -> Outcome {
+    pub(super) async fn unless_refunded(&self, payment: Payment, amount: Money) -> Outcome {
         match self.rail.refunds(&payment.id).await {
             Ok(refunds) if Reversal::returned(&refunds) >= amount.minor() => {
                 Outcome::Returned { payment: payment.id, amount }

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use super::refund_plan::{CallOffSurplus, PlanRefund};
+use jiff::Timestamp;
+
+use super::account::check_same_account;
+use super::refund_plan::{CallOffSurplus, KeepUnlessSuperseded, PlanRefund, ResumeRefund};
 use super::reversal;
-use crate::model::{Call, Code, RefundRequest, Refusal, Reversal, ReversalName, ReversalState, Sale};
+use crate::model::{Alert, Call, Code, RefundRequest, Refusal, Reversal, ReversalName, ReversalState, Sale};
 use crate::money::Money;
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
@@ -18,10 +21,56 @@ pub(crate) struct Refunds {
 }
 
 impl Refunds {
-    pub fn check_rail(&self, sale: &Sale) -> Result<(), Refusal> {
-        let paid_on = sale.attempt.details.rail;
-        let why = || format!("it was paid on the rail \"{paid_on}\", which is not the one now configured");
-        (paid_on == self.rail.mode()).then_some(()).ok_or_else(|| Code::RequestInvalid.because(why()))
+    /// Fails unless the sale was paid on the rail, and into the account, that is now configured.
+    pub async fn check_rail(&self, sale: &Sale) -> Result<(), Refusal> {
+        let details = &sale.attempt.details;
+        if details.rail == self.rail.mode() {
+            self.rail
+                .account()
+                .await
+                .map_err(|why| Code::RailUnavailable.because(format!("Nothing was changed: {why}.")))?;
+        }
+        // Where a key stood for the account, the rail can tell: it refunds no other account's payment.
+        let account = details.account.as_ref().filter(|account| !account.as_str().starts_with("key_"));
+        check_same_account(&*self.rail, details.rail, account)
+            .await
+            .map_err(|why| Code::RequestInvalid.because(why))
+    }
+
+    /// Sends a refund again that got no answer. It is only ever that same refund, under the same key.
+    pub async fn resend(
+        &self,
+        sale: &Sale,
+        name: &ReversalName,
+        call: &Call,
+    ) -> Result<Result<Reversal, RefundError>, Refusal> {
+        self.check_rail(sale).await?;
+        match self.store.run(ResumeRefund(sale.attempt.id.clone(), name.clone())).await? {
+            Some(refund) => self.send_planned(sale, refund, true, call).await,
+            None => Ok(Err(RefundError::Refused("that refund has been answered meanwhile".into()))),
+        }
+    }
+
+    /// As [`Self::resend`], unless staff have refunded the order in the rail's dashboard since it was asked for.
+    pub async fn resend_unattended(
+        &self,
+        sale: &Sale,
+        name: &ReversalName,
+        asked_at: Timestamp,
+        call: &Call,
+    ) -> Result<Result<(), RefundError>, Refusal> {
+        self.check_rail(sale).await?;
+        if let Err(why) = self.catch_up(sale, call).await? {
+            return Ok(Err(RefundError::Unknown(why)));
+        }
+        match self
+            .store
+            .run(KeepUnlessSuperseded { sale: sale.clone(), name: name.clone(), asked_at })
+            .await?
+        {
+            true => Ok(self.resend(sale, name, call).await?.map(drop)),
+            false => Ok(Ok(())),
+        }
     }
 
     /// The same `id` is the same refund, however often it is asked for.
@@ -32,7 +81,7 @@ impl Refunds {
         id: &str,
         call: &Call,
     ) -> Result<Result<Reversal, RefundError>, Refusal> {
-        self.check_rail(sale)?;
+        self.check_rail(sale).await?;
         asked
             .amount
             .map(|minor| Money::new(minor, sale.amount().currency()))
@@ -104,11 +153,23 @@ impl Refunds {
             Ok(done) => return Ok(Ok(done)),
             Err(why) => return Ok(Err(RefundError::Refused(why))),
         };
+        self.send_planned(sale, planned, false, call).await
+    }
+
+    async fn send_planned(
+        &self,
+        sale: &Sale,
+        planned: Reversal,
+        is_resend: bool,
+        call: &Call,
+    ) -> Result<Result<Reversal, RefundError>, Refusal> {
         let key = planned.key.unwrap_or_default();
         let outcome =
             self.rail.refund(&Refund { key: &key, payment: &planned.payment, amount: planned.amount }).await;
-        let recorded =
-            self.store.run(SettleRefund { sale: sale.clone(), key, outcome, call: call.clone() }).await;
+        let recorded = self
+            .store
+            .run(SettleRefund { sale: sale.clone(), key, outcome, is_resend, call: call.clone() })
+            .await;
         recorded.map_err(|error| {
             Code::RefundUnknown.because(format!(
                 "the refund is not recorded yet; run the same command again: {}",
@@ -123,6 +184,8 @@ struct SettleRefund {
     sale: Sale,
     key: String,
     outcome: Result<Reversal, RefundError>,
+    /// Whoever asked for the refund is no longer waiting, so a refusal must go on the list of alerts.
+    is_resend: bool,
     call: Call,
 }
 
@@ -136,6 +199,15 @@ impl Command for SettleRefund {
         let attempt = &self.sale.attempt.id;
         let stored =
             tx.reversals(attempt)?.into_iter().find(|(_, known)| known.key.as_ref() == Some(&self.key));
+        if let (Some((_, known)), Err(RefundError::Refused(why) | RefundError::KeyUsedUp(why))) = (&stored, &self.outcome)
+            && self.is_resend
+            && known.is_unanswered()
+            && let order = tx.order(self.sale.clone())?
+            // A canceled order's refund is owed in any case.
+            && !order.is_canceled()
+        {
+            tx.raise_fault(&Alert::refund_refused(&order, known, tx.now, why), 1)?;
+        }
         match (stored, &self.outcome) {
             (Some((_, known)), _) if !known.id.is_empty() => return Ok(Ok(known)),
             (Some((_, known)), Err(RefundError::NotTaken(why))) if known.is_resumed => {

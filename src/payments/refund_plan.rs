@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
+
+use crate::id::AttemptId;
 use crate::jose::Digest;
 use crate::model::{
-    LineProgress, Order, Portion, RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName,
+    Alert, LineProgress, Order, Portion, RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName,
     ReversalState, Sale,
 };
 use crate::money::Money;
@@ -138,6 +141,57 @@ impl Command for PlanRefund {
             ..Reversal::new(ReversalKind::Refund, String::new(), key, payment, amount, state)
         };
         tx.put_reversal(attempt, &self.name, &planned).map(|()| Ok(planned))
+    }
+}
+
+/// Gives the refund of that name, if it is still unanswered, and notes that it is about to be sent again.
+pub(super) struct ResumeRefund(pub AttemptId, pub ReversalName);
+
+impl Command for ResumeRefund {
+    type Output = Option<Reversal>;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
+        let Self(attempt, wanted) = self;
+        let found = tx
+            .reversals(attempt)?
+            .into_iter()
+            .find(|(name, refund)| name == wanted && refund.is_unanswered());
+        let Some((_, refund)) = found else { return Ok(None) };
+        let resumed = Reversal { is_resumed: true, ..refund };
+        tx.put_reversal(attempt, wanted, &resumed).map(|()| Some(resumed))
+    }
+}
+
+/// Calls off an unanswered refund, with an alert, if one from the rail's dashboard may have taken its place. It gives
+/// whether the refund is still to be sent.
+pub(super) struct KeepUnlessSuperseded {
+    pub sale: Sale,
+    pub name: ReversalName,
+    pub asked_at: Timestamp,
+}
+
+impl Command for KeepUnlessSuperseded {
+    type Output = bool;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<bool> {
+        let order = tx.order(self.sale.clone())?;
+        let Some((name, refund)) = order.unanswered.iter().find(|(name, _)| *name == self.name) else {
+            return Ok(false);
+        };
+        let is_by_hand = |made: &Reversal| made.kind == ReversalKind::Refund && made.key.is_none();
+        if !order.withholding().any(|made| is_by_hand(made) && made.seen_at >= Some(self.asked_at)) {
+            return Ok(true);
+        }
+        tx.put_reversal(
+            &self.sale.attempt.id,
+            name,
+            &Reversal { state: ReversalState::Void, ..refund.clone() },
+        )?;
+        // Whatever is left of a canceled order is refunded in any case.
+        if !order.is_canceled() {
+            tx.raise_fault(&Alert::refund_superseded(&order, refund, tx.now), 1)?;
+        }
+        Ok(false)
     }
 }
 

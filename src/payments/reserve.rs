@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::lease::Leaseholder;
 use crate::ap2::Usage;
 use crate::authorize::{Approval, Approved, History, Repeat, check_9_unspent};
-use crate::id::{DocumentHash, MandateId};
+use crate::id::{AccountId, DocumentHash, MandateId};
 use crate::model::{
-    Attempt, AttemptDetails, Call, Event, Fulfillment, Grant, IdempotencyKey, PurchaseEvidence, Refusal,
+    Attempt, AttemptDetails, Call, Charge, Event, Fulfillment, Grant, IdempotencyKey, PurchaseEvidence,
+    Refusal,
 };
 use crate::store::{self, Command, Hold, NewAttempt, StoredText, Tx};
 
@@ -25,13 +26,20 @@ struct EncodedEvidence {
 }
 
 pub(super) enum Reserved {
-    New(Attempt),
+    /// With the request to send.
+    New(Attempt, Box<Charge>),
     /// The same purchase got there first.
     Repeat(Box<Repeat>),
 }
 
 impl Reserve {
-    pub fn new(approved: Approved, hold: Hold, holder: Leaseholder, call: &Call) -> store::Result<Self> {
+    pub fn new(
+        approved: Approved,
+        hold: Hold,
+        holder: Leaseholder,
+        account: Option<AccountId>,
+        call: &Call,
+    ) -> store::Result<Self> {
         let Approval { offer, grant, charge, usage, .. } = &*approved;
         // One root can carry both mandates of a pair.
         let mut mandates: Vec<_> = grant.allowances.iter().map(|allowance| allowance.id.clone()).collect();
@@ -44,6 +52,7 @@ impl Reserve {
             instrument_hash: AttemptDetails::hash_instrument(grant, offer),
             amount: offer.total(),
             rail: charge.mode,
+            account,
             quote_hash: offer.checkout.quote_hash(),
             ap2: grant.ap2.clone(),
             fulfillment: offer.fulfillment.clone(),
@@ -77,6 +86,9 @@ impl Command for Reserve {
         let revised = (usage != self.approved.usage).then(|| evidence(&self.approved, &usage)).transpose()?;
         let evidence = revised.as_ref().unwrap_or(&self.evidence);
 
+        // A store that has forgotten an attempt gives this one the same number, and the rail then refuses the key.
+        let number = if is_unused { 1 } else { tx.count_attempts(quote)? + 1 };
+        let charge = Charge { quote_key: Some(format!("{quote}-{number}")), ..charge.clone() };
         let attempt = Attempt {
             id: charge.key.clone(),
             quote_id: offer.quote_id.clone(),
@@ -92,12 +104,12 @@ impl Command for Reserve {
         let lease = self.holder.lease(tx.now);
         tx.add_attempt(&NewAttempt {
             attempt: &attempt,
-            charge,
+            charge: &charge,
             lease: &lease,
             counted_against: &counted_against,
             evidence: &evidence.text,
         })?;
-        Ok(Ok(Reserved::New(attempt)))
+        Ok(Ok(Reserved::New(attempt, charge.into())))
     }
 }
 

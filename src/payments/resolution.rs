@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use super::Payments;
+use super::settle::Finding;
 use crate::id::{AttemptId, OrderId, PaymentId, QuoteId};
 use crate::ledger::timestamp;
 use crate::model::{Attempt, AttemptRecord, Call, Code, Pending, Refusal, Reversal, ReversalState, Status};
 use crate::money::Money;
-use crate::rail::{Outcome, Refund, RefundError};
+use crate::rail::{Outcome, Refund};
 use crate::store;
 use crate::text::quoted;
 
@@ -44,10 +45,6 @@ impl Resolution {
     }
 }
 
-fn reason(pending: &Pending) -> String {
-    pending.why.clone().unwrap_or("the rail has not answered".into())
-}
-
 impl Payments {
     async fn unresolved(&self) -> store::Result<impl Iterator<Item = (Attempt, Box<Pending>)>> {
         let now = self.clock.now();
@@ -61,7 +58,7 @@ impl Payments {
     /// Oldest first.
     pub async fn stuck(&self) -> store::Result<Vec<StuckPayment>> {
         let describe = |(attempt, pending): (Attempt, Box<Pending>)| StuckPayment {
-            reason: reason(&pending),
+            reason: pending.reason().into(),
             attempt_id: attempt.id,
             quote_id: attempt.quote_id,
             payment_intent: pending.payment,
@@ -85,7 +82,8 @@ impl Payments {
                 quoted(name)
             ))
         })?;
-        let outcome = match self.inquire(&attempt, &pending, false).await {
+        let Finding { outcome, search } = self.inquire(&attempt, &pending, false).await;
+        let outcome = match outcome {
             // No real money can have moved on a test rail, and this seller can no longer ask it.
             _ if attempt.details.rail != self.rail.mode() && !attempt.details.rail.is_live() => {
                 Outcome::NeverMade
@@ -106,11 +104,11 @@ impl Payments {
         let (id, mut call) = (attempt.id.clone(), attempt.details.call.recovered());
         (call.facts.operation, call.facts.door) = (by.facts.operation.clone(), by.facts.door.clone());
         call.facts.operator.clone_from(&by.facts.operator);
-        self.settle(attempt, outcome, call, false).await;
+        self.settle(attempt, Finding { outcome, search }, call, false).await;
         let ended = self.store.read(move |db| db.attempt(&id)).await?;
         Ok(match ended.status {
             Status::Paid(_) => Resolution::Paid(ended.attempt.quote_id.order()),
-            Status::Reserved(pending) => Resolution::Held(reason(&pending)),
+            Status::Reserved(pending) => Resolution::Held(pending.reason().into()),
             Status::Declined(_) | Status::Abandoned => {
                 returned.map_or(Resolution::Released, Resolution::Refunded)
             }
@@ -133,12 +131,7 @@ impl Payments {
             Ok(ReversalState::Done) => Ok(()),
             Ok(ReversalState::Pending) => Err(pending()),
             Ok(ReversalState::Void) => Err("its refund failed".into()),
-            Err(
-                RefundError::Refused(why)
-                | RefundError::KeyUsedUp(why)
-                | RefundError::NotTaken(why)
-                | RefundError::Unknown(why),
-            ) => Err(why),
+            Err(error) => Err(error.into_reason()),
         }
     }
 }

@@ -1,37 +1,67 @@
 //! Bringing the books in line with what the rail says of a refund or a chargeback.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::Payments;
+use super::scan::{PAGES_A_TURN, Scan};
 use crate::clock;
 use crate::id::PaymentId;
-use crate::model::{Call, Event, Reversal, ReversalKind, ReversalName, ReversalState, Sale};
+use crate::model::{Alert, Call, Event, Letter, Reversal, ReversalKind, ReversalName, ReversalState, Sale};
 use crate::rail::REVERSAL_LOOK_BACK;
-use crate::store::{self, Command, Db, OrderChange, Store, Tx};
-use jiff::{SignedDuration, Timestamp};
-use std::sync::atomic::Ordering::Relaxed;
-
-/// What each poll reads. Once an hour it reads all that can still change.
-const RECENT: SignedDuration = SignedDuration::from_hours(24);
+use crate::store::{self, Command, Db, Job, OrderChange, Store, Tx};
 
 impl Payments {
-    /// Reads one sale's refunds and disputes again. A payment that is no sale of ours is left alone.
+    /// Reads one payment's refunds and disputes again. Another program's payment is left alone.
     pub async fn refresh_reversals(&self, payment: PaymentId, call: &Call) -> anyhow::Result<()> {
         let name = payment.to_string();
         if self.store.read(move |db| db.sale(&name)).await?.is_none() {
-            return Ok(());
+            return self.follow_stray(payment).await;
         }
         let refunds = self.rail.refunds(&payment).await.map_err(anyhow::Error::msg)?;
         let disputes = self.rail.disputes(&payment).await.map_err(anyhow::Error::msg)?;
         Ok(record_news(&self.store, [refunds, disputes].concat(), call).await.map(drop)?)
     }
 
-    /// So that a shop works without the rail's events.
-    pub async fn poll_reversals(&self, now: Timestamp) -> anyhow::Result<()> {
-        let hour = self.hour();
-        let span = if self.looked_back_in.load(Relaxed) == hour { RECENT } else { REVERSAL_LOOK_BACK };
-        let found = self.rail.reversals_since(clock::after(now, -span)).await.map_err(anyhow::Error::msg)?;
-        record_news(&self.store, found, &Call::internal(&self.clock, "poll", "upkeep")).await?;
-        self.looked_back_in.store(hour, Relaxed);
-        Ok(())
+    /// One turn of the poll, which one instance takes for all, so that a shop works without the rail's events.
+    ///
+    /// It reads whatever is new, and with it the newest page, which shows how recent refunds and disputes have ended.
+    /// The daily reconciliation reads further back.
+    pub async fn poll_reversals(&self, pause: SignedDuration, now: Timestamp) -> anyhow::Result<()> {
+        let turn = |job: Job, first_sale: Timestamp| async move {
+            let mut scans: [Scan; 2] = job.progress()?;
+            for scan in &mut scans {
+                scan.through
+                    .get_or_insert(first_sale.max(clock::after(now, -SignedDuration::from_hours(24))));
+            }
+            let call = Call::internal(&self.clock, "poll", "upkeep");
+            self.read_reversals(&mut scans, clock::after(now, -REVERSAL_LOOK_BACK), PAGES_A_TURN, &call)
+                .await?;
+            Ok((scans.iter().all(Scan::is_finished), scans))
+        };
+        self.take_turn("poll", "read refunds and disputes from Stripe", pause, now, turn).await
+    }
+
+    /// Reads on in the lists of refunds and of disputes, and gives those that were news.
+    pub(super) async fn read_reversals(
+        &self,
+        scans: &mut [Scan; 2],
+        since: Timestamp,
+        pages: usize,
+        call: &Call,
+    ) -> anyhow::Result<Vec<Reversal>> {
+        let mut recorded = Vec::new();
+        let mut failure = None;
+        // A list that fails must not hide the other.
+        for (kind, scan) in [ReversalKind::Refund, ReversalKind::Dispute].into_iter().zip(scans) {
+            let list = |after: Option<String>| async move {
+                self.rail.reversals(kind, since, after.as_deref()).await
+            };
+            match scan.read(self.clock.now(), pages, list).await {
+                Ok(found) => recorded.extend(record_news(&self.store, found, call).await?),
+                Err(error) => failure = Some(error),
+            }
+        }
+        failure.map_or(Ok(recorded), Err)
     }
 }
 
@@ -45,7 +75,8 @@ pub(super) async fn record_news(
     for reversal in found {
         let asked = reversal.clone();
         let is_news = move |db: &mut Db| match db.sale(asked.payment.as_str())? {
-            Some(sale) => Ok(known(db, &sale, &asked)?.is_none_or(|(_, known)| known.is_outdated_by(&asked))),
+            Some(sale) => Ok(known(db, &sale, &asked)?
+                .is_none_or(|(_, known)| known.is_outdated_by(&asked) || known.has_moved_to(&asked))),
             None => Ok(false),
         };
         if store.read(is_news).await? && store.run(RecordReversal(call.clone(), reversal.clone())).await? {
@@ -77,7 +108,13 @@ impl Command for RecordReversal {
 pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) -> store::Result<bool> {
     let attempt = &sale.attempt;
     let (name, was_done, known) = match known(tx, sale, found)? {
-        Some((_, known)) if !known.is_outdated_by(found) => return Ok(false),
+        Some((name, known)) if !known.is_outdated_by(found) => {
+            return if known.has_moved_to(found) {
+                record_stage(tx, sale, &name, known, found)
+            } else {
+                Ok(false)
+            };
+        }
         Some((name, known)) => (name, known.state == ReversalState::Done, known),
         None => {
             let portions = tx.order(sale.clone())?.share_of(found.amount.minor());
@@ -99,6 +136,9 @@ pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) ->
     };
     let call = &call.within(&attempt.details.call.correlation_id);
     tx.put_reversal(&attempt.id, &name, found)?;
+    if is_new_refund {
+        make_up_for_refused(tx, sale, found)?;
+    }
     tx.append(call, &Event::Reversed { attempt, reversal: found, was_done })?;
     let mut session = tx.session(&attempt.quote_id)?;
     if let Some(session) = &mut session {
@@ -106,4 +146,41 @@ pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) ->
         tx.restock(call, session)?;
     }
     tx.save_order(OrderChange::Reversed(found), sale, session).map(|()| true)
+}
+
+/// A dispute's new stage moves no money, so it has no ledger entry. It says whether an appeal has opened.
+fn record_stage(
+    tx: &mut Tx,
+    sale: &Sale,
+    name: &ReversalName,
+    known: Reversal,
+    found: &Reversal,
+) -> store::Result<bool> {
+    let is_new_appeal = found.is_appeal() && !known.is_appeal();
+    let moved = Reversal { stage: found.stage.clone(), due_by: found.due_by, ..known };
+    tx.put_reversal(&sale.attempt.id, name, &moved)?;
+    let order = tx.order(sale.clone())?;
+    tx.index_order(&order)?;
+    if is_new_appeal {
+        tx.mail_staff(Some(&sale.attempt.quote_id), &Letter::Dispute(sale.order_id(), moved))?;
+    }
+    Ok(is_new_appeal)
+}
+
+/// A new refund ends the alerts about the order's refused refunds, as far as its amount covers them.
+fn make_up_for_refused(tx: &mut Tx, sale: &Sale, refund: &Reversal) -> store::Result<()> {
+    let refused = tx.faults_starting(&Alert::unsent_refund_prefix(&sale.attempt.id))?;
+    if refused.is_empty() {
+        return Ok(());
+    }
+    let is_all_refunded = tx.order(sale.clone())?.refundable() == 0;
+    let mut left = refund.amount.minor();
+    for alert in refused {
+        let owed = alert.amount.map_or(0, |amount| amount.minor());
+        if is_all_refunded || owed <= left {
+            left = left.saturating_sub(owed);
+            tx.clear_fault(&alert.id)?;
+        }
+    }
+    Ok(())
 }

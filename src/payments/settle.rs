@@ -1,7 +1,6 @@
 //! Recording what the rail said. It changes only an attempt that is still reserved.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 
@@ -11,28 +10,36 @@ use crate::id::{CorrelationId, DocumentHash, EntryHash, OrderId, PaymentId, Quot
 use crate::identity::Instance;
 use crate::jose;
 use crate::model::{
-    Ap2Receipts, Attempt, Call, Decline, Event, PayResult, Payment, RailMode, Sale, Seller, Settlement,
-    Status,
+    Alert, Ap2Receipts, Attempt, Call, Decline, Event, PayResult, Payment, PaymentSearch, RailMode, Sale,
+    Seller, Settlement,
 };
 use crate::money::{Currency, Money};
 use crate::rail::Outcome;
 use crate::store::{self, Command, Tx};
+
+/// What the rail said of an attempt.
+pub(super) struct Finding {
+    pub outcome: Outcome,
+    /// Set if the rail's list of payments was searched only in part.
+    pub search: Option<PaymentSearch>,
+}
+
+impl From<Outcome> for Finding {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, search: None }
+    }
+}
 
 impl Payments {
     /// If this cannot be written, the reservation stands, and a repeat or the recovery job resumes it.
     pub(super) async fn settle(
         &self,
         attempt: Attempt,
-        outcome: Outcome,
+        Finding { outcome, search }: Finding,
         call: Call,
         is_first: bool,
     ) -> PayResult {
-        if matches!(outcome, Outcome::NotTaken(_) | Outcome::Paid(_)) && attempt.details.amount.minor() > 0 {
-            self.is_rail_refusing.store(matches!(outcome, Outcome::NotTaken(_)), Relaxed);
-        }
-        if let Outcome::NotTaken(why) = &outcome {
-            self.alert_of_refusal(why).await;
-        }
+        let stops_selling = matches!(outcome, Outcome::KeyTaken);
         let signer = self.keyring.instance();
         let receipts = ReceiptSigner {
             key: &signer.key,
@@ -45,6 +52,7 @@ impl Payments {
         let settle = Settle {
             attempt,
             outcome,
+            search,
             call,
             seller: self.seller.clone(),
             signer,
@@ -52,7 +60,12 @@ impl Payments {
             failure,
             is_first,
         };
-        self.store.run(settle).await.unwrap_or(PayResult::Pending(None))
+        let result = self.store.run(settle).await.unwrap_or(PayResult::Pending(None));
+        if stops_selling {
+            // If this fails, the job reads the mark within a second.
+            drop(self.store.refresh_restore_mark().await);
+        }
+        result
     }
 }
 
@@ -79,6 +92,7 @@ fn ap2_receipts(
 struct Settle {
     attempt: Attempt,
     outcome: Outcome,
+    search: Option<PaymentSearch>,
     call: Call,
     seller: Arc<Seller>,
     signer: Arc<Instance>,
@@ -98,22 +112,29 @@ impl Command for Settle {
         let Some(resumes) = resumes else {
             return Ok(tx.attempt(&self.attempt.id)?.into());
         };
-        let result = match &self.outcome {
+        match &self.outcome {
             Outcome::Paid(payment) => self.paid(tx, payment),
             Outcome::Declined { payment, code } => self.declined(tx, payment.as_ref(), code),
             Outcome::NeverMade => self.abandoned(tx, "the rail has no such payment"),
             Outcome::Returned { payment, amount } => self.returned(tx, payment, *amount),
             // Had anyone resumed it meanwhile, that sending might have got through.
             Outcome::Rejected(code) if resumes == 0 => self.declined(tx, None, code),
-            Outcome::NotTaken(why) if resumes == 0 => self.abandoned(tx, why),
+            Outcome::NotTaken(why) if resumes == 0 => {
+                tx.raise_fault(&Alert::rail_refusing(Alert::CHARGES_REFUSED, tx.now, why), 1)?;
+                self.abandoned(tx, why)
+            }
+            Outcome::KeyTaken => {
+                let why = format!(
+                    "Stripe has an earlier attempt to pay for {}, and the database does not",
+                    self.attempt.quote_id
+                );
+                tx.raise_fault(&Alert::selling_stopped(tx.now, &why), 1)?;
+                self.abandoned(tx, &why)
+            }
             Outcome::NotTaken(why) | Outcome::Rejected(why) => self.unknown(tx, None, why, resumes),
             Outcome::WrongAmount { payment, why, .. } => self.unknown(tx, Some(payment), why, resumes),
             Outcome::Unknown { payment, why, .. } => self.unknown(tx, payment.as_ref(), why, resumes),
-        }?;
-        if resumes > 0 && !matches!(result, PayResult::Pending(_)) {
-            tx.call_off_alert(&self.attempt)?;
         }
-        Ok(result)
     }
 }
 
@@ -173,6 +194,9 @@ impl Settle {
             payment_entry,
         };
         tx.mark_paid(attempt, &settlement)?;
+        if attempt.details.is_charged() {
+            tx.clear_fault(Alert::CHARGES_REFUSED)?;
+        }
         let sale = Sale { attempt: attempt.clone(), settlement: settlement.into() };
         tx.place_order(&sale).map(|()| PayResult::Paid(sale))
     }
@@ -218,10 +242,7 @@ impl Settle {
         let attempt = &self.attempt;
         tracing::warn!(attempt = %attempt.id, why, "a payment's outcome is unknown");
         let rest = lease::rest(tx.now, &attempt.id, resumes);
-        if matches!(tx.attempt(&attempt.id)?.status, Status::Reserved(pending) if pending.why.is_none()) {
-            tx.alert_unless_resolved(attempt)?;
-        }
-        tx.note_unsettled(&attempt.id, payment, why)?;
+        tx.note_unsettled(&attempt.id, payment, why, self.search.clone())?;
         tx.lease_attempt(&attempt.id, &rest)?;
         Ok(PayResult::Pending(Some(tx.append(&self.call, &Event::Ambiguous { attempt, payment })?)))
     }

@@ -1,31 +1,23 @@
 //! Where money moves.
 
 mod hosted;
+mod priority;
 mod simulation;
 mod stripe;
-mod stripe_account;
-mod stripe_amount;
-mod stripe_checkout;
-mod stripe_events;
-mod stripe_http;
-mod stripe_objects;
-mod stripe_rehearsal;
 
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-pub(crate) use hosted::{HostedPages, PageState};
+pub(crate) use hosted::{HostedPages, PageError, PageState};
+pub(crate) use priority::Priority;
 pub(crate) use simulation::Simulation;
-
-pub(crate) use stripe_events::{RailEvent, StripeEvents};
-pub(crate) use stripe_http::Stripe;
-pub(crate) use stripe_rehearsal::Rehearsal;
+pub(crate) use stripe::{Rehearsal, Stripe, StripeEvents};
 
 use crate::ap2::Instrument;
-use crate::id::{AttemptId, PaymentId, QuoteId};
-use crate::model::{Charge, Payment, RailMode, Reversal};
+use crate::id::{AccountId, AttemptId, PaymentId, QuoteId, SellerId};
+use crate::model::{Cart, Charge, Payment, PricedCart, RailMode, Reversal, ReversalKind};
 use crate::money::Money;
 
 /// A refund can fail, and a dispute end, this long after it was opened.
@@ -35,6 +27,9 @@ pub(crate) const REVERSAL_LOOK_BACK: jiff::SignedDuration = jiff::SignedDuration
 pub(crate) struct ChargeRequest<'a> {
     pub attempt: &'a AttemptId,
     pub quote: &'a QuoteId,
+    pub seller: &'a SellerId,
+    /// A shop's goods and address. They go with the payment, so that an order can be recovered from the rail.
+    pub goods: Option<(&'a Cart, &'a PricedCart)>,
     pub amount: Money,
     pub instrument: Option<&'a Instrument>,
     /// Whether someone whom the merchant trusts named the instrument, and not only the agent.
@@ -66,6 +61,8 @@ pub(crate) enum Outcome {
         payment: PaymentId,
         amount: Money,
     },
+    /// Another request has used this idempotency key, so the store has forgotten an attempt on this quote.
+    KeyTaken,
     /// The key has expired, and the rail has no such payment.
     NeverMade,
     /// Money may have moved. A timeout is always this.
@@ -107,6 +104,13 @@ pub(crate) enum RefundError {
     Unknown(String),
 }
 
+impl RefundError {
+    pub fn into_reason(self) -> String {
+        let (Self::Refused(why) | Self::KeyUsedUp(why) | Self::NotTaken(why) | Self::Unknown(why)) = self;
+        why
+    }
+}
+
 /// What a merchant answers a dispute with. Any part but the account may be empty.
 pub(crate) struct DisputeEvidence {
     pub account: String,
@@ -118,16 +122,62 @@ pub(crate) struct DisputeEvidence {
     pub shipped_on: String,
 }
 
-/// A successful payment in the rail's own books.
+/// One page of a list, newest first.
+pub(crate) struct Page<T> {
+    pub items: Vec<T>,
+    /// The cursor of the next page, and when this page's oldest object was created.
+    pub next: Option<(String, Timestamp)>,
+}
+
+/// One page of a search for a payment.
+pub(crate) enum Search {
+    Found(Outcome),
+    /// The rail has no such payment, or it is an authorization that still waits for this capture.
+    Absent,
+    /// The search goes on from this cursor.
+    Unfinished(String),
+}
+
+/// A payment that has taken money, or is holding some on a card.
+#[derive(Clone)]
 pub(crate) struct RailCharge {
     pub id: PaymentId,
     pub amount: Option<Money>,
-    pub attempt: Option<AttemptId>,
+    /// False while it is only an authorization.
+    pub is_captured: bool,
+    /// `None` for another program's payment.
+    pub label: Option<PaymentLabel>,
+}
+
+/// What a Counterfoil seller wrote on its payment.
+#[derive(Clone)]
+pub(crate) struct PaymentLabel {
+    pub attempt: AttemptId,
+    pub quote: QuoteId,
+    /// Payments from before release 0.3 name no seller.
+    pub seller: Option<SellerId>,
+    /// The units that it bought, by item. `None` if the list was too long to write.
+    pub units: Option<Vec<(String, i64)>>,
+    /// True if a seller captured it, and false if it was charged directly or captured in the rail's dashboard.
+    pub is_captured_by_seller: bool,
+}
+
+/// What an event gives reason to read again.
+#[derive(Clone, Debug)]
+pub(crate) enum RailEvent {
+    /// An attempt's payment, or its payment page.
+    Payment(AttemptId, Option<PaymentId>),
+    Reversals(PaymentId),
+    /// A thin event gives only its object's path, which [`Rail::expand`] reads.
+    Thin(String),
 }
 
 #[async_trait]
 pub(crate) trait Rail: HostedPages {
     fn mode(&self) -> RailMode;
+
+    /// The account that the key belongs to. `None` if the rail keeps no books.
+    async fn account(&self) -> Result<Option<AccountId>, String>;
 
     /// The most of `total` that this rail can charge exactly, or why it can charge nothing like it.
     fn chargeable(&self, total: Money) -> Result<Money, String>;
@@ -138,14 +188,18 @@ pub(crate) trait Rail: HostedPages {
     /// Sends the request. Under one key, any number of sendings charge at most once.
     async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome;
 
-    /// Looks a payment up, and sends nothing that could charge. `None` means that the rail surely has none.
-    /// One that waits for somebody is cancelled, so that it cannot succeed later. One that waits for this capture is `None`.
+    /// Looks a payment up by its id, or else in one page of those `made` then. It sends nothing that could charge.
+    /// A payment that waits for its payer is cancelled, so that it cannot succeed later.
     async fn find(
         &self,
         charge: &Charge,
         payment: Option<&PaymentId>,
         made: RangeInclusive<Timestamp>,
-    ) -> Result<Option<Outcome>, String>;
+        after: Option<&str>,
+    ) -> Result<Search, String>;
+
+    /// Cancels a payment if it is still only an authorization. Gives false if its money has been taken.
+    async fn release(&self, payment: &PaymentId) -> Result<bool, String>;
 
     /// Under one key, any number of calls refund at most once, however far apart.
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError>;
@@ -154,12 +208,20 @@ pub(crate) trait Rail: HostedPages {
 
     async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
 
-    /// Saves it as the dispute's draft, and never submits it.
+    /// Fills the empty fields of a dispute's draft. It never overwrites what a person wrote there, and never submits.
     async fn stage_evidence(&self, dispute: &str, evidence: &DisputeEvidence) -> Result<(), String>;
 
-    /// The refunds and disputes that were opened since a time.
-    async fn reversals_since(&self, since: Timestamp) -> Result<Vec<Reversal>, String>;
+    /// The whole account's refunds, or its disputes, that were opened since a time.
+    async fn reversals(
+        &self,
+        kind: ReversalKind,
+        since: Timestamp,
+        after: Option<&str>,
+    ) -> Result<Page<Reversal>, String>;
 
-    /// Every charge, refund and chargeback since a time.
-    async fn statement(&self, since: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String>;
+    /// The whole account's payments that were begun since a time.
+    async fn charges(&self, since: Timestamp, after: Option<&str>) -> Result<Page<RailCharge>, String>;
+
+    /// Reads the object of a thin event. Gives `None` if it is no concern of ours.
+    async fn expand(&self, path: &str) -> Result<Option<RailEvent>, String>;
 }

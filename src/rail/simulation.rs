@@ -4,9 +4,10 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::{
-    ChargeRequest, DisputeEvidence, HostedPages, Outcome, PageState, Rail, RailCharge, Refund, RefundError,
+    ChargeRequest, DisputeEvidence, HostedPages, Outcome, Page, PageError, PageState, Priority, Rail,
+    RailCharge, RailEvent, Refund, RefundError, Search,
 };
-use crate::id::{AttemptId, PaymentId};
+use crate::id::{AccountId, AttemptId, PaymentId, SellerId};
 use crate::model::{
     Charge, Handoff, HostedPage, Payment, RailMode, Released, Reversal, ReversalKind, ReversalState, Seller,
 };
@@ -32,16 +33,25 @@ impl Simulation {
 /// Its page is the shop's own, and tells the shop of a payment directly.
 #[async_trait]
 impl HostedPages for Simulation {
-    async fn open_page(&self, handoff: &Handoff, seller: &Seller) -> Result<HostedPage, String> {
+    async fn open_page(
+        &self,
+        handoff: &Handoff,
+        seller: &Seller,
+        _: &SellerId,
+    ) -> Result<HostedPage, PageError> {
         let url = format!("{}/test", handoff.return_url(&seller.public_url)).parse();
         Ok(HostedPage {
             id: handoff.id.to_string(),
-            url: url.map_err(|error: url::ParseError| error.to_string())?,
+            url: url.map_err(|error: url::ParseError| PageError::Failed(error.to_string()))?,
         })
     }
 
-    async fn read_page(&self, _: &HostedPage) -> Result<PageState, String> {
+    async fn read_page(&self, _: &HostedPage, _: Priority) -> Result<PageState, String> {
         Ok(PageState::Open)
+    }
+
+    async fn paid_pages(&self, _: Timestamp) -> Result<Vec<AttemptId>, String> {
+        Ok(Vec::new())
     }
 
     async fn close_page(&self, _: &HostedPage) -> Result<Released, String> {
@@ -53,6 +63,10 @@ impl HostedPages for Simulation {
 impl Rail for Simulation {
     fn mode(&self) -> RailMode {
         RailMode::Simulation
+    }
+
+    async fn account(&self) -> Result<Option<AccountId>, String> {
+        Ok(None)
     }
 
     fn chargeable(&self, total: Money) -> Result<Money, String> {
@@ -83,6 +97,7 @@ impl Rail for Simulation {
                 network_id: id.to_string(),
                 id,
                 status: "requires_payment_method".into(),
+                was_captured_earlier: false,
             }),
         }
     }
@@ -92,8 +107,13 @@ impl Rail for Simulation {
         charge: &Charge,
         _: Option<&PaymentId>,
         _: std::ops::RangeInclusive<Timestamp>,
-    ) -> Result<Option<Outcome>, String> {
-        Ok(Some(self.charge(charge, true).await))
+        _: Option<&str>,
+    ) -> Result<Search, String> {
+        Ok(Search::Found(self.charge(charge, true).await))
+    }
+
+    async fn release(&self, _: &PaymentId) -> Result<bool, String> {
+        Ok(true)
     }
 
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
@@ -121,11 +141,20 @@ impl Rail for Simulation {
         Err("the simulation rail has no disputes".into())
     }
 
-    async fn reversals_since(&self, _: Timestamp) -> Result<Vec<Reversal>, String> {
-        Ok(Vec::new())
+    async fn reversals(
+        &self,
+        _: ReversalKind,
+        _: Timestamp,
+        _: Option<&str>,
+    ) -> Result<Page<Reversal>, String> {
+        Ok(Page { items: Vec::new(), next: None })
     }
 
-    async fn statement(&self, _: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
+    async fn charges(&self, _: Timestamp, _: Option<&str>) -> Result<Page<RailCharge>, String> {
         Err("the simulation rail keeps no books, so there is nothing to compare the ledger with".into())
+    }
+
+    async fn expand(&self, _: &str) -> Result<Option<RailEvent>, String> {
+        Ok(None)
     }
 }

@@ -8,8 +8,8 @@ use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::ap2::Instrument;
 use crate::authorize::{Authorization, Caller, Chains, OfferSource, PlatformKeys, Presented, ReleasedToken};
 use crate::model::{
-    Answer, Call, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
-    PlatformAuthorization, Refusal, Session, Status, StockReservation,
+    Answer, Call, Cart, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
+    PlatformAuthorization, PricedCart, Refusal, Session, Status, StockReservation,
 };
 
 /// The type of a credential whose token is a payment mandate.
@@ -226,6 +226,10 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             expires_at: session.expires_at,
             checkout,
         }))
+    }
+
+    fn goods(&self) -> Option<(&Cart, &PricedCart)> {
+        Some((&self.session.cart, &self.session.priced))
     }
 
     /// The session can be bought, and on the terms that were shown or signed.

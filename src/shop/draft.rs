@@ -74,7 +74,11 @@ impl Review {
 
 impl Shop {
     pub async fn review(&self, session: Session, draft: Cart) -> Result<Review, Refusal> {
-        self.review_for(Asker::Stranger, session, draft).await
+        let asker = Asker::Payer {
+            checkout: Digest::of(session.quote_id.as_str()),
+            is_listed: session.owner.is_some(),
+        };
+        self.review_for(asker, session, draft).await
     }
 
     pub(super) async fn review_for(

@@ -111,6 +111,7 @@ impl Shop {
             }
             (Edit::Cancel(_) | Edit::CancelCart(_), Some(stored)) => canceled(self.open(stored)?),
         };
+        door.admit_storing(&session)?;
         let (reply, mut call) = (door.render(&session)?, call.clone());
         session.describe(&mut call);
         Ok(self.store.run(SaveEdit { session, change, reply, key: shopper.key, call }).await??)

@@ -16,7 +16,7 @@ use crate::model::{
     Released, Session, SessionState, Status, StockReservation, Withdrawal,
 };
 use crate::money::Money;
-use crate::rail::{PageState, Simulation};
+use crate::rail::{PageState, Priority, Simulation};
 use crate::store::{self, Db};
 
 /// How long after its page has expired an authorization may wait for whatever is in its way.
@@ -32,6 +32,12 @@ pub(crate) enum Progress {
     Paid,
     /// Until the rail has been told, nothing is released.
     CalledOff(Withdrawal, Option<Released>),
+}
+
+/// Who says whether a page has been paid.
+enum PageSource {
+    Rail(Priority),
+    TestPage(PageState),
 }
 
 impl Progress {
@@ -67,7 +73,7 @@ impl Shop {
             let is_same = (live.version, Digest::of_json(&live.draft))
                 == (session.version, Digest::of_json(&draft))
                 && live.priced.has_terms_of(&priced);
-            let progress = match self.follow(live.clone(), signer, call).await? {
+            let progress = match self.follow(live.clone(), Priority::Visitor, signer, call).await? {
                 Progress::Unpaid if is_same => return self.payments.with_page(live, call).await,
                 Progress::Unpaid => {
                     self.payments.check_room_for_a_page(live.quote_id.clone()).await?;
@@ -87,6 +93,7 @@ impl Shop {
             version: session.version,
             amount: Money::new(priced.total(), priced.currency).map_err(Refusal::invalid)?,
             rail: self.rail.mode(),
+            account: None,
             opened_at: now,
             page: None,
             state: HandoffState::Waiting,
@@ -116,10 +123,11 @@ impl Shop {
     pub async fn follow(
         &self,
         handoff: Handoff,
+        priority: Priority,
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
-        self.advance(handoff, None, signer, call).await
+        self.advance(handoff, PageSource::Rail(priority), signer, call).await
     }
 
     /// The simulation rail keeps no books, so its page's button stands for them.
@@ -138,13 +146,21 @@ impl Shop {
         }
         let page =
             PageState::Authorized { payment: Simulation::payment_id(&handoff.id), amount: handoff.amount };
-        self.advance(handoff, Some(page), signer, call).await
+        self.advance(handoff, PageSource::TestPage(page), signer, call).await
     }
 
     /// So that a shop works without the rail's events. One that fails has another turn later.
     pub async fn poll_handoffs(&self, now: Timestamp, signer: &impl CheckoutSigner) -> store::Result<()> {
         let turn = |handoff| async move {
-            drop(self.follow(handoff, signer, &Call::internal(&self.clock, "pay", "upkeep")).await);
+            drop(
+                self.follow(
+                    handoff,
+                    Priority::Background,
+                    signer,
+                    &Call::internal(&self.clock, "pay", "upkeep"),
+                )
+                .await,
+            );
         };
         let due = self.payments.handoffs_to_poll(now).await?;
         futures_util::stream::iter(due).for_each_concurrent(FOLLOWED_AT_ONCE, turn).await;
@@ -154,7 +170,7 @@ impl Shop {
     async fn advance(
         &self,
         handoff: Handoff,
-        page: Option<PageState>,
+        page: PageSource,
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
@@ -180,7 +196,10 @@ impl Shop {
         if handoff.amount.minor() == 0 {
             return self.capture(session, (None, handoff.amount), handoff, signer, call).await;
         }
-        let page = if let Some(page) = page { page } else { self.payments.read_page(&handoff).await? };
+        let page = match page {
+            PageSource::Rail(priority) => self.payments.read_page(&handoff, priority).await?,
+            PageSource::TestPage(page) => page,
+        };
         match page {
             PageState::Authorized { payment, amount } => {
                 self.capture(session, (Some(payment), amount), handoff, signer, call).await
@@ -238,7 +257,7 @@ impl Shop {
     }
 }
 
-/// One that an agent is paying for still is, since that payment may fail.
+/// A checkout stays for sale while an agent's payment is in progress, because that payment may fail.
 fn still_for_sale(
     session: Option<Session>,
     handoff: &Handoff,

@@ -7,7 +7,9 @@ use crate::authorize::Verdict;
 use crate::clock;
 use crate::id::BookingId;
 use crate::merchant::OrderBook;
-use crate::model::{Booking, BookingState, Call, IdempotencyKey, PayResult, Refusal, Session, SessionState};
+use crate::model::{
+    Alert, Booking, BookingState, Call, Code, IdempotencyKey, PayResult, Refusal, Session, SessionState,
+};
 use crate::store::{self, Command, Hold, Tx};
 
 impl Shop {
@@ -72,6 +74,9 @@ impl Shop {
             Err(refusal) => {
                 // A call that got no answer may still be running there, so it is cleared up only when it is due.
                 drop(self.store.run(Void { id: booking.id, lease: book.patience() / 2 }).await);
+                if refusal.code == Code::ItemUnavailable {
+                    self.store.raise_fault(Alert::order_refused(book.name(), &session.priced, now)).await?;
+                }
                 Err(refusal)
             }
         }

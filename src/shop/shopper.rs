@@ -49,6 +49,9 @@ pub(crate) trait Presenter: Sync {
 
     /// Whether this caller may have so many lines priced.
     fn admit(&self, lines: usize) -> Result<(), Refusal>;
+
+    /// Whether this caller may have this checkout stored.
+    fn admit_storing(&self, session: &Session) -> Result<(), Refusal>;
 }
 
 /// The same, for a person's purchase, where no platform is calling.

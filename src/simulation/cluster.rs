@@ -170,6 +170,18 @@ impl<'a> Cluster<'a> {
         app.catalog.cache.serve(text, *written_at).unwrap();
     }
 
+    pub fn restart(&self) {
+        (0..INSTANCES).for_each(|number| self.instance(number).life.end());
+        self.restart_the_dead();
+    }
+
+    /// Restarts the instances with that account's key, unless they have it.
+    pub fn use_account(&self, account: usize) {
+        if std::mem::replace(&mut self.world.lock().account, account) != account {
+            self.restart();
+        }
+    }
+
     pub fn restart_the_dead(&self) {
         for number in (0..INSTANCES).filter(|number| self.instance(*number).life.is_dead()) {
             let fresh = self.boot(number);

@@ -89,8 +89,14 @@ pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
             "more was shipped or restocked than was ordered"
         );
         assert!(order.progress().iter().all(|line| line.shipped <= line.line.quantity));
+        // Units that were refunded without restocking stay off sale, unless that refund has failed.
+        let written_off = order.reversals.iter().chain(order.unanswered.iter().map(|(_, refund)| refund));
+        let written_off = written_off.filter(|refund| refund.withholds() && !refund.purpose.restock);
+        let written_off: u64 =
+            written_off.flat_map(|refund| &refund.purpose.lines).map(|units| u64::from(units.quantity)).sum();
         assert!(
-            !order.is_canceled() || (order.shipments().is_empty() && restocked == ordered),
+            !order.is_canceled()
+                || (order.shipments().is_empty() && restocked >= ordered.saturating_sub(written_off)),
             "a canceled order has goods out"
         );
         let asked = order

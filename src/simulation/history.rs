@@ -6,8 +6,8 @@ use jiff::SignedDuration;
 use super::cluster::{Cluster, INSTANCES, Setup};
 use super::model::{self, Actors};
 use super::world::{Shared, pause};
-use super::{back_office, operator};
-use crate::model::ReversalState;
+use super::{back_office, money, operator};
+use crate::model::{OrderFilter, ReversalState};
 use crate::store::Sqlite;
 
 const ROUNDS: usize = 6;
@@ -33,8 +33,19 @@ pub fn play(setup: &Setup, world: &Shared) {
         // Keys are remembered for two days, so there is one long gap at most.
         let (long_gap, backup_at) = (cluster.below(2 * ROUNDS), cluster.below(3 * ROUNDS));
         let rollback_at = backup_at + 1 + cluster.below(2);
+        let is_snapshot = cluster.below(2) == 0;
+        // What a rollback forgets can be found only in the account that it was paid into, so a seed has one or the other.
+        let may_change_account = backup_at >= ROUNDS && !has_back_office;
+        let new_account_at = Some(cluster.below(3 * ROUNDS)).filter(|_| may_change_account);
+        let refusing_from = cluster.below(3 * ROUNDS);
         let mut backup = None;
         for round in 0..ROUNDS {
+            cluster.world.lock().is_refusing = round >= refusing_from && !has_back_office;
+            if new_account_at == Some(round) {
+                cluster.note("new account", "");
+                cluster.world.lock().accounts = 2;
+                cluster.use_account(1);
+            }
             // What a rollback forgets of a back office is left to `reconcile`, and a person.
             if round == backup_at && !has_back_office {
                 backup = cluster.database.copy();
@@ -42,6 +53,9 @@ pub fn play(setup: &Setup, world: &Shared) {
                 (world.forgettable.start, world.is_past_backup) = (world.payments.len(), true);
             }
             match backup.as_ref().filter(|_| round == rollback_at) {
+                Some(backup) if is_snapshot => {
+                    restore_snapshot(cluster, backup, act(cluster, &actors, mix, None)).await
+                }
                 Some(backup) => roll_back(cluster, backup, act(cluster, &actors, mix, None)).await,
                 None => act(cluster, &actors, mix, Some(cluster.below(150) as u64)).await,
             }
@@ -53,7 +67,17 @@ pub fn play(setup: &Setup, world: &Shared) {
             pass_time(cluster, seconds);
             store_lost_figures(cluster).await;
         }
-        come_to_rest(cluster, &actors).await;
+        actors.platform.insist(cluster).await;
+        operator::leave_to_the_jobs(cluster).await;
+        money::check(cluster, &actors.operator).await;
+
+        cluster.world.lock().is_refusing = false;
+        let accounts = cluster.world.lock().accounts;
+        for account in (0..accounts).rev() {
+            cluster.use_account(account);
+            come_to_rest(cluster, &actors).await;
+        }
+        money::check(cluster, &actors.operator).await;
         model::check(cluster, &actors).await;
     });
 }
@@ -101,22 +125,44 @@ async fn roll_back(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Futur
     for number in 0..INSTANCES {
         cluster.instance(number).app.purge().await.unwrap();
     }
+    put_back(cluster, backup, "rollback");
+    meanwhile.await;
+    mark_restored(cluster).await;
+}
+
+/// The whole server is put back, so the instances start afresh and nothing tells them. The operator marks the restore
+/// only if the seller notices it.
+async fn restore_snapshot(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Future<Output = ()>) {
+    (0..INSTANCES).for_each(|number| cluster.instance(number).life.end());
+    put_back(cluster, backup, "snapshot");
+    cluster.restart();
+    meanwhile.await;
+    cluster.restart();
+    let app = cluster.instance(0).app;
+    for _ in 0..10 {
+        app.services.payments.check_memory().await;
+    }
+    if app.services.payments.check_still_selling().is_err() {
+        cluster.note("selling stopped", "");
+        mark_restored(cluster).await;
+    }
+}
+
+fn put_back(cluster: &Cluster<'_>, backup: &Sqlite, how: &str) {
     let made = cluster.world.lock().payments.len();
     cluster.world.lock().forgettable.end = made;
     cluster.world.lock().is_past_backup = false;
-    cluster.note("rollback", "");
+    cluster.note(how, "");
     cluster.rollbacks.update(|count| count + 1);
     cluster.database.roll_back_to(backup);
-    meanwhile.await;
-    let restart = || {
-        (0..INSTANCES).for_each(|number| cluster.instance(number).life.end());
-        cluster.restart_the_dead();
-    };
+}
+
+async fn mark_restored(cluster: &Cluster<'_>) {
     pass_time(cluster, 1);
-    restart();
+    cluster.restart();
     cluster.instance(0).app.mark_restored(cluster.now()).await.unwrap();
     cluster.rollbacks.update(|count| count + 1);
-    restart();
+    cluster.restart();
     pass_time(cluster, 61);
 }
 
@@ -139,19 +185,24 @@ async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
     let app = cluster.any_instance().app;
     let (services, later) =
         (&app.services, |hours| cluster.world.lock().now += SignedDuration::from_hours(hours));
-    for hours in [1, 25] {
-        actors.platform.insist(cluster).await;
-        later(hours);
-        services.payments.recover(cluster.now(), &services.tasks).await.unwrap();
-        services.shop.poll_handoffs(cluster.now(), &**services).await.unwrap();
-        back_office::follow(cluster).await;
-    }
+    actors.platform.insist(cluster).await;
+    back_office::follow(cluster).await;
+    operator::leave_to_the_jobs(cluster).await;
+    back_office::follow(cluster).await;
     actors.platform.insist(cluster).await;
     for _ in 0..3 {
         later(1);
         back_office::follow(cluster).await;
     }
     services.payments.reconcile(Default::default(), false).await.unwrap();
+    let account = format!("acct_{}", cluster.world.lock().account);
+    let orders =
+        services.orders.list(OrderFilter { limit: 200, ..OrderFilter::default() }).await.unwrap().orders;
+    for order in
+        orders.iter().filter(|order| order.sale.attempt.details.account.as_ref().unwrap().as_str() == account)
+    {
+        assert!(order.unanswered.is_empty(), "a refund that could be sent again was left for a person");
+    }
     actors.desk.insist(cluster).await;
     let asked = actors.operator.refunds.borrow().len();
     for number in 0..asked {

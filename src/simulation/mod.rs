@@ -12,6 +12,7 @@ mod desk;
 mod flights;
 mod history;
 mod model;
+mod money;
 mod operator;
 mod pages;
 mod person;
@@ -51,7 +52,9 @@ fn no_history_breaks_a_promise() {
         outcome.map_err(|_| seed)?;
         Ok(std::mem::take(&mut world.lock().seen))
     };
-    let outcomes: Vec<Result<_, u64>> = seeds.clone().into_par_iter().map(run).collect();
+    // A debug build's futures are large, and rayon's own recursion deepens with the number of seeds.
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(32 << 20).build().unwrap();
+    let outcomes: Vec<Result<_, u64>> = pool.install(|| seeds.clone().into_par_iter().map(run).collect());
     let failed: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
     assert!(
         failed.is_empty(),
@@ -78,6 +81,15 @@ fn no_history_breaks_a_promise() {
         "refunded",
         "crash",
         "rollback",
+        "snapshot",
+        "selling stopped",
+        "new account",
+        "refund refused",
+        "cancellation refused",
+        "alert payment_unresolved",
+        "alert payment_without_order",
+        "alert refund_owed",
+        "alert authorization_open",
         "captured",
         "authorization canceled",
         "Paid",
@@ -102,8 +114,10 @@ fn no_history_breaks_a_promise() {
         "staff refund",
     ];
     // Only SQLite can be copied, and so rolled back.
-    let can_happen =
-        |what: &str| what != "rollback" || std::env::var_os("COUNTERFOIL_TEST_POSTGRES").is_none();
+    let can_happen = |what: &str| {
+        !["rollback", "snapshot", "selling stopped", "alert payment_without_order"].contains(&what)
+            || std::env::var_os("COUNTERFOIL_TEST_POSTGRES").is_none()
+    };
     let missed: Vec<_> =
         needed.into_iter().filter(|what| can_happen(what) && !seen.contains_key(*what)).collect();
     assert!(

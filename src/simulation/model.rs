@@ -53,6 +53,13 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     let forgotten: Vec<_> =
         report.missing_from_ledger.into_iter().map(|charge| charge.payment_intent).collect();
     let has_rolled_back = cluster.rollbacks.get() > 0;
+    // The payments whose attempts a rollback has lost. Their goods may have been shipped, so they stay sold.
+    let mut lost_payments = Vec::new();
+    let payments = cluster.world.lock().payments.clone();
+    for RailPayment { key, id, .. } in payments {
+        let is_known = services.orders.store.read(move |db| db.find_attempt(&key)).await.unwrap().is_some();
+        lost_payments.extend((!is_known).then_some(id));
+    }
     let mut references = Vec::new();
     for quote in orders.iter().map(|order| order.sale.attempt.quote_id.clone()) {
         let booking = services.orders.store.read(move |db| db.live_booking(&quote)).await.unwrap();
@@ -85,7 +92,14 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
         back_office::check(&orders, &references, world);
     } else {
         desk::check(&orders, &entries, world);
-        cluster.warehouse.check(&orders, mug[0].variants[0].left.unwrap(), world);
+        let lost = charges.iter().filter(|made| !is_sale(made) && lost_payments.contains(&made.id));
+        let lost = lost.flat_map(|made| made.label.units.iter().flatten()).filter(|(item, _)| item == "mug");
+        cluster.warehouse.check(
+            &orders,
+            lost.map(|(_, units)| units.cast_unsigned()).sum(),
+            mug[0].variants[0].left.unwrap(),
+            world,
+        );
     }
     let kept_at_the_rail = orders
         .iter()
@@ -96,7 +110,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
         "the report is off"
     );
     everyone_is_told(&orders, has_rolled_back, world);
-    actors.people.check(&orders, &entries, has_rolled_back, world);
+    actors.people.check(&orders, &entries, world);
 
     assert!(
         entries
@@ -155,7 +169,8 @@ fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) 
                 _ => other.operation != UcpOperation::Cancel,
             };
             assert!(
-                in_force.any(may_have_shown),
+                in_force.any(may_have_shown)
+                    || others().any(|other| other.shown_again.contains(&made.amount)),
                 "request {number} paid {}, which it was not shown",
                 made.amount
             );

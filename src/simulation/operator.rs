@@ -1,6 +1,9 @@
 //! The merchant, who changes prices and refunds orders from two terminals, and the instances' own jobs.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
 
 use super::cluster::{Cluster, INSTANCES};
 use super::person::deliver_an_event;
@@ -8,11 +11,17 @@ use super::world::pause;
 use crate::app::App;
 use crate::id::PaymentId;
 use crate::model::{Call, RefundRequest, ReversalState};
+use crate::rail::RefundError;
+
+const POLL: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
 pub struct Operator {
     /// Each refund's payment and amount. The amount is its `--id` too, so the rail's books tell them apart.
     pub refunds: RefCell<Vec<(PaymentId, u64)>>,
+    /// The refunds that a terminal was told had an unknown outcome, and those that one was told had not been made.
+    pub told_unknown: RefCell<BTreeSet<usize>>,
+    pub told_not_made: RefCell<BTreeSet<usize>>,
 }
 
 pub fn call(app: &App) -> Call {
@@ -55,6 +64,11 @@ impl Operator {
         let outcome =
             app.services.orders.refunds.refund(&order.sale, &asked, &amount.to_string(), &call(&app)).await;
         let is_done = matches!(&outcome, Ok(Ok(made)) if made.state == ReversalState::Done);
+        match &outcome {
+            Ok(Err(RefundError::Unknown(_))) => drop(self.told_unknown.borrow_mut().insert(number)),
+            Ok(Ok(_)) => {}
+            _ => drop(self.told_not_made.borrow_mut().insert(number)),
+        }
         let outcome = outcome
             .map(|outcome| outcome.map(|made| (made.id, made.state)))
             .map_err(|error| error.to_string());
@@ -80,7 +94,7 @@ pub async fn change_price(cluster: &Cluster<'_>) {
 pub async fn run_a_job(cluster: &Cluster<'_>) {
     let (app, now) = (cluster.any_instance().app, cluster.now());
     let payments = &app.services.payments;
-    match cluster.below(12) {
+    match cluster.below(16) {
         0 => drop(payments.reconcile(Default::default(), false).await),
         1 => drop(app.purge().await),
         2 => {
@@ -90,8 +104,34 @@ pub async fn run_a_job(cluster: &Cluster<'_>) {
         }
         3..6 => drop(payments.recover(now, &app.services.tasks).await),
         6 => deliver_an_event(cluster).await,
-        7 => drop(payments.poll_reversals(now).await),
+        7 => drop(payments.poll_reversals(POLL, now).await),
+        12 => drop(app.services.orders.retry_refunds(now).await),
+        13 => drop(app.services.alerts.mail_news(now).await),
+        14 => drop(payments.follow_strays(now).await),
+        15 => {
+            payments.check_memory().await;
+            drop(payments.note_payments_known(now).await);
+            drop(payments.reconcile_daily(now).await);
+        }
         8..10 => drop(app.services.shop.poll_handoffs(now, &*app.services).await),
         _ => drop(app.outbox.tick(now).await),
+    }
+}
+
+/// Two days of the seller's own jobs, with no person and no random faults.
+pub async fn leave_to_the_jobs(cluster: &Cluster<'_>) {
+    let app = cluster.any_instance().app;
+    let services = &app.services;
+    let payments = &services.payments;
+    for minutes in [0, 1, 60, 25 * 60, 1, 1, 1, 1, 7 * 60, 25 * 60, 1, 1, 1, 1, 7 * 60] {
+        cluster.world.lock().now += SignedDuration::from_mins(minutes);
+        let now = cluster.now();
+        payments.check_memory().await;
+        payments.recover(now, &services.tasks).await.unwrap();
+        services.shop.poll_handoffs(now, &**services).await.unwrap();
+        payments.reconcile_daily(now).await.unwrap();
+        // These fail for a payment in another account, and while the rail refuses to cancel.
+        drop(payments.follow_strays(now).await);
+        services.orders.retry_refunds(now).await.unwrap();
     }
 }

@@ -1,11 +1,12 @@
 //! The rail's pages: a person authorizes on one, and the seller captures or cancels.
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use super::world::{Life, PageStatus, RailPage, RailPayment, World};
-use crate::id::PaymentId;
+use crate::id::{AttemptId, PaymentId, SellerId};
 use crate::model::{Handoff, HostedPage, Released, Seller};
-use crate::rail::{HostedPages, Outcome, PageState, RailEvent};
+use crate::rail::{HostedPages, Outcome, PageError, PageState, PaymentLabel, Priority, RailEvent};
 
 pub fn payment_of(page: usize) -> PaymentId {
     PaymentId(format!("pi_page_{page}"))
@@ -23,30 +24,49 @@ impl World {
 
     pub fn move_page(&mut self, number: usize, to: PageStatus, what: &str) {
         self.pages[number].state = to;
-        self.events.push(RailEvent::Page(self.pages[number].key.clone()));
+        self.events.push(RailEvent::Payment(self.pages[number].key.clone(), None));
         self.note(what, format!("page {number}, {}", self.pages[number].amount));
     }
 
     /// `None` while it waits to be captured.
-    pub fn outcome_of_page(&self, payment: &PaymentId) -> Option<Outcome> {
-        match self.pages[self.page_of(payment)].state {
+    pub fn outcome_of_page(&self, account: usize, payment: &PaymentId) -> Result<Option<Outcome>, String> {
+        Ok(match self.pages[self.page_of(account, payment)?].state {
             PageStatus::Authorized => None,
             PageStatus::Captured => {
                 self.payments.iter().find(|made| made.id == *payment).map(RailPayment::outcome)
             }
             _ => Some(Outcome::Declined { payment: Some(payment.clone()), code: "canceled".into() }),
+        })
+    }
+
+    pub fn close_page(&mut self, number: usize) -> Result<(), String> {
+        match self.pages[number].state {
+            PageStatus::Open => self.move_page(number, PageStatus::Expired, "page closed"),
+            PageStatus::Authorized if self.is_refusing => {
+                self.note("cancellation refused", number);
+                return Err("403".into());
+            }
+            PageStatus::Authorized => self.move_page(number, PageStatus::Canceled, "authorization canceled"),
+            _ => {}
         }
+        Ok(())
     }
 
     /// Now and then the bank has let the authorization go.
-    pub fn capture(&mut self, payment: &PaymentId) -> Outcome {
-        let number = self.page_of(payment);
+    pub fn capture(&mut self, account: usize, payment: &PaymentId) -> Outcome {
+        let Ok(number) = self.page_of(account, payment) else { return Outcome::unknown("404") };
         if self.pages[number].state == PageStatus::Authorized && self.fault(8) {
             self.move_page(number, PageStatus::Canceled, "authorization lapsed");
         }
-        if let RailPage { state: PageStatus::Authorized, key, quote, amount, .. } = &self.pages[number] {
+        if let RailPage { state: PageStatus::Authorized, key, quote, amount, label, .. } =
+            &mut self.pages[number]
+        {
+            label.is_captured_by_seller = true;
             self.payments.push(RailPayment {
                 key: key.clone(),
+                idempotency_key: String::new(),
+                account,
+                label: label.clone(),
                 id: payment.clone(),
                 at: self.now,
                 quote: quote.clone(),
@@ -57,41 +77,67 @@ impl World {
             });
             self.move_page(number, PageStatus::Captured, "captured");
         }
-        self.outcome_of_page(payment).unwrap()
+        self.outcome_of_page(account, payment).unwrap().unwrap()
     }
 
-    fn page_of(&self, payment: &PaymentId) -> usize {
-        (0..self.pages.len()).find(|number| payment_of(*number) == *payment).unwrap()
+    pub fn page_of(&self, account: usize, payment: &PaymentId) -> Result<usize, String> {
+        let is_it =
+            |number: &usize| payment_of(*number) == *payment && self.pages[*number].account == account;
+        (0..self.pages.len()).find(is_it).ok_or("404".into())
+    }
+}
+
+impl Life {
+    fn number_of(&self, page: &HostedPage) -> Result<usize, String> {
+        self.world.lock().page_of(self.account, &payment_of(page.id.parse().unwrap()))
     }
 }
 
 #[async_trait]
 impl HostedPages for Life {
-    async fn open_page(&self, handoff: &Handoff, _: &Seller) -> Result<HostedPage, String> {
-        self.cross(10).await?;
+    async fn open_page(
+        &self,
+        handoff: &Handoff,
+        _: &Seller,
+        seller: &SellerId,
+    ) -> Result<HostedPage, PageError> {
+        self.cross(10).await.map_err(PageError::Failed)?;
         let number = {
             let world = &mut *self.world.lock();
-            let number = world.pages.iter().position(|page| page.key == handoff.id).unwrap_or_else(|| {
-                world.pages.push(RailPage {
-                    key: handoff.id.clone(),
-                    quote: handoff.quote_id.to_string(),
-                    amount: handoff.amount,
-                    expires_at: handoff.expires_at(),
-                    state: PageStatus::Open,
-                    is_forgettable: false,
+            let number = world
+                .pages
+                .iter()
+                .position(|page| page.key == handoff.id && page.account == self.account)
+                .unwrap_or_else(|| {
+                    world.pages.push(RailPage {
+                        key: handoff.id.clone(),
+                        account: self.account,
+                        label: PaymentLabel {
+                            attempt: handoff.id.clone(),
+                            quote: handoff.quote_id.clone(),
+                            seller: Some(seller.clone()),
+                            units: Some(handoff.priced.taken()),
+                            is_captured_by_seller: false,
+                        },
+                        opened_at: world.now,
+                        quote: handoff.quote_id.to_string(),
+                        amount: handoff.amount,
+                        expires_at: handoff.expires_at(),
+                        state: PageStatus::Open,
+                        is_forgettable: false,
+                    });
+                    world.pages.len() - 1
                 });
-                world.pages.len() - 1
-            });
             world.pages[number].is_forgettable |= world.is_past_backup;
             number
         };
-        self.cross(10).await?;
+        self.cross(10).await.map_err(PageError::Failed)?;
         Ok(HostedPage { id: number.to_string(), url: "https://rail.test/".parse().unwrap() })
     }
 
-    async fn read_page(&self, page: &HostedPage) -> Result<PageState, String> {
+    async fn read_page(&self, page: &HostedPage, _: Priority) -> Result<PageState, String> {
         self.cross(8).await?;
-        let number = page.id.parse::<usize>().unwrap();
+        let number = self.number_of(page)?;
         let (status, amount) = {
             let world = self.world.lock();
             (world.page_status(number), world.pages[number].amount)
@@ -106,19 +152,23 @@ impl HostedPages for Life {
         })
     }
 
+    async fn paid_pages(&self, _: Timestamp) -> Result<Vec<AttemptId>, String> {
+        self.cross(6).await?;
+        let world = self.world.lock();
+        let paid = world
+            .pages
+            .iter()
+            .filter(|page| page.state == PageStatus::Authorized && page.account == self.account);
+        Ok(paid.map(|page| page.key.clone()).collect())
+    }
+
     async fn close_page(&self, page: &HostedPage) -> Result<Released, String> {
         self.cross(6).await?;
-        let (number, released);
+        let number = self.number_of(page)?;
+        let released;
         {
             let world = &mut *self.world.lock();
-            number = page.id.parse::<usize>().unwrap();
-            match world.pages[number].state {
-                PageStatus::Open => world.move_page(number, PageStatus::Expired, "page closed"),
-                PageStatus::Authorized => {
-                    world.move_page(number, PageStatus::Canceled, "authorization canceled")
-                }
-                _ => {}
-            }
+            world.close_page(number)?;
             released = match world.pages[number].state {
                 PageStatus::Canceled => Released::Canceled(payment_of(number)),
                 PageStatus::Captured => Released::CapturedElsewhere(payment_of(number)),

@@ -105,21 +105,24 @@ impl People {
             (Some(cluster.any_instance()).filter(|_| cluster.below(4) > 0)?, cluster.rollbacks.get());
         let services = &instance.app.services;
         let handoff = services.shop.by_payment_page(&token).await.ok()??;
-        let (outcome, is_paid) =
-            match services.shop.follow(handoff, &**services, &call(cluster)).await.ok()? {
-                Progress::Paid => ("Paid".into(), true),
-                Progress::CalledOff(why, _) => (format!("{why:?}"), false),
-                Progress::Unpaid | Progress::Confirming => return None,
-            };
+        let (outcome, is_paid) = match services
+            .shop
+            .follow(handoff, crate::rail::Priority::Visitor, &**services, &call(cluster))
+            .await
+            .ok()?
+        {
+            Progress::Paid => ("Paid".into(), true),
+            Progress::CalledOff(why, _) => (format!("{why:?}"), false),
+            Progress::Unpaid | Progress::Confirming => return None,
+        };
         cluster.note(&outcome, format!("page {page}"));
         // A rollback forgets a sale, and what is then said of it is for `reconcile` to put right.
         (is_paid || rollbacks == 0).then(|| self.told.borrow_mut().push((page, is_paid)))
     }
 
-    pub fn check(&self, orders: &[Order], entries: &[Entry], has_rolled_back: bool, world: &World) {
+    pub fn check(&self, orders: &[Order], entries: &[Entry], world: &World) {
         for (number, page) in world.pages.iter().enumerate() {
-            let is_lost = has_rolled_back && page.is_forgettable;
-            assert!(page.state != PageStatus::Authorized || is_lost, "page {number} is left authorized");
+            assert!(page.state != PageStatus::Authorized, "page {number} is left authorized");
         }
         for (page, is_paid) in self.told.borrow().iter() {
             let kept = world.pages[*page].state == PageStatus::Captured;

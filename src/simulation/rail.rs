@@ -5,14 +5,20 @@ use std::ops::RangeInclusive;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
-use super::world::{Life, RailPayment, World, pause};
-use crate::id::PaymentId;
+use super::pages::payment_of;
+use super::world::{Life, PageStatus, RailPayment, World, pause};
+use crate::id::{AccountId, PaymentId};
 use crate::model::{
     Charge, Letter, Notice, Outgoing, Payment, RailMode, Receiver, Reversal, ReversalKind, ReversalState,
 };
 use crate::money::{Currency, Money};
 use crate::orders::Courier;
-use crate::rail::{ChargeRequest, Outcome, Rail, RailCharge, RailEvent, Refund, RefundError};
+use crate::rail::{
+    ChargeRequest, Outcome, Page, PaymentLabel, Rail, RailCharge, RailEvent, Refund, RefundError, Search,
+};
+
+/// So small that short lists need a cursor.
+const PAGE: usize = 3;
 
 pub fn euros(minor: u64) -> Money {
     Money::new(minor, Currency::EUR).unwrap()
@@ -25,6 +31,7 @@ impl RailPayment {
                 id: self.id.clone(),
                 status: "succeeded".into(),
                 network_id: String::new(),
+                was_captured_earlier: false,
             }),
             false => Outcome::Declined { payment: Some(self.id.clone()), code: "generic_decline".into() },
         }
@@ -32,31 +39,43 @@ impl RailPayment {
 }
 
 impl World {
-    /// Like Stripe, it forgets a key after 24 hours, and would then charge again.
-    fn charge(&mut self, charge: &Charge) -> RailPayment {
+    /// Like Stripe, it forgets a key after 24 hours, and would then charge again. `None` if another request has the key.
+    fn charge(&mut self, account: usize, charge: &Charge) -> Option<RailPayment> {
         let is_remembered = |made: &&RailPayment| {
-            made.key == charge.key && self.now.duration_since(made.at) < SignedDuration::from_hours(24)
+            (made.account, made.idempotency_key.as_str()) == (account, charge.idempotency_key())
+                && self.now.duration_since(made.at) < SignedDuration::from_hours(24)
         };
         if let Some(made) = self.payments.iter().find(is_remembered) {
-            return made.clone();
+            return (made.key == charge.key).then(|| made.clone());
         }
-        let (quote, instrument) = charge.request.split_once(' ').unwrap();
+        let (quote, instrument, seller, units): (String, String, _, _) =
+            serde_json::from_str(&charge.request).unwrap();
         let made = RailPayment {
             key: charge.key.clone(),
+            idempotency_key: charge.idempotency_key().into(),
+            account,
+            label: PaymentLabel {
+                attempt: charge.key.clone(),
+                quote: crate::id::QuoteId(quote.clone()),
+                seller,
+                units,
+                is_captured_by_seller: false,
+            },
             id: PaymentId(format!("pi_{}", self.payments.len())),
             at: self.now,
-            quote: quote.into(),
-            instrument: instrument.into(),
+            quote,
+            instrument,
             amount: charge.amount.minor(),
             is_charged: !self.fault(4),
             refunded_outside_at: None,
         };
         self.note(
             if made.is_charged { "rail charged" } else { "rail declined" },
-            format!("{} {} {}", made.id, charge.request, made.amount),
+            format!("{} {} {} {}", made.id, made.quote, made.instrument, made.amount),
         );
         self.payments.push(made.clone());
-        made
+        self.events.push(RailEvent::Payment(made.key.clone(), Some(made.id.clone())));
+        Some(made)
     }
 
     /// What has gone back, or is on its way.
@@ -81,7 +100,10 @@ impl World {
         if self.refused_keys.iter().any(|refused| Some(refused.as_str()) == key) {
             return Err(RefundError::KeyUsedUp("400".into()));
         }
-        if self.refunded(payment) + amount > paid || self.fault(5) {
+        if self.is_refusing && key.is_some() {
+            self.note("refund refused", payment);
+        }
+        if self.refunded(payment) + amount > paid || self.fault(5) || (self.is_refusing && key.is_some()) {
             let is_stored = self.random.bool();
             self.refused_keys.extend(key.filter(|_| is_stored).map(str::to_owned));
             return Err(RefundError::Refused("400".into()));
@@ -99,13 +121,33 @@ impl World {
             state,
         );
         self.note("rail refunded", format!("{} {payment} {amount} {}", made.id, made.state));
-        self.refunds.push(made.clone());
+        // Here `seen_at` is when the rail made it, which the lists go by.
+        self.refunds.push(Reversal { seen_at: Some(self.now), ..made.clone() });
         self.events.push(RailEvent::Reversals(payment.clone()));
         Ok(made)
     }
 }
 
+/// `all` is oldest first, and each has its id and the time when it was made.
+fn page_of<T>(all: Vec<(String, Timestamp, T)>, after: Option<&str>) -> Page<T> {
+    let mut rest = all.into_iter().rev();
+    if let Some(after) = after {
+        rest.find(|(id, ..)| id == after);
+    }
+    let page: Vec<_> = rest.by_ref().take(PAGE).collect();
+    let next = rest.next().and(page.last()).map(|(id, at, _)| (id.clone(), *at));
+    Page { items: page.into_iter().map(|(.., item)| item).collect(), next }
+}
+
 impl Life {
+    /// Another account has never heard of the payment.
+    fn check_owns(&self, payment: &PaymentId) -> Result<(), String> {
+        let world = self.world.lock();
+        let is_elsewhere =
+            world.payments.iter().any(|made| made.id == *payment && made.account != self.account);
+        if is_elsewhere { Err("404".into()) } else { Ok(()) }
+    }
+
     /// One way across the network.
     pub async fn cross(&self, lost_one_in: u64) -> Result<(), String> {
         pause(&self.world).await;
@@ -123,16 +165,15 @@ impl Rail for Life {
         Ok(total)
     }
 
+    async fn account(&self) -> Result<Option<AccountId>, String> {
+        Ok(Some(AccountId(format!("acct_{}", self.account))))
+    }
+
     fn prepare(&self, order: &ChargeRequest) -> Result<Charge, String> {
-        let request = format!("{} {}", order.quote, order.instrument.unwrap().id);
-        Ok(Charge {
-            key: order.attempt.clone(),
-            mode: self.mode(),
-            amount: order.amount,
-            request,
-            api_version: None,
-            captures: None,
-        })
+        let units = order.goods.map(|(_, priced)| priced.taken()).unwrap_or_default();
+        let request =
+            serde_json::json!([order.quote, order.instrument.unwrap().id, order.seller, units]).to_string();
+        Ok(Charge { request, ..Charge::without_request(order.attempt.clone(), order.amount, self.mode()) })
     }
 
     async fn charge(&self, charge: &Charge, _: bool) -> Outcome {
@@ -140,7 +181,7 @@ impl Rail for Life {
             return Outcome::Unknown { payment: None, why, resend: true };
         }
         if let Some(payment) = &charge.captures {
-            let outcome = self.world.lock().capture(payment);
+            let outcome = self.world.lock().capture(self.account, payment);
             let lost = |why| Outcome::Unknown { payment: Some(payment.clone()), why, resend: true };
             return self.cross(4).await.map_or_else(lost, |()| outcome);
         }
@@ -151,7 +192,7 @@ impl Rail for Life {
                 Outcome::Rejected("400".into())
             };
         }
-        let made = self.world.lock().charge(charge);
+        let Some(made) = self.world.lock().charge(self.account, charge) else { return Outcome::KeyTaken };
         if let Err(why) = self.cross(4).await {
             let payment = self.world.lock().fault(3).then(|| made.id.clone());
             return Outcome::Unknown { resend: payment.is_none(), payment, why };
@@ -162,24 +203,42 @@ impl Rail for Life {
     async fn find(
         &self,
         charge: &Charge,
-        _: Option<&PaymentId>,
+        payment: Option<&PaymentId>,
         window: RangeInclusive<Timestamp>,
-    ) -> Result<Option<Outcome>, String> {
+        after: Option<&str>,
+    ) -> Result<Search, String> {
         self.cross(3).await?;
+        let world = self.world.lock();
         if let Some(payment) = &charge.captures {
-            return Ok(self.world.lock().outcome_of_page(payment));
+            return Ok(world.outcome_of_page(self.account, payment)?.map_or(Search::Absent, Search::Found));
         }
-        Ok(self
-            .world
-            .lock()
-            .payments
-            .iter()
-            .find(|made| made.key == charge.key && window.contains(&made.at))
-            .map(RailPayment::outcome))
+        let ours = world.payments.iter().filter(|made| made.account == self.account);
+        if let Some(id) = payment {
+            return ours
+                .clone()
+                .find(|made| made.id == *id)
+                .map(|made| Search::Found(made.outcome()))
+                .ok_or("404".into());
+        }
+        let made_then =
+            ours.filter(|made| window.contains(&made.at)).map(|made| (made.id.to_string(), made.at, made));
+        let Page { items, next } = page_of(made_then.collect(), after);
+        Ok(match items.iter().find(|made| made.key == charge.key) {
+            Some(made) => Search::Found(made.outcome()),
+            None => next.map_or(Search::Absent, |(cursor, _)| Search::Unfinished(cursor)),
+        })
+    }
+
+    async fn release(&self, payment: &PaymentId) -> Result<bool, String> {
+        self.cross(6).await?;
+        let world = &mut *self.world.lock();
+        let page = world.page_of(self.account, payment)?;
+        world.close_page(page).map(|()| world.pages[page].state == PageStatus::Canceled)
     }
 
     async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
         self.cross(3).await.map_err(RefundError::NotTaken)?;
+        self.check_owns(refund.payment).map_err(RefundError::Refused)?;
         self.cross(8).await.map_err(RefundError::Unknown)?;
         let made = self.world.lock().refund(Some(refund.key), refund.payment, refund.amount.minor());
         self.cross(6).await.map_err(RefundError::Unknown)?;
@@ -188,6 +247,7 @@ impl Rail for Life {
 
     async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
         self.cross(6).await?;
+        self.check_owns(payment)?;
         Ok(self.world.lock().refunds.iter().filter(|made| made.payment == *payment).cloned().collect())
     }
 
@@ -199,25 +259,61 @@ impl Rail for Life {
         Err("there is no such dispute".into())
     }
 
-    async fn reversals_since(&self, _: Timestamp) -> Result<Vec<Reversal>, String> {
+    async fn reversals(
+        &self,
+        kind: ReversalKind,
+        _: Timestamp,
+        after: Option<&str>,
+    ) -> Result<Page<Reversal>, String> {
         let refunds = self.world.lock().refunds.clone();
-        self.cross(6).await.map(|()| refunds)
+        let ours =
+            refunds.into_iter().filter(|made| made.kind == kind && self.check_owns(&made.payment).is_ok());
+        let page = page_of(
+            ours.map(|made| (made.id.clone(), made.seen_at.unwrap(), Reversal { seen_at: None, ..made }))
+                .collect(),
+            after,
+        );
+        self.cross(12).await.map(|()| page)
     }
 
-    async fn statement(&self, _: Timestamp) -> Result<(Vec<RailCharge>, Vec<Reversal>), String> {
-        let statement = {
+    async fn charges(&self, since: Timestamp, after: Option<&str>) -> Result<Page<RailCharge>, String> {
+        let mut all = Vec::new();
+        {
             let world = self.world.lock();
-            let charge = |made: &RailPayment| RailCharge {
-                id: made.id.clone(),
-                amount: Some(euros(made.amount)),
-                attempt: Some(made.key.clone()),
+            let mut add = |id: &PaymentId, at, amount, is_captured, label: &PaymentLabel| {
+                let charge = RailCharge {
+                    id: id.clone(),
+                    amount: Some(amount),
+                    is_captured,
+                    label: Some(label.clone()),
+                };
+                all.extend((at >= since).then(|| (id.to_string(), at, charge)));
             };
-            (
-                world.payments.iter().filter(|made| made.is_charged).map(charge).collect(),
-                world.refunds.clone(),
-            )
-        };
-        self.cross(6).await.map(|()| statement)
+            // A person's payment is listed by when its page was opened, and not by its capture.
+            let by_agents = world.payments.iter().filter(|made| !made.label.is_captured_by_seller);
+            for made in by_agents.filter(|made| made.is_charged && made.account == self.account) {
+                add(&made.id, made.at, euros(made.amount), true, &made.label);
+            }
+            for (number, page) in
+                world.pages.iter().enumerate().filter(|(_, page)| page.account == self.account)
+            {
+                if matches!(page.state, PageStatus::Authorized | PageStatus::Captured) {
+                    add(
+                        &payment_of(number),
+                        page.opened_at,
+                        page.amount,
+                        page.state == PageStatus::Captured,
+                        &page.label,
+                    );
+                }
+            }
+        }
+        all.sort_by_key(|(_, at, _)| *at);
+        self.cross(12).await.map(|()| page_of(all, after))
+    }
+
+    async fn expand(&self, _: &str) -> Result<Option<RailEvent>, String> {
+        Ok(None)
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Request {
     pub answer: Option<Answer>,
     /// The first since the last rollback.
     latest: Option<Answer>,
+    /// The totals that it was shown when it was sent again after a rollback.
+    pub shown_again: Vec<u64>,
 }
 
 /// A final answer.
@@ -121,6 +123,7 @@ impl Platform {
             rollbacks: cluster.rollbacks.get(),
             answer: None,
             latest: None,
+            shown_again: Vec::new(),
         });
         let impatient = async {
             if cluster.below(3) == 0 {
@@ -225,6 +228,7 @@ impl Platform {
             self.carts.borrow_mut().extend(request.cart.clone().map(|cart| (id.into(), cart)));
             self.checkouts.borrow_mut().push(id.into());
         }
+        request.shown_again.extend(answer.shown.filter(|_| request.answer.is_some()));
         request.answer.get_or_insert(answer);
     }
 }

@@ -70,8 +70,8 @@ impl Warehouse {
             (format!("id,title,price,{column}\nmug,Mug,{price},{units}\ntea,Tea,8.90,\n"), now);
     }
 
-    /// `offered` is what the shop says is left.
-    pub fn check(&self, orders: &[Order], offered: u64, world: &mut World) {
+    /// `offered` is what the shop says is left, and `lost` how many mugs were in orders that a rollback has lost.
+    pub fn check(&self, orders: &[Order], lost: u64, offered: u64, world: &mut World) {
         let left = self
             .received
             .get()
@@ -80,8 +80,8 @@ impl Warehouse {
         // A recount that happens to give the old figure is not news, so it can leave fewer on offer.
         let may_be_fewer = self.counts_on_hand && world.recounted_at.is_some();
         assert!(
-            offered == left || (may_be_fewer && offered < left),
-            "{offered} mugs are offered, and there are {left}"
+            offered == left.saturating_sub(lost) || (may_be_fewer && offered <= left),
+            "{offered} mugs are offered, and there are {left}, less {lost} in lost orders"
         );
         let discounted = orders
             .iter()

@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::id::{AttemptId, OrderId, PaymentId, WebhookId};
 use crate::model::{Order, OrderEvent, Reversal};
 use crate::money::Money;
-use crate::rail::RailEvent;
+use crate::rail::{PaymentLabel, RailEvent};
 
 pub struct World {
     pub random: fastrand::Rng,
@@ -36,6 +36,12 @@ pub struct World {
     pub recounted_at: Option<Timestamp>,
     /// The positions of the payments that were made before a rollback, and after its backup.
     pub forgettable: std::ops::Range<usize>,
+    /// The account that the key is for, from an instance's next start.
+    pub account: usize,
+    /// How many accounts the key has been for.
+    pub accounts: usize,
+    /// Whether the rail refuses every cancellation and every refund.
+    pub is_refusing: bool,
     pub has_back_office: bool,
     /// The orders in it.
     pub kept: Vec<Kept>,
@@ -46,6 +52,9 @@ pub struct World {
 #[derive(Clone)]
 pub struct RailPayment {
     pub key: AttemptId,
+    pub idempotency_key: String,
+    pub account: usize,
+    pub label: PaymentLabel,
     pub id: PaymentId,
     pub at: Timestamp,
     pub quote: String,
@@ -60,6 +69,9 @@ pub struct RailPayment {
 /// A page of the rail's, and the payment that is made on it.
 pub struct RailPage {
     pub key: AttemptId,
+    pub account: usize,
+    pub label: PaymentLabel,
+    pub opened_at: Timestamp,
     pub quote: String,
     pub amount: Money,
     pub expires_at: Timestamp,
@@ -96,6 +108,9 @@ impl World {
             webhooks: Vec::new(),
             recounted_at: None,
             forgettable: 0..0,
+            account: 0,
+            accounts: 1,
+            is_refusing: false,
             has_back_office: seed % 4 == 3,
             kept: Vec::new(),
             trace: Vec::new(),
@@ -136,12 +151,14 @@ pub async fn pause(world: &Shared) {
 #[derive(Clone)]
 pub struct Life {
     pub world: Shared,
+    /// The account of the key that it was started with.
+    pub account: usize,
     dead: Arc<AtomicBool>,
 }
 
 impl Life {
     pub fn new(world: &Shared) -> Self {
-        Self { world: world.clone(), dead: Arc::default() }
+        Self { world: world.clone(), account: world.lock().account, dead: Arc::default() }
     }
 
     pub fn is_dead(&self) -> bool {

@@ -10,7 +10,8 @@ use super::sql::{Param, Row, from_json, params, to_json};
 use super::{Db, Result, StoredText, Tx, failed, release_0_1};
 use crate::id::{AttemptId, MandateId, PaymentId, QuoteId};
 use crate::model::{
-    Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, Pending, Sale, Settlement, Status,
+    Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, PaymentSearch, Pending, Sale, Settlement,
+    Status,
 };
 
 pub(crate) struct NewAttempt<'a> {
@@ -25,6 +26,8 @@ pub(crate) struct NewAttempt<'a> {
 #[derive(Serialize, Deserialize)]
 struct Unsettled {
     why: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    search: Option<PaymentSearch>,
 }
 
 const SELECT: &str = "SELECT id, quote_id, attempts.at, packed, terms, state, outcome, charge, lease_holder, lease_until, payment_id FROM attempts";
@@ -43,12 +46,17 @@ fn record(row: &mut Row) -> Result<AttemptRecord> {
     }
     let attempt = Attempt { id, quote_id, at, details: Arc::new(row.json()?) };
     let status = match row.text()?.as_str() {
-        "reserved" => Status::Reserved(Box::new(Pending {
-            why: row.optional(Row::json)?.map(|Unsettled { why }| why),
-            charge: row.json()?,
-            lease: Lease { holder: row.text()?, until: row.time()? },
-            payment: row.optional(Row::text)?.map(PaymentId),
-        })),
+        "reserved" => {
+            let (why, search) =
+                row.optional(Row::json)?.map(|Unsettled { why, search }| (why, search)).unzip();
+            Status::Reserved(Box::new(Pending {
+                why,
+                search: search.flatten(),
+                charge: row.json()?,
+                lease: Lease { holder: row.text()?, until: row.time()? },
+                payment: row.optional(Row::text)?.map(PaymentId),
+            }))
+        }
         "paid" => {
             let text = row.text()?;
             Status::Paid(from_json(&text).or_else(|_| release_0_1::settlement(&text).map(Box::new))?)
@@ -80,6 +88,17 @@ impl Db {
             params![quote.as_str()],
             record,
         )
+    }
+
+    pub fn count_attempts(&mut self, quote: &QuoteId) -> Result<u64> {
+        let statement = "SELECT count(*) FROM attempts WHERE quote_id = ?1";
+        Ok(self.first(statement, params![quote.as_str()], Row::number)?.unwrap_or(0))
+    }
+
+    /// When the first and the newest attempt were made. Attempt ids sort by time.
+    pub fn attempts_span(&mut self) -> Result<Option<(Timestamp, Timestamp)>> {
+        let first = self.first("SELECT at FROM attempts ORDER BY id LIMIT 1", &[], Row::time)?;
+        Ok(first.zip(self.first("SELECT at FROM attempts ORDER BY id DESC LIMIT 1", &[], Row::time)?))
     }
 
     /// By its quote id, order id or payment id.
@@ -201,11 +220,27 @@ impl Tx<'_> {
         )
     }
 
-    pub fn note_unsettled(&mut self, id: &AttemptId, payment: Option<&PaymentId>, why: &str) -> Result<()> {
+    pub fn note_unsettled(
+        &mut self,
+        id: &AttemptId,
+        payment: Option<&PaymentId>,
+        why: &str,
+        search: Option<PaymentSearch>,
+    ) -> Result<()> {
         self.execute(
             "UPDATE attempts SET payment_id = coalesce(?2, payment_id), outcome = ?3 WHERE id = ?1",
-            params![id.as_str(), payment.map(PaymentId::as_str), &to_json(&Unsettled { why: why.into() })?],
+            params![
+                id.as_str(),
+                payment.map(PaymentId::as_str),
+                &to_json(&Unsettled { why: why.into(), search })?
+            ],
         )
+    }
+
+    pub fn note_payment_id(&mut self, id: &AttemptId, payment: &PaymentId) -> Result<()> {
+        let statement =
+            "UPDATE attempts SET payment_id = ?2 WHERE id = ?1 AND state = 'reserved' AND payment_id IS NULL";
+        self.execute(statement, params![id.as_str(), payment.as_str()])
     }
 
     pub fn mark_paid(&mut self, attempt: &Attempt, settlement: &Settlement) -> Result<()> {

@@ -2,7 +2,6 @@
 //!
 //! The instance key stays out, since it may have been rotated away by the time of a restore.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -157,23 +156,4 @@ pub(crate) fn restore(
         }
     }
     put_in_place(staged, &file).map(|()| aside.exists().then_some(aside))
-}
-
-/// The keys that were revoked in the stores which restores have put aside. One that cannot be read tells nothing.
-pub(crate) fn revoked_in_replaced(location: &Location) -> io::Result<BTreeSet<String>> {
-    let mut revoked = BTreeSet::new();
-    for entry in fs::read_dir(&location.data)? {
-        let entry = entry?;
-        if entry
-            .file_name()
-            .to_str()
-            .is_some_and(|name| name.starts_with("replaced-") && name.ends_with(".db"))
-        {
-            let history =
-                Sqlite::read_only(&entry.path()).and_then(|store| Db::new(Box::new(store)).key_history());
-            let changes = history.unwrap_or_default().changes.into_iter();
-            revoked.extend(changes.filter(|change| change.revoked).map(|change| change.kid));
-        }
-    }
-    Ok(revoked)
 }

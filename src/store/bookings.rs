@@ -30,7 +30,7 @@ impl Db {
 
     /// The first few of those whose last turn failed.
     pub fn failing_bookings(&mut self) -> Result<Vec<Booking>> {
-        let all = "SELECT body FROM bookings WHERE due_at IS NOT NULL ORDER BY id LIMIT 1000";
+        let all = "SELECT body FROM bookings WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1000";
         let waiting: Vec<Booking> = self.all(all, &[], Row::json)?;
         Ok(waiting.into_iter().filter(|booking| booking.fault.is_some()).collect())
     }

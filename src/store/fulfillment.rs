@@ -127,7 +127,7 @@ impl Tx<'_> {
             session.progress(placed.reversals.iter().map(|(_, reversal)| reversal)).iter().zip(&mut restocked)
         {
             if let Some(more @ 1..) = line.restocked.checked_sub(*before) {
-                self.return_stock(&session.quote_id, line.line.stock_id(), more.into())?;
+                self.restock_units(&session.quote_id, line.line.stock_id(), more.into())?;
                 (*before, units) = (line.restocked, units + u64::from(more));
             }
         }

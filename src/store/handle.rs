@@ -12,7 +12,7 @@ use super::writer::{Queue, Writer};
 use super::{Audience, Command, Connect, Db, Error, Result, Tx, failed};
 use crate::clock::Clock;
 use crate::identity::Keyring;
-use crate::model::{Call, Event};
+use crate::model::{Alert, Call, Event};
 
 pub(crate) struct StoreSettings {
     pub connect: Connect,
@@ -28,7 +28,25 @@ pub(crate) struct Store {
     readers: Arc<Readers>,
     /// When the last write ended, if it succeeded.
     written: Mutex<Option<Instant>>,
-    restored_at: Mutex<Option<Timestamp>>,
+    marks: Mutex<Marks>,
+}
+
+/// What every purchase must know of the store's past. Each instance reads it again once a second.
+#[derive(Clone, Copy)]
+struct Marks {
+    restored_at: Option<Timestamp>,
+    has_forgotten_payments: bool,
+    is_stock_in_doubt: bool,
+}
+
+impl Marks {
+    fn read(db: &mut Db) -> Result<Self> {
+        Ok(Self {
+            restored_at: db.restored_at()?,
+            has_forgotten_payments: db.fault(Alert::SELLING_STOPPED)?.is_some(),
+            is_stock_in_doubt: db.open_strays()?.iter().any(|stray| stray.is_stock_unknown),
+        })
+    }
 }
 
 /// An event that changes nothing but the ledger.
@@ -63,7 +81,7 @@ impl Store {
             queue: Arc::default(),
             readers: Arc::new(Readers::new(connect.clone(), reads)),
             written: Mutex::default(),
-            restored_at: Mutex::new(db.restored_at()?),
+            marks: Mutex::new(Marks::read(&mut db)?),
         };
         // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
         let (head, queue) = (db.head().unwrap_or_default(), store.queue.clone());
@@ -121,13 +139,23 @@ impl Store {
     /// When the store was last put back from a backup. It has forgotten later purchases, so nothing older can be
     /// shown to be unspent.
     pub fn restored_at(&self) -> Option<Timestamp> {
-        *self.restored_at.lock()
+        self.marks.lock().restored_at
+    }
+
+    /// Whether the rail has shown a payment that this store should know and does not. Only marking a restore ends that.
+    pub fn has_forgotten_payments(&self) -> bool {
+        self.marks.lock().has_forgotten_payments
+    }
+
+    /// Whether a lost order took stock that is not known, so that no stock count can be trusted.
+    pub fn is_stock_in_doubt(&self) -> bool {
+        self.marks.lock().is_stock_in_doubt
     }
 
     /// Takes up a mark that was made while serving, or stops if some instance has found the store rolled back.
     pub async fn refresh_restore_mark(&self) -> Result<()> {
-        let found = self.read(|db| db.check_not_rolled_back().and_then(|()| db.restored_at())).await?;
-        *self.restored_at.lock() = found;
+        let found = self.read(|db| db.check_not_rolled_back().and_then(|()| Marks::read(db))).await?;
+        *self.marks.lock() = found;
         Ok(())
     }
 

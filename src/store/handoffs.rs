@@ -6,7 +6,7 @@ use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
 use crate::clock;
 use crate::id::{AttemptId, QuoteId};
-use crate::model::Handoff;
+use crate::model::{Alert, Handoff, HandoffState, Withdrawal};
 
 /// For so long after it is over, the payer's return address still says what became of it.
 const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);
@@ -20,6 +20,12 @@ impl Db {
     pub fn live_handoff(&mut self, quote: &QuoteId) -> Result<Option<Handoff>> {
         let statement = "SELECT body FROM handoffs WHERE quote_id = ?1 AND poll_at IS NOT NULL";
         self.first(statement, params![quote.as_str()], Row::json)
+    }
+
+    /// When the oldest page that is not over was opened.
+    pub fn oldest_live_handoff(&mut self) -> Result<Option<Timestamp>> {
+        let statement = "SELECT min(opened_at) FROM handoffs WHERE poll_at IS NOT NULL";
+        Ok(self.first(statement, &[], |row| row.optional(Row::time))?.flatten())
     }
 
     pub fn count_handoffs(&mut self, quote: &QuoteId, since: Timestamp) -> Result<u64> {
@@ -37,12 +43,18 @@ impl Db {
 impl Tx<'_> {
     pub fn save_handoff(&mut self, handoff: &Handoff) -> Result<()> {
         let Handoff { id, quote_id, opened_at, .. } = handoff;
+        // A page that the rail never opened does not count against the checkout's limit.
+        let was_never_opened = matches!(handoff.state, HandoffState::Closed(Withdrawal::RailUnavailable, _));
+        let opened_at = if was_never_opened { Timestamp::UNIX_EPOCH } else { *opened_at };
+        if handoff.is_over() {
+            self.clear_fault(&Alert::authorization_id(id))?;
+        }
         let poll_at = (!handoff.is_over()).then(|| handoff.next_poll(self.now));
         let purge_at = handoff.is_over().then(|| clock::after(self.now, AFTERLIFE));
         self.execute(
             "INSERT INTO handoffs (id, quote_id, opened_at, poll_at, purge_at, body) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT (id) DO UPDATE SET poll_at = excluded.poll_at, purge_at = excluded.purge_at, body = excluded.body",
-            params![id.as_str(), quote_id.as_str(), *opened_at, poll_at, purge_at, &to_json(handoff)?],
+             ON CONFLICT (id) DO UPDATE SET opened_at = ?3, poll_at = ?4, purge_at = ?5, body = ?6",
+            params![id.as_str(), quote_id.as_str(), opened_at, poll_at, purge_at, &to_json(handoff)?],
         )
     }
 

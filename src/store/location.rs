@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context as _, bail, ensure};
 
@@ -186,7 +187,12 @@ impl Location {
 
 pub(crate) fn postgres(url: &Secret) -> anyhow::Result<Connect> {
     let address = Address::parse(url)?;
-    Ok(Arc::new(move || Ok(Box::new(Postgres::open(&address)?))))
+    let is_checked = AtomicBool::new(false);
+    Ok(Arc::new(move || {
+        let connection = Postgres::open(&address, !is_checked.load(Relaxed))?;
+        is_checked.store(true, Relaxed);
+        Ok(Box::new(connection))
+    }))
 }
 
 fn is_empty(connect: &Connect) -> Result<bool> {

@@ -3,6 +3,7 @@
 //! Services write through named [`Command`]s, which run one after another, each seeing all before it. Whatever queued
 //! during one sync shares the next. A backend supplies only [`Sql`]; every statement is written once, in this module.
 
+mod alerts;
 mod attempts;
 mod backup;
 mod bookings;
@@ -14,6 +15,7 @@ mod handle;
 mod handoffs;
 mod head;
 mod high_water;
+mod jobs;
 mod key_changes;
 mod letters;
 mod location;
@@ -27,6 +29,7 @@ mod purge;
 mod quotes;
 mod readers;
 mod release_0_1;
+mod replaced;
 mod replies;
 mod reversals;
 mod schema;
@@ -38,6 +41,7 @@ mod sql;
 mod sqlite;
 mod sqlite_files;
 mod stock;
+mod strays;
 mod tallies;
 #[cfg(test)]
 mod tests;
@@ -47,21 +51,24 @@ mod usage;
 mod witnessed;
 mod writer;
 
+pub(crate) use alerts::AlertMark;
 pub(crate) use attempts::NewAttempt;
-pub(crate) use backup::{back_up, before_migration, restore, revoked_in_replaced};
+pub(crate) use backup::{back_up, before_migration, restore};
 pub(crate) use bookings::NoteBookingChanges;
 pub(crate) use error::{Error, Result, failed};
 pub(crate) use fulfillment::Hold;
 pub(crate) use handle::{Append, Store, StoreSettings};
 pub(crate) use high_water::HighWaterFile;
+pub(crate) use jobs::{EndTurn, Job};
 pub(crate) use key_changes::ChangeKey;
-pub(crate) use letters::SendAlert;
 pub(crate) use location::Location;
 pub(crate) use orders::OrderChange;
 pub(crate) use packing::StoredText;
 pub(crate) use purge::Purge;
 pub(crate) use quotes::StoredQuote;
 pub(crate) use readers::Reads;
+pub(crate) use replaced::{CarryOver, Replaced};
+pub(crate) use reversals::UnansweredRefund;
 pub(crate) use schema::open;
 pub(crate) use settings::MarkRestored;
 pub(crate) use sign_ins::{SignIn, SignOut};

@@ -19,13 +19,13 @@ impl Db {
             order.session.as_ref().and_then(|session| session.cart.email()).map(email_key),
         );
         self.execute(
-            "INSERT INTO orders (at, quote_id, state, email) VALUES (?1, ?2, ?3, NULLIF(?4, ''))
-             ON CONFLICT (at, quote_id) DO UPDATE SET state = excluded.state, email = excluded.email",
+            "INSERT INTO orders (at, quote_id, state, email, may_owe) VALUES (?1, ?2, ?3, NULLIF(?4, ''), ?5)
+             ON CONFLICT (at, quote_id) DO UPDATE SET state = excluded.state, email = excluded.email, may_owe = ?5",
             params![
                 attempt.at,
                 attempt.quote_id.as_str(),
                 <&str>::from(order.state()),
-                &email.unwrap_or_default()
+                &email.unwrap_or_default(), u64::from(order.is_refund_due())
             ],
         )
     }

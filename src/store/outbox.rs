@@ -6,8 +6,10 @@ use url::Url;
 use super::sql::{Row, from_json, params, to_json};
 use super::{Db, Result, Tx, failed};
 use crate::id::{QuoteId, WebhookId};
-use crate::model::{Notice, Outgoing, Receiver, Undelivered};
+use crate::model::{Notice, Outgoing, Receiver};
 use serde::Serialize;
+
+const TRIES_BEFORE_AN_ALERT: u64 = 3;
 
 /// Each is the whole order, so a later one waits until the one before it is through.
 const DUE: &str = "FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
@@ -55,20 +57,17 @@ impl Db {
         })
     }
 
-    pub fn failed_outgoing(&mut self, limit: u64) -> Result<Vec<Undelivered>> {
-        let statement =
-            "SELECT url, quote_id, tries, due_at FROM outbox WHERE tries > 0 ORDER BY id LIMIT ?1";
-        self.all(statement, params![limit], |row| {
+    /// Each kind of receiver whose messages keep failing, with how many and since when. One platform stands for all.
+    pub fn failing_receivers(&mut self) -> Result<Vec<(Receiver, u64, Option<Timestamp>)>> {
+        let statement = "SELECT min(url), count(*), min(id) FROM outbox WHERE tries >= ?1
+                         GROUP BY CASE WHEN url IN ('', 'buyer', 'staff') THEN url ELSE 'platform' END";
+        self.all(statement, params![TRIES_BEFORE_AN_ALERT], |row| {
             let url = row.text()?;
             let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff]
                 .into_iter()
                 .find(|to| url_column(to) == url);
-            Ok(Undelivered {
-                to: ours.map_or_else(|| url.parse().map(Receiver::Platform).map_err(failed), Ok)?,
-                order: QuoteId::parse(&row.text()?).map(|quote| quote.order()),
-                tries: row.number()?,
-                next_try: row.time()?,
-            })
+            let to = ours.map_or_else(|| url.parse().map(Receiver::Platform).map_err(failed), Ok)?;
+            Ok((to, row.number()?, WebhookId(row.text()?).made_at()))
         })
     }
 
@@ -93,17 +92,8 @@ impl Tx<'_> {
         quote: Option<&QuoteId>,
         body: &impl Serialize,
     ) -> Result<()> {
-        self.queue_as(&self.clock.fresh(), self.now, to, quote, body)
-    }
-
-    pub(super) fn queue_as(
-        &mut self,
-        id: &WebhookId,
-        due_at: Timestamp,
-        to: &Receiver,
-        quote: Option<&QuoteId>,
-        body: &impl Serialize,
-    ) -> Result<()> {
+        let id: WebhookId = self.clock.fresh();
+        let due_at = self.now;
         let (quote, position) = (quote.map_or("", QuoteId::as_str), self.head.seq());
         self.execute(
             "INSERT INTO outbox (id, quote_id, position, url, due_at, tries, body) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)",

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::runtime::Runtime;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Statement};
+use tokio_postgres::{Client, SimpleQueryMessage, Statement};
 
 use super::postgres_url::Address;
 use super::sql::{Cell, Param, Row, Sql};
@@ -64,9 +64,13 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub fn open(address: &Address) -> Result<Self> {
+    /// `is_first` has the server checked for a pooler before anything is set on the connection.
+    pub fn open(address: &Address, is_first: bool) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
         let client = wait(Some(&runtime), address.connect())?;
+        if is_first {
+            wait(Some(&runtime), check_not_shared(&client, address))?;
+        }
         let postgres =
             Self { client, runtime: Some(runtime), statements: HashMap::new(), deferred: Vec::new() };
         postgres.script(SESSION).map(|()| postgres)
@@ -114,6 +118,26 @@ impl Postgres {
             Ok(last)
         })
     }
+}
+
+/// A pooler in transaction mode gives two idle clients the same server process, or one client two.
+async fn check_not_shared(client: &Client, address: &Address) -> Result<()> {
+    let process = async |client: &Client| {
+        let replies = client.simple_query("SELECT pg_backend_pid(), pg_postmaster_start_time()").await?;
+        Ok::<_, Error>(replies.iter().find_map(|reply| match reply {
+            SimpleQueryMessage::Row(row) => {
+                Some([0, 1].map(|column| row.try_get(column).ok().flatten().map(String::from)))
+            }
+            _ => None,
+        }))
+    };
+    let ours = process(client).await?;
+    if process(&address.connect().await?).await? == ours || process(client).await? != ours {
+        return Err(failed(
+            "DATABASE_URL leads to a pooler in transaction mode, which breaks prepared statements and locks; use its session mode, or connect directly",
+        ));
+    }
+    Ok(())
 }
 
 /// Dropping a runtime in the usual way blocks, which an async caller may not.

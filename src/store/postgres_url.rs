@@ -38,6 +38,10 @@ impl Address {
         let mut config =
             parsed.context("the database's URL must look like postgres://user:password@host/database")?;
         config.application_name("counterfoil").keepalives_idle(Duration::from_secs(60));
+        // Hosts are tried in turn, and a dead one must leave time for the next.
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(Duration::from_secs(3));
+        }
 
         let (roots, verifies) =
             (option("sslrootcert"), option("sslmode").is_some_and(|mode| mode.starts_with("verify-")));

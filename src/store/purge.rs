@@ -25,6 +25,7 @@ impl Command for Purge {
 
     fn run(&self, tx: &mut Tx) -> Result<bool> {
         tx.undo_clock_jump()?;
+        tx.purge_retries()?;
         tx.db.drop_old_handovers(tx.now)?;
         let Ok(cutoff) = tx.now.checked_sub(GRACE) else { return Ok(false) };
         Ok(tx.purge_handoffs(cutoff)?

@@ -1,20 +1,34 @@
 //! Refunds and chargebacks.
 
+use jiff::Timestamp;
+
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
-use crate::id::AttemptId;
+use crate::id::{AttemptId, QuoteId};
 use crate::model::{Reversal, ReversalName};
+
+/// A refund that may have been sent, and that the rail has not acknowledged.
+pub(crate) struct UnansweredRefund {
+    pub name: ReversalName,
+    pub refund: Reversal,
+    pub quote: QuoteId,
+    pub asked_at: Timestamp,
+}
 
 fn named(row: &mut Row) -> Result<(ReversalName, Reversal)> {
     Ok((ReversalName(row.text()?), row.json()?))
 }
 
 impl Db {
-    /// Refunds that were planned here, and that the rail has not acknowledged.
-    pub fn unanswered_refunds(&mut self) -> Result<Vec<(ReversalName, Reversal)>> {
-        let statement = r#"SELECT name, reversal FROM reversals
-                           WHERE reversal LIKE '%"id":""%' AND reversal LIKE '%"state":"pending"%' ORDER BY at"#;
-        self.all(statement, &[], named)
+    /// Oldest first.
+    pub fn unanswered_refunds(&mut self) -> Result<Vec<UnansweredRefund>> {
+        let statement =
+            "SELECT name, reversal, quote_id, reversals.at FROM reversals JOIN attempts ON id = attempt_id
+                         WHERE is_unanswered = 1 ORDER BY reversals.at, name";
+        self.all(statement, &[], |row| {
+            let (name, refund) = named(row)?;
+            Ok(UnansweredRefund { name, refund, quote: QuoteId(row.text()?), asked_at: row.time()? })
+        })
     }
 
     /// Each with the name that it is stored under, oldest first.
@@ -52,9 +66,9 @@ impl Tx<'_> {
     ) -> Result<()> {
         let now = self.now;
         self.execute(
-            "INSERT INTO reversals (attempt_id, name, at, reversal) VALUES (?1, ?2, ?3, ?4)
-             ON CONFLICT (attempt_id, name) DO UPDATE SET reversal = excluded.reversal",
-            params![attempt.as_str(), &name.0, now, &to_json(reversal)?],
+            "INSERT INTO reversals (attempt_id, name, at, reversal, is_unanswered) VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT (attempt_id, name) DO UPDATE SET reversal = ?4, is_unanswered = ?5",
+            params![attempt.as_str(), &name.0, now, &to_json(reversal)?, u64::from(reversal.is_unanswered())],
         )
     }
 }

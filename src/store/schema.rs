@@ -1,7 +1,11 @@
 use super::{Connect, Db, Result, failed};
 
 /// Numbered from 1. A released migration is never edited.
-const MIGRATIONS: [&str; 2] = [include_str!("migrations/0001.sql"), include_str!("migrations/0002.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("migrations/0001.sql"),
+    include_str!("migrations/0002.sql"),
+    include_str!("migrations/0003.sql"),
+];
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 

@@ -6,7 +6,7 @@ use super::sql::{Row, params};
 use super::witnessed::ROLLED_BACK;
 use super::{Command, Db, Result, Tx, failed};
 use crate::identity::KeyHistory;
-use crate::model::{Call, Event};
+use crate::model::{Alert, Call, Event};
 
 /// The moment of the last restore.
 pub(super) const RESTORED_AT: &str = "restored_at";
@@ -32,6 +32,9 @@ impl Command for MarkRestored {
         let kept = tx.head.seq();
         tx.set(RESTORED_AT, &self.at.to_string())?;
         tx.unset(ROLLED_BACK)?;
+        tx.clear_fault(Alert::SELLING_STOPPED)?;
+        // The refunds and disputes that the backup lacks are read at once.
+        tx.execute("UPDATE jobs SET due_at = 0", &[])?;
         if self.origins.is_some() {
             let history = KeyHistory { epoch: Some(self.at.as_second()), ..tx.key_history()? };
             tx.set_key_history(&history)?;
@@ -56,7 +59,7 @@ impl Db {
         self.execute("DELETE FROM settings WHERE name = ?1", params![name])
     }
 
-    pub(super) fn restored_at(&mut self) -> Result<Option<Timestamp>> {
+    pub fn restored_at(&mut self) -> Result<Option<Timestamp>> {
         self.setting(RESTORED_AT)?.map(|at| at.parse().map_err(failed)).transpose()
     }
 

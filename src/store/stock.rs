@@ -41,6 +41,23 @@ impl Db {
         })
     }
 
+    fn baseline(&mut self, item: &str) -> Result<Option<StockBaseline>> {
+        let statement = "SELECT baseline FROM stock WHERE item_id = ?1 AND baseline IS NOT NULL";
+        self.first(statement, params![item], Row::json)
+    }
+
+    /// The units that are paid for and still on the shelf, by item.
+    pub fn units_to_ship(&mut self) -> Result<HashMap<String, u64>> {
+        let statement = "SELECT quote_id FROM orders WHERE state IN ('to_ship', 'disputed', 'refund_due')";
+        let mut units = HashMap::<String, u64>::new();
+        for quote in self.all(statement, &[], |row| row.text().map(QuoteId))? {
+            for line in self.order_of(&quote)?.progress() {
+                *units.entry(line.line.stock_id().into()).or_default() += u64::from(line.to_ship());
+            }
+        }
+        Ok(units)
+    }
+
     fn counted(&mut self, readings: &[StockReading]) -> Result<HashMap<String, Counted>> {
         let mut found = HashMap::new();
         // Few lengths, so that few statements are prepared.
@@ -123,6 +140,27 @@ impl Tx<'_> {
         )
     }
 
+    pub(super) fn keep_newer_baseline(&mut self, item: &str, baseline: &StockBaseline) -> Result<()> {
+        match self.baseline(item)? {
+            Some(stored) if stored.as_of >= baseline.as_of => Ok(()),
+            _ => self.save_baseline(item, baseline),
+        }
+    }
+
+    /// Puts sold units back on sale, unless the merchant's own system has already counted them as sold. That system then
+    /// restocks them too, perhaps first, so they come back only with its next stock count.
+    pub(super) fn restock_units(&mut self, quote: &QuoteId, item: &str, units: u64) -> Result<()> {
+        let heard = "SELECT item_id FROM stock_sales WHERE quote_id = ?1 AND item_id = ?2 AND heard_at < ?3";
+        if let Some(mut baseline @ StockBaseline { figure: StockFigure::OnHand(_), is_by_hand: false, .. }) =
+            self.baseline(item)?
+            && self.first(heard, params![quote.as_str(), item, baseline.as_of], Row::text)?.is_some()
+        {
+            baseline.offered = baseline.offered.map(|offered| offered.saturating_sub(units));
+            self.save_baseline(item, &baseline)?;
+        }
+        self.return_stock(quote, item, units.cast_signed())
+    }
+
     /// Counted even with no limit, since the merchant may set one later.
     pub(super) fn take_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
         self.execute(
@@ -193,7 +231,12 @@ impl Command for SetStock {
         let offered = on_hand.saturating_add(taken.saturating_sub(tx.units_reserved(item)?));
         tx.save_baseline(
             item,
-            &StockBaseline { figure: *figure, as_of: tx.now.max(reading.as_of), offered: Some(offered) },
+            &StockBaseline {
+                figure: *figure,
+                as_of: tx.now.max(reading.as_of),
+                offered: Some(offered),
+                is_by_hand: true,
+            },
         )?;
         tx.append(call, &Event::StockSet { item, on_hand: *on_hand })?;
         let left = offered.saturating_sub(taken);

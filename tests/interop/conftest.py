@@ -106,6 +106,12 @@ class Shop:
         self.buyer = Buyer(self.url, self.key)
         return self
 
+    def copy_without_data(self, folder):
+        """Another seller with the same settings and files. Its SQLite store and its keys are its own."""
+        for file in (*self.folder.glob("*.json"), *self.folder.glob("*.csv")):
+            shutil.copy(file, folder)
+        return Shop(folder, self.tables, dict(self.environment))
+
     def kill(self):
         if self.server:
             self.server.kill()
@@ -129,12 +135,12 @@ class Shop:
         with contextlib.closing(sqlite3.connect(self.folder / "data/counterfoil.db")) as database, database:
             return [str(row[0]) for row in database.execute(statement)]
 
-    def run(self, *arguments, status=0):
+    def run(self, *arguments, status=0, with_errors=False):
         ran = subprocess.run(
             [BINARY, *arguments], cwd=self.folder, env=self.environment, text=True, capture_output=True, timeout=60
         )
-        assert ran.returncode == status, ran.stdout + ran.stderr
-        return ran.stdout or ran.stderr
+        assert ran.returncode in (status if isinstance(status, tuple) else [status]), ran.stdout + ran.stderr
+        return ran.stdout + ran.stderr if with_errors else ran.stdout or ran.stderr
 
     def mandates(self, cap):
         return self.authority.open_mandates(self.key, MERCHANT, f"flight:MAD-LHR:{self.day}:1", cap)

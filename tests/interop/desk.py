@@ -5,6 +5,7 @@ import subprocess
 import uuid
 
 from conftest import BINARY
+from person import Page
 from playwright.sync_api import expect
 
 
@@ -26,6 +27,10 @@ class Api:
         status, reply = self.send("GET", path)
         assert status == 200, reply
         return reply
+
+    def page(self, path):
+        """A page of the console, as this operator sees it."""
+        return Page(self.shop.url + path, headers={"Authorization": f"Bearer {self.token}"})
 
     def act(self, order, path, body=None):
         return self.send("POST", f"/orders/{order}/{path}", body or {})[0] == 200

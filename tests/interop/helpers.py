@@ -1,4 +1,5 @@
 import glob
+import json
 import time
 
 
@@ -17,3 +18,16 @@ def stripe_rail(stripe, timeout_seconds):
 def libfaketime():
     (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
     return library
+
+
+def later(shift):
+    """The environment for a seller whose calendar is shifted or sped up, in libfaketime's notation."""
+    return {"LD_PRELOAD": libfaketime(), "FAKETIME": shift, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+
+
+def alerts(shop):
+    return json.loads(shop.run("alerts", "--json", status=(0, 1)))["alerts"]
+
+
+def alert_kinds(shop):
+    return [alert["kind"] for alert in alerts(shop)]

@@ -92,7 +92,7 @@ class Client:
 
 
 class Receiver(http.server.ThreadingHTTPServer):
-    """It answers with `status`, but never under /hang."""
+    """It answers with `status`, or with the path's own in `statuses`, but never under /hang."""
 
     request_queue_size, daemon_threads = 256, True
 
@@ -100,6 +100,8 @@ class Receiver(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.status, self.profile = f"http://127.0.0.1:{self.server_address[1]}", 200, PROFILE
         self.taken, self.refused, self.texts, self.closing = [], [], [], threading.Event()
+        # By path. `headers` has the last request's.
+        self.statuses, self.headers = {}, {}
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):
@@ -125,7 +127,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.server.texts.append(text := self.rfile.read(int(self.headers["Content-Length"])).decode())
-        body, status = json.loads(text), self.server.status
+        body, status = json.loads(text), self.server.statuses.get(self.path, self.server.status)
+        self.server.headers[self.path] = self.headers
         if self.path == "/hang":
             self.server.closing.wait()
             return

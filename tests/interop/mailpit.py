@@ -1,5 +1,7 @@
 """Mailpit, a real SMTP server that keeps what it is sent."""
 
+import contextlib
+import itertools
 import json
 import os
 import pathlib
@@ -14,11 +16,16 @@ from buyer import DIRECT
 TARGET = pathlib.Path(os.environ.get("CARGO_TARGET_DIR") or pathlib.Path(__file__).parents[2] / "target")
 # Where tests/run puts the programs that the machine lacks.
 PATH = f"{TARGET}/tools/bin{os.pathsep}{os.environ['PATH']}"
+# Each worker of pytest has a range of its own.
+FIRST_PORT = 12000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 1000))
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """A port below those that the system hands out, so that no connection takes it before its server starts."""
+    while True:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", next(PORTS))) as probe:
+            return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 class Mailpit:

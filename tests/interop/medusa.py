@@ -128,6 +128,17 @@ class Medusa:
             for name, price in (("Standard", 4.9), ("Express", 12))
         }
 
+    def pickup_option(self, name):
+        sets = f"stock-locations/{self.location}/fulfillment-sets?fields=*fulfillment_sets"
+        (ways,) = (
+            each for each in self.make(sets, name=name, type="pickup")["fulfillment_sets"] if each["name"] == name
+        )
+        zones = [{"type": "country", "country_code": "de"}]
+        (zone,) = self.make(f"fulfillment-sets/{ways['id']}/service-zones", name=name, geo_zones=zones)["service_zones"]
+        common = {"service_zone_id": zone["id"], "shipping_profile_id": self.profile, "provider_id": "manual_manual"}
+        kind = {"label": name, "code": "pickup"}
+        return self.make("shipping-options", name=name, price_type="flat", prices=prices(0), type=kind, **common)["id"]
+
     def product(self, title="Blue mug", price=12.49, stock=100, is_shipped=True):
         """A new product of two sizes. It gives the id of the first."""
         variants = [
@@ -188,9 +199,12 @@ class Medusa:
         self.call(f"/store/payment-collections/{collection}/payment-sessions", {"provider_id": "pp_system_default"})
         return cart
 
-    def add_line(self, order, variant):
-        """One unit, at no charge. It gives the order as it then is."""
-        edit, line = f"/admin/order-edits/{order['id']}", {"variant_id": variant, "quantity": 1, "unit_price": 0}
+    def add_line(self, order, variant, unit_price=0):
+        """One unit. It gives the order as it then is."""
+        edit, line = (
+            f"/admin/order-edits/{order['id']}",
+            {"variant_id": variant, "quantity": 1, "unit_price": unit_price},
+        )
         self.call("/admin/order-edits", {"order_id": order["id"]})
         self.call(f"{edit}/items", {"items": [line]})
         for step in ("request", "confirm"):

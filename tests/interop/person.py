@@ -89,6 +89,9 @@ class Page:
         connection.close()
         self.text, self.location = html.unescape(re.sub("<[^>]*>", "", self.html)), self.headers["Location"]
 
+    def followed(self):
+        return Page(urllib.parse.urljoin(self.url, self.location)) if self.location else self
+
     def submit(self, path="/pay", headers=None, **fields):
         (version,) = re.findall(r'name="version" value="(.*?)"', self.html)
         body = urllib.parse.urlencode({"version": html.unescape(version), **fields})

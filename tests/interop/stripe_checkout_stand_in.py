@@ -1,6 +1,5 @@
 """The stand-in's Checkout: its sessions, the page where a person pays, and signed events."""
 
-import copy
 import hashlib
 import hmac
 import json
@@ -21,13 +20,19 @@ class Checkout:
     def __init__(self, stripe):
         # Events are only kept. A test delivers them, in the order that it likes.
         self.stripe, self.events, self.forms = stripe, [], {}
+        self.sends_snapshots = False
 
     def announce(self, kind, about):
         event = {"id": f"evt_{uuid.uuid4().hex}", "object": "event", "type": kind, "created": int(time.time())}
-        self.events.append(json.dumps({**event, "data": {"object": copy.deepcopy(about)}}, indent=2).encode())
+        if self.sends_snapshots:
+            event["data"] = {"object": about}
+        else:
+            related = {"id": about["id"], "type": about["object"], "url": "/v1/nowhere"}
+            event |= {"object": "v2.core.event", "type": f"v1.{kind}", "related_object": related}
+        self.events.append(json.dumps(event, indent=2).encode())
         return self.events[-1]
 
-    def open(self, form, metadata):
+    def open(self, form, metadata, for_payment):
         """The session, or None for a request that Stripe's documentation rules out."""
         price = "line_items[0][price_data]"
         if form["mode"] != "payment" or not 1800 <= int(form["expires_at"]) - time.time() <= 86400:
@@ -45,7 +50,7 @@ class Checkout:
             metadata=metadata,
             **{name: form.get(name) for name in ("client_reference_id", "customer_email", "success_url", "cancel_url")},
         )
-        session["url"], self.forms[session["id"]] = f"{self.stripe.url}/pay/{session['id']}", form
+        session["url"], self.forms[session["id"]] = f"{self.stripe.url}/pay/{session['id']}", for_payment
         return session
 
     def page(self, path):
@@ -58,10 +63,10 @@ class Checkout:
     def pay(self, name):
         """Authorizes the card if the session is still open, and gives the URL that the payer goes on to."""
         with self.stripe.lock:
-            session, form, ours = self.stripe.find("sessions", name), self.forms[name], "payment_intent_data[metadata]["
+            session, form = self.stripe.find("sessions", name), self.forms[name]
             if session["status"] != "open":
                 return session["cancel_url"]
-            amount, is_manual = session["amount_total"], form.get("payment_intent_data[capture_method]") == "manual"
+            amount, is_manual = session["amount_total"], form.get("capture_method") == "manual"
             intent = self.stripe.add(
                 "payment_intents",
                 status="requires_capture" if is_manual else "succeeded",
@@ -70,7 +75,9 @@ class Checkout:
                 amount_received=amount * (not is_manual),
                 currency=session["currency"],
                 latest_charge="ch_1",
-                metadata={key[len(ours) : -1]: value for key, value in form.items() if key.startswith(ours)},
+                metadata=form.get("metadata", {}),
+                shipping=form.get("shipping"),
+                description=form.get("description"),
             )
             session.update(status="complete", url=None, payment_intent=intent["id"])
             self.announce("payment_intent.amount_capturable_updated", intent)

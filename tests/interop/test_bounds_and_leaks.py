@@ -7,6 +7,7 @@ import time
 import pytest
 from helpers import eventually
 from listed_shop import Client, cart, listing, outcome
+from person import ADDRESS, Page, addressed
 
 NAMED = cart(buyer={"last_name": "Xanthippe"})
 
@@ -144,3 +145,20 @@ def test_erasing_names_the_copies_that_it_does_not_reach(client):
     shop.stop()
     replaced = json.loads(shop.run("restore", "saved", "--json"))["replaced"]
     assert replaced in shop.run("erase", order)
+
+
+def test_what_a_stranger_stores_counts_against_the_allowance(agent, stripe):
+    shop, anyone = agent.shop, Client(agent.shop)
+    shop.tables = shop.tables.replace("requests_per_second = 0", "anonymous_per_minute = 300")
+    anyone.headers = {"UCP-Agent": f'profile="{shop.start().url}/ucp/guest-profile"'}
+    checkout = anyone.create({**addressed(), "line_items": cart()["line_items"] * 500})
+    statuses = [Page(checkout["continue_url"]).submit(last_name=f"Name {number}").status for number in range(9)]
+    assert (statuses[0], statuses[-1]) == (303, 429)
+    sizes = sorted(map(int, shop.sql("SELECT length(body) FROM handoffs")))
+    assert len(sizes) > 1 and sizes[-2] < 4096
+
+    shop.start()
+    long = {"street_address": "x" * 200, "extended_address": "y" * 200, "address_locality": "z" * 200}
+    addresses = [{"id": str(number), **ADDRESS, **long} for number in range(10)]
+    body = cart(fulfillment={"methods": [{"type": "shipping", "destinations": addresses}]})
+    assert "rate_limited" in [outcome(anyone.create(body)) for _ in range(120)]

@@ -21,6 +21,7 @@ CONSOLE = {
     ("GET", "/console/orders/{id}/slip"): {"orders:read"},
     ("POST", "/console/orders/{id}"): {"orders:write"},
     ("POST", "/console/payments/{id}"): {"orders:write"},
+    ("POST", "/console/alerts/dismiss"): {"orders:write"},
     ("GET", "/console/stock"): {"orders:read", "stock:write"},
     ("POST", "/console/stock"): {"stock:write"},
     ("GET", "/console/customers"): {"orders:read"},
@@ -56,7 +57,7 @@ def test_every_route_needs_its_scope(agent, access):
         for method, about in methods.items()
         if path.startswith("/admin")
     }
-    assert len(admin) == 15 and all(scopes and "ledger:read" not in scopes for scopes in admin.values())
+    assert len(admin) == 17 and all(scopes and "ledger:read" not in scopes for scopes in admin.values())
     bearers = {"nobody": None, "buyer": shop.token(), **{scope: token(shop, scope) for scope in SCOPES}}
     for (method, path), scopes in {**admin, **CONSOLE}.items():
         for who, bearer in bearers.items():

@@ -20,7 +20,8 @@ from stripe_stand_in import error
 from test_witnesses import log_key
 
 KINDS = ("terms_of_service", "privacy_policy", "refund_policy")
-EVENTS = ["checkout.session.completed", "payment_intent.succeeded", "refund.updated", "charge.dispute.created"]
+EVENTS = ["checkout.session.completed", "payment_intent.succeeded", "refund.created", "refund.updated", "refund.failed"]
+EVENTS += ["charge.dispute.updated", "charge.dispute.closed", "charge.dispute.created"]
 
 
 def examine(shop, *flags):
@@ -66,7 +67,7 @@ def test_the_sample_shop_is_not_ready_and_a_live_start_says_so(tmp_path, stripe)
         stripe.account["charges_enabled"] = False
         faults = examine(shop)["fault"]
         assert "loopback" in faults["url"] and "cannot take charges" in faults["stripe"]
-        assert "test key" in shop.run("doctor", "--rehearse", status=2) and stripe.posts == []
+        assert "test key" in shop.run("doctor", "--rehearse", status=2) and not any(stripe.objects.values())
 
 
 def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpit):
@@ -88,6 +89,7 @@ def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpi
         ("payers", "bank.test", lambda: ready.add(f'{authority}jwks_url = "http://{free_address()}/keys"')),
         ("payers", "profile", lambda: ready.add(f'[[platforms]]\nprofile_url = "http://{free_address()}/"')),
         ("stripe", "401", setting(STRIPE_SECRET_KEY="sk_test_expired")),
+        ("stripe", "cannot write to /v1/refunds", lambda: stripe.refusals.update({"POST /v1/refunds": 403})),
         ("events", "not signed", setting(STRIPE_WEBHOOK_SECRET="whsec_other")),
         ("mail", "cannot be used", setting(SMTP_URL=f"smtp://{free_address()}")),
         ("clock", "from Stripe's time", lambda: setattr(stripe, "clock_error", 120)),
@@ -99,15 +101,18 @@ def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpi
         assert list(faults) == [check] and words in faults[check], faults
         ready.config.write_text(config)
         export.write_text(products)
-        ready.environment, stripe.clock_error = environment, 0
+        ready.environment, stripe.clock_error, stripe.refusals = environment, 0, {}
 
-    stripe.objects["webhook_endpoints"][0]["enabled_events"] = EVENTS[:3]
+    stripe.objects["webhook_endpoints"][0]["enabled_events"] = EVENTS[:-1]
     ready.edit('country = "DE"\npercent = 19', 'country = "DE"\nregion = "BY"\npercent = 0.19')
     ready.reload()
     found = examine(ready)
-    assert found["fault"] == {} and "charge.dispute.*" in found["warning"]["events"]
+    assert found["fault"] == {} and "charge.dispute.created" in found["warning"]["events"]
     assert "parts of DE" in found["warning"]["tax"] and "0.19%" in found["warning"]["tax"]
-    assert stripe.posts == [] and mailpit.get("messages")["total"] == 0
+    assert "SPF" in ready.run("doctor")
+    assert (
+        stripe.objects["payment_intents"] == stripe.objects["sessions"] == [] and mailpit.get("messages")["total"] == 0
+    )
 
 
 def test_another_seller_at_the_public_url_is_found_out(shop):
@@ -152,7 +157,7 @@ def test_the_certificate_is_checked_through_a_proxy(ready):
 
 
 def test_a_rehearsal_pays_and_refunds_by_every_path_and_leaves_the_books_in_agreement(ready, stripe):
-    ready.edit("poll_seconds = 60", 'poll_seconds = 1\ngoogle_pay = {merchant_id = "1", publishable_key = "pk_test_1"}')
+    ready.edit("[rail]", '[rail]\npoll_seconds = 1\ngoogle_pay = {merchant_id = "1", publishable_key = "pk_test_1"}')
     ready.start()
     options = {"cwd": ready.folder, "env": ready.environment, "text": True, "stdout": subprocess.PIPE}
     with subprocess.Popen(
@@ -161,9 +166,9 @@ def test_a_rehearsal_pays_and_refunds_by_every_path_and_leaves_the_books_in_agre
         back = Page(authorize(re.search(r"http\S+", doctor.stderr.readline())[0]))
         assert (back.status, "That was a rehearsal" in back.text) == (200, True)
         said = doctor.stdout.read()
-    assert doctor.returncode == 0 and len(re.findall("^ok +rehearsal", said, re.M)) == 7, said
+    assert doctor.returncode == 0 and len(re.findall("^ok +rehearsal", said, re.M)) == 8, said
     refunded = {refund["payment_intent"]: refund["amount"] for refund in stripe.objects["refunds"]}
-    assert refunded == {charge["id"]: charge["amount"] for charge in stripe.charges()} and len(refunded) == 5
+    assert refunded == {charge["id"]: charge["amount"] for charge in stripe.charges()} and len(refunded) == 6
     assert [each["status"] for each in stripe.objects["sessions"]] == ["expired", "complete"]
     assert "requires_capture" not in {each["status"] for each in stripe.objects["payment_intents"]}
     ready.run("reconcile")

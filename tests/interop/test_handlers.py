@@ -41,18 +41,19 @@ def test_each_handler_sends_its_documented_parameters_and_keeps_no_token(shop, p
     wallet = json.dumps(
         {"id": "tok_secret", "object": "token", "card": {"id": "card_secret", "last4": "4242"}}, indent=2
     )
-    stripe.faults.extend([None, None, {"status": "canceled"}])
+    stripe.faults.extend([None] * 4 + [{"status": "canceled"}])
     replies = [buy(platform, ours["id"], "stripe_payment_token", "spt_secret")]
     replies += [buy(platform, google["id"], "PAYMENT_GATEWAY", wallet) for _ in range(2)]
     assert [reply["status"] for reply in replies] == ["completed", "completed", "ready_for_complete"]
     credentials = [
-        {name: value for name, value in post.items() if name.startswith("payment_method")} for post in stripe.posts
+        {name: value for name, value in post.items() if name.startswith(("payment_method", "card"))}
+        for post in stripe.posts
     ]
-    assert credentials == [
-        {TOKEN: "spt_secret"},
-        *2 * [{"payment_method_data[type]": "card", CARD_TOKEN: "tok_secret"}],
-    ]
-    assert [post["version"].endswith(".preview") for post in stripe.posts] == [True, False, False]
+    first, second = ({"payment_method": method["id"]} for method in stripe.objects["payment_methods"])
+    assert credentials == [{TOKEN: "spt_secret"}, {CARD_TOKEN: "tok_secret"}, first, {CARD_TOKEN: "tok_secret"}, second]
+    assert [post["version"].endswith(".preview") for post in stripe.posts] == [True] + [False] * 4
+
+    assert said(buy(platform, google["id"], "PAYMENT_GATEWAY", '{"id": "tok_used"}'))[0][1] == "payment_failed"
 
     exports = [shop.run("dispute", "export", reply["order"]["id"]) for reply in replies[:2]]
     assert_conforms(platform)

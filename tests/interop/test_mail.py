@@ -80,7 +80,7 @@ def test_orders_that_cost_nothing_cannot_mail_strangers_in_bulk(agent, mailpit, 
 def test_the_owner_hears_of_what_needs_a_person(agent, mailpit, stripe):
     stripe.faults.append(401)
     agent.complete(agent.create(addressed()))
-    assert "STRIPE_SECRET_KEY" in mailpit.wait_for(OWNER, "Payments are failing")["Text"]
+    assert "Stripe answered 401" in mailpit.wait_for(OWNER, "Payments are failing")["Text"]
     (agent.shop.folder / "products.csv").write_text("id,title,price\nmug,Mug,twelve\n")
     assert "twelve" in mailpit.wait_for(OWNER, "The catalog could not be read")["Text"]
 

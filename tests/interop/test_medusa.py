@@ -448,3 +448,51 @@ def test_automatic_promotions_and_goods_that_are_not_shipped(agent, medusa, item
         == [cents(paid(medusa, each)[0]["total"]) for each in (item, download)]
         == totals
     )
+
+
+def test_a_refund_of_another_payment_on_the_order_is_not_paid_again(agent, medusa, item, wanted, stripe):
+    agent.buy(wanted())
+    (order,) = paid(medusa, item)
+    medusa.add_line(order, item, unit_price=10)
+    fields = f"/admin/orders/{order['id']}?fields=*payment_collections,*payment_collections.payments"
+    (added,) = (each for each in medusa.call(fields)["order"]["payment_collections"] if not each["payments"])
+    medusa.call(f"/admin/payment-collections/{added['id']}/mark-as-paid", {"order_id": order["id"]})
+    agent.shop.run("reconcile")
+
+    payments = {each["id"]: each["payments"][0]["id"] for each in medusa.call(fields)["order"]["payment_collections"]}
+    medusa.call(f"/admin/payments/{payments.pop(added['id'])}/refund", {"amount": 10})
+    medusa.call(f"/admin/payments/{payments.popitem()[1]}/refund", {"amount": 1})
+    eventually(lambda: 100 in [refund["amount"] for refund in stripe.objects["refunds"]])
+    assert [refund["amount"] for refund in stripe.objects["refunds"]] == [100]
+
+
+@pytest.mark.parametrize("currency", ["usd"])
+def test_a_region_without_automatic_taxes_sells_nothing(agent, medusa, wanted, request):
+    region = f"regions/{medusa.regions['usd']}"
+    medusa.make(region, automatic_taxes=False)
+    request.addfinalizer(lambda: medusa.make(region, automatic_taxes=True))
+    assert outcome(agent.create(wanted())) != "ready_for_complete"
+    agent.shop.stop()
+    assert "automatic taxes" in agent.shop.run("serve", status=2)
+
+
+def test_a_promotion_with_a_minimum_spend_is_carried_into_the_order(agent, medusa, item, wanted, stripe):
+    method = {"type": "percentage", "target_type": "items", "allocation": "across", "value": 10}
+    rules = [{"attribute": "item_total", "operator": "gte", "values": ["20"]}]
+    medusa.make("promotions", code="SPEND", type="standard", status="active", application_method=method, rules=rules)
+    assert outcome(agent.complete(agent.create(wanted(3, "SPEND")))) == "completed"
+    assert [stripe.charges()[0]["amount"], cents(paid(medusa, item)[0]["total"])] == [3862] * 2
+
+
+def test_a_pickup_is_not_sold_as_delivery(agent, medusa, wanted, request):
+    pickup = medusa.pickup_option("Hamburg shop")
+    request.addfinalizer(lambda: medusa.call(f"/admin/shipping-options/{pickup}", None, "DELETE"))
+    options = agent.create(wanted())["fulfillment"]["methods"][0]["groups"][0]["options"]
+    assert sorted(each["title"] for each in options) == ["Express", "Standard"]
+
+
+def test_strangers_carts_do_not_stop_a_person_who_is_paying(agent, item, wanted):
+    checkout, stranger = agent.create(wanted()), Client(agent.shop)
+    stranger.headers = {"UCP-Agent": f'profile="{agent.shop.url}/ucp/guest-profile"'}
+    assert [outcome(stranger.create(cart(item, quantity))) for quantity in range(1, 5)][-1] == "rate_limited"
+    assert Page(checkout["continue_url"]).submit(postal_code="20095").status == 303

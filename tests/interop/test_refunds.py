@@ -60,8 +60,9 @@ def test_a_pending_refund_is_shown_and_its_failure_is_told(client, stripe, recei
     assert [facts["reversal_id"] for facts in shop.facts("refund.failed")] == [refund["id"]]
     eventually(lambda: receiver.events(order))
     eventually(lambda: [each["state"] for each in receiver.events(order)[-1]["reversals"]] == ["void"], seconds=10)
-    shop.run("reconcile")
+    shop.run("reconcile", status=1)
     shop.run(*command)
+    shop.run("reconcile")
     assert [each["state"] for each in reversals(shop, order)] == ["void", "done"]
 
 
@@ -69,7 +70,7 @@ def test_the_advised_command_makes_that_very_refund(client, stripe):
     shop, order = client.shop, client.buy()
     stripe.faults.append(500)
     shop.run("refund", order, "--amount", "400", "--id", "it's $HOME", status=1)
-    advice = shlex.split(shop.run("reconcile", status=1).split("Run: counterfoil ")[1])
+    advice = shlex.split(shop.run("reconcile", status=1).split("run: counterfoil ")[1].splitlines()[0])
     assert advice[2:] == ["--id", "it's $HOME", "--amount", "400"]
     shop.run(*advice)
     assert [refund["amount"] for refund in stripe.objects["refunds"]] == [400]
@@ -142,7 +143,7 @@ def test_a_failed_refund_is_due_until_one_made_since_makes_up_for_it(client, str
     # The merchant makes up for a failure before we have heard of it: in the dashboard, and then here.
     for status in ("failed", "succeeded"):
         stripe.add("refunds", amount=100, status=status, **terms)
-    shop.run("reconcile", status=1)
+    shop.run("reconcile")
     assert state() == "to_ship"
     stripe.objects["refunds"][-1]["status"] = "failed"
     shop.run("refund", order, "--amount", "100", "--id", "again")

@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 import stripe as library
 from helpers import eventually, stripe_rail
-from stripe_stand_in import TOKEN
+from stripe_stand_in import OTHERS, TOKEN
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_stripes_own_library_works_against_the_stand_in(stripe):
         stripe.release.set()
     assert (clash.value.http_status, held.result().status, len(stripe.charges())) == (409, "succeeded", 3)
     assert client.refunds.create({"payment_intent": first.id}).amount == 500
-    assert len(list(client.payment_intents.list({"limit": 1}).auto_paging_iter())) == 4
+    assert len(list(client.payment_intents.list({"limit": 50}).auto_paging_iter())) == OTHERS + 4
 
 
 def test_the_instrument_picks_the_credential(shop, stripe):
@@ -66,7 +66,7 @@ def test_the_instrument_picks_the_credential(shop, stripe):
         str(quote["total"]),
         "2026-12-16.endive",
     )
-    assert (sent["metadata[quote_id]"], sent["metadata[attempt_id]"]) == (quote["id"], sent["key"])
+    assert (sent["metadata[quote_id]"], sent["key"]) == (quote["id"], f"{quote['id']}-1")
     assert "pi_secret" not in json.dumps(reply) + shop.run("ledger", "export")
 
     assert shop.checkout(shop.anonymous_search(), shop.token("--instrument", "spt_1"))["code"] == "ok"

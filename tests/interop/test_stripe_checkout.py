@@ -3,9 +3,7 @@
 import datetime
 import json
 import re
-import sys
 import time
-import typing
 
 import pytest
 import stripe as library
@@ -13,6 +11,8 @@ from helpers import eventually
 from listed_shop import outcome
 from person import BUYER, OWNER, Page, addressed, authorize, deliver, open_stripe_page
 from stripe_checkout_stand_in import WEBHOOK_SECRET, signature
+from stripe_stand_in import TOKEN
+from stripe_types import sdk
 
 
 @pytest.fixture
@@ -32,6 +32,7 @@ def sell(agent, stripe):
 
 def test_stripes_own_library_reads_the_stand_ins_objects_and_signatures(agent, stripe):
     client = library.StripeClient("sk_test_key", base_addresses={"api": stripe.url}, max_network_retries=0)
+    stripe.checkout.sends_snapshots = True
     sell(agent, stripe)
     session = client.v1.checkout.sessions.retrieve(stripe.objects["sessions"][0]["id"])
     assert isinstance(session, library.checkout.Session)
@@ -52,48 +53,26 @@ def test_stripes_own_library_reads_the_stand_ins_objects_and_signatures(agent, s
     for header in (signature(body, "whsec_other"), signature(body, age=301)):
         with pytest.raises(library.SignatureVerificationError):
             client.construct_event(body, header, WEBHOOK_SECRET)
+    stripe.checkout.sends_snapshots = False
+    thin = stripe.checkout.announce("payment_intent.succeeded", stripe.charges()[0])
+    notification = client.parse_event_notification(thin, signature(thin), WEBHOOK_SECRET)
+    assert notification.related_object.id == session.payment_intent
 
 
-def is_parameter(annotation, path, module):
-    """Whether the SDK's type has the member that a form field's name leads to."""
-    if isinstance(annotation, str | typing.ForwardRef):
-        annotation = eval(getattr(annotation, "__forward_arg__", annotation), vars(module))
-    if not path:
-        return True
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is dict:
-        return is_parameter(arguments[1], path[1:], module)
-    if origin is list:
-        return (path[0] == "" or path[0].isdigit()) and is_parameter(arguments[0], path[1:], module)
-    if origin is typing.Literal:
-        return False
-    if origin:
-        return any(is_parameter(each, path, module) for each in arguments)
-    members = getattr(annotation, "__annotations__", {})
-    return path[0] in members and is_parameter(members[path[0]], path[1:], module)
-
-
-def test_every_parameter_that_we_send_is_in_the_sdks_types(agent, stripe):
-    _, payment = sell(agent, stripe)
-    agent.buy(addressed())
-    agent.shop.run("refund", payment)
-    agent.shop.run("reconcile")
-    types = {
-        ("POST", "/v1/checkout/sessions"): library.params.checkout.SessionCreateParams,
-        ("POST", "/v1/payment_intents"): library.params.PaymentIntentCreateParams,
-        ("POST", "/v1/refunds"): library.params.RefundCreateParams,
-        ("GET", "/v1/payment_intents"): library.params.PaymentIntentListParams,
-        ("GET", "/v1/refunds"): library.params.RefundListParams,
-        ("GET", "/v1/disputes"): library.params.DisputeListParams,
-    }
-
-    def exists(request, name):
-        return is_parameter(types[request], name.replace("]", "").split("["), sys.modules[types[request].__module__])
-
-    sent = {((method, path), name) for method, path, names in stripe.parameters for name in names}
-    assert {request for request, _ in sent} == set(types)
-    assert [each for each in sent if not exists(*each)] == []
-    assert not any(exists(("POST", "/v1/checkout/sessions"), name) for name in ("mode[x]", "line_items[0][prize]"))
+def test_the_stand_in_refuses_a_parameter_that_the_sdk_of_its_api_version_lacks(stripe):
+    stable, preview = sdk()["version"], sdk(is_preview=True)["version"]
+    assert (stable, preview) == ("2026-12-16.endive", "2026-09-30.preview")
+    for path, name, version, is_known in (
+        ("/v1/checkout/sessions", "line_items[0][price_data][currency]", stable, True),
+        ("/v1/checkout/sessions", "line_items[0][prize]", stable, False),
+        ("/v1/checkout/sessions", "mode[x]", stable, False),
+        ("/v1/payment_intents", TOKEN, stable, False),
+        ("/v1/payment_intents", TOKEN, preview, True),
+        ("/v1/payment_intents", "payment_method_data[card][token]", preview, False),
+        ("/v1/disputes/dp_1", "evidence[appeal][card][reason_for_filing]", stable, True),
+    ):
+        refusal = stripe.admit("POST", path, [name], version)
+        assert (refusal and refusal[1]["error"]["param"]) == (None if is_known else name)
 
 
 def test_an_event_or_the_poll_finishes_a_sale_whose_payer_never_came_back(agent, stripe):
@@ -210,7 +189,8 @@ def test_reconcile_leaves_out_the_accounts_other_sales(agent, stripe):
     stripe.add("refunds", payment_intent=other["id"], amount=5, currency="eur", status="succeeded")
     assert json.loads(agent.shop.run("reconcile", "--json"))["missing_from_ledger"] == []
     assert other["id"] in agent.shop.run("reconcile", "--all", status=1)
-    other["metadata"] = {"attempt_id": "att_lost"}
+    stripe.objects["refunds"].clear()
+    other["metadata"] = {**stripe.charges()[0]["metadata"], "attempt_id": "att_lost"}
     assert other["id"] in agent.shop.run("reconcile", status=1)
 
 

@@ -28,23 +28,23 @@ def test_one_that_cannot_be_cancelled_is_held_and_may_yet_pay(client, stripe):
     assert (outcome(client.complete(checkout, "pm_another")), len(stripe.posts)) == ("completed", 1)
 
 
-def test_a_half_made_payment_is_looked_up_and_cancelled_and_not_sent_again(client, stripe):
+def test_a_half_made_payment_is_looked_up_and_cancelled(client, stripe):
     checkout = client.create(cart("lamp"))
-    stripe.faults.extend([500, 500])
+    stripe.faults.append("stored-500")
     assert outcome(client.complete(checkout, key="k")) == "payment_ambiguous"
-    common = {"amount": 14900, "currency": "eur", "metadata": {"attempt_id": stripe.posts[0]["key"]}}
-    intent = stripe.add("payment_intents", status="requires_confirmation", **common)
+    (intent,) = stripe.objects["payment_intents"]
+    intent.update(status="requires_confirmation", amount_received=0)
     assert outcome(client.complete(checkout, key="k")) == "payment_declined"
-    assert (intent["status"], len(stripe.posts)) == ("canceled", 2)
+    assert [each["status"] for each in stripe.objects["payment_intents"]] == ["canceled"]
     assert outcome(client.create(cart("lamp"))) == "ready_for_complete"
-    assert time.time() < int(stripe.gets[0]["created[lte]"]) < time.time() + 3 * 86400
+    assert time.time() < int(stripe.gets[-1]["created[lte]"]) < time.time() + 3 * 86400
 
 
-def test_nothing_is_sent_again_while_it_cannot_be_looked_up(client, stripe):
+def test_a_payment_that_cannot_be_looked_up_is_sent_again_only_under_its_key(client, stripe):
     checkout, stripe.listing = client.create(), False
-    stripe.faults.extend([500, 500])
+    stripe.faults.append("stored-500")
     assert [outcome(client.complete(checkout, key="k")) for _ in range(2)] == ["payment_ambiguous"] * 2
-    assert len(stripe.posts) == 2
+    assert len({post["key"] for post in stripe.posts}) == len(stripe.charges()) == 1
 
 
 def test_a_charge_for_another_amount_is_listed_refunded_and_released(client, stripe):
@@ -53,7 +53,7 @@ def test_a_charge_for_another_amount_is_listed_refunded_and_released(client, str
     stripe.faults.append({"amount_received": 100})
     assert outcome(client.complete(checkout)) == "payment_ambiguous"
     (payment,), (intent,) = stuck(shop), stripe.charges()
-    assert (payment["payment_intent"], payment["amount"]) == (intent["id"], 14900) and "100" in payment["reason"]
+    assert (payment["payment_intent"], payment["amount"]) == (intent["id"], 14900) and "EUR 1.00" in payment["reason"]
     assert f"payments resolve {payment['attempt_id']}" in shop.run("reconcile", status=1)
 
     stripe.faults.append({"status": "pending"})

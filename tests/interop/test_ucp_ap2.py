@@ -50,7 +50,7 @@ def test_a_token_beside_the_mandate_is_charged_if_it_is_issued_for_this_seller(b
         buyer.pay("D", Mint().credential(), instrument="card-1", token='{"id": "tok_1"}', handler="google_pay")
         == "completed"
     )
-    assert stripe.posts[-1][CARD_TOKEN] == "tok_1"
+    assert stripe.posts[-2][CARD_TOKEN] == "tok_1"
     assert buyer.pay("direct") == "completed" and "caller's word" not in buyer.dispute()
 
 

@@ -187,7 +187,6 @@ def test_a_policy_that_is_wrong_names_its_line(shop, pair):
     for text, words in (
         (one, "no quorum"),
         (f"{one}witness b {renamed(pair[0].key, 'other')}\nquorum a", "line 2: another witness has that public key"),
-        (f"witness a {renamed(pair[0].key, 'pq', bytes([6]))}\nquorum a", "ML-DSA"),
         (f"{one}group g 2 a a\nquorum g", "only once"),
         (f"{one}group g 2 a\nquorum g", "threshold"),
         (f"quorum a\n{one}", "line 1: no earlier line"),
@@ -198,3 +197,11 @@ def test_a_policy_that_is_wrong_names_its_line(shop, pair):
         f"\ufeff# ours\r\n\t{one.strip()} https://w.example\r\n\r\nquorum none", newline=""
     )
     shop.run("ledger", "verify", "--policy", "policy")
+
+
+def test_a_witness_with_an_ml_dsa_key_counts_as_not_having_signed(seller, pair):
+    buy(seller)
+    witnesses = f"witness a {pair[0].key}\nwitness pq {renamed(pair[1].key, 'pq', bytes([6]))}\n"
+    for threshold, status in (("any", 0), ("all", 1)):
+        (seller.folder / "policy").write_text(f"{witnesses}group g {threshold} a pq\nquorum g\n")
+        seller.run("ledger", "verify", "--policy", "policy", status=status)

@@ -90,7 +90,7 @@ async fn a_reload_keeps_what_was_sold_and_a_bad_file_changes_nothing() {
 
     std::fs::write(shop.path("products.csv"), "id,title,price\nmug,Mug,1.234\n").unwrap();
     eventually("the file is refused", async || shop.get("/health").await["catalog"]["stale"] == true).await;
-    assert!(shop.log().contains("row 2, column price"));
+    eventually("the cause is logged", async || shop.log().contains("row 2, column price")).await;
     assert_eq!(shop.open_checkout(&platform, &cart("mug", 1)).await["totals"], pending["totals"]);
 
     std::fs::write(shop.path("products.csv"), PRODUCTS.replace("12.50,10", "15.00,11")).unwrap();

@@ -283,3 +283,19 @@ fn a_shop_starts_from_any_format_with_no_samples() {
         assert_eq!(config.contains("prices_include_tax = false"), names_currency);
     }
 }
+
+#[test]
+fn a_row_past_the_limit_is_refused_before_it_is_split() {
+    let commas = format!("id,title,price\nmug,Mug,1{}\n", ",".repeat(10 << 20));
+    let json_line =
+        format!("{{\"id\":\"mug\",\"title\":\"Mug\",\"price\":1,\"x\":[{}0]}}\n", "0,".repeat(5 << 20));
+    for file in [commas, json_line] {
+        check("", file).expect(2, "longer than the limit of 1 MiB");
+    }
+}
+
+#[test]
+fn a_shopify_gift_card_is_not_offered() {
+    let export = "Handle,Title,Variant SKU,Variant Price,Gift Card\nmug,Mug,mug,5.00,false\ngift,Gift,gift,25.00,true\n";
+    assert_eq!(read(&check("", export).expect(0, ""), "id"), json!([["mug"]]));
+}

@@ -149,8 +149,8 @@ async fn an_earlier_checkpoint_exposes_a_cut_or_rewritten_history() {
 async fn the_csv_sums_to_the_takings_and_holds_no_formula() {
     let shop = busy_shop().await;
     let sales = shop.entries("type=checkout.completed").await;
-    shop.run(&["refund", text(&sales[0]["facts"]["order_id"]), "--amount", "150", "--id", "=1+1"])
-        .expect(0, "");
+    let [_exercise, sale] = &sales[..] else { panic!("{sales:?}") };
+    shop.run(&["refund", text(&sale["facts"]["order_id"]), "--amount", "150", "--id", "=1+1"]).expect(0, "");
     let export = shop.run(&["ledger", "export"]).out.replace("\"rest\"", "\"=cmd|x;@y\"");
     std::fs::write(shop.path("export"), export).unwrap();
     let table =
@@ -161,10 +161,7 @@ async fn the_csv_sums_to_the_takings_and_holds_no_formula() {
         .iter()
         .filter(|row| !row[5].is_empty())
         .map(|row| row[5].replace('.', "").parse::<i64>().unwrap());
-    assert_eq!(
-        cents.sum::<i64>(),
-        sales.iter().map(|sale| sale["facts"]["amount"].as_i64().unwrap()).sum::<i64>() - 150
-    );
+    assert_eq!(cents.sum::<i64>(), sale["facts"]["amount"].as_i64().unwrap() - 150);
 }
 
 #[tokio::test]

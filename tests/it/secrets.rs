@@ -9,6 +9,10 @@ async fn nothing_secret_or_personal_reaches_the_logs_metrics_ledger_or_console()
             402,
             json!({"error": {"type": "card_error", "code": "card_declined", "message": PLANTED}}).to_string(),
         ),
+        false if seen.target == "/v1/account" => (200, json!({"id": "acct_1"}).to_string()),
+        false if seen.target.starts_with("/v1/payment_intents?") => {
+            (200, json!({"data": [], "has_more": false}).to_string())
+        }
         false if seen.target.contains("payment_intents") && !seen.body.contains("lost") => {
             let amount =
                 seen.body.split('&').find_map(|pair| pair.strip_prefix("amount=")?.parse::<u64>().ok());

@@ -218,7 +218,8 @@ async fn the_pages_show_nothing_personal_and_erasing_forgets_the_buyer() {
 
     shop.run(&["orders", "list"]).expect(0, "EUR 37.60  not shipped");
     shop.run(&["orders", "show", text(&order["id"])]).expect(0, "7 Private Lane");
-    shop.run(&["erase", text(&order["id"])]).expect(0, "is erased");
+    shop.run(&["erase", text(&order["id"])]).expect(1, "still to be shipped");
+    shop.run(&["erase", text(&order["id"]), "--force"]).expect(0, "is erased");
     assert!(!shop.store_has("Private Lane"));
 }
 

@@ -27,7 +27,8 @@ pub(super) struct Health {
     rail: RailMode,
     #[serde(default)]
     rail_refusing: bool,
-    unresolved_payments: u64,
+    #[serde(default)]
+    alerts: u64,
     pub backend: Option<BackendHealth>,
     #[serde(default)]
     pub witnesses: Vec<WitnessHealth>,
@@ -128,13 +129,14 @@ fn judge(config: &Config, health: &Health) -> Finding {
     } else if !are_in_force(config) {
         Check::Health.fault("the running seller has other settings than this file", "restart it")
     } else if health.rail_refusing {
-        Check::Health
-            .fault("Stripe refused the seller's last payment request", "read Stripe's reason in the log")
-    } else if health.unresolved_payments > 0 {
-        let what = format!("{} payment(s) are unresolved", health.unresolved_payments);
-        Check::Health.warning(what, "run `counterfoil payments list`")
+        Check::Health.fault(
+            "Stripe refused the seller's last payment request",
+            "run `counterfoil alerts`, which has Stripe's reason",
+        )
+    } else if health.alerts > 0 {
+        Check::Health.warning(format!("{} alert(s) need a person", health.alerts), "run `counterfoil alerts`")
     } else {
-        Check::Health.ok("the store works, and no payment is unresolved")
+        Check::Health.ok("the store works, and there are no alerts")
     }
 }
 

@@ -44,14 +44,14 @@ pub(super) async fn parties(config: &Config) -> Vec<Finding> {
 
 pub(super) async fn mail(config: &Config) -> Option<Finding> {
     let greeted = async {
-        let Some(mailer) = startup::mailer(config)? else { return Ok(false) };
-        mailer.greet().await.map(|()| true)
+        let Some(mailer) = startup::mailer(config)? else { return Ok(None) };
+        mailer.greet().await.map(|()| Some(mailer.sender_domain().to_owned()))
     };
     match greeted.await {
-        Ok(true) => {
-            Some(Check::Mail.ok("the mail server takes the connection and the login. No mail was sent"))
-        }
-        Ok(false) => config.has_shop().then(|| {
+        Ok(Some(domain)) => Some(Check::Mail.ok(format!(
+            "the mail server takes the connection and the login. No mail was sent. Gmail drops mail unless {domain} has SPF or DKIM for that server, which is not checked here"
+        ))),
+        Ok(None) => config.has_shop().then(|| {
             Check::Mail.warning("buyers get no confirmation by email", "add [mail], and set SMTP_URL")
         }),
         Err(error) => Some(Check::Mail.fault(error, "correct SMTP_URL")),

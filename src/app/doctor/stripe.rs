@@ -71,11 +71,11 @@ async fn events(config: &Config, stripe: &Stripe) -> Finding {
     let url = format!("{}/webhooks/stripe", config.public_url);
     let add = format!(
         "add the endpoint {url} in Stripe's dashboard, with the events {}",
-        StripeEvents::WANTED.join(", ")
+        StripeEvents::NEEDED.join(", ")
     );
     let Some(secret) = &config.environment.stripe_webhook_secret else {
         let remedy = format!("{add}. Then set STRIPE_WEBHOOK_SECRET");
-        return match config.rail.poll_seconds {
+        return match config.poll_seconds() {
             0 => Check::Events.fault("with no events and no polling, a dispute would go unnoticed", remedy),
             _ => Check::Events.warning("there are none, so refunds and disputes are only polled for", remedy),
         };
@@ -92,7 +92,7 @@ async fn events(config: &Config, stripe: &Stripe) -> Finding {
         Ok(missing) if missing.is_empty() => Check::Events.ok(
             "Stripe has the endpoint, and the seller takes events under this secret. Stripe does not say whether it is the endpoint's",
         ),
-        Ok(missing) => Check::Events.warning(format!("Stripe does not send {} here", missing.join(", ")), add),
+        Ok(missing) => Check::Events.warning(format!("no snapshot endpoint sends {} here", missing.join(", ")), format!("{add}. A destination for thin events works too, and is not checked")),
         Err(why) => Check::Events.warning(format!("Stripe's endpoints could not be listed: {why}"), add),
     }
 }
@@ -140,13 +140,21 @@ pub(crate) async fn rehearse(
         ));
     }
     // Stripe offers these in some countries only, and most shops can do without.
-    found.push(match (rehearsal.shared_token().await, &config.rail.business_profile) {
+    let shared_token = rehearsal.shared_token().await;
+    let has_shared_tokens = shared_token.is_ok();
+    found.push(match (shared_token, &config.rail.business_profile) {
         (Err(why), None) => Check::Rehearsal.warning(
             format!("a shared payment token cannot be charged: {why}"),
             "ask Stripe for access, if agents are to pay with them",
         ),
         (outcome, _) => judge("a shared payment token is charged and refunded", outcome),
     });
+    if has_shared_tokens {
+        found.push(judge(
+            "a spent token and one that is too small are known as declined",
+            rehearsal.unusable_tokens().await,
+        ));
+    }
     if config.checkout.pay_page {
         found.push(judge(
             "an authorization is captured and refunded, and another is released",

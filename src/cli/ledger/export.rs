@@ -1,9 +1,10 @@
+use std::collections::HashSet;
 use std::io::{BufWriter, IsTerminal as _, Write as _};
 
 use super::Source;
 use crate::cli::output_failed;
 use crate::cli::progress::Progress;
-use crate::ledger::{Entry, Policy};
+use crate::ledger::{Entry, EntryType, Policy};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(in crate::cli) enum Format {
@@ -43,9 +44,12 @@ pub(super) async fn run(mut source: Source, format: Format, policy: Option<Polic
             let mut table = csv::Writer::from_writer(&mut out);
             let own = ["seq", "at", "type", "currency", "amount", "net", "step"];
             table.write_record(own.iter().chain(&FACTS).chain(&["correlation_id", "hash"]))?;
+            let mut exercises = Exercises::default();
             source
                 .each(filter, |entry, _| {
-                    table.write_record(row(entry)).unwrap_or_else(|error| output_failed(&error.into()))
+                    table
+                        .write_record(row(entry, exercises.covers(entry)))
+                        .unwrap_or_else(|error| output_failed(&error.into()))
                 })
                 .await?;
             table.flush()?;
@@ -54,11 +58,29 @@ pub(super) async fn run(mut source: Source, format: Format, policy: Option<Polic
     Ok(out.flush()?)
 }
 
-/// `net` is the money that the entry moved, so that the column can be summed.
-fn row(entry: &Entry) -> Vec<String> {
+/// The quotes of test purchases: those that were tagged as an exercise, and paid with no real money.
+#[derive(Default)]
+struct Exercises(HashSet<String>);
+
+impl Exercises {
+    /// Entries must come in order, since only a purchase's first entry is sure to carry its tag.
+    fn covers(&mut self, entry: &Entry) -> bool {
+        let Some(quote) = entry.fact("quote_id") else { return false };
+        if entry.is(EntryType::CheckoutAuthorized) {
+            match entry.fact("claimed_exercise").is_some() && entry.fact("rail") != Some("stripe") {
+                true => self.0.insert(quote.into()),
+                false => self.0.remove(quote),
+            };
+        }
+        self.0.contains(quote)
+    }
+}
+
+/// `net` is the money that the entry moved, so that the column sums to the revenue. A test purchase moved none.
+fn row(entry: &Entry, is_exercise: bool) -> Vec<String> {
     let amount = entry.amount();
     let net = amount
-        .zip(entry.direction())
+        .zip(entry.direction().filter(|_| !is_exercise))
         .map(|(amount, sign)| amount.major() * rust_decimal::Decimal::from(sign));
     let mut row = vec![entry.seq.to_string(), inert(&entry.at), inert(&entry.kind)];
     row.extend(

@@ -8,7 +8,7 @@ use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::query::{OrderQuery, Period};
@@ -20,6 +20,7 @@ use crate::id::RequestId;
 use crate::jose::json;
 use crate::model::{Call, Code, Operator, Refusal, Scope, Tracking, WantedUnits};
 use crate::orders::{Action, Change, OrderPage, ReportRow};
+use crate::text::quoted;
 
 const MAX_PAGE: usize = 1000;
 
@@ -36,6 +37,8 @@ pub(super) enum Operation {
     StageEvidence,
     ListStock,
     SetStock,
+    ListAlerts,
+    DismissAlert,
     ListPayments,
     ResolvePayment,
     ExportCustomer,
@@ -75,6 +78,12 @@ struct Parcel {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Nothing {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AlertId {
+    id: String,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -143,6 +152,15 @@ impl Request {
                 let (id, Count { on_hand }) = (self.name(0)?, self.body()?);
                 Json(json!({"id": id, "left": shop.set_stock(id, on_hand, self.key()?, self.call("stock set")).await?})).into_response()
             }
+            Operation::ListAlerts => {
+                let all = self.services.alerts.list().await?.into_iter();
+                let (page, next) = reply::query::<Paging>(&self.uri)?.page(all, |alert| alert.id.clone())?;
+                Json(json!({"alerts": page, "next": next})).into_response()
+            }
+            Operation::DismissAlert => {
+                let AlertId { id } = self.body()?;
+                Json(json!({"dismissed": self.services.alerts.dismiss(&id, self.call("alerts dismiss")).await?})).into_response()
+            }
             Operation::ListPayments => {
                 let (page, next) = reply::query::<Paging>(&self.uri)?
                     .page(payments.stuck().await?.into_iter(), |each| each.attempt_id.to_string())?;
@@ -194,7 +212,7 @@ impl Request {
                 (None, tracking) => Ok(Action::Change(Change::Track(Some(self.name(1)?.into()), tracking))),
                 _ => Err(Refusal::invalid("a parcel's lines cannot be changed")),
             },
-            Operation::Refund if self.body::<serde_json::Value>()?["lines"] == json!([]) => Err(none_named()),
+            Operation::Refund if self.body::<Value>()?["lines"] == json!([]) => Err(none_named()),
             Operation::Refund => self.body().map(Action::Refund),
             Operation::Deliver => bare(Action::Change(Change::Deliver(Some(self.name(1)?.into())))),
             Operation::Cancel => bare(Action::Change(Change::Cancel)),
@@ -236,11 +254,36 @@ impl Request {
     fn body<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
         let body =
             if self.body.trim_ascii().is_empty() { json!({}) } else { input::read_json(&self.body, 0)? };
+        if !body.is_object() {
+            return Err(Refusal::invalid("the body must be a JSON object"));
+        }
+        if let Some(path) = first_null(&body) {
+            return Err(Refusal::invalid(format!(
+                "{} is null; give it a value, or leave it out",
+                quoted(path.trim_start_matches('.'))
+            )));
+        }
         json::typed(&body).map_err(Refusal::invalid)
     }
 
     fn call(&self, operation: &'static str) -> Call {
         Call::new(&self.services.clock, self.request_id.clone(), operation, "admin")
             .by(&self.operator.subject)
+    }
+}
+
+/// The path of the first null. Leaving a member out often means all of the order, and JavaScript sends null for `NaN`,
+/// so a null must never be read as a missing member. A parcel's optional details are the exception.
+fn first_null(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => Some(String::new()),
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(index, item)| Some(format!("[{index}]{}", first_null(item)?)))
+        }
+        Value::Object(members) => members
+            .iter()
+            .filter(|(name, _)| !matches!(name.as_str(), "carrier" | "tracking_number" | "tracking_url"))
+            .find_map(|(name, member)| Some(format!(".{name}{}", first_null(member)?))),
+        _ => None,
     }
 }

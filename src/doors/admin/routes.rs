@@ -31,7 +31,7 @@ const fn route(
     Route { operation, method, path, scopes }
 }
 
-const ROUTES: [Route; 15] = [
+const ROUTES: [Route; 17] = [
     route(Operation::ListOrders, "get", "/admin/orders", &[OrdersRead]),
     route(Operation::GetOrder, "get", "/admin/orders/{id}", &[OrdersRead]),
     route(Operation::Ship, "post", "/admin/orders/{id}/shipments", &[OrdersWrite]),
@@ -42,6 +42,8 @@ const ROUTES: [Route; 15] = [
     route(Operation::StageEvidence, "post", "/admin/orders/{id}/dispute-evidence", &[OrdersWrite]),
     route(Operation::ListStock, "get", "/admin/stock", &[OrdersRead, StockWrite]),
     route(Operation::SetStock, "post", "/admin/stock/{id}", &[StockWrite]),
+    route(Operation::ListAlerts, "get", "/admin/alerts", &[OrdersRead]),
+    route(Operation::DismissAlert, "post", "/admin/alerts/dismiss", &[OrdersWrite]),
     route(Operation::ListPayments, "get", "/admin/payments", &[OrdersRead]),
     route(Operation::ResolvePayment, "post", "/admin/payments/{id}/resolve", &[OrdersWrite]),
     route(Operation::ExportCustomer, "post", "/admin/customers/export", &[OrdersRead]),

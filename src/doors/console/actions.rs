@@ -1,17 +1,23 @@
 //! The forms of an order's page, as actions.
 
+use askama::Template;
 use axum::response::Response;
 
 use super::order;
-use super::visit::Visit;
+use super::visit::{Frame, Visit, render};
 use crate::doors::reply;
+use crate::doors::services::Site;
 use crate::merchant::catalog::price;
 use crate::model::{Code, Order, RefundRequest, Refusal, ReversalState, Tracking, WantedUnits};
+use crate::money::Money;
 use crate::orders::{Action, Change};
 
 pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
     let orders = &visit.services.orders;
     let order = orders.find(visit.name()).await?;
+    if let Some(confirmation) = Confirmation::needed(&visit, &order) {
+        return render(&confirmation);
+    }
     let act =
         async {
             let action = read(&visit, &order)?;
@@ -22,7 +28,11 @@ pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
                 Some(ReversalState::Void) => Err(Code::ActionRefused
                     .because("The refund failed at the rail, so the buyer has not had it.")),
                 Some(ReversalState::Pending) => Ok("pending"),
-                _ => Ok(if matches!(action, Action::Refund(_)) { "refund" } else { visit.field("action") }),
+                _ => Ok(if matches!(action, Action::Refund(_) | Action::ResendRefund) {
+                    "refund"
+                } else {
+                    visit.field("action")
+                }),
             }
         };
     match act.await {
@@ -31,6 +41,34 @@ pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
         Err(refusal) => {
             Ok(reply::with_refusal_headers(refusal.code, order::show(&visit, Some(&refusal)).await?))
         }
+    }
+}
+
+/// The question before a refund of everything, which names the sum.
+#[derive(Template)]
+#[template(path = "desk/refund_all.html")]
+struct Confirmation<'a> {
+    site: &'a Site,
+    frame: &'a Frame,
+    action_id: &'a str,
+    order: &'a Order,
+    amount: Money,
+    restock: bool,
+}
+
+impl<'a> Confirmation<'a> {
+    /// A refund that was typed in and comes to everything needs none, since the merchant has named its sum or its units.
+    fn needed(visit: &'a Visit, order: &'a Order) -> Option<Self> {
+        let amount = Money::new(order.refundable(), order.sale.amount().currency()).ok()?;
+        let is_asked = visit.field("action") == "refund_all" && visit.field("confirmed").is_empty();
+        (is_asked && amount.minor() > 0 && read(visit, order).is_ok()).then(|| Self {
+            site: &visit.services.site,
+            frame: &visit.frame,
+            action_id: visit.action_id(),
+            order,
+            amount,
+            restock: !visit.field("restock").is_empty(),
+        })
     }
 }
 
@@ -65,10 +103,18 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
     Ok(match visit.field("action") {
         "ship" if lines.is_empty() => return Err(refused("Say how many of each line are in the parcel.")),
         "ship" => Action::Change(Change::Ship(lines, tracking()?)),
+        "track" if given("tracking_url").is_none() => {
+            Action::Change(Change::TrackWithoutLink(given("parcel"), tracking()?))
+        }
         "track" => Action::Change(Change::Track(given("parcel"), tracking()?)),
         "deliver" => Action::Change(Change::Deliver(given("parcel"))),
         "refund" if lines.is_empty() && amount.is_none() => {
             return Err(refused("Give the units or the amount to refund."));
+        }
+        "refund" if !lines.is_empty() && amount.is_some() => {
+            return Err(refused(
+                "Give either units or an amount. To refund units and their shipping, make two refunds.",
+            ));
         }
         "refund" => Action::Refund(RefundRequest {
             amount,
@@ -77,12 +123,27 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
             shipped: given("shipped").is_some(),
             ..RefundRequest::default()
         }),
-        "refund_all" => Action::Refund(RefundRequest { restock, ..RefundRequest::default() }),
-        // Were it gone, a bare request under its id would be for all that is left.
-        "resend" if order.unanswered_ids().any(|(id, _)| id == visit.field("id")) => {
-            Action::Refund(RefundRequest::default())
+        "refund_all" if !lines.is_empty() || amount.is_some() => {
+            return Err(refused(
+                "You typed units or an amount. Press \"Refund these\", or clear them to refund everything.",
+            ));
         }
-        "resend" => return Err(refused("That refund has been answered meanwhile.")),
+        // The confirmed sum is the amount, so a refund that was made meanwhile cannot change what this pays.
+        "refund_all" => {
+            let amount = given("confirmed")
+                .map(|sum| sum.parse())
+                .transpose()
+                .map_err(|_| refused("Confirm the sum."))?;
+            let all = order.progress().into_iter().filter(|line| restock && line.to_refund() > 0);
+            let lines = all.map(|line| WantedUnits { id: line.id, quantity: None }).collect();
+            Action::Refund(RefundRequest {
+                amount: amount.or(Some(0)),
+                lines,
+                restock,
+                ..RefundRequest::default()
+            })
+        }
+        "resend" => Action::ResendRefund,
         "cancel" => Action::Change(Change::Cancel),
         "stage" => Action::StageEvidence,
         _ => return Err(refused("The form names no action.")),
@@ -96,4 +157,9 @@ pub(super) async fn resolve(visit: Visit) -> Result<Response, Refusal> {
             .remedied("Its stock stays held until the rail has answered.")),
         (status, _) => Ok(visit.go_to(&format!("?done={status}"))),
     }
+}
+
+pub(super) async fn dismiss(visit: Visit) -> Result<Response, Refusal> {
+    visit.services.alerts.dismiss(visit.field("id"), visit.call("alerts dismiss")).await?;
+    Ok(visit.go_to("?done=dismissed"))
 }

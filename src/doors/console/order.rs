@@ -9,7 +9,8 @@ use super::visit::{Frame, Visit, render};
 use super::wording::minute;
 use crate::doors::reply;
 use crate::doors::services::Site;
-use crate::model::{Code, LineProgress, Order, Refusal, Shipment, TaxAtRate, tax_by_rate};
+use crate::ledger::EntryType;
+use crate::model::{Code, LineProgress, Order, Refusal, Reversal, Shipment, TaxAtRate, tax_by_rate};
 use crate::money::Money;
 
 const MAX_ENTRIES: u64 = 200;
@@ -37,7 +38,7 @@ struct Query {
 }
 
 impl Order {
-    fn money(&self, minor: &u64) -> String {
+    pub(super) fn money(&self, minor: &u64) -> String {
         Money::new(*minor, self.sale.amount().currency()).map(|money| money.to_string()).unwrap_or_default()
     }
 
@@ -50,6 +51,12 @@ impl Order {
             lines.insert(0, name);
         }
         lines
+    }
+
+    fn phone(&self) -> Option<&str> {
+        let cart = &self.session.as_ref()?.cart;
+        let to = cart.destination.as_ref().and_then(|to| to.phone_number.as_ref());
+        Some(&to.or(cart.buyer.as_ref().and_then(|buyer| buyer.phone_number.as_ref()))?.0)
     }
 
     /// Each line's units, title and item id.
@@ -79,14 +86,23 @@ impl OrderPage<'_> {
         self.order.session.iter().flat_map(|session| tax_by_rate(&session.priced.shares)).collect()
     }
 
-    fn phone(&self) -> Option<&str> {
-        let cart = &self.order.session.as_ref()?.cart;
-        let to = cart.destination.as_ref().and_then(|to| to.phone_number.as_ref());
-        Some(&to.or(cart.buyer.as_ref().and_then(|buyer| buyer.phone_number.as_ref()))?.0)
-    }
-
     fn shipping(&self) -> Option<&str> {
         Some(&self.order.session.as_ref()?.priced.delivery.as_ref()?.title)
+    }
+
+    fn is_staged(&self, dispute: &Reversal) -> bool {
+        let is_staging = |line: &&Line| line.0.is(EntryType::EvidenceStaged);
+        self.history.iter().filter(is_staging).any(|line| line.0.fact("reversal_id") == Some(&dispute.id))
+    }
+
+    fn link_at_stripe(&self, dispute: &Reversal) -> String {
+        let mode = if self.order.sale.attempt.details.rail.is_live() { "" } else { "/test" };
+        format!("https://dashboard.stripe.com{mode}/disputes/{}", dispute.id)
+    }
+
+    /// Google, for one, refuses news of a parcel that has no tracking number and link.
+    fn platform_wants_tracking(&self) -> bool {
+        self.order.placed().is_some_and(|placed| placed.channel.webhook.is_some())
     }
 
     fn can_ship(&self) -> bool {
@@ -134,7 +150,7 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
         "deliver" => Some("It is marked as delivered."),
         "refund" => Some("The refund is made."),
         "pending" => Some("The refund is on its way. This page shows when it is through."),
-        "cancel" => Some("The order is canceled, and its stock is back on sale."),
+        "cancel" => Some("The order is canceled."),
         "stage" => Some("The evidence is saved at Stripe. Read it there, and send it before the deadline."),
         _ => None,
     };

@@ -79,6 +79,7 @@ impl Overview<'_> {
     fn done(&self) -> Option<&'static str> {
         match self.form.done.as_str() {
             "paid" => Some("That payment was made, and is now an order."),
+            "dismissed" => Some("The alert is dismissed."),
             "released" => Some("Nothing was charged, and its stock is released."),
             "refunded" => Some("What it took is refunded, and its stock is released."),
             _ => None,

@@ -30,6 +30,7 @@ pub(in crate::doors) fn routes() -> Routes {
         .route("/console/orders/{id}/slip", guarded(GET, reads, order::slip))
         .route("/console/orders/{id}", guarded(POST, writes, actions::on_order))
         .route("/console/payments/{id}", guarded(POST, writes, actions::resolve))
+        .route("/console/alerts/dismiss", guarded(POST, writes, actions::dismiss))
         .route("/console/stock", guarded(GET, Needs::Scope(&[OrdersRead, StockWrite]), stock::page))
         .route("/console/stock", guarded(POST, Needs::Scope(&[StockWrite]), stock::set))
         .route("/console/customers", guarded(GET, reads, customers::page))

@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 use super::visit::{Frame, Visit, render};
 use crate::doors::reply;
-use crate::doors::services::Site;
+use crate::doors::services::{Services, Site};
 use crate::merchant::{ProductFilter, Query};
-use crate::model::{Refusal, Variant};
+use crate::model::{Code, MAX_STOCK, Refusal, Variant};
 
 const PRODUCTS: usize = 25;
 
@@ -27,7 +27,8 @@ struct Stock<'a> {
     frame: &'a Frame,
     action_id: &'a str,
     search: Search,
-    variants: Vec<Variant>,
+    /// Each with the units that are paid for and still to be shipped.
+    variants: Vec<(Variant, u64)>,
     next: Option<usize>,
 }
 
@@ -41,10 +42,14 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     let (found, total) = merchant
         .search(Query { words: search.q.clone(), filter, offset: search.offset, limit: PRODUCTS }, now)
         .await?;
-    let (variants, next) = (
-        found.into_iter().flat_map(|product| product.variants).collect(),
-        search.offset.checked_add(PRODUCTS),
-    );
+    let to_ship = services.orders.units_to_ship().await?;
+    let with_unshipped = |variant: Variant| {
+        let counted_as = merchant.stock_reading(&variant.id).ok();
+        let units = counted_as.and_then(|reading| to_ship.get(&reading.item).copied());
+        (variant, units.unwrap_or(0))
+    };
+    let variants = found.into_iter().flat_map(|product| product.variants).map(with_unshipped).collect();
+    let next = search.offset.checked_add(PRODUCTS);
     render(&Stock {
         site: &services.site,
         frame: &visit.frame,
@@ -55,14 +60,26 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     })
 }
 
+/// Saves every count that was typed. A count is of the shelf, so units that are sold and still there are taken off it.
 pub(super) async fn set(visit: Visit) -> Result<Response, Refusal> {
-    let on_hand =
-        visit.field("on_hand").parse().map_err(|_| Refusal::invalid("the count must be a whole number"))?;
-    visit
-        .services
-        .shop
-        .set_stock(visit.field("item"), on_hand, visit.field("id"), visit.call("stock set"))
-        .await?;
+    let Services { shop, orders, .. } = &*visit.services;
+    let mut counts = Vec::new();
+    for (item, typed) in visit.fields_starting("count:").filter(|(_, typed)| !typed.is_empty()) {
+        let count = typed.parse::<u64>().ok().filter(|count| *count <= MAX_STOCK);
+        let invalid = || {
+            Code::RequestInvalid
+                .because(format!("Nothing was changed. A count must be a whole number, up to {MAX_STOCK}."))
+        };
+        counts.push((item, count.ok_or_else(invalid)?, shop.merchant.stock_reading(item)?.item));
+    }
+    if counts.is_empty() {
+        return Err(Code::RequestInvalid.because("Nothing was changed. Type a count first."));
+    }
+    let to_ship = orders.units_to_ship().await?;
+    for (item, on_shelf, counted_as) in counts {
+        let for_sale = on_shelf.saturating_sub(to_ship.get(&counted_as).copied().unwrap_or(0));
+        shop.set_stock(item, for_sale, visit.field("id"), visit.call("stock set")).await?;
+    }
     let back = [("q", visit.field("q")), ("offset", visit.field("offset")), ("done", "true")]
         .into_iter()
         .filter(|(_, value)| !value.is_empty());

@@ -6,21 +6,20 @@ use jiff::Timestamp;
 
 use crate::doors::services::Services;
 use crate::merchant::CatalogHealth;
-use crate::model::{Booking, CheckoutEnd, OrderFilter, OrderState, Refusal, Undelivered};
+use crate::model::{Alert, CheckoutEnd, OrderFilter, OrderState, Refusal};
 use crate::orders::OrderPage;
-use crate::payments::StuckPayment;
 
 const SHOWN: u64 = 8;
+const ALERTS_SHOWN: usize = 50;
 const PLATFORMS: usize = 20;
 
 pub(super) struct Today {
     /// Those that have any orders.
     pub queues: Vec<(OrderState, OrderPage)>,
-    pub stuck: Vec<StuckPayment>,
-    pub undelivered: Vec<Undelivered>,
-    pub out_of_step: Vec<Booking>,
+    /// The most urgent few, and how many more there are.
+    pub alerts: Vec<Alert>,
+    pub more_alerts: usize,
     pub catalog: CatalogHealth,
-    pub is_rail_refusing: bool,
     pub platforms: Vec<Platform>,
 }
 
@@ -36,36 +35,34 @@ pub(super) struct Platform {
 impl Today {
     pub async fn read(services: &Services, since: Timestamp) -> Result<Self, Refusal> {
         let mut queues = Vec::new();
-        for state in [OrderState::Disputed, OrderState::RefundDue, OrderState::ToShip] {
+        for state in [OrderState::Disputed, OrderState::ToShip] {
             let page = services
                 .orders
                 .list(OrderFilter { state: Some(state), limit: SHOWN, ..OrderFilter::default() })
                 .await?;
             queues.extend((!page.orders.is_empty()).then_some((state, page)));
         }
+        let mut alerts = services.alerts.list().await?;
+        let more_alerts = alerts.len().saturating_sub(ALERTS_SHOWN);
+        alerts.truncate(ALERTS_SHOWN);
         Ok(Self {
             queues,
-            stuck: services.payments.stuck().await?.into_iter().take(SHOWN as usize).collect(),
-            undelivered: services.orders.undelivered(SHOWN).await?,
-            out_of_step: services.orders.failing_bookings().await?.into_iter().take(SHOWN as usize).collect(),
+            alerts,
+            more_alerts,
             catalog: services.shop.merchant.health(),
-            is_rail_refusing: services.payments.is_rail_refusing(),
             platforms: platforms(services.ledger.checkout_ends(since).await?),
         })
     }
 
     pub fn has_catalog_faults(&self) -> bool {
-        self.catalog.is_stale || self.catalog.is_last_row_held_back || self.catalog.bad_rows > 0
+        self.catalog.is_last_row_held_back || self.catalog.bad_rows > 0
     }
 
     pub fn is_clear(&self) -> bool {
         self.queues.is_empty()
-            && self.stuck.is_empty()
-            && self.out_of_step.is_empty()
+            && self.alerts.is_empty()
             && self.catalog.outage.is_none()
-            && self.undelivered.is_empty()
             && !self.has_catalog_faults()
-            && !self.is_rail_refusing
     }
 }
 

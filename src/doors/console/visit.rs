@@ -145,6 +145,13 @@ impl Visit {
         Ok(visit)
     }
 
+    /// The fields whose names have this prefix, each by the rest of its name, in order.
+    pub fn fields_starting(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
+        let named =
+            self.fields.iter().filter_map(|(name, value)| Some((name.strip_prefix(prefix)?, value.trim())));
+        named.collect::<std::collections::BTreeMap<_, _>>().into_iter()
+    }
+
     /// Trimmed, and empty if it is missing.
     pub fn field(&self, name: &str) -> &str {
         self.fields.get(name).map_or("", |value| value.trim())

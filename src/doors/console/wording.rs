@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Order, OrderState, Receiver, Reversal, ReversalKind, ReversalState};
+use crate::model::{Order, OrderState, Reversal, ReversalKind, ReversalState};
 
 pub(super) fn minute(at: &Timestamp) -> String {
     at.strftime("%F %H:%M").to_string()
@@ -41,12 +41,7 @@ impl OrderState {
 impl Order {
     /// The recipient's name, or else the buyer's.
     pub(super) fn recipient(&self) -> String {
-        let Some(cart) = self.session.as_ref().map(|session| &session.cart) else { return String::new() };
-        let names = cart.destination.iter().map(|to| [&to.first_name, &to.last_name]);
-        let names = names.chain(cart.buyer.iter().map(|buyer| [&buyer.first_name, &buyer.last_name]));
-        let joined = names
-            .map(|parts| parts.into_iter().flatten().map(|part| part.0.trim()).collect::<Vec<_>>().join(" "));
-        joined.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+        self.session.as_ref().map(|session| session.cart.recipient()).unwrap_or_default()
     }
 
     pub(super) fn email(&self) -> &str {
@@ -70,13 +65,19 @@ impl Order {
     }
 
     pub(super) fn deadline(&self) -> Option<String> {
-        self.open_dispute()?.due_by.as_ref().map(minute)
+        self.open_dispute().filter(|dispute| dispute.awaits_evidence())?.due_by.as_ref().map(minute)
     }
 }
 
 impl Reversal {
+    /// The bank's reason for a dispute, such as "product not received".
+    pub(super) fn reason(&self) -> Option<String> {
+        Some(self.stage.as_ref()?.reason.as_ref()?.replace('_', " "))
+    }
+
     pub(super) fn label(&self) -> &'static str {
         match (self.kind, self.state) {
+            _ if self.is_appeal() => "Chargeback lost, and open to appeal",
             (ReversalKind::Refund, ReversalState::Done) => "Refunded",
             (ReversalKind::Refund, ReversalState::Pending) => "Refund pending",
             (ReversalKind::Refund, ReversalState::Void) => "Refund failed",
@@ -85,18 +86,6 @@ impl Reversal {
             (ReversalKind::Dispute, ReversalState::Void) => "Chargeback won",
             (ReversalKind::Inquiry, ReversalState::Pending) => "Bank's inquiry open",
             (ReversalKind::Inquiry, _) => "Bank's inquiry closed",
-        }
-    }
-}
-
-impl Receiver {
-    /// A platform's URL can hold a secret.
-    pub(super) fn label(&self) -> String {
-        match self {
-            Self::Merchant => "Your order webhook".into(),
-            Self::Platform(url) => format!("The webhook at {}", url.host_str().unwrap_or_default()),
-            Self::Buyer => "An email to the buyer".into(),
-            Self::Staff => "An email to you".into(),
         }
     }
 }

@@ -4,6 +4,8 @@ use crate::model::{Line, PricedCart};
 
 pub(super) struct Row {
     pub title: String,
+    /// The warnings that the buyer must see before paying.
+    pub notices: Vec<String>,
     pub picture: Option<String>,
     pub quantity: u32,
     pub each: String,
@@ -14,6 +16,7 @@ pub(super) struct Row {
 impl Row {
     pub fn of(line: &Line, priced: &PricedCart) -> Self {
         Self {
+            notices: Vec::new(),
             title: line.title.clone(),
             picture: line.image.clone(),
             quantity: line.quantity,

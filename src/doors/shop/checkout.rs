@@ -9,7 +9,8 @@ use super::visit::{Visit, no_such_page};
 use super::{checkout_page, order, wording};
 use crate::doors::reply;
 use crate::doors::services::Services;
-use crate::model::{Call, Cart, Handoff, HandoffState, Refusal, Session, SessionState};
+use crate::model::{Call, Cart, Handoff, HandoffState, Refusal, Session, SessionState, stored_size};
+use crate::rail::Priority;
 
 pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     present(&visit.services, find(&visit).await?, None, None).await
@@ -47,7 +48,17 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
         }
         Some(seen) => {
             let (version, mut call) = (review.session.version, visit.call());
-            let opened = match services.admission.admit_payment_page(visit.meta.client) {
+            // A listed platform's checkout must stay payable while strangers use up their allowance.
+            let bytes = if review.session.owner.is_some() {
+                0
+            } else {
+                stored_size(&(&review.draft, &review.priced))
+            };
+            let admission = &services.admission;
+            let opened = match admission
+                .admit_payment_page(visit.meta.client)
+                .and_then(|()| admission.spend_anonymous_bytes(bytes))
+            {
                 Ok(()) => services.shop.hand_off(review, seen, &**services, &mut call).await,
                 Err(limited) => Err(limited),
             };
@@ -77,7 +88,9 @@ async fn go_on(services: &Services, handoff: Handoff, call: &Call) -> Result<Res
     let back = handoff.return_url(&services.site.seller.public_url);
     match (&handoff.state, &handoff.page) {
         (HandoffState::Waiting, Some(page)) => return Ok(Redirect::to(page.url.as_str()).into_response()),
-        (HandoffState::Waiting, None) => drop(services.shop.follow(handoff, services, call).await?),
+        (HandoffState::Waiting, None) => {
+            drop(services.shop.follow(handoff, Priority::Visitor, services, call).await?)
+        }
         _ => {}
     }
     Ok(Redirect::to(&back).into_response())
@@ -102,5 +115,7 @@ fn is_open(services: &Services, session: &Session) -> bool {
 }
 
 async fn find(visit: &Visit) -> Result<Session, Refusal> {
-    visit.services.shop.by_checkout_page(visit.token.clone()).await?.ok_or_else(no_such_page)
+    let session =
+        visit.services.shop.by_checkout_page(visit.token.clone()).await?.ok_or_else(no_such_page)?;
+    visit.reserve_memory_for(&session).map(|()| session)
 }

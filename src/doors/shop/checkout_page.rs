@@ -45,8 +45,9 @@ pub(super) fn render(
     let mut problems: Vec<_> =
         faults.into_iter().flatten().map(|(control, text)| Problem { control, text }).collect();
     let rows = rows(review, &mut problems);
-    let is_on_a_row =
-        |message: &Message| matches!(message.code.as_str(), "out_of_stock" | "item_unavailable");
+    let is_on_a_row = |message: &Message| {
+        matches!(message.code.as_str(), "out_of_stock" | "item_unavailable" | Message::CONSUMER_NOTICE)
+    };
     for message in review
         .priced
         .messages
@@ -79,12 +80,15 @@ fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>)
             let (id, control) = (&wanted.item.id.0, format!("quantity_{index}"));
             if let Some((at, line)) = sold.next_if(|(_, line)| wanted.quantity > 0 && line.item == *id) {
                 let field = Field::line(at);
-                let shortage = priced.messages.iter().find(|message| message.field == field);
+                let on_line = || priced.messages.iter().filter(|message| message.field == field);
+                let notices = on_line().filter(|message| message.code == Message::CONSUMER_NOTICE);
+                let notices = notices.map(|message| message.content.clone()).collect();
+                let shortage = on_line().find(|message| message.code != Message::CONSUMER_NOTICE);
                 problems.extend(shortage.map(|found| Problem {
                     control,
                     text: found.content.replacen(&quoted(id), &line.title, 1),
                 }));
-                return Row { quantity: wanted.quantity, ..Row::of(line, priced) };
+                return Row { quantity: wanted.quantity, notices, ..Row::of(line, priced) };
             }
             let former = session.priced.lines.iter().find(|line| line.item == *id);
             let title = former.map_or(id, |line| &line.title).clone();
@@ -97,6 +101,7 @@ fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>)
             let amount = if wanted.quantity > 0 { "Unavailable" } else { "Removed" };
             Row {
                 title,
+                notices: Vec::new(),
                 picture: former.and_then(|line| line.image.clone()),
                 quantity: wanted.quantity,
                 each: String::new(),

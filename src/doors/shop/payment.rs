@@ -9,6 +9,7 @@ use super::{checkout, wording};
 use crate::doors::services::Site;
 use crate::id::AttemptId;
 use crate::model::{Code, Handoff, HandoffState, RailMode, Refusal};
+use crate::rail::Priority;
 use crate::shop::Progress;
 
 #[derive(Template)]
@@ -29,9 +30,14 @@ pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
         return alone(Notice::new("That was a rehearsal", text), false);
     }
     let handoff = find(&visit).await?;
-    let progress = match shop.follow(handoff.clone(), &**services, &visit.call()).await {
-        Err(refusal) if refusal.code == Code::RailUnavailable => Progress::Confirming,
-        progress => progress?,
+    let is_live = !handoff.is_over() && handoff.page.is_some() && site.rail != RailMode::Simulation;
+    let progress = match !is_live || services.admission.may_read_page(&handoff.id) {
+        // This page reloads itself, and the poll goes on meanwhile.
+        false => Progress::Confirming,
+        true => match shop.follow(handoff.clone(), Priority::Visitor, &**services, &visit.call()).await {
+            Err(refusal) if refusal.code == Code::RailUnavailable => Progress::Confirming,
+            progress => progress?,
+        },
     };
     let session = shop.session_of(&handoff).await?;
     let notice = match progress {
@@ -49,7 +55,9 @@ pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
         Progress::CalledOff(why, released) => wording::called_off(why, released.as_ref()),
     };
     let Some(session) = session else { return alone(notice, false) };
-    let draft = Some(handoff.draft).filter(|_| handoff.version == session.version);
+    let draft =
+        Some(handoff.draft).filter(|draft| handoff.version == session.version && !draft.lines.is_empty());
+    visit.reserve_memory_for(&session)?;
     checkout::present(services, session, draft, Some(notice)).await
 }
 

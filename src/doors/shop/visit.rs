@@ -9,7 +9,11 @@ use axum::http::request::Parts;
 use crate::doors::browser;
 use crate::doors::request::{RequestBody, RequestMeta};
 use crate::doors::services::Services;
-use crate::model::{Call, Code, Refusal};
+use crate::model::{Call, Code, Refusal, Session};
+
+const BYTES_A_LINE: usize = 4096;
+/// The limit on connections bounds the memory of pages this short.
+const FREE_LINES: usize = 16;
 
 pub(super) struct Visit {
     pub services: Arc<Services>,
@@ -32,6 +36,12 @@ impl Visit {
         }
         let token = parts.uri.path().split('/').nth(3).unwrap_or_default().into();
         Ok(Self { services, meta, token, fields: browser::form_fields(body)? })
+    }
+
+    /// Reserves the memory that a long checkout's page takes, before that page is priced and built.
+    pub fn reserve_memory_for(&self, session: &Session) -> Result<(), Refusal> {
+        let bytes = BYTES_A_LINE * session.cart.lines.len().saturating_sub(FREE_LINES);
+        self.services.admission.reserve_memory(&self.meta.memory, bytes)
     }
 
     pub fn call(&self) -> Call {

@@ -37,6 +37,10 @@ pub(super) fn called_off(why: Withdrawal, released: Option<&Released>) -> Notice
         Withdrawal::PageEnded => ("That payment page has expired", "You can start again."),
         Withdrawal::AlreadyPaid => ("This order was paid already", "Another payment got there first."),
         Withdrawal::Declined => ("Your payment was declined", "You can try again, or use another card."),
+        Withdrawal::TotalNotPayable => (
+            "This total cannot be paid by card",
+            "It is too small or too large. Change your order, and try again.",
+        ),
         Withdrawal::RailUnavailable => {
             ("We cannot take payments right now", "Please try again in a few minutes.")
         }

@@ -18,9 +18,12 @@ use crate::id::{OrderId, SessionToken};
 use crate::jose::{self, Jws};
 use crate::model::{
     InstrumentName, MerchantName, OrderChannel, Person, Refusal, RefusalReply, Session, SessionState,
+    stored_size,
 };
 use crate::money::{Currency, Money};
 use crate::shop::{CheckoutSigner, Presenter, Shopper};
+
+const ORDINARY_BYTES: usize = 4096;
 
 /// The checkout without `ap2`.
 #[derive(Serialize)]
@@ -254,6 +257,12 @@ impl Presenter for CheckoutView<'_> {
     /// A large cart is stored and priced at length, so it counts as one more call for each 16 lines.
     fn admit(&self, lines: usize) -> Result<(), Refusal> {
         self.services.admission.spend_anonymous(if self.is_anonymous { lines as u32 / 16 } else { 0 })
+    }
+
+    /// Its reply is stored beside it, and is about as long. An ordinary checkout counts as the one call that it is.
+    fn admit_storing(&self, session: &Session) -> Result<(), Refusal> {
+        let bytes = if self.is_anonymous { 2 * stored_size(session) } else { 0 };
+        self.services.admission.spend_anonymous_bytes(bytes.saturating_sub(ORDINARY_BYTES))
     }
 }
 

@@ -104,7 +104,7 @@ fn stripe(profile: &str, rail: RailMode) -> anyhow::Result<Value> {
         "version": "2026-06-25",
         "spec": "https://docs.stripe.com/agentic-commerce/protocols/ucp/stripe-payments-handler",
         "schema": "https://ucp.stripe.com/payments/2026-06-25/schema.json",
-        "available_instruments": [{"type": "card"}],
+        "available_instruments": [{"type": "card"}, {"type": "link", "config": {"business_profile": profile}}],
         "config": {"environment": if rail.is_live() { "livemode" } else { "testmode" }, "business_profile": profile},
     }))
 }

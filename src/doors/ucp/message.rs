@@ -18,6 +18,8 @@ pub(super) struct Message<'a> {
     path: Option<&'a Field>,
     /// The whole of our own refusal, with its check and its ledger entry.
     #[serde(skip_serializing_if = "Option::is_none")]
+    presentation: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     refusal: Option<RefusalBody<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     severity: Option<&'a str>,
@@ -27,7 +29,15 @@ pub(super) struct Message<'a> {
 
 impl<'a> Message<'a> {
     pub fn warning(code: &'a str, content: impl Into<Cow<'a, str>>) -> Self {
-        Self { code, content: content.into(), path: None, refusal: None, severity: None, kind: "warning" }
+        Self {
+            code,
+            content: content.into(),
+            path: None,
+            presentation: None,
+            refusal: None,
+            severity: None,
+            kind: "warning",
+        }
     }
 
     pub fn error(code: &'a str, severity: &'a str, content: impl Into<Cow<'a, str>>) -> Self {
@@ -37,6 +47,7 @@ impl<'a> Message<'a> {
     pub fn of_terms(model::Message { is_error, code, field, content }: &'a model::Message) -> Self {
         Self {
             path: Some(field),
+            presentation: (code == model::Message::CONSUMER_NOTICE).then_some("disclosure"),
             ..if *is_error { Self::error(code, "recoverable", content) } else { Self::warning(code, content) }
         }
     }
@@ -72,7 +83,11 @@ impl<'a> Message<'a> {
             Code::ConstraintUnresolved | Code::ConfirmationRequired => REQUIRES_REVIEW,
             _ => "recoverable",
         };
-        let message = Self::error(business_code(refused.refusal.code)?, severity, refused.in_words());
+        let code = match &refused.refusal.details.decline {
+            Some(decline) if decline.code == Decline::TOTAL_NOT_PAYABLE => Decline::TOTAL_NOT_PAYABLE,
+            _ => business_code(refused.refusal.code)?,
+        };
+        let message = Self::error(code, severity, refused.in_words());
         Some(Self { path: refused.refusal.details.field.as_ref(), refusal: Some(refused.body()), ..message })
     }
 }

@@ -10,8 +10,8 @@ use super::terms::{self, Line, Total};
 use crate::base_url::BaseUrl;
 use crate::id::{OrderId, SessionToken};
 use crate::model::{
-    Delivery, Destination, LineProgress, LineUnits, Reversal, ReversalKind, ReversalState, Session, Shipment,
-    Tracking,
+    Delivery, Destination, LineProgress, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalState,
+    Session, Shipment, Tracking,
 };
 use crate::money::Currency;
 
@@ -38,14 +38,16 @@ struct Quantity {
 
 #[derive(Serialize)]
 struct Adjustment<'a> {
-    id: &'a str,
+    id: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    line_items: Vec<Returned<'a>>,
+    line_items: Vec<Returned>,
     occurred_at: Timestamp,
     status: &'a str,
-    totals: [Total; 1],
+    /// A cancellation or a return has none, since its refund is an adjustment of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    totals: Option<[Total; 1]>,
     #[serde(rename = "type")]
-    kind: ReversalKind,
+    kind: &'a str,
 }
 
 #[derive(Serialize)]
@@ -79,9 +81,15 @@ struct Expectation<'a> {
 }
 
 #[derive(Serialize)]
-struct Returned<'a> {
-    id: &'a str,
+struct Returned {
+    id: String,
     quantity: i64,
+}
+
+impl Returned {
+    fn of(units: &LineUnits) -> Self {
+        Self { id: units.id.clone(), quantity: -i64::from(units.quantity) }
+    }
 }
 
 impl<'a> OrderView<'a> {
@@ -104,7 +112,12 @@ impl<'a> OrderView<'a> {
             method_type: "shipping",
         };
         Some(Self {
-            adjustments: order.reversals.iter().filter_map(adjustment).collect(),
+            adjustments: order
+                .reversals
+                .iter()
+                .filter_map(adjustment)
+                .chain(goods_adjustments(session, order))
+                .collect(),
             checkout_id: &session.id,
             currency: priced.currency,
             fulfillment: Progress {
@@ -201,16 +214,52 @@ fn adjustment((at, reversal): &(Timestamp, Reversal)) -> Option<Adjustment<'_>> 
     };
     let totals = [Total::of("total", -reversal.amount.minor().cast_signed())];
     (reversal.kind != ReversalKind::Inquiry).then_some(Adjustment {
-        id: &reversal.id,
-        line_items: reversal
-            .purpose
-            .lines
-            .iter()
-            .map(|units| Returned { id: &units.id, quantity: -i64::from(units.quantity) })
-            .collect(),
+        id: reversal.id.clone(),
+        line_items: reversal.purpose.lines.iter().map(Returned::of).collect(),
         occurred_at: *at,
         status,
-        totals,
-        kind: reversal.kind,
+        totals: Some(totals),
+        kind: if reversal.kind == ReversalKind::Refund { "refund" } else { "dispute" },
     })
+}
+
+/// Returns and a cancellation, from which a platform takes the order's status.
+fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<Adjustment<'static>> {
+    let completed = |id, kind, occurred_at, lines: &[LineUnits]| Adjustment {
+        id,
+        line_items: lines.iter().map(Returned::of).collect(),
+        occurred_at,
+        status: "completed",
+        totals: None,
+        kind,
+    };
+    let mut adjustments = Vec::new();
+    for (at, Reversal { id, purpose, .. }) in &order.reversals {
+        let sent = order.shipments.iter().filter(|parcel| parcel.occurred_at <= *at);
+        let sent: Vec<_> = sent.flat_map(|parcel| session.lines_in(parcel)).collect();
+        let is_all_sent = |units: &LineUnits| {
+            let ordered =
+                session.priced.lines.iter().enumerate().find(|(index, line)| line.id_at(*index) == units.id);
+            let sent = sent.iter().filter(|each| each.id == units.id).map(|each| each.quantity).sum::<u32>();
+            ordered.is_some_and(|(_, line)| sent >= line.quantity)
+        };
+        // Goods have come back if units that were shipped are restocked. A refund alone may be for a damaged parcel.
+        let back =
+            purpose.lines.iter().filter(|units| purpose.restock && (purpose.shipped || is_all_sent(units)));
+        let back: Vec<_> = back.cloned().collect();
+        adjustments
+            .extend((!back.is_empty()).then(|| completed(format!("return_{id}"), "return", *at, &back)));
+    }
+    if let Some(at) = order.canceled_at {
+        let lines = session.priced.lines.iter().enumerate();
+        let lines: Vec<_> =
+            lines.map(|(index, line)| LineUnits { id: line.id_at(index), quantity: line.quantity }).collect();
+        adjustments.push(completed(
+            format!("cancellation_{}", session.quote_id.order()),
+            "cancellation",
+            at,
+            &lines,
+        ));
+    }
+    adjustments
 }

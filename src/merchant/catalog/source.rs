@@ -124,6 +124,9 @@ async fn fetch(url: &Url, conditions: HeaderMap, now: Timestamp) -> anyhow::Resu
         return Ok(None);
     }
     ensure!(reply.status == StatusCode::OK, "it answered {}", reply.status);
+    // These are how gzip and zip files begin.
+    let is_packed = reply.body.starts_with(b"\x1f\x8b") || reply.body.starts_with(b"PK\x03\x04");
+    ensure!(!is_packed, "it is compressed; give the URL of the unpacked feed");
     let modified = http::field(&reply.headers, LAST_MODIFIED.as_str());
     let modified =
         modified.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok());

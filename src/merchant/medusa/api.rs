@@ -78,8 +78,8 @@ impl Api {
         struct Regions {
             regions: Vec<Region>,
         }
-        self.get::<serde::de::IgnoredAny>("/admin/regions", &[("limit", "1")]).await?;
-        Ok(self.get::<Regions>("/store/regions", &[("limit", "500")]).await?.regions)
+        let regions = self.get::<Regions>("/admin/regions", &[("limit", "500")]).await?.regions;
+        self.get::<serde::de::IgnoredAny>("/store/regions", &[("limit", "1")]).await.map(|_| regions)
     }
 
     pub(super) async fn get<T: DeserializeOwned>(
@@ -104,6 +104,10 @@ impl Api {
 
     pub(super) async fn delete(&self, path: &str) -> Result<(), Error> {
         self.send::<serde::de::IgnoredAny>(Method::DELETE, path, |request| request).await.map(drop)
+    }
+
+    pub(super) async fn delete_with(&self, path: &str, body: &impl Serialize) -> Result<(), Error> {
+        self.send::<serde::de::IgnoredAny>(Method::DELETE, path, |request| request.json(body)).await.map(drop)
     }
 
     async fn send<T: DeserializeOwned>(

@@ -114,6 +114,7 @@ impl LocalCopy {
             let category =
                 |named: &wire::Named| Category { taxonomy: Taxonomy::Merchant, value: named.name.clone() };
             let details = Arc::new(ProductDetails {
+                notices: Vec::new(),
                 title: product.title.clone(),
                 description: product.description.clone().filter(|text| !text.trim().is_empty()),
                 brand: None,

@@ -24,7 +24,7 @@ use crate::model::{
 };
 use crate::text::clipped;
 
-const FIELDS: &str = "id,status,*items,*items.detail,*fulfillments,*fulfillments.labels,*fulfillments.items,*payment_collections,*payment_collections.payments,*payment_collections.payments.refunds";
+const FIELDS: &str = "id,status,metadata,*items,*items.detail,*fulfillments,*fulfillments.labels,*fulfillments.items,*payment_collections,*payment_collections.payments,*payment_collections.payments.refunds";
 const PAGE: usize = 100;
 /// How far Medusa's clock may be from ours.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
@@ -159,7 +159,7 @@ impl MedusaOrders {
         quote: &Quote,
         total: u64,
     ) -> Result<(String, Option<u64>), Error> {
-        let (api, minor) = (&self.shop.api, |order: &Totalled| order.total.minor(self.shop.currency));
+        let api = &self.shop.api;
         let mut order = api.post::<One<Totalled>>("/admin/draft-orders", draft).await?.order;
         let (path, nothing) = (format!("/admin/draft-orders/{}", order.id), json!({}));
         let adjustments = quote.cart.items.iter().flat_map(|item| &item.taxable.adjustments);
@@ -178,10 +178,64 @@ impl MedusaOrders {
             api.act(&format!("{path}/edit/confirm"), &nothing).await?;
             order = api.get::<One<Totalled>>(&path, &[]).await?.order;
         }
-        if minor(&order) == Some(total) {
-            order = api.post::<One<Totalled>>(&format!("{path}/convert-to-order"), &nothing).await?.order;
+        self.convert_if_right(order, total).await
+    }
+
+    async fn convert_if_right(
+        &self,
+        mut order: Totalled,
+        total: u64,
+    ) -> Result<(String, Option<u64>), Error> {
+        if order.total.minor(self.shop.currency) == Some(total) {
+            let path = format!("/admin/draft-orders/{}/convert-to-order", order.id);
+            order = self.shop.api.post::<One<Totalled>>(&path, &json!({})).await?.order;
         }
-        Ok((order.id.clone(), minor(&order)))
+        Ok((order.id, order.total.minor(self.shop.currency)))
+    }
+
+    /// Replaces a draft's promotions with the prices that the cart came to, and gives its id and total.
+    ///
+    /// A draft judges promotions in its own way. It cannot see a minimum spend, and some releases take a shipping
+    /// discount off a price that has it already.
+    async fn carry_discounts(
+        &self,
+        id: &str,
+        quote: &Quote,
+        total: u64,
+    ) -> Result<(String, Option<u64>), Error> {
+        #[derive(Deserialize)]
+        struct Draft {
+            items: Vec<Item>,
+            #[serde(default)]
+            promotions: Vec<Option<wire::Promotion>>,
+        }
+        #[derive(Deserialize)]
+        struct Item {
+            id: String,
+            variant_id: String,
+            quantity: f64,
+        }
+        let api = &self.shop.api;
+        let path = format!("/admin/draft-orders/{id}");
+        let draft = api.get::<One<Draft>>(&path, &[("fields", "id,*items,promotions.code")]).await?.order;
+        api.act(&format!("{path}/edit"), &json!({})).await?;
+        let codes: Vec<_> = draft.promotions.iter().flatten().map(|promotion| &promotion.code).collect();
+        if !codes.is_empty() {
+            api.delete_with(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
+        }
+        for Item { id, variant_id, quantity } in &draft.items {
+            let discounted = |item: &&wire::CartItem| {
+                item.variant_id == *variant_id && !item.taxable.adjustments.is_empty()
+            };
+            if let Some(item) = quote.cart.items.iter().find(discounted) {
+                let amount =
+                    item.total.0 - if item.taxable.is_tax_inclusive { 0.0 } else { item.tax_total.0 };
+                let line = json!({"quantity": quantity, "unit_price": amount / quantity, "compare_at_unit_price": item.unit_price});
+                api.act(&format!("{path}/edit/items/item/{id}"), &line).await?;
+            }
+        }
+        api.act(&format!("{path}/edit/confirm"), &json!({})).await?;
+        self.convert_if_right(api.get::<One<Totalled>>(&path, &[]).await?.order, total).await
     }
 
     async fn undo(&self, id: &str) -> Result<(), Error> {
@@ -205,8 +259,20 @@ impl MedusaOrders {
         struct Id {
             id: String,
         }
-        let (api, amount, collections) = (&self.shop.api, sale.amount(), &order.payment_collections);
-        if let Some(payment) = collections.iter().flat_map(|each| &each.payments).next() {
+        let api = &self.shop.api;
+        let amount = sale.amount();
+        let record = async |collection: &str| {
+            api.act(
+                &format!("/admin/orders/{}", order.id),
+                &json!({"metadata": {wire::Order::OUR_COLLECTION: collection}}),
+            )
+            .await
+        };
+        // A payment for another amount is one that staff have collected for something else.
+        if let Some(payment) = order
+            .our_payment()
+            .filter(|payment| payment.amount.minor(amount.currency()) == Some(amount.minor()))
+        {
             return match payment.captured_at {
                 Some(_) => Ok(()),
                 None => api.act(&format!("/admin/payments/{}/capture", payment.id), &json!({})).await,
@@ -214,7 +280,7 @@ impl MedusaOrders {
         }
         let mut usable = None;
         // Editing a draft leaves one for the unrounded total, beside which the order would look partly paid.
-        for collection in collections {
+        for collection in order.payment_collections.iter().filter(|each| each.payments.is_empty()) {
             match collection.status == "not_paid"
                 && collection.amount.exactly(amount.currency()) == Some(amount)
             {
@@ -223,13 +289,14 @@ impl MedusaOrders {
             }
         }
         let id = match usable {
-            _ if amount.minor() == 0 => return Ok(()),
+            _ if amount.minor() == 0 => return record("none").await,
             Some(id) => id,
             None => {
                 let body = json!({"order_id": order.id, "amount": Amount::of(amount)});
                 api.post::<Made>("/admin/payment-collections", &body).await?.payment_collection.id
             }
         };
+        record(&id).await?;
         api.act(&format!("/admin/payment-collections/{id}/mark-as-paid"), &json!({"order_id": order.id}))
             .await
     }
@@ -260,24 +327,44 @@ impl OrderBook for MedusaOrders {
         if today.total() != total {
             return Err(changed());
         }
-        let placed = self
-            .in_time(self.place(&self.draft(booking, cart, priced, &asked), priced, &asked.1, total))
-            .await;
+        let mut has_changed = false;
+        let place = async {
+            let (id, theirs) =
+                self.place(&self.draft(booking, cart, priced, &asked), priced, &asked.1, total).await?;
+            if theirs == Some(total) {
+                return Ok((id, theirs));
+            }
+            // Only a new cart can tell a real change of terms from a draft that works them out differently.
+            self.shop.pricer.forget();
+            match self.shop.price(cart, Asker::Known, booking.opened_at).await {
+                Ok((fresh, Some((_, quote)))) if fresh.total() == total => {
+                    self.carry_discounts(&id, &quote, total).await
+                }
+                _ => {
+                    has_changed = true;
+                    Ok((id, theirs))
+                }
+            }
+        };
+        let placed = self.in_time(place).await;
         if !matches!(placed, Err(Error::Unavailable(_))) {
             self.shop.recount(&priced.lines).await;
         }
         match placed {
             Ok((id, theirs)) if theirs == Some(total) => Ok(id),
             Ok((id, theirs)) => {
-                tracing::warn!(
+                drop(self.undo(&id).await);
+                if has_changed {
+                    return Err(changed());
+                }
+                tracing::error!(
                     order = id,
                     total,
                     theirs,
-                    "Medusa's order has another total than its cart had"
+                    "Medusa's order has another total than its cart has"
                 );
-                self.shop.pricer.forget();
-                drop(self.undo(&id).await);
-                Err(changed())
+                Err(Code::ItemUnavailable
+                    .because("The shop's own system cannot take this order at these terms."))
             }
             Err(Error::Shortage) => Err(sold_out()),
             Err(error) => {
@@ -321,13 +408,7 @@ impl OrderBook for MedusaOrders {
 
     async fn read(&self, reference: &str) -> anyhow::Result<Option<BookedOrder>> {
         let Some(order) = self.order(reference).await? else { return Ok(None) };
-        let payments = || {
-            order
-                .payment_collections
-                .iter()
-                .flat_map(|each| &each.payments)
-                .filter(|each| each.captured_at.is_some())
-        };
+        let payments = || order.our_payment().filter(|payment| payment.captured_at.is_some()).into_iter();
         let minor =
             |sum| Amount(sum).minor(self.shop.currency).ok_or_else(|| anyhow::anyhow!("{sum} is no amount"));
         Ok(Some(BookedOrder {

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -19,7 +19,9 @@ use crate::model::{Cart, Code, Destination, Line, Refusal, Text};
 /// A change of tax, shipping or promotion shows after this long. The hold finds it sooner, but for shipping's.
 const QUOTE_LIFE: Duration = Duration::from_secs(600);
 const QUOTES_KEPT: u64 = 2000;
-const CART_FIELDS: &str = "fields=%2Bitems.total,%2Bitems.tax_total";
+/// What one checkout's pay page may have priced in a minute.
+const PRICINGS_A_PAGE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
+const CART_FIELDS: &str = "fields=%2Bitems.total,%2Bitems.tax_total,%2Bregion.automatic_taxes";
 
 /// All that the terms depend on. It has no name or street, so Medusa's carts hold nobody's details.
 #[derive(Serialize)]
@@ -50,6 +52,9 @@ pub(super) struct Quote {
 pub(super) struct Pricer {
     quotes: moka::future::Cache<Digest, Arc<Quote>>,
     ration: DefaultDirectRateLimiter,
+    by_page: DefaultKeyedRateLimiter<Digest>,
+    /// Anyone can make a guest's checkout, so their pay pages also share a ration, apart from that for new carts.
+    guests_pages: DefaultDirectRateLimiter,
     /// For strangers, and for the others, so that the first can never keep the second waiting.
     at_once: [Semaphore; 2],
 }
@@ -100,6 +105,8 @@ impl Pricer {
         Self {
             quotes: moka::future::Cache::builder().max_capacity(QUOTES_KEPT).time_to_live(QUOTE_LIFE).build(),
             ration: RateLimiter::direct(Quota::per_minute(per_minute)),
+            by_page: RateLimiter::keyed(Quota::per_minute(PRICINGS_A_PAGE)),
+            guests_pages: RateLimiter::direct(Quota::per_minute(per_minute.max(PRICINGS_A_PAGE))),
             at_once: [2, 8].map(Semaphore::new),
         }
     }
@@ -114,10 +121,11 @@ impl Pricer {
     ) -> Result<Option<Arc<Quote>>, Refusal> {
         let [for_strangers, for_others] = &self.at_once;
         let ask = async {
-            if asker == Asker::Stranger && self.ration.check().is_err() {
+            if !self.is_within_ration(asker) {
                 return Err(Some(Code::RateLimited.because("The shop is pricing too many checkouts.")));
             }
-            let _turn = if asker == Asker::Stranger { for_strangers } else { for_others }.acquire().await;
+            let is_trusted = matches!(asker, Asker::Known | Asker::Payer { is_listed: true, .. });
+            let _turn = if is_trusted { for_others } else { for_strangers }.acquire().await;
             match ask(api, region, question).await {
                 Ok(quote) => Ok(Arc::new(quote)),
                 Err(Error::Shortage) => Err(None),
@@ -130,6 +138,17 @@ impl Pricer {
         match self.quotes.try_get_with(Digest::of_json(question), ask).await {
             Ok(quote) => Ok(Some(quote)),
             Err(refusal) => Arc::unwrap_or_clone(refusal).map_or(Ok(None), Err),
+        }
+    }
+
+    fn is_within_ration(&self, asker: Asker) -> bool {
+        match asker {
+            Asker::Known => true,
+            Asker::Stranger => self.ration.check().is_ok(),
+            Asker::Payer { checkout, is_listed } => {
+                self.by_page.retain_recent();
+                self.by_page.check_key(&checkout).is_ok() && (is_listed || self.guests_pages.check().is_ok())
+            }
         }
     }
 
@@ -161,6 +180,9 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
         made => made,
     }?
     .cart;
+    if cart.region.as_ref().is_some_and(|region| !region.automatic_taxes) {
+        return Err(Error::Refused("the region's automatic taxes are off, so its carts have no tax".into()));
+    }
     let (mut options, mut spans_profiles) = (Vec::new(), false);
     if question.place.is_some() && cart.items.iter().any(|item| item.requires_shipping) {
         (options, spans_profiles) = shipping_options(api, &cart).await?;
@@ -227,7 +249,9 @@ async fn shipping_options(api: &Api, cart: &wire::Cart) -> Result<(Vec<wire::Shi
     let mut options =
         api.get::<Options>("/store/shipping-options", &[("cart_id", &cart.id)]).await?.shipping_options;
     options.retain(|option| {
-        option.amount.is_some() && profiles.iter().all(|id| *id == option.shipping_profile_id)
+        option.amount.is_some()
+            && !option.is_pickup()
+            && profiles.iter().all(|id| *id == option.shipping_profile_id)
     });
     // Its own order can differ from one call to the next, which would look like new terms.
     options.sort_by(|a, b| a.id.cmp(&b.id));

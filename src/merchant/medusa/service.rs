@@ -105,6 +105,11 @@ impl Medusa {
             theirs == currency.code(),
             "Medusa's region sells in {theirs}, and merchant.currency is {currency}; make them the same"
         );
+        ensure!(
+            region.automatic_taxes,
+            "Medusa's region {} has automatic taxes off, so its orders would have no tax; turn them on in the region's settings",
+            region.name
+        );
         Ok(Snapshot::read(api, region).await?)
     }
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rust_decimal::prelude::ToPrimitive as _;
 use rust_decimal::{Decimal, RoundingStrategy};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::money::{Currency, Money};
 
@@ -39,6 +40,7 @@ pub(crate) struct Region {
     pub name: String,
     pub currency_code: String,
     pub countries: Vec<RegionCountry>,
+    pub automatic_taxes: bool,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +105,7 @@ pub(super) struct Price {
 pub(super) struct Cart {
     pub id: String,
     pub sales_channel_id: Option<String>,
+    pub region: Option<CartRegion>,
     pub items: Vec<CartItem>,
     /// One that has been deleted is null.
     pub promotions: Vec<Option<Promotion>>,
@@ -112,6 +115,11 @@ pub(super) struct Cart {
     pub shipping_address: Option<CartAddress>,
     pub tax_total: Amount,
     pub shipping_methods: Vec<Taxable>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CartRegion {
+    pub automatic_taxes: bool,
 }
 
 #[derive(Deserialize)]
@@ -172,6 +180,15 @@ pub(super) struct ShippingOption {
     pub shipping_profile_id: String,
     /// One that its carrier must be asked about has none.
     pub amount: Option<Amount>,
+    #[serde(default)]
+    service_zone: Value,
+}
+
+impl ShippingOption {
+    /// Medusa lists pickups among the ways to ship.
+    pub fn is_pickup(&self) -> bool {
+        self.service_zone["fulfillment_set"]["type"] == "pickup"
+    }
 }
 
 #[derive(Deserialize)]
@@ -184,6 +201,23 @@ pub(super) struct Order {
     pub fulfillments: Vec<Fulfillment>,
     #[serde(default)]
     pub payment_collections: Vec<PaymentCollection>,
+    #[serde(default)]
+    pub metadata: Value,
+}
+
+impl Order {
+    /// The metadata key for the payment collection that stands for the buyer's payment here. It is `none` for a free order.
+    pub const OUR_COLLECTION: &str = "counterfoil_collection_id";
+
+    /// The payment that stands for ours. Staff can collect and refund others, by ways that move none of our money.
+    ///
+    /// An order from before the collection was recorded has ours as its first.
+    pub fn our_payment(&self) -> Option<&Payment> {
+        let recorded = self.metadata[Self::OUR_COLLECTION].as_str();
+        let collections =
+            self.payment_collections.iter().filter(|each| recorded.is_none_or(|id| id == each.id));
+        collections.flat_map(|each| &each.payments).min_by_key(|payment| payment.created_at)
+    }
 }
 
 #[derive(Deserialize)]
@@ -233,6 +267,7 @@ pub(super) struct PaymentCollection {
 pub(super) struct Payment {
     pub id: String,
     pub amount: Amount,
+    pub created_at: Timestamp,
     pub captured_at: Option<Timestamp>,
     pub refunds: Vec<Refund>,
 }

@@ -1,12 +1,20 @@
 //! Holding the merchant's own system against the ledger.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use crate::clock;
+use crate::jose::Digest;
 use crate::merchant::OrderBook;
-use crate::model::{Booking, BookingState};
+use crate::model::{Alert, Booking, BookingState};
 use crate::money::Money;
 use crate::orders::Orders;
+use crate::store::EndTurn;
+
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// How far back the daily comparison looks.
+const LOOK_BACK: SignedDuration = SignedDuration::from_hours(30 * 24);
+const ALERT_PREFIX: &str = "difference/";
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
@@ -16,11 +24,49 @@ pub(crate) struct Comparison {
 }
 
 impl Orders {
+    /// One turn of the daily comparison. It covers recent orders, and older ones while they have an alert.
+    pub async fn compare_bookings_daily(&self, now: Timestamp) -> anyhow::Result<()> {
+        let Some(job) = self.store.take_turn("compare orders".into(), DAY, now).await? else { return Ok(()) };
+        let standing = self.store.read(|db| db.faults_starting(ALERT_PREFIX)).await?;
+        let since = standing.iter().map(|alert| alert.since).fold(clock::after(now, -LOOK_BACK), Ord::min);
+        self.compare_bookings(since).await?;
+        Ok(self.store.run(EndTurn(job, DAY)).await?)
+    }
+
+    /// Makes the alerts about orders from `since` on exactly these differences, each with its order's time.
+    async fn list_differences(
+        &self,
+        since: Timestamp,
+        name: &str,
+        differences: &[(Timestamp, String)],
+    ) -> anyhow::Result<()> {
+        let id = |text: &str| format!("{ALERT_PREFIX}{:.16}", Digest::of(text).to_string());
+        for ended in self.store.read(|db| db.faults_starting(ALERT_PREFIX)).await? {
+            if ended.since.as_second() >= since.as_second()
+                && differences.iter().all(|(_, text)| id(text) != ended.id)
+            {
+                self.store.clear_fault(&ended.id).await?;
+            }
+        }
+        for (at, text) in differences {
+            self.store
+                .raise_fault(Alert::out_of_step(
+                    id(text),
+                    *at,
+                    &format!("{name}: {text}. Once that is mended, run `counterfoil reconcile`"),
+                ))
+                .await?;
+        }
+        Ok(())
+    }
+
     /// `None` where the orders are kept only here.
     pub async fn compare_bookings(&self, since: Timestamp) -> anyhow::Result<Option<Comparison>> {
         let Some(book) = self.merchant.order_book() else { return Ok(None) };
         let (mut report, mut after) =
             (Comparison { name: book.name(), matched: 0, differences: Vec::new() }, String::new());
+        // The differences that no job is working on. The list of alerts has the others from their bookings.
+        let mut lasting = Vec::new();
         loop {
             let page = self.store.read(move |db| db.bookings_after(&after)).await?;
             let Some(last) = page.last() else { break };
@@ -28,7 +74,11 @@ impl Orders {
             for booking in page.iter().filter(|booking| booking.opened_at >= since) {
                 match self.difference(book, booking).await? {
                     Some(difference) => {
-                        report.differences.push(format!("{} {difference}", booking.quote_id.order()))
+                        let difference = format!("{} {difference}", booking.quote_id.order());
+                        lasting.extend(
+                            booking.due_at.is_none().then(|| (booking.opened_at, difference.clone())),
+                        );
+                        report.differences.push(difference);
                     }
                     None => report.matched += u64::from(booking.state == BookingState::Placed),
                 }
@@ -39,11 +89,13 @@ impl Orders {
             if known.map_or(change.bears_our_name, |known| known.state == BookingState::Released)
                 && book.read(&change.reference).await?.is_some_and(|there| !there.is_canceled)
             {
-                report
-                    .differences
-                    .push(format!("{} stands there, and the ledger has no such sale", change.reference));
+                let difference =
+                    format!("{} stands there, and the ledger has no such sale", change.reference);
+                lasting.push((change.at, difference.clone()));
+                report.differences.push(difference);
             }
         }
+        self.list_differences(since, book.name(), &lasting).await?;
         Ok(Some(report))
     }
 

@@ -49,13 +49,6 @@ impl Orders {
         Ok(())
     }
 
-    pub async fn failing_bookings(&self) -> store::Result<Vec<Booking>> {
-        if self.merchant.order_book().is_none() {
-            return Ok(Vec::new());
-        }
-        self.store.read(|db| db.failing_bookings()).await
-    }
-
     async fn take_turn(&self, book: &dyn OrderBook, due: Booking) -> store::Result<()> {
         let Some(mut booking) = self.store.run(Claim(due, book.patience())).await? else { return Ok(()) };
         let outcome = match booking.state {

@@ -46,13 +46,8 @@ impl Orders {
         let order = self.find(booking.quote_id.as_str()).await?;
         let unanswered: Vec<_> = order.unanswered_ids().map(|(id, _)| id.to_owned()).collect();
         for id in unanswered {
-            self.perform(
-                booking.quote_id.as_str(),
-                &Action::Refund(RefundRequest::default()),
-                &id,
-                &self.staff_call("refund"),
-            )
-            .await?;
+            self.perform(booking.quote_id.as_str(), &Action::ResendRefund, &id, &self.staff_call("refund"))
+                .await?;
         }
         let order = self.find(booking.quote_id.as_str()).await?;
         ensure!(

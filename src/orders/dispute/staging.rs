@@ -64,7 +64,10 @@ impl Command for RecordStaging {
 async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
     let refused = |why: String| Code::ActionRefused.because(format!("Nothing was staged: {why}."));
     let dispute = order.open_dispute().ok_or_else(|| refused("the order has no open dispute".into()))?;
-    orders.refunds.check_rail(&order.sale)?;
+    if !dispute.awaits_evidence() {
+        return Err(refused("the evidence has been sent, and the bank is reviewing it".into()));
+    }
+    orders.refunds.check_rail(&order.sale).await?;
     let file = orders.dispute_file(order.sale.clone()).await;
     let account = file
         .and_then(|file| review(&file, None, None, orders.clock.now()))

@@ -119,6 +119,7 @@ impl<'a> Cells<'a> {
                 .chain(categories(Column::ProductType, Taxonomy::Merchant))
                 .collect(),
             images: Vec::new(),
+            notices: Vec::new(),
         })
     }
 

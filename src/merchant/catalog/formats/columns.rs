@@ -60,6 +60,9 @@ pub(super) enum Column {
     IsDigital,
     TaxClass,
     Taxable,
+    MerchantItemId,
+    ConsumerNotice,
+    GiftCard,
     /// This and the next are WooCommerce's.
     RowId,
     RowType,
@@ -73,7 +76,16 @@ impl Column {
     /// Whether a file may have it more than once.
     pub fn may_repeat(self) -> bool {
         use Column::*;
-        matches!(self, AdditionalImageLink | Description | Gtin | ImageLink | ProductType | VariantOption)
+        matches!(
+            self,
+            AdditionalImageLink
+                | ConsumerNotice
+                | Description
+                | Gtin
+                | ImageLink
+                | ProductType
+                | VariantOption
+        )
     }
 }
 
@@ -117,11 +129,17 @@ impl Format {
                 &["variant_dict", "variant_option", "additional_variant_attribute"]
             }
             (Self::Feed, TaxClass) => &["tax_class", "tax_category"],
-            (Self::Feed, InventoryTracker | Backorders | RowId | RowType) => &[],
+            (Self::Feed, ConsumerNotice) => &[
+                "consumer_notice",
+                "consumer_notice_notice_type_notice_message",
+                "consumer_notice_notice_message",
+            ],
+            (Self::Feed, GiftCard | InventoryTracker | Backorders | RowId | RowType) => &[],
             (Self::Feed, _) => &[column.name()],
 
             (Self::Shopify, Id) => &["variant_sku", "sku"],
             (Self::Shopify, ItemGroupId) => &["handle", "url_handle"],
+            (Self::Shopify, GiftCard) => &["gift_card"],
             (Self::Shopify, Title) => &["title"],
             (Self::Shopify, Description) => &["body_html", "description"],
             (Self::Shopify, ImageLink) => &["variant_image", "variant_image_url"],

@@ -7,7 +7,7 @@ use csv::StringRecord;
 
 use super::columns::{Column, ColumnNames, Layout};
 use super::shape::Shape;
-use super::table::{Row, Table, column_name};
+use super::table::{MAX_ROW_BYTES, Row, Table, column_name};
 
 /// How far down the header is looked for.
 const MAX_TITLE_ROWS: usize = 20;
@@ -127,6 +127,10 @@ impl<'a> Rows<'a> {
                     " has a quotation mark that is never closed; double it, inside a quoted cell".into(),
                 );
             }
+        }
+        if raw.len() > MAX_ROW_BYTES {
+            cells.truncate(1);
+            damage = Some(format!(" is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20));
         }
         Some(Row { number: self.number, cells, damage, unended: (!raw.ends_with('\n')).then(|| raw.into()) })
     }

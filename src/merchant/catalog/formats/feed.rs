@@ -38,6 +38,7 @@ impl Feed {
         if let Some(title) = cells.optional(Column::ItemGroupTitle, values::title)?.filter(|_| has_options) {
             details.title = title;
         }
+        details.notices = cells.each(Column::ConsumerNotice, notice).collect::<Read<_>>()?;
         details.images = cells.links(Column::AdditionalImageLink, findings);
         let previous = self.listings.last().map(|(_, listing)| &listing.variant.details);
         Ok(previous.filter(|previous| ***previous == details).cloned().unwrap_or_else(|| details.into()))
@@ -75,7 +76,10 @@ impl Reader for Feed {
         listing.needs_shipping = cells.optional(Column::RequiresShipping, values::flag)?.unwrap_or(true)
             && !cells.optional(Column::IsDigital, values::flag)?.unwrap_or(false);
         listing.taxed = cells.optional(Column::Taxable, values::flag)?.unwrap_or(true).into();
+        listing.alias = cells.optional(Column::MerchantItemId, values::id)?.map(Into::into);
         let variant = &mut listing.variant;
+        variant.allows_native_checkout =
+            !cells.each(Column::EnableCheckout, checkout_flag).any(|flag| flag == Ok(false));
         variant.product_id = cells.optional(Column::ItemGroupId, values::id)?.map(Into::into);
         variant.link = cells.lenient(Column::Link, values::link, findings).into_iter().next();
         variant.image = cells.lenient(Column::ImageLink, values::link, findings).into_iter().next();
@@ -117,11 +121,27 @@ fn is_offered(cells: Cells, findings: &mut Findings) -> Read<bool> {
             true
         });
     }
-    let first_flag = |cell: &str| values::flag(cell.split(':').next().unwrap_or(cell));
     // In a feed that has this column, Google and OpenAI both take a blank for false.
-    let flags = cells.each(Column::EnableCheckout, first_flag).collect::<Read<Vec<_>>>()?;
+    let flags = cells.each(Column::EnableCheckout, checkout_or_cart_flag).collect::<Read<Vec<_>>>()?;
     let is_open = !flags.contains(&false) && flags.is_empty() != cells.has_column(Column::EnableCheckout);
     Ok(is_published && is_open && cells.optional(Column::EnableSearch, values::flag)?.unwrap_or(true))
+}
+
+/// Google writes `checkout:cart`, such as `FALSE:TRUE` for a product that is bought only on the shop's own page.
+fn checkout_flag(cell: &str) -> Read<bool> {
+    values::flag(cell.split(':').next().unwrap_or(cell))
+}
+
+fn checkout_or_cart_flag(cell: &str) -> Read<bool> {
+    let cart = cell.split_once(':').is_some_and(|(_, cart)| values::flag(cart.trim()) == Ok(true));
+    Ok(checkout_flag(cell)? || cart)
+}
+
+/// The text of a warning that the buyer must see, without the type that Google writes before it.
+fn notice(cell: &str) -> Read<String> {
+    let types = ["legal_disclaimer:", "safety_warning:", "prop_65:"];
+    let text = types.iter().find_map(|kind| cell.strip_prefix(kind)).unwrap_or(cell);
+    values::description(text.trim_matches(['"', ' '])).ok_or_else(|| "has no text for the buyer".into())
 }
 
 fn options(cells: Cells) -> Read<Vec<Choice>> {

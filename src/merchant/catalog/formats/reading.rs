@@ -9,7 +9,7 @@ use super::cells::{Cells, Reader};
 use super::columns::{Column, ColumnNames, Format, Layout, may_matter};
 use super::ending::Ending;
 use super::findings::Findings;
-use super::table::{MAX_ROWS, Row, Table};
+use super::table::{MAX_ROW_BYTES, MAX_ROWS, Row, Table};
 use super::{delimited, feed, json_lines, shopify, values, woocommerce, xml};
 use crate::config::StockMeaning;
 use crate::merchant::Listing;
@@ -37,11 +37,14 @@ fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
 }
 
 fn table<'a>(text: &'a str, columns: &ColumnNames) -> anyhow::Result<Table<'a>> {
-    match text.trim_start().chars().next() {
-        Some('<') => xml::table(text.trim_start()),
-        Some('{') => json_lines::table(text),
-        _ => delimited::table(text, columns),
+    let start = text.trim_start();
+    if start.starts_with('<') {
+        return xml::table(start);
     }
+    if let Some(index) = text.lines().position(|line| line.len() > MAX_ROW_BYTES) {
+        bail!("line {} is longer than the limit of {} MiB for one product", index + 1, MAX_ROW_BYTES >> 20);
+    }
+    if start.starts_with('{') { json_lines::table(text) } else { delimited::table(text, columns) }
 }
 
 /// It fails if the file is not a catalog, or is mostly bad.

@@ -38,9 +38,11 @@ impl Export {
         if let Some(known) = self.positions.get(handle.as_str()) {
             return Ok(*known);
         }
-        let details = cells
-            .is_published()
-            .and_then(|is_published| is_published.then(|| cells.details().map(Arc::new)).transpose());
+        // Only Shopify can issue a gift card's code, so a buyer here would get nothing.
+        let is_offered =
+            || Ok(cells.is_published()? && !cells.optional(Column::GiftCard, values::flag)?.unwrap_or(false));
+        let details = is_offered()
+            .and_then(|is_offered: bool| is_offered.then(|| cells.details().map(Arc::new)).transpose());
         let option_names =
             cells.layout.options.iter().map(|[name, _]| cells.at(*name).unwrap_or("Option").into()).collect();
         let handle = Arc::<str>::from(handle);

@@ -9,6 +9,9 @@ pub(super) const MAX_ROWS: usize = 2_000_000;
 /// For XML and JSON, whose every row is as wide as all of them together.
 const MAX_NAMES: usize = 256;
 
+/// Reading a row takes many times its size in memory.
+pub(super) const MAX_ROW_BYTES: usize = 1 << 20;
+
 pub(super) struct Table<'a> {
     /// As [`column_name`] gives them.
     pub names: Vec<String>,

@@ -4,20 +4,22 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 use url::{Url, form_urlencoded};
 use uuid::Uuid;
 
-use super::stripe::TEST_CARD;
-use super::stripe_http::Stripe;
-use super::{
-    ChargeRequest, HostedPages as _, Outcome, PageState, Rail as _, Refund, RefundError, stripe_amount,
-};
+use super::amount::to_charge;
+use super::http::{Post, Stripe};
+use super::payments::{Made, TEST_CARD};
 use crate::ap2::Instrument;
 use crate::clock;
-use crate::id::{AttemptId, PaymentId, QuoteId, SessionToken};
-use crate::model::{Charge, Handoff, HandoffState, HostedPage, PricedCart, RailMode, Released, Seller};
+use crate::id::{AttemptId, PaymentId, QuoteId, SellerId, SessionToken};
+use crate::model::{
+    Charge, Decline, Handoff, HandoffState, HostedPage, PricedCart, RailMode, Released, Seller,
+};
 use crate::money::Money;
+use crate::rail::{
+    ChargeRequest, HostedPages as _, Outcome, PageError, PageState, Priority, Rail as _, Refund, Search,
+};
 
 /// In major units. It is above Stripe's minimum in rupiah, and within its eight digits in every currency.
 const AMOUNT: u64 = 50_000;
@@ -28,11 +30,6 @@ pub(crate) struct Rehearsal {
     stripe: Stripe,
     seller: Seller,
     amount: Money,
-}
-
-#[derive(Deserialize)]
-struct Made {
-    id: String,
 }
 
 impl Rehearsal {
@@ -59,36 +56,55 @@ impl Rehearsal {
     }
 
     pub async fn shared_token(&self) -> Step {
+        self.pay_with(&self.grant_token(to_charge(self.amount)?).await?).await
+    }
+
+    /// Stripe gives these two errors no code, so only a real call shows that they are still recognised.
+    pub async fn unusable_tokens(&self) -> Step {
+        let spent = self.grant_token(to_charge(self.amount)?).await?;
+        self.pay_with(&spent).await?;
+        for token in [spent, self.grant_token(to_charge(self.amount)? / 2).await?] {
+            match self.stripe.charge(&self.prepare(&token)?, false).await {
+                Outcome::Rejected(code) | Outcome::Declined { code, .. }
+                    if code.starts_with(Decline::SHARED_TOKEN) => {}
+                other => return Err(unexpected(other)),
+            }
+        }
+        Ok(())
+    }
+
+    async fn grant_token(&self, max_amount: u64) -> Result<String, String> {
         let expiry = clock::after(Timestamp::now(), SignedDuration::from_hours(1));
         let body = form_urlencoded::Serializer::new(String::new())
             .append_pair("payment_method", TEST_CARD)
             .append_pair("usage_limits[currency]", &self.amount.currency().code().to_ascii_lowercase())
-            .append_pair("usage_limits[max_amount]", &stripe_amount::to_charge(self.amount)?.to_string())
+            .append_pair("usage_limits[max_amount]", &max_amount.to_string())
             .append_pair("usage_limits[expires_at]", &expiry.as_second().to_string())
             .finish();
-        let (path, key) = ("test_helpers/shared_payment/granted_tokens", Uuid::new_v4().to_string());
-        let Made { id } = self.stripe.post(path, &key, self.stripe.preview_version(), &body).await.made()?;
-        self.pay_with(&id).await
+        let post = Post::new("test_helpers/shared_payment/granted_tokens", &body, Priority::Charge);
+        let Made { id } =
+            self.stripe.post(Post { version: Some(self.stripe.preview_version()), ..post }).await.made()?;
+        Ok(id)
     }
 
     /// The two ends of an authorization, which is made here as Stripe's page would make it.
     pub async fn capture(&self) -> Step {
         let authorize = async || {
             let Charge { key, request, .. } = self.prepare(TEST_CARD)?;
-            let (body, version) = (request + "&capture_method=manual", &self.stripe.api_version);
+            let body = request + "&capture_method=manual";
             let Made { id } =
-                self.stripe.post("payment_intents", key.as_str(), version, &body).await.made()?;
+                self.stripe.post(Post::new("payment_intents", &body, Priority::Charge)).await.made()?;
             Ok::<_, String>((key, PaymentId(id)))
         };
         let (attempt, payment) = authorize().await?;
         self.take(attempt, payment).await?;
-        let is_released = self.stripe.cancel(&authorize().await?.1).await?.is_canceled();
+        let is_released = self.stripe.release(&authorize().await?.1).await?;
         is_released.then_some(()).ok_or("the authorization was not cancelled".into())
     }
 
     pub async fn unpaid_page(&self) -> Step {
         let (_, page) = self.open_page().await?;
-        let is_open = matches!(self.stripe.read_page(&page).await?, PageState::Open);
+        let is_open = matches!(self.stripe.read_page(&page, Priority::Background).await?, PageState::Open);
         let is_closed = self.stripe.close_page(&page).await? == Released::Nothing;
         (is_open && is_closed).then_some(()).ok_or("it was not open, and then closed".into())
     }
@@ -97,7 +113,9 @@ impl Rehearsal {
         let ((attempt, page), start) = (self.open_page().await?, Instant::now());
         show(&page.url);
         while start.elapsed() < patience {
-            if let PageState::Authorized { payment, .. } = self.stripe.read_page(&page).await? {
+            if let PageState::Authorized { payment, .. } =
+                self.stripe.read_page(&page, Priority::Background).await?
+            {
                 return self.take(attempt, payment).await;
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -118,16 +136,24 @@ impl Rehearsal {
             amount: self.amount,
             rail: RailMode::StripeTest,
             opened_at: Timestamp::now(),
+            account: None,
             page: None,
             state: HandoffState::Waiting,
         };
-        Ok((id, self.stripe.open_page(&handoff, &self.seller).await?))
+        match self.stripe.open_page(&handoff, &self.seller, &rehearser()).await {
+            Ok(page) => Ok((id, page)),
+            Err(PageError::Failed(why)) => Err(why),
+            Err(PageError::TotalNotPayable) => Err(format!("Stripe takes no payment of {}", self.amount)),
+            Err(PageError::Busy) => Err("Stripe is limiting this account's calls".into()),
+        }
     }
 
     fn prepare(&self, credential: &str) -> Result<Charge, String> {
         self.stripe.prepare(&ChargeRequest {
             attempt: &AttemptId::rehearsal(),
             quote: &QuoteId::from(Uuid::new_v4()),
+            seller: &rehearser(),
+            goods: None,
             amount: self.amount,
             instrument: Some(&Instrument {
                 id: credential.into(),
@@ -155,15 +181,13 @@ impl Rehearsal {
             other => return Err(unexpected(other)),
         };
         let around = |hours| clock::after(Timestamp::now(), SignedDuration::from_hours(hours));
-        let found = self.stripe.find(&charge, None, around(-1)..=around(1)).await;
+        let found = self.stripe.find(&charge, None, around(-1)..=around(1), None).await;
         let refund =
             Refund { key: &format!("{}-refund", charge.key), payment: &payment, amount: charge.amount };
-        let refund = self.stripe.refund(&refund).await.map_err(|error| {
-            use RefundError::{KeyUsedUp, NotTaken, Refused, Unknown};
-            let (Refused(why) | KeyUsedUp(why) | NotTaken(why) | Unknown(why)) = error;
-            format!("{payment} was not refunded: {why}")
-        })?;
-        if !matches!(found?, Some(Outcome::Paid(found)) if found.id == payment) {
+        let refund = self.stripe.refund(&refund).await;
+        let refund =
+            refund.map_err(|error| format!("{payment} was not refunded: {}", error.into_reason()))?;
+        if !matches!(found?, Search::Found(Outcome::Paid(found)) if found.id == payment) {
             return Err(format!("{payment} could not be found again"));
         }
         let listed = self.stripe.refunds(&payment).await?;
@@ -172,11 +196,15 @@ impl Rehearsal {
     }
 }
 
+fn rehearser() -> SellerId {
+    SellerId("rehearsal".into())
+}
+
 fn unexpected(outcome: Outcome) -> String {
     match outcome {
         Outcome::Declined { code, .. } | Outcome::Rejected(code) => format!("it was declined as {code}"),
         Outcome::NotTaken(why) | Outcome::WrongAmount { why, .. } | Outcome::Unknown { why, .. } => why,
         Outcome::Paid(_) | Outcome::Returned { .. } => "it was charged".into(),
-        Outcome::NeverMade => "it was never made".into(),
+        Outcome::NeverMade | Outcome::KeyTaken => "it was never made".into(),
     }
 }

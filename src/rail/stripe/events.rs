@@ -4,9 +4,10 @@ use aws_lc_rs::hmac;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::stripe_objects::Metadata;
+use super::labels::Metadata;
 use crate::config::Secret;
-use crate::id::{AttemptId, PaymentId};
+use crate::id::PaymentId;
+use crate::rail::RailEvent;
 
 const TOLERANCE_SECONDS: u64 = 300;
 
@@ -15,41 +16,65 @@ const MAX_SIGNATURES: usize = 8;
 
 pub(crate) struct StripeEvents(hmac::Key);
 
-/// What an event gives reason to read again.
-#[derive(Clone, Debug)]
-pub(crate) enum RailEvent {
-    Page(AttemptId),
-    Reversals(PaymentId),
-}
-
+/// A snapshot event has `data`. A thin event has `related_object`, and `v1.` before its type.
 #[derive(Deserialize)]
 struct Event {
     #[serde(rename = "type")]
     kind: String,
-    data: Data,
+    data: Option<Data>,
+    related_object: Option<Object>,
 }
 
 #[derive(Deserialize)]
 struct Data {
-    object: Object,
+    object: Option<Object>,
 }
 
 #[derive(Deserialize)]
-struct Object {
+pub(super) struct Object {
+    id: String,
     metadata: Option<Metadata>,
     payment_intent: Option<PaymentId>,
 }
 
-impl StripeEvents {
-    /// The families of events that the endpoint should be sent.
-    pub const WANTED: [&str; 4] = ["checkout.session.*", "payment_intent.*", "refund.*", "charge.dispute.*"];
+/// How an event's type starts, and the API path of its objects.
+const COLLECTIONS: [(&str, &str); 6] = [
+    ("checkout.session.", "checkout/sessions"),
+    ("payment_intent.", "payment_intents"),
+    ("refund.", "refunds"),
+    ("charge.dispute.", "disputes"),
+    ("charge.refund.", "refunds"),
+    ("charge.refunded", "charges"),
+];
 
-    /// Those of which none is among `sent`.
+impl Object {
+    pub fn concern(self, collection: &str) -> Option<RailEvent> {
+        match collection {
+            "checkout/sessions" => Some(RailEvent::Payment(self.metadata?.attempt_id?, None)),
+            "payment_intents" => {
+                Some(RailEvent::Payment(self.metadata?.attempt_id?, Some(PaymentId(self.id))))
+            }
+            _ => self.payment_intent.map(RailEvent::Reversals),
+        }
+    }
+}
+
+impl StripeEvents {
+    /// The events that the endpoint must be sent.
+    pub const NEEDED: [&str; 8] = [
+        "checkout.session.completed",
+        "payment_intent.succeeded",
+        "refund.created",
+        "refund.updated",
+        "refund.failed",
+        "charge.dispute.created",
+        "charge.dispute.updated",
+        "charge.dispute.closed",
+    ];
+
     pub fn missing(sent: &[String]) -> Vec<&'static str> {
-        let is_sent = |family: &str| {
-            sent.iter().any(|kind| kind == "*" || kind.starts_with(family.trim_end_matches('*')))
-        };
-        Self::WANTED.into_iter().filter(|family| !is_sent(family)).collect()
+        let is_sent = |needed: &str| sent.iter().any(|kind| kind == "*" || kind == needed);
+        Self::NEEDED.into_iter().filter(|needed| !is_sent(needed)).collect()
     }
 
     /// `Stripe-Signature`, for trying the way to our own endpoint.
@@ -57,6 +82,7 @@ impl StripeEvents {
         let time = now.as_second().to_string();
         format!("t={time},v1={}", hex::encode(hmac::sign(&self.0, &[time.as_bytes(), b".", body].concat())))
     }
+
     pub fn new(secret: &Secret) -> anyhow::Result<Self> {
         anyhow::ensure!(
             secret.0.starts_with("whsec_"),
@@ -68,17 +94,20 @@ impl StripeEvents {
     /// `header` is `Stripe-Signature`. It gives `None` for a genuine event that is no concern of ours.
     pub fn read(&self, header: &str, body: &[u8], now: Timestamp) -> Result<Option<RailEvent>, String> {
         self.verify(header, body, now)?;
-        let Ok(Event { kind, data: Data { object } }) = serde_json::from_slice(body) else { return Ok(None) };
-        Ok(match kind.split('.').next() {
-            Some("checkout" | "payment_intent") => {
-                object.metadata.and_then(|ours| ours.attempt_id).map(RailEvent::Page)
+        Ok(serde_json::from_slice(body).ok().and_then(Self::concern))
+    }
+
+    fn concern(Event { kind, data, related_object }: Event) -> Option<RailEvent> {
+        let kind = kind.strip_prefix("v1.").unwrap_or(&kind);
+        let (_, collection) = COLLECTIONS.iter().find(|(start, _)| kind.starts_with(start))?;
+        match data.and_then(|data| data.object) {
+            Some(object) => object.concern(collection),
+            None => {
+                let id = related_object?.id;
+                let is_an_id = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+                is_an_id.then(|| RailEvent::Thin(format!("{collection}/{id}")))
             }
-            Some("refund") => object.payment_intent.map(RailEvent::Reversals),
-            _ if kind.starts_with("charge.dispute.") || kind.starts_with("charge.refund") => {
-                object.payment_intent.map(RailEvent::Reversals)
-            }
-            _ => None,
-        })
+        }
     }
 
     fn verify(&self, header: &str, body: &[u8], now: Timestamp) -> Result<(), String> {

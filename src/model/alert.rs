@@ -1,0 +1,399 @@
+//! Alerts: each thing that needs a person, with what to do about it. Every reader shows these same words.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Attempt, Booking, Handoff, Order, Pending, PricedCart, Receiver, Reversal, ReversalName, StrayPayment,
+};
+use crate::id::{AttemptId, OrderId, PaymentId, QuoteId};
+use crate::money::Money;
+use crate::text::quoted;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Alert {
+    /// It stays the same for as long as the cause does.
+    pub id: String,
+    pub kind: AlertKind,
+    pub since: Timestamp,
+    pub title: String,
+    pub message: String,
+    #[serde(flatten)]
+    pub amount: Option<Money>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order_id: Option<OrderId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt_id: Option<AttemptId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payment_intent: Option<PaymentId>,
+}
+
+/// The most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum AlertKind {
+    SellingStopped,
+    RailRefusing,
+    PaymentWithoutOrder,
+    OrderWithoutPayment,
+    PaymentUnresolved,
+    RefundOwed,
+    AuthorizationOpen,
+    PollFailing,
+    BackendOutOfStep,
+    CatalogUnreadable,
+    WebhookUndelivered,
+    MailUndelivered,
+}
+
+impl AlertKind {
+    /// How long the owner's email waits, since most of these end by themselves within minutes.
+    pub fn mail_delay(self) -> SignedDuration {
+        match self {
+            Self::PaymentUnresolved => SignedDuration::from_mins(5),
+            Self::WebhookUndelivered | Self::MailUndelivered => SignedDuration::from_mins(15),
+            _ => SignedDuration::ZERO,
+        }
+    }
+
+    /// Whether it is about a service and not one order. If such an alert is dismissed, the next failure raises it again.
+    pub fn recurs(self) -> bool {
+        matches!(self, Self::RailRefusing | Self::PollFailing | Self::CatalogUnreadable)
+    }
+}
+
+impl Alert {
+    pub const SELLING_STOPPED: &str = "selling-stopped";
+    pub const CHARGES_REFUSED: &str = "stripe/charges";
+    pub const PAGES_REFUSED: &str = "stripe/pages";
+    pub const CHECK_REFUSED: &str = "stripe/start";
+    /// How the id of each alert about an order with no payment starts.
+    pub const UNPAID_PREFIX: &str = "unpaid/";
+    pub const CATALOG: &str = "catalog";
+
+    pub fn new(
+        id: impl Into<String>,
+        kind: AlertKind,
+        since: Timestamp,
+        title: impl Into<String>,
+        message: String,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            kind,
+            since,
+            title: title.into(),
+            message,
+            amount: None,
+            order_id: None,
+            attempt_id: None,
+            payment_intent: None,
+        }
+    }
+
+    /// Selling starts again only once a restore is marked. An alert about the outbox also stands for later failures.
+    pub fn can_be_dismissed(&self) -> bool {
+        self.kind != AlertKind::SellingStopped && !self.id.starts_with("outbox/")
+    }
+
+    pub fn selling_stopped(now: Timestamp, why: &str) -> Self {
+        let message = format!(
+            "The database has forgotten purchases, as it does when a snapshot is put back: {why}. Put the newest database back, or run `counterfoil restore --mark`."
+        );
+        Self::new(Self::SELLING_STOPPED, AlertKind::SellingStopped, now, "Selling has stopped", message)
+    }
+
+    pub fn rail_refusing(id: &str, now: Timestamp, why: &str) -> Self {
+        let what = match id {
+            Self::PAGES_REFUSED => "Stripe did not open a payment page",
+            Self::CHECK_REFUSED => {
+                "Nothing is sold until Stripe has listed this shop's recent payments, and it has not"
+            }
+            _ => "A payment was turned away through no fault of the buyer's",
+        };
+        let message =
+            format!("{what}. {why}. Check your Stripe account and its key, and run `counterfoil doctor`.");
+        Self::new(id, AlertKind::RailRefusing, now, "Payments are failing", message)
+    }
+
+    /// `task` follows the words "Counterfoil cannot".
+    pub fn poll_failing(id: &str, now: Timestamp, task: &str, why: &str) -> Self {
+        let message = format!("{why}. Counterfoil keeps trying, and may be missing news until it succeeds.");
+        Self::new(id, AlertKind::PollFailing, now, format!("Counterfoil cannot {task}"), message)
+    }
+
+    pub fn catalog_unreadable(now: Timestamp, why: &str) -> Self {
+        let message = format!("The last good version is still on sale. Correct the catalog: {why}");
+        Self::new(Self::CATALOG, AlertKind::CatalogUnreadable, now, "The catalog could not be read", message)
+    }
+
+    pub fn payment_unresolved(attempt: &Attempt, pending: &Pending) -> Self {
+        let Attempt { id, at, details, .. } = attempt;
+        let message = format!(
+            "It is not known whether it was made, so its stock is held: {}. Counterfoil keeps asking. To ask now, run `counterfoil payments resolve {id}`.",
+            pending.reason()
+        );
+        let title = format!("A payment of {} is unresolved", details.amount);
+        Self {
+            amount: Some(details.amount),
+            attempt_id: Some(id.clone()),
+            payment_intent: pending.payment.clone().or(pending.charge.captures.clone()),
+            ..Self::new(format!("payment/{id}"), AlertKind::PaymentUnresolved, *at, title, message)
+        }
+    }
+
+    pub fn authorization_id(handoff: &AttemptId) -> String {
+        format!("authorization/{handoff}")
+    }
+
+    /// `failure` says which call about the payment page failed.
+    pub fn authorization_open(handoff: &Handoff, now: Timestamp, failure: &str) -> Self {
+        let page = handoff.page.as_ref().map_or("", |page| &page.id);
+        let title = format!("A hold of {} may be left on a card", handoff.amount);
+        let message = format!(
+            "{failure}. Counterfoil keeps trying. If that does not help, cancel the payment of the Checkout Session {page} in Stripe's dashboard."
+        );
+        Self {
+            amount: Some(handoff.amount),
+            attempt_id: Some(handoff.id.clone()),
+            ..Self::new(
+                Self::authorization_id(&handoff.id),
+                AlertKind::AuthorizationOpen,
+                now,
+                title,
+                message,
+            )
+        }
+    }
+
+    pub fn stray_payment(stray: &StrayPayment) -> Self {
+        let StrayPayment { payment, amount, quote, found_at, .. } = stray;
+        let sum = amount.map_or("an unknown amount".into(), |amount| amount.to_string());
+        let order = quote.order();
+        let (kind, title, mut message) = match stray.is_captured {
+            true => (
+                AlertKind::PaymentWithoutOrder,
+                format!("A payment of {sum} has no order"),
+                format!(
+                    "Stripe took {payment} for {order}, and this shop has no such order. The payment at Stripe shows its goods and address. Refund it there, or fulfil it by hand and dismiss this alert."
+                ),
+            ),
+            false => (
+                AlertKind::AuthorizationOpen,
+                format!("A hold of {sum} is left on a card"),
+                format!(
+                    "{payment} was authorized on a payment page that this shop no longer knows. Counterfoil cancels it after two hours."
+                ),
+            ),
+        };
+        if stray.is_stock_unknown {
+            message += " Its goods are not known here, so count your stock with `counterfoil stock set`. Until this alert ends, counted stock is off sale.";
+        }
+        Self {
+            amount: *amount,
+            payment_intent: Some(payment.clone()),
+            ..Self::new(
+                format!("{}/{payment}", if stray.is_captured { "stray" } else { "hold" }),
+                kind,
+                *found_at,
+                title,
+                message,
+            )
+        }
+    }
+
+    pub fn order_without_payment(
+        quote: &QuoteId,
+        payment: &PaymentId,
+        amount: Money,
+        now: Timestamp,
+    ) -> Self {
+        let order = quote.order();
+        let title = format!("Stripe has no payment for an order of {amount}");
+        let message = format!(
+            "The ledger says that {order} was paid as {payment}. Look for it in Stripe's dashboard before you ship."
+        );
+        Self {
+            amount: Some(amount),
+            order_id: Some(order),
+            payment_intent: Some(payment.clone()),
+            ..Self::new(
+                format!("{}{payment}", Self::UNPAID_PREFIX),
+                AlertKind::OrderWithoutPayment,
+                now,
+                title,
+                message,
+            )
+        }
+    }
+
+    fn refund(id: String, order: &Order, amount: Money, since: Timestamp, message: String) -> Self {
+        Self {
+            amount: Some(amount),
+            order_id: Some(order.sale.order_id()),
+            payment_intent: Some(order.sale.settlement.payment.clone()),
+            ..Self::new(id, AlertKind::RefundOwed, since, format!("A refund of {amount} is owed"), message)
+        }
+    }
+
+    /// `None` unless the order was canceled, or a refund of it failed, and the buyer has not had the money.
+    pub fn refund_owed(order: &Order) -> Option<Self> {
+        let amount =
+            Money::new(order.owed(), order.sale.amount().currency()).ok().filter(|owed| owed.minor() > 0)?;
+        let name = order.sale.order_id();
+        let failed: Vec<_> = order.reversals.iter().filter(|each| each.is_failed_refund()).collect();
+        let (since, message) = match failed.last().filter(|_| !order.is_cancellation_unfinished()) {
+            Some(refund) => (
+                refund.failed_at,
+                format!(
+                    "The refund {} failed, so the buyer of {name} has not had the money. Refund them again, or pay them in another way and dismiss this alert.",
+                    refund.id
+                ),
+            ),
+            None => (
+                order.placed().and_then(|placed| placed.canceled_at),
+                format!(
+                    "{name} is canceled, and Stripe has not taken its refund yet. Counterfoil keeps trying for a week, unless you dismiss this alert. To try now and see why, run `counterfoil orders cancel {name}`."
+                ),
+            ),
+        };
+        // Each new cause has a new id, so that dismissing one hides no later one.
+        let id = format!("refund/{name}/{}", failed.len() + usize::from(order.is_canceled()));
+        Some(Self::refund(id, order, amount, since.unwrap_or(order.sale.attempt.at), message))
+    }
+
+    /// How the id of each alert about one order's unsent refunds starts.
+    pub fn unsent_refund_prefix(attempt: &AttemptId) -> String {
+        format!("refund/{attempt}/")
+    }
+
+    fn unsent_refund(order: &Order, refund: &Reversal, since: Timestamp, message: String) -> Self {
+        let id =
+            Self::unsent_refund_prefix(&order.sale.attempt.id) + refund.key.as_deref().unwrap_or_default();
+        Self::refund(id, order, refund.amount, since, message)
+    }
+
+    pub fn refund_unanswered(
+        order: &Order,
+        name: &ReversalName,
+        refund: &Reversal,
+        since: Timestamp,
+    ) -> Self {
+        let message = format!(
+            "Stripe has not answered a refund of {}. Counterfoil keeps sending it for a week, unless you dismiss this alert, and never makes it twice. To send it now, run: counterfoil refund {} --id {} --amount {}",
+            order.sale.order_id(),
+            refund.payment,
+            shell_word(name.asked_id().unwrap_or_default()),
+            refund.amount.minor()
+        );
+        Self::unsent_refund(order, refund, since, message)
+    }
+
+    pub fn refund_refused(order: &Order, refund: &Reversal, now: Timestamp, why: &str) -> Self {
+        let message = format!(
+            "A refund of {} got no answer, and was refused when it was sent again. {why}. Refund the buyer again, or dismiss this alert.",
+            order.sale.order_id()
+        );
+        Self::unsent_refund(order, refund, now, message)
+    }
+
+    pub fn refund_superseded(order: &Order, refund: &Reversal, now: Timestamp) -> Self {
+        let message = format!(
+            "A refund of {} got no answer, and is not sent again, because the order has since been refunded in Stripe's dashboard. If that was the same refund, dismiss this alert. Otherwise, refund the buyer again.",
+            order.sale.order_id()
+        );
+        Self::unsent_refund(order, refund, now, message)
+    }
+
+    /// `difference` is a clause about one order in the merchant's own system.
+    pub fn out_of_step(id: String, since: Timestamp, difference: &str) -> Self {
+        Self::new(
+            id,
+            AlertKind::BackendOutOfStep,
+            since,
+            "An order is out of step with your shop system",
+            format!("{difference}."),
+        )
+    }
+
+    /// One alert stands for a day's checkouts whose order, in the merchant's own system, came to another total.
+    pub fn order_refused(system: &str, priced: &PricedCart, now: Timestamp) -> Self {
+        let item = priced.lines.first().map_or("", |line| &line.title);
+        let message = format!(
+            "{system} gives an order another total than it gave the cart, so the buyer was refused and not charged. The last one had {}, and came to {}. Check the promotions and customer prices that apply, and dismiss this alert.",
+            quoted(item),
+            priced.amount_text(priced.total().cast_signed())
+        );
+        let id = format!("backend/totals/{}", now.strftime("%F"));
+        Self::new(id, AlertKind::BackendOutOfStep, now, "Some checkouts cannot be bought", message)
+    }
+
+    pub fn booking_failing(booking: &Booking, fault: &str) -> Self {
+        let order = booking.quote_id.order();
+        let difference = format!("Counterfoil cannot bring {order} into step, and keeps trying: {fault}");
+        Self::out_of_step(
+            format!("backend/{}", booking.id),
+            booking.changed_at.unwrap_or(booking.opened_at),
+            &difference,
+        )
+    }
+
+    /// For `count` messages to one kind of receiver that are still being tried.
+    pub fn undelivered(to: &Receiver, count: u64, since: Timestamp) -> Self {
+        let (id, title, advice) = match to {
+            Receiver::Merchant => (
+                "merchant",
+                "Your own system has not taken an order",
+                "Check that merchant.order_webhook is up.",
+            ),
+            Receiver::Platform(_) => {
+                ("platforms", "A platform has not taken news of an order", "The log says which, and why.")
+            }
+            Receiver::Buyer => {
+                ("buyers", "Email to buyers is not going out", "Check SMTP_URL and your mail server.")
+            }
+            Receiver::Staff => (
+                "staff",
+                "Email to you is not going out",
+                "Check SMTP_URL, mail.notify and your mail server.",
+            ),
+        };
+        let message = format!("{count} message(s) have failed, and are still being tried. {advice}");
+        Self::new(format!("outbox/{id}"), to.alert_kind(), since, title, message)
+    }
+
+    pub fn given_up_id(to: &Receiver, order: &OrderId) -> String {
+        format!("{}/{order}", if to.is_mailed() { "email" } else { "webhook" })
+    }
+
+    /// For a message about an order that will not be tried again.
+    pub fn given_up(to: &Receiver, order: OrderId, now: Timestamp, why: &str) -> Self {
+        let (title, advice) = match to.is_mailed() {
+            true => (
+                "An email about an order was not delivered",
+                "Reach the buyer in another way, and dismiss this alert.",
+            ),
+            false => (
+                "A platform has not taken news of an order",
+                "The order's next change, such as a tracking link, is sent in its place.",
+            ),
+        };
+        let message = format!("Counterfoil has stopped trying for {order}: {why}. {advice}");
+        let id = Self::given_up_id(to, &order);
+        Self { order_id: Some(order), ..Self::new(id, to.alert_kind(), now, title, message) }
+    }
+}
+
+impl Receiver {
+    fn alert_kind(&self) -> AlertKind {
+        if self.is_mailed() { AlertKind::MailUndelivered } else { AlertKind::WebhookUndelivered }
+    }
+}
+
+fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || " -_./:#".contains(c)) {
+        true => format!("\"{text}\""),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

@@ -1,0 +1,22 @@
+//! Whether a stored payment can still be asked about. Another account has never heard of it, which proves nothing.
+
+use crate::id::AccountId;
+use crate::model::RailMode;
+use crate::rail::Rail;
+
+/// Fails unless the rail that is now configured is the one, and has the account, on which a payment was made.
+pub(super) async fn check_same_account(
+    rail: &dyn Rail,
+    mode: RailMode,
+    account: Option<&AccountId>,
+) -> Result<(), String> {
+    if mode != rail.mode() {
+        return Err(format!("it was made on the rail \"{mode}\", which is not the one now configured"));
+    }
+    match account.zip(rail.account().await?) {
+        Some((then, now)) if *then != now => Err(format!(
+            "it was made in the Stripe account {then}, and the key is now for {now}; put that account's key back to settle it"
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,62 @@
+//! Running a job that reads the rail's lists: on one instance, from a stored cursor, with an alert if it keeps failing.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::Payments;
+use crate::clock;
+use crate::model::{Alert, RailMode};
+use crate::rail::REVERSAL_LOOK_BACK;
+use crate::store::{EndTurn, Job};
+
+/// The pause when a turn has failed, or has more pages to read.
+const SOON: SignedDuration = SignedDuration::from_mins(1);
+/// After this many failures in a row, a job waits its whole pause again, up to an hour.
+const QUICK_RETRIES: u64 = 3;
+
+impl Payments {
+    /// Runs `turn` if it is due. `turn` is given the time of the first payment, and gives whether it has read to the
+    /// end, with its cursor. `task` follows the words "Counterfoil cannot".
+    pub(super) async fn take_turn<P: Serialize, F>(
+        &self,
+        name: &str,
+        task: &str,
+        pause: SignedDuration,
+        now: Timestamp,
+        turn: impl FnOnce(Job, Timestamp) -> F,
+    ) -> anyhow::Result<()>
+    where
+        F: Future<Output = anyhow::Result<(bool, P)>>,
+    {
+        let Some(account) = self.checked_account().filter(|_| self.rail.mode() != RailMode::Simulation)
+        else {
+            return Ok(());
+        };
+        let Some(mut job) = self.store.take_turn(format!("{name}/{account}"), pause, now).await? else {
+            return Ok(());
+        };
+        let span = self.store.read(|db| db.attempts_span()).await?;
+        // With no payment that can still be refunded or disputed, there is nothing to read.
+        let outcome = match span.filter(|(_, newest)| *newest > clock::after(now, -2 * REVERSAL_LOOK_BACK)) {
+            Some((first, _)) => turn(job.clone(), first).await.and_then(|(is_finished, progress)| {
+                job.set_progress(&progress)?;
+                Ok(is_finished)
+            }),
+            None => Ok(true),
+        };
+        job.failures = if outcome.is_ok() { 0 } else { job.failures + 1 };
+        let id = format!("stripe/{name}");
+        let next = match &outcome {
+            Ok(is_finished) => {
+                self.store.clear_fault(&id).await?;
+                if *is_finished { pause } else { SOON }
+            }
+            Err(error) => {
+                self.store.raise_fault(Alert::poll_failing(&id, now, task, &format!("{error:#}"))).await?;
+                if job.failures <= QUICK_RETRIES { SOON } else { SignedDuration::from_hours(1) }
+            }
+        };
+        self.store.run(EndTurn(job, next.min(pause))).await?;
+        outcome.map(drop)
+    }
+}

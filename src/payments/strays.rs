@@ -1,0 +1,183 @@
+//! Finding the order behind each of the rail's payments, and following those that have none.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Payments;
+use crate::id::PaymentId;
+use crate::model::{Alert, Filter, PAGE_LIFE, Reversal, Status, StrayPayment};
+use crate::rail::{PaymentLabel, RailCharge};
+use crate::store::{self, Command, Db, Tx};
+
+/// By this age, no page that any copy of the store knows can still capture an authorization.
+const ABANDONED_AFTER: SignedDuration = SignedDuration::from_secs(3 * PAGE_LIFE.as_secs());
+
+/// Who is looking, which decides what a payment with no order means.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Finder {
+    /// The payment is recent, so its stock is still counted as unsold, and forgetting it stops sales.
+    StartCheck,
+    DailyRun,
+    /// A person asked, so payments from before sellers were named on them count as this seller's too.
+    Operator,
+}
+
+/// Where one of the rail's payments stands here.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Standing {
+    Foreign,
+    Sale,
+    /// The running seller is about to record it.
+    Unsettled,
+    /// It has no order, and is on the list of alerts.
+    Stray,
+    /// It has no order, and has been refunded, released or dismissed.
+    Closed,
+}
+
+/// What the store says of a payment.
+enum Record {
+    Known(Standing),
+    /// Its attempt or its page is known, and did not become this sale.
+    NoSale,
+    Forgotten,
+}
+
+fn record_of(db: &mut Db, charge: &RailCharge, label: &PaymentLabel) -> store::Result<Record> {
+    let attempt = db.find_attempt(&label.attempt)?;
+    let has_attempt = attempt.is_some();
+    match attempt.map(|found| (found.status, Some(found.attempt.details.amount) == charge.amount)) {
+        Some((Status::Paid(settlement), true)) if settlement.payment == charge.id => {
+            return Ok(Record::Known(Standing::Sale));
+        }
+        Some((Status::Reserved(_), _)) => return Ok(Record::Known(Standing::Unsettled)),
+        _ => {}
+    }
+    if let Some((_, is_open)) = db.stray(&charge.id)? {
+        return Ok(Record::Known(if is_open { Standing::Stray } else { Standing::Closed }));
+    }
+    Ok(match db.handoff(&label.attempt)? {
+        // A seller stores its attempt before it captures.
+        _ if !has_attempt && label.is_captured_by_seller => Record::Forgotten,
+        Some(handoff) if !handoff.is_over() && handoff.page.is_some() => Record::Known(Standing::Unsettled),
+        None if !has_attempt => Record::Forgotten,
+        _ => Record::NoSale,
+    })
+}
+
+impl Payments {
+    /// Finds a payment's order. If it has none, the payment goes on the list of alerts.
+    pub(super) async fn place_charge(&self, charge: RailCharge, finder: Finder) -> anyhow::Result<Standing> {
+        let seller = self.keyring.shared().seller_id();
+        let Some(label) =
+            charge.label.clone().filter(|label| label.seller.as_ref().is_none_or(|named| *named == seller))
+        else {
+            return Ok(Standing::Foreign);
+        };
+        let (asked, about) = (charge.clone(), label.clone());
+        let read = move |db: &mut Db| {
+            let of_quote =
+                Filter { quote_id: Some(about.quote.to_string()), limit: Some(1), ..Filter::default() };
+            let is_ours =
+                about.seller.is_some() || finder == Finder::Operator || !db.entries(&of_quote)?.is_empty();
+            if is_ours { record_of(db, &asked, &about) } else { Ok(Record::Known(Standing::Foreign)) }
+        };
+        let is_forgotten = match self.store.read(read).await? {
+            Record::Known(standing) => return Ok(standing),
+            Record::NoSale => false,
+            Record::Forgotten => finder == Finder::StartCheck,
+        };
+        let takes_stock = is_forgotten && charge.is_captured;
+        let stray = StrayPayment {
+            payment: charge.id,
+            quote: label.quote,
+            amount: charge.amount,
+            is_captured: charge.is_captured,
+            found_at: self.clock.now(),
+            is_stock_unknown: takes_stock && label.units.is_none(),
+        };
+        let is_open = !self.is_refunded(&stray).await?;
+        let units = label.units.filter(|_| takes_stock).unwrap_or_default();
+        let lost_attempt_at = label.attempt.made_at().filter(|_| is_forgotten);
+        self.store.run(AddStray { stray, units, is_open, lost_attempt_at }).await?;
+        Ok(if is_open { Standing::Stray } else { Standing::Closed })
+    }
+
+    async fn is_refunded(&self, stray: &StrayPayment) -> anyhow::Result<bool> {
+        let Some(amount) = stray.amount.filter(|_| stray.is_captured) else { return Ok(false) };
+        let refunds = self.rail.refunds(&stray.payment).await.map_err(anyhow::Error::msg)?;
+        Ok(Reversal::returned(&refunds) >= amount.minor())
+    }
+
+    /// One turn of the job.
+    pub async fn follow_strays(&self, now: Timestamp) -> anyhow::Result<()> {
+        for stray in self.store.read(|db| db.open_strays()).await? {
+            let is_worth_asking = stray.is_captured || now.duration_since(stray.found_at) >= ABANDONED_AFTER;
+            if is_worth_asking && self.store.may_retry(format!("stray/{}", stray.payment), now).await? {
+                self.follow_stray(stray.payment).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes a stray payment that has been refunded, and cancels one that is an abandoned authorization.
+    pub(super) async fn follow_stray(&self, payment: PaymentId) -> anyhow::Result<()> {
+        let Some((mut stray, true)) = self.store.read(move |db| db.stray(&payment)).await? else {
+            return Ok(());
+        };
+        let was_captured = stray.is_captured;
+        let mut is_closed = false;
+        if !was_captured && self.clock.now().duration_since(stray.found_at) >= ABANDONED_AFTER {
+            is_closed = self.rail.release(&stray.payment).await.map_err(anyhow::Error::msg)?;
+            stray.is_captured = !is_closed;
+        }
+        is_closed |= self.is_refunded(&stray).await?;
+        if is_closed || stray.is_captured != was_captured {
+            self.store.run(UpdateStray(stray, !is_closed)).await?;
+        }
+        Ok(())
+    }
+}
+
+struct AddStray {
+    stray: StrayPayment,
+    units: Vec<(String, i64)>,
+    is_open: bool,
+    /// When the attempt that the store has forgotten was made.
+    lost_attempt_at: Option<Timestamp>,
+}
+
+impl Command for AddStray {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> store::Result<()> {
+        let Self { stray, units, is_open, lost_attempt_at } = self;
+        tx.add_stray(stray, units)?;
+        if !is_open {
+            tx.save_stray(stray, false)?;
+        }
+        // A restore that has been marked accounts for whatever was lost before it.
+        if *lost_attempt_at > tx.restored_at()? {
+            let why = format!("Stripe has this shop's payment {}, and the database does not", stray.payment);
+            tracing::error!(
+                why,
+                "the seller has stopped selling; put the newest database back, or run `counterfoil restore --mark`"
+            );
+            tx.raise_fault(&Alert::selling_stopped(tx.now, &why), 1)?;
+        }
+        Ok(())
+    }
+}
+
+/// Saves a stray payment with whether it is still open, unless it has been closed meanwhile.
+struct UpdateStray(StrayPayment, bool);
+
+impl Command for UpdateStray {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> store::Result<()> {
+        match tx.stray(&self.0.payment)? {
+            Some((_, true)) => tx.save_stray(&self.0, self.1),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Why Stripe refused a shared payment token. Its error for an expired, spent or too small token has no code.
+
+use jiff::Timestamp;
+use reqwest::Method;
+use serde::Deserialize;
+use url::form_urlencoded;
+
+use super::amount::to_stripe;
+use super::errors::{SHARED_TOKEN, StripeError};
+use super::http::Stripe;
+use crate::model::{Charge, Decline};
+use crate::rail::Priority;
+
+/// Words by which Stripe's message says that the token itself is the cause.
+const TOKEN_STATES: [&str; 11] = [
+    "expired",
+    "deactivated",
+    "revoked",
+    "consumed",
+    "been used",
+    "in use",
+    "another payment",
+    "exceed",
+    "greater than",
+    "limit",
+    "currency",
+];
+
+#[derive(Deserialize)]
+struct GrantedToken {
+    deactivated_reason: Option<String>,
+    usage_limits: Option<UsageLimits>,
+}
+
+#[derive(Deserialize)]
+struct UsageLimits {
+    currency: String,
+    max_amount: u64,
+    expires_at: Option<i64>,
+}
+
+impl GrantedToken {
+    fn fault(&self, charge: &Charge) -> Option<&'static str> {
+        let limits = self.usage_limits.as_ref();
+        match self.deactivated_reason.as_deref() {
+            Some("expired") => Some("expired"),
+            Some("revoked") => Some("revoked"),
+            Some(_) => Some("spent"),
+            None if limits?.expires_at.is_some_and(|at| at <= Timestamp::now().as_second()) => {
+                Some("expired")
+            }
+            None if !limits?.currency.eq_ignore_ascii_case(charge.amount.currency().code()) => {
+                Some("wrong_currency")
+            }
+            None => (to_stripe(charge.amount).ok()? > limits?.max_amount).then_some("over_limit"),
+        }
+    }
+}
+
+impl Stripe {
+    /// The decline code, if the charge was refused because of its shared payment token.
+    pub(super) async fn token_decline(&self, charge: &Charge, error: &StripeError) -> Option<String> {
+        let mut fields = form_urlencoded::parse(charge.request.as_bytes());
+        let (_, token) = fields.find(|(name, _)| name == SHARED_TOKEN).filter(|_| error.code.is_none())?;
+        let token: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
+        let request = self.request(
+            Method::GET,
+            &format!("shared_payment/granted_tokens/{token}"),
+            self.preview_version(),
+        );
+        let answer = self.ask(request, Priority::Charge).await.ok();
+        let granted = answer.and_then(|answer| GrantedToken::deserialize(answer.body).ok());
+
+        // A token that another payment is holding still reads as usable, and a restricted key may not read tokens.
+        let message = error.message.to_lowercase();
+        let names_token = message.contains("token") || message.contains("spt_");
+        let is_blamed = names_token && TOKEN_STATES.iter().any(|state| message.contains(state));
+        let fault = granted.and_then(|granted| granted.fault(charge)).or(is_blamed.then_some("unusable"))?;
+        Some(format!("{}{fault}", Decline::SHARED_TOKEN))
+    }
+}

@@ -1,0 +1,157 @@
+//! The list of alerts, worked out from what is stored, and the faults that are stored for it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::sql::{Row, params, to_json};
+use super::{Command, Db, Result, Store, Tx};
+use crate::id::QuoteId;
+use crate::model::{Alert, AlertKind, AttemptRecord, Status};
+
+/// What has been done about one alert.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct AlertMark {
+    /// When the alert was first seen on the list. `None` once it has left the list.
+    pub seen_at: Option<Timestamp>,
+    /// When it was last mailed. That can be from an earlier time on the list.
+    pub mailed_at: Option<Timestamp>,
+    pub is_dismissed: bool,
+}
+
+impl Db {
+    /// Everything that needs a person, the most urgent first.
+    pub fn alerts(&mut self, now: Timestamp) -> Result<Vec<Alert>> {
+        let mut alerts = self.alerts_with_dismissed(now)?;
+        if !alerts.is_empty() {
+            let marks = self.alert_marks()?;
+            alerts.retain(|alert| !marks.get(&alert.id).is_some_and(|mark| mark.is_dismissed));
+        }
+        Ok(alerts)
+    }
+
+    pub fn alerts_with_dismissed(&mut self, now: Timestamp) -> Result<Vec<Alert>> {
+        let mut alerts = self.all("SELECT since, body FROM faults WHERE failures >= needed", &[], fault)?;
+        for AttemptRecord { attempt, status } in self.unresolved(now)? {
+            if let Status::Reserved(pending) = status {
+                alerts.push(Alert::payment_unresolved(&attempt, &pending));
+            }
+        }
+        alerts.extend(self.open_strays()?.iter().map(Alert::stray_payment));
+        for quote in self.orders_with_refund_due()? {
+            alerts.extend(Alert::refund_owed(&self.order_of(&quote)?));
+        }
+        for unanswered in self.unanswered_refunds()? {
+            let order = self.order_of(&unanswered.quote)?;
+            alerts.push(Alert::refund_unanswered(
+                &order,
+                &unanswered.name,
+                &unanswered.refund,
+                unanswered.asked_at,
+            ));
+        }
+        for booking in self.failing_bookings()? {
+            alerts.extend(booking.fault.as_ref().map(|fault| Alert::booking_failing(&booking, fault)));
+        }
+        alerts.extend(
+            self.failing_receivers()?
+                .iter()
+                .map(|(to, count, since)| Alert::undelivered(to, *count, since.unwrap_or(now))),
+        );
+        alerts.sort_by(|a, b| (a.kind, a.since, &a.id).cmp(&(b.kind, b.since, &b.id)));
+        Ok(alerts)
+    }
+
+    pub fn orders_with_refund_due(&mut self) -> Result<Vec<QuoteId>> {
+        let statement = "SELECT quote_id FROM orders WHERE may_owe = 1 ORDER BY at, quote_id";
+        self.all(statement, &[], |row| row.text().map(QuoteId))
+    }
+
+    pub fn fault(&mut self, id: &str) -> Result<Option<Alert>> {
+        self.first("SELECT since, body FROM faults WHERE id = ?1", params![id], fault)
+    }
+
+    pub fn faults_starting(&mut self, prefix: &str) -> Result<Vec<Alert>> {
+        let statement = "SELECT since, body FROM faults WHERE id >= ?1 AND id < ?2 ORDER BY since, id";
+        self.all(statement, params![prefix, &format!("{prefix}~")], fault)
+    }
+
+    pub fn alert_marks(&mut self) -> Result<BTreeMap<String, AlertMark>> {
+        let marks =
+            self.all("SELECT id, body FROM alert_marks", &[], |row| Ok((row.text()?, row.json()?)))?;
+        Ok(marks.into_iter().collect())
+    }
+}
+
+fn fault(row: &mut Row) -> Result<Alert> {
+    let since = row.time()?;
+    Ok(Alert { since, ..row.json()? })
+}
+
+impl Tx<'_> {
+    /// Counts one more failure. The alert is listed from the `needed`-th in a row, with the newest words.
+    pub fn raise_fault(&mut self, alert: &Alert, needed: u64) -> Result<()> {
+        self.execute(
+            "INSERT INTO faults (id, since, failures, needed, body) VALUES (?1, ?2, 1, ?3, ?4)
+             ON CONFLICT (id) DO UPDATE SET failures = faults.failures + 1, needed = ?3, body = ?4",
+            params![&alert.id, alert.since, needed, &to_json(alert)?],
+        )
+    }
+
+    pub fn clear_fault(&mut self, id: &str) -> Result<()> {
+        self.execute("DELETE FROM faults WHERE id = ?1", params![id])
+    }
+
+    /// `None` removes the mark.
+    pub fn save_alert_mark(&mut self, id: &str, mark: Option<&AlertMark>) -> Result<()> {
+        let Some(mark) = mark else {
+            return self.execute("DELETE FROM alert_marks WHERE id = ?1", params![id]);
+        };
+        self.execute(
+            "INSERT INTO alert_marks (id, body) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET body = ?2",
+            params![id, &to_json(mark)?],
+        )
+    }
+}
+
+struct RaiseFault(Alert, u64);
+
+impl Command for RaiseFault {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        tx.raise_fault(&self.0, self.1)
+    }
+}
+
+struct ClearFault(String);
+
+impl Command for ClearFault {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        tx.clear_fault(&self.0)
+    }
+}
+
+impl Store {
+    /// A poll is listed once it has failed twice in a row, and anything else at once.
+    pub async fn raise_fault(&self, alert: Alert) -> Result<()> {
+        let needed = if alert.kind == AlertKind::PollFailing { 2 } else { 1 };
+        self.raise_fault_after(alert, needed).await
+    }
+
+    pub async fn raise_fault_after(&self, alert: Alert, failures: u64) -> Result<()> {
+        self.run(RaiseFault(alert, failures)).await
+    }
+
+    /// It writes only if there is such a fault.
+    pub async fn clear_fault(&self, id: &str) -> Result<()> {
+        let wanted = id.to_owned();
+        match self.look_up(move |db| db.fault(&wanted)).await? {
+            Some(_) => self.run(ClearFault(id.into())).await,
+            None => Ok(()),
+        }
+    }
+}

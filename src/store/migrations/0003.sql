@@ -1,0 +1,45 @@
+-- Alerts that cannot be worked out from other rows, such as Stripe refusing a request. A row is listed once `failures`
+-- has reached `needed`, and is deleted when its cause ends.
+CREATE TABLE faults (
+    id       TEXT PRIMARY KEY,
+    since    INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    needed   INTEGER NOT NULL,
+    body     TEXT NOT NULL
+);
+
+-- Whether each alert has been mailed, or dismissed.
+CREATE TABLE alert_marks (
+    id   TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+-- This seller's payments at the rail that have no order here. A row stays once it is closed, so it is not found again.
+CREATE TABLE stray_payments (
+    id      TEXT PRIMARY KEY,
+    is_open INTEGER NOT NULL,
+    body    TEXT NOT NULL
+);
+CREATE INDEX stray_payments_open ON stray_payments (id) WHERE is_open = 1;
+
+-- Work that one instance does for all: when its next turn is, and how far it has read.
+CREATE TABLE jobs (
+    name     TEXT PRIMARY KEY,
+    due_at   INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    progress TEXT
+);
+
+-- A refund that may have been sent, and that the rail has not acknowledged.
+ALTER TABLE reversals ADD COLUMN is_unanswered INTEGER NOT NULL DEFAULT 0;
+UPDATE reversals SET is_unanswered = 1 WHERE reversal LIKE '%"id":""%' AND reversal LIKE '%"state":"pending"%';
+CREATE INDEX reversals_unanswered ON reversals (at) WHERE is_unanswered = 1;
+
+-- A queued email about a dispute has a form of its own. The list of alerts finds and mails the other kinds again.
+UPDATE outbox SET body = substr(body, 10, length(body) - 10) WHERE url = 'staff' AND body LIKE '{"alert":{"dispute":%';
+DELETE FROM outbox WHERE url = 'staff' AND body LIKE '{"alert":%';
+
+-- An order whose buyer may be owed money. Its state does not show that while it is disputed.
+ALTER TABLE orders ADD COLUMN may_owe INTEGER NOT NULL DEFAULT 0;
+UPDATE orders SET may_owe = 1 WHERE state IN ('refund_due', 'disputed', 'charged_back');
+CREATE INDEX orders_owing ON orders (at, quote_id) WHERE may_owe = 1;
