@@ -123,6 +123,10 @@ impl Payments {
                     self.rail.close_page(page).await
                 };
                 match close.await {
+                    // A restore may have lost this sale, and only that check takes its stock and stops the selling.
+                    Ok(Released::CapturedElsewhere(_)) if self.finish_memory_check().await.is_err() => {
+                        return Ok(handoff);
+                    }
                     Ok(released) => released,
                     // The job tries again.
                     Err(why) => {

@@ -57,9 +57,12 @@ impl Payments {
         }
     }
 
-    /// The whole check, for a command that is about to record payments. Otherwise it would take a forgotten one for
+    /// The whole check, for whatever is about to record a payment with no order. Otherwise it would take a forgotten one for
     /// a payment that is known.
     pub(super) async fn finish_memory_check(&self) -> anyhow::Result<()> {
+        if self.passed().is_some() {
+            return Ok(());
+        }
         let mut unfinished = None;
         loop {
             self.read_recent_payments(&mut unfinished).await?;

@@ -5,7 +5,8 @@ use super::{Reply, SessionRefusal, Shop, Shopper};
 use crate::authorize::RecordRefusal;
 use crate::id::QuoteId;
 use crate::model::{
-    Answer, Call, Code, Event, IdempotencyKey, IdempotencyRecord, Refusal, Session, SessionState, Status,
+    Answer, Attempt, Call, Code, Event, IdempotencyKey, IdempotencyRecord, Refusal, Session, SessionState,
+    Status,
 };
 use crate::store::{self, Command, Tx};
 
@@ -19,6 +20,19 @@ impl Shop {
         call: &Call,
     ) -> Result<Reply, SessionRefusal> {
         Ok(self.store.run(Replay { quote, answer, call: call.clone() }).await??)
+    }
+
+    /// For a call that found its checkout paid by an earlier one.
+    pub(super) async fn answer_as_paid(
+        &self,
+        attempt: &Attempt,
+        shopper: &Shopper,
+        call: &Call,
+    ) -> Result<Reply, SessionRefusal> {
+        Ok(self
+            .store
+            .run(AnswerAsPaid { attempt: attempt.clone(), key: shopper.key, call: call.clone() })
+            .await??)
     }
 
     /// Makes a final refusal its key's answer. Any other is handed back.
@@ -76,6 +90,27 @@ impl Command for Replay {
             Answer::Checkout => current.map(Reply::Checkout).ok_or_else(no_such_session),
             Answer::Refused(reply, shown) => Ok(Reply::Refused(reply, shown.or(current))),
         })
+    }
+}
+
+/// Another sending of the same key may have been refused meanwhile, and the key then keeps that answer.
+struct AnswerAsPaid {
+    attempt: Attempt,
+    key: Option<IdempotencyKey>,
+    call: Call,
+}
+
+impl Command for AnswerAsPaid {
+    type Output = Result<Reply, Refusal>;
+
+    fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
+        let (quote, answer) = match tx.idempotency_record(self.key.as_ref())? {
+            IdempotencyRecord::Answered(quote, answer) => (quote, answer),
+            // A completed session never changes, so it is its own stored reply.
+            _ => (self.attempt.quote_id.clone(), Answer::Checkout),
+        };
+        self.key.iter().try_for_each(|key| tx.remember_joining(key, &quote, &self.attempt.id))?;
+        Replay { quote, answer, call: self.call.clone() }.run(tx)
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::ap2::Instrument;
 use crate::authorize::{Authorization, Caller, Chains, OfferSource, PlatformKeys, Presented, ReleasedToken};
 use crate::model::{
-    Answer, Call, Cart, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
+    Call, Cart, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
     PlatformAuthorization, PricedCart, Refusal, Session, Status, StockReservation,
 };
 
@@ -91,9 +91,14 @@ impl Shop {
             }
         };
         let refusal = match result {
-            // A completed session never changes, so it is its own stored reply.
-            Ok(PayResult::AlreadyPaid(_)) => {
-                return self.replay(session.quote_id, Answer::Checkout, call).await;
+            Ok(PayResult::AlreadyPaid(sale)) => {
+                return self.answer_as_paid(&sale.attempt, shopper, call).await;
+            }
+            Ok(PayResult::Paid(sale))
+                if sale.attempt.details.fulfillment.key().map(|key| key.id)
+                    != shopper.key.map(|key| key.id) =>
+            {
+                return self.answer_as_paid(&sale.attempt, shopper, call).await;
             }
             result => match result.and_then(PayResult::or_refusal) {
                 Ok(sale) => {

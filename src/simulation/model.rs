@@ -154,9 +154,12 @@ fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) 
                     other.checkout == paying.checkout && other.first_sent != paying.first_sent
                 })
             };
+            // A snapshot that forgets only edits cannot be noticed, and puts a checkout back to its earlier terms.
+            let rollbacks = |request: &Request| request.answer.as_ref().map(|answer| answer.rollbacks);
             let is_outdated = |old: &Request| {
                 others().any(|newer| {
                     total(newer).is_some()
+                        && rollbacks(newer) == rollbacks(paying)
                         && answered(old) < newer.first_sent
                         && answered(newer) < paying.first_sent
                 })

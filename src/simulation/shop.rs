@@ -37,7 +37,7 @@ pub struct Answer {
     pub outcome: String,
     /// The total, if this answer puts terms to the platform.
     pub shown: Option<u64>,
-    rollbacks: u64,
+    pub rollbacks: u64,
     /// False if a rollback came after the first sending, whose own answer is then lost for good.
     pub is_first: bool,
 }

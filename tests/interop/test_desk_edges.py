@@ -1,6 +1,7 @@
 """Odd input at the order desk never does more than was asked for."""
 
 import json
+import time
 
 import pytest
 from desk import Api, Console
@@ -100,6 +101,7 @@ def test_canceling_does_not_restock_what_the_merchants_export_has_restocked(agen
     api, order = Api(shop.start()), agent.buy(addressed("lamp"))
     for units, price in ((0, 14901), (1, 14902)):
         eventually(lambda: shop.health()["undelivered_webhooks"] == 0)
+        time.sleep(1)
         agent.save_catalog(PRODUCTS.replace("149.00,1", f"{price / 100},{units}"), "lamp", price)
         eventually(lambda units=units: left(api, "lamp") == units)
     assert api.cancel(order) and left(api, "lamp") == 1
