@@ -6,7 +6,7 @@ RUN cargo install --locked --path . --root /usr/local
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates \
+    && apt-get install -y --no-install-recommends ca-certificates tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -m 700 -o 10001 -g 10001 /var/lib/counterfoil
 COPY --from=build /usr/local/bin/counterfoil /usr/local/bin/

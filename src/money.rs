@@ -155,3 +155,34 @@ pub enum MoneyError {
     #[error("an amount must be between 0 and {} minor units", Money::MAX_MINOR)]
     OutOfRange,
 }
+
+#[cfg(feature = "server")]
+impl Money {
+    /// Reads an amount that a merchant has typed in major units. A bare `10` is refused, since it could mean cents.
+    pub(crate) fn typed(text: &str, currency: Currency) -> Result<Self, String> {
+        let (text, exponent) = (text.trim(), currency.exponent());
+        let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+        let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+        let is_plain = !whole.is_empty()
+            && is_digits(whole)
+            && is_digits(fraction)
+            && fraction.len() <= exponent as usize;
+        let read = |minor: String| minor.parse().ok().and_then(|minor| Self::new(minor, currency).ok());
+        match read(format!("{whole}{fraction:0<0$}", exponent as usize)).filter(|_| is_plain) {
+            Some(amount) if !fraction.is_empty() || exponent == 0 || amount.minor() == 0 => Ok(amount),
+            major => Err(match major.zip(read(whole.into())) {
+                Some((major, minor)) => {
+                    format!(
+                        "{text} has no decimals; write \"{}\" for {minor}, or \"{}\" for {major}",
+                        minor.major(),
+                        major.major()
+                    )
+                }
+                None => format!(
+                    "{} is not an amount in {currency}, with no grouping of thousands",
+                    crate::text::quoted(text)
+                ),
+            }),
+        }
+    }
+}

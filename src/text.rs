@@ -34,10 +34,18 @@ pub(crate) fn moment(seconds: i64) -> String {
 
 /// The first and last instants that a date or an RFC 3339 time covers. A bare date is a whole day in UTC.
 pub(crate) fn span(text: &str) -> Option<(Timestamp, Timestamp)> {
-    let whole_day = || {
-        let start = Date::strptime("%Y-%m-%d", text).ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp();
-        Some((start, start.checked_add(SignedDuration::from_hours(24) - SignedDuration::from_nanos(1)).ok()?))
-    };
+    span_in(text, &TimeZone::UTC)
+}
+
+/// A day is 23 or 25 hours long when the clocks change.
+pub(crate) fn whole_day(day: Date, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
+    let start = |day: Date| day.to_zoned_datetime(zone.clone()).ok().map(|start| start.timestamp());
+    Some((start(day)?, start(day.tomorrow().ok()?)?.checked_sub(SignedDuration::from_nanos(1)).ok()?))
+}
+
+/// As [`span`], with a bare date in that zone.
+pub(crate) fn span_in(text: &str, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
+    let whole_day = || whole_day(Date::strptime("%Y-%m-%d", text).ok()?, zone);
     // The usual way to write "never" lies just past the last instant that a timestamp can hold.
     let never = || text.starts_with("9999-12-3").then_some((Timestamp::MAX, Timestamp::MAX));
     text.parse().ok().map(|at| (at, at)).or_else(whole_day).or_else(never)

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::audit::{LedgerReader, Witnessing};
 use crate::authorize::{Authorizer, Rules};
 use crate::clock::Clock;
-use crate::config::{Access, Backend, Config};
+use crate::config::{Backend, Config};
 use crate::doors::ucp::{Handlers, Offering, Platforms};
 use crate::doors::{
     Admission, Documents, FormChoices, HttpCourier, ListedWebhook, Placeholders, Services, Site,
@@ -277,6 +277,7 @@ pub(super) fn seller(config: &Config, documents: &Documents) -> Seller {
         id: config.merchant.id.clone(),
         name: config.merchant.name.clone(),
         currency: config.merchant.currency,
+        timezone: config.timezone(),
         public_url: config.public_url.clone(),
         trust_domain: config.trust_domain(),
         agent_card_hash: documents.agent_card_hash,
@@ -303,6 +304,13 @@ pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Autho
             require_envelope: policy.require_envelope,
             revoked_tokens: policy.revoked_tokens.clone(),
             guests: guests.clone(),
+            daily_caps: config
+                .platforms
+                .iter()
+                .filter_map(|platform| {
+                    Some((platform.profile_url.to_string(), platform.daily_cap(merchant.currency)?))
+                })
+                .collect(),
             merchant: Policy { category: Some(merchant.category.clone()), refundable: merchant.refundable },
         },
         trust: trust(config, parts.fetcher.clone())?,
@@ -333,9 +341,9 @@ fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timest
         require_envelope: config.policy.require_envelope,
         accepts_guests: config.guests.accepted,
         ledger_is_public: config.ledger_is_public(),
-        metrics_are_private: config.metrics.access == Some(Access::Operator),
+        metrics_are_private: !config.metrics_are_public(),
         has_admin_address: config.admin.listen.is_some(),
-        trusted_proxies: config.limits.trusted_proxies.clone(),
+        trusted_proxies: config.trusted_proxies(),
         seller,
         started_at,
         rail,

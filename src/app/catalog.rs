@@ -8,29 +8,29 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::config::{Backend, BackendKind, Config};
 use crate::merchant::catalog::{
-    CatalogCache, CatalogMerchant, CatalogSettings, ColumnNames, PricingRules, PricingTables, ReadingRules,
-    Source, StockCount,
+    CatalogCache, CatalogMerchant, CatalogSettings, ColumnNames, PricingRules, ReadingRules, Source,
+    StockCount,
 };
 use crate::merchant::medusa::{Medusa, MedusaSettings};
-use crate::model::{Refusal, StockBaseline, StockReading};
+use crate::model::{Alert, Refusal, StockBaseline, StockReading};
 use crate::store::{BelieveFigures, Store};
 
 /// How many bad rows the log names. `catalog check` names more.
 const FAULTS_IN_THE_LOG: usize = 100;
 
-pub(crate) fn reading_rules(Config { merchant, catalog, .. }: &Config) -> anyhow::Result<ReadingRules> {
+pub(crate) fn reading_rules(
+    config @ Config { merchant, catalog, .. }: &Config,
+) -> anyhow::Result<ReadingRules> {
     Ok(ReadingRules {
         currency: merchant.currency,
-        columns: ColumnNames::new(&catalog.columns)?,
-        stock: catalog.stock,
+        timezone: config.timezone(),
+        columns: ColumnNames::new(&catalog.columns, &catalog.ignore_columns)?,
+        inventory: catalog.inventory.as_ref().map(|file| config.path(file)),
     })
 }
 
-pub(crate) fn pricing_rules(
-    Config { merchant, catalog, shipping, discounts, taxes, .. }: &Config,
-) -> anyhow::Result<PricingRules> {
-    let (currency, prices_include_tax) = (merchant.currency, catalog.prices_include_tax);
-    PricingRules::new(&PricingTables { currency, prices_include_tax, shipping, discounts, taxes })
+pub(crate) fn pricing_rules(config: &Config) -> anyhow::Result<PricingRules> {
+    PricingRules::new(config)
 }
 
 pub(crate) fn catalog_source(config: &Config) -> anyhow::Result<Option<Source>> {
@@ -126,6 +126,10 @@ impl StockCount for StoredStock {
 
     async fn believe(&self, readings: Vec<StockReading>) -> Result<(), Refusal> {
         Ok(self.0.run(BelieveFigures(readings)).await?)
+    }
+
+    async fn unreadable_since(&self) -> Result<Option<Timestamp>, Refusal> {
+        Ok(self.0.look_up(|db| db.fault(Alert::CATALOG)).await?.map(|alert| alert.since))
     }
 
     async fn code_uses(&self, code: String) -> Result<u64, Refusal> {

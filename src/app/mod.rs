@@ -3,6 +3,7 @@
 mod assembly;
 mod catalog;
 pub(crate) mod doctor;
+mod finding;
 mod fitness;
 mod jobs;
 mod keys;
@@ -11,9 +12,11 @@ pub(crate) mod maintenance;
 mod reload;
 mod server;
 mod startup;
+mod test_data;
 
 pub(crate) use assembly::App;
 #[cfg(test)]
 pub(crate) use assembly::{Outside, documents};
 pub(crate) use catalog::{catalog_source, pricing_rules, reading_rules};
 pub(crate) use server::Server;
+pub(crate) use test_data::archive;

@@ -23,16 +23,8 @@ impl Server {
         })?;
         let addresses = listeners.addresses()?;
         config.bound_to(addresses.public)?;
-        if !config.ledger_is_public() && config.metrics.listen.is_none() && config.metrics.access.is_none() {
-            tracing::warn!(
-                "the ledger is private, but /metrics shows anyone how much is sold; set metrics.access = \"operator\", or metrics.listen"
-            );
-        }
         let app = App::open_to_serve(&config).await?;
         super::reload::note_settings(&config);
-        if app.services.site.rail.is_live() {
-            super::doctor::log_faults(&config, &app.catalog.cache.catalog().listings);
-        }
         Ok(Self { app: app.into(), addresses, config, listeners })
     }
 

@@ -34,6 +34,7 @@ impl App {
         let mailer = mailer(config)?.map(|mailer| Arc::new(mailer) as Arc<dyn Courier>);
         let app = Self::open(config, Location::connect_to_serve, rail, serpapi, mailer).await?;
         app.high_water.check(&app.store).await?;
+        app.check_not_mixing_test_and_live().await?;
         app.services.witnessing.check().await?;
         app.note_head().await;
         if app.location.database_url.is_some() {

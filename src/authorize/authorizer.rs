@@ -28,6 +28,8 @@ pub(crate) struct Rules {
     pub require_envelope: bool,
     pub revoked_tokens: Vec<String>,
     pub guests: Guests,
+    /// What each listed platform may spend in a day on its own authority, by its profile's URL.
+    pub daily_caps: std::collections::HashMap<String, crate::money::Money>,
     /// What intents are told about the merchant.
     pub merchant: Policy,
 }

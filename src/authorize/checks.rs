@@ -288,6 +288,9 @@ async fn check_5_mandate_is_trusted_and_sound(
         call.facts.guest = true;
         grant.quotas = guest::quotas(&authorizer.rules.guests, domain, authorizer.clock.now());
     }
+    if let Some(cap) = authorizer.rules.daily_caps.get(&grant.issuer) {
+        grant.quotas.push(super::mandate::daily_quota(&grant.issuer, *cap, authorizer.clock.now()));
+    }
     Ok((mandate, Arc::new(grant)))
 }
 

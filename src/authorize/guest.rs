@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::clock;
 use crate::config::Guests;
 use crate::id::MandateId;
-use crate::model::Quota;
+use crate::model::{Quota, QuotaLimit};
 use crate::money::{Currency, Money};
 
 pub(super) fn ceiling(guests: &Guests, currency: Currency) -> Option<Money> {
@@ -19,14 +19,12 @@ pub(super) fn quotas(guests: &Guests, domain: &str, now: Timestamp) -> Vec<Quota
     vec![
         Quota {
             id: MandateId(format!("guests/{day}")),
-            max: guests.purchases_per_day,
-            counts: "purchases by guests".into(),
+            limit: QuotaLimit::Count(guests.purchases_per_day, "purchases by guests".into()),
             survives_decline: false,
         },
         Quota {
             id: MandateId(format!("guests/{day}/{owner}")),
-            max: guests.attempts_per_domain_per_day,
-            counts: format!("attempts from {owner}"),
+            limit: QuotaLimit::Count(guests.attempts_per_domain_per_day, format!("attempts from {owner}")),
             survives_decline: true,
         },
     ]

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 
 use crate::ap2::{Limit, Usage};
 use crate::id::{MandateId, QuoteId};
-use crate::model::{AttemptDetails, AttemptRecord, Code, FirstUse, Grant, Offer, Refusal, Status};
+use crate::model::{
+    AttemptDetails, AttemptRecord, Code, FirstUse, Grant, Offer, QuotaLimit, Refusal, Status,
+};
 use crate::money::Money;
 use crate::store::{self, Db};
 
@@ -113,24 +115,30 @@ impl History {
                 );
             }
         }
-        for (quota, _) in grant
-            .quotas
-            .iter()
-            .zip(&self.counted)
-            .filter(|(quota, spent)| usage(spent).total_uses >= quota.max)
-        {
-            let why = format!(
-                "This merchant allows {} {} a day (UTC), and they are used up.",
-                quota.max, quota.counts
-            );
-            refusals.push(Code::BudgetExhausted.because(why));
+        for (quota, spent) in grant.quotas.iter().zip(&self.counted) {
+            let Usage { total_uses, total_amount, .. } = *usage(spent);
+            refusals.extend(match &quota.limit {
+                QuotaLimit::Count(max, counts) => (total_uses >= *max).then(|| {
+                    let why = format!("This merchant allows {max} {counts} a day (UTC), and they are used up.");
+                    Code::BudgetExhausted.because(why)
+                }),
+                QuotaLimit::Amount(cap) => (total_amount.saturating_add(amount.minor()) > cap.minor()).then(|| {
+                    let why = format!("This merchant lets this platform spend {cap} a day (UTC), and this purchase would pass that.");
+                    Code::BudgetExhausted.because(why).remedied("Hand the checkout to the buyer, or try again tomorrow.").with(|details| details.needs_buyer = true)
+                }),
+            });
         }
         refusals
     }
 
     /// What each allowance has paid for good.
     pub fn settled<'a>(&'a self, grant: &'a Grant) -> impl Iterator<Item = (&'a MandateId, &'a Usage)> {
-        grant.allowances.iter().zip(&self.spent).map(|(allowance, spent)| (&allowance.id, &spent.settled))
+        let allowances = grant.allowances.iter().map(|allowance| &allowance.id).zip(&self.spent);
+        // A decline adds to the other quotas, so their sums cannot be kept.
+        let quotas = grant.quotas.iter().zip(&self.counted).filter(|(quota, _)| !quota.survives_decline);
+        allowances
+            .chain(quotas.map(|(quota, spent)| (&quota.id, spent)))
+            .map(|(id, spent)| (id, &spent.settled))
     }
 
     /// What each allowance had bought before this purchase, which a dispute needs.

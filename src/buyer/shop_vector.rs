@@ -18,11 +18,21 @@ pub(crate) struct ShopUnderTest<'a> {
 }
 
 impl<'a> ShopUnderTest<'a> {
-    /// Each vector that passes takes a unit, so it buys what the shop has most of.
+    /// Each vector that passes takes a unit, so it buys something that the shop has plenty of.
     pub async fn find(client: &'a Client) -> anyhow::Result<Self> {
         let agent = Agent { client, caller: Caller::GuestWithAp2 };
+        let items: Vec<_> = agent.in_stock().await?.into_iter().take(50).collect();
+        let lines: Vec<_> = items.iter().map(|id| json!({"item": {"id": id}, "quantity": 100})).collect();
+        let trial = agent.post("/checkout-sessions", &json!({"line_items": lines})).await?;
+        let has_plenty = |(index, _): &(usize, &String)| {
+            let mut messages = trial["messages"].as_array().into_iter().flatten();
+            !messages.any(|message| {
+                message["type"] == "error" && message["path"] == format!("$.line_items[{index}]")
+            })
+        };
+        let item = items.iter().enumerate().find(has_plenty).map(|(_, id)| id.as_str());
         let mut cart =
-            agent.cart(&Wish { item: None, quantity: 1, code: None, email: "exercise@example.com" }).await?;
+            agent.cart(&Wish { item, quantity: 1, code: None, email: "exercise@example.com" }).await?;
         let checkout = agent.check_out(&mut cart, &[]).await?;
         ensure!(
             checkout["ap2"].is_object(),

@@ -1,8 +1,6 @@
 //! An agent in a UCP shop: choosing goods, and bringing a checkout to where it can be paid.
 
-use std::collections::HashMap;
-
-use anyhow::{Context as _, ensure};
+use anyhow::Context as _;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -73,7 +71,7 @@ impl Agent<'_> {
     pub async fn cart(&self, wish: &Wish<'_>) -> anyhow::Result<Value> {
         let item = match wish.item {
             Some(item) => item.into(),
-            None => self.most_plentiful().await?,
+            None => self.in_stock().await?.into_iter().next().context("the shop has nothing in stock")?,
         };
         Ok(json::without_nulls(json!({
             "line_items": [{"item": {"id": item}, "quantity": wish.quantity}],
@@ -107,23 +105,21 @@ impl Agent<'_> {
         self.send(Method::PUT, &path, cart).await
     }
 
-    async fn most_plentiful(&self) -> anyhow::Result<String> {
+    /// The ids of the items that are in stock, cheapest first.
+    pub async fn in_stock(&self) -> anyhow::Result<Vec<String>> {
+        #[derive(serde::Deserialize)]
+        struct Row {
+            id: String,
+            price: String,
+            availability: String,
+        }
         let feed = self.client.get_text("/feed.tsv").await?;
         let mut rows = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(feed.as_bytes());
-        let mut rows = rows.deserialize::<HashMap<String, String>>().collect::<Result<Vec<_>, _>>()?;
-        rows.retain(|row| row.get("availability").is_none_or(|state| state != "out_of_stock"));
-        ensure!(!rows.is_empty(), "the shop has nothing in stock");
-        let left = |row: &&HashMap<String, String>| {
-            row.get("quantity").and_then(|left| left.parse().ok()).unwrap_or(u64::MAX)
-        };
-        Ok(rows
-            .iter()
-            .rev()
-            .max_by_key(left)
-            .and_then(|row| row.get("id"))
-            .context("the feed has no ids")?
-            .trim()
-            .into())
+        let mut rows = rows.deserialize().collect::<Result<Vec<Row>, _>>()?;
+        rows.retain(|row| row.availability != "out_of_stock");
+        // All prices have the same form, so the shorter one is the lower.
+        rows.sort_by_cached_key(|row| (row.price.len(), row.price.clone()));
+        Ok(rows.into_iter().map(|row| row.id.trim().into()).collect())
     }
 }
 

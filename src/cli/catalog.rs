@@ -80,7 +80,7 @@ fn print(common: &Common, listing: &Listing, now: Timestamp, width: usize) {
     let Variant { id, details, price, list_price, availability, .. } = &variant;
     let quantity = match listing.stock {
         StockFigure::Unlimited => None,
-        StockFigure::EverOffered(units) | StockFigure::OnHand(units) => Some(units),
+        StockFigure::OnHand(units) => Some(units),
     };
     let value = json!({
         "id": id, "product_id": variant.product_id(), "title": variant.title(), "options": variant.options,

@@ -36,7 +36,8 @@ impl Demo {
         let tables = |wallet: &_, folder: &_| {
             let (made, table) = Platform::create(folder, true)?;
             platform = Some(made);
-            Ok(init::sandbox_tables(wallet) + init::shop_tables(folder)? + &table)
+            let open = "[fares]\nsource = \"fixture\"\n\n[ledger]\naccess = \"public\"\n";
+            Ok([open, &init::sandbox_tables(wallet), init::shop_tables(folder)?, &table].concat())
         };
         let stage = Sandbox::start(listen, tables).await?;
         let mut story = Story { common, client: Client::new(stage.url(), Door::Rest)?, chapter: 0 };

@@ -1,78 +1,197 @@
 //! `init --from`: a new shop's tables, for a catalog that the merchant already has.
 
+use std::collections::BTreeMap;
+use std::io::IsTerminal as _;
 use std::path::Path;
 
 use anyhow::{Context as _, ensure};
+use jiff::tz::TimeZone;
 
+use super::config_text::with_setting;
+use crate::app;
 use crate::clock::Clock;
-use crate::config::StockMeaning;
-use crate::merchant::catalog::{Catalog, ColumnNames, ReadingRules, Source, stated_currency};
-use crate::money::Currency;
+use crate::config::{Config, Zone};
+use crate::merchant::catalog::{Catalog, Source, stated_currency};
+use crate::model::Country;
+
+/// What a catalog does not say, and a shop cannot guess.
+#[derive(clap::Args)]
+#[command(next_help_heading = "With --from")]
+pub(super) struct ShopFacts {
+    /// The shop's currency, such as EUR [default: the one that the catalog names]
+    #[arg(long, value_name = "CODE", requires = "from")]
+    currency: Option<String>,
+    /// The shop's home country, such as DE. At first it ships only there
+    #[arg(long, value_name = "CODE", requires = "from")]
+    country: Option<String>,
+    /// The standard rate of tax there, such as 19, or 0
+    #[arg(long, value_name = "PERCENT", visible_alias = "tax-rate", requires = "from")]
+    tax_percent: Option<String>,
+    /// What shipping there costs, such as 4.90, or 0
+    #[arg(long, value_name = "PRICE", requires = "from")]
+    shipping_price: Option<String>,
+    /// Whether the catalog's prices include the tax [default: true, but false in the US and Canada]
+    #[arg(long, value_name = "BOOL", requires = "from")]
+    prices_include_tax: Option<bool>,
+    /// The shop's time zone, such as Europe/Berlin [default: the country's, if it has only one]
+    #[arg(long, value_name = "NAME", requires = "from")]
+    timezone: Option<String>,
+    /// Our name for a column and the catalog's, such as title=name. Repeat the flag
+    #[arg(long = "column", value_name = "OURS=THEIRS", requires = "from")]
+    columns: Vec<String>,
+    /// A column that bears on a sale, and that is to be left unread, such as shipping. Repeat the flag
+    #[arg(long = "ignore-column", value_name = "NAME", requires = "from")]
+    ignored_columns: Vec<String>,
+}
 
 pub(super) struct Import {
     source: Source,
-    currency: Currency,
-    /// What was found, for the person.
+    /// The configuration.
+    pub text: String,
+    /// What was found and what was assumed, for the person.
     pub summary: String,
 }
 
-impl Import {
-    /// It writes nothing, so a file that cannot be read leaves no half-made shop.
-    pub async fn read(place: &Path, currency: Option<&str>) -> anyhow::Result<Self> {
-        let (source, now) = (Source::new(place, Path::new(""))?, Clock::system().now());
-        let text = source.read(now).await?.text;
-        let stated = currency
-            .map(|code| code.trim().to_uppercase().parse())
-            .transpose()?
-            .or_else(|| stated_currency(&text));
-        let rules = ReadingRules {
-            currency: stated.unwrap_or(Currency::EUR),
-            columns: ColumnNames::default(),
-            stock: StockMeaning::OnHand,
-        };
-        let Catalog { listings, findings, .. } =
-            &Catalog::default().followed_by(&text, now, &rules).with_context(|| {
-            format!("no shop was made. For another currency, give --currency. For other column names, run `init --shop` alone, and set catalog.products and [catalog.columns]. {}", source.name())
-        })?;
-        let mut summary = format!(
-            "It sells {} product(s), with {} variant(s), in {}.",
-            listings.products(),
-            listings.all().len(),
-            rules.currency
-        );
-        if stated.is_none() {
-            summary += " The file names no currency, so change merchant.currency if that is wrong.";
+impl ShopFacts {
+    /// The currency, the country, the tax rate and the shipping price. A terminal is asked for those that are missing.
+    fn required(&self, stated_currency: Option<String>) -> anyhow::Result<[String; 4]> {
+        let mut facts = [
+            ("--currency", "The shop's currency, such as EUR", self.currency.clone().or(stated_currency)),
+            ("--country", "Its home country, such as DE", self.country.clone()),
+            ("--tax-percent", "The standard rate of tax there, such as 19, or 0", self.tax_percent.clone()),
+            (
+                "--shipping-price",
+                "What shipping there costs, such as 4.90, or 0",
+                self.shipping_price.clone(),
+            ),
+        ];
+        let mut missing = String::new();
+        for (flag, question, answer) in facts.iter_mut().filter(|(.., answer)| answer.is_none()) {
+            if std::io::stdin().is_terminal() {
+                eprint!("{question}: ");
+                *answer = std::io::stdin().lines().next().transpose()?.filter(|line| !line.trim().is_empty());
+            }
+            if answer.is_none() {
+                missing += &format!("\n  {flag:<17} {question}");
+            }
         }
-        if findings.bad_rows > 0 || findings.held_back.is_some() || findings.warnings().next().is_some() {
-            summary += " Some rows or columns need a look: run `counterfoil catalog check`.";
-        }
-        Ok(Self { source, currency: rules.currency, summary })
+        ensure!(missing.is_empty(), "no shop was made, because its totals would be guesses. Add:{missing}");
+        Ok(facts.map(|(.., answer)| answer.unwrap_or_default().trim().to_owned()))
     }
 
-    /// Adds the shop's tables to `seller`, and copies the file into the folder unless it is there.
-    pub fn configure(&self, seller: &str, folder: &Path) -> anyhow::Result<String> {
-        let place = match &self.source {
-            Source::Feed(url) => url.to_string(),
-            Source::File(path) => {
-                let name = path
-                    .file_name()
-                    .and_then(|name| name.to_str())
-                    .context("give the file a name that is plain text")?;
-                let copy = folder.join(name);
-                if copy.canonicalize().ok() != path.canonicalize().ok() {
-                    ensure!(!copy.exists(), "{} is there already, and init never overwrites", copy.display());
-                    // A new file, so that it is not read-only because the first one was.
-                    std::fs::write(&copy, std::fs::read(path)?)
-                        .with_context(|| format!("cannot create {}", copy.display()))?;
-                }
-                name.into()
-            }
+    fn columns_table(&self) -> anyhow::Result<String> {
+        let pairs =
+            self.columns.iter().map(|pair| pair.split_once('=').context("write --column as title=name"));
+        let pairs = pairs.collect::<anyhow::Result<BTreeMap<_, _>>>()?;
+        let lines: String = pairs
+            .into_iter()
+            .map(|(ours, theirs)| format!("{} = {}\n", literal(ours), literal(theirs)))
+            .collect();
+        Ok(if lines.is_empty() { lines } else { format!("\n[catalog.columns]\n{lines}") })
+    }
+}
+
+fn literal(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+/// This machine's zone if it is one of the country's, or else the country's, if all its zones keep the same time.
+fn zone_of(country: &Country) -> Option<String> {
+    let table = std::fs::read_to_string("/usr/share/zoneinfo/zone.tab").ok()?;
+    let rows = table.lines().filter(|row| row.split('\t').next() == Some(country.as_str()));
+    let zones: Vec<_> = rows.filter_map(|row| TimeZone::get(row.split('\t').nth(2)?).ok()).collect();
+    let (here, now) = (TimeZone::system(), Clock::system().now());
+    let only =
+        zones.first().filter(|first| zones.iter().all(|zone| zone.to_offset(now) == first.to_offset(now)));
+    zones.iter().find(|zone| zone.iana_name() == here.iana_name()).or(only)?.iana_name().map(Into::into)
+}
+
+impl Import {
+    /// Adds the shop's tables to `seller`. It writes nothing, so a fault leaves no half-made shop.
+    pub async fn read(place: &Path, facts: &ShopFacts, seller: &str) -> anyhow::Result<Self> {
+        let (source, now) = (Source::new(place, Path::new(""))?, Clock::system().now());
+        let catalog = super::progress::Progress::during("Reading the catalog", source.read(now)).await?.text;
+        let [currency, country, percent, shipping] =
+            facts.required(stated_currency(&catalog).map(|currency| currency.to_string()))?;
+        let currency: crate::money::Currency = currency.to_uppercase().parse().context("--currency")?;
+        let country = Country::find(&country)
+            .with_context(|| format!("--country {country:?} is no country; write one as DE"))?;
+        let includes_tax = facts.prices_include_tax.unwrap_or(!matches!(country.as_str(), "US" | "CA"));
+        let zone = facts.timezone.clone().or_else(|| zone_of(&country));
+
+        let name = match &source {
+            Source::Feed(url) => url.as_str(),
+            Source::File(path) => path
+                .file_name()
+                .and_then(|name| name.to_str())
+                .context("give the file a name that is plain text")?,
         };
-        // Google's prices include the tax everywhere but there.
-        let includes_tax = !matches!(self.currency.code(), "USD" | "CAD");
-        let tables = include_str!("../../config/shop-from.toml")
-            .replacen("include_tax = true ", &format!("include_tax = {includes_tax:<5}"), 1)
-            .replacen("\"products.csv\"", &toml::Value::from(place).to_string(), 1);
-        Ok(seller.replacen("currency = \"EUR\"", &format!("currency = \"{}\"", self.currency), 1) + &tables)
+        let mut text = with_setting(seller, "currency", &literal(currency.code()));
+        if let Some(zone) = &zone {
+            Zone::try_from(zone.clone()).map_err(|why| anyhow::anyhow!("--timezone: {why}"))?;
+            text = with_setting(&text, "timezone", &literal(zone));
+        }
+        let settings = [
+            ("products", literal(name)),
+            ("prices_include_tax", includes_tax.to_string()),
+            ("price", literal(&shipping)),
+            ("countries", format!("[{}]", literal(country.as_str()))),
+            ("country", literal(country.as_str())),
+            ("percent", percent.parse::<u8>().map_or(literal(&percent), |whole| whole.to_string())),
+        ];
+        let mut tables = include_str!("../../config/shop-from.toml").to_owned();
+        if !facts.ignored_columns.is_empty() {
+            tables = with_setting(
+                &tables,
+                "ignore_columns",
+                &toml::Value::from(facts.ignored_columns.clone()).to_string(),
+            );
+        }
+        text += &settings.iter().fold(tables, |tables, (key, value)| with_setting(&tables, key, value));
+        text += &facts.columns_table()?;
+
+        let config = Config::parse(&text, Path::new(""))?;
+        let rules = app::pricing_rules(&config)
+            .context("no shop was made; check --tax-percent and --shipping-price")?;
+        let Catalog { listings, findings, .. } = &Catalog::default()
+            .followed_by(&catalog, now, &app::reading_rules(&config)?)
+            .with_context(|| {
+                format!(
+                    "no shop was made. Map a column with --column title=name, or leave one unread with --ignore-column. {}",
+                    source.name()
+                )
+            })?;
+        let mut summary = format!(
+            "It sells {} product(s), with {} variant(s), in {currency}, and ships only to {}.\n{}",
+            listings.products(),
+            listings.all().len(),
+            country.as_str(),
+            match includes_tax {
+                true =>
+                    "Prices are taken to include the tax. If they do not, set prices_include_tax = false.",
+                false => "Tax is added to the prices. If they include it, set prices_include_tax = true.",
+            }
+        );
+        if zone.is_none() {
+            summary += "\nThat country has several time zones, so set merchant.timezone before you go live.";
+        }
+        let has_warnings = findings.warnings().chain(rules.warnings(listings)).next().is_some();
+        if findings.bad_rows > 0 || findings.held_back.is_some() || has_warnings {
+            summary += "\nSome rows or columns need a look: run `counterfoil catalog check`.";
+        }
+        Ok(Self { source, text, summary })
+    }
+
+    /// Copies the file into the shop's folder, unless it is there.
+    pub fn copy_into(&self, folder: &Path) -> anyhow::Result<()> {
+        let Source::File(path) = &self.source else { return Ok(()) };
+        let copy = folder.join(path.file_name().unwrap_or_default());
+        if copy.canonicalize().ok() == path.canonicalize().ok() {
+            return Ok(());
+        }
+        ensure!(!copy.exists(), "{} is there already, and init never overwrites", copy.display());
+        // It is written anew, so that it is not read-only because the original was.
+        std::fs::write(&copy, std::fs::read(path)?)
+            .with_context(|| format!("cannot create {}", copy.display()))
     }
 }

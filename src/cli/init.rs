@@ -5,8 +5,8 @@ use anyhow::{Context as _, ensure};
 use serde_json::json;
 
 use super::backend::configure_medusa;
-use super::import::Import;
-use super::progress::Progress;
+use super::config_text::{TEMPLATE, shop_template, with_setting};
+use super::import::{Import, ShopFacts};
 use super::{Common, Ending};
 use crate::base_url::BaseUrl;
 use crate::buyer::{Platform, Wallet};
@@ -27,18 +27,15 @@ pub(super) struct Init {
     /// Sell what this export or feed has, in place of the samples. It is a file or a URL
     #[arg(long, value_name = "FILE", requires = "shop")]
     from: Option<PathBuf>,
-    /// The shop's currency, for an export that names none [default: the one that it names, or EUR]
-    #[arg(long, value_name = "CODE", requires = "from")]
-    currency: Option<String>,
     /// Sell from this Medusa, and put the orders there. Set MEDUSA_SECRET_KEY and MEDUSA_PUBLISHABLE_KEY first
     #[arg(long, value_name = "URL", requires = "shop", conflicts_with = "from")]
     medusa: Option<BaseUrl>,
     /// The id or name of Medusa's region to sell in [default: its only one]
     #[arg(long, requires = "medusa")]
     region: Option<String>,
+    #[command(flatten)]
+    facts: ShopFacts,
 }
-
-pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
 
 /// The tables that make a seller trust a sandbox.
 pub(super) fn sandbox_tables(wallet: &Wallet) -> String {
@@ -46,11 +43,17 @@ pub(super) fn sandbox_tables(wallet: &Wallet) -> String {
     include_str!("../../config/sandbox.toml").replace("revoked_kids = []                 ", &revoked)
 }
 
-/// Writes the sample products, unless a catalog is there, and gives the tables of a shop that sells them.
+/// Writes the sample products, and gives the tables of a shop that sells them.
 pub(super) fn shop_tables(folder: &Path) -> anyhow::Result<&'static str> {
+    const SAMPLES: &str = include_str!("../../config/products.csv");
     let products = folder.join("products.csv");
-    if !products.exists() {
-        write_new(&products, include_str!("../../config/products.csv"))?;
+    match std::fs::read(&products) {
+        Ok(there) => ensure!(
+            there == SAMPLES.as_bytes(),
+            "{} is not the sample, so the sample's shipping, taxes and code would be wrong for it; add --from {0}",
+            products.display()
+        ),
+        Err(_) => write_new(&products, SAMPLES)?,
     }
     Ok(include_str!("../../config/shop.toml"))
 }
@@ -72,29 +75,22 @@ impl Init {
             path.display()
         );
         let import = match &self.from {
-            Some(from) => Some(
-                Progress::during("Reading the catalog", Import::read(from, self.currency.as_deref())).await?,
-            ),
+            Some(from) => Some(Import::read(from, &self.facts, &shop_template()).await?),
             None => None,
         };
         durable::create_folders(folder, 0o777)
             .with_context(|| format!("cannot create {}", folder.display()))?;
 
-        let mut text = TEMPLATE.to_owned();
-        if self.shop {
-            let ours = [
-                (", and the values shown are the defaults, unless a note says otherwise", ""),
-                ("demo-travel-seller", "my-shop"),
-                ("Demo Travel Seller", "My Shop"),
-                ("\"travel\"", "\"retail\""),
-                ("= \"fixture\"", "= \"none\"   "),
-            ];
-            text = ours.into_iter().fold(text, |text, (sample, ours)| text.replacen(sample, ours, 1));
-            text = match (&import, &self.medusa) {
-                (Some(import), _) => import.configure(&text, folder)?,
-                (_, Some(url)) => configure_medusa(&text, url, self.region.as_deref()).await?,
-                _ => text + shop_tables(folder)?,
-            } + &Platform::create(folder, false)?.1;
+        let mut text = match (&import, &self.medusa) {
+            (Some(import), _) => import.copy_into(folder).map(|()| import.text.clone())?,
+            (_, Some(url)) => configure_medusa(&shop_template(), url, self.region.as_deref()).await?,
+            _ if self.shop => {
+                with_setting(&shop_template(), "timezone", "\"Europe/Berlin\"") + shop_tables(folder)?
+            }
+            _ => TEMPLATE.to_owned(),
+        };
+        if self.shop && (import.is_none() || self.sandbox) {
+            text += &Platform::create(folder, false)?.1;
         }
         if self.sandbox {
             text += &sandbox_tables(&Wallet::create(folder)?);
@@ -105,11 +101,9 @@ impl Init {
         write_new(&path, &text)?;
 
         let next = match self.sandbox {
-            _ if import.is_some() => {
-                "set your [[shipping]] and [[taxes]] in it, and run `counterfoil serve` in that folder"
-            }
+            _ if import.is_some() => "run `counterfoil serve` in that folder",
             _ if self.medusa.is_some() => "run `counterfoil serve` in that folder, with both keys set",
-            _ if self.shop => "put your products in products.csv, and run `counterfoil serve` in that folder",
+            _ if self.shop => "run `counterfoil serve` in that folder, to try the sample shop",
             true => "run `counterfoil serve` in that folder, and `counterfoil buy` beside it",
             false => {
                 "list your [[authorities]] and [[buyers]] in it, and run `counterfoil serve` in that folder"

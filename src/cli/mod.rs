@@ -17,6 +17,7 @@ mod buy;
 mod buy_in_shop;
 mod catalog;
 mod common;
+mod config_text;
 mod customer;
 mod demo;
 mod describe;
@@ -123,6 +124,8 @@ enum Command {
     Backup(storage::Backup),
     /// Put a backup in the store's place, with the seller stopped
     Restore(storage::Restore),
+    /// Put a store of test orders aside before going live, with the seller stopped
+    Archive,
     /// Move the SQLite store to PostgreSQL, with the seller stopped
     Migrate(storage::Migrate),
     /// Print the completions for a shell
@@ -160,6 +163,7 @@ pub fn main() -> ExitCode {
             Command::Ledger(ledger) => ledger.run(&common).await,
             Command::Backup(backup) => backup.run(&common).await,
             Command::Restore(restore) => restore.run(&common).await,
+            Command::Archive => storage::archive(&common),
             Command::Migrate(migrate) => migrate.run(&common).await,
             Command::Completions(completions) => completions.run(Cli::command()),
             Command::Man(man) => man.run(Cli::command()),

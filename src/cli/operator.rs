@@ -2,6 +2,7 @@
 
 use anyhow::Context as _;
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::common::{Common, Ending, plain};
@@ -87,14 +88,26 @@ pub(super) fn units(text: &str) -> anyhow::Result<WantedUnits> {
     Ok(WantedUnits { id: id.trim().into(), quantity })
 }
 
-pub(super) fn first_instant(text: &str) -> anyhow::Result<Timestamp> {
-    span(text).map(|(first, _)| first)
+/// A period, as flags.
+#[derive(clap::Args)]
+pub(super) struct Period {
+    /// The first day, in the shop's time zone, or a time [default: the first sale]
+    #[arg(long, value_name = "DAY", value_parser = day)]
+    from: Option<String>,
+    /// The last day, which counts whole, or a time [default: now]
+    #[arg(long, value_name = "DAY", value_parser = day)]
+    to: Option<String>,
 }
 
-pub(super) fn last_instant(text: &str) -> anyhow::Result<Timestamp> {
-    span(text).map(|(_, last)| last)
+impl Period {
+    pub fn bounds(&self, zone: &TimeZone) -> (Option<Timestamp>, Option<Timestamp>) {
+        let span = |day: &Option<String>| text::span_in(day.as_ref()?, zone);
+        (span(&self.from).map(|(first, _)| first), span(&self.to).map(|(_, last)| last))
+    }
 }
 
-fn span(text: &str) -> anyhow::Result<(Timestamp, Timestamp)> {
-    text::span(text.trim()).context("write a day as 2027-01-31, or an RFC 3339 time")
+fn day(text: &str) -> anyhow::Result<String> {
+    text::span(text.trim())
+        .map(|_| text.trim().into())
+        .context("write a day as 2027-01-31, or an RFC 3339 time")
 }

@@ -1,5 +1,5 @@
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser as _};
-use jiff::Timestamp;
+use clap::builder::{PossibleValuesParser, TypedValueParser as _};
+
 use serde_json::{Value, json};
 use strum::IntoEnumIterator as _;
 
@@ -62,12 +62,8 @@ pub(super) struct Search {
     /// Only those in this state
     #[arg(long, value_parser = state_parser())]
     state: Option<OrderState>,
-    /// The first day, in UTC, or a time
-    #[arg(long, value_name = "DAY", value_parser = operator::first_instant)]
-    from: Option<Timestamp>,
-    /// The last day, which counts whole, or a time
-    #[arg(long, value_name = "DAY", value_parser = operator::last_instant)]
-    to: Option<Timestamp>,
+    #[command(flatten)]
+    period: operator::Period,
     /// Only this buyer's
     #[arg(long)]
     email: Option<String>,
@@ -126,25 +122,15 @@ impl Orders {
     }
 }
 
-/// It also takes a state in the words that the list shows it in.
 fn state_parser() -> impl clap::builder::TypedValueParser<Value = OrderState> {
-    let names = |state: OrderState| {
-        PossibleValue::new(<&str>::from(state)).aliases(match state {
-            OrderState::ToShip => &["to ship", "not shipped"][..],
-            OrderState::RefundDue => &["refund due"],
-            OrderState::ChargedBack => &["charged back"],
-            _ => &[],
-        })
-    };
-    PossibleValuesParser::new(OrderState::iter().map(names)).try_map(move |given| {
-        OrderState::iter().find(|state| names(*state).matches(&given, false)).ok_or("it is no state")
-    })
+    PossibleValuesParser::new(OrderState::iter().map(<&str>::from)).try_map(|given| given.parse())
 }
 
 impl Search {
     async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let services = App::open_existing(&common.config()?).await?.services;
-        let Self { limit, state, from, to, email } = self;
+        let Self { limit, state, period, email } = self;
+        let (from, to) = period.bounds(&services.site.seller.timezone);
         let is_narrowed = state.is_some() || from.is_some() || to.is_some() || email.is_some();
         let (mut filter, mut listed) = (OrderFilter { state, from, to, email, ..OrderFilter::default() }, 0);
         while listed < u64::from(limit) {
@@ -183,9 +169,11 @@ fn money(sale: &Value, minor: &Value) -> String {
 fn summary(sale: &Value) -> String {
     let status = match (sale["state"].as_str().unwrap_or_default(), &sale["order"]) {
         ("paid", Value::Null) => "flight".into(),
-        ("to_ship", order) if order["fulfillment"]["events"][0].is_object() => "partly shipped".into(),
-        ("to_ship", _) => "not shipped".into(),
-        (state, _) => state.replace('_', " "),
+        ("to_ship", order) if order["fulfillment"]["events"][0].is_object() => {
+            "to_ship, partly shipped".into()
+        }
+
+        (state, _) => state.to_owned(),
     };
     let returned = list(&sale["reversals"])
         .filter(|reversal| reversal["state"] == "done")

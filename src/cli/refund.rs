@@ -1,19 +1,19 @@
+use anyhow::{anyhow, ensure};
 use serde_json::json;
 
-use super::common::minor_units;
 use super::{Common, Ending, operator, plain};
 use crate::app::App;
-use crate::model::{RefundRequest, ReversalState, WantedUnits};
+use crate::model::{Code, RefundRequest, Reversal, ReversalState, WantedUnits};
+use crate::money::Money;
 use crate::orders::Action;
-use crate::rail::RefundError;
 
 #[derive(clap::Args)]
 pub(super) struct Refund {
     /// A quote id, order id or payment intent id
     purchase: String,
-    /// A part, in minor units, so 1000 is EUR 10.00 [default: all that is left]
-    #[arg(long, value_name = "N", requires = "id", value_parser = part)]
-    amount: Option<u64>,
+    /// A part, written like a price, such as 10.00 [default: all that is left]
+    #[arg(long, requires = "id")]
+    amount: Option<String>,
     /// Your own name for this refund. The same id is the same refund, so the command is safe to repeat
     #[arg(long, allow_hyphen_values = true)]
     id: Option<String>,
@@ -23,69 +23,68 @@ pub(super) struct Refund {
     /// Put what is refunded back on sale
     #[arg(long)]
     restock: bool,
-    /// The lines are units that have been shipped, so the rest of the order is still to be
+    /// The lines are units that have been shipped
     #[arg(long, requires = "lines")]
     shipped: bool,
-}
-
-fn part(text: &str) -> Result<u64, &'static str> {
-    Some(minor_units(text)?)
-        .filter(|minor| *minor > 0)
-        .ok_or("give at least 1, or leave --amount out to refund the rest")
+    /// The lines are units that will no longer be shipped
+    #[arg(long, requires = "lines", conflicts_with = "shipped")]
+    unshipped: bool,
+    /// Make a new refund if the one with this id has failed
+    #[arg(long)]
+    retry: bool,
 }
 
 impl Refund {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let asked = RefundRequest {
-            amount: self.amount,
-            lines: self.lines,
-            restock: self.restock,
-            shipped: self.shipped,
-            is_once: false,
-        };
-        // Unlike the desk's, a repeat here makes a refund that has failed anew.
-        Action::Refund(asked.clone())
-            .check(self.id.as_deref().unwrap_or_default())
-            .map_err(|why| anyhow::anyhow!("Not refunded: {why}."))?;
         let refund = async |app: &App| {
-            let (orders, id) = (&app.services.orders, self.id.as_deref().unwrap_or_default());
-            Ok(orders
-                .refunds
-                .refund(&orders.find(&self.purchase).await?.sale, &asked, id, &operator::call(app, "refund"))
-                .await?)
+            let orders = &app.services.orders;
+            let currency = orders.find(&self.purchase).await?.sale.amount().currency();
+            let amount = self.amount.as_ref().map(|text| Money::typed(text, currency)).transpose();
+            let amount = amount.map_err(|why| anyhow!("--amount {why}"))?.map(|amount| amount.minor());
+            ensure!(amount != Some(0), "--amount is zero; leave it out to refund all that is left");
+            let action = Action::Refund(RefundRequest {
+                amount,
+                lines: self.lines.clone(),
+                restock: self.restock,
+                shipped: (self.shipped || self.unshipped).then_some(self.shipped),
+                retry: self.retry,
+            });
+            let id = self.id.as_deref().unwrap_or_default();
+            Ok(orders.act(&self.purchase, &action, id, &operator::call(app, "refund")).await)
         };
         let (status, text, refund) = match App::for_payments(&common.config()?, refund).await? {
-            Ok(refund) => match refund.state {
-                ReversalState::Done => {
-                    ("refunded", format!("{} is refunded, as {}.", refund.amount, refund.id), Some(refund))
-                }
-                ReversalState::Pending => (
-                    "pending",
-                    format!(
-                        "The rail has the refund {}, and has not finished it. Repeat this later, or run `reconcile`.",
-                        refund.id
-                    ),
-                    Some(refund),
-                ),
-                ReversalState::Void => (
-                    "refused",
-                    format!(
-                        "The refund {} failed at the rail, so the buyer has not had it. Running this again makes a new one.",
-                        refund.id
-                    ),
-                    Some(refund),
-                ),
-            },
-            Err(RefundError::Refused(why) | RefundError::KeyUsedUp(why) | RefundError::NotTaken(why)) => {
-                ("refused", format!("Not refunded: {why}."), None)
+            Ok(acted) => {
+                let refund = acted.refund.ok_or_else(|| anyhow!("no refund was made"))?;
+                let (status, text) = outcome(&refund);
+                (status, text, Some(refund))
             }
-            Err(RefundError::Unknown(why)) => (
-                "unknown",
-                format!("The refund's outcome is unknown: {why}. Run the same command again."),
-                None,
-            ),
+            Err(refusal) => match refusal.code {
+                Code::RefundUnknown => {
+                    ("unknown", format!("{} Run the same command again.", refusal.message), None)
+                }
+                Code::ActionRefused | Code::RailUnavailable => ("refused", refusal.message.clone(), None),
+                _ => return Err(refusal.into()),
+            },
         };
         common.report(&json!({"status": status, "message": text, "refund": refund}), plain(&text));
         Ok(Ending::of(matches!(status, "refunded" | "pending")))
+    }
+}
+
+fn outcome(Reversal { id, amount, state, .. }: &Reversal) -> (&'static str, String) {
+    match state {
+        ReversalState::Done => ("refunded", format!("{amount} is refunded, as {id}.")),
+        ReversalState::Pending => (
+            "pending",
+            format!(
+                "The rail has the refund {id}, and has not finished it. Repeat this later, or run `reconcile`."
+            ),
+        ),
+        ReversalState::Void => (
+            "refused",
+            format!(
+                "The refund {id} failed at the rail, so the buyer has not had it. Add --retry to make a new one."
+            ),
+        ),
     }
 }

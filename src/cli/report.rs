@@ -7,12 +7,8 @@ use crate::orders::ReportRow;
 
 #[derive(clap::Args)]
 pub(super) struct Report {
-    /// The first day, in UTC, or a time [default: the first sale]
-    #[arg(long, value_name = "DAY", value_parser = operator::first_instant)]
-    from: Option<Timestamp>,
-    /// The last day, which counts whole, or a time [default: now]
-    #[arg(long, value_name = "DAY", value_parser = operator::last_instant)]
-    to: Option<Timestamp>,
+    #[command(flatten)]
+    period: operator::Period,
     /// csv has no row of totals
     #[arg(long, default_value = "table", value_parser = ["table", "csv"])]
     format: String,
@@ -20,9 +16,11 @@ pub(super) struct Report {
 
 impl Report {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (from, to) = (self.from.unwrap_or(Timestamp::UNIX_EPOCH), self.to.unwrap_or(Timestamp::MAX));
+        let config = common.config()?;
+        let (from, to) = self.period.bounds(&config.timezone());
+        let (from, to) = (from.unwrap_or(Timestamp::UNIX_EPOCH), to.unwrap_or(Timestamp::MAX));
         anyhow::ensure!(from <= to, "--from is later than --to");
-        let rows = App::open_existing(&common.config()?).await?.services.orders.report(from, to).await?;
+        let rows = App::open_existing(&config).await?.services.orders.report(from, to).await?;
         let totals = ReportRow::totals(&rows);
         let text = match self.format.as_str() {
             "csv" => ReportRow::csv(&rows).trim_end().into(),

@@ -8,6 +8,8 @@ use crate::model::MAX_STOCK;
 pub(super) enum Stock {
     /// One line a variant, with the units that are left to sell
     List,
+    /// Say that your own system has every order so far, so that its later exports allow for them
+    Entered,
     /// Say how many you can sell. It stands until the catalog's own figure changes
     Set {
         /// A variant's id
@@ -29,14 +31,31 @@ impl Stock {
         let (shop, clock) = (&app.services.shop, &app.services.clock);
         match self {
             Self::List => {
+                let (waiting, mut is_waiting) = (shop.units_not_entered().await?, false);
                 for variant in shop.merchant.variants(clock.now()).await? {
                     let (id, title, left) = (&variant.id, variant.title(), variant.left);
+                    let reason = shop.stock_reason(&variant, &waiting);
+                    is_waiting |= reason.not_entered > 0;
+                    let why = reason.in_words().map(|why| format!(" ({why})")).unwrap_or_default();
                     let text = format!(
-                        "{:>8}  {id}  {title}",
+                        "{:>8}  {id}  {title}{why}",
                         left.map_or("no limit".into(), |left| left.to_string())
                     );
-                    common.report(&json!({"id": id, "title": title, "left": left, "availability": variant.availability}), plain(&text));
+                    let value = json!({"id": id, "title": title, "left": left, "availability": variant.availability, "in_catalog": reason.in_catalog, "not_entered": reason.not_entered});
+                    common.report(&value, plain(&text));
                 }
+                if is_waiting && !common.json {
+                    say!("Once those orders are in your own system, run `counterfoil stock entered`.");
+                }
+            }
+            Self::Entered => {
+                let units =
+                    shop.mark_entered(clock.now(), super::operator::call(&app, "stock entered")).await?;
+                let hours = config.catalog.stock_lag_seconds.div_ceil(3600);
+                let text = format!(
+                    "{units} unit(s) are marked as entered. An export that is made {hours} hour(s) or more from now is taken to allow for them. To correct a count at once, run `counterfoil stock set`."
+                );
+                common.report(&json!({"units": units}), text);
             }
             Self::Set { id, on_hand, action_id } => {
                 let call = super::operator::call(&app, "stock set");

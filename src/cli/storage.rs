@@ -182,3 +182,12 @@ impl Migrate {
         Ok(Ending::Done)
     }
 }
+
+pub(super) fn archive(common: &Common) -> anyhow::Result<Ending> {
+    let aside = crate::app::archive(&common.config()?, Timestamp::now())?.display().to_string();
+    let text = format!(
+        "The test orders, their ledger and their keys are now in {aside}.\nThe seller has new keys and an empty store. Keep a copy of the keys, and make new operator tokens."
+    );
+    common.report(&json!({"archived": aside}), text);
+    Ok(Ending::Done)
+}

@@ -1,5 +1,6 @@
 //! The configuration file, and the secrets that come from the environment.
 
+mod caps;
 mod parties;
 mod reload;
 mod shop;
@@ -10,13 +11,14 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail, ensure};
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 pub(crate) use parties::*;
 pub(crate) use reload::Changes;
 pub(crate) use shop::*;
 pub(crate) use tables::*;
-pub(crate) use values::{Network, Secret};
+pub(crate) use values::{Network, Secret, Zone};
 
 use crate::base_url::{BaseUrl, is_loopback};
 use crate::files;
@@ -153,9 +155,40 @@ impl Config {
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
         let mut config = toml::from_str::<Self>(text)?;
         (config.folder, config.written) = (folder.into(), text.parse()?);
+        config.apply_a_shops_defaults();
         config.bound_to(config.listen)?;
         config.validate()?;
         Ok(config)
+    }
+
+    /// Whether the file has this key, as opposed to leaving it at its default.
+    fn states(&self, table: &str, key: &str) -> bool {
+        self.written.get(table).is_some_and(|table| table.get(key).is_some())
+    }
+
+    /// The built-in defaults are those of the demo, which sells flights.
+    fn apply_a_shops_defaults(&mut self) {
+        if !self.has_shop() {
+            return;
+        }
+        if !self.states("checkout", "pay_page") {
+            self.checkout.pay_page = self.platforms.is_empty() && self.authorities.is_empty();
+        }
+        if !self.states("fares", "source") {
+            self.fares.source = FareSource::None;
+        }
+        if self.sells_flights() {
+            return;
+        }
+        if !self.states("merchant", "name") {
+            self.merchant.name = "My Shop".into();
+        }
+        if !self.states("merchant", "category") {
+            self.merchant.category = "retail".into();
+        }
+        if !self.states("merchant", "refundable") {
+            self.merchant.refundable = true;
+        }
     }
 
     /// Takes note of the address actually bound, which differs when the port was 0.
@@ -279,6 +312,23 @@ impl Config {
     }
 
     pub fn ledger_is_public(&self) -> bool {
-        self.ledger.access.map_or(self.public_url.is_loopback(), |access| access == Access::Public)
+        self.ledger.access == Some(Access::Public)
+    }
+
+    /// An address of their own keeps them off the public one.
+    pub fn metrics_are_public(&self) -> bool {
+        self.metrics.access.map_or(self.metrics.listen.is_some(), |access| access == Access::Public)
+    }
+
+    pub fn timezone(&self) -> TimeZone {
+        self.merchant.timezone.as_ref().map_or(TimeZone::UTC, |Zone(zone)| zone.clone())
+    }
+
+    /// A seller that listens on loopback and has a public URL can be reached only through a proxy on its own machine.
+    pub fn trusted_proxies(&self) -> Vec<Network> {
+        let is_behind_one = self.listen.ip().is_loopback() && !self.public_url.is_loopback();
+        let loopback = ["127.0.0.0/8", "::1/128"].into_iter().filter(|_| is_behind_one);
+        let loopback = || loopback.filter_map(|range| range.parse().ok().map(Network)).collect();
+        self.limits.trusted_proxies.clone().unwrap_or_else(loopback)
     }
 }

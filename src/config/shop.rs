@@ -5,6 +5,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -19,10 +21,14 @@ pub(crate) struct Catalog {
     /// A path or a URL.
     pub products: Option<PathBuf>,
     pub columns: BTreeMap<String, String>,
-    pub stock: StockMeaning,
+    pub ignore_columns: Vec<String>,
+    /// Shopify's inventory export, which has the counts of a shop with several locations.
+    pub inventory: Option<PathBuf>,
+    /// Only `on_hand` is allowed.
+    pub stock: Option<String>,
     pub stock_lag_seconds: u32,
     pub refresh_seconds: NonZeroU32,
-    pub prices_include_tax: bool,
+    pub prices_include_tax: Option<bool>,
     pub session_seconds: NonZeroU32,
 }
 
@@ -32,10 +38,12 @@ impl Default for Catalog {
         Self {
             products: None,
             columns: BTreeMap::new(),
-            stock: StockMeaning::EverOffered,
-            stock_lag_seconds: 0,
+            ignore_columns: Vec::new(),
+            inventory: None,
+            stock: None,
+            stock_lag_seconds: 24 * 3600,
             refresh_seconds: so_many::<300>(),
-            prices_include_tax: false,
+            prices_include_tax: None,
             session_seconds,
         }
     }
@@ -67,19 +75,17 @@ fn so_many<const N: u32>() -> NonZeroU32 {
     NonZeroU32::MIN.saturating_add(N - 1)
 }
 
-/// What the catalog's `quantity` counts.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum StockMeaning {
-    EverOffered,
-    OnHand,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Checkout {
     pub pay_page: bool,
     pub require: Vec<Detail>,
+}
+
+impl Default for Checkout {
+    fn default() -> Self {
+        Self { pay_page: false, require: vec![Detail::Email, Detail::Recipient, Detail::Address] }
+    }
 }
 
 /// What an order needs in order to arrive.
@@ -113,6 +119,8 @@ pub(crate) struct Discount {
     pub first_day: Option<Day>,
     pub last_day: Option<Day>,
     pub max_uses: Option<u64>,
+    pub on_sale_items: Option<bool>,
+    pub once_per_customer: Option<bool>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -144,7 +152,8 @@ pub(crate) struct Platform {
     pub profile_file: Option<PathBuf>,
     #[serde(default, deserialize_with = "hash_in_any_case")]
     pub api_key_sha256: Option<DocumentHash>,
-    pub max_amount_without_ap2: Option<u64>,
+    pub max_amount_without_ap2: Option<Figure>,
+    pub max_daily_amount: Option<Figure>,
     #[serde(default)]
     pub signs_mandates: bool,
     #[serde(default)]
@@ -181,15 +190,25 @@ impl From<toml::Value> for Figure {
     }
 }
 
-/// A day, with or without quotation marks.
+/// A date in the shop's time zone, or an exact time with its offset. Quotation marks are optional.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Figure")]
-pub(crate) struct Day(pub jiff::civil::Date);
+pub(crate) struct Day(String);
+
+impl Day {
+    /// The first and the last instant that it covers.
+    pub fn span(&self, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
+        crate::text::span_in(&self.0, zone)
+    }
+}
 
 impl TryFrom<Figure> for Day {
     type Error = anyhow::Error;
 
     fn try_from(Figure(text): Figure) -> anyhow::Result<Self> {
-        text.parse().ok().map(Self).context("write a day as 2027-01-31")
+        let day = Self(text);
+        day.span(&TimeZone::UTC)
+            .context("write a day as 2027-01-31, or a time with its offset as 2027-01-31T18:00:00+01:00")?;
+        Ok(day)
     }
 }

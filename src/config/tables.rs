@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use serde::Deserialize;
 use url::Url;
 
-use super::values::{Mailbox, Network};
+use super::values::{Mailbox, Network, Zone};
 use crate::base_url::BaseUrl;
 use crate::jose::WitnessKey;
 use crate::money::Currency;
@@ -16,6 +16,7 @@ pub(crate) struct Merchant {
     pub id: String,
     pub name: String,
     pub currency: Currency,
+    pub timezone: Option<Zone>,
     pub category: String,
     pub refundable: bool,
     pub trust_domain: Option<String>,
@@ -28,6 +29,7 @@ impl Default for Merchant {
             id: "demo-travel-seller".into(),
             name: "Demo Travel Seller".into(),
             currency: Currency::EUR,
+            timezone: None,
             category: "travel".into(),
             refundable: false,
             trust_domain: None,
@@ -86,6 +88,7 @@ pub(crate) struct Rail {
     pub api_version: Option<String>,
     pub timeout_seconds: std::num::NonZeroU8,
     pub poll_seconds: Option<u32>,
+    pub public_test_payments: bool,
     pub business_profile: Option<String>,
     pub google_pay: Option<GooglePay>,
     /// By a handler's name, in place of the `config` that it would be advertised with.
@@ -108,6 +111,7 @@ impl Default for Rail {
             api_version: None,
             timeout_seconds,
             poll_seconds: None,
+            public_test_payments: false,
             business_profile: None,
             google_pay: None,
             handler_config: Default::default(),
@@ -167,12 +171,12 @@ pub(crate) enum Access {
 pub(crate) struct Limits {
     pub requests_per_second: u32,
     pub anonymous_per_minute: u32,
-    pub trusted_proxies: Vec<Network>,
+    pub trusted_proxies: Option<Vec<Network>>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { requests_per_second: 200, anonymous_per_minute: 1200, trusted_proxies: Vec::new() }
+        Self { requests_per_second: 200, anonymous_per_minute: 1200, trusted_proxies: None }
     }
 }
 

@@ -43,3 +43,18 @@ impl TryFrom<String> for Mailbox {
             .map_err(|_| "write one address, as orders@shop.example or My Shop <orders@shop.example>")
     }
 }
+
+/// A time zone, by its IANA name.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Zone(pub jiff::tz::TimeZone);
+
+impl TryFrom<String> for Zone {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        jiff::tz::TimeZone::get(name.trim())
+            .map(Self)
+            .map_err(|_| "expected a time zone's IANA name, such as Europe/Berlin or America/Denver, from the package tzdata")
+    }
+}

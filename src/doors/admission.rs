@@ -32,6 +32,7 @@ pub(crate) struct Admission {
     /// Monitoring has an allowance of its own, so that a busy proxy does not look like a failed seller.
     by_client: Option<DefaultKeyedRateLimiter<(IpAddr, bool)>>,
     anonymous: Option<DefaultDirectRateLimiter>,
+    anonymous_by_client: Option<DefaultKeyedRateLimiter<IpAddr>>,
     payment_pages: Option<DefaultKeyedRateLimiter<IpAddr>>,
     page_reads: Option<DefaultKeyedRateLimiter<AttemptId>>,
     memory: Arc<Semaphore>,
@@ -49,6 +50,9 @@ impl Admission {
             anonymous: per_second
                 .and(NonZeroU32::new(limits.anonymous_per_minute))
                 .map(|rate| RateLimiter::direct(Quota::per_minute(rate))),
+            anonymous_by_client: per_second
+                .and(NonZeroU32::new(share_of(limits.anonymous_per_minute)))
+                .map(|rate| RateLimiter::keyed(Quota::per_minute(rate))),
             payment_pages: per_second.map(|_| RateLimiter::keyed(Quota::per_minute(PAGES_A_MINUTE))),
             page_reads: Quota::with_period(PAGE_READ_PAUSE)
                 .map(|quota| RateLimiter::keyed(quota.allow_burst(PAGE_READS_AT_ONCE))),
@@ -59,6 +63,7 @@ impl Admission {
 
     pub fn forget_idle_clients(&self) {
         self.by_client.iter().for_each(|limiter| limiter.retain_recent());
+        self.anonymous_by_client.iter().for_each(|limiter| limiter.retain_recent());
         self.page_reads.iter().for_each(|limiter| limiter.retain_recent());
         self.payment_pages.iter().for_each(|limiter| limiter.retain_recent());
     }
@@ -93,17 +98,24 @@ impl Admission {
     }
 
     /// Counts what a call that has proved no identity is about to store against the anonymous allowance.
-    pub(super) fn spend_anonymous_bytes(&self, bytes: usize) -> Result<(), Refusal> {
-        // Half of the allowance at most, so that the largest checkout can be made under a small one.
+    pub(super) fn spend_anonymous_bytes(&self, client: IpAddr, bytes: usize) -> Result<(), Refusal> {
+        // A part of the client's share at most, so that the largest checkout can be made under a small one.
         let calls = u32::try_from(bytes / STORED_BYTES_A_CALL).unwrap_or(u32::MAX);
-        self.spend_anonymous(calls.min(self.anonymous_per_minute / 2))
+        self.spend_anonymous(client, calls.min(share_of(self.anonymous_per_minute) / 3))
     }
 
-    /// Takes from the allowance that all calls share which have proved no identity.
-    pub(super) fn spend_anonymous(&self, calls: u32) -> Result<(), Refusal> {
-        let limit = self.anonymous_per_minute;
-        let due = self.anonymous.as_ref().zip(NonZeroU32::new(calls.min(limit.saturating_sub(1).max(1))));
-        if due.is_some_and(|(limiter, calls)| !matches!(limiter.check_n(calls), Ok(Ok(())))) {
+    /// Takes from the allowance that all calls share which have proved no identity, and from this client's share of it.
+    pub(super) fn spend_anonymous(&self, client: IpAddr, calls: u32) -> Result<(), Refusal> {
+        let (limit, share) = (self.anonymous_per_minute, share_of(self.anonymous_per_minute));
+        let Some(calls) = NonZeroU32::new(calls.min(share.saturating_sub(1).max(1))) else { return Ok(()) };
+        let is_over_share = |limiter: &DefaultKeyedRateLimiter<IpAddr>| {
+            !matches!(limiter.check_key_n(&subscriber(client), calls), Ok(Ok(())))
+        };
+        if self.anonymous_by_client.as_ref().is_some_and(is_over_share) {
+            return Err(Code::RateLimited
+                .because(format!("One client may make {share} calls a minute that prove no identity.")));
+        }
+        if self.anonymous.as_ref().is_some_and(|limiter| !matches!(limiter.check_n(calls), Ok(Ok(())))) {
             return Err(Code::RateLimited
                 .because(format!("Calls that prove no identity share a limit of {limit} a minute.")));
         }
@@ -154,6 +166,11 @@ impl Admission {
 /// One request's part of the shared memory. It is given back when the last clone is dropped.
 #[derive(Clone, Default)]
 pub(crate) struct MemoryPermit(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+
+/// One client's part of the anonymous allowance: a quarter, but at least a call a second.
+fn share_of(per_minute: u32) -> u32 {
+    (per_minute / 4).max(per_minute.min(60))
+}
 
 /// One IPv6 subscriber has a whole /64.
 fn subscriber(address: IpAddr) -> IpAddr {

@@ -2,7 +2,7 @@
 
 use tracing::Instrument as _;
 
-use super::Services;
+use super::{RequestMeta, Services};
 use crate::id::RequestId;
 use crate::model::{Call, Code, Refusal, RefusalReply};
 
@@ -10,18 +10,18 @@ const MAX_CALLS_IN_FLIGHT: usize = 512;
 
 pub(super) struct Inbound {
     pub call: Call,
+    pub client: std::net::IpAddr,
     /// Whether it has been taken from the allowance for anonymous calls.
     is_admitted: bool,
 }
 
 impl Services {
-    pub(super) fn inbound(
-        &self,
-        request_id: RequestId,
-        operation: &'static str,
-        door: &'static str,
-    ) -> Inbound {
-        Inbound { call: Call::new(&self.clock, request_id, operation, door), is_admitted: false }
+    pub(super) fn inbound(&self, meta: &RequestMeta, operation: &'static str, door: &'static str) -> Inbound {
+        Inbound {
+            call: Call::new(&self.clock, meta.request_id.clone(), operation, door),
+            client: meta.client,
+            is_admitted: false,
+        }
     }
 
     /// Runs `answer` as a task, so that a caller who hangs up cannot stop a purchase halfway.
@@ -47,7 +47,7 @@ impl Services {
     /// A call that has proved no identity counts once against the allowance for those.
     pub(super) fn admit_anonymous(&self, inbound: &mut Inbound) -> Result<(), Refusal> {
         let is_due = inbound.call.facts.actor.is_none() && !std::mem::replace(&mut inbound.is_admitted, true);
-        self.admission.spend_anonymous(is_due.into())
+        self.admission.spend_anonymous(inbound.client, is_due.into())
     }
 
     /// Puts a refusal in the ledger. `checkout_chain` is the AP2 mandate that its error receipt would cite.
@@ -79,10 +79,10 @@ impl Services {
         &self,
         door: &'static str,
         operation: Option<&'static str>,
-        request_id: RequestId,
+        meta: &RequestMeta,
         why: Refusal,
     ) -> RefusalReply {
-        self.refuse(&mut self.inbound(request_id, operation.unwrap_or("unknown"), door), why, None).await
+        self.refuse(&mut self.inbound(meta, operation.unwrap_or("unknown"), door), why, None).await
     }
 
     pub(super) fn count_if_shed(&self, code: Code) -> bool {

@@ -13,8 +13,12 @@ fn under<'a>(meta: &'a RequestMeta, scheme: &str) -> Option<&'a str> {
     given.eq_ignore_ascii_case(scheme).then_some(value)
 }
 
-/// As a bearer, or as the password of Basic.
-pub(super) fn token(meta: &RequestMeta) -> Option<String> {
+pub(super) fn bearer_token(meta: &RequestMeta) -> Option<&str> {
+    under(meta, "bearer")
+}
+
+/// As a bearer, or as the password of Basic, which programs such as Prometheus send.
+fn token(meta: &RequestMeta) -> Option<String> {
     let password = || {
         let pair = String::from_utf8(STANDARD.decode(under(meta, "basic")?).ok()?).ok()?;
         Some(pair.split_once(':')?.1.trim().to_owned())
@@ -32,11 +36,14 @@ pub(super) fn bearer(services: &Services, meta: &RequestMeta) -> Result<Operator
 pub(super) fn check_ledger_reader(services: &Services, meta: &RequestMeta) -> Result<(), Refusal> {
     let token = token(meta);
     let jws = token.as_deref().and_then(|token| Jws::parse(token).ok());
-    let jws = jws.ok_or_else(|| Code::LedgerClosed.because("This ledger is open only to its operator."))?;
+    let jws = jws.ok_or_else(|| {
+        Code::OperatorRequired
+            .because("This is open only to the seller's operator, with the scope ledger:read.")
+    })?;
     services
         .authorizer
         .load_full()
         .check_token(&jws, "ledger:read")
         .map(drop)
-        .map_err(|refusal| Code::LedgerClosed.because(refusal.message))
+        .map_err(|refusal| Code::OperatorRequired.because(refusal.message))
 }

@@ -1,4 +1,4 @@
-//! `/feed.tsv`: the catalog in Google Merchant Center's columns, at today's prices and stock.
+//! `/feed.tsv`: the catalog in Google Merchant Center's columns, at today's prices. It has no stock counts, which would give away each product's sales.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,7 +13,7 @@ use super::{RequestMeta, Routes, Services, Site, reply};
 use crate::model::{Choice, Refusal, Taxonomy, Variant};
 use crate::money::Money;
 
-const COLUMNS: [&str; 21] = [
+const COLUMNS: [&str; 20] = [
     "id",
     "title",
     "description",
@@ -21,7 +21,6 @@ const COLUMNS: [&str; 21] = [
     "image_link",
     "additional_image_link",
     "availability",
-    "quantity",
     "price",
     "sale_price",
     "item_group_id",
@@ -108,7 +107,6 @@ fn row(variant: &Variant) -> [String; COLUMNS.len()] {
         text(variant.images().next()),
         variant.images().skip(1).take(10).map(|url| url.replace(',', "%2C")).collect::<Vec<_>>().join(","),
         <&str>::from(variant.availability).into(),
-        variant.left.map(|left| left.to_string()).unwrap_or_default(),
         amount(variant.list_price.unwrap_or(variant.price)),
         variant.list_price.map(|_| amount(variant.price)).unwrap_or_default(),
         variant.product_id.as_deref().filter(|id| *id != variant.id).unwrap_or_default().into(),

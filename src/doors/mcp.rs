@@ -104,8 +104,7 @@ impl Handler {
         let (mut message, body) = match body.and_then(|body| Ok((read_json(&body, WRAPPING)?, body))) {
             Ok(read) => read,
             Err(refusal) => {
-                let refused =
-                    self.services.unreadable(self.tools.door(), None, meta.request_id, refusal).await;
+                let refused = self.services.unreadable(self.tools.door(), None, &meta, refusal).await;
                 return reply::with_refusal_headers(
                     refused.refusal.code,
                     Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
@@ -135,7 +134,7 @@ impl Handler {
         if let Some(call) = pending.take() {
             let refusal =
                 Code::RequestInvalid.because("The tools/call request does not follow the protocol.");
-            self.services.unreadable(self.tools.door(), None, call.meta.request_id, refusal).await;
+            self.services.unreadable(self.tools.door(), None, &call.meta, refusal).await;
         }
         let response = as_json(response.into_response(), &message["id"]).await;
         match status.get() {
@@ -184,14 +183,14 @@ impl ServerHandler for Handler {
         let taken =
             context.extensions.get::<Parts>().and_then(|http| http.extensions.get::<Pending>()?.take());
         let call = taken.ok_or_else(|| ErrorData::internal_error("the call's arguments were lost", None))?;
-        let request_id = call.meta.request_id.clone();
+        let meta = call.meta.clone();
         if let Some(outcome) = self.tools.call(&request.name, call).await {
             return outcome.map(Into::into);
         }
         let message = format!("There is no tool {}. tools/list names them.", quoted(&request.name));
         let refused = self
             .services
-            .unreadable(self.tools.door(), None, request_id, Code::RequestInvalid.because(&message))
+            .unreadable(self.tools.door(), None, &meta, Code::RequestInvalid.because(&message))
             .await;
         Err(ErrorData::invalid_params(message, Some(json!(refused.body()))))
     }

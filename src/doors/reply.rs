@@ -49,10 +49,6 @@ pub(super) fn with_refusal_headers(code: Code, body: impl IntoResponse) -> Respo
     let mut add = |name, value| response.headers_mut().append(name, HeaderValue::from_static(value));
     match code {
         Code::SearchBudgetExhausted => add(header::RETRY_AFTER, "3600"),
-        // Basic is what makes a browser ask for the token.
-        Code::LedgerClosed => {
-            add(header::WWW_AUTHENTICATE, r#"Basic realm="Ledger: give the token as the password""#)
-        }
         _ if code.is_retryable() => add(header::RETRY_AFTER, "1"),
         _ if status == StatusCode::UNAUTHORIZED => add(header::WWW_AUTHENTICATE, "Bearer"),
         _ => false,

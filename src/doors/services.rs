@@ -76,6 +76,15 @@ pub(crate) struct FormChoices {
 }
 
 impl Site {
+    /// A time on the merchant's own clock.
+    pub(super) fn minute(&self, at: &jiff::Timestamp) -> String {
+        self.seller.local(at, "%F %H:%M %Z")
+    }
+
+    pub(super) fn day(&self, at: &jiff::Timestamp) -> String {
+        self.seller.local(at, "%-d %B %Y")
+    }
+
     /// What the paths of the console's links start with.
     pub(super) fn console_base(&self) -> String {
         if self.has_admin_address { String::new() } else { self.seller.public_url.path() }

@@ -183,7 +183,11 @@ impl HttpCourier {
                 serde_json::to_string(&MerchantOrder::of(order, Some(*event), &self.public_url))?
             }
             Notice::Order(_, order) => {
-                let view = order.session.as_ref().and_then(|session| {
+                let session = order
+                    .session
+                    .as_ref()
+                    .map(|session| session.for_its_agent(self.listing(webhook).is_some()));
+                let view = session.as_ref().and_then(|session| {
                     let release = Release::parse(&session.order.as_ref()?.channel.protocol_version)?;
                     OrderView::of(session, release, &self.public_url)
                 });

@@ -11,7 +11,6 @@ use serde_json::json;
 use crate::ap2::{ChainHashes, Checkout, CredentialIssuer, Recipient, Verifier};
 use crate::buyer::{Draft, Form, Held, Quote, Wallet};
 use crate::clock::Clock;
-use crate::config::StockMeaning;
 use crate::doors::flights::CheckoutRequest;
 use crate::doors::ucp::signature;
 use crate::doors::{Documents, Placeholders, input};
@@ -155,8 +154,9 @@ pub fn price(bytes: &[u8]) -> bool {
 pub fn catalog(bytes: &[u8]) -> bool {
     let rules = catalog::ReadingRules {
         currency: Currency::EUR,
-        columns: Default::default(),
-        stock: StockMeaning::OnHand,
+        columns: catalog::ColumnNames::new(&Default::default(), &["shipping".into()]).unwrap(),
+        timezone: jiff::tz::TimeZone::UTC,
+        inventory: None,
     };
     let (text, now) = (String::from_utf8_lossy(bytes), Timestamp::UNIX_EPOCH);
     catalog::stated_currency(&text);

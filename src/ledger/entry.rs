@@ -49,6 +49,7 @@ entry_types! {
     OrderDelivered "order.delivered",
     OrderCanceled "order.canceled",
     StockSet "stock.set",
+    StockEntered "stock.entered",
     StockReturned "stock.returned",
     EvidenceStaged "evidence.staged",
     EvidenceExported "evidence.exported",

@@ -54,3 +54,9 @@ pub(super) fn arrange(
         .map(drop)
         .ok_or_else(|| missing(Field::SHIPPING_OPTION, &format!("a shipping option: {ids}")))
 }
+
+/// For a cart with nothing to ship, whose tax depends on where the buyer is.
+pub(super) fn billing_country_needed() -> Message {
+    let why = "The tax depends on the buyer's country. Update the checkout with a billing_address in payment.instruments.";
+    Message::error("missing", Field::billing("address_country"), why)
+}

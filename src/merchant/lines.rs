@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Listing, Listings};
-use crate::model::{Cart, Field, Line, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, shortage};
+use crate::model::{Cart, CartLine, Field, Line, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, shortage};
 use crate::money::Money;
 use crate::text::quoted;
 
@@ -45,6 +45,32 @@ pub(super) fn add<'a>(
                 Field::line(priced.lines.len()),
                 shortage(id, left),
             ));
+        }
+        let (fewest, most) = listing.order_sizes;
+        if (fewest, most) != (1, u32::MAX) {
+            // The limit is for a product, whichever of its variants are bought.
+            let is_same = |other: &&CartLine| {
+                catalog
+                    .get(&other.item.id.0)
+                    .is_some_and(|other| other.variant.product_id() == listing.variant.product_id())
+            };
+            let units = cart
+                .lines
+                .iter()
+                .filter(is_same)
+                .fold(0, |sum: u32, other| sum.saturating_add(other.quantity));
+            let limit = if units < fewest {
+                Some(("at least", fewest))
+            } else {
+                (units > most).then_some(("at most", most))
+            };
+            priced.messages.extend(limit.map(|(side, limit)| {
+                Message::error(
+                    "quantity_not_allowed",
+                    Field::line(priced.lines.len()),
+                    format!("An order may have {side} {limit} of {}.", quoted(id)),
+                )
+            }));
         }
         let notice = |text| Message::warning(Message::CONSUMER_NOTICE, Field::line(priced.lines.len()), text);
         let notices: Vec<_> = listing.variant.details.notices.iter().cloned().map(notice).collect();

@@ -19,6 +19,8 @@ pub(crate) struct Listing {
     /// The id of the stock that it shares with its siblings, if it has none of its own.
     pub stock_pool: Option<Arc<str>>,
     pub needs_shipping: bool,
+    /// The fewest and the most units that one order may have.
+    pub order_sizes: (u32, u32),
     pub tax_class: Option<Arc<str>>,
     pub taxed: Taxed,
 }
@@ -68,6 +70,7 @@ impl Listing {
             stock: StockFigure::Unlimited,
             stock_pool: None,
             needs_shipping: true,
+            order_sizes: (1, u32::MAX),
             tax_class: None,
             taxed: Taxed::Wholly,
         }
@@ -111,7 +114,7 @@ impl Listing {
         variant.set_left(match self.stock {
             _ if !variant.is_available() => Some(0),
             StockFigure::Unlimited => None,
-            StockFigure::EverOffered(units) | StockFigure::OnHand(units) => Some(units),
+            StockFigure::OnHand(units) => Some(units),
         });
         variant
     }

@@ -71,6 +71,8 @@ pub(crate) struct CatalogHealth {
     pub has_categories: bool,
     /// Whether the newest version was refused, so that an older one is serving.
     pub is_stale: bool,
+    /// When the merchant's system wrote the version that is serving.
+    pub written_at: Option<Timestamp>,
     pub is_last_row_held_back: bool,
     pub bad_rows: usize,
     /// The first few of those.

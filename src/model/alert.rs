@@ -124,7 +124,9 @@ impl Alert {
     }
 
     pub fn catalog_unreadable(now: Timestamp, why: &str) -> Self {
-        let message = format!("The last good version is still on sale. Correct the catalog: {why}");
+        let message = format!(
+            "The last good version stays on sale for a day, and then nothing can be bought. Correct the catalog: {why}"
+        );
         Self::new(Self::CATALOG, AlertKind::CatalogUnreadable, now, "The catalog could not be read", message)
     }
 
@@ -285,7 +287,7 @@ impl Alert {
             order.sale.order_id(),
             refund.payment,
             shell_word(name.asked_id().unwrap_or_default()),
-            refund.amount.minor()
+            refund.amount.major()
         );
         Self::unsent_refund(order, refund, since, message)
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Country;
+use super::{Country, Disclosure, Field};
 
 const MAX_TEXT_BYTES: usize = 256;
 pub(crate) const SOLD_BY_THE_PIECE: &str = "is sold only by the piece: the unit C62, with a scale of 0";
@@ -34,6 +34,9 @@ pub(crate) struct Cart {
     pub lines: Vec<CartLine>,
     pub buyer: Option<Person>,
     pub destination: Option<Destination>,
+    /// The country, region and postal code of the card's billing address, by which goods that are not shipped are taxed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billing: Option<Destination>,
     /// The shipping option.
     pub option: Option<Text>,
     pub codes: Vec<Text>,
@@ -48,6 +51,9 @@ pub(crate) struct Cart {
     /// How many line ids have been given out, so that none is used twice.
     #[serde(default)]
     pub lines_made: usize,
+    /// In a person's draft: how much they may see of the details that the agent gave.
+    #[serde(default, skip_serializing_if = "Disclosure::is_masked")]
+    pub disclosure: Disclosure,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -163,6 +169,13 @@ impl Cart {
         Some(&self.buyer.as_ref()?.email.as_ref()?.0)
     }
 
+    /// What this buyer's uses of a code are counted under. It is a hash, since the count outlives an erasure.
+    pub fn customer_code(&self, code: &str) -> Option<String> {
+        let customer =
+            crate::jose::Digest::of_json(&(code.to_lowercase(), self.email()?.trim().to_lowercase()));
+        Some(format!("{code} by {customer}"))
+    }
+
     /// A person's draft, without the lines that they removed.
     pub fn without_removed_lines(&self) -> Self {
         Self { lines: self.lines.iter().filter(|line| line.quantity > 0).cloned().collect(), ..self.clone() }
@@ -170,6 +183,15 @@ impl Cart {
 
     pub fn forget_buyer(&mut self) {
         (self.buyer, self.destination, self.other_destinations) = (None, None, Vec::new());
+        self.billing = None;
+    }
+
+    /// The address that decides the tax, and how a message names a part of it.
+    pub fn taxed_at(&self, is_shipped: bool) -> (Option<&Destination>, fn(&str) -> Field) {
+        match (&self.billing, &self.destination) {
+            (_, to) if is_shipped => (to.as_ref(), Field::address),
+            (billing, to) => (billing.as_ref().or(to.as_ref()), Field::billing),
+        }
     }
 
     /// The country and the region that it goes to.

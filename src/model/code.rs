@@ -170,7 +170,7 @@ codes! {
         "Use a new idempotency key for a different request.";
 
     OperatorRequired "operator_required" [_] 401 final
-        "Send a token from `counterfoil token --scope orders:read` as the bearer, or sign in to the console with it.";
+        "Send a token from `counterfoil token --scope SCOPE` as the bearer, or sign in to the console with it.";
     ScopeMissing "scope_missing" [_] 403 final
         "Ask the seller's operator for a token with the scope that the message names.";
     ActionRefused "action_refused" [_] 409 final
@@ -184,8 +184,6 @@ codes! {
         "Use a method from the Allow header.";
     OriginForbidden "origin_forbidden" [_] 403 final
         "Call from a program, or from a page on this seller's own origin.";
-    LedgerClosed "ledger_closed" [_] 401 final
-        "Send a token from `counterfoil token --scope ledger:read` as the bearer, or as a browser's password.";
     InternalError "internal_error" [_] 500 retry
         "Repeat this same call. If it fails again, give the request_id to the merchant.";
 }

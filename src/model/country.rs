@@ -98,6 +98,10 @@ impl Country {
         BY_CODE.iter().map(|(code, known)| (code.as_str(), known.data.iso_short_name())).chain([KOSOVO])
     }
 
+    pub fn exists(&self) -> bool {
+        BY_CODE.contains_key(&self.0) || self.0 == KOSOVO.0
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -171,7 +175,7 @@ impl Country {
     }
 }
 
-/// For the merchant's own files, where any two letters are taken for a code.
+/// For the merchant's own files, where any two letters are taken for a code. The seller does not start with one that is no country.
 impl TryFrom<String> for Country {
     type Error = anyhow::Error;
 

@@ -74,6 +74,9 @@ pub(crate) enum Event<'a> {
     CustomerExported {
         orders: u64,
     },
+    StockEntered {
+        units: u64,
+    },
     StockSet {
         item: &'a str,
         on_hand: u64,
@@ -148,6 +151,7 @@ impl Event<'_> {
             Self::Restocked { .. } => EntryType::StockReturned,
             Self::EvidenceStaged(..) => EntryType::EvidenceStaged,
             Self::CustomerExported { .. } => EntryType::EvidenceExported,
+            Self::StockEntered { .. } => EntryType::StockEntered,
             Self::StockSet { .. } => EntryType::StockSet,
             Self::Erased { .. } => EntryType::EvidenceErased,
             Self::AlertDismissed(_) => EntryType::AlertDismissed,
@@ -291,6 +295,7 @@ impl Event<'_> {
                 facts.put("order_id", quote.order()).put("reversal_id", dispute)
             }
             Self::CustomerExported { orders } => facts.put("orders", orders),
+            Self::StockEntered { units } => facts.put("units", units),
             Self::StockSet { item, on_hand } => facts.put("item_id", item).put("on_hand", on_hand),
             Self::Erased { quote, is_sold } => facts.put_some("order_id", is_sold.then(|| quote.order())),
             Self::AlertDismissed(alert) => facts

@@ -23,7 +23,15 @@ impl Field {
 
     /// Whether it is about who gets the order, and not about what is in it.
     pub fn is_delivery(&self) -> bool {
-        self.is_shipping() || *self == Self::EMAIL
+        self.is_shipping() || self.is_billing() || *self == Self::EMAIL
+    }
+
+    pub fn is_billing(&self) -> bool {
+        self.0.contains(".billing_address")
+    }
+
+    pub fn billing(part: &str) -> Self {
+        Self(format!("$.payment.instruments[0].billing_address.{part}").into())
     }
 
     pub fn line(index: usize) -> Self {

@@ -4,6 +4,7 @@ use super::SignedAuthorization;
 use crate::ap2::{Allowance, Instrument, StatusReference};
 use crate::id::MandateId;
 use crate::jose::Digest;
+use crate::money::Money;
 
 /// An authorization as the store and the rail see it, whatever its kind.
 pub(crate) struct Grant {
@@ -26,12 +27,17 @@ pub(crate) enum Revocable {
     Listed(StatusReference),
 }
 
-/// A daily count that the merchant sets, whatever the mandate says.
+/// A daily limit that the merchant sets, whatever the mandate says.
 pub(crate) struct Quota {
     pub id: MandateId,
-    pub max: u64,
-    pub counts: String,
+    pub limit: QuotaLimit,
     pub survives_decline: bool,
+}
+
+pub(crate) enum QuotaLimit {
+    /// With what it counts, in words.
+    Count(u64, String),
+    Amount(Money),
 }
 
 /// How receipts and the store refer to a pair's closed mandates.

@@ -52,6 +52,9 @@ pub(crate) struct StockReservation {
     /// The discount code that it uses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
+    /// What this buyer's uses of that code are counted under.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub customer_code: Option<String>,
     /// Set when a person pays. The order is then their draft, and not the session's own cart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handoff: Option<AttemptId>,

@@ -27,6 +27,9 @@ pub(crate) struct Details {
     pub findings: Option<Vec<Finding>>,
     pub decline: Option<Decline>,
     pub checkout_receipt: Option<String>,
+    /// Only the buyer can get past it, by paying in person.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_buyer: bool,
     /// The sale that this call repeats.
     #[serde(skip)]
     pub original: Option<Sale>,

@@ -97,11 +97,10 @@ pub(crate) struct RefundRequest {
     pub amount: Option<u64>,
     pub lines: Vec<WantedUnits>,
     pub restock: bool,
-    /// The lines are units that have been shipped.
-    pub shipped: bool,
-    /// Whether a repeat that finds its refund failed gives that answer again, and makes no new one.
-    #[serde(skip)]
-    pub is_once: bool,
+    /// Whether the lines are units that have been shipped. It must be given for part of a line that has both kinds.
+    pub shipped: Option<bool>,
+    /// Makes a new refund if the one under this id has failed. Otherwise a repeat gives that failure again.
+    pub retry: bool,
 }
 
 impl Reversal {

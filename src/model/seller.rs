@@ -10,6 +10,7 @@ pub(crate) struct Seller {
     pub id: String,
     pub name: String,
     pub currency: Currency,
+    pub timezone: jiff::tz::TimeZone,
     pub public_url: BaseUrl,
     pub trust_domain: String,
     pub agent_card_hash: DocumentHash,
@@ -55,5 +56,12 @@ impl Seller {
             agent_card_hash: self.agent_card_hash,
             spiffe_id: signer.document.spiffe_id.clone(),
         }
+    }
+}
+
+impl Seller {
+    /// A time on the merchant's own clock, in a `strftime` format.
+    pub fn local(&self, at: &jiff::Timestamp, format: &str) -> String {
+        at.to_zoned_datetime(self.timezone.clone()).strftime(format).to_string()
     }
 }

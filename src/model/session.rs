@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{
-    Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Reversal, Sale, Shipment,
+    Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Reversal, Sale,
+    SentDetails, Shipment,
 };
 use crate::base_url::BaseUrl;
 use crate::id::{CorrelationId, QuoteId, SessionToken};
@@ -48,6 +49,12 @@ pub(crate) struct Session {
     /// Its maker tagged it as a test, so it is no lost sale.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_tagged: bool,
+    /// Set once a person has paid it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent_details: Option<SentDetails>,
+    /// How often a visitor to its page has failed to unmask the buyer's details.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrong_guesses: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -165,6 +172,7 @@ impl Session {
             self.state = SessionState::Canceled;
         }
         self.cart.forget_buyer();
+        self.sent_details = None;
     }
 
     pub fn record_reversal(&mut self, found: &Reversal, now: Timestamp) {

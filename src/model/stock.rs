@@ -1,7 +1,8 @@
 //! From a catalog's stock figure to the units that may still be sold.
 //!
 //! The store counts the units ever taken. A figure on hand is turned into the units ever offered when it is first read,
-//! and that baseline stands until the figure changes. So reading the same figure again never restocks.
+//! and that baseline stands until the figure changes. So reading the same figure again never puts back what was sold
+//! since it was first read.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,8 +15,8 @@ pub(crate) const MAX_STOCK: u64 = 1_000_000_000;
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StockFigure {
     Unlimited,
-    /// Those sold included.
-    EverOffered(u64),
+    /// Older releases stored a sheet's own `quantity` under another name.
+    #[serde(alias = "ever_offered")]
     OnHand(u64),
 }
 
@@ -40,6 +41,9 @@ pub(crate) struct StockBaseline {
     /// The merchant counted it with `stock set`, and it did not come from the catalog.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_hand: bool,
+    /// The units that had been taken when the figure was first read, if some of those were subtracted from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub taken_then: Option<u64>,
 }
 
 /// What a reservation must keep to.
@@ -48,17 +52,23 @@ pub(crate) struct Limits {
     pub stock: Vec<StockReading>,
     /// How often the cart's code may be used in all.
     pub code_uses: Option<u64>,
+    pub is_code_once_per_customer: bool,
 }
 
 impl StockReading {
-    /// `heard` is the units taken that the merchant's system could have known of when it wrote the figure.
-    pub fn believed(&self, heard: u64) -> StockBaseline {
+    /// `heard` is the units, of all that are `taken`, that the merchant's system knew of when it wrote the figure.
+    pub fn believed(&self, heard: u64, taken: u64) -> StockBaseline {
         let offered = match self.figure {
             StockFigure::Unlimited => None,
-            StockFigure::EverOffered(units) => Some(units),
             StockFigure::OnHand(units) => Some(units.saturating_add(heard)),
         };
-        StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false }
+        let taken_then = (heard < taken).then_some(taken);
+        StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false, taken_then }
+    }
+
+    /// Whether it repeats the stored figure in a later export, which may allow for sales that were subtracted from it.
+    pub fn may_confirm(&self, stored: &StockBaseline) -> bool {
+        stored.figure == self.figure && stored.taken_then.is_some() && stored.as_of < self.as_of
     }
 
     /// Whether it is to take the place of the stored baseline. Only a figure on hand needs a first one.
@@ -70,7 +80,9 @@ impl StockReading {
             {
                 false
             }
-            Some(stored) => stored.figure != self.figure && stored.as_of <= self.as_of,
+            Some(stored) => {
+                self.may_confirm(stored) || (stored.figure != self.figure && stored.as_of <= self.as_of)
+            }
             None => matches!(self.figure, StockFigure::OnHand(_)),
         }
     }

@@ -98,6 +98,13 @@ impl Orders {
                 Code::ActionRefused.because(format!("Nothing was changed: this order is kept in {system}."));
             return Err(refusal.remedied("Ship or cancel it there, and it follows here."));
         }
+        if matches!(action, Action::Change(Change::Ship(..)))
+            && !self.find(name).await?.sale.attempt.details.rail.is_live()
+            && self.store.read(|db| db.is_last_sale_live()).await? == Some(true)
+        {
+            return Err(Code::ActionRefused
+                .because("Nothing was changed: this is a test order, for which no money was paid."));
+        }
         self.perform(name, action, id, call).await
     }
 
@@ -126,11 +133,7 @@ impl Orders {
             }
             Action::Change(other) => (change(other).await??, None),
             Action::Refund(request) => {
-                let made = self
-                    .refunds
-                    .refund(&sale, &RefundRequest { is_once: true, ..request.clone() }, id, &call)
-                    .await?
-                    .map_err(refusal)?;
+                let made = self.refunds.refund(&sale, request, id, &call).await?.map_err(refusal)?;
                 (order.reversals.iter().all(|known| known.id != made.id), Some(made))
             }
             Action::ResendRefund => (
@@ -154,7 +157,8 @@ impl Orders {
         if is_settled(&order) {
             return Ok(None);
         }
-        match self.refunds.refund(&order.sale, &RefundRequest::default(), CANCELLATION, call).await? {
+        let the_rest = RefundRequest { retry: true, ..RefundRequest::default() };
+        match self.refunds.refund(&order.sale, &the_rest, CANCELLATION, call).await? {
             Ok(made) => Ok(Some(made)),
             // Another refund took the rest meanwhile.
             Err(_) if is_settled(&self.find(name).await?) => Ok(None),

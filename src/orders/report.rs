@@ -43,10 +43,11 @@ struct Moved {
 type Rows = BTreeMap<(&'static str, Option<String>, Option<String>), ReportRow>;
 
 impl Orders {
-    /// By the time at which the money moved. Exercises are left out, as they are from the takings.
+    /// By the time at which the money moved. Exercises are left out, and so are test orders in a store that has real ones.
     pub async fn report(&self, from: Timestamp, to: Timestamp) -> store::Result<Vec<ReportRow>> {
         use EntryType::*;
         let (mut rows, until) = (Rows::new(), to.checked_add(jiff::SignedDuration::from_nanos(1)).ok());
+        let is_live = self.store.read(|db| db.has_live_sales()).await?;
         for kind in [CheckoutCompleted, PaymentRefunded, RefundReversed, PaymentDisputed] {
             let mut after = Some(0);
             // A page at a time, so that a year's report holds no snapshot for long.
@@ -59,7 +60,7 @@ impl Orders {
                     limit: Some(256),
                     ..Filter::default()
                 };
-                (rows, after) = self.store.read(move |db| add_page(db, &filter, rows)).await?;
+                (rows, after) = self.store.read(move |db| add_page(db, &filter, is_live, rows)).await?;
             }
         }
         Ok(rows.into_values().collect())
@@ -67,7 +68,12 @@ impl Orders {
 }
 
 /// Gives the position of the page's last entry too.
-fn add_page(db: &mut Db, filter: &Filter, mut rows: Rows) -> store::Result<(Rows, Option<u64>)> {
+fn add_page(
+    db: &mut Db,
+    filter: &Filter,
+    is_live: bool,
+    mut rows: Rows,
+) -> store::Result<(Rows, Option<u64>)> {
     let entries = db.entries(filter)?;
     for entry in &entries {
         let moved: Moved = json::typed(&entry.facts)?;
@@ -81,9 +87,9 @@ fn add_page(db: &mut Db, filter: &Filter, mut rows: Rows) -> store::Result<(Rows
                 .0
                 .map(|country| country.as_str().into()))
         });
-        for Portion { amount, rate, tax } in
-            portions.into_iter().filter(|_| !order.sale.attempt.details.is_exercise())
-        {
+        let details = &order.sale.attempt.details;
+        let counts = !details.is_exercise() && details.rail.is_live() == is_live;
+        for Portion { amount, rate, tax } in portions.into_iter().filter(|_| counts) {
             let empty = ReportRow {
                 currency,
                 country: country.clone(),

@@ -12,6 +12,7 @@ use crate::model::{
 };
 use crate::money::Money;
 use crate::store::{self, Command, Tx};
+use crate::text::quoted;
 
 /// It gives the refund that `name` stands for, or why there can be none.
 pub(super) struct PlanRefund {
@@ -39,7 +40,7 @@ impl PlanRefund {
 
     fn asked_lines(&self) -> Option<Digest> {
         let RefundRequest { lines, restock, shipped, .. } = &self.asked;
-        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, shipped)))
+        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, *shipped == Some(true))))
     }
 
     /// What a new refund is for, and what it comes to at each tax rate.
@@ -49,14 +50,35 @@ impl PlanRefund {
             return Err("name the lines to restock".into());
         }
         let names_lines = *restock || !wanted.is_empty();
-        let room = |line: &LineProgress| if *shipped { line.to_take_back() } else { line.to_refund() };
+        let room = |line: &LineProgress| match shipped {
+            Some(true) => line.to_take_back(),
+            Some(false) if line.to_ship() > 0 => line.to_ship(),
+            _ => line.to_refund(),
+        };
         let lines = if names_lines { order.choose(wanted, room, "refund")? } else { Vec::new() };
+        let is_ambiguous = |line: &LineProgress| {
+            let is_a_part =
+                lines.iter().any(|units| units.id == line.id && units.quantity < line.to_refund());
+            is_a_part && line.to_ship() > 0 && line.to_take_back() > 0
+        };
+        if let Some(line) = order.progress().into_iter().find(|line| shipped.is_none() && is_ambiguous(line))
+        {
+            return Err(format!(
+                "{} is partly shipped, so say which units these are: give --shipped or --unshipped, or set shipped to true or false",
+                quoted(&line.line.item)
+            ));
+        }
         let portions = match amount {
             None if !wanted.is_empty() => order.worth_of(&lines),
             amount => order.share_of(amount.unwrap_or(left.minor())),
         };
         Ok((
-            RefundPurpose { lines, restock: *restock, shipped: *shipped, asked: self.asked_lines() },
+            RefundPurpose {
+                lines,
+                restock: *restock,
+                shipped: *shipped == Some(true),
+                asked: self.asked_lines(),
+            },
             portions,
         ))
     }
@@ -106,7 +128,7 @@ impl Command for PlanRefund {
             return self.again(tx, earlier, left);
         }
         if let Some((_, failed)) = known.iter().filter(|(_, each)| each.is_failed_refund()).rfind(is_this)
-            && self.asked.is_once
+            && !self.asked.retry
         {
             return Ok(Ok(failed.clone()));
         }

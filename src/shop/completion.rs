@@ -221,6 +221,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             key: self.shopper.key,
             taken: session.priced.taken(),
             code: session.priced.code(),
+            customer_code: session.priced.code().and_then(|code| session.cart.customer_code(&code)),
             handoff: None,
             instrument: self.instrument.cloned().map(Box::new),
         };

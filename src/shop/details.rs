@@ -14,6 +14,15 @@ impl DetailRules {
     /// No message repeats a value, since messages outlive an erasure.
     pub(super) fn check(&self, cart: &Cart, priced: &mut PricedCart) {
         let ships = priced.options.is_some();
+        if !ships
+            && self.required.contains(&Detail::Address)
+            && priced.first_error().is_none()
+            && priced.lines.iter().any(|line| !line.is_virtual)
+        {
+            let why = "These goods need shipping, and the shop has not set up a way to ship them.";
+            priced.messages.push(Message::error("address_undeliverable", Field::LINES, why));
+        }
+        priced.messages.extend(mismatch(cart.taxed_at(ships)));
         let to = cart.destination.as_ref().filter(|_| ships);
         let wants_email = ships || self.sends_mail || self.required.contains(&Detail::Email);
         let faults = [
@@ -41,6 +50,16 @@ pub(super) fn email_fault(cart: &Cart, is_wanted: bool) -> Option<Message> {
         _ => return None,
     };
     Some(Message::error(code, Field::EMAIL, why))
+}
+
+/// The tax follows the region, and the parcel the postal code, so they must agree.
+fn mismatch((to, field): (Option<&Destination>, fn(&str) -> Field)) -> Option<Message> {
+    let (country, region, postal_code) =
+        (to?.country()?, to?.address_region.as_ref()?, to?.postal_code.as_ref()?);
+    let why = "The postal_code is not in that state or province. Correct one of them.";
+    country
+        .postal_code_contradicts(&region.0, &postal_code.0)
+        .then(|| Message::error("invalid", field("address_region"), why))
 }
 
 fn recipient_fault(cart: &Cart, to: &Destination) -> Option<Message> {

@@ -1,12 +1,12 @@
 //! A person's edits to a checkout. Anyone with the link can make them, so none is kept until it is to be paid.
 
-use super::details::email_fault;
 use std::fmt;
 
 use super::Shop;
+use super::details::email_fault;
 use crate::jose::Digest;
 use crate::merchant::Asker;
-use crate::model::{Cart, Field, PricedCart, Refusal, Session};
+use crate::model::{Cart, Disclosure, Field, PricedCart, Refusal, Session};
 
 /// A draft at today's terms.
 pub(crate) struct Review {
@@ -47,8 +47,9 @@ impl fmt::Display for Seen {
     }
 }
 
-fn details(Session { cart, .. }: &Session) -> Digest {
-    Digest::of_json(&(&cart.buyer, &cart.destination))
+/// The page shows this hash, so it covers the checkout's secret id. Otherwise it would confirm guesses.
+fn details(Session { id, cart, .. }: &Session) -> Digest {
+    Digest::of_json(&(id, &cart.buyer, &cart.destination, &cart.billing))
 }
 
 impl Review {
@@ -87,6 +88,9 @@ impl Shop {
         session: Session,
         mut draft: Cart,
     ) -> Result<Review, Refusal> {
+        if !session.cart.has_details_to_mask() {
+            draft.disclosure = Disclosure::Shown;
+        }
         let mut priced = self.price_anew(&draft.without_removed_lines(), &session.priced, asker).await?;
         // A new address can have other options. The person sees what that comes to before they can pay.
         if priced.delivery.is_none() && draft.option.take().is_some() {

@@ -194,6 +194,8 @@ impl Shop {
             cart: merged.cart,
             cart_id: None,
             is_only_a_cart: false,
+            sent_details: None,
+            wrong_guesses: None,
             awaits_cardholder: false,
             is_tagged: call.facts.claimed_exercise.is_some(),
             order: None,

@@ -300,6 +300,7 @@ impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
             key: None,
             taken: today.priced.taken(),
             code: today.priced.code(),
+            customer_code: today.priced.code().and_then(|code| today.cart.customer_code(&code)),
             handoff: Some(handoff.id.clone()),
             instrument: None,
         };

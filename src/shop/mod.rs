@@ -14,6 +14,8 @@ mod own_checkout;
 mod request;
 mod service;
 mod shopper;
+mod stock_reason;
+mod unmasking;
 
 pub(crate) use completion::{AP2_CREDENTIAL, Completion, Credential};
 pub(crate) use details::DetailRules;

@@ -14,6 +14,7 @@ pub(crate) struct CartRequest {
     pub lines: Vec<CartLine>,
     pub buyer: Option<Person>,
     pub shipping: Option<ShippingRequest>,
+    pub billing: Option<Destination>,
     pub codes: Vec<Text>,
     pub instruments: Vec<InstrumentName>,
 }
@@ -39,6 +40,7 @@ impl CartRequest {
     pub(super) fn merge(&self, stored: Option<&Session>) -> Merged {
         let cart = Cart {
             buyer: self.buyer.clone(),
+            billing: self.billing.clone(),
             codes: self.codes.clone(),
             instruments: self.instruments.clone(),
             asks_for_shipping: self.shipping.is_some(),

@@ -1,9 +1,10 @@
 //! The shop's parts, and reading and pricing its checkouts.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use url::Url;
 
 use super::{DetailRules, Shopper};
@@ -20,7 +21,7 @@ use crate::model::{
 use crate::money::Money;
 use crate::payments::Payments;
 use crate::rail::Rail;
-use crate::store::{self, Db, SetStock, Store};
+use crate::store::{self, Db, MarkEntered, SetStock, Store};
 
 pub(crate) struct Shop {
     pub merchant: Arc<dyn Merchant>,
@@ -103,6 +104,15 @@ impl Shop {
             request: Digest::of_json(&on_hand),
         };
         self.store.run(SetStock { reading: self.merchant.stock_reading(item)?, on_hand, key, call }).await?
+    }
+
+    /// The units that are subtracted from the catalog's counts until their orders are marked as entered, by stock id.
+    pub async fn units_not_entered(&self) -> store::Result<HashMap<String, u64>> {
+        self.store.read(|db| db.units_not_entered()).await
+    }
+
+    pub async fn mark_entered(&self, through: Timestamp, call: Call) -> store::Result<u64> {
+        self.store.run(MarkEntered(through, call)).await
     }
 
     /// The merchant's terms, at a total that the rail can charge exactly.

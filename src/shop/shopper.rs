@@ -23,6 +23,10 @@ pub(crate) struct Shopper {
 }
 
 impl Shopper {
+    pub fn is_listed_owner_of(&self, session: &Session) -> bool {
+        self.listing.is_some() && self.identity.is_some() && self.identity == session.owner
+    }
+
     pub(super) fn asker(&self) -> Asker {
         if self.listing.is_some() { Asker::Known } else { Asker::Stranger }
     }

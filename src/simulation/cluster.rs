@@ -26,10 +26,11 @@ const TABLES: &str = r#"
 merchant.order_webhook = "https://merchant.test/orders"
 quotes.ttl_seconds = 86400
 limits.requests_per_second = 0
-catalog = { products = "products.csv", session_seconds = 86400 }
+fares.source = "fixture"
+catalog = { products = "products.csv", session_seconds = 86400, stock_lag_seconds = 3600, prices_include_tax = false }
 taxes = [{ percent = 19 }]
-discounts = [{ code = "FEW", percent = 10, max_uses = 2 }]
-checkout.pay_page = true
+discounts = [{ code = "FEW", percent = 10, max_uses = 2, on_sale_items = true, once_per_customer = false }]
+checkout = { pay_page = true, require = [] }
 mail = { from = "shop@merchant.test", notify = "owner@merchant.test" }
 
 [[authorities]]
@@ -94,6 +95,8 @@ pub struct Cluster<'a> {
     pub warehouse: Warehouse,
     /// How often the database has been rolled back.
     pub rollbacks: Cell<u64>,
+    /// Whether it is a snapshot that nobody has marked as restored.
+    pub is_unmarked_snapshot: Cell<bool>,
     instances: RefCell<Vec<Instance>>,
     /// Those of dead processes too, so that their calls fail and end.
     writers: RefCell<Vec<Writer>>,
@@ -108,6 +111,7 @@ impl<'a> Cluster<'a> {
             database: Database::new(),
             warehouse,
             rollbacks: 0.into(),
+            is_unmarked_snapshot: false.into(),
             instances: RefCell::default(),
             writers: RefCell::default(),
             setup,

@@ -45,6 +45,7 @@ impl Desk {
             _ => Action::Refund(RefundRequest {
                 lines: one(),
                 restock: cluster.below(4) > 0,
+                shipped: Some(false),
                 ..RefundRequest::default()
             }),
         };

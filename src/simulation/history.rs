@@ -135,6 +135,7 @@ async fn roll_back(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Futur
 async fn restore_snapshot(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Future<Output = ()>) {
     (0..INSTANCES).for_each(|number| cluster.instance(number).life.end());
     put_back(cluster, backup, "snapshot");
+    cluster.is_unmarked_snapshot.set(true);
     cluster.restart();
     meanwhile.await;
     cluster.restart();
@@ -161,6 +162,7 @@ async fn mark_restored(cluster: &Cluster<'_>) {
     pass_time(cluster, 1);
     cluster.restart();
     cluster.instance(0).app.mark_restored(cluster.now()).await.unwrap();
+    cluster.is_unmarked_snapshot.set(false);
     cluster.rollbacks.update(|count| count + 1);
     cluster.restart();
     pass_time(cluster, 61);

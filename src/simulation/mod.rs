@@ -40,6 +40,11 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
+/// A debug build's futures are large, and rayon's own recursion deepens with the number of seeds.
+fn pool() -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().stack_size(32 << 20).build().unwrap()
+}
+
 #[test]
 fn no_history_breaks_a_promise() {
     let (setup, seeds) = (Setup::new(), seeds());
@@ -52,9 +57,7 @@ fn no_history_breaks_a_promise() {
         outcome.map_err(|_| seed)?;
         Ok(std::mem::take(&mut world.lock().seen))
     };
-    // A debug build's futures are large, and rayon's own recursion deepens with the number of seeds.
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(32 << 20).build().unwrap();
-    let outcomes: Vec<Result<_, u64>> = pool.install(|| seeds.clone().into_par_iter().map(run).collect());
+    let outcomes: Vec<Result<_, u64>> = pool().install(|| seeds.clone().into_par_iter().map(run).collect());
     let failed: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
     assert!(
         failed.is_empty(),
@@ -134,7 +137,8 @@ fn one_seed_gives_one_history() {
         history::play(&setup, &world);
         std::mem::take(&mut world.lock().trace)
     };
-    let traces: Vec<_> = (0..8).into_par_iter().map(|seed| (trace(seed), trace(seed))).collect();
+    let traces: Vec<_> =
+        pool().install(|| (0..8).into_par_iter().map(|seed| (trace(seed), trace(seed))).collect());
     for (first, second) in &traces {
         first.iter().zip(second).for_each(|(first, second)| assert_eq!(first, second));
         assert_eq!(first.len(), second.len());

@@ -60,7 +60,7 @@ impl Operator {
     pub async fn run_refund(&self, cluster: &Cluster<'_>, number: usize) -> bool {
         let ((payment, amount), app) = (self.refunds.borrow()[number].clone(), cluster.any_instance().app);
         let Ok(order) = app.services.orders.find(payment.as_str()).await else { return false };
-        let asked = RefundRequest { amount: Some(amount), ..RefundRequest::default() };
+        let asked = RefundRequest { amount: Some(amount), retry: true, ..RefundRequest::default() };
         let outcome =
             app.services.orders.refunds.refund(&order.sale, &asked, &amount.to_string(), &call(&app)).await;
         let is_done = matches!(&outcome, Ok(Ok(made)) if made.state == ReversalState::Done);

@@ -201,7 +201,16 @@ impl Platform {
                 rollbacks,
                 is_first: rollbacks == then,
             };
-            self.record(number, answer, reply["id"].as_str());
+            self.record(number, answer.clone(), reply["id"].as_str());
+            // A snapshot that has forgotten only a refusal cannot be noticed, so the repeat is a new request.
+            let first = &mut self.requests.borrow_mut()[number].answer;
+            let is_forgotten = |first: &Answer| first.rollbacks < rollbacks && first.outcome != "completed";
+            if cluster.is_unmarked_snapshot.get()
+                && outcome == "completed"
+                && first.as_ref().is_some_and(is_forgotten)
+            {
+                *first = Some(answer);
+            }
         }
     }
 

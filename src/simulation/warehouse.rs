@@ -13,8 +13,8 @@ const FIRST_MUGS: u64 = 3;
 pub const CODE_USES: usize = 2;
 
 pub struct Warehouse {
-    /// Whether its export has the units on hand, or those ever offered.
-    counts_on_hand: bool,
+    /// When it last counted, and how many mugs it knew to be sold then.
+    last_count: Cell<Option<(Timestamp, u64)>>,
     /// How many mugs it has ever had. Tea has no limit.
     received: Cell<u64>,
     /// The file's text and time.
@@ -37,7 +37,7 @@ fn mugs(order: &Order) -> u64 {
 impl Warehouse {
     pub fn new(world: &mut World) -> Self {
         let warehouse = Self {
-            counts_on_hand: world.random.bool(),
+            last_count: None.into(),
             received: FIRST_MUGS.into(),
             export: RefCell::default(),
             figure: FIRST_MUGS.into(),
@@ -53,10 +53,15 @@ impl Warehouse {
             let told = world.webhooks.iter().filter(|(is_merchant, ..)| *is_merchant);
             let heard: HashMap<_, _> =
                 told.map(|(_, _, order, _)| (order.sale.order_id(), mugs(order))).collect();
-            let sold = if self.counts_on_hand { heard.values().sum() } else { 0 };
+            let known = heard.values().sum();
+            // An export can reach the shop late, by less than the lag that the shop allows for.
+            let earlier = self.last_count.replace(Some((world.now, known)));
+            let late =
+                earlier.filter(|(at, sold)| world.now.duration_since(*at).as_secs() < 3000 && *sold < known);
+            let sold = late.map_or(known, |(_, sold)| sold);
             self.figure.set(self.received.get().saturating_sub(sold));
             world.recounted_at = Some(world.now);
-            world.note(if self.counts_on_hand { "recount" } else { "restock" }, self.figure.get());
+            world.note(if late.is_some() { "late recount" } else { "recount" }, self.figure.get());
         }
         let price = 1000 + 100 * world.random.u64(..30);
         world.note("new price", price);
@@ -64,10 +69,9 @@ impl Warehouse {
     }
 
     fn write(&self, cents: u64, now: Timestamp) {
-        let column = if self.counts_on_hand { "inventory_quantity" } else { "quantity" };
         let (price, units) = (super::rail::euros(cents), self.figure.get());
         *self.export.borrow_mut() =
-            (format!("id,title,price,{column}\nmug,Mug,{price},{units}\ntea,Tea,8.90,\n"), now);
+            (format!("id,title,price,quantity\nmug,Mug,{price},{units}\ntea,Tea,8.90,\n"), now);
     }
 
     /// `offered` is what the shop says is left, and `lost` how many mugs were in orders that a rollback has lost.
@@ -78,7 +82,7 @@ impl Warehouse {
             .checked_sub(orders.iter().map(mugs).sum())
             .expect("more mugs were sold than there were");
         // A recount that happens to give the old figure is not news, so it can leave fewer on offer.
-        let may_be_fewer = self.counts_on_hand && world.recounted_at.is_some();
+        let may_be_fewer = world.recounted_at.is_some();
         assert!(
             offered == left.saturating_sub(lost) || (may_be_fewer && offered <= left),
             "{offered} mugs are offered, and there are {left}, less {lost} in lost orders"

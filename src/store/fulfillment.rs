@@ -60,6 +60,11 @@ impl Tx<'_> {
         {
             return Ok(Err(Code::PriceChanged.because("The discount code has just been used up.")));
         }
+        if let Some(theirs) = stock.customer_code.as_ref().filter(|_| hold.limits.is_code_once_per_customer)
+            && self.code_uses(theirs)? > 0
+        {
+            return Ok(Err(Code::PriceChanged.because("This buyer has just used the discount code.")));
+        }
         if let Some(Booking { id, reference, .. }) = &hold.booking {
             let Some(booking) = self.booking(id)?.filter(|stored| stored.state == BookingState::Opening)
             else {
@@ -75,7 +80,7 @@ impl Tx<'_> {
             })?;
         }
         stock.taken.iter().try_for_each(|(item, units)| self.take_stock(quote, item, *units))?;
-        stock.code.iter().try_for_each(|code| self.count_code_use(code, 1))?;
+        stock.code.iter().chain(&stock.customer_code).try_for_each(|code| self.count_code_use(code, 1))?;
         stock.key.iter().try_for_each(|key| self.remember(key, quote, None))?;
         self.save_session(&Session { state: SessionState::Paying, ..session }).map(Ok)
     }
@@ -86,7 +91,7 @@ impl Tx<'_> {
             .taken
             .iter()
             .try_for_each(|(item, units)| self.return_stock(&attempt.quote_id, item, *units))?;
-        stock.code.iter().try_for_each(|code| self.count_code_use(code, -1))?;
+        stock.code.iter().chain(&stock.customer_code).try_for_each(|code| self.count_code_use(code, -1))?;
         self.end_hold(&attempt.quote_id, BookingState::Void)?;
         let session = self.session_of(attempt)?;
         self.save_session(&Session {
@@ -103,10 +108,6 @@ impl Tx<'_> {
         };
         let mut session = self.session_of(&sale.attempt)?;
         self.end_hold(&session.quote_id, BookingState::Paid)?;
-        // With no webhook to wait for, the order can be seen from now.
-        if !self.audience.merchant {
-            self.merchant_heard(&session.quote_id, self.now)?;
-        }
         match &stock.handoff {
             Some(id) => self.adopt_draft(id, &mut session)?,
             None => self.poll_handoff_at(&session.quote_id, self.now)?,
@@ -139,6 +140,7 @@ impl Tx<'_> {
     /// Only now does a person's draft reach the checkout, so a payment that fails leaves the agent's cart as it was.
     fn adopt_draft(&mut self, id: &AttemptId, session: &mut Session) -> Result<()> {
         let handoff = self.handoff(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;
+        session.sent_details = Some(crate::model::SentDetails::new(&session.cart, &handoff.draft));
         (session.cart, session.priced) = (handoff.draft.without_removed_lines(), handoff.priced.clone());
         session.version += 1;
         self.save_handoff(&Handoff { state: HandoffState::Paid, draft: Cart::default(), ..handoff })

@@ -83,11 +83,17 @@ impl Db {
 
     fn level(&mut self, reading: &StockReading, Counted { taken, baseline }: Counted) -> Result<Level> {
         let (offered, news) = match baseline {
+            Some(stored @ StockBaseline { taken_then: Some(then), .. }) if reading.may_confirm(&stored) => {
+                let heard = taken.saturating_sub(self.units_unheard(&reading.item, reading.as_of)?);
+                let confirmed = reading.believed(heard.min(then), then);
+                let offered = confirmed.offered.max(stored.offered);
+                (offered, Some(StockBaseline { offered, ..confirmed }))
+            }
             Some(stored) if stored.figure == reading.figure => (stored.offered, None),
             stored => {
                 let needs_sales = taken > 0 && matches!(reading.figure, StockFigure::OnHand(_));
                 let unheard = if needs_sales { self.units_unheard(&reading.item, reading.as_of)? } else { 0 };
-                let believed = reading.believed(taken.saturating_sub(unheard));
+                let believed = reading.believed(taken.saturating_sub(unheard), taken);
                 // An instance whose catalog is behind sells no more than either figure allows.
                 let newer =
                     stored.filter(|stored| stored.as_of > reading.as_of).and_then(|stored| stored.offered);
@@ -112,6 +118,17 @@ impl Db {
             "SELECT CAST(coalesce(sum(units), 0) AS BIGINT) FROM stock_sales JOIN attempts USING (quote_id)
                          WHERE item_id = ?1 AND heard_at = ?2 AND state = 'reserved'";
         Ok(self.first(statement, params![item, NOT_YET], Row::number)?.unwrap_or(0))
+    }
+
+    /// The units that are sold, and that the merchant's own system is not known to have, by item.
+    pub fn units_not_entered(&mut self) -> Result<HashMap<String, u64>> {
+        let statement =
+            "SELECT item_id, CAST(sum(units) AS BIGINT) FROM stock_sales WHERE heard_at = ?1 AND units > 0
+            AND quote_id NOT IN (SELECT quote_id FROM attempts WHERE state = 'reserved') GROUP BY item_id";
+        Ok(self
+            .all(statement, params![NOT_YET], |row| Ok((row.text()?, row.number()?)))?
+            .into_iter()
+            .collect())
     }
 
     pub fn code_uses(&mut self, code: &str) -> Result<u64> {
@@ -156,6 +173,7 @@ impl Tx<'_> {
             && self.first(heard, params![quote.as_str(), item, baseline.as_of], Row::text)?.is_some()
         {
             baseline.offered = baseline.offered.map(|offered| offered.saturating_sub(units));
+            baseline.taken_then = baseline.taken_then.map(|taken| taken.saturating_sub(units));
             self.save_baseline(item, &baseline)?;
         }
         self.return_stock(quote, item, units.cast_signed())
@@ -206,6 +224,26 @@ impl Command for BelieveFigures {
     }
 }
 
+/// The merchant's word that their own system has every order that was paid by a time. It gives their units.
+pub(crate) struct MarkEntered(pub Timestamp, pub Call);
+
+impl Command for MarkEntered {
+    type Output = u64;
+
+    fn run(&self, tx: &mut Tx) -> Result<u64> {
+        let (Self(through, call), now) = (self, tx.now);
+        let waiting = |tx: &mut Tx| tx.units_not_entered().map(|units| units.values().sum::<u64>());
+        let before = waiting(tx)?;
+        tx.execute(
+            "UPDATE stock_sales SET heard_at = ?2 WHERE heard_at = ?1
+             AND quote_id NOT IN (SELECT quote_id FROM attempts WHERE state = 'reserved' OR at > ?3)",
+            params![NOT_YET, now, *through],
+        )?;
+        let units = before.saturating_sub(waiting(tx)?);
+        tx.append(call, &Event::StockEntered { units }).map(|_| units)
+    }
+}
+
 /// The merchant's own count, which stands until the catalog's figure changes. It gives the units that are left to sell.
 pub(crate) struct SetStock {
     pub reading: StockReading,
@@ -236,6 +274,7 @@ impl Command for SetStock {
                 as_of: tx.now.max(reading.as_of),
                 offered: Some(offered),
                 is_by_hand: true,
+                taken_then: None,
             },
         )?;
         tx.append(call, &Event::StockSet { item, on_hand: *on_hand })?;

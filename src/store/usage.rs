@@ -92,7 +92,7 @@ impl Tx<'_> {
         self.assume_none(&statement, &params)
     }
 
-    /// Starts to keep a mandate's sums, if `settled` shows that to be worth it. It is not for quotas, which a decline can add to.
+    /// Starts to keep a mandate's sums, if `settled` shows that to be worth it.
     pub fn keep_spending(&mut self, mandate: &MandateId, settled: &Usage) -> Result<()> {
         let Some(last_at) = settled.last_used_at.filter(|_| settled.total_uses >= MANY_USES) else {
             return Ok(());

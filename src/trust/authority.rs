@@ -71,7 +71,9 @@ impl Authority {
                 receipt_reference: table.receipt_reference,
                 payment_audiences: table.payment_audiences.clone(),
             },
-            status_origins: table.status_origins.clone(),
+            status_origins: Some(table.status_origins.clone())
+                .filter(|listed| !listed.is_empty())
+                .unwrap_or(vec![issuer.clone()]),
             url_trust: UrlTrust::Configured,
             revocation: table.revocation,
         })
@@ -85,7 +87,7 @@ impl Authority {
             credential_types: Vec::new(),
             anchors: TrustAnchors::default(),
             conventions: Conventions::default(),
-            status_origins: Vec::new(),
+            status_origins: vec![issuer.clone()],
             url_trust: UrlTrust::Untrusted,
             revocation: Revocation::Live,
         })
@@ -94,11 +96,6 @@ impl Authority {
     /// Whether check 10 asks it about each mandate.
     pub fn is_asked(&self) -> bool {
         self.revocation == Revocation::Live
-    }
-
-    /// Whether a `status` counts in its mandates too. In a credential it always does.
-    pub fn lists_mandates(&self) -> bool {
-        !self.status_origins.is_empty()
     }
 }
 

@@ -14,7 +14,7 @@ use url::Url;
 use super::authority::Authority;
 use crate::ap2::StatusReference;
 use crate::jose::{self, Jws, KeyReference, NumericDate, PublicKey, Validity, json};
-use crate::outbound::{Fetcher, Unavailable, UrlTrust};
+use crate::outbound::{Fetcher, Unavailable};
 
 const MAX_RECEIVED_BYTES: usize = 1 << 20;
 const MAX_INFLATED_BYTES: usize = 16 << 20;
@@ -102,7 +102,7 @@ impl StatusList {
             Unavailable("it is not at one of the status_origins that the merchant lists".into())
         })?;
         let body = fetcher
-            .get_as(&url, UrlTrust::Configured, "application/statuslist+jwt", MAX_RECEIVED_BYTES)
+            .get_as(&url, authority.url_trust, "application/statuslist+jwt", MAX_RECEIVED_BYTES)
             .await?;
         let text = String::from_utf8_lossy(body.trim_ascii_end());
         let key = signing_key(authority, &Jws::parse(&text)?, fetcher, now).await?;

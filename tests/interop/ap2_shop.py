@@ -13,6 +13,18 @@ from ucp_platform import AP2, AUGUST
 
 PUBLIC_URL = "https://shop.example"
 LIVE_KEY = {"STRIPE_SECRET_KEY": "sk_live_key"}
+LIVE_SETTINGS = """
+[merchant]
+name = "Mugs and More"
+timezone = "Europe/Berlin"
+order_webhook = "http://127.0.0.1:9/orders"
+[[links]]
+type = "terms_of_service"
+url = "https://shop.test/terms"
+[[links]]
+type = "privacy_policy"
+url = "https://shop.test/privacy"
+"""
 
 
 def listing(folder, name, more=""):
@@ -21,7 +33,7 @@ def listing(folder, name, more=""):
     (folder / f"{name}.json").write_text(json.dumps(profile))
     return (
         f'[[platforms]]\nprofile_url = "https://{name}.test/"\nprofile_file = "{name}.json"\n'
-        f'api_key_sha256 = "{hashlib.sha256(name.encode()).hexdigest()}"\n{more}\n'
+        f'api_key_sha256 = "{hashlib.sha256(name.encode()).hexdigest()}"\nmax_daily_amount = "9999.00"\n{more}\n'
     )
 
 
@@ -58,6 +70,7 @@ def live_shop(tmp_path, stripe, bank, environment):
     (tmp_path / "bank.json").write_text(json.dumps(BANK_JWKS))
     (tmp_path / "provider.json").write_text(json.dumps({"keys": [key("authority").jwk]}))
     tables = f"""
+{LIVE_SETTINGS}
 [fares]
 source = "none"
 [catalog]
@@ -74,6 +87,7 @@ issuer = "https://bank.test"
 jwks_file = "bank.json"
 roots_file = "roots.pem"
 revocation = "none"
+certificate_subject = "CN=bank,O=Test"
 credential_types = ["{CARD}"]
 status_origins = ["{bank.url}"]
 # bank

@@ -15,6 +15,7 @@ from helpers import stripe_rail
 from listed_shop import STRIPE_KEY, Client, Receiver, shop_tables
 from mailpit import PATH, TARGET, Mailpit
 from person import pay_page_tables
+from plain_shop import with_plain_settings
 from playwright.sync_api import sync_playwright
 from stripe_checkout_stand_in import WEBHOOK_SECRET
 from stripe_stand_in import StripeStandIn
@@ -82,14 +83,15 @@ class Shop:
     def __init__(self, folder, tables, environment):
         self.folder, self.tables, self.environment = folder, tables, environment
         self.authority, self.key, self.listen, self.top, self.server = Authority(), new_key(), "127.0.0.1:0", "", None
-        self.log_file = folder / "log"
+        self.log_file, self.complete_config = folder / "log", with_plain_settings
         self.day = str(datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=40))
         self.search = {"origin": "MAD", "destination": "LHR", "departure_date": self.day}
 
     def write_config(self):
         for name, key in (("authority", self.authority.key), ("buyer", self.key)):
             (self.folder / f"{name}.json").write_text(json.dumps({"keys": [public(key)]}))
-        (self.folder / "counterfoil.toml").write_text(f'{self.top}\nlisten = "{self.listen}"{CONFIG}{self.tables}')
+        text = f'{self.top}\nlisten = "{self.listen}"{CONFIG}{self.tables}'
+        (self.folder / "counterfoil.toml").write_text(self.complete_config(text))
 
     def start(self, as_json=True):
         """Kills the seller with SIGKILL if it is running, and starts it on the same port."""
@@ -100,7 +102,9 @@ class Shop:
         with self.log_file.open("a") as log:
             self.server = subprocess.Popen([BINARY, "serve", *["--json"] * as_json], stderr=log, **options)
         with self.server.stdout as ready:
-            self.listen = re.search(r'(?:"listen":"|listening on )(127[\d.:]+)', ready.readline().decode())[1]
+            found = re.search(r'(?:"listen":"|listening on )(127[\d.:]+)', ready.readline().decode())
+        assert found, self.log()
+        self.listen = found[1]
         self.write_config()
         self.url = f"http://{self.listen}"
         self.buyer = Buyer(self.url, self.key)

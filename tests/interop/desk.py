@@ -44,8 +44,9 @@ class Api:
     def deliver(self, order):
         return self.act(order, "shipments/shipment_1/delivery")
 
-    def refund(self, order, units):
-        return self.act(order, "refunds", {"lines": [{"id": "mug", "quantity": units}], "restock": True})
+    def refund(self, order, units, unshipped=False):
+        kind = {"shipped": False} if unshipped else {}
+        return self.act(order, "refunds", {"lines": [{"id": "mug", "quantity": units}], "restock": True, **kind})
 
     def cancel(self, order):
         return self.act(order, "cancel")
@@ -76,8 +77,9 @@ class CommandLine:
     def deliver(self, order):
         return self.act("orders", "deliver", order, "--shipment", "shipment_1")
 
-    def refund(self, order, units):
-        return self.act("refund", order, f"--line=mug={units}", "--restock", "--id", str(uuid.uuid4()))
+    def refund(self, order, units, unshipped=False):
+        kind = ["--unshipped"] * unshipped
+        return self.act("refund", order, f"--line=mug={units}", "--restock", "--id", str(uuid.uuid4()), *kind)
 
     def cancel(self, order):
         return self.act("orders", "cancel", order)
@@ -123,8 +125,9 @@ class Console:
     def deliver(self, order):
         return self.act(order, "Delivery", "Mark as delivered")
 
-    def refund(self, order, units):
-        return self.act(order, "Refund", "Refund these", {"Blue mug": units, "back on sale": True})
+    def refund(self, order, units, unshipped=False):
+        kind = {"no longer ship": True} if unshipped else {}
+        return self.act(order, "Refund", "Refund these", {"Blue mug": units, "back on sale": True, **kind})
 
     def cancel(self, order):
         return self.act(order, "Cancel", "Cancel the order")

@@ -12,6 +12,7 @@ from helpers import eventually, stripe_rail
 
 PRODUCTS = "id,title,price,quantity\nmug,Mug,12.50,\nlamp,Lamp,149.00,1\n"
 PROFILE = json.loads((pathlib.Path(__file__).parents[2] / "fixtures/platform.json").read_text())
+NO_CAP = "9000000000000.00"
 STRIPE_KEY = {"STRIPE_SECRET_KEY": "sk_test_key"}
 
 
@@ -19,7 +20,8 @@ def shop_tables(folder, stripe, receiver, currency="EUR", products=PRODUCTS):
     (folder / "products.csv").write_text(products)
     merchant = f'[merchant]\ncurrency = "{currency}"\norder_webhook = "{receiver.url}/merchant"\n'
     rest = '[catalog]\nproducts = "products.csv"\n[limits]\nrequests_per_second = 0\n'
-    return merchant + rest + stripe_rail(stripe, timeout_seconds=10) + listing(folder, "platform")
+    platform = listing(folder, "platform").replace(".00", "" if currency in ("JPY", "ISK", "UGX") else ".00")
+    return merchant + rest + stripe_rail(stripe, timeout_seconds=10) + platform
 
 
 def listing(folder, name, webhook=None):
@@ -29,7 +31,7 @@ def listing(folder, name, webhook=None):
     (folder / f"{name}.json").write_text(json.dumps(profile))
     return (
         f'[[platforms]]\nprofile_url = "https://{name}.test/"\nprofile_file = "{name}.json"\n'
-        f'api_key_sha256 = "{hashlib.sha256(name.encode()).hexdigest()}"\nmax_amount_without_ap2 = {2**53 - 1}\n'
+        f'api_key_sha256 = "{hashlib.sha256(name.encode()).hexdigest()}"\nmax_amount_without_ap2 = "{NO_CAP}"\n'
     )
 
 

@@ -17,6 +17,10 @@ scarf,,,Grey,scarf-grey,shopify,2,deny,24.00,TRUE,
 """
 
 
+FROM_EXPORT = ["--shop", "--from", "export.csv", "--currency", "EUR", "--country", "DE"]
+FROM_EXPORT += ["--tax-percent", "19", "--shipping-price", "0"]
+
+
 class NewShop(Shop):
     def __init__(self, folder, *flags, **environment):
         super().__init__(folder, "", environment)
@@ -45,7 +49,7 @@ class NewShop(Shop):
 
     def drop_sandbox(self):
         text = self.config.read_text()
-        start, end = text.index("# A sandbox platform"), text.rindex("max_amount_without_ap2 = 20000")
+        start, end = text.index("# A sandbox platform"), text.rindex("max_amount_without_ap2")
         self.config.write_text(text[:start] + text[end:].partition("\n")[2])
 
     def reload(self):

@@ -5,7 +5,7 @@ import http.client
 import re
 import urllib.parse
 
-from listed_shop import cart, listing
+from listed_shop import NO_CAP, cart, listing
 from stripe_checkout_stand_in import signature
 
 PRODUCTS = "id,title,price,quantity\nmug,Blue mug,12.50,\nlamp,Brass desk lamp,149.00,1\n"
@@ -61,7 +61,7 @@ def pay_page_tables(folder, receiver):
     (folder / "products.csv").write_text(PRODUCTS)
     merchant = f'[merchant]\ncurrency = "EUR"\norder_webhook = "{receiver.url}/merchant"\n'
     platform = listing(folder, "platform", webhook=f"{receiver.url}/platform")
-    return merchant + TABLES + platform.replace(str(2**53 - 1), "20000")
+    return merchant + TABLES + platform.replace(NO_CAP, "200.00") + f'max_daily_amount = "{NO_CAP}"\n'
 
 
 def addressed(item="mug", quantity=1, option="standard", email=BUYER, **address):
@@ -93,9 +93,12 @@ class Page:
         return Page(urllib.parse.urljoin(self.url, self.location)) if self.location else self
 
     def submit(self, path="/pay", headers=None, **fields):
-        (version,) = re.findall(r'name="version" value="(.*?)"', self.html)
-        body = urllib.parse.urlencode({"version": html.unescape(version), **fields})
-        return Page(self.url + path, body, headers)
+        hidden = dict(re.findall(r'type="hidden" name="(.*?)" value="(.*?)"', self.html))
+        assert "version" in hidden, self.text
+        return Page(self.url + path, urllib.parse.urlencode({**hidden, **fields}), headers)
+
+    def unmasked(self, guess=BUYER):
+        return self.submit("", guess=guess)
 
 
 def open_stripe_page(checkout, **fields):

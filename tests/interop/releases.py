@@ -9,6 +9,7 @@ import shutil
 import pytest
 from conftest import postgres_tool
 from listed_shop import paying_with
+from plain_shop import with_line
 
 RELEASES = pathlib.Path(__file__).parents[2] / "fixtures/releases"
 CENTURY = 100 * 365 * 86400
@@ -50,3 +51,32 @@ def holds(now, then):
 
 def card(token):
     return json.loads(json.dumps(paying_with(token)).replace("stripe", "simulation"))
+
+
+def upgraded(text):
+    """An old configuration after the changelog's steps, each of which must be in the changelog word for word."""
+    steps = [
+        ('max_amount_without_ap2 = "200.00"', lambda line, text: text.replace("max_amount_without_ap2 = 20000", line)),
+        ("on_sale_items = true", lambda line, text: text.replace("[[discounts]]\n", f"[[discounts]]\n{line}\n")),
+        ("once_per_customer = false", lambda line, text: text.replace("[[discounts]]\n", f"[[discounts]]\n{line}\n")),
+        ("percent = 0", lambda line, text: text if "[[taxes]]" in text else f"{text}\n[[taxes]]\n{line}\n"),
+        ("public_test_payments = true", lambda line, text: with_line(text, "rail", line)),
+        ("require = []", lambda line, text: with_line(text, "checkout", line)),
+        ('source = "fixture"', lambda line, text: with_line(text, "fares", line)),
+    ]
+    for line, step in steps:
+        assert f"`{line}`" in (RELEASES.parents[1] / "CHANGELOG.md").read_text()
+        text = step(line, text)
+    return text
+
+
+def upgrade(shop):
+    """Checks that the old configuration is refused in one message, and then takes the changelog's steps."""
+    shop.tables = re.sub(r"max_daily_amount.*\n", "", shop.tables)
+    shop.tables = re.sub(r"max_amount_without_ap2.*", "max_amount_without_ap2 = 20000", shop.tables)
+    shop.complete_config = str
+    shop.write_config()
+    refusal = shop.run("serve", status=2)
+    assert '"200.00" for EUR 200.00' in refusal and "public_test_payments = true" in refusal
+    assert ("percent = 0" if "[[taxes]]" not in shop.tables else "once_per_customer") in refusal
+    shop.complete_config = upgraded

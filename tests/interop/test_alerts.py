@@ -202,7 +202,7 @@ def test_another_sellers_payments_and_a_refunded_stray_raise_no_alarm(agent, str
 def test_a_canceled_orders_refund_is_retried_during_an_inquiry_and_after_a_dismissed_failure(agent, stripe):
     shop, order = agent.shop, agent.buy(addressed())
     stripe.faults.append({"status": "failed"})
-    shop.run("refund", order, "--amount", "100", "--id", "small", status=1)
+    shop.run("refund", order, "--amount", "1.00", "--id", "small", status=1)
     shop.run("alerts", "dismiss", alerts(shop)[0]["id"])
     deliver(shop, stripe.checkout.announce("charge.dispute.created", dispute(stripe, "warning_needs_response")))
     stripe.refusals["POST /v1/refunds"] = 403

@@ -149,7 +149,7 @@ def test_erasing_names_the_copies_that_it_does_not_reach(client):
 
 def test_what_a_stranger_stores_counts_against_the_allowance(agent, stripe):
     shop, anyone = agent.shop, Client(agent.shop)
-    shop.tables = shop.tables.replace("requests_per_second = 0", "anonymous_per_minute = 300")
+    shop.tables = shop.tables.replace("requests_per_second = 0", "anonymous_per_minute = 1200")
     anyone.headers = {"UCP-Agent": f'profile="{shop.start().url}/ucp/guest-profile"'}
     checkout = anyone.create({**addressed(), "line_items": cart()["line_items"] * 500})
     statuses = [Page(checkout["continue_url"]).submit(last_name=f"Name {number}").status for number in range(9)]

@@ -86,7 +86,7 @@ def test_a_permalink_opens_a_filled_page_and_buys_nothing(shop):
     )
     assert link.location.startswith(f"{shop.url}/shop/checkout/") and "?" not in link.location
     page = Page(link.location)
-    assert "EUR 36.00" in page.text and 'value="a@example.com"' in page.html
+    assert "EUR 36.00" in page.text and 'value="a@example.com"' in page.unmasked("a@example.com").html
     bad = [
         "mug",
         "mug:0",

@@ -16,8 +16,11 @@ def tables():
 @pytest.fixture
 def page(shop, browser):
     token = shop.run("token", "--subject", "reader", "--scope", "ledger:read").strip()
-    page = browser.new_page(base_url=shop.url, http_credentials={"username": "", "password": token})
+    page = browser.new_page(base_url=shop.url)
     page.route(lambda url: not url.startswith(shop.url), lambda route: pytest.fail(route.request.url))
+    page.goto("/console")
+    page.get_by_label("Operator token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
     return page
 
 

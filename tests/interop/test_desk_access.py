@@ -24,6 +24,7 @@ CONSOLE = {
     ("POST", "/console/alerts/dismiss"): {"orders:write"},
     ("GET", "/console/stock"): {"orders:read", "stock:write"},
     ("POST", "/console/stock"): {"stock:write"},
+    ("POST", "/console/stock/entered"): {"stock:write"},
     ("GET", "/console/customers"): {"orders:read"},
     ("POST", "/console/customers/export"): {"orders:read"},
     ("POST", "/console/customers/erase"): {"orders:write"},
@@ -109,10 +110,8 @@ def test_admin_listen_takes_both_off_the_public_address(agent):
     assert Page(f"http://{private}/admin/orders").status == 401
 
 
-def test_metrics_on_a_closed_ledger_warn_until_they_are_closed_too(agent):
-    shop = restart(agent.shop, 'ledger.access = "operator"')
-    assert Page(f"{shop.url}/metrics").status == 200 and "metrics.access" in shop.log()
-    restart(shop, 'metrics.access = "operator"')
+def test_closed_metrics_need_a_token(agent):
+    shop = restart(agent.shop, 'metrics.access = "operator"')
     reader = {"Authorization": f"Bearer {token(shop, 'ledger:read')}"}
     assert [Page(f"{shop.url}/metrics", None, headers).status for headers in ({}, reader)] == [401, 200]
 
@@ -136,6 +135,8 @@ def test_a_tag_sets_a_purchase_apart_only_if_no_real_money_moved(agent, live, ta
         shop.kill()
         shop.environment["STRIPE_SECRET_KEY"], shop.top = "sk_live_key", 'public_url = "https://shop.example"'
         shop.top += '\ndata_dir = "live"\nledger.access = "public"\nfares.source = "none"'
+        shop.tables = shop.tables.replace("[merchant]", '[merchant]\nname = "Mugs"\ntimezone = "UTC"')
+        shop.tables = shop.tables.replace("shop.example", "shop.test").replace("WELCOME10", "TEN")
         shop.start()
     body = {
         "payment": {

@@ -117,7 +117,7 @@ def test_refunding_everything_asks_first_and_names_the_sum(agent, api, console, 
     expect(page.locator("h1")).to_have_text("Refund EUR 29.90?")
     assert stripe.objects["refunds"] == []
 
-    agent.shop.run("refund", order, "--amount", "100", "--id", "meanwhile")
+    agent.shop.run("refund", order, "--amount", "1.00", "--id", "meanwhile")
     page.get_by_role("button", name="Refund EUR 29.90").click()
     assert not console.act(order, "Refund", "Refund all that is left")
     page.get_by_role("button", name="Refund EUR 28.90").click()

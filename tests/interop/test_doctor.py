@@ -13,7 +13,7 @@ from helpers import eventually
 from listed_shop import STRIPE_KEY
 from mailpit import free_address
 from medusa_proxy import Handler
-from new_shop import NewShop
+from new_shop import FROM_EXPORT, NewShop
 from person import Page, authorize
 from stripe_checkout_stand_in import WEBHOOK_SECRET
 from stripe_stand_in import error
@@ -40,12 +40,10 @@ def examine(shop, *flags):
 
 @pytest.fixture
 def ready(tmp_path, stripe, mailpit):
-    with NewShop(tmp_path, "--shop", "--from", "export.csv") as shop:
-        shop.drop_sandbox()
+    with NewShop(tmp_path, *FROM_EXPORT) as shop:
         shop.edit('"My Shop"', '"Scarves"')
         shop.edit('kind = "simulation"', f'kind = "stripe"\nbase_url = "{stripe.url}"')
-        shop.edit('# countries = ["DE", "FR"]', 'countries = ["DE"]')
-        shop.add('[[taxes]]\ncountry = "DE"\npercent = 19\n[mail]\nfrom = "orders@scarves.test"')
+        shop.add('[mail]\nfrom = "orders@scarves.test"')
         shop.add("".join(f'[[links]]\ntype = "{kind}"\nurl = "https://scarves.test/{kind}"\n' for kind in KINDS))
         shop.environment = {**STRIPE_KEY, "STRIPE_WEBHOOK_SECRET": WEBHOOK_SECRET, "SMTP_URL": f"smtp://{mailpit.smtp}"}
         stripe.add("webhook_endpoints", url=f"{shop.url}/webhooks/stripe", status="enabled", enabled_events=EVENTS)
@@ -56,14 +54,14 @@ def test_the_sample_shop_is_not_ready_and_a_live_start_says_so(tmp_path, stripe)
     with NewShop(tmp_path, "--shop") as shop:
         shop.edit("pay_page = true", "pay_page = false")
         faults = examine(shop)["fault"]
-        assert set(faults) == {"url", "samples", "links", "payers", "stripe"}
+        assert set(faults) == {"url", "samples", "links", "payers", "stripe", "mail"}
         assert all(left in faults["samples"] for left in ("WELCOME10", "teapot", "My Shop", "Sandbox"))
         assert "Not ready" in shop.run("doctor", status=1)
 
         shop.drop_sandbox()
         shop.edit('kind = "simulation"', f'kind = "stripe"\nbase_url = "{stripe.url}"')
         shop.environment = {"STRIPE_SECRET_KEY": "sk_live_key"}
-        assert all(words in shop.start().log() for words in ("WELCOME10", "terms of service", "No real buyer"))
+        assert all(words in shop.run("serve", status=2) for words in ("WELCOME10", "terms of service", "No real buyer"))
         stripe.account["charges_enabled"] = False
         faults = examine(shop)["fault"]
         assert "loopback" in faults["url"] and "cannot take charges" in faults["stripe"]
@@ -104,11 +102,11 @@ def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpi
         ready.environment, stripe.clock_error, stripe.refusals = environment, 0, {}
 
     stripe.objects["webhook_endpoints"][0]["enabled_events"] = EVENTS[:-1]
-    ready.edit('country = "DE"\npercent = 19', 'country = "DE"\nregion = "BY"\npercent = 0.19')
+    ready.edit("percent = 19", 'region = "BY"\npercent = 0.19')
     ready.reload()
     found = examine(ready)
-    assert found["fault"] == {} and "charge.dispute.created" in found["warning"]["events"]
-    assert "parts of DE" in found["warning"]["tax"] and "0.19%" in found["warning"]["tax"]
+    assert list(found["fault"]) == ["tax"] and "charge.dispute.created" in found["warning"]["events"]
+    assert "parts of DE" in found["warning"]["tax"] and "0.19%" in found["fault"]["tax"]
     assert "SPF" in ready.run("doctor")
     assert (
         stripe.objects["payment_intents"] == stripe.objects["sessions"] == [] and mailpit.get("messages")["total"] == 0

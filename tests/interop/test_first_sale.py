@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from conftest import BINARY
 from listed_shop import total
-from new_shop import NewShop
+from new_shop import FROM_EXPORT, NewShop
 from person import Page
 
 
@@ -30,13 +30,13 @@ def test_buy_works_in_a_shop_with_and_without_ap2(tmp_path, flags, words):
 
 
 def test_buy_finds_a_country_that_the_shop_serves_and_opens_one_checkout(tmp_path):
-    with NewShop(tmp_path, "--shop", "--from", "export.csv") as shop:
-        shop.edit('# countries = ["DE", "FR"]', 'countries = ["AT"]')
+    with NewShop(tmp_path, *FROM_EXPORT, "--sandbox") as shop:
+        shop.config.write_text(shop.config.read_text().replace('"DE"', '"AT"'))
         assert shop.start().buy()["status"] == "completed" and len(shop.facts("session.created")) == 1
 
 
 def test_an_export_becomes_an_order_that_an_agent_built_and_a_person_paid(tmp_path):
-    with NewShop(tmp_path, "--shop", "--from", "export.csv") as shop:
+    with NewShop(tmp_path, *FROM_EXPORT) as shop:
         checkout = shop.start().buy("--pay", "person")
         assert checkout["line_items"][0]["item"]["id"] == "scarf-red" and shop.facts("checkout.completed") == []
         assert Page(checkout["continue_url"]).submit().status == 303
@@ -64,8 +64,8 @@ def test_the_command_line_meets_a_newcomer_halfway(tmp_path):
             server.terminate()
         assert said.endswith(f"{shop.url}/console\n")
         order = shop.start().buy()["order"]["id"]
-        assert "not shipped" in shop.run("orders", "list", "--state", "not shipped")
-        assert order not in shop.run("orders", "list", "--state", "refund due")
-        assert "1000 for EUR 10.00" in shop.run("refund", order, "--amount", "10.00", "--id", "a", status=2)
-        assert "at least 1" in shop.run("refund", order, "--amount", "0", "--id", "a", status=2)
+        assert "to_ship" in shop.run("orders", "list", "--state", "to_ship")
+        assert order not in shop.run("orders", "list", "--state", "refund_due")
+        assert '"10.00" for EUR 10.00' in shop.run("refund", order, "--amount", "10", "--id", "a", status=2)
+        assert "is zero" in shop.run("refund", order, "--amount", "0", "--id", "a", status=2)
         assert "minor units" in shop.run("token", "--subject", "me", "--max-amount", "9.99", status=2)

@@ -82,7 +82,7 @@ def server():
 @pytest.fixture
 def tables(server, stripe, receiver, tmp_path):
     (tmp_path / "products.csv").write_text((ROOT / "config/products.csv").read_text())
-    listed = f'[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 5000\n'
+    listed = f'[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 50.00\n'
     link = '[[links]]\ntype = "terms_of_service"\nurl = "https://shop.example/terms"\ntitle = "Terms"\n'
     ours = f'[merchant]\norder_webhook = "{receiver.url}"\n' + stripe_rail(stripe, 10) + listing(tmp_path, "platform")
     # Without the table that release 1 lacked, so that this pins what an existing shop does.
@@ -136,7 +136,7 @@ def test_flights_at_every_door(shop, stripe, receiver):
             call("create_checkout", {"quote_id": found, "merchant_id": MERCHANT["id"], "currency": currency})
     buyer.send("POST", "/v1/search_flights", b"{")
     rpc("/mcp", "tools/list", {})
-    said.run("refund", order, "--amount", "100", "--id", "a", "--json")
+    said.run("refund", order, "--amount", "1.00", "--id", "a", "--json")
     eventually(lambda: shop.sql("SELECT id FROM outbox") == [])
     said.lines += receiver.raw(order)
     for command in (["orders", "show", order], ["orders", "show", order, "--json"], ["reconcile", "--json"]):
@@ -194,7 +194,7 @@ def test_the_shop(shop, server, receiver, release, transport, with_ap2):
     paying = completion("pm_card_visa")
     order = [call("complete_checkout", name, paying, key="k") for _ in range(2)][0]["order"]
     said.run("orders", "ship", order["id"], "--carrier", "Post", "--json")
-    said.run("refund", order["id"], "--amount", "490", "--id", "late")
+    said.run("refund", order["id"], "--amount", "4.90", "--id", "late")
     call("get_order", order["id"])
     call("get_checkout", name)
     server.buyer.send("GET", order["permalink_url"].removeprefix(shop.url))

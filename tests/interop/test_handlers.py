@@ -120,7 +120,7 @@ def test_a_listed_webhook_gets_its_key_and_the_events_own_id_and_time(shop, plat
 
     # Another platform's profile names the same URL.
     shop.tables = shop.tables.replace(
-        "[rail]", f'[[platforms]]\nprofile_url = "{platform.profile_url}/2"\nmax_amount_without_ap2 = 9000\n[rail]'
+        "[rail]", f'[[platforms]]\nprofile_url = "{platform.profile_url}/2"\nmax_amount_without_ap2 = 90.00\n[rail]'
     )
     platform.profile_url += "/2"
     shop.start()

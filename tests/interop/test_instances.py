@@ -115,7 +115,7 @@ def test_only_one_instance_recovers_a_payment(shops, stripe):
 def test_a_store_moves_whole_and_the_source_never_serves_again(shop, stripe, url):
     quote, mandates = shop.anonymous_search(), shop.mandates(10**6)
     sale = buy(shop, quote, mandates)
-    shop.run("refund", sale["order_id"], "--amount", "100", "--id", "late")
+    shop.run("refund", sale["order_id"], "--amount", "1.00", "--id", "late")
     shop.run("ledger", "verify", "--save-checkpoint", "before")
     root = json.loads(shop.run("ledger", "verify", "--json"))["root"]
     assert "stop it first" in shop.run("migrate", "--to", url, status=2)

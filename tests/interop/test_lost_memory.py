@@ -74,7 +74,7 @@ def test_a_rollback_while_stopped_is_refused_by_whatever_moves_money(client):
 @pytest.mark.parametrize("reconciled", [False, True])
 def test_a_refund_that_the_backup_lacks_is_not_made_again(client, stripe, reconciled):
     shop, order = client.shop, client.buy()
-    command = ["refund", order, "--amount", "400", "--id", "X"]
+    command = ["refund", order, "--amount", "4.00", "--id", "X"]
     shop.stop()
     put_back = dump(shop)
     stripe.faults.append("stored-400")

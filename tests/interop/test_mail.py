@@ -16,7 +16,7 @@ def test_a_buyer_hears_of_the_order_its_shipment_and_each_refund(agent, mailpit)
     order, shop = agent.complete(agent.create(addressed()))["order"], agent.shop
     tracking = ["--tracking-number", "JD0142", "--tracking-url", "https://carrier.example/JD0142"]
     shop.run("orders", "ship", order["id"], "--carrier", "DHL", *tracking)
-    for amount in ("100", "250"):
+    for amount in ("1.00", "2.50"):
         shop.run("refund", order["id"], "--amount", amount, "--id", amount)
     for subject in ("is confirmed", "on its way", "refund of EUR 1.00", "refund of EUR 2.50"):
         letter = mailpit.wait_for(BUYER, subject)
@@ -52,7 +52,7 @@ def test_a_buyers_text_stays_text(agent, mailpit):
     assert (letter["Bcc"], letter["Cc"], letter["Headers"]["To"]) == ([], [], [BUYER])
 
     for email in (f"{BUYER}\r\nBcc: third@example.com", f"{BUYER}, third@example.com"):
-        assert Page(agent.create(addressed())["continue_url"]).submit(email=email).status == 422
+        assert Page(agent.create(addressed())["continue_url"]).unmasked().submit(email=email).status == 422
         agent.complete(agent.create(addressed(email=email)))
     eventually(lambda: not agent.shop.health().get("undelivered_mail"))
     assert len(mailpit.inbox(BUYER)) == 1

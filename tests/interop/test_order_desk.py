@@ -100,8 +100,9 @@ def test_a_chargeback_and_a_failed_refund(agent, shop, desk, stripe):
 
     dispute["status"] = "won"
     assert deliver(shop, stripe.checkout.announce("charge.dispute.closed", dispute)) == 200
+    assert not desk.refund(order, 1)
     stripe.faults.append({"status": "pending"})
-    assert desk.refund(order, 1)
+    assert desk.refund(order, 1, unshipped=True)
     (refund,) = stripe.objects["refunds"]
     refund["status"] = "failed"
     assert deliver(shop, stripe.checkout.announce("refund.failed", refund)) == 200
@@ -165,7 +166,7 @@ def test_the_report_sums_to_the_ledgers_takings(agent, shop):
         agent.buy(addressed(quantity=count, address_country=to)) for count, to in ((3, "DE"), (1, "FR"), (1, "DE"))
     ]
     assert Api(shop).refund(orders[0], 1) and Api(shop).cancel(orders[2])
-    shop.run("refund", orders[1], "--amount", "333", "--id", "goodwill")
+    shop.run("refund", orders[1], "--amount", "3.33", "--id", "goodwill")
     report = json.loads(shop.run("report", "--json"))
     assert [(row["country"], str(row["percent"]), row["sales"], row["refunds"]) for row in report["rows"]] == [
         ("DE", "19", 4240 + 1740, 1250 + 1740),

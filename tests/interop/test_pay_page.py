@@ -78,9 +78,15 @@ def test_a_person_pays_where_ap2_was_negotiated_and_the_platform_hears(agent, ph
     assert "no mandate" in agent.shop.run("dispute", "verify", "dispute.json")
 
 
+def unmask(phone):
+    phone.get_by_label("postal code or email").fill(BUYER)
+    phone.get_by_role("button", name="Show the details").click()
+
+
 def test_a_draft_never_changes_what_the_platform_completes(agent, phone, stripe):
     checkout = agent.create(addressed())
     phone.goto(checkout["continue_url"])
+    unmask(phone)
     phone.get_by_label("Quantity of Blue mug").fill("3")
     phone.get_by_label("Street and number").fill(MARKUP)
     phone.get_by_role("button", name="Update").click()
@@ -104,6 +110,7 @@ def test_a_change_by_the_agent_or_the_catalog_is_seen_before_paying(agent, phone
     agent.update(checkout, addressed(street_address="Anderer Weg 9"))
     phone.locator("#pay").click()
     expect(phone.get_by_role("alert")).to_contain_text("Your agent has changed this order")
+    unmask(phone)
     expect(phone.get_by_label("Street and number")).to_have_value("Anderer Weg 9")
 
     agent.save_catalog(PRODUCTS.replace("12.50", "13.00"), "mug", 1300)
@@ -129,6 +136,7 @@ def test_a_post_from_another_site_changes_nothing(agent, phone, stripe, receiver
 
 def test_every_control_has_a_name_and_a_problem_points_at_its_own(agent, phone):
     phone.goto(agent.create(addressed("lamp"))["continue_url"])
+    unmask(phone)
     phone.get_by_label("Quantity of Brass desk lamp").fill("2")
     phone.get_by_label("Email").fill("nobody@nowhere")
     phone.locator("#pay").click()

@@ -45,7 +45,7 @@ def purchases(shop):
 
 def refunds(shop):
     for name in "ab":
-        shop.run("refund", shop.order, "--amount", "300", "--id", name)
+        shop.run("refund", shop.order, "--amount", "3.00", "--id", name)
 
 
 def migration(shop):

@@ -8,7 +8,7 @@ from desk import Api
 from helpers import eventually
 from jwcrypto import jwk
 from listed_shop import PRODUCTS, Client, cart, listing, outcome
-from releases import CENTURY, card, freeze, holds, thaw, writes
+from releases import CENTURY, card, freeze, holds, thaw, upgrade, writes
 
 NAME = "0.1-in-flight"
 
@@ -39,7 +39,7 @@ def test_freeze(tmp_path, receiver, database, monkeypatch):
     token, declined = shop.token("--instrument", "sim_decline", "--ttl", str(CENTURY)), shop.anonymous_search()
     shop.checkout(declined, token)
     order = client.complete(client.create(), body=card("any"))["order"]["id"]
-    shop.run("refund", order, "--amount", "400", "--id", "part")
+    shop.run("refund", order, "--amount", "4.00", "--id", "part")
     papers = {"roots": roots, "purchase": purchase, "sale": sale, "token": token, "declined": declined, "order": order}
     papers |= {"shown": shop.run("orders", "show", order, "--json"), "key": shop.key.export(as_dict=True)}
     papers["open"] = client.create(cart(discounts={"codes": ["none"]}), key="kept")
@@ -54,6 +54,7 @@ def test_it_is_finished_and_what_was_spent_stays_spent(tmp_path, receiver, datab
     shop = seller(tmp_path, receiver, database)
     request.addfinalizer(shop.kill)
     papers = thaw(shop, NAME)
+    upgrade(shop)
     shop.key, shop.authority.key = jwk.JWK(**papers["key"]), jwk.JWK(**papers["authority"])
     client, buy = started(shop), lambda arguments: shop.buyer.call("create_checkout", arguments)[1]["error"]
 

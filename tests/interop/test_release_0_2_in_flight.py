@@ -9,7 +9,7 @@ from helpers import eventually, libfaketime
 from listed_shop import Client, cart, outcome
 from mailpit import free_address
 from person import BUYER, Page, addressed, open_stripe_page, pay_page_tables
-from releases import CENTURY, card, freeze, holds, thaw, writes
+from releases import CENTURY, card, freeze, holds, thaw, upgrade, writes
 
 NAME = "0.2-in-flight"
 PARCEL = {"lines": [{"id": "mug", "quantity": 1}], "tracking_number": "FIRST"}
@@ -57,6 +57,7 @@ def test_it_is_finished_and_nothing_is_done_twice(tmp_path, receiver, mailpit, d
     shop = seller(tmp_path, receiver, {**database, "SMTP_URL": f"smtp://{mailpit.smtp}"})
     request.addfinalizer(shop.kill)
     papers = thaw(shop, NAME)
+    upgrade(shop)
     client, api, order = Client(shop.start()), Api(shop), papers["order"]
     api.token = papers["token"]
 

@@ -30,7 +30,7 @@ def test_shipping_discounts_and_taxes_are_reloaded_and_the_rest_is_named(shop):
     said = shop.reload()
     assert '"settings":"merchant.name"' in said and '"changed":"discounts, shipping, taxes"' in said
     checkout = price(shop, "--code", "SPRING")
-    page = Page(checkout["continue_url"]).text
+    page = Page(checkout["continue_url"]).unmasked().text
     assert total(checkout) == 1125 + 100 and "2.45" in page
     assert "Austria" in page and "France" not in page and "My Shop" in page
     assert total(price(shop, "--code", "WELCOME10")) == 1350

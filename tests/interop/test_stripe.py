@@ -132,13 +132,15 @@ def test_after_a_day_a_payment_is_looked_up_and_never_resent(shop, stripe):
 def test_refunds_repeat_safely_and_never_pass_what_was_paid(shop, stripe):
     quote = shop.anonymous_search()
     sale = shop.checkout(quote, shop.token())
-    part = ["refund", sale["order_id"], "--amount", "1000", "--id", "ticket-1"]
+    part = ["refund", sale["order_id"], "--amount", "10.00", "--id", "ticket-1"]
     stripe.faults.append("drop")
     assert "same command again" in shop.run(*part, status=1)
     stripe.keys.clear()
     assert shop.run(*part) == shop.run(*part)
-    assert "another --id" in shop.run("refund", quote["id"], "--amount", "5", "--id", "ticket-1", status=1)
-    assert "left to refund" in shop.run("refund", quote["id"], "--amount", str(quote["total"]), "--id", "2", status=1)
+    assert "another --id" in shop.run("refund", quote["id"], "--amount", "0.05", "--id", "ticket-1", status=1)
+    assert "left to refund" in shop.run(
+        "refund", quote["id"], "--amount", f"{quote['total'] / 100:.2f}", "--id", "2", status=1
+    )
     assert shop.run("refund", sale["payment_intent"]["id"]) == shop.run("refund", quote["id"])
     amounts = [1000, quote["total"] - 1000]
     assert [each["amount"] for each in stripe.objects["refunds"]] == amounts
@@ -148,7 +150,7 @@ def test_refunds_repeat_safely_and_never_pass_what_was_paid(shop, stripe):
 def test_reconcile_records_reversals_and_lists_what_either_side_lacks(shop, stripe):
     token = shop.token()
     first, second = (shop.checkout(shop.anonymous_search(), token)["payment_intent"]["id"] for _ in range(2))
-    shop.run("refund", first, "--amount", "100", "--id", "ours")
+    shop.run("refund", first, "--amount", "1.00", "--id", "ours")
     refund = stripe.add("refunds", payment_intent=first, amount=700, currency="eur", status="succeeded")
     stripe.add("disputes", payment_intent=second, amount=900, currency="eur", status="needs_response")
     assert [len(json.loads(shop.run("reconcile", "--json"))["recorded"]) for _ in range(2)] == [2, 0]
@@ -168,17 +170,18 @@ def test_reconcile_records_reversals_and_lists_what_either_side_lacks(shop, stri
 
 
 def test_a_live_key_starts_only_a_seller_that_is_fit_for_it(shop):
-    invented, token = shop.anonymous_search(), shop.token("--instrument", "pm_1")
+    invented = shop.anonymous_search()
     shop.kill()
     shop.environment.update(STRIPE_SECRET_KEY="sk_live_key", SERPAPI_API_KEY="key")
-    assert all(fault in shop.run("serve", status=2) for fault in ("fixture fares", "order_webhook"))
+    assert all(fault in shop.run("serve", status=2) for fault in ("Fixture fares", "order_webhook"))
     base = shop.tables
     shop.tables = base + '[fares]\nsource = "serpapi"\n[[buyers]]\ndomain = "buyer.sandbox.test"\n'
     shop.write_config()
-    assert all(fault in shop.run("serve", status=2) for fault in ("fixture_fallback", "sandbox keys"))
+    assert all(fault in shop.run("serve", status=2) for fault in ("fixture_fallback", "Sandbox keys"))
 
-    shop.tables = base + '[fares]\nsource = "none"\n'
-    assert shop.start().checkout(invented, token)["code"] == "quote_unavailable"
+    shop.tables = base + '[fares]\nsource = "none"\n[merchant]\nname = "Flights"\n'
+    shop.top = 'public_url = "https://shop.test"'
+    assert shop.start().checkout(invented, shop.token("--instrument", "pm_1"))["code"] == "quote_unavailable"
 
 
 def test_a_refund_that_never_reached_stripe_holds_nothing_or_is_listed(shop, stripe):
@@ -187,7 +190,7 @@ def test_a_refund_that_never_reached_stripe_holds_nothing_or_is_listed(shop, str
     (payment,) = (facts["payment_intent"] for facts in shop.facts("checkout.completed"))
     stripe.faults.extend([401, 500])
     assert "Not refunded" in shop.run("refund", payment, status=1)
-    assert "same command again" in shop.run("refund", payment, "--amount", "100", "--id", "a", status=1)
+    assert "same command again" in shop.run("refund", payment, "--amount", "1.00", "--id", "a", status=1)
     assert f'counterfoil refund {payment} --id "a"' in shop.run("reconcile", status=1)
     shop.run("refund", payment, "--id", "a")
     shop.run("refund", payment)

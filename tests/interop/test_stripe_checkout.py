@@ -36,7 +36,9 @@ def test_stripes_own_library_reads_the_stand_ins_objects_and_signatures(agent, s
     sell(agent, stripe)
     session = client.v1.checkout.sessions.retrieve(stripe.objects["sessions"][0]["id"])
     assert isinstance(session, library.checkout.Session)
-    assert (session.status, session.amount_total, session.customer_email) == ("complete", 1740, BUYER)
+    assert (session.status, session.amount_total, session.customer_email) == ("complete", 1740, None)
+    opened = Page(agent.create(addressed())["continue_url"]).unmasked().submit()
+    assert opened.status == 303 and stripe.objects["sessions"][1]["customer_email"] == BUYER
     assert client.v1.payment_intents.retrieve(session.payment_intent).amount_received == 1740
     with pytest.raises(library.InvalidRequestError):
         client.v1.checkout.sessions.expire(session.id)

@@ -28,7 +28,7 @@ def server(request):
 @pytest.fixture
 def tables(server, tmp_path):
     (tmp_path / "products.csv").write_text((ROOT / "config/products.csv").read_text())
-    listing = f'[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 5000\n'
+    listing = f'[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 50.00\n'
     link = '[[links]]\ntype = "terms_of_service"\nurl = "https://shop.example/terms"\n'
     return (ROOT / "config/shop.toml").read_text() + listing + link
 
@@ -92,7 +92,7 @@ def test_from_discovery_to_a_signed_webhook(shop, platform, transport, with_ap2)
 
     order_id = done["order"]["id"]
     shop.run("orders", "ship", order_id, "--tracking-number", "1Z")
-    shop.run("refund", order_id, "--amount", "490", "--id", "late")
+    shop.run("refund", order_id, "--amount", "4.90", "--id", "late")
     eventually(lambda: len(platform.webhooks) == 3)
     placed, shipped, refunded = platform.verified_orders()
     assert [placed["line_items"][0]["status"], shipped["line_items"][0]["status"]] == ["processing", "fulfilled"]

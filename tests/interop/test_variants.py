@@ -32,7 +32,7 @@ class = "reduced-rate"
 def tables(server, tmp_path):
     (tmp_path / "products.csv").write_text(PRODUCTS)
     server.with_ap2 = False
-    return f'{TABLES}[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 50000\n'
+    return f'{TABLES}[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 500.00\n'
 
 
 def ids(items):

@@ -132,12 +132,12 @@ def test_a_status_list_is_read_as_its_specification_says(buyer, bank, stripe):
     assert (len(bank.asked), len(stripe.posts)) == (asked, sales)
 
 
-def test_an_ordinary_roots_status_counts_only_where_origins_are_set(buyer, bank):
+def test_an_ordinary_roots_status_is_never_ignored(buyer, bank):
     mint, listed = Mint(), bank.publish(b"\x01", signer="authority")
     (buyer.shop.folder / "provider.json").write_text(json.dumps({"keys": [{**key("authority").jwk, "kid": "bank-1"}]}))
     mint.root_header, mint.root_claims = {"kid": "bank-1"}, {"status": listed(0)}
     configure(buyer.shop)
-    assert (buyer.pay("two-hop", mint=mint), bank.asked) == ("completed", [])
+    assert (buyer.pay("two-hop", mint=mint), bank.asked) == ("revocation_unavailable", [])
     configure(buyer.shop, provider=f'status_origins = ["{bank.url}"]')
     assert buyer.pay("two-hop", mint=mint) == "mandate_revoked"
     mint.root_claims = {"status": listed(1)}
@@ -170,7 +170,7 @@ def test_trust_for_credentials_and_trust_for_roots_are_apart(buyer):
         Mint().credential("x5c", iss="https://other-bank.test"),
     ):
         assert buyer.pay("A", refused) == "issuer_untrusted"
-    configure(buyer.shop, bank='signs_mandates = true\ncertificate_subject = "CN=bank,O=Test"')
+    configure(buyer.shop, bank="signs_mandates = true")
     assert buyer.pay("two-hop", mint=as_bank) == buyer.pay("A", Mint().credential("x5c-long")) == "completed"
     header = {"typ": "dc+sd-jwt", "kid": "bank-1", "x5c": x5c(certificate("neighbour", "root"))}
     claims = {"vct": CARD, "cnf": {"jwk": key("holder").jwk}}
@@ -293,11 +293,12 @@ def test_a_mistake_in_the_table_is_named(live_shop):
         (f'credential_types = ["{CARD}"]', "", "credential_types"),
         ("status_origins = [", 'status_origins = ["http://bank.test", ', "status_origins"),
         ("status_origins = [", 'status_origins = ["https://bank.test/lists", ', "no path"),
-        ('roots_file = "roots.pem"', 'certificate_subject = "CN=bank"', "roots_file"),
+        ('roots_file = "roots.pem"', "", "roots_file"),
+        ('certificate_subject = "CN=bank,O=Test"', "", "add certificate_subject"),
     ]:
         live_shop.tables = base.replace(old, new)
         live_shop.write_config()
-        assert named in live_shop.run("serve", status=2)
+        assert named.lower() in live_shop.run("serve", status=2).lower()
 
 
 class TestAtCreateCheckout:

@@ -21,6 +21,8 @@ price = "9.00"
 code = "TEN"
 percent = 10
 [[taxes]]
+percent = 0
+[[taxes]]
 country = "US"
 region = "CO"
 percent = 10
@@ -54,7 +56,9 @@ def more_tables():
 @pytest.fixture
 def tables(server, tmp_path, more_tables):
     (tmp_path / "products.csv").write_text(PRODUCTS)
-    return f'{TABLES}[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 50000\n{more_tables}'
+    return (
+        f'{TABLES}[[platforms]]\nprofile_url = "{server.profile_url}"\nmax_amount_without_ap2 = 500.00\n{more_tables}'
+    )
 
 
 @pytest.fixture

@@ -74,7 +74,7 @@ fn what_could_be_misread_is_refused_with_its_place() {
     check("EUR", "id,title,price\na,A,x\nb,,1\n")
         .expect(2, "row 2, column price")
         .expect(2, "row 3, column title");
-    check("EUR", "id,title,price,Stock\na,A,1,2\n").expect(0, "ignored: stock.");
+    check("EUR", "id,title,price,Stock\na,A,1,2\n").expect(2, "column stock");
     check("EUR", "id,name,price\nmug,Mug,1\n").expect(2, "no column called title");
     check("EUR", b"id,title,price\nmug,Caf\xe9,1\n").expect(2, "UTF-8");
 }

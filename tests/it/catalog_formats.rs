@@ -26,8 +26,10 @@ fn read(ran: &Ran, members: &str) -> Value {
 }
 
 fn reads(name: &str, members: &str) -> Value {
-    read(&check("", sample(name)).expect(0, ""), members)
+    read(&check(OWN_SHIPPING, sample(name)).expect(0, ""), members)
 }
+
+const OWN_SHIPPING: &str = "catalog.ignore_columns = ['shipping']";
 
 const TERMS: &str = "id price/amount list_price/amount quantity availability";
 
@@ -135,7 +137,7 @@ fn each_format_reads_the_same_when_saved_again() {
     for name in tables.into_iter().chain(["google-atom.xml", "google-rss.xml", "openai.jsonl"]) {
         let text = sample(name);
         let (clean, mut savings) = (
-            check("", &text).expect(0, "").out,
+            check(OWN_SHIPPING, &text).expect(0, "").out,
             vec![text.replace('\n', "\r\n"), text.trim_end_matches('\n').into()],
         );
         if tables.contains(&name) {
@@ -153,12 +155,12 @@ fn each_format_reads_the_same_when_saved_again() {
             for bytes in
                 [marked.encode_utf16().flat_map(u16::to_le_bytes).collect(), marked.clone().into_bytes()]
             {
-                assert_eq!(check("", bytes).expect(0, "").out, clean, "{marked}");
+                assert_eq!(check(OWN_SHIPPING, bytes).expect(0, "").out, clean, "{marked}");
             }
         }
     }
     let ambiguous = sample("woo-shared-stock.csv").replace("2020-01-31 23:59:59", "1/2/2020 23:59");
-    check("", ambiguous).expect(2, "read only one way");
+    check(OWN_SHIPPING, ambiguous).expect(2, "read only one way");
 }
 
 #[test]
@@ -208,7 +210,7 @@ fn an_id_does_not_depend_on_whether_another_row_is_sold() {
 }
 
 #[test]
-fn what_bears_on_a_sale_is_honoured_or_warned_of() {
+fn what_bears_on_a_sale_is_honoured_or_takes_the_row_off_sale() {
     let with =
         |columns: &str, cells: &str| check("", format!("id,title,price,{columns}\na,A,10.00,{cells}\n"));
     for (columns, cells) in [
@@ -231,9 +233,9 @@ fn what_bears_on_a_sale_is_honoured_or_warned_of() {
     with("installment", "24:30.00 EUR").expect(2, "only a down payment");
     with("sale_price", "8.00 USD").expect(2, "not a price in EUR");
     for column in ["shipping", "stock", "price_usd", "excluded_destination", "lagerbestand", "is_active"] {
-        with(column, "1").expect(0, &format!("the column {column} is not read"));
+        with(column, "1").expect(2, &format!("add \"{column}\" to catalog.ignore_columns"));
     }
-    with("status", "Entwurf").expect(0, "not a status that we know");
+    with("status", "Entwurf").expect(2, "not a status that we know");
     assert!(!with("mpn,shipping_weight,shipping", "x,1 kg,").err.contains("Warning"));
 }
 
@@ -270,8 +272,15 @@ fn a_shop_starts_from_any_format_with_no_samples() {
     for name in ["shopify-export.csv", "woo-export.csv", "google-rss.xml", "openai.jsonl", "meta.tsv"] {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join(name), sample(name).replace("EUR", "USD")).unwrap();
-        run_in(folder.path(), &[], &["init", "shop", "--shop", "--from", name]).expect(0, "variant(s)");
         let (shop, names_currency) = (folder.path().join("shop"), sample(name).contains("EUR"));
+        let facts = if names_currency {
+            "--country=US --ignore-column=shipping"
+        } else {
+            "--country=DE --currency=EUR"
+        };
+        let command =
+            format!("init shop --shop --from {name} --tax-percent=19 --shipping-price=4.90 {facts}");
+        run_in(folder.path(), &[], &command.split(' ').collect::<Vec<_>>()).expect(0, "variant(s)");
         let listed =
             run_in(&shop, &[], &["catalog", "check"]).expect(0, if names_currency { "USD" } else { "EUR" });
         let config = std::fs::read_to_string(shop.join("counterfoil.toml")).unwrap();

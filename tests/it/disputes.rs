@@ -51,7 +51,7 @@ async fn every_form_of_authorization_is_told_and_verifies_offline() {
             .await
             .unwrap();
         let payment = text(&sale["payment_intent"]["id"]);
-        shop.run(&["refund", payment, "--amount", "250", "--id", "a"]).expect(0, "refunded");
+        shop.run(&["refund", payment, "--amount", "2.50", "--id", "a"]).expect(0, "refunded");
         let file = export(&shop, &sale);
         verify(&file, &[])
             .expect(0, words)

@@ -93,7 +93,7 @@ fn a_shop_is_exercised_through_its_ucp_door() {
         ran.out,
         ran.err
     );
-    assert!(!shop.run(&["orders", "list"]).expect(0, "exercise").out.contains("not shipped"));
+    assert!(!shop.run(&["orders", "list"]).expect(0, "exercise").out.contains("to_ship"));
     shop.run(&["report"]).expect(0, "No money moved");
 }
 

@@ -150,7 +150,7 @@ async fn the_csv_sums_to_the_takings_and_holds_no_formula() {
     let shop = busy_shop().await;
     let sales = shop.entries("type=checkout.completed").await;
     let [_exercise, sale] = &sales[..] else { panic!("{sales:?}") };
-    shop.run(&["refund", text(&sale["facts"]["order_id"]), "--amount", "150", "--id", "=1+1"]).expect(0, "");
+    shop.run(&["refund", text(&sale["facts"]["order_id"]), "--amount", "1.50", "--id", "=1+1"]).expect(0, "");
     let export = shop.run(&["ledger", "export"]).out.replace("\"rest\"", "\"=cmd|x;@y\"");
     std::fs::write(shop.path("export"), export).unwrap();
     let table =

@@ -30,7 +30,6 @@ mod malformed;
 mod overload;
 mod packing;
 mod purchase;
-mod release_api;
 mod releases;
 mod remote_keys;
 mod search;

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use counterfoil::ledger::Auditor;
+
 use crate::support::*;
 
 const IN_2100: i64 = 4_102_444_800;
@@ -39,7 +41,7 @@ async fn trade() -> Shop {
         });
     }
     let flight = text(&sale["order_id"]);
-    shop.run(&["refund", flight, "--amount", "500", "--id", "goodwill"]).expect(0, "");
+    shop.run(&["refund", flight, "--amount", "5.00", "--id", "goodwill"]).expect(0, "");
     shop.run(&["keys", "rotate"]).expect(0, "");
     shop.restart();
     shop.buy(Form::Ap2, json!({"/values/instrument": "sim_decline"})).await.unwrap_err();
@@ -69,7 +71,8 @@ async fn reopen(stored: &Path) {
     let mut shop = Shop::prepare("").on_sqlite();
     copy(stored, shop.folder.path());
     let config = std::fs::read_to_string(shop.path("counterfoil.toml")).unwrap();
-    shop.tables = config.split_once('\n').unwrap().1.into();
+    // The harness takes the changelog's other steps.
+    shop.tables = config.split_once('\n').unwrap().1.replace("ap2 = 20000", "ap2 = '200.00'");
     shop.wallet = Wallet::open(shop.folder.path()).unwrap();
     let (shop, papers) = (shop.started(), read_json(stored.join("papers.json")));
 
@@ -124,4 +127,20 @@ async fn what_release_0_1_stored_still_opens() {
 #[tokio::test]
 async fn what_release_0_2_stored_still_opens() {
     reopen(&repository("fixtures/releases/0.2")).await;
+}
+
+#[test]
+fn the_library_audits_what_release_0_1_exported() {
+    let read = |name| std::fs::read_to_string(repository("fixtures/releases/0.1").join(name)).unwrap();
+    let (export, bundle): (_, Value) = (read("export.jsonl"), read("bundle.json").parse().unwrap());
+    let (first, entries) = export.split_once('\n').unwrap();
+    let mut auditor = Auditor::new(first, Some(&bundle)).unwrap().since(&read("checkpoint")).unwrap();
+    let expected = auditor.expected_entries();
+    for line in entries.lines() {
+        let examined = auditor.examine(line);
+        auditor.accept(examined).unwrap();
+    }
+    assert_eq!(auditor.finish().unwrap().entries, expected);
+    let cut_short = Auditor::new(first, None).unwrap().quick().finish().unwrap_err();
+    assert!(cut_short.problem.contains("checkpoint"), "{}", cut_short.problem);
 }

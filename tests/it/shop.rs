@@ -103,7 +103,7 @@ async fn a_platforms_sessions_orders_and_keys_are_its_own() {
     let (mut shop, platform) = Shop::with_catalog("");
     let hash = hex::encode(<sha2::Sha256 as sha2::Digest>::digest("rival"));
     shop.tables += &format!(
-        "[[platforms]]\nprofile_url = 'https://rival.test/'\nprofile_file = 'sandbox/platform.json'\napi_key_sha256 = '{hash}'\nmax_amount_without_ap2 = 9000"
+        "[[platforms]]\nprofile_url = 'https://rival.test/'\nprofile_file = 'sandbox/platform.json'\napi_key_sha256 = '{hash}'\nmax_amount_without_ap2 = 90.00"
     );
     shop.restart();
     let (ours, tea, more) = (platform.headers(), cart("tea", 1), cart("tea", 2));
@@ -216,7 +216,7 @@ async fn the_pages_show_nothing_personal_and_erasing_forgets_the_buyer() {
     }
     assert!(page(&format!("/shop/order/{}", text(&checkout["id"]))).await.is_err());
 
-    shop.run(&["orders", "list"]).expect(0, "EUR 37.60  not shipped");
+    shop.run(&["orders", "list"]).expect(0, "EUR 37.60  to_ship");
     shop.run(&["orders", "show", text(&order["id"])]).expect(0, "7 Private Lane");
     shop.run(&["erase", text(&order["id"])]).expect(1, "still to be shipped");
     shop.run(&["erase", text(&order["id"]), "--force"]).expect(0, "is erased");
@@ -226,7 +226,7 @@ async fn the_pages_show_nothing_personal_and_erasing_forgets_the_buyer() {
 #[tokio::test]
 async fn init_writes_a_shop_that_sells() {
     let folder = tempfile::tempdir().unwrap();
-    run_in(folder.path(), &[], &["init", "--shop"]).expect(0, "products.csv");
+    run_in(folder.path(), &[], &["init", "--shop"]).expect(0, "the sample shop");
     let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
     let shop = Shop::prepare(&read("counterfoil.toml").replace("listen = ", "# "));
     for name in ["products.csv", "sandbox/platform.json"] {

@@ -44,7 +44,7 @@ async fn export(shop: &Shop, units: u32, price: &str) {
 
 #[tokio::test]
 async fn a_figure_is_believed_when_it_changes_and_only_then() {
-    let (mut shop, platform) = selling("stock = 'on_hand'", &mugs(5, "1.00"));
+    let (mut shop, platform) = selling("", &mugs(5, "1.00"));
     assert_eq!(buy(&shop, &platform, &cart("mug", 2)).await, "completed");
     export(&shop, 5, "2.00").await;
     shop.restart();
@@ -62,6 +62,9 @@ async fn a_figure_is_believed_when_it_changes_and_only_then() {
     export(&shop, 5, "2.75").await;
     assert_eq!(left(&shop), json!([3]));
 
+    export(&shop, 4, "2.90").await;
+    assert_eq!(left(&shop), json!([2]));
+    shop.run(&["stock", "entered"]).expect(0, "2 unit(s)");
     export(&shop, 3, "3.00").await;
     assert_eq!(left(&shop), json!([3]));
     export(&shop, 5, "4.00").await;
@@ -70,7 +73,8 @@ async fn a_figure_is_believed_when_it_changes_and_only_then() {
     shop.run(&["stock", "set", "mug", "1"]).expect(0, "1 left");
     export(&shop, 5, "5.00").await;
     assert_eq!(buy(&shop, &platform, &cart("mug", 1)).await, "completed");
-    eventually("the feed", async || feed(&shop).await.contains("\tout_of_stock\t0\t")).await;
+    eventually("the feed", async || feed(&shop).await.contains("\tout_of_stock\t")).await;
+    shop.run(&["stock", "entered"]).expect(0, "1 unit(s)");
     export(&shop, 9, "6.00").await;
     assert_eq!(left(&shop), json!([9]));
     shop.run(&["stock", "set", "jug", "1"]).expect(2, "no variant");
@@ -80,7 +84,7 @@ async fn a_figure_is_believed_when_it_changes_and_only_then() {
 #[tokio::test]
 async fn a_sale_that_the_merchant_has_not_heard_of_still_counts() {
     let receiver = Stub::start(|_| (503, String::new()));
-    let tables = format!("stock = 'on_hand'\n[merchant]\norder_webhook = '{}'", receiver.url);
+    let tables = format!("[merchant]\norder_webhook = '{}'", receiver.url);
     let (shop, platform) = selling(&tables, &mugs(5, "1.00"));
     assert_eq!(buy(&shop, &platform, &cart("mug", 2)).await, "completed");
     export(&shop, 10, "2.00").await;
@@ -112,7 +116,6 @@ async fn variations_share_their_parents_stock_and_a_download_needs_no_address() 
     let (shop, platform) = selling("[[shipping]]\nid = 'post'\ntitle = 'Post'\nprice = 5", &export);
     assert_eq!(buy(&shop, &platform, &cart("pdf", 1)).await, "completed");
     assert_eq!(buy(&shop, &platform, &cart("11", 1)).await, "checkout_incomplete");
-    assert!(shop.log().contains("shipped to any country with no tax rule"));
 }
 
 #[tokio::test]
@@ -191,7 +194,7 @@ async fn the_published_feed_reads_back_as_the_catalog() {
         let variants = lines.lines().map(|line| line.parse::<Value>().unwrap());
         variants
             .map(|each| {
-                ["id", "product_id", "title", "options", "price", "list_price", "quantity"]
+                ["id", "product_id", "title", "options", "price", "list_price", "availability"]
                     .map(|name| each[name].clone())
             })
             .collect::<Vec<_>>()

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::finding::{Check, Finding};
+use crate::app::finding::{Check, Finding};
 use crate::app::{catalog_source, pricing_rules, reading_rules};
 use crate::config::Config;
 use crate::merchant::catalog::Catalog;
@@ -10,15 +10,14 @@ use crate::model::Availability;
 
 const LOOK: &str = "run `counterfoil catalog check`, and correct the file";
 
-/// The catalog is empty if there is none, or it cannot be read.
-pub(super) async fn examine(config: &Config) -> (Vec<Finding>, Catalog) {
+pub(super) async fn examine(config: &Config) -> Vec<Finding> {
     let now = Timestamp::now();
     match read(config, now).await {
-        Ok(None) => Default::default(),
+        Ok(None) => Vec::new(),
         Ok(Some(catalog)) => {
-            (products(config, &catalog, now).into_iter().chain(tax(config, &catalog)).collect(), catalog)
+            products(config, &catalog, now).into_iter().chain(tax(config, &catalog)).collect()
         }
-        Err(error) => (vec![Check::Catalog.fault(error, LOOK)], Catalog::default()),
+        Err(error) => vec![Check::Catalog.fault(error, LOOK)],
     }
 }
 
@@ -47,33 +46,28 @@ fn products(config: &Config, Catalog { listings, findings, .. }: &Catalog, now: 
     }
     found.extend(findings.warnings().map(|warning| Check::Catalog.warning(warning, LOOK)));
     if !config.ships() && listings.all().iter().any(|listing| listing.needs_shipping) {
-        found.push(
-            Check::Catalog
-                .warning("no buyer is asked for an address", "add [[shipping]], unless nothing is sent"),
-        );
+        found.push(Check::Catalog.fault(
+            "some products need shipping, and there is no way to ship them",
+            "add [[shipping]], or set their requires_shipping to false",
+        ));
+    }
+    if config.ships() && config.checkout.require.len() < 3 {
+        found.push(Check::Catalog.fault(
+            "an order can be paid for with no email, name or usable address",
+            "delete checkout.require",
+        ));
     }
     Check::Catalog.or_ok(found, format!("{on_sale} variant(s) are on sale, in {}", config.merchant.currency))
 }
 
 fn tax(config: &Config, catalog: &Catalog) -> Vec<Finding> {
-    let rules = match pricing_rules(config) {
-        Ok(rules) => rules,
-        Err(error) => return vec![Check::Settings.fault(error, "correct that table")],
+    // The check of the settings reports rules that cannot be read, and a shop with none.
+    let Some(rules) = pricing_rules(config).ok().filter(|_| !config.taxes.is_empty()) else {
+        return Vec::new();
     };
-    let untaxed = rules.untaxed().map(|to| {
-        Check::Tax.fault(
-            format!("orders can be shipped to {to} with no tax rule"),
-            "add [[taxes]] for each, with percent = 0 where none is due, or list fewer countries in [[shipping]]",
-        )
-    });
-    let mismatches = rules.mismatches(&catalog.listings).into_iter();
-    let mismatches = mismatches.map(|what| Check::Tax.warning(what, "make the tables and the catalog agree"));
-    let doubts = rules
-        .tax_doubts()
-        .into_iter()
-        .map(|what| Check::Tax.warning(what, "correct [[taxes]], unless you mean it"));
-    Check::Tax.or_ok(
-        untaxed.into_iter().chain(doubts).chain(mismatches).collect(),
-        "each country that is shipped to has a tax rule",
-    )
+    let faults =
+        rules.tax_gaps(&catalog.listings).into_iter().map(|(what, remedy)| Check::Tax.fault(what, remedy));
+    let doubts = rules.doubts(&catalog.listings).into_iter();
+    let doubts = doubts.map(|what| Check::Tax.warning(what, "correct it, unless you mean it"));
+    Check::Tax.or_ok(faults.chain(doubts).collect(), "each product has a tax rule wherever it is sold")
 }

@@ -8,7 +8,7 @@ use reqwest::tls::TlsInfo;
 use serde::Deserialize;
 use x509_cert::der::Decode as _;
 
-use super::finding::{Check, Finding};
+use crate::app::finding::{Check, Finding};
 use crate::app::reload::are_in_force;
 use crate::config::{Config, RailKind};
 use crate::identity::TrustBundle;
@@ -95,11 +95,9 @@ fn address(config: &Config) -> Option<Finding> {
     if !url.as_str().starts_with("https:") {
         return Some(Check::Tls.fault("public_url is plain HTTP, which agents refuse", remedy));
     }
-    config.limits.trusted_proxies.is_empty().then(|| {
-        Check::Url.warning(
-            "all buyers share the proxy's one rate limit",
-            "list the proxy in limits.trusted_proxies",
-        )
+    config.trusted_proxies().is_empty().then(|| {
+        Check::Url
+            .fault("all buyers share the proxy's one rate limit", "list the proxy in limits.trusted_proxies")
     })
 }
 

@@ -6,9 +6,9 @@ use anyhow::ensure;
 use jiff::Timestamp;
 use url::Url;
 
-use super::finding::{Check, Finding};
 use super::outside::Visitor;
 use crate::app::assembly::{documents, seller};
+use crate::app::finding::{Check, Finding};
 use crate::app::fitness::check_secrets;
 use crate::config::{Config, RailKind};
 use crate::jose::CLOCK_SKEW_SECONDS;

@@ -95,8 +95,7 @@ impl JwsMandate {
         jws.verify(&key).map_err(invalid)?;
         mandate.max_life = authority.is_none().then_some(authorizer.rules.guests.mandate_max_seconds);
 
-        let status =
-            claims.status.as_ref().filter(|_| authority.is_some_and(|authority| authority.lists_mandates()));
+        let status = claims.status.as_ref().filter(|_| authority.is_some());
         let asked = authority.map(|_| Revocable::Mandate(claims.jti.clone())).into_iter();
         let asked = asked.chain(StatusReference::read(status).map_err(invalid)?.map(Revocable::Listed));
         let id = mandate.id();

@@ -11,6 +11,7 @@ mod token;
 
 pub(crate) use self::ap2::{Ap2Mandate, Chains, Presented, ReleasedToken};
 pub(crate) use jws::JwsMandate;
+pub(super) use platform::daily_quota;
 pub(crate) use reopen::reopen;
 pub(crate) use root::PlatformKeys;
 pub(crate) use terms::{Mandate, check_cap};

@@ -4,9 +4,17 @@ use jiff::Timestamp;
 
 use super::terms::{Mandate, check_cap, check_currency};
 use crate::ap2::{Allowance, Checkout, Instrument};
+use crate::id::MandateId;
 use crate::jose::{Digest, PublicKey};
-use crate::model::{Grant, PlatformAuthorization, Refusal, SignedAuthorization};
+use crate::model::{Grant, PlatformAuthorization, Quota, QuotaLimit, Refusal, SignedAuthorization};
+use crate::money::Money;
 use crate::trust::Trust;
+
+/// It covers the platform's word and the mandates that the platform signs itself, since both rest on its key alone.
+pub(in crate::authorize) fn daily_quota(profile_url: &str, cap: Money, now: Timestamp) -> Quota {
+    let id = MandateId(format!("platforms/{}/{}", crate::clock::day(now), Digest::of(profile_url)));
+    Quota { id, limit: QuotaLimit::Amount(cap), survives_decline: false }
+}
 
 impl PlatformAuthorization {
     pub fn as_mandate(&self, instrument: Option<Instrument>) -> (Box<dyn Mandate>, Grant) {

@@ -93,8 +93,7 @@ impl<'a> Root<'a> {
         let root = found.await.map_err(|refusal| {
             unsound.filter(|_| refusal.code == Code::IssuerUntrusted).unwrap_or(refusal)
         })?;
-        let status =
-            if root.authority.is_some_and(Authority::lists_mandates) { chain.status()? } else { None };
+        let status = if root.authority.is_some() { chain.status()? } else { None };
         Ok(Self { jti, status, ..root })
     }
 

@@ -131,8 +131,9 @@ impl Request {
         let url = &site.seller.public_url;
         Ok(match operation {
             Operation::ListOrders => {
-                let OrderPage { orders, next } =
-                    orders.list(reply::query::<OrderQuery>(&self.uri)?.filter()?).await?;
+                let OrderPage { orders, next } = orders
+                    .list(reply::query::<OrderQuery>(&self.uri)?.filter(&self.services.site.seller.timezone)?)
+                    .await?;
                 let orders: Vec<_> = orders.iter().map(|order| MerchantOrder::of(order, None, url)).collect();
                 Json(json!({"orders": orders, "next": next})).into_response()
             }
@@ -184,7 +185,7 @@ impl Request {
             }
             Operation::Report => {
                 let period: Period = reply::query(&self.uri)?;
-                let (from, to) = period.bounds()?;
+                let (from, to) = period.bounds(&self.services.site.seller.timezone)?;
                 let rows = orders.report(from, to).await?;
                 match period.format.as_str() {
                     "csv" => ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], ReportRow::csv(&rows))

@@ -1,11 +1,12 @@
 //! The queries that the API and the console share. A field that is left empty is no condition.
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::id::QuoteId;
 use crate::model::{OrderFilter, Refusal};
-use crate::text::{quoted, span};
+use crate::text::{quoted, span_in};
 
 fn given(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
@@ -20,9 +21,9 @@ pub(in crate::doors) struct Period {
     pub format: String,
 }
 
-fn instants(text: &str) -> Result<Option<(Timestamp, Timestamp)>, Refusal> {
+fn instants(text: &str, zone: &TimeZone) -> Result<Option<(Timestamp, Timestamp)>, Refusal> {
     let read = |text| {
-        span(text).ok_or_else(|| {
+        span_in(text, zone).ok_or_else(|| {
             Refusal::invalid(format!("{} is not a day such as 2027-01-31, or an RFC 3339 time", quoted(text)))
         })
     };
@@ -30,8 +31,8 @@ fn instants(text: &str) -> Result<Option<(Timestamp, Timestamp)>, Refusal> {
 }
 
 impl Period {
-    pub fn bounds(&self) -> Result<(Timestamp, Timestamp), Refusal> {
-        let (from, to) = (instants(&self.from)?, instants(&self.to)?);
+    pub fn bounds(&self, zone: &TimeZone) -> Result<(Timestamp, Timestamp), Refusal> {
+        let (from, to) = (instants(&self.from, zone)?, instants(&self.to, zone)?);
         Ok((
             from.map_or(Timestamp::UNIX_EPOCH, |(first, _)| first),
             to.map_or(Timestamp::MAX, |(_, last)| last),
@@ -52,7 +53,7 @@ pub(in crate::doors) struct OrderQuery {
 }
 
 impl OrderQuery {
-    pub fn filter(&self) -> Result<OrderFilter, Refusal> {
+    pub fn filter(&self, zone: &TimeZone) -> Result<OrderFilter, Refusal> {
         let state = |text: &str| {
             text.parse().map_err(|_| Refusal::invalid(format!("{} is not an order's state", quoted(text))))
         };
@@ -62,8 +63,8 @@ impl OrderQuery {
         };
         Ok(OrderFilter {
             state: given(&self.state).map(state).transpose()?,
-            from: instants(&self.from)?.map(|(first, _)| first),
-            to: instants(&self.to)?.map(|(_, last)| last),
+            from: instants(&self.from, zone)?.map(|(first, _)| first),
+            to: instants(&self.to, zone)?.map(|(_, last)| last),
             email: given(&self.email).map(Into::into),
             id: given(&self.id).map(Into::into),
             after: given(&self.after).map(after).transpose()?,

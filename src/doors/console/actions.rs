@@ -120,7 +120,7 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
             amount,
             lines,
             restock,
-            shipped: given("shipped").is_some(),
+            shipped: given("shipped").map(|choice| choice == "yes"),
             ..RefundRequest::default()
         }),
         "refund_all" if !lines.is_empty() || amount.is_some() => {

@@ -4,6 +4,10 @@ use crate::ledger::{Entry, EntryType};
 pub(super) struct Line(pub Entry);
 
 impl Line {
+    pub fn local_time(&self, site: &crate::doors::services::Site) -> String {
+        self.0.at.parse().map_or_else(|_| self.time(), |at| site.minute(&at))
+    }
+
     pub fn time(&self) -> String {
         self.0.at.get(..19).unwrap_or(&self.0.at).replace('T', " ")
     }

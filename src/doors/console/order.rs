@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::line::Line;
 use super::visit::{Frame, Visit, render};
-use super::wording::minute;
+
 use crate::doors::reply;
 use crate::doors::services::Site;
 use crate::ledger::EntryType;

@@ -5,7 +5,7 @@ use axum::response::Response;
 use strum::IntoEnumIterator as _;
 
 use super::visit::{Frame, Visit, render};
-use super::wording::minute;
+
 use crate::doors::admin::OrderQuery;
 use crate::doors::reply;
 use crate::doors::services::Site;
@@ -26,7 +26,8 @@ struct Orders<'a> {
 
 pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     let query: OrderQuery = reply::query(&visit.uri)?;
-    let OrderPage { orders, next } = visit.services.orders.list(query.filter()?).await?;
+    let OrderPage { orders, next } =
+        visit.services.orders.list(query.filter(&visit.services.site.seller.timezone)?).await?;
     let older = next.map(|last| {
         let kept =
             [("state", &query.state), ("from", &query.from), ("to", &query.to), ("email", &query.email)];

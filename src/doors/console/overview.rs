@@ -11,7 +11,7 @@ use super::chart::{Chart, Range};
 use super::line::Line;
 use super::today::Today;
 use super::visit::{Frame, Visit, render};
-use super::wording::minute;
+
 use crate::doors::{Site, reply};
 use crate::ledger::EntryType;
 use crate::model::{Code, Filter, Refusal, Tally, TallyKind};

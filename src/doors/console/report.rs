@@ -5,7 +5,7 @@ use axum::http::header;
 use axum::response::{IntoResponse as _, Response};
 
 use super::visit::{Frame, Visit, render};
-use crate::clock;
+
 use crate::doors::admin::Period;
 use crate::doors::reply;
 use crate::doors::services::Site;
@@ -22,12 +22,12 @@ struct Report<'a> {
 }
 
 pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
-    let (mut period, today): (Period, _) =
-        (reply::query(&visit.uri)?, clock::day(visit.services.clock.now()));
+    let (mut period, zone): (Period, _) = (reply::query(&visit.uri)?, &visit.services.site.seller.timezone);
+    let today = zone.to_datetime(visit.services.clock.now()).date();
     if visit.uri.query().is_none() {
         (period.from, period.to) = (today.first_of_month().to_string(), today.to_string());
     }
-    let (from, to) = period.bounds()?;
+    let (from, to) = period.bounds(zone)?;
     let rows = visit.services.orders.report(from, to).await?;
     if period.format == "csv" {
         let headers = [

@@ -33,6 +33,7 @@ pub(in crate::doors) fn routes() -> Routes {
         .route("/console/alerts/dismiss", guarded(POST, writes, actions::dismiss))
         .route("/console/stock", guarded(GET, Needs::Scope(&[OrdersRead, StockWrite]), stock::page))
         .route("/console/stock", guarded(POST, Needs::Scope(&[StockWrite]), stock::set))
+        .route("/console/stock/entered", guarded(POST, Needs::Scope(&[StockWrite]), stock::mark_entered))
         .route("/console/customers", guarded(GET, reads, customers::page))
         .route("/console/customers/export", guarded(POST, reads, customers::export))
         .route("/console/customers/erase", guarded(POST, writes, customers::erase))
@@ -52,7 +53,7 @@ where
         match services.detach_visit(meta.request_id.clone(), visit).await {
             Ok(page) => page,
             Err(refusal) if !is_a_browser => reply::refuse(&meta, refusal),
-            Err(refusal) if matches!(refusal.code, Code::OperatorRequired | Code::LedgerClosed) => {
+            Err(refusal) if refusal.code == Code::OperatorRequired => {
                 sign_in::instead(&services.site, &refusal)
             }
             Err(refusal) => page::sorry(&services.site, &refusal),

@@ -2,13 +2,14 @@
 
 use askama::Template;
 use axum::response::Response;
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::visit::{Frame, Visit, render};
 use crate::doors::reply;
 use crate::doors::services::{Services, Site};
 use crate::merchant::{ProductFilter, Query};
-use crate::model::{Code, MAX_STOCK, Refusal, Variant};
+use crate::model::{Code, MAX_STOCK, Refusal, StockFigure, Variant};
 
 const PRODUCTS: usize = 25;
 
@@ -27,8 +28,11 @@ struct Stock<'a> {
     frame: &'a Frame,
     action_id: &'a str,
     search: Search,
-    /// Each with the units that are paid for and still to be shipped.
-    variants: Vec<(Variant, u64)>,
+    /// Each with the units that are paid for and still to be shipped, and why fewer are left than the catalog says.
+    variants: Vec<(Variant, u64, Option<String>)>,
+    not_entered: u64,
+    shown_at: Timestamp,
+    catalog_written_at: Option<Timestamp>,
     next: Option<usize>,
 }
 
@@ -43,10 +47,12 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
         .search(Query { words: search.q.clone(), filter, offset: search.offset, limit: PRODUCTS }, now)
         .await?;
     let to_ship = services.orders.units_to_ship().await?;
+    let waiting = services.shop.units_not_entered().await?;
     let with_unshipped = |variant: Variant| {
         let counted_as = merchant.stock_reading(&variant.id).ok();
         let units = counted_as.and_then(|reading| to_ship.get(&reading.item).copied());
-        (variant, units.unwrap_or(0))
+        let why = services.shop.stock_reason(&variant, &waiting).in_words();
+        (variant, units.unwrap_or(0), why)
     };
     let variants = found.into_iter().flat_map(|product| product.variants).map(with_unshipped).collect();
     let next = search.offset.checked_add(PRODUCTS);
@@ -56,6 +62,15 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
         action_id: visit.action_id(),
         search,
         variants,
+        not_entered: waiting
+            .iter()
+            .filter(|(item, _)| {
+                merchant.stock_reading(item).is_ok_and(|reading| reading.figure != StockFigure::Unlimited)
+            })
+            .map(|(_, units)| units)
+            .sum(),
+        shown_at: now,
+        catalog_written_at: merchant.health().written_at,
         next: next.filter(|next| *next < total),
     })
 }
@@ -87,4 +102,11 @@ pub(super) async fn set(visit: Visit) -> Result<Response, Refusal> {
         "/stock?{}",
         url::form_urlencoded::Serializer::new(String::new()).extend_pairs(back).finish()
     )))
+}
+
+/// Only orders that were paid by the time that the page was shown are marked.
+pub(super) async fn mark_entered(visit: Visit) -> Result<Response, Refusal> {
+    let through = visit.field("through").parse().map_err(|_| Refusal::invalid("through is not a time"))?;
+    visit.services.shop.mark_entered(through, visit.call("stock entered")).await?;
+    Ok(visit.go_to("/stock"))
 }

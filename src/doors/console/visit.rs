@@ -10,7 +10,7 @@ use axum::response::{IntoResponse as _, Redirect, Response};
 
 use crate::doors::request::{RequestBody, RequestMeta};
 use crate::doors::services::{Services, Site};
-use crate::doors::{browser, credential, ledger, page};
+use crate::doors::{browser, credential, page};
 use crate::jose::Digest;
 use crate::model::{Call, Code, Operator, Refusal, Scope};
 
@@ -98,11 +98,12 @@ impl Visit {
         } else {
             None
         };
-        let (has_session, token) = (session.is_some(), credential::token(&meta));
+        let (has_session, token) = (session.is_some(), credential::bearer_token(&meta).map(str::to_owned));
         let secret = if has_session { &cookie } else { &token };
         let operator = session.or_else(|| services.authorizer.load_full().operator(token.as_ref()?).ok());
         let is_a_reader = operator.as_ref().is_some_and(|operator| operator.may(Scope::LedgerRead));
-        let ledger = if is_a_reader { Ok(()) } else { ledger::check_access(&services, &meta) };
+        let closed = || Code::OperatorRequired.because("Sign in to see this page.");
+        let ledger = (is_a_reader || services.site.ledger_is_public).then_some(()).ok_or_else(closed);
         let frame = Frame {
             base: services.site.console_base(),
             sees_ledger: ledger.is_ok(),
@@ -122,9 +123,7 @@ impl Visit {
             }
             (Needs::Ledger | Needs::LedgerOrOrders, _) => ledger?,
             (Needs::Scope(scopes), Some(operator)) => drop(operator.clone().require(scopes)?),
-            (Needs::Scope(_), None) => {
-                return Err(Code::OperatorRequired.because("Sign in to see this page."));
-            }
+            (Needs::Scope(_), None) => return Err(closed()),
         }
         let visit =
             Self { services, meta, uri: parts.uri, frame, cookie, fields: browser::form_fields(body)? };

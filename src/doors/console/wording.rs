@@ -4,10 +4,6 @@ use jiff::Timestamp;
 
 use crate::model::{Order, OrderState, Reversal, ReversalKind, ReversalState};
 
-pub(super) fn minute(at: &Timestamp) -> String {
-    at.strftime("%F %H:%M").to_string()
-}
-
 impl OrderState {
     pub(super) fn label(self) -> &'static str {
         match self {
@@ -64,8 +60,8 @@ impl Order {
         self.sale.order_id().as_str().rsplit('-').next().unwrap_or_default().into()
     }
 
-    pub(super) fn deadline(&self) -> Option<String> {
-        self.open_dispute().filter(|dispute| dispute.awaits_evidence())?.due_by.as_ref().map(minute)
+    pub(super) fn deadline(&self) -> Option<Timestamp> {
+        self.open_dispute().filter(|dispute| dispute.awaits_evidence())?.due_by
     }
 }
 

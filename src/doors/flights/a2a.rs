@@ -44,7 +44,7 @@ async fn receive(
         Err(refusal) => {
             let is_text =
                 headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/"));
-            let refused = services.unreadable(DOOR, None, meta.request_id, refusal).await;
+            let refused = services.unreadable(DOOR, None, &meta, refusal).await;
             return reply::with_refusal_headers(
                 refused.refusal.code,
                 Json(reply::rpc_refusal(&Value::Null, if is_text { -32005 } else { -32700 }, &refused)),
@@ -60,14 +60,14 @@ async fn receive(
         Ok(version) => version,
         Err((code, why)) => {
             if !message.is_null() {
-                services.unreadable(DOOR, None, meta.request_id, Code::RequestInvalid.because(why)).await;
+                services.unreadable(DOOR, None, &meta, Code::RequestInvalid.because(why)).await;
             }
             return Json(protocol_error(&request, code, why)).into_response();
         }
     };
     let outcome = match read_call(&services, message) {
         Ok((operation, input)) => answer(&services, DOOR, operation, meta, input).await,
-        Err(refusal) => Err(services.unreadable(DOOR, None, meta.request_id, refusal).await),
+        Err(refusal) => Err(services.unreadable(DOOR, None, &meta, refusal).await),
     };
     let result = match (outcome, version) {
         (Ok(output), _) => agent_message(version, &summary(&output), json!(output), &message["contextId"]),

@@ -80,8 +80,8 @@ pub(crate) async fn answer(
     meta: RequestMeta,
     input: Value,
 ) -> Result<Output, RefusalReply> {
+    let mut inbound = services.inbound(&meta, operation.name(), door);
     let (ours, RequestMeta { request_id, authorization, memory, .. }) = (services.clone(), meta);
-    let mut inbound = services.inbound(request_id.clone(), operation.name(), door);
     let work = async move {
         let (bearer, _memory) =
             (Bearer { header: authorization.as_deref(), operation: operation.name(), input: &input }, memory);

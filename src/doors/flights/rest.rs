@@ -30,8 +30,6 @@ async fn call(
 ) -> Result<Json<Output>, RefusalReply> {
     match body.and_then(|body| read_json(&body, 0)) {
         Ok(input) => answer(&services, DOOR, operation, meta, input).await.map(Json),
-        Err(refusal) => {
-            Err(services.unreadable(DOOR, Some(operation.name()), meta.request_id, refusal).await)
-        }
+        Err(refusal) => Err(services.unreadable(DOOR, Some(operation.name()), &meta, refusal).await),
     }
 }

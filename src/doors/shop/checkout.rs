@@ -9,22 +9,31 @@ use super::visit::{Visit, no_such_page};
 use super::{checkout_page, order, wording};
 use crate::doors::reply;
 use crate::doors::services::Services;
-use crate::model::{Call, Cart, Handoff, HandoffState, Refusal, Session, SessionState, stored_size};
+use crate::model::{
+    Call, Cart, Disclosure, Handoff, HandoffState, Refusal, Session, SessionState, stored_size,
+};
 use crate::rail::Priority;
 
 pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     present(&visit.services, find(&visit).await?, None, None).await
 }
 
-/// Prices the form's draft, and keeps nothing.
+/// Prices the form's draft. Only a wrong guess at the masked details is recorded.
 pub(super) async fn update(visit: Visit) -> Result<Response, Refusal> {
-    let (services, session) = (&visit.services, find(&visit).await?);
+    let (services, mut session) = (&visit.services, find(&visit).await?);
     if !is_open(services, &session) {
         return present(services, session, None, None).await;
     }
-    let Submission { draft, seen, faults } = Submission::read(&visit.fields, &session);
-    let (notice, faults) =
+    let Submission { mut draft, seen, faults } = Submission::read(&visit.fields, &session);
+    let (mut notice, faults) =
         (seen.is_none().then(wording::changed_by_agent), Some(faults).filter(|faults| !faults.is_empty()));
+    let guess = visit.fields.get("guess").filter(|typed| !typed.trim().is_empty());
+    if let Some(typed) = guess.filter(|_| draft.disclosure.is_masked()) {
+        match services.shop.guess(&mut session, typed).await? {
+            true => draft.disclosure = Disclosure::Shown,
+            false => notice = Some(wording::wrong_guess(session.takes_guesses())),
+        }
+    }
     checkout_page::render(&services.site, &services.shop.review(session, draft).await?, notice, faults)
 }
 
@@ -57,7 +66,7 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
             let admission = &services.admission;
             let opened = match admission
                 .admit_payment_page(visit.meta.client)
-                .and_then(|()| admission.spend_anonymous_bytes(bytes))
+                .and_then(|()| admission.spend_anonymous_bytes(visit.meta.client, bytes))
             {
                 Ok(()) => services.shop.hand_off(review, seen, &**services, &mut call).await,
                 Err(limited) => Err(limited),

@@ -6,9 +6,9 @@ use axum::response::Response;
 use super::bill::{self, Row};
 use super::form::{self, Input};
 use super::layout::{self, Notice};
-use super::wording;
+use super::{masking, wording};
 use crate::doors::services::Site;
-use crate::model::{Country, Field, Message, Refusal};
+use crate::model::{Country, Destination, Disclosure, Field, Message, Refusal};
 use crate::shop::Review;
 use crate::text::quoted;
 
@@ -30,6 +30,8 @@ struct CheckoutPage<'a> {
     totals: Vec<(String, String)>,
     contact: Vec<Input>,
     address: Vec<Input>,
+    /// Empty unless the tax on goods that are not shipped depends on where the buyer is.
+    billing: Vec<Input>,
     /// Each code with its name, and whether it is chosen.
     countries: Vec<(&'a str, &'a str, bool)>,
 }
@@ -46,7 +48,10 @@ pub(super) fn render(
         faults.into_iter().flatten().map(|(control, text)| Problem { control, text }).collect();
     let rows = rows(review, &mut problems);
     let is_on_a_row = |message: &Message| {
-        matches!(message.code.as_str(), "out_of_stock" | "item_unavailable" | Message::CONSUMER_NOTICE)
+        matches!(
+            message.code.as_str(),
+            "out_of_stock" | "item_unavailable" | "quantity_not_allowed" | Message::CONSUMER_NOTICE
+        )
     };
     for message in review
         .priced
@@ -61,6 +66,7 @@ pub(super) fn render(
         totals: bill::totals(&review.priced),
         contact: form::contact_inputs(review),
         address: form::address_inputs(review),
+        billing: if asks_for_billing(review) { form::billing_inputs(review) } else { Vec::new() },
         countries: countries(site, review),
         is_waiting: false,
         site,
@@ -112,12 +118,20 @@ fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>)
     rows.collect()
 }
 
+fn asks_for_billing(Review { priced, .. }: &Review) -> bool {
+    let is_needed =
+        priced.tax_country.is_some() || priced.messages.iter().any(|message| message.field.is_billing());
+    priced.options.is_none() && is_needed
+}
+
 /// Those that the shop ships to, and the draft's own so that it can be seen.
 fn countries<'a>(site: &'a Site, review: &Review) -> Vec<(&'a str, &'a str, bool)> {
-    let chosen = review.draft.place().0;
+    let is_shipped = review.priced.options.is_some();
+    let chosen = review.draft.taxed_at(is_shipped).0.and_then(Destination::country);
     let is_chosen = |code| chosen.as_ref().is_some_and(|chosen| chosen.as_str() == code);
     let ships_to = &site.form.load().ships_to;
-    let is_served = |code| ships_to.is_empty() || ships_to.iter().any(|served| served.as_str() == code);
+    let is_served =
+        |code| !is_shipped || ships_to.is_empty() || ships_to.iter().any(|served| served.as_str() == code);
     let mut listed: Vec<_> = Country::all()
         .filter(|(code, _)| is_served(*code) || is_chosen(*code))
         .map(|(code, name)| (code, name, is_chosen(code)))
@@ -132,6 +146,10 @@ impl CheckoutPage<'_> {
             .iter()
             .find(|problem| problem.control == control.as_ref())
             .map(|problem| problem.text.as_str())
+    }
+
+    fn is_locked(&self, control: &str) -> bool {
+        masking::is_locked(control, &self.review.session.cart, &self.review.draft)
     }
 
     fn action(&self) -> String {
@@ -178,10 +196,14 @@ impl CheckoutPage<'_> {
     fn button(&self) -> String {
         let priced = &self.review.priced;
         match priced.total() {
-            _ if self.lacks_shipping() => "Continue".into(),
+            _ if self.lacks_shipping() || self.lacks_tax() => "Continue".into(),
             0 => "Place order".into(),
             total => format!("Pay {}", priced.amount_text(total.cast_signed())),
         }
+    }
+
+    fn lacks_tax(&self) -> bool {
+        self.review.priced.messages.iter().any(|message| message.field.is_billing())
     }
 
     fn lacks_shipping(&self) -> bool {

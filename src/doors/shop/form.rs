@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Cart, Destination, Field, MAX_QUANTITY, Message, Session, Text};
+use super::masking::{is_locked, mask};
+use crate::model::{Cart, Destination, Disclosure, Field, MAX_QUANTITY, Message, Session, Text};
 use crate::shop::{Review, Seen};
 
 /// One text box.
@@ -13,6 +14,8 @@ pub(super) struct Input {
     pub autocomplete: &'static str,
     pub is_required: bool,
     pub is_half: bool,
+    /// It is shown as text, and its value is masked.
+    pub is_locked: bool,
     pub value: String,
 }
 
@@ -34,6 +37,15 @@ impl Input {
             autocomplete,
             is_required,
             is_half,
+            is_locked: false,
+        }
+    }
+
+    fn masked_for(self, Review { session, draft, .. }: &Review) -> Self {
+        if is_locked(self.name, &session.cart, draft) {
+            Self { is_locked: true, value: mask(self.name, &self.value), ..self }
+        } else {
+            self
         }
     }
 }
@@ -49,17 +61,19 @@ fn is_gift(Session { cart, .. }: &Session) -> bool {
     pairs.iter().any(|(recipients, buyers)| recipients.is_some() && recipients != buyers)
 }
 
-pub(super) fn contact_inputs(Review { draft, .. }: &Review) -> Vec<Input> {
-    let buyer = draft.buyer.clone().unwrap_or_default();
-    vec![
+pub(super) fn contact_inputs(review: &Review) -> Vec<Input> {
+    let buyer = review.draft.buyer.clone().unwrap_or_default();
+    [
         Input::new("email", "Email", "email", &buyer.email),
         Input::new("first_name", "First name", "given-name", &buyer.first_name),
         Input::new("last_name", "Last name", "family-name", &buyer.last_name),
         Input::new("phone_number", "Phone (optional)", "tel", &buyer.phone_number),
     ]
+    .map(|input| input.masked_for(review))
+    .into()
 }
 
-pub(super) fn address_inputs(Review { session, draft, .. }: &Review) -> Vec<Input> {
+pub(super) fn address_inputs(review @ Review { session, draft, .. }: &Review) -> Vec<Input> {
     let to = draft.destination.clone().unwrap_or_default();
     let recipient = [
         Input::new("recipient_first_name", "Recipient's first name", "shipping given-name", &to.first_name),
@@ -83,7 +97,28 @@ pub(super) fn address_inputs(Review { session, draft, .. }: &Review) -> Vec<Inpu
             &to.address_region,
         ),
     ];
-    recipient.into_iter().filter(|_| is_gift(session)).chain(address).collect()
+    recipient
+        .into_iter()
+        .filter(|_| is_gift(session))
+        .chain(address)
+        .map(|input| input.masked_for(review))
+        .collect()
+}
+
+/// For goods that are not shipped, beside the country.
+pub(super) fn billing_inputs(review: &Review) -> Vec<Input> {
+    let at = review.draft.taxed_at(false).0.cloned().unwrap_or_default();
+    [
+        Input::new(
+            "billing_region",
+            "State or province, if any",
+            "billing address-level1",
+            &at.address_region,
+        ),
+        Input::new("billing_postal_code", "Postal code", "billing postal-code", &at.postal_code),
+    ]
+    .map(|input| input.masked_for(review))
+    .into()
 }
 
 /// The control that a message is about. Lines have their own.
@@ -99,6 +134,9 @@ pub(super) fn control_of(Message { field, .. }: &Message) -> Option<&'static str
     .map(|part| (Field::address(part), part));
     let others = [
         (Field::EMAIL, "email"),
+        (Field::billing("address_country"), "billing_country"),
+        (Field::billing("address_region"), "billing_region"),
+        (Field::billing("postal_code"), "billing_postal_code"),
         (Field::SHIPPING, "address_country"),
         (Field::DESTINATION, "address_country"),
         (Field::SHIPPING_OPTION, "option"),
@@ -150,7 +188,18 @@ impl Reader<'_> {
         }
     }
 
+    fn take_billing(&mut self, draft: &mut Cart) {
+        if self.fields.contains_key("billing_country") {
+            let at = draft.billing.get_or_insert_default();
+            self.take("billing_country", &mut at.address_country);
+            self.take("billing_region", &mut at.address_region);
+            self.take("billing_postal_code", &mut at.postal_code);
+            at.use_codes();
+        }
+    }
+
     fn take_details(&mut self, session: &Session, draft: &mut Cart) {
+        self.take_billing(draft);
         let buyer = draft.buyer.get_or_insert_default();
         self.take("email", &mut buyer.email);
         self.take("first_name", &mut buyer.first_name);
@@ -187,9 +236,19 @@ impl Reader<'_> {
 impl Submission {
     /// Whatever the agent has changed since takes the place of the person's edits, so that they see it.
     pub fn read(fields: &HashMap<String, String>, session: &Session) -> Self {
-        let (mut reader, mut draft) = (Reader { fields, faults: Vec::new() }, session.cart.clone());
+        let mut draft = session.cart.clone();
         let seen = fields.get("version").and_then(|text| Seen::parse(text));
-        if seen.is_some_and(|seen| seen.has_details_of(session)) {
+        let has_details = seen.is_some_and(|seen| seen.has_details_of(session));
+        if has_details && fields.contains_key("replace") {
+            draft.forget_buyer();
+            draft.disclosure = Disclosure::Replaced;
+        } else if fields.get("unmasked") == Some(&session.unmasking_token()) {
+            draft.disclosure = Disclosure::Shown;
+        }
+        let mut fields = fields.clone();
+        fields.retain(|control, _| !is_locked(control, &session.cart, &draft));
+        let mut reader = Reader { fields: &fields, faults: Vec::new() };
+        if has_details {
             reader.take_details(session, &mut draft);
         }
         let seen = seen.filter(|seen| seen.has_lines_of(session));

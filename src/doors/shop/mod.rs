@@ -7,6 +7,7 @@ mod checkout;
 mod checkout_page;
 mod form;
 mod layout;
+mod masking;
 mod order;
 mod payment;
 mod routes;

@@ -88,7 +88,7 @@ impl<'a> Summary<'a> {
                 (ReversalKind::Dispute, ReversalState::Pending) => "Disputed with the bank",
                 _ => return None,
             };
-            Some((at.strftime("%-d %B %Y").to_string(), outcome, reversal.amount.to_string()))
+            Some((site.day(at), outcome, reversal.amount.to_string()))
         });
         Self {
             notice: None,

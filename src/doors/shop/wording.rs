@@ -4,11 +4,23 @@ use super::layout::Notice;
 use crate::model::{Code, Field, Message, Refusal, Released, Withdrawal};
 
 pub(super) fn problem(message: &Message) -> String {
-    let is = |part| message.field == Field::address(part);
+    let is = |part| [Field::address(part), Field::billing(part)].contains(&message.field);
     let ours = match message.code.as_str() {
         _ if message.field == Field::EMAIL => "Enter your email address, such as name@example.com.",
         _ if message.field == Field::SHIPPING_OPTION => "Choose a shipping option.",
+        "address_undeliverable" if message.field == Field::LINES => {
+            "We cannot sell these goods yet. Please contact us."
+        }
+        "address_undeliverable" if message.field.is_billing() => {
+            "We cannot sell these goods to buyers there."
+        }
+        "address_undeliverable" if is("address_region") || is("postal_code") => {
+            "We do not ship these goods there."
+        }
         "address_undeliverable" => "We do not ship to that country. Choose another.",
+        "invalid" if is("address_region") => {
+            "Check the state or province, and that the postal code is in it."
+        }
         "empty" => "Keep at least one item.",
         _ if is("address_country") || [Field::SHIPPING, Field::DESTINATION].contains(&message.field) => {
             "Choose a country."
@@ -19,7 +31,9 @@ pub(super) fn problem(message: &Message) -> String {
         "invalid" if is("postal_code") => "Check the postal code. It does not fit that country.",
         "missing" if is("address_locality") => "Enter the town or city.",
         "missing" if is("street_address") => "Enter the street and number.",
-        "invalid" if message.field == Field::LINES => "The total is too large to pay. Lower a quantity.",
+        "invalid" if message.field == Field::LINES && message.content.contains("total") => {
+            "The total is too large to pay. Lower a quantity."
+        }
         _ => &message.content,
     };
     ours.into()
@@ -75,4 +89,12 @@ pub(super) fn not_opened(refusal: &Refusal) -> Option<Notice> {
 
 pub(super) fn changed_by_agent() -> Notice {
     Notice::new("Your agent has changed this order", "Look over the items and the details before you pay.")
+}
+
+pub(super) fn wrong_guess(may_try_again: bool) -> Notice {
+    let text = match may_try_again {
+        true => "Try again, pay with the details as they are, or enter other details.",
+        false => "There are no tries left. You can pay with the details as they are, or enter other details.",
+    };
+    Notice::new("That is not this order's postal code or email", text)
 }

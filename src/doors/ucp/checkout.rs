@@ -79,8 +79,8 @@ struct Ap2<'a> {
 pub(super) struct CheckoutView<'a> {
     pub services: &'a Services,
     pub platform: &'a PlatformContext,
-    /// Whether the call counts against the allowance for those that prove no identity.
-    pub is_anonymous: bool,
+    /// Set if the call counts against the allowance for those that prove no identity.
+    pub anonymous_client: Option<std::net::IpAddr>,
     /// Whether the call is about the session's cart, and not its checkout.
     pub is_cart: bool,
 }
@@ -88,6 +88,7 @@ pub(super) struct CheckoutView<'a> {
 impl<'a> CheckoutView<'a> {
     /// The checkout, signed in both of AP2's forms where that extension applies. `refused` is about this one call.
     pub fn show(&self, session: &Session, refused: Option<&RefusalReply>) -> Result<String, Refusal> {
+        let session = &*session.for_its_agent(self.platform.shopper.is_listed_owner_of(session));
         if self.is_cart {
             return cart::show(session, refused, &self.services.site, &self.platform.agreement);
         }
@@ -256,13 +257,16 @@ impl Presenter for CheckoutView<'_> {
 
     /// A large cart is stored and priced at length, so it counts as one more call for each 16 lines.
     fn admit(&self, lines: usize) -> Result<(), Refusal> {
-        self.services.admission.spend_anonymous(if self.is_anonymous { lines as u32 / 16 } else { 0 })
+        self.anonymous_client
+            .map_or(Ok(()), |client| self.services.admission.spend_anonymous(client, lines as u32 / 16))
     }
 
     /// Its reply is stored beside it, and is about as long. An ordinary checkout counts as the one call that it is.
     fn admit_storing(&self, session: &Session) -> Result<(), Refusal> {
-        let bytes = if self.is_anonymous { 2 * stored_size(session) } else { 0 };
-        self.services.admission.spend_anonymous_bytes(bytes.saturating_sub(ORDINARY_BYTES))
+        let Some(client) = self.anonymous_client else { return Ok(()) };
+        self.services
+            .admission
+            .spend_anonymous_bytes(client, (2 * stored_size(session)).saturating_sub(ORDINARY_BYTES))
     }
 }
 
@@ -288,7 +292,7 @@ impl CheckoutSigner for Services {
             .collect();
         let platform =
             &PlatformContext { agreement: Agreement { release: Release::LATEST, active }, shopper };
-        CheckoutView { services: self, platform, is_anonymous: false, is_cart: false }.sign(session)
+        CheckoutView { services: self, platform, anonymous_client: None, is_cart: false }.sign(session)
     }
 
     fn default_channel(&self) -> OrderChannel {

@@ -20,7 +20,7 @@ use crate::shop::{Reply, SessionRefusal};
 /// It gives JSON text. The error is a protocol error; a business failure is an `Ok` with `messages`, as UCP has it.
 pub(crate) async fn answer(services: &Arc<Services>, call: UcpCall) -> Result<String, RefusalReply> {
     let (ours, request_id) = (services.clone(), call.request.request_id.clone());
-    let inbound = services.inbound(request_id.clone(), call.operation.recorded_name(), call.door);
+    let inbound = services.inbound(&call.request, call.operation.recorded_name(), call.door);
     services.detach(request_id, async move { respond(&ours, call, inbound).await }).await
 }
 
@@ -38,9 +38,11 @@ async fn respond(
     };
     // Only now, since an idempotency key's record is of the request as it was sent.
     habits::tidy(&mut call.input);
-    let (is_anonymous, is_cart) =
-        (inbound.call.facts.actor.is_none(), operation.capability() == Capability::Cart);
-    let view = CheckoutView { services, platform: &platform, is_anonymous, is_cart };
+    let (anonymous_client, is_cart) = (
+        inbound.call.facts.actor.is_none().then_some(inbound.client),
+        operation.capability() == Capability::Cart,
+    );
+    let view = CheckoutView { services, platform: &platform, anonymous_client, is_cart };
     let reply = match perform(&call, &view, &mut inbound.call).await {
         Ok(reply) => reply,
         Err(SessionRefusal(mut refusal, session)) => {
@@ -109,6 +111,8 @@ async fn perform(
             let anonymous =
                 || Code::AuthorizationMissing.because(why).remedied("Send X-API-Key, or sign the request.");
             let session = shop.order(&call.id, shopper.identity.as_ref().ok_or_else(anonymous)?).await?;
+            let session =
+                session.as_ref().map(|session| session.for_its_agent(shopper.is_listed_owner_of(session)));
             let order = session
                 .as_ref()
                 .and_then(|session| OrderView::of(session, agreement.release, &site.seller.public_url));

@@ -5,8 +5,9 @@ use serde_json::Value;
 use crate::doors::input::read_json;
 
 /// Members that hold an object, or an array.
-const STRUCTURED: [&str; 23] = [
+const STRUCTURED: [&str; 24] = [
     "ap2",
+    "billing_address",
     "buyer",
     "categories",
     "codes",

@@ -81,6 +81,7 @@ impl<'a> Message<'a> {
         let severity = match refused.refusal.code {
             _ if !has_checkout => "unrecoverable",
             Code::ConstraintUnresolved | Code::ConfirmationRequired => REQUIRES_REVIEW,
+            Code::BudgetExhausted if refused.refusal.details.needs_buyer => REQUIRES_REVIEW,
             _ => "recoverable",
         };
         let code = match &refused.refusal.details.decline {

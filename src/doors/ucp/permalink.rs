@@ -26,13 +26,13 @@ pub(super) async fn follow(
     Extension(meta): Extension<RequestMeta>,
     uri: Uri,
 ) -> Response {
-    let (ours, request_id) = (services.clone(), meta.request_id);
-    let mut inbound = services.inbound(request_id.clone(), "ucp.permalink", "page");
+    let (ours, request_id) = (services.clone(), meta.request_id.clone());
+    let mut inbound = services.inbound(&meta, "ucp.permalink", "page");
     let work = async move {
         let made = async {
             ours.admit_anonymous(&mut inbound)?;
             let request = read(&uri)?;
-            ours.admission.spend_anonymous(request.lines.len() as u32 / 16)?;
+            ours.admission.spend_anonymous(inbound.client, request.lines.len() as u32 / 16)?;
             ours.shop.create_for_a_person(&request, &*ours, &mut inbound.call).await
         };
         match made.await {

@@ -93,10 +93,7 @@ impl Platforms {
                 api_key: platform.api_key_sha256,
                 signs_mandates: platform.signs_mandates,
                 webhook: platform.webhook_url.clone(),
-                cap_without_ap2: platform
-                    .max_amount_without_ap2
-                    .map(|cap| Money::new(cap, currency))
-                    .transpose()?,
+                cap_without_ap2: platform.cap_without_ap2(currency),
                 pinned: pinned
                     .transpose()
                     .with_context(|| format!("the profile_file of the platform {url}"))?,

@@ -116,7 +116,26 @@ fn read(input: &Value) -> Result<CartRequest, Refusal> {
     let instruments =
         instruments.filter_map(|sent| Instrument::deserialize(sent).ok()?.name()).take(MAX_CHOICES).collect();
     let shipping = fulfillment.map(shipping).transpose()?;
-    Ok(CartRequest { lines: lines.into_iter().map(line).collect(), buyer, shipping, codes, instruments })
+    Ok(CartRequest {
+        lines: lines.into_iter().map(line).collect(),
+        buyer,
+        shipping,
+        billing: billing(input),
+        codes,
+        instruments,
+    })
+}
+
+/// Of the selected instrument, or else the first that has one. Only the parts that decide the tax are kept.
+fn billing(input: &Value) -> Option<Destination> {
+    let instruments = input["payment"]["instruments"].as_array()?;
+    let selected = instruments.iter().filter(|each| each["selected"] == true);
+    let address = selected.chain(instruments).find_map(|each| each.get("billing_address"))?;
+    let Destination { address_country, address_region, postal_code, .. } =
+        Destination::deserialize(address).ok()?;
+    let mut billing = Destination { address_country, address_region, postal_code, ..Destination::default() };
+    billing.use_codes();
+    Some(billing)
 }
 
 fn shipping(Fulfillment { methods }: Fulfillment) -> Result<ShippingRequest, Refusal> {

@@ -57,7 +57,7 @@ async fn answer(
             .await
         }
         Err(refusal) => {
-            let mut inbound = services.inbound(meta.request_id, operation.recorded_name(), DOOR);
+            let mut inbound = services.inbound(&meta, operation.recorded_name(), DOOR);
             Err(dispatch::turn_down(&services, operation, &mut inbound, refusal, None).await)
         }
     };

@@ -43,13 +43,15 @@ struct Watch {
     due_at: Timestamp,
     conditions: HeaderMap,
     was_refused: bool,
+    written_at: Option<Timestamp>,
     /// A read left freed memory behind, which the next turn gives back.
     has_garbage: bool,
     /// Dropping it ends the thread that read the catalog.
     keeper: Option<mpsc::Sender<()>>,
 }
 
-type Stamp = Option<(SystemTime, u64)>;
+/// The time and size of the catalog's file, and of the inventory's.
+type Stamp = [Option<(SystemTime, u64)>; 2];
 
 impl CatalogCache {
     /// With no products yet, since most commands need none.
@@ -65,10 +67,21 @@ impl CatalogCache {
         self.watch.lock().was_refused
     }
 
+    pub fn written_at(&self) -> Option<Timestamp> {
+        self.watch.lock().written_at
+    }
+
     pub fn serve(&self, text: &str, written_at: Timestamp) -> anyhow::Result<()> {
-        let as_of = clock::after(written_at, -self.settings.stock_lag);
+        let counted_at = match &self.settings.rules.inventory {
+            Some(file) => {
+                Timestamp::try_from(file.metadata().with_context(|| file.display().to_string())?.modified()?)?
+            }
+            None => written_at,
+        };
+        let as_of = clock::after(counted_at, -self.settings.stock_lag);
         let catalog = self.catalog().followed_by(text, as_of, &self.settings.rules)?;
         self.serving.store(catalog.into());
+        self.watch.lock().written_at = Some(written_at);
         Ok(())
     }
 
@@ -106,9 +119,11 @@ impl CatalogCache {
     }
 
     fn stamp(&self) -> Stamp {
-        let Some(Source::File(path)) = &self.settings.source else { return None };
-        let file = path.metadata().ok()?;
-        Some((file.modified().ok()?, file.len()))
+        let catalog = if let Some(Source::File(path)) = &self.settings.source { Some(path) } else { None };
+        [catalog, self.settings.rules.inventory.as_ref()].map(|path| {
+            let file = path?.metadata().ok()?;
+            Some((file.modified().ok()?, file.len()))
+        })
     }
 
     async fn read(self: &Arc<Self>, source: &Source, now: Timestamp) -> anyhow::Result<bool> {

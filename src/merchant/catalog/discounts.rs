@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::{bail, ensure};
-use jiff::civil::Date;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::percent::Percent;
 use super::price;
 use crate::config;
 use crate::merchant::Listing;
-use crate::model::{Field, Message, PricedCart, Text, apportion};
+use crate::model::{Cart, Field, Message, PricedCart, Text, apportion};
 use crate::money::Currency;
 use crate::text::quoted;
 
@@ -19,13 +20,36 @@ pub(super) struct Discount {
     pub code: String,
     pub max_uses: Option<u64>,
     reduction: Reduction,
-    first_day: Option<Date>,
-    last_day: Option<Date>,
+    pub is_once_per_customer: bool,
+    is_for_sale_items: bool,
+    starts_at: Option<Timestamp>,
+    ends_at: Option<Timestamp>,
     /// Of the whole cart's goods.
     minimum: u64,
     /// Ids of products or variants. Empty is all.
     products: Vec<String>,
 }
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct CodeUses {
+    pub in_all: u64,
+    pub by_this_customer: u64,
+}
+
+/// How a title or a category names a voucher. A code would sell one for less than the money that it is worth.
+const VOUCHERS: [&str; 11] = [
+    "gift card",
+    "gift voucher",
+    "gift certificate",
+    "giftcard",
+    "gutschein",
+    "geschenkkarte",
+    "carte cadeau",
+    "tarjeta regalo",
+    "buono regalo",
+    "cadeaubon",
+    "cadeaukaart",
+];
 
 #[derive(Clone, Copy)]
 enum Reduction {
@@ -34,7 +58,7 @@ enum Reduction {
 }
 
 impl Discounts {
-    pub fn new(tables: &[config::Discount], currency: Currency) -> anyhow::Result<Self> {
+    pub fn new(tables: &[config::Discount], currency: Currency, zone: &TimeZone) -> anyhow::Result<Self> {
         let mut discounts = Self(Vec::new());
         for listed in tables {
             let owner = format!("the discount {:?}", listed.code);
@@ -48,10 +72,13 @@ impl Discounts {
                 (None, Some(off)) => Reduction::Amount(amount(off)?),
                 _ => bail!("{owner} needs exactly one of percent and amount"),
             };
-            let [first_day, last_day] =
-                [&listed.first_day, &listed.last_day].map(|day| day.as_ref().map(|day| day.0));
+            let span = |day: &Option<config::Day>| day.as_ref().and_then(|day| day.span(zone));
+            let (starts_at, ends_at) = (
+                span(&listed.first_day).map(|(first, _)| first),
+                span(&listed.last_day).map(|(_, last)| last),
+            );
             ensure!(
-                last_day.is_none() || first_day <= last_day,
+                ends_at.is_none() || starts_at <= ends_at,
                 "{owner} has its last_day before its first_day"
             );
             ensure!(
@@ -64,8 +91,10 @@ impl Discounts {
                 minimum: listed.minimum.as_ref().map_or(Ok(0), amount)?,
                 products: listed.products.iter().flatten().map(|id| id.0.trim().into()).collect(),
                 reduction,
-                first_day,
-                last_day,
+                is_once_per_customer: listed.once_per_customer == Some(true),
+                is_for_sale_items: listed.on_sale_items == Some(true),
+                starts_at,
+                ends_at,
             });
         }
         Ok(discounts)
@@ -87,23 +116,25 @@ impl Discounts {
         &self,
         priced: &mut PricedCart,
         listings: &[&Listing],
-        codes: &[Text],
-        uses: &HashMap<String, u64>,
-        today: Date,
+        cart: &Cart,
+        uses: &HashMap<String, CodeUses>,
+        now: Timestamp,
     ) {
-        for (index, Text(code)) in codes.iter().enumerate() {
+        let uses = |found: &Discount| uses.get(&found.code).copied().unwrap_or_default();
+        for (index, Text(code)) in cart.codes.iter().enumerate() {
             let (reason, why) = match (self.find(code), &priced.discount) {
                 (None, _) => ("invalid", "is not known".into()),
-                (Some(found), _) if found.first_day.is_some_and(|first| today < first) => {
+                (Some(found), _) if found.starts_at.is_some_and(|start| now < start) => {
                     ("invalid", "is not valid yet".into())
                 }
-                (Some(found), _) if found.last_day.is_some_and(|last| last < today) => {
+                (Some(found), _) if found.ends_at.is_some_and(|end| end < now) => {
                     ("expired", "has expired".into())
                 }
-                (Some(found), _)
-                    if found.max_uses.is_some_and(|most| uses.get(&found.code) >= Some(&most)) =>
-                {
+                (Some(found), _) if found.max_uses.is_some_and(|most| uses(found).in_all >= most) => {
                     ("expired", "has been used up".into())
+                }
+                (Some(found), _) if found.is_once_per_customer && uses(found).by_this_customer > 0 => {
+                    ("user_ineligible", "can be used only once for each email address".into())
                 }
                 (Some(found), Some((applied, _))) if found.code == *applied => {
                     ("already_applied", "is applied already".into())
@@ -114,13 +145,19 @@ impl Discounts {
                     format!("needs goods worth {} or more", priced.amount_text(found.minimum.cast_signed())),
                 ),
                 (Some(found), None)
-                    if !found.products.is_empty()
-                        && !listings.iter().any(|listing| found.covers(listing)) =>
+                    if !listings.is_empty() && !listings.iter().any(|listing| found.covers(listing, now)) =>
                 {
                     ("not_applicable", "is for other products".into())
                 }
                 (Some(found), None) => {
-                    found.take_off(priced, listings);
+                    found.take_off(priced, listings, now);
+                    if found.is_once_per_customer && cart.email().is_none() {
+                        priced.messages.push(Message::error(
+                            "missing",
+                            Field::EMAIL,
+                            "This code needs the buyer's email address.",
+                        ));
+                    }
                     continue;
                 }
             };
@@ -131,15 +168,22 @@ impl Discounts {
 }
 
 impl Discount {
-    fn covers(&self, Listing { variant, .. }: &Listing) -> bool {
-        self.products.is_empty()
-            || self.products.iter().any(|id| *id == variant.id || id == variant.product_id())
+    /// A voucher is covered only by a code that names it.
+    fn covers(&self, listing @ Listing { variant, .. }: &Listing, now: Timestamp) -> bool {
+        let is_named = self.products.iter().any(|id| *id == variant.id || id == variant.product_id());
+        let names =
+            variant.details.categories.iter().map(|category| &category.value).chain([&variant.details.title]);
+        let is_voucher = || {
+            names.map(|name| name.to_lowercase()).any(|name| VOUCHERS.iter().any(|word| name.contains(word)))
+        };
+        (is_named || (self.products.is_empty() && !is_voucher()))
+            && (self.is_for_sale_items || listing.prices_at(now).1.is_none())
     }
 
-    fn take_off(&self, priced: &mut PricedCart, listings: &[&Listing]) {
+    fn take_off(&self, priced: &mut PricedCart, listings: &[&Listing], now: Timestamp) {
         let lines = priced.lines.iter().zip(listings);
         let covered: Vec<_> =
-            lines.map(|(line, listing)| if self.covers(listing) { line.amount() } else { 0 }).collect();
+            lines.map(|(line, listing)| if self.covers(listing, now) { line.amount() } else { 0 }).collect();
         let amount = match self.reduction {
             Reduction::Percent(percent) => percent.of(covered.iter().sum()),
             Reduction::Amount(amount) => amount.min(covered.iter().sum()),

@@ -18,6 +18,6 @@ mod taxes;
 pub(crate) use cache::{CatalogCache, CatalogSettings};
 pub(crate) use formats::{ColumnNames, ReadingRules, stated_currency};
 pub(crate) use products::Catalog;
-pub(crate) use rules::{PricingRules, PricingTables};
+pub(crate) use rules::PricingRules;
 pub(crate) use service::{CatalogMerchant, StockCount};
 pub(crate) use source::Source;

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
+use super::discounts::CodeUses;
 use super::percent::Percent;
 use super::rules::PricingRules;
-use crate::clock;
 use crate::merchant::{Listing, Listings, Taxed, delivery, lines};
-use crate::model::{Cart, Line, LineShare, PricedCart, Refusal, apportion};
+use crate::model::{Cart, Destination, Field, Line, LineShare, Message, PricedCart, Refusal, apportion};
 
 /// What the store has counted.
 pub(super) struct Counts {
     /// By stock id, for those that have a limit.
     pub left: HashMap<String, u64>,
-    /// By code, likewise.
-    pub code_uses: HashMap<String, u64>,
+    /// By code, for those whose uses are limited.
+    pub code_uses: HashMap<String, CodeUses>,
 }
 
 pub(super) fn price(
@@ -28,27 +28,41 @@ pub(super) fn price(
     let mut priced = PricedCart::empty(rules.currency, rules.prices_include_tax);
     let listings = lines::add(&mut priced, cart, catalog, |id| counts.left.get(id).copied(), now)?;
     priced.shares = vec![LineShare::default(); listings.len()];
-    rules.discounts.apply(&mut priced, &listings, &cart.codes, &counts.code_uses, clock::day(now));
+    rules.discounts.apply(&mut priced, &listings, cart, &counts.code_uses, now);
 
-    let mut classes: Vec<_> = listings.iter().map(|listing| listing.tax_class.as_deref()).collect();
+    let taxed = listings.iter().filter(|listing| listing.taxed != Taxed::Never);
+    let mut classes: Vec<_> = taxed.clone().map(|listing| listing.tax_class.as_deref()).collect();
     classes.sort_unstable();
     classes.dedup();
     if classes.is_empty() {
         classes.push(None);
     }
     let needs_shipping = listings.is_empty() || listings.iter().any(|listing| listing.needs_shipping);
-    if needs_shipping && !rules.shipping.is_empty() {
-        let tax_faults = |country: &_| {
-            cart.destination.iter().flat_map(|to| rules.taxes.faults(&classes, country, to)).collect()
-        };
+    let is_shipped = needs_shipping && !rules.shipping.is_empty();
+    let (to, field) = cart.taxed_at(is_shipped);
+    let tax_faults = |country: &_| {
+        to.iter().flat_map(|to| rules.taxes.faults(&classes, country, to, field)).collect::<Vec<_>>()
+    };
+    if is_shipped {
         let goods = priced.discounted();
         let unarranged =
             delivery::arrange(&mut priced, cart, |country| rules.shipping.to(country, goods), tax_faults)
                 .err();
         priced.messages.extend(unarranged);
+    } else if taxed.count() > 0 {
+        priced.messages.extend(match to.and_then(Destination::country) {
+            Some(country) => tax_faults(&country),
+            None if rules.taxes.depends_on_place() => vec![delivery::billing_country_needed()],
+            None if classes.iter().all(|class| rules.taxes.find(*class, None).is_some()) => Vec::new(),
+            None => vec![Message::error(
+                "address_undeliverable",
+                Field::LINES,
+                "The shop has no tax rule for some of these goods.",
+            )],
+        });
     }
     share_shipping(&mut priced);
-    add_tax(&mut priced, &listings, cart, rules);
+    add_tax(&mut priced, &listings, to, rules);
     lines::within_limit(priced.total(), &priced).map(|()| priced)
 }
 
@@ -69,8 +83,12 @@ fn share_shipping(priced: &mut PricedCart) {
 }
 
 /// The tax at each rate is rounded once, as an invoice states it, and then shared among that rate's lines.
-fn add_tax(priced: &mut PricedCart, listings: &[&Listing], cart: &Cart, rules: &PricingRules) {
-    let to = cart.destination.as_ref();
+fn add_tax(priced: &mut PricedCart, listings: &[&Listing], to: Option<&Destination>, rules: &PricingRules) {
+    priced.tax_country = to.and_then(Destination::country).map(|country| country.as_str().into());
+    // A shop that charges no tax anywhere shows no line for it.
+    if !rules.taxes.charges_any() && !rules.taxes.depends_on_place() {
+        return;
+    }
     let (mut by_class, mut by_rate) =
         (HashMap::new(), BTreeMap::<Percent, Vec<(&mut LineShare, [u64; 2])>>::new());
     for ((line, share), listing) in priced.lines.iter().zip(&mut priced.shares).zip(listings) {
@@ -94,5 +112,4 @@ fn add_tax(priced: &mut PricedCart, listings: &[&Listing], cart: &Cart, rules: &
         }
     }
     priced.tax = is_taxed.then(|| priced.shares.iter().map(|share| share.tax).sum());
-    priced.tax_country = to.and_then(|to| to.country()).map(|country| country.as_str().into());
 }

@@ -7,19 +7,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::pricing::{Counts, price};
-use super::{Catalog, PricingRules, PricingTables, ReadingRules};
+use super::{Catalog, PricingRules};
 use crate::config::Config;
 use crate::model::{PricedCart, tax_by_rate};
 
 fn priced(tables: &str, products: &str, cart: Value) -> PricedCart {
-    let Config { merchant, catalog, shipping, discounts, taxes, .. } =
-        &Config::parse(tables, Path::new("")).unwrap();
-    let (currency, prices_include_tax, now) =
-        (merchant.currency, catalog.prices_include_tax, Timestamp::UNIX_EPOCH);
-    let rules =
-        PricingRules::new(&PricingTables { currency, prices_include_tax, shipping, discounts, taxes })
-            .unwrap();
-    let reading = ReadingRules { currency, columns: Default::default(), stock: catalog.stock };
+    let (config, now) = (Config::parse(tables, Path::new("")).unwrap(), Timestamp::UNIX_EPOCH);
+    let (rules, reading) = (PricingRules::new(&config).unwrap(), crate::app::reading_rules(&config).unwrap());
     let catalog = Catalog::default().followed_by(products, now, &reading).unwrap();
     let counts = Counts { left: HashMap::new(), code_uses: HashMap::new() };
     price(&serde_json::from_value(cart).unwrap(), &catalog.listings, &counts, &rules, now).ok().unwrap()
@@ -61,7 +55,7 @@ fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bo
         products += &format!(
             "{id},Thing,{},{},{ships},{is_taxed}\n",
             amount(random),
-            random.choice(["", "a", "b"]).unwrap()
+            if is_plain { "" } else { random.choice(["", "a", "b"]).unwrap() }
         );
     }
     let lines: Vec<_> = (0..random.u8(1..8))
@@ -107,7 +101,7 @@ fn the_first_releases_rules_give_the_totals_that_they_gave() {
         let (priced, rate, on_shipping) = any_order(&mut random, true);
         let base = priced.discounted() + if on_shipping { priced.shipping() } else { 0 };
         let whole = 100_000 + if priced.tax_is_included { rate } else { 0 };
-        assert_eq!(priced.tax, Some((2 * base * rate + whole) / (2 * whole)));
+        assert_eq!(priced.tax.unwrap_or(0), (2 * base * rate + whole) / (2 * whole));
     }
 }
 
@@ -126,7 +120,7 @@ fn the_most_specific_tax_applies() {
     let tax = |item: &str, country: &str, region: &str, code: Option<&str>| {
         let to = json!({"address_country": country, "address_region": region, "postal_code": code, "street_address": "1", "address_locality": "A"});
         let cart = json!({"lines": [{"item": {"id": item}, "quantity": 1}], "codes": [], "destination": to});
-        let priced = priced(tables, "id,title,price,tax_class\na,A,1,other\nz,Z,1,zero-rate\n", cart);
+        let priced = priced(tables, "id,title,price,tax_class\na,A,1,\nz,Z,1,zero-rate\n", cart);
         priced.first_error().map_or(Ok(priced.tax), |error| Err(error.code.clone()))
     };
     for (region, code, rate) in [
@@ -143,7 +137,7 @@ fn the_most_specific_tax_applies() {
     }
     assert_eq!(
         [Some("sw1a1aa"), Some("SW1A 2AA"), None].map(|code| tax("a", "GB", "", code)),
-        [Ok(Some(5)), Ok(None), Err("missing".into())]
+        [Ok(Some(5)), Err("address_undeliverable".into()), Err("missing".into())]
     );
 }
 
@@ -151,6 +145,7 @@ fn the_most_specific_tax_applies() {
 fn a_code_and_free_shipping_keep_to_their_conditions() {
     let tables = r#"
         shipping = [{id = "post", title = "Post", price = 5, free_over = 30}]
+        taxes = [{percent = 0}]
         discounts = [
             {code = "BIG", amount = 5, minimum = 30},
             {code = "CAPS", percent = 50, products = ["cap"]},

@@ -1,21 +1,17 @@
 //! Shipping options, discount codes and tax rates, checked when the configuration is read.
 
+use std::collections::BTreeSet;
+
 use super::discounts::Discounts;
 use super::shipping::ShippingOptions;
 use super::taxes::Taxes;
-use crate::config;
-use crate::merchant::Listings;
+use crate::config::Config;
+use crate::merchant::{Listings, Taxed};
 use crate::model::Country;
 use crate::money::Currency;
 use crate::text::quoted;
 
-pub(crate) struct PricingTables<'a> {
-    pub currency: Currency,
-    pub prices_include_tax: bool,
-    pub shipping: &'a [config::Shipping],
-    pub discounts: &'a [config::Discount],
-    pub taxes: &'a [config::Tax],
-}
+const CLASSES_NAMED: usize = 20;
 
 pub(crate) struct PricingRules {
     pub(super) currency: Currency,
@@ -25,67 +21,93 @@ pub(crate) struct PricingRules {
     pub(super) taxes: Taxes,
 }
 
+/// What is wrong, and what to do about it.
+type Fault = (String, String);
+
 impl PricingRules {
-    pub fn new(tables: &PricingTables) -> anyhow::Result<Self> {
-        let PricingTables { currency, prices_include_tax, shipping, discounts, taxes } = *tables;
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let currency = config.merchant.currency;
         Ok(Self {
             currency,
-            prices_include_tax,
-            shipping: ShippingOptions::new(shipping, currency)?,
-            discounts: Discounts::new(discounts, currency)?,
-            taxes: Taxes::new(taxes, !shipping.is_empty())?,
+            prices_include_tax: config.catalog.prices_include_tax.unwrap_or(false),
+            shipping: ShippingOptions::new(&config.shipping, currency)?,
+            discounts: Discounts::new(&config.discounts, currency, &config.timezone())?,
+            taxes: Taxes::new(&config.taxes)?,
         })
     }
 
-    /// The countries that are shipped to and have no tax rule, in words.
-    pub fn untaxed(&self) -> Option<String> {
-        match self.shipping.countries() {
-            _ if self.taxes.covers(None) => None,
-            None => Some("any country".into()),
-            Some(countries) => {
-                let untaxed = countries.iter().filter(|country| !self.taxes.covers(Some(country)));
-                Some(untaxed.map(Country::as_str).collect::<Vec<_>>().join(", "))
-                    .filter(|names| !names.is_empty())
-            }
-        }
+    pub fn charges_tax(&self) -> bool {
+        self.taxes.charges_any()
     }
 
-    pub fn tax_doubts(&self) -> Vec<String> {
-        if self.taxes.is_empty() && self.untaxed().is_none() {
-            return vec!["no order is taxed".into()];
-        }
-        self.taxes.doubts()
-    }
-
-    /// Where these rules and this catalog may not do what the merchant means.
-    pub fn warnings(&self, listings: &Listings) -> Vec<String> {
-        let untaxed = self.untaxed().map(|to| {
-            format!("orders can be shipped to {to} with no tax rule, so no tax is worked out; add [[taxes]], with percent = 0 where none is due")
-        });
-        untaxed.into_iter().chain(self.mismatches(listings)).collect()
-    }
-
-    /// What the products need and the rules lack, and the reverse.
-    pub fn mismatches(&self, listings: &Listings) -> Vec<String> {
-        let unplaced = listings.all().iter().find(|listing| !listing.needs_shipping);
-        let unplaced = unplaced.filter(|_| !self.taxes.is_empty() && !self.taxes.covers(None)).map(|listing| {
-            let id = quoted(&listing.variant.id);
-            format!("{id} needs no shipping, so an order of it alone has no address and no tax; add [[taxes]] with no country")
-        });
-        let classes: std::collections::BTreeSet<_> =
-            listings.all().iter().filter_map(|listing| listing.tax_class.as_deref()).collect();
-        let classless =
-            classes.into_iter().filter(|class| *class != "standard" && !self.taxes.names(class)).take(20);
-        let classless = classless.map(|class| {
-            format!(
-                "no [[taxes]] rule has class = {}, so those products are taxed like any other",
-                quoted(class)
+    /// Rules that would charge a wrong tax.
+    pub fn tax_conflicts(&self) -> impl Iterator<Item = Fault> {
+        self.taxes.overridden_exemptions().map(|(class, place)| {
+            (
+                format!("the rule for the class {class:?} would also tax {place}, whose own rule is 0%"),
+                format!("add [[taxes]] for that same place, with class = {class:?} and percent = 0"),
             )
+        })
+    }
+
+    /// Where a product is offered and cannot be sold for want of a tax rule, and rates that look mistyped.
+    pub fn tax_gaps(&self, listings: &Listings) -> Vec<Fault> {
+        let lacking = |class: Option<&str>, countries: Vec<Country>| {
+            let lacking = countries.iter().filter(|country| !self.taxes.coverage(class, Some(country)).0);
+            Some(lacking.map(Country::as_str).collect::<Vec<_>>().join(", "))
+                .filter(|names| !names.is_empty())
+        };
+        let mut gaps = Vec::from_iter(lacking(None, self.shipping.countries()).map(|countries| {
+            (
+                format!("[[shipping]] lists {countries}, with no tax rule, so nobody there can buy"),
+                "add [[taxes]] for each, with percent = 0 where none is due, or list fewer countries".into(),
+            )
+        }));
+        let taxed = listings.all().iter().filter(|listing| listing.taxed != Taxed::Never);
+        let classes: BTreeSet<_> = taxed.filter_map(|listing| listing.tax_class.as_deref()).collect();
+        for class in classes.into_iter().take(CLASSES_NAMED) {
+            let elsewhere = self.taxes.coverage(None, None).1 && !self.taxes.coverage(Some(class), None).1;
+            let Some(place) =
+                lacking(Some(class), self.taxes.countries()).or(elsewhere.then(|| "other countries".into()))
+            else {
+                continue;
+            };
+            gaps.push((
+                format!(
+                    "products of the tax class {} have no rule in {place}, so they cannot be bought there",
+                    quoted(class)
+                ),
+                format!("add [[taxes]] with that country, class = {} and its percent", quoted(class)),
+            ));
+        }
+        let tiny = |rate| (format!("a tax is only {rate}%"), "write 19% as percent = 19".into());
+        gaps.extend(self.taxes.tiny_rates().map(tiny));
+        gaps
+    }
+
+    /// What is allowed, and may not be meant.
+    pub fn doubts(&self, listings: &Listings) -> Vec<String> {
+        let partly = self
+            .taxes
+            .countries()
+            .into_iter()
+            .filter(|country| self.taxes.coverage(None, Some(country)) == (true, false));
+        let partly = partly.map(|country| {
+            format!("only parts of {} have a tax rule, so the rest cannot buy", country.as_str())
         });
         let unknown = self.discounts.products().filter(|(_, id)| listings.siblings(id).is_empty());
         let unknown = unknown.map(|(code, id)| {
             format!("the discount {code:?} names {}, which is not in the catalog", quoted(id))
         });
-        unplaced.into_iter().chain(classless).chain(unknown).collect()
+        partly.chain(unknown).collect()
+    }
+
+    /// For the log and `catalog check`.
+    pub fn warnings(&self, listings: &Listings) -> Vec<String> {
+        let unshipped =
+            listings.all().iter().any(|listing| listing.needs_shipping) && self.shipping.is_empty();
+        let unshipped = unshipped.then(|| "goods that need shipping cannot be bought until there is a way to ship them; add [[shipping]]".into());
+        let gaps = self.tax_gaps(listings).into_iter().map(|(what, remedy)| format!("{what}; {remedy}"));
+        unshipped.into_iter().chain(gaps).chain(self.doubts(listings)).collect()
     }
 }

@@ -5,10 +5,11 @@ use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 use super::cache::CatalogCache;
+use super::discounts::CodeUses;
 use super::pricing::{self, Counts};
 use super::products::Catalog;
 use super::rules::PricingRules;
@@ -16,6 +17,9 @@ use crate::merchant::listings::Found;
 use crate::merchant::{Asker, CatalogHealth, Merchant, Query};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockBaseline, StockReading, Variant};
 use crate::text::quoted;
+
+/// How long the last good catalog is sold from, while newer ones cannot be read.
+const LONGEST_STALE: SignedDuration = SignedDuration::from_hours(24);
 
 #[async_trait]
 pub(crate) trait StockCount: Send + Sync {
@@ -26,6 +30,8 @@ pub(crate) trait StockCount: Send + Sync {
     async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal>;
 
     async fn believe(&self, readings: Vec<StockReading>) -> Result<(), Refusal>;
+
+    async fn unreadable_since(&self) -> Result<Option<Timestamp>, Refusal>;
 
     async fn code_uses(&self, code: String) -> Result<u64, Refusal>;
 }
@@ -112,18 +118,29 @@ impl Merchant for CatalogMerchant {
     }
 
     async fn price(&self, cart: &Cart, _: Asker, now: Timestamp) -> Result<PricedCart, Refusal> {
+        if self.cache.is_stale()
+            && self
+                .stock
+                .unreadable_since()
+                .await?
+                .is_some_and(|since| now.duration_since(since) > LONGEST_STALE)
+        {
+            return Err(Code::BackendUnavailable
+                .because("The shop cannot confirm its prices and stock at the moment."));
+        }
         let (catalog, rules) = (self.cache.catalog(), self.rules.load_full());
         let ids: Vec<_> = cart.lines.iter().map(|line| &line.item.id.0).collect();
         let mut counts =
             Counts { left: self.left(&catalog, ids.into_iter()).await?, code_uses: HashMap::new() };
-        for code in &cart.codes {
-            if let Some(limited) =
-                rules.discounts.find(&code.0).filter(|discount| discount.max_uses.is_some())
-            {
-                counts
-                    .code_uses
-                    .insert(limited.code.clone(), self.stock.code_uses(limited.code.clone()).await?);
+        for found in cart.codes.iter().filter_map(|code| rules.discounts.find(&code.0)) {
+            let mut uses = CodeUses::default();
+            if found.max_uses.is_some() {
+                uses.in_all = self.stock.code_uses(found.code.clone()).await?;
             }
+            if let Some(theirs) = cart.customer_code(&found.code).filter(|_| found.is_once_per_customer) {
+                uses.by_this_customer = self.stock.code_uses(theirs).await?;
+            }
+            counts.code_uses.insert(found.code.clone(), uses);
         }
         pricing::price(cart, &catalog.listings, &counts, &rules, now)
     }
@@ -131,12 +148,12 @@ impl Merchant for CatalogMerchant {
     async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal> {
         let catalog = self.cache.catalog();
         let reading = |item: &str| catalog.reading(item).unwrap_or_else(|| Catalog::none_of(item));
+        let rules = self.rules.load();
+        let code = priced.discount.as_ref().and_then(|(code, _)| rules.discounts.find(code));
         Ok(Limits {
             stock: priced.units().into_keys().map(reading).collect(),
-            code_uses: priced
-                .discount
-                .as_ref()
-                .and_then(|(code, _)| self.rules.load().discounts.find(code)?.max_uses),
+            code_uses: code.and_then(|code| code.max_uses),
+            is_code_once_per_customer: code.is_some_and(|code| code.is_once_per_customer),
         })
     }
 
@@ -158,6 +175,7 @@ impl Merchant for CatalogMerchant {
         let Catalog { listings, findings, .. } = &*catalog;
         CatalogHealth {
             is_stale: self.cache.is_stale(),
+            written_at: self.cache.written_at(),
             is_last_row_held_back: findings.held_back.is_some(),
             ..CatalogHealth::of(listings, findings.bad_rows, &findings.faults)
         }

@@ -40,12 +40,12 @@ impl ShippingOptions {
         self.0.is_empty()
     }
 
-    /// Each once, or `None` if some option goes anywhere.
-    pub fn countries(&self) -> Option<Vec<Country>> {
+    /// Those that the options name, each once.
+    pub fn countries(&self) -> Vec<Country> {
         let mut all: Vec<_> = self.0.iter().flat_map(|option| option.countries.clone()).collect();
         all.sort_by(|a, b| a.as_str().cmp(b.as_str()));
         all.dedup();
-        self.0.iter().all(|option| !option.countries.is_empty()).then_some(all)
+        all
     }
 
     pub fn to(&self, country: &Country, goods: u64) -> Vec<Delivery> {

@@ -1,6 +1,6 @@
 //! Tax rules, and the one that applies to a class of product at an address.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anyhow::{Context as _, ensure};
 
@@ -11,10 +11,23 @@ use crate::model::{Country, Destination, Field, Message, Text};
 
 pub(super) struct Taxes(Vec<Tax>);
 
-pub(super) struct Tax {
+/// WooCommerce's name for the class that pays no tax.
+const ZERO_RATE: &str = "zero-rate";
+
+struct Tax {
+    rate: Percent,
+    on_shipping: bool,
+    scope: Scope,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Rule {
     pub rate: Percent,
     pub on_shipping: bool,
-    scope: Scope,
+}
+
+fn own_class(class: Option<&str>) -> Option<&str> {
+    class.filter(|class| *class != "standard")
 }
 
 #[derive(PartialEq)]
@@ -23,6 +36,23 @@ struct Scope {
     country: Option<Country>,
     region: Option<String>,
     postal_codes: Vec<PostalCodes>,
+}
+
+impl Scope {
+    fn is_whole_country(&self) -> bool {
+        self.region.is_none() && self.postal_codes.is_empty()
+    }
+
+    fn is_same_place(&self, other: &Self) -> bool {
+        (&self.country, &self.region, &self.postal_codes)
+            == (&other.country, &other.region, &other.postal_codes)
+    }
+
+    fn surrounds(&self, other: &Self) -> bool {
+        self.is_whole_country()
+            && (self.country.is_none() || self.country == other.country)
+            && !self.is_same_place(other)
+    }
 }
 
 /// Without spaces or hyphens, in upper case.
@@ -65,7 +95,7 @@ impl PostalCodes {
 }
 
 impl Taxes {
-    pub fn new(tables: &[config::Tax], asks_for_address: bool) -> anyhow::Result<Self> {
+    pub fn new(tables: &[config::Tax]) -> anyhow::Result<Self> {
         let mut taxes = Vec::<Tax>::new();
         for listed in tables {
             let owner =
@@ -91,10 +121,6 @@ impl Taxes {
                 scope.postal_codes.is_empty() || scope.country.is_some(),
                 "{owner}: postal_codes need their country"
             );
-            ensure!(
-                scope.country.is_none() || asks_for_address,
-                "{owner} could never apply, since no address is asked for without [[shipping]]; remove its country"
-            );
             taxes.push(Tax {
                 rate: Percent::read(&listed.percent, &owner)?,
                 on_shipping: listed.on_shipping.unwrap_or(true),
@@ -104,45 +130,60 @@ impl Taxes {
         Ok(Self(taxes))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn charges_any(&self) -> bool {
+        self.0.iter().any(|tax| tax.rate > Percent::default())
     }
 
-    /// Whether any rule is for this country, or for everywhere.
-    pub fn covers(&self, country: Option<&Country>) -> bool {
-        let general = self.0.iter().map(|tax| &tax.scope).filter(|scope| scope.class.is_none());
-        general.map(|scope| scope.country.as_ref()).any(|ours| ours.is_none() || ours == country)
+    pub fn depends_on_place(&self) -> bool {
+        self.0.iter().any(|tax| tax.scope.country.is_some())
     }
 
-    /// Rules that are allowed, and are more often a slip.
-    pub fn doubts(&self) -> Vec<String> {
-        let is_whole =
-            |scope: &Scope| scope.class.is_none() && scope.region.is_none() && scope.postal_codes.is_empty();
-        let has_rule = |country: &Country| {
-            self.0.iter().any(|Tax { scope, .. }| {
-                is_whole(scope) && scope.country.as_ref().is_none_or(|ours| ours == country)
-            })
+    /// The countries that the rules name, each once.
+    pub fn countries(&self) -> Vec<Country> {
+        let named: BTreeMap<_, _> =
+            self.0.iter().flat_map(|tax| &tax.scope.country).map(|each| (each.as_str(), each)).collect();
+        named.into_values().cloned().collect()
+    }
+
+    /// Whether products of this class can be sold somewhere in the country, and whether they can all over it.
+    pub fn coverage(&self, class: Option<&str>, country: Option<&Country>) -> (bool, bool) {
+        let is_whole = self.rule_for(class, country, None, "").is_some();
+        let is_for_class = |tax: &Tax| {
+            tax.scope.class.as_deref() == own_class(class)
+                || (tax.scope.class.is_none() && class == Some(ZERO_RATE))
         };
-        let named = self.0.iter().filter_map(|tax| tax.scope.country.as_ref());
-        let partly: BTreeSet<_> = named
-            .filter(|country| self.covers(Some(country)) && !has_rule(country))
-            .map(Country::as_str)
-            .collect();
-        let partly = partly
-            .into_iter()
-            .map(|country| format!("only parts of {country} have a tax rule, so the rest pays none"));
-        let tiny = self.0.iter().filter(|tax| tax.rate != Percent::default() && tax.rate.of(1000) < 3);
-        partly
-            .chain(tiny.map(|tax| format!("a tax is only {}%; 19% is written percent = 19", tax.rate)))
-            .collect()
+        (
+            is_whole || self.0.iter().any(|tax| tax.scope.country.as_ref() == country && is_for_class(tax)),
+            is_whole,
+        )
     }
 
-    pub fn names(&self, class: &str) -> bool {
-        self.0.iter().any(|tax| tax.scope.class.as_deref() == Some(class))
+    /// Rates such as 0.19, where 19 was meant.
+    pub fn tiny_rates(&self) -> impl Iterator<Item = Percent> {
+        self.0.iter().map(|tax| tax.rate).filter(|rate| *rate != Percent::default() && rate.of(1000) < 3)
     }
 
-    /// The most specific rule: by class first, then by postal code, region and country. Of equals, the first.
-    pub fn find(&self, class: Option<&str>, to: Option<&Destination>) -> Option<&Tax> {
+    /// Each class whose rule for a wide area would tax a place within it that has no tax, with that place in words.
+    pub fn overridden_exemptions(&self) -> impl Iterator<Item = (&str, String)> {
+        let exempt = self.0.iter().filter(|tax| tax.rate == Percent::default() && tax.scope.class.is_none());
+        exempt.flat_map(move |Tax { scope: place, .. }| {
+            self.0.iter().filter(|tax| tax.rate > Percent::default()).filter_map(
+                move |Tax { scope: wide, .. }| {
+                    let class = wide.class.as_deref()?;
+                    let is_settled = self
+                        .0
+                        .iter()
+                        .any(|Tax { scope, .. }| scope.class == wide.class && scope.is_same_place(place));
+                    let part = if place.is_whole_country() { "" } else { "a part of " };
+                    let name = format!("{part}{}", place.country.as_ref()?.as_str());
+                    (wide.surrounds(place) && !is_settled).then_some((class, name))
+                },
+            )
+        })
+    }
+
+    /// The rule for a class of product at an address. With none, the product cannot be sold there.
+    pub fn find(&self, class: Option<&str>, to: Option<&Destination>) -> Option<Rule> {
         let country = to.and_then(Destination::country);
         let text = |part: fn(&Destination) -> &Option<Text>| {
             to.and_then(|to| part(to).as_ref()).map(|text| text.0.as_str())
@@ -151,7 +192,7 @@ impl Taxes {
             .as_ref()
             .zip(text(|to| &to.address_region))
             .and_then(|(country, region)| self.region(country, region));
-        self.most_specific(
+        self.rule_for(
             class,
             country.as_ref(),
             region,
@@ -159,6 +200,25 @@ impl Taxes {
         )
     }
 
+    /// A class never takes the standard rate. Where that is zero, or the class is `zero-rate`, it needs no rule of its own.
+    fn rule_for(
+        &self,
+        class: Option<&str>,
+        country: Option<&Country>,
+        region: Option<&str>,
+        postal_code: &str,
+    ) -> Option<Rule> {
+        let Tax { rate, on_shipping, scope } =
+            self.most_specific(own_class(class), country, region, postal_code)?;
+        let rule = Rule { rate: *rate, on_shipping: *on_shipping };
+        if scope.class.as_deref() == own_class(class) {
+            return Some(rule);
+        }
+        (class == Some(ZERO_RATE) || *rate == Percent::default())
+            .then(|| Rule { rate: Percent::default(), ..rule })
+    }
+
+    /// By class first, then by postal code, region and country. Of equals, the first.
     fn most_specific(
         &self,
         class: Option<&str>,
@@ -190,7 +250,13 @@ impl Taxes {
     }
 
     /// What the tax on products of these classes still needs of an address.
-    pub fn faults(&self, classes: &[Option<&str>], country: &Country, to: &Destination) -> Vec<Message> {
+    pub fn faults(
+        &self,
+        classes: &[Option<&str>],
+        country: &Country,
+        to: &Destination,
+        field: fn(&str) -> Field,
+    ) -> Vec<Message> {
         let given = to.address_region.as_ref().map(|text| text.0.as_str());
         let is_understood = given.and_then(|region| self.region(country, region)).is_some();
         let mut faults = Vec::new();
@@ -203,7 +269,7 @@ impl Taxes {
                 country.as_str()
             );
             let code = if Text::is_blank(&to.address_region) { "missing" } else { "invalid" };
-            let fault = Message { is_error, ..Message::error(code, Field::address("address_region"), why) };
+            let fault = Message { is_error, ..Message::error(code, field("address_region"), why) };
             faults.extend((is_error || given.is_some()).then_some(fault));
         }
         let has_postal_rule = self.0.iter().any(|Tax { scope, .. }| {
@@ -218,14 +284,27 @@ impl Taxes {
             let why =
                 format!("The tax depends on the postal_code in {}, so give a valid one.", country.as_str());
             let code = if Text::is_blank(&to.postal_code) { "missing" } else { "invalid" };
-            faults.push(Message::error(code, Field::address("postal_code"), why));
+            faults.push(Message::error(code, field("postal_code"), why));
+        }
+        if !faults.iter().any(|fault| fault.is_error)
+            && classes.iter().any(|class| self.find(*class, Some(to)).is_none())
+        {
+            let what = if self.find(None, Some(to)).is_some() { "some of these goods" } else { "goods" };
+            let why = format!(
+                "This shop does not sell {what} to that address in {}, since it has no tax rule for it.",
+                country.as_str()
+            );
+            faults.push(Message::error("address_undeliverable", field("address_country"), why));
         }
         faults
     }
 
     /// Whether leaving the region out, or misspelling it, could have lowered the tax.
     fn region_could_raise(&self, class: Option<&str>, country: &Country) -> bool {
-        let general = self.most_specific(class, Some(country), None, "");
+        let general = self.rule_for(class, Some(country), None, "");
+        if general.is_none() {
+            return true;
+        }
         let is_more = |tax: &Tax| match general {
             Some(general) if general.rate >= tax.rate => tax.on_shipping && !general.on_shipping,
             _ => true,

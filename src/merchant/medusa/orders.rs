@@ -119,8 +119,10 @@ impl MedusaOrders {
         priced: &PricedCart,
         (question, quote): &(Question, Arc<Quote>),
     ) -> Value {
-        let (buyer, to) =
-            (cart.buyer.clone().unwrap_or_default(), cart.destination.clone().unwrap_or_default());
+        let (buyer, to) = (
+            cart.buyer.clone().unwrap_or_default(),
+            cart.taxed_at(priced.options.is_some()).0.cloned().unwrap_or_default(),
+        );
         let is_named = !(Text::is_blank(&to.first_name) && Text::is_blank(&to.last_name));
         let names =
             if is_named { [to.first_name, to.last_name] } else { [buyer.first_name, buyer.last_name] };

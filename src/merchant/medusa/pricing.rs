@@ -47,6 +47,8 @@ pub(super) struct Quote {
     /// Whether its items need a shipping method each, while a checkout has only one.
     pub spans_profiles: bool,
     pub is_code_limited: bool,
+    /// Whether an automatic promotion with a limit applies. It cannot be left out, as a code can.
+    pub has_limited_promotion: bool,
 }
 
 pub(super) struct Pricer {
@@ -163,9 +165,10 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
         None => None,
     };
     // Medusa counts no use of a code by an order that an admin makes, so its limit could not be kept.
-    let is_code_limited = promotion.as_ref().is_some_and(|found| {
+    let is_limited = |found: &wire::Promotion| {
         found.limit.or(found.campaign.as_ref().and_then(|campaign| campaign.budget.as_ref()?.limit)).is_some()
-    });
+    };
+    let is_code_limited = promotion.as_ref().is_some_and(is_limited);
     let codes: Vec<_> = promotion.iter().filter(|_| !is_code_limited).map(|found| &found.code).collect();
     let mut body = json!({"region_id": region, "items": question.wire_items(), "promo_codes": codes, "shipping_address": question.place});
     let create = async |body: serde_json::Value| {
@@ -204,7 +207,12 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
             }
         }
     }
-    Ok(Quote { cart, options, spans_profiles, is_code_limited })
+    let mut has_limited_promotion = false;
+    for automatic in cart.promotions.iter().flatten().filter(|applied| !codes.contains(&&applied.code)) {
+        has_limited_promotion |=
+            self::promotion(api, &automatic.code).await?.as_ref().is_some_and(is_limited);
+    }
+    Ok(Quote { cart, options, spans_profiles, is_code_limited, has_limited_promotion })
 }
 
 /// People type codes in any case, and merchants mostly write them in capitals.

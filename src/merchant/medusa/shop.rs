@@ -10,7 +10,7 @@ use super::copy::LocalCopy;
 use super::pricing::{Address, Pricer, Question, Quote};
 use super::totals;
 use crate::merchant::{Asker, delivery, lines};
-use crate::model::{Cart, Code, Field, Line, Message, PricedCart, Refusal};
+use crate::model::{Cart, Code, Destination, Field, Line, Message, PricedCart, Refusal};
 use crate::money::Currency;
 
 pub(super) struct MedusaShop {
@@ -42,12 +42,22 @@ impl MedusaShop {
         if priced.lines.is_empty() || priced.first_error().is_some() {
             return Ok((priced, None));
         }
-        let to = cart
-            .destination
-            .as_ref()
-            .filter(|to| to.country().is_some_and(|country| copy.countries.contains(&country)));
-        let question = Question::new(&priced.lines, cart, to.and_then(Address::of));
-        let Some(quote) = self.pricer.quote(&self.api, &self.region_id, &question, asker).await? else {
+        let sold_to =
+            |to: &&Destination| to.country().is_some_and(|country| copy.countries.contains(&country));
+        let ask = async |to: Option<&Destination>| {
+            let question = Question::new(&priced.lines, cart, to.filter(sold_to).and_then(Address::of));
+            self.pricer
+                .quote(&self.api, &self.region_id, &question, asker)
+                .await
+                .map(|quote| (question, quote))
+        };
+        // Only Medusa's answer says whether the goods are shipped, and so which address decides the tax.
+        let (mut question, mut quote) = ask(cart.destination.as_ref()).await?;
+        let ships_nothing = |quote: &Arc<Quote>| quote.cart.items.iter().all(|item| !item.requires_shipping);
+        if cart.billing.is_some() && quote.as_ref().is_some_and(ships_nothing) {
+            (question, quote) = ask(cart.billing.as_ref()).await?;
+        }
+        let Some(quote) = quote else {
             self.recount(&priced.lines).await;
             priced = from_the_copy()?;
             if priced.first_error().is_none() {
@@ -70,6 +80,21 @@ impl MedusaShop {
         } else if priced.lines.iter().any(|line| !line.is_virtual) {
             let unarranged = delivery::arrange(&mut priced, cart, |_| options, |_| Vec::new()).err();
             priced.messages.extend(unarranged);
+        } else if question.place.is_none()
+            && cart.taxed_at(false).0.is_some_and(|given| given.country().is_some())
+        {
+            let why = "This shop does not sell to that country.";
+            priced.messages.push(Message::error(
+                "address_undeliverable",
+                Field::billing("address_country"),
+                why,
+            ));
+        } else if question.place.is_none() {
+            priced.messages.push(delivery::billing_country_needed());
+        }
+        if quote.has_limited_promotion {
+            let why = "A promotion on these goods can be had only on the shop's own site, so buy them there.";
+            priced.messages.push(Message::error("invalid", Field::LINES, why));
         }
         totals::add_up(&mut priced, &quote).ok_or_else(senseless)?;
         totals::explain_codes(&mut priced, cart, &quote);

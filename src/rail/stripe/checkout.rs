@@ -61,7 +61,14 @@ fn request(handoff: &Handoff, seller: &Seller, id: &SellerId) -> Result<String, 
         .append_pair("cancel_url", &back)
         .append_pair("metadata[quote_id]", handoff.quote_id.as_str())
         .append_pair("metadata[attempt_id]", handoff.id.as_str())
-        .extend_pairs(handoff.draft.email().map(|email| ("customer_email", email)));
+        // Stripe's page shows the address in full.
+        .extend_pairs(
+            handoff
+                .draft
+                .email()
+                .filter(|_| !handoff.draft.disclosure.is_masked())
+                .map(|email| ("customer_email", email)),
+        );
     for (name, value) in
         labels::fields(&handoff.id, &handoff.quote_id, id, Some((&handoff.draft, &handoff.priced)))
     {

@@ -15,7 +15,7 @@ impl Shop {
         let mut shop = Self::prepare(&format!("[catalog]\nproducts = 'products.csv'\n{tables}"));
         std::fs::write(shop.path("products.csv"), PRODUCTS).unwrap();
         let (platform, listing) = Platform::create(shop.folder.path(), false).unwrap();
-        shop.tables += &listing;
+        shop.tables += &(listing + "max_daily_amount = '99999999.00'\n");
         (shop, platform)
     }
 

@@ -58,6 +58,39 @@ fn program(binary: &Path, folder: &Path, env: &[(&str, String)]) -> Command {
     command
 }
 
+/// Unless a test says otherwise, its shop taxes nothing, asks for no details and opens its ledger.
+fn with_plain_settings(mut text: String) -> String {
+    let Ok(stated) = text.parse::<toml::Table>() else { return text };
+    let mut lines = vec![("metrics", "access", "'public'")];
+    lines.extend((!stated.contains_key("public_url")).then_some(("ledger", "access", "'public'")));
+    if stated.contains_key("catalog") {
+        lines.extend([
+            ("catalog", "prices_include_tax", "false"),
+            ("catalog", "stock_lag_seconds", "0"),
+            ("checkout", "require", "[]"),
+            ("checkout", "pay_page", "false"),
+            ("fares", "source", "'fixture'"),
+            ("rail", "public_test_payments", "true"),
+        ]);
+        text += if stated.contains_key("taxes") { "" } else { "\n[[taxes]]\npercent = 0\n" };
+    }
+    for (table, key, value) in lines {
+        let header = format!("[{table}]\n");
+        match stated.get(table) {
+            Some(known) if known.get(key).is_some() => {}
+            _ if text.contains(&header) => {
+                text = text.replacen(&header, &format!("{header}{key} = {value}\n"), 1)
+            }
+            Some(_) => text = text.replacen('\n', &format!("\n{table}.{key} = {value}\n"), 1),
+            None => text += &format!("\n{header}{key} = {value}\n"),
+        }
+    }
+    if text.contains("on_sale_items") {
+        return text;
+    }
+    text.replace("[[discounts]]\n", "[[discounts]]\non_sale_items = true\nonce_per_customer = false\n")
+}
+
 pub fn run_in(folder: &Path, env: &[(&str, String)], args: &[&str]) -> Ran {
     let output = program(BINARY.as_ref(), folder, env).args(args).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -100,8 +133,8 @@ impl Shop {
 
     pub fn write_config(&self) {
         let listen = self.client.url.trim_start_matches("http://");
-        std::fs::write(self.path("counterfoil.toml"), format!("listen = '{listen}'\n{}", self.tables))
-            .unwrap();
+        let text = with_plain_settings(format!("listen = '{listen}'\n{}", self.tables));
+        std::fs::write(self.path("counterfoil.toml"), text).unwrap();
     }
 
     pub fn started(mut self) -> Self {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::columns::{Column, Layout};
 use super::findings::Findings;
@@ -21,6 +22,7 @@ pub(super) struct Cells<'a> {
     pub layout: &'a Layout,
     pub noun: &'static str,
     pub currency: Currency,
+    pub timezone: &'a TimeZone,
 }
 
 impl<'a> Cells<'a> {
@@ -142,7 +144,9 @@ impl<'a> Cells<'a> {
             price if price.minor() == 0 => Err("is zero; give a price, or remove the row".into()),
             price => Ok(price),
         })?;
+        self.check_unread(Some(price))?;
         let mut listing = Listing::new(id, details, price);
+        listing.order_sizes = self.order_sizes()?;
         listing.variant.list_price =
             self.optional(Column::ListPrice, money)?.filter(|list| list.minor() > price.minor());
         listing.variant.gtin = self.gtin(findings);
@@ -159,12 +163,60 @@ impl<'a> Cells<'a> {
         Ok(listing)
     }
 
+    /// Fails if a column that is not read may change the row's price or stock, or whether it is offered.
+    pub fn check_unread(&self, price: Option<Money>) -> Read<()> {
+        self.check_columns(price, "")
+    }
+
+    fn check_columns(&self, price: Option<Money>, prefix: &str) -> Read<()> {
+        let filled =
+            self.layout.in_doubt.iter().filter_map(|at| Some((self.layout.name(*at), self.at(*at)?)));
+        for (name, cell) in filled.filter(|(name, _)| name.starts_with(prefix)) {
+            // Shopify repeats these for each market.
+            let says_the_same = (name.starts_with("included_") && values::flag(cell) == Ok(true))
+                || (name.starts_with("price_") && price::parse(cell, self.currency).ok() == price);
+            if !says_the_same {
+                return Err(format!(
+                    "{}, column {name}: {} may bear on price, stock or what is offered, and is not read; say what it means under [catalog.columns], or add {name:?} to catalog.ignore_columns",
+                    self.place(),
+                    quoted(cell)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Shopify says on a product's first row alone whether a market includes it, and that holds for all its variants.
+    pub fn check_markets(&self) -> Read<()> {
+        self.check_columns(None, "included_")
+    }
+
+    pub fn order_sizes(&self) -> Read<(u32, u32)> {
+        let units = |column| {
+            Ok::<_, String>(
+                self.optional(column, values::units)?
+                    .and_then(|units| u32::try_from(units).ok())
+                    .filter(|units| *units > 0),
+            )
+        };
+        let one_only =
+            self.optional(Column::SoldIndividually, values::flag)?.filter(|is_set| *is_set).map(|_| 1);
+        Ok((
+            units(Column::MinimumOrderQuantity)?.unwrap_or(1),
+            one_only.or(units(Column::MaximumOrderQuantity)?).unwrap_or(u32::MAX),
+        ))
+    }
+
     fn sale(&self, price: Money) -> Read<SalePrice> {
-        let (from, until) = match self.optional(Column::SalePriceEffectiveDate, values::period)? {
+        let (from, until) = match self
+            .optional(Column::SalePriceEffectiveDate, |cell| values::period(cell, self.timezone))?
+        {
             Some(period) => period,
             None => (
-                self.optional(Column::SalePriceStartDate, values::start)?.unwrap_or(Timestamp::MIN),
-                self.optional(Column::SalePriceEndDate, values::end)?.unwrap_or(Timestamp::MAX),
+                self.optional(Column::SalePriceStartDate, |cell| values::start(cell, self.timezone))?
+                    .unwrap_or(Timestamp::MIN),
+                self.optional(Column::SalePriceEndDate, |cell| values::end(cell, self.timezone))?
+                    .unwrap_or(Timestamp::MAX),
             ),
         };
         if until < from {

@@ -63,6 +63,9 @@ pub(super) enum Column {
     MerchantItemId,
     ConsumerNotice,
     GiftCard,
+    MinimumOrderQuantity,
+    MaximumOrderQuantity,
+    SoldIndividually,
     /// This and the next are WooCommerce's.
     RowId,
     RowType,
@@ -180,6 +183,7 @@ impl Format {
             (Self::WooCommerce, Status) => &["published", "visibility_in_catalog"],
             (Self::WooCommerce, TaxClass) => &["tax_class"],
             (Self::WooCommerce, Taxable) => &["tax_status"],
+            (Self::WooCommerce, SoldIndividually) => &["sold_individually"],
             _ => &[],
         };
         names.to_vec()
@@ -196,11 +200,12 @@ impl Format {
 }
 
 /// The merchant's own names for our columns. An empty one says that the file has no such column.
+/// Beside them are the file's columns that the merchant has said to ignore.
 #[derive(Clone, Default)]
-pub(crate) struct ColumnNames(BTreeMap<Column, String>);
+pub(crate) struct ColumnNames(BTreeMap<Column, String>, Vec<String>);
 
 impl ColumnNames {
-    pub fn new(listed: &BTreeMap<String, String>) -> anyhow::Result<Self> {
+    pub fn new(listed: &BTreeMap<String, String>, ignored: &[String]) -> anyhow::Result<Self> {
         let read = |(ours, theirs): (&String, &String)| {
             let column =
                 Column::iter().find(|column| column.name() == column_name(ours)).ok_or_else(|| {
@@ -212,7 +217,10 @@ impl ColumnNames {
                 })?;
             Ok((column, column_name(theirs)))
         };
-        listed.iter().map(read).collect::<anyhow::Result<_>>().map(Self)
+        Ok(Self(
+            listed.iter().map(read).collect::<anyhow::Result<_>>()?,
+            ignored.iter().map(|name| column_name(name)).collect(),
+        ))
     }
 
     fn positions(&self, format: Format, column: Column, header: &[String]) -> Vec<usize> {
@@ -222,11 +230,28 @@ impl ColumnNames {
             None => format
                 .names(column)
                 .into_iter()
-                .filter(|name| self.0.values().all(|used| used != name))
+                .filter(|name| self.0.values().chain(&self.1).all(|used| used != name))
                 .collect(),
         };
         let all = |name: &str| (0..header.len()).filter(|at| header[*at] == name).collect::<Vec<_>>();
         wanted.into_iter().filter(|name| !name.is_empty()).flat_map(all).collect()
+    }
+
+    /// A WooCommerce export's header in English, but for the columns that the merchant has named.
+    pub(super) fn in_english(&self, header: Vec<String>) -> Vec<String> {
+        let Some(english) = super::translation::english(&header) else { return header };
+        let is_named = |name: &String| self.0.values().chain(&self.1).any(|theirs| theirs == name);
+        header
+            .into_iter()
+            .zip(english)
+            .map(|(theirs, ours)| if is_named(&theirs) { theirs } else { ours })
+            .collect()
+    }
+
+    /// Whether the merchant has said to ignore a column, by its own name or by turning ours off.
+    fn ignores(&self, format: Format, name: &str) -> bool {
+        self.1.iter().any(|ignored| ignored == name)
+            || self.0.keys().any(|column| format.names(*column).contains(&name))
     }
 
     /// The format that a header comes closest to, and the required columns that it lacks.
@@ -252,6 +277,8 @@ pub(super) struct Layout {
     positions: Vec<Vec<usize>>,
     /// The name and the value of each numbered option.
     pub options: Vec<[usize; 2]>,
+    /// The columns that are not read, and may bear on price, stock or what is offered.
+    pub in_doubt: Vec<usize>,
 }
 
 impl Layout {
@@ -276,12 +303,22 @@ impl Layout {
             let [name, value] = format.option(number).map(position);
             Some([name?, value?])
         };
-        Ok(Self {
+        let mut layout = Self {
             format,
+            in_doubt: Vec::new(),
             names: header.to_vec(),
             positions: Column::iter().map(|column| mapping.positions(format, column, header)).collect(),
             options: (1..=64).filter_map(option).collect(),
-        })
+        };
+        // In an export whose language is not known, any column may be the one that hides a draft.
+        let is_foreign =
+            format == Format::WooCommerce && !header.iter().any(|name| name == "type" || name == "published");
+        let matters = |name: &str| {
+            (may_matter(name) || (is_foreign && !super::translation::is_known(name)))
+                && !mapping.ignores(format, name)
+        };
+        layout.in_doubt = layout.unread().into_iter().filter(|at| matters(layout.name(*at))).collect();
+        Ok(layout)
     }
 
     pub fn positions(&self, column: Column) -> &[usize] {
@@ -312,16 +349,17 @@ impl Layout {
 }
 
 /// Whether a column that we do not read may bear on price, currency, stock or visibility.
-pub(super) fn may_matter(name: &str) -> bool {
+fn may_matter(name: &str) -> bool {
     const STEMS: &str = "activ amount archiv availab bestand checkout currenc deleted devise disab discontinu discount disponib draft eligib enabl \
         end_date excluded expir hidden hide included individually inventor lager loyalty menge minimum moneda msrp on_hand onhand onsale pause precio preco preis prezzo pric \
         prijs privat prix promo publish qty quantit remaining sale sell_ sellable shipping sold status stock tax units variants vat visib voorraad währung";
     // These only describe, or are the merchant's own business.
-    const HARMLESS: &str = "attribute_ availability_date download_ low_stock_amount shipping_height shipping_length shipping_weight shipping_width unit_price";
+    const HARMLESS: &str = "attribute_ auto_pricing availability_date compare_at cost download_ google_shopping_ low_stock_amount metafields \
+        promotion_id purchase_price shipping_class shipping_height shipping_label shipping_length shipping_weight shipping_width taxonomy unit_pric";
     let starts_a_word = |stem: &str| {
         name.match_indices(stem)
             .any(|(at, _)| at == 0 || stem.len() > 4 || name.as_bytes().get(at - 1) == Some(&b'_'))
     };
-    (name.is_empty() || name.contains("price") || STEMS.split_whitespace().any(starts_a_word))
+    (name.contains("price") || STEMS.split_whitespace().any(starts_a_word))
         && !HARMLESS.split(' ').any(|harmless| name.contains(harmless))
 }

@@ -16,7 +16,7 @@ const SAMPLE_ROWS: usize = 20;
 
 pub(super) fn table<'a>(text: &'a str, mapping: &ColumnNames) -> anyhow::Result<Table<'a>> {
     let (delimiter, header) = header(text, mapping)?;
-    let names = names(&header);
+    let names = mapping.in_english(names(&header));
     let layout = Layout::new(&names, mapping)?;
     let prices = [Column::Price, Column::SalePrice, Column::ListPrice]
         .into_iter()
@@ -41,7 +41,7 @@ fn header(text: &str, mapping: &ColumnNames) -> anyhow::Result<(u8, Row)> {
         let shape = Shape { delimiter, names: Vec::new(), usual_width: 0, prices: Vec::new() };
         Rows::new(text, shape).take(MAX_TITLE_ROWS).map(move |row| (delimiter, row))
     });
-    let lacking = |row: &Row| mapping.best_format(&names(row)).1.len();
+    let lacking = |row: &Row| mapping.best_format(&mapping.in_english(names(row))).1.len();
     let (delimiter, row) =
         candidates.min_by_key(|(_, row)| (lacking(row), row.number)).context("it is empty")?;
     if lacking(&row) == 3 {

@@ -7,10 +7,9 @@ use super::cells::{Cells, Reader};
 use super::columns::Column;
 use super::findings::Findings;
 use super::values::{self, Read};
-use crate::config::StockMeaning;
 use crate::merchant::Listing;
 use crate::merchant::catalog::price;
-use crate::model::{Availability, Choice, ProductDetails, StockFigure};
+use crate::model::{Availability, Choice, ProductDetails};
 use crate::money::Money;
 
 const ALWAYS_OPTIONS: [(Column, &str); 2] = [(Column::Color, "Color"), (Column::Size, "Size")];
@@ -22,16 +21,12 @@ const OPTIONS_IF_THEY_DIFFER: [(Column, &str); 4] = [
     (Column::AgeGroup, "Age group"),
 ];
 
+#[derive(Default)]
 pub(super) struct Feed {
-    stock: StockMeaning,
     listings: Vec<(usize, Listing)>,
 }
 
 impl Feed {
-    pub fn new(stock: StockMeaning) -> Self {
-        Self { stock, listings: Vec::new() }
-    }
-
     /// Variants that say the same share one copy.
     fn details(&self, cells: Cells, has_options: bool, findings: &mut Findings) -> Read<Arc<ProductDetails>> {
         let mut details = cells.details()?;
@@ -43,36 +38,29 @@ impl Feed {
         let previous = self.listings.last().map(|(_, listing)| &listing.variant.details);
         Ok(previous.filter(|previous| ***previous == details).cloned().unwrap_or_else(|| details.into()))
     }
+}
 
-    fn count_stock(&self, cells: Cells, listing: &mut Listing) -> Read<()> {
-        let stated =
-            cells.optional(Column::Availability, values::availability)?.unwrap_or(Availability::InStock);
-        let quantity = cells.optional(Column::Quantity, values::units)?;
-        let (ever_offered, ours) =
-            if self.stock == StockMeaning::OnHand { (None, quantity) } else { (quantity, None) };
-        let theirs = cells.each(Column::InventoryQuantity, values::units).collect::<Read<Vec<_>>>()?;
-        listing.stock_on_hand(stated, theirs.into_iter().chain(ours).min());
-        let is_owed = matches!(stated, Availability::Backorder | Availability::Preorder);
-        if let (StockFigure::Unlimited, Some(units)) =
-            (listing.stock, ever_offered.filter(|units| *units > 0 || !is_owed))
-        {
-            listing.stock = StockFigure::EverOffered(units);
-        }
-        Ok(())
-    }
+fn count_stock(cells: Cells, listing: &mut Listing) -> Read<()> {
+    let stated = cells.optional(Column::Availability, values::availability)?.unwrap_or(Availability::InStock);
+    let counts = cells
+        .each(Column::InventoryQuantity, values::units)
+        .chain(cells.each(Column::Quantity, values::units));
+    listing.stock_on_hand(stated, counts.collect::<Read<Vec<_>>>()?.into_iter().min());
+    Ok(())
 }
 
 impl Reader for Feed {
     fn read(&mut self, cells: Cells, findings: &mut Findings) -> Read<()> {
-        if !is_offered(cells, findings)? {
+        if !is_offered(cells)? {
             findings.not_offered += 1;
             return Ok(());
         }
         let (id, mut options) = (cells.required(Column::Id, values::id)?, options(cells)?);
         let mut listing = cells.listing(id, self.details(cells, !options.is_empty(), findings)?, findings)?;
         check_whole_price(cells, listing.variant.price)?;
-        self.count_stock(cells, &mut listing)?;
-        listing.expires_at = cells.optional(Column::ExpirationDate, values::end)?;
+        count_stock(cells, &mut listing)?;
+        listing.expires_at =
+            cells.optional(Column::ExpirationDate, |cell| values::end(cell, cells.timezone))?;
         listing.needs_shipping = cells.optional(Column::RequiresShipping, values::flag)?.unwrap_or(true)
             && !cells.optional(Column::IsDigital, values::flag)?.unwrap_or(false);
         listing.taxed = cells.optional(Column::Taxable, values::flag)?.unwrap_or(true).into();
@@ -112,15 +100,8 @@ impl Reader for Feed {
     }
 }
 
-fn is_offered(cells: Cells, findings: &mut Findings) -> Read<bool> {
-    // A merchant's own sheet may use `status` for anything, so a word that we do not know closes nothing.
-    let mut is_published = true;
-    for status in cells.each(Column::Status, values::is_published) {
-        is_published &= status.unwrap_or_else(|fault| {
-            findings.warn("status", || format!("{fault}, so the row stays on sale"));
-            true
-        });
-    }
+fn is_offered(cells: Cells) -> Read<bool> {
+    let is_published = cells.is_published()?;
     // In a feed that has this column, Google and OpenAI both take a blank for false.
     let flags = cells.each(Column::EnableCheckout, checkout_or_cart_flag).collect::<Read<Vec<_>>>()?;
     let is_open = !flags.contains(&false) && flags.is_empty() != cells.has_column(Column::EnableCheckout);

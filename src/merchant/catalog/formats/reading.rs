@@ -2,16 +2,18 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
+use jiff::tz::TimeZone;
 
 use super::cells::{Cells, Reader};
-use super::columns::{Column, ColumnNames, Format, Layout, may_matter};
+use super::columns::{Column, ColumnNames, Format, Layout};
 use super::ending::Ending;
 use super::findings::Findings;
+use super::inventory::Inventory;
 use super::table::{MAX_ROW_BYTES, MAX_ROWS, Row, Table};
-use super::{delimited, feed, json_lines, shopify, values, woocommerce, xml};
-use crate::config::StockMeaning;
+use super::{delimited, feed, json_lines, shopify, woocommerce, xml};
 use crate::merchant::Listing;
 use crate::merchant::ids::IdIndex;
 use crate::money::Currency;
@@ -23,7 +25,10 @@ const FAULTS_IN_A_REFUSAL: usize = 20;
 pub(crate) struct ReadingRules {
     pub currency: Currency,
     pub columns: ColumnNames,
-    pub stock: StockMeaning,
+    /// For dates and times that have no offset.
+    pub timezone: TimeZone,
+    /// Shopify's inventory export.
+    pub inventory: Option<PathBuf>,
 }
 
 pub(crate) struct Reading {
@@ -53,15 +58,22 @@ pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow
     let Table { names, noun, rows } = table(&text, &rules.columns)?;
     let layout = Layout::new(&names, &rules.columns)?;
     let mut screen = Screen::new(&layout, noun, earlier)?;
+    ensure!(
+        rules.inventory.is_none() || layout.format == Format::Shopify,
+        "catalog.inventory is only for a Shopify export"
+    );
     let mut findings = Findings::default();
     let mut reader: Box<dyn Reader> = match layout.format {
-        Format::Feed => Box::new(feed::Feed::new(rules.stock)),
-        Format::Shopify => Box::new(shopify::Export::default()),
+        Format::Feed => Box::new(feed::Feed::default()),
+        Format::Shopify => {
+            Box::new(shopify::Export::new(rules.inventory.as_deref().map(Inventory::read).transpose()?))
+        }
         Format::WooCommerce => Box::new(woocommerce::Export::default()),
     };
     for (count, row) in rows.enumerate() {
         ensure!(count < MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
-        let cells = Cells { row: &row, layout: &layout, noun, currency: rules.currency };
+        let cells =
+            Cells { row: &row, layout: &layout, noun, currency: rules.currency, timezone: &rules.timezone };
         if screen.admits(cells, &mut findings)
             && let Err(fault) = reader.read(cells, &mut findings)
         {
@@ -126,8 +138,6 @@ fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findin
 struct Screen<'a> {
     earlier: &'a Ending,
     twins: Vec<[usize; 2]>,
-    /// Columns that are not read and may matter, until each has been warned of.
-    watched: Vec<usize>,
     narrowest: usize,
 }
 
@@ -138,9 +148,8 @@ impl<'a> Screen<'a> {
         if let Some([at, _]) = twins.first().filter(|_| noun == "row") {
             bail!("it has two columns called {}; remove one", layout.name(*at));
         }
-        let watched = layout.unread().into_iter().filter(|at| may_matter(layout.name(*at))).collect();
         let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        Ok(Self { earlier, twins, watched, narrowest: named })
+        Ok(Self { earlier, twins, narrowest: named })
     }
 
     fn admits(&mut self, cells: Cells, findings: &mut Findings) -> bool {
@@ -158,18 +167,6 @@ impl<'a> Screen<'a> {
             findings.fault(format!("{}{damage}", cells.place()));
             return false;
         }
-        self.watched.retain(|at| {
-            // That a switch is off says something only where on is the usual state.
-            let name = Some(layout.name(*at)).filter(|name| !name.is_empty()).unwrap_or("with no name");
-            let is_idle = |cell: &str| name.contains("individually") && values::flag(cell) == Ok(false);
-            let Some(cell) = cells.at(*at).filter(|cell| !is_idle(cell)) else { return true };
-            findings.warn(name, || format!(
-                "the column {name} is not read, and may bear on price, stock or what is offered: {} has {}. [catalog.columns] can say what it means",
-                cells.place(),
-                quoted(cell)
-            ));
-            false
-        });
         true
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::cells::{Cells, Reader};
 use super::columns::Column;
 use super::findings::Findings;
+use super::inventory::Inventory;
 use super::values::{self, Read};
 use crate::merchant::Listing;
 use crate::model::{Availability, Choice, ProductDetails};
@@ -22,6 +23,7 @@ pub(super) struct Export {
     variants: Vec<(usize, usize, Listing)>,
     /// Drafts and bad rows count too, so that no id depends on whether another row can be sold.
     sku_uses: HashMap<String, usize>,
+    inventory: Option<Inventory>,
 }
 
 struct Product {
@@ -33,6 +35,10 @@ struct Product {
 }
 
 impl Export {
+    pub fn new(inventory: Option<Inventory>) -> Self {
+        Self { inventory, ..Self::default() }
+    }
+
     fn product(&mut self, cells: Cells) -> Read<usize> {
         let handle = cells.required(Column::ItemGroupId, values::id)?;
         if let Some(known) = self.positions.get(handle.as_str()) {
@@ -41,8 +47,9 @@ impl Export {
         // Only Shopify can issue a gift card's code, so a buyer here would get nothing.
         let is_offered =
             || Ok(cells.is_published()? && !cells.optional(Column::GiftCard, values::flag)?.unwrap_or(false));
-        let details = is_offered()
-            .and_then(|is_offered: bool| is_offered.then(|| cells.details().map(Arc::new)).transpose());
+        let details = is_offered().and_then(|is_offered: bool| {
+            is_offered.then(|| cells.check_markets().and_then(|()| cells.details()).map(Arc::new)).transpose()
+        });
         let option_names =
             cells.layout.options.iter().map(|[name, _]| cells.at(*name).unwrap_or("Option").into()).collect();
         let handle = Arc::<str>::from(handle);
@@ -72,7 +79,9 @@ impl Reader for Export {
         };
         let sku = cells.optional(Column::Id, |cell| values::id(values::unescaped(cell)))?;
         let mut listing = cells.listing(sku.unwrap_or_default(), details, findings)?;
-        count_stock(cells, &mut listing, findings)?;
+        let counted =
+            self.inventory.as_ref().map(|inventory| inventory.units(&product.handle, labels().flatten()));
+        count_stock(cells, counted, &mut listing, findings)?;
         listing.needs_shipping = cells.optional(Column::RequiresShipping, values::flag)?.unwrap_or(true);
         listing.taxed = cells.optional(Column::Taxable, values::flag)?.unwrap_or(true).into();
         let chosen = product.option_names.iter().zip(labels());
@@ -115,8 +124,14 @@ fn derived_id(handle: &Option<Arc<str>>, options: &[Choice]) -> String {
     if id.len() <= values::MAX_ID_BYTES { id } else { crate::jose::Digest::of(id).to_string() }
 }
 
-fn count_stock(cells: Cells, listing: &mut Listing, findings: &mut Findings) -> Read<()> {
-    let units = cells.optional(Column::InventoryQuantity, values::units)?;
+/// `counted` is the inventory export's count, if there is such an export.
+fn count_stock(
+    cells: Cells,
+    counted: Option<Option<u64>>,
+    listing: &mut Listing,
+    findings: &mut Findings,
+) -> Read<()> {
+    let units = counted.unwrap_or(cells.optional(Column::InventoryQuantity, values::units)?);
     let is_tracked = match cells.has_column(Column::InventoryTracker) {
         true => cells.text(Column::InventoryTracker).is_some(),
         false => units.is_some(),
@@ -126,12 +141,13 @@ fn count_stock(cells: Cells, listing: &mut Listing, findings: &mut Findings) -> 
         "deny" => Ok(false),
         _ => values::flag(cell).map_err(|_| "is not deny or continue".into()),
     })?;
-    if is_tracked && !cells.has_column(Column::InventoryQuantity) {
+    if is_tracked && counted.is_none() && !cells.has_column(Column::InventoryQuantity) {
         findings.warn("inventory", || {
-            let why = "Shopify tracks its stock, and this export has no quantities, as with several locations. It is sold without limit until `counterfoil stock set` gives one";
+            let why = "Shopify tracks its stock, and this export has no quantities, as with several locations. It has none to sell until catalog.inventory names Shopify's inventory export, or `counterfoil stock set` gives a count";
             format!("{}: {why}", cells.place())
         });
-    } else if is_tracked && sells_on == Some(true) {
+    }
+    if is_tracked && sells_on == Some(true) {
         listing.variant.availability =
             if units > Some(0) { Availability::InStock } else { Availability::Backorder };
     } else if is_tracked {

@@ -1,8 +1,8 @@
 //! Reading one cell. An error follows the cell's text in a message.
 
+use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
-use jiff::tz::Offset;
-use jiff::{SignedDuration, Timestamp};
+use jiff::tz::TimeZone;
 use url::Url;
 
 use super::html;
@@ -120,26 +120,22 @@ pub(super) fn availability(cell: &str) -> Read<Availability> {
     }
 }
 
-pub(super) fn start(cell: &str) -> Read<Timestamp> {
-    span(cell).map(|(first, _)| first)
+pub(super) fn start(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
+    span(cell, zone).map(|(first, _)| first)
 }
 
 /// A bare day lasts until its end.
-pub(super) fn end(cell: &str) -> Read<Timestamp> {
-    span(cell).map(|(_, last)| last)
+pub(super) fn end(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
+    span(cell, zone).map(|(_, last)| last)
 }
 
-/// With no offset, a time is in UTC.
-fn span(cell: &str) -> Read<(Timestamp, Timestamp)> {
-    let in_utc = |time: DateTime| Offset::UTC.to_timestamp(time).unwrap_or(Timestamp::MAX);
+/// With no offset, a time is in the shop's zone.
+fn span(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
+    let local = |time: DateTime| zone.to_timestamp(time).unwrap_or(Timestamp::MAX);
     let day = |form: &str| {
-        let first = in_utc(Date::strptime(form, cell).ok().filter(|day| day.year() > 999)?.into());
-        Some((
-            first,
-            crate::clock::after(first, SignedDuration::from_hours(24) - SignedDuration::from_nanos(1)),
-        ))
+        crate::text::whole_day(Date::strptime(form, cell).ok().filter(|day| day.year() > 999)?, zone)
     };
-    let time = |form: &str| DateTime::strptime(form, cell).ok().filter(|time| time.year() > 999).map(in_utc);
+    let time = |form: &str| DateTime::strptime(form, cell).ok().filter(|time| time.year() > 999).map(local);
     let forms = [
         "%Y-%m-%dT%H:%M:%S",
         "%Y-%m-%dT%H:%M",
@@ -148,16 +144,16 @@ fn span(cell: &str) -> Read<(Timestamp, Timestamp)> {
         "%d.%m.%Y %H:%M:%S",
         "%d.%m.%Y %H:%M",
     ];
-    crate::text::span(cell)
+    crate::text::span_in(cell, zone)
         .or_else(|| day("%d.%m.%Y"))
         .or_else(|| forms.into_iter().find_map(time).map(|at| (at, at)))
         .ok_or_else(|| "is not a date that can be read only one way; write it as 2027-01-31, or as 2027-01-31T18:00+01:00".into())
 }
 
 /// Two dates, with a slash between them.
-pub(super) fn period(cell: &str) -> Read<(Timestamp, Timestamp)> {
+pub(super) fn period(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
     let (from, until) = cell.split_once('/').ok_or("is not two dates with a slash between them")?;
-    Ok((start(from.trim())?, end(until.trim())?))
+    Ok((start(from.trim(), zone)?, end(until.trim(), zone)?))
 }
 
 /// A tax class, as the catalog and the configuration compare it.

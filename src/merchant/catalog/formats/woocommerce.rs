@@ -23,6 +23,7 @@ struct Parent {
     id: Arc<str>,
     details: Arc<ProductDetails>,
     stock: Stock,
+    order_sizes: (u32, u32),
     tax_class: Option<Arc<str>>,
     taxed: Taxed,
 }
@@ -131,7 +132,7 @@ impl Parent {
             variant.options.push(Choice::new("Option", label));
         }
         variant.product_id = Some(self.id.clone());
-        Listing { taxed: self.taxed, ..listing }
+        Listing { taxed: self.taxed, order_sizes: self.order_sizes, ..listing }
     }
 }
 
@@ -173,7 +174,9 @@ fn details(cells: Cells, findings: &mut Findings) -> Read<Arc<ProductDetails>> {
 }
 
 fn parent(cells: Cells, findings: &mut Findings) -> Read<Parent> {
+    cells.check_unread(None)?;
     Ok(Parent {
+        order_sizes: cells.order_sizes()?,
         id: id(cells)?.into(),
         details: details(cells, findings)?,
         stock: Stock::read(cells)?,
@@ -197,13 +200,12 @@ fn variation(cells: Cells, is_virtual: bool, findings: &mut Findings) -> Read<(L
             (Some(name), Some(label)) => {
                 variant.options.push(Choice::new(name, &values::unescaped(label).replace("\\,", ",")))
             }
-            (Some(name), None) => findings.warn("attribute", || {
-                format!(
-                    "{} is for any {}, so its orders will not say which; make a variation for each",
-                    cells.place(),
-                    quoted(name)
-                )
-            }),
+            (Some(name), None) => {
+                let (place, name) = (cells.place(), quoted(name));
+                return Err(format!(
+                    "{place} is for any {name}, so its orders would not say which; make a variation for each"
+                ));
+            }
             (None, _) => {}
         }
     }

@@ -1,3 +1,5 @@
+//! One result of examining a seller's settings or surroundings.
+
 use std::fmt::Display;
 
 use serde::Serialize;
@@ -45,20 +47,20 @@ pub(crate) enum Check {
 }
 
 impl Check {
-    pub(super) fn ok(self, message: impl Display) -> Finding {
+    pub(in crate::app) fn ok(self, message: impl Display) -> Finding {
         Finding { check: self, severity: Severity::Ok, message: sentence(message), remedy: None }
     }
 
-    pub(super) fn warning(self, message: impl Display, remedy: impl Display) -> Finding {
+    pub(in crate::app) fn warning(self, message: impl Display, remedy: impl Display) -> Finding {
         Finding { severity: Severity::Warning, remedy: Some(sentence(remedy)), ..self.ok(message) }
     }
 
-    pub(super) fn fault(self, message: impl Display, remedy: impl Display) -> Finding {
+    pub(in crate::app) fn fault(self, message: impl Display, remedy: impl Display) -> Finding {
         Finding { severity: Severity::Fault, ..self.warning(message, remedy) }
     }
 
     /// The findings, or word that there are none.
-    pub(super) fn or_ok(self, findings: Vec<Finding>, message: impl Display) -> Vec<Finding> {
+    pub(in crate::app) fn or_ok(self, findings: Vec<Finding>, message: impl Display) -> Vec<Finding> {
         if findings.is_empty() { vec![self.ok(message)] } else { findings }
     }
 }

@@ -1,33 +1,62 @@
-//! What the configuration shows by itself: leftovers from the samples, legal links, and who can pay.
+//! What must hold before a seller takes real money: no leftover samples, legal links, and someone who can pay.
 
-use super::finding::{Check, Finding};
-use crate::app::fitness::{is_sandbox, obstacles};
-use crate::config::{Config, Discount};
-use crate::merchant::Listings;
+use std::path::PathBuf;
+
+use crate::app::finding::{Check, Finding};
+use crate::config::{Config, Discount, FareSource};
 
 const SAMPLE_NAMES: [&str; 2] = ["My Shop", "Demo Travel Seller"];
 const SAMPLE_PRODUCTS: &str = include_str!("../../../config/products.csv");
 
-pub(super) fn examine(config: &Config, listings: &Listings) -> Vec<Finding> {
-    let mut findings = samples(config, listings);
+pub(super) fn examine(config: &Config) -> Vec<Finding> {
+    let mut findings = samples(config);
     findings.extend(links(config));
     findings.push(payers(config));
+    findings.extend(orders(config));
     findings
 }
 
-fn samples(config: &Config, listings: &Listings) -> Vec<Finding> {
+fn orders(config: &Config) -> Vec<Finding> {
+    let is_untold =
+        config.mail.is_none() && config.merchant.order_webhook.is_none() && config.backend.is_none();
+    let faults = [
+        is_untold.then(|| {
+            Check::Mail.fault(
+                "neither you nor the buyer would hear of a sale",
+                "add [mail] and set SMTP_URL, or set merchant.order_webhook",
+            )
+        }),
+        config.merchant.timezone.is_none().then(|| {
+            Check::Settings.fault(
+                "the shop has no time zone, so a sale near midnight would be reported on the wrong day",
+                "under [merchant], add timezone = \"Europe/Berlin\", or your own zone's IANA name",
+            )
+        }),
+    ];
+    faults.into_iter().flatten().filter(|_| config.has_shop()).collect()
+}
+
+/// The ids of the sample rows that are still in the catalog. A large file is not the sample, and is not read.
+fn sample_products(config: &Config) -> Vec<&'static str> {
+    let file = config.catalog.products.as_ref().map(|file| config.path(file));
+    let file = file.filter(|file| file.metadata().is_ok_and(|about| about.len() < 1 << 20));
+    let text = file.and_then(|file| crate::files::read_text(&file).ok()).unwrap_or_default();
+    let is_left = |row: &'static str| {
+        let mut cells = row.split(',');
+        let (id, title) = (cells.next()?, cells.next()?);
+        text.lines().any(|line| line.contains(id) && line.contains(title)).then_some(id)
+    };
+    SAMPLE_PRODUCTS.lines().skip(1).filter_map(is_left).collect()
+}
+
+fn samples(config: &Config) -> Vec<Finding> {
     let mut found: Vec<_> =
         obstacles(config).map(|(fault, remedy)| Check::Samples.fault(fault, remedy)).collect();
     let name = config.merchant.name.as_str();
     if SAMPLE_NAMES.contains(&name) {
         found.push(Check::Samples.fault(format!("buyers would pay {name:?}"), "set merchant.name"));
     }
-    let is_left = |row: &str| {
-        let (id, rest) = row.split_once(',')?;
-        listings.get(id).filter(|listing| rest.starts_with(&format!("{},", listing.variant.title())))?;
-        Some(id.to_owned())
-    };
-    let left: Vec<_> = SAMPLE_PRODUCTS.lines().skip(1).filter_map(is_left).collect();
+    let left = sample_products(config);
     if !left.is_empty() {
         let what = format!("the sample products are on sale: {}", left.join(", "));
         found.push(Check::Samples.fault(what, "put your own in their place"));
@@ -86,7 +115,8 @@ fn payers(config: &Config) -> Finding {
         config.buyers.iter().filter(|each| !is_sandbox(config, &each.domain, &each.jwks_file)).count();
     let has_callers = config.has_shop() || buyers > 0 || !config.policy.require_envelope;
     let platforms = config.platforms.iter().filter(|each| {
-        (each.signs_mandates || each.max_amount_without_ap2.is_some_and(|cap| cap > 0))
+        (each.signs_mandates
+            || each.cap_without_ap2(config.merchant.currency).is_some_and(|cap| cap.minor() > 0))
             && !is_sandbox(config, each.profile_url.host_str().unwrap_or_default(), &None)
     });
     let platforms = platforms.count();
@@ -108,4 +138,47 @@ fn payers(config: &Config) -> Finding {
             "list [[authorities]] and [[buyers]], unless that is what you mean",
         ),
     }
+}
+
+/// Each with its remedy.
+fn obstacles(config: &Config) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let sandboxed = config
+        .authorities
+        .iter()
+        .any(|authority| is_sandbox(config, &authority.issuer.host(), &authority.jwks_file))
+        || config.buyers.iter().any(|buyer| is_sandbox(config, &buyer.domain, &buyer.jwks_file))
+        || config
+            .platforms
+            .iter()
+            .any(|platform| is_sandbox(config, platform.profile_url.host_str().unwrap_or_default(), &None));
+    let (source, flights) = (config.fares.source, config.sells_flights());
+    let faults = [
+        (
+            source == FareSource::Fixture,
+            "fixture fares are invented",
+            "set fares.source to \"serpapi\" or \"none\"",
+        ),
+        (
+            source == FareSource::Serpapi && config.fares.fixture_fallback,
+            "the fallback's fares are invented",
+            "set fares.fixture_fallback = false",
+        ),
+        (
+            flights && config.merchant.order_webhook.is_none(),
+            "nothing would book the flights",
+            "set merchant.order_webhook",
+        ),
+        (
+            sandboxed,
+            "sandbox keys are trusted",
+            "remove their [[authorities]], [[buyers]] and [[platforms]] tables",
+        ),
+    ];
+    faults.into_iter().filter_map(|(applies, fault, remedy)| applies.then_some((fault, remedy)))
+}
+
+/// A sandbox is known by its names, or by its private key lying beside the key set.
+fn is_sandbox(config: &Config, host: &str, key_set: &Option<PathBuf>) -> bool {
+    host.ends_with(".sandbox.test")
+        || key_set.as_ref().is_some_and(|file| config.path(file).with_file_name("revoked.pem").exists())
 }

@@ -1,0 +1,26 @@
+//! The text of a new configuration, from its templates.
+
+pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
+
+/// Gives the first line that sets `key`, or that would if it were not a comment, this value. Its remark stays in place.
+pub(super) fn with_setting(text: &str, key: &str, value: &str) -> String {
+    let is_it = |line: &&str| line.trim_start_matches("# ").starts_with(&format!("{key} = "));
+    let Some(line) = text.lines().find(is_it) else { return text.into() };
+    let setting = format!("{key} = {value}");
+    let new =
+        line.split_once("  # ").map_or(setting.clone(), |(_, remark)| format!("{setting:<33}  # {remark}"));
+    text.replacen(&format!("\n{line}\n"), &format!("\n{new}\n"), 1)
+}
+
+/// The template without what only a seller of flights needs.
+pub(super) fn shop_template() -> String {
+    let is_for_flights = |table: &&str| {
+        ["[quotes]", "[fares]", "[guests]", "[[buyers]]"].iter().any(|name| table.contains(name))
+    };
+    let text = TEMPLATE.split("\n\n").filter(|table| !is_for_flights(table)).collect::<Vec<_>>().join("\n\n");
+    let lines = text.lines().filter(|line| !line.starts_with("require_envelope"));
+    let text = lines.map(|line| format!("{line}\n")).collect::<String>().replace(" SERPAPI_API_KEY,", "");
+    let ours =
+        [("id", "\"my-shop\""), ("name", "\"My Shop\""), ("category", "\"retail\""), ("refundable", "true")];
+    ours.into_iter().fold(text, |text, (key, value)| with_setting(&text, key, value))
+}

@@ -1,0 +1,37 @@
+//! Which of the form's controls a visitor cannot see or change until they have unmasked the details.
+
+use crate::model::Cart;
+
+const ADDRESS: [&str; 6] = [
+    "street_address",
+    "extended_address",
+    "postal_code",
+    "address_locality",
+    "address_region",
+    "address_country",
+];
+
+/// `given` is the agent's cart. A street locks the email too, since the confirmation would carry it to a stranger.
+pub(super) fn is_locked(control: &str, given: &Cart, draft: &Cart) -> bool {
+    draft.disclosure.is_masked()
+        && match control {
+            "email" => given.has_email() || given.has_street(),
+            "phone_number" | "recipient_phone" => given.has_phone(),
+            _ => given.has_street() && (ADDRESS.contains(&control) || control.starts_with("billing_")),
+        }
+}
+
+/// Enough for the owner to recognize. The dots are always three, so they do not give away a length.
+pub(super) fn mask(control: &str, value: &str) -> String {
+    let first =
+        |text: &str| text.chars().take(usize::from(text.chars().count() > 3)).collect::<String>() + "•••";
+    match (control, value.trim()) {
+        (_, "") => "Not given".into(),
+        ("address_region" | "billing_region", value) => value.into(),
+        ("email", value) => {
+            value.split_once('@').map_or(first(value), |(name, host)| first(name) + "@" + &first(host))
+        }
+        ("street_address" | "address_locality", value) => first(value),
+        _ => "•••".into(),
+    }
+}

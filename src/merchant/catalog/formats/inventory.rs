@@ -1,0 +1,55 @@
+//! Shopify's inventory export. A shop with several locations has its stock counts there, and not in its product export.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context as _, anyhow};
+
+use super::table::column_name;
+use super::values;
+
+/// The units that are available at all locations together, by the product's handle and the variant's option values.
+pub(super) struct Inventory(HashMap<Vec<String>, u64>);
+
+impl Inventory {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let text = crate::files::read_text(path)?;
+        Self::parse(&text).with_context(|| path.display().to_string())
+    }
+
+    fn parse(text: &str) -> anyhow::Result<Self> {
+        let is_header =
+            |delimiter: &u8| text.lines().next().is_some_and(|line| line.contains(char::from(*delimiter)));
+        let delimiter = [b'\t', b';'].into_iter().find(is_header).unwrap_or(b',');
+        let mut reader =
+            csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).from_reader(text.as_bytes());
+        let header: Vec<_> = reader.headers()?.iter().map(column_name).collect();
+        let position = |start: &str| header.iter().position(|name| name.starts_with(start));
+        let (handle, available) = position("handle").zip(position("available")).context(
+            "it has no columns called Handle and Available; in Shopify, export the inventory with all states",
+        )?;
+        let options = ["option1_value", "option2_value", "option3_value"].map(position);
+        let mut units = HashMap::<_, u64>::new();
+        for (number, row) in (2..).zip(reader.records()) {
+            let row = row?;
+            let count = match row.get(available).unwrap_or_default() {
+                cell if matches!(values::word(cell).as_str(), "" | "notstocked") => 0,
+                cell => values::units(cell)
+                    .map_err(|why| anyhow!("row {number}, column Available: {cell:?} {why}"))?,
+            };
+            let labels = options.iter().filter_map(|at| row.get((*at)?));
+            let sum = units.entry(key(row.get(handle).unwrap_or_default(), labels)).or_default();
+            *sum = sum.saturating_add(count);
+        }
+        Ok(Self(units))
+    }
+
+    pub fn units<'a>(&self, handle: &'a str, labels: impl Iterator<Item = &'a str>) -> Option<u64> {
+        self.0.get(&key(handle, labels)).copied()
+    }
+}
+
+fn key<'a>(handle: &'a str, labels: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let labels = labels.filter(|label| !label.is_empty() && *label != "Default Title");
+    [handle].into_iter().chain(labels).map(Into::into).collect()
+}

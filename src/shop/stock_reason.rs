@@ -1,0 +1,39 @@
+//! Why fewer units are for sale than the catalog says.
+
+use std::collections::HashMap;
+
+use super::Shop;
+use crate::model::{StockFigure, Variant};
+
+#[derive(Default)]
+pub(crate) struct StockReason {
+    pub in_catalog: Option<u64>,
+    pub not_entered: u64,
+    subtracted: u64,
+}
+
+impl Shop {
+    /// `not_entered` is from [`Shop::units_not_entered`].
+    pub fn stock_reason(&self, variant: &Variant, not_entered: &HashMap<String, u64>) -> StockReason {
+        let Ok(reading) = self.merchant.stock_reading(&variant.id) else { return StockReason::default() };
+        let StockFigure::OnHand(units) = reading.figure else { return StockReason::default() };
+        StockReason {
+            in_catalog: Some(units),
+            not_entered: not_entered.get(&reading.item).copied().unwrap_or(0),
+            subtracted: units.saturating_sub(variant.left.unwrap_or(units)),
+        }
+    }
+}
+
+impl StockReason {
+    pub fn in_words(&self) -> Option<String> {
+        let units = self.in_catalog?;
+        match (self.not_entered, self.subtracted) {
+            (0, 0) => None,
+            (0, less) => Some(format!("the catalog says {units}, less {less} that it may not allow for yet")),
+            (sold, _) => Some(format!(
+                "the catalog says {units}, and {sold} sold here are not entered in your own system"
+            )),
+        }
+    }
+}

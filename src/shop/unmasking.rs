@@ -1,0 +1,55 @@
+//! Letting a visitor to a checkout's page see the details that the agent gave.
+
+use super::Shop;
+use crate::id::QuoteId;
+use crate::jose::Digest;
+use crate::model::{Refusal, Session};
+use crate::store::{self, Command, Tx};
+
+/// For each checkout, from all visitors together.
+const MAX_WRONG_GUESSES: u8 = 5;
+
+impl Session {
+    pub fn takes_guesses(&self) -> bool {
+        self.wrong_guesses.unwrap_or(0) < MAX_WRONG_GUESSES
+    }
+
+    /// Goes into the form of a visitor who has guessed right. It lapses when the agent changes the details.
+    pub fn unmasking_token(&self) -> String {
+        Digest::of_json(&("unmasked", &self.id, &self.cart.buyer, &self.cart.destination)).to_string()
+    }
+}
+
+impl Shop {
+    /// Whether `typed` unmasks the details. A wrong guess is counted, in `session` too.
+    pub async fn guess(&self, session: &mut Session, typed: &str) -> Result<bool, Refusal> {
+        if !session.takes_guesses() {
+            return Ok(false);
+        }
+        let guess = Guess { quote: session.quote_id.clone(), is_right: session.cart.is_unmasked_by(typed) };
+        let (is_accepted, wrong_guesses) = self.store.run(guess).await?;
+        session.wrong_guesses = wrong_guesses;
+        Ok(is_accepted)
+    }
+}
+
+/// It runs in a transaction, so that guesses made at once cannot pass the limit.
+struct Guess {
+    quote: QuoteId,
+    is_right: bool,
+}
+
+impl Command for Guess {
+    type Output = (bool, Option<u8>);
+
+    fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
+        let Some(mut session) = tx.session(&self.quote)?.filter(Session::takes_guesses) else {
+            return Ok((false, Some(MAX_WRONG_GUESSES)));
+        };
+        if !self.is_right {
+            session.wrong_guesses = Some(session.wrong_guesses.unwrap_or(0) + 1);
+            tx.save_session(&session)?;
+        }
+        Ok((self.is_right, session.wrong_guesses))
+    }
+}
