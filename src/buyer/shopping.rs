@@ -84,7 +84,10 @@ impl Agent<'_> {
     /// `countries` are tried after the usual places. If none will do, the checkout has no address.
     pub async fn check_out(&self, cart: &mut Value, countries: &[&str]) -> anyhow::Result<Value> {
         let opened = self.post("/checkout-sessions", cart).await?;
-        let Some(id) = opened["id"].as_str().filter(|_| asks_about_shipping(&opened)) else {
+        let Some(id) = opened["id"]
+            .as_str()
+            .filter(|_| asks(&opened, is_about_shipping) || asks(&opened, is_about_billing))
+        else {
             return Ok(opened);
         };
         let path = format!("/checkout-sessions/{id}");
@@ -94,6 +97,14 @@ impl Agent<'_> {
             usual.chain(countries.iter().map(|country| [*country, "", "1000"]))
         {
             let to = json!({"street_address": "1 Test Street", "address_locality": "Test", "address_region": region, "postal_code": postal_code, "address_country": country});
+            if !asks(&opened, is_about_shipping) {
+                let card = json!({"id": "card", "handler_id": "card", "type": "card", "billing_address": to});
+                cart["payment"] = json!({"instruments": [card]});
+                match self.send(Method::PUT, &path, cart).await? {
+                    checkout if asks(&checkout, is_about_billing) => continue,
+                    checkout => return Ok(checkout),
+                }
+            }
             cart["fulfillment"] = json!({"methods": [{"type": "shipping", "destinations": [to]}]});
             let checkout = self.send(Method::PUT, &path, cart).await?;
             if let Some(option) = checkout.pointer("/fulfillment/methods/0/groups/0/options/0/id") {
@@ -123,8 +134,12 @@ impl Agent<'_> {
     }
 }
 
-fn asks_about_shipping(checkout: &Value) -> bool {
-    checkout["messages"].as_array().into_iter().flatten().any(is_about_shipping)
+fn asks(checkout: &Value, is_about: fn(&Value) -> bool) -> bool {
+    checkout["messages"].as_array().into_iter().flatten().any(is_about)
+}
+
+fn is_about_billing(message: &Value) -> bool {
+    message["path"].as_str().is_some_and(|path| path.contains(".billing_address"))
 }
 
 pub(crate) fn is_about_shipping(message: &Value) -> bool {

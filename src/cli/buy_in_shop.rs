@@ -16,7 +16,7 @@ use crate::money::Money;
 #[derive(clap::Args)]
 #[command(next_help_heading = "In a shop")]
 pub(super) struct InShop {
-    /// The id of a product or variant [default: what the shop has most of]
+    /// The id of a product or variant [default: the cheapest in stock]
     #[arg(long, value_name = "ID")]
     item: Option<String>,
     /// How many [default: 1]
@@ -87,8 +87,13 @@ impl InShop {
             code: self.code.as_deref(),
             email,
         };
-        let countries: Vec<_> =
-            config.shipping.iter().flat_map(|option| &option.countries).map(Country::as_str).collect();
+        let countries: Vec<_> = config
+            .shipping
+            .iter()
+            .flat_map(|option| &option.countries)
+            .chain(config.taxes.iter().flat_map(|tax| &tax.country))
+            .map(Country::as_str)
+            .collect();
         let mut cart = agent.cart(&wish).await?;
         let item = text(&cart["line_items"][0]["item"]["id"]).to_string();
         let checkout = agent.check_out(&mut cart, &countries).await?;

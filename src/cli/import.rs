@@ -162,7 +162,7 @@ impl Import {
                 )
             })?;
         let mut summary = format!(
-            "It sells {} product(s), with {} variant(s), in {currency}, and ships only to {}.\n{}",
+            "It sells {} product(s), with {} variant(s), in {currency}, and only to {}.\n{}",
             listings.products(),
             listings.all().len(),
             country.as_str(),

@@ -151,7 +151,9 @@ impl Wording {
             lines.chain(totals).map(|(label, minor)| (one_line(&label), priced.amount_text(minor))).collect();
         // An order that cost nothing carries none of its sender's words.
         let to = session.cart.destination.as_ref().filter(|_| {
-            priced.delivery.is_some() && !sale.attempt.details.is_costless(!seller.public_url.is_loopback())
+            priced.delivery.is_some()
+                && !session.hides_address_from_its_payer()
+                && !sale.attempt.details.is_costless(!seller.public_url.is_loopback())
         });
         self.address = to.iter().flat_map(|to| to.lines()).map(|line| one_line(&line)).collect();
         self

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Country, Disclosure, Field};
+use super::{Country, Field};
 
 const MAX_TEXT_BYTES: usize = 256;
 pub(crate) const SOLD_BY_THE_PIECE: &str = "is sold only by the piece: the unit C62, with a scale of 0";
@@ -54,6 +54,23 @@ pub(crate) struct Cart {
     /// In a person's draft: how much they may see of the details that the agent gave.
     #[serde(default, skip_serializing_if = "Disclosure::is_masked")]
     pub disclosure: Disclosure,
+}
+
+/// Anyone can come by a checkout's link, so it shows the agent's details only to someone who knows part of them.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Disclosure {
+    #[default]
+    Masked,
+    Shown,
+    /// The person has chosen to type their own details, and never sees the agent's.
+    Replaced,
+}
+
+impl Disclosure {
+    pub fn is_masked(&self) -> bool {
+        *self == Self::Masked
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -169,7 +186,7 @@ impl Cart {
         Some(&self.buyer.as_ref()?.email.as_ref()?.0)
     }
 
-    /// What this buyer's uses of a code are counted under. It is a hash, since the count outlives an erasure.
+    /// What this buyer's uses of a code are counted under.
     pub fn customer_code(&self, code: &str) -> Option<String> {
         let customer =
             crate::jose::Digest::of_json(&(code.to_lowercase(), self.email()?.trim().to_lowercase()));

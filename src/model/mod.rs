@@ -46,7 +46,8 @@ pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease,
 pub(crate) use booking::{BookedOrder, BookedParcel, Booking, BookingChange, BookingState};
 pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts};
 pub(crate) use cart::{
-    Cart, CartLine, Destination, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE, Text,
+    Cart, CartLine, Destination, Disclosure, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE,
+    Text,
 };
 pub(crate) use code::{Code, Rule};
 pub(crate) use country::Country;
@@ -67,7 +68,7 @@ pub(crate) use order::{LineProgress, Order, OrderFilter, OrderState};
 pub(crate) use outgoing::{Notice, OrderEvent, Outgoing};
 pub(crate) use payment::{Charge, Payment, RailMode, StrayPayment};
 pub(crate) use priced::{Delivery, Line, Message, PricedCart};
-pub(crate) use privacy::{Disclosure, SentDetails};
+pub(crate) use privacy::SentDetails;
 pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
 pub(crate) use receiver::Receiver;
 pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply};

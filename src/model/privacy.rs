@@ -1,27 +1,8 @@
 //! Who may see a buyer's details. An agent and a person share one checkout, and neither sees what only the other gave.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Cart, Destination, Person, Session, Text};
-
-/// Anyone can come by a checkout's link, so it shows the agent's details only to someone who knows part of them.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Disclosure {
-    #[default]
-    Masked,
-    Shown,
-    /// The person has chosen to type their own details, and never sees the agent's.
-    Replaced,
-}
-
-impl Disclosure {
-    pub fn is_masked(&self) -> bool {
-        *self == Self::Masked
-    }
-}
+use super::{Cart, Destination, Person, Text};
 
 /// Of a checkout that a person paid: the details that its agent had sent, and that the person kept.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -54,15 +35,14 @@ impl SentDetails {
             });
         Self { buyer, destination }
     }
-}
 
-impl Session {
-    /// As its agent may see it. Only a platform that the merchant lists is told what a person typed.
-    pub fn for_its_agent(&self, is_listed: bool) -> Cow<'_, Self> {
-        let Some(sent) = self.sent_details.clone().filter(|_| !is_listed) else { return Cow::Borrowed(self) };
-        let cart =
-            Cart { buyer: sent.buyer, destination: sent.destination, billing: None, ..self.cart.clone() };
-        Cow::Owned(Self { cart, ..self.clone() })
+    pub fn in_place_of_those_in(&self, cart: &Cart) -> Cart {
+        Cart {
+            buyer: self.buyer.clone(),
+            destination: self.destination.clone(),
+            billing: None,
+            ..cart.clone()
+        }
     }
 }
 

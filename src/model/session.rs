@@ -1,5 +1,7 @@
 //! A shop's checkout, from its creation to its order.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -95,6 +97,20 @@ impl Session {
         } else {
             self.state
         }
+    }
+
+    /// As its agent may see it. Only a platform that the merchant lists is told what a person typed.
+    pub fn for_its_agent(&self, is_listed: bool) -> Cow<'_, Self> {
+        match self.sent_details.as_ref().filter(|_| !is_listed) {
+            Some(sent) => Cow::Owned(Self { cart: sent.in_place_of_those_in(&self.cart), ..self.clone() }),
+            None => Cow::Borrowed(self),
+        }
+    }
+
+    /// Whether a person paid without unmasking the address, and gave an email of their own.
+    pub fn hides_address_from_its_payer(&self) -> bool {
+        let sent = self.sent_details.as_ref().map(|sent| sent.in_place_of_those_in(&self.cart));
+        self.cart.disclosure.is_masked() && sent.is_some_and(|sent| sent.has_street() && !sent.has_email())
     }
 
     pub fn continue_url(&self, seller: &BaseUrl) -> String {

@@ -41,7 +41,7 @@ pub(crate) struct StockBaseline {
     /// The merchant counted it with `stock set`, and it did not come from the catalog.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_hand: bool,
-    /// The units that had been taken when the figure was first read, if some of those were subtracted from it.
+    /// The units that had been entered when the figure was first read, if the lag kept some of those subtracted from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken_then: Option<u64>,
 }
@@ -56,17 +56,17 @@ pub(crate) struct Limits {
 }
 
 impl StockReading {
-    /// `heard` is the units, of all that are `taken`, that the merchant's system knew of when it wrote the figure.
-    pub fn believed(&self, heard: u64, taken: u64) -> StockBaseline {
+    /// `heard` is the units, of all that are `entered`, that the merchant's system surely had when it wrote the figure.
+    pub fn believed(&self, heard: u64, entered: u64) -> StockBaseline {
         let offered = match self.figure {
             StockFigure::Unlimited => None,
             StockFigure::OnHand(units) => Some(units.saturating_add(heard)),
         };
-        let taken_then = (heard < taken).then_some(taken);
+        let taken_then = (heard < entered).then_some(entered);
         StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false, taken_then }
     }
 
-    /// Whether it repeats the stored figure in a later export, which may allow for sales that were subtracted from it.
+    /// Whether it repeats the stored figure in a later export. That settles only sales which were entered before the figure came.
     pub fn may_confirm(&self, stored: &StockBaseline) -> bool {
         stored.figure == self.figure && stored.taken_then.is_some() && stored.as_of < self.as_of
     }

@@ -130,6 +130,8 @@ impl Command for Erase {
         };
         sold.iter().try_for_each(|sold| tx.drop_evidence(&sold.id))?;
         if let Some(mut session) = session {
+            let used = session.priced.code().and_then(|code| session.cart.customer_code(&code));
+            used.iter().filter(|_| sold.is_some()).try_for_each(|code| tx.forget_code_uses(code))?;
             session.forget_buyer();
             tx.save_session(&session)?;
         }

@@ -8,8 +8,8 @@ use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::ap2::Instrument;
 use crate::authorize::{Authorization, Caller, Chains, OfferSource, PlatformKeys, Presented, ReleasedToken};
 use crate::model::{
-    Call, Cart, Code, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
-    PlatformAuthorization, PricedCart, Refusal, Session, Status, StockReservation,
+    Call, Cart, Code, Destination, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
+    PlatformAuthorization, PricedCart, Refusal, Session, SessionState, Status, StockReservation,
 };
 
 /// The type of a credential whose token is a payment mandate.
@@ -23,6 +23,8 @@ pub(crate) struct Completion<'a> {
     pub payment_mandate: Option<&'a str>,
     /// Why there is none matters only if one is needed.
     pub credential: Result<Credential<'a>, Refusal>,
+    /// That of the instrument which pays.
+    pub billing: Option<Destination>,
 }
 
 #[derive(Clone)]
@@ -58,13 +60,18 @@ impl Shop {
         door: &impl Presenter,
         call: &mut Call,
     ) -> Result<Reply, SessionRefusal> {
-        let (stored, earlier) = match self.find(completion.id, shopper).await? {
+        let (mut stored, earlier) = match self.find(completion.id, shopper).await? {
             (_, IdempotencyRecord::Answered(quote, answer)) => return self.replay(quote, answer, call).await,
             (stored, earlier) => (stored.ok_or_else(no_such_session)?, earlier),
         };
         stored.describe(call);
         door.admit(stored.cart.lines.len())?;
         self.check_not_being_held(&stored).await?;
+        if let Some(billing) = completion.billing.as_ref().filter(|billing| billing.address_country.is_some())
+            && stored.state_at(self.clock.now()) == SessionState::Open
+        {
+            stored.cart.billing = Some(billing.clone());
+        }
         let today = self.repriced(&stored, shopper.asker()).await?;
         let is_repriced = today.as_ref().is_some_and(|today| !today.priced.has_terms_of(&stored.priced));
         let (stored_version, session) = (stored.version, today.unwrap_or(stored));

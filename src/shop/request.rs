@@ -38,16 +38,18 @@ pub(super) struct Merged {
 
 impl CartRequest {
     pub(super) fn merge(&self, stored: Option<&Session>) -> Merged {
+        // No reply shows the billing address, so a platform that sends a reply back has not dropped it.
+        let kept = stored.and_then(|stored| stored.cart.billing.clone()).filter(|_| self.billing.is_none());
+        let rests_on_stored = kept.is_some();
         let cart = Cart {
             buyer: self.buyer.clone(),
-            billing: self.billing.clone(),
+            billing: self.billing.clone().or(kept),
             codes: self.codes.clone(),
             instruments: self.instruments.clone(),
             asks_for_shipping: self.shipping.is_some(),
             ..Cart::default()
         };
-        let mut merged =
-            Merged { cart, kept_lines: Vec::new(), lacks_selection: false, rests_on_stored: false };
+        let mut merged = Merged { cart, kept_lines: Vec::new(), lacks_selection: false, rests_on_stored };
         merged.take_lines(&self.lines, stored);
         if let Some(shipping) = &self.shipping {
             merged.take_shipping(shipping, stored.map(|stored| &stored.cart));

@@ -30,7 +30,9 @@ impl StockReason {
         let units = self.in_catalog?;
         match (self.not_entered, self.subtracted) {
             (0, 0) => None,
-            (0, less) => Some(format!("the catalog says {units}, less {less} that it may not allow for yet")),
+            (0, less) => {
+                Some(format!("the catalog says {units}, and may not include {less} recently sold here"))
+            }
             (sold, _) => Some(format!(
                 "the catalog says {units}, and {sold} sold here are not entered in your own system"
             )),

@@ -37,6 +37,9 @@ fn apply(db: &mut Db, migrations: &[&str], before: impl FnOnce(usize) -> Result<
     if found == 1 {
         db.index_all_orders()?;
     }
+    if found == 2 {
+        db.doubt_entered_sales()?;
+    }
     db.0.commit()
 }
 

@@ -93,7 +93,9 @@ impl Db {
             stored => {
                 let needs_sales = taken > 0 && matches!(reading.figure, StockFigure::OnHand(_));
                 let unheard = if needs_sales { self.units_unheard(&reading.item, reading.as_of)? } else { 0 };
-                let believed = reading.believed(taken.saturating_sub(unheard), taken);
+                let unentered = if unheard > 0 { self.units_unentered(&reading.item)? } else { 0 };
+                let believed =
+                    reading.believed(taken.saturating_sub(unheard), taken.saturating_sub(unentered));
                 // An instance whose catalog is behind sells no more than either figure allows.
                 let newer =
                     stored.filter(|stored| stored.as_of > reading.as_of).and_then(|stored| stored.offered);
@@ -110,6 +112,21 @@ impl Db {
     fn units_unheard(&mut self, item: &str, as_of: Timestamp) -> Result<u64> {
         let statement = "SELECT CAST(coalesce(sum(units), 0) AS BIGINT) FROM stock_sales WHERE item_id = ?1 AND heard_at >= ?2";
         Ok(self.first(statement, params![item, as_of], Row::number)?.unwrap_or(0))
+    }
+
+    fn units_unentered(&mut self, item: &str) -> Result<u64> {
+        let statement = "SELECT CAST(coalesce(sum(units), 0) AS BIGINT) FROM stock_sales WHERE item_id = ?1 AND heard_at = ?2";
+        Ok(self.first(statement, params![item, NOT_YET], Row::number)?.unwrap_or(0))
+    }
+
+    /// Release 0.2 took a sale as entered at once in a shop with no webhook. Those that no figure has allowed for wait again.
+    pub(super) fn doubt_entered_sales(&mut self) -> Result<()> {
+        for (item, baseline) in self.counted_items()? {
+            let since = baseline.map_or(Timestamp::UNIX_EPOCH, |baseline| baseline.as_of);
+            let statement = "UPDATE stock_sales SET heard_at = ?3 WHERE item_id = ?1 AND heard_at >= ?2";
+            self.execute(statement, params![&item, since, NOT_YET])?;
+        }
+        Ok(())
     }
 
     /// The units in payments that are still under way.
@@ -167,6 +184,11 @@ impl Tx<'_> {
     /// Puts sold units back on sale, unless the merchant's own system has already counted them as sold. That system then
     /// restocks them too, perhaps first, so they come back only with its next stock count.
     pub(super) fn restock_units(&mut self, quote: &QuoteId, item: &str, units: u64) -> Result<()> {
+        // Release 0.1's sales of an item share one row.
+        let row = "SELECT quote_id FROM stock_sales WHERE item_id = ?2 AND (quote_id = ?1 OR (quote_id = 'earlier' AND units >= ?3))
+                   ORDER BY quote_id = 'earlier'";
+        let quote =
+            &self.first(row, params![quote.as_str(), item, units], Row::text)?.map_or(quote.clone(), QuoteId);
         let heard = "SELECT item_id FROM stock_sales WHERE quote_id = ?1 AND item_id = ?2 AND heard_at < ?3";
         if let Some(mut baseline @ StockBaseline { figure: StockFigure::OnHand(_), is_by_hand: false, .. }) =
             self.baseline(item)?
@@ -206,6 +228,10 @@ impl Tx<'_> {
             "UPDATE stock_sales SET heard_at = ?2 WHERE quote_id = ?1 AND heard_at > ?2",
             params![quote.as_str(), at],
         )
+    }
+
+    pub fn forget_code_uses(&mut self, code: &str) -> Result<()> {
+        self.execute("DELETE FROM counters WHERE name = ?1", params![&code_counter(code)])
     }
 
     pub(super) fn count_code_use(&mut self, code: &str, change: i64) -> Result<()> {

@@ -116,6 +116,22 @@ def test_a_sale_is_subtracted_from_every_export_until_it_is_entered(listed, phon
     assert listed.left() == [6]
 
 
+def test_a_figure_from_before_the_orders_were_entered_never_restocks(listed):
+    buy(listed.sell(), addressed(quantity=2))
+    listed.export_in(1, MUGS.replace(",3", ",2"))
+    listed.run("stock", "entered")
+    listed.export_in(5, MUGS.replace("11.90,3", "12.90,2"))
+    assert listed.left() == [0]
+
+
+def test_a_figure_that_outlasts_the_lag_allows_for_the_orders_entered_before_it(listed):
+    buy(listed.sell(), addressed(quantity=2))
+    listed.run("stock", "entered")
+    for days, left in ((0, 0), (2, 1)):
+        listed.export_in(days, MUGS.replace(",3", ",1"))
+        assert listed.left() == [left]
+
+
 def test_an_export_from_before_a_sale_does_not_undo_it(listed, receiver):
     listed.set("merchant", f'order_webhook = "{receiver.url}"')
     order = buy(listed.sell(MUGS.replace(",3", ",5")), addressed(quantity=4))["order"]["id"]
@@ -136,7 +152,7 @@ def test_quantity_counts_the_units_on_hand(listed):
 def test_tracked_stock_with_no_figure_is_none_until_the_inventory_is_given(listed):
     export = re.sub(r"shopify,\d,", "shopify,", EXPORT.replace("Variant Inventory Qty,", ""))
     assert outcome(listed.sell(export).create(addressed("scarf-red"))) == "out_of_stock"
-    rows = "Handle,Option1 Value,Location,Available (not editable)\nscarf,Red,A,2\nscarf,Red,B,3\nscarf,Grey,A,not stocked\n"
+    rows = "Handle,Option1 Value,Location,Available (not editable)\nscarf,Red,A,2\nscarf,Red,B,4\nscarf,Red,C,-1\nscarf,Grey,A,not stocked\n"
     (listed.folder / "inventory.csv").write_text(rows)
     listed.set("catalog", 'inventory = "inventory.csv"')
     listed.start()
@@ -191,6 +207,13 @@ def test_a_download_is_taxed_where_its_buyer_is(listed, phone):
         checkout = client.create({**wanted, "payment": {"instruments": [instrument]}})
         assert outcome(checkout if country == "US" else client.complete(checkout, body=card("any"))) == expected
 
+    # The card that pays decides, and the agent is shown its tax first.
+    checkout, paying = client.create({**wanted, "payment": {"instruments": [instrument]}}), card("any")
+    paying["payment"]["instruments"][0]["billing_address"] = {"address_country": "DE"}
+    assert outcome(client.complete(checkout, body=paying)) == "price_changed"
+    assert outcome(client.update(checkout, wanted)) == "ready_for_complete"
+    assert "continue_url" in listed.buy("--pay", "person")
+
     phone.goto(unplaced["continue_url"])
     phone.get_by_label("Country").select_option("DE")
     for button in ("Continue", "Pay EUR 5.90", "Pay"):
@@ -207,6 +230,20 @@ def test_a_tax_class_never_takes_the_standard_rate(listed):
     client = Client(listed.start())
     orders = [buy(client, addressed(item))["order"]["id"] for item in ("book", "bread")]
     assert [json.loads(listed.run("orders", "show", each, "--json"))["tax"] for each in orders] == [70, 0]
+
+
+@pytest.mark.parametrize(
+    ("rules", "fault"),
+    [
+        ('country = "US"\npercent = 0\n[[taxes]]\ncountry = "US"\nregion = "NY"\npercent = 8', "parts of US"),
+        ("percent = 19", "tax exports"),
+    ],
+)
+def test_doctor_finds_each_place_with_a_wrong_tax_or_none(shop, rules, fault):
+    shop.ship_anywhere()
+    shop.add(f'[[taxes]]\ncountry = "DE"\nclass = "clothing"\npercent = 19\n[[taxes]]\n{rules}')
+    shop.sell("id,title,price,tax_class\nhat,Hat,9.00,clothing\n")
+    assert re.search(f"fault +tax .*{fault}", shop.run("doctor", status=1))
 
 
 def test_a_zip_code_must_be_in_its_state(listed):
@@ -422,10 +459,18 @@ def test_a_checkouts_link_masks_the_details_until_one_is_guessed(shop, phone):
 
     assert "no tries left" in [page.unmasked(f"9999{digit}") for digit in range(4)][-1].text
     assert BUYER not in page.unmasked("10115").html
-    # A stranger's address would get the confirmation, which has the street.
     Page(page.submit(email="stranger@example.com", street_address="Elsewhere 1").location, "outcome=pay").followed()
     shown = shop.run("orders", "show", agent.read(checkout)["order"]["id"])
     assert all(each in shown for each in PRIVATE) and "stranger" not in shown
+
+
+def test_an_email_that_a_visitor_adds_is_not_sent_the_masked_address(listed, mailpit):
+    listed.set("checkout", "pay_page = true")
+    listed.add('[mail]\nfrom = "orders@shop.test"')
+    listed.environment["SMTP_URL"] = f"smtp://{mailpit.smtp}"
+    page = Page(listed.sell().create(addressed(email=None))["continue_url"])
+    Page(page.submit(email=BUYER).location, "outcome=pay").followed()
+    assert "Beispielweg" not in json.dumps(mailpit.wait_for(BUYER, "is confirmed"))
 
 
 def test_business_data_is_closed(shop):
@@ -463,6 +508,8 @@ def test_a_code_keeps_off_vouchers_and_sale_prices_and_is_used_once(listed):
     client = listed.sell("id,title,price,sale_price\nmug,Mug,10,\nsale,Cup,20,10\ngift,Gift voucher,50,\n")
     coded = [{**addressed(item), "discounts": {"codes": ["TEN"]}} for item in ("gift", "sale", "mug", "mug")]
     assert [total(buy(client, each)) for each in coded] == [5000, 1000, 900, 1000]
+    listed.run("customer", "erase", BUYER, "--force")
+    assert total(client.create(coded[-1])) == 900
 
 
 def test_a_shop_is_a_retailer_in_which_a_person_can_pay(shop):

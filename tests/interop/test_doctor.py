@@ -107,7 +107,7 @@ def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpi
     found = examine(ready)
     assert list(found["fault"]) == ["tax"] and "charge.dispute.created" in found["warning"]["events"]
     assert "parts of DE" in found["warning"]["tax"] and "0.19%" in found["fault"]["tax"]
-    assert "SPF" in ready.run("doctor")
+    assert "SPF" in ready.run("doctor", status=1)
     assert (
         stripe.objects["payment_intents"] == stripe.objects["sessions"] == [] and mailpit.get("messages")["total"] == 0
     )

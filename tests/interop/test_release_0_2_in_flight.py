@@ -82,3 +82,21 @@ def test_it_is_finished_and_nothing_is_done_twice(tmp_path, receiver, mailpit, d
     assert papers["witness"].split("+")[0] in (tmp_path / "case.json").read_text()
     shop.run("dispute", "verify", "case.json", "--bundle", "bundle")
     shop.run("ledger", "verify", "--bundle", "bundle")
+
+
+def test_its_sales_wait_to_be_entered_and_what_a_person_typed_stays_private(tmp_path, receiver, database, request):
+    shop = seller(tmp_path, receiver, {**database, "SMTP_URL": f"smtp://{free_address()}"})
+    request.addfinalizer(shop.kill)
+    papers = thaw(shop, NAME)
+    # As that release left the order if a person had paid it, in a shop with no order webhook.
+    shop.sql("UPDATE stock_sales SET heard_at = 4102444800000")
+    shop.sql(
+        """UPDATE attempts SET terms = replace(terms, '"mandate_format":"platform"', '"mandate_format":"person"')"""
+    )
+    shop.sql("""UPDATE sessions SET body = replace(body, '"owner":"https://platform.test/"', '"owner":null')""")
+    shop.sql("DELETE FROM outbox")
+    upgrade(shop)
+    checkout = Client(shop.start()).read({"id": papers["shown"]["order"]["checkout_id"]})
+    assert checkout["status"] == "completed" and BUYER not in json.dumps(checkout)
+    assert BUYER in shop.run("orders", "show", papers["order"])
+    assert "2 unit(s)" in shop.run("stock", "entered")

@@ -159,8 +159,8 @@ def test_countries_and_regions_come_as_people_write_them(platform):
     for country, region in [("US", None), ("US", "Colorad"), ("US", "XX"), ("IT", "Milano"), ("IT", "MI")]:
         assert place(country, region)[2] == ("error", "invalid" if region else "missing", "address_region")
     assert [place("IT", region)[2] for region in ("Lombardia", "25", "Sicilia")] == [1680, 1680, 1400]
-    assert place("The United States", "Washington, D.C.") == ("US", "DC", 1400)
-    assert place("US", "AE")[2] == 1400
+    assert place("The United States", "Washington, D.C.", postal_code="20001") == ("US", "DC", 1400)
+    assert place("US", "AE", postal_code="09012")[2] == 1400
     assert [place("Spain", region)[2] for region in (None, "Nowhere", "CN", "Canary Islands")] == [
         1694,
         1694,

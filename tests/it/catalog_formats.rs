@@ -236,7 +236,7 @@ fn what_bears_on_a_sale_is_honoured_or_takes_the_row_off_sale() {
         with(column, "1").expect(2, &format!("add \"{column}\" to catalog.ignore_columns"));
     }
     with("status", "Entwurf").expect(2, "not a status that we know");
-    assert!(!with("mpn,shipping_weight,shipping", "x,1 kg,").err.contains("Warning"));
+    with("mpn,shipping_weight,shipping", "x,1 kg,").expect(0, "1000");
 }
 
 #[test]

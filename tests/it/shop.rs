@@ -228,7 +228,13 @@ async fn init_writes_a_shop_that_sells() {
     let folder = tempfile::tempdir().unwrap();
     run_in(folder.path(), &[], &["init", "--shop"]).expect(0, "the sample shop");
     let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
-    let shop = Shop::prepare(&read("counterfoil.toml").replace("listen = ", "# "));
+    // The harness would otherwise ask for none.
+    let all = "require = ['email', 'recipient', 'address']";
+    let shop = Shop::prepare(
+        &read("counterfoil.toml")
+            .replace("listen = ", "# ")
+            .replace("[checkout]", &format!("[checkout]\n{all}")),
+    );
     for name in ["products.csv", "sandbox/platform.json"] {
         std::fs::write(shop.path(name), read(name)).unwrap();
     }

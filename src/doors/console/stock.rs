@@ -19,6 +19,7 @@ struct Search {
     q: String,
     offset: usize,
     done: bool,
+    entered: bool,
 }
 
 #[derive(Template)]
@@ -108,5 +109,5 @@ pub(super) async fn set(visit: Visit) -> Result<Response, Refusal> {
 pub(super) async fn mark_entered(visit: Visit) -> Result<Response, Refusal> {
     let through = visit.field("through").parse().map_err(|_| Refusal::invalid("through is not a time"))?;
     visit.services.shop.mark_entered(through, visit.call("stock entered")).await?;
-    Ok(visit.go_to("/stock"))
+    Ok(visit.go_to("/stock?entered=true"))
 }

@@ -148,6 +148,17 @@ impl CheckoutPage<'_> {
             .map(|problem| problem.text.as_str())
     }
 
+    /// What the person may type to see the masked details.
+    fn unmasking_key(&self) -> Option<&'static str> {
+        let session = &self.review.session;
+        match (session.takes_guesses(), session.cart.has_street(), session.cart.has_email()) {
+            (true, true, true) => Some("postal code or email"),
+            (true, true, false) => Some("postal code"),
+            (true, false, true) => Some("email"),
+            _ => None,
+        }
+    }
+
     fn is_locked(&self, control: &str) -> bool {
         masking::is_locked(control, &self.review.session.cart, &self.review.draft)
     }

@@ -11,11 +11,11 @@ const ADDRESS: [&str; 6] = [
     "address_country",
 ];
 
-/// `given` is the agent's cart. A street locks the email too, since the confirmation would carry it to a stranger.
+/// `given` is the agent's cart.
 pub(super) fn is_locked(control: &str, given: &Cart, draft: &Cart) -> bool {
     draft.disclosure.is_masked()
         && match control {
-            "email" => given.has_email() || given.has_street(),
+            "email" => given.has_email(),
             "phone_number" | "recipient_phone" => given.has_phone(),
             _ => given.has_street() && (ADDRESS.contains(&control) || control.starts_with("billing_")),
         }

@@ -256,5 +256,5 @@ pub(super) fn completion<'a>(
         ))),
     };
     let Ap2 { checkout_mandate, payment_mandate } = ap2.unwrap_or_default();
-    Ok(Completion { id, checkout_mandate, payment_mandate, credential })
+    Ok(Completion { id, checkout_mandate, payment_mandate, credential, billing: billing(input) })
 }

@@ -50,7 +50,7 @@ impl PricingRules {
         })
     }
 
-    /// Where a product is offered and cannot be sold for want of a tax rule, and rates that look mistyped.
+    /// Where a product is offered and cannot be sold for want of a tax rule, and rules that look mistaken.
     pub fn tax_gaps(&self, listings: &Listings) -> Vec<Fault> {
         let lacking = |class: Option<&str>, countries: Vec<Country>| {
             let lacking = countries.iter().filter(|country| !self.taxes.coverage(class, Some(country)).0);
@@ -65,19 +65,20 @@ impl PricingRules {
         }));
         let taxed = listings.all().iter().filter(|listing| listing.taxed != Taxed::Never);
         let classes: BTreeSet<_> = taxed.filter_map(|listing| listing.tax_class.as_deref()).collect();
-        for class in classes.into_iter().take(CLASSES_NAMED) {
-            let elsewhere = self.taxes.coverage(None, None).1 && !self.taxes.coverage(Some(class), None).1;
-            let Some(place) =
-                lacking(Some(class), self.taxes.countries()).or(elsewhere.then(|| "other countries".into()))
-            else {
-                continue;
-            };
+        let classes = classes.into_iter().map(|class| (class, self.taxes.places_without(class).join(", ")));
+        for (class, place) in classes.filter(|(_, place)| !place.is_empty()).take(CLASSES_NAMED) {
             gaps.push((
                 format!(
                     "products of the tax class {} have no rule in {place}, so they cannot be bought there",
                     quoted(class)
                 ),
                 format!("add [[taxes]] with that country, class = {} and its percent", quoted(class)),
+            ));
+        }
+        if self.taxes.charges_everywhere() {
+            gaps.push((
+                "a tax rule has no country, so it would tax exports too".into(),
+                "write one rule for each country that you sell to".into(),
             ));
         }
         let tiny = |rate| (format!("a tax is only {rate}%"), "write 19% as percent = 19".into());

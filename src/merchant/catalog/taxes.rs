@@ -158,6 +158,28 @@ impl Taxes {
         )
     }
 
+    /// The places that have a standard rule, and none for this class.
+    pub fn places_without(&self, class: &str) -> Vec<String> {
+        let standard = self.0.iter().map(|tax| &tax.scope).filter(|scope| scope.class.is_none());
+        let lacking = standard.filter(|Scope { country, region, postal_codes, .. }| {
+            let code = postal_codes
+                .first()
+                .map_or("", |(PostalCodes::Exactly(code) | PostalCodes::Between(code, _))| code);
+            self.rule_for(Some(class), country.as_ref(), region.as_deref(), code).is_none()
+        });
+        let names = lacking.map(|scope| match &scope.country {
+            Some(country) if scope.is_whole_country() => country.as_str().into(),
+            Some(country) => format!("parts of {}", country.as_str()),
+            None => "other countries".into(),
+        });
+        names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether a rule with no country charges tax.
+    pub fn charges_everywhere(&self) -> bool {
+        self.0.iter().any(|tax| tax.scope.country.is_none() && tax.rate > Percent::default())
+    }
+
     /// Rates such as 0.19, where 19 was meant.
     pub fn tiny_rates(&self) -> impl Iterator<Item = Percent> {
         self.0.iter().map(|tax| tax.rate).filter(|rate| *rate != Percent::default() && rate.of(1000) < 3)

@@ -46,8 +46,8 @@ CREATE INDEX orders_owing ON orders (at, quote_id) WHERE may_owe = 1;
 
 -- A sheet's `quantity` used to include the units that were sold. Such an item has no baseline, or one of that kind. Its
 -- sales stay subtracted from the figure until the merchant marks them as entered, so what is left to sell does not change.
-DELETE FROM stock_sales WHERE item_id IN (SELECT item_id FROM stock WHERE baseline IS NULL OR baseline LIKE '%ever_offered%')
-    AND quote_id NOT IN (SELECT quote_id FROM attempts WHERE state = 'reserved');
+UPDATE stock_sales SET heard_at = 9223372036854775807
+    WHERE item_id IN (SELECT item_id FROM stock WHERE baseline IS NULL OR baseline LIKE '%ever_offered%');
 INSERT INTO stock_sales (quote_id, item_id, units, heard_at)
     SELECT 'earlier', item_id, taken - (SELECT coalesce(sum(units), 0) FROM stock_sales WHERE item_id = stock.item_id), 9223372036854775807
     FROM stock WHERE baseline IS NULL OR baseline LIKE '%ever_offered%';

@@ -9,7 +9,7 @@ use super::table::column_name;
 use super::values;
 
 /// The units that are available at all locations together, by the product's handle and the variant's option values.
-pub(super) struct Inventory(HashMap<Vec<String>, u64>);
+pub(super) struct Inventory(HashMap<Vec<String>, i64>);
 
 impl Inventory {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
@@ -29,12 +29,14 @@ impl Inventory {
             "it has no columns called Handle and Available; in Shopify, export the inventory with all states",
         )?;
         let options = ["option1_value", "option2_value", "option3_value"].map(position);
-        let mut units = HashMap::<_, u64>::new();
+        let mut units = HashMap::<_, i64>::new();
         for (number, row) in (2..).zip(reader.records()) {
             let row = row?;
             let count = match row.get(available).unwrap_or_default() {
                 cell if matches!(values::word(cell).as_str(), "" | "notstocked") => 0,
-                cell => values::units(cell)
+                // A location that has oversold owes those units.
+                cell => values::units(cell.trim_start_matches('-'))
+                    .map(|units| units.cast_signed() * if cell.starts_with('-') { -1 } else { 1 })
                     .map_err(|why| anyhow!("row {number}, column Available: {cell:?} {why}"))?,
             };
             let labels = options.iter().filter_map(|at| row.get((*at)?));
@@ -45,7 +47,7 @@ impl Inventory {
     }
 
     pub fn units<'a>(&self, handle: &'a str, labels: impl Iterator<Item = &'a str>) -> Option<u64> {
-        self.0.get(&key(handle, labels)).copied()
+        self.0.get(&key(handle, labels)).map(|units| units.max(&0).cast_unsigned())
     }
 }
 
