@@ -316,7 +316,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 return self.reply(*getattr(stripe, last)(name, form))
         with stripe.lock:
             stripe.posts.append({**form, "key": key, "version": self.headers["Stripe-Version"]})
-            fault, earlier = stripe.faults.popleft() if stripe.faults else None, stripe.keys.get(key)
+            # The empty requests with which `doctor` probes a key's permissions meet no fault.
+            fault, earlier = stripe.faults.popleft() if stripe.faults and form else None, stripe.keys.get(key)
             if not earlier and not isinstance(fault, int | tuple):
                 stripe.keys[key] = {"request": (self.path, body)}
         if isinstance(fault, tuple):

@@ -1,6 +1,10 @@
 """What strangers can make a shop store, wait for or print, and what erasing may drop."""
 
+import contextlib
 import json
+import pathlib
+import re
+import socket
 import statistics
 import time
 
@@ -162,3 +166,20 @@ def test_what_a_stranger_stores_counts_against_the_allowance(agent, stripe):
     addresses = [{"id": str(number), **ADDRESS, **long} for number in range(10)]
     body = cart(fulfillment={"methods": [{"type": "shipping", "destinations": addresses}]})
     assert "rate_limited" in [outcome(anyone.create(body)) for _ in range(120)]
+
+
+def test_long_pay_pages_that_nobody_reads_stay_within_the_memory_limit(agent):
+    def peak_megabytes():
+        status = pathlib.Path(f"/proc/{agent.shop.server.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) // 1024
+
+    link = agent.create({**addressed(), "line_items": cart()["line_items"] * 500})["continue_url"]
+    assert Page(link).status == 200
+    before, (host, port) = peak_megabytes(), agent.shop.listen.split(":")
+    with contextlib.ExitStack() as open_connections:
+        visitors = [open_connections.enter_context(socket.create_connection((host, port), 60)) for _ in range(700)]
+        for visitor in visitors:
+            visitor.sendall(f"GET {link.removeprefix(agent.shop.url)} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
+        assert {visitor.recv(12)[-3:] for visitor in visitors} <= {b"200", b"503"}
+        assert peak_megabytes() - before < 128
+    eventually(lambda: Page(link).status == 200)

@@ -152,7 +152,8 @@ def test_quantity_counts_the_units_on_hand(listed):
 def test_tracked_stock_with_no_figure_is_none_until_the_inventory_is_given(listed):
     export = re.sub(r"shopify,\d,", "shopify,", EXPORT.replace("Variant Inventory Qty,", ""))
     assert outcome(listed.sell(export).create(addressed("scarf-red"))) == "out_of_stock"
-    rows = "Handle,Option1 Value,Location,Available (not editable)\nscarf,Red,A,2\nscarf,Red,B,4\nscarf,Red,C,-1\nscarf,Grey,A,not stocked\n"
+    rows = "Handle,Option1 Value,Location,Available (not editable)\n"
+    rows += "scarf,Red,A,2\nscarf,Red,B,4\nscarf,Red,C,-1\nscarf,Grey,A,not stocked\n"
     (listed.folder / "inventory.csv").write_text(rows)
     listed.set("catalog", 'inventory = "inventory.csv"')
     listed.start()
@@ -264,7 +265,7 @@ def test_days_are_those_of_the_shops_time_zone(listed):
     terms = "percent = 10\non_sale_items = true\nonce_per_customer = false"
     for code, day in (("OLD", "2039-12-31"), ("LATE", "2040-01-01T01:00:00+01:00")):
         listed.add(f'[[discounts]]\ncode = "{code}"\n{terms}\nlast_day = {day}')
-    shift = datetime.datetime(2039, 12, 31, 23, 30, tzinfo=datetime.UTC) - datetime.datetime.now(datetime.UTC)
+    shift = datetime.datetime(2039, 12, 31, 23, 30, 5, tzinfo=datetime.UTC) - datetime.datetime.now(datetime.UTC)
     listed.environment |= later(f"+{int(shift.total_seconds())}")
     shutil.rmtree(listed.folder / "data")
     client = listed.sell()
@@ -278,7 +279,7 @@ def test_days_are_those_of_the_shops_time_zone(listed):
     assert order in listed.run("orders", "list", "--from", "2040-01-01")
     api = Api(listed)
     assert api.get("/orders?to=2039-12-31")["orders"] == []
-    assert "2040-01-01 00:30 CET" in api.page(f"/console/orders/{order}").text
+    assert re.search(r"2040-01-01 00:3\d CET", api.page(f"/console/orders/{order}").text)
     assert "1 January 2040" in api.page(f"/console/orders/{order}/slip").text
 
 

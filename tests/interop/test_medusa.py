@@ -442,12 +442,23 @@ def test_automatic_promotions_and_goods_that_are_not_shipped(agent, medusa, item
     medusa.make(
         f"products/{medusa.call(f'/store/product-variants/{download}')['variant']['product_id']}", discountable=False
     )
-    agent.buy(cart(download))
+    assert outcome(agent.create(cart(download))) == "missing"
+    (home,) = checkout["fulfillment"]["methods"][0]["destinations"]
+    instrument = {"id": "1", "handler_id": "stripe", "type": "card", "billing_address": home}
+    agent.buy(cart(download, payment={"instruments": [instrument]}))
     assert (
         [charge["amount"] for charge in stripe.charges()]
         == [cents(paid(medusa, each)[0]["total"]) for each in (item, download)]
         == totals
     )
+
+    method = {"type": "percentage", "target_type": "order", "allocation": "across", "value": 5}
+    campaign = {"name": item, "campaign_identifier": item, "budget": {"type": "usage", "limit": 1}}
+    terms = {"type": "standard", "status": "active", "is_automatic": True, "application_method": method}
+    limited = medusa.make("promotions", code=f"{item}limited", campaign=campaign, **terms)
+    request.addfinalizer(lambda: medusa.call(f"/admin/promotions/{limited['id']}", None, "DELETE"))
+    agent.shop.start()
+    assert "only on the shop's own site" in json.dumps(agent.create(wanted()))
 
 
 def test_a_refund_of_another_payment_on_the_order_is_not_paid_again(agent, medusa, item, wanted, stripe):

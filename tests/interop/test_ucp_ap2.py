@@ -74,7 +74,8 @@ class TestOnLoopback:
         (tmp_path / "products.csv").write_text("id,title,price\nmug,Mug,12.50\n")
         with Platform() as listed, Platform() as stranger:
             shop.tables = '[catalog]\nproducts = "products.csv"\n'
-            shop.tables += f'[[platforms]]\nprofile_url = "{listed.profile_url}"\nsigns_mandates = true\nmax_daily_amount = 999.00\n'
+            shop.tables += f'[[platforms]]\nprofile_url = "{listed.profile_url}"\nsigns_mandates = true\n'
+            shop.tables += "max_daily_amount = 999.00\n"
             shop.start()
 
             def buy(maker, platform):
@@ -100,7 +101,8 @@ class TestOnLoopback:
         }
         with Platform() as platform:
             shop.tables = '[catalog]\nproducts = "products.csv"\n'
-            shop.tables += f'[[platforms]]\nprofile_url = "{platform.profile_url}"\nsigns_mandates = true\nmax_daily_amount = 999.00\n'
+            shop.tables += f'[[platforms]]\nprofile_url = "{platform.profile_url}"\nsigns_mandates = true\n'
+            shop.tables += "max_daily_amount = 999.00\n"
             made = platform.discover(shop.start().url).call("create_checkout", arguments=cart())
             fetches = []
             platform.profile = lambda: fetches.append("broken")

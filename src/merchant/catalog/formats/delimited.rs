@@ -35,15 +35,32 @@ fn names(row: &Row) -> Vec<String> {
     row.cells.iter().map(column_name).collect()
 }
 
+/// The first rows, under each delimiter.
+fn header_candidates(text: &str) -> impl Iterator<Item = (u8, Row)> {
+    b",;\t".iter().flat_map(move |&delimiter| {
+        plain_rows(text, delimiter).take(MAX_TITLE_ROWS).map(move |row| (delimiter, row))
+    })
+}
+
+fn plain_rows(text: &str, delimiter: u8) -> Rows<'_> {
+    Rows::new(text, Shape { delimiter, names: Vec::new(), usual_width: 0, prices: Vec::new() })
+}
+
+/// The column names and the rows of a table that is not a catalog, whose header has the column `known`.
+pub(super) fn other_table<'a>(
+    text: &'a str,
+    known: &str,
+) -> Option<(Vec<String>, impl Iterator<Item = Row> + 'a)> {
+    let (delimiter, header) =
+        header_candidates(text).find(|(_, row)| names(row).iter().any(|name| name == known))?;
+    Some((names(&header), plain_rows(text, delimiter).filter(move |row| row.number > header.number)))
+}
+
 /// The first row that names a format's required columns, under whichever delimiter makes it do so.
 fn header(text: &str, mapping: &ColumnNames) -> anyhow::Result<(u8, Row)> {
-    let candidates = b",;\t".iter().flat_map(|&delimiter| {
-        let shape = Shape { delimiter, names: Vec::new(), usual_width: 0, prices: Vec::new() };
-        Rows::new(text, shape).take(MAX_TITLE_ROWS).map(move |row| (delimiter, row))
-    });
     let lacking = |row: &Row| mapping.best_format(&mapping.in_english(names(row))).1.len();
     let (delimiter, row) =
-        candidates.min_by_key(|(_, row)| (lacking(row), row.number)).context("it is empty")?;
+        header_candidates(text).min_by_key(|(_, row)| (lacking(row), row.number)).context("it is empty")?;
     if lacking(&row) == 3 {
         bail!(
             "none of its first {MAX_TITLE_ROWS} rows names the columns id, title and price, between commas, semicolons or tabs; \

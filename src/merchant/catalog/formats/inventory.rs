@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::{Context as _, anyhow, ensure};
+use unicode_normalization::UnicodeNormalization as _;
 
-use super::table::column_name;
-use super::values;
+use super::table::Row;
+use super::{delimited, values};
 
 /// The units that are available at all locations together, by the product's handle and the variant's option values.
 pub(super) struct Inventory(HashMap<Vec<String>, i64>);
@@ -14,25 +15,25 @@ pub(super) struct Inventory(HashMap<Vec<String>, i64>);
 impl Inventory {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let text = crate::files::read_text(path)?;
-        Self::parse(&text).with_context(|| path.display().to_string())
+        Self::parse(&text.replace("\r\n", "\n")).with_context(|| path.display().to_string())
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {
-        let is_header =
-            |delimiter: &u8| text.lines().next().is_some_and(|line| line.contains(char::from(*delimiter)));
-        let delimiter = [b'\t', b';'].into_iter().find(is_header).unwrap_or(b',');
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).from_reader(text.as_bytes());
-        let header: Vec<_> = reader.headers()?.iter().map(column_name).collect();
+        let lack =
+            "it has no columns called Handle and Available; in Shopify, export the inventory with all states";
+        let (header, rows) = delimited::other_table(text, "handle").context(lack)?;
         let position = |start: &str| header.iter().position(|name| name.starts_with(start));
-        let (handle, available) = position("handle").zip(position("available")).context(
-            "it has no columns called Handle and Available; in Shopify, export the inventory with all states",
-        )?;
+        let (handle, available) = position("handle").zip(position("available")).context(lack)?;
         let options = ["option1_value", "option2_value", "option3_value"].map(position);
         let mut units = HashMap::<_, i64>::new();
-        for (number, row) in (2..).zip(reader.records()) {
-            let row = row?;
-            let count = match row.get(available).unwrap_or_default() {
+        for Row { number, cells: row, .. } in rows {
+            ensure!(
+                row.len() == header.len(),
+                "row {number} has {} cells, and the header {}",
+                row.len(),
+                header.len()
+            );
+            let count = match row.get(available).unwrap_or_default().trim() {
                 cell if matches!(values::word(cell).as_str(), "" | "notstocked") => 0,
                 // A location that has oversold owes those units.
                 cell => values::units(cell.trim_start_matches('-'))
@@ -52,6 +53,10 @@ impl Inventory {
 }
 
 fn key<'a>(handle: &'a str, labels: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let labels = labels.filter(|label| !label.is_empty() && *label != "Default Title");
-    [handle].into_iter().chain(labels).map(Into::into).collect()
+    let labels = labels.map(str::trim).filter(|label| !label.is_empty() && *label != "Default Title");
+    [handle]
+        .into_iter()
+        .chain(labels)
+        .map(|part| part.trim().nfkc().flat_map(char::to_lowercase).collect())
+        .collect()
 }
