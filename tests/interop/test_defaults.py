@@ -1,5 +1,6 @@
 """A shop that has set only what it must: it sells no unit twice, charges no wrong tax, and shows no private data."""
 
+import base64
 import datetime
 import json
 import os
@@ -274,6 +275,8 @@ def test_days_are_those_of_the_shops_time_zone(listed):
         1071,
     ]
     order = buy(client)["order"]["id"]
+    sale = "id,title,price,sale_price,sale_price_effective_date\nmug,Mug,11.90,5.00,2039-12-01/2039-12-31\n"
+    assert total(listed.sell(sale).create(addressed())) == 1190
     assert "No money moved" in listed.run("report", "--to", "2039-12-31")
     assert "11.90" in listed.run("report", "--from", "2040-01-01")
     assert order in listed.run("orders", "list", "--from", "2040-01-01")
@@ -482,6 +485,10 @@ def test_business_data_is_closed(shop):
     assert "quantity" not in header and "3" not in row.split("\t") and "in_stock" in row
     bearer = {"Authorization": f"Bearer {token(shop, 'ledger:read')}"}
     assert [Page(shop.url + path, headers=bearer).status for path in ("/ledger", "/metrics")] == [200, 200]
+    # A browser would keep sending a password after Sign out.
+    basic = {"Authorization": "Basic " + base64.b64encode(f":{token(shop, 'desk')}".encode()).decode()}
+    ledger, console = (Page(shop.url + path, headers=basic) for path in ("/ledger", "/console/orders"))
+    assert (ledger.status, console.status) == (200, 401) and "Basic" not in str(console.headers)
 
 
 def test_customers_behind_a_local_proxy_each_have_their_own_limits(shop):
@@ -511,6 +518,18 @@ def test_a_code_keeps_off_vouchers_and_sale_prices_and_is_used_once(listed):
     assert [total(buy(client, each)) for each in coded] == [5000, 1000, 900, 1000]
     listed.run("customer", "erase", BUYER, "--force")
     assert total(client.create(coded[-1])) == 900
+
+
+def test_a_refund_is_written_like_a_price_and_a_shop_refunds(listed):
+    order = buy(listed.sell())["order"]["id"]
+    assert '"10.00" for EUR 10.00' in listed.run("refund", order, "--amount", "10", "--id", "a", status=2)
+    assert "EUR 10.00 is refunded" in listed.run("refund", order, "--amount", "10.00", "--id", "a")
+    assert re.search(r'"refundable":\s*true', listed.run("dispute", "export", order))
+
+
+def test_a_platform_that_signs_its_own_mandates_needs_a_cap(listed):
+    listed.edit(f'max_amount_without_ap2 = "{NO_CAP}"', "signs_mandates = true")
+    assert "max_daily_amount" in listed.refusal()
 
 
 def test_a_shop_is_a_retailer_in_which_a_person_can_pay(shop):
