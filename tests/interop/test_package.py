@@ -9,6 +9,7 @@ import shutil
 import subprocess
 
 from conftest import BINARY
+from releases import upgraded
 
 REPOSITORY = pathlib.Path(__file__).parents[2]
 
@@ -30,7 +31,7 @@ def test_the_package_has_its_pages_and_its_unit_upgrades_a_release_1_folder(tmp_
     program, *arguments = unit.split("ExecStart=/")[1].splitlines()[0].split()
     shutil.copytree(REPOSITORY / "fixtures/releases/0.1", folder)
     config = folder / "counterfoil.toml"
-    config.write_text('listen = "127.0.0.1:0"\n' + config.read_text().partition("\n")[2])
+    config.write_text('listen = "127.0.0.1:0"\n' + upgraded(config.read_text().partition("\n")[2]))
     with subprocess.Popen([root / program, *arguments], cwd=folder, env={}, stdout=subprocess.PIPE) as server:
         try:
             url = f"http://{json.loads(server.stdout.readline())['listen']}"
