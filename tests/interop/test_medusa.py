@@ -506,5 +506,7 @@ def test_strangers_carts_do_not_stop_a_person_who_is_paying(agent, item, wanted)
     checkout, stranger = agent.create(wanted()), Client(agent.shop)
     stranger.headers = {"UCP-Agent": f'profile="{agent.shop.url}/ucp/guest-profile"'}
     assert [outcome(stranger.create(cart(item, quantity))) for quantity in range(1, 5)][-1] == "rate_limited"
-    page = Page(checkout["continue_url"])
-    assert [page.submit("", postal_code=code).status for code in ("20095", "50667", "80331")] == [200] * 3
+    page = Page(checkout["continue_url"]).submit("", guess=checkout["buyer"]["email"])
+    for code in ("20095", "50667", "80331"):
+        repriced = page.submit("", address_country="DE", postal_code=code)
+        assert repriced.status == 200 and code in repriced.html
