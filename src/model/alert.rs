@@ -239,7 +239,7 @@ impl Alert {
         }
     }
 
-    /// `None` unless the order was canceled, or a refund of it failed, and the buyer has not had the money.
+    /// The alert for money that a buyer is still owed after a cancellation or a failed refund. `None` if nothing is owed.
     pub fn refund_owed(order: &Order) -> Option<Self> {
         let amount =
             Money::new(order.owed(), order.sale.amount().currency()).ok().filter(|owed| owed.minor() > 0)?;

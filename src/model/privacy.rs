@@ -36,7 +36,7 @@ impl SentDetails {
         Self { buyer, destination }
     }
 
-    pub fn in_place_of_those_in(&self, cart: &Cart) -> Cart {
+    pub fn applied_to(&self, cart: &Cart) -> Cart {
         Cart {
             buyer: self.buyer.clone(),
             destination: self.destination.clone(),

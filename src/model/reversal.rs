@@ -99,7 +99,8 @@ pub(crate) struct RefundRequest {
     pub restock: bool,
     /// Whether the lines are units that have been shipped. It must be given for part of a line that has both kinds.
     pub shipped: Option<bool>,
-    /// Makes a new refund if the one under this id has failed. Otherwise a repeat gives that failure again.
+    /// Whether to make a new refund when the earlier one with the same id has failed. If false, a repeated request
+    /// returns the failed refund.
     pub retry: bool,
 }
 

@@ -51,7 +51,7 @@ pub(crate) struct Session {
     /// Its maker tagged it as a test, so it is no lost sale.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_tagged: bool,
-    /// Set once a person has paid it.
+    /// The details that an unlisted agent may read back. Set when a person pays the checkout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sent_details: Option<SentDetails>,
     /// How often a visitor to its page has failed to unmask the buyer's details.
@@ -102,14 +102,14 @@ impl Session {
     /// As its agent may see it. Only a platform that the merchant lists is told what a person typed.
     pub fn for_its_agent(&self, is_listed: bool) -> Cow<'_, Self> {
         match self.sent_details.as_ref().filter(|_| !is_listed) {
-            Some(sent) => Cow::Owned(Self { cart: sent.in_place_of_those_in(&self.cart), ..self.clone() }),
+            Some(sent) => Cow::Owned(Self { cart: sent.applied_to(&self.cart), ..self.clone() }),
             None => Cow::Borrowed(self),
         }
     }
 
     /// Whether a person paid without unmasking the address, and gave an email of their own.
     pub fn hides_address_from_its_payer(&self) -> bool {
-        let sent = self.sent_details.as_ref().map(|sent| sent.in_place_of_those_in(&self.cart));
+        let sent = self.sent_details.as_ref().map(|sent| sent.applied_to(&self.cart));
         self.cart.disclosure.is_masked() && sent.is_some_and(|sent| sent.has_street() && !sent.has_email())
     }
 

@@ -43,7 +43,7 @@ pub(crate) struct StockBaseline {
     pub is_by_hand: bool,
     /// The units that had been entered when the figure was first read, if the lag kept some of those subtracted from it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub taken_then: Option<u64>,
+    pub entered_then: Option<u64>,
 }
 
 /// What a reservation must keep to.
@@ -62,13 +62,14 @@ impl StockReading {
             StockFigure::Unlimited => None,
             StockFigure::OnHand(units) => Some(units.saturating_add(heard)),
         };
-        let taken_then = (heard < entered).then_some(entered);
-        StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false, taken_then }
+        let entered_then = (heard < entered).then_some(entered);
+        StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false, entered_then }
     }
 
-    /// Whether it repeats the stored figure in a later export. That settles only sales which were entered before the figure came.
+    /// Whether a later export repeats the stored figure. Sales that were entered before the figure first came can then
+    /// stop being subtracted from it.
     pub fn may_confirm(&self, stored: &StockBaseline) -> bool {
-        stored.figure == self.figure && stored.taken_then.is_some() && stored.as_of < self.as_of
+        stored.figure == self.figure && stored.entered_then.is_some() && stored.as_of < self.as_of
     }
 
     /// Whether it is to take the place of the stored baseline. Only a figure on hand needs a first one.

@@ -156,7 +156,7 @@ pub(crate) struct PaymentLabel {
     pub quote: QuoteId,
     /// Payments from before release 0.3 name no seller.
     pub seller: Option<SellerId>,
-    /// The units that it bought, by item. `None` if the list was too long to write.
+    /// The units that the payment bought, by item id. `None` if the list did not fit in the payment's metadata.
     pub units: Option<Vec<(String, i64)>>,
     /// True if a seller captured it, and false if it was charged directly or captured in the rail's dashboard.
     pub is_captured_by_seller: bool,

@@ -121,7 +121,7 @@ impl World {
             state,
         );
         self.note("rail refunded", format!("{} {payment} {amount} {}", made.id, made.state));
-        // Here `seen_at` is when the rail made it, which the lists go by.
+        // The simulated rail keeps a refund's creation time in `seen_at`, and filters its lists by that time.
         self.refunds.push(Reversal { seen_at: Some(self.now), ..made.clone() });
         self.events.push(RailEvent::Reversals(payment.clone()));
         Ok(made)

@@ -83,7 +83,7 @@ impl Db {
 
     fn level(&mut self, reading: &StockReading, Counted { taken, baseline }: Counted) -> Result<Level> {
         let (offered, news) = match baseline {
-            Some(stored @ StockBaseline { taken_then: Some(then), .. }) if reading.may_confirm(&stored) => {
+            Some(stored @ StockBaseline { entered_then: Some(then), .. }) if reading.may_confirm(&stored) => {
                 let heard = taken.saturating_sub(self.units_unheard(&reading.item, reading.as_of)?);
                 let confirmed = reading.believed(heard.min(then), then);
                 let offered = confirmed.offered.max(stored.offered);
@@ -114,12 +114,14 @@ impl Db {
         Ok(self.first(statement, params![item, as_of], Row::number)?.unwrap_or(0))
     }
 
+    /// An item's units that the merchant's system has not been told of, including those that are still being paid for.
     fn units_unentered(&mut self, item: &str) -> Result<u64> {
         let statement = "SELECT CAST(coalesce(sum(units), 0) AS BIGINT) FROM stock_sales WHERE item_id = ?1 AND heard_at = ?2";
         Ok(self.first(statement, params![item, NOT_YET], Row::number)?.unwrap_or(0))
     }
 
-    /// Release 0.2 took a sale as entered at once in a shop with no webhook. Those that no figure has allowed for wait again.
+    /// Marks the sales since each item's last stock figure as not entered. Release 0.2 counted a sale as entered at once
+    /// in a shop with no webhook, which could oversell.
     pub(super) fn doubt_entered_sales(&mut self) -> Result<()> {
         for (item, baseline) in self.counted_items()? {
             let since = baseline.map_or(Timestamp::UNIX_EPOCH, |baseline| baseline.as_of);
@@ -181,8 +183,8 @@ impl Tx<'_> {
         }
     }
 
-    /// Puts sold units back on sale, unless the merchant's own system has already counted them as sold. That system then
-    /// restocks them too, perhaps first, so they come back only with its next stock count.
+    /// Puts canceled or returned units back on sale. If the catalog's figure already excludes the sale, the units come
+    /// back only with the next figure, because the merchant's system restocks them too and they would count twice.
     pub(super) fn restock_units(&mut self, quote: &QuoteId, item: &str, units: u64) -> Result<()> {
         // Release 0.1's sales of an item share one row.
         let row = "SELECT quote_id FROM stock_sales WHERE item_id = ?2 AND (quote_id = ?1 OR (quote_id = 'earlier' AND units >= ?3))
@@ -195,7 +197,7 @@ impl Tx<'_> {
             && self.first(heard, params![quote.as_str(), item, baseline.as_of], Row::text)?.is_some()
         {
             baseline.offered = baseline.offered.map(|offered| offered.saturating_sub(units));
-            baseline.taken_then = baseline.taken_then.map(|taken| taken.saturating_sub(units));
+            baseline.entered_then = baseline.entered_then.map(|taken| taken.saturating_sub(units));
             self.save_baseline(item, &baseline)?;
         }
         self.return_stock(quote, item, units.cast_signed())
@@ -300,7 +302,7 @@ impl Command for SetStock {
                 as_of: tx.now.max(reading.as_of),
                 offered: Some(offered),
                 is_by_hand: true,
-                taken_then: None,
+                entered_then: None,
             },
         )?;
         tx.append(call, &Event::StockSet { item, on_hand: *on_hand })?;

@@ -52,17 +52,16 @@ impl PricingRules {
 
     /// Where a product is offered and cannot be sold for want of a tax rule, and rules that look mistaken.
     pub fn tax_gaps(&self, listings: &Listings) -> Vec<Fault> {
-        let lacking = |class: Option<&str>, countries: Vec<Country>| {
-            let lacking = countries.iter().filter(|country| !self.taxes.coverage(class, Some(country)).0);
-            Some(lacking.map(Country::as_str).collect::<Vec<_>>().join(", "))
-                .filter(|names| !names.is_empty())
-        };
-        let mut gaps = Vec::from_iter(lacking(None, self.shipping.countries()).map(|countries| {
-            (
+        let shipped_to = self.shipping.countries();
+        let untaxed = shipped_to.iter().filter(|country| !self.taxes.covers_any_of(country));
+        let countries = untaxed.map(Country::as_str).collect::<Vec<_>>().join(", ");
+        let mut gaps = Vec::new();
+        if !countries.is_empty() {
+            gaps.push((
                 format!("[[shipping]] lists {countries}, with no tax rule, so nobody there can buy"),
                 "add [[taxes]] for each, with percent = 0 where none is due, or list fewer countries".into(),
-            )
-        }));
+            ));
+        }
         let taxed = listings.all().iter().filter(|listing| listing.taxed != Taxed::Never);
         let classes: BTreeSet<_> = taxed.filter_map(|listing| listing.tax_class.as_deref()).collect();
         let classes = classes.into_iter().map(|class| (class, self.taxes.places_without(class).join(", ")));
@@ -92,7 +91,7 @@ impl PricingRules {
             .taxes
             .countries()
             .into_iter()
-            .filter(|country| self.taxes.coverage(None, Some(country)) == (true, false));
+            .filter(|country| self.taxes.covers_any_of(country) && !self.taxes.covers_all_of(country));
         let partly = partly.map(|country| {
             format!("only parts of {} have a tax rule, so the rest cannot buy", country.as_str())
         });

@@ -145,17 +145,16 @@ impl Taxes {
         named.into_values().cloned().collect()
     }
 
-    /// Whether products of this class can be sold somewhere in the country, and whether they can all over it.
-    pub fn coverage(&self, class: Option<&str>, country: Option<&Country>) -> (bool, bool) {
-        let is_whole = self.rule_for(class, country, None, "").is_some();
-        let is_for_class = |tax: &Tax| {
-            tax.scope.class.as_deref() == own_class(class)
-                || (tax.scope.class.is_none() && class == Some(ZERO_RATE))
-        };
-        (
-            is_whole || self.0.iter().any(|tax| tax.scope.country.as_ref() == country && is_for_class(tax)),
-            is_whole,
-        )
+    /// Whether a standard rule applies all over the country.
+    pub fn covers_all_of(&self, country: &Country) -> bool {
+        self.rule_for(None, Some(country), None, "").is_some()
+    }
+
+    /// Whether a standard rule applies to at least a part of the country.
+    pub fn covers_any_of(&self, country: &Country) -> bool {
+        let is_within =
+            |Tax { scope, .. }: &Tax| scope.class.is_none() && scope.country.as_ref() == Some(country);
+        self.covers_all_of(country) || self.0.iter().any(is_within)
     }
 
     /// The places that have a standard rule, and none for this class.

@@ -12,7 +12,7 @@ use crate::orders::Orders;
 use crate::store::EndTurn;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// How far back the daily comparison looks.
+/// The age of the oldest orders that are compared with the back end each day.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(30 * 24);
 const ALERT_PREFIX: &str = "difference/";
 

@@ -41,7 +41,7 @@ pub(super) struct Post<'a> {
     pub body: &'a str,
     /// The idempotency key. With none, each call has a new one, so that a failure is not replayed.
     pub key: Option<&'a str>,
-    /// `None` is the configured API version.
+    /// The `Stripe-Version` for this request. `None` sends the configured version.
     pub version: Option<&'a str>,
     pub priority: Priority,
 }

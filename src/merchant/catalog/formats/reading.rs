@@ -25,7 +25,7 @@ const FAULTS_IN_A_REFUSAL: usize = 20;
 pub(crate) struct ReadingRules {
     pub currency: Currency,
     pub columns: ColumnNames,
-    /// For dates and times that have no offset.
+    /// The zone in which to read the catalog's dates and times, where they state no UTC offset.
     pub timezone: TimeZone,
     /// Shopify's inventory export.
     pub inventory: Option<PathBuf>,
