@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
@@ -33,11 +33,13 @@ pub(crate) struct Erasure {
     clock: Clock,
     retain_days: Option<NonZeroU16>,
     overdue: AtomicU64,
+    /// Whether the write-ahead log may still hold erased data. It starts true, in case the last process crashed.
+    needs_scrub: AtomicBool,
 }
 
 impl Erasure {
     pub fn new(store: Arc<Store>, clock: Clock, retain_days: Option<NonZeroU16>) -> Self {
-        Self { store, clock, retain_days, overdue: 0.into() }
+        Self { store, clock, retain_days, overdue: 0.into(), needs_scrub: true.into() }
     }
 
     /// The sale or the checkout with this name, and whether it is a sale.
@@ -87,11 +89,14 @@ impl Erasure {
                 |(_, quote)| self.erase_one(quote, false, Call::internal(&self.clock, "erase", "upkeep"));
             let outcomes = try_join_all(old.into_iter().map(erase)).await?;
             overdue += outcomes.iter().filter(|outcome| outcome.is_err()).count() as u64;
-            if outcomes.contains(&Ok(true)) {
-                self.store.scrub().await?;
-            }
+            self.needs_scrub.fetch_or(outcomes.contains(&Ok(true)), Relaxed);
         }
         self.overdue.store(overdue, Relaxed);
+        // A reader can make the scrub fail. The next run then tries again, even if it erases nothing.
+        if self.needs_scrub.load(Relaxed) {
+            self.store.scrub().await?;
+            self.needs_scrub.store(false, Relaxed);
+        }
         Ok(())
     }
 

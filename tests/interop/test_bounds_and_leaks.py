@@ -5,6 +5,7 @@ import json
 import pathlib
 import re
 import socket
+import sqlite3
 import statistics
 import time
 
@@ -124,10 +125,14 @@ def test_so_does_erasing_by_age(client, stripe, receiver):
     unheard = client.buy()
     shop.sql("UPDATE attempts SET at = at - 3 * 86400000")
     shop.tables += "[evidence]\nretain_days = 2\n"
-    shop.start()
-    eventually(lambda: shop.facts("evidence.erased"))
+    with contextlib.ExitStack() as held:
+        if "DATABASE_URL" not in shop.environment:
+            # A reader keeps SQLite from emptying its write-ahead log, which must not hide what is overdue.
+            reader = held.enter_context(contextlib.closing(sqlite3.connect(shop.folder / "data/counterfoil.db")))
+            reader.execute("BEGIN").execute("SELECT count(*) FROM attempts").fetchall()
+        shop.start()
+        eventually(lambda: shop.health()["overdue_erasures"] == 2, seconds=30)
     assert [facts["order_id"] for facts in shop.facts("evidence.erased")] == [plain]
-    eventually(lambda: shop.health()["overdue_erasures"] == 2, seconds=5)
     for order in (disputed, unheard):
         shop.run("dispute", "export", order)
 
