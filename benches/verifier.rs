@@ -6,12 +6,13 @@ mod meter;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use counterfoil::ap2::{Checkout, Recipient, Verifier};
 use counterfoil::internals::SigningKey;
-use counterfoil::jose::Digest;
+use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
+use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;
-use meter::{median, micros};
 use serde_json::{Value, json};
+
+use meter::{median, micros};
 
 fn main() {
     meter::pair::ordinary();

@@ -1,7 +1,7 @@
 //! Verifies one AP2 pair with the library alone: `cargo run --no-default-features --example verify_pair [FILE]`.
 
-use counterfoil::ap2::{Checkout, Recipient, Verifier};
-use counterfoil::jose::{KeySet, PublicKey};
+use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
+use counterfoil_verify::jose::{KeySet, PublicKey};
 use jiff::Timestamp;
 use serde_json::Value;
 

@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    counterfoil::internals::fuzz::message_signature(bytes);
+    counterfoil::fuzz::message_signature(bytes);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    counterfoil::internals::fuzz::policy(bytes);
+    counterfoil::fuzz::policy(bytes);
 });

@@ -1,7 +1,7 @@
 //! Verifying one ordinary AP2 pair.
 
-use counterfoil::ap2::{Checkout, Recipient, Verifier};
-use counterfoil::jose::KeySet;
+use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
+use counterfoil_verify::jose::KeySet;
 use jiff::Timestamp;
 use serde_json::Value;
 

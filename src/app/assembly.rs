@@ -3,35 +3,32 @@
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use counterfoil_verify::intent::MerchantFacts;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::audit::{LedgerReader, Witnessing};
+use crate::api::ucp::{Handlers, Offering, Platforms};
+use crate::api::{Documents, FormChoices, HttpCourier, ListedWebhook, Placeholders, Services, Site};
+use crate::authorize::trust::{Trust, TrustSettings};
 use crate::authorize::{Authorizer, Rules};
-use crate::clock::Clock;
+use crate::backend::Merchant;
+use crate::backend::catalog::CatalogMerchant;
+use crate::backend::medusa::Medusa;
 use crate::config::{Backend, Config};
-use crate::doors::ucp::{Handlers, Offering, Platforms};
-use crate::doors::{
-    Admission, Documents, FormChoices, HttpCourier, ListedWebhook, Placeholders, Services, Site,
-};
-use crate::fares::SerpApi;
+use crate::flights::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
-use crate::identity::Keyring;
-use crate::intent::Policy;
-use crate::merchant::Merchant;
-use crate::merchant::catalog::CatalogMerchant;
-use crate::merchant::medusa::Medusa;
-use crate::metrics::Metrics;
+use crate::http::{Admission, Fetcher, Metrics};
+use crate::keys::Keyring;
+use crate::ledger::witness_client::Witness;
+use crate::ledger::{LedgerReader, Witnessing};
 use crate::model::{RailMode, Seller};
 use crate::orders::{Alerts, Courier, Couriers, Erasure, Orders, Outbox};
-use crate::outbound::Fetcher;
 use crate::payments::{LeaseTerms, Payments, Refunds};
 use crate::rail::{Rail, StripeEvents};
 use crate::shop::{DetailRules, Shop};
 use crate::store::{
     Audience, Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread,
 };
-use crate::trust::{Trust, TrustSettings};
-use crate::witness::Witness;
+use crate::util::clock::Clock;
 
 /// One running seller.
 pub(crate) struct App {
@@ -259,7 +256,7 @@ fn services(
 /// A signed quote or checkout can be brought back for so long. A webhook is signed anew at each try.
 fn live_seconds(config: &Config) -> i64 {
     let checkouts = if config.has_shop() { config.catalog.session_seconds.get() } else { 0 };
-    i64::from(config.quotes.ttl_seconds.max(checkouts)) + crate::jose::CLOCK_SKEW_SECONDS
+    i64::from(config.quotes.ttl_seconds.max(checkouts)) + counterfoil_verify::jose::CLOCK_SKEW_SECONDS
 }
 
 fn audience(Config { merchant, mail, public_url, .. }: &Config, backend: bool) -> Audience {
@@ -311,7 +308,10 @@ pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Autho
                     Some((platform.profile_url.to_string(), platform.daily_cap(merchant.currency)?))
                 })
                 .collect(),
-            merchant: Policy { category: Some(merchant.category.clone()), refundable: merchant.refundable },
+            merchant: MerchantFacts {
+                category: Some(merchant.category.clone()),
+                refundable: merchant.refundable,
+            },
         },
         trust: trust(config, parts.fetcher.clone())?,
         seller: parts.seller.clone(),

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::config::{Backend, BackendKind, Config};
-use crate::merchant::catalog::{
+use crate::backend::catalog::{
     CatalogCache, CatalogMerchant, CatalogSettings, ColumnNames, PricingRules, ReadingRules, Source,
     StockCount,
 };
-use crate::merchant::medusa::{Medusa, MedusaSettings};
+use crate::backend::medusa::{Medusa, MedusaSettings};
+use crate::config::{Backend, BackendKind, Config};
 use crate::model::{Alert, Refusal, StockBaseline, StockReading};
 use crate::store::{BelieveFigures, Store};
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail, ensure};
+use counterfoil_verify::spiffe::{KeyChange, KeyRole};
 use jiff::Timestamp;
 
 use super::App;
-use crate::identity::{Identity, Instance, KeyChange, KeyRole, Successor};
-use crate::jose::SigningKey;
+use crate::keys::{Identity, Instance, SigningKey, Successor};
 use crate::model::{Call, Event};
 use crate::store::{AddSigner, Append, ChangeKey, Db};
 

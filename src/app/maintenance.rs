@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::ensure;
+use counterfoil_verify::ledger::checkpoint::Checkpoint;
+use counterfoil_verify::spiffe::KeyRole;
 use jiff::Timestamp;
 
 use super::assembly::{App, location};
 use crate::config::{Config, Secret};
-use crate::id::QuoteId;
-use crate::identity::{KeyRole, Recipient};
-use crate::ledger::checkpoint::Checkpoint;
+use crate::keys::Recipient;
+use crate::model::id::QuoteId;
 use crate::model::{Call, Order};
 use crate::rail::Simulation;
 use crate::store::{self, CarryOver, Location, MarkRestored, Replaced};

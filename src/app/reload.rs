@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::App;
 use super::assembly::{authorizer, form_choices};
 use super::fitness::check_fit_to_serve;
+use crate::api::ListedWebhook;
+use crate::api::ucp::{Offering, Platforms};
 use crate::config::{Changes, Config};
-use crate::doors::ListedWebhook;
-use crate::doors::ucp::{Offering, Platforms};
 
 /// It tells `doctor` whether the file is what the seller runs on.
 fn settings_file(config: &Config) -> PathBuf {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::App;
+use crate::api;
 use crate::config::Config;
-use crate::doors::{Addresses, Listeners};
+use crate::http::{Addresses, Listeners};
 
 pub(crate) struct Server {
     pub app: Arc<App>,
@@ -35,7 +36,8 @@ impl Server {
             stop.await;
             jobs.abort();
         };
-        self.listeners.serve(&self.app.services, stop).await;
+        let services = &self.app.services;
+        self.listeners.serve(|serves| api::router(services, serves), &services.tasks, stop).await;
         if let Err(error) = self.app.record_shed().await {
             tracing::error!(%error, "cannot record shed requests");
         }

@@ -7,15 +7,14 @@ use anyhow::{Context as _, bail};
 
 use super::assembly::{App, Outside, documents, location, seller};
 use super::fitness::check_fit_to_serve;
-use crate::clock::Clock;
 use crate::config::{Config, FareSource, RailKind};
-use crate::fares::SerpApi;
-use crate::identity::Keyring;
-use crate::jose::SigningKey;
-use crate::mail::Mailer;
+use crate::flights::fares::SerpApi;
+use crate::keys::{Keyring, SigningKey};
 use crate::orders::Courier;
+use crate::orders::mail::Mailer;
 use crate::rail::{Rail, Simulation, Stripe};
 use crate::store::{self, Connect, Db, Location, Reads};
+use crate::util::clock::Clock;
 
 impl App {
     /// It makes the keys and the database if they are not there yet.

@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
-use crate::clock::Clock;
+use counterfoil_verify::intent::MerchantFacts;
+
+use super::trust::Trust;
 use crate::config::Guests;
-use crate::identity::Keyring;
-use crate::intent::Policy;
-use crate::metrics::Metrics;
+use crate::http::Metrics;
+use crate::keys::Keyring;
 use crate::model::Seller;
 use crate::rail::Rail;
 use crate::store::Store;
-use crate::trust::Trust;
+use crate::util::clock::Clock;
 
 /// What the checks consult. It writes nothing but refusals, and asks the rail only what it would take.
 /// A reload replaces it whole, so one purchase meets one set of authorities in all ten checks.
@@ -29,7 +30,7 @@ pub(crate) struct Rules {
     pub revoked_tokens: Vec<String>,
     pub guests: Guests,
     /// What each listed platform may spend in a day on its own authority, by its profile's URL.
-    pub daily_caps: std::collections::HashMap<String, crate::money::Money>,
+    pub daily_caps: std::collections::HashMap<String, counterfoil_verify::money::Money>,
     /// What intents are told about the merchant.
-    pub merchant: Policy,
+    pub merchant: MerchantFacts,
 }

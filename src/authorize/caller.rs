@@ -1,9 +1,10 @@
 //! Who is calling: the holder of a request envelope or of an operator token.
 
+use counterfoil_verify::jose::{Digest, PublicKey};
+
 use super::Authorizer;
 use super::envelope::Buyer;
 use super::mandate::OperatorToken;
-use crate::jose::{Digest, PublicKey};
 use crate::model::Actor;
 
 pub(crate) enum Caller {
@@ -26,7 +27,7 @@ impl Caller {
         match self {
             Self::Anonymous => None,
             Self::Buyer(buyer) => Some(format!("buyer:{}", buyer.domain)),
-            Self::Operator(token) => Some(format!("token:{}", Digest::of(&token.verified.claims.sub))),
+            Self::Operator(token) => Some(format!("token:{}", Digest::of(token.claims.subject()))),
         }
     }
 
@@ -39,7 +40,7 @@ impl Caller {
         let (domain, key) = match self {
             Self::Anonymous => return None,
             Self::Buyer(buyer) => (&buyer.domain, &buyer.key),
-            Self::Operator(token) => (&authorizer.seller.trust_domain, &token.verified.key),
+            Self::Operator(token) => (&authorizer.seller.trust_domain, &token.key),
         };
         Some(Actor { domain: Some(domain.clone()), kid: Some(key.thumbprint()) })
     }

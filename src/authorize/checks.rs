@@ -4,23 +4,23 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use counterfoil_verify::ap2::{Instrument, Usage};
+use counterfoil_verify::envelope;
+use counterfoil_verify::evidence::{PersonAuthorization, PlatformAuthorization, SignedAuthorization};
+use counterfoil_verify::id::MandateId;
+use counterfoil_verify::intent::MerchantFacts;
+use counterfoil_verify::jose::json::Object;
+use counterfoil_verify::jose::{Jws, PublicKey};
+use counterfoil_verify::mandate::{Addressed, Authorized, Bound, Intended, Signed};
 use jiff::Timestamp;
 
 use super::envelope::{Bearer, Buyer};
-use super::mandate::{Ap2Mandate, Chains, JwsMandate, Mandate, OperatorToken, Presented, check_cap};
+use super::mandate::{self, Chains, OperatorToken, PresentedPair, VerifiedMandate};
 use super::restoration::{check_mandate_is_since_restore, check_quote_is_since_restore};
-use super::{Authorizer, Caller, History, IntentResult, Repeat, guest, revocation};
-use crate::ap2::{Instrument, Usage};
-use crate::id::{AttemptId, MandateId};
-use crate::intent::Policy;
-use crate::jose::json::Object;
-use crate::jose::{Jws, PublicKey};
-use crate::model::{
-    Call, Cart, Charge, Code, Grant, Offer, PersonAuthorization, PlatformAuthorization, PricedCart, Refusal,
-    SignedAuthorization,
-};
+use super::{Authorizer, Caller, History, Repeat, guest, intents, revocation};
+use crate::model::id::{AttemptId, PaymentId};
+use crate::model::{Call, Cart, Charge, Code, Grant, Offer, PricedCart, Refusal};
 use crate::rail::ChargeRequest;
-use crate::text::quoted;
 
 /// The mandates in a call that may have a bearer.
 pub(crate) struct Mandates<'a> {
@@ -30,7 +30,7 @@ pub(crate) struct Mandates<'a> {
 
 /// What a caller offers as its right to buy.
 pub(crate) enum Authorization<'a> {
-    Ap2(Presented<'a>),
+    Ap2(PresentedPair<'a>),
     Jws(&'a str, &'a Buyer),
     Token(&'a OperatorToken),
     Platform(PlatformAuthorization, Option<Instrument>),
@@ -65,10 +65,10 @@ pub(crate) struct Approval {
     pub offer: Offer,
     pub grant: Arc<Grant>,
     pub charge: Charge,
-    /// The moment that checks 7 and 8 judged, and that a dispute judges again.
-    pub at: Timestamp,
+    /// The verifier's proof that the mandate passed every stage.
+    pub authorized: Authorized,
     /// What check 8 told the intents about the merchant.
-    pub merchant: Policy,
+    pub merchant: MerchantFacts,
     /// What check 9 found spent.
     pub usage: Vec<(MandateId, Usage)>,
     pub had_no_history: bool,
@@ -140,38 +140,42 @@ impl Authorizer {
         wanted: &impl OfferSource,
         call: &mut Call,
     ) -> Result<Verdict, Refusal> {
-        let (mandate, grant) =
-            check_5_mandate_is_trusted_and_sound(self, caller, authorization, call).await?;
-        check_6_for_this_caller_and_seller(self, &*mandate, caller)?;
+        let (signed, grant) = check_5_mandate_is_trusted_and_sound(self, caller, authorization, call).await?;
+        let addressed = check_6_for_this_caller_and_seller(self, signed, &grant, caller)?;
 
-        let offer = wanted.find(caller, mandate.checkout_jwt()).await?;
+        let offer = wanted.find(caller, addressed.mandate().checkout_jwt()).await?;
         let offer = offer.ok_or_else(|| {
             Code::QuoteUnavailable.because("This seller has no quote with that id for you.")
         })?;
         offer.describe(call);
-        let (quote, spender) = (offer.quote_id.clone(), grant.clone());
+        let quote = offer.quote_id.clone();
+        let spender = grant.clone();
         let history = self.store.look_up(move |db| History::read(db, &quote, &spender)).await?;
-        // A repeat is recognised before anything that can expire, so a lost reply is never a lost receipt.
-        if let Some(earlier) = history.repeat(&grant, &offer).filter(|_| mandate.names(&offer.checkout)) {
+        // A repeat is recognised before anything that can expire, so a buyer who lost the reply can still get the receipt.
+        if let Some(earlier) =
+            history.repeat(&grant, &offer).filter(|_| addressed.was_presented_for(&offer.checkout))
+        {
             call.facts.repeat = true;
             return Ok(Verdict::Repeat(earlier));
         }
 
-        let at = self.clock.now();
-        check_7_quote_is_ours_and_authorized(self, &*mandate, wanted, &offer, at)?;
-        let charge = check_8_terms_allow_it_now(self, caller, &*mandate, &grant, (&offer, wanted), at, call)?;
-        check_9_unspent(&history, &grant, &offer, at)?;
+        let now = self.clock.now();
+        let bound = check_7_quote_is_ours_and_authorized(self, addressed, wanted, &offer, now)?;
+        let (intended, charge) =
+            check_8_terms_allow_it_now(self, caller, bound, &grant, (&offer, wanted), now, call)?;
+        check_9_unspent(&history, &grant, &offer, now)?;
+        let usage = history.usage(&grant);
+        let authorized =
+            intended.unspent_at(now, &|id| usage.iter().find(|(of, _)| of == id).map(|(_, usage)| *usage))?;
         check_10_issuer_stands_by_it(self, &grant, call).await?;
-        let (usage, had_no_history, merchant) =
-            (history.usage(&grant), history.is_empty(), self.rules.merchant.clone());
         Ok(Verdict::Approved(Approved(Box::new(Approval {
+            merchant: self.rules.merchant.clone(),
+            had_no_history: history.is_empty(),
             offer,
             grant,
             charge,
-            at,
-            merchant,
+            authorized,
             usage,
-            had_no_history,
         }))))
     }
 
@@ -201,12 +205,9 @@ enum BearerKind {
 
 fn check_2_header_is_allowed(jws: &Jws) -> Result<BearerKind, Refusal> {
     let forbidden = |why: String| Code::HeaderForbidden.because(format!("The bearer is refused: {why}."));
-    jws.check_header().map_err(|error| forbidden(error.to_string()))?;
-    if let Some(name) = jws.header.keys().find(|name| !matches!(name.as_str(), "alg" | "typ" | "kid")) {
-        return Err(forbidden(format!("its header has the member {}", quoted(name))));
-    }
+    envelope::check_header(jws).map_err(|error| forbidden(error.to_string()))?;
     match jws.typ() {
-        Some("request+jwt") => Ok(BearerKind::Envelope),
+        Some(envelope::TYPE) => Ok(BearerKind::Envelope),
         Some("JWT") => Ok(BearerKind::OperatorToken),
         _ => Err(forbidden("its typ is neither request+jwt nor JWT".into())),
     }
@@ -223,9 +224,7 @@ async fn check_3_who_signed_this_call(
         BearerKind::Envelope => {
             Buyer::from_envelope(authorizer, jws, claims, bearer).await.map(Caller::Buyer)
         }
-        BearerKind::OperatorToken => {
-            OperatorToken::for_purchases(authorizer, jws).map(Box::new).map(Caller::Operator)
-        }
+        BearerKind::OperatorToken => authorizer.check_purchase_token(jws).map(Box::new).map(Caller::Operator),
     }
 }
 
@@ -246,7 +245,7 @@ fn check_4_exactly_one_authorization<'a>(
         }
         (_, None, Some(chains)) => {
             let caller_key = caller.envelope_key().map(PublicKey::thumbprint);
-            Ok(Authorization::Ap2(Presented {
+            Ok(Authorization::Ap2(PresentedPair {
                 chains,
                 caller_key,
                 needs_an_agent: caller_key.is_none(),
@@ -265,7 +264,7 @@ async fn check_5_mandate_is_trusted_and_sound(
     caller: &Caller,
     authorization: Authorization<'_>,
     call: &mut Call,
-) -> Result<(Box<dyn Mandate>, Arc<Grant>), Refusal> {
+) -> Result<(Signed, Arc<Grant>), Refusal> {
     let format = match authorization {
         Authorization::Ap2(_) => "ap2",
         Authorization::Jws(..) => "jws",
@@ -275,73 +274,91 @@ async fn check_5_mandate_is_trusted_and_sound(
     };
     call.facts.mandate_format = Some(format.into());
     call.facts.no_mandate = matches!(authorization, Authorization::Person(_));
-    let (mandate, mut grant) = match authorization {
-        Authorization::Ap2(presented) => Ap2Mandate::verify(authorizer, presented).await?,
-        Authorization::Jws(jws, buyer) => JwsMandate::verify(authorizer, jws, buyer).await?,
-        Authorization::Token(token) => token.as_mandate(authorizer),
-        Authorization::Platform(word, instrument) => word.as_mandate(instrument),
-        Authorization::Person(person) => person.as_mandate(),
+    let VerifiedMandate { signed, mut grant, wallet } = match authorization {
+        Authorization::Ap2(presented) => mandate::verify_pair(authorizer, presented).await?,
+        Authorization::Jws(jws, buyer) => mandate::verify_jws(authorizer, jws, buyer).await?,
+        Authorization::Token(token) => token.as_mandate(authorizer)?,
+        Authorization::Platform(platform, instrument) => mandate::by_platform(platform, instrument),
+        Authorization::Person(person) => mandate::by_person(person),
     };
-    call.facts.mandate_issuer = (!call.facts.no_mandate).then(|| grant.issuer.clone());
-    call.facts.wallet = mandate.wallet_facts().map(Box::new);
+    call.facts.mandate_issuer.clone_from(&grant.issuer);
+    call.facts.wallet = wallet.map(Box::new);
     if let Some(domain) = caller.guest() {
         call.facts.guest = true;
         grant.quotas = guest::quotas(&authorizer.rules.guests, domain, authorizer.clock.now());
     }
-    if let Some(cap) = authorizer.rules.daily_caps.get(&grant.issuer) {
-        grant.quotas.push(super::mandate::daily_quota(&grant.issuer, *cap, authorizer.clock.now()));
+    if let Some(issuer) = &grant.issuer
+        && let Some(cap) = authorizer.rules.daily_caps.get(issuer)
+    {
+        grant.quotas.push(mandate::daily_quota(issuer, *cap, authorizer.clock.now()));
     }
-    Ok((mandate, Arc::new(grant)))
+    Ok((signed, Arc::new(grant)))
 }
 
-fn check_6_for_this_caller_and_seller(
-    authorizer: &Authorizer,
-    mandate: &dyn Mandate,
+fn check_6_for_this_caller_and_seller<'a>(
+    authorizer: &'a Authorizer,
+    signed: Signed,
+    grant: &'a Grant,
     caller: &Caller,
-) -> Result<(), Refusal> {
-    mandate.check_audience(&authorizer.seller.audiences())?;
-    mandate.check_holder(caller.envelope_key(), &authorizer.trust)
+) -> Result<Addressed<'a>, Refusal> {
+    let [public_url, merchant_id] = authorizer.seller.audiences();
+    let envelope_key = caller.envelope_key().map(PublicKey::thumbprint);
+    let addressed =
+        signed.addressed_to(grant.evidence.recipient(public_url, merchant_id).called_by(envelope_key))?;
+    if let Some(key) =
+        addressed.mandate().closing_keys().into_iter().find(|key| authorizer.trust.is_revoked(key))
+    {
+        return Err(
+            Code::AuthorizationDenied.because(format!("The closing key {} is revoked.", key.thumbprint()))
+        );
+    }
+    Ok(addressed)
 }
 
-fn check_7_quote_is_ours_and_authorized(
+fn check_7_quote_is_ours_and_authorized<'a>(
     authorizer: &Authorizer,
-    mandate: &dyn Mandate,
+    addressed: Addressed,
     wanted: &impl OfferSource,
-    offer: &Offer,
+    offer: &'a Offer,
     now: Timestamp,
-) -> Result<(), Refusal> {
+) -> Result<Bound<'a>, Refusal> {
     wanted.confirm(offer, now)?;
     check_quote_is_since_restore(authorizer.store.restored_at(), &offer.quote_id)?;
     if offer.is_invented() && authorizer.rail.mode().is_live() {
         return Err(Code::QuoteUnavailable
             .because("The quote is for an invented flight, from before this seller went live."));
     }
-    mandate.check_binding(&offer.checkout)
+    Ok(addressed.bound_to(&offer.checkout)?)
 }
 
-fn check_8_terms_allow_it_now(
+fn check_8_terms_allow_it_now<'a>(
     authorizer: &Authorizer,
     caller: &Caller,
-    mandate: &dyn Mandate,
+    bound: Bound<'a>,
     grant: &Grant,
     (offer, wanted): (&Offer, &impl OfferSource),
     now: Timestamp,
     call: &mut Call,
-) -> Result<Charge, Refusal> {
-    check_mandate_is_since_restore(authorizer.store.restored_at(), mandate)?;
-    mandate.check_terms(&offer.checkout, now)?;
+) -> Result<(Intended<'a>, Charge), Refusal> {
+    check_mandate_is_since_restore(authorizer.store.restored_at(), bound.mandate())?;
+    let allowed = bound.allowed_at(now)?;
     if let Some(ceiling) =
         caller.guest().and_then(|_| guest::ceiling(&authorizer.rules.guests, authorizer.seller.currency))
     {
-        check_cap(ceiling, "this merchant, for a guest,", &offer.checkout)?;
+        offer.checkout.check_cap(ceiling, "this merchant, for a guest,")?;
     }
     let charge = charge_for(authorizer, grant, offer, wanted)?;
-    // Last, so that nobody is asked to confirm a purchase that these terms rule out anyway.
-    if let Some(intent) = IntentResult::of(mandate, &offer.checkout, &authorizer.rules.merchant, now)? {
-        call.facts.intent = Some(intent.facts());
-        intent.check()?;
+    // Intents come last, so that nobody is asked to confirm a purchase that would be refused anyway.
+    match allowed.within_intents(&authorizer.rules.merchant) {
+        Ok(intended) => {
+            call.facts.intent = intended.judgment().map(intents::facts);
+            Ok((intended, charge))
+        }
+        Err(error) => {
+            call.facts.intent = error.judgment().map(intents::facts);
+            Err(error.judgment().map(intents::refusal).unwrap_or_else(|| error.into()))
+        }
     }
-    Ok(charge)
 }
 
 /// A capture of what a person has authorized, or else a new charge if the rail takes the instrument.
@@ -353,8 +370,11 @@ fn charge_for(
 ) -> Result<Charge, Refusal> {
     let (amount, mode) = (offer.total(), authorizer.rail.mode());
     if let SignedAuthorization::Person { person } = &grant.evidence {
-        let captures = person.payment_intent.clone();
-        return Ok(Charge { captures, ..Charge::without_request(person.attempt_id.clone(), amount, mode) });
+        let captures = person.payment_intent.clone().map(PaymentId);
+        return Ok(Charge {
+            captures,
+            ..Charge::without_request(AttemptId(person.attempt_id.clone()), amount, mode)
+        });
     }
     let attempt: AttemptId = authorizer.clock.fresh();
     if amount.minor() == 0 {

@@ -1,12 +1,12 @@
 //! What the merchant allows a buyer that it has not listed.
 
+use counterfoil_verify::id::MandateId;
+use counterfoil_verify::money::{Currency, Money};
 use jiff::Timestamp;
 
-use crate::clock;
 use crate::config::Guests;
-use crate::id::MandateId;
 use crate::model::{Quota, QuotaLimit};
-use crate::money::{Currency, Money};
+use crate::util::clock;
 
 pub(super) fn ceiling(guests: &Guests, currency: Currency) -> Option<Money> {
     Money::new(guests.ceiling_minor.into(), currency).ok()

@@ -1,13 +1,14 @@
 //! What has already been spent: the rules of check 9, and of repeats.
 
+use counterfoil_verify::ap2::{Limit, Usage};
+use counterfoil_verify::id::MandateId;
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 
-use crate::ap2::{Limit, Usage};
-use crate::id::{MandateId, QuoteId};
+use crate::model::id::QuoteId;
 use crate::model::{
     AttemptDetails, AttemptRecord, Code, FirstUse, Grant, Offer, QuotaLimit, Refusal, Status,
 };
-use crate::money::Money;
 use crate::store::{self, Db};
 
 /// An earlier attempt at this same purchase.

@@ -14,6 +14,7 @@ mod operator;
 mod refusals;
 mod restoration;
 mod revocation;
+pub(crate) mod trust;
 
 pub(crate) use authorizer::{Authorizer, Rules};
 pub(crate) use caller::Caller;
@@ -22,7 +23,6 @@ pub(crate) use checks::{
 };
 pub(crate) use envelope::Bearer;
 pub(crate) use history::{History, Repeat};
-pub(crate) use intents::IntentResult;
-pub(crate) use mandate::{Chains, Mandate, PlatformKeys, Presented, ReleasedToken, reopen};
+pub(crate) use mandate::{Chains, PlatformKeys, PresentedPair, ReleasedToken};
 pub(crate) use refusals::RecordRefusal;
 pub(crate) use restoration::first_trusted_iat;

@@ -1,12 +1,12 @@
 //! Who may work the order desk: the bearer of an operator token, or a browser that signed in with one.
 
+use counterfoil_verify::jose::{Digest, Jws};
 use jiff::SignedDuration;
 
 use super::Authorizer;
-use crate::clock;
-use crate::jose::{Digest, Jws};
 use crate::model::{Code, Operator, Refusal, Scope};
 use crate::store::{SignIn, SignOut};
+use crate::util::clock;
 
 /// However long its token lives.
 const SESSION_LIFE: SignedDuration = SignedDuration::from_hours(12);

@@ -1,8 +1,9 @@
 //! Putting a refusal in the ledger, with AP2's error receipt where one is due.
 
+use counterfoil_verify::ap2::ChainHashes;
+
 use super::Authorizer;
-use crate::ap2::ChainHashes;
-use crate::ap2::receipt::ReceiptSigner;
+use crate::keys::ReceiptSigner;
 use crate::model::{Call, Event, Refusal};
 use crate::store::{self, Command, Tx};
 

@@ -1,10 +1,10 @@
 //! After a restore. The store has forgotten later purchases, so nothing older can be shown to be unspent.
 
+use counterfoil_verify::jose::CLOCK_SKEW_SECONDS;
+use counterfoil_verify::mandate::Mandate;
 use jiff::{SignedDuration, Timestamp};
 
-use super::mandate::Mandate;
-use crate::id::QuoteId;
-use crate::jose::CLOCK_SKEW_SECONDS;
+use crate::model::id::QuoteId;
 use crate::model::{Code, Refusal};
 
 /// A forgotten mandate may have come from an issuer whose clock was ahead.

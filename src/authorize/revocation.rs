@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
+use super::trust::{Authority, Trust};
 use crate::model::{Code, Grant, Refusal, Revocable};
-use crate::trust::{Authority, Trust};
 
 type Question<'a> = (&'a Authority, &'a Revocable);
 

@@ -1,9 +1,9 @@
+use counterfoil_verify::text::moment;
 use serde_json::json;
 
 use super::{Common, Ending, operator, plain};
 use crate::app::App;
 use crate::model::Alert;
-use crate::text::moment;
 
 #[derive(clap::Args)]
 pub(super) struct Alerts {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::bail;
 
-use crate::base_url::BaseUrl;
+use crate::backend::medusa::Api;
 use crate::config::Environment;
-use crate::merchant::medusa::Api;
+use crate::util::base_url::BaseUrl;
 
 /// Tries the keys, and adds the shop's tables to `seller`. `region` is an id or a name.
 pub(super) async fn configure_medusa(

@@ -2,16 +2,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
+use counterfoil_verify::jose::json::without_nulls;
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
 use super::buy_in_shop::{InShop, Terms};
 use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::{Common, Ending};
-use crate::buyer::{
+use crate::testkit::{
     Answer, Client, Door, Draft, Form, Held, Quote, Request, Wallet, in_thirty_days, until_final,
 };
-use crate::jose::json::without_nulls;
 
 #[derive(clap::Args)]
 pub(super) struct Buy {
@@ -118,7 +118,7 @@ impl Buy {
         if let Some(path) = &self.save {
             let mut case = case_file(&client, &wallet, &request, quote).await?;
             case["merchant_category"] = json!(config.merchant.category);
-            crate::identity::write_new_secret(path, format!("{case:#}\n").as_bytes())?;
+            crate::keys::write_new_secret(path, format!("{case:#}\n").as_bytes())?;
         }
         let mut answer = call_until_final(&client, &request, common).await?;
         if let Err(refusal) = &answer
@@ -187,7 +187,7 @@ impl Buy {
     }
 
     fn request(&self, mut draft: Draft, form: Form, quote: &Quote) -> anyhow::Result<Request> {
-        for (name, value) in crate::jose::json::members(without_nulls(
+        for (name, value) in counterfoil_verify::jose::json::members(without_nulls(
             json!({"cap": self.max_amount, "instrument": self.instrument}),
         )) {
             draft = draft.set(&format!("/values/{name}"), value)?;

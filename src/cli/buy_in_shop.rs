@@ -1,17 +1,17 @@
 //! `buy`, at a UCP shop.
 
 use anyhow::{Context as _, ensure};
+use counterfoil_verify::jose::json::{members, without_nulls};
+use counterfoil_verify::money::Money;
 use serde_json::{Value, json};
 
 use super::describe::{describe_refusal, list, text};
 use super::{Common, Ending, plain};
-use crate::buyer::{
+use crate::config::Config;
+use crate::model::Country;
+use crate::testkit::{
     Agent, Caller, Client, Draft, Form, Platform, Wallet, Wish, check_lines, is_about_shipping, until_final,
 };
-use crate::config::Config;
-use crate::jose::json::{members, without_nulls};
-use crate::model::Country;
-use crate::money::Money;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "In a shop")]

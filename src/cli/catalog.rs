@@ -7,10 +7,10 @@ use serde_json::json;
 use super::progress::Progress;
 use super::{Common, Ending, plain};
 use crate::app;
-use crate::clock::Clock;
-use crate::merchant::Listing;
-use crate::merchant::catalog::{self, Source};
+use crate::backend::Listing;
+use crate::backend::catalog::{self, Source};
 use crate::model::{StockFigure, Variant};
+use crate::util::clock::Clock;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Catalog {

@@ -49,7 +49,9 @@ pub(super) fn output_failed(error: &std::io::Error) -> ! {
 
 /// Text from a file or a seller, made safe for a terminal.
 pub(super) fn plain(text: &str) -> String {
-    text.chars().map(|c| if crate::text::is_steering(c) && c != '\n' { '\u{fffd}' } else { c }).collect()
+    text.chars()
+        .map(|c| if counterfoil_verify::text::is_steering(c) && c != '\n' { '\u{fffd}' } else { c })
+        .collect()
 }
 
 pub(super) fn minor_units(text: &str) -> Result<u64, &'static str> {

@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::{Common, Ending, operator};
+use crate::api::CustomerView;
 use crate::app::App;
-use crate::doors::CustomerView;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Customer {

@@ -7,9 +7,9 @@ use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::ledger::{self, Source};
 use super::sandbox::Sandbox;
 use super::{Common, Ending, init, serve};
-use crate::buyer::{Client, Door, Draft, Form, Platform, Quote, Request, in_thirty_days};
 use crate::config::Config;
 use crate::model::Filter;
+use crate::testkit::{Client, Door, Draft, Form, Platform, Quote, Request, in_thirty_days};
 
 #[derive(clap::Args)]
 pub(super) struct Demo {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::plain;
-use crate::buyer::Quote;
+use crate::testkit::Quote;
 
 pub(super) fn text(value: &Value) -> String {
     plain(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, ensure};
 use askama::Template;
+use counterfoil_verify::dispute::{self, DisputeSummary};
 use serde_json::{Value, json};
 
 use super::operator::{self, Target};
 use super::{Common, Ending, plain};
 use crate::app::App;
-use crate::files;
 use crate::orders::Action;
-use crate::orders::dispute::{self, DisputeSummary};
+use crate::util::files;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Dispute {

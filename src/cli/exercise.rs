@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
 use super::{Common, Ending, init, plain};
-use crate::buyer::{Client, Door, Draft, Form, Need, ShopUnderTest, Vector, Wallet};
+use crate::testkit::{Client, Door, Draft, Form, Need, ShopUnderTest, Vector, Wallet};
 
 #[derive(clap::Args)]
 pub(super) struct Exercise {

@@ -9,10 +9,10 @@ use jiff::tz::TimeZone;
 
 use super::config_text::with_setting;
 use crate::app;
-use crate::clock::Clock;
+use crate::backend::catalog::{Catalog, Source, stated_currency};
 use crate::config::{Config, Zone};
-use crate::merchant::catalog::{Catalog, Source, stated_currency};
 use crate::model::Country;
+use crate::util::clock::Clock;
 
 /// What a catalog does not say, and a shop cannot guess.
 #[derive(clap::Args)]
@@ -113,7 +113,8 @@ impl Import {
         let catalog = super::progress::Progress::during("Reading the catalog", source.read(now)).await?.text;
         let [currency, country, percent, shipping] =
             facts.required(stated_currency(&catalog).map(|currency| currency.to_string()))?;
-        let currency: crate::money::Currency = currency.to_uppercase().parse().context("--currency")?;
+        let currency: counterfoil_verify::money::Currency =
+            currency.to_uppercase().parse().context("--currency")?;
         let country = Country::find(&country)
             .with_context(|| format!("--country {country:?} is no country; write one as DE"))?;
         let includes_tax = facts.prices_include_tax.unwrap_or(!matches!(country.as_str(), "US" | "CA"));

@@ -8,10 +8,10 @@ use super::backend::configure_medusa;
 use super::config_text::{TEMPLATE, shop_template, with_setting};
 use super::import::{Import, ShopFacts};
 use super::{Common, Ending};
-use crate::base_url::BaseUrl;
-use crate::buyer::{Platform, Wallet};
 use crate::config::{Config, DEFAULT_FILE};
-use crate::durable;
+use crate::testkit::{Platform, Wallet};
+use crate::util::base_url::BaseUrl;
+use crate::util::durable;
 
 #[derive(clap::Args)]
 pub(super) struct Init {

@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
+use counterfoil_verify::intent::{self, Action, Decision};
 use serde_json::{Value, json};
 
 use super::describe::describe_findings;
 use super::{Common, Ending};
-use crate::files;
-use crate::intent::{self, Action, Decision};
+use crate::util::files;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Intent {

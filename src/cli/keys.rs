@@ -1,13 +1,13 @@
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
+use counterfoil_verify::spiffe::KeyRole;
 use serde_json::json;
 
 use super::{Common, Ending, operator};
 use crate::app::App;
 use crate::app::maintenance::first_log_key;
-use crate::audit::KeyRecord;
-use crate::identity::KeyRole;
+use crate::ledger::KeyRecord;
 
 const ROLES: [KeyRole; 4] = [KeyRole::Instance, KeyRole::Operator, KeyRole::Checkpoint, KeyRole::TrustDomain];
 /// Every running instance has looked at the keys again by then.

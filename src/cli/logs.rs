@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
+use counterfoil_verify::text::escaped;
 use tracing_subscriber::EnvFilter;
-
-use crate::text::escaped;
 
 pub(super) fn start(as_json: bool) {
     let filter =

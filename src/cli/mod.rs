@@ -5,7 +5,7 @@ macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write as _;
         let line = format!($($text)*);
-        if let Err(error) = writeln!(std::io::stdout(), "{}", $crate::text::escaped(&line, &['\n', '\t'])) {
+        if let Err(error) = writeln!(std::io::stdout(), "{}", counterfoil_verify::text::escaped(&line, &['\n', '\t'])) {
             $crate::cli::output_failed(&error);
         }
     }};

@@ -1,16 +1,16 @@
 //! What the commands of the order desk share: who is acting, and how a person names days and lines.
 
 use anyhow::Context as _;
+use counterfoil_verify::text;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::common::{Common, Ending, plain};
+use crate::api::MerchantOrder;
 use crate::app::App;
-use crate::doors::MerchantOrder;
 use crate::model::{Call, Code, WantedUnits};
 use crate::orders::{Action, Change};
-use crate::text;
 
 /// Whoever has the shell has the keys, so this is their own word.
 pub(super) fn call(app: &App, operation: &'static str) -> Call {

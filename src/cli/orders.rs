@@ -1,16 +1,15 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
-
+use counterfoil_verify::money::Money;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator as _;
 
 use super::describe::{list, text};
 use super::operator::{self, Target};
 use super::{Common, Ending, plain};
+use crate::api::MerchantOrder;
 use crate::app::App;
-use crate::doors::MerchantOrder;
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{OrderFilter, OrderState, Tracking, WantedUnits};
-use crate::money::Money;
 use crate::orders::{self, Action, Change};
 
 #[derive(clap::Subcommand)]

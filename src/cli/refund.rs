@@ -4,7 +4,6 @@ use serde_json::json;
 use super::{Common, Ending, operator, plain};
 use crate::app::App;
 use crate::model::{Code, RefundRequest, Reversal, ReversalState, WantedUnits};
-use crate::money::Money;
 use crate::orders::Action;
 
 #[derive(clap::Args)]
@@ -39,7 +38,8 @@ impl Refund {
         let refund = async |app: &App| {
             let orders = &app.services.orders;
             let currency = orders.find(&self.purchase).await?.sale.amount().currency();
-            let amount = self.amount.as_ref().map(|text| Money::typed(text, currency)).transpose();
+            let amount =
+                self.amount.as_ref().map(|text| crate::config::parse_amount(text, currency)).transpose();
             let amount = amount.map_err(|why| anyhow!("--amount {why}"))?.map(|amount| amount.minor());
             ensure!(amount != Some(0), "--amount is zero; leave it out to refund all that is left");
             let action = Action::Refund(RefundRequest {

@@ -10,8 +10,8 @@ use tokio::task::JoinHandle;
 
 use super::init;
 use crate::app::{App, Server};
-use crate::buyer::Wallet;
 use crate::config::{Config, DEFAULT_FILE};
+use crate::testkit::Wallet;
 
 pub(super) struct Sandbox {
     pub app: Arc<App>,

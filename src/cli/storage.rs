@@ -3,20 +3,20 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use counterfoil_verify::text::escaped;
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::ledger::{self, Source};
 use super::progress::Progress;
 use super::{Common, Ending, plain};
+use crate::api::MerchantOrder;
 use crate::app::App;
 use crate::app::maintenance::{self, Restored};
 use crate::authorize::first_trusted_iat;
 use crate::config::Secret;
-use crate::doors::MerchantOrder;
-use crate::identity::Recipient;
+use crate::keys::Recipient;
 use crate::model::Order;
-use crate::text::escaped;
 
 #[derive(clap::Args)]
 pub(super) struct Backup {

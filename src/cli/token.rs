@@ -1,11 +1,11 @@
 use anyhow::Context as _;
+use counterfoil_verify::jose::json::{members, without_nulls};
+use counterfoil_verify::money::Money;
 use serde_json::{Value, json};
 
 use super::{Common, Ending};
 use crate::config::Config;
-use crate::jose::SigningKey;
-use crate::jose::json::{members, without_nulls};
-use crate::money::Money;
+use crate::keys::SigningKey;
 
 #[derive(clap::Args)]
 pub(super) struct Token {

@@ -1,14 +1,15 @@
 //! What a listed platform may spend on its own authority.
 
+use counterfoil_verify::money::{Currency, Money};
+
 use super::shop::{Figure, Platform};
-use crate::money::{Currency, Money};
 
 /// The default daily cap, in purchases at the cap for one.
 const PURCHASES_A_DAY: u64 = 5;
 
 impl Figure {
     pub fn amount(&self, currency: Currency) -> Result<Money, String> {
-        Money::typed(&self.0, currency)
+        parse_amount(&self.0, currency)
     }
 }
 
@@ -26,5 +27,31 @@ impl Platform {
                 Money::new(minor.min(Money::MAX_MINOR), currency).ok()
             }
         }
+    }
+}
+
+/// Reads an amount that a merchant has typed in major units. A bare `10` is refused, since it could mean cents.
+pub(crate) fn parse_amount(text: &str, currency: Currency) -> Result<Money, String> {
+    let (text, exponent) = (text.trim(), currency.exponent());
+    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_plain =
+        !whole.is_empty() && is_digits(whole) && is_digits(fraction) && fraction.len() <= exponent as usize;
+    let read = |minor: String| minor.parse().ok().and_then(|minor| Money::new(minor, currency).ok());
+    match read(format!("{whole}{fraction:0<0$}", exponent as usize)).filter(|_| is_plain) {
+        Some(amount) if !fraction.is_empty() || exponent == 0 || amount.minor() == 0 => Ok(amount),
+        major => Err(match major.zip(read(whole.into())) {
+            Some((major, minor)) => {
+                format!(
+                    "{text} has no decimals; write \"{}\" for {minor}, or \"{}\" for {major}",
+                    minor.major(),
+                    major.major()
+                )
+            }
+            None => format!(
+                "{} is not an amount in {currency}, with no grouping of thousands",
+                counterfoil_verify::text::quoted(text)
+            ),
+        }),
     }
 }

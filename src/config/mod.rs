@@ -11,18 +11,20 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail, ensure};
+use counterfoil_verify::spiffe;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
+use crate::keys::{Identity, KeyFolder};
+use crate::util::base_url::{BaseUrl, is_loopback};
+use crate::util::files;
+
+pub(crate) use caps::parse_amount;
 pub(crate) use parties::*;
 pub(crate) use reload::Changes;
 pub(crate) use shop::*;
 pub(crate) use tables::*;
 pub(crate) use values::{Network, Secret, Zone};
-
-use crate::base_url::{BaseUrl, is_loopback};
-use crate::files;
-use crate::identity::{self, Identity, KeyFolder};
 
 pub(crate) const DEFAULT_FILE: &str = "counterfoil.toml";
 
@@ -206,11 +208,11 @@ impl Config {
 
     fn validate(&self) -> anyhow::Result<()> {
         ensure!(
-            identity::is_path_segment(&self.merchant.id),
+            spiffe::is_path_segment(&self.merchant.id),
             "merchant.id is part of a SPIFFE id, so it may hold only letters, digits, '.', '-' and '_'"
         );
         ensure!(
-            identity::is_trust_domain(&self.trust_domain()),
+            spiffe::is_trust_domain(&self.trust_domain()),
             "set merchant.trust_domain to a lower-case domain name with no scheme or port; {:?} is not one",
             self.trust_domain()
         );
@@ -256,7 +258,7 @@ impl Config {
         for (index, buyer) in self.buyers.iter().enumerate() {
             let domain = &buyer.domain;
             ensure!(
-                identity::is_trust_domain(domain),
+                spiffe::is_trust_domain(domain),
                 "the buyer's domain {domain:?} must be a lower-case domain name with no scheme or port"
             );
             ensure!(

@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use counterfoil_verify::jose::Digest;
 use serde::Deserialize;
 use url::Url;
 
-use crate::base_url::BaseUrl;
-use crate::jose::Digest;
+use crate::util::base_url::BaseUrl;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
+use counterfoil_verify::jose::Digest;
 use toml::{Table, Value};
 
 use super::Config;
-use crate::jose::Digest;
 
 const RELOADED: [&str; 7] =
     ["authorities", "buyers", "discounts", "platforms", "policy.revoked_tokens", "shipping", "taxes"];

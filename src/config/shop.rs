@@ -5,15 +5,15 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::Context as _;
+use counterfoil_verify::id::DocumentHash;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::parties::ReceiptReference;
-use crate::base_url::BaseUrl;
-use crate::id::DocumentHash;
 use crate::model::Country;
+use crate::util::base_url::BaseUrl;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -198,7 +198,7 @@ pub(crate) struct Day(String);
 impl Day {
     /// The first and the last instant that it covers.
     pub fn span(&self, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
-        crate::text::span_in(&self.0, zone)
+        counterfoil_verify::text::span_in(&self.0, zone)
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::net::SocketAddr;
 
+use counterfoil_verify::jose::WitnessKey;
+use counterfoil_verify::money::Currency;
 use serde::Deserialize;
 use url::Url;
 
 use super::values::{Mailbox, Network, Zone};
-use crate::base_url::BaseUrl;
-use crate::jose::WitnessKey;
-use crate::money::Currency;
+use crate::util::base_url::BaseUrl;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -92,7 +92,7 @@ pub(crate) struct Rail {
     pub business_profile: Option<String>,
     pub google_pay: Option<GooglePay>,
     /// By a handler's name, in place of the `config` that it would be advertised with.
-    pub handler_config: std::collections::BTreeMap<String, crate::jose::json::Object>,
+    pub handler_config: std::collections::BTreeMap<String, counterfoil_verify::jose::json::Object>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,13 +1,13 @@
 //! `create_checkout`: a quote is authorized, and then paid.
 
 use async_trait::async_trait;
+use counterfoil_verify::ap2::Checkout;
+use counterfoil_verify::jose::Jws;
 use jiff::Timestamp;
 
 use super::Flights;
-use crate::ap2::Checkout;
 use crate::authorize::{Bearer, Caller, Mandates, OfferSource};
-use crate::id::QuoteId;
-use crate::jose::Jws;
+use crate::model::id::QuoteId;
 use crate::model::{Call, Code, Flight, Fulfillment, Offer, PayResult, Refusal};
 use crate::store::{self, Hold, Store, StoredQuote};
 

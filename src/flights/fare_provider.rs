@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use counterfoil_verify::money::Currency;
 use jiff::Timestamp;
 use moka::future::Cache;
 
-use crate::clock::{self, Clock};
+use super::fares::{self, Fare, Route, SerpApi};
 use crate::config::{self, FareSource};
-use crate::fares::{self, Fare, Route, SerpApi};
 use crate::model::{Code, Refusal};
-use crate::money::Currency;
 use crate::store::{self, Command, Db, Store, Tx};
+use crate::util::clock::{self, Clock};
 
 const CACHE_LIFE: Duration = Duration::from_secs(300);
 const CACHED_SEARCHES: u64 = 512;

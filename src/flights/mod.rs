@@ -4,6 +4,7 @@
 
 mod checkout;
 mod fare_provider;
+pub(crate) mod fares;
 mod quote;
 mod search;
 mod service;

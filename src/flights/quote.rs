@@ -1,13 +1,15 @@
 //! A fare as a signed quote. Its claims are also a UCP checkout, which is what AP2 mandates cite.
 
+use counterfoil_verify::id::QuoteHash;
+use counterfoil_verify::jose::{self, Digest};
+use counterfoil_verify::money::Currency;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::fares::{Fare, Itinerary, Route};
-use crate::id::{CorrelationId, QuoteHash, QuoteId};
-use crate::jose::{self, Digest, SigningKey};
+use super::fares::{Fare, Itinerary, Route};
+use crate::keys::SigningKey;
+use crate::model::id::{CorrelationId, QuoteId};
 use crate::model::{QuoteFacts, Seller};
-use crate::money::Currency;
 
 pub(crate) struct Quote {
     pub facts: QuoteFacts,
@@ -86,7 +88,7 @@ impl QuoteSigner<'_> {
             "Flight {} to {}, {}, {} {party}",
             route.origin, route.destination, route.departure_date, route.adults
         );
-        let claims = jose::to_json(&Claims {
+        let claims = jose::json::to_json(&Claims {
             airlines: self.airlines,
             basis: &basis,
             correlation_id: self.correlation_id,
@@ -114,7 +116,7 @@ impl QuoteSigner<'_> {
             totals,
         })?;
         Ok(Quote {
-            jws: self.key.token_of_json("quote+jwt", &claims)?,
+            jws: self.key.token_of_json(counterfoil_verify::quote::TYPE, &claims)?,
             facts: QuoteFacts {
                 id,
                 hash: QuoteHash::of(&claims),

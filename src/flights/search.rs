@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::id::EntryHash;
+
+use super::fares::{self, Fare, Route};
 use super::quote::QuoteSigner;
 use super::{Flights, Quote};
 use crate::authorize::{Bearer, Caller};
-use crate::clock;
-use crate::fares::{self, Fare, Route};
-use crate::id::EntryHash;
 use crate::model::{Attribution, Call, Code, Event, Refusal};
 use crate::store::packing::pack;
 use crate::store::{self, Command, StoredQuote, Tx};
+use crate::util::clock;
 
 pub(crate) struct Search {
     pub route: Route,

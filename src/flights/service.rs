@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
+
 use super::FareProvider;
 use crate::authorize::Authorizer;
-use crate::clock::Clock;
-use crate::identity::Keyring;
+use crate::keys::Keyring;
 use crate::model::Seller;
 use crate::payments::Payments;
 use crate::rail::Rail;
 use crate::store::Store;
-use arc_swap::ArcSwap;
+use crate::util::clock::Clock;
 
 pub(crate) struct Flights {
     pub fares: FareProvider,

@@ -1,33 +1,11 @@
-//! The ledger: signed entries in a hash chain, which are also the leaves of a Merkle tree.
-//!
-//! [`Auditor`] checks what `counterfoil ledger export` writes.
-//!
-//! ```no_run
-//! use counterfoil::ledger::Auditor;
-//!
-//! let export = std::fs::read_to_string("ledger.jsonl")?;
-//! let pinned = serde_json::from_slice(&std::fs::read("spiffe-bundle.json")?)?;
-//! let mut lines = export.lines();
-//! let mut auditor = Auditor::new(lines.next().unwrap_or_default(), Some(&pinned))?;
-//! for line in lines {
-//!     auditor.accept(auditor.examine(line))?;
-//! }
-//! println!("{} entries hold", auditor.finish()?.entries);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! Reading the ledger, with the keys and proofs that go with it.
 
-mod audit;
-pub(crate) mod checkpoint;
-mod entry;
-pub(crate) mod merkle;
-mod policy;
-mod receipt;
-#[cfg(test)]
-mod vectors;
+mod keys;
+mod reader;
+mod views;
+pub(crate) mod witness_client;
+mod witnessing;
 
-pub use crate::id::EntryHash;
-pub use audit::{Audit, Auditor, Examined, Finding};
-pub(crate) use audit::{Preamble, Signers};
-pub(crate) use entry::{Entry, EntryType, NewEntry, timestamp};
-pub(crate) use policy::{Policy, Witnessed};
-pub(crate) use receipt::ReceiptProof;
+pub(crate) use keys::KeyRecord;
+pub(crate) use reader::LedgerReader;
+pub(crate) use witnessing::{WitnessHealth, Witnessing};

@@ -1,14 +1,14 @@
 //! Alerts: each thing that needs a person, with what to do about it. Every reader shows these same words.
 
+use counterfoil_verify::money::Money;
+use counterfoil_verify::text::quoted;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::id::{AttemptId, OrderId, PaymentId, QuoteId};
 use super::{
     Attempt, Booking, Handoff, Order, Pending, PricedCart, Receiver, Reversal, ReversalName, StrayPayment,
 };
-use crate::id::{AttemptId, OrderId, PaymentId, QuoteId};
-use crate::money::Money;
-use crate::text::quoted;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Alert {

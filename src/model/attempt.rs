@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::id::{EntryHash, MandateId, QuoteHash};
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::{AccountId, AttemptId, CorrelationId, PaymentId, QuoteId, RequestId};
 use super::{Attribution, Call, Charge, Fulfillment, Grant, Offer, RailMode, ReceiptReferences};
-use crate::id::{
-    AccountId, AttemptId, CorrelationId, EntryHash, MandateId, PaymentId, QuoteHash, QuoteId, RequestId,
-};
-use crate::jose::Digest;
-use crate::money::Money;
 
 /// The part that never changes.
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Tracking;
-use crate::id::{BookingId, QuoteId};
+use super::id::{BookingId, QuoteId};
 
 /// It is on disk before that system hears of it, so a crash leaves nothing there that is not known here.
 #[derive(Clone, Serialize, Deserialize)]

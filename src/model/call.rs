@@ -1,12 +1,13 @@
 use std::borrow::Cow;
 
+use counterfoil_verify::ap2::Signer;
+use counterfoil_verify::id::{DocumentHash, QuoteHash};
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Currency;
 use serde::{Deserialize, Serialize};
 
-use crate::ap2::Signer;
-use crate::clock::Clock;
-use crate::id::{CorrelationId, DocumentHash, QuoteHash, QuoteId, RequestId};
-use crate::jose::Digest;
-use crate::money::Currency;
+use super::id::{CorrelationId, QuoteId, RequestId};
+use crate::util::clock::Clock;
 
 /// One call or command. Every entry that it writes starts from its facts.
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,7 +97,7 @@ impl Call {
     }
 
     pub fn by(mut self, operator: &str) -> Self {
-        self.facts.operator = Some(crate::text::clipped(operator, 128));
+        self.facts.operator = Some(counterfoil_verify::text::clipped(operator, 128));
         self
     }
 

@@ -188,8 +188,10 @@ impl Cart {
 
     /// What this buyer's uses of a code are counted under.
     pub fn customer_code(&self, code: &str) -> Option<String> {
-        let customer =
-            crate::jose::Digest::of_json(&(code.to_lowercase(), self.email()?.trim().to_lowercase()));
+        let customer = counterfoil_verify::jose::Digest::of_json(&(
+            code.to_lowercase(),
+            self.email()?.trim().to_lowercase(),
+        ));
         Some(format!("{code} by {customer}"))
     }
 

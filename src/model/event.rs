@@ -1,16 +1,17 @@
 //! Everything that can be appended to the ledger. `contracts/ledger.md` describes each to its readers.
 
+use counterfoil_verify::id::{DocumentHash, EntryHash, QuoteHash};
+use counterfoil_verify::ledger::{EntryType, timestamp};
+use counterfoil_verify::money::Money;
+use counterfoil_verify::spiffe::KeyRole;
 use jiff::Timestamp;
 
 use super::facts::Facts;
+use super::id::{PaymentId, QuoteId};
 use super::{
     Alert, Attempt, Call, Code, Handoff, Payment, Refusal, Released, Reversal, ReversalKind, ReversalState,
     Shipment, TallyKind, Withdrawal,
 };
-use crate::id::{DocumentHash, EntryHash, PaymentId, QuoteHash, QuoteId};
-use crate::identity::KeyRole;
-use crate::ledger::{EntryType, timestamp};
-use crate::money::Money;
 
 pub(crate) enum Event<'a> {
     Quoted(&'a QuoteFacts),

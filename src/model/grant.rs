@@ -1,14 +1,14 @@
+use counterfoil_verify::ap2::{Allowance, Instrument, StatusReference};
+use counterfoil_verify::evidence::SignedAuthorization;
+use counterfoil_verify::id::MandateId;
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
-
-use super::SignedAuthorization;
-use crate::ap2::{Allowance, Instrument, StatusReference};
-use crate::id::MandateId;
-use crate::jose::Digest;
-use crate::money::Money;
 
 /// An authorization as the store and the rail see it, whatever its kind.
 pub(crate) struct Grant {
-    pub issuer: String,
+    /// Who signed the mandate. `None` for a person who pays without one.
+    pub issuer: Option<String>,
     /// The same for the same mandates under the same key, which is what makes a call a repeat.
     pub repeat_key: Digest,
     pub allowances: Vec<Allowance>,
@@ -49,6 +49,21 @@ pub(crate) struct ReceiptReferences {
 }
 
 impl Grant {
+    /// A grant with no issuer, limits or instrument.
+    pub fn new(repeat_key: Digest, evidence: SignedAuthorization) -> Self {
+        Self {
+            issuer: None,
+            repeat_key,
+            allowances: Vec::new(),
+            quotas: Vec::new(),
+            instrument: None,
+            instrument_is_vouched: false,
+            revocable: Vec::new(),
+            ap2: None,
+            evidence,
+        }
+    }
+
     /// All that a purchase under it is counted against.
     pub fn counted_ids(&self) -> impl Iterator<Item = &MandateId> {
         self.allowances.iter().map(|allowance| &allowance.id).chain(self.quotas.iter().map(|quota| &quota.id))

@@ -1,14 +1,14 @@
 //! A person's try at paying for a checkout on the rail's own page.
 
+use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::id::{AccountId, AttemptId, CorrelationId, PaymentId, QuoteId, SessionToken};
 use super::{Cart, PricedCart, RailMode};
-use crate::base_url::BaseUrl;
-use crate::clock;
-use crate::id::{AccountId, AttemptId, CorrelationId, PaymentId, QuoteId, SessionToken};
-use crate::money::Money;
+use crate::util::base_url::BaseUrl;
+use crate::util::clock;
 
 /// Stripe's least is 30 minutes. The rest is a margin for clocks.
 pub(crate) const PAGE_LIFE: SignedDuration = SignedDuration::from_mins(40);

@@ -1,7 +1,7 @@
 //! A key has one answer.
 
+use super::id::QuoteId;
 use super::{AttemptRecord, RefusalReply, Session};
-use crate::id::QuoteId;
 
 /// What a key was used for before.
 pub(crate) enum IdempotencyRecord {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::id::OrderId;
 use super::{Alert, Order, Reversal};
-use crate::id::OrderId;
 
 /// Each holds the order as it stood, so a late delivery still says what happened then.
 #[derive(Serialize, Deserialize)]

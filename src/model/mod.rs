@@ -11,12 +11,12 @@ mod cause;
 mod code;
 mod country;
 mod event;
-mod evidence;
 mod facts;
 mod field;
 mod filter;
 mod grant;
 mod handoff;
+pub(crate) mod id;
 mod idempotency;
 mod letter;
 mod offer;
@@ -52,10 +52,6 @@ pub(crate) use cart::{
 pub(crate) use code::{Code, Rule};
 pub(crate) use country::Country;
 pub(crate) use event::{Event, QuoteFacts};
-pub(crate) use evidence::{
-    Ap2Evidence, PersonAuthorization, PlatformAuthorization, PurchaseEvidence, Signed, SignedAuthorization,
-    TokenTie,
-};
 pub(crate) use field::Field;
 pub(crate) use filter::Filter;
 pub(crate) use grant::{Grant, Quota, QuotaLimit, ReceiptReferences, Revocable};

@@ -1,16 +1,15 @@
 //! What is being bought: one signed checkout, whichever door it came through.
 
-use super::InstrumentName;
+use counterfoil_verify::ap2::Checkout;
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::Call;
-use crate::ap2::Checkout;
-use crate::id::{AttemptId, CorrelationId, QuoteId};
-use crate::jose::Digest;
-use crate::money::Money;
+use super::id::{AttemptId, CorrelationId, QuoteId};
+use super::{Call, InstrumentName};
 
 pub(crate) struct Offer {
     pub quote_id: QuoteId,

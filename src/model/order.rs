@@ -1,14 +1,14 @@
 use std::collections::{BTreeMap, HashMap};
 
+use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::QuoteId;
 use super::{
     BookedParcel, Line, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalName, ReversalState, Sale,
     Session, Shipment, WantedUnits,
 };
-use crate::id::QuoteId;
-use crate::text::quoted;
 
 /// A sale, and all that has become of it.
 #[derive(Clone, Serialize, Deserialize)]

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::id::WebhookId;
 use super::{Letter, Order, Receiver};
-use crate::id::WebhookId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum OrderEvent {

@@ -1,8 +1,8 @@
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::id::{AttemptId, PaymentId, QuoteId};
-use crate::money::Money;
+use super::id::{AttemptId, PaymentId, QuoteId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]

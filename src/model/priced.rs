@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
+use counterfoil_verify::money::{Currency, Money};
 use serde::{Deserialize, Serialize};
 
 use super::{Field, LineShare};
-use crate::money::{Currency, Money};
 
 /// A cart's terms. Amounts are minor units of `currency`, and their sum is known to be in range.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

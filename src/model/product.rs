@@ -3,9 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
-
-use crate::money::Money;
 
 pub(crate) struct Product {
     /// The featured one comes first. A search gives only the best few.

@@ -1,10 +1,11 @@
+use counterfoil_verify::ap2::{self, ErrorKind};
+use counterfoil_verify::id::EntryHash;
+use counterfoil_verify::jose;
+use counterfoil_verify::ledger::timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::{CorrelationId, RequestId};
 use super::{Attempt, Call, Code, Decline, Field, PayResult, Sale};
-use crate::ap2::{self, ErrorKind};
-use crate::id::{CorrelationId, EntryHash, RequestId};
-use crate::jose;
-use crate::ledger::timestamp;
 
 /// A "no", at any point in a call.
 #[derive(Clone, Serialize, Deserialize, thiserror::Error)]
@@ -191,10 +192,12 @@ impl From<Decline> for Refusal {
 impl From<ap2::Error> for Refusal {
     fn from(error: ap2::Error) -> Self {
         let code = match error.kind() {
-            ErrorKind::Unsound => Code::MandateInvalid,
             ErrorKind::UntrustedIssuer => Code::IssuerUntrusted,
-            ErrorKind::WrongAudience => Code::AuthorizationDenied,
+            ErrorKind::WrongAudience | ErrorKind::WrongAgent => Code::AuthorizationDenied,
             ErrorKind::WrongNonce | ErrorKind::WrongPurchase => Code::MandateQuoteMismatch,
+            ErrorKind::WrongQuoteHash => Code::QuoteHashMismatch,
+            ErrorKind::WrongCurrency => Code::CurrencyMismatch,
+            ErrorKind::TokenExpired => Code::TokenInvalid,
             ErrorKind::Expired => Code::MandateExpired,
             ErrorKind::NotYetValid => Code::MandateNotYetValid,
             ErrorKind::AmountAboveCap => Code::AmountExceedsCap,
@@ -203,6 +206,7 @@ impl From<ap2::Error> for Refusal {
             ErrorKind::Spent => Code::MandateConsumed,
             ErrorKind::BudgetExhausted => Code::BudgetExhausted,
             ErrorKind::RecurrenceExceeded => Code::RecurrenceExceeded,
+            _ => Code::MandateInvalid,
         };
         code.because(sentence(&error.to_string())).with(|details| details.ap2_error = Some(error.code()))
     }

@@ -1,10 +1,10 @@
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::id::PaymentId;
 use super::{LineUnits, Portion, WantedUnits};
-use crate::id::PaymentId;
-use crate::jose::Digest;
-use crate::money::Money;
 
 /// Without the rail's events a failure is found by the hourly poll. This allows for a missed turn.
 const FAILURE_LAG: SignedDuration = SignedDuration::from_hours(2);

@@ -1,8 +1,9 @@
+use counterfoil_verify::id::EntryHash;
+use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
 
+use super::id::OrderId;
 use super::{Attempt, AttemptRecord, Decline, Settlement, Status};
-use crate::id::{EntryHash, OrderId};
-use crate::money::Money;
 
 /// An attempt that was paid.
 #[derive(Clone, Serialize, Deserialize)]

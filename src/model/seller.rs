@@ -1,9 +1,9 @@
+use counterfoil_verify::id::DocumentHash;
+use counterfoil_verify::money::Currency;
 use serde::{Deserialize, Serialize};
 
-use crate::base_url::BaseUrl;
-use crate::id::DocumentHash;
-use crate::identity::Instance;
-use crate::money::Currency;
+use crate::keys::Instance;
+use crate::util::base_url::BaseUrl;
 
 /// Who is selling, as quotes and receipts name them.
 pub(crate) struct Seller {

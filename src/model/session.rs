@@ -2,17 +2,17 @@
 
 use std::borrow::Cow;
 
+use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::id::{CorrelationId, QuoteId, SessionToken};
 use super::{
     Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Reversal, Sale,
     SentDetails, Shipment,
 };
-use crate::base_url::BaseUrl;
-use crate::id::{CorrelationId, QuoteId, SessionToken};
-use crate::jose::Digest;
+use crate::util::base_url::BaseUrl;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Session {

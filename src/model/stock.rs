@@ -4,10 +4,9 @@
 //! and that baseline stands until the figure changes. So reading the same figure again never puts back what was sold
 //! since it was first read.
 
+use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-use crate::text::quoted;
 
 pub(crate) const MAX_STOCK: u64 = 1_000_000_000;
 

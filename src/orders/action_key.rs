@@ -1,8 +1,8 @@
 //! An order remembers each action by its id, so that a repeat does nothing.
 
+use counterfoil_verify::jose::Digest;
 use serde::Serialize;
 
-use crate::jose::Digest;
 use crate::model::{Code, PlacedOrder, Refusal};
 
 const MAX_ACTIONS: usize = 500;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use counterfoil_verify::text::quoted;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::clock::{self, Clock};
 use crate::model::{Alert, AlertKind, Call, Code, Event, Letter, Refusal};
 use crate::store::{self, AlertMark, Command, Db, Store, Tx};
-use crate::text::quoted;
+use crate::util::clock::{self, Clock};
 
 /// An action's steps can put an alert on the list for a moment, as between canceling an order and refunding it.
 const SETTLING_TIME: SignedDuration = SignedDuration::from_secs(3);

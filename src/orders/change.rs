@@ -1,5 +1,6 @@
 //! One change to an order's goods, checked against the order as the transaction finds it.
 
+use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -9,7 +10,6 @@ use crate::model::{
     WantedUnits,
 };
 use crate::store::{self, Command, OrderChange, Tx};
-use crate::text::quoted;
 
 #[derive(Clone, Serialize)]
 pub(crate) enum Change {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::erasure::{Erasure, StillNeeded};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{Call, Cart, Event, Order, Refusal};
 use crate::store::{self, Append, Command, Db, Tx};
 

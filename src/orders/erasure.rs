@@ -8,10 +8,10 @@ use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 
 use super::service::no_such_sale;
-use crate::clock::Clock;
-use crate::id::{QuoteId, SessionToken};
+use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{AttemptRecord, Call, Event, OrderState, Refusal, Status};
 use crate::store::{self, Command, Store, Tx};
+use crate::util::clock::Clock;
 
 /// Why the data is still needed.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]

@@ -5,11 +5,12 @@
 mod action_key;
 mod actions;
 mod alerts;
-mod bookings;
+mod backend_orders;
 mod change;
 mod customer;
 pub(crate) mod dispute;
 mod erasure;
+pub(crate) mod mail;
 mod outbox;
 mod report;
 mod retries;

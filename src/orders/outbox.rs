@@ -6,12 +6,12 @@ use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::busy::Busy;
-use crate::clock::{self, Clock};
-use crate::id::WebhookId;
-use crate::mail::Mailer;
+use super::mail::Mailer;
+use crate::model::id::WebhookId;
 use crate::model::{Alert, Notice, Order, Outgoing, Receiver};
 use crate::store::{self, Command, Store, Tx};
+use crate::util::busy::Busy;
+use crate::util::clock::{self, Clock};
 
 /// No platform gets a lane beyond these. The shop's own three always do.
 const MAX_LANES: usize = 33;

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use counterfoil_verify::jose::json;
+use counterfoil_verify::ledger::{Entry, EntryType};
+use counterfoil_verify::money::Currency;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Orders;
-use crate::id::QuoteId;
-use crate::jose::json;
-use crate::ledger::{Entry, EntryType};
+use crate::model::id::QuoteId;
 use crate::model::{Filter, Order, Portion, ReversalState};
-use crate::money::Currency;
 use crate::store::{self, Db};
 
 /// Amounts are minor units, with their tax.

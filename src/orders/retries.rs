@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Orders;
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{Alert, Call, Order, Refusal};
 use crate::store::{self, Db, UnansweredRefund};
 

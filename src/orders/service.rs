@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::clock::Clock;
-use crate::id::{OrderId, QuoteId};
-use crate::identity::Keyring;
-use crate::ledger::Entry;
-use crate::merchant::Merchant;
+use counterfoil_verify::ledger::Entry;
+use counterfoil_verify::text::quoted;
+
+use crate::backend::Merchant;
+use crate::keys::Keyring;
+use crate::model::id::{OrderId, QuoteId};
 use crate::model::{Code, Filter, Order, OrderFilter, Refusal};
 use crate::payments::Refunds;
 use crate::store::{self, Db, Store};
-use crate::text::quoted;
+use crate::util::clock::Clock;
 
 pub(crate) struct Orders {
     pub store: Arc<Store>,

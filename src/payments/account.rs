@@ -1,7 +1,7 @@
 //! Whether a stored payment can still be asked about. Another account has never heard of it, which proves nothing.
 
-use crate::id::AccountId;
 use crate::model::RailMode;
+use crate::model::id::AccountId;
 use crate::rail::Rail;
 
 /// Fails unless the rail that is now configured is the one, and has the account, on which a payment was made.

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Payments;
 use super::account::check_same_account;
-use crate::id::{AccountId, AttemptId, QuoteId};
+use crate::model::id::{AccountId, AttemptId, QuoteId};
 use crate::model::{
     Alert, Call, Cart, Code, Event, Handoff, HandoffState, HostedPage, PricedCart, Refusal, Released,
     SessionState, Status, StrayPayment, Withdrawal,
@@ -165,14 +165,14 @@ impl Payments {
         // If the list fails, each page still has its own turn, and reports its own failure.
         Ok(self
             .rail
-            .paid_pages(crate::clock::after(oldest, -SignedDuration::from_mins(10)))
+            .paid_pages(crate::util::clock::after(oldest, -SignedDuration::from_mins(10)))
             .await
             .unwrap_or_default())
     }
 }
 
 fn room_for_a_page(db: &mut Db, quote: &QuoteId, now: Timestamp) -> store::Result<Result<(), Refusal>> {
-    let opened = db.count_handoffs(quote, crate::clock::after(now, -SignedDuration::from_hours(1)))?;
+    let opened = db.count_handoffs(quote, crate::util::clock::after(now, -SignedDuration::from_hours(1)))?;
     let limited =
         || Code::RateLimited.because(format!("A checkout may open {PAGES_AN_HOUR} payment pages an hour."));
     Ok((opened < PAGES_AN_HOUR).then_some(()).ok_or_else(limited))

@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::clock;
-use crate::id::AttemptId;
-use crate::identity::Instance;
+use crate::keys::Instance;
 use crate::model::Lease;
+use crate::model::id::AttemptId;
+use crate::util::clock;
 
 pub(crate) struct LeaseTerms {
     /// It tells apart two instances that were given one key.

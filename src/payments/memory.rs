@@ -11,10 +11,10 @@ use super::Payments;
 use super::memory_state::{Passed, Progress};
 use super::scan::{PAGES_A_TURN, Scan};
 use super::strays::{Finder, Standing};
-use crate::clock;
-use crate::id::AccountId;
+use crate::model::id::AccountId;
 use crate::model::{Alert, Code, Filter, Refusal};
 use crate::store::{Db, EndTurn, Job};
+use crate::util::clock;
 
 const PAUSE_AFTER_FAILURE: SignedDuration = SignedDuration::from_secs(30);
 

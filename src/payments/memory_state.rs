@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use jiff::Timestamp;
 
 use super::scan::Scan;
-use crate::id::AccountId;
+use crate::model::id::AccountId;
 
 #[derive(Default)]
 pub(super) struct MemoryCheck {

@@ -4,10 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::Payments;
-use crate::clock;
 use crate::model::{Alert, RailMode};
 use crate::rail::REVERSAL_LOOK_BACK;
 use crate::store::{EndTurn, Job};
+use crate::util::clock;
 
 /// The pause when a turn has failed, or has more pages to read.
 const SOON: SignedDuration = SignedDuration::from_mins(1);

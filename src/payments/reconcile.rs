@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use counterfoil_verify::ledger::{Entry, EntryType};
+use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -9,13 +11,11 @@ use super::scan::{PAGES_A_TURN, Scan};
 use super::strays::{Finder, Standing};
 use super::unreported::TakeUnreported;
 use super::{Payments, StuckPayment};
-use crate::clock;
-use crate::id::{AttemptId, PaymentId};
-use crate::ledger::{Entry, EntryType};
+use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{Alert, Call, Filter, RailMode, Reversal, Sale};
-use crate::money::Money;
 use crate::rail::REVERSAL_LOOK_BACK;
 use crate::store::{self, Db, Job};
+use crate::util::clock;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 

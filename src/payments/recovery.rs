@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::money::Money;
 use futures_util::StreamExt as _;
 use jiff::{SignedDuration, Timestamp};
 use tokio_util::task::TaskTracker;
@@ -11,12 +12,11 @@ use super::account::check_same_account;
 use super::lease::Leaseholder;
 use super::scan::PAGES_A_TURN;
 use super::settle::Finding;
-use crate::id::{AttemptId, PaymentId};
+use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{
     Attempt, AttemptRecord, Call, Lease, PayResult, Payment, PaymentSearch, Pending, Refusal, Reversal,
     Status,
 };
-use crate::money::Money;
 use crate::rail::{Outcome, RailEvent, Search};
 use crate::store::{self, Command, Tx};
 

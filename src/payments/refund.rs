@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 
 use super::account::check_same_account;
 use super::refund_plan::{CallOffSurplus, KeepUnlessSuperseded, PlanRefund, ResumeRefund};
 use super::reversal;
 use crate::model::{Alert, Call, Code, RefundRequest, Refusal, Reversal, ReversalName, ReversalState, Sale};
-use crate::money::Money;
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
 

@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
+use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 
-use crate::id::AttemptId;
-use crate::jose::Digest;
+use crate::model::id::AttemptId;
 use crate::model::{
     Alert, LineProgress, Order, Portion, RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName,
     ReversalState, Sale,
 };
-use crate::money::Money;
 use crate::store::{self, Command, Tx};
-use crate::text::quoted;
 
 /// It gives the refund that `name` stands for, or why there can be none.
 pub(super) struct PlanRefund {

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::ap2::Usage;
+use counterfoil_verify::evidence::PurchaseEvidence;
+use counterfoil_verify::id::{DocumentHash, MandateId};
+
 use super::lease::Leaseholder;
-use crate::ap2::Usage;
 use crate::authorize::{Approval, Approved, History, Repeat, check_9_unspent};
-use crate::id::{AccountId, DocumentHash, MandateId};
+use crate::model::id::AccountId;
 use crate::model::{
-    Attempt, AttemptDetails, Call, Charge, Event, Fulfillment, Grant, IdempotencyKey, PurchaseEvidence,
-    Refusal,
+    Attempt, AttemptDetails, Call, Charge, Event, Fulfillment, Grant, IdempotencyKey, Refusal,
 };
 use crate::store::{self, Command, Hold, NewAttempt, StoredText, Tx};
 
@@ -122,9 +124,14 @@ fn quotas(grant: &Grant, survives_decline: bool) -> impl Iterator<Item = Mandate
 }
 
 fn evidence(approval: &Approval, earlier_usage: &[(MandateId, Usage)]) -> store::Result<EncodedEvidence> {
-    let Approval { grant, at, merchant, offer, .. } = approval;
-    let text =
-        PurchaseEvidence::canonical(&grant.evidence, *at, earlier_usage, merchant, offer.checkout.jwt())?;
+    let Approval { grant, authorized, merchant, offer, .. } = approval;
+    let text = PurchaseEvidence::canonical(
+        &grant.evidence,
+        authorized.checked_at(),
+        earlier_usage,
+        merchant,
+        offer.checkout.jwt(),
+    )?;
     // A flight's quote is kept for as long as it has an attempt. A shop's checkout must go when its evidence is erased.
     let kept = if matches!(offer.fulfillment, Fulfillment::Flight(_)) { offer.checkout.jwt() } else { "" };
     Ok(EncodedEvidence { hash: DocumentHash::of(&text), text: StoredText::of(text, kept)? })

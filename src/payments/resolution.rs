@@ -1,16 +1,16 @@
 //! Payments whose outcome has stayed unknown, and ending them at an operator's word.
 
+use counterfoil_verify::ledger::timestamp;
+use counterfoil_verify::money::Money;
+use counterfoil_verify::text::quoted;
 use serde::Serialize;
 
 use super::Payments;
 use super::settle::Finding;
-use crate::id::{AttemptId, OrderId, PaymentId, QuoteId};
-use crate::ledger::timestamp;
+use crate::model::id::{AttemptId, OrderId, PaymentId, QuoteId};
 use crate::model::{Attempt, AttemptRecord, Call, Code, Pending, Refusal, Reversal, ReversalState, Status};
-use crate::money::Money;
 use crate::rail::{Outcome, Refund};
 use crate::store;
-use crate::text::quoted;
 
 #[derive(Serialize)]
 pub(crate) struct StuckPayment {

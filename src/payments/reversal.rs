@@ -4,11 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Payments;
 use super::scan::{PAGES_A_TURN, Scan};
-use crate::clock;
-use crate::id::PaymentId;
+use crate::model::id::PaymentId;
 use crate::model::{Alert, Call, Event, Letter, Reversal, ReversalKind, ReversalName, ReversalState, Sale};
 use crate::rail::REVERSAL_LOOK_BACK;
 use crate::store::{self, Command, Db, Job, OrderChange, Store, Tx};
+use crate::util::clock;
 
 impl Payments {
     /// Reads one payment's refunds and disputes again. Another program's payment is left alone.

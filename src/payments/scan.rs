@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::clock;
 use crate::rail::Page;
+use crate::util::clock;
 
 /// For one turn of a job. A page has up to 100 objects.
 pub(super) const PAGES_A_TURN: usize = 5;

@@ -2,13 +2,13 @@ use std::sync::Arc;
 
 use super::LeaseTerms;
 use super::memory_state::MemoryCheck;
-use crate::busy::Busy;
-use crate::clock::Clock;
-use crate::id::AttemptId;
-use crate::identity::Keyring;
+use crate::keys::Keyring;
 use crate::model::Seller;
+use crate::model::id::AttemptId;
 use crate::rail::Rail;
 use crate::store::Store;
+use crate::util::busy::Busy;
+use crate::util::clock::Clock;
 
 pub(crate) struct Payments {
     pub(super) seller: Arc<Seller>,

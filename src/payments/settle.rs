@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::id::{DocumentHash, EntryHash, QuoteHash};
+use counterfoil_verify::jose;
+use counterfoil_verify::money::{Currency, Money};
 use serde::Serialize;
 
 use super::{Payments, lease};
-use crate::ap2::receipt::ReceiptSigner;
-use crate::id::{CorrelationId, DocumentHash, EntryHash, OrderId, PaymentId, QuoteHash, QuoteId};
-use crate::identity::Instance;
-use crate::jose;
+use crate::keys::Instance;
+use crate::keys::ReceiptSigner;
+use crate::model::id::{CorrelationId, OrderId, PaymentId, QuoteId};
 use crate::model::{
     Alert, Ap2Receipts, Attempt, Call, Decline, Event, PayResult, Payment, PaymentSearch, RailMode, Sale,
     Seller, Settlement,
 };
-use crate::money::{Currency, Money};
 use crate::rail::Outcome;
 use crate::store::{self, Command, Tx};
 
@@ -177,7 +178,7 @@ impl Settle {
             quote_id: &attempt.quote_id,
             rail: attempt.details.rail,
         };
-        let receipt_jws = self.signer.key.token("receipt+jwt", &receipt)?;
+        let receipt_jws = self.signer.key.token(counterfoil_verify::receipt::TYPE, &receipt)?;
         let receipt_hash = DocumentHash::of(&receipt_jws);
         let settlement = Settlement {
             completion_entry: tx.append(

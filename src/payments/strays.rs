@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Payments;
-use crate::id::PaymentId;
+use crate::model::id::PaymentId;
 use crate::model::{Alert, Filter, PAGE_LIFE, Reversal, Status, StrayPayment};
 use crate::rail::{PaymentLabel, RailCharge};
 use crate::store::{self, Command, Db, Tx};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use counterfoil_verify::jose::json;
+use counterfoil_verify::ledger::EntryType;
 use serde::Deserialize;
 
-use crate::id::PaymentId;
-use crate::jose::json;
-use crate::ledger::EntryType;
+use crate::model::id::PaymentId;
 use crate::model::{Filter, Reversal};
 use crate::store::{self, Command, Tx};
 

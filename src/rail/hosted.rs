@@ -1,12 +1,12 @@
 //! The rail's own page, where a person authorizes a payment that is captured later.
 
 use async_trait::async_trait;
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 
 use super::Priority;
-use crate::id::{AttemptId, PaymentId, SellerId};
+use crate::model::id::{AttemptId, PaymentId, SellerId};
 use crate::model::{Handoff, HostedPage, Released, Seller};
-use crate::money::Money;
 
 #[derive(Clone)]
 pub(crate) enum PageState {

@@ -2,23 +2,23 @@
 
 mod hosted;
 mod priority;
-mod simulation;
+mod simulated;
 mod stripe;
 
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
+use counterfoil_verify::ap2::Instrument;
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
+
+use crate::model::id::{AccountId, AttemptId, PaymentId, QuoteId, SellerId};
+use crate::model::{Cart, Charge, Payment, PricedCart, RailMode, Reversal, ReversalKind};
 
 pub(crate) use hosted::{HostedPages, PageError, PageState};
 pub(crate) use priority::Priority;
-pub(crate) use simulation::Simulation;
+pub(crate) use simulated::Simulation;
 pub(crate) use stripe::{Rehearsal, Stripe, StripeEvents};
-
-use crate::ap2::Instrument;
-use crate::id::{AccountId, AttemptId, PaymentId, QuoteId, SellerId};
-use crate::model::{Cart, Charge, Payment, PricedCart, RailMode, Reversal, ReversalKind};
-use crate::money::Money;
 
 /// A refund can fail, and a dispute end, this long after it was opened.
 pub(crate) const REVERSAL_LOOK_BACK: jiff::SignedDuration = jiff::SignedDuration::from_hours(180 * 24);

@@ -3,7 +3,7 @@
 use super::service::no_such_session;
 use super::{Reply, SessionRefusal, Shop, Shopper};
 use crate::authorize::RecordRefusal;
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{
     Answer, Attempt, Call, Code, Event, IdempotencyKey, IdempotencyRecord, Refusal, Session, SessionState,
     Status,

@@ -2,7 +2,7 @@
 
 use super::request::CartRequest;
 use super::{SessionRefusal, Shop, Shopper};
-use crate::id::SessionToken;
+use crate::model::id::SessionToken;
 use crate::model::{Call, Cart, Code, IdempotencyRecord, Refusal, Session, SessionState};
 use crate::store;
 

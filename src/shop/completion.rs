@@ -1,15 +1,18 @@
 //! Completing a checkout: what checks 4 and 7 ask of it, and the call to pay.
 
 use async_trait::async_trait;
+use counterfoil_verify::ap2::Instrument;
+use counterfoil_verify::evidence::PlatformAuthorization;
 use jiff::Timestamp;
 
 use super::service::no_such_session;
 use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
-use crate::ap2::Instrument;
-use crate::authorize::{Authorization, Caller, Chains, OfferSource, PlatformKeys, Presented, ReleasedToken};
+use crate::authorize::{
+    Authorization, Caller, Chains, OfferSource, PlatformKeys, PresentedPair, ReleasedToken,
+};
 use crate::model::{
     Call, Cart, Code, Destination, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
-    PlatformAuthorization, PricedCart, Refusal, Session, SessionState, Status, StockReservation,
+    PricedCart, Refusal, Session, SessionState, Status, StockReservation,
 };
 
 /// The type of a credential whose token is a payment mandate.
@@ -167,7 +170,7 @@ fn check_4_exactly_one_authorization<'a>(
             };
             let instrument = (total > 0).then(instrument).transpose()?;
             Ok(Authorization::Platform(
-                PlatformAuthorization { profile_url: profile_url.clone(), cap },
+                PlatformAuthorization { profile_url: profile_url.to_string(), cap },
                 instrument,
             ))
         }
@@ -179,7 +182,7 @@ fn presented<'a>(
     completion: &Completion<'a>,
     session: &Session,
     shopper: &'a Shopper,
-) -> Result<Presented<'a>, Refusal> {
+) -> Result<PresentedPair<'a>, Refusal> {
     let (payment, token) = match (completion.payment_mandate, completion.credential.clone()) {
         (Some(payment), _) if session.priced.total() == 0 => (payment, None),
         (_, Err(refusal)) => return Err(refusal),
@@ -200,7 +203,7 @@ fn presented<'a>(
     let listing = shopper.listing.as_ref();
     let owner = shopper.identity.as_ref().filter(|platform| session.owner.as_ref() == Some(platform));
     let keys = listing.and_then(|listing| listing.mandate_keys.as_ref());
-    Ok(Presented {
+    Ok(PresentedPair {
         chains: Chains { checkout, payment },
         caller_key: listing.and_then(|listing| listing.signing_key),
         needs_an_agent: false,

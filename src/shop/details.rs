@@ -1,8 +1,8 @@
 //! What would stop a parcel or a mail from arriving.
 
 use crate::config::Detail;
-use crate::mail::is_address;
 use crate::model::{Cart, Destination, Field, Message, PricedCart, Text};
+use crate::orders::mail::is_address;
 
 pub(crate) struct DetailRules {
     /// A fault in one of these is an error. Any other is a warning.

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use counterfoil_verify::jose::Digest;
+
 use super::Shop;
 use super::details::email_fault;
-use crate::jose::Digest;
-use crate::merchant::Asker;
+use crate::backend::Asker;
 use crate::model::{Cart, Disclosure, Field, PricedCart, Refusal, Session};
 
 /// A draft at today's terms.

@@ -1,17 +1,16 @@
 //! Creating, updating and cancelling a checkout. Each is priced and rendered first, and then saved with its entry.
 
-use super::CheckoutSigner;
 use super::answers::{Replay, make_room};
 use super::carts::no_such_cart;
 use super::request::{CartRequest, Merged};
 use super::service::no_such_session;
-use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
-use crate::clock;
-use crate::id::{QuoteId, SessionToken};
+use super::{CheckoutSigner, Presenter, Reply, SessionRefusal, Shop, Shopper};
+use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{
     Call, Code, Event, Field, IdempotencyKey, IdempotencyRecord, PricedCart, Refusal, Session, SessionState,
 };
 use crate::store::{self, Command, Tx};
+use crate::util::clock;
 
 /// How often an edit starts again because another write got in between.
 const TRIES: usize = 8;

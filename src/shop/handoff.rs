@@ -3,19 +3,20 @@
 //! The rail's event, the poll and the payer's return all come to [`Shop::follow`], in any order and any number of times.
 
 use async_trait::async_trait;
+use counterfoil_verify::evidence::PersonAuthorization;
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
 use futures_util::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{CheckoutSigner, Review, Seen, Shop};
 use crate::authorize::{Authorization, Caller, OfferSource, RecordRefusal};
-use crate::id::{AttemptId, PaymentId, SessionToken};
-use crate::jose::Digest;
-use crate::merchant::Asker;
+use crate::backend::Asker;
+use crate::model::id::{AttemptId, PaymentId, SessionToken};
 use crate::model::{
-    Call, Code, Fulfillment, Handoff, HandoffState, Offer, PayResult, PersonAuthorization, RailMode, Refusal,
-    Released, Session, SessionState, Status, StockReservation, Withdrawal,
+    Call, Code, Fulfillment, Handoff, HandoffState, Offer, PayResult, RailMode, Refusal, Released, Session,
+    SessionState, Status, StockReservation, Withdrawal,
 };
-use crate::money::Money;
 use crate::rail::{PageState, Priority, Simulation};
 use crate::store::{self, Db};
 
@@ -217,8 +218,14 @@ impl Shop {
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
-        let (person, mut call) =
-            (PersonAuthorization { amount, attempt_id: handoff.id.clone(), payment_intent }, call.clone());
+        let (person, mut call) = (
+            PersonAuthorization {
+                amount,
+                attempt_id: handoff.id.to_string(),
+                payment_intent: payment_intent.map(|id| id.0),
+            },
+            call.clone(),
+        );
         let buy = async {
             self.check_not_being_held(&session).await?;
             let today = self.review_for(Asker::Known, session, handoff.draft.clone()).await?.drafted();

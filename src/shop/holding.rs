@@ -4,13 +4,13 @@ use jiff::SignedDuration;
 
 use super::Shop;
 use crate::authorize::Verdict;
-use crate::clock;
-use crate::id::BookingId;
-use crate::merchant::OrderBook;
+use crate::backend::OrderBook;
+use crate::model::id::BookingId;
 use crate::model::{
     Alert, Booking, BookingState, Call, Code, IdempotencyKey, PayResult, Refusal, Session, SessionState,
 };
 use crate::store::{self, Command, Hold, Tx};
+use crate::util::clock;
 
 impl Shop {
     /// Holds the goods and pays. `repriced` is whether the session's terms are newer than the stored ones.

@@ -1,10 +1,10 @@
 //! Recognising a checkout that this seller signed, when it comes back inside a mandate.
 
+use counterfoil_verify::ap2::Checkout;
+use counterfoil_verify::jose::{Digest, Jws, PublicKey};
 use serde::Deserialize;
 
 use super::Shop;
-use crate::ap2::Checkout;
-use crate::jose::{Digest, Jws, PublicKey};
 use crate::model::{Code, Refusal};
 use crate::store;
 

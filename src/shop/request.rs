@@ -2,11 +2,12 @@
 //!
 //! A request replaces everything. But it may name by id what the checkout already has: a line, or a destination.
 
+use counterfoil_verify::text::quoted;
+
 use crate::model::{
     Cart, CartLine, Destination, Field, InstrumentName, Item, Line, Message, Person, SOLD_BY_THE_PIECE,
     Session, Text,
 };
-use crate::text::quoted;
 
 #[derive(Clone, Default)]
 pub(crate) struct CartRequest {

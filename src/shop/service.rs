@@ -4,24 +4,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
 use url::Url;
 
 use super::{DetailRules, Shopper};
 use crate::authorize::Authorizer;
-use crate::clock::Clock;
-use crate::id::{QuoteId, SessionToken};
-use crate::identity::Keyring;
-use crate::jose::Digest;
-use crate::merchant::{Asker, Merchant};
+use crate::backend::{Asker, Merchant};
+use crate::keys::Keyring;
+use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{
     Call, Cart, Code, Field, IdempotencyKey, IdempotencyRecord, MAX_STOCK, Message, PricedCart, Refusal,
     Session, SessionState,
 };
-use crate::money::Money;
 use crate::payments::Payments;
 use crate::rail::Rail;
 use crate::store::{self, Db, MarkEntered, SetStock, Store};
+use crate::util::clock::Clock;
 
 pub(crate) struct Shop {
     pub merchant: Arc<dyn Merchant>,

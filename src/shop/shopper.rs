@@ -1,12 +1,12 @@
 //! What a door tells the shop, and what it gets back.
 
+use counterfoil_verify::ap2::Checkout;
+use counterfoil_verify::jose::{Digest, KeySet};
+use counterfoil_verify::money::Money;
 use url::Url;
 
-use crate::ap2::Checkout;
-use crate::jose::{Digest, KeySet};
-use crate::merchant::Asker;
+use crate::backend::Asker;
 use crate::model::{IdempotencyKey, OrderChannel, Refusal, RefusalReply, Session};
-use crate::money::Money;
 
 /// The platform that is calling, as its door has found it to be.
 pub(crate) struct Shopper {

@@ -1,8 +1,9 @@
 //! Letting a visitor to a checkout's page see the details that the agent gave.
 
+use counterfoil_verify::jose::Digest;
+
 use super::Shop;
-use crate::id::QuoteId;
-use crate::jose::Digest;
+use crate::model::id::QuoteId;
 use crate::model::{Refusal, Session};
 use crate::store::{self, Command, Tx};
 

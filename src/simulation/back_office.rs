@@ -7,9 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::cluster::Cluster;
 use super::world::{Life, World, pause};
-use crate::id::{BookingId, PaymentId};
-use crate::merchant::catalog::CatalogMerchant;
-use crate::merchant::{Asker, CatalogHealth, Merchant, OrderBook, Query};
+use crate::backend::catalog::CatalogMerchant;
+use crate::backend::{Asker, CatalogHealth, Merchant, OrderBook, Query};
+use crate::model::id::{BookingId, PaymentId};
 use crate::model::{
     BookedOrder, BookedParcel, Booking, BookingChange, Cart, Code, Limits, Order, PricedCart, Product,
     Refusal, Sale, StockReading, Tracking, Variant,

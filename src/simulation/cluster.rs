@@ -12,13 +12,13 @@ use super::back_office::BackOffice;
 use super::database::Database;
 use super::warehouse::Warehouse;
 use super::world::{Life, Shared, clock};
+use crate::api::{Documents, RequestMeta};
 use crate::app::{self, App, Outside};
-use crate::buyer::{Platform, Wallet};
+use crate::backend::Merchant;
 use crate::config::Config;
-use crate::doors::{Documents, RequestMeta};
-use crate::identity::Keyring;
-use crate::merchant::Merchant;
+use crate::keys::Keyring;
 use crate::store::{self, Reads, Writer};
+use crate::testkit::{Platform, Wallet};
 
 pub const INSTANCES: usize = 2;
 
@@ -55,7 +55,7 @@ impl Setup {
         let (wallet, (platform, listing)) =
             (Wallet::create(folder.path()).unwrap(), Platform::create(folder.path(), false).unwrap());
         let path = folder.path().join("sandbox/platform.json");
-        let mut profile: Value = crate::files::read_json(&path).unwrap();
+        let mut profile: Value = crate::util::files::read_json(&path).unwrap();
         profile["ucp"]["capabilities"]["dev.ucp.shopping.order"][0]["config"] =
             json!({"webhook_url": "https://platform.test/orders"});
         std::fs::write(path, profile.to_string()).unwrap();

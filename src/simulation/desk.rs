@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use counterfoil_verify::ledger::{Entry, EntryType};
+
 use super::cluster::Cluster;
 use super::operator::call;
 use super::world::{World, pause};
-use crate::id::PaymentId;
-use crate::ledger::{Entry, EntryType};
+use crate::model::id::PaymentId;
 use crate::model::{Order, OrderFilter, RefundRequest, Tracking, WantedUnits};
 use crate::orders::{Action, Change};
 

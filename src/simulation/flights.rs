@@ -5,10 +5,10 @@ use std::cell::{OnceCell, RefCell};
 use serde_json::json;
 
 use super::cluster::Cluster;
+use crate::api::flights::{Operation, Output, answer};
 use crate::app::App;
-use crate::buyer::{Draft, Form, Held, Quote};
-use crate::doors::flights::{Operation, Output, answer};
-use crate::id::PaymentId;
+use crate::model::id::PaymentId;
+use crate::testkit::{Draft, Form, Held, Quote};
 
 /// Each mandate's form, and how many purchases it is good for. All quotes have one price.
 pub const MANDATES: [(Form, u64); 4] = [(Form::Ap2, 1), (Form::Jws, 1), (Form::Ap2, 2), (Form::Token, 2)];

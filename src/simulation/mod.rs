@@ -26,10 +26,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use counterfoil_verify::ledger::Signers;
 use jiff::SignedDuration;
 use rayon::prelude::*;
 
-use crate::ledger::Signers;
 use crate::model::Filter;
 use cluster::{Cluster, Setup};
 use world::World;

@@ -4,6 +4,8 @@
 
 use std::collections::BTreeSet;
 
+use counterfoil_verify::ledger::{Entry, EntryType};
+
 use super::back_office;
 use super::cluster::Cluster;
 use super::desk::{self, Desk};
@@ -13,9 +15,8 @@ use super::person::People;
 use super::shop::{Platform, Request, card};
 use super::wallets::{self, Wallets};
 use super::world::{RailPayment, World};
-use crate::doors::ucp::UcpOperation;
-use crate::id::PaymentId;
-use crate::ledger::{Entry, EntryType};
+use crate::api::ucp::UcpOperation;
+use crate::model::id::PaymentId;
 use crate::model::{Filter, Order, OrderEvent, OrderFilter, Reversal};
 
 #[derive(Default)]

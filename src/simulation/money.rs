@@ -4,7 +4,7 @@ use super::cluster::Cluster;
 use super::operator::Operator;
 use super::pages::payment_of;
 use super::world::PageStatus;
-use crate::id::{AttemptId, PaymentId};
+use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{AlertKind, OrderFilter, ReversalState};
 
 /// The facts come from the rail's books and from what the operator was told, and not from the seller's own sums.

@@ -9,7 +9,7 @@ use super::cluster::{Cluster, INSTANCES};
 use super::person::deliver_an_event;
 use super::world::pause;
 use crate::app::App;
-use crate::id::PaymentId;
+use crate::model::id::PaymentId;
 use crate::model::{Call, RefundRequest, ReversalState};
 use crate::rail::RefundError;
 

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::world::{Life, PageStatus, RailPage, RailPayment, World};
-use crate::id::{AttemptId, PaymentId, SellerId};
+use crate::model::id::{AttemptId, PaymentId, SellerId};
 use crate::model::{Handoff, HostedPage, Released, Seller};
 use crate::rail::{HostedPages, Outcome, PageError, PageState, PaymentLabel, Priority, RailEvent};
 

@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 
+use counterfoil_verify::ledger::Entry;
+
 use super::cluster::Cluster;
 use super::pages::payment_of;
 use super::shop::Platform;
 use super::world::{PageStatus, RailPage, World, clock, pause};
-use crate::ledger::Entry;
 use crate::model::{Call, Handoff, HandoffState, Line, Order, Person, Text};
 use crate::shop::Progress;
 

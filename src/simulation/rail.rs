@@ -3,15 +3,15 @@
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
+use counterfoil_verify::money::{Currency, Money};
 use jiff::{SignedDuration, Timestamp};
 
 use super::pages::payment_of;
 use super::world::{Life, PageStatus, RailPayment, World, pause};
-use crate::id::{AccountId, PaymentId};
+use crate::model::id::{AccountId, PaymentId};
 use crate::model::{
     Charge, Letter, Notice, Outgoing, Payment, RailMode, Receiver, Reversal, ReversalKind, ReversalState,
 };
-use crate::money::{Currency, Money};
 use crate::orders::Courier;
 use crate::rail::{
     ChargeRequest, Outcome, Page, PaymentLabel, Rail, RailCharge, RailEvent, Refund, RefundError, Search,
@@ -56,7 +56,7 @@ impl World {
             account,
             label: PaymentLabel {
                 attempt: charge.key.clone(),
-                quote: crate::id::QuoteId(quote.clone()),
+                quote: crate::model::id::QuoteId(quote.clone()),
                 seller,
                 units,
                 is_captured_by_seller: false,

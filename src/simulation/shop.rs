@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Instance};
 use super::world::pause;
-use crate::doors::ucp::{UcpCall, UcpOperation, answer};
+use crate::api::ucp::{UcpCall, UcpOperation, answer};
 use crate::model::RefusalReply;
 
 /// One idempotency key, with its request. Its position in the list is its key, and names its card.

@@ -2,13 +2,13 @@
 
 use std::cell::{OnceCell, RefCell};
 
+use counterfoil_verify::jose::json::members;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::shop::call_as;
-use crate::buyer::{Draft, Form, Held, Quote};
-use crate::doors::ucp::UcpOperation;
-use crate::jose::json::members;
+use crate::api::ucp::UcpOperation;
+use crate::testkit::{Draft, Form, Held, Quote};
 
 /// How many purchases each mandate is good for. One credential is behind them all.
 pub const USES: [u64; 2] = [1, 2];

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::back_office::Kept;
-use crate::clock::Clock;
-use crate::id::{AttemptId, OrderId, PaymentId, WebhookId};
+use crate::model::id::{AttemptId, OrderId, PaymentId, WebhookId};
 use crate::model::{Order, OrderEvent, Reversal};
-use crate::money::Money;
 use crate::rail::{PaymentLabel, RailEvent};
+use crate::util::clock::Clock;
 
 pub struct World {
     pub random: fastrand::Rng,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Store, Tx};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{Alert, AlertKind, AttemptRecord, Status};
 
 /// What has been done about one alert.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::id::MandateId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::packing::{pack, unpack};
 use super::sql::{Param, Row, from_json, params, to_json};
 use super::{Db, Result, StoredText, Tx, failed, release_0_1};
-use crate::id::{AttemptId, MandateId, PaymentId, QuoteId};
+use crate::model::id::{AttemptId, PaymentId, QuoteId};
 use crate::model::{
     Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, PaymentSearch, Pending, Sale, Settlement,
     Status,

@@ -14,9 +14,9 @@ use super::settings::{BACKUP, RESTORED_AT, RETIRED};
 use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
 use super::{Location, Result, failed, schema};
-use crate::durable::{folder_of, sync_name};
-use crate::files;
-use crate::identity::{Identity, Recipient, write_new_secret};
+use crate::keys::{Identity, Recipient, write_new_secret};
+use crate::util::durable::{folder_of, sync_name};
+use crate::util::files;
 
 /// A private copy of `source` beside `destination`, to be moved there once it is whole.
 fn stage(source: &Path, destination: &Path) -> anyhow::Result<(NamedTempFile, Db)> {

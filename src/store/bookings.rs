@@ -4,9 +4,9 @@ use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx, failed};
-use crate::clock;
-use crate::id::{BookingId, QuoteId};
+use crate::model::id::{BookingId, QuoteId};
 use crate::model::{Booking, BookingChange, BookingState};
+use crate::util::clock;
 
 /// The newest change that has been read from the merchant's system.
 const CHANGES_READ_TO: &str = "bookings_read_to";

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::order_index::email_key;
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
-use crate::id::QuoteId;
 use crate::model::Handoff;
+use crate::model::id::QuoteId;
 
 /// These rows are short-lived, so they are few enough to be read through.
 fn mentions(column: &str) -> String {

@@ -1,10 +1,10 @@
 //! Reading the ledger.
 
+use counterfoil_verify::ledger::{Entry, EntryType};
 use jiff::Timestamp;
 
 use super::sql::{Row, params};
 use super::{Db, Result, failed};
-use crate::ledger::{Entry, EntryType};
 use crate::model::Filter;
 
 impl Db {

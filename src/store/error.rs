@@ -21,8 +21,8 @@ pub(crate) fn failed(why: impl std::fmt::Display) -> Error {
     Error::Failed(why.to_string())
 }
 
-impl From<crate::jose::Error> for Error {
-    fn from(error: crate::jose::Error) -> Self {
+impl From<counterfoil_verify::jose::Error> for Error {
+    fn from(error: counterfoil_verify::jose::Error) -> Self {
         failed(error)
     }
 }

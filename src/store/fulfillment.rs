@@ -1,12 +1,13 @@
 //! The goods' part in reserving, settling and releasing, so that `payments` need not know what is sold.
 
+use std::collections::HashMap;
+
 use super::{OrderChange, Result, Tx, failed};
-use crate::id::{AttemptId, QuoteId};
+use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{
     Attempt, Booking, BookingState, Call, Cart, Code, Decline, Event, Fulfillment, Handoff, HandoffState,
     IdempotencyRecord, Limits, Refusal, Sale, Session, SessionState, shortage,
 };
-use std::collections::HashMap;
 
 /// What a reservation must respect, beside its offer.
 #[derive(Default)]

@@ -10,9 +10,9 @@ use super::head::HighWater;
 use super::readers::{Readers, Reads};
 use super::writer::{Queue, Writer};
 use super::{Audience, Command, Connect, Db, Error, Result, Tx, failed};
-use crate::clock::Clock;
-use crate::identity::Keyring;
+use crate::keys::Keyring;
 use crate::model::{Alert, Call, Event};
+use crate::util::clock::Clock;
 
 pub(crate) struct StoreSettings {
     pub connect: Connect,

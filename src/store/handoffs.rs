@@ -4,9 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
-use crate::clock;
-use crate::id::{AttemptId, QuoteId};
+use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Alert, Handoff, HandoffState, Withdrawal};
+use crate::util::clock;
 
 /// For so long after it is over, the payer's return address still says what became of it.
 const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);

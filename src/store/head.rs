@@ -1,14 +1,14 @@
 //! The end of the ledger, and proofs about what it covers.
 
+use counterfoil_verify::id::EntryHash;
+use counterfoil_verify::ledger::checkpoint::{self, Checkpoint};
+use counterfoil_verify::ledger::merkle::{self, Frontier, Node, Subtree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, params};
 use super::{Db, Error, Result, failed};
-use crate::id::EntryHash;
-use crate::jose::NoteSigner;
-use crate::ledger::checkpoint::{self, Checkpoint};
-use crate::ledger::merkle::{self, Frontier, Node, Subtree};
+use crate::keys::NoteSigner;
 use crate::model::Filter;
 
 /// The newest entry that somebody has seen.
@@ -92,7 +92,7 @@ impl Db {
             return Ok(None);
         }
         let path = merkle::inclusion_proof(seq - 1, head.seq(), &mut |subtree| self.subtree(subtree))?;
-        Ok(Some(checkpoint::write_proof(seq - 1, &path, &head.checkpoint().signed(signer))))
+        Ok(Some(checkpoint::write_proof(seq - 1, &path, &signer.sign(head.checkpoint()))))
     }
 
     pub fn consistency_proof(&mut self, from: u64, to: u64) -> Result<Vec<Node>> {

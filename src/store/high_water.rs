@@ -8,7 +8,7 @@ use anyhow::{Context as _, ensure};
 
 use super::head::HighWater;
 use super::{Location, Store};
-use crate::{durable, files};
+use crate::util::{durable, files};
 
 pub(crate) struct HighWaterFile {
     path: PathBuf,

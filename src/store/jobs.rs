@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::sql::{Row, from_json, params, to_json};
 use super::{Command, Db, Result, Store, Tx};
-use crate::clock;
+use crate::util::clock;
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_hours(6);

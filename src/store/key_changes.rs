@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::spiffe::{KeyChange, KeyRole, SignerDocument, revocation};
 use jiff::Timestamp;
 
 use super::sql::{Row, from_json, params, to_json};
 use super::{Command, Db, Result, Tx};
-use crate::identity::{
-    Handover, Identity, KeyChange, KeyFolder, KeyHistory, KeyRole, SignerDocument, Successor, revocation,
-};
-use crate::jose::Digest;
+use crate::keys::{Handover, Identity, KeyFolder, KeyHistory, Successor};
 use crate::model::{Call, Event};
 
 const HISTORY: &str = "key_history";

@@ -1,9 +1,9 @@
 //! Who is mailed about what. A letter is queued with the change that it tells of.
 
 use super::{OrderChange, Result, Tx};
-use crate::clock;
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{Attempt, Letter, Order, Receiver, ReversalKind, ReversalState};
+use crate::util::clock;
 
 /// For the whole shop. Anyone can place such an order, with any address.
 const COSTLESS_LETTERS_A_DAY: u64 = 20;

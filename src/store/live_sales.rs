@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::ensure;
+use counterfoil_verify::ledger::EntryType;
 
 use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
 use super::{Location, Result};
-use crate::ledger::EntryType;
 
 const IS_LIVE: &str = r#"entry LIKE '%"rail":"stripe"%'"#;
 
@@ -46,6 +46,6 @@ impl Location {
         );
         drop(db);
         std::fs::rename(&self.data, to)?;
-        Ok(crate::durable::sync_name(to)?)
+        Ok(crate::util::durable::sync_name(to)?)
     }
 }

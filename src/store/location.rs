@@ -14,8 +14,8 @@ use super::sql::{Db, Row};
 use super::sqlite::sqlite;
 use super::{Connect, Result};
 use crate::config::Secret;
-use crate::durable;
-use crate::identity::KeyFolder;
+use crate::keys::KeyFolder;
+use crate::util::durable;
 
 #[derive(Clone)]
 pub(crate) struct Location {

@@ -20,6 +20,7 @@ mod key_changes;
 mod letters;
 mod live_sales;
 mod location;
+mod new_entry;
 mod order_index;
 mod orders;
 mod outbox;

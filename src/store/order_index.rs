@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::sql::{Param, Row, params};
 use super::{Db, Result};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{Order, OrderFilter};
 
 /// Letter case makes no difference to an address in practice.

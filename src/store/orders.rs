@@ -1,5 +1,5 @@
 use super::{Db, Result, Tx, failed};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{Order, OrderEvent, Receiver, Reversal, Sale, Session};
 
 #[derive(Clone, Copy)]

@@ -1,13 +1,13 @@
 //! Webhooks and letters that are still to be delivered.
 
 use jiff::Timestamp;
+use serde::Serialize;
 use url::Url;
 
 use super::sql::{Row, from_json, params, to_json};
 use super::{Db, Result, Tx, failed};
-use crate::id::{QuoteId, WebhookId};
+use crate::model::id::{QuoteId, WebhookId};
 use crate::model::{Notice, Outgoing, Receiver};
-use serde::Serialize;
 
 const TRIES_BEFORE_AN_ALERT: u64 = 3;
 

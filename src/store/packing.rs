@@ -6,12 +6,11 @@
 
 use std::cell::RefCell;
 
-use base64::Engine as _;
+use counterfoil_verify::jose;
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::sql::{Param, Row};
 use super::{Result, failed};
-use crate::jose::BASE64URL;
 
 const OPEN: u8 = 0xFF;
 const CLOSE: u8 = 0xFE;
@@ -100,7 +99,7 @@ fn decode(part: &[u8], decoded: &mut Vec<u8>) -> bool {
     decoded.clear();
     // How base64 begins for a JSON object, and for an array.
     matches!(part, [b'e' | b'W', b'y', ..])
-        && BASE64URL.decode_vec(part, decoded).is_ok()
+        && jose::decode_into(part, decoded).is_ok()
         && memchr::memchr3(OPEN, CLOSE, KNOWN, decoded).is_none()
 }
 
@@ -130,7 +129,7 @@ pub(crate) fn unpack_with(packed: &[u8], known: &str) -> Result<String> {
         } else {
             let inner =
                 text.split_off(starts.pop().filter(|_| starts.len() < MAX_DEPTH).ok_or_else(damaged)?);
-            text.extend_from_slice(BASE64URL.encode(inner).as_bytes());
+            text.extend_from_slice(jose::encode(inner).as_bytes());
         }
         copied = at + 1;
     }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::sql::{Row, params};
 use super::{Command, Db, Result, Tx};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 
 /// Each step is this small, so that purchases do not wait behind it.
 const STEP: u64 = 256;

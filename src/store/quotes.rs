@@ -2,7 +2,7 @@ use jiff::Timestamp;
 
 use super::sql::{Param, Row, params};
 use super::{Db, Result, StoredText, Tx};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 
 /// `Jws` is the token as text, or packed.
 pub(crate) struct StoredQuote<Jws = String> {

@@ -1,10 +1,11 @@
 //! Release 0.1 stored a sale as the reply to `create_checkout`.
 
+use counterfoil_verify::id::{DocumentHash, EntryHash};
 use serde::Deserialize;
 
 use super::sql::from_json;
 use super::{Result, failed};
-use crate::id::{CorrelationId, DocumentHash, EntryHash, PaymentId, RequestId};
+use crate::model::id::{CorrelationId, PaymentId, RequestId};
 use crate::model::{Ap2Receipts, Attribution, Settlement};
 
 #[derive(Deserialize)]

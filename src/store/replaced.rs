@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use counterfoil_verify::ledger::EntryType;
 use jiff::{SignedDuration, Timestamp};
 
 use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
 use super::{Command, Location, Result, Tx};
-use crate::clock;
-use crate::id::QuoteId;
-use crate::ledger::EntryType;
+use crate::model::id::QuoteId;
 use crate::model::{Filter, Fulfillment, Order, PlacedOrder, StockBaseline, StrayPayment};
+use crate::util::clock;
 
 /// A payment can be reserved this long before it becomes an order.
 const MARGIN: SignedDuration = SignedDuration::from_hours(48);

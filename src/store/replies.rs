@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, from_json, params, to_json};
 use super::{Db, Result, Tx};
-use crate::id::{AttemptId, QuoteId};
+use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Answer, AttemptRecord, IdempotencyKey, IdempotencyRecord, RefusalReply, Session, Status};
 
 const REPLY_LIFE: SignedDuration = SignedDuration::from_hours(48);

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
-use crate::id::{AttemptId, QuoteId};
+use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Reversal, ReversalName};
 
 /// A refund that may have been sent, and that the rail has not acknowledged.

@@ -2,7 +2,7 @@
 
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{Session, SessionState};
 
 impl Db {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::sql::{Row, params};
 use super::witnessed::ROLLED_BACK;
 use super::{Command, Db, Result, Tx, failed};
-use crate::identity::KeyHistory;
+use crate::keys::KeyHistory;
 use crate::model::{Alert, Call, Event};
 
 /// The moment of the last restore.

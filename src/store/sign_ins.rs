@@ -1,10 +1,10 @@
 //! The console's sessions. Only the hash of a cookie is stored, and never the token that it was given for.
 
+use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx};
-use crate::jose::Digest;
 use crate::model::Operator;
 
 impl Db {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use counterfoil_verify::jose::{Digest, Jws};
+use counterfoil_verify::spiffe::SignerDocument;
 use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx};
-use crate::identity::{Identity, Instance, SignerDocument};
-use crate::jose::{Digest, Jws, SigningKey};
+use crate::keys::{Identity, Instance, SigningKey};
 
 /// An SVID is on disk before its key signs anything. It gives false if the trust-domain key has changed meanwhile.
 pub(crate) struct AddSigner(pub Arc<Instance>);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx, failed};
-use crate::id::QuoteId;
+use crate::model::id::QuoteId;
 use crate::model::{
     Answer, Call, Event, IdempotencyKey, IdempotencyRecord, Refusal, StockBaseline, StockFigure, StockReading,
 };

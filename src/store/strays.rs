@@ -2,8 +2,8 @@
 
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
-use crate::id::PaymentId;
 use crate::model::StrayPayment;
+use crate::model::id::PaymentId;
 
 impl Db {
     pub fn open_strays(&mut self) -> Result<Vec<StrayPayment>> {

@@ -6,10 +6,10 @@ use futures_util::FutureExt as _;
 use futures_util::future::join_all;
 
 use super::{Command, Reads, Result, Store, StoreSettings, Tx, failed};
-use crate::clock::Clock;
 use crate::config::Secret;
-use crate::identity::{Identity, KeyFolder, Keyring};
+use crate::keys::{Identity, KeyFolder, Keyring};
 use crate::model::{Call, Event};
+use crate::util::clock::Clock;
 
 /// Each appends an entry and counts itself, and then ends in its own way.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Moving a SQLite store to PostgreSQL. At no moment can both serve.
 
 use anyhow::{Context as _, bail, ensure};
+use counterfoil_verify::ledger::checkpoint::Checkpoint;
 
 use super::location::{Location, postgres};
 use super::settings::{BACKUP, MOVED, MOVING, RETIRED};
@@ -8,7 +9,6 @@ use super::sql::{Db, Param, Row};
 use super::sqlite::{Sqlite, sqlite};
 use super::{backup, schema};
 use crate::config::Secret;
-use crate::ledger::checkpoint::Checkpoint;
 
 /// Gives the ledger's size and root, which are the same on both sides. After a failure it can be run again.
 pub(crate) fn move_to_postgres(location: &Location, url: &Secret) -> anyhow::Result<Checkpoint> {

@@ -3,17 +3,17 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use counterfoil_verify::id::EntryHash;
 use jiff::{SignedDuration, Timestamp};
 
 use super::head::{Head, leaf};
+use super::new_entry::NewEntry;
 use super::sql::{Param, params};
 use super::tallies::PendingTallies;
 use super::{Db, Error, Result, failed};
-use crate::clock::Clock;
-use crate::id::EntryHash;
-use crate::identity::Instance;
-use crate::ledger::NewEntry;
+use crate::keys::Instance;
 use crate::model::{Call, Event};
+use crate::util::clock::Clock;
 
 /// Entries keep the last one's time while the clock is no further behind than this.
 const MAX_CLOCK_LAG: SignedDuration = SignedDuration::from_hours(1);

@@ -1,10 +1,12 @@
 //! What has been spent under each mandate.
 
+use counterfoil_verify::ap2::Usage;
+use counterfoil_verify::id::MandateId;
+
 use super::sql::{Param, Row, params};
 use super::{Db, Result, Tx};
-use crate::ap2::Usage;
-use crate::id::{MandateId, QuoteId};
 use crate::model::Attempt;
+use crate::model::id::QuoteId;
 
 /// From this many uses on, a mandate's sums are kept.
 const MANY_USES: u64 = 2;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use counterfoil_verify::ledger::checkpoint::{self, Checkpoint};
+use counterfoil_verify::ledger::merkle::{self, Frontier};
+
 use super::sql::{Row, params};
 use super::{Command, Db, Error, Result, Tx};
-use crate::ledger::checkpoint::{self, Checkpoint};
-use crate::ledger::merkle::{self, Frontier};
 
 pub(super) const ROLLED_BACK: &str = "rolled_back";
 

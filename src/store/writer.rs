@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 
 use super::head::{Head, HighWater};
 use super::{Audience, Command, Connect, Db, Error, Result, Tx, failed};
-use crate::clock::Clock;
-use crate::identity::Keyring;
+use crate::keys::Keyring;
+use crate::util::clock::Clock;
 
 const MAX_WAITING: usize = 4096;
 const MAX_BATCH: usize = 64;

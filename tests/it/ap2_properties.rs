@@ -1,5 +1,5 @@
-use counterfoil::jose::Digest;
-use counterfoil::money::Money;
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
 use proptest::prelude::*;
 
 use crate::support::*;

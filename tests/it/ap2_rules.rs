@@ -1,8 +1,8 @@
 //! Rules of AP2 and RFC 9901 that the vectors leave out.
 
-use counterfoil::ap2::ErrorKind::{self, *};
-use counterfoil::ap2::{Authorization, Error, Usage};
-use counterfoil::jose::Digest;
+use counterfoil_verify::ap2::ErrorKind::*;
+use counterfoil_verify::ap2::{Authorization, Error, ErrorKind, Usage};
+use counterfoil_verify::jose::Digest;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! Mandates that other software minted.
 
-use counterfoil::ap2::{Checkout, Recipient, Verifier};
-use counterfoil::jose::KeySet;
+use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
+use counterfoil_verify::jose::KeySet;
 
 use crate::support::*;
 

@@ -1,4 +1,4 @@
-use counterfoil::intent::{Action, Decision, Evaluation, Intent};
+use counterfoil_verify::intent::{Action, Decision, Evaluation, Intent};
 use proptest::prelude::*;
 
 use crate::support::*;

@@ -20,7 +20,6 @@ mod commands;
 mod disputes;
 mod doors;
 mod exercise;
-mod fuzz_seeds;
 mod identity;
 mod intent_checkout;
 mod intent_rules;

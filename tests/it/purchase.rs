@@ -80,7 +80,7 @@ async fn a_refusal_spends_nothing_and_has_an_error_receipt() {
     let receipt = claims(&refusal["error"]["checkout_receipt"]);
     let last_segment = text(&wrong.input["mandate_ap2"]["checkout"]).split_once("~~").unwrap().1;
     assert_eq!([&receipt["status"], &receipt["error"]], ["Error", "invalid_mandate"]);
-    assert_eq!(receipt["reference"], json!(counterfoil::jose::Digest::of(last_segment)));
+    assert_eq!(receipt["reference"], json!(counterfoil_verify::jose::Digest::of(last_segment)));
 
     let right = draft.present(&held, &quote).unwrap();
     shop.call(&right).await.unwrap();
@@ -164,7 +164,7 @@ async fn both_roots_are_checked_for_revocation() {
     let request = shop.draft().request(Form::Ap2, &shop.quote().await).unwrap();
     let receipt = claims(&shop.call(&request).await.unwrap()["ap2"]["checkout_receipt"]);
     let chain = text(&request.input["mandate_ap2"]["checkout"]);
-    let hash = |text: &str| counterfoil::jose::Digest::of(text).to_string();
+    let hash = |text: &str| counterfoil_verify::jose::Digest::of(text).to_string();
     assert_eq!(receipt["reference"], hash(chain.split('~').nth(3).unwrap()));
     let root = chain.split('~').next().unwrap().rsplit_once('.').unwrap().0;
     assert!(authority.seen().iter().any(|seen| seen.target == format!("/mandates/{}", hash(root))));

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use counterfoil::ledger::Auditor;
+use counterfoil_verify::ledger::Auditor;
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! At most one charge, whatever the concurrency.
 
-use counterfoil::jose::Digest;
+use counterfoil_verify::jose::Digest;
 use futures_util::future::join_all;
 
 use crate::support::*;

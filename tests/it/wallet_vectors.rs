@@ -1,7 +1,9 @@
 //! Chains that start from a user's credential, through the library and `verify`.
 
-use counterfoil::ap2::{Authorization, Checkout, CredentialIssuer, Error, ErrorKind, Recipient, Verifier};
-use counterfoil::jose::{KeySet, TrustAnchors};
+use counterfoil_verify::ap2::{
+    Authorization, Checkout, CredentialIssuer, Error, ErrorKind, Recipient, Verifier,
+};
+use counterfoil_verify::jose::{KeySet, TrustAnchors};
 
 use crate::support::*;
 
@@ -65,7 +67,7 @@ fn explain_says_who_signed_and_shows_nothing_of_the_person() {
     }
     let case = read_json(file("w04"));
     let (credential, _) = text(&case["checkout_chain"]).split_once("~~").unwrap();
-    let hash = counterfoil::jose::Digest::of(format!("{credential}~")).to_string();
+    let hash = counterfoil_verify::jose::Digest::of(format!("{credential}~")).to_string();
     assert!(!ran.out.contains("holder_name") && !ran.out.contains(&hash), "{}", ran.out);
 }
 
@@ -88,7 +90,7 @@ fn explain_shows_nothing_of_a_credential_that_is_broken() {
         case["checkout_chain"] = json!(format!("{root}{join}{hops}"));
         std::fs::write(folder.path().join("case.json"), case.to_string()).unwrap();
         let ran = run_in(folder.path(), &[], &["verify", "--explain", "case.json"]).expect(1, "FAIL");
-        let hash = counterfoil::jose::Digest::of(&root).to_string();
+        let hash = counterfoil_verify::jose::Digest::of(&root).to_string();
         assert!(!ran.out.contains("Private") && !ran.out.contains(&hash), "{root}\n{}", ran.out);
     }
 }

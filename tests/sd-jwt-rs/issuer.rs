@@ -2,8 +2,8 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use counterfoil::ap2::{Checkout, Recipient, Verifier};
-use counterfoil::jose::{Digest, KeySet};
+use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
+use counterfoil_verify::jose::{Digest, KeySet};
 use jsonwebtoken::{Algorithm, EncodingKey};
 use p256::pkcs8::EncodePrivateKey as _;
 use sd_jwt_rs::{ClaimsForSelectiveDisclosureStrategy as Strategy, SDJWTIssuer, SDJWTSerializationFormat};

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use crate::app::finding::{Check, Finding};
 use crate::app::{catalog_source, pricing_rules, reading_rules};
+use crate::backend::catalog::Catalog;
 use crate::config::Config;
-use crate::merchant::catalog::Catalog;
 use crate::model::Availability;
 
 const LOOK: &str = "run `counterfoil catalog check`, and correct the file";

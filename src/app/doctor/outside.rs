@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
+use counterfoil_verify::jose::json;
+use counterfoil_verify::spiffe::TrustBundle;
 use jiff::Timestamp;
 use reqwest::tls::TlsInfo;
 use serde::Deserialize;
@@ -11,10 +13,8 @@ use x509_cert::der::Decode as _;
 use crate::app::finding::{Check, Finding};
 use crate::app::reload::are_in_force;
 use crate::config::{Config, RailKind};
-use crate::identity::TrustBundle;
-use crate::jose::json;
+use crate::http::client;
 use crate::model::RailMode;
-use crate::outbound::http;
 use crate::rail::Stripe;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -110,7 +110,7 @@ fn rail_mode(config: &Config) -> Option<RailMode> {
 
 fn expiry(der: &[u8]) -> Finding {
     let end = x509_cert::Certificate::from_der(der)
-        .map(|read| read.tbs_certificate.validity.not_after.to_system_time());
+        .map(|read| read.tbs_certificate().validity().not_after.to_system_time());
     match end.ok().and_then(|end| Timestamp::try_from(end).ok()) {
         Some(end) if end.duration_since(Timestamp::now()).as_hours() < 24 * RENEW_WITHIN_DAYS => {
             Check::Tls.warning(format!("the certificate expires at {end}"), "renew it")
@@ -140,7 +140,7 @@ fn judge(config: &Config, health: &Health) -> Finding {
 
 impl<'a> Visitor<'a> {
     pub fn new(config: &'a Config) -> anyhow::Result<Self> {
-        let client = http::client(TIME_LIMIT).tls_info(true);
+        let client = client::builder(TIME_LIMIT).tls_info(true);
         Ok(Self {
             config,
             client: if config.public_url.is_loopback() { client.no_proxy() } else { client }.build()?,
@@ -153,7 +153,7 @@ impl<'a> Visitor<'a> {
 
     /// The body of a reply that is a success.
     pub async fn send(request: reqwest::RequestBuilder, url: &str) -> anyhow::Result<Vec<u8>> {
-        let reply = http::send(request, MAX_REPLY_BYTES).await.with_context(|| url.to_owned())?;
+        let reply = client::send(request, MAX_REPLY_BYTES).await.with_context(|| url.to_owned())?;
         let refusal = json::parse(&reply.body).unwrap_or_default();
         let why = refusal["error"]["message"].as_str().map(|why| format!(": {why}")).unwrap_or_default();
         ensure!(reply.status.is_success(), "{url} answered {}{why}", reply.status);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::outside::{Health, WitnessHealth};
+use crate::api::ucp::{Platforms, ProfileFault};
 use crate::app::finding::{Check, Finding};
 use crate::app::{assembly, catalog, startup};
 use crate::config::Config;
-use crate::doors::ucp::{Platforms, ProfileFault};
-use crate::outbound::Fetcher;
+use crate::http::Fetcher;
 
 /// Reads each authority's keys and each platform's profile, as a sale would.
 pub(super) async fn parties(config: &Config) -> Vec<Finding> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
+use counterfoil_verify::jose::CLOCK_SKEW_SECONDS;
 use jiff::Timestamp;
 use url::Url;
 
@@ -11,7 +12,6 @@ use crate::app::assembly::{documents, seller};
 use crate::app::finding::{Check, Finding};
 use crate::app::fitness::check_secrets;
 use crate::config::{Config, RailKind};
-use crate::jose::CLOCK_SKEW_SECONDS;
 use crate::rail::{Rail as _, Rehearsal, Stripe, StripeEvents};
 
 pub(super) async fn examine(config: &Config) -> Vec<Finding> {

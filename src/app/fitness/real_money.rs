@@ -40,7 +40,7 @@ fn orders(config: &Config) -> Vec<Finding> {
 fn sample_products(config: &Config) -> Vec<&'static str> {
     let file = config.catalog.products.as_ref().map(|file| config.path(file));
     let file = file.filter(|file| file.metadata().is_ok_and(|about| about.len() < 1 << 20));
-    let text = file.and_then(|file| crate::files::read_text(&file).ok()).unwrap_or_default();
+    let text = file.and_then(|file| crate::util::files::read_text(&file).ok()).unwrap_or_default();
     let is_left = |row: &'static str| {
         let mut cells = row.split(',');
         let (id, title) = (cells.next()?, cells.next()?);

@@ -1,18 +1,15 @@
-//! The kinds of authorization. Each answers checks 6 to 8 in its own way, and becomes one `Grant`.
+//! Check 5 for each kind of authorization: finding the trusted key, verifying the signatures, and building the `Grant`.
 
 mod ap2;
 mod jws;
-mod person;
-mod platform;
-mod reopen;
 mod root;
-mod terms;
 mod token;
+mod unsigned;
+mod verified;
 
-pub(crate) use self::ap2::{Ap2Mandate, Chains, Presented, ReleasedToken};
-pub(crate) use jws::JwsMandate;
-pub(super) use platform::daily_quota;
-pub(crate) use reopen::reopen;
+pub(crate) use ap2::{Chains, PresentedPair, ReleasedToken, verify as verify_pair};
+pub(super) use jws::verify as verify_jws;
 pub(crate) use root::PlatformKeys;
-pub(crate) use terms::{Mandate, check_cap};
 pub(crate) use token::OperatorToken;
+pub(super) use unsigned::{by_person, by_platform, daily_quota};
+pub(super) use verified::VerifiedMandate;

@@ -1,16 +1,17 @@
 //! Finding whom the merchant trusts for the root of an AP2 chain.
 
+use counterfoil_verify::ap2::{StatusReference, UnverifiedChain};
+use counterfoil_verify::evidence::SignedToken;
+use counterfoil_verify::id::MandateId;
+use counterfoil_verify::jose::{Anchor, KeyReference, KeySet, PublicKey};
+use counterfoil_verify::text::quoted;
 use futures_util::stream::{FuturesUnordered, StreamExt as _};
 use url::Url;
 
-use super::terms::{keys_unavailable, signer_of_mandates, untrusted};
-use crate::ap2::{StatusReference, UnverifiedChain};
+use super::verified::{keys_unavailable, signer_of_mandates, untrusted};
 use crate::authorize::Authorizer;
-use crate::id::MandateId;
-use crate::jose::{Anchor, KeyReference, KeySet, PublicKey};
-use crate::model::{Code, Refusal, Revocable, Signed};
-use crate::text::quoted;
-use crate::trust::{Authority, Conventions, Trust};
+use crate::authorize::trust::{Authority, Conventions, Trust};
+use crate::model::{Code, Refusal, Revocable};
 
 /// A listed platform that the merchant lets sign mandates for its own checkouts, with the keys of its profile.
 #[derive(Clone, Copy)]
@@ -158,8 +159,8 @@ impl<'a> Root<'a> {
         Err(refusal)
     }
 
-    pub fn signed(&self, chain: &str) -> Signed {
-        Signed {
+    pub fn signed(&self, chain: &str) -> SignedToken {
+        SignedToken {
             anchor: self.anchor.clone(),
             issuer: self.issuer.into(),
             key: self.key.clone(),

@@ -1,10 +1,11 @@
 use std::collections::HashSet;
 use std::io::{BufWriter, IsTerminal as _, Write as _};
 
+use counterfoil_verify::ledger::{Entry, EntryType, Policy};
+
 use super::Source;
 use crate::cli::output_failed;
 use crate::cli::progress::Progress;
-use crate::ledger::{Entry, EntryType, Policy};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(in crate::cli) enum Format {

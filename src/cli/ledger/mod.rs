@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use clap::builder::PossibleValuesParser;
+use counterfoil_verify::ledger::{Entry, EntryType};
 use jiff::Timestamp;
-
-pub(super) use source::Source;
-pub(super) use verify::{audit, read_bundle, read_policy};
 
 use super::describe::text;
 use super::{Common, Ending, plain};
-use crate::ledger::{Entry, EntryType};
 use crate::model::{Code, Filter};
 use source::Place;
+
+pub(super) use source::Source;
+pub(super) use verify::{audit, read_bundle, read_policy};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Ledger {
@@ -168,7 +168,7 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
         Source::Store(app) if what.starts_with("pi_") => {
             Some(app.services.orders.find(&what).await?.sale.attempt.quote_id)
         }
-        _ => crate::id::QuoteId::of_purchase(&what),
+        _ => crate::model::id::QuoteId::of_purchase(&what),
     };
     let filters = match what.parse::<u64>() {
         Ok(0) => bail!("entries count from 1"),

@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
+use counterfoil_verify::ledger::{ReceiptProof, Signers};
+use counterfoil_verify::spiffe::SignerDocument;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Source;
 use super::verify::read_bundle;
 use crate::cli::{Common, Ending, plain};
-use crate::identity::SignerDocument;
-use crate::ledger::{ReceiptProof, Signers};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Options {
@@ -27,7 +27,8 @@ struct Keys {
 
 pub(super) async fn run(source: Source, options: Options, common: &Common) -> anyhow::Result<Ending> {
     let is_a_token = options.receipt.starts_with("eyJ") && options.receipt.matches('.').count() == 2;
-    let text = if is_a_token { options.receipt } else { crate::files::read_text(options.receipt.as_ref())? };
+    let text =
+        if is_a_token { options.receipt } else { crate::util::files::read_text(options.receipt.as_ref())? };
     let (receipt, pinned) =
         (text.trim().trim_matches('"'), options.bundle.as_deref().map(read_bundle).transpose()?);
     let (proof, Keys { bundle, signers }): (Option<ReceiptProof>, _) = match &source {

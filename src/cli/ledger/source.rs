@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, ensure};
+use counterfoil_verify::ledger::{Entry, Policy, Preamble, Signers};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::app::App;
-use crate::buyer::{Client, Door};
 use crate::cli::Common;
-use crate::ledger::{Entry, Policy, Preamble, Signers};
 use crate::model::Filter;
+use crate::testkit::{Client, Door};
 
 /// Two rounds at the default pace.
 const WITNESS_WAIT: Duration = Duration::from_secs(12);

@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::Context as _;
+use counterfoil_verify::ledger::{Audit, Auditor, Finding, Policy, Preamble, Witnessed};
+use counterfoil_verify::text::moment;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -8,10 +10,8 @@ use serde_json::{Value, json};
 use super::Source;
 use crate::cli::progress::Progress;
 use crate::cli::{Common, Ending, plain};
-use crate::files;
-use crate::ledger::{Audit, Auditor, Finding, Policy, Preamble, Witnessed};
 use crate::model::Filter;
-use crate::text::moment;
+use crate::util::files;
 
 #[derive(Default, clap::Args)]
 pub(in crate::cli) struct Options {
@@ -95,7 +95,8 @@ pub(super) async fn run(mut source: Source, options: Options, common: &Common) -
 
 pub(in crate::cli) fn read_bundle(path: &std::path::Path) -> anyhow::Result<Value> {
     let bundle = files::read_json(path)?;
-    crate::identity::TrustBundle::from_json(&bundle).with_context(|| path.display().to_string())?;
+    counterfoil_verify::spiffe::TrustBundle::from_json(&bundle)
+        .with_context(|| path.display().to_string())?;
     Ok(bundle)
 }
 
@@ -156,7 +157,7 @@ pub(in crate::cli) async fn audit(
         .map(|policy| Ok((signers.witnessed(&checkpoint, &policy, now)?, policy.names_a_log())))
         .transpose();
     let followed_to = signers.followed_to.clone();
-    let unwitnessed = |why: String| Finding { seq: None, problem: format!("the checkpoint: {why}") };
+    let unwitnessed = |why: String| Finding::general(format!("the checkpoint: {why}"));
     let progress = Progress::counting("Verifying", auditor.expected_entries());
     loop {
         let lines = source.next(&mut filter).await?;

@@ -1,15 +1,15 @@
 //! Gathering and sealing a purchase's evidence.
 
 use anyhow::Context as _;
+use counterfoil_verify::dispute::{self, Contents, FORMAT, Proven, Receipts, SEAL_TYPE, Seal, Sealed, hash};
+use counterfoil_verify::evidence::PurchaseEvidence;
+use counterfoil_verify::jose::json::{self, Object};
+use counterfoil_verify::ledger::EntryType;
 use serde::Deserialize as _;
 use serde_json::Value;
 
-use super::file::{Contents, FORMAT, Proven, Receipts, SEAL_TYPE, Seal, Sealed, hash};
-use super::offer::SignedCheckout;
-use crate::identity::Identity;
-use crate::jose::json::{self, Object};
-use crate::ledger::EntryType;
-use crate::model::{Filter, PurchaseEvidence, Sale, Session};
+use crate::keys::Identity;
+use crate::model::{Destination, Filter, Sale, Session, Shipment};
 use crate::orders::Orders;
 use crate::store::{self, Db};
 
@@ -31,7 +31,7 @@ fn gather(
     Sale { attempt, settlement }: Sale,
     identity: &Identity,
     now: jiff::Timestamp,
-) -> store::Result<Option<Contents>> {
+) -> store::Result<Option<Contents<Shipment, Destination>>> {
     use EntryType::*;
     let Some(evidence) = db.evidence(&attempt)? else { return Ok(None) };
     let mut entries = Vec::new();
@@ -71,7 +71,7 @@ fn gather(
     let (evidence, session): (PurchaseEvidence, _) =
         (json::typed(&json::parse(evidence.as_bytes())?)?, db.session(&attempt.quote_id)?);
     let mut shipments = session.iter().flat_map(Session::shipments).cloned();
-    let is_signed = SignedCheckout::read(&evidence.quote_jws)?.destination().is_some();
+    let is_signed = dispute::has_destination(&evidence.quote_jws)?;
     let shipped = session.as_ref().filter(|session| session.priced.delivery.is_some() && !is_signed);
     Ok(Some(Contents {
         format: FORMAT.into(),

@@ -1,13 +1,6 @@
-//! One purchase's evidence, in a file that can be checked with no network or database.
+//! Gathering one purchase's evidence for a dispute. `counterfoil_verify::dispute` has the file's format and its review.
 
 mod export;
-mod file;
-mod offer;
-mod review;
 mod staging;
-mod summary;
 
-pub(crate) use file::FORMAT;
-pub(crate) use review::review;
 pub(super) use staging::stage;
-pub(crate) use summary::DisputeSummary;

@@ -1,6 +1,7 @@
 //! Putting a purchase's evidence in its dispute at the rail. A person reads it there, and sends it.
 
-use super::review::review;
+use counterfoil_verify::dispute::review;
+
 use crate::model::{Call, Code, Event, Order, Refusal, Sale, Shipment};
 use crate::orders::action_key::ActionKey;
 use crate::orders::service::Orders;
@@ -70,7 +71,7 @@ async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
     orders.refunds.check_rail(&order.sale).await?;
     let file = orders.dispute_file(order.sale.clone()).await;
     let account = file
-        .and_then(|file| review(&file, None, None, orders.clock.now()))
+        .and_then(|file| Ok(review(&file, None, None, orders.clock.now())?))
         .map_err(|error| refused(format!("{error:#}")))?;
 
     let (session, shipments) = (order.session.as_ref(), order.shipments());
@@ -93,7 +94,7 @@ async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
         tracking_numbers: listed(|shipment| &shipment.tracking.tracking_number),
         shipped_on: shipments
             .first()
-            .map(|first| crate::clock::day(first.occurred_at).to_string())
+            .map(|first| crate::util::clock::day(first.occurred_at).to_string())
             .unwrap_or_default(),
     };
     orders.refunds.rail.stage_evidence(&dispute.id, &evidence).await.map_err(|why| {

@@ -1,5 +1,6 @@
 //! What Stripe says of the account itself. Nothing here changes it.
 
+use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::Method;
@@ -7,9 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::http::{MAX_REPLY_BYTES, Stripe};
-use crate::id::AccountId;
-use crate::jose::Digest;
-use crate::outbound::http;
+use crate::http::client;
+use crate::model::id::AccountId;
 use crate::rail::Priority;
 
 #[derive(Deserialize)]
@@ -73,9 +73,9 @@ impl Stripe {
 
     /// From the `Date` of a reply, which a refusal has too.
     pub async fn time(&self) -> Option<Timestamp> {
-        let reply = http::send(self.request(Method::GET, "account", &self.api_version), MAX_REPLY_BYTES)
+        let reply = client::send(self.request(Method::GET, "account", &self.api_version), MAX_REPLY_BYTES)
             .await
             .ok()?;
-        DateTimeParser::new().parse_timestamp(http::field(&reply.headers, "date")?).ok()
+        DateTimeParser::new().parse_timestamp(client::field(&reply.headers, "date")?).ok()
     }
 }

@@ -1,6 +1,6 @@
 //! Stripe's idea of an amount, which is not always ISO 4217's.
 
-use crate::money::{Currency, Money};
+use counterfoil_verify::money::{Currency, Money};
 
 /// Twelve digits. Some cards take fewer, and Stripe then says so.
 const MAXIMUM: u64 = 999_999_999_999;

@@ -8,7 +8,7 @@ use url::{Url, form_urlencoded};
 use super::amount;
 use super::http::{Post, Posted, Stripe, created_since};
 use super::labels::{self, Metadata};
-use crate::id::{AttemptId, PaymentId, SellerId};
+use crate::model::id::{AttemptId, PaymentId, SellerId};
 use crate::model::{Charge, Handoff, HostedPage, Payment, Released, Seller};
 use crate::rail::{HostedPages, Outcome, PageError, PageState, Priority};
 

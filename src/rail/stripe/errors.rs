@@ -1,9 +1,9 @@
 //! Stripe's errors: whose fault each one is, and how to report it without repeating a secret.
 
+use counterfoil_verify::text::{clipped, escaped};
 use serde::Deserialize;
 
 use crate::model::Decline;
-use crate::text::{clipped, escaped};
 
 /// The form fields that name what is charged.
 pub(super) const PAYMENT_METHOD: &str = "payment_method";

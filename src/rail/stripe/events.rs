@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::labels::Metadata;
 use crate::config::Secret;
-use crate::id::PaymentId;
+use crate::model::id::PaymentId;
 use crate::rail::RailEvent;
 
 const TOLERANCE_SECONDS: u64 = 300;

@@ -13,9 +13,9 @@ use tokio::sync::OnceCell;
 use super::budget::{Budget, Exhausted};
 use super::errors::StripeError;
 use crate::config::{self, Secret};
-use crate::id::AccountId;
+use crate::http::client;
 use crate::model::RailMode;
-use crate::outbound::http;
+use crate::model::id::AccountId;
 use crate::rail::{Page, Priority};
 
 const API_VERSION: &str = "2026-12-16.endive";
@@ -104,7 +104,8 @@ impl Stripe {
         )?;
         let base_url =
             settings.base_url.as_ref().map_or("https://api.stripe.com".into(), ToString::to_string);
-        let client = http::client_for(&base_url, Duration::from_secs(settings.timeout_seconds.get().into()))?;
+        let client =
+            client::client_for(&base_url, Duration::from_secs(settings.timeout_seconds.get().into()))?;
         Ok(Self {
             client,
             base_url,
@@ -137,8 +138,8 @@ impl Stripe {
             .header("stripe-version", version)
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Answer, http::Error> {
-        let reply = http::send(request, MAX_REPLY_BYTES).await?;
+    async fn send(&self, request: RequestBuilder) -> Result<Answer, client::Error> {
+        let reply = client::send(request, MAX_REPLY_BYTES).await?;
         let status = reply.status.as_u16();
         if status == 429 {
             self.budget.note_rate_limit();
@@ -146,7 +147,7 @@ impl Stripe {
         let mut body = serde_json::from_slice(&reply.body).unwrap_or_default();
         drop_nulls(&mut body);
         let mut error = StripeError::deserialize(&body["error"]).unwrap_or_default();
-        let header = |name| http::field(&reply.headers, name);
+        let header = |name| client::field(&reply.headers, name);
         error.is_replayed = header("idempotent-replayed").is_some_and(|value| value == "true");
         error.request_id = header("request-id");
         Ok(Answer {
@@ -173,7 +174,7 @@ impl Stripe {
                 .body(post.body.to_owned());
             let answer = match self.send(request).await {
                 Ok(answer) => answer,
-                Err(error @ http::Error::Unreachable) if !in_doubt => {
+                Err(error @ client::Error::Unreachable) if !in_doubt => {
                     return Posted::NotTaken(error.to_string());
                 }
                 Err(error) => return Posted::Unknown { why: error.to_string(), resend: true },

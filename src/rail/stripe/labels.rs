@@ -2,12 +2,12 @@
 //!
 //! A seller finds its own payments by these, and a merchant can fulfil an order from them if the store is lost.
 
+use counterfoil_verify::text::clipped;
 use serde::Deserialize;
 
-use crate::id::{AttemptId, QuoteId, SellerId};
+use crate::model::id::{AttemptId, QuoteId, SellerId};
 use crate::model::{Cart, PricedCart, Text};
 use crate::rail::PaymentLabel;
-use crate::text::clipped;
 
 /// Stripe's limit for one metadata value.
 const MAX_VALUE_CHARACTERS: usize = 500;

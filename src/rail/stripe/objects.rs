@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::amount::from_stripe;
 use super::errors::StripeError;
 use super::labels::Metadata;
-use crate::id::PaymentId;
+use crate::model::id::PaymentId;
 use crate::model::{Charge, Payment};
 use crate::rail::{Outcome, PageState, RailCharge};
 

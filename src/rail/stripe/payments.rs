@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
+use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 use serde::Deserialize;
 use url::form_urlencoded;
@@ -12,9 +13,8 @@ use super::http::{Post, Posted, Stripe, created_since};
 use super::objects::PaymentIntent;
 use super::reversals::{Reversed, path_of};
 use super::{amount, events, labels};
-use crate::id::{AccountId, PaymentId};
+use crate::model::id::{AccountId, PaymentId};
 use crate::model::{Charge, RailMode, Reversal, ReversalKind};
-use crate::money::Money;
 use crate::rail::{
     ChargeRequest, DisputeEvidence, Outcome, Page, Priority, Rail, RailCharge, RailEvent, Refund,
     RefundError, Search,

@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use counterfoil_verify::ap2::Instrument;
+use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
 use url::{Url, form_urlencoded};
 use uuid::Uuid;
@@ -10,16 +12,14 @@ use uuid::Uuid;
 use super::amount::to_charge;
 use super::http::{Post, Stripe};
 use super::payments::{Made, TEST_CARD};
-use crate::ap2::Instrument;
-use crate::clock;
-use crate::id::{AttemptId, PaymentId, QuoteId, SellerId, SessionToken};
+use crate::model::id::{AttemptId, PaymentId, QuoteId, SellerId, SessionToken};
 use crate::model::{
     Charge, Decline, Handoff, HandoffState, HostedPage, PricedCart, RailMode, Released, Seller,
 };
-use crate::money::Money;
 use crate::rail::{
     ChargeRequest, HostedPages as _, Outcome, PageError, PageState, Priority, Rail as _, Refund, Search,
 };
+use crate::util::clock;
 
 /// In major units. It is above Stripe's minimum in rupiah, and within its eight digits in every currency.
 const AMOUNT: u64 = 50_000;

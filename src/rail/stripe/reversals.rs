@@ -1,5 +1,6 @@
 //! Refunds and disputes.
 
+use counterfoil_verify::text::clipped;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,10 +9,9 @@ use url::form_urlencoded;
 use super::amount::{from_stripe, to_stripe};
 use super::http::{Post, Posted, Stripe};
 use super::labels::Metadata;
-use crate::id::PaymentId;
+use crate::model::id::PaymentId;
 use crate::model::{DisputeStage, Reversal, ReversalKind, ReversalState};
 use crate::rail::{DisputeEvidence, Priority, Refund, RefundError};
-use crate::text::clipped;
 
 /// For one field. Our seven together are then within the 150,000 for all.
 const MAX_EVIDENCE_CHARACTERS: usize = 20_000;

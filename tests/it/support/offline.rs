@@ -1,7 +1,7 @@
 //! Mandates for the library alone, with no seller running.
 
-use counterfoil::ap2::{Authorization, Checkout, Error, Recipient, Usage, Verifier};
-use counterfoil::jose::KeySet;
+use counterfoil_verify::ap2::{Authorization, Checkout, Error, Recipient, Usage, Verifier};
+use counterfoil_verify::jose::KeySet;
 
 use super::*;
 

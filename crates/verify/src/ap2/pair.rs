@@ -1,0 +1,368 @@
+//! The checks on a pair of AP2 chains whose signatures have been verified.
+
+use jiff::Timestamp;
+
+use super::chain::{Chain, References, Signer};
+use super::checkout::Checkout;
+use super::constraint::{self, Constraint, ConstraintContext};
+use super::error::{Error, ErrorKind};
+use super::mandate::{ClosedCheckout, ClosedPayment, Instrument};
+use super::open::Open;
+use super::status::StatusReference;
+use super::usage::{Allowance, Limit};
+use crate::id::MandateId;
+use crate::intent::Intent;
+use crate::jose::json::Object;
+use crate::jose::{Anchor, CertificatePath, Digest, PublicKey};
+use crate::mandate::{Checklist, Checks, Mandate, Nonce, Recipient, in_the_future};
+use crate::text::quoted;
+
+/// A checkout chain and a payment chain whose signatures, disclosures and links have been verified.
+///
+/// Each array that a method returns has the checkout chain's value first.
+pub struct VerifiedPair {
+    pub(super) checkout: Chain<ClosedCheckout>,
+    pub(super) payment: Chain<ClosedPayment>,
+    /// The certificates of each credential that has some, with the root that they lead to.
+    pub(super) certificates: Vec<(CertificatePath, Anchor)>,
+}
+
+impl VerifiedPair {
+    /// The id of each chain's first mandate.
+    pub fn roots(&self) -> [&MandateId; 2] {
+        [&self.checkout.root_id, &self.payment.root_id]
+    }
+
+    /// The id of the checkout chain's closed mandate.
+    pub fn closing_id(&self) -> &MandateId {
+        &self.checkout.closing.id
+    }
+
+    /// The key of the agent that may present each chain. A direct mandate names none.
+    pub fn agents(&self) -> [Option<&PublicKey>; 2] {
+        [self.checkout.closing.agent.as_ref(), self.payment.closing.agent.as_ref()]
+    }
+
+    /// Who signed each step of each chain, in order.
+    pub fn signers(&self) -> [Vec<Signer>; 2] {
+        [self.checkout.signers(), self.payment.signers()]
+    }
+
+    /// The hashes by which a receipt cites each chain's closed mandate.
+    pub fn references(&self) -> [References; 2] {
+        [self.checkout.closing.references, self.payment.closing.references]
+    }
+
+    /// The hash of the open checkout mandate at the root. `None` for a direct mandate.
+    pub fn open_checkout_hash(&self) -> Option<Digest> {
+        self.checkout.open.first().map(|root| root.hash)
+    }
+
+    /// The `aud` of the payment chain's last hop. A direct mandate has none.
+    pub fn payment_audience(&self) -> Option<&str> {
+        self.payment.audience()
+    }
+
+    /// The instrument in the closed payment mandate.
+    pub fn payment_instrument(&self) -> &Instrument {
+        &self.payment.closed.payment_instrument
+    }
+
+    /// Whether a wallet closed either chain without naming an agent, so that anyone who has a copy can present it.
+    pub fn is_bearer_presentation(&self) -> bool {
+        self.checkout.is_bearer_presentation() || self.payment.is_bearer_presentation()
+    }
+
+    /// Whether the authority itself signed the instrument, rather than leaving the choice to the agent.
+    /// It says so only once the terms have been checked. A credential does not show whose instrument is named.
+    pub fn root_names_instrument(&self) -> bool {
+        self.payment.holder.is_none()
+            && self.payment.open.first().is_none_or(|root| {
+                root.presets.iter().any(|(name, _)| *name == "payment_instrument")
+                    || root
+                        .constraints
+                        .iter()
+                        .any(|constraint| matches!(constraint, Constraint::AllowedInstruments(_)))
+            })
+    }
+
+    /// Checks that one agent closed both chains, and that it is the caller if the request has an envelope.
+    fn check_agent(&self, caller: Option<Digest>) -> Result<(), Error> {
+        let Some(expected) = caller.or(self.agent_key()) else { return Ok(()) };
+        match self.closing_keys().into_iter().map(PublicKey::thumbprint).find(|found| *found != expected) {
+            Some(found) => Err(ErrorKind::WrongAgent.because(format!(
+                "a closing hop is signed by {found}; expected the caller's key, {expected}"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_nonces(&self, recipient: &Recipient, checkout: &Checkout) -> Result<(), Error> {
+        let [for_checkout, for_payment] =
+            [recipient.address, recipient.payment_address].map(|address| match address.nonce {
+                Nonce::Given(nonce) => Some(nonce),
+                Nonce::CheckoutId => Some(checkout.id()),
+                Nonce::Unknown => None,
+            });
+        for_checkout.map_or(Ok(()), |nonce| self.checkout.check_nonce(nonce))?;
+        for_payment.map_or(Ok(()), |nonce| self.payment.check_nonce(nonce))
+    }
+
+    fn check_purchase(&self, checkout: &Checkout, payee_id: Option<&str>) -> Result<(), Error> {
+        let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
+        let (payment, hash) = (&self.payment.closed, checkout.hash());
+        self.checkout.closed.check_binding(checkout)?;
+        if !hash.is(&payment.transaction_id) {
+            return mismatch(format!(
+                "transaction_id is {}; expected {hash}, the checkout_hash",
+                quoted(&payment.transaction_id)
+            ));
+        }
+        if payment.payment_amount != checkout.total() {
+            return mismatch(format!(
+                "payment_amount is {}; expected {}",
+                payment.payment_amount,
+                checkout.total()
+            ));
+        }
+        match payee_id.or(checkout.merchant_id.as_deref()).filter(|id| !id.is_empty()) {
+            Some(id) if id == payment.payee.id => Ok(()),
+            Some(id) => mismatch(format!("payee.id is {}; expected {id}", quoted(&payment.payee.id))),
+            None => mismatch("the checkout names no merchant, so the payee cannot be checked".into()),
+        }
+    }
+
+    fn check_reference(&self, cited: &str) -> Result<(), Error> {
+        if self.cites_checkout_root(cited) || self.checkout.open.iter().any(|mandate| mandate.hash.is(cited))
+        {
+            return Ok(());
+        }
+        let expected = match self.open_checkout_hash() {
+            Some(_) if let Some(hash) = self.shared_hop_reference() => {
+                format!(
+                    "expected {hash}, the hash of the RFC 8785 form of the open checkout mandate in the same hop"
+                )
+            }
+            Some(hash) => {
+                format!("expected {hash}, the hash of the open checkout mandate exactly as presented")
+            }
+            None => "the checkout chain has no open mandate".into(),
+        };
+        Err(ErrorKind::WrongPurchase
+            .because(format!("payment.reference cites {}; {expected}", quoted(cited))))
+    }
+
+    fn cites_checkout_root(&self, cited: &str) -> bool {
+        self.open_checkout_hash().into_iter().chain(self.shared_hop_reference()).any(|hash| hash.is(cited))
+    }
+
+    /// A hop that holds both mandates cannot hold its own hash. This one has no salt, so it is good nowhere else.
+    fn shared_hop_reference(&self) -> Option<Digest> {
+        let (checkout, payment) = self.checkout.holder.as_ref().zip(self.payment.holder.as_ref())?;
+        let is_shared = checkout.hop == payment.hop && checkout.key == payment.key;
+        checkout.content_hash.filter(|_| is_shared && !self.checkout.open.is_empty())
+    }
+
+    fn check_constraints(&self, checkout: &Checkout, now: Timestamp, list: &Checklist) -> Result<(), Error> {
+        let purchase = ConstraintContext { checkout, payment: &self.payment.closed, now };
+        let mut unresolved = Ok(());
+        for (mandate, closed) in self.open_mandates() {
+            list.heading(format_args!("Terms of the {}", mandate.place));
+            if !mandate.presets.is_empty() {
+                list.check(
+                    "preset claims",
+                    check_presets(mandate, closed).map_err(|e| e.within(mandate.place)),
+                )?;
+            }
+            let has_unresolved = mandate.constraints.iter().any(Constraint::is_unresolved);
+            for constraint in &mandate.constraints {
+                let Some(outcome) = constraint.check(&purchase) else { continue };
+                let outcome = outcome.map_err(|error| error.within(constraint.name()).within(mandate.place));
+                // A withheld item can make another constraint look violated, so the error names what was withheld.
+                match list.check(constraint.name(), outcome) {
+                    Err(error) if constraint.is_unresolved() => unresolved = unresolved.and(Err(error)),
+                    Err(_) if has_unresolved => {}
+                    outcome => outcome?,
+                }
+            }
+        }
+        unresolved
+    }
+
+    /// A payment that is dated in the past is made now, so the present must be inside each authorized window.
+    fn check_not_backdated(&self, now: Timestamp) -> Result<(), Error> {
+        if in_the_future(self.execution_date()?, now).is_some() {
+            return Ok(());
+        }
+        self.payment.open.iter().flat_map(|mandate| &mandate.constraints).try_for_each(|constraint| {
+            match constraint {
+                Constraint::ExecutionDate(window) => {
+                    window.check(None, now).map_err(|error| error.within(constraint.name()))
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
+    fn open_mandates(&self) -> impl Iterator<Item = (&Open, &Object)> {
+        let checkout = self.checkout.open.iter().map(|mandate| (mandate, &self.checkout.content));
+        checkout.chain(self.payment.open.iter().map(|mandate| (mandate, &self.payment.content)))
+    }
+}
+
+impl Checks for VerifiedPair {
+    fn check_recipient(&self, recipient: &Recipient, list: &Checklist) -> Result<(), Error> {
+        list.check("aud of the checkout chain", self.checkout.check_audience(recipient.address.audiences()))?;
+        list.check(
+            "aud of the payment chain",
+            self.payment.check_audience(recipient.payment_address.audiences()),
+        )?;
+        list.check("one agent presents both chains", self.check_agent(recipient.agent_key))
+    }
+
+    fn check_binding(
+        &self,
+        recipient: &Recipient,
+        checkout: &Checkout,
+        list: &Checklist,
+    ) -> Result<(), Error> {
+        list.check("nonce of the last hops", self.check_nonces(recipient, checkout))?;
+        list.check(
+            "checkout_jwt, its hash, amount and payee",
+            self.check_purchase(checkout, recipient.payee_id),
+        )?;
+        for mandate in &self.payment.open {
+            for cited in references(mandate) {
+                list.check(
+                    "payment.reference",
+                    self.check_reference(cited).map_err(|e| e.within(mandate.place)),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_terms(&self, checkout: &Checkout, now: Timestamp, list: &Checklist) -> Result<(), Error> {
+        // The certificates are checked again here, because a dispute is judged as of this moment.
+        for (path, anchor) in &self.certificates {
+            let outcome = path.lead_to(std::slice::from_ref(anchor), now).map(drop);
+            let expired = |why| ErrorKind::Expired.because(format!("the credential is refused: {why}"));
+            list.check("times of the credential's certificates", outcome.map_err(expired))?;
+        }
+        list.check("times of the checkout chain", self.checkout.check_times(now))?;
+        list.check("times of the payment chain", self.payment.check_times(now))?;
+        self.check_constraints(checkout, now, list)?;
+        list.check("the execution window is still open", self.check_not_backdated(now))
+    }
+
+    fn describe(&self, issuers: [&str; 2]) -> Vec<String> {
+        super::describe::pair(&self.checkout, &self.payment, issuers)
+    }
+
+    fn has_nonce_for(&self, recipient: &Recipient, checkout: &Checkout) -> bool {
+        self.check_nonces(recipient, checkout).is_ok()
+    }
+
+    fn execution_date(&self) -> Result<Option<Timestamp>, Error> {
+        let span = self.payment.closed.execution_date.as_deref().map(constraint::span).transpose()?;
+        Ok(span.map(|(start, _)| start))
+    }
+}
+
+impl Mandate for VerifiedPair {
+    /// What a purchase is counted against: both roots, and any later mandate that sets a limit of its own.
+    fn allowances(&self) -> Vec<Allowance> {
+        let limits =
+            |mandate: &Open| mandate.constraints.iter().filter_map(Constraint::limit).collect::<Vec<_>>();
+        let recurs = |limits: &[Limit]| limits.iter().any(|limit| matches!(limit, Limit::Recurrence(_)));
+
+        // Only the root can grant reuse, since the agent signs everything after it.
+        let root = self.payment.open.first();
+        let mut payment = root.map(limits).unwrap_or_default();
+        // Nor can one cardholder free what another, or an authority, signed.
+        let [checkout_holder, payment_holder] = [&self.checkout.holder, &self.payment.holder]
+            .map(|holder| holder.as_ref().map(|holder| &holder.key));
+        let checkout_recurs = recurs(&payment)
+            && checkout_holder == payment_holder
+            && root.is_some_and(|root| references(root).any(|cited| self.cites_checkout_root(cited)));
+        if !recurs(&payment) {
+            payment.insert(0, Limit::Once);
+        }
+        let checkout = if checkout_recurs { Vec::new() } else { vec![Limit::Once] };
+
+        let roots = [(&self.checkout.root_id, checkout), (&self.payment.root_id, payment)];
+        let hops =
+            self.payment.open.iter().skip(1).map(|hop| (&hop.id, limits(hop))).filter(|(_, l)| !l.is_empty());
+        roots.into_iter().chain(hops).map(|(id, limits)| Allowance { id: id.clone(), limits }).collect()
+    }
+
+    fn agent_key(&self) -> Option<Digest> {
+        self.checkout.closing.agent.as_ref().map(PublicKey::thumbprint)
+    }
+
+    fn closing_keys(&self) -> Vec<&PublicKey> {
+        self.agents().into_iter().flatten().collect()
+    }
+
+    fn instrument(&self) -> Option<&Instrument> {
+        Some(self.payment_instrument())
+    }
+
+    fn statuses(&self) -> Vec<StatusReference> {
+        let holders = [&self.checkout.holder, &self.payment.holder];
+        holders.into_iter().filter_map(|holder| holder.as_ref()?.status.clone()).collect()
+    }
+
+    fn intents(&self) -> Vec<&Intent> {
+        let constraints = self.open_mandates().flat_map(|(mandate, _)| &mandate.constraints);
+        constraints
+            .filter_map(
+                |constraint| if let Constraint::Intent(intent) = constraint { Some(intent) } else { None },
+            )
+            .collect()
+    }
+
+    fn checkout_jwt(&self) -> Option<&str> {
+        Some(&self.checkout.closed.checkout_jwt)
+    }
+
+    /// A direct mandate with no `iat` is no older than its checkout. An open mandate with none may be of any age.
+    fn may_predate(&self, seconds: i64) -> bool {
+        [(self.checkout.issued_at(), &self.checkout.open), (self.payment.issued_at(), &self.payment.open)]
+            .into_iter()
+            .any(|(issued_at, open)| issued_at.map_or(!open.is_empty(), |at| at < seconds))
+    }
+}
+
+impl ClosedCheckout {
+    pub(super) fn check_binding(&self, checkout: &Checkout) -> Result<(), Error> {
+        let (mismatch, hash) = (|why: String| Err(ErrorKind::WrongPurchase.because(why)), checkout.hash());
+        if self.checkout_jwt != checkout.jwt {
+            return mismatch(format!(
+                "checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"
+            ));
+        }
+        if !hash.is(&self.checkout_hash) {
+            return mismatch(format!(
+                "checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt",
+                quoted(&self.checkout_hash)
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn references(mandate: &Open) -> impl Iterator<Item = &str> {
+    mandate.constraints.iter().filter_map(|constraint| match constraint {
+        Constraint::Reference(cited) => Some(cited.as_str()),
+        _ => None,
+    })
+}
+
+fn check_presets(mandate: &Open, closed: &Object) -> Result<(), Error> {
+    match mandate.presets.iter().find(|(name, value)| closed.get(*name) != Some(value)) {
+        Some((name, _)) => Err(ErrorKind::ConstraintViolated
+            .because(format!("it presets {name}, which the closed mandate must repeat unchanged"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,130 @@
+//! Limits that depend on earlier purchases.
+
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::error::{Error, ErrorKind};
+use crate::id::MandateId;
+use crate::money::Money;
+
+/// What has been bought under one mandate so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// How many purchases.
+    pub total_uses: u64,
+    /// Their sum, in minor units.
+    pub total_amount: u64,
+    /// When the latest was made.
+    #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
+    pub last_used_at: Option<Timestamp>,
+}
+
+impl Usage {
+    /// A history. [`Usage::default`] is that of a mandate that was never used.
+    pub fn new(total_uses: u64, total_amount: u64, last_used_at: Option<Timestamp>) -> Self {
+        Self { total_uses, total_amount, last_used_at }
+    }
+}
+
+/// A mandate, and the limits that its history must respect.
+#[derive(Clone, Debug)]
+pub struct Allowance {
+    /// The id that purchases are counted under.
+    pub id: MandateId,
+    /// The limits on those purchases.
+    pub limits: Vec<Limit>,
+}
+
+/// A limit that depends on a mandate's earlier purchases.
+#[derive(Clone, Copy, Debug)]
+pub enum Limit {
+    /// The mandate pays for one purchase.
+    Once,
+    /// All purchases together may cost at most this.
+    Budget(Money),
+    /// Purchases may be made only so often.
+    Recurrence(Recurrence),
+}
+
+/// AP2's `payment.agent_recurrence`: the least time between purchases, and the most purchases in all.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Recurrence {
+    pub(super) frequency: Frequency,
+    pub(super) max_occurrences: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(super) enum Frequency {
+    OnDemand,
+    Daily,
+    Weekly,
+    Biweekly,
+    Monthly,
+    Quarterly,
+    Annually,
+}
+
+impl Limit {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Once => "single use",
+            Self::Budget(_) => "payment.budget",
+            Self::Recurrence(_) => "payment.agent_recurrence",
+        }
+    }
+
+    /// Checks that one more purchase of `amount`, made at `now`, stays within this limit.
+    pub fn check(&self, usage: &Usage, amount: Money, now: Timestamp) -> Result<(), Error> {
+        match self {
+            Self::Once if usage.total_uses == 0 => Ok(()),
+            Self::Once => Err(ErrorKind::Spent.because("the mandate buys once, and it has been used")),
+            Self::Budget(max) => {
+                let spent = Money::new(usage.total_amount, max.currency()).unwrap_or(*max);
+                match spent.checked_add(amount) {
+                    Some(total) if total.is_within(*max) && usage.total_amount <= max.minor() => Ok(()),
+                    _ => Err(ErrorKind::BudgetExhausted.because(format!(
+                        "{spent} of the budget of {max} is spent, and this purchase is {amount}"
+                    ))),
+                }
+            }
+            Self::Recurrence(recurrence) => recurrence.check(usage, now),
+        }
+    }
+}
+
+impl Recurrence {
+    fn check(&self, usage: &Usage, now: Timestamp) -> Result<(), Error> {
+        let exceeded = |why: String| Err(ErrorKind::RecurrenceExceeded.because(why));
+        if let Some(max) = self.max_occurrences.filter(|max| usage.total_uses >= *max) {
+            return exceeded(format!(
+                "the mandate allows {max} purchase(s), and has made {}",
+                usage.total_uses
+            ));
+        }
+        let spacing = match self.frequency {
+            Frequency::OnDemand => return Ok(()),
+            Frequency::Daily => Span::new().days(1),
+            Frequency::Weekly => Span::new().days(7),
+            Frequency::Biweekly => Span::new().days(14),
+            Frequency::Monthly => Span::new().months(1),
+            Frequency::Quarterly => Span::new().months(3),
+            Frequency::Annually => Span::new().months(12),
+        };
+        match usage.last_used_at {
+            None if usage.total_uses == 0 => Ok(()),
+            None => {
+                Err(ErrorKind::ConstraintUnresolved
+                    .because("the time of the mandate's last use is not known"))
+            }
+            Some(last) => match last.to_zoned_datetime(TimeZone::UTC).saturating_add(spacing).timestamp() {
+                next if next <= now => Ok(()),
+                next => {
+                    exceeded(format!("the mandate was last used at {last}, and can be used again at {next}"))
+                }
+            },
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! All the stages for an AP2 pair, in one call.
+
+use jiff::Timestamp;
+
+use super::chain::References;
+use super::checkout::Checkout;
+use super::error::Error;
+use super::issuer::CredentialIssuer;
+use super::pair::VerifiedPair;
+use super::signatures::{Pair, Trust};
+use super::usage::Usage;
+use crate::id::MandateId;
+use crate::intent::MerchantFacts;
+use crate::jose::{Digest, KeySet};
+use crate::mandate::{Authorized, Checklist, Recipient};
+
+/// Proof that an AP2 pair has passed every stage.
+pub type Authorization = Authorized<VerifiedPair>;
+
+/// Decides whether a pair of AP2 mandates authorizes one checkout.
+#[derive(Clone, Copy)]
+pub struct Verifier<'a> {
+    pub(super) trust: Trust<'a>,
+    pub(super) checkout: &'a Checkout,
+    pub(super) now: Timestamp,
+    recipient: Recipient<'a>,
+    category: Option<&'a str>,
+    charges_at_once: bool,
+    history: &'a dyn Fn(&MandateId) -> Option<Usage>,
+}
+
+impl<'a> Verifier<'a> {
+    /// A verifier that trusts roots signed by `issuers`.
+    pub fn new(
+        issuers: &'a KeySet,
+        checkout: &'a Checkout,
+        recipient: Recipient<'a>,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            trust: Trust::new(issuers, now),
+            checkout,
+            now,
+            recipient,
+            category: None,
+            charges_at_once: false,
+            history: &|_| None,
+        }
+    }
+
+    /// Also accepts chains that start from a credential of one of `issuers`, in which a wallet signs the first mandate.
+    ///
+    /// The verifier reads no status list, so look up [`Authorized::statuses`] before charging.
+    #[must_use]
+    pub fn credential_issuers(self, issuers: &'a [CredentialIssuer]) -> Self {
+        Self { trust: self.trust.credential_issuers(issuers), ..self }
+    }
+
+    /// For a payment chain that is addressed to someone else, such as a credential provider.
+    #[must_use]
+    pub fn payment_recipient(mut self, recipient: Recipient<'a>) -> Self {
+        self.recipient.payment_address = recipient.address;
+        self
+    }
+
+    /// Sets the id that the payee must have. The default is the checkout's `merchant.id`.
+    #[must_use]
+    pub fn seller_id(self, id: &'a str) -> Self {
+        Self { recipient: self.recipient.payee(id), ..self }
+    }
+
+    /// Sets the merchant's category. Without it, a `counterfoil.intent` that names one is refused as unresolved.
+    #[must_use]
+    pub fn category(self, category: &'a str) -> Self {
+        Self { category: Some(category), ..self }
+    }
+
+    /// Refuses a payment that is dated in the future, as a Counterfoil seller does. Without this, such a payment is
+    /// accepted, and the caller must wait for [`Authorized::scheduled_for`].
+    #[must_use]
+    pub fn charges_at_once(self) -> Self {
+        Self { charges_at_once: true, ..self }
+    }
+
+    /// Supplies what each mandate has bought so far, or `None` if that is not known.
+    ///
+    /// Without it, a budget or a recurrence is refused as unresolved, and replay is not detected.
+    #[must_use]
+    pub fn history(self, history: &'a dyn Fn(&MandateId) -> Option<Usage>) -> Self {
+        Self { history, ..self }
+    }
+
+    /// Runs every stage, and returns the first failure.
+    pub fn verify(&self, checkout_chain: &str, payment_chain: &str) -> Result<Authorization, Error> {
+        self.run(checkout_chain, payment_chain, &Checklist::default())
+    }
+
+    pub(super) fn run(
+        &self,
+        checkout_chain: &str,
+        payment_chain: &str,
+        list: &Checklist,
+    ) -> Result<Authorization, Error> {
+        let merchant = MerchantFacts { category: self.category.map(str::to_owned), refundable: false };
+        let bound = Pair::parse(checkout_chain, payment_chain)?
+            .verify_signatures(&self.trust)?
+            .reporting_to(list)
+            .addressed_to(self.recipient)?
+            .bound_to(self.checkout)?;
+        let bound = if self.charges_at_once { bound } else { bound.allow_scheduled_payment() };
+        bound.allowed_at(self.now)?.within_intents(&merchant)?.unspent_at(self.now, self.history)
+    }
+}
+
+impl Authorization {
+    /// The hash of the open checkout mandate at the root. `None` for a direct mandate.
+    pub fn open_checkout_hash(&self) -> Option<Digest> {
+        self.mandate().open_checkout_hash()
+    }
+
+    /// The hashes that a checkout receipt can cite.
+    pub fn checkout_references(&self) -> References {
+        self.mandate().references()[0]
+    }
+
+    /// The hashes that a payment receipt can cite.
+    pub fn payment_references(&self) -> References {
+        self.mandate().references()[1]
+    }
+}

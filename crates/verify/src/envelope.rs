@@ -1,0 +1,109 @@
+//! Request envelopes: a buyer's signature over one call, sent as the request's bearer token.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::jose::json::{self, Object};
+use crate::jose::{self, Audience, Digest, Jws, NumericDate, PublicKey, Validity};
+use crate::spiffe::is_trust_domain;
+use crate::text::quoted;
+
+/// The `typ` in an envelope's header.
+pub const TYPE: &str = "request+jwt";
+const MAX_SECONDS: i64 = 300;
+
+/// A decoded envelope whose signature has not been verified yet.
+pub struct Envelope<'a> {
+    jws: &'a Jws<'a>,
+    claims: &'a Object,
+}
+
+/// The call that an envelope must be for.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The seller's public URL, without a final slash.
+    pub seller_url: &'a str,
+    /// The operation's name, such as `create_checkout`.
+    pub operation: &'a str,
+    /// The operation's input.
+    pub input: &'a Value,
+}
+
+/// Why an envelope was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The header is not allowed, or the signature does not verify.
+    #[error("the envelope is refused: {0}")]
+    Signature(#[from] jose::Error),
+    /// The envelope is for another call, or is not valid at this time.
+    #[error("the envelope {0}")]
+    Claims(String),
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    aud: Audience,
+    iat: NumericDate,
+    exp: NumericDate,
+    nbf: Option<NumericDate>,
+    jti: String,
+    operation: String,
+    input_hash: String,
+}
+
+/// Checks that a bearer token uses ES256, and that its header has only `alg`, `typ` and `kid`.
+pub fn check_header(jws: &Jws) -> Result<(), jose::Error> {
+    jws.check_header()?;
+    match jws.header.keys().find(|name| !matches!(name.as_str(), "alg" | "typ" | "kid")) {
+        Some(name) => Err(jose::Error(format!("its header has the member {}", quoted(name)))),
+        None => Ok(()),
+    }
+}
+
+impl<'a> Envelope<'a> {
+    /// Wraps a decoded bearer token and its claims.
+    pub fn new(jws: &'a Jws<'a>, claims: &'a Object) -> Self {
+        Self { jws, claims }
+    }
+
+    /// The buyer's domain, from an `iss` of the form `spiffe://<domain>/<path>`. Use it to find the buyer's keys.
+    pub fn trust_domain(&self) -> Option<&'a str> {
+        let id = self.claims.get("iss")?.as_str()?.strip_prefix("spiffe://")?;
+        id.split('/').next().filter(|domain| is_trust_domain(domain))
+    }
+
+    /// Checks that `buyer_key` signed the envelope, that it is valid at `now`, and that it is for `call`.
+    pub fn verify(&self, buyer_key: &PublicKey, call: Call, now: Timestamp) -> Result<(), Error> {
+        check_header(self.jws)?;
+        if self.jws.typ() != Some(TYPE) {
+            return Err(jose::Error(format!("its typ is not {TYPE}")).into());
+        }
+        self.jws.verify(buyer_key)?;
+        self.check_claims(call, now).map_err(Error::Claims)
+    }
+
+    fn check_claims(&self, call: Call, now: Timestamp) -> Result<(), String> {
+        let claims: Claims =
+            json::typed(self.claims).map_err(|error| format!("has unusable claims: {error}"))?;
+        let Claims { iat: NumericDate(iat), exp: NumericDate(exp), .. } = claims;
+        if !claims.aud.any(|name| name.strip_suffix('/').unwrap_or(name) == call.seller_url) {
+            return Err(format!("must have the aud {}", call.seller_url));
+        }
+        if claims.jti.is_empty() || !(1..=MAX_SECONDS).contains(&exp.saturating_sub(iat)) {
+            return Err(format!("needs a jti, and an exp at most {MAX_SECONDS} s after its iat"));
+        }
+        let validity = Validity { iat: Some(iat), nbf: claims.nbf.map(i64::from), exp: Some(exp) };
+        validity.check(now).map_err(|untimely| untimely.to_string())?;
+        if claims.operation != call.operation {
+            return Err(format!("must have the operation {}", call.operation));
+        }
+        let expected = Digest::of(json::canonical(call.input).map_err(|error| error.to_string())?);
+        if !expected.is(&claims.input_hash) {
+            return Err(format!(
+                "is for another input; the RFC 8785 form of this one has the input_hash {expected}"
+            ));
+        }
+        Ok(())
+    }
+}

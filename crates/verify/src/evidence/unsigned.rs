@@ -1,0 +1,100 @@
+//! The two authorizations that are not signed mandates. The seller's own records are their only proof.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::ap2::{Checkout, Error, ErrorKind};
+use crate::mandate::{Checklist, Checks, Mandate, Recipient, Signed};
+use crate::money::Money;
+
+/// A listed platform completed the checkout without a mandate, which the merchant allows up to a limit.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlatformAuthorization {
+    /// The most that the merchant lets this platform spend on one purchase.
+    pub cap: Money,
+    /// The URL of the platform's UCP profile, which identifies it.
+    pub profile_url: String,
+}
+
+/// A person paid on the payment processor's page, without a mandate.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PersonAuthorization {
+    /// The amount that the processor says the person authorized.
+    pub amount: Money,
+    /// The seller's id for this attempt to pay.
+    pub attempt_id: String,
+    /// The processor's id for the payment. `None` if there was nothing to pay.
+    pub payment_intent: Option<String>,
+}
+
+impl PlatformAuthorization {
+    /// Enters the stages. The caller must have authenticated the platform, since there is no signature to verify.
+    pub fn into_mandate(self) -> Signed {
+        Signed::new(self).into_any()
+    }
+}
+
+impl PersonAuthorization {
+    /// Enters the stages. The caller must have read the payment from the processor, since there is no signature to verify.
+    pub fn into_mandate(self) -> Signed {
+        Signed::new(self).into_any()
+    }
+}
+
+impl Mandate for PlatformAuthorization {}
+
+impl Checks for PlatformAuthorization {
+    /// The platform authenticated the request itself, so there is no audience or agent key to check.
+    fn check_recipient(&self, _: &Recipient, _: &Checklist) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn check_binding(&self, _: &Recipient, checkout: &Checkout, _: &Checklist) -> Result<(), Error> {
+        checkout.check_currency(self.cap)
+    }
+
+    fn check_terms(&self, checkout: &Checkout, _: Timestamp, _: &Checklist) -> Result<(), Error> {
+        checkout.check_cap(self.cap, "this merchant, without AP2,")
+    }
+
+    fn describe(&self, [issuer, _]: [&str; 2]) -> Vec<String> {
+        vec![
+            format!("The platform {issuer} completed the checkout on its own word, which the merchant accepts up to {}.", self.cap),
+            "That the platform authenticated the call is the seller's own record. Nobody signed a mandate for a person.".into(),
+        ]
+    }
+}
+
+impl Mandate for PersonAuthorization {}
+
+/// The seller read the payment from its own account at the processor, so only the amount is left to check.
+impl Checks for PersonAuthorization {
+    fn check_recipient(&self, _: &Recipient, _: &Checklist) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn check_binding(&self, _: &Recipient, checkout: &Checkout, _: &Checklist) -> Result<(), Error> {
+        let total = checkout.total();
+        if self.amount != total || (total.minor() > 0 && self.payment_intent.is_none()) {
+            return Err(ErrorKind::WrongPurchase
+                .because(format!("the person authorized {}; expected {total}", self.amount)));
+        }
+        Ok(())
+    }
+
+    fn check_terms(&self, _: &Checkout, _: Timestamp, _: &Checklist) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn describe(&self, _: [&str; 2]) -> Vec<String> {
+        let Some(payment) = &self.payment_intent else {
+            return vec!["There was no mandate, and nothing to pay. Someone who had the checkout's link placed the order on the shop's own page.".into()];
+        };
+        vec![
+            format!("A person finished the checkout on the shop's own page, and authorized {} on the payment processor's page, as {payment}.", self.amount),
+            "There was no mandate, and no agent paid. This is the seller's own record, which the processor can confirm.".into(),
+        ]
+    }
+}

@@ -1,0 +1,143 @@
+use serde::Serialize;
+
+/// What to do about an action, from the mildest to the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&str")]
+pub enum Decision {
+    /// Go ahead.
+    Allow,
+    /// Go ahead, though something deserves a look later.
+    AllowWithMonitoring,
+    /// Ask the person.
+    StepUp,
+    /// Refuse.
+    Block,
+}
+
+impl From<Decision> for &'static str {
+    fn from(decision: Decision) -> Self {
+        match decision {
+            Decision::Allow => "ALLOW",
+            Decision::AllowWithMonitoring => "ALLOW_WITH_MONITORING",
+            Decision::StepUp => "STEP_UP",
+            Decision::Block => "BLOCK",
+        }
+    }
+}
+
+impl std::fmt::Display for Decision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad((*self).into())
+    }
+}
+
+macro_rules! codes {
+    ($($variant:ident $name:literal $decision:ident $meaning:literal;)+) => {
+        /// What was found.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+        #[non_exhaustive]
+        pub enum Code {
+            $(#[doc = $meaning] #[serde(rename = $name)] $variant),+
+        }
+
+        impl Code {
+            /// The code as it is written on the wire.
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $name),+ }
+            }
+
+            fn decision(self) -> Decision {
+                match self { $(Self::$variant => Decision::$decision),+ }
+            }
+
+            /// What a code in the ledger means. The ledger keeps no messages.
+            pub fn meaning(name: &str) -> Option<&'static str> {
+                match name { $($name => Some($meaning),)+ _ => None }
+            }
+        }
+    };
+}
+
+codes! {
+    ActionNotAllowed "ACTION_NOT_ALLOWED" Block "The intent does not allow this kind of action.";
+    AmountAboveIntentCeiling "AMOUNT_ABOVE_INTENT_CEILING" Block "The charge is above the intent's ceiling.";
+    AmountInconsistent "AMOUNT_INCONSISTENT" Block "The action's own amounts disagree.";
+    CurrencyMismatch "CURRENCY_MISMATCH" Block "The currencies differ.";
+    CategoryMismatch "CATEGORY_MISMATCH" Block "The intent is for another category.";
+    IntentExpired "INTENT_EXPIRED" Block "The intent has run out.";
+    MerchantNotAllowed "MERCHANT_NOT_ALLOWED" Block "The intent does not allow this merchant.";
+    CounterpartyNotAllowed "COUNTERPARTY_NOT_ALLOWED" Block "The intent does not allow this payee.";
+    SettlementAddressMismatch "SETTLEMENT_ADDRESS_MISMATCH" Block "The money would not go to the registered address.";
+    CounterpartyRiskExceeded "COUNTERPARTY_RISK_EXCEEDED" Block "The payee is riskier than the intent accepts.";
+    ConstraintViolated "CONSTRAINT_VIOLATED" Block "There are more items than the intent allows.";
+    ChargeExceedsQuote "CHARGE_EXCEEDS_QUOTE" Block "The charge is too far above the quoted price.";
+    ChargeExceedsListed "CHARGE_EXCEEDS_LISTED" Block "The charge is too far above the listed price.";
+    RetryFarming "RETRY_FARMING" Block "An attempt that settled would be charged again.";
+    SkuNotAllowed "SKU_NOT_ALLOWED" Block "The intent does not list every item.";
+    NotRefundable "NOT_REFUNDABLE" Block "The intent needs a refundable offer.";
+    ConfirmationRequired "CONFIRMATION_REQUIRED" StepUp "The person asked to see the cart first.";
+    ServiceDowngrade "SERVICE_DOWNGRADE" StepUp "The tier delivered is not the one quoted.";
+    FeeNotAccepted "FEE_NOT_ACCEPTED" StepUp "There is a fee that the intent does not list.";
+    UndisclosedFee "UNDISCLOSED_FEE" StepUp "A fee was not shown beforehand.";
+    ToleranceNotDeclared "TOLERANCE_NOT_DECLARED" StepUp "The price has risen, and the intent does not say how far it may.";
+    PriorAttemptUnresolved "PRIOR_ATTEMPT_UNRESOLVED" StepUp "An earlier attempt may yet be charged.";
+    EvidenceMissing "EVIDENCE_MISSING" StepUp "The intent sets a limit that cannot be checked.";
+    PriceDiscrimination "PRICE_DISCRIMINATION" AllowWithMonitoring "The charge is well above what others pay.";
+    ChargeExceedsExpected "CHARGE_EXCEEDS_EXPECTED" AllowWithMonitoring "The charge is well above what was expected.";
+    UnusualAgentBehavior "UNUSUAL_AGENT_BEHAVIOR" AllowWithMonitoring "The charge is far above this agent's usual.";
+    DeliveryUnverified "DELIVERY_UNVERIFIED" AllowWithMonitoring "Nothing shows which tier was delivered.";
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// One way in which an action departs from an intent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was found.
+    pub code: Code,
+    /// What this finding alone would decide.
+    pub decision: Decision,
+    /// For people. It holds none of the person's own words.
+    pub message: String,
+}
+
+/// An intent's answer to an action.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// That of the gravest finding, or [`Decision::Allow`] if there is none.
+    pub decision: Decision,
+    /// Every finding, gravest first.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Default)]
+pub(super) struct Findings(Vec<Finding>);
+
+impl Findings {
+    pub fn add(&mut self, code: Code, message: impl Into<String>) {
+        self.0.push(Finding { code, decision: code.decision(), message: message.into() });
+    }
+
+    /// A limit that cannot be checked is never taken to hold.
+    pub fn lacks(&mut self, fact: &str) {
+        self.add(
+            Code::EvidenceMissing,
+            format!("The intent sets a limit on the {fact}, which the action does not give."),
+        );
+    }
+}
+
+impl From<Findings> for Evaluation {
+    fn from(Findings(mut findings): Findings) -> Self {
+        let mut seen = std::collections::HashSet::new();
+        findings.retain(|finding| seen.insert((finding.code.as_str(), finding.message.clone())));
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.decision));
+        Self { decision: findings.first().map_or(Decision::Allow, |finding| finding.decision), findings }
+    }
+}

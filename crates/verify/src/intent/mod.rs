@@ -1,0 +1,157 @@
+//! Whether a purchase falls within what a person allowed before leaving. It is pure, and reports every finding.
+//!
+//! ```
+//! use crate::intent::{Action, Code, Decision, Intent};
+//! use serde_json::json;
+//!
+//! let intent = Intent::from_json(&json!({
+//!     "intent_id": "trip", "purpose": "purchase", "version": 1, "currency": "EUR", "maximum_amount": 300,
+//! }))?;
+//! let action = Action::from_json(&json!({
+//!     "action_id": "1", "action_type": "purchase", "proposed_at": "2027-01-20T09:00:00Z",
+//!     "currency": "EUR", "amount": 300.01,
+//! }))?;
+//!
+//! let evaluation = intent.evaluate(&action);
+//! assert_eq!(evaluation.decision, Decision::Block);
+//! assert_eq!(evaluation.findings[0].code, Code::AmountAboveIntentCeiling);
+//! # Ok::<(), crate::intent::Error>(())
+//! ```
+
+mod action;
+mod finding;
+mod kata;
+mod mandate;
+mod price;
+mod reading;
+mod sale;
+
+use serde_json::Value;
+
+pub use action::Action;
+pub use finding::{Code, Decision, Evaluation, Finding};
+pub use reading::Error;
+pub use sale::MerchantFacts;
+
+use crate::id::DocumentHash;
+use crate::jose::json::canonical;
+
+/// A KATA intent, or an AP2 v0.1 Intent Mandate.
+#[derive(Clone)]
+pub struct Intent {
+    rules: Rules,
+    hash: DocumentHash,
+}
+
+#[derive(Clone)]
+enum Rules {
+    Kata(Box<kata::Kata>),
+    Mandate(mandate::IntentMandate),
+}
+
+impl Intent {
+    /// Reads either kind. A document with an `intent_id` is KATA's, and one with an `intent_expiry` is AP2's.
+    pub fn from_json(document: &Value) -> Result<Self, Error> {
+        let has = |name| document.get(name).is_some();
+        // Reading it as either would silently drop the other's limits.
+        if has("intent_id") && has("intent_expiry") {
+            return Err(Error(
+                "it has both KATA's intent_id and AP2's intent_expiry; keep each kind in its own document"
+                    .into(),
+            ));
+        }
+        if !has("intent_id") && (has("intent_expiry") || has("natural_language_description")) {
+            Self::from_mandate(document)
+        } else {
+            Self::from_kata(document)
+        }
+    }
+
+    pub(crate) fn from_kata(document: &Value) -> Result<Self, Error> {
+        reading::read::<kata::Labels>(document)?;
+        Self::new(Rules::Kata(reading::read(document)?), document)
+    }
+
+    pub(crate) fn from_mandate(document: &Value) -> Result<Self, Error> {
+        Self::new(Rules::Mandate(reading::read_without_nulls(document)?), document)
+    }
+
+    fn new(rules: Rules, document: &Value) -> Result<Self, Error> {
+        Ok(Self { rules, hash: DocumentHash::of(canonical(document)?) })
+    }
+
+    /// Judges an action, as of its `proposed_at`.
+    pub fn evaluate(&self, action: &Action) -> Evaluation {
+        Self::evaluate_all([self], action)
+    }
+
+    pub(crate) fn evaluate_all<'a>(
+        intents: impl IntoIterator<Item = &'a Self>,
+        action: &Action,
+    ) -> Evaluation {
+        let mut findings = finding::Findings::default();
+        for intent in intents {
+            match &intent.rules {
+                Rules::Kata(kata) => kata.judge(&action.0, &mut findings),
+                Rules::Mandate(mandate) => mandate.judge(&action.0, &mut findings),
+            }
+        }
+        findings.into()
+    }
+
+    /// Whether this is a KATA intent, and not an AP2 v0.1 Intent Mandate.
+    pub fn is_kata(&self) -> bool {
+        matches!(self.rules, Rules::Kata(_))
+    }
+
+    /// Whether this is an Intent Mandate that has run out. That ends the authorization itself.
+    pub(crate) fn has_lapsed(&self, now: jiff::Timestamp) -> bool {
+        matches!(&self.rules, Rules::Mandate(mandate) if mandate.intent_expiry.last < now)
+    }
+
+    /// The person's own words. They belong in a dispute file, and nowhere else.
+    pub(crate) fn words(&self) -> Option<&str> {
+        match &self.rules {
+            Rules::Kata(kata) => kata.natural_language_source.as_deref(),
+            Rules::Mandate(mandate) => Some(&mandate.natural_language_description),
+        }
+    }
+}
+
+/// It shows the hash alone, so that a log cannot pick up the person's words.
+impl std::fmt::Debug for Intent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Intent({})", self.hash)
+    }
+}
+
+/// What all the intents in a mandate say about one purchase.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Judgment {
+    /// The decision, and the findings of every intent.
+    pub evaluation: Evaluation,
+    /// The hash of the intent's RFC 8785 form. For several intents, it is the hash of their hexadecimal hashes joined.
+    pub hash: DocumentHash,
+    /// Whether one of the intents is an Intent Mandate that is past its `intent_expiry`.
+    pub has_lapsed: bool,
+    /// Whether the person has confirmed this cart, which satisfies [`Decision::StepUp`].
+    pub is_confirmed: bool,
+}
+
+impl Judgment {
+    pub(crate) fn new(intents: &[&Intent], action: &Action, is_confirmed: bool) -> Self {
+        let hash = match intents {
+            [only] => only.hash,
+            several => {
+                DocumentHash::of(several.iter().map(|intent| intent.hash.to_string()).collect::<String>())
+            }
+        };
+        Self {
+            evaluation: Intent::evaluate_all(intents.iter().copied(), action),
+            has_lapsed: intents.iter().any(|intent| intent.has_lapsed(action.0.proposed_at.first)),
+            hash,
+            is_confirmed,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The action that a seller's own signed checkout stands for.
+
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::action::{Action, Counterparty, Facts, Fee, Price};
+use super::reading::{Exact, When};
+use crate::money::Money;
+
+/// What an intent can ask about a merchant that its checkout does not say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MerchantFacts {
+    /// The merchant's category, such as `travel`.
+    pub category: Option<String>,
+    /// Whether the merchant refunds what it sells.
+    pub refundable: bool,
+}
+
+fn each(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+/// The host of a URL that the seller wrote itself.
+fn host(url: &str) -> Option<String> {
+    let authority = url.split('/').nth(2)?;
+    let without_port = authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+    Some(without_port.map_or(authority, |(host, _)| host).into())
+}
+
+/// A line of nothing, such as free shipping, is no fee.
+fn fee_lines(totals: &Value, places: u32) -> Vec<Fee> {
+    let sum = |kinds: &[&str]| {
+        let amounts = each(totals).filter(|total| kinds.iter().any(|kind| total["type"] == *kind));
+        amounts
+            .filter_map(|total| total["amount"].as_i64())
+            .map(|minor| Decimal::new(minor, places).abs())
+            .sum::<Decimal>()
+    };
+    let item = sum(&["subtotal"]) - sum(&["discount", "items_discount"]);
+    [("item", item), ("shipping", sum(&["fulfillment"])), ("tax", sum(&["tax"])), ("fee", sum(&["fee"]))]
+        .into_iter()
+        .filter(|(_, amount)| !amount.is_zero())
+        .map(|(code, amount)| Fee::disclosed(code, amount))
+        .collect()
+}
+
+impl Action {
+    pub(crate) fn of_checkout(claims: &Value, total: Money, facts: &MerchantFacts, now: Timestamp) -> Self {
+        let (merchant, lines) = (&claims["merchant"], || each(&claims["line_items"]));
+        let units = claims["route"]["adults"]
+            .as_u64()
+            .unwrap_or_else(|| lines().filter_map(|line| line["quantity"].as_u64()).sum());
+        let ids =
+            |line: &Value| [&line["item"]["id"], &claims["offer_id"]].into_iter().filter_map(text).collect();
+        Self(Facts {
+            action_type: "purchase".into(),
+            proposed_at: When { first: now, last: now },
+            amount: Some(Exact(total.major())),
+            currency: Some(total.currency().to_string()),
+            context: facts.category.as_ref().map_or(Value::Null, |category| json!({"category": category})),
+            parameters: json!({"quantity": units, "refundable": facts.refundable}),
+            counterparty: Counterparty {
+                merchant_id: text(&merchant["id"]),
+                name: text(&merchant["name"]),
+                domain: merchant["website"].as_str().and_then(host),
+                ..Counterparty::default()
+            },
+            price: Price {
+                fee_breakdown: fee_lines(&claims["totals"], total.currency().exponent()),
+                ..Price::default()
+            },
+            items: lines().map(ids).collect(),
+            service: Default::default(),
+            settlement: Default::default(),
+            agent_spend_baseline: Default::default(),
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! C2SP signed notes.
+
+use aws_lc_rs::signature::{self, UnparsedPublicKey};
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
+use super::Digest;
+
+const ED25519: u8 = 1;
+const COSIGNATURE: u8 = 4;
+const ML_DSA: u8 = 6;
+const MAX_NOTE_BYTES: usize = 64 * 1024;
+
+/// A note's public key, written `name+id+base64`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VerifierKey {
+    pub name: String,
+    kind: u8,
+    public: Vec<u8>,
+}
+
+/// A witness's key, whose signatures also cover a time.
+#[derive(Clone, Debug)]
+pub struct WitnessKey(VerifierKey);
+
+/// A note's text, and each signature's line, name and bytes.
+type Parts<'a> = (&'a str, Vec<(&'a str, &'a str, Vec<u8>)>);
+
+fn split(note: &str) -> Option<Parts<'_>> {
+    if note.len() > MAX_NOTE_BYTES || note.bytes().any(|byte| byte < b' ' && byte != b'\n') {
+        return None;
+    }
+    let (text, signatures) = note.split_at_checked(note.rfind("\n\n")? + 1)?;
+    let lines = signatures.strip_prefix('\n')?.strip_suffix('\n')?.split('\n').map(|line| {
+        let (name, blob) = line.strip_prefix("— ")?.split_once(' ')?;
+        Some((line, name, STANDARD.decode(blob).ok()?))
+    });
+    Some((text, lines.collect::<Option<_>>()?))
+}
+
+impl VerifierKey {
+    /// The verifier key of the log `name`, from its raw Ed25519 public key.
+    pub fn ed25519(name: String, public: &[u8]) -> Self {
+        Self { name, kind: ED25519, public: public.into() }
+    }
+
+    /// Joins `text` and this key's `signature` over it into a signed note.
+    pub fn note(&self, text: &str, signature: &[u8]) -> String {
+        format!("{text}\n— {} {}\n", self.name, STANDARD.encode([&self.id()[..], signature].concat()))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::of_any_kind(text).filter(|key| key.kind == ED25519)
+    }
+
+    fn of_any_kind(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, '+');
+        let (name, id, key) = (parts.next()?, parts.next()?, STANDARD.decode(parts.next()?).ok()?);
+        let (kind, public) = key.split_first()?;
+        let key = Self { name: name.into(), kind: *kind, public: public.into() };
+        (hex::encode(key.id()) == id).then_some(key)
+    }
+
+    fn id(&self) -> [u8; 4] {
+        let [a, b, c, d, ..] =
+            *Digest::of([self.name.as_bytes(), b"\n", &[self.kind], &self.public].concat()).bytes();
+        [a, b, c, d]
+    }
+
+    /// It names the key, whatever the name beside it.
+    pub fn fingerprint(&self) -> String {
+        super::encode(&self.public)
+    }
+
+    /// The note's text, if this key signed it. Other keys' signatures, such as a witness's, are passed over.
+    pub fn open<'a>(&self, note: &'a str) -> Result<&'a str, &'static str> {
+        let (text, lines) = split(note).ok_or("it is not a signed note")?;
+        let ours = lines.iter().filter(|(_, name, _)| *name == self.name);
+        let mut signatures = ours.filter_map(|(.., blob)| blob.strip_prefix(&self.id())).peekable();
+        signatures.peek().ok_or("it is not signed by this seller's checkpoint key")?;
+        let holds = signatures.all(|signature| ed25519_verifies(&self.public, text.as_bytes(), signature));
+        holds.then_some(text).ok_or("its signature does not verify")
+    }
+}
+
+impl std::fmt::Display for VerifierKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let key = STANDARD.encode([&[self.kind], self.public.as_slice()].concat());
+        write!(f, "{}+{}+{key}", self.name, hex::encode(self.id()))
+    }
+}
+
+impl WitnessKey {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        match VerifierKey::of_any_kind(text.trim()) {
+            Some(key) if key.kind == COSIGNATURE && key.public.len() == 32 => Ok(Self(key)),
+            Some(key) if key.kind == ML_DSA => {
+                Err("ML-DSA witness keys are not supported; ask the witness for its Ed25519 key")
+            }
+            Some(key) if key.kind == ED25519 => Err("that is a log's key; a witness's has the type 0x04"),
+            _ => Err("that is not a witness's whole key, such as name+1234abcd+base64"),
+        }
+    }
+
+    /// Whether `text` is a whole witness key of a kind that cannot be checked here.
+    pub fn is_unsupported(text: &str) -> bool {
+        VerifierKey::of_any_kind(text.trim()).is_some_and(|key| key.kind == ML_DSA)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// A cosignature does not cover the name, so only this tells two witnesses apart.
+    pub fn is_same_key(&self, other: &Self) -> bool {
+        self.0.public == other.0.public
+    }
+
+    /// The time and the line of this witness's signature on a note, if it has one that holds.
+    pub fn cosignature<'a>(&self, note: &'a str) -> Option<(i64, &'a str)> {
+        let ((text, lines), Self(key)) = (split(note)?, self);
+        let (line, _, blob) =
+            lines.into_iter().find(|(_, name, blob)| *name == key.name && blob.starts_with(&key.id()))?;
+        let (time, signature) = blob.strip_prefix(&key.id())?.split_first_chunk()?;
+        let time = i64::from_be_bytes(*time);
+        let message = format!("cosignature/v1\ntime {time}\n{text}");
+        (time > 0 && ed25519_verifies(&key.public, message.as_bytes(), signature)).then_some((time, line))
+    }
+}
+
+fn ed25519_verifies(public: &[u8], message: &[u8], signature: &[u8]) -> bool {
+    UnparsedPublicKey::new(&signature::ED25519, public).verify(message, signature).is_ok()
+}

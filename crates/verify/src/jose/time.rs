@@ -1,0 +1,75 @@
+//! When a token holds.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, de};
+
+use crate::text::moment;
+
+/// How far another party's clock may be from ours.
+pub const CLOCK_SKEW_SECONDS: i64 = 60;
+
+/// A JWT's own time claim, in whole seconds. RFC 7519 allows a fraction, which is dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NumericDate(pub i64);
+
+impl<'de> Deserialize<'de> for NumericDate {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        let number = serde_json::Number::deserialize(source)?;
+        let rounded =
+            || number.as_f64().filter(|seconds| seconds.abs() < 1e18).map(|seconds| seconds.floor() as i64);
+        number
+            .as_i64()
+            .or_else(rounded)
+            .map(Self)
+            .ok_or_else(|| de::Error::custom("the time is out of range"))
+    }
+}
+
+/// The time claims of another party's token.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(from = "TimeClaims<NumericDate>")]
+pub struct Validity {
+    pub iat: Option<i64>,
+    pub nbf: Option<i64>,
+    pub exp: Option<i64>,
+}
+
+/// The same as they are written: as a `NumericDate`, or inside an AP2 mandate as an integer.
+#[derive(Deserialize)]
+pub(crate) struct TimeClaims<Seconds> {
+    iat: Option<Seconds>,
+    nbf: Option<Seconds>,
+    exp: Option<Seconds>,
+}
+
+impl<Seconds: Into<i64>> From<TimeClaims<Seconds>> for Validity {
+    fn from(TimeClaims { iat, nbf, exp }: TimeClaims<Seconds>) -> Self {
+        Self { iat: iat.map(Into::into), nbf: nbf.map(Into::into), exp: exp.map(Into::into) }
+    }
+}
+
+impl From<NumericDate> for i64 {
+    fn from(date: NumericDate) -> Self {
+        date.0
+    }
+}
+
+/// Why a token does not hold at some moment.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Untimely {
+    #[error("expired at {}", moment(*.0))]
+    Expired(i64),
+    #[error("is not valid until {}", moment(*.0))]
+    Early(i64),
+}
+
+impl Validity {
+    pub fn check(&self, now: Timestamp) -> Result<(), Untimely> {
+        let now = now.as_second();
+        match (self.exp, self.iat.max(self.nbf)) {
+            (Some(exp), _) if exp <= now - CLOCK_SKEW_SECONDS => Err(Untimely::Expired(exp)),
+            (_, Some(start)) if start > now + CLOCK_SKEW_SECONDS => Err(Untimely::Early(start)),
+            _ => Ok(()),
+        }
+    }
+}

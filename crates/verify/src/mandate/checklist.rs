@@ -1,0 +1,52 @@
+//! Recording each check that the stages make, so that an explanation shows what a verification really does.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::ap2::Error;
+
+/// One line of an explanation.
+#[derive(Clone)]
+pub enum Step {
+    Heading(String),
+    Check(String, Result<(), Error>),
+}
+
+/// Receives the outcome of every check. By default the first failure ends the verification. A recording checklist lets
+/// the later checks run too, and the last stage then returns the first failure.
+#[derive(Clone, Default)]
+pub struct Checklist(Option<Arc<Mutex<Vec<Step>>>>);
+
+impl Checklist {
+    pub fn recording() -> Self {
+        Self(Some(Arc::default()))
+    }
+
+    fn record(&self, step: impl FnOnce() -> Step) {
+        if let Some(steps) = &self.0 {
+            steps.lock().unwrap_or_else(PoisonError::into_inner).push(step());
+        }
+    }
+
+    pub fn heading(&self, title: impl Display) {
+        self.record(|| Step::Heading(title.to_string()));
+    }
+
+    /// Reports the outcome of the check called `name`, and returns an error if the verification should stop here.
+    pub fn check(&self, name: impl Display, outcome: Result<(), Error>) -> Result<(), Error> {
+        self.record(|| Step::Check(name.to_string(), outcome.clone()));
+        if self.0.is_some() { Ok(()) } else { outcome }
+    }
+
+    pub fn steps(&self) -> Vec<Step> {
+        self.0.iter().flat_map(|steps| steps.lock().unwrap_or_else(PoisonError::into_inner).clone()).collect()
+    }
+
+    /// Returns the first failure that was recorded.
+    pub fn conclude(&self) -> Result<(), Error> {
+        self.steps().into_iter().try_for_each(|step| match step {
+            Step::Heading(_) => Ok(()),
+            Step::Check(_, outcome) => outcome,
+        })
+    }
+}

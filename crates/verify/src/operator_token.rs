@@ -1,0 +1,137 @@
+//! Operator tokens, which a merchant signs to let someone buy, read the ledger or work the order desk.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::ap2::{Allowance, Checkout, Error, ErrorKind, Instrument, Limit, unsound};
+use crate::id::MandateId;
+use crate::jose::{Audience, Jws, NumericDate, PublicKey, Untimely, json};
+use crate::mandate::{Checklist, Checks, Mandate, Recipient, Signed};
+use crate::money::{Currency, Money};
+use crate::text::{moment, quoted};
+
+/// The claims of an operator token whose signature has been verified.
+#[derive(Clone)]
+pub struct OperatorToken(Claims);
+
+#[derive(Clone, Deserialize)]
+struct Claims {
+    iss: String,
+    aud: Audience,
+    sub: String,
+    jti: String,
+    iat: Option<NumericDate>,
+    exp: NumericDate,
+    scope: String,
+    currency: Option<Currency>,
+    max_amount: Option<u64>,
+    payment_instrument: Option<Instrument>,
+}
+
+/// An operator token that is used as a mandate. All its purchases together may cost at most its `max_amount`.
+pub struct SpendingToken {
+    token: OperatorToken,
+    cap: Money,
+}
+
+impl OperatorToken {
+    /// Verifies the token's signature under the seller's operator key, and reads its claims. A bad signature is the
+    /// outer error, and unusable claims are the inner one.
+    pub fn verify(jws: &Jws, operator_key: &PublicKey) -> Result<Result<Self, Error>, Error> {
+        jws.verify(operator_key)?;
+        Ok(jws.claims().and_then(|claims| json::typed(&claims)).map(Self).map_err(unsound))
+    }
+
+    /// The person or program that the token was issued to.
+    pub fn subject(&self) -> &str {
+        &self.0.sub
+    }
+
+    /// The token's id, by which the merchant can revoke it.
+    pub fn jti(&self) -> &str {
+        &self.0.jti
+    }
+
+    /// The scopes that the token grants, such as `commerce:purchase`.
+    pub fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.0.scope.split(' ')
+    }
+
+    /// When the token expires.
+    pub fn expires_at(&self) -> Timestamp {
+        Timestamp::from_second(self.0.exp.0).unwrap_or(Timestamp::MAX)
+    }
+
+    /// Whether the token's `iss` and `aud` both name the seller. `is_seller` recognises the seller's URL.
+    pub fn is_for(&self, is_seller: impl Fn(&str) -> bool) -> bool {
+        is_seller(&self.0.iss) && self.0.aud.any(is_seller)
+    }
+
+    /// Checks that the token has not expired. The seller's own clock set the expiry, so no skew is allowed.
+    pub fn check_current(&self, now: Timestamp) -> Result<(), Error> {
+        if self.0.exp.0 <= now.as_second() {
+            let why = format!("the operator token is refused: it {}", Untimely::Expired(self.0.exp.0));
+            return Err(ErrorKind::TokenExpired.because(why));
+        }
+        Ok(())
+    }
+
+    /// Uses the token as a mandate, which needs a `currency` and a `max_amount`. The caller must check its scope.
+    pub fn into_mandate(self) -> Result<Signed<SpendingToken>, Error> {
+        let (max, currency) = self
+            .0
+            .max_amount
+            .zip(self.0.currency)
+            .ok_or_else(|| unsound("it needs a currency and a max_amount"))?;
+        Ok(Signed::new(SpendingToken { cap: Money::new(max, currency).map_err(unsound)?, token: self }))
+    }
+}
+
+impl SpendingToken {
+    /// The id that the token's spending is counted under.
+    pub fn id(&self) -> MandateId {
+        MandateId::of_token("operator", self.token.jti())
+    }
+}
+
+impl Checks for SpendingToken {
+    /// The token is the request's bearer, so the seller checked its audience when it identified the caller.
+    fn check_recipient(&self, _: &Recipient, _: &Checklist) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn check_binding(&self, _: &Recipient, checkout: &Checkout, _: &Checklist) -> Result<(), Error> {
+        checkout.check_currency(self.cap)
+    }
+
+    fn check_terms(&self, checkout: &Checkout, now: Timestamp, _: &Checklist) -> Result<(), Error> {
+        self.token.check_current(now)?;
+        checkout.check_cap(self.cap, "the token")
+    }
+
+    fn describe(&self, _: [&str; 2]) -> Vec<String> {
+        let holder = quoted(self.token.subject());
+        let until = moment(self.token.0.exp.0);
+        vec![
+            format!(
+                "The merchant's own operator gave {holder} a token to spend at most {} in all, until {until}.",
+                self.cap
+            ),
+            "This is the merchant's word alone. No outside authority signed for a person.".into(),
+        ]
+    }
+}
+
+impl Mandate for SpendingToken {
+    fn allowances(&self) -> Vec<Allowance> {
+        vec![Allowance { id: self.id(), limits: vec![Limit::Budget(self.cap)] }]
+    }
+
+    fn instrument(&self) -> Option<&Instrument> {
+        self.token.0.payment_instrument.as_ref()
+    }
+
+    fn may_predate(&self, seconds: i64) -> bool {
+        self.token.0.iat < Some(NumericDate(seconds))
+    }
+}

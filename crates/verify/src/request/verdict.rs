@@ -1,0 +1,120 @@
+//! The answer to a request.
+
+use std::fmt::Display;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::ap2::{self, Instrument, StatusReference};
+use crate::dispute::DisputeSummary;
+use crate::id::{MandateId, QuoteHash};
+use crate::intent::Evaluation;
+use crate::jose::Digest;
+use crate::ledger::Audit;
+use crate::money::Money;
+use crate::receipt::Receipt;
+
+/// Whether a mandate or a document verified, and what it showed.
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// Accepted or refused.
+    pub verdict: Outcome,
+    /// For a refused mandate, the code that AP2 puts in an error receipt.
+    pub ap2_error: Option<&'static str>,
+    /// One sentence for people. Its wording may change.
+    pub message: String,
+    /// What was verified. In JSON, its members are beside the others.
+    #[serde(flatten)]
+    pub details: Option<Details>,
+    /// An account of each check on an AP2 pair, if the request set `explain`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<String>,
+}
+
+/// Whether a request verified.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// Every check passed.
+    Accept,
+    /// A check failed.
+    Refuse,
+}
+
+/// What each kind of request returns.
+#[derive(Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's comment describes its fields")]
+pub enum Details {
+    /// What an accepted mandate authorizes.
+    Purchase(Box<Purchase>),
+    /// The domain that an envelope's `iss` claims, and the thumbprint of the key that signed it.
+    Envelope { domain: String, agent_key: Digest },
+    /// The URL of the seller that signed a quote, its total, and the hashes by which mandates cite it.
+    Quote { seller: String, amount: Money, quote_hash: QuoteHash, checkout_hash: Digest },
+    /// The claims of a verified receipt.
+    Receipt { receipt: Receipt },
+    /// An intent's decision and findings, whether or not it allows the action.
+    Intent(Evaluation),
+    /// What the audit of a ledger export covered.
+    Ledger(Audit),
+    /// What a dispute file proves.
+    Dispute { account: DisputeSummary },
+}
+
+/// The purchase that an accepted mandate authorizes.
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Purchase {
+    /// The amount that may be charged.
+    pub amount: Money,
+    /// The means of payment. Its id can be a credential, so keep it out of logs.
+    pub instrument: Option<Instrument>,
+    /// The thumbprint of the agent's key. `None` if the mandate names no agent.
+    pub agent_key: Option<Digest>,
+    /// The payment's `execution_date`, if it has one. Charge nothing before it.
+    pub execution_date: Option<Timestamp>,
+    /// The ids to record this purchase under, so that a replay can be refused.
+    pub mandates: Vec<MandateId>,
+    /// The status list entries to look up before charging.
+    pub statuses: Vec<StatusReference>,
+    /// The hashes of an AP2 pair.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub derived: Option<Derived>,
+}
+
+/// The hashes that are worked out from an AP2 pair and its checkout, under the names that the test vectors use.
+#[derive(Serialize)]
+pub struct Derived {
+    pub(super) checkout_hash: Digest,
+    pub(super) quote_hash: QuoteHash,
+    pub(super) open_checkout_hash: Option<Digest>,
+    pub(super) checkout_receipt_reference: Digest,
+    pub(super) payment_receipt_reference: Digest,
+    pub(super) checkout_receipt_reference_sdk: Digest,
+    pub(super) payment_receipt_reference_sdk: Digest,
+}
+
+impl Verdict {
+    pub(super) fn accept(message: impl Display, details: Details) -> Self {
+        Self { verdict: Outcome::Accept, details: Some(details), ..Self::refuse(message) }
+    }
+
+    pub(super) fn refuse(why: impl Display) -> Self {
+        Self {
+            verdict: Outcome::Refuse,
+            ap2_error: None,
+            message: why.to_string(),
+            details: None,
+            explanation: None,
+        }
+    }
+}
+
+impl From<ap2::Error> for Verdict {
+    fn from(error: ap2::Error) -> Self {
+        Self { ap2_error: Some(error.code()), ..Self::refuse(error) }
+    }
+}

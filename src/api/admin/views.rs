@@ -1,0 +1,33 @@
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::api::webhooks::MerchantOrder;
+use crate::model::Cart;
+use crate::orders::CustomerData;
+use crate::util::base_url::BaseUrl;
+
+/// All that is held on one email address.
+#[derive(Serialize)]
+pub(crate) struct CustomerView<'a> {
+    orders: Vec<Bought<'a>>,
+    unsold_checkouts: &'a [Cart],
+}
+
+#[derive(Serialize)]
+struct Bought<'a> {
+    #[serde(flatten)]
+    order: MerchantOrder<'a>,
+    checkout: Option<&'a Cart>,
+    evidence: Option<&'a RawValue>,
+}
+
+impl<'a> CustomerView<'a> {
+    pub fn of(data: &'a CustomerData, url: &BaseUrl) -> Self {
+        let orders = data.orders.iter().map(|(order, evidence)| Bought {
+            order: MerchantOrder::of(order, None, url),
+            checkout: order.session.as_ref().map(|session| &session.cart),
+            evidence: evidence.as_deref(),
+        });
+        Self { orders: orders.collect(), unsold_checkouts: &data.unsold }
+    }
+}

@@ -1,0 +1,130 @@
+//! `continue_url`. The agent knows it too, so nothing here is a person's consent: only the rail's page gives that.
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::form::Submission;
+use super::layout::Notice;
+use super::visit::{Visit, no_such_page};
+use super::{checkout_view, order, wording};
+use crate::api::common::reply;
+use crate::api::common::services::Services;
+use crate::model::{
+    Call, Cart, Disclosure, Handoff, HandoffState, Refusal, Session, SessionState, stored_size,
+};
+use crate::rail::Priority;
+
+pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
+    present(&visit.services, find(&visit).await?, None, None).await
+}
+
+/// Prices the form's draft. Only a wrong guess at the masked details is recorded.
+pub(super) async fn update(visit: Visit) -> Result<Response, Refusal> {
+    let (services, mut session) = (&visit.services, find(&visit).await?);
+    if !is_open(services, &session) {
+        return present(services, session, None, None).await;
+    }
+    let Submission { mut draft, seen, faults } = Submission::read(&visit.fields, &session);
+    let (mut notice, faults) =
+        (seen.is_none().then(wording::changed_by_agent), Some(faults).filter(|faults| !faults.is_empty()));
+    let guess = visit.fields.get("guess").filter(|typed| !typed.trim().is_empty());
+    if let Some(typed) = guess.filter(|_| draft.disclosure.is_masked()) {
+        match services.shop.guess(&mut session, typed).await? {
+            true => draft.disclosure = Disclosure::Shown,
+            false => notice = Some(wording::wrong_guess(session.takes_guesses())),
+        }
+    }
+    checkout_view::render(&services.site, &services.shop.review(session, draft).await?, notice, faults)
+}
+
+pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
+    let (services, session) = (&visit.services, find(&visit).await?);
+    if !is_open(services, &session) {
+        return Ok((StatusCode::CONFLICT, present(services, session, None, None).await?).into_response());
+    }
+    let Submission { draft, seen, faults } = Submission::read(&visit.fields, &session);
+    let review = services.shop.review(session, draft.clone()).await?;
+    let (status, notice) = match seen {
+        None => (StatusCode::CONFLICT, Some(wording::changed_by_agent())),
+        Some(_) if !faults.is_empty() || review.priced.first_error().is_some() => {
+            (StatusCode::UNPROCESSABLE_ENTITY, None)
+        }
+        Some(seen) if seen != review.seen() => {
+            let total = review.priced.amount_text(review.priced.total().cast_signed());
+            let text =
+                format!("It now comes to {total}. Nothing has been charged. Look it over, and then pay.");
+            (StatusCode::CONFLICT, Some(Notice::new("Your order has been updated", text)))
+        }
+        Some(seen) => {
+            let (version, mut call) = (review.session.version, visit.call());
+            // A listed platform's checkout must stay payable while strangers use up their allowance.
+            let bytes = if review.session.owner.is_some() {
+                0
+            } else {
+                stored_size(&(&review.draft, &review.priced))
+            };
+            let admission = &services.admission;
+            let opened = match admission
+                .admit_payment_page(visit.meta.client)
+                .and_then(|()| admission.spend_anonymous_bytes(visit.meta.client, bytes))
+            {
+                Ok(()) => services.shop.hand_off(review, seen, &**services, &mut call).await,
+                Err(limited) => Err(limited),
+            };
+            let refusal = match opened {
+                Ok(handoff) => return go_on(services, handoff, &call).await,
+                Err(refusal) => refusal,
+            };
+            services.count_if_shed(refusal.code);
+            let (notice, latest) =
+                (wording::not_opened(&refusal).ok_or_else(|| refusal.clone())?, find(&visit).await?);
+            let (draft, notice) = (
+                Some(draft).filter(|_| latest.version == version),
+                Some(notice).filter(|_| is_open(services, &latest)),
+            );
+            return Ok(reply::with_refusal_headers(
+                refusal.code,
+                present(services, latest, draft, notice).await?,
+            ));
+        }
+    };
+    let faults = seen.map(|_| faults);
+    Ok((status, checkout_view::render(&services.site, &review, notice, faults)?).into_response())
+}
+
+/// To the rail's page, or else to the one that says how it ended.
+async fn go_on(services: &Services, handoff: Handoff, call: &Call) -> Result<Response, Refusal> {
+    let back = handoff.return_url(&services.site.seller.public_url);
+    match (&handoff.state, &handoff.page) {
+        (HandoffState::Waiting, Some(page)) => return Ok(Redirect::to(page.url.as_str()).into_response()),
+        (HandoffState::Waiting, None) => {
+            drop(services.shop.follow(handoff, Priority::Visitor, services, call).await?)
+        }
+        _ => {}
+    }
+    Ok(Redirect::to(&back).into_response())
+}
+
+/// The form while the checkout can be paid here, and otherwise how it stands.
+pub(super) async fn present(
+    services: &Services,
+    session: Session,
+    draft: Option<Cart>,
+    notice: Option<Notice>,
+) -> Result<Response, Refusal> {
+    if !is_open(services, &session) {
+        return order::of_checkout(&services.site, &session, session.state_at(services.clock.now()), notice);
+    }
+    let draft = draft.unwrap_or_else(|| session.cart.clone());
+    checkout_view::render(&services.site, &services.shop.review(session, draft).await?, notice, None)
+}
+
+fn is_open(services: &Services, session: &Session) -> bool {
+    services.site.pay_page && session.state_at(services.clock.now()) == SessionState::Open
+}
+
+async fn find(visit: &Visit) -> Result<Session, Refusal> {
+    let session =
+        visit.services.shop.by_checkout_page(visit.token.clone()).await?.ok_or_else(no_such_page)?;
+    visit.reserve_memory_for(&session).map(|()| session)
+}

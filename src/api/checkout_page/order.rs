@@ -1,0 +1,105 @@
+//! An order's page, and that of a checkout which cannot be paid here. Neither says anything about the buyer.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::bill::{self, Row};
+use super::layout::{self, Notice};
+use super::visit::{Visit, no_such_page};
+use crate::api::common::services::Site;
+use crate::model::{Refusal, Reversal, ReversalKind, ReversalState, Session, SessionState};
+
+#[derive(Template)]
+#[template(path = "checkout_page/order.html")]
+struct Summary<'a> {
+    site: &'a Site,
+    session: &'a Session,
+    notice: Option<Notice>,
+    status: Notice,
+    is_waiting: bool,
+    is_order: bool,
+    rows: Vec<Row>,
+    totals: Vec<(String, String)>,
+    /// Each with its day, what became of it, and its amount.
+    refunds: Vec<(String, &'static str, String)>,
+}
+
+pub(super) async fn show(Visit { services, token, .. }: Visit) -> Result<Response, Refusal> {
+    let session = services.shop.by_order_page(token).await?.ok_or_else(no_such_page)?;
+    layout::render(
+        &services.site,
+        &Summary { is_order: true, ..Summary::of(&services.site, &session, SessionState::Completed) },
+    )
+}
+
+pub(super) fn of_checkout(
+    site: &Site,
+    session: &Session,
+    state: SessionState,
+    notice: Option<Notice>,
+) -> Result<Response, Refusal> {
+    layout::render(site, &Summary { notice, ..Summary::of(site, session, state) })
+}
+
+impl<'a> Summary<'a> {
+    fn of(site: &'a Site, session: &'a Session, state: SessionState) -> Self {
+        let (priced, reversals) =
+            (&session.priced, || session.order.iter().flat_map(|order| &order.reversals));
+        let returned = Reversal::returned(reversals().map(|(_, reversal)| reversal));
+        let parcels = session.shipments();
+        let has_more =
+            session.progress(reversals().map(|(_, reversal)| reversal)).iter().any(|line| line.to_ship() > 0);
+        let (heading, text) = match state {
+            SessionState::Open => (
+                "Not bought yet",
+                "This page only shows the checkout. To approve or change it, go back to your agent or your wallet.",
+            ),
+            SessionState::Paying => {
+                ("Being paid", "A payment for this checkout is under way. Do not pay again.")
+            }
+            SessionState::Canceled => (
+                "Canceled or expired",
+                "This checkout can no longer be paid. Ask your agent to start a new one.",
+            ),
+            SessionState::Completed
+                if session.order.as_ref().is_some_and(|order| order.canceled_at.is_some()) =>
+            {
+                ("Canceled", "The shop has canceled this order.")
+            }
+            SessionState::Completed if returned > 0 && returned >= priced.total() => {
+                ("Paid back", "All of this order's payment has gone back.")
+            }
+            SessionState::Completed if !parcels.is_empty() && has_more => {
+                ("Partly shipped", "Some of your order is on its way, and the rest will follow.")
+            }
+            SessionState::Completed
+                if !parcels.is_empty() && parcels.iter().all(|parcel| parcel.delivered_at.is_some()) =>
+            {
+                ("Delivered", "Your order has been delivered.")
+            }
+            SessionState::Completed if !parcels.is_empty() => ("Shipped", "Your order is on its way."),
+            SessionState::Completed => ("Paid", "Thank you. Your order is confirmed."),
+        };
+        let refunds = reversals().filter_map(|(at, reversal)| {
+            let outcome = match (reversal.kind, reversal.state) {
+                (_, ReversalState::Done) => "Paid back",
+                (ReversalKind::Refund, ReversalState::Pending) => "Refund on its way",
+                (ReversalKind::Refund, ReversalState::Void) => "Refund failed; please contact us",
+                (ReversalKind::Dispute, ReversalState::Pending) => "Disputed with the bank",
+                _ => return None,
+            };
+            Some((site.day(at), outcome, reversal.amount.to_string()))
+        });
+        Self {
+            notice: None,
+            status: Notice::new(heading, text),
+            is_waiting: state == SessionState::Paying,
+            is_order: false,
+            rows: priced.lines.iter().map(|line| Row::of(line, priced)).collect(),
+            totals: bill::totals(priced),
+            refunds: refunds.collect(),
+            site,
+            session,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Where the rail's page sends the payer back to, and the simulation rail's own page.
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::layout::{self, Notice, NoticePage};
+use super::visit::{Visit, no_such_page};
+use super::{checkout, wording};
+use crate::api::common::services::Site;
+use crate::model::id::AttemptId;
+use crate::model::{Code, Handoff, HandoffState, RailMode, Refusal};
+use crate::rail::Priority;
+use crate::shop::Progress;
+
+#[derive(Template)]
+#[template(path = "checkout_page/test.html")]
+struct TestPage<'a> {
+    site: &'a Site,
+    handoff: &'a Handoff,
+    is_waiting: bool,
+}
+
+/// A visit proves nothing. Like an event, it is only a reason to ask the rail now and not at the next poll.
+pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
+    let services = &visit.services;
+    let (site, shop) = (&services.site, &services.shop);
+    let alone = |notice, is_waiting| layout::render(site, &NoticePage { site, notice, is_waiting });
+    if site.rail == RailMode::StripeTest && AttemptId(visit.token.clone()).is_rehearsal() {
+        let text = "It is no order. Go back to the terminal, where counterfoil doctor says how it went.";
+        return alone(Notice::new("That was a rehearsal", text), false);
+    }
+    let handoff = find(&visit).await?;
+    let is_live = !handoff.is_over() && handoff.page.is_some() && site.rail != RailMode::Simulation;
+    let progress = match !is_live || services.admission.may_read_page(&handoff.id) {
+        // This page reloads itself, and the poll goes on meanwhile.
+        false => Progress::Confirming,
+        true => match shop.follow(handoff.clone(), Priority::Visitor, &**services, &visit.call()).await {
+            Err(refusal) if refusal.code == Code::RailUnavailable => Progress::Confirming,
+            progress => progress?,
+        },
+    };
+    let session = shop.session_of(&handoff).await?;
+    let notice = match progress {
+        Progress::Paid => {
+            return Ok(Redirect::to(&session.ok_or_else(no_such_page)?.permalink(&site.seller.public_url))
+                .into_response());
+        }
+        Progress::Confirming => {
+            let text = "This usually takes a few seconds. Do not pay again: if your payment went through, your order will follow.";
+            return alone(Notice::new("Confirming your payment", text), true);
+        }
+        Progress::Unpaid => {
+            Notice::new("You have not paid yet", "Nothing has been charged. Your order is as you left it.")
+        }
+        Progress::CalledOff(why, released) => wording::called_off(why, released.as_ref()),
+    };
+    let Some(session) = session else { return alone(notice, false) };
+    let draft =
+        Some(handoff.draft).filter(|draft| handoff.version == session.version && !draft.lines.is_empty());
+    visit.reserve_memory_for(&session)?;
+    checkout::present(services, session, draft, Some(notice)).await
+}
+
+pub(super) async fn test_page(visit: Visit) -> Result<Response, Refusal> {
+    let (site, handoff) = (&visit.services.site, find(&visit).await?);
+    if (handoff.rail, site.rail) != (RailMode::Simulation, RailMode::Simulation) {
+        return Err(no_such_page());
+    }
+    if handoff.state != HandoffState::Waiting {
+        return Ok(Redirect::to(&handoff.return_url(&site.seller.public_url)).into_response());
+    }
+    layout::render(site, &TestPage { site, handoff: &handoff, is_waiting: false })
+}
+
+pub(super) async fn answer_test_page(visit: Visit) -> Result<Response, Refusal> {
+    let (services, handoff) = (&visit.services, find(&visit).await?);
+    let pays = match visit.fields.get("outcome").map(String::as_str) {
+        Some("pay") => true,
+        Some("decline") => false,
+        _ => return Err(Refusal::invalid("outcome must be pay or decline")),
+    };
+    let back = Redirect::to(&handoff.return_url(&services.site.seller.public_url));
+    services
+        .shop
+        .answer_test_page(handoff, pays, &**services, &visit.call())
+        .await
+        .map(|_| back.into_response())
+}
+
+async fn find(visit: &Visit) -> Result<Handoff, Refusal> {
+    visit.services.shop.by_payment_page(&visit.token).await?.ok_or_else(no_such_page)
+}

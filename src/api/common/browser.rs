@@ -1,0 +1,53 @@
+//! What the console and the shop's pages share: reading a browser's form, and seeing its visit through.
+
+use std::collections::HashMap;
+
+use axum::http::{HeaderMap, header};
+use axum::response::Response;
+
+use super::request::RequestBody;
+use crate::api::Services;
+use crate::model::id::RequestId;
+use crate::model::{Code, Refusal};
+
+/// An order's 500 lines, and the rest of its form.
+const MAX_FIELDS: usize = 600;
+
+/// Blank stock counts are left out, since the console's form has one for every variant on its page.
+pub(in crate::api) fn form_fields(
+    RequestBody(body): RequestBody,
+) -> Result<HashMap<String, String>, Refusal> {
+    let body = body?;
+    let sent = url::form_urlencoded::parse(&body)
+        .filter(|(name, value)| !(value.is_empty() && name.starts_with("count:")));
+    let fields: Vec<_> =
+        sent.map(|(name, value)| (name.into_owned(), value.into_owned())).take(MAX_FIELDS + 1).collect();
+    if fields.len() > MAX_FIELDS {
+        return Err(Code::RequestTooLarge.because(format!("A form may have {MAX_FIELDS} fields.")));
+    }
+    Ok(fields.into_iter().collect())
+}
+
+/// A browser sends one of these headers with every form, and without TLS only `Origin`. Any other client holds the
+/// credential itself, and is nobody's dupe.
+pub(in crate::api) fn is_from_our_own_page(
+    headers: &HeaderMap,
+    is_our_origin: impl Fn(&str) -> bool,
+) -> bool {
+    match headers.get("sec-fetch-site") {
+        Some(site) => site == "same-origin" || site == "none",
+        None => headers.get(header::ORIGIN).is_none_or(|origin| origin.to_str().is_ok_and(is_our_origin)),
+    }
+}
+
+impl Services {
+    /// Each visit is its own task, so that closing the tab cannot stop a capture or a refund halfway.
+    pub(in crate::api) async fn detach_visit(
+        &self,
+        request_id: RequestId,
+        visit: impl Future<Output = Result<Response, Refusal>> + Send + 'static,
+    ) -> Result<Response, Refusal> {
+        let outcome = self.detach(request_id, async move { Ok(visit.await) }).await;
+        outcome.unwrap_or_else(|crashed| Err(crashed.refusal))
+    }
+}

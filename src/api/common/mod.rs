@@ -1,0 +1,13 @@
+//! What more than one protocol or web application uses.
+
+pub(crate) mod browser;
+pub(crate) mod calls;
+pub(crate) mod credential;
+pub(crate) mod documents;
+pub(crate) mod input;
+pub(crate) mod mcp;
+pub(crate) mod page;
+pub(crate) mod refusal;
+pub(crate) mod reply;
+pub(crate) mod request;
+pub(crate) mod services;

@@ -1,0 +1,87 @@
+//! A refusal on the wire. As in every reply, the members are in alphabetical order.
+
+use counterfoil_verify::id::EntryHash;
+use serde::Serialize;
+
+use crate::api::flights::SaleReply;
+use crate::model::id::{CorrelationId, RequestId};
+use crate::model::{Code, Field, Finding, FirstUse, RefusalReply};
+
+#[derive(Serialize)]
+pub(crate) struct RefusalBody<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audit_hash: Option<EntryHash>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<Code>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    correlation_id: Option<&'a CorrelationId>,
+    error: Error<'a>,
+    request_id: &'a RequestId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Error<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_receipt: Option<&'a String>,
+    code: Code,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decline_code: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    findings: Option<&'a Vec<Finding>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_use: Option<&'a FirstUse>,
+    message: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    original: Option<SaleReply<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<&'a Field>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment_receipt: Option<&'a String>,
+    remedy: &'a str,
+    retryable: bool,
+    step: Option<u8>,
+}
+
+impl RefusalReply {
+    pub(in crate::api) fn body(&self) -> RefusalBody<'_> {
+        let (refusal, details) = (&self.refusal, &self.refusal.details);
+        let error = Error {
+            checkout_receipt: details.checkout_receipt.as_ref(),
+            code: refusal.code,
+            decline_code: details.decline.as_ref().map(|decline| &decline.code),
+            findings: details.findings.as_ref(),
+            first_use: details.first_use.as_ref(),
+            message: &refusal.message,
+            original: details.original.as_ref().map(SaleReply::of),
+            path: details.field.as_ref(),
+            payment_receipt: details.decline.as_ref().and_then(|decline| decline.payment_receipt.as_ref()),
+            remedy: refusal.remedy(),
+            retryable: refusal.code.is_retryable(),
+            step: refusal.step,
+        };
+        let (audit_hash, correlation_id) = (details.audit_hash, self.correlation_id.as_ref());
+        RefusalBody {
+            audit_hash,
+            code: None,
+            content: None,
+            correlation_id,
+            error,
+            request_id: &self.request_id,
+            retry_after: None,
+        }
+    }
+
+    /// UCP's `{code, content}`, beside our own members.
+    pub(in crate::api) fn ucp_body(&self) -> RefusalBody<'_> {
+        RefusalBody { code: Some(self.refusal.code), content: Some(self.in_words()), ..self.body() }
+    }
+
+    /// The message and the remedy, for a client that shows one line.
+    pub(in crate::api) fn in_words(&self) -> String {
+        format!("{} {}", self.refusal.message, self.refusal.remedy())
+    }
+}

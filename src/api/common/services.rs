@@ -1,0 +1,92 @@
+//! What every door can reach.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use axum::Router;
+use tokio_util::task::TaskTracker;
+
+use crate::api::Documents;
+use crate::api::ucp::{Handlers, Offering, Platforms};
+use crate::authorize::Authorizer;
+use crate::config::{Link, Network};
+use crate::flights::Flights;
+use crate::http::{Admission, Metrics};
+use crate::keys::Keyring;
+use crate::ledger::{LedgerReader, Witnessing};
+use crate::model::{Country, RailMode, Seller};
+use crate::orders::{Alerts, Erasure, Orders};
+use crate::payments::Payments;
+use crate::rail::StripeEvents;
+use crate::shop::Shop;
+use crate::util::clock::Clock;
+
+pub(in crate::api) type Routes = Router<Arc<Services>>;
+
+pub(crate) struct Services {
+    pub flights: Flights,
+    pub shop: Shop,
+    pub authorizer: Arc<ArcSwap<Authorizer>>,
+    pub payments: Arc<Payments>,
+    pub orders: Orders,
+    pub alerts: Alerts,
+    pub erasure: Erasure,
+    pub ledger: LedgerReader,
+    pub witnessing: Witnessing,
+    pub keyring: Arc<Keyring>,
+    pub clock: Clock,
+    pub metrics: Arc<Metrics>,
+    pub site: Site,
+    pub documents: Arc<Documents>,
+    pub handlers: Handlers,
+    pub offering: ArcSwap<Offering>,
+    pub platforms: ArcSwap<Platforms>,
+    pub admission: Admission,
+    pub stripe_events: Option<StripeEvents>,
+    /// Calls in flight, which shutdown waits for.
+    pub tasks: TaskTracker,
+}
+
+/// What the doors say about the seller, and whom they let in.
+pub(crate) struct Site {
+    pub seller: Arc<Seller>,
+    pub rail: RailMode,
+    pub links: Vec<Link>,
+    pub started_at: jiff::Timestamp,
+    pub sells_flights: bool,
+    pub has_shop: bool,
+    pub pay_page: bool,
+    pub form: ArcSwap<FormChoices>,
+    pub sends_mail: bool,
+    pub quote_seconds: u32,
+    pub require_envelope: bool,
+    pub accepts_guests: bool,
+    pub ledger_is_public: bool,
+    pub metrics_are_private: bool,
+    /// Whether the console and the API have an address of their own, and so are not behind the public URL.
+    pub has_admin_address: bool,
+    pub trusted_proxies: Vec<Network>,
+}
+
+/// What the pay page's form offers.
+pub(crate) struct FormChoices {
+    /// Empty in a shop that ships anywhere, or nothing.
+    pub ships_to: Vec<Country>,
+    pub takes_codes: bool,
+}
+
+impl Site {
+    /// A time on the merchant's own clock.
+    pub(in crate::api) fn minute(&self, at: &jiff::Timestamp) -> String {
+        self.seller.local(at, "%F %H:%M %Z")
+    }
+
+    pub(in crate::api) fn day(&self, at: &jiff::Timestamp) -> String {
+        self.seller.local(at, "%-d %B %Y")
+    }
+
+    /// What the paths of the console's links start with.
+    pub(in crate::api) fn console_base(&self) -> String {
+        if self.has_admin_address { String::new() } else { self.seller.public_url.path() }
+    }
+}

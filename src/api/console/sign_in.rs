@@ -1,0 +1,82 @@
+//! Signing in with an operator token, and signing out.
+
+use askama::Template;
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
+
+use super::visit::{COOKIE, Frame, Visit, render};
+use crate::api::common::reply;
+use crate::api::common::services::Site;
+use crate::model::{Code, Refusal};
+
+#[derive(Template)]
+#[template(path = "desk/sign_in.html")]
+struct SignIn<'a> {
+    site: &'a Site,
+    frame: &'a Frame,
+    problem: Option<&'a str>,
+}
+
+/// A token in a link ends up in logs and histories, so only a seller on loopback takes one.
+pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
+    let site = &visit.services.site;
+    let query = url::form_urlencoded::parse(visit.uri.query().unwrap_or_default().as_bytes());
+    match query
+        .into_owned()
+        .find(|(name, _)| name == "token")
+        .filter(|_| site.seller.public_url.is_loopback())
+    {
+        Some((_, token)) => start(&visit, &token).await,
+        None => render(&SignIn { site, frame: &visit.frame, problem: None }),
+    }
+}
+
+pub(super) async fn submit(visit: Visit) -> Result<Response, Refusal> {
+    start(&visit, visit.field("token")).await
+}
+
+async fn start(visit: &Visit, token: &str) -> Result<Response, Refusal> {
+    match visit.services.authorizer.load_full().sign_in(token).await {
+        Ok(secret) => with_cookie(visit, "", &secret, ""),
+        Err(refusal) if refusal.code.is_retryable() => Err(refusal),
+        Err(refusal) => {
+            let page = render(&SignIn {
+                site: &visit.services.site,
+                frame: &visit.frame,
+                problem: Some(&refusal.message),
+            })?;
+            Ok(reply::with_refusal_headers(refusal.code, page))
+        }
+    }
+}
+
+pub(super) async fn sign_out(visit: Visit) -> Result<Response, Refusal> {
+    if let Some(secret) = visit.cookie.as_ref().filter(|_| visit.frame.has_session) {
+        visit.services.authorizer.load_full().sign_out(secret).await?;
+    }
+    with_cookie(&visit, "/sign-in", "", "; Max-Age=0")
+}
+
+/// In the place of a page that needs someone to be signed in.
+pub(super) fn instead(site: &Site, refusal: &Refusal) -> Response {
+    reply::with_refusal_headers(
+        refusal.code,
+        render(&SignIn { site, frame: &Frame::of_a_stranger(site), problem: None }).unwrap_or_default(),
+    )
+}
+
+fn with_cookie(visit: &Visit, path: &str, secret: &str, more: &str) -> Result<Response, Refusal> {
+    let site = &visit.services.site;
+    let is_behind_tls = site.seller.public_url.as_str().starts_with("https:") && !site.has_admin_address;
+    let secure = if is_behind_tls { "; Secure" } else { "" };
+    let cookie =
+        format!("{COOKIE}={secret}; Path={}/console; HttpOnly; SameSite=Lax{secure}{more}", visit.frame.base);
+    let mut response = visit.go_to(path);
+    let cookie = HeaderValue::try_from(cookie)
+        .map_err(|_| Code::InternalError.because("The cookie could not be written."))?;
+    response.headers_mut().extend([
+        (header::SET_COOKIE, cookie),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
+    ]);
+    Ok(response)
+}

@@ -1,0 +1,92 @@
+//! What needs doing, and how platforms' checkouts have ended.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::api::common::services::Services;
+use crate::backend::CatalogHealth;
+use crate::model::{Alert, CheckoutEnd, OrderFilter, OrderState, Refusal};
+use crate::orders::OrderPage;
+
+const SHOWN: u64 = 8;
+const ALERTS_SHOWN: usize = 50;
+const PLATFORMS: usize = 20;
+
+pub(super) struct Today {
+    /// Those that have any orders.
+    pub queues: Vec<(OrderState, OrderPage)>,
+    /// The most urgent few, and how many more there are.
+    pub alerts: Vec<Alert>,
+    pub more_alerts: usize,
+    pub catalog: CatalogHealth,
+    pub platforms: Vec<Platform>,
+}
+
+#[derive(Default)]
+pub(super) struct Platform {
+    pub host: String,
+    pub checkouts: u64,
+    pub bought: u64,
+    /// Where the others stopped, with how many.
+    pub stops: Vec<(String, u64)>,
+}
+
+impl Today {
+    pub async fn read(services: &Services, since: Timestamp) -> Result<Self, Refusal> {
+        let mut queues = Vec::new();
+        for state in [OrderState::Disputed, OrderState::ToShip] {
+            let page = services
+                .orders
+                .list(OrderFilter { state: Some(state), limit: SHOWN, ..OrderFilter::default() })
+                .await?;
+            queues.extend((!page.orders.is_empty()).then_some((state, page)));
+        }
+        let mut alerts = services.alerts.list().await?;
+        let more_alerts = alerts.len().saturating_sub(ALERTS_SHOWN);
+        alerts.truncate(ALERTS_SHOWN);
+        Ok(Self {
+            queues,
+            alerts,
+            more_alerts,
+            catalog: services.shop.merchant.health(),
+            platforms: platforms(services.ledger.checkout_ends(since).await?),
+        })
+    }
+
+    pub fn has_catalog_faults(&self) -> bool {
+        self.catalog.is_last_row_held_back || self.catalog.bad_rows > 0
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.queues.is_empty()
+            && self.alerts.is_empty()
+            && self.catalog.outage.is_none()
+            && !self.has_catalog_faults()
+    }
+}
+
+/// The busiest first.
+fn platforms(ends: Vec<CheckoutEnd>) -> Vec<Platform> {
+    let mut all = BTreeMap::<String, Platform>::new();
+    for CheckoutEnd { platform: host, stage, count } in ends {
+        let platform = all.entry(host.clone()).or_insert(Platform { host, ..Platform::default() });
+        platform.checkouts += count;
+        let stop = match stage.as_str() {
+            "bought" => {
+                platform.bought += count;
+                continue;
+            }
+            "cart" => "still a cart".into(),
+            "ready" => "ready, and not paid".into(),
+            "missing" => "lacking a detail".into(),
+            "invalid" => "with a wrong detail".into(),
+            other => other.replace('_', " "),
+        };
+        platform.stops.push((stop, count));
+    }
+    let mut all: Vec<_> = all.into_values().collect();
+    all.sort_by_key(|platform| std::cmp::Reverse(platform.checkouts));
+    all.truncate(PLATFORMS);
+    all
+}

@@ -1,0 +1,141 @@
+//! One transaction's story, call by call.
+
+use askama::Template;
+use axum::response::Response;
+use counterfoil_verify::ap2::Signer;
+use counterfoil_verify::intent;
+use counterfoil_verify::ledger::EntryType;
+use serde::Deserialize as _;
+use serde_json::Value;
+
+use super::line::Line;
+use super::visit::{Frame, Visit, render};
+use crate::api::Site;
+use crate::authorize::QUESTIONS;
+use crate::model::{Code, Refusal, WalletFacts};
+
+const MAX_ENTRIES: usize = 200;
+
+#[derive(Template)]
+#[template(path = "transaction.html")]
+struct Transaction<'a> {
+    site: &'a Site,
+    frame: &'a Frame,
+    id: &'a str,
+    calls: Vec<Call>,
+    is_cut: bool,
+    /// The sale's entry, or else the last, with its inclusion proof.
+    proven: (u64, String),
+}
+
+/// The entries that one request wrote.
+struct Call(Vec<Line>);
+
+impl Call {
+    /// The intent's decision, and each finding's code with its meaning.
+    fn intent(&self) -> Option<(&str, Vec<(&str, &'static str)>)> {
+        let Line(entry) = self.0.first()?;
+        let codes = entry.facts.get("intent_codes")?.as_array()?.iter().filter_map(Value::as_str);
+        let findings = codes.map(|code| (code, intent::Code::meaning(code).unwrap_or_default()));
+        Some((entry.fact("intent_decision")?, findings.collect()))
+    }
+
+    /// The credential's type, and who signed each step of each chain, if a person's wallet did.
+    fn wallet(&self) -> Option<(String, [(&'static str, String); 2])> {
+        let facts = WalletFacts::deserialize(self.0.first()?.0.facts.get("wallet")?).ok()?;
+        let steps = |signers: &[Signer]| {
+            signers.iter().map(|signer| signer.in_words()).collect::<Vec<_>>().join(", then ")
+        };
+        let chains =
+            [("What to buy", steps(&facts.checkout_signers)), ("How to pay", steps(&facts.payment_signers))];
+        Some((facts.credential_type, chains))
+    }
+
+    fn is_confirmed(&self) -> bool {
+        self.0.iter().any(|Line(entry)| entry.facts.get("intent_confirmed") == Some(&Value::Bool(true)))
+    }
+
+    /// Each check's question, how it went, and the word for that. None if the call tried to buy nothing.
+    fn checks(&self) -> Vec<(&'static str, &'static str, &'static str)> {
+        let Some(Line(entry)) = self.0.first() else { return Vec::new() };
+        let failed = entry.step();
+        if failed.is_none() && !entry.is(EntryType::CheckoutAuthorized) {
+            return Vec::new();
+        }
+        let has = |fact| {
+            entry.facts.get(fact).is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
+        };
+        let outcome = |step: u64| match (step, failed) {
+            (_, Some(failed)) if step == failed => ("bad", "Failed"),
+            (_, Some(failed)) if step > failed => ("soft", "Not reached"),
+            (4..=6, _) if has("no_mandate") => ("soft", "A person paid"),
+            (4..=6, _) if matches!(entry.fact("mandate_format"), Some("platform" | "token")) => {
+                ("soft", "No mandate")
+            }
+            (1..=3, _) if !has("actor") && failed.is_none_or(|failed| failed > 3) => ("soft", "No bearer"),
+            (1..=2, _) if entry.fact("door").is_some_and(|door| door.starts_with("ucp")) => {
+                ("soft", "No bearer")
+            }
+            (7..=8, _) if has("repeat") => ("soft", "A repeat"),
+            (10, _) if !has("issuer_asked") => ("soft", "Not asked"),
+            _ => ("good", "Passed"),
+        };
+        (1..).zip(QUESTIONS).map(|(step, question)| (question, outcome(step).0, outcome(step).1)).collect()
+    }
+}
+
+impl Line {
+    fn remedy(&self) -> Option<&'static str> {
+        Code::ALL
+            .iter()
+            .map(|code| code.rule())
+            .find(|rule| rule.name == self.fact("reason"))
+            .map(|rule| rule.remedy)
+    }
+
+    /// The facts that tell this entry's part of the story.
+    fn highlights(&self) -> Vec<(&'static str, &str)> {
+        let names: &[_] = match &self.0 {
+            entry if entry.is(EntryType::QuoteCreated) => {
+                &[("Item", "item_id"), ("Quote", "quote_id"), ("Fares", "provider")]
+            }
+            entry if entry.is(EntryType::PaymentIntentCreated) => {
+                &[("Payment", "payment_intent"), ("Rail", "rail")]
+            }
+            entry if entry.is(EntryType::CheckoutCompleted) => {
+                &[("Order", "order_id"), ("Receipt's hash", "receipt_hash")]
+            }
+            _ => &[
+                ("Quote", "quote_id"),
+                ("Authorization", "mandate_format"),
+                ("Issuer", "mandate_issuer"),
+                ("Decline", "decline_code"),
+                ("At the rail", "reversal_id"),
+                ("By", "operator"),
+            ],
+        };
+        names.iter().filter_map(|(label, name)| Some((*label, self.0.fact(name)?))).collect()
+    }
+
+    fn raw(&self) -> String {
+        serde_json::to_string_pretty(&self.0).unwrap_or_default()
+    }
+}
+
+pub(super) async fn page(Visit { services, uri, frame, .. }: Visit) -> Result<Response, Refusal> {
+    let id = uri.path().rsplit('/').next().unwrap_or_default();
+    let found = services.ledger.transaction(id.into(), MAX_ENTRIES as u64);
+    let (entries, proven) =
+        found.await?.ok_or_else(|| Code::NotFound.because("No transaction has that correlation id."))?;
+    let (is_cut, mut calls) = (entries.len() >= MAX_ENTRIES, Vec::<Call>::new());
+    for entry in entries {
+        let same = |call: &&mut Call| {
+            call.0.iter().any(|line| line.0.fact("request_id") == entry.fact("request_id"))
+        };
+        match calls.iter_mut().find(same) {
+            Some(call) => call.0.push(Line(entry)),
+            None => calls.push(Call(vec![Line(entry)])),
+        }
+    }
+    render(&Transaction { site: &services.site, frame: &frame, id, calls, is_cut, proven })
+}

@@ -1,0 +1,149 @@
+//! One call to a flight operation, whichever protocol carried it.
+
+use std::sync::Arc;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::replies::{SaleReply, SearchReply};
+use crate::api::common::calls::Inbound;
+use crate::api::common::input;
+use crate::api::{RequestMeta, Services};
+use crate::authorize::{Bearer, Chains, Mandates};
+use crate::flights::fares::Route;
+use crate::flights::{QuoteRef, Search, SearchResult};
+use crate::model::{Call, Code, Refusal, RefusalReply, Sale};
+
+const MAX_BEARER_BYTES: usize = 8 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Search,
+    Checkout,
+}
+
+impl Operation {
+    pub const ALL: [Self; 2] = [Self::Search, Self::Checkout];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Search => "search_flights",
+            Self::Checkout => "create_checkout",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|operation| operation.name() == name)
+    }
+}
+
+#[derive(Deserialize)]
+struct SearchRequest {
+    origin: String,
+    destination: String,
+    departure_date: String,
+    /// The schema takes 2.0 for a whole number.
+    adults: Option<f64>,
+    #[serde(default)]
+    airlines: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct CheckoutRequest<'a> {
+    quote_id: &'a str,
+    quote_hash: Option<&'a str>,
+    currency: &'a str,
+    mandate_jws: Option<&'a str>,
+    #[serde(borrow)]
+    mandate_ap2: Option<Chains<'a>>,
+}
+
+pub(crate) enum Output {
+    Quotes(Box<(SearchResult, Call)>),
+    Sale(Sale),
+}
+
+impl Serialize for Output {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Quotes(found) => SearchReply::of(&found.0, &found.1).serialize(serializer),
+            Self::Sale(sale) => SaleReply::of(sale).serialize(serializer),
+        }
+    }
+}
+
+/// Answers a call, and sees that the ledger has it.
+pub(crate) async fn answer(
+    services: &Arc<Services>,
+    door: &'static str,
+    operation: Operation,
+    meta: RequestMeta,
+    input: Value,
+) -> Result<Output, RefusalReply> {
+    let mut inbound = services.inbound(&meta, operation.name(), door);
+    let (ours, RequestMeta { request_id, authorization, memory, .. }) = (services.clone(), meta);
+    let work = async move {
+        let (bearer, _memory) =
+            (Bearer { header: authorization.as_deref(), operation: operation.name(), input: &input }, memory);
+        match perform(&ours, operation, &bearer, &mut inbound).await {
+            Ok(output) => {
+                ours.metrics.ended(&inbound.call, None);
+                Ok(output)
+            }
+            Err(refusal) => {
+                // In a flood, hundreds of refusals wait for the writer at once.
+                let chain = input["mandate_ap2"]["checkout"].as_str().map(str::to_owned);
+                drop(input);
+                Err(ours.refuse(&mut inbound, refusal, chain.as_deref()).await)
+            }
+        }
+    };
+    services.detach(request_id, work).await
+}
+
+async fn perform(
+    services: &Services,
+    operation: Operation,
+    bearer: &Bearer<'_>,
+    inbound: &mut Inbound,
+) -> Result<Output, Refusal> {
+    services.check_capacity()?;
+    if bearer.header.is_none() {
+        services.admit_anonymous(inbound)?;
+    }
+    let (validator, breach) = match operation {
+        Operation::Search => (&services.documents.search_input, Code::RequestInvalid),
+        Operation::Checkout => (&services.documents.checkout_input, Code::CheckoutInvalid),
+    };
+    let (call, unreadable) = (&mut inbound.call, |_| breach.because("The input cannot be read."));
+    input::validate(bearer.input, validator, breach, call)?;
+    if bearer.header.is_some_and(|header| header.len() > "Bearer ".len() + MAX_BEARER_BYTES) {
+        return Err(Code::RequestTooLarge
+            .because(format!("The bearer is longer than the limit of {MAX_BEARER_BYTES} bytes.")));
+    }
+    match operation {
+        Operation::Search => {
+            let search = SearchRequest::deserialize(bearer.input).map_err(unreadable)?.read()?;
+            Ok(Output::Quotes((services.flights.search(&search, bearer, call).await?, call.clone()).into()))
+        }
+        Operation::Checkout => {
+            let request = CheckoutRequest::deserialize(bearer.input).map_err(unreadable)?;
+            let quote =
+                QuoteRef { id: request.quote_id, hash: request.quote_hash, currency: request.currency };
+            let mandates = Mandates { jws: request.mandate_jws, ap2: request.mandate_ap2 };
+            services.flights.checkout(quote, bearer, &mandates, call).await?.or_refusal().map(Output::Sale)
+        }
+    }
+}
+
+impl SearchRequest {
+    fn read(self) -> Result<Search, Refusal> {
+        let Self { origin, destination, departure_date: date, adults, airlines } = self;
+        let no_day =
+            |_| Code::RequestInvalid.because(format!("departure_date {date} is not a day in the calendar."));
+        let (departure_date, adults) =
+            (date.parse::<Date>().map_err(no_day)?, adults.map_or(1, |adults| adults as u32));
+        Ok(Search { route: Route { origin, destination, departure_date, adults }, airlines })
+    }
+}

@@ -1,0 +1,202 @@
+//! Catalog search and lookup.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use counterfoil_verify::jose::{self, json};
+use counterfoil_verify::money::Currency;
+use serde::{Deserialize, Serialize};
+
+use super::message::Message;
+use super::offering::{Agreement, Header};
+use super::operation::{UcpCall, UcpOperation};
+use super::product::ProductView;
+use crate::api::Services;
+use crate::backend::{ProductFilter, Query};
+use crate::model::{Choice, Code, Product, Refusal, Variant};
+
+const MAX_PRODUCTS: usize = 50;
+const MAX_VARIANTS: usize = 250;
+/// Of categories, selected options and preferences.
+const MAX_TERMS: usize = 16;
+const MAX_TERM_BYTES: usize = 512;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Request {
+    query: Option<String>,
+    ids: Vec<String>,
+    id: Option<String>,
+    selected: Vec<Choice>,
+    preferences: Vec<String>,
+    filters: Option<Filters>,
+    pagination: Pagination,
+    context: serde_json::Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Filters {
+    price: Bounds,
+    categories: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Bounds {
+    min: Option<u64>,
+    max: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+struct Pagination {
+    cursor: Option<String>,
+    limit: Option<std::num::NonZeroUsize>,
+}
+
+impl Request {
+    fn prices(&self) -> RangeInclusive<u64> {
+        let (min, max) =
+            self.filters.as_ref().map_or((None, None), |filters| (filters.price.min, filters.price.max));
+        min.unwrap_or(0)..=max.unwrap_or(u64::MAX)
+    }
+
+    /// What to keep, and a warning for each filter that cannot be applied. No currency is converted.
+    fn usable_filters(
+        &self,
+        currency: Currency,
+        has_categories: bool,
+    ) -> (ProductFilter, Vec<Message<'static>>) {
+        let (mut prices, mut ignored) = (self.prices(), Vec::new());
+        let mut categories: Vec<_> =
+            self.categories().iter().map(|category| category.to_lowercase()).collect();
+        if !has_categories && !std::mem::take(&mut categories).is_empty() {
+            ignored.push("This catalog has no categories, so that filter was not applied.".into());
+        }
+        let is_foreign = self.context["currency"]
+            .as_str()
+            .is_some_and(|theirs| !theirs.trim().eq_ignore_ascii_case(currency.code()));
+        if is_foreign && std::mem::replace(&mut prices, 0..=u64::MAX) != (0..=u64::MAX) {
+            ignored.push(format!("Prices here are in {currency} and context.currency is not, so the price filter was not applied."));
+        }
+        (
+            ProductFilter { prices, categories },
+            ignored.into_iter().map(|why| Message::warning("filter_ignored", why)).collect(),
+        )
+    }
+
+    fn categories(&self) -> &[String] {
+        self.filters.as_ref().map_or(&[], |filters| &filters.categories)
+    }
+
+    fn check(&self, operation: UcpOperation) -> Result<(), Refusal> {
+        Err(match operation {
+            UcpOperation::Search if self.query.is_none() && self.filters.is_none() => {
+                Refusal::invalid("a search needs a query or filters")
+            }
+            UcpOperation::Lookup if self.ids.is_empty() => Refusal::invalid("a lookup needs ids"),
+            UcpOperation::GetProduct if self.id.is_none() => Refusal::invalid("it needs the product's id"),
+            _ if self.ids.len() > MAX_PRODUCTS => {
+                Code::RequestTooLarge.because(format!("The limit for a lookup is {MAX_PRODUCTS} ids."))
+            }
+            _ if self.categories().len().max(self.selected.len()).max(self.preferences.len()) > MAX_TERMS
+                || self.categories().iter().chain(self.selected.iter().flat_map(|choice| [&choice.name, &choice.label])).any(|term| term.len() > MAX_TERM_BYTES) => {
+                Code::RequestTooLarge.because(format!("The limit for categories, selected and preferences is {MAX_TERMS} each, of {MAX_TERM_BYTES} bytes."))
+            }
+            _ => return Ok(()),
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct Reply<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pagination: Option<Page>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    product: Option<ProductView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    products: Option<Vec<ProductView<'a>>>,
+    ucp: Header<'a>,
+}
+
+#[derive(Serialize)]
+struct Page {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cursor: Option<String>,
+    has_next_page: bool,
+    total_count: usize,
+}
+
+pub(super) async fn browse(
+    services: &Services,
+    call: &UcpCall,
+    agreement: &Agreement,
+) -> Result<String, Refusal> {
+    let (merchant, now) = (&services.shop.merchant, services.clock.now());
+    let (mut request, operation): (Request, _) =
+        (json::typed(&call.input).map_err(Refusal::invalid)?, call.operation);
+    let offset = request.pagination.cursor.as_deref().map_or(Ok(0), str::parse::<usize>);
+    let offset =
+        offset.map_err(|_| Refusal::invalid("pagination.cursor is not one that this shop gave out"))?;
+    request.check(operation)?;
+    let (filter, messages) =
+        request.usable_filters(services.site.seller.currency, merchant.health().has_categories);
+    let ucp = agreement.header(operation.capability());
+    let found;
+    let mut reply = Reply { messages, pagination: None, product: None, products: None, ucp };
+    match operation {
+        UcpOperation::Search => {
+            let limit = request.pagination.limit.map_or(10, usize::from).min(MAX_PRODUCTS);
+            let query = Query { words: request.query.take().unwrap_or_default(), filter, offset, limit };
+            let total_count;
+            (found, total_count) = merchant.search(query, now).await?;
+            let cursor =
+                offset.checked_add(limit).filter(|next| *next < total_count).map(|next| next.to_string());
+            reply.pagination = Some(Page { has_next_page: cursor.is_some(), cursor, total_count });
+            reply.products = Some(
+                found
+                    .iter()
+                    .filter_map(|each| ProductView::of(each, &Vec::from_iter(&each.variants)))
+                    .collect(),
+            );
+        }
+        UcpOperation::Lookup => {
+            let mut seen = HashSet::new();
+            request.ids.retain(|id| seen.insert(id.clone()));
+            found = merchant.look_up(&request.ids, now).await?;
+            let view = |product| ProductView::looked_up(product, &kept(product, &filter), &request.ids);
+            reply.products = Some(found.iter().filter_map(view).collect());
+        }
+        _ => {
+            found = merchant.look_up(request.id.as_slice(), now).await?;
+            let view = found.first().and_then(|product| detail(product, &filter, &request));
+            reply.product =
+                Some(view.ok_or_else(|| Code::NotFound.because("The catalog has no such product."))?);
+        }
+    }
+    Ok(jose::json::to_json_text(&reply)?)
+}
+
+fn kept<'a>(product: &'a Product, filter: &ProductFilter) -> Vec<&'a Variant> {
+    product.variants.iter().filter(|variant| filter.keeps(variant, variant.price)).collect()
+}
+
+/// A variant that is asked for comes first. `selected` narrows a product's variants, as far as any of them fits.
+fn detail<'a>(product: &'a Product, filter: &ProductFilter, request: &Request) -> Option<ProductView<'a>> {
+    let (mut shown, is_asked_for) =
+        (kept(product, filter), |variant: &Variant| request.id.as_ref() == Some(&variant.id));
+    let names_a_variant = product.variants.iter().any(is_asked_for);
+    let wanted = product.closest(if names_a_variant { &[] } else { &request.selected }, &request.preferences);
+    shown.retain(|variant| variant.has_all(&wanted));
+    shown.sort_by_key(|variant| !is_asked_for(variant));
+    shown.truncate(MAX_VARIANTS);
+    let featured = *shown
+        .first()
+        .filter(|first| is_asked_for(first) || request.id.as_deref() == Some(first.product_id()))?;
+    let selected = featured
+        .options
+        .iter()
+        .filter(|own| wanted.is_empty() || wanted.iter().any(|choice| choice.is_like(own)));
+    Some(ProductView::of(product, &shown)?.with_selection(product, selected.collect()))
+}

@@ -1,0 +1,301 @@
+//! A session as UCP's checkout object.
+//!
+//! Members are declared in alphabetical order and numbers are small, so serde's output is the RFC 8785 form that is signed.
+
+use counterfoil_verify::ap2::Checkout;
+use counterfoil_verify::jose::{self, Jws};
+use counterfoil_verify::money::{Currency, Money};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::cart;
+use super::message::{Message, REQUIRES_INPUT, REQUIRES_REVIEW};
+use super::offering::{Agreement, Header};
+use super::platform_auth::PlatformContext;
+use super::release::{Capability, Release};
+use super::terms::{self, Discounts, Fulfillment, Line, Total};
+use crate::api::Services;
+use crate::config::Link;
+use crate::model::id::{OrderId, SessionToken};
+use crate::model::{
+    InstrumentName, MerchantName, OrderChannel, Person, Refusal, RefusalReply, Session, SessionState,
+    stored_size,
+};
+use crate::shop::{CheckoutSigner, Presenter, Shopper};
+
+const ORDINARY_BYTES: usize = 4096;
+
+/// The checkout without `ap2`.
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buyer: Option<&'a Person>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    continue_url: Option<String>,
+    currency: Currency,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    discounts: Option<Discounts<'a>>,
+    expires_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fulfillment: Option<Fulfillment<'a>>,
+    id: &'a SessionToken,
+    line_items: Vec<Line<'a>>,
+    links: &'a [Link],
+    merchant: MerchantName<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order: Option<Confirmation<'a>>,
+    payment: Payment<'a>,
+    status: &'a str,
+    totals: Vec<Total>,
+    ucp: Header<'a>,
+}
+
+#[derive(Serialize)]
+struct Payment<'a> {
+    instruments: &'a [InstrumentName],
+}
+
+#[derive(Serialize)]
+struct Confirmation<'a> {
+    id: OrderId,
+    permalink_url: String,
+    receipt_jws: &'a str,
+}
+
+#[derive(Default, Serialize)]
+struct Ap2<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_jwt: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkout_receipt: Option<&'a String>,
+    merchant_authorization: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment_receipt: Option<&'a String>,
+}
+
+/// Checkouts, as one platform is shown them.
+pub(super) struct CheckoutView<'a> {
+    pub services: &'a Services,
+    pub platform: &'a PlatformContext,
+    /// Set if the call counts against the allowance for those that prove no identity.
+    pub anonymous_client: Option<std::net::IpAddr>,
+    /// Whether the call is about the session's cart, and not its checkout.
+    pub is_cart: bool,
+}
+
+impl<'a> CheckoutView<'a> {
+    /// The checkout, signed in both of AP2's forms where that extension applies. `refused` is about this one call.
+    pub fn show(&self, session: &Session, refused: Option<&RefusalReply>) -> Result<String, Refusal> {
+        let session = &*session.for_its_agent(self.platform.shopper.is_listed_owner_of(session));
+        if self.is_cart {
+            return cart::show(session, refused, &self.services.site, &self.platform.agreement);
+        }
+        let (sold, details) = (
+            session.order.as_ref().and_then(|order| order.ap2_receipts.as_ref()),
+            refused.map(|refused| &refused.refusal.details),
+        );
+        let checkout_receipt = details
+            .and_then(|details| details.checkout_receipt.as_ref())
+            .or(sold.map(|sold| &sold.checkout_receipt));
+        let payment_receipt = details
+            .and_then(|details| details.decline.as_ref()?.payment_receipt.as_ref())
+            .or(sold.map(|sold| &sold.payment_receipt));
+        let body = jose::json::to_json_text(&self.body(session, refused))?;
+        if !(session.is_locked
+            || self.platform.shopper.uses_ap2
+            || checkout_receipt.or(payment_receipt).is_some())
+        {
+            return Ok(body);
+        }
+        let key = &self.services.keyring.instance().key;
+        let merchant_authorization = &key.detached(body.as_bytes())?;
+        // `ap2` sorts first, so the rest is written only once.
+        let with = |ap2: Ap2| {
+            jose::json::to_json_text(&ap2)
+                .map(|ap2| ["{\"ap2\":", &ap2, ",", body.trim_start_matches('{')].concat())
+        };
+        let checkout_jwt = Some(
+            key.token_of_json("JWT", with(Ap2 { merchant_authorization, ..Ap2::default() })?.as_bytes())?,
+        );
+        Ok(with(Ap2 { checkout_jwt, checkout_receipt, merchant_authorization, payment_receipt })?)
+    }
+
+    fn body(&self, session: &'a Session, refused: Option<&'a RefusalReply>) -> Body<'a> {
+        let (Services { site, handlers, clock, .. }, agreement) = (self.services, &self.platform.agreement);
+        let (Session { cart, priced, .. }, url, state) =
+            (session, &site.seller.public_url, session.state_at(clock.now()));
+        let speaks_of_shipping = self.speaks_of_shipping(session);
+        let (messages, is_incomplete) = self.messages(session, state, refused);
+        let status = match state {
+            SessionState::Open if is_incomplete => "incomplete",
+            SessionState::Open if messages.iter().any(Message::needs_a_person) => "requires_escalation",
+            SessionState::Open => "ready_for_complete",
+            SessionState::Paying => "complete_in_progress",
+            SessionState::Completed => "completed",
+            SessionState::Canceled => "canceled",
+        };
+        let mut ucp = agreement.header(Capability::Checkout);
+        ucp.payment_handlers = Some(handlers.of(agreement.release));
+        Body {
+            buyer: cart.buyer.as_ref(),
+            continue_url: matches!(state, SessionState::Open | SessionState::Paying)
+                .then(|| session.continue_url(url)),
+            currency: priced.currency,
+            discounts: terms::discounts(session),
+            expires_at: format!("{:.0}", session.expires_at),
+            fulfillment: terms::fulfillment(session, agreement.release).filter(|_| speaks_of_shipping),
+            id: &session.id,
+            line_items: terms::lines(priced, |_, quantity| (quantity, None)),
+            links: &site.links,
+            merchant: site.seller.as_merchant(),
+            messages,
+            order: session.order.as_ref().map(|order| Confirmation {
+                id: session.quote_id.order(),
+                permalink_url: session.permalink(url),
+                receipt_jws: &order.receipt_jws,
+            }),
+            payment: Payment { instruments: &cart.instruments },
+            status,
+            totals: terms::totals(priced),
+            ucp,
+        }
+    }
+
+    /// An extension that the platform has neither negotiated nor used is not sent. Release 0.1 noted no use.
+    fn speaks_of_shipping(&self, Session { cart, channel, .. }: &Session) -> bool {
+        self.platform.agreement.has(Capability::Fulfillment)
+            || cart.asks_for_shipping
+            || (channel.is_none() && cart.destination.is_some())
+    }
+
+    /// With whether the platform itself still has something to put right. Advice on the buyer's details comes last.
+    fn messages(
+        &self,
+        session: &'a Session,
+        state: SessionState,
+        refused: Option<&'a RefusalReply>,
+    ) -> (Vec<Message<'a>>, bool) {
+        let has_page = self.services.site.pay_page && state == SessionState::Open;
+        let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
+        let outcome = outcome.map(|message| if has_page { message.or_by_a_person(refused) } else { message });
+        let challenge = || {
+            (has_page && session.awaits_cardholder && refused.is_none())
+                .then(|| Message::of_challenge().or_by_a_person(None))
+        };
+        let obstacle =
+            self.lack_of_mandates(session).filter(|_| state == SessionState::Open).or_else(challenge);
+        let speaks_of_shipping = self.speaks_of_shipping(session);
+        let (said, unsaid): (Vec<_>, Vec<_>) = session
+            .priced
+            .messages
+            .iter()
+            .filter(|message| state == SessionState::Open || message.is_error || !message.field.is_delivery())
+            .partition(|message| speaks_of_shipping || !message.field.is_shipping());
+        let lack_of_address = (state == SessionState::Open && unsaid.iter().any(|message| message.is_error)).then(|| {
+            let why = "The order needs a shipping address and option, and this platform's profile does not list the fulfillment extension.";
+            let message = Message::error("missing", REQUIRES_INPUT, why);
+            if has_page { message.or_by_a_person(None) } else { message }
+        });
+        let is_incomplete = said.iter().any(|message| message.is_error);
+        let (first, advice): (Vec<_>, Vec<_>) =
+            said.into_iter().partition(|message| message.is_error || !message.field.is_delivery());
+        let messages: Vec<_> = outcome
+            .into_iter()
+            .chain(first.into_iter().map(Message::of_terms))
+            .chain(lack_of_address)
+            .chain(obstacle)
+            .chain(advice.into_iter().map(Message::of_terms))
+            .collect();
+        (messages, is_incomplete)
+    }
+
+    fn lack_of_mandates(&self, session: &Session) -> Option<Message<'a>> {
+        let cap = self.platform.shopper.cap_without_ap2;
+        if session.is_locked
+            || self.platform.shopper.uses_ap2
+            || cap.is_some_and(|cap| session.priced.total() <= cap.minor())
+        {
+            return None;
+        }
+        let allowed = cap.map_or("nothing".into(), |cap| format!("at most {cap}"));
+        if cap.is_none() && self.services.site.pay_page {
+            let why = "This agent may not pay here by itself, so once nothing else is missing, hand over.";
+            return Some(Message::error("mandate_required", REQUIRES_REVIEW, why).or_by_a_person(None));
+        }
+        let why = format!(
+            "Without AP2 mandates this platform may buy {allowed}, and the shop's and the platform's profiles do not both offer AP2."
+        );
+        let message = Message::error("mandate_required", REQUIRES_REVIEW, why);
+        Some(if self.services.site.pay_page { message.or_by_a_person(None) } else { message })
+    }
+}
+
+impl Presenter for CheckoutView<'_> {
+    fn render(&self, session: &Session) -> Result<String, Refusal> {
+        self.show(session, None)
+    }
+
+    fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
+        let jwt = self.services.keyring.instance().key.token("JWT", &self.body(session, None))?;
+        Ok(Checkout::from_own_jws(&Jws::parse(&jwt)?)?)
+    }
+
+    fn changed_term(&self, session: &Session, signed: &Checkout) -> Result<Option<&'static str>, Refusal> {
+        let signed = Value::from(Jws::parse(signed.jwt())?.claims()?);
+        let release = signed["ucp"]["version"].as_str().and_then(Release::parse).unwrap_or(Release::LATEST);
+        let terms = [
+            ("currency", json!(session.priced.currency)),
+            ("fulfillment", json!(terms::fulfillment(session, release))),
+            ("id", json!(session.id)),
+            ("line_items", json!(terms::lines(&session.priced, |_, quantity| (quantity, None)))),
+            ("totals", json!(terms::totals(&session.priced))),
+        ];
+        Ok(terms.into_iter().find(|(name, value)| signed[name] != *value).map(|(name, _)| name))
+    }
+
+    /// A large cart is stored and priced at length, so it counts as one more call for each 16 lines.
+    fn admit(&self, lines: usize) -> Result<(), Refusal> {
+        self.anonymous_client
+            .map_or(Ok(()), |client| self.services.admission.spend_anonymous(client, lines as u32 / 16))
+    }
+
+    /// Its reply is stored beside it, and is about as long. An ordinary checkout counts as the one call that it is.
+    fn admit_storing(&self, session: &Session) -> Result<(), Refusal> {
+        let Some(client) = self.anonymous_client else { return Ok(()) };
+        self.services
+            .admission
+            .spend_anonymous_bytes(client, (2 * stored_size(session)).saturating_sub(ORDINARY_BYTES))
+    }
+}
+
+/// A person's purchase is signed as the newest release would show it to a platform that may buy it.
+impl CheckoutSigner for Services {
+    fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
+        let shopper = Shopper {
+            identity: None,
+            host: None,
+            cap_without_ap2: Money::new(session.priced.total(), session.priced.currency).ok(),
+            listing: None,
+            uses_ap2: false,
+            channel: self.default_channel(),
+            key: None,
+        };
+        let active = self
+            .offering
+            .load()
+            .capabilities
+            .iter()
+            .copied()
+            .filter(|offered| *offered != Capability::Ap2)
+            .collect();
+        let platform =
+            &PlatformContext { agreement: Agreement { release: Release::LATEST, active }, shopper };
+        CheckoutView { services: self, platform, anonymous_client: None, is_cart: false }.sign(session)
+    }
+
+    fn default_channel(&self) -> OrderChannel {
+        OrderChannel { protocol_version: Release::LATEST.version().into(), webhook: None }
+    }
+}

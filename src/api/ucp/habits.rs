@@ -1,0 +1,74 @@
+//! Reading input as models write it. Tokens are only text here, so nothing that is signed is touched.
+
+use serde_json::Value;
+
+use crate::api::common::input::read_json;
+
+/// Members that hold an object, or an array.
+const STRUCTURED: [&str; 24] = [
+    "ap2",
+    "billing_address",
+    "buyer",
+    "categories",
+    "codes",
+    "context",
+    "credential",
+    "destinations",
+    "discounts",
+    "filters",
+    "fulfillment",
+    "groups",
+    "ids",
+    "instruments",
+    "item",
+    "line_items",
+    "methods",
+    "pagination",
+    "payment",
+    "preferences",
+    "price",
+    "quantity_unit",
+    "ucp-agent",
+    "meta",
+];
+const OF_TEXTS: [&str; 4] = ["categories", "codes", "ids", "preferences"];
+const UNQUOTED: [&str; 5] = ["limit", "max", "min", "quantity", "selected"];
+
+/// Reads what was sent as JSON text in place of JSON, and drops what is null or empty.
+pub(super) fn tidy(value: &mut Value) {
+    unquote(value);
+    let Value::Object(members) = value else { return };
+    members.retain(|name, member| {
+        let name = name.as_str();
+        if name == "postal_code" && member.is_u64() {
+            *member = member.to_string().into();
+        } else if let ("email", Value::String(email)) = (name, &mut *member) {
+            *email = email.trim().into();
+        } else if UNQUOTED.contains(&name) {
+            unquote(member);
+        } else if STRUCTURED.contains(&name) {
+            tidy(member);
+        }
+        if let Value::Array(elements) = member {
+            elements
+                .iter_mut()
+                .filter(|_| STRUCTURED.contains(&name) && !OF_TEXTS.contains(&name))
+                .for_each(tidy);
+            elements.retain(|element| !is_blank(element));
+        }
+        // A blank query or filter finds everything.
+        !is_blank(member)
+            || matches!((name, &member), ("query", Value::String(_)) | ("filters", Value::Object(_)))
+    });
+}
+
+/// Text that is not JSON stays, and is refused by name if it is read.
+pub(super) fn unquote(value: &mut Value) {
+    if let Some(Ok(read)) = value.as_str().map(|text| read_json(text.as_bytes(), 0)) {
+        *value = read;
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value == "" || value.as_object().is_some_and(|members| members.is_empty())
+}

@@ -1,0 +1,142 @@
+//! UCP's operations, and a call to one as it arrived.
+
+use axum::body::Bytes;
+use axum::http::Method;
+use axum::http::request::Parts;
+use serde_json::Value;
+
+use super::release::Capability;
+use crate::api::RequestMeta;
+use crate::model::Code;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum UcpOperation {
+    Create,
+    Get,
+    Update,
+    Complete,
+    Cancel,
+    GetOrder,
+    Search,
+    Lookup,
+    GetProduct,
+    CreateCart,
+    GetCart,
+    UpdateCart,
+    CancelCart,
+}
+
+impl UcpOperation {
+    pub const ALL: [Self; 13] = [
+        Self::Create,
+        Self::Get,
+        Self::Update,
+        Self::Complete,
+        Self::Cancel,
+        Self::GetOrder,
+        Self::Search,
+        Self::Lookup,
+        Self::GetProduct,
+        Self::CreateCart,
+        Self::GetCart,
+        Self::UpdateCart,
+        Self::CancelCart,
+    ];
+
+    /// The name of its MCP tool.
+    pub fn name(self) -> &'static str {
+        self.recorded_name().trim_start_matches("ucp.")
+    }
+
+    /// Its name in the ledger.
+    pub fn recorded_name(self) -> &'static str {
+        match self {
+            Self::Create => "ucp.create_checkout",
+            Self::Get => "ucp.get_checkout",
+            Self::Update => "ucp.update_checkout",
+            Self::Complete => "ucp.complete_checkout",
+            Self::Cancel => "ucp.cancel_checkout",
+            Self::GetOrder => "ucp.get_order",
+            Self::Search => "ucp.search_catalog",
+            Self::Lookup => "ucp.lookup_catalog",
+            Self::GetProduct => "ucp.get_product",
+            Self::CreateCart => "ucp.create_cart",
+            Self::GetCart => "ucp.get_cart",
+            Self::UpdateCart => "ucp.update_cart",
+            Self::CancelCart => "ucp.cancel_cart",
+        }
+    }
+
+    pub fn is_write(self) -> bool {
+        self.is_creation()
+            || matches!(
+                self,
+                Self::Update | Self::Complete | Self::Cancel | Self::UpdateCart | Self::CancelCart
+            )
+    }
+
+    pub fn is_creation(self) -> bool {
+        matches!(self, Self::Create | Self::CreateCart)
+    }
+
+    /// Its method, and its path under the REST endpoint.
+    pub fn route(self) -> (Method, &'static str) {
+        match self {
+            Self::Create => (Method::POST, "/checkout-sessions"),
+            Self::Get => (Method::GET, "/checkout-sessions/{id}"),
+            Self::Update => (Method::PUT, "/checkout-sessions/{id}"),
+            Self::Complete => (Method::POST, "/checkout-sessions/{id}/complete"),
+            Self::Cancel => (Method::POST, "/checkout-sessions/{id}/cancel"),
+            Self::GetOrder => (Method::GET, "/orders/{id}"),
+            Self::Search => (Method::POST, "/catalog/search"),
+            Self::Lookup => (Method::POST, "/catalog/lookup"),
+            Self::GetProduct => (Method::POST, "/catalog/product"),
+            Self::CreateCart => (Method::POST, "/carts"),
+            Self::GetCart => (Method::GET, "/carts/{id}"),
+            Self::UpdateCart => (Method::PUT, "/carts/{id}"),
+            Self::CancelCart => (Method::POST, "/carts/{id}/cancel"),
+        }
+    }
+
+    pub fn has_id(self) -> bool {
+        self.route().1.contains("{id}")
+    }
+
+    /// The argument of its MCP tool that holds what REST has as the body.
+    pub fn input_name(self) -> Option<&'static str> {
+        match self {
+            Self::Create | Self::Update | Self::Complete => Some("checkout"),
+            Self::CreateCart | Self::UpdateCart => Some("cart"),
+            Self::Search | Self::Lookup | Self::GetProduct => Some("catalog"),
+            _ => None,
+        }
+    }
+
+    pub fn capability(self) -> Capability {
+        match self {
+            Self::GetOrder => Capability::Order,
+            Self::Search => Capability::Search,
+            Self::Lookup | Self::GetProduct => Capability::Lookup,
+            Self::CreateCart | Self::GetCart | Self::UpdateCart | Self::CancelCart => Capability::Cart,
+            _ => Capability::Checkout,
+        }
+    }
+
+    /// The code whose HTTP status answers a refusal. UCP answers a lookup of too many ids with 400.
+    pub fn status_of(self, code: Code) -> Code {
+        if code == Code::RequestTooLarge && self == Self::Lookup { Code::RequestInvalid } else { code }
+    }
+}
+
+pub(crate) struct UcpCall {
+    pub request: RequestMeta,
+    pub door: &'static str,
+    pub operation: UcpOperation,
+    /// Of the cart, the checkout or the order.
+    pub id: String,
+    pub input: Value,
+    /// MCP's `meta`, or null over REST.
+    pub meta: Value,
+    pub http: Parts,
+    pub body: Bytes,
+}

@@ -1,0 +1,265 @@
+//! A completed session as UCP's order object.
+
+use counterfoil_verify::money::Currency;
+use jiff::Timestamp;
+use serde::Serialize;
+use url::Url;
+
+use super::offering::{Agreement, Header};
+use super::release::{Capability, Release};
+use super::terms::{self, Line, Total};
+use crate::model::id::{OrderId, SessionToken};
+use crate::model::{
+    Delivery, Destination, LineProgress, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalState,
+    Session, Shipment, Tracking,
+};
+use crate::util::base_url::BaseUrl;
+
+#[derive(Serialize)]
+pub(crate) struct OrderView<'a> {
+    adjustments: Vec<Adjustment<'a>>,
+    checkout_id: &'a SessionToken,
+    currency: Currency,
+    fulfillment: Progress<'a>,
+    id: OrderId,
+    line_items: Vec<Line<'a, Quantity>>,
+    permalink_url: String,
+    totals: Vec<Total>,
+    ucp: Header<'a>,
+}
+
+#[derive(Serialize)]
+struct Quantity {
+    fulfilled: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    original: Option<u32>,
+    total: u32,
+}
+
+#[derive(Serialize)]
+struct Adjustment<'a> {
+    id: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    line_items: Vec<Returned>,
+    occurred_at: Timestamp,
+    status: &'a str,
+    /// A cancellation or a return has none, since its refund is an adjustment of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    totals: Option<[Total; 1]>,
+    #[serde(rename = "type")]
+    kind: &'a str,
+}
+
+#[derive(Serialize)]
+struct Progress<'a> {
+    events: Vec<FulfillmentEvent<'a>>,
+    expectations: Vec<Expectation<'a>>,
+}
+
+#[derive(Serialize)]
+struct FulfillmentEvent<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    carrier: Option<&'a String>,
+    id: String,
+    line_items: Vec<LineUnits>,
+    occurred_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tracking_number: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tracking_url: Option<&'a Url>,
+    #[serde(rename = "type")]
+    kind: &'a str,
+}
+
+#[derive(Serialize)]
+struct Expectation<'a> {
+    description: &'a str,
+    destination: &'a Destination,
+    id: &'a str,
+    line_items: Vec<LineUnits>,
+    method_type: &'a str,
+}
+
+#[derive(Serialize)]
+struct Returned {
+    id: String,
+    quantity: i64,
+}
+
+impl Returned {
+    fn of(units: &LineUnits) -> Self {
+        Self { id: units.id.clone(), quantity: -i64::from(units.quantity) }
+    }
+}
+
+impl<'a> OrderView<'a> {
+    /// `None` until the session is completed.
+    pub fn of(session: &'a Session, release: Release, url: &BaseUrl) -> Option<Self> {
+        let (order, priced) = (session.order.as_ref()?, &session.priced);
+        let progress = session.progress(order.reversals.iter().map(|(_, reversal)| reversal));
+        let everything = || {
+            let units = |line: &LineProgress| LineUnits {
+                id: line.id.clone(),
+                quantity: line.shipped + line.to_ship(),
+            };
+            progress.iter().map(units).filter(|units| units.quantity > 0).collect::<Vec<_>>()
+        };
+        let expectation = |(Delivery { id, title, .. }, destination): (&'a Delivery, _)| Expectation {
+            description: title,
+            destination,
+            id,
+            line_items: everything(),
+            method_type: "shipping",
+        };
+        Some(Self {
+            adjustments: order
+                .reversals
+                .iter()
+                .filter_map(adjustment)
+                .chain(goods_adjustments(session, order))
+                .collect(),
+            checkout_id: &session.id,
+            currency: priced.currency,
+            fulfillment: Progress {
+                events: events(session),
+                expectations: priced
+                    .delivery
+                    .iter()
+                    .zip(&session.cart.destination)
+                    .map(expectation)
+                    .filter(|expected| !expected.line_items.is_empty())
+                    .collect(),
+            },
+            id: session.quote_id.order(),
+            line_items: terms::lines(priced, |index, ordered| standing(progress.get(index), ordered)),
+            permalink_url: session.permalink(url),
+            totals: terms::totals(priced),
+            ucp: Agreement { release, active: vec![Capability::Order] }.header(Capability::Order),
+        })
+    }
+}
+
+fn standing(line: Option<&LineProgress>, ordered: u32) -> (Quantity, Option<&'static str>) {
+    let (fulfilled, total) =
+        line.map_or((0, ordered), |line| (line.shipped, line.to_refund().max(line.shipped + line.to_ship())));
+    let status = match (fulfilled, total) {
+        (_, 0) => "removed",
+        (0, _) => "processing",
+        _ if fulfilled < total => "partial",
+        _ => "fulfilled",
+    };
+    (Quantity { fulfilled, original: (total != ordered).then_some(ordered), total }, Some(status))
+}
+
+/// Oldest first. UCP lets no event change, so a correction is one more.
+fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
+    let mut events = Vec::new();
+    for (index, shipment) in session.shipments().iter().enumerate() {
+        let tracking_at = |at| {
+            shipment
+                .corrected
+                .iter()
+                .find(|(_, until)| at < *until)
+                .map_or(&shipment.tracking, |(then, _)| then)
+        };
+        let event = |id, kind, occurred_at, tracking: &'a Tracking| FulfillmentEvent {
+            carrier: tracking.carrier.as_ref(),
+            id,
+            line_items: session.lines_in(shipment),
+            occurred_at,
+            tracking_number: tracking.tracking_number.as_ref(),
+            tracking_url: tracking.tracking_url.as_ref(),
+            kind,
+        };
+        let versions = || shipment.corrected.iter().map(|(then, _)| then).chain([&shipment.tracking]);
+        events.extend(
+            versions()
+                .take(1)
+                .map(|first| event(Shipment::id_at(index), "shipped", shipment.occurred_at, first)),
+        );
+        for (number, ((_, at), since)) in (1..).zip(shipment.corrected.iter().zip(versions().skip(1))) {
+            events.push(event(format!("tracking_{}_{number}", index + 1), "tracking_updated", *at, since));
+        }
+        events.extend(
+            shipment
+                .delivered_at
+                .map(|at| event(format!("delivery_{}", index + 1), "delivered", at, tracking_at(at))),
+        );
+    }
+    if let Some(occurred_at) = session.order.as_ref().and_then(|order| order.canceled_at) {
+        let lines = session.priced.lines.iter().enumerate();
+        let line_items =
+            lines.map(|(index, line)| LineUnits { id: line.id_at(index), quantity: line.quantity }).collect();
+        let (id, kind) = ("cancellation".into(), "canceled");
+        events.push(FulfillmentEvent {
+            carrier: None,
+            id,
+            line_items,
+            occurred_at,
+            tracking_number: None,
+            tracking_url: None,
+            kind,
+        });
+    }
+    events.sort_by_key(|event| event.occurred_at);
+    events
+}
+
+/// An inquiry moves no money, so it is no adjustment.
+fn adjustment((at, reversal): &(Timestamp, Reversal)) -> Option<Adjustment<'_>> {
+    let status = match reversal.state {
+        ReversalState::Pending => "pending",
+        ReversalState::Done => "completed",
+        ReversalState::Void => "failed",
+    };
+    let totals = [Total::of("total", -reversal.amount.minor().cast_signed())];
+    (reversal.kind != ReversalKind::Inquiry).then_some(Adjustment {
+        id: reversal.id.clone(),
+        line_items: reversal.purpose.lines.iter().map(Returned::of).collect(),
+        occurred_at: *at,
+        status,
+        totals: Some(totals),
+        kind: if reversal.kind == ReversalKind::Refund { "refund" } else { "dispute" },
+    })
+}
+
+/// Returns and a cancellation, from which a platform takes the order's status.
+fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<Adjustment<'static>> {
+    let completed = |id, kind, occurred_at, lines: &[LineUnits]| Adjustment {
+        id,
+        line_items: lines.iter().map(Returned::of).collect(),
+        occurred_at,
+        status: "completed",
+        totals: None,
+        kind,
+    };
+    let mut adjustments = Vec::new();
+    for (at, Reversal { id, purpose, .. }) in &order.reversals {
+        let sent = order.shipments.iter().filter(|parcel| parcel.occurred_at <= *at);
+        let sent: Vec<_> = sent.flat_map(|parcel| session.lines_in(parcel)).collect();
+        let is_all_sent = |units: &LineUnits| {
+            let ordered =
+                session.priced.lines.iter().enumerate().find(|(index, line)| line.id_at(*index) == units.id);
+            let sent = sent.iter().filter(|each| each.id == units.id).map(|each| each.quantity).sum::<u32>();
+            ordered.is_some_and(|(_, line)| sent >= line.quantity)
+        };
+        // Goods have come back if units that were shipped are restocked. A refund alone may be for a damaged parcel.
+        let back =
+            purpose.lines.iter().filter(|units| purpose.restock && (purpose.shipped || is_all_sent(units)));
+        let back: Vec<_> = back.cloned().collect();
+        adjustments
+            .extend((!back.is_empty()).then(|| completed(format!("return_{id}"), "return", *at, &back)));
+    }
+    if let Some(at) = order.canceled_at {
+        let lines = session.priced.lines.iter().enumerate();
+        let lines: Vec<_> =
+            lines.map(|(index, line)| LineUnits { id: line.id_at(index), quantity: line.quantity }).collect();
+        adjustments.push(completed(
+            format!("cancellation_{}", session.quote_id.order()),
+            "cancellation",
+            at,
+            &lines,
+        ));
+    }
+    adjustments
+}

@@ -1,0 +1,102 @@
+//! A permalink: a link that names items, and leads a browser to a new checkout's page. It never buys.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::{Uri, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use counterfoil_verify::jose;
+use serde_json::{Value, json};
+
+use super::{habits, requests};
+use crate::api::{RequestMeta, Services, checkout_page};
+use crate::model::{Code, Refusal};
+use crate::shop::CartRequest;
+
+const MAX_URL_BYTES: usize = 4096;
+
+/// Where a query's parameters may write, as pointers whose last token is free. The path's items are not among them.
+const PARENTS: [&str; 3] =
+    ["/buyer", "/fulfillment/methods/0/destinations/0", "/fulfillment/methods/0/groups/0"];
+
+pub(super) async fn follow(
+    State(services): State<Arc<Services>>,
+    Extension(meta): Extension<RequestMeta>,
+    uri: Uri,
+) -> Response {
+    let (ours, request_id) = (services.clone(), meta.request_id.clone());
+    let mut inbound = services.inbound(&meta, "ucp.permalink", "page");
+    let work = async move {
+        let made = async {
+            ours.admit_anonymous(&mut inbound)?;
+            let request = read(&uri)?;
+            ours.admission.spend_anonymous(inbound.client, request.lines.len() as u32 / 16)?;
+            ours.shop.create_for_a_person(&request, &*ours, &mut inbound.call).await
+        };
+        match made.await {
+            Ok(session) => Ok(session.continue_url(&ours.site.seller.public_url)),
+            Err(refusal) => Err(ours.refuse(&mut inbound, refusal, None).await),
+        }
+    };
+    match services.detach(request_id, work).await {
+        Ok(page) => (
+            [(header::CACHE_CONTROL, "no-store"), (header::REFERRER_POLICY, "no-referrer")],
+            Redirect::to(&page),
+        )
+            .into_response(),
+        Err(refused) if matches!(refused.refusal.code, Code::RequestInvalid | Code::RequestTooLarge) => {
+            checkout_page::sorry(&services.site, &Code::NotFound.because(refused.refusal.message))
+        }
+        Err(refused) => checkout_page::sorry(&services.site, &refused.refusal),
+    }
+}
+
+fn read(uri: &Uri) -> Result<CartRequest, Refusal> {
+    if uri.path_and_query().is_some_and(|target| target.as_str().len() > MAX_URL_BYTES) {
+        return Err(Code::RequestTooLarge.because(format!("A permalink may have {MAX_URL_BYTES} bytes.")));
+    }
+    let lines: Option<Vec<_>> =
+        uri.path().rsplit('/').next().unwrap_or_default().split(',').map(line).collect();
+    let lines =
+        lines.ok_or_else(|| Refusal::invalid("its path is not item:quantity pairs, joined by commas"))?;
+    let mut input = json!({"line_items": lines, "buyer": {}, "fulfillment": {"methods": [{"destinations": [{}], "groups": [{}]}]}});
+    let (mut seen, mut codes) = (HashSet::new(), Vec::new());
+    for (name, value) in url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
+        let pointer = format!("/{}", name.trim_start_matches('/'));
+        let (parent, last) = pointer.rsplit_once('/').unwrap_or_default();
+        match (parent, last.parse::<u8>()) {
+            ("/discounts/codes", Ok(index)) => codes.push((index, value.clone())),
+            _ if PARENTS.contains(&parent)
+                && let Some(Value::Object(members)) = input.pointer_mut(parent) =>
+            {
+                members.insert(last.into(), value.as_ref().into());
+            }
+            _ => continue,
+        }
+        if value.contains(char::is_control) || !seen.insert(pointer) {
+            return Err(Refusal::invalid("a parameter comes twice, or holds a control character"));
+        }
+    }
+    codes.sort();
+    input["discounts"] = json!({"codes": codes.into_iter().map(|(_, code)| code).collect::<Vec<_>>()});
+    habits::tidy(&mut input);
+    requests::checkout(&input)
+}
+
+/// An id that has more than letters, digits and `._-` comes as `~` and its base64url.
+fn line(pair: &str) -> Option<Value> {
+    let (token, quantity) = pair.split_once(':')?;
+    let id = match token.strip_prefix('~') {
+        Some(encoded) => {
+            String::from_utf8(jose::decode(encoded).ok()?).ok().filter(|id| !id.contains(char::is_control))?
+        }
+        None => token
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+            .then(|| token.into())?,
+    };
+    let quantity: u32 = Some(quantity).filter(|digits| !digits.starts_with(['0', '+']))?.parse().ok()?;
+    Some(json!({"item": {"id": id}, "quantity": quantity}))
+}

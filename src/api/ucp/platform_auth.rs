@@ -1,0 +1,195 @@
+//! Which platform is calling, and what it and the shop both speak. Naming a profile proves nothing.
+
+use counterfoil_verify::id::DocumentHash;
+use counterfoil_verify::jose::json::canonical;
+use counterfoil_verify::jose::{Digest, Jws};
+use counterfoil_verify::text::quoted;
+use url::Url;
+
+use super::offering::Agreement;
+use super::operation::{UcpCall, UcpOperation};
+use super::platforms::{GUEST_PATH, Platform, ProfileFault};
+use super::profile::{Profile, profile_url};
+use super::release::{Capability, Release};
+use super::signature::{self, Fault};
+use crate::api::Services;
+use crate::api::common::calls::Inbound;
+use crate::http::client::field;
+use crate::model::{Actor, Code, IdempotencyKey, OrderChannel, Refusal};
+use crate::shop::{Listing, Shopper};
+
+pub(super) struct PlatformContext {
+    pub agreement: Agreement,
+    pub shopper: Shopper,
+}
+
+/// How a caller showed that it is the platform that it names.
+enum Proof {
+    ApiKey,
+    Signature(Digest),
+}
+
+/// Check 3 at this door, and negotiation.
+pub(super) async fn receive(
+    services: &Services,
+    call: &UcpCall,
+    inbound: &mut Inbound,
+) -> Result<PlatformContext, Refusal> {
+    let url = profile_url(
+        field(&call.http.headers, "ucp-agent").as_deref(),
+        call.meta["ucp-agent"]["profile"].as_str(),
+    );
+    let url = url.map_err(|why| {
+        let guest = format!("{}{GUEST_PATH}", services.site.seller.public_url);
+        Code::InvalidProfileUrl.because(format!("{why} An agent that has none may name {guest}."))
+    })?;
+    let platforms = services.platforms.load_full();
+    let listed = platforms.listed(&url).map(AsRef::as_ref);
+    services.check_capacity()?;
+    if listed.is_none() && call.operation.is_write() {
+        services.admit_anonymous(inbound)?;
+    }
+    let mut profile = platforms.profile(&url, false).await?;
+    let mut proof = authenticate(services, call, listed, &profile);
+    let signs_mandates = listed.is_some_and(|platform| platform.signs_mandates);
+    let lacks_a_key = match &proof {
+        Ok(_) => {
+            signs_mandates && mandate_kid(call).is_some_and(|kid| profile.signing_keys().get(&kid).is_none())
+        }
+        Err(refusal) => refusal.code == Code::KeyNotFound,
+    };
+    if lacks_a_key {
+        profile = match platforms.profile(&url, true).await {
+            // The mandate may well be an authority's.
+            Err(_) if proof.is_ok() => profile,
+            renewed => renewed?,
+        };
+        proof = authenticate(services, call, listed, &profile);
+    }
+    let proof = proof?;
+    let kid = if let Some(Proof::Signature(kid)) = proof { Some(kid) } else { None };
+    inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
+    let (host, identity) = (url.host_str().map(str::to_owned), proof.map(|_| url));
+
+    let agreement = services.offering.load().negotiate(&profile).ok_or_else(|| {
+        let ours = Release::ALL.map(Release::version).join(" and ");
+        Code::VersionUnsupported
+            .because(format!("The profile is for UCP {}; this shop speaks {ours}.", quoted(&profile.version)))
+    })?;
+    let configured = listed.and_then(|platform| platform.webhook.clone());
+    let webhook = configured.or_else(|| profile.webhook.clone().filter(|_| agreement.has(Capability::Order)));
+    let shopper = Shopper {
+        key: if call.operation.is_write() { idempotency_key(call, identity.as_ref())? } else { None },
+        cap_without_ap2: listed.and_then(|platform| platform.cap_without_ap2),
+        listing: listed.map(|_| Listing {
+            signing_key: kid,
+            mandate_keys: signs_mandates.then(|| profile.signing_keys()),
+        }),
+        uses_ap2: agreement.has(Capability::Ap2),
+        channel: OrderChannel { protocol_version: agreement.release.version().into(), webhook },
+        identity,
+        host,
+    };
+    Ok(PlatformContext { agreement, shopper })
+}
+
+/// The key that a completion's checkout mandate names, which may be newer than our copy of the profile.
+fn mandate_kid(call: &UcpCall) -> Option<String> {
+    let root = call.input["ap2"]["checkout_mandate"].as_str()?.split('~').next()?;
+    Jws::parse(root).ok()?.kid().map(str::to_owned)
+}
+
+/// `None` for a stranger who proves nothing.
+fn authenticate(
+    services: &Services,
+    call: &UcpCall,
+    listed: Option<&Platform>,
+    profile: &Profile,
+) -> Result<Option<Proof>, Refusal> {
+    let headers = &call.http.headers;
+    if let Some(key) = field(headers, "x-api-key") {
+        let is_right = listed.is_some_and(|platform| platform.api_key == Some(DocumentHash::of(key)));
+        return is_right
+            .then_some(Some(Proof::ApiKey))
+            .ok_or_else(|| Code::ApiKeyInvalid.because("That API key is not this profile's."));
+    }
+    if listed.is_none() && !headers.contains_key("signature-input") {
+        return Ok(None);
+    }
+    // The public URL counts, not Host, so a signature made for another seller is no use here.
+    let target = call.http.uri.path_and_query().map_or("", |target| target.as_str());
+    let url = format!("{}{target}", services.site.seller.public_url).parse().map_err(Refusal::invalid)?;
+    let request =
+        signature::Request { method: call.http.method.as_str(), url: &url, headers, body: &call.body };
+    match request.verify(&profile.keys, services.clock.now()) {
+        Ok(key) => Ok(Some(Proof::Signature(key.thumbprint()))),
+        Err(Fault::Missing(_)) if listed.is_none() => Ok(None),
+        Err(fault) => Err(fault.into()),
+    }
+}
+
+/// The key within its scope: the platform, or else the one session whose secret id the caller has.
+fn idempotency_key(call: &UcpCall, identity: Option<&Url>) -> Result<Option<IdempotencyKey>, Refusal> {
+    let (header, meta) =
+        (field(&call.http.headers, "idempotency-key"), call.meta["idempotency-key"].as_str());
+    if header.as_deref().zip(meta).is_some_and(|(header, meta)| header != meta) {
+        return Err(Refusal::invalid("the Idempotency-Key header and meta give different keys"));
+    }
+    let Some(key) = header.as_deref().or(meta).filter(|key| !key.is_empty()) else {
+        let is_needed = matches!(call.operation, UcpOperation::Complete | UcpOperation::Cancel);
+        return if is_needed {
+            Err(Refusal::invalid(
+                "this operation needs an idempotency key: a new UUID in Idempotency-Key, or in meta.idempotency-key",
+            ))
+        } else {
+            Ok(None)
+        };
+    };
+    // A stranger's create has no scope, and a replay of it would hand out someone else's secret id.
+    let Some(scope) = identity.map(Url::as_str).or((!call.operation.is_creation()).then_some(&call.id))
+    else {
+        return Ok(None);
+    };
+    // A JSON-RPC id changes on a retry, so over MCP the arguments are compared and not the bytes.
+    let request =
+        if call.meta.is_null() { Digest::of(&call.body) } else { Digest::of(canonical(&call.input)?) };
+    Ok(Some(IdempotencyKey {
+        // Both are stored and compared later, so their bytes may never change.
+        id: Digest::of_json(&(identity.is_some(), scope, call.operation.name(), key)),
+        request: Digest::of(format!("{request} {}", call.id)),
+    }))
+}
+
+impl From<ProfileFault> for Refusal {
+    fn from(fault: ProfileFault) -> Self {
+        match fault {
+            ProfileFault::Forbidden(why) => {
+                Code::InvalidProfileUrl.because(format!("The profile is not fetched: {why}."))
+            }
+            ProfileFault::Unreachable(why) => {
+                Code::ProfileUnreachable.because(format!("The profile could not be fetched: {why}."))
+            }
+            ProfileFault::Malformed(why) => {
+                Code::ProfileMalformed.because(format!("The profile is not usable: {why}."))
+            }
+            ProfileFault::Busy => Code::Overloaded.because("Too many profiles are being fetched."),
+        }
+    }
+}
+
+impl From<Fault> for Refusal {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Missing(why) => Code::SignatureMissing
+                .because(format!("The request does not prove that it is from that platform: {why}.")),
+            Fault::KeyNotFound => {
+                Code::KeyNotFound.because("The profile has no key with the signature's keyid.")
+            }
+            Fault::AlgorithmUnsupported => Code::AlgorithmUnsupported.because("The signature is not ES256."),
+            Fault::DigestMismatch => Code::DigestMismatch.because("Content-Digest does not match the body."),
+            Fault::Invalid(why) => {
+                Code::SignatureInvalid.because(format!("The request's signature is refused: {why}."))
+            }
+        }
+    }
+}

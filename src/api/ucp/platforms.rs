@@ -1,0 +1,158 @@
+//! UCP platforms: those that the merchant lists, and everyone's profiles.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, ensure};
+use counterfoil_verify::id::DocumentHash;
+use counterfoil_verify::jose::json;
+use counterfoil_verify::money::Money;
+use moka::Entry;
+use moka::future::Cache;
+use moka::ops::compute::Op;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::profile::Profile;
+use super::release::{Capability, Release};
+use crate::config::Config;
+use crate::http::{Fetcher, Unavailable, UrlTrust};
+use crate::util::files;
+
+pub(super) const GUEST_PATH: &str = "/ucp/guest-profile";
+
+/// For an agent that has no profile of its own, each with its path. They have no keys, and only the second has AP2.
+pub(super) fn guest_profiles() -> [(String, String); 2] {
+    let (plain, list) = (include_str!("../../../fixtures/platform.json"), "\"capabilities\": {");
+    let ap2 = format!(
+        "{list}\n      \"{}\": [{{\"version\": \"{}\"}}],",
+        Release::LATEST.name(Capability::Ap2),
+        Release::LATEST.version()
+    );
+    [(GUEST_PATH.into(), plain.into()), (format!("{GUEST_PATH}/ap2"), plain.replacen(list, &ap2, 1))]
+}
+
+const KEEP: Duration = Duration::from_secs(300);
+/// An unknown `kid` fetches a profile again only this long after the last try.
+const REFETCH_AFTER: Duration = Duration::from_secs(60);
+const CACHED_STRANGERS: u64 = 256;
+const STRANGERS_AT_ONCE: usize = 16;
+
+pub(crate) struct Platform {
+    pub profile_url: Url,
+    pub api_key: Option<DocumentHash>,
+    pub cap_without_ap2: Option<Money>,
+    pub signs_mandates: bool,
+    pub webhook: Option<Url>,
+    pinned: Option<Arc<Profile>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum ProfileFault {
+    Forbidden(Unavailable),
+    Unreachable(Unavailable),
+    Malformed(&'static str),
+    Busy,
+}
+
+/// With when it was last asked for. That changes in place, since storing it anew would make the copy last longer.
+type Profiles = Cache<Url, (Arc<Mutex<Instant>>, Arc<Profile>)>;
+
+/// Strangers have a cache of their own, so they cannot push a listed platform out.
+pub(crate) struct Platforms {
+    listed: Vec<Arc<Platform>>,
+    guests: Vec<(Url, Arc<Profile>)>,
+    of_listed: Profiles,
+    of_strangers: Profiles,
+    fetches: Semaphore,
+    fetcher: Arc<Fetcher>,
+}
+
+impl Platforms {
+    pub fn load(config: &Config, fetcher: Arc<Fetcher>) -> anyhow::Result<Self> {
+        let (tables, folder, currency) = (&config.platforms, &config.folder, config.merchant.currency);
+        let guest = |(path, text): (String, String)| {
+            let profile = Profile::read(&json::parse(text.as_bytes())?).map_err(anyhow::Error::msg)?;
+            Ok((format!("{}{path}", config.public_url).parse()?, profile.into()))
+        };
+        let mut listed = Vec::<Arc<Platform>>::new();
+        for platform in tables {
+            let url = &platform.profile_url;
+            ensure!(
+                listed.iter().all(|other| other.profile_url != *url),
+                "the platform {url} is listed twice"
+            );
+            let pinned = platform.profile_file.as_ref().map(|file| {
+                Profile::read(&files::read_json(&folder.join(file))?)
+                    .map(Arc::new)
+                    .map_err(anyhow::Error::msg)
+            });
+            listed.push(Arc::new(Platform {
+                profile_url: url.clone(),
+                api_key: platform.api_key_sha256,
+                signs_mandates: platform.signs_mandates,
+                webhook: platform.webhook_url.clone(),
+                cap_without_ap2: platform.cap_without_ap2(currency),
+                pinned: pinned
+                    .transpose()
+                    .with_context(|| format!("the profile_file of the platform {url}"))?,
+            }));
+        }
+        Ok(Self {
+            listed,
+            guests: guest_profiles().into_iter().map(guest).collect::<anyhow::Result<_>>()?,
+            of_listed: Cache::builder().time_to_live(KEEP).build(),
+            of_strangers: Cache::builder().time_to_live(KEEP).max_capacity(CACHED_STRANGERS).build(),
+            fetches: Semaphore::new(STRANGERS_AT_ONCE),
+            fetcher,
+        })
+    }
+
+    pub fn listed(&self, profile_url: &Url) -> Option<&Arc<Platform>> {
+        self.listed.iter().find(|platform| platform.profile_url == *profile_url)
+    }
+
+    /// With `again`, a copy that is old enough is fetched anew.
+    pub async fn profile(&self, url: &Url, again: bool) -> Result<Arc<Profile>, ProfileFault> {
+        let (cache, url_trust) = match self.listed(url).map(|platform| &platform.pinned) {
+            Some(Some(pinned)) => return Ok(pinned.clone()),
+            Some(None) => (&self.of_listed, UrlTrust::Configured),
+            None if let Some((_, guest)) = self.guests.iter().find(|(ours, _)| ours == url) => {
+                return Ok(guest.clone());
+            }
+            None => self
+                .fetcher
+                .check(url)
+                .map(|()| (&self.of_strangers, UrlTrust::Untrusted))
+                .map_err(ProfileFault::Forbidden)?,
+        };
+        let fetch = async {
+            let _turn = (url_trust == UrlTrust::Untrusted)
+                .then(|| self.fetches.try_acquire())
+                .transpose()
+                .map_err(|_| ProfileFault::Busy)?;
+            let body = self.fetcher.get(url, url_trust).await.map_err(ProfileFault::Unreachable)?;
+            let profile = json::parse(&body)
+                .map_err(|_| "it is not JSON")
+                .and_then(|document| Profile::read(&document));
+            Ok((Arc::new(Mutex::new(Instant::now())), Arc::new(profile.map_err(ProfileFault::Malformed)?)))
+        };
+        if !again {
+            let found = cache.try_get_with_by_ref(url, fetch).await;
+            return found.map(|(_, profile)| profile).map_err(Arc::unwrap_or_clone);
+        }
+        // Anyone can name an unknown kid, so a fetch that fails must not cost the copy that we have.
+        let renewed = cache.entry_by_ref(url).and_try_compute_with(|held| async {
+            if let Some((tried, _)) = held.map(Entry::into_value) {
+                let mut tried = tried.lock();
+                if tried.elapsed() <= REFETCH_AFTER {
+                    return Ok(Op::Nop);
+                }
+                *tried = Instant::now();
+            }
+            fetch.await.map(Op::Put)
+        });
+        renewed.await?.into_entry().map(|held| held.into_value().1).ok_or(ProfileFault::Busy)
+    }
+}

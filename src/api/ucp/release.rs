@@ -1,0 +1,146 @@
+//! UCP's releases, and the capabilities that each names.
+
+use counterfoil_verify::jose::json::{Object, without_nulls};
+use serde_json::json;
+
+use crate::util::base_url::BaseUrl;
+
+pub(super) const PERMALINK_PATH: &str = "/shop/buy";
+
+/// Everything in which the releases differ is a method here.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Release {
+    August,
+    April,
+}
+
+impl Release {
+    pub const LATEST: Self = Self::August;
+    pub const ALL: [Self; 2] = [Self::August, Self::April];
+
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::August => "2026-08-25",
+            Self::April => "2026-04-08",
+        }
+    }
+
+    pub fn parse(version: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|release| release.version() == version)
+    }
+
+    /// The member of a profile that holds its keys.
+    pub fn keys_member(self) -> &'static str {
+        match self {
+            Self::August => "keys",
+            Self::April => "signing_keys",
+        }
+    }
+
+    pub fn destination_type(self) -> Option<&'static str> {
+        (self == Self::August).then_some("shipping_address")
+    }
+
+    /// A capability's name, its schema's path and its specification's.
+    fn describe(self, capability: Capability) -> (&'static str, &'static str, &'static str) {
+        let by_release = |august, april| if self == Self::August { august } else { april };
+        match capability {
+            Capability::Cart => {
+                ("dev.ucp.shopping.cart", "shopping/cart", by_release("shopping/cart", "cart"))
+            }
+            Capability::Checkout => (
+                "dev.ucp.shopping.checkout",
+                "shopping/checkout",
+                by_release("shopping/checkout", "checkout"),
+            ),
+            Capability::Fulfillment => (
+                "dev.ucp.shopping.fulfillment",
+                "shopping/fulfillment",
+                by_release("shopping/extensions/fulfillment", "fulfillment"),
+            ),
+            Capability::Discount => (
+                "dev.ucp.shopping.discount",
+                "shopping/discount",
+                by_release("shopping/extensions/discount", "discount"),
+            ),
+            Capability::Order => {
+                ("dev.ucp.shopping.order", "shopping/order", by_release("shopping/order", "order"))
+            }
+            Capability::Search => (
+                "dev.ucp.shopping.catalog.search",
+                "shopping/catalog_search",
+                by_release("shopping/catalog/search", "catalog/search"),
+            ),
+            Capability::Lookup => (
+                "dev.ucp.shopping.catalog.lookup",
+                "shopping/catalog_lookup",
+                by_release("shopping/catalog/lookup", "catalog/lookup"),
+            ),
+            Capability::Permalink => ("dev.ucp.shopping.permalink", "shopping/permalink", "permalink"),
+            Capability::Ap2 => (
+                by_release("dev.ucp.common.payment.ap2_mandate", "dev.ucp.shopping.ap2_mandate"),
+                by_release("common/payment_ap2_mandate", "shopping/ap2_mandate"),
+                by_release("payment/extensions/ap2-mandates", "ap2-mandates"),
+            ),
+        }
+    }
+
+    /// One label of a domain, as a segment of a name. No host has an underscore, so April's stand for no one else's.
+    pub fn name_segment(self, label: &str) -> String {
+        match self {
+            Self::August => label.into(),
+            Self::April if label.starts_with(|c: char| c.is_ascii_digit()) => {
+                format!("n_{}", label.replace('-', "_"))
+            }
+            Self::April => label.replace('-', "_"),
+        }
+    }
+
+    pub fn name(self, capability: Capability) -> &'static str {
+        self.describe(capability).0
+    }
+
+    /// The `capabilities` of a profile.
+    pub fn advertise(self, capabilities: &[Capability], seller: &BaseUrl) -> Object {
+        let version = self.version();
+        let entry = |capability: &Capability| {
+            let (name, schema, spec) = self.describe(*capability);
+            let entry = without_nulls(json!({
+                "version": version,
+                "spec": format!("https://ucp.dev/{version}/specification/{spec}"),
+                "schema": format!("https://ucp.dev/{version}/schemas/{schema}.json"),
+                "extends": capability.parent().map(|parent| self.name(parent)),
+                "config": match capability {
+                    Capability::Ap2 => json!({"vp_formats_supported": {"dc+sd-jwt": {}}}),
+                    Capability::Permalink => json!({"endpoint": format!("{seller}{PERMALINK_PATH}")}),
+                    _ => json!(null),
+                },
+            }));
+            (name.into(), json!([entry]))
+        };
+        capabilities
+            .iter()
+            .filter(|capability| self == Self::August || **capability != Capability::Permalink)
+            .map(entry)
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Capability {
+    Cart,
+    Checkout,
+    Permalink,
+    Fulfillment,
+    Discount,
+    Ap2,
+    Order,
+    Search,
+    Lookup,
+}
+
+impl Capability {
+    pub fn parent(self) -> Option<Self> {
+        matches!(self, Self::Fulfillment | Self::Discount | Self::Ap2).then_some(Self::Checkout)
+    }
+}

@@ -1,0 +1,260 @@
+//! What a platform may write in a checkout. Members that are not named here are ignored, and never stored.
+
+use counterfoil_verify::jose::json;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::handlers::Handlers;
+use super::operation::{UcpCall, UcpOperation};
+use crate::model::{
+    CartLine, Code, Destination, Field, InstrumentName, Item, MAX_QUANTITY, Person, Refusal, Text,
+};
+use crate::shop::{CartRequest, Completion, Credential, Edit, ShippingRequest};
+
+const MAX_LINES: usize = 500;
+
+/// For discount codes, for destinations and for instruments.
+const MAX_CHOICES: usize = 10;
+
+#[derive(Deserialize)]
+struct Request {
+    line_items: Option<Vec<Line>>,
+    buyer: Option<Person>,
+    fulfillment: Option<Fulfillment>,
+    discounts: Option<Discounts>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    #[serde(default)]
+    id: Value,
+    item: Item,
+    quantity: u32,
+}
+
+#[derive(Deserialize)]
+struct Fulfillment {
+    methods: Option<Vec<Method>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Method {
+    #[serde(rename = "type")]
+    kind: Option<Text>,
+    destinations: Option<Vec<Destination>>,
+    selected_destination_id: Option<Text>,
+    groups: Option<Vec<Group>>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    selected_option_id: Option<Text>,
+}
+
+#[derive(Deserialize)]
+struct Discounts {
+    codes: Option<Vec<Text>>,
+}
+
+pub(super) fn check_arguments(call: &UcpCall) -> Result<(), Refusal> {
+    let why: String = match call.operation.input_name() {
+        _ if call.operation.has_id() && call.id.is_empty() => "it needs the argument id, as text".into(),
+        Some(name) if !call.input.is_object() && call.meta.is_object() => {
+            format!("it needs the argument {name}, as a JSON object")
+        }
+        Some(_) if !call.input.is_object() => "the body must be a JSON object".into(),
+        _ => return Ok(()),
+    };
+    Err(Refusal::invalid(why))
+}
+
+/// `None` for a call that is no edit.
+pub(super) fn edit(UcpCall { operation, id, input, .. }: &UcpCall) -> Result<Option<Edit<'_>>, Refusal> {
+    let cart = || {
+        let request = CartRequest { shipping: None, instruments: Vec::new(), ..read(input)? };
+        // A cart may be emptied, but not by an oversight.
+        input.get("line_items").map(|_| request).ok_or_else(|| Refusal::invalid("a cart needs line_items"))
+    };
+    Ok(Some(match (operation, input["cart_id"].as_str()) {
+        (UcpOperation::Create, Some(cart)) => Edit::CheckOut(cart, read(input)?),
+        (UcpOperation::Create, None) => Edit::Create(checkout(input)?),
+        (UcpOperation::Update, _) => Edit::Update(id, checkout(input)?),
+        (UcpOperation::Cancel, _) => Edit::Cancel(id),
+        (UcpOperation::CreateCart, _) => Edit::CreateCart(cart()?),
+        (UcpOperation::UpdateCart, _) => Edit::UpdateCart(id, cart()?),
+        (UcpOperation::CancelCart, _) => Edit::CancelCart(id),
+        _ => return Ok(None),
+    }))
+}
+
+fn lines_needed() -> Refusal {
+    Refusal::invalid(format!(
+        "line_items needs at least one line, each with a quantity from 1 to {MAX_QUANTITY}"
+    ))
+}
+
+pub(super) fn checkout(input: &Value) -> Result<CartRequest, Refusal> {
+    Some(read(input)?).filter(|request| !request.lines.is_empty()).ok_or_else(lines_needed)
+}
+
+fn read(input: &Value) -> Result<CartRequest, Refusal> {
+    let Request { line_items, buyer, fulfillment, discounts } =
+        json::typed(input).map_err(Refusal::invalid)?;
+    let (lines, codes) =
+        (line_items.unwrap_or_default(), discounts.and_then(|discounts| discounts.codes).unwrap_or_default());
+    if lines.len() > MAX_LINES || codes.len() > MAX_CHOICES {
+        return Err(Code::RequestTooLarge.because(format!(
+            "The limit for a checkout is {MAX_LINES} lines and {MAX_CHOICES} discount codes."
+        )));
+    }
+    if lines.iter().any(|line| !(1..=MAX_QUANTITY).contains(&line.quantity)) {
+        return Err(lines_needed());
+    }
+    let line = |Line { id, item, quantity }| CartLine { id: id.as_str().map(str::to_owned), item, quantity };
+    // Before a completion they are only shown again, so one that cannot be read is no fault.
+    let instruments = input["payment"]["instruments"].as_array().into_iter().flatten();
+    let instruments =
+        instruments.filter_map(|sent| Instrument::deserialize(sent).ok()?.name()).take(MAX_CHOICES).collect();
+    let shipping = fulfillment.map(shipping).transpose()?;
+    Ok(CartRequest {
+        lines: lines.into_iter().map(line).collect(),
+        buyer,
+        shipping,
+        billing: billing(input),
+        codes,
+        instruments,
+    })
+}
+
+/// Of the selected instrument, or else the first that has one. Only the parts that decide the tax are kept.
+fn billing(input: &Value) -> Option<Destination> {
+    let instruments = input["payment"]["instruments"].as_array()?;
+    let selected = instruments.iter().filter(|each| each["selected"] == true);
+    let address = selected.chain(instruments).find_map(|each| each.get("billing_address"))?;
+    let Destination { address_country, address_region, postal_code, .. } =
+        Destination::deserialize(address).ok()?;
+    let mut billing = Destination { address_country, address_region, postal_code, ..Destination::default() };
+    billing.use_codes();
+    Some(billing)
+}
+
+fn shipping(Fulfillment { methods }: Fulfillment) -> Result<ShippingRequest, Refusal> {
+    let mut methods = methods.unwrap_or_default();
+    let method = methods.pop().unwrap_or_default();
+    if !methods.is_empty() || method.kind.is_some_and(|kind| kind.0 != "shipping") {
+        return Err(Refusal::invalid("fulfillment.methods may hold one method, of the type shipping"));
+    }
+    let (mut destinations, selected) =
+        (method.destinations.unwrap_or_default(), method.selected_destination_id);
+    if destinations.len() > MAX_CHOICES {
+        destinations.retain(|destination| destination.id.is_some() && destination.id == selected);
+        if destinations.len() != 1 {
+            return Err(Code::RequestTooLarge
+                .because(format!("The limit is {MAX_CHOICES} destinations, unless one is selected.")));
+        }
+    }
+    let option = method.groups.into_iter().flatten().find_map(|group| group.selected_option_id);
+    Ok(ShippingRequest { destinations, selected, option })
+}
+
+#[derive(Deserialize)]
+pub(super) struct CompleteRequest<'a> {
+    #[serde(borrow)]
+    payment: Option<Payment<'a>>,
+    ap2: Option<Ap2<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Ap2<'a> {
+    checkout_mandate: Option<&'a str>,
+    payment_mandate: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+struct Payment<'a> {
+    #[serde(borrow, default)]
+    instruments: Vec<Instrument<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Instrument<'a> {
+    #[serde(borrow)]
+    id: Option<Id<'a>>,
+    handler_id: &'a str,
+    #[serde(rename = "type")]
+    kind: &'a str,
+    credential: Option<Token<'a>>,
+    selected: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Token<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    token: Option<&'a str>,
+}
+
+/// An id of another type is as good as none.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Id<'a> {
+    Text(&'a str),
+    Other(serde::de::IgnoredAny),
+}
+
+impl<'a> Instrument<'a> {
+    fn id(&self) -> Option<&'a str> {
+        if let Some(Id::Text(id)) = self.id { Some(id) } else { None }
+    }
+
+    /// Some platforms use the token itself as the id, and a token is never shown or kept.
+    fn name(&self) -> Option<InstrumentName> {
+        let token = self.credential.as_ref().and_then(|credential| credential.token);
+        let is_secret = |id: &str| {
+            token.is_some_and(|token| id.contains(token))
+                || ["pm_", "spt_", "tok_"].iter().any(|prefix| id.starts_with(prefix))
+        };
+        let text = |text: &str| Text::try_from(text.to_owned()).ok();
+        let id = self.id().filter(|id| !is_secret(id)).and_then(text).or_else(|| text("instrument_1"))?;
+        Some(InstrumentName {
+            handler_id: text(self.handler_id)?,
+            id,
+            selected: self.selected,
+            kind: text(self.kind)?,
+        })
+    }
+}
+
+pub(super) fn completion<'a>(
+    id: &'a str,
+    input: &'a Value,
+    handlers: &Handlers,
+) -> Result<Completion<'a>, Refusal> {
+    let CompleteRequest { payment, ap2 } = json::typed(input).map_err(Refusal::invalid)?;
+    let all = payment.map(|payment| payment.instruments).unwrap_or_default();
+    let chosen: Vec<_> =
+        all.iter().filter(|instrument| all.len() == 1 || instrument.selected == Some(true)).collect();
+    let refuse = |why: String| Code::InstrumentNotAccepted.because(why).at_step(4).about(Field::INSTRUMENTS);
+    let credential = match chosen[..] {
+        [sent @ &Instrument { handler_id, credential: Some(Token { kind, token: Some(token) }), .. }]
+            if handlers.ids.contains(&handler_id)
+                && let Some(name) = sent.name() =>
+        {
+            let chargeable = Handlers::chargeable(handler_id, token)
+                .map_err(|wanted| refuse(format!("The handler {handler_id} takes {wanted}.")));
+            Ok(Credential {
+                instrument: InstrumentName { selected: Some(true), ..name },
+                instrument_id: sent.id().unwrap_or_default(),
+                kind,
+                token,
+                chargeable,
+            })
+        }
+        _ => Err(refuse(format!(
+            "payment.instruments must hold one instrument, or one that is selected, with the handler_id {} and a credential with a token.",
+            handlers.ids.join(" or ")
+        ))),
+    };
+    let Ap2 { checkout_mandate, payment_mandate } = ap2.unwrap_or_default();
+    Ok(Completion { id, checkout_mandate, payment_mandate, credential, billing: billing(input) })
+}

@@ -1,0 +1,101 @@
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use axum::{Extension, Json};
+use serde_json::Value;
+
+use super::operation::{UcpCall, UcpOperation};
+use super::{dispatch, signature};
+use crate::api::common::input::read_json;
+use crate::api::common::reply;
+use crate::api::common::request::RequestBody;
+use crate::api::{RequestMeta, Routes, Services};
+
+const DOOR: &str = "ucp";
+
+pub(super) fn routes() -> Routes {
+    UcpOperation::ALL.into_iter().fold(Routes::new(), |routes, operation| {
+        let (method, path) = operation.route();
+        let handler = move |State(services), Extension(meta), Extension(body), parts| {
+            answer(services, operation, meta, parts, body)
+        };
+        routes.route(
+            &format!("/ucp{path}"),
+            on(MethodFilter::try_from(method).unwrap_or(MethodFilter::POST), handler),
+        )
+    })
+}
+
+async fn answer(
+    services: Arc<Services>,
+    operation: UcpOperation,
+    meta: RequestMeta,
+    parts: Parts,
+    RequestBody(body): RequestBody,
+) -> Response {
+    let has_input = operation.input_name().is_some();
+    let read = body.and_then(|body| Ok((if has_input { read_json(&body, 0)? } else { Value::Null }, body)));
+    let outcome = match read {
+        Ok((input, body)) => {
+            let id = parts.uri.path().split('/').nth(3).unwrap_or_default().into();
+            dispatch::answer(
+                &services,
+                UcpCall {
+                    request: meta,
+                    door: DOOR,
+                    operation,
+                    id,
+                    input,
+                    meta: Value::Null,
+                    http: parts,
+                    body,
+                },
+            )
+            .await
+        }
+        Err(refusal) => {
+            let mut inbound = services.inbound(&meta, operation.recorded_name(), DOOR);
+            Err(dispatch::turn_down(&services, operation, &mut inbound, refusal, None).await)
+        }
+    };
+    let mut response = match outcome {
+        Ok(reply) if operation.is_creation() && is_created(&reply) => {
+            (StatusCode::CREATED, json(reply)).into_response()
+        }
+        Ok(reply) if operation == UcpOperation::Complete => signed(&services, reply),
+        Ok(reply) => json(reply),
+        Err(refused) => {
+            reply::with_refusal_headers(operation.status_of(refused.refusal.code), Json(refused.ucp_body()))
+        }
+    };
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+/// A failure with no checkout starts with `messages`. A checkout or a cart has members that sort before that.
+fn is_created(reply: &str) -> bool {
+    !reply.starts_with(r#"{"messages""#)
+}
+
+fn json(body: String) -> Response {
+    ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
+}
+
+/// The purchase is made by now, so a signature that fails must not lose the reply.
+fn signed(services: &Services, body: String) -> Response {
+    let fields = signature::sign(
+        vec![("@status", "200".into())],
+        body.as_bytes(),
+        &services.keyring.instance().key,
+        services.clock.now(),
+    );
+    let mut response = json(body);
+    for (name, value) in fields.into_iter().flatten() {
+        value.parse().into_iter().for_each(|value| drop(response.headers_mut().insert(name, value)));
+    }
+    response
+}

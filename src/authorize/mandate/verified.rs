@@ -1,0 +1,40 @@
+//! The result of check 5, and the refusals that more than one kind of mandate can meet there.
+
+use counterfoil_verify::mandate::Signed;
+use counterfoil_verify::text::quoted;
+
+use crate::authorize::trust::Authority;
+use crate::model::{Code, Grant, Refusal, WalletFacts};
+
+/// An authorization whose signatures have been verified.
+pub(crate) struct VerifiedMandate {
+    /// What the verifier's later stages check.
+    pub signed: Signed,
+    /// What the store and the rail need.
+    pub grant: Grant,
+    /// What the ledger records, if a person's wallet signed.
+    pub wallet: Option<WalletFacts>,
+}
+
+pub(super) fn keys_unavailable(authority: &Authority, why: impl std::fmt::Display) -> Refusal {
+    Code::KeysUnavailable
+        .because(format!("The keys of {} could not be fetched: {why}.", authority.issuer))
+        .at_step(5)
+}
+
+pub(super) fn untrusted(issuer: &str) -> Refusal {
+    Code::IssuerUntrusted
+        .because(format!("{} is not an authority that this merchant trusts.", quoted(issuer)))
+}
+
+/// Refuses an authority that the merchant trusts only to issue credentials.
+pub(super) fn signer_of_mandates(authority: &Authority) -> Result<&Authority, Refusal> {
+    if !authority.signs_mandates {
+        let why = format!(
+            "This merchant trusts {} for users' credentials, and not for mandates.",
+            authority.issuer
+        );
+        return Err(Code::IssuerUntrusted.because(why));
+    }
+    Ok(authority)
+}

@@ -1,0 +1,175 @@
+//! The catalog that is being served, and its reloading.
+
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::SystemTime;
+
+use anyhow::Context as _;
+use arc_swap::ArcSwap;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
+use tokio::sync::oneshot;
+
+use super::formats::ReadingRules;
+use super::products::Catalog;
+use super::source::{Source, Version};
+use crate::util::clock;
+
+/// A feed that failed is asked again this soon, unless its schedule is sooner.
+const RETRY: SignedDuration = SignedDuration::from_secs(30);
+
+pub(crate) struct CatalogSettings {
+    pub source: Option<Source>,
+    pub rules: ReadingRules,
+    pub refresh: SignedDuration,
+    /// How much older than its file a stock figure may be.
+    pub stock_lag: SignedDuration,
+    pub data: PathBuf,
+}
+
+pub(crate) struct CatalogCache {
+    settings: CatalogSettings,
+    serving: ArcSwap<Catalog>,
+    watch: Mutex<Watch>,
+}
+
+#[derive(Default)]
+struct Watch {
+    /// A file as it was last read, and as it was last seen.
+    read: Stamp,
+    seen: Stamp,
+    /// When a feed is next asked for, and on what conditions.
+    due_at: Timestamp,
+    conditions: HeaderMap,
+    was_refused: bool,
+    written_at: Option<Timestamp>,
+    /// A read left freed memory behind, which the next turn gives back.
+    has_garbage: bool,
+    /// Dropping it ends the thread that read the catalog.
+    keeper: Option<mpsc::Sender<()>>,
+}
+
+/// The time and size of the catalog's file, and of the inventory's.
+type Stamp = [Option<(SystemTime, u64)>; 2];
+
+impl CatalogCache {
+    /// With no products yet, since most commands need none.
+    pub fn new(settings: CatalogSettings) -> Self {
+        Self { settings, serving: ArcSwap::default(), watch: Mutex::default() }
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.serving.load_full()
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.watch.lock().was_refused
+    }
+
+    pub fn written_at(&self) -> Option<Timestamp> {
+        self.watch.lock().written_at
+    }
+
+    pub fn serve(&self, text: &str, written_at: Timestamp) -> anyhow::Result<()> {
+        let counted_at = match &self.settings.rules.inventory {
+            Some(file) => {
+                Timestamp::try_from(file.metadata().with_context(|| file.display().to_string())?.modified()?)?
+            }
+            None => written_at,
+        };
+        let as_of = clock::after(counted_at, -self.settings.stock_lag);
+        let catalog = self.catalog().followed_by(text, as_of, &self.settings.rules)?;
+        self.serving.store(catalog.into());
+        self.watch.lock().written_at = Some(written_at);
+        Ok(())
+    }
+
+    /// At start. A feed that fails gives way to its last good version.
+    pub async fn load(self: &Arc<Self>, now: Timestamp) -> anyhow::Result<()> {
+        let Some(source) = &self.settings.source else { return Ok(()) };
+        let Err(error) = self.read(source, now).await else { return Ok(()) };
+        let Some(copy) = source.copy_in(&self.settings.data).filter(|copy| copy.exists()) else {
+            return Err(error);
+        };
+        tracing::error!(error = format!("{error:#}"), "the feed's last good version is served in its place");
+        self.take_up(Source::File(copy), HeaderMap::new(), now).await.map(drop)
+    }
+
+    /// One turn of the job. It says whether a new catalog is serving.
+    pub async fn reload(self: &Arc<Self>, now: Timestamp) -> anyhow::Result<bool> {
+        let Some(source) = &self.settings.source else { return Ok(false) };
+        let stamp = self.stamp();
+        let (is_due, has_garbage) = {
+            let mut watch = self.watch.lock();
+            let is_due = match source {
+                // Once it has stood still for a turn, so that half a save is never served.
+                Source::File(_) => std::mem::replace(&mut watch.seen, stamp) == stamp && watch.read != stamp,
+                Source::Feed(_) => {
+                    watch.due_at <= now || watch.due_at > clock::after(now, self.settings.refresh)
+                }
+            };
+            (is_due, std::mem::take(&mut watch.has_garbage))
+        };
+        if has_garbage {
+            // mimalloc purges what has lain free for a while when a thread that allocated ends.
+            std::thread::Builder::new().spawn(|| std::hint::black_box(Box::new(0u8)))?;
+        }
+        if is_due { self.read(source, now).await } else { Ok(false) }
+    }
+
+    fn stamp(&self) -> Stamp {
+        let catalog = if let Some(Source::File(path)) = &self.settings.source { Some(path) } else { None };
+        [catalog, self.settings.rules.inventory.as_ref()].map(|path| {
+            let file = path?.metadata().ok()?;
+            Some((file.modified().ok()?, file.len()))
+        })
+    }
+
+    async fn read(self: &Arc<Self>, source: &Source, now: Timestamp) -> anyhow::Result<bool> {
+        let (before, conditions) = (self.stamp(), self.watch.lock().conditions.clone());
+        let outcome = self.take_up(source.clone(), conditions, now).await;
+        let pause = if outcome.is_ok() { self.settings.refresh } else { self.settings.refresh.min(RETRY) };
+        let mut watch = self.watch.lock();
+        (watch.read, watch.due_at) = (before, clock::after(now, pause));
+        (watch.was_refused, watch.has_garbage) = (outcome.is_err(), true);
+        outcome
+    }
+
+    /// The allocator gives memory back when the thread that took it has freed it and ends. So each version is read on a
+    /// thread of its own, which holds its catalog until that is replaced.
+    async fn take_up(
+        self: &Arc<Self>,
+        source: Source,
+        conditions: HeaderMap,
+        now: Timestamp,
+    ) -> anyhow::Result<bool> {
+        let (cache, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let ((tell, told), (keeper, replaced)) = (oneshot::channel(), mpsc::channel());
+        std::thread::Builder::new().spawn(move || {
+            let version = runtime.block_on(source.read_if_changed(conditions, now));
+            let outcome = version.and_then(|version| {
+                version.map(|version| cache.serve_and_keep(version, &source)).transpose()
+            });
+            let held = matches!(outcome, Ok(Some(_))).then(|| cache.catalog());
+            drop((cache, tell.send(outcome)));
+            _ = replaced.recv();
+            drop(held);
+        })?;
+        let Some(conditions) = told.await.context("reading the catalog failed; report this as a fault")??
+        else {
+            return Ok(false);
+        };
+        let mut watch = self.watch.lock();
+        (watch.keeper, watch.conditions) = (Some(keeper), conditions);
+        Ok(true)
+    }
+
+    fn serve_and_keep(&self, version: Version, source: &Source) -> anyhow::Result<HeaderMap> {
+        self.serve(&version.text, version.written_at).with_context(|| source.name())?;
+        if let Some(Err(error)) = source.copy_in(&self.settings.data).map(|copy| version.keep_at(&copy)) {
+            tracing::warn!(error = format!("{error:#}"), "cannot keep a copy of the feed");
+        }
+        Ok(version.conditions)
+    }
+}

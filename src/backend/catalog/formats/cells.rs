@@ -1,0 +1,236 @@
+//! One row's cells by their meaning, and what every format reads from them alike.
+
+use std::sync::Arc;
+
+use counterfoil_verify::money::{Currency, Money};
+use counterfoil_verify::text::quoted;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::columns::{Column, Layout};
+use super::findings::Findings;
+use super::table::Row;
+use super::values::{self, Read};
+use crate::backend::catalog::price;
+use crate::backend::{Listing, SalePrice};
+use crate::model::{Category, ProductDetails, Taxonomy};
+
+/// An error here is a whole message, with its place.
+#[derive(Clone, Copy)]
+pub(super) struct Cells<'a> {
+    pub row: &'a Row,
+    pub layout: &'a Layout,
+    pub noun: &'static str,
+    pub currency: Currency,
+    pub timezone: &'a TimeZone,
+}
+
+impl<'a> Cells<'a> {
+    pub fn at(&self, position: usize) -> Option<&'a str> {
+        let cell = self.row.cells.get(position)?;
+        // After a delimiter and a space, the reader leaves a cell's quotation marks on.
+        let inner = cell.strip_prefix(" \"").and_then(|cell| cell.strip_suffix('"'));
+        Some(inner.unwrap_or(cell).trim()).filter(|cell| !cell.is_empty())
+    }
+
+    /// The cells of a column that are not blank, each with its position.
+    fn filled(&self, column: Column) -> impl Iterator<Item = (usize, &'a str)> {
+        self.layout.positions(column).iter().filter_map(|at| Some((*at, self.at(*at)?)))
+    }
+
+    pub fn texts(&self, column: Column) -> impl Iterator<Item = &'a str> {
+        self.filled(column).map(|(_, cell)| cell)
+    }
+
+    pub fn text(&self, column: Column) -> Option<&'a str> {
+        self.texts(column).next()
+    }
+
+    pub fn has_column(&self, column: Column) -> bool {
+        self.layout.position(column).is_some()
+    }
+
+    pub fn place(&self) -> String {
+        format!("{} {}", self.noun, self.row.number)
+    }
+
+    pub fn fault(&self, column: Column, why: &str) -> String {
+        format!(
+            "{}, column {}: {why}",
+            self.place(),
+            self.layout.position(column).map_or("", |at| self.layout.name(at))
+        )
+    }
+
+    /// Reads each cell of the column that is not blank.
+    pub fn each<T>(&self, column: Column, read: impl Fn(&str) -> Read<T>) -> impl Iterator<Item = Read<T>> {
+        self.filled(column).map(move |(at, cell)| {
+            read(cell).map_err(|why| {
+                format!("{}, column {}: {} {why}", self.place(), self.layout.name(at), quoted(cell))
+            })
+        })
+    }
+
+    pub fn optional<T>(&self, column: Column, read: impl Fn(&str) -> Read<T>) -> Read<Option<T>> {
+        self.each(column, read).next().transpose()
+    }
+
+    pub fn required<T>(&self, column: Column, read: impl Fn(&str) -> Read<T>) -> Read<T> {
+        self.optional(column, read)?
+            .ok_or_else(|| self.fault(column, "it is empty; fill it in, or remove the row"))
+    }
+
+    /// For what only describes. A bad value is left out, and takes nothing off sale.
+    pub fn lenient<T>(
+        &self,
+        column: Column,
+        read: impl Fn(&str) -> Read<T>,
+        findings: &mut Findings,
+    ) -> Vec<T> {
+        let mut warn = |fault| findings.warn(column.into(), || format!("{fault}, so it is left out"));
+        self.each(column, read).filter_map(|value| value.map_err(&mut warn).ok()).collect()
+    }
+
+    /// Whether every status that the row has lets it be sold.
+    pub fn is_published(&self) -> Read<bool> {
+        self.each(Column::Status, values::is_published).try_fold(true, |all, each| Ok(all & each?))
+    }
+
+    pub fn links(&self, column: Column, findings: &mut Findings) -> Vec<String> {
+        self.lenient(column, values::links, findings).concat()
+    }
+
+    pub fn gtin(&self, findings: &mut Findings) -> Option<String> {
+        self.lenient(Column::Gtin, values::gtin, findings).into_iter().next()
+    }
+
+    pub fn tax_class(&self) -> Option<Arc<str>> {
+        self.text(Column::TaxClass).map(|class| values::tax_class(class).into())
+    }
+
+    pub fn details(&self) -> Read<ProductDetails> {
+        let categories = |column, taxonomy| {
+            self.texts(column)
+                .map(move |value| Category { value: super::html::plain(value).into(), taxonomy })
+        };
+        Ok(ProductDetails {
+            title: self.required(Column::Title, values::title)?,
+            description: self.text(Column::Description).and_then(values::description),
+            brand: self.text(Column::Brand).and_then(values::description),
+            categories: categories(Column::GoogleProductCategory, Taxonomy::GoogleProductCategory)
+                .chain(categories(Column::ProductType, Taxonomy::Merchant))
+                .collect(),
+            images: Vec::new(),
+            notices: Vec::new(),
+        })
+    }
+
+    /// A listing at the row's prices, with no limit to its stock.
+    pub fn listing(
+        &self,
+        id: String,
+        details: Arc<ProductDetails>,
+        findings: &mut Findings,
+    ) -> Read<Listing> {
+        let code = self.currency.code();
+        self.optional(Column::Currency, |cell| {
+            match cell.eq_ignore_ascii_case(code) || cell == self.currency.symbol() {
+                true => Ok(()),
+                false => Err(format!("is not {code}, the shop's currency; nothing is converted")),
+            }
+        })?;
+        let money = |cell: &str| price::parse(cell, self.currency);
+        let price = self.required(Column::Price, |cell| match money(cell)? {
+            price if price.minor() == 0 => Err("is zero; give a price, or remove the row".into()),
+            price => Ok(price),
+        })?;
+        self.check_unread(Some(price))?;
+        let mut listing = Listing::new(id, details, price);
+        listing.order_sizes = self.order_sizes()?;
+        listing.variant.list_price =
+            self.optional(Column::ListPrice, money)?.filter(|list| list.minor() > price.minor());
+        listing.variant.gtin = self.gtin(findings);
+        listing.tax_class = self.tax_class();
+        listing.sale = match self.optional(Column::SalePrice, money)? {
+            Some(sale) if (1..price.minor()).contains(&sale.minor()) => Some(self.sale(sale)?.into()),
+            Some(sale) if sale != price => {
+                let why = "it is zero or above the price, so the price is charged";
+                findings.warn("sale_price", || self.fault(Column::SalePrice, why));
+                None
+            }
+            _ => None,
+        };
+        Ok(listing)
+    }
+
+    /// Fails if a column that is not read may change the row's price or stock, or whether it is offered.
+    pub fn check_unread(&self, price: Option<Money>) -> Read<()> {
+        self.check_columns(price, "")
+    }
+
+    fn check_columns(&self, price: Option<Money>, prefix: &str) -> Read<()> {
+        let filled =
+            self.layout.in_doubt.iter().filter_map(|at| Some((self.layout.name(*at), self.at(*at)?)));
+        for (name, cell) in filled.filter(|(name, _)| name.starts_with(prefix)) {
+            // Shopify repeats these for each market.
+            let says_the_same = (name.starts_with("included_") && values::flag(cell) == Ok(true))
+                || (name.starts_with("price_") && price::parse(cell, self.currency).ok() == price);
+            if !says_the_same {
+                return Err(format!(
+                    "{}, column {name}: {} may bear on price, stock or what is offered, and is not read; say what it means under [catalog.columns], or add {name:?} to catalog.ignore_columns",
+                    self.place(),
+                    quoted(cell)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Shopify says on a product's first row alone whether a market includes it, and that holds for all its variants.
+    pub fn check_markets(&self) -> Read<()> {
+        self.check_columns(None, "included_")
+    }
+
+    pub fn order_sizes(&self) -> Read<(u32, u32)> {
+        let units = |column| {
+            Ok::<_, String>(
+                self.optional(column, values::units)?
+                    .and_then(|units| u32::try_from(units).ok())
+                    .filter(|units| *units > 0),
+            )
+        };
+        let one_only =
+            self.optional(Column::SoldIndividually, values::flag)?.filter(|is_set| *is_set).map(|_| 1);
+        Ok((
+            units(Column::MinimumOrderQuantity)?.unwrap_or(1),
+            one_only.or(units(Column::MaximumOrderQuantity)?).unwrap_or(u32::MAX),
+        ))
+    }
+
+    fn sale(&self, price: Money) -> Read<SalePrice> {
+        let (from, until) = match self
+            .optional(Column::SalePriceEffectiveDate, |cell| values::period(cell, self.timezone))?
+        {
+            Some(period) => period,
+            None => (
+                self.optional(Column::SalePriceStartDate, |cell| values::start(cell, self.timezone))?
+                    .unwrap_or(Timestamp::MIN),
+                self.optional(Column::SalePriceEndDate, |cell| values::end(cell, self.timezone))?
+                    .unwrap_or(Timestamp::MAX),
+            ),
+        };
+        if until < from {
+            return Err(self.fault(Column::SalePrice, "the sale ends before it starts"));
+        }
+        Ok(SalePrice { price, from, until })
+    }
+}
+
+/// One format's way of turning rows into listings.
+pub(super) trait Reader {
+    /// An error takes this row off sale.
+    fn read(&mut self, cells: Cells, findings: &mut Findings) -> Read<()>;
+
+    /// Each listing with its row's number.
+    fn finish(&mut self, findings: &mut Findings) -> Vec<(usize, Listing)>;
+}

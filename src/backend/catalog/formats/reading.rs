@@ -1,0 +1,172 @@
+//! From a file's text to its listings. A bad row costs only itself.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{bail, ensure};
+use counterfoil_verify::money::Currency;
+use counterfoil_verify::text::quoted;
+use jiff::tz::TimeZone;
+
+use super::cells::{Cells, Reader};
+use super::columns::{Column, ColumnNames, Format, Layout};
+use super::ending::Ending;
+use super::findings::Findings;
+use super::inventory::Inventory;
+use super::table::{MAX_ROW_BYTES, MAX_ROWS, Row, Table};
+use super::{delimited, feed, json_lines, shopify, woocommerce, xml};
+use crate::backend::Listing;
+use crate::backend::ids::IdIndex;
+
+const FAULTS_IN_A_REFUSAL: usize = 20;
+
+#[derive(Clone)]
+pub(crate) struct ReadingRules {
+    pub currency: Currency,
+    pub columns: ColumnNames,
+    /// The zone in which to read the catalog's dates and times, where they state no UTC offset.
+    pub timezone: TimeZone,
+    /// Shopify's inventory export.
+    pub inventory: Option<PathBuf>,
+}
+
+pub(crate) struct Reading {
+    pub listings: Vec<Listing>,
+    pub findings: Findings,
+    pub ending: Ending,
+}
+
+fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
+}
+
+fn table<'a>(text: &'a str, columns: &ColumnNames) -> anyhow::Result<Table<'a>> {
+    let start = text.trim_start();
+    if start.starts_with('<') {
+        return xml::table(start);
+    }
+    if let Some(index) = text.lines().position(|line| line.len() > MAX_ROW_BYTES) {
+        bail!("line {} is longer than the limit of {} MiB for one product", index + 1, MAX_ROW_BYTES >> 20);
+    }
+    if start.starts_with('{') { json_lines::table(text) } else { delimited::table(text, columns) }
+}
+
+/// It fails if the file is not a catalog, or is mostly bad.
+pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow::Result<Reading> {
+    let text = with_plain_line_breaks(text);
+    let Table { names, noun, rows } = table(&text, &rules.columns)?;
+    let layout = Layout::new(&names, &rules.columns)?;
+    let mut screen = Screen::new(&layout, noun, earlier)?;
+    ensure!(
+        rules.inventory.is_none() || layout.format == Format::Shopify,
+        "catalog.inventory is only for a Shopify export"
+    );
+    let mut findings = Findings::default();
+    let mut reader: Box<dyn Reader> = match layout.format {
+        Format::Feed => Box::new(feed::Feed::default()),
+        Format::Shopify => {
+            Box::new(shopify::Export::new(rules.inventory.as_deref().map(Inventory::read).transpose()?))
+        }
+        Format::WooCommerce => Box::new(woocommerce::Export::default()),
+    };
+    for (count, row) in rows.enumerate() {
+        ensure!(count < MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
+        let cells =
+            Cells { row: &row, layout: &layout, noun, currency: rules.currency, timezone: &rules.timezone };
+        if screen.admits(cells, &mut findings)
+            && let Err(fault) = reader.read(cells, &mut findings)
+        {
+            findings.fault(fault);
+        }
+    }
+    let listings = without_twins(reader.finish(&mut findings), noun, &mut findings);
+    findings.ignored_columns = layout
+        .unread()
+        .into_iter()
+        .map(|at| layout.name(at))
+        .filter(|name| !name.is_empty())
+        .map(Into::into)
+        .collect();
+
+    let good = listings.len() + findings.not_offered;
+    if findings.bad_rows > good {
+        let more = if findings.bad_rows > FAULTS_IN_A_REFUSAL { "\nand more" } else { "" };
+        findings.faults.truncate(FAULTS_IN_A_REFUSAL);
+        bail!("most of its {noun}s are bad:\n{}{more}", findings.faults.join("\n"));
+    }
+    ensure!(good > 0 || findings.held_back.is_some(), "it has a header and no products");
+    let ending = match findings.held_back {
+        Some(_) => earlier.clone(),
+        None if noun == "row" => Ending::of(&text),
+        None => Ending::Unknown,
+    };
+    Ok(Reading { listings, findings, ending })
+}
+
+/// The currency that a file's first prices name, if they do.
+pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
+    let (text, columns) = (with_plain_line_breaks(text), ColumnNames::default());
+    let Table { names, rows, .. } = table(&text, &columns).ok()?;
+    let layout = Layout::new(&names, &columns).ok()?;
+    let named = |row: Row| {
+        let cells = [Column::Currency, Column::Price].map(|column| row.cells.get(layout.position(column)?));
+        let mut words =
+            cells.into_iter().flatten().flat_map(|cell| cell.split(|c: char| !c.is_ascii_alphabetic()));
+        words.find_map(|word| word.to_uppercase().parse().ok())
+    };
+    rows.take(100).find_map(named)
+}
+
+/// Which of two rows with one id is meant cannot be told, so neither is sold.
+fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findings) -> Vec<Listing> {
+    let ids = IdIndex::new(found.iter().map(|(_, listing)| listing.variant.id.as_str()).enumerate());
+    let (repeats, mut twins) =
+        (ids.repeats(|at| found.get(at).map(|(_, listing)| &listing.variant.id)), HashSet::new());
+    for ((number, Listing { variant, .. }), (first, _)) in
+        repeats.into_iter().filter_map(|(at, first)| found.get(at).zip(found.get(first)))
+    {
+        let id = quoted(&variant.id);
+        findings.fault(format!("{noun} {number}, column id: {id} is in {noun} {first} too; give each its own id, since neither is sold"));
+        twins.insert(variant.id.clone());
+    }
+    let listings = found.into_iter().map(|(_, listing)| listing);
+    listings.filter(|listing| twins.is_empty() || !twins.contains(&listing.variant.id)).collect()
+}
+
+/// What is asked of a row in every format, before its cells are believed.
+struct Screen<'a> {
+    earlier: &'a Ending,
+    twins: Vec<[usize; 2]>,
+    narrowest: usize,
+}
+
+impl<'a> Screen<'a> {
+    fn new(layout: &Layout, noun: &str, earlier: &'a Ending) -> anyhow::Result<Self> {
+        let twins = layout.twins();
+        // In XML and JSON, only the item that repeats a name is at fault.
+        if let Some([at, _]) = twins.first().filter(|_| noun == "row") {
+            bail!("it has two columns called {}; remove one", layout.name(*at));
+        }
+        let named = layout.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        Ok(Self { earlier, twins, narrowest: named })
+    }
+
+    fn admits(&mut self, cells: Cells, findings: &mut Findings) -> bool {
+        let Cells { row, layout, .. } = cells;
+        let is_cut = |unended: &&String| row.cells.len() < self.narrowest || self.earlier.suspects(unended);
+        if let Some(cut) = row.unended.as_ref().filter(is_cut) {
+            findings.held_back = Some(format!("{}, {}", cells.place(), quoted(cut)));
+            return false;
+        }
+        self.narrowest = self.narrowest.min(row.cells.len());
+        let twice = self.twins.iter().find(|[_, second]| cells.at(*second).is_some());
+        if let Some(damage) =
+            row.damage.clone().or(twice.map(|[at, _]| format!(" has {} twice", layout.name(*at))))
+        {
+            findings.fault(format!("{}{damage}", cells.place()));
+            return false;
+        }
+        true
+    }
+}

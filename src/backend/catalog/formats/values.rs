@@ -1,0 +1,169 @@
+//! Reading one cell. An error follows the cell's text in a message.
+
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use url::Url;
+
+use super::html;
+use crate::backend::catalog::price;
+use crate::model::Availability;
+
+pub(super) type Read<T> = Result<T, String>;
+
+pub(super) const MAX_ID_BYTES: usize = 256;
+
+/// An export puts an apostrophe before what a spreadsheet would take for a number or a formula.
+pub(super) fn unescaped(cell: &str) -> &str {
+    cell.strip_prefix('\'').unwrap_or(cell)
+}
+
+pub(super) fn id(cell: &str) -> Read<String> {
+    if cell.contains("E+") && cell.replace(',', ".").parse::<f64>().is_ok() {
+        return Err("is a long number that the spreadsheet has rounded; format the column as text, and enter it again".into());
+    }
+    if cell.is_empty() || cell.len() > MAX_ID_BYTES || cell.contains(char::is_control) {
+        return Err(format!("must be one line of at most {MAX_ID_BYTES} bytes"));
+    }
+    Ok(cell.into())
+}
+
+pub(super) fn title(cell: &str) -> Read<String> {
+    Some(html::one_line(&html::plain(cell)))
+        .filter(|title| !title.is_empty())
+        .ok_or_else(|| "has no text".into())
+}
+
+pub(super) fn description(cell: &str) -> Option<String> {
+    Some(html::plain(cell).trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+pub(super) fn link(cell: &str) -> Read<String> {
+    let url = Url::parse(cell).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.map(Into::into).ok_or_else(|| "is not a URL that starts with https://".into())
+}
+
+/// A URL can hold a comma, so a list is split only where the next one starts.
+pub(super) fn links(cell: &str) -> Read<Vec<String>> {
+    let is_gap = |c: char| c.is_whitespace() || ",;|\"[]".contains(c);
+    let starts = cell.match_indices("http").map(|(at, _)| at);
+    let starts =
+        starts.filter(|at| *at > 0 && cell.get(..*at).is_some_and(|before| before.ends_with(is_gap)));
+    let cuts: Vec<_> = [0].into_iter().chain(starts).chain([cell.len()]).collect();
+    let parts = cuts
+        .array_windows()
+        .filter_map(|[from, to]| cell.get(*from..*to))
+        .map(|part| part.trim_matches(is_gap));
+    parts.filter(|part| !part.is_empty()).map(link).collect()
+}
+
+pub(super) fn gtin(cell: &str) -> Read<String> {
+    let digits = unescaped(cell).split([',', ';']).next().unwrap_or_default().replace([' ', '-'], "");
+    let is_gtin = (8..=14).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
+    is_gtin.then_some(digits).ok_or_else(|| "is not 8 to 14 digits".into())
+}
+
+/// Less than none is none.
+pub(super) fn units(cell: &str) -> Read<u64> {
+    match unescaped(cell).strip_prefix(['-', '−']) {
+        Some(owed) => price::count(owed).map(|_| 0),
+        None => price::count(unescaped(cell)),
+    }
+}
+
+/// In lower case, with nothing between its parts.
+pub(super) fn word(cell: &str) -> String {
+    let cell = unescaped(cell);
+    cell.strip_suffix(".0").unwrap_or(cell).to_lowercase().replace([' ', '\u{a0}', '_', '-'], "")
+}
+
+/// A spreadsheet saves `TRUE` in its user's language.
+pub(super) fn flag(cell: &str) -> Read<bool> {
+    match word(cell).as_str() {
+        "true" | "yes" | "y" | "1" | "wahr" | "vrai" | "verdadero" | "vero" | "waar"
+            if !unescaped(cell).starts_with('-') =>
+        {
+            Ok(true)
+        }
+        "false" | "no" | "n" | "0" | "falsch" | "faux" | "falso" | "onwaar" => Ok(false),
+        _ => Err("is not true or false".into()),
+    }
+}
+
+/// Whether a status lets a product be sold.
+pub(super) fn is_published(cell: &str) -> Read<bool> {
+    match word(cell).as_str() {
+        "active" | "published" | "publish" | "enabled" | "live" | "public" | "visible" | "catalog"
+        | "search" => Ok(true),
+        "archived" | "draft" | "hidden" | "staging" | "private" | "pending" | "unlisted" | "unpublished"
+        | "inactive" | "disabled" | "deleted" | "trash" | "discontinued" | "sold" | "soldout"
+        | "outofstock" | "2" => Ok(false),
+        // WooCommerce's draft.
+        _ if matches!(unescaped(cell), "-1" | "-1.0") => Ok(false),
+        _ => flag(cell).map_err(|_| "is not a status that we know, such as active or draft".into()),
+    }
+}
+
+pub(super) fn availability(cell: &str) -> Read<Availability> {
+    match word(cell).as_str() {
+        "instock" | "limitedavailability" => Ok(Availability::InStock),
+        "outofstock" | "soldout" | "discontinued" | "markassold" | "pending" | "unknown" => {
+            Ok(Availability::OutOfStock)
+        }
+        "preorder" => Ok(Availability::Preorder),
+        "backorder" | "onbackorder" | "availablefororder" => Ok(Availability::Backorder),
+        _ => match flag(cell) {
+            Ok(true) => Ok(Availability::InStock),
+            Ok(false) => Ok(Availability::OutOfStock),
+            Err(_) => Err("is not in_stock, out_of_stock, preorder or backorder".into()),
+        },
+    }
+}
+
+pub(super) fn start(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
+    span(cell, zone).map(|(first, _)| first)
+}
+
+/// A bare day lasts until its end.
+pub(super) fn end(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
+    span(cell, zone).map(|(_, last)| last)
+}
+
+/// With no offset, a time is in the shop's zone.
+fn span(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
+    let local = |time: DateTime| zone.to_timestamp(time).unwrap_or(Timestamp::MAX);
+    let day = |form: &str| {
+        counterfoil_verify::text::whole_day(
+            Date::strptime(form, cell).ok().filter(|day| day.year() > 999)?,
+            zone,
+        )
+    };
+    let time = |form: &str| DateTime::strptime(form, cell).ok().filter(|time| time.year() > 999).map(local);
+    let forms = [
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y-%m-%dT%H:%M",
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%d %H:%M",
+        "%d.%m.%Y %H:%M:%S",
+        "%d.%m.%Y %H:%M",
+    ];
+    counterfoil_verify::text::span_in(cell, zone)
+        .or_else(|| day("%d.%m.%Y"))
+        .or_else(|| forms.into_iter().find_map(time).map(|at| (at, at)))
+        .ok_or_else(|| "is not a date that can be read only one way; write it as 2027-01-31, or as 2027-01-31T18:00+01:00".into())
+}
+
+/// Two dates, with a slash between them.
+pub(super) fn period(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
+    let (from, until) = cell.split_once('/').ok_or("is not two dates with a slash between them")?;
+    Ok((start(from.trim(), zone)?, end(until.trim(), zone)?))
+}
+
+/// A tax class, as the catalog and the configuration compare it.
+pub(in crate::backend::catalog) fn tax_class(text: &str) -> String {
+    text.to_lowercase()
+        .split(|c: char| c.is_whitespace() || c == '_' || c == '-')
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
+}

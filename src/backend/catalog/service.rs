@@ -1,0 +1,183 @@
+//! The catalog as a [`Merchant`]: the file says what was offered, and the store what has been taken.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use arc_swap::ArcSwap;
+use async_trait::async_trait;
+use counterfoil_verify::text::quoted;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+
+use super::cache::CatalogCache;
+use super::discounts::CodeUses;
+use super::pricing::{self, Counts};
+use super::products::Catalog;
+use super::rules::PricingRules;
+use crate::backend::listings::Found;
+use crate::backend::{Asker, CatalogHealth, Merchant, Query};
+use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockBaseline, StockReading, Variant};
+
+/// How long the last good catalog is sold from, while newer ones cannot be read.
+const LONGEST_STALE: SignedDuration = SignedDuration::from_hours(24);
+
+#[async_trait]
+pub(crate) trait StockCount: Send + Sync {
+    /// What each reading leaves to sell, for those that have a limit.
+    async fn left(&self, readings: Vec<StockReading>) -> Result<HashMap<String, u64>, Refusal>;
+
+    /// Every item that has been sold or set.
+    async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal>;
+
+    async fn believe(&self, readings: Vec<StockReading>) -> Result<(), Refusal>;
+
+    async fn unreadable_since(&self) -> Result<Option<Timestamp>, Refusal>;
+
+    async fn code_uses(&self, code: String) -> Result<u64, Refusal>;
+}
+
+pub(crate) struct CatalogMerchant {
+    pub cache: Arc<CatalogCache>,
+    pub rules: ArcSwap<PricingRules>,
+    stock: Box<dyn StockCount>,
+    /// The catalog whose figures the store has.
+    believed: Mutex<Weak<Catalog>>,
+}
+
+impl CatalogMerchant {
+    pub fn new(cache: Arc<CatalogCache>, rules: PricingRules, stock: Box<dyn StockCount>) -> Self {
+        Self { cache, rules: ArcSwap::from_pointee(rules), stock, believed: Mutex::default() }
+    }
+
+    /// One turn of the job. An item that has never been sold needs no record, so a large catalog costs the store nothing.
+    pub async fn believe_new_figures(&self) -> Result<(), Refusal> {
+        let catalog = self.cache.catalog();
+        if self.believed.lock().as_ptr() == Arc::as_ptr(&catalog) {
+            return Ok(());
+        }
+        let news = |(item, stored): (String, Option<StockBaseline>)| {
+            catalog.reading(&item).filter(|reading| stored.is_some() && reading.is_news(stored.as_ref()))
+        };
+        let news: Vec<_> = self.stock.counted().await?.into_iter().filter_map(news).collect();
+        // In steps, so that purchases do not wait behind it.
+        for step in news.chunks(256) {
+            self.stock.believe(step.to_vec()).await?;
+        }
+        *self.believed.lock() = Arc::downgrade(&catalog);
+        Ok(())
+    }
+
+    /// By stock id.
+    async fn left<'a>(
+        &self,
+        catalog: &Catalog,
+        ids: impl Iterator<Item = &'a String>,
+    ) -> Result<HashMap<String, u64>, Refusal> {
+        let readings: Vec<_> = ids
+            .filter_map(|id| catalog.listings.get(id))
+            .map(|listing| catalog.reading_of(listing))
+            .collect();
+        if readings.is_empty() { Ok(HashMap::new()) } else { self.stock.left(readings).await }
+    }
+
+    async fn with_stock(&self, catalog: &Catalog, found: Vec<Found>) -> Result<Vec<Product>, Refusal> {
+        let ids: Vec<_> =
+            found.iter().flat_map(|found| &found.product.variants).map(|variant| &variant.id).collect();
+        let left = self.left(catalog, ids.into_iter()).await?;
+        let left = |id: &str| left.get(catalog.listings.get(id)?.stock_id()).copied();
+        Ok(found.into_iter().map(|found| found.with_stock(left)).collect())
+    }
+}
+
+#[async_trait]
+impl Merchant for CatalogMerchant {
+    async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal> {
+        let catalog = self.cache.catalog();
+        let searched = catalog.clone();
+        // A large catalog takes milliseconds, which no purchase should wait for.
+        let page = tokio::task::spawn_blocking(move || searched.listings.search(&query, now));
+        let (page, matches) = page.await.map_err(|_| Refusal::crashed())?;
+        Ok((self.with_stock(&catalog, page).await?, matches))
+    }
+
+    async fn look_up(&self, ids: &[String], now: Timestamp) -> Result<Vec<Product>, Refusal> {
+        let catalog = self.cache.catalog();
+        self.with_stock(&catalog, catalog.listings.look_up(ids, now)).await
+    }
+
+    async fn variants(&self, now: Timestamp) -> Result<Box<dyn Iterator<Item = Variant> + Send>, Refusal> {
+        let (catalog, counted) = (self.cache.catalog(), self.stock.counted().await?);
+        let readings = counted.iter().filter_map(|(item, _)| catalog.reading(item)).collect();
+        let left = self.stock.left(readings).await?;
+        Ok(Box::new((0..catalog.listings.all().len()).filter_map(move |at| {
+            let listing = catalog.listings.all().get(at).filter(|listing| listing.is_offered_at(now))?;
+            let mut variant = listing.at(now);
+            variant.set_left(left.get(listing.stock_id()).copied().or(variant.left));
+            Some(variant)
+        })))
+    }
+
+    async fn price(&self, cart: &Cart, _: Asker, now: Timestamp) -> Result<PricedCart, Refusal> {
+        if self.cache.is_stale()
+            && self
+                .stock
+                .unreadable_since()
+                .await?
+                .is_some_and(|since| now.duration_since(since) > LONGEST_STALE)
+        {
+            return Err(Code::BackendUnavailable
+                .because("The shop cannot confirm its prices and stock at the moment."));
+        }
+        let (catalog, rules) = (self.cache.catalog(), self.rules.load_full());
+        let ids: Vec<_> = cart.lines.iter().map(|line| &line.item.id.0).collect();
+        let mut counts =
+            Counts { left: self.left(&catalog, ids.into_iter()).await?, code_uses: HashMap::new() };
+        for found in cart.codes.iter().filter_map(|code| rules.discounts.find(&code.0)) {
+            let mut uses = CodeUses::default();
+            if found.max_uses.is_some() {
+                uses.in_all = self.stock.code_uses(found.code.clone()).await?;
+            }
+            if let Some(theirs) = cart.customer_code(&found.code).filter(|_| found.is_once_per_customer) {
+                uses.by_this_customer = self.stock.code_uses(theirs).await?;
+            }
+            counts.code_uses.insert(found.code.clone(), uses);
+        }
+        pricing::price(cart, &catalog.listings, &counts, &rules, now)
+    }
+
+    async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal> {
+        let catalog = self.cache.catalog();
+        let reading = |item: &str| catalog.reading(item).unwrap_or_else(|| Catalog::none_of(item));
+        let rules = self.rules.load();
+        let code = priced.discount.as_ref().and_then(|(code, _)| rules.discounts.find(code));
+        Ok(Limits {
+            stock: priced.units().into_keys().map(reading).collect(),
+            code_uses: code.and_then(|code| code.max_uses),
+            is_code_once_per_customer: code.is_some_and(|code| code.is_once_per_customer),
+        })
+    }
+
+    fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal> {
+        let catalog = self.cache.catalog();
+        let own = catalog.listings.get(id).map(|listing| catalog.reading_of(listing));
+        match own.or_else(|| catalog.reading(id)) {
+            None => Err(Code::NotFound.because(format!("The catalog has no variant {}.", quoted(id)))),
+            Some(reading) if reading.is_closed => Err(Code::OutOfStock.because(format!(
+                "The catalog says that {} is out of stock, so change its availability there.",
+                quoted(id)
+            ))),
+            Some(reading) => Ok(reading),
+        }
+    }
+
+    fn health(&self) -> CatalogHealth {
+        let catalog = self.cache.catalog();
+        let Catalog { listings, findings, .. } = &*catalog;
+        CatalogHealth {
+            is_stale: self.cache.is_stale(),
+            written_at: self.cache.written_at(),
+            is_last_row_held_back: findings.held_back.is_some(),
+            ..CatalogHealth::of(listings, findings.bad_rows, &findings.faults)
+        }
+    }
+}

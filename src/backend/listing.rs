@@ -1,0 +1,121 @@
+//! A variant as its merchant lists it, with what time and sales will change.
+
+use std::sync::Arc;
+
+use counterfoil_verify::money::Money;
+use jiff::Timestamp;
+
+use crate::model::{Availability, ProductDetails, StockFigure, Variant};
+
+pub(crate) struct Listing {
+    /// At its usual price, and before any sale has been counted.
+    pub variant: Variant,
+    /// A second id that it can be bought under. Google's checkout sends a feed's `merchant_item_id`.
+    pub alias: Option<Box<str>>,
+    pub sale: Option<Box<SalePrice>>,
+    /// The last instant at which it is offered.
+    pub expires_at: Option<Timestamp>,
+    pub stock: StockFigure,
+    /// The id of the stock that it shares with its siblings, if it has none of its own.
+    pub stock_pool: Option<Arc<str>>,
+    pub needs_shipping: bool,
+    /// The fewest and the most units that one order may have.
+    pub order_sizes: (u32, u32),
+    pub tax_class: Option<Arc<str>>,
+    pub taxed: Taxed,
+}
+
+pub(crate) struct SalePrice {
+    pub price: Money,
+    pub from: Timestamp,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Taxed {
+    Wholly,
+    OnlyItsShipping,
+    Never,
+}
+
+impl From<bool> for Taxed {
+    fn from(is_taxable: bool) -> Self {
+        if is_taxable { Self::Wholly } else { Self::Never }
+    }
+}
+
+impl Listing {
+    /// In stock without limit, shipped and taxed.
+    pub fn new(id: String, details: Arc<ProductDetails>, price: Money) -> Self {
+        let variant = Variant {
+            id,
+            product_id: None,
+            details,
+            options: Vec::new(),
+            description: None,
+            image: None,
+            link: None,
+            gtin: None,
+            price,
+            list_price: None,
+            availability: Availability::InStock,
+            left: None,
+            allows_native_checkout: true,
+        };
+        Self {
+            variant,
+            alias: None,
+            sale: None,
+            expires_at: None,
+            stock: StockFigure::Unlimited,
+            stock_pool: None,
+            needs_shipping: true,
+            order_sizes: (1, u32::MAX),
+            tax_class: None,
+            taxed: Taxed::Wholly,
+        }
+    }
+
+    /// What is on hand does not limit a backorder or a preorder.
+    pub fn stock_on_hand(&mut self, stated: Availability, units: Option<u64>) {
+        (self.variant.availability, self.stock) = match (stated, units) {
+            (Availability::Backorder | Availability::Preorder, _) | (_, None) => {
+                (stated, StockFigure::Unlimited)
+            }
+            // The figure says it all, and a count by hand can then put it back on sale.
+            (_, Some(0)) => (Availability::InStock, StockFigure::OnHand(0)),
+            (_, Some(units)) => (stated, StockFigure::OnHand(units)),
+        };
+    }
+
+    pub fn stock_id(&self) -> &str {
+        self.stock_pool.as_deref().unwrap_or(&self.variant.id)
+    }
+
+    pub fn is_offered_at(&self, now: Timestamp) -> bool {
+        self.expires_at.is_none_or(|last| now <= last)
+    }
+
+    /// The price, and the list price if that is higher.
+    pub fn prices_at(&self, now: Timestamp) -> (Money, Option<Money>) {
+        let Variant { price, list_price, .. } = self.variant;
+        match self.sale.as_ref().filter(|sale| (sale.from..=sale.until).contains(&now)) {
+            Some(sale) => (sale.price, list_price.or(Some(price))),
+            None => (price, list_price),
+        }
+    }
+
+    /// As if none had been sold.
+    pub fn at(&self, now: Timestamp) -> Variant {
+        let (price, list_price) = self.prices_at(now);
+        let mut variant = Variant { price, list_price, ..self.variant.clone() };
+        variant.allows_native_checkout &=
+            self.needs_shipping && variant.availability != Availability::Preorder;
+        variant.set_left(match self.stock {
+            _ if !variant.is_available() => Some(0),
+            StockFigure::Unlimited => None,
+            StockFigure::OnHand(units) => Some(units),
+        });
+        variant
+    }
+}

@@ -1,0 +1,159 @@
+//! The local copy of Medusa's products, which is all that browsing ever reads.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use counterfoil_verify::money::Currency;
+use counterfoil_verify::text::quoted;
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+
+use super::api::{Api, Error};
+use super::wire;
+use crate::backend::{Listing, Listings};
+use crate::model::{Availability, Category, Choice, Country, ProductDetails, Taxonomy};
+
+const PAGE: usize = 100;
+const STOCK_FIELDS: &str =
+    "id,variants.id,variants.manage_inventory,variants.allow_backorder,variants.inventory_quantity";
+const MORE_FIELDS: &str = "title,description,thumbnail,images.url,*categories,variants.ean,*options,*variants.options,*variants.calculated_price";
+
+/// As it is kept on disk, for a start while Medusa is down.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Snapshot {
+    pub region_id: String,
+    pub countries: Vec<String>,
+    pub products: Vec<wire::Product>,
+}
+
+#[derive(Default)]
+pub(super) struct LocalCopy {
+    pub listings: Listings,
+    pub countries: Vec<Country>,
+    pub faults: Vec<String>,
+    /// By variant, for those that have a limit. It is read again around each purchase.
+    left: RwLock<HashMap<String, u64>>,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    products: Vec<wire::Product>,
+}
+
+impl Snapshot {
+    pub async fn read(api: &Api, region: wire::Region) -> Result<Self, Error> {
+        let (mut products, fields) = (Vec::new(), format!("{STOCK_FIELDS},{MORE_FIELDS}"));
+        loop {
+            let (limit, offset) = (PAGE.to_string(), products.len().to_string());
+            let query = [
+                ("region_id", &*region.id),
+                ("fields", &fields),
+                ("order", "id"),
+                ("limit", &limit),
+                ("offset", &offset),
+            ];
+            let page: Page = api.get("/store/products", &query).await?;
+            let is_last = page.products.len() < PAGE;
+            products.extend(page.products);
+            if is_last {
+                let countries = region.countries.into_iter().map(|country| country.iso_2).collect();
+                return Ok(Self { region_id: region.id, countries, products });
+            }
+        }
+    }
+}
+
+impl wire::Variant {
+    fn left(&self) -> Option<u64> {
+        (self.manage_inventory && !self.allow_backorder)
+            .then(|| self.inventory_quantity.unwrap_or(0.0) as u64)
+    }
+
+    fn listing(
+        &self,
+        product: &wire::Product,
+        details: &Arc<ProductDetails>,
+        currency: Currency,
+    ) -> Result<Listing, &str> {
+        let prices = self.calculated_price.as_ref();
+        let price = prices.and_then(|prices| prices.calculated_amount).ok_or("has no price in the region")?;
+        let price = price.exactly(currency).ok_or("has a price with too many decimals")?;
+        let mut listing = Listing::new(self.id.clone(), details.clone(), price);
+        let usual = prices.and_then(|prices| prices.original_amount?.exactly(currency));
+        let choice = |value: &wire::OptionValue| {
+            Some(Choice::new(
+                &product.options.iter().flatten().find(|option| option.id == value.option_id)?.title,
+                &value.value,
+            ))
+        };
+        listing.variant.list_price = usual.filter(|usual| usual.minor() > price.minor());
+        listing.variant.product_id = Some(product.id.as_str().into());
+        listing.variant.gtin.clone_from(&self.ean);
+        // Medusa gives a product with one variant an option that means nothing.
+        listing.variant.options =
+            self.options.iter().filter(|_| product.variants.len() > 1).filter_map(choice).collect();
+        let is_backordered =
+            self.manage_inventory && self.allow_backorder && self.inventory_quantity < Some(1.0);
+        listing.stock_on_hand(
+            if is_backordered { Availability::Backorder } else { Availability::InStock },
+            self.left(),
+        );
+        Ok(listing)
+    }
+}
+
+impl LocalCopy {
+    pub fn of(snapshot: &Snapshot, currency: Currency) -> Self {
+        let (mut all, mut faults, mut left, mut seen) =
+            (Vec::new(), Vec::new(), HashMap::new(), HashSet::new());
+        // A product that is added between two pages makes another come twice.
+        for product in snapshot.products.iter().filter(|product| seen.insert(&product.id)) {
+            let images = product.images.iter().flatten().map(|image| &image.url);
+            let images =
+                product.thumbnail.iter().chain(images.filter(|url| product.thumbnail.as_ref() != Some(url)));
+            let category =
+                |named: &wire::Named| Category { taxonomy: Taxonomy::Merchant, value: named.name.clone() };
+            let details = Arc::new(ProductDetails {
+                notices: Vec::new(),
+                title: product.title.clone(),
+                description: product.description.clone().filter(|text| !text.trim().is_empty()),
+                brand: None,
+                categories: product.categories.iter().flatten().map(category).collect(),
+                images: images
+                    .filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+                    .cloned()
+                    .collect(),
+            });
+            for variant in &product.variants {
+                left.extend(variant.left().map(|units| (variant.id.clone(), units)));
+                match variant.listing(product, &details, currency) {
+                    Ok(listing) => all.push(listing),
+                    Err(why) => faults.push(format!("{} of {} {why}", variant.id, quoted(&product.title))),
+                }
+            }
+        }
+        let countries = snapshot.countries.iter().filter_map(|code| Country::find(code)).collect();
+        Self { listings: Listings::new(all), countries, faults, left: left.into() }
+    }
+
+    pub fn left(&self, variant: &str) -> Option<u64> {
+        self.left.read().get(variant).copied()
+    }
+
+    /// Reads the stock of these products again. If that fails, the next whole reading puts it right.
+    pub async fn recount(&self, api: &Api, products: &[&str]) {
+        for some in products.chunks(PAGE) {
+            let limit = PAGE.to_string();
+            let query: Vec<_> = some
+                .iter()
+                .map(|id| ("id[]", *id))
+                .chain([("fields", STOCK_FIELDS), ("limit", &limit)])
+                .collect();
+            let Ok(Page { products }) = api.get("/store/products", &query).await else { return };
+            let variants = products.iter().flat_map(|product| &product.variants);
+            self.left
+                .write()
+                .extend(variants.filter_map(|variant| Some((variant.id.clone(), variant.left()?))));
+        }
+    }
+}

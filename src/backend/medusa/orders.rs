@@ -1,0 +1,467 @@
+//! Orders in Medusa. Few of its calls are idempotent, so each step reads what is there before it writes.
+//!
+//! An order starts as an admin's draft. One from a cart would need a payment provider that takes no money in the
+//! region, and with that anyone could place an unpaid order from the storefront.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use counterfoil_verify::jose::json::without_nulls;
+use counterfoil_verify::text::clipped;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::api::Error;
+use super::pricing::{Question, Quote};
+use super::shop::MedusaShop;
+use super::wire::{self, Amount};
+use crate::backend::{Asker, OrderBook};
+use crate::model::id::BookingId;
+use crate::model::{
+    BookedOrder, BookedParcel, Booking, BookingChange, Cart, Code, PricedCart, Refusal, Sale, Text, Tracking,
+};
+use crate::util::clock;
+
+const FIELDS: &str = "id,status,metadata,*items,*items.detail,*fulfillments,*fulfillments.labels,*fulfillments.items,*payment_collections,*payment_collections.payments,*payment_collections.payments.refunds";
+const PAGE: usize = 100;
+/// How far Medusa's clock may be from ours.
+const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) struct MedusaOrders {
+    pub shop: Arc<MedusaShop>,
+    pub seller: String,
+    /// For one call.
+    pub timeout: SignedDuration,
+}
+
+#[derive(Deserialize)]
+struct One<T> {
+    #[serde(alias = "draft_order")]
+    order: T,
+}
+
+#[derive(Deserialize)]
+struct Totalled {
+    id: String,
+    total: Amount,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(alias = "draft_orders")]
+    orders: Vec<Marked>,
+}
+
+#[derive(Deserialize)]
+struct Marked {
+    id: String,
+    updated_at: Timestamp,
+    /// Other orders have anything here.
+    metadata: Value,
+}
+
+/// Its price after a promotion. It is added in an edit, since a new draft would take an automatic one off again.
+fn promoted_shipping(Quote { cart, .. }: &Quote) -> Option<Amount> {
+    let method = cart.shipping_methods.iter().find(|method| !method.adjustments.is_empty())?;
+    Some(Amount(
+        cart.shipping_total.0 - if method.is_tax_inclusive { 0.0 } else { cart.shipping_tax_total.0 },
+    ))
+}
+
+impl MedusaOrders {
+    async fn order(&self, id: &str) -> Result<Option<wire::Order>, Error> {
+        match self.shop.api.get::<One<_>>(&format!("/admin/orders/{id}"), &[("fields", FIELDS)]).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            found => found.map(|One { order }| Some(order)),
+        }
+    }
+
+    /// Newest first, so that an order which changes meanwhile makes another come twice, and none be missed.
+    async fn changed(
+        &self,
+        path: &str,
+        since: Timestamp,
+    ) -> Result<(Vec<BookingChange>, Option<Timestamp>), Error> {
+        let (mut ours, mut newest, since, limit) = (Vec::new(), None, since.to_string(), PAGE.to_string());
+        for offset in (0..).step_by(PAGE).map(|offset: usize| offset.to_string()) {
+            let query = [
+                ("fields", "id,metadata,updated_at"),
+                ("order", "-updated_at"),
+                ("updated_at[$gte]", &since),
+                ("limit", &limit),
+                ("offset", &offset),
+            ];
+            let page = self.shop.api.get::<Listed>(path, &query).await?.orders;
+            newest = newest.max(page.first().map(|order| order.updated_at));
+            ours.extend(page.iter().filter_map(|order| {
+                let booking = BookingId(order.metadata["counterfoil_booking"].as_str()?.replace('\0', ""));
+                let bears_our_name = order.metadata["counterfoil_seller"] == self.seller;
+                Some(BookingChange {
+                    booking,
+                    reference: order.id.clone(),
+                    at: order.updated_at,
+                    bears_our_name,
+                })
+            }));
+            if page.len() < PAGE {
+                break;
+            }
+        }
+        Ok((ours, newest))
+    }
+
+    fn draft(
+        &self,
+        booking: &Booking,
+        cart: &Cart,
+        priced: &PricedCart,
+        (question, quote): &(Question, Arc<Quote>),
+    ) -> Value {
+        let (buyer, to) = (
+            cart.buyer.clone().unwrap_or_default(),
+            cart.taxed_at(priced.options.is_some()).0.cloned().unwrap_or_default(),
+        );
+        let is_named = !(Text::is_blank(&to.first_name) && Text::is_blank(&to.last_name));
+        let names =
+            if is_named { [to.first_name, to.last_name] } else { [buyer.first_name, buyer.last_name] };
+        let address = question.place.as_ref().map(|place| {
+            without_nulls(json!({
+                "first_name": names[0], "last_name": names[1], "phone": to.phone_number.or(buyer.phone_number),
+                "address_1": to.street_address, "address_2": to.extended_address, "city": place.city,
+                "province": place.province, "postal_code": place.postal_code, "country_code": place.country_code,
+            }))
+        });
+        // In a region of one country, a cart with no address is taxed as if it went there.
+        let taxed_in = quote.cart.shipping_address.as_ref().and_then(|address| address.country_code.as_ref());
+        // A new draft adds tax to its shipping, whatever the region says.
+        let net = Amount(quote.cart.shipping_total.0 - quote.cart.shipping_tax_total.0);
+        let shipping = priced
+            .delivery
+            .iter()
+            .filter(|_| promoted_shipping(quote).is_none())
+            .map(|option| json!({"name": option.title, "shipping_option_id": option.id, "amount": net}));
+        without_nulls(json!({
+            "region_id": self.shop.region_id,
+            "sales_channel_id": quote.cart.sales_channel_id,
+            "email": cart.email().map(str::trim).filter(|email| email.contains('@')),
+            "shipping_address": address.or(taxed_in.map(|country| json!({"country_code": country}))),
+            "items": question.wire_items(),
+            "shipping_methods": shipping.collect::<Vec<_>>(),
+            "metadata": {"counterfoil_seller": self.seller, "counterfoil_booking": booking.id, "counterfoil_order_id": booking.quote_id.order()},
+        }))
+    }
+
+    /// Gives the order's id and total. If the draft's total is another, it goes no further.
+    async fn place(
+        &self,
+        draft: &Value,
+        priced: &PricedCart,
+        quote: &Quote,
+        total: u64,
+    ) -> Result<(String, Option<u64>), Error> {
+        let api = &self.shop.api;
+        let mut order = api.post::<One<Totalled>>("/admin/draft-orders", draft).await?.order;
+        let (path, nothing) = (format!("/admin/draft-orders/{}", order.id), json!({}));
+        let adjustments = quote.cart.items.iter().flat_map(|item| &item.taxable.adjustments);
+        let codes: BTreeSet<_> = adjustments.filter_map(|adjustment| adjustment.code.as_ref()).collect();
+        let shipping = priced.delivery.as_ref().zip(promoted_shipping(quote));
+        if !codes.is_empty() || shipping.is_some() {
+            api.act(&format!("{path}/edit"), &nothing).await?;
+            // Codes that come with a new draft are worked out before its tax, which is wrong where prices include that.
+            if !codes.is_empty() {
+                api.act(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
+            }
+            if let Some((option, amount)) = shipping {
+                let method = json!({"shipping_option_id": option.id, "custom_amount": amount});
+                api.act(&format!("{path}/edit/shipping-methods"), &method).await?;
+            }
+            api.act(&format!("{path}/edit/confirm"), &nothing).await?;
+            order = api.get::<One<Totalled>>(&path, &[]).await?.order;
+        }
+        self.convert_if_right(order, total).await
+    }
+
+    async fn convert_if_right(
+        &self,
+        mut order: Totalled,
+        total: u64,
+    ) -> Result<(String, Option<u64>), Error> {
+        if order.total.minor(self.shop.currency) == Some(total) {
+            let path = format!("/admin/draft-orders/{}/convert-to-order", order.id);
+            order = self.shop.api.post::<One<Totalled>>(&path, &json!({})).await?.order;
+        }
+        Ok((order.id, order.total.minor(self.shop.currency)))
+    }
+
+    /// Replaces a draft's promotions with the prices that the cart came to, and gives its id and total.
+    ///
+    /// A draft judges promotions in its own way. It cannot see a minimum spend, and some releases take a shipping
+    /// discount off a price that has it already.
+    async fn carry_discounts(
+        &self,
+        id: &str,
+        quote: &Quote,
+        total: u64,
+    ) -> Result<(String, Option<u64>), Error> {
+        #[derive(Deserialize)]
+        struct Draft {
+            items: Vec<Item>,
+            #[serde(default)]
+            promotions: Vec<Option<wire::Promotion>>,
+        }
+        #[derive(Deserialize)]
+        struct Item {
+            id: String,
+            variant_id: String,
+            quantity: f64,
+        }
+        let api = &self.shop.api;
+        let path = format!("/admin/draft-orders/{id}");
+        let draft = api.get::<One<Draft>>(&path, &[("fields", "id,*items,promotions.code")]).await?.order;
+        api.act(&format!("{path}/edit"), &json!({})).await?;
+        let codes: Vec<_> = draft.promotions.iter().flatten().map(|promotion| &promotion.code).collect();
+        if !codes.is_empty() {
+            api.delete_with(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
+        }
+        for Item { id, variant_id, quantity } in &draft.items {
+            let discounted = |item: &&wire::CartItem| {
+                item.variant_id == *variant_id && !item.taxable.adjustments.is_empty()
+            };
+            if let Some(item) = quote.cart.items.iter().find(discounted) {
+                let amount =
+                    item.total.0 - if item.taxable.is_tax_inclusive { 0.0 } else { item.tax_total.0 };
+                let line = json!({"quantity": quantity, "unit_price": amount / quantity, "compare_at_unit_price": item.unit_price});
+                api.act(&format!("{path}/edit/items/item/{id}"), &line).await?;
+            }
+        }
+        api.act(&format!("{path}/edit/confirm"), &json!({})).await?;
+        self.convert_if_right(api.get::<One<Totalled>>(&path, &[]).await?.order, total).await
+    }
+
+    async fn undo(&self, id: &str) -> Result<(), Error> {
+        let (api, Some(order)) = (&self.shop.api, self.order(id).await?) else { return Ok(()) };
+        match order.status.as_str() {
+            "canceled" => return Ok(()),
+            "draft" => return api.delete(&format!("/admin/draft-orders/{id}")).await,
+            _ => api.act(&format!("/admin/orders/{id}/cancel"), &json!({})).await?,
+        }
+        let products: Vec<_> = order.items.iter().filter_map(|item| item.product_id.as_deref()).collect();
+        self.shop.copy().recount(api, &products).await;
+        Ok(())
+    }
+
+    async fn mark_paid(&self, order: &wire::Order, sale: &Sale) -> Result<(), Error> {
+        #[derive(Deserialize)]
+        struct Made {
+            payment_collection: Id,
+        }
+        #[derive(Deserialize)]
+        struct Id {
+            id: String,
+        }
+        let api = &self.shop.api;
+        let amount = sale.amount();
+        let record = async |collection: &str| {
+            api.act(
+                &format!("/admin/orders/{}", order.id),
+                &json!({"metadata": {wire::Order::OUR_COLLECTION: collection}}),
+            )
+            .await
+        };
+        // A payment for another amount is one that staff have collected for something else.
+        if let Some(payment) = order
+            .our_payment()
+            .filter(|payment| payment.amount.minor(amount.currency()) == Some(amount.minor()))
+        {
+            return match payment.captured_at {
+                Some(_) => Ok(()),
+                None => api.act(&format!("/admin/payments/{}/capture", payment.id), &json!({})).await,
+            };
+        }
+        let mut usable = None;
+        // Editing a draft leaves one for the unrounded total, beside which the order would look partly paid.
+        for collection in order.payment_collections.iter().filter(|each| each.payments.is_empty()) {
+            match collection.status == "not_paid"
+                && collection.amount.exactly(amount.currency()) == Some(amount)
+            {
+                true if usable.is_none() => usable = Some(collection.id.clone()),
+                _ => api.delete(&format!("/admin/payment-collections/{}", collection.id)).await?,
+            }
+        }
+        let id = match usable {
+            _ if amount.minor() == 0 => return record("none").await,
+            Some(id) => id,
+            None => {
+                let body = json!({"order_id": order.id, "amount": Amount::of(amount)});
+                api.post::<Made>("/admin/payment-collections", &body).await?.payment_collection.id
+            }
+        };
+        record(&id).await?;
+        api.act(&format!("/admin/payment-collections/{id}/mark-as-paid"), &json!({"order_id": order.id}))
+            .await
+    }
+
+    /// Ends `work` while its booking is still leased.
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let late = |_| Error::Unavailable("it is too slow".into());
+        tokio::time::timeout((self.patience() - self.timeout).unsigned_abs(), work).await.map_err(late)?
+    }
+}
+
+#[async_trait]
+impl OrderBook for MedusaOrders {
+    fn name(&self) -> &'static str {
+        "Medusa"
+    }
+
+    fn patience(&self) -> SignedDuration {
+        self.timeout * 4
+    }
+
+    async fn hold(&self, booking: &Booking, cart: &Cart, priced: &PricedCart) -> Result<String, Refusal> {
+        let changed = || Code::PriceChanged.because("The shop's terms have just changed.");
+        let sold_out = || Code::OutOfStock.because("The shop cannot supply all of these now.");
+        let total = priced.total() + priced.rounding.unwrap_or(0);
+        let (today, asked) = self.shop.price(cart, Asker::Known, booking.opened_at).await?;
+        let asked = asked.ok_or_else(sold_out)?;
+        if today.total() != total {
+            return Err(changed());
+        }
+        let mut has_changed = false;
+        let place = async {
+            let (id, theirs) =
+                self.place(&self.draft(booking, cart, priced, &asked), priced, &asked.1, total).await?;
+            if theirs == Some(total) {
+                return Ok((id, theirs));
+            }
+            // Only a new cart can tell a real change of terms from a draft that works them out differently.
+            self.shop.pricer.forget();
+            match self.shop.price(cart, Asker::Known, booking.opened_at).await {
+                Ok((fresh, Some((_, quote)))) if fresh.total() == total => {
+                    self.carry_discounts(&id, &quote, total).await
+                }
+                _ => {
+                    has_changed = true;
+                    Ok((id, theirs))
+                }
+            }
+        };
+        let placed = self.in_time(place).await;
+        if !matches!(placed, Err(Error::Unavailable(_))) {
+            self.shop.recount(&priced.lines).await;
+        }
+        match placed {
+            Ok((id, theirs)) if theirs == Some(total) => Ok(id),
+            Ok((id, theirs)) => {
+                drop(self.undo(&id).await);
+                if has_changed {
+                    return Err(changed());
+                }
+                tracing::error!(
+                    order = id,
+                    total,
+                    theirs,
+                    "Medusa's order has another total than its cart has"
+                );
+                Err(Code::ItemUnavailable
+                    .because("The shop's own system cannot take this order at these terms."))
+            }
+            Err(Error::Shortage) => Err(sold_out()),
+            Err(error) => {
+                if matches!(error, Error::Refused(_)) {
+                    // A product or a code may have been withdrawn.
+                    self.shop.pricer.forget();
+                }
+                Err(error.into())
+            }
+        }
+    }
+
+    async fn release(&self, booking: &Booking) -> anyhow::Result<()> {
+        if let Some(id) = &booking.reference {
+            return Ok(self.undo(id).await?);
+        }
+        for path in ["/admin/draft-orders", "/admin/orders"] {
+            let (found, _) = self.changed(path, clock::after(booking.opened_at, -CLOCK_MARGIN)).await?;
+            for order in found.iter().filter(|order| order.booking == booking.id) {
+                self.undo(&order.reference).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()> {
+        let metadata = json!({"metadata": {
+            "counterfoil_payment_id": sale.settlement.payment,
+            "counterfoil_receipt": sale.settlement.receipt_jws,
+            "counterfoil_livemode": sale.attempt.details.rail.is_live(),
+        }});
+        let confirm = async {
+            let Some(order) = self.order(reference).await?.filter(|order| order.status != "canceled") else {
+                return Ok(());
+            };
+            self.shop.api.act(&format!("/admin/orders/{reference}"), &metadata).await?;
+            self.mark_paid(&order, sale).await
+        };
+        Ok(self.in_time(confirm).await?)
+    }
+
+    async fn read(&self, reference: &str) -> anyhow::Result<Option<BookedOrder>> {
+        let Some(order) = self.order(reference).await? else { return Ok(None) };
+        let payments = || order.our_payment().filter(|payment| payment.captured_at.is_some()).into_iter();
+        let minor =
+            |sum| Amount(sum).minor(self.shop.currency).ok_or_else(|| anyhow::anyhow!("{sum} is no amount"));
+        Ok(Some(BookedOrder {
+            is_canceled: order.status == "canceled",
+            paid: minor(payments().map(|payment| payment.amount.0).sum())?,
+            refunded: minor(
+                payments().flat_map(|payment| &payment.refunds).map(|refund| refund.amount.0).sum(),
+            )?,
+            parcels: parcels(&order),
+        }))
+    }
+
+    async fn changes(&self, since: Timestamp) -> anyhow::Result<(Vec<BookingChange>, Option<Timestamp>)> {
+        Ok(self.changed("/admin/orders", since).await?)
+    }
+}
+
+/// Staff can mark a fulfillment as delivered without ever marking it as shipped.
+fn parcels(order: &wire::Order) -> Vec<BookedParcel> {
+    let left_at = |each: &wire::Fulfillment| {
+        each.shipped_at.or(each.delivered_at).filter(|_| each.canceled_at.is_none())
+    };
+    let mut sent: Vec<_> = order.fulfillments.iter().filter(|each| left_at(each).is_some()).collect();
+    sent.sort_by_key(|each| left_at(each));
+    let mut unassigned: HashMap<_, _> =
+        order.items.iter().map(|item| (&item.id, item.detail.fulfilled_quantity as u32)).collect();
+    let parcel = |sent: &wire::Fulfillment| {
+        let units = order.items.iter().filter_map(|item| {
+            // A kit has one entry for each of its parts, in the parts' own numbers.
+            let entries = sent.items.iter().filter(|entry| entry.line_item_id.as_ref() == Some(&item.id));
+            let left = unassigned.get_mut(&item.id)?;
+            let units = entries.map(|entry| entry.quantity as u32).min()?.min(*left);
+            *left -= units;
+            Some((item.variant_id.clone()?, units))
+        });
+        let label = sent.labels.last();
+        let tracking = Tracking {
+            carrier: None,
+            tracking_number: label
+                .map(|label| clipped(label.tracking_number.trim(), 60))
+                .filter(|number| !number.is_empty()),
+            tracking_url: label
+                .filter(|label| label.tracking_url.len() < 600)
+                .and_then(|label| label.tracking_url.parse().ok()),
+        };
+        BookedParcel {
+            reference: sent.id.clone(),
+            units: units.collect(),
+            tracking,
+            is_delivered: sent.delivered_at.is_some(),
+        }
+    };
+    sent.into_iter().map(parcel).collect()
+}

@@ -1,0 +1,270 @@
+//! Asking Medusa for a cart's terms. That takes it seconds, so each answer is kept, and strangers have a ration.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use counterfoil_verify::jose::Digest;
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+use super::api::{Api, Error};
+use super::wire;
+use crate::backend::Asker;
+use crate::model::{Cart, Code, Destination, Line, Refusal, Text};
+
+/// A change of tax, shipping or promotion shows after this long. The hold finds it sooner, but for shipping's.
+const QUOTE_LIFE: Duration = Duration::from_secs(600);
+const QUOTES_KEPT: u64 = 2000;
+/// What one checkout's pay page may have priced in a minute.
+const PRICINGS_A_PAGE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
+const CART_FIELDS: &str = "fields=%2Bitems.total,%2Bitems.tax_total,%2Bregion.automatic_taxes";
+
+/// All that the terms depend on. It has no name or street, so Medusa's carts hold nobody's details.
+#[derive(Serialize)]
+pub(super) struct Question {
+    /// By variant, with its price in the copy, so that a new price is a new question.
+    pub items: BTreeMap<String, (u64, u64)>,
+    pub place: Option<Address>,
+    option: Option<String>,
+    code: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub(super) struct Address {
+    pub country_code: String,
+    pub province: Option<String>,
+    pub city: Option<String>,
+    pub postal_code: Option<String>,
+}
+
+pub(super) struct Quote {
+    pub cart: wire::Cart,
+    pub options: Vec<wire::ShippingOption>,
+    /// Whether its items need a shipping method each, while a checkout has only one.
+    pub spans_profiles: bool,
+    pub is_code_limited: bool,
+    /// Whether an automatic promotion with a limit applies. It cannot be left out, as a code can.
+    pub has_limited_promotion: bool,
+}
+
+pub(super) struct Pricer {
+    quotes: moka::future::Cache<Digest, Arc<Quote>>,
+    ration: DefaultDirectRateLimiter,
+    by_page: DefaultKeyedRateLimiter<Digest>,
+    /// Anyone can make a guest's checkout, so their pay pages also share a ration, apart from that for new carts.
+    guests_pages: DefaultDirectRateLimiter,
+    /// For strangers, and for the others, so that the first can never keep the second waiting.
+    at_once: [Semaphore; 2],
+}
+
+impl Address {
+    pub fn of(to: &Destination) -> Option<Self> {
+        let text = |part: &Option<Text>| part.as_ref().map(|text| text.0.trim().to_owned());
+        let country = to.country()?;
+        let code = to.address_region.as_ref().and_then(|region| country.region(&region.0));
+        // Medusa's tax regions and zones name a province as ISO 3166-2 does, in lower case.
+        let province = code.map(|code| format!("{}-{code}", country.as_str()).to_lowercase());
+        Some(Self {
+            country_code: country.as_str().to_lowercase(),
+            province: province.or(text(&to.address_region)),
+            city: text(&to.address_locality),
+            postal_code: text(&to.postal_code),
+        })
+    }
+}
+
+impl Question {
+    pub fn new(lines: &[Line], cart: &Cart, place: Option<Address>) -> Self {
+        let mut items = BTreeMap::<String, (u64, u64)>::new();
+        for line in lines {
+            items.entry(line.item.clone()).or_insert((0, line.price)).0 += u64::from(line.quantity);
+        }
+        let (option, code) = (cart.option.as_ref(), cart.codes.first());
+        Self {
+            items,
+            place,
+            option: option.map(|id| id.0.clone()),
+            code: code.map(|code| code.0.trim().into()),
+        }
+    }
+
+    pub fn wire_items(&self) -> Vec<serde_json::Value> {
+        self.items.iter().map(|(id, (quantity, _))| json!({"variant_id": id, "quantity": quantity})).collect()
+    }
+}
+
+#[derive(Deserialize)]
+struct Made {
+    cart: wire::Cart,
+}
+
+impl Pricer {
+    pub fn new(per_minute: NonZeroU32) -> Self {
+        Self {
+            quotes: moka::future::Cache::builder().max_capacity(QUOTES_KEPT).time_to_live(QUOTE_LIFE).build(),
+            ration: RateLimiter::direct(Quota::per_minute(per_minute)),
+            by_page: RateLimiter::keyed(Quota::per_minute(PRICINGS_A_PAGE)),
+            guests_pages: RateLimiter::direct(Quota::per_minute(per_minute.max(PRICINGS_A_PAGE))),
+            at_once: [2, 8].map(Semaphore::new),
+        }
+    }
+
+    /// `None` means that Medusa will not sell those items. Those who ask the same at once share one answer.
+    pub async fn quote(
+        &self,
+        api: &Api,
+        region: &str,
+        question: &Question,
+        asker: Asker,
+    ) -> Result<Option<Arc<Quote>>, Refusal> {
+        let [for_strangers, for_others] = &self.at_once;
+        let ask = async {
+            if !self.is_within_ration(asker) {
+                return Err(Some(Code::RateLimited.because("The shop is pricing too many checkouts.")));
+            }
+            let is_trusted = matches!(asker, Asker::Known | Asker::Payer { is_listed: true, .. });
+            let _turn = if is_trusted { for_others } else { for_strangers }.acquire().await;
+            match ask(api, region, question).await {
+                Ok(quote) => Ok(Arc::new(quote)),
+                Err(Error::Shortage) => Err(None),
+                Err(Error::Refused(why)) if why.contains("do not exist") || why.contains("have a price") => {
+                    Err(None)
+                }
+                Err(error) => Err(Some(error.into())),
+            }
+        };
+        match self.quotes.try_get_with(Digest::of_json(question), ask).await {
+            Ok(quote) => Ok(Some(quote)),
+            Err(refusal) => Arc::unwrap_or_clone(refusal).map_or(Ok(None), Err),
+        }
+    }
+
+    fn is_within_ration(&self, asker: Asker) -> bool {
+        match asker {
+            Asker::Known => true,
+            Asker::Stranger => self.ration.check().is_ok(),
+            Asker::Payer { checkout, is_listed } => {
+                self.by_page.retain_recent();
+                self.by_page.check_key(&checkout).is_ok() && (is_listed || self.guests_pages.check().is_ok())
+            }
+        }
+    }
+
+    pub fn forget(&self) {
+        self.quotes.invalidate_all();
+    }
+}
+
+async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Error> {
+    let promotion = match &question.code {
+        Some(code) => promotion(api, code).await?,
+        None => None,
+    };
+    // Medusa counts no use of a code by an order that an admin makes, so its limit could not be kept.
+    let is_limited = |found: &wire::Promotion| {
+        found.limit.or(found.campaign.as_ref().and_then(|campaign| campaign.budget.as_ref()?.limit)).is_some()
+    };
+    let is_code_limited = promotion.as_ref().is_some_and(is_limited);
+    let codes: Vec<_> = promotion.iter().filter(|_| !is_code_limited).map(|found| &found.code).collect();
+    let mut body = json!({"region_id": region, "items": question.wire_items(), "promo_codes": codes, "shipping_address": question.place});
+    let create = async |body: serde_json::Value| {
+        api.post::<Made>(
+            &format!("/store/carts?{CART_FIELDS}"),
+            &counterfoil_verify::jose::json::without_nulls(body),
+        )
+        .await
+    };
+    let mut cart = match create(body.clone()).await {
+        Err(Error::Refused(why)) if why.contains("promotion code") => {
+            body["promo_codes"] = json!([]);
+            create(body).await
+        }
+        made => made,
+    }?
+    .cart;
+    if cart.region.as_ref().is_some_and(|region| !region.automatic_taxes) {
+        return Err(Error::Refused("the region's automatic taxes are off, so its carts have no tax".into()));
+    }
+    let (mut options, mut spans_profiles) = (Vec::new(), false);
+    if question.place.is_some() && cart.items.iter().any(|item| item.requires_shipping) {
+        (options, spans_profiles) = shipping_options(api, &cart).await?;
+        let is_chosen = |option: &&wire::ShippingOption| {
+            question.option.as_ref().map_or(options.len() == 1, |id| *id == option.id)
+        };
+        if let Some(chosen) = options.iter().find(is_chosen) {
+            let path = format!("/store/carts/{}/shipping-methods?{CART_FIELDS}", cart.id);
+            cart = api.post::<Made>(&path, &json!({"option_id": chosen.id})).await?.cart;
+            // Medusa drops a code that takes nothing off, as one for shipping does until now.
+            if !codes.is_empty()
+                && cart.promotions.iter().flatten().all(|applied| !codes.contains(&&applied.code))
+            {
+                let path = format!("/store/carts/{}/promotions?{CART_FIELDS}", cart.id);
+                match api.post::<Made>(&path, &json!({"promo_codes": codes})).await {
+                    Err(Error::Refused(_)) => {}
+                    made => cart = made?.cart,
+                }
+            }
+        }
+    }
+    let mut has_limited_promotion = false;
+    for automatic in cart.promotions.iter().flatten().filter(|applied| !codes.contains(&&applied.code)) {
+        has_limited_promotion |=
+            self::promotion(api, &automatic.code).await?.as_ref().is_some_and(is_limited);
+    }
+    Ok(Quote { cart, options, spans_profiles, is_code_limited, has_limited_promotion })
+}
+
+/// People type codes in any case, and merchants mostly write them in capitals.
+async fn promotion(api: &Api, code: &str) -> Result<Option<wire::Promotion>, Error> {
+    #[derive(Deserialize)]
+    struct Found {
+        promotions: Vec<wire::Promotion>,
+    }
+    let (code, capitals) = (code.replace('\0', ""), code.replace('\0', "").to_uppercase());
+    let query = [("code[]", &*code), ("code[]", &capitals), ("fields", "code,limit,*campaign.budget")];
+    let found = api.get::<Found>("/admin/promotions", &query).await?.promotions.into_iter();
+    Ok(found.filter(|found| [&code, &capitals].contains(&&found.code)).min_by_key(|found| found.code != code))
+}
+
+/// Medusa lists the options of every shipping profile, and only those of the items' own can carry them.
+async fn shipping_options(api: &Api, cart: &wire::Cart) -> Result<(Vec<wire::ShippingOption>, bool), Error> {
+    #[derive(Deserialize)]
+    struct Options {
+        shipping_options: Vec<wire::ShippingOption>,
+    }
+    #[derive(Deserialize)]
+    struct Products {
+        products: Vec<Profiled>,
+    }
+    #[derive(Deserialize)]
+    struct Profiled {
+        shipping_profile: Option<Profile>,
+    }
+    #[derive(Deserialize)]
+    struct Profile {
+        id: String,
+    }
+    let shipped: BTreeSet<_> =
+        cart.items.iter().filter(|item| item.requires_shipping).map(|item| &*item.product_id).collect();
+    let mut profiles = BTreeSet::new();
+    for some in Vec::from_iter(shipped).chunks(50) {
+        let query: Vec<_> =
+            some.iter().map(|id| ("id[]", *id)).chain([("fields", "id,shipping_profile.id")]).collect();
+        let found = api.get::<Products>("/admin/products", &query).await?.products;
+        profiles.extend(found.into_iter().filter_map(|product| Some(product.shipping_profile?.id)));
+    }
+    let mut options =
+        api.get::<Options>("/store/shipping-options", &[("cart_id", &cart.id)]).await?.shipping_options;
+    options.retain(|option| {
+        option.amount.is_some()
+            && !option.is_pickup()
+            && profiles.iter().all(|id| *id == option.shipping_profile_id)
+    });
+    // Its own order can differ from one call to the next, which would look like new terms.
+    options.sort_by(|a, b| a.id.cmp(&b.id));
+    Ok((options, profiles.len() > 1))
+}

@@ -1,0 +1,182 @@
+//! Medusa as a [`Merchant`], but for its orders.
+
+use std::io::Write as _;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use async_trait::async_trait;
+use counterfoil_verify::money::Currency;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::RwLock;
+
+use super::api::{Api, Error};
+use super::copy::{LocalCopy, Snapshot};
+use super::orders::MedusaOrders;
+use super::pricing::Pricer;
+use super::shop::MedusaShop;
+use crate::backend::listings::Found;
+use crate::backend::{Asker, CatalogHealth, Merchant, OrderBook, Query};
+use crate::config::{Backend, Environment};
+use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockReading, Variant};
+use crate::util::base_url::BaseUrl;
+
+pub(crate) struct MedusaSettings<'a> {
+    pub backend: &'a Backend,
+    pub environment: &'a Environment,
+    pub currency: Currency,
+    /// It marks our orders there.
+    pub seller: &'a BaseUrl,
+    pub data: PathBuf,
+}
+
+pub(crate) struct Medusa {
+    shop: Arc<MedusaShop>,
+    orders: MedusaOrders,
+    kept_at: PathBuf,
+    is_stale: AtomicBool,
+}
+
+impl Medusa {
+    pub fn new(
+        MedusaSettings { backend, environment, currency, seller, data }: MedusaSettings,
+    ) -> anyhow::Result<Self> {
+        let timeout = backend.timeout_seconds.get();
+        let shop = Arc::new(MedusaShop {
+            api: Api::new(&backend.url, environment, Duration::from_secs(timeout.into()))?,
+            region_id: backend.region_id.clone(),
+            pricer: Pricer::new(backend.pricings_per_minute),
+            copy: RwLock::default(),
+            currency,
+        });
+        let orders = MedusaOrders {
+            shop: shop.clone(),
+            seller: seller.to_string(),
+            timeout: SignedDuration::from_secs(timeout.into()),
+        };
+        Ok(Self { shop, orders, kept_at: data.join("medusa-products.json"), is_stale: false.into() })
+    }
+
+    /// At start. Wrong keys or a wrong region stop it. If Medusa is only down, the last copy is served.
+    pub async fn load(&self) -> anyhow::Result<()> {
+        let Err(error) = self.refresh().await else { return Ok(()) };
+        if !matches!(error.downcast_ref(), Some(Error::Unavailable(_))) {
+            return Err(error);
+        }
+        tracing::error!(%error, "starting with the last copy of the products");
+        let kept = crate::util::files::read_json::<Snapshot>(&self.kept_at)
+            .ok()
+            .filter(|kept| kept.region_id == self.shop.region_id);
+        *self.shop.copy.write() = LocalCopy::of(&kept.unwrap_or_default(), self.shop.currency).into();
+        Ok(())
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_stale.load(Relaxed)
+    }
+
+    pub async fn refresh(&self) -> anyhow::Result<()> {
+        let outcome = self.read_products().await;
+        self.is_stale.store(outcome.is_err(), Relaxed);
+        outcome
+    }
+
+    /// It asks Medusa, and keeps nothing.
+    pub async fn count_products(&self) -> anyhow::Result<usize> {
+        Ok(LocalCopy::of(&self.snapshot().await?, self.shop.currency).listings.products())
+    }
+
+    async fn snapshot(&self) -> anyhow::Result<Snapshot> {
+        let MedusaShop { api, region_id, currency, .. } = &*self.shop;
+        let regions = api.regions().await?;
+        let known = regions
+            .iter()
+            .map(|region| format!("{} ({})", region.id, region.name))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let region = regions.into_iter().find(|region| region.id == *region_id);
+        let region = region.with_context(|| {
+            format!("Medusa has no region {region_id}; set backend.region_id to one of: {known}")
+        })?;
+        let theirs = region.currency_code.to_uppercase();
+        ensure!(
+            theirs == currency.code(),
+            "Medusa's region sells in {theirs}, and merchant.currency is {currency}; make them the same"
+        );
+        ensure!(
+            region.automatic_taxes,
+            "Medusa's region {} has automatic taxes off, so its orders would have no tax; turn them on in the region's settings",
+            region.name
+        );
+        Ok(Snapshot::read(api, region).await?)
+    }
+
+    async fn read_products(&self) -> anyhow::Result<()> {
+        let (snapshot, currency, path) = (self.snapshot().await?, self.shop.currency, self.kept_at.clone());
+        let index_and_keep = move || {
+            crate::util::durable::replace(&path, |file| file.write_all(&serde_json::to_vec(&snapshot)?))?;
+            anyhow::Ok(LocalCopy::of(&snapshot, currency))
+        };
+        let copy = tokio::task::spawn_blocking(index_and_keep).await??;
+        *self.shop.copy.write() = copy.into();
+        Ok(())
+    }
+}
+
+fn with_stock(copy: &LocalCopy, found: Vec<Found>) -> Vec<Product> {
+    found.into_iter().map(|found| found.with_stock(|id| copy.left(id))).collect()
+}
+
+#[async_trait]
+impl Merchant for Medusa {
+    async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal> {
+        let copy = self.shop.copy();
+        let search = move || {
+            let (page, matches) = copy.listings.search(&query, now);
+            (with_stock(&copy, page), matches)
+        };
+        tokio::task::spawn_blocking(search).await.map_err(|_| Refusal::crashed())
+    }
+
+    async fn look_up(&self, ids: &[String], now: Timestamp) -> Result<Vec<Product>, Refusal> {
+        let copy = self.shop.copy();
+        Ok(with_stock(&copy, copy.listings.look_up(ids, now)))
+    }
+
+    async fn variants(&self, now: Timestamp) -> Result<Box<dyn Iterator<Item = Variant> + Send>, Refusal> {
+        let copy = self.shop.copy();
+        Ok(Box::new((0..copy.listings.all().len()).filter_map(move |at| {
+            let mut variant = copy.listings.all().get(at)?.at(now);
+            variant.set_left(copy.left(&variant.id));
+            Some(variant)
+        })))
+    }
+
+    async fn price(&self, cart: &Cart, asker: Asker, now: Timestamp) -> Result<PricedCart, Refusal> {
+        Ok(self.shop.price(cart, asker, now).await?.0)
+    }
+
+    /// Medusa keeps its own.
+    async fn limits(&self, _: &PricedCart) -> Result<Limits, Refusal> {
+        Ok(Limits::default())
+    }
+
+    fn order_book(&self) -> Option<&dyn OrderBook> {
+        Some(&self.orders)
+    }
+
+    fn stock_reading(&self, _: &str) -> Result<StockReading, Refusal> {
+        Err(Code::ActionRefused.because("The stock is counted in Medusa.").remedied("Change it there."))
+    }
+
+    fn health(&self) -> CatalogHealth {
+        let copy = self.shop.copy();
+        CatalogHealth {
+            is_stale: self.is_stale(),
+            outage: self.shop.api.outage(),
+            ..CatalogHealth::of(&copy.listings, copy.faults.len(), &copy.faults)
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! One region of a Medusa shop, and a cart's terms there.
+
+use std::sync::Arc;
+
+use counterfoil_verify::money::Currency;
+use jiff::Timestamp;
+use parking_lot::RwLock;
+
+use super::api::Api;
+use super::copy::LocalCopy;
+use super::pricing::{Address, Pricer, Question, Quote};
+use super::totals;
+use crate::backend::{Asker, delivery, lines};
+use crate::model::{Cart, Code, Destination, Field, Line, Message, PricedCart, Refusal};
+
+pub(super) struct MedusaShop {
+    pub api: Api,
+    pub region_id: String,
+    pub currency: Currency,
+    pub pricer: Pricer,
+    pub copy: RwLock<Arc<LocalCopy>>,
+}
+
+impl MedusaShop {
+    pub fn copy(&self) -> Arc<LocalCopy> {
+        self.copy.read().clone()
+    }
+
+    /// A cart whose lines cannot be sold is answered from the copy, and has no quote.
+    pub async fn price(
+        &self,
+        cart: &Cart,
+        asker: Asker,
+        now: Timestamp,
+    ) -> Result<(PricedCart, Option<(Question, Arc<Quote>)>), Refusal> {
+        let copy = self.copy();
+        let from_the_copy = || {
+            let mut priced = PricedCart::empty(self.currency, false);
+            lines::add(&mut priced, cart, &copy.listings, |id| copy.left(id), now).map(|_| priced)
+        };
+        let mut priced = from_the_copy()?;
+        if priced.lines.is_empty() || priced.first_error().is_some() {
+            return Ok((priced, None));
+        }
+        let sold_to =
+            |to: &&Destination| to.country().is_some_and(|country| copy.countries.contains(&country));
+        let ask = async |to: Option<&Destination>| {
+            let question = Question::new(&priced.lines, cart, to.filter(sold_to).and_then(Address::of));
+            self.pricer
+                .quote(&self.api, &self.region_id, &question, asker)
+                .await
+                .map(|quote| (question, quote))
+        };
+        // Only Medusa's answer says whether the goods are shipped, and so which address decides the tax.
+        let (mut question, mut quote) = ask(cart.destination.as_ref()).await?;
+        let ships_nothing = |quote: &Arc<Quote>| quote.cart.items.iter().all(|item| !item.requires_shipping);
+        if cart.billing.is_some() && quote.as_ref().is_some_and(ships_nothing) {
+            (question, quote) = ask(cart.billing.as_ref()).await?;
+        }
+        let Some(quote) = quote else {
+            self.recount(&priced.lines).await;
+            priced = from_the_copy()?;
+            if priced.first_error().is_none() {
+                priced.messages.push(Message::error(
+                    "out_of_stock",
+                    Field::LINES,
+                    "The shop cannot sell all of these now.",
+                ));
+            }
+            return Ok((priced, None));
+        };
+        let senseless = || {
+            tracing::error!(cart = quote.cart.id, "Medusa's amounts for a cart do not add up");
+            Code::BackendUnavailable.because("The shop's own system gave terms that do not add up.")
+        };
+        let options = totals::price_lines(&mut priced, &quote).ok_or_else(senseless)?;
+        if quote.spans_profiles {
+            let why = "These items are shipped in different ways, so buy them in separate checkouts.";
+            priced.messages.push(Message::error("invalid", Field::LINES, why));
+        } else if priced.lines.iter().any(|line| !line.is_virtual) {
+            let unarranged = delivery::arrange(&mut priced, cart, |_| options, |_| Vec::new()).err();
+            priced.messages.extend(unarranged);
+        } else if question.place.is_none()
+            && cart.taxed_at(false).0.is_some_and(|given| given.country().is_some())
+        {
+            let why = "This shop does not sell to that country.";
+            priced.messages.push(Message::error(
+                "address_undeliverable",
+                Field::billing("address_country"),
+                why,
+            ));
+        } else if question.place.is_none() {
+            priced.messages.push(delivery::billing_country_needed());
+        }
+        if quote.has_limited_promotion {
+            let why = "A promotion on these goods can be had only on the shop's own site, so buy them there.";
+            priced.messages.push(Message::error("invalid", Field::LINES, why));
+        }
+        totals::add_up(&mut priced, &quote).ok_or_else(senseless)?;
+        totals::explain_codes(&mut priced, cart, &quote);
+        priced.tax_country = quote
+            .cart
+            .shipping_address
+            .as_ref()
+            .and_then(|place| Some(place.country_code.as_ref()?.to_uppercase()));
+        Ok((priced, Some((question, quote))))
+    }
+
+    pub async fn recount(&self, lines: &[Line]) {
+        let copy = self.copy();
+        let listings = lines.iter().filter_map(|line| copy.listings.get(&line.item));
+        copy.recount(&self.api, &listings.map(|listing| listing.variant.product_id()).collect::<Vec<_>>())
+            .await;
+    }
+}

@@ -1,0 +1,132 @@
+//! From Medusa's unrounded amounts to lines that sum exactly to its total, rounded once.
+
+use counterfoil_verify::text::quoted;
+use rust_decimal::Decimal;
+
+use super::pricing::Quote;
+use super::wire::{self, Amount};
+use crate::model::{Cart, Delivery, Field, Line, LineShare, Message, PricedCart, apportion};
+
+/// Takes Medusa's word for each line. `None`, here and below, is an answer that does not add up.
+pub(super) fn price_lines(priced: &mut PricedCart, quote: &Quote) -> Option<Vec<Delivery>> {
+    let currency = priced.currency;
+    priced.tax_is_included = quote.cart.items.iter().all(|item| item.taxable.is_tax_inclusive);
+    for line in &mut priced.lines {
+        let item = item_of(quote, &line.item)?;
+        (line.price, line.is_virtual) = (item.unit_price.exactly(currency)?.minor(), !item.requires_shipping);
+        line.list_price = line.list_price.filter(|usual| *usual > line.price);
+    }
+    let delivery = |option: &wire::ShippingOption| {
+        Some(Delivery {
+            id: option.id.clone(),
+            title: option.name.clone(),
+            price: option.amount?.minor(currency)?,
+        })
+    };
+    quote.options.iter().map(delivery).collect()
+}
+
+fn item_of<'a>(quote: &'a Quote, variant: &str) -> Option<&'a wire::CartItem> {
+    quote.cart.items.iter().find(|item| item.variant_id == variant)
+}
+
+/// What rounding leaves over goes into the discount if there is one, and otherwise into the tax.
+pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
+    let (cart, currency, is_included) = (&quote.cart, priced.currency, priced.tax_is_included);
+    let shown = |total: Amount, tax: Amount| if is_included { total } else { Amount(total.0 - tax.0) };
+    // A discount on shipping shows as its lower price.
+    let shipping = shown(cart.shipping_total, cart.shipping_tax_total).minor(currency)?;
+    if let Some(delivery) = &mut priced.delivery {
+        delivery.price = shipping;
+        let listed = priced.options.iter_mut().flatten().filter(|option| option.id == delivery.id);
+        listed.for_each(|option| option.price = shipping);
+    }
+    let (total, mut tax) = (cart.total.minor(currency)?, cart.tax_total.minor(currency)?);
+    let before = priced.subtotal().checked_add(priced.shipping())?;
+    if cart.items.iter().any(|item| !item.taxable.adjustments.is_empty()) {
+        let off = (before + if is_included { 0 } else { tax }).checked_sub(total)?;
+        priced.discount = Some((String::new(), off)).filter(|_| off <= priced.subtotal());
+    } else if !is_included {
+        tax = total.checked_sub(before).filter(|rest| rest.abs_diff(tax) <= 1)?;
+    }
+    let is_taxed = cart.items.iter().any(|item| !item.taxable.tax_lines.is_empty());
+    priced.tax = (is_taxed || tax > 0).then_some(tax);
+    share(priced, quote, cart.shipping_tax_total.minor(currency)?.min(tax))?;
+    (priced.total() == total).then_some(())
+}
+
+/// In proportion to Medusa's own figures for each item.
+fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()> {
+    let items: Vec<_> = priced.lines.iter().map(|line| item_of(quote, &line.item)).collect::<Option<_>>()?;
+    let units = priced.units();
+    let weights = |amount: &dyn Fn(&wire::CartItem, f64) -> f64| -> Vec<u64> {
+        let weight = |(line, item): (&Line, &&wire::CartItem)| {
+            let all = units.get(line.stock_id()).copied().unwrap_or(1) as f64;
+            (amount(item, all) * f64::from(line.quantity) / all * 1e4).round() as u64
+        };
+        priced.lines.iter().zip(&items).map(weight).collect()
+    };
+    let amounts: Vec<_> = priced.lines.iter().map(|line| line.amount()).collect();
+    let spread = |amount, weights: Vec<u64>| {
+        [weights, amounts.clone(), vec![1; amounts.len()]]
+            .into_iter()
+            .find(|weights| weights.iter().any(|each| *each > 0))
+            .map(|weights| apportion(amount, &weights))
+    };
+    let net = |item: &wire::CartItem| {
+        item.total.0 - if item.taxable.is_tax_inclusive { 0.0 } else { item.tax_total.0 }
+    };
+    // What each line comes to is shared out, and not its discount, so that no rounding can make it negative.
+    let paid = spread(priced.discounted(), weights(&|item, _| net(item)))?;
+    let mut discounts: Vec<_> =
+        amounts.iter().zip(&paid).map(|(whole, paid)| whole.saturating_sub(*paid)).collect();
+    discounts = apportion(priced.subtotal() - priced.discounted(), &discounts);
+    let shipped = || weights(&|item, all| if item.requires_shipping { item.unit_price.0 * all } else { 0.0 });
+    let (shipping, shipping_taxes) =
+        (spread(priced.shipping(), shipped())?, spread(shipping_tax, shipped())?);
+    let taxes = spread(priced.tax.unwrap_or(0) - shipping_tax, weights(&|item, _| item.tax_total.0))?;
+    let share =
+        |(index, item): (usize, &&wire::CartItem)| {
+            let [amount, discount, shipping, goods_tax, shipping_tax] =
+                [&amounts, &discounts, &shipping, &taxes, &shipping_taxes]
+                    .map(|parts| parts.get(index).copied().unwrap_or(0));
+            let (rates, tax) = (&item.taxable.tax_lines, goods_tax + shipping_tax);
+            let rate = Decimal::try_from(rates.iter().map(|line| line.rate).sum::<f64>()).ok()?;
+            let taxable = (amount.checked_sub(discount)? + shipping)
+                .saturating_sub(if priced.tax_is_included { tax } else { 0 });
+            let rate = (!rates.is_empty()).then(|| rate.round_dp(6).normalize().to_string());
+            Some(LineShare { discount, shipping, tax, shipping_tax, rate, taxable })
+        };
+    priced.shares = items.iter().enumerate().map(share).collect::<Option<_>>()?;
+    Some(())
+}
+
+/// A checkout takes one code, and is told of each that did nothing.
+pub(super) fn explain_codes(priced: &mut PricedCart, cart: &Cart, quote: &Quote) {
+    let on_items = quote.cart.items.iter().map(|item| &item.taxable);
+    let applied = || on_items.clone().chain(&quote.cart.shipping_methods).flat_map(|each| &each.adjustments);
+    for (index, code) in cart.codes.iter().enumerate() {
+        let is_it = |known: &&String| known.to_uppercase() == code.0.trim().to_uppercase();
+        let (reason, why) = match applied().filter_map(|each| each.code.as_ref()).find(is_it) {
+            _ if index > 0 => ("combination_disallowed", "cannot be combined with another"),
+            Some(known) => {
+                let mut off_items = on_items.clone().flat_map(|each| &each.adjustments);
+                let is_in_the_discount = off_items.any(|each| each.code.as_ref() == Some(known));
+                priced
+                    .discount
+                    .iter_mut()
+                    .filter(|_| is_in_the_discount)
+                    .for_each(|(name, _)| name.clone_from(known));
+                continue;
+            }
+            None if quote.is_code_limited => ("not_applicable", "can be used only on the shop's own site"),
+            None => ("invalid", "is not valid for this checkout"),
+        };
+        let content = format!("The code {} {why}.", quoted(&code.0));
+        priced.messages.push(Message::warning(
+            &format!("discount_code_{reason}"),
+            Field::discount_code(index),
+            content,
+        ));
+    }
+}

@@ -1,0 +1,277 @@
+//! What is read from Medusa's replies.
+
+use counterfoil_verify::money::{Currency, Money};
+use jiff::Timestamp;
+use rust_decimal::prelude::ToPrimitive as _;
+use rust_decimal::{Decimal, RoundingStrategy};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Major units, which Medusa does not round.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Amount(pub f64);
+
+impl Amount {
+    pub fn of(money: Money) -> Self {
+        Self(money.major().to_f64().unwrap_or_default())
+    }
+
+    /// Rounded once. Its last digits are cut first, since a cart and its order differ in those.
+    pub fn minor(self, currency: Currency) -> Option<u64> {
+        let exact = Decimal::try_from(self.0)
+            .ok()?
+            .round_dp(9)
+            .checked_mul(10_u64.pow(currency.exponent()).into())?;
+        let rounded = exact.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero);
+        rounded.abs().to_u64().filter(|minor| *minor <= Money::MAX_MINOR && rounded >= Decimal::ZERO)
+    }
+
+    /// `None` for a price with part of a minor unit, which no line of a checkout can show.
+    pub fn exactly(self, currency: Currency) -> Option<Money> {
+        let money = Money::new(self.minor(currency)?, currency).ok()?;
+        (Decimal::try_from(self.0).ok()? == money.major()).then_some(money)
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Region {
+    pub id: String,
+    pub name: String,
+    pub currency_code: String,
+    pub countries: Vec<RegionCountry>,
+    pub automatic_taxes: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct RegionCountry {
+    pub iso_2: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Product {
+    pub id: String,
+    #[serde(default)]
+    pub title: String,
+    pub description: Option<String>,
+    pub thumbnail: Option<String>,
+    pub images: Option<Vec<Image>>,
+    pub categories: Option<Vec<Named>>,
+    pub options: Option<Vec<ProductOption>>,
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ProductOption {
+    pub id: String,
+    pub title: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Image {
+    pub url: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Named {
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Variant {
+    pub id: String,
+    pub ean: Option<String>,
+    pub manage_inventory: bool,
+    pub allow_backorder: bool,
+    pub inventory_quantity: Option<f64>,
+    #[serde(default)]
+    pub options: Vec<OptionValue>,
+    pub calculated_price: Option<Price>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct OptionValue {
+    pub value: String,
+    pub option_id: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Price {
+    pub calculated_amount: Option<Amount>,
+    pub original_amount: Option<Amount>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Cart {
+    pub id: String,
+    pub sales_channel_id: Option<String>,
+    pub region: Option<CartRegion>,
+    pub items: Vec<CartItem>,
+    /// One that has been deleted is null.
+    pub promotions: Vec<Option<Promotion>>,
+    pub total: Amount,
+    pub shipping_total: Amount,
+    pub shipping_tax_total: Amount,
+    pub shipping_address: Option<CartAddress>,
+    pub tax_total: Amount,
+    pub shipping_methods: Vec<Taxable>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CartRegion {
+    pub automatic_taxes: bool,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CartAddress {
+    pub country_code: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CartItem {
+    pub variant_id: String,
+    pub product_id: String,
+    pub unit_price: Amount,
+    pub requires_shipping: bool,
+    pub total: Amount,
+    pub tax_total: Amount,
+    #[serde(flatten)]
+    pub taxable: Taxable,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Taxable {
+    pub is_tax_inclusive: bool,
+    pub tax_lines: Vec<TaxLine>,
+    pub adjustments: Vec<Adjustment>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TaxLine {
+    pub rate: f64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Adjustment {
+    pub code: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Promotion {
+    pub code: String,
+    pub limit: Option<f64>,
+    pub campaign: Option<Campaign>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Campaign {
+    pub budget: Option<Budget>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Budget {
+    pub limit: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ShippingOption {
+    pub id: String,
+    pub name: String,
+    pub shipping_profile_id: String,
+    /// One that its carrier must be asked about has none.
+    pub amount: Option<Amount>,
+    #[serde(default)]
+    service_zone: Value,
+}
+
+impl ShippingOption {
+    /// Medusa lists pickups among the ways to ship.
+    pub fn is_pickup(&self) -> bool {
+        self.service_zone["fulfillment_set"]["type"] == "pickup"
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Order {
+    pub id: String,
+    pub status: String,
+    #[serde(default)]
+    pub items: Vec<OrderItem>,
+    #[serde(default)]
+    pub fulfillments: Vec<Fulfillment>,
+    #[serde(default)]
+    pub payment_collections: Vec<PaymentCollection>,
+    #[serde(default)]
+    pub metadata: Value,
+}
+
+impl Order {
+    /// The metadata key for the payment collection that stands for the buyer's payment here. It is `none` for a free order.
+    pub const OUR_COLLECTION: &str = "counterfoil_collection_id";
+
+    /// The payment that stands for ours. Staff can collect and refund others, by ways that move none of our money.
+    ///
+    /// An order from before the collection was recorded has ours as its first.
+    pub fn our_payment(&self) -> Option<&Payment> {
+        let recorded = self.metadata[Self::OUR_COLLECTION].as_str();
+        let collections =
+            self.payment_collections.iter().filter(|each| recorded.is_none_or(|id| id == each.id));
+        collections.flat_map(|each| &each.payments).min_by_key(|payment| payment.created_at)
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct OrderItem {
+    pub id: String,
+    pub variant_id: Option<String>,
+    pub product_id: Option<String>,
+    pub detail: ItemDetail,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ItemDetail {
+    pub fulfilled_quantity: f64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Fulfillment {
+    pub id: String,
+    pub shipped_at: Option<Timestamp>,
+    pub delivered_at: Option<Timestamp>,
+    pub canceled_at: Option<Timestamp>,
+    pub items: Vec<FulfillmentItem>,
+    pub labels: Vec<Label>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct FulfillmentItem {
+    pub line_item_id: Option<String>,
+    pub quantity: f64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Label {
+    pub tracking_number: String,
+    pub tracking_url: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct PaymentCollection {
+    pub id: String,
+    pub status: String,
+    pub amount: Amount,
+    pub payments: Vec<Payment>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Payment {
+    pub id: String,
+    pub amount: Amount,
+    pub created_at: Timestamp,
+    pub captured_at: Option<Timestamp>,
+    pub refunds: Vec<Refund>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Refund {
+    pub amount: Amount,
+}

@@ -1,0 +1,95 @@
+//! The open connections. When there are too many, the one that has kept us waiting longest makes way.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio_util::sync::CancellationToken;
+
+const MAX_CONNECTIONS: u64 = 768;
+/// For the store, the rail and look-ups.
+const SPARE_FILES: u64 = 1024;
+/// It bounds what the deadlines for headers and bodies do not: a client that will not take its reply.
+const MAX_WAIT: Duration = Duration::from_secs(30);
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) struct Connection {
+    pub peer: SocketAddr,
+    pub dropped: CancellationToken,
+    id: u64,
+    /// `None` while it is the client that waits for us.
+    waiting_since: Mutex<Option<Instant>>,
+}
+
+pub(crate) struct Working<'a>(&'a Connection);
+
+impl Connection {
+    /// While the guard lives, the connection is never dropped.
+    pub fn working(&self) -> Working<'_> {
+        *locked(&self.waiting_since) = None;
+        Working(self)
+    }
+}
+
+impl Drop for Working<'_> {
+    fn drop(&mut self) {
+        *locked(&self.0.waiting_since) = Some(Instant::now());
+    }
+}
+
+pub(crate) struct Connections {
+    limit: usize,
+    /// The next id, and the connections by theirs.
+    open: Mutex<(u64, HashMap<u64, Arc<Connection>>)>,
+}
+
+impl Connections {
+    /// A shell's usual limit of 1,024 open files is too low, so this raises it as far as it may.
+    pub fn new() -> Self {
+        let (wanted, files) = (MAX_CONNECTIONS + SPARE_FILES, getrlimit(Resource::Nofile));
+        if files.current.is_some_and(|current| current < wanted) {
+            let _ = setrlimit(
+                Resource::Nofile,
+                Rlimit { current: Some(files.maximum.unwrap_or(wanted).min(wanted)), ..files },
+            );
+        }
+        let files = getrlimit(Resource::Nofile).current.unwrap_or(wanted).min(wanted);
+        Self { limit: (files * MAX_CONNECTIONS / wanted) as usize, open: Mutex::default() }
+    }
+
+    /// `None` if there is no room, and every connection has a call in hand.
+    pub fn add(&self, peer: SocketAddr) -> Option<Arc<Connection>> {
+        let (next_id, open) = &mut *locked(&self.open);
+        if open.len() >= self.limit {
+            let waiting =
+                open.values().filter_map(|each| locked(&each.waiting_since).map(|since| (since, each.id)));
+            let (_, stalest) = waiting.min()?;
+            open.remove(&stalest)?.dropped.cancel();
+        }
+        *next_id += 1;
+        let waiting_since = Mutex::new(Some(Instant::now()));
+        let connection =
+            Arc::new(Connection { peer, id: *next_id, dropped: CancellationToken::new(), waiting_since });
+        open.insert(connection.id, connection.clone());
+        Some(connection)
+    }
+
+    pub fn remove(&self, connection: &Connection) {
+        locked(&self.open).1.remove(&connection.id);
+    }
+
+    pub async fn drop_stalled(&self) {
+        loop {
+            tokio::time::sleep(MAX_WAIT / 10).await;
+            let is_stalled = |each: &&Arc<Connection>| {
+                locked(&each.waiting_since).is_some_and(|since| since.elapsed() > MAX_WAIT)
+            };
+            locked(&self.open).1.values().filter(is_stalled).for_each(|each| each.dropped.cancel());
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Signing AP2's checkout and payment receipts.
+
+use counterfoil_verify::jose::{self, Digest};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::SigningKey;
+use crate::model::id::{OrderId, PaymentId};
+
+/// Signs receipts as `issuer`.
+pub(crate) struct ReceiptSigner<'a> {
+    pub key: &'a SigningKey,
+    pub issuer: &'a str,
+    pub now: Timestamp,
+}
+
+#[derive(Default, Serialize)]
+struct Claims<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_description: Option<&'a str>,
+    iat: i64,
+    iss: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    network_confirmation_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order_id: Option<&'a OrderId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    psp_confirmation_id: Option<&'a str>,
+    reference: Option<Digest>,
+    status: &'a str,
+}
+
+impl ReceiptSigner<'_> {
+    pub fn checkout_success(&self, reference: Digest, order: &OrderId) -> Result<String, jose::Error> {
+        self.sign(reference, Claims { order_id: Some(order), ..Claims::default() })
+    }
+
+    pub fn checkout_error(&self, reference: Digest, code: &str, why: &str) -> Result<String, jose::Error> {
+        self.sign(reference, Claims { error: Some(code), error_description: Some(why), ..Claims::default() })
+    }
+
+    /// `network_id` is the nearest thing to the card network's confirmation that the rail reports.
+    pub fn payment_success(
+        &self,
+        reference: Digest,
+        payment: &PaymentId,
+        network_id: &str,
+    ) -> Result<String, jose::Error> {
+        let (id, network_confirmation_id) = (Some(payment.as_str()), Some(network_id));
+        self.sign(
+            reference,
+            Claims { payment_id: id, psp_confirmation_id: id, network_confirmation_id, ..Claims::default() },
+        )
+    }
+
+    pub fn payment_error(
+        &self,
+        reference: Digest,
+        payment: &str,
+        code: &str,
+        why: &str,
+    ) -> Result<String, jose::Error> {
+        let (error, error_description) = (Some(code), Some(why));
+        self.sign(
+            reference,
+            Claims { payment_id: Some(payment), error, error_description, ..Claims::default() },
+        )
+    }
+
+    fn sign(&self, reference: Digest, claims: Claims) -> Result<String, jose::Error> {
+        let status = if claims.error.is_some() { "Error" } else { "Success" };
+        let (iat, reference) = (self.now.as_second(), Some(reference));
+        self.key.token("JWT", &Claims { iat, iss: self.issuer, reference, status, ..claims })
+    }
+}

@@ -1,0 +1,278 @@
+//! The seller's private keys, on disk and in memory.
+
+use std::fs;
+use std::io::{ErrorKind, Write as _};
+use std::os::unix::fs::OpenOptionsExt as _;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context as _;
+use counterfoil_verify::jose::{self, CLOCK_SKEW_SECONDS, PublicKey};
+use counterfoil_verify::spiffe::SignerDocument;
+use counterfoil_verify::spiffe::history::{KeyChange, KeyRole, Signed, revocation};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{NoteKey, NoteSigner, SigningKey};
+use crate::model::id::SellerId;
+use crate::util::durable;
+
+const SVID_LIFE_SECONDS: i64 = 30 * 24 * 3600;
+
+/// A folder of PKCS #8 key files, each readable by its owner alone.
+#[derive(Clone, Debug)]
+pub(crate) struct KeyFolder(pub PathBuf);
+
+impl KeyFolder {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(format!("{name}.pem"))
+    }
+
+    /// Where the shared keys go that have been replaced.
+    pub fn retired(&self) -> Self {
+        Self(self.0.join("retired"))
+    }
+
+    pub fn read(&self, name: &str) -> anyhow::Result<SigningKey> {
+        self.parse(name, SigningKey::from_pkcs8)
+    }
+
+    pub fn read_or_create(&self, name: &str) -> anyhow::Result<SigningKey> {
+        self.create_if_missing(name, || SigningKey::generate()?.to_pkcs8())?;
+        self.read(name)
+    }
+
+    /// Puts a key in the place of the one there, in one step.
+    pub fn replace(&self, name: &str, pkcs8: Vec<u8>) -> anyhow::Result<()> {
+        let staged = self.stage(name, pkcs8)?;
+        fs::rename(&staged, self.path(name))?;
+        Ok(fs::File::open(&self.0)?.sync_all()?)
+    }
+
+    fn parse<T>(&self, name: &str, parse: impl Fn(&[u8]) -> Result<T, jose::Error>) -> anyhow::Result<T> {
+        let path = self.path(name);
+        let text = crate::util::files::read_text(&path)?;
+        let key = pem::parse(text).map_err(anyhow::Error::from).and_then(|pem| Ok(parse(pem.contents())?));
+        key.with_context(|| format!("cannot use the key file {}", path.display()))
+    }
+
+    fn stage(&self, name: &str, der: Vec<u8>) -> anyhow::Result<PathBuf> {
+        let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+        let staged = self.0.join(format!(".{name}.{}", uuid::Uuid::new_v4()));
+        write_new_secret(&staged, pem::encode_config(&pem::Pem::new("PRIVATE KEY", der), config).as_bytes())?;
+        Ok(staged)
+    }
+
+    /// A link either appears whole or fails, so neither a crash nor a second process leaves half a key.
+    fn create_if_missing(
+        &self,
+        name: &str,
+        make: impl Fn() -> Result<Vec<u8>, jose::Error>,
+    ) -> anyhow::Result<()> {
+        if self.path(name).exists() {
+            return Ok(());
+        }
+        let staged = self.stage(name, make()?)?;
+        let linked = fs::hard_link(&staged, self.path(name));
+        fs::remove_file(&staged)?;
+        match linked {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
+            _ => Ok(fs::File::open(&self.0)?.sync_all()?),
+        }
+    }
+}
+
+/// Writes a file that only its owner can read. It never overwrites.
+pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let write = || {
+        durable::create_folders(durable::folder_of(path), 0o700)?;
+        let mut file = fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+        file.write_all(bytes)?;
+        file.sync_all().and_then(|()| durable::sync_name(path))
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The keys that all instances of one seller share.
+pub(crate) struct Identity {
+    pub operator: SigningKey,
+    pub checkpoints: NoteSigner,
+    pub history: KeyHistory,
+    pub(super) trust_domain_key: SigningKey,
+    /// The SPIFFE ids' start without its scheme, which is also the ledger's first origin.
+    name: String,
+    audience: String,
+}
+
+/// As the store has it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct KeyHistory {
+    pub changes: Vec<KeyChange>,
+    pub signed: Signed,
+    /// The JWK of the trust-domain key that signed it.
+    pub anchor: Option<Value>,
+    /// The second of the last restore that witnesses would not have followed. It is part of the origin.
+    pub epoch: Option<i64>,
+}
+
+/// One instance's key, with the SVID that vouches for it.
+pub(crate) struct Instance {
+    pub key: SigningKey,
+    pub document: SignerDocument,
+    pub issued_at: i64,
+}
+
+impl Identity {
+    /// For so long after a planned change, the old key is still published, and its tokens are still taken.
+    pub const OVERLAP_SECONDS: i64 = 24 * 3600;
+    pub const SHARED_KEYS: [&str; 3] = ["trust-domain", "operator", "checkpoint"];
+
+    pub fn open(
+        folder: &KeyFolder,
+        trust_domain: &str,
+        merchant_id: &str,
+        public_url: &str,
+    ) -> anyhow::Result<Self> {
+        folder.create_if_missing("checkpoint", || NoteKey::generate()?.to_pkcs8())?;
+        folder.read_or_create("operator").and(folder.read_or_create("trust-domain"))?;
+        Self::read(folder, format!("{trust_domain}/merchant/{merchant_id}"), format!("{public_url}/ledger"))
+    }
+
+    fn read(folder: &KeyFolder, name: String, audience: String) -> anyhow::Result<Self> {
+        Ok(Self {
+            operator: folder.read("operator")?,
+            trust_domain_key: folder.read("trust-domain")?,
+            checkpoints: NoteSigner::new(name.clone(), folder.parse("checkpoint", NoteKey::from_pkcs8)?),
+            history: KeyHistory::default(),
+            name,
+            audience,
+        })
+    }
+
+    /// With no history.
+    pub fn read_again(&self, folder: &KeyFolder) -> anyhow::Result<Self> {
+        Self::read(folder, self.name.clone(), self.audience.clone())
+    }
+
+    pub fn with_history(self, history: KeyHistory) -> Self {
+        Self { checkpoints: self.checkpoints.renamed(origin(&self.name, history.epoch)), history, ..self }
+    }
+
+    pub fn origin_in(&self, epoch: Option<i64>) -> String {
+        origin(&self.name, epoch)
+    }
+
+    /// A shared key's id, and its JWK if it has one.
+    pub fn public_half(&self, key: KeyRole) -> Option<(String, Option<Value>)> {
+        let of = |key: &SigningKey, usage| Some((key.kid().into(), Some(key.public().published(usage))));
+        match key {
+            KeyRole::Instance => None,
+            KeyRole::Operator => of(&self.operator, "sig"),
+            KeyRole::TrustDomain => of(&self.trust_domain_key, "jwt-svid"),
+            KeyRole::Checkpoint => Some((self.checkpoints.fingerprint(), None)),
+        }
+    }
+
+    /// The id of the first trust-domain key. It outlasts new keys, a new URL and a restored store.
+    pub fn seller_id(&self) -> SellerId {
+        let first = self.history.changes.iter().find(|change| change.key == KeyRole::TrustDomain);
+        SellerId(first.map_or(self.trust_domain_key.kid(), |change| &change.kid).into())
+    }
+
+    pub fn is_revoked(&self, kid: &str) -> bool {
+        revocation(&self.history.changes, kid).is_some()
+    }
+
+    /// The key that tokens of this `kid` are verified under, if they are taken now.
+    pub fn operator_key(&self, kid: Option<&str>, now: Timestamp) -> Option<PublicKey> {
+        if kid.is_none_or(|kid| kid == self.operator.kid()) && !self.is_revoked(self.operator.kid()) {
+            return Some(self.operator.public().clone());
+        }
+        let earlier = self.history.overlapping(KeyRole::Operator, now).find(|jwk| jwk["kid"].as_str() == kid);
+        PublicKey::from_jwk(earlier?).ok()
+    }
+
+    /// The public halves of [`Identity::SHARED_KEYS`], which the store pins.
+    pub fn fingerprints(&self) -> [String; 3] {
+        [self.trust_domain_key.kid().into(), self.operator.kid().into(), self.checkpoints.fingerprint()]
+    }
+
+    /// `history` may be newer than this identity's own.
+    pub fn bundle_of(&self, history: &KeyHistory, now: Timestamp) -> Value {
+        let current = history.anchor.clone().unwrap_or(self.trust_domain_key.public().published("jwt-svid"));
+        let mut bundle = json!(history.signed);
+        bundle["keys"] =
+            [&current].into_iter().chain(history.overlapping(KeyRole::TrustDomain, now)).cloned().collect();
+        bundle["spiffe_sequence"] = json!(1 + history.changes.len());
+        bundle["spiffe_refresh_hint"] = json!(3600);
+        bundle
+    }
+
+    /// Vouches for `key`. An `earlier` SVID is kept while it is in the first half of its life and still says the same.
+    pub fn vouch(
+        &self,
+        key: SigningKey,
+        earlier: Option<SignerDocument>,
+        now: Timestamp,
+    ) -> anyhow::Result<Instance> {
+        let spiffe_id = format!("spiffe://{}/{}", self.name, key.kid());
+        let bundle =
+            counterfoil_verify::spiffe::TrustBundle::of(vec![self.trust_domain_key.public().clone()]);
+        if let Some(document) = earlier
+            && let Ok(signer) = document.verify(&bundle)
+            && (signer.spiffe_id == spiffe_id && signer.aud == [self.audience.as_str()])
+            && signer.checkpoint_vkey == Some(self.checkpoints.verifier_key())
+            && is_fresh(signer.iat, now)
+        {
+            return Ok(Instance { key, document, issued_at: signer.iat });
+        }
+        // Backdated, so that a verifier whose clock is a little behind accepts it at once.
+        let issued_at = now.as_second() - CLOCK_SKEW_SECONDS;
+        let public_jwk = key.public().published("sig");
+        let claims = json!({
+            "sub": spiffe_id,
+            "aud": [self.audience],
+            "iat": issued_at,
+            "exp": issued_at + SVID_LIFE_SECONDS,
+            "cnf": {"jwk": public_jwk},
+            "checkpoint_vkey": self.checkpoints.verifier_key(),
+        });
+        let svid = self.trust_domain_key.token("JWT", &claims)?;
+        let document = SignerDocument { spiffe_id, instance_id: key.kid().into(), public_jwk, svid };
+        Ok(Instance { key, document, issued_at })
+    }
+}
+
+fn origin(name: &str, epoch: Option<i64>) -> String {
+    epoch.map_or(name.into(), |epoch| format!("{name}/{epoch}"))
+}
+
+impl KeyHistory {
+    fn overlapping(&self, key: KeyRole, now: Timestamp) -> impl Iterator<Item = &Value> {
+        let holds = move |change: &&KeyChange| {
+            change.key == key
+                && now.as_second() < change.at + Identity::OVERLAP_SECONDS
+                && revocation(&self.changes, &change.kid).is_none()
+        };
+        self.changes.iter().filter(holds).filter_map(|change| change.jwk.as_ref())
+    }
+}
+
+fn is_fresh(issued_at: i64, now: Timestamp) -> bool {
+    (0..SVID_LIFE_SECONDS / 2).contains(&(now.as_second() - issued_at))
+}
+
+impl Instance {
+    pub fn needs_renewal(&self, now: Timestamp) -> bool {
+        !is_fresh(self.issued_at, now)
+    }
+
+    pub fn is_vouched_at(&self, at: Timestamp) -> bool {
+        (0..SVID_LIFE_SECONDS).contains(&(at.as_second() - self.issued_at))
+    }
+}
+
+/// Reads `<name>.pem` from a seller's key folder.
+pub fn read_key(folder: &std::path::Path, name: &str) -> anyhow::Result<SigningKey> {
+    KeyFolder(folder.into()).read(name)
+}

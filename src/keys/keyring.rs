@@ -1,0 +1,35 @@
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+
+use super::identity::{Identity, Instance};
+
+/// The keys that a running seller signs with.
+pub(crate) struct Keyring {
+    shared: ArcSwap<Identity>,
+    instance: ArcSwap<Instance>,
+}
+
+impl Keyring {
+    pub fn new(shared: Identity, instance: Instance) -> Self {
+        Self { shared: ArcSwap::from_pointee(shared), instance: ArcSwap::from_pointee(instance) }
+    }
+
+    /// It changes when any key is rotated or revoked.
+    pub fn shared(&self) -> Arc<Identity> {
+        self.shared.load_full()
+    }
+
+    pub fn take_up_shared(&self, identity: Arc<Identity>) {
+        self.shared.store(identity);
+    }
+
+    /// It changes when it is rotated or its SVID is renewed.
+    pub fn instance(&self) -> Arc<Instance> {
+        self.instance.load_full()
+    }
+
+    pub fn take_up(&self, instance: Arc<Instance>) {
+        self.instance.store(instance);
+    }
+}

@@ -1,0 +1,91 @@
+//! What the console and the health check show.
+
+use counterfoil_verify::ledger::{Entry, EntryType};
+use jiff::Timestamp;
+
+use super::LedgerReader;
+use crate::model::id::QuoteId;
+use crate::model::{CheckoutEnd, Filter, Tally};
+use crate::store::{self, Db};
+
+pub(crate) struct Backlog {
+    pub entries: u64,
+    pub unresolved_payments: u64,
+    pub oldest_unresolved_at: Option<Timestamp>,
+    pub undelivered_webhooks: u64,
+    pub undelivered_mail: u64,
+}
+
+impl LedgerReader {
+    /// It fails unless the store can be written too.
+    pub async fn backlog(&self, now: Timestamp) -> store::Result<Backlog> {
+        self.store.check_writable().await?;
+        let read = move |db: &mut Db| {
+            let (unresolved_payments, oldest_unresolved_at) = db.count_unresolved(now)?;
+            let (undelivered_webhooks, undelivered_mail) = db.count_undelivered()?;
+            Ok(Backlog {
+                entries: db.last_seq()?,
+                undelivered_webhooks,
+                undelivered_mail,
+                unresolved_payments,
+                oldest_unresolved_at,
+            })
+        };
+        self.store.read(read).await
+    }
+
+    /// The hourly counts, and the ledger's size.
+    pub async fn tallies(&self, from: Timestamp) -> store::Result<(Vec<Tally>, u64)> {
+        self.store.read(move |db| Ok((db.tallies(from)?, db.last_seq()?))).await
+    }
+
+    pub async fn checkout_ends(&self, from: Timestamp) -> store::Result<Vec<CheckoutEnd>> {
+        self.store.read(move |db| db.checkout_ends(from)).await
+    }
+
+    /// `id` is that of a payment, a quote, an order, a transaction or a request.
+    pub async fn search(&self, filter: Filter, id: Option<String>) -> store::Result<Vec<Entry>> {
+        let read = move |db: &mut Db| {
+            let Some(id) = id else { return db.entries(&filter) };
+            let sale = if id.starts_with("pi_") { db.sale(&id.replace('\0', ""))? } else { None };
+            if let Some(quote) = QuoteId::of_purchase(&id).or(sale.map(|sale| sale.attempt.quote_id)) {
+                return db.entries(&Filter { quote_id: Some(quote.to_string()), ..filter });
+            }
+            let found = db.entries(&Filter { correlation_id: Some(id.clone()), ..filter.clone() })?;
+            if found.is_empty() { db.entries(&Filter { request_id: Some(id), ..filter }) } else { Ok(found) }
+        };
+        self.store.read(read).await
+    }
+
+    pub async fn latest_by_exercise(&self, after: String, limit: usize) -> store::Result<Vec<Entry>> {
+        self.store.read(move |db| db.latest_by_exercise(after, limit)).await
+    }
+
+    /// A transaction's entries, and the position of its sale or else its last entry, with that entry's proof.
+    pub async fn transaction(
+        &self,
+        id: String,
+        limit: u64,
+    ) -> store::Result<Option<(Vec<Entry>, (u64, String))>> {
+        let entries = self.store.read(move |db| transaction(db, id, limit)).await?;
+        let sale = entries.iter().find(|entry| entry.is(EntryType::CheckoutCompleted));
+        let seq = sale.or(entries.last()).map_or(0, |entry| entry.seq);
+        Ok(self.inclusion_proof(seq).await?.map(|proof| (entries, (seq, proof))))
+    }
+}
+
+/// A checkout may name another correlation id than its search did, so its quote is fetched too.
+fn transaction(db: &mut Db, id: String, limit: u64) -> store::Result<Vec<Entry>> {
+    let mut entries =
+        db.entries(&Filter { correlation_id: Some(id), limit: Some(limit), ..Filter::default() })?;
+    if let Some(quote) = entries.iter().rev().find_map(|entry| entry.fact("quote_id")) {
+        let first = Filter {
+            quote_id: Some(quote.into()),
+            limit: Some(1),
+            before: entries.first().map(|entry| entry.seq),
+            ..Filter::default()
+        };
+        entries.splice(..0, db.entries(&first)?);
+    }
+    Ok(entries)
+}

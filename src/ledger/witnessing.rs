@@ -1,0 +1,166 @@
+//! Having checkpoints cosigned, and stopping when a witness can show that the store has been rolled back.
+
+use std::sync::Arc;
+
+use counterfoil_verify::ledger::Signers;
+use counterfoil_verify::ledger::checkpoint::Checkpoint;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::witness_client::{Answer, Witness};
+use crate::keys::Keyring;
+use crate::store::{self, AddCosignature, Db, MarkRolledBack, Store};
+
+/// Other instances may move a witness on between two tries.
+const TRIES: usize = 4;
+
+pub(crate) struct Witnessing {
+    store: Arc<Store>,
+    keyring: Arc<Keyring>,
+    witnesses: Vec<(Witness, Mutex<Standing>)>,
+}
+
+#[derive(Clone, Default)]
+struct Standing {
+    /// The size that it last said it has, for this origin.
+    knows: (String, u64),
+    /// The size of its newest cosignature that this instance has stored.
+    cosigned: Option<u64>,
+    fault: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct WitnessHealth {
+    /// In ledger entries.
+    pub behind: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    pub name: String,
+}
+
+impl Witnessing {
+    pub fn new(store: Arc<Store>, keyring: Arc<Keyring>, witnesses: Vec<Witness>) -> Self {
+        Self {
+            store,
+            keyring,
+            witnesses: witnesses.into_iter().map(|witness| (witness, Mutex::default())).collect(),
+        }
+    }
+
+    pub fn has_witnesses(&self) -> bool {
+        !self.witnesses.is_empty()
+    }
+
+    /// At start. A witness that cannot be reached stops nothing.
+    pub async fn check(&self) -> store::Result<()> {
+        join_all(self.witnesses.iter().map(|(witness, _)| self.stop_if_rolled_back(witness)))
+            .await
+            .into_iter()
+            .collect()
+    }
+
+    /// One turn of the job. All get the same checkpoint, since a quorum is of signatures on one.
+    pub async fn submit(&self) -> store::Result<()> {
+        if self.witnesses.is_empty() {
+            return Ok(());
+        }
+        let (identity, checkpoint) =
+            (self.keyring.shared(), self.store.read(|db| db.head()).await?.checkpoint());
+        let (note, origin) = (identity.checkpoints.sign(checkpoint), identity.checkpoints.name());
+        let turn = async |(witness, standing): &(Witness, Mutex<Standing>)| {
+            let before = standing.lock().clone();
+            let mut knows = if before.knows.0 == origin { before.knows.1 } else { 0 };
+            if checkpoint.size == 0 || (before.cosigned == Some(checkpoint.size) && before.fault.is_none()) {
+                return Ok(());
+            }
+            let outcome = self.submit_to(witness, &mut knows, checkpoint.size, &note).await?;
+            if let Some(fault) = outcome.as_ref().err().filter(|fault| before.fault.as_ref() != Some(fault)) {
+                tracing::warn!(witness = witness.key.name(), fault, "a witness has not cosigned");
+            }
+            let cosigned = if outcome == Ok(true) { Some(checkpoint.size) } else { before.cosigned };
+            *standing.lock() = Standing { knows: (origin.into(), knows), cosigned, fault: outcome.err() };
+            Ok(())
+        };
+        join_all(self.witnesses.iter().map(turn)).await.into_iter().collect()
+    }
+
+    /// It gives false if another instance has been quicker, with a larger checkpoint.
+    async fn submit_to(
+        &self,
+        witness: &Witness,
+        knows: &mut u64,
+        size: u64,
+        note: &str,
+    ) -> store::Result<Result<bool, String>> {
+        for _ in 0..TRIES {
+            let old = *knows;
+            if old > size {
+                if old <= self.store.read(|db| db.last_seq()).await? {
+                    return Ok(Ok(false));
+                }
+                break;
+            }
+            let prove = move |db: &mut Db| {
+                if old == 0 || old == size { Ok(Vec::new()) } else { db.consistency_proof(old, size) }
+            };
+            match witness.submit(old, &self.store.read(prove).await?, note).await {
+                Ok(Answer::Cosigned(line)) => {
+                    *knows = size;
+                    return self
+                        .store
+                        .run(AddCosignature { size, note: note.into(), line })
+                        .await
+                        .map(|()| Ok(true));
+                }
+                Ok(Answer::Knows(other)) if other != old => *knows = other,
+                Ok(_) => break,
+                Err(why) => return Ok(Err(why)),
+            }
+        }
+        *knows = 0;
+        self.stop_if_rolled_back(witness).await?;
+        Ok(Err("it says that this ledger does not extend the one that it knows, and shows no proof of that; if this store is a copy from before the checkpoint key was replaced, stop selling"
+            .into()))
+    }
+
+    /// Only our own signature is proof. The store is read after the witness, so it has all that was ever signed.
+    async fn stop_if_rolled_back(&self, witness: &Witness) -> store::Result<()> {
+        let identity = self.keyring.shared();
+        let Some(note) = witness.held(identity.checkpoints.name()).await else { return Ok(()) };
+        let (now, name) = (jiff::Timestamp::UNIX_EPOCH, witness.key.name().to_owned());
+        let evidence = move |db: &mut Db| {
+            let bundle = identity.bundle_of(&db.key_history()?, now);
+            let mut keys =
+                Signers::verify(&bundle, None, &db.signers()?).map_err(store::failed)?.checkpoint_keys;
+            keys.retain(|key| key.name == identity.checkpoints.name());
+            Ok(match Checkpoint::open(&note, &keys) {
+                Ok(held) if !db.extends(&held)? => {
+                    Some(MarkRolledBack { witness: name, size: held.size, epoch: identity.history.epoch })
+                }
+                _ => None,
+            })
+        };
+        if let Some(mark) = self.store.read(evidence).await? {
+            self.store.run(mark).await?;
+        }
+        self.store.refresh_restore_mark().await
+    }
+
+    pub async fn health(&self) -> store::Result<Vec<WitnessHealth>> {
+        let mut all = Vec::new();
+        for (witness, standing) in &self.witnesses {
+            let (Standing { cosigned, fault, .. }, name) =
+                (standing.lock().clone(), witness.key.name().to_owned());
+            let known = name.clone();
+            let (size, stored) =
+                self.store.read(move |db| Ok((db.last_seq()?, db.cosigned_by(&known)?))).await?;
+            all.push(WitnessHealth {
+                behind: size.saturating_sub(stored.max(cosigned.unwrap_or(0))),
+                fault,
+                name,
+            });
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,134 @@
+//! Holding the merchant's own system against the ledger.
+
+use counterfoil_verify::jose::Digest;
+use counterfoil_verify::money::Money;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use crate::backend::OrderBook;
+use crate::model::{Alert, Booking, BookingState};
+use crate::orders::Orders;
+use crate::store::EndTurn;
+use crate::util::clock;
+
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// The age of the oldest orders that are compared with the back end each day.
+const LOOK_BACK: SignedDuration = SignedDuration::from_hours(30 * 24);
+const ALERT_PREFIX: &str = "difference/";
+
+#[derive(Serialize)]
+pub(crate) struct Comparison {
+    pub name: &'static str,
+    pub matched: u64,
+    pub differences: Vec<String>,
+}
+
+impl Orders {
+    /// One turn of the daily comparison. It covers recent orders, and older ones while they have an alert.
+    pub async fn compare_bookings_daily(&self, now: Timestamp) -> anyhow::Result<()> {
+        let Some(job) = self.store.take_turn("compare orders".into(), DAY, now).await? else { return Ok(()) };
+        let standing = self.store.read(|db| db.faults_starting(ALERT_PREFIX)).await?;
+        let since = standing.iter().map(|alert| alert.since).fold(clock::after(now, -LOOK_BACK), Ord::min);
+        self.compare_bookings(since).await?;
+        Ok(self.store.run(EndTurn(job, DAY)).await?)
+    }
+
+    /// Makes the alerts about orders from `since` on exactly these differences, each with its order's time.
+    async fn list_differences(
+        &self,
+        since: Timestamp,
+        name: &str,
+        differences: &[(Timestamp, String)],
+    ) -> anyhow::Result<()> {
+        let id = |text: &str| format!("{ALERT_PREFIX}{:.16}", Digest::of(text).to_string());
+        for ended in self.store.read(|db| db.faults_starting(ALERT_PREFIX)).await? {
+            if ended.since.as_second() >= since.as_second()
+                && differences.iter().all(|(_, text)| id(text) != ended.id)
+            {
+                self.store.clear_fault(&ended.id).await?;
+            }
+        }
+        for (at, text) in differences {
+            self.store
+                .raise_fault(Alert::out_of_step(
+                    id(text),
+                    *at,
+                    &format!("{name}: {text}. Once that is mended, run `counterfoil reconcile`"),
+                ))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// `None` where the orders are kept only here.
+    pub async fn compare_bookings(&self, since: Timestamp) -> anyhow::Result<Option<Comparison>> {
+        let Some(book) = self.merchant.order_book() else { return Ok(None) };
+        let (mut report, mut after) =
+            (Comparison { name: book.name(), matched: 0, differences: Vec::new() }, String::new());
+        // The differences that no job is working on. The list of alerts has the others from their bookings.
+        let mut lasting = Vec::new();
+        loop {
+            let page = self.store.read(move |db| db.bookings_after(&after)).await?;
+            let Some(last) = page.last() else { break };
+            after = last.id.to_string();
+            for booking in page.iter().filter(|booking| booking.opened_at >= since) {
+                match self.difference(book, booking).await? {
+                    Some(difference) => {
+                        let difference = format!("{} {difference}", booking.quote_id.order());
+                        lasting.extend(
+                            booking.due_at.is_none().then(|| (booking.opened_at, difference.clone())),
+                        );
+                        report.differences.push(difference);
+                    }
+                    None => report.matched += u64::from(booking.state == BookingState::Placed),
+                }
+            }
+        }
+        for change in book.changes(since).await?.0 {
+            let known = self.store.read(move |db| db.booking(&change.booking)).await?;
+            if known.map_or(change.bears_our_name, |known| known.state == BookingState::Released)
+                && book.read(&change.reference).await?.is_some_and(|there| !there.is_canceled)
+            {
+                let difference =
+                    format!("{} stands there, and the ledger has no such sale", change.reference);
+                lasting.push((change.at, difference.clone()));
+                report.differences.push(difference);
+            }
+        }
+        self.list_differences(since, book.name(), &lasting).await?;
+        Ok(Some(report))
+    }
+
+    async fn difference(&self, book: &dyn OrderBook, booking: &Booking) -> anyhow::Result<Option<String>> {
+        let why = booking.fault.as_deref().unwrap_or("the running seller will see to it");
+        let reference = match (booking.state, &booking.reference) {
+            (BookingState::Void, _) => {
+                return Ok(Some(format!("was not sold, and may still hold stock there: {why}")));
+            }
+            (BookingState::Paid, _) => {
+                return Ok(Some(format!("is paid, and not yet marked so there: {why}")));
+            }
+            (BookingState::Placed, Some(reference)) => reference,
+            _ => return Ok(None),
+        };
+        let Some(there) = book.read(reference).await? else {
+            return Ok(Some(format!("is missing there, as {reference}")));
+        };
+        let order = self.find(booking.quote_id.as_str()).await?;
+        let (paid, money) = (order.sale.amount(), |minor| Money::new(minor, order.sale.amount().currency()));
+        let refunded = order.refunded();
+        let owed = if there.is_canceled { paid.minor() } else { there.refunded };
+        Ok(if !there.is_canceled && there.paid != paid.minor() {
+            Some(format!("was paid {paid}, and {reference} says {}", money(there.paid)?))
+        } else if !(refunded..=paid.minor() - order.refundable()).contains(&owed) {
+            Some(format!("has had {} refunded, and {reference} says {}", money(refunded)?, money(owed)?))
+        } else if there.is_canceled != order.is_canceled()
+            || there.parcels.len() < order.shipments().len()
+            || there.parcels.iter().any(|parcel| !order.unreported_units(parcel).is_empty())
+        {
+            Some(format!("lacks a parcel or a cancellation that {reference} has: {why}"))
+        } else {
+            None
+        })
+    }
+}

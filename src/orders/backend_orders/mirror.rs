@@ -1,0 +1,110 @@
+//! Doing here what staff have done there: parcels, a cancellation, and refunds, which only we can pay.
+
+use anyhow::ensure;
+
+use crate::model::id::BookingId;
+use crate::model::{BookedOrder, BookedParcel, Booking, Call, Code, Order, RefundRequest, Shipment};
+use crate::orders::{Action, Change, Orders};
+use crate::store::{self, Command, Tx};
+
+impl Orders {
+    /// Each step has an id that follows from what it does, so any of this may be cut short and done again.
+    pub(super) async fn mirror(
+        &self,
+        booking: &Booking,
+        order: Order,
+        there: BookedOrder,
+    ) -> anyhow::Result<()> {
+        let paid = order.sale.amount().minor();
+        let refunded = if there.is_canceled { paid } else { there.refunded.min(paid) };
+        if refunded > booking.refunded {
+            self.store.run(NoteRefunded(booking.id.clone(), refunded)).await?;
+        }
+        // A parcel that cannot be followed must not keep the buyer from their money.
+        let goods = self.mirror_goods(order, &there).await;
+        self.mirror_refunds(booking, refunded).await.and(goods)
+    }
+
+    async fn mirror_goods(&self, mut order: Order, there: &BookedOrder) -> anyhow::Result<()> {
+        for parcel in &there.parcels {
+            order = self.mirror_parcel(order, parcel).await?;
+        }
+        if there.is_canceled && !order.is_canceled() {
+            self.as_staff(&order, Action::Change(Change::Cancel), "cancel").await?;
+        }
+        Ok(())
+    }
+
+    /// `refunded` is what staff have refunded in all.
+    async fn mirror_refunds(&self, booking: &Booking, refunded: u64) -> anyhow::Result<()> {
+        let order = self.find(booking.quote_id.as_str()).await?;
+        if refunded <= order.refunded() && order.unanswered.is_empty() {
+            return Ok(());
+        }
+        // One that was made in the rail's own dashboard counts, and is not paid again.
+        self.refunds.catch_up(&order.sale, &self.staff_call("refund")).await?.map_err(anyhow::Error::msg)?;
+        let order = self.find(booking.quote_id.as_str()).await?;
+        let unanswered: Vec<_> = order.unanswered_ids().map(|(id, _)| id.to_owned()).collect();
+        for id in unanswered {
+            self.perform(booking.quote_id.as_str(), &Action::ResendRefund, &id, &self.staff_call("refund"))
+                .await?;
+        }
+        let order = self.find(booking.quote_id.as_str()).await?;
+        ensure!(
+            refunded <= order.refunded() || !order.has_open_chargeback(),
+            Code::ActionRefused.because("its refund waits for a dispute to end")
+        );
+        if refunded > order.sale.amount().minor() - order.refundable() {
+            self.as_staff(&order, Action::Refund(RefundRequest::default()), &format!("refund to {refunded}"))
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn mirror_parcel(&self, mut order: Order, parcel: &BookedParcel) -> anyhow::Result<Order> {
+        let BookedParcel { reference, tracking, is_delivered, .. } = parcel;
+        let find = |order: &Order| {
+            let mut ours = order.shipments().iter().cloned().enumerate();
+            ours.find(|(_, shipment)| shipment.reference.as_ref() == Some(reference))
+        };
+        if !order.unreported_units(parcel).is_empty() {
+            order = self.as_staff(&order, Action::Change(Change::Report(parcel.clone())), reference).await?;
+        }
+        let Some((index, ours)) = find(&order) else { return Ok(order) };
+        let name = Some(Shipment::id_at(index));
+        if tracking.tracking_number.is_some() && tracking.tracking_number != ours.tracking.tracking_number {
+            let id = format!("{reference} tracking {}", ours.corrected.len());
+            order = self
+                .as_staff(&order, Action::Change(Change::Track(name.clone(), tracking.clone())), &id)
+                .await?;
+        }
+        if *is_delivered && ours.delivered_at.is_none() {
+            order = self
+                .as_staff(&order, Action::Change(Change::Deliver(name)), &format!("{reference} delivery"))
+                .await?;
+        }
+        Ok(order)
+    }
+
+    async fn as_staff(&self, order: &Order, action: Action, id: &str) -> anyhow::Result<Order> {
+        let (id, call) = (format!("backend/{id}"), self.staff_call(action.operation()));
+        Ok(self.perform(order.sale.attempt.quote_id.as_str(), &action, &id, &call).await?.order)
+    }
+
+    fn staff_call(&self, operation: &'static str) -> Call {
+        Call::internal(&self.clock, operation, "backend")
+            .by(self.merchant.order_book().map_or("", |book| book.name()))
+    }
+}
+
+/// Raises what may be refunded.
+struct NoteRefunded(BookingId, u64);
+
+impl Command for NoteRefunded {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> store::Result<()> {
+        let Some(booking) = tx.booking(&self.0)? else { return Ok(()) };
+        tx.save_booking(&Booking { refunded: booking.refunded.max(self.1), ..booking })
+    }
+}

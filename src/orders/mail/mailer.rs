@@ -1,0 +1,113 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use lettre::message::header::{HeaderName, HeaderValue};
+use lettre::message::{Mailbox, MultiPart};
+use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use url::Url;
+
+use super::wording::Wording;
+use crate::config::{self, Secret};
+use crate::model::id::WebhookId;
+use crate::model::{Letter, Seller};
+use crate::util::base_url::is_loopback;
+
+/// For the whole of one sending.
+const TIME_LIMIT: Duration = Duration::from_secs(25);
+
+pub(crate) struct Mailer {
+    transport: AsyncSmtpTransport<Tokio1Executor>,
+    from: Mailbox,
+    notify: Option<Mailbox>,
+    seller: Arc<Seller>,
+}
+
+pub(crate) fn is_address(text: &str) -> bool {
+    let is_top_level = |label: &str| label.len() > 1 && label.starts_with(char::is_alphabetic);
+    text.parse::<Address>()
+        .is_ok_and(|address| address.domain().rsplit_once('.').is_some_and(|(_, last)| is_top_level(last)))
+}
+
+impl Mailer {
+    pub fn new(settings: &config::Mail, smtp_url: &Secret, seller: Arc<Seller>) -> anyhow::Result<Self> {
+        // The URL holds a password, so no message repeats it.
+        let unusable = || {
+            anyhow!(
+                "SMTP_URL must look like smtps://user:password@host, or smtp://user:password@host:587?tls=required"
+            )
+        };
+        let url = Url::parse(&smtp_url.0).map_err(|_| unusable())?;
+        let transport =
+            AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|_| unusable())?;
+        let is_encrypted = url.scheme() == "smtps"
+            || url.query_pairs().any(|pair| pair == ("tls".into(), "required".into()));
+        ensure!(
+            is_encrypted || url.password().is_none() || is_loopback(&url),
+            "SMTP_URL could send its password unencrypted; use smtps://, or add ?tls=required"
+        );
+        let name = settings.from.0.name.clone().or(Some(seller.name.clone()));
+        Ok(Self {
+            transport: transport.build(),
+            from: with_ascii_domain(Mailbox::new(name, settings.from.0.email.clone())),
+            notify: settings.notify.clone().map(|notify| notify.0),
+            seller,
+        })
+    }
+
+    /// The domain that receivers check SPF and DKIM for.
+    pub fn sender_domain(&self) -> &str {
+        self.from.email.domain()
+    }
+
+    /// Connects and logs in, and sends nothing.
+    pub async fn greet(&self) -> anyhow::Result<()> {
+        let greeted = tokio::time::timeout(TIME_LIMIT, self.transport.test_connection()).await;
+        let is_open = greeted.context("the mail server did not answer in time")?;
+        ensure!(
+            is_open.map_err(|error| anyhow!("the mail server cannot be used: {error}"))?,
+            "the mail server hung up"
+        );
+        Ok(())
+    }
+
+    /// `id` becomes the Message-ID, by which a mailbox knows a letter that was sent twice.
+    pub async fn send(&self, id: &WebhookId, letter: &Letter) -> anyhow::Result<()> {
+        let Some(to) = self.recipient(letter) else {
+            tracing::warn!(mail = %id, "an email is dropped, since it has no usable address");
+            return Ok(());
+        };
+        let wording = Wording::of(letter, &self.seller);
+        let message = Message::builder()
+            .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
+            .from(self.from.clone())
+            .to(with_ascii_domain(to))
+            .subject(&wording.subject)
+            .raw_header(HeaderValue::new(
+                HeaderName::new_from_ascii_str("Auto-Submitted"),
+                "auto-generated".into(),
+            ))
+            .multipart(MultiPart::alternative_plain_html(wording.text()?, wording.html()?))?;
+        let sent = tokio::time::timeout(TIME_LIMIT, self.transport.send(message)).await;
+        // A server's own words can repeat the buyer's address, which stays out of the log.
+        sent.context("the mail server did not answer in time")?.map(drop).map_err(|error| {
+            match error.status() {
+                Some(code) => anyhow!("the mail server answered {code}"),
+                None => error.into(),
+            }
+        })
+    }
+
+    /// A buyer's address is all of theirs that reaches a header.
+    fn recipient(&self, letter: &Letter) -> Option<Mailbox> {
+        let Some(order) = letter.to_buyer_of() else { return self.notify.clone() };
+        Some(Mailbox::new(None, order.session.as_ref()?.cart.email()?.trim().parse().ok()?))
+    }
+}
+
+/// Writes a domain such as bücher.example in its ASCII form, which every mail server takes.
+fn with_ascii_domain(mailbox: Mailbox) -> Mailbox {
+    let ascii = url::Host::parse(mailbox.email.domain()).ok().filter(|_| !mailbox.email.domain().is_ascii());
+    let email = ascii.and_then(|domain| Address::new(mailbox.email.user(), domain.to_string()).ok());
+    Mailbox::new(mailbox.name, email.unwrap_or(mailbox.email))
+}

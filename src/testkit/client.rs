@@ -1,0 +1,252 @@
+//! Calling a seller, and believing only what verifies.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, bail, ensure};
+use counterfoil_verify::ap2::{self, Checkout};
+use counterfoil_verify::jose::{Jws, json};
+use counterfoil_verify::ledger::ReceiptProof;
+use counterfoil_verify::money::Money;
+use counterfoil_verify::spiffe::{Seller, SignerDocument, TrustBundle};
+use counterfoil_verify::{quote, receipt};
+use serde_json::{Value, json};
+
+use crate::http::client;
+
+const MAX_REPLY_BYTES: usize = 16 << 20;
+
+/// The ways to reach a seller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Door {
+    /// Plain JSON over HTTP
+    Rest,
+    /// The Model Context Protocol
+    Mcp,
+    /// Agent2Agent 1.0
+    A2a,
+}
+
+/// The operation's output, or the seller's refusal.
+pub type Answer = Result<Value, Value>;
+
+/// A call, ready for any door.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// `search_flights` or `create_checkout`.
+    pub operation: &'static str,
+    /// The operation's input.
+    pub input: Value,
+    /// The bearer token.
+    pub bearer: Option<String>,
+}
+
+/// A quote whose signature holds.
+#[derive(Clone, Debug)]
+pub struct Quote {
+    /// The seller's public URL.
+    pub seller: String,
+    /// The quote as signed.
+    pub jws: String,
+    /// Its payload.
+    pub claims: Value,
+    pub(super) checkout: Checkout,
+}
+
+/// Fails unless `lines` are exactly so many of the one item that was asked for. A valid signature does not show that.
+/// The error has the shape of a seller's refusal.
+pub(crate) fn check_lines(lines: &Value, item: &str, quantity: u32) -> Result<(), Value> {
+    let lines = lines.as_array().map_or(&[][..], Vec::as_slice);
+    if matches!(lines, [line] if line["item"]["id"] == item && line["quantity"] == quantity) {
+        return Ok(());
+    }
+    let offered: Vec<_> =
+        lines.iter().map(|line| format!("{} × {}", line["quantity"], line["item"]["id"])).collect();
+    let message =
+        format!("The request was for {quantity} × \"{item}\", and the seller offers {}.", offered.join(", "));
+    Err(
+        serde_json::json!({"error": {"code": "quote_mismatch", "message": message, "remedy": "Nothing was paid. Check the seller's URL."}}),
+    )
+}
+
+impl Quote {
+    pub(crate) fn check_is_for(&self, item: &str, quantity: u32) -> Result<(), Value> {
+        check_lines(&self.claims["line_items"], item, quantity)
+    }
+
+    /// Reads a signed checkout without asking who signed it.
+    pub fn unchecked(seller: &str, jws: &str) -> anyhow::Result<Self> {
+        let claims = Jws::parse(jws)?.claims()?.into();
+        Ok(Self {
+            seller: seller.into(),
+            jws: jws.into(),
+            claims,
+            checkout: Checkout::from_own_records(jws)?,
+        })
+    }
+
+    /// The price.
+    pub fn total(&self) -> Money {
+        self.checkout.total()
+    }
+}
+
+/// One seller, at one door.
+#[derive(Clone)]
+pub struct Client {
+    /// Where the seller is.
+    pub url: String,
+    /// The door that calls go through.
+    pub door: Door,
+    /// Opens a closed ledger.
+    pub ledger_token: Option<String>,
+    pub(super) http: reqwest::Client,
+}
+
+/// Whether the seller turned the request away untouched, and will take it again in a second.
+fn was_shed(reply: &client::Reply) -> bool {
+    let is_overload = || json::parse(&reply.body).is_ok_and(|body| body["error"]["code"] == "overloaded");
+    reply.headers.get("retry-after").is_some_and(|wait| wait == "1") && (reply.status == 429 || is_overload())
+}
+
+impl Client {
+    /// Connects on first use.
+    pub fn new(url: &str, door: Door) -> anyhow::Result<Self> {
+        let url: crate::util::base_url::BaseUrl = url.parse()?;
+        let http = client::client_for(url.as_str(), Duration::from_secs(120))?;
+        Ok(Self { url: url.to_string(), door, ledger_token: None, http })
+    }
+
+    pub(super) async fn send(
+        &self,
+        request: reqwest::RequestBuilder,
+        bearer: Option<&String>,
+    ) -> anyhow::Result<client::Reply> {
+        let request = bearer.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth);
+        let mut patience = 5;
+        loop {
+            let reply =
+                client::send(request.try_clone().context("the request is malformed")?, MAX_REPLY_BYTES).await;
+            let reply =
+                reply.with_context(|| format!("no answer from {}; is the seller running?", self.url))?;
+            if patience == 0 || !was_shed(&reply) {
+                return Ok(reply);
+            }
+            patience -= 1;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// The body of a successful GET.
+    pub async fn get_text(&self, path: &str) -> anyhow::Result<String> {
+        let reply =
+            self.send(self.http.get(format!("{}{path}", self.url)), self.ledger_token.as_ref()).await?;
+        if !reply.status.is_success() {
+            let error = &json::parse(&reply.body).unwrap_or_default()["error"];
+            let text = |name: &str| error[name].as_str().unwrap_or_default().to_owned();
+            bail!("{}{path} answered {}. {} {}", self.url, reply.status, text("message"), text("remedy"));
+        }
+        Ok(String::from_utf8(reply.body)?)
+    }
+
+    /// The JSON of a successful GET.
+    pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
+        Ok(json::parse(self.get_text(path).await?.as_bytes())?)
+    }
+
+    /// Makes one call.
+    pub async fn call(&self, request: &Request) -> anyhow::Result<Answer> {
+        let Request { operation, input, bearer } = request;
+        let post = |path: &str| self.http.post(format!("{}{path}", self.url));
+        let rpc = |method, params| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let request = match self.door {
+            Door::Rest => post(&format!("/v1/{operation}")).json(input),
+            Door::Mcp => post("/mcp")
+                .header("mcp-protocol-version", "2025-11-25")
+                .json(&rpc("tools/call", json!({"name": operation, "arguments": input}))),
+            Door::A2a => {
+                let parts = json!([{"data": {"action": operation, "input": input}}]);
+                let message = json!({"messageId": uuid::Uuid::new_v4(), "role": "ROLE_USER", "parts": parts});
+                post("/a2a")
+                    .header("a2a-version", "1.0")
+                    .json(&rpc("SendMessage", json!({"message": message})))
+            }
+        };
+        let reply = self.send(request, bearer.as_ref()).await?;
+        let body = json::parse(&reply.body)
+            .with_context(|| format!("the seller answered {} with no JSON", reply.status))?;
+        let output = match self.door {
+            _ if body.get("jsonrpc").is_none() => body,
+            _ if body.get("error").is_some() => body["error"]["data"].clone(),
+            Door::Mcp => {
+                json::parse(body["result"]["content"][0]["text"].as_str().unwrap_or_default().as_bytes())
+                    .with_context(|| format!("the seller answered {body}"))?
+            }
+            _ => body["result"]["message"]["parts"][0]["data"].clone(),
+        };
+        ensure!(output.is_object(), "the seller's answer is neither an output nor a refusal");
+        Ok(if output.get("error").is_some() { Err(output) } else { Ok(output) })
+    }
+
+    /// Searches with no bearer, and verifies each quote through the seller's SVID.
+    pub async fn search(&self, input: Value) -> anyhow::Result<Result<Vec<Quote>, Value>> {
+        let reply = match self.call(&Request { operation: "search_flights", input, bearer: None }).await? {
+            Ok(reply) => reply,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let seller = self.signer_of(&reply).await?;
+        let verify = |option: &Value| {
+            let jws = option["quote_jws"].as_str().unwrap_or_default();
+            quote::verify(jws, &seller).context("the quote does not verify")?;
+            Quote::unchecked(&seller.url, jws)
+        };
+        reply["options"]
+            .as_array()
+            .context("the reply has no options")?
+            .iter()
+            .map(verify)
+            .collect::<Result<_, _>>()
+            .map(Ok)
+    }
+
+    /// `None` if the seller knows no sale with this receipt.
+    pub(crate) async fn receipt_proof(&self, receipt_jws: &str) -> anyhow::Result<Option<ReceiptProof>> {
+        let reply = self
+            .send(self.http.post(format!("{}/ledger/receipt", self.url)).body(receipt_jws.to_owned()), None)
+            .await?;
+        ensure!(matches!(reply.status.as_u16(), 200 | 404), "the seller answered {}", reply.status);
+        Ok(reply.status.is_success().then(|| serde_json::from_slice(&reply.body)).transpose()?)
+    }
+
+    /// The key that signed a reply, if the trust domain vouches for it, and the seller's public URL.
+    pub async fn signer_of(&self, reply: &Value) -> anyhow::Result<Seller> {
+        let kid = reply["evidence"]["signer"]["kid"]
+            .as_str()
+            .and_then(counterfoil_verify::jose::Digest::parse)
+            .context("the reply names no signer")?;
+        let bundle = TrustBundle::from_json(&self.get("/.well-known/spiffe-bundle.json").await?)?;
+        let document: SignerDocument =
+            json::typed(&self.get(&format!("/.well-known/spiffe-svid.json?kid={kid}")).await?)?;
+        Ok(document.seller(&bundle, jiff::Timestamp::now())?)
+    }
+
+    /// Checks that every receipt in a reply is the seller's, and is for this purchase.
+    pub async fn verify_receipts(
+        &self,
+        reply: &Value,
+        request: &Request,
+        quote: &Quote,
+    ) -> anyhow::Result<()> {
+        let Seller { key, .. } = self.signer_of(reply).await?;
+        receipt::verify(reply["receipt_jws"].as_str().unwrap_or_default(), &key, &quote.checkout)
+            .context("the receipt does not verify")?;
+        for side in ["checkout", "payment"] {
+            if let Some(chain) = request.input["mandate_ap2"][side].as_str() {
+                let receipt = reply["ap2"][format!("{side}_receipt")].as_str().unwrap_or_default();
+                ap2::verify_receipt(receipt, &key, chain)
+                    .with_context(|| format!("the AP2 {side} receipt does not verify"))?;
+            }
+        }
+        Ok(())
+    }
+}

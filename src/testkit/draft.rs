@@ -1,0 +1,246 @@
+//! A purchase as plain JSON, before anything is signed, so that a test vector can change any part of it.
+//!
+//! `fixtures/purchase.json` is the valid purchase. A string such as `$total` or `$now+300` stands for a value
+//! that is known only when signing. A change may add a `credential`, under which the roots become a wallet's hops or are
+//! left out, and a `key_binding` JWT.
+
+use anyhow::{Context as _, bail};
+use counterfoil_verify::jose::json::{Object, canonical, members};
+use counterfoil_verify::jose::{self, Digest};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{Quote, Request, Wallet};
+
+/// The kinds of authorization.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    /// An AP2 pair, in an envelope
+    Ap2,
+    /// A mandate+jwt, in an envelope
+    Jws,
+    /// An operator token
+    Token,
+}
+
+/// What the authority or the operator has signed. It can be presented any number of times.
+#[derive(Clone, Debug)]
+pub enum Held {
+    /// The open checkout and payment mandates.
+    Roots([String; 2]),
+    /// A `mandate+jwt`.
+    Mandate(String),
+    /// An operator token.
+    Token(String),
+}
+
+/// An unsigned purchase.
+#[derive(Clone)]
+pub struct Draft<'a> {
+    wallet: &'a Wallet,
+    parts: Value,
+}
+
+impl<'a> Draft<'a> {
+    /// A purchase that is valid for any quote.
+    pub fn new(wallet: &'a Wallet) -> Self {
+        Self {
+            wallet,
+            parts: serde_json::from_str(include_str!("../../fixtures/purchase.json")).unwrap_or_default(),
+        }
+    }
+
+    /// Changes the part at a JSON pointer. Null removes a member, and `-` appends to an array.
+    pub fn set(mut self, pointer: &str, value: Value) -> anyhow::Result<Self> {
+        let (parent, name) = pointer.rsplit_once('/').context("a pointer starts with /")?;
+        match (self.parts.pointer_mut(parent), name.parse::<usize>()) {
+            (Some(Value::Object(object)), _) if value.is_null() => drop(object.remove(name)),
+            (Some(Value::Object(object)), _) => drop(object.insert(name.into(), value)),
+            (Some(Value::Array(array)), _) if name == "-" => array.push(value),
+            (Some(Value::Array(array)), Ok(index)) if index < array.len() && value.is_null() => {
+                drop(array.remove(index))
+            }
+            (Some(Value::Array(array)), Ok(index)) if index < array.len() => array[index] = value,
+            _ => bail!("a purchase has no part {pointer}"),
+        }
+        Ok(self)
+    }
+
+    /// A copy with each pointer of `changes` set.
+    pub fn changed(&self, changes: &Object) -> anyhow::Result<Self> {
+        changes.iter().try_fold(self.clone(), |draft, (pointer, value)| draft.set(pointer, value.clone()))
+    }
+
+    /// A copy whose mandates carry an intent, as `claim`. Unless `is_confirmed`, the person has seen no quote.
+    pub fn with_intent(&self, claim: &str, intent: &Value, is_confirmed: bool) -> anyhow::Result<Self> {
+        let intent = json!({"$verbatim": intent});
+        let mut changes = members(json!({
+            "/checkout_root/content/constraints/-": {"type": "counterfoil.intent", "intent": intent},
+            format!("/mandate/claims/{claim}"): intent,
+        }));
+        if !is_confirmed {
+            changes.extend(members(
+                json!({"/mandate/claims/stage": "intent", "/mandate/claims/quote_hash": null}),
+            ));
+        }
+        self.changed(&changes)
+    }
+
+    /// Signs what the authority or the operator would.
+    pub fn authorize(&self, form: Form, quote: &Quote) -> anyhow::Result<Held> {
+        let mut values = self.values(quote)?;
+        Ok(match form {
+            Form::Jws => Held::Mandate(self.sign("mandate", &values)?),
+            Form::Token => Held::Token(self.sign("token", &values)?),
+            Form::Ap2 => {
+                let credential =
+                    self.parts.get("credential").map(|_| self.sign("credential", &values)).transpose()?;
+                let credential = credential.map(|jwt| jwt + "~");
+                let open = |part, values: &mut Object| match &credential {
+                    None => self.sign(part, values),
+                    Some(credential) if self.parts.get(part).is_none() => Ok(credential.clone()),
+                    Some(credential) => self.extend(credential, part, values),
+                };
+                let checkout = open("checkout_root", &mut values)?;
+                values.insert("open_checkout_hash".into(), json!(last_hash(&checkout)));
+                Held::Roots([checkout, open("payment_root", &mut values)?])
+            }
+        })
+    }
+
+    /// Closes two open mandates over a quote, giving the checkout and payment chains.
+    pub fn close(&self, [checkout, payment]: &[String; 2], quote: &Quote) -> anyhow::Result<[String; 2]> {
+        let mut values = self.values(quote)?;
+        let mut close = |root: &str, hop| {
+            let chain = self.extend(root, hop, &mut values)?;
+            if self.parts.get("key_binding").is_none() {
+                return anyhow::Ok(chain);
+            }
+            values.insert("sd_hash".into(), json!(last_hash(&chain)));
+            Ok(chain + &self.sign("key_binding", &values)?)
+        };
+        Ok([close(checkout, "checkout_hop")?, close(payment, "payment_hop")?])
+    }
+
+    fn extend(&self, chain: &str, hop: &str, values: &mut Object) -> anyhow::Result<String> {
+        values.insert("sd_hash".into(), json!(last_hash(chain)));
+        Ok(format!("{chain}~{}", self.sign(hop, values)?))
+    }
+
+    /// Signs what the agent would, to buy `quote`.
+    pub fn present(&self, held: &Held, quote: &Quote) -> anyhow::Result<Request> {
+        let values = self.values(quote)?;
+        let mut input = fill(&self.parts["input"], &values)?;
+        let (operation, mut token) = ("create_checkout", None);
+        match held {
+            Held::Token(text) => token = Some(text.clone()),
+            Held::Mandate(text) => input["mandate_jws"] = json!(text),
+            Held::Roots(roots) => {
+                let [checkout, payment] = self.close(roots, quote)?;
+                input["mandate_ap2"] = json!({"checkout": checkout, "payment": payment});
+            }
+        }
+        if let Some(withheld) = self.parts["withhold"].as_str() {
+            input.as_object_mut().map(|input| input.remove(withheld));
+        }
+        let bearer = match (self.parts.get("bearer"), token) {
+            (Some(stated), _) => stated.as_str().map(str::to_owned),
+            (None, Some(token)) => Some(token),
+            (None, None) => Some(self.envelope(&quote.seller, operation, &input)?),
+        };
+        Ok(Request { operation, input, bearer })
+    }
+
+    /// Authorizes and presents, with a fresh mandate.
+    pub fn request(&self, form: Form, quote: &Quote) -> anyhow::Result<Request> {
+        self.present(&self.authorize(form, quote)?, quote)
+    }
+
+    /// A request envelope for any input.
+    pub fn envelope(&self, seller: &str, operation: &str, input: &Value) -> anyhow::Result<String> {
+        let values = json!({
+            "seller": seller,
+            "now": self.parts["values"]["now"].as_i64().unwrap_or_else(|| jiff::Timestamp::now().as_second()),
+            "spiffe_id": format!("spiffe://{}/agent", self.wallet.domain),
+            "operation": operation,
+            "input_hash": Digest::of(canonical(input)?),
+        });
+        self.sign("envelope", &members(values))
+    }
+
+    fn values(&self, quote: &Quote) -> anyhow::Result<Object> {
+        let mut values = members(json!({
+            "now": jiff::Timestamp::now().as_second(),
+            "issuer": self.wallet.issuer,
+            "seller": quote.seller,
+            "quote_id": quote.claims["id"],
+            "quote_jws": quote.jws,
+            "quote_hash": quote.checkout.quote_hash(),
+            "checkout_hash": quote.checkout.hash(),
+            "item_id": quote.claims["line_items"][0]["item"]["id"],
+            "merchant": quote.claims["merchant"],
+            "merchant_id": quote.claims["merchant"]["id"],
+            "total": quote.total().minor(),
+            "currency": quote.total().currency(),
+        }));
+        for name in ["buyer", "revoked", "stranger"] {
+            let key = self.wallet.key(name)?;
+            values.extend([
+                (format!("{name}_jwk"), key.public().jwk()),
+                (format!("{name}_kid"), key.kid().into()),
+            ]);
+        }
+        values.extend(members(fill(&self.parts["values"], &values)?));
+        Ok(values)
+    }
+
+    /// A compact JWS; or, for a part with `content`, a segment of a chain that discloses it.
+    fn sign(&self, part: &str, values: &Object) -> anyhow::Result<String> {
+        let part = &self.parts[part];
+        let key = self.wallet.key(part["key"].as_str().unwrap_or_default())?;
+        let header = fill(&part["header"], &members(json!({"kid": key.kid()})))?;
+        let mut claims = fill(&part["claims"], values)?;
+        let mut tail = String::new();
+        if let Some(content) = part.get("content") {
+            let disclosure =
+                jose::encode(json!([Uuid::new_v4().simple(), fill(content, values)?]).to_string());
+            claims["delegate_payload"] = json!([{"...": Digest::of(&disclosure)}]);
+            claims["_sd_alg"] = json!("sha-256");
+            tail = format!("~{disclosure}~");
+        }
+        // A forgery names the right key and is signed by another.
+        let signer = if part["forged"] == true { &self.wallet.stranger } else { key };
+        Ok(signer.jws(&header, &claims)? + &tail)
+    }
+}
+
+fn last_hash(chain: &str) -> Digest {
+    Digest::of(chain.rsplit("~~").next().unwrap_or(chain))
+}
+
+fn fill(template: &Value, values: &Object) -> anyhow::Result<Value> {
+    Ok(match template {
+        Value::Array(elements) => {
+            elements.iter().map(|element| fill(element, values)).collect::<Result<_, _>>()?
+        }
+        Value::Object(object) if let Some(verbatim) = object.get("$verbatim") => verbatim.clone(),
+        Value::Object(object) => object
+            .iter()
+            .map(|(name, member)| Ok((name.clone(), fill(member, values)?)))
+            .collect::<anyhow::Result<_>>()?,
+        Value::String(text) if text == "$random" => json!(Uuid::new_v4()),
+        Value::String(text) if let Some(expression) = text.strip_prefix('$') => {
+            let (name, offset) = expression.split_at(expression.find(['+', '-']).unwrap_or(expression.len()));
+            match (values.get(name), offset.parse::<i64>()) {
+                (Some(Value::Number(number)), Ok(offset)) => {
+                    json!(number.as_i64().map(|number| number.saturating_add(offset)))
+                }
+                (Some(value), _) => value.clone(),
+                (None, _) => template.clone(),
+            }
+        }
+        other => other.clone(),
+    })
+}

@@ -1,0 +1,115 @@
+//! The sandbox's UCP platform.
+
+use std::path::Path;
+
+use anyhow::{Context as _, ensure};
+use counterfoil_verify::id::DocumentHash;
+use counterfoil_verify::jose::{Jws, KeySet, json};
+use counterfoil_verify::money::Money;
+use serde_json::{Value, json};
+
+use super::{Client, Draft, Held, Quote};
+use crate::keys::write_new_secret;
+use crate::model::id::SessionToken;
+
+/// A platform that a shop lists, with a pinned profile and an API key.
+pub struct Platform {
+    /// What it sends as `X-API-Key`.
+    pub api_key: String,
+}
+
+impl Platform {
+    pub(crate) const PROFILE_URL: &str = "https://platform.sandbox.test/.well-known/ucp";
+    /// Writes its profile and key under `folder/sandbox`, and gives the table that lists it.
+    pub fn create(folder: &Path, with_ap2: bool) -> anyhow::Result<(Self, String)> {
+        let api_key = uuid::Uuid::new_v4().simple().to_string();
+        write_new_secret(&folder.join("sandbox/platform.key"), api_key.as_bytes())?;
+        let mut profile = json::parse(include_bytes!("../../fixtures/platform.json"))?;
+        if with_ap2 {
+            profile["ucp"]["capabilities"]["dev.ucp.common.payment.ap2_mandate"] =
+                json!([{"version": profile["ucp"]["version"]}]);
+        }
+        write_new_secret(&folder.join("sandbox/platform.json"), format!("{profile:#}\n").as_bytes())?;
+        let table = include_str!("../../config/sandbox-platform.toml")
+            .replace("{{api_key_sha256}}", &DocumentHash::of(&api_key).to_string());
+        Ok((Self { api_key }, table))
+    }
+
+    /// Reads the key that [`Platform::create`] made.
+    pub fn open(folder: &Path) -> anyhow::Result<Self> {
+        let key = crate::util::files::read_text(&folder.join("sandbox/platform.key"));
+        let key = key.context(
+            "the sandbox platform's key is needed; run this in a folder made by `counterfoil init --shop`",
+        )?;
+        Ok(Self { api_key: key.trim().into() })
+    }
+
+    /// The headers of one call, with a fresh idempotency key.
+    pub fn headers(&self) -> [(&'static str, String); 3] {
+        [
+            ("ucp-agent", format!("profile=\"{}\"", Self::PROFILE_URL)),
+            ("x-api-key", self.api_key.clone()),
+            ("idempotency-key", uuid::Uuid::new_v4().to_string()),
+        ]
+    }
+
+    /// A POST under `/ucp`. A protocol error is an error; a business failure is in the reply's `messages`.
+    pub async fn post(&self, client: &Client, path: &str, body: &Value) -> anyhow::Result<Value> {
+        let request = client.http.post(format!("{}/ucp{path}", client.url)).json(body);
+        let reply = client
+            .send(
+                self.headers()
+                    .into_iter()
+                    .fold(request, |request, (name, value)| request.header(name, value)),
+                None,
+            )
+            .await?;
+        let body = json::parse(&reply.body)?;
+        ensure!(reply.status.is_success(), "the shop answered {}: {}", reply.status, body["content"]);
+        Ok(body)
+    }
+
+    /// A checkout's nested form, if a key in the shop's profile signed it.
+    pub async fn verified(client: &Client, checkout: &Value) -> anyhow::Result<Quote> {
+        let jwt = checkout["ap2"]["checkout_jwt"].as_str().context("the checkout is not signed")?;
+        let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
+        ensure!(
+            keys.keys().any(|key| counterfoil_verify::ap2::Checkout::from_ucp(jwt, key).is_ok()),
+            "the checkout's signatures do not verify"
+        );
+        Quote::unchecked(&client.url, jwt)
+    }
+
+    /// The body that completes a checkout under two open AP2 mandates.
+    pub fn completion(draft: &Draft, held: &Held, checkout: &Quote) -> anyhow::Result<Value> {
+        let Held::Roots(roots) = held else { anyhow::bail!("a shop takes only AP2 mandates") };
+        let [checkout_mandate, token] = draft.close(roots, checkout)?;
+        let mut body = Self::paying(&checkout.claims, "ap2_payment_mandate", &token);
+        body["ap2"] = json!({"checkout_mandate": checkout_mandate});
+        Ok(body)
+    }
+
+    /// The body that pays for a checkout through the shop's own handler.
+    pub(crate) fn paying(checkout: &Value, credential_type: &str, token: &str) -> Value {
+        let mut handlers = checkout["ucp"]["payment_handlers"].as_object().into_iter().flatten();
+        let own =
+            handlers.find(|(name, _)| name.contains(".counterfoil.")).map(|(_, versions)| &versions[0]["id"]);
+        let credential = json!({"type": credential_type, "token": token});
+        json!({"payment": {"instruments": [{"id": "1", "handler_id": own, "type": "card", "credential": credential}]}})
+    }
+
+    /// Checks that a key in the shop's profile signed the order's receipt, for this total.
+    pub(crate) async fn verify_receipt(client: &Client, sold: &Value, total: Money) -> anyhow::Result<()> {
+        let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
+        let receipt = sold["order"]["receipt_jws"].as_str().unwrap_or_default();
+        let receipt = keys.keys().find_map(|key| Jws::open(receipt, "receipt+jwt", key).ok());
+        let receipt = Value::from(receipt.context("the receipt does not verify")?);
+        let quote = SessionToken::quote_of(sold["id"].as_str().unwrap_or_default());
+        ensure!(
+            json!([receipt["quote_id"], receipt["amount"], receipt["currency"]])
+                == json!([quote, total.minor(), total.currency()]),
+            "the receipt is for another purchase"
+        );
+        Ok(())
+    }
+}

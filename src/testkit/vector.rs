@@ -1,0 +1,139 @@
+//! Test vectors: each is a valid purchase with one thing changed, and the answer that it must get.
+
+use anyhow::{Context as _, ensure};
+use counterfoil_verify::jose::json::{Object, without_nulls};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Answer, Client, Draft, Form, Quote};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Vector {
+    pub id: String,
+    pub title: String,
+    pub forms: Vec<Form>,
+    pub needs: Option<Need>,
+    pub expect: Verdict,
+    /// Where a shop, which has no bearer and repeats a completed checkout, answers otherwise.
+    pub in_shop: Option<Verdict>,
+    pub(super) first: Option<Earlier>,
+    #[serde(default)]
+    pub(super) change: Object,
+}
+
+/// What a vector asks of the seller, beyond trusting the sandbox keys.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Need {
+    OwnSeller,
+    Simulation,
+    EnvelopeRequired,
+}
+
+/// A reason code and its step, or `ok`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub code: String,
+    pub step: Option<u64>,
+}
+
+/// A purchase that is made before the one under test.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Earlier {
+    pub quote: Which,
+    pub mandate: Which,
+    #[serde(default)]
+    pub change: Object,
+    pub code: Option<String>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Which {
+    Same,
+    Other,
+}
+
+impl Verdict {
+    pub(super) fn recorded(entry: &Value) -> Self {
+        let code =
+            entry["facts"]["reason"].as_str().or((entry["type"] == "checkout.completed").then_some("ok"));
+        Self { code: code.unwrap_or_default().into(), step: entry["facts"]["step"].as_u64() }
+    }
+
+    pub(super) fn of(answer: &Answer) -> Self {
+        let error = answer.as_ref().err().map(|refusal| &refusal["error"]);
+        let code = error.map_or("ok", |error| error["code"].as_str().unwrap_or_default());
+        Self { code: code.into(), step: error.and_then(|error| error["step"].as_u64()) }
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&self.step.map_or_else(|| self.code.clone(), |step| format!("{} ({step})", self.code)))
+    }
+}
+
+impl Vector {
+    /// `authority` is the URL of a stand-in that the seller asks about revocation.
+    pub fn all(authority: &str) -> anyhow::Result<Vec<Self>> {
+        Ok(serde_json::from_str(
+            &include_str!("../../fixtures/exercise-vectors.json").replace("{{authority}}", authority),
+        )?)
+    }
+
+    /// Whether it is about AP2's mandates, and not about the call that carries them to a flight's door.
+    pub fn applies_to_a_shop(&self, form: Form) -> bool {
+        let is_about_the_call =
+            |part: &String| ["/envelope", "/bearer", "/input"].iter().any(|call| part.starts_with(call));
+        form == Form::Ap2 && !self.change.keys().any(is_about_the_call)
+    }
+
+    /// The seller's answer, and whether its ledger says the same.
+    pub async fn run(
+        &self,
+        client: &Client,
+        draft: &Draft<'_>,
+        form: Form,
+        tagged: bool,
+    ) -> anyhow::Result<(Verdict, bool)> {
+        let tag = tagged.then_some(self.id.as_str());
+        let base = draft.clone().set("/input/exercise", json!(tag))?;
+        let (draft, quote) = (base.changed(&self.change)?, search(client, tag).await?);
+        let held = draft.authorize(form, &quote)?;
+        if let Some(first) = &self.first {
+            let draft =
+                if first.mandate == Which::Same { draft.clone() } else { base.changed(&first.change)? };
+            let quote = if first.quote == Which::Same { quote.clone() } else { search(client, tag).await? };
+            let held =
+                if first.mandate == Which::Same { held.clone() } else { draft.authorize(form, &quote)? };
+            let got = Verdict::of(&client.call(&draft.present(&held, &quote)?).await?);
+            ensure!(got.code == first.code.as_deref().unwrap_or("ok"), "the purchase before it got {got}");
+        }
+
+        let answer = client.call(&draft.present(&held, &quote)?).await?;
+        let (Ok(reply) | Err(reply)) = &answer;
+        let verdict = Verdict::of(&answer);
+        let page = client
+            .get(&format!("/ledger?request_id={}", reply["request_id"].as_str().unwrap_or_default()))
+            .await?;
+        let entry = page["entries"].as_array().and_then(|entries| entries.last()).unwrap_or(&Value::Null);
+        let (cited, facts) =
+            (reply.get("audit_hash").unwrap_or(&reply["evidence"]["completion_hash"]), &entry["facts"]);
+        let agrees = Verdict::recorded(entry) == verdict
+            && entry["hash"] == *cited
+            && facts["claimed_exercise"] == json!(tag);
+        Ok((verdict, agrees))
+    }
+}
+
+async fn search(client: &Client, tag: Option<&str>) -> anyhow::Result<Quote> {
+    let input = json!({"origin": "MAD", "destination": "LHR", "departure_date": super::in_thirty_days(), "exercise": tag});
+    let quotes = client
+        .search(without_nulls(input))
+        .await?
+        .map_err(|refusal| anyhow::anyhow!("the search got {}", refusal["error"]["code"]))?;
+    quotes.into_iter().next().context("the search found nothing")
+}

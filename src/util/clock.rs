@@ -1,0 +1,54 @@
+//! Time, and the ids that start with it. Nothing else reads the clock or draws an id, so a simulation can supply both.
+
+use std::sync::Arc;
+
+use counterfoil_verify::jose::Digest;
+use jiff::{SignedDuration, Timestamp};
+use uuid::Uuid;
+
+#[derive(Clone)]
+pub(crate) struct Clock {
+    pub time: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    /// 122 random bits.
+    pub random: Arc<dyn Fn() -> Uuid + Send + Sync>,
+}
+
+impl Clock {
+    pub fn system() -> Self {
+        Self { time: Arc::new(Timestamp::now), random: Arc::new(Uuid::new_v4) }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.time)()
+    }
+
+    /// A UUID of version 7: random bits after a timestamp, so that new rows land together in an index.
+    pub fn fresh<Id: From<Uuid>>(&self) -> Id {
+        let [a, b, c, d, e, f, _, g, _, h, i, j, ..] = self.secret().into_bytes();
+        let milliseconds = self.now().as_millisecond().cast_unsigned();
+        uuid::Builder::from_unix_timestamp_millis(milliseconds, &[a, b, c, d, e, f, g, h, i, j])
+            .into_uuid()
+            .into()
+    }
+
+    pub fn secret(&self) -> Uuid {
+        (self.random)()
+    }
+}
+
+pub(crate) fn after(now: Timestamp, pause: SignedDuration) -> Timestamp {
+    now.saturating_add(pause).unwrap_or(now)
+}
+
+/// The calendar day in UTC.
+pub(crate) fn day(at: Timestamp) -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(at).date()
+}
+
+/// When to try again: after 75% to 125% of `pause`, so that what failed together does not come back together.
+///
+/// The share follows from what is retried and how often, which keeps a simulation repeatable.
+pub(crate) fn after_about(now: Timestamp, pause: SignedDuration, what: &str, tries: u64) -> Timestamp {
+    let share = 384 + i32::from(Digest::of(format!("{what} {tries}")).bytes()[0]);
+    after(now, pause * share / 512)
+}

@@ -1,0 +1,7 @@
+//! Small helpers that know nothing about selling.
+
+pub(crate) mod base_url;
+pub(crate) mod busy;
+pub(crate) mod clock;
+pub(crate) mod durable;
+pub(crate) mod files;
