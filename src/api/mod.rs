@@ -20,4 +20,4 @@ pub(crate) use common::request::RequestMeta;
 use common::services::Routes;
 pub(crate) use common::services::{FormChoices, Services, Site};
 pub(crate) use routes::router;
-pub(crate) use webhooks::{HttpCourier, ListedWebhook, MerchantOrder};
+pub(crate) use webhooks::{ListedWebhook, MerchantOrder, WebhookSender};

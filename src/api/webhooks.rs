@@ -19,10 +19,10 @@ use crate::http::{Fetcher, UrlTrust, client};
 use crate::keys::Keyring;
 use crate::model::id::{OrderId, PaymentId, QuoteId};
 use crate::model::{
-    LineUnits, Notice, Order, OrderEvent, OrderState, Outgoing, Person, RailMode, Receiver, Reversal,
-    ReversalKind, ReversalState, TaxAtRate, tax_by_rate,
+    Adjustment, AdjustmentKind, AdjustmentState, LineUnits, Notice, Order, OrderEvent, OrderState, Outgoing,
+    Person, RailMode, Receiver, TaxAtRate, tax_by_rate,
 };
-use crate::orders::{Acted, Courier, Rejected};
+use crate::orders::{Acted, Rejected, Sender};
 use crate::util::base_url::BaseUrl;
 use crate::util::clock::Clock;
 
@@ -46,7 +46,8 @@ pub(crate) struct MerchantOrder<'a> {
     quote_id: &'a QuoteId,
     rail: RailMode,
     receipt_jws: &'a str,
-    reversals: Vec<Reversed<'a>>,
+    #[serde(rename = "reversals")]
+    adjustments: Vec<AdjustmentView<'a>>,
     state: OrderState,
     #[serde(skip_serializing_if = "Option::is_none")]
     tax: Option<u64>,
@@ -55,21 +56,21 @@ pub(crate) struct MerchantOrder<'a> {
 }
 
 #[derive(Serialize)]
-struct Reversed<'a> {
+struct AdjustmentView<'a> {
     amount: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     due_by: Option<Timestamp>,
     id: &'a str,
-    kind: ReversalKind,
+    kind: AdjustmentKind,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     lines: &'a [LineUnits],
-    state: ReversalState,
+    state: AdjustmentState,
     tax: u64,
 }
 
-impl<'a> Reversed<'a> {
-    fn of(each: &'a Reversal, order: &Order) -> Self {
-        let Reversal { id, kind, state, due_by, purpose, amount, .. } = each;
+impl<'a> AdjustmentView<'a> {
+    fn of(each: &'a Adjustment, order: &Order) -> Self {
+        let Adjustment { id, kind, state, due_by, purpose, amount, .. } = each;
         let tax = order.portions_of(each).iter().map(|portion| portion.tax).sum();
         Self {
             amount: amount.minor(),
@@ -90,7 +91,7 @@ pub(crate) struct ActedOn<'a> {
     #[serde(flatten)]
     order: MerchantOrder<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    refund: Option<Reversed<'a>>,
+    refund: Option<AdjustmentView<'a>>,
 }
 
 impl<'a> MerchantOrder<'a> {
@@ -98,12 +99,12 @@ impl<'a> MerchantOrder<'a> {
         ActedOn {
             changed: *is_new,
             order: self,
-            refund: refund.as_ref().map(|refund| Reversed::of(refund, order)),
+            refund: refund.as_ref().map(|refund| AdjustmentView::of(refund, order)),
         }
     }
 
     pub fn of(
-        order @ Order { sale, session, reversals, .. }: &'a Order,
+        order @ Order { sale, session, adjustments, .. }: &'a Order,
         event: Option<OrderEvent>,
         url: &BaseUrl,
     ) -> Self {
@@ -118,11 +119,11 @@ impl<'a> MerchantOrder<'a> {
             livemode: rail.is_live(),
             order: session.and_then(|session| OrderView::of(session, Release::LATEST, url)),
             order_id: sale.order_id(),
-            payment_intent: &sale.settlement.payment,
+            payment_intent: &sale.proof.payment,
             quote_id: &sale.attempt.quote_id,
             rail,
-            receipt_jws: &sale.settlement.receipt_jws,
-            reversals: reversals.iter().map(|each| Reversed::of(each, order)).collect(),
+            receipt_jws: &sale.proof.receipt_jws,
+            adjustments: adjustments.iter().map(|each| AdjustmentView::of(each, order)).collect(),
             state: order.state(),
             tax: session.and_then(|session| session.priced.tax),
             taxes: session.map(|session| tax_by_rate(&session.priced.shares)).unwrap_or_default(),
@@ -158,7 +159,7 @@ impl ListedWebhook {
     }
 }
 
-pub(crate) struct HttpCourier {
+pub(crate) struct WebhookSender {
     pub listed: Arc<ArcSwap<Vec<ListedWebhook>>>,
     pub public_url: BaseUrl,
     pub merchant_webhook: Option<Url>,
@@ -167,9 +168,9 @@ pub(crate) struct HttpCourier {
     pub clock: Clock,
 }
 
-impl HttpCourier {
+impl WebhookSender {
     /// The order must be that platform's own, since a stranger's profile can name the same URL.
-    fn listing(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<ListedWebhook> {
+    fn listed_webhook(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<ListedWebhook> {
         let (Receiver::Platform(_), Notice::Order(_, order)) = (to, notice) else { return None };
         let owner = order.session.as_ref()?.owner.as_ref()?;
         self.listed.load().iter().find(|listed| listed.platform == *owner).cloned()
@@ -178,7 +179,7 @@ impl HttpCourier {
     fn body(&self, webhook: &Outgoing) -> anyhow::Result<String> {
         Ok(match &webhook.notice {
             Notice::Rendered(body) => body.clone(),
-            Notice::Letter(_) => anyhow::bail!("it is not a webhook"),
+            Notice::Email(_) => anyhow::bail!("it is not a webhook"),
             Notice::Order(event, order) if webhook.to == Receiver::Merchant => {
                 serde_json::to_string(&MerchantOrder::of(order, Some(*event), &self.public_url))?
             }
@@ -186,7 +187,7 @@ impl HttpCourier {
                 let session = order
                     .session
                     .as_ref()
-                    .map(|session| session.for_its_agent(self.listing(webhook).is_some()));
+                    .map(|session| session.for_its_agent(self.listed_webhook(webhook).is_some()));
                 let view = session.as_ref().and_then(|session| {
                     let release = Release::parse(&session.order.as_ref()?.channel.protocol_version)?;
                     OrderView::of(session, release, &self.public_url)
@@ -198,14 +199,14 @@ impl HttpCourier {
 }
 
 #[async_trait]
-impl Courier for HttpCourier {
+impl Sender for WebhookSender {
     async fn deliver(&self, webhook: &Outgoing) -> anyhow::Result<()> {
-        let listing = self.listing(webhook);
-        let timestamp_form = listing.as_ref().map(|listed| listed.timestamp).unwrap_or_default();
-        let listing =
-            listing.filter(|listed| listed.url.clone().map(Receiver::Platform).as_ref() == Some(&webhook.to));
+        let listed_webhook = self.listed_webhook(webhook);
+        let timestamp_form = listed_webhook.as_ref().map(|listed| listed.timestamp).unwrap_or_default();
+        let listed_webhook = listed_webhook
+            .filter(|listed| listed.url.clone().map(Receiver::Platform).as_ref() == Some(&webhook.to));
         let (url, trust) = match (&webhook.to, &self.merchant_webhook) {
-            (Receiver::Platform(url), _) if listing.is_some() => (url, UrlTrust::Configured),
+            (Receiver::Platform(url), _) if listed_webhook.is_some() => (url, UrlTrust::Configured),
             (Receiver::Platform(url), _) => (url, UrlTrust::Untrusted),
             (Receiver::Merchant, Some(url)) => (url, UrlTrust::Configured),
             _ => anyhow::bail!("merchant.order_webhook is no longer set"),
@@ -225,7 +226,7 @@ impl Courier for HttpCourier {
         for (name, value) in signature::sign(fields, body.as_bytes(), &self.keyring.instance().key, now)? {
             request = request.header(name, value);
         }
-        if let Some(Secret(key)) = listing.as_ref().and_then(|listed| listed.key.as_ref()) {
+        if let Some(Secret(key)) = listed_webhook.as_ref().and_then(|listed| listed.key.as_ref()) {
             // Google reads the second.
             request = request.header("x-api-key", key).header("x-goog-api-key", key);
         }

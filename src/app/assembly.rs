@@ -7,13 +7,13 @@ use counterfoil_verify::intent::MerchantFacts;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::api::ucp::{Handlers, Offering, Platforms};
-use crate::api::{Documents, FormChoices, HttpCourier, ListedWebhook, Placeholders, Services, Site};
+use crate::api::{Documents, FormChoices, ListedWebhook, Placeholders, Services, Site, WebhookSender};
 use crate::authorize::trust::{Trust, TrustSettings};
 use crate::authorize::{Authorizer, Rules};
-use crate::backend::Merchant;
-use crate::backend::catalog::CatalogMerchant;
+use crate::backend::Backend;
+use crate::backend::catalog::CatalogBackend;
 use crate::backend::medusa::Medusa;
-use crate::config::{Backend, Config};
+use crate::config::{BackendSettings, Config};
 use crate::flights::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
 use crate::http::{Admission, Fetcher, Metrics};
@@ -21,12 +21,13 @@ use crate::keys::Keyring;
 use crate::ledger::witness_client::Witness;
 use crate::ledger::{LedgerReader, Witnessing};
 use crate::model::{RailMode, Seller};
-use crate::orders::{Alerts, Courier, Couriers, Erasure, Orders, Outbox};
+use crate::orders::{Alerts, Erasure, Orders, Outbox, Sender, Senders};
 use crate::payments::{LeaseTerms, Payments, Refunds};
 use crate::rail::{Rail, StripeEvents};
 use crate::shop::{DetailRules, Shop};
 use crate::store::{
-    Audience, Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread,
+    Connect, Db, HighWaterFile, Location, NotificationSettings, Reads, Store, StoreSettings, Writer,
+    WriterThread,
 };
 use crate::util::clock::Clock;
 
@@ -35,9 +36,9 @@ pub(crate) struct App {
     pub services: Arc<Services>,
 
     pub outbox: Arc<Outbox>,
-    pub catalog: Arc<CatalogMerchant>,
+    pub catalog: Arc<CatalogBackend>,
     /// Where there is one, it sells in the catalog's place.
-    pub(super) backend: Option<(Arc<Medusa>, Backend)>,
+    pub(super) backend: Option<(Arc<Medusa>, BackendSettings)>,
     pub location: Location,
     pub(super) store: Arc<Store>,
     pub(super) parts: Parts,
@@ -57,14 +58,14 @@ pub(crate) struct Outside {
     pub rail: Arc<dyn Rail>,
     pub serpapi: Option<SerpApi>,
     /// In place of HTTP.
-    pub courier: Option<Arc<dyn Courier>>,
+    pub sender: Option<Arc<dyn Sender>>,
     /// Only a seller that serves sends mail. A command queues it.
-    pub mailer: Option<Arc<dyn Courier>>,
+    pub mailer: Option<Arc<dyn Sender>>,
     /// In place of Medusa, made from the catalog.
-    pub backend: Option<MakeMerchant>,
+    pub backend: Option<MakeBackend>,
 }
 
-type MakeMerchant = Box<dyn FnOnce(Arc<CatalogMerchant>) -> Arc<dyn Merchant>>;
+type MakeBackend = Box<dyn FnOnce(Arc<CatalogBackend>) -> Arc<dyn Backend>>;
 
 pub(super) fn location(config: &Config) -> Location {
     Location { data: config.path(&config.data_dir), database_url: config.environment.database_url.clone() }
@@ -101,13 +102,13 @@ impl App {
         keyring: Arc<Keyring>,
         documents: Arc<Documents>,
     ) -> anyhow::Result<(Self, Writer)> {
-        let (Outside { clock, connect, reads, rail, serpapi, courier, mailer, backend: stand_in }, metrics) =
+        let (Outside { clock, connect, reads, rail, serpapi, sender, mailer, backend: stand_in }, metrics) =
             (outside, Arc::new(Metrics::new()));
         let commit_seconds = metrics.commit_seconds.clone();
         let settings = StoreSettings {
             clock: clock.clone(),
             keyring: keyring.clone(),
-            audience: audience(config, config.backend.is_some() || stand_in.is_some()),
+            notifications: notifications(config, config.backend.is_some() || stand_in.is_some()),
             observe_commit: Box::new(move |took| commit_seconds.observe(took.as_secs_f64())),
             connect,
             reads,
@@ -118,7 +119,7 @@ impl App {
         let parts = Parts { seller, store, keyring, rail, clock, metrics, fetcher };
         let catalog = Arc::new(super::catalog::merchant(config, parts.store.clone())?);
         let backend = super::catalog::backend(config)?;
-        let merchant: Arc<dyn Merchant> = match (&backend, stand_in) {
+        let merchant: Arc<dyn Backend> = match (&backend, stand_in) {
             (Some((medusa, _)), _) => medusa.clone(),
             (None, Some(make)) => make(catalog.clone()),
             (None, None) => catalog.clone(),
@@ -127,10 +128,10 @@ impl App {
 
         let Parts { store, keyring, clock, fetcher, .. } = &parts;
         let listed_webhooks = Arc::new(ArcSwap::from_pointee(ListedWebhook::all(config)));
-        let courier = courier.unwrap_or_else(|| {
+        let sender = sender.unwrap_or_else(|| {
             let (public_url, merchant_webhook) =
                 (config.public_url.clone(), config.merchant.order_webhook.clone());
-            Arc::new(HttpCourier {
+            Arc::new(WebhookSender {
                 public_url,
                 merchant_webhook,
                 listed: listed_webhooks.clone(),
@@ -141,7 +142,7 @@ impl App {
         });
         let location = location(config);
         let app = Self {
-            outbox: Outbox::new(store.clone(), clock.clone(), Couriers { webhooks: courier, mail: mailer })
+            outbox: Outbox::new(store.clone(), clock.clone(), Senders { webhooks: sender, mail: mailer })
                 .into(),
             high_water: HighWaterFile::new(&location),
             writer: None,
@@ -163,7 +164,7 @@ fn services(
     config: &Config,
     parts: &Parts,
     documents: Arc<Documents>,
-    merchant: Arc<dyn Merchant>,
+    merchant: Arc<dyn Backend>,
     serpapi: Option<SerpApi>,
 ) -> anyhow::Result<Services> {
     let Parts { seller, store, keyring, rail, clock, .. } = parts;
@@ -198,7 +199,7 @@ fn services(
         quote_seconds: config.quotes.ttl_seconds,
     };
     let shop = Shop {
-        merchant: merchant.clone(),
+        backend: merchant.clone(),
         authorizer: authorizer.clone(),
         payments: payments.clone(),
         store: store.clone(),
@@ -217,7 +218,7 @@ fn services(
             keyring: keyring.clone(),
             clock: clock.clone(),
             refunds: Refunds { store: store.clone(), rail: rail.clone() },
-            merchant,
+            backend: merchant,
         },
         alerts: Alerts {
             store: store.clone(),
@@ -259,8 +260,8 @@ fn live_seconds(config: &Config) -> i64 {
     i64::from(config.quotes.ttl_seconds.max(checkouts)) + counterfoil_verify::jose::CLOCK_SKEW_SECONDS
 }
 
-fn audience(Config { merchant, mail, public_url, .. }: &Config, backend: bool) -> Audience {
-    Audience {
+fn notifications(Config { merchant, mail, public_url, .. }: &Config, backend: bool) -> NotificationSettings {
+    NotificationSettings {
         merchant: merchant.order_webhook.is_some(),
         buyers: mail.is_some(),
         backend,

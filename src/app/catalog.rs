@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::backend::catalog::{
-    CatalogCache, CatalogMerchant, CatalogSettings, ColumnNames, PricingRules, ReadingRules, Source,
+    CatalogBackend, CatalogCache, CatalogSettings, ColumnNames, PricingRules, ReadingRules, Source,
     StockCount,
 };
 use crate::backend::medusa::{Medusa, MedusaSettings};
-use crate::config::{Backend, BackendKind, Config};
+use crate::config::{BackendKind, BackendSettings, Config};
 use crate::model::{Alert, Refusal, StockBaseline, StockReading};
-use crate::store::{BelieveFigures, Store};
+use crate::store::{ApplyFigures, Store};
 
 /// How many bad rows the log names. `catalog check` names more.
 const FAULTS_IN_THE_LOG: usize = 100;
@@ -37,7 +37,7 @@ pub(crate) fn catalog_source(config: &Config) -> anyhow::Result<Option<Source>> 
     config.catalog.products.as_ref().map(|place| Source::new(place, &config.folder)).transpose()
 }
 
-pub(super) fn merchant(config: &Config, store: Arc<Store>) -> anyhow::Result<CatalogMerchant> {
+pub(super) fn merchant(config: &Config, store: Arc<Store>) -> anyhow::Result<CatalogBackend> {
     let settings = CatalogSettings {
         source: catalog_source(config)?,
         rules: reading_rules(config)?,
@@ -45,15 +45,17 @@ pub(super) fn merchant(config: &Config, store: Arc<Store>) -> anyhow::Result<Cat
         stock_lag: SignedDuration::from_secs(config.catalog.stock_lag_seconds.into()),
         data: config.path(&config.data_dir),
     };
-    Ok(CatalogMerchant::new(
+    Ok(CatalogBackend::new(
         CatalogCache::new(settings).into(),
         pricing_rules(config)?,
         Box::new(StoredStock(store)),
     ))
 }
 
-pub(super) fn backend(config: &Config) -> anyhow::Result<Option<(Arc<Medusa>, Backend)>> {
-    let Some(backend @ Backend { kind: BackendKind::Medusa, .. }) = &config.backend else { return Ok(None) };
+pub(super) fn backend(config: &Config) -> anyhow::Result<Option<(Arc<Medusa>, BackendSettings)>> {
+    let Some(backend @ BackendSettings { kind: BackendKind::Medusa, .. }) = &config.backend else {
+        return Ok(None);
+    };
     let (environment, seller, data) =
         (&config.environment, &config.public_url, config.path(&config.data_dir));
     let medusa = Medusa::new(MedusaSettings {
@@ -67,14 +69,14 @@ pub(super) fn backend(config: &Config) -> anyhow::Result<Option<(Arc<Medusa>, Ba
 }
 
 /// At start.
-pub(super) async fn load(merchant: &CatalogMerchant, now: Timestamp) -> anyhow::Result<()> {
+pub(super) async fn load(merchant: &CatalogBackend, now: Timestamp) -> anyhow::Result<()> {
     merchant.cache.load(now).await?;
     log_findings(merchant);
     Ok(())
 }
 
 /// One turn of the job.
-pub(super) async fn reload(merchant: &CatalogMerchant, now: Timestamp) -> anyhow::Result<()> {
+pub(super) async fn reload(merchant: &CatalogBackend, now: Timestamp) -> anyhow::Result<()> {
     if merchant.cache.reload(now).await? {
         tracing::info!(products = merchant.cache.catalog().listings.products(), "the catalog was reloaded");
         log_findings(merchant);
@@ -82,7 +84,7 @@ pub(super) async fn reload(merchant: &CatalogMerchant, now: Timestamp) -> anyhow
     Ok(())
 }
 
-pub(super) fn log_findings(merchant: &CatalogMerchant) {
+pub(super) fn log_findings(merchant: &CatalogBackend) {
     let catalog = merchant.cache.catalog();
     let findings = &catalog.findings;
     for fault in findings.faults.iter().take(FAULTS_IN_THE_LOG) {
@@ -124,8 +126,8 @@ impl StockCount for StoredStock {
         Ok(self.0.read(|db| db.counted_items()).await?)
     }
 
-    async fn believe(&self, readings: Vec<StockReading>) -> Result<(), Refusal> {
-        Ok(self.0.run(BelieveFigures(readings)).await?)
+    async fn apply_figures(&self, readings: Vec<StockReading>) -> Result<(), Refusal> {
+        Ok(self.0.run(ApplyFigures(readings)).await?)
     }
 
     async fn unreadable_since(&self) -> Result<Option<Timestamp>, Refusal> {

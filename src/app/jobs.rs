@@ -21,7 +21,7 @@ impl App {
             every(SECOND, "read the restore mark", || self.store.refresh_restore_mark()),
             every(SECOND, "note the ledger's head", || self.high_water.save(&self.store)),
             every(SECOND, "recover payments", || services.payments.recover(now(), &services.tasks)),
-            every(SECOND, "follow payment pages", || self.poll_handoffs()),
+            every(SECOND, "follow payment pages", || self.poll_hosted_payments()),
             every(SECOND, "check the store against the rail", async || {
                 services.payments.check_memory().await;
                 Ok::<_, std::convert::Infallible>(())
@@ -29,7 +29,7 @@ impl App {
             every(60 * SECOND, "note that all payments are known", || services
                 .payments
                 .note_payments_known(now())),
-            self.poll_reversals(),
+            self.poll_adjustments(),
             every(5 * SECOND, "reconcile with the rail", || services.payments.reconcile_daily(now())),
             every(10 * SECOND, "follow payments that have no order", || services
                 .payments
@@ -39,9 +39,7 @@ impl App {
             self.follow_backend(),
             every(SECOND / 2, "deliver the outbox", || self.outbox.tick(now())),
             every(SECOND / 2, "reload the catalog, so the old one is still served", || self.reload_catalog()),
-            every(SECOND / 10, "store the catalog's new stock figures", || self
-                .catalog
-                .believe_new_figures()),
+            every(SECOND / 10, "store the catalog's new stock figures", || self.catalog.apply_new_figures()),
             every(60 * SECOND, "erase old evidence", || services.erasure.erase_by_age(now())),
             every(60 * SECOND, "purge what has expired", || self.purge()),
             every(60 * SECOND, "record shed requests", || self.record_shed()),
@@ -53,9 +51,9 @@ impl App {
     }
 
     /// As one of `tasks`, so that stopping the job cuts no capture short.
-    async fn poll_handoffs(&self) -> anyhow::Result<()> {
+    async fn poll_hosted_payments(&self) -> anyhow::Result<()> {
         let services = self.services.clone();
-        let turn = async move { services.shop.poll_handoffs(services.clock.now(), &*services).await };
+        let turn = async move { services.shop.poll_hosted_payments(services.clock.now(), &*services).await };
         Ok(self.services.tasks.spawn(turn).await??)
     }
 
@@ -66,12 +64,12 @@ impl App {
         Ok(self.services.tasks.spawn(turn).await??)
     }
 
-    async fn poll_reversals(&self) {
+    async fn poll_adjustments(&self) {
         if self.poll_seconds > 0 {
             let pause = SignedDuration::from_secs(self.poll_seconds.into());
             let services = &self.services;
             every(SECOND / 2, "read the rail's refunds and disputes", || {
-                services.payments.poll_reversals(pause, services.clock.now())
+                services.payments.poll_adjustments(pause, services.clock.now())
             })
             .await;
         }
@@ -104,19 +102,19 @@ impl App {
             anyhow::Ok(
                 services
                     .tasks
-                    .spawn(async move { ours.orders.advance_bookings(ours.clock.now()).await })
+                    .spawn(async move { ours.orders.advance_backend_orders(ours.clock.now()).await })
                     .await??,
             )
         };
         tokio::join!(
             every(poll.min(refresh), "copy the products, so the old ones are still served", copy),
             every(poll, "read the changes to orders", || {
-                let read = services.orders.read_booking_changes(services.clock.now());
+                let read = services.orders.read_backend_order_changes(services.clock.now());
                 self.watch("backend/orders", "read the changes to orders in your shop system", read)
             }),
             every(60 * SECOND, "compare the orders", || services
                 .orders
-                .compare_bookings_daily(services.clock.now())),
+                .compare_backend_orders_daily(services.clock.now())),
             every(SECOND / 4, "bring orders into step", advance),
         );
     }

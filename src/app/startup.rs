@@ -10,7 +10,7 @@ use super::fitness::check_fit_to_serve;
 use crate::config::{Config, FareSource, RailKind};
 use crate::flights::fares::SerpApi;
 use crate::keys::{Keyring, SigningKey};
-use crate::orders::Courier;
+use crate::orders::Sender;
 use crate::orders::mail::Mailer;
 use crate::rail::{Rail, Simulation, Stripe};
 use crate::store::{self, Connect, Db, Location, Reads};
@@ -30,7 +30,7 @@ impl App {
         };
         let serpapi = (fares.source == FareSource::Serpapi).then(serpapi).transpose()?;
 
-        let mailer = mailer(config)?.map(|mailer| Arc::new(mailer) as Arc<dyn Courier>);
+        let mailer = mailer(config)?.map(|mailer| Arc::new(mailer) as Arc<dyn Sender>);
         let app = Self::open(config, Location::connect_to_serve, rail, serpapi, mailer).await?;
         app.high_water.check(&app.store).await?;
         app.check_not_mixing_test_and_live().await?;
@@ -96,7 +96,7 @@ impl App {
         connect: fn(&Location) -> anyhow::Result<Connect>,
         rail: Arc<dyn Rail>,
         serpapi: Option<SerpApi>,
-        mailer: Option<Arc<dyn Courier>>,
+        mailer: Option<Arc<dyn Sender>>,
     ) -> anyhow::Result<Self> {
         let config = config.clone();
         let open = move || {
@@ -109,7 +109,7 @@ impl App {
                 reads: Reads::OnThreads,
                 rail,
                 serpapi,
-                courier: None,
+                sender: None,
                 mailer,
                 backend: None,
             };

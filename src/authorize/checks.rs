@@ -29,7 +29,7 @@ pub(crate) struct Mandates<'a> {
 }
 
 /// What a caller offers as its right to buy.
-pub(crate) enum Authorization<'a> {
+pub(crate) enum PresentedAuthorization<'a> {
     Ap2(PresentedPair<'a>),
     Jws(&'a str, &'a Buyer),
     Token(&'a OperatorToken),
@@ -116,7 +116,7 @@ impl Authorizer {
     /// Checks 5 to 10, for a shop. Its door authenticates the platform as check 3, and its completion is check 4.
     pub async fn authorize_presented(
         &self,
-        authorization: Authorization<'_>,
+        authorization: PresentedAuthorization<'_>,
         wanted: &impl OfferSource,
         call: &mut Call,
     ) -> Result<Verdict, Refusal> {
@@ -136,7 +136,7 @@ impl Authorizer {
     async fn checks_5_to_10(
         &self,
         caller: &Caller,
-        authorization: Authorization<'_>,
+        authorization: PresentedAuthorization<'_>,
         wanted: &impl OfferSource,
         call: &mut Call,
     ) -> Result<Verdict, Refusal> {
@@ -232,20 +232,20 @@ fn check_4_exactly_one_authorization<'a>(
     authorizer: &Authorizer,
     caller: &'a Caller,
     mandates: &Mandates<'a>,
-) -> Result<Authorization<'a>, Refusal> {
+) -> Result<PresentedAuthorization<'a>, Refusal> {
     let invalid = |why: &str| Err(Code::CheckoutInvalid.because(why).at_step(4));
     let pair_may_stand_alone = mandates.ap2.is_some() && !authorizer.rules.require_envelope;
     match (caller, mandates.jws, mandates.ap2) {
         (Caller::Anonymous, ..) if !pair_may_stand_alone => {
             Err(Code::AuthorizationMissing.because("The call has no bearer."))
         }
-        (Caller::Operator(token), None, None) => Ok(Authorization::Token(token)),
+        (Caller::Operator(token), None, None) => Ok(PresentedAuthorization::Token(token)),
         (Caller::Operator(_), ..) => {
             invalid("An operator token is the whole authorization, so no mandate may come with it.")
         }
         (_, None, Some(chains)) => {
             let caller_key = caller.envelope_key().map(PublicKey::thumbprint);
-            Ok(Authorization::Ap2(PresentedPair {
+            Ok(PresentedAuthorization::Ap2(PresentedPair {
                 chains,
                 caller_key,
                 needs_an_agent: caller_key.is_none(),
@@ -253,7 +253,7 @@ fn check_4_exactly_one_authorization<'a>(
                 token: None,
             }))
         }
-        (Caller::Buyer(buyer), Some(jws), None) => Ok(Authorization::Jws(jws, buyer)),
+        (Caller::Buyer(buyer), Some(jws), None) => Ok(PresentedAuthorization::Jws(jws, buyer)),
         (_, Some(_), _) => invalid("The call has both mandate_jws and mandate_ap2."),
         (_, None, None) => invalid("The call has neither mandate_jws nor mandate_ap2."),
     }
@@ -262,24 +262,24 @@ fn check_4_exactly_one_authorization<'a>(
 async fn check_5_mandate_is_trusted_and_sound(
     authorizer: &Authorizer,
     caller: &Caller,
-    authorization: Authorization<'_>,
+    authorization: PresentedAuthorization<'_>,
     call: &mut Call,
 ) -> Result<(Signed, Arc<Grant>), Refusal> {
     let format = match authorization {
-        Authorization::Ap2(_) => "ap2",
-        Authorization::Jws(..) => "jws",
-        Authorization::Token(_) => "token",
-        Authorization::Platform(..) => "platform",
-        Authorization::Person(_) => "person",
+        PresentedAuthorization::Ap2(_) => "ap2",
+        PresentedAuthorization::Jws(..) => "jws",
+        PresentedAuthorization::Token(_) => "token",
+        PresentedAuthorization::Platform(..) => "platform",
+        PresentedAuthorization::Person(_) => "person",
     };
     call.facts.mandate_format = Some(format.into());
-    call.facts.no_mandate = matches!(authorization, Authorization::Person(_));
+    call.facts.no_mandate = matches!(authorization, PresentedAuthorization::Person(_));
     let VerifiedMandate { signed, mut grant, wallet } = match authorization {
-        Authorization::Ap2(presented) => mandate::verify_pair(authorizer, presented).await?,
-        Authorization::Jws(jws, buyer) => mandate::verify_jws(authorizer, jws, buyer).await?,
-        Authorization::Token(token) => token.as_mandate(authorizer)?,
-        Authorization::Platform(platform, instrument) => mandate::by_platform(platform, instrument),
-        Authorization::Person(person) => mandate::by_person(person),
+        PresentedAuthorization::Ap2(presented) => mandate::verify_pair(authorizer, presented).await?,
+        PresentedAuthorization::Jws(jws, buyer) => mandate::verify_jws(authorizer, jws, buyer).await?,
+        PresentedAuthorization::Token(token) => token.as_mandate(authorizer)?,
+        PresentedAuthorization::Platform(platform, instrument) => mandate::by_platform(platform, instrument),
+        PresentedAuthorization::Person(person) => mandate::by_person(person),
     };
     call.facts.mandate_issuer.clone_from(&grant.issuer);
     call.facts.wallet = wallet.map(Box::new);

@@ -19,7 +19,7 @@ pub(crate) mod trust;
 pub(crate) use authorizer::{Authorizer, Rules};
 pub(crate) use caller::Caller;
 pub(crate) use checks::{
-    Approval, Approved, Authorization, Mandates, OfferSource, QUESTIONS, Verdict, check_9_unspent,
+    Approval, Approved, Mandates, OfferSource, PresentedAuthorization, QUESTIONS, Verdict, check_9_unspent,
 };
 pub(crate) use envelope::Bearer;
 pub(crate) use history::{History, Repeat};

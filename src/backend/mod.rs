@@ -8,7 +8,7 @@ mod lines;
 mod listing;
 mod listings;
 pub(crate) mod medusa;
-mod order_book;
+mod orders;
 mod query;
 
 use async_trait::async_trait;
@@ -19,14 +19,14 @@ use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Var
 
 pub(crate) use listing::{Listing, SalePrice, Taxed};
 pub(crate) use listings::Listings;
-pub(crate) use order_book::OrderBook;
+pub(crate) use orders::BackendOrders;
 pub(crate) use query::{ProductFilter, Query};
 
 const FAULTS_IN_HEALTH: usize = 20;
 
 /// The system that knows a shop's prices and stock. It is never called from a transaction, so it may be slow.
 #[async_trait]
-pub(crate) trait Merchant: Send + Sync {
+pub(crate) trait Backend: Send + Sync {
     /// One page of matches, best first, and how many there are in all.
     async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal>;
 
@@ -43,7 +43,7 @@ pub(crate) trait Merchant: Send + Sync {
     async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal>;
 
     /// `None` if the stock and the orders are kept only here.
-    fn order_book(&self) -> Option<&dyn OrderBook> {
+    fn orders(&self) -> Option<&dyn BackendOrders> {
         None
     }
 

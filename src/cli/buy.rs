@@ -10,7 +10,7 @@ use super::buy_in_shop::{InShop, Terms};
 use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::{Common, Ending};
 use crate::testkit::{
-    Answer, Client, Door, Draft, Form, Held, Quote, Request, Wallet, in_thirty_days, until_final,
+    Answer, Client, Draft, Form, Held, Protocol, Quote, Request, Wallet, in_thirty_days, until_final,
 };
 
 #[derive(clap::Args)]
@@ -40,8 +40,8 @@ pub(super) struct Buy {
     #[arg(long, value_name = "ID")]
     instrument: Option<String>,
     /// The protocol to speak
-    #[arg(long, value_enum, default_value_t = Door::Rest)]
-    door: Door,
+    #[arg(long = "door", value_name = "DOOR", value_enum, default_value_t = Protocol::Rest)]
+    protocol: Protocol,
     /// The kind of authorization [default: ap2, or jws with --intent]
     #[arg(long, value_enum)]
     mandate: Option<Form>,
@@ -64,7 +64,7 @@ pub(super) struct Buy {
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let (config, intents) = (common.config()?, self.intents()?);
-        let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.door)?;
+        let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.protocol)?;
         if self.in_shop.is_asked_for() || (self.url.is_none() && !config.sells_flights()) {
             anyhow::ensure!(
                 self.url.is_some() || config.has_shop(),
@@ -152,7 +152,7 @@ impl Buy {
     fn shop_terms(&self) -> anyhow::Result<Terms<'_>> {
         anyhow::ensure!(
             self.form() == Form::Ap2
-                && self.door == Door::Rest
+                && self.protocol == Protocol::Rest
                 && self.intent.is_empty()
                 && self.save.is_none(),
             "--door, --intent, --save and --mandate jws or token are for flights; in a shop, choose with --pay"

@@ -9,7 +9,7 @@ use super::sandbox::Sandbox;
 use super::{Common, Ending, init, serve};
 use crate::config::Config;
 use crate::model::Filter;
-use crate::testkit::{Client, Door, Draft, Form, Platform, Quote, Request, in_thirty_days};
+use crate::testkit::{Client, Draft, Form, Platform, Protocol, Quote, Request, in_thirty_days};
 
 #[derive(clap::Args)]
 pub(super) struct Demo {
@@ -40,7 +40,7 @@ impl Demo {
             Ok([open, &init::sandbox_tables(wallet), init::shop_tables(folder)?, &table].concat())
         };
         let stage = Sandbox::start(listen, tables).await?;
-        let mut story = Story { common, client: Client::new(stage.url(), Door::Rest)?, chapter: 0 };
+        let mut story = Story { common, client: Client::new(stage.url(), Protocol::Rest)?, chapter: 0 };
         let id = &stage.app.services.keyring.instance().document.spiffe_id;
         story.tell(
             "A seller starts, with sandbox keys and a rail that moves no money",

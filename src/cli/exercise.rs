@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::sandbox::Sandbox;
 use super::{Common, Ending, init, plain};
-use crate::testkit::{Client, Door, Draft, Form, Need, ShopUnderTest, Vector, Wallet};
+use crate::testkit::{Client, Draft, Form, Need, Protocol, ShopUnderTest, Vector, Wallet};
 
 #[derive(clap::Args)]
 pub(super) struct Exercise {
@@ -15,8 +15,8 @@ pub(super) struct Exercise {
     #[arg(long)]
     url: Option<String>,
     /// The protocol to speak. A seller with no flights is spoken to over UCP
-    #[arg(long, value_enum, default_value_t = Door::Rest)]
-    door: Door,
+    #[arg(long = "door", value_name = "DOOR", value_enum, default_value_t = Protocol::Rest)]
+    protocol: Protocol,
     /// Leave the exercise tag off, to show that it changes no verdict
     #[arg(long)]
     untagged: bool,
@@ -38,7 +38,7 @@ impl Exercise {
         if let Some(url) = &self.url {
             let config = common.config()?;
             let mut wallet = Wallet::open(&config.folder)?.with_operator(&config.keys().0);
-            let mut client = Client::new(url, self.door)?;
+            let mut client = Client::new(url, self.protocol)?;
             let published = client.get("/.well-known/jwks.json").await?.to_string();
             wallet.operator = wallet.operator.filter(|key| published.contains(key.kid()));
             let minted =
@@ -54,7 +54,7 @@ impl Exercise {
         };
         let stage = Sandbox::start(([127, 0, 0, 1], 0).into(), tables).await?;
         let target = Target {
-            client: Client::new(stage.url(), self.door)?,
+            client: Client::new(stage.url(), self.protocol)?,
             wallet: &stage.wallet,
             authority: Some(&authority),
         };
@@ -106,7 +106,7 @@ impl Exercise {
                 },
             };
             *count += 1;
-            let line = json!({"id": vector.id, "title": vector.title, "form": form, "door": if shop.is_some() { json!("ucp") } else { json!(self.door) }, "expected": expect, "got": got, "result": result, "reason": why});
+            let line = json!({"id": vector.id, "title": vector.title, "form": form, "door": if shop.is_some() { json!("ucp") } else { json!(self.protocol) }, "expected": expect, "got": got, "result": result, "reason": why});
             let (form, why) =
                 (super::describe::text(&json!(form)), why.map(|why| format!(": {why}")).unwrap_or_default());
             common.report(

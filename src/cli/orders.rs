@@ -175,8 +175,8 @@ fn summary(sale: &Value) -> String {
         (state, _) => state.to_owned(),
     };
     let returned = list(&sale["reversals"])
-        .filter(|reversal| reversal["state"] == "done")
-        .filter_map(|reversal| reversal["amount"].as_i64());
+        .filter(|adjustment| adjustment["state"] == "done")
+        .filter_map(|adjustment| adjustment["amount"].as_i64());
     let returned = Some(returned.sum::<i64>())
         .filter(|sum| *sum > 0)
         .map(|sum| format!(", {} paid back", money(sale, &json!(sum))));
@@ -249,9 +249,9 @@ fn details(sale: &Value) -> String {
         };
         (label.into(), joined(event, &["occurred_at", "carrier", "tracking_number", "tracking_url", "id"]))
     }));
-    rows.extend(list(&sale["reversals"]).map(|reversal| {
-        let amount = money(sale, &reversal["amount"]);
-        ("Reversal".into(), format!("{amount}, {}", joined(reversal, &["kind", "state", "id", "due_by"])))
+    rows.extend(list(&sale["reversals"]).map(|adjustment| {
+        let amount = money(sale, &adjustment["amount"]);
+        ("Reversal".into(), format!("{amount}, {}", joined(adjustment, &["kind", "state", "id", "due_by"])))
     }));
     plain(&rows.into_iter().fold(summary(sale), |all, (label, value): (String, String)| {
         format!("{all}\n  {:<10} {value}", label + ":")

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::progress::Progress;
 use super::{Common, Ending, ledger, plain};
 use crate::app::App;
-use crate::model::{RailMode, ReversalKind};
+use crate::model::{AdjustmentKind, RailMode};
 
 #[derive(clap::Args)]
 pub(super) struct Reconcile {
@@ -22,33 +22,33 @@ impl Reconcile {
             let (since, services) = (self.from.unwrap_or_default(), &app.services);
             // The simulation keeps no books, but the orders can still be compared.
             let is_only_orders =
-                services.site.rail == RailMode::Simulation && services.shop.merchant.order_book().is_some();
+                services.site.rail == RailMode::Simulation && services.shop.backend.orders().is_some();
             let charges = if is_only_orders {
                 Default::default()
             } else {
                 services.payments.reconcile(since, self.all).await?
             };
-            let backend = services.orders.compare_bookings(since).await;
+            let backend = services.orders.compare_backend_orders(since).await;
             Ok((charges, backend, services.alerts.list().await?))
         };
         let (report, backend, alerts) =
             Progress::during("Comparing", App::for_payments(&common.config()?, reconcile)).await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
-        for reversal in &report.recorded {
-            let kind = match reversal.kind {
-                ReversalKind::Refund => "refund",
-                ReversalKind::Dispute => "chargeback",
-                ReversalKind::Inquiry => "inquiry",
+        for adjustment in &report.recorded {
+            let kind = match adjustment.kind {
+                AdjustmentKind::Refund => "refund",
+                AdjustmentKind::Dispute => "chargeback",
+                AdjustmentKind::Inquiry => "inquiry",
             };
             lines.push(format!(
                 "Recorded the {kind} {} of {} on {}: {}.",
-                reversal.id,
-                reversal.amount,
-                reversal.payment,
-                if reversal.is_failed_refund() {
+                adjustment.id,
+                adjustment.amount,
+                adjustment.payment,
+                if adjustment.is_failed_refund() {
                     "it failed, so the buyer has not had it".into()
                 } else {
-                    json!(reversal.state).to_string()
+                    json!(adjustment.state).to_string()
                 }
             ));
         }

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{Common, Ending, operator, plain};
 use crate::app::App;
-use crate::model::{Code, RefundRequest, Reversal, ReversalState, WantedUnits};
+use crate::model::{Adjustment, AdjustmentState, Code, RefundRequest, WantedUnits};
 use crate::orders::Action;
 
 #[derive(clap::Args)]
@@ -71,16 +71,16 @@ impl Refund {
     }
 }
 
-fn outcome(Reversal { id, amount, state, .. }: &Reversal) -> (&'static str, String) {
+fn outcome(Adjustment { id, amount, state, .. }: &Adjustment) -> (&'static str, String) {
     match state {
-        ReversalState::Done => ("refunded", format!("{amount} is refunded, as {id}.")),
-        ReversalState::Pending => (
+        AdjustmentState::Done => ("refunded", format!("{amount} is refunded, as {id}.")),
+        AdjustmentState::Pending => (
             "pending",
             format!(
                 "The rail has the refund {id}, and has not finished it. Repeat this later, or run `reconcile`."
             ),
         ),
-        ReversalState::Void => (
+        AdjustmentState::FailedOrWon => (
             "refused",
             format!(
                 "The refund {id} failed at the rail, so the buyer has not had it. Add --retry to make a new one."

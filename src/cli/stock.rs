@@ -32,7 +32,7 @@ impl Stock {
         match self {
             Self::List => {
                 let (waiting, mut is_waiting) = (shop.units_not_entered().await?, false);
-                for variant in shop.merchant.variants(clock.now()).await? {
+                for variant in shop.backend.variants(clock.now()).await? {
                     let (id, title, left) = (&variant.id, variant.title(), variant.left);
                     let reason = shop.stock_reason(&variant, &waiting);
                     is_waiting |= reason.not_entered > 0;

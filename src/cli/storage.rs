@@ -142,8 +142,7 @@ impl Restore {
 fn describe_lost(order: &Order) -> String {
     let Order { sale, session, .. } = order;
     let state = <&str>::from(order.state());
-    let mut lines =
-        vec![format!("{}  {}  {}  {state}", sale.order_id(), sale.amount(), sale.settlement.payment)];
+    let mut lines = vec![format!("{}  {}  {}  {state}", sale.order_id(), sale.amount(), sale.proof.payment)];
     lines.extend(order.progress().iter().map(|each| {
         format!(
             "{} × {} ({}), {} still to ship",

@@ -50,7 +50,7 @@ pub(crate) struct Config {
     pub metrics: Metrics,
     pub admin: Admin,
     pub catalog: Catalog,
-    pub backend: Option<Backend>,
+    pub backend: Option<BackendSettings>,
     pub checkout: Checkout,
     pub mail: Option<Mail>,
     pub shipping: Vec<Shipping>,

@@ -51,7 +51,7 @@ impl Default for Catalog {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Backend {
+pub(crate) struct BackendSettings {
     pub kind: BackendKind,
     pub url: BaseUrl,
     pub region_id: String,

@@ -9,7 +9,7 @@ use super::Flights;
 use crate::authorize::{Bearer, Caller, Mandates, OfferSource};
 use crate::model::id::QuoteId;
 use crate::model::{Call, Code, Flight, Fulfillment, Offer, PayResult, Refusal};
-use crate::store::{self, Hold, Store, StoredQuote};
+use crate::store::{self, StockLimits, Store, StoredQuote};
 
 /// A quote, as a call names it.
 pub(crate) struct QuoteRef<'a> {
@@ -31,7 +31,7 @@ impl Flights {
             .load_full()
             .authorize(bearer, mandates, &StoredOffer { store: &self.store, quote }, call)
             .await?;
-        self.payments.pay(verdict, Hold::default(), None, call).await
+        self.payments.pay(verdict, StockLimits::default(), None, call).await
     }
 }
 

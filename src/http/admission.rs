@@ -93,8 +93,8 @@ impl Admission {
     }
 
     /// Whether a visitor may have the rail asked about this page now.
-    pub(crate) fn may_read_page(&self, handoff: &AttemptId) -> bool {
-        self.page_reads.as_ref().is_none_or(|limiter| limiter.check_key(handoff).is_ok())
+    pub(crate) fn may_read_page(&self, hosted_payment: &AttemptId) -> bool {
+        self.page_reads.as_ref().is_none_or(|limiter| limiter.check_key(hosted_payment).is_ok())
     }
 
     /// Counts what a call that has proved no identity is about to store against the anonymous allowance.

@@ -81,7 +81,7 @@ impl Metrics {
 
     /// Counts and logs the end of a call.
     pub fn ended(&self, call: &Call, refusal: Option<&Refusal>) {
-        let (door, operation) = (call.facts.door.clone(), call.facts.operation.clone());
+        let (door, operation) = (call.facts.protocol.clone(), call.facts.operation.clone());
         let (reason, step) = refusal.map_or(("ok", None), |refusal| (refusal.code.name(), refusal.step));
         let quote_id = call.facts.quote_id.as_ref().map(|id| id.as_str());
         tracing::info!(door = &*door, operation = &*operation, reason, step, quote_id, "answered");

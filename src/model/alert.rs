@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::id::{AttemptId, OrderId, PaymentId, QuoteId};
 use super::{
-    Attempt, Booking, Handoff, Order, Pending, PricedCart, Receiver, Reversal, ReversalName, StrayPayment,
+    Adjustment, AdjustmentName, Attempt, BackendOrder, HostedPayment, Order, Pending, PricedCart, Receiver,
+    StrayPayment,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -145,22 +146,22 @@ impl Alert {
         }
     }
 
-    pub fn authorization_id(handoff: &AttemptId) -> String {
-        format!("authorization/{handoff}")
+    pub fn authorization_id(hosted_payment: &AttemptId) -> String {
+        format!("authorization/{hosted_payment}")
     }
 
     /// `failure` says which call about the payment page failed.
-    pub fn authorization_open(handoff: &Handoff, now: Timestamp, failure: &str) -> Self {
-        let page = handoff.page.as_ref().map_or("", |page| &page.id);
-        let title = format!("A hold of {} may be left on a card", handoff.amount);
+    pub fn authorization_open(hosted_payment: &HostedPayment, now: Timestamp, failure: &str) -> Self {
+        let page = hosted_payment.page.as_ref().map_or("", |page| &page.id);
+        let title = format!("A hold of {} may be left on a card", hosted_payment.amount);
         let message = format!(
             "{failure}. Counterfoil keeps trying. If that does not help, cancel the payment of the Checkout Session {page} in Stripe's dashboard."
         );
         Self {
-            amount: Some(handoff.amount),
-            attempt_id: Some(handoff.id.clone()),
+            amount: Some(hosted_payment.amount),
+            attempt_id: Some(hosted_payment.id.clone()),
             ..Self::new(
-                Self::authorization_id(&handoff.id),
+                Self::authorization_id(&hosted_payment.id),
                 AlertKind::AuthorizationOpen,
                 now,
                 title,
@@ -234,7 +235,7 @@ impl Alert {
         Self {
             amount: Some(amount),
             order_id: Some(order.sale.order_id()),
-            payment_intent: Some(order.sale.settlement.payment.clone()),
+            payment_intent: Some(order.sale.proof.payment.clone()),
             ..Self::new(id, AlertKind::RefundOwed, since, format!("A refund of {amount} is owed"), message)
         }
     }
@@ -244,7 +245,7 @@ impl Alert {
         let amount =
             Money::new(order.owed(), order.sale.amount().currency()).ok().filter(|owed| owed.minor() > 0)?;
         let name = order.sale.order_id();
-        let failed: Vec<_> = order.reversals.iter().filter(|each| each.is_failed_refund()).collect();
+        let failed: Vec<_> = order.adjustments.iter().filter(|each| each.is_failed_refund()).collect();
         let (since, message) = match failed.last().filter(|_| !order.is_cancellation_unfinished()) {
             Some(refund) => (
                 refund.failed_at,
@@ -270,7 +271,7 @@ impl Alert {
         format!("refund/{attempt}/")
     }
 
-    fn unsent_refund(order: &Order, refund: &Reversal, since: Timestamp, message: String) -> Self {
+    fn unsent_refund(order: &Order, refund: &Adjustment, since: Timestamp, message: String) -> Self {
         let id =
             Self::unsent_refund_prefix(&order.sale.attempt.id) + refund.key.as_deref().unwrap_or_default();
         Self::refund(id, order, refund.amount, since, message)
@@ -278,8 +279,8 @@ impl Alert {
 
     pub fn refund_unanswered(
         order: &Order,
-        name: &ReversalName,
-        refund: &Reversal,
+        name: &AdjustmentName,
+        refund: &Adjustment,
         since: Timestamp,
     ) -> Self {
         let message = format!(
@@ -292,7 +293,7 @@ impl Alert {
         Self::unsent_refund(order, refund, since, message)
     }
 
-    pub fn refund_refused(order: &Order, refund: &Reversal, now: Timestamp, why: &str) -> Self {
+    pub fn refund_refused(order: &Order, refund: &Adjustment, now: Timestamp, why: &str) -> Self {
         let message = format!(
             "A refund of {} got no answer, and was refused when it was sent again. {why}. Refund the buyer again, or dismiss this alert.",
             order.sale.order_id()
@@ -300,7 +301,7 @@ impl Alert {
         Self::unsent_refund(order, refund, now, message)
     }
 
-    pub fn refund_superseded(order: &Order, refund: &Reversal, now: Timestamp) -> Self {
+    pub fn refund_superseded(order: &Order, refund: &Adjustment, now: Timestamp) -> Self {
         let message = format!(
             "A refund of {} got no answer, and is not sent again, because the order has since been refunded in Stripe's dashboard. If that was the same refund, dismiss this alert. Otherwise, refund the buyer again.",
             order.sale.order_id()
@@ -331,12 +332,12 @@ impl Alert {
         Self::new(id, AlertKind::BackendOutOfStep, now, "Some checkouts cannot be bought", message)
     }
 
-    pub fn booking_failing(booking: &Booking, fault: &str) -> Self {
-        let order = booking.quote_id.order();
+    pub fn backend_order_failing(backend_order: &BackendOrder, fault: &str) -> Self {
+        let order = backend_order.quote_id.order();
         let difference = format!("Counterfoil cannot bring {order} into step, and keeps trying: {fault}");
         Self::out_of_step(
-            format!("backend/{}", booking.id),
-            booking.changed_at.unwrap_or(booking.opened_at),
+            format!("backend/{}", backend_order.id),
+            backend_order.changed_at.unwrap_or(backend_order.opened_at),
             &difference,
         )
     }

@@ -51,7 +51,7 @@ pub(crate) struct AttemptRecord {
 pub(crate) enum Status {
     /// The rail may or may not have charged.
     Reserved(Box<Pending>),
-    Paid(Box<Settlement>),
+    Paid(Box<SaleProof>),
     Declined(Decline),
     /// The rail is known to hold no money for it.
     Abandoned,
@@ -89,7 +89,7 @@ pub(crate) struct Lease {
 
 /// The proof of a sale, and the call that made it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Settlement {
+pub(crate) struct SaleProof {
     pub payment: PaymentId,
     pub payment_status: String,
     pub receipt_jws: String,

@@ -23,7 +23,8 @@ pub(crate) struct Call {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct CallFacts {
     pub operation: Cow<'static, str>,
-    pub door: Cow<'static, str>,
+    #[serde(rename = "door")]
+    pub protocol: Cow<'static, str>,
     pub correlation_source: CorrelationSource,
     pub actor: Option<Actor>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,14 +87,20 @@ pub(crate) struct IntentFacts {
 }
 
 impl Call {
-    pub fn new(clock: &Clock, request_id: RequestId, operation: &'static str, door: &'static str) -> Self {
-        let facts = CallFacts { operation: operation.into(), door: door.into(), ..CallFacts::default() };
+    pub fn new(
+        clock: &Clock,
+        request_id: RequestId,
+        operation: &'static str,
+        protocol: &'static str,
+    ) -> Self {
+        let facts =
+            CallFacts { operation: operation.into(), protocol: protocol.into(), ..CallFacts::default() };
         Self { request_id, correlation_id: clock.fresh(), facts }
     }
 
     /// For work that no caller asked for: a command, or a job.
-    pub fn internal(clock: &Clock, operation: &'static str, door: &'static str) -> Self {
-        Self::new(clock, clock.fresh(), operation, door)
+    pub fn internal(clock: &Clock, operation: &'static str, protocol: &'static str) -> Self {
+        Self::new(clock, clock.fresh(), operation, protocol)
     }
 
     pub fn by(mut self, operator: &str) -> Self {

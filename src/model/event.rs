@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use super::facts::Facts;
 use super::id::{PaymentId, QuoteId};
 use super::{
-    Alert, Attempt, Call, Code, Handoff, Payment, Refusal, Released, Reversal, ReversalKind, ReversalState,
-    Shipment, TallyKind, Withdrawal,
+    Adjustment, AdjustmentKind, AdjustmentState, Alert, Attempt, Call, CancelReason, Code, HostedPayment,
+    Payment, Refusal, Released, Shipment, TallyKind,
 };
 
 pub(crate) enum Event<'a> {
@@ -45,17 +45,17 @@ pub(crate) enum Event<'a> {
         refunded: Option<(&'a PaymentId, Money)>,
     },
     /// A refund or a dispute has begun or moved on. `was_done` is whether its money had gone back before.
-    Reversed {
+    Adjusted {
         attempt: &'a Attempt,
-        reversal: &'a Reversal,
+        adjustment: &'a Adjustment,
         was_done: bool,
     },
     SessionCreated,
     SessionUpdated,
     SessionCanceled,
-    HandoffOpened(&'a Handoff),
+    HandoffOpened(&'a HostedPayment),
     /// It has ended without a sale.
-    HandoffClosed(&'a Handoff, Withdrawal, &'a Released),
+    HandoffClosed(&'a HostedPayment, CancelReason, &'a Released),
     Replayed,
     /// `parcel` is a position, here and below.
     Shipped {
@@ -132,12 +132,12 @@ impl Event<'_> {
             Self::Declined { .. } => EntryType::PaymentDeclined,
             Self::Ambiguous { .. } => EntryType::PaymentAmbiguous,
             Self::Abandoned { .. } => EntryType::PaymentAbandoned,
-            Self::Reversed { reversal, was_done, .. } => match (reversal.kind, reversal.state) {
-                (ReversalKind::Dispute | ReversalKind::Inquiry, _) => EntryType::PaymentDisputed,
-                (_, ReversalState::Pending) => EntryType::RefundPending,
-                (_, ReversalState::Done) => EntryType::PaymentRefunded,
-                (_, ReversalState::Void) if *was_done => EntryType::RefundReversed,
-                (_, ReversalState::Void) => EntryType::RefundFailed,
+            Self::Adjusted { adjustment, was_done, .. } => match (adjustment.kind, adjustment.state) {
+                (AdjustmentKind::Dispute | AdjustmentKind::Inquiry, _) => EntryType::PaymentDisputed,
+                (_, AdjustmentState::Pending) => EntryType::RefundPending,
+                (_, AdjustmentState::Done) => EntryType::PaymentRefunded,
+                (_, AdjustmentState::FailedOrWon) if *was_done => EntryType::RefundReversed,
+                (_, AdjustmentState::FailedOrWon) => EntryType::RefundFailed,
             },
             Self::SessionCreated => EntryType::SessionCreated,
             Self::SessionUpdated => EntryType::SessionUpdated,
@@ -185,8 +185,10 @@ impl Event<'_> {
             | Self::Restocked { quote, .. }
             | Self::EvidenceStaged(quote, _)
             | Self::Erased { quote, .. } => Some(quote),
-            Self::Reversed { attempt, .. } => Some(&attempt.quote_id),
-            Self::HandoffOpened(handoff) | Self::HandoffClosed(handoff, ..) => Some(&handoff.quote_id),
+            Self::Adjusted { attempt, .. } => Some(&attempt.quote_id),
+            Self::HandoffOpened(hosted_payment) | Self::HandoffClosed(hosted_payment, ..) => {
+                Some(&hosted_payment.quote_id)
+            }
             _ => None,
         }
     }
@@ -198,13 +200,15 @@ impl Event<'_> {
             Self::Completed { attempt, .. } if attempt.details.is_exercise() => {
                 moved(TallyKind::Exercise, attempt.details.amount)
             }
-            Self::Reversed { attempt, .. } if attempt.details.is_exercise() => None,
+            Self::Adjusted { attempt, .. } if attempt.details.is_exercise() => None,
             Self::Completed { attempt, .. } => moved(TallyKind::Sale, attempt.details.amount),
-            Self::Reversed { reversal, .. } if reversal.state == ReversalState::Done => {
-                moved(TallyKind::Return, reversal.amount)
+            Self::Adjusted { adjustment, .. } if adjustment.state == AdjustmentState::Done => {
+                moved(TallyKind::Return, adjustment.amount)
             }
-            Self::Reversed { reversal, was_done: true, .. } if reversal.state == ReversalState::Void => {
-                moved(TallyKind::Recovery, reversal.amount)
+            Self::Adjusted { adjustment, was_done: true, .. }
+                if adjustment.state == AdjustmentState::FailedOrWon =>
+            {
+                moved(TallyKind::Recovery, adjustment.amount)
             }
             Self::Refused(refusal) => {
                 Some((TallyKind::Refusal, refusal.code.name(), refusal.step.unwrap_or(0), 0))
@@ -258,28 +262,28 @@ impl Event<'_> {
                 .put("payment_intent", payment)
                 .put("refunded", amount.minor())
                 .put("refunded_currency", amount.currency()),
-            Self::Reversed { attempt, reversal, was_done } => money(facts, reversal.amount)
+            Self::Adjusted { attempt, adjustment, was_done } => money(facts, adjustment.amount)
                 .put("order_id", attempt.quote_id.order())
-                .put("payment_intent", &reversal.payment)
+                .put("payment_intent", &adjustment.payment)
                 .put("rail", attempt.details.rail)
-                .put("reversal_id", &reversal.id)
-                .put("state", reversal.state)
+                .put("reversal_id", &adjustment.id)
+                .put("state", adjustment.state)
                 .flag(
                     "won_back",
                     was_done
-                        && reversal.kind == ReversalKind::Dispute
-                        && reversal.state == ReversalState::Void,
+                        && adjustment.kind == AdjustmentKind::Dispute
+                        && adjustment.state == AdjustmentState::FailedOrWon,
                 )
-                .flag("inquiry", reversal.kind == ReversalKind::Inquiry),
+                .flag("inquiry", adjustment.kind == AdjustmentKind::Inquiry),
             Self::SessionCreated | Self::SessionUpdated | Self::SessionCanceled | Self::Replayed => facts,
-            Self::HandoffOpened(handoff) => of_handoff(facts, handoff),
-            Self::HandoffClosed(handoff, why, released) => match released {
-                Released::Nothing => of_handoff(facts, handoff),
+            Self::HandoffOpened(hosted_payment) => of_hosted_payment(facts, hosted_payment),
+            Self::HandoffClosed(hosted_payment, why, released) => match released {
+                Released::Nothing => of_hosted_payment(facts, hosted_payment),
                 Released::Canceled(id) => {
-                    of_handoff(facts, handoff).put("payment_intent", id).flag("canceled", true)
+                    of_hosted_payment(facts, hosted_payment).put("payment_intent", id).flag("canceled", true)
                 }
                 Released::CapturedElsewhere(id) => {
-                    of_handoff(facts, handoff).put("payment_intent", id).flag("captured", true)
+                    of_hosted_payment(facts, hosted_payment).put("payment_intent", id).flag("captured", true)
                 }
             }
             .put("cause", why),
@@ -333,6 +337,6 @@ fn of_attempt<'a>(facts: &'a mut Facts, Attempt { id, details, .. }: &Attempt) -
         .put("rail", details.rail)
 }
 
-fn of_handoff<'a>(facts: &'a mut Facts, handoff: &Handoff) -> &'a mut Facts {
-    money(facts, handoff.amount).put("attempt_id", &handoff.id).put("rail", handoff.rail)
+fn of_hosted_payment<'a>(facts: &'a mut Facts, hosted_payment: &HostedPayment) -> &'a mut Facts {
+    money(facts, hosted_payment.amount).put("attempt_id", &hosted_payment.id).put("rail", hosted_payment.rail)
 }

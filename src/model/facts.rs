@@ -17,7 +17,9 @@ impl Facts {
     pub fn of(call: &Call) -> Self {
         let mut all = Self { values: Vec::with_capacity(1024), members: Vec::with_capacity(32), error: None };
         let facts = &call.facts;
-        all.put("request_id", &call.request_id).put("operation", &facts.operation).put("door", &facts.door);
+        all.put("request_id", &call.request_id)
+            .put("operation", &facts.operation)
+            .put("door", &facts.protocol);
         all.put("correlation_source", facts.correlation_source).put("actor", &facts.actor);
         all.put_some("claimed_exercise", facts.claimed_exercise.as_ref())
             .put_some("operator", facts.operator.as_ref());

@@ -47,7 +47,7 @@ text_id! {
 }
 text_id! {
     /// Names one try at an order in the merchant's own system.
-    pub(crate) BookingId
+    pub(crate) BackendOrderId
 }
 text_id! {
     /// The rail's name for a payment.
@@ -87,11 +87,11 @@ impl SessionToken {
     }
 
     /// A hand-off's begins with its attempt's UUID instead.
-    pub fn for_handoff(attempt: &AttemptId, secret: Uuid) -> Self {
+    pub fn for_hosted_payment(attempt: &AttemptId, secret: Uuid) -> Self {
         Self(format!("{attempt}_{}", secret.simple()))
     }
 
-    pub fn handoff_of(text: &str) -> Option<AttemptId> {
+    pub fn hosted_payment_of(text: &str) -> Option<AttemptId> {
         text.split_once('_').filter(|(id, _)| is_lowercase_uuid(id)).map(|(id, _)| AttemptId(id.into()))
     }
 
@@ -176,4 +176,4 @@ macro_rules! from_uuid {
     )+};
 }
 
-from_uuid!(QuoteId "q_", RequestId "", CorrelationId "", AttemptId "", BookingId "", WebhookId "");
+from_uuid!(QuoteId "q_", RequestId "", CorrelationId "", AttemptId "", BackendOrderId "", WebhookId "");

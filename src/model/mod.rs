@@ -2,23 +2,24 @@
 //!
 //! Most of these are stored as JSON, so a field's serde name is part of the store's format.
 
+mod adjustment;
 mod alert;
 mod attempt;
-mod booking;
+mod backend_order;
 mod call;
 mod cart;
 mod cause;
 mod code;
 mod country;
+mod email;
 mod event;
 mod facts;
 mod field;
 mod filter;
 mod grant;
-mod handoff;
+mod hosted_payment;
 pub(crate) mod id;
 mod idempotency;
-mod letter;
 mod offer;
 mod operator;
 mod order;
@@ -31,7 +32,6 @@ mod privacy;
 mod product;
 mod receiver;
 mod refusal;
-mod reversal;
 mod sale;
 mod seller;
 mod session;
@@ -40,10 +40,15 @@ mod shipment;
 mod stock;
 mod tally;
 
+pub(crate) use adjustment::{
+    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, DisputeStage, RefundPurpose, RefundRequest,
+};
 pub(crate) use alert::{Alert, AlertKind};
-pub(crate) use attempt::{Ap2Receipts, PaymentSearch, Settlement};
+pub(crate) use attempt::{Ap2Receipts, PaymentSearch, SaleProof};
 pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease, Pending, Status};
-pub(crate) use booking::{BookedOrder, BookedParcel, Booking, BookingChange, BookingState};
+pub(crate) use backend_order::{
+    BackendOrder, BackendOrderChange, BackendOrderState, BackendOrderStatus, BackendParcel,
+};
 pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts};
 pub(crate) use cart::{
     Cart, CartLine, Destination, Disclosure, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE,
@@ -51,13 +56,15 @@ pub(crate) use cart::{
 };
 pub(crate) use code::{Code, Rule};
 pub(crate) use country::Country;
+pub(crate) use email::Email;
 pub(crate) use event::{Event, QuoteFacts};
 pub(crate) use field::Field;
 pub(crate) use filter::Filter;
 pub(crate) use grant::{Grant, Quota, QuotaLimit, ReceiptReferences, Revocable};
-pub(crate) use handoff::{Handoff, HandoffState, HostedPage, PAGE_LIFE, Released, Withdrawal};
+pub(crate) use hosted_payment::{
+    CancelReason, HostedPage, HostedPayment, HostedPaymentState, PAGE_LIFE, Released,
+};
 pub(crate) use idempotency::{Answer, IdempotencyRecord};
-pub(crate) use letter::Letter;
 pub(crate) use offer::{Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockReservation};
 pub(crate) use operator::{Operator, Scope};
 pub(crate) use order::{LineProgress, Order, OrderFilter, OrderState};
@@ -68,9 +75,6 @@ pub(crate) use privacy::SentDetails;
 pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
 pub(crate) use receiver::Receiver;
 pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply};
-pub(crate) use reversal::{
-    DisputeStage, RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName, ReversalState,
-};
 pub(crate) use sale::{PayResult, Sale};
 pub(crate) use seller::{Attribution, MerchantName, Seller};
 pub(crate) use session::{PlacedOrder, Session, SessionState, stored_size};

@@ -56,7 +56,8 @@ pub(crate) struct StockReservation {
     pub customer_code: Option<String>,
     /// Set when a person pays. The order is then their draft, and not the session's own cart.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub handoff: Option<AttemptId>,
+    #[serde(rename = "handoff")]
+    pub hosted_payment: Option<AttemptId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instrument: Option<Box<InstrumentName>>,
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::id::QuoteId;
 use super::{
-    BookedParcel, Line, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalName, ReversalState, Sale,
-    Session, Shipment, WantedUnits,
+    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, BackendParcel, Line, LineUnits, PlacedOrder,
+    Sale, Session, Shipment, WantedUnits,
 };
 
 /// A sale, and all that has become of it.
@@ -17,10 +17,11 @@ pub(crate) struct Order {
     /// A flight has none.
     pub session: Option<Session>,
     /// Those that the rail has acknowledged, oldest first.
-    pub reversals: Vec<Reversal>,
+    #[serde(rename = "reversals")]
+    pub adjustments: Vec<Adjustment>,
     /// Refunds that may have been sent, and that the rail has not acknowledged, each with its stored name.
     #[serde(skip)]
-    pub unanswered: Vec<(ReversalName, Reversal)>,
+    pub unanswered: Vec<(AdjustmentName, Adjustment)>,
 }
 
 /// The first of these that fits.
@@ -107,13 +108,15 @@ impl Session {
         }
     }
 
-    /// Under those of `reversals` that stand.
-    pub fn progress<'a>(&self, reversals: impl Iterator<Item = &'a Reversal>) -> Vec<LineProgress<'_>> {
+    /// Under those of `adjustments` that stand.
+    pub fn progress<'a>(&self, adjustments: impl Iterator<Item = &'a Adjustment>) -> Vec<LineProgress<'_>> {
         let mut sums = HashMap::<String, [u32; 4]>::new();
         for units in self.shipments().iter().flat_map(|shipment| self.lines_in(shipment)) {
             sums.entry(units.id).or_default()[0] += units.quantity;
         }
-        for purpose in reversals.filter(|reversal| reversal.withholds()).map(|reversal| &reversal.purpose) {
+        for purpose in
+            adjustments.filter(|adjustment| adjustment.withholds()).map(|adjustment| &adjustment.purpose)
+        {
             for units in &purpose.lines {
                 let [_, refunded, restocked, taken_back] = sums.entry(units.id.clone()).or_default();
                 *taken_back += if purpose.shipped { units.quantity } else { 0 };
@@ -149,13 +152,13 @@ impl Order {
     }
 
     /// Those whose money has gone back, or may.
-    pub fn withholding(&self) -> impl Iterator<Item = &Reversal> {
-        let all = self.reversals.iter().chain(self.unanswered.iter().map(|(_, refund)| refund));
-        all.filter(|reversal| reversal.withholds())
+    pub fn withholding(&self) -> impl Iterator<Item = &Adjustment> {
+        let all = self.adjustments.iter().chain(self.unanswered.iter().map(|(_, refund)| refund));
+        all.filter(|adjustment| adjustment.withholds())
     }
 
     /// Each with the id that it was asked for under.
-    pub fn unanswered_ids(&self) -> impl Iterator<Item = (&str, &Reversal)> {
+    pub fn unanswered_ids(&self) -> impl Iterator<Item = (&str, &Adjustment)> {
         self.unanswered.iter().filter_map(|(name, refund)| Some((name.asked_id()?, refund)))
     }
 
@@ -164,13 +167,13 @@ impl Order {
         self.sale
             .amount()
             .minor()
-            .saturating_sub(self.withholding().map(|reversal| reversal.amount.minor()).sum())
+            .saturating_sub(self.withholding().map(|adjustment| adjustment.amount.minor()).sum())
     }
 
     /// By refunds that are done or on their way, and not by chargebacks.
     pub fn refunded(&self) -> u64 {
         self.withholding()
-            .filter(|each| each.kind == ReversalKind::Refund)
+            .filter(|each| each.kind == AdjustmentKind::Refund)
             .map(|each| each.amount.minor())
             .sum()
     }
@@ -180,26 +183,26 @@ impl Order {
         if self.is_canceled() {
             self.refundable()
         } else {
-            Reversal::owed(&self.reversals).min(self.refundable())
+            Adjustment::owed(&self.adjustments).min(self.refundable())
         }
     }
 
     /// Whether the order is canceled and its refund was never made. A refund that has failed since needs a person.
     pub fn is_cancellation_unfinished(&self) -> bool {
         let Some(canceled_at) = self.placed().and_then(|placed| placed.canceled_at) else { return false };
-        let has_failed_since = self.reversals.iter().any(|each| each.failed_at >= Some(canceled_at));
-        self.refundable() > 0 && !(has_failed_since && Reversal::owed(&self.reversals) > 0)
+        let has_failed_since = self.adjustments.iter().any(|each| each.failed_at >= Some(canceled_at));
+        self.refundable() > 0 && !(has_failed_since && Adjustment::owed(&self.adjustments) > 0)
     }
 
-    pub fn open_dispute(&self) -> Option<&Reversal> {
-        self.reversals.iter().find(|each| each.is_open_dispute())
+    pub fn open_dispute(&self) -> Option<&Adjustment> {
+        self.adjustments.iter().find(|each| each.is_open_dispute())
     }
 
     /// Stripe refunds nothing during one. An inquiry is no such bar.
     pub fn has_open_chargeback(&self) -> bool {
-        self.reversals
+        self.adjustments
             .iter()
-            .any(|each| each.state == ReversalState::Pending && each.kind == ReversalKind::Dispute)
+            .any(|each| each.state == AdjustmentState::Pending && each.kind == AdjustmentKind::Dispute)
     }
 
     pub fn progress(&self) -> Vec<LineProgress<'_>> {
@@ -212,7 +215,7 @@ impl Order {
 
     /// What of a parcel from the merchant's own system is news. Staff may have added to the order there, and only what
     /// was bought here is told of.
-    pub fn unreported_units(&self, parcel: &BookedParcel) -> Vec<WantedUnits> {
+    pub fn unreported_units(&self, parcel: &BackendParcel) -> Vec<WantedUnits> {
         if self.shipments().iter().any(|ours| ours.reference.as_ref() == Some(&parcel.reference)) {
             return Vec::new();
         }
@@ -235,7 +238,7 @@ impl Order {
         if self.is_canceled() {
             Some("it is canceled")
         } else if self.open_dispute().is_some()
-            || self.withholding().any(|reversal| reversal.kind == ReversalKind::Dispute)
+            || self.withholding().any(|adjustment| adjustment.kind == AdjustmentKind::Dispute)
         {
             Some("the buyer has disputed its payment")
         } else if self
@@ -251,15 +254,16 @@ impl Order {
 
     /// Whether the order was canceled or a refund failed, and the rail has not acknowledged paying the buyer back.
     pub fn is_refund_due(&self) -> bool {
-        let returned = self.reversals.iter().filter(|each| each.withholds()).map(|each| each.amount.minor());
+        let returned =
+            self.adjustments.iter().filter(|each| each.withholds()).map(|each| each.amount.minor());
         !self.sale.attempt.details.is_exercise()
             && returned.sum::<u64>() < self.sale.amount().minor()
-            && (self.is_canceled() || Reversal::owed(&self.reversals) > 0)
+            && (self.is_canceled() || Adjustment::owed(&self.adjustments) > 0)
     }
 
     /// By what the rail has acknowledged.
     pub fn state(&self) -> OrderState {
-        let acknowledged = || self.reversals.iter().filter(|reversal| reversal.withholds());
+        let acknowledged = || self.adjustments.iter().filter(|adjustment| adjustment.withholds());
         let (paid, returned) =
             (self.sale.amount().minor(), acknowledged().map(|each| each.amount.minor()).sum::<u64>());
         let progress = self.session.iter().flat_map(|session| session.progress(acknowledged()));
@@ -267,7 +271,7 @@ impl Order {
             OrderState::Exercise
         } else if self.open_dispute().is_some() {
             OrderState::Disputed
-        } else if acknowledged().any(|reversal| reversal.kind == ReversalKind::Dispute) {
+        } else if acknowledged().any(|adjustment| adjustment.kind == AdjustmentKind::Dispute) {
             OrderState::ChargedBack
         } else if self.is_refund_due() {
             OrderState::RefundDue

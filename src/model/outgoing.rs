@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::id::WebhookId;
-use super::{Letter, Order, Receiver};
+use super::{Email, Order, Receiver};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum OrderEvent {
@@ -26,5 +26,5 @@ pub(crate) enum Notice {
     Order(OrderEvent, Box<Order>),
     /// A body that release 0.1 queued.
     Rendered(String),
-    Letter(Box<Letter>),
+    Email(Box<Email>),
 }

@@ -74,7 +74,7 @@ impl Order {
     /// What is left at each rate, after the reversals that stand.
     fn portions_left(&self) -> Vec<Portion> {
         let mut left = self.portions();
-        for gone in self.withholding().flat_map(|reversal| self.portions_of(reversal)) {
+        for gone in self.withholding().flat_map(|adjustment| self.portions_of(adjustment)) {
             for portion in left.iter_mut().filter(|portion| portion.rate == gone.rate) {
                 (portion.amount, portion.tax) =
                     (portion.amount.saturating_sub(gone.amount), portion.tax.saturating_sub(gone.tax));
@@ -84,9 +84,9 @@ impl Order {
     }
 
     /// One that release 0.1 stored has none of its own, and takes its share of the whole sale.
-    pub fn portions_of(&self, reversal: &super::Reversal) -> Vec<Portion> {
-        match reversal.portions.as_slice() {
-            [] => spread(reversal.amount.minor(), &self.portions()),
+    pub fn portions_of(&self, adjustment: &super::Adjustment) -> Vec<Portion> {
+        match adjustment.portions.as_slice() {
+            [] => spread(adjustment.amount.minor(), &self.portions()),
             stored => stored.to_vec(),
         }
     }

@@ -3,13 +3,14 @@ use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
 
 use super::id::OrderId;
-use super::{Attempt, AttemptRecord, Decline, Settlement, Status};
+use super::{Attempt, AttemptRecord, Decline, SaleProof, Status};
 
 /// An attempt that was paid.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sale {
     pub attempt: Attempt,
-    pub settlement: Box<Settlement>,
+    #[serde(rename = "settlement")]
+    pub proof: Box<SaleProof>,
 }
 
 /// How paying ended. A hash is that of the entry which this call wrote about it.
@@ -35,8 +36,8 @@ impl Sale {
 
 impl AttemptRecord {
     pub fn into_sale(self) -> Option<Sale> {
-        let Status::Paid(settlement) = self.status else { return None };
-        Some(Sale { attempt: self.attempt, settlement })
+        let Status::Paid(proof) = self.status else { return None };
+        Some(Sale { attempt: self.attempt, proof })
     }
 }
 
@@ -44,7 +45,7 @@ impl AttemptRecord {
 impl From<AttemptRecord> for PayResult {
     fn from(AttemptRecord { attempt, status }: AttemptRecord) -> Self {
         match status {
-            Status::Paid(settlement) => Self::AlreadyPaid(Sale { attempt, settlement }),
+            Status::Paid(proof) => Self::AlreadyPaid(Sale { attempt, proof }),
             Status::Declined(decline) => Self::Declined(decline, None),
             Status::Abandoned => Self::NotTaken(None),
             Status::Reserved(_) => Self::Pending(None),

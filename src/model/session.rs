@@ -9,7 +9,7 @@ use url::Url;
 
 use super::id::{CorrelationId, QuoteId, SessionToken};
 use super::{
-    Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Reversal, Sale,
+    Adjustment, Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Sale,
     SentDetails, Shipment,
 };
 use crate::util::base_url::BaseUrl;
@@ -86,7 +86,8 @@ pub(crate) struct PlacedOrder {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<(Digest, Digest)>,
     /// A copy to show, each with the time when it was first told. Sums of money come from the store's own rows.
-    pub reversals: Vec<(Timestamp, Reversal)>,
+    #[serde(rename = "reversals")]
+    pub adjustments: Vec<(Timestamp, Adjustment)>,
 }
 
 impl Session {
@@ -158,18 +159,18 @@ impl Session {
         (call.facts.amount, call.facts.currency) = (Some(self.priced.total()), Some(self.priced.currency));
     }
 
-    pub fn completed(mut self, Sale { attempt, settlement }: &Sale) -> Self {
+    pub fn completed(mut self, Sale { attempt, proof }: &Sale) -> Self {
         let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return self };
         self.cart.instruments = stock.instrument.as_deref().into_iter().cloned().collect();
         let order = PlacedOrder {
             channel: stock.channel.clone(),
-            receipt_jws: settlement.receipt_jws.clone(),
-            ap2_receipts: settlement.ap2.clone(),
+            receipt_jws: proof.receipt_jws.clone(),
+            ap2_receipts: proof.ap2.clone(),
             shipments: Vec::new(),
             canceled_at: None,
             restocked: Vec::new(),
             actions: Vec::new(),
-            reversals: Vec::new(),
+            adjustments: Vec::new(),
         };
         Self { state: SessionState::Completed, order: Some(order), ..self }
     }
@@ -191,11 +192,11 @@ impl Session {
         self.sent_details = None;
     }
 
-    pub fn record_reversal(&mut self, found: &Reversal, now: Timestamp) {
+    pub fn record_adjustment(&mut self, found: &Adjustment, now: Timestamp) {
         let Some(order) = &mut self.order else { return };
-        match order.reversals.iter_mut().find(|(_, known)| known.id == found.id) {
+        match order.adjustments.iter_mut().find(|(_, known)| known.id == found.id) {
             Some((_, known)) => *known = found.clone(),
-            None => order.reversals.push((now, found.clone())),
+            None => order.adjustments.push((now, found.clone())),
         }
     }
 }

@@ -56,7 +56,7 @@ pub(crate) struct Limits {
 
 impl StockReading {
     /// `heard` is the units, of all that are `entered`, that the merchant's system surely had when it wrote the figure.
-    pub fn believed(&self, heard: u64, entered: u64) -> StockBaseline {
+    pub fn applied(&self, heard: u64, entered: u64) -> StockBaseline {
         let offered = match self.figure {
             StockFigure::Unlimited => None,
             StockFigure::OnHand(units) => Some(units.saturating_add(heard)),

@@ -7,7 +7,7 @@ use super::action_key::ActionKey;
 use super::change::{Change, ChangeOrder};
 use super::dispute::stage;
 use crate::model::{
-    Call, Code, Order, RefundRequest, Refusal, Reversal, ReversalName, ReversalState, Tracking,
+    Adjustment, AdjustmentName, AdjustmentState, Call, Code, Order, RefundRequest, Refusal, Tracking,
 };
 use crate::rail::RefundError;
 
@@ -33,7 +33,7 @@ pub(crate) struct Acted {
     pub order: Order,
     /// False if this id had done it before.
     pub is_new: bool,
-    pub refund: Option<Reversal>,
+    pub refund: Option<Adjustment>,
 }
 
 impl Action {
@@ -91,7 +91,7 @@ impl Orders {
         action.check(id).map_err(Refusal::invalid)?;
         // Refunds have their own limit, which lets one that failed be made again.
         if matches!(action, Action::Change(_))
-            && self.merchant.order_book().is_some()
+            && self.backend.orders().is_some()
             && let Some(system) = self.kept_in(&self.find(name).await?).await?
         {
             let refusal =
@@ -134,13 +134,13 @@ impl Orders {
             Action::Change(other) => (change(other).await??, None),
             Action::Refund(request) => {
                 let made = self.refunds.refund(&sale, request, id, &call).await?.map_err(refusal)?;
-                (order.reversals.iter().all(|known| known.id != made.id), Some(made))
+                (order.adjustments.iter().all(|known| known.id != made.id), Some(made))
             }
             Action::ResendRefund => (
                 true,
                 Some(
                     self.refunds
-                        .resend(&sale, &ReversalName::asked_for(id), &call)
+                        .resend(&sale, &AdjustmentName::asked_for(id), &call)
                         .await?
                         .map_err(refusal)?,
                 ),
@@ -151,7 +151,11 @@ impl Orders {
     }
 
     /// Whatever id a cancellation comes under, its refund has one name, so a second try finishes the first.
-    pub(super) async fn refund_canceled(&self, name: &str, call: &Call) -> Result<Option<Reversal>, Refusal> {
+    pub(super) async fn refund_canceled(
+        &self,
+        name: &str,
+        call: &Call,
+    ) -> Result<Option<Adjustment>, Refusal> {
         let is_settled = |order: &Order| order.refundable() == 0 && order.unanswered.is_empty();
         let order = self.find(name).await?;
         if is_settled(&order) {
@@ -190,6 +194,6 @@ pub(super) fn refusal(error: RefundError) -> Refusal {
 impl Acted {
     /// A refund that the rail took, and that failed at once.
     pub fn has_failed(&self) -> bool {
-        self.refund.as_ref().is_some_and(|refund| refund.state == ReversalState::Void)
+        self.refund.as_ref().is_some_and(|refund| refund.state == AdjustmentState::FailedOrWon)
     }
 }

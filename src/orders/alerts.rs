@@ -6,7 +6,7 @@ use std::sync::Arc;
 use counterfoil_verify::text::quoted;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::{Alert, AlertKind, Call, Code, Event, Letter, Refusal};
+use crate::model::{Alert, AlertKind, Call, Code, Email, Event, Refusal};
 use crate::store::{self, AlertMark, Command, Db, Store, Tx};
 use crate::util::clock::{self, Clock};
 
@@ -114,7 +114,7 @@ impl Command for MailNews {
         let more = to_mail.len().saturating_sub(ALERTS_AN_EMAIL);
         to_mail.truncate(ALERTS_AN_EMAIL);
         tx.count(&hourly_counter(now), 1)?;
-        tx.mail_staff(None, &Letter::Alerts(to_mail, more))
+        tx.mail_staff(None, &Email::Alerts(to_mail, more))
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::action_key::ActionKey;
 use crate::model::{
-    BookedParcel, Call, Code, Event, LineUnits, Order, PlacedOrder, Refusal, Sale, Shipment, Tracking,
+    BackendParcel, Call, Code, Event, LineUnits, Order, PlacedOrder, Refusal, Sale, Shipment, Tracking,
     WantedUnits,
 };
 use crate::store::{self, Command, OrderChange, Tx};
@@ -16,7 +16,7 @@ pub(crate) enum Change {
     /// With no lines, all that is left.
     Ship(Vec<WantedUnits>, Tracking),
     /// A parcel that has left by the merchant's own system, whatever the order's state is here.
-    Report(BookedParcel),
+    Report(BackendParcel),
     /// Corrects a parcel's tracking. With no parcel named, the order must have just one.
     Track(Option<String>, Tracking),
     /// Removes a parcel's tracking link, and then corrects the rest.

@@ -21,6 +21,6 @@ pub(crate) use alerts::Alerts;
 pub(crate) use change::Change;
 pub(crate) use customer::{CustomerData, CustomerErased};
 pub(crate) use erasure::Erasure;
-pub(crate) use outbox::{Courier, Couriers, Outbox, Rejected};
+pub(crate) use outbox::{Outbox, Rejected, Sender, Senders};
 pub(crate) use report::ReportRow;
 pub(crate) use service::{OrderPage, Orders};

@@ -26,35 +26,35 @@ pub(crate) struct Rejected(pub u16);
 
 /// Renders a message in its receiver's protocol, and sends it once.
 #[async_trait]
-pub(crate) trait Courier: Send + Sync {
+pub(crate) trait Sender: Send + Sync {
     async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()>;
 }
 
 #[async_trait]
-impl Courier for Mailer {
+impl Sender for Mailer {
     async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()> {
-        let Notice::Letter(letter) = &message.notice else { anyhow::bail!("it is not a letter") };
-        self.send(&message.id, letter).await
+        let Notice::Email(email) = &message.notice else { anyhow::bail!("it is not a letter") };
+        self.send(&message.id, email).await
     }
 }
 
-pub(crate) struct Couriers {
-    pub webhooks: Arc<dyn Courier>,
+pub(crate) struct Senders {
+    pub webhooks: Arc<dyn Sender>,
     /// Without one, letters wait.
-    pub mail: Option<Arc<dyn Courier>>,
+    pub mail: Option<Arc<dyn Sender>>,
 }
 
 pub(crate) struct Outbox {
     store: Arc<Store>,
     clock: Clock,
-    couriers: Couriers,
+    senders: Senders,
     /// The receivers that this process is sending to.
     lanes: Busy<Receiver>,
 }
 
 impl Outbox {
-    pub fn new(store: Arc<Store>, clock: Clock, couriers: Couriers) -> Self {
-        Self { store, clock, couriers, lanes: Busy::new() }
+    pub fn new(store: Arc<Store>, clock: Clock, senders: Senders) -> Self {
+        Self { store, clock, senders, lanes: Busy::new() }
     }
 
     /// Gives each receiver a lane of its own, so that none waits for another.
@@ -62,16 +62,16 @@ impl Outbox {
         let platforms = self.store.read(move |db| db.due_platforms(now, 2 * MAX_LANES as u64)).await?;
         let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff];
         for to in ours.into_iter().chain(platforms.into_iter().map(Receiver::Platform)) {
-            let courier =
-                if to.is_mailed() { self.couriers.mail.as_ref() } else { Some(&self.couriers.webhooks) };
+            let sender =
+                if to.is_mailed() { self.senders.mail.as_ref() } else { Some(&self.senders.webhooks) };
             if (!matches!(to, Receiver::Platform(_)) || self.lanes.count() < MAX_LANES)
-                && let Some(courier) = courier.cloned()
+                && let Some(sender) = sender.cloned()
                 && let Some(lane) = self.lanes.enter(&to)
             {
                 let outbox = self.clone();
                 tokio::spawn(async move {
                     // A lane that fails gives its place up. The writer logs a failure of the store.
-                    while outbox.deliver_some(&*courier, to.clone()).await.unwrap_or(false) {}
+                    while outbox.deliver_some(&*sender, to.clone()).await.unwrap_or(false) {}
                     drop(lane);
                 });
             }
@@ -80,7 +80,7 @@ impl Outbox {
     }
 
     /// Returns whether any was delivered or rejected, so that the next for its order can follow.
-    async fn deliver_some(&self, courier: &dyn Courier, to: Receiver) -> store::Result<bool> {
+    async fn deliver_some(&self, sender: &dyn Sender, to: Receiver) -> store::Result<bool> {
         let at_once = match to {
             Receiver::Merchant => 64,
             Receiver::Platform(_) => 8,
@@ -88,17 +88,17 @@ impl Outbox {
         };
         let now = self.clock.now();
         let due = self.store.read(move |db| db.due_outgoing(now, &to, at_once)).await?;
-        Ok(try_join_all(due.into_iter().map(|message| self.deliver(courier, message))).await?.contains(&true))
+        Ok(try_join_all(due.into_iter().map(|message| self.deliver(sender, message))).await?.contains(&true))
     }
 
-    async fn deliver(&self, courier: &dyn Courier, message: Outgoing) -> store::Result<bool> {
+    async fn deliver(&self, sender: &dyn Sender, message: Outgoing) -> store::Result<bool> {
         // While one instance is sending, the others leave it alone. Each is longer than its courier's time limit.
         let claim = SignedDuration::from_secs(if message.to.is_mailed() { 30 } else { 10 });
         if !self.store.run(Claim(message.id.clone(), claim)).await? {
             return Ok(false);
         }
         let sent_at = self.clock.now();
-        let (outcome, tries) = (courier.deliver(&message).await, message.tries + 1);
+        let (outcome, tries) = (sender.deliver(&message).await, message.tries + 1);
         let to_merchant = message.to == Receiver::Merchant;
         let is_rejected = outcome.as_ref().is_err_and(|error| error.is::<Rejected>());
         let is_over = outcome.is_ok() || (!to_merchant && (is_rejected || tries >= TRIES));
@@ -166,7 +166,7 @@ impl Command for RecordTry {
 fn order_to_follow<'a>(to: &Receiver, notice: &'a Notice) -> Option<&'a Order> {
     let order = match (to, notice) {
         (Receiver::Platform(_), Notice::Order(_, order)) => order,
-        (_, Notice::Letter(letter)) => letter.to_buyer_of()?,
+        (_, Notice::Email(email)) => email.to_buyer_of()?,
         _ => return None,
     };
     Some(order).filter(|order| order.sale.amount().minor() > 0)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Orders;
 use crate::model::id::QuoteId;
-use crate::model::{Filter, Order, Portion, ReversalState};
+use crate::model::{AdjustmentState, Filter, Order, Portion};
 use crate::store::{self, Db};
 
 /// Amounts are minor units, with their tax.
@@ -34,8 +34,9 @@ pub(crate) struct ReportRow {
 #[derive(Deserialize)]
 struct Moved {
     quote_id: QuoteId,
-    reversal_id: Option<String>,
-    state: Option<ReversalState>,
+    #[serde(rename = "reversal_id")]
+    adjustment_id: Option<String>,
+    state: Option<AdjustmentState>,
     #[serde(default)]
     won_back: bool,
 }
@@ -118,12 +119,13 @@ fn add_page(
 
 /// What an entry moved, and whether that was to the merchant or away.
 fn movement(entry: &Entry, moved: &Moved, order: &Order) -> (i128, Vec<Portion>) {
-    let reversal = order.reversals.iter().find(|reversal| Some(&reversal.id) == moved.reversal_id.as_ref());
-    let reversed = || reversal.map(|reversal| order.portions_of(reversal)).unwrap_or_default();
+    let adjustment =
+        order.adjustments.iter().find(|adjustment| Some(&adjustment.id) == moved.adjustment_id.as_ref());
+    let reversed = || adjustment.map(|adjustment| order.portions_of(adjustment)).unwrap_or_default();
     match moved.state {
         _ if entry.is(EntryType::CheckoutCompleted) => (1, order.portions()),
         _ if moved.won_back || entry.is(EntryType::RefundReversed) => (1, reversed()),
-        Some(ReversalState::Done) => (-1, reversed()),
+        Some(AdjustmentState::Done) => (-1, reversed()),
         _ => (0, Vec::new()),
     }
 }

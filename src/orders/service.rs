@@ -6,7 +6,7 @@ use std::sync::Arc;
 use counterfoil_verify::ledger::Entry;
 use counterfoil_verify::text::quoted;
 
-use crate::backend::Merchant;
+use crate::backend::Backend;
 use crate::keys::Keyring;
 use crate::model::id::{OrderId, QuoteId};
 use crate::model::{Code, Filter, Order, OrderFilter, Refusal};
@@ -19,7 +19,7 @@ pub(crate) struct Orders {
     pub keyring: Arc<Keyring>,
     pub clock: Clock,
     pub refunds: Refunds,
-    pub merchant: Arc<dyn Merchant>,
+    pub backend: Arc<dyn Backend>,
 }
 
 pub(crate) struct OrderPage {
@@ -49,10 +49,11 @@ impl Orders {
 
     /// The name of the merchant's own system, if staff work on this order there.
     pub async fn kept_in(&self, order: &Order) -> store::Result<Option<&'static str>> {
-        let (Some(book), quote) = (self.merchant.order_book(), order.sale.attempt.quote_id.clone()) else {
+        let (Some(backend_orders), quote) = (self.backend.orders(), order.sale.attempt.quote_id.clone())
+        else {
             return Ok(None);
         };
-        Ok(self.store.read(move |db| db.live_booking(&quote)).await?.map(|_| book.name()))
+        Ok(self.store.read(move |db| db.live_backend_order(&quote)).await?.map(|_| backend_orders.name()))
     }
 
     pub async fn list(&self, filter: OrderFilter) -> Result<OrderPage, Refusal> {

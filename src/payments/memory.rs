@@ -163,7 +163,7 @@ impl Payments {
 fn known_through(db: &mut Db, job: &str) -> crate::store::Result<Option<Timestamp>> {
     let noted: Option<Timestamp> = db.job(job)?.map(|job| job.progress()).transpose()?.flatten();
     let through = noted.or(db.attempts_span()?.map(|(_, newest)| newest));
-    Ok(through.into_iter().chain(db.oldest_live_handoff()?).min())
+    Ok(through.into_iter().chain(db.oldest_live_hosted_payment()?).min())
 }
 
 fn first_entry_at(db: &mut Db) -> crate::store::Result<Option<Timestamp>> {

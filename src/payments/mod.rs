@@ -3,22 +3,22 @@
 //! `pay.rs` is the place to start. Nothing here knows what is being sold.
 
 mod account;
-mod handoff;
+mod adjustment;
+mod hosted_payment;
 mod lease;
 mod memory;
 mod memory_state;
 mod pay;
 mod polling;
 mod reconcile;
+mod record_outcome;
 mod recovery;
 mod refund;
 mod refund_plan;
 mod reserve;
 mod resolution;
-mod reversal;
 mod scan;
 mod service;
-mod settle;
 mod strays;
 mod unreported;
 

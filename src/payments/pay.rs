@@ -5,14 +5,14 @@ use super::reserve::{Join, Reserve, Reserved};
 use crate::authorize::{Approved, Repeat, Verdict};
 use crate::model::{AttemptRecord, Call, Charge, IdempotencyKey, PayResult, Refusal, Status};
 use crate::rail::Outcome;
-use crate::store::Hold;
+use crate::store::StockLimits;
 
 impl Payments {
     /// `key` is the call's idempotency key. An error means that this call has charged nothing.
     pub async fn pay(
         &self,
         verdict: Verdict,
-        hold: Hold,
+        hold: StockLimits,
         key: Option<IdempotencyKey>,
         call: &Call,
     ) -> Result<PayResult, Refusal> {
@@ -25,7 +25,7 @@ impl Payments {
     async fn pay_anew(
         &self,
         approved: Approved,
-        hold: Hold,
+        hold: StockLimits,
         key: Option<IdempotencyKey>,
         call: &Call,
     ) -> Result<PayResult, Refusal> {
@@ -35,7 +35,7 @@ impl Payments {
         match self.store.run(Reserve::new(approved, hold, holder, account, call)?).await?? {
             Reserved::New(attempt, charge) => {
                 let outcome = self.charge(&charge).await;
-                let result = self.settle(attempt, outcome.into(), call.clone(), true).await;
+                let result = self.record_outcome(attempt, outcome.into(), call.clone(), true).await;
                 drop(sending);
                 Ok(result)
             }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Payments;
 use crate::model::{Alert, RailMode};
-use crate::rail::REVERSAL_LOOK_BACK;
+use crate::rail::ADJUSTMENT_LOOK_BACK;
 use crate::store::{EndTurn, Job};
 use crate::util::clock;
 
@@ -37,7 +37,8 @@ impl Payments {
         };
         let span = self.store.read(|db| db.attempts_span()).await?;
         // With no payment that can still be refunded or disputed, there is nothing to read.
-        let outcome = match span.filter(|(_, newest)| *newest > clock::after(now, -2 * REVERSAL_LOOK_BACK)) {
+        let outcome = match span.filter(|(_, newest)| *newest > clock::after(now, -2 * ADJUSTMENT_LOOK_BACK))
+        {
             Some((first, _)) => turn(job.clone(), first).await.and_then(|(is_finished, progress)| {
                 job.set_progress(&progress)?;
                 Ok(is_finished)

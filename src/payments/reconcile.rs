@@ -12,8 +12,8 @@ use super::strays::{Finder, Standing};
 use super::unreported::TakeUnreported;
 use super::{Payments, StuckPayment};
 use crate::model::id::{AttemptId, PaymentId};
-use crate::model::{Alert, Call, Filter, RailMode, Reversal, Sale};
-use crate::rail::REVERSAL_LOOK_BACK;
+use crate::model::{Adjustment, Alert, Call, Filter, RailMode, Sale};
+use crate::rail::ADJUSTMENT_LOOK_BACK;
 use crate::store::{self, Db, Job};
 use crate::util::clock;
 
@@ -27,9 +27,9 @@ pub(crate) struct Reconciliation {
     pub missing_from_ledger: Vec<Unmatched>,
     pub missing_from_rail: Vec<Unmatched>,
     /// Refunds and chargebacks that this run put in the ledger, or that the running seller has since the last run.
-    pub recorded: Vec<Reversal>,
+    pub recorded: Vec<Adjustment>,
     /// Refunds that were asked for here and that the rail lacks, each with its `--id`.
-    pub unfinished_refunds: Vec<(String, Reversal)>,
+    pub unfinished_refunds: Vec<(String, Adjustment)>,
     pub stuck_payments: Vec<StuckPayment>,
 }
 
@@ -47,7 +47,7 @@ struct Completed {
     amount: u64,
 }
 
-/// The facts of a `handoff.opened` entry.
+/// The facts of a `hosted_payment.opened` entry.
 #[derive(Deserialize)]
 struct Opened {
     attempt_id: AttemptId,
@@ -64,7 +64,8 @@ struct Run {
     are_charges_read: bool,
     /// The payments on which both sides agree.
     agreed: BTreeSet<PaymentId>,
-    reversals: [Scan; 2],
+    #[serde(rename = "reversals")]
+    adjustments: [Scan; 2],
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -108,7 +109,7 @@ impl Payments {
                 // The overlap covers payments that were begun before the last run, and ended after it. The first run
                 // leaves older sales alone, since release 0.2 did not record which account they were paid into.
                 None => Run {
-                    reversals: [Scan::after(first_sale), Scan::after(first_sale)],
+                    adjustments: [Scan::after(first_sale), Scan::after(first_sale)],
                     ..self
                         .begin_run(clock::after(
                             through.unwrap_or(first_sale.max(clock::after(now, -DAY))),
@@ -168,9 +169,9 @@ impl Payments {
             report.missing_from_rail = self.sales_without_charge(run).await?;
             run.are_charges_read = true;
         }
-        let opened_since = clock::after(since, -REVERSAL_LOOK_BACK);
-        report.recorded = self.read_reversals(&mut run.reversals, opened_since, pages, call).await?;
-        Ok(run.reversals.iter().all(Scan::is_finished))
+        let opened_since = clock::after(since, -ADJUSTMENT_LOOK_BACK);
+        report.recorded = self.read_adjustments(&mut run.adjustments, opened_since, pages, call).await?;
+        Ok(run.adjustments.iter().all(Scan::is_finished))
     }
 
     /// Puts each on the list of alerts, and takes off it those that the rail has after all.

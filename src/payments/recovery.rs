@@ -10,11 +10,11 @@ use tokio_util::task::TaskTracker;
 use super::Payments;
 use super::account::check_same_account;
 use super::lease::Leaseholder;
+use super::record_outcome::RailAnswer;
 use super::scan::PAGES_A_TURN;
-use super::settle::Finding;
 use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{
-    Attempt, AttemptRecord, Call, Lease, PayResult, Payment, PaymentSearch, Pending, Refusal, Reversal,
+    Adjustment, Attempt, AttemptRecord, Call, Lease, PayResult, Payment, PaymentSearch, Pending, Refusal,
     Status,
 };
 use crate::rail::{Outcome, RailEvent, Search};
@@ -108,18 +108,18 @@ impl Payments {
         };
         let finding = self.inquire(&attempt, &pending, true).await;
         let call = repeat.unwrap_or_else(|| attempt.details.call.recovered());
-        Ok(self.settle(attempt, finding, call, false).await)
+        Ok(self.record_outcome(attempt, finding, call, false).await)
     }
 
     /// Finds out what became of a payment. Unless `may_send`, nothing is sent that could charge.
-    pub(super) async fn inquire(&self, attempt: &Attempt, pending: &Pending, may_send: bool) -> Finding {
+    pub(super) async fn inquire(&self, attempt: &Attempt, pending: &Pending, may_send: bool) -> RailAnswer {
         let charge = &pending.charge;
         if let Some(free) = charge.without_rail() {
             return Outcome::Paid(free).into();
         }
         if let Err(why) = check_same_account(&*self.rail, charge.mode, attempt.details.account.as_ref()).await
         {
-            return Finding { outcome: Outcome::unknown(why), search: pending.search.clone() };
+            return RailAnswer { outcome: Outcome::unknown(why), search: pending.search.clone() };
         }
         let age = self.clock.now().duration_since(attempt.at);
         // A reservation from the future was made under a wrong clock, so its true age is not known. And what a backup
@@ -154,7 +154,7 @@ impl Payments {
             }
             Err(why) => Outcome::Unknown { payment, why, resend: false },
         };
-        Finding { outcome: self.checked_for_refunds(outcome, charge.amount).await, search }
+        RailAnswer { outcome: self.checked_for_refunds(outcome, charge.amount).await, search }
     }
 
     /// Reads a few pages from `cursor`, and leaves it where the next turn should go on.
@@ -195,7 +195,7 @@ impl Payments {
     /// While a payment was unknown, someone may have refunded it at the rail. Then it must not become an order.
     pub(super) async fn unless_refunded(&self, payment: Payment, amount: Money) -> Outcome {
         match self.rail.refunds(&payment.id).await {
-            Ok(refunds) if Reversal::returned(&refunds) >= amount.minor() => {
+            Ok(refunds) if Adjustment::returned(&refunds) >= amount.minor() => {
                 Outcome::Returned { payment: payment.id, amount }
             }
             Ok(refunds)

@@ -6,9 +6,11 @@ use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 
 use super::account::check_same_account;
+use super::adjustment;
 use super::refund_plan::{CallOffSurplus, KeepUnlessSuperseded, PlanRefund, ResumeRefund};
-use super::reversal;
-use crate::model::{Alert, Call, Code, RefundRequest, Refusal, Reversal, ReversalName, ReversalState, Sale};
+use crate::model::{
+    Adjustment, AdjustmentName, AdjustmentState, Alert, Call, Code, RefundRequest, Refusal, Sale,
+};
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
 
@@ -41,9 +43,9 @@ impl Refunds {
     pub async fn resend(
         &self,
         sale: &Sale,
-        name: &ReversalName,
+        name: &AdjustmentName,
         call: &Call,
-    ) -> Result<Result<Reversal, RefundError>, Refusal> {
+    ) -> Result<Result<Adjustment, RefundError>, Refusal> {
         self.check_rail(sale).await?;
         match self.store.run(ResumeRefund(sale.attempt.id.clone(), name.clone())).await? {
             Some(refund) => self.send_planned(sale, refund, true, call).await,
@@ -55,7 +57,7 @@ impl Refunds {
     pub async fn resend_unattended(
         &self,
         sale: &Sale,
-        name: &ReversalName,
+        name: &AdjustmentName,
         asked_at: Timestamp,
         call: &Call,
     ) -> Result<Result<(), RefundError>, Refusal> {
@@ -80,7 +82,7 @@ impl Refunds {
         asked: &RefundRequest,
         id: &str,
         call: &Call,
-    ) -> Result<Result<Reversal, RefundError>, Refusal> {
+    ) -> Result<Result<Adjustment, RefundError>, Refusal> {
         self.check_rail(sale).await?;
         asked
             .amount
@@ -108,12 +110,14 @@ impl Refunds {
         call: &Call,
     ) -> store::Result<Result<(), RefundError>> {
         let (attempt, quote) = (sale.attempt.id.clone(), sale.attempt.quote_id.clone());
-        let (known, booking) =
-            self.store.read(move |db| Ok((db.reversals(&attempt)?, db.live_booking(&quote)?))).await?;
+        let (known, backend_order) = self
+            .store
+            .read(move |db| Ok((db.adjustments(&attempt)?, db.live_backend_order(&quote)?)))
+            .await?;
         let is_restored = self.store.restored_at() > Some(sale.attempt.at);
         let is_new = !is_restored && known.iter().all(|(name, _)| name.asked_id() != Some(id));
         let follows_another = is_new && known.iter().any(|(_, earlier)| earlier.withholds());
-        if !(is_restored || booking.is_some() || follows_another) {
+        if !(is_restored || backend_order.is_some() || follows_another) {
             return Ok(Ok(()));
         }
         Ok(self.catch_up(sale, call).await?.map_err(if is_new {
@@ -126,11 +130,11 @@ impl Refunds {
     /// Records the refunds that the rail has of a sale, or says why it could not be asked.
     pub async fn catch_up(&self, sale: &Sale, call: &Call) -> store::Result<Result<(), String>> {
         if sale.amount().minor() > 0 {
-            let made = match self.rail.refunds(&sale.settlement.payment).await {
+            let made = match self.rail.refunds(&sale.proof.payment).await {
                 Ok(made) => made,
                 Err(why) => return Ok(Err(why)),
             };
-            reversal::record_news(&self.store, made, call).await?;
+            adjustment::record_news(&self.store, made, call).await?;
             self.store.run(CallOffSurplus(sale.clone())).await?;
         }
         Ok(Ok(()))
@@ -142,14 +146,14 @@ impl Refunds {
         id: &str,
         asked: &RefundRequest,
         call: &Call,
-    ) -> Result<Result<Reversal, RefundError>, Refusal> {
+    ) -> Result<Result<Adjustment, RefundError>, Refusal> {
         // On disk before the rail hears of it, so that a crash cannot lead to a second one.
         let planned = match self
             .store
-            .run(PlanRefund { sale: sale.clone(), name: ReversalName::asked_for(id), asked: asked.clone() })
+            .run(PlanRefund { sale: sale.clone(), name: AdjustmentName::asked_for(id), asked: asked.clone() })
             .await?
         {
-            Ok(planned) if planned.state == ReversalState::Pending => planned,
+            Ok(planned) if planned.state == AdjustmentState::Pending => planned,
             Ok(done) => return Ok(Ok(done)),
             Err(why) => return Ok(Err(RefundError::Refused(why))),
         };
@@ -159,16 +163,16 @@ impl Refunds {
     async fn send_planned(
         &self,
         sale: &Sale,
-        planned: Reversal,
+        planned: Adjustment,
         is_resend: bool,
         call: &Call,
-    ) -> Result<Result<Reversal, RefundError>, Refusal> {
+    ) -> Result<Result<Adjustment, RefundError>, Refusal> {
         let key = planned.key.unwrap_or_default();
         let outcome =
             self.rail.refund(&Refund { key: &key, payment: &planned.payment, amount: planned.amount }).await;
         let recorded = self
             .store
-            .run(SettleRefund { sale: sale.clone(), key, outcome, is_resend, call: call.clone() })
+            .run(RecordRefundOutcome { sale: sale.clone(), key, outcome, is_resend, call: call.clone() })
             .await;
         recorded.map_err(|error| {
             Code::RefundUnknown.because(format!(
@@ -180,25 +184,25 @@ impl Refunds {
 }
 
 /// Another terminal may have sent the same refund meanwhile, so the store has the last word on how it ended.
-struct SettleRefund {
+struct RecordRefundOutcome {
     sale: Sale,
     key: String,
-    outcome: Result<Reversal, RefundError>,
+    outcome: Result<Adjustment, RefundError>,
     /// Whoever asked for the refund is no longer waiting, so a refusal must go on the list of alerts.
     is_resend: bool,
     call: Call,
 }
 
-impl Command for SettleRefund {
-    type Output = Result<Reversal, RefundError>;
+impl Command for RecordRefundOutcome {
+    type Output = Result<Adjustment, RefundError>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         if let Ok(made) = &self.outcome {
-            reversal::record(tx, &self.call, &self.sale, made)?;
+            adjustment::record(tx, &self.call, &self.sale, made)?;
         }
         let attempt = &self.sale.attempt.id;
         let stored =
-            tx.reversals(attempt)?.into_iter().find(|(_, known)| known.key.as_ref() == Some(&self.key));
+            tx.adjustments(attempt)?.into_iter().find(|(_, known)| known.key.as_ref() == Some(&self.key));
         if let (Some((_, known)), Err(RefundError::Refused(why) | RefundError::KeyUsedUp(why))) = (&stored, &self.outcome)
             && self.is_resend
             && known.is_unanswered()
@@ -214,15 +218,19 @@ impl Command for SettleRefund {
                 return Ok(Err(RefundError::Unknown(why.clone())));
             }
             (Some((name, known)), Err(RefundError::NotTaken(_) | RefundError::Refused(_))) => {
-                tx.put_reversal(attempt, &name, &Reversal { state: ReversalState::Void, ..known })?;
+                tx.put_adjustment(
+                    attempt,
+                    &name,
+                    &Adjustment { state: AdjustmentState::FailedOrWon, ..known },
+                )?;
             }
             // Only now can no other terminal get through under this key, so only now may the refund have another.
             (Some((name, known)), Err(RefundError::KeyUsedUp(_))) => {
-                tx.drop_reversal(attempt, &name)?;
-                tx.put_reversal(
+                tx.drop_adjustment(attempt, &name)?;
+                tx.put_adjustment(
                     attempt,
-                    &ReversalName::refused(&self.key),
-                    &Reversal { state: ReversalState::Void, ..known },
+                    &AdjustmentName::refused(&self.key),
+                    &Adjustment { state: AdjustmentState::FailedOrWon, ..known },
                 )?;
             }
             _ => {}

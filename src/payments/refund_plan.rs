@@ -9,15 +9,15 @@ use jiff::Timestamp;
 
 use crate::model::id::AttemptId;
 use crate::model::{
-    Alert, LineProgress, Order, Portion, RefundPurpose, RefundRequest, Reversal, ReversalKind, ReversalName,
-    ReversalState, Sale,
+    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, Alert, LineProgress, Order, Portion,
+    RefundPurpose, RefundRequest, Sale,
 };
 use crate::store::{self, Command, Tx};
 
 /// It gives the refund that `name` stands for, or why there can be none.
 pub(super) struct PlanRefund {
     pub sale: Sale,
-    pub name: ReversalName,
+    pub name: AdjustmentName,
     pub asked: RefundRequest,
 }
 
@@ -31,10 +31,10 @@ impl PlanRefund {
     }
 
     /// A rail repeats its answer for a key, so a key whose refund failed or was refused for good is followed by a new one.
-    fn unused_key(&self, known: &[(ReversalName, Reversal)]) -> Option<String> {
+    fn unused_key(&self, known: &[(AdjustmentName, Adjustment)]) -> Option<String> {
         let stem = self.key_stem();
         let mut keys = std::iter::once(stem.clone()).chain((1..).map(|number| format!("{stem}-{number}")));
-        let used: HashSet<_> = known.iter().filter_map(|(_, reversal)| reversal.key.as_ref()).collect();
+        let used: HashSet<_> = known.iter().filter_map(|(_, adjustment)| adjustment.key.as_ref()).collect();
         keys.find(|key| !used.contains(key))
     }
 
@@ -86,9 +86,9 @@ impl PlanRefund {
     fn again(
         &self,
         tx: &mut Tx,
-        (name, earlier): &(ReversalName, Reversal),
+        (name, earlier): &(AdjustmentName, Adjustment),
         left: Money,
-    ) -> store::Result<Result<Reversal, String>> {
+    ) -> store::Result<Result<Adjustment, String>> {
         let amount = earlier.amount;
         let is_for_the_rest = self.asked.amount.is_none() && self.asked.lines.is_empty();
         let differs = self.asked.amount.is_some_and(|asked| asked != amount.minor())
@@ -97,12 +97,12 @@ impl PlanRefund {
             _ if differs && (!is_for_the_rest || self.asked.restock) => {
                 Err(format!("that id is a refund of {amount}; give another --id or Idempotency-Key"))
             }
-            ReversalState::Done if is_for_the_rest && left.minor() > 0 => Err(format!(
+            AdjustmentState::Done if is_for_the_rest && left.minor() > 0 => Err(format!(
                 "this has refunded {amount} already, and {left} is left; give another --id or Idempotency-Key to refund that"
             )),
             _ if earlier.id.is_empty() => {
-                let resumed = Reversal { is_resumed: true, ..earlier.clone() };
-                tx.put_reversal(&self.sale.attempt.id, name, &resumed).map(|()| Ok(resumed))?
+                let resumed = Adjustment { is_resumed: true, ..earlier.clone() };
+                tx.put_adjustment(&self.sale.attempt.id, name, &resumed).map(|()| Ok(resumed))?
             }
             _ => Ok(earlier.clone()),
         })
@@ -110,19 +110,19 @@ impl PlanRefund {
 }
 
 impl Command for PlanRefund {
-    type Output = Result<Reversal, String>;
+    type Output = Result<Adjustment, String>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let (attempt, paid, stem) = (&self.sale.attempt.id, self.sale.amount(), self.key_stem());
-        let known = tx.reversals(attempt)?;
-        let withheld = || known.iter().filter(|(_, reversal)| reversal.withholds());
+        let known = tx.adjustments(attempt)?;
+        let withheld = || known.iter().filter(|(_, adjustment)| adjustment.withholds());
         let allowed = allowance(tx, &self.sale)?;
         let left = allowed
             .unwrap_or(paid.minor())
-            .saturating_sub(withheld().map(|(_, reversal)| reversal.amount.minor()).sum());
+            .saturating_sub(withheld().map(|(_, adjustment)| adjustment.amount.minor()).sum());
         let left = Money::new(left, paid.currency()).map_err(store::failed)?;
-        let is_this = |(name, reversal): &&(ReversalName, Reversal)| {
-            *name == self.name || reversal.key.as_ref().is_some_and(|key| key.starts_with(&stem))
+        let is_this = |(name, adjustment): &&(AdjustmentName, Adjustment)| {
+            *name == self.name || adjustment.key.as_ref().is_some_and(|key| key.starts_with(&stem))
         };
         if let Some(earlier) = withheld().find(is_this) {
             return self.again(tx, earlier, left);
@@ -147,40 +147,40 @@ impl Command for PlanRefund {
         let mut key = self.unused_key(&known);
         match known.iter().find(|(name, _)| *name == self.name) {
             Some((name, failed)) if !failed.id.is_empty() => {
-                tx.rename_reversal(attempt, name, &ReversalName::at_the_rail(&failed.id))?
+                tx.rename_adjustment(attempt, name, &AdjustmentName::at_the_rail(&failed.id))?
             }
             // Under its old key, a sending that did get through is found and not repeated.
             Some((_, unsent)) if unsent.amount == amount => key.clone_from(&unsent.key),
-            Some((name, Reversal { key: Some(old), .. })) => {
-                tx.rename_reversal(attempt, name, &ReversalName::refused(old))?
+            Some((name, Adjustment { key: Some(old), .. })) => {
+                tx.rename_adjustment(attempt, name, &AdjustmentName::refused(old))?
             }
             _ => {}
         }
-        let (payment, state) = (self.sale.settlement.payment.clone(), ReversalState::Pending);
-        let planned = Reversal {
+        let (payment, state) = (self.sale.proof.payment.clone(), AdjustmentState::Pending);
+        let planned = Adjustment {
             purpose,
             portions,
-            ..Reversal::new(ReversalKind::Refund, String::new(), key, payment, amount, state)
+            ..Adjustment::new(AdjustmentKind::Refund, String::new(), key, payment, amount, state)
         };
-        tx.put_reversal(attempt, &self.name, &planned).map(|()| Ok(planned))
+        tx.put_adjustment(attempt, &self.name, &planned).map(|()| Ok(planned))
     }
 }
 
 /// Gives the refund of that name, if it is still unanswered, and notes that it is about to be sent again.
-pub(super) struct ResumeRefund(pub AttemptId, pub ReversalName);
+pub(super) struct ResumeRefund(pub AttemptId, pub AdjustmentName);
 
 impl Command for ResumeRefund {
-    type Output = Option<Reversal>;
+    type Output = Option<Adjustment>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let Self(attempt, wanted) = self;
         let found = tx
-            .reversals(attempt)?
+            .adjustments(attempt)?
             .into_iter()
             .find(|(name, refund)| name == wanted && refund.is_unanswered());
         let Some((_, refund)) = found else { return Ok(None) };
-        let resumed = Reversal { is_resumed: true, ..refund };
-        tx.put_reversal(attempt, wanted, &resumed).map(|()| Some(resumed))
+        let resumed = Adjustment { is_resumed: true, ..refund };
+        tx.put_adjustment(attempt, wanted, &resumed).map(|()| Some(resumed))
     }
 }
 
@@ -188,7 +188,7 @@ impl Command for ResumeRefund {
 /// whether the refund is still to be sent.
 pub(super) struct KeepUnlessSuperseded {
     pub sale: Sale,
-    pub name: ReversalName,
+    pub name: AdjustmentName,
     pub asked_at: Timestamp,
 }
 
@@ -200,14 +200,14 @@ impl Command for KeepUnlessSuperseded {
         let Some((name, refund)) = order.unanswered.iter().find(|(name, _)| *name == self.name) else {
             return Ok(false);
         };
-        let is_by_hand = |made: &Reversal| made.kind == ReversalKind::Refund && made.key.is_none();
+        let is_by_hand = |made: &Adjustment| made.kind == AdjustmentKind::Refund && made.key.is_none();
         if !order.withholding().any(|made| is_by_hand(made) && made.seen_at >= Some(self.asked_at)) {
             return Ok(true);
         }
-        tx.put_reversal(
+        tx.put_adjustment(
             &self.sale.attempt.id,
             name,
-            &Reversal { state: ReversalState::Void, ..refund.clone() },
+            &Adjustment { state: AdjustmentState::FailedOrWon, ..refund.clone() },
         )?;
         // Whatever is left of a canceled order is refunded in any case.
         if !order.is_canceled() {
@@ -231,10 +231,10 @@ impl Command for CallOffSurplus {
         for (name, unanswered) in order.unanswered.into_iter().rev() {
             if surplus > 0 {
                 surplus = surplus.saturating_sub(unanswered.amount.minor());
-                tx.put_reversal(
+                tx.put_adjustment(
                     &sale.attempt.id,
                     &name,
-                    &Reversal { state: ReversalState::Void, ..unanswered },
+                    &Adjustment { state: AdjustmentState::FailedOrWon, ..unanswered },
                 )?;
             }
         }
@@ -244,5 +244,7 @@ impl Command for CallOffSurplus {
 
 /// Where staff refund in their own system, what they have refunded there is all that may be paid.
 fn allowance(tx: &mut Tx, sale: &Sale) -> store::Result<Option<u64>> {
-    Ok(tx.booking_of(&sale.attempt.quote_id)?.map(|booking| booking.refunded.min(sale.amount().minor())))
+    Ok(tx
+        .backend_order_of(&sale.attempt.quote_id)?
+        .map(|backend_order| backend_order.refunded.min(sale.amount().minor())))
 }

@@ -12,11 +12,11 @@ use crate::model::id::AccountId;
 use crate::model::{
     Attempt, AttemptDetails, Call, Charge, Event, Fulfillment, Grant, IdempotencyKey, Refusal,
 };
-use crate::store::{self, Command, Hold, NewAttempt, StoredText, Tx};
+use crate::store::{self, Command, NewAttempt, StockLimits, StoredText, Tx};
 
 pub(super) struct Reserve {
     approved: Approved,
-    hold: Hold,
+    hold: StockLimits,
     holder: Leaseholder,
     details: Arc<AttemptDetails>,
     evidence: EncodedEvidence,
@@ -37,7 +37,7 @@ pub(super) enum Reserved {
 impl Reserve {
     pub fn new(
         approved: Approved,
-        hold: Hold,
+        hold: StockLimits,
         holder: Leaseholder,
         account: Option<AccountId>,
         call: &Call,

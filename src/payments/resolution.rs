@@ -6,9 +6,11 @@ use counterfoil_verify::text::quoted;
 use serde::Serialize;
 
 use super::Payments;
-use super::settle::Finding;
+use super::record_outcome::RailAnswer;
 use crate::model::id::{AttemptId, OrderId, PaymentId, QuoteId};
-use crate::model::{Attempt, AttemptRecord, Call, Code, Pending, Refusal, Reversal, ReversalState, Status};
+use crate::model::{
+    Adjustment, AdjustmentState, Attempt, AttemptRecord, Call, Code, Pending, Refusal, Status,
+};
 use crate::rail::{Outcome, Refund};
 use crate::store;
 
@@ -82,7 +84,7 @@ impl Payments {
                 quoted(name)
             ))
         })?;
-        let Finding { outcome, search } = self.inquire(&attempt, &pending, false).await;
+        let RailAnswer { outcome, search } = self.inquire(&attempt, &pending, false).await;
         let outcome = match outcome {
             // No real money can have moved on a test rail, and this seller can no longer ask it.
             _ if attempt.details.rail != self.rail.mode() && !attempt.details.rail.is_live() => {
@@ -102,9 +104,9 @@ impl Payments {
         };
         let returned = if let Outcome::Returned { amount, .. } = outcome { Some(amount) } else { None };
         let (id, mut call) = (attempt.id.clone(), attempt.details.call.recovered());
-        (call.facts.operation, call.facts.door) = (by.facts.operation.clone(), by.facts.door.clone());
+        (call.facts.operation, call.facts.protocol) = (by.facts.operation.clone(), by.facts.protocol.clone());
         call.facts.operator.clone_from(&by.facts.operator);
-        self.settle(attempt, Finding { outcome, search }, call, false).await;
+        self.record_outcome(attempt, RailAnswer { outcome, search }, call, false).await;
         let ended = self.store.read(move |db| db.attempt(&id)).await?;
         Ok(match ended.status {
             Status::Paid(_) => Resolution::Paid(ended.attempt.quote_id.order()),
@@ -118,19 +120,19 @@ impl Payments {
     /// Succeeds once all of `taken` has gone back. The rail's own list is the record, so this is safe to repeat.
     async fn give_back(&self, attempt: &AttemptId, payment: &PaymentId, taken: Money) -> Result<(), String> {
         let (refunds, pending) = (self.rail.refunds(payment).await?, || "its refund is pending".to_owned());
-        let left = taken.minor().saturating_sub(Reversal::returned(&refunds));
+        let left = taken.minor().saturating_sub(Adjustment::returned(&refunds));
         if left == 0 {
             return Ok(());
         }
-        if refunds.iter().any(|refund| refund.state == ReversalState::Pending) {
+        if refunds.iter().any(|refund| refund.state == AdjustmentState::Pending) {
             return Err(pending());
         }
         let amount = Money::new(left, taken.currency()).map_err(|error| error.to_string())?;
         let key = format!("{attempt}-refund-{}", refunds.len());
         match self.rail.refund(&Refund { key: &key, payment, amount }).await.map(|refund| refund.state) {
-            Ok(ReversalState::Done) => Ok(()),
-            Ok(ReversalState::Pending) => Err(pending()),
-            Ok(ReversalState::Void) => Err("its refund failed".into()),
+            Ok(AdjustmentState::Done) => Ok(()),
+            Ok(AdjustmentState::Pending) => Err(pending()),
+            Ok(AdjustmentState::FailedOrWon) => Err("its refund failed".into()),
             Err(error) => Err(error.into_reason()),
         }
     }

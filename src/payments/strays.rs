@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Payments;
 use crate::model::id::PaymentId;
-use crate::model::{Alert, Filter, PAGE_LIFE, Reversal, Status, StrayPayment};
+use crate::model::{Adjustment, Alert, Filter, PAGE_LIFE, Status, StrayPayment};
 use crate::rail::{PaymentLabel, RailCharge};
 use crate::store::{self, Command, Db, Tx};
 
@@ -46,7 +46,7 @@ fn record_of(db: &mut Db, charge: &RailCharge, label: &PaymentLabel) -> store::R
     let attempt = db.find_attempt(&label.attempt)?;
     let has_attempt = attempt.is_some();
     match attempt.map(|found| (found.status, Some(found.attempt.details.amount) == charge.amount)) {
-        Some((Status::Paid(settlement), true)) if settlement.payment == charge.id => {
+        Some((Status::Paid(proof), true)) if proof.payment == charge.id => {
             return Ok(Record::Known(Standing::Sale));
         }
         Some((Status::Reserved(_), _)) => return Ok(Record::Known(Standing::Unsettled)),
@@ -55,10 +55,12 @@ fn record_of(db: &mut Db, charge: &RailCharge, label: &PaymentLabel) -> store::R
     if let Some((_, is_open)) = db.stray(&charge.id)? {
         return Ok(Record::Known(if is_open { Standing::Stray } else { Standing::Closed }));
     }
-    Ok(match db.handoff(&label.attempt)? {
+    Ok(match db.hosted_payment(&label.attempt)? {
         // A seller stores its attempt before it captures.
         _ if !has_attempt && label.is_captured_by_seller => Record::Forgotten,
-        Some(handoff) if !handoff.is_over() && handoff.page.is_some() => Record::Known(Standing::Unsettled),
+        Some(hosted_payment) if !hosted_payment.is_over() && hosted_payment.page.is_some() => {
+            Record::Known(Standing::Unsettled)
+        }
         None if !has_attempt => Record::Forgotten,
         _ => Record::NoSale,
     })
@@ -105,7 +107,7 @@ impl Payments {
     async fn is_refunded(&self, stray: &StrayPayment) -> anyhow::Result<bool> {
         let Some(amount) = stray.amount.filter(|_| stray.is_captured) else { return Ok(false) };
         let refunds = self.rail.refunds(&stray.payment).await.map_err(anyhow::Error::msg)?;
-        Ok(Reversal::returned(&refunds) >= amount.minor())
+        Ok(Adjustment::returned(&refunds) >= amount.minor())
     }
 
     /// One turn of the job.

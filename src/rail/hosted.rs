@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Priority;
 use crate::model::id::{AttemptId, PaymentId, SellerId};
-use crate::model::{Handoff, HostedPage, Released, Seller};
+use crate::model::{HostedPage, HostedPayment, Released, Seller};
 
 #[derive(Clone)]
 pub(crate) enum PageState {
@@ -33,7 +33,7 @@ pub(crate) trait HostedPages: Send + Sync {
     /// For one hand-off, any number of calls give the same page.
     async fn open_page(
         &self,
-        handoff: &Handoff,
+        hosted_payment: &HostedPayment,
         seller: &Seller,
         id: &SellerId,
     ) -> Result<HostedPage, PageError>;

@@ -13,7 +13,7 @@ use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 
 use crate::model::id::{AccountId, AttemptId, PaymentId, QuoteId, SellerId};
-use crate::model::{Cart, Charge, Payment, PricedCart, RailMode, Reversal, ReversalKind};
+use crate::model::{Adjustment, AdjustmentKind, Cart, Charge, Payment, PricedCart, RailMode};
 
 pub(crate) use hosted::{HostedPages, PageError, PageState};
 pub(crate) use priority::Priority;
@@ -21,7 +21,7 @@ pub(crate) use simulated::Simulation;
 pub(crate) use stripe::{Rehearsal, Stripe, StripeEvents};
 
 /// A refund can fail, and a dispute end, this long after it was opened.
-pub(crate) const REVERSAL_LOOK_BACK: jiff::SignedDuration = jiff::SignedDuration::from_hours(180 * 24);
+pub(crate) const ADJUSTMENT_LOOK_BACK: jiff::SignedDuration = jiff::SignedDuration::from_hours(180 * 24);
 
 /// What the seller wants charged.
 pub(crate) struct ChargeRequest<'a> {
@@ -167,7 +167,7 @@ pub(crate) struct PaymentLabel {
 pub(crate) enum RailEvent {
     /// An attempt's payment, or its payment page.
     Payment(AttemptId, Option<PaymentId>),
-    Reversals(PaymentId),
+    Adjustments(PaymentId),
     /// A thin event gives only its object's path, which [`Rail::expand`] reads.
     Thin(String),
 }
@@ -202,22 +202,22 @@ pub(crate) trait Rail: HostedPages {
     async fn release(&self, payment: &PaymentId) -> Result<bool, String>;
 
     /// Under one key, any number of calls refund at most once, however far apart.
-    async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError>;
+    async fn refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError>;
 
-    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
+    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String>;
 
-    async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String>;
+    async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String>;
 
     /// Fills the empty fields of a dispute's draft. It never overwrites what a person wrote there, and never submits.
     async fn stage_evidence(&self, dispute: &str, evidence: &DisputeEvidence) -> Result<(), String>;
 
     /// The whole account's refunds, or its disputes, that were opened since a time.
-    async fn reversals(
+    async fn adjustments(
         &self,
-        kind: ReversalKind,
+        kind: AdjustmentKind,
         since: Timestamp,
         after: Option<&str>,
-    ) -> Result<Page<Reversal>, String>;
+    ) -> Result<Page<Adjustment>, String>;
 
     /// The whole account's payments that were begun since a time.
     async fn charges(&self, since: Timestamp, after: Option<&str>) -> Result<Page<RailCharge>, String>;

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::model::id::{AccountId, AttemptId, PaymentId, SellerId};
 use crate::model::{
-    Charge, Handoff, HostedPage, Payment, RailMode, Released, Reversal, ReversalKind, ReversalState, Seller,
+    Adjustment, AdjustmentKind, AdjustmentState, Charge, HostedPage, HostedPayment, Payment, RailMode,
+    Released, Seller,
 };
 
 /// The instrument id that is always declined.
@@ -35,13 +36,13 @@ impl Simulation {
 impl HostedPages for Simulation {
     async fn open_page(
         &self,
-        handoff: &Handoff,
+        hosted_payment: &HostedPayment,
         seller: &Seller,
         _: &SellerId,
     ) -> Result<HostedPage, PageError> {
-        let url = format!("{}/test", handoff.return_url(&seller.public_url)).parse();
+        let url = format!("{}/test", hosted_payment.return_url(&seller.public_url)).parse();
         Ok(HostedPage {
-            id: handoff.id.to_string(),
+            id: hosted_payment.id.to_string(),
             url: url.map_err(|error: url::ParseError| PageError::Failed(error.to_string()))?,
         })
     }
@@ -116,24 +117,24 @@ impl Rail for Simulation {
         Ok(true)
     }
 
-    async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
+    async fn refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError> {
         let (id, key) = (format!("re_sim_{}", refund.key.replace('-', "")), Some(refund.key.into()));
-        Ok(Reversal::new(
-            ReversalKind::Refund,
+        Ok(Adjustment::new(
+            AdjustmentKind::Refund,
             id,
             key,
             refund.payment.clone(),
             refund.amount,
-            ReversalState::Done,
+            AdjustmentState::Done,
         ))
     }
 
-    async fn refunds(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
+    async fn refunds(&self, _: &PaymentId) -> Result<Vec<Adjustment>, String> {
         // It keeps no books, and nothing is refunded there behind the seller's back.
         Ok(Vec::new())
     }
 
-    async fn disputes(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
+    async fn disputes(&self, _: &PaymentId) -> Result<Vec<Adjustment>, String> {
         Ok(Vec::new())
     }
 
@@ -141,12 +142,12 @@ impl Rail for Simulation {
         Err("the simulation rail has no disputes".into())
     }
 
-    async fn reversals(
+    async fn adjustments(
         &self,
-        _: ReversalKind,
+        _: AdjustmentKind,
         _: Timestamp,
         _: Option<&str>,
-    ) -> Result<Page<Reversal>, String> {
+    ) -> Result<Page<Adjustment>, String> {
         Ok(Page { items: Vec::new(), next: None })
     }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::service::no_such_session;
 use super::{Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::authorize::{
-    Authorization, Caller, Chains, OfferSource, PlatformKeys, PresentedPair, ReleasedToken,
+    Caller, Chains, OfferSource, PlatformKeys, PresentedAuthorization, PresentedPair, ReleasedToken,
 };
 use crate::model::{
     Call, Cart, Code, Destination, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
@@ -45,7 +45,7 @@ pub(crate) struct Credential<'a> {
 struct SessionOffer<'a, P> {
     shop: &'a Shop,
     shopper: &'a Shopper,
-    door: &'a P,
+    protocol: &'a P,
     /// At today's terms, which are stored only once they are reserved or refused as `price_changed`.
     session: &'a Session,
     stored_version: u64,
@@ -60,7 +60,7 @@ impl Shop {
         &self,
         completion: &Completion<'_>,
         shopper: &Shopper,
-        door: &impl Presenter,
+        protocol: &impl Presenter,
         call: &mut Call,
     ) -> Result<Reply, SessionRefusal> {
         let (mut stored, earlier) = match self.find(completion.id, shopper).await? {
@@ -68,7 +68,7 @@ impl Shop {
             (stored, earlier) => (stored.ok_or_else(no_such_session)?, earlier),
         };
         stored.describe(call);
-        door.admit(stored.cart.lines.len())?;
+        protocol.admit(stored.cart.lines.len())?;
         self.check_not_being_held(&stored).await?;
         if let Some(billing) = completion.billing.as_ref().filter(|billing| billing.address_country.is_some())
             && stored.state_at(self.clock.now()) == SessionState::Open
@@ -90,7 +90,7 @@ impl Shop {
                 let offer = SessionOffer {
                     shop: self,
                     shopper,
-                    door,
+                    protocol,
                     session: &session,
                     stored_version,
                     is_repriced,
@@ -152,10 +152,12 @@ fn check_4_exactly_one_authorization<'a>(
     completion: &Completion<'a>,
     session: &Session,
     shopper: &'a Shopper,
-) -> Result<Authorization<'a>, Refusal> {
+) -> Result<PresentedAuthorization<'a>, Refusal> {
     let (required, total) = (|why: &str| Err(Code::MandateRequired.because(why)), session.priced.total());
     match (completion.checkout_mandate, shopper.identity.as_ref().zip(shopper.cap_without_ap2)) {
-        (Some(checkout), _) => presented(checkout, completion, session, shopper).map(Authorization::Ap2),
+        (Some(checkout), _) => {
+            presented(checkout, completion, session, shopper).map(PresentedAuthorization::Ap2)
+        }
         _ if session.is_locked || shopper.uses_ap2 => {
             required("AP2 was negotiated for this checkout, so it needs mandates.")
         }
@@ -169,7 +171,7 @@ fn check_4_exactly_one_authorization<'a>(
                 chargeable.map(|id| Instrument { id, kind: instrument.kind.0, details: Default::default() })
             };
             let instrument = (total > 0).then(instrument).transpose()?;
-            Ok(Authorization::Platform(
+            Ok(PresentedAuthorization::Platform(
                 PlatformAuthorization { profile_url: profile_url.to_string(), cap },
                 instrument,
             ))
@@ -187,7 +189,7 @@ fn presented<'a>(
         (Some(payment), _) if session.priced.total() == 0 => (payment, None),
         (_, Err(refusal)) => return Err(refusal),
         (Some(payment), Ok(Credential { instrument_id, token, chargeable, .. })) if token != payment => {
-            let is_from_listed_platform = shopper.listing.is_some();
+            let is_from_listed_platform = shopper.listed_platform.is_some();
             (payment, Some(ReleasedToken { instrument_id, token: chargeable?, is_from_listed_platform }))
         }
         // UCP leaves the type to the handler, and every chain has a ~.
@@ -200,12 +202,12 @@ fn presented<'a>(
             ));
         }
     };
-    let listing = shopper.listing.as_ref();
+    let listed_platform = shopper.listed_platform.as_ref();
     let owner = shopper.identity.as_ref().filter(|platform| session.owner.as_ref() == Some(platform));
-    let keys = listing.and_then(|listing| listing.mandate_keys.as_ref());
+    let keys = listed_platform.and_then(|listed_platform| listed_platform.mandate_keys.as_ref());
     Ok(PresentedPair {
         chains: Chains { checkout, payment },
-        caller_key: listing.and_then(|listing| listing.signing_key),
+        caller_key: listed_platform.and_then(|listed_platform| listed_platform.signing_key),
         needs_an_agent: false,
         platform: owner.zip(keys).map(|(profile_url, keys)| PlatformKeys { profile_url, keys }),
         token,
@@ -219,7 +221,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
         let session = self.session;
         let checkout = match in_mandate {
             Some(jwt) => self.shop.own_checkout(jwt).await?,
-            None => self.door.sign(session)?,
+            None => self.protocol.sign(session)?,
         };
         if !session.id.is(checkout.id()) {
             return Err(Code::MandateQuoteMismatch
@@ -232,7 +234,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             taken: session.priced.taken(),
             code: session.priced.code(),
             customer_code: session.priced.code().and_then(|code| session.cart.customer_code(&code)),
-            handoff: None,
+            hosted_payment: None,
             instrument: self.instrument.cloned().map(Box::new),
         };
         Ok(Some(Offer {
@@ -258,7 +260,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             );
         }
         if self.has_mandate
-            && let Some(name) = self.door.changed_term(session, &offer.checkout)?
+            && let Some(name) = self.protocol.changed_term(session, &offer.checkout)?
         {
             let why = format!(
                 "The checkout has changed in its {name} since the mandate was made; expected the checkout as it now stands."

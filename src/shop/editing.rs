@@ -42,7 +42,7 @@ impl Shop {
         &self,
         edit: &Edit<'_>,
         shopper: &Shopper,
-        door: &impl Presenter,
+        protocol: &impl Presenter,
         call: &mut Call,
     ) -> Result<Reply, SessionRefusal> {
         if let Edit::Create(request)
@@ -50,10 +50,10 @@ impl Shop {
         | Edit::CreateCart(request)
         | Edit::UpdateCart(_, request) = edit
         {
-            door.admit(request.lines.len())?;
+            protocol.admit(request.lines.len())?;
         }
         for _ in 0..TRIES {
-            match self.try_edit(edit, shopper, door, call).await {
+            match self.try_edit(edit, shopper, protocol, call).await {
                 Ok(Some(reply)) => return Ok(reply),
                 Ok(None) => {}
                 Err(refusal) => return self.answer_with(refusal, None, None, shopper, call).await,
@@ -66,7 +66,7 @@ impl Shop {
         &self,
         edit: &Edit<'_>,
         shopper: &Shopper,
-        door: &impl Presenter,
+        protocol: &impl Presenter,
         call: &Call,
     ) -> Result<Option<Reply>, SessionRefusal> {
         let (stored, earlier) = match edit {
@@ -96,7 +96,7 @@ impl Shop {
             (_, None) => return Err(no_such_cart().into()),
             (Edit::CheckOut(..), Some(made)) if !made.is_only_a_cart => (made, Change::Nothing),
             (Edit::CheckOut(_, request), Some(stored)) => {
-                door.admit(stored.cart.lines.len())?;
+                protocol.admit(stored.cart.lines.len())?;
                 (self.check_out(self.open(stored)?, request, shopper).await?, Change::Amend)
             }
             (Edit::Update(_, request), Some(stored)) => {
@@ -110,8 +110,8 @@ impl Shop {
             }
             (Edit::Cancel(_) | Edit::CancelCart(_), Some(stored)) => canceled(self.open(stored)?),
         };
-        door.admit_storing(&session)?;
-        let (reply, mut call) = (door.render(&session)?, call.clone());
+        protocol.admit_storing(&session)?;
+        let (reply, mut call) = (protocol.render(&session)?, call.clone());
         session.describe(&mut call);
         Ok(self.store.run(SaveEdit { session, change, reply, key: shopper.key, call }).await??)
     }
@@ -120,16 +120,16 @@ impl Shop {
     pub async fn create_for_a_person(
         &self,
         request: &CartRequest,
-        door: &impl CheckoutSigner,
+        protocol: &impl CheckoutSigner,
         call: &mut Call,
     ) -> Result<Session, Refusal> {
         let nobody = Shopper {
             identity: None,
             host: None,
             cap_without_ap2: None,
-            listing: None,
+            listed_platform: None,
             uses_ap2: false,
-            channel: door.default_channel(),
+            channel: protocol.default_channel(),
             key: None,
         };
         let session = self.create(request, &nobody, call).await?;
@@ -308,7 +308,7 @@ impl Command for SaveEdit {
         };
         if matches!(self.change, Change::Replace | Change::Amend | Change::Cancel) {
             // A page that a person has open is now for something else.
-            tx.poll_handoff_at(quote, tx.now)?;
+            tx.poll_hosted_payment_at(quote, tx.now)?;
         }
         tx.append(&self.call, &event)?;
         self.key.iter().try_for_each(|key| tx.remember_reply(key, quote, &self.reply))?;

@@ -4,12 +4,13 @@ use jiff::SignedDuration;
 
 use super::Shop;
 use crate::authorize::Verdict;
-use crate::backend::OrderBook;
-use crate::model::id::BookingId;
+use crate::backend::BackendOrders;
+use crate::model::id::BackendOrderId;
 use crate::model::{
-    Alert, Booking, BookingState, Call, Code, IdempotencyKey, PayResult, Refusal, Session, SessionState,
+    Alert, BackendOrder, BackendOrderState, Call, Code, IdempotencyKey, PayResult, Refusal, Session,
+    SessionState,
 };
-use crate::store::{self, Command, Hold, Tx};
+use crate::store::{self, Command, StockLimits, Tx};
 use crate::util::clock;
 
 impl Shop {
@@ -22,60 +23,72 @@ impl Shop {
         call: &Call,
     ) -> Result<PayResult, Refusal> {
         if let Verdict::Repeat(_) = verdict {
-            return self.payments.pay(verdict, Hold::default(), key, call).await;
+            return self.payments.pay(verdict, StockLimits::default(), key, call).await;
         }
-        let limits = self.merchant.limits(&session.priced).await?;
-        let hold = Hold { limits, repriced: repriced.then(|| session.clone()), booking: None };
-        let Some(book) = self.merchant.order_book() else {
+        let limits = self.backend.limits(&session.priced).await?;
+        let hold = StockLimits { limits, repriced: repriced.then(|| session.clone()), backend_order: None };
+        let Some(backend_orders) = self.backend.orders() else {
             return self.payments.pay(verdict, hold, key, call).await;
         };
-        let booking = self.book(book, session).await?;
-        let result =
-            self.payments.pay(verdict, Hold { booking: Some(booking.clone()), ..hold }, key, call).await;
+        let backend_order = self.backend_orders(backend_orders, session).await?;
+        let result = self
+            .payments
+            .pay(verdict, StockLimits { backend_order: Some(backend_order.clone()), ..hold }, key, call)
+            .await;
         // At once, so that the buyer's next card finds the stock. If this fails, the job does it.
-        let void = Void { id: booking.id.clone(), lease: book.patience() };
+        let void = CancelOrder { id: backend_order.id.clone(), lease: backend_orders.longest_call() };
         if !matches!(result, Ok(PayResult::Paid(_)))
             && self.store.run(void).await.unwrap_or(false)
-            && book.release(&booking).await.is_ok()
+            && backend_orders.release(&backend_order).await.is_ok()
         {
-            drop(self.store.run(MarkReleased(booking.id)).await);
+            drop(self.store.run(MarkReleased(backend_order.id)).await);
         }
         result
     }
 
     /// While its goods are being held, they must not be taken for sold out by the very checkout that holds them.
     pub(super) async fn check_not_being_held(&self, session: &Session) -> Result<(), Refusal> {
-        if self.merchant.order_book().is_none() || session.state != SessionState::Open {
+        if self.backend.orders().is_none() || session.state != SessionState::Open {
             return Ok(());
         }
         let quote = session.quote_id.clone();
         self.store
-            .read(move |db| db.live_booking(&quote))
+            .read(move |db| db.live_backend_order(&quote))
             .await?
             .map_or(Ok(()), |_| Err(Refusal::being_paid()))
     }
 
-    async fn book(&self, book: &dyn OrderBook, session: &Session) -> Result<Booking, Refusal> {
+    async fn backend_orders(
+        &self,
+        backend_orders: &dyn BackendOrders,
+        session: &Session,
+    ) -> Result<BackendOrder, Refusal> {
         let now = self.clock.now();
-        let booking = Booking {
+        let backend_order = BackendOrder {
             id: self.clock.fresh(),
             quote_id: session.quote_id.clone(),
             opened_at: now,
-            state: BookingState::Opening,
+            state: BackendOrderState::Opening,
             reference: None,
             refunded: 0,
             changed_at: None,
-            due_at: Some(clock::after(now, book.patience())),
+            due_at: Some(clock::after(now, backend_orders.longest_call())),
             fault: None,
         };
-        self.store.run(OpenBooking(booking.clone())).await??;
-        match book.hold(&booking, &session.cart, &session.priced).await {
-            Ok(reference) => Ok(Booking { reference: Some(reference), ..booking }),
+        self.store.run(OpenBackendOrder(backend_order.clone())).await??;
+        match backend_orders.hold(&backend_order, &session.cart, &session.priced).await {
+            Ok(reference) => Ok(BackendOrder { reference: Some(reference), ..backend_order }),
             Err(refusal) => {
                 // A call that got no answer may still be running there, so it is cleared up only when it is due.
-                drop(self.store.run(Void { id: booking.id, lease: book.patience() / 2 }).await);
+                drop(
+                    self.store
+                        .run(CancelOrder { id: backend_order.id, lease: backend_orders.longest_call() / 2 })
+                        .await,
+                );
                 if refusal.code == Code::ItemUnavailable {
-                    self.store.raise_fault(Alert::order_refused(book.name(), &session.priced, now)).await?;
+                    self.store
+                        .raise_fault(Alert::order_refused(backend_orders.name(), &session.priced, now))
+                        .await?;
                 }
                 Err(refusal)
             }
@@ -83,47 +96,56 @@ impl Shop {
     }
 }
 
-struct OpenBooking(Booking);
+struct OpenBackendOrder(BackendOrder);
 
-impl Command for OpenBooking {
+impl Command for OpenBackendOrder {
     type Output = Result<(), Refusal>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        match tx.live_booking(&self.0.quote_id)? {
+        match tx.live_backend_order(&self.0.quote_id)? {
             Some(_) => Ok(Err(Refusal::being_paid())),
-            None => tx.save_booking(&self.0).map(Ok),
+            None => tx.save_backend_order(&self.0).map(Ok),
         }
     }
 }
 
 /// Leases a booking that has come to nothing, since one order must not be canceled twice at once. It says whether it did.
-struct Void {
-    id: BookingId,
+struct CancelOrder {
+    id: BackendOrderId,
     lease: SignedDuration,
 }
 
-impl Command for Void {
+impl Command for CancelOrder {
     type Output = bool;
 
     fn run(&self, tx: &mut Tx) -> store::Result<bool> {
-        let unleased = Some(clock::after(tx.now, Booking::HEAD_START));
-        let is_free = |booking: &Booking| match booking.state {
-            BookingState::Void => booking.due_at <= unleased,
-            state => state == BookingState::Opening,
+        let unleased = Some(clock::after(tx.now, BackendOrder::HEAD_START));
+        let is_free = |backend_order: &BackendOrder| match backend_order.state {
+            BackendOrderState::CancelOrder => backend_order.due_at <= unleased,
+            state => state == BackendOrderState::Opening,
         };
-        let Some(booking) = tx.booking(&self.id)?.filter(is_free) else { return Ok(false) };
+        let Some(backend_order) = tx.backend_order(&self.id)?.filter(is_free) else { return Ok(false) };
         let due_at = Some(clock::after(tx.now, self.lease));
-        tx.save_booking(&Booking { state: BookingState::Void, due_at, ..booking }).map(|()| true)
+        tx.save_backend_order(&BackendOrder {
+            state: BackendOrderState::CancelOrder,
+            due_at,
+            ..backend_order
+        })
+        .map(|()| true)
     }
 }
 
-struct MarkReleased(BookingId);
+struct MarkReleased(BackendOrderId);
 
 impl Command for MarkReleased {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
-        let Some(booking) = tx.booking(&self.0)? else { return Ok(()) };
-        tx.save_booking(&Booking { state: BookingState::Released, due_at: None, ..booking })
+        let Some(backend_order) = tx.backend_order(&self.0)? else { return Ok(()) };
+        tx.save_backend_order(&BackendOrder {
+            state: BackendOrderState::Released,
+            due_at: None,
+            ..backend_order
+        })
     }
 }

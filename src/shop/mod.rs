@@ -1,6 +1,6 @@
 //! Carts and checkouts. A checkout ends as one signed offer, which takes the same path to money as a flight.
 //!
-//! `completion.rs` is the place to start for an agent's purchase, and `handoff.rs` for a person's.
+//! `completion.rs` is the place to start for an agent's purchase, and `hosted_payment.rs` for a person's.
 
 mod answers;
 mod carts;
@@ -8,8 +8,8 @@ mod completion;
 mod details;
 mod draft;
 mod editing;
-mod handoff;
 mod holding;
+mod hosted_payment;
 mod own_checkout;
 mod request;
 mod service;
@@ -21,7 +21,7 @@ pub(crate) use completion::{AP2_CREDENTIAL, Completion, Credential};
 pub(crate) use details::DetailRules;
 pub(crate) use draft::{Review, Seen};
 pub(crate) use editing::Edit;
-pub(crate) use handoff::Progress;
+pub(crate) use hosted_payment::Progress;
 pub(crate) use request::{CartRequest, ShippingRequest};
 pub(crate) use service::Shop;
-pub(crate) use shopper::{CheckoutSigner, Listing, Presenter, Reply, SessionRefusal, Shopper};
+pub(crate) use shopper::{CheckoutSigner, ListedPlatform, Presenter, Reply, SessionRefusal, Shopper};

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{DetailRules, Shopper};
 use crate::authorize::Authorizer;
-use crate::backend::{Asker, Merchant};
+use crate::backend::{Asker, Backend};
 use crate::keys::Keyring;
 use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{
@@ -24,7 +24,7 @@ use crate::store::{self, Db, MarkEntered, SetStock, Store};
 use crate::util::clock::Clock;
 
 pub(crate) struct Shop {
-    pub merchant: Arc<dyn Merchant>,
+    pub backend: Arc<dyn Backend>,
     pub authorizer: Arc<ArcSwap<Authorizer>>,
     pub payments: Arc<Payments>,
     pub store: Arc<Store>,
@@ -103,7 +103,7 @@ impl Shop {
             id: Digest::of_json(&("stock set", item, id)),
             request: Digest::of_json(&on_hand),
         };
-        self.store.run(SetStock { reading: self.merchant.stock_reading(item)?, on_hand, key, call }).await?
+        self.store.run(SetStock { reading: self.backend.stock_reading(item)?, on_hand, key, call }).await?
     }
 
     /// The units that are subtracted from the catalog's counts until their orders are marked as entered, by stock id.
@@ -117,7 +117,7 @@ impl Shop {
 
     /// The merchant's terms, at a total that the rail can charge exactly.
     pub(super) async fn price(&self, cart: &Cart, asker: Asker) -> Result<PricedCart, Refusal> {
-        let mut priced = self.merchant.price(cart, asker, self.clock.now()).await?;
+        let mut priced = self.backend.price(cart, asker, self.clock.now()).await?;
         if cart.lines.is_empty() {
             priced
                 .messages

@@ -16,7 +16,7 @@ pub(crate) struct Shopper {
     pub host: Option<String>,
     /// What the merchant lets it spend on its own word.
     pub cap_without_ap2: Option<Money>,
-    pub listing: Option<Listing>,
+    pub listed_platform: Option<ListedPlatform>,
     pub uses_ap2: bool,
     pub channel: OrderChannel,
     pub key: Option<IdempotencyKey>,
@@ -24,16 +24,16 @@ pub(crate) struct Shopper {
 
 impl Shopper {
     pub fn is_listed_owner_of(&self, session: &Session) -> bool {
-        self.listing.is_some() && self.identity.is_some() && self.identity == session.owner
+        self.listed_platform.is_some() && self.identity.is_some() && self.identity == session.owner
     }
 
     pub(super) fn asker(&self) -> Asker {
-        if self.listing.is_some() { Asker::Known } else { Asker::Stranger }
+        if self.listed_platform.is_some() { Asker::Known } else { Asker::Stranger }
     }
 }
 
 /// What is known of a platform that the merchant lists.
-pub(crate) struct Listing {
+pub(crate) struct ListedPlatform {
     /// The thumbprint of the key that signed this call.
     pub signing_key: Option<Digest>,
     /// The keys of its profile, if the merchant lets it sign mandates.

@@ -15,7 +15,7 @@ pub(crate) struct StockReason {
 impl Shop {
     /// `not_entered` is from [`Shop::units_not_entered`].
     pub fn stock_reason(&self, variant: &Variant, not_entered: &HashMap<String, u64>) -> StockReason {
-        let Ok(reading) = self.merchant.stock_reading(&variant.id) else { return StockReason::default() };
+        let Ok(reading) = self.backend.stock_reading(&variant.id) else { return StockReason::default() };
         let StockFigure::OnHand(units) = reading.figure else { return StockReason::default() };
         StockReason {
             in_catalog: Some(units),

@@ -7,19 +7,19 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::cluster::Cluster;
 use super::world::{Life, World, pause};
-use crate::backend::catalog::CatalogMerchant;
-use crate::backend::{Asker, CatalogHealth, Merchant, OrderBook, Query};
-use crate::model::id::{BookingId, PaymentId};
+use crate::backend::catalog::CatalogBackend;
+use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth, Query};
+use crate::model::id::{BackendOrderId, PaymentId};
 use crate::model::{
-    BookedOrder, BookedParcel, Booking, BookingChange, Cart, Code, Limits, Order, PricedCart, Product,
-    Refusal, Sale, StockReading, Tracking, Variant,
+    BackendOrder, BackendOrderChange, BackendOrderStatus, BackendParcel, Cart, Code, Limits, Order,
+    PricedCart, Product, Refusal, Sale, StockReading, Tracking, Variant,
 };
 
 const MUGS: u32 = 3;
 
 /// An order there. Its position is its reference.
 pub struct Kept {
-    booking: BookingId,
+    backend_order: BackendOrderId,
     units: Vec<(String, u32)>,
     total: u64,
     paid_by: Option<PaymentId>,
@@ -37,7 +37,7 @@ enum Party {
 
 /// One process's way to it. The prices are the catalog's.
 pub struct BackOffice {
-    pub catalog: Arc<CatalogMerchant>,
+    pub catalog: Arc<CatalogBackend>,
     pub life: Life,
 }
 
@@ -68,16 +68,21 @@ impl BackOffice {
 }
 
 #[async_trait]
-impl OrderBook for BackOffice {
+impl BackendOrders for BackOffice {
     fn name(&self) -> &'static str {
         "the back office"
     }
 
-    fn patience(&self) -> SignedDuration {
+    fn longest_call(&self) -> SignedDuration {
         SignedDuration::from_secs(60)
     }
 
-    async fn hold(&self, booking: &Booking, _: &Cart, priced: &PricedCart) -> Result<String, Refusal> {
+    async fn hold(
+        &self,
+        backend_order: &BackendOrder,
+        _: &Cart,
+        priced: &PricedCart,
+    ) -> Result<String, Refusal> {
         let units: Vec<_> = priced.lines.iter().map(|line| (line.item.clone(), line.quantity)).collect();
         let held = self.call(|world| {
             let live = world.kept.iter().filter(|kept| kept.canceled_by.is_none());
@@ -85,7 +90,7 @@ impl OrderBook for BackOffice {
                 return Err(Code::OutOfStock.because("The mugs are held."));
             }
             world.kept.push(Kept {
-                booking: booking.id.clone(),
+                backend_order: backend_order.id.clone(),
                 units,
                 total: priced.total(),
                 paid_by: None,
@@ -100,10 +105,12 @@ impl OrderBook for BackOffice {
         held.await.map_err(|lost| Code::BackendUnavailable.because(lost.to_string()))?
     }
 
-    async fn release(&self, booking: &Booking) -> anyhow::Result<()> {
+    async fn release(&self, backend_order: &BackendOrder) -> anyhow::Result<()> {
         self.call(|world| {
-            let found =
-                world.kept.iter().position(|kept| kept.booking == booking.id && kept.canceled_by.is_none());
+            let found = world
+                .kept
+                .iter()
+                .position(|kept| kept.backend_order == backend_order.id && kept.canceled_by.is_none());
             if let Some(number) = found {
                 world.change(number, "hold freed", |kept| kept.canceled_by = Some(Party::Seller));
             }
@@ -115,25 +122,23 @@ impl OrderBook for BackOffice {
         let number: usize = reference.parse()?;
         self.call(|world| {
             if world.kept[number].canceled_by.is_none() && world.kept[number].paid_by.is_none() {
-                world.change(number, "marked paid", |kept| {
-                    kept.paid_by = Some(sale.settlement.payment.clone())
-                });
+                world.change(number, "marked paid", |kept| kept.paid_by = Some(sale.proof.payment.clone()));
             }
         })
         .await
     }
 
-    async fn read(&self, reference: &str) -> anyhow::Result<Option<BookedOrder>> {
+    async fn read(&self, reference: &str) -> anyhow::Result<Option<BackendOrderStatus>> {
         let number: usize = reference.parse()?;
         self.call(|world| {
             let Kept { units, total, paid_by, canceled_by, refunded, is_shipped, .. } = &world.kept[number];
-            let parcel = BookedParcel {
+            let parcel = BackendParcel {
                 reference: format!("parcel {number}"),
                 units: units.clone(),
                 tracking: Tracking::default(),
                 is_delivered: false,
             };
-            Some(BookedOrder {
+            Some(BackendOrderStatus {
                 is_canceled: canceled_by.is_some(),
                 paid: paid_by.as_ref().map_or(0, |_| *total),
                 refunded: *refunded,
@@ -143,12 +148,15 @@ impl OrderBook for BackOffice {
         .await
     }
 
-    async fn changes(&self, since: Timestamp) -> anyhow::Result<(Vec<BookingChange>, Option<Timestamp>)> {
+    async fn changes(
+        &self,
+        since: Timestamp,
+    ) -> anyhow::Result<(Vec<BackendOrderChange>, Option<Timestamp>)> {
         self.call(|world| {
             let changed = world.kept.iter().enumerate().filter(|(_, kept)| kept.changed_at >= since);
             let changes: Vec<_> = changed
-                .map(|(number, kept)| BookingChange {
-                    booking: kept.booking.clone(),
+                .map(|(number, kept)| BackendOrderChange {
+                    backend_order: kept.backend_order.clone(),
                     reference: number.to_string(),
                     at: kept.changed_at,
                     bears_our_name: true,
@@ -162,7 +170,7 @@ impl OrderBook for BackOffice {
 }
 
 #[async_trait]
-impl Merchant for BackOffice {
+impl Backend for BackOffice {
     async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal> {
         self.catalog.search(query, now).await
     }
@@ -183,7 +191,7 @@ impl Merchant for BackOffice {
         Ok(Limits::default())
     }
 
-    fn order_book(&self) -> Option<&dyn OrderBook> {
+    fn orders(&self) -> Option<&dyn BackendOrders> {
         Some(self)
     }
 
@@ -218,8 +226,8 @@ pub async fn act(cluster: &Cluster<'_>) {
 
 pub async fn follow(cluster: &Cluster<'_>) {
     let app = cluster.any_instance().app;
-    drop(app.services.orders.read_booking_changes(cluster.now()).await);
-    drop(app.services.orders.advance_bookings(cluster.now()).await);
+    drop(app.services.orders.read_backend_order_changes(cluster.now()).await);
+    drop(app.services.orders.advance_backend_orders(cluster.now()).await);
 }
 
 /// `references` has each order's reference there.
@@ -232,7 +240,7 @@ pub fn check(orders: &[Order], references: &[usize], world: &World) {
         );
     }
     for (order, number) in orders.iter().zip(references) {
-        let (kept, payment) = (&world.kept[*number], &order.sale.settlement.payment);
+        let (kept, payment) = (&world.kept[*number], &order.sale.proof.payment);
         assert_eq!(kept.total, order.sale.amount().minor());
         assert_ne!(kept.canceled_by, Some(Party::Seller), "the goods of {payment} were freed");
         assert!(
@@ -249,7 +257,7 @@ pub fn check(orders: &[Order], references: &[usize], world: &World) {
         let was_returned_outside =
             world.payments.iter().any(|made| made.id == *payment && made.refunded_outside_at.is_some());
         // A refund that fails at the rail is left for a person.
-        let has_failed = order.reversals.iter().any(|each| each.is_failed_refund());
+        let has_failed = order.adjustments.iter().any(|each| each.is_failed_refund());
         assert!(
             was_returned_outside || returned == owed || (has_failed && returned < owed),
             "{payment} is owed {owed}, and has had {returned}"

@@ -14,7 +14,7 @@ use super::warehouse::Warehouse;
 use super::world::{Life, Shared, clock};
 use crate::api::{Documents, RequestMeta};
 use crate::app::{self, App, Outside};
-use crate::backend::Merchant;
+use crate::backend::Backend;
 use crate::config::Config;
 use crate::keys::Keyring;
 use crate::store::{self, Reads, Writer};
@@ -149,11 +149,11 @@ impl<'a> Cluster<'a> {
             reads: Reads::InTurn,
             rail: network.clone(),
             serpapi: None,
-            courier: Some(network.clone()),
+            sender: Some(network.clone()),
             mailer: Some(network),
             backend: has_back_office.then(|| {
                 let life = life.clone();
-                Box::new(|catalog| Arc::new(BackOffice { catalog, life }) as Arc<dyn Merchant>) as _
+                Box::new(|catalog| Arc::new(BackOffice { catalog, life }) as Arc<dyn Backend>) as _
             }),
         };
         let (app, writer) = App::assemble(

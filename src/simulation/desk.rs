@@ -50,7 +50,7 @@ impl Desk {
                 ..RefundRequest::default()
             }),
         };
-        self.actions.borrow_mut().push((order.sale.settlement.payment.clone(), action.into()));
+        self.actions.borrow_mut().push((order.sale.proof.payment.clone(), action.into()));
         number
     }
 
@@ -92,7 +92,7 @@ pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
         );
         assert!(order.progress().iter().all(|line| line.shipped <= line.line.quantity));
         // Units that were refunded without restocking stay off sale, unless that refund has failed.
-        let written_off = order.reversals.iter().chain(order.unanswered.iter().map(|(_, refund)| refund));
+        let written_off = order.adjustments.iter().chain(order.unanswered.iter().map(|(_, refund)| refund));
         let written_off = written_off.filter(|refund| refund.withholds() && !refund.purpose.restock);
         let written_off: u64 =
             written_off.flat_map(|refund| &refund.purpose.lines).map(|units| u64::from(units.quantity)).sum();
@@ -102,7 +102,7 @@ pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
             "a canceled order has goods out"
         );
         let asked = order
-            .reversals
+            .adjustments
             .iter()
             .filter(|refund| refund.purpose.restock)
             .flat_map(|refund| &refund.purpose.lines);
@@ -119,7 +119,7 @@ pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
             order.withholding().flat_map(|refund| order.portions_of(refund)).map(|portion| portion.tax).sum();
         assert!(
             order.refundable() > 0
-                || world.refunded(&order.sale.settlement.payment) < order.sale.amount().minor()
+                || world.refunded(&order.sale.proof.payment) < order.sale.amount().minor()
                 || tax.abs_diff(session.priced.tax.unwrap_or(0)) <= 1,
             "a whole refund has {tax} of tax"
         );

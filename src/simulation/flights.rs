@@ -94,6 +94,6 @@ impl Agents {
         cluster.note(what, format!("mandate {mandate}, quote {quote}"));
         self.receipts
             .borrow_mut()
-            .extend(sale.map(|sale| (sale.settlement.payment, sale.attempt.quote_id.to_string())));
+            .extend(sale.map(|sale| (sale.proof.payment, sale.attempt.quote_id.to_string())));
     }
 }

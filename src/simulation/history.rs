@@ -7,7 +7,7 @@ use super::cluster::{Cluster, INSTANCES, Setup};
 use super::model::{self, Actors};
 use super::world::{Shared, pause};
 use super::{back_office, money, operator};
-use crate::model::{OrderFilter, ReversalState};
+use crate::model::{AdjustmentState, OrderFilter};
 use crate::store::Sqlite;
 
 const ROUNDS: usize = 6;
@@ -110,7 +110,7 @@ async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 6], crash_in: 
 /// This job runs ten times a second, so a recount that a fault or a rollback lost is stored again between rounds.
 async fn store_lost_figures(cluster: &Cluster<'_>) {
     if cluster.world.lock().recounted_at.is_some() {
-        drop(cluster.instance(0).app.catalog.believe_new_figures().await);
+        drop(cluster.instance(0).app.catalog.apply_new_figures().await);
     }
 }
 
@@ -171,8 +171,8 @@ async fn mark_restored(cluster: &Cluster<'_>) {
 /// Meanwhile pending refunds end, and now and then someone refunds a payment in the rail's dashboard.
 fn pass_time(cluster: &Cluster, seconds: i64) {
     let world = &mut *cluster.world.lock();
-    for refund in world.refunds.iter_mut().filter(|refund| refund.state == ReversalState::Pending) {
-        refund.state = [ReversalState::Done, ReversalState::Void][world.random.usize(..2)];
+    for refund in world.refunds.iter_mut().filter(|refund| refund.state == AdjustmentState::Pending) {
+        refund.state = [AdjustmentState::Done, AdjustmentState::FailedOrWon][world.random.usize(..2)];
     }
     let chosen = world.random.usize(..30);
     if let Some(made) = world.payments.get(chosen).filter(|made| made.is_charged).cloned()

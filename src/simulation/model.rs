@@ -17,7 +17,7 @@ use super::wallets::{self, Wallets};
 use super::world::{RailPayment, World};
 use crate::api::ucp::UcpOperation;
 use crate::model::id::PaymentId;
-use crate::model::{Filter, Order, OrderEvent, OrderFilter, Reversal};
+use crate::model::{Adjustment, Filter, Order, OrderEvent, OrderFilter};
 
 #[derive(Default)]
 pub struct Actors {
@@ -36,9 +36,9 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
         services.ledger.search(Filter { limit: Some(u64::MAX), ..Filter::default() }, None).await.unwrap();
     let orders =
         services.orders.list(OrderFilter { limit: 200, ..OrderFilter::default() }).await.unwrap().orders;
-    let takings = services.orders.report(jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::MAX).await.unwrap();
+    let revenue = services.orders.report(jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::MAX).await.unwrap();
     let report = services.payments.reconcile(Default::default(), false).await.unwrap();
-    let mug = services.shop.merchant.look_up(&["mug".into()], cluster.now()).await.unwrap();
+    let mug = services.shop.backend.look_up(&["mug".into()], cluster.now()).await.unwrap();
     assert_eq!(
         services.ledger.backlog(jiff::Timestamp::MAX).await.unwrap().unresolved_payments,
         0,
@@ -63,8 +63,11 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     }
     let mut references = Vec::new();
     for quote in orders.iter().map(|order| order.sale.attempt.quote_id.clone()) {
-        let booking = services.orders.store.read(move |db| db.live_booking(&quote)).await.unwrap();
-        references.extend(booking.map(|booking| booking.reference.unwrap().parse::<usize>().unwrap()));
+        let backend_order =
+            services.orders.store.read(move |db| db.live_backend_order(&quote)).await.unwrap();
+        references.extend(
+            backend_order.map(|backend_order| backend_order.reference.unwrap().parse::<usize>().unwrap()),
+        );
     }
 
     let world = &mut *cluster.world.lock();
@@ -75,7 +78,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
         "the ledger lacks {forgotten:?}"
     );
     // A payment that was refunded before it could become a sale frees its quote and its mandate.
-    let is_sale = |made: &RailPayment| orders.iter().any(|order| order.sale.settlement.payment == made.id);
+    let is_sale = |made: &RailPayment| orders.iter().any(|order| order.sale.proof.payment == made.id);
     let kept: Vec<_> =
         charges.iter().filter(|made| made.refunded_outside_at.is_none() || is_sale(made)).cloned().collect();
     nothing_is_paid_twice(&kept);
@@ -102,11 +105,10 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
             world,
         );
     }
-    let kept_at_the_rail = orders
-        .iter()
-        .map(|order| order.sale.amount().minor() - world.refunded(&order.sale.settlement.payment));
+    let kept_at_the_rail =
+        orders.iter().map(|order| order.sale.amount().minor() - world.refunded(&order.sale.proof.payment));
     assert_eq!(
-        takings.iter().map(|row| row.net).sum::<i128>(),
+        revenue.iter().map(|row| row.net).sum::<i128>(),
         i128::from(kept_at_the_rail.sum::<u64>()),
         "the report is off"
     );
@@ -222,8 +224,7 @@ fn every_charge_is_one_sale(
 }
 
 fn each_refund_is_made_once(operator: &Operator, orders: &[Order], world: &World) {
-    let order_of =
-        |payment: &PaymentId| orders.iter().find(|order| order.sale.settlement.payment == *payment);
+    let order_of = |payment: &PaymentId| orders.iter().find(|order| order.sale.proof.payment == *payment);
     for (payment, amount) in operator.refunds.borrow().iter() {
         let made = world
             .refunds
@@ -237,10 +238,10 @@ fn each_refund_is_made_once(operator: &Operator, orders: &[Order], world: &World
             "the refund {amount} of {payment} was made {made} times"
         );
     }
-    for Order { sale, reversals, .. } in orders {
+    for Order { sale, adjustments, .. } in orders {
         assert_eq!(
-            Reversal::returned(reversals),
-            world.refunded(&sale.settlement.payment),
+            Adjustment::returned(adjustments),
+            world.refunded(&sale.proof.payment),
             "{} has other refunds",
             sale.order_id()
         );
@@ -258,9 +259,9 @@ fn everyone_is_told(orders: &[Order], has_rolled_back: bool, world: &World) {
             let mut ids = std::collections::HashSet::new();
             let heard = heard.filter(|(.., id)| ids.insert(id));
             let heard: Vec<_> =
-                heard.map(|(_, event, told, _)| (*event, Reversal::returned(&told.reversals))).collect();
+                heard.map(|(_, event, told, _)| (*event, Adjustment::returned(&told.adjustments))).collect();
             assert_eq!(heard.first().map(|(event, _)| *event), Some(OrderEvent::Created), "{heard:?}");
-            assert_eq!(heard.last().unwrap().1, Reversal::returned(&order.reversals), "{heard:?}");
+            assert_eq!(heard.last().unwrap().1, Adjustment::returned(&order.adjustments), "{heard:?}");
             assert!(
                 has_rolled_back || heard.is_sorted_by_key(|(event, _)| *event == OrderEvent::Updated),
                 "{heard:?}"
@@ -270,7 +271,7 @@ fn everyone_is_told(orders: &[Order], has_rolled_back: bool, world: &World) {
     let is_charged =
         |payment: &PaymentId| world.payments.iter().any(|made| made.id == *payment && made.is_charged);
     assert!(
-        world.webhooks.iter().all(|(.., told, _)| is_charged(&told.sale.settlement.payment)),
+        world.webhooks.iter().all(|(.., told, _)| is_charged(&told.sale.proof.payment)),
         "a webhook tells of no charge"
     );
 }

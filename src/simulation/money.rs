@@ -5,7 +5,7 @@ use super::operator::Operator;
 use super::pages::payment_of;
 use super::world::PageStatus;
 use crate::model::id::{AttemptId, PaymentId};
-use crate::model::{AlertKind, OrderFilter, ReversalState};
+use crate::model::{AdjustmentState, AlertKind, OrderFilter};
 
 /// The facts come from the rail's books and from what the operator was told, and not from the seller's own sums.
 pub async fn check(cluster: &Cluster<'_>, operator: &Operator) {
@@ -28,7 +28,7 @@ pub async fn check(cluster: &Cluster<'_>, operator: &Operator) {
 
     for made in world.payments.iter().filter(|made| made.is_charged) {
         let kept = made.amount - world.refunded(&made.id);
-        let Some(order) = orders.iter().find(|order| order.sale.settlement.payment == made.id) else {
+        let Some(order) = orders.iter().find(|order| order.sale.proof.payment == made.id) else {
             assert!(kept == 0 || is_listed(&made.id, &made.key), "{} has no order and no alert", made.id);
             continue;
         };
@@ -42,7 +42,7 @@ pub async fn check(cluster: &Cluster<'_>, operator: &Operator) {
             made.id
         );
         let last = world.refunds.iter().rfind(|refund| refund.payment == made.id);
-        let has_failed = last.is_some_and(|refund| refund.state == ReversalState::Void);
+        let has_failed = last.is_some_and(|refund| refund.state == AdjustmentState::FailedOrWon);
         assert!(
             !has_failed || kept == 0 || listed_as_owed(&made.id) > 0,
             "the failed refund of {} has no alert",

@@ -10,7 +10,7 @@ use super::person::deliver_an_event;
 use super::world::pause;
 use crate::app::App;
 use crate::model::id::PaymentId;
-use crate::model::{Call, RefundRequest, ReversalState};
+use crate::model::{AdjustmentState, Call, RefundRequest};
 use crate::rail::RefundError;
 
 const POLL: SignedDuration = SignedDuration::from_secs(1);
@@ -63,7 +63,7 @@ impl Operator {
         let asked = RefundRequest { amount: Some(amount), retry: true, ..RefundRequest::default() };
         let outcome =
             app.services.orders.refunds.refund(&order.sale, &asked, &amount.to_string(), &call(&app)).await;
-        let is_done = matches!(&outcome, Ok(Ok(made)) if made.state == ReversalState::Done);
+        let is_done = matches!(&outcome, Ok(Ok(made)) if made.state == AdjustmentState::Done);
         match &outcome {
             Ok(Err(RefundError::Unknown(_))) => drop(self.told_unknown.borrow_mut().insert(number)),
             Ok(Ok(_)) => {}
@@ -87,7 +87,7 @@ pub async fn change_price(cluster: &Cluster<'_>) {
         let app = cluster.instance(number).app;
         cluster.load_catalog(&app);
         pause(&cluster.world).await;
-        drop(app.catalog.believe_new_figures().await);
+        drop(app.catalog.apply_new_figures().await);
     }
 }
 
@@ -104,7 +104,7 @@ pub async fn run_a_job(cluster: &Cluster<'_>) {
         }
         3..6 => drop(payments.recover(now, &app.services.tasks).await),
         6 => deliver_an_event(cluster).await,
-        7 => drop(payments.poll_reversals(POLL, now).await),
+        7 => drop(payments.poll_adjustments(POLL, now).await),
         12 => drop(app.services.orders.retry_refunds(now).await),
         13 => drop(app.services.alerts.mail_news(now).await),
         14 => drop(payments.follow_strays(now).await),
@@ -113,7 +113,7 @@ pub async fn run_a_job(cluster: &Cluster<'_>) {
             drop(payments.note_payments_known(now).await);
             drop(payments.reconcile_daily(now).await);
         }
-        8..10 => drop(app.services.shop.poll_handoffs(now, &*app.services).await),
+        8..10 => drop(app.services.shop.poll_hosted_payments(now, &*app.services).await),
         _ => drop(app.outbox.tick(now).await),
     }
 }
@@ -128,7 +128,7 @@ pub async fn leave_to_the_jobs(cluster: &Cluster<'_>) {
         let now = cluster.now();
         payments.check_memory().await;
         payments.recover(now, &services.tasks).await.unwrap();
-        services.shop.poll_handoffs(now, &**services).await.unwrap();
+        services.shop.poll_hosted_payments(now, &**services).await.unwrap();
         payments.reconcile_daily(now).await.unwrap();
         // These fail for a payment in another account, and while the rail refuses to cancel.
         drop(payments.follow_strays(now).await);

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::world::{Life, PageStatus, RailPage, RailPayment, World};
 use crate::model::id::{AttemptId, PaymentId, SellerId};
-use crate::model::{Handoff, HostedPage, Released, Seller};
+use crate::model::{HostedPage, HostedPayment, Released, Seller};
 use crate::rail::{HostedPages, Outcome, PageError, PageState, PaymentLabel, Priority, RailEvent};
 
 pub fn payment_of(page: usize) -> PaymentId {
@@ -97,7 +97,7 @@ impl Life {
 impl HostedPages for Life {
     async fn open_page(
         &self,
-        handoff: &Handoff,
+        hosted_payment: &HostedPayment,
         _: &Seller,
         seller: &SellerId,
     ) -> Result<HostedPage, PageError> {
@@ -107,22 +107,22 @@ impl HostedPages for Life {
             let number = world
                 .pages
                 .iter()
-                .position(|page| page.key == handoff.id && page.account == self.account)
+                .position(|page| page.key == hosted_payment.id && page.account == self.account)
                 .unwrap_or_else(|| {
                     world.pages.push(RailPage {
-                        key: handoff.id.clone(),
+                        key: hosted_payment.id.clone(),
                         account: self.account,
                         label: PaymentLabel {
-                            attempt: handoff.id.clone(),
-                            quote: handoff.quote_id.clone(),
+                            attempt: hosted_payment.id.clone(),
+                            quote: hosted_payment.quote_id.clone(),
                             seller: Some(seller.clone()),
-                            units: Some(handoff.priced.taken()),
+                            units: Some(hosted_payment.priced.taken()),
                             is_captured_by_seller: false,
                         },
                         opened_at: world.now,
-                        quote: handoff.quote_id.to_string(),
-                        amount: handoff.amount,
-                        expires_at: handoff.expires_at(),
+                        quote: hosted_payment.quote_id.to_string(),
+                        amount: hosted_payment.amount,
+                        expires_at: hosted_payment.expires_at(),
                         state: PageStatus::Open,
                         is_forgettable: false,
                     });

@@ -8,7 +8,7 @@ use super::cluster::Cluster;
 use super::pages::payment_of;
 use super::shop::Platform;
 use super::world::{PageStatus, RailPage, World, clock, pause};
-use crate::model::{Call, Handoff, HandoffState, Line, Order, Person, Text};
+use crate::model::{Call, HostedPayment, HostedPaymentState, Line, Order, Person, Text};
 use crate::shop::Progress;
 
 /// A page of the rail's that somebody was sent to, with what they had been shown.
@@ -64,8 +64,9 @@ impl People {
         let instance = cluster.any_instance();
         let (services, shop) = (&instance.app.services, &instance.app.services.shop);
         let review = shop.review(shop.by_checkout_page(token).await.ok()??, draft).await.ok()?;
-        let opened = shop.hand_off(review, shown.seen(), &**services, &mut call(cluster)).await.ok();
-        let Handoff { page: Some(page), state: HandoffState::Waiting, token, .. } =
+        let opened =
+            shop.start_hosted_payment(review, shown.seen(), &**services, &mut call(cluster)).await.ok();
+        let HostedPayment { page: Some(page), state: HostedPaymentState::Waiting, token, .. } =
             opened.filter(|_| !instance.life.is_dead())?
         else {
             return None;
@@ -105,10 +106,10 @@ impl People {
         let (instance, rollbacks) =
             (Some(cluster.any_instance()).filter(|_| cluster.below(4) > 0)?, cluster.rollbacks.get());
         let services = &instance.app.services;
-        let handoff = services.shop.by_payment_page(&token).await.ok()??;
+        let hosted_payment = services.shop.by_payment_page(&token).await.ok()??;
         let (outcome, is_paid) = match services
             .shop
-            .follow(handoff, crate::rail::Priority::Visitor, &**services, &call(cluster))
+            .follow(hosted_payment, crate::rail::Priority::Visitor, &**services, &call(cluster))
             .await
             .ok()?
         {
@@ -134,12 +135,12 @@ impl People {
             );
         }
         for Order { sale, session, .. } in orders {
-            let (tabs, payment) = (self.tabs.borrow(), &sale.settlement.payment);
+            let (tabs, payment) = (self.tabs.borrow(), &sale.proof.payment);
             let tab = tabs.iter().find(|tab| payment_of(tab.page) == *payment);
             let email = session.as_ref().and_then(|session| session.cart.email());
             assert_eq!(email, tab.map(|tab| tab.email.as_str()), "a draft has reached another's order");
             assert_eq!(world.confirmations.contains(&sale.order_id()), tab.is_some());
-            let entry = entries.iter().find(|entry| entry.hash == sale.settlement.completion_entry).unwrap();
+            let entry = entries.iter().find(|entry| entry.hash == sale.proof.completion_entry).unwrap();
             let says_person =
                 entry.fact("mandate_format") == Some("person") && entry.facts.contains_key("no_mandate");
             assert_eq!(says_person, tab.is_some(), "the ledger is wrong about who made {payment}");

@@ -10,9 +10,9 @@ use super::pages::payment_of;
 use super::world::{Life, PageStatus, RailPayment, World, pause};
 use crate::model::id::{AccountId, PaymentId};
 use crate::model::{
-    Charge, Letter, Notice, Outgoing, Payment, RailMode, Receiver, Reversal, ReversalKind, ReversalState,
+    Adjustment, AdjustmentKind, AdjustmentState, Charge, Email, Notice, Outgoing, Payment, RailMode, Receiver,
 };
-use crate::orders::Courier;
+use crate::orders::Sender;
 use crate::rail::{
     ChargeRequest, Outcome, Page, PaymentLabel, Rail, RailCharge, RailEvent, Refund, RefundError, Search,
 };
@@ -92,7 +92,7 @@ impl World {
         key: Option<&str>,
         payment: &PaymentId,
         amount: u64,
-    ) -> Result<Reversal, RefundError> {
+    ) -> Result<Adjustment, RefundError> {
         if let Some(made) = self.refunds.iter().find(|made| key.is_some() && made.key.as_deref() == key) {
             return Ok(made.clone());
         }
@@ -110,10 +110,10 @@ impl World {
         }
         let (id, state) = (
             format!("re_{}", self.refunds.len()),
-            if self.fault(5) { ReversalState::Pending } else { ReversalState::Done },
+            if self.fault(5) { AdjustmentState::Pending } else { AdjustmentState::Done },
         );
-        let made = Reversal::new(
-            ReversalKind::Refund,
+        let made = Adjustment::new(
+            AdjustmentKind::Refund,
             id,
             key.map(str::to_owned),
             payment.clone(),
@@ -122,8 +122,8 @@ impl World {
         );
         self.note("rail refunded", format!("{} {payment} {amount} {}", made.id, made.state));
         // The simulated rail keeps a refund's creation time in `seen_at`, and filters its lists by that time.
-        self.refunds.push(Reversal { seen_at: Some(self.now), ..made.clone() });
-        self.events.push(RailEvent::Reversals(payment.clone()));
+        self.refunds.push(Adjustment { seen_at: Some(self.now), ..made.clone() });
+        self.events.push(RailEvent::Adjustments(payment.clone()));
         Ok(made)
     }
 }
@@ -236,7 +236,7 @@ impl Rail for Life {
         world.close_page(page).map(|()| world.pages[page].state == PageStatus::Canceled)
     }
 
-    async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
+    async fn refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError> {
         self.cross(3).await.map_err(RefundError::NotTaken)?;
         self.check_owns(refund.payment).map_err(RefundError::Refused)?;
         self.cross(8).await.map_err(RefundError::Unknown)?;
@@ -245,13 +245,13 @@ impl Rail for Life {
         made
     }
 
-    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
+    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String> {
         self.cross(6).await?;
         self.check_owns(payment)?;
         Ok(self.world.lock().refunds.iter().filter(|made| made.payment == *payment).cloned().collect())
     }
 
-    async fn disputes(&self, _: &PaymentId) -> Result<Vec<Reversal>, String> {
+    async fn disputes(&self, _: &PaymentId) -> Result<Vec<Adjustment>, String> {
         self.cross(6).await.map(|()| Vec::new())
     }
 
@@ -259,17 +259,17 @@ impl Rail for Life {
         Err("there is no such dispute".into())
     }
 
-    async fn reversals(
+    async fn adjustments(
         &self,
-        kind: ReversalKind,
+        kind: AdjustmentKind,
         _: Timestamp,
         after: Option<&str>,
-    ) -> Result<Page<Reversal>, String> {
+    ) -> Result<Page<Adjustment>, String> {
         let refunds = self.world.lock().refunds.clone();
         let ours =
             refunds.into_iter().filter(|made| made.kind == kind && self.check_owns(&made.payment).is_ok());
         let page = page_of(
-            ours.map(|made| (made.id.clone(), made.seen_at.unwrap(), Reversal { seen_at: None, ..made }))
+            ours.map(|made| (made.id.clone(), made.seen_at.unwrap(), Adjustment { seen_at: None, ..made }))
                 .collect(),
             after,
         );
@@ -318,7 +318,7 @@ impl Rail for Life {
 }
 
 #[async_trait]
-impl Courier for Life {
+impl Sender for Life {
     async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()> {
         let sent_at = self.world.lock().now;
         self.cross(4).await.map_err(anyhow::Error::msg)?;
@@ -336,10 +336,10 @@ impl Courier for Life {
                     message.id.clone(),
                 ));
             }
-            Notice::Letter(letter) if let Letter::Confirmation(order) = &**letter => {
+            Notice::Email(email) if let Email::Confirmation(order) = &**email => {
                 self.world.lock().confirmations.push(order.sale.order_id())
             }
-            Notice::Letter(_) => self.world.lock().note("letter", &message.id),
+            Notice::Email(_) => self.world.lock().note("letter", &message.id),
             Notice::Rendered(_) => panic!("nothing here queues a rendered body"),
         }
         self.cross(6).await.map_err(anyhow::Error::msg)

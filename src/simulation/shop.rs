@@ -268,7 +268,7 @@ pub async fn call_as(
     let (http, body) = (http.body(()).unwrap().into_parts().0, input.to_string().into());
     let call = UcpCall {
         request: cluster.request(None),
-        door: "ucp",
+        protocol: "ucp",
         operation,
         id,
         input,

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::back_office::Kept;
 use crate::model::id::{AttemptId, OrderId, PaymentId, WebhookId};
-use crate::model::{Order, OrderEvent, Reversal};
+use crate::model::{Adjustment, Order, OrderEvent};
 use crate::rail::{PaymentLabel, RailEvent};
 use crate::util::clock::Clock;
 
@@ -21,7 +21,7 @@ pub struct World {
     /// How many more steps, each side of a commit or of a call out, before the process that takes one dies.
     pub crash_in: Option<u64>,
     pub payments: Vec<RailPayment>,
-    pub refunds: Vec<Reversal>,
+    pub refunds: Vec<Adjustment>,
     pub pages: Vec<RailPage>,
     /// All that the rail has ever had to tell. Any may be delivered at any time, or never.
     pub events: Vec<RailEvent>,

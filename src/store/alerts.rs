@@ -51,8 +51,10 @@ impl Db {
                 unanswered.asked_at,
             ));
         }
-        for booking in self.failing_bookings()? {
-            alerts.extend(booking.fault.as_ref().map(|fault| Alert::booking_failing(&booking, fault)));
+        for backend_order in self.failing_backend_orders()? {
+            alerts.extend(
+                backend_order.fault.as_ref().map(|fault| Alert::backend_order_failing(&backend_order, fault)),
+            );
         }
         alerts.extend(
             self.failing_receivers()?

@@ -11,7 +11,7 @@ use super::sql::{Param, Row, from_json, params, to_json};
 use super::{Db, Result, StoredText, Tx, failed, release_0_1};
 use crate::model::id::{AttemptId, PaymentId, QuoteId};
 use crate::model::{
-    Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, PaymentSearch, Pending, Sale, Settlement,
+    Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, PaymentSearch, Pending, Sale, SaleProof,
     Status,
 };
 
@@ -39,10 +39,10 @@ fn record(row: &mut Row) -> Result<AttemptRecord> {
     let (id, quote_id) = (AttemptId(row.text()?), QuoteId(row.text()?));
     let at = row.time()?;
     if let Some(packed) = row.optional(Row::blob)? {
-        let (details, settlement) = from_json(&unpack(&packed)?)?;
+        let (details, proof) = from_json(&unpack(&packed)?)?;
         return Ok(AttemptRecord {
             attempt: Attempt { id, quote_id, at, details },
-            status: Status::Paid(settlement),
+            status: Status::Paid(proof),
         });
     }
     let attempt = Attempt { id, quote_id, at, details: Arc::new(row.json()?) };
@@ -60,7 +60,7 @@ fn record(row: &mut Row) -> Result<AttemptRecord> {
         }
         "paid" => {
             let text = row.text()?;
-            Status::Paid(from_json(&text).or_else(|_| release_0_1::settlement(&text).map(Box::new))?)
+            Status::Paid(from_json(&text).or_else(|_| release_0_1::proof(&text).map(Box::new))?)
         }
         "declined" => Status::Declined(row.json()?),
         "abandoned" => Status::Abandoned,
@@ -244,16 +244,16 @@ impl Tx<'_> {
         self.execute(statement, params![id.as_str(), payment.as_str()])
     }
 
-    pub fn mark_paid(&mut self, attempt: &Attempt, settlement: &Settlement) -> Result<()> {
+    pub fn mark_paid(&mut self, attempt: &Attempt, proof: &SaleProof) -> Result<()> {
         let Attempt { id, details, .. } = attempt;
         self.add_to_spending(attempt)?;
         // Only a flight's terms, with their itinerary, make the row long.
         if !matches!(details.fulfillment, Fulfillment::Flight(_)) {
-            return self.close_attempt(id, "paid", Some(&settlement.payment), settlement);
+            return self.close_attempt(id, "paid", Some(&proof.payment), proof);
         }
         self.execute(
             "UPDATE attempts SET state = 'paid', payment_id = ?2, packed = ?3, terms = '', outcome = NULL, charge = NULL WHERE id = ?1",
-            params![id.as_str(), settlement.payment.as_str(), Param::Blob(&pack(&to_json(&(details, settlement))?)?)],
+            params![id.as_str(), proof.payment.as_str(), Param::Blob(&pack(&to_json(&(details, proof))?)?)],
         )
     }
 

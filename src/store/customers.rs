@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::order_index::email_key;
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
-use crate::model::Handoff;
+use crate::model::HostedPayment;
 use crate::model::id::QuoteId;
 
 /// These rows are short-lived, so they are few enough to be read through.
@@ -44,7 +44,7 @@ impl Db {
     }
 
     /// What it typed on a pay page, whoever's checkout that was.
-    pub fn drafts_by(&mut self, email: &str) -> Result<Vec<Handoff>> {
+    pub fn drafts_by(&mut self, email: &str) -> Result<Vec<HostedPayment>> {
         self.all(
             &format!("SELECT body FROM handoffs WHERE {} ORDER BY id", mentions("body")),
             params![&member(email)?],

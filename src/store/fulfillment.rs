@@ -5,18 +5,18 @@ use std::collections::HashMap;
 use super::{OrderChange, Result, Tx, failed};
 use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{
-    Attempt, Booking, BookingState, Call, Cart, Code, Decline, Event, Fulfillment, Handoff, HandoffState,
-    IdempotencyRecord, Limits, Refusal, Sale, Session, SessionState, shortage,
+    Attempt, BackendOrder, BackendOrderState, Call, Cart, Code, Decline, Event, Fulfillment, HostedPayment,
+    HostedPaymentState, IdempotencyRecord, Limits, Refusal, Sale, Session, SessionState, shortage,
 };
 
 /// What a reservation must respect, beside its offer.
 #[derive(Default)]
-pub(crate) struct Hold {
+pub(crate) struct StockLimits {
     pub limits: Limits,
     /// The session at the terms that were checked, where those are newer than the stored ones.
     pub repriced: Option<Session>,
     /// The order that holds the goods in the merchant's own system.
-    pub booking: Option<Booking>,
+    pub backend_order: Option<BackendOrder>,
 }
 
 impl Tx<'_> {
@@ -25,7 +25,7 @@ impl Tx<'_> {
         &mut self,
         quote: &QuoteId,
         goods: &Fulfillment,
-        hold: &Hold,
+        hold: &StockLimits,
     ) -> Result<std::result::Result<(), Refusal>> {
         let Fulfillment::Stock(stock) = goods else { return Ok(Ok(())) };
         let session = match self.session(quote)? {
@@ -38,8 +38,10 @@ impl Tx<'_> {
                 ));
             }
         };
-        if let Some(id) = &stock.handoff
-            && self.handoff(id)?.is_none_or(|handoff| handoff.state != HandoffState::Waiting)
+        if let Some(id) = &stock.hosted_payment
+            && self
+                .hosted_payment(id)?
+                .is_none_or(|hosted_payment| hosted_payment.state != HostedPaymentState::Waiting)
         {
             return Ok(Err(Code::CheckoutClosed.because("That payment has been called off.")));
         }
@@ -51,7 +53,7 @@ impl Tx<'_> {
         }
         let units: HashMap<_, _> =
             stock.taken.iter().map(|(item, units)| (item, units.cast_unsigned())).collect();
-        for (reading, level) in hold.limits.stock.iter().zip(self.believe(&hold.limits.stock)?) {
+        for (reading, level) in hold.limits.stock.iter().zip(self.apply_figures(&hold.limits.stock)?) {
             if let Some(left) = level.left.filter(|left| units.get(&reading.item) > Some(left)) {
                 return Ok(Err(Code::OutOfStock.because(shortage(&reading.item, left))));
             }
@@ -66,18 +68,19 @@ impl Tx<'_> {
         {
             return Ok(Err(Code::PriceChanged.because("This buyer has just used the discount code.")));
         }
-        if let Some(Booking { id, reference, .. }) = &hold.booking {
-            let Some(booking) = self.booking(id)?.filter(|stored| stored.state == BookingState::Opening)
+        if let Some(BackendOrder { id, reference, .. }) = &hold.backend_order {
+            let Some(backend_order) =
+                self.backend_order(id)?.filter(|stored| stored.state == BackendOrderState::Opening)
             else {
                 return Ok(Err(
                     Code::BackendUnavailable.because("The shop's own system was too slow to hold the goods.")
                 ));
             };
-            self.save_booking(&Booking {
-                state: BookingState::Held,
+            self.save_backend_order(&BackendOrder {
+                state: BackendOrderState::Held,
                 reference: reference.clone(),
                 due_at: None,
-                ..booking
+                ..backend_order
             })?;
         }
         stock.taken.iter().try_for_each(|(item, units)| self.take_stock(quote, item, *units))?;
@@ -93,7 +96,7 @@ impl Tx<'_> {
             .iter()
             .try_for_each(|(item, units)| self.return_stock(&attempt.quote_id, item, *units))?;
         stock.code.iter().chain(&stock.customer_code).try_for_each(|code| self.count_code_use(code, -1))?;
-        self.end_hold(&attempt.quote_id, BookingState::Void)?;
+        self.end_hold(&attempt.quote_id, BackendOrderState::CancelOrder)?;
         let session = self.session_of(attempt)?;
         self.save_session(&Session {
             state: SessionState::Open,
@@ -108,10 +111,10 @@ impl Tx<'_> {
             return self.save_order(OrderChange::Placed, sale, None);
         };
         let mut session = self.session_of(&sale.attempt)?;
-        self.end_hold(&session.quote_id, BookingState::Paid)?;
-        match &stock.handoff {
+        self.end_hold(&session.quote_id, BackendOrderState::Paid)?;
+        match &stock.hosted_payment {
             Some(id) => self.adopt_draft(id, &mut session)?,
-            None => self.poll_handoff_at(&session.quote_id, self.now)?,
+            None => self.poll_hosted_payment_at(&session.quote_id, self.now)?,
         }
         let session = session.completed(sale);
         if !sale.attempt.details.is_exercise() {
@@ -125,8 +128,10 @@ impl Tx<'_> {
         let Some(placed) = &session.order else { return Ok(()) };
         let (mut restocked, mut units) = (placed.restocked.clone(), 0);
         restocked.resize(session.priced.lines.len(), 0);
-        for (line, before) in
-            session.progress(placed.reversals.iter().map(|(_, reversal)| reversal)).iter().zip(&mut restocked)
+        for (line, before) in session
+            .progress(placed.adjustments.iter().map(|(_, adjustment)| adjustment))
+            .iter()
+            .zip(&mut restocked)
         {
             if let Some(more @ 1..) = line.restocked.checked_sub(*before) {
                 self.restock_units(&session.quote_id, line.line.stock_id(), more.into())?;
@@ -140,11 +145,17 @@ impl Tx<'_> {
 
     /// Only now does a person's draft reach the checkout, so a payment that fails leaves the agent's cart as it was.
     fn adopt_draft(&mut self, id: &AttemptId, session: &mut Session) -> Result<()> {
-        let handoff = self.handoff(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;
-        session.sent_details = Some(crate::model::SentDetails::new(&session.cart, &handoff.draft));
-        (session.cart, session.priced) = (handoff.draft.without_removed_lines(), handoff.priced.clone());
+        let hosted_payment =
+            self.hosted_payment(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;
+        session.sent_details = Some(crate::model::SentDetails::new(&session.cart, &hosted_payment.draft));
+        (session.cart, session.priced) =
+            (hosted_payment.draft.without_removed_lines(), hosted_payment.priced.clone());
         session.version += 1;
-        self.save_handoff(&Handoff { state: HandoffState::Paid, draft: Cart::default(), ..handoff })
+        self.save_hosted_payment(&HostedPayment {
+            state: HostedPaymentState::Paid,
+            draft: Cart::default(),
+            ..hosted_payment
+        })
     }
 
     fn session_of(&mut self, Attempt { quote_id, .. }: &Attempt) -> Result<Session> {

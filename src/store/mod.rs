@@ -3,21 +3,22 @@
 //! Services write through named [`Command`]s, which run one after another, each seeing all before it. Whatever queued
 //! during one sync shares the next. A backend supplies only [`Sql`]; every statement is written once, in this module.
 
+mod adjustments;
 mod alerts;
 mod attempts;
+mod backend_orders;
 mod backup;
-mod bookings;
 mod customers;
+mod emails;
 mod entries;
 mod error;
 mod fulfillment;
 mod handle;
-mod handoffs;
 mod head;
 mod high_water;
+mod hosted_payments;
 mod jobs;
 mod key_changes;
-mod letters;
 mod live_sales;
 mod location;
 mod new_entry;
@@ -33,7 +34,6 @@ mod readers;
 mod release_0_1;
 mod replaced;
 mod replies;
-mod reversals;
 mod schema;
 mod sessions;
 mod settings;
@@ -53,12 +53,13 @@ mod usage;
 mod witnessed;
 mod writer;
 
+pub(crate) use adjustments::UnansweredRefund;
 pub(crate) use alerts::AlertMark;
 pub(crate) use attempts::NewAttempt;
+pub(crate) use backend_orders::NoteBackendOrderChanges;
 pub(crate) use backup::{back_up, before_migration, restore};
-pub(crate) use bookings::NoteBookingChanges;
 pub(crate) use error::{Error, Result, failed};
-pub(crate) use fulfillment::Hold;
+pub(crate) use fulfillment::StockLimits;
 pub(crate) use handle::{Append, Store, StoreSettings};
 pub(crate) use high_water::HighWaterFile;
 pub(crate) use jobs::{EndTurn, Job};
@@ -70,15 +71,14 @@ pub(crate) use purge::Purge;
 pub(crate) use quotes::StoredQuote;
 pub(crate) use readers::Reads;
 pub(crate) use replaced::{CarryOver, Replaced};
-pub(crate) use reversals::UnansweredRefund;
 pub(crate) use schema::open;
 pub(crate) use settings::MarkRestored;
 pub(crate) use sign_ins::{SignIn, SignOut};
 pub(crate) use signers::AddSigner;
 pub(crate) use sql::{Connect, Db};
-pub(crate) use stock::{BelieveFigures, MarkEntered, SetStock};
+pub(crate) use stock::{ApplyFigures, MarkEntered, SetStock};
 pub(crate) use transfer::move_to_postgres;
-pub(crate) use tx::{Audience, Command, Tx};
+pub(crate) use tx::{Command, NotificationSettings, Tx};
 pub(crate) use witnessed::{AddCosignature, MarkRolledBack};
 pub(crate) use writer::{Writer, WriterThread};
 #[cfg(test)]

@@ -1,6 +1,6 @@
 use super::{Db, Result, Tx, failed};
 use crate::model::id::QuoteId;
-use crate::model::{Order, OrderEvent, Receiver, Reversal, Sale, Session};
+use crate::model::{Adjustment, Order, OrderEvent, Receiver, Sale, Session};
 
 #[derive(Clone, Copy)]
 pub(crate) enum OrderChange<'a> {
@@ -10,7 +10,7 @@ pub(crate) enum OrderChange<'a> {
     Tracked(usize),
     Delivered,
     Canceled,
-    Reversed(&'a Reversal),
+    Adjusted(&'a Adjustment),
 }
 
 impl Db {
@@ -27,11 +27,13 @@ impl Db {
     }
 
     fn order_with(&mut self, sale: Sale, session: Option<Session>) -> Result<Order> {
-        let (mut unanswered, acknowledged): (Vec<_>, Vec<_>) =
-            self.reversals(&sale.attempt.id)?.into_iter().partition(|(_, reversal)| reversal.id.is_empty());
+        let (mut unanswered, acknowledged): (Vec<_>, Vec<_>) = self
+            .adjustments(&sale.attempt.id)?
+            .into_iter()
+            .partition(|(_, adjustment)| adjustment.id.is_empty());
         unanswered.retain(|(_, refund)| refund.withholds());
         Ok(Order {
-            reversals: acknowledged.into_iter().map(|(_, reversal)| reversal).collect(),
+            adjustments: acknowledged.into_iter().map(|(_, adjustment)| adjustment).collect(),
             unanswered,
             sale,
             session,
@@ -47,16 +49,16 @@ impl Tx<'_> {
         let (event, order) = match change {
             OrderChange::Placed => (
                 OrderEvent::Created,
-                Order { sale: sale.clone(), session, reversals: Vec::new(), unanswered: Vec::new() },
+                Order { sale: sale.clone(), session, adjustments: Vec::new(), unanswered: Vec::new() },
             ),
             _ => (OrderEvent::Updated, self.order_with(sale.clone(), session)?),
         };
         self.index_order(&order)?;
         let platform = order.placed().and_then(|placed| placed.channel.webhook.clone());
-        let merchant = self.audience.merchant.then_some(Receiver::Merchant);
+        let merchant = self.notifications.merchant.then_some(Receiver::Merchant);
         for to in merchant.into_iter().chain(platform.map(Receiver::Platform)) {
             self.queue(&to, Some(&sale.attempt.quote_id), &(event, &order))?;
         }
-        self.queue_letters(change, order)
+        self.queue_emails(change, order)
     }
 }

@@ -28,7 +28,7 @@ fn url_column(receiver: &Receiver) -> &str {
 /// A webhook's body is the pair of an event and an order, or the object that release 0.1 would have sent.
 fn notice(to: &Receiver, body: String) -> Result<Notice> {
     if to.is_mailed() {
-        from_json(&body).map(Notice::Letter)
+        from_json(&body).map(Notice::Email)
     } else if body.starts_with('[') {
         from_json(&body).map(|(event, order)| Notice::Order(event, order))
     } else {
@@ -79,9 +79,9 @@ impl Db {
     /// How many webhooks are waiting, and how many letters.
     pub fn count_undelivered(&mut self) -> Result<(u64, u64)> {
         let statement = "SELECT count(*), count(CASE WHEN url IN ('buyer', 'staff') THEN 1 END) FROM outbox";
-        let (all, letters) =
+        let (all, emails) =
             self.first(statement, &[], |row| Ok((row.number()?, row.number()?)))?.unwrap_or_default();
-        Ok((all - letters, letters))
+        Ok((all - emails, emails))
     }
 }
 

@@ -28,7 +28,7 @@ impl Command for Purge {
         tx.purge_retries()?;
         tx.db.drop_old_handovers(tx.now)?;
         let Ok(cutoff) = tx.now.checked_sub(GRACE) else { return Ok(false) };
-        Ok(tx.purge_handoffs(cutoff)?
+        Ok(tx.purge_hosted_payments(cutoff)?
             | tx.purge_sessions(cutoff)?
             | tx.purge_quotes(cutoff)?
             | tx.purge_replies(cutoff)?)
@@ -89,7 +89,7 @@ impl Tx<'_> {
         Ok(!expired.is_empty())
     }
 
-    fn purge_handoffs(&mut self, cutoff: Timestamp) -> Result<bool> {
+    fn purge_hosted_payments(&mut self, cutoff: Timestamp) -> Result<bool> {
         let statement = "SELECT id, quote_id, CAST(octet_length(body) AS BIGINT) FROM handoffs
                          WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
         let expired = self.one_step(statement, cutoff)?;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::sql::from_json;
 use super::{Result, failed};
 use crate::model::id::{CorrelationId, PaymentId, RequestId};
-use crate::model::{Ap2Receipts, Attribution, Settlement};
+use crate::model::{Ap2Receipts, Attribution, SaleProof};
 
 #[derive(Deserialize)]
 struct Reply {
@@ -39,10 +39,10 @@ struct Signer {
     key_url: String,
 }
 
-pub(super) fn settlement(text: &str) -> Result<Settlement> {
+pub(super) fn proof(text: &str) -> Result<SaleProof> {
     let Reply { request_id, correlation_id, payment_intent, receipt_jws, ap2, evidence } = from_json(text)?;
     let (public_url, _) = evidence.signer.key_url.rsplit_once("/.well-known/").unwrap_or_default();
-    Ok(Settlement {
+    Ok(SaleProof {
         payment: payment_intent.id,
         payment_status: payment_intent.status,
         payment_entry: evidence.audit_hash,

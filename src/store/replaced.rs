@@ -90,8 +90,7 @@ impl Command for CarryOver {
         for order in &self.0.orders {
             let attempt = &order.sale.attempt;
             // The recovery job finishes a payment that the backup has as reserved.
-            if tx.find_attempt(&attempt.id)?.is_some() || tx.stray(&order.sale.settlement.payment)?.is_some()
-            {
+            if tx.find_attempt(&attempt.id)?.is_some() || tx.stray(&order.sale.proof.payment)?.is_some() {
                 continue;
             }
             let mut units = Vec::new();
@@ -108,7 +107,7 @@ impl Command for CarryOver {
                 }));
             }
             let stray = StrayPayment {
-                payment: order.sale.settlement.payment.clone(),
+                payment: order.sale.proof.payment.clone(),
                 quote: attempt.quote_id.clone(),
                 amount: Some(order.sale.amount()),
                 is_captured: true,

@@ -85,7 +85,7 @@ impl Db {
         let (offered, news) = match baseline {
             Some(stored @ StockBaseline { entered_then: Some(then), .. }) if reading.may_confirm(&stored) => {
                 let heard = taken.saturating_sub(self.units_unheard(&reading.item, reading.as_of)?);
-                let confirmed = reading.believed(heard.min(then), then);
+                let confirmed = reading.applied(heard.min(then), then);
                 let offered = confirmed.offered.max(stored.offered);
                 (offered, Some(StockBaseline { offered, ..confirmed }))
             }
@@ -94,14 +94,13 @@ impl Db {
                 let needs_sales = taken > 0 && matches!(reading.figure, StockFigure::OnHand(_));
                 let unheard = if needs_sales { self.units_unheard(&reading.item, reading.as_of)? } else { 0 };
                 let unentered = if unheard > 0 { self.units_unentered(&reading.item)? } else { 0 };
-                let believed =
-                    reading.believed(taken.saturating_sub(unheard), taken.saturating_sub(unentered));
+                let applied = reading.applied(taken.saturating_sub(unheard), taken.saturating_sub(unentered));
                 // An instance whose catalog is behind sells no more than either figure allows.
                 let newer =
                     stored.filter(|stored| stored.as_of > reading.as_of).and_then(|stored| stored.offered);
                 (
-                    believed.offered.into_iter().chain(newer).min(),
-                    reading.is_news(stored.as_ref()).then_some(believed),
+                    applied.offered.into_iter().chain(newer).min(),
+                    reading.is_news(stored.as_ref()).then_some(applied),
                 )
             }
         };
@@ -161,7 +160,7 @@ fn code_counter(code: &str) -> String {
 
 impl Tx<'_> {
     /// The levels that the readings come to, with whichever are news stored. A refusal may follow, since it undoes nothing.
-    pub(super) fn believe(&mut self, readings: &[StockReading]) -> Result<Vec<Level>> {
+    pub(super) fn apply_figures(&mut self, readings: &[StockReading]) -> Result<Vec<Level>> {
         let levels = self.stock_levels(readings)?;
         for (reading, level) in readings.iter().zip(&levels) {
             level.news.iter().try_for_each(|baseline| self.save_baseline(&reading.item, baseline))?;
@@ -242,13 +241,13 @@ impl Tx<'_> {
 }
 
 /// Stores the figures that have changed, so that one which changes back is known to have changed twice.
-pub(crate) struct BelieveFigures(pub Vec<StockReading>);
+pub(crate) struct ApplyFigures(pub Vec<StockReading>);
 
-impl Command for BelieveFigures {
+impl Command for ApplyFigures {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> Result<()> {
-        tx.believe(&self.0).map(drop)
+        tx.apply_figures(&self.0).map(drop)
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) trait Command: Send + 'static {
 
 /// Who hears of orders, beside the platforms that placed them.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Audience {
+pub(crate) struct NotificationSettings {
     pub merchant: bool,
     pub buyers: bool,
     pub staff: bool,
@@ -51,7 +51,7 @@ pub(crate) struct Tx<'a> {
     pub(super) signer: Arc<Instance>,
     /// It can then still enrol its successor, and append nothing.
     pub(super) is_signer_revoked: bool,
-    pub(super) audience: Audience,
+    pub(super) notifications: NotificationSettings,
     pub(super) may_assume: bool,
 }
 

@@ -18,7 +18,7 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 /// The ways to reach a seller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Door {
+pub enum Protocol {
     /// Plain JSON over HTTP
     Rest,
     /// The Model Context Protocol
@@ -97,7 +97,7 @@ pub struct Client {
     /// Where the seller is.
     pub url: String,
     /// The door that calls go through.
-    pub door: Door,
+    pub protocol: Protocol,
     /// Opens a closed ledger.
     pub ledger_token: Option<String>,
     pub(super) http: reqwest::Client,
@@ -111,10 +111,10 @@ fn was_shed(reply: &client::Reply) -> bool {
 
 impl Client {
     /// Connects on first use.
-    pub fn new(url: &str, door: Door) -> anyhow::Result<Self> {
+    pub fn new(url: &str, protocol: Protocol) -> anyhow::Result<Self> {
         let url: crate::util::base_url::BaseUrl = url.parse()?;
         let http = client::client_for(url.as_str(), Duration::from_secs(120))?;
-        Ok(Self { url: url.to_string(), door, ledger_token: None, http })
+        Ok(Self { url: url.to_string(), protocol, ledger_token: None, http })
     }
 
     pub(super) async fn send(
@@ -123,16 +123,16 @@ impl Client {
         bearer: Option<&String>,
     ) -> anyhow::Result<client::Reply> {
         let request = bearer.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth);
-        let mut patience = 5;
+        let mut retries_left = 5;
         loop {
             let reply =
                 client::send(request.try_clone().context("the request is malformed")?, MAX_REPLY_BYTES).await;
             let reply =
                 reply.with_context(|| format!("no answer from {}; is the seller running?", self.url))?;
-            if patience == 0 || !was_shed(&reply) {
+            if retries_left == 0 || !was_shed(&reply) {
                 return Ok(reply);
             }
-            patience -= 1;
+            retries_left -= 1;
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
@@ -159,12 +159,12 @@ impl Client {
         let Request { operation, input, bearer } = request;
         let post = |path: &str| self.http.post(format!("{}{path}", self.url));
         let rpc = |method, params| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let request = match self.door {
-            Door::Rest => post(&format!("/v1/{operation}")).json(input),
-            Door::Mcp => post("/mcp")
+        let request = match self.protocol {
+            Protocol::Rest => post(&format!("/v1/{operation}")).json(input),
+            Protocol::Mcp => post("/mcp")
                 .header("mcp-protocol-version", "2025-11-25")
                 .json(&rpc("tools/call", json!({"name": operation, "arguments": input}))),
-            Door::A2a => {
+            Protocol::A2a => {
                 let parts = json!([{"data": {"action": operation, "input": input}}]);
                 let message = json!({"messageId": uuid::Uuid::new_v4(), "role": "ROLE_USER", "parts": parts});
                 post("/a2a")
@@ -175,10 +175,10 @@ impl Client {
         let reply = self.send(request, bearer.as_ref()).await?;
         let body = json::parse(&reply.body)
             .with_context(|| format!("the seller answered {} with no JSON", reply.status))?;
-        let output = match self.door {
+        let output = match self.protocol {
             _ if body.get("jsonrpc").is_none() => body,
             _ if body.get("error").is_some() => body["error"]["data"].clone(),
-            Door::Mcp => {
+            Protocol::Mcp => {
                 json::parse(body["result"]["content"][0]["text"].as_str().unwrap_or_default().as_bytes())
                     .with_context(|| format!("the seller answered {body}"))?
             }

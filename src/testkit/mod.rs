@@ -9,7 +9,7 @@ mod shopping;
 mod vector;
 mod wallet;
 
-pub use client::{Answer, Client, Door, Quote, Request};
+pub use client::{Answer, Client, Protocol, Quote, Request};
 pub use draft::{Draft, Form, Held};
 pub use platform::Platform;
 pub use wallet::Wallet;

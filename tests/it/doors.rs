@@ -14,9 +14,9 @@ fn rpc(method: &str, params: Value) -> Value {
 #[test]
 fn buy_works_at_every_door_under_every_form() {
     let shop = Shop::start("");
-    for door in ["rest", "mcp", "a2a"] {
+    for protocol in ["rest", "mcp", "a2a"] {
         for form in ["ap2", "jws", "token"] {
-            shop.run(&["buy", "--door", door, "--mandate", form]).expect(0, "The receipts verify");
+            shop.run(&["buy", "--door", protocol, "--mandate", form]).expect(0, "The receipts verify");
         }
     }
 }

@@ -97,7 +97,7 @@ async fn a_call_is_counted_timed_and_logged_and_the_metrics_can_be_private() {
     shop.buy(Form::Ap2, json!({})).await.unwrap();
     shop.buy(Form::Ap2, json!({"/values/instrument": "sim_timeout"})).await.unwrap_err();
     assert_eq!(shop.http("GET", "/metrics").send().await.unwrap().status(), 404);
-    let private = Client::new(&format!("http://{}", text(&shop.ready["metrics"])), Door::Rest).unwrap();
+    let private = Client::new(&format!("http://{}", text(&shop.ready["metrics"])), Protocol::Rest).unwrap();
     let metrics = private.get_text("/metrics").await.unwrap();
     for line in [
         r#"counterfoil_calls_total{door="rest",operation="create_checkout",reason="amount_exceeds_cap",step="8"} 1"#,

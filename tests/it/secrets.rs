@@ -47,8 +47,8 @@ async fn nothing_secret_or_personal_reaches_the_logs_metrics_ledger_or_console()
         json!({format!("/input/{PLANTED}"): PLANTED, "/input/correlation_id": PLANTED}),
         json!({"/bearer": PLANTED}),
     ];
-    for door in [Door::Rest, Door::Mcp, Door::A2a] {
-        shop.client.door = door;
+    for protocol in [Protocol::Rest, Protocol::Mcp, Protocol::A2a] {
+        shop.client.protocol = protocol;
         for (form, change) in [Form::Ap2, Form::Jws, Form::Token]
             .into_iter()
             .flat_map(|form| changes.iter().map(move |change| (form, change)))

@@ -142,7 +142,7 @@ impl Request {
             }
             Operation::ListStock => {
                 let (paging, variants): (Paging, _) =
-                    (reply::query(&self.uri)?, shop.merchant.variants(clock.now()).await?);
+                    (reply::query(&self.uri)?, shop.backend.variants(clock.now()).await?);
                 let page =
                     tokio::task::spawn_blocking(move || paging.page(variants, |variant| variant.id.clone()));
                 let (page, next) = page.await.map_err(|_| Refusal::crashed())??;

@@ -10,7 +10,7 @@ use super::{checkout_view, order, wording};
 use crate::api::common::reply;
 use crate::api::common::services::Services;
 use crate::model::{
-    Call, Cart, Disclosure, Handoff, HandoffState, Refusal, Session, SessionState, stored_size,
+    Call, Cart, Disclosure, HostedPayment, HostedPaymentState, Refusal, Session, SessionState, stored_size,
 };
 use crate::rail::Priority;
 
@@ -68,11 +68,11 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
                 .admit_payment_page(visit.meta.client)
                 .and_then(|()| admission.spend_anonymous_bytes(visit.meta.client, bytes))
             {
-                Ok(()) => services.shop.hand_off(review, seen, &**services, &mut call).await,
+                Ok(()) => services.shop.start_hosted_payment(review, seen, &**services, &mut call).await,
                 Err(limited) => Err(limited),
             };
             let refusal = match opened {
-                Ok(handoff) => return go_on(services, handoff, &call).await,
+                Ok(hosted_payment) => return go_on(services, hosted_payment, &call).await,
                 Err(refusal) => refusal,
             };
             services.count_if_shed(refusal.code);
@@ -93,12 +93,14 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
 }
 
 /// To the rail's page, or else to the one that says how it ended.
-async fn go_on(services: &Services, handoff: Handoff, call: &Call) -> Result<Response, Refusal> {
-    let back = handoff.return_url(&services.site.seller.public_url);
-    match (&handoff.state, &handoff.page) {
-        (HandoffState::Waiting, Some(page)) => return Ok(Redirect::to(page.url.as_str()).into_response()),
-        (HandoffState::Waiting, None) => {
-            drop(services.shop.follow(handoff, Priority::Visitor, services, call).await?)
+async fn go_on(services: &Services, hosted_payment: HostedPayment, call: &Call) -> Result<Response, Refusal> {
+    let back = hosted_payment.return_url(&services.site.seller.public_url);
+    match (&hosted_payment.state, &hosted_payment.page) {
+        (HostedPaymentState::Waiting, Some(page)) => {
+            return Ok(Redirect::to(page.url.as_str()).into_response());
+        }
+        (HostedPaymentState::Waiting, None) => {
+            drop(services.shop.follow(hosted_payment, Priority::Visitor, services, call).await?)
         }
         _ => {}
     }

@@ -7,7 +7,7 @@ use super::bill::{self, Row};
 use super::layout::{self, Notice};
 use super::visit::{Visit, no_such_page};
 use crate::api::common::services::Site;
-use crate::model::{Refusal, Reversal, ReversalKind, ReversalState, Session, SessionState};
+use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Refusal, Session, SessionState};
 
 #[derive(Template)]
 #[template(path = "checkout_page/order.html")]
@@ -43,12 +43,14 @@ pub(super) fn of_checkout(
 
 impl<'a> Summary<'a> {
     fn of(site: &'a Site, session: &'a Session, state: SessionState) -> Self {
-        let (priced, reversals) =
-            (&session.priced, || session.order.iter().flat_map(|order| &order.reversals));
-        let returned = Reversal::returned(reversals().map(|(_, reversal)| reversal));
+        let (priced, adjustments) =
+            (&session.priced, || session.order.iter().flat_map(|order| &order.adjustments));
+        let returned = Adjustment::returned(adjustments().map(|(_, adjustment)| adjustment));
         let parcels = session.shipments();
-        let has_more =
-            session.progress(reversals().map(|(_, reversal)| reversal)).iter().any(|line| line.to_ship() > 0);
+        let has_more = session
+            .progress(adjustments().map(|(_, adjustment)| adjustment))
+            .iter()
+            .any(|line| line.to_ship() > 0);
         let (heading, text) = match state {
             SessionState::Open => (
                 "Not bought yet",
@@ -80,15 +82,15 @@ impl<'a> Summary<'a> {
             SessionState::Completed if !parcels.is_empty() => ("Shipped", "Your order is on its way."),
             SessionState::Completed => ("Paid", "Thank you. Your order is confirmed."),
         };
-        let refunds = reversals().filter_map(|(at, reversal)| {
-            let outcome = match (reversal.kind, reversal.state) {
-                (_, ReversalState::Done) => "Paid back",
-                (ReversalKind::Refund, ReversalState::Pending) => "Refund on its way",
-                (ReversalKind::Refund, ReversalState::Void) => "Refund failed; please contact us",
-                (ReversalKind::Dispute, ReversalState::Pending) => "Disputed with the bank",
+        let refunds = adjustments().filter_map(|(at, adjustment)| {
+            let outcome = match (adjustment.kind, adjustment.state) {
+                (_, AdjustmentState::Done) => "Paid back",
+                (AdjustmentKind::Refund, AdjustmentState::Pending) => "Refund on its way",
+                (AdjustmentKind::Refund, AdjustmentState::FailedOrWon) => "Refund failed; please contact us",
+                (AdjustmentKind::Dispute, AdjustmentState::Pending) => "Disputed with the bank",
                 _ => return None,
             };
-            Some((site.day(at), outcome, reversal.amount.to_string()))
+            Some((site.day(at), outcome, adjustment.amount.to_string()))
         });
         Self {
             notice: None,

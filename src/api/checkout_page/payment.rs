@@ -8,7 +8,7 @@ use super::visit::{Visit, no_such_page};
 use super::{checkout, wording};
 use crate::api::common::services::Site;
 use crate::model::id::AttemptId;
-use crate::model::{Code, Handoff, HandoffState, RailMode, Refusal};
+use crate::model::{Code, HostedPayment, HostedPaymentState, RailMode, Refusal};
 use crate::rail::Priority;
 use crate::shop::Progress;
 
@@ -16,7 +16,7 @@ use crate::shop::Progress;
 #[template(path = "checkout_page/test.html")]
 struct TestPage<'a> {
     site: &'a Site,
-    handoff: &'a Handoff,
+    hosted_payment: &'a HostedPayment,
     is_waiting: bool,
 }
 
@@ -29,17 +29,20 @@ pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
         let text = "It is no order. Go back to the terminal, where counterfoil doctor says how it went.";
         return alone(Notice::new("That was a rehearsal", text), false);
     }
-    let handoff = find(&visit).await?;
-    let is_live = !handoff.is_over() && handoff.page.is_some() && site.rail != RailMode::Simulation;
-    let progress = match !is_live || services.admission.may_read_page(&handoff.id) {
+    let hosted_payment = find(&visit).await?;
+    let is_live =
+        !hosted_payment.is_over() && hosted_payment.page.is_some() && site.rail != RailMode::Simulation;
+    let progress = match !is_live || services.admission.may_read_page(&hosted_payment.id) {
         // This page reloads itself, and the poll goes on meanwhile.
         false => Progress::Confirming,
-        true => match shop.follow(handoff.clone(), Priority::Visitor, &**services, &visit.call()).await {
-            Err(refusal) if refusal.code == Code::RailUnavailable => Progress::Confirming,
-            progress => progress?,
-        },
+        true => {
+            match shop.follow(hosted_payment.clone(), Priority::Visitor, &**services, &visit.call()).await {
+                Err(refusal) if refusal.code == Code::RailUnavailable => Progress::Confirming,
+                progress => progress?,
+            }
+        }
     };
-    let session = shop.session_of(&handoff).await?;
+    let session = shop.session_of(&hosted_payment).await?;
     let notice = match progress {
         Progress::Paid => {
             return Ok(Redirect::to(&session.ok_or_else(no_such_page)?.permalink(&site.seller.public_url))
@@ -55,38 +58,38 @@ pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
         Progress::CalledOff(why, released) => wording::called_off(why, released.as_ref()),
     };
     let Some(session) = session else { return alone(notice, false) };
-    let draft =
-        Some(handoff.draft).filter(|draft| handoff.version == session.version && !draft.lines.is_empty());
+    let draft = Some(hosted_payment.draft)
+        .filter(|draft| hosted_payment.version == session.version && !draft.lines.is_empty());
     visit.reserve_memory_for(&session)?;
     checkout::present(services, session, draft, Some(notice)).await
 }
 
 pub(super) async fn test_page(visit: Visit) -> Result<Response, Refusal> {
-    let (site, handoff) = (&visit.services.site, find(&visit).await?);
-    if (handoff.rail, site.rail) != (RailMode::Simulation, RailMode::Simulation) {
+    let (site, hosted_payment) = (&visit.services.site, find(&visit).await?);
+    if (hosted_payment.rail, site.rail) != (RailMode::Simulation, RailMode::Simulation) {
         return Err(no_such_page());
     }
-    if handoff.state != HandoffState::Waiting {
-        return Ok(Redirect::to(&handoff.return_url(&site.seller.public_url)).into_response());
+    if hosted_payment.state != HostedPaymentState::Waiting {
+        return Ok(Redirect::to(&hosted_payment.return_url(&site.seller.public_url)).into_response());
     }
-    layout::render(site, &TestPage { site, handoff: &handoff, is_waiting: false })
+    layout::render(site, &TestPage { site, hosted_payment: &hosted_payment, is_waiting: false })
 }
 
 pub(super) async fn answer_test_page(visit: Visit) -> Result<Response, Refusal> {
-    let (services, handoff) = (&visit.services, find(&visit).await?);
+    let (services, hosted_payment) = (&visit.services, find(&visit).await?);
     let pays = match visit.fields.get("outcome").map(String::as_str) {
         Some("pay") => true,
         Some("decline") => false,
         _ => return Err(Refusal::invalid("outcome must be pay or decline")),
     };
-    let back = Redirect::to(&handoff.return_url(&services.site.seller.public_url));
+    let back = Redirect::to(&hosted_payment.return_url(&services.site.seller.public_url));
     services
         .shop
-        .answer_test_page(handoff, pays, &**services, &visit.call())
+        .answer_test_page(hosted_payment, pays, &**services, &visit.call())
         .await
         .map(|_| back.into_response())
 }
 
-async fn find(visit: &Visit) -> Result<Handoff, Refusal> {
+async fn find(visit: &Visit) -> Result<HostedPayment, Refusal> {
     visit.services.shop.by_payment_page(&visit.token).await?.ok_or_else(no_such_page)
 }

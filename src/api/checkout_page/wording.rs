@@ -1,7 +1,7 @@
 //! What the shop's answers mean to a person. An agent's wording names codes and members, which a person never sees.
 
 use super::layout::Notice;
-use crate::model::{Code, Field, Message, Refusal, Released, Withdrawal};
+use crate::model::{CancelReason, Code, Field, Message, Refusal, Released};
 
 pub(super) fn problem(message: &Message) -> String {
     let is = |part| [Field::address(part), Field::billing(part)].contains(&message.field);
@@ -40,22 +40,22 @@ pub(super) fn problem(message: &Message) -> String {
 }
 
 /// `released` is `None` while the rail is still to be told.
-pub(super) fn called_off(why: Withdrawal, released: Option<&Released>) -> Notice {
+pub(super) fn called_off(why: CancelReason, released: Option<&Released>) -> Notice {
     let (heading, cause) = match why {
-        Withdrawal::Replaced => {
+        CancelReason::Replaced => {
             ("That payment page was replaced", "A newer one was opened for this checkout.")
         }
-        Withdrawal::Changed => ("Your order changed before it was paid", "Look it over again."),
-        Withdrawal::SoldOut => ("Something sold out while you were paying", "We are sorry."),
-        Withdrawal::Expired => ("Your payment came too late", "The checkout had expired, or was canceled."),
-        Withdrawal::PageEnded => ("That payment page has expired", "You can start again."),
-        Withdrawal::AlreadyPaid => ("This order was paid already", "Another payment got there first."),
-        Withdrawal::Declined => ("Your payment was declined", "You can try again, or use another card."),
-        Withdrawal::TotalNotPayable => (
+        CancelReason::Changed => ("Your order changed before it was paid", "Look it over again."),
+        CancelReason::SoldOut => ("Something sold out while you were paying", "We are sorry."),
+        CancelReason::Expired => ("Your payment came too late", "The checkout had expired, or was canceled."),
+        CancelReason::PageEnded => ("That payment page has expired", "You can start again."),
+        CancelReason::AlreadyPaid => ("This order was paid already", "Another payment got there first."),
+        CancelReason::Declined => ("Your payment was declined", "You can try again, or use another card."),
+        CancelReason::TotalNotPayable => (
             "This total cannot be paid by card",
             "It is too small or too large. Change your order, and try again.",
         ),
-        Withdrawal::RailUnavailable => {
+        CancelReason::RailUnavailable => {
             ("We cannot take payments right now", "Please try again in a few minutes.")
         }
     };
@@ -78,7 +78,7 @@ pub(super) fn not_opened(refusal: &Refusal) -> Option<Notice> {
         Code::RateLimited => {
             Notice::new("Too many tries", "Nothing was charged. Wait a while, and then try again.")
         }
-        Code::RailUnavailable => called_off(Withdrawal::RailUnavailable, Some(&Released::Nothing)),
+        Code::RailUnavailable => called_off(CancelReason::RailUnavailable, Some(&Released::Nothing)),
         Code::CheckoutInProgress => {
             Notice::new("An earlier payment is still being handled", "Wait a moment, and then try again.")
         }

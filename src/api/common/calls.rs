@@ -20,10 +20,10 @@ impl Services {
         &self,
         meta: &RequestMeta,
         operation: &'static str,
-        door: &'static str,
+        protocol: &'static str,
     ) -> Inbound {
         Inbound {
-            call: Call::new(&self.clock, meta.request_id.clone(), operation, door),
+            call: Call::new(&self.clock, meta.request_id.clone(), operation, protocol),
             client: meta.client,
             is_admitted: false,
         }
@@ -82,12 +82,12 @@ impl Services {
     /// Records a call that its door could not read.
     pub(in crate::api) async fn unreadable(
         &self,
-        door: &'static str,
+        protocol: &'static str,
         operation: Option<&'static str>,
         meta: &RequestMeta,
         why: Refusal,
     ) -> RefusalReply {
-        self.refuse(&mut self.inbound(meta, operation.unwrap_or("unknown"), door), why, None).await
+        self.refuse(&mut self.inbound(meta, operation.unwrap_or("unknown"), protocol), why, None).await
     }
 
     pub(in crate::api) fn count_if_shed(&self, code: Code) -> bool {

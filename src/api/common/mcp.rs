@@ -34,7 +34,7 @@ const WRAPPING: usize = 2;
 /// A set of tools behind one MCP endpoint.
 #[async_trait]
 pub(in crate::api) trait Tools: Send + Sync + 'static {
-    fn door(&self) -> &'static str;
+    fn protocol(&self) -> &'static str;
     fn instructions(&self) -> &'static str;
     fn list(&self) -> Vec<Tool>;
     /// `None` if there is no such tool.
@@ -105,7 +105,7 @@ impl Handler {
         let (mut message, body) = match body.and_then(|body| Ok((read_json(&body, WRAPPING)?, body))) {
             Ok(read) => read,
             Err(refusal) => {
-                let refused = self.services.unreadable(self.tools.door(), None, &meta, refusal).await;
+                let refused = self.services.unreadable(self.tools.protocol(), None, &meta, refusal).await;
                 return reply::with_refusal_headers(
                     refused.refusal.code,
                     Json(reply::rpc_refusal(&Value::Null, -32700, &refused)),
@@ -135,7 +135,7 @@ impl Handler {
         if let Some(call) = pending.take() {
             let refusal =
                 Code::RequestInvalid.because("The tools/call request does not follow the protocol.");
-            self.services.unreadable(self.tools.door(), None, &call.meta, refusal).await;
+            self.services.unreadable(self.tools.protocol(), None, &call.meta, refusal).await;
         }
         let response = as_json(response.into_response(), &message["id"]).await;
         match status.get() {
@@ -191,7 +191,7 @@ impl ServerHandler for Handler {
         let message = format!("There is no tool {}. tools/list names them.", quoted(&request.name));
         let refused = self
             .services
-            .unreadable(self.tools.door(), None, &meta, Code::RequestInvalid.because(&message))
+            .unreadable(self.tools.protocol(), None, &meta, Code::RequestInvalid.because(&message))
             .await;
         Err(ErrorData::invalid_params(message, Some(json!(refused.body()))))
     }

@@ -9,7 +9,7 @@ use super::visit::{Frame, Visit, render};
 use crate::api::common::reply;
 use crate::api::common::services::Site;
 use crate::backend::catalog::price;
-use crate::model::{Code, Order, RefundRequest, Refusal, ReversalState, Tracking, WantedUnits};
+use crate::model::{AdjustmentState, Code, Order, RefundRequest, Refusal, Tracking, WantedUnits};
 use crate::orders::{Action, Change};
 
 pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
@@ -25,9 +25,9 @@ pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
             let id = id.ok_or_else(|| Refusal::invalid("the form has no id"))?;
             let acted = orders.act(visit.name(), &action, id, &visit.call(action.operation())).await?;
             match acted.refund.map(|refund| refund.state) {
-                Some(ReversalState::Void) => Err(Code::ActionRefused
+                Some(AdjustmentState::FailedOrWon) => Err(Code::ActionRefused
                     .because("The refund failed at the rail, so the buyer has not had it.")),
-                Some(ReversalState::Pending) => Ok("pending"),
+                Some(AdjustmentState::Pending) => Ok("pending"),
                 _ => Ok(if matches!(action, Action::Refund(_) | Action::ResendRefund) {
                     "refund"
                 } else {

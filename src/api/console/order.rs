@@ -10,7 +10,7 @@ use super::line::Line;
 use super::visit::{Frame, Visit, render};
 use crate::api::common::reply;
 use crate::api::common::services::Site;
-use crate::model::{Code, LineProgress, Order, Refusal, Reversal, Shipment, TaxAtRate, tax_by_rate};
+use crate::model::{Adjustment, Code, LineProgress, Order, Refusal, Shipment, TaxAtRate, tax_by_rate};
 
 const MAX_ENTRIES: u64 = 200;
 
@@ -89,12 +89,12 @@ impl OrderPage<'_> {
         Some(&self.order.session.as_ref()?.priced.delivery.as_ref()?.title)
     }
 
-    fn is_staged(&self, dispute: &Reversal) -> bool {
+    fn is_staged(&self, dispute: &Adjustment) -> bool {
         let is_staging = |line: &&Line| line.0.is(EntryType::EvidenceStaged);
         self.history.iter().filter(is_staging).any(|line| line.0.fact("reversal_id") == Some(&dispute.id))
     }
 
-    fn link_at_stripe(&self, dispute: &Reversal) -> String {
+    fn link_at_stripe(&self, dispute: &Adjustment) -> String {
         let mode = if self.order.sale.attempt.details.rail.is_live() { "" } else { "/test" };
         format!("https://dashboard.stripe.com{mode}/disputes/{}", dispute.id)
     }

@@ -91,7 +91,7 @@ impl Overview<'_> {
     }
 
     /// Sales less refunds and lost chargebacks, in each currency that was used.
-    fn takings(&self) -> Vec<String> {
+    fn revenue(&self) -> Vec<String> {
         let mut sums = BTreeMap::from([(self.site.seller.currency.code(), 0)]);
         for tally in self
             .tallies

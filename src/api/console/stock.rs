@@ -40,7 +40,7 @@ struct Stock<'a> {
 pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     let (search, services): (Search, _) = (reply::query(&visit.uri)?, &visit.services);
     let (merchant, now, filter) = (
-        &services.shop.merchant,
+        &services.shop.backend,
         services.clock.now(),
         ProductFilter { prices: 0..=u64::MAX, categories: Vec::new() },
     );
@@ -86,7 +86,7 @@ pub(super) async fn set(visit: Visit) -> Result<Response, Refusal> {
             Code::RequestInvalid
                 .because(format!("Nothing was changed. A count must be a whole number, up to {MAX_STOCK}."))
         };
-        counts.push((item, count.ok_or_else(invalid)?, shop.merchant.stock_reading(item)?.item));
+        counts.push((item, count.ok_or_else(invalid)?, shop.backend.stock_reading(item)?.item));
     }
     if counts.is_empty() {
         return Err(Code::RequestInvalid.because("Nothing was changed. Type a count first."));

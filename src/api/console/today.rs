@@ -49,7 +49,7 @@ impl Today {
             queues,
             alerts,
             more_alerts,
-            catalog: services.shop.merchant.health(),
+            catalog: services.shop.backend.health(),
             platforms: platforms(services.ledger.checkout_ends(since).await?),
         })
     }

@@ -73,7 +73,7 @@ impl Call {
                 ("soft", "No mandate")
             }
             (1..=3, _) if !has("actor") && failed.is_none_or(|failed| failed > 3) => ("soft", "No bearer"),
-            (1..=2, _) if entry.fact("door").is_some_and(|door| door.starts_with("ucp")) => {
+            (1..=2, _) if entry.fact("door").is_some_and(|protocol| protocol.starts_with("ucp")) => {
                 ("soft", "No bearer")
             }
             (7..=8, _) if has("repeat") => ("soft", "A repeat"),

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Order, OrderState, Reversal, ReversalKind, ReversalState};
+use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Order, OrderState};
 
 impl OrderState {
     pub(super) fn label(self) -> &'static str {
@@ -65,7 +65,7 @@ impl Order {
     }
 }
 
-impl Reversal {
+impl Adjustment {
     /// The bank's reason for a dispute, such as "product not received".
     pub(super) fn reason(&self) -> Option<String> {
         Some(self.stage.as_ref()?.reason.as_ref()?.replace('_', " "))
@@ -74,14 +74,14 @@ impl Reversal {
     pub(super) fn label(&self) -> &'static str {
         match (self.kind, self.state) {
             _ if self.is_appeal() => "Chargeback lost, and open to appeal",
-            (ReversalKind::Refund, ReversalState::Done) => "Refunded",
-            (ReversalKind::Refund, ReversalState::Pending) => "Refund pending",
-            (ReversalKind::Refund, ReversalState::Void) => "Refund failed",
-            (ReversalKind::Dispute, ReversalState::Pending) => "Chargeback open",
-            (ReversalKind::Dispute, ReversalState::Done) => "Chargeback lost",
-            (ReversalKind::Dispute, ReversalState::Void) => "Chargeback won",
-            (ReversalKind::Inquiry, ReversalState::Pending) => "Bank's inquiry open",
-            (ReversalKind::Inquiry, _) => "Bank's inquiry closed",
+            (AdjustmentKind::Refund, AdjustmentState::Done) => "Refunded",
+            (AdjustmentKind::Refund, AdjustmentState::Pending) => "Refund pending",
+            (AdjustmentKind::Refund, AdjustmentState::FailedOrWon) => "Refund failed",
+            (AdjustmentKind::Dispute, AdjustmentState::Pending) => "Chargeback open",
+            (AdjustmentKind::Dispute, AdjustmentState::Done) => "Chargeback lost",
+            (AdjustmentKind::Dispute, AdjustmentState::FailedOrWon) => "Chargeback won",
+            (AdjustmentKind::Inquiry, AdjustmentState::Pending) => "Bank's inquiry open",
+            (AdjustmentKind::Inquiry, _) => "Bank's inquiry closed",
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::api::{RequestMeta, Routes, Services};
 use crate::flights::Quote;
 use crate::model::{Code, Refusal};
 
-const DOOR: &str = "a2a";
+const PROTOCOL: &str = "a2a";
 /// The levels that JSON-RPC and a message put around an input.
 const WRAPPING: usize = 6;
 const REFUSED: i32 = -32000;
@@ -45,7 +45,7 @@ async fn receive(
         Err(refusal) => {
             let is_text =
                 headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/"));
-            let refused = services.unreadable(DOOR, None, &meta, refusal).await;
+            let refused = services.unreadable(PROTOCOL, None, &meta, refusal).await;
             return reply::with_refusal_headers(
                 refused.refusal.code,
                 Json(reply::rpc_refusal(&Value::Null, if is_text { -32005 } else { -32700 }, &refused)),
@@ -61,14 +61,14 @@ async fn receive(
         Ok(version) => version,
         Err((code, why)) => {
             if !message.is_null() {
-                services.unreadable(DOOR, None, &meta, Code::RequestInvalid.because(why)).await;
+                services.unreadable(PROTOCOL, None, &meta, Code::RequestInvalid.because(why)).await;
             }
             return Json(protocol_error(&request, code, why)).into_response();
         }
     };
     let outcome = match read_call(&services, message) {
-        Ok((operation, input)) => answer(&services, DOOR, operation, meta, input).await,
-        Err(refusal) => Err(services.unreadable(DOOR, None, &meta, refusal).await),
+        Ok((operation, input)) => answer(&services, PROTOCOL, operation, meta, input).await,
+        Err(refusal) => Err(services.unreadable(PROTOCOL, None, &meta, refusal).await),
     };
     let result = match (outcome, version) {
         (Ok(output), _) => agent_message(version, &summary(&output), json!(output), &message["contextId"]),

@@ -76,12 +76,12 @@ impl Serialize for Output {
 /// Answers a call, and sees that the ledger has it.
 pub(crate) async fn answer(
     services: &Arc<Services>,
-    door: &'static str,
+    protocol: &'static str,
     operation: Operation,
     meta: RequestMeta,
     input: Value,
 ) -> Result<Output, RefusalReply> {
-    let mut inbound = services.inbound(&meta, operation.name(), door);
+    let mut inbound = services.inbound(&meta, operation.name(), protocol);
     let (ours, RequestMeta { request_id, authorization, memory, .. }) = (services.clone(), meta);
     let work = async move {
         let (bearer, _memory) =

@@ -160,7 +160,7 @@ struct Settled<'a> {
 }
 
 impl<'a> Purchased<'a> {
-    pub fn of(Sale { attempt, settlement }: &'a Sale) -> Self {
+    pub fn of(Sale { attempt, proof: settlement }: &'a Sale) -> Self {
         let details = &attempt.details;
         let flight = if let Fulfillment::Flight(flight) = &details.fulfillment { Some(flight) } else { None };
         Self {
@@ -178,7 +178,7 @@ impl<'a> Purchased<'a> {
 
 impl<'a> SaleReply<'a> {
     pub fn of(sale: &'a Sale) -> Self {
-        let (Sale { attempt, settlement }, details) = (sale, &sale.attempt.details);
+        let (Sale { attempt, proof: settlement }, details) = (sale, &sale.attempt.details);
         let (rail, status) = (details.rail, &settlement.payment_status);
         Self {
             ap2: settlement.ap2.as_ref(),

@@ -12,7 +12,7 @@ use crate::api::common::request::RequestBody;
 use crate::api::{RequestMeta, Routes, Services};
 use crate::model::RefusalReply;
 
-const DOOR: &str = "rest";
+const PROTOCOL: &str = "rest";
 
 pub(in crate::api) fn routes() -> Routes {
     Operation::ALL.into_iter().fold(Routes::new(), |routes, operation| {
@@ -29,7 +29,7 @@ async fn call(
     RequestBody(body): RequestBody,
 ) -> Result<Json<Output>, RefusalReply> {
     match body.and_then(|body| read_json(&body, 0)) {
-        Ok(input) => answer(&services, DOOR, operation, meta, input).await.map(Json),
-        Err(refusal) => Err(services.unreadable(DOOR, Some(operation.name()), &meta, refusal).await),
+        Ok(input) => answer(&services, PROTOCOL, operation, meta, input).await.map(Json),
+        Err(refusal) => Err(services.unreadable(PROTOCOL, Some(operation.name()), &meta, refusal).await),
     }
 }

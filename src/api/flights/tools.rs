@@ -22,7 +22,7 @@ struct FlightTools(Arc<Services>);
 
 #[async_trait]
 impl Tools for FlightTools {
-    fn door(&self) -> &'static str {
+    fn protocol(&self) -> &'static str {
         "mcp"
     }
 
@@ -68,7 +68,7 @@ impl Tools for FlightTools {
 
     async fn call(&self, name: &str, call: ToolCall) -> Option<Result<CallToolResult, ErrorData>> {
         Some(Ok(
-            match answer(&self.0, self.door(), Operation::named(name)?, call.meta, call.arguments).await {
+            match answer(&self.0, self.protocol(), Operation::named(name)?, call.meta, call.arguments).await {
                 Ok(output) => CallToolResult::structured(json!(output)),
                 // Text only, since clients hold structured content to the output schema.
                 Err(refused) => {

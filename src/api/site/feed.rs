@@ -53,7 +53,7 @@ pub(in crate::api) fn routes(site: &Site) -> Routes {
                 return Ok(feed.clone());
             }
             let (start, variants) =
-                (Instant::now(), services.shop.merchant.variants(services.clock.now()).await?);
+                (Instant::now(), services.shop.backend.variants(services.clock.now()).await?);
             let feed = tokio::task::spawn_blocking(|| render(variants))
                 .await
                 .ok()

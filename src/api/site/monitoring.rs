@@ -49,7 +49,7 @@ struct Health<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     alerts: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    backend: Option<Backend>,
+    backend: Option<BackendHealth>,
     #[serde(skip_serializing_if = "Option::is_none")]
     catalog: Option<Catalog>,
     ledger_entries: u64,
@@ -75,7 +75,7 @@ struct Health<'a> {
 }
 
 #[derive(Serialize)]
-struct Backend {
+struct BackendHealth {
     name: &'static str,
     orders_out_of_step: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,7 +105,7 @@ struct Budget {
 async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
     let (site, backlog) = (&services.site, services.ledger.backlog(services.clock.now()).await?);
     services.payments.check_still_selling()?;
-    let catalog = services.shop.merchant.health();
+    let catalog = services.shop.backend.health();
     let alerts = services.alerts.list().await?;
     let count = |kind| alerts.iter().filter(|alert| alert.kind == kind).count();
     let rail_refusing = count(AlertKind::RailRefusing) > 0;
@@ -120,8 +120,8 @@ async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
     let spending = services.flights.fares.spending().await?.into_iter();
     Ok(Health {
         alerts: Some(alerts.len()).filter(|count| *count > 0),
-        backend: services.shop.merchant.order_book().map(|book| Backend {
-            name: book.name(),
+        backend: services.shop.backend.orders().map(|backend_orders| BackendHealth {
+            name: backend_orders.name(),
             orders_out_of_step,
             outage: catalog.outage,
         }),

@@ -61,16 +61,16 @@ impl Services {
         };
         match event {
             Some(RailEvent::Payment(attempt, payment)) => {
-                match (self.shop.handoff(attempt.clone()).await?, payment) {
-                    (Some(handoff), _) => {
-                        self.shop.follow(handoff, Priority::Background, self, call).await.map(drop)
+                match (self.shop.hosted_payment(attempt.clone()).await?, payment) {
+                    (Some(hosted_payment), _) => {
+                        self.shop.follow(hosted_payment, Priority::Background, self, call).await.map(drop)
                     }
                     (None, Some(payment)) => Ok(self.payments.follow_event(attempt, payment).await?),
                     (None, None) => Ok(()),
                 }
             }
-            Some(RailEvent::Reversals(payment)) => {
-                self.payments.refresh_reversals(payment, call).await.map_err(|why| unread(why.to_string()))
+            Some(RailEvent::Adjustments(payment)) => {
+                self.payments.refresh_adjustments(payment, call).await.map_err(|why| unread(why.to_string()))
             }
             Some(RailEvent::Thin(_)) | None => Ok(()),
         }

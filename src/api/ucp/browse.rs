@@ -133,7 +133,7 @@ pub(super) async fn browse(
     call: &UcpCall,
     agreement: &Agreement,
 ) -> Result<String, Refusal> {
-    let (merchant, now) = (&services.shop.merchant, services.clock.now());
+    let (merchant, now) = (&services.shop.backend, services.clock.now());
     let (mut request, operation): (Request, _) =
         (json::typed(&call.input).map_err(Refusal::invalid)?, call.operation);
     let offset = request.pagination.cursor.as_deref().map_or(Ok(0), str::parse::<usize>);

@@ -277,7 +277,7 @@ impl CheckoutSigner for Services {
             identity: None,
             host: None,
             cap_without_ap2: Money::new(session.priced.total(), session.priced.currency).ok(),
-            listing: None,
+            listed_platform: None,
             uses_ap2: false,
             channel: self.default_channel(),
             key: None,

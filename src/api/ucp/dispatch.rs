@@ -20,7 +20,7 @@ use crate::shop::{Reply, SessionRefusal};
 /// It gives JSON text. The error is a protocol error; a business failure is an `Ok` with `messages`, as UCP has it.
 pub(crate) async fn answer(services: &Arc<Services>, call: UcpCall) -> Result<String, RefusalReply> {
     let (ours, request_id) = (services.clone(), call.request.request_id.clone());
-    let inbound = services.inbound(&call.request, call.operation.recorded_name(), call.door);
+    let inbound = services.inbound(&call.request, call.operation.recorded_name(), call.protocol);
     services.detach(request_id, async move { respond(&ours, call, inbound).await }).await
 }
 

@@ -130,7 +130,7 @@ impl UcpOperation {
 
 pub(crate) struct UcpCall {
     pub request: RequestMeta,
-    pub door: &'static str,
+    pub protocol: &'static str,
     pub operation: UcpOperation,
     /// Of the cart, the checkout or the order.
     pub id: String,

@@ -10,14 +10,14 @@ use super::release::{Capability, Release};
 use super::terms::{self, Line, Total};
 use crate::model::id::{OrderId, SessionToken};
 use crate::model::{
-    Delivery, Destination, LineProgress, LineUnits, PlacedOrder, Reversal, ReversalKind, ReversalState,
+    Adjustment, AdjustmentKind, AdjustmentState, Delivery, Destination, LineProgress, LineUnits, PlacedOrder,
     Session, Shipment, Tracking,
 };
 use crate::util::base_url::BaseUrl;
 
 #[derive(Serialize)]
 pub(crate) struct OrderView<'a> {
-    adjustments: Vec<Adjustment<'a>>,
+    adjustments: Vec<AdjustmentView<'a>>,
     checkout_id: &'a SessionToken,
     currency: Currency,
     fulfillment: Progress<'a>,
@@ -37,7 +37,7 @@ struct Quantity {
 }
 
 #[derive(Serialize)]
-struct Adjustment<'a> {
+struct AdjustmentView<'a> {
     id: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     line_items: Vec<Returned>,
@@ -96,7 +96,7 @@ impl<'a> OrderView<'a> {
     /// `None` until the session is completed.
     pub fn of(session: &'a Session, release: Release, url: &BaseUrl) -> Option<Self> {
         let (order, priced) = (session.order.as_ref()?, &session.priced);
-        let progress = session.progress(order.reversals.iter().map(|(_, reversal)| reversal));
+        let progress = session.progress(order.adjustments.iter().map(|(_, adjustment)| adjustment));
         let everything = || {
             let units = |line: &LineProgress| LineUnits {
                 id: line.id.clone(),
@@ -113,7 +113,7 @@ impl<'a> OrderView<'a> {
         };
         Some(Self {
             adjustments: order
-                .reversals
+                .adjustments
                 .iter()
                 .filter_map(adjustment)
                 .chain(goods_adjustments(session, order))
@@ -206,26 +206,26 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
 }
 
 /// An inquiry moves no money, so it is no adjustment.
-fn adjustment((at, reversal): &(Timestamp, Reversal)) -> Option<Adjustment<'_>> {
-    let status = match reversal.state {
-        ReversalState::Pending => "pending",
-        ReversalState::Done => "completed",
-        ReversalState::Void => "failed",
+fn adjustment((at, adjustment): &(Timestamp, Adjustment)) -> Option<AdjustmentView<'_>> {
+    let status = match adjustment.state {
+        AdjustmentState::Pending => "pending",
+        AdjustmentState::Done => "completed",
+        AdjustmentState::FailedOrWon => "failed",
     };
-    let totals = [Total::of("total", -reversal.amount.minor().cast_signed())];
-    (reversal.kind != ReversalKind::Inquiry).then_some(Adjustment {
-        id: reversal.id.clone(),
-        line_items: reversal.purpose.lines.iter().map(Returned::of).collect(),
+    let totals = [Total::of("total", -adjustment.amount.minor().cast_signed())];
+    (adjustment.kind != AdjustmentKind::Inquiry).then_some(AdjustmentView {
+        id: adjustment.id.clone(),
+        line_items: adjustment.purpose.lines.iter().map(Returned::of).collect(),
         occurred_at: *at,
         status,
         totals: Some(totals),
-        kind: if reversal.kind == ReversalKind::Refund { "refund" } else { "dispute" },
+        kind: if adjustment.kind == AdjustmentKind::Refund { "refund" } else { "dispute" },
     })
 }
 
 /// Returns and a cancellation, from which a platform takes the order's status.
-fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<Adjustment<'static>> {
-    let completed = |id, kind, occurred_at, lines: &[LineUnits]| Adjustment {
+fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<AdjustmentView<'static>> {
+    let completed = |id, kind, occurred_at, lines: &[LineUnits]| AdjustmentView {
         id,
         line_items: lines.iter().map(Returned::of).collect(),
         occurred_at,
@@ -234,7 +234,7 @@ fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<Adjustment<'
         kind,
     };
     let mut adjustments = Vec::new();
-    for (at, Reversal { id, purpose, .. }) in &order.reversals {
+    for (at, Adjustment { id, purpose, .. }) in &order.adjustments {
         let sent = order.shipments.iter().filter(|parcel| parcel.occurred_at <= *at);
         let sent: Vec<_> = sent.flat_map(|parcel| session.lines_in(parcel)).collect();
         let is_all_sent = |units: &LineUnits| {

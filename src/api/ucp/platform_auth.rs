@@ -16,7 +16,7 @@ use crate::api::Services;
 use crate::api::common::calls::Inbound;
 use crate::http::client::field;
 use crate::model::{Actor, Code, IdempotencyKey, OrderChannel, Refusal};
-use crate::shop::{Listing, Shopper};
+use crate::shop::{ListedPlatform, Shopper};
 
 pub(super) struct PlatformContext {
     pub agreement: Agreement,
@@ -81,7 +81,7 @@ pub(super) async fn receive(
     let shopper = Shopper {
         key: if call.operation.is_write() { idempotency_key(call, identity.as_ref())? } else { None },
         cap_without_ap2: listed.and_then(|platform| platform.cap_without_ap2),
-        listing: listed.map(|_| Listing {
+        listed_platform: listed.map(|_| ListedPlatform {
             signing_key: kid,
             mandate_keys: signs_mandates.then(|| profile.signing_keys()),
         }),

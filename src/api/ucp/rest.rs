@@ -15,7 +15,7 @@ use crate::api::common::reply;
 use crate::api::common::request::RequestBody;
 use crate::api::{RequestMeta, Routes, Services};
 
-const DOOR: &str = "ucp";
+const PROTOCOL: &str = "ucp";
 
 pub(super) fn routes() -> Routes {
     UcpOperation::ALL.into_iter().fold(Routes::new(), |routes, operation| {
@@ -46,7 +46,7 @@ async fn answer(
                 &services,
                 UcpCall {
                     request: meta,
-                    door: DOOR,
+                    protocol: PROTOCOL,
                     operation,
                     id,
                     input,
@@ -58,7 +58,7 @@ async fn answer(
             .await
         }
         Err(refusal) => {
-            let mut inbound = services.inbound(&meta, operation.recorded_name(), DOOR);
+            let mut inbound = services.inbound(&meta, operation.recorded_name(), PROTOCOL);
             Err(dispatch::turn_down(&services, operation, &mut inbound, refusal, None).await)
         }
     };

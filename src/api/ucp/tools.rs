@@ -18,7 +18,7 @@ pub(super) struct ShopTools(pub Arc<Services>);
 
 #[async_trait]
 impl Tools for ShopTools {
-    fn door(&self) -> &'static str {
+    fn protocol(&self) -> &'static str {
         "ucp-mcp"
     }
 
@@ -54,7 +54,7 @@ impl Tools for ShopTools {
             input: take(operation.input_name().unwrap_or("checkout")),
             meta: members(meta).into(),
             request: call.meta,
-            door: self.door(),
+            protocol: self.protocol(),
             http: call.http,
             body: call.body,
             operation,

@@ -108,10 +108,10 @@ fn clock(stripes: Timestamp) -> Finding {
     }
 }
 
-/// `show` is given Stripe's page, which a person then has `patience` to pay.
+/// `show` is given Stripe's page, which a person then has `time_limit` to pay.
 pub(crate) async fn rehearse(
     config: &Config,
-    patience: Duration,
+    time_limit: Duration,
     show: impl Fn(&Url),
 ) -> anyhow::Result<Vec<Finding>> {
     ensure!(
@@ -161,14 +161,14 @@ pub(crate) async fn rehearse(
             rehearsal.capture().await,
         ));
         found.push(judge("Stripe's page opens, and can be closed", rehearsal.unpaid_page().await));
-        found.push(match patience.is_zero() {
+        found.push(match time_limit.is_zero() {
             true => Check::Rehearsal.warning(
                 "only a person can pay on Stripe's page",
                 "add --wait 300, and pay there with the card 4242 4242 4242 4242",
             ),
             false => judge(
                 "a payment on Stripe's page is captured and refunded",
-                rehearsal.paid_page(patience, show).await,
+                rehearsal.paid_page(time_limit, show).await,
             ),
         });
     }

@@ -19,5 +19,5 @@ pub(crate) use cache::{CatalogCache, CatalogSettings};
 pub(crate) use formats::{ColumnNames, ReadingRules, stated_currency};
 pub(crate) use products::Catalog;
 pub(crate) use rules::PricingRules;
-pub(crate) use service::{CatalogMerchant, StockCount};
+pub(crate) use service::{CatalogBackend, StockCount};
 pub(crate) use source::Source;

@@ -1,4 +1,4 @@
-//! The catalog as a [`Merchant`]: the file says what was offered, and the store what has been taken.
+//! The catalog as a [`Backend`]: the file says what was offered, and the store what has been taken.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -15,7 +15,7 @@ use super::pricing::{self, Counts};
 use super::products::Catalog;
 use super::rules::PricingRules;
 use crate::backend::listings::Found;
-use crate::backend::{Asker, CatalogHealth, Merchant, Query};
+use crate::backend::{Asker, Backend, CatalogHealth, Query};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockBaseline, StockReading, Variant};
 
 /// How long the last good catalog is sold from, while newer ones cannot be read.
@@ -29,30 +29,30 @@ pub(crate) trait StockCount: Send + Sync {
     /// Every item that has been sold or set.
     async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal>;
 
-    async fn believe(&self, readings: Vec<StockReading>) -> Result<(), Refusal>;
+    async fn apply_figures(&self, readings: Vec<StockReading>) -> Result<(), Refusal>;
 
     async fn unreadable_since(&self) -> Result<Option<Timestamp>, Refusal>;
 
     async fn code_uses(&self, code: String) -> Result<u64, Refusal>;
 }
 
-pub(crate) struct CatalogMerchant {
+pub(crate) struct CatalogBackend {
     pub cache: Arc<CatalogCache>,
     pub rules: ArcSwap<PricingRules>,
     stock: Box<dyn StockCount>,
     /// The catalog whose figures the store has.
-    believed: Mutex<Weak<Catalog>>,
+    applied: Mutex<Weak<Catalog>>,
 }
 
-impl CatalogMerchant {
+impl CatalogBackend {
     pub fn new(cache: Arc<CatalogCache>, rules: PricingRules, stock: Box<dyn StockCount>) -> Self {
-        Self { cache, rules: ArcSwap::from_pointee(rules), stock, believed: Mutex::default() }
+        Self { cache, rules: ArcSwap::from_pointee(rules), stock, applied: Mutex::default() }
     }
 
     /// One turn of the job. An item that has never been sold needs no record, so a large catalog costs the store nothing.
-    pub async fn believe_new_figures(&self) -> Result<(), Refusal> {
+    pub async fn apply_new_figures(&self) -> Result<(), Refusal> {
         let catalog = self.cache.catalog();
-        if self.believed.lock().as_ptr() == Arc::as_ptr(&catalog) {
+        if self.applied.lock().as_ptr() == Arc::as_ptr(&catalog) {
             return Ok(());
         }
         let news = |(item, stored): (String, Option<StockBaseline>)| {
@@ -61,9 +61,9 @@ impl CatalogMerchant {
         let news: Vec<_> = self.stock.counted().await?.into_iter().filter_map(news).collect();
         // In steps, so that purchases do not wait behind it.
         for step in news.chunks(256) {
-            self.stock.believe(step.to_vec()).await?;
+            self.stock.apply_figures(step.to_vec()).await?;
         }
-        *self.believed.lock() = Arc::downgrade(&catalog);
+        *self.applied.lock() = Arc::downgrade(&catalog);
         Ok(())
     }
 
@@ -90,7 +90,7 @@ impl CatalogMerchant {
 }
 
 #[async_trait]
-impl Merchant for CatalogMerchant {
+impl Backend for CatalogBackend {
     async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal> {
         let catalog = self.cache.catalog();
         let searched = catalog.clone();

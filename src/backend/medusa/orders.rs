@@ -17,10 +17,11 @@ use super::api::Error;
 use super::pricing::{Question, Quote};
 use super::shop::MedusaShop;
 use super::wire::{self, Amount};
-use crate::backend::{Asker, OrderBook};
-use crate::model::id::BookingId;
+use crate::backend::{Asker, BackendOrders};
+use crate::model::id::BackendOrderId;
 use crate::model::{
-    BookedOrder, BookedParcel, Booking, BookingChange, Cart, Code, PricedCart, Refusal, Sale, Text, Tracking,
+    BackendOrder, BackendOrderChange, BackendOrderStatus, BackendParcel, Cart, Code, PricedCart, Refusal,
+    Sale, Text, Tracking,
 };
 use crate::util::clock;
 
@@ -83,7 +84,7 @@ impl MedusaOrders {
         &self,
         path: &str,
         since: Timestamp,
-    ) -> Result<(Vec<BookingChange>, Option<Timestamp>), Error> {
+    ) -> Result<(Vec<BackendOrderChange>, Option<Timestamp>), Error> {
         let (mut ours, mut newest, since, limit) = (Vec::new(), None, since.to_string(), PAGE.to_string());
         for offset in (0..).step_by(PAGE).map(|offset: usize| offset.to_string()) {
             let query = [
@@ -96,10 +97,11 @@ impl MedusaOrders {
             let page = self.shop.api.get::<Listed>(path, &query).await?.orders;
             newest = newest.max(page.first().map(|order| order.updated_at));
             ours.extend(page.iter().filter_map(|order| {
-                let booking = BookingId(order.metadata["counterfoil_booking"].as_str()?.replace('\0', ""));
+                let backend_order =
+                    BackendOrderId(order.metadata["counterfoil_booking"].as_str()?.replace('\0', ""));
                 let bears_our_name = order.metadata["counterfoil_seller"] == self.seller;
-                Some(BookingChange {
-                    booking,
+                Some(BackendOrderChange {
+                    backend_order,
                     reference: order.id.clone(),
                     at: order.updated_at,
                     bears_our_name,
@@ -114,7 +116,7 @@ impl MedusaOrders {
 
     fn draft(
         &self,
-        booking: &Booking,
+        backend_order: &BackendOrder,
         cart: &Cart,
         priced: &PricedCart,
         (question, quote): &(Question, Arc<Quote>),
@@ -149,7 +151,7 @@ impl MedusaOrders {
             "shipping_address": address.or(taxed_in.map(|country| json!({"country_code": country}))),
             "items": question.wire_items(),
             "shipping_methods": shipping.collect::<Vec<_>>(),
-            "metadata": {"counterfoil_seller": self.seller, "counterfoil_booking": booking.id, "counterfoil_order_id": booking.quote_id.order()},
+            "metadata": {"counterfoil_seller": self.seller, "counterfoil_booking": backend_order.id, "counterfoil_order_id": backend_order.quote_id.order()},
         }))
     }
 
@@ -306,25 +308,30 @@ impl MedusaOrders {
     /// Ends `work` while its booking is still leased.
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let late = |_| Error::Unavailable("it is too slow".into());
-        tokio::time::timeout((self.patience() - self.timeout).unsigned_abs(), work).await.map_err(late)?
+        tokio::time::timeout((self.longest_call() - self.timeout).unsigned_abs(), work).await.map_err(late)?
     }
 }
 
 #[async_trait]
-impl OrderBook for MedusaOrders {
+impl BackendOrders for MedusaOrders {
     fn name(&self) -> &'static str {
         "Medusa"
     }
 
-    fn patience(&self) -> SignedDuration {
+    fn longest_call(&self) -> SignedDuration {
         self.timeout * 4
     }
 
-    async fn hold(&self, booking: &Booking, cart: &Cart, priced: &PricedCart) -> Result<String, Refusal> {
+    async fn hold(
+        &self,
+        backend_order: &BackendOrder,
+        cart: &Cart,
+        priced: &PricedCart,
+    ) -> Result<String, Refusal> {
         let changed = || Code::PriceChanged.because("The shop's terms have just changed.");
         let sold_out = || Code::OutOfStock.because("The shop cannot supply all of these now.");
         let total = priced.total() + priced.rounding.unwrap_or(0);
-        let (today, asked) = self.shop.price(cart, Asker::Known, booking.opened_at).await?;
+        let (today, asked) = self.shop.price(cart, Asker::Known, backend_order.opened_at).await?;
         let asked = asked.ok_or_else(sold_out)?;
         if today.total() != total {
             return Err(changed());
@@ -332,13 +339,13 @@ impl OrderBook for MedusaOrders {
         let mut has_changed = false;
         let place = async {
             let (id, theirs) =
-                self.place(&self.draft(booking, cart, priced, &asked), priced, &asked.1, total).await?;
+                self.place(&self.draft(backend_order, cart, priced, &asked), priced, &asked.1, total).await?;
             if theirs == Some(total) {
                 return Ok((id, theirs));
             }
             // Only a new cart can tell a real change of terms from a draft that works them out differently.
             self.shop.pricer.forget();
-            match self.shop.price(cart, Asker::Known, booking.opened_at).await {
+            match self.shop.price(cart, Asker::Known, backend_order.opened_at).await {
                 Ok((fresh, Some((_, quote)))) if fresh.total() == total => {
                     self.carry_discounts(&id, &quote, total).await
                 }
@@ -379,13 +386,13 @@ impl OrderBook for MedusaOrders {
         }
     }
 
-    async fn release(&self, booking: &Booking) -> anyhow::Result<()> {
-        if let Some(id) = &booking.reference {
+    async fn release(&self, backend_order: &BackendOrder) -> anyhow::Result<()> {
+        if let Some(id) = &backend_order.reference {
             return Ok(self.undo(id).await?);
         }
         for path in ["/admin/draft-orders", "/admin/orders"] {
-            let (found, _) = self.changed(path, clock::after(booking.opened_at, -CLOCK_MARGIN)).await?;
-            for order in found.iter().filter(|order| order.booking == booking.id) {
+            let (found, _) = self.changed(path, clock::after(backend_order.opened_at, -CLOCK_MARGIN)).await?;
+            for order in found.iter().filter(|order| order.backend_order == backend_order.id) {
                 self.undo(&order.reference).await?;
             }
         }
@@ -394,8 +401,8 @@ impl OrderBook for MedusaOrders {
 
     async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()> {
         let metadata = json!({"metadata": {
-            "counterfoil_payment_id": sale.settlement.payment,
-            "counterfoil_receipt": sale.settlement.receipt_jws,
+            "counterfoil_payment_id": sale.proof.payment,
+            "counterfoil_receipt": sale.proof.receipt_jws,
             "counterfoil_livemode": sale.attempt.details.rail.is_live(),
         }});
         let confirm = async {
@@ -408,12 +415,12 @@ impl OrderBook for MedusaOrders {
         Ok(self.in_time(confirm).await?)
     }
 
-    async fn read(&self, reference: &str) -> anyhow::Result<Option<BookedOrder>> {
+    async fn read(&self, reference: &str) -> anyhow::Result<Option<BackendOrderStatus>> {
         let Some(order) = self.order(reference).await? else { return Ok(None) };
         let payments = || order.our_payment().filter(|payment| payment.captured_at.is_some()).into_iter();
         let minor =
             |sum| Amount(sum).minor(self.shop.currency).ok_or_else(|| anyhow::anyhow!("{sum} is no amount"));
-        Ok(Some(BookedOrder {
+        Ok(Some(BackendOrderStatus {
             is_canceled: order.status == "canceled",
             paid: minor(payments().map(|payment| payment.amount.0).sum())?,
             refunded: minor(
@@ -423,13 +430,16 @@ impl OrderBook for MedusaOrders {
         }))
     }
 
-    async fn changes(&self, since: Timestamp) -> anyhow::Result<(Vec<BookingChange>, Option<Timestamp>)> {
+    async fn changes(
+        &self,
+        since: Timestamp,
+    ) -> anyhow::Result<(Vec<BackendOrderChange>, Option<Timestamp>)> {
         Ok(self.changed("/admin/orders", since).await?)
     }
 }
 
 /// Staff can mark a fulfillment as delivered without ever marking it as shipped.
-fn parcels(order: &wire::Order) -> Vec<BookedParcel> {
+fn parcels(order: &wire::Order) -> Vec<BackendParcel> {
     let left_at = |each: &wire::Fulfillment| {
         each.shipped_at.or(each.delivered_at).filter(|_| each.canceled_at.is_none())
     };
@@ -456,7 +466,7 @@ fn parcels(order: &wire::Order) -> Vec<BookedParcel> {
                 .filter(|label| label.tracking_url.len() < 600)
                 .and_then(|label| label.tracking_url.parse().ok()),
         };
-        BookedParcel {
+        BackendParcel {
             reference: sent.id.clone(),
             units: units.collect(),
             tracking,

@@ -1,4 +1,4 @@
-//! Medusa as a [`Merchant`], but for its orders.
+//! Medusa as a [`Backend`], but for its orders.
 
 use std::io::Write as _;
 use std::path::PathBuf;
@@ -18,13 +18,13 @@ use super::orders::MedusaOrders;
 use super::pricing::Pricer;
 use super::shop::MedusaShop;
 use crate::backend::listings::Found;
-use crate::backend::{Asker, CatalogHealth, Merchant, OrderBook, Query};
-use crate::config::{Backend, Environment};
+use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth, Query};
+use crate::config::{BackendSettings, Environment};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockReading, Variant};
 use crate::util::base_url::BaseUrl;
 
 pub(crate) struct MedusaSettings<'a> {
-    pub backend: &'a Backend,
+    pub backend: &'a BackendSettings,
     pub environment: &'a Environment,
     pub currency: Currency,
     /// It marks our orders there.
@@ -130,7 +130,7 @@ fn with_stock(copy: &LocalCopy, found: Vec<Found>) -> Vec<Product> {
 }
 
 #[async_trait]
-impl Merchant for Medusa {
+impl Backend for Medusa {
     async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal> {
         let copy = self.shop.copy();
         let search = move || {
@@ -163,7 +163,7 @@ impl Merchant for Medusa {
         Ok(Limits::default())
     }
 
-    fn order_book(&self) -> Option<&dyn OrderBook> {
+    fn orders(&self) -> Option<&dyn BackendOrders> {
         Some(&self.orders)
     }
 

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use crate::app::App;
 use crate::cli::Common;
 use crate::model::Filter;
-use crate::testkit::{Client, Door};
+use crate::testkit::{Client, Protocol};
 
 /// Two rounds at the default pace.
 const WITNESS_WAIT: Duration = Duration::from_secs(12);
@@ -42,7 +42,7 @@ pub(in crate::cli) enum Source {
 impl Place {
     pub async fn open(self, common: &Common) -> anyhow::Result<Source> {
         if let Some(url) = self.url {
-            let mut client = Client::new(&url, Door::Rest)?;
+            let mut client = Client::new(&url, Protocol::Rest)?;
             client.ledger_token = self.token;
             return Ok(Source::Url(client));
         }

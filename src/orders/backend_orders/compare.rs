@@ -5,8 +5,8 @@ use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::backend::OrderBook;
-use crate::model::{Alert, Booking, BookingState};
+use crate::backend::BackendOrders;
+use crate::model::{Alert, BackendOrder, BackendOrderState};
 use crate::orders::Orders;
 use crate::store::EndTurn;
 use crate::util::clock;
@@ -25,11 +25,11 @@ pub(crate) struct Comparison {
 
 impl Orders {
     /// One turn of the daily comparison. It covers recent orders, and older ones while they have an alert.
-    pub async fn compare_bookings_daily(&self, now: Timestamp) -> anyhow::Result<()> {
+    pub async fn compare_backend_orders_daily(&self, now: Timestamp) -> anyhow::Result<()> {
         let Some(job) = self.store.take_turn("compare orders".into(), DAY, now).await? else { return Ok(()) };
         let standing = self.store.read(|db| db.faults_starting(ALERT_PREFIX)).await?;
         let since = standing.iter().map(|alert| alert.since).fold(clock::after(now, -LOOK_BACK), Ord::min);
-        self.compare_bookings(since).await?;
+        self.compare_backend_orders(since).await?;
         Ok(self.store.run(EndTurn(job, DAY)).await?)
     }
 
@@ -61,33 +61,36 @@ impl Orders {
     }
 
     /// `None` where the orders are kept only here.
-    pub async fn compare_bookings(&self, since: Timestamp) -> anyhow::Result<Option<Comparison>> {
-        let Some(book) = self.merchant.order_book() else { return Ok(None) };
+    pub async fn compare_backend_orders(&self, since: Timestamp) -> anyhow::Result<Option<Comparison>> {
+        let Some(backend_orders) = self.backend.orders() else { return Ok(None) };
         let (mut report, mut after) =
-            (Comparison { name: book.name(), matched: 0, differences: Vec::new() }, String::new());
+            (Comparison { name: backend_orders.name(), matched: 0, differences: Vec::new() }, String::new());
         // The differences that no job is working on. The list of alerts has the others from their bookings.
         let mut lasting = Vec::new();
         loop {
-            let page = self.store.read(move |db| db.bookings_after(&after)).await?;
+            let page = self.store.read(move |db| db.backend_orders_after(&after)).await?;
             let Some(last) = page.last() else { break };
             after = last.id.to_string();
-            for booking in page.iter().filter(|booking| booking.opened_at >= since) {
-                match self.difference(book, booking).await? {
+            for backend_order in page.iter().filter(|backend_order| backend_order.opened_at >= since) {
+                match self.difference(backend_orders, backend_order).await? {
                     Some(difference) => {
-                        let difference = format!("{} {difference}", booking.quote_id.order());
+                        let difference = format!("{} {difference}", backend_order.quote_id.order());
                         lasting.extend(
-                            booking.due_at.is_none().then(|| (booking.opened_at, difference.clone())),
+                            backend_order
+                                .due_at
+                                .is_none()
+                                .then(|| (backend_order.opened_at, difference.clone())),
                         );
                         report.differences.push(difference);
                     }
-                    None => report.matched += u64::from(booking.state == BookingState::Placed),
+                    None => report.matched += u64::from(backend_order.state == BackendOrderState::Placed),
                 }
             }
         }
-        for change in book.changes(since).await?.0 {
-            let known = self.store.read(move |db| db.booking(&change.booking)).await?;
-            if known.map_or(change.bears_our_name, |known| known.state == BookingState::Released)
-                && book.read(&change.reference).await?.is_some_and(|there| !there.is_canceled)
+        for change in backend_orders.changes(since).await?.0 {
+            let known = self.store.read(move |db| db.backend_order(&change.backend_order)).await?;
+            if known.map_or(change.bears_our_name, |known| known.state == BackendOrderState::Released)
+                && backend_orders.read(&change.reference).await?.is_some_and(|there| !there.is_canceled)
             {
                 let difference =
                     format!("{} stands there, and the ledger has no such sale", change.reference);
@@ -95,26 +98,30 @@ impl Orders {
                 report.differences.push(difference);
             }
         }
-        self.list_differences(since, book.name(), &lasting).await?;
+        self.list_differences(since, backend_orders.name(), &lasting).await?;
         Ok(Some(report))
     }
 
-    async fn difference(&self, book: &dyn OrderBook, booking: &Booking) -> anyhow::Result<Option<String>> {
-        let why = booking.fault.as_deref().unwrap_or("the running seller will see to it");
-        let reference = match (booking.state, &booking.reference) {
-            (BookingState::Void, _) => {
+    async fn difference(
+        &self,
+        backend_orders: &dyn BackendOrders,
+        backend_order: &BackendOrder,
+    ) -> anyhow::Result<Option<String>> {
+        let why = backend_order.fault.as_deref().unwrap_or("the running seller will see to it");
+        let reference = match (backend_order.state, &backend_order.reference) {
+            (BackendOrderState::CancelOrder, _) => {
                 return Ok(Some(format!("was not sold, and may still hold stock there: {why}")));
             }
-            (BookingState::Paid, _) => {
+            (BackendOrderState::Paid, _) => {
                 return Ok(Some(format!("is paid, and not yet marked so there: {why}")));
             }
-            (BookingState::Placed, Some(reference)) => reference,
+            (BackendOrderState::Placed, Some(reference)) => reference,
             _ => return Ok(None),
         };
-        let Some(there) = book.read(reference).await? else {
+        let Some(there) = backend_orders.read(reference).await? else {
             return Ok(Some(format!("is missing there, as {reference}")));
         };
-        let order = self.find(booking.quote_id.as_str()).await?;
+        let order = self.find(backend_order.quote_id.as_str()).await?;
         let (paid, money) = (order.sale.amount(), |minor| Money::new(minor, order.sale.amount().currency()));
         let refunded = order.refunded();
         let owed = if there.is_canceled { paid.minor() } else { there.refunded };

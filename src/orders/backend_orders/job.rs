@@ -4,10 +4,10 @@ use anyhow::Context as _;
 use futures_util::StreamExt as _;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::backend::OrderBook;
-use crate::model::{Booking, BookingState, Code, Refusal};
+use crate::backend::BackendOrders;
+use crate::model::{BackendOrder, BackendOrderState, Code, Refusal};
 use crate::orders::Orders;
-use crate::store::{self, Command, NoteBookingChanges, Tx};
+use crate::store::{self, Command, NoteBackendOrderChanges, Tx};
 use crate::util::clock;
 
 const AT_ONCE: usize = 4;
@@ -20,23 +20,25 @@ const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 
 impl Orders {
     /// One turn of the job. A booking that fails keeps its fault, and is due again later.
-    pub async fn advance_bookings(&self, now: Timestamp) -> store::Result<()> {
-        let Some(book) = self.merchant.order_book() else { return Ok(()) };
-        let due = self.store.read(move |db| db.due_bookings(now)).await?;
-        let turn = |due| async move { drop(self.take_turn(book, due).await) };
+    pub async fn advance_backend_orders(&self, now: Timestamp) -> store::Result<()> {
+        let Some(backend_orders) = self.backend.orders() else { return Ok(()) };
+        let due = self.store.read(move |db| db.due_backend_orders(now)).await?;
+        let turn = |due| async move { drop(self.take_turn(backend_orders, due).await) };
         futures_util::stream::iter(due).for_each_concurrent(AT_ONCE, turn).await;
         Ok(())
     }
 
-    pub async fn read_booking_changes(&self, now: Timestamp) -> anyhow::Result<()> {
-        let Some(book) = self.merchant.order_book() else { return Ok(()) };
-        let (stored, first_opened) = self.store.read(|db| db.booking_changes_read_to()).await?;
+    pub async fn read_backend_order_changes(&self, now: Timestamp) -> anyhow::Result<()> {
+        let Some(backend_orders) = self.backend.orders() else { return Ok(()) };
+        let (stored, first_opened) = self.store.read(|db| db.backend_order_changes_read_to()).await?;
         let read_to = stored.unwrap_or(clock::after(first_opened.unwrap_or(now), -CLOCK_MARGIN));
-        let (changes, newest) = book.changes(clock::after(read_to, -OVERLAP)).await?;
+        let (changes, newest) = backend_orders.changes(clock::after(read_to, -OVERLAP)).await?;
         let newest = newest.unwrap_or(read_to).max(read_to);
         let (changes, news) = (changes.clone(), move |db: &mut store::Db| {
-            let known: Vec<_> =
-                changes.iter().map(|change| db.booking(&change.booking)).collect::<Result<_, _>>()?;
+            let known: Vec<_> = changes
+                .iter()
+                .map(|change| db.backend_order(&change.backend_order))
+                .collect::<Result<_, _>>()?;
             Ok(changes
                 .iter()
                 .zip(known)
@@ -44,63 +46,79 @@ impl Orders {
         });
         // Most polls find nothing, and cost no write.
         if Some(newest) != stored || self.store.read(news).await? {
-            self.store.run(NoteBookingChanges(changes, newest)).await?;
+            self.store.run(NoteBackendOrderChanges(changes, newest)).await?;
         }
         Ok(())
     }
 
-    async fn take_turn(&self, book: &dyn OrderBook, due: Booking) -> store::Result<()> {
-        let Some(mut booking) = self.store.run(Claim(due, book.patience())).await? else { return Ok(()) };
-        let outcome = match booking.state {
-            BookingState::Void | BookingState::Released => book.release(&booking).await,
-            _ => self.confirm_and_mirror(book, &mut booking).await,
+    async fn take_turn(&self, backend_orders: &dyn BackendOrders, due: BackendOrder) -> store::Result<()> {
+        let Some(mut backend_order) = self.store.run(Claim(due, backend_orders.longest_call())).await? else {
+            return Ok(());
+        };
+        let outcome = match backend_order.state {
+            BackendOrderState::CancelOrder | BackendOrderState::Released => {
+                backend_orders.release(&backend_order).await
+            }
+            _ => self.confirm_and_mirror(backend_orders, &mut backend_order).await,
         };
         let refusal = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>());
         let is_refused = refusal.is_some_and(|refusal| refusal.code == Code::ActionRefused);
 
         let fault = outcome.err().map(|error| format!("{error:#}"));
-        if fault.is_some() && fault != booking.fault {
-            tracing::error!(order = %booking.quote_id.order(), fault, "an order is out of step with {}", book.name());
+        if fault.is_some() && fault != backend_order.fault {
+            tracing::error!(order = %backend_order.quote_id.order(), fault, "an order is out of step with {}", backend_orders.name());
         }
-        self.store.run(EndTurn { claimed: booking, fault, is_refused, pause: book.patience() / 2 }).await
+        self.store
+            .run(EndTurn {
+                claimed: backend_order,
+                fault,
+                is_refused,
+                pause: backend_orders.longest_call() / 2,
+            })
+            .await
     }
 
-    async fn confirm_and_mirror(&self, book: &dyn OrderBook, booking: &mut Booking) -> anyhow::Result<()> {
-        let order = self.find(booking.quote_id.as_str()).await?;
-        let reference = booking.reference.as_deref().context("its order's id there is not known")?;
-        if booking.state == BookingState::Paid {
-            book.confirm(reference, &order.sale).await?;
+    async fn confirm_and_mirror(
+        &self,
+        backend_orders: &dyn BackendOrders,
+        backend_order: &mut BackendOrder,
+    ) -> anyhow::Result<()> {
+        let order = self.find(backend_order.quote_id.as_str()).await?;
+        let reference = backend_order.reference.as_deref().context("its order's id there is not known")?;
+        if backend_order.state == BackendOrderState::Paid {
+            backend_orders.confirm(reference, &order.sale).await?;
         }
-        let there = book.read(reference).await?.context("it is gone from there")?;
-        booking.state = BookingState::Placed;
-        self.mirror(booking, order, there).await
+        let there = backend_orders.read(reference).await?.context("it is gone from there")?;
+        backend_order.state = BackendOrderState::Placed;
+        self.mirror(backend_order, order, there).await
     }
 }
 
 /// Takes a due booking for so long, since marking an order as paid is not safe to do twice at once.
-struct Claim(Booking, SignedDuration);
+struct Claim(BackendOrder, SignedDuration);
 
 impl Command for Claim {
-    type Output = Option<Booking>;
+    type Output = Option<BackendOrder>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let stored = tx.booking(&self.0.id)?;
-        let Some(mut booking) = stored.filter(|booking| booking.due_at.is_some_and(|due| due <= tx.now))
+        let stored = tx.backend_order(&self.0.id)?;
+        let Some(mut backend_order) =
+            stored.filter(|backend_order| backend_order.due_at.is_some_and(|due| due <= tx.now))
         else {
             return Ok(None);
         };
-        if booking.state == BookingState::Opening {
+        if backend_order.state == BackendOrderState::Opening {
             // Whoever opened it has died. Had they not, this is what stops their reservation.
-            booking.state = BookingState::Void;
+            backend_order.state = BackendOrderState::CancelOrder;
         }
-        booking.due_at = Some(clock::after(tx.now, self.1));
-        tx.save_booking(&booking).map(|()| Some(booking))
+        backend_order.due_at = Some(clock::after(tx.now, self.1));
+        tx.save_backend_order(&backend_order).map(|()| Some(backend_order))
     }
 }
 
 struct EndTurn {
     /// It is `Placed` if the turn got that far.
-    claimed: Booking,
+    claimed: BackendOrder,
     fault: Option<String>,
     is_refused: bool,
     pause: SignedDuration,
@@ -110,20 +128,23 @@ impl Command for EndTurn {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
-        let Some(mut booking) = tx.booking(&self.claimed.id)? else { return Ok(()) };
+        let Some(mut backend_order) = tx.backend_order(&self.claimed.id)? else { return Ok(()) };
         let is_done = self.fault.is_none();
         // A change there is several writes, of which only the first may have been read.
-        let is_recent = booking.changed_at.is_some_and(|at| tx.now.duration_since(at).abs() < self.pause);
-        booking.due_at = match booking.changed_at == self.claimed.changed_at {
+        let is_recent =
+            backend_order.changed_at.is_some_and(|at| tx.now.duration_since(at).abs() < self.pause);
+        backend_order.due_at = match backend_order.changed_at == self.claimed.changed_at {
             false if is_done => Some(tx.now),
             true if self.is_refused && !is_recent => Some(clock::after(tx.now, PAUSE_AFTER_REFUSAL)),
             _ => (!is_done || is_recent).then(|| clock::after(tx.now, self.pause)),
         };
-        booking.state = match booking.state {
-            BookingState::Paid if self.claimed.state == BookingState::Placed => BookingState::Placed,
-            BookingState::Void if is_done => BookingState::Released,
+        backend_order.state = match backend_order.state {
+            BackendOrderState::Paid if self.claimed.state == BackendOrderState::Placed => {
+                BackendOrderState::Placed
+            }
+            BackendOrderState::CancelOrder if is_done => BackendOrderState::Released,
             state => state,
         };
-        tx.save_booking(&Booking { fault: self.fault.clone(), ..booking })
+        tx.save_backend_order(&BackendOrder { fault: self.fault.clone(), ..backend_order })
     }
 }

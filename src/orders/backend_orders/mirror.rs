@@ -2,8 +2,10 @@
 
 use anyhow::ensure;
 
-use crate::model::id::BookingId;
-use crate::model::{BookedOrder, BookedParcel, Booking, Call, Code, Order, RefundRequest, Shipment};
+use crate::model::id::BackendOrderId;
+use crate::model::{
+    BackendOrder, BackendOrderStatus, BackendParcel, Call, Code, Order, RefundRequest, Shipment,
+};
 use crate::orders::{Action, Change, Orders};
 use crate::store::{self, Command, Tx};
 
@@ -11,21 +13,21 @@ impl Orders {
     /// Each step has an id that follows from what it does, so any of this may be cut short and done again.
     pub(super) async fn mirror(
         &self,
-        booking: &Booking,
+        backend_order: &BackendOrder,
         order: Order,
-        there: BookedOrder,
+        there: BackendOrderStatus,
     ) -> anyhow::Result<()> {
         let paid = order.sale.amount().minor();
         let refunded = if there.is_canceled { paid } else { there.refunded.min(paid) };
-        if refunded > booking.refunded {
-            self.store.run(NoteRefunded(booking.id.clone(), refunded)).await?;
+        if refunded > backend_order.refunded {
+            self.store.run(NoteRefunded(backend_order.id.clone(), refunded)).await?;
         }
         // A parcel that cannot be followed must not keep the buyer from their money.
         let goods = self.mirror_goods(order, &there).await;
-        self.mirror_refunds(booking, refunded).await.and(goods)
+        self.mirror_refunds(backend_order, refunded).await.and(goods)
     }
 
-    async fn mirror_goods(&self, mut order: Order, there: &BookedOrder) -> anyhow::Result<()> {
+    async fn mirror_goods(&self, mut order: Order, there: &BackendOrderStatus) -> anyhow::Result<()> {
         for parcel in &there.parcels {
             order = self.mirror_parcel(order, parcel).await?;
         }
@@ -36,20 +38,25 @@ impl Orders {
     }
 
     /// `refunded` is what staff have refunded in all.
-    async fn mirror_refunds(&self, booking: &Booking, refunded: u64) -> anyhow::Result<()> {
-        let order = self.find(booking.quote_id.as_str()).await?;
+    async fn mirror_refunds(&self, backend_order: &BackendOrder, refunded: u64) -> anyhow::Result<()> {
+        let order = self.find(backend_order.quote_id.as_str()).await?;
         if refunded <= order.refunded() && order.unanswered.is_empty() {
             return Ok(());
         }
         // One that was made in the rail's own dashboard counts, and is not paid again.
         self.refunds.catch_up(&order.sale, &self.staff_call("refund")).await?.map_err(anyhow::Error::msg)?;
-        let order = self.find(booking.quote_id.as_str()).await?;
+        let order = self.find(backend_order.quote_id.as_str()).await?;
         let unanswered: Vec<_> = order.unanswered_ids().map(|(id, _)| id.to_owned()).collect();
         for id in unanswered {
-            self.perform(booking.quote_id.as_str(), &Action::ResendRefund, &id, &self.staff_call("refund"))
-                .await?;
+            self.perform(
+                backend_order.quote_id.as_str(),
+                &Action::ResendRefund,
+                &id,
+                &self.staff_call("refund"),
+            )
+            .await?;
         }
-        let order = self.find(booking.quote_id.as_str()).await?;
+        let order = self.find(backend_order.quote_id.as_str()).await?;
         ensure!(
             refunded <= order.refunded() || !order.has_open_chargeback(),
             Code::ActionRefused.because("its refund waits for a dispute to end")
@@ -61,8 +68,8 @@ impl Orders {
         Ok(())
     }
 
-    async fn mirror_parcel(&self, mut order: Order, parcel: &BookedParcel) -> anyhow::Result<Order> {
-        let BookedParcel { reference, tracking, is_delivered, .. } = parcel;
+    async fn mirror_parcel(&self, mut order: Order, parcel: &BackendParcel) -> anyhow::Result<Order> {
+        let BackendParcel { reference, tracking, is_delivered, .. } = parcel;
         let find = |order: &Order| {
             let mut ours = order.shipments().iter().cloned().enumerate();
             ours.find(|(_, shipment)| shipment.reference.as_ref() == Some(reference))
@@ -93,18 +100,18 @@ impl Orders {
 
     fn staff_call(&self, operation: &'static str) -> Call {
         Call::internal(&self.clock, operation, "backend")
-            .by(self.merchant.order_book().map_or("", |book| book.name()))
+            .by(self.backend.orders().map_or("", |backend_orders| backend_orders.name()))
     }
 }
 
 /// Raises what may be refunded.
-struct NoteRefunded(BookingId, u64);
+struct NoteRefunded(BackendOrderId, u64);
 
 impl Command for NoteRefunded {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
-        let Some(booking) = tx.booking(&self.0)? else { return Ok(()) };
-        tx.save_booking(&Booking { refunded: booking.refunded.max(self.1), ..booking })
+        let Some(backend_order) = tx.backend_order(&self.0)? else { return Ok(()) };
+        tx.save_backend_order(&BackendOrder { refunded: backend_order.refunded.max(self.1), ..backend_order })
     }
 }

@@ -28,7 +28,7 @@ impl Orders {
 
 fn gather(
     db: &mut Db,
-    Sale { attempt, settlement }: Sale,
+    Sale { attempt, proof }: Sale,
     identity: &Identity,
     now: jiff::Timestamp,
 ) -> store::Result<Option<Contents<Shipment, Destination>>> {
@@ -67,7 +67,7 @@ fn gather(
     }
     entries.sort_by_key(|proven| proven.entry.seq);
     let (checkout_receipt, payment_receipt) =
-        settlement.ap2.map(|ap2| (ap2.checkout_receipt, ap2.payment_receipt)).unzip();
+        proof.ap2.map(|ap2| (ap2.checkout_receipt, ap2.payment_receipt)).unzip();
     let (evidence, session): (PurchaseEvidence, _) =
         (json::typed(&json::parse(evidence.as_bytes())?)?, db.session(&attempt.quote_id)?);
     let mut shipments = session.iter().flat_map(Session::shipments).cloned();
@@ -78,7 +78,7 @@ fn gather(
         bundle: identity.bundle_of(&db.key_history()?, now),
         signers: db.signers()?,
         evidence,
-        receipts: Receipts { receipt_jws: settlement.receipt_jws, checkout_receipt, payment_receipt },
+        receipts: Receipts { receipt_jws: proof.receipt_jws, checkout_receipt, payment_receipt },
         shipment: shipments.next(),
         more_shipments: shipments.collect(),
         destination: shipped.and_then(|session| session.cart.destination.clone()),

@@ -10,7 +10,7 @@ use url::Url;
 use super::wording::Wording;
 use crate::config::{self, Secret};
 use crate::model::id::WebhookId;
-use crate::model::{Letter, Seller};
+use crate::model::{Email, Seller};
 use crate::util::base_url::is_loopback;
 
 /// For the whole of one sending.
@@ -72,12 +72,12 @@ impl Mailer {
     }
 
     /// `id` becomes the Message-ID, by which a mailbox knows a letter that was sent twice.
-    pub async fn send(&self, id: &WebhookId, letter: &Letter) -> anyhow::Result<()> {
-        let Some(to) = self.recipient(letter) else {
+    pub async fn send(&self, id: &WebhookId, email: &Email) -> anyhow::Result<()> {
+        let Some(to) = self.recipient(email) else {
             tracing::warn!(mail = %id, "an email is dropped, since it has no usable address");
             return Ok(());
         };
-        let wording = Wording::of(letter, &self.seller);
+        let wording = Wording::of(email, &self.seller);
         let message = Message::builder()
             .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
             .from(self.from.clone())
@@ -99,8 +99,8 @@ impl Mailer {
     }
 
     /// A buyer's address is all of theirs that reaches a header.
-    fn recipient(&self, letter: &Letter) -> Option<Mailbox> {
-        let Some(order) = letter.to_buyer_of() else { return self.notify.clone() };
+    fn recipient(&self, email: &Email) -> Option<Mailbox> {
+        let Some(order) = email.to_buyer_of() else { return self.notify.clone() };
         Some(Mailbox::new(None, order.session.as_ref()?.cart.email()?.trim().parse().ok()?))
     }
 }

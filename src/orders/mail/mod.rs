@@ -1,4 +1,4 @@
-//! Email, over SMTP. `store/letters.rs` decides who is mailed, and `wording.rs` what they read.
+//! Email, over SMTP. `store/emails.rs` decides who is mailed, and `wording.rs` what they read.
 
 mod mailer;
 mod wording;

@@ -4,7 +4,7 @@ use askama::Template;
 use counterfoil_verify::text::{escaped, moment};
 
 use crate::model::id::OrderId;
-use crate::model::{Alert, Letter, Order, Reversal, ReversalKind, ReversalState, Seller, Shipment};
+use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Alert, Email, Order, Seller, Shipment};
 
 #[derive(Default)]
 pub(super) struct Wording {
@@ -19,25 +19,25 @@ pub(super) struct Wording {
 }
 
 #[derive(Template)]
-#[template(path = "letter.txt")]
+#[template(path = "email.txt")]
 struct Text<'a>(&'a Wording);
 
 #[derive(Template)]
-#[template(path = "letter.html")]
+#[template(path = "email.html")]
 struct Html<'a>(&'a Wording);
 
 impl Wording {
-    pub fn of(letter: &Letter, seller: &Seller) -> Self {
+    pub fn of(email: &Email, seller: &Seller) -> Self {
         let (shop, mut wording) = (&seller.name, Self { shop: seller.name.clone(), ..Self::default() });
-        match letter {
-            Letter::Confirmation(order) => {
+        match email {
+            Email::Confirmation(order) => {
                 let opening = format!("Thank you for your order. Its total is {}.", order.sale.amount());
                 wording
                     .say(format!("Your order at {shop} is confirmed"), opening)
                     .about(order, seller)
                     .itemize(order, seller)
             }
-            Letter::Shipment(order, parcel) => {
+            Email::Shipment(order, parcel) => {
                 let is_whole =
                     order.shipments().get(*parcel).is_none_or(|shipment| shipment.lines.is_empty());
                 let (subject, what) = if is_whole {
@@ -51,7 +51,7 @@ impl Wording {
                     .track(order, *parcel)
                     .about(order, seller)
             }
-            Letter::Tracking(order, parcel) => {
+            Email::Tracking(order, parcel) => {
                 let opening = format!(
                     "We have corrected the tracking of your parcel, which is on its way{}",
                     tracking(order.shipments().get(*parcel))
@@ -61,24 +61,24 @@ impl Wording {
                     .track(order, *parcel)
                     .about(order, seller)
             }
-            Letter::Delivery(order) => {
+            Email::Delivery(order) => {
                 let opening =
                     "A parcel of your order has been delivered. If you do not have it, please tell us.";
                 wording
                     .say(format!("Your parcel from {shop} has been delivered"), opening.into())
                     .about(order, seller)
             }
-            Letter::Cancellation(order) => {
+            Email::Cancellation(order) => {
                 let opening = "We have canceled your order. Whatever you paid will be refunded.";
                 wording.say(format!("Your order at {shop} is canceled"), opening.into()).about(order, seller)
             }
-            Letter::Refund(order, Reversal { amount, .. }) => {
+            Email::Refund(order, Adjustment { amount, .. }) => {
                 let opening = format!(
                     "We have refunded {amount} to the card that paid. It can take up to ten days to show."
                 );
                 wording.say(format!("Your refund of {amount} from {shop}"), opening).about(order, seller)
             }
-            Letter::Sale(order) => {
+            Email::Sale(order) => {
                 let (amount, id) = (order.sale.amount(), order.sale.order_id());
                 let opening =
                     format!("You have a new order. For all of it, run: counterfoil orders show {id}");
@@ -87,11 +87,11 @@ impl Wording {
                     .about(order, seller)
                     .itemize(order, seller)
             }
-            Letter::Dispute(order, dispute) => {
+            Email::Dispute(order, dispute) => {
                 let (subject, advice) = disputed(order, dispute);
                 wording.say(format!("{subject} at {shop}"), advice)
             }
-            Letter::Alerts(alerts, more) => wording.alert(alerts, *more, shop),
+            Email::Alerts(alerts, more) => wording.alert(alerts, *more, shop),
         };
         wording
     }
@@ -183,10 +183,10 @@ fn tracking(shipment: Option<&Shipment>) -> String {
 }
 
 /// The subject, and what to do.
-fn disputed(order: &OrderId, dispute: &Reversal) -> (String, String) {
-    let Reversal { kind, state, amount, id, due_by, .. } = dispute;
+fn disputed(order: &OrderId, dispute: &Adjustment) -> (String, String) {
+    let Adjustment { kind, state, amount, id, due_by, .. } = dispute;
     let deadline = due_by.map_or("its deadline".into(), |at| moment(at.as_second()));
-    let what = if *kind == ReversalKind::Inquiry { "inquiry" } else { "dispute" };
+    let what = if *kind == AdjustmentKind::Inquiry { "inquiry" } else { "dispute" };
     let stage = format!("To put the evidence there, run: counterfoil dispute stage {order}");
     let (subject, outcome) = match state {
         _ if dispute.is_open_dispute() && !dispute.awaits_evidence() => {
@@ -195,9 +195,9 @@ fn disputed(order: &OrderId, dispute: &Reversal) -> (String, String) {
         _ if dispute.is_appeal() => {
             ("You can appeal the", format!("It was lost. Appeal at Stripe before {deadline}. {stage}"))
         }
-        ReversalState::Pending => ("Open", format!("Answer it at Stripe before {deadline}. {stage}")),
-        ReversalState::Done => ("Lost", "The money has gone back to the buyer.".into()),
-        ReversalState::Void => ("Closed", "The money stays with you.".into()),
+        AdjustmentState::Pending => ("Open", format!("Answer it at Stripe before {deadline}. {stage}")),
+        AdjustmentState::Done => ("Lost", "The money has gone back to the buyer.".into()),
+        AdjustmentState::FailedOrWon => ("Closed", "The money stays with you.".into()),
     };
     (
         format!("{subject} {what} over {amount}"),

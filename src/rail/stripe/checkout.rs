@@ -9,7 +9,7 @@ use super::amount;
 use super::http::{Post, Posted, Stripe, created_since};
 use super::labels::{self, Metadata};
 use crate::model::id::{AttemptId, PaymentId, SellerId};
-use crate::model::{Charge, Handoff, HostedPage, Payment, Released, Seller};
+use crate::model::{Charge, HostedPage, HostedPayment, Payment, Released, Seller};
 use crate::rail::{HostedPages, Outcome, PageError, PageState, Priority};
 
 #[derive(Deserialize)]
@@ -33,18 +33,18 @@ enum Status {
 }
 
 /// One line for our own total, so that Stripe adds no tax, discount or conversion.
-fn request(handoff: &Handoff, seller: &Seller, id: &SellerId) -> Result<String, String> {
+fn request(hosted_payment: &HostedPayment, seller: &Seller, id: &SellerId) -> Result<String, String> {
     let mut form = form_urlencoded::Serializer::new(String::new());
-    let back = handoff.return_url(&seller.public_url);
+    let back = hosted_payment.return_url(&seller.public_url);
     form.append_pair("mode", "payment")
         .append_pair("line_items[0][quantity]", "1")
         .append_pair(
             "line_items[0][price_data][currency]",
-            &handoff.amount.currency().code().to_ascii_lowercase(),
+            &hosted_payment.amount.currency().code().to_ascii_lowercase(),
         )
         .append_pair(
             "line_items[0][price_data][unit_amount]",
-            &amount::to_charge(handoff.amount)?.to_string(),
+            &amount::to_charge(hosted_payment.amount)?.to_string(),
         )
         .append_pair(
             "line_items[0][price_data][product_data][name]",
@@ -55,23 +55,26 @@ fn request(handoff: &Handoff, seller: &Seller, id: &SellerId) -> Result<String, 
         .append_pair("adaptive_pricing[enabled]", "false")
         .append_pair("allowed_payment_method_types[0]", "card")
         .append_pair("payment_intent_data[capture_method]", "manual")
-        .append_pair("client_reference_id", handoff.id.as_str())
-        .append_pair("expires_at", &handoff.expires_at().as_second().to_string())
+        .append_pair("client_reference_id", hosted_payment.id.as_str())
+        .append_pair("expires_at", &hosted_payment.expires_at().as_second().to_string())
         .append_pair("success_url", &back)
         .append_pair("cancel_url", &back)
-        .append_pair("metadata[quote_id]", handoff.quote_id.as_str())
-        .append_pair("metadata[attempt_id]", handoff.id.as_str())
+        .append_pair("metadata[quote_id]", hosted_payment.quote_id.as_str())
+        .append_pair("metadata[attempt_id]", hosted_payment.id.as_str())
         // Stripe's page shows the address in full.
         .extend_pairs(
-            handoff
+            hosted_payment
                 .draft
                 .email()
-                .filter(|_| !handoff.draft.disclosure.is_masked())
+                .filter(|_| !hosted_payment.draft.disclosure.is_masked())
                 .map(|email| ("customer_email", email)),
         );
-    for (name, value) in
-        labels::fields(&handoff.id, &handoff.quote_id, id, Some((&handoff.draft, &handoff.priced)))
-    {
+    for (name, value) in labels::fields(
+        &hosted_payment.id,
+        &hosted_payment.quote_id,
+        id,
+        Some((&hosted_payment.draft, &hosted_payment.priced)),
+    ) {
         let (head, rest) = name.split_at(name.find('[').unwrap_or(name.len()));
         form.append_pair(&format!("payment_intent_data[{head}]{rest}"), &value);
     }
@@ -110,19 +113,19 @@ impl Stripe {
 impl HostedPages for Stripe {
     async fn open_page(
         &self,
-        handoff: &Handoff,
+        hosted_payment: &HostedPayment,
         seller: &Seller,
         id: &SellerId,
     ) -> Result<HostedPage, PageError> {
-        let open = async |handoff: &Handoff, name: &str| {
-            let body = request(handoff, seller, id).map_err(|_| PageError::TotalNotPayable)?;
-            let key = format!("{}-{name}", handoff.id);
+        let open = async |hosted_payment: &HostedPayment, name: &str| {
+            let body = request(hosted_payment, seller, id).map_err(|_| PageError::TotalNotPayable)?;
+            let key = format!("{}-{name}", hosted_payment.id);
             Ok(self.post(Post::new("checkout/sessions", &body, Priority::Visitor).keyed(&key)).await)
         };
-        let mut posted = open(handoff, "page").await?;
+        let mut posted = open(hosted_payment, "page").await?;
         // The page works without the buyer's details, so one that Stripe dislikes need not stop the sale.
         if matches!(&posted, Posted::Refused(error) if error.is_about_the_buyer()) {
-            let mut plain = handoff.clone();
+            let mut plain = hosted_payment.clone();
             plain.draft.forget_buyer();
             posted = open(&plain, "plain-page").await?;
         }

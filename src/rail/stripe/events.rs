@@ -54,7 +54,7 @@ impl Object {
             "payment_intents" => {
                 Some(RailEvent::Payment(self.metadata?.attempt_id?, Some(PaymentId(self.id))))
             }
-            _ => self.payment_intent.map(RailEvent::Reversals),
+            _ => self.payment_intent.map(RailEvent::Adjustments),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Stripe. `payments.rs` implements the rail, and `http.rs` makes every call, within the limits of `budget.rs`.
 
 mod account;
+mod adjustments;
 mod amount;
 mod budget;
 mod checkout;
@@ -11,7 +12,6 @@ mod labels;
 mod objects;
 mod payments;
 mod rehearsal;
-mod reversals;
 mod tokens;
 
 pub(crate) use events::StripeEvents;

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use url::form_urlencoded;
 
+use super::adjustments::{AdjustmentObject, path_of};
 use super::errors::{CARD_TOKEN, PAYMENT_METHOD, SHARED_TOKEN, StripeError};
 use super::http::{Post, Posted, Stripe, created_since};
 use super::objects::PaymentIntent;
-use super::reversals::{Reversed, path_of};
 use super::{amount, events, labels};
 use crate::model::id::{AccountId, PaymentId};
-use crate::model::{Charge, RailMode, Reversal, ReversalKind};
+use crate::model::{Adjustment, AdjustmentKind, Charge, RailMode};
 use crate::rail::{
     ChargeRequest, DisputeEvidence, Outcome, Page, Priority, Rail, RailCharge, RailEvent, Refund,
     RefundError, Search,
@@ -202,31 +202,31 @@ impl Rail for Stripe {
         Ok(self.cancel(payment, Priority::Background).await?.is_canceled())
     }
 
-    async fn refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
+    async fn refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError> {
         self.make_refund(refund).await
     }
 
-    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
-        self.reversals_of(payment, ReversalKind::Refund).await
+    async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String> {
+        self.adjustments_of(payment, AdjustmentKind::Refund).await
     }
 
-    async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Reversal>, String> {
-        self.reversals_of(payment, ReversalKind::Dispute).await
+    async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String> {
+        self.adjustments_of(payment, AdjustmentKind::Dispute).await
     }
 
     async fn stage_evidence(&self, dispute: &str, evidence: &DisputeEvidence) -> Result<(), String> {
         self.fill_draft(dispute, evidence).await
     }
 
-    async fn reversals(
+    async fn adjustments(
         &self,
-        kind: ReversalKind,
+        kind: AdjustmentKind,
         since: Timestamp,
         after: Option<&str>,
-    ) -> Result<Page<Reversal>, String> {
+    ) -> Result<Page<Adjustment>, String> {
         let Page { items, next } =
-            self.list::<Reversed>(path_of(kind), &[created_since(since)], after).await?;
-        Ok(Page { items: items.into_iter().filter_map(|each| each.into_reversal(kind)).collect(), next })
+            self.list::<AdjustmentObject>(path_of(kind), &[created_since(since)], after).await?;
+        Ok(Page { items: items.into_iter().filter_map(|each| each.into_adjustment(kind)).collect(), next })
     }
 
     async fn charges(&self, since: Timestamp, after: Option<&str>) -> Result<Page<RailCharge>, String> {

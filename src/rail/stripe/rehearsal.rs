@@ -14,7 +14,7 @@ use super::http::{Post, Stripe};
 use super::payments::{Made, TEST_CARD};
 use crate::model::id::{AttemptId, PaymentId, QuoteId, SellerId, SessionToken};
 use crate::model::{
-    Charge, Decline, Handoff, HandoffState, HostedPage, PricedCart, RailMode, Released, Seller,
+    Charge, Decline, HostedPage, HostedPayment, HostedPaymentState, PricedCart, RailMode, Released, Seller,
 };
 use crate::rail::{
     ChargeRequest, HostedPages as _, Outcome, PageError, PageState, Priority, Rail as _, Refund, Search,
@@ -109,10 +109,10 @@ impl Rehearsal {
         (is_open && is_closed).then_some(()).ok_or("it was not open, and then closed".into())
     }
 
-    pub async fn paid_page(&self, patience: Duration, show: impl Fn(&Url)) -> Step {
+    pub async fn paid_page(&self, time_limit: Duration, show: impl Fn(&Url)) -> Step {
         let ((attempt, page), start) = (self.open_page().await?, Instant::now());
         show(&page.url);
-        while start.elapsed() < patience {
+        while start.elapsed() < time_limit {
             if let PageState::Authorized { payment, .. } =
                 self.stripe.read_page(&page, Priority::Background).await?
             {
@@ -125,8 +125,8 @@ impl Rehearsal {
 
     async fn open_page(&self) -> Result<(AttemptId, HostedPage), String> {
         let id = AttemptId::rehearsal();
-        let handoff = Handoff {
-            token: SessionToken::for_handoff(&id, Uuid::new_v4()),
+        let hosted_payment = HostedPayment {
+            token: SessionToken::for_hosted_payment(&id, Uuid::new_v4()),
             id: id.clone(),
             quote_id: Uuid::new_v4().into(),
             correlation_id: Uuid::new_v4().into(),
@@ -138,9 +138,9 @@ impl Rehearsal {
             opened_at: Timestamp::now(),
             account: None,
             page: None,
-            state: HandoffState::Waiting,
+            state: HostedPaymentState::Waiting,
         };
-        match self.stripe.open_page(&handoff, &self.seller, &rehearser()).await {
+        match self.stripe.open_page(&hosted_payment, &self.seller, &rehearser()).await {
             Ok(page) => Ok((id, page)),
             Err(PageError::Failed(why)) => Err(why),
             Err(PageError::TotalNotPayable) => Err(format!("Stripe takes no payment of {}", self.amount)),

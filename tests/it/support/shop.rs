@@ -115,8 +115,10 @@ impl Shop {
                 tables += default;
             }
         }
-        let (wallet, client) =
-            (Wallet::create(folder.path()).unwrap(), Client::new("http://127.0.0.1:0", Door::Rest).unwrap());
+        let (wallet, client) = (
+            Wallet::create(folder.path()).unwrap(),
+            Client::new("http://127.0.0.1:0", Protocol::Rest).unwrap(),
+        );
         let shop = Self {
             folder,
             wallet,
@@ -156,7 +158,8 @@ impl Shop {
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
         let ready: Value =
             serde_json::from_str(&line.unwrap_or_else(|| panic!("{}", self.log())).unwrap()).unwrap();
-        self.client = Client::new(&format!("http://{}", text(&ready["listen"])), self.client.door).unwrap();
+        self.client =
+            Client::new(&format!("http://{}", text(&ready["listen"])), self.client.protocol).unwrap();
         self.ready = ready;
         self.write_config();
     }

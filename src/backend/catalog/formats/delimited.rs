@@ -79,7 +79,7 @@ struct Rows<'a> {
     /// The last row's size, which the next is likely to need.
     room: (usize, usize),
     /// How many more bytes may be read twice, so that stray quotation marks cannot make the time quadratic.
-    patience: usize,
+    reread_budget: usize,
 }
 
 impl<'a> Rows<'a> {
@@ -92,7 +92,7 @@ impl<'a> Rows<'a> {
             shape,
             number: 0,
             room: (0, 0),
-            patience: 16 * text.len(),
+            reread_budget: 16 * text.len(),
         }
     }
 
@@ -124,13 +124,13 @@ impl<'a> Rows<'a> {
         let mut damage = None;
         if raw.contains('"') {
             let is_stray = self.shape.swallows_rows(&cells, raw);
-            if is_stray && raw.len() > self.patience {
+            if is_stray && raw.len() > self.reread_budget {
                 let damage = Some(
                     " has a quotation mark that is never closed, and so swallows the rows after it".into(),
                 );
                 return Some(Row { number: self.number, cells, damage, unended: None });
             } else if is_stray {
-                self.patience -= raw.len();
+                self.reread_budget -= raw.len();
                 let from = end - raw.len();
                 raw = raw.split_inclusive('\n').next()?;
                 self.go_to(from + raw.len())?;

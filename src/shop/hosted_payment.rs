@@ -10,12 +10,12 @@ use futures_util::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{CheckoutSigner, Review, Seen, Shop};
-use crate::authorize::{Authorization, Caller, OfferSource, RecordRefusal};
+use crate::authorize::{Caller, OfferSource, PresentedAuthorization, RecordRefusal};
 use crate::backend::Asker;
 use crate::model::id::{AttemptId, PaymentId, SessionToken};
 use crate::model::{
-    Call, Code, Fulfillment, Handoff, HandoffState, Offer, PayResult, RailMode, Refusal, Released, Session,
-    SessionState, Status, StockReservation, Withdrawal,
+    Call, CancelReason, Code, Fulfillment, HostedPayment, HostedPaymentState, Offer, PayResult, RailMode,
+    Refusal, Released, Session, SessionState, Status, StockReservation,
 };
 use crate::rail::{PageState, Priority, Simulation};
 use crate::store::{self, Db};
@@ -32,7 +32,7 @@ pub(crate) enum Progress {
     Confirming,
     Paid,
     /// Until the rail has been told, nothing is released.
-    CalledOff(Withdrawal, Option<Released>),
+    CalledOff(CancelReason, Option<Released>),
 }
 
 /// Who says whether a page has been paid.
@@ -43,25 +43,25 @@ enum PageSource {
 
 impl Progress {
     /// Of one that somebody has tried to end.
-    fn of(handoff: Handoff) -> Self {
-        match handoff.state {
-            HandoffState::Waiting => Self::Confirming,
-            HandoffState::Paid => Self::Paid,
-            HandoffState::Withdrawn(why) => Self::CalledOff(why, None),
-            HandoffState::Closed(why, released) => Self::CalledOff(why, Some(released)),
+    fn of(hosted_payment: HostedPayment) -> Self {
+        match hosted_payment.state {
+            HostedPaymentState::Waiting => Self::Confirming,
+            HostedPaymentState::Paid => Self::Paid,
+            HostedPaymentState::Canceling(why) => Self::CalledOff(why, None),
+            HostedPaymentState::Closed(why, released) => Self::CalledOff(why, Some(released)),
         }
     }
 }
 
 impl Shop {
     /// Gives the checkout's one open page, for exactly this draft. A total of zero has no page, and is to be followed.
-    pub async fn hand_off(
+    pub async fn start_hosted_payment(
         &self,
         review: Review,
         seen: Seen,
         signer: &impl CheckoutSigner,
         call: &mut Call,
-    ) -> Result<Handoff, Refusal> {
+    ) -> Result<HostedPayment, Refusal> {
         let (now, drafted) = (self.clock.now(), review.drafted());
         drafted.check_can_be_bought(now)?;
         if seen != review.seen() {
@@ -70,7 +70,7 @@ impl Shop {
         drafted.describe(call);
         let Review { session, draft, priced } = review;
         let quote = session.quote_id.clone();
-        if let Some(live) = self.store.read(move |db| db.live_handoff(&quote)).await? {
+        if let Some(live) = self.store.read(move |db| db.live_hosted_payment(&quote)).await? {
             let is_same = (live.version, Digest::of_json(&live.draft))
                 == (session.version, Digest::of_json(&draft))
                 && live.priced.has_terms_of(&priced);
@@ -78,7 +78,7 @@ impl Shop {
                 Progress::Unpaid if is_same => return self.payments.with_page(live, call).await,
                 Progress::Unpaid => {
                     self.payments.check_room_for_a_page(live.quote_id.clone()).await?;
-                    self.call_off(live, Withdrawal::Replaced, call).await?
+                    self.call_off(live, CancelReason::Replaced, call).await?
                 }
                 ended => ended,
             };
@@ -87,8 +87,8 @@ impl Shop {
             }
         }
         let id = self.clock.fresh();
-        let handoff = Handoff {
-            token: SessionToken::for_handoff(&id, self.clock.secret()),
+        let hosted_payment = HostedPayment {
+            token: SessionToken::for_hosted_payment(&id, self.clock.secret()),
             quote_id: session.quote_id,
             correlation_id: session.correlation_id,
             version: session.version,
@@ -97,65 +97,71 @@ impl Shop {
             account: None,
             opened_at: now,
             page: None,
-            state: HandoffState::Waiting,
+            state: HostedPaymentState::Waiting,
             id,
             draft,
             priced,
         };
-        self.payments.open_handoff(handoff, call).await
+        self.payments.open_hosted_payment(hosted_payment, call).await
     }
 
-    pub async fn handoff(&self, id: AttemptId) -> store::Result<Option<Handoff>> {
-        self.store.read(move |db| db.handoff(&id)).await
+    pub async fn hosted_payment(&self, id: AttemptId) -> store::Result<Option<HostedPayment>> {
+        self.store.read(move |db| db.hosted_payment(&id)).await
     }
 
-    pub async fn by_payment_page(&self, token: &str) -> store::Result<Option<Handoff>> {
-        let Some(id) = SessionToken::handoff_of(token) else { return Ok(None) };
-        Ok(self.handoff(id).await?.filter(|handoff| handoff.token.is(token)))
+    pub async fn by_payment_page(&self, token: &str) -> store::Result<Option<HostedPayment>> {
+        let Some(id) = SessionToken::hosted_payment_of(token) else { return Ok(None) };
+        Ok(self.hosted_payment(id).await?.filter(|hosted_payment| hosted_payment.token.is(token)))
     }
 
     /// It is gone once it has expired unpaid, and been purged.
-    pub async fn session_of(&self, handoff: &Handoff) -> store::Result<Option<Session>> {
-        let quote = handoff.quote_id.clone();
+    pub async fn session_of(&self, hosted_payment: &HostedPayment) -> store::Result<Option<Session>> {
+        let quote = hosted_payment.quote_id.clone();
         self.store.read(move |db| db.session(&quote)).await
     }
 
     /// Takes a hand-off as far as the rail's own word allows.
     pub async fn follow(
         &self,
-        handoff: Handoff,
+        hosted_payment: HostedPayment,
         priority: Priority,
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
-        self.advance(handoff, PageSource::Rail(priority), signer, call).await
+        self.advance(hosted_payment, PageSource::Rail(priority), signer, call).await
     }
 
     /// The simulation rail keeps no books, so its page's button stands for them.
     pub async fn answer_test_page(
         &self,
-        handoff: Handoff,
+        hosted_payment: HostedPayment,
         pays: bool,
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
-        if (handoff.rail, self.rail.mode()) != (RailMode::Simulation, RailMode::Simulation) {
+        if (hosted_payment.rail, self.rail.mode()) != (RailMode::Simulation, RailMode::Simulation) {
             return Err(Code::NotFound.because("Only the simulation rail has a test page."));
         }
         if !pays {
-            return self.call_off(handoff, Withdrawal::Declined, call).await;
+            return self.call_off(hosted_payment, CancelReason::Declined, call).await;
         }
-        let page =
-            PageState::Authorized { payment: Simulation::payment_id(&handoff.id), amount: handoff.amount };
-        self.advance(handoff, PageSource::TestPage(page), signer, call).await
+        let page = PageState::Authorized {
+            payment: Simulation::payment_id(&hosted_payment.id),
+            amount: hosted_payment.amount,
+        };
+        self.advance(hosted_payment, PageSource::TestPage(page), signer, call).await
     }
 
     /// So that a shop works without the rail's events. One that fails has another turn later.
-    pub async fn poll_handoffs(&self, now: Timestamp, signer: &impl CheckoutSigner) -> store::Result<()> {
-        let turn = |handoff| async move {
+    pub async fn poll_hosted_payments(
+        &self,
+        now: Timestamp,
+        signer: &impl CheckoutSigner,
+    ) -> store::Result<()> {
+        let turn = |hosted_payment| async move {
             drop(
                 self.follow(
-                    handoff,
+                    hosted_payment,
                     Priority::Background,
                     signer,
                     &Call::internal(&self.clock, "pay", "upkeep"),
@@ -163,50 +169,54 @@ impl Shop {
                 .await,
             );
         };
-        let due = self.payments.handoffs_to_poll(now).await?;
+        let due = self.payments.hosted_payments_to_poll(now).await?;
         futures_util::stream::iter(due).for_each_concurrent(FOLLOWED_AT_ONCE, turn).await;
         Ok(())
     }
 
     async fn advance(
         &self,
-        handoff: Handoff,
+        hosted_payment: HostedPayment,
         page: PageSource,
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
-        match handoff.state {
-            HandoffState::Waiting => {}
-            HandoffState::Withdrawn(why) => return self.call_off(handoff, why, call).await,
-            HandoffState::Closed(..) | HandoffState::Paid => return Ok(Progress::of(handoff)),
+        match hosted_payment.state {
+            HostedPaymentState::Waiting => {}
+            HostedPaymentState::Canceling(why) => return self.call_off(hosted_payment, why, call).await,
+            HostedPaymentState::Closed(..) | HostedPaymentState::Paid => {
+                return Ok(Progress::of(hosted_payment));
+            }
         }
-        let (id, quote, now) = (handoff.id.clone(), handoff.quote_id.clone(), self.clock.now());
+        let (id, quote, now) = (hosted_payment.id.clone(), hosted_payment.quote_id.clone(), self.clock.now());
         let read =
             move |db: &mut Db| Ok((db.find_attempt(&id)?.map(|found| found.status), db.session(&quote)?));
         let session = match self.store.read(read).await? {
             // The recovery job finishes it.
             (Some(Status::Reserved(_)), _) => return Ok(Progress::Confirming),
             (Some(Status::Paid(_)), _) => return Ok(Progress::Paid),
-            (Some(Status::Declined(_) | Status::Abandoned), _) => Err(Withdrawal::Declined),
-            (None, session) => still_for_sale(session, &handoff, now),
+            (Some(Status::Declined(_) | Status::Abandoned), _) => Err(CancelReason::Declined),
+            (None, session) => still_for_sale(session, &hosted_payment, now),
         };
         let session = match session {
             Ok(session) => session,
-            Err(why) => return self.call_off(handoff, why, call).await,
+            Err(why) => return self.call_off(hosted_payment, why, call).await,
         };
-        if handoff.amount.minor() == 0 {
-            return self.capture(session, (None, handoff.amount), handoff, signer, call).await;
+        if hosted_payment.amount.minor() == 0 {
+            return self.capture(session, (None, hosted_payment.amount), hosted_payment, signer, call).await;
         }
         let page = match page {
-            PageSource::Rail(priority) => self.payments.read_page(&handoff, priority).await?,
+            PageSource::Rail(priority) => self.payments.read_page(&hosted_payment, priority).await?,
             PageSource::TestPage(page) => page,
         };
         match page {
             PageState::Authorized { payment, amount } => {
-                self.capture(session, (Some(payment), amount), handoff, signer, call).await
+                self.capture(session, (Some(payment), amount), hosted_payment, signer, call).await
             }
-            PageState::Open if now < handoff.expires_at() => Ok(Progress::Unpaid),
-            PageState::Open | PageState::Ended => self.call_off(handoff, Withdrawal::PageEnded, call).await,
+            PageState::Open if now < hosted_payment.expires_at() => Ok(Progress::Unpaid),
+            PageState::Open | PageState::Ended => {
+                self.call_off(hosted_payment, CancelReason::PageEnded, call).await
+            }
         }
     }
 
@@ -214,35 +224,42 @@ impl Shop {
         &self,
         session: Session,
         (payment_intent, amount): (Option<PaymentId>, Money),
-        handoff: Handoff,
+        hosted_payment: HostedPayment,
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
         let (person, mut call) = (
             PersonAuthorization {
                 amount,
-                attempt_id: handoff.id.to_string(),
+                attempt_id: hosted_payment.id.to_string(),
                 payment_intent: payment_intent.map(|id| id.0),
             },
             call.clone(),
         );
         let buy = async {
             self.check_not_being_held(&session).await?;
-            let today = self.review_for(Asker::Known, session, handoff.draft.clone()).await?.drafted();
+            let today = self.review_for(Asker::Known, session, hosted_payment.draft.clone()).await?.drafted();
             today.describe(&mut call);
-            self.buy_draft(person, &DraftOffer { today: &today, handoff: &handoff, signer }, &mut call).await
+            self.buy_draft(
+                person,
+                &DraftOffer { today: &today, hosted_payment: &hosted_payment, signer },
+                &mut call,
+            )
+            .await
         };
         let refusal = match buy.await {
             Ok(PayResult::Paid(_) | PayResult::AlreadyPaid(_)) => return Ok(Progress::Paid),
             result => result.and_then(PayResult::or_refusal).err().unwrap_or_else(Refusal::crashed),
         };
         let why = match refusal.code {
-            _ if !refusal.code.is_retryable() => withdrawal_for(refusal.code),
-            _ if self.clock.now().duration_since(handoff.expires_at()) > PATIENCE => Withdrawal::PageEnded,
+            _ if !refusal.code.is_retryable() => cancel_reason_for(refusal.code),
+            _ if self.clock.now().duration_since(hosted_payment.expires_at()) > PATIENCE => {
+                CancelReason::PageEnded
+            }
             _ => return Ok(Progress::Confirming),
         };
         self.authorizer.load_full().record(RecordRefusal::plain(&call, refusal)).await;
-        self.call_off(handoff, why, &call).await
+        self.call_off(hosted_payment, why, &call).await
     }
 
     async fn buy_draft(
@@ -254,38 +271,43 @@ impl Shop {
         let verdict = self
             .authorizer
             .load_full()
-            .authorize_presented(Authorization::Person(person), offer, call)
+            .authorize_presented(PresentedAuthorization::Person(person), offer, call)
             .await?;
         self.hold_and_pay(verdict, (offer.today, false), None, call).await
     }
 
-    async fn call_off(&self, handoff: Handoff, why: Withdrawal, call: &Call) -> Result<Progress, Refusal> {
-        self.payments.withdraw(handoff, why, call).await.map(Progress::of)
+    async fn call_off(
+        &self,
+        hosted_payment: HostedPayment,
+        why: CancelReason,
+        call: &Call,
+    ) -> Result<Progress, Refusal> {
+        self.payments.cancel_hosted_payment(hosted_payment, why, call).await.map(Progress::of)
     }
 }
 
 /// A checkout stays for sale while an agent's payment is in progress, because that payment may fail.
 fn still_for_sale(
     session: Option<Session>,
-    handoff: &Handoff,
+    hosted_payment: &HostedPayment,
     now: Timestamp,
-) -> Result<Session, Withdrawal> {
-    let session = session.ok_or(Withdrawal::Expired)?;
+) -> Result<Session, CancelReason> {
+    let session = session.ok_or(CancelReason::Expired)?;
     match session.state_at(now) {
-        SessionState::Completed => Err(Withdrawal::AlreadyPaid),
-        SessionState::Canceled => Err(Withdrawal::Expired),
-        _ if session.version != handoff.version => Err(Withdrawal::Changed),
+        SessionState::Completed => Err(CancelReason::AlreadyPaid),
+        SessionState::Canceled => Err(CancelReason::Expired),
+        _ if session.version != hosted_payment.version => Err(CancelReason::Changed),
         SessionState::Open | SessionState::Paying => Ok(session),
     }
 }
 
-fn withdrawal_for(code: Code) -> Withdrawal {
+fn cancel_reason_for(code: Code) -> CancelReason {
     match code {
-        Code::OutOfStock => Withdrawal::SoldOut,
-        Code::QuoteConsumed => Withdrawal::AlreadyPaid,
-        Code::CheckoutClosed | Code::QuoteUnavailable => Withdrawal::Expired,
-        Code::PaymentDeclined => Withdrawal::Declined,
-        _ => Withdrawal::Changed,
+        Code::OutOfStock => CancelReason::SoldOut,
+        Code::QuoteConsumed => CancelReason::AlreadyPaid,
+        Code::CheckoutClosed | Code::QuoteUnavailable => CancelReason::Expired,
+        Code::PaymentDeclined => CancelReason::Declined,
+        _ => CancelReason::Changed,
     }
 }
 
@@ -293,22 +315,22 @@ fn withdrawal_for(code: Code) -> Withdrawal {
 struct DraftOffer<'a, S> {
     /// The session with the draft in it, at today's terms.
     today: &'a Session,
-    handoff: &'a Handoff,
+    hosted_payment: &'a HostedPayment,
     signer: &'a S,
 }
 
 #[async_trait]
 impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
     async fn find(&self, _: &Caller, _: Option<&str>) -> Result<Option<Offer>, Refusal> {
-        let Self { today, handoff, signer } = self;
+        let Self { today, hosted_payment, signer } = self;
         let reservation = StockReservation {
-            version: handoff.version,
+            version: hosted_payment.version,
             channel: today.channel.clone().unwrap_or_else(|| signer.default_channel()),
             key: None,
             taken: today.priced.taken(),
             code: today.priced.code(),
             customer_code: today.priced.code().and_then(|code| today.cart.customer_code(&code)),
-            handoff: Some(handoff.id.clone()),
+            hosted_payment: Some(hosted_payment.id.clone()),
             instrument: None,
         };
         Ok(Some(Offer {
@@ -326,7 +348,7 @@ impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
             return Err(Refusal::being_paid());
         }
         self.today.check_can_be_bought(now)?;
-        if !self.today.priced.has_terms_of(&self.handoff.priced) {
+        if !self.today.priced.has_terms_of(&self.hosted_payment.priced) {
             return Err(
                 Code::PriceChanged.because("The checkout's terms have changed since the person saw them.")
             );

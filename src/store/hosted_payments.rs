@@ -5,70 +5,71 @@ use jiff::{SignedDuration, Timestamp};
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
 use crate::model::id::{AttemptId, QuoteId};
-use crate::model::{Alert, Handoff, HandoffState, Withdrawal};
+use crate::model::{Alert, CancelReason, HostedPayment, HostedPaymentState};
 use crate::util::clock;
 
 /// For so long after it is over, the payer's return address still says what became of it.
 const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);
 
 impl Db {
-    pub fn handoff(&mut self, id: &AttemptId) -> Result<Option<Handoff>> {
+    pub fn hosted_payment(&mut self, id: &AttemptId) -> Result<Option<HostedPayment>> {
         self.first("SELECT body FROM handoffs WHERE id = ?1", params![id.as_str()], Row::json)
     }
 
     /// The one that is not over.
-    pub fn live_handoff(&mut self, quote: &QuoteId) -> Result<Option<Handoff>> {
+    pub fn live_hosted_payment(&mut self, quote: &QuoteId) -> Result<Option<HostedPayment>> {
         let statement = "SELECT body FROM handoffs WHERE quote_id = ?1 AND poll_at IS NOT NULL";
         self.first(statement, params![quote.as_str()], Row::json)
     }
 
     /// When the oldest page that is not over was opened.
-    pub fn oldest_live_handoff(&mut self) -> Result<Option<Timestamp>> {
+    pub fn oldest_live_hosted_payment(&mut self) -> Result<Option<Timestamp>> {
         let statement = "SELECT min(opened_at) FROM handoffs WHERE poll_at IS NOT NULL";
         Ok(self.first(statement, &[], |row| row.optional(Row::time))?.flatten())
     }
 
-    pub fn count_handoffs(&mut self, quote: &QuoteId, since: Timestamp) -> Result<u64> {
+    pub fn count_hosted_payments(&mut self, quote: &QuoteId, since: Timestamp) -> Result<u64> {
         let statement = "SELECT count(*) FROM handoffs WHERE quote_id = ?1 AND opened_at > ?2";
         Ok(self.first(statement, params![quote.as_str(), since], Row::number)?.unwrap_or(0))
     }
 
     /// Those that have waited longest first.
-    pub fn handoffs_to_poll(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Handoff>> {
+    pub fn hosted_payments_to_poll(&mut self, now: Timestamp, limit: u64) -> Result<Vec<HostedPayment>> {
         let statement = "SELECT body FROM handoffs WHERE poll_at <= ?1 ORDER BY poll_at, id LIMIT ?2";
         self.all(statement, params![now, limit], Row::json)
     }
 }
 
 impl Tx<'_> {
-    pub fn save_handoff(&mut self, handoff: &Handoff) -> Result<()> {
-        let Handoff { id, quote_id, opened_at, .. } = handoff;
+    pub fn save_hosted_payment(&mut self, hosted_payment: &HostedPayment) -> Result<()> {
+        let HostedPayment { id, quote_id, opened_at, .. } = hosted_payment;
         // A page that the rail never opened does not count against the checkout's limit.
-        let was_never_opened = matches!(handoff.state, HandoffState::Closed(Withdrawal::RailUnavailable, _));
+        let was_never_opened =
+            matches!(hosted_payment.state, HostedPaymentState::Closed(CancelReason::RailUnavailable, _));
         let opened_at = if was_never_opened { Timestamp::UNIX_EPOCH } else { *opened_at };
-        if handoff.is_over() {
+        if hosted_payment.is_over() {
             self.clear_fault(&Alert::authorization_id(id))?;
         }
-        let poll_at = (!handoff.is_over()).then(|| handoff.next_poll(self.now));
-        let purge_at = handoff.is_over().then(|| clock::after(self.now, AFTERLIFE));
+        let poll_at = (!hosted_payment.is_over()).then(|| hosted_payment.next_poll(self.now));
+        let purge_at = hosted_payment.is_over().then(|| clock::after(self.now, AFTERLIFE));
         self.execute(
             "INSERT INTO handoffs (id, quote_id, opened_at, poll_at, purge_at, body) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (id) DO UPDATE SET opened_at = ?3, poll_at = ?4, purge_at = ?5, body = ?6",
-            params![id.as_str(), quote_id.as_str(), opened_at, poll_at, purge_at, &to_json(handoff)?],
+            params![id.as_str(), quote_id.as_str(), opened_at, poll_at, purge_at, &to_json(hosted_payment)?],
         )
     }
 
     /// Has a checkout's open page looked at, at that time.
-    pub fn poll_handoff_at(&mut self, quote: &QuoteId, at: Timestamp) -> Result<()> {
+    pub fn poll_hosted_payment_at(&mut self, quote: &QuoteId, at: Timestamp) -> Result<()> {
         let statement = "UPDATE handoffs SET poll_at = ?2 WHERE quote_id = ?1 AND poll_at IS NOT NULL";
         self.execute(statement, params![quote.as_str(), at])
     }
 
     /// One that is not over stays, without the buyer's details, until the rail has been told.
     pub fn forget_drafts(&mut self, quote: &QuoteId) -> Result<()> {
-        if let Some(mut live) = self.live_handoff(quote)? {
+        if let Some(mut live) = self.live_hosted_payment(quote)? {
             live.draft.forget_buyer();
-            self.save_handoff(&live)?;
+            self.save_hosted_payment(&live)?;
         }
         self.execute("DELETE FROM handoffs WHERE quote_id = ?1 AND poll_at IS NULL", params![quote.as_str()])
     }

@@ -15,7 +15,7 @@ pub(crate) const PAGE_LIFE: SignedDuration = SignedDuration::from_mins(40);
 
 /// It holds no stock, and changes nothing in its checkout until it is paid.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Handoff {
+pub(crate) struct HostedPayment {
     /// Its attempt's id too, so that it is captured at most once.
     pub id: AttemptId,
     pub quote_id: QuoteId,
@@ -34,7 +34,7 @@ pub(crate) struct Handoff {
     pub opened_at: Timestamp,
     /// Nobody is sent to a page before it is stored, so without one there can be no authorization.
     pub page: Option<HostedPage>,
-    pub state: HandoffState,
+    pub state: HostedPaymentState,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,18 +45,19 @@ pub(crate) struct HostedPage {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum HandoffState {
+pub(crate) enum HostedPaymentState {
     Waiting,
     /// It can no longer be captured, and the rail is still to be told.
-    Withdrawn(Withdrawal),
-    Closed(Withdrawal, Released),
+    #[serde(rename = "withdrawn")]
+    Canceling(CancelReason),
+    Closed(CancelReason, Released),
     Paid,
 }
 
 /// Why a hand-off is not to become a sale.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Withdrawal {
+pub(crate) enum CancelReason {
     Replaced,
     Changed,
     SoldOut,
@@ -80,7 +81,7 @@ pub(crate) enum Released {
     CapturedElsewhere(PaymentId),
 }
 
-impl Handoff {
+impl HostedPayment {
     pub fn expires_at(&self) -> Timestamp {
         clock::after(self.opened_at, PAGE_LIFE)
     }
@@ -90,7 +91,7 @@ impl Handoff {
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.state, HandoffState::Closed(..) | HandoffState::Paid)
+        matches!(self.state, HostedPaymentState::Closed(..) | HostedPaymentState::Paid)
     }
 
     /// Polls thin out with age, since each is a read from the account's monthly allowance: from every 2 seconds to

@@ -11,15 +11,15 @@ const FAILURE_LAG: SignedDuration = SignedDuration::from_hours(2);
 
 /// A refund or a chargeback.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Reversal {
-    pub kind: ReversalKind,
+pub(crate) struct Adjustment {
+    pub kind: AdjustmentKind,
     /// The rail's id. It is empty until the rail has answered.
     pub id: String,
     /// Our idempotency key, if we asked for it.
     pub key: Option<String>,
     pub payment: PaymentId,
     pub amount: Money,
-    pub state: ReversalState,
+    pub state: AdjustmentState,
     /// Whether more than one command has taken it up, so that none can say that it was never sent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_resumed: bool,
@@ -52,9 +52,9 @@ pub(crate) struct DisputeStage {
 
 /// What a reversal is stored under, among its sale's.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ReversalName(pub String);
+pub(crate) struct AdjustmentName(pub String);
 
-impl ReversalName {
+impl AdjustmentName {
     pub fn asked_for(id: &str) -> Self {
         Self(format!("operator/{id}"))
     }
@@ -104,10 +104,10 @@ pub(crate) struct RefundRequest {
     pub retry: bool,
 }
 
-impl Reversal {
+impl Adjustment {
     /// A chargeback, the inquiry before one, or the appeal after one.
     pub fn is_open_dispute(&self) -> bool {
-        self.kind != ReversalKind::Refund && (self.state == ReversalState::Pending || self.is_appeal())
+        self.kind != AdjustmentKind::Refund && (self.state == AdjustmentState::Pending || self.is_appeal())
     }
 
     pub fn is_appeal(&self) -> bool {
@@ -120,12 +120,12 @@ impl Reversal {
 
     /// As the rail tells of it.
     pub fn new(
-        kind: ReversalKind,
+        kind: AdjustmentKind,
         id: String,
         key: Option<String>,
         payment: PaymentId,
         amount: Money,
-        state: ReversalState,
+        state: AdjustmentState,
     ) -> Self {
         Self {
             kind,
@@ -146,13 +146,16 @@ impl Reversal {
 
     /// The minor units that have gone back.
     pub fn returned<'a>(all: impl IntoIterator<Item = &'a Self>) -> u64 {
-        all.into_iter().filter(|each| each.state == ReversalState::Done).map(|each| each.amount.minor()).sum()
+        all.into_iter()
+            .filter(|each| each.state == AdjustmentState::Done)
+            .map(|each| each.amount.minor())
+            .sum()
     }
 
     /// The minor units of failed refunds that later ones have not made up for. `all` is oldest first.
     pub fn owed(all: &[Self]) -> u64 {
         let mut failures = Vec::<(&Self, u64)>::new();
-        for refund in all.iter().filter(|each| each.kind == ReversalKind::Refund) {
+        for refund in all.iter().filter(|each| each.kind == AdjustmentKind::Refund) {
             let mut rest = refund.amount.minor();
             for (_, owed) in failures.iter_mut().filter(|(failed, _)| refund.may_make_up_for(failed)) {
                 let covered = rest.min(*owed);
@@ -172,7 +175,7 @@ impl Reversal {
 
     /// Whether its amount has gone back, or may.
     pub fn withholds(&self) -> bool {
-        self.state != ReversalState::Void && self.kind != ReversalKind::Inquiry
+        self.state != AdjustmentState::FailedOrWon && self.kind != AdjustmentKind::Inquiry
     }
 
     /// What was read from the rail a moment ago must not undo what was recorded since.
@@ -180,12 +183,12 @@ impl Reversal {
         match (self.kind, self.state) {
             _ if self.id.is_empty() => true,
             _ if (self.kind, self.state) == (found.kind, found.state) => {
-                self.state == ReversalState::Pending && found.due_by > self.due_by
+                self.state == AdjustmentState::Pending && found.due_by > self.due_by
             }
-            (_, ReversalState::Pending) => true,
-            (ReversalKind::Refund, ReversalState::Void) => false,
-            (ReversalKind::Inquiry, _) if found.kind == ReversalKind::Dispute => true,
-            _ => found.kind == self.kind && found.state != ReversalState::Pending,
+            (_, AdjustmentState::Pending) => true,
+            (AdjustmentKind::Refund, AdjustmentState::FailedOrWon) => false,
+            (AdjustmentKind::Inquiry, _) if found.kind == AdjustmentKind::Dispute => true,
+            _ => found.kind == self.kind && found.state != AdjustmentState::Pending,
         }
     }
 
@@ -197,18 +200,20 @@ impl Reversal {
 
     /// Whether it is a refund of ours that may have been sent, and that the rail has not acknowledged.
     pub fn is_unanswered(&self) -> bool {
-        self.id.is_empty() && self.state == ReversalState::Pending
+        self.id.is_empty() && self.state == AdjustmentState::Pending
     }
 
     pub fn is_failed_refund(&self) -> bool {
-        self.kind == ReversalKind::Refund && self.state == ReversalState::Void && !self.id.is_empty()
+        self.kind == AdjustmentKind::Refund
+            && self.state == AdjustmentState::FailedOrWon
+            && !self.id.is_empty()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum ReversalKind {
+pub(crate) enum AdjustmentKind {
     Refund,
     Dispute,
     /// A bank's question before a chargeback. It takes no money, and a refund ends it.
@@ -218,10 +223,12 @@ pub(crate) enum ReversalKind {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum ReversalState {
+pub(crate) enum AdjustmentState {
     Pending,
     /// The money has gone back.
     Done,
     /// The money stays with the merchant.
-    Void,
+    #[serde(rename = "void")]
+    #[strum(serialize = "void")]
+    FailedOrWon,
 }

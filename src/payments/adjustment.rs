@@ -5,14 +5,16 @@ use jiff::{SignedDuration, Timestamp};
 use super::Payments;
 use super::scan::{PAGES_A_TURN, Scan};
 use crate::model::id::PaymentId;
-use crate::model::{Alert, Call, Event, Letter, Reversal, ReversalKind, ReversalName, ReversalState, Sale};
-use crate::rail::REVERSAL_LOOK_BACK;
+use crate::model::{
+    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, Alert, Call, Email, Event, Sale,
+};
+use crate::rail::ADJUSTMENT_LOOK_BACK;
 use crate::store::{self, Command, Db, Job, OrderChange, Store, Tx};
 use crate::util::clock;
 
 impl Payments {
     /// Reads one payment's refunds and disputes again. Another program's payment is left alone.
-    pub async fn refresh_reversals(&self, payment: PaymentId, call: &Call) -> anyhow::Result<()> {
+    pub async fn refresh_adjustments(&self, payment: PaymentId, call: &Call) -> anyhow::Result<()> {
         let name = payment.to_string();
         if self.store.read(move |db| db.sale(&name)).await?.is_none() {
             return self.follow_stray(payment).await;
@@ -26,7 +28,7 @@ impl Payments {
     ///
     /// It reads whatever is new, and with it the newest page, which shows how recent refunds and disputes have ended.
     /// The daily reconciliation reads further back.
-    pub async fn poll_reversals(&self, pause: SignedDuration, now: Timestamp) -> anyhow::Result<()> {
+    pub async fn poll_adjustments(&self, pause: SignedDuration, now: Timestamp) -> anyhow::Result<()> {
         let turn = |job: Job, first_sale: Timestamp| async move {
             let mut scans: [Scan; 2] = job.progress()?;
             for scan in &mut scans {
@@ -34,7 +36,7 @@ impl Payments {
                     .get_or_insert(first_sale.max(clock::after(now, -SignedDuration::from_hours(24))));
             }
             let call = Call::internal(&self.clock, "poll", "upkeep");
-            self.read_reversals(&mut scans, clock::after(now, -REVERSAL_LOOK_BACK), PAGES_A_TURN, &call)
+            self.read_adjustments(&mut scans, clock::after(now, -ADJUSTMENT_LOOK_BACK), PAGES_A_TURN, &call)
                 .await?;
             Ok((scans.iter().all(Scan::is_finished), scans))
         };
@@ -42,19 +44,19 @@ impl Payments {
     }
 
     /// Reads on in the lists of refunds and of disputes, and gives those that were news.
-    pub(super) async fn read_reversals(
+    pub(super) async fn read_adjustments(
         &self,
         scans: &mut [Scan; 2],
         since: Timestamp,
         pages: usize,
         call: &Call,
-    ) -> anyhow::Result<Vec<Reversal>> {
+    ) -> anyhow::Result<Vec<Adjustment>> {
         let mut recorded = Vec::new();
         let mut failure = None;
         // A list that fails must not hide the other.
-        for (kind, scan) in [ReversalKind::Refund, ReversalKind::Dispute].into_iter().zip(scans) {
+        for (kind, scan) in [AdjustmentKind::Refund, AdjustmentKind::Dispute].into_iter().zip(scans) {
             let list = |after: Option<String>| async move {
-                self.rail.reversals(kind, since, after.as_deref()).await
+                self.rail.adjustments(kind, since, after.as_deref()).await
             };
             match scan.read(self.clock.now(), pages, list).await {
                 Ok(found) => recorded.extend(record_news(&self.store, found, call).await?),
@@ -68,35 +70,40 @@ impl Payments {
 /// Gives those that were news. Most are not, and cost no write.
 pub(super) async fn record_news(
     store: &Store,
-    found: Vec<Reversal>,
+    found: Vec<Adjustment>,
     call: &Call,
-) -> store::Result<Vec<Reversal>> {
+) -> store::Result<Vec<Adjustment>> {
     let mut recorded = Vec::new();
-    for reversal in found {
-        let asked = reversal.clone();
+    for adjustment in found {
+        let asked = adjustment.clone();
         let is_news = move |db: &mut Db| match db.sale(asked.payment.as_str())? {
             Some(sale) => Ok(known(db, &sale, &asked)?
                 .is_none_or(|(_, known)| known.is_outdated_by(&asked) || known.has_moved_to(&asked))),
             None => Ok(false),
         };
-        if store.read(is_news).await? && store.run(RecordReversal(call.clone(), reversal.clone())).await? {
-            recorded.push(reversal);
+        if store.read(is_news).await? && store.run(RecordAdjustment(call.clone(), adjustment.clone())).await?
+        {
+            recorded.push(adjustment);
         }
     }
     Ok(recorded)
 }
 
 /// What the books have of it, under its name there.
-fn known(db: &mut Db, sale: &Sale, found: &Reversal) -> store::Result<Option<(ReversalName, Reversal)>> {
+fn known(
+    db: &mut Db,
+    sale: &Sale,
+    found: &Adjustment,
+) -> store::Result<Option<(AdjustmentName, Adjustment)>> {
     let is_same =
-        |known: &Reversal| if found.key.is_some() { known.key == found.key } else { known.id == found.id };
-    Ok(db.reversals(&sale.attempt.id)?.into_iter().find(|(_, known)| is_same(known)))
+        |known: &Adjustment| if found.key.is_some() { known.key == found.key } else { known.id == found.id };
+    Ok(db.adjustments(&sale.attempt.id)?.into_iter().find(|(_, known)| is_same(known)))
 }
 
 /// It says whether that was news.
-struct RecordReversal(Call, Reversal);
+struct RecordAdjustment(Call, Adjustment);
 
-impl Command for RecordReversal {
+impl Command for RecordAdjustment {
     type Output = bool;
 
     fn run(&self, tx: &mut Tx) -> store::Result<bool> {
@@ -105,7 +112,7 @@ impl Command for RecordReversal {
     }
 }
 
-pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) -> store::Result<bool> {
+pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Adjustment) -> store::Result<bool> {
     let attempt = &sale.attempt;
     let (name, was_done, known) = match known(tx, sale, found)? {
         Some((name, known)) if !known.is_outdated_by(found) => {
@@ -115,18 +122,18 @@ pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) ->
                 Ok(false)
             };
         }
-        Some((name, known)) => (name, known.state == ReversalState::Done, known),
+        Some((name, known)) => (name, known.state == AdjustmentState::Done, known),
         None => {
             let portions = tx.order(sale.clone())?.share_of(found.amount.minor());
             (
-                ReversalName::at_the_rail(&found.id),
+                AdjustmentName::at_the_rail(&found.id),
                 false,
-                Reversal { id: String::new(), portions, ..found.clone() },
+                Adjustment { id: String::new(), portions, ..found.clone() },
             )
         }
     };
-    let is_new_refund = found.kind == ReversalKind::Refund && known.id.is_empty();
-    let found = &Reversal {
+    let is_new_refund = found.kind == AdjustmentKind::Refund && known.id.is_empty();
+    let found = &Adjustment {
         purpose: known.purpose,
         // A dispute's amount can change before it is decided.
         portions: if known.amount == found.amount { known.portions } else { Vec::new() },
@@ -135,40 +142,40 @@ pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Reversal) ->
         ..found.clone()
     };
     let call = &call.within(&attempt.details.call.correlation_id);
-    tx.put_reversal(&attempt.id, &name, found)?;
+    tx.put_adjustment(&attempt.id, &name, found)?;
     if is_new_refund {
         make_up_for_refused(tx, sale, found)?;
     }
-    tx.append(call, &Event::Reversed { attempt, reversal: found, was_done })?;
+    tx.append(call, &Event::Adjusted { attempt, adjustment: found, was_done })?;
     let mut session = tx.session(&attempt.quote_id)?;
     if let Some(session) = &mut session {
-        session.record_reversal(found, tx.now);
+        session.record_adjustment(found, tx.now);
         tx.restock(call, session)?;
     }
-    tx.save_order(OrderChange::Reversed(found), sale, session).map(|()| true)
+    tx.save_order(OrderChange::Adjusted(found), sale, session).map(|()| true)
 }
 
 /// A dispute's new stage moves no money, so it has no ledger entry. It says whether an appeal has opened.
 fn record_stage(
     tx: &mut Tx,
     sale: &Sale,
-    name: &ReversalName,
-    known: Reversal,
-    found: &Reversal,
+    name: &AdjustmentName,
+    known: Adjustment,
+    found: &Adjustment,
 ) -> store::Result<bool> {
     let is_new_appeal = found.is_appeal() && !known.is_appeal();
-    let moved = Reversal { stage: found.stage.clone(), due_by: found.due_by, ..known };
-    tx.put_reversal(&sale.attempt.id, name, &moved)?;
+    let moved = Adjustment { stage: found.stage.clone(), due_by: found.due_by, ..known };
+    tx.put_adjustment(&sale.attempt.id, name, &moved)?;
     let order = tx.order(sale.clone())?;
     tx.index_order(&order)?;
     if is_new_appeal {
-        tx.mail_staff(Some(&sale.attempt.quote_id), &Letter::Dispute(sale.order_id(), moved))?;
+        tx.mail_staff(Some(&sale.attempt.quote_id), &Email::Dispute(sale.order_id(), moved))?;
     }
     Ok(is_new_appeal)
 }
 
 /// A new refund ends the alerts about the order's refused refunds, as far as its amount covers them.
-fn make_up_for_refused(tx: &mut Tx, sale: &Sale, refund: &Reversal) -> store::Result<()> {
+fn make_up_for_refused(tx: &mut Tx, sale: &Sale, refund: &Adjustment) -> store::Result<()> {
     let refused = tx.faults_starting(&Alert::unsent_refund_prefix(&sale.attempt.id))?;
     if refused.is_empty() {
         return Ok(());

@@ -10,7 +10,7 @@ use super::amount::{from_stripe, to_stripe};
 use super::http::{Post, Posted, Stripe};
 use super::labels::Metadata;
 use crate::model::id::PaymentId;
-use crate::model::{DisputeStage, Reversal, ReversalKind, ReversalState};
+use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, DisputeStage};
 use crate::rail::{DisputeEvidence, Priority, Refund, RefundError};
 
 /// For one field. Our seven together are then within the 150,000 for all.
@@ -18,7 +18,7 @@ const MAX_EVIDENCE_CHARACTERS: usize = 20_000;
 
 /// A refund or a dispute.
 #[derive(Deserialize)]
-pub(super) struct Reversed {
+pub(super) struct AdjustmentObject {
     id: String,
     payment_intent: Option<PaymentId>,
     amount: u64,
@@ -39,52 +39,58 @@ struct EvidenceDetails {
     due_by: Option<i64>,
 }
 
-pub(super) fn path_of(kind: ReversalKind) -> &'static str {
-    if kind == ReversalKind::Refund { "refunds" } else { "disputes" }
+pub(super) fn path_of(kind: AdjustmentKind) -> &'static str {
+    if kind == AdjustmentKind::Refund { "refunds" } else { "disputes" }
 }
 
-impl Reversed {
-    pub fn into_reversal(self, kind: ReversalKind) -> Option<Reversal> {
+impl AdjustmentObject {
+    pub fn into_adjustment(self, kind: AdjustmentKind) -> Option<Adjustment> {
         let is_appeal = self.status.starts_with("appeal_");
         let state = match self.status.as_str() {
-            "succeeded" | "lost" => ReversalState::Done,
+            "succeeded" | "lost" => AdjustmentState::Done,
             // An appeal follows a lost dispute, so the money has already gone back.
-            _ if is_appeal => ReversalState::Done,
-            "failed" | "canceled" | "won" | "warning_closed" | "prevented" => ReversalState::Void,
-            _ => ReversalState::Pending,
+            _ if is_appeal => AdjustmentState::Done,
+            "failed" | "canceled" | "won" | "warning_closed" | "prevented" => AdjustmentState::FailedOrWon,
+            _ => AdjustmentState::Pending,
         };
-        let stage = (kind != ReversalKind::Refund).then(|| DisputeStage {
+        let stage = (kind != AdjustmentKind::Refund).then(|| DisputeStage {
             reason: self.reason.as_deref().map(|reason| clipped(reason, 64)),
             is_appeal,
             is_answered: self.status.ends_with("under_review"),
         });
         let amount = from_stripe(self.amount, &self.currency)?;
-        let kind = if self.status.starts_with("warning_") { ReversalKind::Inquiry } else { kind };
+        let kind = if self.status.starts_with("warning_") { AdjustmentKind::Inquiry } else { kind };
         // Stripe says 0 where the bank allows no answer.
         let due_by = self.evidence_details.and_then(|details| details.due_by).filter(|at| *at > 0);
-        let reversal =
-            Reversal::new(kind, self.id, self.metadata.refund_key, self.payment_intent?, amount, state);
-        Some(Reversal { due_by: due_by.and_then(|at| Timestamp::from_second(at).ok()), stage, ..reversal })
+        let adjustment =
+            Adjustment::new(kind, self.id, self.metadata.refund_key, self.payment_intent?, amount, state);
+        Some(Adjustment {
+            due_by: due_by.and_then(|at| Timestamp::from_second(at).ok()),
+            stage,
+            ..adjustment
+        })
     }
 }
 
 impl Stripe {
     /// Oldest first, so that a refund is recorded after the one that it makes up for.
-    pub(super) async fn reversals_of(
+    pub(super) async fn adjustments_of(
         &self,
         payment: &PaymentId,
-        kind: ReversalKind,
-    ) -> Result<Vec<Reversal>, String> {
-        let found: Vec<Reversed> =
+        kind: AdjustmentKind,
+    ) -> Result<Vec<Adjustment>, String> {
+        let found: Vec<AdjustmentObject> =
             self.short_list(path_of(kind), &[("payment_intent", payment.to_string())]).await?;
-        Ok(found.into_iter().rev().filter_map(|each| each.into_reversal(kind)).collect())
+        Ok(found.into_iter().rev().filter_map(|each| each.into_adjustment(kind)).collect())
     }
 
-    pub(super) async fn make_refund(&self, refund: &Refund<'_>) -> Result<Reversal, RefundError> {
+    pub(super) async fn make_refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError> {
         // A key lasts only a day, so an earlier sending is looked for rather than trusted to be replayed.
-        let earlier =
-            self.reversals_of(refund.payment, ReversalKind::Refund).await.map_err(RefundError::NotTaken)?;
-        let is_ours = |found: &Reversal| found.key.as_deref() == Some(refund.key);
+        let earlier = self
+            .adjustments_of(refund.payment, AdjustmentKind::Refund)
+            .await
+            .map_err(RefundError::NotTaken)?;
+        let is_ours = |found: &Adjustment| found.key.as_deref() == Some(refund.key);
         if let Some(made) = earlier.into_iter().find(is_ours) {
             return Ok(made);
         }
@@ -93,10 +99,12 @@ impl Stripe {
             .append_pair("amount", &to_stripe(refund.amount).map_err(RefundError::Refused)?.to_string())
             .append_pair("metadata[refund_key]", refund.key)
             .finish();
-        match self.post::<Reversed>(Post::new("refunds", &body, Priority::Background).keyed(refund.key)).await
+        match self
+            .post::<AdjustmentObject>(Post::new("refunds", &body, Priority::Background).keyed(refund.key))
+            .await
         {
             Posted::Made(made) => made
-                .into_reversal(ReversalKind::Refund)
+                .into_adjustment(AdjustmentKind::Refund)
                 .filter(is_ours)
                 .ok_or_else(|| RefundError::Unknown("Stripe's refund cannot be read".into())),
             // The other request under this key may yet make its refund, so this one must not move to a new key.
@@ -112,7 +120,7 @@ impl Stripe {
 
     pub(super) async fn fill_draft(&self, dispute: &str, evidence: &DisputeEvidence) -> Result<(), String> {
         let path = format!("disputes/{dispute}");
-        let draft: Reversed = self.get(&path, &[], Priority::Background).await?;
+        let draft: AdjustmentObject = self.get(&path, &[], Priority::Background).await?;
         let fields = match draft.status.as_str() {
             // During an appeal, Stripe lets nothing else be changed.
             "appeal_needs_response" => vec![("appeal/card/reason_for_filing", &evidence.account)],
@@ -137,6 +145,6 @@ impl Stripe {
             // Stripe's default is to send it to the bank, which can be done only once.
             .append_pair("submit", "false")
             .finish();
-        self.post::<Reversed>(Post::new(&path, &body, Priority::Background)).await.made().map(drop)
+        self.post::<AdjustmentObject>(Post::new(&path, &body, Priority::Background)).await.made().map(drop)
     }
 }

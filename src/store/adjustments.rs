@@ -5,18 +5,18 @@ use jiff::Timestamp;
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
 use crate::model::id::{AttemptId, QuoteId};
-use crate::model::{Reversal, ReversalName};
+use crate::model::{Adjustment, AdjustmentName};
 
 /// A refund that may have been sent, and that the rail has not acknowledged.
 pub(crate) struct UnansweredRefund {
-    pub name: ReversalName,
-    pub refund: Reversal,
+    pub name: AdjustmentName,
+    pub refund: Adjustment,
     pub quote: QuoteId,
     pub asked_at: Timestamp,
 }
 
-fn named(row: &mut Row) -> Result<(ReversalName, Reversal)> {
-    Ok((ReversalName(row.text()?), row.json()?))
+fn named(row: &mut Row) -> Result<(AdjustmentName, Adjustment)> {
+    Ok((AdjustmentName(row.text()?), row.json()?))
 }
 
 impl Db {
@@ -32,25 +32,25 @@ impl Db {
     }
 
     /// Each with the name that it is stored under, oldest first.
-    pub fn reversals(&mut self, attempt: &AttemptId) -> Result<Vec<(ReversalName, Reversal)>> {
+    pub fn adjustments(&mut self, attempt: &AttemptId) -> Result<Vec<(AdjustmentName, Adjustment)>> {
         let statement = "SELECT name, reversal FROM reversals WHERE attempt_id = ?1 ORDER BY at, name";
         self.all(statement, params![attempt.as_str()], named)
     }
 }
 
 impl Tx<'_> {
-    pub fn drop_reversal(&mut self, attempt: &AttemptId, name: &ReversalName) -> Result<()> {
+    pub fn drop_adjustment(&mut self, attempt: &AttemptId, name: &AdjustmentName) -> Result<()> {
         self.execute(
             "DELETE FROM reversals WHERE attempt_id = ?1 AND name = ?2",
             params![attempt.as_str(), &name.0],
         )
     }
 
-    pub fn rename_reversal(
+    pub fn rename_adjustment(
         &mut self,
         attempt: &AttemptId,
-        name: &ReversalName,
-        to: &ReversalName,
+        name: &AdjustmentName,
+        to: &AdjustmentName,
     ) -> Result<()> {
         self.execute(
             "UPDATE reversals SET name = ?3 WHERE attempt_id = ?1 AND name = ?2",
@@ -58,17 +58,17 @@ impl Tx<'_> {
         )
     }
 
-    pub fn put_reversal(
+    pub fn put_adjustment(
         &mut self,
         attempt: &AttemptId,
-        name: &ReversalName,
-        reversal: &Reversal,
+        name: &AdjustmentName,
+        adjustment: &Adjustment,
     ) -> Result<()> {
         let now = self.now;
         self.execute(
             "INSERT INTO reversals (attempt_id, name, at, reversal, is_unanswered) VALUES (?1, ?2, ?3, ?4, ?5)
              ON CONFLICT (attempt_id, name) DO UPDATE SET reversal = ?4, is_unanswered = ?5",
-            params![attempt.as_str(), &name.0, now, &to_json(reversal)?, u64::from(reversal.is_unanswered())],
+            params![attempt.as_str(), &name.0, now, &to_json(adjustment)?, u64::from(adjustment.is_unanswered())],
         )
     }
 }

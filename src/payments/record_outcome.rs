@@ -13,19 +13,19 @@ use crate::keys::ReceiptSigner;
 use crate::model::id::{CorrelationId, OrderId, PaymentId, QuoteId};
 use crate::model::{
     Alert, Ap2Receipts, Attempt, Call, Decline, Event, PayResult, Payment, PaymentSearch, RailMode, Sale,
-    Seller, Settlement,
+    SaleProof, Seller,
 };
 use crate::rail::Outcome;
 use crate::store::{self, Command, Tx};
 
 /// What the rail said of an attempt.
-pub(super) struct Finding {
+pub(super) struct RailAnswer {
     pub outcome: Outcome,
     /// Set if the rail's list of payments was searched only in part.
     pub search: Option<PaymentSearch>,
 }
 
-impl From<Outcome> for Finding {
+impl From<Outcome> for RailAnswer {
     fn from(outcome: Outcome) -> Self {
         Self { outcome, search: None }
     }
@@ -33,10 +33,10 @@ impl From<Outcome> for Finding {
 
 impl Payments {
     /// If this cannot be written, the reservation stands, and a repeat or the recovery job resumes it.
-    pub(super) async fn settle(
+    pub(super) async fn record_outcome(
         &self,
         attempt: Attempt,
-        Finding { outcome, search }: Finding,
+        RailAnswer { outcome, search }: RailAnswer,
         call: Call,
         is_first: bool,
     ) -> PayResult {
@@ -50,7 +50,7 @@ impl Payments {
         let Ok((success, failure)) = ap2_receipts(&receipts, &attempt, &outcome) else {
             return PayResult::Pending(None);
         };
-        let settle = Settle {
+        let record_outcome = RecordOutcome {
             attempt,
             outcome,
             search,
@@ -61,7 +61,7 @@ impl Payments {
             failure,
             is_first,
         };
-        let result = self.store.run(settle).await.unwrap_or(PayResult::Pending(None));
+        let result = self.store.run(record_outcome).await.unwrap_or(PayResult::Pending(None));
         if stops_selling {
             // If this fails, the job reads the mark within a second.
             drop(self.store.refresh_restore_mark().await);
@@ -90,7 +90,7 @@ fn ap2_receipts(
     Ok((None, Some(signer.payment_error(cited.payment, payment, "payment_declined", code)?)))
 }
 
-struct Settle {
+struct RecordOutcome {
     attempt: Attempt,
     outcome: Outcome,
     search: Option<PaymentSearch>,
@@ -103,7 +103,7 @@ struct Settle {
     is_first: bool,
 }
 
-impl Command for Settle {
+impl Command for RecordOutcome {
     type Output = PayResult;
 
     fn run(&self, tx: &mut Tx) -> store::Result<PayResult> {
@@ -157,7 +157,7 @@ struct Receipt<'a> {
     rail: RailMode,
 }
 
-impl Settle {
+impl RecordOutcome {
     /// The receipt cites the first entry and the second cites the receipt, so it alone is signed in the transaction.
     fn paid(&self, tx: &mut Tx, payment: &Payment) -> store::Result<PayResult> {
         let Self { attempt, call, seller, .. } = self;
@@ -180,7 +180,7 @@ impl Settle {
         };
         let receipt_jws = self.signer.key.token(counterfoil_verify::receipt::TYPE, &receipt)?;
         let receipt_hash = DocumentHash::of(&receipt_jws);
-        let settlement = Settlement {
+        let proof = SaleProof {
             completion_entry: tx.append(
                 call,
                 &Event::Completed { attempt, payment: &payment.id, payment_entry, receipt_hash },
@@ -194,11 +194,11 @@ impl Settle {
             receipt_jws,
             payment_entry,
         };
-        tx.mark_paid(attempt, &settlement)?;
+        tx.mark_paid(attempt, &proof)?;
         if attempt.details.is_charged() {
             tx.clear_fault(Alert::CHARGES_REFUSED)?;
         }
-        let sale = Sale { attempt: attempt.clone(), settlement: settlement.into() };
+        let sale = Sale { attempt: attempt.clone(), proof: proof.into() };
         tx.place_order(&sale).map(|()| PayResult::Paid(sale))
     }
 

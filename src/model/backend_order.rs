@@ -4,15 +4,15 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Tracking;
-use super::id::{BookingId, QuoteId};
+use super::id::{BackendOrderId, QuoteId};
 
 /// It is on disk before that system hears of it, so a crash leaves nothing there that is not known here.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Booking {
-    pub id: BookingId,
+pub(crate) struct BackendOrder {
+    pub id: BackendOrderId,
     pub quote_id: QuoteId,
     pub opened_at: Timestamp,
-    pub state: BookingState,
+    pub state: BackendOrderState,
     /// The order's id there.
     pub reference: Option<String>,
     /// What staff have refunded there in all, in minor units.
@@ -27,7 +27,7 @@ pub(crate) struct Booking {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum BookingState {
+pub(crate) enum BackendOrderState {
     /// The stock is being held.
     Opening,
     /// A payment is reserved against it.
@@ -36,21 +36,21 @@ pub(crate) enum BookingState {
     Paid,
     Placed,
     /// Nothing was sold, and the stock may still be held.
-    Void,
+    CancelOrder,
     Released,
 }
 
 /// An order as the merchant's system has it. Amounts are minor units.
-pub(crate) struct BookedOrder {
+pub(crate) struct BackendOrderStatus {
     pub is_canceled: bool,
     pub paid: u64,
     pub refunded: u64,
     /// Oldest first.
-    pub parcels: Vec<BookedParcel>,
+    pub parcels: Vec<BackendParcel>,
 }
 
 #[derive(Clone, Serialize)]
-pub(crate) struct BookedParcel {
+pub(crate) struct BackendParcel {
     pub reference: String,
     /// By item.
     pub units: Vec<(String, u32)>,
@@ -61,18 +61,18 @@ pub(crate) struct BookedParcel {
 
 /// An order that was made for a booking, and when it last changed.
 #[derive(Clone)]
-pub(crate) struct BookingChange {
-    pub booking: BookingId,
+pub(crate) struct BackendOrderChange {
+    pub backend_order: BackendOrderId,
     pub reference: String,
     pub at: Timestamp,
     /// Whether it was made under this seller's present URL, and so not by another seller or a rehearsal.
     pub bears_our_name: bool,
 }
 
-impl Booking {
+impl BackendOrder {
     /// For so long after a decline, the job leaves freeing the hold to the call that was declined.
     pub const HEAD_START: SignedDuration = SignedDuration::from_secs(2);
     pub fn is_live(&self) -> bool {
-        !matches!(self.state, BookingState::Void | BookingState::Released)
+        !matches!(self.state, BackendOrderState::CancelOrder | BackendOrderState::Released)
     }
 }
