@@ -10,9 +10,8 @@ use crate::api::ucp::{Handlers, Offering, Platforms};
 use crate::api::{Documents, FormChoices, ListedWebhook, Placeholders, Services, Site, WebhookSender};
 use crate::authorize::trust::{Trust, TrustSettings};
 use crate::authorize::{Authorizer, Rules};
-use crate::backend::Backend;
 use crate::backend::catalog::CatalogBackend;
-use crate::backend::medusa::Medusa;
+use crate::backend::{Backend, RemoteBackend};
 use crate::config::{BackendSettings, Config};
 use crate::flights::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
@@ -21,14 +20,11 @@ use crate::keys::Keyring;
 use crate::ledger::witness_client::Witness;
 use crate::ledger::{LedgerReader, Witnessing};
 use crate::model::{RailMode, Seller};
-use crate::orders::{Alerts, Erasure, Orders, Outbox, Sender, Senders};
-use crate::payments::{LeaseTerms, Payments, Refunds};
-use crate::rail::{Rail, StripeEvents};
-use crate::shop::{DetailRules, Shop};
-use crate::store::{
-    Connect, Db, HighWaterFile, Location, NotificationSettings, Reads, Store, StoreSettings, Writer,
-    WriterThread,
-};
+use crate::orders::{Alerts, Bookkeeper, Erasure, NotificationSettings, Orders, Outbox, Sender, Senders};
+use crate::payments::{LeaseTerms, PaymentParts, Payments, Refunds};
+use crate::rail::{Rail, RailEvents};
+use crate::shop::{DetailRules, Shop, ShopGoods};
+use crate::store::{Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread};
 use crate::util::clock::Clock;
 
 /// One running seller.
@@ -38,7 +34,7 @@ pub(crate) struct App {
     pub outbox: Arc<Outbox>,
     pub catalog: Arc<CatalogBackend>,
     /// Where there is one, it sells in the catalog's place.
-    pub(super) backend: Option<(Arc<Medusa>, BackendSettings)>,
+    pub(super) backend: Option<(Arc<dyn RemoteBackend>, BackendSettings)>,
     pub location: Location,
     pub(super) store: Arc<Store>,
     pub(super) parts: Parts,
@@ -108,7 +104,7 @@ impl App {
         let settings = StoreSettings {
             clock: clock.clone(),
             keyring: keyring.clone(),
-            notifications: notifications(config, config.backend.is_some() || stand_in.is_some()),
+            has_backend: config.backend.is_some() || stand_in.is_some(),
             observe_commit: Box::new(move |took| commit_seconds.observe(took.as_secs_f64())),
             connect,
             reads,
@@ -117,10 +113,10 @@ impl App {
         let (seller, fetcher) =
             (seller(config, &documents).into(), Fetcher::new(config.public_url.is_loopback()).into());
         let parts = Parts { seller, store, keyring, rail, clock, metrics, fetcher };
-        let catalog = Arc::new(super::catalog::merchant(config, parts.store.clone())?);
-        let backend = super::catalog::backend(config)?;
+        let catalog = Arc::new(super::backend::catalog(config, parts.store.clone())?);
+        let backend = super::backend::remote(config)?.zip(config.backend.clone());
         let merchant: Arc<dyn Backend> = match (&backend, stand_in) {
-            (Some((medusa, _)), _) => medusa.clone(),
+            (Some((remote, _)), _) => remote.clone(),
             (None, Some(make)) => make(catalog.clone()),
             (None, None) => catalog.clone(),
         };
@@ -173,14 +169,17 @@ fn services(
     let authorizer = Arc::new(ArcSwap::from_pointee(authorizer));
     let lease =
         LeaseTerms { address: config.listen, rail_timeout_seconds: config.rail.timeout_seconds.get() };
-    let payments = Arc::new(Payments::new(
-        seller.clone(),
-        keyring.clone(),
-        store.clone(),
-        rail.clone(),
-        clock.clone(),
+    let bookkeeper = Bookkeeper(notifications(config));
+    let payments = Arc::new(Payments::new(PaymentParts {
+        seller: seller.clone(),
+        keyring: keyring.clone(),
+        store: store.clone(),
+        rail: rail.clone(),
+        goods: Arc::new(ShopGoods),
+        orders: Arc::new(bookkeeper),
+        clock: clock.clone(),
         lease,
-    ));
+    }));
     let flights = Flights {
         fares: FareProvider::new(
             config.fares.clone(),
@@ -217,7 +216,8 @@ fn services(
             store: store.clone(),
             keyring: keyring.clone(),
             clock: clock.clone(),
-            refunds: Refunds { store: store.clone(), rail: rail.clone() },
+            refunds: Refunds { store: store.clone(), rail: rail.clone(), orders: Arc::new(bookkeeper) },
+            bookkeeper,
             backend: merchant,
         },
         alerts: Alerts {
@@ -243,7 +243,7 @@ fn services(
         offering: ArcSwap::from_pointee(offering),
         platforms: ArcSwap::from_pointee(Platforms::load(config, parts.fetcher.clone())?),
         admission: Admission::new(&config.limits),
-        stripe_events: webhook_secret.map(StripeEvents::new).transpose()?,
+        rail_events: webhook_secret.map(RailEvents::new).transpose()?,
         tasks: Default::default(),
         flights,
         shop,
@@ -260,11 +260,10 @@ fn live_seconds(config: &Config) -> i64 {
     i64::from(config.quotes.ttl_seconds.max(checkouts)) + counterfoil_verify::jose::CLOCK_SKEW_SECONDS
 }
 
-fn notifications(Config { merchant, mail, public_url, .. }: &Config, backend: bool) -> NotificationSettings {
+fn notifications(Config { merchant, mail, public_url, .. }: &Config) -> NotificationSettings {
     NotificationSettings {
         merchant: merchant.order_webhook.is_some(),
         buyers: mail.is_some(),
-        backend,
         staff: mail.as_ref().is_some_and(|mail| mail.notify.is_some()),
         is_public: !public_url.is_loopback(),
     }

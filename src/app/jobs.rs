@@ -89,12 +89,16 @@ impl App {
     }
 
     async fn follow_backend(&self) {
-        let Some((medusa, settings)) = &self.backend else { return };
+        let Some((remote, settings)) = &self.backend else { return };
         let (poll, refresh) = (settings.poll_seconds.get() * SECOND, settings.refresh_seconds.get() * SECOND);
         let (services, copy) = (&self.services, async || {
-            tokio::time::sleep(if medusa.is_stale() { Duration::ZERO } else { refresh.saturating_sub(poll) })
-                .await;
-            self.watch("backend/products", "copy the products from your shop system", medusa.refresh()).await
+            tokio::time::sleep(if remote.health().is_stale {
+                Duration::ZERO
+            } else {
+                refresh.saturating_sub(poll)
+            })
+            .await;
+            self.watch("backend/products", "copy the products from your shop system", remote.refresh()).await
         });
         // As one of `tasks`, so that stopping the job cuts no refund short.
         let advance = async || {
@@ -122,7 +126,7 @@ impl App {
     async fn reload_catalog(&self) -> anyhow::Result<()> {
         let now = self.services.clock.now();
         let was_stale = self.catalog.cache.is_stale();
-        let outcome = super::catalog::reload(&self.catalog, now).await;
+        let outcome = super::backend::reload(&self.catalog, now).await;
         if outcome.is_err() || was_stale != self.catalog.cache.is_stale() {
             self.report_catalog(outcome.as_ref().err(), now).await?;
         }

@@ -1,9 +1,8 @@
 //! Turns the configuration into services, runs their jobs, and shuts them down.
 
 mod assembly;
-mod catalog;
+mod backend;
 pub(crate) mod doctor;
-mod finding;
 mod fitness;
 mod jobs;
 mod keys;
@@ -17,6 +16,6 @@ mod test_data;
 pub(crate) use assembly::App;
 #[cfg(test)]
 pub(crate) use assembly::{Outside, documents};
-pub(crate) use catalog::{catalog_source, pricing_rules, reading_rules};
+pub(crate) use backend::{catalog_source, reading_rules};
 pub(crate) use server::Server;
 pub(crate) use test_data::archive;

@@ -50,7 +50,7 @@ impl App {
         check_fit_to_serve(config, services.site.rail)?;
         let authorizer = authorizer(config, &self.parts)?;
         let platforms = Platforms::load(config, self.parts.fetcher.clone())?;
-        let rules = super::catalog::pricing_rules(config)?;
+        let rules = crate::backend::catalog::PricingRules::new(config)?;
 
         services.offering.store(Offering::new(config, authorizer.trust.accepts_mandates()).into());
         services.authorizer.store(authorizer.into());
@@ -58,7 +58,7 @@ impl App {
         services.site.form.store(form_choices(config).into());
         self.listed_webhooks.store(ListedWebhook::all(config).into());
         self.catalog.rules.store(rules.into());
-        super::catalog::log_findings(&self.catalog);
+        super::backend::log_findings(&self.catalog);
         Ok(())
     }
 }

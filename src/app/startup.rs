@@ -41,7 +41,7 @@ impl App {
         }
         app.load_backend().await?;
         let now = app.services.clock.now();
-        super::catalog::load(&app.catalog, now).await?;
+        super::backend::load(&app.catalog, now).await?;
         if !app.catalog.cache.is_stale() {
             app.report_catalog(None, now).await?;
         }
@@ -58,8 +58,8 @@ impl App {
     }
 
     async fn load_backend(&self) -> anyhow::Result<()> {
-        let Some((medusa, _)) = &self.backend else { return Ok(()) };
-        medusa.load().await
+        let Some((remote, _)) = &self.backend else { return Ok(()) };
+        remote.load().await
     }
 
     /// For a command that moves or compares money.

@@ -69,9 +69,8 @@ impl Authorizer {
             call.facts.mandate_issuer.as_ref().and_then(|issuer| self.trust.conventions(issuer));
         let reference =
             conventions.map_or(chain.references.spec, |conventions| conventions.cite(chain.references));
-        let usual = if refusal.step < Some(7) { "invalid_credential" } else { "invalid_mandate" };
         let (instance, issuer) = (self.keyring.instance(), self.seller.public_url.as_str());
         let signer = ReceiptSigner { key: &instance.key, issuer, now: self.clock.now() };
-        signer.checkout_error(reference, refusal.details.ap2_error.unwrap_or(usual), &refusal.message).ok()
+        signer.checkout_error(reference, refusal.ap2_error(), &refusal.message).ok()
     }
 }

@@ -77,7 +77,7 @@ pub(super) fn add<'a>(
         priced.messages.extend(notices);
         let (price, list_price) = listing.prices_at(now);
         priced.lines.push(Line {
-            id: line.id.clone(),
+            id: line.id.clone().unwrap_or_else(|| format!("line_{}", priced.lines.len() + 1)),
             item: id.clone(),
             title: listing.variant.title(),
             image: listing.variant.images().next().cloned(),

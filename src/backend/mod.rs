@@ -15,6 +15,7 @@ use async_trait::async_trait;
 use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;
 
+use crate::model::diagnosis::Finding;
 use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Variant};
 
 pub(crate) use listing::{Listing, SalePrice, Taxed};
@@ -51,6 +52,19 @@ pub(crate) trait Backend: Send + Sync {
     fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal>;
 
     fn health(&self) -> CatalogHealth;
+}
+
+/// A back end that is another shop system, such as Medusa. It keeps a copy of that system's products.
+#[async_trait]
+pub(crate) trait RemoteBackend: Backend {
+    /// Copies the products at start. Wrong settings are an error. If the system is only down, the last copy is served.
+    async fn load(&self) -> anyhow::Result<()>;
+
+    /// Copies the products again. After an error, the previous copy is still served.
+    async fn refresh(&self) -> anyhow::Result<()>;
+
+    /// For `doctor`: whether the system accepts the settings and has something to sell. It stores nothing.
+    async fn examine(&self, orders_out_of_step: u64) -> Finding;
 }
 
 /// Pricing may be costly, and a merchant may ration it to strangers.

@@ -54,7 +54,7 @@ impl Catalog {
         }
         for warning in findings
             .warnings()
-            .chain(app::pricing_rules(&config)?.warnings(listings))
+            .chain(crate::backend::catalog::PricingRules::new(&config)?.warnings(listings))
             .chain(listings.feed_warnings())
         {
             eprintln!("Warning: {}.", plain(&warning));

@@ -152,7 +152,7 @@ impl Import {
         text += &facts.columns_table()?;
 
         let config = Config::parse(&text, Path::new(""))?;
-        let rules = app::pricing_rules(&config)
+        let rules = crate::backend::catalog::PricingRules::new(&config)
             .context("no shop was made; check --tax-percent and --shipping-price")?;
         let Catalog { listings, findings, .. } = &Catalog::default()
             .followed_by(&catalog, now, &app::reading_rules(&config)?)

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, ensure};
 use serde_json::json;
 
-use super::backend::configure_medusa;
 use super::config_text::{TEMPLATE, shop_template, with_setting};
 use super::import::{Import, ShopFacts};
 use super::{Common, Ending};
+use crate::backend::medusa::configure_medusa;
 use crate::config::{Config, DEFAULT_FILE};
 use crate::testkit::{Platform, Wallet};
 use crate::util::base_url::BaseUrl;

@@ -12,7 +12,6 @@ macro_rules! say {
 }
 
 mod alerts;
-mod backend;
 mod buy;
 mod buy_in_shop;
 mod catalog;
@@ -32,6 +31,7 @@ mod ledger;
 mod logs;
 mod manual;
 mod operator;
+mod order_text;
 mod orders;
 mod payments;
 mod progress;

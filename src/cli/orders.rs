@@ -1,11 +1,9 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
-use counterfoil_verify::money::Money;
-use serde_json::{Value, json};
+use serde_json::json;
 use strum::IntoEnumIterator as _;
 
-use super::describe::{list, text};
 use super::operator::{self, Target};
-use super::{Common, Ending, plain};
+use super::{Common, Ending, order_text};
 use crate::api::MerchantOrder;
 use crate::app::App;
 use crate::model::id::QuoteId;
@@ -93,12 +91,9 @@ impl Orders {
             Self::List(search) => return search.run(common).await,
             Self::Show { order } => {
                 let services = App::open_existing(&common.config()?).await?.services;
-                let sale = json!(MerchantOrder::of(
-                    &services.orders.find(&order).await?,
-                    None,
-                    &services.site.seller.public_url
-                ));
-                common.report(&sale, details(&sale));
+                let order = services.orders.find(&order).await?;
+                let view = MerchantOrder::of(&order, None, &services.site.seller.public_url);
+                common.report(&json!(view), order_text::details(&order, &view));
                 return Ok(Ending::Done);
             }
             Self::Ship { target, lines, tracking } => {
@@ -135,12 +130,9 @@ impl Search {
         while listed < u64::from(limit) {
             filter.limit = orders::Orders::MAX_PAGE.min(u64::from(limit) - listed);
             let page = services.orders.list(filter.clone()).await?;
-            for sale in page
-                .orders
-                .iter()
-                .map(|order| json!(MerchantOrder::of(order, None, &services.site.seller.public_url)))
-            {
-                common.report(&sale, summary(&sale));
+            for order in &page.orders {
+                let view = MerchantOrder::of(order, None, &services.site.seller.public_url);
+                common.report(&json!(view), order_text::summary(order));
                 listed += 1;
             }
             let Some(last) = page.next else { break };
@@ -151,109 +143,4 @@ impl Search {
         }
         Ok(Ending::Done)
     }
-}
-
-fn money(sale: &Value, minor: &Value) -> String {
-    let written = || {
-        let (minor, currency) = (minor.as_i64()?, sale["currency"].as_str()?.parse().ok()?);
-        Some(format!(
-            "{}{}",
-            if minor < 0 { "-" } else { "" },
-            Money::new(minor.unsigned_abs(), currency).ok()?
-        ))
-    };
-    written().unwrap_or_default()
-}
-
-fn summary(sale: &Value) -> String {
-    let status = match (sale["state"].as_str().unwrap_or_default(), &sale["order"]) {
-        ("paid", Value::Null) => "flight".into(),
-        ("to_ship", order) if order["fulfillment"]["events"][0].is_object() => {
-            "to_ship, partly shipped".into()
-        }
-
-        (state, _) => state.to_owned(),
-    };
-    let returned = list(&sale["reversals"])
-        .filter(|adjustment| adjustment["state"] == "done")
-        .filter_map(|adjustment| adjustment["amount"].as_i64());
-    let returned = Some(returned.sum::<i64>())
-        .filter(|sum| *sum > 0)
-        .map(|sum| format!(", {} paid back", money(sale, &json!(sum))));
-    format!(
-        "{}  {}  {:>12}  {status}{}",
-        text(&sale["order_id"]),
-        text(&sale["at"]),
-        money(sale, &sale["amount"]),
-        returned.unwrap_or_default()
-    )
-}
-
-fn details(sale: &Value) -> String {
-    let joined = |value: &Value, names: &[&str]| {
-        names
-            .iter()
-            .filter_map(|name| value[name].as_str())
-            .map(|part| part.replace('\n', " "))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let (order, mut rows) = (&sale["order"], Vec::new());
-    for line in list(&order["line_items"]) {
-        rows.push((
-            "Item".into(),
-            format!(
-                "{} × {} ({})",
-                line["quantity"].get("original").unwrap_or(&line["quantity"]["total"]),
-                joined(&line["item"], &["title", "id"]),
-                joined(line, &["id", "status"])
-            ),
-        ));
-    }
-    for segment in list(&sale["flight"]["itinerary"]["segments"]) {
-        rows.push((
-            "Flight".into(),
-            format!("{}, {}", text(&segment["flight_number"]), text(&segment["departure"]["local_time"])),
-        ));
-    }
-    rows.extend(
-        list(&order["totals"]).map(|total| (text(&total["display_text"]), money(sale, &total["amount"]))),
-    );
-    let promise = &order["fulfillment"]["expectations"][0];
-    let address = [
-        "first_name",
-        "last_name",
-        "street_address",
-        "extended_address",
-        "postal_code",
-        "address_locality",
-        "address_region",
-        "address_country",
-        "phone_number",
-    ];
-    let more = [
-        ("Payment", joined(sale, &["payment_intent", "rail"])),
-        ("Buyer", joined(&sale["buyer"], &["first_name", "last_name", "email", "phone_number"])),
-        ("Ship to", joined(&promise["destination"], &address)),
-        ("Ship by", joined(promise, &["description"])),
-    ];
-    rows.extend(
-        more.into_iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (label.into(), value)),
-    );
-    rows.extend(list(&order["fulfillment"]["events"]).map(|event| {
-        let label = match event["type"].as_str() {
-            Some("shipped") => "Shipped",
-            Some("delivered") => "Delivered",
-            Some("tracking_updated") => "Tracking",
-            _ => "Canceled",
-        };
-        (label.into(), joined(event, &["occurred_at", "carrier", "tracking_number", "tracking_url", "id"]))
-    }));
-    rows.extend(list(&sale["reversals"]).map(|adjustment| {
-        let amount = money(sale, &adjustment["amount"]);
-        ("Reversal".into(), format!("{amount}, {}", joined(adjustment, &["kind", "state", "id", "due_by"])))
-    }));
-    plain(&rows.into_iter().fold(summary(sale), |all, (label, value): (String, String)| {
-        format!("{all}\n  {:<10} {value}", label + ":")
-    }))
 }

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::Flights;
 use crate::authorize::{Bearer, Caller, Mandates, OfferSource};
 use crate::model::id::QuoteId;
-use crate::model::{Call, Code, Flight, Fulfillment, Offer, PayResult, Refusal};
-use crate::store::{self, StockLimits, Store, StoredQuote};
+use crate::model::{Call, Code, Flight, Fulfillment, Offer, PayResult, Refusal, StockLimits};
+use crate::store::{self, Store, StoredQuote};
 
 /// A quote, as a call names it.
 pub(crate) struct QuoteRef<'a> {

@@ -47,7 +47,11 @@ impl LedgerReader {
     pub async fn search(&self, filter: Filter, id: Option<String>) -> store::Result<Vec<Entry>> {
         let read = move |db: &mut Db| {
             let Some(id) = id else { return db.entries(&filter) };
-            let sale = if id.starts_with("pi_") { db.sale(&id.replace('\0', ""))? } else { None };
+            let sale = if crate::model::id::PaymentId::could_be(&id) {
+                db.sale(&id.replace('\0', ""))?
+            } else {
+                None
+            };
             if let Some(quote) = QuoteId::of_purchase(&id).or(sale.map(|sale| sale.attempt.quote_id)) {
                 return db.entries(&Filter { quote_id: Some(quote.to_string()), ..filter });
             }

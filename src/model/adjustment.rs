@@ -13,8 +13,7 @@ const FAILURE_LAG: SignedDuration = SignedDuration::from_hours(2);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Adjustment {
     pub kind: AdjustmentKind,
-    /// The rail's id. It is empty until the rail has answered.
-    pub id: String,
+    pub id: AdjustmentId,
     /// Our idempotency key, if we asked for it.
     pub key: Option<String>,
     pub payment: PaymentId,
@@ -38,6 +37,35 @@ pub(crate) struct Adjustment {
     pub seen_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_at: Option<Timestamp>,
+}
+
+/// The rail's id for a refund or a dispute. It is stored as a string, or as null.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum AdjustmentId {
+    Acknowledged(String),
+    /// A refund of ours that the rail has not answered about. It may or may not have been sent.
+    Unacknowledged,
+}
+
+impl AdjustmentId {
+    pub fn is_acknowledged(&self) -> bool {
+        matches!(self, Self::Acknowledged(_))
+    }
+
+    /// The id as replies and pages show it, which is blank until the rail has answered.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Acknowledged(id) => id,
+            Self::Unacknowledged => "",
+        }
+    }
+}
+
+impl std::fmt::Display for AdjustmentId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.as_str())
+    }
 }
 
 /// Where a dispute stands, apart from who has the money.
@@ -104,6 +132,14 @@ pub(crate) struct RefundRequest {
     pub retry: bool,
 }
 
+impl RefundRequest {
+    /// A hash of the lines that the request names, by which a repeat of it is recognised. `None` if it names none.
+    pub fn lines_digest(&self) -> Option<Digest> {
+        let Self { lines, restock, shipped, .. } = self;
+        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, *shipped == Some(true))))
+    }
+}
+
 impl Adjustment {
     /// A chargeback, the inquiry before one, or the appeal after one.
     pub fn is_open_dispute(&self) -> bool {
@@ -121,7 +157,7 @@ impl Adjustment {
     /// As the rail tells of it.
     pub fn new(
         kind: AdjustmentKind,
-        id: String,
+        id: AdjustmentId,
         key: Option<String>,
         payment: PaymentId,
         amount: Money,
@@ -181,7 +217,7 @@ impl Adjustment {
     /// What was read from the rail a moment ago must not undo what was recorded since.
     pub fn is_outdated_by(&self, found: &Self) -> bool {
         match (self.kind, self.state) {
-            _ if self.id.is_empty() => true,
+            _ if !self.id.is_acknowledged() => true,
             _ if (self.kind, self.state) == (found.kind, found.state) => {
                 self.state == AdjustmentState::Pending && found.due_by > self.due_by
             }
@@ -200,13 +236,13 @@ impl Adjustment {
 
     /// Whether it is a refund of ours that may have been sent, and that the rail has not acknowledged.
     pub fn is_unanswered(&self) -> bool {
-        self.id.is_empty() && self.state == AdjustmentState::Pending
+        !self.id.is_acknowledged() && self.state == AdjustmentState::Pending
     }
 
     pub fn is_failed_refund(&self) -> bool {
         self.kind == AdjustmentKind::Refund
             && self.state == AdjustmentState::FailedOrWon
-            && !self.id.is_empty()
+            && self.id.is_acknowledged()
     }
 }
 

@@ -83,7 +83,8 @@ pub(crate) struct PaymentSearch {
 /// Which instance is talking to the rail about an attempt. It saves duplicate work; safety never rests on it.
 #[derive(Clone)]
 pub(crate) struct Lease {
-    pub holder: String,
+    /// `None` while the attempt waits for its next turn, when a buyer's repeat may resume it at once.
+    pub holder: Option<String>,
     pub until: Timestamp,
 }
 

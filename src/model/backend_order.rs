@@ -36,7 +36,8 @@ pub(crate) enum BackendOrderState {
     Paid,
     Placed,
     /// Nothing was sold, and the stock may still be held.
-    CancelOrder,
+    #[serde(rename = "void")]
+    Abandoned,
     Released,
 }
 
@@ -73,6 +74,6 @@ impl BackendOrder {
     /// For so long after a decline, the job leaves freeing the hold to the call that was declined.
     pub const HEAD_START: SignedDuration = SignedDuration::from_secs(2);
     pub fn is_live(&self) -> bool {
-        !matches!(self.state, BackendOrderState::CancelOrder | BackendOrderState::Released)
+        !matches!(self.state, BackendOrderState::Abandoned | BackendOrderState::Released)
     }
 }

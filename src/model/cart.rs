@@ -49,7 +49,6 @@ pub(crate) struct Cart {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instruments: Vec<InstrumentName>,
     /// How many line ids have been given out, so that none is used twice.
-    #[serde(default)]
     pub lines_made: usize,
     /// In a person's draft: how much they may see of the details that the agent gave.
     #[serde(default, skip_serializing_if = "Disclosure::is_masked")]
@@ -75,7 +74,7 @@ impl Disclosure {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CartLine {
-    /// Release 0.1 stored none, and named a line by its position.
+    /// `None` if the caller named no line. Pricing then names the line by its position.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     pub item: Item,

@@ -132,6 +132,25 @@ fn time_of(uuid: &str) -> Option<jiff::Timestamp> {
     jiff::Timestamp::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?).ok()
 }
 
+impl AccountId {
+    /// Stands in for the account of a key that is not allowed to read the account's own id.
+    pub fn of_key(key: &str) -> Self {
+        Self(format!("key_{:.12}", counterfoil_verify::jose::Digest::of(key).to_string()))
+    }
+
+    /// Whether this came from [`AccountId::of_key`], so that another key of the same account would give another id.
+    pub fn is_only_a_key(&self) -> bool {
+        self.0.starts_with("key_")
+    }
+}
+
+impl PaymentId {
+    /// Whether `text` has the form of a payment's id, on any rail.
+    pub fn could_be(text: &str) -> bool {
+        text.starts_with("pi_")
+    }
+}
+
 impl WebhookId {
     /// It is made in the transaction that it tells of.
     pub(crate) fn made_at(&self) -> Option<jiff::Timestamp> {

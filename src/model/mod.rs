@@ -11,6 +11,7 @@ mod cart;
 mod cause;
 mod code;
 mod country;
+pub(crate) mod diagnosis;
 mod email;
 mod event;
 mod facts;
@@ -41,7 +42,8 @@ mod stock;
 mod tally;
 
 pub(crate) use adjustment::{
-    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, DisputeStage, RefundPurpose, RefundRequest,
+    Adjustment, AdjustmentId, AdjustmentKind, AdjustmentName, AdjustmentState, DisputeStage, RefundPurpose,
+    RefundRequest,
 };
 pub(crate) use alert::{Alert, AlertKind};
 pub(crate) use attempt::{Ap2Receipts, PaymentSearch, SaleProof};
@@ -80,5 +82,5 @@ pub(crate) use seller::{Attribution, MerchantName, Seller};
 pub(crate) use session::{PlacedOrder, Session, SessionState, stored_size};
 pub(crate) use shares::{LineShare, Portion, TaxAtRate, apportion, tax_by_rate};
 pub(crate) use shipment::{LineUnits, Shipment, Tracking, WantedUnits};
-pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockReading, shortage};
+pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockLimits, StockReading, shortage};
 pub(crate) use tally::{CheckoutEnd, Tally, TallyKind};

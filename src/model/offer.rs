@@ -83,6 +83,12 @@ impl Offer {
         self.checkout.total()
     }
 
+    /// The signed quote, if it has a row of its own that evidence can refer to. A shop's checkout has none, because it
+    /// holds personal data that must be erased with the evidence.
+    pub fn stored_quote(&self) -> Option<&str> {
+        matches!(self.fulfillment, Fulfillment::Flight(_)).then(|| self.checkout.jwt())
+    }
+
     pub fn is_invented(&self) -> bool {
         matches!(&self.fulfillment, Fulfillment::Flight(flight) if flight.provider == "fixture")
     }

@@ -99,17 +99,19 @@ impl LineProgress<'_> {
 
 impl Session {
     pub fn lines_in(&self, shipment: &Shipment) -> Vec<LineUnits> {
-        let whole =
-            |(index, line): (usize, &Line)| LineUnits { id: line.id_at(index), quantity: line.quantity };
+        let whole = |line: &Line| LineUnits { id: line.id.clone(), quantity: line.quantity };
         if shipment.lines.is_empty() {
-            self.priced.lines.iter().enumerate().map(whole).collect()
+            self.priced.lines.iter().map(whole).collect()
         } else {
             shipment.lines.clone()
         }
     }
 
     /// Under those of `adjustments` that stand.
-    pub fn progress<'a>(&self, adjustments: impl Iterator<Item = &'a Adjustment>) -> Vec<LineProgress<'_>> {
+    pub fn progress<'a, 's>(
+        &'s self,
+        adjustments: impl Iterator<Item = &'a Adjustment>,
+    ) -> Vec<LineProgress<'s>> {
         let mut sums = HashMap::<String, [u32; 4]>::new();
         for units in self.shipments().iter().flat_map(|shipment| self.lines_in(shipment)) {
             sums.entry(units.id).or_default()[0] += units.quantity;
@@ -127,8 +129,8 @@ impl Session {
             }
         }
         let is_canceled = self.order.as_ref().is_some_and(|order| order.canceled_at.is_some());
-        let progress = |(index, line)| {
-            let id = Line::id_at(line, index);
+        let progress = |(index, line): (usize, &'s Line)| {
+            let id = line.id.clone();
             let resold =
                 self.order.as_ref().and_then(|order| order.restocked.get(index).copied()).unwrap_or(0);
             let [shipped, refunded, restocked, taken_back] = sums.get(&id).copied().unwrap_or_default();

@@ -24,7 +24,7 @@ pub(crate) struct Outgoing {
 pub(crate) enum Notice {
     /// The order as that event left it.
     Order(OrderEvent, Box<Order>),
-    /// A body that release 0.1 queued.
+    /// A webhook body to send as it is. Release 0.1 queued these, and the order that one shows cannot be rebuilt.
     Rendered(String),
     Email(Box<Email>),
 }

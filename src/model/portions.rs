@@ -1,6 +1,6 @@
 //! What a sale or a refund comes to at each tax rate.
 
-use super::{LineShare, LineUnits, Order, Portion, PricedCart, apportion};
+use super::{LineUnits, Order, Portion, PricedCart, apportion};
 
 /// One for each rate, in the order of their first appearance.
 fn by_rate(portions: impl IntoIterator<Item = Portion>) -> Vec<Portion> {
@@ -20,30 +20,9 @@ fn fraction(whole: u64, part: u64, of: u64) -> u64 {
 }
 
 impl PricedCart {
-    /// Release 0.1 stored only totals, and had one rate, which it did not store.
-    fn shares_of_totals(&self) -> Vec<LineShare> {
-        let amounts: Vec<_> = self.lines.iter().map(|line| line.amount()).collect();
-        let (discounts, shipping) =
-            (apportion(self.subtotal() - self.discounted(), &amounts), apportion(self.shipping(), &amounts));
-        let lines = amounts.iter().zip(&discounts).zip(&shipping);
-        let bases: Vec<_> =
-            lines.flat_map(|((amount, discount), shipping)| [amount - discount, *shipping]).collect();
-        let taxes = apportion(self.tax.unwrap_or(0), &bases);
-        let share = |((discount, shipping), [on_goods, shipping_tax]): ((u64, u64), &[u64; 2])| LineShare {
-            discount,
-            shipping,
-            tax: on_goods + shipping_tax,
-            shipping_tax: *shipping_tax,
-            ..LineShare::default()
-        };
-        discounts.into_iter().zip(shipping).zip(taxes.as_chunks().0).map(share).collect()
-    }
-
     /// What was paid for each line's goods and then its shipping. Together they are the total.
     fn parts(&self) -> Vec<Portion> {
-        let shares =
-            if self.shares.len() == self.lines.len() { self.shares.clone() } else { self.shares_of_totals() };
-        let parts = self.lines.iter().zip(shares).flat_map(|(line, share)| {
+        let parts = self.lines.iter().zip(&self.shares).flat_map(|(line, share)| {
             [
                 (line.amount() - share.discount, share.tax - share.shipping_tax),
                 (share.shipping, share.shipping_tax),
@@ -83,7 +62,7 @@ impl Order {
         left
     }
 
-    /// One that release 0.1 stored has none of its own, and takes its share of the whole sale.
+    /// An adjustment's amount at each tax rate. One with no portions of its own takes its share of the whole sale.
     pub fn portions_of(&self, adjustment: &super::Adjustment) -> Vec<Portion> {
         match adjustment.portions.as_slice() {
             [] => spread(adjustment.amount.minor(), &self.portions()),

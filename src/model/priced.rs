@@ -10,8 +10,8 @@ use super::{Field, LineShare};
 pub(crate) struct PricedCart {
     pub currency: Currency,
     pub lines: Vec<Line>,
-    /// The code, and what it takes off. A discount that needed no code has an empty one.
-    pub discount: Option<(String, u64)>,
+    /// The discount code, and the amount that it takes off. An automatic discount has no code.
+    pub discount: Option<(Option<String>, u64)>,
     /// `None` if nothing is to be shipped.
     pub options: Option<Vec<Delivery>>,
     pub delivery: Option<Delivery>,
@@ -21,8 +21,7 @@ pub(crate) struct PricedCart {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rounding: Option<u64>,
     pub messages: Vec<Message>,
-    /// One for each line. Release 0.1 stored none.
-    #[serde(default)]
+    /// Each line's share of the discount, the shipping and the tax, in the order of `lines`.
     pub shares: Vec<LineShare>,
     /// It is kept when the address is erased, since tax is reported by it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,8 +30,7 @@ pub(crate) struct PricedCart {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Line {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<String>,
+    pub id: String,
     pub item: String,
     pub title: String,
     pub image: Option<String>,
@@ -88,11 +86,6 @@ impl Message {
 }
 
 impl Line {
-    /// `index` is its position, which is all that release 0.1 stored.
-    pub fn id_at(&self, index: usize) -> String {
-        self.id.clone().unwrap_or_else(|| format!("line_{}", index + 1))
-    }
-
     pub fn stock_id(&self) -> &str {
         self.stock_pool.as_ref().unwrap_or(&self.item)
     }
@@ -120,7 +113,7 @@ impl PricedCart {
     }
 
     pub fn code(&self) -> Option<String> {
-        self.discount.as_ref().map(|(code, _)| code.clone()).filter(|code| !code.is_empty())
+        self.discount.as_ref().and_then(|(code, _)| code.clone())
     }
 
     pub fn subtotal(&self) -> u64 {

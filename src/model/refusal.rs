@@ -114,6 +114,15 @@ impl Refusal {
         self.with(|details| details.field = Some(field))
     }
 
+    /// The code for AP2's error receipt. Checks 5 and 6 are about the credential, and later ones about the mandate.
+    pub fn ap2_error(&self) -> &'static str {
+        self.details.ap2_error.unwrap_or(if self.step < Some(7) {
+            "invalid_credential"
+        } else {
+            "invalid_mandate"
+        })
+    }
+
     pub fn remedy(&self) -> &str {
         self.details.remedy.as_deref().unwrap_or(self.code.rule().remedy)
     }

@@ -75,7 +75,6 @@ pub(crate) struct PlacedOrder {
     pub channel: OrderChannel,
     pub receipt_jws: String,
     pub ap2_receipts: Option<Ap2Receipts>,
-    #[serde(alias = "shipment", deserialize_with = "super::shipment::one_or_many")]
     pub shipments: Vec<Shipment>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canceled_at: Option<Timestamp>,

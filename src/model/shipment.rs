@@ -9,7 +9,7 @@ pub(crate) struct Shipment {
     pub occurred_at: Timestamp,
     #[serde(flatten)]
     pub tracking: Tracking,
-    /// Empty where it is the whole order, as it always was in release 0.1.
+    /// The units in the parcel. Empty if it holds the whole order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<LineUnits>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,18 +78,4 @@ impl Shipment {
     pub fn tracking_link(&self) -> Option<&Url> {
         self.tracking.tracking_url.as_ref().filter(|url| matches!(url.scheme(), "https" | "http"))
     }
-}
-
-/// Release 0.1 stored one shipment or null.
-pub(super) fn one_or_many<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<Shipment>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Stored {
-        Many(Vec<Shipment>),
-        One(Option<Box<Shipment>>),
-    }
-    Ok(match Stored::deserialize(source)? {
-        Stored::Many(all) => all,
-        Stored::One(only) => only.into_iter().map(|only| *only).collect(),
-    })
 }

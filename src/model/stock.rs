@@ -95,3 +95,14 @@ pub(crate) fn shortage(item: &str, left: u64) -> String {
         format!("{} has only {left} left.", quoted(item))
     }
 }
+
+/// What the transaction that reserves a purchase must check and store, beside the offer itself.
+#[derive(Default)]
+pub(crate) struct StockLimits {
+    /// The stock levels and the limits on the discount code.
+    pub limits: Limits,
+    /// The checkout at the prices that were just checked, if those are newer than the stored ones.
+    pub repriced: Option<super::Session>,
+    /// The order that holds the goods in the back end.
+    pub backend_order: Option<super::BackendOrder>,
+}

@@ -120,6 +120,7 @@ impl Orders {
         let key = ActionKey::new(id, action);
         let change = |change: &Change| {
             self.store.run(ChangeOrder {
+                bookkeeper: self.bookkeeper,
                 sale: sale.clone(),
                 change: change.clone(),
                 key,

@@ -114,7 +114,7 @@ impl Command for MailNews {
         let more = to_mail.len().saturating_sub(ALERTS_AN_EMAIL);
         to_mail.truncate(ALERTS_AN_EMAIL);
         tx.count(&hourly_counter(now), 1)?;
-        tx.mail_staff(None, &Email::Alerts(to_mail, more))
+        tx.queue_email(&crate::model::Receiver::Staff, None, &Email::Alerts(to_mail, more))
     }
 }
 

@@ -5,11 +5,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::action_key::ActionKey;
+use super::bookkeeper::{Bookkeeper, restock};
+use super::emails::OrderChange;
 use crate::model::{
     BackendParcel, Call, Code, Event, LineUnits, Order, PlacedOrder, Refusal, Sale, Shipment, Tracking,
     WantedUnits,
 };
-use crate::store::{self, Command, OrderChange, Tx};
+use crate::store::{self, Command, Tx};
 
 #[derive(Clone, Serialize)]
 pub(crate) enum Change {
@@ -32,13 +34,14 @@ pub(super) struct ChangeOrder {
     pub change: Change,
     pub key: ActionKey,
     pub call: Call,
+    pub bookkeeper: Bookkeeper,
 }
 
 impl Command for ChangeOrder {
     type Output = Result<bool, Refusal>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let Self { sale, change, key, call } = self;
+        let Self { sale, change, key, call, bookkeeper } = self;
         let (mut order, quote) = (tx.order(sale.clone())?, &sale.attempt.quote_id);
         let Some(mut placed) = order.placed().cloned() else {
             return Ok(Err(
@@ -70,8 +73,8 @@ impl Command for ChangeOrder {
             _ => Event::Canceled(quote),
         };
         tx.append(call, &event)?;
-        tx.restock(call, session)?;
-        tx.save_order(told, sale, order.session).map(|()| Ok(true))
+        restock(tx, call, session)?;
+        bookkeeper.save_order(tx, told, sale, order.session).map(|()| Ok(true))
     }
 }
 

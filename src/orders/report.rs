@@ -119,8 +119,10 @@ fn add_page(
 
 /// What an entry moved, and whether that was to the merchant or away.
 fn movement(entry: &Entry, moved: &Moved, order: &Order) -> (i128, Vec<Portion>) {
-    let adjustment =
-        order.adjustments.iter().find(|adjustment| Some(&adjustment.id) == moved.adjustment_id.as_ref());
+    let adjustment = order
+        .adjustments
+        .iter()
+        .find(|adjustment| Some(adjustment.id.as_str()) == moved.adjustment_id.as_deref());
     let reversed = || adjustment.map(|adjustment| order.portions_of(adjustment)).unwrap_or_default();
     match moved.state {
         _ if entry.is(EntryType::CheckoutCompleted) => (1, order.portions()),

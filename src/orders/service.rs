@@ -20,6 +20,7 @@ pub(crate) struct Orders {
     pub clock: Clock,
     pub refunds: Refunds,
     pub backend: Arc<dyn Backend>,
+    pub bookkeeper: super::Bookkeeper,
 }
 
 pub(crate) struct OrderPage {

@@ -1,15 +1,17 @@
 //! Bringing the books in line with what the rail says of a refund or a chargeback.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::Payments;
 use super::scan::{PAGES_A_TURN, Scan};
+use super::{OrderKeeper, Payments};
 use crate::model::id::PaymentId;
 use crate::model::{
-    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, Alert, Call, Email, Event, Sale,
+    Adjustment, AdjustmentId, AdjustmentKind, AdjustmentName, AdjustmentState, Alert, Call, Event, Sale,
 };
 use crate::rail::ADJUSTMENT_LOOK_BACK;
-use crate::store::{self, Command, Db, Job, OrderChange, Store, Tx};
+use crate::store::{self, Command, Db, Job, Store, Tx};
 use crate::util::clock;
 
 impl Payments {
@@ -21,7 +23,7 @@ impl Payments {
         }
         let refunds = self.rail.refunds(&payment).await.map_err(anyhow::Error::msg)?;
         let disputes = self.rail.disputes(&payment).await.map_err(anyhow::Error::msg)?;
-        Ok(record_news(&self.store, [refunds, disputes].concat(), call).await.map(drop)?)
+        Ok(record_news(&self.store, &self.orders, [refunds, disputes].concat(), call).await.map(drop)?)
     }
 
     /// One turn of the poll, which one instance takes for all, so that a shop works without the rail's events.
@@ -59,7 +61,7 @@ impl Payments {
                 self.rail.adjustments(kind, since, after.as_deref()).await
             };
             match scan.read(self.clock.now(), pages, list).await {
-                Ok(found) => recorded.extend(record_news(&self.store, found, call).await?),
+                Ok(found) => recorded.extend(record_news(&self.store, &self.orders, found, call).await?),
                 Err(error) => failure = Some(error),
             }
         }
@@ -70,6 +72,7 @@ impl Payments {
 /// Gives those that were news. Most are not, and cost no write.
 pub(super) async fn record_news(
     store: &Store,
+    orders: &Arc<dyn OrderKeeper>,
     found: Vec<Adjustment>,
     call: &Call,
 ) -> store::Result<Vec<Adjustment>> {
@@ -81,7 +84,8 @@ pub(super) async fn record_news(
                 .is_none_or(|(_, known)| known.is_outdated_by(&asked) || known.has_moved_to(&asked))),
             None => Ok(false),
         };
-        if store.read(is_news).await? && store.run(RecordAdjustment(call.clone(), adjustment.clone())).await?
+        if store.read(is_news).await?
+            && store.run(RecordAdjustment(orders.clone(), call.clone(), adjustment.clone())).await?
         {
             recorded.push(adjustment);
         }
@@ -101,23 +105,29 @@ fn known(
 }
 
 /// It says whether that was news.
-struct RecordAdjustment(Call, Adjustment);
+struct RecordAdjustment(Arc<dyn OrderKeeper>, Call, Adjustment);
 
 impl Command for RecordAdjustment {
     type Output = bool;
 
     fn run(&self, tx: &mut Tx) -> store::Result<bool> {
-        let Self(call, found) = self;
-        tx.sale(found.payment.as_str())?.map_or(Ok(false), |sale| record(tx, call, &sale, found))
+        let Self(orders, call, found) = self;
+        tx.sale(found.payment.as_str())?.map_or(Ok(false), |sale| record(tx, &**orders, call, &sale, found))
     }
 }
 
-pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Adjustment) -> store::Result<bool> {
+pub(super) fn record(
+    tx: &mut Tx,
+    orders: &dyn OrderKeeper,
+    call: &Call,
+    sale: &Sale,
+    found: &Adjustment,
+) -> store::Result<bool> {
     let attempt = &sale.attempt;
     let (name, was_done, known) = match known(tx, sale, found)? {
         Some((name, known)) if !known.is_outdated_by(found) => {
             return if known.has_moved_to(found) {
-                record_stage(tx, sale, &name, known, found)
+                record_stage(tx, orders, sale, &name, known, found)
             } else {
                 Ok(false)
             };
@@ -126,13 +136,13 @@ pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Adjustment) 
         None => {
             let portions = tx.order(sale.clone())?.share_of(found.amount.minor());
             (
-                AdjustmentName::at_the_rail(&found.id),
+                AdjustmentName::at_the_rail(found.id.as_str()),
                 false,
-                Adjustment { id: String::new(), portions, ..found.clone() },
+                Adjustment { id: AdjustmentId::Unacknowledged, portions, ..found.clone() },
             )
         }
     };
-    let is_new_refund = found.kind == AdjustmentKind::Refund && known.id.is_empty();
+    let is_new_refund = found.kind == AdjustmentKind::Refund && !known.id.is_acknowledged();
     let found = &Adjustment {
         purpose: known.purpose,
         // A dispute's amount can change before it is decided.
@@ -147,17 +157,13 @@ pub(super) fn record(tx: &mut Tx, call: &Call, sale: &Sale, found: &Adjustment) 
         make_up_for_refused(tx, sale, found)?;
     }
     tx.append(call, &Event::Adjusted { attempt, adjustment: found, was_done })?;
-    let mut session = tx.session(&attempt.quote_id)?;
-    if let Some(session) = &mut session {
-        session.record_adjustment(found, tx.now);
-        tx.restock(call, session)?;
-    }
-    tx.save_order(OrderChange::Adjusted(found), sale, session).map(|()| true)
+    orders.order_adjusted(tx, call, sale, found).map(|()| true)
 }
 
 /// A dispute's new stage moves no money, so it has no ledger entry. It says whether an appeal has opened.
 fn record_stage(
     tx: &mut Tx,
+    orders: &dyn OrderKeeper,
     sale: &Sale,
     name: &AdjustmentName,
     known: Adjustment,
@@ -169,7 +175,7 @@ fn record_stage(
     let order = tx.order(sale.clone())?;
     tx.index_order(&order)?;
     if is_new_appeal {
-        tx.mail_staff(Some(&sale.attempt.quote_id), &Email::Dispute(sale.order_id(), moved))?;
+        orders.appeal_opened(tx, sale, moved)?;
     }
     Ok(is_new_appeal)
 }

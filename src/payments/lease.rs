@@ -32,7 +32,7 @@ impl LeaseTerms {
 
 impl Leaseholder {
     pub fn lease(&self, now: Timestamp) -> Lease {
-        Lease { holder: self.name.clone(), until: clock::after(now, self.length) }
+        Lease { holder: Some(self.name.clone()), until: clock::after(now, self.length) }
     }
 }
 
@@ -41,5 +41,5 @@ impl Leaseholder {
 pub(super) fn rest(now: Timestamp, attempt: &AttemptId, resumes: u64) -> Lease {
     let doublings = if resumes > 600 { 9 } else { (resumes.saturating_sub(1) / 2).min(7) };
     let pause = SignedDuration::from_secs(5 << doublings);
-    Lease { holder: String::new(), until: clock::after_about(now, pause, attempt.as_str(), resumes) }
+    Lease { holder: None, until: clock::after_about(now, pause, attempt.as_str(), resumes) }
 }

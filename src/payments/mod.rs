@@ -4,6 +4,7 @@
 
 mod account;
 mod adjustment;
+mod goods;
 mod hosted_payment;
 mod lease;
 mod memory;
@@ -22,7 +23,8 @@ mod service;
 mod strays;
 mod unreported;
 
+pub(crate) use goods::{Goods, OrderKeeper};
 pub(crate) use lease::LeaseTerms;
 pub(crate) use refund::Refunds;
 pub(crate) use resolution::StuckPayment;
-pub(crate) use service::Payments;
+pub(crate) use service::{PaymentParts, Payments};

@@ -3,21 +3,20 @@
 use super::Payments;
 use super::reserve::{Join, Reserve, Reserved};
 use crate::authorize::{Approved, Repeat, Verdict};
-use crate::model::{AttemptRecord, Call, Charge, IdempotencyKey, PayResult, Refusal, Status};
+use crate::model::{AttemptRecord, Call, Charge, IdempotencyKey, PayResult, Refusal, Status, StockLimits};
 use crate::rail::Outcome;
-use crate::store::StockLimits;
 
 impl Payments {
     /// `key` is the call's idempotency key. An error means that this call has charged nothing.
     pub async fn pay(
         &self,
         verdict: Verdict,
-        hold: StockLimits,
+        limits: StockLimits,
         key: Option<IdempotencyKey>,
         call: &Call,
     ) -> Result<PayResult, Refusal> {
         match verdict {
-            Verdict::Approved(approved) => self.pay_anew(approved, hold, key, call).await,
+            Verdict::Approved(approved) => self.pay_anew(approved, limits, key, call).await,
             Verdict::Repeat(earlier) => self.repeat(*earlier, key, call).await,
         }
     }
@@ -25,14 +24,18 @@ impl Payments {
     async fn pay_anew(
         &self,
         approved: Approved,
-        hold: StockLimits,
+        limits: StockLimits,
         key: Option<IdempotencyKey>,
         call: &Call,
     ) -> Result<PayResult, Refusal> {
         let account = self.ready_to_charge().await?;
         let holder = self.lease.holder(&self.keyring.instance());
         let sending = self.in_flight.enter(&approved.charge.key);
-        match self.store.run(Reserve::new(approved, hold, holder, account, call)?).await?? {
+        match self
+            .store
+            .run(Reserve::new(approved, self.goods.clone(), limits, holder, account, call)?)
+            .await??
+        {
             Reserved::New(attempt, charge) => {
                 let outcome = self.charge(&charge).await;
                 let result = self.record_outcome(attempt, outcome.into(), call.clone(), true).await;
@@ -48,8 +51,8 @@ impl Payments {
         if let Some(free) = charge.without_rail() {
             return Outcome::Paid(free);
         }
-        let outcome = match self.rail.charge(charge, false).await {
-            Outcome::Unknown { resend: true, .. } => self.rail.charge(charge, false).await.in_doubt(),
+        let outcome = match self.rail.charge(charge).await {
+            Outcome::Unknown { resend: true, .. } => self.rail.charge(charge).await.in_doubt(),
             outcome => outcome,
         };
         match outcome {

@@ -7,7 +7,7 @@ use counterfoil_verify::jose;
 use counterfoil_verify::money::{Currency, Money};
 use serde::Serialize;
 
-use super::{Payments, lease};
+use super::{Goods, OrderKeeper, Payments, lease};
 use crate::keys::Instance;
 use crate::keys::ReceiptSigner;
 use crate::model::id::{CorrelationId, OrderId, PaymentId, QuoteId};
@@ -50,18 +50,20 @@ impl Payments {
         let Ok((success, failure)) = ap2_receipts(&receipts, &attempt, &outcome) else {
             return PayResult::Pending(None);
         };
-        let record_outcome = RecordOutcome {
+        let command = RecordOutcome {
             attempt,
             outcome,
             search,
             call,
+            goods: self.goods.clone(),
+            orders: self.orders.clone(),
             seller: self.seller.clone(),
             signer,
             success,
             failure,
             is_first,
         };
-        let result = self.store.run(record_outcome).await.unwrap_or(PayResult::Pending(None));
+        let result = self.store.run(command).await.unwrap_or(PayResult::Pending(None));
         if stops_selling {
             // If this fails, the job reads the mark within a second.
             drop(self.store.refresh_restore_mark().await);
@@ -95,6 +97,8 @@ struct RecordOutcome {
     outcome: Outcome,
     search: Option<PaymentSearch>,
     call: Call,
+    goods: Arc<dyn Goods>,
+    orders: Arc<dyn OrderKeeper>,
     seller: Arc<Seller>,
     signer: Arc<Instance>,
     success: Option<Ap2Receipts>,
@@ -199,13 +203,14 @@ impl RecordOutcome {
             tx.clear_fault(Alert::CHARGES_REFUSED)?;
         }
         let sale = Sale { attempt: attempt.clone(), proof: proof.into() };
-        tx.place_order(&sale).map(|()| PayResult::Paid(sale))
+        let session = self.goods.place(tx, &sale)?;
+        self.orders.order_placed(tx, &sale, session).map(|()| PayResult::Paid(sale))
     }
 
     fn declined(&self, tx: &mut Tx, payment: Option<&PaymentId>, code: &str) -> store::Result<PayResult> {
         let (attempt, decline) =
             (&self.attempt, Decline { code: code.into(), payment_receipt: self.failure.clone() });
-        tx.release_goods(attempt, Some(&decline))?;
+        self.goods.release(tx, attempt, Some(&decline))?;
         tx.mark_unpaid(attempt, payment, Some(&decline))?;
         Ok(PayResult::Declined(
             decline,
@@ -216,7 +221,7 @@ impl RecordOutcome {
     fn abandoned(&self, tx: &mut Tx, why: &str) -> store::Result<PayResult> {
         let attempt = &self.attempt;
         tracing::error!(attempt = %attempt.id, why, "the rail did not take a payment");
-        tx.release_goods(attempt, None)?;
+        self.goods.release(tx, attempt, None)?;
         tx.mark_unpaid(attempt, None, None)?;
         Ok(PayResult::NotTaken(Some(tx.append(&self.call, &Event::Abandoned { attempt, refunded: None })?)))
     }
@@ -225,7 +230,7 @@ impl RecordOutcome {
     fn returned(&self, tx: &mut Tx, payment: &PaymentId, amount: Money) -> store::Result<PayResult> {
         let (attempt, decline) =
             (&self.attempt, Decline { code: "refunded_by_merchant".into(), payment_receipt: None });
-        tx.release_goods(attempt, Some(&decline))?;
+        self.goods.release(tx, attempt, Some(&decline))?;
         tx.mark_unpaid(attempt, Some(payment), Some(&decline))?;
         Ok(PayResult::Declined(
             decline,

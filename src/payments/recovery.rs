@@ -17,12 +17,11 @@ use crate::model::{
     Adjustment, Attempt, AttemptRecord, Call, Lease, PayResult, Payment, PaymentSearch, Pending, Refusal,
     Status,
 };
-use crate::rail::{Outcome, RailEvent, Search};
+use crate::rail::{IDEMPOTENCY_KEY_LIFE, Outcome, RailEvent, Search};
 use crate::store::{self, Command, Tx};
 
-/// A rail keeps an idempotency key for 24 hours. The last hour is a margin for clocks and queues.
-const RESEND_WINDOW: SignedDuration = SignedDuration::from_hours(23);
-const KEY_LIFE: SignedDuration = SignedDuration::from_hours(24);
+/// How long a request may be sent again: an hour less than its idempotency key lives, as a margin for clocks and queues.
+const RESEND_WINDOW: SignedDuration = IDEMPOTENCY_KEY_LIFE.saturating_sub(SignedDuration::from_hours(1));
 /// How far the rail's clock may be from ours.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 const AT_ONCE: usize = 8;
@@ -43,7 +42,7 @@ impl Command for Claim {
         if let Status::Reserved(pending) = &record.status {
             // A lease in our own name is left from before a restart, since this process is not sending it.
             let (Lease { holder, until }, ours) = (&pending.lease, self.holder.lease(tx.now));
-            if *until > tx.now && *holder != ours.holder && !(holder.is_empty() && self.is_asked) {
+            if *until > tx.now && *holder != ours.holder && !(holder.is_none() && self.is_asked) {
                 return Ok(None);
             }
             tx.lease_attempt(&self.id, &ours)?;
@@ -133,7 +132,7 @@ impl Payments {
         let mut payment = pending.payment.clone().or(charge.captures.clone());
         let mut resent = None;
         if may_resend && payment.is_none() {
-            match self.rail.charge(charge, true).await.in_doubt() {
+            match self.rail.resend(charge).await.in_doubt() {
                 Outcome::Unknown { payment: named, why, .. } => (payment, resent) = (named, Some(why)),
                 outcome => return self.checked_for_refunds(outcome, charge.amount).await.into(),
             }
@@ -143,9 +142,11 @@ impl Payments {
         let outcome = match self.search(attempt, pending, payment.as_ref(), began_at, &mut search).await {
             Ok(Search::Found(outcome)) => outcome,
             Ok(Search::Absent) if may_resend && charge.captures.is_some() => {
-                self.rail.charge(charge, true).await.in_doubt()
+                self.rail.resend(charge).await.in_doubt()
             }
-            Ok(Search::Absent) if began_at.duration_since(attempt.at) > KEY_LIFE => Outcome::NeverMade,
+            Ok(Search::Absent) if began_at.duration_since(attempt.at) > IDEMPOTENCY_KEY_LIFE => {
+                Outcome::NeverMade
+            }
             Ok(Search::Absent) => Outcome::unknown(
                 resent.unwrap_or("the rail does not have it, and its key has not expired yet".into()),
             ),
@@ -167,9 +168,13 @@ impl Payments {
         cursor: &mut Option<PaymentSearch>,
     ) -> Result<Search, String> {
         let is_dated = began_at.duration_since(attempt.at) > -CLOCK_MARGIN;
-        let from =
-            if is_dated { attempt.at.checked_sub(CLOCK_MARGIN) } else { began_at.checked_sub(2 * KEY_LIFE) };
-        let made = from.unwrap_or_default()..=attempt.at.checked_add(2 * KEY_LIFE).unwrap_or(Timestamp::MAX);
+        let from = if is_dated {
+            attempt.at.checked_sub(CLOCK_MARGIN)
+        } else {
+            began_at.checked_sub(2 * IDEMPOTENCY_KEY_LIFE)
+        };
+        let made = from.unwrap_or_default()
+            ..=attempt.at.checked_add(2 * IDEMPOTENCY_KEY_LIFE).unwrap_or(Timestamp::MAX);
         let mut pages = 0;
         loop {
             let after = cursor.as_ref().map(|search| search.after.as_str());

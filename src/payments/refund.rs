@@ -5,6 +5,7 @@ use std::sync::Arc;
 use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 
+use super::OrderKeeper;
 use super::account::check_same_account;
 use super::adjustment;
 use super::refund_plan::{CallOffSurplus, KeepUnlessSuperseded, PlanRefund, ResumeRefund};
@@ -20,6 +21,7 @@ const MAX_USED_KEYS: usize = 3;
 pub(crate) struct Refunds {
     pub store: Arc<Store>,
     pub rail: Arc<dyn Rail>,
+    pub orders: Arc<dyn OrderKeeper>,
 }
 
 impl Refunds {
@@ -33,7 +35,7 @@ impl Refunds {
                 .map_err(|why| Code::RailUnavailable.because(format!("Nothing was changed: {why}.")))?;
         }
         // Where a key stood for the account, the rail can tell: it refunds no other account's payment.
-        let account = details.account.as_ref().filter(|account| !account.as_str().starts_with("key_"));
+        let account = details.account.as_ref().filter(|account| !account.is_only_a_key());
         check_same_account(&*self.rail, details.rail, account)
             .await
             .map_err(|why| Code::RequestInvalid.because(why))
@@ -134,8 +136,8 @@ impl Refunds {
                 Ok(made) => made,
                 Err(why) => return Ok(Err(why)),
             };
-            adjustment::record_news(&self.store, made, call).await?;
-            self.store.run(CallOffSurplus(sale.clone())).await?;
+            adjustment::record_news(&self.store, &self.orders, made, call).await?;
+            self.store.run(CallOffSurplus(self.orders.clone(), sale.clone())).await?;
         }
         Ok(Ok(()))
     }
@@ -150,7 +152,12 @@ impl Refunds {
         // On disk before the rail hears of it, so that a crash cannot lead to a second one.
         let planned = match self
             .store
-            .run(PlanRefund { sale: sale.clone(), name: AdjustmentName::asked_for(id), asked: asked.clone() })
+            .run(PlanRefund {
+                orders: self.orders.clone(),
+                sale: sale.clone(),
+                name: AdjustmentName::asked_for(id),
+                asked: asked.clone(),
+            })
             .await?
         {
             Ok(planned) if planned.state == AdjustmentState::Pending => planned,
@@ -172,7 +179,14 @@ impl Refunds {
             self.rail.refund(&Refund { key: &key, payment: &planned.payment, amount: planned.amount }).await;
         let recorded = self
             .store
-            .run(RecordRefundOutcome { sale: sale.clone(), key, outcome, is_resend, call: call.clone() })
+            .run(RecordRefundOutcome {
+                orders: self.orders.clone(),
+                sale: sale.clone(),
+                key,
+                outcome,
+                is_resend,
+                call: call.clone(),
+            })
             .await;
         recorded.map_err(|error| {
             Code::RefundUnknown.because(format!(
@@ -185,6 +199,7 @@ impl Refunds {
 
 /// Another terminal may have sent the same refund meanwhile, so the store has the last word on how it ended.
 struct RecordRefundOutcome {
+    orders: Arc<dyn OrderKeeper>,
     sale: Sale,
     key: String,
     outcome: Result<Adjustment, RefundError>,
@@ -198,7 +213,7 @@ impl Command for RecordRefundOutcome {
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         if let Ok(made) = &self.outcome {
-            adjustment::record(tx, &self.call, &self.sale, made)?;
+            adjustment::record(tx, &*self.orders, &self.call, &self.sale, made)?;
         }
         let attempt = &self.sale.attempt.id;
         let stored =
@@ -213,7 +228,7 @@ impl Command for RecordRefundOutcome {
             tx.raise_fault(&Alert::refund_refused(&order, known, tx.now, why), 1)?;
         }
         match (stored, &self.outcome) {
-            (Some((_, known)), _) if !known.id.is_empty() => return Ok(Ok(known)),
+            (Some((_, known)), _) if known.id.is_acknowledged() => return Ok(Ok(known)),
             (Some((_, known)), Err(RefundError::NotTaken(why))) if known.is_resumed => {
                 return Ok(Err(RefundError::Unknown(why.clone())));
             }

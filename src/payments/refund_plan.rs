@@ -1,21 +1,22 @@
 //! Deciding a refund's amount and key, before the rail hears of it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use counterfoil_verify::jose::Digest;
 use counterfoil_verify::money::Money;
-use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 
+use super::OrderKeeper;
 use crate::model::id::AttemptId;
 use crate::model::{
-    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, Alert, LineProgress, Order, Portion,
-    RefundPurpose, RefundRequest, Sale,
+    Adjustment, AdjustmentId, AdjustmentKind, AdjustmentName, AdjustmentState, Alert, RefundRequest, Sale,
 };
 use crate::store::{self, Command, Tx};
 
 /// It gives the refund that `name` stands for, or why there can be none.
 pub(super) struct PlanRefund {
+    pub orders: Arc<dyn OrderKeeper>,
     pub sale: Sale,
     pub name: AdjustmentName,
     pub asked: RefundRequest,
@@ -38,51 +39,6 @@ impl PlanRefund {
         keys.find(|key| !used.contains(key))
     }
 
-    fn asked_lines(&self) -> Option<Digest> {
-        let RefundRequest { lines, restock, shipped, .. } = &self.asked;
-        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, *shipped == Some(true))))
-    }
-
-    /// What a new refund is for, and what it comes to at each tax rate.
-    fn terms(&self, order: &Order, left: Money) -> Result<(RefundPurpose, Vec<Portion>), String> {
-        let RefundRequest { amount, lines: wanted, restock, shipped, .. } = &self.asked;
-        if *restock && wanted.is_empty() && amount.is_some() {
-            return Err("name the lines to restock".into());
-        }
-        let names_lines = *restock || !wanted.is_empty();
-        let room = |line: &LineProgress| match shipped {
-            Some(true) => line.to_take_back(),
-            Some(false) if line.to_ship() > 0 => line.to_ship(),
-            _ => line.to_refund(),
-        };
-        let lines = if names_lines { order.choose(wanted, room, "refund")? } else { Vec::new() };
-        let is_ambiguous = |line: &LineProgress| {
-            let is_a_part =
-                lines.iter().any(|units| units.id == line.id && units.quantity < line.to_refund());
-            is_a_part && line.to_ship() > 0 && line.to_take_back() > 0
-        };
-        if let Some(line) = order.progress().into_iter().find(|line| shipped.is_none() && is_ambiguous(line))
-        {
-            return Err(format!(
-                "{} is partly shipped, so say which units these are: give --shipped or --unshipped, or set shipped to true or false",
-                quoted(&line.line.item)
-            ));
-        }
-        let portions = match amount {
-            None if !wanted.is_empty() => order.worth_of(&lines),
-            amount => order.share_of(amount.unwrap_or(left.minor())),
-        };
-        Ok((
-            RefundPurpose {
-                lines,
-                restock: *restock,
-                shipped: *shipped == Some(true),
-                asked: self.asked_lines(),
-            },
-            portions,
-        ))
-    }
-
     fn again(
         &self,
         tx: &mut Tx,
@@ -92,7 +48,7 @@ impl PlanRefund {
         let amount = earlier.amount;
         let is_for_the_rest = self.asked.amount.is_none() && self.asked.lines.is_empty();
         let differs = self.asked.amount.is_some_and(|asked| asked != amount.minor())
-            || self.asked_lines() != earlier.purpose.asked;
+            || self.asked.lines_digest() != earlier.purpose.asked;
         Ok(match earlier.state {
             _ if differs && (!is_for_the_rest || self.asked.restock) => {
                 Err(format!("that id is a refund of {amount}; give another --id or Idempotency-Key"))
@@ -100,7 +56,7 @@ impl PlanRefund {
             AdjustmentState::Done if is_for_the_rest && left.minor() > 0 => Err(format!(
                 "this has refunded {amount} already, and {left} is left; give another --id or Idempotency-Key to refund that"
             )),
-            _ if earlier.id.is_empty() => {
+            _ if !earlier.id.is_acknowledged() => {
                 let resumed = Adjustment { is_resumed: true, ..earlier.clone() };
                 tx.put_adjustment(&self.sale.attempt.id, name, &resumed).map(|()| Ok(resumed))?
             }
@@ -116,7 +72,7 @@ impl Command for PlanRefund {
         let (attempt, paid, stem) = (&self.sale.attempt.id, self.sale.amount(), self.key_stem());
         let known = tx.adjustments(attempt)?;
         let withheld = || known.iter().filter(|(_, adjustment)| adjustment.withholds());
-        let allowed = allowance(tx, &self.sale)?;
+        let allowed = self.orders.refund_limit(tx, &self.sale)?;
         let left = allowed
             .unwrap_or(paid.minor())
             .saturating_sub(withheld().map(|(_, adjustment)| adjustment.amount.minor()).sum());
@@ -132,10 +88,11 @@ impl Command for PlanRefund {
         {
             return Ok(Ok(failed.clone()));
         }
-        let (purpose, portions) = match self.terms(&tx.order(self.sale.clone())?, left) {
-            Ok(terms) => terms,
-            Err(why) => return Ok(Err(why)),
-        };
+        let (purpose, portions) =
+            match self.orders.refund_terms(&tx.order(self.sale.clone())?, &self.asked, left) {
+                Ok(terms) => terms,
+                Err(why) => return Ok(Err(why)),
+            };
         let minor = self.asked.amount.unwrap_or(portions.iter().map(|portion| portion.amount).sum());
         let amount = Money::new(minor, paid.currency()).map_err(store::failed)?;
         if amount.minor() == 0 || !amount.is_within(left) {
@@ -146,8 +103,8 @@ impl Command for PlanRefund {
         }
         let mut key = self.unused_key(&known);
         match known.iter().find(|(name, _)| *name == self.name) {
-            Some((name, failed)) if !failed.id.is_empty() => {
-                tx.rename_adjustment(attempt, name, &AdjustmentName::at_the_rail(&failed.id))?
+            Some((name, failed)) if failed.id.is_acknowledged() => {
+                tx.rename_adjustment(attempt, name, &AdjustmentName::at_the_rail(failed.id.as_str()))?
             }
             // Under its old key, a sending that did get through is found and not repeated.
             Some((_, unsent)) if unsent.amount == amount => key.clone_from(&unsent.key),
@@ -160,7 +117,14 @@ impl Command for PlanRefund {
         let planned = Adjustment {
             purpose,
             portions,
-            ..Adjustment::new(AdjustmentKind::Refund, String::new(), key, payment, amount, state)
+            ..Adjustment::new(
+                AdjustmentKind::Refund,
+                AdjustmentId::Unacknowledged,
+                key,
+                payment,
+                amount,
+                state,
+            )
         };
         tx.put_adjustment(attempt, &self.name, &planned).map(|()| Ok(planned))
     }
@@ -218,14 +182,14 @@ impl Command for KeepUnlessSuperseded {
 }
 
 /// Calls off the refunds that the rail has just been found to lack, where the buyer has had that money another way.
-pub(super) struct CallOffSurplus(pub Sale);
+pub(super) struct CallOffSurplus(pub Arc<dyn OrderKeeper>, pub Sale);
 
 impl Command for CallOffSurplus {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
-        let Self(sale) = self;
-        let Some(allowed) = allowance(tx, sale)? else { return Ok(()) };
+        let Self(orders, sale) = self;
+        let Some(allowed) = orders.refund_limit(tx, sale)? else { return Ok(()) };
         let order = tx.order(sale.clone())?;
         let mut surplus = order.refunded().saturating_sub(allowed);
         for (name, unanswered) in order.unanswered.into_iter().rev() {
@@ -240,11 +204,4 @@ impl Command for CallOffSurplus {
         }
         Ok(())
     }
-}
-
-/// Where staff refund in their own system, what they have refunded there is all that may be paid.
-fn allowance(tx: &mut Tx, sale: &Sale) -> store::Result<Option<u64>> {
-    Ok(tx
-        .backend_order_of(&sale.attempt.quote_id)?
-        .map(|backend_order| backend_order.refunded.min(sale.amount().minor())))
 }

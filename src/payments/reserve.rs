@@ -6,17 +6,19 @@ use counterfoil_verify::ap2::Usage;
 use counterfoil_verify::evidence::PurchaseEvidence;
 use counterfoil_verify::id::{DocumentHash, MandateId};
 
+use super::Goods;
 use super::lease::Leaseholder;
 use crate::authorize::{Approval, Approved, History, Repeat, check_9_unspent};
 use crate::model::id::AccountId;
 use crate::model::{
-    Attempt, AttemptDetails, Call, Charge, Event, Fulfillment, Grant, IdempotencyKey, Refusal,
+    Attempt, AttemptDetails, Call, Charge, Event, Grant, IdempotencyKey, Refusal, StockLimits,
 };
-use crate::store::{self, Command, NewAttempt, StockLimits, StoredText, Tx};
+use crate::store::{self, Command, NewAttempt, StoredText, Tx};
 
 pub(super) struct Reserve {
     approved: Approved,
-    hold: StockLimits,
+    goods: Arc<dyn Goods>,
+    limits: StockLimits,
     holder: Leaseholder,
     details: Arc<AttemptDetails>,
     evidence: EncodedEvidence,
@@ -37,7 +39,8 @@ pub(super) enum Reserved {
 impl Reserve {
     pub fn new(
         approved: Approved,
-        hold: StockLimits,
+        goods: Arc<dyn Goods>,
+        limits: StockLimits,
         holder: Leaseholder,
         account: Option<AccountId>,
         call: &Call,
@@ -60,7 +63,14 @@ impl Reserve {
             fulfillment: offer.fulfillment.clone(),
             mandates,
         };
-        Ok(Self { evidence: evidence(&approved, usage)?, details: details.into(), approved, hold, holder })
+        Ok(Self {
+            evidence: evidence(&approved, usage)?,
+            details: details.into(),
+            approved,
+            goods,
+            limits,
+            holder,
+        })
     }
 }
 
@@ -79,7 +89,7 @@ impl Command for Reserve {
         if let Err(refusal) = check_9_unspent(&history, grant, offer, tx.now) {
             return Ok(Err(refusal));
         }
-        if let Err(refusal) = tx.hold_goods(&offer.quote_id, &offer.fulfillment, &self.hold)? {
+        if let Err(refusal) = self.goods.hold(tx, offer, &self.limits)? {
             return Ok(Err(refusal));
         }
         history.settled(grant).try_for_each(|(mandate, settled)| tx.keep_spending(mandate, settled))?;
@@ -132,9 +142,10 @@ fn evidence(approval: &Approval, earlier_usage: &[(MandateId, Usage)]) -> store:
         merchant,
         offer.checkout.jwt(),
     )?;
-    // A flight's quote is kept for as long as it has an attempt. A shop's checkout must go when its evidence is erased.
-    let kept = if matches!(offer.fulfillment, Fulfillment::Flight(_)) { offer.checkout.jwt() } else { "" };
-    Ok(EncodedEvidence { hash: DocumentHash::of(&text), text: StoredText::of(text, kept)? })
+    Ok(EncodedEvidence {
+        hash: DocumentHash::of(&text),
+        text: StoredText::of(text, offer.stored_quote().unwrap_or_default())?,
+    })
 }
 
 /// Binds a second key to a payment under way, so that the payment's end is that key's answer too.

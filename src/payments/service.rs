@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use super::LeaseTerms;
 use super::memory_state::MemoryCheck;
+use super::{Goods, LeaseTerms, OrderKeeper};
 use crate::keys::Keyring;
 use crate::model::Seller;
 use crate::model::id::AttemptId;
@@ -15,6 +15,8 @@ pub(crate) struct Payments {
     pub(super) keyring: Arc<Keyring>,
     pub(super) store: Arc<Store>,
     pub(super) rail: Arc<dyn Rail>,
+    pub(super) goods: Arc<dyn Goods>,
+    pub(super) orders: Arc<dyn OrderKeeper>,
     pub(super) clock: Clock,
     pub(super) lease: LeaseTerms,
     /// The attempts that this process is asking the rail about.
@@ -22,23 +24,33 @@ pub(crate) struct Payments {
     pub(super) memory: MemoryCheck,
 }
 
+/// What [`Payments`] is made from.
+pub(crate) struct PaymentParts {
+    pub seller: Arc<Seller>,
+    pub keyring: Arc<Keyring>,
+    pub store: Arc<Store>,
+    pub rail: Arc<dyn Rail>,
+    pub goods: Arc<dyn Goods>,
+    pub orders: Arc<dyn OrderKeeper>,
+    pub clock: Clock,
+    pub lease: LeaseTerms,
+}
+
 impl Payments {
     pub fn new(
-        seller: Arc<Seller>,
-        keyring: Arc<Keyring>,
-        store: Arc<Store>,
-        rail: Arc<dyn Rail>,
-        clock: Clock,
-        lease: LeaseTerms,
+        PaymentParts { seller, keyring, store, rail, goods, orders, clock, lease }: PaymentParts,
     ) -> Self {
+        let in_flight = Busy::new();
         Self {
             seller,
             keyring,
             store,
             rail,
+            goods,
+            orders,
             clock,
             lease,
-            in_flight: Busy::new(),
+            in_flight,
             memory: MemoryCheck::default(),
         }
     }

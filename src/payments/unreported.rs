@@ -47,7 +47,7 @@ impl Command for TakeUnreported {
                 tx.adjustments(&sale.attempt.id)?
                     .into_iter()
                     .map(|(_, known)| known)
-                    .find(|known| known.id == id),
+                    .find(|known| known.id.as_str() == id),
             );
         }
         Ok(found)

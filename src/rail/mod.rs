@@ -18,7 +18,10 @@ use crate::model::{Adjustment, AdjustmentKind, Cart, Charge, Payment, PricedCart
 pub(crate) use hosted::{HostedPages, PageError, PageState};
 pub(crate) use priority::Priority;
 pub(crate) use simulated::Simulation;
-pub(crate) use stripe::{Rehearsal, Stripe, StripeEvents};
+// Stripe is the only real rail, so the rest of the program uses its details under these general names.
+pub(crate) use stripe::{
+    IDEMPOTENCY_KEY_LIFE, Stripe, StripeEvents as RailEvents, dispute_url, doctor, handlers,
+};
 
 /// A refund can fail, and a dispute end, this long after it was opened.
 pub(crate) const ADJUSTMENT_LOOK_BACK: jiff::SignedDuration = jiff::SignedDuration::from_hours(180 * 24);
@@ -186,7 +189,12 @@ pub(crate) trait Rail: HostedPages {
     fn prepare(&self, order: &ChargeRequest) -> Result<Charge, String>;
 
     /// Sends the request. Under one key, any number of sendings charge at most once.
-    async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome;
+    async fn charge(&self, charge: &Charge) -> Outcome;
+
+    /// Sends the request again during recovery, after its outcome was recorded as unknown.
+    async fn resend(&self, charge: &Charge) -> Outcome {
+        self.charge(charge).await
+    }
 
     /// Looks a payment up by its id, or else in one page of those `made` then. It sends nothing that could charge.
     /// A payment that waits for its payer is cancelled, so that it cannot succeed later.

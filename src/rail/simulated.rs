@@ -10,8 +10,8 @@ use super::{
 };
 use crate::model::id::{AccountId, AttemptId, PaymentId, SellerId};
 use crate::model::{
-    Adjustment, AdjustmentKind, AdjustmentState, Charge, HostedPage, HostedPayment, Payment, RailMode,
-    Released, Seller,
+    Adjustment, AdjustmentId, AdjustmentKind, AdjustmentState, Charge, HostedPage, HostedPayment, Payment,
+    RailMode, Released, Seller,
 };
 
 /// The instrument id that is always declined.
@@ -86,14 +86,18 @@ impl Rail for Simulation {
         Ok(Charge { request, ..Charge::without_request(order.attempt.clone(), order.amount, self.mode()) })
     }
 
-    async fn charge(&self, charge: &Charge, resumed: bool) -> Outcome {
+    async fn charge(&self, charge: &Charge) -> Outcome {
+        if charge.request == TIMEOUT {
+            return Outcome::Unknown { payment: None, why: "a simulated timeout".into(), resend: true };
+        }
+        self.resend(charge).await
+    }
+
+    async fn resend(&self, charge: &Charge) -> Outcome {
         let id = Self::payment_id(&charge.key);
         match charge.request.as_str() {
             DECLINE => Outcome::Declined { payment: Some(id), code: "generic_decline".into() },
             AUTHENTICATE => Outcome::Declined { payment: Some(id), code: "authentication_required".into() },
-            TIMEOUT if !resumed => {
-                Outcome::Unknown { payment: None, why: "a simulated timeout".into(), resend: true }
-            }
             _ => Outcome::Paid(Payment {
                 network_id: id.to_string(),
                 id,
@@ -110,7 +114,7 @@ impl Rail for Simulation {
         _: std::ops::RangeInclusive<Timestamp>,
         _: Option<&str>,
     ) -> Result<Search, String> {
-        Ok(Search::Found(self.charge(charge, true).await))
+        Ok(Search::Found(self.resend(charge).await))
     }
 
     async fn release(&self, _: &PaymentId) -> Result<bool, String> {
@@ -121,7 +125,7 @@ impl Rail for Simulation {
         let (id, key) = (format!("re_sim_{}", refund.key.replace('-', "")), Some(refund.key.into()));
         Ok(Adjustment::new(
             AdjustmentKind::Refund,
-            id,
+            AdjustmentId::Acknowledged(id),
             key,
             refund.payment.clone(),
             refund.amount,

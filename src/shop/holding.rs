@@ -8,9 +8,9 @@ use crate::backend::BackendOrders;
 use crate::model::id::BackendOrderId;
 use crate::model::{
     Alert, BackendOrder, BackendOrderState, Call, Code, IdempotencyKey, PayResult, Refusal, Session,
-    SessionState,
+    SessionState, StockLimits,
 };
-use crate::store::{self, Command, StockLimits, Tx};
+use crate::store::{self, Command, Tx};
 use crate::util::clock;
 
 impl Shop {
@@ -36,7 +36,7 @@ impl Shop {
             .pay(verdict, StockLimits { backend_order: Some(backend_order.clone()), ..hold }, key, call)
             .await;
         // At once, so that the buyer's next card finds the stock. If this fails, the job does it.
-        let void = CancelOrder { id: backend_order.id.clone(), lease: backend_orders.longest_call() };
+        let void = AbandonOrder { id: backend_order.id.clone(), lease: backend_orders.longest_call() };
         if !matches!(result, Ok(PayResult::Paid(_)))
             && self.store.run(void).await.unwrap_or(false)
             && backend_orders.release(&backend_order).await.is_ok()
@@ -82,7 +82,7 @@ impl Shop {
                 // A call that got no answer may still be running there, so it is cleared up only when it is due.
                 drop(
                     self.store
-                        .run(CancelOrder { id: backend_order.id, lease: backend_orders.longest_call() / 2 })
+                        .run(AbandonOrder { id: backend_order.id, lease: backend_orders.longest_call() / 2 })
                         .await,
                 );
                 if refusal.code == Code::ItemUnavailable {
@@ -110,28 +110,24 @@ impl Command for OpenBackendOrder {
 }
 
 /// Leases a booking that has come to nothing, since one order must not be canceled twice at once. It says whether it did.
-struct CancelOrder {
+struct AbandonOrder {
     id: BackendOrderId,
     lease: SignedDuration,
 }
 
-impl Command for CancelOrder {
+impl Command for AbandonOrder {
     type Output = bool;
 
     fn run(&self, tx: &mut Tx) -> store::Result<bool> {
         let unleased = Some(clock::after(tx.now, BackendOrder::HEAD_START));
         let is_free = |backend_order: &BackendOrder| match backend_order.state {
-            BackendOrderState::CancelOrder => backend_order.due_at <= unleased,
+            BackendOrderState::Abandoned => backend_order.due_at <= unleased,
             state => state == BackendOrderState::Opening,
         };
         let Some(backend_order) = tx.backend_order(&self.id)?.filter(is_free) else { return Ok(false) };
         let due_at = Some(clock::after(tx.now, self.lease));
-        tx.save_backend_order(&BackendOrder {
-            state: BackendOrderState::CancelOrder,
-            due_at,
-            ..backend_order
-        })
-        .map(|()| true)
+        tx.save_backend_order(&BackendOrder { state: BackendOrderState::Abandoned, due_at, ..backend_order })
+            .map(|()| true)
     }
 }
 

@@ -62,9 +62,9 @@ impl CartRequest {
 impl Merged {
     /// A line keeps its id if it names it, or else if it has the same item.
     fn take_lines(&mut self, wanted: &[CartLine], stored: Option<&Session>) {
-        let shown = stored.iter().flat_map(|stored| stored.priced.lines.iter().enumerate());
-        let mut unclaimed: Vec<_> = shown.map(|(index, line)| (line.id_at(index), line)).collect();
-        self.cart.lines_made = stored.map_or(0, |stored| stored.cart.lines_made.max(unclaimed.len()));
+        let shown = stored.iter().flat_map(|stored| &stored.priced.lines);
+        let mut unclaimed: Vec<_> = shown.map(|line| (line.id.clone(), line)).collect();
+        self.cart.lines_made = stored.map_or(0, |stored| stored.cart.lines_made);
         let mut claim = |is_it: &dyn Fn(&String, &String) -> bool| {
             unclaimed.iter().position(|(id, line)| is_it(id, &line.item)).map(|at| unclaimed.remove(at))
         };
@@ -125,8 +125,9 @@ impl Merged {
 
     /// What to say of this one request, once its cart has lines with positions.
     pub fn notes(&self, lines: &[Line]) -> Vec<Message> {
-        let note = |(id, why): &(_, String)| {
-            let field = lines.iter().position(|line| line.id == *id).map_or(Field::LINES, Field::line);
+        let note = |(id, why): &(Option<String>, String)| {
+            let field =
+                lines.iter().position(|line| Some(&line.id) == id.as_ref()).map_or(Field::LINES, Field::line);
             Message::error("item_unavailable", field, why)
         };
         self.kept_lines.iter().map(note).collect()

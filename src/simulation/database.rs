@@ -139,7 +139,7 @@ impl Sql for Connection {
         self.database.with(|sql| sql.schema_version())
     }
 
-    fn migrate(&mut self, version: usize, script: &str) -> store::Result<()> {
-        self.database.with(|sql| sql.migrate(version, script))
+    fn migrate(&mut self, version: usize, migration: &store::Migration) -> store::Result<()> {
+        self.database.with(|sql| sql.migrate(version, migration))
     }
 }

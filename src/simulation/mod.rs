@@ -5,6 +5,7 @@
 //!
 //! To repeat a seed and read its trace: `COUNTERFOIL_SEEDS=17..18 cargo test --lib simulation::no_ -- --nocapture`.
 
+mod agreement;
 mod back_office;
 mod cluster;
 mod database;

@@ -10,7 +10,8 @@ use super::pages::payment_of;
 use super::world::{Life, PageStatus, RailPayment, World, pause};
 use crate::model::id::{AccountId, PaymentId};
 use crate::model::{
-    Adjustment, AdjustmentKind, AdjustmentState, Charge, Email, Notice, Outgoing, Payment, RailMode, Receiver,
+    Adjustment, AdjustmentId, AdjustmentKind, AdjustmentState, Charge, Email, Notice, Outgoing, Payment,
+    RailMode, Receiver,
 };
 use crate::orders::Sender;
 use crate::rail::{
@@ -114,7 +115,7 @@ impl World {
         );
         let made = Adjustment::new(
             AdjustmentKind::Refund,
-            id,
+            AdjustmentId::Acknowledged(id),
             key.map(str::to_owned),
             payment.clone(),
             euros(amount),
@@ -176,7 +177,7 @@ impl Rail for Life {
         Ok(Charge { request, ..Charge::without_request(order.attempt.clone(), order.amount, self.mode()) })
     }
 
-    async fn charge(&self, charge: &Charge, _: bool) -> Outcome {
+    async fn charge(&self, charge: &Charge) -> Outcome {
         if let Err(why) = self.cross(6).await {
             return Outcome::Unknown { payment: None, why, resend: true };
         }
@@ -269,8 +270,10 @@ impl Rail for Life {
         let ours =
             refunds.into_iter().filter(|made| made.kind == kind && self.check_owns(&made.payment).is_ok());
         let page = page_of(
-            ours.map(|made| (made.id.clone(), made.seen_at.unwrap(), Adjustment { seen_at: None, ..made }))
-                .collect(),
+            ours.map(|made| {
+                (made.id.to_string(), made.seen_at.unwrap(), Adjustment { seen_at: None, ..made })
+            })
+            .collect(),
             after,
         );
         self.cross(12).await.map(|()| page)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::packing::{pack, unpack};
 use super::sql::{Param, Row, from_json, params, to_json};
-use super::{Db, Result, StoredText, Tx, failed, release_0_1};
+use super::{Db, Result, StoredText, Tx, failed};
 use crate::model::id::{AttemptId, PaymentId, QuoteId};
 use crate::model::{
     Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, PaymentSearch, Pending, Sale, SaleProof,
@@ -31,6 +31,8 @@ struct Unsettled {
     search: Option<PaymentSearch>,
 }
 
+/// The `lease_holder` column cannot be null.
+const NO_HOLDER: &str = "";
 const SELECT: &str = "SELECT id, quote_id, attempts.at, packed, terms, state, outcome, charge, lease_holder, lease_until, payment_id FROM attempts";
 /// Unsettled, other than in a first sending.
 const UNRESOLVED: &str = "state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
@@ -54,14 +56,14 @@ fn record(row: &mut Row) -> Result<AttemptRecord> {
                 why,
                 search: search.flatten(),
                 charge: row.json()?,
-                lease: Lease { holder: row.text()?, until: row.time()? },
+                lease: Lease {
+                    holder: Some(row.text()?).filter(|name| name != NO_HOLDER),
+                    until: row.time()?,
+                },
                 payment: row.optional(Row::text)?.map(PaymentId),
             }))
         }
-        "paid" => {
-            let text = row.text()?;
-            Status::Paid(from_json(&text).or_else(|_| release_0_1::proof(&text).map(Box::new))?)
-        }
+        "paid" => Status::Paid(row.json()?),
         "declined" => Status::Declined(row.json()?),
         "abandoned" => Status::Abandoned,
         other => return Err(failed(format!("unknown state {other}"))),
@@ -187,17 +189,18 @@ impl Tx<'_> {
     pub fn add_attempt(&mut self, new: &NewAttempt) -> Result<()> {
         let Attempt { id, quote_id, at, details } = new.attempt;
         self.execute(
-            "INSERT INTO attempts (id, quote_id, state, at, closing, lease_holder, lease_until, resumes, terms, charge)
-             VALUES (?1, ?2, 'reserved', ?3, ?4, ?5, ?6, 0, ?7, ?8)",
+            "INSERT INTO attempts (id, quote_id, state, at, closing, lease_holder, lease_until, resumes, terms, charge, is_live)
+             VALUES (?1, ?2, 'reserved', ?3, ?4, ?5, ?6, 0, ?7, ?8, ?9)",
             params![
                 id.as_str(),
                 quote_id.as_str(),
                 *at,
                 details.ap2.as_ref().map(|cited| cited.closing.as_str()),
-                &new.lease.holder,
+                new.lease.holder.as_deref().unwrap_or(NO_HOLDER),
                 new.lease.until,
                 &to_json(details)?,
                 &to_json(new.charge)?,
+ u64::from(details.rail.is_live()),
             ],
         )?;
         for mandate in new.counted_against {
@@ -217,7 +220,7 @@ impl Tx<'_> {
     pub fn lease_attempt(&mut self, id: &AttemptId, lease: &Lease) -> Result<()> {
         self.execute(
             "UPDATE attempts SET lease_holder = ?2, lease_until = ?3, resumes = resumes + 1 WHERE id = ?1",
-            params![id.as_str(), &lease.holder, lease.until],
+            params![id.as_str(), lease.holder.as_deref().unwrap_or(NO_HOLDER), lease.until],
         )
     }
 

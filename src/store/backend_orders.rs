@@ -6,7 +6,6 @@ use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx, failed};
 use crate::model::id::{BackendOrderId, QuoteId};
 use crate::model::{BackendOrder, BackendOrderChange, BackendOrderState};
-use crate::util::clock;
 
 /// The newest change that has been read from the merchant's system.
 const CHANGES_READ_TO: &str = "bookings_read_to";
@@ -63,18 +62,7 @@ impl Tx<'_> {
 
     /// Once a shop has left its own system, the orders that it kept there are worked here.
     pub fn backend_order_of(&mut self, quote: &QuoteId) -> Result<Option<BackendOrder>> {
-        if self.notifications.backend { self.live_backend_order(quote) } else { Ok(None) }
-    }
-
-    /// As its payment ends.
-    pub(super) fn end_hold(&mut self, quote: &QuoteId, state: BackendOrderState) -> Result<()> {
-        let held = self.backend_order_of(quote)?;
-        let due_at = Some(if state == BackendOrderState::CancelOrder {
-            clock::after(self.now, BackendOrder::HEAD_START)
-        } else {
-            self.now
-        });
-        held.into_iter().try_for_each(|held| self.save_backend_order(&BackendOrder { state, due_at, ..held }))
+        if self.has_backend { self.live_backend_order(quote) } else { Ok(None) }
     }
 }
 

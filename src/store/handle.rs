@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::head::HighWater;
 use super::readers::{Readers, Reads};
 use super::writer::{Queue, Writer};
-use super::{Command, Connect, Db, Error, NotificationSettings, Result, Tx, failed};
+use super::{Command, Connect, Db, Error, Result, Tx, failed};
 use crate::keys::Keyring;
 use crate::model::{Alert, Call, Event};
 use crate::util::clock::Clock;
@@ -19,7 +19,7 @@ pub(crate) struct StoreSettings {
     pub clock: Clock,
     pub keyring: Arc<Keyring>,
     pub reads: Reads,
-    pub notifications: NotificationSettings,
+    pub has_backend: bool,
     pub observe_commit: Box<dyn Fn(Duration) + Send>,
 }
 
@@ -76,7 +76,7 @@ impl Command for Probe {
 impl Store {
     /// Nothing is written until the writer is spawned, or flushed by hand.
     pub fn new(mut db: Db, settings: StoreSettings) -> Result<(Arc<Self>, Writer)> {
-        let StoreSettings { connect, clock, keyring, reads, notifications, observe_commit } = settings;
+        let StoreSettings { connect, clock, keyring, reads, has_backend, observe_commit } = settings;
         let store = Self {
             queue: Arc::default(),
             readers: Arc::new(Readers::new(connect.clone(), reads)),
@@ -93,7 +93,7 @@ impl Store {
             clock,
             keyring,
             checked_signer: None,
-            notifications,
+            has_backend,
             observe_commit,
         };
         writer.publish_head();

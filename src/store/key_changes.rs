@@ -56,7 +56,11 @@ impl Db {
 
     pub(super) fn drop_old_handovers(&mut self, now: Timestamp) -> Result<()> {
         let read = |row: &mut Row| Ok((row.text()?, row.json::<Handover>()?));
-        let all = self.all("SELECT name, value FROM settings WHERE name LIKE 'handover.%'", &[], read)?;
+        let all = self.all(
+            "SELECT name, value FROM settings WHERE name > 'handover.' AND name < 'handover/'",
+            &[],
+            read,
+        )?;
         let old = all.iter().filter(|(_, handover)| handover.at + HANDOVER_SECONDS < now.as_second());
         old.into_iter().try_for_each(|(name, _)| self.unset(name))
     }

@@ -3,29 +3,21 @@
 use std::path::Path;
 
 use anyhow::ensure;
-use counterfoil_verify::ledger::EntryType;
 
-use super::sql::{Db, Row, params};
+use super::sql::{Db, Row};
 use super::sqlite::Sqlite;
-use super::{Location, Result};
-
-const IS_LIVE: &str = r#"entry LIKE '%"rail":"stripe"%'"#;
+use super::{Location, Result, backup, schema};
 
 impl Db {
-    /// `None` if nothing has been sold.
+    /// Whether the newest sale was made with real money. `None` if nothing has been sold.
     pub fn is_last_sale_live(&mut self) -> Result<Option<bool>> {
-        let statement = format!(
-            "SELECT CAST(CASE WHEN {IS_LIVE} THEN 1 ELSE 0 END AS BIGINT) FROM ledger WHERE type = ?1 ORDER BY seq DESC LIMIT 1"
-        );
-        Ok(self
-            .first(&statement, params![EntryType::CheckoutCompleted.as_str()], Row::number)?
-            .map(|live| live == 1))
+        let statement = "SELECT is_live FROM attempts WHERE state = 'paid' ORDER BY id DESC LIMIT 1";
+        Ok(self.first(statement, &[], Row::number)?.map(|is_live| is_live == 1))
     }
 
-    /// In a store with none, this reads every sale.
     pub fn has_live_sales(&mut self) -> Result<bool> {
-        let statement = format!("SELECT seq FROM ledger WHERE type = ?1 AND {IS_LIVE} LIMIT 1");
-        Ok(self.first(&statement, params![EntryType::CheckoutCompleted.as_str()], Row::number)?.is_some())
+        let statement = "SELECT id FROM attempts WHERE is_live = 1 AND state = 'paid' LIMIT 1";
+        Ok(self.first(statement, &[], Row::text)?.is_some())
     }
 }
 
@@ -34,16 +26,10 @@ impl Location {
         self.check_not_on_postgres()?;
         self.check_exists()?;
         let _alone = self.lock_out_others()?;
-        let mut db = Db::new(Box::new(Sqlite::read_only(&self.database_file())?));
-        let has_live_payments = db.first(
-            r#"SELECT id FROM attempts WHERE terms LIKE '%"rail":"stripe"%' LIMIT 1"#,
-            &[],
-            Row::text,
-        )?;
-        ensure!(
-            !db.has_live_sales()? && has_live_payments.is_none(),
-            "this store has real payments, whose records you must keep"
-        );
+        let mut db = Db::new(Box::new(Sqlite::open(&self.database_file())?));
+        schema::migrate(&mut db, backup::before_migration(self))?;
+        let live_payment = db.first("SELECT id FROM attempts WHERE is_live = 1 LIMIT 1", &[], Row::text)?;
+        ensure!(live_payment.is_none(), "this store has real payments, whose records you must keep");
         drop(db);
         std::fs::rename(&self.data, to)?;
         Ok(crate::util::durable::sync_name(to)?)

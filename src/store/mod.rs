@@ -9,10 +9,8 @@ mod attempts;
 mod backend_orders;
 mod backup;
 mod customers;
-mod emails;
 mod entries;
 mod error;
-mod fulfillment;
 mod handle;
 mod head;
 mod high_water;
@@ -31,7 +29,6 @@ mod postgres_url;
 mod purge;
 mod quotes;
 mod readers;
-mod release_0_1;
 mod replaced;
 mod replies;
 mod schema;
@@ -49,6 +46,7 @@ mod tallies;
 mod tests;
 mod transfer;
 mod tx;
+mod upgrade;
 mod usage;
 mod witnessed;
 mod writer;
@@ -59,13 +57,11 @@ pub(crate) use attempts::NewAttempt;
 pub(crate) use backend_orders::NoteBackendOrderChanges;
 pub(crate) use backup::{back_up, before_migration, restore};
 pub(crate) use error::{Error, Result, failed};
-pub(crate) use fulfillment::StockLimits;
 pub(crate) use handle::{Append, Store, StoreSettings};
 pub(crate) use high_water::HighWaterFile;
 pub(crate) use jobs::{EndTurn, Job};
 pub(crate) use key_changes::ChangeKey;
 pub(crate) use location::Location;
-pub(crate) use orders::OrderChange;
 pub(crate) use packing::StoredText;
 pub(crate) use purge::Purge;
 pub(crate) use quotes::StoredQuote;
@@ -78,12 +74,12 @@ pub(crate) use signers::AddSigner;
 pub(crate) use sql::{Connect, Db};
 pub(crate) use stock::{ApplyFigures, MarkEntered, SetStock};
 pub(crate) use transfer::move_to_postgres;
-pub(crate) use tx::{Command, NotificationSettings, Tx};
+pub(crate) use tx::{Command, Tx};
 pub(crate) use witnessed::{AddCosignature, MarkRolledBack};
 pub(crate) use writer::{Writer, WriterThread};
 #[cfg(test)]
 pub(crate) use {
     location::postgres,
-    sql::{Param, Row, Sql},
+    sql::{Migration, Param, Row, Sql},
     sqlite::Sqlite,
 };

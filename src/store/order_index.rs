@@ -30,20 +30,6 @@ impl Db {
         )
     }
 
-    /// For a store that release 0.1 wrote.
-    pub(super) fn index_all_orders(&mut self) -> Result<()> {
-        let mut after = String::new();
-        loop {
-            let sales = self.sales_after(&after)?;
-            let Some(last) = sales.last() else { return Ok(()) };
-            after = last.attempt.id.to_string();
-            for sale in sales {
-                let order = self.order(sale)?;
-                self.index_order(&order)?;
-            }
-        }
-    }
-
     /// One more than the limit, if there is one.
     pub fn order_ids(&mut self, filter: &OrderFilter) -> Result<Vec<QuoteId>> {
         let (mut from, mut before) = (

@@ -1,17 +1,8 @@
-use super::{Db, Result, Tx, failed};
-use crate::model::id::QuoteId;
-use crate::model::{Adjustment, Order, OrderEvent, Receiver, Sale, Session};
+//! Reading an order: its sale, its checkout and its refunds and chargebacks.
 
-#[derive(Clone, Copy)]
-pub(crate) enum OrderChange<'a> {
-    Placed,
-    /// This and the next have their parcel's position.
-    Shipped(usize),
-    Tracked(usize),
-    Delivered,
-    Canceled,
-    Adjusted(&'a Adjustment),
-}
+use super::{Db, Result, failed};
+use crate::model::id::QuoteId;
+use crate::model::{Order, Sale, Session};
 
 impl Db {
     pub fn order(&mut self, sale: Sale) -> Result<Order> {
@@ -26,11 +17,11 @@ impl Db {
         self.order(sale)
     }
 
-    fn order_with(&mut self, sale: Sale, session: Option<Session>) -> Result<Order> {
+    pub fn order_with(&mut self, sale: Sale, session: Option<Session>) -> Result<Order> {
         let (mut unanswered, acknowledged): (Vec<_>, Vec<_>) = self
             .adjustments(&sale.attempt.id)?
             .into_iter()
-            .partition(|(_, adjustment)| adjustment.id.is_empty());
+            .partition(|(_, adjustment)| !adjustment.id.is_acknowledged());
         unanswered.retain(|(_, refund)| refund.withholds());
         Ok(Order {
             adjustments: acknowledged.into_iter().map(|(_, adjustment)| adjustment).collect(),
@@ -38,27 +29,5 @@ impl Db {
             sale,
             session,
         })
-    }
-}
-
-impl Tx<'_> {
-    /// Saves the session, and tells all who hear of orders. It follows the change's ledger entry, whose position keeps
-    /// the messages in order.
-    pub fn save_order(&mut self, change: OrderChange, sale: &Sale, session: Option<Session>) -> Result<()> {
-        session.iter().try_for_each(|session| self.save_session(session))?;
-        let (event, order) = match change {
-            OrderChange::Placed => (
-                OrderEvent::Created,
-                Order { sale: sale.clone(), session, adjustments: Vec::new(), unanswered: Vec::new() },
-            ),
-            _ => (OrderEvent::Updated, self.order_with(sale.clone(), session)?),
-        };
-        self.index_order(&order)?;
-        let platform = order.placed().and_then(|placed| placed.channel.webhook.clone());
-        let merchant = self.notifications.merchant.then_some(Receiver::Merchant);
-        for to in merchant.into_iter().chain(platform.map(Receiver::Platform)) {
-            self.queue(&to, Some(&sale.attempt.quote_id), &(event, &order))?;
-        }
-        self.queue_emails(change, order)
     }
 }

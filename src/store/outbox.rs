@@ -7,7 +7,7 @@ use url::Url;
 use super::sql::{Row, from_json, params, to_json};
 use super::{Db, Result, Tx, failed};
 use crate::model::id::{QuoteId, WebhookId};
-use crate::model::{Notice, Outgoing, Receiver};
+use crate::model::{Email, Notice, Order, OrderEvent, Outgoing, Receiver};
 
 const TRIES_BEFORE_AN_ALERT: u64 = 3;
 
@@ -18,21 +18,20 @@ const DUE: &str = "FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
 /// A platform's URL has a colon, so it is never one of the others.
 fn url_column(receiver: &Receiver) -> &str {
     match receiver {
-        Receiver::Merchant => "",
+        Receiver::Merchant => "merchant",
         Receiver::Platform(url) => url.as_str(),
         Receiver::Buyer => "buyer",
         Receiver::Staff => "staff",
     }
 }
 
-/// A webhook's body is the pair of an event and an order, or the object that release 0.1 would have sent.
-fn notice(to: &Receiver, body: String) -> Result<Notice> {
+fn notice(to: &Receiver, is_rendered: bool, body: String) -> Result<Notice> {
     if to.is_mailed() {
         from_json(&body).map(Notice::Email)
-    } else if body.starts_with('[') {
-        from_json(&body).map(|(event, order)| Notice::Order(event, order))
-    } else {
+    } else if is_rendered {
         Ok(Notice::Rendered(body))
+    } else {
+        from_json(&body).map(|(event, order)| Notice::Order(event, order))
     }
 }
 
@@ -40,19 +39,20 @@ impl Db {
     /// The platforms' URLs with something due, those that have waited longest first.
     pub fn due_platforms(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Url>> {
         let statement = format!(
-            "SELECT url {DUE} AND url NOT IN ('', 'buyer', 'staff') GROUP BY url ORDER BY min(due_at), url LIMIT ?2"
+            "SELECT url {DUE} AND url NOT IN ('merchant', 'buyer', 'staff') GROUP BY url ORDER BY min(due_at), url LIMIT ?2"
         );
         self.all(&statement, params![now, limit], |row| row.text()?.parse().map_err(failed))
     }
 
     pub fn due_outgoing(&mut self, now: Timestamp, to: &Receiver, limit: u64) -> Result<Vec<Outgoing>> {
-        let statement = format!("SELECT id, tries, body {DUE} AND url = ?2 ORDER BY due_at, id LIMIT ?3");
+        let statement =
+            format!("SELECT id, tries, is_rendered, body {DUE} AND url = ?2 ORDER BY due_at, id LIMIT ?3");
         self.all(&statement, params![now, url_column(to), limit], |row| {
             Ok(Outgoing {
                 id: WebhookId(row.text()?),
                 to: to.clone(),
                 tries: row.number()?,
-                notice: notice(to, row.text()?)?,
+                notice: notice(to, row.number()? == 1, row.text()?)?,
             })
         })
     }
@@ -60,7 +60,7 @@ impl Db {
     /// Each kind of receiver whose messages keep failing, with how many and since when. One platform stands for all.
     pub fn failing_receivers(&mut self) -> Result<Vec<(Receiver, u64, Option<Timestamp>)>> {
         let statement = "SELECT min(url), count(*), min(id) FROM outbox WHERE tries >= ?1
-                         GROUP BY CASE WHEN url IN ('', 'buyer', 'staff') THEN url ELSE 'platform' END";
+                         GROUP BY CASE WHEN url IN ('merchant', 'buyer', 'staff') THEN url ELSE 'platform' END";
         self.all(statement, params![TRIES_BEFORE_AN_ALERT], |row| {
             let url = row.text()?;
             let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff]
@@ -72,7 +72,7 @@ impl Db {
     }
 
     pub fn merchant_awaits(&mut self, quote: &QuoteId) -> Result<bool> {
-        let statement = "SELECT id FROM outbox WHERE quote_id = ?1 AND url = '' LIMIT 1";
+        let statement = "SELECT id FROM outbox WHERE quote_id = ?1 AND url = 'merchant' LIMIT 1";
         Ok(self.first(statement, params![quote.as_str()], Row::text)?.is_some())
     }
 
@@ -86,12 +86,16 @@ impl Db {
 }
 
 impl Tx<'_> {
-    pub(super) fn queue(
-        &mut self,
-        to: &Receiver,
-        quote: Option<&QuoteId>,
-        body: &impl Serialize,
-    ) -> Result<()> {
+    pub fn queue_webhook(&mut self, to: &Receiver, event: OrderEvent, order: &Order) -> Result<()> {
+        self.queue(to, Some(&order.sale.attempt.quote_id), &(event, order))
+    }
+
+    /// Queues an email. Emails about the same `quote` are delivered in order, and are dropped when it is erased.
+    pub fn queue_email(&mut self, to: &Receiver, quote: Option<&QuoteId>, email: &Email) -> Result<()> {
+        self.queue(to, quote, email)
+    }
+
+    fn queue(&mut self, to: &Receiver, quote: Option<&QuoteId>, body: &impl Serialize) -> Result<()> {
         let id: WebhookId = self.clock.fresh();
         let due_at = self.now;
         let (quote, position) = (quote.map_or("", QuoteId::as_str), self.head.seq());

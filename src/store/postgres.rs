@@ -9,7 +9,7 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, SimpleQueryMessage, Statement};
 
 use super::postgres_url::Address;
-use super::sql::{Cell, Param, Row, Sql};
+use super::sql::{Cell, Migration, Param, Row, Sql};
 use super::{Error, Result, failed};
 
 /// For any one exchange, so that a server that has vanished cannot hold a call for ever.
@@ -21,24 +21,6 @@ const MAX_DEFERRED: usize = 512;
 const SESSION: &str = "
     SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '8s'; SET enable_seqscan = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
-
-const APPEND_ONLY: &str = "
-    CREATE TABLE schema_version (version BIGINT PRIMARY KEY);
-    CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql
-        AS $$ BEGIN RAISE EXCEPTION 'the ledger is append-only'; END $$;
-    CREATE TRIGGER ledger_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger
-        FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()";
-
-/// Tokens hardly compress, and trying takes a third of the server's time. A row that fits in a page stays there.
-const STORAGE: &str = "
-    ALTER TABLE evidence ALTER body SET STORAGE EXTERNAL;
-    ALTER TABLE attempts SET (toast_tuple_target = 8160);
-    ALTER TABLE quotes SET (toast_tuple_target = 8160);
-    ALTER TABLE sessions SET (toast_tuple_target = 8160);
-    ALTER TABLE replies SET (toast_tuple_target = 8160)";
-
-const TYPE_NAMES: [(&str, &str); 4] =
-    [(" INTEGER", " BIGINT"), (" BLOB", " BYTEA"), (" TEXT", " TEXT COLLATE \"C\""), (" WITHOUT ROWID", "")];
 
 /// The server's message alone: its detail can repeat a row.
 impl From<tokio_postgres::Error> for Error {
@@ -84,8 +66,7 @@ impl Postgres {
         let statement = match self.statements.get(text) {
             Some(statement) => statement.clone(),
             None => {
-                let (numbered, types) =
-                    (text.replace('?', "$"), params.iter().map(type_of).collect::<Vec<_>>());
+                let (numbered, types) = (numbered(text), params.iter().map(type_of).collect::<Vec<_>>());
                 let prepare = async { Ok(self.client.prepare_typed(&numbered, &types).await?) };
                 let statement = wait(self.runtime.as_ref(), prepare)?;
                 self.statements.entry(text.into()).or_insert(statement).clone()
@@ -151,6 +132,14 @@ fn wait<T>(runtime: Option<&Runtime>, work: impl Future<Output = Result<T>>) -> 
     let runtime = runtime.ok_or_else(|| failed("the connection is closed"))?;
     let timed = runtime.block_on(async { tokio::time::timeout(DEADLINE, work).await });
     timed.map_err(|_| failed(format!("PostgreSQL did not answer within {} s", DEADLINE.as_secs())))?
+}
+
+/// Rewrites the parameters `?1`, `?2` as `$1`, `$2`. A question mark in a string literal is left alone.
+fn numbered(statement: &str) -> String {
+    let pieces = statement.split('\'').enumerate();
+    let pieces =
+        pieces.map(|(index, piece)| if index % 2 == 0 { piece.replace('?', "$") } else { piece.into() });
+    pieces.collect::<Vec<_>>().join("'")
 }
 
 fn type_of(param: &Param) -> Type {
@@ -225,15 +214,9 @@ impl Sql for Postgres {
         rows.first_mut().map_or(Ok(0), Row::number)?.try_into().map_err(failed)
     }
 
-    fn migrate(&mut self, version: usize, script: &str) -> Result<()> {
+    fn migrate(&mut self, version: usize, migration: &Migration) -> Result<()> {
         self.flush()?;
-        self.script(
-            &TYPE_NAMES.iter().fold(script.to_owned(), |script, (sqlite, ours)| script.replace(sqlite, ours)),
-        )?;
-        if version == 1 {
-            self.script(APPEND_ONLY)?;
-            self.script(STORAGE)?;
-        }
+        self.script(migration.postgres)?;
         self.script(&format!("INSERT INTO schema_version VALUES ({version})"))
     }
 }

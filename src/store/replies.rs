@@ -1,10 +1,10 @@
-//! Idempotency records. A row's `reply` is a door's text, one of the forms below, or null.
+//! Idempotency records. A row's `kind` says what its `reply` holds. A null `reply` has been purged or erased.
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, from_json, params, to_json};
-use super::{Db, Result, Tx};
+use super::{Db, Result, Tx, failed};
 use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Answer, AttemptRecord, IdempotencyKey, IdempotencyRecord, RefusalReply, Session, Status};
 
@@ -16,10 +16,23 @@ const MAX_REPLY_BYTES: u64 = 256 << 10;
 /// A checkout with so many keys lets no more join, so that it keeps room for others.
 const MAX_JOINED: u64 = 64;
 
-const REFUSED: &str = r#"{"refused":"#;
-/// Followed by the id of another key's attempt, which this key has joined.
-const JOINED: &str = "joined ";
-const TRIMMED: &str = "{}";
+/// What an idempotency record's `reply` column holds.
+#[derive(Clone, Copy, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+enum Kind {
+    /// Nothing: the key began a payment, and the outcome of that attempt is its answer.
+    Attempt,
+    /// The id of an attempt that another key began, whose outcome is this key's answer too.
+    Joined,
+    /// A reply to send again as it is. It is trimmed if its checkout's replies grow too large.
+    Rendered,
+    /// A refusal to send again as it is. It is never trimmed, since the checkout cannot stand in for it.
+    RenderedRefusal,
+    /// A [`Refused`].
+    Refused,
+    /// Nothing of use: the write succeeded, and the checkout as it is now stands in for the reply.
+    Trimmed,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Refused<R, S> {
@@ -30,41 +43,42 @@ struct Refused<R, S> {
 impl Db {
     pub fn idempotency_record(&mut self, key: Option<&IdempotencyKey>) -> Result<IdempotencyRecord> {
         let Some(key) = key else { return Ok(IdempotencyRecord::Unused) };
-        let read = |row: &mut Row| Ok((row.text()?, QuoteId(row.text()?), row.optional(Row::text)?));
-        let row = self.first(
-            "SELECT request, quote_id, reply FROM replies WHERE id = ?1",
-            params![&key.id.to_string()],
-            read,
-        )?;
-        let Some((request, quote, reply)) = row else { return Ok(IdempotencyRecord::Unused) };
-        let attempt = match reply {
+        let read = |row: &mut Row| {
+            let kind: Kind = row.text()?.parse().map_err(failed)?;
+            Ok((kind, row.text()?, QuoteId(row.text()?), row.optional(Row::text)?))
+        };
+        let statement = "SELECT kind, request, quote_id, reply FROM replies WHERE id = ?1";
+        let Some((kind, request, quote, reply)) =
+            self.first(statement, params![&key.id.to_string()], read)?
+        else {
+            return Ok(IdempotencyRecord::Unused);
+        };
+        let attempt = match (kind, reply) {
             _ if !key.request.is(&request) => return Ok(IdempotencyRecord::OtherRequest),
-            None => {
+            (Kind::Attempt, _) | (_, None) => {
                 let is_ours = |found: &AttemptRecord| {
                     found.attempt.details.fulfillment.key().is_some_and(|its| its.id == key.id)
                 };
                 self.attempts_on(&quote)?.into_iter().find(is_ours)
             }
-            Some(ref reply) if let Some(id) = reply.strip_prefix(JOINED) => {
-                self.find_attempt(&AttemptId(id.into()))?
+            (Kind::Joined, Some(id)) => self.find_attempt(&AttemptId(id))?,
+            (Kind::Rendered | Kind::RenderedRefusal, Some(reply)) => {
+                return Ok(IdempotencyRecord::Answered(quote, Answer::Rendered(reply)));
             }
-            Some(reply) => return Ok(IdempotencyRecord::Answered(quote, answer(reply)?)),
+            (Kind::Refused, Some(reply)) => {
+                let Refused { refused, session } = from_json(&reply)?;
+                return Ok(IdempotencyRecord::Answered(quote, Answer::Refused(refused, session)));
+            }
+            (Kind::Trimmed, Some(_)) => return Ok(IdempotencyRecord::Answered(quote, Answer::Checkout)),
         };
         let attempt = attempt.filter(|found| !matches!(found.status, Status::Abandoned));
         Ok(attempt.map_or(IdempotencyRecord::Lapsed, |found| IdempotencyRecord::Attempt(found.into())))
     }
 }
 
-fn answer(reply: String) -> Result<Answer> {
-    if reply.starts_with(REFUSED) {
-        return from_json(&reply).map(|Refused { refused, session }| Answer::Refused(refused, session));
-    }
-    Ok(if reply == TRIMMED { Answer::Checkout } else { Answer::Rendered(reply) })
-}
-
 impl Tx<'_> {
     pub fn remember_reply(&mut self, key: &IdempotencyKey, quote: &QuoteId, reply: &str) -> Result<()> {
-        self.remember(key, quote, Some(reply))
+        self.remember(key, quote, Kind::Rendered, Some(reply))
     }
 
     /// What would make it large is left out: first the checkout, then an intent's findings.
@@ -86,7 +100,7 @@ impl Tx<'_> {
                 break;
             }
         }
-        self.remember(key, quote, Some(&text))
+        self.remember(key, quote, Kind::Refused, Some(&text))
     }
 
     /// For a key that repeats a payment which another key began.
@@ -100,24 +114,29 @@ impl Tx<'_> {
             IdempotencyRecord::Unused | IdempotencyRecord::Lapsed
                 if self.trim_replies(quote)? < MAX_JOINED =>
             {
-                self.remember(key, quote, Some(&format!("{JOINED}{attempt}")))
+                self.remember(key, quote, Kind::Joined, Some(attempt.as_str()))
             }
             _ => Ok(()),
         }
     }
 
-    /// With no `reply`, it marks the key's own attempt, and is never purged.
-    pub(super) fn remember(
+    /// Records that `key` began a payment. Such a record is never purged.
+    pub fn remember_attempt(&mut self, key: &IdempotencyKey, quote: &QuoteId) -> Result<()> {
+        self.remember(key, quote, Kind::Attempt, None)
+    }
+
+    fn remember(
         &mut self,
         key: &IdempotencyKey,
         quote: &QuoteId,
+        kind: Kind,
         reply: Option<&str>,
     ) -> Result<()> {
         let purge_at = reply.and_then(|_| self.now.checked_add(REPLY_LIFE).ok());
         self.execute(
-            "INSERT INTO replies (id, quote_id, purge_at, request, reply) VALUES (?1, ?2, ?3, ?4, ?5)
-             ON CONFLICT (id) DO UPDATE SET purge_at = excluded.purge_at, reply = excluded.reply",
-            params![&key.id.to_string(), quote.as_str(), purge_at, &key.request.to_string(), reply],
+            "INSERT INTO replies (id, quote_id, purge_at, request, reply, kind) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT (id) DO UPDATE SET purge_at = excluded.purge_at, reply = excluded.reply, kind = excluded.kind",
+            params![&key.id.to_string(), quote.as_str(), purge_at, &key.request.to_string(), reply, <&str>::from(kind)],
         )
     }
 
@@ -129,9 +148,9 @@ impl Tx<'_> {
         let read = |row: &mut Row| Ok((row.number()?, row.optional(Row::number)?.unwrap_or(0)));
         let (keys, bytes) = self.first(statement, params![quote.as_str()], read)?.unwrap_or_default();
         if bytes > MAX_REPLY_BYTES {
-            // A refusal has this member, also in the whole checkouts that release 0.1 stored.
-            let statement = r#"UPDATE replies SET reply = ?2 WHERE quote_id = ?1 AND reply LIKE '{%' AND reply NOT LIKE '%"refusal":{%'"#;
-            self.execute(statement, params![quote.as_str(), TRIMMED])?;
+            let statement = "UPDATE replies SET kind = 'trimmed', reply = '{}'
+                             WHERE quote_id = ?1 AND kind = 'rendered' AND reply IS NOT NULL";
+            self.execute(statement, params![quote.as_str()])?;
         }
         Ok(keys)
     }
@@ -139,8 +158,8 @@ impl Tx<'_> {
     /// Stored replies and queued webhooks repeat the buyer's details. The keys stay used.
     pub fn drop_messages(&mut self, quote: &QuoteId) -> Result<()> {
         self.execute(
-            "UPDATE replies SET reply = NULL WHERE quote_id = ?1 AND reply NOT LIKE ?2 || '%'",
-            params![quote.as_str(), JOINED],
+            "UPDATE replies SET reply = NULL WHERE quote_id = ?1 AND kind <> 'joined'",
+            params![quote.as_str()],
         )?;
         self.execute("DELETE FROM outbox WHERE quote_id = ?1", params![quote.as_str()])
     }

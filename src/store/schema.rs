@@ -1,11 +1,19 @@
-use super::{Connect, Db, Result, failed};
+//! Bringing a database's schema up to date.
 
-/// Numbered from 1. A released migration is never edited.
-const MIGRATIONS: [&str; 3] = [
-    include_str!("migrations/0001.sql"),
-    include_str!("migrations/0002.sql"),
-    include_str!("migrations/0003.sql"),
-];
+use super::sql::Migration;
+use super::{Connect, Db, Result, failed, upgrade};
+
+macro_rules! migration {
+    ($file:literal) => {
+        Migration {
+            sqlite: include_str!(concat!("migrations/sqlite/", $file)),
+            postgres: include_str!(concat!("migrations/postgres/", $file)),
+        }
+    };
+}
+
+/// Numbered from 1. What a released migration does never changes.
+const MIGRATIONS: [Migration; 3] = [migration!("0001.sql"), migration!("0002.sql"), migration!("0003.sql")];
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 
@@ -24,22 +32,17 @@ pub(super) fn migrate(db: &mut Db, before: impl FnOnce(usize) -> Result<()>) -> 
     apply(db, &MIGRATIONS, before)
 }
 
-fn apply(db: &mut Db, migrations: &[&str], before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
+fn apply(db: &mut Db, migrations: &[Migration], before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
     // Asked again under the write lock, since another process may have got there first.
     db.0.begin_write()?;
     let found = check_known(db.0.schema_version()?)?;
     if (1..migrations.len()).contains(&found) {
         before(found)?;
     }
-    for (version, script) in (1..).zip(migrations).skip(found) {
-        db.0.migrate(version, script)?;
+    for (version, migration) in (1..).zip(migrations).skip(found) {
+        db.0.migrate(version, migration)?;
     }
-    if found == 1 {
-        db.index_all_orders()?;
-    }
-    if found == 2 {
-        db.doubt_entered_sales()?;
-    }
+    upgrade::rewrite_rows(db, found)?;
     db.0.commit()
 }
 
@@ -62,7 +65,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let location = Location { data: folder.path().join("data"), database_url: None };
         let open = || Db::new(location.connect().unwrap()().unwrap());
-        let later = [&MIGRATIONS[..], &["CREATE TABLE later (id TEXT)"]].concat();
+        let later =
+            [&MIGRATIONS[..], &[Migration { sqlite: "CREATE TABLE later (id TEXT)", postgres: "" }]].concat();
         migrate(&mut open(), |_| panic!("an empty database needs no backup")).unwrap();
 
         // With no keys the backup fails, and so does the migration.

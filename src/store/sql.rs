@@ -9,6 +9,13 @@ use super::{Result, failed};
 /// Opens one more connection.
 pub(crate) type Connect = std::sync::Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
 
+/// One change to the schema, written for each database.
+#[derive(Clone, Copy)]
+pub(crate) struct Migration {
+    pub sqlite: &'static str,
+    pub postgres: &'static str,
+}
+
 /// One connection. Statements use `?1`, `?2` for parameters. Dropping it rolls back.
 pub(crate) trait Sql: Send {
     /// Starts a transaction that excludes every other writer, in any process.
@@ -22,7 +29,7 @@ pub(crate) trait Sql: Send {
     fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>>;
     fn schema_version(&mut self) -> Result<usize>;
     /// Applies one migration, and records that the schema is now at `version`.
-    fn migrate(&mut self, version: usize, script: &str) -> Result<()>;
+    fn migrate(&mut self, version: usize, migration: &Migration) -> Result<()>;
     /// Whether a query is a function call, with no network to wait for.
     fn is_embedded(&self) -> bool {
         false

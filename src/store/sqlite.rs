@@ -8,15 +8,11 @@ use parking_lot::Mutex;
 use rusqlite::types::{Assign, Null, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, TransactionState, params_from_iter};
 
-use super::sql::{Cell, Param, Row, Sql};
+use super::sql::{Cell, Migration, Param, Row, Sql};
 use super::sqlite_files::Pinned;
 use super::{Connect, Error, Result, failed};
 
 const LOCK_WAIT: Duration = Duration::from_secs(2);
-
-const APPEND_ONLY: &str = "
-    CREATE TRIGGER ledger_no_update BEFORE UPDATE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
-    CREATE TRIGGER ledger_no_delete BEFORE DELETE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;";
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
@@ -214,11 +210,8 @@ impl Sql for Sqlite {
         version.try_into().map_err(failed)
     }
 
-    fn migrate(&mut self, version: usize, script: &str) -> Result<()> {
-        self.connection.execute_batch(script)?;
-        if version == 1 {
-            self.connection.execute_batch(APPEND_ONLY)?;
-        }
+    fn migrate(&mut self, version: usize, migration: &Migration) -> Result<()> {
+        self.connection.execute_batch(migration.sqlite)?;
         Ok(self.connection.execute_batch(&format!("PRAGMA user_version = {version}"))?)
     }
 }

@@ -12,7 +12,7 @@ use crate::model::{
 };
 
 /// The `heard_at` of a sale that the merchant's system has not heard of.
-const NOT_YET: i64 = i64::MAX;
+pub(super) const NOT_YET: i64 = i64::MAX;
 
 #[derive(Clone, Copy, Default)]
 struct Counted {
@@ -20,7 +20,7 @@ struct Counted {
     baseline: Option<StockBaseline>,
 }
 
-pub(super) struct Level {
+pub(crate) struct Level {
     /// `None` is no limit.
     pub left: Option<u64>,
     /// The baseline to store, if the reading is news.
@@ -119,17 +119,6 @@ impl Db {
         Ok(self.first(statement, params![item, NOT_YET], Row::number)?.unwrap_or(0))
     }
 
-    /// Marks the sales since each item's last stock figure as not entered. Release 0.2 counted a sale as entered at once
-    /// in a shop with no webhook, which could oversell.
-    pub(super) fn doubt_entered_sales(&mut self) -> Result<()> {
-        for (item, baseline) in self.counted_items()? {
-            let since = baseline.map_or(Timestamp::UNIX_EPOCH, |baseline| baseline.as_of);
-            let statement = "UPDATE stock_sales SET heard_at = ?3 WHERE item_id = ?1 AND heard_at >= ?2";
-            self.execute(statement, params![&item, since, NOT_YET])?;
-        }
-        Ok(())
-    }
-
     /// The units in payments that are still under way.
     fn units_reserved(&mut self, item: &str) -> Result<u64> {
         let statement =
@@ -160,7 +149,7 @@ fn code_counter(code: &str) -> String {
 
 impl Tx<'_> {
     /// The levels that the readings come to, with whichever are news stored. A refusal may follow, since it undoes nothing.
-    pub(super) fn apply_figures(&mut self, readings: &[StockReading]) -> Result<Vec<Level>> {
+    pub fn apply_figures(&mut self, readings: &[StockReading]) -> Result<Vec<Level>> {
         let levels = self.stock_levels(readings)?;
         for (reading, level) in readings.iter().zip(&levels) {
             level.news.iter().try_for_each(|baseline| self.save_baseline(&reading.item, baseline))?;
@@ -184,7 +173,7 @@ impl Tx<'_> {
 
     /// Puts canceled or returned units back on sale. If the catalog's figure already excludes the sale, the units come
     /// back only with the next figure, because the merchant's system restocks them too and they would count twice.
-    pub(super) fn restock_units(&mut self, quote: &QuoteId, item: &str, units: u64) -> Result<()> {
+    pub fn restock_units(&mut self, quote: &QuoteId, item: &str, units: u64) -> Result<()> {
         // Release 0.1's sales of an item share one row.
         let row = "SELECT quote_id FROM stock_sales WHERE item_id = ?2 AND (quote_id = ?1 OR (quote_id = 'earlier' AND units >= ?3))
                    ORDER BY quote_id = 'earlier'";
@@ -203,7 +192,7 @@ impl Tx<'_> {
     }
 
     /// Counted even with no limit, since the merchant may set one later.
-    pub(super) fn take_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
+    pub fn take_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
         self.execute(
             "INSERT INTO stock (item_id, taken) VALUES (?1, ?2) ON CONFLICT (item_id) DO UPDATE SET taken = stock.taken + ?2",
             params![item, units],
@@ -215,7 +204,7 @@ impl Tx<'_> {
         )
     }
 
-    pub(super) fn return_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
+    pub fn return_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
         self.execute("UPDATE stock SET taken = taken - ?2 WHERE item_id = ?1", params![item, units])?;
         self.execute(
             "UPDATE stock_sales SET units = units - ?3 WHERE quote_id = ?1 AND item_id = ?2",
@@ -235,7 +224,7 @@ impl Tx<'_> {
         self.execute("DELETE FROM counters WHERE name = ?1", params![&code_counter(code)])
     }
 
-    pub(super) fn count_code_use(&mut self, code: &str, change: i64) -> Result<()> {
+    pub fn count_code_use(&mut self, code: &str, change: i64) -> Result<()> {
         self.count(&code_counter(code), change)
     }
 }

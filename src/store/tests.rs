@@ -60,7 +60,7 @@ fn the_neighbours_of_a_failing_command_are_committed_once() {
         clock,
         keyring,
         reads: Reads::OnThreads,
-        notifications: Default::default(),
+        has_backend: false,
         observe_commit,
     };
     let (store, mut writer) = Store::new(db, settings).unwrap();

@@ -29,18 +29,6 @@ pub(crate) trait Command: Send + 'static {
     fn run(&self, tx: &mut Tx) -> Result<Self::Output>;
 }
 
-/// Who hears of orders, beside the platforms that placed them.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct NotificationSettings {
-    pub merchant: bool,
-    pub buyers: bool,
-    pub staff: bool,
-    /// A system that keeps the orders itself.
-    pub backend: bool,
-    /// Whether strangers can reach the shop.
-    pub is_public: bool,
-}
-
 /// It can also read, and sees its own changes.
 pub(crate) struct Tx<'a> {
     pub now: Timestamp,
@@ -51,7 +39,7 @@ pub(crate) struct Tx<'a> {
     pub(super) signer: Arc<Instance>,
     /// It can then still enrol its successor, and append nothing.
     pub(super) is_signer_revoked: bool,
-    pub(super) notifications: NotificationSettings,
+    pub(super) has_backend: bool,
     pub(super) may_assume: bool,
 }
 
@@ -70,6 +58,11 @@ impl DerefMut for Tx<'_> {
 }
 
 impl Tx<'_> {
+    /// Counts how a checkout ended, for the console's figures.
+    pub fn count_checkout_end(&mut self, session: &crate::model::Session) {
+        self.tallies.add_end(session);
+    }
+
     /// Takes it that `query` finds no row, in place of waiting for a server to say so. The server still looks, in its
     /// turn. If there is one, the batch is undone and runs again, and this then says no.
     pub(super) fn assume_none(&mut self, query: &str, params: &[Param]) -> Result<bool> {

@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::head::{Head, HighWater};
-use super::{Command, Connect, Db, Error, NotificationSettings, Result, Tx, failed};
+use super::{Command, Connect, Db, Error, Result, Tx, failed};
 use crate::keys::Keyring;
 use crate::util::clock::Clock;
 
@@ -107,7 +107,7 @@ pub(crate) struct Writer {
     pub(super) keyring: Arc<Keyring>,
     /// The key that was last found not to be revoked.
     pub(super) checked_signer: Option<String>,
-    pub(super) notifications: NotificationSettings,
+    pub(super) has_backend: bool,
     pub(super) observe_commit: Box<dyn Fn(Duration) + Send>,
 }
 
@@ -250,7 +250,7 @@ impl Writer {
             tallies: Default::default(),
             signer,
             is_signer_revoked: self.checked_signer.is_none(),
-            notifications: self.notifications,
+            has_backend: self.has_backend,
             may_assume,
             head,
         };

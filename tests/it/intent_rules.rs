@@ -203,13 +203,75 @@ fn the_command_reads_files_as_they_are_saved_and_names_a_bad_field() {
         (json!({"maximum_amount": 1e300}), "maximum_amount:"),
         (json!({"time_limit": "2027-01-20T12:00:00"}), "time_limit: write a time with its offset"),
         (json!({"intent_expiry": "2020-01-01"}), "each kind in its own document"),
-        (json!({"version": null}), "\"version\" is a required"),
+        (json!({"version": null}), "missing field `version`"),
     ] {
         check(kata(change).to_string(), &plain).expect(2, message);
     }
     let fees = json!({"price": {"fee_breakdown": [{"code": "tax", "amount": -1, "disclosed": true}]}});
     check(&intent, action(fees).to_string())
-        .expect(2, "action.json is not a valid action: price.fee_breakdown.0.amount:");
+        .expect(2, "action.json is not a valid action: price.fee_breakdown[0].amount:");
+}
+
+/// A document that has every member of `schema`, and the pointer to each of those members.
+fn example(schema: &Value, pointer: &str, pointers: &mut Vec<String>) -> Value {
+    pointers.push(pointer.into());
+    match schema["type"].as_str().unwrap_or_else(|| text(&schema["type"][0])) {
+        "object" => {
+            let members = schema["properties"].as_object().into_iter().flatten();
+            members
+                .map(|(name, member)| (name, example(member, &format!("{pointer}/{name}"), pointers)))
+                .collect()
+        }
+        "array" => json!([example(&schema["items"], &format!("{pointer}/0"), pointers)]),
+        "string" if schema["enum"].is_array() => schema["enum"][0].clone(),
+        "string" if schema["pattern"].is_string() => json!("EUR"),
+        "string" => json!(TIME),
+        "boolean" => json!(true),
+        _ => json!(2),
+    }
+}
+
+const TIME: &str = "2027-01-20T18:00:00Z";
+
+#[test]
+fn the_library_reads_exactly_what_the_published_schemas_allow() {
+    let values = json!([null, true, -1, 0, 0.5, 1, 1.0, 100, 101, TIME, "eur", "EURO", "USD", "low", "unknown", "pending",
+        "settled", [], [1], [TIME], [null], {}, {"low": null}]);
+    let mut compared = 0;
+    for name in ["kata-intent", "kata-action", "intent-mandate"] {
+        let schema = read_json(repository(&format!("schemas/{name}.schema.json")));
+        let validator = jsonschema::validator_for(&schema).unwrap();
+        let mut pointers = Vec::new();
+        let valid = example(&schema, "", &mut pointers);
+        let read = |document: &Value| match name {
+            "kata-action" => Action::from_json(document).map(drop),
+            _ => Intent::from_json(document).map(drop),
+        };
+        for pointer in &pointers {
+            let mut without = valid.clone();
+            let (parent, member) = pointer.rsplit_once('/').unwrap_or_default();
+            without.pointer_mut(parent).and_then(Value::as_object_mut).map(|parent| parent.remove(member));
+            let replaced = list(&values).iter().map(|value| {
+                let mut document = valid.clone();
+                *document.pointer_mut(pointer).unwrap() = value.clone();
+                document
+            });
+            for document in replaced.chain([without]) {
+                // The schemas only describe the form of a time, and the library requires it.
+                let is_a_bad_time = |error: &str| error.contains("write a time with its offset");
+                let is_read =
+                    read(&document).map_or_else(|error| is_a_bad_time(&error.to_string()), |()| true);
+                assert_eq!(
+                    is_read,
+                    validator.is_valid(&document),
+                    "{name} {pointer}: {:?}",
+                    document.pointer(pointer)
+                );
+                compared += 1;
+            }
+        }
+    }
+    assert!(compared > 1500, "{compared}");
 }
 
 /// A schema with only the keywords that constrain, and the path of each of its fields.

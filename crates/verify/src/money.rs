@@ -66,10 +66,10 @@ impl fmt::Display for Currency {
 /// An amount that is never negative. In JSON it is `{"amount": 18950, "currency": "EUR"}`.
 ///
 /// ```
-/// # use crate::money::Money;
+/// # use counterfoil_verify::money::Money;
 /// assert_eq!(Money::new(18950, "EUR".parse()?)?.to_string(), "EUR 189.50");
 /// assert_eq!(Money::new(18950, "JPY".parse()?)?.to_string(), "JPY 18950");
-/// # Ok::<(), crate::money::MoneyError>(())
+/// # Ok::<(), counterfoil_verify::money::MoneyError>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Unchecked")]

@@ -177,8 +177,7 @@ impl CheckoutPage<'_> {
         priced
             .discount
             .as_ref()
-            .map(|(code, _)| code)
-            .filter(|code| !code.is_empty())
+            .and_then(|(code, _)| code.as_ref())
             .or(draft.codes.first().map(|code| &code.0))
             .map_or("", String::as_str)
     }

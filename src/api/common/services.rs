@@ -17,7 +17,7 @@ use crate::ledger::{LedgerReader, Witnessing};
 use crate::model::{Country, RailMode, Seller};
 use crate::orders::{Alerts, Erasure, Orders};
 use crate::payments::Payments;
-use crate::rail::StripeEvents;
+use crate::rail::RailEvents;
 use crate::shop::Shop;
 use crate::util::clock::Clock;
 
@@ -42,7 +42,7 @@ pub(crate) struct Services {
     pub offering: ArcSwap<Offering>,
     pub platforms: ArcSwap<Platforms>,
     pub admission: Admission,
-    pub stripe_events: Option<StripeEvents>,
+    pub rail_events: Option<RailEvents>,
     /// Calls in flight, which shutdown waits for.
     pub tasks: TaskTracker,
 }

@@ -91,12 +91,14 @@ impl OrderPage<'_> {
 
     fn is_staged(&self, dispute: &Adjustment) -> bool {
         let is_staging = |line: &&Line| line.0.is(EntryType::EvidenceStaged);
-        self.history.iter().filter(is_staging).any(|line| line.0.fact("reversal_id") == Some(&dispute.id))
+        self.history
+            .iter()
+            .filter(is_staging)
+            .any(|line| line.0.fact("reversal_id") == Some(dispute.id.as_str()))
     }
 
     fn link_at_stripe(&self, dispute: &Adjustment) -> String {
-        let mode = if self.order.sale.attempt.details.rail.is_live() { "" } else { "/test" };
-        format!("https://dashboard.stripe.com{mode}/disputes/{}", dispute.id)
+        crate::rail::dispute_url(self.order.sale.attempt.details.rail, dispute.id.as_str())
     }
 
     /// Google, for one, refuses news of a parcel that has no tracking number and link.

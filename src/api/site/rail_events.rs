@@ -12,11 +12,11 @@ use crate::api::common::reply;
 use crate::api::common::request::{RequestBody, RequestMeta};
 use crate::api::common::services::{Routes, Services};
 use crate::model::{Call, Code, Refusal};
-use crate::rail::{Priority, RailEvent};
+use crate::rail::{Priority, RailEvent, RailEvents};
 
 pub(in crate::api) fn routes(services: &Services) -> Routes {
-    if services.stripe_events.is_some() {
-        Routes::new().route("/webhooks/stripe", post(receive))
+    if services.rail_events.is_some() {
+        Routes::new().route(RailEvents::PATH, post(receive))
     } else {
         Routes::new()
     }
@@ -28,15 +28,14 @@ async fn receive(
     Extension(RequestBody(body)): Extension<RequestBody>,
     headers: HeaderMap,
 ) -> Response {
-    let signature = headers.get("stripe-signature").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let signature =
+        headers.get(RailEvents::SIGNATURE_HEADER).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let event = body.and_then(|body| {
         let read =
-            services.stripe_events.as_ref().map(|events| events.read(signature, &body, services.clock.now()));
+            services.rail_events.as_ref().map(|events| events.read(signature, &body, services.clock.now()));
         read.unwrap_or(Ok(None)).map_err(|why| {
             let refusal = Code::RequestInvalid.because(format!("The event is refused: {why}."));
-            refusal.remedied(
-                "Set STRIPE_WEBHOOK_SECRET to this endpoint's signing secret, and check the server's clock.",
-            )
+            refusal.remedied(RailEvents::REMEDY)
         })
     });
     let event = match event {

@@ -163,11 +163,9 @@ impl<'a> CheckoutView<'a> {
         }
     }
 
-    /// An extension that the platform has neither negotiated nor used is not sent. Release 0.1 noted no use.
-    fn speaks_of_shipping(&self, Session { cart, channel, .. }: &Session) -> bool {
-        self.platform.agreement.has(Capability::Fulfillment)
-            || cart.asks_for_shipping
-            || (channel.is_none() && cart.destination.is_some())
+    /// An extension that the platform has neither negotiated nor used is not sent.
+    fn speaks_of_shipping(&self, Session { cart, .. }: &Session) -> bool {
+        self.platform.agreement.has(Capability::Fulfillment) || cart.asks_for_shipping
     }
 
     /// With whether the platform itself still has something to put right. Advice on the buyer's details comes last.

@@ -29,7 +29,7 @@ mod tools;
 pub(crate) use handlers::Handlers;
 pub(crate) use offering::Offering;
 pub(crate) use operation::UcpOperation;
-pub(super) use order::OrderView;
+pub(crate) use order::OrderView;
 pub(crate) use platforms::{Platforms, ProfileFault};
 pub(super) use release::Release;
 pub(super) use routes::routes;

@@ -20,16 +20,16 @@ pub(crate) struct OrderView<'a> {
     adjustments: Vec<AdjustmentView<'a>>,
     checkout_id: &'a SessionToken,
     currency: Currency,
-    fulfillment: Progress<'a>,
+    pub fulfillment: Progress<'a>,
     id: OrderId,
-    line_items: Vec<Line<'a, Quantity>>,
+    pub line_items: Vec<Line<'a, Quantity>>,
     permalink_url: String,
     totals: Vec<Total>,
     ucp: Header<'a>,
 }
 
 #[derive(Serialize)]
-struct Quantity {
+pub(crate) struct Quantity {
     fulfilled: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     original: Option<u32>,
@@ -51,30 +51,30 @@ struct AdjustmentView<'a> {
 }
 
 #[derive(Serialize)]
-struct Progress<'a> {
-    events: Vec<FulfillmentEvent<'a>>,
-    expectations: Vec<Expectation<'a>>,
+pub(crate) struct Progress<'a> {
+    pub events: Vec<FulfillmentEvent<'a>>,
+    pub expectations: Vec<Expectation<'a>>,
 }
 
 #[derive(Serialize)]
-struct FulfillmentEvent<'a> {
+pub(crate) struct FulfillmentEvent<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    carrier: Option<&'a String>,
-    id: String,
+    pub carrier: Option<&'a String>,
+    pub id: String,
     line_items: Vec<LineUnits>,
-    occurred_at: Timestamp,
+    pub occurred_at: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tracking_number: Option<&'a String>,
+    pub tracking_number: Option<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tracking_url: Option<&'a Url>,
+    pub tracking_url: Option<&'a Url>,
     #[serde(rename = "type")]
-    kind: &'a str,
+    pub kind: &'a str,
 }
 
 #[derive(Serialize)]
-struct Expectation<'a> {
-    description: &'a str,
-    destination: &'a Destination,
+pub(crate) struct Expectation<'a> {
+    pub description: &'a str,
+    pub destination: &'a Destination,
     id: &'a str,
     line_items: Vec<LineUnits>,
     method_type: &'a str,
@@ -187,9 +187,9 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
         );
     }
     if let Some(occurred_at) = session.order.as_ref().and_then(|order| order.canceled_at) {
-        let lines = session.priced.lines.iter().enumerate();
+        let lines = session.priced.lines.iter();
         let line_items =
-            lines.map(|(index, line)| LineUnits { id: line.id_at(index), quantity: line.quantity }).collect();
+            lines.map(|line| LineUnits { id: line.id.clone(), quantity: line.quantity }).collect();
         let (id, kind) = ("cancellation".into(), "canceled");
         events.push(FulfillmentEvent {
             carrier: None,
@@ -214,7 +214,7 @@ fn adjustment((at, adjustment): &(Timestamp, Adjustment)) -> Option<AdjustmentVi
     };
     let totals = [Total::of("total", -adjustment.amount.minor().cast_signed())];
     (adjustment.kind != AdjustmentKind::Inquiry).then_some(AdjustmentView {
-        id: adjustment.id.clone(),
+        id: adjustment.id.to_string(),
         line_items: adjustment.purpose.lines.iter().map(Returned::of).collect(),
         occurred_at: *at,
         status,
@@ -238,10 +238,9 @@ fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<AdjustmentVi
         let sent = order.shipments.iter().filter(|parcel| parcel.occurred_at <= *at);
         let sent: Vec<_> = sent.flat_map(|parcel| session.lines_in(parcel)).collect();
         let is_all_sent = |units: &LineUnits| {
-            let ordered =
-                session.priced.lines.iter().enumerate().find(|(index, line)| line.id_at(*index) == units.id);
+            let ordered = session.priced.lines.iter().find(|line| line.id == units.id);
             let sent = sent.iter().filter(|each| each.id == units.id).map(|each| each.quantity).sum::<u32>();
-            ordered.is_some_and(|(_, line)| sent >= line.quantity)
+            ordered.is_some_and(|line| sent >= line.quantity)
         };
         // Goods have come back if units that were shipped are restocked. A refund alone may be for a damaged parcel.
         let back =
@@ -251,9 +250,9 @@ fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<AdjustmentVi
             .extend((!back.is_empty()).then(|| completed(format!("return_{id}"), "return", *at, &back)));
     }
     if let Some(at) = order.canceled_at {
-        let lines = session.priced.lines.iter().enumerate();
+        let lines = session.priced.lines.iter();
         let lines: Vec<_> =
-            lines.map(|(index, line)| LineUnits { id: line.id_at(index), quantity: line.quantity }).collect();
+            lines.map(|line| LineUnits { id: line.id.clone(), quantity: line.quantity }).collect();
         adjustments.push(completed(
             format!("cancellation_{}", session.quote_id.order()),
             "cancellation",

@@ -211,8 +211,7 @@ impl<'a> Instrument<'a> {
     fn name(&self) -> Option<InstrumentName> {
         let token = self.credential.as_ref().and_then(|credential| credential.token);
         let is_secret = |id: &str| {
-            token.is_some_and(|token| id.contains(token))
-                || ["pm_", "spt_", "tok_"].iter().any(|prefix| id.starts_with(prefix))
+            token.is_some_and(|token| id.contains(token)) || crate::rail::handlers::is_credential(id)
         };
         let text = |text: &str| Text::try_from(text.to_owned()).ok();
         let id = self.id().filter(|id| !is_secret(id)).and_then(text).or_else(|| text("instrument_1"))?;
@@ -240,7 +239,7 @@ pub(super) fn completion<'a>(
             if handlers.ids.contains(&handler_id)
                 && let Some(name) = sent.name() =>
         {
-            let chargeable = Handlers::chargeable(handler_id, token)
+            let chargeable = crate::rail::handlers::chargeable(handler_id, token)
                 .map_err(|wanted| refuse(format!("The handler {handler_id} takes {wanted}.")));
             Ok(Credential {
                 instrument: InstrumentName { selected: Some(true), ..name },

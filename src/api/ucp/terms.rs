@@ -32,12 +32,12 @@ pub(super) fn totals(priced: &PricedCart) -> Vec<Total> {
 
 /// In an order, the quantity says how many have been sent too.
 #[derive(Serialize)]
-pub(super) struct Line<'a, Quantity = u32> {
+pub(crate) struct Line<'a, Quantity = u32> {
     id: String,
     item: Item<'a>,
     quantity: Quantity,
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<&'a str>,
+    pub status: Option<&'a str>,
     totals: [Total; 2],
 }
 
@@ -56,7 +56,7 @@ pub(super) fn lines<'a, Q>(
     standing: impl Fn(usize, u32) -> (Q, Option<&'a str>),
 ) -> Vec<Line<'a, Q>> {
     let line = |(index, line): (usize, &'a model::Line)| Line {
-        id: line.id_at(index),
+        id: line.id.clone(),
         item: Item { id: &line.item, image_url: line.image.as_ref(), price: line.price, title: &line.title },
         quantity: standing(index, line.quantity).0,
         status: standing(index, line.quantity).1,
@@ -113,13 +113,7 @@ pub(super) fn fulfillment<'a>(
     release: Release,
 ) -> Option<Fulfillment<'a>> {
     let (options, line_item_ids) = (priced.options.as_ref()?, || {
-        priced
-            .lines
-            .iter()
-            .enumerate()
-            .filter(|(_, line)| !line.is_virtual)
-            .map(|(index, line)| line.id_at(index))
-            .collect()
+        priced.lines.iter().filter(|line| !line.is_virtual).map(|line| line.id.clone()).collect()
     });
     let option = |Delivery { id, title, price }: &'a Delivery| ShippingOption {
         id,
@@ -159,8 +153,8 @@ struct Applied<'a> {
     amount: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     automatic: bool,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    code: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<&'a str>,
     title: String,
 }
 
@@ -168,9 +162,9 @@ struct Applied<'a> {
 pub(super) fn discounts(Session { priced, cart, .. }: &Session) -> Option<Discounts<'_>> {
     let applied = priced.discount.iter().map(|(code, amount)| Applied {
         amount: *amount,
-        automatic: code.is_empty(),
-        code,
-        title: if code.is_empty() { "Promotion".into() } else { format!("Code {code}") },
+        automatic: code.is_none(),
+        code: code.as_deref(),
+        title: code.as_ref().map_or("Promotion".into(), |code| format!("Code {code}")),
     });
     (!cart.codes.is_empty() || priced.discount.is_some())
         .then(|| Discounts { applied: applied.collect(), codes: &cart.codes })

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use crate::app::finding::{Check, Finding};
-use crate::app::{catalog_source, pricing_rules, reading_rules};
+use crate::app::{catalog_source, reading_rules};
 use crate::backend::catalog::Catalog;
 use crate::config::Config;
 use crate::model::Availability;
+use crate::model::diagnosis::{Check, Finding};
 
 const LOOK: &str = "run `counterfoil catalog check`, and correct the file";
 
@@ -62,7 +62,9 @@ fn products(config: &Config, Catalog { listings, findings, .. }: &Catalog, now: 
 
 fn tax(config: &Config, catalog: &Catalog) -> Vec<Finding> {
     // The check of the settings reports rules that cannot be read, and a shop with none.
-    let Some(rules) = pricing_rules(config).ok().filter(|_| !config.taxes.is_empty()) else {
+    let Some(rules) =
+        crate::backend::catalog::PricingRules::new(config).ok().filter(|_| !config.taxes.is_empty())
+    else {
         return Vec::new();
     };
     let faults =

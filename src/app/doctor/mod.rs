@@ -3,28 +3,36 @@
 mod goods;
 mod outside;
 mod services;
-mod stripe;
 
-pub(crate) use super::finding::{Finding, Severity};
-pub(crate) use stripe::rehearse;
+pub(crate) use crate::model::diagnosis::{Finding, Severity};
 
 use crate::config::Config;
 
 pub(crate) async fn examine(config: &Config) -> anyhow::Result<Vec<Finding>> {
-    let (outside, goods, parties, stripe, mail) = tokio::join!(
+    let (outside, goods, parties, rail, mail) = tokio::join!(
         outside::visit(config),
         goods::examine(config),
         services::parties(config),
-        stripe::examine(config),
+        services::rail(config),
         services::mail(config)
     );
     let (mut findings, health) = outside?;
     findings.extend(goods);
     findings.extend(super::fitness::examine(config));
     findings.extend(parties);
-    findings.extend(stripe);
+    findings.extend(rail);
     findings.extend(mail);
     findings.extend(services::backend(config, health.as_ref()).await);
     findings.extend(services::witnesses(config, health.as_ref()));
     Ok(findings)
+}
+
+/// Makes test payments along each path. `show` is given the address of a page that a person has `time_limit` to pay on.
+pub(crate) async fn rehearse(
+    config: &Config,
+    time_limit: std::time::Duration,
+    show: impl Fn(&url::Url),
+) -> anyhow::Result<Vec<Finding>> {
+    let seller = super::assembly::seller(config, &*super::assembly::documents(config)?);
+    crate::rail::doctor::rehearse(config, seller, time_limit, show).await
 }

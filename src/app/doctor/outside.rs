@@ -10,12 +10,11 @@ use reqwest::tls::TlsInfo;
 use serde::Deserialize;
 use x509_cert::der::Decode as _;
 
-use crate::app::finding::{Check, Finding};
 use crate::app::reload::are_in_force;
-use crate::config::{Config, RailKind};
+use crate::config::Config;
 use crate::http::client;
 use crate::model::RailMode;
-use crate::rail::Stripe;
+use crate::model::diagnosis::{Check, Finding};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -89,7 +88,7 @@ fn address(config: &Config) -> Option<Finding> {
     let (url, remedy) = (&config.public_url, "set public_url to an https:// URL, and put TLS in front");
     if url.is_loopback() {
         let what = "public_url is on loopback, so only this machine can buy";
-        let is_live = rail_mode(config).is_some_and(RailMode::is_live);
+        let is_live = crate::rail::doctor::configured_mode(config).is_some_and(RailMode::is_live);
         return Some(if is_live { Check::Url.fault(what, remedy) } else { Check::Url.warning(what, remedy) });
     }
     if !url.as_str().starts_with("https:") {
@@ -99,13 +98,6 @@ fn address(config: &Config) -> Option<Finding> {
         Check::Url
             .fault("all buyers share the proxy's one rate limit", "list the proxy in limits.trusted_proxies")
     })
-}
-
-fn rail_mode(config: &Config) -> Option<RailMode> {
-    match config.rail.kind {
-        RailKind::Simulation => Some(RailMode::Simulation),
-        RailKind::Stripe => Stripe::mode_of(config.environment.stripe_secret_key.as_ref()?),
-    }
 }
 
 fn expiry(der: &[u8]) -> Finding {
@@ -120,7 +112,7 @@ fn expiry(der: &[u8]) -> Finding {
 }
 
 fn judge(config: &Config, health: &Health) -> Finding {
-    if let Some(ours) = rail_mode(config).filter(|ours| *ours != health.rail) {
+    if let Some(ours) = crate::rail::doctor::configured_mode(config).filter(|ours| *ours != health.rail) {
         let what =
             format!("the running seller is on the rail {}, and these settings give {ours}", health.rail);
         Check::Health.fault(what, "restart it, and give this command the same environment")

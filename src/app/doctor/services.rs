@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::outside::{Health, WitnessHealth};
+use super::outside::{Health, Visitor, WitnessHealth};
 use crate::api::ucp::{Platforms, ProfileFault};
-use crate::app::finding::{Check, Finding};
-use crate::app::{assembly, catalog, startup};
+use crate::app::fitness::check_secrets;
+use crate::app::{assembly, backend, startup};
 use crate::config::Config;
 use crate::http::Fetcher;
+use crate::model::RailMode;
+use crate::model::diagnosis::{Check, Finding};
+use crate::rail;
 
 /// Reads each authority's keys and each platform's profile, as a sale would.
 pub(super) async fn parties(config: &Config) -> Vec<Finding> {
@@ -58,27 +61,23 @@ pub(super) async fn mail(config: &Config) -> Option<Finding> {
     }
 }
 
-pub(super) async fn backend(config: &Config, health: Option<&Health>) -> Option<Finding> {
-    let count = match catalog::backend(config).transpose()? {
-        Ok((medusa, _)) => medusa.count_products().await,
-        Err(error) => Err(error),
+pub(super) async fn rail(config: &Config) -> Vec<Finding> {
+    let post = async |url: &str, (name, value): (&str, String), body: &'static str| {
+        Visitor::send(Visitor::new(config)?.post(url).header(name, value).body(body), url).await.map(drop)
     };
+    let mode = rail::doctor::configured_mode(config).filter(|mode| *mode != RailMode::Simulation);
+    let secrets = mode.and_then(|mode| check_secrets(config, mode).err());
+    let secrets =
+        secrets.map(|error| Check::Settings.fault(error, "correct it, or the seller will not start"));
+    secrets.into_iter().chain(rail::doctor::examine(config, post).await).collect()
+}
+
+pub(super) async fn backend(config: &Config, health: Option<&Health>) -> Option<Finding> {
     let out_of_step =
         health.and_then(|health| health.backend.as_ref()).map_or(0, |backend| backend.orders_out_of_step);
-    Some(match count {
-        Err(error) => Check::Backend
-            .fault(error, "check that Medusa is running, and correct [backend] and its two keys"),
-        Ok(0) => Check::Backend.fault(
-            "Medusa has no product to sell in this region",
-            "publish products, with prices, in the publishable key's sales channel",
-        ),
-        Ok(_) if out_of_step > 0 => Check::Backend.fault(
-            format!("{out_of_step} order(s) are out of step with Medusa"),
-            "run `counterfoil reconcile`",
-        ),
-        Ok(count) => {
-            Check::Backend.ok(format!("Medusa takes both keys, and has {count} product(s) in this region"))
-        }
+    Some(match backend::remote(config).transpose()? {
+        Ok(remote) => remote.examine(out_of_step).await,
+        Err(error) => Check::Backend.fault(error, "correct [backend] and its keys"),
     })
 }
 

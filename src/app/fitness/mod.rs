@@ -5,9 +5,9 @@ mod settings;
 
 use anyhow::{Context as _, ensure};
 
-use super::finding::{Check, Finding, Severity};
 use crate::config::Config;
 use crate::model::RailMode;
+use crate::model::diagnosis::{Check, Finding, Severity};
 
 /// The refusal names every setting to change, so that one edit mends them all.
 pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Result<()> {

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::app::finding::{Check, Finding};
 use crate::config::{Config, Discount, FareSource};
+use crate::model::diagnosis::{Check, Finding};
 
 const SAMPLE_NAMES: [&str; 2] = ["My Shop", "Demo Travel Seller"];
 const SAMPLE_PRODUCTS: &str = include_str!("../../../config/products.csv");

@@ -1,8 +1,7 @@
 //! Settings that decide an amount or whom to trust, and have no safe default.
 
-use crate::app::catalog::pricing_rules;
-use crate::app::finding::{Check, Finding};
 use crate::config::Config;
+use crate::model::diagnosis::{Check, Finding};
 
 pub(super) fn examine(config: &Config) -> Vec<Finding> {
     [stock(config), tax(config), discounts(config), platforms(config), authorities(config)]
@@ -37,7 +36,7 @@ fn tax(config: &Config) -> Vec<Finding> {
             "add [[taxes]] with country = \"DE\" and percent = 19, or whatever is due. If none is due anywhere, add [[taxes]] with only percent = 0",
         ));
     }
-    let rules = match pricing_rules(config) {
+    let rules = match crate::backend::catalog::PricingRules::new(config) {
         Ok(rules) => rules,
         Err(error) => {
             return found.into_iter().chain([Check::Settings.fault(error, "correct that table")]).collect();

@@ -136,7 +136,7 @@ impl Discounts {
                 (Some(found), _) if found.is_once_per_customer && uses(found).by_this_customer > 0 => {
                     ("user_ineligible", "can be used only once for each email address".into())
                 }
-                (Some(found), Some((applied, _))) if found.code == *applied => {
+                (Some(found), Some((Some(applied), _))) if found.code == *applied => {
                     ("already_applied", "is applied already".into())
                 }
                 (Some(_), Some(_)) => ("combination_disallowed", "cannot be combined with another".into()),
@@ -193,6 +193,6 @@ impl Discount {
             .iter_mut()
             .zip(apportion(amount, &covered))
             .for_each(|(share, part)| share.discount = part);
-        priced.discount = Some((self.code.clone(), amount)).filter(|_| amount > 0);
+        priced.discount = Some((Some(self.code.clone()), amount)).filter(|_| amount > 0);
     }
 }

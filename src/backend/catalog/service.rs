@@ -149,7 +149,7 @@ impl Backend for CatalogBackend {
         let catalog = self.cache.catalog();
         let reading = |item: &str| catalog.reading(item).unwrap_or_else(|| Catalog::none_of(item));
         let rules = self.rules.load();
-        let code = priced.discount.as_ref().and_then(|(code, _)| rules.discounts.find(code));
+        let code = priced.discount.as_ref().and_then(|(code, _)| rules.discounts.find(code.as_ref()?));
         Ok(Limits {
             stock: priced.units().into_keys().map(reading).collect(),
             code_uses: code.and_then(|code| code.max_uses),

@@ -101,7 +101,7 @@ impl Version {
         file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         ensure!(bytes.len() <= MAX_BYTES, too_large());
         let written_at = Timestamp::try_from(about.modified()?)?.min(now);
-        Ok(Self { text: files::decode(&bytes, &name)?, written_at, conditions: HeaderMap::new() })
+        Ok(Self { text: files::decode_feed(&bytes, None, &name)?, written_at, conditions: HeaderMap::new() })
     }
 
     pub fn keep_at(&self, path: &Path) -> anyhow::Result<()> {
@@ -132,7 +132,11 @@ async fn fetch(url: &Url, conditions: HeaderMap, now: Timestamp) -> anyhow::Resu
         modified.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok());
     let conditions = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)].into_iter();
     Ok(Some(Version {
-        text: files::decode(&reply.body, "it")?,
+        text: files::decode_feed(
+            &reply.body,
+            client::field(&reply.headers, "content-type").as_deref(),
+            "it",
+        )?,
         written_at: modified.unwrap_or(now).min(now),
         conditions: conditions
             .filter_map(|(told, asked)| Some((asked, reply.headers.get(told)?.clone())))

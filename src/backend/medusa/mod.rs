@@ -5,9 +5,10 @@ mod copy;
 mod orders;
 mod pricing;
 mod service;
+mod setup;
 mod shop;
 mod totals;
 mod wire;
 
-pub(crate) use api::Api;
 pub(crate) use service::{Medusa, MedusaSettings};
+pub(crate) use setup::configure_medusa;

@@ -18,8 +18,9 @@ use super::orders::MedusaOrders;
 use super::pricing::Pricer;
 use super::shop::MedusaShop;
 use crate::backend::listings::Found;
-use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth, Query};
+use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth, Query, RemoteBackend};
 use crate::config::{BackendSettings, Environment};
+use crate::model::diagnosis::{Check, Finding};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockReading, Variant};
 use crate::util::base_url::BaseUrl;
 
@@ -57,35 +58,6 @@ impl Medusa {
             timeout: SignedDuration::from_secs(timeout.into()),
         };
         Ok(Self { shop, orders, kept_at: data.join("medusa-products.json"), is_stale: false.into() })
-    }
-
-    /// At start. Wrong keys or a wrong region stop it. If Medusa is only down, the last copy is served.
-    pub async fn load(&self) -> anyhow::Result<()> {
-        let Err(error) = self.refresh().await else { return Ok(()) };
-        if !matches!(error.downcast_ref(), Some(Error::Unavailable(_))) {
-            return Err(error);
-        }
-        tracing::error!(%error, "starting with the last copy of the products");
-        let kept = crate::util::files::read_json::<Snapshot>(&self.kept_at)
-            .ok()
-            .filter(|kept| kept.region_id == self.shop.region_id);
-        *self.shop.copy.write() = LocalCopy::of(&kept.unwrap_or_default(), self.shop.currency).into();
-        Ok(())
-    }
-
-    pub fn is_stale(&self) -> bool {
-        self.is_stale.load(Relaxed)
-    }
-
-    pub async fn refresh(&self) -> anyhow::Result<()> {
-        let outcome = self.read_products().await;
-        self.is_stale.store(outcome.is_err(), Relaxed);
-        outcome
-    }
-
-    /// It asks Medusa, and keeps nothing.
-    pub async fn count_products(&self) -> anyhow::Result<usize> {
-        Ok(LocalCopy::of(&self.snapshot().await?, self.shop.currency).listings.products())
     }
 
     async fn snapshot(&self) -> anyhow::Result<Snapshot> {
@@ -174,9 +146,52 @@ impl Backend for Medusa {
     fn health(&self) -> CatalogHealth {
         let copy = self.shop.copy();
         CatalogHealth {
-            is_stale: self.is_stale(),
+            is_stale: self.is_stale.load(Relaxed),
             outage: self.shop.api.outage(),
             ..CatalogHealth::of(&copy.listings, copy.faults.len(), &copy.faults)
+        }
+    }
+}
+
+#[async_trait]
+impl RemoteBackend for Medusa {
+    async fn load(&self) -> anyhow::Result<()> {
+        let Err(error) = self.refresh().await else { return Ok(()) };
+        if !matches!(error.downcast_ref(), Some(Error::Unavailable(_))) {
+            return Err(error);
+        }
+        tracing::error!(%error, "starting with the last copy of the products");
+        let kept = crate::util::files::read_json::<Snapshot>(&self.kept_at)
+            .ok()
+            .filter(|kept| kept.region_id == self.shop.region_id);
+        *self.shop.copy.write() = LocalCopy::of(&kept.unwrap_or_default(), self.shop.currency).into();
+        Ok(())
+    }
+
+    async fn refresh(&self) -> anyhow::Result<()> {
+        let outcome = self.read_products().await;
+        self.is_stale.store(outcome.is_err(), Relaxed);
+        outcome
+    }
+
+    async fn examine(&self, orders_out_of_step: u64) -> Finding {
+        let count = self
+            .snapshot()
+            .await
+            .map(|snapshot| LocalCopy::of(&snapshot, self.shop.currency).listings.products());
+        match count {
+            Err(error) => Check::Backend
+                .fault(error, "check that Medusa is running, and correct [backend] and its two keys"),
+            Ok(0) => Check::Backend.fault(
+                "Medusa has no product to sell in this region",
+                "publish products, with prices, in the publishable key's sales channel",
+            ),
+            Ok(_) if orders_out_of_step > 0 => Check::Backend.fault(
+                format!("{orders_out_of_step} order(s) are out of step with Medusa"),
+                "run `counterfoil reconcile`",
+            ),
+            Ok(count) => Check::Backend
+                .ok(format!("Medusa takes both keys, and has {count} product(s) in this region")),
         }
     }
 }

@@ -45,7 +45,7 @@ pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
     let before = priced.subtotal().checked_add(priced.shipping())?;
     if cart.items.iter().any(|item| !item.taxable.adjustments.is_empty()) {
         let off = (before + if is_included { 0 } else { tax }).checked_sub(total)?;
-        priced.discount = Some((String::new(), off)).filter(|_| off <= priced.subtotal());
+        priced.discount = Some((None, off)).filter(|_| off <= priced.subtotal());
     } else if !is_included {
         tax = total.checked_sub(before).filter(|rest| rest.abs_diff(tax) <= 1)?;
     }
@@ -116,7 +116,7 @@ pub(super) fn explain_codes(priced: &mut PricedCart, cart: &Cart, quote: &Quote)
                     .discount
                     .iter_mut()
                     .filter(|_| is_in_the_discount)
-                    .for_each(|(name, _)| name.clone_from(known));
+                    .for_each(|(name, _)| *name = Some(known.clone()));
                 continue;
             }
             None if quote.is_code_limited => ("not_applicable", "can be used only on the shop's own site"),

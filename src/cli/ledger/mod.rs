@@ -165,7 +165,7 @@ async fn list(mut source: Source, mut filter: Filter, follow: bool, common: &Com
 async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Result<()> {
     let (none, id) = (Filter::default(), Some(what.clone()));
     let quote = match &source {
-        Source::Store(app) if what.starts_with("pi_") => {
+        Source::Store(app) if crate::model::id::PaymentId::could_be(&what) => {
             Some(app.services.orders.find(&what).await?.sale.attempt.quote_id)
         }
         _ => crate::model::id::QuoteId::of_purchase(&what),

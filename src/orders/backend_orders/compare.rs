@@ -109,7 +109,7 @@ impl Orders {
     ) -> anyhow::Result<Option<String>> {
         let why = backend_order.fault.as_deref().unwrap_or("the running seller will see to it");
         let reference = match (backend_order.state, &backend_order.reference) {
-            (BackendOrderState::CancelOrder, _) => {
+            (BackendOrderState::Abandoned, _) => {
                 return Ok(Some(format!("was not sold, and may still hold stock there: {why}")));
             }
             (BackendOrderState::Paid, _) => {

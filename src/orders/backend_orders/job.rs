@@ -56,7 +56,7 @@ impl Orders {
             return Ok(());
         };
         let outcome = match backend_order.state {
-            BackendOrderState::CancelOrder | BackendOrderState::Released => {
+            BackendOrderState::Abandoned | BackendOrderState::Released => {
                 backend_orders.release(&backend_order).await
             }
             _ => self.confirm_and_mirror(backend_orders, &mut backend_order).await,
@@ -109,7 +109,7 @@ impl Command for Claim {
         };
         if backend_order.state == BackendOrderState::Opening {
             // Whoever opened it has died. Had they not, this is what stops their reservation.
-            backend_order.state = BackendOrderState::CancelOrder;
+            backend_order.state = BackendOrderState::Abandoned;
         }
         backend_order.due_at = Some(clock::after(tx.now, self.1));
         tx.save_backend_order(&backend_order).map(|()| Some(backend_order))
@@ -142,7 +142,7 @@ impl Command for EndTurn {
             BackendOrderState::Paid if self.claimed.state == BackendOrderState::Placed => {
                 BackendOrderState::Placed
             }
-            BackendOrderState::CancelOrder if is_done => BackendOrderState::Released,
+            BackendOrderState::Abandoned if is_done => BackendOrderState::Released,
             state => state,
         };
         tx.save_backend_order(&BackendOrder { fault: self.fault.clone(), ..backend_order })

@@ -97,10 +97,10 @@ async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
             .map(|first| crate::util::clock::day(first.occurred_at).to_string())
             .unwrap_or_default(),
     };
-    orders.refunds.rail.stage_evidence(&dispute.id, &evidence).await.map_err(|why| {
+    orders.refunds.rail.stage_evidence(dispute.id.as_str(), &evidence).await.map_err(|why| {
         Code::RailUnavailable
             .because(format!("The evidence may not be staged: {why}."))
             .remedied("Repeat this later.")
     })?;
-    Ok(dispute.id.clone())
+    Ok(dispute.id.to_string())
 }

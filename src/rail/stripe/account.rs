@@ -1,6 +1,5 @@
 //! What Stripe says of the account itself. Nothing here changes it.
 
-use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::Method;
@@ -31,9 +30,7 @@ impl Stripe {
         }
         let mut words = answer.error.message.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let named = answer.body["id"].as_str().or_else(|| words.find(|word| word.starts_with("acct_")));
-        Ok(AccountId(
-            named.map_or_else(|| format!("key_{:.12}", Digest::of(&self.key.0).to_string()), Into::into),
-        ))
+        Ok(AccountId(named.map_or_else(|| AccountId::of_key(&self.key.0).0, Into::into)))
     }
 
     /// Whether the key can read and write each kind of object that a sale needs. The writes are invalid on purpose, so

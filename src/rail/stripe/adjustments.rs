@@ -10,7 +10,7 @@ use super::amount::{from_stripe, to_stripe};
 use super::http::{Post, Posted, Stripe};
 use super::labels::Metadata;
 use crate::model::id::PaymentId;
-use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, DisputeStage};
+use crate::model::{Adjustment, AdjustmentId, AdjustmentKind, AdjustmentState, DisputeStage};
 use crate::rail::{DisputeEvidence, Priority, Refund, RefundError};
 
 /// For one field. Our seven together are then within the 150,000 for all.
@@ -62,8 +62,14 @@ impl AdjustmentObject {
         let kind = if self.status.starts_with("warning_") { AdjustmentKind::Inquiry } else { kind };
         // Stripe says 0 where the bank allows no answer.
         let due_by = self.evidence_details.and_then(|details| details.due_by).filter(|at| *at > 0);
-        let adjustment =
-            Adjustment::new(kind, self.id, self.metadata.refund_key, self.payment_intent?, amount, state);
+        let adjustment = Adjustment::new(
+            kind,
+            AdjustmentId::Acknowledged(self.id),
+            self.metadata.refund_key,
+            self.payment_intent?,
+            amount,
+            state,
+        );
         Some(Adjustment {
             due_by: due_by.and_then(|at| Timestamp::from_second(at).ok()),
             stage,

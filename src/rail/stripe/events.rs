@@ -60,6 +60,13 @@ impl Object {
 }
 
 impl StripeEvents {
+    /// The path that Stripe posts its events to.
+    pub const PATH: &str = "/webhooks/stripe";
+    pub const SIGNATURE_HEADER: &str = "stripe-signature";
+    /// What to tell the operator when an event's signature is refused.
+    pub const REMEDY: &str =
+        "Set STRIPE_WEBHOOK_SECRET to this endpoint's signing secret, and check the server's clock.";
+
     /// The events that the endpoint must be sent.
     pub const NEEDED: [&str; 8] = [
         "checkout.session.completed",

@@ -152,7 +152,7 @@ impl Rail for Stripe {
         })
     }
 
-    async fn charge(&self, charge: &Charge, _: bool) -> Outcome {
+    async fn charge(&self, charge: &Charge) -> Outcome {
         if let Some(payment) = &charge.captures {
             return self.capture(payment, charge).await;
         }

@@ -49,7 +49,7 @@ impl Rehearsal {
     }
 
     pub async fn declined_card(&self) -> Step {
-        match self.stripe.charge(&self.prepare("pm_card_visa_chargeDeclined")?, false).await {
+        match self.stripe.charge(&self.prepare("pm_card_visa_chargeDeclined")?).await {
             Outcome::Declined { .. } => Ok(()),
             other => Err(unexpected(other)),
         }
@@ -64,7 +64,7 @@ impl Rehearsal {
         let spent = self.grant_token(to_charge(self.amount)?).await?;
         self.pay_with(&spent).await?;
         for token in [spent, self.grant_token(to_charge(self.amount)? / 2).await?] {
-            match self.stripe.charge(&self.prepare(&token)?, false).await {
+            match self.stripe.charge(&self.prepare(&token)?).await {
                 Outcome::Rejected(code) | Outcome::Declined { code, .. }
                     if code.starts_with(Decline::SHARED_TOKEN) => {}
                 other => return Err(unexpected(other)),
@@ -176,7 +176,7 @@ impl Rehearsal {
 
     /// In between, the payment is looked for as it would be after a lost reply.
     async fn charge_and_refund(&self, charge: Charge) -> Step {
-        let payment = match self.stripe.charge(&charge, false).await {
+        let payment = match self.stripe.charge(&charge).await {
             Outcome::Paid(payment) => payment.id,
             other => return Err(unexpected(other)),
         };

@@ -8,6 +8,7 @@ use super::error::{Error, ErrorKind};
 use super::link::HopClaims;
 use super::open::Open;
 use super::segment::{self, Place};
+use super::status::StatusReference;
 use crate::id::MandateId;
 use crate::jose::json::Object;
 use crate::jose::{Digest, PublicKey, Validity};
@@ -69,6 +70,8 @@ pub(crate) struct Chain<C> {
     pub(super) root_id: MandateId,
     /// `None` unless it starts from a credential.
     pub(super) holder: Option<Holder>,
+    /// The status list entry of its root, which is a mandate or a credential.
+    pub(super) status: Option<StatusReference>,
     pub(super) open: Vec<Open>,
     pub(super) closed: C,
     /// The closed mandate as JSON, which preset claims are compared with.

@@ -86,8 +86,8 @@ impl<'a> Credential<'a> {
                 segment::parts(hop.text).1.into_iter().find(|text| Some(Digest::of(text)) == hop.digest)?;
             json::canonical(&Disclosure::parse(own).ok()?.value).ok().map(Digest::of)
         };
-        let Self { key, vct, status, validity, .. } = self;
-        Holder { key, vct, status, validity, hop: Digest::of(hop.jws.signed), content_hash: content_hash() }
+        let Self { key, vct, validity, .. } = self;
+        Holder { key, vct, validity, hop: Digest::of(hop.jws.signed), content_hash: content_hash() }
     }
 }
 
@@ -95,7 +95,6 @@ impl<'a> Credential<'a> {
 pub(super) struct Holder {
     pub key: PublicKey,
     pub vct: String,
-    pub status: Option<StatusReference>,
     /// The hash of the hop's `header.payload`.
     pub hop: Digest,
     /// The hash of its mandate's RFC 8785 form, as that stands in its disclosure.

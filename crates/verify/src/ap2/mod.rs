@@ -1,8 +1,8 @@
 //! Verification of AP2 v0.2 mandates. It is pure: time, keys and history come in as arguments.
 //!
 //! ```
-//! use crate::ap2::{Checkout, Recipient, Verifier};
-//! use crate::jose::{KeySet, PublicKey};
+//! use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
+//! use counterfoil_verify::jose::{KeySet, PublicKey};
 //!
 //! # let path = std::fs::read_dir("../../fixtures/ap2-vectors")?.flatten().map(|file| file.path())
 //! #     .find(|path| path.to_string_lossy().contains("v01")).ok_or("no vector")?;

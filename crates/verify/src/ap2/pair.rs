@@ -309,8 +309,7 @@ impl Mandate for VerifiedPair {
     }
 
     fn statuses(&self) -> Vec<StatusReference> {
-        let holders = [&self.checkout.holder, &self.payment.holder];
-        holders.into_iter().filter_map(|holder| holder.as_ref()?.status.clone()).collect()
+        [&self.checkout.status, &self.payment.status].into_iter().flatten().cloned().collect()
     }
 
     fn intents(&self) -> Vec<&Intent> {

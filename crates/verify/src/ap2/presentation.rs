@@ -120,6 +120,8 @@ impl<'a> UnverifiedChain<'a> {
     ) -> Result<Chain<C>, Error> {
         self.check_root(issuer_key)?;
         let root_id = self.identity();
+        // Whoever finds the root's key decides whether a malformed status matters.
+        let status = self.status().ok().flatten();
         let Self { credential, first: mut current, hops, key_binding, .. } = self;
         let mut last_hop = None;
         if let Some(credential) = &credential {
@@ -168,7 +170,7 @@ impl<'a> UnverifiedChain<'a> {
         };
         let closing =
             Closing { place, id: segment::identity(current.jws.text), references, signed_at, agent, address };
-        Ok(Chain { root_id, holder, open, closed, content: current.content, closing, times })
+        Ok(Chain { root_id, holder, status, open, closed, content: current.content, closing, times })
     }
 }
 

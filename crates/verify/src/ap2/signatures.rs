@@ -110,6 +110,7 @@ impl<'a> Trust<'a> {
     fn root_key(&self, chain: &mut UnverifiedChain) -> Result<RootKey, Error> {
         let place = chain.root_place();
         let Some(credential) = chain.credential() else {
+            chain.root_claim("iss").and(chain.root_claim("jti")).and(chain.status())?;
             let kid = chain.kid()?;
             let key = self.authorities.get(kid).ok_or_else(|| {
                 ErrorKind::UntrustedIssuer.because(format!(

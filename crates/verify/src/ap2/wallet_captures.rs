@@ -64,6 +64,7 @@ fn a_multipaz_answer_holds_up_to_the_agents_hop() {
             // The capture has no root certificate, so the leaf is as far as trust goes.
             let Ok(KeyReference::Certificates(path)) = credential.signer() else { panic!("it has an x5c") };
             credential.jws.verify(&path.key).unwrap();
+            assert_eq!(credential.status.as_ref().unwrap().index(), 7680);
             let hop = Segment::parse(Place { side, index: 1, has_credential: true }, &text).unwrap();
             credential.link().verify_hop(&hop, true).unwrap();
             let (id, holder) = (credential.identify(&hop), credential.into_holder(&hop));
@@ -74,7 +75,6 @@ fn a_multipaz_answer_holds_up_to_the_agents_hop() {
             (mandate, holder)
         });
     assert_ne!(checkout.id, payment.id);
-    assert_eq!(holder.status.unwrap().index(), 7680);
     assert!(
         matches!(&payment.constraints[0], Constraint::Reference(cited) if holder.content_hash.unwrap().is(cited))
     );

@@ -1,7 +1,7 @@
 //! Whether a purchase falls within what a person allowed before leaving. It is pure, and reports every finding.
 //!
 //! ```
-//! use crate::intent::{Action, Code, Decision, Intent};
+//! use counterfoil_verify::intent::{Action, Code, Decision, Intent};
 //! use serde_json::json;
 //!
 //! let intent = Intent::from_json(&json!({
@@ -15,7 +15,7 @@
 //! let evaluation = intent.evaluate(&action);
 //! assert_eq!(evaluation.decision, Decision::Block);
 //! assert_eq!(evaluation.findings[0].code, Code::AmountAboveIntentCeiling);
-//! # Ok::<(), crate::intent::Error>(())
+//! # Ok::<(), counterfoil_verify::intent::Error>(())
 //! ```
 
 mod action;

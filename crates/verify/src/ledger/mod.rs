@@ -3,7 +3,7 @@
 //! [`Auditor`] checks what `counterfoil ledger export` writes.
 //!
 //! ```no_run
-//! use crate::ledger::Auditor;
+//! use counterfoil_verify::ledger::Auditor;
 //!
 //! let export = std::fs::read_to_string("ledger.jsonl")?;
 //! let pinned = serde_json::from_slice(&std::fs::read("spiffe-bundle.json")?)?;

@@ -7,14 +7,18 @@ use counterfoil_verify::jose::CLOCK_SKEW_SECONDS;
 use jiff::Timestamp;
 use url::Url;
 
-use super::outside::Visitor;
-use crate::app::assembly::{documents, seller};
-use crate::app::finding::{Check, Finding};
-use crate::app::fitness::check_secrets;
+use super::rehearsal::Rehearsal;
+use super::{Stripe, StripeEvents};
 use crate::config::{Config, RailKind};
-use crate::rail::{Rail as _, Rehearsal, Stripe, StripeEvents};
+use crate::model::Seller;
+use crate::model::diagnosis::{Check, Finding};
+use crate::rail::Rail as _;
 
-pub(super) async fn examine(config: &Config) -> Vec<Finding> {
+/// Checks the key, the events and the clock. `post` sends a JSON body with one header to the running seller.
+pub(crate) async fn examine(
+    config: &Config,
+    post: impl AsyncFn(&str, (&str, String), &'static str) -> anyhow::Result<()>,
+) -> Vec<Finding> {
     let unchecked = || {
         Check::Clock.warning("it was not checked, since Stripe gives the time", "mend Stripe's finding first")
     };
@@ -34,17 +38,22 @@ pub(super) async fn examine(config: &Config) -> Vec<Finding> {
             ];
         }
     };
-    let (key, events, time) = tokio::join!(key(&stripe), events(config, &stripe), stripe.time());
-    let secrets = check_secrets(config, stripe.mode()).err();
-    let secrets =
-        secrets.map(|error| Check::Settings.fault(error, "correct it, or the seller will not start"));
+    let (key, events, time) = tokio::join!(key(&stripe), events(config, &stripe, post), stripe.time());
     let elsewhere = config.rail.base_url.iter().filter(|url| url.host() != "api.stripe.com").map(|url| {
         Check::Stripe.warning(
             format!("rail.base_url sends Stripe's calls to {url}"),
             "remove it, unless that is a stand-in or a proxy that you mean",
         )
     });
-    secrets.into_iter().chain(elsewhere).chain([key, events, time.map_or_else(unchecked, clock)]).collect()
+    elsewhere.chain([key, events, time.map_or_else(unchecked, clock)]).collect()
+}
+
+/// The mode that the configured rail runs in. `None` if Stripe's key is missing or unusable.
+pub(crate) fn configured_mode(config: &Config) -> Option<crate::model::RailMode> {
+    match config.rail.kind {
+        RailKind::Simulation => Some(crate::model::RailMode::Simulation),
+        RailKind::Stripe => Stripe::mode_of(config.environment.stripe_secret_key.as_ref()?),
+    }
 }
 
 fn client(config: &Config) -> anyhow::Result<Stripe> {
@@ -67,8 +76,12 @@ async fn key(stripe: &Stripe) -> Finding {
     }
 }
 
-async fn events(config: &Config, stripe: &Stripe) -> Finding {
-    let url = format!("{}/webhooks/stripe", config.public_url);
+async fn events(
+    config: &Config,
+    stripe: &Stripe,
+    post: impl AsyncFn(&str, (&str, String), &'static str) -> anyhow::Result<()>,
+) -> Finding {
+    let url = format!("{}{}", config.public_url, StripeEvents::PATH);
     let add = format!(
         "add the endpoint {url} in Stripe's dashboard, with the events {}",
         StripeEvents::NEEDED.join(", ")
@@ -81,9 +94,9 @@ async fn events(config: &Config, stripe: &Stripe) -> Finding {
         };
     };
     let delivered = async {
-        let (body, request) = (r#"{"type": "doctor"}"#, Visitor::new(config)?.post(&url));
+        let body = r#"{"type": "doctor"}"#;
         let signature = StripeEvents::new(secret)?.sign(body.as_bytes(), Timestamp::now());
-        Visitor::send(request.header("stripe-signature", signature).body(body), &url).await
+        post(&url, (StripeEvents::SIGNATURE_HEADER, signature), body).await
     };
     if let Err(error) = delivered.await {
         return Check::Events.fault(error, "start the seller with this STRIPE_WEBHOOK_SECRET");
@@ -111,6 +124,7 @@ fn clock(stripes: Timestamp) -> Finding {
 /// `show` is given Stripe's page, which a person then has `time_limit` to pay.
 pub(crate) async fn rehearse(
     config: &Config,
+    seller: Seller,
     time_limit: Duration,
     show: impl Fn(&Url),
 ) -> anyhow::Result<Vec<Finding>> {
@@ -118,7 +132,6 @@ pub(crate) async fn rehearse(
         config.rail.kind == RailKind::Stripe,
         "--rehearse pays through Stripe, so set rail.kind = \"stripe\""
     );
-    let seller = seller(config, &*documents(config)?);
     let rehearsal = Rehearsal::new(client(config)?, seller)?;
     let judge = |path: &str, outcome: Result<(), String>| {
         match outcome {

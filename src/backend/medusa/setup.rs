@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::bail;
 
-use crate::backend::medusa::Api;
+use super::api::Api;
 use crate::config::Environment;
 use crate::util::base_url::BaseUrl;
 
 /// Tries the keys, and adds the shop's tables to `seller`. `region` is an id or a name.
-pub(super) async fn configure_medusa(
+pub(crate) async fn configure_medusa(
     seller: &str,
     url: &BaseUrl,
     region: Option<&str>,
@@ -29,7 +29,7 @@ pub(super) async fn configure_medusa(
         );
     };
     let text = |value: &str| toml::Value::from(value).to_string();
-    let tables = include_str!("../../config/shop-medusa.toml")
+    let tables = include_str!("../../../config/shop-medusa.toml")
         .replacen("\"http://127.0.0.1:9000\"", &text(url.as_str()), 1)
         .replacen("\"reg_\"", &text(&region.id), 1);
     Ok(seller.replacen(

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::backend::RemoteBackend;
 use crate::backend::catalog::{
     CatalogBackend, CatalogCache, CatalogSettings, ColumnNames, PricingRules, ReadingRules, Source,
     StockCount,
@@ -29,15 +30,11 @@ pub(crate) fn reading_rules(
     })
 }
 
-pub(crate) fn pricing_rules(config: &Config) -> anyhow::Result<PricingRules> {
-    PricingRules::new(config)
-}
-
 pub(crate) fn catalog_source(config: &Config) -> anyhow::Result<Option<Source>> {
     config.catalog.products.as_ref().map(|place| Source::new(place, &config.folder)).transpose()
 }
 
-pub(super) fn merchant(config: &Config, store: Arc<Store>) -> anyhow::Result<CatalogBackend> {
+pub(super) fn catalog(config: &Config, store: Arc<Store>) -> anyhow::Result<CatalogBackend> {
     let settings = CatalogSettings {
         source: catalog_source(config)?,
         rules: reading_rules(config)?,
@@ -47,12 +44,13 @@ pub(super) fn merchant(config: &Config, store: Arc<Store>) -> anyhow::Result<Cat
     };
     Ok(CatalogBackend::new(
         CatalogCache::new(settings).into(),
-        pricing_rules(config)?,
+        PricingRules::new(config)?,
         Box::new(StoredStock(store)),
     ))
 }
 
-pub(super) fn backend(config: &Config) -> anyhow::Result<Option<(Arc<Medusa>, BackendSettings)>> {
+/// The shop system that `[backend]` names. A new kind of back end is added here.
+pub(super) fn remote(config: &Config) -> anyhow::Result<Option<Arc<dyn RemoteBackend>>> {
     let Some(backend @ BackendSettings { kind: BackendKind::Medusa, .. }) = &config.backend else {
         return Ok(None);
     };
@@ -65,7 +63,7 @@ pub(super) fn backend(config: &Config) -> anyhow::Result<Option<(Arc<Medusa>, Ba
         seller,
         data,
     })?;
-    Ok(Some((medusa.into(), backend.clone())))
+    Ok(Some(Arc::new(medusa)))
 }
 
 /// At start.

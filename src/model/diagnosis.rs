@@ -47,20 +47,20 @@ pub(crate) enum Check {
 }
 
 impl Check {
-    pub(in crate::app) fn ok(self, message: impl Display) -> Finding {
+    pub fn ok(self, message: impl Display) -> Finding {
         Finding { check: self, severity: Severity::Ok, message: sentence(message), remedy: None }
     }
 
-    pub(in crate::app) fn warning(self, message: impl Display, remedy: impl Display) -> Finding {
+    pub fn warning(self, message: impl Display, remedy: impl Display) -> Finding {
         Finding { severity: Severity::Warning, remedy: Some(sentence(remedy)), ..self.ok(message) }
     }
 
-    pub(in crate::app) fn fault(self, message: impl Display, remedy: impl Display) -> Finding {
+    pub fn fault(self, message: impl Display, remedy: impl Display) -> Finding {
         Finding { severity: Severity::Fault, ..self.warning(message, remedy) }
     }
 
     /// The findings, or word that there are none.
-    pub(in crate::app) fn or_ok(self, findings: Vec<Finding>, message: impl Display) -> Vec<Finding> {
+    pub fn or_ok(self, findings: Vec<Finding>, message: impl Display) -> Vec<Finding> {
         if findings.is_empty() { vec![self.ok(message)] } else { findings }
     }
 }

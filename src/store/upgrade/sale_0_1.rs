@@ -3,10 +3,10 @@
 use counterfoil_verify::id::{DocumentHash, EntryHash};
 use serde::Deserialize;
 
-use super::sql::from_json;
-use super::{Result, failed};
 use crate::model::id::{CorrelationId, PaymentId, RequestId};
 use crate::model::{Ap2Receipts, Attribution, SaleProof};
+use crate::store::sql::from_json;
+use crate::store::{Result, failed};
 
 #[derive(Deserialize)]
 struct Reply {

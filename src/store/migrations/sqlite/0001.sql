@@ -1,4 +1,3 @@
--- Written for SQLite. The PostgreSQL backend translates the type names.
 -- Times are Unix milliseconds, and amounts are minor units.
 
 CREATE TABLE settings (
@@ -137,3 +136,6 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_by_quote ON outbox (quote_id);
 CREATE INDEX outbox_by_time ON outbox (due_at);
+
+CREATE TRIGGER ledger_no_update BEFORE UPDATE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+CREATE TRIGGER ledger_no_delete BEFORE DELETE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;

@@ -55,3 +55,27 @@ INSERT INTO stock_sales (quote_id, item_id, units, heard_at)
 -- Which details of a checkout a person typed was not recorded. Its agent is shown none, unless the merchant lists it.
 UPDATE sessions SET body = '{"sent_details":{},' || substr(body, 2)
     WHERE quote_id IN (SELECT quote_id FROM attempts WHERE state = 'paid' AND terms LIKE '%"mandate_format":"person"%');
+
+-- What an idempotency record's `reply` holds. `replies.rs` describes each kind.
+ALTER TABLE replies ADD COLUMN kind TEXT NOT NULL DEFAULT 'rendered';
+UPDATE replies SET kind = CASE
+    WHEN reply IS NULL THEN 'attempt'
+    WHEN reply LIKE 'joined %' THEN 'joined'
+    WHEN reply = '{}' THEN 'trimmed'
+    WHEN reply LIKE '{"refused":%' THEN 'refused'
+    WHEN reply LIKE '%"refusal":{%' THEN 'rendered_refusal'
+    ELSE 'rendered' END;
+UPDATE replies SET reply = substr(reply, 8) WHERE kind = 'joined';
+
+-- A webhook whose body is sent as it is, and not rendered from a stored order. Release 0.1 queued these.
+ALTER TABLE outbox ADD COLUMN is_rendered INTEGER NOT NULL DEFAULT 0;
+UPDATE outbox SET is_rendered = 1 WHERE url NOT IN ('buyer', 'staff') AND body NOT LIKE '[%';
+UPDATE outbox SET url = 'merchant' WHERE url = '';
+
+-- Whether an attempt was made with real money. A flight's sale is compressed, so its ledger entry is asked.
+ALTER TABLE attempts ADD COLUMN is_live INTEGER NOT NULL DEFAULT 0;
+UPDATE attempts SET is_live = 1 WHERE terms LIKE '%"rail":"stripe"%' OR (packed IS NOT NULL
+    AND quote_id IN (SELECT quote_id FROM ledger WHERE type = 'checkout.completed' AND entry LIKE '%"rail":"stripe"%'));
+CREATE INDEX attempts_live ON attempts (state) WHERE is_live = 1;
+
+-- `upgrade/` then rewrites the JSON that earlier releases stored.

@@ -1,0 +1,134 @@
+//! An order as `orders list` and `orders show` print it.
+
+use counterfoil_verify::ledger::timestamp;
+use counterfoil_verify::money::Money;
+use serde::Deserialize;
+
+use super::plain;
+use crate::api::MerchantOrder;
+use crate::api::ucp::OrderView;
+use crate::model::{Adjustment, Fulfillment, Order, OrderState, Session, Text};
+
+/// A label, and the text beside it.
+type Row = (String, String);
+
+/// One line: the order's id, time, amount and state.
+pub(super) fn summary(order: &Order) -> String {
+    let state = match order.state() {
+        OrderState::Paid if order.session.is_none() => "flight",
+        OrderState::ToShip if !order.shipments().is_empty() => "to_ship, partly shipped",
+        state => state.into(),
+    };
+    let amount = order.sale.amount();
+    let returned = Money::new(Adjustment::returned(&order.adjustments), amount.currency()).ok();
+    let returned = returned.filter(|sum| sum.minor() > 0).map(|sum| format!(", {sum} paid back"));
+    let at = timestamp(order.sale.attempt.at);
+    format!(
+        "{}  {at}  {:>12}  {state}{}",
+        order.sale.order_id(),
+        amount.to_string(),
+        returned.unwrap_or_default()
+    )
+}
+
+/// The summary, and under it the goods, totals, buyer, parcels and refunds.
+pub(super) fn details(order: &Order, view: &MerchantOrder) -> String {
+    let checkout = order.session.as_ref().zip(view.order.as_ref());
+    let mut rows = checkout.map_or_else(|| flights(order), |(session, view)| goods(session, view));
+    rows.push((
+        "Payment".into(),
+        format!("{}, {}", order.sale.proof.payment, order.sale.attempt.details.rail),
+    ));
+    rows.extend(checkout.into_iter().flat_map(|(session, view)| delivery(session, view)));
+    rows.extend(order.adjustments.iter().map(|Adjustment { amount, kind, state, id, due_by, .. }| {
+        let due_by = due_by.map(|at| format!(", {at}")).unwrap_or_default();
+        ("Reversal".into(), format!("{amount}, {kind}, {state}, {id}{due_by}"))
+    }));
+    let lines = rows.into_iter().filter(|(_, text)| !text.is_empty());
+    plain(&lines.fold(summary(order), |all, (label, text)| format!("{all}\n  {:<10} {text}", label + ":")))
+}
+
+fn joined<'a>(parts: impl IntoIterator<Item = Option<&'a str>>) -> String {
+    parts.into_iter().flatten().map(|part| part.replace('\n', " ")).collect::<Vec<_>>().join(", ")
+}
+
+fn texts<'a>(parts: impl IntoIterator<Item = &'a Option<Text>>) -> String {
+    joined(parts.into_iter().map(|part| part.as_ref().map(|text| text.0.as_str())))
+}
+
+fn goods(session: &Session, view: &OrderView) -> Vec<Row> {
+    let priced = &session.priced;
+    let items = priced.lines.iter().zip(&view.line_items).map(|(line, shown)| {
+        let item = joined([Some(line.title.as_str()), Some(&line.item)]);
+        (
+            "Item".into(),
+            format!("{} × {item} ({})", line.quantity, joined([Some(line.id.as_str()), shown.status])),
+        )
+    });
+    let totals = priced
+        .totals()
+        .into_iter()
+        .map(|total| (total.label.into(), priced.amount_text(total.amount).replace('−', "-")));
+    items.chain(totals).collect()
+}
+
+fn flights(order: &Order) -> Vec<Row> {
+    #[derive(Deserialize)]
+    struct Itinerary {
+        segments: Vec<Segment>,
+    }
+    #[derive(Deserialize)]
+    struct Segment {
+        flight_number: String,
+        departure: Departure,
+    }
+    #[derive(Deserialize)]
+    struct Departure {
+        local_time: String,
+    }
+    let Fulfillment::Flight(flight) = &order.sale.attempt.details.fulfillment else { return Vec::new() };
+    let segments =
+        serde_json::from_str(flight.itinerary.get()).into_iter().flat_map(|Itinerary { segments }| segments);
+    segments
+        .map(|each| ("Flight".into(), format!("{}, {}", each.flight_number, each.departure.local_time)))
+        .collect()
+}
+
+fn delivery(session: &Session, view: &OrderView) -> Vec<Row> {
+    let mut rows = Vec::new();
+    if let Some(buyer) = &session.cart.buyer {
+        rows.push((
+            "Buyer".into(),
+            texts([&buyer.first_name, &buyer.last_name, &buyer.email, &buyer.phone_number]),
+        ));
+    }
+    if let Some(expected) = view.fulfillment.expectations.first() {
+        let to = expected.destination;
+        let address = [
+            &to.first_name,
+            &to.last_name,
+            &to.street_address,
+            &to.extended_address,
+            &to.postal_code,
+            &to.address_locality,
+            &to.address_region,
+            &to.address_country,
+            &to.phone_number,
+        ];
+        rows.push(("Ship to".into(), texts(address)));
+        rows.push(("Ship by".into(), joined([Some(expected.description)])));
+    }
+    for event in &view.fulfillment.events {
+        let label = match event.kind {
+            "shipped" => "Shipped",
+            "delivered" => "Delivered",
+            "tracking_updated" => "Tracking",
+            _ => "Canceled",
+        };
+        let at = event.occurred_at.to_string();
+        let [carrier, number] = [event.carrier, event.tracking_number].map(|text| text.map(String::as_str));
+        let link = event.tracking_url.map(url::Url::as_str);
+        rows.push((label.into(), joined([Some(at.as_str()), carrier, number, link, Some(&event.id)])));
+    }
+    rows
+}

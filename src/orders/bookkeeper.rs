@@ -1,0 +1,100 @@
+//! Saving each change to an order together with the webhooks and emails that announce it.
+
+use counterfoil_verify::money::Money;
+
+use super::emails::{NotificationSettings, OrderChange};
+use super::refund_terms::refund_terms;
+use crate::model::{
+    Adjustment, Call, Email, Event, Order, OrderEvent, Portion, Receiver, RefundPurpose, RefundRequest, Sale,
+    Session,
+};
+use crate::payments::OrderKeeper;
+use crate::store::{Result, Tx};
+
+/// Saves changes to orders, and notifies whoever the settings name.
+#[derive(Clone, Copy)]
+pub(crate) struct Bookkeeper(pub NotificationSettings);
+
+impl Bookkeeper {
+    /// Saves the checkout, and queues the change's webhooks and emails. Call it after appending the change's ledger
+    /// entry, because that entry's position keeps the messages in order.
+    pub(super) fn save_order(
+        self,
+        tx: &mut Tx,
+        change: OrderChange,
+        sale: &Sale,
+        session: Option<Session>,
+    ) -> Result<()> {
+        let Self(notifications) = self;
+        session.iter().try_for_each(|session| tx.save_session(session))?;
+        let (event, order) = match change {
+            OrderChange::Placed => (
+                OrderEvent::Created,
+                Order { sale: sale.clone(), session, adjustments: Vec::new(), unanswered: Vec::new() },
+            ),
+            _ => (OrderEvent::Updated, tx.order_with(sale.clone(), session)?),
+        };
+        tx.index_order(&order)?;
+        let platform = order.placed().and_then(|placed| placed.channel.webhook.clone());
+        let merchant = notifications.merchant.then_some(Receiver::Merchant);
+        for to in merchant.into_iter().chain(platform.map(Receiver::Platform)) {
+            tx.queue_webhook(&to, event, &order)?;
+        }
+        notifications.queue_emails(tx, change, order)
+    }
+}
+
+impl OrderKeeper for Bookkeeper {
+    fn order_placed(&self, tx: &mut Tx, sale: &Sale, session: Option<Session>) -> Result<()> {
+        self.save_order(tx, OrderChange::Placed, sale, session)
+    }
+
+    fn order_adjusted(&self, tx: &mut Tx, call: &Call, sale: &Sale, adjustment: &Adjustment) -> Result<()> {
+        let mut session = tx.session(&sale.attempt.quote_id)?;
+        if let Some(session) = &mut session {
+            session.record_adjustment(adjustment, tx.now);
+            restock(tx, call, session)?;
+        }
+        self.save_order(tx, OrderChange::Adjusted(adjustment), sale, session)
+    }
+
+    fn appeal_opened(&self, tx: &mut Tx, sale: &Sale, dispute: Adjustment) -> Result<()> {
+        self.0.mail_staff(tx, &sale.attempt.quote_id, &Email::Dispute(sale.order_id(), dispute))
+    }
+
+    /// Staff refund a back end's order in the back end, and only what they have refunded there may be paid.
+    fn refund_limit(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<u64>> {
+        Ok(tx
+            .backend_order_of(&sale.attempt.quote_id)?
+            .map(|order| order.refunded.min(sale.amount().minor())))
+    }
+
+    fn refund_terms(
+        &self,
+        order: &Order,
+        request: &RefundRequest,
+        left: Money,
+    ) -> std::result::Result<(RefundPurpose, Vec<Portion>), String> {
+        refund_terms(order, request, left)
+    }
+}
+
+/// Puts back on sale what the order's cancellation or refunds say should be, less what has been put back before.
+pub(super) fn restock(tx: &mut Tx, call: &Call, session: &mut Session) -> Result<()> {
+    let Some(placed) = &session.order else { return Ok(()) };
+    let (mut restocked, mut units) = (placed.restocked.clone(), 0);
+    restocked.resize(session.priced.lines.len(), 0);
+    for (line, before) in session
+        .progress(placed.adjustments.iter().map(|(_, adjustment)| adjustment))
+        .iter()
+        .zip(&mut restocked)
+    {
+        if let Some(more @ 1..) = line.restocked.checked_sub(*before) {
+            tx.restock_units(&session.quote_id, line.line.stock_id(), more.into())?;
+            (*before, units) = (line.restocked, units + u64::from(more));
+        }
+    }
+    let Some(placed) = session.order.as_mut().filter(|_| units > 0) else { return Ok(()) };
+    placed.restocked = restocked;
+    tx.append(call, &Event::Restocked { quote: &session.quote_id, units }).map(drop)
+}

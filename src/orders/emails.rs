@@ -1,0 +1,86 @@
+//! Who is emailed about what. An email is queued in the same transaction as the change that it announces.
+
+use crate::model::id::QuoteId;
+use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Attempt, Email, Order, Receiver};
+use crate::store::{Result, Tx};
+use crate::util::clock;
+
+/// For the whole shop. Anyone can place such an order, with any address.
+const COSTLESS_EMAILS_A_DAY: u64 = 20;
+
+/// Who is told about orders, beside the platforms that placed them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct NotificationSettings {
+    /// Whether the merchant has an order webhook.
+    pub merchant: bool,
+    /// Whether buyers get email.
+    pub buyers: bool,
+    /// Whether the merchant's staff get email.
+    pub staff: bool,
+    /// Whether strangers can reach the shop.
+    pub is_public: bool,
+}
+
+/// What has happened to an order.
+#[derive(Clone, Copy)]
+pub(super) enum OrderChange<'a> {
+    Placed,
+    /// This and the next have their parcel's position.
+    Shipped(usize),
+    Tracked(usize),
+    Delivered,
+    Canceled,
+    Adjusted(&'a Adjustment),
+}
+
+impl NotificationSettings {
+    pub(super) fn queue_emails(self, tx: &mut Tx, change: OrderChange, order: Order) -> Result<()> {
+        let (quote, order) = (order.sale.attempt.quote_id.clone(), Box::new(order));
+        let has_address = order.session.as_ref().is_some_and(|session| session.cart.email().is_some());
+        let mails_buyer = self.buyers && has_address;
+        let email = match change {
+            OrderChange::Placed => {
+                if self.staff && self.may_mail(tx, &order.sale.attempt, "costless letters to staff")? {
+                    self.mail_staff(tx, &quote, &Email::Sale(order.clone()))?;
+                }
+                (mails_buyer && self.may_mail(tx, &order.sale.attempt, "costless letters")?)
+                    .then_some(Email::Confirmation(order))
+            }
+            OrderChange::Shipped(_)
+            | OrderChange::Tracked(_)
+            | OrderChange::Delivered
+            | OrderChange::Canceled
+                if !(mails_buyer && self.may_mail(tx, &order.sale.attempt, "costless letters")?) =>
+            {
+                None
+            }
+            OrderChange::Shipped(parcel) => Some(Email::Shipment(order, parcel)),
+            OrderChange::Tracked(parcel) => Some(Email::Tracking(order, parcel)),
+            OrderChange::Delivered => Some(Email::Delivery(order)),
+            OrderChange::Canceled => Some(Email::Cancellation(order)),
+            OrderChange::Adjusted(found) => match (found.kind, found.state) {
+                // A failed refund is mailed from the list of alerts.
+                (AdjustmentKind::Refund, AdjustmentState::Pending | AdjustmentState::FailedOrWon) => None,
+                (AdjustmentKind::Refund, AdjustmentState::Done) => Some(Email::Refund(order, found.clone())),
+                _ => return self.mail_staff(tx, &quote, &Email::Dispute(quote.order(), found.clone())),
+            },
+        };
+        email
+            .filter(|_| mails_buyer)
+            .map_or(Ok(()), |email| tx.queue_email(&Receiver::Buyer, Some(&quote), &email))
+    }
+
+    /// An order that cost nothing must not be a way to mail strangers, or the owner, in bulk.
+    fn may_mail(self, tx: &mut Tx, Attempt { details, .. }: &Attempt, counter: &str) -> Result<bool> {
+        if !details.is_costless(self.is_public) {
+            return Ok(true);
+        }
+        let today = format!("{counter} {}", clock::day(tx.now));
+        let has_room = tx.counter(&today)? < COSTLESS_EMAILS_A_DAY;
+        tx.count(&today, 1).map(|()| has_room)
+    }
+
+    pub(super) fn mail_staff(self, tx: &mut Tx, quote: &QuoteId, email: &Email) -> Result<()> {
+        if self.staff { tx.queue_email(&Receiver::Staff, Some(quote), email) } else { Ok(()) }
+    }
+}

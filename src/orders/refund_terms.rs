@@ -1,0 +1,48 @@
+//! Working out which units a refund is for, and what they are worth.
+
+use counterfoil_verify::money::Money;
+use counterfoil_verify::text::quoted;
+
+use crate::model::{LineProgress, Order, Portion, RefundPurpose, RefundRequest};
+
+/// Which units a new refund is for, and its amount at each tax rate. `left` is what has not been refunded yet.
+pub(super) fn refund_terms(
+    order: &Order,
+    request: &RefundRequest,
+    left: Money,
+) -> Result<(RefundPurpose, Vec<Portion>), String> {
+    let RefundRequest { amount, lines: wanted, restock, shipped, .. } = request;
+    if *restock && wanted.is_empty() && amount.is_some() {
+        return Err("name the lines to restock".into());
+    }
+    let names_lines = *restock || !wanted.is_empty();
+    let room = |line: &LineProgress| match shipped {
+        Some(true) => line.to_take_back(),
+        Some(false) if line.to_ship() > 0 => line.to_ship(),
+        _ => line.to_refund(),
+    };
+    let lines = if names_lines { order.choose(wanted, room, "refund")? } else { Vec::new() };
+    let is_ambiguous = |line: &LineProgress| {
+        let is_a_part = lines.iter().any(|units| units.id == line.id && units.quantity < line.to_refund());
+        is_a_part && line.to_ship() > 0 && line.to_take_back() > 0
+    };
+    if let Some(line) = order.progress().into_iter().find(|line| shipped.is_none() && is_ambiguous(line)) {
+        return Err(format!(
+            "{} is partly shipped, so say which units these are: give --shipped or --unshipped, or set shipped to true or false",
+            quoted(&line.line.item)
+        ));
+    }
+    let portions = match amount {
+        None if !wanted.is_empty() => order.worth_of(&lines),
+        amount => order.share_of(amount.unwrap_or(left.minor())),
+    };
+    Ok((
+        RefundPurpose {
+            lines,
+            restock: *restock,
+            shipped: *shipped == Some(true),
+            asked: request.lines_digest(),
+        },
+        portions,
+    ))
+}

@@ -1,0 +1,146 @@
+//! Holding, releasing and selling a checkout's stock and discount code, in step with its payment.
+
+use std::collections::HashMap;
+
+use crate::model::id::{AttemptId, QuoteId};
+use crate::model::{
+    Attempt, BackendOrder, BackendOrderState, Cart, Code, Decline, Fulfillment, HostedPayment,
+    HostedPaymentState, IdempotencyRecord, Offer, Refusal, Sale, SentDetails, Session, SessionState,
+    StockLimits, shortage,
+};
+use crate::payments::Goods;
+use crate::store::{Result, Tx, failed};
+use crate::util::clock;
+
+/// A shop's goods. A flight has no stock, so each method does nothing for one.
+pub(crate) struct ShopGoods;
+
+impl Goods for ShopGoods {
+    /// Takes the stock and the code, marks the idempotency key and freezes the checkout, or does none of those.
+    fn hold(
+        &self,
+        tx: &mut Tx,
+        offer: &Offer,
+        limits: &StockLimits,
+    ) -> Result<std::result::Result<(), Refusal>> {
+        let Fulfillment::Stock(stock) = &offer.fulfillment else { return Ok(Ok(())) };
+        let quote = &offer.quote_id;
+        let session = match tx.session(quote)? {
+            None => return Ok(Err(Code::CheckoutClosed.because("The checkout has expired."))),
+            Some(session) if session.state != SessionState::Open => return Ok(Err(session.closed())),
+            Some(session) if session.version == stock.version => limits.repriced.clone().unwrap_or(session),
+            Some(_) => {
+                return Ok(Err(
+                    Code::PriceChanged.because("The checkout was changed while it was being completed.")
+                ));
+            }
+        };
+        if let Some(id) = &stock.hosted_payment
+            && tx
+                .hosted_payment(id)?
+                .is_none_or(|hosted_payment| hosted_payment.state != HostedPaymentState::Waiting)
+        {
+            return Ok(Err(Code::CheckoutClosed.because("That payment has been called off.")));
+        }
+        match tx.idempotency_record(stock.key.as_ref())? {
+            IdempotencyRecord::Unused | IdempotencyRecord::Lapsed => {}
+            IdempotencyRecord::OtherRequest => return Ok(Err(Refusal::key_conflict())),
+            // Any final refusal gives way to the answer that the key has.
+            _ => return Ok(Err(Code::PriceChanged.because("This key was answered meanwhile."))),
+        }
+        let units: HashMap<_, _> =
+            stock.taken.iter().map(|(item, units)| (item, units.cast_unsigned())).collect();
+        for (reading, level) in limits.limits.stock.iter().zip(tx.apply_figures(&limits.limits.stock)?) {
+            if let Some(left) = level.left.filter(|left| units.get(&reading.item) > Some(left)) {
+                return Ok(Err(Code::OutOfStock.because(shortage(&reading.item, left))));
+            }
+        }
+        if let Some((code, most)) = stock.code.as_ref().zip(limits.limits.code_uses)
+            && tx.code_uses(code)? >= most
+        {
+            return Ok(Err(Code::PriceChanged.because("The discount code has just been used up.")));
+        }
+        if let Some(theirs) = stock.customer_code.as_ref().filter(|_| limits.limits.is_code_once_per_customer)
+            && tx.code_uses(theirs)? > 0
+        {
+            return Ok(Err(Code::PriceChanged.because("This buyer has just used the discount code.")));
+        }
+        if let Some(BackendOrder { id, reference, .. }) = &limits.backend_order {
+            let Some(backend_order) =
+                tx.backend_order(id)?.filter(|stored| stored.state == BackendOrderState::Opening)
+            else {
+                return Ok(Err(
+                    Code::BackendUnavailable.because("The shop's own system was too slow to hold the goods.")
+                ));
+            };
+            tx.save_backend_order(&BackendOrder {
+                state: BackendOrderState::Held,
+                reference: reference.clone(),
+                due_at: None,
+                ..backend_order
+            })?;
+        }
+        stock.taken.iter().try_for_each(|(item, units)| tx.take_stock(quote, item, *units))?;
+        stock.code.iter().chain(&stock.customer_code).try_for_each(|code| tx.count_code_use(code, 1))?;
+        stock.key.iter().try_for_each(|key| tx.remember_attempt(key, quote))?;
+        tx.save_session(&Session { state: SessionState::Paying, ..session }).map(Ok)
+    }
+
+    fn release(&self, tx: &mut Tx, attempt: &Attempt, decline: Option<&Decline>) -> Result<()> {
+        let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return Ok(()) };
+        stock.taken.iter().try_for_each(|(item, units)| tx.return_stock(&attempt.quote_id, item, *units))?;
+        stock.code.iter().chain(&stock.customer_code).try_for_each(|code| tx.count_code_use(code, -1))?;
+        end_hold(tx, &attempt.quote_id, BackendOrderState::Abandoned)?;
+        let session = session_of(tx, attempt)?;
+        tx.save_session(&Session {
+            state: SessionState::Open,
+            awaits_cardholder: decline.is_some_and(Decline::needs_authentication),
+            ..session
+        })
+    }
+
+    fn place(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<Session>> {
+        let Fulfillment::Stock(stock) = &sale.attempt.details.fulfillment else { return Ok(None) };
+        let mut session = session_of(tx, &sale.attempt)?;
+        end_hold(tx, &session.quote_id, BackendOrderState::Paid)?;
+        match &stock.hosted_payment {
+            Some(id) => adopt_draft(tx, id, &mut session)?,
+            None => tx.poll_hosted_payment_at(&session.quote_id, tx.now)?,
+        }
+        let session = session.completed(sale);
+        if !sale.attempt.details.is_exercise() {
+            tx.count_checkout_end(&session);
+        }
+        Ok(Some(session))
+    }
+}
+
+/// Moves the back end's order to `state` when its payment ends, and schedules the job that tells the back end.
+fn end_hold(tx: &mut Tx, quote: &QuoteId, state: BackendOrderState) -> Result<()> {
+    let Some(held) = tx.backend_order_of(quote)? else { return Ok(()) };
+    let due_at = if state == BackendOrderState::Abandoned {
+        clock::after(tx.now, BackendOrder::HEAD_START)
+    } else {
+        tx.now
+    };
+    tx.save_backend_order(&BackendOrder { state, due_at: Some(due_at), ..held })
+}
+
+/// Only now does a person's draft reach the checkout, so a payment that fails leaves the agent's cart as it was.
+fn adopt_draft(tx: &mut Tx, id: &AttemptId, session: &mut Session) -> Result<()> {
+    let hosted_payment =
+        tx.hosted_payment(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;
+    session.sent_details = Some(SentDetails::new(&session.cart, &hosted_payment.draft));
+    (session.cart, session.priced) =
+        (hosted_payment.draft.without_removed_lines(), hosted_payment.priced.clone());
+    session.version += 1;
+    tx.save_hosted_payment(&HostedPayment {
+        state: HostedPaymentState::Paid,
+        draft: Cart::default(),
+        ..hosted_payment
+    })
+}
+
+fn session_of(tx: &mut Tx, Attempt { quote_id, .. }: &Attempt) -> Result<Session> {
+    tx.session(quote_id)?.ok_or_else(|| failed(format!("the session of {quote_id} is missing")))
+}

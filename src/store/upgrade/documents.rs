@@ -1,0 +1,96 @@
+//! Updating the checkouts, priced carts and refunds inside a stored JSON document.
+
+use counterfoil_verify::jose::json::Object;
+use serde::Deserialize as _;
+use serde_json::{Value, json};
+
+use crate::model::{LineShare, PricedCart, apportion};
+use crate::store::{Result, failed};
+
+/// Updates each checkout, hosted payment and refund in `document`, however deeply it is nested.
+pub(super) fn update(document: &mut Value) -> Result<()> {
+    match document {
+        Value::Array(elements) => elements.iter_mut().try_for_each(update),
+        Value::Object(members) => {
+            if members.contains_key("priced") {
+                update_checkout(members)?;
+            }
+            // An empty id used to mean that the rail had not acknowledged the refund.
+            if members.contains_key("payment") && members.get("id").is_some_and(|id| id == "") {
+                members.insert("id".into(), Value::Null);
+            }
+            members.values_mut().try_for_each(update)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `checkout` is a stored checkout, or a hosted payment with its draft.
+fn update_checkout(checkout: &mut Object) -> Result<()> {
+    let Some(priced) = checkout.get_mut("priced").and_then(Value::as_object_mut) else { return Ok(()) };
+    let lines = update_prices(priced)?;
+    // Release 0.1 stored no channel, and did not note whether the platform had asked for shipping.
+    let is_from_0_1 = checkout.contains_key("cart") && !checkout.contains_key("channel");
+    for (_, cart) in checkout.iter_mut().filter(|(name, _)| matches!(name.as_str(), "cart" | "draft")) {
+        let Some(cart) = cart.as_object_mut() else { continue };
+        let lines_made = cart.get("lines_made").and_then(Value::as_u64).unwrap_or(0);
+        cart.insert("lines_made".into(), lines_made.max(lines).into());
+        if is_from_0_1 && cart.get("destination").is_some_and(Value::is_object) {
+            cart.insert("asks_for_shipping".into(), true.into());
+        }
+    }
+    // Release 0.1 stored one shipment, or null.
+    if let Some(order) = checkout.get_mut("order").and_then(Value::as_object_mut)
+        && let Some(shipment) = order.remove("shipment")
+    {
+        order.insert("shipments".into(), if shipment.is_null() { json!([]) } else { json!([shipment]) });
+    }
+    Ok(())
+}
+
+/// Returns the number of lines.
+fn update_prices(priced: &mut Object) -> Result<u64> {
+    let mut lines = 0;
+    // Release 0.1 named a line by its position.
+    for line in priced.get_mut("lines").and_then(Value::as_array_mut).into_iter().flatten() {
+        lines += 1;
+        if let Some(line) = line.as_object_mut() {
+            line.entry("id").or_insert_with(|| format!("line_{lines}").into());
+        }
+    }
+    // An empty code used to mean that the discount needed none.
+    if let Some(code) =
+        priced.get_mut("discount").and_then(|discount| discount.get_mut(0)).filter(|code| *code == "")
+    {
+        *code = Value::Null;
+    }
+    priced.entry("shares").or_insert_with(|| json!([]));
+    let typed =
+        PricedCart::deserialize(&*priced).map_err(|_| failed("a stored checkout's prices cannot be read"))?;
+    if typed.shares.len() != typed.lines.len() {
+        priced.insert("shares".into(), json!(shares_of_totals(&typed)));
+    }
+    Ok(lines)
+}
+
+/// Spreads the discount, the shipping and the tax over the lines. Release 0.1 stored only their totals, and did not
+/// store its one tax rate.
+fn shares_of_totals(priced: &PricedCart) -> Vec<LineShare> {
+    let amounts: Vec<_> = priced.lines.iter().map(|line| line.amount()).collect();
+    let (discounts, shipping) = (
+        apportion(priced.subtotal() - priced.discounted(), &amounts),
+        apportion(priced.shipping(), &amounts),
+    );
+    let lines = amounts.iter().zip(&discounts).zip(&shipping);
+    let bases: Vec<_> =
+        lines.flat_map(|((amount, discount), shipping)| [amount - discount, *shipping]).collect();
+    let taxes = apportion(priced.tax.unwrap_or(0), &bases);
+    let share = |((discount, shipping), [on_goods, shipping_tax]): ((u64, u64), &[u64; 2])| LineShare {
+        discount,
+        shipping,
+        tax: on_goods + shipping_tax,
+        shipping_tax: *shipping_tax,
+        ..LineShare::default()
+    };
+    discounts.into_iter().zip(shipping).zip(taxes.as_chunks().0).map(share).collect()
+}
