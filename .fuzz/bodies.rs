@@ -112,8 +112,8 @@ pub fn message_signature(bytes: &[u8]) -> bool {
         Some((name.parse::<reqwest::header::HeaderName>().ok()?, value.parse().ok()?))
     };
     let headers = head.lines().filter_map(|line| header(line.split_once(':')?)).collect();
-    let (url, keys) =
-        ("https://shop.test/ucp?a=1".parse().unwrap(), [("k".into(), Some(WALLET.buyer.public().clone()))]);
+    let url = "https://shop.test/ucp?a=1".parse().unwrap();
+    let keys = [("k".into(), Some(WALLET.buyer.public().clone()))];
     let request = signature::Request { method: "POST", url: &url, headers: &headers, body: body.as_bytes() };
     request.verify(&keys, Timestamp::now()).unwrap_err() == signature::Fault::Invalid("it does not verify")
 }
@@ -159,7 +159,8 @@ pub fn catalog(bytes: &[u8]) -> bool {
         timezone: jiff::tz::TimeZone::UTC,
         inventory: None,
     };
-    let (text, now) = (String::from_utf8_lossy(bytes), Timestamp::UNIX_EPOCH);
+    let text = String::from_utf8_lossy(bytes);
+    let now = Timestamp::UNIX_EPOCH;
     catalog::stated_currency(&text);
     let Ok(read) = catalog::Catalog::default().followed_by(&text, now, &rules) else { return false };
     for listing in read.listings.all() {

@@ -26,8 +26,10 @@ fn main() {
 
 /// Two chains of 8 hops and 256 disclosures, whose mandates have 64 constraints each, for a checkout of 500 lines.
 fn worst(name: &str, first: &Value, filler: &Value, is_accepted: bool) {
-    let (key, now) = (SigningKey::generate().unwrap(), Timestamp::now());
-    let (merchant, jwk) = (json!({"id": "shop", "name": ""}), json!(key.public()));
+    let key = SigningKey::generate().unwrap();
+    let now = Timestamp::now();
+    let merchant = json!({"id": "shop", "name": ""});
+    let jwk = json!(key.public());
     let lines: Vec<_> = (0..500).map(|id| json!({"item": {"id": id.to_string()}, "quantity": 1})).collect();
     let checkout = json!({"merchant": merchant, "currency": "EUR", "totals": [{"type": "total", "amount": 500}], "line_items": lines});
     let jwt = key.token("JWT", &checkout).unwrap();
@@ -62,8 +64,8 @@ fn worst(name: &str, first: &Value, filler: &Value, is_accepted: bool) {
         }),
     );
 
-    let (issuers, checkout) =
-        ([key.public().clone()].into_iter().collect(), Checkout::from_own_records(&jwt).unwrap());
+    let issuers = [key.public().clone()].into_iter().collect();
+    let checkout = Checkout::from_own_records(&jwt).unwrap();
     let verifier = Verifier::new(&issuers, &checkout, Recipient::new("shop", "1"), now);
     let verify = || match verifier.verify(&what, &how) {
         Ok(_) => assert!(is_accepted),

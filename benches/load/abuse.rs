@@ -16,7 +16,8 @@ pub async fn limits() {
     let mut slowest = BTreeMap::new();
     for _ in 0..20 {
         for excess in shop.excesses(&platform).await {
-            let (request, start) = (post(excess.path, &excess.headers, &excess.body), Instant::now());
+            let request = post(excess.path, &excess.headers, &excess.body);
+            let start = Instant::now();
             let mut line = Line::open(&shop).await.unwrap();
             let (_, refusal) = line.ask(&request).await.unwrap();
             assert!(refusal.contains(excess.limit), "{refusal} does not name {}", excess.limit);
@@ -41,7 +42,8 @@ pub async fn flood() {
             &changed(&shop.draft(), json!({"/payment_hop/forged": true})).request(Form::Ap2, quote).unwrap(),
         )
     };
-    let (on, off) = ("[limits]", "[limits]\nrequests_per_second = 0");
+    let on = "[limits]";
+    let off = "[limits]\nrequests_per_second = 0";
     run("One client, with the default limits", on, |shop, quote| vec![(256, forged(shop, quote), true)])
         .await;
     run("Forged mandates, with no rate limit", off, |shop, quote| vec![(700, forged(shop, quote), true)])
@@ -64,8 +66,9 @@ pub async fn flood() {
 /// Each kind of load is its connections, its request, and whether it reads the replies.
 async fn run(name: &str, tables: &str, loads: impl Fn(&Shop, &Quote) -> Vec<(usize, Vec<u8>, bool)>) {
     let shop = Shop::prepare(tables).on_sqlite().started();
-    let (loads, statuses, millis) =
-        (loads(&shop, &shop.quote().await), RefCell::new(BTreeMap::new()), RefCell::new(Vec::new()));
+    let loads = loads(&shop, &shop.quote().await);
+    let statuses = RefCell::new(BTreeMap::new());
+    let millis = RefCell::new(Vec::new());
     let purchase = crate::checkouts::mint(&shop, 1).await.remove(0);
     let press = async |request: &[u8], reads: bool| {
         while let Ok(mut line) = Line::open(&shop).await {

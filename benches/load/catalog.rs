@@ -14,7 +14,8 @@ fn row(number: usize) -> String {
         "blue", "red", "green", "small", "large", "steel", "oak", "glass", "wool", "linen", "mug", "pot",
         "lamp", "chair", "rug", "plate", "vase",
     ];
-    let (product, size) = (number / 4, ["S", "M", "L", "XL"][number % 4]);
+    let product = number / 4;
+    let size = ["S", "M", "L", "XL"][number % 4];
     let [a, b, c] = [1, 17, 289].map(|step| WORDS[product / step % WORDS.len()]);
     format!(
         "sku-{number},{a} {b} {c} no. {product},{}.50,\"A handmade {c} in {a}, made to last\",https://shop.example/{number},100,p{product},{size}\n",

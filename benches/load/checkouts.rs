@@ -27,8 +27,8 @@ pub async fn mint_with(
 ) -> Vec<Vec<u8>> {
     let input =
         json!({"origin": "MAD", "destination": "LHR", "departure_date": future_day(), "airlines": ["IB"]});
-    let (search, quotes) =
-        (wire::call(&Request { operation: "search_flights", input, bearer: None }), RefCell::new(Vec::new()));
+    let search = wire::call(&Request { operation: "search_flights", input, bearer: None });
+    let quotes = RefCell::new(Vec::new());
     drive(shop, 16, count, async |line, _| {
         let found: Value = line.expect(&search, 200).await.parse().unwrap();
         quotes.borrow_mut().push(text(&found["quote"]["quote_jws"]).to_owned());
@@ -49,7 +49,8 @@ pub async fn buy(shop: &Shop, connections: usize, requests: &[Vec<u8>]) -> Timin
 /// The rate, p99, the seller's CPU time for one checkout, and that over its 5 verifications and 6 signatures.
 async fn round(shop: &Shop) -> [f64; 4] {
     let requests = mint(shop, A_ROUND).await;
-    let (floor_before, cpu_before) = (floor(5, 6), cpu_micros(&shop.pid()));
+    let floor_before = floor(5, 6);
+    let cpu_before = cpu_micros(&shop.pid());
     let mut timings = buy(shop, CONNECTIONS, &requests).await;
     let cpu = (cpu_micros(&shop.pid()) - cpu_before) / A_ROUND as f64;
     [timings.per_second, timings.percentile(99), cpu, cpu / floor_before.midpoint(floor(5, 6))]
@@ -57,7 +58,8 @@ async fn round(shop: &Shop) -> [f64; 4] {
 
 /// Rounds alternate with the baseline's, so that the machine's own drift falls on both alike.
 async fn report(shop: &Shop, count: usize, baseline: Option<Shop>) {
-    let (mut rounds, mut theirs) = (Vec::new(), Vec::new());
+    let mut rounds = Vec::new();
+    let mut theirs = Vec::new();
     for _ in 0..count {
         rounds.push(round(shop).await);
         if let Some(baseline) = &baseline {
@@ -103,16 +105,18 @@ pub async fn write_lock() {
         return println!("Skipped: COUNTERFOIL_TEST_POSTGRES is not set.");
     }
     let Some(baseline) = on_the_baseline(Shop::prepare("")) else { return };
-    let (shop, seconds) = (shop.started(), async |shop: &Shop| {
+    let shop = shop.started();
+    let seconds = async |shop: &Shop| {
         let metrics = shop.client.get_text("/metrics").await.unwrap();
         metrics
             .lines()
             .find_map(|line| line.strip_prefix("counterfoil_commit_seconds_sum ")?.parse::<f64>().ok())
             .unwrap()
-    });
+    };
     for (connections, count) in [(CONNECTIONS, 2000), (1, 300)] {
         let held = async |shop| {
-            let (requests, before) = (mint(shop, count).await, seconds(shop).await);
+            let requests = mint(shop, count).await;
+            let before = seconds(shop).await;
             buy(shop, connections, &requests).await;
             (seconds(shop).await - before) * 1e6 / count as f64
         };
@@ -164,7 +168,8 @@ async fn entries(shop: &Shop) -> f64 {
 }
 
 async fn audit(shop: &Shop) {
-    let (entries, floor_before) = (entries(shop).await, floor(8, 0));
+    let entries = entries(shop).await;
+    let floor_before = floor(8, 0);
     let (seconds, cpu, peak) = measure(shop, &["ledger", "verify"]);
     let ratio = cpu / entries / (floor_before.midpoint(floor(8, 0)) / 8.0);
     println!(
@@ -185,7 +190,8 @@ pub async fn with_a_million_entries() {
     full.restart();
     println!("Started in {:.0} ms, after a kill", start.elapsed().as_secs_f64() * 1e3);
 
-    let (id, quote) = (text(&early["correlation_id"]), text(&early["checkout"]["quote_id"]));
+    let id = text(&early["correlation_id"]);
+    let quote = text(&early["checkout"]["quote_id"]);
     let paths = format!(
         "/ledger?type=checkout.completed&after=500000 /ledger?reason=none&type=quote.created /ledger?correlation_id={id} \
          /ledger?quote_id={quote} /ledger?exercise=A-01 /ledger?from=2020-01-01T00:00:00Z&limit=1000 /ledger/proof/7 \

@@ -10,7 +10,8 @@ const UUID: &str = "printf('01900000-0000-7000-8000-%012x', n)";
 async fn shop_with(orders: usize) -> Shop {
     let (shop, platform) = Shop::prepare_with_catalog("");
     let mut shop = shop.on_sqlite().started();
-    let (cart, card) = (cart("tea", 1).to_string(), paying_with("card").to_string());
+    let cart = cart("tea", 1).to_string();
+    let card = paying_with("card").to_string();
     drive(&shop, 1, 1, async |line, _| {
         let create = crate::wire::post("/ucp/checkout-sessions", &platform.headers(), &cart);
         let created: Value = line.expect(&create, 201).await.parse().unwrap();

@@ -40,7 +40,9 @@ fn megabytes(pid: &str, field: &str) -> f64 {
 
 /// Runs a command in the seller's folder. Gives its seconds, its CPU microseconds and its peak megabytes.
 pub fn measure(shop: &Shop, arguments: &[&str]) -> (f64, f64, f64) {
-    let (start, before, mut peak) = (Instant::now(), ticks("self", 16), 0.0_f64);
+    let start = Instant::now();
+    let before = ticks("self", 16);
+    let mut peak = 0.0_f64;
     let mut command = Command::new(env!("CARGO_BIN_EXE_counterfoil"));
     let mut child = command
         .current_dir(shop.folder.path())

@@ -8,8 +8,9 @@ const A_ROUND: usize = 6000;
 
 /// Creates and completes, on a listed platform's own word. Gives the rate, p99, and the seller's CPU time for each.
 async fn round(shop: &Shop, platform: &Platform) -> [f64; 3] {
-    let (cart, card, cpu_before) =
-        (cart("tea", 1).to_string(), paying_with("card").to_string(), cpu_micros(&shop.pid()));
+    let cart = cart("tea", 1).to_string();
+    let card = paying_with("card").to_string();
+    let cpu_before = cpu_micros(&shop.pid());
     let mut timings = drive(shop, 64, A_ROUND, async |line, _| {
         let created: Value = line
             .expect(&post("/ucp/checkout-sessions", &platform.headers(), &cart), 201)
@@ -29,10 +30,12 @@ async fn round(shop: &Shop, platform: &Platform) -> [f64; 3] {
 
 /// Rounds alternate, so that the machine's own drift falls on both alike.
 pub async fn against_the_baseline() {
-    let ((ours, platform), (theirs, their_platform)) =
-        (Shop::prepare_with_catalog(""), Shop::prepare_with_catalog(""));
-    let (ours, theirs, mut rounds, mut shares) =
-        (ours.on_sqlite().started(), on_the_baseline(theirs.on_sqlite()), Vec::new(), Vec::new());
+    let (ours, platform) = Shop::prepare_with_catalog("");
+    let (theirs, their_platform) = Shop::prepare_with_catalog("");
+    let ours = ours.on_sqlite().started();
+    let theirs = on_the_baseline(theirs.on_sqlite());
+    let mut rounds = Vec::new();
+    let mut shares = Vec::new();
     for _ in 0..5 {
         let figures = round(&ours, &platform).await;
         if let Some(theirs) = &theirs {

@@ -21,7 +21,8 @@ pub async fn worn_against_new() {
             changed(&shop.draft(), changes).set("/payment_root/content/constraints/-", budget).unwrap();
         let first = shop.search(json!({"airlines": ["IB"]})).await.unwrap();
         let first = Quote::unchecked(&shop.client.url, text(&first["quote"]["quote_jws"])).unwrap();
-        let (held, new) = (draft.authorize(form, &first).unwrap(), || draft.authorize(form, &first).unwrap());
+        let held = draft.authorize(form, &first).unwrap();
+        let new = || draft.authorize(form, &first).unwrap();
         let under = async |held: &Held, count| {
             mint_with(&shop, count, |quote| draft.present(held, quote).unwrap()).await
         };
@@ -30,7 +31,8 @@ pub async fn worn_against_new() {
         }
         // Each side presents one mandate again and again, since a signature that repeats is quicker to verify.
         let cost = async |held: &Held| {
-            let (requests, before) = (under(held, A_ROUND).await, cpu_micros(&shop.pid()));
+            let requests = under(held, A_ROUND).await;
+            let before = cpu_micros(&shop.pid());
             let time = buy(&shop, 1, &requests).await.percentile(50);
             [time, cpu_micros(&shop.pid()) - before]
         };

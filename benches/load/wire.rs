@@ -81,7 +81,9 @@ pub async fn drive(
     count: usize,
     job: impl AsyncFn(&mut Line, usize),
 ) -> Timings {
-    let (next, millis, start) = (Cell::new(0), RefCell::new(Vec::new()), Instant::now());
+    let next = Cell::new(0);
+    let millis = RefCell::new(Vec::new());
+    let start = Instant::now();
     let worker = async |_| {
         let mut line = Line::open(shop).await.unwrap();
         while next.get() < count {

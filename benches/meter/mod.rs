@@ -25,8 +25,9 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 /// Microseconds for so many ES256 verifications and signatures, with the keys parsed beforehand.
 /// The branch predictor learns signatures that repeat, so the floor needs as many distinct ones as the work has.
 pub fn floor_over(distinct: usize, verifications: u32, signatures: u32) -> f64 {
-    let (key, random, message) =
-        (EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap(), SystemRandom::new(), [7; 256]);
+    let key = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
+    let random = SystemRandom::new();
+    let message = [7; 256];
     let public = ParsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, key.public_key().as_ref()).unwrap();
     let signed: Vec<_> = (0..distinct).map(|_| key.sign(&random, &message).unwrap()).collect();
     let mut signed = signed.iter().cycle();

@@ -11,10 +11,8 @@ pub fn ordinary() {
     let case: Value =
         serde_json::from_str(include_str!("../../fixtures/ap2-vectors/v01-two-hop.json")).unwrap();
     let text = |name: &str| case[name].as_str().unwrap();
-    let (issuers, checkout) = (
-        KeySet::from_jwks(&case["issuer_jwks"]).unwrap(),
-        Checkout::from_own_records(text("checkout_jwt")).unwrap(),
-    );
+    let issuers = KeySet::from_jwks(&case["issuer_jwks"]).unwrap();
+    let checkout = Checkout::from_own_records(text("checkout_jwt")).unwrap();
     let now = Timestamp::from_second(case["now"].as_i64().unwrap()).unwrap();
     let verifier =
         Verifier::new(&issuers, &checkout, Recipient::new(text("expected_aud"), text("expected_nonce")), now);

@@ -31,8 +31,10 @@ const FREE_BYTES: usize = 16 * 1024;
 const FREE_PARSED_BYTES: usize = 48 * 1024;
 
 pub(super) async fn receive(State(services): State<Arc<Services>>, request: Request, next: Next) -> Response {
-    let (request_id, path): (RequestId, _) = (services.clock.fresh(), request.uri().path());
-    let (is_ucp, is_page) = (path.starts_with("/ucp/"), checkout_page::is_page(path));
+    let request_id: RequestId = services.clock.fresh();
+    let path = request.uri().path();
+    let is_ucp = path.starts_with("/ucp/");
+    let is_page = checkout_page::is_page(path);
     let span = tracing::info_span!("request", %request_id);
     let mut response = admit(&services, request_id.clone(), request, next)
         .instrument(span)
@@ -83,7 +85,8 @@ async fn admit(
     parts.extensions.insert(RequestMeta { request_id, authorization, memory: memory.clone(), client });
     parts.extensions.insert(body);
 
-    let (is_read, _working) = (parts.method == Method::GET, connection.working());
+    let is_read = parts.method == Method::GET;
+    let _working = connection.working();
     let response = next.run(Request::from_parts(parts, Body::empty())).await;
     if is_read { hold_until_sent(services, response).await } else { Ok(response) }
 }

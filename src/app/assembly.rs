@@ -70,7 +70,9 @@ pub(super) fn location(config: &Config) -> Location {
 pub(crate) fn documents(
     config @ Config { merchant, public_url, .. }: &Config,
 ) -> anyhow::Result<Arc<Documents>> {
-    let (merchant_id, merchant_name, currency) = (&merchant.id, &merchant.name, merchant.currency);
+    let merchant_id = &merchant.id;
+    let merchant_name = &merchant.name;
+    let currency = merchant.currency;
     Documents::new(
         &Placeholders { public_url: public_url.as_str(), merchant_id, merchant_name, currency },
         config.sells_flights(),
@@ -98,8 +100,8 @@ impl App {
         keyring: Arc<Keyring>,
         documents: Arc<Documents>,
     ) -> anyhow::Result<(Self, Writer)> {
-        let (Outside { clock, connect, reads, rail, serpapi, sender, mailer, backend: stand_in }, metrics) =
-            (outside, Arc::new(Metrics::new()));
+        let Outside { clock, connect, reads, rail, serpapi, sender, mailer, backend: stand_in } = outside;
+        let metrics = Arc::new(Metrics::new());
         let commit_seconds = metrics.commit_seconds.clone();
         let settings = StoreSettings {
             clock: clock.clone(),
@@ -110,8 +112,8 @@ impl App {
             reads,
         };
         let (store, writer) = Store::new(db, settings)?;
-        let (seller, fetcher) =
-            (seller(config, &documents).into(), Fetcher::new(config.public_url.is_loopback()).into());
+        let seller = seller(config, &documents).into();
+        let fetcher = Fetcher::new(config.public_url.is_loopback()).into();
         let parts = Parts { seller, store, keyring, rail, clock, metrics, fetcher };
         let catalog = Arc::new(super::backend::catalog(config, parts.store.clone())?);
         let backend = super::backend::remote(config)?.zip(config.backend.clone());
@@ -125,8 +127,8 @@ impl App {
         let Parts { store, keyring, clock, fetcher, .. } = &parts;
         let listed_webhooks = Arc::new(ArcSwap::from_pointee(ListedWebhook::all(config)));
         let sender = sender.unwrap_or_else(|| {
-            let (public_url, merchant_webhook) =
-                (config.public_url.clone(), config.merchant.order_webhook.clone());
+            let public_url = config.public_url.clone();
+            let merchant_webhook = config.merchant.order_webhook.clone();
             Arc::new(WebhookSender {
                 public_url,
                 merchant_webhook,

@@ -54,8 +54,9 @@ pub(super) fn remote(config: &Config) -> anyhow::Result<Option<Arc<dyn RemoteBac
     let Some(backend @ BackendSettings { kind: BackendKind::Medusa, .. }) = &config.backend else {
         return Ok(None);
     };
-    let (environment, seller, data) =
-        (&config.environment, &config.public_url, config.path(&config.data_dir));
+    let environment = &config.environment;
+    let seller = &config.public_url;
+    let data = config.path(&config.data_dir);
     let medusa = Medusa::new(MedusaSettings {
         backend,
         environment,

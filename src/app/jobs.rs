@@ -14,7 +14,8 @@ const SECOND: Duration = Duration::from_secs(1);
 impl App {
     /// Runs for as long as the seller serves. No job waits for another.
     pub(super) async fn run_jobs(self: Arc<Self>) {
-        let (services, now) = (&self.services, || self.services.clock.now());
+        let services = &self.services;
+        let now = || self.services.clock.now();
         tokio::join!(
             every(SECOND / 2, "refresh the keys", || self.refresh_keys(now())),
             every(self.witness_seconds * SECOND, "ask the witnesses", || services.witnessing.submit()),
@@ -90,8 +91,10 @@ impl App {
 
     async fn follow_backend(&self) {
         let Some((remote, settings)) = &self.backend else { return };
-        let (poll, refresh) = (settings.poll_seconds.get() * SECOND, settings.refresh_seconds.get() * SECOND);
-        let (services, copy) = (&self.services, async || {
+        let poll = settings.poll_seconds.get() * SECOND;
+        let refresh = settings.refresh_seconds.get() * SECOND;
+        let services = &self.services;
+        let copy = async || {
             tokio::time::sleep(if remote.health().is_stale {
                 Duration::ZERO
             } else {
@@ -99,7 +102,7 @@ impl App {
             })
             .await;
             self.watch("backend/products", "copy the products from your shop system", remote.refresh()).await
-        });
+        };
         // As one of `tasks`, so that stopping the job cuts no refund short.
         let advance = async || {
             let ours = services.clone();

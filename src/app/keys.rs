@@ -19,7 +19,8 @@ impl App {
         is_stolen: bool,
         call: &Call,
     ) -> anyhow::Result<[String; 2]> {
-        let (keyring, now) = (&self.services.keyring, self.services.clock.now());
+        let keyring = &self.services.keyring;
+        let now = self.services.clock.now();
         let Some((kid, jwk)) = keyring.shared().public_half(key) else {
             return self.rotate_instance_key(is_stolen, call).await;
         };
@@ -32,7 +33,8 @@ impl App {
 
     /// The file changes last, so that a second try after a crash still finds the stolen key there.
     async fn rotate_instance_key(&self, is_stolen: bool, call: &Call) -> anyhow::Result<[String; 2]> {
-        let (keyring, key) = (&self.services.keyring, KeyRole::Instance);
+        let keyring = &self.services.keyring;
+        let key = KeyRole::Instance;
         let fresh = self.enrol(&keyring.shared(), SigningKey::generate()?, self.services.clock.now()).await?;
         let [old, new] = [keyring.instance().key.kid(), fresh.key.kid()].map(str::to_owned);
         keyring.take_up(fresh.clone());
@@ -51,8 +53,8 @@ impl App {
 
     /// A key that is in use here is replaced too. It gives the key's role, and its successor's id if so.
     pub async fn revoke_key(&self, kid: &str, call: &Call) -> anyhow::Result<(KeyRole, Option<String>)> {
-        let (keyring, known) =
-            (&self.services.keyring, self.services.ledger.keys(self.services.clock.now()).await?);
+        let keyring = &self.services.keyring;
+        let known = self.services.ledger.keys(self.services.clock.now()).await?;
         let Some(found) = known.iter().find(|known| known.kid == kid) else {
             bail!("this seller has had no key {kid:?}; `counterfoil keys list` shows them")
         };
@@ -99,8 +101,10 @@ impl App {
 
     /// Takes up keys that were replaced, replaces an instance key that was revoked, and renews an SVID that is due.
     pub async fn refresh_keys(&self, now: Timestamp) -> anyhow::Result<()> {
-        let (keyring, folder) = (&self.services.keyring, self.location.keys());
-        let (known, keys) = (keyring.shared(), folder.clone());
+        let keyring = &self.services.keyring;
+        let folder = self.location.keys();
+        let known = keyring.shared();
+        let keys = folder.clone();
         let catch_up = move |db: &mut Db| {
             if db.key_history()? == known.history && db.outdated_key(&known)?.is_none() {
                 return Ok(Ok((None, None)));
@@ -117,8 +121,9 @@ impl App {
                 folder.path(name).display()
             );
         }
-        let (identity, current, key) =
-            (newer.clone().unwrap_or(keyring.shared()), keyring.instance(), folder.read("instance")?);
+        let identity = newer.clone().unwrap_or(keyring.shared());
+        let current = keyring.instance();
+        let key = folder.read("instance")?;
         // The SVID goes first, since it is what tells verifiers of a new checkpoint key.
         if identity.is_revoked(key.kid()) {
             keyring.take_up(self.replace_instance_key(&identity, now).await?);

@@ -93,7 +93,8 @@ pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Res
 
 /// What a witness needs, from a seller that has keys and has never been started.
 pub(crate) fn first_log_key(config: &Config) -> anyhow::Result<Option<String>> {
-    let (location, keys) = (location(config), config.keys());
+    let location = location(config);
+    let keys = config.keys();
     if !location.is_unused() || !keys.path("checkpoint").exists() {
         return Ok(None);
     }
@@ -102,8 +103,8 @@ pub(crate) fn first_log_key(config: &Config) -> anyhow::Result<Option<String>> {
 
 impl App {
     pub async fn mark_restored(&self, at: Timestamp) -> anyhow::Result<u64> {
-        let (identity, call) =
-            (self.services.keyring.shared(), Call::internal(&self.services.clock, "restore", "cli"));
+        let identity = self.services.keyring.shared();
+        let call = Call::internal(&self.services.clock, "restore", "cli");
         let origins = [identity.history.epoch, Some(at.as_second())].map(|epoch| identity.origin_in(epoch));
         let kept = self
             .store

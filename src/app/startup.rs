@@ -19,7 +19,8 @@ use crate::util::clock::Clock;
 impl App {
     /// It makes the keys and the database if they are not there yet.
     pub(super) async fn open_to_serve(config: &Config) -> anyhow::Result<Self> {
-        let (rail, fares) = (rail(config)?, &config.fares);
+        let rail = rail(config)?;
+        let fares = &config.fares;
         check_fit_to_serve(config, rail.mode())?;
         let serpapi = || {
             SerpApi::new(
@@ -100,7 +101,8 @@ impl App {
     ) -> anyhow::Result<Self> {
         let config = config.clone();
         let open = move || {
-            let (location, clock) = (location(&config), Clock::system());
+            let location = location(&config);
+            let clock = Clock::system();
             let connect = connect(&location)?;
             let (db, keyring) = open_store(&config, &location, &connect, &clock)?;
             let outside = Outside {

@@ -368,7 +368,8 @@ fn charge_for(
     offer: &Offer,
     wanted: &impl OfferSource,
 ) -> Result<Charge, Refusal> {
-    let (amount, mode) = (offer.total(), authorizer.rail.mode());
+    let amount = offer.total();
+    let mode = authorizer.rail.mode();
     if let SignedAuthorization::Person { person } = &grant.evidence {
         let captures = person.payment_intent.clone().map(PaymentId);
         return Ok(Charge {
@@ -380,7 +381,8 @@ fn charge_for(
     if amount.minor() == 0 {
         return Ok(Charge::without_request(attempt, amount, mode));
     }
-    let (instrument, vouched) = (grant.instrument.as_ref(), grant.instrument_is_vouched);
+    let instrument = grant.instrument.as_ref();
+    let vouched = grant.instrument_is_vouched;
     let request = ChargeRequest {
         attempt: &attempt,
         quote: &offer.quote_id,

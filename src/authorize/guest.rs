@@ -15,7 +15,8 @@ pub(super) fn ceiling(guests: &Guests, currency: Currency) -> Option<Money> {
 /// Declined attempts count against a domain, so that a guest cannot use the seller to try out cards.
 pub(super) fn quotas(guests: &Guests, domain: &str, now: Timestamp) -> Vec<Quota> {
     // Subdomains cost nothing, so they share their owner's count.
-    let (day, owner) = (clock::day(now), psl::domain_str(domain).unwrap_or(domain));
+    let day = clock::day(now);
+    let owner = psl::domain_str(domain).unwrap_or(domain);
     vec![
         Quota {
             id: MandateId(format!("guests/{day}")),

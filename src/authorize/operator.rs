@@ -42,7 +42,8 @@ impl Authorizer {
     }
 
     pub async fn signed_in(&self, secret: &str) -> Result<Option<Operator>, Refusal> {
-        let (id, now) = (Digest::of(secret), self.clock.now());
+        let id = Digest::of(secret);
+        let now = self.clock.now();
         let stands = |operator: &Operator| {
             !self.rules.revoked_tokens.contains(&operator.jti)
                 && self.keyring.shared().operator_key(Some(&operator.kid), now).is_some()

@@ -25,7 +25,8 @@ impl Command for RecordRefusal {
     type Output = Refusal;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Refusal> {
-        let (mut refusal, quote) = (self.refusal.clone(), self.call.facts.quote_id.as_ref());
+        let mut refusal = self.refusal.clone();
+        let quote = self.call.facts.quote_id.as_ref();
         if !refusal.needs_entry() {
             return Ok(refusal);
         }
@@ -69,7 +70,8 @@ impl Authorizer {
             call.facts.mandate_issuer.as_ref().and_then(|issuer| self.trust.conventions(issuer));
         let reference =
             conventions.map_or(chain.references.spec, |conventions| conventions.cite(chain.references));
-        let (instance, issuer) = (self.keyring.instance(), self.seller.public_url.as_str());
+        let instance = self.keyring.instance();
+        let issuer = self.seller.public_url.as_str();
         let signer = ReceiptSigner { key: &instance.key, issuer, now: self.clock.now() };
         signer.checkout_error(reference, refusal.ap2_error(), &refusal.message).ok()
     }

@@ -17,9 +17,11 @@ pub(super) fn add<'a>(
     left: impl Fn(&str) -> Option<u64>,
     now: Timestamp,
 ) -> Result<Vec<&'a Listing>, Refusal> {
-    let (mut wanted, mut listings) = (BTreeMap::<&str, u64>::new(), Vec::new());
+    let mut wanted = BTreeMap::<&str, u64>::new();
+    let mut listings = Vec::new();
     for line in &cart.lines {
-        let (id, quantity) = (&line.item.id.0, line.quantity);
+        let id = &line.item.id.0;
+        let quantity = line.quantity;
         let is_by_piece = line.item.is_by_the_piece();
         let Some(listing) = catalog.get(id).filter(|listing| is_by_piece && listing.is_offered_at(now))
         else {

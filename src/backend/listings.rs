@@ -163,7 +163,8 @@ impl Listings {
             Some((Reverse(best), title, range.start, range.end))
         };
         let mut ranked: Vec<_> = self.products.iter().filter_map(rank).collect();
-        let (total, end) = (ranked.len(), query.offset.saturating_add(query.limit));
+        let total = ranked.len();
+        let end = query.offset.saturating_add(query.limit);
         if end < total {
             ranked.select_nth_unstable(end);
             ranked.truncate(end);
@@ -213,7 +214,8 @@ fn by_product(all: Vec<Listing>) -> Vec<Listing> {
     if moved.is_empty() {
         return all;
     }
-    let (moved, mut place) = (HashMap::<_, _>::from_iter(moved), 0);
+    let moved = HashMap::<_, _>::from_iter(moved);
+    let mut place = 0;
     let place_of = |at| {
         if starts.binary_search(&at).is_ok() {
             place = moved.get(&at).copied().unwrap_or(at);

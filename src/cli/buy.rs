@@ -63,7 +63,8 @@ pub(super) struct Buy {
 
 impl Buy {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (config, intents) = (common.config()?, self.intents()?);
+        let config = common.config()?;
+        let intents = self.intents()?;
         let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.protocol)?;
         if self.in_shop.is_asked_for() || (self.url.is_none() && !config.sells_flights()) {
             anyhow::ensure!(
@@ -81,7 +82,8 @@ impl Buy {
         };
 
         let correlation_id = uuid::Uuid::new_v4();
-        let (origin, destination) = (self.origin.to_uppercase(), self.destination.to_uppercase());
+        let origin = self.origin.to_uppercase();
+        let destination = self.destination.to_uppercase();
         let date = self.date.unwrap_or_else(in_thirty_days);
         // What may be bought comes from the request. Taken from the quote, it would allow whatever the seller offers.
         let wanted = format!("flight:{origin}-{destination}:{date}:{}", self.adults);

@@ -23,18 +23,22 @@ pub(super) enum Catalog {
 
 impl Catalog {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (Self::Check { file }, config, now) = (self, common.config()?, Clock::system().now());
+        let Self::Check { file } = self;
+        let config = common.config()?;
+        let now = Clock::system().now();
         let source = match file {
             Some(file) => Source::new(&file, Path::new(""))?,
             None => app::catalog_source(&config)?.context("name a file, or set catalog.products")?,
         };
         let progress = Progress::start("Reading the catalog");
-        let (version, rules) = (source.read(now).await?, app::reading_rules(&config)?);
+        let version = source.read(now).await?;
+        let rules = app::reading_rules(&config)?;
         let catalog = catalog::Catalog::default()
             .followed_by(&version.text, now, &rules)
             .with_context(|| source.name())?;
         drop(progress);
-        let (listings, findings) = (&catalog.listings, &catalog.findings);
+        let listings = &catalog.listings;
+        let findings = &catalog.findings;
         let offered = || listings.all().iter().filter(|listing| listing.is_offered_at(now));
         let width = offered().map(|listing| listing.variant.id.chars().count()).max().unwrap_or(0);
         offered().for_each(|listing| print(common, listing, now, width));
@@ -92,7 +96,8 @@ fn print(common: &Common, listing: &Listing, now: Timestamp, width: usize) {
     });
     let quantity = quantity.map_or("no limit".into(), |units| units.to_string());
     let was = list_price.map(|list| format!(", list price {list}")).unwrap_or_default();
-    let (price, availability) = (price.to_string(), <&str>::from(availability));
+    let price = price.to_string();
+    let availability = <&str>::from(availability);
     common.report(
         &value,
         plain(&format!(

@@ -24,7 +24,8 @@ pub(super) enum Customer {
 impl Customer {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let app = App::open_existing(&common.config()?).await?;
-        let (erasure, url) = (&app.services.erasure, &app.services.site.seller.public_url);
+        let erasure = &app.services.erasure;
+        let url = &app.services.site.seller.public_url;
         match self {
             Self::Export { email } => {
                 let data = erasure.export_customer(&email, operator::call(&app, "customer export")).await?;

@@ -53,7 +53,8 @@ impl Demo {
         story.audit().await?;
 
         if self.serve {
-            let (page, config) = (story.checkout_page(&platform).await?, stage.config_file.display());
+            let page = story.checkout_page(&platform).await?;
+            let config = stage.config_file.display();
             let token = super::token::for_the_desk(
                 &stage.app.services.keyring.shared().operator,
                 &Config::load(Some(&stage.config_file))?,
@@ -157,20 +158,16 @@ impl Story<'_> {
 
     async fn shop(&mut self, platform: &Platform, draft: &Draft<'_>) -> anyhow::Result<()> {
         let found = platform.post(&self.client, "/catalog/search", &json!({"query": "blue mugs"})).await?;
-        let (product, address) = (
-            &found["products"][0],
-            json!({"street_address": "Calle Mayor 1", "postal_code": "28013", "address_locality": "Madrid", "address_country": "ES"}),
-        );
+        let product = &found["products"][0];
+        let address = json!({"street_address": "Calle Mayor 1", "postal_code": "28013", "address_locality": "Madrid", "address_country": "ES"});
         let cart = json!({
             "line_items": [{"item": {"id": product["id"]}, "quantity": 1}],
             "buyer": {"email": "buyer@example.com", "last_name": "Buyer"},
             "fulfillment": {"methods": [{"type": "shipping", "destinations": [address]}]},
         });
         let checkout = platform.post(&self.client, "/checkout-sessions", &cart).await?;
-        let (signed, path) = (
-            Platform::verified(&self.client, &checkout).await?,
-            format!("/checkout-sessions/{}/complete", text(&checkout["id"])),
-        );
+        let signed = Platform::verified(&self.client, &checkout).await?;
+        let path = format!("/checkout-sessions/{}/complete", text(&checkout["id"]));
         let offer = format!(
             "{}, shipped to Madrid, for {}. The shop's signatures verify.",
             text(&product["title"]),

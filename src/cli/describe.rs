@@ -23,7 +23,8 @@ pub(super) fn describe_quote(quote: &Quote) -> String {
 }
 
 pub(super) fn describe_sale(reply: &Value, quote: &Quote) -> String {
-    let (rail, payment) = (text(&reply["settlement"]["rail"]), text(&reply["payment_intent"]["id"]));
+    let rail = text(&reply["settlement"]["rail"]);
+    let payment = text(&reply["payment_intent"]["id"]);
     format!("Bought for {} on the {rail} rail, as {payment}.", quote.total())
 }
 

@@ -18,7 +18,8 @@ pub(super) struct Doctor {
 
 impl Doctor {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (config, progress) = (common.config()?, Progress::start("Checking"));
+        let config = common.config()?;
+        let progress = Progress::start("Checking");
         let mut findings = doctor::examine(&config).await?;
         if self.rehearse {
             let show = |url: &_| progress.note(&format!("Pay here with the card 4242 4242 4242 4242: {url}"));
@@ -27,7 +28,8 @@ impl Doctor {
         drop(progress);
 
         let count = |wanted| findings.iter().filter(|finding| finding.severity == wanted).count();
-        let (faults, warnings) = (count(Severity::Fault), count(Severity::Warning));
+        let faults = count(Severity::Fault);
+        let warnings = count(Severity::Warning);
         let verdict = match (faults, warnings) {
             (0, 0) => "Ready: nothing would stop or spoil a sale.".into(),
             (0, _) => format!(

@@ -74,16 +74,19 @@ impl Exercise {
             self.id.is_empty() || self.id.iter().any(|id| vector.id.eq_ignore_ascii_case(id))
         });
 
-        let (health, draft) = (target.client.get("/health").await?, Draft::new(target.wallet));
+        let health = target.client.get("/health").await?;
+        let draft = Draft::new(target.wallet);
         let sells_flights =
             target.client.get("/openapi.json").await?["paths"].get("/v1/search_flights").is_some();
         let shop = if sells_flights { None } else { Some(ShopUnderTest::find(&target.client).await?) };
-        let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+        let mut passed = 0;
+        let mut failed = 0;
+        let mut skipped = 0;
         for (vector, form) in
             vectors.iter().flat_map(|vector| vector.forms.iter().map(move |form| (vector, *form)))
         {
-            let (mut got, expect) =
-                (None, vector.in_shop.as_ref().filter(|_| shop.is_some()).unwrap_or(&vector.expect));
+            let mut got = None;
+            let expect = vector.in_shop.as_ref().filter(|_| shop.is_some()).unwrap_or(&vector.expect);
             let run = async {
                 match &shop {
                     Some(shop) => shop.run(vector, &draft, !self.untagged).await,
@@ -107,8 +110,8 @@ impl Exercise {
             };
             *count += 1;
             let line = json!({"id": vector.id, "title": vector.title, "form": form, "door": if shop.is_some() { json!("ucp") } else { json!(self.protocol) }, "expected": expect, "got": got, "result": result, "reason": why});
-            let (form, why) =
-                (super::describe::text(&json!(form)), why.map(|why| format!(": {why}")).unwrap_or_default());
+            let form = super::describe::text(&json!(form));
+            let why = why.map(|why| format!(": {why}")).unwrap_or_default();
             common.report(
                 &line,
                 plain(&format!(

@@ -100,7 +100,8 @@ fn zone_of(country: &Country) -> Option<String> {
     let table = std::fs::read_to_string("/usr/share/zoneinfo/zone.tab").ok()?;
     let rows = table.lines().filter(|row| row.split('\t').next() == Some(country.as_str()));
     let zones: Vec<_> = rows.filter_map(|row| TimeZone::get(row.split('\t').nth(2)?).ok()).collect();
-    let (here, now) = (TimeZone::system(), Clock::system().now());
+    let here = TimeZone::system();
+    let now = Clock::system().now();
     let only =
         zones.first().filter(|first| zones.iter().all(|zone| zone.to_offset(now) == first.to_offset(now)));
     zones.iter().find(|zone| zone.iana_name() == here.iana_name()).or(only)?.iana_name().map(Into::into)
@@ -109,7 +110,8 @@ fn zone_of(country: &Country) -> Option<String> {
 impl Import {
     /// Adds the shop's tables to `seller`. It writes nothing, so a fault leaves no half-made shop.
     pub async fn read(place: &Path, facts: &ShopFacts, seller: &str) -> anyhow::Result<Self> {
-        let (source, now) = (Source::new(place, Path::new(""))?, Clock::system().now());
+        let source = Source::new(place, Path::new(""))?;
+        let now = Clock::system().now();
         let catalog = super::progress::Progress::during("Reading the catalog", source.read(now)).await?.text;
         let [currency, country, percent, shipping] =
             facts.required(stated_currency(&catalog).map(|currency| currency.to_string()))?;

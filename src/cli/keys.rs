@@ -63,7 +63,8 @@ impl Keys {
                 (key, true, kid.trim().into(), new)
             }
         };
-        let (name, vkey) = (key.name(), app.services.keyring.shared().checkpoints.verifier_key());
+        let name = key.name();
+        let vkey = app.services.keyring.shared().checkpoints.verifier_key();
         let mut lines: Vec<_> = new
             .iter()
             .map(|new| {

@@ -33,7 +33,8 @@ impl Target {
     /// `done` follows the order's id.
     pub async fn act(&self, action: Action, done: &str, common: &Common) -> anyhow::Result<Ending> {
         let act = async |app: &App| {
-            let (call, url) = (call(app, action.operation()), &app.services.site.seller.public_url);
+            let call = call(app, action.operation());
+            let url = &app.services.site.seller.public_url;
             let id = self.id.as_deref().unwrap_or(call.request_id.as_str());
             let acted = match app.services.orders.act(&self.order, &action, id, &call).await {
                 Ok(acted) => acted,
@@ -53,7 +54,8 @@ impl Target {
                     return Ok(Ending::Refused);
                 }
             };
-            let (order, refund) = (acted.order.sale.order_id(), acted.refund.as_ref());
+            let order = acted.order.sale.order_id();
+            let refund = acted.refund.as_ref();
             let text = match refund {
                 Some(refund) => format!(
                     "{order} {done}. Its refund of {} is {}.",

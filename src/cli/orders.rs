@@ -126,7 +126,8 @@ impl Search {
         let Self { limit, state, period, email } = self;
         let (from, to) = period.bounds(&services.site.seller.timezone);
         let is_narrowed = state.is_some() || from.is_some() || to.is_some() || email.is_some();
-        let (mut filter, mut listed) = (OrderFilter { state, from, to, email, ..OrderFilter::default() }, 0);
+        let mut filter = OrderFilter { state, from, to, email, ..OrderFilter::default() };
+        let mut listed = 0;
         while listed < u64::from(limit) {
             filter.limit = orders::Orders::MAX_PAGE.min(u64::from(limit) - listed);
             let page = services.orders.list(filter.clone()).await?;

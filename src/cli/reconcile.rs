@@ -19,7 +19,8 @@ pub(super) struct Reconcile {
 impl Reconcile {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let reconcile = async |app: &App| {
-            let (since, services) = (self.from.unwrap_or_default(), &app.services);
+            let since = self.from.unwrap_or_default();
+            let services = &app.services;
             // The simulation keeps no books, but the orders can still be compared.
             let is_only_orders =
                 services.site.rail == RailMode::Simulation && services.shop.backend.orders().is_some();
@@ -67,7 +68,8 @@ impl Reconcile {
                 lines.push(format!("{fault}: {}{amount}.", charge.payment_intent));
             }
         }
-        let (mut all, mut backend_agrees) = (json!(report), true);
+        let mut all = json!(report);
+        let mut backend_agrees = true;
         match backend {
             Ok(None) => {}
             Ok(Some(compared)) => {
@@ -78,12 +80,14 @@ impl Reconcile {
                 lines.extend(
                     compared.differences.iter().map(|difference| format!("{}: {difference}.", compared.name)),
                 );
-                (all["backend"], backend_agrees) = (json!(compared), compared.differences.is_empty());
+                all["backend"] = json!(compared);
+                backend_agrees = compared.differences.is_empty();
             }
             // What the rail has told is recorded by now, and would not be printed again.
             Err(error) => {
                 lines.push(format!("The orders were not compared: {error:#}."));
-                (all["backend"], backend_agrees) = (json!({"error": format!("{error:#}")}), false);
+                all["backend"] = json!({"error": format!("{error:#}")});
+                backend_agrees = false;
             }
         }
         all["alerts"] = json!(alerts);

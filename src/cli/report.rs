@@ -18,7 +18,8 @@ impl Report {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let config = common.config()?;
         let (from, to) = self.period.bounds(&config.timezone());
-        let (from, to) = (from.unwrap_or(Timestamp::UNIX_EPOCH), to.unwrap_or(Timestamp::MAX));
+        let from = from.unwrap_or(Timestamp::UNIX_EPOCH);
+        let to = to.unwrap_or(Timestamp::MAX);
         anyhow::ensure!(from <= to, "--from is later than --to");
         let rows = App::open_existing(&config).await?.services.orders.report(from, to).await?;
         let totals = ReportRow::totals(&rows);

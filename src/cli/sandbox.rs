@@ -34,7 +34,8 @@ impl Sandbox {
         let text = |listen| format!("listen = \"{listen}\"\n{tables}");
         let server = Server::bind(Config::parse(&text(listen), folder.path())?).await?;
 
-        let (app, config_file) = (server.app.clone(), folder.path().join(DEFAULT_FILE));
+        let app = server.app.clone();
+        let config_file = folder.path().join(DEFAULT_FILE);
         init::write_new(&config_file, &text(server.addresses.public))?;
         let (stop, stopped) = oneshot::channel();
         let serving = tokio::spawn(server.run(async { drop(stopped.await) }));

@@ -7,9 +7,11 @@ use crate::config::DEFAULT_FILE;
 
 pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
     super::logs::start(common.json);
-    let (stop, mut hangup) = (stop_signal()?, signal(SignalKind::hangup())?);
+    let stop = stop_signal()?;
+    let mut hangup = signal(SignalKind::hangup())?;
     let server = Server::bind(common.config()?).await?;
-    let (seller, address) = (&server.app.services.site.seller, server.addresses.public);
+    let seller = &server.app.services.site.seller;
+    let address = server.addresses.public;
     let console =
         server.addresses.admin.map_or(seller.public_url.to_string(), |admin| format!("http://{admin}"));
     // One line, since a script may read that and close the pipe.
@@ -21,7 +23,8 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
         &json!({"listen": address, "public_url": seller.public_url, "metrics": server.addresses.metrics, "admin": server.addresses.admin}),
         text,
     );
-    let (app, mut running) = (server.app.clone(), server.config.clone());
+    let app = server.app.clone();
+    let mut running = server.config.clone();
     let reload = async {
         while hangup.recv().await.is_some() {
             app.reload(&mut running, common.config.as_deref().unwrap_or(DEFAULT_FILE.as_ref()));
@@ -41,7 +44,8 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
 
 /// Resolves on SIGTERM or Ctrl-C.
 pub(super) fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

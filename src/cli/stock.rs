@@ -28,12 +28,16 @@ impl Stock {
         let config = common.config()?;
         anyhow::ensure!(config.has_shop(), "this seller has no shop, and so no stock; set catalog.products");
         let app = App::open_with_catalog(&config).await?;
-        let (shop, clock) = (&app.services.shop, &app.services.clock);
+        let shop = &app.services.shop;
+        let clock = &app.services.clock;
         match self {
             Self::List => {
-                let (waiting, mut is_waiting) = (shop.units_not_entered().await?, false);
+                let waiting = shop.units_not_entered().await?;
+                let mut is_waiting = false;
                 for variant in shop.backend.variants(clock.now()).await? {
-                    let (id, title, left) = (&variant.id, variant.title(), variant.left);
+                    let id = &variant.id;
+                    let title = variant.title();
+                    let left = variant.left;
                     let reason = shop.stock_reason(&variant, &waiting);
                     is_waiting |= reason.not_entered > 0;
                     let why = reason.in_words().map(|why| format!(" ({why})")).unwrap_or_default();

@@ -50,7 +50,8 @@ pub(super) struct Migrate {
 impl Backup {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let copy = async { maintenance::back_up(&common.config()?, &self.file, &self.recipients) };
-        let (entries, file) = (Progress::during("Backing up", copy).await?, self.file.to_string_lossy());
+        let entries = Progress::during("Backing up", copy).await?;
+        let file = self.file.to_string_lossy();
         let text = format!("Wrote {file}, with {entries} ledger entries and the private keys.");
         common.report(&json!({"file": file, "entries": entries}), text);
         Ok(Ending::Done)
@@ -59,7 +60,8 @@ impl Backup {
 
 impl Restore {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (config, progress) = (common.config()?, Progress::start("Restoring"));
+        let config = common.config()?;
+        let progress = Progress::start("Restoring");
         // A token's iat is a whole second, so the line is drawn at the next one, and waited for.
         let at = Timestamp::from_second(Timestamp::now().as_second() + 1)?;
         let replaced = self
@@ -90,8 +92,8 @@ impl Restore {
             "The store is marked as restored, with {entries} ledger entries.{aside}\nEarlier quotes are refused from now on, and so are mandates and tokens issued before {}.\n{next}",
             first_trusted_iat(at)
         );
-        let (mut outcome, mut text) =
-            (json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next}), text);
+        let mut outcome = json!({"entries": entries, "restored_at": at, "replaced": replaced, "next": next});
+        let mut text = text;
         if !lost_orders.is_empty() {
             text += &format!(
                 "\n\nThe backup lacks {} order(s). Their stock stays sold. Fulfil or refund each by hand:",
@@ -162,7 +164,8 @@ fn describe_lost(order: &Order) -> String {
 
 impl Migrate {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let (mut config, url) = (common.config()?, Secret(self.to));
+        let mut config = common.config()?;
+        let url = Secret(self.to);
         let moved =
             Progress::during("Moving the store", maintenance::move_to_postgres(&config, url.clone())).await?;
         config.environment.database_url = Some(url);
@@ -173,7 +176,8 @@ impl Migrate {
             eprintln!("counterfoil: the store is moved, but its ledger does not verify: {finding}");
             return Ok(Ending::Refused);
         }
-        let (entries, root) = (moved.size, moved.root.to_string());
+        let entries = moved.size;
+        let root = moved.root.to_string();
         let text = format!(
             "Moved the store. Its {entries} ledger entries verify, with the same root, {root}.\nThe SQLite file is retired. Set DATABASE_URL, and start the seller."
         );

@@ -29,7 +29,8 @@ pub(super) struct Token {
 const DESK: &str = "ledger:read orders:read orders:write stock:write";
 
 fn claims(config: &Config, subject: &str, scope: &str, ttl: u32) -> Value {
-    let (url, now) = (&config.public_url, jiff::Timestamp::now().as_second());
+    let url = &config.public_url;
+    let now = jiff::Timestamp::now().as_second();
     json!({"iss": url, "aud": url, "sub": subject, "jti": uuid::Uuid::new_v4(), "iat": now, "exp": now + i64::from(ttl), "scope": scope})
 }
 
@@ -59,7 +60,8 @@ impl Token {
             let terms = json!({"currency": cap.currency(), "max_amount": cap.minor(), "payment_instrument": instrument});
             claims.extend(members(without_nulls(terms)));
         }
-        let (token, claims) = (key.token("JWT", &claims)?, Value::from(claims));
+        let token = key.token("JWT", &claims)?;
+        let claims = Value::from(claims);
         common.report(&json!({"token": token, "jti": claims["jti"], "exp": claims["exp"]}), &token);
         if !common.json {
             eprintln!(

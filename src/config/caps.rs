@@ -32,7 +32,8 @@ impl Platform {
 
 /// Reads an amount that a merchant has typed in major units. A bare `10` is refused, since it could mean cents.
 pub(crate) fn parse_amount(text: &str, currency: Currency) -> Result<Money, String> {
-    let (text, exponent) = (text.trim(), currency.exponent());
+    let text = text.trim();
+    let exponent = currency.exponent();
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     let is_plain =

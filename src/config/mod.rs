@@ -156,7 +156,8 @@ impl Config {
     /// Leaves the environment out, so that a sandbox can never reach a real database or rail.
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
         let mut config = toml::from_str::<Self>(text)?;
-        (config.folder, config.written) = (folder.into(), text.parse()?);
+        config.folder = folder.into();
+        config.written = text.parse()?;
         config.apply_a_shops_defaults();
         config.bound_to(config.listen)?;
         config.validate()?;

@@ -28,7 +28,8 @@ impl Config {
     }
     /// This configuration, with what is safe to take from `file`.
     pub fn reloaded(&self, file: Self) -> anyhow::Result<(Self, Changes)> {
-        let (mut running, written) = (settings(&self.written), settings(&file.written));
+        let mut running = settings(&self.written);
+        let written = settings(&file.written);
         let names: BTreeSet<_> = running.keys().chain(written.keys()).cloned().collect();
         let (reloaded, need_restart): (Vec<_>, Vec<_>) = names
             .into_iter()

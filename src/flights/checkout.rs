@@ -66,7 +66,8 @@ impl OfferSource for StoredOffer<'_> {
         if offer.expires_at <= now {
             return Err(Code::QuoteUnavailable.because(format!("The quote expired at {}.", offer.expires_at)));
         }
-        let (our_hash, our_currency) = (offer.checkout.quote_hash().to_string(), offer.total().currency());
+        let our_hash = offer.checkout.quote_hash().to_string();
+        let our_currency = offer.total().currency();
         if let Some(hash) = hash.filter(|hash| *hash != our_hash) {
             return Err(
                 Code::QuoteHashMismatch.because(format!("quote_hash is {hash}; expected {our_hash}."))

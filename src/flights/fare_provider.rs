@@ -102,7 +102,8 @@ impl FareProvider {
     }
 
     fn budgets(&self, now: Timestamp) -> [SearchBudget; 2] {
-        let (day, settings) = (clock::day(now), &self.settings);
+        let day = clock::day(now);
+        let settings = &self.settings;
         [
             SearchBudget {
                 period: "day",

@@ -79,9 +79,11 @@ struct Total {
 
 impl QuoteSigner<'_> {
     pub fn sign(&self, id: QuoteId, fare: &Fare, basis: Vec<&'static str>) -> Result<Quote, jose::Error> {
-        let (&Self { seller, route, provider, .. }, total) = (self, fare.total.minor());
-        let (item_id, offer_id, expires) =
-            (route.item_id(), offer_id(route, fare), self.issued + i64::from(self.seconds));
+        let &Self { seller, route, provider, .. } = self;
+        let total = fare.total.minor();
+        let item_id = route.item_id();
+        let offer_id = offer_id(route, fare);
+        let expires = self.issued + i64::from(self.seconds);
         let totals = ["subtotal", "total"].map(|kind| Total { amount: total, kind });
         let party = if route.adults == 1 { "adult" } else { "adults" };
         let title = format!(

@@ -39,7 +39,8 @@ impl Flights {
         let caller = self.authorizer.load_full().identify(bearer, call).await?;
         let is_stranger = matches!(caller, Caller::Anonymous) || caller.guest().is_some();
         let found = self.fares.find(route, airlines, is_stranger).await?;
-        let (payable, instance) = (self.payable(&found.fares)?, self.keyring.instance());
+        let payable = self.payable(&found.fares)?;
+        let instance = self.keyring.instance();
         let signer = QuoteSigner {
             seller: &self.seller,
             key: &instance.key,
@@ -77,8 +78,8 @@ impl Flights {
     }
 
     fn check_route(&self, Route { origin, destination, departure_date, .. }: &Route) -> Result<(), Refusal> {
-        let (today, invalid) =
-            (clock::day(self.clock.now()), |why: String| Err(Code::RequestInvalid.because(why)));
+        let today = clock::day(self.clock.now());
+        let invalid = |why: String| Err(Code::RequestInvalid.because(why));
         if origin == destination {
             return invalid(format!("origin and destination are both {origin}."));
         }

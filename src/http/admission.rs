@@ -106,7 +106,8 @@ impl Admission {
 
     /// Takes from the allowance that all calls share which have proved no identity, and from this client's share of it.
     pub(crate) fn spend_anonymous(&self, client: IpAddr, calls: u32) -> Result<(), Refusal> {
-        let (limit, share) = (self.anonymous_per_minute, share_of(self.anonymous_per_minute));
+        let limit = self.anonymous_per_minute;
+        let share = share_of(self.anonymous_per_minute);
         let Some(calls) = NonZeroU32::new(calls.min(share.saturating_sub(1).max(1))) else { return Ok(()) };
         let is_over_share = |limiter: &DefaultKeyedRateLimiter<IpAddr>| {
             !matches!(limiter.check_key_n(&subscriber(client), calls), Ok(Ok(())))

@@ -51,7 +51,8 @@ pub(crate) struct Connections {
 impl Connections {
     /// A shell's usual limit of 1,024 open files is too low, so this raises it as far as it may.
     pub fn new() -> Self {
-        let (wanted, files) = (MAX_CONNECTIONS + SPARE_FILES, getrlimit(Resource::Nofile));
+        let wanted = MAX_CONNECTIONS + SPARE_FILES;
+        let files = getrlimit(Resource::Nofile);
         if files.current.is_some_and(|current| current < wanted) {
             let _ = setrlimit(
                 Resource::Nofile,

@@ -100,7 +100,8 @@ impl Listeners {
             desk: !moved().any(|serves| serves.desk),
         };
         let sockets = [(self.public, stays)].into_iter().chain(self.private);
-        let (connections, graceful) = (Arc::new(Connections::new()), GracefulShutdown::new());
+        let connections = Arc::new(Connections::new());
+        let graceful = GracefulShutdown::new();
         let accepting =
             sockets.map(|(listener, serves)| accept(listener, routes(serves), &connections, &graceful));
         tokio::select! {
@@ -136,7 +137,9 @@ async fn accept(
         };
         let Some(connection) = connections.add(peer) else { continue };
         let _ = stream.set_nodelay(true);
-        let (router, ours, connections) = (router.clone(), connection.clone(), connections.clone());
+        let router = router.clone();
+        let ours = connection.clone();
+        let connections = connections.clone();
         let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(ours.clone());
             router.clone().oneshot(request)

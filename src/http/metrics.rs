@@ -38,8 +38,8 @@ fn listed<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, me
 
 impl Metrics {
     pub fn new() -> Self {
-        let (mut registry, seconds) =
-            (Registry::with_prefix("counterfoil"), || Histogram::new(exponential_buckets(0.000_25, 2.0, 16)));
+        let mut registry = Registry::with_prefix("counterfoil");
+        let seconds = || Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
         let all = &mut registry;
         Self {
             check_seconds: listed(all, "check_seconds", "The ten checks of one checkout", seconds()),
@@ -81,7 +81,8 @@ impl Metrics {
 
     /// Counts and logs the end of a call.
     pub fn ended(&self, call: &Call, refusal: Option<&Refusal>) {
-        let (door, operation) = (call.facts.protocol.clone(), call.facts.operation.clone());
+        let door = call.facts.protocol.clone();
+        let operation = call.facts.operation.clone();
         let (reason, step) = refusal.map_or(("ok", None), |refusal| (refusal.code.name(), refusal.step));
         let quote_id = call.facts.quote_id.as_ref().map(|id| id.as_str());
         tracing::info!(door = &*door, operation = &*operation, reason, step, quote_id, "answered");

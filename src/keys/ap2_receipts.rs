@@ -50,7 +50,8 @@ impl ReceiptSigner<'_> {
         payment: &PaymentId,
         network_id: &str,
     ) -> Result<String, jose::Error> {
-        let (id, network_confirmation_id) = (Some(payment.as_str()), Some(network_id));
+        let id = Some(payment.as_str());
+        let network_confirmation_id = Some(network_id);
         self.sign(
             reference,
             Claims { payment_id: id, psp_confirmation_id: id, network_confirmation_id, ..Claims::default() },
@@ -64,7 +65,8 @@ impl ReceiptSigner<'_> {
         code: &str,
         why: &str,
     ) -> Result<String, jose::Error> {
-        let (error, error_description) = (Some(code), Some(why));
+        let error = Some(code);
+        let error_description = Some(why);
         self.sign(
             reference,
             Claims { payment_id: Some(payment), error, error_description, ..Claims::default() },
@@ -73,7 +75,8 @@ impl ReceiptSigner<'_> {
 
     fn sign(&self, reference: Digest, claims: Claims) -> Result<String, jose::Error> {
         let status = if claims.error.is_some() { "Error" } else { "Success" };
-        let (iat, reference) = (self.now.as_second(), Some(reference));
+        let iat = self.now.as_second();
+        let reference = Some(reference);
         self.key.token("JWT", &Claims { iat, iss: self.issuer, reference, status, ..claims })
     }
 }

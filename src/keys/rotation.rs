@@ -91,7 +91,8 @@ impl Identity {
         change: KeyChange,
         next: Option<&SigningKey>,
     ) -> Result<KeyHistory, jose::Error> {
-        let (mut history, signer) = (history.clone(), next.unwrap_or(&self.trust_domain_key));
+        let mut history = history.clone();
+        let signer = next.unwrap_or(&self.trust_domain_key);
         if let Some(next) = next.filter(|_| !change.revoked) {
             let succession = Succession { next: next.public().published("jwt-svid") };
             history.signed.successions.push(self.trust_domain_key.token(SUCCESSION_TYPE, &succession)?);

@@ -71,7 +71,8 @@ impl SigningKey {
     /// A JWS with its payload left out (RFC 7515, appendix F).
     pub(crate) fn detached(&self, payload: &[u8]) -> Result<String, Error> {
         let whole = self.compact(format!(r#"{{"alg":"ES256","kid":"{}"}}"#, self.kid).as_bytes(), payload)?;
-        let (header, signature) = (whole.split('.').next(), whole.rsplit('.').next());
+        let header = whole.split('.').next();
+        let signature = whole.rsplit('.').next();
         Ok(format!("{}..{}", header.unwrap_or_default(), signature.unwrap_or_default()))
     }
 

@@ -54,7 +54,8 @@ impl LedgerReader {
 
     /// Instance keys, newest first, and then the shared ones.
     pub async fn keys(&self, now: Timestamp) -> store::Result<Vec<KeyRecord>> {
-        let (identity, live_seconds) = (self.keyring.shared(), self.live_seconds);
+        let identity = self.keyring.shared();
+        let live_seconds = self.live_seconds;
         self.store.read(move |db| records(db, &identity, live_seconds, now.as_second())).await
     }
 
@@ -92,7 +93,8 @@ fn records(db: &mut Db, identity: &Identity, live_seconds: i64, now: i64) -> sto
         let at: Timestamp = entry.at.parse().map_err(store::failed)?;
         retired.insert(json::typed::<Rotated, _>(&entry.facts)?.previous_kid, at.as_second().min(now));
     }
-    let (mut spans, mut order) = (HashMap::<String, (i64, i64)>::new(), Vec::new());
+    let mut spans = HashMap::<String, (i64, i64)>::new();
+    let mut order = Vec::new();
     for document in db.signers()?.into_iter().rev() {
         let Signer { iat, exp, .. } = json::typed(&Jws::parse(&document.svid)?.claims()?)?;
         spans.entry(document.instance_id.clone()).and_modify(|span| span.0 = span.0.min(iat)).or_insert_with(
@@ -110,8 +112,8 @@ fn records(db: &mut Db, identity: &Identity, live_seconds: i64, now: i64) -> sto
         all.push(record(KeyRole::Instance, kid, Some(jwk), span.unzip(), live_seconds));
     }
     for key in [KeyRole::Operator, KeyRole::Checkpoint, KeyRole::TrustDomain] {
-        let (mut from, grace) =
-            (None, if key == KeyRole::Checkpoint { 0 } else { Identity::OVERLAP_SECONDS });
+        let mut from = None;
+        let grace = if key == KeyRole::Checkpoint { 0 } else { Identity::OVERLAP_SECONDS };
         let mut earlier: Vec<KeyRecord> = Vec::new();
         for change in changes.iter().filter(|change| change.key == key) {
             if earlier.iter().all(|known| known.kid != change.kid) {

@@ -48,7 +48,8 @@ impl LedgerReader {
             let mut lines = db.entry_lines(&Filter { limit: Some(limit + 1), ..filter })?;
             let has_more = lines.len() as u64 > limit;
             lines.truncate(limit as usize);
-            let (next, head) = (lines.last().filter(|_| has_more).map(|(seq, _)| *seq), db.head()?);
+            let next = lines.last().filter(|_| has_more).map(|(seq, _)| *seq);
+            let head = db.head()?;
             let lines = lines.into_iter().map(|(_, line)| line).collect();
             Ok(LedgerPage { lines, next, head: (head.seq(), head.hash), signers: db.signers()? })
         });

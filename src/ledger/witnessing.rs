@@ -65,9 +65,10 @@ impl Witnessing {
         if self.witnesses.is_empty() {
             return Ok(());
         }
-        let (identity, checkpoint) =
-            (self.keyring.shared(), self.store.read(|db| db.head()).await?.checkpoint());
-        let (note, origin) = (identity.checkpoints.sign(checkpoint), identity.checkpoints.name());
+        let identity = self.keyring.shared();
+        let checkpoint = self.store.read(|db| db.head()).await?.checkpoint();
+        let note = identity.checkpoints.sign(checkpoint);
+        let origin = identity.checkpoints.name();
         let turn = async |(witness, standing): &(Witness, Mutex<Standing>)| {
             let before = standing.lock().clone();
             let mut knows = if before.knows.0 == origin { before.knows.1 } else { 0 };
@@ -128,7 +129,8 @@ impl Witnessing {
     async fn stop_if_rolled_back(&self, witness: &Witness) -> store::Result<()> {
         let identity = self.keyring.shared();
         let Some(note) = witness.held(identity.checkpoints.name()).await else { return Ok(()) };
-        let (now, name) = (jiff::Timestamp::UNIX_EPOCH, witness.key.name().to_owned());
+        let now = jiff::Timestamp::UNIX_EPOCH;
+        let name = witness.key.name().to_owned();
         let evidence = move |db: &mut Db| {
             let bundle = identity.bundle_of(&db.key_history()?, now);
             let mut keys =
@@ -150,8 +152,8 @@ impl Witnessing {
     pub async fn health(&self) -> store::Result<Vec<WitnessHealth>> {
         let mut all = Vec::new();
         for (witness, standing) in &self.witnesses {
-            let (Standing { cosigned, fault, .. }, name) =
-                (standing.lock().clone(), witness.key.name().to_owned());
+            let Standing { cosigned, fault, .. } = standing.lock().clone();
+            let name = witness.key.name().to_owned();
             let known = name.clone();
             let (size, stored) =
                 self.store.read(move |db| Ok((db.last_seq()?, db.cosigned_by(&known)?))).await?;

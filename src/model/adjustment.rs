@@ -195,7 +195,8 @@ impl Adjustment {
             let mut rest = refund.amount.minor();
             for (_, owed) in failures.iter_mut().filter(|(failed, _)| refund.may_make_up_for(failed)) {
                 let covered = rest.min(*owed);
-                (rest, *owed) = (rest - covered, *owed - covered);
+                rest = rest - covered;
+                *owed = *owed - covered;
             }
             failures.retain(|(_, owed)| *owed > 0);
             failures.extend(refund.is_failed_refund().then(|| (refund, refund.amount.minor())));

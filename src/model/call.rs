@@ -109,7 +109,8 @@ impl Call {
     }
 
     pub fn correlate_as_told(&mut self, id: CorrelationId) {
-        (self.correlation_id, self.facts.correlation_source) = (id, CorrelationSource::Buyer);
+        self.correlation_id = id;
+        self.facts.correlation_source = CorrelationSource::Buyer;
     }
 
     /// Joins the transaction of an earlier call, unless the buyer named one.

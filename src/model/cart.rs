@@ -200,7 +200,9 @@ impl Cart {
     }
 
     pub fn forget_buyer(&mut self) {
-        (self.buyer, self.destination, self.other_destinations) = (None, None, Vec::new());
+        self.buyer = None;
+        self.destination = None;
+        self.other_destinations = Vec::new();
         self.billing = None;
     }
 

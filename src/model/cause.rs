@@ -11,7 +11,9 @@ static OUR_WORDS: LazyLock<HashSet<&str>> =
 
 /// It keeps only our own words, so it names the constraint, the member or the key, and none of the buyer's values.
 pub(super) fn cause(message: &str) -> String {
-    let (mut kept, mut is_quoted, mut is_escaped) = (String::new(), false, false);
+    let mut kept = String::new();
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     let is_in_a_word = |c: char| c.is_alphanumeric() || c == '_';
     let mut rest = message;
     while let Some(first) = rest.chars().next().filter(|_| kept.len() < MAX_BYTES) {
@@ -39,7 +41,9 @@ pub(super) fn cause(message: &str) -> String {
         } else {
             kept.push('…');
         }
-        (is_quoted, is_escaped, rest) = (is_quoted ^ is_quote, first == '\\' && !is_escaped, after);
+        is_quoted = is_quoted ^ is_quote;
+        is_escaped = first == '\\' && !is_escaped;
+        rest = after;
     }
     kept
 }

@@ -109,7 +109,8 @@ impl Country {
     /// The code of one of its regions, from that code or from a name.
     pub fn region(&self, text: &str) -> Option<&'static str> {
         let regions = BY_CODE.get(&self.0)?.data.subdivisions();
-        let (text, postal) = (text.trim().to_uppercase(), POSTAL_STATES.iter().filter(|_| self.0 == "US"));
+        let text = text.trim().to_uppercase();
+        let postal = POSTAL_STATES.iter().filter(|_| self.0 == "US");
         let wanted = folded(text.strip_prefix(&format!("{}-", self.0)).unwrap_or(&text));
         let by_code = regions.keys().chain(postal).find(|code| code.eq_ignore_ascii_case(&wanted)).copied();
         let by = |names: fn(&keshvar::Subdivision) -> Vec<&str>| {

@@ -95,10 +95,10 @@ impl Offer {
 
     pub fn describe(&self, call: &mut Call) {
         call.correlate_with(&self.correlation_id);
-        (call.facts.quote_id, call.facts.quote_hash) =
-            (Some(self.quote_id.clone()), Some(self.checkout.quote_hash()));
-        (call.facts.amount, call.facts.currency) =
-            (Some(self.total().minor()), Some(self.total().currency()));
+        call.facts.quote_id = Some(self.quote_id.clone());
+        call.facts.quote_hash = Some(self.checkout.quote_hash());
+        call.facts.amount = Some(self.total().minor());
+        call.facts.currency = Some(self.total().currency());
     }
 }
 

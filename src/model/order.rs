@@ -122,10 +122,8 @@ impl Session {
             for units in &purpose.lines {
                 let [_, refunded, restocked, taken_back] = sums.entry(units.id.clone()).or_default();
                 *taken_back += if purpose.shipped { units.quantity } else { 0 };
-                (*refunded, *restocked) = (
-                    *refunded + units.quantity,
-                    *restocked + if purpose.restock { units.quantity } else { 0 },
-                );
+                *refunded = *refunded + units.quantity;
+                *restocked = *restocked + if purpose.restock { units.quantity } else { 0 };
             }
         }
         let is_canceled = self.order.as_ref().is_some_and(|order| order.canceled_at.is_some());
@@ -266,8 +264,8 @@ impl Order {
     /// By what the rail has acknowledged.
     pub fn state(&self) -> OrderState {
         let acknowledged = || self.adjustments.iter().filter(|adjustment| adjustment.withholds());
-        let (paid, returned) =
-            (self.sale.amount().minor(), acknowledged().map(|each| each.amount.minor()).sum::<u64>());
+        let paid = self.sale.amount().minor();
+        let returned = acknowledged().map(|each| each.amount.minor()).sum::<u64>();
         let progress = self.session.iter().flat_map(|session| session.progress(acknowledged()));
         if self.sale.attempt.details.is_exercise() {
             OrderState::Exercise
@@ -317,7 +315,8 @@ impl Order {
             }
             for (line, taken) in &mut named {
                 let more = rest.min(left(line) - **taken);
-                (**taken, rest) = (**taken + more, rest - more);
+                **taken = **taken + more;
+                rest = rest - more;
             }
         }
         let units =

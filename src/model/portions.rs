@@ -55,8 +55,8 @@ impl Order {
         let mut left = self.portions();
         for gone in self.withholding().flat_map(|adjustment| self.portions_of(adjustment)) {
             for portion in left.iter_mut().filter(|portion| portion.rate == gone.rate) {
-                (portion.amount, portion.tax) =
-                    (portion.amount.saturating_sub(gone.amount), portion.tax.saturating_sub(gone.tax));
+                portion.amount = portion.amount.saturating_sub(gone.amount);
+                portion.tax = portion.tax.saturating_sub(gone.tax);
             }
         }
         left
@@ -89,13 +89,15 @@ impl Order {
         let Some(session) = &self.session else { return Vec::new() };
         let goods = session.priced.parts().into_iter().step_by(2);
         let worth = self.progress().into_iter().zip(goods).filter_map(|(line, whole)| {
-            let (before, all) = (u64::from(line.refunded), line.line.quantity.into());
+            let before = u64::from(line.refunded);
+            let all = line.line.quantity.into();
             let after = before + u64::from(units.iter().find(|units| units.id == line.id)?.quantity);
             let [amount, tax] =
                 [whole.amount, whole.tax].map(|sum| fraction(sum, after, all) - fraction(sum, before, all));
             Some(Portion { amount, tax: tax.min(amount), ..whole })
         });
-        let (worth, left) = (by_rate(worth), self.portions_left());
+        let worth = by_rate(worth);
+        let left = self.portions_left();
         let fits = |part: &Portion| {
             left.iter().any(|left| {
                 left.rate == part.rate

@@ -156,8 +156,8 @@ impl PricedCart {
 
     /// An amount in the cart's currency, for people.
     pub fn amount_text(&self, minor: i64) -> String {
-        let (sign, money) =
-            (if minor < 0 { "−" } else { "" }, Money::new(minor.unsigned_abs(), self.currency));
+        let sign = if minor < 0 { "−" } else { "" };
+        let money = Money::new(minor.unsigned_abs(), self.currency);
         money.map(|money| format!("{sign}{money}")).unwrap_or_default()
     }
 

@@ -160,10 +160,8 @@ impl PayResult {
         let (refusal, entry) = match self {
             Self::Paid(sale) => return Ok(sale),
             Self::AlreadyPaid(sale) => {
-                let (refusal, first_use) = (
-                    Code::MandateConsumed.because("This purchase has been made already."),
-                    (&sale.attempt).into(),
-                );
+                let refusal = Code::MandateConsumed.because("This purchase has been made already.");
+                let first_use = (&sale.attempt).into();
                 (
                     refusal.with(|details| {
                         (details.first_use, details.original) = (Some(first_use), Some(sale))

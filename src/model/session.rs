@@ -155,7 +155,8 @@ impl Session {
     pub fn describe(&self, call: &mut Call) {
         call.correlate_with(&self.correlation_id);
         call.facts.quote_id = Some(self.quote_id.clone());
-        (call.facts.amount, call.facts.currency) = (Some(self.priced.total()), Some(self.priced.currency));
+        call.facts.amount = Some(self.priced.total());
+        call.facts.currency = Some(self.priced.currency);
     }
 
     pub fn completed(mut self, Sale { attempt, proof }: &Sale) -> Self {

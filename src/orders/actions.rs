@@ -116,7 +116,8 @@ impl Orders {
         call: &Call,
     ) -> Result<Acted, Refusal> {
         let order = self.find(name).await?;
-        let (sale, call) = (order.sale.clone(), call.within(&order.sale.attempt.details.call.correlation_id));
+        let sale = order.sale.clone();
+        let call = call.within(&order.sale.attempt.details.call.correlation_id);
         let key = ActionKey::new(id, action);
         let change = |change: &Change| {
             self.store.run(ChangeOrder {

@@ -82,7 +82,8 @@ impl OrderKeeper for Bookkeeper {
 /// Puts back on sale what the order's cancellation or refunds say should be, less what has been put back before.
 pub(super) fn restock(tx: &mut Tx, call: &Call, session: &mut Session) -> Result<()> {
     let Some(placed) = &session.order else { return Ok(()) };
-    let (mut restocked, mut units) = (placed.restocked.clone(), 0);
+    let mut restocked = placed.restocked.clone();
+    let mut units = 0;
     restocked.resize(session.priced.lines.len(), 0);
     for (line, before) in session
         .progress(placed.adjustments.iter().map(|(_, adjustment)| adjustment))
@@ -91,7 +92,8 @@ pub(super) fn restock(tx: &mut Tx, call: &Call, session: &mut Session) -> Result
     {
         if let Some(more @ 1..) = line.restocked.checked_sub(*before) {
             tx.restock_units(&session.quote_id, line.line.stock_id(), more.into())?;
-            (*before, units) = (line.restocked, units + u64::from(more));
+            *before = line.restocked;
+            units = units + u64::from(more);
         }
     }
     let Some(placed) = session.order.as_mut().filter(|_| units > 0) else { return Ok(()) };

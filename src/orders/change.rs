@@ -42,7 +42,8 @@ impl Command for ChangeOrder {
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let Self { sale, change, key, call, bookkeeper } = self;
-        let (mut order, quote) = (tx.order(sale.clone())?, &sale.attempt.quote_id);
+        let mut order = tx.order(sale.clone())?;
+        let quote = &sale.attempt.quote_id;
         let Some(mut placed) = order.placed().cloned() else {
             return Ok(Err(
                 Code::RequestInvalid.because("that purchase is a flight, and has nothing to ship or restock")
@@ -98,7 +99,8 @@ fn apply(
         {
             lines.clear();
         }
-        let (tracking, corrected) = (tracking.clone(), Vec::new());
+        let tracking = tracking.clone();
+        let corrected = Vec::new();
         placed.shipments.push(Shipment {
             occurred_at: now,
             tracking,

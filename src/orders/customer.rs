@@ -66,7 +66,8 @@ impl Erasure {
         force: bool,
         call: Call,
     ) -> Result<CustomerErased, Refusal> {
-        let (email, mut outcome) = (checked(email)?, CustomerErased::default());
+        let email = checked(email)?;
+        let mut outcome = CustomerErased::default();
         let wanted = email.clone();
         for quote_id in self.store.read(move |db| db.purchases_by(&wanted)).await? {
             match self.erase_one(quote_id.clone(), force, call.clone()).await? {

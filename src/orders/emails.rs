@@ -35,7 +35,8 @@ pub(super) enum OrderChange<'a> {
 
 impl NotificationSettings {
     pub(super) fn queue_emails(self, tx: &mut Tx, change: OrderChange, order: Order) -> Result<()> {
-        let (quote, order) = (order.sale.attempt.quote_id.clone(), Box::new(order));
+        let quote = order.sale.attempt.quote_id.clone();
+        let order = Box::new(order);
         let has_address = order.session.as_ref().is_some_and(|session| session.cart.email().is_some());
         let mails_buyer = self.buyers && has_address;
         let email = match change {

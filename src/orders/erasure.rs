@@ -80,7 +80,8 @@ impl Erasure {
     pub async fn erase_by_age(&self, now: Timestamp) -> store::Result<()> {
         let age = self.retain_days.map(|days| SignedDuration::from_hours(24 * i64::from(days.get())));
         let Some(Ok(cutoff)) = age.map(|age| now.checked_sub(age)) else { return Ok(()) };
-        let (mut after, mut overdue) = (String::new(), 0);
+        let mut after = String::new();
+        let mut overdue = 0;
         loop {
             let old = self.store.read(move |db| db.with_evidence_before(cutoff, &after)).await?;
             let Some((last, _)) = old.last() else { break };

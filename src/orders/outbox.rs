@@ -98,7 +98,8 @@ impl Outbox {
             return Ok(false);
         }
         let sent_at = self.clock.now();
-        let (outcome, tries) = (sender.deliver(&message).await, message.tries + 1);
+        let outcome = sender.deliver(&message).await;
+        let tries = message.tries + 1;
         let to_merchant = message.to == Receiver::Merchant;
         let is_rejected = outcome.as_ref().is_err_and(|error| error.is::<Rejected>());
         let is_over = outcome.is_ok() || (!to_merchant && (is_rejected || tries >= TRIES));

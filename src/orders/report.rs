@@ -47,7 +47,8 @@ impl Orders {
     /// By the time at which the money moved. Exercises are left out, and so are test orders in a store that has real ones.
     pub async fn report(&self, from: Timestamp, to: Timestamp) -> store::Result<Vec<ReportRow>> {
         use EntryType::*;
-        let (mut rows, until) = (Rows::new(), to.checked_add(jiff::SignedDuration::from_nanos(1)).ok());
+        let mut rows = Rows::new();
+        let until = to.checked_add(jiff::SignedDuration::from_nanos(1)).ok();
         let is_live = self.store.read(|db| db.has_live_sales()).await?;
         for kind in [CheckoutCompleted, PaymentRefunded, RefundReversed, PaymentDisputed] {
             let mut after = Some(0);
@@ -79,7 +80,8 @@ fn add_page(
     for entry in &entries {
         let moved: Moved = json::typed(&entry.facts)?;
         let order = db.order_of(&moved.quote_id)?;
-        let (currency, (sign, portions)) = (order.sale.amount().currency(), movement(entry, &moved, &order));
+        let currency = order.sale.amount().currency();
+        let (sign, portions) = movement(entry, &moved, &order);
         let session = order.session.as_ref();
         let country = session.and_then(|session| {
             session.priced.tax_country.clone().or(session
@@ -102,16 +104,17 @@ fn add_page(
                 net: 0,
                 net_tax: 0,
             };
-            let (row, amount, tax) = (
-                rows.entry((currency.code(), country.clone(), rate)).or_insert(empty),
-                sign * i128::from(amount),
-                sign * i128::from(tax),
-            );
-            (row.net, row.net_tax) = (row.net + amount, row.net_tax + tax);
+            let row = rows.entry((currency.code(), country.clone(), rate)).or_insert(empty);
+            let amount = sign * i128::from(amount);
+            let tax = sign * i128::from(tax);
+            row.net = row.net + amount;
+            row.net_tax = row.net_tax + tax;
             if entry.is(EntryType::CheckoutCompleted) {
-                (row.sales, row.sales_tax) = (row.sales + amount, row.sales_tax + tax);
+                row.sales = row.sales + amount;
+                row.sales_tax = row.sales_tax + tax;
             }
-            (row.refunds, row.refunds_tax) = (row.sales - row.net, row.sales_tax - row.net_tax);
+            row.refunds = row.sales - row.net;
+            row.refunds_tax = row.sales_tax - row.net_tax;
         }
     }
     Ok((rows, entries.last().map(|entry| entry.seq)))

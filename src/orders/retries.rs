@@ -50,7 +50,8 @@ impl Orders {
     }
 
     async fn finish_cancellation(&self, order: &Order) -> Result<(), Refusal> {
-        let (call, name) = (self.retry_call(order), order.sale.attempt.quote_id.as_str());
+        let call = self.retry_call(order);
+        let name = order.sale.attempt.quote_id.as_str();
         self.refunds.check_rail(&order.sale).await?;
         // Staff may have refunded it in the rail's dashboard, or an earlier refund may have failed.
         self.refunds.catch_up(&order.sale, &call).await?.map_err(Refusal::invalid)?;

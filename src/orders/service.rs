@@ -50,8 +50,8 @@ impl Orders {
 
     /// The name of the merchant's own system, if staff work on this order there.
     pub async fn kept_in(&self, order: &Order) -> store::Result<Option<&'static str>> {
-        let (Some(backend_orders), quote) = (self.backend.orders(), order.sale.attempt.quote_id.clone())
-        else {
+        let quote = order.sale.attempt.quote_id.clone();
+        let Some(backend_orders) = self.backend.orders() else {
             return Ok(None);
         };
         Ok(self.store.read(move |db| db.live_backend_order(&quote)).await?.map(|_| backend_orders.name()))

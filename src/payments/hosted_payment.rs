@@ -283,7 +283,8 @@ impl Command for Close {
     type Output = Option<HostedPayment>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let (Self(id, released, call), mut hosted_payment) = (self, tx.hosted_payment(&self.0)?);
+        let Self(id, released, call) = self;
+        let mut hosted_payment = tx.hosted_payment(&self.0)?;
         if let Some(hosted_payment) = &mut hosted_payment
             && let HostedPaymentState::Canceling(why) = hosted_payment.state
         {

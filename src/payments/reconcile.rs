@@ -186,7 +186,8 @@ impl Payments {
                 self.store.clear_fault(&alert.id).await?;
             }
         }
-        let (kind, limit) = (Some(EntryType::CheckoutCompleted.as_str().into()), Some(Filter::MAX_LIMIT));
+        let kind = Some(EntryType::CheckoutCompleted.as_str().into());
+        let limit = Some(Filter::MAX_LIMIT);
         let mut filter =
             Filter { kind, limit, before: Some(last_entry + 1), from: Some(since), ..Filter::default() };
         let mut missing = Vec::new();
@@ -226,8 +227,8 @@ impl Payments {
 
 /// The rail lists a payment by when it was begun: at its reservation or, for a person's, once their page was opened.
 fn may_predate(db: &mut Db, Sale { attempt, .. }: &Sale, since: Timestamp) -> store::Result<bool> {
-    let (kind, quote_id) =
-        (Some(EntryType::HandoffOpened.as_str().into()), Some(attempt.quote_id.to_string()));
+    let kind = Some(EntryType::HandoffOpened.as_str().into());
+    let quote_id = Some(attempt.quote_id.to_string());
     let last_page =
         db.entries(&Filter { kind, quote_id, newest_first: true, limit: Some(1), ..Filter::default() })?;
     let is_this =

@@ -208,8 +208,8 @@ impl RecordOutcome {
     }
 
     fn declined(&self, tx: &mut Tx, payment: Option<&PaymentId>, code: &str) -> store::Result<PayResult> {
-        let (attempt, decline) =
-            (&self.attempt, Decline { code: code.into(), payment_receipt: self.failure.clone() });
+        let attempt = &self.attempt;
+        let decline = Decline { code: code.into(), payment_receipt: self.failure.clone() };
         self.goods.release(tx, attempt, Some(&decline))?;
         tx.mark_unpaid(attempt, payment, Some(&decline))?;
         Ok(PayResult::Declined(
@@ -228,8 +228,8 @@ impl RecordOutcome {
 
     /// To the buyer it is a decline, which is final, so that repeating the call does not charge again.
     fn returned(&self, tx: &mut Tx, payment: &PaymentId, amount: Money) -> store::Result<PayResult> {
-        let (attempt, decline) =
-            (&self.attempt, Decline { code: "refunded_by_merchant".into(), payment_receipt: None });
+        let attempt = &self.attempt;
+        let decline = Decline { code: "refunded_by_merchant".into(), payment_receipt: None };
         self.goods.release(tx, attempt, Some(&decline))?;
         tx.mark_unpaid(attempt, Some(payment), Some(&decline))?;
         Ok(PayResult::Declined(

@@ -41,7 +41,8 @@ impl Command for Claim {
         let record = tx.attempt(&self.id)?;
         if let Status::Reserved(pending) = &record.status {
             // A lease in our own name is left from before a restart, since this process is not sending it.
-            let (Lease { holder, until }, ours) = (&pending.lease, self.holder.lease(tx.now));
+            let Lease { holder, until } = &pending.lease;
+            let ours = self.holder.lease(tx.now);
             if *until > tx.now && *holder != ours.holder && !(holder.is_none() && self.is_asked) {
                 return Ok(None);
             }

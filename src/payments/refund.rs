@@ -111,7 +111,8 @@ impl Refunds {
         id: &str,
         call: &Call,
     ) -> store::Result<Result<(), RefundError>> {
-        let (attempt, quote) = (sale.attempt.id.clone(), sale.attempt.quote_id.clone());
+        let attempt = sale.attempt.id.clone();
+        let quote = sale.attempt.quote_id.clone();
         let (known, backend_order) = self
             .store
             .read(move |db| Ok((db.adjustments(&attempt)?, db.live_backend_order(&quote)?)))

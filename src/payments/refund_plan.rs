@@ -69,7 +69,9 @@ impl Command for PlanRefund {
     type Output = Result<Adjustment, String>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let (attempt, paid, stem) = (&self.sale.attempt.id, self.sale.amount(), self.key_stem());
+        let attempt = &self.sale.attempt.id;
+        let paid = self.sale.amount();
+        let stem = self.key_stem();
         let known = tx.adjustments(attempt)?;
         let withheld = || known.iter().filter(|(_, adjustment)| adjustment.withholds());
         let allowed = self.orders.refund_limit(tx, &self.sale)?;
@@ -113,7 +115,8 @@ impl Command for PlanRefund {
             }
             _ => {}
         }
-        let (payment, state) = (self.sale.proof.payment.clone(), AdjustmentState::Pending);
+        let payment = self.sale.proof.payment.clone();
+        let state = AdjustmentState::Pending;
         let planned = Adjustment {
             purpose,
             portions,

@@ -72,7 +72,8 @@ impl Payments {
 
     /// It never sends the charge again, and frees nothing that may have been paid.
     pub async fn resolve(&self, name: &str, by: &Call) -> Result<Resolution, Refusal> {
-        let (name, quote) = (name.trim(), QuoteId::of_purchase(name.trim()));
+        let name = name.trim();
+        let quote = QuoteId::of_purchase(name);
         let is_named = |(attempt, pending): &(Attempt, Box<Pending>)| {
             attempt.id.as_str() == name
                 || quote.as_ref() == Some(&attempt.quote_id)
@@ -103,8 +104,10 @@ impl Payments {
             outcome => outcome,
         };
         let returned = if let Outcome::Returned { amount, .. } = outcome { Some(amount) } else { None };
-        let (id, mut call) = (attempt.id.clone(), attempt.details.call.recovered());
-        (call.facts.operation, call.facts.protocol) = (by.facts.operation.clone(), by.facts.protocol.clone());
+        let id = attempt.id.clone();
+        let mut call = attempt.details.call.recovered();
+        call.facts.operation = by.facts.operation.clone();
+        call.facts.protocol = by.facts.protocol.clone();
         call.facts.operator.clone_from(&by.facts.operator);
         self.record_outcome(attempt, RailAnswer { outcome, search }, call, false).await;
         let ended = self.store.read(move |db| db.attempt(&id)).await?;
@@ -119,7 +122,8 @@ impl Payments {
 
     /// Succeeds once all of `taken` has gone back. The rail's own list is the record, so this is safe to repeat.
     async fn give_back(&self, attempt: &AttemptId, payment: &PaymentId, taken: Money) -> Result<(), String> {
-        let (refunds, pending) = (self.rail.refunds(payment).await?, || "its refund is pending".to_owned());
+        let refunds = self.rail.refunds(payment).await?;
+        let pending = || "its refund is pending".to_owned();
         let left = taken.minor().saturating_sub(Adjustment::returned(&refunds));
         if left == 0 {
             return Ok(());

@@ -75,7 +75,8 @@ impl Payments {
         else {
             return Ok(Standing::Foreign);
         };
-        let (asked, about) = (charge.clone(), label.clone());
+        let asked = charge.clone();
+        let about = label.clone();
         let read = move |db: &mut Db| {
             let of_quote =
                 Filter { quote_id: Some(about.quote.to_string()), limit: Some(1), ..Filter::default() };

@@ -30,7 +30,8 @@ impl Command for TakeUnreported {
         let mut named = BTreeSet::new();
         for kind in [PaymentDisputed, PaymentRefunded, RefundFailed, RefundReversed] {
             let cursor = format!("{} reported through", kind.as_str());
-            let (after, limit) = (tx.counter(&cursor)?, Some(Filter::MAX_LIMIT));
+            let after = tx.counter(&cursor)?;
+            let limit = Some(Filter::MAX_LIMIT);
             let entries =
                 tx.entries(&Filter { kind: Some(kind.as_str().into()), after, limit, ..Filter::default() })?;
             tx.count(&cursor, entries.last().map_or(0, |entry| entry.seq - after).cast_signed())?;

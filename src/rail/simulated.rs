@@ -122,7 +122,8 @@ impl Rail for Simulation {
     }
 
     async fn refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError> {
-        let (id, key) = (format!("re_sim_{}", refund.key.replace('-', "")), Some(refund.key.into()));
+        let id = format!("re_sim_{}", refund.key.replace('-', ""));
+        let key = Some(refund.key.into());
         Ok(Adjustment::new(
             AdjustmentKind::Refund,
             AdjustmentId::Acknowledged(id),

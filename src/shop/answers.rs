@@ -82,7 +82,8 @@ impl Command for Replay {
     type Output = Result<Reply, Refusal>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let (current, mut call) = (tx.session(&self.quote)?.map(Box::new), self.call.clone());
+        let current = tx.session(&self.quote)?.map(Box::new);
+        let mut call = self.call.clone();
         current.iter().for_each(|session| session.describe(&mut call));
         tx.append(&call, &Event::Replayed)?;
         Ok(match self.answer.clone() {
@@ -127,7 +128,8 @@ impl Command for RefuseForGood {
     type Output = Result<Reply, SessionRefusal>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let (call, code) = (&self.record.call, self.record.refusal.code);
+        let call = &self.record.call;
+        let code = self.record.refusal.code;
         let mut shown = self.session.clone();
         let stored = if code == Code::PriceChanged { tx.session(&self.quote)? } else { None };
         let has_new_terms = stored.as_ref().is_some_and(|stored| {

@@ -77,7 +77,8 @@ impl Shop {
         }
         let today = self.repriced(&stored, shopper.asker()).await?;
         let is_repriced = today.as_ref().is_some_and(|today| !today.priced.has_terms_of(&stored.priced));
-        let (stored_version, session) = (stored.version, today.unwrap_or(stored));
+        let stored_version = stored.version;
+        let session = today.unwrap_or(stored);
         session.describe(call);
 
         let result = match earlier {
@@ -153,7 +154,8 @@ fn check_4_exactly_one_authorization<'a>(
     session: &Session,
     shopper: &'a Shopper,
 ) -> Result<PresentedAuthorization<'a>, Refusal> {
-    let (required, total) = (|why: &str| Err(Code::MandateRequired.because(why)), session.priced.total());
+    let required = |why: &str| Err(Code::MandateRequired.because(why));
+    let total = session.priced.total();
     match (completion.checkout_mandate, shopper.identity.as_ref().zip(shopper.cap_without_ap2)) {
         (Some(checkout), _) => {
             presented(checkout, completion, session, shopper).map(PresentedAuthorization::Ap2)

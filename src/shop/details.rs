@@ -54,8 +54,9 @@ pub(super) fn email_fault(cart: &Cart, is_wanted: bool) -> Option<Message> {
 
 /// The tax follows the region, and the parcel the postal code, so they must agree.
 fn mismatch((to, field): (Option<&Destination>, fn(&str) -> Field)) -> Option<Message> {
-    let (country, region, postal_code) =
-        (to?.country()?, to?.address_region.as_ref()?, to?.postal_code.as_ref()?);
+    let country = to?.country()?;
+    let region = to?.address_region.as_ref()?;
+    let postal_code = to?.postal_code.as_ref()?;
     let why = "The postal_code is not in that state or province. Correct one of them.";
     country
         .postal_code_contradicts(&region.0, &postal_code.0)

@@ -111,7 +111,8 @@ impl Shop {
             (Edit::Cancel(_) | Edit::CancelCart(_), Some(stored)) => canceled(self.open(stored)?),
         };
         protocol.admit_storing(&session)?;
-        let (reply, mut call) = (protocol.render(&session)?, call.clone());
+        let reply = protocol.render(&session)?;
+        let mut call = call.clone();
         session.describe(&mut call);
         Ok(self.store.run(SaveEdit { session, change, reply, key: shopper.key, call }).await??)
     }
@@ -178,8 +179,8 @@ impl Shop {
         call: &Call,
     ) -> Result<Session, Refusal> {
         let merged = request.merge(None);
-        let (priced, quote_id): (_, QuoteId) =
-            (self.price_for_sale(&merged, shopper).await?, self.clock.fresh());
+        let priced = self.price_for_sale(&merged, shopper).await?;
+        let quote_id: QuoteId = self.clock.fresh();
         let [id, checkout_page, order_page] =
             [(); 3].map(|()| SessionToken::new(&quote_id, self.clock.secret()));
         Ok(Session {
@@ -265,7 +266,8 @@ impl Command for SaveEdit {
     type Output = Result<Option<Reply>, Refusal>;
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
-        let (session, quote) = (&self.session, &self.session.quote_id);
+        let session = &self.session;
+        let quote = &self.session.quote_id;
         match tx.idempotency_record(self.key.as_ref())? {
             IdempotencyRecord::Unused => {}
             IdempotencyRecord::Answered(quote, answer) => {

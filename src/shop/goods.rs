@@ -131,8 +131,8 @@ fn adopt_draft(tx: &mut Tx, id: &AttemptId, session: &mut Session) -> Result<()>
     let hosted_payment =
         tx.hosted_payment(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;
     session.sent_details = Some(SentDetails::new(&session.cart, &hosted_payment.draft));
-    (session.cart, session.priced) =
-        (hosted_payment.draft.without_removed_lines(), hosted_payment.priced.clone());
+    session.cart = hosted_payment.draft.without_removed_lines();
+    session.priced = hosted_payment.priced.clone();
     session.version += 1;
     tx.save_hosted_payment(&HostedPayment {
         state: HostedPaymentState::Paid,

@@ -62,7 +62,8 @@ impl Shop {
         signer: &impl CheckoutSigner,
         call: &mut Call,
     ) -> Result<HostedPayment, Refusal> {
-        let (now, drafted) = (self.clock.now(), review.drafted());
+        let now = self.clock.now();
+        let drafted = review.drafted();
         drafted.check_can_be_bought(now)?;
         if seen != review.seen() {
             return Err(Code::PriceChanged.because("The checkout has changed since it was shown."));
@@ -188,7 +189,9 @@ impl Shop {
                 return Ok(Progress::of(hosted_payment));
             }
         }
-        let (id, quote, now) = (hosted_payment.id.clone(), hosted_payment.quote_id.clone(), self.clock.now());
+        let id = hosted_payment.id.clone();
+        let quote = hosted_payment.quote_id.clone();
+        let now = self.clock.now();
         let read =
             move |db: &mut Db| Ok((db.find_attempt(&id)?.map(|found| found.status), db.session(&quote)?));
         let session = match self.store.read(read).await? {
@@ -228,14 +231,12 @@ impl Shop {
         signer: &impl CheckoutSigner,
         call: &Call,
     ) -> Result<Progress, Refusal> {
-        let (person, mut call) = (
-            PersonAuthorization {
-                amount,
-                attempt_id: hosted_payment.id.to_string(),
-                payment_intent: payment_intent.map(|id| id.0),
-            },
-            call.clone(),
-        );
+        let person = PersonAuthorization {
+            amount,
+            attempt_id: hosted_payment.id.to_string(),
+            payment_intent: payment_intent.map(|id| id.0),
+        };
+        let mut call = call.clone();
         let buy = async {
             self.check_not_being_held(&session).await?;
             let today = self.review_for(Asker::Known, session, hosted_payment.draft.clone()).await?.drafted();

@@ -91,7 +91,8 @@ impl Merged {
 
     fn take_shipping(&mut self, wanted: &ShippingRequest, stored: Option<&Cart>) {
         let known = || stored.iter().flat_map(|cart| cart.destination.iter().chain(&cart.other_destinations));
-        let (mut offered, mut selected) = (wanted.destinations.clone(), wanted.selected.clone());
+        let mut offered = wanted.destinations.clone();
+        let mut selected = wanted.selected.clone();
         let chooses_by_id =
             offered.iter().all(is_only_an_id) && (selected.is_some() || wanted.option.is_some());
         if offered.is_empty() && chooses_by_id {

@@ -65,7 +65,8 @@ impl Shop {
         which: Which,
         shopper: &Shopper,
     ) -> store::Result<(Option<Session>, IdempotencyRecord)> {
-        let (id, key) = (id.to_owned(), shopper.key);
+        let id = id.to_owned();
+        let key = shopper.key;
         let read = move |db: &mut Db| Ok((by_token(db, &id, which)?, db.idempotency_record(key.as_ref())?));
         let (session, earlier) = self.store.look_up(read).await?;
         Ok((session.filter(|session| session.owner.is_none() || session.owner == shopper.identity), earlier))

@@ -208,7 +208,9 @@ impl Backend for BackOffice {
 pub async fn act(cluster: &Cluster<'_>) {
     let staff = async {
         pause(&cluster.world).await;
-        let (back, choice, world) = (cluster.below(2), cluster.below(6), &mut *cluster.world.lock());
+        let back = cluster.below(2);
+        let choice = cluster.below(6);
+        let world = &mut *cluster.world.lock();
         let live = world.kept.iter().enumerate().rev().filter(|(_, kept)| kept.canceled_by.is_none());
         let Some((number, kept)) = live.take(1 + back).last() else { return };
         match (choice, &kept.paid_by) {
@@ -240,7 +242,8 @@ pub fn check(orders: &[Order], references: &[usize], world: &World) {
         );
     }
     for (order, number) in orders.iter().zip(references) {
-        let (kept, payment) = (&world.kept[*number], &order.sale.proof.payment);
+        let kept = &world.kept[*number];
+        let payment = &order.sale.proof.payment;
         assert_eq!(kept.total, order.sale.amount().minor());
         assert_ne!(kept.canceled_by, Some(Party::Seller), "the goods of {payment} were freed");
         assert!(
@@ -252,8 +255,8 @@ pub fn check(orders: &[Order], references: &[usize], world: &World) {
             (kept.is_shipped.into(), kept.canceled_by.is_some())
         );
 
-        let (owed, returned) =
-            (kept.canceled_by.map_or(kept.refunded, |_| kept.total), world.refunded(payment));
+        let owed = kept.canceled_by.map_or(kept.refunded, |_| kept.total);
+        let returned = world.refunded(payment);
         let was_returned_outside =
             world.payments.iter().any(|made| made.id == *payment && made.refunded_outside_at.is_some());
         // A refund that fails at the rail is left for a person.

@@ -52,8 +52,8 @@ pub struct Setup {
 impl Setup {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (wallet, (platform, listing)) =
-            (Wallet::create(folder.path()).unwrap(), Platform::create(folder.path(), false).unwrap());
+        let wallet = Wallet::create(folder.path()).unwrap();
+        let (platform, listing) = Platform::create(folder.path(), false).unwrap();
         let path = folder.path().join("sandbox/platform.json");
         let mut profile: Value = crate::util::files::read_json(&path).unwrap();
         profile["ucp"]["capabilities"]["dev.ucp.shopping.order"][0]["config"] =
@@ -136,13 +136,16 @@ impl<'a> Cluster<'a> {
     }
 
     fn boot(&self, number: usize) -> Instance {
-        let (mut config, life) = (self.setup.config.clone(), Life::new(&self.world));
+        let mut config = self.setup.config.clone();
+        let life = Life::new(&self.world);
         config.listen.set_port(number as u16);
-        let (connect, identity) = (self.database.connect(&life), config.identity().unwrap());
+        let connect = self.database.connect(&life);
+        let identity = config.identity().unwrap();
         let mut db = store::open(&connect, |_| Ok(())).unwrap();
         assert_eq!(db.pin_shared_keys(&identity).unwrap(), None);
         let instance = db.enrol(&identity, config.keys().read("instance").unwrap(), self.now()).unwrap();
-        let (network, has_back_office) = (Arc::new(life.clone()), self.world.lock().has_back_office);
+        let network = Arc::new(life.clone());
+        let has_back_office = self.world.lock().has_back_office;
         let outside = Outside {
             clock: clock(&self.world),
             connect,

@@ -36,7 +36,8 @@ impl Database {
     }
 
     pub fn connect(&self, life: &Life) -> Connect {
-        let (database, life) = (self.clone(), life.clone());
+        let database = self.clone();
+        let life = life.clone();
         Arc::new(move || {
             Ok(Box::new(Connection { database: database.clone(), life: life.clone(), open: None }))
         })

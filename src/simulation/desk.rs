@@ -55,7 +55,8 @@ impl Desk {
     }
 
     async fn send(&self, cluster: &Cluster<'_>, number: usize) {
-        let ((payment, action), app) = (self.actions.borrow()[number].clone(), cluster.any_instance().app);
+        let (payment, action) = self.actions.borrow()[number].clone();
+        let app = cluster.any_instance().app;
         let acted =
             app.services.orders.act(payment.as_str(), &action, &format!("desk {number}"), &call(&app)).await;
         let outcome = acted.map_or_else(
@@ -84,8 +85,8 @@ pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
                 .filter(|entry| entry.is(kind) && entry.fact("quote_id") == Some(session.quote_id.as_str()));
             ours.map(|entry| entry.facts["units"].as_u64().unwrap()).sum::<u64>()
         };
-        let (ordered, restocked) =
-            (session.priced.units().values().sum::<u64>(), units(EntryType::StockReturned));
+        let ordered = session.priced.units().values().sum::<u64>();
+        let restocked = units(EntryType::StockReturned);
         assert!(
             units(EntryType::OrderShipped) <= ordered && restocked <= ordered,
             "more was shipped or restocked than was ordered"

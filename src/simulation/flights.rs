@@ -42,7 +42,8 @@ fn draft<'a>(cluster: &Cluster<'a>, instrument: String) -> Draft<'a> {
 }
 
 fn authorize(cluster: &Cluster, mandate: usize, quote: &Quote) -> Held {
-    let ((form, uses), add) = (MANDATES[mandate], "/payment_root/content/constraints/-");
+    let (form, uses) = MANDATES[mandate];
+    let add = "/payment_root/content/constraints/-";
     let cap = uses * quote.total().minor();
     let mut draft = draft(cluster, format!("mandate{mandate}")).set("/values/cap", json!(cap)).unwrap();
     for part in ["checkout_root/content", "payment_root/content", "mandate/claims", "token/claims"] {
@@ -61,12 +62,14 @@ fn authorize(cluster: &Cluster, mandate: usize, quote: &Quote) -> Held {
 impl Agents {
     /// Tries a new pairing of a mandate and a quote, or an earlier one again.
     pub async fn act(&self, cluster: &Cluster<'_>) {
-        let (instance, known) = (cluster.any_instance(), self.quotes.borrow().len());
+        let instance = cluster.any_instance();
+        let known = self.quotes.borrow().len();
         if known < MAX_QUOTES && cluster.below(known + 1) <= known / 2 {
             let found = search(cluster, &instance.app).await;
             self.quotes.borrow_mut().extend(found);
         }
-        let (quotes, tried) = (self.quotes.borrow().len(), self.tried.borrow().len());
+        let quotes = self.quotes.borrow().len();
+        let tried = self.tried.borrow().len();
         let (mandate, quote) = match quotes {
             0 => return,
             _ if tried > 0 && cluster.below(3) == 0 => self.tried.borrow()[cluster.below(tried)],

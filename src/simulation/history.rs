@@ -31,7 +31,8 @@ pub fn play(setup: &Setup, world: &Shared) {
         let has_back_office = world.lock().has_back_office;
         let mix = if has_back_office { BACK_OFFICE_MIX } else { MIXES[cluster.below(MIXES.len())] };
         // Keys are remembered for two days, so there is one long gap at most.
-        let (long_gap, backup_at) = (cluster.below(2 * ROUNDS), cluster.below(3 * ROUNDS));
+        let long_gap = cluster.below(2 * ROUNDS);
+        let backup_at = cluster.below(3 * ROUNDS);
         let rollback_at = backup_at + 1 + cluster.below(2);
         let is_snapshot = cluster.below(2) == 0;
         // What a rollback forgets can be found only in the account that it was paid into, so a seed has one or the other.
@@ -50,7 +51,8 @@ pub fn play(setup: &Setup, world: &Shared) {
             if round == backup_at && !has_back_office {
                 backup = cluster.database.copy();
                 let world = &mut *cluster.world.lock();
-                (world.forgettable.start, world.is_past_backup) = (world.payments.len(), true);
+                world.forgettable.start = world.payments.len();
+                world.is_past_backup = true;
             }
             match backup.as_ref().filter(|_| round == rollback_at) {
                 Some(backup) if is_snapshot => {
@@ -116,7 +118,8 @@ async fn store_lost_figures(cluster: &Cluster<'_>) {
 
 fn set_faults(cluster: &Cluster, is_faulty: bool, crash_in: Option<u64>) {
     let mut world = cluster.world.lock();
-    (world.is_faulty, world.crash_in) = (is_faulty, crash_in);
+    world.is_faulty = is_faulty;
+    world.crash_in = crash_in;
 }
 
 /// The database is put back under the running instances. Only after `meanwhile` does the operator mark it and restart them.
@@ -185,8 +188,8 @@ fn pass_time(cluster: &Cluster, seconds: i64) {
 
 async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
     let app = cluster.any_instance().app;
-    let (services, later) =
-        (&app.services, |hours| cluster.world.lock().now += SignedDuration::from_hours(hours));
+    let services = &app.services;
+    let later = |hours| cluster.world.lock().now += SignedDuration::from_hours(hours);
     actors.platform.insist(cluster).await;
     back_office::follow(cluster).await;
     operator::leave_to_the_jobs(cluster).await;

@@ -48,7 +48,8 @@ fn pool() -> rayon::ThreadPool {
 
 #[test]
 fn no_history_breaks_a_promise() {
-    let (setup, seeds) = (Setup::new(), seeds());
+    let setup = Setup::new();
+    let seeds = seeds();
     let run = |seed| {
         let world = World::new(seed);
         let outcome = catch_unwind(AssertUnwindSafe(|| history::play(&setup, &world)));
@@ -156,10 +157,11 @@ fn the_svid_is_renewed_while_serving_and_old_entries_still_verify() {
             cluster.world.lock().now += SignedDuration::from_hours(16 * 24);
             app.refresh_keys(cluster.now()).await.unwrap();
         }
-        let (ledger, identity) = (&app.services.ledger, app.services.keyring.shared());
+        let ledger = &app.services.ledger;
+        let identity = app.services.keyring.shared();
         let bundle = identity.bundle_of(&identity.history, cluster.now());
-        let (documents, entries) =
-            (ledger.signers().await.unwrap(), ledger.search(Filter::default(), None).await.unwrap());
+        let documents = ledger.signers().await.unwrap();
+        let entries = ledger.search(Filter::default(), None).await.unwrap();
         let signers = |documents| Signers::verify(&bundle, None, documents).unwrap();
         assert!(entries.iter().all(|entry| signers(&documents).check(entry, true).is_ok()));
         assert!(

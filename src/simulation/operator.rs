@@ -58,7 +58,8 @@ impl Operator {
 
     /// Says whether the buyer has the money.
     pub async fn run_refund(&self, cluster: &Cluster<'_>, number: usize) -> bool {
-        let ((payment, amount), app) = (self.refunds.borrow()[number].clone(), cluster.any_instance().app);
+        let (payment, amount) = self.refunds.borrow()[number].clone();
+        let app = cluster.any_instance().app;
         let Ok(order) = app.services.orders.find(payment.as_str()).await else { return false };
         let asked = RefundRequest { amount: Some(amount), retry: true, ..RefundRequest::default() };
         let outcome =
@@ -92,7 +93,8 @@ pub async fn change_price(cluster: &Cluster<'_>) {
 }
 
 pub async fn run_a_job(cluster: &Cluster<'_>) {
-    let (app, now) = (cluster.any_instance().app, cluster.now());
+    let app = cluster.any_instance().app;
+    let now = cluster.now();
     let payments = &app.services.payments;
     match cluster.below(16) {
         0 => drop(payments.reconcile(Default::default(), false).await),

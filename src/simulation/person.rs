@@ -52,9 +52,11 @@ impl People {
     }
 
     async fn open_a_tab(&self, cluster: &Cluster<'_>, platform: &Platform) -> Option<()> {
-        let (token, app) = (platform.a_continue_url(cluster)?, cluster.any_instance().app);
+        let token = platform.a_continue_url(cluster)?;
+        let app = cluster.any_instance().app;
         let session = app.services.shop.by_checkout_page(token.clone()).await.ok()??;
-        let (mut draft, email) = (session.cart.clone(), format!("person{}@buyer.test", cluster.below(2)));
+        let mut draft = session.cart.clone();
+        let email = format!("person{}@buyer.test", cluster.below(2));
         draft.buyer = Some(Person { email: Some(Text(email.clone())), ..Person::default() });
         if cluster.below(2) == 0 {
             draft.lines[0].quantity = cluster.below(4) as u32;
@@ -62,7 +64,8 @@ impl People {
         let shown = app.services.shop.review(session, draft.clone()).await.ok()?;
         pause(&cluster.world).await;
         let instance = cluster.any_instance();
-        let (services, shop) = (&instance.app.services, &instance.app.services.shop);
+        let services = &instance.app.services;
+        let shop = &instance.app.services.shop;
         let review = shop.review(shop.by_checkout_page(token).await.ok()??, draft).await.ok()?;
         let opened =
             shop.start_hosted_payment(review, shown.seen(), &**services, &mut call(cluster)).await.ok();
@@ -71,7 +74,8 @@ impl People {
         else {
             return None;
         };
-        let (page, total) = (page.id.parse().unwrap(), shown.priced.total());
+        let page = page.id.parse().unwrap();
+        let total = shown.priced.total();
         cluster.note("tab", format!("page {page} at {total}"));
         self.tabs.borrow_mut().push(Tab {
             token: token.reveal().into(),
@@ -103,8 +107,8 @@ impl People {
             cluster.world.lock().move_page(page, PageStatus::Authorized, "authorized");
         }
         pause(&cluster.world).await;
-        let (instance, rollbacks) =
-            (Some(cluster.any_instance()).filter(|_| cluster.below(4) > 0)?, cluster.rollbacks.get());
+        let instance = Some(cluster.any_instance()).filter(|_| cluster.below(4) > 0)?;
+        let rollbacks = cluster.rollbacks.get();
         let services = &instance.app.services;
         let hosted_payment = services.shop.by_payment_page(&token).await.ok()??;
         let (outcome, is_paid) = match services
@@ -135,7 +139,8 @@ impl People {
             );
         }
         for Order { sale, session, .. } in orders {
-            let (tabs, payment) = (self.tabs.borrow(), &sale.proof.payment);
+            let tabs = self.tabs.borrow();
+            let payment = &sale.proof.payment;
             let tab = tabs.iter().find(|tab| payment_of(tab.page) == *payment);
             let email = session.as_ref().and_then(|session| session.cart.email());
             assert_eq!(email, tab.map(|tab| tab.email.as_str()), "a draft has reached another's order");

@@ -109,10 +109,8 @@ impl World {
             self.refused_keys.extend(key.filter(|_| is_stored).map(str::to_owned));
             return Err(RefundError::Refused("400".into()));
         }
-        let (id, state) = (
-            format!("re_{}", self.refunds.len()),
-            if self.fault(5) { AdjustmentState::Pending } else { AdjustmentState::Done },
-        );
+        let id = format!("re_{}", self.refunds.len());
+        let state = if self.fault(5) { AdjustmentState::Pending } else { AdjustmentState::Done };
         let made = Adjustment::new(
             AdjustmentKind::Refund,
             AdjustmentId::Acknowledged(id),

@@ -64,7 +64,8 @@ fn paying(handler: &str, request: usize) -> Value {
 impl Platform {
     pub async fn act(&self, cluster: &Cluster<'_>) {
         let new_cart = if cluster.below(10) == 0 { self.fill_a_cart(cluster).await } else { None };
-        let (known, sent) = (self.checkouts.borrow().len(), self.requests.borrow().len());
+        let known = self.checkouts.borrow().len();
+        let sent = self.requests.borrow().len();
         let cart = || {
             let lines = [("mug", 2), ("tea", 3)]
                 .map(|(id, most)| json!({"item": {"id": id}, "quantity": 1 + cluster.below(most)}));
@@ -99,7 +100,8 @@ impl Platform {
     pub async fn rush(&self, cluster: &Cluster<'_>) {
         let mugs = json!({"line_items": [{"item": {"id": "mug"}, "quantity": 2}]});
         let made = self.ask(cluster, UcpOperation::Create, (String::new(), None), mugs).await;
-        let (checkout, next) = (self.requests.borrow()[made].checkout.clone(), self.requests.borrow().len());
+        let checkout = self.requests.borrow()[made].checkout.clone();
+        let next = self.requests.borrow().len();
         if !checkout.is_empty() {
             self.ask(cluster, UcpOperation::Complete, (checkout, None), paying("stripe", next)).await;
         }
@@ -168,8 +170,8 @@ impl Platform {
     }
 
     async fn send(&self, cluster: &Cluster<'_>, number: usize) {
-        let (Request { operation, checkout, cart, input, .. }, instance) =
-            (self.requests.borrow()[number].clone(), cluster.any_instance());
+        let Request { operation, checkout, cart, input, .. } = self.requests.borrow()[number].clone();
+        let instance = cluster.any_instance();
         let id = if operation == UcpOperation::Create { String::new() } else { cart.unwrap_or(checkout) };
         let reply = call(cluster, &instance, (operation, id), input, number.to_string()).await;
         let (outcome, is_final) = match &reply {
@@ -193,7 +195,8 @@ impl Platform {
             let shown = total.filter(|_| {
                 matches!(outcome, "ready_for_complete" | "incomplete" | "price_changed" | "cart updated")
             });
-            let (rollbacks, then) = (cluster.rollbacks.get(), self.requests.borrow()[number].rollbacks);
+            let rollbacks = cluster.rollbacks.get();
+            let then = self.requests.borrow()[number].rollbacks;
             let answer = Answer {
                 at: self.tick(),
                 outcome: outcome.into(),
@@ -265,7 +268,8 @@ pub async fn call_as(
     let http = [(naming, agent), api_key, (name, key)]
         .into_iter()
         .fold(HttpRequest::post("/"), |http, (name, value)| http.header(name, value));
-    let (http, body) = (http.body(()).unwrap().into_parts().0, input.to_string().into());
+    let http = http.body(()).unwrap().into_parts().0;
+    let body = input.to_string().into();
     let call = UcpCall {
         request: cluster.request(None),
         protocol: "ucp",

@@ -60,15 +60,16 @@ impl Wallets {
         };
         let Some((id, input)) = completion else { return };
         self.sent.borrow_mut().push((id.clone(), input.clone()));
-        let (instance, key) = (cluster.any_instance(), self.sent.borrow().len().to_string());
+        let instance = cluster.any_instance();
+        let key = self.sent.borrow().len().to_string();
         let reply = call_as(AGENT.into(), cluster, &instance, (UcpOperation::Complete, id), input, key).await;
         let is_sold = reply.is_ok_and(|reply| reply["status"] == "completed");
         cluster.note(if is_sold { "wallet paid" } else { "wallet refused" }, "");
     }
 
     async fn prepare(&self, cluster: &Cluster<'_>) -> Option<(String, Value)> {
-        let (instance, tea) =
-            (cluster.any_instance(), json!({"line_items": [{"item": {"id": "tea"}, "quantity": 1}]}));
+        let instance = cluster.any_instance();
+        let tea = json!({"line_items": [{"item": {"id": "tea"}, "quantity": 1}]});
         let made = call_as(
             AGENT.into(),
             cluster,

@@ -69,7 +69,8 @@ impl Warehouse {
     }
 
     fn write(&self, cents: u64, now: Timestamp) {
-        let (price, units) = (super::rail::euros(cents), self.figure.get());
+        let price = super::rail::euros(cents);
+        let units = self.figure.get();
         *self.export.borrow_mut() =
             (format!("id,title,price,quantity\nmug,Mug,{price},{units}\ntea,Tea,8.90,\n"), now);
     }

@@ -129,7 +129,8 @@ impl World {
 }
 
 pub fn clock(world: &Shared) -> Clock {
-    let (time, chance) = (world.clone(), world.clone());
+    let time = world.clone();
+    let chance = world.clone();
     Clock {
         time: Arc::new(move || time.lock().now),
         random: Arc::new(move || uuid::Uuid::from_u128(chance.lock().random.u128(..))),

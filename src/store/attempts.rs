@@ -38,7 +38,8 @@ const SELECT: &str = "SELECT id, quote_id, attempts.at, packed, terms, state, ou
 const UNRESOLVED: &str = "state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
 
 fn record(row: &mut Row) -> Result<AttemptRecord> {
-    let (id, quote_id) = (AttemptId(row.text()?), QuoteId(row.text()?));
+    let id = AttemptId(row.text()?);
+    let quote_id = QuoteId(row.text()?);
     let at = row.time()?;
     if let Some(packed) = row.optional(Row::blob)? {
         let (details, proof) = from_json(&unpack(&packed)?)?;

@@ -49,7 +49,8 @@ pub(crate) fn back_up(
     // Before the store, which can hand newer keys to older ones, and not the other way.
     let pems = Identity::SHARED_KEYS.map(|name| files::read_text(&location.keys().path(name)));
     // What is to be encrypted is never in the clear outside the data folder.
-    let (file, is_encrypted) = (location.database_file(), !recipients.is_empty());
+    let file = location.database_file();
+    let is_encrypted = !recipients.is_empty();
     let (mut staged, mut copy) = stage(&file, if is_encrypted { &file } else { destination })?;
     ensure!(
         copy.setting(RETIRED)?.is_none(),
@@ -115,7 +116,8 @@ pub(crate) fn restore(
     at: Timestamp,
 ) -> anyhow::Result<Option<PathBuf>> {
     location.check_not_on_postgres()?;
-    let (_alone, file) = (location.lock_out_others()?, location.database_file());
+    let _alone = location.lock_out_others()?;
+    let file = location.database_file();
     ensure!(backup.is_file(), "there is no file at {}", backup.display());
     let unusable = || {
         format!(
@@ -131,7 +133,8 @@ pub(crate) fn restore(
     let mut missing = Vec::new();
     for name in Identity::SHARED_KEYS {
         let pem = copy.first("SELECT pem FROM backup_keys WHERE name = ?1", params![name], Row::text);
-        let (pem, path) = (pem.ok().flatten().with_context(unusable)?, location.keys().path(name));
+        let pem = pem.ok().flatten().with_context(unusable)?;
+        let path = location.keys().path(name);
         if !path.exists() {
             missing.push((path, pem));
         } else if !files::read_text(&path)?.split_whitespace().eq(pem.split_whitespace()) {

@@ -25,7 +25,8 @@ fn quote(row: &mut Row) -> Result<QuoteId> {
 impl Db {
     /// The orders and checkouts whose buyer it is.
     pub fn purchases_by(&mut self, email: &str) -> Result<BTreeSet<QuoteId>> {
-        let (member, body) = (member(email)?, mentions("body"));
+        let member = member(email)?;
+        let body = mentions("body");
         let mut found = BTreeSet::from_iter(self.all(
             "SELECT quote_id FROM orders WHERE email = ?1",
             params![&email_key(email)],

@@ -17,7 +17,8 @@ impl Db {
         if filter.from.is_none() && filter.until.is_none() {
             return self.lines_by_seq(filter);
         }
-        let (mut runs, mut lines) = (self.runs_in_order_of_time()?, Vec::new());
+        let mut runs = self.runs_in_order_of_time()?;
+        let mut lines = Vec::new();
         if filter.newest_first {
             runs.reverse();
         }
@@ -43,7 +44,8 @@ impl Db {
     }
 
     fn lines_by_seq(&mut self, filter: &Filter) -> Result<Vec<(u64, String)>> {
-        let (after, before) = (filter.after, filter.before.unwrap_or(u64::MAX));
+        let after = filter.after;
+        let before = filter.before.unwrap_or(u64::MAX);
         let mut statement = String::from("SELECT seq, entry FROM ledger WHERE seq > ?1 AND seq < ?2");
         let mut params = params![after, before, filter.limit()].to_vec();
         for (index, (column, value)) in filter.conditions().enumerate() {
@@ -69,8 +71,8 @@ impl Db {
 
     /// The newest entry of each exercise tag that sorts after `after`, with one index seek a tag.
     pub fn latest_by_exercise(&mut self, mut after: String, limit: usize) -> Result<Vec<Entry>> {
-        let (next, mut found) =
-            ("SELECT exercise FROM ledger WHERE exercise > ?1 ORDER BY exercise LIMIT 1", Vec::new());
+        let next = "SELECT exercise FROM ledger WHERE exercise > ?1 ORDER BY exercise LIMIT 1";
+        let mut found = Vec::new();
         while found.len() < limit
             && let Some(tag) = self.first(next, params![&after], Row::text)?
         {

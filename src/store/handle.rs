@@ -84,7 +84,8 @@ impl Store {
             marks: Mutex::new(Marks::read(&mut db)?),
         };
         // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
-        let (head, queue) = (db.head().unwrap_or_default(), store.queue.clone());
+        let head = db.head().unwrap_or_default();
+        let queue = store.queue.clone();
         let writer = Writer {
             queue,
             connection: Some(db),

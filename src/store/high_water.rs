@@ -37,7 +37,8 @@ impl HighWaterFile {
     }
 
     pub async fn save(&self, store: &Store) -> anyhow::Result<()> {
-        let (seen, path) = (store.high_water(), self.path.clone());
+        let seen = store.high_water();
+        let path = self.path.clone();
         if seen.seq == self.saved.load(Relaxed) {
             return Ok(());
         }

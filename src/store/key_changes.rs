@@ -107,7 +107,8 @@ impl Command for ChangeKey {
                 tx.execute(statement, params![&reissued, &document.instance_id, issued_at])?;
             }
         }
-        let (seq, before) = (tx.head.seq(), tx.key_history()?);
+        let seq = tx.head.seq();
+        let before = tx.key_history()?;
         let history =
             identity.record(&before, KeyChange { at: tx.now.as_second(), seq, ..change.clone() }, next)?;
         tx.set_key_history(&history).map(|()| Some(seq))

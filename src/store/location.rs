@@ -39,8 +39,10 @@ impl Location {
 
     /// The database need not exist yet, unless this folder has served before.
     pub fn connect_to_serve(&self) -> anyhow::Result<Connect> {
-        let (data, file) = (self.data.clone(), self.database_file());
-        let (is_sqlite, has_keys) = (self.database_url.is_none(), self.keys().path("trust-domain").exists());
+        let data = self.data.clone();
+        let file = self.database_file();
+        let is_sqlite = self.database_url.is_none();
+        let has_keys = self.keys().path("trust-domain").exists();
         let has_served = self.marker().exists() || self.high_water_file().exists();
         let anew =
             "to begin a new ledger that refuses every earlier mandate, run `counterfoil restore --mark`";
@@ -105,7 +107,8 @@ impl Location {
             return postgres(url).context("DATABASE_URL");
         }
         self.check_not_on_postgres()?;
-        let (lock, connect) = (self.lock_file()?, sqlite(&self.database_file()));
+        let lock = self.lock_file()?;
+        let connect = sqlite(&self.database_file());
         lock.try_lock_shared()
             .context("`restore` or `migrate` is at work on this database; wait until it ends")?;
         // At once, so that a first start that fails later does not look like a store that is gone.
@@ -168,7 +171,8 @@ impl Location {
     }
 
     fn lock_file(&self) -> anyhow::Result<File> {
-        let (folder, mut options) = (self.data.clone(), File::options());
+        let folder = self.data.clone();
+        let mut options = File::options();
         let file = durable::create_folders(&folder, 0o777)
             .and_then(|()| options.append(true).create(true).open(folder.join("lock")));
         file.with_context(|| format!("cannot write in {}", folder.display()))

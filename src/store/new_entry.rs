@@ -22,7 +22,8 @@ impl NewEntry<'_> {
     /// Its hash, and the text that `Entry::parse` reads.
     pub fn sign(&self, key: &SigningKey) -> Result<(EntryHash, String), jose::Error> {
         let Self { seq, correlation_id, facts, signer, .. } = self;
-        let (at, kind) = (timestamp(self.at), self.kind.as_str());
+        let at = timestamp(self.at);
+        let kind = self.kind.as_str();
         let previous = self.previous_hash.map_or_else(|| "null".into(), |hash| format!("\"{hash}\""));
         let shared = format!(
             r#""correlation_id":"{correlation_id}","facts":{facts},"previous_hash":{previous},"signer":"{signer}""#

@@ -14,10 +14,8 @@ pub(super) fn email_key(email: &str) -> String {
 
 impl Db {
     pub fn index_order(&mut self, order: &Order) -> Result<()> {
-        let (attempt, email) = (
-            &order.sale.attempt,
-            order.session.as_ref().and_then(|session| session.cart.email()).map(email_key),
-        );
+        let attempt = &order.sale.attempt;
+        let email = order.session.as_ref().and_then(|session| session.cart.email()).map(email_key);
         self.execute(
             "INSERT INTO orders (at, quote_id, state, email, may_owe) VALUES (?1, ?2, ?3, NULLIF(?4, ''), ?5)
              ON CONFLICT (at, quote_id) DO UPDATE SET state = excluded.state, email = excluded.email, may_owe = ?5",
@@ -32,10 +30,8 @@ impl Db {
 
     /// One more than the limit, if there is one.
     pub fn order_ids(&mut self, filter: &OrderFilter) -> Result<Vec<QuoteId>> {
-        let (mut from, mut before) = (
-            filter.from.unwrap_or(Timestamp::UNIX_EPOCH),
-            (filter.to.unwrap_or(Timestamp::MAX), "~".to_owned()),
-        );
+        let mut from = filter.from.unwrap_or(Timestamp::UNIX_EPOCH);
+        let mut before = (filter.to.unwrap_or(Timestamp::MAX), "~".to_owned());
         let mut narrow = |name: &str| -> Result<_> {
             Ok(self
                 .sale(&name.trim().replace('\0', ""))?
@@ -48,10 +44,12 @@ impl Db {
         }
         let only = only.flatten();
         if let Some((at, _)) = &only {
-            (from, before.0) = (from.max(*at), before.0.min(*at));
+            from = from.max(*at);
+            before.0 = before.0.min(*at);
         }
         before = after.flatten().into_iter().fold(before, Ord::min);
-        let (email, state) = (filter.email.as_deref().map(email_key), filter.state.map(<&str>::from));
+        let email = filter.email.as_deref().map(email_key);
+        let state = filter.state.map(<&str>::from);
         let conditions = [
             ("quote_id", only.as_ref().map(|(_, quote)| quote.as_str())),
             ("email", email.as_deref()),

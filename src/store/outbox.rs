@@ -98,7 +98,8 @@ impl Tx<'_> {
     fn queue(&mut self, to: &Receiver, quote: Option<&QuoteId>, body: &impl Serialize) -> Result<()> {
         let id: WebhookId = self.clock.fresh();
         let due_at = self.now;
-        let (quote, position) = (quote.map_or("", QuoteId::as_str), self.head.seq());
+        let quote = quote.map_or("", QuoteId::as_str);
+        let position = self.head.seq();
         self.execute(
             "INSERT INTO outbox (id, quote_id, position, url, due_at, tries, body) VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6)",
             params![id.as_str(), quote, position, url_column(to), due_at, &to_json(body)?],
@@ -107,8 +108,8 @@ impl Tx<'_> {
 
     /// Returns false if another instance has taken it since it was read.
     pub fn claim_outgoing(&mut self, id: &WebhookId, until: Timestamp) -> Result<bool> {
-        let (statement, now) =
-            ("UPDATE outbox SET due_at = ?3 WHERE id = ?1 AND due_at <= ?2 RETURNING id", self.now);
+        let statement = "UPDATE outbox SET due_at = ?3 WHERE id = ?1 AND due_at <= ?2 RETURNING id";
+        let now = self.now;
         Ok(self.first(statement, params![id.as_str(), now, until], Row::text)?.is_some())
     }
 

@@ -71,7 +71,9 @@ pub(crate) fn pack_without(text: &str, known: &str) -> Result<Vec<u8>> {
 }
 
 fn open_tokens(text: &[u8], known: &[u8], depth: usize, out: &mut Vec<u8>) {
-    let (mut copied, mut start, mut decoded) = (0, 0, Vec::new());
+    let mut copied = 0;
+    let mut start = 0;
+    let mut decoded = Vec::new();
     while let Some(rest @ [_, ..]) = text.get(start..) {
         let is_known = !known.is_empty() && rest.starts_with(known);
         let length = if is_known {
@@ -117,7 +119,9 @@ pub(crate) fn unpack_with(packed: &[u8], known: &str) -> Result<String> {
         None => kept.insert(Decompressor::new()?).decompress(packed, size),
     };
     let opened = DECOMPRESSOR.with_borrow_mut(decompress).map_err(|_| damaged())?;
-    let (mut text, mut starts, mut copied) = (Vec::with_capacity(2 * size), Vec::new(), 0);
+    let mut text = Vec::with_capacity(2 * size);
+    let mut starts = Vec::new();
+    let mut copied = 0;
     for at in memchr::memchr3_iter(OPEN, CLOSE, KNOWN, &opened) {
         text.extend_from_slice(opened.get(copied..at).unwrap_or_default());
         if opened.get(at) == Some(&OPEN) {

@@ -66,7 +66,8 @@ impl Postgres {
         let statement = match self.statements.get(text) {
             Some(statement) => statement.clone(),
             None => {
-                let (numbered, types) = (numbered(text), params.iter().map(type_of).collect::<Vec<_>>());
+                let numbered = numbered(text);
+                let types = params.iter().map(type_of).collect::<Vec<_>>();
                 let prepare = async { Ok(self.client.prepare_typed(&numbered, &types).await?) };
                 let statement = wait(self.runtime.as_ref(), prepare)?;
                 self.statements.entry(text.into()).or_insert(statement).clone()
@@ -78,7 +79,8 @@ impl Postgres {
 
     /// Sends all that was deferred, and gives the last statement's rows.
     fn flush(&mut self) -> Result<Vec<tokio_postgres::Row>> {
-        let (deferred, client) = (std::mem::take(&mut self.deferred), &self.client);
+        let deferred = std::mem::take(&mut self.deferred);
+        let client = &self.client;
         wait(self.runtime.as_ref(), async {
             let mut replies = Vec::new();
             for (statement, cells) in &deferred {

@@ -43,8 +43,8 @@ impl Address {
             config.connect_timeout(Duration::from_secs(3));
         }
 
-        let (roots, verifies) =
-            (option("sslrootcert"), option("sslmode").is_some_and(|mode| mode.starts_with("verify-")));
+        let roots = option("sslrootcert");
+        let verifies = option("sslmode").is_some_and(|mode| mode.starts_with("verify-"));
         let is_local =
             config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
         // "prefer" would let anyone on the network turn TLS off.

@@ -50,7 +50,8 @@ impl Db {
     fn one_step(&mut self, statement: &str, cutoff: Timestamp) -> Result<Vec<(String, QuoteId)>> {
         let read =
             |row: &mut Row| Ok((row.text()?, QuoteId(row.text()?), row.optional(Row::number)?.unwrap_or(0)));
-        let (rows, mut bytes) = (self.all(statement, params![cutoff, STEP], read)?, 0);
+        let rows = self.all(statement, params![cutoff, STEP], read)?;
+        let mut bytes = 0;
         let step = rows.into_iter().take_while(|(.., size)| {
             let has_room = bytes < STEP_BYTES;
             bytes += size;
@@ -101,7 +102,8 @@ impl Tx<'_> {
 
     /// Makes due again whatever a clock that ran ahead has put off.
     fn undo_clock_jump(&mut self) -> Result<()> {
-        let (now, far) = (self.now, self.now.saturating_add(FAR_AHEAD).unwrap_or(Timestamp::MAX));
+        let now = self.now;
+        let far = self.now.saturating_add(FAR_AHEAD).unwrap_or(Timestamp::MAX);
         self.execute("UPDATE outbox SET due_at = ?1 WHERE due_at > ?2", params![now, far])?;
         self.execute("UPDATE handoffs SET poll_at = ?1 WHERE poll_at > ?2", params![now, far])?;
         self.execute(

@@ -23,7 +23,8 @@ impl Command for SignIn {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> Result<()> {
-        let (Self(cookie, operator), now) = (self, tx.now);
+        let Self(cookie, operator) = self;
+        let now = tx.now;
         tx.execute("DELETE FROM sign_ins WHERE expires_at <= ?1", params![now])?;
         tx.execute(
             "INSERT INTO sign_ins (id, expires_at, operator) VALUES (?1, ?2, ?3)",

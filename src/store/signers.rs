@@ -36,10 +36,8 @@ impl Db {
     /// At start. Gives the name of a shared key that is not the one which this database was started with.
     pub fn pin_shared_keys(&mut self, identity: &Identity) -> Result<Option<&'static str>> {
         for (name, ours) in Identity::SHARED_KEYS.into_iter().zip(identity.fingerprints()) {
-            let (setting, pin) = (
-                format!("key.{name}"),
-                "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO NOTHING",
-            );
+            let setting = format!("key.{name}");
+            let pin = "INSERT INTO settings (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO NOTHING";
             if self.setting(&setting)?.is_none() {
                 self.transaction(|db| db.execute(pin, params![&setting, &ours]))?;
             }

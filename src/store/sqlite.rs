@@ -45,7 +45,9 @@ pub(super) fn create_if_missing(path: &Path) -> Result<()> {
 
 /// Every connection goes to the file that the first one found.
 pub(crate) fn sqlite(path: &Path) -> Connect {
-    let (path, first, in_use) = (path.to_owned(), OnceLock::new(), Mutex::new(Weak::<Vec<Pinned>>::new()));
+    let path = path.to_owned();
+    let first = OnceLock::new();
+    let in_use = Mutex::new(Weak::<Vec<Pinned>>::new());
     Arc::new(move || {
         let mut in_use = in_use.lock();
         let shared = in_use.upgrade();

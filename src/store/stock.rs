@@ -247,7 +247,8 @@ impl Command for MarkEntered {
     type Output = u64;
 
     fn run(&self, tx: &mut Tx) -> Result<u64> {
-        let (Self(through, call), now) = (self, tx.now);
+        let Self(through, call) = self;
+        let now = tx.now;
         let waiting = |tx: &mut Tx| tx.units_not_entered().map(|units| units.values().sum::<u64>());
         let before = waiting(tx)?;
         tx.execute(

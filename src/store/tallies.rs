@@ -19,7 +19,8 @@ impl PendingTallies {
     pub fn add(&mut self, event: &Event) {
         if let Some((kind, label, step, amount)) = event.tally() {
             let (entries, sum) = self.0.entry((kind, label.into(), step)).or_default();
-            (*entries, *sum) = (*entries + 1, sum.saturating_add(amount));
+            *entries = *entries + 1;
+            *sum = sum.saturating_add(amount);
         }
     }
 
@@ -69,7 +70,9 @@ impl Db {
     pub fn tallies(&mut self, from: Timestamp) -> Result<Vec<Tally>> {
         let statement = "SELECT hour, kind, label, step, entries, amount FROM tallies WHERE hour >= ?1 AND kind <> 'checkout'";
         self.all(statement, params![from], |row| {
-            let (hour, kind, label) = (row.time()?, row.text()?.parse().map_err(failed)?, row.text()?);
+            let hour = row.time()?;
+            let kind = row.text()?.parse().map_err(failed)?;
+            let label = row.text()?;
             Ok(Tally {
                 hour,
                 kind,

@@ -39,7 +39,8 @@ impl Command for Ending {
 
 #[test]
 fn the_neighbours_of_a_failing_command_are_committed_once() {
-    let (folder, clock) = (tempfile::tempdir().unwrap(), Clock::system());
+    let folder = tempfile::tempdir().unwrap();
+    let clock = Clock::system();
     let connect = std::env::var("COUNTERFOIL_TEST_POSTGRES").map_or(
         super::sqlite::sqlite(&folder.path().join("db")),
         |url| {
@@ -50,7 +51,8 @@ fn the_neighbours_of_a_failing_command_are_committed_once() {
             connect
         },
     );
-    let (keys, mut db) = (KeyFolder(folder.path().into()), super::open(&connect, |_| Ok(())).unwrap());
+    let keys = KeyFolder(folder.path().into());
+    let mut db = super::open(&connect, |_| Ok(())).unwrap();
     let identity = Identity::open(&keys, "shop.test", "shop", "https://shop.test").unwrap();
     let instance = db.enrol(&identity, keys.read_or_create("instance").unwrap(), clock.now()).unwrap();
     let keyring = Arc::new(Keyring::new(identity, instance));

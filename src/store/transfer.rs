@@ -13,10 +13,12 @@ use crate::config::Secret;
 /// Gives the ledger's size and root, which are the same on both sides. After a failure it can be run again.
 pub(crate) fn move_to_postgres(location: &Location, url: &Secret) -> anyhow::Result<Checkpoint> {
     location.check_exists()?;
-    let (_alone, file) = (location.lock_out_others()?, location.database_file());
+    let _alone = location.lock_out_others()?;
+    let file = location.database_file();
     let mut source = Db::new(sqlite(&file)()?);
     schema::migrate(&mut source, backup::before_migration(location))?;
-    let (retired, expected) = (source.setting(RETIRED)?, source.head()?.checkpoint());
+    let retired = source.setting(RETIRED)?;
+    let expected = source.head()?.checkpoint();
     ensure!(retired.as_deref() != Some(BACKUP), "{} is a backup; restore it first", file.display());
     ensure!(retired.as_deref() != Some(MOVED), "{} has been moved already; set DATABASE_URL", file.display());
 

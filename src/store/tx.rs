@@ -108,7 +108,8 @@ impl Tx<'_> {
         };
         let (hash, text) = entry.sign(&self.signer.key)?;
         let subtrees: Vec<u8> = self.head.tree.push(leaf(hash)).iter().flat_map(|node| node.0).collect();
-        (self.head.hash, self.head.at) = (Some(hash), at);
+        self.head.hash = Some(hash);
+        self.head.at = at;
         self.tallies.add(event);
         self.db.execute(
             "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, tree_nodes, entry)

@@ -39,7 +39,8 @@ impl Db {
             sized,
         )?;
         notes.extend(self.newest_witnessed()?.filter(|(size, _)| *size >= seq));
-        let (mut sets, mut proofs) = (Vec::<BTreeSet<_>>::new(), Vec::new());
+        let mut sets = Vec::<BTreeSet<_>>::new();
+        let mut proofs = Vec::new();
         for (size, note) in &notes {
             if !sets.iter().any(|earlier| signers(note).is_subset(earlier)) {
                 let path = merkle::inclusion_proof(seq - 1, *size, &mut |subtree| self.subtree(subtree))?;
@@ -75,7 +76,8 @@ impl Command for AddCosignature {
 
     fn run(&self, tx: &mut Tx) -> Result<()> {
         let Self { size, note, line } = self;
-        let (witness, hour) = (line.split(' ').nth(1).unwrap_or_default(), tx.now.as_second() / 3600);
+        let witness = line.split(' ').nth(1).unwrap_or_default();
+        let hour = tx.now.as_second() / 3600;
         let stored = tx.first("SELECT note FROM witnessed WHERE size = ?1", params![*size], Row::text)?;
         let mut note = stored.filter(|stored| stored.starts_with(note)).unwrap_or(note.clone());
         // An earlier time proves more, so a cosignature is never replaced.

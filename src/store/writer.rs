@@ -147,7 +147,8 @@ impl Writer {
 
     /// Waits for so many jobs while they keep coming, and gives false at a lull.
     fn gather(&self, wanted: usize) -> bool {
-        let (mut state, started) = (self.queue.state.lock(), Instant::now());
+        let mut state = self.queue.state.lock();
+        let started = Instant::now();
         state.wanted = wanted.min(MAX_BATCH / 2);
         while state.jobs.len() < state.wanted && !state.is_stopping && started.elapsed() < GATHER_TIME {
             let before = state.jobs.len();
@@ -263,7 +264,8 @@ impl Writer {
             Error::Statement(_) => Failure::Undone(error),
             _ => Failure::Store(error),
         })?;
-        (self.connection, self.head) = (Some(db), head);
+        self.connection = Some(db);
+        self.head = head;
         self.publish_head();
         (self.observe_commit)(started.elapsed());
         Ok(())

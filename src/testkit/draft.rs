@@ -133,7 +133,8 @@ impl<'a> Draft<'a> {
     pub fn present(&self, held: &Held, quote: &Quote) -> anyhow::Result<Request> {
         let values = self.values(quote)?;
         let mut input = fill(&self.parts["input"], &values)?;
-        let (operation, mut token) = ("create_checkout", None);
+        let operation = "create_checkout";
+        let mut token = None;
         match held {
             Held::Token(text) => token = Some(text.clone()),
             Held::Mandate(text) => input["mandate_jws"] = json!(text),

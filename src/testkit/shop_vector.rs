@@ -89,7 +89,9 @@ impl<'a> ShopUnderTest<'a> {
         tagged: bool,
     ) -> anyhow::Result<(Verdict, bool)> {
         let tag = tagged.then_some(vector.id.as_str());
-        let (base, draft, checkout) = (draft, draft.changed(&vector.change)?, self.open(tag).await?);
+        let base = draft;
+        let draft = draft.changed(&vector.change)?;
+        let checkout = self.open(tag).await?;
         let held = draft.authorize(Form::Ap2, &checkout)?;
         if let Some(first) = &vector.first {
             let draft =

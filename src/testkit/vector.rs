@@ -101,7 +101,8 @@ impl Vector {
     ) -> anyhow::Result<(Verdict, bool)> {
         let tag = tagged.then_some(self.id.as_str());
         let base = draft.clone().set("/input/exercise", json!(tag))?;
-        let (draft, quote) = (base.changed(&self.change)?, search(client, tag).await?);
+        let draft = base.changed(&self.change)?;
+        let quote = search(client, tag).await?;
         let held = draft.authorize(form, &quote)?;
         if let Some(first) = &self.first {
             let draft =
@@ -120,8 +121,8 @@ impl Vector {
             .get(&format!("/ledger?request_id={}", reply["request_id"].as_str().unwrap_or_default()))
             .await?;
         let entry = page["entries"].as_array().and_then(|entries| entries.last()).unwrap_or(&Value::Null);
-        let (cited, facts) =
-            (reply.get("audit_hash").unwrap_or(&reply["evidence"]["completion_hash"]), &entry["facts"]);
+        let cited = reply.get("audit_hash").unwrap_or(&reply["evidence"]["completion_hash"]);
+        let facts = &entry["facts"];
         let agrees = Verdict::recorded(entry) == verdict
             && entry["hash"] == *cited
             && facts["claimed_exercise"] == json!(tag);

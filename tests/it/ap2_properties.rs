@@ -83,7 +83,9 @@ proptest! {
     /// A preset claim must come out equal to the closed mandate's, which shows what the disclosures built.
     #[test]
     fn disclosures_rebuild_any_value_in_any_order(value in any_json(), choices in any::<[bool; 32]>(), turn in 0..32_usize) {
-        let (shop, value, mut disclosures) = (Offline::new(), json!({"v": value}), Vec::new());
+        let shop = Offline::new();
+let value = json!({"v": value});
+let mut disclosures = Vec::new();
         let concealed = conceal(&value, &mut choices.into_iter(), &mut disclosures);
         let turn = turn % disclosures.len().max(1);
         disclosures.rotate_left(turn);
@@ -112,7 +114,8 @@ proptest! {
         extra in prop::bool::weighted(0.1),
     ) {
         let wanted = requirements.iter().map(|(_, quantity)| *quantity as usize).sum::<usize>();
-        let (units, names) = (&units[..(wanted + usize::from(extra)).min(6)], ["a", "b", "c"]);
+        let units = &units[..(wanted + usize::from(extra)).min(6)];
+let names = ["a", "b", "c"];
         let shop = Offline::selling("EUR", &units.iter().map(|unit| (names[*unit], 1)).collect::<Vec<_>>());
         let items: Vec<_> = requirements.iter().map(|(accepted, quantity)| {
             let accepted: Vec<_> = accepted.iter().map(|item| json!({"id": names[*item], "title": ""})).collect();
@@ -125,7 +128,9 @@ proptest! {
     #[test]
     fn money_is_exact(a in 0..=Money::MAX_MINOR, b in 0..=Money::MAX_MINOR, code in prop::sample::select(&["EUR", "JPY", "KWD"][..])) {
         let money = |minor| Money::new(minor, code.parse().unwrap());
-        let (first, second, dollar) = (money(a).unwrap(), money(b).unwrap(), Money::new(b, "USD".parse().unwrap()).unwrap());
+        let first = money(a).unwrap();
+let second = money(b).unwrap();
+let dollar = Money::new(b, "USD".parse().unwrap()).unwrap();
         prop_assert_eq!(first.checked_add(second), money(a + b).ok());
         prop_assert_eq!(first.is_within(second), a <= b);
         prop_assert!(first.checked_add(dollar).is_none() && !first.is_within(dollar));

@@ -16,8 +16,10 @@ fn kind(outcome: Result<Authorization, Error>) -> Option<ErrorKind> {
 fn disclosures_follow_rfc_9901() {
     let shop = Offline::new();
     let disclose = |parts: Value| encode(parts.to_string());
-    let (member, element) = (disclose(json!(["s", "a", 1])), disclose(json!(["s", 1])));
-    let (of_member, of_element) = (Digest::of(&member), Digest::of(&element));
+    let member = disclose(json!(["s", "a", 1]));
+    let element = disclose(json!(["s", 1]));
+    let of_member = Digest::of(&member);
+    let of_element = Digest::of(&element);
     let alone = |parts: Value| (json!({"_sd": [Digest::of(disclose(parts.clone()))]}), vec![disclose(parts)]);
     let refused = [
         (json!({}), vec![member.clone()]),

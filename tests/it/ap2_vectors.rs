@@ -23,7 +23,8 @@ fn every_vector_gets_its_verdict_error_and_hashes() {
     let ran = run_in(&repository(""), &[], &args).expect(1, "");
     assert_eq!((files.len(), ran.out.lines().count()), (84, 84));
     for (file, line) in files.iter().zip(ran.out.lines()) {
-        let (case, got) = (read_json(file), serde_json::from_str::<Value>(line).unwrap());
+        let case = read_json(file);
+        let got = serde_json::from_str::<Value>(line).unwrap();
         assert_eq!(got["verdict"], case["expect"]["verdict"], "{file}: {}", got["message"]);
         assert_eq!(got["ap2_error"], case["expect"]["ap2_error"], "{file}: {}", got["message"]);
         assert_eq!(got["derived"], case["derived"], "{file}");

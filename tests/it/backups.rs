@@ -6,7 +6,8 @@ use crate::support::*;
 async fn a_restored_seller_refuses_all_that_it_may_have_forgotten() {
     let mut shop = Shop::prepare("").on_sqlite().started();
     let remembered = shop.draft().request(Form::Ap2, &shop.quote().await).unwrap();
-    let (sale, old_quote) = (shop.call(&remembered).await.unwrap(), shop.quote().await);
+    let sale = shop.call(&remembered).await.unwrap();
+    let old_quote = shop.quote().await;
     shop.run(&["backup", "saved"]).expect(0, "private keys");
     shop.run(&["backup", "saved"]).expect(2, "never overwrites");
     assert_eq!(shop.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
@@ -20,10 +21,8 @@ async fn a_restored_seller_refuses_all_that_it_may_have_forgotten() {
         (Form::Jws, json!({"/values/now": "$now+59"})),
         (Form::Token, json!({})),
     ] {
-        let (draft, quote) = (
-            changed(&shop.draft(), changes).with_intent("intent", &intent, false).unwrap(),
-            shop.quote().await,
-        );
+        let draft = changed(&shop.draft(), changes).with_intent("intent", &intent, false).unwrap();
+        let quote = shop.quote().await;
         forgotten.push(draft.authorize(form, &quote).unwrap());
         shop.call(&draft.present(forgotten.last().unwrap(), &quote).unwrap()).await.unwrap();
     }

@@ -82,10 +82,8 @@ fn what_could_be_misread_is_refused_with_its_place() {
 #[tokio::test]
 async fn a_reload_keeps_what_was_sold_and_a_bad_file_changes_nothing() {
     let (shop, platform) = Shop::with_catalog("");
-    let (sold, pending) = (
-        shop.open_checkout(&platform, &cart("mug", 8)).await,
-        shop.open_checkout(&platform, &cart("mug", 1)).await,
-    );
+    let sold = shop.open_checkout(&platform, &cart("mug", 8)).await;
+    let pending = shop.open_checkout(&platform, &cart("mug", 1)).await;
     assert_eq!(outcome(&shop.complete(&platform, &sold, &paying_with("card")).await), "completed");
 
     std::fs::write(shop.path("products.csv"), "id,title,price\nmug,Mug,1.234\n").unwrap();

@@ -136,10 +136,8 @@ fn each_format_reads_the_same_when_saved_again() {
     ];
     for name in tables.into_iter().chain(["google-atom.xml", "google-rss.xml", "openai.jsonl"]) {
         let text = sample(name);
-        let (clean, mut savings) = (
-            check(OWN_SHIPPING, &text).expect(0, "").out,
-            vec![text.replace('\n', "\r\n"), text.trim_end_matches('\n').into()],
-        );
+        let clean = check(OWN_SHIPPING, &text).expect(0, "").out;
+        let mut savings = vec![text.replace('\n', "\r\n"), text.trim_end_matches('\n').into()];
         if tables.contains(&name) {
             let from = if name.ends_with("tsv") { b'\t' } else { b',' };
             let styles = [
@@ -272,7 +270,8 @@ fn a_shop_starts_from_any_format_with_no_samples() {
     for name in ["shopify-export.csv", "woo-export.csv", "google-rss.xml", "openai.jsonl", "meta.tsv"] {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join(name), sample(name).replace("EUR", "USD")).unwrap();
-        let (shop, names_currency) = (folder.path().join("shop"), sample(name).contains("EUR"));
+        let shop = folder.path().join("shop");
+        let names_currency = sample(name).contains("EUR");
         let facts = if names_currency {
             "--country=US --ignore-column=shipping"
         } else {

@@ -54,7 +54,7 @@ fn a_database_from_a_newer_release_is_left_untouched() {
 
 #[tokio::test]
 async fn the_published_reason_codes_are_the_ones_in_use() {
-    let (served, path) =
-        (Shop::start("").get("/reason-codes.json").await, repository("contracts/reason-codes.json"));
+    let served = Shop::start("").get("/reason-codes.json").await;
+    let path = repository("contracts/reason-codes.json");
     assert!(served == read_json(&path), "save /reason-codes.json over {}", path.display());
 }

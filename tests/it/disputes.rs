@@ -66,7 +66,8 @@ async fn every_form_of_authorization_is_told_and_verifies_offline() {
             .out;
         assert!(!page.contains("<b>") && !page.contains("secret-card") && !page.contains("eyJ"));
     }
-    let (other, sale) = (Shop::start(""), shop.buy(Form::Ap2, json!({})).await.unwrap());
+    let other = Shop::start("");
+    let sale = shop.buy(Form::Ap2, json!({})).await.unwrap();
     std::fs::write(&bundle, other.get("/.well-known/spiffe-bundle.json").await.to_string()).unwrap();
     verify(&export(&shop, &sale), &["--bundle", bundle.to_str().unwrap()])
         .expect(1, "not in the trust bundle");
@@ -78,7 +79,8 @@ async fn no_part_of_a_dispute_file_can_be_changed() {
     let shop = Shop::start("");
     let sale = shop.buy(Form::Ap2, json!({})).await.unwrap();
     shop.run(&["refund", text(&sale["order_id"])]).expect(0, "refunded");
-    let (file, mut pointers) = (export(&shop, &sale), Vec::new());
+    let file = export(&shop, &sale);
+    let mut pointers = Vec::new();
     leaves(&file, String::new(), &mut pointers);
     assert!(pointers.len() > 100);
     // The seller has the keys, so it can seal what it changed. Every signed part must fail even then.
@@ -104,7 +106,8 @@ async fn no_part_of_a_dispute_file_can_be_changed() {
 #[tokio::test]
 async fn a_rotated_key_leaves_quotes_receipts_and_entries_good() {
     let shop = Shop::start("");
-    let (before, in_flight) = (shop.buy(Form::Ap2, json!({})).await.unwrap(), shop.quote().await);
+    let before = shop.buy(Form::Ap2, json!({})).await.unwrap();
+    let in_flight = shop.quote().await;
     let kid = shop.run(&["keys", "rotate", "--json"]).json()["kid"].clone();
     eventually("the seller takes up the key", async || {
         shop.get("/.well-known/spiffe-svid.json").await["instance_id"] == kid
@@ -126,13 +129,15 @@ async fn erasing_leaves_the_ledger_whole_and_the_mandate_spent() {
     let quote = shop.quote().await;
     let held = shop.draft().authorize(Form::Ap2, &quote).unwrap();
     let request = shop.draft().present(&held, &quote).unwrap();
-    let (sale, chain) = (shop.call(&request).await.unwrap(), text(&request.input["mandate_ap2"]["payment"]));
-    let (order, trace) = (text(&sale["order_id"]), &chain.rsplit('.').next().unwrap()[..20]);
+    let sale = shop.call(&request).await.unwrap();
+    let chain = text(&request.input["mandate_ap2"]["payment"]);
+    let order = text(&sale["order_id"]);
+    let trace = &chain.rsplit('.').next().unwrap()[..20];
     let packed = shop.packed("evidence").remove(0);
     let is_on_disk = |shop: &Shop| packed.chunks_exact(64).any(|piece| shop.files_have(piece));
     assert!(shop.postgres_url().is_some() || is_on_disk(&shop));
-    let (old, recent) =
-        (shop.buy(Form::Jws, json!({})).await.unwrap(), shop.buy(Form::Jws, json!({})).await.unwrap());
+    let old = shop.buy(Form::Jws, json!({})).await.unwrap();
+    let recent = shop.buy(Form::Jws, json!({})).await.unwrap();
     assert!(shop.store_has(trace));
     shop.run(&["erase", order]).expect(0, "is erased");
     assert!(!shop.store_has(trace) && !is_on_disk(&shop));
@@ -143,7 +148,8 @@ async fn erasing_leaves_the_ledger_whole_and_the_mandate_spent() {
         "mandate_consumed"
     );
 
-    let (month, quote) = (31 * 86_400_000_i64, text(&old["checkout"]["quote_id"]));
+    let month = 31 * 86_400_000_i64;
+    let quote = text(&old["checkout"]["quote_id"]);
     shop.sql(&format!("UPDATE attempts SET at = at - {month} WHERE quote_id = '{quote}'")).unwrap();
     shop.restart();
     eventually("old evidence goes", async || shop.entries("type=evidence.erased").await.len() == 2).await;

@@ -74,9 +74,9 @@ async fn every_bad_call_reaches_the_ledger() {
 async fn a2a_text_forms_buy_under_an_operator_token() {
     let shop = Shop::start("");
     let token = shop.run(&["token", "--subject", "a person", "--max-amount", "90000"]).out;
-    let (bearer, say) = (format!("Bearer {}", token.trim()), |text: String| {
-        rpc("message/send", json!({"message": {"parts": [{"kind": "text", "text": text}]}}))
-    });
+    let bearer = format!("Bearer {}", token.trim());
+    let say =
+        |text: String| rpc("message/send", json!({"message": {"parts": [{"kind": "text", "text": text}]}}));
     let (_, found) =
         post(&shop, "/a2a", &[], say(format!(" search_flights MAD  LHR {}\n", future_day()))).await;
     let checkout =
@@ -119,7 +119,8 @@ async fn the_documents_describe_this_seller() {
         let path = path.replace("{seq}", "1").replace("{name}", "quote.schema.json");
         let method = methods.as_object().unwrap().keys().next().unwrap().to_uppercase();
         let reply = shop.http(&method, &path).send().await.unwrap();
-        let (status, body) = (reply.status().as_u16(), reply.text().await.unwrap());
+        let status = reply.status().as_u16();
+        let body = reply.text().await.unwrap();
         // These two routes are there, and have nothing to show.
         let is_empty = ["No witness has cosigned", "receipt."].iter().any(|words| body.contains(words));
         assert!(status != 405 && (status != 404 || is_empty), "{path}: {body}");

@@ -14,8 +14,8 @@ fn p256_key(jwk: &Value) -> VerifyingKey {
 #[tokio::test]
 async fn p256_verifies_every_kind_of_signature() {
     let shop = Shop::start("");
-    let (document, bundle) =
-        (shop.get("/.well-known/spiffe-svid.json").await, shop.get("/.well-known/spiffe-bundle.json").await);
+    let document = shop.get("/.well-known/spiffe-svid.json").await;
+    let bundle = shop.get("/.well-known/spiffe-bundle.json").await;
     let verify = |key: &VerifyingKey, message: &str, signature: &str| {
         key.verify(message.as_bytes(), &Signature::from_slice(&decode(signature)).unwrap()).unwrap();
     };
@@ -28,7 +28,8 @@ async fn p256_verifies_every_kind_of_signature() {
     );
     assert_eq!(svid["aud"], json!([format!("{}/ledger", shop.client.url)]));
 
-    let (instance, reply) = (p256_key(&svid["cnf"]["jwk"]), shop.buy(Form::Ap2, json!({})).await.unwrap());
+    let instance = p256_key(&svid["cnf"]["jwk"]);
+    let reply = shop.buy(Form::Ap2, json!({})).await.unwrap();
     for jws in [
         &json!(shop.quote().await.jws),
         &reply["receipt_jws"],

@@ -34,7 +34,8 @@ async fn buy(
 async fn an_escalation_spends_nothing_and_the_words_reach_only_the_dispute_file() {
     let shop = Shop::start("");
     for form in [Form::Jws, Form::Ap2] {
-        let (quote, intent) = (shop.quote().await, kata(json!({"price_expectation": {"quoted_price": 1}})));
+        let quote = shop.quote().await;
+        let intent = kata(json!({"price_expectation": {"quoted_price": 1}}));
         let refusal = buy(&shop, &quote, form, "intent", &intent, false).await.unwrap_err();
         assert_eq!(
             (text(&refusal["error"]["code"]), findings(&refusal)),
@@ -112,7 +113,8 @@ async fn a_flight_is_judged_by_the_sellers_own_facts() {
 
 #[tokio::test]
 async fn the_intent_stage_needs_an_intent_and_no_quote() {
-    let (shop, stage) = (Shop::start(""), "/mandate/claims/stage");
+    let shop = Shop::start("");
+    let stage = "/mandate/claims/stage";
     for changes in [
         json!({stage: "intent", "/mandate/claims/quote_hash": null}),
         json!({stage: "intent", "/mandate/claims/intent": kata(json!({}))}),
@@ -135,7 +137,8 @@ fn the_library_is_exact_in_every_currency_and_lets_no_part_of_an_intent_be_withh
         assert_eq!(judge(&offline, json!({"currency": currency, "maximum_amount": total})), "ok");
         assert_eq!(judge(&offline, json!({"currency": currency, "maximum_amount": less})), "invalid_mandate");
     }
-    let (offline, digest) = (Offline::new(), encode([7; 32]));
+    let offline = Offline::new();
+    let digest = encode([7; 32]);
     for hidden in [
         json!({"_sd": [digest]}),
         json!({"merchant_constraints": [{"...": digest}]}),

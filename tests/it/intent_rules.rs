@@ -170,7 +170,8 @@ proptest! {
             "price": tidy(json!({"quoted_price": quoted, "listed_price": listed, "peer_price": peer, "expected_price": expected, "fee_breakdown": fee})),
             "counterparty": {"reputation": tidy(json!({"risk": risk.and_then(|risk| risks.get(risk as usize))}))},
         });
-        let (mut higher, mut lower) = (bounds, bounds);
+        let mut higher = bounds;
+let mut lower = bounds;
         let bound = *higher[which].get_or_insert(6);
         lower[which] = Some(bound.saturating_sub(by));
         prop_assert!(evaluate(&intent(lower), action.clone()).decision >= evaluate(&intent(higher), action).decision);
@@ -186,10 +187,8 @@ fn check(intent: impl AsRef<[u8]>, action: impl AsRef<[u8]>) -> Ran {
 
 #[test]
 fn the_command_reads_files_as_they_are_saved_and_names_a_bad_field() {
-    let (intent, plain) = (
-        format!("{:#}", kata(json!({"maximum_amount": 99, "x-note": [1]}))),
-        format!("{:#}", action(json!({}))),
-    );
+    let intent = format!("{:#}", kata(json!({"maximum_amount": 99, "x-note": [1]})));
+    let plain = format!("{:#}", action(json!({})));
     let windows = |text: &str| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
     let clean = check(&intent, &plain).expect(1, "AMOUNT_ABOVE_INTENT_CEILING");
     assert_eq!(check(windows(&intent), windows(&plain)).out, clean.out);
@@ -295,7 +294,8 @@ fn our_schemas_are_katas_and_its_examples_are_blocked() {
     let page = std::fs::read_to_string(repository("contracts/intents.md")).unwrap();
     let informational = page.split_once("informational").unwrap().1;
     let [intent, action] = ["intent", "action"].map(|name| {
-        let (file, mut fields) = (format!("kata-{name}.schema.json"), Vec::new());
+        let file = format!("kata-{name}.schema.json");
+        let mut fields = Vec::new();
         let theirs = reference(&format!("profile/{file}"));
         assert_eq!(
             bare(&read_json(repository("schemas").join(file)), "", &mut fields),

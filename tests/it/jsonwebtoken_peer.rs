@@ -58,11 +58,17 @@ impl Signer {
 
 /// Every JWT's own times have a fraction, as a clock in floating point gives them.
 async fn buy(shop: &Shop, with_ap2: bool, instrument: &str, cap: u64) -> Answer {
-    let (authority, agent, url, quote) =
-        (Signer::new(1), Signer::new(2), &shop.client.url, shop.quote().await);
-    let (offer, second) = (claims(&json!(quote.jws)), jiff::Timestamp::now().as_second());
-    let (iat, exp, cnf) = (second as f64 + 0.25, second as f64 + 300.25, json!({"jwk": agent.jwk()}));
-    let (instrument, jti) = (json!({"type": "card", "id": instrument}), uuid::Uuid::new_v4());
+    let authority = Signer::new(1);
+    let agent = Signer::new(2);
+    let url = &shop.client.url;
+    let quote = shop.quote().await;
+    let offer = claims(&json!(quote.jws));
+    let second = jiff::Timestamp::now().as_second();
+    let iat = second as f64 + 0.25;
+    let exp = second as f64 + 300.25;
+    let cnf = json!({"jwk": agent.jwk()});
+    let instrument = json!({"type": "card", "id": instrument});
+    let jti = uuid::Uuid::new_v4();
     let mut input = json!({"quote_id": offer["id"], "merchant_id": offer["merchant_id"], "currency": "EUR"});
     if with_ap2 {
         let root = |vct: &str, constraints: Value| {
@@ -124,8 +130,8 @@ async fn such_a_buyer_buys_and_verifies_every_token_that_we_issue() {
     let mut shop = shop.started();
     shop.offer_ap2();
 
-    let (bundle, svid) =
-        (shop.get("/.well-known/spiffe-bundle.json").await, shop.get("/.well-known/spiffe-svid.json").await);
+    let bundle = shop.get("/.well-known/spiffe-bundle.json").await;
+    let svid = shop.get("/.well-known/spiffe-svid.json").await;
     let instance = public_key(&open(text(&svid["svid"]), &public_key(&bundle["keys"][0]))["cnf"]["jwk"]);
     buy(&shop, false, "card", 1 << 30).await.unwrap();
     let sale = buy(&shop, true, "card", 1 << 30).await.unwrap();

@@ -99,10 +99,8 @@ async fn the_store_resists_edits_and_shows_those_that_are_forced() {
     shop.run(&["ledger", "verify"]).expect(0, "entries verify");
     shop.kill();
     let database = shop.sqlite();
-    let (edit, delete) = (
-        "UPDATE ledger SET entry = replace(entry, 'EUR', 'USD') WHERE seq = 3",
-        "DELETE FROM ledger WHERE seq = 8",
-    );
+    let edit = "UPDATE ledger SET entry = replace(entry, 'EUR', 'USD') WHERE seq = 3";
+    let delete = "DELETE FROM ledger WHERE seq = 8";
     for statement in [edit, delete] {
         assert!(database.execute_batch(statement).unwrap_err().to_string().contains("append-only"));
     }
@@ -170,7 +168,8 @@ async fn a_closed_ledger_opens_only_to_a_reading_token() {
     let sale = shop.buy(Form::Ap2, json!({})).await.unwrap();
     let token =
         |options: &[&str]| shop.run(&[&["token", "--subject", "a"], options].concat()).out.trim().to_owned();
-    let (reader, buyer) = (token(&["--scope", "ledger:read"]), token(&["--max-amount", "1"]));
+    let reader = token(&["--scope", "ledger:read"]);
+    let buyer = token(&["--max-amount", "1"]);
     let status = async |request: reqwest::RequestBuilder| request.send().await.unwrap().status();
     for path in [
         "/ledger",

@@ -10,11 +10,9 @@ async fn a_malformed_call_gets_a_named_refusal_and_an_entry() {
         input.to_string().into_bytes()
     };
     let plus = |member: &str| valid.input.to_string().replacen('{', &format!("{{{member},"), 1).into_bytes();
-    let (bearer, chain, whole) = (
-        valid.bearer.clone().unwrap(),
-        text(&valid.input["mandate_ap2"]["payment"]),
-        valid.input.to_string().into_bytes(),
-    );
+    let bearer = valid.bearer.clone().unwrap();
+    let chain = text(&valid.input["mandate_ap2"]["payment"]);
+    let whole = valid.input.to_string().into_bytes();
     let cases = [
         (b"{\"quote_id\": ".to_vec(), &*bearer, 400, "request_invalid", "line 1 column"),
         (vec![0xff, 0xfe], &bearer, 400, "request_invalid", "JSON"),
@@ -40,8 +38,8 @@ async fn a_malformed_call_gets_a_named_refusal_and_an_entry() {
     for (body, bearer, status, code, fragment) in cases {
         let reply =
             shop.http("POST", "/v1/create_checkout").bearer_auth(bearer).body(body).send().await.unwrap();
-        let (got, request_id) =
-            (reply.status(), reply.headers()["x-request-id"].to_str().unwrap().to_owned());
+        let got = reply.status();
+        let request_id = reply.headers()["x-request-id"].to_str().unwrap().to_owned();
         let refusal: Value = reply.json().await.unwrap();
         let message = text(&refusal["error"]["message"]);
         assert!(

@@ -50,16 +50,15 @@ proptest! {
 #[tokio::test]
 async fn a_mandate_with_odd_text_is_exported_as_it_was_sent() {
     let shop = Shop::start("");
-    let (quote, odd) = (shop.quote().await, json!("ÿþ \u{0} \u{2028} 😀 \"eyJ9\" ~.~ WyJd"));
+    let quote = shop.quote().await;
+    let odd = json!("ÿþ \u{0} \u{2028} 😀 \"eyJ9\" ~.~ WyJd");
     let draft =
         changed(&shop.draft(), json!({"/checkout_root/claims/note": odd, "/payment_hop/content/note": odd}));
     let request = draft.request(Form::Ap2, &quote).unwrap();
     let sale = shop.call(&request).await.unwrap();
     let stored = shop.packed("evidence").remove(0);
-    let (file, text_stored) = (
-        shop.run(&["dispute", "export", text(&sale["order_id"])]).json(),
-        unpack(&stored, &quote.jws).unwrap(),
-    );
+    let file = shop.run(&["dispute", "export", text(&sale["order_id"])]).json();
+    let text_stored = unpack(&stored, &quote.jws).unwrap();
     for side in ["checkout", "payment"] {
         assert_eq!(file["evidence"]["authorization"][side]["text"], request.input["mandate_ap2"][side]);
     }

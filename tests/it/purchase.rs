@@ -38,7 +38,8 @@ async fn quotes_and_replies_fit_the_published_profile() {
         )
         .unwrap()
     };
-    let (tools, quote) = (ours("profile/mcp-tools-list.json")["result"]["tools"].clone(), shop.quote().await);
+    let tools = ours("profile/mcp-tools-list.json")["result"]["tools"].clone();
+    let quote = shop.quote().await;
     let request = shop.draft().request(Form::Ap2, &quote).unwrap();
     assert_valid(&tools[0]["outputSchema"], &shop.search(json!({"airlines": ["IB", "U2"]})).await.unwrap());
     assert_valid(&ours("profile/quote.schema.json"), &quote.claims);
@@ -61,7 +62,8 @@ async fn quotes_and_replies_fit_the_published_profile() {
     }
     for (name, file) in [("quote", "profile/quote.schema.json"), ("checkout", "profile/checkout.schema.json")]
     {
-        let (served, original) = (shop.get(&format!("/schemas/{name}.schema.json")).await, ours(file));
+        let served = shop.get(&format!("/schemas/{name}.schema.json")).await;
+        let original = ours(file);
         assert_eq!(constraints(&served, &served), constraints(&original, &original), "{name}");
     }
 }
@@ -69,7 +71,8 @@ async fn quotes_and_replies_fit_the_published_profile() {
 #[tokio::test]
 async fn a_refusal_spends_nothing_and_has_an_error_receipt() {
     let shop = Shop::start("");
-    let (draft, quote) = (shop.draft(), shop.quote().await);
+    let draft = shop.draft();
+    let quote = shop.quote().await;
     let held = draft.authorize(Form::Ap2, &quote).unwrap();
     let wrong = changed(&draft, json!({"/payment_hop/content/payment_amount/amount": 1}))
         .present(&held, &quote)
@@ -103,7 +106,8 @@ async fn a_refusal_spends_nothing_and_has_an_error_receipt() {
 #[tokio::test]
 async fn a_decline_releases_and_a_timeout_holds() {
     let shop = Shop::start("");
-    let (draft, quote) = (shop.draft(), shop.quote().await);
+    let draft = shop.draft();
+    let quote = shop.quote().await;
     let held = draft.authorize(Form::Ap2, &quote).unwrap();
     let pay_with = |instrument| {
         changed(&draft, json!({"/values/instrument": instrument})).present(&held, &quote).unwrap()

@@ -29,7 +29,8 @@ async fn trade() -> Shop {
         "/mandate/claims/exp": IN_2100, "/token/claims/exp": IN_2100,
     });
     let intent = json!({"intent_id": "i", "purpose": "purchase", "version": 1});
-    let (mut spent, mut sale) = (Vec::new(), Value::Null);
+    let mut spent = Vec::new();
+    let mut sale = Value::Null;
     for form in [Form::Token, Form::Jws, Form::Ap2] {
         let draft = changed(&shop.draft(), lasting.clone()).with_intent("intent", &intent, false).unwrap();
         let quote = distant_quote(&shop).await;
@@ -74,7 +75,8 @@ async fn reopen(stored: &Path) {
     // The harness takes the changelog's other steps.
     shop.tables = config.split_once('\n').unwrap().1.replace("ap2 = 20000", "ap2 = '200.00'");
     shop.wallet = Wallet::open(shop.folder.path()).unwrap();
-    let (shop, papers) = (shop.started(), read_json(stored.join("papers.json")));
+    let shop = shop.started();
+    let papers = read_json(stored.join("papers.json"));
 
     assert_eq!(shop.sales().await, 4);
     let still_running =
@@ -132,7 +134,8 @@ async fn what_release_0_2_stored_still_opens() {
 #[test]
 fn the_library_audits_what_release_0_1_exported() {
     let read = |name| std::fs::read_to_string(repository("fixtures/releases/0.1").join(name)).unwrap();
-    let (export, bundle): (_, Value) = (read("export.jsonl"), read("bundle.json").parse().unwrap());
+    let export = read("export.jsonl");
+    let bundle: Value = read("bundle.json").parse().unwrap();
     let (first, entries) = export.split_once('\n').unwrap();
     let mut auditor = Auditor::new(first, Some(&bundle)).unwrap().since(&read("checkpoint")).unwrap();
     let expected = auditor.expected_entries();

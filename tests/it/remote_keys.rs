@@ -38,7 +38,8 @@ async fn a_failing_authority_is_retryable_and_spends_nothing() {
         shop.wallet.issuer = authority.url.clone();
         let request = shop.draft().request(Form::Ap2, &shop.quote().await).unwrap();
         for (failing, expected) in [("/", "keys_unavailable"), ("/mandates/", "revocation_unavailable")] {
-            let (fault, keys) = (fault.clone(), key_set(&shop, "authority"));
+            let fault = fault.clone();
+            let keys = key_set(&shop, "authority");
             authority.answer(move |seen| {
                 if seen.target.starts_with(failing) { fault.clone() } else { (200, keys.clone()) }
             });

@@ -3,15 +3,16 @@ use crate::support::*;
 #[tokio::test]
 async fn any_route_has_a_cheapest_and_a_fastest_option() {
     let shop = Shop::start("");
-    let (quote_schema, result_schema) =
-        (shop.get("/schemas/quote.schema.json").await, shop.get("/schemas/search-result.schema.json").await);
+    let quote_schema = shop.get("/schemas/quote.schema.json").await;
+    let result_schema = shop.get("/schemas/search-result.schema.json").await;
     for (origin, destination) in [("MAD", "LHR"), ("SYD", "JFK"), ("QQQ", "ZZZ"), ("LHR", "LGW")] {
         let reply = shop.search(json!({"origin": origin, "destination": destination})).await.unwrap();
         assert_valid(&result_schema, &reply);
         let options = list(&reply["options"]);
         let labels: Vec<_> = options.iter().flat_map(|option| list(&option["basis"])).collect();
         assert_eq!(labels, ["cheapest", "fastest"]);
-        let (cheapest, fastest) = (&options[0], options.last().unwrap());
+        let cheapest = &options[0];
+        let fastest = options.last().unwrap();
         assert!(cheapest["total"].as_u64() <= fastest["total"].as_u64());
         assert!(
             cheapest["itinerary"]["total_duration_minutes"].as_u64()
@@ -33,8 +34,9 @@ async fn any_route_has_a_cheapest_and_a_fastest_option() {
 async fn a_search_repeats_and_honours_its_party_and_airlines() {
     let shop = Shop::start("");
     let quote = async |changes| shop.search(changes).await.unwrap()["quote"].clone();
-    let (first, again, three) =
-        (quote(json!({})).await, quote(json!({})).await, quote(json!({"adults": 3.0})).await);
+    let first = quote(json!({})).await;
+    let again = quote(json!({})).await;
+    let three = quote(json!({"adults": 3.0})).await;
     assert_eq!(first["offer_id"], again["offer_id"]);
     assert_ne!(first["id"], again["id"]);
     assert_ne!(first["offer_id"], three["offer_id"]);

@@ -31,8 +31,8 @@ async fn nothing_secret_or_personal_reaches_the_logs_metrics_ledger_or_console()
         ("COUNTERFOIL_LOG", "counterfoil=trace".into()),
     ]);
     let mut shop = shop.started();
-    let (mut secrets, mut outcomes) =
-        (vec![PLANTED.to_owned(), platform.api_key.clone()], std::collections::HashSet::new());
+    let mut secrets = vec![PLANTED.to_owned(), platform.api_key.clone()];
+    let mut outcomes = std::collections::HashSet::new();
 
     let intent =
         json!({"intent_id": PLANTED, "purpose": PLANTED, "version": 1, "natural_language_source": PLANTED});
@@ -80,12 +80,13 @@ async fn nothing_secret_or_personal_reaches_the_logs_metrics_ledger_or_console()
     }
 
     let mut named = cart("tea", 1);
-    (named["buyer"], named["discounts"]) =
-        (json!({"last_name": PLANTED, "email": PLANTED}), json!({"codes": [PLANTED]}));
+    named["buyer"] = json!({"last_name": PLANTED, "email": PLANTED});
+    named["discounts"] = json!({"codes": [PLANTED]});
     named["fulfillment"] =
         json!({"methods": [{"destinations": [{"street_address": PLANTED, "phone_number": PLANTED}]}]});
     for (token, ending) in [("pm_PLANTED", "completed"), ("pm_PLANTED_declined", "payment_failed")] {
-        let (checkout, mut card) = (shop.open_checkout(&platform, &named).await, paying_with(token));
+        let checkout = shop.open_checkout(&platform, &named).await;
+        let mut card = paying_with(token);
         card["payment"]["instruments"][0]["handler_id"] = json!("stripe");
         let end = shop.complete(&platform, &checkout, &card).await;
         assert!(end["status"] == ending || outcome(&end) == ending, "{end}");

@@ -60,7 +60,8 @@ async fn both_lists_are_searched_and_the_price_is_the_partys() {
 #[tokio::test]
 async fn fixtures_stand_in_and_say_so_unless_switched_off() {
     let source = source();
-    let (lenient, strict) = (shop(&source, ""), shop(&source, "fixture_fallback = false"));
+    let lenient = shop(&source, "");
+    let strict = shop(&source, "fixture_fallback = false");
     let empty = json!({"error": "Google Flights hasn't returned any results for this query."}).to_string();
     for (adults, reply, expected) in [
         (1, (200, empty), "no_flights"),
@@ -68,10 +69,8 @@ async fn fixtures_stand_in_and_say_so_unless_switched_off() {
         (3, (200, KEY.into()), "fares_unavailable"),
     ] {
         source.answer(move |_| reply.clone());
-        let (found, refused) = (
-            lenient.search(json!({"adults": adults})).await.unwrap(),
-            strict.search(json!({"adults": adults})).await,
-        );
+        let found = lenient.search(json!({"adults": adults})).await.unwrap();
+        let refused = strict.search(json!({"adults": adults})).await;
         assert_eq!(
             [&found["evidence"]["provider"], &found["evidence"]["fallback"]["from"]],
             ["fixture", "serpapi"]

@@ -14,8 +14,8 @@ const TARIFF: &str = "
 fn shipped_to(country: &str, region: Option<&str>, codes: &[&str]) -> Value {
     let address = json!({"street_address": "7 Private Lane", "address_locality": "A", "address_country": country, "address_region": region});
     let mut cart = cart("tea", 3);
-    (cart["fulfillment"], cart["discounts"]) =
-        (json!({"methods": [{"destinations": [address]}]}), json!({"codes": codes}));
+    cart["fulfillment"] = json!({"methods": [{"destinations": [address]}]});
+    cart["discounts"] = json!({"codes": codes});
     cart
 }
 
@@ -54,8 +54,9 @@ async fn totals_are_exact() {
 #[tokio::test]
 async fn sixty_four_buyers_race_for_ten_units() {
     let (shop, platform) = Shop::with_catalog("");
-    let (declined, one, card) =
-        (shop.open_checkout(&platform, &cart("mug", 10)).await, cart("mug", 1), paying_with("card"));
+    let declined = shop.open_checkout(&platform, &cart("mug", 10)).await;
+    let one = cart("mug", 1);
+    let card = paying_with("card");
     assert_eq!(
         outcome(&shop.complete(&platform, &declined, &paying_with("sim_decline")).await),
         "payment_failed"
@@ -74,13 +75,16 @@ async fn a_racing_update_or_cancel_cannot_change_what_is_bought() {
         let checkout = shop.open_checkout(&platform, &cart("tea", 1)).await;
         let change =
             if round % 2 == 0 { route("PUT", &checkout, "") } else { route("POST", &checkout, "/cancel") };
-        let (headers, bigger, card) = (platform.headers(), cart("tea", 2), paying_with("card"));
+        let headers = platform.headers();
+        let bigger = cart("tea", 2);
+        let card = paying_with("card");
         let later = async {
             tokio::time::sleep(std::time::Duration::from_micros(250 * round)).await;
             shop.ucp(&headers, &change, &bigger).await
         };
         // A cancel that wins makes the completion a protocol error, so it is sent raw.
-        let (own_key, complete) = (platform.headers(), route("POST", &checkout, "/complete"));
+        let own_key = platform.headers();
+        let complete = route("POST", &checkout, "/complete");
         let ((_, end), _) = tokio::join!(shop.ucp(&own_key, &complete, &card), later);
         let stored = shop.ucp(&headers, &route("GET", &checkout, ""), &json!({})).await.1;
         assert_eq!(stored["status"] == "completed", end["status"] == "completed");
@@ -106,7 +110,9 @@ async fn a_platforms_sessions_orders_and_keys_are_its_own() {
         "[[platforms]]\nprofile_url = 'https://rival.test/'\nprofile_file = 'sandbox/platform.json'\napi_key_sha256 = '{hash}'\nmax_amount_without_ap2 = 90.00"
     );
     shop.restart();
-    let (ours, tea, more) = (platform.headers(), cart("tea", 1), cart("tea", 2));
+    let ours = platform.headers();
+    let tea = cart("tea", 1);
+    let more = cart("tea", 2);
     let rival = [
         ("ucp-agent", "profile=\"https://rival.test/\"".into()),
         ("x-api-key", "rival".into()),
@@ -162,7 +168,8 @@ async fn a_mandate_spent_at_one_door_is_spent_at_all() {
         "/checkout_root/content/constraints/0/items/0/acceptable_items/-": {"id": "tea", "title": "Tea"},
         "/values/cap": 900_000,
     });
-    let (draft, quote) = (changed(&shop.draft(), either), shop.quote().await);
+    let draft = changed(&shop.draft(), either);
+    let quote = shop.quote().await;
     let held = draft.authorize(Form::Ap2, &quote).unwrap();
     shop.call(&draft.present(&held, &quote).unwrap()).await.unwrap();
 
@@ -238,7 +245,8 @@ async fn init_writes_a_shop_that_sells() {
     for name in ["products.csv", "sandbox/platform.json"] {
         std::fs::write(shop.path(name), read(name)).unwrap();
     }
-    let (shop, platform) = (shop.started(), Platform { api_key: read("sandbox/platform.key") });
+    let shop = shop.started();
+    let platform = Platform { api_key: read("sandbox/platform.key") };
     let mut cart = shipped_to("ES", None, &[]);
     cart["line_items"][0]["item"]["id"] = json!("teapot");
     assert_eq!(shop.open_checkout(&platform, &cart).await["status"], "incomplete");
@@ -251,10 +259,8 @@ async fn init_writes_a_shop_that_sells() {
 #[tokio::test]
 async fn a_read_shows_todays_terms_and_a_later_limit_counts_earlier_sales() {
     let (mut shop, platform) = Shop::with_catalog("");
-    let (sold, open) = (
-        shop.open_checkout(&platform, &cart("tea", 5)).await,
-        shop.open_checkout(&platform, &cart("tea", 2)).await,
-    );
+    let sold = shop.open_checkout(&platform, &cart("tea", 5)).await;
+    let open = shop.open_checkout(&platform, &cart("tea", 2)).await;
     let mut wallet = paying_with("card");
     wallet["payment"]["instruments"][0]["selected"] = json!(true);
     wallet["payment"]["instruments"]

@@ -71,10 +71,8 @@ fn twin(root: &str) -> String {
 async fn a_spent_root_cannot_be_respelled() {
     let shop = Shop::start("");
     let extra = encode(r#"["salt","note",1]"#);
-    let (draft, quote) = (
-        changed(&shop.draft(), json!({"/payment_root/claims/_sd": [Digest::of(&extra)]})),
-        shop.quote().await,
-    );
+    let draft = changed(&shop.draft(), json!({"/payment_root/claims/_sd": [Digest::of(&extra)]}));
+    let quote = shop.quote().await;
     let Held::Roots([checkout, payment]) = draft.authorize(Form::Ap2, &quote).unwrap() else { panic!() };
     let spent = format!("{payment}{extra}~");
     let first = shop
@@ -105,7 +103,8 @@ async fn a_spent_root_cannot_be_respelled() {
 #[tokio::test]
 async fn a_repeat_gets_its_receipt_after_a_restart_and_after_the_quote_expires() {
     let mut shop = Shop::start("[quotes]\nttl_seconds = 4");
-    let (quote, unsold) = (shop.quote().await, shop.quote().await);
+    let quote = shop.quote().await;
+    let unsold = shop.quote().await;
     let held = shop.draft().authorize(Form::Ap2, &quote).unwrap();
     let first = shop.call(&shop.draft().present(&held, &quote).unwrap()).await.unwrap();
     shop.restart();
@@ -125,7 +124,8 @@ async fn a_repeat_gets_its_receipt_after_a_restart_and_after_the_quote_expires()
 async fn a_recurring_mandate_repeats_without_buying_again() {
     let shop = Shop::start("");
     let draft = shop.draft().set("/payment_root/content/constraints/-", RECURRING.parse().unwrap()).unwrap();
-    let (first, second) = (shop.quote().await, shop.quote().await);
+    let first = shop.quote().await;
+    let second = shop.quote().await;
     let held = draft.authorize(Form::Ap2, &first).unwrap();
     for (quote, expected) in [(&first, "ok"), (&first, "mandate_consumed"), (&second, "ok")] {
         assert_eq!(code(&shop.call(&draft.present(&held, quote).unwrap()).await), expected);
@@ -135,7 +135,8 @@ async fn a_recurring_mandate_repeats_without_buying_again() {
 #[tokio::test]
 async fn a_much_used_token_buys_exactly_its_cap_across_restarts() {
     let mut shop = Shop::start("");
-    let (first, mut held) = (shop.quote().await, None);
+    let first = shop.quote().await;
+    let mut held = None;
     let cap = json!({"/values/cap": 6 * first.total().minor(), "/token/claims/exp": "$now+3600"});
     for bought in 0..=6 {
         let draft = changed(&shop.draft(), cap.clone());

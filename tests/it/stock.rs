@@ -121,7 +121,8 @@ async fn variations_share_their_parents_stock_and_a_download_needs_no_address() 
 #[tokio::test]
 async fn buyers_race_for_a_limited_code() {
     let (shop, platform) = Shop::with_catalog("[[discounts]]\ncode = 'FEW'\npercent = 50\nmax_uses = 3");
-    let (mut halved, card) = (cart("tea", 1), paying_with("card"));
+    let mut halved = cart("tea", 1);
+    let card = paying_with("card");
     halved["discounts"] = json!({"codes": ["few"]});
     let declined = shop
         .complete(&platform, &shop.open_checkout(&platform, &halved).await, &paying_with("sim_decline"))
@@ -164,7 +165,8 @@ async fn a_feed_is_fetched_on_condition_and_outlives_its_server() {
             Some(_) if headers.get("if-none-match").is_some_and(|known| *known == tag) => 304,
             Some(_) => 200,
         };
-        (*whole, *unchanged) = (*whole + u32::from(status == 200), *unchanged + u32::from(status == 304));
+        *whole = *whole + u32::from(status == 200);
+        *unchanged = *unchanged + u32::from(status == 304);
         (axum::http::StatusCode::from_u16(status).unwrap(), [("etag", tag)], feed.clone().unwrap_or_default())
     }));
     let (mut shop, _) = Shop::prepare_with_catalog("refresh_seconds = 1");

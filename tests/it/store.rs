@@ -38,8 +38,8 @@ async fn a_purge_takes_what_has_expired_and_had_no_attempt() {
             shop.complete(&platform, &checkout, &paying_with(card)).await;
         }
     }
-    let (unsold, request) =
-        (shop.quote().await, shop.draft().request(Form::Ap2, &shop.quote().await).unwrap());
+    let unsold = shop.quote().await;
+    let request = shop.draft().request(Form::Ap2, &shop.quote().await).unwrap();
     let sale = shop.call(&request).await.unwrap();
     for aged in [
         "quotes SET expires_at = 1",
@@ -48,7 +48,8 @@ async fn a_purge_takes_what_has_expired_and_had_no_attempt() {
     ] {
         shop.sql(&format!("UPDATE {aged}")).unwrap();
     }
-    let (fresh, entries) = (shop.quote().await, shop.entries("").await.len());
+    let fresh = shop.quote().await;
+    let entries = shop.entries("").await.len();
     shop.restart();
     eventually("the purge", async || shop.sql("SELECT quote_id FROM sessions").unwrap().len() == 2).await;
 

@@ -45,7 +45,8 @@ fn every_vector_gets_its_verdict_error_and_hashes() {
     let ran = run_in(&repository(""), &[], &args).expect(1, "");
     assert_eq!((files.len(), ran.out.lines().count()), (26, 26));
     for (file, line) in files.iter().zip(ran.out.lines()) {
-        let (case, got) = (read_json(file), serde_json::from_str::<Value>(line).unwrap());
+        let case = read_json(file);
+        let got = serde_json::from_str::<Value>(line).unwrap();
         assert_eq!(got["verdict"], case["expect"]["verdict"], "{file}: {}", got["message"]);
         assert_eq!(got["ap2_error"], case["expect"]["ap2_error"], "{file}: {}", got["message"]);
         assert_eq!(got["derived"], case["derived"], "{file}");
@@ -73,13 +74,15 @@ fn explain_says_who_signed_and_shows_nothing_of_the_person() {
 
 #[test]
 fn explain_shows_nothing_of_a_credential_that_is_broken() {
-    let (folder, mut case) = (tempfile::tempdir().unwrap(), read_json(file("w04")));
+    let folder = tempfile::tempdir().unwrap();
+    let mut case = read_json(file("w04"));
     let chain = text(&case["checkout_chain"]).to_owned();
     let (credential, hops) = chain.split_once("~~").unwrap();
     let jwt = credential.split('~').next().unwrap();
     let [header, payload, signature] = jwt.split('.').collect::<Vec<_>>()[..] else { panic!("{jwt}") };
     // ["salt","holder_name","Private"] and {"alg":"ES384"}
-    let (name, es384) = ("WyJzYWx0IiwiaG9sZGVyX25hbWUiLCJQcml2YXRlIl0", "eyJhbGciOiJFUzM4NCJ9");
+    let name = "WyJzYWx0IiwiaG9sZGVyX25hbWUiLCJQcml2YXRlIl0";
+    let es384 = "eyJhbGciOiJFUzM4NCJ9";
     for (root, join) in [
         (format!("{es384}.{payload}.{signature}~{name}~"), "~"),
         (format!("!.{payload}.{signature}~{name}~"), "~"),
@@ -102,7 +105,8 @@ fn a_mandate_has_one_identity_and_a_credential_has_none() {
         verify(&case, &KeySet::default(), &[bank(&case)]).unwrap().mandates().to_vec()
     };
     assert_eq!(identities("w07"), identities("w08"));
-    let (first, second) = (identities("w06"), identities("w10"));
+    let first = identities("w06");
+    let second = identities("w10");
     assert!(first.len() == 2 && first.iter().all(|id| !second.contains(id)));
 }
 
@@ -110,7 +114,8 @@ fn a_mandate_has_one_identity_and_a_credential_has_none() {
 fn each_kind_of_trust_is_good_for_its_own_kind_alone() {
     let untrusted =
         |outcome: Result<_, Error>| outcome.is_err_and(|error| error.kind() == ErrorKind::UntrustedIssuer);
-    let (wallet, none) = (read_json(file("w01")), KeySet::default());
+    let wallet = read_json(file("w01"));
+    let none = KeySet::default();
     assert!(untrusted(verify(&wallet, &KeySet::from_jwks(&wallet["issuer_jwks"]).unwrap(), &[])));
     let other = || bank(&wallet).named("https://other.example");
     assert!(untrusted(verify(&wallet, &none, &[other()])));

@@ -44,8 +44,8 @@ fn a_root_issued_by_sd_jwt_rs_verifies() {
         format!("{root}~{}~", sign("kb+sd-jwt", &encode(claims.to_string())))
     };
 
-    let (merchant, lines) =
-        (json!({"id": "shop", "name": "Shop"}), json!([{"item": {"id": "mug"}, "quantity": 1}]));
+    let merchant = json!({"id": "shop", "name": "Shop"});
+    let lines = json!([{"item": {"id": "mug"}, "quantity": 1}]);
     let checkout = json!({"merchant": merchant, "currency": "EUR", "totals": [{"type": "total", "amount": 1250}], "line_items": lines});
     let jwt = sign("JWT", &encode(checkout.to_string()));
     let items = json!([{"id": "1", "quantity": 1, "acceptable_items": [{"id": "mug", "title": "Mug"}]}]);
@@ -67,8 +67,8 @@ fn a_root_issued_by_sd_jwt_rs_verifies() {
         }),
     );
 
-    let (issuers, checkout) =
-        (KeySet::from_jwks(&json!({"keys": [jwk]})).unwrap(), Checkout::from_own_records(&jwt).unwrap());
+    let issuers = KeySet::from_jwks(&json!({"keys": [jwk]})).unwrap();
+    let checkout = Checkout::from_own_records(&jwt).unwrap();
     let verifier = Verifier::new(
         &issuers,
         &checkout,

@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 fn verify(segment: &str, jwk: &Value) -> Result<(), Box<dyn Error>> {
     let (jwt, disclosures) = segment.split_once('~').ok_or("no tilde")?;
     let mut validation = Validation::new(Algorithm::ES256);
-    (validation.validate_aud, validation.validate_nbf) = (false, true);
+    validation.validate_aud = false;
+    validation.validate_nbf = true;
     validation.required_spec_claims.clear();
     let key = DecodingKey::from_jwk(&serde_json::from_value(jwk.clone())?)?;
     let mut claims: Map<String, Value> = jsonwebtoken::decode(jwt, &key, &validation)?.claims;

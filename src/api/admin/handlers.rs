@@ -141,8 +141,8 @@ impl Request {
                 Json(MerchantOrder::of(&orders.find(self.name(0)?).await?, None, url)).into_response()
             }
             Operation::ListStock => {
-                let (paging, variants): (Paging, _) =
-                    (reply::query(&self.uri)?, shop.backend.variants(clock.now()).await?);
+                let paging: Paging = reply::query(&self.uri)?;
+                let variants = shop.backend.variants(clock.now()).await?;
                 let page =
                     tokio::task::spawn_blocking(move || paging.page(variants, |variant| variant.id.clone()));
                 let (page, next) = page.await.map_err(|_| Refusal::crashed())??;
@@ -150,7 +150,8 @@ impl Request {
                 Json(json!({"stock": stock, "next": next})).into_response()
             }
             Operation::SetStock => {
-                let (id, Count { on_hand }) = (self.name(0)?, self.body()?);
+                let id = self.name(0)?;
+                let Count { on_hand } = self.body()?;
                 Json(json!({"id": id, "left": shop.set_stock(id, on_hand, self.key()?, self.call("stock set")).await?})).into_response()
             }
             Operation::ListAlerts => {
@@ -232,7 +233,8 @@ impl Request {
             let refund = acted
                 .refund
                 .map(|made| json!({"id": made.id, "state": made.state, "amount": made.amount.minor()}));
-            let (id, state) = (acted.order.sale.order_id(), acted.order.state());
+            let id = acted.order.sale.order_id();
+            let state = acted.order.state();
             let outcome = json!({"order_id": id, "state": state, "changed": acted.is_new, "refund": refund});
             return Ok(Json(json::without_nulls(outcome)).into_response());
         }

@@ -32,7 +32,8 @@ fn instants(text: &str, zone: &TimeZone) -> Result<Option<(Timestamp, Timestamp)
 
 impl Period {
     pub fn bounds(&self, zone: &TimeZone) -> Result<(Timestamp, Timestamp), Refusal> {
-        let (from, to) = (instants(&self.from, zone)?, instants(&self.to, zone)?);
+        let from = instants(&self.from, zone)?;
+        let to = instants(&self.to, zone)?;
         Ok((
             from.map_or(Timestamp::UNIX_EPOCH, |(first, _)| first),
             to.map_or(Timestamp::MAX, |(_, last)| last),

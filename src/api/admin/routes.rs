@@ -65,7 +65,8 @@ pub(in crate::api) fn routes() -> Routes {
                 .and_then(|operator| {
                     let names =
                         names.iter().flat_map(RawPathParams::iter).map(|(_, name)| name.to_owned()).collect();
-                    let (key, services) = (field(&parts.headers, "idempotency-key"), services.clone());
+                    let key = field(&parts.headers, "idempotency-key");
+                    let services = services.clone();
                     Ok(Request {
                         services,
                         request_id: request_id.clone(),
@@ -88,7 +89,8 @@ pub(in crate::api) fn routes() -> Routes {
 /// Adds the routes to `/openapi.json`. `described` has each one's summary, query and body, by its name.
 pub(in crate::api) fn describe(paths: &mut Object, described: &Value) {
     for Route { operation, method, path, scopes } in ROUTES {
-        let (name, text) = (<&str>::from(operation), || json!({"type": "string"}));
+        let name = <&str>::from(operation);
+        let text = || json!({"type": "string"});
         let about = &described["properties"][name];
         let in_path = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
         let in_query = about["properties"].as_object().into_iter().flatten().filter(|_| method == "get");

@@ -20,13 +20,14 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
 
 /// Prices the form's draft. Only a wrong guess at the masked details is recorded.
 pub(super) async fn update(visit: Visit) -> Result<Response, Refusal> {
-    let (services, mut session) = (&visit.services, find(&visit).await?);
+    let services = &visit.services;
+    let mut session = find(&visit).await?;
     if !is_open(services, &session) {
         return present(services, session, None, None).await;
     }
     let Submission { mut draft, seen, faults } = Submission::read(&visit.fields, &session);
-    let (mut notice, faults) =
-        (seen.is_none().then(wording::changed_by_agent), Some(faults).filter(|faults| !faults.is_empty()));
+    let mut notice = seen.is_none().then(wording::changed_by_agent);
+    let faults = Some(faults).filter(|faults| !faults.is_empty());
     let guess = visit.fields.get("guess").filter(|typed| !typed.trim().is_empty());
     if let Some(typed) = guess.filter(|_| draft.disclosure.is_masked()) {
         match services.shop.guess(&mut session, typed).await? {
@@ -38,7 +39,8 @@ pub(super) async fn update(visit: Visit) -> Result<Response, Refusal> {
 }
 
 pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
-    let (services, session) = (&visit.services, find(&visit).await?);
+    let services = &visit.services;
+    let session = find(&visit).await?;
     if !is_open(services, &session) {
         return Ok((StatusCode::CONFLICT, present(services, session, None, None).await?).into_response());
     }
@@ -56,7 +58,8 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
             (StatusCode::CONFLICT, Some(Notice::new("Your order has been updated", text)))
         }
         Some(seen) => {
-            let (version, mut call) = (review.session.version, visit.call());
+            let version = review.session.version;
+            let mut call = visit.call();
             // A listed platform's checkout must stay payable while strangers use up their allowance.
             let bytes = if review.session.owner.is_some() {
                 0
@@ -76,12 +79,10 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
                 Err(refusal) => refusal,
             };
             services.count_if_shed(refusal.code);
-            let (notice, latest) =
-                (wording::not_opened(&refusal).ok_or_else(|| refusal.clone())?, find(&visit).await?);
-            let (draft, notice) = (
-                Some(draft).filter(|_| latest.version == version),
-                Some(notice).filter(|_| is_open(services, &latest)),
-            );
+            let notice = wording::not_opened(&refusal).ok_or_else(|| refusal.clone())?;
+            let latest = find(&visit).await?;
+            let draft = Some(draft).filter(|_| latest.version == version);
+            let notice = Some(notice).filter(|_| is_open(services, &latest));
             return Ok(reply::with_refusal_headers(
                 refusal.code,
                 present(services, latest, draft, notice).await?,

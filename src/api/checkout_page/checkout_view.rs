@@ -83,7 +83,8 @@ fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>)
     let mut sold = priced.lines.iter().enumerate().peekable();
     let rows =
         draft.lines.iter().enumerate().map(|(index, wanted)| {
-            let (id, control) = (&wanted.item.id.0, format!("quantity_{index}"));
+            let id = &wanted.item.id.0;
+            let control = format!("quantity_{index}");
             if let Some((at, line)) = sold.next_if(|(_, line)| wanted.quantity > 0 && line.item == *id) {
                 let field = Field::line(at);
                 let on_line = || priced.messages.iter().filter(|message| message.field == field);

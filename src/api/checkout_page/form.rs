@@ -52,7 +52,8 @@ impl Input {
 
 /// Whether the agent has given the parcel a name or a phone that is not the buyer's.
 fn is_gift(Session { cart, .. }: &Session) -> bool {
-    let (buyer, to) = (cart.buyer.clone().unwrap_or_default(), cart.destination.clone().unwrap_or_default());
+    let buyer = cart.buyer.clone().unwrap_or_default();
+    let to = cart.destination.clone().unwrap_or_default();
     let pairs = [
         (to.first_name, buyer.first_name),
         (to.last_name, buyer.last_name),

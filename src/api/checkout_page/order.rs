@@ -43,8 +43,8 @@ pub(super) fn of_checkout(
 
 impl<'a> Summary<'a> {
     fn of(site: &'a Site, session: &'a Session, state: SessionState) -> Self {
-        let (priced, adjustments) =
-            (&session.priced, || session.order.iter().flat_map(|order| &order.adjustments));
+        let priced = &session.priced;
+        let adjustments = || session.order.iter().flat_map(|order| &order.adjustments);
         let returned = Adjustment::returned(adjustments().map(|(_, adjustment)| adjustment));
         let parcels = session.shipments();
         let has_more = session

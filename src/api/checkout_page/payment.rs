@@ -23,7 +23,8 @@ struct TestPage<'a> {
 /// A visit proves nothing. Like an event, it is only a reason to ask the rail now and not at the next poll.
 pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
     let services = &visit.services;
-    let (site, shop) = (&services.site, &services.shop);
+    let site = &services.site;
+    let shop = &services.shop;
     let alone = |notice, is_waiting| layout::render(site, &NoticePage { site, notice, is_waiting });
     if site.rail == RailMode::StripeTest && AttemptId(visit.token.clone()).is_rehearsal() {
         let text = "It is no order. Go back to the terminal, where counterfoil doctor says how it went.";
@@ -65,7 +66,8 @@ pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
 }
 
 pub(super) async fn test_page(visit: Visit) -> Result<Response, Refusal> {
-    let (site, hosted_payment) = (&visit.services.site, find(&visit).await?);
+    let site = &visit.services.site;
+    let hosted_payment = find(&visit).await?;
     if (hosted_payment.rail, site.rail) != (RailMode::Simulation, RailMode::Simulation) {
         return Err(no_such_page());
     }
@@ -76,7 +78,8 @@ pub(super) async fn test_page(visit: Visit) -> Result<Response, Refusal> {
 }
 
 pub(super) async fn answer_test_page(visit: Visit) -> Result<Response, Refusal> {
-    let (services, hosted_payment) = (&visit.services, find(&visit).await?);
+    let services = &visit.services;
+    let hosted_payment = find(&visit).await?;
     let pays = match visit.fields.get("outcome").map(String::as_str) {
         Some("pay") => true,
         Some("decline") => false,

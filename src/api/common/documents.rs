@@ -60,7 +60,8 @@ impl Documents {
         let mut card = fill(include_str!("../../../.well-known/agent-card.json"), with)?;
         if !sells_flights {
             let why = format!("It sells nothing over A2A. A shop is at {}/.well-known/ucp.", with.public_url);
-            (card["description"], card["skills"]) = (why.into(), Value::Array(Vec::new()));
+            card["description"] = why.into();
+            card["skills"] = Value::Array(Vec::new());
         }
         let agent_card = card.to_string();
         Ok(Self {

@@ -112,7 +112,8 @@ impl Handler {
                 );
             }
         };
-        let (mut pending, status) = (Pending::default(), Arc::<OnceLock<Code>>::default());
+        let mut pending = Pending::default();
+        let status = Arc::<OnceLock<Code>>::default();
         if message["method"] == "tools/call" {
             let arguments = message
                 .pointer_mut("/params/arguments")
@@ -154,8 +155,8 @@ async fn as_json(response: Response, id: &Value) -> Response {
     if response.status().is_success() || is_json {
         return response;
     }
-    let (status, text) =
-        (response.status(), axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default());
+    let status = response.status();
+    let text = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
     (status, Json(reply::rpc_error(id, -32600, &String::from_utf8_lossy(&text)))).into_response()
 }
 
@@ -172,7 +173,8 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let mut list = ListToolsResult::with_all_items(self.tools.list());
-        (list.ttl_ms, list.cache_scope) = (Some(300_000), Some(CacheScope::Public));
+        list.ttl_ms = Some(300_000);
+        list.cache_scope = Some(CacheScope::Public);
         Ok(list)
     }
 

@@ -48,7 +48,8 @@ struct Error<'a> {
 
 impl RefusalReply {
     pub(in crate::api) fn body(&self) -> RefusalBody<'_> {
-        let (refusal, details) = (&self.refusal, &self.refusal.details);
+        let refusal = &self.refusal;
+        let details = &self.refusal.details;
         let error = Error {
             checkout_receipt: details.checkout_receipt.as_ref(),
             code: refusal.code,
@@ -63,7 +64,8 @@ impl RefusalReply {
             retryable: refusal.code.is_retryable(),
             step: refusal.step,
         };
-        let (audit_hash, correlation_id) = (details.audit_hash, self.correlation_id.as_ref());
+        let audit_hash = details.audit_hash;
+        let correlation_id = self.correlation_id.as_ref();
         RefusalBody {
             audit_hash,
             code: None,

@@ -96,10 +96,8 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
     }
     let amount = given("amount")
         .map(|text| price::parse(&text, order.sale.amount().currency()).map(|money| money.minor()));
-    let (amount, restock) = (
-        amount.transpose().map_err(|why| refused(&format!("The amount {why}.")))?,
-        given("restock").is_some(),
-    );
+    let amount = amount.transpose().map_err(|why| refused(&format!("The amount {why}.")))?;
+    let restock = given("restock").is_some();
     Ok(match visit.field("action") {
         "ship" if lines.is_empty() => return Err(refused("Say how many of each line are in the parcel.")),
         "ship" => Action::Change(Change::Ship(lines, tracking()?)),

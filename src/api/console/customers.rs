@@ -40,7 +40,8 @@ pub(super) async fn export(visit: Visit) -> Result<Response, Refusal> {
 }
 
 pub(super) async fn erase(visit: Visit) -> Result<Response, Refusal> {
-    let (email, force) = (visit.field("email"), !visit.field("force").is_empty());
+    let email = visit.field("email");
+    let force = !visit.field("force").is_empty();
     let erased = visit.services.erasure.erase_customer(email, force, visit.call("customer erase")).await?;
     let unknown = (erased.erased.is_empty() && erased.kept.is_empty()).then_some(email);
     let erased = Some(erased).filter(|_| unknown.is_none());

@@ -44,8 +44,8 @@ impl Order {
     /// As on an envelope, with the buyer's name if the address has none.
     fn address(&self) -> Vec<String> {
         let to = self.session.as_ref().and_then(|session| session.cart.destination.as_ref());
-        let (mut lines, name): (Vec<_>, _) =
-            (to.iter().flat_map(|to| to.lines()).collect(), self.recipient());
+        let mut lines: Vec<_> = to.iter().flat_map(|to| to.lines()).collect();
+        let name = self.recipient();
         if to.is_some() && !name.is_empty() && lines.first() != Some(&name) {
             lines.insert(0, name);
         }
@@ -60,8 +60,8 @@ impl Order {
 
     /// Each line's units, title and item id.
     fn packed_in(&self, shipment: &Shipment) -> Vec<(u32, String, String)> {
-        let (progress, units) =
-            (self.progress(), self.session.iter().flat_map(|session| session.lines_in(shipment)));
+        let progress = self.progress();
+        let units = self.session.iter().flat_map(|session| session.lines_in(shipment));
         let lines = units.filter_map(|units| {
             Some((units.quantity, progress.iter().find(|line| line.id == units.id)?.line))
         });
@@ -141,7 +141,8 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
 
 /// `problem` is why an action was refused.
 pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Response, Refusal> {
-    let (orders, Query { done, .. }) = (&visit.services.orders, reply::query(&visit.uri)?);
+    let orders = &visit.services.orders;
+    let Query { done, .. } = reply::query(&visit.uri)?;
     let order = orders.find(visit.name()).await?;
     let history = orders.history(&order, MAX_ENTRIES).await?.into_iter().map(Line).collect();
     let kept_in = orders.kept_in(&order).await?;
@@ -155,7 +156,9 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
         "stage" => Some("The evidence is saved at Stripe. Read it there, and send it before the deadline."),
         _ => None,
     };
-    let (site, frame, action_id) = (&visit.services.site, &visit.frame, visit.action_id());
+    let site = &visit.services.site;
+    let frame = &visit.frame;
+    let action_id = visit.action_id();
     render(&OrderPage {
         site,
         frame,
@@ -181,8 +184,8 @@ struct Slip<'a> {
 
 /// Of one parcel, or else of what is left to ship. It has no prices, since it may be a gift.
 pub(super) async fn slip(visit: Visit) -> Result<Response, Refusal> {
-    let (order, Query { parcel, .. }) =
-        (visit.services.orders.find(visit.name()).await?, reply::query(&visit.uri)?);
+    let order = visit.services.orders.find(visit.name()).await?;
+    let Query { parcel, .. } = reply::query(&visit.uri)?;
     let lines = match parcel.map(|number| order.shipments().get(number.wrapping_sub(1))) {
         Some(shipment) => {
             order.packed_in(shipment.ok_or_else(|| Code::NotFound.because("The order has no such parcel."))?)

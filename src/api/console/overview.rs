@@ -123,7 +123,8 @@ impl Overview<'_> {
 
 pub(super) async fn page(Visit { services, uri, frame, .. }: Visit) -> Result<Response, Refusal> {
     let form: Form = reply::query(&uri)?;
-    let (start, (filter, id)) = (form.range.start(services.clock.now()), form.search());
+    let start = form.range.start(services.clock.now());
+    let (filter, id) = form.search();
     let ((tallies, size), entries) = match frame.sees_ledger {
         true => (services.ledger.tallies(start).await?, services.ledger.search(filter, id).await?),
         false => Default::default(),

@@ -21,10 +21,12 @@ struct Report<'a> {
 }
 
 pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
-    let (mut period, zone): (Period, _) = (reply::query(&visit.uri)?, &visit.services.site.seller.timezone);
+    let mut period: Period = reply::query(&visit.uri)?;
+    let zone = &visit.services.site.seller.timezone;
     let today = zone.to_datetime(visit.services.clock.now()).date();
     if visit.uri.query().is_none() {
-        (period.from, period.to) = (today.first_of_month().to_string(), today.to_string());
+        period.from = today.first_of_month().to_string();
+        period.to = today.to_string();
     }
     let (from, to) = period.bounds(zone)?;
     let rows = visit.services.orders.report(from, to).await?;

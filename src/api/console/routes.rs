@@ -17,7 +17,8 @@ use crate::model::{Code, Refusal};
 pub(in crate::api) fn routes() -> Routes {
     const GET: MethodFilter = MethodFilter::GET;
     const POST: MethodFilter = MethodFilter::POST;
-    let (reads, writes) = (Needs::Scope(&[OrdersRead]), Needs::Scope(&[OrdersWrite]));
+    let reads = Needs::Scope(&[OrdersRead]);
+    let writes = Needs::Scope(&[OrdersWrite]);
     Routes::new()
         .route("/console", guarded(GET, Needs::LedgerOrOrders, overview::page))
         .route("/console/exercises", guarded(GET, Needs::Ledger, exercises::page))
@@ -48,7 +49,9 @@ where
                               Extension(meta): Extension<RequestMeta>,
                               Extension(body): Extension<RequestBody>,
                               parts: Parts| {
-        let (ours, request, is_a_browser) = (services.clone(), meta.clone(), page::is_wanted(&parts.headers));
+        let ours = services.clone();
+        let request = meta.clone();
+        let is_a_browser = page::is_wanted(&parts.headers);
         let visit = async move { answer(Visit::admit(ours, request, parts, body, needs).await?).await };
         match services.detach_visit(meta.request_id.clone(), visit).await {
             Ok(page) => page,

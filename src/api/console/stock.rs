@@ -38,12 +38,11 @@ struct Stock<'a> {
 }
 
 pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
-    let (search, services): (Search, _) = (reply::query(&visit.uri)?, &visit.services);
-    let (merchant, now, filter) = (
-        &services.shop.backend,
-        services.clock.now(),
-        ProductFilter { prices: 0..=u64::MAX, categories: Vec::new() },
-    );
+    let search: Search = reply::query(&visit.uri)?;
+    let services = &visit.services;
+    let merchant = &services.shop.backend;
+    let now = services.clock.now();
+    let filter = ProductFilter { prices: 0..=u64::MAX, categories: Vec::new() };
     let (found, total) = merchant
         .search(Query { words: search.q.clone(), filter, offset: search.offset, limit: PRODUCTS }, now)
         .await?;

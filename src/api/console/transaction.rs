@@ -127,7 +127,8 @@ pub(super) async fn page(Visit { services, uri, frame, .. }: Visit) -> Result<Re
     let found = services.ledger.transaction(id.into(), MAX_ENTRIES as u64);
     let (entries, proven) =
         found.await?.ok_or_else(|| Code::NotFound.because("No transaction has that correlation id."))?;
-    let (is_cut, mut calls) = (entries.len() >= MAX_ENTRIES, Vec::<Call>::new());
+    let is_cut = entries.len() >= MAX_ENTRIES;
+    let mut calls = Vec::<Call>::new();
     for entry in entries {
         let same = |call: &&mut Call| {
             call.0.iter().any(|line| line.0.fact("request_id") == entry.fact("request_id"))

@@ -98,7 +98,8 @@ impl Visit {
         } else {
             None
         };
-        let (has_session, token) = (session.is_some(), credential::bearer_token(&meta).map(str::to_owned));
+        let has_session = session.is_some();
+        let token = credential::bearer_token(&meta).map(str::to_owned);
         let secret = if has_session { &cookie } else { &token };
         let operator = session.or_else(|| services.authorizer.load_full().operator(token.as_ref()?).ok());
         let is_a_reader = operator.as_ref().is_some_and(|operator| operator.may(Scope::LedgerRead));

@@ -52,7 +52,8 @@ async fn receive(
             );
         }
     };
-    let (id, message) = (&request["id"], &request["params"]["message"]);
+    let id = &request["id"];
+    let message = &request["params"]["message"];
     if request["method"] == "ListTasks" && !id.is_null() {
         let none = json!({"tasks": [], "nextPageToken": "", "pageSize": 0, "totalSize": 0});
         return Json(json!({"jsonrpc": "2.0", "id": id, "result": none})).into_response();

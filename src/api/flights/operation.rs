@@ -82,10 +82,11 @@ pub(crate) async fn answer(
     input: Value,
 ) -> Result<Output, RefusalReply> {
     let mut inbound = services.inbound(&meta, operation.name(), protocol);
-    let (ours, RequestMeta { request_id, authorization, memory, .. }) = (services.clone(), meta);
+    let ours = services.clone();
+    let RequestMeta { request_id, authorization, memory, .. } = meta;
     let work = async move {
-        let (bearer, _memory) =
-            (Bearer { header: authorization.as_deref(), operation: operation.name(), input: &input }, memory);
+        let bearer = Bearer { header: authorization.as_deref(), operation: operation.name(), input: &input };
+        let _memory = memory;
         match perform(&ours, operation, &bearer, &mut inbound).await {
             Ok(output) => {
                 ours.metrics.ended(&inbound.call, None);
@@ -116,7 +117,8 @@ async fn perform(
         Operation::Search => (&services.documents.search_input, Code::RequestInvalid),
         Operation::Checkout => (&services.documents.checkout_input, Code::CheckoutInvalid),
     };
-    let (call, unreadable) = (&mut inbound.call, |_| breach.because("The input cannot be read."));
+    let call = &mut inbound.call;
+    let unreadable = |_| breach.because("The input cannot be read.");
     input::validate(bearer.input, validator, breach, call)?;
     if bearer.header.is_some_and(|header| header.len() > "Bearer ".len() + MAX_BEARER_BYTES) {
         return Err(Code::RequestTooLarge
@@ -142,8 +144,8 @@ impl SearchRequest {
         let Self { origin, destination, departure_date: date, adults, airlines } = self;
         let no_day =
             |_| Code::RequestInvalid.because(format!("departure_date {date} is not a day in the calendar."));
-        let (departure_date, adults) =
-            (date.parse::<Date>().map_err(no_day)?, adults.map_or(1, |adults| adults as u32));
+        let departure_date = date.parse::<Date>().map_err(no_day)?;
+        let adults = adults.map_or(1, |adults| adults as u32);
         Ok(Search { route: Route { origin, destination, departure_date, adults }, airlines })
     }
 }

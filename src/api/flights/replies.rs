@@ -178,8 +178,10 @@ impl<'a> Purchased<'a> {
 
 impl<'a> SaleReply<'a> {
     pub fn of(sale: &'a Sale) -> Self {
-        let (Sale { attempt, proof: settlement }, details) = (sale, &sale.attempt.details);
-        let (rail, status) = (details.rail, &settlement.payment_status);
+        let Sale { attempt, proof: settlement } = sale;
+        let details = &sale.attempt.details;
+        let rail = details.rail;
+        let status = &settlement.payment_status;
         Self {
             ap2: settlement.ap2.as_ref(),
             checkout: Purchased::of(sale),

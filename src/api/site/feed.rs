@@ -52,8 +52,8 @@ pub(in crate::api) fn routes(site: &Site) -> Routes {
             if let Some((feed, _)) = latest.as_ref().filter(|(_, until)| Instant::now() < *until) {
                 return Ok(feed.clone());
             }
-            let (start, variants) =
-                (Instant::now(), services.shop.backend.variants(services.clock.now()).await?);
+            let start = Instant::now();
+            let variants = services.shop.backend.variants(services.clock.now()).await?;
             let feed = tokio::task::spawn_blocking(|| render(variants))
                 .await
                 .ok()
@@ -86,7 +86,8 @@ fn cell(text: String) -> String {
 }
 
 fn row(variant: &Variant) -> [String; COLUMNS.len()] {
-    let (details, text) = (&variant.details, |text: Option<&String>| text.cloned().unwrap_or_default());
+    let details = &variant.details;
+    let text = |text: Option<&String>| text.cloned().unwrap_or_default();
     let amount = |money: Money| format!("{} {}", money.major(), money.currency());
     let is_called =
         |choice: &Choice, names: &[&str]| names.iter().any(|name| choice.name.eq_ignore_ascii_case(name));

@@ -103,7 +103,8 @@ struct Budget {
 }
 
 async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
-    let (site, backlog) = (&services.site, services.ledger.backlog(services.clock.now()).await?);
+    let site = &services.site;
+    let backlog = services.ledger.backlog(services.clock.now()).await?;
     services.payments.check_still_selling()?;
     let catalog = services.shop.backend.health();
     let alerts = services.alerts.list().await?;

@@ -38,8 +38,8 @@ pub(in crate::api) fn document(Services { documents, site, .. }: &Services) -> V
 
 /// From its MCP tool's schema, so that the two cannot differ.
 fn describe(operation: UcpOperation, tools: &Value) -> Value {
-    let (tool, content) =
-        (&tools[operation.name()], |schema: &Value| json!({"application/json": {"schema": schema}}));
+    let tool = &tools[operation.name()];
+    let content = |schema: &Value| json!({"application/json": {"schema": schema}});
     let parameter = |name, place, is_required, description| json!({"name": name, "in": place, "required": is_required, "description": description, "schema": {"type": "string"}});
     let needs_key = matches!(operation, UcpOperation::Complete | UcpOperation::Cancel);
     let parameters = [

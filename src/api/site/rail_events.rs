@@ -42,8 +42,8 @@ async fn receive(
         Ok(Some(event)) => event,
         other => return reply::answer(&meta, other.map(|_| StatusCode::OK)),
     };
-    let (ours, call) =
-        (services.clone(), Call::new(&services.clock, meta.request_id.clone(), "event", "stripe"));
+    let ours = services.clone();
+    let call = Call::new(&services.clock, meta.request_id.clone(), "event", "stripe");
     let work = async move { ours.read_again(event, &call).await.map_err(|refusal| refusal.answering(&call)) };
     services.detach(meta.request_id, work).await.into_response()
 }

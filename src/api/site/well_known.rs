@@ -72,7 +72,8 @@ async fn key_history(
     State(services): State<Arc<Services>>,
     Extension(meta): Extension<RequestMeta>,
 ) -> Response {
-    let (ledger, now) = (&services.ledger, services.clock.now());
+    let ledger = &services.ledger;
+    let now = services.clock.now();
     let read = async {
         let Preamble { bundle, signers, .. } = ledger.preamble(now).await?;
         Ok(Json(json!({"history": ledger.keys(now).await?, "bundle": bundle, "signers": signers})))

@@ -66,7 +66,8 @@ impl Request {
         currency: Currency,
         has_categories: bool,
     ) -> (ProductFilter, Vec<Message<'static>>) {
-        let (mut prices, mut ignored) = (self.prices(), Vec::new());
+        let mut prices = self.prices();
+        let mut ignored = Vec::new();
         let mut categories: Vec<_> =
             self.categories().iter().map(|category| category.to_lowercase()).collect();
         if !has_categories && !std::mem::take(&mut categories).is_empty() {
@@ -133,9 +134,10 @@ pub(super) async fn browse(
     call: &UcpCall,
     agreement: &Agreement,
 ) -> Result<String, Refusal> {
-    let (merchant, now) = (&services.shop.backend, services.clock.now());
-    let (mut request, operation): (Request, _) =
-        (json::typed(&call.input).map_err(Refusal::invalid)?, call.operation);
+    let merchant = &services.shop.backend;
+    let now = services.clock.now();
+    let mut request: Request = json::typed(&call.input).map_err(Refusal::invalid)?;
+    let operation = call.operation;
     let offset = request.pagination.cursor.as_deref().map_or(Ok(0), str::parse::<usize>);
     let offset =
         offset.map_err(|_| Refusal::invalid("pagination.cursor is not one that this shop gave out"))?;
@@ -184,8 +186,8 @@ fn kept<'a>(product: &'a Product, filter: &ProductFilter) -> Vec<&'a Variant> {
 
 /// A variant that is asked for comes first. `selected` narrows a product's variants, as far as any of them fits.
 fn detail<'a>(product: &'a Product, filter: &ProductFilter, request: &Request) -> Option<ProductView<'a>> {
-    let (mut shown, is_asked_for) =
-        (kept(product, filter), |variant: &Variant| request.id.as_ref() == Some(&variant.id));
+    let mut shown = kept(product, filter);
+    let is_asked_for = |variant: &Variant| request.id.as_ref() == Some(&variant.id);
     let names_a_variant = product.variants.iter().any(is_asked_for);
     let wanted = product.closest(if names_a_variant { &[] } else { &request.selected }, &request.preferences);
     shown.retain(|variant| variant.has_all(&wanted));

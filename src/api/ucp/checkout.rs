@@ -92,10 +92,8 @@ impl<'a> CheckoutView<'a> {
         if self.is_cart {
             return cart::show(session, refused, &self.services.site, &self.platform.agreement);
         }
-        let (sold, details) = (
-            session.order.as_ref().and_then(|order| order.ap2_receipts.as_ref()),
-            refused.map(|refused| &refused.refusal.details),
-        );
+        let sold = session.order.as_ref().and_then(|order| order.ap2_receipts.as_ref());
+        let details = refused.map(|refused| &refused.refusal.details);
         let checkout_receipt = details
             .and_then(|details| details.checkout_receipt.as_ref())
             .or(sold.map(|sold| &sold.checkout_receipt));
@@ -123,9 +121,11 @@ impl<'a> CheckoutView<'a> {
     }
 
     fn body(&self, session: &'a Session, refused: Option<&'a RefusalReply>) -> Body<'a> {
-        let (Services { site, handlers, clock, .. }, agreement) = (self.services, &self.platform.agreement);
-        let (Session { cart, priced, .. }, url, state) =
-            (session, &site.seller.public_url, session.state_at(clock.now()));
+        let Services { site, handlers, clock, .. } = self.services;
+        let agreement = &self.platform.agreement;
+        let Session { cart, priced, .. } = session;
+        let url = &site.seller.public_url;
+        let state = session.state_at(clock.now());
         let speaks_of_shipping = self.speaks_of_shipping(session);
         let (messages, is_incomplete) = self.messages(session, state, refused);
         let status = match state {

@@ -19,7 +19,8 @@ pub(super) async fn profile(
 }
 
 async fn document(services: &Services, release: Release) -> Result<Value, Refusal> {
-    let (url, version) = (&services.site.seller.public_url, release.version());
+    let url = &services.site.seller.public_url;
+    let version = release.version();
     let service = |transport, schema, path| {
         json!({
             "version": version,

@@ -19,7 +19,8 @@ use crate::shop::{Reply, SessionRefusal};
 
 /// It gives JSON text. The error is a protocol error; a business failure is an `Ok` with `messages`, as UCP has it.
 pub(crate) async fn answer(services: &Arc<Services>, call: UcpCall) -> Result<String, RefusalReply> {
-    let (ours, request_id) = (services.clone(), call.request.request_id.clone());
+    let ours = services.clone();
+    let request_id = call.request.request_id.clone();
     let inbound = services.inbound(&call.request, call.operation.recorded_name(), call.protocol);
     services.detach(request_id, async move { respond(&ours, call, inbound).await }).await
 }
@@ -38,10 +39,8 @@ async fn respond(
     };
     // Only now, since an idempotency key's record is of the request as it was sent.
     habits::tidy(&mut call.input);
-    let (anonymous_client, is_cart) = (
-        inbound.call.facts.actor.is_none().then_some(inbound.client),
-        operation.capability() == Capability::Cart,
-    );
+    let anonymous_client = inbound.call.facts.actor.is_none().then_some(inbound.client);
+    let is_cart = operation.capability() == Capability::Cart;
     let view = CheckoutView { services, platform: &platform, anonymous_client, is_cart };
     let reply = match perform(&call, &view, &mut inbound.call).await {
         Ok(reply) => reply,
@@ -86,8 +85,9 @@ async fn perform(
     view: &CheckoutView<'_>,
     record: &mut Call,
 ) -> Result<Reply, SessionRefusal> {
-    let (Services { shop, handlers, site, .. }, agreement, shopper) =
-        (view.services, &view.platform.agreement, &view.platform.shopper);
+    let Services { shop, handlers, site, .. } = view.services;
+    let agreement = &view.platform.agreement;
+    let shopper = &view.platform.shopper;
     let needed = call.operation.capability();
     if !agreement.has(needed) {
         let name = agreement.release.name(needed);
@@ -96,7 +96,8 @@ async fn perform(
             .into());
     }
     requests::check_arguments(call)?;
-    let (id, input) = (call.id.as_str(), &call.input);
+    let id = call.id.as_str();
+    let input = &call.input;
     if let Some(edit) = requests::edit(call)? {
         return shop.edit(&edit, shopper, view, record).await;
     }

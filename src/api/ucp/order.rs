@@ -95,7 +95,8 @@ impl Returned {
 impl<'a> OrderView<'a> {
     /// `None` until the session is completed.
     pub fn of(session: &'a Session, release: Release, url: &BaseUrl) -> Option<Self> {
-        let (order, priced) = (session.order.as_ref()?, &session.priced);
+        let order = session.order.as_ref()?;
+        let priced = &session.priced;
         let progress = session.progress(order.adjustments.iter().map(|(_, adjustment)| adjustment));
         let everything = || {
             let units = |line: &LineProgress| LineUnits {
@@ -190,7 +191,8 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
         let lines = session.priced.lines.iter();
         let line_items =
             lines.map(|line| LineUnits { id: line.id.clone(), quantity: line.quantity }).collect();
-        let (id, kind) = ("cancellation".into(), "canceled");
+        let id = "cancellation".into();
+        let kind = "canceled";
         events.push(FulfillmentEvent {
             carrier: None,
             id,

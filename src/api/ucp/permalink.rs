@@ -26,7 +26,8 @@ pub(super) async fn follow(
     Extension(meta): Extension<RequestMeta>,
     uri: Uri,
 ) -> Response {
-    let (ours, request_id) = (services.clone(), meta.request_id.clone());
+    let ours = services.clone();
+    let request_id = meta.request_id.clone();
     let mut inbound = services.inbound(&meta, "ucp.permalink", "page");
     let work = async move {
         let made = async {
@@ -62,7 +63,8 @@ fn read(uri: &Uri) -> Result<CartRequest, Refusal> {
     let lines =
         lines.ok_or_else(|| Refusal::invalid("its path is not item:quantity pairs, joined by commas"))?;
     let mut input = json!({"line_items": lines, "buyer": {}, "fulfillment": {"methods": [{"destinations": [{}], "groups": [{}]}]}});
-    let (mut seen, mut codes) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut codes = Vec::new();
     for (name, value) in url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
         let pointer = format!("/{}", name.trim_start_matches('/'));
         let (parent, last) = pointer.rsplit_once('/').unwrap_or_default();

@@ -69,7 +69,8 @@ pub(super) async fn receive(
     let proof = proof?;
     let kid = if let Some(Proof::Signature(kid)) = proof { Some(kid) } else { None };
     inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
-    let (host, identity) = (url.host_str().map(str::to_owned), proof.map(|_| url));
+    let host = url.host_str().map(str::to_owned);
+    let identity = proof.map(|_| url);
 
     let agreement = services.offering.load().negotiate(&profile).ok_or_else(|| {
         let ours = Release::ALL.map(Release::version).join(" and ");
@@ -130,8 +131,8 @@ fn authenticate(
 
 /// The key within its scope: the platform, or else the one session whose secret id the caller has.
 fn idempotency_key(call: &UcpCall, identity: Option<&Url>) -> Result<Option<IdempotencyKey>, Refusal> {
-    let (header, meta) =
-        (field(&call.http.headers, "idempotency-key"), call.meta["idempotency-key"].as_str());
+    let header = field(&call.http.headers, "idempotency-key");
+    let meta = call.meta["idempotency-key"].as_str();
     if header.as_deref().zip(meta).is_some_and(|(header, meta)| header != meta) {
         return Err(Refusal::invalid("the Idempotency-Key header and meta give different keys"));
     }

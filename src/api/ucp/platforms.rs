@@ -24,7 +24,8 @@ pub(super) const GUEST_PATH: &str = "/ucp/guest-profile";
 
 /// For an agent that has no profile of its own, each with its path. They have no keys, and only the second has AP2.
 pub(super) fn guest_profiles() -> [(String, String); 2] {
-    let (plain, list) = (include_str!("../../../fixtures/platform.json"), "\"capabilities\": {");
+    let plain = include_str!("../../../fixtures/platform.json");
+    let list = "\"capabilities\": {";
     let ap2 = format!(
         "{list}\n      \"{}\": [{{\"version\": \"{}\"}}],",
         Release::LATEST.name(Capability::Ap2),
@@ -71,7 +72,9 @@ pub(crate) struct Platforms {
 
 impl Platforms {
     pub fn load(config: &Config, fetcher: Arc<Fetcher>) -> anyhow::Result<Self> {
-        let (tables, folder, currency) = (&config.platforms, &config.folder, config.merchant.currency);
+        let tables = &config.platforms;
+        let folder = &config.folder;
+        let currency = config.merchant.currency;
         let guest = |(path, text): (String, String)| {
             let profile = Profile::read(&json::parse(text.as_bytes())?).map_err(anyhow::Error::msg)?;
             Ok((format!("{}{path}", config.public_url).parse()?, profile.into()))

@@ -121,7 +121,8 @@ fn image(url: &String) -> Media<'_> {
 
 /// `is_featured` is whether the product's own description and picture are this variant's.
 fn variant_view(variant: &Variant, is_featured: bool) -> VariantView<'_> {
-    let (details, is_one_of_several) = (&variant.details, variant.product_id.is_some());
+    let details = &variant.details;
+    let is_one_of_several = variant.product_id.is_some();
     // A long description is not repeated for every size.
     let shared = details.description.as_ref().filter(|_| is_featured);
     VariantView {
@@ -203,7 +204,8 @@ impl<'a> ProductView<'a> {
             }
             for value in values {
                 let found = labels.get(value.label);
-                (value.exists, value.available) = (Some(found.is_some()), Some(found == Some(&true)));
+                value.exists = Some(found.is_some());
+                value.available = Some(found == Some(&true));
             }
         }
         Self { selected: (!self.options.is_empty()).then_some(selected), ..self }

@@ -100,8 +100,8 @@ pub(super) fn checkout(input: &Value) -> Result<CartRequest, Refusal> {
 fn read(input: &Value) -> Result<CartRequest, Refusal> {
     let Request { line_items, buyer, fulfillment, discounts } =
         json::typed(input).map_err(Refusal::invalid)?;
-    let (lines, codes) =
-        (line_items.unwrap_or_default(), discounts.and_then(|discounts| discounts.codes).unwrap_or_default());
+    let lines = line_items.unwrap_or_default();
+    let codes = discounts.and_then(|discounts| discounts.codes).unwrap_or_default();
     if lines.len() > MAX_LINES || codes.len() > MAX_CHOICES {
         return Err(Code::RequestTooLarge.because(format!(
             "The limit for a checkout is {MAX_LINES} lines and {MAX_CHOICES} discount codes."
@@ -144,8 +144,8 @@ fn shipping(Fulfillment { methods }: Fulfillment) -> Result<ShippingRequest, Ref
     if !methods.is_empty() || method.kind.is_some_and(|kind| kind.0 != "shipping") {
         return Err(Refusal::invalid("fulfillment.methods may hold one method, of the type shipping"));
     }
-    let (mut destinations, selected) =
-        (method.destinations.unwrap_or_default(), method.selected_destination_id);
+    let mut destinations = method.destinations.unwrap_or_default();
+    let selected = method.selected_destination_id;
     if destinations.len() > MAX_CHOICES {
         destinations.retain(|destination| destination.id.is_some() && destination.id == selected);
         if destinations.len() != 1 {

@@ -112,9 +112,9 @@ pub(super) fn fulfillment<'a>(
     Session { priced, cart, .. }: &'a Session,
     release: Release,
 ) -> Option<Fulfillment<'a>> {
-    let (options, line_item_ids) = (priced.options.as_ref()?, || {
-        priced.lines.iter().filter(|line| !line.is_virtual).map(|line| line.id.clone()).collect()
-    });
+    let options = priced.options.as_ref()?;
+    let line_item_ids =
+        || priced.lines.iter().filter(|line| !line.is_virtual).map(|line| line.id.clone()).collect();
     let option = |Delivery { id, title, price }: &'a Delivery| ShippingOption {
         id,
         title,

@@ -72,7 +72,8 @@ impl Tools for ShopTools {
                 Ok(CallToolResult::error(vec![ContentBlock::text(json!(refused.ucp_body()).to_string())]))
             }
             Err(refused) => {
-                let (code, mut data) = (refused.refusal.code, refused.ucp_body());
+                let code = refused.refusal.code;
+                let mut data = refused.ucp_body();
                 data.retry_after = code.is_retryable().then_some(1);
                 call.status.get_or_init(|| operation.status_of(code));
                 Err(ErrorData::new(ErrorCode(rpc_code(code)), refused.in_words(), Some(json!(data))))

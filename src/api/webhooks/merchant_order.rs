@@ -97,7 +97,8 @@ impl<'a> MerchantOrder<'a> {
         event: Option<OrderEvent>,
         url: &BaseUrl,
     ) -> Self {
-        let (session, rail) = (session.as_ref(), sale.attempt.details.rail);
+        let session = session.as_ref();
+        let rail = sale.attempt.details.rail;
         Self {
             amount: sale.amount().minor(),
             at: timestamp(sale.attempt.at),

@@ -99,7 +99,9 @@ impl Sender for WebhookSender {
             (Receiver::Merchant, Some(url)) => (url, UrlTrust::Configured),
             _ => anyhow::bail!("merchant.order_webhook is no longer set"),
         };
-        let (now, body, mut fields) = (self.clock.now(), self.body(webhook)?, signature::post_to(url));
+        let now = self.clock.now();
+        let body = self.body(webhook)?;
+        let mut fields = signature::post_to(url);
         let made_at = webhook.id.made_at().unwrap_or(now);
         let made_at = match timestamp_form {
             TimestampForm::Unix => made_at.as_second().to_string(),

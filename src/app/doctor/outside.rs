@@ -52,7 +52,8 @@ pub(super) struct Visitor<'a> {
 }
 
 pub(super) async fn visit(config: &Config) -> anyhow::Result<(Vec<Finding>, Option<Health>)> {
-    let (visitor, url) = (Visitor::new(config)?, &config.public_url);
+    let visitor = Visitor::new(config)?;
+    let url = &config.public_url;
     let mut findings = Vec::from_iter(address(config));
     let certificate = match visitor.knock().await {
         Ok(certificate) => certificate,
@@ -85,7 +86,8 @@ pub(super) async fn visit(config: &Config) -> anyhow::Result<(Vec<Finding>, Opti
 }
 
 fn address(config: &Config) -> Option<Finding> {
-    let (url, remedy) = (&config.public_url, "set public_url to an https:// URL, and put TLS in front");
+    let url = &config.public_url;
+    let remedy = "set public_url to an https:// URL, and put TLS in front";
     if url.is_loopback() {
         let what = "public_url is on loopback, so only this machine can buy";
         let is_live = crate::rail::doctor::configured_mode(config).is_some_and(RailMode::is_live);
@@ -163,8 +165,8 @@ impl<'a> Visitor<'a> {
         // The innermost cause tells a wrong certificate from a closed port.
         let first = self.client.head(&url).send().await;
         let first = first.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::from(error).root_cause()))?;
-        let (theirs, ours) =
-            (TrustBundle::from_json(&self.get(&url).await?)?, self.config.keys().read("trust-domain")?);
+        let theirs = TrustBundle::from_json(&self.get(&url).await?)?;
+        let ours = self.config.keys().read("trust-domain")?;
         ensure!(theirs.thumbprints().iter().any(|kid| kid == ours.kid()), "another seller answers there");
         Ok(first.extensions().get().and_then(TlsInfo::peer_certificate).map(Into::into))
     }

@@ -43,7 +43,8 @@ fn sample_products(config: &Config) -> Vec<&'static str> {
     let text = file.and_then(|file| crate::util::files::read_text(&file).ok()).unwrap_or_default();
     let is_left = |row: &'static str| {
         let mut cells = row.split(',');
-        let (id, title) = (cells.next()?, cells.next()?);
+        let id = cells.next()?;
+        let title = cells.next()?;
         text.lines().any(|line| line.contains(id) && line.contains(title)).then_some(id)
     };
     SAMPLE_PRODUCTS.lines().skip(1).filter_map(is_left).collect()
@@ -151,7 +152,8 @@ fn obstacles(config: &Config) -> impl Iterator<Item = (&'static str, &'static st
             .platforms
             .iter()
             .any(|platform| is_sandbox(config, platform.profile_url.host_str().unwrap_or_default(), &None));
-    let (source, flights) = (config.fares.source, config.sells_flights());
+    let source = config.fares.source;
+    let flights = config.sells_flights();
     let faults = [
         (
             source == FareSource::Fixture,

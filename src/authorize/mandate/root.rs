@@ -41,12 +41,14 @@ impl<'a> Root<'a> {
     ) -> Result<Self, Refusal> {
         let trust = &authorizer.trust;
         if let Some(credential) = chain.credential() {
-            let (signer, vct) = (credential.signer()?, credential.vct.clone());
+            let signer = credential.signer()?;
+            let vct = credential.vct.clone();
             let candidates = issuers_of(trust, credential.issuer.as_deref(), &vct)?;
             let root = match signer {
                 KeyReference::Kid(kid) => Self::by_kid(trust, &candidates, &kid, chain).await?,
                 KeyReference::Certificates(path) => {
-                    let (now, mut refusal) = (authorizer.clock.now(), String::new());
+                    let now = authorizer.clock.now();
+                    let mut refusal = String::new();
                     let found = candidates.into_iter().find_map(|authority| {
                         let anchor =
                             authority.anchors.certify(&path, now).map_err(|why| refusal = why.to_string());
@@ -63,7 +65,8 @@ impl<'a> Root<'a> {
             return Ok(Self { credential_type: Some(vct), status: chain.status()?, ..root });
         }
 
-        let (kid, jti) = (chain.kid()?.to_owned(), chain.root_claim("jti")?.map(str::to_owned));
+        let kid = chain.kid()?.to_owned();
+        let jti = chain.root_claim("jti")?.map(str::to_owned);
         let claimed = chain.root_claim("iss")?.map(str::to_owned);
         // UCP gives a platform's mandates no `iss`, so any will do but an authority's.
         let may_be_platforms = |platform: &PlatformKeys| {

@@ -50,7 +50,8 @@ impl Guests {
         let options = builder.options_mut();
         options.validate = true;
         options.use_hosts_file = ResolveHosts::Never;
-        (options.positive_max_ttl, options.negative_max_ttl) = (Some(KEEP), Some(KEEP / 10));
+        options.positive_max_ttl = Some(KEEP);
+        options.negative_max_ttl = Some(KEEP / 10);
         Ok(Self(builder.build()?))
     }
 

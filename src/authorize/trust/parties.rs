@@ -67,8 +67,8 @@ impl Trust {
         }
         let platforms =
             settings.platforms.iter().filter(|platform| platform.signs_mandates).map(|platform| {
-                let (receipt_reference, payment_audiences) =
-                    (platform.receipt_reference, platform.payment_audiences.clone());
+                let receipt_reference = platform.receipt_reference;
+                let payment_audiences = platform.payment_audiences.clone();
                 (platform.profile_url.to_string(), Conventions { receipt_reference, payment_audiences })
             });
         Ok(Self {

@@ -115,7 +115,8 @@ impl StatusList {
     }
 
     fn read(claims: &Claims, now: Timestamp) -> Result<Self, Unavailable> {
-        let (Packed { bits, lst }, exp) = (&claims.status_list, claims.exp.map(i64::from));
+        let Packed { bits, lst } = &claims.status_list;
+        let exp = claims.exp.map(i64::from);
         let validity = Validity { iat: Some(claims.iat.0), nbf: claims.nbf.map(i64::from), exp };
         validity.check(now).map_err(|untimely| Unavailable(format!("it {untimely}")))?;
         if ![1, 2, 4, 8].contains(bits) {

@@ -127,12 +127,15 @@ impl CatalogCache {
     }
 
     async fn read(self: &Arc<Self>, source: &Source, now: Timestamp) -> anyhow::Result<bool> {
-        let (before, conditions) = (self.stamp(), self.watch.lock().conditions.clone());
+        let before = self.stamp();
+        let conditions = self.watch.lock().conditions.clone();
         let outcome = self.take_up(source.clone(), conditions, now).await;
         let pause = if outcome.is_ok() { self.settings.refresh } else { self.settings.refresh.min(RETRY) };
         let mut watch = self.watch.lock();
-        (watch.read, watch.due_at) = (before, clock::after(now, pause));
-        (watch.was_refused, watch.has_garbage) = (outcome.is_err(), true);
+        watch.read = before;
+        watch.due_at = clock::after(now, pause);
+        watch.was_refused = outcome.is_err();
+        watch.has_garbage = true;
         outcome
     }
 
@@ -144,8 +147,10 @@ impl CatalogCache {
         conditions: HeaderMap,
         now: Timestamp,
     ) -> anyhow::Result<bool> {
-        let (cache, runtime) = (self.clone(), tokio::runtime::Handle::current());
-        let ((tell, told), (keeper, replaced)) = (oneshot::channel(), mpsc::channel());
+        let cache = self.clone();
+        let runtime = tokio::runtime::Handle::current();
+        let (tell, told) = oneshot::channel();
+        let (keeper, replaced) = mpsc::channel();
         std::thread::Builder::new().spawn(move || {
             let version = runtime.block_on(source.read_if_changed(conditions, now));
             let outcome = version.and_then(|version| {
@@ -161,7 +166,8 @@ impl CatalogCache {
             return Ok(false);
         };
         let mut watch = self.watch.lock();
-        (watch.keeper, watch.conditions) = (Some(keeper), conditions);
+        watch.keeper = Some(keeper);
+        watch.conditions = conditions;
         Ok(true)
     }
 

@@ -73,10 +73,8 @@ impl Discounts {
                 _ => bail!("{owner} needs exactly one of percent and amount"),
             };
             let span = |day: &Option<config::Day>| day.as_ref().and_then(|day| day.span(zone));
-            let (starts_at, ends_at) = (
-                span(&listed.first_day).map(|(first, _)| first),
-                span(&listed.last_day).map(|(_, last)| last),
-            );
+            let starts_at = span(&listed.first_day).map(|(first, _)| first);
+            let ends_at = span(&listed.last_day).map(|(_, last)| last);
             ensure!(
                 ends_at.is_none() || starts_at <= ends_at,
                 "{owner} has its last_day before its first_day"
@@ -161,7 +159,8 @@ impl Discounts {
                     continue;
                 }
             };
-            let (path, content) = (Field::discount_code(index), format!("The code {} {why}.", quoted(code)));
+            let path = Field::discount_code(index);
+            let content = format!("The code {} {why}.", quoted(code));
             priced.messages.push(Message::warning(&format!("discount_code_{reason}"), path, content));
         }
     }

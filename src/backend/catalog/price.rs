@@ -13,7 +13,8 @@ pub(crate) fn parse(text: &str, currency: Currency) -> Result<Money, String> {
         .find(|c: char| c.is_ascii_digit())
         .zip(text.rfind(|c: char| c.is_ascii_digit()))
         .ok_or("is not a price")?;
-    let (before, after) = (text.get(..start).unwrap_or_default(), text.get(end + 1..).unwrap_or_default());
+    let before = text.get(..start).unwrap_or_default();
+    let after = text.get(end + 1..).unwrap_or_default();
     // A mark just before the digits is a decimal point, as in `.50`, unless it ends a symbol such as `Fr.`.
     let is_fraction =
         before.ends_with(is_numeric) && !before.trim_end_matches(is_numeric).ends_with(char::is_alphabetic);
@@ -38,8 +39,9 @@ pub(super) fn count(text: &str) -> Result<u64, String> {
 }
 
 fn check_label(label: &str, currency: Currency) -> Result<(), String> {
-    let (symbol, code, label) =
-        (currency.symbol().to_uppercase(), currency.code(), label.trim_end_matches('.').to_uppercase());
+    let symbol = currency.symbol().to_uppercase();
+    let code = currency.code();
+    let label = label.trim_end_matches('.').to_uppercase();
     let rest = label.replace(code, "");
     let rest = rest.trim();
     let is_our_dollar =
@@ -65,8 +67,8 @@ enum Triple {
 fn scaled(text: &str, places: usize, triple: Triple) -> Result<u64, String> {
     let (whole, fraction) = match text.rmatch_indices(['.', ',']).next() {
         Some((at, mark)) if text.matches(mark).count() == 1 => {
-            let (whole, fraction) =
-                (text.get(..at).unwrap_or_default(), text.get(at + 1..).unwrap_or_default());
+            let whole = text.get(..at).unwrap_or_default();
+            let fraction = text.get(at + 1..).unwrap_or_default();
             let could_group =
                 fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
             match triple {
@@ -91,7 +93,8 @@ fn scaled(text: &str, places: usize, triple: Triple) -> Result<u64, String> {
         }
         _ => !whole.is_empty(),
     };
-    let (digits, fraction) = (groups.concat(), fraction.trim_end_matches('0'));
+    let digits = groups.concat();
+    let fraction = fraction.trim_end_matches('0');
     if !is_grouped
         || (whole.contains('.') && whole.contains(','))
         || !digits.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())

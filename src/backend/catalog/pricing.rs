@@ -89,8 +89,8 @@ fn add_tax(priced: &mut PricedCart, listings: &[&Listing], to: Option<&Destinati
     if !rules.taxes.charges_any() && !rules.taxes.depends_on_place() {
         return;
     }
-    let (mut by_class, mut by_rate) =
-        (HashMap::new(), BTreeMap::<Percent, Vec<(&mut LineShare, [u64; 2])>>::new());
+    let mut by_class = HashMap::new();
+    let mut by_rate = BTreeMap::<Percent, Vec<(&mut LineShare, [u64; 2])>>::new();
     for ((line, share), listing) in priced.lines.iter().zip(&mut priced.shares).zip(listings) {
         let class = listing.tax_class.as_deref();
         let rule = *by_class.entry(class).or_insert_with(|| rules.taxes.find(class, to));
@@ -105,7 +105,8 @@ fn add_tax(priced: &mut PricedCart, listings: &[&Listing], to: Option<&Destinati
         let whole = bases.iter().sum();
         let tax = if priced.tax_is_included { rate.within(whole) } else { rate.of(whole) };
         for ((share, base), tax) in lines.into_iter().zip(apportion(tax, &bases)) {
-            (share.rate, share.tax) = (Some(rate.to_string()), tax);
+            share.rate = Some(rate.to_string());
+            share.tax = tax;
             share.shipping_tax = apportion(tax, &base).pop().unwrap_or(0);
             let base = base.iter().sum::<u64>();
             share.taxable = if priced.tax_is_included { base - tax } else { base };

@@ -12,8 +12,10 @@ use crate::config::Config;
 use crate::model::{PricedCart, tax_by_rate};
 
 fn priced(tables: &str, products: &str, cart: Value) -> PricedCart {
-    let (config, now) = (Config::parse(tables, Path::new("")).unwrap(), Timestamp::UNIX_EPOCH);
-    let (rules, reading) = (PricingRules::new(&config).unwrap(), crate::app::reading_rules(&config).unwrap());
+    let config = Config::parse(tables, Path::new("")).unwrap();
+    let now = Timestamp::UNIX_EPOCH;
+    let rules = PricingRules::new(&config).unwrap();
+    let reading = crate::app::reading_rules(&config).unwrap();
     let catalog = Catalog::default().followed_by(products, now, &reading).unwrap();
     let counts = Counts { left: HashMap::new(), code_uses: HashMap::new() };
     price(&serde_json::from_value(cart).unwrap(), &catalog.listings, &counts, &rules, now).ok().unwrap()
@@ -25,7 +27,8 @@ const RATES: [u64; 5] = [0, 5_500, 7_000, 8_875, 19_000];
 /// With `is_plain`, it uses only what release 0.1 had. It gives the general rate too, and whether that covers shipping.
 fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bool) {
     let amount = |random: &mut fastrand::Rng| {
-        let (scale, cents) = (random.choice([1, 30, 100_000]).unwrap(), random.u64(1..100));
+        let scale = random.choice([1, 30, 100_000]).unwrap();
+        let cents = random.u64(1..100);
         format!("{}.{cents:02}", random.u64(..scale))
     };
     let rates = [(); 3].map(|()| (random.choice(RATES).unwrap(), random.bool()));

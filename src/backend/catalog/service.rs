@@ -106,7 +106,8 @@ impl Backend for CatalogBackend {
     }
 
     async fn variants(&self, now: Timestamp) -> Result<Box<dyn Iterator<Item = Variant> + Send>, Refusal> {
-        let (catalog, counted) = (self.cache.catalog(), self.stock.counted().await?);
+        let catalog = self.cache.catalog();
+        let counted = self.stock.counted().await?;
         let readings = counted.iter().filter_map(|(item, _)| catalog.reading(item)).collect();
         let left = self.stock.left(readings).await?;
         Ok(Box::new((0..catalog.listings.all().len()).filter_map(move |at| {
@@ -128,7 +129,8 @@ impl Backend for CatalogBackend {
             return Err(Code::BackendUnavailable
                 .because("The shop cannot confirm its prices and stock at the moment."));
         }
-        let (catalog, rules) = (self.cache.catalog(), self.rules.load_full());
+        let catalog = self.cache.catalog();
+        let rules = self.rules.load_full();
         let ids: Vec<_> = cart.lines.iter().map(|line| &line.item.id.0).collect();
         let mut counts =
             Counts { left: self.left(&catalog, ids.into_iter()).await?, code_uses: HashMap::new() };

@@ -94,7 +94,8 @@ impl Version {
         let unreadable = |error| anyhow!("cannot read {name}: {error}");
         // The time and the text are of one file, even if another is moved into its place.
         let file = std::fs::File::open(path).map_err(unreadable)?;
-        let (about, mut bytes) = (file.metadata().map_err(unreadable)?, Vec::new());
+        let about = file.metadata().map_err(unreadable)?;
+        let mut bytes = Vec::new();
         let too_large = || format!("{name} is larger than the limit of {} MiB", MAX_BYTES >> 20);
         ensure!(about.len() <= MAX_BYTES as u64, too_large());
         bytes.reserve_exact(about.len() as usize + 1);

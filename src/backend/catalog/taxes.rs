@@ -70,7 +70,8 @@ fn compact(code: &str) -> String {
 impl PostalCodes {
     fn read(Figure(text): &Figure) -> Option<Self> {
         let (from, to) = text.split_once("...").unwrap_or((text, text));
-        let (from, to) = (compact(from), compact(to));
+        let from = compact(from);
+        let to = compact(to);
         // Digits alone are a start too, so that 10001 covers 10001-1234.
         let is_start =
             from != to || text.trim_end().ends_with('*') || from.bytes().all(|byte| byte.is_ascii_digit());

@@ -42,9 +42,11 @@ struct Page {
 
 impl Snapshot {
     pub async fn read(api: &Api, region: wire::Region) -> Result<Self, Error> {
-        let (mut products, fields) = (Vec::new(), format!("{STOCK_FIELDS},{MORE_FIELDS}"));
+        let mut products = Vec::new();
+        let fields = format!("{STOCK_FIELDS},{MORE_FIELDS}");
         loop {
-            let (limit, offset) = (PAGE.to_string(), products.len().to_string());
+            let limit = PAGE.to_string();
+            let offset = products.len().to_string();
             let query = [
                 ("region_id", &*region.id),
                 ("fields", &fields),
@@ -104,8 +106,10 @@ impl wire::Variant {
 
 impl LocalCopy {
     pub fn of(snapshot: &Snapshot, currency: Currency) -> Self {
-        let (mut all, mut faults, mut left, mut seen) =
-            (Vec::new(), Vec::new(), HashMap::new(), HashSet::new());
+        let mut all = Vec::new();
+        let mut faults = Vec::new();
+        let mut left = HashMap::new();
+        let mut seen = HashSet::new();
         // A product that is added between two pages makes another come twice.
         for product in snapshot.products.iter().filter(|product| seen.insert(&product.id)) {
             let images = product.images.iter().flatten().map(|image| &image.url);

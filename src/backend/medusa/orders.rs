@@ -85,7 +85,10 @@ impl MedusaOrders {
         path: &str,
         since: Timestamp,
     ) -> Result<(Vec<BackendOrderChange>, Option<Timestamp>), Error> {
-        let (mut ours, mut newest, since, limit) = (Vec::new(), None, since.to_string(), PAGE.to_string());
+        let mut ours = Vec::new();
+        let mut newest = None;
+        let since = since.to_string();
+        let limit = PAGE.to_string();
         for offset in (0..).step_by(PAGE).map(|offset: usize| offset.to_string()) {
             let query = [
                 ("fields", "id,metadata,updated_at"),
@@ -121,10 +124,8 @@ impl MedusaOrders {
         priced: &PricedCart,
         (question, quote): &(Question, Arc<Quote>),
     ) -> Value {
-        let (buyer, to) = (
-            cart.buyer.clone().unwrap_or_default(),
-            cart.taxed_at(priced.options.is_some()).0.cloned().unwrap_or_default(),
-        );
+        let buyer = cart.buyer.clone().unwrap_or_default();
+        let to = cart.taxed_at(priced.options.is_some()).0.cloned().unwrap_or_default();
         let is_named = !(Text::is_blank(&to.first_name) && Text::is_blank(&to.last_name));
         let names =
             if is_named { [to.first_name, to.last_name] } else { [buyer.first_name, buyer.last_name] };
@@ -165,7 +166,8 @@ impl MedusaOrders {
     ) -> Result<(String, Option<u64>), Error> {
         let api = &self.shop.api;
         let mut order = api.post::<One<Totalled>>("/admin/draft-orders", draft).await?.order;
-        let (path, nothing) = (format!("/admin/draft-orders/{}", order.id), json!({}));
+        let path = format!("/admin/draft-orders/{}", order.id);
+        let nothing = json!({});
         let adjustments = quote.cart.items.iter().flat_map(|item| &item.taxable.adjustments);
         let codes: BTreeSet<_> = adjustments.filter_map(|adjustment| adjustment.code.as_ref()).collect();
         let shipping = priced.delivery.as_ref().zip(promoted_shipping(quote));
@@ -243,7 +245,8 @@ impl MedusaOrders {
     }
 
     async fn undo(&self, id: &str) -> Result<(), Error> {
-        let (api, Some(order)) = (&self.shop.api, self.order(id).await?) else { return Ok(()) };
+        let api = &self.shop.api;
+        let Some(order) = self.order(id).await? else { return Ok(()) };
         match order.status.as_str() {
             "canceled" => return Ok(()),
             "draft" => return api.delete(&format!("/admin/draft-orders/{id}")).await,

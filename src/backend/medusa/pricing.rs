@@ -83,7 +83,8 @@ impl Question {
         for line in lines {
             items.entry(line.item.clone()).or_insert((0, line.price)).0 += u64::from(line.quantity);
         }
-        let (option, code) = (cart.option.as_ref(), cart.codes.first());
+        let option = cart.option.as_ref();
+        let code = cart.codes.first();
         Self {
             items,
             place,
@@ -189,7 +190,8 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
     if cart.region.as_ref().is_some_and(|region| !region.automatic_taxes) {
         return Err(Error::Refused("the region's automatic taxes are off, so its carts have no tax".into()));
     }
-    let (mut options, mut spans_profiles) = (Vec::new(), false);
+    let mut options = Vec::new();
+    let mut spans_profiles = false;
     if question.place.is_some() && cart.items.iter().any(|item| item.requires_shipping) {
         (options, spans_profiles) = shipping_options(api, &cart).await?;
         let is_chosen = |option: &&wire::ShippingOption| {
@@ -224,7 +226,8 @@ async fn promotion(api: &Api, code: &str) -> Result<Option<wire::Promotion>, Err
     struct Found {
         promotions: Vec<wire::Promotion>,
     }
-    let (code, capitals) = (code.replace('\0', ""), code.replace('\0', "").to_uppercase());
+    let code = code.replace('\0', "");
+    let capitals = code.to_uppercase();
     let query = [("code[]", &*code), ("code[]", &capitals), ("fields", "code,limit,*campaign.budget")];
     let found = api.get::<Found>("/admin/promotions", &query).await?.promotions.into_iter();
     Ok(found.filter(|found| [&code, &capitals].contains(&&found.code)).min_by_key(|found| found.code != code))

@@ -86,7 +86,9 @@ impl Medusa {
     }
 
     async fn read_products(&self) -> anyhow::Result<()> {
-        let (snapshot, currency, path) = (self.snapshot().await?, self.shop.currency, self.kept_at.clone());
+        let snapshot = self.snapshot().await?;
+        let currency = self.shop.currency;
+        let path = self.kept_at.clone();
         let index_and_keep = move || {
             crate::util::durable::replace(&path, |file| file.write_all(&serde_json::to_vec(&snapshot)?))?;
             anyhow::Ok(LocalCopy::of(&snapshot, currency))

@@ -13,7 +13,8 @@ pub(super) fn price_lines(priced: &mut PricedCart, quote: &Quote) -> Option<Vec<
     priced.tax_is_included = quote.cart.items.iter().all(|item| item.taxable.is_tax_inclusive);
     for line in &mut priced.lines {
         let item = item_of(quote, &line.item)?;
-        (line.price, line.is_virtual) = (item.unit_price.exactly(currency)?.minor(), !item.requires_shipping);
+        line.price = item.unit_price.exactly(currency)?.minor();
+        line.is_virtual = !item.requires_shipping;
         line.list_price = line.list_price.filter(|usual| *usual > line.price);
     }
     let delivery = |option: &wire::ShippingOption| {
@@ -32,7 +33,9 @@ fn item_of<'a>(quote: &'a Quote, variant: &str) -> Option<&'a wire::CartItem> {
 
 /// What rounding leaves over goes into the discount if there is one, and otherwise into the tax.
 pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
-    let (cart, currency, is_included) = (&quote.cart, priced.currency, priced.tax_is_included);
+    let cart = &quote.cart;
+    let currency = priced.currency;
+    let is_included = priced.tax_is_included;
     let shown = |total: Amount, tax: Amount| if is_included { total } else { Amount(total.0 - tax.0) };
     // A discount on shipping shows as its lower price.
     let shipping = shown(cart.shipping_total, cart.shipping_tax_total).minor(currency)?;
@@ -41,7 +44,8 @@ pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
         let listed = priced.options.iter_mut().flatten().filter(|option| option.id == delivery.id);
         listed.for_each(|option| option.price = shipping);
     }
-    let (total, mut tax) = (cart.total.minor(currency)?, cart.tax_total.minor(currency)?);
+    let total = cart.total.minor(currency)?;
+    let mut tax = cart.tax_total.minor(currency)?;
     let before = priced.subtotal().checked_add(priced.shipping())?;
     if cart.items.iter().any(|item| !item.taxable.adjustments.is_empty()) {
         let off = (before + if is_included { 0 } else { tax }).checked_sub(total)?;
@@ -82,15 +86,16 @@ fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()
         amounts.iter().zip(&paid).map(|(whole, paid)| whole.saturating_sub(*paid)).collect();
     discounts = apportion(priced.subtotal() - priced.discounted(), &discounts);
     let shipped = || weights(&|item, all| if item.requires_shipping { item.unit_price.0 * all } else { 0.0 });
-    let (shipping, shipping_taxes) =
-        (spread(priced.shipping(), shipped())?, spread(shipping_tax, shipped())?);
+    let shipping = spread(priced.shipping(), shipped())?;
+    let shipping_taxes = spread(shipping_tax, shipped())?;
     let taxes = spread(priced.tax.unwrap_or(0) - shipping_tax, weights(&|item, _| item.tax_total.0))?;
     let share =
         |(index, item): (usize, &&wire::CartItem)| {
             let [amount, discount, shipping, goods_tax, shipping_tax] =
                 [&amounts, &discounts, &shipping, &taxes, &shipping_taxes]
                     .map(|parts| parts.get(index).copied().unwrap_or(0));
-            let (rates, tax) = (&item.taxable.tax_lines, goods_tax + shipping_tax);
+            let rates = &item.taxable.tax_lines;
+            let tax = goods_tax + shipping_tax;
             let rate = Decimal::try_from(rates.iter().map(|line| line.rate).sum::<f64>()).ok()?;
             let taxable = (amount.checked_sub(discount)? + shipping)
                 .saturating_sub(if priced.tax_is_included { tax } else { 0 });

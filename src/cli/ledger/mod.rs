@@ -163,7 +163,8 @@ async fn list(mut source: Source, mut filter: Filter, follow: bool, common: &Com
 }
 
 async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Result<()> {
-    let (none, id) = (Filter::default(), Some(what.clone()));
+    let none = Filter::default();
+    let id = Some(what.clone());
     let quote = match &source {
         Source::Store(app) if crate::model::id::PaymentId::could_be(&what) => {
             Some(app.services.orders.find(&what).await?.sale.attempt.quote_id)

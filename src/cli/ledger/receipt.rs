@@ -29,11 +29,12 @@ pub(super) async fn run(source: Source, options: Options, common: &Common) -> an
     let is_a_token = options.receipt.starts_with("eyJ") && options.receipt.matches('.').count() == 2;
     let text =
         if is_a_token { options.receipt } else { crate::util::files::read_text(options.receipt.as_ref())? };
-    let (receipt, pinned) =
-        (text.trim().trim_matches('"'), options.bundle.as_deref().map(read_bundle).transpose()?);
+    let receipt = text.trim().trim_matches('"');
+    let pinned = options.bundle.as_deref().map(read_bundle).transpose()?;
     let (proof, Keys { bundle, signers }): (Option<ReceiptProof>, _) = match &source {
         Source::Store(app) => {
-            let (ledger, now) = (&app.services.ledger, app.services.clock.now());
+            let ledger = &app.services.ledger;
+            let now = app.services.clock.now();
             (
                 ledger.receipt_proof(receipt.into()).await?,
                 Keys { bundle: ledger.bundle(now).await?, signers: ledger.signers().await? },

@@ -90,7 +90,8 @@ impl Source {
             return Ok((first_line.clone(), Filter::default()));
         }
         let mut preamble = self.live_preamble().await?;
-        let (wanted, started) = (size_of(&preamble.checkpoint)?, Instant::now());
+        let wanted = size_of(&preamble.checkpoint)?;
+        let started = Instant::now();
         let meets = |preamble: &Preamble, policy| {
             let signers = Signers::verify(&preamble.bundle, None, &preamble.signers);
             signers.is_ok_and(|signers| {

@@ -74,7 +74,8 @@ pub(super) async fn run(mut source: Source, options: Options, common: &Common) -
     let history = extended.into_iter().chain(cosigned).reduce(|one, other| one + "\n" + &other).unwrap_or(
         "Only an earlier checkpoint (--since) or witnesses (--policy) can show that the seller has not cut or rewritten its history.".into(),
     );
-    let (entries, keys) = (audit.entries, audit.trust_domain_keys.join(", "));
+    let entries = audit.entries;
+    let keys = audit.trust_domain_keys.join(", ");
     let mut json = json!(audit);
     json["verdict"] = json!("valid");
     json["pinned"] = json!(options.bundle.is_some());
@@ -152,7 +153,8 @@ pub(in crate::cli) async fn audit(
         Err(finding) => return Ok(Err(finding)),
     };
 
-    let (signers, now) = (auditor.signers(), Timestamp::now());
+    let signers = auditor.signers();
+    let now = Timestamp::now();
     let witnessed = policy
         .map(|policy| Ok((signers.witnessed(&checkpoint, &policy, now)?, policy.names_a_log())))
         .transpose();

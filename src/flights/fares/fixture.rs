@@ -57,7 +57,8 @@ impl Airport {
     }
 
     fn km_to(&self, other: &Self) -> f64 {
-        let (from, to) = (self.latitude.to_radians(), other.latitude.to_radians());
+        let from = self.latitude.to_radians();
+        let to = other.latitude.to_radians();
         let cosine = from.sin() * to.sin()
             + from.cos() * to.cos() * (self.longitude - other.longitude).to_radians().cos();
         6371.0 * cosine.clamp(-1.0, 1.0).acos()
@@ -75,7 +76,8 @@ impl Airport {
 
 /// One itinerary an airline: nonstop from or to its hub, and otherwise through it.
 pub(crate) fn fares(route: &Route, currency: Currency) -> Vec<Fare> {
-    let (origin, destination) = (Airport::find(&route.origin), Airport::find(&route.destination));
+    let origin = Airport::find(&route.origin);
+    let destination = Airport::find(&route.destination);
     let direct_km = origin.km_to(&destination);
     let fare = |airline: &Airline| {
         let seed = format!("{}{}{}{}", route.origin, route.destination, route.departure_date, airline.code);
@@ -101,10 +103,13 @@ fn itinerary(route: &Route, airline: &Airline, path: &[&Airport], seed: &str) ->
         route.departure_date.at(6, 0, 0, 0),
         i64::from(5 * pick(seed, "departure", 180)) - offset_minutes,
     );
-    let (mut utc, mut segments, mut layovers) = (start, Vec::new(), Vec::new());
+    let mut utc = start;
+    let mut segments = Vec::new();
+    let mut layovers = Vec::new();
     for (from, to) in path.iter().zip(path.iter().skip(1)) {
         if !segments.is_empty() {
-            let (landed, minutes) = (utc, 55 + 5 * pick(seed, "layover", 30));
+            let landed = utc;
+            let minutes = 55 + 5 * pick(seed, "layover", 30);
             utc = later(utc, minutes.into());
             layovers.push(Layover {
                 airport: from.code.clone(),

@@ -38,8 +38,9 @@ impl SerpApi {
 
     /// An error is in our own words, since SerpApi's could repeat the key.
     pub async fn search(&self, route: &Route, airlines: &[String]) -> Result<Vec<Fare>, String> {
-        let (date, adults, airlines) =
-            (route.departure_date.to_string(), route.adults.to_string(), airlines.join(","));
+        let date = route.departure_date.to_string();
+        let adults = route.adults.to_string();
+        let airlines = airlines.join(",");
         let query = [
             ("engine", "google_flights"),
             ("type", "2"), // one way

@@ -63,8 +63,8 @@ impl Orders {
     /// `None` where the orders are kept only here.
     pub async fn compare_backend_orders(&self, since: Timestamp) -> anyhow::Result<Option<Comparison>> {
         let Some(backend_orders) = self.backend.orders() else { return Ok(None) };
-        let (mut report, mut after) =
-            (Comparison { name: backend_orders.name(), matched: 0, differences: Vec::new() }, String::new());
+        let mut report = Comparison { name: backend_orders.name(), matched: 0, differences: Vec::new() };
+        let mut after = String::new();
         // The differences that no job is working on. The list of alerts has the others from their bookings.
         let mut lasting = Vec::new();
         loop {
@@ -122,7 +122,8 @@ impl Orders {
             return Ok(Some(format!("is missing there, as {reference}")));
         };
         let order = self.find(backend_order.quote_id.as_str()).await?;
-        let (paid, money) = (order.sale.amount(), |minor| Money::new(minor, order.sale.amount().currency()));
+        let paid = order.sale.amount();
+        let money = |minor| Money::new(minor, order.sale.amount().currency());
         let refunded = order.refunded();
         let owed = if there.is_canceled { paid.minor() } else { there.refunded };
         Ok(if !there.is_canceled && there.paid != paid.minor() {

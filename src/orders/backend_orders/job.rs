@@ -34,7 +34,8 @@ impl Orders {
         let read_to = stored.unwrap_or(clock::after(first_opened.unwrap_or(now), -CLOCK_MARGIN));
         let (changes, newest) = backend_orders.changes(clock::after(read_to, -OVERLAP)).await?;
         let newest = newest.unwrap_or(read_to).max(read_to);
-        let (changes, news) = (changes.clone(), move |db: &mut store::Db| {
+        let to_note = changes.clone();
+        let has_news = move |db: &mut store::Db| {
             let known: Vec<_> = changes
                 .iter()
                 .map(|change| db.backend_order(&change.backend_order))
@@ -43,10 +44,10 @@ impl Orders {
                 .iter()
                 .zip(known)
                 .any(|(change, known)| known.is_some_and(|known| known.changed_at < Some(change.at))))
-        });
+        };
         // Most polls find nothing, and cost no write.
-        if Some(newest) != stored || self.store.read(news).await? {
-            self.store.run(NoteBackendOrderChanges(changes, newest)).await?;
+        if Some(newest) != stored || self.store.read(has_news).await? {
+            self.store.run(NoteBackendOrderChanges(to_note, newest)).await?;
         }
         Ok(())
     }

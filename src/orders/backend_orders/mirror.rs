@@ -94,7 +94,8 @@ impl Orders {
     }
 
     async fn as_staff(&self, order: &Order, action: Action, id: &str) -> anyhow::Result<Order> {
-        let (id, call) = (format!("backend/{id}"), self.staff_call(action.operation()));
+        let id = format!("backend/{id}");
+        let call = self.staff_call(action.operation());
         Ok(self.perform(order.sale.attempt.quote_id.as_str(), &action, &id, &call).await?.order)
     }
 

@@ -15,7 +15,8 @@ use crate::store::{self, Db};
 
 impl Orders {
     pub async fn dispute_file(&self, sale: Sale) -> anyhow::Result<Value> {
-        let (identity, now) = (self.keyring.shared(), self.clock.now());
+        let identity = self.keyring.shared();
+        let now = self.clock.now();
         let contents = self.store.read(move |db| gather(db, sale, &identity, now)).await?;
         let contents =
             contents.context("this purchase's evidence has been erased; only its ledger entries remain")?;
@@ -68,8 +69,8 @@ fn gather(
     entries.sort_by_key(|proven| proven.entry.seq);
     let (checkout_receipt, payment_receipt) =
         proof.ap2.map(|ap2| (ap2.checkout_receipt, ap2.payment_receipt)).unzip();
-    let (evidence, session): (PurchaseEvidence, _) =
-        (json::typed(&json::parse(evidence.as_bytes())?)?, db.session(&attempt.quote_id)?);
+    let evidence: PurchaseEvidence = json::typed(&json::parse(evidence.as_bytes())?)?;
+    let session = db.session(&attempt.quote_id)?;
     let mut shipments = session.iter().flat_map(Session::shipments).cloned();
     let is_signed = dispute::has_destination(&evidence.quote_jws)?;
     let shipped = session.as_ref().filter(|session| session.priced.delivery.is_some() && !is_signed);

@@ -74,7 +74,8 @@ async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
         .and_then(|file| Ok(review(&file, None, None, orders.clock.now())?))
         .map_err(|error| refused(format!("{error:#}")))?;
 
-    let (session, shipments) = (order.session.as_ref(), order.shipments());
+    let session = order.session.as_ref();
+    let shipments = order.shipments();
     let to = session
         .filter(|session| session.priced.delivery.is_some())
         .and_then(|session| session.cart.destination.as_ref());

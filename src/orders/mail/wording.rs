@@ -28,7 +28,8 @@ struct Html<'a>(&'a Wording);
 
 impl Wording {
     pub fn of(email: &Email, seller: &Seller) -> Self {
-        let (shop, mut wording) = (&seller.name, Self { shop: seller.name.clone(), ..Self::default() });
+        let shop = &seller.name;
+        let mut wording = Self { shop: seller.name.clone(), ..Self::default() };
         match email {
             Email::Confirmation(order) => {
                 let opening = format!("Thank you for your order. Its total is {}.", order.sale.amount());
@@ -79,7 +80,8 @@ impl Wording {
                 wording.say(format!("Your refund of {amount} from {shop}"), opening).about(order, seller)
             }
             Email::Sale(order) => {
-                let (amount, id) = (order.sale.amount(), order.sale.order_id());
+                let amount = order.sale.amount();
+                let id = order.sale.order_id();
                 let opening =
                     format!("You have a new order. For all of it, run: counterfoil orders show {id}");
                 wording

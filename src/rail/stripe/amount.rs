@@ -37,8 +37,8 @@ pub(super) fn to_stripe(amount: Money) -> Result<u64, String> {
     if currency.code() == "UGX" || !matches!(exponent(currency), 0 | 2 | 3) {
         return Err(format!("This seller cannot take {currency} through Stripe."));
     }
-    let (scaled, divisor) =
-        (amount.minor() * 10_u64.pow(exponent(currency)), 10_u64.pow(currency.exponent()));
+    let scaled = amount.minor() * 10_u64.pow(exponent(currency));
+    let divisor = 10_u64.pow(currency.exponent());
     let units = scaled / divisor;
     if scaled % divisor != 0 || (exponent(currency) == 3 && units % 10 != 0) {
         return Err(format!("Stripe cannot take exactly {amount}."));
@@ -70,8 +70,8 @@ pub(super) fn to_charge(amount: Money) -> Result<u64, String> {
 
 pub(super) fn from_stripe(units: u64, currency: &str) -> Option<Money> {
     let currency: Currency = currency.to_ascii_uppercase().parse().ok()?;
-    let (scaled, divisor) =
-        (units.checked_mul(10_u64.pow(currency.exponent()))?, 10_u64.pow(exponent(currency)));
+    let scaled = units.checked_mul(10_u64.pow(currency.exponent()))?;
+    let divisor = 10_u64.pow(exponent(currency));
     Money::new(scaled / divisor, currency).ok().filter(|_| scaled % divisor == 0)
 }
 

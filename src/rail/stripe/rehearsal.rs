@@ -110,7 +110,8 @@ impl Rehearsal {
     }
 
     pub async fn paid_page(&self, time_limit: Duration, show: impl Fn(&Url)) -> Step {
-        let ((attempt, page), start) = (self.open_page().await?, Instant::now());
+        let (attempt, page) = self.open_page().await?;
+        let start = Instant::now();
         show(&page.url);
         while start.elapsed() < time_limit {
             if let PageState::Authorized { payment, .. } =

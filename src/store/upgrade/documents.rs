@@ -77,10 +77,8 @@ fn update_prices(priced: &mut Object) -> Result<u64> {
 /// store its one tax rate.
 fn shares_of_totals(priced: &PricedCart) -> Vec<LineShare> {
     let amounts: Vec<_> = priced.lines.iter().map(|line| line.amount()).collect();
-    let (discounts, shipping) = (
-        apportion(priced.subtotal() - priced.discounted(), &amounts),
-        apportion(priced.shipping(), &amounts),
-    );
+    let discounts = apportion(priced.subtotal() - priced.discounted(), &amounts);
+    let shipping = apportion(priced.shipping(), &amounts);
     let lines = amounts.iter().zip(&discounts).zip(&shipping);
     let bases: Vec<_> =
         lines.flat_map(|((amount, discount), shipping)| [amount - discount, *shipping]).collect();

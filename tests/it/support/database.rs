@@ -20,8 +20,8 @@ pub fn postgres(url: &str, statement: &str) -> Result<Vec<String>, String> {
 }
 
 pub fn fresh_postgres() -> Option<String> {
-    let (url, schema) =
-        (std::env::var("COUNTERFOIL_TEST_POSTGRES").ok()?, format!("test_{}", uuid::Uuid::new_v4().simple()));
+    let url = std::env::var("COUNTERFOIL_TEST_POSTGRES").ok()?;
+    let schema = format!("test_{}", uuid::Uuid::new_v4().simple());
     postgres(&url, &format!("CREATE SCHEMA {schema}")).unwrap();
     Some(format!("{url}?options=-csearch_path%3D{schema}"))
 }

@@ -22,7 +22,8 @@ impl Shop {
         // Otherwise the limit would count the address space that the allocator reserves and never touches.
         self.env
             .extend(["MIMALLOC_ARENA_EAGER_COMMIT", "MIMALLOC_EAGER_COMMIT"].map(|name| (name, "0".into())));
-        let (shop, cap) = (self.started(), Some(megabytes << 20));
+        let shop = self.started();
+        let cap = Some(megabytes << 20);
         prlimit(
             Pid::from_raw(shop.pid().parse().unwrap()),
             Resource::Data,
@@ -33,7 +34,8 @@ impl Shop {
     }
 
     pub async fn excesses(&self, platform: &Platform) -> Vec<Excess> {
-        let (draft, quote) = (self.draft(), self.quote().await);
+        let draft = self.draft();
+        let quote = self.quote().await;
         let valid = draft.request(Form::Ap2, &quote).unwrap();
         let checkout = |input: &Value, limit| {
             let bearer = draft.envelope(&quote.seller, "create_checkout", input).unwrap();
@@ -58,10 +60,11 @@ impl Shop {
             body: body.to_string(),
             limit,
         };
-        let (session, hops) = (self.open_checkout(platform, &cart("tea", 1)).await, ["a.b.c~"; 10].join("~"));
+        let session = self.open_checkout(platform, &cart("tea", 1)).await;
+        let hops = ["a.b.c~"; 10].join("~");
         let mut long_chain = paying_with(&hops);
-        (long_chain["payment"]["instruments"][0]["credential"]["type"], long_chain["ap2"]) =
-            (json!("ap2_payment_mandate"), json!({"checkout_mandate": hops}));
+        long_chain["payment"]["instruments"][0]["credential"]["type"] = json!("ap2_payment_mandate");
+        long_chain["ap2"] = json!({"checkout_mandate": hops});
         let party =
             json!({"origin": "MAD", "destination": "LHR", "departure_date": future_day(), "adults": 10});
         vec![

@@ -115,10 +115,8 @@ impl Shop {
                 tables += default;
             }
         }
-        let (wallet, client) = (
-            Wallet::create(folder.path()).unwrap(),
-            Client::new("http://127.0.0.1:0", Protocol::Rest).unwrap(),
-        );
+        let wallet = Wallet::create(folder.path()).unwrap();
+        let client = Client::new("http://127.0.0.1:0", Protocol::Rest).unwrap();
         let shop = Self {
             folder,
             wallet,
@@ -229,7 +227,8 @@ impl Shop {
 
     /// Every entry that matches a query, across pages.
     pub async fn entries(&self, query: &str) -> Vec<Value> {
-        let (mut entries, mut after) = (Vec::new(), json!(0));
+        let mut entries = Vec::new();
+        let mut after = json!(0);
         while !after.is_null() {
             let page = self.get(&format!("/ledger?limit=1000&after={after}&{query}")).await;
             entries.extend_from_slice(list(&page["entries"]));

@@ -28,8 +28,10 @@ impl Stub {
 
     /// It runs on its own thread, so it answers while a test waits for a command.
     pub fn start(rule: impl Fn(&Seen) -> (u16, String) + Send + Sync + 'static) -> Self {
-        let (seen, rule) = (Arc::<Mutex<Vec<Seen>>>::default(), Arc::new(Mutex::new(Arc::new(rule) as Rule)));
-        let (log, current) = (seen.clone(), rule.clone());
+        let seen = Arc::<Mutex<Vec<Seen>>>::default();
+        let rule = Arc::new(Mutex::new(Arc::new(rule) as Rule));
+        let log = seen.clone();
+        let current = rule.clone();
         let url = Self::serve(axum::Router::new().fallback(async move |parts: Parts, body: Bytes| {
             let seen = Seen {
                 target: parts.uri.to_string(),

@@ -49,10 +49,12 @@ pub(super) fn check(requirements: &[Requirement], cart: &BTreeMap<String, u64>) 
         return Ok(());
     }
     let mut network = Graph::<(), u64>::new();
-    let (source, sink) = (network.add_node(()), network.add_node(()));
+    let source = network.add_node(());
+    let sink = network.add_node(());
     let items: BTreeMap<&str, _> = cart.keys().map(|id| (id.as_str(), network.add_node(()))).collect();
     for requirement in requirements {
-        let (node, quantity) = (network.add_node(()), u64::from(requirement.quantity.get()));
+        let node = network.add_node(());
+        let quantity = u64::from(requirement.quantity.get());
         network.add_edge(source, node, quantity);
         for item in requirement.acceptable_items.iter().filter_map(|item| items.get(item.id.as_str())) {
             network.add_edge(node, *item, quantity);

@@ -17,7 +17,8 @@ fn read(name: &str) -> Value {
 
 fn chain<C: Closed>(side: Side, name: &str) -> Result<Chain<C>, Error> {
     let case = read(name);
-    let (key, wire) = (PublicKey::from_jwk(&case["user_public_jwk"])?, case["wire"].as_str().unwrap());
+    let key = PublicKey::from_jwk(&case["user_public_jwk"])?;
+    let wire = case["wire"].as_str().unwrap();
     // They test the binding alone. Their open mandates have no exp, so no seller here would charge under one.
     assert!(
         UnverifiedChain::parse(side, wire)?

@@ -110,7 +110,8 @@ impl VerifiedPair {
 
     fn check_purchase(&self, checkout: &Checkout, payee_id: Option<&str>) -> Result<(), Error> {
         let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
-        let (payment, hash) = (&self.payment.closed, checkout.hash());
+        let payment = &self.payment.closed;
+        let hash = checkout.hash();
         self.checkout.closed.check_binding(checkout)?;
         if !hash.is(&payment.transaction_id) {
             return mismatch(format!(
@@ -335,7 +336,8 @@ impl Mandate for VerifiedPair {
 
 impl ClosedCheckout {
     pub(super) fn check_binding(&self, checkout: &Checkout) -> Result<(), Error> {
-        let (mismatch, hash) = (|why: String| Err(ErrorKind::WrongPurchase.because(why)), checkout.hash());
+        let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
+        let hash = checkout.hash();
         if self.checkout_jwt != checkout.jwt {
             return mismatch(format!(
                 "checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"

@@ -135,14 +135,18 @@ impl<'a> UnverifiedChain<'a> {
         }
         let holder = credential.map(|credential| credential.into_holder(&current));
 
-        let (mut open, mut times) = (Vec::<Open>::new(), Vec::new());
+        let mut open = Vec::<Open>::new();
+        let mut times = Vec::new();
         let last_index = current.place.index + hops.len();
         for hop in hops {
-            let (place, text, hash) = (current.place, current.text, Digest::of(current.text));
+            let place = current.place;
+            let text = current.text;
+            let hash = Digest::of(current.text);
             times.extend(current.validity().map_err(|error| error.within(place))?);
             let id = if open.is_empty() { root_id.clone() } else { segment::identity(current.jws.text) };
             let mandate = Open::read(current, id, hash).map_err(|error| error.within(place))?;
-            let (link, hands_on) = (Link { key: &mandate.key, text, hash }, hop.place.index != last_index);
+            let link = Link { key: &mandate.key, text, hash };
+            let hands_on = hop.place.index != last_index;
             last_hop = Some(link.verify_hop(&hop, hands_on).map_err(|error| error.within(hop.place))?);
             open.push(mandate);
             current = hop;
@@ -151,7 +155,8 @@ impl<'a> UnverifiedChain<'a> {
         let place = current.place;
         times.extend(current.validity().map_err(|error| error.within(place))?);
         let closed = C::read(&current.content).map_err(|error| error.within(place))?;
-        let (signed_at, references) = (last_hop.as_ref().map(|hop| hop.iat.0), References::of(current.text));
+        let signed_at = last_hop.as_ref().map(|hop| hop.iat.0);
+        let references = References::of(current.text);
         let (agent, address) = match (current.content.contains_key("cnf"), key_binding) {
             (false, None) if place.is_wallets() => (None, None),
             (false, None) => (open.last().map(|mandate| mandate.key.clone()), last_hop),

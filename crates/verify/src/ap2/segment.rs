@@ -79,7 +79,9 @@ pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     if chain.ends_with("~~") {
         return Err(unsound("it ends with an empty segment; look for a stray ~"));
     }
-    let (mut segments, mut start, mut tildes) = (Vec::new(), 0, 0_usize);
+    let mut segments = Vec::new();
+    let mut start = 0;
+    let mut tildes = 0_usize;
     for (at, _) in chain.match_indices('~') {
         tildes += 1;
         if at > start && chain.as_bytes().get(at - 1) == Some(&b'~') {

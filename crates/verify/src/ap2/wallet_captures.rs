@@ -30,8 +30,8 @@ impl Closed for ItsOwnMandate {
 #[ignore = "reads reference data"]
 fn a_chain_with_a_key_binding_jwt_holds_but_is_no_ap2_mandate() {
     let (case, now) = read("eudi-dev-key-binding");
-    let (text, key) =
-        (|name: &str| case[name].as_str().unwrap(), PublicKey::from_jwk(&case["issuer_jwk"]).unwrap());
+    let text = |name: &str| case[name].as_str().unwrap();
+    let key = PublicKey::from_jwk(&case["issuer_jwk"]).unwrap();
     // Its header names no key, since its verifier knows the issuer.
     let parse = || UnverifiedChain::parse(Side::Checkout, text("chain")).unwrap();
     let chain = parse().verify::<ItsOwnMandate>(&key, None).unwrap();
@@ -59,15 +59,16 @@ fn a_multipaz_answer_holds_up_to_the_agents_hop() {
     let (jwt, disclosures) = segment::parts(texts[1]);
     let [(checkout, holder), (payment, _)] =
         [(Side::Checkout, disclosures[0]), (Side::Payment, disclosures[1])].map(|(side, disclosure)| {
-            let (credential, text) =
-                (Credential::open(Sealed::parse(texts[0]).unwrap()).unwrap(), format!("{jwt}~{disclosure}~"));
+            let credential = Credential::open(Sealed::parse(texts[0]).unwrap()).unwrap();
+            let text = format!("{jwt}~{disclosure}~");
             // The capture has no root certificate, so the leaf is as far as trust goes.
             let Ok(KeyReference::Certificates(path)) = credential.signer() else { panic!("it has an x5c") };
             credential.jws.verify(&path.key).unwrap();
             assert_eq!(credential.status.as_ref().unwrap().index(), 7680);
             let hop = Segment::parse(Place { side, index: 1, has_credential: true }, &text).unwrap();
             credential.link().verify_hop(&hop, true).unwrap();
-            let (id, holder) = (credential.identify(&hop), credential.into_holder(&hop));
+            let id = credential.identify(&hop);
+            let holder = credential.into_holder(&hop);
             holder.check_current(now).unwrap();
             let mandate = Open::read(hop, id, Digest::of(&text)).unwrap();
             mandate.check_bounded().unwrap();

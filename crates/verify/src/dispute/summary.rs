@@ -109,7 +109,8 @@ fn offered(case: &Reviewed, merchant: &str, quote: &SignedCheckout) -> Vec<Strin
         quote.buyer.iter().flat_map(|buyer| [&buyer.first_name, &buyer.last_name, &buyer.email]).flatten();
     let buyer = Some(buyer.map(|part| on_one_line(part)).collect::<Vec<_>>().join(" "))
         .filter(|words| !words.is_empty());
-    let (signed, recorded) = (quote.destination(), case.file.destination.as_ref());
+    let signed = quote.destination();
+    let recorded = case.file.destination.as_ref();
     let address = signed.or(recorded).map(|to| {
         let whose = if signed.is_some() { "It gives" } else { "The seller's own records give" };
         format!("{whose} the recipient and address as \"{}\".", on_one_line(&to.in_words()))
@@ -123,7 +124,8 @@ fn offered(case: &Reviewed, merchant: &str, quote: &SignedCheckout) -> Vec<Strin
 }
 
 fn authorized(case: &Reviewed) -> Vec<String> {
-    let (facts, evidence) = (&case.authorized.facts, &case.file.evidence);
+    let facts = &case.authorized.facts;
+    let evidence = &case.file.evidence;
     let issuer = &facts.mandate_issuer;
     let mut sentences = mandate_in_words(case);
     if matches!(evidence.authorization, SignedAuthorization::Person { .. }) {
@@ -206,8 +208,10 @@ fn intended(case: &Reviewed) -> Vec<String> {
 }
 
 fn charged(case: &Reviewed) -> Vec<String> {
-    let (sale, total) = (case.completed, case.checkout.total());
-    let (at, payment) = (when(sale.entry), sale.facts.payment_intent.as_ref().map_or("", |id| id.as_str()));
+    let sale = case.completed;
+    let total = case.checkout.total();
+    let at = when(sale.entry);
+    let payment = sale.facts.payment_intent.as_ref().map_or("", |id| id.as_str());
     let how = match sale.facts.rail {
         Some(Rail::Stripe) => "through Stripe",
         Some(Rail::StripeTest) => "in Stripe's test mode, where no real money moves,",
@@ -257,7 +261,9 @@ fn shipped(case: &Reviewed, quote: &SignedCheckout) -> Vec<String> {
 }
 
 fn adjustment(Recorded { entry, facts }: &Recorded) -> Option<String> {
-    let (amount, at, id) = (entry.amount()?, when(entry), &facts.adjustment_id);
+    let amount = entry.amount()?;
+    let at = when(entry);
+    let id = &facts.adjustment_id;
     Some(match facts.state? {
         _ if entry.is(EntryType::PaymentRefunded) => format!("{amount} was refunded at {at}, as {id}."),
         _ if entry.is(EntryType::RefundPending) => {
@@ -298,7 +304,8 @@ fn foundations(case: &Reviewed) -> Vec<String> {
         "The offer, the receipts and the ledger entries verify under the seller's trust-domain key {keys}. {whose}"
     )];
     sentences.extend(case.file.evidence.authorization.parts().into_iter().map(|(name, signed)| {
-        let (key, issuer) = (signed.key.thumbprint(), &signed.issuer);
+        let key = signed.key.thumbprint();
+let issuer = &signed.issuer;
         match signed.anchor.as_ref().map(Anchor::fingerprint) {
             Some(root) => format!("The {name} verifies under certificates that lead to the root with the SHA-256 fingerprint {root}. The seller held that to be a root of {issuer}, which can confirm it."),
             None => format!("The {name} verifies under the key {key}. The seller held that to be a key of {issuer}, which can confirm it."),

@@ -118,7 +118,8 @@ impl Kata {
     }
 
     fn judge_payee(&self, action: &Facts, findings: &mut Findings) {
-        let (limits, payee) = (&self.counterparty_constraints, &action.counterparty);
+        let limits = &self.counterparty_constraints;
+        let payee = &action.counterparty;
         for (name, allowed, fact) in [
             ("merchant id", &limits.allowed_merchant_ids, &payee.merchant_id),
             ("settlement address", &limits.allowed_settlement_addresses, &payee.settlement_address),

@@ -53,7 +53,8 @@ fn fee_lines(totals: &Value, places: u32) -> Vec<Fee> {
 
 impl Action {
     pub(crate) fn of_checkout(claims: &Value, total: Money, facts: &MerchantFacts, now: Timestamp) -> Self {
-        let (merchant, lines) = (&claims["merchant"], || each(&claims["line_items"]));
+        let merchant = &claims["merchant"];
+        let lines = || each(&claims["line_items"]);
         let units = claims["route"]["adults"]
             .as_u64()
             .unwrap_or_else(|| lines().filter_map(|line| line["quantity"].as_u64()).sum());

@@ -41,7 +41,8 @@ where
 {
     // Tracking the path costs allocations, so it is done only once something is wrong.
     T::deserialize(source).or_else(|_| serde_path_to_error::deserialize(source)).map_err(|error| {
-        let (path, problem) = (error.path().to_string(), error.inner().to_string());
+        let path = error.path().to_string();
+        let problem = error.inner().to_string();
         // serde repeats a misplaced string, and that string may be a credential.
         let problem = match (problem.split_once("string \""), problem.rsplit_once(", expected")) {
             (Some((before, _)), Some((_, expected))) => format!("{before}a string, expected{expected}"),
@@ -90,7 +91,7 @@ fn write_plain(value: &Value, text: &mut Vec<u8>) -> serde_json::Result<()> {
 }
 
 /// Tokens are long and need no escapes. Without an early exit, the test for that compiles to vector code.
-pub fn write_string(string: &str, text: &mut Vec<u8>) -> serde_json::Result<()> {
+pub(crate) fn write_string(string: &str, text: &mut Vec<u8>) -> serde_json::Result<()> {
     if string.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
         return serde_json::to_writer(text, string);
     }
@@ -99,7 +100,7 @@ pub fn write_string(string: &str, text: &mut Vec<u8>) -> serde_json::Result<()> 
 }
 
 /// The RFC 8785 form of a struct whose fields are declared in sorted order, and are all text but `inner`.
-pub fn canonical_around(wrapper: &impl Serialize, inner: &Object) -> Result<Vec<u8>, Error> {
+pub(crate) fn canonical_around(wrapper: &impl Serialize, inner: &Object) -> Result<Vec<u8>, Error> {
     write_canonical(wrapper, has_plain_members(inner))
 }
 
@@ -124,7 +125,7 @@ fn has_plain_members(object: &Object) -> bool {
 }
 
 /// For `deserialize_with`: an object member that is read as strictly as [`parse`] reads.
-pub fn strict_object<'de, D: Deserializer<'de>>(reader: D) -> Result<Object, D::Error> {
+pub(crate) fn strict_object<'de, D: Deserializer<'de>>(reader: D) -> Result<Object, D::Error> {
     match (Strict { levels_left: MAX_DEPTH - 1, containers: usize::MAX, seen: &Cell::new(0) })
         .deserialize(reader)?
     {
@@ -209,7 +210,8 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Value, A::Error> {
-        let (inner, mut array) = (self.deeper()?, Vec::new());
+        let inner = self.deeper()?;
+        let mut array = Vec::new();
         while let Some(element) = elements.next_element_seed(inner)? {
             array.push(element);
         }
@@ -217,7 +219,8 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
-        let (inner, mut object) = (self.deeper()?, Object::new());
+        let inner = self.deeper()?;
+        let mut object = Object::new();
         while let Some(name) = members.next_key::<String>()? {
             match object.entry(name) {
                 Entry::Vacant(slot) => slot.insert(members.next_value_seed(inner)?),

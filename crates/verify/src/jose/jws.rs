@@ -33,7 +33,7 @@ impl<'a> Jws<'a> {
         })
     }
 
-    pub fn header_text(&self, name: &str) -> Option<&str> {
+    pub(crate) fn header_text(&self, name: &str) -> Option<&str> {
         self.header.get(name).and_then(Value::as_str)
     }
 

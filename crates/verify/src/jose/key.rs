@@ -45,7 +45,8 @@ impl PublicKey {
     /// The RFC 7638 thumbprint.
     pub fn thumbprint(&self) -> Digest {
         *self.0.thumbprint.get_or_init(|| {
-            let (x, y) = (encode(self.0.x), encode(self.0.y));
+            let x = encode(self.0.x);
+            let y = encode(self.0.y);
             Digest::of(format!(r#"{{"crv":"P-256","kty":"EC","x":"{x}","y":"{y}"}}"#))
         })
     }

@@ -55,7 +55,9 @@ impl VerifierKey {
 
     fn of_any_kind(text: &str) -> Option<Self> {
         let mut parts = text.splitn(3, '+');
-        let (name, id, key) = (parts.next()?, parts.next()?, STANDARD.decode(parts.next()?).ok()?);
+        let name = parts.next()?;
+        let id = parts.next()?;
+        let key = STANDARD.decode(parts.next()?).ok()?;
         let (kind, public) = key.split_first()?;
         let key = Self { name: name.into(), kind: *kind, public: public.into() };
         (hex::encode(key.id()) == id).then_some(key)
@@ -118,7 +120,8 @@ impl WitnessKey {
 
     /// The time and the line of this witness's signature on a note, if it has one that holds.
     pub fn cosignature<'a>(&self, note: &'a str) -> Option<(i64, &'a str)> {
-        let ((text, lines), Self(key)) = (split(note)?, self);
+        let (text, lines) = split(note)?;
+        let Self(key) = self;
         let (line, _, blob) =
             lines.into_iter().find(|(_, name, blob)| *name == key.name && blob.starts_with(&key.id()))?;
         let (time, signature) = blob.strip_prefix(&key.id())?.split_first_chunk()?;

@@ -198,8 +198,8 @@ impl Auditor {
 
     /// For a store that can give no checkpoint. The audit cannot pass, but it finds the first bad entry.
     pub fn of_damaged(bundle: &Value, signers: &[SignerDocument]) -> Result<Self, Finding> {
-        let (signers, checkpoint) =
-            (Signers::verify(bundle, None, signers)?, Checkpoint { size: u64::MAX, root: Node([0; 32]) });
+        let signers = Signers::verify(bundle, None, signers)?;
+        let checkpoint = Checkpoint { size: u64::MAX, root: Node([0; 32]) };
         Ok(Self::start(signers, checkpoint))
     }
 

@@ -105,13 +105,13 @@ impl Entry {
         serde_json::from_str(line).map_err(|error| crate::text::clipped(&error.to_string(), 240))
     }
 
-    pub fn computed_hash(&self) -> Result<EntryHash, jose::Error> {
+    pub(crate) fn computed_hash(&self) -> Result<EntryHash, jose::Error> {
         let Self { at, correlation_id, facts, previous_hash, signer, kind, .. } = self;
         let hashed = Hashed { at, correlation_id, facts, previous_hash: *previous_hash, signer, kind };
         Ok(EntryHash::of(json::canonical_around(&hashed, facts)?))
     }
 
-    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
+    pub(crate) fn is_signed_by(&self, key: &PublicKey) -> bool {
         jose::decode(&self.signature)
             .is_ok_and(|signature| key.verifies(self.hash.to_string().as_bytes(), &signature))
     }
@@ -133,7 +133,7 @@ impl Entry {
     }
 
     /// A SPIFFE id ends with its key's.
-    pub fn signer_kid(&self) -> &str {
+    pub(crate) fn signer_kid(&self) -> &str {
         self.signer.rsplit('/').next().unwrap_or_default()
     }
 

@@ -52,7 +52,8 @@ pub struct Frontier {
 impl Frontier {
     /// The tree over `leaves`, which must start at a multiple of its largest subtree.
     pub fn load<E>(leaves: Range<u64>, lookup: &mut Lookup<E>) -> Result<Self, E> {
-        let (mut end, mut peaks) = (leaves.start, Vec::new());
+        let mut end = leaves.start;
+        let mut peaks = Vec::new();
         while end < leaves.end {
             let height = (leaves.end - end).ilog2();
             end += 1 << height;
@@ -67,7 +68,8 @@ impl Frontier {
 
     /// Adds a leaf, and returns the subtrees that it completes, by height.
     pub fn push(&mut self, leaf: Node) -> Vec<Node> {
-        let (mut top, mut completed) = (leaf, vec![leaf]);
+        let mut top = leaf;
+        let mut completed = vec![leaf];
         let merged = self.peaks.len() - self.size.trailing_ones() as usize;
         for left in self.peaks.drain(merged..).rev() {
             top = Node::parent(left, top);
@@ -91,9 +93,11 @@ fn middle(leaves: &Range<u64>) -> u64 {
 
 /// The subtrees beside the way down to leaf `index`, from the bottom up, with the subtree where the way ends.
 fn siblings(index: u64, size: u64, stop: impl Fn(&Range<u64>) -> bool) -> (Range<u64>, Vec<Range<u64>>) {
-    let (mut here, mut beside) = (0..size, Vec::new());
+    let mut here = 0..size;
+    let mut beside = Vec::new();
     while here.end - here.start > 1 && !stop(&here) {
-        let (left, right) = (here.start..middle(&here), middle(&here)..here.end);
+        let left = here.start..middle(&here);
+        let right = middle(&here)..here.end;
         let (towards, away) = if left.contains(&index) { (left, right) } else { (right, left) };
         beside.push(away);
         here = towards;
@@ -132,7 +136,11 @@ pub fn consistency_proof<E>(from: u64, to: u64, lookup: &mut Lookup<E>) -> Resul
 
 /// The auditor reads every entry and so needs no proof. This holds ours to the published vectors.
 #[cfg(test)]
-pub fn is_consistent((from, old_root): (u64, Node), (to, new_root): (u64, Node), proof: &[Node]) -> bool {
+pub(crate) fn is_consistent(
+    (from, old_root): (u64, Node),
+    (to, new_root): (u64, Node),
+    proof: &[Node],
+) -> bool {
     if from == 0 || from > to {
         return false;
     }

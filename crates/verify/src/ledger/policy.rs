@@ -75,7 +75,8 @@ impl Policy {
             };
             return Err(format!("{why}: log {}", key.escape_debug()));
         }
-        let (mut times, mut witnesses) = (Vec::<Option<i64>>::new(), Vec::new());
+        let mut times = Vec::<Option<i64>>::new();
+        let mut witnesses = Vec::new();
         for part in &self.parts {
             times.push(match part {
                 Part::Witness(name, key) => {

@@ -24,7 +24,9 @@ fn node(value: &Value) -> Option<Node> {
 
 #[test]
 fn every_proof_in_a_small_tree_verifies_and_reads_few_hashes() {
-    let (mut tree, mut stored, mut roots) = (Frontier::default(), Vec::new(), Vec::new());
+    let mut tree = Frontier::default();
+    let mut stored = Vec::new();
+    let mut roots = Vec::new();
     for size in 1..=70_u64 {
         stored.push(tree.push(Node::leaf(&size.to_le_bytes())));
         roots.push(tree.root());
@@ -34,7 +36,8 @@ fn every_proof_in_a_small_tree_verifies_and_reads_few_hashes() {
                 reads += 1;
                 Ok::<_, Infallible>(stored[end as usize - 1][height as usize])
             };
-            let (leaf, earlier) = (stored[index as usize][0], (index + 1, roots[index as usize]));
+            let leaf = stored[index as usize][0];
+            let earlier = (index + 1, roots[index as usize]);
             let Ok(inclusion) = merkle::inclusion_proof(index, size, &mut lookup);
             let Ok(consistency) = merkle::consistency_proof(index + 1, size, &mut lookup);
             assert!(merkle::is_included(leaf, index, &inclusion, size, tree.root()));
@@ -48,20 +51,19 @@ fn every_proof_in_a_small_tree_verifies_and_reads_few_hashes() {
 #[test]
 #[ignore = "reads reference data"]
 fn merkle_vectors() {
-    let (known, mut tree) = (read("merkle-rfc6962/tree.json"), Frontier::default());
+    let known = read("merkle-rfc6962/tree.json");
+    let mut tree = Frontier::default();
     for (size, root) in list(&known["root_hex_by_size"]).enumerate() {
         assert_eq!(hex::encode(tree.root().0), *root);
         tree.push(Node::leaf(&hex::decode(known["leaves_hex"][size].as_str().unwrap_or_default()).unwrap()));
     }
-    let (inclusion, consistency) =
-        (read("merkle-rfc6962/inclusion.json"), read("merkle-rfc6962/consistency.json"));
+    let inclusion = read("merkle-rfc6962/inclusion.json");
+    let consistency = read("merkle-rfc6962/consistency.json");
     assert_eq!(list(&inclusion).chain(list(&consistency)).count(), 196);
     for case in list(&inclusion).chain(list(&consistency)) {
         let holds = || {
-            let (proof, number) =
-                (list(&case["proof"]).map(node).collect::<Option<Vec<_>>>()?, |name: &str| {
-                    case[name].as_u64()
-                });
+            let proof = list(&case["proof"]).map(node).collect::<Option<Vec<_>>>()?;
+            let number = |name: &str| case[name].as_u64();
             Some(match number("leafIdx") {
                 Some(index) => merkle::is_included(
                     node(&case["leafHash"])?,
@@ -87,15 +89,16 @@ fn merkle_vectors() {
 #[ignore = "reads reference data"]
 fn signed_note_vectors() {
     for case in list(&read("signed-note/notes.json")) {
-        let (key, note) =
-            (VerifierKey::parse(case["vkey"].as_str().unwrap()), case["note"].as_str().unwrap());
+        let key = VerifierKey::parse(case["vkey"].as_str().unwrap());
+        let note = case["note"].as_str().unwrap();
         assert_eq!(key.is_some(), case["name"] == "c2sp-ed25519", "only Ed25519 keys are read");
         if let Some(key) = key {
             assert_eq!(key.open(note), Ok("This is an example message.\n"));
             assert!(key.open(&note.replacen("This", "That", 1)).is_err());
         }
     }
-    let (log, mut tree) = (read("tlog-sample/log.json"), Frontier::default());
+    let log = read("tlog-sample/log.json");
+    let mut tree = Frontier::default();
     let keys = [VerifierKey::parse(log["vkey"].as_str().unwrap()).unwrap()];
     for (size, note) in list(&log["checkpoint_by_size"]).enumerate() {
         assert_eq!(

@@ -89,7 +89,9 @@ impl Lineage {
         let anchors: Vec<_> = TrustBundle::from_json(pinned)?.keys().cloned().collect();
         let [theirs, ours] =
             [shown, pinned].map(|bundle| json::typed::<Signed, _>(bundle).unwrap_or_default());
-        let (mut keys, mut changes, mut followed_to) = (anchors.clone(), Vec::new(), None);
+        let mut keys = anchors.clone();
+        let mut changes = Vec::new();
+        let mut followed_to = None;
         learn(ours.history.as_deref(), &mut keys, &mut changes);
         // Every SVID is reissued at a change, and an old backup still holds the key that was replaced.
         keys.retain(|key| changes.iter().all(|change| change.kid != kid(key)));

@@ -113,8 +113,8 @@ impl<'a> Rows<'a> {
     }
 
     fn read(&mut self) -> Option<Row> {
-        let (start, mut cells) =
-            (self.reader.position().byte() as usize, StringRecord::with_capacity(self.room.0, self.room.1));
+        let start = self.reader.position().byte() as usize;
+        let mut cells = StringRecord::with_capacity(self.room.0, self.room.1);
         self.reader.read_record(&mut cells).ok().filter(|read| *read)?;
         let end = self.reader.position().byte() as usize;
         // The reader passes over empty lines, and a spreadsheet counts them.

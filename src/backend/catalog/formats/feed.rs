@@ -56,7 +56,8 @@ impl Reader for Feed {
             findings.not_offered += 1;
             return Ok(());
         }
-        let (id, mut options) = (cells.required(Column::Id, values::id)?, options(cells)?);
+        let id = cells.required(Column::Id, values::id)?;
+        let mut options = options(cells)?;
         let mut listing = cells.listing(id, self.details(cells, !options.is_empty(), findings)?, findings)?;
         check_whole_price(cells, listing.variant.price)?;
         count_stock(cells, &mut listing)?;
@@ -81,7 +82,8 @@ impl Reader for Feed {
     fn finish(&mut self, _: &mut Findings) -> Vec<(usize, Listing)> {
         let is_optional =
             |choice: &Choice| OPTIONS_IF_THEY_DIFFER.iter().any(|(_, name)| *name == choice.name);
-        let (mut labels, mut differing) = (HashMap::new(), HashSet::new());
+        let mut labels = HashMap::new();
+        let mut differing = HashSet::new();
         for (_, Listing { variant, .. }) in &self.listings {
             for Choice { name, label } in variant.options.iter().filter(|choice| is_optional(choice)) {
                 if *labels.entry((variant.product_id(), name)).or_insert(label) != label {

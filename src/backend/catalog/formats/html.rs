@@ -43,7 +43,9 @@ pub(super) fn one_line(text: &str) -> String {
 }
 
 fn visible(html: &str, spaced: fn(&str) -> String) -> String {
-    let (mut emitter, mut text, mut is_unseen) = (DefaultEmitter::default(), String::new(), false);
+    let mut emitter = DefaultEmitter::default();
+    let mut text = String::new();
+    let mut is_unseen = false;
     emitter.naively_switch_states(true);
     for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
         let (name, opens) = match token {

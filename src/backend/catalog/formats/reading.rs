@@ -106,7 +106,8 @@ pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow
 
 /// The currency that a file's first prices name, if they do.
 pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
-    let (text, columns) = (with_plain_line_breaks(text), ColumnNames::default());
+    let text = with_plain_line_breaks(text);
+    let columns = ColumnNames::default();
     let Table { names, rows, .. } = table(&text, &columns).ok()?;
     let layout = Layout::new(&names, &columns).ok()?;
     let named = |row: Row| {
@@ -121,8 +122,8 @@ pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
 /// Which of two rows with one id is meant cannot be told, so neither is sold.
 fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findings) -> Vec<Listing> {
     let ids = IdIndex::new(found.iter().map(|(_, listing)| listing.variant.id.as_str()).enumerate());
-    let (repeats, mut twins) =
-        (ids.repeats(|at| found.get(at).map(|(_, listing)| &listing.variant.id)), HashSet::new());
+    let repeats = ids.repeats(|at| found.get(at).map(|(_, listing)| &listing.variant.id));
+    let mut twins = HashSet::new();
     for ((number, Listing { variant, .. }), (first, _)) in
         repeats.into_iter().filter_map(|(at, first)| found.get(at).zip(found.get(first)))
     {

@@ -76,9 +76,11 @@ impl Shape {
         let pieces = |line: Option<&'_ str>| -> Vec<String> {
             line.unwrap_or_default().split(char::from(self.delimiter)).map(Into::into).collect()
         };
-        let (head, tail, width) =
-            (pieces(cell.split('\n').next()), pieces(cell.rsplit('\n').next()), self.names.len());
-        let (ends_one, begins_one) = (at + head.len() == width, tail.len() + cells.len() - at - 1 == width);
+        let head = pieces(cell.split('\n').next());
+        let tail = pieces(cell.rsplit('\n').next());
+        let width = self.names.len();
+        let ends_one = at + head.len() == width;
+        let begins_one = tail.len() + cells.len() - at - 1 == width;
         if self.delimiter == b'\t' {
             return cell.contains('\t') && (begins_one || cells.len() != width);
         }

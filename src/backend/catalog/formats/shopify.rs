@@ -88,7 +88,8 @@ impl Reader for Export {
         let chosen = chosen
             .filter_map(|(name, label)| Some(Choice::new(name, label.filter(|label| *label != NO_OPTION)?)));
         let variant = &mut listing.variant;
-        (variant.product_id, variant.options) = (Some(product.handle.clone()), chosen.collect());
+        variant.product_id = Some(product.handle.clone());
+        variant.options = chosen.collect();
         variant.image = cells.lenient(Column::ImageLink, values::link, findings).into_iter().next();
         self.variants.push((cells.row.number, position, listing));
         Ok(())

@@ -69,7 +69,8 @@ impl Reader for Export {
     fn read(&mut self, cells: Cells, findings: &mut Findings) -> Read<()> {
         let kinds = cells.required(Column::RowType, |cell| Ok(cell.to_lowercase()))?;
         let is = |kind: &str| kinds.split(',').any(|each| each.trim() == kind);
-        let (is_published, row) = (cells.is_published()?, cells.row.number);
+        let is_published = cells.is_published()?;
+        let row = cells.row.number;
         if is("variable") {
             let parent = is_published.then(|| parent(cells, findings).map(Arc::new)).transpose()?;
             let by_id = cells.text(Column::RowId).map(|id| format!("id:{id}"));
@@ -86,7 +87,8 @@ impl Reader for Export {
         } else if is("simple") {
             let mut listing = cells.listing(id(cells)?, details(cells, findings)?, findings)?;
             Stock::read(cells)?.apply(&mut listing);
-            (listing.needs_shipping, listing.taxed) = (!is("virtual"), taxed(cells)?);
+            listing.needs_shipping = !is("virtual");
+            listing.taxed = taxed(cells)?;
             self.listings.push((row, listing));
         } else {
             return Err(cells.fault(
@@ -202,7 +204,8 @@ fn variation(cells: Cells, is_virtual: bool, findings: &mut Findings) -> Read<(L
                 variant.options.push(Choice::new(name, &values::unescaped(label).replace("\\,", ",")))
             }
             (Some(name), None) => {
-                let (place, name) = (cells.place(), quoted(name));
+                let place = cells.place();
+                let name = quoted(name);
                 return Err(format!(
                     "{place} is for any {name}, so its orders would not say which; make a variation for each"
                 ));

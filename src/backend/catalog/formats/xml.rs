@@ -18,10 +18,14 @@ struct Element {
 
 pub(super) fn table(text: &str) -> anyhow::Result<Table<'static>> {
     let mut reader = Reader::from_str(text);
-    (reader.config_mut().expand_empty_elements, reader.config_mut().allow_dangling_amp) = (true, true);
-    let (mut rows, mut count, mut depth) = (NamedRows::default(), 0, 0);
+    reader.config_mut().expand_empty_elements = true;
+    reader.config_mut().allow_dangling_amp = true;
+    let mut rows = NamedRows::default();
+    let mut count = 0;
+    let mut depth = 0;
     // The depth of the item that is open, and its elements so far.
-    let (mut item, mut elements) = (None, Vec::<Element>::new());
+    let mut item = None;
+    let mut elements = Vec::<Element>::new();
     loop {
         let event = reader.read_event().with_context(|| {
             let before = text.as_bytes().iter().take(reader.error_position() as usize);
@@ -72,7 +76,8 @@ pub(super) fn table(text: &str) -> anyhow::Result<Table<'static>> {
 }
 
 fn element(tag: &BytesStart) -> anyhow::Result<Element> {
-    let (name, is_prefixed) = (tag.local_name().as_ref().to_owned(), tag.name().prefix().is_some());
+    let name = tag.local_name().as_ref().to_owned();
+    let is_prefixed = tag.name().prefix().is_some();
     let attribute = |name: &str| -> anyhow::Result<Option<String>> {
         let value = tag.try_get_attribute(name)?.map(|found| found.normalized_value(XmlVersion::Implicit1_0));
         Ok(value.transpose()?.map(Into::into))
