@@ -2,7 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo install --locked --path . --root /usr/local
+RUN cargo install --locked --profile dist --path . --root /usr/local
 
 FROM debian:bookworm-slim
 RUN apt-get update \

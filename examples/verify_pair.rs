@@ -1,4 +1,4 @@
-//! Verifies one AP2 pair with the library alone: `cargo run --no-default-features --example verify_pair [FILE]`.
+//! Verifies one AP2 pair with the library alone: `cargo run --example verify_pair [FILE]`.
 
 use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
 use counterfoil_verify::jose::{KeySet, PublicKey};

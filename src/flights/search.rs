@@ -73,7 +73,7 @@ impl Flights {
             entries,
             provider: found.provider,
             fallback: found.fallback,
-            signed_by: self.seller.attribution(&instance),
+            signed_by: self.seller.attribution(&instance.document.spiffe_id),
         })
     }
 

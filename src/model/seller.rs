@@ -2,7 +2,6 @@ use counterfoil_verify::id::DocumentHash;
 use counterfoil_verify::money::Currency;
 use serde::{Deserialize, Serialize};
 
-use crate::keys::Instance;
 use crate::util::base_url::BaseUrl;
 
 /// Who is selling, as quotes and receipts name them.
@@ -49,12 +48,12 @@ impl Seller {
         [self.public_url.as_str(), &self.id]
     }
 
-    pub fn attribution(&self, signer: &Instance) -> Attribution {
+    pub fn attribution(&self, spiffe_id: &str) -> Attribution {
         Attribution {
             merchant_id: self.id.clone(),
             public_url: self.public_url.clone(),
             agent_card_hash: self.agent_card_hash,
-            spiffe_id: signer.document.spiffe_id.clone(),
+            spiffe_id: spiffe_id.into(),
         }
     }
 }

@@ -194,7 +194,7 @@ impl RecordOutcome {
             ap2: self.success.clone(),
             request_id: call.request_id.clone(),
             correlation_id: call.correlation_id.clone(),
-            signed_by: seller.attribution(&self.signer),
+            signed_by: seller.attribution(&self.signer.document.spiffe_id),
             receipt_jws,
             payment_entry,
         };

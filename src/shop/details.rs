@@ -2,7 +2,7 @@
 
 use crate::config::Detail;
 use crate::model::{Cart, Destination, Field, Message, PricedCart, Text};
-use crate::orders::mail::is_address;
+use crate::util::email_address::is_address;
 
 pub(crate) struct DetailRules {
     /// A fault in one of these is an error. Any other is a warning.

@@ -30,15 +30,15 @@ impl Shop {
         let Some(backend_orders) = self.backend.orders() else {
             return self.payments.pay(verdict, hold, key, call).await;
         };
-        let backend_order = self.backend_orders(backend_orders, session).await?;
+        let backend_order = self.open_backend_order(backend_orders, session).await?;
         let result = self
             .payments
             .pay(verdict, StockLimits { backend_order: Some(backend_order.clone()), ..hold }, key, call)
             .await;
         // At once, so that the buyer's next card finds the stock. If this fails, the job does it.
-        let void = AbandonOrder { id: backend_order.id.clone(), lease: backend_orders.longest_call() };
+        let abandon = AbandonOrder { id: backend_order.id.clone(), lease: backend_orders.longest_call() };
         if !matches!(result, Ok(PayResult::Paid(_)))
-            && self.store.run(void).await.unwrap_or(false)
+            && self.store.run(abandon).await.unwrap_or(false)
             && backend_orders.release(&backend_order).await.is_ok()
         {
             drop(self.store.run(MarkReleased(backend_order.id)).await);
@@ -58,7 +58,7 @@ impl Shop {
             .map_or(Ok(()), |_| Err(Refusal::being_paid()))
     }
 
-    async fn backend_orders(
+    async fn open_backend_order(
         &self,
         backend_orders: &dyn BackendOrders,
         session: &Session,

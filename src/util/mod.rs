@@ -4,4 +4,5 @@ pub(crate) mod base_url;
 pub(crate) mod busy;
 pub(crate) mod clock;
 pub(crate) mod durable;
+pub(crate) mod email_address;
 pub(crate) mod files;

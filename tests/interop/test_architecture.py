@@ -2,13 +2,15 @@
 
 import graphlib
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-SRC = Path(__file__).parents[2] / "src"
+ROOT = Path(__file__).parents[2]
+SRC = ROOT / "src"
 
-TABLE = (SRC.parent / "docs/architecture.md").read_text().split("| Under `src/` |")[1].split("\n\n")[0]
+TABLE = (ROOT / "docs/architecture.md").read_text().split("| Under `src/` |")[1].split("\n\n")[0]
 ROWS = [set(re.findall(r"`(\w+)", line.split("|")[1])) for line in TABLE.splitlines()[2:]]
 NOISE = re.compile(r"""//[^\n]*|r(#+)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'""", re.S)
 USE = re.compile(r"\buse\s+([^;<]+);")
@@ -17,7 +19,8 @@ USE = re.compile(r"\buse\s+([^;<]+);")
 def without_tests(text):
     """The code, with comments dropped, strings emptied, and each #[cfg(test)] item cut out."""
     code = NOISE.sub(lambda found: "" if found[0].startswith("//") else '""', text)
-    while (start := code.find("#[cfg(test)]")) >= 0:
+    while found := re.search(r"#\[cfg\((any\()?test\b[^]]*\]", code):
+        start = found.start()
         depth = 0
         for end in range(start, len(code)):
             depth += (code[end] in "{([") - (code[end] in "})]")
@@ -103,10 +106,30 @@ def test_no_import_points_up_the_table(crate):
 
 def test_no_files_import_each_other_in_a_circle(crate):
     crate.check_no_circle()
+    Crate(ROOT / "crates/verify/src").check_no_circle()
 
 
-def test_doors_and_commands_never_touch_the_store(crate):
-    outer = [module for module in crate.code if module[:1] in [("doors",), ("cli",), ("buyer",)]]
+def test_the_verifier_needs_few_crates_and_reads_no_clock_disk_or_network():
+    command = ["cargo", "tree", "--locked", "--offline", "--package", "counterfoil-verify", "--edges", "normal"]
+    tree = subprocess.run([*command, "--prefix", "none"], cwd=ROOT, text=True, capture_output=True, check=True).stdout
+    assert 20 < len({line.split(" (")[0] for line in tree.splitlines()}) <= 55
+    outside = re.compile(r"::now\b|\bstd::(fs|net|env|process)\b")
+    assert [module for module, code in Crate(ROOT / "crates/verify/src").code.items() if outside.search(code)] == []
+
+
+def test_only_the_entry_points_are_loose_files():
+    assert sorted(file.name for file in SRC.glob("*.rs")) == ["lib.rs", "main.rs"]
+
+
+def test_each_file_that_the_page_names_exists():
+    named = set(re.findall(r"`([\w/]+/(?:\w+\.rs)?)`", (ROOT / "docs/architecture.md").read_text()))
+    assert len(named) > 40
+    assert [name for name in named if not (SRC / name).exists() and not (ROOT / name).exists()] == []
+
+
+def test_the_api_and_commands_never_touch_the_store(crate):
+    outer = [module for module in crate.code if module[:1] in [("api",), ("cli",), ("testkit",)]]
+    assert len(outer) > 100
     assert [module for module in outer if any(target[0] == "store" for target in crate.imports(module))] == []
     assert [module for module in outer if re.search(r"\.store\b", crate.code[module])] == []
 
@@ -121,12 +144,12 @@ def test_the_core_is_typed(crate):
     assert [module for module in core if untyped.search(crate.code[module])] == []
 
 
-def test_no_folder_but_the_doors_is_over_15_percent():
+def test_no_folder_but_the_api_is_over_15_percent():
     def lines(folder):
         return sum(len(file.read_text().splitlines()) for file in folder.rglob("*.rs"))
 
     shares = {folder.name: lines(folder) / lines(SRC) for folder in SRC.iterdir() if folder.is_dir()}
-    assert {name: share for name, share in shares.items() if share > 0.15 and name != "doors"} == {}
+    assert {name: share for name, share in shares.items() if share > 0.15 and name != "api"} == {}
 
 
 def test_these_checks_see_through_a_re_export(tmp_path):

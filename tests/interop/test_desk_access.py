@@ -43,7 +43,7 @@ def story_of(shop, request_id):
 
 
 def test_the_table_has_every_route_of_the_console():
-    source = (pathlib.Path(__file__).parents[2] / "src/doors/console/routes.rs").read_text()
+    source = (pathlib.Path(__file__).parents[2] / "src/api/console/routes.rs").read_text()
     routed = {(method, path) for path, method in re.findall(r'route\("(.*?)", guarded\((\w+)', source)}
     assert {each for each in routed if "/sign-" not in each[1]} == set(CONSOLE)
 

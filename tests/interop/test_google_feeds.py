@@ -7,7 +7,7 @@ import io
 import threading
 
 import pytest
-from listed_shop import cart, outcome
+from listed_shop import Client, cart, outcome
 from person import Page, addressed
 
 FEED = """id,title,price,availability,link,image_link,merchant_item_id,consumer_notice,native_commerce
@@ -55,3 +55,36 @@ def test_a_compressed_feed_is_called_that(shop):
         shop.tables = shop.tables.replace("products.csv", f"http://127.0.0.1:{feed.server_port}/")
         shop.write_config()
         assert "compressed" in shop.run("catalog", "check", status=2)
+
+
+LATIN = "id,title,price,availability\nhat,Mütze,20.00 EUR,in_stock\n"
+LATIN_XML = """<?xml version="1.0" encoding="ISO-8859-1"?>
+<rss xmlns:g="http://base.google.com/ns/1.0"><channel><item><g:id>hat</g:id><title>Mütze</title>
+<g:price>20.00 EUR</g:price><g:availability>in_stock</g:availability></item></channel></rss>
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        (LATIN.encode("latin-1"), "text/csv; charset=ISO-8859-1"),
+        (LATIN_XML.encode("latin-1"), "application/xml"),
+        # A label that is out of date must not garble text that is UTF-8.
+        (LATIN_XML.encode(), "application/xml; charset=ISO-8859-1"),
+    ],
+    ids=["charset", "declaration", "stale"],
+)
+def test_a_feed_is_read_in_the_encoding_that_it_declares(shop, body, content_type):
+    class Feed(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("content-type", content_type)
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Feed) as feed:
+        threading.Thread(target=feed.serve_forever, daemon=True).start()
+        shop.tables = shop.tables.replace("products.csv", f"http://127.0.0.1:{feed.server_port}/")
+        title = Client(shop.start()).create(cart("hat"))["line_items"][0]["item"]["title"]
+        feed.shutdown()
+    assert title == "Mütze"

@@ -100,3 +100,33 @@ def test_its_sales_wait_to_be_entered_and_what_a_person_typed_stays_private(tmp_
     assert checkout["status"] == "completed" and BUYER not in json.dumps(checkout)
     assert BUYER in shop.run("orders", "show", papers["order"])
     assert "2 unit(s)" in shop.run("stock", "entered")
+
+
+def test_what_it_wrote_as_an_empty_string_or_a_prefix_is_migrated(tmp_path, receiver, database, request):
+    shop = seller(tmp_path, receiver, {**database, "SMTP_URL": f"smtp://{free_address()}"})
+    request.addfinalizer(shop.kill)
+    papers = thaw(shop, NAME)
+    # As that release left a refund that Stripe never answered, an automatic discount, and a key that joined a payment.
+    refund = papers["shown"]["reversals"][0]["id"]
+    shop.sql(f"""UPDATE reversals SET reversal = replace(replace(reversal, '{refund}', ''), '"done"', '"pending"')""")
+    shop.sql("""UPDATE sessions SET body = replace(body, '"discount":null', '"discount":["",0]')""")
+    shop.sql("INSERT INTO replies SELECT 'joiner', quote_id, NULL, '', 'joined ' || id FROM attempts")
+    upgrade(shop)
+
+    shop.write_config()
+    assert json.loads(shop.run("orders", "show", papers["order"], "--json"))["reversals"] == []
+    assert shop.sql("SELECT reply FROM replies WHERE kind = 'joined'") == shop.sql("SELECT id FROM attempts")
+    assert shop.sql("SELECT is_live FROM attempts") == ["0"]
+    client = Client(shop.start())
+    assert client.read(papers["handed_off"])["discounts"]["applied"][0]["automatic"]
+    eventually(lambda: json.loads(shop.run("orders", "show", papers["order"], "--json"))["reversals"])
+
+
+def test_its_live_sales_are_known_as_live(tmp_path, receiver, database):
+    shop = seller(tmp_path, receiver, {**database, "SMTP_URL": f"smtp://{free_address()}"})
+    papers = thaw(shop, NAME)
+    shop.sql("""UPDATE attempts SET terms = replace(terms, '"rail":"simulation"', '"rail":"stripe"')""")
+    upgrade(shop)
+    shop.write_config()
+    shop.run("orders", "show", papers["order"])
+    assert shop.sql("SELECT is_live FROM attempts") == ["1"]

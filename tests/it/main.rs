@@ -1,4 +1,4 @@
-//! Tests of the public library and the real binary, one topic a module.
+//! Tests of `counterfoil-verify` and the real binary, one topic a module.
 //!
 //! Those marked `ignore` read reference data that is not ours to publish. `tests/run` includes them when it is there.
 
@@ -18,16 +18,17 @@ mod catalog;
 mod catalog_formats;
 mod commands;
 mod disputes;
-mod doors;
 mod exercise;
 mod identity;
 mod intent_checkout;
 mod intent_rules;
+mod json_entry;
 mod jsonwebtoken_peer;
 mod ledger;
 mod malformed;
 mod overload;
 mod packing;
+mod protocols;
 mod purchase;
 mod releases;
 mod remote_keys;

@@ -33,3 +33,8 @@ pub mod spiffe;
 pub mod text;
 
 pub use request::verify_json;
+
+/// Compiles the README's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

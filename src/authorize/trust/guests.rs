@@ -12,6 +12,7 @@ use hickory_resolver::net::{DnsError, NetError};
 use hickory_resolver::proto::dnssec::TrustAnchors;
 use hickory_resolver::proto::rr::{Name, RData, Record};
 use hickory_resolver::{Resolver, TokioResolver};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::config;
@@ -91,6 +92,11 @@ impl Guests {
     }
 }
 
+#[derive(Deserialize)]
+struct Version<'a> {
+    v: &'a str,
+}
+
 /// `v=agentkey1; kty=EC; crv=P-256; x=…; y=…`
 fn read_key(record: &str) -> Option<PublicKey> {
     let tags: Value = record
@@ -98,5 +104,6 @@ fn read_key(record: &str) -> Option<PublicKey> {
         .filter_map(|tag| tag.split_once('='))
         .map(|(name, value)| (name.trim(), value.trim()))
         .collect();
-    PublicKey::from_jwk(&tags).ok().filter(|_| tags["v"] == "agentkey1")
+    let Version { v } = Version::deserialize(&tags).ok()?;
+    PublicKey::from_jwk(&tags).ok().filter(|_| v == "agentkey1")
 }

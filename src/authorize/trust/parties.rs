@@ -6,6 +6,7 @@ use anyhow::Context as _;
 use counterfoil_verify::ap2::StatusReference;
 use counterfoil_verify::jose::{Digest, KeySet, PublicKey};
 use jiff::Timestamp;
+use serde::Deserialize;
 use url::Url;
 
 use super::authority::{Authority, Conventions};
@@ -135,7 +136,12 @@ impl Trust {
             path.pop_if_empty().extend(["mandates", mandate]);
         }
         let url = url.ok_or_else(|| Unavailable("the mandate's jti cannot be put in a URL".into()))?;
-        match self.fetcher.json(&url, authority.url_trust).await?["status"].as_str() {
+        #[derive(Deserialize)]
+        struct Reply<'a> {
+            status: &'a str,
+        }
+        let reply = self.fetcher.json(&url, authority.url_trust).await?;
+        match Reply::deserialize(&reply).ok().filter(|_| reply.is_object()).map(|reply| reply.status) {
             Some("active") => Ok(true),
             Some("revoked") => Ok(false),
             _ => Err(Unavailable("its status is neither active nor revoked".into())),

@@ -23,12 +23,6 @@ pub(crate) struct Mailer {
     seller: Arc<Seller>,
 }
 
-pub(crate) fn is_address(text: &str) -> bool {
-    let is_top_level = |label: &str| label.len() > 1 && label.starts_with(char::is_alphabetic);
-    text.parse::<Address>()
-        .is_ok_and(|address| address.domain().rsplit_once('.').is_some_and(|(_, last)| is_top_level(last)))
-}
-
 impl Mailer {
     pub fn new(settings: &config::Mail, smtp_url: &Secret, seller: Arc<Seller>) -> anyhow::Result<Self> {
         // The URL holds a password, so no message repeats it.

@@ -3,4 +3,4 @@
 mod mailer;
 mod wording;
 
-pub(crate) use mailer::{Mailer, is_address};
+pub(crate) use mailer::Mailer;
