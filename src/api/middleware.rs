@@ -1,4 +1,4 @@
-//! What happens to every request before its door sees it: an id, the limits, and the body.
+//! The middleware that runs before every handler: it assigns a request id, applies the limits, and reads the body.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -26,7 +26,8 @@ use crate::model::{Code, Refusal};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
-/// An ordinary message fits in these. The limits on connections and on calls bound their sum.
+/// The size up to which a request or response needs no memory reservation. Ordinary messages fit, and the limits on
+/// connections and calls bound their total.
 const FREE_BYTES: usize = 16 * 1024;
 const FREE_PARSED_BYTES: usize = 48 * 1024;
 
@@ -80,7 +81,8 @@ async fn admit(
         Err(refusal) if refusal.code == Code::Overloaded => return Err(refusal),
         read => RequestBody(read),
     };
-    // Two headers join into one value that is no bearer, so they are refused rather than chosen between.
+    // Duplicate `Authorization` headers are joined into one invalid value, so they are refused instead of one being
+    // picked.
     let authorization = field(&parts.headers, header::AUTHORIZATION.as_str());
     parts.extensions.insert(RequestMeta { request_id, authorization, memory: memory.clone(), client });
     parts.extensions.insert(body);
@@ -91,7 +93,8 @@ async fn admit(
     if is_read { hold_until_sent(services, response).await } else { Ok(response) }
 }
 
-/// The last address that one of our own proxies did not add. Whatever stands before it, the client wrote.
+/// Returns the client's IP address: the last `X-Forwarded-For` hop that is not a trusted proxy, or else the peer.
+/// Earlier hops are ignored, because the client can forge them.
 fn client(peer: IpAddr, headers: &HeaderMap, proxies: &[Network]) -> IpAddr {
     let is_proxy =
         |address: IpAddr| proxies.iter().any(|network| network.0.contains(&address.to_canonical()));
@@ -116,7 +119,7 @@ async fn read_body(
     }
     let headers = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
     let head_bytes = headers.sum::<usize>() + head.uri.path_and_query().map_or(0, |path| path.as_str().len());
-    // The connection's own buffers grow with a large request.
+    // Reserve extra for a large request, because the connection's own buffers grow with it.
     let hold = |bytes: usize| {
         let is_ordinary = head_bytes + bytes <= FREE_BYTES;
         services.admission.reserve_memory(memory, if is_ordinary { 0 } else { bytes + 4 * FREE_BYTES })
@@ -142,13 +145,14 @@ async fn read_body(
     tokio::time::timeout(BODY_DEADLINE, read).await.map_err(late)?
 }
 
-/// A generous guess.
+/// Returns a generous estimate of the bytes of memory that this JSON text takes once parsed.
 fn parsed_size(json: &[u8]) -> usize {
     let count = |mark| memchr::memchr_iter(mark, json).count();
     4 * json.len() + 640 * count(b'{') + 128 * count(b'[') + 96 * count(b',')
 }
 
-/// A large page counts against the shared memory until a slow reader has taken it.
+/// Counts a large response body against the shared memory limit until it has been sent, which may take long with a slow
+/// client.
 async fn hold_until_sent(services: &Services, response: Response) -> Result<Response, Refusal> {
     struct Held(Bytes, MemoryPermit);
     impl AsRef<[u8]> for Held {
@@ -163,7 +167,7 @@ async fn hold_until_sent(services: &Services, response: Response) -> Result<Resp
     let bytes =
         body.collect().await.map_err(|_| Code::InternalError.because("The reply could not be written."))?;
     let held = Held(bytes.to_bytes(), MemoryPermit::default());
-    // Its buffer grew by doubling.
+    // Reserve twice the length, because the body's buffer grew by doubling.
     services.admission.reserve_memory(&held.1, 2 * held.0.len())?;
     Ok(Response::from_parts(parts, Bytes::from_owner(held).into()))
 }

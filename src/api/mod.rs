@@ -1,6 +1,7 @@
-//! The protocols and web applications. Each translates requests into calls on the services, and decides nothing.
+//! The HTTP APIs and web applications. Each translates requests into calls on the services, which hold the business
+//! rules.
 //!
-//! `routes.rs` lists every route. A purchase starts in `flights/operation.rs`, `ucp/dispatch.rs` or
+//! `routes.rs` assembles all the routes. A purchase starts in `flights/operation.rs`, `ucp/dispatch.rs` or
 //! `checkout_page/checkout.rs`.
 
 mod admin;

@@ -1,3 +1,5 @@
+//! Assembles the router for each listening address.
+
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -11,7 +13,7 @@ use super::{RequestMeta, Routes, Services, admin, checkout_page, console, flight
 use crate::http::Serves;
 use crate::model::Code;
 
-/// The routes of one listener.
+/// Builds the router for one listening address. `serves` says which groups of routes that address offers.
 pub(crate) fn router(services: &Arc<Services>, serves: Serves) -> Router {
     if serves.public { public(services, serves) } else { private(services, serves) }
 }
@@ -38,7 +40,8 @@ fn public(services: &Arc<Services>, serves: Serves) -> Router {
     finish(routes, services)
 }
 
-/// The console links to the ledger's proofs.
+/// Builds the router for a non-public address. If it serves the console, it also serves the ledger routes, because the
+/// console links to the ledger's proofs.
 fn private(services: &Arc<Services>, serves: Serves) -> Router {
     finish(movable(serves).merge(if serves.desk { ledger::routes() } else { Routes::new() }), services)
 }

@@ -1,4 +1,4 @@
-//! Each of the API's operations, from its request to its reply.
+//! Handlers for the admin API: each reads a request, calls a service and builds the reply.
 
 use std::sync::Arc;
 
@@ -47,25 +47,27 @@ pub(super) enum Operation {
 }
 
 impl Operation {
-    /// The others do the same however often they are repeated.
+    /// Whether the operation requires an `Idempotency-Key` header. The other operations are safe to repeat without one.
     pub fn needs_key(self) -> bool {
         use Operation::*;
         matches!(self, Ship | Track | Deliver | Refund | Cancel | StageEvidence | SetStock)
     }
 }
 
+/// An authenticated request to the admin API.
 pub(super) struct Request {
     pub services: Arc<Services>,
     pub request_id: RequestId,
     pub operator: Operator,
-    /// The path's ids, in order.
+    /// The ids from the URL's path parameters, in order.
     pub names: Vec<String>,
     pub uri: Uri,
     pub key: Option<String>,
     pub body: Bytes,
 }
 
-/// A misspelt member is refused, since leaving one out means all of the order.
+/// The body of a request to record a shipment or correct its tracking. Unknown fields are refused, because a misspelt
+/// `lines` would otherwise ship the whole order.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Parcel {
@@ -75,6 +77,7 @@ struct Parcel {
     tracking_url: Option<Url>,
 }
 
+/// The body of a request that takes no fields.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Nothing {}
@@ -85,12 +88,14 @@ struct AlertId {
     id: String,
 }
 
+/// The body of a request to set an item's stock count.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Count {
     on_hand: u64,
 }
 
+/// The body of a request to export or erase a customer's data.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Customer {
@@ -107,7 +112,7 @@ struct Paging {
 }
 
 impl Paging {
-    /// A page of `all`, and the `after` of the next.
+    /// Returns the requested page of `all`, and the `after` cursor for the next page if there is one.
     fn page<T>(
         &self,
         mut all: impl Iterator<Item = T>,
@@ -275,8 +280,9 @@ impl Request {
     }
 }
 
-/// The path of the first null. Leaving a member out often means all of the order, and JavaScript sends null for `NaN`,
-/// so a null must never be read as a missing member. A parcel's optional details are the exception.
+/// Returns the path of the first null in a request body, so that the request can be refused. An omitted field often
+/// means "the whole order", and JavaScript sends null for `NaN`, so null must never count as omitted. The optional
+/// tracking fields may be null.
 fn first_null(value: &Value) -> Option<String> {
     match value {
         Value::Null => Some(String::new()),

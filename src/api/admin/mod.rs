@@ -1,6 +1,6 @@
-//! The order desk over HTTP, under `/admin`. Every route needs an operator token.
+//! The admin API under `/admin`, for managing orders, stock and customer data. Every route needs an operator token.
 //!
-//! `routes.rs` is the place to start. Its table is also what `/openapi.json` says.
+//! Start with `routes.rs`. Its route table also generates the admin paths of `/openapi.json`.
 
 mod handlers;
 mod query;

@@ -1,4 +1,4 @@
-//! The queries that the API and the console share. A field that is left empty is no condition.
+//! Query parameters shared by the admin API and the console. An empty parameter does not filter.
 
 use counterfoil_verify::text::{quoted, span_in};
 use jiff::Timestamp;
@@ -12,7 +12,8 @@ fn given(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
 }
 
-/// Both ends count, and a bare day counts whole.
+/// The date range and output format of a sales report. Both ends are inclusive, and a date without a time covers the
+/// whole day.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(in crate::api) struct Period {

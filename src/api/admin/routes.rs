@@ -1,3 +1,5 @@
+//! The admin API's route table, its authorization, and its OpenAPI description.
+
 use std::sync::Arc;
 
 use axum::Extension;
@@ -19,7 +21,7 @@ struct Route {
     operation: Operation,
     method: &'static str,
     path: &'static str,
-    /// Any one will do.
+    /// The token scopes that allow this route. The operator needs only one of them.
     scopes: &'static [Scope],
 }
 
@@ -77,7 +79,7 @@ pub(in crate::api) fn routes() -> Routes {
                         body: body?,
                     })
                 });
-            // As its own task, so that hanging up cannot stop a refund halfway.
+            // Runs as its own task, so that a client disconnect cannot stop a refund halfway.
             let answer =
                 async move { Ok(reply::answer(&meta, async { request?.answer(operation).await }.await)) };
             ([("cache-control", "no-store")], services.detach(request_id, answer).await)
@@ -86,7 +88,8 @@ pub(in crate::api) fn routes() -> Routes {
     })
 }
 
-/// Adds the routes to `/openapi.json`. `described` has each one's summary, query and body, by its name.
+/// Adds the admin routes to the `paths` of `/openapi.json`. `described` holds each operation's summary, query
+/// parameters and body schema, keyed by operation name.
 pub(in crate::api) fn describe(paths: &mut Object, described: &Value) {
     for Route { operation, method, path, scopes } in ROUTES {
         let name = <&str>::from(operation);

@@ -1,3 +1,5 @@
+//! The JSON format of a customer data export.
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -6,13 +8,14 @@ use crate::model::Cart;
 use crate::orders::CustomerData;
 use crate::util::base_url::BaseUrl;
 
-/// All that is held on one email address.
+/// A customer data export: all the orders and unpaid checkouts stored for one email address.
 #[derive(Serialize)]
 pub(crate) struct CustomerView<'a> {
     orders: Vec<Bought<'a>>,
     unsold_checkouts: &'a [Cart],
 }
 
+/// An exported order, with its checkout and the signed authorization for the purchase.
 #[derive(Serialize)]
 struct Bought<'a> {
     #[serde(flatten)]

@@ -1,10 +1,11 @@
-//! Lines and totals, as a page shows them.
+//! Formats a checkout's line items and totals for the buyer's pages.
 
 use crate::model::{Line, PricedCart};
 
+/// One line item, formatted for display.
 pub(super) struct Row {
     pub title: String,
-    /// The warnings that the buyer must see before paying.
+    /// The warnings about this item that the buyer must see before paying.
     pub notices: Vec<String>,
     pub picture: Option<String>,
     pub quantity: u32,
@@ -27,7 +28,7 @@ impl Row {
     }
 }
 
-/// Each label with its amount. The last is the total.
+/// Returns the checkout's totals as (label, formatted amount) pairs. The last pair is the grand total.
 pub(super) fn totals(priced: &PricedCart) -> Vec<(String, String)> {
     let named = |kind| match kind {
         "discount" => priced.code().map(|code| format!("Code {code}")),

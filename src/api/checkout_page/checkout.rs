@@ -1,4 +1,5 @@
-//! `continue_url`. The agent knows it too, so nothing here is a person's consent: only the rail's page gives that.
+//! Handlers for the checkout page at `continue_url`. The agent knows this URL too, so a request here does not prove a
+//! person's consent. Only paying on the payment processor's page does.
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -18,7 +19,8 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     present(&visit.services, find(&visit).await?, None, None).await
 }
 
-/// Prices the form's draft. Only a wrong guess at the masked details is recorded.
+/// Reprices the submitted checkout form and shows it again. Nothing is stored, except a wrong guess at the buyer's
+/// masked details.
 pub(super) async fn update(visit: Visit) -> Result<Response, Refusal> {
     let services = &visit.services;
     let mut session = find(&visit).await?;
@@ -60,7 +62,7 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
         Some(seen) => {
             let version = review.session.version;
             let mut call = visit.call();
-            // A listed platform's checkout must stay payable while strangers use up their allowance.
+            // A listed platform's checkout must stay payable even when anonymous callers have used up their allowance.
             let bytes = if review.session.owner.is_some() {
                 0
             } else {
@@ -93,7 +95,8 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
     Ok((status, checkout_view::render(&services.site, &review, notice, faults)?).into_response())
 }
 
-/// To the rail's page, or else to the one that says how it ended.
+/// Redirects the buyer to the payment processor's page if the hosted payment is waiting there. Otherwise redirects to
+/// the return page, which shows the outcome.
 async fn go_on(services: &Services, hosted_payment: HostedPayment, call: &Call) -> Result<Response, Refusal> {
     let back = hosted_payment.return_url(&services.site.seller.public_url);
     match (&hosted_payment.state, &hosted_payment.page) {
@@ -108,7 +111,7 @@ async fn go_on(services: &Services, hosted_payment: HostedPayment, call: &Call) 
     Ok(Redirect::to(&back).into_response())
 }
 
-/// The form while the checkout can be paid here, and otherwise how it stands.
+/// Renders the checkout form if the checkout can be paid on this page, and a read-only status page otherwise.
 pub(super) async fn present(
     services: &Services,
     session: Session,

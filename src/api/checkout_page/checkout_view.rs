@@ -1,4 +1,4 @@
-//! An open checkout, with the form that changes and pays it.
+//! Renders an open checkout, with the form for editing and paying it.
 
 use askama::Template;
 use axum::response::Response;
@@ -12,7 +12,7 @@ use crate::api::common::services::Site;
 use crate::model::{Country, Destination, Disclosure, Field, Message, Refusal};
 use crate::shop::Review;
 
-/// Something to put right, beside the control that it is about.
+/// An error message, shown beside the form control that it concerns.
 struct Problem {
     control: String,
     text: String,
@@ -30,13 +30,14 @@ struct CheckoutPage<'a> {
     totals: Vec<(String, String)>,
     contact: Vec<Input>,
     address: Vec<Input>,
-    /// Empty unless the tax on goods that are not shipped depends on where the buyer is.
+    /// The billing address inputs. Empty unless nothing is shipped and the tax depends on the buyer's location.
     billing: Vec<Input>,
-    /// Each code with its name, and whether it is chosen.
+    /// The options of the country selector, as (code, name, is selected).
     countries: Vec<(&'a str, &'a str, bool)>,
 }
 
-/// `faults` is `None` before the person has tried to pay. What is only missing is no problem until then.
+/// Renders the checkout form. `faults` lists input errors as (control, message), and is `None` until the buyer has
+/// submitted the form to pay or sent invalid input. While it is `None`, missing fields are not shown as errors.
 pub(super) fn render(
     site: &Site,
     review: &Review,
@@ -78,7 +79,8 @@ pub(super) fn render(
     layout::render(site, &page)
 }
 
-/// One for each of the draft's lines, though only those that are still wanted and still sold have a price.
+/// Returns a display row for each line of the draft, and adds any errors about those lines to `problems`. Lines that
+/// were removed or are no longer sold have no price.
 fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>) -> Vec<Row> {
     let mut sold = priced.lines.iter().enumerate().peekable();
     let rows =
@@ -125,7 +127,8 @@ fn asks_for_billing(Review { priced, .. }: &Review) -> bool {
     priced.options.is_none() && is_needed
 }
 
-/// Those that the shop ships to, and the draft's own so that it can be seen.
+/// Returns the options of the country selector, as (code, name, is selected): the countries that the shop serves, plus
+/// the draft's current country so that the buyer can see it.
 fn countries<'a>(site: &'a Site, review: &Review) -> Vec<(&'a str, &'a str, bool)> {
     let is_shipped = review.priced.options.is_some();
     let chosen = review.draft.taxed_at(is_shipped).0.and_then(Destination::country);
@@ -149,7 +152,8 @@ impl CheckoutPage<'_> {
             .map(|problem| problem.text.as_str())
     }
 
-    /// What the person may type to see the masked details.
+    /// Names the detail that the buyer can type to reveal the masked details, such as "postal code". `None` if there is
+    /// no such detail, or no guesses are left.
     fn unmasking_key(&self) -> Option<&'static str> {
         let session = &self.review.session;
         match (session.takes_guesses(), session.cart.has_street(), session.cart.has_email()) {
@@ -172,7 +176,7 @@ impl CheckoutPage<'_> {
         )
     }
 
-    /// The one that applies, or else the first.
+    /// Returns the discount code to show in the form: the applied code, or else the first one entered.
     fn code(&self) -> &str {
         let Review { draft, priced, .. } = self.review;
         priced
@@ -183,7 +187,7 @@ impl CheckoutPage<'_> {
             .map_or("", String::as_str)
     }
 
-    /// Each option's id, title and price, and whether it is chosen.
+    /// Returns the shipping options, as (id, title, formatted price, is selected).
     fn options(&self) -> Vec<(&str, &str, String, bool)> {
         let priced = &self.review.priced;
         let options = priced.options.iter().flatten();
@@ -203,7 +207,7 @@ impl CheckoutPage<'_> {
             .collect()
     }
 
-    /// It names an amount only once that is the whole of it.
+    /// Returns the label of the pay button. The label shows an amount only once shipping and tax are known.
     fn button(&self) -> String {
         let priced = &self.review.priced;
         match priced.total() {

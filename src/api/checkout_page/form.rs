@@ -1,4 +1,5 @@
-//! The checkout's form. It carries the whole draft, so the shop keeps nothing between two looks at it.
+//! Builds and parses the checkout form. The form carries the buyer's whole draft, so the server stores no edits between
+//! page views.
 
 use std::collections::HashMap;
 
@@ -6,7 +7,7 @@ use super::masking::{is_locked, mask};
 use crate::model::{Cart, Destination, Disclosure, Field, MAX_QUANTITY, Message, Session, Text};
 use crate::shop::{Review, Seen};
 
-/// One text box.
+/// A text input of the checkout form.
 pub(super) struct Input {
     pub name: &'static str,
     pub label: &'static str,
@@ -14,7 +15,7 @@ pub(super) struct Input {
     pub autocomplete: &'static str,
     pub is_required: bool,
     pub is_half: bool,
-    /// It is shown as text, and its value is masked.
+    /// Whether the input is shown as read-only text, with its value masked.
     pub is_locked: bool,
     pub value: String,
 }
@@ -50,7 +51,7 @@ impl Input {
     }
 }
 
-/// Whether the agent has given the parcel a name or a phone that is not the buyer's.
+/// Whether the order is a gift: the agent gave a recipient name or phone number that differs from the buyer's.
 fn is_gift(Session { cart, .. }: &Session) -> bool {
     let buyer = cart.buyer.clone().unwrap_or_default();
     let to = cart.destination.clone().unwrap_or_default();
@@ -106,7 +107,7 @@ pub(super) fn address_inputs(review @ Review { session, draft, .. }: &Review) ->
         .collect()
 }
 
-/// For goods that are not shipped, beside the country.
+/// Returns the billing region and postal code inputs, shown beside the billing country when nothing is shipped.
 pub(super) fn billing_inputs(review: &Review) -> Vec<Input> {
     let at = review.draft.taxed_at(false).0.cloned().unwrap_or_default();
     [
@@ -122,7 +123,8 @@ pub(super) fn billing_inputs(review: &Review) -> Vec<Input> {
     .into()
 }
 
-/// The control that a message is about. Lines have their own.
+/// Returns the name of the form control that a validation message concerns. Messages about line items return `None`,
+/// because they are shown on their own rows.
 pub(super) fn control_of(Message { field, .. }: &Message) -> Option<&'static str> {
     let address = [
         "address_country",
@@ -146,22 +148,25 @@ pub(super) fn control_of(Message { field, .. }: &Message) -> Option<&'static str
     address.into_iter().chain(others).find(|(known, _)| known == field).map(|(_, control)| control)
 }
 
-/// A form as it came back.
+/// A submitted checkout form, parsed.
 pub(super) struct Submission {
     pub draft: Cart,
-    /// `None` if the form does not say, or if the agent has changed the checkout since.
+    /// The version of the checkout that the buyer was shown. `None` if the form omits it, or if the agent has changed
+    /// the checkout since.
     pub seen: Option<Seen>,
-    /// Each control whose text could not be taken, with what to do.
+    /// The input errors, as (control name, message for the buyer).
     pub faults: Vec<(String, String)>,
 }
 
+/// Copies submitted form fields into a draft cart, and collects input errors.
 struct Reader<'a> {
     fields: &'a HashMap<String, String>,
     faults: Vec<(String, String)>,
 }
 
 impl Reader<'_> {
-    /// A control that the form does not have leaves its value as it is.
+    /// Copies the form field `name` into `value`, or records an error if it is too long. If the form has no such field,
+    /// `value` is unchanged.
     fn take(&mut self, name: &str, value: &mut Option<Text>) {
         match self.fields.get(name).map(|typed| Text::try_from(typed.trim().to_owned())) {
             Some(Ok(text)) => *value = Some(text).filter(|text| !text.0.is_empty()),
@@ -235,7 +240,8 @@ impl Reader<'_> {
 }
 
 impl Submission {
-    /// Whatever the agent has changed since takes the place of the person's edits, so that they see it.
+    /// Parses a submitted form into a draft of the checkout. Where the agent has changed the checkout since the form
+    /// was shown, the agent's changes replace the buyer's edits, so that the buyer sees them.
     pub fn read(fields: &HashMap<String, String>, session: &Session) -> Self {
         let mut draft = session.cart.clone();
         let seen = fields.get("version").and_then(|text| Seen::parse(text));

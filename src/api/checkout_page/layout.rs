@@ -1,4 +1,4 @@
-//! What all of the shop's pages share, and the page that stands for a refusal.
+//! Rendering shared by the buyer's pages, including their error page.
 
 use askama::Template;
 use axum::response::{IntoResponse, Response};
@@ -8,11 +8,12 @@ use crate::api::common::{page, reply};
 use crate::config::Link;
 use crate::model::{Code, Refusal};
 
-/// Pictures come from the merchant's own hosts, and the form ends at the rail, which may have a custom domain.
+/// The Content-Security-Policy of the buyer's pages. It allows HTTPS images and form targets on any host, because
+/// images are on the merchant's hosts and the form redirects to the payment processor, which may use a custom domain.
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src https:; form-action 'self' https:; base-uri 'none'; frame-ancestors 'none'";
 const POLICY_ON_LOOPBACK: &str = "default-src 'none'; style-src 'self'; img-src https: http:; form-action 'self' https: http:; base-uri 'none'; frame-ancestors 'none'";
 
-/// Something to read before anything else on the page.
+/// A message with a heading, shown prominently at the top of a page.
 #[derive(Clone)]
 pub(super) struct Notice {
     pub heading: &'static str,
@@ -30,11 +31,12 @@ impl Notice {
 pub(super) struct NoticePage<'a> {
     pub site: &'a Site,
     pub notice: Notice,
-    /// Whether it is about to change, and so loads itself again.
+    /// Whether the page is waiting for a result, and so reloads itself every few seconds.
     pub is_waiting: bool,
 }
 
-/// The address is a secret, so only we are told of it. With no referrer at all, a form's `Origin` would be null.
+/// Renders one of the buyer's pages with its security headers. The page's URL is a secret, so the referrer policy is
+/// `same-origin`; `no-referrer` would make a form's `Origin` header null.
 pub(super) fn render(site: &Site, page: &impl Template) -> Result<Response, Refusal> {
     page::render_under(
         if site.seller.public_url.is_loopback() { POLICY_ON_LOOPBACK } else { POLICY },

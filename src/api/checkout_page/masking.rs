@@ -1,4 +1,4 @@
-//! Which of the form's controls a visitor cannot see or change until they have unmasked the details.
+//! Masks the buyer's personal details in the checkout form. A visitor must unmask them to see or edit them.
 
 use crate::model::Cart;
 
@@ -11,7 +11,8 @@ const ADDRESS: [&str; 6] = [
     "address_country",
 ];
 
-/// `given` is the agent's cart.
+/// Whether a form control is read-only because it holds a masked personal detail. `given` is the cart as the agent
+/// supplied it.
 pub(super) fn is_locked(control: &str, given: &Cart, draft: &Cart) -> bool {
     draft.disclosure.is_masked()
         && match control {
@@ -21,7 +22,8 @@ pub(super) fn is_locked(control: &str, given: &Cart, draft: &Cart) -> bool {
         }
 }
 
-/// Enough for the owner to recognize. The dots are always three, so they do not give away a length.
+/// Masks a personal detail, leaving enough for its owner to recognize it. There are always three dots, so they do not
+/// reveal the length.
 pub(super) fn mask(control: &str, value: &str) -> String {
     let first =
         |text: &str| text.chars().take(usize::from(text.chars().count() > 3)).collect::<String>() + "•••";

@@ -1,6 +1,6 @@
-//! The shop's face: a checkout's page, the payer's return, and an order's page. None needs a script.
+//! The buyer's web pages: checkout, return from payment, and order status. None needs JavaScript.
 //!
-//! `checkout.rs` is the place to start.
+//! Start with `checkout.rs`.
 
 mod bill;
 mod checkout;

@@ -1,4 +1,5 @@
-//! An order's page, and that of a checkout which cannot be paid here. Neither says anything about the buyer.
+//! The read-only status page of an order, or of a checkout that cannot be paid in the browser. It shows no personal
+//! details of the buyer.
 
 use askama::Template;
 use axum::response::Response;
@@ -20,7 +21,7 @@ struct Summary<'a> {
     is_order: bool,
     rows: Vec<Row>,
     totals: Vec<(String, String)>,
-    /// Each with its day, what became of it, and its amount.
+    /// The order's refunds and disputes, as (date, status text, formatted amount).
     refunds: Vec<(String, &'static str, String)>,
 }
 

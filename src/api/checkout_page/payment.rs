@@ -1,4 +1,4 @@
-//! Where the rail's page sends the payer back to, and the simulation rail's own page.
+//! The page that a buyer returns to from the payment processor, and the test payment page of simulation mode.
 
 use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -20,7 +20,8 @@ struct TestPage<'a> {
     is_waiting: bool,
 }
 
-/// A visit proves nothing. Like an event, it is only a reason to ask the rail now and not at the next poll.
+/// Handles the buyer's return from the payment processor's page. The visit does not prove payment: like a webhook, it
+/// only triggers a status check ahead of the next poll.
 pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
     let services = &visit.services;
     let site = &services.site;
@@ -34,7 +35,7 @@ pub(super) async fn come_back(visit: Visit) -> Result<Response, Refusal> {
     let is_live =
         !hosted_payment.is_over() && hosted_payment.page.is_some() && site.rail != RailMode::Simulation;
     let progress = match !is_live || services.admission.may_read_page(&hosted_payment.id) {
-        // This page reloads itself, and the poll goes on meanwhile.
+        // Skipping the check is safe: this page reloads itself, and background polling continues.
         false => Progress::Confirming,
         true => {
             match shop.follow(hosted_payment.clone(), Priority::Visitor, &**services, &visit.call()).await {

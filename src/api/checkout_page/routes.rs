@@ -1,3 +1,5 @@
+//! The routes of the buyer's pages, under `/shop`.
+
 use std::sync::Arc;
 
 use axum::Extension;

@@ -1,4 +1,4 @@
-//! One request from a browser.
+//! A browser's request for one of the buyer's pages.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,13 +12,15 @@ use crate::api::common::services::Services;
 use crate::model::{Call, Code, Refusal, Session};
 
 const BYTES_A_LINE: usize = 4096;
-/// The limit on connections bounds the memory of pages this short.
+/// The number of checkout lines that a page may show without reserving memory. The connection limit already bounds the
+/// memory of pages this short.
 const FREE_LINES: usize = 16;
 
+/// A browser's request for one of the buyer's pages, with its form fields parsed.
 pub(super) struct Visit {
     pub services: Arc<Services>,
     pub meta: RequestMeta,
-    /// The secret in the page's address.
+    /// The secret token in the page's URL.
     pub token: String,
     pub fields: HashMap<String, String>,
 }

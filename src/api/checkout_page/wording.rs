@@ -1,4 +1,5 @@
-//! What the shop's answers mean to a person. An agent's wording names codes and members, which a person never sees.
+//! Error and status messages worded for a human buyer. The messages for agents name error codes and JSON fields, which
+//! a person never sees.
 
 use super::layout::Notice;
 use crate::model::{CancelReason, Code, Field, Message, Refusal, Released};
@@ -39,7 +40,8 @@ pub(super) fn problem(message: &Message) -> String {
     ours.into()
 }
 
-/// `released` is `None` while the rail is still to be told.
+/// Returns the notice that tells the buyer why a hosted payment was canceled and what happened to any hold on their
+/// card. `released` is `None` until the payment processor has been told to release the hold.
 pub(super) fn called_off(why: CancelReason, released: Option<&Released>) -> Notice {
     let (heading, cause) = match why {
         CancelReason::Replaced => {
@@ -72,7 +74,8 @@ pub(super) fn called_off(why: CancelReason, released: Option<&Released>) -> Noti
     Notice::new(heading, format!("{cause} {money}"))
 }
 
-/// For a refusal to open a payment page, after which the form is still worth showing.
+/// Returns the notice to show above the checkout form when a payment page could not be opened. `None` if the refusal
+/// should get an error page instead.
 pub(super) fn not_opened(refusal: &Refusal) -> Option<Notice> {
     Some(match refusal.code {
         Code::RateLimited => {

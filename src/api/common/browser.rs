@@ -1,4 +1,5 @@
-//! What the console and the shop's pages share: reading a browser's form, and seeing its visit through.
+//! Browser request handling shared by the console and the buyer's pages: form parsing, cross-site checks, and running a
+//! handler to completion.
 
 use std::collections::HashMap;
 
@@ -10,10 +11,11 @@ use crate::api::Services;
 use crate::model::id::RequestId;
 use crate::model::{Code, Refusal};
 
-/// An order's 500 lines, and the rest of its form.
+/// The most fields that a form may have: enough for an order's 500 lines and the rest of its form.
 const MAX_FIELDS: usize = 600;
 
-/// Blank stock counts are left out, since the console's form has one for every variant on its page.
+/// Parses a URL-encoded form body. Blank stock counts are dropped before the field limit applies, because the console's
+/// stock form has one for every variant on the page.
 pub(in crate::api) fn form_fields(
     RequestBody(body): RequestBody,
 ) -> Result<HashMap<String, String>, Refusal> {
@@ -28,8 +30,9 @@ pub(in crate::api) fn form_fields(
     Ok(fields.into_iter().collect())
 }
 
-/// A browser sends one of these headers with every form, and without TLS only `Origin`. Any other client holds the
-/// credential itself, and is nobody's dupe.
+/// Guards against cross-site request forgery: whether `Sec-Fetch-Site`, or else `Origin`, shows a same-origin request.
+/// Browsers send at least one with every form (without TLS, only `Origin`). A request with neither passes, because a
+/// client that is not a browser holds the credential itself and cannot be tricked into sending it.
 pub(in crate::api) fn is_from_our_own_page(
     headers: &HeaderMap,
     is_our_origin: impl Fn(&str) -> bool,
@@ -41,7 +44,7 @@ pub(in crate::api) fn is_from_our_own_page(
 }
 
 impl Services {
-    /// Each visit is its own task, so that closing the tab cannot stop a capture or a refund halfway.
+    /// Runs a page handler as its own task, so that closing the browser tab cannot stop a capture or a refund halfway.
     pub(in crate::api) async fn detach_visit(
         &self,
         request_id: RequestId,

@@ -1,4 +1,5 @@
-//! What every call that can write goes through: its own task, the limits, and an entry if it is refused.
+//! Steps shared by every API call that can write: running in its own task, applying rate and capacity limits, and
+//! recording a refusal in the ledger.
 
 use tracing::Instrument as _;
 
@@ -8,10 +9,11 @@ use crate::model::{Call, Code, Refusal, RefusalReply};
 
 const MAX_CALLS_IN_FLIGHT: usize = 512;
 
+/// An API call in progress, with the client's address and its rate-limit state.
 pub(in crate::api) struct Inbound {
     pub call: Call,
     pub client: std::net::IpAddr,
-    /// Whether it has been taken from the allowance for anonymous calls.
+    /// Whether this call has already been counted against the rate limit for anonymous callers.
     is_admitted: bool,
 }
 
@@ -29,7 +31,7 @@ impl Services {
         }
     }
 
-    /// Runs `answer` as a task, so that a caller who hangs up cannot stop a purchase halfway.
+    /// Runs `answer` as its own task, so that a client disconnect cannot stop a purchase halfway.
     pub(in crate::api) async fn detach<T: Send + 'static>(
         &self,
         request_id: RequestId,
@@ -49,20 +51,21 @@ impl Services {
         Ok(())
     }
 
-    /// A call that has proved no identity counts once against the allowance for those.
+    /// Counts an unauthenticated call against the anonymous rate limit, at most once. Fails if the limit is reached.
     pub(in crate::api) fn admit_anonymous(&self, inbound: &mut Inbound) -> Result<(), Refusal> {
         let is_due = inbound.call.facts.actor.is_none() && !std::mem::replace(&mut inbound.is_admitted, true);
         self.admission.spend_anonymous(inbound.client, is_due.into())
     }
 
-    /// Puts a refusal in the ledger. `checkout_chain` is the AP2 mandate that its error receipt would cite.
+    /// Records a refusal in the ledger, and returns the reply for it. `checkout_chain` is the AP2 checkout mandate, if
+    /// any, that the error receipt refers to.
     pub(in crate::api) async fn refuse(
         &self,
         inbound: &mut Inbound,
         mut refusal: Refusal,
         checkout_chain: Option<&str>,
     ) -> RefusalReply {
-        // A bearer that proved nothing must not be a way to grow the ledger without limit.
+        // Calls with an invalid bearer token are rate limited too, so that they cannot grow the ledger without bound.
         if refusal.code != Code::Overloaded
             && let Err(limited) = self.admit_anonymous(inbound)
         {
@@ -79,7 +82,7 @@ impl Services {
         refusal.answering(&inbound.call)
     }
 
-    /// Records a call that its door could not read.
+    /// Records the refusal of a request that could not be parsed, and returns the reply for it.
     pub(in crate::api) async fn unreadable(
         &self,
         protocol: &'static str,

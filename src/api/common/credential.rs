@@ -1,4 +1,4 @@
-//! An operator token, as a request carries it.
+//! Reads and verifies the operator token in a request's `Authorization` header.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -17,7 +17,8 @@ pub(in crate::api) fn bearer_token(meta: &RequestMeta) -> Option<&str> {
     under(meta, "bearer")
 }
 
-/// As a bearer, or as the password of Basic, which programs such as Prometheus send.
+/// Returns the request's token, sent either as a bearer token or as the Basic auth password, which programs such as
+/// Prometheus use.
 fn token(meta: &RequestMeta) -> Option<String> {
     let password = || {
         let pair = String::from_utf8(STANDARD.decode(under(meta, "basic")?).ok()?).ok()?;
@@ -26,7 +27,8 @@ fn token(meta: &RequestMeta) -> Option<String> {
     under(meta, "bearer").map(Into::into).or_else(password)
 }
 
-/// Never Basic, which a browser would send for any site that asked.
+/// Verifies the request's bearer token and returns its operator. Basic auth is not accepted, because a browser would
+/// attach it to requests that other sites trigger.
 pub(in crate::api) fn bearer(services: &Services, meta: &RequestMeta) -> Result<Operator, Refusal> {
     let token = under(meta, "bearer")
         .ok_or_else(|| Code::OperatorRequired.because("This is open only to the seller's operator."))?;

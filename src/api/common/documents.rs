@@ -1,4 +1,5 @@
-//! The JSON documents that are embedded in the binary and filled from the configuration.
+//! The JSON schemas, OpenAPI document and agent card, which are embedded in the binary and filled in from the
+//! configuration.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +35,7 @@ const SCHEMAS: &[(&str, &str)] = &embedded!("schemas":
 );
 
 pub(crate) struct Documents {
-    /// By file name. Each stands alone, since MCP clients follow no references.
+    /// The JSON schemas, by file name. Every `$ref` is inlined, because MCP clients do not follow references.
     pub schemas: BTreeMap<&'static str, Value>,
     pub search_input: Validator,
     pub checkout_input: Validator,
@@ -53,7 +54,7 @@ impl Documents {
             sources.iter().map(|(name, schema)| (*name, inline(schema, name, &sources))).collect();
         let validator = |name: &str| {
             let schema = schemas.get(name).context("a schema is missing")?;
-            // This engine runs in linear time on any input.
+            // This regex engine runs in linear time on any input.
             let built = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(schema);
             built.map_err(|error| anyhow::anyhow!("{name}: {error}"))
         };
@@ -75,7 +76,7 @@ impl Documents {
     }
 }
 
-/// Parses a template, with each `{{name}}` inside its strings replaced.
+/// Parses a JSON template, after replacing each `{{name}}` placeholder in its strings.
 fn fill(template: &str, with: &Placeholders) -> anyhow::Result<Value> {
     let values = [
         ("{{public_url}}", with.public_url),
@@ -92,7 +93,7 @@ fn fill(template: &str, with: &Placeholders) -> anyhow::Result<Value> {
     Ok(serde_json::from_str(&text)?)
 }
 
-/// Replaces every `$ref` with what it refers to. Our schemas have no cycles.
+/// Returns a JSON schema with every `$ref` replaced by its target. The embedded schemas have no cycles.
 fn inline(schema: &Value, file: &str, sources: &BTreeMap<&str, Value>) -> Value {
     let target = schema["$ref"].as_str().and_then(|reference| {
         let (other, pointer) = reference.split_once('#')?;

@@ -1,4 +1,4 @@
-//! Reading a call's input, and holding it to its schema.
+//! Parses a request's JSON input, and validates it against a schema.
 
 use std::sync::LazyLock;
 
@@ -12,10 +12,11 @@ use serde_json::Value;
 use crate::model::id::CorrelationId;
 use crate::model::{Call, Code, Refusal};
 
-/// Sixteen for each line of the largest checkout.
+/// The most JSON objects and arrays that a request body may contain: 16 for each line of the largest checkout.
 const MAX_CONTAINERS: usize = 8000;
 
-/// Holds the input to its schema. The two tags are noted first, so that even a malformed call can be found by them.
+/// Validates the input against its JSON schema, and refuses a violation with the code `breach`. The input's
+/// `correlation_id` and `exercise` tag are copied to `call` first, so that even a malformed call can be found by them.
 pub(crate) fn validate(
     input: &Value,
     validator: &Validator,
@@ -40,7 +41,7 @@ pub(crate) fn validate(
         "" => "The input".into(),
         path => path.trim_start_matches('/').replace('/', "."),
     };
-    // Values are left out, since a malformed mandate is still a secret.
+    // The message omits the input's values, because a malformed mandate is still a secret.
     let message = match error.kind() {
         ValidationErrorKind::AdditionalProperties { unexpected } => {
             format!(
@@ -60,13 +61,14 @@ pub(crate) fn validate(
     Err(if bad_tag.is_some() { Code::RequestInvalid } else { breach }.because(message))
 }
 
-/// Reads a body as JSON, allowing `wrapping` more levels for a protocol's own envelope.
+/// Parses a request body as JSON, within size limits. `wrapping` is the extra nesting depth allowed for a protocol's
+/// envelope.
 pub(crate) fn read_json(body: &[u8], wrapping: usize) -> Result<Value, Refusal> {
     json::parse_within(body, json::MAX_DEPTH + wrapping, MAX_CONTAINERS)
         .map_err(|error| Code::RequestInvalid.because(format!("The body is not usable JSON: {error}.")))
 }
 
-/// As the flights' schemas have it, such as `R-06`.
+/// Whether `text` is a valid tag for a test purchase, such as `R-06`. The pattern is the one in the flight schemas.
 pub(crate) fn is_exercise_tag(text: &str) -> bool {
     static TAG: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("^[A-Z]{1,2}-[0-9]{2,3}[a-z]?$").ok());
     TAG.as_ref().is_some_and(|tag| tag.is_match(text))

@@ -1,4 +1,4 @@
-//! The Model Context Protocol, on rmcp: stateless, with JSON replies.
+//! A stateless Model Context Protocol (MCP) server with JSON replies, built on the `rmcp` crate.
 
 use std::sync::{Arc, OnceLock};
 
@@ -28,7 +28,7 @@ use super::request::RequestBody;
 use crate::api::{RequestMeta, Services};
 use crate::model::Code;
 
-/// The levels that JSON-RPC puts around a tool's arguments.
+/// The number of nesting levels that JSON-RPC adds around a tool's arguments.
 const WRAPPING: usize = 2;
 
 /// A set of tools behind one MCP endpoint.
@@ -37,21 +37,22 @@ pub(in crate::api) trait Tools: Send + Sync + 'static {
     fn protocol(&self) -> &'static str;
     fn instructions(&self) -> &'static str;
     fn list(&self) -> Vec<Tool>;
-    /// `None` if there is no such tool.
+    /// Runs the tool called `name`. Returns `None` if there is no such tool.
     async fn call(&self, name: &str, call: ToolCall) -> Option<Result<CallToolResult, ErrorData>>;
 }
 
-/// A `tools/call` as it was sent. It travels beside rmcp, which would refuse bad arguments before they reach the ledger.
+/// An MCP `tools/call` request, as the client sent it. It bypasses `rmcp`'s parsing, which would reject bad arguments
+/// before the refusal could be recorded in the ledger.
 pub(in crate::api) struct ToolCall {
     pub meta: RequestMeta,
     pub arguments: Value,
     pub http: Parts,
     pub body: Bytes,
-    /// A tool sets this to give its JSON-RPC error the HTTP status of a refusal.
+    /// The refusal code that decides the response's HTTP status. A tool sets it when it returns a JSON-RPC error.
     pub status: Arc<OnceLock<Code>>,
 }
 
-/// Emptied when a tool takes the call.
+/// A slot that holds an MCP tool call until its handler takes it.
 #[derive(Clone, Default)]
 struct Pending(Arc<Mutex<Option<ToolCall>>>);
 
@@ -70,7 +71,7 @@ struct Handler {
 type Service = StreamableHttpService<Handler, NeverSessionManager>;
 
 pub(in crate::api) fn endpoint(services: &Arc<Services>, tools: impl Tools) -> MethodRouter<Arc<Services>> {
-    // Host is left unchecked, since a proxy may rewrite it. What stops a page in a browser is the Origin check below.
+    // `Host` is not checked, because a proxy may rewrite it. The `Origin` check below blocks pages on other sites.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
@@ -126,7 +127,7 @@ impl Handler {
                 status: status.clone(),
             }))));
         }
-        // Every reply is JSON, so plain curl need not say so.
+        // Every reply is JSON, so supply the headers that `rmcp` requires. A plain curl request then works.
         parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         parts.headers.remove(header::CONTENT_LENGTH);
@@ -146,7 +147,7 @@ impl Handler {
     }
 }
 
-/// rmcp refuses some requests in plain text.
+/// Converts a plain-text error response from `rmcp` to a JSON-RPC error. Other responses are returned unchanged.
 async fn as_json(response: Response, id: &Value) -> Response {
     let is_json = response
         .headers()

@@ -1,4 +1,4 @@
-//! What more than one protocol or web application uses.
+//! Code shared by several of the protocols and web applications.
 
 pub(crate) mod browser;
 pub(crate) mod calls;

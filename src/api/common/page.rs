@@ -1,4 +1,4 @@
-//! HTML pages. They have no script, and escape every value.
+//! Renders HTML pages. The pages have no JavaScript, and their templates escape every value.
 
 use askama::Template;
 use axum::http::{HeaderMap, header};
@@ -21,7 +21,7 @@ pub(in crate::api) fn render(page: &impl Template) -> Result<Response, Refusal> 
     render_under(POLICY, "no-referrer", page)
 }
 
-/// Whether a browser is asking, and not a program.
+/// Whether the request prefers an HTML page, as a browser's does, judging by its `Accept` header.
 pub(in crate::api) fn is_wanted(headers: &HeaderMap) -> bool {
     headers
         .get(header::ACCEPT)
@@ -29,6 +29,7 @@ pub(in crate::api) fn is_wanted(headers: &HeaderMap) -> bool {
         .is_some_and(|accept| accept.starts_with("text/html"))
 }
 
+/// The error page for a refused request.
 #[derive(Template)]
 #[template(path = "sorry.html")]
 struct Sorry<'a> {

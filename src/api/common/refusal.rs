@@ -1,4 +1,4 @@
-//! A refusal on the wire. As in every reply, the members are in alphabetical order.
+//! The JSON body of a refusal (an error response). Fields are in alphabetical order, as in every reply.
 
 use counterfoil_verify::id::EntryHash;
 use serde::Serialize;
@@ -77,12 +77,12 @@ impl RefusalReply {
         }
     }
 
-    /// UCP's `{code, content}`, beside our own members.
+    /// Returns the refusal's JSON body, with UCP's `code` and `content` fields added to the usual ones.
     pub(in crate::api) fn ucp_body(&self) -> RefusalBody<'_> {
         RefusalBody { code: Some(self.refusal.code), content: Some(self.in_words()), ..self.body() }
     }
 
-    /// The message and the remedy, for a client that shows one line.
+    /// Returns the refusal's message and remedy as one string, for clients that show a single line.
     pub(in crate::api) fn in_words(&self) -> String {
         format!("{} {}", self.refusal.message, self.refusal.remedy())
     }

@@ -1,4 +1,4 @@
-//! Reading queries and writing replies, as every door does.
+//! Helpers that all the APIs use to parse query strings and build responses.
 
 use axum::Json;
 use axum::extract::Query;
@@ -17,12 +17,12 @@ pub(in crate::api) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal
     parsed.map_err(|error| Code::RequestInvalid.because(clipped(&error.body_text(), 300)))
 }
 
-/// For a plain read, which leaves no entry in the ledger.
+/// Converts a handler's result to an HTTP response, without recording a refusal in the ledger.
 pub(in crate::api) fn answer(meta: &RequestMeta, outcome: Result<impl IntoResponse, Refusal>) -> Response {
     outcome.map_or_else(|refusal| refuse(meta, refusal), IntoResponse::into_response)
 }
 
-/// A JSON document that anyone may keep for a minute, and ask after by its tag.
+/// Responds with a JSON document that anyone may cache for a minute, or with 304 if the request has its ETag.
 pub(in crate::api) fn cacheable(document: String, request: &HeaderMap) -> Response {
     let tag = format!("\"{}\"", Digest::of(&document));
     let is_known = request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag);
@@ -60,7 +60,8 @@ pub(in crate::api) fn rpc_error(id: &Value, code: i32, message: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
 }
 
-/// Some clients show only the message, so it starts with the reason code and ends with the remedy.
+/// Builds the JSON-RPC error response for a refusal. Some clients show only the message, so the message starts with the
+/// reason code and ends with the remedy.
 pub(in crate::api) fn rpc_refusal(id: &Value, code: i32, refused: &RefusalReply) -> Value {
     let mut reply = rpc_error(id, code, &format!("{}: {}", refused.refusal.code.name(), refused.in_words()));
     reply["error"]["data"] = json!(refused.body());

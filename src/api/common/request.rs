@@ -1,4 +1,4 @@
-//! What the middleware hands to a door.
+//! The request data that the middleware passes to every handler.
 
 use axum::body::Bytes;
 
@@ -6,16 +6,16 @@ use crate::http::MemoryPermit;
 use crate::model::Refusal;
 use crate::model::id::RequestId;
 
-/// What is known about a call before its body is read.
+/// A request's id, credentials, client address and memory reservation, as the middleware passes them to handlers.
 #[derive(Clone)]
 pub(crate) struct RequestMeta {
     pub request_id: RequestId,
-    /// The whole `Authorization` header.
+    /// The whole value of the `Authorization` header, including its scheme.
     pub authorization: Option<String>,
     pub memory: MemoryPermit,
     pub client: std::net::IpAddr,
 }
 
-/// A request's body, or why there is none. The door decides how to record that.
+/// A request's body, or the reason it could not be read. The handler decides how to record that failure.
 #[derive(Clone)]
 pub(in crate::api) struct RequestBody(pub Result<Bytes, Refusal>);

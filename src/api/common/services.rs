@@ -1,4 +1,4 @@
-//! What every door can reach.
+//! The shared state that every request handler can use.
 
 use std::sync::Arc;
 
@@ -43,11 +43,11 @@ pub(crate) struct Services {
     pub platforms: ArcSwap<Platforms>,
     pub admission: Admission,
     pub rail_events: Option<RailEvents>,
-    /// Calls in flight, which shutdown waits for.
+    /// The tasks of the calls in progress. Shutdown waits for them.
     pub tasks: TaskTracker,
 }
 
-/// What the doors say about the seller, and whom they let in.
+/// The settings that request handlers need: the seller's public details, enabled features and access rules.
 pub(crate) struct Site {
     pub seller: Arc<Seller>,
     pub rail: RailMode,
@@ -63,20 +63,20 @@ pub(crate) struct Site {
     pub accepts_guests: bool,
     pub ledger_is_public: bool,
     pub metrics_are_private: bool,
-    /// Whether the console and the API have an address of their own, and so are not behind the public URL.
+    /// Whether the console and the admin API listen on their own address instead of the public URL.
     pub has_admin_address: bool,
     pub trusted_proxies: Vec<Network>,
 }
 
-/// What the pay page's form offers.
+/// The settings that decide which choices the checkout form offers.
 pub(crate) struct FormChoices {
-    /// Empty in a shop that ships anywhere, or nothing.
+    /// The countries that the shop ships to. Empty if it ships everywhere, or ships nothing.
     pub ships_to: Vec<Country>,
     pub takes_codes: bool,
 }
 
 impl Site {
-    /// A time on the merchant's own clock.
+    /// Formats a timestamp to the minute, in the merchant's time zone.
     pub(in crate::api) fn minute(&self, at: &jiff::Timestamp) -> String {
         self.seller.local(at, "%F %H:%M %Z")
     }
@@ -85,7 +85,7 @@ impl Site {
         self.seller.local(at, "%-d %B %Y")
     }
 
-    /// What the paths of the console's links start with.
+    /// Returns the path prefix for the console's links. It is empty when the console has its own address.
     pub(in crate::api) fn console_base(&self) -> String {
         if self.has_admin_address { String::new() } else { self.seller.public_url.path() }
     }

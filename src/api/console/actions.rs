@@ -1,4 +1,4 @@
-//! The forms of an order's page, as actions.
+//! Handles the console's forms that act on an order, a stuck payment or an alert.
 
 use askama::Template;
 use axum::response::Response;
@@ -44,7 +44,7 @@ pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
     }
 }
 
-/// The question before a refund of everything, which names the sum.
+/// The page that shows the amount of a full refund and asks the merchant to confirm it.
 #[derive(Template)]
 #[template(path = "desk/refund_all.html")]
 struct Confirmation<'a> {
@@ -57,7 +57,8 @@ struct Confirmation<'a> {
 }
 
 impl<'a> Confirmation<'a> {
-    /// A refund that was typed in and comes to everything needs none, since the merchant has named its sum or its units.
+    /// Returns the confirmation page if the form asks for a full refund that is not yet confirmed. A refund with a
+    /// typed amount or units needs no confirmation, even if it covers the whole order.
     fn needed(visit: &'a Visit, order: &'a Order) -> Option<Self> {
         let amount = Money::new(order.refundable(), order.sale.amount().currency()).ok()?;
         let is_asked = visit.field("action") == "refund_all" && visit.field("confirmed").is_empty();
@@ -126,7 +127,7 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
                 "You typed units or an amount. Press \"Refund these\", or clear them to refund everything.",
             ));
         }
-        // The confirmed sum is the amount, so a refund that was made meanwhile cannot change what this pays.
+        // Refund exactly the confirmed amount, so that another refund made meanwhile cannot change what this one pays.
         "refund_all" => {
             let amount = given("confirmed")
                 .map(|sum| sum.parse())

@@ -1,10 +1,11 @@
-//! Sales and refusals over time.
+//! The console's bar chart of sales and refusals over time.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use crate::model::{Tally, TallyKind};
 
+/// The time span that the chart covers.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 pub(super) enum Range {
     #[default]
@@ -19,7 +20,7 @@ pub(super) enum Range {
 impl Range {
     pub const ALL: [Self; 3] = [Self::Day, Self::Week, Self::Month];
 
-    /// Its name in a query, and for people.
+    /// Returns the range's query parameter value and its display label.
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Day => ("24h", "24 hours"),
@@ -28,7 +29,7 @@ impl Range {
         }
     }
 
-    /// How many bars, and the seconds in each.
+    /// Returns the number of bars in the chart, and the seconds that each bar covers.
     fn bars(self) -> (i64, i64) {
         match self {
             Self::Day => (24, 3600),
@@ -45,7 +46,7 @@ impl Range {
 
 pub(super) struct Chart {
     pub bars: Vec<Bar>,
-    /// The tallest stack.
+    /// The height of the tallest bar (sales plus refusals), and at least 1.
     pub top: u64,
 }
 

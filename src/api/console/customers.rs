@@ -1,4 +1,4 @@
-//! Exporting and erasing what is held on one email address.
+//! The console page for exporting or erasing the data stored for a customer's email address.
 
 use askama::Template;
 use axum::Json;
@@ -17,7 +17,7 @@ struct Customers<'a> {
     site: &'a Site,
     frame: &'a Frame,
     erased: Option<CustomerErased>,
-    /// An address that was asked for, and under which nothing is held.
+    /// The email address that the operator entered, if no data is stored for it.
     unknown: Option<&'a str>,
 }
 

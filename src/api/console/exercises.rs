@@ -1,4 +1,4 @@
-//! The newest entry of each exercise tag.
+//! The console page that lists the newest ledger entry for each `exercise` tag, the tag that marks a test call.
 
 use askama::Template;
 use axum::response::Response;

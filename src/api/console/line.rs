@@ -1,6 +1,8 @@
+//! Formats ledger entries for the console's tables.
+
 use counterfoil_verify::ledger::{Entry, EntryType};
 
-/// An entry, as a line of a table.
+/// A ledger entry, shown as a row of a console table.
 pub(super) struct Line(pub Entry);
 
 impl Line {

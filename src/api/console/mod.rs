@@ -1,6 +1,6 @@
-//! The order desk and the ledger, in a browser. No page needs a script.
+//! The merchant's web console, for managing orders and browsing the ledger. No page needs JavaScript.
 //!
-//! `routes.rs` is the place to start. It says what opens each page.
+//! Start with `routes.rs`, which lists each page and the permission that it needs.
 
 mod actions;
 mod chart;

@@ -1,4 +1,4 @@
-//! One order's page, and its packing slip.
+//! The console's page for one order, and the order's packing slip.
 
 use askama::Template;
 use axum::response::Response;
@@ -24,7 +24,7 @@ struct OrderPage<'a> {
     progress: Vec<LineProgress<'a>>,
     history: Vec<Line>,
     done: Option<&'static str>,
-    /// The system in which staff work on it, if that is not this one.
+    /// The name of the external system in which staff manage this order. `None` if they manage it in this console.
     kept_in: Option<&'static str>,
     problem: Option<&'a Refusal>,
 }
@@ -41,7 +41,7 @@ impl Order {
         Money::new(*minor, self.sale.amount().currency()).map(|money| money.to_string()).unwrap_or_default()
     }
 
-    /// As on an envelope, with the buyer's name if the address has none.
+    /// Returns the lines of the shipping address, as on an envelope. The buyer's name is used if the address has none.
     fn address(&self) -> Vec<String> {
         let to = self.session.as_ref().and_then(|session| session.cart.destination.as_ref());
         let mut lines: Vec<_> = to.iter().flat_map(|to| to.lines()).collect();
@@ -58,7 +58,7 @@ impl Order {
         Some(&to.or(cart.buyer.as_ref().and_then(|buyer| buyer.phone_number.as_ref()))?.0)
     }
 
-    /// Each line's units, title and item id.
+    /// Returns the contents of a shipment, as (quantity, title, item id) for each line.
     fn packed_in(&self, shipment: &Shipment) -> Vec<(u32, String, String)> {
         let progress = self.progress();
         let units = self.session.iter().flat_map(|session| session.lines_in(shipment));
@@ -101,7 +101,8 @@ impl OrderPage<'_> {
         crate::rail::dispute_url(self.order.sale.attempt.details.rail, dispute.id.as_str())
     }
 
-    /// Google, for one, refuses news of a parcel that has no tracking number and link.
+    /// Whether the order's platform receives webhooks, and so may need tracking details. Google, for example, rejects a
+    /// shipment update that has no tracking number and link.
     fn platform_wants_tracking(&self) -> bool {
         self.order.placed().is_some_and(|placed| placed.channel.webhook.is_some())
     }
@@ -139,7 +140,7 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     show(&visit, None).await
 }
 
-/// `problem` is why an action was refused.
+/// Renders the console's page for an order. `problem` is the refusal to show if the operator's action failed.
 pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Response, Refusal> {
     let orders = &visit.services.orders;
     let Query { done, .. } = reply::query(&visit.uri)?;
@@ -182,7 +183,8 @@ struct Slip<'a> {
     lines: Vec<(u32, String, String)>,
 }
 
-/// Of one parcel, or else of what is left to ship. It has no prices, since it may be a gift.
+/// Renders the packing slip for one parcel, or for everything left to ship if the query names no parcel. The slip has
+/// no prices, because the order may be a gift.
 pub(super) async fn slip(visit: Visit) -> Result<Response, Refusal> {
     let order = visit.services.orders.find(visit.name()).await?;
     let Query { parcel, .. } = reply::query(&visit.uri)?;

@@ -1,4 +1,4 @@
-//! The list of orders.
+//! The console page that lists and filters orders.
 
 use askama::Template;
 use axum::response::Response;
@@ -19,7 +19,7 @@ struct Orders<'a> {
     query: &'a OrderQuery,
     states: Vec<OrderState>,
     orders: Vec<Order>,
-    /// The query of the next page.
+    /// The query string of the next page of older orders, if there is one.
     older: Option<String>,
 }
 

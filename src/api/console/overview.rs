@@ -19,7 +19,7 @@ use crate::model::{Code, Filter, Refusal, Tally, TallyKind};
 
 const LINES: usize = 25;
 
-/// The filter form. A field that is left empty is no condition.
+/// The query parameters of the front page, mostly ledger filters. An empty field does not filter.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 struct Form {
@@ -63,19 +63,19 @@ impl Form {
 struct Overview<'a> {
     site: &'a Site,
     frame: &'a Frame,
-    /// `None` for one who may not read orders.
+    /// The summary of orders and alerts that need attention. `None` if the viewer may not read orders.
     today: Option<Today>,
     form: Form,
     chart: Chart,
     tallies: Vec<Tally>,
     size: u64,
     lines: Vec<Line>,
-    /// The query of the next page.
+    /// The query string of the next page of older ledger entries, if there is one.
     older: Option<String>,
 }
 
 impl Overview<'_> {
-    /// What became of a stuck payment.
+    /// Returns the confirmation to show after the operator has resolved a stuck payment or dismissed an alert.
     fn done(&self) -> Option<&'static str> {
         match self.form.done.as_str() {
             "paid" => Some("That payment was made, and is now an order."),
@@ -90,7 +90,7 @@ impl Overview<'_> {
         self.tallies.iter().filter(|tally| tally.kind == kind).map(|tally| tally.entries).sum()
     }
 
-    /// Sales less refunds and lost chargebacks, in each currency that was used.
+    /// Returns the formatted net revenue in each currency: sales minus refunds and lost chargebacks.
     fn revenue(&self) -> Vec<String> {
         let mut sums = BTreeMap::from([(self.site.seller.currency.code(), 0)]);
         for tally in self
@@ -108,7 +108,7 @@ impl Overview<'_> {
         sums.into_iter().filter_map(written).collect()
     }
 
-    /// Step, reason and count, most frequent first.
+    /// Returns the refusal counts as (number of the failed check, reason code, count), most frequent first.
     fn refusals(&self) -> Vec<(u64, &str, u64)> {
         let mut counts = BTreeMap::new();
         for tally in self.tallies.iter().filter(|tally| tally.kind == TallyKind::Refusal) {

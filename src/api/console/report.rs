@@ -1,4 +1,4 @@
-//! Sales, refunds and tax for a period, which is this month unless the form says otherwise.
+//! The console's report of sales, refunds and tax for a period, by default the current month.
 
 use askama::Template;
 use axum::http::header;

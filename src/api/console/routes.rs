@@ -1,3 +1,5 @@
+//! The console's routes, and the permission that each needs.
+
 use std::sync::Arc;
 
 use axum::Extension;

@@ -1,4 +1,4 @@
-//! Signing in with an operator token, and signing out.
+//! Signing in to the console with an operator token, and signing out.
 
 use askama::Template;
 use axum::http::{HeaderValue, header};
@@ -17,7 +17,8 @@ struct SignIn<'a> {
     problem: Option<&'a str>,
 }
 
-/// A token in a link ends up in logs and histories, so only a seller on loopback takes one.
+/// Shows the sign-in form, or signs in with a `token` query parameter. The parameter works only when the public URL is
+/// on loopback, because a token in a URL ends up in logs and browser history.
 pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     let site = &visit.services.site;
     let query = url::form_urlencoded::parse(visit.uri.query().unwrap_or_default().as_bytes());
@@ -57,7 +58,7 @@ pub(super) async fn sign_out(visit: Visit) -> Result<Response, Refusal> {
     with_cookie(&visit, "/sign-in", "", "; Max-Age=0")
 }
 
-/// In the place of a page that needs someone to be signed in.
+/// Renders the sign-in form, with the refusal's HTTP status, in place of a page that requires signing in.
 pub(super) fn instead(site: &Site, refusal: &Refusal) -> Response {
     reply::with_refusal_headers(
         refusal.code,

@@ -1,4 +1,4 @@
-//! What is left to sell, and counting it by hand.
+//! The console page for viewing stock and entering stock counts by hand.
 
 use askama::Template;
 use axum::response::Response;
@@ -29,7 +29,8 @@ struct Stock<'a> {
     frame: &'a Frame,
     action_id: &'a str,
     search: Search,
-    /// Each with the units that are paid for and still to be shipped, and why fewer are left than the catalog says.
+    /// The variants to list, as (variant, units paid for but not yet shipped, explanation of why fewer units are left
+    /// than the catalog says).
     variants: Vec<(Variant, u64, Option<String>)>,
     not_entered: u64,
     shown_at: Timestamp,
@@ -75,7 +76,8 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     })
 }
 
-/// Saves every count that was typed. A count is of the shelf, so units that are sold and still there are taken off it.
+/// Saves the stock counts entered in the form. Each is a count of the units on the shelf, so units that are sold but
+/// not yet shipped are subtracted from it.
 pub(super) async fn set(visit: Visit) -> Result<Response, Refusal> {
     let Services { shop, orders, .. } = &*visit.services;
     let mut counts = Vec::new();
@@ -104,7 +106,8 @@ pub(super) async fn set(visit: Visit) -> Result<Response, Refusal> {
     )))
 }
 
-/// Only orders that were paid by the time that the page was shown are marked.
+/// Marks orders as entered in the merchant's own system. Only orders that were paid by the time the stock page was
+/// shown are marked.
 pub(super) async fn mark_entered(visit: Visit) -> Result<Response, Refusal> {
     let through = visit.field("through").parse().map_err(|_| Refusal::invalid("through is not a time"))?;
     visit.services.shop.mark_entered(through, visit.call("stock entered")).await?;

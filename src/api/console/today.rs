@@ -1,4 +1,4 @@
-//! What needs doing, and how platforms' checkouts have ended.
+//! The summary on the console's front page: what needs attention, and the outcomes of each platform's checkouts.
 
 use std::collections::BTreeMap;
 
@@ -13,22 +13,24 @@ const SHOWN: u64 = 8;
 const ALERTS_SHOWN: usize = 50;
 const PLATFORMS: usize = 20;
 
+/// The front page's summary of open orders, alerts, catalog health and platform activity.
 pub(super) struct Today {
-    /// Those that have any orders.
+    /// The first few orders in each state that needs attention (disputed, to ship). States with no orders are omitted.
     pub queues: Vec<(OrderState, OrderPage)>,
-    /// The most urgent few, and how many more there are.
+    /// The most urgent alerts. `more_alerts` counts the rest.
     pub alerts: Vec<Alert>,
     pub more_alerts: usize,
     pub catalog: CatalogHealth,
     pub platforms: Vec<Platform>,
 }
 
+/// One agent platform's checkout statistics.
 #[derive(Default)]
 pub(super) struct Platform {
     pub host: String,
     pub checkouts: u64,
     pub bought: u64,
-    /// Where the others stopped, with how many.
+    /// The checkouts that were not bought, as (stage where they stopped, count).
     pub stops: Vec<(String, u64)>,
 }
 
@@ -66,7 +68,7 @@ impl Today {
     }
 }
 
-/// The busiest first.
+/// Groups checkout outcomes by platform, and returns the platforms with the most checkouts, busiest first.
 fn platforms(ends: Vec<CheckoutEnd>) -> Vec<Platform> {
     let mut all = BTreeMap::<String, Platform>::new();
     for CheckoutEnd { platform: host, stage, count } in ends {

@@ -1,4 +1,4 @@
-//! One transaction's story, call by call.
+//! The console page that shows one transaction's ledger entries, grouped by request.
 
 use askama::Template;
 use axum::response::Response;
@@ -24,15 +24,16 @@ struct Transaction<'a> {
     id: &'a str,
     calls: Vec<Call>,
     is_cut: bool,
-    /// The sale's entry, or else the last, with its inclusion proof.
+    /// The sequence number and inclusion proof of the sale's ledger entry, or of the last entry if there was no sale.
     proven: (u64, String),
 }
 
-/// The entries that one request wrote.
+/// The ledger entries that one request wrote.
 struct Call(Vec<Line>);
 
 impl Call {
-    /// The intent's decision, and each finding's code with its meaning.
+    /// Returns the decision of the call's intent check, and its findings as (code, meaning). `None` if no intent was
+    /// checked.
     fn intent(&self) -> Option<(&str, Vec<(&str, &'static str)>)> {
         let Line(entry) = self.0.first()?;
         let codes = entry.facts.get("intent_codes")?.as_array()?.iter().filter_map(Value::as_str);
@@ -40,7 +41,8 @@ impl Call {
         Some((entry.fact("intent_decision")?, findings.collect()))
     }
 
-    /// The credential's type, and who signed each step of each chain, if a person's wallet did.
+    /// Returns the wallet credential's type, and the signers of the checkout and payment mandate chains. `None` unless
+    /// a person's wallet authorized the call.
     fn wallet(&self) -> Option<(String, [(&'static str, String); 2])> {
         let facts = WalletFacts::deserialize(self.0.first()?.0.facts.get("wallet")?).ok()?;
         let steps = |signers: &[Signer]| {
@@ -55,7 +57,8 @@ impl Call {
         self.0.iter().any(|Line(entry)| entry.facts.get("intent_confirmed") == Some(&Value::Bool(true)))
     }
 
-    /// Each check's question, how it went, and the word for that. None if the call tried to buy nothing.
+    /// Returns the result of each authorization check, as (question, CSS class, outcome label). Empty if the call did
+    /// not reach those checks.
     fn checks(&self) -> Vec<(&'static str, &'static str, &'static str)> {
         let Some(Line(entry)) = self.0.first() else { return Vec::new() };
         let failed = entry.step();
@@ -93,7 +96,7 @@ impl Line {
             .map(|rule| rule.remedy)
     }
 
-    /// The facts that tell this entry's part of the story.
+    /// Returns the most relevant facts of this ledger entry, as (label, value) pairs for display.
     fn highlights(&self) -> Vec<(&'static str, &str)> {
         let names: &[_] = match &self.0 {
             entry if entry.is(EntryType::QuoteCreated) => {

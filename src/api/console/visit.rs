@@ -1,4 +1,4 @@
-//! One request to the console: who is there, and whether they may.
+//! Authenticates and authorizes a request to the console.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,16 +16,18 @@ use crate::model::{Call, Code, Operator, Refusal, Scope};
 
 pub(super) const COOKIE: &str = "counterfoil_console";
 
+/// The permission that a console page requires.
 #[derive(Clone, Copy)]
 pub(super) enum Needs {
     Nothing,
-    /// Whatever opens the ledger, which may be public.
+    /// Requires access to the ledger: either the ledger is public, or the operator has `ledger:read`.
     Ledger,
     LedgerOrOrders,
-    /// Any one of these, even on a public ledger.
+    /// Requires an operator with any one of these scopes, even if the ledger is public.
     Scope(&'static [Scope]),
 }
 
+/// An authorized request to the console, with its form fields parsed.
 pub(super) struct Visit {
     pub services: Arc<Services>,
     pub meta: RequestMeta,
@@ -35,17 +37,18 @@ pub(super) struct Visit {
     fields: HashMap<String, String>,
 }
 
-/// What every page's header and forms need.
+/// The data that every console page needs for its header and forms.
 #[derive(Clone, Default)]
 pub(super) struct Frame {
     pub base: String,
     pub operator: Option<Operator>,
     pub sees_ledger: bool,
-    /// Whether there is a session to sign out of.
+    /// Whether the viewer is signed in with a session cookie, and so can sign out.
     pub has_session: bool,
-    /// Only a page of ours can know it, since it follows from the credential.
+    /// The anti-CSRF token that forms must send back. It is derived from the viewer's credential, so other sites cannot
+    /// know it.
     pub form_token: String,
-    /// The second step of the path.
+    /// The current section of the console, such as `/orders`, taken from the second segment of the URL's path.
     pub section: String,
 }
 
@@ -70,7 +73,7 @@ impl Frame {
         self.may(Scope::StockWrite)
     }
 
-    /// Each link's path and label.
+    /// Returns the navigation links that the viewer may open, as (path, label).
     pub fn sections(&self) -> Vec<(&'static str, &'static str)> {
         let all = [
             ("", "Today", true),
@@ -131,7 +134,7 @@ impl Visit {
         let is_signing_in = visit.frame.section == "/sign-in" || visit.frame.operator.is_none();
         let has_token =
             is_signing_in || Digest::of(visit.field("form_token")) == Digest::of(&visit.frame.form_token);
-        // The console may have an address of its own.
+        // Compare with `Host` instead of the public URL, because the console may have its own address.
         let host = parts.headers.get(header::HOST);
         let is_ours =
             |origin: &str| origin.split_once("://").zip(host).is_some_and(|((_, named), host)| named == host);
@@ -145,24 +148,24 @@ impl Visit {
         Ok(visit)
     }
 
-    /// The fields whose names have this prefix, each by the rest of its name, in order.
+    /// Returns the form fields whose names start with `prefix`, as (rest of the name, trimmed value), sorted by name.
     pub fn fields_starting(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
         let named =
             self.fields.iter().filter_map(|(name, value)| Some((name.strip_prefix(prefix)?, value.trim())));
         named.collect::<std::collections::BTreeMap<_, _>>().into_iter()
     }
 
-    /// Trimmed, and empty if it is missing.
+    /// Returns a form field's trimmed value, or an empty string if the field is missing.
     pub fn field(&self, name: &str) -> &str {
         self.fields.get(name).map_or("", |value| value.trim())
     }
 
-    /// The id in the path.
+    /// Returns the id in the URL's path, such as the order id in `/console/orders/{id}`.
     pub fn name(&self) -> &str {
         self.uri.path().split('/').nth(3).unwrap_or_default()
     }
 
-    /// What a form on this page sends as its action's id, so that sending it twice does it once.
+    /// Returns the idempotency key to embed in this page's forms, so that submitting a form twice acts only once.
     pub fn action_id(&self) -> &str {
         self.meta.request_id.as_str()
     }
@@ -177,7 +180,8 @@ impl Visit {
     }
 }
 
-/// With no referrer at all, a form's `Origin` would be null.
+/// Renders a console page with its security headers. The referrer policy is `same-origin`, because `no-referrer` would
+/// make a form's `Origin` header null.
 pub(super) fn render(page: &impl Template) -> Result<Response, Refusal> {
     page::render_under(page::POLICY, "same-origin", page)
 }

@@ -1,4 +1,4 @@
-//! Orders in the console's words.
+//! Display text for orders, refunds and disputes in the console.
 
 use jiff::Timestamp;
 
@@ -35,7 +35,7 @@ impl OrderState {
 }
 
 impl Order {
-    /// The recipient's name, or else the buyer's.
+    /// Returns the shipping recipient's name, or else the buyer's.
     pub(super) fn recipient(&self) -> String {
         self.session.as_ref().map(|session| session.cart.recipient()).unwrap_or_default()
     }
@@ -44,7 +44,7 @@ impl Order {
         self.session.as_ref().and_then(|session| session.cart.email()).unwrap_or_default()
     }
 
-    /// Its first line, and how many more it has.
+    /// Summarizes the order as its first line item and the number of other lines, such as "2 × Mug, and 3 more".
     pub(super) fn contents(&self) -> String {
         match self.session.as_ref().map(|session| session.priced.lines.as_slice()) {
             Some([only]) => format!("{} × {}", only.quantity, only.title),
@@ -55,7 +55,7 @@ impl Order {
         }
     }
 
-    /// The end of its id, which is the part that differs.
+    /// Returns the last segment of the order id, which is the part that tells orders apart at a glance.
     pub(super) fn short_id(&self) -> String {
         self.sale.order_id().as_str().rsplit('-').next().unwrap_or_default().into()
     }
@@ -66,7 +66,7 @@ impl Order {
 }
 
 impl Adjustment {
-    /// The bank's reason for a dispute, such as "product not received".
+    /// Returns the bank's reason for a dispute, such as "product not received".
     pub(super) fn reason(&self) -> Option<String> {
         Some(self.stage.as_ref()?.reason.as_ref()?.replace('_', " "))
     }

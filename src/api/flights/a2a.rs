@@ -1,4 +1,5 @@
-//! Agent2Agent over JSON-RPC, versions 0.3 and 1.0. Every answer is a message; there are no tasks.
+//! The flight operations over Agent2Agent (A2A) JSON-RPC, versions 0.3 and 1.0. Every reply is an A2A message; no tasks
+//! are created.
 
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ use crate::flights::Quote;
 use crate::model::{Code, Refusal};
 
 const PROTOCOL: &str = "a2a";
-/// The levels that JSON-RPC and a message put around an input.
+/// The number of nesting levels that JSON-RPC and an A2A message add around an operation's input.
 const WRAPPING: usize = 6;
 const REFUSED: i32 = -32000;
 
@@ -73,7 +74,7 @@ async fn receive(
     };
     let result = match (outcome, version) {
         (Ok(output), _) => agent_message(version, &summary(&output), json!(output), &message["contextId"]),
-        // The 1.0 SDK drops an error's data, so there a refusal is a message.
+        // The A2A 1.0 SDK drops an error's `data`, so in 1.0 a refusal is sent as an ordinary message.
         (Err(refused), Version::V1) => {
             let text = format!("{}: {}", refused.refusal.code.name(), refused.in_words());
             agent_message(version, &text, json!(refused.body()), &message["contextId"])
@@ -85,7 +86,8 @@ async fn receive(
     Json(json!({"jsonrpc": "2.0", "id": id, "result": result})).into_response()
 }
 
-/// From the header, or else from the query.
+/// Returns the A2A version that the request declares in its `A2A-Version` header, or else in its query string. Empty if
+/// it declares none.
 fn stated_version(headers: &HeaderMap, uri: &Uri) -> String {
     let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let in_query =
@@ -98,7 +100,8 @@ fn stated_version(headers: &HeaderMap, uri: &Uri) -> String {
         .into()
 }
 
-/// For a caller of 1.0, whose methods begin with a capital, it names its reason too.
+/// Builds the JSON-RPC response for an A2A protocol error. Callers of A2A 1.0, recognized by their capitalized method
+/// names, also get an `ErrorInfo` with the reason.
 fn protocol_error(request: &Value, code: i32, why: &str) -> Value {
     let mut reply = reply::rpc_error(&request["id"], code, why);
     let reason = match code {
@@ -114,9 +117,10 @@ fn protocol_error(request: &Value, code: i32, why: &str) -> Value {
     reply
 }
 
-/// The two versions name their methods differently, so the method decides the form of the reply.
+/// Returns the A2A version to reply in, or a JSON-RPC error code and message if the request is not supported. The
+/// method name decides the version, because 0.3 and 1.0 name their methods differently.
 fn version(request: &Value, stated: &str) -> Result<Version, (i32, &'static str)> {
-    // A patch number makes no difference.
+    // The version's patch number is ignored.
     if !matches!(stated.splitn(3, '.').collect::<Vec<_>>()[..], [""] | ["0", "3", ..] | ["1", "0", ..]) {
         return Err((-32009, "This agent speaks A2A 0.3 and 1.0."));
     }

@@ -1,4 +1,4 @@
-//! The two flight operations, over REST, MCP and A2A.
+//! The flight search and checkout operations, over REST, MCP and A2A.
 
 pub(super) mod a2a;
 mod operation;

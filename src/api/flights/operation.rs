@@ -1,4 +1,4 @@
-//! One call to a flight operation, whichever protocol carried it.
+//! Runs a flight search or checkout, independently of the protocol that carried the request.
 
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ struct SearchRequest {
     origin: String,
     destination: String,
     departure_date: String,
-    /// The schema takes 2.0 for a whole number.
+    /// The number of adult passengers. It is a float because JSON Schema accepts `2.0` as an integer.
     adults: Option<f64>,
     #[serde(default)]
     airlines: Vec<String>,
@@ -73,7 +73,7 @@ impl Serialize for Output {
     }
 }
 
-/// Answers a call, and sees that the ledger has it.
+/// Runs a flight search or checkout in its own task, and makes sure that the outcome is recorded in the ledger.
 pub(crate) async fn answer(
     services: &Arc<Services>,
     protocol: &'static str,
@@ -93,7 +93,7 @@ pub(crate) async fn answer(
                 Ok(output)
             }
             Err(refusal) => {
-                // In a flood, hundreds of refusals wait for the writer at once.
+                // Free the input first: under heavy load, hundreds of refusals wait for the ledger writer at once.
                 let chain = input["mandate_ap2"]["checkout"].as_str().map(str::to_owned);
                 drop(input);
                 Err(ours.refuse(&mut inbound, refusal, chain.as_deref()).await)

@@ -1,4 +1,4 @@
-//! The replies to a search and to a purchase. `schemas/` describes them.
+//! The JSON replies to a flight search and a purchase. Their schemas are in `schemas/`.
 
 use counterfoil_verify::id::{DocumentHash, EntryHash, QuoteHash};
 use counterfoil_verify::money::Currency;
@@ -11,7 +11,7 @@ use crate::flights::{Quote, SearchResult};
 use crate::model::id::{AttemptId, CorrelationId, OrderId, PaymentId, QuoteId, RequestId};
 use crate::model::{Ap2Receipts, Attribution, Call, Fulfillment, RailMode, Sale};
 
-/// Who is speaking, and where the ledger has it.
+/// The `evidence` object of a reply: identifies the seller, its signing key, and the ledger entries for the call.
 #[derive(Serialize)]
 struct Evidence<'a> {
     agent_card_sha256: DocumentHash,
@@ -113,7 +113,8 @@ impl<'a> SearchReply<'a> {
     }
 }
 
-/// It is made from the record alone, so a repeat's `original` is the first reply.
+/// The JSON reply to a successful purchase. It is built only from the stored sale, so the `original` that a repeated
+/// request gets is identical to the first reply.
 #[derive(Serialize)]
 pub(crate) struct SaleReply<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,6 +129,7 @@ pub(crate) struct SaleReply<'a> {
     settlement: Settled<'a>,
 }
 
+/// The `checkout` object of a purchase reply: what was bought, and for how much.
 #[derive(Serialize)]
 pub(crate) struct Purchased<'a> {
     amount: u64,
@@ -151,6 +153,7 @@ struct PaymentIntent<'a> {
     status: &'a str,
 }
 
+/// The `settlement` object of a purchase reply: the payment's outcome.
 #[derive(Serialize)]
 struct Settled<'a> {
     charged: bool,

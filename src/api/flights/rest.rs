@@ -1,4 +1,4 @@
-//! `POST /v1/<operation>`: the input is the body, and the output is the reply.
+//! The flight operations over REST: `POST /v1/<operation>`, with JSON request and response bodies.
 
 use std::sync::Arc;
 

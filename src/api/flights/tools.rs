@@ -1,4 +1,4 @@
-//! The two flight operations, as MCP tools.
+//! The flight search and checkout operations, as MCP tools.
 
 use std::sync::Arc;
 
@@ -70,7 +70,7 @@ impl Tools for FlightTools {
         Some(Ok(
             match answer(&self.0, self.protocol(), Operation::named(name)?, call.meta, call.arguments).await {
                 Ok(output) => CallToolResult::structured(json!(output)),
-                // Text only, since clients hold structured content to the output schema.
+                // A refusal is text only, because clients validate structured content against the output schema.
                 Err(refused) => {
                     CallToolResult::error(vec![ContentBlock::text(json!(refused.body()).to_string())])
                 }
@@ -79,7 +79,8 @@ impl Tools for FlightTools {
     }
 }
 
-/// Some models' APIs refuse `const`. An `enum` of one says the same.
+/// Replaces `const` in a schema's top-level properties with an equivalent one-value `enum`, because some language model
+/// APIs reject `const`.
 fn without_const(mut schema: Arc<Object>) -> Arc<Object> {
     let properties = Arc::make_mut(&mut schema).get_mut("properties").and_then(Value::as_object_mut);
     for property in properties.into_iter().flat_map(Object::values_mut).filter_map(Value::as_object_mut) {

@@ -1,4 +1,5 @@
-//! `/feed.tsv`: the catalog in Google Merchant Center's columns, at today's prices. It has no stock counts, which would give away each product's sales.
+//! `/feed.tsv`: the catalog as a Google Merchant Center product feed, at current prices. It omits stock counts, which
+//! would reveal each product's sales.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -36,17 +37,19 @@ const COLUMNS: [&str; 20] = [
     "product_type",
     "native_commerce",
 ];
-/// The options that have a column of their own, by the names that shops give them.
+/// The product option names that map to the feed's color, size, material and pattern columns.
 const OPTIONS: [&[&str]; 4] = [&["color", "colour"], &["size"], &["material"], &["pattern"]];
 
-/// A rendering is kept for this many times as long as it took, so strangers can spend little of a core on it.
+/// How long a rendered feed is cached, as a multiple of the time it took to render. This limits the CPU time that
+/// untrusted callers can use up.
 const KEPT_FOR: u32 = 20;
 
 pub(in crate::api) fn routes(site: &Site) -> Routes {
     let latest = Arc::new(tokio::sync::Mutex::new(None::<(Bytes, Instant)>));
     let handler = async move |State(services): State<Arc<Services>>,
                               Extension(meta): Extension<RequestMeta>| {
-        // As a task, so that hanging up cannot start a second rendering beside the first.
+        // Runs as its own task, so that a client that disconnects and retries cannot start a second, parallel
+        // rendering.
         let feed = tokio::spawn(async move {
             let mut latest = latest.lock().await;
             if let Some((feed, _)) = latest.as_ref().filter(|(_, until)| Instant::now() < *until) {
@@ -79,7 +82,8 @@ fn render(variants: impl Iterator<Item = Variant>) -> Option<Bytes> {
     writer.into_inner().ok().map(Into::into)
 }
 
-/// On one line. A feed's reader drops a leading space, and a spreadsheet then sees no formula.
+/// Makes text safe for a cell of the feed: control characters become spaces, and text that looks like a spreadsheet
+/// formula gets a leading space, which feed readers drop.
 fn cell(text: String) -> String {
     let text = text.replace(char::is_control, " ");
     if text.starts_with(['=', '+', '-', '@']) { format!(" {text}") } else { text }

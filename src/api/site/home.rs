@@ -1,4 +1,4 @@
-//! The page at `/`, which takes a buyer's developer to a first purchase.
+//! The home page at `/`, which guides the developer of a buyer agent to a first purchase.
 
 use std::sync::Arc;
 

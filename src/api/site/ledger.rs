@@ -1,4 +1,4 @@
-//! Reading the ledger over HTTP.
+//! The HTTP endpoints for reading the ledger's entries, checkpoints and proofs.
 
 use std::sync::Arc;
 
@@ -68,7 +68,7 @@ pub(in crate::api) fn routes() -> Routes {
         )
 }
 
-/// A closed ledger opens to a `ledger:read` token.
+/// Checks that the caller may read the ledger. Unless the ledger is public, that takes a `ledger:read` token.
 pub(in crate::api) fn check_access(services: &Services, meta: &RequestMeta) -> Result<(), Refusal> {
     if services.site.ledger_is_public { Ok(()) } else { credential::check_ledger_reader(services, meta) }
 }

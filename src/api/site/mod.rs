@@ -1,4 +1,5 @@
-//! The routes that belong to no buying protocol: the home page, discovery, feeds, the ledger, health, and the rail's events.
+//! The routes outside the buying protocols: the home page, discovery documents, the product feed, the ledger,
+//! monitoring, and Stripe's webhooks.
 
 pub(super) mod feed;
 pub(super) mod home;

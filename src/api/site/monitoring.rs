@@ -1,4 +1,4 @@
-//! `/health` and `/metrics`.
+//! The monitoring endpoints, `/health` and `/metrics`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub(in crate::api) fn health() -> Routes {
     Routes::new().route("/health", get(handler))
 }
 
-/// It is served when the store is down too, since that is when it is wanted most.
+/// Returns the `/metrics` route. It responds even when the database is down, since metrics are needed most then.
 pub(in crate::api) fn metrics() -> Routes {
     let handler = async |State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>| {
         if services.site.metrics_are_private
@@ -45,7 +45,7 @@ pub(in crate::api) fn metrics() -> Routes {
 
 #[derive(Serialize)]
 struct Health<'a> {
-    /// How many there are. What they say is for the merchant alone.
+    /// The number of open alerts. Their text is omitted, because only the merchant may see it.
     #[serde(skip_serializing_if = "Option::is_none")]
     alerts: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,7 +84,7 @@ struct BackendHealth {
 
 #[derive(Serialize)]
 struct Catalog {
-    /// How many are off sale for a fault, and the first few of those.
+    /// The number of catalog rows that are off sale because of an error. `faults` describes the first few.
     #[serde(skip_serializing_if = "Option::is_none")]
     bad_rows: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,4 +1,4 @@
-//! `/openapi.json`: the routes that this seller has a use for.
+//! Builds `/openapi.json`, listing only the routes that apply to this seller's configuration.
 
 use counterfoil_verify::jose::json::{members, without_nulls};
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ pub(in crate::api) fn document(Services { documents, site, .. }: &Services) -> V
     document
 }
 
-/// From its MCP tool's schema, so that the two cannot differ.
+/// Builds the OpenAPI description of a UCP operation from its MCP tool's schema, so that the two cannot differ.
 fn describe(operation: UcpOperation, tools: &Value) -> Value {
     let tool = &tools[operation.name()];
     let content = |schema: &Value| json!({"application/json": {"schema": schema}});

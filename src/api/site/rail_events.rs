@@ -1,4 +1,5 @@
-//! `POST /webhooks/stripe`. A genuine event has its object read again, and is acknowledged only once that is done.
+//! Receives Stripe's webhooks at `POST /webhooks/stripe`. After verifying an event's signature, the handler fetches the
+//! event's object from Stripe, and only then acknowledges the event.
 
 use std::sync::Arc;
 

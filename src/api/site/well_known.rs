@@ -1,4 +1,4 @@
-//! Documents that describe the seller.
+//! The public documents that describe the seller: its keys, agent card, schemas and reason codes.
 
 use std::sync::Arc;
 
@@ -67,7 +67,8 @@ async fn jwks(State(services): State<Arc<Services>>, Extension(meta): Extension<
     reply::answer(&meta, keys.map(|keys| Json(json!({"keys": keys}))).map_err(Refusal::from))
 }
 
-/// The old keys are not under `keys`, so that nobody can take this for a key set.
+/// Serves the history of the seller's signing keys. They are listed under `history` instead of `keys`, so that no
+/// client mistakes the document for a JWK set of valid keys.
 async fn key_history(
     State(services): State<Arc<Services>>,
     Extension(meta): Extension<RequestMeta>,
@@ -81,7 +82,7 @@ async fn key_history(
     reply::answer(&meta, read.await)
 }
 
-/// The very bytes that `evidence.agent_card_sha256` is the hash of.
+/// Serves the A2A agent card, as exactly the bytes whose hash replies carry in `evidence.agent_card_sha256`.
 async fn agent_card(State(services): State<Arc<Services>>, headers: HeaderMap) -> Response {
     let modified = services.site.started_at.strftime("%a, %d %b %Y %T GMT").to_string();
     ([(header::LAST_MODIFIED, modified)], reply::cacheable(services.documents.agent_card.clone(), &headers))

@@ -1,4 +1,4 @@
-//! Catalog search and lookup.
+//! UCP's catalog operations: search, lookup and product details.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -17,7 +17,7 @@ use crate::model::{Choice, Code, Product, Refusal, Variant};
 
 const MAX_PRODUCTS: usize = 50;
 const MAX_VARIANTS: usize = 250;
-/// Of categories, selected options and preferences.
+/// The most entries that a catalog request may have in each of `categories`, `selected` and `preferences`.
 const MAX_TERMS: usize = 16;
 const MAX_TERM_BYTES: usize = 512;
 
@@ -60,7 +60,8 @@ impl Request {
         min.unwrap_or(0)..=max.unwrap_or(u64::MAX)
     }
 
-    /// What to keep, and a warning for each filter that cannot be applied. No currency is converted.
+    /// Returns the request's product filter, and a warning for each filter that had to be ignored. A price filter in
+    /// another currency is ignored, not converted.
     fn usable_filters(
         &self,
         currency: Currency,
@@ -184,7 +185,8 @@ fn kept<'a>(product: &'a Product, filter: &ProductFilter) -> Vec<&'a Variant> {
     product.variants.iter().filter(|variant| filter.keeps(variant, variant.price)).collect()
 }
 
-/// A variant that is asked for comes first. `selected` narrows a product's variants, as far as any of them fits.
+/// Builds the product view for `get_product`. If the request's id names a variant, that variant comes first. Otherwise
+/// the `selected` options narrow the variants, as far as some variant matches them.
 fn detail<'a>(product: &'a Product, filter: &ProductFilter, request: &Request) -> Option<ProductView<'a>> {
     let mut shown = kept(product, filter);
     let is_asked_for = |variant: &Variant| request.id.as_ref() == Some(&variant.id);

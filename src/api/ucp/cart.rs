@@ -1,4 +1,4 @@
-//! A session as UCP's cart object.
+//! Renders a `Session` as a UCP cart object.
 
 use counterfoil_verify::jose;
 use counterfoil_verify::money::Currency;
@@ -32,7 +32,7 @@ struct Body<'a> {
     ucp: Header<'a>,
 }
 
-/// What only a checkout needs is no fault in a cart, so those messages are left out.
+/// Renders a cart as UCP JSON. Messages that matter only at checkout, such as a missing address, are omitted.
 pub(super) fn show(
     session: &Session,
     refused: Option<&RefusalReply>,

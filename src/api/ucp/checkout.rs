@@ -1,6 +1,7 @@
-//! A session as UCP's checkout object.
+//! Renders and signs a `Session` as a UCP checkout object.
 //!
-//! Members are declared in alphabetical order and numbers are small, so serde's output is the RFC 8785 form that is signed.
+//! Fields are declared in alphabetical order and numbers are small, so serde's output is already the canonical JSON
+//! (RFC 8785) that is signed.
 
 use counterfoil_verify::ap2::Checkout;
 use counterfoil_verify::jose::{self, Jws};
@@ -25,7 +26,7 @@ use crate::shop::{CheckoutSigner, Presenter, Shopper};
 
 const ORDINARY_BYTES: usize = 4096;
 
-/// The checkout without `ap2`.
+/// A UCP checkout object without its `ap2` field, which holds the signatures over the rest.
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,18 +76,19 @@ struct Ap2<'a> {
     payment_receipt: Option<&'a String>,
 }
 
-/// Checkouts, as one platform is shown them.
+/// Renders checkouts and carts for the platform that is calling.
 pub(super) struct CheckoutView<'a> {
     pub services: &'a Services,
     pub platform: &'a PlatformContext,
-    /// Set if the call counts against the allowance for those that prove no identity.
+    /// The client's IP address, if the call counts against the rate limit for anonymous callers.
     pub anonymous_client: Option<std::net::IpAddr>,
-    /// Whether the call is about the session's cart, and not its checkout.
+    /// Whether to render a UCP cart object instead of a checkout object.
     pub is_cart: bool,
 }
 
 impl<'a> CheckoutView<'a> {
-    /// The checkout, signed in both of AP2's forms where that extension applies. `refused` is about this one call.
+    /// Renders the checkout or cart as UCP JSON. Where AP2 applies, a checkout is signed both with a detached signature
+    /// and as a JWT. `refused` is this call's refusal, if any, to include as a message.
     pub fn show(&self, session: &Session, refused: Option<&RefusalReply>) -> Result<String, Refusal> {
         let session = &*session.for_its_agent(self.platform.shopper.is_listed_owner_of(session));
         if self.is_cart {
@@ -109,7 +111,7 @@ impl<'a> CheckoutView<'a> {
         }
         let key = &self.services.keyring.instance().key;
         let merchant_authorization = &key.detached(body.as_bytes())?;
-        // `ap2` sorts first, so the rest is written only once.
+        // `ap2` sorts first, so it can be prepended without serializing the body again.
         let with = |ap2: Ap2| {
             jose::json::to_json_text(&ap2)
                 .map(|ap2| ["{\"ap2\":", &ap2, ",", body.trim_start_matches('{')].concat())
@@ -163,12 +165,13 @@ impl<'a> CheckoutView<'a> {
         }
     }
 
-    /// An extension that the platform has neither negotiated nor used is not sent.
+    /// Whether the reply should include the fulfillment extension: only if the platform negotiated it or has used it.
     fn speaks_of_shipping(&self, Session { cart, .. }: &Session) -> bool {
         self.platform.agreement.has(Capability::Fulfillment) || cart.asks_for_shipping
     }
 
-    /// With whether the platform itself still has something to put right. Advice on the buyer's details comes last.
+    /// Returns the checkout's UCP messages, and whether they include an error that the platform itself must fix.
+    /// Warnings about the buyer's details come last.
     fn messages(
         &self,
         session: &'a Session,
@@ -253,13 +256,15 @@ impl Presenter for CheckoutView<'_> {
         Ok(terms.into_iter().find(|(name, value)| signed[name] != *value).map(|(name, _)| name))
     }
 
-    /// A large cart is stored and priced at length, so it counts as one more call for each 16 lines.
+    /// Applies the anonymous rate limit to a large cart, which costs more to price and store: every 16 lines count as
+    /// one extra call.
     fn admit(&self, lines: usize) -> Result<(), Refusal> {
         self.anonymous_client
             .map_or(Ok(()), |client| self.services.admission.spend_anonymous(client, lines as u32 / 16))
     }
 
-    /// Its reply is stored beside it, and is about as long. An ordinary checkout counts as the one call that it is.
+    /// Counts a checkout's stored size against the storage allowance for anonymous callers. The size is doubled,
+    /// because a reply of similar length is stored with it. An ordinary-sized checkout costs nothing extra.
     fn admit_storing(&self, session: &Session) -> Result<(), Refusal> {
         let Some(client) = self.anonymous_client else { return Ok(()) };
         self.services
@@ -268,7 +273,8 @@ impl Presenter for CheckoutView<'_> {
     }
 }
 
-/// A person's purchase is signed as the newest release would show it to a platform that may buy it.
+/// Signs checkouts that a person pays for in the browser, in the form that the latest UCP release would show to a
+/// platform allowed to buy them.
 impl CheckoutSigner for Services {
     fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
         let shopper = Shopper {

@@ -1,4 +1,4 @@
-//! The shop's own profile, at `/.well-known/ucp`.
+//! Serves the shop's UCP profile at `/.well-known/ucp`.
 
 use axum::http::HeaderMap;
 use axum::response::Response;

@@ -1,4 +1,4 @@
-//! One UCP call, from either transport, to its answer and its place in the ledger.
+//! Runs a UCP call from either REST or MCP: authenticates it, performs it, and records any refusal in the ledger.
 
 use std::sync::Arc;
 
@@ -17,7 +17,8 @@ use crate::api::common::input;
 use crate::model::{Call, Code, Refusal, RefusalReply, Session};
 use crate::shop::{Reply, SessionRefusal};
 
-/// It gives JSON text. The error is a protocol error; a business failure is an `Ok` with `messages`, as UCP has it.
+/// Runs a UCP call, and returns the reply as JSON text. `Err` is a protocol error. A business failure, such as a
+/// declined card, is an `Ok` reply with `messages`, as UCP specifies.
 pub(crate) async fn answer(services: &Arc<Services>, call: UcpCall) -> Result<String, RefusalReply> {
     let ours = services.clone();
     let request_id = call.request.request_id.clone();
@@ -37,7 +38,7 @@ async fn respond(
         Ok(platform) => platform,
         Err(refusal) => return Err(turn_down(services, operation, &mut inbound, refusal, None).await),
     };
-    // Only now, since an idempotency key's record is of the request as it was sent.
+    // Normalize only after authentication, because the idempotency record must hash the request as it was sent.
     habits::tidy(&mut call.input);
     let anonymous_client = inbound.call.facts.actor.is_none().then_some(inbound.client);
     let is_cart = operation.capability() == Capability::Cart;
@@ -62,7 +63,7 @@ async fn respond(
         }
     };
     if operation.is_write() {
-        // A refusal that is only being given again counts as a replay.
+        // A stored refusal that is returned again counts as a replay in the metrics, not as another refusal.
         let refusal = match &reply {
             Reply::Refused(refused, _) if refused.request_id == inbound.call.request_id => {
                 Some(&refused.refusal)
@@ -125,7 +126,8 @@ async fn perform(
     }
 }
 
-/// A read's refusal gets an entry too, so that its `request_id` can be looked up, unless strangers have used up their allowance.
+/// Records the refusal of a UCP call in the ledger, and returns the reply for it. Refused reads are recorded too, so
+/// that their `request_id` can be looked up, unless an anonymous caller is over the rate limit.
 pub(super) async fn turn_down(
     services: &Services,
     operation: UcpOperation,
@@ -140,7 +142,7 @@ pub(super) async fn turn_down(
     refusal.unrecorded(&inbound.call.request_id)
 }
 
-/// A business failure with no checkout to show.
+/// The UCP reply for a business failure that has no checkout to show.
 #[derive(Serialize)]
 struct Failure<'a> {
     messages: [Message<'a>; 1],

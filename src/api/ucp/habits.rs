@@ -1,10 +1,11 @@
-//! Reading input as models write it. Tokens are only text here, so nothing that is signed is touched.
+//! Tolerates the mistakes that language models make in JSON input, such as objects sent as strings. Tokens are treated
+//! as plain text, so nothing signed is altered.
 
 use serde_json::Value;
 
 use crate::api::common::input::read_json;
 
-/// Members that hold an object, or an array.
+/// The names of the input fields whose value should be a JSON object or array.
 const STRUCTURED: [&str; 24] = [
     "ap2",
     "billing_address",
@@ -34,7 +35,8 @@ const STRUCTURED: [&str; 24] = [
 const OF_TEXTS: [&str; 4] = ["categories", "codes", "ids", "preferences"];
 const UNQUOTED: [&str; 5] = ["limit", "max", "min", "quantity", "selected"];
 
-/// Reads what was sent as JSON text in place of JSON, and drops what is null or empty.
+/// Normalizes a UCP input in place: parses fields that were sent as JSON-encoded strings, and drops null or empty
+/// fields.
 pub(super) fn tidy(value: &mut Value) {
     unquote(value);
     let Value::Object(members) = value else { return };
@@ -56,13 +58,14 @@ pub(super) fn tidy(value: &mut Value) {
                 .for_each(tidy);
             elements.retain(|element| !is_blank(element));
         }
-        // A blank query or filter finds everything.
+        // A blank query or filter is kept, because it means "match everything".
         !is_blank(member)
             || matches!((name, &member), ("query", Value::String(_)) | ("filters", Value::Object(_)))
     });
 }
 
-/// Text that is not JSON stays, and is refused by name if it is read.
+/// Replaces a string that contains JSON with the parsed value. Any other string is left for later validation, which
+/// names the field if it is wrong.
 pub(super) fn unquote(value: &mut Value) {
     if let Some(Ok(read)) = value.as_str().map(|text| read_json(text.as_bytes(), 0)) {
         *value = read;

@@ -1,4 +1,4 @@
-//! Payment handlers: how a platform learns to pay, and what each one's token gives the rail.
+//! The UCP payment handlers that the shop advertises, which tell a platform how it can pay.
 
 use counterfoil_verify::jose::json;
 use serde_json::value::RawValue;
@@ -10,10 +10,12 @@ use crate::model::{RailMode, Seller};
 use crate::rail;
 use crate::shop::AP2_CREDENTIAL;
 
+/// The UCP payment handlers that this shop accepts.
 pub(crate) struct Handlers {
-    /// Ours is first.
+    /// The ids of the accepted payment handlers. Counterfoil's own handler is first.
     pub(super) ids: Vec<&'static str>,
-    /// The `payment_handlers` of each release, in the RFC 8785 form that is signed.
+    /// The `payment_handlers` object for the August UCP release, as the canonical JSON (RFC 8785) that is signed.
+    /// `april` is its counterpart for the April release.
     august: Box<RawValue>,
     april: Box<RawValue>,
 }
@@ -47,7 +49,8 @@ impl Handlers {
     }
 }
 
-/// Our own handler is named under the merchant's domain.
+/// Returns the merchant's domain in reverse order, such as `com.example`, as the namespace for the name of
+/// Counterfoil's own payment handler.
 fn namespace(domain: &str, release: Release) -> String {
     let mut labels = domain.rsplit('.').filter(|label| !label.is_empty());
     let Some(top) = labels.next().filter(|top| top.starts_with(|c: char| c.is_ascii_lowercase())) else {

@@ -1,4 +1,4 @@
-//! UCP's `messages`, and how a refusal becomes one.
+//! The `messages` of a UCP reply, and the conversion of a refusal to such a message.
 
 use std::borrow::Cow;
 
@@ -16,9 +16,10 @@ pub(super) struct Message<'a> {
     content: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<&'a Field>,
-    /// The whole of our own refusal, with its check and its ledger entry.
+    /// How the platform must display the message: `disclosure` for a notice that the buyer must see.
     #[serde(skip_serializing_if = "Option::is_none")]
     presentation: Option<&'a str>,
+    /// The full Counterfoil refusal behind this message, including the failed check and the ledger entry's hash.
     #[serde(skip_serializing_if = "Option::is_none")]
     refusal: Option<RefusalBody<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,7 +65,8 @@ impl<'a> Message<'a> {
         matches!(self.severity, Some(REQUIRES_REVIEW | REQUIRES_INPUT))
     }
 
-    /// Where the shop has a pay page, what only the buyer can get past leads there.
+    /// If only the buyer can resolve this message, adds that they can finish at `continue_url`. A decline that needs
+    /// cardholder authentication first becomes a 3-D Secure message. Call this only if the shop has a pay page.
     pub fn or_by_a_person(mut self, refused: Option<&RefusalReply>) -> Self {
         let decline = refused.and_then(|refused| refused.refusal.details.decline.as_ref());
         if decline.is_some_and(Decline::needs_authentication) {
@@ -76,7 +78,7 @@ impl<'a> Message<'a> {
         self
     }
 
-    /// `None` for a protocol error.
+    /// Converts a refusal to a UCP error message. Returns `None` for a protocol error, which is not sent as a message.
     pub fn of_refusal(refused: &'a RefusalReply, has_checkout: bool) -> Option<Self> {
         let severity = match refused.refusal.code {
             _ if !has_checkout => "unrecoverable",
@@ -93,7 +95,8 @@ impl<'a> Message<'a> {
     }
 }
 
-/// UCP's code for a refusal that it answers with 200. `None` is a protocol error, which keeps its HTTP status.
+/// Returns the UCP message code for a business failure, which UCP answers with HTTP 200. Returns `None` for a protocol
+/// error, which keeps its own HTTP status.
 fn business_code(code: Code) -> Option<&'static str> {
     use Code::*;
     Some(match code {

@@ -1,6 +1,6 @@
-//! The Universal Commerce Protocol: its releases and messages, over REST and MCP.
+//! The Universal Commerce Protocol (UCP), over REST and MCP.
 //!
-//! `dispatch.rs` is the place to start.
+//! Start with `dispatch.rs`.
 
 mod browse;
 mod cart;

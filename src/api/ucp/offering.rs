@@ -1,4 +1,4 @@
-//! What this shop speaks, and what of that it shares with one platform.
+//! The UCP capabilities that this shop offers, and their negotiation with a platform.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,20 @@ use super::profile::Profile;
 use super::release::{Capability, Release};
 use crate::config::Config;
 
+/// The UCP capabilities that this shop offers to platforms.
 pub(crate) struct Offering {
-    /// Only what this shop can really do.
+    /// The UCP capabilities that the shop's configuration supports.
     pub(super) capabilities: Vec<Capability>,
 }
 
-/// What a platform and this seller both speak.
+/// The result of negotiation: the UCP release and capabilities that both the platform and this shop support.
 #[derive(Clone)]
 pub(super) struct Agreement {
     pub release: Release,
     pub active: Vec<Capability>,
 }
 
-/// A response's `ucp` member.
+/// The `ucp` field of a response, which states the UCP version and the active capabilities.
 #[derive(Serialize)]
 pub(super) struct Header<'a> {
     capabilities: BTreeMap<&'a str, [Versioned; 1]>,
@@ -43,7 +44,7 @@ impl Offering {
             (Capability::Fulfillment, config.ships()),
             (Capability::Discount, config.takes_codes()),
             (Capability::Ap2, has_authorities),
-            // UCP allows only an HTTPS endpoint.
+            // UCP allows only an HTTPS endpoint for permalinks.
             (
                 Capability::Permalink,
                 config.checkout.pay_page && config.public_url.as_str().starts_with("https:"),
@@ -60,7 +61,8 @@ impl Offering {
         Self { capabilities: always.into_iter().chain(optional).collect() }
     }
 
-    /// `None` if the platform's version is not one of ours.
+    /// Returns the release and capabilities that this shop shares with a platform's profile. `None` if the platform's
+    /// UCP version is not supported.
     pub(super) fn negotiate(&self, profile: &Profile) -> Option<Agreement> {
         let release = Release::parse(&profile.version)?;
         let is_shared =
@@ -79,7 +81,7 @@ impl Agreement {
         self.active.contains(&capability)
     }
 
-    /// The operation's capability, with its active extensions.
+    /// Builds a response's `ucp` field, listing the capability `root` and its active extensions.
     pub fn header(&self, root: Capability) -> Header<'static> {
         let version = self.release.version();
         let relevant =

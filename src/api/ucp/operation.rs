@@ -1,4 +1,4 @@
-//! UCP's operations, and a call to one as it arrived.
+//! The UCP operations, and the transport-independent form of a call to one.
 
 use axum::body::Bytes;
 use axum::http::Method;
@@ -43,12 +43,12 @@ impl UcpOperation {
         Self::CancelCart,
     ];
 
-    /// The name of its MCP tool.
+    /// Returns the operation's MCP tool name, such as `create_checkout`.
     pub fn name(self) -> &'static str {
         self.recorded_name().trim_start_matches("ucp.")
     }
 
-    /// Its name in the ledger.
+    /// Returns the operation's name in the ledger, such as `ucp.create_checkout`.
     pub fn recorded_name(self) -> &'static str {
         match self {
             Self::Create => "ucp.create_checkout",
@@ -79,7 +79,7 @@ impl UcpOperation {
         matches!(self, Self::Create | Self::CreateCart)
     }
 
-    /// Its method, and its path under the REST endpoint.
+    /// Returns the operation's HTTP method, and its path relative to the UCP REST endpoint.
     pub fn route(self) -> (Method, &'static str) {
         match self {
             Self::Create => (Method::POST, "/checkout-sessions"),
@@ -102,7 +102,8 @@ impl UcpOperation {
         self.route().1.contains("{id}")
     }
 
-    /// The argument of its MCP tool that holds what REST has as the body.
+    /// Returns the name of the MCP tool argument that corresponds to the REST request body. `None` if the operation has
+    /// no body.
     pub fn input_name(self) -> Option<&'static str> {
         match self {
             Self::Create | Self::Update | Self::Complete => Some("checkout"),
@@ -122,7 +123,8 @@ impl UcpOperation {
         }
     }
 
-    /// The code whose HTTP status answers a refusal. UCP answers a lookup of too many ids with 400.
+    /// Returns the code whose HTTP status a refusal of this operation should use. That is `code` itself, except that
+    /// UCP requires 400 for a lookup with too many ids.
     pub fn status_of(self, code: Code) -> Code {
         if code == Code::RequestTooLarge && self == Self::Lookup { Code::RequestInvalid } else { code }
     }
@@ -132,10 +134,10 @@ pub(crate) struct UcpCall {
     pub request: RequestMeta,
     pub protocol: &'static str,
     pub operation: UcpOperation,
-    /// Of the cart, the checkout or the order.
+    /// The id of the cart, checkout or order that the call is about. Unused by operations that take no id.
     pub id: String,
     pub input: Value,
-    /// MCP's `meta`, or null over REST.
+    /// The `meta` argument of an MCP tool call, or null over REST.
     pub meta: Value,
     pub http: Parts,
     pub body: Bytes,

@@ -1,4 +1,4 @@
-//! A completed session as UCP's order object.
+//! Renders a completed checkout as a UCP order object.
 
 use counterfoil_verify::money::Currency;
 use jiff::Timestamp;
@@ -43,13 +43,15 @@ struct AdjustmentView<'a> {
     line_items: Vec<Returned>,
     occurred_at: Timestamp,
     status: &'a str,
-    /// A cancellation or a return has none, since its refund is an adjustment of its own.
+    /// The amount returned to the buyer, as a negative total. `None` for a cancellation or a return of goods, whose
+    /// refund is listed as a separate adjustment.
     #[serde(skip_serializing_if = "Option::is_none")]
     totals: Option<[Total; 1]>,
     #[serde(rename = "type")]
     kind: &'a str,
 }
 
+/// The `fulfillment` object of a UCP order: the expected deliveries, and the shipping events so far.
 #[derive(Serialize)]
 pub(crate) struct Progress<'a> {
     pub events: Vec<FulfillmentEvent<'a>>,
@@ -80,6 +82,7 @@ pub(crate) struct Expectation<'a> {
     method_type: &'a str,
 }
 
+/// The units that an adjustment removes from a line item, as a negative quantity.
 #[derive(Serialize)]
 struct Returned {
     id: String,
@@ -93,7 +96,7 @@ impl Returned {
 }
 
 impl<'a> OrderView<'a> {
-    /// `None` until the session is completed.
+    /// Builds the UCP order object for a checkout. Returns `None` if the checkout is not completed.
     pub fn of(session: &'a Session, release: Release, url: &BaseUrl) -> Option<Self> {
         let order = session.order.as_ref()?;
         let priced = &session.priced;
@@ -152,7 +155,8 @@ fn standing(line: Option<&LineProgress>, ordered: u32) -> (Quantity, Option<&'st
     (Quantity { fulfilled, original: (total != ordered).then_some(ordered), total }, Some(status))
 }
 
-/// Oldest first. UCP lets no event change, so a correction is one more.
+/// Returns the order's fulfillment events, oldest first. UCP events are immutable, so a tracking correction is an
+/// additional event.
 fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
     let mut events = Vec::new();
     for (index, shipment) in session.shipments().iter().enumerate() {
@@ -207,7 +211,7 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
     events
 }
 
-/// An inquiry moves no money, so it is no adjustment.
+/// Converts a refund or chargeback to a UCP adjustment. Returns `None` for a bank's inquiry, which moves no money.
 fn adjustment((at, adjustment): &(Timestamp, Adjustment)) -> Option<AdjustmentView<'_>> {
     let status = match adjustment.state {
         AdjustmentState::Pending => "pending",
@@ -225,7 +229,8 @@ fn adjustment((at, adjustment): &(Timestamp, Adjustment)) -> Option<AdjustmentVi
     })
 }
 
-/// Returns and a cancellation, from which a platform takes the order's status.
+/// Returns the UCP adjustments for returned goods and for a cancellation. Platforms derive the order's status from
+/// them.
 fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<AdjustmentView<'static>> {
     let completed = |id, kind, occurred_at, lines: &[LineUnits]| AdjustmentView {
         id,
@@ -244,7 +249,7 @@ fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<AdjustmentVi
             let sent = sent.iter().filter(|each| each.id == units.id).map(|each| each.quantity).sum::<u32>();
             ordered.is_some_and(|line| sent >= line.quantity)
         };
-        // Goods have come back if units that were shipped are restocked. A refund alone may be for a damaged parcel.
+        // Goods count as returned only if shipped units are restocked. A refund alone may be for a damaged parcel.
         let back =
             purpose.lines.iter().filter(|units| purpose.restock && (purpose.shipped || is_all_sent(units)));
         let back: Vec<_> = back.cloned().collect();

@@ -1,4 +1,5 @@
-//! A permalink: a link that names items, and leads a browser to a new checkout's page. It never buys.
+//! UCP permalinks: links that list items, create a checkout for them, and redirect the browser to its page. Following a
+//! permalink never pays.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use crate::shop::CartRequest;
 
 const MAX_URL_BYTES: usize = 4096;
 
-/// Where a query's parameters may write, as pointers whose last token is free. The path's items are not among them.
+/// JSON pointers to the checkout objects whose fields a permalink's query parameters may set. Line items are not among
+/// them, because they come from the URL's path.
 const PARENTS: [&str; 3] =
     ["/buyer", "/fulfillment/methods/0/destinations/0", "/fulfillment/methods/0/groups/0"];
 
@@ -87,7 +89,8 @@ fn read(uri: &Uri) -> Result<CartRequest, Refusal> {
     requests::checkout(&input)
 }
 
-/// An id that has more than letters, digits and `._-` comes as `~` and its base64url.
+/// Parses one `item:quantity` pair of a permalink into a line item. An item id with characters other than letters,
+/// digits and `._-` is written as `~` followed by its base64url.
 fn line(pair: &str) -> Option<Value> {
     let (token, quantity) = pair.split_once(':')?;
     let id = match token.strip_prefix('~') {

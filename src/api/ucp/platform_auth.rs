@@ -1,4 +1,5 @@
-//! Which platform is calling, and what it and the shop both speak. Naming a profile proves nothing.
+//! Authenticates the calling UCP platform, and negotiates capabilities with it. Naming a profile URL does not prove
+//! identity; that takes an API key or a request signature.
 
 use counterfoil_verify::id::DocumentHash;
 use counterfoil_verify::jose::json::canonical;
@@ -18,18 +19,20 @@ use crate::http::client::field;
 use crate::model::{Actor, Code, IdempotencyKey, OrderChannel, Refusal};
 use crate::shop::{ListedPlatform, Shopper};
 
+/// The calling platform's negotiated capabilities, identity and permissions.
 pub(super) struct PlatformContext {
     pub agreement: Agreement,
     pub shopper: Shopper,
 }
 
-/// How a caller showed that it is the platform that it names.
+/// How a caller proved that it is the platform whose profile it names.
 enum Proof {
     ApiKey,
     Signature(Digest),
 }
 
-/// Check 3 at this door, and negotiation.
+/// Loads the calling platform's profile, authenticates the caller, and negotiates capabilities. This is UCP's form of
+/// authorization check 3, which asks who signed the call.
 pub(super) async fn receive(
     services: &Services,
     call: &UcpCall,
@@ -60,7 +63,7 @@ pub(super) async fn receive(
     };
     if lacks_a_key {
         profile = match platforms.profile(&url, true).await {
-            // The mandate may well be an authority's.
+            // Keep the cached profile: the mandate's key may belong to a trusted authority instead of the platform.
             Err(_) if proof.is_ok() => profile,
             renewed => renewed?,
         };
@@ -94,13 +97,15 @@ pub(super) async fn receive(
     Ok(PlatformContext { agreement, shopper })
 }
 
-/// The key that a completion's checkout mandate names, which may be newer than our copy of the profile.
+/// Returns the key id in the request's AP2 checkout mandate, unverified. The key may be newer than the cached copy of
+/// the platform's profile.
 fn mandate_kid(call: &UcpCall) -> Option<String> {
     let root = call.input["ap2"]["checkout_mandate"].as_str()?.split('~').next()?;
     Jws::parse(root).ok()?.kid().map(str::to_owned)
 }
 
-/// `None` for a stranger who proves nothing.
+/// Verifies the request's API key or HTTP signature, and returns which of them proved the caller's identity. Returns
+/// `None` for an unlisted platform that offers no proof.
 fn authenticate(
     services: &Services,
     call: &UcpCall,
@@ -117,7 +122,7 @@ fn authenticate(
     if listed.is_none() && !headers.contains_key("signature-input") {
         return Ok(None);
     }
-    // The public URL counts, not Host, so a signature made for another seller is no use here.
+    // Verify against the public URL instead of `Host`, so that a signature made for another seller fails here.
     let target = call.http.uri.path_and_query().map_or("", |target| target.as_str());
     let url = format!("{}{target}", services.site.seller.public_url).parse().map_err(Refusal::invalid)?;
     let request =
@@ -129,7 +134,8 @@ fn authenticate(
     }
 }
 
-/// The key within its scope: the platform, or else the one session whose secret id the caller has.
+/// Returns the request's idempotency key, with a hash of the request. The key is scoped to the authenticated platform,
+/// or for an anonymous caller to the cart or checkout whose secret id it sent.
 fn idempotency_key(call: &UcpCall, identity: Option<&Url>) -> Result<Option<IdempotencyKey>, Refusal> {
     let header = field(&call.http.headers, "idempotency-key");
     let meta = call.meta["idempotency-key"].as_str();
@@ -146,16 +152,16 @@ fn idempotency_key(call: &UcpCall, identity: Option<&Url>) -> Result<Option<Idem
             Ok(None)
         };
     };
-    // A stranger's create has no scope, and a replay of it would hand out someone else's secret id.
+    // An anonymous create has no scope, so its key is ignored: a replay could reveal another caller's secret id.
     let Some(scope) = identity.map(Url::as_str).or((!call.operation.is_creation()).then_some(&call.id))
     else {
         return Ok(None);
     };
-    // A JSON-RPC id changes on a retry, so over MCP the arguments are compared and not the bytes.
+    // The JSON-RPC id changes on a retry, so over MCP the arguments are hashed instead of the raw body.
     let request =
         if call.meta.is_null() { Digest::of(&call.body) } else { Digest::of(canonical(&call.input)?) };
     Ok(Some(IdempotencyKey {
-        // Both are stored and compared later, so their bytes may never change.
+        // Both digests are stored and compared later, so the way they are computed must never change.
         id: Digest::of_json(&(identity.is_some(), scope, call.operation.name(), key)),
         request: Digest::of(format!("{request} {}", call.id)),
     }))

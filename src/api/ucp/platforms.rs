@@ -1,4 +1,4 @@
-//! UCP platforms: those that the merchant lists, and everyone's profiles.
+//! The UCP platforms listed in the configuration, and the fetching and caching of any platform's profile.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,7 +22,8 @@ use crate::util::files;
 
 pub(super) const GUEST_PATH: &str = "/ucp/guest-profile";
 
-/// For an agent that has no profile of its own, each with its path. They have no keys, and only the second has AP2.
+/// Returns the two profiles that an agent without its own may name, as (URL path, JSON text). Neither has keys, and
+/// only the second offers AP2.
 pub(super) fn guest_profiles() -> [(String, String); 2] {
     let plain = include_str!("../../../fixtures/platform.json");
     let list = "\"capabilities\": {";
@@ -35,11 +36,12 @@ pub(super) fn guest_profiles() -> [(String, String); 2] {
 }
 
 const KEEP: Duration = Duration::from_secs(300);
-/// An unknown `kid` fetches a profile again only this long after the last try.
+/// The minimum time after one fetch of a profile before an unknown key id may trigger another.
 const REFETCH_AFTER: Duration = Duration::from_secs(60);
 const CACHED_STRANGERS: u64 = 256;
 const STRANGERS_AT_ONCE: usize = 16;
 
+/// A UCP platform that the merchant lists in the configuration.
 pub(crate) struct Platform {
     pub profile_url: Url,
     pub api_key: Option<DocumentHash>,
@@ -57,10 +59,12 @@ pub(crate) enum ProfileFault {
     Busy,
 }
 
-/// With when it was last asked for. That changes in place, since storing it anew would make the copy last longer.
+/// A cache of platform profiles by URL, each with the time of its last fetch attempt. That time is updated in place,
+/// because inserting the entry again would extend its lifetime.
 type Profiles = Cache<Url, (Arc<Mutex<Instant>>, Arc<Profile>)>;
 
-/// Strangers have a cache of their own, so they cannot push a listed platform out.
+/// The listed UCP platforms, and the caches of platform profiles. Unlisted platforms have a separate cache, so that
+/// they cannot evict a listed platform's profile.
 pub(crate) struct Platforms {
     listed: Vec<Arc<Platform>>,
     guests: Vec<(Url, Arc<Profile>)>,
@@ -116,7 +120,8 @@ impl Platforms {
         self.listed.iter().find(|platform| platform.profile_url == *profile_url)
     }
 
-    /// With `again`, a copy that is old enough is fetched anew.
+    /// Returns a platform's profile, fetching it unless it is pinned, built in or cached. With `again`, a cached
+    /// profile is fetched again if the last attempt was more than `REFETCH_AFTER` ago.
     pub async fn profile(&self, url: &Url, again: bool) -> Result<Arc<Profile>, ProfileFault> {
         let (cache, url_trust) = match self.listed(url).map(|platform| &platform.pinned) {
             Some(Some(pinned)) => return Ok(pinned.clone()),
@@ -145,7 +150,7 @@ impl Platforms {
             let found = cache.try_get_with_by_ref(url, fetch).await;
             return found.map(|(_, profile)| profile).map_err(Arc::unwrap_or_clone);
         }
-        // Anyone can name an unknown kid, so a fetch that fails must not cost the copy that we have.
+        // Anyone can trigger a refetch with an unknown key id, so a failed fetch must not evict the cached profile.
         let renewed = cache.entry_by_ref(url).and_try_compute_with(|held| async {
             if let Some((tried, _)) = held.map(Entry::into_value) {
                 let mut tried = tried.lock();

@@ -1,4 +1,4 @@
-//! A product on the wire.
+//! The JSON form of a product in UCP catalog replies.
 
 use std::ops::RangeInclusive;
 
@@ -42,7 +42,7 @@ struct Media<'a> {
     url: &'a String,
 }
 
-/// UCP has no member for a brand.
+/// Extra product data for which UCP has no standard field: the brand.
 #[derive(Serialize)]
 struct Metadata<'a> {
     brand: &'a String,
@@ -103,6 +103,7 @@ struct Barcode<'a> {
     value: &'a String,
 }
 
+/// A requested id that a lookup matched to a variant, and the kind of match.
 #[derive(Serialize)]
 struct Input<'a> {
     id: &'a str,
@@ -119,11 +120,12 @@ fn image(url: &String) -> Media<'_> {
     Media { kind: "image", url }
 }
 
-/// `is_featured` is whether the product's own description and picture are this variant's.
+/// Builds the UCP form of a variant. `is_featured` is true for the variant that supplies the product's own description
+/// and picture.
 fn variant_view(variant: &Variant, is_featured: bool) -> VariantView<'_> {
     let details = &variant.details;
     let is_one_of_several = variant.product_id.is_some();
-    // A long description is not repeated for every size.
+    // Only the featured variant repeats the product's description, which may be long.
     let shared = details.description.as_ref().filter(|_| is_featured);
     VariantView {
         availability: Stock { available: variant.is_available(), status: variant.availability },
@@ -141,7 +143,8 @@ fn variant_view(variant: &Variant, is_featured: bool) -> VariantView<'_> {
 }
 
 impl<'a> ProductView<'a> {
-    /// With these of its variants, of which the first is featured. `None` if there are none.
+    /// Builds the UCP form of a product with the variants in `shown`, featuring the first. Returns `None` if `shown` is
+    /// empty.
     pub fn of(product: &'a Product, shown: &[&'a Variant]) -> Option<Self> {
         let featured = *shown.first()?;
         let details = &featured.details;
@@ -169,7 +172,8 @@ impl<'a> ProductView<'a> {
         })
     }
 
-    /// For a lookup: only the variants that `ids` name, with the featured one standing for the product's own id.
+    /// Builds a product's lookup result, with only the variants that `ids` name. The product's own id matches its
+    /// featured variant. Returns `None` if no variant matches.
     pub fn looked_up(product: &'a Product, kept: &[&'a Variant], ids: &'a [String]) -> Option<Self> {
         let featured = *kept.first()?;
         let inputs = |variant: &Variant| {
@@ -191,7 +195,8 @@ impl<'a> ProductView<'a> {
         Some(view)
     }
 
-    /// Says of each label whether it exists, and can be bought, beside the other options that are selected.
+    /// Adds the selected options to the product view, and marks each option value with whether a variant exists, and is
+    /// available, for that value combined with the other selected options.
     pub fn with_selection(mut self, product: &Product, selected: Vec<&'a Choice>) -> Self {
         for ProductOption { name, values } in &mut self.options {
             let others: Vec<_> = selected.iter().copied().filter(|choice| choice.name != *name).collect();

@@ -1,4 +1,4 @@
-//! A platform's profile. It is read leniently, since real ones leave out members that the schema requires.
+//! Parses a platform's UCP profile. Parsing is lenient, because real profiles omit fields that the schema requires.
 
 use counterfoil_verify::jose::{KeySet, PublicKey};
 use counterfoil_verify::text::clipped;
@@ -13,13 +13,14 @@ const MAX_CAPABILITIES: usize = 128;
 const MAX_TEXT_BYTES: usize = 256;
 const MAX_URL_BYTES: usize = 2048;
 
-/// Only what is used is kept, and that is bounded, since strangers' profiles are cached.
+/// The parts of a platform's UCP profile that the shop uses. Their size is bounded, because the profiles of untrusted
+/// callers are cached.
 pub(crate) struct Profile {
     pub version: String,
     pub webhook: Option<Url>,
-    /// By `kid`. A key of a type that we cannot verify is `None`.
+    /// The platform's public keys, as (key id, key). The key is `None` if its type is not supported.
     pub keys: Vec<(String, Option<PublicKey>)>,
-    /// Those that it lists at its own version.
+    /// The names of the capabilities that the profile lists for its own UCP version.
     capabilities: Vec<String>,
 }
 
@@ -76,7 +77,7 @@ fn parse_url(text: &str) -> Option<Url> {
         .filter(|url| text.len() <= MAX_URL_BYTES && matches!(url.scheme(), "http" | "https"))
 }
 
-/// The profile that a call names: in its `UCP-Agent` header, in MCP's `meta`, or the same in both.
+/// Returns the profile URL from a call's `UCP-Agent` header or MCP `meta`. If both give one, they must match.
 pub(crate) fn profile_url(header: Option<&str>, meta: Option<&str>) -> Result<Url, &'static str> {
     let in_header = |header| match Parser::new(header).parse::<Dictionary>().ok()?.get("profile")? {
         ListEntry::Item(item) => parse_url(item.bare_item.as_string()?.as_str()),

@@ -1,4 +1,4 @@
-//! UCP's releases, and the capabilities that each names.
+//! The supported UCP releases, and the names of the capabilities in each.
 
 use counterfoil_verify::jose::json::{Object, without_nulls};
 use serde_json::json;
@@ -7,7 +7,7 @@ use crate::util::base_url::BaseUrl;
 
 pub(super) const PERMALINK_PATH: &str = "/shop/buy";
 
-/// Everything in which the releases differ is a method here.
+/// A supported release of the UCP specification. Its methods cover the differences between releases.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Release {
     August,
@@ -29,7 +29,7 @@ impl Release {
         Self::ALL.into_iter().find(|release| release.version() == version)
     }
 
-    /// The member of a profile that holds its keys.
+    /// Returns the name of the profile field that holds the public keys in this release.
     pub fn keys_member(self) -> &'static str {
         match self {
             Self::August => "keys",
@@ -41,7 +41,7 @@ impl Release {
         (self == Self::August).then_some("shipping_address")
     }
 
-    /// A capability's name, its schema's path and its specification's.
+    /// Returns a capability's name, schema path and specification path in this release.
     fn describe(self, capability: Capability) -> (&'static str, &'static str, &'static str) {
         let by_release = |august, april| if self == Self::August { august } else { april };
         match capability {
@@ -85,7 +85,9 @@ impl Release {
         }
     }
 
-    /// One label of a domain, as a segment of a name. No host has an underscore, so April's stand for no one else's.
+    /// Converts one label of a domain name to a segment of a UCP reverse-domain name. For the April release, hyphens
+    /// become underscores and a leading digit gets `n_`; host names have no underscores, so the result is not another
+    /// host's label.
     pub fn name_segment(self, label: &str) -> String {
         match self {
             Self::August => label.into(),
@@ -100,7 +102,7 @@ impl Release {
         self.describe(capability).0
     }
 
-    /// The `capabilities` of a profile.
+    /// Builds the `capabilities` object of the shop's UCP profile for this release.
     pub fn advertise(self, capabilities: &[Capability], seller: &BaseUrl) -> Object {
         let version = self.version();
         let entry = |capability: &Capability| {

@@ -1,4 +1,4 @@
-//! What a platform may write in a checkout. Members that are not named here are ignored, and never stored.
+//! Parses a platform's cart and checkout requests. Fields that are not declared here are ignored, and never stored.
 
 use counterfoil_verify::jose::json;
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use crate::shop::{CartRequest, Completion, Credential, Edit, ShippingRequest};
 
 const MAX_LINES: usize = 500;
 
-/// For discount codes, for destinations and for instruments.
+/// The most discount codes, shipping destinations or payment instruments that a checkout keeps, each.
 const MAX_CHOICES: usize = 10;
 
 #[derive(Deserialize)]
@@ -68,11 +68,11 @@ pub(super) fn check_arguments(call: &UcpCall) -> Result<(), Refusal> {
     Err(Refusal::invalid(why))
 }
 
-/// `None` for a call that is no edit.
+/// Parses a call that creates, updates or cancels a cart or checkout. Returns `None` for any other operation.
 pub(super) fn edit(UcpCall { operation, id, input, .. }: &UcpCall) -> Result<Option<Edit<'_>>, Refusal> {
     let cart = || {
         let request = CartRequest { shipping: None, instruments: Vec::new(), ..read(input)? };
-        // A cart may be emptied, but not by an oversight.
+        // Require `line_items`, so that a cart is emptied only by an explicit empty list.
         input.get("line_items").map(|_| request).ok_or_else(|| Refusal::invalid("a cart needs line_items"))
     };
     Ok(Some(match (operation, input["cart_id"].as_str()) {
@@ -111,7 +111,7 @@ fn read(input: &Value) -> Result<CartRequest, Refusal> {
         return Err(lines_needed());
     }
     let line = |Line { id, item, quantity }| CartLine { id: id.as_str().map(str::to_owned), item, quantity };
-    // Before a completion they are only shown again, so one that cannot be read is no fault.
+    // Until completion, instruments are only echoed back, so one that cannot be parsed is skipped.
     let instruments = input["payment"]["instruments"].as_array().into_iter().flatten();
     let instruments =
         instruments.filter_map(|sent| Instrument::deserialize(sent).ok()?.name()).take(MAX_CHOICES).collect();
@@ -126,7 +126,8 @@ fn read(input: &Value) -> Result<CartRequest, Refusal> {
     })
 }
 
-/// Of the selected instrument, or else the first that has one. Only the parts that decide the tax are kept.
+/// Returns the billing address of the selected payment instrument, or else of the first instrument that has one. Only
+/// the parts that determine tax are kept: country, region and postal code.
 fn billing(input: &Value) -> Option<Destination> {
     let instruments = input["payment"]["instruments"].as_array()?;
     let selected = instruments.iter().filter(|each| each["selected"] == true);
@@ -194,7 +195,7 @@ struct Token<'a> {
     token: Option<&'a str>,
 }
 
-/// An id of another type is as good as none.
+/// A payment instrument's id. An id that is not a string is treated as missing.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Id<'a> {
@@ -207,7 +208,8 @@ impl<'a> Instrument<'a> {
         if let Some(Id::Text(id)) = self.id { Some(id) } else { None }
     }
 
-    /// Some platforms use the token itself as the id, and a token is never shown or kept.
+    /// Returns the instrument's non-secret identifying fields, for storing and display. Some platforms use the payment
+    /// token as the id; such an id is replaced, because a token is never shown or stored.
     fn name(&self) -> Option<InstrumentName> {
         let token = self.credential.as_ref().and_then(|credential| credential.token);
         let is_secret = |id: &str| {

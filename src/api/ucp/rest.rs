@@ -1,3 +1,5 @@
+//! The UCP operations over REST.
+
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -76,7 +78,8 @@ async fn answer(
     response
 }
 
-/// A failure with no checkout starts with `messages`. A checkout or a cart has members that sort before that.
+/// Whether a reply to a create call holds a checkout or cart. A bare failure starts with `messages`, while a checkout
+/// or cart has fields that sort before that.
 fn is_created(reply: &str) -> bool {
     !reply.starts_with(r#"{"messages""#)
 }
@@ -85,7 +88,8 @@ fn json(body: String) -> Response {
     ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response()
 }
 
-/// The purchase is made by now, so a signature that fails must not lose the reply.
+/// Builds a JSON response with an HTTP message signature. If signing fails the response is sent unsigned, because the
+/// purchase has already been made.
 fn signed(services: &Services, body: String) -> Response {
     let fields = signature::sign(
         vec![("@status", "200".into())],

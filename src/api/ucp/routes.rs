@@ -1,3 +1,5 @@
+//! The UCP routes: discovery, REST, MCP, guest profiles and permalinks.
+
 use std::sync::Arc;
 
 use axum::Extension;

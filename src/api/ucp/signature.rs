@@ -1,4 +1,4 @@
-//! HTTP message signatures (RFC 9421), with the coverage that UCP requires.
+//! Creates and verifies HTTP message signatures (RFC 9421) over the components that UCP requires.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
@@ -14,7 +14,7 @@ use crate::keys::SigningKey;
 const MAX_SIGNATURES: usize = 4;
 const MAX_COMPONENTS: usize = 32;
 
-/// A request as it was sent, addressed to the seller's public URL.
+/// An incoming HTTP request whose signature is to be verified. `url` is based on the seller's public URL.
 pub(crate) struct Request<'a> {
     pub method: &'a str,
     pub url: &'a Url,
@@ -22,7 +22,8 @@ pub(crate) struct Request<'a> {
     pub body: &'a [u8],
 }
 
-/// From the least to the most telling, since the most telling of several answers.
+/// Why a request's signature was rejected. Variants are ordered from least to most specific, and when several
+/// signatures fail, the most specific fault is reported.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fault {
     Missing(String),
@@ -44,7 +45,8 @@ fn serialized(entry: impl Into<ListEntry>) -> String {
 }
 
 impl Request<'_> {
-    /// The key that signed. One good signature among several is enough.
+    /// Verifies the request's signature against `keys`, and returns the key that signed. One valid signature among
+    /// several is enough.
     pub fn verify(&self, keys: &[(String, Option<PublicKey>)], now: Timestamp) -> Result<PublicKey, Fault> {
         let mut fault = Fault::Missing("it has no signature".into());
         if !self.headers.contains_key("signature-input") {
@@ -161,16 +163,16 @@ fn derived(method: &str, url: &Url, name: &str) -> Option<String> {
     })
 }
 
-/// Names and values: headers, and the derived components that start with `@`.
+/// The (name, value) pairs that a signature covers: HTTP headers, and derived components such as `@method`.
 pub(crate) type Fields = Vec<(&'static str, String)>;
 
-/// The derived components of a POST.
+/// Returns the derived signature components (`@method`, `@authority`, `@path` and any `@query`) of a POST to `url`.
 pub(crate) fn post_to(url: &Url) -> Fields {
     let names = ["@method", "@authority", "@path"].into_iter().chain(url.query().map(|_| "@query"));
     names.filter_map(|name| Some((name, derived("POST", url, name)?))).collect()
 }
 
-/// Signs `fields` and a JSON body. It returns every header to send.
+/// Signs `fields` and a JSON body, and returns all the HTTP headers to send, including the signature.
 pub(crate) fn sign(
     mut fields: Fields,
     body: &[u8],

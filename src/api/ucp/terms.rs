@@ -1,4 +1,4 @@
-//! A checkout's lines, totals and shipping on the wire: what a mandate agrees to.
+//! The UCP JSON for a checkout's line items, totals, shipping and discounts: the terms that a mandate agrees to.
 
 use std::borrow::Cow;
 
@@ -30,7 +30,8 @@ pub(super) fn totals(priced: &PricedCart) -> Vec<Total> {
         .collect()
 }
 
-/// In an order, the quantity says how many have been sent too.
+/// A UCP line item. `Quantity` is a number in a cart or checkout, and in an order an object that also counts the
+/// shipped units.
 #[derive(Serialize)]
 pub(crate) struct Line<'a, Quantity = u32> {
     id: String,
@@ -50,7 +51,8 @@ struct Item<'a> {
     title: &'a str,
 }
 
-/// `standing` gives a line's quantity and status, by its position and what was ordered.
+/// Builds the UCP line items of a priced cart. `standing` maps a line's index and ordered quantity to the quantity and
+/// status to show.
 pub(super) fn lines<'a, Q>(
     priced: &'a PricedCart,
     standing: impl Fn(usize, u32) -> (Q, Option<&'a str>),
@@ -107,7 +109,7 @@ struct ShippingOption<'a> {
     totals: [Total; 1],
 }
 
-/// `None` if nothing is to be shipped.
+/// Builds a checkout's UCP `fulfillment` object. Returns `None` if nothing needs shipping.
 pub(super) fn fulfillment<'a>(
     Session { priced, cart, .. }: &'a Session,
     release: Release,
@@ -158,7 +160,7 @@ struct Applied<'a> {
     title: String,
 }
 
-/// `None` unless a code was given, or none was needed.
+/// Builds a checkout's UCP `discounts` object. Returns `None` if no code was entered and no automatic discount applies.
 pub(super) fn discounts(Session { priced, cart, .. }: &Session) -> Option<Discounts<'_>> {
     let applied = priced.discount.iter().map(|(code, amount)| Applied {
         amount: *amount,

@@ -1,4 +1,4 @@
-//! UCP's operations as MCP tools.
+//! The UCP operations, as MCP tools.
 
 use std::sync::Arc;
 
@@ -63,7 +63,8 @@ impl Tools for ShopTools {
             Ok(text) => serde_json::from_str(&text)
                 .map(CallToolResult::structured)
                 .map_err(|_| ErrorData::internal_error("the reply cannot be read", None)),
-            // A model can read a tool's error and try again. UCP names a JSON-RPC error only for too large a lookup.
+            // Invalid input is returned as a tool error, which a model can read and correct. The exception is an
+            // oversized lookup, for which UCP specifies a JSON-RPC error.
             Err(refused)
                 if refused.refusal.code == Code::RequestInvalid
                     || (refused.refusal.code == Code::RequestTooLarge

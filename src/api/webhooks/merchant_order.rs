@@ -1,4 +1,4 @@
-//! An order as the merchant's own system gets it, by webhook or from the admin API.
+//! The JSON form of an order that the merchant's own system gets, by webhook or from the admin API.
 
 use counterfoil_verify::ledger::timestamp;
 use counterfoil_verify::money::Currency;
@@ -15,7 +15,7 @@ use crate::model::{
 use crate::orders::Acted;
 use crate::util::base_url::BaseUrl;
 
-/// The body of the merchant's webhook, which `orders show` prints too.
+/// An order as JSON for the merchant, used by the order webhook, the admin API and the `orders show` command.
 #[derive(Serialize)]
 pub(crate) struct MerchantOrder<'a> {
     amount: u64,
@@ -73,7 +73,7 @@ impl<'a> AdjustmentView<'a> {
     }
 }
 
-/// The answer to an action.
+/// The reply to an action on an order: the updated order, whether the action changed it, and any refund made.
 #[derive(Serialize)]
 pub(crate) struct ActedOn<'a> {
     changed: bool,

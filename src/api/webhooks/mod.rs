@@ -1,4 +1,4 @@
-//! Outgoing webhooks.
+//! Outgoing order webhooks, to the merchant and to platforms.
 
 mod merchant_order;
 mod sender;

@@ -1,4 +1,4 @@
-//! Signing and delivering the webhooks of the merchant and of platforms.
+//! Signs and delivers order webhooks to the merchant and to platforms.
 
 use std::sync::Arc;
 
@@ -19,11 +19,12 @@ use crate::orders::{Rejected, Sender};
 use crate::util::base_url::BaseUrl;
 use crate::util::clock::Clock;
 
-/// What the merchant has set for a listed platform's webhooks.
+/// The webhook settings of a platform that is listed in the configuration.
 #[derive(Clone)]
 pub(crate) struct ListedWebhook {
     platform: Url,
-    /// A URL that the merchant has written down may lead anywhere, and gets the key.
+    /// The webhook URL that the merchant configured for the platform. It is trusted, so it may point to any host, and
+    /// only requests to this URL carry `key`.
     url: Option<Url>,
     key: Option<Secret>,
     timestamp: TimestampForm,
@@ -57,7 +58,8 @@ pub(crate) struct WebhookSender {
 }
 
 impl WebhookSender {
-    /// The order must be that platform's own, since a stranger's profile can name the same URL.
+    /// Returns the webhook settings of the listed platform that owns the order. The match is by owner instead of by
+    /// URL, because an untrusted caller's profile can name the same URL.
     fn listed_webhook(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<ListedWebhook> {
         let (Receiver::Platform(_), Notice::Order(_, order)) = (to, notice) else { return None };
         let owner = order.session.as_ref()?.owner.as_ref()?;
@@ -117,11 +119,11 @@ impl Sender for WebhookSender {
             request = request.header(name, value);
         }
         if let Some(Secret(key)) = listed_webhook.as_ref().and_then(|listed| listed.key.as_ref()) {
-            // Google reads the second.
+            // Google reads the key from `x-goog-api-key`.
             request = request.header("x-api-key", key).header("x-goog-api-key", key);
         }
         let status = request.body(body).send().await.map_err(client::Error::from)?.status();
-        // These four are about the key or the moment, so the same body can succeed later.
+        // A client error is permanent, except for authentication failures, timeouts and rate limits.
         if status.is_client_error() && !matches!(status.as_u16(), 401 | 403 | 408 | 429) {
             return Err(Rejected(status.as_u16()).into());
         }
