@@ -1,4 +1,4 @@
-//! Giving each service its parts.
+//! Building the seller's services from the configuration, and wiring them together.
 
 use std::sync::Arc;
 
@@ -27,37 +27,39 @@ use crate::shop::{DetailRules, Shop, ShopGoods};
 use crate::store::{Connect, Db, HighWaterFile, Location, Reads, Store, StoreSettings, Writer, WriterThread};
 use crate::util::clock::Clock;
 
-/// One running seller.
+/// One running seller: its services, its store and the state of its background jobs.
 pub(crate) struct App {
     pub services: Arc<Services>,
 
     pub outbox: Arc<Outbox>,
     pub catalog: Arc<CatalogBackend>,
-    /// Where there is one, it sells in the catalog's place.
+    /// The merchant's remote shop system and its settings. If present, products are sold from it instead of from the
+    /// catalog.
     pub(super) backend: Option<(Arc<dyn RemoteBackend>, BackendSettings)>,
     pub location: Location,
     pub(super) store: Arc<Store>,
     pub(super) parts: Parts,
     pub(super) listed_webhooks: Arc<ArcSwap<Vec<ListedWebhook>>>,
     pub(super) high_water: HighWaterFile,
-    /// Zero is never.
+    /// The interval between polls of the payment processor for refunds and disputes. Zero turns polling off.
     pub(super) poll_seconds: u32,
     pub(super) witness_seconds: u32,
     pub(super) writer: Option<WriterThread>,
 }
 
-/// Everything through which a seller meets the world. A simulation brings its own.
+/// The seller's external dependencies, such as the clock, database and payment processor. Simulation tests supply
+/// fakes.
 pub(crate) struct Outside {
     pub clock: Clock,
     pub connect: Connect,
     pub reads: Reads,
     pub rail: Arc<dyn Rail>,
     pub serpapi: Option<SerpApi>,
-    /// In place of HTTP.
+    /// A replacement for the HTTP webhook sender, for tests.
     pub sender: Option<Arc<dyn Sender>>,
-    /// Only a seller that serves sends mail. A command queues it.
+    /// The email sender, set only when serving. Command-line commands queue emails without sending them.
     pub mailer: Option<Arc<dyn Sender>>,
-    /// In place of Medusa, made from the catalog.
+    /// Builds a replacement for the Medusa back end from the catalog, for tests.
     pub backend: Option<MakeBackend>,
 }
 
@@ -80,7 +82,7 @@ pub(crate) fn documents(
     .map(Arc::new)
 }
 
-/// What several services share.
+/// The dependencies that several of the seller's services share.
 pub(super) struct Parts {
     seller: Arc<Seller>,
     store: Arc<Store>,
@@ -92,7 +94,8 @@ pub(super) struct Parts {
 }
 
 impl App {
-    /// Nothing is written until the writer is spawned, or flushed by hand.
+    /// Builds the app and its store writer. Nothing is written to the store until the writer is spawned or flushed by
+    /// hand.
     pub fn assemble(
         config: &Config,
         outside: Outside,
@@ -256,7 +259,8 @@ fn services(
     })
 }
 
-/// A signed quote or checkout can be brought back for so long. A webhook is signed anew at each try.
+/// Returns for how many seconds a signed quote or checkout can still be presented, allowing for clock skew. Webhooks do
+/// not count, because each retry is signed again.
 fn live_seconds(config: &Config) -> i64 {
     let checkouts = if config.has_shop() { config.catalog.session_seconds.get() } else { 0 };
     i64::from(config.quotes.ttl_seconds.max(checkouts)) + counterfoil_verify::jose::CLOCK_SKEW_SECONDS

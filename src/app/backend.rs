@@ -1,4 +1,4 @@
-//! The catalog's parts, and loading it.
+//! Building the product catalog and the remote back end from the configuration, and loading the catalog.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::config::{BackendKind, BackendSettings, Config};
 use crate::model::{Alert, Refusal, StockBaseline, StockReading};
 use crate::store::{ApplyFigures, Store};
 
-/// How many bad rows the log names. `catalog check` names more.
+/// The most bad catalog rows that are named in the log. `catalog check` lists more.
 const FAULTS_IN_THE_LOG: usize = 100;
 
 pub(crate) fn reading_rules(
@@ -49,7 +49,7 @@ pub(super) fn catalog(config: &Config, store: Arc<Store>) -> anyhow::Result<Cata
     ))
 }
 
-/// The shop system that `[backend]` names. A new kind of back end is added here.
+/// Builds the client for the shop system configured in `[backend]`, if any. Add new kinds of back end here.
 pub(super) fn remote(config: &Config) -> anyhow::Result<Option<Arc<dyn RemoteBackend>>> {
     let Some(backend @ BackendSettings { kind: BackendKind::Medusa, .. }) = &config.backend else {
         return Ok(None);
@@ -67,14 +67,14 @@ pub(super) fn remote(config: &Config) -> anyhow::Result<Option<Arc<dyn RemoteBac
     Ok(Some(Arc::new(medusa)))
 }
 
-/// At start.
+/// Loads the catalog at startup, and logs any problems in it.
 pub(super) async fn load(merchant: &CatalogBackend, now: Timestamp) -> anyhow::Result<()> {
     merchant.cache.load(now).await?;
     log_findings(merchant);
     Ok(())
 }
 
-/// One turn of the job.
+/// Reloads the catalog if it has changed, and logs any problems in it. A background job calls this.
 pub(super) async fn reload(merchant: &CatalogBackend, now: Timestamp) -> anyhow::Result<()> {
     if merchant.cache.reload(now).await? {
         tracing::info!(products = merchant.cache.catalog().listings.products(), "the catalog was reloaded");
@@ -106,12 +106,13 @@ pub(super) fn log_findings(merchant: &CatalogBackend) {
     }
 }
 
+/// Gives the catalog access to the stock counts and discount code uses in the store.
 struct StoredStock(Arc<Store>);
 
 #[async_trait]
 impl StockCount for StoredStock {
     async fn left(&self, readings: Vec<StockReading>) -> Result<HashMap<String, u64>, Refusal> {
-        // A cart's few rows are read in place, and a page of products on another thread.
+        // Read a cart's few rows on this thread, and a whole page of products on another.
         let is_few = readings.len() <= 64;
         let read = move |db: &mut crate::store::Db| db.stock_left(&readings);
         let mut left = if is_few { self.0.look_up(read).await } else { self.0.read(read).await }?;

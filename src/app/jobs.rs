@@ -1,4 +1,4 @@
-//! Work that no caller asks for.
+//! The background jobs that run while the seller serves.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::store::{self, Append, Purge};
 const SECOND: Duration = Duration::from_secs(1);
 
 impl App {
-    /// Runs for as long as the seller serves. No job waits for another.
+    /// Runs all background jobs for as long as the seller serves. They run concurrently, so no job waits for another.
     pub(super) async fn run_jobs(self: Arc<Self>) {
         let services = &self.services;
         let now = || self.services.clock.now();
@@ -51,14 +51,16 @@ impl App {
         );
     }
 
-    /// As one of `tasks`, so that stopping the job cuts no capture short.
+    /// Polls the hosted payments that are due. The work runs in a tracked task, so that stopping the job does not
+    /// interrupt a capture.
     async fn poll_hosted_payments(&self) -> anyhow::Result<()> {
         let services = self.services.clone();
         let turn = async move { services.shop.poll_hosted_payments(services.clock.now(), &*services).await };
         Ok(self.services.tasks.spawn(turn).await??)
     }
 
-    /// As one of `tasks`, so that stopping the job cuts no refund short.
+    /// Retries the refunds that are due. The work runs in a tracked task, so that stopping the job does not interrupt a
+    /// refund.
     async fn retry_refunds(&self) -> anyhow::Result<()> {
         let services = self.services.clone();
         let turn = async move { services.orders.retry_refunds(services.clock.now()).await };
@@ -76,7 +78,8 @@ impl App {
         }
     }
 
-    /// Keeps the alert with this id on the list for as long as a poll of the back end is failing.
+    /// Runs one poll of the back end. Raises the alert with this id if the poll fails, and clears it if the poll
+    /// succeeds.
     async fn watch(
         &self,
         id: &str,
@@ -103,7 +106,7 @@ impl App {
             .await;
             self.watch("backend/products", "copy the products from your shop system", remote.refresh()).await
         };
-        // As one of `tasks`, so that stopping the job cuts no refund short.
+        // Run in a tracked task, so that stopping the job does not interrupt a refund.
         let advance = async || {
             let ours = services.clone();
             anyhow::Ok(
@@ -136,7 +139,7 @@ impl App {
         outcome
     }
 
-    /// Raises the catalog's alert, or ends it.
+    /// Raises the alert that the catalog is unreadable if there is an error, and otherwise clears it.
     pub(super) async fn report_catalog(
         &self,
         refusal: Option<&anyhow::Error>,
@@ -155,7 +158,8 @@ impl App {
         Ok(())
     }
 
-    /// Writes one entry for all that was shed since the last.
+    /// Writes one ledger entry that counts the requests rejected by rate limits or overload since the previous such
+    /// entry.
     pub(super) async fn record_shed(&self) -> store::Result<()> {
         let counts @ [rate_limited, overloaded] = self.services.admission.take_shed();
         if rate_limited + overloaded == 0 {

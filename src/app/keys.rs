@@ -1,4 +1,4 @@
-//! Replacing and revoking keys, and keeping up with what other processes have done to them.
+//! Rotating and revoking the seller's keys, and picking up key changes made by other processes.
 
 use std::sync::Arc;
 
@@ -12,7 +12,8 @@ use crate::model::{Call, Event};
 use crate::store::{AddSigner, Append, ChangeKey, Db};
 
 impl App {
-    /// Gives the old key's id and the new one's. A seller that is serving takes the new key up within a second.
+    /// Replaces the key with this role, and revokes the old one if `is_stolen`. Returns the old and new key ids. A
+    /// running seller starts to use the new key within a second.
     pub async fn rotate_key(
         &self,
         key: KeyRole,
@@ -31,7 +32,8 @@ impl App {
             .map(|()| kids)
     }
 
-    /// The file changes last, so that a second try after a crash still finds the stolen key there.
+    /// Replaces this instance's signing key, and returns the old and new key ids. The key file is written last, so that
+    /// a retry after a crash still finds the stolen key to revoke.
     async fn rotate_instance_key(&self, is_stolen: bool, call: &Call) -> anyhow::Result<[String; 2]> {
         let keyring = &self.services.keyring;
         let key = KeyRole::Instance;
@@ -51,7 +53,8 @@ impl App {
         self.location.keys().replace("instance", fresh.key.to_pkcs8()?).map(|()| [old, new])
     }
 
-    /// A key that is in use here is replaced too. It gives the key's role, and its successor's id if so.
+    /// Revokes a key, and replaces it if it is in use here. Returns the key's role, and the new key's id if it was
+    /// replaced.
     pub async fn revoke_key(&self, kid: &str, call: &Call) -> anyhow::Result<(KeyRole, Option<String>)> {
         let keyring = &self.services.keyring;
         let known = self.services.ledger.keys(self.services.clock.now()).await?;
@@ -73,7 +76,8 @@ impl App {
         self.change(change, None, call).await.map(|()| (key, None))
     }
 
-    /// The store has the new key before the folder does, so a crash between the two loses nothing.
+    /// Records a key change in the store, and then reloads the keys. The store gets the new key before the key folder
+    /// does, so a crash in between loses nothing.
     async fn change(
         &self,
         change: KeyChange,
@@ -99,7 +103,8 @@ impl App {
             .context("another command has just changed a key; run this again")
     }
 
-    /// Takes up keys that were replaced, replaces an instance key that was revoked, and renews an SVID that is due.
+    /// Brings this process's keys up to date: loads rotated keys, replaces a revoked instance key, and renews the
+    /// instance's SVID (its identity document) when due.
     pub async fn refresh_keys(&self, now: Timestamp) -> anyhow::Result<()> {
         let keyring = &self.services.keyring;
         let folder = self.location.keys();
@@ -114,7 +119,7 @@ impl App {
         };
         let (outdated, newer) = self.store.read(catch_up).await??;
         if let (Some(name), Some(identity)) = (outdated, &newer) {
-            // What has been revoked counts all the same.
+            // Apply the revocations even though a key file is out of date.
             keyring.take_up_shared(identity.clone());
             bail!(
                 "{} has been replaced; copy the new one from another instance",
@@ -124,7 +129,7 @@ impl App {
         let identity = newer.clone().unwrap_or(keyring.shared());
         let current = keyring.instance();
         let key = folder.read("instance")?;
-        // The SVID goes first, since it is what tells verifiers of a new checkpoint key.
+        // Update the SVID before the shared keys, because verifiers learn of a new checkpoint key from it.
         if identity.is_revoked(key.kid()) {
             keyring.take_up(self.replace_instance_key(&identity, now).await?);
         } else if newer.is_some() || key.kid() != current.key.kid() || current.needs_renewal(now) {

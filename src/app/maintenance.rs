@@ -1,4 +1,4 @@
-//! Backing the store up, putting it back, and moving it.
+//! Backing up the store, restoring it, and moving it to PostgreSQL.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::model::{Call, Order};
 use crate::rail::Simulation;
 use crate::store::{self, CarryOver, Location, MarkRestored, Replaced};
 
-/// Gives the number of entries.
+/// Backs up the SQLite store to `file`, and returns the number of ledger entries in the backup.
 pub(crate) fn back_up(config: &Config, file: &Path, recipients: &[Recipient]) -> anyhow::Result<u64> {
     ensure!(
         config.environment.database_url.is_none(),
@@ -25,7 +25,8 @@ pub(crate) fn back_up(config: &Config, file: &Path, recipients: &[Recipient]) ->
     store::back_up(&location(config), file, recipients)
 }
 
-/// Gives where the database that it replaced is now.
+/// Restores the SQLite store from a backup. Returns the path to which the replaced database was moved, if there was
+/// one.
 pub(crate) fn restore(
     config: &Config,
     backup: &Path,
@@ -39,19 +40,21 @@ pub(crate) fn restore(
     store::restore(&location(config), backup, identity, at)
 }
 
+/// The report of a restore, for the operator.
 pub(crate) struct Restored {
-    /// Before the one that records the restore.
+    /// The number of ledger entries in the restored store, before the entry that records the restore.
     pub entries: u64,
-    /// The log's key, if it has a new origin.
+    /// The ledger's verifier key to give to the witnesses, set if the restore gave the ledger a new origin.
     pub log_key: Option<String>,
-    /// Keys that the backup took for good, and that had been revoked since.
+    /// The roles of the keys that were revoked after the backup was made, and so had to be revoked again.
     pub revoked_again: Vec<KeyRole>,
-    /// The orders that the database which was put aside has, and the backup lacks.
+    /// The orders that are in the replaced database but not in the backup.
     pub lost_orders: Vec<Order>,
     pub erased_again: usize,
-    /// Purchases that had been erased, and that the backup has as still being paid for.
+    /// The purchases that were erased after the backup, and cannot be erased again yet because the backup shows their
+    /// payment in progress.
     pub to_erase_later: Vec<QuoteId>,
-    /// The databases that were put aside and cannot be read.
+    /// The databases that the restore moved aside and could not read.
     pub unreadable: Vec<String>,
 }
 
@@ -74,7 +77,7 @@ pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Res
     if erased_again > 0 {
         app.store.scrub().await?;
     }
-    // Still under the old origin. A witness that takes it can then show a copy from before to be stale.
+    // Submit under the ledger's old origin, so that a witness can show that a copy from before the restore is stale.
     services.witnessing.submit().await?;
     app.refresh_keys(services.clock.now()).await?;
 
@@ -91,7 +94,8 @@ pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Res
     Ok(Restored { entries, log_key, revoked_again, lost_orders, erased_again, to_erase_later, unreadable })
 }
 
-/// What a witness needs, from a seller that has keys and has never been started.
+/// Returns the ledger's verifier key, which a witness needs, for a seller that has keys but has never been started.
+/// Returns `None` for any other seller.
 pub(crate) fn first_log_key(config: &Config) -> anyhow::Result<Option<String>> {
     let location = location(config);
     let keys = config.keys();

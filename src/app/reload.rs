@@ -1,4 +1,4 @@
-//! Taking new settings while serving.
+//! Reloading the configuration while the seller is serving.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,8 @@ use crate::api::ListedWebhook;
 use crate::api::ucp::{Offering, Platforms};
 use crate::config::{Changes, Config};
 
-/// It tells `doctor` whether the file is what the seller runs on.
+/// Returns the path of the file that holds the hash of the running configuration. `doctor` compares it with the
+/// configuration file.
 fn settings_file(config: &Config) -> PathBuf {
     config.path(&config.data_dir).join("settings-in-force")
 }
@@ -25,7 +26,8 @@ pub(super) fn are_in_force(config: &Config) -> bool {
 }
 
 impl App {
-    /// `running` is what the seller runs on. It changes only if all of the file is good.
+    /// Reloads the configuration from `file`, and updates `running`, the configuration in use. If any of the file is
+    /// invalid, it logs the error and changes nothing.
     pub fn reload(&self, running: &mut Config, file: &Path) {
         let reloaded = Config::load(Some(file)).and_then(|file| running.reloaded(file));
         match reloaded.and_then(|(config, changes)| self.adopt(&config).map(|()| (config, changes))) {
@@ -44,7 +46,8 @@ impl App {
         }
     }
 
-    /// All that can fail comes before the first change.
+    /// Applies a new configuration to the running services. Every step that can fail comes first, so an error changes
+    /// nothing.
     fn adopt(&self, config: &Config) -> anyhow::Result<()> {
         let services = &self.services;
         check_fit_to_serve(config, services.site.rail)?;

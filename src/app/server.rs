@@ -1,4 +1,4 @@
-//! A seller that is listening.
+//! Binding the seller's listeners, serving requests, and shutting down gracefully.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,7 +29,7 @@ impl Server {
         Ok(Self { app: app.into(), addresses, config, listeners })
     }
 
-    /// Serves until `stop`, then finishes every purchase in flight.
+    /// Serves requests until `stop` resolves, then finishes every purchase in progress.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let jobs = tokio::spawn(self.app.clone().run_jobs());
         let stop = async {
@@ -41,7 +41,7 @@ impl Server {
         if let Err(error) = self.app.record_shed().await {
             tracing::error!(%error, "cannot record shed requests");
         }
-        // So that a seller at rest has all of its ledger cosigned.
+        // Submit to the witnesses once more, so that a stopped seller's whole ledger is cosigned.
         drop(tokio::time::timeout(Duration::from_secs(5), self.app.services.witnessing.submit()).await);
         self.app.close().await;
     }

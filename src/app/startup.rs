@@ -1,4 +1,4 @@
-//! Opening a seller, for serving or for one command, and closing it.
+//! Opening the app, either to serve or to run one command, and closing it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::store::{self, Connect, Db, Location, Reads};
 use crate::util::clock::Clock;
 
 impl App {
-    /// It makes the keys and the database if they are not there yet.
+    /// Opens the app for serving, and runs the startup checks. Creates the keys and the database if they do not exist.
     pub(super) async fn open_to_serve(config: &Config) -> anyhow::Result<Self> {
         let rail = rail(config)?;
         let fares = &config.fares;
@@ -46,12 +46,13 @@ impl App {
         if !app.catalog.cache.is_stale() {
             app.report_catalog(None, now).await?;
         }
-        // If the rail is slow, the job goes on with the check, and nothing is sold until it has passed.
+        // Check that the store knows the payment processor's payments. If this times out, the background job continues
+        // the check, and nothing is sold until it passes.
         drop(tokio::time::timeout(Duration::from_secs(5), app.services.payments.check_memory()).await);
         Ok(app)
     }
 
-    /// For a command that needs the products.
+    /// Opens the existing store and loads the products, for a command that needs them.
     pub async fn open_with_catalog(config: &Config) -> anyhow::Result<Self> {
         let app = Self::open_existing(config).await?;
         app.load_backend().await?;
@@ -63,7 +64,7 @@ impl App {
         remote.load().await
     }
 
-    /// For a command that moves or compares money.
+    /// Opens the app with the configured payment processor, and runs a command that moves or reconciles money.
     pub async fn for_payments<T>(
         config: &Config,
         command: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
@@ -76,7 +77,8 @@ impl App {
         .await
     }
 
-    /// What the command wrote counts as seen, so that losing it stops the seller.
+    /// Runs a command, closes the app, and saves the ledger's head as the high-water mark. If the store later loses
+    /// what the command wrote, the seller refuses to run.
     pub async fn run_remembered<T>(
         &self,
         command: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
@@ -87,7 +89,8 @@ impl App {
         outcome
     }
 
-    /// For every other command. It needs none of the services' secrets.
+    /// Opens the existing store for a command that needs neither products nor the payment processor. No secrets of
+    /// external services are required.
     pub async fn open_existing(config: &Config) -> anyhow::Result<Self> {
         Self::open(config, Location::connect_existing, Arc::new(Simulation), None, None).await
     }
@@ -121,7 +124,7 @@ impl App {
         tokio::task::spawn_blocking(open).await?
     }
 
-    /// After the last call has ended.
+    /// Stops the store's writer, and saves the ledger's head. Call this after the last request has finished.
     pub(super) async fn close(&self) {
         self.writer.iter().for_each(|writer| writer.stop());
         self.note_head().await;

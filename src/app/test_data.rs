@@ -1,4 +1,4 @@
-//! Keeping test sales and real ones in separate stores, so that neither takes the other's stock or joins its reports.
+//! Keeping test sales and live sales in separate stores, so that they share neither stock nor reports.
 
 use std::path::PathBuf;
 
@@ -20,7 +20,7 @@ impl App {
             Some(_) => "set a new data_dir, and an empty database as DATABASE_URL",
             None => "run `counterfoil archive` to put it aside",
         };
-        // Release 0.2 let a store have both kinds.
+        // A store from release 0.2 can hold both test and live sales.
         ensure!(
             !is_live || last_was_live || self.store.read(|db| db.has_live_sales()).await?,
             "STRIPE_SECRET_KEY is a live key, and this store has test orders, which would count as real ones; {remedy}"
@@ -29,7 +29,8 @@ impl App {
     }
 }
 
-/// Renames the data folder of a seller that has made only test sales, and gives it new keys. It gives the new name.
+/// Moves aside the data folder of a seller that has made only test sales, and creates new keys. Returns the folder's
+/// new path.
 pub(crate) fn archive(config: &Config, now: Timestamp) -> anyhow::Result<PathBuf> {
     ensure!(
         config.environment.database_url.is_none(),

@@ -1,4 +1,4 @@
-//! `create_checkout`: a quote is authorized, and then paid.
+//! The `create_checkout` operation, which authorizes the purchase of a flight quote and then charges for it.
 
 use async_trait::async_trait;
 use counterfoil_verify::ap2::Checkout;
@@ -11,7 +11,7 @@ use crate::model::id::QuoteId;
 use crate::model::{Call, Code, Flight, Fulfillment, Offer, PayResult, Refusal, StockLimits};
 use crate::store::{self, Store, StoredQuote};
 
-/// A quote, as a call names it.
+/// A request's reference to a flight quote: its id, and the hash and currency that the caller expects it to have.
 pub(crate) struct QuoteRef<'a> {
     pub id: &'a str,
     pub hash: Option<&'a str>,
@@ -35,6 +35,7 @@ impl Flights {
     }
 }
 
+/// A stored flight quote, presented to the authorizer as the offer to buy.
 struct StoredOffer<'a> {
     store: &'a Store,
     quote: QuoteRef<'a>,

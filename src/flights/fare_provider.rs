@@ -1,4 +1,4 @@
-//! Getting fares, without spending more on searches than the merchant allows.
+//! Fetching and caching flight fares, within the merchant's budget for paid searches.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::util::clock::{self, Clock};
 const CACHE_LIFE: Duration = Duration::from_secs(300);
 const CACHED_SEARCHES: u64 = 512;
 
-/// By route and airlines.
+/// A cache of fare search results, keyed by route and airline codes.
 type SearchCache = Cache<(Route, Vec<String>), Arc<[Fare]>>;
 
 pub(crate) struct FareProvider {
@@ -27,11 +27,11 @@ pub(crate) struct FareProvider {
     clock: Clock,
 }
 
-/// Fares, and whose they are.
+/// The fares that a search found, and the provider that they came from.
 pub(super) struct Found {
     pub fares: Arc<[Fare]>,
     pub provider: &'static str,
-    /// Why the fixture stands in for SerpApi, if it does.
+    /// The reason why invented fixture fares were used instead of SerpApi's, if they were.
     pub fallback: Option<String>,
 }
 
@@ -41,7 +41,7 @@ enum FareError {
     Unavailable(String),
 }
 
-/// The searches that anonymous callers and guests share in one period.
+/// The limit on paid fare searches that anonymous callers and guests share in one day or month.
 pub(crate) struct SearchBudget {
     pub period: &'static str,
     pub limit: u64,
@@ -86,7 +86,8 @@ impl FareProvider {
             })
         };
         let found = match search().await.map_err(Arc::unwrap_or_clone) {
-            // A known buyer can have been waiting on a stranger's search, whose refusal is not its own.
+            // A known buyer may have joined an untrusted caller's search that was over budget. Retry, since that limit
+            // does not apply.
             Err(FareError::Refused(_)) if !is_stranger => search().await.map_err(Arc::unwrap_or_clone),
             found => found,
         };
@@ -118,7 +119,8 @@ impl FareProvider {
         ]
     }
 
-    /// Each budget, with how much of it is used. There are none where searches are free.
+    /// Returns each search budget with the number of searches used so far. The list is empty if the fare source is
+    /// free.
     pub async fn spending(&self) -> store::Result<Vec<(u64, SearchBudget)>> {
         if self.settings.source != FareSource::Serpapi {
             return Ok(Vec::new());
@@ -132,6 +134,7 @@ impl FareProvider {
     }
 }
 
+/// Store command that counts one search against the daily and monthly budgets, or refuses if either is used up.
 struct SpendSearch([SearchBudget; 2]);
 
 impl Command for SpendSearch {

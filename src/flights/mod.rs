@@ -1,4 +1,4 @@
-//! Flights: a search makes signed quotes, and a checkout buys one.
+//! Selling flights: a search produces signed quotes, and a checkout buys one of them.
 //!
 //! `checkout.rs` is the place to start.
 

@@ -1,4 +1,4 @@
-//! A fare as a signed quote. Its claims are also a UCP checkout, which is what AP2 mandates cite.
+//! Signing a fare as a quote. The quote's claims also form a UCP checkout, which is what AP2 mandates refer to.
 
 use counterfoil_verify::id::QuoteHash;
 use counterfoil_verify::jose::{self, Digest};
@@ -18,7 +18,7 @@ pub(crate) struct Quote {
     pub jws: String,
 }
 
-/// What the quotes of one search have in common.
+/// Signs the quotes of one flight search, and holds the values that they share.
 pub(super) struct QuoteSigner<'a> {
     pub seller: &'a Seller,
     pub key: &'a SigningKey,
@@ -134,7 +134,7 @@ impl QuoteSigner<'_> {
     }
 }
 
-/// The same for the same flights at the same price, in every release.
+/// Derives an offer id from the route, flights and price. The same inputs must produce the same id in every release.
 fn offer_id(route: &Route, fare: &Fare) -> String {
     let flights: Vec<_> = fare
         .itinerary

@@ -1,4 +1,4 @@
-//! `search_flights`: fares become signed quotes.
+//! The `search_flights` operation, which finds fares and returns them as signed quotes.
 
 use std::sync::Arc;
 
@@ -20,10 +20,10 @@ pub(crate) struct Search {
 
 pub(crate) struct SearchResult {
     pub quotes: Arc<[Quote]>,
-    /// One for each quote.
+    /// The hash of each quote's ledger entry, in the same order as `quotes`.
     pub entries: Vec<EntryHash>,
     pub provider: &'static str,
-    /// Why the fixture stands in for SerpApi, if it does.
+    /// The reason why invented fixture fares were used instead of SerpApi's, if they were.
     pub fallback: Option<String>,
     pub signed_by: Attribution,
 }
@@ -91,7 +91,7 @@ impl Flights {
         Ok(())
     }
 
-    /// The fares at totals that the rail can charge exactly.
+    /// Rounds each fare to a total that the payment processor can charge, and drops the fares that it cannot charge.
     fn payable(&self, fares: &[Fare]) -> Result<Vec<Fare>, Refusal> {
         let payable = |fare: &Fare| {
             let total = self.rail.chargeable(fare.total).ok().filter(|total| total.minor() > 0)?;

@@ -1,3 +1,5 @@
+//! The `Flights` service and its dependencies.
+
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -18,7 +20,7 @@ pub(crate) struct Flights {
     pub seller: Arc<Seller>,
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,
-    /// It is asked only what it could charge.
+    /// The payment processor, used here only to ask which amounts it can charge.
     pub rail: Arc<dyn Rail>,
     pub clock: Clock,
     pub quote_seconds: u32,

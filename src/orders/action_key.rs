@@ -1,4 +1,4 @@
-//! An order remembers each action by its id, so that a repeat does nothing.
+//! Idempotency for order actions: an order stores the id of each action, so that a repeat does nothing.
 
 use counterfoil_verify::jose::Digest;
 use serde::Serialize;
@@ -7,6 +7,7 @@ use crate::model::{Code, PlacedOrder, Refusal};
 
 const MAX_ACTIONS: usize = 500;
 
+/// The idempotency key of an order action: hashes of its id and of its content.
 #[derive(Clone, Copy)]
 pub(super) struct ActionKey {
     pub id: Digest,
@@ -18,7 +19,8 @@ impl ActionKey {
         Self { id: Digest::of(id), asks_for: Digest::of_json(action) }
     }
 
-    /// It says whether the action is new. An id that did something else is refused.
+    /// Records this action's key on the order, and returns whether the action is new. Refuses an id that was already
+    /// used for a different action.
     pub fn add_to(self, placed: &mut PlacedOrder) -> Result<bool, Refusal> {
         match placed.actions.iter().find(|(id, _)| *id == self.id) {
             Some((_, asked_for)) if *asked_for == self.asks_for => Ok(false),

@@ -1,4 +1,5 @@
-//! The day's work on an order. The console, the API and the command line all come through [`Orders::act`].
+//! Staff actions on an order, such as shipping, canceling and refunding. The console, the API and the command line all
+//! call [`Orders::act`].
 
 use serde::Serialize;
 
@@ -15,29 +16,31 @@ const MAX_ID_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 256;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_LINES: usize = 500;
-/// The id of a canceled order's refund.
+/// The action id that is reserved for the refund of a canceled order.
 const CANCELLATION: &str = "cancellation";
 
 #[derive(Serialize)]
 pub(crate) enum Action {
     Change(Change),
     Refund(RefundRequest),
-    /// Sends the refund with this action's id again, if it got no answer. It never makes a new one.
+    /// Resends the refund that has this action's id, if the payment processor never answered it. Never creates a new
+    /// refund.
     ResendRefund,
-    /// Puts the evidence in the open dispute at the rail, for a person to send.
+    /// Uploads evidence to the order's open dispute at the payment processor, as a draft for a person to submit.
     StageEvidence,
 }
 
+/// The result of an action on an order.
 pub(crate) struct Acted {
-    /// As it stands afterwards.
+    /// The order after the action.
     pub order: Order,
-    /// False if this id had done it before.
+    /// Whether the action was performed by this request. False for a repeat of an earlier action id.
     pub is_new: bool,
     pub refund: Option<Adjustment>,
 }
 
 impl Action {
-    /// As the ledger records it.
+    /// Returns the operation name under which the ledger records this action.
     pub fn operation(&self) -> &'static str {
         match self {
             Self::Change(Change::Ship(..) | Change::Report(_)) => "orders ship",
@@ -86,10 +89,11 @@ impl Action {
 }
 
 impl Orders {
-    /// The same `id` is the same action on this order, however often it is asked for. `call` says who acts.
+    /// Validates and performs an action on the order called `name`. `id` is an idempotency key within the order, and
+    /// `call` identifies who is acting.
     pub async fn act(&self, name: &str, action: &Action, id: &str, call: &Call) -> Result<Acted, Refusal> {
         action.check(id).map_err(Refusal::invalid)?;
-        // Refunds have their own limit, which lets one that failed be made again.
+        // Refunds skip this check. They have their own limit, which allows a failed refund to be made again.
         if matches!(action, Action::Change(_))
             && self.backend.orders().is_some()
             && let Some(system) = self.kept_in(&self.find(name).await?).await?
@@ -152,7 +156,8 @@ impl Orders {
         Ok(Acted { order: self.find(name).await?, is_new, refund })
     }
 
-    /// Whatever id a cancellation comes under, its refund has one name, so a second try finishes the first.
+    /// Refunds whatever remains of a canceled order's payment. The refund always has the same id, whatever the
+    /// cancellation's id, so a retry finishes the first attempt.
     pub(super) async fn refund_canceled(
         &self,
         name: &str,
@@ -166,7 +171,7 @@ impl Orders {
         let the_rest = RefundRequest { retry: true, ..RefundRequest::default() };
         match self.refunds.refund(&order.sale, &the_rest, CANCELLATION, call).await? {
             Ok(made) => Ok(Some(made)),
-            // Another refund took the rest meanwhile.
+            // A concurrent refund has already returned the remaining amount.
             Err(_) if is_settled(&self.find(name).await?) => Ok(None),
             Err(error) => {
                 let refused = refusal(error);
@@ -194,7 +199,7 @@ pub(super) fn refusal(error: RefundError) -> Refusal {
 }
 
 impl Acted {
-    /// A refund that the rail took, and that failed at once.
+    /// Whether the action made a refund that the payment processor accepted but that failed immediately.
     pub fn has_failed(&self) -> bool {
         self.refund.as_ref().is_some_and(|refund| refund.state == AdjustmentState::FailedOrWon)
     }

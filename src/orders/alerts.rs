@@ -1,4 +1,4 @@
-//! The one list of what needs a person: reading it, mailing what is new on it, and dismissing an alert.
+//! Alerts about problems that need a person: listing them, emailing new ones to the merchant, and dismissing them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,18 +10,19 @@ use crate::model::{Alert, AlertKind, Call, Code, Email, Event, Refusal};
 use crate::store::{self, AlertMark, Command, Db, Store, Tx};
 use crate::util::clock::{self, Clock};
 
-/// An action's steps can put an alert on the list for a moment, as between canceling an order and refunding it.
+/// How long an alert must be listed before it is emailed. An action can raise an alert briefly, for example between
+/// canceling an order and refunding it.
 const SETTLING_TIME: SignedDuration = SignedDuration::from_secs(3);
-/// An alert that ends and comes back is not mailed again sooner than this.
+/// The minimum time between two emails about the same alert, if it ends and comes back.
 const QUIET_TIME: SignedDuration = SignedDuration::from_hours(1);
-/// Past this, new alerts wait for the next hour, and then share one email.
+/// The most alert emails sent in an hour. Further alerts wait for the next hour, and then share one email.
 const EMAILS_AN_HOUR: u64 = 12;
 const ALERTS_AN_EMAIL: usize = 50;
 
 pub(crate) struct Alerts {
     pub store: Arc<Store>,
     pub clock: Clock,
-    /// Whether `mail.notify` is set.
+    /// Whether alerts are emailed to the merchant, which is so when `mail.notify` is set.
     pub mails_owner: bool,
 }
 
@@ -31,14 +32,16 @@ impl Alerts {
         self.store.read(move |db| db.alerts(now)).await
     }
 
-    /// One turn of the job. Most turns find nothing new, and cost no write.
+    /// Queues an email to the merchant about new alerts. A background job calls this, and a run that finds no change
+    /// writes nothing.
     pub async fn mail_news(&self, now: Timestamp) -> store::Result<()> {
         let mails_owner = self.mails_owner;
         let news = self.store.read(move |db| News::read(db, now, mails_owner)).await?;
         if news.marks.is_empty() { Ok(()) } else { self.store.run(MailNews { mails_owner }).await }
     }
 
-    /// For what the merchant has settled in a way that Counterfoil cannot see. The ledger records who said so.
+    /// Dismisses an alert that the merchant has resolved in a way that Counterfoil cannot see. The ledger records who
+    /// dismissed it.
     pub async fn dismiss(&self, id: &str, call: Call) -> Result<Alert, Refusal> {
         let dismissed = self.store.run(Dismiss { id: id.trim().into(), call }).await?;
         dismissed.ok_or_else(|| {
@@ -49,11 +52,11 @@ impl Alerts {
     }
 }
 
-/// What has changed on the list since it was last mailed.
+/// The alerts that are due to be emailed, and the updates to make to the alerts' stored marks.
 #[derive(Default)]
 struct News {
     to_mail: Vec<Alert>,
-    /// `None` removes a mark.
+    /// The marks to save, by alert id. A mark records when an alert was seen and emailed, and `None` deletes it.
     marks: BTreeMap<String, Option<AlertMark>>,
 }
 
@@ -96,7 +99,8 @@ fn is_due(alert: &Alert, mark: &AlertMark, now: Timestamp) -> bool {
     !is_mailed && !mark.is_dismissed && earliest.into_iter().flatten().all(|at| at <= now)
 }
 
-/// It reads the list again in the transaction, so that two instances do not both mail an alert.
+/// Store command that queues one email for the alerts that are due. It rereads the alerts inside the transaction, so
+/// that two instances do not both email the same alert.
 struct MailNews {
     mails_owner: bool,
 }

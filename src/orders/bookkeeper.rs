@@ -62,7 +62,8 @@ impl OrderKeeper for Bookkeeper {
         self.0.mail_staff(tx, &sale.attempt.quote_id, &Email::Dispute(sale.order_id(), dispute))
     }
 
-    /// Staff refund a back end's order in the back end, and only what they have refunded there may be paid.
+    /// Returns the most that may be refunded on a sale that a back end manages, which is the amount that staff have
+    /// refunded there. Returns `None` for any other sale.
     fn refund_limit(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<u64>> {
         Ok(tx
             .backend_order_of(&sale.attempt.quote_id)?
@@ -79,7 +80,7 @@ impl OrderKeeper for Bookkeeper {
     }
 }
 
-/// Puts back on sale what the order's cancellation or refunds say should be, less what has been put back before.
+/// Returns to stock the units that the order's cancellation or refunds call for, except those already restocked.
 pub(super) fn restock(tx: &mut Tx, call: &Call, session: &mut Session) -> Result<()> {
     let Some(placed) = &session.order else { return Ok(()) };
     let mut restocked = placed.restocked.clone();

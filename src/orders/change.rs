@@ -1,4 +1,4 @@
-//! One change to an order's goods, checked against the order as the transaction finds it.
+//! Shipping, tracking, delivering or canceling an order, validated against the order inside the store transaction.
 
 use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
@@ -13,22 +13,23 @@ use crate::model::{
 };
 use crate::store::{self, Command, Tx};
 
+/// A change to an order's fulfillment.
 #[derive(Clone, Serialize)]
 pub(crate) enum Change {
-    /// With no lines, all that is left.
+    /// Ships these units in one parcel. An empty list ships everything that is left.
     Ship(Vec<WantedUnits>, Tracking),
-    /// A parcel that has left by the merchant's own system, whatever the order's state is here.
+    /// Records a parcel that the merchant's own system has already shipped, whatever state the order is in here.
     Report(BackendParcel),
-    /// Corrects a parcel's tracking. With no parcel named, the order must have just one.
+    /// Corrects a parcel's tracking details. The parcel's name may be omitted if the order has only one.
     Track(Option<String>, Tracking),
-    /// Removes a parcel's tracking link, and then corrects the rest.
+    /// Removes a parcel's tracking link, and then corrects its other tracking details.
     TrackWithoutLink(Option<String>, Tracking),
-    /// With no parcel named, all that are on their way.
+    /// Marks the named parcel as delivered, or every undelivered parcel if none is named.
     Deliver(Option<String>),
     Cancel,
 }
 
-/// It says whether that was new.
+/// Store command that applies a fulfillment change to an order. Returns `false` if the action's id was already applied.
 pub(super) struct ChangeOrder {
     pub sale: Sale,
     pub change: Change,
@@ -58,7 +59,7 @@ impl Command for ChangeOrder {
         };
         let Some(session) = &mut order.session else { return Ok(Ok(false)) };
         session.order = Some(placed);
-        // There is nothing to tell, as when it was canceled before and only its refund is due.
+        // Nothing to record or announce, for example when the order was already canceled and only its refund is due.
         let Some(told) = told else { return tx.save_session(session).map(|()| Ok(true)) };
         let event = match told {
             OrderChange::Shipped(parcel) => {
@@ -79,7 +80,8 @@ impl Command for ChangeOrder {
     }
 }
 
-/// Gives what others are to be told, or why it cannot be done.
+/// Applies a fulfillment change to `placed`. Returns the change to announce (`None` if nothing changed), or the reason
+/// why it is not allowed.
 fn apply(
     change: &Change,
     order: &Order,

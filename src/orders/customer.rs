@@ -1,4 +1,4 @@
-//! All that is held on one email address: handing it over, and forgetting it.
+//! Exporting and erasing all the data that is stored about one customer, identified by email address.
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -9,9 +9,10 @@ use crate::model::{Call, Cart, Event, Order, Refusal};
 use crate::store::{self, Append, Command, Db, Tx};
 
 pub(crate) struct CustomerData {
-    /// Each with the authorization that it was bought under, as that was signed.
+    /// The customer's orders, each with the signed authorization evidence that it was bought under, unless that was
+    /// erased.
     pub orders: Vec<(Order, Option<Box<RawValue>>)>,
-    /// Checkouts and pay-page drafts that were not bought.
+    /// The carts of the customer's checkouts and payment-page drafts that were never bought.
     pub unsold: Vec<Cart>,
 }
 
@@ -21,6 +22,7 @@ pub(crate) struct CustomerErased {
     pub kept: Vec<Kept>,
 }
 
+/// A purchase that was not erased because its data is still needed.
 #[derive(Serialize)]
 pub(crate) struct Kept {
     pub quote_id: QuoteId,
@@ -59,7 +61,8 @@ impl Erasure {
         Ok(data)
     }
 
-    /// What is still needed is kept, unless `force`, and the rest goes.
+    /// Erases the personal data stored for an email address, and reports which purchases were erased and which were
+    /// kept. Data that is still needed is kept unless `force` is set.
     pub async fn erase_customer(
         &self,
         email: &str,
@@ -81,7 +84,8 @@ impl Erasure {
     }
 }
 
-/// What it left on checkouts that are not its own, or are gone.
+/// Store command that erases an email address's payment-page drafts and stored replies. These can remain on checkouts
+/// that belong to someone else or have been purged.
 struct ForgetTraces(String);
 
 impl Command for ForgetTraces {
@@ -89,7 +93,7 @@ impl Command for ForgetTraces {
 
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
         for draft in tx.drafts_by(&self.0)? {
-            // A draft that is being paid is about to be the order.
+            // Keep a draft whose payment is in progress, because it is about to become the order.
             if tx.resumes_if_reserved(&draft.id)?.is_none() {
                 tx.forget_drafts(&draft.quote_id)?;
             }

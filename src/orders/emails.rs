@@ -1,14 +1,15 @@
-//! Who is emailed about what. An email is queued in the same transaction as the change that it announces.
+//! Deciding who is emailed about each order change. An email is queued in the same transaction as the change.
 
 use crate::model::id::QuoteId;
 use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Attempt, Email, Order, Receiver};
 use crate::store::{Result, Tx};
 use crate::util::clock;
 
-/// For the whole shop. Anyone can place such an order, with any address.
+/// The shop-wide daily limit on emails about orders that cost nothing. Anyone can place such an order, with any
+/// address.
 const COSTLESS_EMAILS_A_DAY: u64 = 20;
 
-/// Who is told about orders, beside the platforms that placed them.
+/// Who is notified about orders, besides the platforms that placed them.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct NotificationSettings {
     /// Whether the merchant has an order webhook.
@@ -17,15 +18,15 @@ pub(crate) struct NotificationSettings {
     pub buyers: bool,
     /// Whether the merchant's staff get email.
     pub staff: bool,
-    /// Whether strangers can reach the shop.
+    /// Whether the shop's URL is public, meaning not on loopback.
     pub is_public: bool,
 }
 
-/// What has happened to an order.
+/// A change to an order that webhooks and emails announce.
 #[derive(Clone, Copy)]
 pub(super) enum OrderChange<'a> {
     Placed,
-    /// This and the next have their parcel's position.
+    /// A parcel was shipped. The number, here and in `Tracked`, is the parcel's index in the order's shipments.
     Shipped(usize),
     Tracked(usize),
     Delivered,
@@ -60,7 +61,7 @@ impl NotificationSettings {
             OrderChange::Delivered => Some(Email::Delivery(order)),
             OrderChange::Canceled => Some(Email::Cancellation(order)),
             OrderChange::Adjusted(found) => match (found.kind, found.state) {
-                // A failed refund is mailed from the list of alerts.
+                // A failed refund is emailed as an alert instead.
                 (AdjustmentKind::Refund, AdjustmentState::Pending | AdjustmentState::FailedOrWon) => None,
                 (AdjustmentKind::Refund, AdjustmentState::Done) => Some(Email::Refund(order, found.clone())),
                 _ => return self.mail_staff(tx, &quote, &Email::Dispute(quote.order(), found.clone())),
@@ -71,7 +72,8 @@ impl NotificationSettings {
             .map_or(Ok(()), |email| tx.queue_email(&Receiver::Buyer, Some(&quote), &email))
     }
 
-    /// An order that cost nothing must not be a way to mail strangers, or the owner, in bulk.
+    /// Returns whether an email about this purchase may be sent. Orders that cost nothing count against a daily limit,
+    /// so that they cannot be used to spam the merchant or anyone else.
     fn may_mail(self, tx: &mut Tx, Attempt { details, .. }: &Attempt, counter: &str) -> Result<bool> {
         if !details.is_costless(self.is_public) {
             return Ok(true);

@@ -1,4 +1,4 @@
-//! Forgetting a purchase's private data. The ledger and the spent mandates stay.
+//! Erasing a purchase's personal data. Its ledger entries and the record of spent mandates are kept.
 
 use std::num::NonZeroU16;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::model::{AttemptRecord, Call, Event, OrderState, Refusal, Status};
 use crate::store::{self, Command, Store, Tx};
 use crate::util::clock::Clock;
 
-/// Why the data is still needed.
+/// The reason why a purchase's personal data cannot be erased yet.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum StillNeeded {
     #[error("your own system has not taken this order's webhook yet")]
@@ -42,7 +42,7 @@ impl Erasure {
         Self { store, clock, retain_days, overdue: 0.into(), needs_scrub: true.into() }
     }
 
-    /// The sale or the checkout with this name, and whether it is a sale.
+    /// Looks up a sale or an unsold checkout by any of its ids. Returns its quote id, and whether it is a sale.
     pub async fn find(&self, name: &str) -> Result<(QuoteId, bool), Refusal> {
         let wanted = name.trim().to_owned();
         let found = self.store.read(move |db| {
@@ -56,7 +56,8 @@ impl Erasure {
         found.await?.ok_or_else(|| no_such_sale(name))
     }
 
-    /// Returns whether there was anything left to erase.
+    /// Erases a purchase's personal data and scrubs the write-ahead log. Returns whether there was anything left to
+    /// erase, or why the data is still needed.
     pub async fn erase(
         &self,
         quote: QuoteId,
@@ -67,7 +68,8 @@ impl Erasure {
         self.store.scrub().await.map(|()| erased)
     }
 
-    /// It leaves the scrubbing to its caller.
+    /// Erases a purchase's personal data, and returns whether there was any. The caller must scrub the write-ahead log
+    /// afterwards.
     pub async fn erase_one(
         &self,
         quote: QuoteId,
@@ -101,7 +103,8 @@ impl Erasure {
         Ok(())
     }
 
-    /// How many are past their time and still needed. `None` if evidence is kept for good.
+    /// Returns how many purchases are past the retention period but still needed, so not erased. Returns `None` if no
+    /// retention period is set.
     pub fn overdue(&self) -> Option<u64> {
         self.retain_days.map(|_| self.overdue.load(Relaxed))
     }
@@ -154,7 +157,7 @@ fn still_needed(tx: &mut Tx, quote: &QuoteId, is_sold: bool) -> store::Result<Op
         return Ok(Some(StillNeeded::Webhook));
     }
     let Some(order) = is_sold.then(|| tx.order_of(quote)).transpose()? else { return Ok(None) };
-    // An order with no address has nothing to lose for its parcel, and one that is erased already has nothing left.
+    // An unshipped order needs its data only if it has an address. An order that is already erased has none.
     let has_address = order.session.as_ref().is_some_and(|session| session.cart.destination.is_some());
     Ok(match order.state() {
         _ if order.open_dispute().is_some() => Some(StillNeeded::Dispute),

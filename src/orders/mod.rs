@@ -1,4 +1,4 @@
-//! What becomes of a sale: finding, shipping, canceling and erasing it, telling others of it, and proving it in a dispute.
+//! Orders after the sale: lookup, shipping, cancellation, refunds, erasure, notifications and dispute evidence.
 //!
 //! `actions.rs` is the place to start.
 

@@ -1,4 +1,4 @@
-//! Delivering the outbox. A webhook or a letter is sent at least once, under the same id each time.
+//! Delivering queued webhooks and emails. Each is sent at least once, with the same id on every retry.
 
 use std::sync::Arc;
 
@@ -13,13 +13,16 @@ use crate::store::{self, Command, Store, Tx};
 use crate::util::busy::Busy;
 use crate::util::clock::{self, Clock};
 
-/// No platform gets a lane beyond these. The shop's own three always do.
+/// The number of concurrent delivery tasks at which no more are started for platforms. The tasks for the merchant's
+/// webhook, buyer emails and staff emails always start.
 const MAX_LANES: usize = 33;
 
-/// About three days. The merchant's own system is tried for ever, since a sale must not go unheard.
+/// How many times a webhook or email is tried before giving up, which takes about three days. The merchant's order
+/// webhook is retried forever, so that no sale is missed.
 const TRIES: u64 = 84;
 
-/// The receiver has refused this very message, so sending it again unchanged is of no use.
+/// The error for a message that the receiver rejected with this HTTP status, such that retrying it unchanged is
+/// pointless.
 #[derive(Debug, thiserror::Error)]
 #[error("it answered {0}")]
 pub(crate) struct Rejected(pub u16);
@@ -40,7 +43,7 @@ impl Sender for Mailer {
 
 pub(crate) struct Senders {
     pub webhooks: Arc<dyn Sender>,
-    /// Without one, letters wait.
+    /// The email sender. Without one, emails stay queued.
     pub mail: Option<Arc<dyn Sender>>,
 }
 
@@ -57,7 +60,8 @@ impl Outbox {
         Self { store, clock, senders, lanes: Busy::new() }
     }
 
-    /// Gives each receiver a lane of its own, so that none waits for another.
+    /// Starts a task to deliver each receiver's due messages, unless one is running, so that a slow receiver delays no
+    /// other.
     pub async fn tick(self: &Arc<Self>, now: Timestamp) -> store::Result<()> {
         let platforms = self.store.read(move |db| db.due_platforms(now, 2 * MAX_LANES as u64)).await?;
         let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff];
@@ -70,7 +74,7 @@ impl Outbox {
             {
                 let outbox = self.clone();
                 tokio::spawn(async move {
-                    // A lane that fails gives its place up. The writer logs a failure of the store.
+                    // On a store error the task ends and frees its slot. The store's writer logs the error.
                     while outbox.deliver_some(&*sender, to.clone()).await.unwrap_or(false) {}
                     drop(lane);
                 });
@@ -79,7 +83,8 @@ impl Outbox {
         Ok(())
     }
 
-    /// Returns whether any was delivered or rejected, so that the next for its order can follow.
+    /// Sends one batch of a receiver's due messages. Returns whether any was delivered or finally rejected, in which
+    /// case the next message for the same order may be ready.
     async fn deliver_some(&self, sender: &dyn Sender, to: Receiver) -> store::Result<bool> {
         let at_once = match to {
             Receiver::Merchant => 64,
@@ -92,7 +97,7 @@ impl Outbox {
     }
 
     async fn deliver(&self, sender: &dyn Sender, message: Outgoing) -> store::Result<bool> {
-        // While one instance is sending, the others leave it alone. Each is longer than its courier's time limit.
+        // Lease the message, so that other instances skip it. Each lease is longer than the sender's time limit.
         let claim = SignedDuration::from_secs(if message.to.is_mailed() { 30 } else { 10 });
         if !self.store.run(Claim(message.id.clone(), claim)).await? {
             return Ok(false);
@@ -118,6 +123,7 @@ impl Outbox {
     }
 }
 
+/// Store command that leases a queued message for the given duration, and returns whether it got the lease.
 struct Claim(WebhookId, SignedDuration);
 
 impl Command for Claim {
@@ -128,6 +134,7 @@ impl Command for Claim {
     }
 }
 
+/// Store command that records a delivery attempt, and either removes the message or schedules its retry.
 struct RecordTry {
     message: Outgoing,
     sent_at: Timestamp,
@@ -142,7 +149,7 @@ impl Command for RecordTry {
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
         let Self { message: Outgoing { id, to, notice, .. }, sent_at, tries, is_over, failure } = self;
         if let (Receiver::Merchant, Notice::Order(_, order), true) = (to, notice, is_over) {
-            // Its system may write a new export before it has answered.
+            // Use the time of sending: the merchant's system may export new stock counts before it replies.
             tx.merchant_heard(&order.sale.attempt.quote_id, *sent_at)?;
         }
         if *is_over {
@@ -150,7 +157,7 @@ impl Command for RecordTry {
                 (Some(order), Some(why)) => {
                     tx.raise_fault(&Alert::given_up(to, order.sale.order_id(), tx.now, why), 1)?
                 }
-                // A webhook is the whole order, so a later one makes up for one that was lost.
+                // Each webhook carries the whole order, so a later delivery makes up for a lost one.
                 (Some(order), None) if !to.is_mailed() => {
                     tx.clear_fault(&Alert::given_up_id(to, &order.sale.order_id()))?
                 }
@@ -163,7 +170,8 @@ impl Command for RecordTry {
     }
 }
 
-/// The order of a message to its buyer or platform, unless it was free: anyone can place those, with any address.
+/// Returns the order to raise an alert about if this message to a buyer or platform cannot be delivered. Free orders
+/// are skipped, because anyone can place them with any address.
 fn order_to_follow<'a>(to: &Receiver, notice: &'a Notice) -> Option<&'a Order> {
     let order = match (to, notice) {
         (Receiver::Platform(_), Notice::Order(_, order)) => order,

@@ -5,7 +5,7 @@ use counterfoil_verify::text::quoted;
 
 use crate::model::{LineProgress, Order, Portion, RefundPurpose, RefundRequest};
 
-/// Which units a new refund is for, and its amount at each tax rate. `left` is what has not been refunded yet.
+/// Works out which units a new refund covers, and its amount at each tax rate. `left` is the amount not yet refunded.
 pub(super) fn refund_terms(
     order: &Order,
     request: &RefundRequest,

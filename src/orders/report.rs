@@ -1,4 +1,5 @@
-//! Sales, refunds and tax by country and rate. It is read from the ledger's entries, so it sums to the ledger's takings.
+//! The report of sales, refunds and tax by country and tax rate. It is built from ledger entries, so its totals match
+//! the ledger's revenue.
 
 use std::collections::BTreeMap;
 
@@ -13,24 +14,24 @@ use crate::model::id::QuoteId;
 use crate::model::{AdjustmentState, Filter, Order, Portion};
 use crate::store::{self, Db};
 
-/// Amounts are minor units, with their tax.
+/// The sales and refunds for one currency, country and tax rate. Amounts are in minor units and include tax.
 #[derive(Clone, Serialize)]
 pub(crate) struct ReportRow {
     pub currency: Currency,
-    /// Where it was shipped.
+    /// The country where the orders were taxed, or else the buyer's country.
     pub country: Option<String>,
-    /// `None` where no rule applied, and for release 0.1's orders.
+    /// The tax rate in percent. `None` if no tax rule applied, and for orders from release 0.1.
     pub percent: Option<String>,
     pub sales: i128,
     pub sales_tax: i128,
-    /// With lost chargebacks, and less the refunds that failed afterwards.
+    /// The amount refunded, including lost chargebacks, minus refunds that later failed.
     pub refunds: i128,
     pub refunds_tax: i128,
     pub net: i128,
     pub net_tax: i128,
 }
 
-/// The facts of an entry in which money moved.
+/// The fields that the report reads from a ledger entry for a sale, refund or dispute.
 #[derive(Deserialize)]
 struct Moved {
     quote_id: QuoteId,
@@ -44,7 +45,8 @@ struct Moved {
 type Rows = BTreeMap<(&'static str, Option<String>, Option<String>), ReportRow>;
 
 impl Orders {
-    /// By the time at which the money moved. Exercises are left out, and so are test orders in a store that has real ones.
+    /// Returns the sales, refunds and tax for the money that moved between `from` and `to`. Tagged test purchases are
+    /// left out, and so are all test orders if the store has live ones.
     pub async fn report(&self, from: Timestamp, to: Timestamp) -> store::Result<Vec<ReportRow>> {
         use EntryType::*;
         let mut rows = Rows::new();
@@ -52,7 +54,7 @@ impl Orders {
         let is_live = self.store.read(|db| db.has_live_sales()).await?;
         for kind in [CheckoutCompleted, PaymentRefunded, RefundReversed, PaymentDisputed] {
             let mut after = Some(0);
-            // A page at a time, so that a year's report holds no snapshot for long.
+            // Read a page at a time, so that a long report does not keep a database snapshot open.
             while let Some(seq) = after {
                 let filter = Filter {
                     kind: Some(kind.as_str().into()),
@@ -69,7 +71,8 @@ impl Orders {
     }
 }
 
-/// Gives the position of the page's last entry too.
+/// Adds one page of ledger entries to the report's rows. Returns the rows and the sequence number of the page's last
+/// entry.
 fn add_page(
     db: &mut Db,
     filter: &Filter,
@@ -120,7 +123,8 @@ fn add_page(
     Ok((rows, entries.last().map(|entry| entry.seq)))
 }
 
-/// What an entry moved, and whether that was to the merchant or away.
+/// Returns the direction of a ledger entry's money (1 to the merchant, -1 away, 0 for none), and its amounts by tax
+/// rate.
 fn movement(entry: &Entry, moved: &Moved, order: &Order) -> (i128, Vec<Portion>) {
     let adjustment = order
         .adjustments
@@ -139,7 +143,8 @@ impl ReportRow {
     pub const COLUMNS: [&str; 9] =
         ["currency", "country", "percent", "sales", "sales_tax", "refunds", "refunds_tax", "net", "net_tax"];
 
-    /// Under [`Self::COLUMNS`], in major units. No cell is anybody's own text.
+    /// Returns the row's cells in the order of [`Self::COLUMNS`], with amounts in major units. No cell contains
+    /// user-supplied text, so none needs escaping.
     pub fn cells(&self) -> Vec<String> {
         let major = |minor| {
             rust_decimal::Decimal::try_from_i128_with_scale(minor, self.currency.exponent())
@@ -160,7 +165,7 @@ impl ReportRow {
             .collect()
     }
 
-    /// One row for each currency, with `Total` as its country.
+    /// Sums the report's rows into one row for each currency, with `Total` as its country.
     pub fn totals(rows: &[Self]) -> Vec<Self> {
         let total = |rows: &[Self]| {
             let sum = |part: fn(&Self) -> i128| rows.iter().map(part).sum();

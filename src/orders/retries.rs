@@ -1,4 +1,5 @@
-//! Finishing refunds that nobody is waiting on: those that got no answer, and those of canceled orders.
+//! Retrying refunds in the background: those that the payment processor never answered, and those owed on canceled
+//! orders.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -7,11 +8,12 @@ use crate::model::id::QuoteId;
 use crate::model::{Alert, Call, Order, Refusal};
 use crate::store::{self, Db, UnansweredRefund};
 
-/// By this age, the merchant may have paid the buyer in another way.
+/// How long a refund is retried automatically. After that, the merchant may have repaid the buyer in another way.
 const RETRY_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 impl Orders {
-    /// One turn of the job. A refund that fails again stays on the list of alerts, and has another turn later.
+    /// Retries the unanswered refunds and the refunds of canceled orders that are due. A refund that fails again keeps
+    /// its alert, and is retried in a later run.
     pub async fn retry_refunds(&self, now: Timestamp) -> store::Result<()> {
         let read =
             |db: &mut Db| Ok((db.unanswered_refunds()?, db.orders_with_refund_due()?, db.alert_marks()?));
@@ -43,7 +45,8 @@ impl Orders {
         Ok(())
     }
 
-    /// `None` for an order that the merchant's own system keeps, since the job that follows that system pays its refunds.
+    /// Returns the order, or `None` if the merchant's own system manages it. The back-end sync job pays the refunds of
+    /// those orders.
     async fn worked_here(&self, quote: QuoteId) -> store::Result<Option<Order>> {
         let order = self.store.read(move |db| db.order_of(&quote)).await?;
         Ok(self.kept_in(&order).await?.is_none().then_some(order))
@@ -53,7 +56,7 @@ impl Orders {
         let call = self.retry_call(order);
         let name = order.sale.attempt.quote_id.as_str();
         self.refunds.check_rail(&order.sale).await?;
-        // Staff may have refunded it in the rail's dashboard, or an earlier refund may have failed.
+        // Staff may have refunded the order in the payment processor's dashboard, or an earlier refund may have failed.
         self.refunds.catch_up(&order.sale, &call).await?.map_err(Refusal::invalid)?;
         if self.find(name).await?.is_cancellation_unfinished() {
             self.refund_canceled(name, &call).await?;

@@ -1,4 +1,4 @@
-//! Finding orders, and what needs doing.
+//! The `Orders` service, with its methods for finding and listing orders.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub(crate) struct Orders {
 
 pub(crate) struct OrderPage {
     pub orders: Vec<Order>,
-    /// The `after` of the next page.
+    /// The cursor to pass as `after` for the next page, or `None` on the last page.
     pub next: Option<OrderId>,
 }
 
@@ -40,7 +40,7 @@ pub(super) fn no_such_sale(name: &str) -> Refusal {
 impl Orders {
     pub const MAX_PAGE: u64 = 200;
 
-    /// By its quote id, order id or payment intent id.
+    /// Finds an order by its quote id, order id or payment intent id.
     pub async fn find(&self, name: &str) -> Result<Order, Refusal> {
         let wanted = name.trim().replace('\0', "");
         let found =
@@ -48,7 +48,7 @@ impl Orders {
         found.ok_or_else(|| no_such_sale(name))
     }
 
-    /// The name of the merchant's own system, if staff work on this order there.
+    /// Returns the name of the merchant's own system if staff manage this order there, or `None` if it is managed here.
     pub async fn kept_in(&self, order: &Order) -> store::Result<Option<&'static str>> {
         let quote = order.sale.attempt.quote_id.clone();
         let Some(backend_orders) = self.backend.orders() else {
@@ -71,14 +71,14 @@ impl Orders {
         Ok(self.store.read(read).await?)
     }
 
-    /// Its newest ledger entries, oldest first.
+    /// Returns the order's latest `limit` ledger entries, oldest first.
     pub async fn history(&self, order: &Order, limit: u64) -> store::Result<Vec<Entry>> {
         let quote_id = Some(order.sale.attempt.quote_id.to_string());
         let filter = Filter { quote_id, limit: Some(limit), newest_first: true, ..Filter::default() };
         Ok(self.store.read(move |db| db.entries(&filter)).await?.into_iter().rev().collect())
     }
 
-    /// The units that are paid for and still on the shelf, by the id that their stock is counted under.
+    /// Returns the number of units that are paid for but not yet shipped, by stock id.
     pub async fn units_to_ship(&self) -> store::Result<HashMap<String, u64>> {
         self.store.read(|db| db.units_to_ship()).await
     }

@@ -1,4 +1,4 @@
-//! A key has one answer: remembering a refusal, and giving an answer again.
+//! Idempotent replies for checkouts: storing a final refusal under its idempotency key, and replaying stored replies.
 
 use super::service::no_such_session;
 use super::{Reply, SessionRefusal, Shop, Shopper};
@@ -22,7 +22,8 @@ impl Shop {
         Ok(self.store.run(Replay { quote, answer, call: call.clone() }).await??)
     }
 
-    /// For a call that found its checkout paid by an earlier one.
+    /// Replies to a request whose checkout was already paid by an earlier request. The reply is the completed checkout,
+    /// unless the request's idempotency key already has a stored reply.
     pub(super) async fn answer_as_paid(
         &self,
         attempt: &Attempt,
@@ -35,9 +36,10 @@ impl Shop {
             .await??)
     }
 
-    /// Makes a final refusal its key's answer. Any other is handed back.
+    /// Records a final refusal and stores it as the reply for the request's idempotency key. Any other refusal, or a
+    /// refusal of a request with no key, is returned as the error.
     ///
-    /// `repriced_from` is the stored version, if the session beside the refusal has newer terms than that.
+    /// `repriced_from` is the stored checkout's version, set if the checkout shown with the refusal has newer terms.
     pub(super) async fn answer_with(
         &self,
         SessionRefusal(refusal, session): SessionRefusal,
@@ -58,12 +60,13 @@ impl Shop {
     }
 }
 
-/// A conflict's key has its answer already, and a wrong id must not be a way to fill the store.
+/// Whether a refusal with this code is stored as the reply for its idempotency key. Retryable refusals are not. Nor is
+/// a key conflict, whose key is already used, or "not found", which would let wrong ids fill the store.
 fn is_remembered(code: Code) -> bool {
     !code.is_retryable() && !matches!(code, Code::IdempotencyConflict | Code::NotFound)
 }
 
-/// Makes room for one more of a checkout's keys, if it may have one.
+/// Trims a checkout's stored replies, and refuses if the checkout has already used its limit of idempotency keys.
 pub(super) fn make_room(tx: &mut Tx, quote: &QuoteId) -> store::Result<Result<(), Refusal>> {
     if tx.trim_replies(quote)? < MAX_KEYS {
         return Ok(Ok(()));
@@ -72,6 +75,7 @@ pub(super) fn make_room(tx: &mut Tx, quote: &QuoteId) -> store::Result<Result<()
     Ok(Err(refusal.remedied("Complete it as it stands, or create a new checkout.")))
 }
 
+/// Store command that returns an idempotency key's stored reply again, and records the replay in the ledger.
 pub(super) struct Replay {
     pub quote: QuoteId,
     pub answer: Answer,
@@ -94,7 +98,8 @@ impl Command for Replay {
     }
 }
 
-/// Another sending of the same key may have been refused meanwhile, and the key then keeps that answer.
+/// Store command that replies with the completed checkout to a request that found it already paid. If a concurrent
+/// request with the same idempotency key was refused meanwhile, that refusal is replayed instead.
 struct AnswerAsPaid {
     attempt: Attempt,
     key: Option<IdempotencyKey>,
@@ -107,7 +112,7 @@ impl Command for AnswerAsPaid {
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let (quote, answer) = match tx.idempotency_record(self.key.as_ref())? {
             IdempotencyRecord::Answered(quote, answer) => (quote, answer),
-            // A completed session never changes, so it is its own stored reply.
+            // A completed checkout never changes, so the checkout itself serves as the stored reply.
             _ => (self.attempt.quote_id.clone(), Answer::Checkout),
         };
         self.key.iter().try_for_each(|key| tx.remember_joining(key, &quote, &self.attempt.id))?;
@@ -115,7 +120,8 @@ impl Command for AnswerAsPaid {
     }
 }
 
-/// One transaction has the entry, the key's answer and, with `price_changed`, the terms that are now shown.
+/// Store command that records a final refusal in the ledger and stores it as the reply for its idempotency key. For
+/// `price_changed`, the same transaction saves the checkout's new terms.
 struct RefuseForGood {
     key: IdempotencyKey,
     quote: QuoteId,
@@ -146,19 +152,20 @@ impl Command for RefuseForGood {
                 _ => return Ok(Err(SessionRefusal(Refusal::being_paid(), shown))),
             },
             IdempotencyRecord::Unused | IdempotencyRecord::Lapsed => {
-                // Once it has been purged, another sending of this key may have been told so.
+                // If the checkout has been purged, a request with this key may already have got "not found". Reply the
+                // same.
                 let is_over =
                     shown.as_ref().is_some_and(|session| session.state_at(tx.now) == SessionState::Canceled);
                 if is_over && tx.session(&self.quote)?.is_none() {
                     return Ok(Err(no_such_session().into()));
                 }
-                // New terms are let past the limit, or a checkout that had reached it could never be completed.
+                // New terms are exempt from the key limit, or a checkout at the limit could never be completed.
                 if let (Err(full), false) = (make_room(tx, &self.quote)?, has_new_terms) {
                     return Ok(Err(full.into()));
                 }
                 match (&shown, stored) {
                     (Some(today), _) if has_new_terms => tx.save_session(today)?,
-                    // Another write got in between, and its terms are the ones that a completion would pay.
+                    // A concurrent write changed the checkout. Show its terms, since completing would charge those.
                     (_, Some(stored)) => shown = Some(stored.into()),
                     _ => {}
                 }

@@ -1,4 +1,5 @@
-//! A cart is a session that is not yet a checkout. Once it is one, the cart's id shows that checkout's lines.
+//! Creating and updating carts, and turning them into checkouts. A cart is stored as a `Session` that is not yet a
+//! checkout. Once it becomes a checkout, the cart's id shows that checkout's lines.
 
 use super::request::CartRequest;
 use super::{SessionRefusal, Shop, Shopper};
@@ -40,7 +41,8 @@ impl Shop {
         Ok(Session { cart_id, is_only_a_cart: true, is_locked: false, ..session })
     }
 
-    /// A cart knows nothing of shipping or instruments, so its checkout keeps those, and its buyer unless another is given.
+    /// Applies an update to a cart and reprices it. Cart requests carry no shipping or payment instruments, so a
+    /// checkout made from the cart keeps those, and keeps its buyer unless the request names another.
     pub(super) async fn update_cart(
         &self,
         session: Session,
@@ -57,7 +59,8 @@ impl Shop {
         }
     }
 
-    /// What the cart has takes the place of what the request says.
+    /// Turns a cart into a checkout. The lines come from the cart, and the cart's buyer and discount codes take
+    /// precedence over the request's.
     pub(super) async fn check_out(
         &self,
         mut session: Session,
@@ -70,7 +73,8 @@ impl Shop {
         merged.cart = Cart { lines, lines_made, buyer: buyer.or(merged.cart.buyer), codes, ..merged.cart };
         let priced = self.price_for_sale(&merged, shopper).await?;
         if session.owner.is_none() && shopper.identity.is_some() {
-            // It becomes this platform's, so whoever else knew the cart can neither change it nor see where it goes.
+            // The platform becomes the owner and the page link changes, so that others who knew the cart can neither
+            // change the checkout nor see its address.
             session.owner.clone_from(&shopper.identity);
             session.checkout_page = SessionToken::new(&session.quote_id, self.clock.secret());
         }

@@ -1,4 +1,5 @@
-//! Completing a checkout: what checks 4 and 7 ask of it, and the call to pay.
+//! Completing a checkout for an agent: choosing the authorization (check 4), confirming that the checkout can be bought
+//! on the agreed terms (check 7), and paying.
 
 use async_trait::async_trait;
 use counterfoil_verify::ap2::Instrument;
@@ -15,41 +16,45 @@ use crate::model::{
     PricedCart, Refusal, Session, SessionState, Status, StockReservation,
 };
 
-/// The type of a credential whose token is a payment mandate.
+/// The payment credential type whose token is an AP2 payment mandate.
 pub(crate) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
 
-/// What a call to complete offers.
+/// A request to complete a checkout, with the mandates and payment credential that it presents.
 pub(crate) struct Completion<'a> {
     pub id: &'a str,
     pub checkout_mandate: Option<&'a str>,
-    /// Set if it is not the credential's token.
+    /// The AP2 payment mandate, if it was sent in its own field instead of as the credential's token.
     pub payment_mandate: Option<&'a str>,
-    /// Why there is none matters only if one is needed.
+    /// The payment credential, or the reason why the request has none. The error is raised only if a credential is
+    /// needed.
     pub credential: Result<Credential<'a>, Refusal>,
-    /// That of the instrument which pays.
+    /// The billing address of the paying instrument.
     pub billing: Option<Destination>,
 }
 
+/// The payment credential in a request to complete a checkout.
 #[derive(Clone)]
 pub(crate) struct Credential<'a> {
     pub instrument: InstrumentName,
-    /// As it was sent, which is never shown.
+    /// The payment instrument's id exactly as the caller sent it. It is never displayed.
     pub instrument_id: &'a str,
     pub kind: &'a str,
     pub token: &'a str,
-    /// What its handler would have the rail charge.
+    /// The token for the payment processor to charge, as the payment handler derived it, or the reason why there is
+    /// none.
     pub chargeable: Result<String, Refusal>,
 }
 
-/// A session as it is about to be bought.
+/// A checkout that an agent is completing, presented to the authorizer as the offer to buy.
 struct SessionOffer<'a, P> {
     shop: &'a Shop,
     shopper: &'a Shopper,
     protocol: &'a P,
-    /// At today's terms, which are stored only once they are reserved or refused as `price_changed`.
+    /// The checkout at current prices. These terms are stored only when the payment is reserved, or refused with
+    /// `price_changed`.
     session: &'a Session,
     stored_version: u64,
-    /// Whether the terms have moved since the platform last saw them.
+    /// Whether the checkout's terms have changed since the platform last saw them.
     is_repriced: bool,
     has_mandate: bool,
     instrument: Option<&'a InstrumentName>,
@@ -123,7 +128,7 @@ impl Shop {
         let (shown, repriced_from) =
             match latest.filter(|latest| (latest.version, latest.state) != (stored_version, session.state)) {
                 Some(latest) => (latest, None),
-                // The hold found new terms, such as a code used up, so the buyer is shown those.
+                // Holding the goods found changed terms, such as a used-up discount code, so show the buyer those.
                 None if refusal.code == Code::PriceChanged && !is_repriced => {
                     match self.repriced(&session, shopper.asker()).await? {
                         Some(today) => (today, Some(stored_version)),
@@ -194,7 +199,7 @@ fn presented<'a>(
             let is_from_listed_platform = shopper.listed_platform.is_some();
             (payment, Some(ReleasedToken { instrument_id, token: chargeable?, is_from_listed_platform }))
         }
-        // UCP leaves the type to the handler, and every chain has a ~.
+        // UCP lets the handler name the credential type, so also recognize a mandate by the `~` in every mandate chain.
         (_, Ok(Credential { kind, token, .. })) if kind == AP2_CREDENTIAL || token.contains('~') => {
             (token, None)
         }
@@ -218,7 +223,8 @@ fn presented<'a>(
 
 #[async_trait]
 impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
-    /// The checkout inside the mandate if this seller signed it for this session, or else a new one.
+    /// Builds the offer from the checkout inside the mandate, which this seller must have signed for this same
+    /// checkout. Without a mandate, it signs the checkout afresh.
     async fn find(&self, _: &Caller, in_mandate: Option<&str>) -> Result<Option<Offer>, Refusal> {
         let session = self.session;
         let checkout = match in_mandate {
@@ -252,7 +258,8 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
         Some((&self.session.cart, &self.session.priced))
     }
 
-    /// The session can be bought, and on the terms that were shown or signed.
+    /// Checks that the checkout can still be bought, and that its terms match those last shown or signed in the
+    /// mandate.
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
         let session = self.session;
         session.check_can_be_bought(now)?;

@@ -1,17 +1,20 @@
-//! What would stop a parcel or a mail from arriving.
+//! Checking a checkout's email address, recipient and postal address for faults that would prevent delivery.
 
 use crate::config::Detail;
 use crate::model::{Cart, Destination, Field, Message, PricedCart, Text};
 use crate::util::email_address::is_address;
 
+/// The settings for validating a buyer's email address, name and postal address.
 pub(crate) struct DetailRules {
-    /// A fault in one of these is an error. Any other is a warning.
+    /// The buyer details that the merchant requires. A fault in a required detail is an error, and in any other a
+    /// warning.
     pub required: Vec<Detail>,
     pub sends_mail: bool,
 }
 
 impl DetailRules {
-    /// No message repeats a value, since messages outlive an erasure.
+    /// Adds a message to `priced` for each missing or invalid buyer detail. Messages never quote the buyer's values,
+    /// because they are kept after personal data is erased.
     pub(super) fn check(&self, cart: &Cart, priced: &mut PricedCart) {
         let ships = priced.options.is_some();
         if !ships
@@ -52,7 +55,8 @@ pub(super) fn email_fault(cart: &Cart, is_wanted: bool) -> Option<Message> {
     Some(Message::error(code, Field::EMAIL, why))
 }
 
-/// The tax follows the region, and the parcel the postal code, so they must agree.
+/// Returns an error message if an address's postal code is not in its region. They must agree because tax follows the
+/// region, while the parcel follows the postal code.
 fn mismatch((to, field): (Option<&Destination>, fn(&str) -> Field)) -> Option<Message> {
     let country = to?.country()?;
     let region = to?.address_region.as_ref()?;

@@ -1,4 +1,5 @@
-//! A person's edits to a checkout. Anyone with the link can make them, so none is kept until it is to be paid.
+//! Drafts: a person's edits to a checkout on its web page. Anyone with the link can edit, so a draft is not stored
+//! until the person starts to pay.
 
 use std::fmt;
 
@@ -9,19 +10,21 @@ use super::details::email_fault;
 use crate::backend::Asker;
 use crate::model::{Cart, Disclosure, Field, PricedCart, Refusal, Session};
 
-/// A draft at today's terms.
+/// A checkout with a person's unsaved edits, priced at current terms for them to review.
 pub(crate) struct Review {
     pub session: Session,
-    /// It has the session's lines, in order. One that the person removed has a quantity of zero.
+    /// The cart as the person edited it. It has the checkout's lines in the same order, with a quantity of zero for a
+    /// removed line.
     pub draft: Cart,
     pub priced: PricedCart,
 }
 
-/// What a person had before them. It comes back with their form.
+/// A fingerprint of the checkout page that a person was shown. Their form sends it back, so that changes made since can
+/// be detected.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Seen {
     version: u64,
-    /// The buyer and the address that the agent gave.
+    /// A hash of the buyer and the addresses that the agent supplied.
     details: Digest,
     terms: Digest,
 }
@@ -48,7 +51,8 @@ impl fmt::Display for Seen {
     }
 }
 
-/// The page shows this hash, so it covers the checkout's secret id. Otherwise it would confirm guesses.
+/// Hashes a checkout's buyer and addresses. The hash appears in the page, so it includes the checkout's secret id to
+/// stop visitors from testing guesses against it.
 fn details(Session { id, cart, .. }: &Session) -> Digest {
     Digest::of_json(&(id, &cart.buyer, &cart.destination, &cart.billing))
 }
@@ -57,14 +61,14 @@ impl Review {
     pub fn seen(&self) -> Seen {
         let priced = &self.priced;
         let totals: Vec<_> = priced.totals().into_iter().map(|total| (total.label, total.amount)).collect();
-        // A code that does not apply changes no total, and must still be seen before paying.
+        // A refused discount code changes no total, but the person must still see the refusal before paying.
         let refused_code = priced.messages.iter().find(|message| message.field == Field::discount_code(0));
         let terms =
             Digest::of_json(&(priced.currency, &priced.lines, &priced.delivery, totals, refused_code));
         Seen { version: self.session.version, details: details(&self.session), terms }
     }
 
-    /// The session as it would be bought.
+    /// Returns the checkout with the person's edits applied, as it would be bought.
     pub(super) fn drafted(&self) -> Session {
         Session {
             cart: self.draft.without_removed_lines(),
@@ -93,11 +97,13 @@ impl Shop {
             draft.disclosure = Disclosure::Shown;
         }
         let mut priced = self.price_anew(&draft.without_removed_lines(), &session.priced, asker).await?;
-        // A new address can have other options. The person sees what that comes to before they can pay.
+        // The chosen shipping option may not serve a new address, so reprice without it. The person sees the result
+        // before they can pay.
         if priced.delivery.is_none() && draft.option.take().is_some() {
             priced = self.price_anew(&draft.without_removed_lines(), &session.priced, asker).await?;
         }
-        // UCP requires a confirmation, and a payment processor's page starts from the address.
+        // Always require an email address: UCP requires an order confirmation, and the payment page is prefilled with
+        // it.
         priced.messages.retain(|message| message.field != Field::EMAIL);
         priced.messages.extend(email_fault(&draft, true));
         Ok(Review { session, draft, priced })

@@ -1,4 +1,5 @@
-//! Creating, updating and cancelling a checkout. Each is priced and rendered first, and then saved with its entry.
+//! Creating, updating and canceling checkouts and carts. Each edit is priced and rendered first, and then saved in one
+//! transaction with its ledger entry.
 
 use super::answers::{Replay, make_room};
 use super::carts::no_such_cart;
@@ -12,7 +13,7 @@ use crate::model::{
 use crate::store::{self, Command, Tx};
 use crate::util::clock;
 
-/// How often an edit starts again because another write got in between.
+/// How many times an edit is attempted when concurrent writes to the same checkout keep interrupting it.
 const TRIES: usize = 8;
 
 pub(crate) enum Edit<'a> {
@@ -22,7 +23,7 @@ pub(crate) enum Edit<'a> {
     CreateCart(CartRequest),
     UpdateCart(&'a str, CartRequest),
     CancelCart(&'a str),
-    /// Makes a cart a checkout, unless it is one already.
+    /// Turns the cart with this id into a checkout, unless it already is one.
     CheckOut(&'a str, CartRequest),
 }
 
@@ -117,7 +118,7 @@ impl Shop {
         Ok(self.store.run(SaveEdit { session, change, reply, key: shopper.key, call }).await??)
     }
 
-    /// A checkout that no platform knows of.
+    /// Creates and stores a checkout for a person who is buying directly, with no agent platform involved.
     pub async fn create_for_a_person(
         &self,
         request: &CartRequest,
@@ -156,7 +157,7 @@ impl Shop {
         Err(refusal.outside_checks().beside(session))
     }
 
-    /// A cart in which nothing can be sold makes no checkout.
+    /// Prices a requested cart, and refuses with `item_unavailable` if it has lines but none of them can be sold.
     pub(super) async fn price_for_sale(
         &self,
         merged: &Merged,
@@ -241,19 +242,22 @@ impl Shop {
     }
 }
 
+/// The kind of write that an edit makes, which decides how a concurrent write is handled.
 #[derive(Clone, Copy, PartialEq)]
 enum Change {
     Create,
-    /// It takes nothing from the stored cart, so it may follow any other write that has not locked the session.
+    /// An update that uses nothing from the stored cart, so it may overwrite a concurrent write, unless that write
+    /// locked the checkout to AP2 or changed its owner.
     Replace,
     Amend,
     Cancel,
-    /// Its checkout goes on without it.
+    /// Cancels a cart that has already become a checkout. The cart's id is removed, and the checkout stays open.
     DropCart,
     Nothing,
 }
 
-/// It gives `None` if the stored session is no longer the one that `reply` was made from.
+/// Store command that saves an edited checkout with its ledger entry and idempotent reply. Returns `None` if a
+/// concurrent write has made `reply` stale, so that the caller can retry.
 struct SaveEdit {
     session: Session,
     change: Change,
@@ -309,7 +313,8 @@ impl Command for SaveEdit {
             _ => return Ok(Ok(None)),
         };
         if matches!(self.change, Change::Replace | Change::Amend | Change::Cancel) {
-            // A page that a person has open is now for something else.
+            // A hosted payment page that a person has open no longer matches the checkout, so poll it at once to cancel
+            // it.
             tx.poll_hosted_payment_at(quote, tx.now)?;
         }
         tx.append(&self.call, &event)?;

@@ -12,11 +12,13 @@ use crate::payments::Goods;
 use crate::store::{Result, Tx, failed};
 use crate::util::clock;
 
-/// A shop's goods. A flight has no stock, so each method does nothing for one.
+/// Holds, releases and sells the shop's stock as a payment progresses. Flights have no stock, so every method does
+/// nothing for a flight.
 pub(crate) struct ShopGoods;
 
 impl Goods for ShopGoods {
-    /// Takes the stock and the code, marks the idempotency key and freezes the checkout, or does none of those.
+    /// Reserves the stock and the discount code, marks the idempotency key as used and freezes the checkout for
+    /// payment. On a refusal it does none of these.
     fn hold(
         &self,
         tx: &mut Tx,
@@ -45,7 +47,7 @@ impl Goods for ShopGoods {
         match tx.idempotency_record(stock.key.as_ref())? {
             IdempotencyRecord::Unused | IdempotencyRecord::Lapsed => {}
             IdempotencyRecord::OtherRequest => return Ok(Err(Refusal::key_conflict())),
-            // Any final refusal gives way to the answer that the key has.
+            // The code does not matter: any final refusal is replaced by the key's stored reply.
             _ => return Ok(Err(Code::PriceChanged.because("This key was answered meanwhile."))),
         }
         let units: HashMap<_, _> =
@@ -126,7 +128,8 @@ fn end_hold(tx: &mut Tx, quote: &QuoteId, state: BackendOrderState) -> Result<()
     tx.save_backend_order(&BackendOrder { state, due_at: Some(due_at), ..held })
 }
 
-/// Only now does a person's draft reach the checkout, so a payment that fails leaves the agent's cart as it was.
+/// Copies a person's draft into the checkout and marks the hosted payment as paid. This waits until payment succeeds,
+/// so that a failed payment leaves the agent's cart unchanged.
 fn adopt_draft(tx: &mut Tx, id: &AttemptId, session: &mut Session) -> Result<()> {
     let hosted_payment =
         tx.hosted_payment(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;

@@ -1,4 +1,4 @@
-//! Holding a checkout's goods between the checks and the charge.
+//! Reserving a checkout's goods, locally and in the merchant's back end, after authorization and before the charge.
 
 use jiff::SignedDuration;
 
@@ -14,7 +14,8 @@ use crate::store::{self, Command, Tx};
 use crate::util::clock;
 
 impl Shop {
-    /// Holds the goods and pays. `repriced` is whether the session's terms are newer than the stored ones.
+    /// Reserves a checkout's goods and charges the payment. `repriced` says whether the checkout's terms are newer than
+    /// the stored ones.
     pub(super) async fn hold_and_pay(
         &self,
         verdict: Verdict,
@@ -35,7 +36,8 @@ impl Shop {
             .payments
             .pay(verdict, StockLimits { backend_order: Some(backend_order.clone()), ..hold }, key, call)
             .await;
-        // At once, so that the buyer's next card finds the stock. If this fails, the job does it.
+        // Release an unpaid hold at once, so that the buyer's next attempt finds the stock. If this fails, the
+        // background job releases it.
         let abandon = AbandonOrder { id: backend_order.id.clone(), lease: backend_orders.longest_call() };
         if !matches!(result, Ok(PayResult::Paid(_)))
             && self.store.run(abandon).await.unwrap_or(false)
@@ -46,7 +48,8 @@ impl Shop {
         result
     }
 
-    /// While its goods are being held, they must not be taken for sold out by the very checkout that holds them.
+    /// Refuses with "being paid" if another request is holding this open checkout's goods in the back end. Otherwise
+    /// the checkout's own hold could make its goods look sold out.
     pub(super) async fn check_not_being_held(&self, session: &Session) -> Result<(), Refusal> {
         if self.backend.orders().is_none() || session.state != SessionState::Open {
             return Ok(());
@@ -79,7 +82,8 @@ impl Shop {
         match backend_orders.hold(&backend_order, &session.cart, &session.priced).await {
             Ok(reference) => Ok(BackendOrder { reference: Some(reference), ..backend_order }),
             Err(refusal) => {
-                // A call that got no answer may still be running there, so it is cleared up only when it is due.
+                // A request that timed out may still be running in the back end, so the job cleans up only after a
+                // delay.
                 drop(
                     self.store
                         .run(AbandonOrder { id: backend_order.id, lease: backend_orders.longest_call() / 2 })
@@ -109,7 +113,8 @@ impl Command for OpenBackendOrder {
     }
 }
 
-/// Leases a booking that has come to nothing, since one order must not be canceled twice at once. It says whether it did.
+/// Store command that marks an unpaid back-end order as abandoned and leases it, so that two tasks do not cancel it at
+/// once. Returns whether it took the lease.
 struct AbandonOrder {
     id: BackendOrderId,
     lease: SignedDuration,

@@ -1,6 +1,7 @@
-//! A person's purchase: sending them to the rail's page, and capturing or calling off what they authorize there.
+//! Hosted payments: sending a person to the payment processor's page, then capturing or canceling what they authorize.
 //!
-//! The rail's event, the poll and the payer's return all come to [`Shop::follow`], in any order and any number of times.
+//! The processor's webhook, the polling job and the payer's return all call [`Shop::follow`], in any order and any
+//! number of times.
 
 use async_trait::async_trait;
 use counterfoil_verify::evidence::PersonAuthorization;
@@ -20,29 +21,32 @@ use crate::model::{
 use crate::rail::{PageState, Priority, Simulation};
 use crate::store::{self, Db};
 
-/// How long after its page has expired an authorization may wait for whatever is in its way.
+/// How long after its payment page expires an authorized payment is still retried, if temporary errors block its
+/// capture.
 const PATIENCE: SignedDuration = SignedDuration::from_hours(1);
 const FOLLOWED_AT_ONCE: usize = 4;
 
-/// What has become of a hand-off.
+/// The status of a hosted payment, in which a person pays on the payment processor's page.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Progress {
     Unpaid,
-    /// It is authorized, and is not yet known to be a sale.
+    /// The person has authorized the payment, but the sale is not yet confirmed.
     Confirming,
     Paid,
-    /// Until the rail has been told, nothing is released.
+    /// The hosted payment was canceled for this reason. The second field is `None` until the payment processor has been
+    /// told to release it.
     CalledOff(CancelReason, Option<Released>),
 }
 
-/// Who says whether a page has been paid.
+/// Where a hosted payment page's status comes from: the payment processor, or the simulated test page.
 enum PageSource {
     Rail(Priority),
     TestPage(PageState),
 }
 
 impl Progress {
-    /// Of one that somebody has tried to end.
+    /// Returns the status of a hosted payment after an attempt to capture or cancel it. A payment that is still waiting
+    /// counts as `Confirming`.
     fn of(hosted_payment: HostedPayment) -> Self {
         match hosted_payment.state {
             HostedPaymentState::Waiting => Self::Confirming,
@@ -54,7 +58,8 @@ impl Progress {
 }
 
 impl Shop {
-    /// Gives the checkout's one open page, for exactly this draft. A total of zero has no page, and is to be followed.
+    /// Returns a hosted payment for exactly this draft, reusing or replacing the checkout's open one. A total of zero
+    /// gets no payment page, and the caller completes it with `follow`.
     pub async fn start_hosted_payment(
         &self,
         review: Review,
@@ -115,13 +120,14 @@ impl Shop {
         Ok(self.hosted_payment(id).await?.filter(|hosted_payment| hosted_payment.token.is(token)))
     }
 
-    /// It is gone once it has expired unpaid, and been purged.
+    /// Returns the checkout that a hosted payment is for, or `None` if it expired unpaid and has been purged.
     pub async fn session_of(&self, hosted_payment: &HostedPayment) -> store::Result<Option<Session>> {
         let quote = hosted_payment.quote_id.clone();
         self.store.read(move |db| db.session(&quote)).await
     }
 
-    /// Takes a hand-off as far as the rail's own word allows.
+    /// Asks the payment processor for a hosted payment's status, captures or cancels the payment as needed, and returns
+    /// its progress.
     pub async fn follow(
         &self,
         hosted_payment: HostedPayment,
@@ -132,7 +138,8 @@ impl Shop {
         self.advance(hosted_payment, PageSource::Rail(priority), signer, call).await
     }
 
-    /// The simulation rail keeps no books, so its page's button stands for them.
+    /// Pays or declines a simulated hosted payment, as the person chose on the test page. The simulated processor
+    /// stores no state, so this choice takes the place of its reply.
     pub async fn answer_test_page(
         &self,
         hosted_payment: HostedPayment,
@@ -153,7 +160,8 @@ impl Shop {
         self.advance(hosted_payment, PageSource::TestPage(page), signer, call).await
     }
 
-    /// So that a shop works without the rail's events. One that fails has another turn later.
+    /// Polls and advances the hosted payments that are due, so that the shop works without the payment processor's
+    /// webhooks. A payment whose poll fails is retried in a later run.
     pub async fn poll_hosted_payments(
         &self,
         now: Timestamp,
@@ -195,7 +203,7 @@ impl Shop {
         let read =
             move |db: &mut Db| Ok((db.find_attempt(&id)?.map(|found| found.status), db.session(&quote)?));
         let session = match self.store.read(read).await? {
-            // The recovery job finishes it.
+            // The payment recovery job finishes a reserved attempt.
             (Some(Status::Reserved(_)), _) => return Ok(Progress::Confirming),
             (Some(Status::Paid(_)), _) => return Ok(Progress::Paid),
             (Some(Status::Declined(_) | Status::Abandoned), _) => Err(CancelReason::Declined),
@@ -287,7 +295,8 @@ impl Shop {
     }
 }
 
-/// A checkout stays for sale while an agent's payment is in progress, because that payment may fail.
+/// Returns the checkout if this hosted payment can still buy it, or else the reason to cancel the payment. A checkout
+/// stays for sale while an agent's payment is in progress, because that payment may fail.
 fn still_for_sale(
     session: Option<Session>,
     hosted_payment: &HostedPayment,
@@ -312,9 +321,9 @@ fn cancel_reason_for(code: Code) -> CancelReason {
     }
 }
 
-/// A person's draft as it is about to be bought.
+/// A checkout with a person's edits, presented to the authorizer as the offer that their hosted payment buys.
 struct DraftOffer<'a, S> {
-    /// The session with the draft in it, at today's terms.
+    /// The checkout with the person's edits applied, at current prices.
     today: &'a Session,
     hosted_payment: &'a HostedPayment,
     signer: &'a S,
@@ -344,7 +353,7 @@ impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
     }
 
     fn confirm(&self, _: &Offer, now: Timestamp) -> Result<(), Refusal> {
-        // The agent's reservation holds stock that it may yet give back.
+        // An agent's payment in progress holds the stock but may still fail, so refuse with a retryable code.
         if self.today.state == SessionState::Paying {
             return Err(Refusal::being_paid());
         }

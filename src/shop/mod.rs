@@ -1,4 +1,5 @@
-//! Carts and checkouts. A checkout ends as one signed offer, which takes the same path to money as a flight.
+//! The shop's carts and checkouts. A checkout ends as one signed offer, which is authorized and paid in the same way as
+//! a flight quote.
 //!
 //! `completion.rs` is the place to start for an agent's purchase, and `hosted_payment.rs` for a person's.
 

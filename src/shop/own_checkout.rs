@@ -1,4 +1,4 @@
-//! Recognising a checkout that this seller signed, when it comes back inside a mandate.
+//! Verifying that the checkout inside an AP2 mandate was signed by this seller.
 
 use counterfoil_verify::ap2::Checkout;
 use counterfoil_verify::jose::{Digest, Jws, PublicKey};
@@ -8,7 +8,8 @@ use super::Shop;
 use crate::model::{Code, Refusal};
 use crate::store;
 
-/// A checkout that nests a detached signature, whoever made it.
+/// A checkout payload that carries a detached merchant signature in `ap2.merchant_authorization`. The signature is not
+/// verified.
 #[derive(Deserialize)]
 struct Nested {
     ap2: Authorized,
@@ -40,7 +41,7 @@ impl Shop {
         }
     }
 
-    /// The key of any instance, past or present, unless it is revoked.
+    /// Returns the public key with this id of any of this seller's instances, past or present, unless it is revoked.
     async fn instance_key(&self, kid: &str) -> store::Result<Option<PublicKey>> {
         let instance = self.keyring.instance();
         if kid == instance.key.kid() {

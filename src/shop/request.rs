@@ -1,6 +1,6 @@
-//! From what a platform asks for, and what the checkout had, to its new cart.
+//! Merging a platform's create or update request with the stored checkout to produce the new cart.
 //!
-//! A request replaces everything. But it may name by id what the checkout already has: a line, or a destination.
+//! A request replaces the whole cart, but may refer by id to a line or destination that the checkout already has.
 
 use counterfoil_verify::text::quoted;
 
@@ -11,7 +11,7 @@ use crate::model::{
 
 #[derive(Clone, Default)]
 pub(crate) struct CartRequest {
-    /// A line's id is only a claim to be one that the checkout has.
+    /// The requested lines. A line's id is kept only if it matches a line that the checkout already has.
     pub lines: Vec<CartLine>,
     pub buyer: Option<Person>,
     pub shipping: Option<ShippingRequest>,
@@ -27,19 +27,22 @@ pub(crate) struct ShippingRequest {
     pub option: Option<Text>,
 }
 
+/// The cart that results from applying a request to the stored checkout, with the problems found on the way.
 pub(super) struct Merged {
     pub cart: Cart,
-    /// Each line whose change was turned down, by its id, with why.
+    /// The id of each line whose requested change was rejected, with the reason.
     pub kept_lines: Vec<(Option<String>, String)>,
-    /// The request selects a destination that is not there.
+    /// Whether the request selects a shipping destination that does not exist.
     pub lacks_selection: bool,
-    /// Whether it has more of the stored cart than line ids, and so may follow no other write.
+    /// Whether the result uses more of the stored cart than its line ids. If so, it must not overwrite a concurrent
+    /// write.
     pub rests_on_stored: bool,
 }
 
 impl CartRequest {
     pub(super) fn merge(&self, stored: Option<&Session>) -> Merged {
-        // No reply shows the billing address, so a platform that sends a reply back has not dropped it.
+        // Replies omit the billing address, so keep the stored one: a platform that echoes a reply does not mean to
+        // remove it.
         let kept = stored.and_then(|stored| stored.cart.billing.clone()).filter(|_| self.billing.is_none());
         let rests_on_stored = kept.is_some();
         let cart = Cart {
@@ -60,7 +63,8 @@ impl CartRequest {
 }
 
 impl Merged {
-    /// A line keeps its id if it names it, or else if it has the same item.
+    /// Fills the cart with the requested lines. A line keeps the id of a stored line that it matches by id, or else by
+    /// item. Other lines get new ids.
     fn take_lines(&mut self, wanted: &[CartLine], stored: Option<&Session>) {
         let shown = stored.iter().flat_map(|stored| &stored.priced.lines);
         let mut unclaimed: Vec<_> = shown.map(|line| (line.id.clone(), line)).collect();
@@ -124,7 +128,7 @@ impl Merged {
         self.cart.option = wanted.option.clone().or(kept);
     }
 
-    /// What to say of this one request, once its cart has lines with positions.
+    /// Returns an error message for each line whose requested change was rejected, pointing at its position in `lines`.
     pub fn notes(&self, lines: &[Line]) -> Vec<Message> {
         let note = |(id, why): &(Option<String>, String)| {
             let field =
@@ -139,7 +143,8 @@ fn is_only_an_id(destination: &Destination) -> bool {
     destination.id.is_some() && destination.lines().next().is_none()
 }
 
-/// A lone nameless one is what `selected` means, if nothing else is. The rest are numbered.
+/// Assigns an id to each destination that has none. If only one lacks an id and `selected` matches no other, it gets
+/// `selected`. Otherwise they are numbered `destination_1` and so on.
 fn name_each(destinations: &mut [Destination], selected: Option<&Text>) {
     let is_lone = destinations.iter().filter(|each| each.id.is_none()).count() == 1;
     let spare = selected.filter(|id| is_lone && destinations.iter().all(|each| each.id.as_ref() != Some(id)));

@@ -1,4 +1,4 @@
-//! The shop's parts, and reading and pricing its checkouts.
+//! The `Shop` service, with its methods for looking up and pricing checkouts and for setting stock.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub(crate) struct Shop {
     pub payments: Arc<Payments>,
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,
-    /// It is asked only what it could charge.
+    /// The payment processor, used here only for its mode and to ask which amounts it can charge.
     pub rail: Arc<dyn Rail>,
     pub clock: Clock,
     pub details: DetailRules,
@@ -40,17 +40,18 @@ pub(super) fn no_such_session() -> Refusal {
     Code::NotFound.because("This shop has no such checkout for you.")
 }
 
-/// Picks one of a session's tokens.
+/// A function that selects one of a checkout's secret tokens, such as its id or its page token.
 type Which = fn(&Session) -> Option<&SessionToken>;
 
-/// The session that has `text` as the token that `which` picks.
+/// Looks up the checkout whose token, as selected by `which`, equals `text`.
 fn by_token(db: &mut Db, text: &str, which: Which) -> store::Result<Option<Session>> {
     let Some(quote) = SessionToken::quote_of(text) else { return Ok(None) };
     Ok(db.session(&quote)?.filter(|session| which(session).is_some_and(|token| token.is(text))))
 }
 
 impl Shop {
-    /// The session, and what the call's key was used for. To anyone but its owner, a session does not exist.
+    /// Returns the checkout with this id, and any earlier use of the request's idempotency key. A checkout that has an
+    /// owner is hidden from every other caller.
     pub(super) async fn find(
         &self,
         id: &str,
@@ -72,13 +73,15 @@ impl Shop {
         Ok((session.filter(|session| session.owner.is_none() || session.owner == shopper.identity), earlier))
     }
 
-    /// Today's terms are shown and not saved, so a read never counts as having agreed to them.
+    /// Returns the checkout with this id at current prices. The prices are not saved, so reading a checkout never
+    /// counts as agreeing to them.
     pub async fn checkout(&self, id: &str, shopper: &Shopper) -> Result<Session, Refusal> {
         let session = self.find(id, shopper).await?.0.ok_or_else(no_such_session)?;
         Ok(self.repriced(&session, shopper.asker()).await?.unwrap_or(session))
     }
 
-    /// An order's id is in the ledger and guards nothing, so it takes its platform's identity too.
+    /// Returns the checkout behind an order id, if `platform` owns it. Order ids appear in the ledger and are not
+    /// secret, so the id alone grants no access.
     pub async fn order(&self, id: &str, platform: &Url) -> store::Result<Option<Session>> {
         let Some(quote) = QuoteId::of_purchase(id) else { return Ok(None) };
         let session = self.store.read(move |db| db.session(&quote)).await?;
@@ -95,7 +98,8 @@ impl Shop {
         Ok(found.filter(|session| session.order.is_some()))
     }
 
-    /// Gives the units that are then left to sell. The same `id` is the same count, so a repeat undoes no sale.
+    /// Sets an item's stock count, and returns the units left to sell. `id` is an idempotency key, so repeating the
+    /// request does not undo sales made since.
     pub async fn set_stock(&self, item: &str, on_hand: u64, id: &str, call: Call) -> Result<u64, Refusal> {
         if on_hand > MAX_STOCK {
             return Err(Refusal::invalid(format!("the limit for a count is {MAX_STOCK}")));
@@ -116,7 +120,8 @@ impl Shop {
         self.store.run(MarkEntered(through, call)).await
     }
 
-    /// The merchant's terms, at a total that the rail can charge exactly.
+    /// Prices a cart and validates its buyer details, rounding the total down to an amount that the payment processor
+    /// can charge.
     pub(super) async fn price(&self, cart: &Cart, asker: Asker) -> Result<PricedCart, Refusal> {
         let mut priced = self.backend.price(cart, asker, self.clock.now()).await?;
         if cart.lines.is_empty() {
@@ -128,7 +133,7 @@ impl Shop {
         let total = Money::new(priced.total(), priced.currency).map_err(Refusal::invalid)?;
         match self.rail.chargeable(total) {
             Ok(rounded) => priced.rounding = Some(total.minor() - rounded.minor()).filter(|less| *less > 0),
-            // Until nothing else is missing, this is not the total that would be charged.
+            // Report this only if there is no other error, because until then the total is not final.
             Err(why) if priced.first_error().is_none() => {
                 priced.messages.push(Message::error("total_not_payable", Field::TOTALS, why))
             }
@@ -137,7 +142,8 @@ impl Shop {
         Ok(priced)
     }
 
-    /// A cart that has no total any more keeps its `former` terms, with that as their error.
+    /// Reprices a cart. If pricing finds the cart invalid, returns the `former` terms with that reason as their error
+    /// message.
     pub(super) async fn price_anew(
         &self,
         cart: &Cart,
@@ -153,7 +159,8 @@ impl Shop {
         }
     }
 
-    /// An open session at today's prices and stock, if that is not how it is stored.
+    /// Returns an open checkout at current prices and stock, with its version raised. Returns `None` if nothing has
+    /// changed or the checkout is not open.
     pub(super) async fn repriced(&self, session: &Session, asker: Asker) -> Result<Option<Session>, Refusal> {
         if session.state_at(self.clock.now()) != SessionState::Open {
             return Ok(None);

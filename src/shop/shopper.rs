@@ -1,4 +1,4 @@
-//! What a door tells the shop, and what it gets back.
+//! The types that the protocol layer passes to the shop, and the replies that it gets back.
 
 use counterfoil_verify::ap2::Checkout;
 use counterfoil_verify::jose::{Digest, KeySet};
@@ -8,13 +8,13 @@ use url::Url;
 use crate::backend::Asker;
 use crate::model::{IdempotencyKey, OrderChannel, Refusal, RefusalReply, Session};
 
-/// The platform that is calling, as its door has found it to be.
+/// The agent platform that is making a request, as the protocol layer identified it.
 pub(crate) struct Shopper {
-    /// Its profile's URL, if the caller proved that it is that platform.
+    /// The URL of the platform's profile, set only if the caller proved that it is that platform.
     pub identity: Option<Url>,
-    /// The host of the profile that it names, which proves nothing.
+    /// The host of the profile URL that the caller claims. It is not verified.
     pub host: Option<String>,
-    /// What the merchant lets it spend on its own word.
+    /// The most that the merchant lets this platform spend on a checkout without an AP2 mandate.
     pub cap_without_ap2: Option<Money>,
     pub listed_platform: Option<ListedPlatform>,
     pub uses_ap2: bool,
@@ -32,48 +32,49 @@ impl Shopper {
     }
 }
 
-/// What is known of a platform that the merchant lists.
+/// The keys of a calling platform that is listed in the merchant's configuration.
 pub(crate) struct ListedPlatform {
-    /// The thumbprint of the key that signed this call.
+    /// The thumbprint of the key that signed this request.
     pub signing_key: Option<Digest>,
-    /// The keys of its profile, if the merchant lets it sign mandates.
+    /// The keys in the platform's profile, if the merchant trusts the platform to sign mandates.
     pub mandate_keys: Option<KeySet>,
 }
 
-/// A checkout's form on the wire, which only its door knows. None of this runs in a transaction.
+/// The protocol-specific operations on a checkout: rendering, signing, comparing and rate limiting. None of them runs
+/// inside a store transaction.
 pub(crate) trait Presenter: Sync {
-    /// The reply to an edit, which is kept as its key's answer.
+    /// Renders the checkout as the reply to an edit. The reply is stored for replay under the idempotency key.
     fn render(&self, session: &Session) -> Result<String, Refusal>;
 
-    /// The checkout as a signed offer, for a purchase that brings none in a mandate.
+    /// Signs the checkout as an offer, for a purchase that has no mandate with a signed checkout in it.
     fn sign(&self, session: &Session) -> Result<Checkout, Refusal>;
 
-    /// The name of a term in which the session differs from a checkout that was signed earlier.
+    /// Returns the name of a term in which the current checkout differs from the `signed` one, or `None` if they match.
     fn changed_term(&self, session: &Session, signed: &Checkout) -> Result<Option<&'static str>, Refusal>;
 
-    /// Whether this caller may have so many lines priced.
+    /// Checks that this caller's limits allow pricing this many cart lines.
     fn admit(&self, lines: usize) -> Result<(), Refusal>;
 
-    /// Whether this caller may have this checkout stored.
+    /// Checks that this caller's limits allow storing this checkout.
     fn admit_storing(&self, session: &Session) -> Result<(), Refusal>;
 }
 
-/// The same, for a person's purchase, where no platform is calling.
+/// Signs checkouts for a purchase by a person, where no agent platform is calling.
 pub(crate) trait CheckoutSigner: Sync {
     fn sign(&self, session: &Session) -> Result<Checkout, Refusal>;
 
-    /// For a session that does not say how its platform hears of orders.
+    /// Returns the order notification channel to use for a checkout that has none of its own.
     fn default_channel(&self) -> OrderChannel;
 }
 
-/// The answer to a write, which the ledger has.
+/// The reply to a request that writes to a checkout. Its outcome is already recorded in the ledger.
 pub(crate) enum Reply {
     Rendered(String),
     Checkout(Box<Session>),
     Refused(Box<RefusalReply>, Option<Box<Session>>),
 }
 
-/// A refusal that is still to be recorded, with the session to show beside it if there is one.
+/// A refusal that is not yet recorded in the ledger, with the checkout to show in the reply, if any.
 pub(crate) struct SessionRefusal(pub Refusal, pub Option<Box<Session>>);
 
 impl<E: Into<Refusal>> From<E> for SessionRefusal {

@@ -1,10 +1,11 @@
-//! Why fewer units are for sale than the catalog says.
+//! Explaining why fewer units of a product are for sale than the catalog's stock count says.
 
 use std::collections::HashMap;
 
 use super::Shop;
 use crate::model::{StockFigure, Variant};
 
+/// The numbers that explain the gap between a variant's stock count in the catalog and its units for sale.
 #[derive(Default)]
 pub(crate) struct StockReason {
     pub in_catalog: Option<u64>,
@@ -13,7 +14,8 @@ pub(crate) struct StockReason {
 }
 
 impl Shop {
-    /// `not_entered` is from [`Shop::units_not_entered`].
+    /// Returns the numbers that explain why a variant has fewer units for sale than the catalog says. `not_entered`
+    /// comes from [`Shop::units_not_entered`].
     pub fn stock_reason(&self, variant: &Variant, not_entered: &HashMap<String, u64>) -> StockReason {
         let Ok(reading) = self.backend.stock_reading(&variant.id) else { return StockReason::default() };
         let StockFigure::OnHand(units) = reading.figure else { return StockReason::default() };

@@ -1,4 +1,4 @@
-//! Letting a visitor to a checkout's page see the details that the agent gave.
+//! Revealing the masked buyer details on a checkout's page to a visitor who enters the email address or postal code.
 
 use counterfoil_verify::jose::Digest;
 
@@ -7,7 +7,7 @@ use crate::model::id::QuoteId;
 use crate::model::{Refusal, Session};
 use crate::store::{self, Command, Tx};
 
-/// For each checkout, from all visitors together.
+/// How many wrong guesses at a checkout's masked buyer details are allowed, from all visitors together.
 const MAX_WRONG_GUESSES: u8 = 5;
 
 impl Session {
@@ -15,14 +15,16 @@ impl Session {
         self.wrong_guesses.unwrap_or(0) < MAX_WRONG_GUESSES
     }
 
-    /// Goes into the form of a visitor who has guessed right. It lapses when the agent changes the details.
+    /// Returns the form token which shows that a visitor has unlocked the masked buyer details. It stops being valid
+    /// when the agent changes those details.
     pub fn unmasking_token(&self) -> String {
         Digest::of_json(&("unmasked", &self.id, &self.cart.buyer, &self.cart.destination)).to_string()
     }
 }
 
 impl Shop {
-    /// Whether `typed` unmasks the details. A wrong guess is counted, in `session` too.
+    /// Returns whether `typed` is the email address or postal code that unlocks the checkout's masked buyer details. A
+    /// wrong guess is counted, both in the store and in `session`.
     pub async fn guess(&self, session: &mut Session, typed: &str) -> Result<bool, Refusal> {
         if !session.takes_guesses() {
             return Ok(false);
@@ -34,7 +36,8 @@ impl Shop {
     }
 }
 
-/// It runs in a transaction, so that guesses made at once cannot pass the limit.
+/// Store command that counts a wrong guess at a checkout's masked details. It runs in a transaction, so that concurrent
+/// guesses cannot exceed the limit.
 struct Guess {
     quote: QuoteId,
     is_right: bool,

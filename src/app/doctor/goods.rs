@@ -1,4 +1,4 @@
-//! The catalog file, and the tax on what is in it.
+//! The `doctor` checks of the catalog file and of the tax rules for its products.
 
 use jiff::Timestamp;
 
@@ -61,7 +61,7 @@ fn products(config: &Config, Catalog { listings, findings, .. }: &Catalog, now: 
 }
 
 fn tax(config: &Config, catalog: &Catalog) -> Vec<Finding> {
-    // The check of the settings reports rules that cannot be read, and a shop with none.
+    // The settings check already reports tax rules that are invalid or missing.
     let Some(rules) =
         crate::backend::catalog::PricingRules::new(config).ok().filter(|_| !config.taxes.is_empty())
     else {

@@ -1,4 +1,5 @@
-//! Whether a seller is ready for buyers. Nothing here opens the store, so it is safe beside a running seller.
+//! The `doctor` command, which checks whether a seller is ready for buyers. It never opens the store, so it is safe to
+//! run beside a running seller.
 
 mod goods;
 mod outside;
@@ -27,7 +28,8 @@ pub(crate) async fn examine(config: &Config) -> anyhow::Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Makes test payments along each path. `show` is given the address of a page that a person has `time_limit` to pay on.
+/// Makes a test payment by each payment path, and returns the findings. `show` receives the URL of a payment page, on
+/// which a person has `time_limit` to pay.
 pub(crate) async fn rehearse(
     config: &Config,
     time_limit: std::time::Duration,

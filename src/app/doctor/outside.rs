@@ -1,4 +1,4 @@
-//! The running seller, met at its public URL as a buyer would meet it.
+//! The `doctor` checks that call the running seller at its public URL, as a buyer would.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const RENEW_WITHIN_DAYS: i64 = 7;
 
-/// `/health`, as far as it is judged.
+/// The fields of the seller's `/health` reply that `doctor` checks.
 #[derive(Deserialize)]
 pub(super) struct Health {
     rail: RailMode,
@@ -46,6 +46,7 @@ pub(super) struct WitnessHealth {
     pub fault: Option<String>,
 }
 
+/// An HTTP client that calls the running seller at its public URL.
 pub(super) struct Visitor<'a> {
     config: &'a Config,
     client: reqwest::Client,
@@ -145,7 +146,7 @@ impl<'a> Visitor<'a> {
         self.client.post(url).header("content-type", "application/json")
     }
 
-    /// The body of a reply that is a success.
+    /// Sends a request and returns the reply's body. A status other than success is an error.
     pub async fn send(request: reqwest::RequestBuilder, url: &str) -> anyhow::Result<Vec<u8>> {
         let reply = client::send(request, MAX_REPLY_BYTES).await.with_context(|| url.to_owned())?;
         let refusal = json::parse(&reply.body).unwrap_or_default();
@@ -159,10 +160,10 @@ impl<'a> Visitor<'a> {
             .with_context(|| format!("{url} gave no JSON"))
     }
 
-    /// Gives the certificate, if it is this very seller that answers.
+    /// Checks that the server at the public URL is this seller, and returns its TLS certificate if it has one.
     async fn knock(&self) -> anyhow::Result<Option<Vec<u8>>> {
         let url = format!("{}/.well-known/spiffe-bundle.json", self.config.public_url);
-        // The innermost cause tells a wrong certificate from a closed port.
+        // Report the root cause, which distinguishes a bad certificate from a closed port.
         let first = self.client.head(&url).send().await;
         let first = first.map_err(|error| anyhow::anyhow!("{}", anyhow::Error::from(error).root_cause()))?;
         let theirs = TrustBundle::from_json(&self.get(&url).await?)?;

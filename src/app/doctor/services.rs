@@ -1,4 +1,5 @@
-//! The parties that are listed, the mail server, the back end and the witnesses.
+//! The `doctor` checks of external services: authorities, platforms, the mail server, the payment processor, the back
+//! end and the witnesses.
 
 use std::sync::Arc;
 
@@ -12,7 +13,8 @@ use crate::model::RailMode;
 use crate::model::diagnosis::{Check, Finding};
 use crate::rail;
 
-/// Reads each authority's keys and each platform's profile, as a sale would.
+/// Checks that each configured authority's keys and each platform's profile can be fetched, as they would be for a
+/// sale.
 pub(super) async fn parties(config: &Config) -> Vec<Finding> {
     let fetcher = Arc::new(Fetcher::new(config.public_url.is_loopback()));
     let loaded = assembly::trust(config, fetcher.clone())
@@ -22,7 +24,7 @@ pub(super) async fn parties(config: &Config) -> Vec<Finding> {
         Err(error) => return vec![Check::Settings.fault(error, "correct it, or the seller will not start")],
     };
     let mut found = Vec::new();
-    // One that is known by its certificates needs no key set.
+    // An authority that is trusted through root certificates needs no key set.
     let by_roots: Vec<_> =
         config.authorities.iter().filter(|each| each.roots_file.is_some()).map(|each| &each.issuer).collect();
     for authority in trust.authorities.iter().filter(|each| !by_roots.contains(&&each.issuer)) {
@@ -81,7 +83,8 @@ pub(super) async fn backend(config: &Config, health: Option<&Health>) -> Option<
     })
 }
 
-/// The running seller has asked them. No witness can stop a sale by failing.
+/// Reports each ledger witness's status from the running seller's `/health` reply. Failures are only warnings, because
+/// a failing witness cannot block a sale.
 pub(super) fn witnesses(config: &Config, health: Option<&Health>) -> Vec<Finding> {
     if config.witnesses.is_empty() {
         return vec![

@@ -1,4 +1,5 @@
-//! What must hold before a seller serves, and before it takes real money. `doctor` shows the same findings.
+//! The configuration checks that must pass before a seller serves, and before it takes real money. `doctor` shows the
+//! same findings.
 
 mod real_money;
 mod settings;
@@ -9,7 +10,8 @@ use crate::config::Config;
 use crate::model::RailMode;
 use crate::model::diagnosis::{Check, Finding, Severity};
 
-/// The refusal names every setting to change, so that one edit mends them all.
+/// Fails if the configuration is unsafe to serve with in this payment mode. The error lists every setting to change, so
+/// that one edit can fix them all.
 pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Result<()> {
     check_secrets(config, rail)?;
     let mut found = settings::examine(config);
@@ -32,7 +34,7 @@ pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Res
     Ok(())
 }
 
-/// As if the key were live.
+/// Returns the findings of all configuration checks, including those that apply only with a live Stripe key.
 pub(super) fn examine(config: &Config) -> Vec<Finding> {
     settings::examine(config).into_iter().chain(real_money::examine(config)).collect()
 }
@@ -46,7 +48,8 @@ pub(super) fn check_secrets(config: &Config, rail: RailMode) -> anyhow::Result<(
     Ok(())
 }
 
-/// It is published, so a secret key here would be a disaster. Other commands publish nothing, and know no mode.
+/// Checks that Google Pay's Stripe key is a publishable key for this payment mode. The key is made public, so it must
+/// never be a secret key. Commands that do not serve publish nothing and do not know the mode.
 fn check_publishable_key(config: &Config, rail: RailMode) -> anyhow::Result<()> {
     let prefix = if rail.is_live() { "pk_live_" } else { "pk_test_" };
     ensure!(

@@ -1,4 +1,5 @@
-//! What must hold before a seller takes real money: no leftover samples, legal links, and someone who can pay.
+//! The checks that must pass before a seller takes real money: no sample settings remain, the legal links are set, and
+//! some real buyer can pay.
 
 use std::path::PathBuf;
 
@@ -36,7 +37,8 @@ fn orders(config: &Config) -> Vec<Finding> {
     faults.into_iter().flatten().filter(|_| config.has_shop()).collect()
 }
 
-/// The ids of the sample rows that are still in the catalog. A large file is not the sample, and is not read.
+/// Returns the ids of the sample products that are still in the catalog. A large file cannot be the sample, and is not
+/// read.
 fn sample_products(config: &Config) -> Vec<&'static str> {
     let file = config.catalog.products.as_ref().map(|file| config.path(file));
     let file = file.filter(|file| file.metadata().is_ok_and(|about| about.len() < 1 << 20));
@@ -141,7 +143,8 @@ fn payers(config: &Config) -> Finding {
     }
 }
 
-/// Each with its remedy.
+/// Returns the demo settings that rule out real payments, such as invented fares or trusted sandbox keys, each as a
+/// fault and its remedy.
 fn obstacles(config: &Config) -> impl Iterator<Item = (&'static str, &'static str)> {
     let sandboxed = config
         .authorities
@@ -179,7 +182,8 @@ fn obstacles(config: &Config) -> impl Iterator<Item = (&'static str, &'static st
     faults.into_iter().filter_map(|(applies, fault, remedy)| applies.then_some((fault, remedy)))
 }
 
-/// A sandbox is known by its names, or by its private key lying beside the key set.
+/// Whether a trusted party belongs to the sandbox: its host ends in `.sandbox.test`, or the sandbox's private key
+/// `revoked.pem` is beside its key set file.
 fn is_sandbox(config: &Config, host: &str, key_set: &Option<PathBuf>) -> bool {
     host.ends_with(".sandbox.test")
         || key_set.as_ref().is_some_and(|file| config.path(file).with_file_name("revoked.pem").exists())

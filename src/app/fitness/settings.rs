@@ -1,4 +1,4 @@
-//! Settings that decide an amount or whom to trust, and have no safe default.
+//! Checks of the settings that decide an amount or whom to trust, and that have no safe default.
 
 use crate::config::Config;
 use crate::model::diagnosis::{Check, Finding};

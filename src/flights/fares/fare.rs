@@ -1,8 +1,10 @@
+//! Routes, fares and itineraries, and choosing which fares to quote.
+
 use counterfoil_verify::money::Money;
 use jiff::civil::Date;
 use serde::Serialize;
 
-/// One party's one-way journey.
+/// A one-way journey to search for: the airports, the date and the number of adults.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Route {
     pub adults: u32,
@@ -12,7 +14,8 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    /// The id that an open mandate can name before any search.
+    /// Returns the item id of a flight on this route. It depends only on the route, so an open mandate can name it
+    /// before any search.
     pub fn item_id(&self) -> String {
         format!("flight:{}-{}:{}:{}", self.origin, self.destination, self.departure_date, self.adults)
     }
@@ -20,7 +23,7 @@ impl Route {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fare {
-    /// For the whole party.
+    /// The price for all passengers together.
     pub total: Money,
     pub itinerary: Itinerary,
 }
@@ -60,14 +63,15 @@ pub(crate) struct Layover {
 }
 
 impl Segment {
-    /// The airline's code, which opens the flight number.
+    /// Returns the airline code at the start of the flight number.
     fn designator(&self) -> &str {
         let number = &self.flight_number;
         number.split_once(' ').map(|(code, _)| code).or(number.get(..2)).unwrap_or(number)
     }
 }
 
-/// The cheapest and the fastest fare wholly on `airlines` (any, if empty), each with its labels.
+/// Returns the cheapest and the fastest fare flown entirely by `airlines` (any airline, if empty), labeled "cheapest"
+/// and "fastest". A fare that is both appears once.
 pub(crate) fn choose<'a>(fares: &'a [Fare], airlines: &[String]) -> Vec<(&'a Fare, Vec<&'static str>)> {
     let flown_by_choice =
         |segment: &Segment| airlines.is_empty() || airlines.iter().any(|code| code == segment.designator());

@@ -1,4 +1,4 @@
-//! Invented flights. The same search always gives the same ones.
+//! A fare source that invents flights. The same search always returns the same flights.
 
 use std::sync::LazyLock;
 
@@ -38,14 +38,14 @@ struct Airline {
     hub: String,
 }
 
-/// A number below `bound` that depends only on `seed` and `purpose`.
+/// Returns a pseudo-random number below `bound` that depends only on `seed` and `purpose`.
 fn pick(seed: &str, purpose: &str, bound: u32) -> u32 {
     let [a, b, c, d, ..] = *Digest::of(format!("{seed}/{purpose}")).bytes();
     u32::from_be_bytes([a, b, c, d]) % bound
 }
 
 impl Airport {
-    /// A code that is not in the table is placed somewhere in Europe.
+    /// Returns the fixture airport with this code. An unknown code gets an invented location in Europe.
     fn find(code: &str) -> Self {
         NETWORK.airports.iter().find(|airport| airport.code == code).cloned().unwrap_or_else(|| Self {
             code: code.into(),
@@ -74,7 +74,8 @@ impl Airport {
     }
 }
 
-/// One itinerary an airline: nonstop from or to its hub, and otherwise through it.
+/// Invents one fare per airline for a route. A flight from or to the airline's hub is nonstop, and most others connect
+/// through the hub.
 pub(crate) fn fares(route: &Route, currency: Currency) -> Vec<Fare> {
     let origin = Airport::find(&route.origin);
     let destination = Airport::find(&route.destination);

@@ -1,4 +1,4 @@
-//! Where flights and their prices come from.
+//! The sources of flight fares: SerpApi, and a fixture that invents them.
 
 mod fare;
 mod fixture;

@@ -1,4 +1,4 @@
-//! Google Flights, through SerpApi. It gives prices and cannot book.
+//! Fetching Google Flights fares through SerpApi, which returns prices but cannot book.
 
 use std::time::Duration;
 
@@ -36,7 +36,8 @@ impl SerpApi {
         })
     }
 
-    /// An error is in our own words, since SerpApi's could repeat the key.
+    /// Searches SerpApi for one-way fares on a route. Errors never quote SerpApi's text, because it could contain the
+    /// API key.
     pub async fn search(&self, route: &Route, airlines: &[String]) -> Result<Vec<Fare>, String> {
         let date = route.departure_date.to_string();
         let adults = route.adults.to_string();
@@ -76,10 +77,10 @@ impl SerpApi {
     }
 }
 
-/// One with no price, or that would not fit the quote's schema, is left out.
+/// One flight option in SerpApi's reply. An option is skipped if it has no price or would not fit the quote's schema.
 #[derive(Deserialize)]
 struct Journey {
-    /// In major units, for the whole party.
+    /// The price for all passengers together, in major units.
     price: Number,
     flights: Vec<Flight>,
     #[serde(default)]
@@ -105,6 +106,7 @@ struct Airport {
     time: DateTime,
 }
 
+/// A layover in SerpApi's reply.
 #[derive(Deserialize)]
 struct Wait {
     id: String,

@@ -1,4 +1,4 @@
-//! Holding the merchant's own system against the ledger.
+//! Reconciling the orders in the merchant's own system with the ledger.
 
 use counterfoil_verify::jose::Digest;
 use counterfoil_verify::money::Money;
@@ -16,6 +16,7 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(30 * 24);
 const ALERT_PREFIX: &str = "difference/";
 
+/// The result of reconciling the back end's orders with the ledger.
 #[derive(Serialize)]
 pub(crate) struct Comparison {
     pub name: &'static str,
@@ -24,7 +25,8 @@ pub(crate) struct Comparison {
 }
 
 impl Orders {
-    /// One turn of the daily comparison. It covers recent orders, and older ones while they have an alert.
+    /// Reconciles the back end's orders with the ledger, if the daily run is due. It covers recent orders, and older
+    /// ones for as long as they have an alert.
     pub async fn compare_backend_orders_daily(&self, now: Timestamp) -> anyhow::Result<()> {
         let Some(job) = self.store.take_turn("compare orders".into(), DAY, now).await? else { return Ok(()) };
         let standing = self.store.read(|db| db.faults_starting(ALERT_PREFIX)).await?;
@@ -33,7 +35,8 @@ impl Orders {
         Ok(self.store.run(EndTurn(job, DAY)).await?)
     }
 
-    /// Makes the alerts about orders from `since` on exactly these differences, each with its order's time.
+    /// Raises an alert for each of `differences`, dated with its order's time, and clears the other difference alerts
+    /// about orders from `since` on.
     async fn list_differences(
         &self,
         since: Timestamp,
@@ -60,12 +63,13 @@ impl Orders {
         Ok(())
     }
 
-    /// `None` where the orders are kept only here.
+    /// Compares the back end's orders from `since` on with the ledger, and updates the alerts about differences.
+    /// Returns `None` if no back end keeps orders.
     pub async fn compare_backend_orders(&self, since: Timestamp) -> anyhow::Result<Option<Comparison>> {
         let Some(backend_orders) = self.backend.orders() else { return Ok(None) };
         let mut report = Comparison { name: backend_orders.name(), matched: 0, differences: Vec::new() };
         let mut after = String::new();
-        // The differences that no job is working on. The list of alerts has the others from their bookings.
+        // The differences that no job is working on. The others get their alerts from their back-end order records.
         let mut lasting = Vec::new();
         loop {
             let page = self.store.read(move |db| db.backend_orders_after(&after)).await?;

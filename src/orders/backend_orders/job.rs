@@ -1,4 +1,5 @@
-//! Marking paid orders as paid there, freeing the holds of those that were not, and noticing what staff have done.
+//! The jobs that sync orders with the back end: marking paid orders as paid, releasing the stock of unpaid ones, and
+//! polling for changes that staff made there.
 
 use anyhow::Context as _;
 use futures_util::StreamExt as _;
@@ -11,15 +12,16 @@ use crate::store::{self, Command, NoteBackendOrderChanges, Tx};
 use crate::util::clock;
 
 const AT_ONCE: usize = 4;
-/// A refusal seldom passes by itself, and each refund that the rail refuses leaves a row.
+/// How long to wait before retrying a back-end order whose sync was refused. Refusals seldom clear by themselves, and
+/// each refund that the payment processor refuses stores a row.
 const PAUSE_AFTER_REFUSAL: SignedDuration = SignedDuration::from_mins(15);
-/// A change can be committed there after one with a later time.
+/// How far each poll for back-end changes overlaps the last, because the back end can commit changes out of time order.
 const OVERLAP: SignedDuration = SignedDuration::from_secs(30);
-/// How far that system's clock may be from ours.
+/// How far the back end's clock may differ from this server's.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 
 impl Orders {
-    /// One turn of the job. A booking that fails keeps its fault, and is due again later.
+    /// Syncs each back-end order that is due. An order that fails has its error stored, and is retried later.
     pub async fn advance_backend_orders(&self, now: Timestamp) -> store::Result<()> {
         let Some(backend_orders) = self.backend.orders() else { return Ok(()) };
         let due = self.store.read(move |db| db.due_backend_orders(now)).await?;
@@ -45,7 +47,7 @@ impl Orders {
                 .zip(known)
                 .any(|(change, known)| known.is_some_and(|known| known.changed_at < Some(change.at))))
         };
-        // Most polls find nothing, and cost no write.
+        // Most polls find nothing new, so skip the write.
         if Some(newest) != stored || self.store.read(has_news).await? {
             self.store.run(NoteBackendOrderChanges(to_note, newest)).await?;
         }
@@ -95,7 +97,8 @@ impl Orders {
     }
 }
 
-/// Takes a due booking for so long, since marking an order as paid is not safe to do twice at once.
+/// Store command that leases a due back-end order for the given duration, because marking an order as paid is not safe
+/// to do twice at once.
 struct Claim(BackendOrder, SignedDuration);
 
 impl Command for Claim {
@@ -109,7 +112,8 @@ impl Command for Claim {
             return Ok(None);
         };
         if backend_order.state == BackendOrderState::Opening {
-            // Whoever opened it has died. Had they not, this is what stops their reservation.
+            // The request that opened the order has died. If it is in fact still running, this makes its reservation
+            // fail.
             backend_order.state = BackendOrderState::Abandoned;
         }
         backend_order.due_at = Some(clock::after(tx.now, self.1));
@@ -117,8 +121,9 @@ impl Command for Claim {
     }
 }
 
+/// Store command that records the outcome of syncing a back-end order, and schedules the next sync if one is needed.
 struct EndTurn {
-    /// It is `Placed` if the turn got that far.
+    /// The back-end order as this sync leased it. Its state is `Placed` if the sync got as far as confirming it.
     claimed: BackendOrder,
     fault: Option<String>,
     is_refused: bool,
@@ -131,7 +136,8 @@ impl Command for EndTurn {
     fn run(&self, tx: &mut Tx) -> store::Result<()> {
         let Some(mut backend_order) = tx.backend_order(&self.claimed.id)? else { return Ok(()) };
         let is_done = self.fault.is_none();
-        // A change there is several writes, of which only the first may have been read.
+        // One change in the back end is several writes, and only the first may have been read, so sync a recent one
+        // again.
         let is_recent =
             backend_order.changed_at.is_some_and(|at| tx.now.duration_since(at).abs() < self.pause);
         backend_order.due_at = match backend_order.changed_at == self.claimed.changed_at {

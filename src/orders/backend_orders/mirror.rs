@@ -1,4 +1,5 @@
-//! Doing here what staff have done there: parcels, a cancellation, and refunds, which only we can pay.
+//! Copying what staff did in the back end to the local order: shipments, cancellation, and refunds, which only
+//! Counterfoil can pay out.
 
 use anyhow::ensure;
 
@@ -10,7 +11,8 @@ use crate::orders::{Action, Change, Orders};
 use crate::store::{self, Command, Tx};
 
 impl Orders {
-    /// Each step has an id that follows from what it does, so any of this may be cut short and done again.
+    /// Applies the back end's shipments, cancellation and refunds to the local order. Each step's idempotency id is
+    /// derived from what it does, so an interrupted run can safely be repeated.
     pub(super) async fn mirror(
         &self,
         backend_order: &BackendOrder,
@@ -22,7 +24,7 @@ impl Orders {
         if refunded > backend_order.refunded {
             self.store.run(NoteRefunded(backend_order.id.clone(), refunded)).await?;
         }
-        // A parcel that cannot be followed must not keep the buyer from their money.
+        // A failure to copy a shipment must not block the buyer's refund.
         let goods = self.mirror_goods(order, &there).await;
         self.mirror_refunds(backend_order, refunded).await.and(goods)
     }
@@ -37,13 +39,14 @@ impl Orders {
         Ok(())
     }
 
-    /// `refunded` is what staff have refunded in all.
+    /// Pays out the refunds that staff recorded in the back end and that are still unpaid. `refunded` is the total that
+    /// they recorded.
     async fn mirror_refunds(&self, backend_order: &BackendOrder, refunded: u64) -> anyhow::Result<()> {
         let order = self.find(backend_order.quote_id.as_str()).await?;
         if refunded <= order.refunded() && order.unanswered.is_empty() {
             return Ok(());
         }
-        // One that was made in the rail's own dashboard counts, and is not paid again.
+        // Fetch refunds made in the payment processor's dashboard first, so that they are not paid twice.
         self.refunds.catch_up(&order.sale, &self.staff_call("refund")).await?.map_err(anyhow::Error::msg)?;
         let order = self.find(backend_order.quote_id.as_str()).await?;
         let unanswered: Vec<_> = order.unanswered_ids().map(|(id, _)| id.to_owned()).collect();
@@ -105,7 +108,7 @@ impl Orders {
     }
 }
 
-/// Raises what may be refunded.
+/// Store command that raises the total recorded as refunded in the back end, which caps the refunds that may be paid.
 struct NoteRefunded(BackendOrderId, u64);
 
 impl Command for NoteRefunded {

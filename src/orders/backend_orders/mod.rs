@@ -1,4 +1,4 @@
-//! Keeping orders in step with the merchant's own system, where there is one.
+//! Syncing orders with the merchant's own system (the back end), if one is configured.
 
 mod compare;
 mod job;

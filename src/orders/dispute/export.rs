@@ -1,4 +1,4 @@
-//! Gathering and sealing a purchase's evidence.
+//! Building the signed file of a purchase's evidence for a dispute.
 
 use anyhow::Context as _;
 use counterfoil_verify::dispute::{self, Contents, FORMAT, Proven, Receipts, SEAL_TYPE, Seal, Sealed, hash};
@@ -36,7 +36,7 @@ fn gather(
     use EntryType::*;
     let Some(evidence) = db.evidence(&attempt)? else { return Ok(None) };
     let mut entries = Vec::new();
-    // Refusals are left out: anyone who knows a quote's id can add to them.
+    // Refusals are left out, because anyone who knows a quote's id can cause more of them.
     for kind in [
         QuoteCreated,
         CheckoutAuthorized,

@@ -1,4 +1,5 @@
-//! Putting a purchase's evidence in its dispute at the rail. A person reads it there, and sends it.
+//! Uploading a purchase's evidence to its dispute at the payment processor, as a draft that a person reviews and
+//! submits.
 
 use counterfoil_verify::dispute::review;
 
@@ -8,14 +9,16 @@ use crate::orders::service::Orders;
 use crate::rail::DisputeEvidence;
 use crate::store::{self, Command, Db, Tx};
 
-/// It says whether that was new.
+/// Uploads an order's evidence to its open dispute as a draft, and records that in the ledger. Returns `false` if this
+/// action id was already used.
 pub(in crate::orders) async fn stage(
     orders: &Orders,
     order: &Order,
     key: ActionKey,
     call: &Call,
 ) -> Result<bool, Refusal> {
-    // A repeat must not reach the rail: a person may have edited the draft since, and the dispute may have ended.
+    // A repeat must not reach the payment processor: a person may have edited the draft since, or the dispute may have
+    // ended.
     let mut seen = order.clone();
     if !orders.store.read(move |db| note(db, &mut seen, key)).await?? {
         return Ok(false);
@@ -24,12 +27,14 @@ pub(in crate::orders) async fn stage(
     orders.store.run(RecordStaging { sale: order.sale.clone(), dispute, key, call: call.clone() }).await?
 }
 
-/// A flight has no placed order to keep its actions in, so each has a counter.
+/// Returns the name of the counter that marks an action on a flight as done. A flight has no placed order in which to
+/// store action keys.
 fn flight_counter(sale: &Sale, key: ActionKey) -> String {
     format!("action {} on {}", key.id, sale.attempt.quote_id)
 }
 
-/// Adds the key to this copy of the order, and says whether it was new.
+/// Returns whether the action's key is new for this order. For a shop order, it also adds the key to this in-memory
+/// copy.
 fn note(db: &mut Db, order: &mut Order, key: ActionKey) -> store::Result<Result<bool, Refusal>> {
     match order.session.as_mut().and_then(|session| session.order.as_mut()) {
         Some(placed) => Ok(key.add_to(placed)),
@@ -61,7 +66,7 @@ impl Command for RecordStaging {
     }
 }
 
-/// Gives the dispute's id.
+/// Uploads the order's evidence to its open dispute at the payment processor as a draft, and returns the dispute's id.
 async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
     let refused = |why: String| Code::ActionRefused.because(format!("Nothing was staged: {why}."));
     let dispute = order.open_dispute().ok_or_else(|| refused("the order has no open dispute".into()))?;

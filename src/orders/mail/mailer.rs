@@ -1,3 +1,5 @@
+//! Sending email over SMTP.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use crate::model::id::WebhookId;
 use crate::model::{Email, Seller};
 use crate::util::base_url::is_loopback;
 
-/// For the whole of one sending.
+/// The time limit for sending one email, from connecting to the server's last reply.
 const TIME_LIMIT: Duration = Duration::from_secs(25);
 
 pub(crate) struct Mailer {
@@ -49,12 +51,12 @@ impl Mailer {
         })
     }
 
-    /// The domain that receivers check SPF and DKIM for.
+    /// Returns the domain of the From address, for which receiving servers check SPF and DKIM.
     pub fn sender_domain(&self) -> &str {
         self.from.email.domain()
     }
 
-    /// Connects and logs in, and sends nothing.
+    /// Tests the connection and login to the mail server, without sending an email.
     pub async fn greet(&self) -> anyhow::Result<()> {
         let greeted = tokio::time::timeout(TIME_LIMIT, self.transport.test_connection()).await;
         let is_open = greeted.context("the mail server did not answer in time")?;
@@ -65,7 +67,7 @@ impl Mailer {
         Ok(())
     }
 
-    /// `id` becomes the Message-ID, by which a mailbox knows a letter that was sent twice.
+    /// Renders and sends an email. `id` becomes the Message-ID, which lets a mailbox recognize a duplicate.
     pub async fn send(&self, id: &WebhookId, email: &Email) -> anyhow::Result<()> {
         let Some(to) = self.recipient(email) else {
             tracing::warn!(mail = %id, "an email is dropped, since it has no usable address");
@@ -83,7 +85,7 @@ impl Mailer {
             ))
             .multipart(MultiPart::alternative_plain_html(wording.text()?, wording.html()?))?;
         let sent = tokio::time::timeout(TIME_LIMIT, self.transport.send(message)).await;
-        // A server's own words can repeat the buyer's address, which stays out of the log.
+        // The server's error text can include the buyer's address, which must stay out of the log.
         sent.context("the mail server did not answer in time")?.map(drop).map_err(|error| {
             match error.status() {
                 Some(code) => anyhow!("the mail server answered {code}"),
@@ -92,14 +94,15 @@ impl Mailer {
         })
     }
 
-    /// A buyer's address is all of theirs that reaches a header.
+    /// Returns an email's recipient: the buyer, or else the merchant's `notify` address. The buyer's name is left out,
+    /// so that their address is the only buyer input in a header.
     fn recipient(&self, email: &Email) -> Option<Mailbox> {
         let Some(order) = email.to_buyer_of() else { return self.notify.clone() };
         Some(Mailbox::new(None, order.session.as_ref()?.cart.email()?.trim().parse().ok()?))
     }
 }
 
-/// Writes a domain such as bücher.example in its ASCII form, which every mail server takes.
+/// Converts a mailbox's domain, such as bücher.example, to the ASCII form that every mail server accepts.
 fn with_ascii_domain(mailbox: Mailbox) -> Mailbox {
     let ascii = url::Host::parse(mailbox.email.domain()).ok().filter(|_| !mailbox.email.domain().is_ascii());
     let email = ascii.and_then(|domain| Address::new(mailbox.email.user(), domain.to_string()).ok());

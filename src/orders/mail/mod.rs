@@ -1,4 +1,4 @@
-//! Email, over SMTP. `store/emails.rs` decides who is mailed, and `wording.rs` what they read.
+//! Sending email over SMTP. `orders/emails.rs` decides who is emailed, and `wording.rs` writes the content.
 
 mod mailer;
 mod wording;

@@ -1,4 +1,4 @@
-//! What each letter says, as text and as HTML.
+//! The content of each email, as plain text and as HTML.
 
 use askama::Template;
 use counterfoil_verify::text::{escaped, moment};
@@ -6,15 +6,16 @@ use counterfoil_verify::text::{escaped, moment};
 use crate::model::id::OrderId;
 use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Alert, Email, Order, Seller, Shipment};
 
+/// The content of one email, ready for the text and HTML templates.
 #[derive(Default)]
 pub(super) struct Wording {
     pub subject: String,
     shop: String,
     paragraphs: Vec<String>,
-    /// Each line or total, with its amount.
+    /// The itemized bill: a label and a formatted amount for each order line and each total.
     bill: Vec<(String, String)>,
     address: Vec<String>,
-    /// Each with its label.
+    /// The email's links, as pairs of label and URL.
     links: Vec<(&'static str, String)>,
 }
 
@@ -119,7 +120,7 @@ impl Wording {
         self
     }
 
-    /// A parcel's link, and what is in it if that is not everything.
+    /// Adds a parcel's tracking link to the email, and lists the parcel's contents if it is not the whole order.
     fn track(&mut self, order: &Order, parcel: usize) -> &mut Self {
         let Some(shipment) = order.shipments().get(parcel) else { return self };
         self.links.extend(shipment.tracking_link().map(|url| ("Track your parcel", url.to_string())));
@@ -151,7 +152,7 @@ impl Wording {
         let totals = priced.totals().into_iter().map(|total| (total.label.into(), total.amount));
         self.bill =
             lines.chain(totals).map(|(label, minor)| (one_line(&label), priced.amount_text(minor))).collect();
-        // An order that cost nothing carries none of its sender's words.
+        // Omit the address from an order that cost nothing, so that nobody can email arbitrary text for free.
         let to = session.cart.destination.as_ref().filter(|_| {
             priced.delivery.is_some()
                 && !session.hides_address_from_its_payer()
@@ -170,12 +171,12 @@ impl Wording {
     }
 }
 
-/// So that nobody's text can pass for a line of ours.
+/// Escapes line breaks and control characters, so that untrusted text cannot pose as a separate line of the email.
 fn one_line(text: &str) -> String {
     escaped(text, &[]).into_owned()
 }
 
-/// The end of a sentence about a parcel.
+/// Returns the end of a sentence about a parcel, with its carrier and tracking number if they are known.
 fn tracking(shipment: Option<&Shipment>) -> String {
     let carrier = shipment.and_then(|sent| sent.tracking.carrier.as_ref());
     let with = carrier.map(|carrier| format!(" with {}", carrier.trim_end_matches('.')));
@@ -184,7 +185,7 @@ fn tracking(shipment: Option<&Shipment>) -> String {
     format!("{}.{}", with.unwrap_or_default(), number.unwrap_or_default())
 }
 
-/// The subject, and what to do.
+/// Returns the subject and the body text of an email that tells staff about a dispute and what to do.
 fn disputed(order: &OrderId, dispute: &Adjustment) -> (String, String) {
     let Adjustment { kind, state, amount, id, due_by, .. } = dispute;
     let deadline = due_by.map_or("its deadline".into(), |at| moment(at.as_second()));
