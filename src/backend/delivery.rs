@@ -1,10 +1,11 @@
-//! Choosing how a cart is shipped, and saying what that still lacks.
+//! Selects a cart's shipping option, and reports missing or invalid shipping details.
 
 use crate::model::{Cart, Country, Delivery, Field, Message, PricedCart, Text};
 
-/// Lists the options for the address, and takes the selected one. Nothing is ever substituted.
+/// Sets the shipping options for the cart's address on `priced`, and selects the one that the buyer chose, or the only
+/// one if the buyer chose none. An unavailable choice is an error, and is never replaced by another option.
 ///
-/// `tax_faults` says what the tax needs of an address in that country.
+/// `tax_faults` returns messages about the address fields that the tax calculation still needs in that country.
 pub(super) fn arrange(
     priced: &mut PricedCart,
     cart: &Cart,
@@ -55,7 +56,8 @@ pub(super) fn arrange(
         .ok_or_else(|| missing(Field::SHIPPING_OPTION, &format!("a shipping option: {ids}")))
 }
 
-/// For a cart with nothing to ship, whose tax depends on where the buyer is.
+/// Returns the error that asks for a billing country. It is used when a cart has nothing to ship and its tax depends on
+/// the buyer's location.
 pub(super) fn billing_country_needed() -> Message {
     let why = "The tax depends on the buyer's country. Update the checkout with a billing_address in payment.instruments.";
     Message::error("missing", Field::billing("address_country"), why)

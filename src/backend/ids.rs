@@ -1,11 +1,12 @@
-//! Finding rows by their ids. Sorting hashes touches memory in order, which a large hash table does not.
+//! An index from ids to row positions. It is a sorted list of hashes, because sorting accesses memory sequentially and
+//! a large hash table does not.
 
 use std::hash::{BuildHasher as _, RandomState};
 
 #[derive(Default)]
 pub(super) struct IdIndex {
     hasher: RandomState,
-    /// Each id's hash and position, in order.
+    /// The hash and row position of each id, sorted by hash and then by position.
     sorted: Vec<(u64, usize)>,
 }
 
@@ -17,14 +18,16 @@ impl IdIndex {
         Self { hasher, sorted }
     }
 
-    /// Where the id may be, lowest first. Another id can have its hash.
+    /// Returns the positions whose id has the same hash as `id`, lowest first. Hashes can collide, so the caller must
+    /// compare the ids.
     pub fn candidates(&self, id: &str) -> impl Iterator<Item = usize> {
         let hash = self.hasher.hash_one(id);
         let from = self.sorted.iter().skip(self.sorted.partition_point(|(known, _)| *known < hash));
         from.take_while(move |(known, _)| *known == hash).map(|(_, at)| *at)
     }
 
-    /// Each position whose id an earlier one has, with the first of those. `id_at` gives a position's id.
+    /// Finds duplicate ids, and returns (position of the duplicate, position of the first occurrence) for each. `id_at`
+    /// returns the id at a position.
     pub fn repeats<T: PartialEq>(&self, id_at: impl Fn(usize) -> T) -> Vec<(usize, usize)> {
         let mut repeats = Vec::new();
         for run in self.sorted.chunk_by(|a, b| a.0 == b.0) {

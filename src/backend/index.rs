@@ -1,4 +1,4 @@
-//! Finding variants by their words.
+//! The full-text search index over product variants.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -8,21 +8,23 @@ use unicode_normalization::UnicodeNormalization as _;
 
 use super::listing::Listing;
 
-/// So that the words of one fit in the processor's cache while it is built.
+/// The number of variants in each shard of the search index. A shard's words fit in the CPU cache while it is built.
 const VARIANTS_IN_A_SHARD: usize = 16_384;
 const MAX_QUERY_WORDS: usize = 16;
-/// A shorter word must match whole.
+/// The minimum length for a query word to match as a prefix. Shorter words must match exactly.
 const MIN_PREFIX_BYTES: usize = 3;
-/// Agents send whole phrases. These count only when there is nothing else.
+/// Stop words, which are ignored unless the query has no other words. Agents often search with whole sentences.
 const FILLERS: &str =
     "a an and any buy find for i in is me my need of on or please show some that the to want with";
 
-/// What a match counts for, by where it is.
+/// The search weight of a match in a title, option, id or GTIN. `KIND` is for brands and categories, and `PROSE` for
+/// descriptions.
 const NAME: u8 = 20;
 const KIND: u8 = 15;
 const PROSE: u8 = 10;
 
-/// A word's place: in `length` variants from `first`, since those that share their details are indexed once.
+/// An occurrence of a word in `length` consecutive variants, starting at `first`. Variants that share their product
+/// details are indexed once.
 #[derive(Clone, Copy)]
 struct Posting {
     first: u32,
@@ -33,10 +35,10 @@ struct Posting {
 #[derive(Default)]
 pub(super) struct Index(Vec<Shard>);
 
-/// Words in order, each with its postings.
+/// One part of the search index: a sorted list of words, each with the variants that contain it.
 type Shard = Vec<(Box<str>, Vec<Posting>)>;
 
-/// In lower case and without accents, as people type a search.
+/// Converts text to lower case and removes accents, so that searches ignore both.
 fn folded(text: &str) -> Cow<'_, str> {
     if !text.is_ascii() {
         return text.to_lowercase().nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect();
@@ -48,14 +50,14 @@ fn folded(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Scripts that are written without spaces count each character as a word.
+/// Splits text into words. In scripts written without spaces, such as Chinese, each character is a word.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric())
         .flat_map(|run| run.split_inclusive(|c| c >= '\u{2e80}'))
         .filter(|word| !word.is_empty())
 }
 
-/// An English plural's singular.
+/// Returns the singular of an English plural, or the word unchanged.
 fn stem(word: &str) -> &str {
     let hissing =
         word.strip_suffix("es").filter(|stem| ["ss", "x", "ch", "sh"].iter().any(|end| stem.ends_with(end)));
@@ -105,7 +107,7 @@ impl Index {
                 first += 1;
             }
         }
-        // With the first bytes beside it, most comparisons follow no pointer.
+        // Sort by the first eight bytes, stored inline, so that most comparisons do not follow a pointer.
         let head = |word: &str| {
             word.bytes().chain([0; 8]).take(8).fold(0_u64, |head, byte| head << 8 | u64::from(byte))
         };
@@ -114,9 +116,9 @@ impl Index {
         sorted.into_iter().map(|(_, word, list)| (word, list)).collect()
     }
 
-    /// Each variant's relevance, which is zero if it has none of the words.
+    /// Returns each variant's relevance to the query, which is zero if no word matches.
     ///
-    /// A rare word counts for more than a common one, but never for as much as two.
+    /// A rare word scores more than a common word, but always less than two common words.
     pub fn scores(&self, query: &str, variants: usize) -> Vec<u32> {
         let query = folded(query);
         let is_filler = |word: &&str| FILLERS.split(' ').any(|filler| filler == *word);
@@ -138,7 +140,8 @@ impl Index {
         scores
     }
 
-    /// Each variant's best match for one word. A longer word that only starts with it counts for less.
+    /// Returns, for each variant, the weight of its best match for one query word. A prefix match weighs less than a
+    /// whole word.
     fn weights(&self, wanted: &str, variants: usize) -> Vec<u8> {
         let mut weights = vec![0; variants];
 

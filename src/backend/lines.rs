@@ -1,4 +1,4 @@
-//! A cart's lines, at the prices and the stock that are listed.
+//! Prices a cart's lines from the catalog, and checks their stock and quantity limits.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use super::{Listing, Listings};
 use crate::model::{Cart, CartLine, Field, Line, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, shortage};
 
-/// Gives the listing of each line that it adds. `left` is by stock id.
+/// Adds the cart's lines to `priced` at catalog prices, with a message for each problem, and returns the listing of
+/// each added line. `left` returns the remaining units for a stock id.
 pub(super) fn add<'a>(
     priced: &mut PricedCart,
     cart: &Cart,
@@ -50,7 +51,7 @@ pub(super) fn add<'a>(
         }
         let (fewest, most) = listing.order_sizes;
         if (fewest, most) != (1, u32::MAX) {
-            // The limit is for a product, whichever of its variants are bought.
+            // The quantity limit applies to the product, so count all of its variants in the cart.
             let is_same = |other: &&CartLine| {
                 catalog
                     .get(&other.item.id.0)

@@ -1,4 +1,4 @@
-//! A variant as its merchant lists it, with what time and sales will change.
+//! A product variant as the merchant lists it, with its sale price, expiry date, stock count and tax settings.
 
 use std::sync::Arc;
 
@@ -8,18 +8,18 @@ use jiff::Timestamp;
 use crate::model::{Availability, ProductDetails, StockFigure, Variant};
 
 pub(crate) struct Listing {
-    /// At its usual price, and before any sale has been counted.
+    /// The variant at its regular price, before any sold units are subtracted from its stock.
     pub variant: Variant,
-    /// A second id that it can be bought under. Google's checkout sends a feed's `merchant_item_id`.
+    /// A second id that the variant can be bought under. Google's checkout sends the feed's `merchant_item_id`.
     pub alias: Option<Box<str>>,
     pub sale: Option<Box<SalePrice>>,
-    /// The last instant at which it is offered.
+    /// The last instant at which the variant is offered for sale.
     pub expires_at: Option<Timestamp>,
     pub stock: StockFigure,
-    /// The id of the stock that it shares with its siblings, if it has none of its own.
+    /// The id of the stock shared with the product's other variants, if this variant has no stock of its own.
     pub stock_pool: Option<Arc<str>>,
     pub needs_shipping: bool,
-    /// The fewest and the most units that one order may have.
+    /// The minimum and maximum quantity allowed in one order.
     pub order_sizes: (u32, u32),
     pub tax_class: Option<Arc<str>>,
     pub taxed: Taxed,
@@ -31,6 +31,7 @@ pub(crate) struct SalePrice {
     pub until: Timestamp,
 }
 
+/// Which part of a listing's cost is taxed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Taxed {
     Wholly,
@@ -45,7 +46,7 @@ impl From<bool> for Taxed {
 }
 
 impl Listing {
-    /// In stock without limit, shipped and taxed.
+    /// Creates a listing that has unlimited stock, needs shipping and is taxed.
     pub fn new(id: String, details: Arc<ProductDetails>, price: Money) -> Self {
         let variant = Variant {
             id,
@@ -76,13 +77,14 @@ impl Listing {
         }
     }
 
-    /// What is on hand does not limit a backorder or a preorder.
+    /// Sets the availability and stock count from the catalog's values. Backorders and preorders get unlimited stock,
+    /// whatever `units` is.
     pub fn stock_on_hand(&mut self, stated: Availability, units: Option<u64>) {
         (self.variant.availability, self.stock) = match (stated, units) {
             (Availability::Backorder | Availability::Preorder, _) | (_, None) => {
                 (stated, StockFigure::Unlimited)
             }
-            // The figure says it all, and a count by hand can then put it back on sale.
+            // A count of zero already blocks sales. Staying `InStock` lets a manual count put it back on sale.
             (_, Some(0)) => (Availability::InStock, StockFigure::OnHand(0)),
             (_, Some(units)) => (stated, StockFigure::OnHand(units)),
         };
@@ -96,7 +98,7 @@ impl Listing {
         self.expires_at.is_none_or(|last| now <= last)
     }
 
-    /// The price, and the list price if that is higher.
+    /// Returns the price at `now`, including any active sale, and the higher list price if there is one.
     pub fn prices_at(&self, now: Timestamp) -> (Money, Option<Money>) {
         let Variant { price, list_price, .. } = self.variant;
         match self.sale.as_ref().filter(|sale| (sale.from..=sale.until).contains(&now)) {
@@ -105,7 +107,7 @@ impl Listing {
         }
     }
 
-    /// As if none had been sold.
+    /// Returns the variant with its price and availability at `now`. Sold units are not subtracted from its stock.
     pub fn at(&self, now: Timestamp) -> Variant {
         let (price, list_price) = self.prices_at(now);
         let mut variant = Variant { price, list_price, ..self.variant.clone() };

@@ -1,4 +1,4 @@
-//! All that a merchant lists, by id, by product and by words.
+//! All of a merchant's listings, with lookup by variant or product id and text search.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -13,32 +13,34 @@ use super::listing::Listing;
 use super::query::{Query, take_budget};
 use crate::model::{Availability, Product, Variant};
 
-/// A fitting price counts for less than any word, so it orders equal matches and outranks none.
+/// The search score bonus for a price within the buyer's budget. It is less than any word match scores, so it only
+/// orders similar matches.
 const WITHIN_BUDGET: u32 = 700;
 const VARIANTS_IN_A_SEARCH: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct Listings {
-    /// A product's variants are together.
+    /// Every listing, with the variants of each product next to each other.
     all: Vec<Listing>,
     products: Vec<Range<usize>>,
-    /// Each variant's by its id, and each product's first by the product's.
+    /// Positions in `all`. A variant id maps to that variant, and a product id to the product's first variant.
     positions: IdIndex,
-    /// `None` for an alias that several variants claim, since buying under it could give the wrong one.
+    /// The position in `all` of the variant with each alias. `None` if several variants share the alias, because buying
+    /// by it could select the wrong one.
     aliases: HashMap<Box<str>, Option<usize>>,
     index: Index,
     pub has_categories: bool,
 }
 
-/// A product with its variants in order of merit, before stock is counted.
+/// A product found by a search or lookup, with its variants sorted best match first. Current stock is not yet applied.
 pub(crate) struct Found {
     pub product: Product,
-    /// One for each variant. Only among equals does an available one go first.
+    /// The search score of each variant. Availability only breaks ties between equal scores.
     pub scores: Vec<u32>,
 }
 
 impl Listings {
-    /// No two may have one id.
+    /// Groups the listings by product and indexes them. Variant ids must be unique.
     pub fn new(all: Vec<Listing>) -> Self {
         let all = by_product(all);
         let mut products = Vec::<Range<usize>>::new();
@@ -78,7 +80,8 @@ impl Listings {
             .or_else(|| self.all.get((*self.aliases.get(id)?)?))
     }
 
-    /// What Google would refuse in `/feed.tsv`, or get wrong in its checkout. Each names the first variant like it.
+    /// Returns warnings about listings that Google would reject in `/feed.tsv` or mishandle in its checkout. Each
+    /// warning names only the first affected variant.
     pub fn feed_warnings(&self) -> Vec<String> {
         let first = |has_fault: &dyn Fn(&Listing) -> bool, fault: &str| {
             let listing = self.all.iter().find(|listing| has_fault(listing))?;
@@ -109,7 +112,7 @@ impl Listings {
         warnings.into_iter().flatten().collect()
     }
 
-    /// The variants of the product that has this id, or a variant with it.
+    /// Returns all variants of a product, given the id of the product or of one of its variants.
     pub fn siblings(&self, id: &str) -> &[Listing] {
         self.product_of(id).and_then(|range| self.all.get(range)).unwrap_or_default()
     }
@@ -131,7 +134,7 @@ impl Listings {
         products.filter_map(|range| self.found(range, now, |_| Some(0))).collect()
     }
 
-    /// One page, and how many products match in all.
+    /// Returns one page of matching products, best match first, and the total number of matches.
     pub fn search(&self, query: &Query, now: Timestamp) -> (Vec<Found>, usize) {
         let Some(currency) = self.all.first().map(|listing| listing.variant.price.currency()) else {
             return (Vec::new(), 0);
@@ -154,7 +157,7 @@ impl Listings {
         };
         let rank = |range: &Range<usize>| {
             let best = range.clone().filter_map(score).max()?;
-            // Of two titles that match alike, the shorter is more about what was asked for.
+            // On equal scores, rank the shorter title first, since more of it matches the query.
             let title = self
                 .all
                 .get(range.start)
@@ -181,7 +184,8 @@ impl Listings {
         (page.map(trimmed).collect(), total)
     }
 
-    /// The variants that have no score are left out.
+    /// Builds the search result for the product whose listings are at `range`. Variants that have expired, or for which
+    /// `score` returns `None`, are left out.
     fn found(
         &self,
         range: Range<usize>,
@@ -204,7 +208,7 @@ impl Listings {
     }
 }
 
-/// Brings each product's variants together, where its first one is.
+/// Reorders listings so that each product's variants are adjacent, at the position of its first variant.
 fn by_product(all: Vec<Listing>) -> Vec<Listing> {
     let product_at = |at: usize| all.get(at).map(|listing| listing.variant.product_id());
     let starts: Vec<_> =
@@ -229,7 +233,8 @@ fn by_product(all: Vec<Listing>) -> Vec<Listing> {
 }
 
 impl Found {
-    /// `left` gives a variant's stock by its id.
+    /// Returns the product with current stock applied, and available variants first among equal scores. `left` returns
+    /// the remaining units for a variant id.
     pub fn with_stock(self, left: impl Fn(&str) -> Option<u64>) -> Product {
         let Self { mut product, scores } = self;
         product.variants.iter_mut().for_each(|variant| variant.set_left(left(&variant.id)));

@@ -1,4 +1,4 @@
-//! What a shop sells, at what price, and how much is left.
+//! The back ends that supply a shop's products, prices and stock: a catalog file or feed, or a Medusa shop.
 
 pub(crate) mod catalog;
 mod delivery;
@@ -25,30 +25,34 @@ pub(crate) use query::{ProductFilter, Query};
 
 const FAULTS_IN_HEALTH: usize = 20;
 
-/// The system that knows a shop's prices and stock. It is never called from a transaction, so it may be slow.
+/// The source of a shop's products, prices and stock. Calls may be slow, because none is made inside a database
+/// transaction.
 #[async_trait]
 pub(crate) trait Backend: Send + Sync {
-    /// One page of matches, best first, and how many there are in all.
+    /// Returns one page of matching products, best match first, and the total number of matches.
     async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal>;
 
-    /// The products that have these ids or variants with them, each once, in the order asked for.
+    /// Returns the products for these product or variant ids, in the order requested and without duplicates.
     async fn look_up(&self, ids: &[String], now: Timestamp) -> Result<Vec<Product>, Refusal>;
 
-    /// All that is offered. Walking a large catalog takes seconds.
+    /// Returns every variant on offer. Iterating over a large catalog takes seconds.
     async fn variants(&self, now: Timestamp) -> Result<Box<dyn Iterator<Item = Variant> + Send>, Refusal>;
 
-    /// What is wrong with the cart is in the messages. The error `request_invalid` means that it has no total at all.
+    /// Prices a cart. Problems with the cart are reported in the result's messages; the error `request_invalid` means
+    /// that no total can be calculated.
     async fn price(&self, cart: &Cart, asker: Asker, now: Timestamp) -> Result<PricedCart, Refusal>;
 
-    /// Just before a reservation. It gives the limits that the reserving transaction must keep.
+    /// Returns the stock and discount code limits to enforce when the cart is reserved. Called just before the
+    /// transaction that reserves it.
     async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal>;
 
-    /// `None` if the stock and the orders are kept only here.
+    /// Returns the back end's own order system, or `None` if stock and orders are kept only in Counterfoil.
     fn orders(&self) -> Option<&dyn BackendOrders> {
         None
     }
 
-    /// The figure that a count by hand would stand in for. An error says why there can be no such count.
+    /// Returns the catalog's stock count for an item, which a manual count would override. The error explains why the
+    /// item's stock cannot be set manually.
     fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal>;
 
     fn health(&self) -> CatalogHealth;
@@ -63,36 +67,39 @@ pub(crate) trait RemoteBackend: Backend {
     /// Copies the products again. After an error, the previous copy is still served.
     async fn refresh(&self) -> anyhow::Result<()>;
 
-    /// For `doctor`: whether the system accepts the settings and has something to sell. It stores nothing.
+    /// Checks, for the `doctor` command, that the remote system accepts the settings, has products to sell and has no
+    /// orders out of sync. Stores nothing.
     async fn examine(&self, orders_out_of_step: u64) -> Finding;
 }
 
-/// Pricing may be costly, and a merchant may ration it to strangers.
+/// Who is asking for a cart to be priced. Pricing can be expensive, so a back end may rate-limit untrusted callers.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Asker {
     Known,
     Stranger,
-    /// A person on the pay page of one checkout, and whether a listed platform made that checkout.
+    /// A person on the pay page of `checkout`. `is_listed` is whether a platform that the merchant lists as trusted
+    /// created the checkout.
     Payer {
         checkout: Digest,
         is_listed: bool,
     },
 }
 
+/// The size and state of the catalog being served, for health reports.
 #[derive(Default)]
 pub(crate) struct CatalogHealth {
     pub products: usize,
     pub variants: usize,
     pub has_categories: bool,
-    /// Whether the newest version was refused, so that an older one is serving.
+    /// Whether the latest attempt to load the catalog failed, so that an older version is being served.
     pub is_stale: bool,
-    /// When the merchant's system wrote the version that is serving.
+    /// When the merchant's system wrote the catalog version being served.
     pub written_at: Option<Timestamp>,
     pub is_last_row_held_back: bool,
     pub bad_rows: usize,
-    /// The first few of those.
+    /// The error messages for the first few bad rows.
     pub faults: Vec<String>,
-    /// Why the merchant's own system cannot be reached.
+    /// Why the merchant's own system cannot be reached, if it is down.
     pub outage: Option<String>,
 }
 

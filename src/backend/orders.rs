@@ -1,20 +1,23 @@
+//! The interface to a back end that keeps its own stock and orders.
+
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::{BackendOrder, BackendOrderChange, BackendOrderStatus, Cart, PricedCart, Refusal, Sale};
 
-/// A merchant's system that keeps the stock and the orders itself, and where staff ship and refund.
+/// The order API of a merchant's system that keeps its own stock and orders, and in which staff ship and refund.
 ///
-/// Any call may be cut short. All but `hold` are then made again, and must do nothing twice.
+/// Any call may be interrupted. Every call except `hold` is then retried, so it must be idempotent.
 #[async_trait]
 pub(crate) trait BackendOrders: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// The longest that any one of these calls can take.
+    /// Returns the maximum time that any single method of this trait can take.
     fn longest_call(&self) -> SignedDuration;
 
-    /// Makes an unpaid order at exactly these terms, which holds the stock. It gives that order's id.
-    /// The error `item_unavailable` means that the system's orders and carts disagree, which the merchant must mend.
+    /// Reserves stock by creating an unpaid back-end order at exactly the priced terms, and returns the order's id. The
+    /// error `item_unavailable` means that the back end totals its orders and carts differently, which the merchant
+    /// must fix.
     async fn hold(
         &self,
         backend_order: &BackendOrder,
@@ -22,15 +25,16 @@ pub(crate) trait BackendOrders: Send + Sync {
         priced: &PricedCart,
     ) -> Result<String, Refusal>;
 
-    /// Undoes whatever `hold` did, even if that never answered.
+    /// Cancels any back-end order that `hold` created, even if that call never returned a response.
     async fn release(&self, backend_order: &BackendOrder) -> anyhow::Result<()>;
 
-    /// Marks the order as paid, unless staff have canceled it.
+    /// Marks the back-end order as paid, unless staff have canceled it.
     async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()>;
 
     async fn read(&self, reference: &str) -> anyhow::Result<Option<BackendOrderStatus>>;
 
-    /// Our orders that have changed since a time, and the time of the newest change to any order.
+    /// Returns the orders created by Counterfoil that have changed since `since`, and the time of the latest change to
+    /// any order in the back end.
     async fn changes(&self, since: Timestamp)
     -> anyhow::Result<(Vec<BackendOrderChange>, Option<Timestamp>)>;
 }

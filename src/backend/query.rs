@@ -1,4 +1,4 @@
-//! What a buyer is looking for.
+//! Product search queries and filters.
 
 use std::ops::RangeInclusive;
 
@@ -7,7 +7,7 @@ use counterfoil_verify::money::{Currency, Money};
 use crate::model::{Category, Variant};
 
 pub(crate) struct Query {
-    /// Blank finds everything.
+    /// The search text. Blank text matches every product.
     pub words: String,
     pub filter: ProductFilter,
     pub offset: usize,
@@ -15,9 +15,9 @@ pub(crate) struct Query {
 }
 
 pub(crate) struct ProductFilter {
-    /// In minor units.
+    /// The price range to match, in minor units.
     pub prices: RangeInclusive<u64>,
-    /// In lower case. Any one will do, and with none all do.
+    /// The categories to match, in lower case. A variant must be in at least one; an empty list matches everything.
     pub categories: Vec<String>,
 }
 
@@ -29,7 +29,8 @@ impl ProductFilter {
     }
 }
 
-/// Takes a phrase such as "under 50" or "more than €20" out of a search, and gives the prices that it asks for.
+/// Removes a price phrase such as "under 50" or "more than €20" from search text. Returns the remaining text and the
+/// requested price range in minor units.
 pub(super) fn take_budget(text: &str, currency: Currency) -> (String, Option<RangeInclusive<u64>>) {
     let mut words: Vec<_> = text.split_whitespace().take(64).map(str::to_lowercase).collect();
     let amount = |word: &String| {

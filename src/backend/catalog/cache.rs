@@ -1,4 +1,4 @@
-//! The catalog that is being served, and its reloading.
+//! Keeps the current catalog in memory, and reloads it when its file or feed changes.
 
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
@@ -16,14 +16,14 @@ use super::products::Catalog;
 use super::source::{Source, Version};
 use crate::util::clock;
 
-/// A feed that failed is asked again this soon, unless its schedule is sooner.
+/// The delay before a failed feed is fetched again, unless the regular refresh interval is shorter.
 const RETRY: SignedDuration = SignedDuration::from_secs(30);
 
 pub(crate) struct CatalogSettings {
     pub source: Option<Source>,
     pub rules: ReadingRules,
     pub refresh: SignedDuration,
-    /// How much older than its file a stock figure may be.
+    /// How much older a stock count may be than the file that contains it.
     pub stock_lag: SignedDuration,
     pub data: PathBuf,
 }
@@ -34,27 +34,28 @@ pub(crate) struct CatalogCache {
     watch: Mutex<Watch>,
 }
 
+/// The state that the reload job keeps between runs.
 #[derive(Default)]
 struct Watch {
-    /// A file as it was last read, and as it was last seen.
+    /// The files' times and sizes when they were last loaded. `seen` has the values from the last check for changes.
     read: Stamp,
     seen: Stamp,
-    /// When a feed is next asked for, and on what conditions.
+    /// When the feed is next fetched. `conditions` has the conditional headers for that request.
     due_at: Timestamp,
     conditions: HeaderMap,
     was_refused: bool,
     written_at: Option<Timestamp>,
-    /// A read left freed memory behind, which the next turn gives back.
+    /// Whether a reload left freed memory that the next job run should return to the operating system.
     has_garbage: bool,
-    /// Dropping it ends the thread that read the catalog.
+    /// A handle that keeps alive the thread that loaded the current catalog. Dropping it ends that thread.
     keeper: Option<mpsc::Sender<()>>,
 }
 
-/// The time and size of the catalog's file, and of the inventory's.
+/// The modification time and size of the catalog file and of the inventory file, used to detect changes.
 type Stamp = [Option<(SystemTime, u64)>; 2];
 
 impl CatalogCache {
-    /// With no products yet, since most commands need none.
+    /// Creates an empty cache. The catalog is loaded separately, because most commands need no products.
     pub fn new(settings: CatalogSettings) -> Self {
         Self { settings, serving: ArcSwap::default(), watch: Mutex::default() }
     }
@@ -85,7 +86,7 @@ impl CatalogCache {
         Ok(())
     }
 
-    /// At start. A feed that fails gives way to its last good version.
+    /// Loads the catalog at startup. If a feed cannot be read, its last good saved copy is served instead.
     pub async fn load(self: &Arc<Self>, now: Timestamp) -> anyhow::Result<()> {
         let Some(source) = &self.settings.source else { return Ok(()) };
         let Err(error) = self.read(source, now).await else { return Ok(()) };
@@ -96,14 +97,14 @@ impl CatalogCache {
         self.take_up(Source::File(copy), HeaderMap::new(), now).await.map(drop)
     }
 
-    /// One turn of the job. It says whether a new catalog is serving.
+    /// Reloads the catalog if its file has changed or its feed is due. Returns whether a new catalog is being served.
     pub async fn reload(self: &Arc<Self>, now: Timestamp) -> anyhow::Result<bool> {
         let Some(source) = &self.settings.source else { return Ok(false) };
         let stamp = self.stamp();
         let (is_due, has_garbage) = {
             let mut watch = self.watch.lock();
             let is_due = match source {
-                // Once it has stood still for a turn, so that half a save is never served.
+                // Wait until the file is unchanged between two runs, so that a half-saved file is not served.
                 Source::File(_) => std::mem::replace(&mut watch.seen, stamp) == stamp && watch.read != stamp,
                 Source::Feed(_) => {
                     watch.due_at <= now || watch.due_at > clock::after(now, self.settings.refresh)
@@ -112,7 +113,7 @@ impl CatalogCache {
             (is_due, std::mem::take(&mut watch.has_garbage))
         };
         if has_garbage {
-            // mimalloc purges what has lain free for a while when a thread that allocated ends.
+            // Run a short-lived thread: mimalloc purges long-freed memory when a thread that allocated ends.
             std::thread::Builder::new().spawn(|| std::hint::black_box(Box::new(0u8)))?;
         }
         if is_due { self.read(source, now).await } else { Ok(false) }
@@ -139,8 +140,10 @@ impl CatalogCache {
         outcome
     }
 
-    /// The allocator gives memory back when the thread that took it has freed it and ends. So each version is read on a
-    /// thread of its own, which holds its catalog until that is replaced.
+    /// Reads the catalog from `source` and starts serving it. Returns `false` if the feed is unchanged.
+    ///
+    /// Each version is read on its own thread, which keeps the catalog until it is replaced. The allocator returns
+    /// memory to the operating system when the thread that allocated it frees it and ends.
     async fn take_up(
         self: &Arc<Self>,
         source: Source,

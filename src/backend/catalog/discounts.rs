@@ -1,4 +1,4 @@
-//! Discount codes.
+//! Validates discount codes and applies them to carts.
 
 use std::collections::HashMap;
 
@@ -24,9 +24,10 @@ pub(super) struct Discount {
     is_for_sale_items: bool,
     starts_at: Option<Timestamp>,
     ends_at: Option<Timestamp>,
-    /// Of the whole cart's goods.
+    /// The minimum subtotal of the whole cart for the code to apply, in minor units.
     minimum: u64,
-    /// Ids of products or variants. Empty is all.
+    /// The ids of the products or variants that the code applies to. An empty list means all products except gift
+    /// cards.
     products: Vec<String>,
 }
 
@@ -36,7 +37,8 @@ pub(super) struct CodeUses {
     pub by_this_customer: u64,
 }
 
-/// How a title or a category names a voucher. A code would sell one for less than the money that it is worth.
+/// Phrases in a title or category that identify a gift card. Gift cards are excluded from general discounts, which
+/// would sell them below face value.
 const VOUCHERS: [&str; 11] = [
     "gift card",
     "gift voucher",
@@ -102,14 +104,15 @@ impl Discounts {
         self.0.iter().find(|discount| discount.code.to_lowercase() == code.trim().to_lowercase())
     }
 
-    /// Each id that a code names, with that code.
+    /// Returns a (code, id) pair for every product or variant id that a discount is restricted to.
     pub fn products(&self) -> impl Iterator<Item = (&String, &String)> {
         self.0.iter().flat_map(|discount| discount.products.iter().map(move |id| (&discount.code, id)))
     }
 
-    /// One code applies. Stacking is something that a merchant should choose, not discover.
+    /// Applies the cart's first valid discount code to `priced`, and adds a warning for every other code. Codes never
+    /// stack, because a merchant might not expect that.
     ///
-    /// `listings` are those of the priced lines, and `uses` is by code.
+    /// `listings` has the listing of each priced line, and `uses` has the use counts by code.
     pub fn apply(
         &self,
         priced: &mut PricedCart,
@@ -167,7 +170,8 @@ impl Discounts {
 }
 
 impl Discount {
-    /// A voucher is covered only by a code that names it.
+    /// Whether this discount applies to the listing. A gift card qualifies only if the discount names it, and an item
+    /// on sale only if the discount allows sale items.
     fn covers(&self, listing @ Listing { variant, .. }: &Listing, now: Timestamp) -> bool {
         let is_named = self.products.iter().any(|id| *id == variant.id || id == variant.product_id());
         let names =

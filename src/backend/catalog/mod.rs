@@ -1,4 +1,4 @@
-//! The merchant whose products are a file or a feed, and whose shipping, codes and taxes are in the configuration.
+//! The catalog back end. Products come from a file or feed; shipping, discounts and taxes come from the configuration.
 
 mod cache;
 mod discounts;

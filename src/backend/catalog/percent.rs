@@ -1,10 +1,13 @@
+//! Percentages for tax rates and discounts.
+
 use anyhow::anyhow;
 use rust_decimal::prelude::ToPrimitive as _;
 use rust_decimal::{Decimal, RoundingStrategy};
 
 use crate::config::Figure;
 
-/// From 0 to 100. A share is rounded to the nearest minor unit, and a half goes up.
+/// A percentage from 0 to 100. Amounts calculated from it are rounded to the nearest minor unit, with halves rounded
+/// up.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Percent(Decimal);
 
@@ -21,7 +24,7 @@ impl Percent {
         self.share(minor, Decimal::ONE_HUNDRED)
     }
 
-    /// The part of a gross amount that is this tax.
+    /// Returns the tax contained in a tax-inclusive amount, using this percentage as the tax rate.
     pub fn within(self, minor: u64) -> u64 {
         self.share(minor, Decimal::ONE_HUNDRED + self.0)
     }

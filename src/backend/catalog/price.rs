@@ -1,4 +1,4 @@
-//! Prices and counts as people type them. What could be read two ways is refused.
+//! Parses prices and counts as people type them, and rejects ambiguous input.
 
 use counterfoil_verify::money::{Currency, Money};
 
@@ -6,7 +6,7 @@ use crate::config::Figure;
 
 const SPACES: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
-/// Reads major units, such as `12.50`, `12,50`, `1.234,50 EUR` or `€12.50`.
+/// Parses a price in major units, such as `12.50`, `12,50`, `1.234,50 EUR` or `€12.50`.
 pub(crate) fn parse(text: &str, currency: Currency) -> Result<Money, String> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.' || c == ',';
     let (start, end) = text
@@ -15,7 +15,7 @@ pub(crate) fn parse(text: &str, currency: Currency) -> Result<Money, String> {
         .ok_or("is not a price")?;
     let before = text.get(..start).unwrap_or_default();
     let after = text.get(end + 1..).unwrap_or_default();
-    // A mark just before the digits is a decimal point, as in `.50`, unless it ends a symbol such as `Fr.`.
+    // A separator just before the digits is a decimal point, as in `.50`, unless it ends a symbol such as `Fr.`.
     let is_fraction =
         before.ends_with(is_numeric) && !before.trim_end_matches(is_numeric).ends_with(char::is_alphabetic);
     let (before, zero) = if is_fraction { (before.trim_end_matches(is_numeric), "0.") } else { (before, "") };
@@ -23,7 +23,7 @@ pub(crate) fn parse(text: &str, currency: Currency) -> Result<Money, String> {
         check_label(label.trim(), currency)?;
     }
     let digits = format!("{zero}{}", text.get(start..=end).unwrap_or_default());
-    // In a currency with no decimals, or with three, only one reading of `1,200` or `1.250` is in use.
+    // `1,200` and `1.250` are unambiguous in a currency with zero or three decimals.
     let triple = match currency.exponent() {
         0 => Triple::Thousands,
         3 if digits.contains('.') => Triple::Decimals,
@@ -33,7 +33,7 @@ pub(crate) fn parse(text: &str, currency: Currency) -> Result<Money, String> {
         .map_err(|_| "is too large".into())
 }
 
-/// Reads a whole number, such as `12`, `12.0` or `1 200`.
+/// Parses a whole number, such as `12`, `12.0` or `1 200`.
 pub(super) fn count(text: &str) -> Result<u64, String> {
     scaled(text, 0, Triple::Unclear)
 }
@@ -55,7 +55,7 @@ fn check_label(label: &str, currency: Currency) -> Result<(), String> {
     Err(format!("is not a price in {code}, the shop's currency; nothing is converted"))
 }
 
-/// What a lone mark before exactly three digits means.
+/// How to interpret a single point or comma followed by exactly three digits, as in `1,200`.
 #[derive(PartialEq)]
 enum Triple {
     Thousands,
@@ -63,7 +63,7 @@ enum Triple {
     Unclear,
 }
 
-/// The number times `10^places`.
+/// Parses a decimal number, which may have thousands separators, and returns it multiplied by `10^places`.
 fn scaled(text: &str, places: usize, triple: Triple) -> Result<u64, String> {
     let (whole, fraction) = match text.rmatch_indices(['.', ',']).next() {
         Some((at, mark)) if text.matches(mark).count() == 1 => {
@@ -84,7 +84,7 @@ fn scaled(text: &str, places: usize, triple: Triple) -> Result<u64, String> {
         _ => (text, ""),
     };
     let groups: Vec<_> = whole.split(|c| c == '.' || c == ',' || SPACES.contains(&c)).collect();
-    // The middle groups of an Indian number have two digits.
+    // Indian digit grouping has two-digit middle groups, as in 1,00,000.
     let is_grouped = match groups.as_slice() {
         [first, middle @ .., last] => {
             (1..=3).contains(&first.len())
@@ -111,7 +111,7 @@ fn scaled(text: &str, places: usize, triple: Triple) -> Result<u64, String> {
     format!("{digits}{fraction:0<places$}").parse().map_err(|_| "is too large".into())
 }
 
-/// An amount in the configuration. `owner` is the table that has it.
+/// Parses an amount from the configuration into minor units. `owner` names the setting's table in error messages.
 pub(super) fn configured(Figure(text): &Figure, currency: Currency, owner: &str) -> anyhow::Result<u64> {
     parse(text, currency).map(Money::minor).map_err(|why| anyhow::anyhow!("{owner}: {text:?} {why}"))
 }

@@ -1,4 +1,4 @@
-//! From a cart to exact totals.
+//! Calculates a cart's discount, shipping, tax and total from the catalog and the pricing rules.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,11 +10,11 @@ use super::rules::PricingRules;
 use crate::backend::{Listing, Listings, Taxed, delivery, lines};
 use crate::model::{Cart, Destination, Field, Line, LineShare, Message, PricedCart, Refusal, apportion};
 
-/// What the store has counted.
+/// The stock levels and discount code usage, read from the database, that pricing a cart needs.
 pub(super) struct Counts {
-    /// By stock id, for those that have a limit.
+    /// The remaining units by stock id. Items with unlimited stock are absent.
     pub left: HashMap<String, u64>,
-    /// By code, for those whose uses are limited.
+    /// The use counts by discount code. Only codes with a usage limit are counted.
     pub code_uses: HashMap<String, CodeUses>,
 }
 
@@ -66,7 +66,8 @@ pub(super) fn price(
     lines::within_limit(priced.total(), &priced).map(|()| priced)
 }
 
-/// Among the lines that are shipped, by what they cost after the discount, or before it if that leaves nothing.
+/// Splits the shipping cost among the shipped lines, in proportion to their discounted amounts. If those are all zero,
+/// the amounts before the discount are used.
 fn share_shipping(priced: &mut PricedCart) {
     let weights = |is_discounted: bool| {
         let weight = |(line, share): (&Line, &LineShare)| match line.is_virtual {
@@ -82,10 +83,11 @@ fn share_shipping(priced: &mut PricedCart) {
     priced.shares.iter_mut().zip(parts).for_each(|(share, part)| share.shipping = part);
 }
 
-/// The tax at each rate is rounded once, as an invoice states it, and then shared among that rate's lines.
+/// Calculates the cart's tax. The tax for each rate is rounded once, as on an invoice, and then split among the lines
+/// with that rate.
 fn add_tax(priced: &mut PricedCart, listings: &[&Listing], to: Option<&Destination>, rules: &PricingRules) {
     priced.tax_country = to.and_then(Destination::country).map(|country| country.as_str().into());
-    // A shop that charges no tax anywhere shows no line for it.
+    // A shop that charges no tax anywhere shows no tax line.
     if !rules.taxes.charges_any() && !rules.taxes.depends_on_place() {
         return;
     }

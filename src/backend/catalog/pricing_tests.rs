@@ -1,4 +1,4 @@
-//! Properties of pricing, over seeded shops and carts.
+//! Pricing tests, including property tests over random shops and carts with fixed seeds.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -21,10 +21,11 @@ fn priced(tables: &str, products: &str, cart: Value) -> PricedCart {
     price(&serde_json::from_value(cart).unwrap(), &catalog.listings, &counts, &rules, now).ok().unwrap()
 }
 
-/// In thousandths of a percent.
+/// The tax rates that the tests choose from, in thousandths of a percent.
 const RATES: [u64; 5] = [0, 5_500, 7_000, 8_875, 19_000];
 
-/// With `is_plain`, it uses only what release 0.1 had. It gives the general rate too, and whether that covers shipping.
+/// Prices a random cart in a random shop, and returns it with the standard tax rate and whether that rate applies to
+/// shipping. With `is_plain`, only features of release 0.1 are used.
 fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bool) {
     let amount = |random: &mut fastrand::Rng| {
         let scale = random.choice([1, 30, 100_000]).unwrap();
@@ -96,7 +97,7 @@ fn the_parts_always_sum_to_the_total() {
     }
 }
 
-/// That release took one rate of the whole order, and rounded once.
+/// Checks that tax totals match release 0.1, which applied one rate to the whole order and rounded once.
 #[test]
 fn the_first_releases_rules_give_the_totals_that_they_gave() {
     let mut random = fastrand::Rng::with_seed(1);

@@ -1,4 +1,4 @@
-//! One reading of the catalog.
+//! One parsed version of the catalog.
 
 use jiff::Timestamp;
 
@@ -10,13 +10,14 @@ use crate::model::{StockFigure, StockReading};
 pub(crate) struct Catalog {
     pub listings: Listings,
     pub findings: Findings,
-    /// When its stock was counted.
+    /// When the catalog's stock counts are assumed to have been taken.
     as_of: Timestamp,
     ending: Ending,
 }
 
 impl Catalog {
-    /// The catalog that takes this one's place.
+    /// Parses `text` as the next version of this catalog. The way this version's file ended helps to detect a truncated
+    /// last row.
     pub fn followed_by(&self, text: &str, as_of: Timestamp, rules: &ReadingRules) -> anyhow::Result<Self> {
         let reading = formats::read(text, rules, &self.ending)?;
         Ok(Self {
@@ -36,14 +37,16 @@ impl Catalog {
         }
     }
 
-    /// By the id under which the store counts it: a variant's, or that of a product whose variants share their stock.
+    /// Returns the catalog's stock count for a stock id: a variant id, or the id of a product whose variants share
+    /// stock.
     pub fn reading(&self, item: &str) -> Option<StockReading> {
         let pooled = || self.listings.siblings(item).iter().find(|listing| listing.stock_id() == item);
         let own = self.listings.get(item).filter(|listing| listing.stock_id() == item);
         own.or_else(pooled).map(|listing| self.reading_of(listing))
     }
 
-    /// For an item that has left the catalog. It is too old to be believed, so it changes no baseline.
+    /// Returns an out-of-stock reading for an item that is no longer in the catalog. It has the earliest possible
+    /// timestamp, so it never replaces a stored stock count.
     pub fn none_of(item: &str) -> StockReading {
         StockReading {
             item: item.into(),

@@ -1,4 +1,4 @@
-//! Shipping options, discount codes and tax rates, checked when the configuration is read.
+//! The shop's shipping options, discount codes and tax rates, validated when the configuration is read.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +22,7 @@ pub(crate) struct PricingRules {
     pub(super) taxes: Taxes,
 }
 
-/// What is wrong, and what to do about it.
+/// A configuration problem, as a pair of messages: what is wrong, and how to fix it.
 type Fault = (String, String);
 
 impl PricingRules {
@@ -41,7 +41,7 @@ impl PricingRules {
         self.taxes.charges_any()
     }
 
-    /// Rules that would charge a wrong tax.
+    /// Returns a problem for each tax class rule that would charge tax in a place whose standard rate is 0%.
     pub fn tax_conflicts(&self) -> impl Iterator<Item = Fault> {
         self.taxes.overridden_exemptions().map(|(class, place)| {
             (
@@ -51,7 +51,8 @@ impl PricingRules {
         })
     }
 
-    /// Where a product is offered and cannot be sold for want of a tax rule, and rules that look mistaken.
+    /// Returns the places where products cannot be sold because a tax rule is missing, and the tax rules that look like
+    /// mistakes.
     pub fn tax_gaps(&self, listings: &Listings) -> Vec<Fault> {
         let shipped_to = self.shipping.countries();
         let untaxed = shipped_to.iter().filter(|country| !self.taxes.covers_any_of(country));
@@ -86,7 +87,8 @@ impl PricingRules {
         gaps
     }
 
-    /// What is allowed, and may not be meant.
+    /// Returns warnings about valid settings that may be unintended: countries only partly covered by tax rules, and
+    /// discounts that name unknown products.
     pub fn doubts(&self, listings: &Listings) -> Vec<String> {
         let partly = self
             .taxes
@@ -103,7 +105,7 @@ impl PricingRules {
         partly.chain(unknown).collect()
     }
 
-    /// For the log and `catalog check`.
+    /// Returns the warnings about shipping, tax and discount settings, for the log and the `catalog check` command.
     pub fn warnings(&self, listings: &Listings) -> Vec<String> {
         let unshipped =
             listings.all().iter().any(|listing| listing.needs_shipping) && self.shipping.is_empty();

@@ -1,4 +1,5 @@
-//! The catalog as a [`Backend`]: the file says what was offered, and the store what has been taken.
+//! Implements [`Backend`] for a catalog file or feed. The catalog supplies the products and stock counts, and the
+//! database records what has been sold.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -18,15 +19,16 @@ use crate::backend::listings::Found;
 use crate::backend::{Asker, Backend, CatalogHealth, Query};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockBaseline, StockReading, Variant};
 
-/// How long the last good catalog is sold from, while newer ones cannot be read.
+/// How long sales continue from the last good catalog while newer versions cannot be read.
 const LONGEST_STALE: SignedDuration = SignedDuration::from_hours(24);
 
+/// The catalog back end's access to the stock levels and discount code usage in the database.
 #[async_trait]
 pub(crate) trait StockCount: Send + Sync {
-    /// What each reading leaves to sell, for those that have a limit.
+    /// Returns the units left to sell, by stock id, given the catalog's stock counts. Unlimited items are omitted.
     async fn left(&self, readings: Vec<StockReading>) -> Result<HashMap<String, u64>, Refusal>;
 
-    /// Every item that has been sold or set.
+    /// Returns every item that has been sold or had its stock set manually, with its stored stock baseline.
     async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal>;
 
     async fn apply_figures(&self, readings: Vec<StockReading>) -> Result<(), Refusal>;
@@ -40,7 +42,7 @@ pub(crate) struct CatalogBackend {
     pub cache: Arc<CatalogCache>,
     pub rules: ArcSwap<PricingRules>,
     stock: Box<dyn StockCount>,
-    /// The catalog whose figures the store has.
+    /// The last catalog version whose stock counts were applied to the database.
     applied: Mutex<Weak<Catalog>>,
 }
 
@@ -49,7 +51,8 @@ impl CatalogBackend {
         Self { cache, rules: ArcSwap::from_pointee(rules), stock, applied: Mutex::default() }
     }
 
-    /// One turn of the job. An item that has never been sold needs no record, so a large catalog costs the store nothing.
+    /// Applies a newly loaded catalog's stock counts to the database; a background job calls this. Items that were
+    /// never sold or manually counted are skipped, so a large catalog adds no database load.
     pub async fn apply_new_figures(&self) -> Result<(), Refusal> {
         let catalog = self.cache.catalog();
         if self.applied.lock().as_ptr() == Arc::as_ptr(&catalog) {
@@ -59,7 +62,7 @@ impl CatalogBackend {
             catalog.reading(&item).filter(|reading| stored.is_some() && reading.is_news(stored.as_ref()))
         };
         let news: Vec<_> = self.stock.counted().await?.into_iter().filter_map(news).collect();
-        // In steps, so that purchases do not wait behind it.
+        // Write in batches, so that purchases do not wait for one long transaction.
         for step in news.chunks(256) {
             self.stock.apply_figures(step.to_vec()).await?;
         }
@@ -67,7 +70,7 @@ impl CatalogBackend {
         Ok(())
     }
 
-    /// By stock id.
+    /// Returns the remaining units of these variants, keyed by stock id. Unlimited items are omitted.
     async fn left<'a>(
         &self,
         catalog: &Catalog,
@@ -94,7 +97,7 @@ impl Backend for CatalogBackend {
     async fn search(&self, query: Query, now: Timestamp) -> Result<(Vec<Product>, usize), Refusal> {
         let catalog = self.cache.catalog();
         let searched = catalog.clone();
-        // A large catalog takes milliseconds, which no purchase should wait for.
+        // Searching a large catalog takes milliseconds, so use a blocking thread to avoid delaying purchases.
         let page = tokio::task::spawn_blocking(move || searched.listings.search(&query, now));
         let (page, matches) = page.await.map_err(|_| Refusal::crashed())?;
         Ok((self.with_stock(&catalog, page).await?, matches))

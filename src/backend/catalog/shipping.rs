@@ -1,4 +1,4 @@
-//! The shipping options, and choosing one for an address.
+//! The configured shipping options, and their availability and price for a destination.
 
 use anyhow::ensure;
 use counterfoil_verify::money::Currency;
@@ -11,9 +11,9 @@ pub(super) struct ShippingOptions(Vec<Shipping>);
 
 struct Shipping {
     delivery: Delivery,
-    /// It costs nothing when the goods, after any discount, come to this or more.
+    /// The subtotal after discounts, in minor units, at or above which this shipping option is free.
     free_over: Option<u64>,
-    /// Empty is anywhere.
+    /// The countries that this option ships to. An empty list means every country.
     countries: Vec<Country>,
 }
 
@@ -40,7 +40,7 @@ impl ShippingOptions {
         self.0.is_empty()
     }
 
-    /// Those that the options name, each once.
+    /// Returns the countries named by any shipping option, sorted and without duplicates.
     pub fn countries(&self) -> Vec<Country> {
         let mut all: Vec<_> = self.0.iter().flat_map(|option| option.countries.clone()).collect();
         all.sort_by(|a, b| a.as_str().cmp(b.as_str()));

@@ -1,4 +1,4 @@
-//! Where the catalog comes from: a file, or a feed's URL.
+//! Reads the catalog's text from a file or a feed URL.
 
 use std::io::{Read as _, Write as _};
 use std::path::{Path, PathBuf};
@@ -24,16 +24,16 @@ pub(crate) enum Source {
     Feed(Url),
 }
 
-/// The catalog's text at one time.
+/// The catalog's text as read from its source, with its modification time.
 pub(crate) struct Version {
     pub text: String,
     pub written_at: Timestamp,
-    /// The headers that ask for it again only if it has changed.
+    /// The conditional request headers that make the next fetch return the feed only if it has changed.
     pub conditions: HeaderMap,
 }
 
 impl Source {
-    /// Takes a URL for a URL, and anything else for a path from `folder`.
+    /// Parses `place` as a feed URL, or else as a file path relative to `folder`. A URL must be HTTPS or loopback.
     pub fn new(place: &Path, folder: &Path) -> anyhow::Result<Self> {
         let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
         let Some(url) = place.to_str().and_then(|text| text.trim().parse().ok()).filter(is_web) else {
@@ -46,7 +46,8 @@ impl Source {
         Ok(Self::Feed(url))
     }
 
-    /// For messages. A feed's path and query are left out, since they often hold its secret.
+    /// Returns the source's name for messages. A feed's path and query are omitted, because they often contain a
+    /// secret.
     pub fn name(&self) -> String {
         match self {
             Self::File(path) => path.display().to_string(),
@@ -59,7 +60,8 @@ impl Source {
         changed.with_context(|| format!("{} answered 304, though it was asked for all of it", self.name()))
     }
 
-    /// Reading a file blocks.
+    /// Reads the catalog, or returns `None` if a feed responds with 304 Not Modified. A file is always read, which
+    /// blocks the thread.
     pub async fn read_if_changed(
         &self,
         conditions: HeaderMap,
@@ -73,7 +75,8 @@ impl Source {
         }
     }
 
-    /// Where a feed's last good version is kept, so that the shop can start while the feed is down.
+    /// Returns the path where a feed's last good version is saved, so that the shop can start while the feed is down.
+    /// `None` for a file source.
     pub fn copy_in(&self, data: &Path) -> Option<PathBuf> {
         let Self::Feed(url) = self else { return None };
         Some(data.join(format!("catalog-{}", Digest::of(url.as_str()))))
@@ -92,7 +95,7 @@ impl Version {
         );
         ensure!(!has_extension(&["gz", "zip"]), "{name} is compressed; unpack it");
         let unreadable = |error| anyhow!("cannot read {name}: {error}");
-        // The time and the text are of one file, even if another is moved into its place.
+        // Take the time and the text from one open handle, so that they match even if the file is replaced.
         let file = std::fs::File::open(path).map_err(unreadable)?;
         let about = file.metadata().map_err(unreadable)?;
         let mut bytes = Vec::new();
@@ -115,7 +118,7 @@ impl Version {
 }
 
 async fn fetch(url: &Url, conditions: HeaderMap, now: Timestamp) -> anyhow::Result<Option<Version>> {
-    // Published sheets and object stores answer with a redirect.
+    // Follow redirects, which published spreadsheets and object stores use.
     let builder = client::builder(TIME_LIMIT)
         .redirect(redirect::Policy::limited(5))
         .connect_timeout(Duration::from_secs(10));
@@ -125,7 +128,7 @@ async fn fetch(url: &Url, conditions: HeaderMap, now: Timestamp) -> anyhow::Resu
         return Ok(None);
     }
     ensure!(reply.status == StatusCode::OK, "it answered {}", reply.status);
-    // These are how gzip and zip files begin.
+    // These are the magic bytes of gzip and zip files.
     let is_packed = reply.body.starts_with(b"\x1f\x8b") || reply.body.starts_with(b"PK\x03\x04");
     ensure!(!is_packed, "it is compressed; give the URL of the unpacked feed");
     let modified = client::field(&reply.headers, LAST_MODIFIED.as_str());

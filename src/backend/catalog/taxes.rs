@@ -1,4 +1,4 @@
-//! Tax rules, and the one that applies to a class of product at an address.
+//! The configured tax rules, and finding the rule for a product's tax class at an address.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::model::{Country, Destination, Field, Message, Text};
 
 pub(super) struct Taxes(Vec<Tax>);
 
-/// WooCommerce's name for the class that pays no tax.
+/// WooCommerce's name for the tax class that is taxed at 0%.
 const ZERO_RATE: &str = "zero-rate";
 
 struct Tax {
@@ -20,6 +20,7 @@ struct Tax {
     scope: Scope,
 }
 
+/// The tax rate for a product at an address, and whether it also applies to shipping.
 #[derive(Clone, Copy)]
 pub(super) struct Rule {
     pub rate: Percent,
@@ -30,6 +31,7 @@ fn own_class(class: Option<&str>) -> Option<&str> {
     class.filter(|class| *class != "standard")
 }
 
+/// The tax class and the place that a tax rule applies to.
 #[derive(PartialEq)]
 struct Scope {
     class: Option<String>,
@@ -55,11 +57,11 @@ impl Scope {
     }
 }
 
-/// Without spaces or hyphens, in upper case.
+/// A postal code pattern in a tax rule. Codes are stored in upper case, without spaces or hyphens.
 #[derive(PartialEq)]
 enum PostalCodes {
     Exactly(String),
-    /// Those that start with something from the first to the second, which are of one length.
+    /// Matches postal codes whose prefix is in this inclusive range. Both bounds have the same length.
     Between(String, String),
 }
 
@@ -72,7 +74,7 @@ impl PostalCodes {
         let (from, to) = text.split_once("...").unwrap_or((text, text));
         let from = compact(from);
         let to = compact(to);
-        // Digits alone are a start too, so that 10001 covers 10001-1234.
+        // An all-digit code is also treated as a prefix, so that 10001 covers 10001-1234.
         let is_start =
             from != to || text.trim_end().ends_with('*') || from.bytes().all(|byte| byte.is_ascii_digit());
         let is_well_formed = !from.is_empty()
@@ -82,7 +84,8 @@ impl PostalCodes {
         is_well_formed.then_some(if is_start { Self::Between(from, to) } else { Self::Exactly(from) })
     }
 
-    /// How many characters it pins, if it covers the code.
+    /// Returns how specifically this pattern matches a postal code (higher is more specific), or `None` if it does not
+    /// match.
     fn fit(&self, code: &str) -> Option<usize> {
         match self {
             Self::Exactly(only) => (only == code).then_some(2 * only.len() + 1),
@@ -139,26 +142,26 @@ impl Taxes {
         self.0.iter().any(|tax| tax.scope.country.is_some())
     }
 
-    /// The countries that the rules name, each once.
+    /// Returns the countries named by any tax rule, without duplicates.
     pub fn countries(&self) -> Vec<Country> {
         let named: BTreeMap<_, _> =
             self.0.iter().flat_map(|tax| &tax.scope.country).map(|each| (each.as_str(), each)).collect();
         named.into_values().cloned().collect()
     }
 
-    /// Whether a standard rule applies all over the country.
+    /// Whether a rule for the standard tax class covers the whole country.
     pub fn covers_all_of(&self, country: &Country) -> bool {
         self.rule_for(None, Some(country), None, "").is_some()
     }
 
-    /// Whether a standard rule applies to at least a part of the country.
+    /// Whether a rule for the standard tax class covers at least part of the country.
     pub fn covers_any_of(&self, country: &Country) -> bool {
         let is_within =
             |Tax { scope, .. }: &Tax| scope.class.is_none() && scope.country.as_ref() == Some(country);
         self.covers_all_of(country) || self.0.iter().any(is_within)
     }
 
-    /// The places that have a standard rule, and none for this class.
+    /// Returns the names of the places that have a standard tax rule but no rule that applies to this tax class.
     pub fn places_without(&self, class: &str) -> Vec<String> {
         let standard = self.0.iter().map(|tax| &tax.scope).filter(|scope| scope.class.is_none());
         let lacking = standard.filter(|Scope { country, region, postal_codes, .. }| {
@@ -175,17 +178,18 @@ impl Taxes {
         names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Whether a rule with no country charges tax.
+    /// Whether any tax rule has no country and a rate above zero, and so charges tax worldwide.
     pub fn charges_everywhere(&self) -> bool {
         self.0.iter().any(|tax| tax.scope.country.is_none() && tax.rate > Percent::default())
     }
 
-    /// Rates such as 0.19, where 19 was meant.
+    /// Returns the non-zero tax rates that are small enough to be mistakes, such as 0.19 where 19 was meant.
     pub fn tiny_rates(&self) -> impl Iterator<Item = Percent> {
         self.0.iter().map(|tax| tax.rate).filter(|rate| *rate != Percent::default() && rate.of(1000) < 3)
     }
 
-    /// Each class whose rule for a wide area would tax a place within it that has no tax, with that place in words.
+    /// Finds tax class rules for a wide area that would charge tax in a smaller place whose standard rate is 0%.
+    /// Returns the class and the place's name for each.
     pub fn overridden_exemptions(&self) -> impl Iterator<Item = (&str, String)> {
         let exempt = self.0.iter().filter(|tax| tax.rate == Percent::default() && tax.scope.class.is_none());
         exempt.flat_map(move |Tax { scope: place, .. }| {
@@ -204,7 +208,8 @@ impl Taxes {
         })
     }
 
-    /// The rule for a class of product at an address. With none, the product cannot be sold there.
+    /// Returns the tax rule for a product's tax class at an address. `None` means that the product cannot be sold
+    /// there.
     pub fn find(&self, class: Option<&str>, to: Option<&Destination>) -> Option<Rule> {
         let country = to.and_then(Destination::country);
         let text = |part: fn(&Destination) -> &Option<Text>| {
@@ -222,7 +227,8 @@ impl Taxes {
         )
     }
 
-    /// A class never takes the standard rate. Where that is zero, or the class is `zero-rate`, it needs no rule of its own.
+    /// Returns the tax rule for a tax class in a place. A class without its own rule does not fall back to the standard
+    /// rate. It gets 0% if the standard rate is zero or the class is `zero-rate`, and `None` otherwise.
     fn rule_for(
         &self,
         class: Option<&str>,
@@ -240,7 +246,8 @@ impl Taxes {
             .then(|| Rule { rate: Percent::default(), ..rule })
     }
 
-    /// By class first, then by postal code, region and country. Of equals, the first.
+    /// Returns the most specific matching tax rule, comparing class first, then postal code, region and country. On a
+    /// tie, the first rule in the configuration wins.
     fn most_specific(
         &self,
         class: Option<&str>,
@@ -271,7 +278,8 @@ impl Taxes {
             .map(|(_, tax)| tax)
     }
 
-    /// What the tax on products of these classes still needs of an address.
+    /// Returns messages about what prevents taxing products of these classes at an address: a missing or invalid region
+    /// or postal code, or no applicable tax rule.
     pub fn faults(
         &self,
         classes: &[Option<&str>],
@@ -321,7 +329,7 @@ impl Taxes {
         faults
     }
 
-    /// Whether leaving the region out, or misspelling it, could have lowered the tax.
+    /// Whether omitting or misspelling the address's region could lower the tax for this class in this country.
     fn region_could_raise(&self, class: Option<&str>, country: &Country) -> bool {
         let general = self.rule_for(class, Some(country), None, "");
         if general.is_none() {
@@ -343,7 +351,8 @@ impl Taxes {
             .filter(move |tax| tax.scope.country.as_ref() == Some(country) && tax.scope.region.is_some())
     }
 
-    /// A region's code, if that settles its rate. A province of a region that has a rate does not.
+    /// Resolves an address's region to the code used for matching tax rules. Returns `None` if the text does not
+    /// determine the rate, as for a province that may lie within a region that has its own rule.
     fn region<'a>(&'a self, country: &Country, text: &'a str) -> Option<&'a str> {
         let listed = || self.regional(country).filter_map(|tax| tax.scope.region.as_deref());
         let known = country.region(text);
@@ -352,7 +361,8 @@ impl Taxes {
         {
             return Some(code);
         }
-        // No name can be told from a code of the merchant's own, so beside one of those only codes are taken.
+        // A region name cannot be matched to a code that the merchant made up. If any rule uses such a code, accept
+        // only codes.
         let is_comparable = |code: &&str| {
             listed().all(|other| {
                 country.are_of_one_rank(code, other)

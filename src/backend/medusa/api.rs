@@ -1,4 +1,4 @@
-//! Calls to Medusa's store and admin APIs.
+//! The HTTP client for Medusa's store and admin APIs.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ use crate::http::client;
 use crate::model::{Code, Refusal};
 use crate::util::base_url::BaseUrl;
 
-/// Of its refusals for want of stock, only the first has a code.
+/// Phrases in Medusa's error messages that mean insufficient stock. Messages are matched because only the first of
+/// these errors has an error code.
 const SHORTAGES: [&str; 4] =
     ["required inventory", "Not enough stock", "is not stocked at", "not associated with any stock location"];
 const SIZE_LIMIT: usize = 32 << 20;
@@ -24,13 +25,13 @@ pub(crate) struct Api {
     client: reqwest::Client,
     secret_key: Option<Secret>,
     publishable_key: Option<Secret>,
-    /// Why the last call got no answer, if it got none.
+    /// The last call's error, if Medusa was unavailable or rejected the API key.
     outage: Mutex<Option<String>>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    /// The call may or may not have been carried out.
+    /// Medusa returned no usable response, so the request may or may not have been carried out.
     #[error("Medusa is not answering: {0}")]
     Unavailable(String),
     #[error("Medusa does not take {0}; set it to a key from Medusa's settings")]
@@ -43,7 +44,8 @@ pub(crate) enum Error {
     Refused(String),
 }
 
-/// Medusa's words are about the merchant's system, so they go to the log and not to the buyer.
+/// Converts a Medusa error to a generic refusal. The details concern the merchant's system, so they are logged and not
+/// shown to the buyer.
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         tracing::warn!(%error, "a checkout could not go on");
@@ -51,6 +53,7 @@ impl From<Error> for Refusal {
     }
 }
 
+/// The body of a Medusa error response.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Complaint {
@@ -72,7 +75,7 @@ impl Api {
         self.outage.lock().clone()
     }
 
-    /// This tries both keys.
+    /// Returns Medusa's regions. Calls both the admin and the store API, so that both API keys are checked.
     pub async fn regions(&self) -> Result<Vec<Region>, Error> {
         #[derive(Deserialize)]
         struct Regions {
@@ -155,7 +158,7 @@ fn read<T: DeserializeOwned>(reply: &client::Reply, key: &'static str) -> Result
         StatusCode::BAD_REQUEST if message.contains("publishable key is required") => Error::Key(key),
 
         StatusCode::BAD_REQUEST if SHORTAGES.iter().any(|words| message.contains(words)) => Error::Shortage,
-        // A proxy's own 404 has no message, and must not pass for an order that is gone.
+        // A 404 from a proxy has no message, and must not be mistaken for a deleted order.
         StatusCode::NOT_FOUND if !message.is_empty() => Error::NotFound(message),
         StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => Error::Refused(message),
         status => Error::Unavailable(format!("it answered {status}")),

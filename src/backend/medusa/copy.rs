@@ -1,4 +1,4 @@
-//! The local copy of Medusa's products, which is all that browsing ever reads.
+//! The local copy of Medusa's products. Search and lookup read only this copy, and never call Medusa.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ const STOCK_FIELDS: &str =
     "id,variants.id,variants.manage_inventory,variants.allow_backorder,variants.inventory_quantity";
 const MORE_FIELDS: &str = "title,description,thumbnail,images.url,*categories,variants.ean,*options,*variants.options,*variants.calculated_price";
 
-/// As it is kept on disk, for a start while Medusa is down.
+/// The products and countries of a Medusa region, saved to disk so that the shop can start while Medusa is down.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Snapshot {
     pub region_id: String,
@@ -31,7 +31,8 @@ pub(super) struct LocalCopy {
     pub listings: Listings,
     pub countries: Vec<Country>,
     pub faults: Vec<String>,
-    /// By variant, for those that have a limit. It is read again around each purchase.
+    /// The remaining units by variant id, for variants with limited stock. Counts are refreshed from Medusa when an
+    /// order is placed or canceled.
     left: RwLock<HashMap<String, u64>>,
 }
 
@@ -91,7 +92,7 @@ impl wire::Variant {
         listing.variant.list_price = usual.filter(|usual| usual.minor() > price.minor());
         listing.variant.product_id = Some(product.id.as_str().into());
         listing.variant.gtin.clone_from(&self.ean);
-        // Medusa gives a product with one variant an option that means nothing.
+        // Skip the placeholder option that Medusa adds to a product with only one variant.
         listing.variant.options =
             self.options.iter().filter(|_| product.variants.len() > 1).filter_map(choice).collect();
         let is_backordered =
@@ -110,7 +111,7 @@ impl LocalCopy {
         let mut faults = Vec::new();
         let mut left = HashMap::new();
         let mut seen = HashSet::new();
-        // A product that is added between two pages makes another come twice.
+        // Skip duplicates, which appear when a product is added between two page requests.
         for product in snapshot.products.iter().filter(|product| seen.insert(&product.id)) {
             let images = product.images.iter().flatten().map(|image| &image.url);
             let images =
@@ -144,7 +145,8 @@ impl LocalCopy {
         self.left.read().get(variant).copied()
     }
 
-    /// Reads the stock of these products again. If that fails, the next whole reading puts it right.
+    /// Refreshes the stock counts of these products from Medusa. A failure is ignored, because the next full refresh
+    /// corrects the counts.
     pub async fn recount(&self, api: &Api, products: &[&str]) {
         for some in products.chunks(PAGE) {
             let limit = PAGE.to_string();

@@ -1,4 +1,5 @@
-//! The merchant that is a Medusa shop. Its prices, stock, shipping, codes and tax are Medusa's, and so are its orders.
+//! The Medusa back end. Prices, stock, shipping, discounts and tax come from a Medusa shop, and orders are created
+//! there.
 
 mod api;
 mod copy;

@@ -1,7 +1,8 @@
-//! Orders in Medusa. Few of its calls are idempotent, so each step reads what is there before it writes.
+//! Creates, confirms, cancels and reads orders in Medusa. Few Medusa calls are idempotent, so each step reads the
+//! current state before it writes.
 //!
-//! An order starts as an admin's draft. One from a cart would need a payment provider that takes no money in the
-//! region, and with that anyone could place an unpaid order from the storefront.
+//! Orders start as admin draft orders. Creating one from a cart would need a payment provider that takes no money to be
+//! enabled in the region, which would let anyone place an unpaid order from the storefront.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -27,43 +28,48 @@ use crate::util::clock;
 
 const FIELDS: &str = "id,status,metadata,*items,*items.detail,*fulfillments,*fulfillments.labels,*fulfillments.items,*payment_collections,*payment_collections.payments,*payment_collections.payments.refunds";
 const PAGE: usize = 100;
-/// How far Medusa's clock may be from ours.
+/// The allowed difference between Medusa's clock and this server's.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) struct MedusaOrders {
     pub shop: Arc<MedusaShop>,
     pub seller: String,
-    /// For one call.
+    /// The timeout for a single HTTP request to Medusa.
     pub timeout: SignedDuration,
 }
 
+/// A Medusa response that contains one order or draft order.
 #[derive(Deserialize)]
 struct One<T> {
     #[serde(alias = "draft_order")]
     order: T,
 }
 
+/// A Medusa order's id and total.
 #[derive(Deserialize)]
 struct Totalled {
     id: String,
     total: Amount,
 }
 
+/// A Medusa response that contains a page of orders or draft orders.
 #[derive(Deserialize)]
 struct Listed {
     #[serde(alias = "draft_orders")]
     orders: Vec<Marked>,
 }
 
+/// A Medusa order in a list, with the metadata that shows whether Counterfoil created it.
 #[derive(Deserialize)]
 struct Marked {
     id: String,
     updated_at: Timestamp,
-    /// Other orders have anything here.
+    /// The order's metadata. It is untyped, because orders that Counterfoil did not create can have any value here.
     metadata: Value,
 }
 
-/// Its price after a promotion. It is added in an edit, since a new draft would take an automatic one off again.
+/// Returns the discounted shipping price, if a promotion applies to shipping. Such shipping is added by editing the
+/// draft order, because a new draft would apply an automatic promotion a second time.
 fn promoted_shipping(Quote { cart, .. }: &Quote) -> Option<Amount> {
     let method = cart.shipping_methods.iter().find(|method| !method.adjustments.is_empty())?;
     Some(Amount(
@@ -79,7 +85,8 @@ impl MedusaOrders {
         }
     }
 
-    /// Newest first, so that an order which changes meanwhile makes another come twice, and none be missed.
+    /// Lists Counterfoil's orders at `path` that have changed since `since`, and the time of the latest change to any
+    /// order. Pages are read newest first, so a concurrent update can cause a duplicate but not a missed order.
     async fn changed(
         &self,
         path: &str,
@@ -136,9 +143,9 @@ impl MedusaOrders {
                 "province": place.province, "postal_code": place.postal_code, "country_code": place.country_code,
             }))
         });
-        // In a region of one country, a cart with no address is taxed as if it went there.
+        // In a region with one country, Medusa taxes a cart with no address as if it were shipped to that country.
         let taxed_in = quote.cart.shipping_address.as_ref().and_then(|address| address.country_code.as_ref());
-        // A new draft adds tax to its shipping, whatever the region says.
+        // Send the net price: a new draft adds tax to its shipping, even if the region's prices include tax.
         let net = Amount(quote.cart.shipping_total.0 - quote.cart.shipping_tax_total.0);
         let shipping = priced
             .delivery
@@ -156,7 +163,8 @@ impl MedusaOrders {
         }))
     }
 
-    /// Gives the order's id and total. If the draft's total is another, it goes no further.
+    /// Creates a draft order in Medusa with the quote's discounts, and converts it to an order only if its total equals
+    /// `total`. Returns its id and Medusa's total.
     async fn place(
         &self,
         draft: &Value,
@@ -173,7 +181,8 @@ impl MedusaOrders {
         let shipping = priced.delivery.as_ref().zip(promoted_shipping(quote));
         if !codes.is_empty() || shipping.is_some() {
             api.act(&format!("{path}/edit"), &nothing).await?;
-            // Codes that come with a new draft are worked out before its tax, which is wrong where prices include that.
+            // Add codes in an edit. Medusa applies a new draft's codes before calculating tax, which is wrong for
+            // tax-inclusive prices.
             if !codes.is_empty() {
                 api.act(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
             }
@@ -199,10 +208,11 @@ impl MedusaOrders {
         Ok((order.id, order.total.minor(self.shop.currency)))
     }
 
-    /// Replaces a draft's promotions with the prices that the cart came to, and gives its id and total.
+    /// Replaces a draft order's promotions with the cart's discounted unit prices, and converts it to an order if its
+    /// total then equals `total`. Returns its id and Medusa's total.
     ///
-    /// A draft judges promotions in its own way. It cannot see a minimum spend, and some releases take a shipping
-    /// discount off a price that has it already.
+    /// Medusa evaluates promotions differently for drafts: it cannot check a minimum spend, and some releases apply a
+    /// shipping discount twice.
     async fn carry_discounts(
         &self,
         id: &str,
@@ -275,7 +285,7 @@ impl MedusaOrders {
             )
             .await
         };
-        // A payment for another amount is one that staff have collected for something else.
+        // A payment for a different amount was collected by staff for something else.
         if let Some(payment) = order
             .our_payment()
             .filter(|payment| payment.amount.minor(amount.currency()) == Some(amount.minor()))
@@ -286,7 +296,8 @@ impl MedusaOrders {
             };
         }
         let mut usable = None;
-        // Editing a draft leaves one for the unrounded total, beside which the order would look partly paid.
+        // Editing a draft leaves a payment collection for the unrounded total. Delete it, or the order would look
+        // partly paid.
         for collection in order.payment_collections.iter().filter(|each| each.payments.is_empty()) {
             match collection.status == "not_paid"
                 && collection.amount.exactly(amount.currency()) == Some(amount)
@@ -308,7 +319,7 @@ impl MedusaOrders {
             .await
     }
 
-    /// Ends `work` while its booking is still leased.
+    /// Runs `work` with a timeout, so that it ends before the lease on the back-end order expires.
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let late = |_| Error::Unavailable("it is too slow".into());
         tokio::time::timeout((self.longest_call() - self.timeout).unsigned_abs(), work).await.map_err(late)?
@@ -346,7 +357,8 @@ impl BackendOrders for MedusaOrders {
             if theirs == Some(total) {
                 return Ok((id, theirs));
             }
-            // Only a new cart can tell a real change of terms from a draft that works them out differently.
+            // The totals differ. Price a fresh cart to tell a real price change from a draft that calculates
+            // differently.
             self.shop.pricer.forget();
             match self.shop.price(cart, Asker::Known, backend_order.opened_at).await {
                 Ok((fresh, Some((_, quote)))) if fresh.total() == total => {
@@ -381,7 +393,7 @@ impl BackendOrders for MedusaOrders {
             Err(Error::Shortage) => Err(sold_out()),
             Err(error) => {
                 if matches!(error, Error::Refused(_)) {
-                    // A product or a code may have been withdrawn.
+                    // A product or discount code may have been withdrawn, so clear the cached quotes.
                     self.shop.pricer.forget();
                 }
                 Err(error.into())
@@ -441,7 +453,8 @@ impl BackendOrders for MedusaOrders {
     }
 }
 
-/// Staff can mark a fulfillment as delivered without ever marking it as shipped.
+/// Returns the order's shipped fulfillments as parcels, oldest first. Delivered fulfillments count too, because staff
+/// can mark one as delivered without marking it as shipped.
 fn parcels(order: &wire::Order) -> Vec<BackendParcel> {
     let left_at = |each: &wire::Fulfillment| {
         each.shipped_at.or(each.delivered_at).filter(|_| each.canceled_at.is_none())
@@ -452,7 +465,7 @@ fn parcels(order: &wire::Order) -> Vec<BackendParcel> {
         order.items.iter().map(|item| (&item.id, item.detail.fulfilled_quantity as u32)).collect();
     let parcel = |sent: &wire::Fulfillment| {
         let units = order.items.iter().filter_map(|item| {
-            // A kit has one entry for each of its parts, in the parts' own numbers.
+            // An inventory kit has one entry per part, whose quantity counts parts and not kits.
             let entries = sent.items.iter().filter(|entry| entry.line_item_id.as_ref() == Some(&item.id));
             let left = unassigned.get_mut(&item.id)?;
             let units = entries.map(|entry| entry.quantity as u32).min()?.min(*left);

@@ -1,4 +1,4 @@
-//! Asking Medusa for a cart's terms. That takes it seconds, so each answer is kept, and strangers have a ration.
+//! Gets a cart's prices from Medusa. That takes seconds, so results are cached and untrusted callers are rate-limited.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
@@ -16,17 +16,20 @@ use super::wire;
 use crate::backend::Asker;
 use crate::model::{Cart, Code, Destination, Line, Refusal, Text};
 
-/// A change of tax, shipping or promotion shows after this long. The hold finds it sooner, but for shipping's.
+/// How long a Medusa quote is cached, and so how long a change to tax, shipping or promotions can take to show. Placing
+/// an order detects tax and promotion changes sooner, but not shipping changes.
 const QUOTE_LIFE: Duration = Duration::from_secs(600);
 const QUOTES_KEPT: u64 = 2000;
-/// What one checkout's pay page may have priced in a minute.
+/// The maximum number of Medusa pricing requests per minute from one checkout's pay page.
 const PRICINGS_A_PAGE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
 const CART_FIELDS: &str = "fields=%2Bitems.total,%2Bitems.tax_total,%2Bregion.automatic_taxes";
 
-/// All that the terms depend on. It has no name or street, so Medusa's carts hold nobody's details.
+/// A pricing request to Medusa, with everything that affects the price. It has no name or street address, so that the
+/// carts created in Medusa identify nobody.
 #[derive(Serialize)]
 pub(super) struct Question {
-    /// By variant, with its price in the copy, so that a new price is a new question.
+    /// The quantity and unit price by variant id. The price comes from the local product copy, and is included so that
+    /// a price change misses the quote cache.
     pub items: BTreeMap<String, (u64, u64)>,
     pub place: Option<Address>,
     option: Option<String>,
@@ -41,13 +44,16 @@ pub(super) struct Address {
     pub postal_code: Option<String>,
 }
 
+/// Medusa's response to a pricing request: the priced cart and its shipping options.
 pub(super) struct Quote {
     pub cart: wire::Cart,
     pub options: Vec<wire::ShippingOption>,
-    /// Whether its items need a shipping method each, while a checkout has only one.
+    /// Whether the items have different shipping profiles. Each profile needs its own shipping method, but a checkout
+    /// has only one.
     pub spans_profiles: bool,
     pub is_code_limited: bool,
-    /// Whether an automatic promotion with a limit applies. It cannot be left out, as a code can.
+    /// Whether an automatic promotion with a usage or budget limit applies to the cart. Unlike a discount code, it
+    /// cannot be left out.
     pub has_limited_promotion: bool,
 }
 
@@ -55,9 +61,11 @@ pub(super) struct Pricer {
     quotes: moka::future::Cache<Digest, Arc<Quote>>,
     ration: DefaultDirectRateLimiter,
     by_page: DefaultKeyedRateLimiter<Digest>,
-    /// Anyone can make a guest's checkout, so their pay pages also share a ration, apart from that for new carts.
+    /// The rate limit shared by the pay pages of all guest checkouts, because anyone can create such a checkout. It is
+    /// separate from the limit on new carts.
     guests_pages: DefaultDirectRateLimiter,
-    /// For strangers, and for the others, so that the first can never keep the second waiting.
+    /// The limits on concurrent pricing requests, for untrusted and for trusted callers. They are separate so that
+    /// untrusted callers cannot delay trusted ones.
     at_once: [Semaphore; 2],
 }
 
@@ -66,7 +74,7 @@ impl Address {
         let text = |part: &Option<Text>| part.as_ref().map(|text| text.0.trim().to_owned());
         let country = to.country()?;
         let code = to.address_region.as_ref().and_then(|region| country.region(&region.0));
-        // Medusa's tax regions and zones name a province as ISO 3166-2 does, in lower case.
+        // Medusa's tax regions and zones identify a province by its ISO 3166-2 code in lower case.
         let province = code.map(|code| format!("{}-{code}", country.as_str()).to_lowercase());
         Some(Self {
             country_code: country.as_str().to_lowercase(),
@@ -114,7 +122,8 @@ impl Pricer {
         }
     }
 
-    /// `None` means that Medusa will not sell those items. Those who ask the same at once share one answer.
+    /// Returns a cached or fresh quote from Medusa, or `None` if Medusa will not sell the items. Identical concurrent
+    /// requests share one result.
     pub async fn quote(
         &self,
         api: &Api,
@@ -165,7 +174,7 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
         Some(code) => promotion(api, code).await?,
         None => None,
     };
-    // Medusa counts no use of a code by an order that an admin makes, so its limit could not be kept.
+    // Medusa does not count a code's use in an admin-created order, so a limited code is not applied.
     let is_limited = |found: &wire::Promotion| {
         found.limit.or(found.campaign.as_ref().and_then(|campaign| campaign.budget.as_ref()?.limit)).is_some()
     };
@@ -200,7 +209,8 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
         if let Some(chosen) = options.iter().find(is_chosen) {
             let path = format!("/store/carts/{}/shipping-methods?{CART_FIELDS}", cart.id);
             cart = api.post::<Made>(&path, &json!({"option_id": chosen.id})).await?.cart;
-            // Medusa drops a code that takes nothing off, as one for shipping does until now.
+            // Medusa drops a code that discounts nothing, such as a shipping code before there is a shipping method.
+            // Apply it again.
             if !codes.is_empty()
                 && cart.promotions.iter().flatten().all(|applied| !codes.contains(&&applied.code))
             {
@@ -220,7 +230,8 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
     Ok(Quote { cart, options, spans_profiles, is_code_limited, has_limited_promotion })
 }
 
-/// People type codes in any case, and merchants mostly write them in capitals.
+/// Looks up a Medusa promotion by its code, as typed or in upper case. Buyers type codes in any case, and merchants
+/// mostly write them in capitals.
 async fn promotion(api: &Api, code: &str) -> Result<Option<wire::Promotion>, Error> {
     #[derive(Deserialize)]
     struct Found {
@@ -233,7 +244,8 @@ async fn promotion(api: &Api, code: &str) -> Result<Option<wire::Promotion>, Err
     Ok(found.filter(|found| [&code, &capitals].contains(&&found.code)).min_by_key(|found| found.code != code))
 }
 
-/// Medusa lists the options of every shipping profile, and only those of the items' own can carry them.
+/// Returns the shipping options that can deliver the cart, and whether its items span several shipping profiles. Medusa
+/// lists the options of every profile, so those of other profiles are removed.
 async fn shipping_options(api: &Api, cart: &wire::Cart) -> Result<(Vec<wire::ShippingOption>, bool), Error> {
     #[derive(Deserialize)]
     struct Options {
@@ -267,7 +279,7 @@ async fn shipping_options(api: &Api, cart: &wire::Cart) -> Result<(Vec<wire::Shi
             && !option.is_pickup()
             && profiles.iter().all(|id| *id == option.shipping_profile_id)
     });
-    // Its own order can differ from one call to the next, which would look like new terms.
+    // Medusa's ordering can vary between calls, which would look like a change of terms.
     options.sort_by(|a, b| a.id.cmp(&b.id));
     Ok((options, profiles.len() > 1))
 }

@@ -1,4 +1,4 @@
-//! Medusa as a [`Backend`], but for its orders.
+//! Implements [`Backend`] for Medusa. Order handling is in the `orders` module.
 
 use std::io::Write as _;
 use std::path::PathBuf;
@@ -28,7 +28,7 @@ pub(crate) struct MedusaSettings<'a> {
     pub backend: &'a BackendSettings,
     pub environment: &'a Environment,
     pub currency: Currency,
-    /// It marks our orders there.
+    /// This server's base URL, which is stored in Medusa orders' metadata to identify the orders that it created.
     pub seller: &'a BaseUrl,
     pub data: PathBuf,
 }
@@ -132,7 +132,7 @@ impl Backend for Medusa {
         Ok(self.shop.price(cart, asker, now).await?.0)
     }
 
-    /// Medusa keeps its own.
+    /// Returns no limits, because Medusa enforces its own.
     async fn limits(&self, _: &PricedCart) -> Result<Limits, Refusal> {
         Ok(Limits::default())
     }

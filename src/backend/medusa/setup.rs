@@ -1,4 +1,4 @@
-//! Setting a new shop up in front of Medusa.
+//! Generates the configuration for a new shop that uses Medusa as its back end.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use super::api::Api;
 use crate::config::Environment;
 use crate::util::base_url::BaseUrl;
 
-/// Tries the keys, and adds the shop's tables to `seller`. `region` is an id or a name.
+/// Checks the Medusa API keys, and returns the configuration text `seller` with the region's currency set and the
+/// Medusa settings appended. `region` is a Medusa region's id or name.
 pub(crate) async fn configure_medusa(
     seller: &str,
     url: &BaseUrl,

@@ -1,4 +1,4 @@
-//! One region of a Medusa shop, and a cart's terms there.
+//! Prices carts in one region of a Medusa shop.
 
 use std::sync::Arc;
 
@@ -26,7 +26,8 @@ impl MedusaShop {
         self.copy.read().clone()
     }
 
-    /// A cart whose lines cannot be sold is answered from the copy, and has no quote.
+    /// Prices a cart through Medusa, and also returns the pricing request and Medusa's quote. A cart whose lines cannot
+    /// be sold is priced from the local product copy, and has no quote.
     pub async fn price(
         &self,
         cart: &Cart,
@@ -51,7 +52,8 @@ impl MedusaShop {
                 .await
                 .map(|quote| (question, quote))
         };
-        // Only Medusa's answer says whether the goods are shipped, and so which address decides the tax.
+        // Only Medusa's response says whether the goods are shipped, which decides whether the shipping or the billing
+        // address determines the tax.
         let (mut question, mut quote) = ask(cart.destination.as_ref()).await?;
         let ships_nothing = |quote: &Arc<Quote>| quote.cart.items.iter().all(|item| !item.requires_shipping);
         if cart.billing.is_some() && quote.as_ref().is_some_and(ships_nothing) {

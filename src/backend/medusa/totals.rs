@@ -1,4 +1,4 @@
-//! From Medusa's unrounded amounts to lines that sum exactly to its total, rounded once.
+//! Converts Medusa's unrounded amounts into line amounts that add up exactly to Medusa's rounded total.
 
 use counterfoil_verify::text::quoted;
 use rust_decimal::Decimal;
@@ -7,7 +7,8 @@ use super::pricing::Quote;
 use super::wire::{self, Amount};
 use crate::model::{Cart, Delivery, Field, Line, LineShare, Message, PricedCart, apportion};
 
-/// Takes Medusa's word for each line. `None`, here and below, is an answer that does not add up.
+/// Copies each line's unit price and shipping requirement from Medusa's quote, and returns the shipping options.
+/// Returns `None` if the quote lacks an item or has an invalid amount.
 pub(super) fn price_lines(priced: &mut PricedCart, quote: &Quote) -> Option<Vec<Delivery>> {
     let currency = priced.currency;
     priced.tax_is_included = quote.cart.items.iter().all(|item| item.taxable.is_tax_inclusive);
@@ -31,13 +32,14 @@ fn item_of<'a>(quote: &'a Quote, variant: &str) -> Option<&'a wire::CartItem> {
     quote.cart.items.iter().find(|item| item.variant_id == variant)
 }
 
-/// What rounding leaves over goes into the discount if there is one, and otherwise into the tax.
+/// Sets the shipping, discount and tax from Medusa's quote, so that the total matches Medusa's. A rounding difference
+/// goes into the discount if there is one, and otherwise into the tax. Returns `None` if the amounts do not add up.
 pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
     let cart = &quote.cart;
     let currency = priced.currency;
     let is_included = priced.tax_is_included;
     let shown = |total: Amount, tax: Amount| if is_included { total } else { Amount(total.0 - tax.0) };
-    // A discount on shipping shows as its lower price.
+    // A discount on shipping is shown as a lower shipping price.
     let shipping = shown(cart.shipping_total, cart.shipping_tax_total).minor(currency)?;
     if let Some(delivery) = &mut priced.delivery {
         delivery.price = shipping;
@@ -59,7 +61,8 @@ pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
     (priced.total() == total).then_some(())
 }
 
-/// In proportion to Medusa's own figures for each item.
+/// Splits the cart's discount, shipping and tax among its lines, in proportion to Medusa's amounts for each item.
+/// Returns `None` if the amounts do not add up.
 fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()> {
     let items: Vec<_> = priced.lines.iter().map(|line| item_of(quote, &line.item)).collect::<Option<_>>()?;
     let units = priced.units();
@@ -80,7 +83,7 @@ fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()
     let net = |item: &wire::CartItem| {
         item.total.0 - if item.taxable.is_tax_inclusive { 0.0 } else { item.tax_total.0 }
     };
-    // What each line comes to is shared out, and not its discount, so that no rounding can make it negative.
+    // Split the discounted total, and derive the discounts from it, so that rounding cannot make a line negative.
     let paid = spread(priced.discounted(), weights(&|item, _| net(item)))?;
     let mut discounts: Vec<_> =
         amounts.iter().zip(&paid).map(|(whole, paid)| whole.saturating_sub(*paid)).collect();
@@ -106,7 +109,8 @@ fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()
     Some(())
 }
 
-/// A checkout takes one code, and is told of each that did nothing.
+/// Labels the discount with the code that Medusa applied, and adds a warning for each code that had no effect. Only a
+/// checkout's first code is used.
 pub(super) fn explain_codes(priced: &mut PricedCart, cart: &Cart, quote: &Quote) {
     let on_items = quote.cart.items.iter().map(|item| &item.taxable);
     let applied = || on_items.clone().chain(&quote.cart.shipping_methods).flat_map(|each| &each.adjustments);

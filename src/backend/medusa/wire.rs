@@ -1,4 +1,4 @@
-//! What is read from Medusa's replies.
+//! The JSON types of Medusa's API responses, with only the fields that Counterfoil reads.
 
 use counterfoil_verify::money::{Currency, Money};
 use jiff::Timestamp;
@@ -7,7 +7,7 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Major units, which Medusa does not round.
+/// An amount of money in major units, which Medusa does not round.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Amount(pub f64);
 
@@ -16,7 +16,8 @@ impl Amount {
         Self(money.major().to_f64().unwrap_or_default())
     }
 
-    /// Rounded once. Its last digits are cut first, since a cart and its order differ in those.
+    /// Converts the amount to minor units, rounding halves up; `None` if it is negative or too large. It is first
+    /// reduced to nine decimals, because a Medusa cart and its order differ in the last digits.
     pub fn minor(self, currency: Currency) -> Option<u64> {
         let exact = Decimal::try_from(self.0)
             .ok()?
@@ -26,7 +27,8 @@ impl Amount {
         rounded.abs().to_u64().filter(|minor| *minor <= Money::MAX_MINOR && rounded >= Decimal::ZERO)
     }
 
-    /// `None` for a price with part of a minor unit, which no line of a checkout can show.
+    /// Converts the amount to `Money` without rounding. Returns `None` if it has a fraction of a minor unit, which a
+    /// checkout line cannot show.
     pub fn exactly(self, currency: Currency) -> Option<Money> {
         let money = Money::new(self.minor(currency)?, currency).ok()?;
         (Decimal::try_from(self.0).ok()? == money.major()).then_some(money)
@@ -106,7 +108,7 @@ pub(super) struct Cart {
     pub sales_channel_id: Option<String>,
     pub region: Option<CartRegion>,
     pub items: Vec<CartItem>,
-    /// One that has been deleted is null.
+    /// The promotions applied to the cart. Medusa returns null for a deleted promotion.
     pub promotions: Vec<Option<Promotion>>,
     pub total: Amount,
     pub shipping_total: Amount,
@@ -138,6 +140,7 @@ pub(super) struct CartItem {
     pub taxable: Taxable,
 }
 
+/// The tax and discount fields that Medusa's cart items and shipping methods have in common.
 #[derive(Deserialize)]
 pub(super) struct Taxable {
     pub is_tax_inclusive: bool,
@@ -150,6 +153,7 @@ pub(super) struct TaxLine {
     pub rate: f64,
 }
 
+/// A discount that a Medusa promotion applied to an item or shipping method.
 #[derive(Deserialize)]
 pub(super) struct Adjustment {
     pub code: Option<String>,
@@ -177,14 +181,14 @@ pub(super) struct ShippingOption {
     pub id: String,
     pub name: String,
     pub shipping_profile_id: String,
-    /// One that its carrier must be asked about has none.
+    /// The option's price, or `None` if it must be requested from the carrier.
     pub amount: Option<Amount>,
     #[serde(default)]
     service_zone: Value,
 }
 
 impl ShippingOption {
-    /// Medusa lists pickups among the ways to ship.
+    /// Whether this option is a pickup, which Medusa lists among its shipping options.
     pub fn is_pickup(&self) -> bool {
         self.service_zone["fulfillment_set"]["type"] == "pickup"
     }
@@ -205,12 +209,14 @@ pub(super) struct Order {
 }
 
 impl Order {
-    /// The metadata key for the payment collection that stands for the buyer's payment here. It is `none` for a free order.
+    /// The order metadata key for the id of the Medusa payment collection that records the buyer's payment through
+    /// Counterfoil. Its value is `none` for a free order.
     pub const OUR_COLLECTION: &str = "counterfoil_collection_id";
 
-    /// The payment that stands for ours. Staff can collect and refund others, by ways that move none of our money.
+    /// Returns the Medusa payment that records the buyer's payment through Counterfoil. Staff can collect and refund
+    /// other payments on the order, which move no money through Counterfoil.
     ///
-    /// An order from before the collection was recorded has ours as its first.
+    /// If the order's metadata names no payment collection, the earliest payment is returned.
     pub fn our_payment(&self) -> Option<&Payment> {
         let recorded = self.metadata[Self::OUR_COLLECTION].as_str();
         let collections =

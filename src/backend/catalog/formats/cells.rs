@@ -1,4 +1,4 @@
-//! One row's cells by their meaning, and what every format reads from them alike.
+//! Access to a catalog row's cells by column, and the parsing that all formats share.
 
 use std::sync::Arc;
 
@@ -15,7 +15,8 @@ use crate::backend::catalog::price;
 use crate::backend::{Listing, SalePrice};
 use crate::model::{Category, ProductDetails, Taxonomy};
 
-/// An error here is a whole message, with its place.
+/// One catalog row, with its cells accessible by column. Its methods return errors as complete messages that include
+/// the row's location.
 #[derive(Clone, Copy)]
 pub(super) struct Cells<'a> {
     pub row: &'a Row,
@@ -28,12 +29,12 @@ pub(super) struct Cells<'a> {
 impl<'a> Cells<'a> {
     pub fn at(&self, position: usize) -> Option<&'a str> {
         let cell = self.row.cells.get(position)?;
-        // After a delimiter and a space, the reader leaves a cell's quotation marks on.
+        // The CSV reader keeps a cell's quotation marks if a space follows the delimiter, so remove them here.
         let inner = cell.strip_prefix(" \"").and_then(|cell| cell.strip_suffix('"'));
         Some(inner.unwrap_or(cell).trim()).filter(|cell| !cell.is_empty())
     }
 
-    /// The cells of a column that are not blank, each with its position.
+    /// Returns this row's non-blank cells for a column, each with its position. A file may repeat a column.
     fn filled(&self, column: Column) -> impl Iterator<Item = (usize, &'a str)> {
         self.layout.positions(column).iter().filter_map(|at| Some((*at, self.at(*at)?)))
     }
@@ -62,7 +63,7 @@ impl<'a> Cells<'a> {
         )
     }
 
-    /// Reads each cell of the column that is not blank.
+    /// Parses each of this row's non-blank cells for a column with `read`, and adds the location to any error.
     pub fn each<T>(&self, column: Column, read: impl Fn(&str) -> Read<T>) -> impl Iterator<Item = Read<T>> {
         self.filled(column).map(move |(at, cell)| {
             read(cell).map_err(|why| {
@@ -80,7 +81,7 @@ impl<'a> Cells<'a> {
             .ok_or_else(|| self.fault(column, "it is empty; fill it in, or remove the row"))
     }
 
-    /// For what only describes. A bad value is left out, and takes nothing off sale.
+    /// Parses a purely descriptive column. An invalid value is dropped with a warning, and the row stays on sale.
     pub fn lenient<T>(
         &self,
         column: Column,
@@ -91,7 +92,7 @@ impl<'a> Cells<'a> {
         self.each(column, read).filter_map(|value| value.map_err(&mut warn).ok()).collect()
     }
 
-    /// Whether every status that the row has lets it be sold.
+    /// Whether all of the row's status cells allow the product to be sold.
     pub fn is_published(&self) -> Read<bool> {
         self.each(Column::Status, values::is_published).try_fold(true, |all, each| Ok(all & each?))
     }
@@ -125,7 +126,7 @@ impl<'a> Cells<'a> {
         })
     }
 
-    /// A listing at the row's prices, with no limit to its stock.
+    /// Builds a listing from the row's prices, quantity limits, GTIN and tax class. Its stock is unlimited.
     pub fn listing(
         &self,
         id: String,
@@ -163,7 +164,7 @@ impl<'a> Cells<'a> {
         Ok(listing)
     }
 
-    /// Fails if a column that is not read may change the row's price or stock, or whether it is offered.
+    /// Fails if the row has a value in an unrecognized column that might affect its price, stock or visibility.
     pub fn check_unread(&self, price: Option<Money>) -> Read<()> {
         self.check_columns(price, "")
     }
@@ -172,7 +173,7 @@ impl<'a> Cells<'a> {
         let filled =
             self.layout.in_doubt.iter().filter_map(|at| Some((self.layout.name(*at), self.at(*at)?)));
         for (name, cell) in filled.filter(|(name, _)| name.starts_with(prefix)) {
-            // Shopify repeats these for each market.
+            // Shopify repeats these columns for each market. They are harmless if they agree with the main values.
             let says_the_same = (name.starts_with("included_") && values::flag(cell) == Ok(true))
                 || (name.starts_with("price_") && price::parse(cell, self.currency).ok() == price);
             if !says_the_same {
@@ -186,7 +187,8 @@ impl<'a> Cells<'a> {
         Ok(())
     }
 
-    /// Shopify says on a product's first row alone whether a market includes it, and that holds for all its variants.
+    /// Fails if one of Shopify's per-market `included_` columns has a value other than true. Shopify sets these only on
+    /// a product's first row, and they apply to all its variants.
     pub fn check_markets(&self) -> Read<()> {
         self.check_columns(None, "included_")
     }
@@ -226,11 +228,11 @@ impl<'a> Cells<'a> {
     }
 }
 
-/// One format's way of turning rows into listings.
+/// Converts the rows of one catalog format into listings.
 pub(super) trait Reader {
-    /// An error takes this row off sale.
+    /// Reads one catalog row. An error takes only this row off sale.
     fn read(&mut self, cells: Cells, findings: &mut Findings) -> Read<()>;
 
-    /// Each listing with its row's number.
+    /// Returns all the listings after the last row has been read, each with its row number.
     fn finish(&mut self, findings: &mut Findings) -> Vec<(usize, Listing)>;
 }

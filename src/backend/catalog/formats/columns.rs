@@ -1,4 +1,4 @@
-//! What each format calls the things that we read.
+//! The column names of each catalog format, and matching them to a file's header.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,13 @@ use super::table::column_name;
 
 #[derive(Clone, Copy, PartialEq, EnumIter)]
 pub(super) enum Format {
-    /// Google Merchant Center's columns, with Meta's, OpenAI's and our own.
+    /// A product feed with Google Merchant Center's columns, plus those of Meta, OpenAI and Counterfoil.
     Feed,
     Shopify,
     WooCommerce,
 }
 
-/// In snake case, these are the names that `[catalog.columns]` takes.
+/// A catalog column that Counterfoil reads. The variant names, in snake case, are the keys of `[catalog.columns]`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(super) enum Column {
@@ -66,7 +66,7 @@ pub(super) enum Column {
     MinimumOrderQuantity,
     MaximumOrderQuantity,
     SoldIndividually,
-    /// This and the next are WooCommerce's.
+    /// WooCommerce's `ID` column. `RowType` is its `Type` column.
     RowId,
     RowType,
 }
@@ -76,7 +76,7 @@ impl Column {
         self.into()
     }
 
-    /// Whether a file may have it more than once.
+    /// Whether this column may appear more than once in a file.
     pub fn may_repeat(self) -> bool {
         use Column::*;
         matches!(
@@ -101,7 +101,8 @@ impl Format {
         }
     }
 
-    /// Where only one value is wanted, the first of these that has one gives it.
+    /// Returns the header names that this format uses for a column, in order of preference. Where only one value is
+    /// needed, the first non-blank cell is used.
     fn names(self, column: Column) -> Vec<&'static str> {
         use Column::*;
         let names: &[&str] = match (self, column) {
@@ -189,7 +190,7 @@ impl Format {
         names.to_vec()
     }
 
-    /// The columns that hold the name and the value of a numbered option.
+    /// Returns the header names of the two columns that contain a numbered variant option's name and value.
     fn option(self, number: usize) -> [String; 2] {
         match self {
             Self::Feed => ["category", "option"].map(|part| format!("custom_variant{number}_{part}")),
@@ -199,8 +200,8 @@ impl Format {
     }
 }
 
-/// The merchant's own names for our columns. An empty one says that the file has no such column.
-/// Beside them are the file's columns that the merchant has said to ignore.
+/// The merchant's column settings: a map from Counterfoil's columns to the file's header names, and a list of headers
+/// to ignore. An empty header name means that the file has no such column.
 #[derive(Clone, Default)]
 pub(crate) struct ColumnNames(BTreeMap<Column, String>, Vec<String>);
 
@@ -226,7 +227,7 @@ impl ColumnNames {
     fn positions(&self, format: Format, column: Column, header: &[String]) -> Vec<usize> {
         let wanted = match self.0.get(&column) {
             Some(theirs) => vec![theirs.as_str()],
-            // A name that the merchant has given to another column does not keep its usual meaning too.
+            // A header that the merchant has mapped to another column, or ignored, loses its default meaning.
             None => format
                 .names(column)
                 .into_iter()
@@ -237,7 +238,8 @@ impl ColumnNames {
         wanted.into_iter().filter(|name| !name.is_empty()).flat_map(all).collect()
     }
 
-    /// A WooCommerce export's header in English, but for the columns that the merchant has named.
+    /// Translates a WooCommerce export's header to English, except for names that the merchant has mapped or ignored.
+    /// Any other header is returned unchanged.
     pub(super) fn in_english(&self, header: Vec<String>) -> Vec<String> {
         let Some(english) = super::translation::english(&header) else { return header };
         let is_named = |name: &String| self.0.values().chain(&self.1).any(|theirs| theirs == name);
@@ -248,36 +250,37 @@ impl ColumnNames {
             .collect()
     }
 
-    /// Whether the merchant has said to ignore a column, by its own name or by turning ours off.
+    /// Whether the merchant has chosen to ignore the header `name`, either by listing it as ignored or by overriding
+    /// the column that would normally read it.
     fn ignores(&self, format: Format, name: &str) -> bool {
         self.1.iter().any(|ignored| ignored == name)
             || self.0.keys().any(|column| format.names(*column).contains(&name))
     }
 
-    /// The format that a header comes closest to, and the required columns that it lacks.
+    /// Returns the catalog format that best matches a header, and that format's required columns that are missing.
     pub(super) fn best_format(&self, header: &[String]) -> (Format, Vec<Column>) {
         let lacking = |format: Format| {
             let is_lacking = |column: &Column| self.positions(format, *column, header).is_empty();
             (format, format.required().into_iter().filter(is_lacking).collect::<Vec<_>>())
         };
-        // Only a WooCommerce export in another language needs a name for its type.
+        // A mapping for `row_type` implies a WooCommerce export in another language.
         let formats = Format::iter()
             .filter(|format| *format == Format::WooCommerce || !self.0.contains_key(&Column::RowType));
-        // One or two common names, such as `name`, do not make a sheet an export.
+        // A common header such as `name` is not enough to identify a Shopify or WooCommerce export.
         let close =
             formats.map(lacking).filter(|(format, lacking)| *format == Format::Feed || lacking.len() < 2);
         close.min_by_key(|(_, lacking)| lacking.len()).unwrap_or_else(|| lacking(Format::Feed))
     }
 }
 
-/// Where one file has each column.
+/// A catalog file's detected format and the position of each column in it.
 pub(super) struct Layout {
     pub format: Format,
     pub names: Vec<String>,
     positions: Vec<Vec<usize>>,
-    /// The name and the value of each numbered option.
+    /// The positions of the name column and the value column of each numbered variant option.
     pub options: Vec<[usize; 2]>,
-    /// The columns that are not read, and may bear on price, stock or what is offered.
+    /// The positions of the unrecognized columns that might affect price, stock or visibility.
     pub in_doubt: Vec<usize>,
 }
 
@@ -310,7 +313,7 @@ impl Layout {
             positions: Column::iter().map(|column| mapping.positions(format, column, header)).collect(),
             options: (1..=64).filter_map(option).collect(),
         };
-        // In an export whose language is not known, any column may be the one that hides a draft.
+        // In an export in an unknown language, any unrecognized column could be the one that marks drafts.
         let is_foreign =
             format == Format::WooCommerce && !header.iter().any(|name| name == "type" || name == "published");
         let matters = |name: &str| {
@@ -333,7 +336,7 @@ impl Layout {
         self.names.get(position).map_or("", String::as_str)
     }
 
-    /// Columns that have one name, where only one value could count.
+    /// Returns the position pairs of columns that have the same header name but are not allowed to repeat.
     pub fn twins(&self) -> Vec<[usize; 2]> {
         let pairs = Column::iter()
             .filter(|column| !column.may_repeat())
@@ -341,19 +344,19 @@ impl Layout {
         pairs.filter(|[one, other]| self.name(*one) == self.name(*other)).copied().collect()
     }
 
-    /// The positions of the columns that nothing reads.
+    /// Returns the positions of the file's columns that Counterfoil does not read.
     pub fn unread(&self) -> Vec<usize> {
         let read: Vec<_> = self.positions.iter().flatten().chain(self.options.iter().flatten()).collect();
         (0..self.names.len()).filter(|at| !read.contains(&at)).collect()
     }
 }
 
-/// Whether a column that we do not read may bear on price, currency, stock or visibility.
+/// Whether an unrecognized column's name suggests that it affects price, currency, stock or visibility.
 fn may_matter(name: &str) -> bool {
     const STEMS: &str = "activ amount archiv availab bestand checkout currenc deleted devise disab discontinu discount disponib draft eligib enabl \
         end_date excluded expir hidden hide included individually inventor lager loyalty menge minimum moneda msrp on_hand onhand onsale pause precio preco preis prezzo pric \
         prijs privat prix promo publish qty quantit remaining sale sell_ sellable shipping sold status stock tax units variants vat visib voorraad währung";
-    // These only describe, or are the merchant's own business.
+    // These columns are only descriptive, or are internal to the merchant.
     const HARMLESS: &str = "attribute_ auto_pricing availability_date compare_at cost download_ google_shopping_ low_stock_amount metafields \
         promotion_id purchase_price shipping_class shipping_height shipping_label shipping_length shipping_weight shipping_width taxonomy unit_pric";
     let starts_a_word = |stem: &str| {

@@ -1,4 +1,4 @@
-//! CSV and TSV, as spreadsheets and shops' exports really write them. Line breaks are `\n` by now.
+//! Parses CSV and TSV, tolerating the quirks of spreadsheets and shop exports. Line breaks must already be `\n`.
 
 use std::io::{Cursor, SeekFrom};
 
@@ -9,9 +9,9 @@ use super::columns::{Column, ColumnNames, Layout};
 use super::shape::Shape;
 use super::table::{MAX_ROW_BYTES, Row, Table, column_name};
 
-/// How far down the header is looked for.
+/// The number of rows at the top of a file that are searched for the header.
 const MAX_TITLE_ROWS: usize = 20;
-/// How many rows decide what width is usual.
+/// The number of data rows that are sampled to find the usual number of cells in a row.
 const SAMPLE_ROWS: usize = 20;
 
 pub(super) fn table<'a>(text: &'a str, mapping: &ColumnNames) -> anyhow::Result<Table<'a>> {
@@ -35,7 +35,7 @@ fn names(row: &Row) -> Vec<String> {
     row.cells.iter().map(column_name).collect()
 }
 
-/// The first rows, under each delimiter.
+/// Returns the rows that could be the header: the file's first rows, parsed with each supported delimiter.
 fn header_candidates(text: &str) -> impl Iterator<Item = (u8, Row)> {
     b",;\t".iter().flat_map(move |&delimiter| {
         plain_rows(text, delimiter).take(MAX_TITLE_ROWS).map(move |row| (delimiter, row))
@@ -46,7 +46,8 @@ fn plain_rows(text: &str, delimiter: u8) -> Rows<'_> {
     Rows::new(text, Shape { delimiter, names: Vec::new(), usual_width: 0, prices: Vec::new() })
 }
 
-/// The column names and the rows of a table that is not a catalog, whose header has the column `known`.
+/// Parses a CSV or TSV file that is not a catalog, and returns its column names and rows. The header is the first row
+/// that has a column named `known`.
 pub(super) fn other_table<'a>(
     text: &'a str,
     known: &str,
@@ -56,7 +57,7 @@ pub(super) fn other_table<'a>(
     Some((names(&header), plain_rows(text, delimiter).filter(move |row| row.number > header.number)))
 }
 
-/// The first row that names a format's required columns, under whichever delimiter makes it do so.
+/// Finds the file's delimiter and header row, by choosing the earliest row that lacks the fewest required columns.
 fn header(text: &str, mapping: &ColumnNames) -> anyhow::Result<(u8, Row)> {
     let lacking = |row: &Row| mapping.best_format(&mapping.in_english(names(row))).1.len();
     let (delimiter, row) =
@@ -70,15 +71,16 @@ fn header(text: &str, mapping: &ColumnNames) -> anyhow::Result<(u8, Row)> {
     Ok((delimiter, row))
 }
 
-/// The rows that are not blank.
+/// An iterator over the non-blank rows of a CSV or TSV file.
 struct Rows<'a> {
     text: &'a str,
     reader: csv::Reader<Cursor<&'a str>>,
     shape: Shape,
     number: usize,
-    /// The last row's size, which the next is likely to need.
+    /// The previous row's size in bytes and cells, used to preallocate the next row.
     room: (usize, usize),
-    /// How many more bytes may be read twice, so that stray quotation marks cannot make the time quadratic.
+    /// The number of bytes that may still be parsed again after a stray quotation mark. The limit prevents quadratic
+    /// parsing time.
     reread_budget: usize,
 }
 
@@ -96,7 +98,8 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The next line, if it has a quotation mark and both it and the one after it are whole tab-separated rows.
+    /// Reads the next line by splitting it at tabs, bypassing the CSV reader. Returns `None` unless the line contains a
+    /// quotation mark, and both it and the following line are complete tab-separated rows.
     fn unquoted_row(&mut self) -> Option<Row> {
         let start = self.reader.position().byte() as usize;
         let mut lines = self.text.get(start..).filter(|_| self.shape.delimiter == b'\t')?.split('\n');
@@ -117,7 +120,7 @@ impl<'a> Rows<'a> {
         let mut cells = StringRecord::with_capacity(self.room.0, self.room.1);
         self.reader.read_record(&mut cells).ok().filter(|read| *read)?;
         let end = self.reader.position().byte() as usize;
-        // The reader passes over empty lines, and a spreadsheet counts them.
+        // The CSV reader skips empty lines. Count them, so that row numbers match a spreadsheet's.
         let mut raw = self.text.get(start..end)?.trim_start_matches('\n');
         self.number += 1 + (end - start - raw.len());
         self.room = (raw.len().min(4096) + 16, cells.len().min(256) + 1);
@@ -168,7 +171,7 @@ impl Iterator for Rows<'_> {
     }
 }
 
-/// A cell that is quoted by the rules loses its marks, and any other keeps them.
+/// Unquotes a correctly quoted CSV cell. Any other cell is returned unchanged.
 fn without_quotes(cell: &str) -> String {
     let inner = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
     inner

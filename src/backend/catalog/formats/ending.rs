@@ -1,12 +1,14 @@
+//! Detects a catalog file whose last row is still being written.
+
 use std::sync::Arc;
 
-/// How the last file that was whole ended, by which one that is still being written is known.
+/// How the last complete catalog file ended. The next version is compared with this to detect a half-written file.
 #[derive(Clone, Default)]
 pub(crate) enum Ending {
     #[default]
     Unknown,
     LineBreak,
-    /// With the file's text.
+    /// The file ended without a line break. Contains the file's whole text.
     Bare(Arc<str>),
 }
 
@@ -15,7 +17,8 @@ impl Ending {
         if text.ends_with('\n') { Self::LineBreak } else { Self::Bare(text.into()) }
     }
 
-    /// Whether a last row that no line break ends may have been cut short.
+    /// Whether `unended`, a last row with no line break after it, may be truncated. True if the previous file ended
+    /// with a line break, or had a longer row that starts with the same text.
     pub(super) fn suspects(&self, unended: &str) -> bool {
         match self {
             Self::Unknown => false,

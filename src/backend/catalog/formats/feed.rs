@@ -1,4 +1,5 @@
-//! Google Merchant Center's columns, and those that Meta, OpenAI and we add. Each row is one variant.
+//! Builds listings from a Google Merchant Center feed, including the columns that Meta, OpenAI and Counterfoil add.
+//! Each row is one variant.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use crate::backend::catalog::price;
 use crate::model::{Availability, Choice, ProductDetails};
 
 const ALWAYS_OPTIONS: [(Column, &str); 2] = [(Column::Color, "Color"), (Column::Size, "Size")];
-/// Most rows have these only to describe themselves.
+/// Columns that become variant options only if their values differ within a product. Usually they are just descriptive.
 const OPTIONS_IF_THEY_DIFFER: [(Column, &str); 4] = [
     (Column::Material, "Material"),
     (Column::Pattern, "Pattern"),
@@ -28,7 +29,7 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    /// Variants that say the same share one copy.
+    /// Reads a row's product details. If they equal the previous listing's details, the two share one allocation.
     fn details(&self, cells: Cells, has_options: bool, findings: &mut Findings) -> Read<Arc<ProductDetails>> {
         let mut details = cells.details()?;
         if let Some(title) = cells.optional(Column::ItemGroupTitle, values::title)?.filter(|_| has_options) {
@@ -105,13 +106,14 @@ impl Reader for Feed {
 
 fn is_offered(cells: Cells) -> Read<bool> {
     let is_published = cells.is_published()?;
-    // In a feed that has this column, Google and OpenAI both take a blank for false.
+    // If the feed has this column, Google and OpenAI both treat a blank cell as false.
     let flags = cells.each(Column::EnableCheckout, checkout_or_cart_flag).collect::<Read<Vec<_>>>()?;
     let is_open = !flags.contains(&false) && flags.is_empty() != cells.has_column(Column::EnableCheckout);
     Ok(is_published && is_open && cells.optional(Column::EnableSearch, values::flag)?.unwrap_or(true))
 }
 
-/// Google writes `checkout:cart`, such as `FALSE:TRUE` for a product that is bought only on the shop's own page.
+/// Parses the checkout half of Google's `checkout:cart` eligibility value. `FALSE:TRUE`, for example, marks a product
+/// that can be bought only on the shop's own page.
 fn checkout_flag(cell: &str) -> Read<bool> {
     values::flag(cell.split(':').next().unwrap_or(cell))
 }
@@ -121,7 +123,7 @@ fn checkout_or_cart_flag(cell: &str) -> Read<bool> {
     Ok(checkout_flag(cell)? || cart)
 }
 
-/// The text of a warning that the buyer must see, without the type that Google writes before it.
+/// Parses a consumer notice that the buyer must see, and removes Google's type prefix, such as `safety_warning:`.
 fn notice(cell: &str) -> Read<String> {
     let types = ["legal_disclaimer:", "safety_warning:", "prop_65:"];
     let text = types.iter().find_map(|kind| cell.strip_prefix(kind)).unwrap_or(cell);
@@ -146,7 +148,7 @@ fn options(cells: Cells) -> Read<Vec<Choice>> {
     Ok(options)
 }
 
-/// OpenAI's JSON object, or Meta's and Google's `Scent:Fruity, Flavor:Lime`.
+/// Parses a variant's options from OpenAI's JSON object, or from Meta's and Google's `Scent:Fruity, Flavor:Lime` form.
 fn listed_options(cell: &str) -> Read<Vec<Choice>> {
     const MAX_OPTIONS: usize = 64;
     let choices = if cell.starts_with('{') {
@@ -163,7 +165,8 @@ fn listed_options(cell: &str) -> Read<Vec<Choice>> {
         .ok_or_else(|| "is not options such as Scent:Fruity, Flavor:Lime".into())
 }
 
-/// With a contract or instalments, `price` may be only the first payment, and the rest could never be charged.
+/// Rejects a row that is a subscription, or whose `price` is only a down payment on installments. The later payments
+/// could never be charged.
 fn check_whole_price(cells: Cells, price: Money) -> Read<()> {
     cells.optional(Column::SubscriptionCost, |_| {
         Err::<(), _>("is a subscription, which cannot be sold here".into())
@@ -173,7 +176,7 @@ fn check_whole_price(cells: Cells, price: Money) -> Read<()> {
         let months = price::count(parts.next().unwrap_or_default())?;
         let total =
             price::parse(parts.next().unwrap_or_default(), cells.currency)?.minor().saturating_mul(months);
-        // Interest never doubles a price.
+        // Interest is assumed never to double a price, so a price under half the total is a down payment.
         (price.minor() >= total / 2)
             .then_some(())
             .ok_or_else(|| "comes to far more than the price, so that is only a down payment".into())

@@ -1,22 +1,22 @@
-//! What a reading has to say about its file.
+//! The errors and warnings found while parsing a catalog.
 
 use std::collections::BTreeMap;
 
-/// So that a file of nothing but faults costs no more memory than a good one.
+/// The maximum number of row errors to keep, so that a file full of errors uses no more memory than a valid file.
 const MAX_FAULTS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Findings {
-    /// How many rows are off sale for a fault.
+    /// The number of catalog rows that are not for sale because of an error.
     pub bad_rows: usize,
-    /// The first of those, each with its place.
+    /// The error messages for the first bad rows, each with its location in the file.
     pub faults: Vec<String>,
-    /// Drafts, and other rows that are not meant to be sold here.
+    /// The number of rows that are intentionally not sold here, such as drafts.
     pub not_offered: usize,
-    /// A last row that is off sale, since the file may still be being written.
+    /// The location and text of a last row that was skipped because the file may be only partly written.
     pub held_back: Option<String>,
     pub ignored_columns: Vec<String>,
-    /// By their kind: the first, and how many more there were.
+    /// The warnings by kind. Each entry has the first message and the number of further warnings of that kind.
     warnings: BTreeMap<String, (String, usize)>,
 }
 
@@ -35,7 +35,7 @@ impl Findings {
         }
     }
 
-    /// What takes nothing off sale, and may not be what the merchant means.
+    /// Returns one message for each kind of warning. A warning marks a likely mistake that does not reject a row.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.warnings.values().map(|(first, more)| match more {
             0 => first.clone(),

@@ -1,4 +1,4 @@
-//! Titles and descriptions, from HTML to plain text.
+//! Converts product titles and descriptions from HTML to plain text.
 
 use std::borrow::Cow;
 
@@ -25,7 +25,8 @@ const BLOCKS: [&str; 17] = [
 ];
 const UNSEEN: [&str; 5] = ["iframe", "noscript", "script", "style", "title"];
 
-/// Text with no tag that closes or stands alone is not markup, so `S<M` and `Mug <large>` lose nothing.
+/// Converts HTML to plain text. A `<` is kept unless the text has a closing tag or a common tag such as `<br>`, so
+/// `S<M` and `Mug <large>` are unchanged.
 pub(super) fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(['<', '&']) {
         return text.into();

@@ -1,4 +1,5 @@
-//! Shopify's inventory export. A shop with several locations has its stock counts there, and not in its product export.
+//! Parses Shopify's inventory export. A shop with several locations has its stock counts there, and not in its product
+//! export.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,7 +10,7 @@ use unicode_normalization::UnicodeNormalization as _;
 use super::table::Row;
 use super::{delimited, values};
 
-/// The units that are available at all locations together, by the product's handle and the variant's option values.
+/// The available units summed over all Shopify locations, keyed by product handle and variant option values.
 pub(super) struct Inventory(HashMap<Vec<String>, i64>);
 
 impl Inventory {
@@ -35,7 +36,7 @@ impl Inventory {
             );
             let count = match row.get(available).unwrap_or_default().trim() {
                 cell if matches!(values::word(cell).as_str(), "" | "notstocked") => 0,
-                // A location that has oversold owes those units.
+                // An oversold location has a negative count, which reduces the total.
                 cell => values::units(cell.trim_start_matches('-'))
                     .map(|units| units.cast_signed() * if cell.starts_with('-') { -1 } else { 1 })
                     .map_err(|why| anyhow!("row {number}, column Available: {cell:?} {why}"))?,

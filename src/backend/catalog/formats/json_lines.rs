@@ -1,4 +1,4 @@
-//! OpenAI's feed as JSON Lines. An object's members are its cells.
+//! Parses OpenAI's JSON Lines product feed. Each object becomes a row, and its members become the cells.
 
 use serde_json::{Map, Value};
 

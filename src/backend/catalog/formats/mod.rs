@@ -1,7 +1,7 @@
-//! Reading the catalogs that merchants already have.
+//! Parses the catalog formats that merchants already have.
 //!
-//! A syntax (`delimited`, `xml`, `json_lines`) gives rows under a header. `columns` says what the header means, and a
-//! format (`feed`, `shopify`, `woocommerce`) turns the rows into listings.
+//! A syntax module (`delimited`, `xml`, `json_lines`) produces a header and rows. `columns` identifies the columns, and
+//! a format module (`feed`, `shopify`, `woocommerce`) turns the rows into listings.
 
 mod cells;
 mod columns;

@@ -1,4 +1,4 @@
-//! From a file's text to its listings. A bad row costs only itself.
+//! Parses a catalog's text into listings. A bad row is skipped and reported, and the other rows are still sold.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -21,16 +21,18 @@ use crate::backend::ids::IdIndex;
 
 const FAULTS_IN_A_REFUSAL: usize = 20;
 
+/// The settings for parsing a catalog.
 #[derive(Clone)]
 pub(crate) struct ReadingRules {
     pub currency: Currency,
     pub columns: ColumnNames,
-    /// The zone in which to read the catalog's dates and times, where they state no UTC offset.
+    /// The time zone for catalog dates and times that have no UTC offset.
     pub timezone: TimeZone,
-    /// Shopify's inventory export.
+    /// The path of Shopify's inventory export, if stock counts come from there.
     pub inventory: Option<PathBuf>,
 }
 
+/// The result of parsing a catalog.
 pub(crate) struct Reading {
     pub listings: Vec<Listing>,
     pub findings: Findings,
@@ -52,7 +54,8 @@ fn table<'a>(text: &'a str, columns: &ColumnNames) -> anyhow::Result<Table<'a>> 
     if start.starts_with('{') { json_lines::table(text) } else { delimited::table(text, columns) }
 }
 
-/// It fails if the file is not a catalog, or is mostly bad.
+/// Parses a catalog in any supported format. Fails if the text is not a catalog, or if most of its rows are bad.
+/// `earlier` is how the previous version of the file ended.
 pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow::Result<Reading> {
     let text = with_plain_line_breaks(text);
     let Table { names, noun, rows } = table(&text, &rules.columns)?;
@@ -104,7 +107,7 @@ pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow
     Ok(Reading { listings, findings, ending })
 }
 
-/// The currency that a file's first prices name, if they do.
+/// Returns the currency named in the price or currency column of a catalog's first 100 rows, if any.
 pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
     let text = with_plain_line_breaks(text);
     let columns = ColumnNames::default();
@@ -119,7 +122,8 @@ pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
     rows.take(100).find_map(named)
 }
 
-/// Which of two rows with one id is meant cannot be told, so neither is sold.
+/// Removes all listings that share an id, and reports them as errors, because there is no way to tell which row is
+/// right.
 fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findings) -> Vec<Listing> {
     let ids = IdIndex::new(found.iter().map(|(_, listing)| listing.variant.id.as_str()).enumerate());
     let repeats = ids.repeats(|at| found.get(at).map(|(_, listing)| &listing.variant.id));
@@ -135,7 +139,8 @@ fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findin
     listings.filter(|listing| twins.is_empty() || !twins.contains(&listing.variant.id)).collect()
 }
 
-/// What is asked of a row in every format, before its cells are believed.
+/// The checks that every catalog row must pass before it is parsed: it is not truncated or malformed, and has no
+/// duplicate fields.
 struct Screen<'a> {
     earlier: &'a Ending,
     twins: Vec<[usize; 2]>,
@@ -145,7 +150,7 @@ struct Screen<'a> {
 impl<'a> Screen<'a> {
     fn new(layout: &Layout, noun: &str, earlier: &'a Ending) -> anyhow::Result<Self> {
         let twins = layout.twins();
-        // In XML and JSON, only the item that repeats a name is at fault.
+        // A duplicate column rejects a whole CSV or TSV file. In XML and JSON, it rejects only the item that has it.
         if let Some([at, _]) = twins.first().filter(|_| noun == "row") {
             bail!("it has two columns called {}; remove one", layout.name(*at));
         }

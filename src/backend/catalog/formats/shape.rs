@@ -1,19 +1,19 @@
-//! Telling when a stray delimiter, quotation mark or line break has moved a row's cells out of their columns.
+//! Detects CSV and TSV rows whose cells were shifted by a stray delimiter, quotation mark or line break.
 
 use csv::StringRecord;
 
 use super::table::Row;
 
-/// No header is this wide.
+/// The maximum plausible number of cells in a row. No real header is this wide.
 const MAX_CELLS: usize = 2048;
 
-/// What the header leads one to expect of a row.
+/// The expected structure of a CSV or TSV row, based on the header and the first rows.
 #[derive(Clone)]
 pub(super) struct Shape {
     pub delimiter: u8,
     pub names: Vec<String>,
     pub usual_width: usize,
-    /// The price's position, and then those of any other prices.
+    /// The positions of the price columns, with the main price first.
     pub prices: Vec<usize>,
 }
 
@@ -43,13 +43,15 @@ impl Shape {
         }
     }
 
-    /// A row may leave its last cells out, but not when the next is no row either, and has room to hold them.
+    /// Whether `next` looks like the rest of `cells`, split off by an unquoted line break. True if `cells` is short,
+    /// both fit in one row, and `next` has no price of its own.
     fn is_the_rest_of(&self, cells: &StringRecord, next: &StringRecord) -> bool {
         let has_a_price = self.prices.first().and_then(|at| next.get(*at)).is_some_and(looks_like_a_price);
         cells.len() < self.names.len() && cells.len() + next.len() <= self.names.len() + 1 && !has_a_price
     }
 
-    /// Whether a price is whole, and is followed by cents in a cell that the header does not account for.
+    /// Whether an unquoted decimal comma seems to have split the price at `at`: it has no decimals, and the next cell
+    /// looks like cents and is not accounted for by the header.
     fn is_split(&self, cells: &StringRecord, at: usize) -> bool {
         let [price, next] = [at, at + 1].map(|index| cells.get(index).unwrap_or_default());
         let is_unaccounted =
@@ -62,16 +64,17 @@ impl Shape {
             && (1..=3).contains(&cents())
     }
 
-    /// Whether a stray quotation mark has joined what are rows of their own.
+    /// Whether a stray quotation mark has merged several rows into this record.
     pub fn swallows_rows(&self, cells: &StringRecord, raw: &str) -> bool {
-        // Only a cell that is quoted by the rules may span lines. The reader is more lenient.
+        // Only a correctly quoted cell may span lines. The CSV reader accepts more than that, so check here.
         let is_quoted = |cell: &str| raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
         let mut spanning = cells.iter().enumerate().filter(|(_, cell)| cell.trim_end().contains('\n'));
         spanning
             .any(|(at, cell)| cells.len() > MAX_CELLS || !is_quoted(cell) || self.joins_rows(cells, at, cell))
     }
 
-    /// Whether the cell's first line would complete one row, and its last line begin another.
+    /// Whether a multi-line cell is really parts of two rows: its first line would complete one row, and its last line
+    /// would begin another.
     fn joins_rows(&self, cells: &StringRecord, at: usize, cell: &str) -> bool {
         let pieces = |line: Option<&'_ str>| -> Vec<String> {
             line.unwrap_or_default().split(char::from(self.delimiter)).map(Into::into).collect()
@@ -84,7 +87,7 @@ impl Shape {
         if self.delimiter == b'\t' {
             return cell.contains('\t') && (begins_one || cells.len() != width);
         }
-        // Prose has commas too, so there must also be a price where one of those rows would have it.
+        // Descriptions contain commas too, so also require a price where one of the two rows would have it.
         let inside = self
             .prices
             .first()
@@ -92,7 +95,8 @@ impl Shape {
         ends_one && begins_one && inside.is_some_and(|price| looks_like_a_price(price) || price.is_empty())
     }
 
-    /// Tab-separated feeds are seldom quoted, so a line that fits the header as it stands is taken as it stands.
+    /// Whether a tab-separated line has exactly as many cells as the header when quotation marks are ignored. Such a
+    /// line is split at its tabs, because tab-separated feeds are seldom quoted.
     pub fn fits_as_it_stands(&self, line: &str) -> bool {
         self.delimiter == b'\t' && !line.contains('\n') && line.split('\t').count() == self.names.len()
     }

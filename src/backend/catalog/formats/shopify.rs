@@ -1,4 +1,5 @@
-//! Shopify's product export. A product's first row describes it, and each later one adds a variant, an image or both.
+//! Builds listings from Shopify's product export. A product's first row describes it, and each later row adds a
+//! variant, an image or both.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,24 +12,26 @@ use super::values::{self, Read};
 use crate::backend::Listing;
 use crate::model::{Availability, Choice, ProductDetails};
 
-/// What Shopify calls the one variant of a product that has no options.
+/// Shopify's placeholder option value for the only variant of a product that has no options.
 const NO_OPTION: &str = "Default Title";
 
 #[derive(Default)]
 pub(super) struct Export {
-    /// By handle.
+    /// The position of each product in `products`, keyed by its Shopify handle.
     positions: HashMap<Arc<str>, usize>,
     products: Vec<Product>,
-    /// Each with its row and its product's position. Until the end, its id is its SKU, if it has one.
+    /// Each variant's row number, position in `products`, and listing. Until `finish` runs, the listing's id is its
+    /// SKU, or empty if it has none.
     variants: Vec<(usize, usize, Listing)>,
-    /// Drafts and bad rows count too, so that no id depends on whether another row can be sold.
+    /// The number of rows that use each SKU. Drafts and bad rows are counted too, so that a variant's id never depends
+    /// on whether another row can be sold.
     sku_uses: HashMap<String, usize>,
     inventory: Option<Inventory>,
 }
 
 struct Product {
     handle: Arc<str>,
-    /// `None` for one that is not published. An error is a fault of all its variants.
+    /// The product's details, or `None` if it is unpublished or a gift card. An error rejects all of its variants.
     details: Read<Option<Arc<ProductDetails>>>,
     option_names: Vec<String>,
     images: Vec<String>,
@@ -44,7 +47,7 @@ impl Export {
         if let Some(known) = self.positions.get(handle.as_str()) {
             return Ok(*known);
         }
-        // Only Shopify can issue a gift card's code, so a buyer here would get nothing.
+        // Gift cards are not sold: only Shopify can issue their codes, so the buyer would get nothing.
         let is_offered =
             || Ok(cells.is_published()? && !cells.optional(Column::GiftCard, values::flag)?.unwrap_or(false));
         let details = is_offered().and_then(|is_offered: bool| {
@@ -118,14 +121,16 @@ impl Reader for Export {
     }
 }
 
-/// Shopify needs no SKU, and lets variants share one. The handle and the options are what it knows a variant by.
+/// Builds an id from the product handle and option values, for a variant whose SKU is missing or shared. Shopify allows
+/// both, and itself identifies a variant by handle and options.
 fn derived_id(handle: &Option<Arc<str>>, options: &[Choice]) -> String {
     let labels = options.iter().map(|choice| choice.label.replace(' ', "-"));
     let id = handle.iter().map(|handle| handle.to_string()).chain(labels).collect::<Vec<_>>().join("_");
     if id.len() <= values::MAX_ID_BYTES { id } else { counterfoil_verify::jose::Digest::of(id).to_string() }
 }
 
-/// `counted` is the inventory export's count, if there is such an export.
+/// Sets a listing's stock and availability from its Shopify row. `counted` is `None` if there is no inventory export,
+/// and `Some(None)` if that export lacks the variant.
 fn count_stock(
     cells: Cells,
     counted: Option<Option<u64>>,

@@ -1,4 +1,4 @@
-//! Rows under a header, whatever syntax they came in.
+//! A catalog's header and rows, independent of whether they came from CSV, TSV, XML or JSON Lines.
 
 use std::collections::HashMap;
 
@@ -6,31 +6,33 @@ use anyhow::ensure;
 use csv::StringRecord;
 
 pub(super) const MAX_ROWS: usize = 2_000_000;
-/// For XML and JSON, whose every row is as wide as all of them together.
+/// The maximum number of distinct fields in an XML or JSON feed. Every row gets a cell for each field in the feed.
 const MAX_NAMES: usize = 256;
 
-/// Reading a row takes many times its size in memory.
+/// The maximum size of one catalog row. Parsing a row takes many times its size in memory.
 pub(super) const MAX_ROW_BYTES: usize = 1 << 20;
 
 pub(super) struct Table<'a> {
-    /// As [`column_name`] gives them.
+    /// The header names, normalized by [`column_name`].
     pub names: Vec<String>,
-    /// What a message calls a row.
+    /// The word for a row in error messages: "row", "line" or "item".
     pub noun: &'static str,
     pub rows: Box<dyn Iterator<Item = Row> + 'a>,
 }
 
 pub(super) struct Row {
-    /// As a spreadsheet would show it.
+    /// The row's number, counted from 1 as in a spreadsheet.
     pub number: usize,
     pub cells: StringRecord,
-    /// Why its cells cannot be trusted to be in their columns. It follows the row's number.
+    /// Why the row is malformed, if its cells may be in the wrong columns. The text is appended to the row's number in
+    /// an error message.
     pub damage: Option<String>,
-    /// Its text, if no line break ends it.
+    /// The row's raw text, if it is the last row and has no line break after it.
     pub unended: Option<String>,
 }
 
-/// `Compare-at price` and `compare_at_price` are one name. Signs such as `$` stay, since they may bear on the meaning.
+/// Normalizes a header name, so that `Compare-at price` becomes `compare_at_price`. Signs such as `$` are kept, because
+/// they may change the meaning.
 pub(super) fn column_name(text: &str) -> String {
     let lower = text.to_lowercase();
     let is_gap = |c: char| c.is_whitespace() || "_-/():?（）\"\u{feff}".contains(c);
@@ -38,18 +40,19 @@ pub(super) fn column_name(text: &str) -> String {
     words.collect::<Vec<_>>().join("_")
 }
 
-/// Gathers rows whose cells each come with their own name.
+/// Builds a table from XML or JSON records, in which each value has its own field name and there is no header.
 #[derive(Default)]
 pub(super) struct NamedRows {
     names: Vec<String>,
-    /// By the name as it was written, and by how often a row has had it.
+    /// The column positions for each field name as written, one for each time that the name occurs within a row.
     positions: HashMap<String, Vec<usize>>,
     cells: Vec<Option<String>>,
     rows: Vec<Row>,
 }
 
 impl NamedRows {
-    /// A name that a row repeats becomes a repeated column.
+    /// Adds a named value to the current row. If the row already has that name, the value goes in another column of the
+    /// same name.
     pub fn put(&mut self, name: &str, value: String) -> anyhow::Result<()> {
         let is_free = |at: &usize| self.cells.get(*at).is_some_and(Option::is_none);
         let at = match self.positions.get(name).and_then(|known| known.iter().copied().find(is_free)) {

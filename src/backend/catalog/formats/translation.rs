@@ -1,6 +1,7 @@
-//! WooCommerce writes its export's header in the shop's language. The values under it are the same in all.
+//! Translates the header of a WooCommerce export to English. WooCommerce writes the header in the shop's language, but
+//! the values are the same in every language.
 
-/// A full export's first columns, in order. Newer ones have the GTIN after the SKU.
+/// The first columns of a full WooCommerce export, in order. Newer exports also have the GTIN after the SKU.
 const ORDER: &str = "id type sku name published is_featured visibility_in_catalog short_description description \
     date_sale_price_starts date_sale_price_ends tax_status tax_class in_stock stock low_stock_amount backorders_allowed \
     sold_individually weight length width height allow_customer_reviews purchase_note sale_price regular_price categories \
@@ -9,7 +10,7 @@ const ORDER: &str = "id type sku name published is_featured visibility_in_catalo
 const GTIN: &str = "gtin,_upc,_ean,_or_isbn";
 const WEIGHT_AT: usize = 18;
 
-/// For a German export that has only some of the columns.
+/// German header names and their English equivalents, for exports that have only some of the columns.
 const GERMAN: [(&str, &str); 27] = [
     ("typ", "type"),
     ("artikelnummer", "sku"),
@@ -46,7 +47,7 @@ pub(super) fn is_known(name: &str) -> bool {
         || ORDER.split_whitespace().any(|known| known == name)
 }
 
-/// `None` unless the header is that of an export in another language.
+/// Translates a WooCommerce export's header to English. Returns `None` if it is already English or is not recognized.
 pub(super) fn english(header: &[String]) -> Option<Vec<String>> {
     let has = |name: &str| header.iter().any(|found| found == name);
     if has("regular_price") {
@@ -64,7 +65,8 @@ pub(super) fn english(header: &[String]) -> Option<Vec<String>> {
     by_position(header).or_else(german).map(with_attributes)
 }
 
-/// A full export is known by its weight and its three lengths, whose units are not translated.
+/// Translates the header of a full WooCommerce export by column position. A full export is recognized by its weight
+/// column and three dimension columns, whose units are never translated.
 fn by_position(header: &[String]) -> Option<Vec<String>> {
     let ends_in = |at: usize, units: &[&str]| {
         header.get(at).and_then(|name| name.rsplit('_').next()).is_some_and(|unit| units.contains(&unit))
@@ -81,7 +83,8 @@ fn by_position(header: &[String]) -> Option<Vec<String>> {
     Some([&names, rest].concat())
 }
 
-/// Each attribute has its name and then its values, under headers with its number.
+/// Renames translated attribute headers to their English names, such as `attribute_1_name`. Of the headers with an
+/// attribute's number, the first is its name and the second its values.
 fn with_attributes(mut names: Vec<String>) -> Vec<String> {
     for number in (1..=64).map(|number| number.to_string()) {
         let is_of_it = |name: &str| {

@@ -1,4 +1,5 @@
-//! Reading one cell. An error follows the cell's text in a message.
+//! Parsers for single catalog cells. Each error is a phrase, such as "is not true or false", that is shown after the
+//! cell's text.
 
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
@@ -13,7 +14,7 @@ pub(super) type Read<T> = Result<T, String>;
 
 pub(super) const MAX_ID_BYTES: usize = 256;
 
-/// An export puts an apostrophe before what a spreadsheet would take for a number or a formula.
+/// Removes the leading apostrophe that exports add to stop a spreadsheet from treating a cell as a number or formula.
 pub(super) fn unescaped(cell: &str) -> &str {
     cell.strip_prefix('\'').unwrap_or(cell)
 }
@@ -43,7 +44,7 @@ pub(super) fn link(cell: &str) -> Read<String> {
     url.map(Into::into).ok_or_else(|| "is not a URL that starts with https://".into())
 }
 
-/// A URL can hold a comma, so a list is split only where the next one starts.
+/// Parses a list of URLs. A URL can contain a comma, so the list is split only where a separator is followed by `http`.
 pub(super) fn links(cell: &str) -> Read<Vec<String>> {
     let is_gap = |c: char| c.is_whitespace() || ",;|\"[]".contains(c);
     let starts = cell.match_indices("http").map(|(at, _)| at);
@@ -63,7 +64,7 @@ pub(super) fn gtin(cell: &str) -> Read<String> {
     is_gtin.then_some(digits).ok_or_else(|| "is not 8 to 14 digits".into())
 }
 
-/// Less than none is none.
+/// Parses a number of units. A negative number is read as zero.
 pub(super) fn units(cell: &str) -> Read<u64> {
     match unescaped(cell).strip_prefix(['-', '−']) {
         Some(owed) => price::count(owed).map(|_| 0),
@@ -71,13 +72,13 @@ pub(super) fn units(cell: &str) -> Read<u64> {
     }
 }
 
-/// In lower case, with nothing between its parts.
+/// Normalizes a cell for keyword matching: lower case, without spaces, underscores, hyphens or a trailing `.0`.
 pub(super) fn word(cell: &str) -> String {
     let cell = unescaped(cell);
     cell.strip_suffix(".0").unwrap_or(cell).to_lowercase().replace([' ', '\u{a0}', '_', '-'], "")
 }
 
-/// A spreadsheet saves `TRUE` in its user's language.
+/// Parses a boolean cell. Accepts several languages, because spreadsheets save `TRUE` in the user's language.
 pub(super) fn flag(cell: &str) -> Read<bool> {
     match word(cell).as_str() {
         "true" | "yes" | "y" | "1" | "wahr" | "vrai" | "verdadero" | "vero" | "waar"
@@ -90,7 +91,7 @@ pub(super) fn flag(cell: &str) -> Read<bool> {
     }
 }
 
-/// Whether a status lets a product be sold.
+/// Parses a product status, such as `active` or `draft`, and returns whether it allows the product to be sold.
 pub(super) fn is_published(cell: &str) -> Read<bool> {
     match word(cell).as_str() {
         "active" | "published" | "publish" | "enabled" | "live" | "public" | "visible" | "catalog"
@@ -98,7 +99,7 @@ pub(super) fn is_published(cell: &str) -> Read<bool> {
         "archived" | "draft" | "hidden" | "staging" | "private" | "pending" | "unlisted" | "unpublished"
         | "inactive" | "disabled" | "deleted" | "trash" | "discontinued" | "sold" | "soldout"
         | "outofstock" | "2" => Ok(false),
-        // WooCommerce's draft.
+        // WooCommerce exports a draft as -1.
         _ if matches!(unescaped(cell), "-1" | "-1.0") => Ok(false),
         _ => flag(cell).map_err(|_| "is not a status that we know, such as active or draft".into()),
     }
@@ -124,12 +125,13 @@ pub(super) fn start(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
     span(cell, zone).map(|(first, _)| first)
 }
 
-/// A bare day lasts until its end.
+/// Parses the end of a period. A date without a time means the end of that day.
 pub(super) fn end(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
     span(cell, zone).map(|(_, last)| last)
 }
 
-/// With no offset, a time is in the shop's zone.
+/// Parses a date or time, and returns the first and last instants that it covers. Without a UTC offset, it is read in
+/// `zone`.
 fn span(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
     let local = |time: DateTime| zone.to_timestamp(time).unwrap_or(Timestamp::MAX);
     let day = |form: &str| {
@@ -153,13 +155,13 @@ fn span(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
         .ok_or_else(|| "is not a date that can be read only one way; write it as 2027-01-31, or as 2027-01-31T18:00+01:00".into())
 }
 
-/// Two dates, with a slash between them.
+/// Parses a period written as `start/end`, and returns its first and last instants.
 pub(super) fn period(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
     let (from, until) = cell.split_once('/').ok_or("is not two dates with a slash between them")?;
     Ok((start(from.trim(), zone)?, end(until.trim(), zone)?))
 }
 
-/// A tax class, as the catalog and the configuration compare it.
+/// Normalizes a tax class name to lower case with hyphens, so that names in the catalog and the configuration match.
 pub(in crate::backend::catalog) fn tax_class(text: &str) -> String {
     text.to_lowercase()
         .split(|c: char| c.is_whitespace() || c == '_' || c == '-')

@@ -1,4 +1,5 @@
-//! WooCommerce's product export. A variation takes from its parent what it leaves out, and may come before it.
+//! Builds listings from WooCommerce's product export. A variation inherits missing values from its parent product,
+//! whose row may come later in the file.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,11 +16,12 @@ use crate::model::{Availability, Category, Choice, ProductDetails, StockFigure};
 #[derive(Default)]
 pub(super) struct Export {
     listings: Vec<(usize, Listing)>,
-    /// By SKU, and by `id:` and its ID. `None` is one that is not published.
+    /// The variable products, keyed both by SKU and by `id:<ID>`. `None` marks an unpublished product.
     parents: HashMap<String, Option<Arc<Parent>>>,
     variations: Vec<Variation>,
 }
 
+/// A WooCommerce variable product, with the values that its variations inherit.
 struct Parent {
     id: Arc<str>,
     details: Arc<ProductDetails>,
@@ -32,7 +34,7 @@ struct Parent {
 struct Variation {
     row: usize,
     parent: String,
-    /// A fault counts only if the parent is published.
+    /// The listing and stock from the variation's own row. An error is ignored if the parent product is unpublished.
     own: Read<(Listing, Stock)>,
 }
 
@@ -129,7 +131,7 @@ impl Parent {
         }
         let variant = &mut listing.variant;
         let name = std::mem::replace(&mut variant.details, self.details.clone());
-        // An export without attributes still has them in the variation's name.
+        // If the export has no attribute columns, take the option from the variation's name.
         let label = name.title.strip_prefix(&self.details.title).and_then(|rest| rest.strip_prefix(" - "));
         if let Some(label) = label.filter(|_| variant.options.is_empty()) {
             variant.options.push(Choice::new("Option", label));
@@ -155,14 +157,14 @@ fn taxed(cells: Cells) -> Read<Taxed> {
     Ok(cells.optional(Column::Taxable, read)?.unwrap_or(Taxed::Wholly))
 }
 
-/// The export writes a line break as `\n`.
+/// Returns the row's description as plain text. WooCommerce exports a line break as a literal `\n`.
 fn description(cells: Cells) -> Option<String> {
     values::description(&cells.text(Column::Description)?.replace("\\n", "\n"))
 }
 
 fn details(cells: Cells, findings: &mut Findings) -> Read<Arc<ProductDetails>> {
     let details = cells.details()?;
-    // A comma inside a name is written `\,`.
+    // Categories are separated by commas, and a comma inside a name is escaped as `\,`.
     let split = |Category { value, taxonomy }: &Category| {
         let names = value.replace("\\,", "\0");
         let category = |name: &str| Category { value: name.trim().replace('\0', ","), taxonomy: *taxonomy };

@@ -1,4 +1,4 @@
-//! Google Merchant Center's RSS and Atom. An item's elements are its cells.
+//! Parses Google Merchant Center's RSS and Atom feeds. Each item becomes a row, and its elements become the cells.
 
 use anyhow::{Context as _, bail, ensure};
 use quick_xml::escape::resolve_predefined_entity;
@@ -9,7 +9,8 @@ use super::table::{NamedRows, Table};
 
 const MAX_DEPTH: usize = 16;
 
-/// One of an item's own elements. The values of those inside it are joined by colons, as in a tab-separated feed.
+/// A direct child element of a feed item. The values of nested elements are joined by colons, as in a tab-separated
+/// feed.
 struct Element {
     name: String,
     is_prefixed: bool,
@@ -23,7 +24,7 @@ pub(super) fn table(text: &str) -> anyhow::Result<Table<'static>> {
     let mut rows = NamedRows::default();
     let mut count = 0;
     let mut depth = 0;
-    // The depth of the item that is open, and its elements so far.
+    // The depth of the currently open item, and the elements read from it so far.
     let mut item = None;
     let mut elements = Vec::<Element>::new();
     loop {
@@ -63,7 +64,7 @@ pub(super) fn table(text: &str) -> anyhow::Result<Table<'static>> {
             (Event::CData(text), Some(value)) => value.push_str(&text),
             (Event::GeneralRef(name), Some(value)) => match name.resolve_char_ref() {
                 Ok(Some(c)) => value.push(c),
-                // One of HTML's, such as `&nbsp;`, is left for the reader of HTML.
+                // Leave an HTML entity such as `&nbsp;` for the HTML conversion to decode.
                 _ => value.push_str(resolve_predefined_entity(&name).unwrap_or(&format!("&{};", &*name))),
             },
             (Event::Eof, _) => break,
@@ -82,13 +83,14 @@ fn element(tag: &BytesStart) -> anyhow::Result<Element> {
         let value = tag.try_get_attribute(name)?.map(|found| found.normalized_value(XmlVersion::Implicit1_0));
         Ok(value.transpose()?.map(Into::into))
     };
-    // Atom's link is an attribute.
+    // Atom puts a link's URL in the `href` attribute.
     let is_link = name == "link" && attribute("rel")?.is_none_or(|relation| relation == "alternate");
     let value = if is_link { attribute("href")?.unwrap_or_default() } else { String::new() };
     Ok(Element { name, is_prefixed, value })
 }
 
-/// Google's own element, such as `g:id`, takes the place of the one that RSS or Atom has.
+/// Adds a feed item's elements to the current row. A prefixed Google element, such as `g:id`, overrides the RSS or Atom
+/// element of the same name.
 fn put_item(rows: &mut NamedRows, elements: Vec<Element>) -> anyhow::Result<()> {
     let (googles, plain): (Vec<_>, Vec<_>) =
         elements.into_iter().filter(|each| !each.value.trim().is_empty()).partition(|each| each.is_prefixed);
