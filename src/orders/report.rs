@@ -18,7 +18,7 @@ use crate::store::{self, Db};
 #[derive(Clone, Serialize)]
 pub(crate) struct ReportRow {
     pub currency: Currency,
-    /// The country where the orders were taxed, or else the buyer's country.
+    /// The country where the orders were taxed, or else the one that they were shipped to.
     pub country: Option<String>,
     /// The tax rate in percent. `None` if no tax rule applied, and for orders from release 0.1.
     pub percent: Option<String>,
