@@ -1,4 +1,4 @@
-//! The bodies of the fuzz targets. Each says whether the input was accepted, so that a test can hold the seeds to that.
+//! The bodies of the fuzz targets. Each returns whether its input was accepted, so that a test can check the seeds.
 
 #![allow(clippy::unwrap_used, reason = "a fuzz target reports by panicking")]
 
@@ -38,9 +38,11 @@ static BANKS: LazyLock<[CredentialIssuer; 1]> = LazyLock::new(|| {
     [CredentialIssuer::new(["card", "com.emvco.dpc", "urn:emvco:dpc:card:1"]).keys(keys).anchors(anchors)]
 });
 
-/// A fuzzer cannot forge a signature or a digest, so two kinds of input are signed for it: a JSON object of changes
-/// to `fixtures/purchase.json`, and lines of a payload and its disclosures, in which `#1` is the next line's digest.
-/// Anything else is a chain as it would be sent.
+/// Fuzzes the AP2 chain verifier, and returns whether it accepted the input.
+///
+/// A fuzzer cannot forge a signature or a digest, so two kinds of input are signed for it: a JSON object of changes to
+/// `fixtures/purchase.json`, and lines of a payload and its disclosures, in which `#1` is the next line's digest. Any
+/// other input is verified unchanged, as a chain.
 pub fn chain(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let drafted = |changes| {
@@ -81,7 +83,8 @@ fn disclosed(text: &str) -> String {
     parts.join("~") + "~"
 }
 
-/// Whatever passes the schema can be read, and has one canonical form.
+/// Fuzzes the flight checkout's request body, and returns whether it passed the schema. Any JSON that parses must have
+/// one canonical form, and any body that passes the schema must deserialize.
 pub fn checkout_body(bytes: &[u8]) -> bool {
     static DOCUMENTS: LazyLock<Documents> = LazyLock::new(|| {
         let with = Placeholders {
@@ -103,8 +106,8 @@ pub fn checkout_body(bytes: &[u8]) -> bool {
     is_valid
 }
 
-/// Header lines, a blank line and a body. No input may verify, since the key is new. Accepted means that only the
-/// signature itself was wrong.
+/// Fuzzes HTTP message signature verification with header lines, a blank line and a body. No input may verify, because
+/// the key is freshly generated. Returns whether the signature value was the only thing wrong.
 pub fn message_signature(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let (head, body) = text.split_once("\n\n").unwrap_or((&text, ""));
@@ -118,7 +121,8 @@ pub fn message_signature(bytes: &[u8]) -> bool {
     request.verify(&keys, Timestamp::now()).unwrap_err() == signature::Fault::Invalid("it does not verify")
 }
 
-/// A verifier key on the first line, then a checkpoint or a proof.
+/// Fuzzes checkpoint and proof parsing with a verifier key on the first line, then a checkpoint or a proof. Returns
+/// whether the checkpoint verifies.
 pub fn signed_note(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let (key, rest) = text.split_once('\n').unwrap_or_default();
@@ -131,7 +135,8 @@ pub fn signed_note(bytes: &[u8]) -> bool {
     .is_ok()
 }
 
-/// A policy, a blank line and a note. No note meets a policy's quorum without a witness's signature.
+/// Fuzzes witness policies with a policy, a blank line and a signed note, and returns whether the note meets the
+/// policy. No note may meet a quorum without a witness's signature.
 pub fn policy(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let (policy, note) = text.split_once("\n\n").unwrap_or((&text, ""));
@@ -140,7 +145,8 @@ pub fn policy(bytes: &[u8]) -> bool {
     met.inspect(|met| assert!(met.at.is_none() || !met.witnesses.is_empty())).is_ok()
 }
 
-/// Whatever is read as a price reads the same when it is written out again.
+/// Fuzzes the price parser, and returns whether the input is a price in any of four currencies. A parsed price must
+/// survive being printed and parsed again.
 pub fn price(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let read =
@@ -151,7 +157,8 @@ pub fn price(bytes: &[u8]) -> bool {
     read.iter().any(Option::is_some)
 }
 
-/// Any format. Whatever is read has ids of its own and prices above zero, and can be searched.
+/// Fuzzes the catalog reader in all its formats, and returns whether every row was valid. A catalog that loads must
+/// have unique ids and prices above zero, and must be searchable.
 pub fn catalog(bytes: &[u8]) -> bool {
     let rules = catalog::ReadingRules {
         currency: Currency::EUR,
@@ -179,7 +186,8 @@ pub fn catalog(bytes: &[u8]) -> bool {
     read.findings.bad_rows == 0
 }
 
-/// A fuzzer explores nothing if its target rejects every seed at the first check.
+/// Checks that each target accepts exactly its seeds named `valid…`. A fuzzer explores nothing if its target rejects
+/// every seed at the first check.
 #[test]
 fn each_fuzz_target_accepts_its_valid_seeds() {
     let targets = [

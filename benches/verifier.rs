@@ -1,4 +1,4 @@
-//! The AP2 verifier on one core: an ordinary pair, and the worst that the limits allow.
+//! Benchmarks the AP2 verifier on one core, with a typical mandate pair and with the costliest that its limits allow.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
@@ -20,11 +20,12 @@ fn main() {
     let items = |acceptable: &[Value]| json!({"type": "checkout.line_items", "items": [{"id": "", "quantity": 500, "acceptable_items": acceptable}]});
     let intent = json!({"type": "counterfoil.intent", "intent": {"intent_id": "", "purpose": "", "version": 1, "maximum_amount": 9}});
     worst("intents", &items(&everything), &intent, true);
-    // Beside an unknown constraint, every other is still evaluated.
+    // An unknown constraint does not stop the verifier from evaluating all the others.
     worst("line items that cannot be filled", &json!({"type": "unknown"}), &items(&everything[..2]), false);
 }
 
-/// Two chains of 8 hops and 256 disclosures, whose mandates have 64 constraints each, for a checkout of 500 lines.
+/// Times the verification of a pair that is at every limit: two chains of 8 hops and 256 disclosures, whose mandates
+/// have 64 constraints each, for a checkout of 500 lines.
 fn worst(name: &str, first: &Value, filler: &Value, is_accepted: bool) {
     let key = SigningKey::generate().unwrap();
     let now = Timestamp::now();

@@ -1,3 +1,5 @@
+//! Measures how fast the seller refuses oversized requests, and how it copes with a flood.
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -63,7 +65,8 @@ pub async fn flood() {
     .await;
 }
 
-/// Each kind of load is its connections, its request, and whether it reads the replies.
+/// Floods a fresh seller, then prints its peak memory, its replies and how soon it sold again. Each item of `loads` is
+/// a number of connections, the request that they send, and whether they read the replies.
 async fn run(name: &str, tables: &str, loads: impl Fn(&Shop, &Quote) -> Vec<(usize, Vec<u8>, bool)>) {
     let shop = Shop::prepare(tables).on_sqlite().started();
     let loads = loads(&shop, &shop.quote().await);

@@ -1,3 +1,5 @@
+//! Measures loading, searching and reloading a large catalog.
+
 use std::path::Path;
 use std::time::Instant;
 
@@ -8,7 +10,8 @@ use crate::wire::{drive, post};
 
 const HEADER: &str = "id,title,price,description,link,quantity,item_group_id,size\n";
 
-/// Four to a product. Release 1 ignores the last two columns, and so takes each row for a product.
+/// Returns one CSV row of a generated catalog that has four variants per product. Release 0.1 ignores the last two
+/// columns, and so treats each row as a product.
 fn row(number: usize) -> String {
     const WORDS: [&str; 17] = [
         "blue", "red", "green", "small", "large", "steel", "oak", "glass", "wool", "linen", "mug", "pot",
@@ -31,7 +34,8 @@ fn write(shop: &Shop, variants: usize) {
     .unwrap();
 }
 
-/// The milliseconds that a catalog adds to a start, and the peak in megabytes. A start is over when the seller says so.
+/// Returns the milliseconds that a catalog of this size adds to startup, and the peak memory in megabytes. Startup ends
+/// when the seller reports that it is ready.
 fn load(binary: Option<&Path>, variants: usize) -> (f64, f64) {
     let mut shop = Shop::prepare_with_catalog("").0.on_sqlite();
     shop.binary = binary.map_or(shop.binary.clone(), Into::into);

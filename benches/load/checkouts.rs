@@ -1,4 +1,4 @@
-//! Whole AP2 checkouts. Every request has its own quote and its own mandates.
+//! Measures complete AP2 flight checkouts. Every request has its own quote and its own mandates.
 
 use std::cell::RefCell;
 use std::time::Instant;
@@ -46,7 +46,8 @@ pub async fn buy(shop: &Shop, connections: usize, requests: &[Vec<u8>]) -> Timin
     .await
 }
 
-/// The rate, p99, the seller's CPU time for one checkout, and that over its 5 verifications and 6 signatures.
+/// Runs one round of checkouts. Returns checkouts per second, p99 latency in milliseconds, the seller's CPU
+/// microseconds per checkout, and that CPU time divided by the cost of a checkout's 5 verifications and 6 signatures.
 async fn round(shop: &Shop) -> [f64; 4] {
     let requests = mint(shop, A_ROUND).await;
     let floor_before = floor(5, 6);
@@ -56,7 +57,8 @@ async fn round(shop: &Shop) -> [f64; 4] {
     [timings.per_second, timings.percentile(99), cpu, cpu / floor_before.midpoint(floor(5, 6))]
 }
 
-/// Rounds alternate with the baseline's, so that the machine's own drift falls on both alike.
+/// Runs `count` rounds of checkouts and prints the medians. Rounds alternate with the baseline build's, so that changes
+/// in the machine's speed affect both equally.
 async fn report(shop: &Shop, count: usize, baseline: Option<Shop>) {
     let mut rounds = Vec::new();
     let mut theirs = Vec::new();
@@ -89,7 +91,7 @@ pub async fn on_sqlite() {
     audit(&shop).await;
 }
 
-/// Gives the bytes that are stored for each search and purchase.
+/// Runs a short checkout benchmark on SQLite, and returns the bytes stored per search and purchase.
 pub async fn quickly() -> f64 {
     let mut shop = Shop::prepare("").on_sqlite().started();
     report(&shop, 5, None).await;
@@ -98,7 +100,8 @@ pub async fn quickly() -> f64 {
     shop.path("data/counterfoil.db").metadata().unwrap().len() as f64 / purchases
 }
 
-/// One instance never waits for PostgreSQL's write lock, so its time in write transactions is the time that it holds it.
+/// Compares how long a checkout holds PostgreSQL's write lock in this build and in the baseline. A lone instance never
+/// waits for the lock, so its time in write transactions is the time that it holds the lock.
 pub async fn write_lock() {
     let shop = Shop::prepare("");
     if shop.postgres_url().is_none() {
@@ -131,7 +134,8 @@ pub async fn write_lock() {
     }
 }
 
-/// The writer waits for company, which must not slow a few buyers.
+/// Compares throughput with the baseline build at 4, 8 and 16 connections. The database writer waits briefly to batch
+/// commits, and that wait must not slow down a small number of buyers.
 pub async fn few_at_once() {
     let Some(baseline) = on_the_baseline(Shop::prepare("").on_sqlite()) else { return };
     let shop = Shop::prepare("").on_sqlite().started();
@@ -205,7 +209,7 @@ pub async fn with_a_million_entries() {
         println!("At most {:.1} ms: {path}", timings.percentile(100));
     }
 
-    // Rounds alternate, so that the machine's own drift falls on both alike.
+    // Alternate the full and empty stores, so that changes in the machine's speed affect both equally.
     let mut rates = Vec::new();
     for _ in 0..ROUNDS {
         rates.push((round(&full).await[0], round(&Shop::prepare("").on_sqlite().started()).await[0]));

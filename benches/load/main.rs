@@ -1,4 +1,4 @@
-//! Drives the release binary over HTTP. Name the parts to run, or none for all. It needs Linux.
+//! Load benchmarks that drive the release binary over HTTP, on Linux only. Name the parts to run, or none for all.
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark fails by panicking")]
 
@@ -32,12 +32,13 @@ const PARTS: [&str; 13] = [
     "million",
 ];
 
-/// No signature repeats under load.
+/// Returns the CPU microseconds that this many bare ES256 verifications and signatures cost. It cycles through 256
+/// distinct signatures, because no signature repeats under real load.
 fn floor(verifications: u32, signatures: u32) -> f64 {
     meter::floor_over(256, verifications, signatures)
 }
 
-/// The earlier build that `COUNTERFOIL_BASELINE` names.
+/// Returns the path of the earlier build to compare against, from `COUNTERFOIL_BASELINE`.
 fn baseline() -> Option<std::path::PathBuf> {
     let binary = std::env::var_os("COUNTERFOIL_BASELINE").and_then(|path| std::path::absolute(path).ok());
     if binary.is_none() {

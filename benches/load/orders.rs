@@ -1,12 +1,13 @@
-//! Listing and searching 1,000,000 orders, against 1,000.
+//! Compares the time to list and search 1,000,000 orders with the time for 1,000.
 
 use crate::support::*;
 use crate::wire::drive;
 
-/// The number `n` in place of a UUID's end.
+/// An SQL expression for a UUID whose last group is the row number `n`.
 const UUID: &str = "printf('01900000-0000-7000-8000-%012x', n)";
 
-/// Copies one real order under new ids, a second apart. One in ten is to be shipped, and each address has five.
+/// Starts a shop with this many copies of one real order, under different ids and a second apart. One in ten is waiting
+/// to be shipped, and each email address has five orders.
 async fn shop_with(orders: usize) -> Shop {
     let (shop, platform) = Shop::prepare_with_catalog("");
     let mut shop = shop.on_sqlite().started();

@@ -1,11 +1,11 @@
-//! What a process has used, as Linux counts it.
+//! Reads a process's CPU time and memory use from Linux's `/proc`.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::support::Shop;
 
-/// The sum of two neighbouring columns of clock ticks, in microseconds.
+/// Returns the sum of two adjacent clock-tick columns of `/proc/<pid>/stat`, in microseconds.
 fn ticks(pid: &str, column: usize) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     stat.rsplit(") ")
@@ -18,7 +18,7 @@ fn ticks(pid: &str, column: usize) -> f64 {
         .sum()
 }
 
-/// User and system time together.
+/// Returns a process's user plus system CPU time, in microseconds.
 pub fn cpu_micros(pid: &str) -> f64 {
     ticks(pid, 14)
 }
@@ -38,7 +38,8 @@ fn megabytes(pid: &str, field: &str) -> f64 {
     kilobytes.unwrap_or(0.0) * 1024.0 / 1e6
 }
 
-/// Runs a command in the seller's folder. Gives its seconds, its CPU microseconds and its peak megabytes.
+/// Runs a `counterfoil` command in the seller's folder. Returns its elapsed seconds, CPU microseconds and peak memory
+/// in megabytes.
 pub fn measure(shop: &Shop, arguments: &[&str]) -> (f64, f64, f64) {
     let start = Instant::now();
     let before = ticks("self", 16);

@@ -1,3 +1,5 @@
+//! Measures complete UCP checkouts in a shop.
+
 use crate::meter::median;
 use crate::process::cpu_micros;
 use crate::support::*;
@@ -6,7 +8,8 @@ use crate::{floor, on_the_baseline};
 
 const A_ROUND: usize = 6000;
 
-/// Creates and completes, on a listed platform's own word. Gives the rate, p99, and the seller's CPU time for each.
+/// Creates and completes one round of checkouts as a listed platform, without mandates. Returns checkouts per second,
+/// p99 latency in milliseconds, and the seller's CPU microseconds per checkout.
 async fn round(shop: &Shop, platform: &Platform) -> [f64; 3] {
     let cart = cart("tea", 1).to_string();
     let card = paying_with("card").to_string();
@@ -28,7 +31,8 @@ async fn round(shop: &Shop, platform: &Platform) -> [f64; 3] {
     [timings.per_second, timings.percentile(99), (cpu_micros(&shop.pid()) - cpu_before) / A_ROUND as f64]
 }
 
-/// Rounds alternate, so that the machine's own drift falls on both alike.
+/// Benchmarks UCP checkouts against the baseline build. Their rounds alternate, so that changes in the machine's speed
+/// affect both equally.
 pub async fn against_the_baseline() {
     let (ours, platform) = Shop::prepare_with_catalog("");
     let (theirs, their_platform) = Shop::prepare_with_catalog("");

@@ -1,4 +1,4 @@
-//! A purchase under a mandate that has been used 100,000 times, against one under a new mandate.
+//! Compares the cost of a purchase under a mandate that has been used 100,000 times with that under a fresh mandate.
 
 use crate::checkouts::{buy, mint_with};
 use crate::meter::median;
@@ -29,7 +29,7 @@ pub async fn worn_against_new() {
         for _ in 0..USES / 5000 {
             buy(&shop, 16, &under(&held, 5000).await).await;
         }
-        // Each side presents one mandate again and again, since a signature that repeats is quicker to verify.
+        // Both measurements reuse a single mandate, to be fair: a repeated signature is quicker to verify.
         let cost = async |held: &Held| {
             let requests = under(held, A_ROUND).await;
             let before = cpu_micros(&shop.pid());

@@ -1,4 +1,4 @@
-//! A bare HTTP/1.1 client, so that the load takes as little as it can of the cores that it shares with the seller.
+//! A minimal HTTP/1.1 client, so that generating load takes as little CPU as possible away from the seller.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -23,6 +23,7 @@ pub fn call(request: &Request) -> Vec<u8> {
     post(&format!("/v1/{}", request.operation), bearer.as_slice(), &request.input.to_string())
 }
 
+/// A keep-alive connection to the seller, with its read buffer.
 pub struct Line(pub TcpStream, Vec<u8>);
 
 impl Line {
@@ -32,10 +33,10 @@ impl Line {
         stream.set_nodelay(true).map(|()| Self(stream, Vec::with_capacity(8192)))
     }
 
-    /// The status and the body.
+    /// Sends a raw HTTP request, and returns the reply's status and body.
     pub async fn ask(&mut self, request: &[u8]) -> io::Result<(u16, &str)> {
         let Self(stream, buffer) = self;
-        // A refusal can come before the whole body has gone.
+        // Ignore a failed write, because the seller may refuse before the whole body is sent.
         let _ = stream.write_all(request).await;
         buffer.clear();
         let (status, start) = loop {
@@ -74,7 +75,7 @@ impl Timings {
     }
 }
 
-/// Does jobs `0..count` over so many connections.
+/// Runs `job` for each index in `0..count`, spread over concurrent connections, and returns the timings.
 pub async fn drive(
     shop: &Shop,
     connections: usize,

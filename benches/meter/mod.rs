@@ -1,4 +1,4 @@
-//! CPU time, and the floor: what the bare signatures cost on this machine, now.
+//! Measures CPU time, and the "floor" that benchmarks are compared with: the cost of their signature operations alone.
 
 pub mod pair;
 
@@ -8,7 +8,7 @@ use aws_lc_rs::signature::{
 };
 use rustix::time::{ClockId, clock_gettime};
 
-/// This thread's CPU time for one run of `work`, in microseconds.
+/// Runs `work` repeatedly, and returns this thread's mean CPU time per run, in microseconds.
 pub fn micros(runs: u32, mut work: impl FnMut()) -> f64 {
     let now = || clock_gettime(ClockId::ThreadCPUTime);
     let start = now();
@@ -22,8 +22,8 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// Microseconds for so many ES256 verifications and signatures, with the keys parsed beforehand.
-/// The branch predictor learns signatures that repeat, so the floor needs as many distinct ones as the work has.
+/// Returns the CPU microseconds for this many ES256 verifications and signatures, with the keys already parsed. The
+/// branch predictor learns signatures that repeat, so `distinct` should match how many the measured work uses.
 pub fn floor_over(distinct: usize, verifications: u32, signatures: u32) -> f64 {
     let key = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
     let random = SystemRandom::new();

@@ -1,4 +1,4 @@
-//! Verifying one ordinary AP2 pair.
+//! Measures the time to verify one typical pair of AP2 checkout and payment mandates.
 
 use counterfoil_verify::ap2::{Checkout, Recipient, Verifier};
 use counterfoil_verify::jose::KeySet;

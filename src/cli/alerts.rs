@@ -1,3 +1,5 @@
+//! The `alerts` command, which lists and dismisses problems that need a person.
+
 use counterfoil_verify::text::moment;
 use serde_json::json;
 

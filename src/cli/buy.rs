@@ -1,3 +1,5 @@
+//! The `buy` command, which makes a purchase as the reference buyer. Shop purchases are in `buy_in_shop.rs`.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -85,7 +87,7 @@ impl Buy {
         let origin = self.origin.to_uppercase();
         let destination = self.destination.to_uppercase();
         let date = self.date.unwrap_or_else(in_thirty_days);
-        // What may be bought comes from the request. Taken from the quote, it would allow whatever the seller offers.
+        // Build the allowed item from the request. Taking it from the quote would allow whatever the seller offers.
         let wanted = format!("flight:{origin}-{destination}:{date}:{}", self.adults);
         let search = json!({
             "origin": origin,
@@ -170,7 +172,7 @@ impl Buy {
         self.mandate.unwrap_or(if self.intent.is_empty() { Form::Ap2 } else { Form::Jws })
     }
 
-    /// Each intent's document, by the claim that carries it.
+    /// Reads the `--intent` files, and returns each document keyed by the mandate claim that will carry it.
     fn intents(&self) -> anyhow::Result<BTreeMap<&'static str, Value>> {
         let mut intents = BTreeMap::new();
         for path in &self.intent {

@@ -1,4 +1,4 @@
-//! `buy`, at a UCP shop.
+//! The part of the `buy` command that buys from a UCP shop.
 
 use anyhow::{Context as _, ensure};
 use counterfoil_verify::jose::json::{members, without_nulls};
@@ -43,7 +43,7 @@ enum Payer {
     Person,
 }
 
-/// The flags that flights and shops share.
+/// The payment flags of `buy` that apply to shops as well as to flights.
 pub(super) struct Terms<'a> {
     pub max_amount: Option<u64>,
     pub instrument: Option<&'a str>,

@@ -1,3 +1,5 @@
+//! The `catalog check` command, which prints what the seller would read from a product export or feed.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};

@@ -1,4 +1,4 @@
-//! What every command shares.
+//! The global flags, exit statuses and output helpers that all commands share.
 
 use std::path::PathBuf;
 
@@ -21,13 +21,13 @@ impl Common {
         Config::load(self.config.as_deref())
     }
 
-    /// Prints `value` for programs, or `text` for people.
+    /// Prints `value` if `--json` was given, and `text` otherwise.
     pub fn report(&self, value: &serde_json::Value, text: impl std::fmt::Display) {
         if self.json { say!("{value}") } else { say!("{text}") }
     }
 }
 
-/// How a command ended, when its input was usable.
+/// The result of a command whose input was usable. `Done` exits with status 0, and `Refused` with 1.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Ending {
     Done,
@@ -47,7 +47,7 @@ pub(super) fn output_failed(error: &std::io::Error) -> ! {
     std::process::exit(2)
 }
 
-/// Text from a file or a seller, made safe for a terminal.
+/// Makes untrusted text safe to print in a terminal, by replacing control characters other than line breaks.
 pub(super) fn plain(text: &str) -> String {
     text.chars()
         .map(|c| if counterfoil_verify::text::is_steering(c) && c != '\n' { '\u{fffd}' } else { c })

@@ -1,8 +1,9 @@
-//! The text of a new configuration, from its templates.
+//! Builds the text of a new configuration file from the templates.
 
 pub(super) const TEMPLATE: &str = include_str!("../../config/counterfoil.toml");
 
-/// Gives the first line that sets `key`, or that would if it were not a comment, this value. Its remark stays in place.
+/// Returns the configuration `text` with `key` set to `value` on the first line that sets it, even if that line is
+/// commented out. The line's trailing comment is kept.
 pub(super) fn with_setting(text: &str, key: &str, value: &str) -> String {
     let is_it = |line: &&str| line.trim_start_matches("# ").starts_with(&format!("{key} = "));
     let Some(line) = text.lines().find(is_it) else { return text.into() };
@@ -12,7 +13,7 @@ pub(super) fn with_setting(text: &str, key: &str, value: &str) -> String {
     text.replacen(&format!("\n{line}\n"), &format!("\n{new}\n"), 1)
 }
 
-/// The template without what only a seller of flights needs.
+/// Returns the configuration template for a shop: without the flight settings, and with sample merchant details.
 pub(super) fn shop_template() -> String {
     let is_for_flights = |table: &&str| {
         ["[quotes]", "[fares]", "[guests]", "[[buyers]]"].iter().any(|name| table.contains(name))

@@ -1,3 +1,5 @@
+//! The `customer` command, which exports or erases the data held on one email address.
+
 use serde_json::json;
 
 use super::{Common, Ending, operator};

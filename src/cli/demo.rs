@@ -1,3 +1,5 @@
+//! The `demo` command, which starts a temporary seller and narrates purchases and refusals against it.
+
 use std::net::SocketAddr;
 
 use anyhow::{Context as _, bail, ensure};
@@ -21,6 +23,7 @@ pub(super) struct Demo {
     listen: Option<SocketAddr>,
 }
 
+/// Runs the demo's steps, and prints each as a numbered paragraph.
 struct Story<'a> {
     common: &'a Common,
     client: Client,

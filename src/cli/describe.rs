@@ -1,4 +1,4 @@
-//! Replies, in words for a terminal.
+//! Formats the seller's quotes, sales and refusals as text for a terminal.
 
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ pub(super) fn describe_refusal(refusal: &Value) -> String {
     )
 }
 
-/// A line for each finding.
+/// Formats the findings of an intent check as a bulleted list, with one line each.
 pub(super) fn describe_findings(findings: &Value) -> String {
     let line = |finding: &Value| {
         let [decision, code, message] =

@@ -1,4 +1,4 @@
-//! `dispute` and `erase`.
+//! The `dispute` and `erase` commands, which export, verify, stage or erase a purchase's evidence.
 
 use std::path::PathBuf;
 

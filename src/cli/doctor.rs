@@ -1,3 +1,5 @@
+//! The `doctor` command, which checks a running seller and prints what would stop or spoil a sale.
+
 use std::time::Duration;
 
 use serde_json::json;

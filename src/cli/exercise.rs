@@ -1,3 +1,5 @@
+//! The `exercise` command, which runs the test vectors against a seller.
+
 use anyhow::ensure;
 use axum::Json;
 use axum::http::{StatusCode, Uri};
@@ -25,11 +27,11 @@ pub(super) struct Exercise {
     token: Option<String>,
 }
 
-/// The seller under test.
+/// The seller that the test vectors run against, with the keys to sign for it.
 struct Target<'a> {
     client: Client,
     wallet: &'a Wallet,
-    /// The stand-in authority, which only a seller of our own is set up to ask.
+    /// The URL of the mock revocation authority. `None` with `--url`, since only the temporary seller is set up for it.
     authority: Option<&'a str>,
 }
 
@@ -146,7 +148,8 @@ impl Target<'_> {
     }
 }
 
-/// Answers for revocation by what a mandate's id says. Everything under /down/ fails.
+/// Starts a mock revocation authority, and returns its URL. The mandate's id decides whether the answer is active,
+/// revoked or an error. Every path under `/down/` fails.
 async fn stand_in_authority() -> anyhow::Result<String> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);

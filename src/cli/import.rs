@@ -1,4 +1,4 @@
-//! `init --from`: a new shop's tables, for a catalog that the merchant already has.
+//! `init --from`, which writes a new shop's configuration for a catalog that the merchant already has.
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal as _;
@@ -44,16 +44,18 @@ pub(super) struct ShopFacts {
     ignored_columns: Vec<String>,
 }
 
+/// A new shop's configuration, prepared from the merchant's catalog and not yet written to disk.
 pub(super) struct Import {
     source: Source,
-    /// The configuration.
+    /// The text of the new configuration file.
     pub text: String,
-    /// What was found and what was assumed, for the person.
+    /// A summary for the user of what the import found and what it assumed.
     pub summary: String,
 }
 
 impl ShopFacts {
-    /// The currency, the country, the tax rate and the shipping price. A terminal is asked for those that are missing.
+    /// Returns the currency, country, tax rate and shipping price. Prompts for missing values if standard input is a
+    /// terminal, and fails if any is still missing.
     fn required(&self, stated_currency: Option<String>) -> anyhow::Result<[String; 4]> {
         let mut facts = [
             ("--currency", "The shop's currency, such as EUR", self.currency.clone().or(stated_currency)),
@@ -95,7 +97,8 @@ fn literal(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 
-/// This machine's zone if it is one of the country's, or else the country's, if all its zones keep the same time.
+/// Picks a time zone for a country: this machine's if it is one of the country's, or else the country's first, if all
+/// its zones currently have the same offset.
 fn zone_of(country: &Country) -> Option<String> {
     let table = std::fs::read_to_string("/usr/share/zoneinfo/zone.tab").ok()?;
     let rows = table.lines().filter(|row| row.split('\t').next() == Some(country.as_str()));
@@ -108,7 +111,8 @@ fn zone_of(country: &Country) -> Option<String> {
 }
 
 impl Import {
-    /// Adds the shop's tables to `seller`. It writes nothing, so a fault leaves no half-made shop.
+    /// Reads the catalog at `place`, and appends the shop's tables to the configuration text `seller`. Nothing is
+    /// written to disk, so an error leaves no half-made shop.
     pub async fn read(place: &Path, facts: &ShopFacts, seller: &str) -> anyhow::Result<Self> {
         let source = Source::new(place, Path::new(""))?;
         let now = Clock::system().now();
@@ -185,7 +189,7 @@ impl Import {
         Ok(Self { source, text, summary })
     }
 
-    /// Copies the file into the shop's folder, unless it is there.
+    /// Copies the catalog file into the shop's folder, unless it is already there. Does nothing for a feed URL.
     pub fn copy_into(&self, folder: &Path) -> anyhow::Result<()> {
         let Source::File(path) = &self.source else { return Ok(()) };
         let copy = folder.join(path.file_name().unwrap_or_default());
@@ -193,7 +197,7 @@ impl Import {
             return Ok(());
         }
         ensure!(!copy.exists(), "{} is there already, and init never overwrites", copy.display());
-        // It is written anew, so that it is not read-only because the original was.
+        // Write the bytes to a fresh file, so that the copy does not inherit read-only permissions.
         std::fs::write(&copy, std::fs::read(path)?)
             .with_context(|| format!("cannot create {}", copy.display()))
     }

@@ -1,3 +1,5 @@
+//! The `init` command, which creates a seller's configuration and keys.
+
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
@@ -37,13 +39,13 @@ pub(super) struct Init {
     facts: ShopFacts,
 }
 
-/// The tables that make a seller trust a sandbox.
+/// Returns the configuration tables that make a seller trust the sandbox authority and buyer.
 pub(super) fn sandbox_tables(wallet: &Wallet) -> String {
     let revoked = format!("revoked_kids = [{:?}] ", wallet.revoked.kid());
     include_str!("../../config/sandbox.toml").replace("revoked_kids = []                 ", &revoked)
 }
 
-/// Writes the sample products, and gives the tables of a shop that sells them.
+/// Writes the sample `products.csv`, and returns the configuration tables of a shop that sells those products.
 pub(super) fn shop_tables(folder: &Path) -> anyhow::Result<&'static str> {
     const SAMPLES: &str = include_str!("../../config/products.csv");
     let products = folder.join("products.csv");

@@ -1,3 +1,5 @@
+//! The `intent check` command, which evaluates an action against a person's intent.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
@@ -21,7 +23,7 @@ pub(super) enum Intent {
     },
 }
 
-/// An intent, and the document that it was read from.
+/// Reads an intent file, and returns the parsed intent with its original JSON.
 pub(super) fn read(path: &Path) -> anyhow::Result<(intent::Intent, Value)> {
     let document = files::read_json(path)?;
     let intent = intent::Intent::from_json(&document);

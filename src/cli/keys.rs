@@ -1,3 +1,5 @@
+//! The `keys` command, which lists, rotates and revokes the seller's keys.
+
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
@@ -10,7 +12,7 @@ use crate::app::maintenance::first_log_key;
 use crate::ledger::KeyRecord;
 
 const ROLES: [KeyRole; 4] = [KeyRole::Instance, KeyRole::Operator, KeyRole::Checkpoint, KeyRole::TrustDomain];
-/// Every running instance has looked at the keys again by then.
+/// How long to wait after a key change, so that every running instance has reloaded its keys.
 const TAKE_UP: Duration = Duration::from_millis(1500);
 
 #[derive(clap::Subcommand)]

@@ -1,4 +1,4 @@
-//! The seller's log: one line an event, whatever a caller has put in it.
+//! Sets up the seller's log. Each event takes exactly one line, even if it contains a caller's text.
 
 use std::io::{self, Write};
 
@@ -9,12 +9,13 @@ pub(super) fn start(as_json: bool) {
     let filter =
         EnvFilter::try_from_env("COUNTERFOIL_LOG").unwrap_or_else(|_| EnvFilter::new("counterfoil=info"));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| OneLine).with_target(false);
-    // A log that cannot be written must not take a purchase down with it.
+    // A failure to write the log must not make a purchase fail.
     let logs = logs.log_internal_errors(false).with_ansi(false);
     if as_json { logs.json().flatten_event(true).with_span_list(false).init() } else { logs.init() }
 }
 
-/// It gets each event in one write. Libraries log callers' text as it came, so escaping is done here.
+/// A log writer that escapes each event into a single line on standard error. It relies on getting each event in one
+/// write. Escaping happens here because libraries log callers' text unchanged.
 struct OneLine;
 
 impl Write for OneLine {

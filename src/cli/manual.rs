@@ -1,4 +1,4 @@
-//! The man pages and the shells' completions, made from the arguments' own help.
+//! Generates the man pages and shell completions from the command line's help text.
 
 use std::path::PathBuf;
 

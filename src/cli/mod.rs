@@ -1,6 +1,7 @@
-//! Arguments and printing.
+//! The `counterfoil` command line: argument parsing and output.
 
-/// Prints a line. A reader that has gone away, such as `head`, ends the program quietly.
+/// Prints a line to standard output, with control characters escaped. If the reader has closed the pipe, as `head`
+/// does, the program exits quietly.
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write as _;
@@ -134,7 +135,7 @@ enum Command {
     Man(manual::Man),
 }
 
-/// The `counterfoil` program.
+/// Runs the `counterfoil` command line, and returns its exit status.
 pub fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
     let run = async {

@@ -1,4 +1,4 @@
-//! What the commands of the order desk share: who is acting, and how a person names days and lines.
+//! Helpers for the order management commands: the operator's identity, and arguments for orders, lines and dates.
 
 use anyhow::Context as _;
 use counterfoil_verify::text;
@@ -12,7 +12,8 @@ use crate::app::App;
 use crate::model::{Call, Code, WantedUnits};
 use crate::orders::{Action, Change};
 
-/// Whoever has the shell has the keys, so this is their own word.
+/// Returns the `Call` for a command, with the operator's name taken from the environment. The name is not
+/// authenticated, since anyone with this shell already has the keys.
 pub(super) fn call(app: &App, operation: &'static str) -> Call {
     let named =
         ["COUNTERFOIL_OPERATOR", "SUDO_USER", "USER"].into_iter().filter_map(|name| std::env::var(name).ok());
@@ -30,7 +31,8 @@ pub(super) struct Target {
 }
 
 impl Target {
-    /// `done` follows the order's id.
+    /// Applies `action` to the order, and prints the result. `done` is the text that follows the order's id in the
+    /// success message, such as "is canceled".
     pub async fn act(&self, action: Action, done: &str, common: &Common) -> anyhow::Result<Ending> {
         let act = async |app: &App| {
             let call = call(app, action.operation());
@@ -82,7 +84,7 @@ impl Target {
     }
 }
 
-/// `ID` or `ID=N`.
+/// Parses a `--line` argument: an id, or `ID=N` for N of its units.
 pub(super) fn units(text: &str) -> anyhow::Result<WantedUnits> {
     let (id, quantity) =
         text.rsplit_once('=').map_or((text, None), |(id, quantity)| (id, Some(quantity.trim())));

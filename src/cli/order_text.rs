@@ -1,4 +1,4 @@
-//! An order as `orders list` and `orders show` print it.
+//! Formats orders as text for `orders list` and `orders show`.
 
 use counterfoil_verify::ledger::timestamp;
 use counterfoil_verify::money::Money;
@@ -9,10 +9,10 @@ use crate::api::MerchantOrder;
 use crate::api::ucp::OrderView;
 use crate::model::{Adjustment, Fulfillment, Order, OrderState, Session, Text};
 
-/// A label, and the text beside it.
+/// One row of an order's details: a label and its value.
 type Row = (String, String);
 
-/// One line: the order's id, time, amount and state.
+/// Formats an order as one line, with its id, time, amount and state.
 pub(super) fn summary(order: &Order) -> String {
     let state = match order.state() {
         OrderState::Paid if order.session.is_none() => "flight",
@@ -31,7 +31,7 @@ pub(super) fn summary(order: &Order) -> String {
     )
 }
 
-/// The summary, and under it the goods, totals, buyer, parcels and refunds.
+/// Formats an order in full: its summary line, then its items, totals, buyer, parcels and refunds.
 pub(super) fn details(order: &Order, view: &MerchantOrder) -> String {
     let checkout = order.session.as_ref().zip(view.order.as_ref());
     let mut rows = checkout.map_or_else(|| flights(order), |(session, view)| goods(session, view));

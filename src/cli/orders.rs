@@ -1,3 +1,5 @@
+//! The `orders` command, which lists, shows, ships and cancels orders.
+
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 use serde_json::json;
 use strum::IntoEnumIterator as _;

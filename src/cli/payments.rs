@@ -1,3 +1,5 @@
+//! The `payments` command, which lists and resolves payments whose outcome is unknown.
+
 use serde_json::json;
 
 use super::{Common, Ending, plain};

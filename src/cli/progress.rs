@@ -1,4 +1,4 @@
-//! A line on standard error while a long command works. Only a terminal shows it, and it is gone afterwards.
+//! A progress line on standard error for long commands. It appears only on a terminal, and is cleared afterwards.
 
 use std::time::Duration;
 
@@ -13,14 +13,14 @@ impl Progress {
         progress
     }
 
-    /// For work on so many ledger entries.
+    /// Starts a progress line that counts up to this many ledger entries.
     pub fn counting(task: &'static str, entries: u64) -> Self {
         let progress = Self::new(task, "{msg}: {human_pos} of {human_len} entries");
         progress.0.set_length(entries);
         progress
     }
 
-    /// Shows `task` for as long as `work` takes.
+    /// Awaits `work`, and shows a spinner labelled `task` until it finishes.
     pub async fn during<T>(task: &'static str, work: impl Future<Output = T>) -> T {
         let _shown = Self::start(task);
         work.await
@@ -41,7 +41,7 @@ impl Progress {
         self.0.inc(entries as u64);
     }
 
-    /// A line that stays, terminal or not.
+    /// Prints a permanent line to standard error, even if that is not a terminal.
     pub fn note(&self, line: &str) {
         self.0.suspend(|| eprintln!("{}", super::plain(line)));
     }

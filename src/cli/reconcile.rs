@@ -1,3 +1,5 @@
+//! The `reconcile` command, which compares the ledger with Stripe and with the back end's orders.
+
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -21,7 +23,7 @@ impl Reconcile {
         let reconcile = async |app: &App| {
             let since = self.from.unwrap_or_default();
             let services = &app.services;
-            // The simulation keeps no books, but the orders can still be compared.
+            // The simulated payment processor keeps no records, but the back end's orders can still be compared.
             let is_only_orders =
                 services.site.rail == RailMode::Simulation && services.shop.backend.orders().is_some();
             let charges = if is_only_orders {
@@ -83,7 +85,7 @@ impl Reconcile {
                 all["backend"] = json!(compared);
                 backend_agrees = compared.differences.is_empty();
             }
-            // What the rail has told is recorded by now, and would not be printed again.
+            // Do not fail here. The processor's adjustments are already recorded, and a rerun would not print them.
             Err(error) => {
                 lines.push(format!("The orders were not compared: {error:#}."));
                 all["backend"] = json!({"error": format!("{error:#}")});

@@ -1,3 +1,5 @@
+//! The `refund` command, which refunds all or part of a purchase.
+
 use anyhow::{anyhow, ensure};
 use serde_json::json;
 

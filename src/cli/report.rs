@@ -1,3 +1,5 @@
+//! The `report` command, which prints sales, refunds and tax for a period.
+
 use jiff::Timestamp;
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! A throwaway seller in this process, for `demo` and `exercise`.
+//! A temporary seller that runs inside this process, for the `demo` and `exercise` commands.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -23,7 +23,8 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    /// `tables` gives the configuration, which sees nothing of the environment.
+    /// Starts a seller in a temporary folder. `tables` returns its configuration text. Environment variables are
+    /// ignored.
     pub async fn start(
         listen: SocketAddr,
         tables: impl FnOnce(&Wallet, &std::path::Path) -> anyhow::Result<String>,

@@ -1,3 +1,5 @@
+//! The `serve` command, which runs the seller until it is told to stop.
+
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -14,7 +16,7 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
     let address = server.addresses.public;
     let console =
         server.addresses.admin.map_or(seller.public_url.to_string(), |admin| format!("http://{admin}"));
-    // One line, since a script may read that and close the pipe.
+    // Print only one line, because a script may read that line and then close the pipe.
     let text = format!(
         "{} is selling at {} (listening on {address}). The console is {console}/console",
         seller.name, seller.public_url
@@ -42,7 +44,7 @@ pub(super) async fn run(common: &Common) -> anyhow::Result<Ending> {
     Ok(Ending::Done)
 }
 
-/// Resolves on SIGTERM or Ctrl-C.
+/// Returns a future that completes on SIGTERM or Ctrl-C.
 pub(super) fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;

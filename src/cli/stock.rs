@@ -1,3 +1,5 @@
+//! The `stock` command, which lists and sets stock counts.
+
 use serde_json::json;
 
 use super::{Common, Ending, plain};

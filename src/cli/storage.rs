@@ -1,4 +1,4 @@
-//! `backup`, `restore` and `migrate`.
+//! The commands that copy or move the store: `backup`, `restore`, `migrate` and `archive`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -62,7 +62,7 @@ impl Restore {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let config = common.config()?;
         let progress = Progress::start("Restoring");
-        // A token's iat is a whole second, so the line is drawn at the next one, and waited for.
+        // A token's `iat` is in whole seconds, so use the next whole second as the restore time, and wait for it.
         let at = Timestamp::from_second(Timestamp::now().as_second() + 1)?;
         let replaced = self
             .file
@@ -81,7 +81,7 @@ impl Restore {
             unreadable,
         } = maintenance::mark_restored(&config, at).await?;
         if self.mark {
-            // Any instance that is serving reads the mark once a second.
+            // Wait for running instances to notice the restore mark, which they read once a second.
             tokio::time::sleep(Duration::from_secs(2)).await;
         }
         drop(progress);

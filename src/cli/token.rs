@@ -1,3 +1,5 @@
+//! The `token` command, which signs and prints an operator token.
+
 use anyhow::Context as _;
 use counterfoil_verify::jose::json::{members, without_nulls};
 use counterfoil_verify::money::Money;

@@ -1,4 +1,4 @@
-//! `verify`: the verifier's JSON entry point, for files.
+//! The `verify` command, which verifies AP2 mandate pairs from JSON files, offline.
 
 use std::path::{Path, PathBuf};
 

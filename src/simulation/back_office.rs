@@ -1,4 +1,5 @@
-//! A merchant's own system, as Medusa is: it keeps the mugs and the orders, and its staff ship, cancel and refund there.
+//! A simulated commerce back end, like Medusa. It keeps the stock and the orders, and its staff ship, cancel and refund
+//! orders there.
 
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use crate::model::{
 
 const MUGS: u32 = 3;
 
-/// An order there. Its position is its reference.
+/// An order in the simulated back end. Its index in `World::kept` is its reference.
 pub struct Kept {
     backend_order: BackendOrderId,
     units: Vec<(String, u32)>,
@@ -29,13 +30,14 @@ pub struct Kept {
     changed_at: Timestamp,
 }
 
+/// Who canceled a back-end order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Party {
     Seller,
     Staff,
 }
 
-/// One process's way to it. The prices are the catalog's.
+/// One seller process's client for the simulated back end. Prices come from the catalog.
 pub struct BackOffice {
     pub catalog: Arc<CatalogBackend>,
     pub life: Life,
@@ -46,7 +48,7 @@ fn mugs(units: &[(String, u32)]) -> u32 {
 }
 
 impl World {
-    /// No two changes have the same time.
+    /// Applies `change` to a back-end order, and stamps it with a time that is later than every earlier change.
     fn change(&mut self, number: usize, what: &str, change: impl FnOnce(&mut Kept)) {
         let latest = self.kept.iter().map(|kept| kept.changed_at).max().unwrap_or(self.now);
         self.kept[number].changed_at = self.now.max(latest + SignedDuration::from_micros(1));
@@ -56,7 +58,7 @@ impl World {
 }
 
 impl BackOffice {
-    /// The request can be lost, and so can the reply.
+    /// Runs `work` as a network call to the back end, in which the request or the reply can be lost.
     async fn call<T>(&self, work: impl FnOnce(&mut World) -> T) -> anyhow::Result<T> {
         pause(&self.life.world).await;
         anyhow::ensure!(!self.life.fails(16), "the request was lost");
@@ -204,7 +206,7 @@ impl Backend for BackOffice {
     }
 }
 
-/// Staff do something to a recent order, while both instances follow.
+/// Has the back end's staff cancel, ship or refund a recent order, while two runs of the seller's sync job race them.
 pub async fn act(cluster: &Cluster<'_>) {
     let staff = async {
         pause(&cluster.world).await;
@@ -232,7 +234,7 @@ pub async fn follow(cluster: &Cluster<'_>) {
     drop(app.services.orders.advance_backend_orders(cluster.now()).await);
 }
 
-/// `references` has each order's reference there.
+/// Asserts that the seller's orders and the back end's agree. `references` has the back-end reference of each order.
 pub fn check(orders: &[Order], references: &[usize], world: &World) {
     for (number, kept) in world.kept.iter().enumerate() {
         let is_sale = references.contains(&number);
@@ -259,7 +261,7 @@ pub fn check(orders: &[Order], references: &[usize], world: &World) {
         let returned = world.refunded(payment);
         let was_returned_outside =
             world.payments.iter().any(|made| made.id == *payment && made.refunded_outside_at.is_some());
-        // A refund that fails at the rail is left for a person.
+        // A refund that fails at the payment processor is left for a person to handle.
         let has_failed = order.adjustments.iter().any(|each| each.is_failed_refund());
         assert!(
             was_returned_outside || returned == owed || (has_failed && returned < owed),

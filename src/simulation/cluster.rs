@@ -1,4 +1,4 @@
-//! Two instances on one database, and the loop that runs them.
+//! Two simulated seller instances that share one database, and the loop that runs them.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -40,7 +40,7 @@ credential_types = ["card"]
 revocation = "none"
 "#;
 
-/// What no seed changes: the keys and the configuration.
+/// The keys and configuration that all seeds of the simulation share.
 pub struct Setup {
     pub config: Config,
     pub wallet: Wallet,
@@ -93,17 +93,18 @@ pub struct Cluster<'a> {
     pub world: Shared,
     pub database: Database,
     pub warehouse: Warehouse,
-    /// How often the database has been rolled back.
+    /// A counter that rises whenever the database is rolled back, and again when it is marked as restored.
     pub rollbacks: Cell<u64>,
-    /// Whether it is a snapshot that nobody has marked as restored.
+    /// Whether the database was restored from a snapshot and has not been marked as restored.
     pub is_unmarked_snapshot: Cell<bool>,
     instances: RefCell<Vec<Instance>>,
-    /// Those of dead processes too, so that their calls fail and end.
+    /// The database writer of every instance, including crashed ones, so that their pending calls fail and do not hang.
     writers: RefCell<Vec<Writer>>,
 }
 
 impl<'a> Cluster<'a> {
-    /// Runs `scenario`. Between its turns, the seed decides which writer commits, and how much at once.
+    /// Boots the instances and runs `scenario`. Whenever the scenario yields, the seed decides which database writers
+    /// commit, and how many commands each takes.
     pub fn run(setup: &'a Setup, world: &Shared, scenario: impl AsyncFnOnce(&Self)) {
         let warehouse = Warehouse::new(&mut world.lock());
         let cluster = Self {
@@ -182,7 +183,7 @@ impl<'a> Cluster<'a> {
         self.restart_the_dead();
     }
 
-    /// Restarts the instances with that account's key, unless they have it.
+    /// Switches to this payment processor account, and restarts the instances if that is a change.
     pub fn use_account(&self, account: usize) {
         if std::mem::replace(&mut self.world.lock().account, account) != account {
             self.restart();
@@ -200,7 +201,7 @@ impl<'a> Cluster<'a> {
         self.instances.borrow()[number].clone()
     }
 
-    /// Whichever the load balancer picks.
+    /// Returns a random instance, as a load balancer would.
     pub fn any_instance(&self) -> Instance {
         self.instance(self.below(INSTANCES))
     }

@@ -1,6 +1,6 @@
-//! One database for all instances, whose commits fail as the seed says.
+//! The database that all simulated instances share, with failures injected according to the seed.
 //!
-//! No transaction spans an `await`, so on one thread every connection can be the same one.
+//! No transaction spans an `await` and the simulation has one thread, so all connections can share one real connection.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ enum Backend {
 pub struct Database(Arc<Mutex<Backend>>);
 
 impl Database {
-    /// In memory, or a new schema in the PostgreSQL that `COUNTERFOIL_TEST_POSTGRES` names.
+    /// Creates an in-memory SQLite database, or a fresh PostgreSQL schema if `COUNTERFOIL_TEST_POSTGRES` is set.
     pub fn new() -> Self {
         let backend = match std::env::var("COUNTERFOIL_TEST_POSTGRES") {
             Err(_) => Backend::Sqlite(Sqlite::in_memory().unwrap()),
@@ -43,7 +43,7 @@ impl Database {
         })
     }
 
-    /// Only SQLite can be copied.
+    /// Returns a copy of the database to roll back to, or `None` on PostgreSQL, which cannot be copied.
     pub fn copy(&self) -> Option<Sqlite> {
         let Backend::Sqlite(ours) = &*self.0.lock() else { return None };
         let mut copy = Sqlite::in_memory().unwrap();
@@ -60,7 +60,7 @@ impl Database {
     fn with<T: Send>(&self, work: impl FnOnce(&mut dyn Sql) -> T + Send) -> T {
         match &mut *self.0.lock() {
             Backend::Sqlite(sql) => work(sql),
-            // Its client has a runtime of its own, which cannot run inside ours.
+            // The PostgreSQL client has its own async runtime, which cannot run inside the simulation's.
             Backend::Postgres(sql) => {
                 std::thread::scope(|scope| scope.spawn(|| work(&mut **sql)).join().unwrap())
             }
@@ -106,7 +106,7 @@ impl Sql for Connection {
         self.database.with(|sql| sql.begin_read())
     }
 
-    /// It can fail before committing, or commit and then report a failure.
+    /// Commits the transaction. An injected fault can fail a write before it commits, or report a failure after it has.
     fn commit(&mut self) -> store::Result<()> {
         let is_write = self.open == Some(Transaction::Write);
         if is_write {
@@ -117,13 +117,15 @@ impl Sql for Connection {
         if is_write { self.step(25) } else { Ok(()) }
     }
 
-    /// A statement that fails undoes its neighbours' commands, which are then run again.
+    /// Executes a statement, or injects a failure. A failure rolls back the other commands in the same batch, which the
+    /// writer then runs again.
     fn execute(&mut self, statement: &str, params: &[Param]) -> store::Result<()> {
         if self.life.world.lock().fault(200) {
             return Err(store::Error::Statement("injected".into()));
         }
         self.database.with(|sql| match statement.starts_with("SELECT") && sql.is_embedded() {
-            // An assumption. PostgreSQL refuses to divide by zero, where SQLite gives null.
+            // This SELECT is from `assume_none`, which fails by dividing by zero. SQLite returns null for that, so turn
+            // the null into the error that PostgreSQL would raise.
             true => sql.query(statement, params)?[0]
                 .number()
                 .map(drop)

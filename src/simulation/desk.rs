@@ -1,4 +1,4 @@
-//! Staff at the order desk, who ship, cancel and refund by line, racing each other and sending the same thing twice.
+//! Simulated staff who ship, cancel and refund orders by line. They race each other, and send some actions twice.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -13,9 +13,11 @@ use crate::model::id::PaymentId;
 use crate::model::{Order, OrderFilter, RefundRequest, Tracking, WantedUnits};
 use crate::orders::{Action, Change};
 
+/// The simulated staff who manage orders.
 #[derive(Default)]
 pub struct Desk {
-    /// An action's position is its id, and its tracking number.
+    /// Every action that staff have chosen, with its order's payment. An action's index serves as its idempotency key
+    /// and its tracking number.
     actions: RefCell<Vec<(PaymentId, Rc<Action>)>>,
 }
 
@@ -66,7 +68,7 @@ impl Desk {
         cluster.note(outcome, format!("action {number} on {payment}"));
     }
 
-    /// Sends everything again, so that no refund is left unanswered.
+    /// Sends every action again, twice, so that no refund is left with an unknown outcome.
     pub async fn insist(&self, cluster: &Cluster<'_>) {
         let sent = self.actions.borrow().len();
         for number in (0..sent).chain(0..sent) {
@@ -75,7 +77,8 @@ impl Desk {
     }
 }
 
-/// The counts come from the ledger's entries and the rail's books, and not from the order's own sums.
+/// Asserts that each order's shipped, restocked and refunded amounts are consistent. The counts come from the ledger
+/// and the payment processor's records, and not from the order's own totals.
 pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
     for order in orders {
         let Some(session) = &order.session else { continue };

@@ -1,4 +1,4 @@
-//! Agents that buy flights, and try their mandates on more quotes than those are good for.
+//! Simulated agents that buy flights, and try to use each mandate for more purchases than it allows.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -10,7 +10,8 @@ use crate::app::App;
 use crate::model::id::PaymentId;
 use crate::testkit::{Draft, Form, Held, Quote};
 
-/// Each mandate's form, and how many purchases it is good for. All quotes have one price.
+/// The mandates that the agents hold: each one's form, and how many purchases it allows. All quotes have the same
+/// price.
 pub const MANDATES: [(Form, u64); 4] = [(Form::Ap2, 1), (Form::Jws, 1), (Form::Ap2, 2), (Form::Token, 2)];
 const MAX_QUOTES: usize = 6;
 
@@ -18,9 +19,9 @@ const MAX_QUOTES: usize = 6;
 pub struct Agents {
     pub quotes: RefCell<Vec<Quote>>,
     held: [OnceCell<Held>; MANDATES.len()],
-    /// Pairs of a mandate and a quote.
+    /// The purchases attempted so far, as pairs of a mandate's index and a quote's index.
     tried: RefCell<Vec<(usize, usize)>>,
-    /// The payment and the quote of each receipt that arrived.
+    /// The payment id and quote id of each receipt that an agent received.
     pub receipts: RefCell<Vec<(PaymentId, String)>>,
 }
 
@@ -60,7 +61,7 @@ fn authorize(cluster: &Cluster, mandate: usize, quote: &Quote) -> Held {
 }
 
 impl Agents {
-    /// Tries a new pairing of a mandate and a quote, or an earlier one again.
+    /// Attempts a purchase with a random mandate and quote, or repeats an earlier attempt.
     pub async fn act(&self, cluster: &Cluster<'_>) {
         let instance = cluster.any_instance();
         let known = self.quotes.borrow().len();

@@ -1,4 +1,5 @@
-//! One seed's history: rounds of everybody acting at once, and then calm, in which all must come to rest.
+//! Plays one seed: rounds in which all actors run at once under faults, then a fault-free period in which all pending
+//! work must finish.
 
 use futures_util::future::join_all;
 use jiff::SignedDuration;
@@ -12,7 +13,8 @@ use crate::store::Sqlite;
 
 const ROUNDS: usize = 6;
 
-/// The weights of mandates, checkouts, prices, refunds, jobs and people. Each seed has one, so that some go deep.
+/// The workloads that a seed chooses from. Each has the relative weights of mandate purchases, platform checkouts,
+/// price changes, staff actions, jobs and people paying. Uneven weights let some seeds test one area deeply.
 const MIXES: [[usize; 6]; 6] = [
     [6, 0, 0, 2, 2, 0],
     [0, 12, 2, 0, 2, 0],
@@ -22,7 +24,7 @@ const MIXES: [[usize; 6]; 6] = [
     [0, 4, 1, 1, 3, 8],
 ];
 
-/// With a back office, its staff take the place of the desk.
+/// The action weights for seeds that have a back end. The back end's staff act in place of the seller's.
 const BACK_OFFICE_MIX: [usize; 6] = [0, 8, 1, 5, 1, 2];
 
 pub fn play(setup: &Setup, world: &Shared) {
@@ -30,12 +32,13 @@ pub fn play(setup: &Setup, world: &Shared) {
         let actors = Actors::default();
         let has_back_office = world.lock().has_back_office;
         let mix = if has_back_office { BACK_OFFICE_MIX } else { MIXES[cluster.below(MIXES.len())] };
-        // Keys are remembered for two days, so there is one long gap at most.
+        // Idempotency keys are remembered for two days, so allow at most one long gap.
         let long_gap = cluster.below(2 * ROUNDS);
         let backup_at = cluster.below(3 * ROUNDS);
         let rollback_at = backup_at + 1 + cluster.below(2);
         let is_snapshot = cluster.below(2) == 0;
-        // What a rollback forgets can be found only in the account that it was paid into, so a seed has one or the other.
+        // A payment that a rollback loses can be found only in the account that it was paid into. So a seed has a
+        // rollback or a change of account, but never both.
         let may_change_account = backup_at >= ROUNDS && !has_back_office;
         let new_account_at = Some(cluster.below(3 * ROUNDS)).filter(|_| may_change_account);
         let refusing_from = cluster.below(3 * ROUNDS);
@@ -47,7 +50,7 @@ pub fn play(setup: &Setup, world: &Shared) {
                 cluster.world.lock().accounts = 2;
                 cluster.use_account(1);
             }
-            // What a rollback forgets of a back office is left to `reconcile`, and a person.
+            // Seeds with a back end have no rollback, since its lost orders are left to `reconcile` and a person.
             if round == backup_at && !has_back_office {
                 backup = cluster.database.copy();
                 let world = &mut *cluster.world.lock();
@@ -109,7 +112,8 @@ async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 6], crash_in: 
     cluster.restart_the_dead();
 }
 
-/// This job runs ten times a second, so a recount that a fault or a rollback lost is stored again between rounds.
+/// Stores any stock count that a fault or a rollback lost. It runs between rounds, because the real job runs ten times
+/// a second.
 async fn store_lost_figures(cluster: &Cluster<'_>) {
     if cluster.world.lock().recounted_at.is_some() {
         drop(cluster.instance(0).app.catalog.apply_new_figures().await);
@@ -122,9 +126,10 @@ fn set_faults(cluster: &Cluster, is_faulty: bool, crash_in: Option<u64>) {
     world.crash_in = crash_in;
 }
 
-/// The database is put back under the running instances. Only after `meanwhile` does the operator mark it and restart them.
+/// Rolls the database back to `backup` while the instances keep running. Only after `meanwhile` does the operator mark
+/// it as restored and restart them.
 async fn roll_back(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Future<Output = ()>) {
-    // An instance can know only of entries that it has seen. Any write shows it the newest.
+    // An instance can only miss ledger entries that it has seen. Any write shows it the newest entry.
     for number in 0..INSTANCES {
         cluster.instance(number).app.purge().await.unwrap();
     }
@@ -133,8 +138,8 @@ async fn roll_back(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Futur
     mark_restored(cluster).await;
 }
 
-/// The whole server is put back, so the instances start afresh and nothing tells them. The operator marks the restore
-/// only if the seller notices it.
+/// Simulates restoring a snapshot of the whole server: the instances restart on `backup`, with no sign of the rollback.
+/// After `meanwhile`, the operator marks the restore only if the seller has detected it.
 async fn restore_snapshot(cluster: &Cluster<'_>, backup: &Sqlite, meanwhile: impl Future<Output = ()>) {
     (0..INSTANCES).for_each(|number| cluster.instance(number).life.end());
     put_back(cluster, backup, "snapshot");
@@ -171,7 +176,8 @@ async fn mark_restored(cluster: &Cluster<'_>) {
     pass_time(cluster, 61);
 }
 
-/// Meanwhile pending refunds end, and now and then someone refunds a payment in the rail's dashboard.
+/// Advances the clock. Pending refunds succeed or fail, and sometimes a payment is refunded in the payment processor's
+/// dashboard.
 fn pass_time(cluster: &Cluster, seconds: i64) {
     let world = &mut *cluster.world.lock();
     for refund in world.refunds.iter_mut().filter(|refund| refund.state == AdjustmentState::Pending) {
@@ -211,7 +217,7 @@ async fn come_to_rest(cluster: &Cluster<'_>, actors: &Actors) {
     actors.desk.insist(cluster).await;
     let asked = actors.operator.refunds.borrow().len();
     for number in 0..asked {
-        // The first run may only learn that an earlier one was refused.
+        // The first run may only learn that an earlier attempt was refused, so try twice.
         let _ = actors.operator.run_refund(cluster, number).await
             || actors.operator.run_refund(cluster, number).await;
     }

@@ -1,7 +1,7 @@
-//! A deterministic simulation of two instances, their buyers and their operator, with faults everywhere.
+//! A deterministic simulation of two seller instances, their buyers and their operator, with injected faults.
 //!
-//! One seed gives one history, on one thread. The real doors, services and store run against a simulated clock, rail
-//! and network, and `model.rs` then holds them to what the buyers and the rail saw.
+//! Each seed produces one history, on one thread. The real APIs, services and store run against a simulated clock,
+//! payment processor and network. `model.rs` then checks the result against what the buyers and the processor saw.
 //!
 //! To repeat a seed and read its trace: `COUNTERFOIL_SEEDS=17..18 cargo test --lib simulation::no_ -- --nocapture`.
 
@@ -41,7 +41,8 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-/// A debug build's futures are large, and rayon's own recursion deepens with the number of seeds.
+/// Returns a thread pool with large stacks. A debug build's futures are large, and rayon's recursion deepens with the
+/// number of seeds.
 fn pool() -> rayon::ThreadPool {
     rayon::ThreadPoolBuilder::new().stack_size(32 << 20).build().unwrap()
 }

@@ -1,6 +1,7 @@
-//! The promises, held against what the rail, the buyers and the webhooks' receivers saw.
+//! The invariants that are checked after a simulation, against what the payment processor, the buyers and the webhook
+//! receivers saw.
 //!
-//! That a key has one answer is checked in `shop.rs`, as each answer arrives.
+//! The rule that an idempotency key has only one answer is checked in `shop.rs`, as each answer arrives.
 
 use std::collections::BTreeSet;
 
@@ -54,7 +55,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     let forgotten: Vec<_> =
         report.missing_from_ledger.into_iter().map(|charge| charge.payment_intent).collect();
     let has_rolled_back = cluster.rollbacks.get() > 0;
-    // The payments whose attempts a rollback has lost. Their goods may have been shipped, so they stay sold.
+    // Find the payments whose attempts a rollback has lost. Their goods may have been shipped, so they stay sold.
     let mut lost_payments = Vec::new();
     let payments = cluster.world.lock().payments.clone();
     for RailPayment { key, id, .. } in payments {
@@ -121,7 +122,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
             .all(|pair| pair[1].previous_hash == Some(pair[0].hash) && pair[1].seq == pair[0].seq + 1)
     );
     for Entry { seq, kind, at, correlation_id, mut facts, .. } in entries {
-        // These cover signatures, or the hashes of entries that do.
+        // Leave out hashes that depend on signatures, which are random and would make the trace differ between runs.
         facts.retain(|name, _| {
             !matches!(name.as_str(), "quote_hash" | "evidence_hash" | "receipt_hash" | "payment_entry")
         });
@@ -131,7 +132,7 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     }
 }
 
-/// This holds across a rollback too.
+/// Asserts that no quote was paid twice and no mandate paid more often than it allows, even across a rollback.
 fn nothing_is_paid_twice(kept: &[RailPayment]) {
     assert_eq!(
         kept.iter().map(|made| &made.quote).collect::<BTreeSet<_>>().len(),
@@ -145,7 +146,8 @@ fn nothing_is_paid_twice(kept: &[RailPayment]) {
     }
 }
 
-/// A completion may pay the last total that another request was shown, or that of one which ran beside it.
+/// Asserts that each platform checkout was charged a total that the platform had been shown: either the last one before
+/// the completion, or one from a concurrent request.
 fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) {
     let answered = |request: &Request| request.answer.as_ref().map_or(u64::MAX, |answer| answer.at);
     assert!(requests.iter().all(|request| request.answer.is_some()), "a request never gets a final answer");
@@ -157,7 +159,7 @@ fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) 
                     other.checkout == paying.checkout && other.first_sent != paying.first_sent
                 })
             };
-            // A snapshot that forgets only edits cannot be noticed, and puts a checkout back to its earlier terms.
+            // A restored snapshot that loses only edits is undetectable, and returns a checkout to its earlier terms.
             let rollbacks = |request: &Request| request.answer.as_ref().map(|answer| answer.rollbacks);
             let is_outdated = |old: &Request| {
                 others().any(|newer| {
@@ -169,7 +171,7 @@ fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) 
             };
             let mut in_force =
                 others().filter(|other| other.first_sent < answered(paying) && !is_outdated(other));
-            // What a request was first answered is lost if a rollback came before the answer did.
+            // A request's original answer is unknown if a rollback happened before any answer arrived.
             let may_have_shown = |other: &Request| match &other.answer {
                 Some(answer) if answer.is_first => answer.shown == Some(made.amount),
                 _ => other.operation != UcpOperation::Cancel,
@@ -248,14 +250,15 @@ fn each_refund_is_made_once(operator: &Operator, orders: &[Order], world: &World
     }
 }
 
-/// Each receiver hears of an order first, and last hears how it now stands.
+/// Asserts that each webhook receiver got an order's `Created` event first, and that the last event it got has the
+/// order's final refunded amount.
 fn everyone_is_told(orders: &[Order], has_rolled_back: bool, world: &World) {
     for order in orders {
         for is_merchant in [true].into_iter().chain(order.session.as_ref().map(|_| false)) {
             let heard = world.webhooks.iter().filter(|(to, _, told, _)| {
                 *to == is_merchant && told.sale.order_id() == order.sale.order_id()
             });
-            // A sender that has stalled can repeat itself late, so a receiver drops an id that it has had.
+            // A stalled sender can deliver a duplicate late, so a receiver drops any id that it has already seen.
             let mut ids = std::collections::HashSet::new();
             let heard = heard.filter(|(.., id)| ids.insert(id));
             let heard: Vec<_> =

@@ -1,4 +1,5 @@
-//! Every cent that the rail has taken, is holding or should give back is either settled or on the list of alerts.
+//! Checks that all money that the payment processor has charged, is holding or should refund is either accounted for or
+//! named in an alert.
 
 use super::cluster::Cluster;
 use super::operator::Operator;
@@ -7,7 +8,8 @@ use super::world::PageStatus;
 use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{AdjustmentState, AlertKind, OrderFilter};
 
-/// The facts come from the rail's books and from what the operator was told, and not from the seller's own sums.
+/// Asserts that every charge without an order, open authorization and owed refund has an alert. The facts come from the
+/// payment processor's records and from what the operator was told, and not from the seller's own totals.
 pub async fn check(cluster: &Cluster<'_>, operator: &Operator) {
     let app = cluster.any_instance().app;
     let alerts = app.services.alerts.list().await.unwrap();
@@ -32,7 +34,7 @@ pub async fn check(cluster: &Cluster<'_>, operator: &Operator) {
             assert!(kept == 0 || is_listed(&made.id, &made.key), "{} has no order and no alert", made.id);
             continue;
         };
-        // The seller cannot learn how a refund has ended while its key is for another account.
+        // The seller cannot learn a refund's outcome while its API key is for another account.
         if made.account != world.account || world.has_back_office {
             continue;
         }
@@ -58,7 +60,7 @@ pub async fn check(cluster: &Cluster<'_>, operator: &Operator) {
     for (payment, amount) in in_doubt.iter().map(|number| operator.refunds.borrow()[*number].clone()) {
         let paid = world.payments.iter().find(|made| made.id == payment).unwrap().amount;
         let since = || world.refunds.iter().filter(|made| made.payment == payment);
-        // A rollback forgets the request itself, and a refund that is at least as large makes up for it.
+        // A rollback loses the refund request itself. Any refund that is at least as large also satisfies it.
         let is_settled = cluster.rollbacks.get() > 0
             || world.refunded(&payment) == paid
             || since().any(|made| made.amount.minor() >= amount);

@@ -1,4 +1,4 @@
-//! The merchant, who changes prices and refunds orders from two terminals, and the instances' own jobs.
+//! The simulated merchant, who changes prices and refunds orders from two terminals, and the seller's background jobs.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -17,9 +17,11 @@ const POLL: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
 pub struct Operator {
-    /// Each refund's payment and amount. The amount is its `--id` too, so the rail's books tell them apart.
+    /// The payment and amount of each requested refund. Each amount is unique and also serves as the refund's `--id`,
+    /// so the refunds can be told apart in the payment processor's records.
     pub refunds: RefCell<Vec<(PaymentId, u64)>>,
-    /// The refunds that a terminal was told had an unknown outcome, and those that one was told had not been made.
+    /// The indexes of the refunds that the operator was told had an unknown outcome. `told_not_made` has those that the
+    /// operator was told had not been made.
     pub told_unknown: RefCell<BTreeSet<usize>>,
     pub told_not_made: RefCell<BTreeSet<usize>>,
 }
@@ -56,7 +58,7 @@ impl Operator {
         tokio::join!(self.run_refund(cluster, number), other_terminal);
     }
 
-    /// Says whether the buyer has the money.
+    /// Requests or retries the refund with this index, and returns whether it has been paid to the buyer.
     pub async fn run_refund(&self, cluster: &Cluster<'_>, number: usize) -> bool {
         let (payment, amount) = self.refunds.borrow()[number].clone();
         let app = cluster.any_instance().app;
@@ -81,7 +83,7 @@ impl Operator {
     }
 }
 
-/// The instances notice the new file one after the other.
+/// Exports the catalog with a different price, and has the instances load it one after the other.
 pub async fn change_price(cluster: &Cluster<'_>) {
     cluster.warehouse.export_again(&mut cluster.world.lock());
     for number in 0..INSTANCES {
@@ -120,7 +122,7 @@ pub async fn run_a_job(cluster: &Cluster<'_>) {
     }
 }
 
-/// Two days of the seller's own jobs, with no person and no random faults.
+/// Runs the seller's background jobs over more than two simulated days, with no operator and no random faults.
 pub async fn leave_to_the_jobs(cluster: &Cluster<'_>) {
     let app = cluster.any_instance().app;
     let services = &app.services;
@@ -132,7 +134,7 @@ pub async fn leave_to_the_jobs(cluster: &Cluster<'_>) {
         payments.recover(now, &services.tasks).await.unwrap();
         services.shop.poll_hosted_payments(now, &**services).await.unwrap();
         payments.reconcile_daily(now).await.unwrap();
-        // These fail for a payment in another account, and while the rail refuses to cancel.
+        // This job fails for a payment in another account, and while the processor refuses to cancel.
         drop(payments.follow_strays(now).await);
         services.orders.retry_refunds(now).await.unwrap();
     }

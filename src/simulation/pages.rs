@@ -1,4 +1,5 @@
-//! The rail's pages: a person authorizes on one, and the seller captures or cancels.
+//! The simulated processor's hosted payment pages. A person authorizes a payment, and the seller captures or cancels
+//! it.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -28,7 +29,7 @@ impl World {
         self.note(what, format!("page {number}, {}", self.pages[number].amount));
     }
 
-    /// `None` while it waits to be captured.
+    /// Returns the outcome of a payment made on a hosted page, or `None` while it is authorized but not yet captured.
     pub fn outcome_of_page(&self, account: usize, payment: &PaymentId) -> Result<Option<Outcome>, String> {
         Ok(match self.pages[self.page_of(account, payment)?].state {
             PageStatus::Authorized => None,
@@ -52,7 +53,7 @@ impl World {
         Ok(())
     }
 
-    /// Now and then the bank has let the authorization go.
+    /// Captures an authorized hosted payment. As an injected fault, the authorization has sometimes lapsed.
     pub fn capture(&mut self, account: usize, payment: &PaymentId) -> Outcome {
         let Ok(number) = self.page_of(account, payment) else { return Outcome::unknown("404") };
         if self.pages[number].state == PageStatus::Authorized && self.fault(8) {

@@ -1,4 +1,4 @@
-//! People who edit the platform's checkouts on their pages, pay in any of their tabs, and may never come back.
+//! Simulated people who edit a platform's checkout in the browser, pay in any of their open tabs, and may never return.
 
 use std::cell::RefCell;
 
@@ -11,7 +11,7 @@ use super::world::{PageStatus, RailPage, World, clock, pause};
 use crate::model::{Call, HostedPayment, HostedPaymentState, Line, Order, Person, Text};
 use crate::shop::Progress;
 
-/// A page of the rail's that somebody was sent to, with what they had been shown.
+/// A browser tab on a hosted payment page, with the email, lines and total that the person saw before opening it.
 struct Tab {
     page: usize,
     token: String,
@@ -23,7 +23,7 @@ struct Tab {
 #[derive(Default)]
 pub struct People {
     tabs: RefCell<Vec<Tab>>,
-    /// The pages whose payers were told that they had paid, or that they had not.
+    /// What payers were told: each hosted page's index, and whether the seller said that it was paid.
     told: RefCell<Vec<(usize, bool)>>,
 }
 
@@ -122,7 +122,7 @@ impl People {
             Progress::Unpaid | Progress::Confirming => return None,
         };
         cluster.note(&outcome, format!("page {page}"));
-        // A rollback forgets a sale, and what is then said of it is for `reconcile` to put right.
+        // A rollback can lose a sale, so ignore "not paid" after one. Correcting that is left to `reconcile`.
         (is_paid || rollbacks == 0).then(|| self.told.borrow_mut().push((page, is_paid)))
     }
 
@@ -159,7 +159,7 @@ impl People {
     }
 }
 
-/// Mostly a recent one.
+/// Delivers one of the payment processor's webhook events to a random instance, most often the latest event.
 pub async fn deliver_an_event(cluster: &Cluster<'_>) {
     pause(&cluster.world).await;
     pause(&cluster.world).await;

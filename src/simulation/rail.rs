@@ -1,4 +1,4 @@
-//! A rail and a network that are slow, and lose requests and replies.
+//! A simulated payment processor and webhook sender, on a slow network that loses requests and replies.
 
 use std::ops::RangeInclusive;
 
@@ -18,7 +18,7 @@ use crate::rail::{
     ChargeRequest, Outcome, Page, PaymentLabel, Rail, RailCharge, RailEvent, Refund, RefundError, Search,
 };
 
-/// So small that short lists need a cursor.
+/// The page size of the simulated processor's lists. It is small so that even short lists need a cursor.
 const PAGE: usize = 3;
 
 pub fn euros(minor: u64) -> Money {
@@ -40,7 +40,8 @@ impl RailPayment {
 }
 
 impl World {
-    /// Like Stripe, it forgets a key after 24 hours, and would then charge again. `None` if another request has the key.
+    /// Makes a payment, or returns the one already made under this idempotency key. Returns `None` if another attempt
+    /// has used the key. Like Stripe, it forgets a key after 24 hours, and would then charge again.
     fn charge(&mut self, account: usize, charge: &Charge) -> Option<RailPayment> {
         let is_remembered = |made: &&RailPayment| {
             (made.account, made.idempotency_key.as_str()) == (account, charge.idempotency_key())
@@ -79,7 +80,7 @@ impl World {
         Some(made)
     }
 
-    /// What has gone back, or is on its way.
+    /// Returns how much of a payment has been refunded, including pending refunds, in minor units.
     pub fn refunded(&self, payment: &PaymentId) -> u64 {
         self.refunds
             .iter()
@@ -120,14 +121,15 @@ impl World {
             state,
         );
         self.note("rail refunded", format!("{} {payment} {amount} {}", made.id, made.state));
-        // The simulated rail keeps a refund's creation time in `seen_at`, and filters its lists by that time.
+        // The simulated processor keeps a refund's creation time in `seen_at`.
         self.refunds.push(Adjustment { seen_at: Some(self.now), ..made.clone() });
         self.events.push(RailEvent::Adjustments(payment.clone()));
         Ok(made)
     }
 }
 
-/// `all` is oldest first, and each has its id and the time when it was made.
+/// Returns the page that follows the cursor `after`, newest first. `all` must be oldest first, and has each item's id
+/// and creation time.
 fn page_of<T>(all: Vec<(String, Timestamp, T)>, after: Option<&str>) -> Page<T> {
     let mut rest = all.into_iter().rev();
     if let Some(after) = after {
@@ -139,7 +141,7 @@ fn page_of<T>(all: Vec<(String, Timestamp, T)>, after: Option<&str>) -> Page<T> 
 }
 
 impl Life {
-    /// Another account has never heard of the payment.
+    /// Fails with a 404 if the payment belongs to a different processor account than this process uses.
     fn check_owns(&self, payment: &PaymentId) -> Result<(), String> {
         let world = self.world.lock();
         let is_elsewhere =
@@ -147,7 +149,7 @@ impl Life {
         if is_elsewhere { Err("404".into()) } else { Ok(()) }
     }
 
-    /// One way across the network.
+    /// Simulates one direction of a network call: a random delay, then possibly the loss of the message.
     pub async fn cross(&self, lost_one_in: u64) -> Result<(), String> {
         pause(&self.world).await;
         if self.fails(lost_one_in) { Err("it was lost".into()) } else { Ok(()) }
@@ -290,7 +292,7 @@ impl Rail for Life {
                 };
                 all.extend((at >= since).then(|| (id.to_string(), at, charge)));
             };
-            // A person's payment is listed by when its page was opened, and not by its capture.
+            // A hosted payment is listed by when its page was opened, and not by when it was captured.
             let by_agents = world.payments.iter().filter(|made| !made.label.is_captured_by_seller);
             for made in by_agents.filter(|made| made.is_charged && made.account == self.account) {
                 add(&made.id, made.at, euros(made.amount), true, &made.label);
@@ -323,7 +325,7 @@ impl Sender for Life {
     async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()> {
         let sent_at = self.world.lock().now;
         self.cross(4).await.map_err(anyhow::Error::msg)?;
-        // A count that overtakes a webhook is what `stock_lag_seconds` is for, and this shop sets none.
+        // Drop a webhook to the merchant if a stock count overtook it. That race is left to `stock_lag_seconds`.
         let is_overtaken = message.to == Receiver::Merchant && self.world.lock().recounted_at > Some(sent_at);
         anyhow::ensure!(!is_overtaken, "lost on the way");
         match &message.notice {

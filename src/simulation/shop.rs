@@ -1,4 +1,4 @@
-//! A platform that fills, changes and completes checkouts without AP2, and sends its old requests again.
+//! A simulated UCP platform that creates, updates and completes checkouts without AP2, and resends its old requests.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -11,34 +11,36 @@ use super::world::pause;
 use crate::api::ucp::{UcpCall, UcpOperation, answer};
 use crate::model::RefusalReply;
 
-/// One idempotency key, with its request. Its position in the list is its key, and names its card.
+/// A request that the simulated platform has sent. Its index in `Platform::requests` is its idempotency key, and also
+/// names the card that it pays with.
 #[derive(Clone)]
 pub struct Request {
     pub operation: UcpOperation,
     pub checkout: String,
-    /// The cart through which it reaches its checkout, if it does.
+    /// The id of the cart through which the request creates or updates its checkout, if it uses one.
     cart: Option<String>,
     input: Value,
-    /// In the platform's own order of events.
+    /// When the request was first sent, on the platform's logical clock.
     pub first_sent: u64,
     rollbacks: u64,
     pub answer: Option<Answer>,
-    /// The first since the last rollback.
+    /// The first final answer that the request got since the last database rollback.
     latest: Option<Answer>,
-    /// The totals that it was shown when it was sent again after a rollback.
+    /// The totals that the platform was shown when it resent this request after a rollback.
     pub shown_again: Vec<u64>,
 }
 
-/// A final answer.
+/// The seller's final (not retryable) answer to a platform's request.
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub at: u64,
-    /// The refusal's code, or else the checkout's status.
+    /// The error code if the request was refused, or else the checkout's status.
     pub outcome: String,
-    /// The total, if this answer puts terms to the platform.
+    /// The total that this answer offered to the platform, if it offered one.
     pub shown: Option<u64>,
     pub rollbacks: u64,
-    /// False if a rollback came after the first sending, whose own answer is then lost for good.
+    /// Whether this is the request's original answer. False if a rollback happened after the request was first sent,
+    /// since the original answer is then lost.
     pub is_first: bool,
 }
 
@@ -46,7 +48,7 @@ pub struct Answer {
 pub struct Platform {
     pub requests: RefCell<Vec<Request>>,
     checkouts: RefCell<Vec<String>>,
-    /// By the checkout that was made from each.
+    /// Cart ids, keyed by the id of the checkout that was created from each cart.
     carts: RefCell<HashMap<String, String>>,
     pages: RefCell<Vec<String>>,
     events: Cell<u64>,
@@ -96,7 +98,7 @@ impl Platform {
         self.ask(cluster, operation, (checkout, new_cart.or(its_cart)), input).await;
     }
 
-    /// Buys mugs in a checkout of its own, as a rival does while a person is paying.
+    /// Buys two mugs in a separate checkout, as a rival buyer who takes the stock while a person is paying.
     pub async fn rush(&self, cluster: &Cluster<'_>) {
         let mugs = json!({"line_items": [{"item": {"id": "mug"}, "quantity": 2}]});
         let made = self.ask(cluster, UcpOperation::Create, (String::new(), None), mugs).await;
@@ -107,7 +109,7 @@ impl Platform {
         }
     }
 
-    /// Sends a request under a new key, and gives that key.
+    /// Sends a request under a fresh idempotency key, sometimes twice at once, and returns the key.
     async fn ask(
         &self,
         cluster: &Cluster<'_>,
@@ -137,7 +139,7 @@ impl Platform {
         sent
     }
 
-    /// Sends every request that has no final answer yet.
+    /// Resends every request that has no final answer yet.
     pub async fn insist(&self, cluster: &Cluster<'_>) {
         let sent = self.requests.borrow().len();
         for number in (0..sent).filter(|number| self.requests.borrow()[*number].answer.is_none()) {
@@ -145,7 +147,7 @@ impl Platform {
         }
     }
 
-    /// The token of a checkout's page, which the platform hands to its user.
+    /// Returns the token from a recent checkout's `continue_url`, the link that the platform gives to its user.
     pub fn a_continue_url(&self, cluster: &Cluster) -> Option<String> {
         let pages = self.pages.borrow();
         pages.iter().rev().nth(cluster.below(2) * cluster.below(2)).or(pages.last()).cloned()
@@ -205,7 +207,7 @@ impl Platform {
                 is_first: rollbacks == then,
             };
             self.record(number, answer.clone(), reply["id"].as_str());
-            // A snapshot that has forgotten only a refusal cannot be noticed, so the repeat is a new request.
+            // A restored snapshot that lost only a refusal is undetectable, so the repeat counts as a fresh request.
             let first = &mut self.requests.borrow_mut()[number].answer;
             let is_forgotten = |first: &Answer| first.rollbacks < rollbacks && first.outcome != "completed";
             if cluster.is_unmarked_snapshot.get()
@@ -219,7 +221,7 @@ impl Platform {
 
     fn record(&self, number: usize, answer: Answer, checkout: Option<&str>) {
         let request = &mut self.requests.borrow_mut()[number];
-        // A rollback forgets keys, and every checkout from before it is closed to purchases.
+        // Compare answers only between rollbacks. A rollback loses idempotency keys, and closes earlier checkouts.
         if let Some(first) = request.latest.as_ref().filter(|first| first.rollbacks == answer.rollbacks) {
             assert_eq!(
                 (&first.outcome, first.shown),
@@ -232,7 +234,7 @@ impl Platform {
         if let Some(id) =
             checkout.filter(|id| request.operation == UcpOperation::Create && request.checkout != *id)
         {
-            // Sent again after a rollback, it has made a second checkout, which the platform leaves alone.
+            // The request was resent after a rollback and made a second checkout, which the platform ignores.
             if request.answer.is_some() {
                 return;
             }

@@ -1,4 +1,5 @@
-//! A platform that closes wallets' mandates on more checkouts than those are good for, with a token beside each.
+//! A simulated platform that uses wallet-issued AP2 mandates on more checkouts than they allow. It sends a card token
+//! with each.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -10,14 +11,14 @@ use super::shop::call_as;
 use crate::api::ucp::UcpOperation;
 use crate::testkit::{Draft, Form, Held, Quote};
 
-/// How many purchases each mandate is good for. One credential is behind them all.
+/// How many purchases each wallet mandate allows. All the mandates derive from one credential.
 pub const USES: [u64; 2] = [1, 2];
 const AGENT: &str = r#"profile="https://wallets.test/""#;
 
 #[derive(Default)]
 pub struct Wallets {
     held: [OnceCell<Held>; USES.len()],
-    /// Each checkout's id, with its completion.
+    /// The completions sent so far: each checkout's id and the request body.
     sent: RefCell<Vec<(String, Value)>>,
 }
 
@@ -51,7 +52,7 @@ fn draft<'a>(cluster: &Cluster<'a>, mandate: usize) -> Draft<'a> {
 }
 
 impl Wallets {
-    /// Completes a new checkout, or an earlier one again under a new key.
+    /// Completes a fresh checkout, or resends an earlier completion under a different idempotency key.
     pub async fn act(&self, cluster: &Cluster<'_>) {
         let known = self.sent.borrow().len();
         let completion = match known > 0 && cluster.below(3) == 0 {

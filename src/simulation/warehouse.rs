@@ -1,4 +1,4 @@
-//! The merchant's own system, which counts the mugs, hears of orders by webhook, and exports the catalog.
+//! The merchant's simulated inventory system. It counts the stock, receives order webhooks and exports the catalog.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -9,20 +9,20 @@ use super::world::World;
 use crate::model::Order;
 
 const FIRST_MUGS: u64 = 3;
-/// How often the one discount code may be used.
+/// How many times the shop's only discount code may be used.
 pub const CODE_USES: usize = 2;
 
 pub struct Warehouse {
-    /// When it last counted, and how many mugs it knew to be sold then.
+    /// The time of the last stock count, and how many mugs the warehouse then knew to be sold.
     last_count: Cell<Option<(Timestamp, u64)>>,
-    /// How many mugs it has ever had. Tea has no limit.
+    /// The total number of mugs that the warehouse has ever received. Tea, the other product, has unlimited stock.
     received: Cell<u64>,
-    /// The file's text and time.
+    /// The latest catalog export: its CSV text, and when it was written.
     pub export: RefCell<(String, Timestamp)>,
     figure: Cell<u64>,
 }
 
-/// Those that it took, and has not put back.
+/// Returns how many mugs an order took from stock, less those that were restocked.
 fn mugs(order: &Order) -> u64 {
     let lines = order
         .session
@@ -46,7 +46,7 @@ impl Warehouse {
         warehouse
     }
 
-    /// With a new price. Half the time the stock figure is the old one again, whatever has been sold.
+    /// Exports the catalog with a random price. Half the time it repeats the old stock count, whatever has been sold.
     pub fn export_again(&self, world: &mut World) {
         if world.random.bool() {
             self.received.update(|had| had + world.random.u64(..2));
@@ -54,7 +54,7 @@ impl Warehouse {
             let heard: HashMap<_, _> =
                 told.map(|(_, _, order, _)| (order.sale.order_id(), mugs(order))).collect();
             let known = heard.values().sum();
-            // An export can reach the shop late, by less than the lag that the shop allows for.
+            // The exported count can be out of date, but by less than the shop's `stock_lag_seconds`.
             let earlier = self.last_count.replace(Some((world.now, known)));
             let late =
                 earlier.filter(|(at, sold)| world.now.duration_since(*at).as_secs() < 3000 && *sold < known);
@@ -75,14 +75,15 @@ impl Warehouse {
             (format!("id,title,price,quantity\nmug,Mug,{price},{units}\ntea,Tea,8.90,\n"), now);
     }
 
-    /// `offered` is what the shop says is left, and `lost` how many mugs were in orders that a rollback has lost.
+    /// Asserts that neither the mugs nor the discount code were oversold, and that the shop's stock count is right.
+    /// `offered` is that count, and `lost` is the number of mugs in orders that a rollback lost.
     pub fn check(&self, orders: &[Order], lost: u64, offered: u64, world: &mut World) {
         let left = self
             .received
             .get()
             .checked_sub(orders.iter().map(mugs).sum())
             .expect("more mugs were sold than there were");
-        // A recount that happens to give the old figure is not news, so it can leave fewer on offer.
+        // The shop ignores a recount that happens to equal the old count, so it may offer fewer than there are.
         let may_be_fewer = world.recounted_at.is_some();
         assert!(
             offered == left.saturating_sub(lost) || (may_be_fewer && offered <= left),

@@ -1,4 +1,5 @@
-//! What outlives a crash: time, chance, and what others have seen of the seller.
+//! The simulated state outside the seller, which survives its crashes: the clock, the random generator, and the records
+//! of the payment processor and other parties.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,37 +19,40 @@ pub struct World {
     pub random: fastrand::Rng,
     pub now: Timestamp,
     pub is_faulty: bool,
-    /// How many more steps, each side of a commit or of a call out, before the process that takes one dies.
+    /// The number of steps until a simulated crash kills the process that takes the step. There is a step before and
+    /// after each commit and each outgoing call.
     pub crash_in: Option<u64>,
     pub payments: Vec<RailPayment>,
     pub refunds: Vec<Adjustment>,
     pub pages: Vec<RailPage>,
-    /// All that the rail has ever had to tell. Any may be delivered at any time, or never.
+    /// Every webhook event that the payment processor has produced. Each may be delivered at any time, or never.
     pub events: Vec<RailEvent>,
-    /// The orders whose buyers got a confirmation.
+    /// The orders whose buyers received a confirmation email.
     pub confirmations: Vec<OrderId>,
-    /// Whether there is a backup that the database is still to be rolled back to.
+    /// Whether a backup has been taken that the database has not yet been rolled back to.
     pub is_past_backup: bool,
-    /// The rail repeats some of its refusals for their key.
+    /// The idempotency keys of refused refunds for which the processor will repeat its refusal.
     pub refused_keys: Vec<String>,
-    /// Each with whether the merchant got it, and not the platform.
+    /// The order webhooks that were delivered. The flag is true if the receiver was the merchant, and false if it was
+    /// the platform.
     pub webhooks: Vec<(bool, OrderEvent, Order, WebhookId)>,
     pub recounted_at: Option<Timestamp>,
-    /// The positions of the payments that were made before a rollback, and after its backup.
+    /// The indexes in `payments` of the payments made between a backup and its rollback, which the seller may forget.
     pub forgettable: std::ops::Range<usize>,
-    /// The account that the key is for, from an instance's next start.
+    /// The payment processor account that an instance will use when it next starts.
     pub account: usize,
-    /// How many accounts the key has been for.
+    /// How many payment processor accounts the seller has used.
     pub accounts: usize,
-    /// Whether the rail refuses every cancellation and every refund.
+    /// Whether the payment processor currently refuses every cancellation and refund that the seller requests.
     pub is_refusing: bool,
     pub has_back_office: bool,
-    /// The orders in it.
+    /// The orders in the simulated back end.
     pub kept: Vec<Kept>,
     pub trace: Vec<String>,
     pub seen: BTreeMap<String, u64>,
 }
 
+/// A charged or declined payment, as the simulated payment processor records it.
 #[derive(Clone)]
 pub struct RailPayment {
     pub key: AttemptId,
@@ -58,15 +62,15 @@ pub struct RailPayment {
     pub id: PaymentId,
     pub at: Timestamp,
     pub quote: String,
-    /// Buyers name it after their mandate or their request.
+    /// The payment instrument's id. Buyers name it after their mandate or request, so that a charge can be traced.
     pub instrument: String,
     pub amount: u64,
     pub is_charged: bool,
-    /// When someone refunded all of it at the rail.
+    /// When someone refunded the whole payment in the processor's dashboard, without going through the seller.
     pub refunded_outside_at: Option<Timestamp>,
 }
 
-/// A page of the rail's, and the payment that is made on it.
+/// A hosted payment page at the simulated processor, and the state of the payment that is made on it.
 pub struct RailPage {
     pub key: AttemptId,
     pub account: usize,
@@ -76,7 +80,7 @@ pub struct RailPage {
     pub amount: Money,
     pub expires_at: Timestamp,
     pub state: PageStatus,
-    /// A rollback loses the seller's record of it.
+    /// Whether the page was opened between a backup and its rollback, so that the seller may lose its record of it.
     pub is_forgettable: bool,
 }
 
@@ -137,7 +141,7 @@ pub fn clock(world: &Shared) -> Clock {
     }
 }
 
-/// Lets others run for a while: mostly a short one, and now and then for as long as a whole call takes.
+/// Yields to other tasks a random number of times: usually a few, and sometimes for as long as a whole call takes.
 pub async fn pause(world: &Shared) {
     let turns = {
         let random = &mut world.lock().random;
@@ -148,11 +152,11 @@ pub async fn pause(world: &Shared) {
     }
 }
 
-/// One run of a seller's process. Once it is dead, nothing that it does reaches the world.
+/// One run of a seller process, from start to crash. After the crash, all its commits and outgoing calls fail.
 #[derive(Clone)]
 pub struct Life {
     pub world: Shared,
-    /// The account of the key that it was started with.
+    /// The payment processor account whose API key this process started with.
     pub account: usize,
     dead: Arc<AtomicBool>,
 }
@@ -170,7 +174,8 @@ impl Life {
         self.dead.store(true, Relaxed);
     }
 
-    /// Takes one step, and says whether it failed, by chance or because the process died.
+    /// Counts one step towards a scheduled crash. Returns whether the step failed, either through a random fault with a
+    /// chance of one in `one_in`, or because the process has crashed.
     pub fn fails(&self, one_in: u64) -> bool {
         let mut world = self.world.lock();
         if let Some(left) = world.crash_in.filter(|_| !self.is_dead()) {

@@ -1,4 +1,4 @@
-//! Calling a seller, and believing only what verifies.
+//! A buyer's HTTP client for a seller, which verifies the quotes and receipts that it gets.
 
 use std::time::Duration;
 
@@ -27,34 +27,34 @@ pub enum Protocol {
     A2a,
 }
 
-/// The operation's output, or the seller's refusal.
+/// The result of a seller's operation: its JSON output, or the seller's JSON refusal.
 pub type Answer = Result<Value, Value>;
 
-/// A call, ready for any door.
+/// A call to a seller's flight API, which can be sent over REST, MCP or A2A.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// `search_flights` or `create_checkout`.
+    /// The operation's name: `search_flights` or `create_checkout`.
     pub operation: &'static str,
-    /// The operation's input.
+    /// The operation's JSON input.
     pub input: Value,
-    /// The bearer token.
+    /// The bearer token for the `Authorization` header, if any.
     pub bearer: Option<String>,
 }
 
-/// A quote whose signature holds.
+/// A seller's signed quote or checkout. Its signature has been verified, unless it came straight from `unchecked`.
 #[derive(Clone, Debug)]
 pub struct Quote {
     /// The seller's public URL.
     pub seller: String,
-    /// The quote as signed.
+    /// The signed quote, as a compact JWS.
     pub jws: String,
-    /// Its payload.
+    /// The quote's decoded payload.
     pub claims: Value,
     pub(super) checkout: Checkout,
 }
 
-/// Fails unless `lines` are exactly so many of the one item that was asked for. A valid signature does not show that.
-/// The error has the shape of a seller's refusal.
+/// Fails unless `lines` is a single line with the requested item and quantity, which a valid signature does not prove.
+/// The error has the same JSON shape as a seller's refusal.
 pub(crate) fn check_lines(lines: &Value, item: &str, quantity: u32) -> Result<(), Value> {
     let lines = lines.as_array().map_or(&[][..], Vec::as_slice);
     if matches!(lines, [line] if line["item"]["id"] == item && line["quantity"] == quantity) {
@@ -74,7 +74,7 @@ impl Quote {
         check_lines(&self.claims["line_items"], item, quantity)
     }
 
-    /// Reads a signed checkout without asking who signed it.
+    /// Parses a signed quote or checkout without verifying its signature.
     pub fn unchecked(seller: &str, jws: &str) -> anyhow::Result<Self> {
         let claims = Jws::parse(jws)?.claims()?.into();
         Ok(Self {
@@ -85,32 +85,33 @@ impl Quote {
         })
     }
 
-    /// The price.
+    /// Returns the quote's total price.
     pub fn total(&self) -> Money {
         self.checkout.total()
     }
 }
 
-/// One seller, at one door.
+/// An HTTP client that calls one seller over one protocol.
 #[derive(Clone)]
 pub struct Client {
-    /// Where the seller is.
+    /// The seller's base URL.
     pub url: String,
-    /// The door that calls go through.
+    /// The protocol that operations are sent over.
     pub protocol: Protocol,
-    /// Opens a closed ledger.
+    /// A `ledger:read` bearer token, for a seller whose ledger is not public. It is sent with GET requests.
     pub ledger_token: Option<String>,
     pub(super) http: reqwest::Client,
 }
 
-/// Whether the seller turned the request away untouched, and will take it again in a second.
+/// Whether the seller shed the request unprocessed, because of a rate limit or overload, and asks for a retry in a
+/// second.
 fn was_shed(reply: &client::Reply) -> bool {
     let is_overload = || json::parse(&reply.body).is_ok_and(|body| body["error"]["code"] == "overloaded");
     reply.headers.get("retry-after").is_some_and(|wait| wait == "1") && (reply.status == 429 || is_overload())
 }
 
 impl Client {
-    /// Connects on first use.
+    /// Creates a client for the seller at `url`. It does not connect until the first request.
     pub fn new(url: &str, protocol: Protocol) -> anyhow::Result<Self> {
         let url: crate::util::base_url::BaseUrl = url.parse()?;
         let http = client::client_for(url.as_str(), Duration::from_secs(120))?;
@@ -137,7 +138,7 @@ impl Client {
         }
     }
 
-    /// The body of a successful GET.
+    /// Sends a GET to `path` on the seller, and returns the body. Fails unless the status is 2xx.
     pub async fn get_text(&self, path: &str) -> anyhow::Result<String> {
         let reply =
             self.send(self.http.get(format!("{}{path}", self.url)), self.ledger_token.as_ref()).await?;
@@ -149,12 +150,12 @@ impl Client {
         Ok(String::from_utf8(reply.body)?)
     }
 
-    /// The JSON of a successful GET.
+    /// Sends a GET to `path` on the seller, and parses the body as JSON. Fails unless the status is 2xx.
     pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
         Ok(json::parse(self.get_text(path).await?.as_bytes())?)
     }
 
-    /// Makes one call.
+    /// Sends one operation over the client's protocol, and returns the seller's output or refusal.
     pub async fn call(&self, request: &Request) -> anyhow::Result<Answer> {
         let Request { operation, input, bearer } = request;
         let post = |path: &str| self.http.post(format!("{}{path}", self.url));
@@ -188,7 +189,8 @@ impl Client {
         Ok(if output.get("error").is_some() { Err(output) } else { Ok(output) })
     }
 
-    /// Searches with no bearer, and verifies each quote through the seller's SVID.
+    /// Searches for flights with no bearer token, and returns the quotes or the seller's refusal. Each quote is
+    /// verified against the seller's SVID (its SPIFFE certificate).
     pub async fn search(&self, input: Value) -> anyhow::Result<Result<Vec<Quote>, Value>> {
         let reply = match self.call(&Request { operation: "search_flights", input, bearer: None }).await? {
             Ok(reply) => reply,
@@ -209,7 +211,7 @@ impl Client {
             .map(Ok)
     }
 
-    /// `None` if the seller knows no sale with this receipt.
+    /// Fetches the ledger's proof for a receipt. Returns `None` if the seller has no sale with this receipt.
     pub(crate) async fn receipt_proof(&self, receipt_jws: &str) -> anyhow::Result<Option<ReceiptProof>> {
         let reply = self
             .send(self.http.post(format!("{}/ledger/receipt", self.url)).body(receipt_jws.to_owned()), None)
@@ -218,7 +220,8 @@ impl Client {
         Ok(reply.status.is_success().then(|| serde_json::from_slice(&reply.body)).transpose()?)
     }
 
-    /// The key that signed a reply, if the trust domain vouches for it, and the seller's public URL.
+    /// Fetches the key that a reply names as its signer, and verifies it against the seller's trust bundle. Returns the
+    /// key with the seller's public URL.
     pub async fn signer_of(&self, reply: &Value) -> anyhow::Result<Seller> {
         let kid = reply["evidence"]["signer"]["kid"]
             .as_str()
@@ -230,7 +233,7 @@ impl Client {
         Ok(document.seller(&bundle, jiff::Timestamp::now())?)
     }
 
-    /// Checks that every receipt in a reply is the seller's, and is for this purchase.
+    /// Verifies that the seller signed every receipt in a reply, and that each is for this purchase.
     pub async fn verify_receipts(
         &self,
         reply: &Value,

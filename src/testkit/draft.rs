@@ -1,8 +1,8 @@
-//! A purchase as plain JSON, before anything is signed, so that a test vector can change any part of it.
+//! Describes a purchase as plain JSON before anything is signed, so that a test vector can change any part of it.
 //!
-//! `fixtures/purchase.json` is the valid purchase. A string such as `$total` or `$now+300` stands for a value
-//! that is known only when signing. A change may add a `credential`, under which the roots become a wallet's hops or are
-//! left out, and a `key_binding` JWT.
+//! `fixtures/purchase.json` is the valid purchase. A string such as `$total` or `$now+300` is a placeholder for a value
+//! that is known only when signing. A change may add a `key_binding` JWT or a wallet's `credential`. With a credential,
+//! each chain starts from that credential, and its root mandate becomes the wallet's hop or is left out.
 
 use anyhow::{Context as _, bail};
 use counterfoil_verify::jose::json::{Object, canonical, members};
@@ -25,18 +25,18 @@ pub enum Form {
     Token,
 }
 
-/// What the authority or the operator has signed. It can be presented any number of times.
+/// A signed authorization that a buyer holds, from the authority or the operator. It can be presented repeatedly.
 #[derive(Clone, Debug)]
 pub enum Held {
-    /// The open checkout and payment mandates.
+    /// The two open AP2 mandates: checkout, then payment.
     Roots([String; 2]),
-    /// A `mandate+jwt`.
+    /// A signed `mandate+jwt` token.
     Mandate(String),
-    /// An operator token.
+    /// A bearer token that the seller's operator signed.
     Token(String),
 }
 
-/// An unsigned purchase.
+/// An editable JSON template of a purchase's mandates and request, with the wallet that will sign them.
 #[derive(Clone)]
 pub struct Draft<'a> {
     wallet: &'a Wallet,
@@ -44,7 +44,7 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    /// A purchase that is valid for any quote.
+    /// Returns the default draft, which makes a valid purchase of any quote.
     pub fn new(wallet: &'a Wallet) -> Self {
         Self {
             wallet,
@@ -52,7 +52,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Changes the part at a JSON pointer. Null removes a member, and `-` appends to an array.
+    /// Sets the value at a JSON pointer in the draft. Null removes the value, and a final `-` appends to an array.
     pub fn set(mut self, pointer: &str, value: Value) -> anyhow::Result<Self> {
         let (parent, name) = pointer.rsplit_once('/').context("a pointer starts with /")?;
         match (self.parts.pointer_mut(parent), name.parse::<usize>()) {
@@ -68,12 +68,13 @@ impl<'a> Draft<'a> {
         Ok(self)
     }
 
-    /// A copy with each pointer of `changes` set.
+    /// Returns a copy of the draft with `changes` applied. Each key is a JSON pointer, as in `set`.
     pub fn changed(&self, changes: &Object) -> anyhow::Result<Self> {
         changes.iter().try_fold(self.clone(), |draft, (pointer, value)| draft.set(pointer, value.clone()))
     }
 
-    /// A copy whose mandates carry an intent, as `claim`. Unless `is_confirmed`, the person has seen no quote.
+    /// Returns a copy of the draft whose mandates carry `intent`, under the name `claim` in a `mandate+jwt`. Unless
+    /// `is_confirmed`, that mandate is at the intent stage, meaning that the person has not seen a quote.
     pub fn with_intent(&self, claim: &str, intent: &Value, is_confirmed: bool) -> anyhow::Result<Self> {
         let intent = json!({"$verbatim": intent});
         let mut changes = members(json!({
@@ -88,7 +89,7 @@ impl<'a> Draft<'a> {
         self.changed(&changes)
     }
 
-    /// Signs what the authority or the operator would.
+    /// Signs the authorization for a purchase of `quote`, as the authority or the operator would.
     pub fn authorize(&self, form: Form, quote: &Quote) -> anyhow::Result<Held> {
         let mut values = self.values(quote)?;
         Ok(match form {
@@ -110,7 +111,8 @@ impl<'a> Draft<'a> {
         })
     }
 
-    /// Closes two open mandates over a quote, giving the checkout and payment chains.
+    /// Binds the two open AP2 mandates to `quote` by signing their closing hops. Returns the checkout and payment
+    /// chains.
     pub fn close(&self, [checkout, payment]: &[String; 2], quote: &Quote) -> anyhow::Result<[String; 2]> {
         let mut values = self.values(quote)?;
         let mut close = |root: &str, hop| {
@@ -129,7 +131,7 @@ impl<'a> Draft<'a> {
         Ok(format!("{chain}~{}", self.sign(hop, values)?))
     }
 
-    /// Signs what the agent would, to buy `quote`.
+    /// Builds and signs the `create_checkout` request that an agent would send to buy `quote` with this authorization.
     pub fn present(&self, held: &Held, quote: &Quote) -> anyhow::Result<Request> {
         let values = self.values(quote)?;
         let mut input = fill(&self.parts["input"], &values)?;
@@ -154,12 +156,12 @@ impl<'a> Draft<'a> {
         Ok(Request { operation, input, bearer })
     }
 
-    /// Authorizes and presents, with a fresh mandate.
+    /// Signs a fresh authorization, and returns the request that buys `quote` with it.
     pub fn request(&self, form: Form, quote: &Quote) -> anyhow::Result<Request> {
         self.present(&self.authorize(form, quote)?, quote)
     }
 
-    /// A request envelope for any input.
+    /// Signs a request envelope: the buyer's bearer JWT, which is bound to one seller, operation and input.
     pub fn envelope(&self, seller: &str, operation: &str, input: &Value) -> anyhow::Result<String> {
         let values = json!({
             "seller": seller,
@@ -197,7 +199,8 @@ impl<'a> Draft<'a> {
         Ok(values)
     }
 
-    /// A compact JWS; or, for a part with `content`, a segment of a chain that discloses it.
+    /// Fills in and signs the named part of the draft. Returns a compact JWS or, if the part has `content`, an SD-JWT
+    /// chain segment that discloses that content.
     fn sign(&self, part: &str, values: &Object) -> anyhow::Result<String> {
         let part = &self.parts[part];
         let key = self.wallet.key(part["key"].as_str().unwrap_or_default())?;

@@ -1,4 +1,4 @@
-//! The reference buyer and the sandbox authority. They know the seller only through its wire protocol.
+//! The reference buyer and the sandbox authority, for tests and demos. They use only the seller's public API.
 
 mod client;
 mod draft;

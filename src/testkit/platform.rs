@@ -1,4 +1,4 @@
-//! The sandbox's UCP platform.
+//! A test UCP platform, which buys from a shop with an API key.
 
 use std::path::Path;
 
@@ -12,15 +12,16 @@ use super::{Client, Draft, Held, Quote};
 use crate::keys::write_new_secret;
 use crate::model::id::SessionToken;
 
-/// A platform that a shop lists, with a pinned profile and an API key.
+/// The sandbox UCP platform. A shop's configuration lists it with a pinned profile and an API key.
 pub struct Platform {
-    /// What it sends as `X-API-Key`.
+    /// The API key that the platform sends as `X-API-Key`.
     pub api_key: String,
 }
 
 impl Platform {
     pub(crate) const PROFILE_URL: &str = "https://platform.sandbox.test/.well-known/ucp";
-    /// Writes its profile and key under `folder/sandbox`, and gives the table that lists it.
+    /// Creates a platform, and writes its profile and API key under `folder/sandbox`. Also returns the configuration
+    /// table that makes a shop trust it.
     pub fn create(folder: &Path, with_ap2: bool) -> anyhow::Result<(Self, String)> {
         let api_key = uuid::Uuid::new_v4().simple().to_string();
         write_new_secret(&folder.join("sandbox/platform.key"), api_key.as_bytes())?;
@@ -35,7 +36,7 @@ impl Platform {
         Ok((Self { api_key }, table))
     }
 
-    /// Reads the key that [`Platform::create`] made.
+    /// Loads the platform whose API key [`Platform::create`] wrote under `folder/sandbox`.
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let key = crate::util::files::read_text(&folder.join("sandbox/platform.key"));
         let key = key.context(
@@ -44,7 +45,7 @@ impl Platform {
         Ok(Self { api_key: key.trim().into() })
     }
 
-    /// The headers of one call, with a fresh idempotency key.
+    /// Returns the platform's HTTP headers for one UCP request, with a fresh idempotency key.
     pub fn headers(&self) -> [(&'static str, String); 3] {
         [
             ("ucp-agent", format!("profile=\"{}\"", Self::PROFILE_URL)),
@@ -53,7 +54,8 @@ impl Platform {
         ]
     }
 
-    /// A POST under `/ucp`. A protocol error is an error; a business failure is in the reply's `messages`.
+    /// Posts to `path` under `/ucp` as this platform, and returns the reply. A non-2xx status is an error, while a
+    /// business failure is in the reply's `messages`.
     pub async fn post(&self, client: &Client, path: &str, body: &Value) -> anyhow::Result<Value> {
         let request = client.http.post(format!("{}/ucp{path}", client.url)).json(body);
         let reply = client
@@ -69,7 +71,7 @@ impl Platform {
         Ok(body)
     }
 
-    /// A checkout's nested form, if a key in the shop's profile signed it.
+    /// Verifies a UCP checkout's `ap2.checkout_jwt` against the keys in the shop's profile, and returns it as a quote.
     pub async fn verified(client: &Client, checkout: &Value) -> anyhow::Result<Quote> {
         let jwt = checkout["ap2"]["checkout_jwt"].as_str().context("the checkout is not signed")?;
         let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
@@ -80,7 +82,7 @@ impl Platform {
         Quote::unchecked(&client.url, jwt)
     }
 
-    /// The body that completes a checkout under two open AP2 mandates.
+    /// Builds the request body that completes a checkout, by closing the two open AP2 mandates in `held` over it.
     pub fn completion(draft: &Draft, held: &Held, checkout: &Quote) -> anyhow::Result<Value> {
         let Held::Roots(roots) = held else { anyhow::bail!("a shop takes only AP2 mandates") };
         let [checkout_mandate, token] = draft.close(roots, checkout)?;
@@ -89,7 +91,7 @@ impl Platform {
         Ok(body)
     }
 
-    /// The body that pays for a checkout through the shop's own handler.
+    /// Builds the request body that pays for a checkout with this credential, through the shop's own payment handler.
     pub(crate) fn paying(checkout: &Value, credential_type: &str, token: &str) -> Value {
         let mut handlers = checkout["ucp"]["payment_handlers"].as_object().into_iter().flatten();
         let own =
@@ -98,7 +100,8 @@ impl Platform {
         json!({"payment": {"instruments": [{"id": "1", "handler_id": own, "type": "card", "credential": credential}]}})
     }
 
-    /// Checks that a key in the shop's profile signed the order's receipt, for this total.
+    /// Verifies that a key in the shop's profile signed the order's receipt, and that it is for this checkout and
+    /// total.
     pub(crate) async fn verify_receipt(client: &Client, sold: &Value, total: Money) -> anyhow::Result<()> {
         let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
         let receipt = sold["order"]["receipt_jws"].as_str().unwrap_or_default();

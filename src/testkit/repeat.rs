@@ -1,11 +1,12 @@
-//! After an unknown outcome a buyer repeats the very same call, and never buys again.
+//! Retries a call whose outcome is unknown. A buyer must repeat the identical call, and never start a second purchase.
 
 use std::time::Duration;
 
 const REPEATS: usize = 5;
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// Gives the first reply that is not pending, or the last.
+/// Repeats `call` until its reply is not pending, and returns that reply. Returns the last reply if the retries run
+/// out.
 pub(crate) async fn until_final<Reply>(
     call: impl AsyncFn() -> anyhow::Result<Reply>,
     is_pending: impl Fn(&Reply) -> bool,

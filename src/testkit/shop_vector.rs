@@ -1,4 +1,4 @@
-//! Test vectors at a shop: those about AP2's mandates, sent through the UCP door by an agent that no shop lists.
+//! Runs the AP2 mandate test vectors against a shop's UCP API, as a guest agent that the shop does not list.
 
 use anyhow::{Context as _, ensure};
 use counterfoil_verify::jose::json::without_nulls;
@@ -11,14 +11,15 @@ use super::shopping::{Agent, Caller, Wish};
 use super::vector::{Vector, Verdict, Which};
 use crate::model::id::SessionToken;
 
-/// A shop, and a cart that it will sell.
+/// A shop to run test vectors against, with a cart that it is ready to sell.
 pub(crate) struct ShopUnderTest<'a> {
     agent: Agent<'a>,
     cart: Value,
 }
 
 impl<'a> ShopUnderTest<'a> {
-    /// Each vector that passes takes a unit, so it buys something that the shop has plenty of.
+    /// Finds an item and an address with which the shop will complete a checkout. It prefers an item with plenty of
+    /// stock, because each successful purchase takes a unit.
     pub async fn find(client: &'a Client) -> anyhow::Result<Self> {
         let agent = Agent { client, caller: Caller::GuestWithAp2 };
         let items: Vec<_> = agent.in_stock().await?.into_iter().take(50).collect();
@@ -55,7 +56,7 @@ impl<'a> ShopUnderTest<'a> {
         Platform::verified(self.agent.client, &self.post("/checkout-sessions", &self.cart, tag).await?).await
     }
 
-    /// The verdict, and the refusal if there was one.
+    /// Tries to complete the checkout with these mandates. Returns the verdict, and the refusal's JSON or null.
     async fn complete(
         &self,
         draft: &Draft<'_>,
@@ -81,7 +82,7 @@ impl<'a> ShopUnderTest<'a> {
         Ok((Verdict::of(&if refusal.is_object() { Err(refusal.clone()) } else { Ok(reply) }), refusal))
     }
 
-    /// The shop's answer, and whether its ledger says the same.
+    /// Runs one test vector against the shop. Returns the shop's verdict, and whether its ledger recorded the same.
     pub async fn run(
         &self,
         vector: &Vector,

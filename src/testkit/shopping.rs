@@ -1,4 +1,4 @@
-//! An agent in a UCP shop: choosing goods, and bringing a checkout to where it can be paid.
+//! A test agent for UCP shops, which chooses an item and fills in a checkout until it is ready to pay.
 
 use anyhow::Context as _;
 use counterfoil_verify::jose::json;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::platform::Platform;
 
-/// A country, a region and a postal code. The first that the shop ships to is used.
+/// Test addresses, each a country, a region and a postal code. The agent uses the first that the shop ships to.
 const PLACES: [[&str; 3]; 12] = [
     ["DE", "BE", "10115"],
     ["US", "CO", "80202"],
@@ -24,7 +24,7 @@ const PLACES: [[&str; 3]; 12] = [
     ["BR", "SP", "01001-000"],
 ];
 
-/// Who the shop is told is calling.
+/// The identity that the agent presents to a shop.
 pub(crate) enum Caller {
     Guest,
     GuestWithAp2,
@@ -36,7 +36,7 @@ pub(crate) struct Agent<'a> {
     pub caller: Caller,
 }
 
-/// What to buy. With no item, it is what the shop has most of.
+/// What the agent should buy. With no `item`, it buys the cheapest item in stock.
 pub(crate) struct Wish<'a> {
     pub item: Option<&'a str>,
     pub quantity: u32,
@@ -49,7 +49,7 @@ impl Agent<'_> {
         self.send(Method::POST, path, body).await
     }
 
-    /// A protocol error's body is given too.
+    /// Sends a UCP request as this agent, and returns the JSON body even if the status is an error.
     async fn send(&self, method: Method, path: &str, body: &Value) -> anyhow::Result<Value> {
         let url = &self.client.url;
         let guest = |profile| {
@@ -67,7 +67,7 @@ impl Agent<'_> {
         json::parse(&reply.body).with_context(|| format!("the shop answered {} with no JSON", reply.status))
     }
 
-    /// The cart with no address.
+    /// Builds the cart JSON for `wish`, with no shipping address yet.
     pub async fn cart(&self, wish: &Wish<'_>) -> anyhow::Result<Value> {
         let item = match wish.item {
             Some(item) => item.into(),
@@ -80,8 +80,8 @@ impl Agent<'_> {
         })))
     }
 
-    /// Opens a checkout with a test address that the shop ships to, and its first way of shipping, and adds those to the cart.
-    /// `countries` are tried after the usual places. If none will do, the checkout has no address.
+    /// Creates a checkout with a test address that the shop accepts and its first shipping option, and adds both to
+    /// `cart`. If `countries` is not empty, only addresses there are tried. If none works, the checkout has no address.
     pub async fn check_out(&self, cart: &mut Value, countries: &[&str]) -> anyhow::Result<Value> {
         let opened = self.post("/checkout-sessions", cart).await?;
         let Some(id) = opened["id"]
@@ -116,7 +116,7 @@ impl Agent<'_> {
         self.send(Method::PUT, &path, cart).await
     }
 
-    /// The ids of the items that are in stock, cheapest first.
+    /// Reads the shop's product feed, and returns the ids of the items in stock, cheapest first.
     pub async fn in_stock(&self) -> anyhow::Result<Vec<String>> {
         #[derive(serde::Deserialize)]
         struct Row {
@@ -128,7 +128,7 @@ impl Agent<'_> {
         let mut rows = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(feed.as_bytes());
         let mut rows = rows.deserialize().collect::<Result<Vec<Row>, _>>()?;
         rows.retain(|row| row.availability != "out_of_stock");
-        // All prices have the same form, so the shorter one is the lower.
+        // All prices have the same format, so a shorter string is a lower price.
         rows.sort_by_cached_key(|row| (row.price.len(), row.price.clone()));
         Ok(rows.into_iter().map(|row| row.id.trim().into()).collect())
     }

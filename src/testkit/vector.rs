@@ -1,4 +1,4 @@
-//! Test vectors: each is a valid purchase with one thing changed, and the answer that it must get.
+//! The test vectors of `exercise`. Each is a valid purchase with one thing changed, and the answer that it must get.
 
 use anyhow::{Context as _, ensure};
 use counterfoil_verify::jose::json::{Object, without_nulls};
@@ -15,14 +15,15 @@ pub(crate) struct Vector {
     pub forms: Vec<Form>,
     pub needs: Option<Need>,
     pub expect: Verdict,
-    /// Where a shop, which has no bearer and repeats a completed checkout, answers otherwise.
+    /// The verdict expected from a shop, where it differs from `expect`. A shop takes no bearer token, and answers a
+    /// repeated completion with the completed checkout.
     pub in_shop: Option<Verdict>,
     pub(super) first: Option<Earlier>,
     #[serde(default)]
     pub(super) change: Object,
 }
 
-/// What a vector asks of the seller, beyond trusting the sandbox keys.
+/// What a test vector requires of the seller's setup, besides trusting the sandbox keys.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Need {
@@ -31,14 +32,14 @@ pub(crate) enum Need {
     EnvelopeRequired,
 }
 
-/// A reason code and its step, or `ok`.
+/// A seller's decision on a purchase: `ok`, or a refusal's reason code and the number of the check that failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Verdict {
     pub code: String,
     pub step: Option<u64>,
 }
 
-/// A purchase that is made before the one under test.
+/// A purchase that a test vector makes before the one under test, such as to spend a mandate.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Earlier {
@@ -49,6 +50,7 @@ pub(super) struct Earlier {
     pub code: Option<String>,
 }
 
+/// Whether the earlier purchase uses the same quote or mandate as the purchase under test.
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Which {
@@ -77,21 +79,23 @@ impl std::fmt::Display for Verdict {
 }
 
 impl Vector {
-    /// `authority` is the URL of a stand-in that the seller asks about revocation.
+    /// Loads all the test vectors. `authority` is the URL of the mock authority that the seller asks about revocation.
     pub fn all(authority: &str) -> anyhow::Result<Vec<Self>> {
         Ok(serde_json::from_str(
             &include_str!("../../fixtures/exercise-vectors.json").replace("{{authority}}", authority),
         )?)
     }
 
-    /// Whether it is about AP2's mandates, and not about the call that carries them to a flight's door.
+    /// Whether this vector can run against a shop. It must test AP2 mandates, and not the flight API's envelope, bearer
+    /// token or input.
     pub fn applies_to_a_shop(&self, form: Form) -> bool {
         let is_about_the_call =
             |part: &String| ["/envelope", "/bearer", "/input"].iter().any(|call| part.starts_with(call));
         form == Form::Ap2 && !self.change.keys().any(is_about_the_call)
     }
 
-    /// The seller's answer, and whether its ledger says the same.
+    /// Runs this vector against a flight seller. Returns the seller's verdict, and whether its ledger recorded the
+    /// same.
     pub async fn run(
         &self,
         client: &Client,

@@ -1,4 +1,4 @@
-//! The keys that a rehearsal signs with.
+//! The signing keys for test purchases.
 
 use std::path::Path;
 
@@ -7,26 +7,26 @@ use serde_json::json;
 
 use crate::keys::{KeyFolder, SigningKey, write_new_secret};
 
-/// The sandbox authority's key, and the sandbox buyer's.
+/// The signing keys for test purchases: the sandbox authority's, the sandbox buyer's, and some that must be refused.
 pub struct Wallet {
-    /// The authority's name.
+    /// The sandbox authority's issuer URL.
     pub issuer: String,
-    /// The buyer's domain.
+    /// The sandbox buyer's SPIFFE trust domain.
     pub domain: String,
-    /// Signs open mandates.
+    /// The sandbox authority's key, which signs open mandates.
     pub authority: SigningKey,
-    /// Signs envelopes and closing hops.
+    /// The sandbox buyer's key, which signs request envelopes and the closing hops of AP2 chains.
     pub buyer: SigningKey,
-    /// In the buyer's key set, but revoked by the merchant.
+    /// A key that is in the buyer's key set, but that the merchant has revoked.
     pub revoked: SigningKey,
-    /// Known to nobody.
+    /// A key that no seller trusts, for testing forged signatures.
     pub stranger: SigningKey,
-    /// The seller's operator key, where its data folder can be read.
+    /// The seller's operator key, which signs operator tokens. `None` unless it was read from the seller's key folder.
     pub operator: Option<SigningKey>,
 }
 
 impl Wallet {
-    /// Makes the keys and their key sets under `folder/sandbox`, keeping any that are there.
+    /// Creates the sandbox keys and their JWKS files under `folder/sandbox`, keeping any that already exist.
     pub fn create(folder: &Path) -> anyhow::Result<Self> {
         let keys = KeyFolder(folder.join("sandbox"));
         for (set, names) in [("authority", &["authority"][..]), ("buyer", &["buyer", "revoked"])] {
@@ -40,7 +40,7 @@ impl Wallet {
         Self::open(folder)
     }
 
-    /// Reads what [`Wallet::create`] made.
+    /// Loads the sandbox keys that [`Wallet::create`] wrote under `folder/sandbox`.
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let keys = KeyFolder(folder.join("sandbox"));
         let read = |name| {
@@ -55,7 +55,7 @@ impl Wallet {
         })
     }
 
-    /// Fresh keys, which no seller trusts.
+    /// Returns a wallet of freshly generated keys, which no seller trusts.
     pub fn unknown() -> anyhow::Result<Self> {
         Ok(Self {
             issuer: "https://authority.sandbox.test".into(),
@@ -68,7 +68,7 @@ impl Wallet {
         })
     }
 
-    /// Adds the operator key from a seller's `keys` folder, if it is there.
+    /// Returns this wallet with the operator key from a seller's `keys` folder, if the key can be read.
     #[must_use]
     pub fn with_operator(self, keys: &Path) -> Self {
         Self { operator: KeyFolder(keys.into()).read("operator").ok(), ..self }

@@ -1,3 +1,5 @@
+//! The `ledger export` command, which writes the ledger as JSON lines or CSV.
+
 use std::collections::HashSet;
 use std::io::{BufWriter, IsTerminal as _, Write as _};
 
@@ -27,7 +29,7 @@ const FACTS: [&str; 9] = [
 
 pub(super) async fn run(mut source: Source, format: Format, policy: Option<Policy>) -> anyhow::Result<()> {
     let (first_line, mut filter) = source.preamble(policy.as_ref()).await?;
-    // On a terminal, the entries are their own progress.
+    // On a terminal, the printed entries already show progress.
     let _progress = (!std::io::stdout().is_terminal()).then(|| Progress::start("Exporting"));
     let mut out = BufWriter::new(std::io::stdout());
     match format {
@@ -59,12 +61,13 @@ pub(super) async fn run(mut source: Source, format: Format, policy: Option<Polic
     Ok(out.flush()?)
 }
 
-/// The quotes of test purchases: those that were tagged as an exercise, and paid with no real money.
+/// The quote ids of test purchases: those that were tagged as an exercise, and paid with no real money.
 #[derive(Default)]
 struct Exercises(HashSet<String>);
 
 impl Exercises {
-    /// Entries must come in order, since only a purchase's first entry is sure to carry its tag.
+    /// Whether the entry belongs to a test purchase. Pass entries in ledger order, because only a purchase's first
+    /// entry is sure to carry the tag.
     fn covers(&mut self, entry: &Entry) -> bool {
         let Some(quote) = entry.fact("quote_id") else { return false };
         if entry.is(EntryType::CheckoutAuthorized) {
@@ -77,7 +80,8 @@ impl Exercises {
     }
 }
 
-/// `net` is the money that the entry moved, so that the column sums to the revenue. A test purchase moved none.
+/// Returns the CSV cells for a ledger entry. The `net` cell is the money that the entry moved, so that the column sums
+/// to the revenue. It is empty for a test purchase.
 fn row(entry: &Entry, is_exercise: bool) -> Vec<String> {
     let amount = entry.amount();
     let net = amount
@@ -98,7 +102,7 @@ fn row(entry: &Entry, is_exercise: bool) -> Vec<String> {
     row
 }
 
-/// Text that no spreadsheet runs as a formula, whichever separator it splits on.
+/// Escapes a CSV cell so that no spreadsheet runs it as a formula, whichever separator the spreadsheet splits on.
 fn inert(text: &str) -> String {
     let text = text.replace(|c: char| c.is_control() || c == ';', " ");
     match text.chars().next() {

@@ -1,3 +1,5 @@
+//! The `ledger` command, which lists, shows, exports and verifies ledger entries.
+
 mod export;
 mod receipt;
 mod source;
@@ -185,7 +187,7 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
         if common.json { say!("{line}") } else { say!("{}", details(entry)) }
     };
     if let Source::File { .. } = source {
-        // An export can be read only once.
+        // An export file can be read only once, so apply all the filters in one pass.
         let wanted = |entry: &Entry| filters.iter().any(|filter| source::matches(filter, entry));
         source
             .each(Filter::default(), |entry, line| {

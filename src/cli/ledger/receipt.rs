@@ -1,3 +1,5 @@
+//! The `ledger receipt` command, which verifies a receipt against the ledger.
+
 use std::path::PathBuf;
 
 use anyhow::bail;

@@ -1,4 +1,4 @@
-//! A ledger to read: the store, a live seller, or an export.
+//! Reads a ledger from the local store, a running seller or an export file.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read as _};
@@ -16,7 +16,7 @@ use crate::cli::Common;
 use crate::model::Filter;
 use crate::testkit::{Client, Protocol};
 
-/// Two rounds at the default pace.
+/// How long to wait for witnesses to cosign a checkpoint: two submission rounds at the default interval.
 const WITNESS_WAIT: Duration = Duration::from_secs(12);
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
@@ -33,6 +33,7 @@ pub(in crate::cli) struct Place {
     token: Option<String>,
 }
 
+/// Where a ledger is read from: the local store, a running seller or an export file.
 pub(in crate::cli) enum Source {
     Store(Box<App>),
     Url(Client),
@@ -69,7 +70,7 @@ fn size_of(checkpoint: &str) -> anyhow::Result<u64> {
         .context("the seller's checkpoint has no size")
 }
 
-/// The next line that is not blank. A damaged one is passed on, for the auditor to name.
+/// Reads the next non-blank line of an export. A corrupt line is returned too, so that the auditor can report it.
 fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
@@ -82,9 +83,11 @@ fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
 }
 
 impl Source {
-    /// An export's first line, and a filter for the entries that its checkpoint covers.
+    /// Returns an export's first line (trust bundle, signers and checkpoint), and a filter for the entries that the
+    /// checkpoint covers.
     ///
-    /// Under a policy, it waits for a checkpoint that meets it, and covers all that the ledger had when this began.
+    /// With a policy, waits up to `WITNESS_WAIT` for a checkpoint that meets the policy and covers every entry that the
+    /// ledger had when the call began.
     pub async fn preamble(&self, policy: Option<&Policy>) -> anyhow::Result<(String, Filter)> {
         if let Self::File { first_line, .. } = self {
             return Ok((first_line.clone(), Filter::default()));
@@ -115,7 +118,8 @@ impl Source {
         Ok((serde_json::to_string(&preamble)?, Filter { before, ..Filter::default() }))
     }
 
-    /// Each part is read after those that it must vouch for.
+    /// Fetches the current checkpoint, signers and trust bundle. Each is read after the parts that it must vouch for,
+    /// so that a key change between the reads does no harm.
     async fn live_preamble(&self) -> anyhow::Result<Preamble> {
         Ok(match self {
             Self::File { first_line, .. } => serde_json::from_str(first_line)?,
@@ -128,7 +132,8 @@ impl Source {
         })
     }
 
-    /// The next lines, moving `filter` past them. None are left when it is empty. An export is not filtered here.
+    /// Returns the next page of entry lines, and advances `filter` past them. An empty page means the end. Lines from
+    /// an export file are returned unfiltered.
     pub async fn next(&mut self, filter: &mut Filter) -> anyhow::Result<Vec<String>> {
         let page = Filter { limit: Some(Filter::MAX_LIMIT), ..filter.clone() };
         let numbered = match self {
@@ -147,7 +152,8 @@ impl Source {
         Ok(numbered.into_iter().map(|(_, line)| line).collect())
     }
 
-    /// Visits each matching entry with its line, up to the filter's limit. Returns the filter to go on with.
+    /// Calls `visit` with each matching entry and its raw line, up to the filter's limit. Returns the filter to resume
+    /// from.
     pub async fn each(
         &mut self,
         mut filter: Filter,
@@ -172,7 +178,7 @@ impl Source {
     }
 }
 
-/// The same test as the store makes, for entries that are not in one.
+/// Whether a ledger entry matches the filter. This mirrors the store's query, for entries that come from elsewhere.
 pub(super) fn matches(filter: &Filter, entry: &Entry) -> bool {
     let value = |name| match name {
         "type" => Some(entry.kind.as_str()),

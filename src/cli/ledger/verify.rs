@@ -1,3 +1,5 @@
+//! The `ledger verify` command, which audits a whole ledger.
+
 use std::path::PathBuf;
 
 use anyhow::Context as _;
@@ -106,22 +108,24 @@ pub(in crate::cli) fn read_policy(path: &std::path::Path) -> anyhow::Result<Poli
         .map_err(|why| anyhow::anyhow!("the policy {}: {why}", path.display()))
 }
 
+/// The result of a successful ledger audit.
 pub(in crate::cli) struct Passed {
     pub audit: Audit,
     checkpoint: String,
-    /// With whether the policy names a log.
+    /// The witnesses' cosignatures, and whether the policy names a log. `None` if no policy was given.
     witnessed: Option<(Witnessed, bool)>,
     followed_to: Option<String>,
 }
 
-/// The outer error is input that cannot be used; the inner one is a ledger that does not hold.
+/// Verifies the whole ledger. The outer error means that the input cannot be used, and the inner error means that the
+/// ledger does not verify.
 pub(in crate::cli) async fn audit(
     source: &mut Source,
     options: &Options,
 ) -> anyhow::Result<Result<Passed, Finding>> {
     let pinned = options.bundle.as_deref().map(read_bundle).transpose()?;
     let policy = options.policy.as_deref().map(read_policy).transpose()?;
-    // The note is signed with bare line feeds, and an editor may have changed them.
+    // The checkpoint is signed with LF line endings, which an editor may have changed.
     let earlier = options
         .since
         .as_deref()
@@ -134,7 +138,7 @@ pub(in crate::cli) async fn audit(
             serde_json::from_str::<Preamble>(&line)?.checkpoint,
             filter,
         ),
-        // A store too damaged to give a checkpoint can still show where the damage starts.
+        // If the store is too damaged to produce a checkpoint, still audit it to show where the damage starts.
         (Err(_), Source::Store(app)) => {
             let signers = app.services.ledger.signers().await?;
             (
