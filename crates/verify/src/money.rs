@@ -16,6 +16,7 @@ pub struct Currency {
 }
 
 impl Currency {
+    /// The euro.
     pub const EUR: Self = Self { iso: iso_currency::Currency::EUR, exponent: 2 };
 
     /// The three-letter code.
@@ -23,6 +24,7 @@ impl Currency {
         self.iso.code()
     }
 
+    /// Returns the currency's symbol, such as `€`.
     pub fn symbol(self) -> String {
         self.iso.symbol().symbol
     }
@@ -94,7 +96,7 @@ impl TryFrom<Unchecked> for Money {
 }
 
 impl Money {
-    /// The largest amount, in minor units. Above it, JSON readers and RFC 8785 round.
+    /// The largest amount, in minor units. JSON readers and RFC 8785 would round a larger integer.
     pub const MAX_MINOR: u64 = (1 << 53) - 1;
 
     /// An amount from minor units, such as cents.
@@ -105,7 +107,8 @@ impl Money {
         Ok(Self { minor, currency })
     }
 
-    /// A ceiling given in major units. A fraction of a minor unit is dropped, so it never rises.
+    /// Converts a spending limit from major units, such as euros. Any fraction of a minor unit is dropped, so the limit
+    /// never rises.
     pub fn floor_of_major(major: Decimal, currency: Currency) -> Result<Self, MoneyError> {
         let scaled = major.checked_mul(Decimal::from(10_u64.pow(currency.exponent)));
         Self::new(scaled.and_then(|minor| minor.floor().to_u64()).ok_or(MoneyError::OutOfRange)?, currency)
@@ -126,7 +129,7 @@ impl Money {
         Decimal::from_i128_with_scale(self.minor.into(), self.currency.exponent)
     }
 
-    /// The sum, unless the currencies differ or it passes [`Money::MAX_MINOR`].
+    /// Adds two amounts. Returns `None` if the currencies differ or the sum exceeds [`Money::MAX_MINOR`].
     pub fn checked_add(self, other: Self) -> Option<Self> {
         let sum = Self::new(self.minor + other.minor, self.currency).ok()?;
         (self.currency == other.currency).then_some(sum)

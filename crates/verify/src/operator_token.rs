@@ -1,4 +1,4 @@
-//! Operator tokens, which a merchant signs to let someone buy, read the ledger or work the order desk.
+//! Operator tokens, which a merchant signs to let someone buy, read the ledger or manage orders.
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -95,7 +95,7 @@ impl SpendingToken {
 }
 
 impl Checks for SpendingToken {
-    /// The token is the request's bearer, so the seller checked its audience when it identified the caller.
+    /// Always passes: the seller checked the audience when it authenticated the request with this bearer token.
     fn check_recipient(&self, _: &Recipient, _: &Checklist) -> Result<(), Error> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Text and times, as strangers send them and as people read them.
+//! Helpers that make untrusted text safe to display, and that parse and format times.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-/// A stranger's text, cut short, quoted and escaped so that it is safe inside a message.
+/// Truncates, escapes and quotes untrusted text, so that it is safe to include in a message.
 pub fn quoted(text: &str) -> String {
     // Rust's own escaping would also take the marks and joiners out of scripts such as Hindi and Thai.
     let escape = |c: char| match c {
@@ -16,7 +16,7 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", clipped(text, 80).chars().map(escape).collect::<String>())
 }
 
-/// At most `limit` characters, with a mark where the rest was cut.
+/// Truncates `text` to `limit` characters, and appends `…` if anything was cut.
 pub fn clipped(text: &str, limit: usize) -> String {
     let mut chars = text.chars();
     let mut kept: String = chars.by_ref().take(limit).collect();
@@ -26,24 +26,26 @@ pub fn clipped(text: &str, limit: usize) -> String {
     kept
 }
 
-/// A token's time, for people.
+/// Formats a Unix time for display, as in `2027-01-20 18:00:00 UTC`.
 pub fn moment(seconds: i64) -> String {
     Timestamp::from_second(seconds)
         .map_or_else(|_| format!("{seconds} (Unix seconds)"), |at| at.strftime("%F %T UTC").to_string())
 }
 
-/// The first and last instants that a date or an RFC 3339 time covers. A bare date is a whole day in UTC.
+/// Parses a date or an RFC 3339 time, and returns the first and last instants that it covers. A date without a time
+/// covers a whole day in UTC.
 pub fn span(text: &str) -> Option<(Timestamp, Timestamp)> {
     span_in(text, &TimeZone::UTC)
 }
 
-/// A day is 23 or 25 hours long when the clocks change.
+/// Returns the first and last instants of `day` in `zone`. A day is 23 or 25 hours long when the clocks change.
 pub fn whole_day(day: Date, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
     let start = |day: Date| day.to_zoned_datetime(zone.clone()).ok().map(|start| start.timestamp());
     Some((start(day)?, start(day.tomorrow().ok()?)?.checked_sub(SignedDuration::from_nanos(1)).ok()?))
 }
 
-/// As [`span`], with a bare date in that zone.
+/// Parses a date or an RFC 3339 time, and returns the first and last instants that it covers. A date without a time
+/// covers a whole day in `zone`.
 pub fn span_in(text: &str, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
     let whole_day = || whole_day(Date::strptime("%Y-%m-%d", text).ok()?, zone);
     // The usual way to write "never" lies just past the last instant that a timestamp can hold.
@@ -51,12 +53,13 @@ pub fn span_in(text: &str, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
     text.parse().ok().map(|at| (at, at)).or_else(whole_day).or_else(never)
 }
 
-/// Whether a character can steer a terminal, start a line, or turn text around.
+/// Whether `c` is unsafe to display: a control character, a line or paragraph separator, or a bidirectional control.
 pub fn is_steering(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Writes steering characters, but those in `kept`, as JSON escapes. JSON text keeps its meaning.
+/// Replaces the control, separator and bidirectional characters in `text` with JSON escapes, except those in `kept`.
+/// Compact JSON keeps its meaning.
 pub fn escaped<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
     let is_escaped = |c: char| is_steering(c) && !kept.contains(&c);
     if !text.contains(is_escaped) {

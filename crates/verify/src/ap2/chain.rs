@@ -1,4 +1,4 @@
-//! A sound chain, and what it says of its own audience and times.
+//! A verified AP2 mandate chain, and the checks on its audience, nonce and times.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,16 +14,16 @@ use crate::jose::json::Object;
 use crate::jose::{Digest, PublicKey, Validity};
 use crate::text::quoted;
 
-/// How long after it was signed a last hop is still fresh.
+/// The maximum age of a chain's last hop, measured from when it was signed.
 const LAST_HOP_MAX_AGE_SECONDS: i64 = 15 * 60;
 
 /// The two ways in which a receipt can cite a closed mandate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct References {
-    /// The specification's: a hash of the last segment with its disclosures.
+    /// The hash that the AP2 specification defines, over the last segment with its disclosures.
     pub spec: Digest,
-    /// The official SDK's: a hash of that segment's JWT alone.
+    /// The hash that the official AP2 SDK uses, over the last segment's JWT alone.
     pub sdk: Digest,
 }
 
@@ -64,13 +64,14 @@ impl Signer {
     }
 }
 
-/// A chain whose signatures, links and shapes all hold. Only `UnverifiedChain::verify` makes one.
+/// A mandate chain whose signatures, links and structure have been verified. Only `UnverifiedChain::verify` creates
+/// one.
 pub(crate) struct Chain<C> {
-    /// The identity of its first mandate: the root's, or the wallet's.
+    /// The id of the chain's first mandate: the root, or the wallet's hop if the chain starts from a credential.
     pub(super) root_id: MandateId,
-    /// `None` unless it starts from a credential.
+    /// The details of the user's credential, if the chain starts from one.
     pub(super) holder: Option<Holder>,
-    /// The status list entry of its root, which is a mandate or a credential.
+    /// The status list entry of the chain's root, which is a mandate or a credential.
     pub(super) status: Option<StatusReference>,
     pub(super) open: Vec<Open>,
     pub(super) closed: C,
@@ -80,17 +81,19 @@ pub(crate) struct Chain<C> {
     pub(super) times: Vec<(Place, Validity)>,
 }
 
-/// How a chain ends.
+/// Details of a verified chain's last segment, which contains the closed mandate.
 pub(super) struct Closing {
     pub place: Place,
-    /// The identity of the last JWT that holds a mandate.
+    /// The id of the closed mandate.
     pub id: MandateId,
     pub references: References,
-    /// When the last hop was signed. A direct mandate has none.
+    /// When the last hop was signed, in Unix seconds. `None` for a direct mandate, which has no hops.
     pub signed_at: Option<i64>,
-    /// The key that alone may present the chain. An issuer or a wallet that closes a mandate need name none.
+    /// The only agent key that may present the chain. `None` if an issuer or a wallet closed the mandate without naming
+    /// one.
     pub agent: Option<PublicKey>,
-    /// What that key signed last: a hop, or a key-binding JWT. A wallet answers the agent, so its own is not here.
+    /// The `aud`, `nonce` and `iat` of the last hop or key-binding JWT that the agent signed. A wallet's hop is
+    /// addressed to the agent and not to the seller, so its claims are never stored here.
     pub address: Option<HopClaims>,
 }
 
@@ -137,30 +140,30 @@ impl<C> Chain<C> {
             .map_err(|error| error.within(self.addressed_part()))
     }
 
-    /// The earliest `exp` on any of its mandates.
+    /// Returns the earliest `exp` among the chain's mandates.
     pub(super) fn expires_at(&self) -> Option<i64> {
         self.times.iter().filter_map(|(_, time)| time.exp).min()
     }
 
-    /// The earliest `iat` on its first mandate, if it has one.
+    /// Returns the earliest `iat` of the chain's first mandate, if it has one.
     pub(super) fn issued_at(&self) -> Option<i64> {
         let first = usize::from(self.holder.is_some());
         self.times.iter().filter(|(place, _)| place.index == first).filter_map(|(_, time)| time.iat).min()
     }
 
-    /// Who signed each step, in order.
+    /// Returns who signed each step of the chain, in order.
     pub fn signers(&self) -> Vec<Signer> {
         let Closing { place, address, .. } = &self.closing;
         let segments = (0..=place.index).map(|index| Signer::at(Place { index, ..*place }));
         segments.chain((place.is_wallets() && address.is_some()).then_some(Signer::Agent)).collect()
     }
 
-    /// Whether a wallet closed it for nobody in particular, so that anyone who holds it can present it.
+    /// Whether a wallet closed the chain without naming an agent, so that anyone who has a copy can present it.
     pub fn is_bearer_presentation(&self) -> bool {
         self.holder.is_some() && self.closing.agent.is_none()
     }
 
-    /// The `aud` of what its agent signed last.
+    /// Returns the `aud` of the last hop or key-binding JWT that the agent signed.
     pub fn audience(&self) -> Option<&str> {
         self.closing.address.as_ref().map(|address| address.aud.as_str())
     }

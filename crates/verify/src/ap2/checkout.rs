@@ -1,4 +1,4 @@
-//! The seller's own signed checkout, which mandates are held against.
+//! The seller's signed checkout, which mandates are checked against.
 
 use std::collections::BTreeMap;
 
@@ -68,8 +68,9 @@ impl Checkout {
         Self::read(&jws)
     }
 
-    /// Reads the `checkout_jwt` of a UCP purchase, in either form: the detached `merchant_authorization` with its
-    /// payload put back, or a second JWT over a checkout that has one. `seller` must have made every signature.
+    /// Verifies and reads the `checkout_jwt` of a UCP purchase. The JWT is either the detached `merchant_authorization`
+    /// with its payload reattached, or a second JWT over a checkout that contains one. `seller` must have made every
+    /// signature.
     pub fn from_ucp(jwt: &str, seller: &PublicKey) -> Result<Self, Error> {
         let mut claims = Jws::parse(jwt).and_then(|jws| jws.claims()).map_err(unusable)?;
         let Some(ap2) = claims.remove("ap2") else { return Self::signed_by(jwt, seller) };
@@ -123,17 +124,17 @@ impl Checkout {
         })
     }
 
-    /// AP2's `checkout_hash` and `transaction_id`: a hash of the whole JWS.
+    /// Returns the hash of the whole signed checkout, which AP2 uses as `checkout_hash` and `transaction_id`.
     pub fn hash(&self) -> Digest {
         self.hash
     }
 
-    /// The hash of the decoded payload alone.
+    /// Returns the hash of the checkout's decoded payload, without the header and signature.
     pub fn quote_hash(&self) -> QuoteHash {
         self.quote_hash
     }
 
-    /// What is to be paid.
+    /// Returns the checkout's total, which is the amount to charge.
     pub fn total(&self) -> Money {
         self.total
     }
@@ -174,12 +175,12 @@ impl Checkout {
         Ok(())
     }
 
-    /// Buying this checkout, as an intent sees it.
+    /// Converts the purchase of this checkout into the action that intents are evaluated against.
     pub(crate) fn as_action(&self, merchant: &MerchantFacts, now: Timestamp) -> Result<Action, Error> {
         Ok(Action::of_checkout(&Jws::parse(&self.jwt)?.claims()?.into(), self.total, merchant, now))
     }
 
-    /// The seller's own clock set the expiry, so no skew is allowed.
+    /// Checks that the checkout has not expired. The seller's own clock set the expiry, so no skew is allowed.
     pub(crate) fn check_current(&self, now: Timestamp) -> Result<(), Error> {
         match self.exp {
             Some(exp) if exp <= now.as_second() => Err(unusable(crate::jose::Untimely::Expired(exp))),

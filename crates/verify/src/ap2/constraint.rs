@@ -1,4 +1,4 @@
-//! The ten constraint types of AP2 v0.2, and our own for an intent.
+//! The constraints in an open mandate: the ten types of AP2 v0.2, and Counterfoil's own type that carries an intent.
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
@@ -32,9 +32,9 @@ pub(super) enum Constraint {
     Recurrence(Recurrence),
     Reference(String),
     Intent(Intent),
-    /// Untyped, of a type that we do not know, or of the other chain's kind.
+    /// A constraint whose type is missing, unknown, or meant for the other chain.
     Unknown(String),
-    /// A digest with no disclosure stood where a constraint would.
+    /// A constraint, or part of one, whose digest is in the mandate but whose disclosure was not sent.
     Withheld,
 }
 
@@ -66,13 +66,14 @@ struct Reference {
     conditional_transaction_id: String,
 }
 
+/// The period in which a `payment.execution_date` constraint allows the payment.
 #[derive(Deserialize)]
 pub(super) struct Window {
     pub not_before: Option<String>,
     pub not_after: Option<String>,
 }
 
-/// What constraints are evaluated against.
+/// The purchase that a mandate's constraints are evaluated against.
 pub(super) struct ConstraintContext<'a> {
     pub checkout: &'a Checkout,
     pub payment: &'a ClosedPayment,
@@ -112,7 +113,7 @@ impl Constraint {
                 Self::AmountRange { min: money(min.unwrap_or(0))?, max: money(max)? }
             }
             (Side::Payment, "payment.budget") => {
-                // Major units, unlike every other amount: that is how the official SDK reads it.
+                // A budget is in major units, unlike every other amount, because the official SDK reads it that way.
                 let Budget { currency, max } = json::typed(value)?;
                 let major: Decimal = max.to_string().parse().map_err(|_| unsound("max is out of range"))?;
                 Self::Budget(Money::floor_of_major(major, currency).map_err(unsound)?)
@@ -145,7 +146,7 @@ impl Constraint {
         matches!(self, Self::Unknown(_) | Self::Withheld)
     }
 
-    /// The part of a constraint that depends on earlier purchases.
+    /// Returns the budget or recurrence that this constraint sets, which must be checked against earlier purchases.
     pub fn limit(&self) -> Option<Limit> {
         match self {
             Self::Budget(max) => Some(Limit::Budget(*max)),
@@ -221,7 +222,8 @@ impl Constraint {
 }
 
 impl Instrument {
-    /// Whether `used` is this instrument, in every field that this entry carries but its label.
+    /// Whether the instrument `used` matches this allow-list entry in every field that the entry has, except
+    /// `description`.
     pub(super) fn admits(&self, used: &Self) -> bool {
         let same =
             |(name, value): (&String, &Value)| name == "description" || used.details.get(name) == Some(value);

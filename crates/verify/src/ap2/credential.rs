@@ -1,6 +1,6 @@
 //! A user's credential: the SD-JWT VC under which a wallet signs mandates.
 //!
-//! Its claims, key and hash would link a person's purchases, so no error here repeats one.
+//! The credential's claims, key and hash would link a person's purchases, so no error here includes them.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -14,10 +14,10 @@ use super::status::StatusReference;
 use crate::id::MandateId;
 use crate::jose::{Digest, Jws, KeyReference, PublicKey, Untimely, Validity, json};
 
-/// SD-JWT VC forbids making these disclosable, since a holder could then withhold them.
+/// The claims that SD-JWT VC forbids making selectively disclosable, since a holder could then withhold them.
 const NEVER_DISCLOSED: [&str; 6] = ["iss", "vct", "cnf", "exp", "nbf", "status"];
 
-/// A credential, decoded but not yet believed. Its other claims are not kept.
+/// A user's SD-JWT VC credential, decoded but not yet verified. Only the claims that verification needs are kept.
 pub struct Credential<'a> {
     pub(super) jws: Jws<'a>,
     /// The `iss` that the credential claims.
@@ -72,9 +72,11 @@ impl<'a> Credential<'a> {
         Link { key: &self.key, text: self.text, hash: Digest::of(self.text) }
     }
 
-    /// The identity of a mandate that the wallet signed. It is stored, so its bytes may never change.
+    /// Returns the id of the mandate that the wallet signed in `hop`. Ids are stored, so this formula must never
+    /// change.
     ///
-    /// It survives another signature, hop or presentation. The key keeps one holder from using up another's mandate.
+    /// The id stays the same when a disclosed mandate is signed or presented again. It includes the holder's key, so
+    /// that one holder cannot use up another's mandate.
     pub(super) fn identify(&self, hop: &Segment) -> MandateId {
         let mandate = hop.digest.unwrap_or_else(|| Digest::of(hop.jws.signed));
         MandateId(Digest::of(format!("{}.{mandate}", self.key.thumbprint())).to_string())
@@ -91,13 +93,14 @@ impl<'a> Credential<'a> {
     }
 }
 
-/// What a sound chain keeps of its credential, and of the wallet's hop.
+/// What a verified chain keeps of the user's credential and of the hop that their wallet signed.
 pub(super) struct Holder {
     pub key: PublicKey,
     pub vct: String,
-    /// The hash of the hop's `header.payload`.
+    /// The hash of `header.payload` of the wallet's hop.
     pub hop: Digest,
-    /// The hash of its mandate's RFC 8785 form, as that stands in its disclosure.
+    /// The hash of the RFC 8785 form of the wallet's mandate, as written in its disclosure. `None` for an inline
+    /// mandate.
     pub content_hash: Option<Digest>,
     validity: Validity,
 }

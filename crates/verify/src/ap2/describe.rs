@@ -1,4 +1,4 @@
-//! What a pair allowed, in sentences for someone who has never heard of AP2.
+//! Describes what a pair of AP2 mandates authorized, in sentences for someone who does not know AP2.
 
 use super::chain::Chain;
 use super::constraint::Constraint;
@@ -20,7 +20,7 @@ pub(super) fn pair(
         sentences
             .push("Two different wallet keys signed, and nothing shows that one person holds both.".into());
     }
-    // An instrument's id can be a credential, so only its type is told.
+    // An instrument's id can be a credential, so only its type is shown.
     sentences.push(format!(
         "The signed payment is {} to {}, with an instrument of the type {}.",
         closed.payment_amount,

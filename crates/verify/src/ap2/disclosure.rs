@@ -1,4 +1,4 @@
-//! Selective disclosure, after RFC 9901 section 7.1.
+//! Applies SD-JWT disclosures to a payload, following RFC 9901 section 7.1.
 
 use std::collections::{HashMap, HashSet};
 
@@ -39,7 +39,7 @@ impl Disclosure {
 /// A payload with its disclosures put in place.
 pub(super) struct Disclosed {
     pub claims: Object,
-    /// A list of limits had an element withheld. The claims keep no trace of that.
+    /// Whether a constraint, a required item or part of an intent was withheld. `claims` shows no trace of that.
     pub hides_a_limit: bool,
     /// The digest of the disclosure that holds the mandate, unless it is inline.
     pub mandate_digest: Option<Digest>,
@@ -66,6 +66,7 @@ pub(super) fn apply(mut payload: Object, disclosures: &[&str]) -> Result<Disclos
     Ok(Disclosed { claims: payload, hides_a_limit: walk.hides_a_limit, mandate_digest: walk.mandate_digest })
 }
 
+/// The state of a walk through a payload that replaces each digest with its disclosure.
 #[derive(Default)]
 struct Walk {
     unused: HashMap<Digest, (usize, Disclosure)>,
@@ -76,7 +77,8 @@ struct Walk {
 }
 
 impl Walk {
-    /// The disclosure behind a digest; `None` for a decoy or for something withheld.
+    /// Removes and returns the disclosure that matches `digest`. `None` if the digest is a decoy or its disclosure was
+    /// withheld.
     fn take(&mut self, digest: Value) -> Result<Option<Disclosure>, Error> {
         let Value::String(digest) = digest else {
             return Err(unsound("a digest is not a string"));
@@ -133,7 +135,8 @@ impl Walk {
             }
             let before = self.withheld;
             self.value(value, name == "constraints" || name == "items", depth + 1)?;
-            // Nearly every part of an intent is optional and a limit, so nothing in one may be left out.
+            // Nearly every member of an intent is an optional limit, so withholding any of them counts as hiding a
+            // limit.
             self.hides_a_limit |= carries_intent && self.withheld > before;
         }
         Ok(())

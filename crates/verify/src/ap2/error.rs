@@ -1,3 +1,5 @@
+//! The error that is returned when a mandate is refused, and its mapping to AP2's error codes.
+
 use std::fmt;
 
 use crate::intent::Judgment;
@@ -20,11 +22,11 @@ pub enum ErrorKind {
     Unsound,
     /// No trusted issuer signed the root, or none is trusted for a credential of its type.
     UntrustedIssuer,
-    /// The last hop is addressed to someone else.
+    /// The mandate's `aud` does not name the expected recipient.
     WrongAudience,
-    /// The mandate names another agent's key than the one that presents it.
+    /// The mandate is bound to a different agent key than the one that presents it.
     WrongAgent,
-    /// The last hop answers another nonce.
+    /// The nonce in the chain's last hop is not the expected one.
     WrongNonce,
     /// The mandates are for another checkout, amount or payee, or do not belong together.
     WrongPurchase,
@@ -38,17 +40,17 @@ pub enum ErrorKind {
     Expired,
     /// A mandate is not valid yet.
     NotYetValid,
-    /// The amount is above the maximum of a `payment.amount_range`.
+    /// The total is above the mandate's maximum amount, such as that of a `payment.amount_range`.
     AmountAboveCap,
-    /// Another constraint, or a preset claim, does not hold.
+    /// The purchase violates a constraint or a preset claim, and no more specific kind applies.
     ConstraintViolated,
     /// A constraint is unknown or withheld, or needs history that was not given.
     ConstraintUnresolved,
-    /// The mandate buys once, and has.
+    /// The mandate is single-use, and has already been used.
     Spent,
-    /// This purchase would pass a `payment.budget`.
+    /// This purchase would exceed a `payment.budget`.
     BudgetExhausted,
-    /// It is too soon, or too often, for a `payment.agent_recurrence`.
+    /// The purchase comes too soon after the last one, or exceeds the number that a `payment.agent_recurrence` allows.
     RecurrenceExceeded,
 }
 
@@ -66,7 +68,7 @@ impl ErrorKind {
 }
 
 impl Error {
-    /// What went wrong.
+    /// Returns the category of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
@@ -83,7 +85,7 @@ impl Error {
         }
     }
 
-    /// What the person's intents found, if they are why the mandate was refused.
+    /// Returns the findings of the person's intents, if they are why the mandate was refused.
     pub fn judgment(&self) -> Option<&Judgment> {
         self.judgment.as_deref()
     }
@@ -92,7 +94,7 @@ impl Error {
         Self { judgment: Some(judgment.into()), ..self }
     }
 
-    /// Says where in the pair the trouble is.
+    /// Prefixes the message with `place`, the part of the mandate chains that the error is about.
     pub(super) fn within(self, place: impl fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }

@@ -1,4 +1,4 @@
-//! A readable account of a verification, which goes on past the first failure where it can.
+//! A human-readable report of an AP2 verification, which continues past the first failure where it can.
 
 use serde_json::Value;
 
@@ -16,7 +16,8 @@ use crate::text::{clipped, quoted};
 const WIDTH: usize = 150;
 
 impl Verifier<'_> {
-    /// Shows each hop, disclosure and constraint, and whether it holds. The text is for people and may change.
+    /// Returns a report that lists each hop, disclosure and constraint, and whether each check passed. The text is for
+    /// people, and may change.
     pub fn explain(&self, checkout_chain: &str, payment_chain: &str) -> String {
         let mut report = Report::default();
         report.line(
@@ -35,7 +36,7 @@ impl Verifier<'_> {
         self.explain_chain::<ClosedPayment>(&mut report, Side::Payment, payment_chain);
 
         let list = Checklist::recording();
-        // The checklist has the outcome of each check, which says more than the verdict does.
+        // Ignore the verdict, because the checklist records the outcome of every check.
         drop(self.run(checkout_chain, payment_chain, &list));
         let steps = list.steps();
         if steps.is_empty() {
@@ -91,7 +92,7 @@ impl Report {
         }
     }
 
-    /// Reports get pasted into tickets, so a person's own claims are left out.
+    /// Adds a user's credential to the report. Personal claims are left out, because reports get pasted into tickets.
     fn credential(&mut self, place: Place, text: &str) {
         self.line(0, format!("The {place}, signed by {}", Signer::Issuer.in_words()));
         let Ok(credential) = Sealed::parse(text) else { return };
@@ -122,7 +123,7 @@ impl Report {
         );
         let (jwt, disclosures) = segment::parts(text);
         if let Ok(Jws { mut header, .. }) = Jws::parse(jwt) {
-            // A wallet's kid or jwk is the same in all of a person's purchases.
+            // Hide a wallet's `kid` or `jwk`, because it would link all of a person's purchases.
             header.retain(|name, _| !place.is_wallets() || matches!(name.as_str(), "alg" | "typ"));
             self.line(1, format!("header {}", brief(&Value::Object(header))));
         }

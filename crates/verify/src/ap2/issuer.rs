@@ -1,4 +1,4 @@
-//! Whom a verifier trusts for credentials.
+//! The issuers that a verifier trusts for users' credentials.
 
 use jiff::Timestamp;
 
@@ -7,7 +7,7 @@ use super::error::{Error, ErrorKind};
 use crate::jose::{Anchor, KeyReference, KeySet, PublicKey, TrustAnchors};
 use crate::text::quoted;
 
-/// An issuer of users' credentials, such as a bank. It is trusted for those, and never for a mandate's root.
+/// A trusted issuer of users' credentials, such as a bank. It is not trusted to sign mandates itself.
 #[derive(Clone, Debug, Default)]
 pub struct CredentialIssuer {
     types: Vec<String>,
@@ -17,24 +17,25 @@ pub struct CredentialIssuer {
 }
 
 impl CredentialIssuer {
-    /// Trusted for credentials whose `vct` is exactly one of `types`, once it has keys or anchors.
+    /// Creates an issuer that is trusted for credentials whose `vct` is exactly one of `types`. It accepts nothing
+    /// until it is given keys or anchors.
     pub fn new(types: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { types: types.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// What a credential's `iss` must be, if it has one.
+    /// Sets the issuer's name. A credential that has an `iss` must match it.
     #[must_use]
     pub fn named(self, issuer: impl Into<String>) -> Self {
         Self { name: Some(issuer.into()), ..self }
     }
 
-    /// For credentials that name their key by `kid`.
+    /// Sets the keys that verify credentials which name their signing key by `kid`.
     #[must_use]
     pub fn keys(self, keys: KeySet) -> Self {
         Self { keys, ..self }
     }
 
-    /// For credentials that carry an `x5c`.
+    /// Sets the root certificates that verify credentials which carry an `x5c` chain.
     #[must_use]
     pub fn anchors(self, anchors: TrustAnchors) -> Self {
         Self { anchors, ..self }
@@ -45,7 +46,8 @@ impl CredentialIssuer {
         self.types.contains(&credential.vct) && claimed.is_none_or(|(name, claimed)| name == claimed)
     }
 
-    /// The key that `signer` names, if this issuer has it, with the anchor that certifies it.
+    /// Returns the signing key that `signer` refers to, and its trust anchor if it came from an `x5c` chain. Fails if
+    /// the key is not trusted for this issuer.
     pub(super) fn key(
         &self,
         signer: &KeyReference,

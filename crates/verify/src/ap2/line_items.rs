@@ -1,4 +1,4 @@
-//! `checkout.line_items`: can the cart be dealt out to the requirements exactly?
+//! The `checkout.line_items` constraint: checks that a cart exactly matches the items that a mandate requires.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::text::quoted;
 
+/// One line of a `checkout.line_items` constraint: a quantity, and the items that may fill it.
 #[derive(Debug, Deserialize)]
 pub(super) struct Requirement {
     #[serde(rename = "id")]
@@ -33,7 +34,8 @@ impl std::fmt::Display for Requirement {
     }
 }
 
-/// An item may suit several requirements, so a greedy choice can miss a valid one. Maximum flow cannot.
+/// Checks that the cart's units fill every requirement exactly, with none left over. This uses maximum flow, because an
+/// item may suit several requirements and a greedy choice could miss a valid assignment.
 pub(super) fn check(requirements: &[Requirement], cart: &BTreeMap<String, u64>) -> Result<(), String> {
     let required: u64 = requirements.iter().map(|requirement| u64::from(requirement.quantity.get())).sum();
     let in_cart: u64 = cart.values().sum();
@@ -41,7 +43,7 @@ pub(super) fn check(requirements: &[Requirement], cart: &BTreeMap<String, u64>) 
         return Err(format!("the mandate is for {required} unit(s), and the checkout has {in_cart}"));
     }
 
-    // One requirement has no choices to make.
+    // Fast path: one requirement and one kind of item need no search.
     if let [only] = requirements
         && let [(id, _)] = cart.iter().take(2).collect::<Vec<_>>()[..]
         && only.acceptable_items.iter().any(|item| item.id == *id)

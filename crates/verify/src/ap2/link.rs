@@ -1,4 +1,4 @@
-//! What ties a hop, or a key-binding JWT, to the segment before it.
+//! Verifies that a hop, or a key-binding JWT, is bound to the chain segment before it.
 
 use serde::Deserialize;
 
@@ -6,7 +6,7 @@ use super::error::{Error, unsound};
 use super::segment::{self, Segment};
 use crate::jose::{Digest, Jws, NumericDate, PublicKey, Validity, json};
 
-/// Whom a hop is for, and when it was signed.
+/// The claims that say who a hop is addressed to, and when it was signed.
 #[derive(Debug, Deserialize)]
 pub(super) struct HopClaims {
     pub iat: NumericDate,
@@ -14,7 +14,7 @@ pub(super) struct HopClaims {
     pub nonce: String,
 }
 
-/// A segment that hands on to a key.
+/// A chain segment and the key that it delegates to. The next hop must be signed by `key` and cite this segment's hash.
 pub(super) struct Link<'a> {
     pub key: &'a PublicKey,
     pub text: &'a str,
@@ -22,7 +22,9 @@ pub(super) struct Link<'a> {
 }
 
 impl Link<'_> {
-    /// Position decides `hands_on`. Trusting the hop's own `typ` would let it skip aud and nonce.
+    /// Verifies the next hop's type, signature and hash of this segment, and returns its claims. `hands_on` says
+    /// whether the hop delegates further. It must come from the hop's position, because trusting the hop's own `typ`
+    /// would let it skip the `aud` and nonce checks.
     pub fn verify_hop(&self, hop: &Segment, hands_on: bool) -> Result<HopClaims, Error> {
         let accepted = if hands_on { ["kb+sd-jwt+kb", "kb-sd-jwt+kb"] } else { ["kb+sd-jwt", "kb-sd-jwt"] };
         if !hop.jws.typ().is_some_and(|typ| accepted.contains(&typ)) {

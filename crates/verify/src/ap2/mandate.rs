@@ -1,4 +1,4 @@
-//! What mandates say. Reading is strict: nothing is filled in and no type is coerced.
+//! The contents of AP2 closed mandates. Parsing is strict: no default is filled in and no type is coerced.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -24,7 +24,7 @@ pub struct Instrument {
     /// The instrument's type, such as `card`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// Its other members, such as `description`.
+    /// The instrument's other members, such as `description`.
     #[serde(flatten)]
     pub details: Object,
 }
@@ -37,7 +37,7 @@ pub(super) struct Pisp {
     pub domain_name: String,
 }
 
-/// A mandate that names one transaction.
+/// An AP2 closed mandate, which authorizes one specific transaction.
 pub(crate) trait Closed: for<'a> Deserialize<'a> {
     const VCT: &str;
 
@@ -87,7 +87,8 @@ pub(super) fn expect_vct(content: &Object, expected: &str) -> Result<(), Error> 
     }
 }
 
-/// serde would read an array as a struct, an object as an enum's name, and null as absent. AP2's schemas do not.
+/// Checks the JSON types of a mandate's or a constraint's known members. serde alone would accept an array for a
+/// struct, an object for an enum, and null for a missing member, which AP2's schemas forbid.
 pub(super) fn check_types(object: &Object) -> Result<(), Error> {
     for (name, value) in object {
         let fits = match name.as_str() {

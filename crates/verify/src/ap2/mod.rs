@@ -20,7 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! For mandates that a person's wallet signs, give it [`Verifier::credential_issuers`].
+//! To accept mandates that a person's wallet signs, also call [`Verifier::credential_issuers`].
 
 mod chain;
 mod checkout;

@@ -1,4 +1,4 @@
-//! spck's vectors for a UCP checkout inside an AP2 mandate.
+//! Tests against third-party vectors (from spck) for a UCP checkout nested in an AP2 mandate.
 
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ fn chain<C: Closed>(side: Side, name: &str) -> Result<Chain<C>, Error> {
     let case = read(name);
     let key = PublicKey::from_jwk(&case["user_public_jwk"])?;
     let wire = case["wire"].as_str().unwrap();
-    // They test the binding alone. Their open mandates have no exp, so no seller here would charge under one.
+    // The vectors test only the binding. Their open mandates have no `exp`, so full verification rejects them.
     assert!(
         UnverifiedChain::parse(side, wire)?
             .verify::<C>(&key, None)
@@ -41,7 +41,7 @@ fn each_case_behaves_as_named() {
         closed.check_binding(&Checkout::from_ucp(&closed.checkout_jwt, &merchant)?)
     };
     judge("valid").unwrap();
-    // It has the reattached form, whose signature is the authorization.
+    // This vector uses the reattached form, in which the JWT's own signature is the merchant authorization.
     judge("missing_mauth").unwrap();
     assert!(judge("hash_mismatch").unwrap_err().to_string().contains("checkout_hash is"));
     assert!(judge("tampered_terms").unwrap_err().to_string().contains("merchant_authorization"));

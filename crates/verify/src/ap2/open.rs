@@ -11,7 +11,7 @@ use crate::jose::{Digest, PublicKey};
 
 const MAX_CONSTRAINTS: usize = 64;
 
-/// The fields of a closed mandate, which an open one can fix in advance.
+/// The fields of a closed mandate that an open mandate can fix in advance.
 const PRESETTABLE: [&str; 9] = [
     "checkout_jwt",
     "checkout_hash",
@@ -24,7 +24,7 @@ const PRESETTABLE: [&str; 9] = [
     "risk_data",
 ];
 
-/// A mandate that sets limits and hands the rest to a key.
+/// An AP2 open mandate, which sets limits and delegates the purchase to the holder of `key`.
 pub(super) struct Open {
     pub place: Place,
     pub id: MandateId,
@@ -67,9 +67,9 @@ impl Open {
         Ok(Self { place, id, hash, key, constraints, presets, has_expiry })
     }
 
-    /// No mandate may leave everything to the agent, or for ever.
+    /// Checks that the open mandate is limited: it must have an expiry, and the constraint that its chain requires.
     pub fn check_bounded(&self) -> Result<(), Error> {
-        // A withheld exp looks like a decoy, so one that is missing cannot mean "no end".
+        // A withheld `exp` looks like a decoy digest, so a missing one cannot be taken to mean "never expires".
         if !self.has_expiry {
             return Err(unsound("an open mandate must disclose an exp"));
         }
@@ -77,7 +77,7 @@ impl Open {
             Side::Checkout => "checkout.line_items",
             Side::Payment => "payment.reference",
         };
-        // An unresolved constraint refuses the pair later, with the code that lets an agent try again.
+        // An unresolved constraint passes here. It fails later, with the error code that lets the agent retry.
         if !self
             .constraints
             .iter()

@@ -73,8 +73,9 @@ impl VerifiedPair {
         self.checkout.is_bearer_presentation() || self.payment.is_bearer_presentation()
     }
 
-    /// Whether the authority itself signed the instrument, rather than leaving the choice to the agent.
-    /// It says so only once the terms have been checked. A credential does not show whose instrument is named.
+    /// Whether the issuing authority itself signed the payment instrument, instead of leaving the choice to the agent.
+    /// Rely on this only after the terms have been checked. Always false for a chain that starts from a credential,
+    /// which does not show who owns the instrument.
     pub fn root_names_instrument(&self) -> bool {
         self.payment.holder.is_none()
             && self.payment.open.first().is_none_or(|root| {
@@ -157,7 +158,9 @@ impl VerifiedPair {
         self.open_checkout_hash().into_iter().chain(self.shared_hop_reference()).any(|hash| hash.is(cited))
     }
 
-    /// A hop that holds both mandates cannot hold its own hash. This one has no salt, so it is good nowhere else.
+    /// Returns the hash that `payment.reference` may cite when a wallet signs both mandates in one hop, since a hop
+    /// cannot contain its own hash. It covers the checkout mandate's content without a salt, so it is accepted only in
+    /// that case.
     fn shared_hop_reference(&self) -> Option<Digest> {
         let (checkout, payment) = self.checkout.holder.as_ref().zip(self.payment.holder.as_ref())?;
         let is_shared = checkout.hop == payment.hop && checkout.key == payment.key;
@@ -190,7 +193,8 @@ impl VerifiedPair {
         unresolved
     }
 
-    /// A payment that is dated in the past is made now, so the present must be inside each authorized window.
+    /// Checks that `now` is inside every authorized execution window, unless the payment is dated in the future. A
+    /// payment that is dated in the past is really charged now.
     fn check_not_backdated(&self, now: Timestamp) -> Result<(), Error> {
         if in_the_future(self.execution_date()?, now).is_some() {
             return Ok(());
@@ -271,7 +275,8 @@ impl Checks for VerifiedPair {
 }
 
 impl Mandate for VerifiedPair {
-    /// What a purchase is counted against: both roots, and any later mandate that sets a limit of its own.
+    /// Returns the mandates that a purchase is counted against: both roots, and any later mandate with a limit of its
+    /// own.
     fn allowances(&self) -> Vec<Allowance> {
         let limits =
             |mandate: &Open| mandate.constraints.iter().filter_map(Constraint::limit).collect::<Vec<_>>();
@@ -280,7 +285,8 @@ impl Mandate for VerifiedPair {
         // Only the root can grant reuse, since the agent signs everything after it.
         let root = self.payment.open.first();
         let mut payment = root.map(limits).unwrap_or_default();
-        // Nor can one cardholder free what another, or an authority, signed.
+        // Reuse extends to the checkout mandate only if both chains have the same credential holder, or neither has
+        // one.
         let [checkout_holder, payment_holder] = [&self.checkout.holder, &self.payment.holder]
             .map(|holder| holder.as_ref().map(|holder| &holder.key));
         let checkout_recurs = recurs(&payment)
@@ -326,7 +332,8 @@ impl Mandate for VerifiedPair {
         Some(&self.checkout.closed.checkout_jwt)
     }
 
-    /// A direct mandate with no `iat` is no older than its checkout. An open mandate with none may be of any age.
+    /// Whether either mandate could have been used before this Unix time. Without an `iat`, a direct mandate is no
+    /// older than its checkout, but an open mandate may be of any age.
     fn may_predate(&self, seconds: i64) -> bool {
         [(self.checkout.issued_at(), &self.checkout.open), (self.payment.issued_at(), &self.payment.open)]
             .into_iter()

@@ -1,4 +1,4 @@
-//! The credential stage: from a trusted root, hop by hop, to one closed mandate.
+//! Decodes one AP2 chain and verifies it hop by hop, from its trusted root to its closed mandate.
 
 use super::chain::{Chain, Closing, References};
 use super::credential::Credential;
@@ -11,14 +11,14 @@ use super::status::StatusReference;
 use crate::id::MandateId;
 use crate::jose::{Digest, Jws, PublicKey, Validity};
 
-/// A chain that has been decoded. It says who claims to have signed it, and nothing more.
+/// An AP2 mandate chain that has been decoded but not verified. Use it only to find out who claims to have signed it.
 pub struct UnverifiedChain<'a> {
     credential: Option<Credential<'a>>,
     /// The first mandate: the root, or the wallet's hop if there is a credential.
     first: Segment<'a>,
     hops: Vec<Segment<'a>>,
     key_binding: Option<&'a str>,
-    /// Remembered so that finding the issuer and verifying the chain cost one signature check, not two.
+    /// The key that the root's signature has been verified with, cached so that the signature is checked only once.
     root_signer: Option<PublicKey>,
 }
 
@@ -65,12 +65,12 @@ impl<'a> UnverifiedChain<'a> {
         self.root().kid().ok_or_else(|| unsound("its header has no kid").within(self.root_place()))
     }
 
-    /// The `iss` or `jti` of a root that is a mandate.
+    /// Returns a string claim, such as `iss` or `jti`, from the chain's first mandate. The value is not yet verified.
     pub fn root_claim(&self, name: &str) -> Result<Option<&str>, Error> {
         self.first.text_claim(name).map_err(|error| error.within(self.first.place))
     }
 
-    /// Where the root's status is listed, if it says.
+    /// Returns the status list entry that says whether the chain's root is revoked, if the root names one.
     pub fn status(&self) -> Result<Option<StatusReference>, Error> {
         match &self.credential {
             Some(credential) => Ok(credential.status.clone()),
@@ -82,7 +82,8 @@ impl<'a> UnverifiedChain<'a> {
         }
     }
 
-    /// What a purchase under it spends, which is never the credential.
+    /// Returns the id that purchases under this chain are counted against: that of its first mandate, never the
+    /// credential's.
     pub(super) fn identity(&self) -> MandateId {
         match &self.credential {
             Some(credential) => credential.identify(&self.first),
@@ -99,7 +100,8 @@ impl<'a> UnverifiedChain<'a> {
         Ok(())
     }
 
-    /// `caller` is the thumbprint of a key that signed the call itself, which can stand in for a key-binding JWT.
+    /// Verifies the chain from `issuer_key`, and checks that each open mandate has its required limits. `caller` is the
+    /// thumbprint of a key that signed the request, whose signature can replace a key-binding JWT.
     pub(super) fn verify<C: Closed>(
         self,
         issuer_key: &PublicKey,
@@ -120,7 +122,7 @@ impl<'a> UnverifiedChain<'a> {
     ) -> Result<Chain<C>, Error> {
         self.check_root(issuer_key)?;
         let root_id = self.identity();
-        // Whoever finds the root's key decides whether a malformed status matters.
+        // A malformed status is ignored here. The code that looks up the root's key decides whether it matters.
         let status = self.status().ok().flatten();
         let Self { credential, first: mut current, hops, key_binding, .. } = self;
         let mut last_hop = None;
@@ -179,7 +181,8 @@ impl<'a> UnverifiedChain<'a> {
     }
 }
 
-/// The key that a wallet's closed mandate names must have signed a key-binding JWT, or else the call.
+/// Checks that the agent has the key that a wallet's closed mandate names. That key must have signed either a
+/// key-binding JWT or the request itself.
 fn prove_key(
     link: &Link,
     key_binding: Option<&str>,

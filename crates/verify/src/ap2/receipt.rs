@@ -6,7 +6,8 @@ use super::error::{Error, ErrorKind, unsound};
 use super::references::ChainHashes;
 use crate::jose::{Jws, PublicKey};
 
-/// Checks that `signer` signed `receipt`, that its status is `Success`, and that it cites the closed mandate of `chain`.
+/// Checks that `signer` signed `receipt`, that its status is `Success`, and that it cites the closed mandate of
+/// `chain`.
 pub fn verify_receipt(receipt: &str, signer: &PublicKey, chain: &str) -> Result<(), Error> {
     let cites = ChainHashes::of(chain).ok_or_else(|| unsound("the chain has no mandate"))?.references;
     let claims = Jws::open(receipt, "JWT", signer)?;

@@ -1,4 +1,4 @@
-//! How receipts and the store refer to a chain.
+//! The hashes by which receipts and the store identify a mandate chain.
 
 use super::presentation::UnverifiedChain;
 use super::segment::{self, Side};
@@ -6,9 +6,9 @@ use crate::id::MandateId;
 
 use super::chain::References;
 
-/// The hashes that can be taken of any chain's text, however unsound it is.
+/// The identifying hashes of a mandate chain. They are computed from its text, so the chain need not be valid.
 pub struct ChainHashes {
-    /// What a purchase under it would spend.
+    /// The id of the chain's first mandate, which a purchase is counted against.
     pub root: MandateId,
     /// The id of the chain's last segment.
     pub closing: MandateId,
@@ -17,7 +17,8 @@ pub struct ChainHashes {
 }
 
 impl ChainHashes {
-    /// `None` for a credential with no hop, whose hash would link its holder's purchases.
+    /// Computes the hashes of `chain`. Returns `None` for a credential with no mandate after it, because that hash
+    /// would link the holder's purchases.
     pub fn of(chain: &str) -> Option<Self> {
         let first = chain.split("~~").next().unwrap_or(chain);
         if segment::holds_a_mandate(first) != Some(false) {

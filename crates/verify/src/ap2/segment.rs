@@ -1,4 +1,4 @@
-//! The text of a chain: segments, each a JWT and its disclosures.
+//! Splits an AP2 mandate chain into segments, each a JWT with its disclosures, and decodes them.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ const MAX_CHAIN_BYTES: usize = 256 * 1024;
 const MAX_HOPS: usize = 8;
 const MAX_DISCLOSURES: usize = 256;
 
-/// Which of a purchase's two chains.
+/// Which of a purchase's two AP2 chains is meant: the checkout chain or the payment chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
     Checkout,
@@ -30,7 +30,7 @@ impl fmt::Display for Side {
     }
 }
 
-/// Where a segment stands, for messages.
+/// A segment's position in its mandate chain, as shown in error messages.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Place {
     pub side: Side,
@@ -59,7 +59,7 @@ impl fmt::Display for Place {
 pub(super) const NO_FINAL_TILDE: &str =
     "it does not end with ~; it was cut short, or has a trailing key-binding JWT";
 
-/// A chain's segments, and the key-binding JWT that may follow the last `~`.
+/// Splits a chain into its segments and the key-binding JWT that may follow the last `~`.
 pub(super) fn without_key_binding(chain: &str) -> (&str, Option<&str>) {
     match chain.rfind('~').and_then(|at| chain.split_at_checked(at + 1)) {
         Some((segments, last)) if !last.is_empty() => (segments, Some(last)),
@@ -67,7 +67,8 @@ pub(super) fn without_key_binding(chain: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// Each segment's text with its final `~`, which is the form that AP2 hashes, and any key-binding JWT.
+/// Splits a chain into segments and an optional key-binding JWT, enforcing the size limits. Each segment keeps its
+/// final `~`, because AP2 hashes it in that form.
 pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     if chain.len() > MAX_CHAIN_BYTES {
         return Err(unsound(format!("it is longer than the limit of {MAX_CHAIN_BYTES} bytes")));
@@ -93,7 +94,7 @@ pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     if hops > MAX_HOPS {
         return Err(unsound(format!("it has {hops} hops, and the limit is {MAX_HOPS}")));
     }
-    // A hop brings two tildes, the root one, and each disclosure one.
+    // Each hop adds two tildes, the root adds one, and each disclosure adds one.
     let disclosures = tildes.saturating_sub(2 * hops + 1);
     if disclosures > MAX_DISCLOSURES {
         return Err(unsound(format!("it has {disclosures} disclosures, and the limit is {MAX_DISCLOSURES}")));
@@ -102,34 +103,34 @@ pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     Ok((segments, key_binding))
 }
 
-/// A segment's JWT and its disclosures.
+/// Splits a segment into its JWT and its disclosures.
 pub(super) fn parts(segment: &str) -> (&str, Vec<&str>) {
     let mut parts = segment.split_terminator('~');
     (parts.next().unwrap_or_default(), parts.collect())
 }
 
-/// The identity of the mandate in a JWT: a hash of `header.payload`.
+/// Returns the id of the mandate in a JWT, which is the hash of `header.payload`.
 pub(super) fn identity(jwt: &str) -> MandateId {
     MandateId(Digest::of(jwt.rsplit_once('.').map_or(jwt, |(signed, _)| signed)).to_string())
 }
 
-/// Whether a root holds a mandate and so is no person's credential; `None` if its payload cannot be read.
-/// Its header and signature are not looked at, since they may be what is wrong with it.
+/// Whether a chain's root is a mandate, as opposed to a person's credential. `None` if its payload cannot be read. The
+/// header and signature are ignored, so that this works even when they are malformed.
 pub(super) fn holds_a_mandate(root: &str) -> Option<bool> {
     let (jwt, disclosures) = parts(root);
     let payload = json::parse_object(&decode(jwt.split('.').nth(1)?).ok()?).ok()?;
-    // A hop that was joined with one ~ shows as a disclosure that cannot be read.
+    // A hop joined with a single `~` looks like an unreadable disclosure, so stop there.
     let own = disclosures.into_iter().map_while(|text| Disclosure::parse(text).ok());
     Some(has_delegate_payload(&payload, own))
 }
 
-/// `delegate_payload` makes a root a mandate, whether it is in the payload or in a disclosure.
+/// Whether the payload or one of its disclosures has `delegate_payload`, which marks a root as a mandate.
 fn has_delegate_payload(payload: &Object, mut disclosures: impl Iterator<Item = Disclosure>) -> bool {
     payload.contains_key("delegate_payload")
         || disclosures.any(|found| found.name.as_deref() == Some("delegate_payload"))
 }
 
-/// A segment's JWT, payload and disclosures, before they are put together.
+/// A parsed chain segment whose disclosures have not yet been applied to its payload.
 pub(super) struct Sealed<'a> {
     pub text: &'a str,
     pub jws: Jws<'a>,
@@ -154,17 +155,17 @@ impl<'a> Sealed<'a> {
     }
 }
 
-/// One segment that holds a mandate, decoded but not yet believed.
+/// A chain segment that contains a mandate, decoded but not yet verified.
 pub(super) struct Segment<'a> {
     pub place: Place,
     pub text: &'a str,
     pub jws: Jws<'a>,
-    /// The claims beside `delegate_payload`.
+    /// The JWT's claims other than `delegate_payload`.
     pub envelope: Object,
     /// The one object inside `delegate_payload`: the mandate itself.
     pub content: Object,
     pub hides_a_limit: bool,
-    /// The digest of the mandate's own disclosure, unless it is inline.
+    /// The digest of the disclosure that contains the mandate. `None` if the mandate is inline in the payload.
     pub digest: Option<Digest>,
 }
 
@@ -178,7 +179,7 @@ impl<'a> Segment<'a> {
         Sealed { text, jws, mut payload, disclosures }: Sealed<'a>,
     ) -> Result<Self, Error> {
         if let Some(Value::Array(elements)) = payload.get_mut("delegate_payload") {
-            // A wallet in use writes bare digests, against RFC 9901.
+            // One real wallet writes bare digest strings here, contrary to RFC 9901.
             for bare in elements.iter_mut().filter(|element| place.is_wallets() && element.is_string()) {
                 *bare = serde_json::json!({"...": bare.take()});
             }
@@ -197,13 +198,15 @@ impl<'a> Segment<'a> {
         Ok(Self { place, text, jws, envelope, content, hides_a_limit, digest })
     }
 
-    /// The JWT's own times, and the mandate's, which AP2's schemas make integers.
+    /// Returns the time claims of the JWT and of the mandate inside it. AP2's schemas require the mandate's to be
+    /// integers.
     pub fn validity(&self) -> Result<[(Place, Validity); 2], Error> {
         let mandates: TimeClaims<i64> = json::typed(&self.content)?;
         Ok([(self.place, json::typed(&self.envelope)?), (self.place, mandates.into())])
     }
 
-    /// A claim that may stand in the payload or in the content, but may not differ between them.
+    /// Returns the claim `name` from the JWT or from the mandate inside it. Fails if both have it with different
+    /// values.
     pub fn claim(&self, name: &str) -> Result<Option<&Value>, Error> {
         match (self.envelope.get(name), self.content.get(name)) {
             (Some(outer), Some(inner)) if outer != inner => {

@@ -50,7 +50,7 @@ impl<'a> Pair<'a> {
         [&mut self.checkout, &mut self.payment]
     }
 
-    /// Finds each root's signer among those that `trust` lists, and verifies every signature, disclosure and link.
+    /// Looks up the issuer of each chain's root in `trust`, and verifies every signature, disclosure and link.
     pub fn verify_signatures(mut self, trust: &Trust) -> Result<Signed<VerifiedPair>, Error> {
         let roots = [trust.root_key(&mut self.checkout)?, trust.root_key(&mut self.payment)?];
         self.verify_under(roots, None)
@@ -75,7 +75,8 @@ impl<'a> Pair<'a> {
 }
 
 impl RootKey {
-    /// The certificates of the chain's credential, with the anchor that they must lead to.
+    /// Returns the `x5c` certificates of the chain's credential, with the anchor that they must lead to. Fails if this
+    /// key and anchor do not match the credential.
     fn certificates(&self, chain: &UnverifiedChain) -> Result<Option<(CertificatePath, Anchor)>, Error> {
         match (chain.credential().map(|credential| credential.signer()).transpose()?, &self.anchor) {
             (Some(KeyReference::Certificates(path)), Some(anchor)) if path.key == self.key => {

@@ -1,11 +1,12 @@
-//! A token's place in its issuer's Token Status List.
+//! References into a Token Status List, where an issuer publishes which of its tokens are revoked.
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::error::{Error, unsound};
 
-/// Where an issuer says whether a credential still stands. Both parts tell its holder apart, so log neither.
+/// The status list entry that says whether a credential or a mandate is revoked. Its URI and index can identify the
+/// holder, so do not log either.
 #[derive(Clone, PartialEq, Eq, serde::Serialize, Deserialize)]
 pub struct StatusReference {
     uri: String,
@@ -13,7 +14,7 @@ pub struct StatusReference {
 }
 
 impl StatusReference {
-    /// Reads a `status` claim. One of another kind cannot be checked, and so is refused.
+    /// Reads a `status` claim. A claim without a `status_list` cannot be checked, so it is an error.
     pub(crate) fn read(status: Option<&Value>) -> Result<Option<Self>, Error> {
         let read = |status: &Value| {
             let listed = Some(&status["status_list"]).filter(|listed| listed.is_object());
@@ -24,12 +25,12 @@ impl StatusReference {
         status.map(read).transpose()
     }
 
-    /// The list's address, which is also the `sub` that the list must have.
+    /// Returns the status list's URL, which the list must also have as its `sub`.
     pub fn uri(&self) -> &str {
         &self.uri
     }
 
-    /// The credential's place in the list.
+    /// Returns the token's index in the status list.
     pub fn index(&self) -> u64 {
         self.idx
     }

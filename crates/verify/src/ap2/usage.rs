@@ -1,4 +1,4 @@
-//! Limits that depend on earlier purchases.
+//! Mandate limits that depend on earlier purchases: single use, budgets and recurrence.
 
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
@@ -12,28 +12,28 @@ use crate::money::Money;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Usage {
-    /// How many purchases.
+    /// The number of purchases made under the mandate.
     pub total_uses: u64,
-    /// Their sum, in minor units.
+    /// The total spent under the mandate, in minor units.
     pub total_amount: u64,
-    /// When the latest was made.
+    /// When the latest purchase under the mandate was made.
     #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
     pub last_used_at: Option<Timestamp>,
 }
 
 impl Usage {
-    /// A history. [`Usage::default`] is that of a mandate that was never used.
+    /// Creates a mandate's usage record. For a mandate that was never used, use [`Usage::default`].
     pub fn new(total_uses: u64, total_amount: u64, last_used_at: Option<Timestamp>) -> Self {
         Self { total_uses, total_amount, last_used_at }
     }
 }
 
-/// A mandate, and the limits that its history must respect.
+/// A mandate's id, with the limits on the purchases that are counted under it.
 #[derive(Clone, Debug)]
 pub struct Allowance {
     /// The id that purchases are counted under.
     pub id: MandateId,
-    /// The limits on those purchases.
+    /// The limits on the purchases that are counted under `id`.
     pub limits: Vec<Limit>,
 }
 
@@ -42,13 +42,13 @@ pub struct Allowance {
 pub enum Limit {
     /// The mandate pays for one purchase.
     Once,
-    /// All purchases together may cost at most this.
+    /// All purchases under the mandate together may cost at most this amount.
     Budget(Money),
-    /// Purchases may be made only so often.
+    /// The mandate can be reused, with limits on how often and how many times.
     Recurrence(Recurrence),
 }
 
-/// AP2's `payment.agent_recurrence`: the least time between purchases, and the most purchases in all.
+/// AP2's `payment.agent_recurrence` constraint: the minimum time between purchases, and the maximum number of them.
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Recurrence {
     pub(super) frequency: Frequency,

@@ -1,4 +1,4 @@
-//! All the stages for an AP2 pair, in one call.
+//! Runs every verification stage on a pair of AP2 mandates in one call.
 
 use jiff::Timestamp;
 
@@ -56,7 +56,8 @@ impl<'a> Verifier<'a> {
         Self { trust: self.trust.credential_issuers(issuers), ..self }
     }
 
-    /// For a payment chain that is addressed to someone else, such as a credential provider.
+    /// Sets a different expected `aud` and nonce for the payment chain, for when it is addressed to another party such
+    /// as a credential provider.
     #[must_use]
     pub fn payment_recipient(mut self, recipient: Recipient<'a>) -> Self {
         self.recipient.payment_address = recipient.address;

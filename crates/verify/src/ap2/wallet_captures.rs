@@ -1,4 +1,5 @@
-//! Two real wallets' output. Neither is a whole purchase, so each is followed as far as it goes.
+//! Tests against output captured from two real wallets. Neither capture is a whole purchase, so each is verified only
+//! as far as it goes.
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -61,7 +62,7 @@ fn a_multipaz_answer_holds_up_to_the_agents_hop() {
         [(Side::Checkout, disclosures[0]), (Side::Payment, disclosures[1])].map(|(side, disclosure)| {
             let credential = Credential::open(Sealed::parse(texts[0]).unwrap()).unwrap();
             let text = format!("{jwt}~{disclosure}~");
-            // The capture has no root certificate, so the leaf is as far as trust goes.
+            // The capture has no root certificate, so the test trusts the leaf.
             let Ok(KeyReference::Certificates(path)) = credential.signer() else { panic!("it has an x5c") };
             credential.jws.verify(&path.key).unwrap();
             assert_eq!(credential.status.as_ref().unwrap().index(), 7680);

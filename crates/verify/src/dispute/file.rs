@@ -64,7 +64,7 @@ pub struct Contents<Parcel, Address> {
     pub destination: Option<Address>,
 }
 
-/// A dispute file as a review reads it.
+/// A dispute file's contents, with the parcel and address types that `review` reads.
 pub(super) type File = Contents<Shipment, Destination>;
 
 /// The receipts of one purchase.
@@ -73,9 +73,9 @@ pub(super) type File = Contents<Shipment, Destination>;
 pub struct Receipts {
     /// The seller's own receipt.
     pub receipt_jws: String,
-    /// AP2's checkout receipt, if AP2 mandates paid.
+    /// AP2's checkout receipt, if the purchase used AP2 mandates.
     pub checkout_receipt: Option<String>,
-    /// AP2's payment receipt, if AP2 mandates paid.
+    /// AP2's payment receipt, if the purchase used AP2 mandates.
     pub payment_receipt: Option<String>,
 }
 
@@ -85,9 +85,9 @@ pub struct Receipts {
 pub struct Proven {
     /// The entry.
     pub entry: Entry,
-    /// Its inclusion proof under the seller's newest checkpoint.
+    /// The entry's inclusion proof under the seller's newest checkpoint.
     pub proof: String,
-    /// Its inclusion proofs under checkpoints that witnesses have cosigned.
+    /// The entry's inclusion proofs under checkpoints that witnesses have cosigned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub witnessed: Vec<String>,
 }
@@ -133,7 +133,7 @@ pub(super) struct EntryFacts {
     pub inquiry: bool,
 }
 
-/// Who made a call.
+/// The caller that made the request which a ledger entry records.
 #[derive(Deserialize)]
 pub(super) struct Actor {
     pub domain: Option<String>,
@@ -148,7 +148,7 @@ pub(super) enum Rail {
     Stripe,
 }
 
-/// Where a refund or a chargeback stood when its entry was written.
+/// The state of a refund or a chargeback when its ledger entry was written.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum AdjustmentState {

@@ -77,7 +77,7 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    /// The recipient and the address, with commas between the lines of an envelope.
+    /// Formats the recipient and the address on one line, separated by commas.
     pub fn in_words(&self) -> String {
         let lines = [
             [&self.first_name, &self.last_name],

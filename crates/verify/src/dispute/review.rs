@@ -177,7 +177,7 @@ fn check_quote(
     Ok(checkout)
 }
 
-/// Runs the stages that the seller ran as its checks 5 to 9.
+/// Verifies the recorded mandate again, with the stages that the seller ran at purchase time (its checks 5 to 9).
 fn check_mandate(
     evidence: &PurchaseEvidence,
     checkout: &Checkout,

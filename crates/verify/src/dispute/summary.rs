@@ -1,4 +1,4 @@
-//! A verified purchase, told in plain sentences.
+//! Summarizes a verified dispute file in plain sentences.
 
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use crate::mandate::Authorized;
 use crate::money::Money;
 use crate::text::{moment, quoted};
 
-/// A file whose every part holds.
+/// A dispute file that has passed verification, with the results that its summary needs.
 pub(super) struct Reviewed<'a> {
     pub file: &'a File,
     pub entries: &'a [Recorded<'a>],
@@ -24,7 +24,7 @@ pub(super) struct Reviewed<'a> {
     pub authorized: &'a Recorded<'a>,
     pub completed: &'a Recorded<'a>,
     pub sealed_at: i64,
-    /// One for each entry, if a policy was given.
+    /// The witness check of each entry, in order. Empty if no witness policy was given.
     pub witnessed: &'a [Witnessed],
     pub is_pinned: bool,
 }
@@ -185,7 +185,8 @@ fn mandate_in_words(case: &Reviewed) -> Vec<String> {
     sentences
 }
 
-/// Verbatim in any script, but for what could forge a line or turn the text around.
+/// Escapes double quotes, and characters that could fake a line break or reverse the text's direction. All other text,
+/// in any script, is unchanged.
 fn on_one_line(words: &str) -> String {
     let is_unsafe = |c: char| crate::text::is_steering(c) || c == '"';
     words.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()

@@ -23,7 +23,7 @@ impl PurchaseEvidence {
             text.extend_from_slice(br#"{"authorization":"#);
             authorization.write(&mut text)?;
             text.extend_from_slice(format!(r#","checked_at":"{checked_at}","earlier_usage":"#).as_bytes());
-            // Its sums can be too large for a plain number.
+            // Usage totals can exceed 2^53, where serde_json's output is not canonical.
             serde_json_canonicalizer::to_writer(&earlier_usage, &mut text)?;
             text.extend_from_slice(br#","merchant":"#);
             serde_json::to_writer(&mut text, merchant)?;
@@ -53,7 +53,8 @@ impl SignedToken {
 }
 
 impl SignedAuthorization {
-    /// serde writes a tag first, which is in order for all but AP2.
+    /// Appends this authorization to `out` as canonical JSON. AP2 is written by hand, because serde puts the `format`
+    /// tag first, which is sorted order only for the other variants.
     fn write(&self, out: &mut Vec<u8>) -> serde_json::Result<()> {
         let Self::Ap2(ap2) = self else { return serde_json::to_writer(out, self) };
         ap2.checkout.write(r#"{"checkout":"#, out)?;

@@ -22,7 +22,7 @@ pub struct PurchaseEvidence {
     pub checked_at: Timestamp,
     /// What each mandate had bought before this purchase.
     pub earlier_usage: Vec<(MandateId, Usage)>,
-    /// What the intents were told about the merchant.
+    /// The facts about the merchant that the intents were evaluated against.
     pub merchant: MerchantFacts,
     /// The seller's signed checkout.
     pub quote_jws: String,
@@ -65,7 +65,7 @@ pub struct Ap2Evidence {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TokenTie {
-    /// Only that the caller said so.
+    /// The caller says that the token belongs to the instrument, and there is no other proof.
     CallersWord,
 }
 

@@ -30,14 +30,16 @@ pub struct PersonAuthorization {
 }
 
 impl PlatformAuthorization {
-    /// Enters the stages. The caller must have authenticated the platform, since there is no signature to verify.
+    /// Wraps this authorization so that it can go through the mandate stages. The caller must have authenticated the
+    /// platform, since there is no signature to verify.
     pub fn into_mandate(self) -> Signed {
         Signed::new(self).into_any()
     }
 }
 
 impl PersonAuthorization {
-    /// Enters the stages. The caller must have read the payment from the processor, since there is no signature to verify.
+    /// Wraps this authorization so that it can go through the mandate stages. The caller must have read the payment
+    /// from the processor, since there is no signature to verify.
     pub fn into_mandate(self) -> Signed {
         Signed::new(self).into_any()
     }

@@ -1,4 +1,4 @@
-//! KATA's action: what an agent proposes to do.
+//! An action in the KATA format: what an agent proposes to do, such as a purchase.
 
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::reading::{self, Error, Exact, When};
 
-/// A KATA action.
+/// What an agent proposes to do, in the KATA format. An intent is evaluated against it.
 #[derive(Clone, Debug)]
 pub struct Action(pub(super) Facts);
 
@@ -30,7 +30,8 @@ struct Labels {
     item: Option<String>,
 }
 
-/// The members that the rules read. Those whose names start with `_` are read only to check their types.
+/// The members of an action that the intent rules read. Those whose names start with `_` are read only to check their
+/// types.
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Facts {
     pub action_type: String,
@@ -52,7 +53,7 @@ pub(super) struct Facts {
     pub settlement: Settlement,
     #[serde(default)]
     pub agent_spend_baseline: Baseline,
-    /// Each item, by all the ids that it goes by.
+    /// The items being bought, each as the list of all its ids.
     #[serde(skip)]
     pub items: Vec<Vec<String>>,
 }
@@ -143,6 +144,7 @@ enum Status {
     Unknown,
 }
 
+/// The status of the previous payment attempt.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Prior {
@@ -152,6 +154,7 @@ pub(super) enum Prior {
     Unknown,
 }
 
+/// What the agent typically spends.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(super) struct Baseline {
     pub typical_amount: Option<Exact>,
@@ -166,12 +169,14 @@ impl Facts {
         self.price.charged_amount.or(self.amount).map(|Exact(charge)| charge)
     }
 
-    /// A member of the two free-form objects. Where both have it, both must pass.
+    /// Returns the values of the member `name` in the action's `context` and `parameters`. If both have it, both values
+    /// must pass the rule.
     pub fn stated(&self, name: &str) -> impl Iterator<Item = &Value> {
         [&self.context, &self.parameters].into_iter().filter_map(move |object| object.get(name))
     }
 
-    /// The free-form `merchant` counts only without a counterparty, so that it cannot vouch for another payee.
+    /// Returns the counterparty's id, name and domain. The free-form `merchant` member is used only if there are none,
+    /// so that it cannot disguise another payee.
     pub fn merchant_names(&self) -> Vec<&str> {
         let Counterparty { merchant_id, name, domain, .. } = &self.counterparty;
         let names: Vec<_> = [merchant_id, name, domain].into_iter().filter_map(Option::as_deref).collect();

@@ -1,16 +1,18 @@
+//! The results of evaluating an action against an intent: findings, their codes, and the overall decision.
+
 use serde::Serialize;
 
-/// What to do about an action, from the mildest to the gravest.
+/// What to do about an action that was evaluated against an intent, ordered from least to most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]
 pub enum Decision {
-    /// Go ahead.
+    /// Allow the action.
     Allow,
-    /// Go ahead, though something deserves a look later.
+    /// Allow the action, but flag it for later review.
     AllowWithMonitoring,
-    /// Ask the person.
+    /// Ask the person to confirm the action.
     StepUp,
-    /// Refuse.
+    /// Refuse the action.
     Block,
 }
 
@@ -33,7 +35,7 @@ impl std::fmt::Display for Decision {
 
 macro_rules! codes {
     ($($variant:ident $name:literal $decision:ident $meaning:literal;)+) => {
-        /// What was found.
+        /// The kind of problem that was found when evaluating an action against an intent.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
         #[non_exhaustive]
         pub enum Code {
@@ -50,7 +52,7 @@ macro_rules! codes {
                 match self { $(Self::$variant => Decision::$decision),+ }
             }
 
-            /// What a code in the ledger means. The ledger keeps no messages.
+            /// Returns the explanation of the finding code `name`. The ledger stores only codes, not messages.
             pub fn meaning(name: &str) -> Option<&'static str> {
                 match name { $($name => Some($meaning),)+ _ => None }
             }
@@ -98,21 +100,21 @@ impl std::fmt::Display for Code {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What was found.
+    /// The kind of problem that was found.
     pub code: Code,
-    /// What this finding alone would decide.
+    /// The decision that this finding would lead to on its own.
     pub decision: Decision,
-    /// For people. It holds none of the person's own words.
+    /// A human-readable explanation. It never quotes the person's natural-language description.
     pub message: String,
 }
 
-/// An intent's answer to an action.
+/// The result of evaluating an action against an intent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// That of the gravest finding, or [`Decision::Allow`] if there is none.
+    /// The decision of the most severe finding, or [`Decision::Allow`] if there are no findings.
     pub decision: Decision,
-    /// Every finding, gravest first.
+    /// Every finding, most severe first.
     pub findings: Vec<Finding>,
 }
 
@@ -124,7 +126,8 @@ impl Findings {
         self.0.push(Finding { code, decision: code.decision(), message: message.into() });
     }
 
-    /// A limit that cannot be checked is never taken to hold.
+    /// Adds a finding that the action omits `fact`, which the intent limits. A limit that cannot be checked never
+    /// passes.
     pub fn lacks(&mut self, fact: &str) {
         self.add(
             Code::EvidenceMissing,

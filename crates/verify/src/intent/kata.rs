@@ -1,4 +1,4 @@
-//! KATA's intent, and its rules on what is done, and with whom. `price.rs` has those on money.
+//! The KATA intent format, and its rules on the action and the payee. The rules on amounts are in `price.rs`.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,6 +20,7 @@ pub(super) struct Labels {
     version: Option<f64>,
 }
 
+/// The members of a KATA intent that set limits, and the person's own description of it.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Kata {
@@ -172,7 +173,8 @@ impl Kata {
     }
 }
 
-/// A key that is not stated cannot be shown to be the old one, so it counts as new.
+/// Adds a finding if a retry with a new idempotency key could charge twice. A missing key counts as new, since it
+/// cannot be shown to match the previous one.
 fn judge_retry(settlement: &Settlement, findings: &mut Findings) {
     if settlement.idempotency_key.is_some() && settlement.idempotency_key == settlement.prior_idempotency_key
     {

@@ -1,4 +1,5 @@
-//! Whether a purchase falls within what a person allowed before leaving. It is pure, and reports every finding.
+//! Checks a purchase against an intent: the limits that a person set in advance for their agent. The check has no side
+//! effects, and reports every finding.
 //!
 //! ```
 //! use counterfoil_verify::intent::{Action, Code, Decision, Intent};
@@ -36,7 +37,7 @@ pub use sale::MerchantFacts;
 use crate::id::DocumentHash;
 use crate::jose::json::canonical;
 
-/// A KATA intent, or an AP2 v0.1 Intent Mandate.
+/// The limits that a person set in advance on an agent's purchases: a KATA intent, or an AP2 v0.1 Intent Mandate.
 #[derive(Clone)]
 pub struct Intent {
     rules: Rules,
@@ -50,7 +51,8 @@ enum Rules {
 }
 
 impl Intent {
-    /// Reads either kind. A document with an `intent_id` is KATA's, and one with an `intent_expiry` is AP2's.
+    /// Reads an intent in either format. A document with an `intent_id` is a KATA intent, and one with an
+    /// `intent_expiry` is an AP2 Intent Mandate.
     pub fn from_json(document: &Value) -> Result<Self, Error> {
         let has = |name| document.get(name).is_some();
         // Reading it as either would silently drop the other's limits.
@@ -80,7 +82,7 @@ impl Intent {
         Ok(Self { rules, hash: DocumentHash::of(canonical(document)?) })
     }
 
-    /// Judges an action, as of its `proposed_at`.
+    /// Evaluates an action against this intent, as of the action's `proposed_at`.
     pub fn evaluate(&self, action: &Action) -> Evaluation {
         Self::evaluate_all([self], action)
     }
@@ -104,12 +106,13 @@ impl Intent {
         matches!(self.rules, Rules::Kata(_))
     }
 
-    /// Whether this is an Intent Mandate that has run out. That ends the authorization itself.
+    /// Whether this is an AP2 Intent Mandate that has expired, which also ends the authorization that carries it.
     pub(crate) fn has_lapsed(&self, now: jiff::Timestamp) -> bool {
         matches!(&self.rules, Rules::Mandate(mandate) if mandate.intent_expiry.last < now)
     }
 
-    /// The person's own words. They belong in a dispute file, and nowhere else.
+    /// Returns the person's natural-language description of the intent. It is private, so use it only in a dispute
+    /// file.
     pub(crate) fn words(&self) -> Option<&str> {
         match &self.rules {
             Rules::Kata(kata) => kata.natural_language_source.as_deref(),
@@ -118,14 +121,14 @@ impl Intent {
     }
 }
 
-/// It shows the hash alone, so that a log cannot pick up the person's words.
+/// Prints only the intent's hash, so that the person's description cannot end up in a log.
 impl std::fmt::Debug for Intent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Intent({})", self.hash)
     }
 }
 
-/// What all the intents in a mandate say about one purchase.
+/// The result of evaluating one purchase against all the intents in a mandate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Judgment {

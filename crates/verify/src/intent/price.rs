@@ -1,4 +1,4 @@
-//! KATA's rules on money. Amounts are decimal major units, and a value on its bound passes.
+//! A KATA intent's rules on amounts and fees. Amounts are decimal major units, and an amount equal to its limit passes.
 
 use std::collections::BTreeSet;
 
@@ -14,6 +14,7 @@ use crate::text::quoted;
 /// A charge of more than this many times an agent's typical one is unusual.
 const UNUSUAL: u8 = 3;
 
+/// The prices that an intent expects, and how far a charge may exceed them.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Expectation {
@@ -31,7 +32,7 @@ pub(super) struct FeePolicy {
     allow_undisclosed: Option<bool>,
 }
 
-/// An amount for people, with at least its currency's decimal places.
+/// Formats an amount for display, with at least its currency's decimal places.
 fn shown(amount: Decimal, currency: Option<&str>) -> String {
     let places = currency.and_then(|code| code.parse().ok()).map_or(0, Currency::exponent);
     let mut amount = amount.normalize();
@@ -39,7 +40,7 @@ fn shown(amount: Decimal, currency: Option<&str>) -> String {
     currency.map_or_else(|| amount.to_string(), |code| format!("{code} {amount}"))
 }
 
-/// What an intent says about money.
+/// An intent's limits on the currency, the amount and the fees.
 pub(super) struct PriceTerms<'a> {
     pub currency: &'a Option<String>,
     pub maximum_amount: Option<Exact>,

@@ -10,7 +10,7 @@ use crate::jose::json::{self, Object};
 use crate::jose::{self, Strictly};
 use crate::text;
 
-/// Why a document cannot be used. It names the field, and never repeats its value.
+/// Why an intent or an action cannot be read. The message names the field, and never repeats its value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(pub(super) String);
@@ -53,13 +53,13 @@ impl TryFrom<Number> for Exact {
 }
 
 impl Exact {
-    /// The number in a free-form member, of either sign. `None` if the member is not a number.
+    /// Returns a free-form JSON value as a decimal, which may be negative. `None` if the value is not a number.
     pub fn of(value: &Value) -> Option<Decimal> {
         decimal(value.as_number()?)
     }
 }
 
-/// Reads a member that is present, and refuses it with `rule` unless it `is_valid`.
+/// Deserializes an optional member that is present, and fails with the message `rule` unless `is_valid` accepts it.
 pub(super) fn checked<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     source: D,
     is_valid: impl Fn(&T) -> bool,
@@ -78,7 +78,7 @@ pub(super) fn above_zero<'de, D: Deserializer<'de>>(source: D) -> Result<Option<
     checked(source, |Exact(number)| !number.is_zero(), "it must be above 0")
 }
 
-/// Reads a version or an attempt number.
+/// Deserializes a whole number of at least 1, such as a version or an attempt number.
 pub(super) fn counting_number<'de, D: Deserializer<'de>>(source: D) -> Result<Option<f64>, D::Error> {
     checked(
         source,
@@ -113,7 +113,7 @@ impl TryFrom<String> for When {
     }
 }
 
-/// Names are compared as people write them.
+/// Whether two names are equal, ignoring case and surrounding whitespace.
 pub(super) fn same(one: &str, other: &str) -> bool {
     one.trim().chars().flat_map(char::to_lowercase).eq(other.trim().chars().flat_map(char::to_lowercase))
 }

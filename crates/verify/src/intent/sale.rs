@@ -1,4 +1,4 @@
-//! The action that a seller's own signed checkout stands for.
+//! Converts a seller's signed checkout into the action that intents are evaluated against.
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
@@ -9,7 +9,7 @@ use super::action::{Action, Counterparty, Facts, Fee, Price};
 use super::reading::{Exact, When};
 use crate::money::Money;
 
-/// What an intent can ask about a merchant that its checkout does not say.
+/// Facts about the merchant that an intent can restrict, and that are not in the checkout.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MerchantFacts {
@@ -27,14 +27,15 @@ fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
 }
 
-/// The host of a URL that the seller wrote itself.
+/// Returns the host of a URL, without the port. The parsing is naive, so use it only on URLs that the seller wrote.
 fn host(url: &str) -> Option<String> {
     let authority = url.split('/').nth(2)?;
     let without_port = authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
     Some(without_port.map_or(authority, |(host, _)| host).into())
 }
 
-/// A line of nothing, such as free shipping, is no fee.
+/// Converts a checkout's totals into item, shipping, tax and fee lines. A zero line, such as free shipping, is left
+/// out.
 fn fee_lines(totals: &Value, places: u32) -> Vec<Fee> {
     let sum = |kinds: &[&str]| {
         let amounts = each(totals).filter(|total| kinds.iter().any(|kind| total["type"] == *kind));

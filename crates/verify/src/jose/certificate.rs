@@ -1,4 +1,4 @@
-//! X.509 certificates: a header's `x5c`, and the anchors that it must lead to.
+//! X.509 certificate chains from a JWS `x5c` header, and the trust anchors that they are verified against.
 
 use std::time::Duration;
 
@@ -17,11 +17,11 @@ use super::key::PublicKey;
 use crate::text::quoted;
 
 const MAX_CERTIFICATES: usize = 4;
-/// What stands before the coordinates in the SubjectPublicKeyInfo of an uncompressed P-256 key.
+/// The DER bytes that precede the coordinates in the SubjectPublicKeyInfo of an uncompressed P-256 key.
 const P256_KEY_PREFIX: &[u8] =
     b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\x00\x04";
 
-/// The certificates that one issuer's `x5c` must lead to. The web's own roots are never among them.
+/// The root certificates that are trusted for one issuer's `x5c` chains. The public web PKI roots are not included.
 #[derive(Clone, Debug, Default)]
 pub struct TrustAnchors {
     anchors: Vec<Anchor>,
@@ -42,13 +42,15 @@ impl TrustAnchors {
         Ok(Self { anchors, subject: None })
     }
 
-    /// For a CA that serves other issuers too: the leaf must have this subject, as RFC 4514 writes it.
+    /// Also requires the leaf certificate to have this subject, in RFC 4514 form. Use it when the CA serves other
+    /// issuers too.
     #[must_use]
     pub fn with_subject(self, subject: impl Into<String>) -> Self {
         Self { subject: Some(subject.into()), ..self }
     }
 
-    /// The anchor that vouches for the path's leaf at that moment.
+    /// Verifies the certificate chain at `now`, and the leaf's subject if one is required. Returns the trust anchor
+    /// that the chain leads to.
     pub fn certify(&self, path: &CertificatePath, now: Timestamp) -> Result<&Anchor, Error> {
         let anchor = path.lead_to(&self.anchors, now)?;
         if let Some(expected) = &self.subject {
@@ -64,7 +66,7 @@ impl TrustAnchors {
     }
 }
 
-/// A trusted certificate. In JSON it is standard base64, as in `x5c`.
+/// A trusted root certificate. In JSON it is standard base64, as in `x5c`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Anchor(CertificateDer<'static>);
@@ -100,12 +102,12 @@ fn decode(text: &str) -> Result<CertificateDer<'static>, Error> {
     der.map(Into::into).map_err(|_| Error::new("a certificate is not standard base64, with its padding"))
 }
 
-/// A header's `x5c`, which is not yet believed.
+/// The certificate chain from a JWS `x5c` header, parsed but not yet verified.
 #[derive(Clone, Debug)]
 pub struct CertificatePath {
     leaf: CertificateDer<'static>,
     intermediates: Vec<CertificateDer<'static>>,
-    /// The leaf's.
+    /// The public key of the leaf certificate.
     pub key: PublicKey,
 }
 
@@ -135,7 +137,8 @@ impl CertificatePath {
             .to_string())
     }
 
-    /// The anchor that the path reaches, through certificates that are CAs and valid at that moment.
+    /// Verifies that this certificate chain leads to one of `anchors`, and returns that anchor. Every certificate in
+    /// the chain must be valid at `now`, and every intermediate must be a CA.
     pub fn lead_to<'a>(&self, anchors: &'a [Anchor], now: Timestamp) -> Result<&'a Anchor, Error> {
         let leaf = EndEntityCert::try_from(&self.leaf).map_err(unsound_leaf)?;
         let at = UnixTime::since_unix_epoch(Duration::from_secs(now.as_second().try_into().unwrap_or(0)));
@@ -170,7 +173,8 @@ fn unsound_leaf<E>(_: E) -> Error {
     Error::new("the first certificate is not X.509 version 3, or has an unknown critical extension")
 }
 
-/// No purpose is registered for credentials, and issuers mark those of their own as critical.
+/// Accepts any extended key usage. No usage is registered for credentials, and issuers mark their private ones as
+/// critical.
 struct AnyPurpose;
 
 impl ExtendedKeyUsageValidator for AnyPurpose {
@@ -182,12 +186,14 @@ impl ExtendedKeyUsageValidator for AnyPurpose {
 /// How a token names the key that signed it.
 #[derive(Clone, Debug)]
 pub enum KeyReference {
+    /// The header's `kid`, to be looked up among the issuer's keys.
     Kid(String),
+    /// The header's `x5c` certificate chain, whose leaf contains the key.
     Certificates(CertificatePath),
 }
 
 impl KeyReference {
-    /// With `x5c`, the `kid` is never looked at.
+    /// Reads from a JWS header how the token names its signing key. If the header has `x5c`, its `kid` is ignored.
     pub fn of(jws: &Jws) -> Result<Self, Error> {
         match (jws.header.get("x5c"), jws.kid()) {
             (Some(x5c), _) => CertificatePath::read(x5c)

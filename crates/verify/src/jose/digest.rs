@@ -1,3 +1,5 @@
+//! SHA-256 digests in the base64url form that AP2 and SD-JWT use.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -15,20 +17,23 @@ impl Digest {
         Self(sha256(bytes))
     }
 
-    /// Hashes compact JSON. It is for tuples of text, numbers and amounts, which cannot fail to be written.
+    /// Hashes the compact JSON form of `value`. Use it only for values that cannot fail to serialize, such as tuples of
+    /// text, numbers and amounts.
     pub fn of_json(value: &impl Serialize) -> Self {
         Self::of(serde_json::to_vec(value).unwrap_or_default())
     }
 
+    /// Parses a digest from unpadded base64url. Returns `None` unless the text encodes exactly 32 bytes.
     pub fn parse(text: &str) -> Option<Self> {
         super::decode(text).ok()?.try_into().ok().map(Self)
     }
 
+    /// Returns the digest's raw bytes.
     pub fn bytes(&self) -> &[u8; 32] {
         &self.0
     }
 
-    /// Whether `text` is this hash, written out.
+    /// Whether `text` is the base64url form of this digest.
     pub fn is(&self, text: &str) -> bool {
         Self::parse(text) == Some(*self)
     }

@@ -1,4 +1,4 @@
-//! JSON with one reading: no repeated members and bounded depth.
+//! Strict JSON parsing, which rejects duplicate members and deep nesting, and RFC 8785 canonical JSON.
 
 use std::cell::Cell;
 use std::fmt;
@@ -10,22 +10,28 @@ use serde_json::{Map, Value, map::Entry};
 use super::encoding::Error;
 use crate::text::{clipped, quoted};
 
+/// A JSON object.
 pub type Object = Map<String, Value>;
 
+/// The deepest nesting of objects and arrays that is accepted.
 pub const MAX_DEPTH: usize = 32;
 const LARGEST_EXACT_FLOAT: f64 = 9_007_199_254_740_991.0;
 
+/// Parses JSON, rejecting duplicate members and nesting deeper than `MAX_DEPTH`. A whole float such as `1.0` is read as
+/// an integer.
 pub fn parse(bytes: &[u8]) -> Result<Value, Error> {
     parse_within(bytes, MAX_DEPTH, usize::MAX)
 }
 
-/// `containers` bounds the objects and arrays together, which can take eighty times their length in memory.
+/// Parses JSON strictly, allowing at most `levels` of nesting and `containers` objects and arrays in total. The count
+/// is limited because a parsed container can take eighty times as much memory as its text.
 pub fn parse_within(bytes: &[u8], levels: usize, containers: usize) -> Result<Value, Error> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     let value = Strict { levels_left: levels, containers, seen: &Cell::new(0) }.deserialize(&mut reader);
     value.and_then(|value| reader.end().map(|()| value)).map_err(|error| Error(error.to_string()))
 }
 
+/// Parses JSON as strictly as `parse`, and fails unless the value is an object.
 pub fn parse_object(bytes: &[u8]) -> Result<Object, Error> {
     match parse(bytes)? {
         Value::Object(object) => Ok(object),
@@ -33,7 +39,7 @@ pub fn parse_object(bytes: &[u8]) -> Result<Object, Error> {
     }
 }
 
-/// Reads typed data, naming the path of whatever does not fit.
+/// Deserializes a `T` from `source`. An error names the path of the member that does not fit.
 pub fn typed<'a, T, D>(source: D) -> Result<T, Error>
 where
     T: Deserialize<'a>,
@@ -43,7 +49,7 @@ where
     T::deserialize(source).or_else(|_| serde_path_to_error::deserialize(source)).map_err(|error| {
         let path = error.path().to_string();
         let problem = error.inner().to_string();
-        // serde repeats a misplaced string, and that string may be a credential.
+        // serde's message quotes a string of the wrong type. Remove the string, because it may be a credential.
         let problem = match (problem.split_once("string \""), problem.rsplit_once(", expected")) {
             (Some((before, _)), Some((_, expected))) => format!("{before}a string, expected{expected}"),
             _ => problem,
@@ -64,7 +70,7 @@ pub fn to_json_text(value: &impl Serialize) -> Result<String, Error> {
     String::from_utf8(to_json(value)?).map_err(|error| Error(error.to_string()))
 }
 
-/// The RFC 8785 form.
+/// Serializes `value` as canonical JSON, as defined by RFC 8785.
 pub fn canonical(value: &Value) -> Result<Vec<u8>, Error> {
     if !is_plain(value) {
         return write_canonical(value, false);
@@ -90,7 +96,8 @@ fn write_plain(value: &Value, text: &mut Vec<u8>) -> serde_json::Result<()> {
     }
 }
 
-/// Tokens are long and need no escapes. Without an early exit, the test for that compiles to vector code.
+/// Appends `string` to `text` as a JSON string, with a fast path for long tokens that need no escapes. The scan for
+/// escapes has no early exit, so that it compiles to vector code.
 pub(crate) fn write_string(string: &str, text: &mut Vec<u8>) -> serde_json::Result<()> {
     if string.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
         return serde_json::to_writer(text, string);
@@ -99,7 +106,8 @@ pub(crate) fn write_string(string: &str, text: &mut Vec<u8>) -> serde_json::Resu
     Ok(())
 }
 
-/// The RFC 8785 form of a struct whose fields are declared in sorted order, and are all text but `inner`.
+/// Serializes `wrapper` as RFC 8785 canonical JSON. Its fields must be declared in sorted order, and must all be text
+/// except for the object `inner`.
 pub(crate) fn canonical_around(wrapper: &impl Serialize, inner: &Object) -> Result<Vec<u8>, Error> {
     write_canonical(wrapper, has_plain_members(inner))
 }
@@ -109,7 +117,8 @@ fn write_canonical(value: &impl Serialize, is_plain: bool) -> Result<Vec<u8>, Er
     written.map_err(|error| Error(error.to_string()))
 }
 
-/// Whether serde_json's own output, which is several times quicker, is already canonical.
+/// Whether serde_json's output for `value` is already canonical. serde_json is several times faster than the
+/// canonicalizer.
 fn is_plain(value: &Value) -> bool {
     match value {
         Value::Number(number) => number.as_i64().is_some_and(|whole| whole.unsigned_abs() < 1 << 53),
@@ -119,12 +128,13 @@ fn is_plain(value: &Value) -> bool {
     }
 }
 
-/// The order is checked, since another crate in the build can make serde_json keep the order of insertion.
+/// Whether serde_json's output for `object` is already canonical. The key order is checked because another crate in the
+/// build can make serde_json keep insertion order.
 fn has_plain_members(object: &Object) -> bool {
     object.keys().is_sorted() && object.iter().all(|(name, value)| name.is_ascii() && is_plain(value))
 }
 
-/// For `deserialize_with`: an object member that is read as strictly as [`parse`] reads.
+/// Deserializes a JSON object as strictly as [`parse`]. For use with `deserialize_with`.
 pub(crate) fn strict_object<'de, D: Deserializer<'de>>(reader: D) -> Result<Object, D::Error> {
     match (Strict { levels_left: MAX_DEPTH - 1, containers: usize::MAX, seen: &Cell::new(0) })
         .deserialize(reader)?
@@ -134,7 +144,7 @@ pub(crate) fn strict_object<'de, D: Deserializer<'de>>(reader: D) -> Result<Obje
     }
 }
 
-/// The members of an object built with `json!`.
+/// Unwraps a value built with `json!` into its object. Any other kind of value becomes an empty object.
 pub fn members(value: Value) -> Object {
     match value {
         Value::Object(object) => object,
@@ -142,13 +152,14 @@ pub fn members(value: Value) -> Object {
     }
 }
 
-/// The same object without its null members, for formats that omit what they do not use.
+/// Removes an object's top-level null members, for formats that omit unused members.
 pub fn without_nulls(value: Value) -> Value {
     let mut object = members(value);
     object.retain(|_, member| !member.is_null());
     object.into()
 }
 
+/// A serde visitor that builds a JSON value, rejecting duplicate members and enforcing the limits on size.
 #[derive(Clone, Copy)]
 struct Strict<'a> {
     levels_left: usize,

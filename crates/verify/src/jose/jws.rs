@@ -1,21 +1,27 @@
+//! Parsing and verifying a compact JWS signed with ES256.
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::json::{self, Object};
 use super::{Error, PublicKey, decode};
 
-/// A compact JWS that has been taken apart. Nothing in it is believed until [`Jws::verify`] passes.
+/// A parsed compact JWS. Nothing in it can be trusted until [`Jws::verify`] succeeds.
 #[derive(Clone, Debug)]
 pub struct Jws<'a> {
+    /// The whole token, as received.
     pub text: &'a str,
-    /// `header.payload`, as received.
+    /// The text that the signature covers: `header.payload`, as received.
     pub signed: &'a str,
+    /// The decoded JOSE header.
     pub header: Object,
+    /// The payload, decoded from base64url.
     pub payload: Vec<u8>,
     signature: Vec<u8>,
 }
 
 impl<'a> Jws<'a> {
+    /// Splits a compact JWS and decodes its three parts. The signature is not verified.
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let shape = || Error::new("it is not three parts joined by dots; it may have been cut short");
         let (signed, signature) = text.rsplit_once('.').ok_or_else(shape)?;
@@ -37,20 +43,23 @@ impl<'a> Jws<'a> {
         self.header.get(name).and_then(Value::as_str)
     }
 
+    /// Returns the header's `kid`, which names the signing key.
     pub fn kid(&self) -> Option<&str> {
         self.header_text("kid")
     }
 
+    /// Returns the header's `typ`, which names the token's type.
     pub fn typ(&self) -> Option<&str> {
         self.header_text("typ")
     }
 
+    /// Parses the payload as a JSON object of claims. The signature is not verified.
     pub fn claims(&self) -> Result<Object, Error> {
         json::parse_object(&self.payload)
             .map_err(|error| Error(format!("its payload cannot be read: {error}")))
     }
 
-    /// Refuses any algorithm but ES256, and extensions that we would be obliged to understand.
+    /// Checks that the header's `alg` is ES256 and that it has no `crit` member, since no extension is supported.
     pub fn check_header(&self) -> Result<(), Error> {
         if self.header_text("alg") != Some("ES256") {
             return Err(Error::new("its alg is not ES256"));
@@ -61,6 +70,7 @@ impl<'a> Jws<'a> {
         Ok(())
     }
 
+    /// Checks the header, and verifies the ES256 signature with `key`.
     pub fn verify(&self, key: &PublicKey) -> Result<(), Error> {
         self.check_header()?;
         if self.signature.len() != 64 {
@@ -75,7 +85,7 @@ impl<'a> Jws<'a> {
         Ok(())
     }
 
-    /// The claims of a token of type `typ` that `key` signed.
+    /// Parses a token, checks that its type is `typ` and that `key` signed it, and returns its claims.
     pub fn open(text: &str, typ: &str, key: &PublicKey) -> Result<Object, Error> {
         let jws = Jws::parse(text)?;
         if jws.typ() != Some(typ) {
@@ -86,15 +96,18 @@ impl<'a> Jws<'a> {
     }
 }
 
-/// A JWT's `aud` is one name or a list of them.
+/// A JWT's `aud` claim, which is either one name or a list of names.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, expecting = "expected a string or an array of strings")]
 pub enum Audience {
+    /// A single audience.
     One(String),
+    /// A list of audiences.
     Many(Vec<String>),
 }
 
 impl Audience {
+    /// Whether `accept` returns true for at least one of the audience's names.
     pub fn any(&self, accept: impl Fn(&str) -> bool) -> bool {
         match self {
             Self::One(name) => accept(name),

@@ -1,3 +1,5 @@
+//! P-256 public keys, and sets of them read from a JWKS.
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -51,11 +53,13 @@ impl PublicKey {
         })
     }
 
+    /// Returns the key as a JWK with only `kty`, `crv`, `x` and `y`.
     pub fn jwk(&self) -> Value {
         json!({"kty": "EC", "crv": "P-256", "x": encode(self.0.x), "y": encode(self.0.y)})
     }
 
-    /// The JWK as a key set publishes it, named by its thumbprint.
+    /// Returns the JWK to publish in a JWKS, with the thumbprint as its `kid`, ES256 as its `alg` and `usage` as its
+    /// `use`.
     pub fn published(&self, usage: &str) -> Value {
         let mut jwk = self.jwk();
         jwk["kid"] = json!(self.thumbprint());
@@ -64,7 +68,8 @@ impl PublicKey {
         jwk
     }
 
-    /// Both `s` and `n − s` pass, because about half of real signers emit the high one.
+    /// Whether `signature` is this key's ES256 signature of `message`. Both the low and the high form of `s` are
+    /// accepted, because about half of real signers emit the high one.
     pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
         self.0.parsed.verify_sig(message, signature).is_ok()
     }
@@ -98,13 +103,13 @@ impl From<PublicKey> for Value {
     }
 }
 
-/// The P-256 signing keys of a JWKS, by `kid`. A key without one goes by its thumbprint.
+/// The P-256 signing keys of a JWKS, looked up by `kid`. A key without a `kid` is looked up by its thumbprint.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct KeySet(Vec<(String, PublicKey)>);
 
 impl KeySet {
-    /// Reads `{"keys": [...]}`. Keys of other types or for encryption are left out.
+    /// Reads a JWKS, `{"keys": [...]}`. Encryption keys and keys that are not P-256 are skipped.
     pub fn from_jwks(jwks: &Value) -> Result<Self, Error> {
         let keys =
             jwks["keys"].as_array().ok_or_else(|| Error::new(r#"a key set looks like {"keys": [...]}"#))?;
@@ -122,7 +127,7 @@ impl KeySet {
         Ok(set)
     }
 
-    /// Of two keys with one `kid`, the first counts.
+    /// Builds a key set from pairs of `kid` and key. If two keys share a `kid`, lookups return the first.
     pub fn named(keys: impl IntoIterator<Item = (String, PublicKey)>) -> Self {
         Self(keys.into_iter().collect())
     }
@@ -132,6 +137,7 @@ impl KeySet {
         self.0.iter().find(|(name, _)| name == kid).map(|(_, key)| key)
     }
 
+    /// Returns every key in the set.
     pub fn keys(&self) -> impl Iterator<Item = &PublicKey> {
         self.0.iter().map(|(_, key)| key)
     }

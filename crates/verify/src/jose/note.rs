@@ -1,4 +1,4 @@
-//! C2SP signed notes.
+//! C2SP signed notes, the text format in which ledger checkpoints are signed and cosigned.
 
 use aws_lc_rs::signature::{self, UnparsedPublicKey};
 use base64::Engine as _;
@@ -11,19 +11,20 @@ const COSIGNATURE: u8 = 4;
 const ML_DSA: u8 = 6;
 const MAX_NOTE_BYTES: usize = 64 * 1024;
 
-/// A note's public key, written `name+id+base64`.
+/// The public key that verifies a C2SP signed note. Its text form is `name+id+base64`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct VerifierKey {
+    /// The signer's name. For a log's key, this is the log's origin.
     pub name: String,
     kind: u8,
     public: Vec<u8>,
 }
 
-/// A witness's key, whose signatures also cover a time.
+/// The public key of a witness, a third party that cosigns ledger checkpoints. Its signatures also cover a timestamp.
 #[derive(Clone, Debug)]
 pub struct WitnessKey(VerifierKey);
 
-/// A note's text, and each signature's line, name and bytes.
+/// A parsed signed note: its text, and for each signature the whole line, the signer's name and the decoded bytes.
 type Parts<'a> = (&'a str, Vec<(&'a str, &'a str, Vec<u8>)>);
 
 fn split(note: &str) -> Option<Parts<'_>> {
@@ -49,6 +50,7 @@ impl VerifierKey {
         format!("{text}\n— {} {}\n", self.name, STANDARD.encode([&self.id()[..], signature].concat()))
     }
 
+    /// Parses a log's key from `name+id+base64`. Returns `None` unless it is an Ed25519 key whose id matches.
     pub fn parse(text: &str) -> Option<Self> {
         Self::of_any_kind(text).filter(|key| key.kind == ED25519)
     }
@@ -69,12 +71,13 @@ impl VerifierKey {
         [a, b, c, d]
     }
 
-    /// It names the key, whatever the name beside it.
+    /// Returns the public key in base64url, which identifies the key regardless of its name.
     pub fn fingerprint(&self) -> String {
         super::encode(&self.public)
     }
 
-    /// The note's text, if this key signed it. Other keys' signatures, such as a witness's, are passed over.
+    /// Verifies this key's signature on a signed note, and returns the note's text. Signatures by other keys, such as a
+    /// witness's, are ignored.
     pub fn open<'a>(&self, note: &'a str) -> Result<&'a str, &'static str> {
         let (text, lines) = split(note).ok_or("it is not a signed note")?;
         let ours = lines.iter().filter(|(_, name, _)| *name == self.name);
@@ -93,6 +96,7 @@ impl std::fmt::Display for VerifierKey {
 }
 
 impl WitnessKey {
+    /// Parses a witness's Ed25519 cosignature key from `name+id+base64`.
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         match VerifierKey::of_any_kind(text.trim()) {
             Some(key) if key.kind == COSIGNATURE && key.public.len() == 32 => Ok(Self(key)),
@@ -104,21 +108,23 @@ impl WitnessKey {
         }
     }
 
-    /// Whether `text` is a whole witness key of a kind that cannot be checked here.
+    /// Whether `text` is a well-formed witness key that uses ML-DSA, which this crate cannot verify.
     pub fn is_unsupported(text: &str) -> bool {
         VerifierKey::of_any_kind(text.trim()).is_some_and(|key| key.kind == ML_DSA)
     }
 
+    /// Returns the witness's name, as written in its key.
     pub fn name(&self) -> &str {
         &self.0.name
     }
 
-    /// A cosignature does not cover the name, so only this tells two witnesses apart.
+    /// Whether two witnesses have the same public key. Names are not compared, because a cosignature does not cover the
+    /// name.
     pub fn is_same_key(&self, other: &Self) -> bool {
         self.0.public == other.0.public
     }
 
-    /// The time and the line of this witness's signature on a note, if it has one that holds.
+    /// Returns the Unix time and the signature line of this witness's cosignature on `note`, if it has a valid one.
     pub fn cosignature<'a>(&self, note: &'a str) -> Option<(i64, &'a str)> {
         let (text, lines) = split(note)?;
         let Self(key) = self;

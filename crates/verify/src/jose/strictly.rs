@@ -4,8 +4,8 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, Error as _, IntoDeserializer, Unexpected, Visitor};
 use serde_json::{Error, Value};
 
-/// A deserializer without serde's three conveniences: null is not an absent member, an array is not a struct, and an
-/// object is not an enum's name. Its errors name the type that was found, and never the value.
+/// A JSON deserializer that is stricter than serde's: it does not accept null for an optional member, an array for a
+/// struct, or an object for an enum. Its errors name the type that was found, and never the value.
 #[derive(Clone, Copy)]
 pub(crate) struct Strictly<'a>(pub &'a Value);
 

@@ -1,14 +1,14 @@
-//! When a token holds.
+//! A token's time claims (`iat`, `nbf` and `exp`), and checking them against the clock.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::text::moment;
 
-/// How far another party's clock may be from ours.
+/// The clock skew that is tolerated when checking the times in another party's token.
 pub const CLOCK_SKEW_SECONDS: i64 = 60;
 
-/// A JWT's own time claim, in whole seconds. RFC 7519 allows a fraction, which is dropped.
+/// A JWT time claim, in whole Unix seconds. RFC 7519 allows a fraction, which is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NumericDate(pub i64);
 
@@ -29,12 +29,16 @@ impl<'de> Deserialize<'de> for NumericDate {
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(from = "TimeClaims<NumericDate>")]
 pub struct Validity {
+    /// When the token was issued, in Unix seconds.
     pub iat: Option<i64>,
+    /// When the token becomes valid, in Unix seconds.
     pub nbf: Option<i64>,
+    /// When the token expires, in Unix seconds.
     pub exp: Option<i64>,
 }
 
-/// The same as they are written: as a `NumericDate`, or inside an AP2 mandate as an integer.
+/// A token's `iat`, `nbf` and `exp` as they appear in JSON. `Seconds` is `NumericDate` for a JWT, and an integer inside
+/// an AP2 mandate.
 #[derive(Deserialize)]
 pub(crate) struct TimeClaims<Seconds> {
     iat: Option<Seconds>,
@@ -54,16 +58,19 @@ impl From<NumericDate> for i64 {
     }
 }
 
-/// Why a token does not hold at some moment.
+/// Why a token is not valid at a given time.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Untimely {
+    /// The token expired at this Unix time.
     #[error("expired at {}", moment(*.0))]
     Expired(i64),
+    /// The token is not valid until this Unix time.
     #[error("is not valid until {}", moment(*.0))]
     Early(i64),
 }
 
 impl Validity {
+    /// Checks that `now` is within the token's validity period, allowing for clock skew. A missing claim sets no limit.
     pub fn check(&self, now: Timestamp) -> Result<(), Untimely> {
         let now = now.as_second();
         match (self.exp, self.iat.max(self.nbf)) {

@@ -13,11 +13,14 @@ use crate::id::EntryHash;
 use crate::jose::{PublicKey, VerifierKey, json};
 use crate::spiffe::{KeyChange, KeyRole, Lineage, Signer, SignerDocument, TrustBundle, revocation};
 
-/// The first line of an export.
+/// The first line of a ledger export, which has the keys and the checkpoint that the entries are verified against.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Preamble {
+    /// The seller's SPIFFE trust bundle.
     pub bundle: Value,
+    /// The SVIDs of the seller's instances.
     pub signers: Vec<SignerDocument>,
+    /// The signed checkpoint that covers the exported entries.
     pub checkpoint: String,
 }
 
@@ -28,12 +31,12 @@ pub struct Preamble {
 pub struct Finding {
     /// The position of the first bad entry, if the fault lies in one.
     pub seq: Option<u64>,
-    /// What is wrong, for people.
+    /// A human-readable description of what is wrong.
     pub problem: String,
 }
 
 impl Finding {
-    /// A problem with the export as a whole, and not with one entry.
+    /// Creates a finding about the export as a whole, and not about one entry.
     pub fn general(problem: impl std::fmt::Display) -> Self {
         Self { seq: None, problem: problem.to_string() }
     }
@@ -43,20 +46,24 @@ fn revoked_by(kid: &str, seq: u64) -> String {
     format!("it is signed by the key {}, which entry {seq} revoked", kid.escape_debug())
 }
 
-/// Every instance key that a trust bundle vouches for.
+/// A seller's verified signing keys: the instance and checkpoint keys that its SVIDs certify, and their revocations.
 pub struct Signers {
+    /// The trust-domain keys that the SVIDs were verified against.
     pub bundle: TrustBundle,
-    /// The trust-domain key that planned changes have led to from the pinned one.
+    /// The thumbprint of the newest trust-domain key, if planned rotations led to it from the pinned key.
     pub followed_to: Option<String>,
+    /// The seller's checkpoint keys that have not been revoked.
     pub checkpoint_keys: Vec<VerifierKey>,
-    /// With the revoked ones, for a checkpoint that the verifier or a witness vouches for.
+    /// All of the seller's checkpoint keys, including revoked ones. Use them only for a checkpoint that the verifier
+    /// saved earlier or that a witness cosigned.
     pub every_checkpoint_key: Vec<VerifierKey>,
     changes: Vec<KeyChange>,
     all: Vec<Signer>,
 }
 
 impl Signers {
-    /// Without a `pinned` bundle, the one that is `shown` is believed.
+    /// Verifies the SVIDs in `documents` against the seller's trust bundle, following key changes from `pinned` to
+    /// `shown`. Without a `pinned` bundle, `shown` is trusted as it is.
     pub fn verify(
         shown: &Value,
         pinned: Option<&Value>,
@@ -80,7 +87,8 @@ impl Signers {
         Ok(Self { bundle, followed_to, checkpoint_keys, every_checkpoint_key, changes, all })
     }
 
-    /// What a revoked key signed stands only if the ledger has it, at `seq`, before the revocation.
+    /// Fails if the key `kid` is revoked, unless the ledger recorded the signed item before the revocation. `seq` is
+    /// the entry that records the item, if there is one.
     pub fn check_not_revoked(&self, kid: &str, seq: Option<u64>) -> Result<(), String> {
         match revocation(&self.changes, kid) {
             Some(revoked) if seq.is_none_or(|seq| seq >= revoked.seq) => Err(revoked_by(kid, revoked.seq)),
@@ -88,14 +96,15 @@ impl Signers {
         }
     }
 
-    /// Holds a checkpoint, whose own signature has been verified, to a policy.
+    /// Checks that the checkpoint `note` meets the witness policy. The caller must have verified the seller's own
+    /// signature on it.
     pub fn witnessed(&self, note: &str, policy: &Policy, now: Timestamp) -> Result<Witnessed, String> {
         let newest =
             self.all.last().and_then(|signer| signer.spiffe_id.strip_prefix("spiffe://")?.rsplit_once('/'));
         policy.check(note, &self.every_checkpoint_key, newest.map_or("", |(name, _)| name), now.as_second())
     }
 
-    /// The key named `kid`, if it was vouched for at that time.
+    /// Returns the instance key `kid`, if an SVID certified it at this Unix time.
     pub fn key_at(&self, kid: &str, seconds: i64) -> Option<&PublicKey> {
         self.all
             .iter()
@@ -104,7 +113,8 @@ impl Signers {
             .find(|key| key.thumbprint().is(kid))
     }
 
-    /// The public URL in the newest SVID that an instance had at that time. SVIDs are backdated by the clock skew.
+    /// Returns the seller's public URL from the newest SVID that the instance had at this Unix time. An SVID's `iat` is
+    /// backdated by the clock skew, so the skew is added back.
     pub fn seller_url(&self, spiffe_id: &str, seconds: i64) -> Option<&str> {
         let signer = self.all.iter().rfind(|signer| {
             signer.spiffe_id == spiffe_id && (signer.iat + crate::jose::CLOCK_SKEW_SECONDS) <= seconds
@@ -112,7 +122,7 @@ impl Signers {
         signer.seller_url()
     }
 
-    /// That an entry is sound, and is in the ledger by its `proof`.
+    /// Verifies an entry's hash and signature, and checks that `proof` includes the entry under a signed checkpoint.
     pub fn check_proven(&self, entry: &Entry, proof: &str) -> Result<(), String> {
         self.check(entry, true).map_err(|why| format!("entry {}: {why}", entry.seq))?;
         let proven = super::checkpoint::check_proof(
@@ -124,7 +134,8 @@ impl Signers {
         proven.map(drop).map_err(|why| format!("the proof of entry {}: {why}", entry.seq))
     }
 
-    /// Everything about an entry that does not depend on its neighbours.
+    /// Checks one ledger entry on its own: its hash, that its key was not revoked earlier, and, if `signatures` is set,
+    /// its signature.
     pub fn check(&self, entry: &Entry, signatures: bool) -> Result<(), String> {
         if entry.computed_hash().ok() != Some(entry.hash) {
             return Err("its contents do not match its hash, so it was edited".into());
@@ -142,7 +153,7 @@ impl Signers {
     }
 }
 
-/// Audits an export, line by line.
+/// Verifies a ledger export, line by line.
 pub struct Auditor {
     signers: Signers,
     checkpoint: Checkpoint,
@@ -150,14 +161,16 @@ pub struct Auditor {
     signatures: bool,
     tree: Frontier,
     head: Option<EntryHash>,
-    /// By the ledger's own entries, in case the bundle leaves them out.
+    /// The keys that the ledger's own entries revoke, with each entry's number, in case the bundle omits a revocation.
     revoked: HashMap<String, u64>,
 }
 
-/// One line, checked on its own. [`Auditor::accept`] checks its place in the chain.
+/// The result of checking one line of an export on its own. Pass it to [`Auditor::accept`], which checks its place in
+/// the hash chain.
 #[derive(Debug)]
 pub struct Examined(Result<Link, String>);
 
+/// What the auditor keeps of an entry in order to check its place in the hash chain.
 #[derive(Debug)]
 struct Link {
     seq: u64,
@@ -169,22 +182,23 @@ struct Link {
     revokes: Option<String>,
 }
 
-/// What a passed audit covered.
+/// The summary of a ledger audit that passed.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Audit {
-    /// How many entries hold.
+    /// The number of entries that were verified.
     pub entries: u64,
-    /// The last one's hash.
+    /// The hash of the last entry. `None` for an empty ledger.
     pub head: Option<EntryHash>,
     /// The Merkle root, in standard base64.
     pub root: String,
-    /// The thumbprints of the trust-domain keys that everything rests on.
+    /// The thumbprints of the trust-domain keys that the ledger was verified against.
     pub trust_domain_keys: Vec<String>,
 }
 
 impl Auditor {
-    /// Starts from an export's first line. Without a `pinned_bundle`, the export's own is believed.
+    /// Starts an audit from the first line of a ledger export. Without a `pinned_bundle`, the export's own bundle is
+    /// trusted.
     pub fn new(first_line: &str, pinned_bundle: Option<&Value>) -> Result<Self, Finding> {
         let preamble: Preamble =
             json::parse(first_line.as_bytes()).and_then(|value| json::typed(&value)).map_err(|error| {
@@ -196,7 +210,8 @@ impl Auditor {
         Ok(Self::start(signers, checkpoint))
     }
 
-    /// For a store that can give no checkpoint. The audit cannot pass, but it finds the first bad entry.
+    /// Starts an audit of a damaged store that cannot produce a checkpoint. The audit cannot pass, but it finds the
+    /// first bad entry.
     pub fn of_damaged(bundle: &Value, signers: &[SignerDocument]) -> Result<Self, Finding> {
         let signers = Signers::verify(bundle, None, signers)?;
         let checkpoint = Checkpoint { size: u64::MAX, root: Node([0; 32]) };
@@ -223,23 +238,25 @@ impl Auditor {
         Ok(self)
     }
 
-    /// Skips the entries' own signatures. Hashes, links and the checkpoint are still checked.
+    /// Makes the audit skip the entries' signatures. Hashes, links and the checkpoint are still checked.
     #[must_use]
     pub fn quick(mut self) -> Self {
         self.signatures = false;
         self
     }
 
+    /// Returns the seller's verified keys, which the audit checks entries against.
     pub fn signers(&self) -> &Signers {
         &self.signers
     }
 
-    /// How many entries the checkpoint promises.
+    /// Returns the number of entries that the export's checkpoint covers.
     pub fn expected_entries(&self) -> u64 {
         self.checkpoint.size
     }
 
-    /// The costly part. It can run on many lines at once.
+    /// Parses one line of an export, and checks the entry's hash and signature. This is the slow part of an audit, and
+    /// it can run on many lines in parallel.
     pub fn examine(&self, line: &str) -> Examined {
         let entry = Entry::parse(line);
         Examined(entry.map_err(|error| format!("it cannot be read: {error}")).map(|entry| Link {
@@ -253,7 +270,8 @@ impl Auditor {
         }))
     }
 
-    /// Takes the next line, in order.
+    /// Adds the next examined entry to the audit, and checks its place in the hash chain. Entries must be passed in
+    /// order.
     pub fn accept(&mut self, examined: Examined) -> Result<(), Finding> {
         let seq = self.tree.size() + 1;
         let found = |problem: String| Finding { seq: Some(seq), problem };
@@ -285,7 +303,8 @@ impl Auditor {
         Ok(())
     }
 
-    /// Checks that nothing is missing from the end.
+    /// Ends the audit and returns its summary. Fails if entries are missing from the end, or if the Merkle root differs
+    /// from the checkpoint's.
     pub fn finish(self) -> Result<Audit, Finding> {
         let entries = self.tree.size();
         if self.checkpoint.size == u64::MAX {

@@ -5,14 +5,16 @@ use crate::jose::VerifierKey;
 
 const PROOF_HEADER: &str = "c2sp.org/tlog-proof@v1";
 
-/// A log's signed word that its first `size` entries have this root.
+/// A log's signed statement that its first `size` entries have the Merkle root `root`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Checkpoint {
+    /// The number of entries that the checkpoint covers.
     pub size: u64,
+    /// The Merkle root of the entries that the checkpoint covers.
     pub root: Node,
 }
 
-/// Decimal with no sign and no leading zero.
+/// Parses a decimal number that has no sign and no leading zero.
 fn number(text: &str) -> Option<u64> {
     text.parse().ok().filter(|number: &u64| number.to_string() == text)
 }
@@ -23,7 +25,8 @@ impl Checkpoint {
         format!("{origin}\n{}\n{}\n", self.size, self.root)
     }
 
-    /// Opens a checkpoint that one of `keys` signed for the log of its own name.
+    /// Verifies and parses a signed checkpoint. It must be signed by one of `keys` whose name is the checkpoint's
+    /// origin.
     pub fn open(note: &str, keys: &[VerifierKey]) -> Result<Self, &'static str> {
         let named = keys.iter().filter(|key| note.lines().next() == Some(&key.name));
         let opened = named.map(|key| key.open(note)).reduce(Result::or);
@@ -34,7 +37,7 @@ impl Checkpoint {
     }
 }
 
-/// A C2SP `tlog-proof`.
+/// Formats an inclusion proof and its signed checkpoint as a C2SP `tlog-proof`.
 pub fn write_proof(index: u64, proof: &[Node], checkpoint: &str) -> String {
     let hashes: String = proof.iter().map(|node| format!("{node}\n")).collect();
     format!("{PROOF_HEADER}\nindex {index}\n{hashes}\n{checkpoint}")

@@ -1,3 +1,5 @@
+//! Ledger entries: their types, their JSON form, and how they are hashed and signed.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,13 +12,15 @@ use crate::money::Money;
 
 macro_rules! entry_types {
     ($($variant:ident $name:literal,)+) => {
-        /// The entry types that this release writes. A reader takes any.
+        /// The types of ledger entry that this release writes. Readers also accept types that are not listed here.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum EntryType { $(#[doc = concat!("`", $name, "`")] $variant),+ }
 
         impl EntryType {
+            /// The name of every entry type, as written in the ledger.
             pub const NAMES: &[&str] = &[$($name),+];
 
+            /// Returns the type's name as written in the ledger, such as `quote.created`.
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $name),+ }
             }
@@ -62,23 +66,33 @@ entry_types! {
     ClockCorrected "clock.corrected",
 }
 
+/// One signed record in the ledger, linked to the previous entry by its hash.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
+    /// The entry's position in the ledger, starting at 1.
     pub seq: u64,
+    /// When the entry was written, as an RFC 3339 time in UTC.
     pub at: String,
+    /// The entry's type, such as `checkout.completed`.
     #[serde(rename = "type")]
     pub kind: String,
+    /// The id that the entries of one transaction share.
     pub correlation_id: String,
+    /// The details of the recorded event. The members depend on the entry's type.
     #[serde(deserialize_with = "json::strict_object")]
     pub facts: Object,
+    /// The hash of the previous entry. `None` for the first entry.
     pub previous_hash: Option<EntryHash>,
+    /// The SPIFFE id of the seller instance that signed the entry.
     pub signer: String,
+    /// The SHA-256 of the entry's RFC 8785 form, without `seq`, `hash` and `signature`.
     pub hash: EntryHash,
+    /// The signer's ES256 signature over the hexadecimal `hash`, in base64url.
     pub signature: String,
 }
 
-/// The members that `hash` covers, in sorted order.
+/// The members of a ledger entry that its `hash` covers, declared in sorted order for canonical JSON.
 #[derive(Serialize)]
 struct Hashed<'a> {
     at: &'a str,
@@ -90,13 +104,13 @@ struct Hashed<'a> {
     kind: &'a str,
 }
 
-/// RFC 3339 in UTC with milliseconds, which also sorts as text.
+/// Formats a time for a ledger entry: RFC 3339 in UTC with milliseconds, which sorts correctly as text.
 pub fn timestamp(at: Timestamp) -> String {
     format!("{at:.3}")
 }
 
 impl Entry {
-    /// Strict: a repeated or unknown member is refused.
+    /// Parses a ledger entry from one line of JSON. A duplicate or unknown member is an error.
     pub fn parse(line: &str) -> Result<Self, String> {
         // serde would read an array as a struct, too.
         if !line.trim_start().starts_with('{') {
@@ -116,28 +130,33 @@ impl Entry {
             .is_ok_and(|signature| key.verifies(self.hash.to_string().as_bytes(), &signature))
     }
 
+    /// Returns the entry's leaf hash in the ledger's Merkle tree.
     pub fn leaf(&self) -> Node {
         Node::leaf(self.hash.to_string().as_bytes())
     }
 
+    /// Whether the entry has the type `kind`.
     pub fn is(&self, kind: EntryType) -> bool {
         self.kind == kind.as_str()
     }
 
+    /// Returns the member `name` of the entry's `facts`, if it is a string.
     pub fn fact(&self, name: &str) -> Option<&str> {
         self.facts.get(name).and_then(Value::as_str)
     }
 
+    /// Returns the entry's `step` fact: the number of the check that refused a request.
     pub fn step(&self) -> Option<u64> {
         self.facts.get("step").and_then(Value::as_u64)
     }
 
-    /// A SPIFFE id ends with its key's.
+    /// Returns the id of the key that signed the entry, which is the last segment of the signer's SPIFFE id.
     pub(crate) fn signer_kid(&self) -> &str {
         self.signer.rsplit('/').next().unwrap_or_default()
     }
 
-    /// 1 if the entry's amount came in, and −1 if it went back. `None` if no money moved.
+    /// Returns 1 if the entry records money that the merchant received or recovered, and −1 for a refund or a lost
+    /// chargeback. Returns `None` if no money moved.
     pub fn direction(&self) -> Option<i8> {
         let is_lost_dispute = self.is(EntryType::PaymentDisputed) && self.fact("state") == Some("done");
         let is_won_back = self.facts.get("won_back").is_some_and(|flag| flag == true);
@@ -146,6 +165,7 @@ impl Entry {
         came_in.then_some(1).or((self.is(EntryType::PaymentRefunded) || is_lost_dispute).then_some(-1))
     }
 
+    /// Returns the money in the entry's `amount` and `currency` facts, if both are present and valid.
     pub fn amount(&self) -> Option<Money> {
         Money::new(self.facts.get("amount")?.as_u64()?, self.fact("currency")?.parse().ok()?).ok()
     }

@@ -13,6 +13,7 @@ use crate::jose::sha256;
 pub struct Node(pub [u8; 32]);
 
 impl Node {
+    /// Hashes `data` as a leaf of the Merkle tree.
     pub fn leaf(data: &[u8]) -> Self {
         Self(sha256([&[0], data].concat()))
     }
@@ -21,6 +22,7 @@ impl Node {
         Self(sha256([&[1][..], &left.0, &right.0].concat()))
     }
 
+    /// Parses a node's 32-byte hash from standard base64.
     pub fn parse(text: &str) -> Option<Self> {
         STANDARD.decode(text).ok()?.try_into().ok().map(Self)
     }
@@ -35,14 +37,17 @@ impl fmt::Display for Node {
 /// A complete subtree: the `2^height` leaves that end just before leaf number `end`.
 #[derive(Clone, Copy, Debug)]
 pub struct Subtree {
+    /// The index just past the subtree's last leaf.
     pub end: u64,
+    /// The subtree's height, which is 0 for a single leaf.
     pub height: u32,
 }
 
-/// Looks up a complete subtree's hash. Every proof needs O(log n) of them.
+/// A callback that returns the stored hash of a complete subtree. Building a proof calls it O(log n) times.
 pub type Lookup<'a, E> = dyn FnMut(Subtree) -> Result<Node, E> + 'a;
 
-/// The roots of a tree's complete subtrees, largest first: all that is needed to extend it.
+/// The roots of a Merkle tree's complete subtrees, largest first. They are enough to append leaves and compute the
+/// root.
 #[derive(Clone, Debug, Default)]
 pub struct Frontier {
     size: u64,
@@ -50,7 +55,8 @@ pub struct Frontier {
 }
 
 impl Frontier {
-    /// The tree over `leaves`, which must start at a multiple of its largest subtree.
+    /// Loads the frontier of the tree over `leaves` from stored hashes. The range must start at a multiple of the size
+    /// of its largest subtree.
     pub fn load<E>(leaves: Range<u64>, lookup: &mut Lookup<E>) -> Result<Self, E> {
         let mut end = leaves.start;
         let mut peaks = Vec::new();
@@ -62,11 +68,12 @@ impl Frontier {
         Ok(Self { size: leaves.end - leaves.start, peaks })
     }
 
+    /// Returns the number of leaves in the tree.
     pub fn size(&self) -> u64 {
         self.size
     }
 
-    /// Adds a leaf, and returns the subtrees that it completes, by height.
+    /// Appends a leaf, and returns the hashes of the subtrees that it completes, indexed by height.
     pub fn push(&mut self, leaf: Node) -> Vec<Node> {
         let mut top = leaf;
         let mut completed = vec![leaf];
@@ -80,18 +87,20 @@ impl Frontier {
         completed
     }
 
+    /// Returns the root hash of the Merkle tree.
     pub fn root(&self) -> Node {
         let folded = self.peaks.iter().rev().copied().reduce(|right, left| Node::parent(left, right));
         folded.unwrap_or_else(|| Node(sha256([])))
     }
 }
 
-/// Where the tree over at least two `leaves` divides.
+/// Returns the index at which the tree over `leaves` splits into left and right subtrees. Needs at least two leaves.
 fn middle(leaves: &Range<u64>) -> u64 {
     leaves.start + (1 << (leaves.end - leaves.start - 1).ilog2())
 }
 
-/// The subtrees beside the way down to leaf `index`, from the bottom up, with the subtree where the way ends.
+/// Walks from the root towards leaf `index`, until it reaches the leaf or `stop` returns true. Returns the subtree
+/// where the walk ended, and the sibling subtrees along the path from the bottom up.
 fn siblings(index: u64, size: u64, stop: impl Fn(&Range<u64>) -> bool) -> (Range<u64>, Vec<Range<u64>>) {
     let mut here = 0..size;
     let mut beside = Vec::new();
@@ -110,11 +119,12 @@ fn hashes<E>(ranges: Vec<Range<u64>>, lookup: &mut Lookup<E>) -> Result<Vec<Node
     ranges.into_iter().map(|range| Ok(Frontier::load(range, lookup)?.root())).collect()
 }
 
-/// For `index < size`.
+/// Builds the proof that leaf `index` is in the Merkle tree of `size` leaves. Requires `index < size`.
 pub fn inclusion_proof<E>(index: u64, size: u64, lookup: &mut Lookup<E>) -> Result<Vec<Node>, E> {
     hashes(siblings(index, size, |_| false).1, lookup)
 }
 
+/// Whether `proof` shows that `leaf` is at `index` in the Merkle tree with this `size` and `root`.
 pub fn is_included(leaf: Node, index: u64, proof: &[Node], size: u64, root: Node) -> bool {
     let (_, beside) = siblings(index, size, |_| false);
     let climb = |node, (range, sibling): (&Range<u64>, &Node)| match range.start > index {
@@ -124,7 +134,7 @@ pub fn is_included(leaf: Node, index: u64, proof: &[Node], size: u64, root: Node
     index < size && proof.len() == beside.len() && beside.iter().zip(proof).fold(leaf, climb) == root
 }
 
-/// For `0 < from <= to`.
+/// Builds the proof that the Merkle tree of `to` leaves extends the tree of `from` leaves. Requires `0 < from <= to`.
 pub fn consistency_proof<E>(from: u64, to: u64, lookup: &mut Lookup<E>) -> Result<Vec<Node>, E> {
     let (shared, mut ranges) = siblings(from.saturating_sub(1), to, |range| range.end == from);
     // A subtree that starts at 0 is the old root itself, which the verifier has.
@@ -134,7 +144,8 @@ pub fn consistency_proof<E>(from: u64, to: u64, lookup: &mut Lookup<E>) -> Resul
     hashes(ranges, lookup)
 }
 
-/// The auditor reads every entry and so needs no proof. This holds ours to the published vectors.
+/// Whether `proof` shows that the new tree extends the old one. Only tests use this, to check consistency proofs
+/// against the published vectors. The auditor reads every entry, so it needs no proof.
 #[cfg(test)]
 pub(crate) fn is_consistent(
     (from, old_root): (u64, Node),

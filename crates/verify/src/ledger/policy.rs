@@ -1,4 +1,4 @@
-//! C2SP's `tlog-policy`: which witnesses a verifier believes, and how many of them must have signed.
+//! C2SP's `tlog-policy`: which witnesses a verifier trusts, and how many of them must have cosigned a checkpoint.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,15 +6,17 @@ use crate::jose::{VerifierKey, WitnessKey};
 
 const MAX_LINES: usize = 4096;
 
+/// A witness policy: the log keys that a verifier accepts, and the witnesses that must cosign a checkpoint.
 #[derive(Clone, Debug)]
 pub struct Policy {
     logs: Vec<VerifierKey>,
-    /// A group follows its members.
+    /// The policy's witnesses and groups. Each group comes after its members.
     parts: Vec<Part>,
-    /// `None` asks for no witness.
+    /// The index in `parts` of the witness or group that must have cosigned. `None` if no witness is required.
     quorum: Option<usize>,
 }
 
+/// A witness or a group of witnesses that a policy defines.
 #[derive(Clone, Debug)]
 enum Part {
     Witness(String, WitnessKey),
@@ -23,17 +25,20 @@ enum Part {
     Group(usize, Vec<usize>),
 }
 
-/// A checkpoint that meets a policy.
+/// The result of checking a checkpoint that meets a witness policy.
 #[derive(Clone, Debug)]
 pub struct Witnessed {
+    /// The name of the log that the checkpoint belongs to.
     pub origin: String,
-    /// When the quorum was complete, by the witnesses' own clocks. `None` if the policy asks for none.
+    /// The Unix time at which enough witnesses had cosigned, by their own clocks. `None` if the policy requires no
+    /// witness.
     pub at: Option<i64>,
-    /// By their names in the policy.
+    /// The witnesses that cosigned the checkpoint, by their names in the policy.
     pub witnesses: Vec<String>,
 }
 
 impl Policy {
+    /// Parses a policy in C2SP's `tlog-policy` format. An error names the line at fault.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut reader = Reader::default();
         for (number, line) in (1..).zip(text.lines()) {
@@ -49,11 +54,14 @@ impl Policy {
         Ok(Self { logs, parts, quorum: quorum.ok_or("it has no quorum line")? })
     }
 
+    /// Whether the policy has at least one `log` line, which pins a checkpoint key.
     pub fn names_a_log(&self) -> bool {
         !self.logs.is_empty()
     }
 
-    /// `note` is known to be signed by one of `sellers_keys`. `first_origin` is the one that a policy with no log means.
+    /// Checks that the checkpoint `note` is from an accepted log, and that a quorum of witnesses cosigned it. The
+    /// caller must have verified that one of `sellers_keys` signed it. A policy that lists no log accepts only
+    /// `first_origin`.
     pub fn check(
         &self,
         note: &str,
@@ -107,6 +115,7 @@ impl Policy {
     }
 }
 
+/// The state of the policy parser.
 #[derive(Default)]
 struct Reader<'a> {
     logs: Vec<VerifierKey>,

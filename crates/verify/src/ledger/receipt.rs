@@ -1,4 +1,4 @@
-//! Verifying a receipt by the ledger, which still works once its key has been retired or revoked.
+//! Verifying a receipt against the ledger, which still works after the receipt's key has been retired or revoked.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,14 +6,18 @@ use super::{Entry, EntryType, Signers};
 use crate::id::DocumentHash;
 use crate::jose::{Jws, Validity, json};
 
-/// A sale's `checkout.completed` entry, with its `tlog-proof`.
+/// Proof that the ledger recorded a receipt: the sale's `checkout.completed` entry and its inclusion proof.
 #[derive(Serialize, Deserialize)]
 pub struct ReceiptProof {
+    /// The sale's `checkout.completed` entry, which contains the receipt's hash.
     pub entry: Entry,
+    /// The entry's inclusion proof, as a C2SP `tlog-proof`.
     pub proof: String,
 }
 
 impl ReceiptProof {
+    /// Checks that the entry is in the ledger and records this receipt, and verifies the receipt's signature. The
+    /// signing key must have been certified at the receipt's `iat`, and not revoked before the entry.
     pub fn check(&self, receipt_jws: &str, signers: &Signers) -> Result<(), String> {
         let Self { entry, proof } = self;
         signers.check_proven(entry, proof)?;

@@ -1,4 +1,4 @@
-//! Published vectors for the Merkle tree, signed notes and RFC 8785.
+//! Tests against the published vectors for the Merkle tree, signed notes and RFC 8785.
 
 use std::convert::Infallible;
 
@@ -79,7 +79,7 @@ fn merkle_vectors() {
                 ),
             })
         };
-        // One case is meant to pass with a 12-byte root. Here a root is a SHA-256 hash or nothing.
+        // One vector expects a 12-byte root to pass. This crate accepts only 32-byte SHA-256 roots.
         let has_short_root = case["root1"].is_string() && node(&case["root1"]).is_none();
         assert_eq!(holds() == Some(true), case["wantErr"] == false && !has_short_root, "{case}");
     }

@@ -21,7 +21,7 @@ pub trait Mandate: Checks + Send + Sync {
         None
     }
 
-    /// The agent keys that closed AP2 chains, for a seller that keeps a list of revoked keys.
+    /// The agent keys that signed the last step of each AP2 chain, for a seller that keeps a list of revoked keys.
     fn closing_keys(&self) -> Vec<&PublicKey> {
         Vec::new()
     }

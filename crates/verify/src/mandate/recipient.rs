@@ -6,7 +6,7 @@ use crate::jose::Digest;
 #[derive(Clone, Copy, Debug)]
 pub struct Recipient<'a> {
     pub(crate) address: Address<'a>,
-    /// What an AP2 payment chain must be addressed to. It is `address` unless a credential provider receives that chain.
+    /// The `aud` and nonce of an AP2 payment chain. Equal to `address` unless a credential provider receives it.
     pub(crate) payment_address: Address<'a>,
     pub(crate) payee_id: Option<&'a str>,
     pub(crate) agent_key: Option<Digest>,
@@ -36,12 +36,13 @@ impl<'a> Address<'a> {
 }
 
 impl<'a> Recipient<'a> {
-    /// Requires this `aud` and `nonce` in the last hop of each AP2 chain. A direct mandate has no hop, and uses neither.
+    /// Requires this `aud` and `nonce` in the last hop of each AP2 chain. A direct mandate uses neither.
     pub fn new(audience: &'a str, nonce: &'a str) -> Self {
         Self::at(Address { audiences: [audience; 2], nonce: Nonce::Given(nonce) })
     }
 
-    /// A Counterfoil seller: the `aud` may be its public URL or its merchant id, and the nonce is the checkout's id.
+    /// The recipient for a Counterfoil seller: the `aud` may be its public URL or its merchant id, and the nonce is the
+    /// checkout's id.
     pub fn seller(public_url: &'a str, merchant_id: &'a str) -> Self {
         Self::at(Address { audiences: [public_url, merchant_id], nonce: Nonce::CheckoutId })
     }
@@ -50,8 +51,8 @@ impl<'a> Recipient<'a> {
         Self { address, payment_address: address, payee_id: None, agent_key: None }
     }
 
-    /// For an AP2 payment chain that is addressed to someone else, such as a credential provider. If that party's
-    /// `nonce` is not given, it is not checked.
+    /// Sets a different `aud` and `nonce` for an AP2 payment chain that is addressed to another party, such as a
+    /// credential provider. If `nonce` is `None`, it is not checked.
     #[must_use]
     pub fn payment_addressed_to(self, audience: &'a str, nonce: Option<&'a str>) -> Self {
         let nonce = nonce.map_or(Nonce::Unknown, Nonce::Given);

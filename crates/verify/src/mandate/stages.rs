@@ -1,4 +1,4 @@
-//! The one list of stages. The server, `verify`, `--explain` and the review of a dispute all run these.
+//! The verification stages of a mandate. The server, `verify`, `--explain` and the review of a dispute all run these.
 
 use std::sync::Arc;
 
@@ -71,7 +71,7 @@ impl<M: Mandate + 'static> Signed<M> {
 }
 
 impl<M: Mandate + ?Sized> Signed<M> {
-    /// What the mandate says.
+    /// Returns the mandate's contents.
     pub fn mandate(&self) -> &M {
         &self.mandate
     }
@@ -85,7 +85,7 @@ impl<M: Mandate + ?Sized> Signed<M> {
 }
 
 impl<M: Mandate + ?Sized> Addressed<'_, M> {
-    /// What the mandate says.
+    /// Returns the mandate's contents.
     pub fn mandate(&self) -> &M {
         &self.signed.mandate
     }
@@ -104,7 +104,7 @@ impl<M: Mandate + ?Sized> Addressed<'_, M> {
 }
 
 impl<'a, M: Mandate + ?Sized> Bound<'a, M> {
-    /// What the mandate says.
+    /// Returns the mandate's contents.
     pub fn mandate(&self) -> &M {
         &self.signed.mandate
     }
@@ -165,7 +165,7 @@ fn check_judgment(judgment: &Judgment) -> Result<(), Error> {
 }
 
 impl<M: Mandate + ?Sized> Intended<'_, M> {
-    /// What the intents said about the purchase. `None` if the mandate has no intent.
+    /// The result of evaluating the purchase against the mandate's intents. `None` if it has no intent.
     pub fn judgment(&self) -> Option<&Judgment> {
         self.judgment.as_ref()
     }
@@ -203,7 +203,7 @@ impl<M: Mandate + ?Sized> Intended<'_, M> {
 }
 
 impl<M: Mandate + ?Sized> Authorized<M> {
-    /// What the mandate says.
+    /// Returns the mandate's contents.
     pub fn mandate(&self) -> &M {
         &self.mandate
     }
@@ -248,7 +248,7 @@ impl<M: Mandate + ?Sized> Authorized<M> {
         &self.statuses
     }
 
-    /// What the intents said about the purchase. `None` if the mandate has no intent.
+    /// The result of evaluating the purchase against the mandate's intents. `None` if it has no intent.
     pub fn judgment(&self) -> Option<&Judgment> {
         self.judgment.as_ref()
     }
@@ -266,7 +266,7 @@ impl<M: ?Sized> Clone for Authorized<M> {
     }
 }
 
-/// Leaves the mandate out, because it can hold a payment credential.
+/// Omits the mandate from the debug output, because it can contain a payment credential.
 impl<M: ?Sized> std::fmt::Debug for Authorized<M> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Authorized")
@@ -276,7 +276,7 @@ impl<M: ?Sized> std::fmt::Debug for Authorized<M> {
     }
 }
 
-/// `date`, if it is later than `now` by more than the clock skew that is allowed.
+/// Returns `date` if it is later than `now` by more than the allowed clock skew.
 pub(crate) fn in_the_future(date: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
     date.filter(|date| date.as_second() > now.as_second() + CLOCK_SKEW_SECONDS)
 }

@@ -1,4 +1,5 @@
-//! What has become of a seller's keys, and following that from a trust bundle that was pinned earlier.
+//! The history of a seller's key rotations and revocations, and verifying it from a trust bundle that was pinned
+//! earlier.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -6,64 +7,82 @@ use serde_json::Value;
 use super::TrustBundle;
 use crate::jose::{Error, Jws, PublicKey, json};
 
+/// The `typ` in the header of a signed key history.
 pub const HISTORY_TYPE: &str = "key-history+jwt";
+/// The `typ` in the header of a token in which a trust-domain key names its successor.
 pub const SUCCESSION_TYPE: &str = "key-succession+jwt";
 
+/// What one of a seller's keys is used for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum KeyRole {
+    /// Signs one running instance's quotes, receipts and ledger entries.
     Instance,
+    /// Signs operator tokens.
     Operator,
+    /// Signs ledger checkpoints.
     Checkpoint,
+    /// Signs SVIDs and the key history. This is the key that verifiers pin.
     TrustDomain,
 }
 
-/// A key has been replaced, or revoked.
+/// A record that one of the seller's keys was replaced or revoked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyChange {
+    /// The role of the key that was replaced or revoked.
     pub key: KeyRole,
+    /// The id of the key that was replaced or revoked.
     pub kid: String,
-    /// The public half of an operator or trust-domain key.
+    /// The affected public key as a JWK, if it is an operator or trust-domain key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jwk: Option<Value>,
+    /// Whether the key was revoked, as opposed to replaced in a planned rotation.
     pub revoked: bool,
+    /// When the key was replaced or revoked, in Unix seconds.
     pub at: i64,
-    /// The ledger entry that records it.
+    /// The sequence number of the ledger entry that records this change.
     pub seq: u64,
 }
 
-/// The claims of a bundle's history, which the newest trust-domain key signs.
+/// The claims of a trust bundle's key history token, which the newest trust-domain key signs.
 #[derive(Serialize, Deserialize)]
 pub struct Changes {
+    /// The seller's key rotations and revocations.
     pub changes: Vec<KeyChange>,
 }
 
-/// The claims in which a trust-domain key names the next.
+/// The claims of a token in which a trust-domain key names its successor.
 #[derive(Serialize, Deserialize)]
 pub struct Succession {
+    /// The next trust-domain key, as a JWK.
     pub next: Value,
 }
 
-/// What a bundle has beside its keys.
+/// The signed tokens that Counterfoil adds to a SPIFFE trust bundle to record key changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Signed {
+    /// The key history token, which lists rotations and revocations.
     #[serde(rename = "counterfoil_key_history", skip_serializing_if = "Option::is_none")]
     pub history: Option<String>,
+    /// The tokens in which each trust-domain key names its successor, oldest first.
     #[serde(rename = "counterfoil_successions", skip_serializing_if = "Vec::is_empty")]
     pub successions: Vec<String>,
 }
 
-/// The trust-domain keys that follow from a pinned bundle, and all that they say has changed.
+/// The result of following key changes from a pinned trust bundle: the keys that are trusted, and the verified changes.
 pub struct Lineage {
+    /// The trust-domain keys that are still trusted after the changes.
     pub bundle: TrustBundle,
+    /// The rotations and revocations listed in the key histories that verified.
     pub changes: Vec<KeyChange>,
-    /// The newest key, if it was reached by planned changes and not pinned itself.
+    /// The thumbprint of the newest trust-domain key, if it was reached through planned rotations and is not itself
+    /// pinned.
     pub followed_to: Option<String>,
 }
 
 impl KeyRole {
-    /// Also its file's name.
+    /// Returns the role's name, which is also the name of its key file.
     pub fn name(self) -> &'static str {
         match self {
             Self::Instance => "instance",
@@ -74,6 +93,7 @@ impl KeyRole {
     }
 }
 
+/// Returns the earliest revocation of the key `kid` in `changes`, if there is one.
 pub fn revocation<'a>(changes: &'a [KeyChange], kid: &str) -> Option<&'a KeyChange> {
     changes.iter().filter(|change| change.revoked && change.kid == kid).min_by_key(|change| change.seq)
 }
@@ -84,7 +104,8 @@ fn open<T: serde::de::DeserializeOwned>(token: &str, typ: &str, keys: &[PublicKe
 }
 
 impl Lineage {
-    /// `shown` is the bundle that came with what is being verified. It is believed only as far as `pinned` leads to it.
+    /// Works out which trust-domain keys to trust, by following key changes from the `pinned` bundle. `shown` is the
+    /// untrusted bundle that came with the document, and counts only where a chain of signatures links it to `pinned`.
     pub fn follow(pinned: &Value, shown: &Value) -> Result<Self, Error> {
         let anchors: Vec<_> = TrustBundle::from_json(pinned)?.keys().cloned().collect();
         let [theirs, ours] =
@@ -93,7 +114,8 @@ impl Lineage {
         let mut changes = Vec::new();
         let mut followed_to = None;
         learn(ours.history.as_deref(), &mut keys, &mut changes);
-        // Every SVID is reissued at a change, and an old backup still holds the key that was replaced.
+        // Stop trusting replaced keys. Every SVID is reissued at a rotation, and an old backup still contains the old
+        // key.
         keys.retain(|key| changes.iter().all(|change| change.kid != kid(key)));
         for token in &theirs.successions {
             let next = open(token, SUCCESSION_TYPE, &keys)
@@ -108,7 +130,8 @@ impl Lineage {
         let was_trusted = keys.clone();
         let lost = match learn(theirs.history.as_deref(), &mut keys, &mut changes) {
             true => anchors.first().filter(|_| !anchors.iter().any(|anchor| keys.contains(anchor))),
-            // Its word proves nothing, and is taken only to explain a failure that is certain anyway.
+            // The history did not verify. Its claim of a revocation is used only to explain a failure that is certain
+            // anyway.
             false => was_trusted.iter().find(|key| claims_revocation(theirs.history.as_deref(), &kid(key))),
         };
         match lost {
@@ -125,7 +148,8 @@ fn kid(key: &PublicKey) -> String {
     key.thumbprint().to_string()
 }
 
-/// Takes a history's word, if one of `keys` signed it, and drops those that it revokes.
+/// If one of `keys` signed `history`, adds its changes to `known`, removes the revoked keys from `keys`, and returns
+/// true.
 fn learn(history: Option<&str>, keys: &mut Vec<PublicKey>, known: &mut Vec<KeyChange>) -> bool {
     let Some(Changes { changes }) = history.and_then(|token| open(token, HISTORY_TYPE, keys)) else {
         return false;

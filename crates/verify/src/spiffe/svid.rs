@@ -1,4 +1,4 @@
-//! SVIDs, in which a trust domain vouches for the signing key of one seller instance.
+//! SPIFFE identity documents (SVIDs): tokens in which a trust domain certifies the signing key of one seller instance.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use crate::jose::{Error, Jws, KeySet, PublicKey, json};
 pub struct TrustBundle(KeySet);
 
 impl TrustBundle {
+    /// Reads the `jwt-svid` keys of a SPIFFE trust bundle. Fails if none of them is a P-256 key.
     pub fn from_json(bundle: &Value) -> Result<Self, Error> {
         let keys = bundle["keys"].as_array().into_iter().flatten().filter(|key| key["use"] == "jwt-svid");
         let keys = KeySet::from_jwks(&json!({"keys": keys.collect::<Vec<_>>()}))?;
@@ -20,37 +21,49 @@ impl TrustBundle {
         Ok(Self(keys))
     }
 
+    /// Builds a trust bundle from keys, using each key's thumbprint as its `kid`.
     pub fn of(keys: Vec<PublicKey>) -> Self {
         Self(keys.into_iter().collect())
     }
 
+    /// Returns the trust domain's keys.
     pub fn keys(&self) -> impl Iterator<Item = &PublicKey> {
         self.0.keys()
     }
 
+    /// Returns the RFC 7638 thumbprint of each key in the bundle.
     pub fn thumbprints(&self) -> Vec<String> {
         self.0.keys().map(|key| key.thumbprint().to_string()).collect()
     }
 }
 
-/// What `/.well-known/spiffe-svid.json` serves.
+/// A seller instance's SVID and public key, as served at `/.well-known/spiffe-svid.json`. Not yet verified.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SignerDocument {
+    /// The instance's SPIFFE id.
     pub spiffe_id: String,
+    /// The instance's id, which is the thumbprint of its public key.
     pub instance_id: String,
+    /// The instance's public signing key, as a JWK.
     pub public_jwk: Value,
+    /// The SVID: a JWT in which the trust domain certifies the instance's id and key.
     pub svid: String,
 }
 
-/// An instance key that the trust domain vouched for, between two times.
+/// The claims of an SVID, which certify one seller instance's signing key from `iat` until `exp`.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Signer {
+    /// The instance's SPIFFE id.
     #[serde(rename = "sub")]
     pub spiffe_id: String,
+    /// The SVID's audiences, which include the seller's public URL followed by `/ledger`.
     pub aud: Vec<String>,
+    /// The start of the SVID's validity, in Unix seconds.
     pub iat: i64,
+    /// When the SVID expires, in Unix seconds.
     pub exp: i64,
     cnf: Confirmation,
+    /// The public key that verifies the seller's ledger checkpoints, as `name+id+base64`.
     pub checkpoint_vkey: Option<String>,
 }
 
@@ -80,6 +93,8 @@ impl SignerDocument {
         Ok(Seller { key: signer.key().clone(), url: url.into() })
     }
 
+    /// Verifies the SVID against `bundle`, checks that it matches this document's ids and key, and returns its claims.
+    /// The validity period is not checked.
     pub fn verify(&self, bundle: &TrustBundle) -> Result<Signer, Error> {
         let wrong = |why: &dyn std::fmt::Display| {
             Error(format!("the SVID of {}: {why}", self.spiffe_id.escape_debug()))
@@ -107,10 +122,12 @@ impl Signer {
         self.aud.iter().find_map(|aud| aud.strip_suffix("/ledger"))
     }
 
+    /// Returns the instance's signing key, which the SVID certifies.
     pub fn key(&self) -> &PublicKey {
         &self.cnf.jwk
     }
 
+    /// Whether the SVID is valid at this Unix time.
     pub fn covers(&self, seconds: i64) -> bool {
         (self.iat..self.exp).contains(&seconds)
     }
