@@ -1,4 +1,4 @@
-//! Which addresses a stranger may send us to.
+//! Decides which IP addresses the server may connect to when an untrusted caller supplies the URL.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -12,7 +12,7 @@ const fn v6(a: u16, b: u16, prefix: u8) -> Ipv6Net {
     Ipv6Net::new_assert(Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0), prefix)
 }
 
-/// IANA's special-purpose blocks, multicast and the reserved space.
+/// The IPv4 ranges that are not public: IANA's special-purpose blocks, multicast and the reserved space.
 const SPECIAL_V4: [Ipv4Net; 14] = [
     v4(0, 0, 0, 8),
     v4(10, 0, 0, 8),
@@ -32,7 +32,7 @@ const SPECIAL_V4: [Ipv4Net; 14] = [
 
 const GLOBAL_UNICAST: Ipv6Net = v6(0x2000, 0, 3);
 
-/// Inside global unicast: tunnels that embed an IPv4 address, and documentation.
+/// The blocked ranges inside IPv6 global unicast: tunnels that embed an IPv4 address, and documentation ranges.
 const SPECIAL_V6: [Ipv6Net; 4] =
     [v6(0x2001, 0, 23), v6(0x2001, 0xdb8, 32), v6(0x2002, 0, 16), v6(0x3fff, 0, 20)];
 

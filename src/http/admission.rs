@@ -1,4 +1,5 @@
-//! What the seller takes on. Each "no" here comes before any signature work, and is counted and not recorded.
+//! Rate limits and memory limits for incoming requests. A request over a limit is refused before any signature work,
+//! and is only counted, with no ledger entry of its own.
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZeroU32;
@@ -14,29 +15,32 @@ use crate::config::Limits;
 use crate::model::id::AttemptId;
 use crate::model::{Code, Refusal};
 
-/// All unusually large requests and replies share this much memory. Ordinary ones need none of it.
+/// The memory budget that all unusually large requests and replies share. Ordinary ones do not draw on it.
 const SHARED_BYTES: u32 = 16 << 20;
 
 const PAGES_A_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(19);
 
-/// A visit to a page's return address may ask the rail this often, after a few that come at once.
+/// The interval at which visits to a hosted payment's return URL may query the payment processor, after a short initial
+/// burst.
 const PAGE_READ_PAUSE: Duration = Duration::from_secs(2);
 const PAGE_READS_AT_ONCE: NonZeroU32 = NonZeroU32::MIN.saturating_add(3);
 
-/// An anonymous call that stores more counts as one more call for each so many bytes.
+/// The number of stored bytes that count as one extra call against the rate limit for anonymous calls.
 const STORED_BYTES_A_CALL: usize = 2048;
 
+/// The rate limiters and the memory budget that decide whether a request is accepted.
 pub(crate) struct Admission {
     requests_per_second: u32,
     anonymous_per_minute: u32,
-    /// Monitoring has an allowance of its own, so that a busy proxy does not look like a failed seller.
+    /// The request rate limiter, keyed by client address and by whether the request is for monitoring. Monitoring has
+    /// its own allowance, so that a busy proxy does not make the seller look down.
     by_client: Option<DefaultKeyedRateLimiter<(IpAddr, bool)>>,
     anonymous: Option<DefaultDirectRateLimiter>,
     anonymous_by_client: Option<DefaultKeyedRateLimiter<IpAddr>>,
     payment_pages: Option<DefaultKeyedRateLimiter<IpAddr>>,
     page_reads: Option<DefaultKeyedRateLimiter<AttemptId>>,
     memory: Arc<Semaphore>,
-    /// Those rate limited, and those refused as overload, that the ledger does not have yet.
+    /// The numbers of requests refused as `[rate limited, overloaded]` that are not yet recorded in the ledger.
     unrecorded: [AtomicU64; 2],
 }
 
@@ -82,7 +86,8 @@ impl Admission {
         Ok(())
     }
 
-    /// Each page costs calls to the rail, whose own limit all buyers share.
+    /// Applies the per-client rate limit on opening hosted payment pages. Each page costs calls to the payment
+    /// processor, whose own rate limit all buyers share.
     pub(crate) fn admit_payment_page(&self, client: IpAddr) -> Result<(), Refusal> {
         if self.payment_pages.as_ref().is_some_and(|limiter| limiter.check_key(&subscriber(client)).is_err())
         {
@@ -92,19 +97,19 @@ impl Admission {
         Ok(())
     }
 
-    /// Whether a visitor may have the rail asked about this page now.
+    /// Whether the rate limit lets a visit query the payment processor about this hosted payment now.
     pub(crate) fn may_read_page(&self, hosted_payment: &AttemptId) -> bool {
         self.page_reads.as_ref().is_none_or(|limiter| limiter.check_key(hosted_payment).is_ok())
     }
 
-    /// Counts what a call that has proved no identity is about to store against the anonymous allowance.
+    /// Charges the bytes that an anonymous call is about to store to the anonymous rate limit, as extra calls.
     pub(crate) fn spend_anonymous_bytes(&self, client: IpAddr, bytes: usize) -> Result<(), Refusal> {
-        // A part of the client's share at most, so that the largest checkout can be made under a small one.
+        // Charge at most a third of the client's share, so that the largest checkout still fits under a small limit.
         let calls = u32::try_from(bytes / STORED_BYTES_A_CALL).unwrap_or(u32::MAX);
         self.spend_anonymous(client, calls.min(share_of(self.anonymous_per_minute) / 3))
     }
 
-    /// Takes from the allowance that all calls share which have proved no identity, and from this client's share of it.
+    /// Charges `calls` to the rate limit that all anonymous callers share, and to this client's share of that limit.
     pub(crate) fn spend_anonymous(&self, client: IpAddr, calls: u32) -> Result<(), Refusal> {
         let limit = self.anonymous_per_minute;
         let share = share_of(self.anonymous_per_minute);
@@ -123,7 +128,8 @@ impl Admission {
         Ok(())
     }
 
-    /// Grows `permit` to `bytes`. Even the largest request fits when it is alone.
+    /// Grows `permit` to cover `bytes` of the shared memory budget, or refuses as overloaded. The amount is capped, so
+    /// that even the largest request fits when it is alone.
     pub(crate) fn reserve_memory(&self, permit: &MemoryPermit, bytes: usize) -> Result<(), Refusal> {
         if bytes == 0 {
             return Ok(());
@@ -141,7 +147,7 @@ impl Admission {
         Ok(())
     }
 
-    /// Counts a refusal if it is one that sheds load, and says whether it is.
+    /// Returns whether `code` is a load-shedding refusal (rate limited or overloaded), and counts it if so.
     pub(crate) fn count_if_shed(&self, code: Code) -> bool {
         let counts = match code {
             Code::RateLimited => [1, 0],
@@ -158,22 +164,23 @@ impl Admission {
         }
     }
 
-    /// How many were rate limited, and how many refused as overload, since this was last asked.
+    /// Returns the numbers of requests refused as `[rate limited, overloaded]`, and resets both to zero.
     pub fn take_shed(&self) -> [u64; 2] {
         self.unrecorded.each_ref().map(|count| count.swap(0, Relaxed))
     }
 }
 
-/// One request's part of the shared memory. It is given back when the last clone is dropped.
+/// One request's reservation from the shared memory budget. The memory is released when the last clone is dropped.
 #[derive(Clone, Default)]
 pub(crate) struct MemoryPermit(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
 
-/// One client's part of the anonymous allowance: a quarter, but at least a call a second.
+/// Returns one client's share of the anonymous calls allowed per minute: a quarter, but at least 60 if the total
+/// allows.
 fn share_of(per_minute: u32) -> u32 {
     (per_minute / 4).max(per_minute.min(60))
 }
 
-/// One IPv6 subscriber has a whole /64.
+/// Returns the address to rate limit a client by. An IPv6 address is cut to its /64, which one subscriber owns whole.
 fn subscriber(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),

@@ -1,4 +1,4 @@
-//! Outbound HTTP, as every client here wants it, and reading headers.
+//! Shared helpers for outbound HTTP: building clients, sending with time and size limits, and reading headers.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ pub(crate) fn builder(time_limit: Duration) -> ClientBuilder {
     reqwest::Client::builder().redirect(redirect::Policy::none()).timeout(time_limit).user_agent(agent)
 }
 
-/// A client for one service. The environment's proxy is used, unless the service is on loopback.
+/// Builds an HTTP client for the service at `url`. It uses the environment's proxy, unless the service is on loopback.
 pub(crate) fn client_for(url: &str, time_limit: Duration) -> anyhow::Result<reqwest::Client> {
     let builder =
         builder(time_limit).pool_idle_timeout(Duration::from_secs(5)).connect_timeout(time_limit / 2);
@@ -28,10 +28,10 @@ pub(crate) struct Reply {
     pub body: Vec<u8>,
 }
 
-/// None of these holds the URL, whose query can carry an API key.
+/// Why an outbound HTTP request failed. No variant includes the URL, whose query can carry an API key.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    /// Nothing was sent.
+    /// No connection could be made, so the request was not sent.
     #[error("no connection could be made")]
     Unreachable,
     #[error("it did not answer within the time limit")]
@@ -64,7 +64,7 @@ pub(crate) async fn send(request: RequestBuilder, size_limit: usize) -> Result<R
     Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
 }
 
-/// A header's values, joined as HTTP joins them.
+/// Returns all values of the header `name`, joined with commas, or `None` if the header is absent.
 pub(crate) fn field(headers: &HeaderMap, name: &str) -> Option<String> {
     let values =
         headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes().trim_ascii()));

@@ -1,4 +1,5 @@
-//! The open connections. When there are too many, the one that has kept us waiting longest makes way.
+//! Tracks open inbound connections. At the limit, the one that has waited longest for its client is closed to make
+//! room.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -9,9 +10,10 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 
 const MAX_CONNECTIONS: u64 = 768;
-/// For the store, the rail and look-ups.
+/// The file descriptors kept free for the database, the payment processor and outbound look-ups.
 const SPARE_FILES: u64 = 1024;
-/// It bounds what the deadlines for headers and bodies do not: a client that will not take its reply.
+/// How long a connection may wait on its client before it is closed. This covers a client that does not read its reply,
+/// which the header and body deadlines miss.
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -22,14 +24,15 @@ pub(crate) struct Connection {
     pub peer: SocketAddr,
     pub dropped: CancellationToken,
     id: u64,
-    /// `None` while it is the client that waits for us.
+    /// When the server began waiting for the client. `None` while the server is handling a request.
     waiting_since: Mutex<Option<Instant>>,
 }
 
+/// A guard that marks a connection as busy with a request.
 pub(crate) struct Working<'a>(&'a Connection);
 
 impl Connection {
-    /// While the guard lives, the connection is never dropped.
+    /// Marks the connection as busy with a request. While the guard lives, it is not closed as stalled or to make room.
     pub fn working(&self) -> Working<'_> {
         *locked(&self.waiting_since) = None;
         Working(self)
@@ -44,12 +47,13 @@ impl Drop for Working<'_> {
 
 pub(crate) struct Connections {
     limit: usize,
-    /// The next id, and the connections by theirs.
+    /// The last connection id assigned, and the open connections by id.
     open: Mutex<(u64, HashMap<u64, Arc<Connection>>)>,
 }
 
 impl Connections {
-    /// A shell's usual limit of 1,024 open files is too low, so this raises it as far as it may.
+    /// Creates an empty connection table, sized to the process's limit on open files. It first raises that limit if it
+    /// can, because the usual 1,024 is too low.
     pub fn new() -> Self {
         let wanted = MAX_CONNECTIONS + SPARE_FILES;
         let files = getrlimit(Resource::Nofile);
@@ -63,7 +67,8 @@ impl Connections {
         Self { limit: (files * MAX_CONNECTIONS / wanted) as usize, open: Mutex::default() }
     }
 
-    /// `None` if there is no room, and every connection has a call in hand.
+    /// Registers a connection, closing the longest-waiting one if the table is full. Returns `None` if the table is
+    /// full and every connection is busy with a request.
     pub fn add(&self, peer: SocketAddr) -> Option<Arc<Connection>> {
         let (next_id, open) = &mut *locked(&self.open);
         if open.len() >= self.limit {

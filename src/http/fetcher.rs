@@ -1,4 +1,5 @@
-//! The one way out for look-ups: no redirects, no proxy, checked addresses, bounded size and time.
+//! The HTTP client for all outbound look-ups. It follows no redirects, uses no proxy, limits size and time, and lets
+//! untrusted URLs reach only public addresses.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
@@ -15,15 +16,15 @@ use super::{address, client};
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(5);
 const SIZE_LIMIT: usize = 256 * 1024;
 
-/// Who chose a URL.
+/// Whether a URL came from the configuration or from an untrusted source, which decides the addresses it may reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum UrlTrust {
-    /// It stands in the configuration file, and may lead anywhere.
+    /// The URL is from the configuration file, and may point to any address.
     Configured,
     Untrusted,
 }
 
-/// A look-up that gave no usable answer. It is worth trying again.
+/// The error for an outbound look-up that got no usable response. The look-up can be retried.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Unavailable(pub String);
@@ -34,8 +35,9 @@ impl From<counterfoil_verify::jose::Error> for Unavailable {
     }
 }
 
+/// Fetches documents from other servers, guarding against server-side request forgery.
 pub(crate) struct Fetcher {
-    /// True while the seller itself is on loopback.
+    /// Whether untrusted URLs may use loopback addresses and plain HTTP. True when the seller itself is on loopback.
     loopback_allowed: bool,
     // Built on first use, since loading the system's certificates slows every command's start.
     open: OnceLock<reqwest::Result<Client>>,
@@ -66,7 +68,8 @@ impl Fetcher {
         Ok(client.request(method, url.clone()))
     }
 
-    /// What can be told from the URL alone. Names are checked once resolved, by [`Guard`].
+    /// Checks an untrusted URL's scheme, user name and literal IP address. Host names are checked later, by [`Guard`],
+    /// when they are resolved.
     pub fn check(&self, url: &Url) -> Result<(), Unavailable> {
         if url.scheme() != "https" && !(url.scheme() == "http" && self.loopback_allowed) {
             return Err(Unavailable("the URL must use https".into()));
@@ -93,7 +96,7 @@ impl Fetcher {
         self.get_as(url, url_trust, "application/json", SIZE_LIMIT).await
     }
 
-    /// The body of a 200 reply.
+    /// Sends a GET request that accepts `media_type`, and returns the body. Any status but 200 is an error.
     pub async fn get_as(
         &self,
         url: &Url,
@@ -111,7 +114,8 @@ impl Fetcher {
     }
 }
 
-/// The connection uses the very addresses that were checked, so a name cannot change in between.
+/// A DNS resolver that rejects names with non-public addresses; the flag allows loopback. The connection uses exactly
+/// the addresses that were checked, which prevents DNS rebinding.
 struct Guard(bool);
 
 impl Resolve for Guard {

@@ -1,4 +1,4 @@
-//! Accepting connections, and stopping cleanly.
+//! Accepts HTTP connections on the seller's addresses, and shuts down gracefully.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,23 +16,23 @@ use tower::ServiceExt as _;
 use super::connections::Connections;
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
-/// Also how long an idle connection is kept.
+/// How long a client has to send a request's headers. This is also how long an idle connection is kept.
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
 const REPLY_GRACE: Duration = Duration::from_secs(5);
 
-/// The routes that one listener serves.
+/// The groups of routes that one listener serves.
 #[derive(Clone, Copy)]
 pub(crate) struct Serves {
-    /// Whether it is the public address, which serves buyers.
+    /// Whether the listener is on the public address, which serves buyers.
     pub public: bool,
     pub metrics: bool,
-    /// Whether it serves the console and the admin API.
+    /// Whether the listener serves the console and the admin API.
     pub desk: bool,
 }
 
 pub(crate) struct Listeners {
     public: TcpListener,
-    /// For what has an address of its own. `/metrics` and the order desk may share one.
+    /// The listeners for `/metrics` and the admin routes, where those have their own address. The two may share one.
     private: Vec<(TcpListener, Serves)>,
 }
 
@@ -70,7 +70,7 @@ impl Listeners {
         Ok(Self { public: listen(public, "listen")?, private: private.collect::<anyhow::Result<_>>()? })
     }
 
-    /// They differ from those asked for where a port was 0.
+    /// Returns the addresses that are actually bound. They differ from the configured ones where a port was 0.
     pub fn addresses(&self) -> std::io::Result<Addresses> {
         let of = |has: fn(&Serves) -> bool| {
             self.private
@@ -86,7 +86,7 @@ impl Listeners {
         })
     }
 
-    /// Serves each listener's `routes` until `stop`, and then waits for the `tasks` that are still running.
+    /// Serves each listener's `routes` until `stop` completes, and then waits for the `tasks` that are still running.
     pub async fn serve(
         self,
         routes: impl Fn(Serves) -> Router,
@@ -112,7 +112,7 @@ impl Listeners {
         let closed = tokio::spawn(graceful.shutdown());
         tasks.close();
         tasks.wait().await;
-        // A stalled client may not hold the exit up, but a call that it started meanwhile still ends properly.
+        // A stalled client must not delay the exit for long, but a request that it started meanwhile still finishes.
         let _ = tokio::time::timeout(REPLY_GRACE, closed).await;
         tasks.wait().await;
     }

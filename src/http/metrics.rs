@@ -1,4 +1,4 @@
-//! Prometheus metrics. Every label is one of our own fixed words, or a witness's configured name.
+//! Prometheus metrics. Label values are fixed strings or configured witness names, never a caller's input.
 
 use std::borrow::Cow;
 
@@ -79,7 +79,7 @@ impl Metrics {
         }
     }
 
-    /// Counts and logs the end of a call.
+    /// Logs a finished API call, and counts it by protocol, operation and outcome.
     pub fn ended(&self, call: &Call, refusal: Option<&Refusal>) {
         let door = call.facts.protocol.clone();
         let operation = call.facts.operation.clone();
@@ -100,7 +100,8 @@ impl Metrics {
         self.shed.get_or_create(&[("reason", code.name())]).inc();
     }
 
-    /// OpenMetrics text. `backlog` is the unresolved payments and the undelivered webhooks, if the store is up.
+    /// Renders all metrics as OpenMetrics text. `backlog` is the numbers of unresolved payments and undelivered
+    /// webhooks, or `None` if the store is down.
     pub fn text(&self, backlog: Option<(u64, u64)>) -> Result<String, Refusal> {
         self.store_up.set(backlog.is_some().into());
         if let Some((payments, webhooks)) = backlog {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::SigningKey;
 use crate::model::id::{OrderId, PaymentId};
 
-/// Signs receipts as `issuer`.
+/// Signs AP2 checkout and payment receipts as JWTs, in the name of `issuer`.
 pub(crate) struct ReceiptSigner<'a> {
     pub key: &'a SigningKey,
     pub issuer: &'a str,
@@ -43,7 +43,8 @@ impl ReceiptSigner<'_> {
         self.sign(reference, Claims { error: Some(code), error_description: Some(why), ..Claims::default() })
     }
 
-    /// `network_id` is the nearest thing to the card network's confirmation that the rail reports.
+    /// Signs the AP2 receipt for a successful payment. `network_id` is the closest thing to a card network confirmation
+    /// id that the payment processor reports.
     pub fn payment_success(
         &self,
         reference: Digest,

@@ -28,7 +28,7 @@ impl KeyFolder {
         self.0.join(format!("{name}.pem"))
     }
 
-    /// Where the shared keys go that have been replaced.
+    /// Returns the subfolder that keeps shared keys after they have been replaced.
     pub fn retired(&self) -> Self {
         Self(self.0.join("retired"))
     }
@@ -42,7 +42,7 @@ impl KeyFolder {
         self.read(name)
     }
 
-    /// Puts a key in the place of the one there, in one step.
+    /// Atomically replaces the key file `name` with the given key.
     pub fn replace(&self, name: &str, pkcs8: Vec<u8>) -> anyhow::Result<()> {
         let staged = self.stage(name, pkcs8)?;
         fs::rename(&staged, self.path(name))?;
@@ -63,7 +63,8 @@ impl KeyFolder {
         Ok(staged)
     }
 
-    /// A link either appears whole or fails, so neither a crash nor a second process leaves half a key.
+    /// Creates the key file `name` from `make`, unless it exists. The file is hard-linked into place, so neither a
+    /// crash nor a second process can leave a partial key.
     fn create_if_missing(
         &self,
         name: &str,
@@ -82,7 +83,7 @@ impl KeyFolder {
     }
 }
 
-/// Writes a file that only its owner can read. It never overwrites.
+/// Creates a file that only its owner can read, and syncs it to disk. Fails if the file already exists.
 pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || {
         durable::create_folders(durable::folder_of(path), 0o700)?;
@@ -93,29 +94,31 @@ pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> 
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// The keys that all instances of one seller share.
+/// The private keys that all instances of one seller share, with the history of their changes.
 pub(crate) struct Identity {
     pub operator: SigningKey,
     pub checkpoints: NoteSigner,
     pub history: KeyHistory,
     pub(super) trust_domain_key: SigningKey,
-    /// The SPIFFE ids' start without its scheme, which is also the ledger's first origin.
+    /// The seller's name, `<trust domain>/merchant/<id>`. It is the prefix of its SPIFFE ids, and the ledger's first
+    /// origin (the log name in checkpoints).
     name: String,
     audience: String,
 }
 
-/// As the store has it.
+/// The signed record of the seller's key rotations and revocations, as kept in the store.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct KeyHistory {
     pub changes: Vec<KeyChange>,
     pub signed: Signed,
-    /// The JWK of the trust-domain key that signed it.
+    /// The public JWK of the trust-domain key that signed this history.
     pub anchor: Option<Value>,
-    /// The second of the last restore that witnesses would not have followed. It is part of the origin.
+    /// The Unix time of the last restore that changed the ledger's origin (its log name), because witnesses would have
+    /// rejected the restored ledger. It is the origin's suffix.
     pub epoch: Option<i64>,
 }
 
-/// One instance's key, with the SVID that vouches for it.
+/// One server instance's signing key, with the SVID (SPIFFE identity token) that certifies it.
 pub(crate) struct Instance {
     pub key: SigningKey,
     pub document: SignerDocument,
@@ -123,7 +126,7 @@ pub(crate) struct Instance {
 }
 
 impl Identity {
-    /// For so long after a planned change, the old key is still published, and its tokens are still taken.
+    /// How long after a planned rotation the old key is still published, and its tokens are still accepted.
     pub const OVERLAP_SECONDS: i64 = 24 * 3600;
     pub const SHARED_KEYS: [&str; 3] = ["trust-domain", "operator", "checkpoint"];
 
@@ -149,7 +152,7 @@ impl Identity {
         })
     }
 
-    /// With no history.
+    /// Reloads the shared keys from `folder`, and returns them as an identity with an empty key history.
     pub fn read_again(&self, folder: &KeyFolder) -> anyhow::Result<Self> {
         Self::read(folder, self.name.clone(), self.audience.clone())
     }
@@ -162,7 +165,7 @@ impl Identity {
         origin(&self.name, epoch)
     }
 
-    /// A shared key's id, and its JWK if it has one.
+    /// Returns the id of the shared key with this role, and its public JWK if it has one. `None` for the instance role.
     pub fn public_half(&self, key: KeyRole) -> Option<(String, Option<Value>)> {
         let of = |key: &SigningKey, usage| Some((key.kid().into(), Some(key.public().published(usage))));
         match key {
@@ -173,7 +176,8 @@ impl Identity {
         }
     }
 
-    /// The id of the first trust-domain key. It outlasts new keys, a new URL and a restored store.
+    /// Returns the seller's permanent id, which is the id of its first trust-domain key. It survives key rotation, a
+    /// change of URL and a restore.
     pub fn seller_id(&self) -> SellerId {
         let first = self.history.changes.iter().find(|change| change.key == KeyRole::TrustDomain);
         SellerId(first.map_or(self.trust_domain_key.kid(), |change| &change.kid).into())
@@ -183,7 +187,8 @@ impl Identity {
         revocation(&self.history.changes, kid).is_some()
     }
 
-    /// The key that tokens of this `kid` are verified under, if they are taken now.
+    /// Returns the public key that verifies operator tokens with this `kid`: the current key, or a recently rotated
+    /// one. Returns `None` if the key is unknown, revoked or too old.
     pub fn operator_key(&self, kid: Option<&str>, now: Timestamp) -> Option<PublicKey> {
         if kid.is_none_or(|kid| kid == self.operator.kid()) && !self.is_revoked(self.operator.kid()) {
             return Some(self.operator.public().clone());
@@ -192,12 +197,12 @@ impl Identity {
         PublicKey::from_jwk(earlier?).ok()
     }
 
-    /// The public halves of [`Identity::SHARED_KEYS`], which the store pins.
+    /// Returns the fingerprints of [`Identity::SHARED_KEYS`], in that order. The store pins them to detect a wrong key.
     pub fn fingerprints(&self) -> [String; 3] {
         [self.trust_domain_key.kid().into(), self.operator.kid().into(), self.checkpoints.fingerprint()]
     }
 
-    /// `history` may be newer than this identity's own.
+    /// Builds the seller's SPIFFE trust bundle from `history`, which may be newer than this identity's own history.
     pub fn bundle_of(&self, history: &KeyHistory, now: Timestamp) -> Value {
         let current = history.anchor.clone().unwrap_or(self.trust_domain_key.public().published("jwt-svid"));
         let mut bundle = json!(history.signed);
@@ -208,7 +213,8 @@ impl Identity {
         bundle
     }
 
-    /// Vouches for `key`. An `earlier` SVID is kept while it is in the first half of its life and still says the same.
+    /// Certifies the instance key `key` with an SVID signed by the trust-domain key. An `earlier` SVID is reused if its
+    /// claims still match and it is in the first half of its life.
     pub fn vouch(
         &self,
         key: SigningKey,
@@ -226,7 +232,7 @@ impl Identity {
         {
             return Ok(Instance { key, document, issued_at: signer.iat });
         }
-        // Backdated, so that a verifier whose clock is a little behind accepts it at once.
+        // Backdate the SVID, so that a verifier whose clock is a little behind accepts it at once.
         let issued_at = now.as_second() - CLOCK_SKEW_SECONDS;
         let public_jwk = key.public().published("sig");
         let claims = json!({
@@ -272,7 +278,7 @@ impl Instance {
     }
 }
 
-/// Reads `<name>.pem` from a seller's key folder.
+/// Reads the private key `<name>.pem` from a seller's key folder.
 pub fn read_key(folder: &std::path::Path, name: &str) -> anyhow::Result<SigningKey> {
     KeyFolder(folder.into()).read(name)
 }

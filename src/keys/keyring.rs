@@ -1,3 +1,5 @@
+//! Holds a running seller's current keys, so that they can be replaced without a restart.
+
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -15,7 +17,7 @@ impl Keyring {
         Self { shared: ArcSwap::from_pointee(shared), instance: ArcSwap::from_pointee(instance) }
     }
 
-    /// It changes when any key is rotated or revoked.
+    /// Returns the current keys that all instances share. The value changes when any key is rotated or revoked.
     pub fn shared(&self) -> Arc<Identity> {
         self.shared.load_full()
     }
@@ -24,7 +26,7 @@ impl Keyring {
         self.shared.store(identity);
     }
 
-    /// It changes when it is rotated or its SVID is renewed.
+    /// Returns this instance's current key and SVID. The value changes when the key is rotated or the SVID is renewed.
     pub fn instance(&self) -> Arc<Instance> {
         self.instance.load_full()
     }

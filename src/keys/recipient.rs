@@ -1,3 +1,5 @@
+//! Parses the public keys that backups are encrypted to.
+
 use std::sync::Arc;
 
 /// An age public key that a backup is encrypted to, classic or post-quantum.

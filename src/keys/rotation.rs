@@ -1,4 +1,4 @@
-//! Replacing a shared key, and handing the new one to the other instances through the store.
+//! Rotates a shared key, and passes the new key to the other instances through the store.
 
 use anyhow::{Context as _, anyhow};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::identity::{Identity, KeyFolder, KeyHistory};
 use super::{NoteKey, SigningKey};
 
-/// A new shared key. The store keeps it for a day, sealed under all three of the keys that it follows.
+/// A new shared private key, encrypted for the other instances to pick up. The store keeps it for a day, and decrypting
+/// it takes all three shared keys from before the rotation.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Handover {
     pub key: KeyRole,
@@ -20,7 +21,7 @@ pub(crate) struct Handover {
     sealed: String,
 }
 
-/// A shared key's successor, which is nowhere on disk yet.
+/// A newly generated replacement for a shared key, not yet written to disk.
 pub(crate) struct Successor {
     pub handover: Handover,
     pub kid: String,
@@ -58,7 +59,7 @@ impl Identity {
         })
     }
 
-    /// Puts the new key in the folder, and gives the identity that is there then.
+    /// Decrypts a rotated shared key and installs it in `folder`, archiving the old key. Returns the reloaded identity.
     pub fn take_over(
         &self,
         Handover { key, sealed, at }: &Handover,
@@ -73,7 +74,7 @@ impl Identity {
             rest,
         );
         let new = der.map_err(|_| anyhow!("a handed-over key does not open"))?.to_vec();
-        // A database that is put back to before this change opens only with the old key.
+        // Keep the old key, because a database restored to before this change opens only with it.
         let old = match key {
             KeyRole::Checkpoint => self.checkpoints.to_pkcs8(),
             KeyRole::TrustDomain => self.trust_domain_key.to_pkcs8(),
@@ -84,7 +85,8 @@ impl Identity {
         self.read_again(folder)
     }
 
-    /// `history` with one more change, signed by the trust-domain key that holds afterwards.
+    /// Returns `history` with `change` appended and signed again. The signer is `next` if the change replaces the
+    /// trust-domain key, and otherwise the current trust-domain key.
     pub fn record(
         &self,
         history: &KeyHistory,
@@ -104,7 +106,7 @@ impl Identity {
         Ok(history)
     }
 
-    /// The same SVID under the next trust-domain key, so that nothing rests on this one any more.
+    /// Re-signs an SVID with the `next` trust-domain key, so that it no longer depends on the key being replaced.
     pub fn reissue(
         &self,
         document: &SignerDocument,

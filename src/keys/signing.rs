@@ -11,7 +11,8 @@ fn library_failure<E>(_: E) -> Error {
     Error::new("the signature library failed; check the machine's source of randomness")
 }
 
-/// An ES256 key. Its nonces are random, which keeps a checkout unguessable from its hash, as AP2 asks.
+/// An ES256 private key. Its signatures use random nonces, which keeps a signed checkout from being guessed from its
+/// hash, as AP2 asks.
 pub struct SigningKey {
     pair: EcdsaKeyPair,
     public: PublicKey,
@@ -19,7 +20,7 @@ pub struct SigningKey {
 }
 
 impl SigningKey {
-    /// A new random key.
+    /// Generates a random key.
     pub fn generate() -> Result<Self, Error> {
         Self::new(EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).map_err(library_failure)?)
     }
@@ -43,32 +44,33 @@ impl SigningKey {
         Ok(self.pair.to_pkcs8v1().map_err(library_failure)?.as_ref().to_vec())
     }
 
-    /// The public half.
+    /// Returns the public key.
     pub fn public(&self) -> &PublicKey {
         &self.public
     }
 
-    /// The public key's thumbprint.
+    /// Returns the key id, which is the public key's thumbprint.
     pub fn kid(&self) -> &str {
         &self.kid
     }
 
-    /// `r‖s` over `message`.
+    /// Signs `message`, and returns the raw ECDSA signature `r‖s`.
     pub fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
         Ok(self.pair.sign(&SystemRandom::new(), message).map_err(library_failure)?.as_ref().to_vec())
     }
 
-    /// A compact JWS with the header `{alg, typ, kid}`.
+    /// Signs `claims`, and returns a compact JWS with the header `{alg, typ, kid}`.
     pub fn token(&self, typ: &str, claims: &impl Serialize) -> Result<String, Error> {
         self.token_of_json(typ, &to_json(claims)?)
     }
 
-    /// For claims that are JSON text already. `typ` is one of our own words, and needs no escaping.
+    /// Signs claims that are already JSON text, and returns a compact JWS. `typ` is not escaped, so it must be a
+    /// constant.
     pub(crate) fn token_of_json(&self, typ: &str, claims: &[u8]) -> Result<String, Error> {
         self.compact(format!(r#"{{"alg":"ES256","kid":"{}","typ":"{typ}"}}"#, self.kid).as_bytes(), claims)
     }
 
-    /// A JWS with its payload left out (RFC 7515, appendix F).
+    /// Signs `payload`, and returns a detached JWS, which leaves the payload out (RFC 7515, appendix F).
     pub(crate) fn detached(&self, payload: &[u8]) -> Result<String, Error> {
         let whole = self.compact(format!(r#"{{"alg":"ES256","kid":"{}"}}"#, self.kid).as_bytes(), payload)?;
         let header = whole.split('.').next();
@@ -76,7 +78,7 @@ impl SigningKey {
         Ok(format!("{}..{}", header.unwrap_or_default(), signature.unwrap_or_default()))
     }
 
-    /// A compact JWS with any header.
+    /// Signs `claims` under the given header, and returns a compact JWS.
     pub fn jws(&self, header: &impl Serialize, claims: &impl Serialize) -> Result<String, Error> {
         self.compact(&to_json(header)?, &to_json(claims)?)
     }
@@ -93,7 +95,7 @@ impl SigningKey {
     }
 }
 
-/// An Ed25519 key, the kind that signed notes use.
+/// An Ed25519 private key for signed notes, the format of ledger checkpoints.
 pub(crate) struct NoteKey(Ed25519KeyPair);
 
 impl NoteKey {
@@ -151,7 +153,7 @@ impl NoteSigner {
         &self.verifier.name
     }
 
-    /// The checkpoint as a signed note.
+    /// Signs a ledger checkpoint, and returns it in the signed-note text format.
     pub fn sign(&self, checkpoint: Checkpoint) -> String {
         let text = checkpoint.text(self.name());
         self.verifier.note(&text, &self.key.sign(text.as_bytes()))

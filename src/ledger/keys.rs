@@ -1,4 +1,4 @@
-//! Which keys the seller has had, and which of them are published for live use.
+//! Lists the seller's current and past keys, and decides which of them are still published.
 
 use std::collections::HashMap;
 
@@ -19,20 +19,21 @@ use crate::store::{self, Db};
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum KeyState {
     Active,
-    /// It signs no more, and what it signed for live use has not all expired.
+    /// The key no longer signs, but is still published because some of what it signed has not expired.
     Retiring,
     Retired,
     Revoked,
 }
 
+/// One of the seller's current or past keys, with its state and period of use.
 #[derive(Serialize)]
 pub(crate) struct KeyRecord {
     pub key: KeyRole,
     pub kid: String,
     pub state: KeyState,
-    /// Unknown for the first shared keys.
+    /// When the key came into use. `None` for the seller's first shared keys, whose start is not recorded.
     pub from: Option<Timestamp>,
-    /// For an instance key that is active, the end of its SVID.
+    /// When the key's use ended or will end. For an active instance key, this is when its SVID expires.
     pub until: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revoked_at_seq: Option<u64>,
@@ -40,7 +41,7 @@ pub(crate) struct KeyRecord {
     pub jwk: Option<Value>,
 }
 
-/// The facts of a `key.rotated` entry.
+/// The part of a `key.rotated` ledger entry that names the replaced key.
 #[derive(Deserialize)]
 struct Rotated {
     previous_kid: String,
@@ -52,14 +53,15 @@ impl LedgerReader {
         Ok(identity.bundle_of(&self.store.read(|db| db.key_history()).await?, now))
     }
 
-    /// Instance keys, newest first, and then the shared ones.
+    /// Returns all of the seller's current and past keys: instance keys, newest first, and then the shared keys.
     pub async fn keys(&self, now: Timestamp) -> store::Result<Vec<KeyRecord>> {
         let identity = self.keyring.shared();
         let live_seconds = self.live_seconds;
         self.store.read(move |db| records(db, &identity, live_seconds, now.as_second())).await
     }
 
-    /// The JWKs that something may be verified under without asking the ledger.
+    /// Returns the public JWKs of the active and retiring keys with these roles. A verifier may trust these keys
+    /// without consulting the ledger.
     pub async fn published_keys(&self, roles: &[KeyRole], now: Timestamp) -> store::Result<Vec<Value>> {
         let is_live = |record: &KeyRecord| {
             roles.contains(&record.key) && matches!(record.state, KeyState::Active | KeyState::Retiring)

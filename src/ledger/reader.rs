@@ -1,4 +1,5 @@
-//! What an auditor asks for. A read sees only what is on disk, and everything that a reply has cited.
+//! Reads ledger entries, checkpoints and proofs for auditors. A read sees only committed data, which includes every
+//! entry that a reply has cited.
 
 use std::sync::Arc;
 
@@ -17,21 +18,22 @@ use crate::store::{self, Db, Store};
 pub(crate) struct LedgerReader {
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,
-    /// The longest that anything which an instance signs is in live use.
+    /// The longest time, in seconds, that anything signed by an instance key stays usable, such as a quote or a
+    /// checkout.
     pub live_seconds: i64,
 }
 
 pub(crate) struct LedgerPage {
-    /// Entries as the text that was stored.
+    /// The page's ledger entries, each as the JSON text that was stored.
     pub lines: Vec<String>,
-    /// The `after` of the next page.
+    /// The `after` value that fetches the next page, or `None` on the last page.
     pub next: Option<u64>,
     pub head: (u64, Option<EntryHash>),
     pub signers: Vec<SignerDocument>,
 }
 
 impl LedgerReader {
-    /// Each entry's position and text.
+    /// Returns the sequence number and stored JSON text of each ledger entry that matches `filter`.
     pub async fn lines(&self, filter: Filter) -> store::Result<Vec<(u64, String)>> {
         self.store.read(move |db| db.entry_lines(&filter)).await
     }
@@ -44,7 +46,7 @@ impl LedgerReader {
             );
         }
         let page = self.store.read(move |db| {
-            // One more than was asked for shows whether another page follows.
+            // Fetch one extra entry to learn whether another page follows.
             let mut lines = db.entry_lines(&Filter { limit: Some(limit + 1), ..filter })?;
             let has_more = lines.len() as u64 > limit;
             lines.truncate(limit as usize);
@@ -61,12 +63,13 @@ impl LedgerReader {
         self.store.read(move |db| checkpoint(db, &identity)).await
     }
 
-    /// The newest that any witness has cosigned.
+    /// Returns the newest checkpoint that any witness has cosigned, as a signed note.
     pub async fn witnessed_checkpoint(&self) -> store::Result<Option<String>> {
         Ok(self.store.read(|db| db.newest_witnessed()).await?.map(|(_, note)| note))
     }
 
-    /// What an auditor needs beside the entries.
+    /// Returns what an auditor needs to verify the entries: the trust bundle, the signers' SVIDs and a signed
+    /// checkpoint.
     pub async fn preamble(&self, now: Timestamp) -> store::Result<Preamble> {
         let identity = self.keyring.shared();
         let read = move |db: &mut Db| {
@@ -84,7 +87,8 @@ impl LedgerReader {
         self.store.read(move |db| db.signed_proof(seq, &identity.checkpoints)).await
     }
 
-    /// Only for the very receipt that a sale had, so that it tells its holder nothing of other sales.
+    /// Returns a sale's ledger entry and inclusion proof, given its receipt. The receipt must match exactly, so that
+    /// its holder learns nothing about other sales.
     pub async fn receipt_proof(&self, receipt_jws: String) -> store::Result<Option<ReceiptProof>> {
         #[derive(serde::Deserialize)]
         struct Named {
@@ -111,7 +115,8 @@ impl LedgerReader {
         self.store.read(read).await
     }
 
-    /// Also gives the later size, which is the whole ledger's unless `to` says otherwise.
+    /// Returns the later size and the Merkle consistency proof between two ledger sizes. `to` defaults to the current
+    /// size.
     pub async fn consistency_proof(&self, from: u64, to: Option<u64>) -> Result<(u64, Vec<Node>), Refusal> {
         let size = self.store.read(|db| db.last_seq()).await?;
         let to = to.unwrap_or(size);
@@ -123,7 +128,7 @@ impl LedgerReader {
         Ok((to, self.store.read(move |db| db.consistency_proof(from, to)).await?))
     }
 
-    /// Every SVID ever issued, oldest first.
+    /// Returns the signer document of every SVID ever issued to an instance key, oldest first.
     pub async fn signers(&self) -> store::Result<Vec<SignerDocument>> {
         self.store.read(|db| db.signers()).await
     }
@@ -132,13 +137,13 @@ impl LedgerReader {
         self.store.read(move |db| db.signer(kid)).await
     }
 
-    /// The same, unless the key is revoked.
+    /// Returns the newest signer document for the instance key `kid`, or `None` if the key is unknown or revoked.
     pub async fn unrevoked_signer(&self, kid: Digest) -> store::Result<Option<SignerDocument>> {
         self.store.read(move |db| db.unrevoked_signer(kid)).await
     }
 }
 
-/// Of the whole ledger, with the cosignatures that it has had.
+/// Returns a signed checkpoint of the whole ledger, with any witness cosignatures that it has received.
 fn checkpoint(db: &mut Db, identity: &Identity) -> store::Result<String> {
     let note = identity.checkpoints.sign(db.head()?.checkpoint());
     Ok(db

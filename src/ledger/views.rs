@@ -1,4 +1,4 @@
-//! What the console and the health check show.
+//! Ledger and store queries for the console and the health check.
 
 use counterfoil_verify::ledger::{Entry, EntryType};
 use jiff::Timestamp;
@@ -8,6 +8,7 @@ use crate::model::id::QuoteId;
 use crate::model::{CheckoutEnd, Filter, Tally};
 use crate::store::{self, Db};
 
+/// The ledger's size and the amount of unfinished work, for the health check.
 pub(crate) struct Backlog {
     pub entries: u64,
     pub unresolved_payments: u64,
@@ -17,7 +18,7 @@ pub(crate) struct Backlog {
 }
 
 impl LedgerReader {
-    /// It fails unless the store can be written too.
+    /// Returns the counts of unresolved payments and undelivered messages. Fails if the store cannot be written to.
     pub async fn backlog(&self, now: Timestamp) -> store::Result<Backlog> {
         self.store.check_writable().await?;
         let read = move |db: &mut Db| {
@@ -34,7 +35,7 @@ impl LedgerReader {
         self.store.read(read).await
     }
 
-    /// The hourly counts, and the ledger's size.
+    /// Returns the hourly counts of sales, refunds and refusals since `from`, and the number of ledger entries.
     pub async fn tallies(&self, from: Timestamp) -> store::Result<(Vec<Tally>, u64)> {
         self.store.read(move |db| Ok((db.tallies(from)?, db.last_seq()?))).await
     }
@@ -43,7 +44,8 @@ impl LedgerReader {
         self.store.read(move |db| db.checkout_ends(from)).await
     }
 
-    /// `id` is that of a payment, a quote, an order, a transaction or a request.
+    /// Returns the ledger entries that match `filter` and, if given, `id`. The id may be that of a payment, a quote, an
+    /// order, a transaction or a request.
     pub async fn search(&self, filter: Filter, id: Option<String>) -> store::Result<Vec<Entry>> {
         let read = move |db: &mut Db| {
             let Some(id) = id else { return db.entries(&filter) };
@@ -65,7 +67,8 @@ impl LedgerReader {
         self.store.read(move |db| db.latest_by_exercise(after, limit)).await
     }
 
-    /// A transaction's entries, and the position of its sale or else its last entry, with that entry's proof.
+    /// Returns the ledger entries with the correlation id `id`, and the sequence number and inclusion proof of one of
+    /// them: the sale if there is one, and otherwise the last entry.
     pub async fn transaction(
         &self,
         id: String,
@@ -78,7 +81,8 @@ impl LedgerReader {
     }
 }
 
-/// A checkout may name another correlation id than its search did, so its quote is fetched too.
+/// Returns the ledger entries with the correlation id `id`, preceded by their quote's first entry. That entry is
+/// fetched separately because a checkout may use a different correlation id than its search did.
 fn transaction(db: &mut Db, id: String, limit: u64) -> store::Result<Vec<Entry>> {
     let mut entries =
         db.entries(&Filter { correlation_id: Some(id), limit: Some(limit), ..Filter::default() })?;

@@ -1,3 +1,5 @@
+//! The HTTP client for a witness: an outside server that cosigns ledger checkpoints.
+
 use std::time::Duration;
 
 use counterfoil_verify::jose::{Digest, WitnessKey};
@@ -18,11 +20,11 @@ pub(crate) struct Witness {
     client: reqwest::Client,
 }
 
-/// Only a cosignature is signed, so the others prove nothing.
+/// A witness's response to a submitted checkpoint. Only `Cosigned` is signed, so the other variants prove nothing.
 pub(crate) enum Answer {
-    /// The signature line.
+    /// The witness cosigned the checkpoint. Holds its signature line.
     Cosigned(String),
-    /// It says that it last signed this size.
+    /// The witness reports that the last checkpoint it signed had this size, and so needs a proof from that size.
     Knows(u64),
     Inconsistent,
 }
@@ -38,7 +40,8 @@ impl Witness {
         })
     }
 
-    /// An error is fit for `/health`.
+    /// Asks the witness to cosign the checkpoint `note`, with a consistency proof from size `old`. The error text is
+    /// safe to show in `/health`.
     pub async fn submit(&self, old: u64, proof: &[Node], note: &str) -> Result<Answer, String> {
         let hashes: String = proof.iter().map(|node| format!("{node}\n")).collect();
         let request = self.client.post(format!("{}/add-checkpoint", self.url));
@@ -57,7 +60,7 @@ impl Witness {
         }
     }
 
-    /// The checkpoint that it holds for a log, if it shows any.
+    /// Fetches the latest checkpoint that the witness holds for the log `origin`. Returns `None` on any failure.
     pub async fn held(&self, origin: &str) -> Option<String> {
         let url = format!("{}/{}/checkpoint", self.monitoring_url, hex::encode(Digest::of(origin).bytes()));
         send(self.client.get(url))

@@ -1,4 +1,4 @@
-//! Having checkpoints cosigned, and stopping when a witness can show that the store has been rolled back.
+//! Gets ledger checkpoints cosigned by witnesses, and stops sales when a witness proves that the store was rolled back.
 
 use std::sync::Arc;
 
@@ -12,27 +12,30 @@ use super::witness_client::{Answer, Witness};
 use crate::keys::Keyring;
 use crate::store::{self, AddCosignature, Db, MarkRolledBack, Store};
 
-/// Other instances may move a witness on between two tries.
+/// The most times that one checkpoint is submitted to a witness. Retries are needed because other instances may advance
+/// the witness's size in between.
 const TRIES: usize = 4;
 
+/// Submits checkpoints to the configured witnesses, and tracks the state of each.
 pub(crate) struct Witnessing {
     store: Arc<Store>,
     keyring: Arc<Keyring>,
     witnesses: Vec<(Witness, Mutex<Standing>)>,
 }
 
+/// What this instance knows about one witness.
 #[derive(Clone, Default)]
 struct Standing {
-    /// The size that it last said it has, for this origin.
+    /// The ledger's origin (its log name), and the size that the witness last reported for it.
     knows: (String, u64),
-    /// The size of its newest cosignature that this instance has stored.
+    /// The size of the newest checkpoint that the witness cosigned and this instance stored.
     cosigned: Option<u64>,
     fault: Option<String>,
 }
 
 #[derive(Serialize)]
 pub(crate) struct WitnessHealth {
-    /// In ledger entries.
+    /// The number of ledger entries that the witness has not cosigned yet.
     pub behind: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
@@ -52,7 +55,8 @@ impl Witnessing {
         !self.witnesses.is_empty()
     }
 
-    /// At start. A witness that cannot be reached stops nothing.
+    /// Checks at startup whether any witness can prove that the store was rolled back, and fails if so. Witnesses that
+    /// cannot be reached are ignored.
     pub async fn check(&self) -> store::Result<()> {
         join_all(self.witnesses.iter().map(|(witness, _)| self.stop_if_rolled_back(witness)))
             .await
@@ -60,7 +64,8 @@ impl Witnessing {
             .collect()
     }
 
-    /// One turn of the job. All get the same checkpoint, since a quorum is of signatures on one.
+    /// Submits the current checkpoint to every witness for cosigning. All get the same checkpoint, because a quorum
+    /// counts signatures on a single one.
     pub async fn submit(&self) -> store::Result<()> {
         if self.witnesses.is_empty() {
             return Ok(());
@@ -86,7 +91,8 @@ impl Witnessing {
         join_all(self.witnesses.iter().map(turn)).await.into_iter().collect()
     }
 
-    /// It gives false if another instance has been quicker, with a larger checkpoint.
+    /// Submits a checkpoint to one witness, and stores the cosignature. The inner result is `Ok(true)` if it cosigned,
+    /// `Ok(false)` if another instance already sent it a larger checkpoint, and otherwise the witness's fault.
     async fn submit_to(
         &self,
         witness: &Witness,
@@ -125,7 +131,9 @@ impl Witnessing {
             .into()))
     }
 
-    /// Only our own signature is proof. The store is read after the witness, so it has all that was ever signed.
+    /// Marks the store as rolled back, and fails, if the witness holds a checkpoint that the ledger does not extend.
+    /// Only a checkpoint with the seller's own signature counts as proof. The store is read after the witness, so an
+    /// intact store covers every checkpoint that the witness can have.
     async fn stop_if_rolled_back(&self, witness: &Witness) -> store::Result<()> {
         let identity = self.keyring.shared();
         let Some(note) = witness.held(identity.checkpoints.name()).await else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! Refunds and chargebacks.
+//! Stores adjustments to sales: refunds and chargebacks.
 
 use jiff::Timestamp;
 
@@ -7,7 +7,7 @@ use super::{Db, Result, Tx};
 use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Adjustment, AdjustmentName};
 
-/// A refund that may have been sent, and that the rail has not acknowledged.
+/// A refund that may have been sent to the payment processor, which has not acknowledged it.
 pub(crate) struct UnansweredRefund {
     pub name: AdjustmentName,
     pub refund: Adjustment,
@@ -20,7 +20,7 @@ fn named(row: &mut Row) -> Result<(AdjustmentName, Adjustment)> {
 }
 
 impl Db {
-    /// Oldest first.
+    /// Returns the refunds that the payment processor has not acknowledged, oldest first.
     pub fn unanswered_refunds(&mut self) -> Result<Vec<UnansweredRefund>> {
         let statement =
             "SELECT name, reversal, quote_id, reversals.at FROM reversals JOIN attempts ON id = attempt_id
@@ -31,7 +31,7 @@ impl Db {
         })
     }
 
-    /// Each with the name that it is stored under, oldest first.
+    /// Returns a payment attempt's refunds and chargebacks, oldest first, each with the name that it is stored under.
     pub fn adjustments(&mut self, attempt: &AttemptId) -> Result<Vec<(AdjustmentName, Adjustment)>> {
         let statement = "SELECT name, reversal FROM reversals WHERE attempt_id = ?1 ORDER BY at, name";
         self.all(statement, params![attempt.as_str()], named)

@@ -1,4 +1,4 @@
-//! The list of alerts, worked out from what is stored, and the faults that are stored for it.
+//! Builds the merchant's list of alerts from stored state, and stores the failures (faults) that raise alerts.
 
 use std::collections::BTreeMap;
 
@@ -10,18 +10,18 @@ use super::{Command, Db, Result, Store, Tx};
 use crate::model::id::QuoteId;
 use crate::model::{Alert, AlertKind, AttemptRecord, Status};
 
-/// What has been done about one alert.
+/// The handling state of one alert: when it was seen, when it was emailed, and whether it was dismissed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AlertMark {
-    /// When the alert was first seen on the list. `None` once it has left the list.
+    /// When the alert was first seen to be active. `None` once it is no longer active.
     pub seen_at: Option<Timestamp>,
-    /// When it was last mailed. That can be from an earlier time on the list.
+    /// When the alert was last emailed, which may have been during an earlier occurrence.
     pub mailed_at: Option<Timestamp>,
     pub is_dismissed: bool,
 }
 
 impl Db {
-    /// Everything that needs a person, the most urgent first.
+    /// Returns the alerts that need a person's attention, most urgent first. Dismissed alerts are left out.
     pub fn alerts(&mut self, now: Timestamp) -> Result<Vec<Alert>> {
         let mut alerts = self.alerts_with_dismissed(now)?;
         if !alerts.is_empty() {
@@ -92,7 +92,8 @@ fn fault(row: &mut Row) -> Result<Alert> {
 }
 
 impl Tx<'_> {
-    /// Counts one more failure. The alert is listed from the `needed`-th in a row, with the newest words.
+    /// Counts one more failure for `alert`, and stores its latest text. The alert is listed once there have been
+    /// `needed` failures in a row.
     pub fn raise_fault(&mut self, alert: &Alert, needed: u64) -> Result<()> {
         self.execute(
             "INSERT INTO faults (id, since, failures, needed, body) VALUES (?1, ?2, 1, ?3, ?4)
@@ -105,7 +106,7 @@ impl Tx<'_> {
         self.execute("DELETE FROM faults WHERE id = ?1", params![id])
     }
 
-    /// `None` removes the mark.
+    /// Saves the handling state of the alert `id`, or deletes it if `mark` is `None`.
     pub fn save_alert_mark(&mut self, id: &str, mark: Option<&AlertMark>) -> Result<()> {
         let Some(mark) = mark else {
             return self.execute("DELETE FROM alert_marks WHERE id = ?1", params![id]);
@@ -138,7 +139,7 @@ impl Command for ClearFault {
 }
 
 impl Store {
-    /// A poll is listed once it has failed twice in a row, and anything else at once.
+    /// Records a failure that raises `alert`. A failing poll is listed after two failures in a row, and others at once.
     pub async fn raise_fault(&self, alert: Alert) -> Result<()> {
         let needed = if alert.kind == AlertKind::PollFailing { 2 } else { 1 };
         self.raise_fault_after(alert, needed).await
@@ -148,7 +149,7 @@ impl Store {
         self.run(RaiseFault(alert, failures)).await
     }
 
-    /// It writes only if there is such a fault.
+    /// Clears the stored fault `id`, which ends its alert. Makes no write if there is no such fault.
     pub async fn clear_fault(&self, id: &str) -> Result<()> {
         let wanted = id.to_owned();
         match self.look_up(move |db| db.fault(&wanted)).await? {

@@ -1,4 +1,4 @@
-//! Attempts to pay, with the mandates that they hold and their evidence.
+//! Stores payment attempts, with the mandate uses that they reserve and their dispute evidence.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ pub(crate) struct NewAttempt<'a> {
     pub evidence: &'a StoredText,
 }
 
-/// Until an attempt ends, its `outcome` is why it has not.
+/// The content of the `outcome` column while a payment attempt is unfinished: why its result is not known yet.
 #[derive(Serialize, Deserialize)]
 struct Unsettled {
     why: String,
@@ -31,10 +31,11 @@ struct Unsettled {
     search: Option<PaymentSearch>,
 }
 
-/// The `lease_holder` column cannot be null.
+/// The `lease_holder` value for a lease that nobody holds, since that column cannot be null.
 const NO_HOLDER: &str = "";
 const SELECT: &str = "SELECT id, quote_id, attempts.at, packed, terms, state, outcome, charge, lease_holder, lease_until, payment_id FROM attempts";
-/// Unsettled, other than in a first sending.
+/// The SQL condition for an unresolved payment attempt: it is still reserved, and has been resumed or has outlived its
+/// lease. A first request that is still in progress does not match.
 const UNRESOLVED: &str = "state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
 
 fn record(row: &mut Row) -> Result<AttemptRecord> {
@@ -85,7 +86,7 @@ impl Db {
         self.find_attempt(id)?.ok_or_else(|| failed(format!("the attempt {id} is missing")))
     }
 
-    /// The attempts on a quote that can still decide anything.
+    /// Returns the payment attempts on a quote, except abandoned ones.
     pub fn attempts_on(&mut self, quote: &QuoteId) -> Result<Vec<AttemptRecord>> {
         self.all(
             &format!("{SELECT} WHERE quote_id = ?1 AND state <> 'abandoned'"),
@@ -99,13 +100,13 @@ impl Db {
         Ok(self.first(statement, params![quote.as_str()], Row::number)?.unwrap_or(0))
     }
 
-    /// When the first and the newest attempt were made. Attempt ids sort by time.
+    /// Returns the times of the first and the newest payment attempt, if there are any. Attempt ids sort by time.
     pub fn attempts_span(&mut self) -> Result<Option<(Timestamp, Timestamp)>> {
         let first = self.first("SELECT at FROM attempts ORDER BY id LIMIT 1", &[], Row::time)?;
         Ok(first.zip(self.first("SELECT at FROM attempts ORDER BY id DESC LIMIT 1", &[], Row::time)?))
     }
 
-    /// By its quote id, order id or payment id.
+    /// Finds a paid sale by `name`, which is its quote id, order id or payment id.
     pub fn sale(&mut self, name: &str) -> Result<Option<Sale>> {
         let quote = QuoteId::of_purchase(name);
         let (column, value) =
@@ -113,7 +114,7 @@ impl Db {
         self.first(&format!("{SELECT} WHERE {column} = ?1 AND state = 'paid'"), params![value], sale)
     }
 
-    /// The next few, in the order of their attempts' ids.
+    /// Returns up to 256 sales whose attempt id sorts after `attempt`, in id order.
     pub(super) fn sales_after(&mut self, attempt: &str) -> Result<Vec<Sale>> {
         self.all(
             &format!("{SELECT} WHERE id > ?1 AND state = 'paid' ORDER BY id LIMIT 256"),
@@ -129,7 +130,7 @@ impl Db {
         self.first(&statement, params![mandate.as_str()], sale)
     }
 
-    /// Unsettled attempts whose lease has run out, or is in the name of `holder`.
+    /// Returns up to 256 unfinished payment attempts whose lease has expired or belongs to `holder`.
     pub fn due_attempts(&mut self, now: Timestamp, holder: &str) -> Result<Vec<AttemptId>> {
         let statement =
             "SELECT id FROM attempts WHERE state = 'reserved' AND (lease_until <= ?1 OR lease_holder = ?2)
@@ -137,7 +138,7 @@ impl Db {
         self.all(statement, params![now, holder], |row| row.text().map(AttemptId))
     }
 
-    /// How many are unresolved, and since when.
+    /// Returns the number of unresolved payment attempts, and the time of the oldest.
     pub fn count_unresolved(&mut self, now: Timestamp) -> Result<(u64, Option<Timestamp>)> {
         let statement = format!("SELECT count(*), min(at) FROM attempts WHERE {UNRESOLVED}");
         Ok(self
@@ -145,14 +146,14 @@ impl Db {
             .unwrap_or_default())
     }
 
-    /// Oldest first.
+    /// Returns the unresolved payment attempts, oldest first.
     pub fn unresolved(&mut self, now: Timestamp) -> Result<Vec<AttemptRecord>> {
         let mut found = self.all(&format!("{SELECT} WHERE {UNRESOLVED}"), params![now], record)?;
         found.sort_by(|a, b| a.attempt.id.cmp(&b.attempt.id));
         Ok(found)
     }
 
-    /// How often it was resumed, or `None` if it has ended.
+    /// Returns how many times a reserved payment attempt has been resumed, or `None` if it is not reserved.
     pub fn resumes_if_reserved(&mut self, id: &AttemptId) -> Result<Option<u64>> {
         self.first(
             "SELECT resumes FROM attempts WHERE id = ?1 AND state = 'reserved'",
@@ -168,7 +169,8 @@ impl Db {
         })
     }
 
-    /// Of the next attempts that still have their evidence, those from before `cutoff`. Attempt ids sort by time.
+    /// Pages through the payment attempts that still have evidence: of the next 256 after the id `after`, returns those
+    /// made before `cutoff`. Attempt ids sort by time.
     pub fn with_evidence_before(
         &mut self,
         cutoff: Timestamp,
@@ -181,7 +183,8 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// That it is still reserved, and was never resumed. False means only that it must be asked.
+    /// Assumes, to save a round trip, that the attempt is still reserved and was never resumed. The batch is rerun if
+    /// that is wrong. Returns false if no assumption was made, and the caller must then query.
     pub fn assume_untouched(&mut self, id: &AttemptId) -> Result<bool> {
         let statement = "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1 AND state = 'reserved' AND resumes = 0)";
         self.assume_none(statement, params![id.as_str()])
@@ -217,7 +220,7 @@ impl Tx<'_> {
         )
     }
 
-    /// Hands an unsettled attempt to `lease`, and counts that it may now have been sent more than once.
+    /// Gives an unfinished payment attempt a new lease, and counts a resume, since the charge may now be sent again.
     pub fn lease_attempt(&mut self, id: &AttemptId, lease: &Lease) -> Result<()> {
         self.execute(
             "UPDATE attempts SET lease_holder = ?2, lease_until = ?3, resumes = resumes + 1 WHERE id = ?1",
@@ -251,7 +254,7 @@ impl Tx<'_> {
     pub fn mark_paid(&mut self, attempt: &Attempt, proof: &SaleProof) -> Result<()> {
         let Attempt { id, details, .. } = attempt;
         self.add_to_spending(attempt)?;
-        // Only a flight's terms, with their itinerary, make the row long.
+        // Only flight rows are long enough to compress, because their terms include the itinerary.
         if !matches!(details.fulfillment, Fulfillment::Flight(_)) {
             return self.close_attempt(id, "paid", Some(&proof.payment), proof);
         }
@@ -261,8 +264,8 @@ impl Tx<'_> {
         )
     }
 
-    /// Ends an attempt that holds no money, and gives its mandates back. With no sale there is no dispute, so its
-    /// evidence goes too.
+    /// Closes a payment attempt as declined or abandoned, and releases its mandate uses. Its evidence is deleted too,
+    /// because there is no sale to dispute.
     pub fn mark_unpaid(
         &mut self,
         attempt: &Attempt,

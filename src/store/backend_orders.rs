@@ -1,4 +1,5 @@
-//! Bookings. Their states move in the same transactions as the payments that they wait for.
+//! Stores back-end orders: orders in the merchant's own system. Their states change in the same transactions as the
+//! payments that they wait for.
 
 use jiff::Timestamp;
 
@@ -7,7 +8,7 @@ use super::{Command, Db, Result, Tx, failed};
 use crate::model::id::{BackendOrderId, QuoteId};
 use crate::model::{BackendOrder, BackendOrderChange, BackendOrderState};
 
-/// The newest change that has been read from the merchant's system.
+/// The name of the setting that holds the time up to which order changes have been read from the merchant's system.
 const CHANGES_READ_TO: &str = "bookings_read_to";
 
 impl Db {
@@ -27,19 +28,20 @@ impl Db {
         )
     }
 
-    /// The first few of those whose last turn failed.
+    /// Returns the back-end orders whose last job run failed, among the 1,000 that are due soonest.
     pub fn failing_backend_orders(&mut self) -> Result<Vec<BackendOrder>> {
         let all = "SELECT body FROM bookings WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1000";
         let waiting: Vec<BackendOrder> = self.all(all, &[], Row::json)?;
         Ok(waiting.into_iter().filter(|backend_order| backend_order.fault.is_some()).collect())
     }
 
-    /// The next few, in the order of their ids.
+    /// Returns up to 256 back-end orders whose id sorts after `id`, in id order.
     pub fn backend_orders_after(&mut self, id: &str) -> Result<Vec<BackendOrder>> {
         self.all("SELECT body FROM bookings WHERE id > ?1 ORDER BY id LIMIT 256", params![id], Row::json)
     }
 
-    /// How far the changes have been read, and when the first booking was opened.
+    /// Returns the time up to which changes have been read from the merchant's system, and the time when the first
+    /// back-end order was opened.
     pub fn backend_order_changes_read_to(&mut self) -> Result<(Option<Timestamp>, Option<Timestamp>)> {
         let statement = "SELECT (SELECT value FROM settings WHERE name = ?1), (SELECT body FROM bookings ORDER BY id LIMIT 1)";
         let read = |row: &mut Row| {
@@ -60,13 +62,15 @@ impl Tx<'_> {
         )
     }
 
-    /// Once a shop has left its own system, the orders that it kept there are worked here.
+    /// Returns the quote's live back-end order. Returns `None` if the shop no longer has a back end configured, because
+    /// its orders are then managed in Counterfoil.
     pub fn backend_order_of(&mut self, quote: &QuoteId) -> Result<Option<BackendOrder>> {
         if self.has_backend { self.live_backend_order(quote) } else { Ok(None) }
     }
 }
 
-/// Makes due the bookings whose orders have changed, and notes how far the changes have been read.
+/// A command that schedules a job run for the back-end orders that changed in the merchant's system, and saves the time
+/// up to which changes have been read.
 pub(crate) struct NoteBackendOrderChanges(pub Vec<BackendOrderChange>, pub Timestamp);
 
 impl Command for NoteBackendOrderChanges {
@@ -80,7 +84,7 @@ impl Command for NoteBackendOrderChanges {
                 continue;
             };
             backend_order.changed_at = Some(change.at);
-            // What staff have changed may be the cure for a fault, or have nothing to do with it.
+            // A change by staff may have fixed a failing order, or may be unrelated to the failure.
             if backend_order.state == BackendOrderState::Placed
                 || (backend_order.state == BackendOrderState::Released && backend_order.fault.is_none())
             {

@@ -1,6 +1,6 @@
-//! A backup is one SQLite file: the store as of one moment, with the shared keys in a table of their own.
+//! Backup and restore. A backup is one SQLite file: a snapshot of the store, plus a table with the shared keys.
 //!
-//! The instance key stays out, since it may have been rotated away by the time of a restore.
+//! The instance key is left out, since it may have been rotated by the time of a restore.
 
 use std::fs::{self, File};
 use std::io;
@@ -18,7 +18,8 @@ use crate::keys::{Identity, Recipient, write_new_secret};
 use crate::util::durable::{folder_of, sync_name};
 use crate::util::files;
 
-/// A private copy of `source` beside `destination`, to be moved there once it is whole.
+/// Copies the database `source` to a private temporary file beside `destination`, and opens the copy. The caller moves
+/// it into place once it is complete.
 fn stage(source: &Path, destination: &Path) -> anyhow::Result<(NamedTempFile, Db)> {
     let folder = folder_of(destination);
     let staged =
@@ -28,13 +29,14 @@ fn stage(source: &Path, destination: &Path) -> anyhow::Result<(NamedTempFile, Db
 }
 
 fn put_in_place(staged: NamedTempFile, destination: &Path) -> anyhow::Result<()> {
-    // The name must never be on disk before the contents.
+    // Sync first, so that a crash cannot leave the final name on an incomplete file.
     staged.as_file().sync_all()?;
     staged.persist_noclobber(destination)?;
     Ok(sync_name(destination)?)
 }
 
-/// Gives the number of ledger entries in the copy. It is safe while serving.
+/// Writes a backup to `destination`, encrypted to `recipients` if there are any, and returns its number of ledger
+/// entries. It is safe to run while the seller is serving.
 pub(crate) fn back_up(
     location: &Location,
     destination: &Path,
@@ -46,9 +48,9 @@ pub(crate) fn back_up(
         destination.display()
     );
     location.check_exists()?;
-    // Before the store, which can hand newer keys to older ones, and not the other way.
+    // Read the keys before the store. A newer store can update older keys, but an older store rejects newer keys.
     let pems = Identity::SHARED_KEYS.map(|name| files::read_text(&location.keys().path(name)));
-    // What is to be encrypted is never in the clear outside the data folder.
+    // Stage an encrypted backup in the data folder, so that its plaintext is never written anywhere else.
     let file = location.database_file();
     let is_encrypted = !recipients.is_empty();
     let (mut staged, mut copy) = stage(&file, if is_encrypted { &file } else { destination })?;
@@ -75,7 +77,7 @@ pub(crate) fn back_up(
     put_in_place(staged, destination).map(|()| entries)
 }
 
-/// A private copy in the data folder, in the clear.
+/// Decrypts `backup` with an age identity file, into a private temporary file in the data folder.
 fn decrypt(location: &Location, backup: &Path, identity: &Path) -> anyhow::Result<NamedTempFile> {
     let unusable = || format!("{} is not an identity file from age-keygen", identity.display());
     let lines: String =
@@ -93,7 +95,7 @@ fn decrypt(location: &Location, backup: &Path, identity: &Path) -> anyhow::Resul
     Ok(plain)
 }
 
-/// What is done before a SQLite store's schema changes.
+/// Returns the hook that backs up a SQLite store before a schema migration. The hook does nothing on PostgreSQL.
 pub(crate) fn before_migration(location: &Location) -> impl FnOnce(usize) -> Result<()> + Send + use<> {
     let location = location.clone();
     move |version| {
@@ -108,7 +110,7 @@ pub(crate) fn before_migration(location: &Location) -> impl FnOnce(usize) -> Res
     }
 }
 
-/// Puts a backup in the store's place, marked as restored at `at`. Gives where the old store was put aside.
+/// Replaces the store with a backup, marked as restored at `at`. Returns where the old database was moved, if any.
 pub(crate) fn restore(
     location: &Location,
     backup: &Path,

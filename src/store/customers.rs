@@ -1,4 +1,4 @@
-//! Finding all that mentions one email address.
+//! Finds the stored data that mentions a customer's email address, for export and erasure.
 
 use std::collections::BTreeSet;
 
@@ -8,13 +8,14 @@ use super::{Db, Result, Tx};
 use crate::model::HostedPayment;
 use crate::model::id::QuoteId;
 
-/// These rows are short-lived, so they are few enough to be read through.
+/// Returns a SQL condition that `column`, in lower case, contains the parameter `?1`. It needs a scan, so it is meant
+/// for short-lived rows, which are few.
 fn mentions(column: &str) -> String {
     format!("replace(lower({column}), ?1, '') <> lower({column})")
 }
 
 fn member(email: &str) -> Result<String> {
-    // SQLite folds only ASCII.
+    // Lower-case only ASCII, to match SQLite's `lower`.
     Ok(format!("\"email\":{}", to_json(&email.trim().to_ascii_lowercase())?))
 }
 
@@ -23,7 +24,7 @@ fn quote(row: &mut Row) -> Result<QuoteId> {
 }
 
 impl Db {
-    /// The orders and checkouts whose buyer it is.
+    /// Returns the quote ids of the orders and checkouts whose buyer has this email address.
     pub fn purchases_by(&mut self, email: &str) -> Result<BTreeSet<QuoteId>> {
         let member = member(email)?;
         let body = mentions("body");
@@ -44,7 +45,7 @@ impl Db {
         Ok(found)
     }
 
-    /// What it typed on a pay page, whoever's checkout that was.
+    /// Returns the hosted payments in which this email address was entered, no matter whose checkout they belong to.
     pub fn drafts_by(&mut self, email: &str) -> Result<Vec<HostedPayment>> {
         self.all(
             &format!("SELECT body FROM handoffs WHERE {} ORDER BY id", mentions("body")),
@@ -55,7 +56,8 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// A stored reply can outlive its checkout, or show an address that was replaced since. The keys stay used.
+    /// Erases the stored idempotent replies that contain this email address; their idempotency keys stay used. A reply
+    /// can outlive its checkout, or show an address that has since been changed.
     pub fn drop_replies_to(&mut self, email: &str) -> Result<()> {
         let statement =
             format!("UPDATE replies SET reply = NULL WHERE purge_at IS NOT NULL AND {}", mentions("reply"));

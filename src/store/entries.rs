@@ -1,4 +1,4 @@
-//! Reading the ledger.
+//! Queries for ledger entries.
 
 use counterfoil_verify::ledger::{Entry, EntryType};
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ impl Db {
         Ok(self.first("SELECT seq FROM ledger ORDER BY seq DESC LIMIT 1", &[], Row::number)?.unwrap_or(0))
     }
 
-    /// Entries as the JSON text that was stored, with their positions.
+    /// Returns the sequence number and stored JSON text of each ledger entry that matches `filter`.
     pub fn entry_lines(&mut self, filter: &Filter) -> Result<Vec<(u64, String)>> {
         if filter.from.is_none() && filter.until.is_none() {
             return self.lines_by_seq(filter);
@@ -35,7 +35,8 @@ impl Db {
         Ok(lines)
     }
 
-    /// Time falls only where a clock was corrected. Each run is the `seq` before its first entry, and that of its last.
+    /// Splits the ledger at clock corrections, into runs within which time never goes backwards. Each run is returned
+    /// as the `seq` before its first entry and the `seq` of its last.
     fn runs_in_order_of_time(&mut self) -> Result<Vec<(u64, u64)>> {
         let statement = "SELECT seq - 1 FROM ledger WHERE type = ?1 ORDER BY seq";
         let mut ends = self.all(statement, params![EntryType::ClockCorrected.as_str()], Row::number)?;
@@ -53,7 +54,8 @@ impl Db {
                 return Ok(Vec::new());
             }
             params.push(value.into());
-            // Appending nothing to a column keeps the planner off its index, and so on the best one.
+            // `|| ''` stops the planner from using a column's index, so that it uses the first condition's, which is
+            // the best.
             let unindexed = if index == 0 { "" } else { " || ''" };
             statement += &format!(" AND {column}{unindexed} = ?{}", params.len());
         }
@@ -69,7 +71,8 @@ impl Db {
         self.entry_lines(filter)?.into_iter().map(parse).collect()
     }
 
-    /// The newest entry of each exercise tag that sorts after `after`, with one index seek a tag.
+    /// Returns the newest ledger entry for each test tag (`exercise`) that sorts after `after`, for up to `limit` tags.
+    /// Finding a tag takes one index seek.
     pub fn latest_by_exercise(&mut self, mut after: String, limit: usize) -> Result<Vec<Entry>> {
         let next = "SELECT exercise FROM ledger WHERE exercise > ?1 ORDER BY exercise LIMIT 1";
         let mut found = Vec::new();
@@ -88,7 +91,8 @@ impl Db {
         Ok(found)
     }
 
-    /// Times never fall along a run, so a binary search needs no index.
+    /// Returns the `seq` of the last entry in `low + 1..=high` that is earlier than `at`, or `low` if none is. This is
+    /// a binary search, so time must not go backwards within the range.
     fn last_before(&mut self, at: Timestamp, mut low: u64, mut high: u64) -> Result<u64> {
         while low < high {
             let middle = low.midpoint(high);

@@ -1,16 +1,18 @@
+//! The store's error type, and its conversion to a refusal for callers.
+
 use crate::model::{Code, Refusal};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("too many writes are waiting")]
     Overloaded,
-    /// If a commit fails in this way, it may have gone through all the same.
+    /// The database or the connection failed. A commit that fails with this error may still have succeeded.
     #[error("the store failed: {0}")]
     Failed(String),
     /// The database refused one statement, so its transaction did not commit.
     #[error("the store refused a statement: {0}")]
     Statement(String),
-    /// It no longer holds what it held, so spent mandates may look unspent. The text is fit for callers.
+    /// The store has lost committed data, so spent mandates may look unspent. The text is safe to show to callers.
     #[error("{0}")]
     Lost(String),
 }

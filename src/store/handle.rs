@@ -1,4 +1,4 @@
-//! The store, as services hold it.
+//! `Store`, the handle through which services read and write the database.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,12 +26,12 @@ pub(crate) struct StoreSettings {
 pub(crate) struct Store {
     queue: Arc<Queue>,
     readers: Arc<Readers>,
-    /// When the last write ended, if it succeeded.
+    /// When the last write finished, or `None` if it failed or there has been none.
     written: Mutex<Option<Instant>>,
     marks: Mutex<Marks>,
 }
 
-/// What every purchase must know of the store's past. Each instance reads it again once a second.
+/// Cached facts about restores and lost data, which every purchase must check. Each instance reloads them every second.
 #[derive(Clone, Copy)]
 struct Marks {
     restored_at: Option<Timestamp>,
@@ -49,7 +49,7 @@ impl Marks {
     }
 }
 
-/// An event that changes nothing but the ledger.
+/// A command that appends one event to the ledger, and changes nothing else.
 pub(crate) struct Append(pub Call, pub Event<'static>);
 
 impl Command for Append {
@@ -60,7 +60,8 @@ impl Command for Append {
     }
 }
 
-/// Even an empty transaction finds a store that was rolled back.
+/// A health-check command, which writes a counter if `syncs` is set. Even with no write, its transaction detects a
+/// store that was rolled back.
 struct Probe {
     syncs: bool,
 }
@@ -74,7 +75,7 @@ impl Command for Probe {
 }
 
 impl Store {
-    /// Nothing is written until the writer is spawned, or flushed by hand.
+    /// Creates the store and its writer. No command runs until the writer is spawned or flushed manually.
     pub fn new(mut db: Db, settings: StoreSettings) -> Result<(Arc<Self>, Writer)> {
         let StoreSettings { connect, clock, keyring, reads, has_backend, observe_commit } = settings;
         let store = Self {
@@ -83,7 +84,7 @@ impl Store {
             written: Mutex::default(),
             marks: Mutex::new(Marks::read(&mut db)?),
         };
-        // A damaged ledger must still open, for `ledger verify`. The first write then finds the damage.
+        // A damaged ledger must still open, for `ledger verify`. The first write then detects the damage.
         let head = db.head().unwrap_or_default();
         let queue = store.queue.clone();
         let writer = Writer {
@@ -101,7 +102,7 @@ impl Store {
         Ok((store.into(), writer))
     }
 
-    /// Runs `command` after every earlier one, and returns once its changes are on disk.
+    /// Runs the write `command` after every earlier one, and returns once its changes are on disk.
     pub async fn run<C: Command>(&self, command: C) -> Result<C::Output> {
         let outcome = self.queue.submit(command).await;
         if !matches!(outcome, Err(Error::Overloaded)) {
@@ -110,7 +111,7 @@ impl Store {
         outcome
     }
 
-    /// Runs `query` on one snapshot, without waiting for the writer.
+    /// Runs the read-only `query` on one snapshot of the database, without waiting for the writer.
     pub async fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
@@ -118,7 +119,8 @@ impl Store {
         self.readers.clone().read(query).await.inspect_err(|error| self.queue.close_if_lost(error))
     }
 
-    /// A [`Store::read`] of a few rows by their keys. On SQLite that is quicker than handing it to another thread.
+    /// Runs a small read, such as a few rows by key. Unlike [`Store::read`], on SQLite it runs on the calling thread,
+    /// which is quicker than switching threads.
     pub async fn look_up<T: Send + 'static>(
         &self,
         query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
@@ -126,7 +128,8 @@ impl Store {
         self.readers.clone().look_up(query).await.inspect_err(|error| self.queue.close_if_lost(error))
     }
 
-    /// Reads can work while writes do not. Unless a write has just succeeded, this syncs one of its own.
+    /// Checks that the store accepts writes, which can fail while reads still work. It syncs a test write to disk,
+    /// unless another write has just succeeded.
     pub async fn check_writable(&self) -> Result<()> {
         if self.written.lock().is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
             return self.run(Probe { syncs: true }).await;
@@ -137,23 +140,25 @@ impl Store {
         }
     }
 
-    /// When the store was last put back from a backup. It has forgotten later purchases, so nothing older can be
-    /// shown to be unspent.
+    /// Returns when the store was last restored from a backup. A restore loses later purchases, so no mandate from
+    /// before this time can be shown to be unspent.
     pub fn restored_at(&self) -> Option<Timestamp> {
         self.marks.lock().restored_at
     }
 
-    /// Whether the rail has shown a payment that this store should know and does not. Only marking a restore ends that.
+    /// Whether the payment processor has reported a payment that this store should have recorded but lacks. Only
+    /// `restore --mark` clears this state.
     pub fn has_forgotten_payments(&self) -> bool {
         self.marks.lock().has_forgotten_payments
     }
 
-    /// Whether a lost order took stock that is not known, so that no stock count can be trusted.
+    /// Whether an order missing from the store took an unknown amount of stock, so that no stock count can be trusted.
     pub fn is_stock_in_doubt(&self) -> bool {
         self.marks.lock().is_stock_in_doubt
     }
 
-    /// Takes up a mark that was made while serving, or stops if some instance has found the store rolled back.
+    /// Reloads the cached facts about restores and lost data. Fails, and stops all writes, if any instance has found
+    /// that the store was rolled back.
     pub async fn refresh_restore_mark(&self) -> Result<()> {
         let found = self.read(|db| db.check_not_rolled_back().and_then(|()| Marks::read(db))).await?;
         *self.marks.lock() = found;

@@ -1,4 +1,4 @@
-//! The end of the ledger, and proofs about what it covers.
+//! Reads the ledger's head (its newest entry and Merkle tree), and builds Merkle proofs.
 
 use counterfoil_verify::id::EntryHash;
 use counterfoil_verify::ledger::checkpoint::{self, Checkpoint};
@@ -11,7 +11,7 @@ use super::{Db, Error, Result, failed};
 use crate::keys::NoteSigner;
 use crate::model::Filter;
 
-/// The newest entry that somebody has seen.
+/// The newest ledger entry that an instance has seen. A database that lacks this entry has been rolled back.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct HighWater {
     pub seq: u64,
@@ -19,6 +19,7 @@ pub(super) struct HighWater {
     pub at: Timestamp,
 }
 
+/// The current end of the ledger: the newest entry's hash and time, and the Merkle tree's frontier.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Head {
     pub hash: Option<EntryHash>,
@@ -49,7 +50,8 @@ impl Db {
         self.head_after(&Head::default())
     }
 
-    /// The head, if the ledger still has `known`. After a rollback, or a failover to a replica that lagged, it may not.
+    /// Returns the ledger's current head. Fails with `Error::Lost` if the ledger no longer contains the earlier head
+    /// `known`, as after a rollback or a failover to a lagging replica.
     pub(super) fn head_after(&mut self, known: &Head) -> Result<Head> {
         let read = |row: &mut Row| Ok((row.number()?, row.blob()?));
         let last = self.first("SELECT seq, tree_nodes FROM ledger ORDER BY seq DESC LIMIT 1", &[], read)?;
@@ -85,7 +87,8 @@ impl Db {
             .ok_or_else(|| failed(format!("ledger entry {end} is missing; run `counterfoil ledger verify`")))
     }
 
-    /// A `tlog-proof` for one entry, if there is such an entry.
+    /// Returns the inclusion proof of entry `seq` under a signed checkpoint, in `tlog-proof` format, if the entry
+    /// exists.
     pub fn signed_proof(&mut self, seq: u64, signer: &NoteSigner) -> Result<Option<String>> {
         let head = self.head()?;
         if !(1..=head.seq()).contains(&seq) {

@@ -1,4 +1,4 @@
-//! The newest ledger entry that this folder has seen, kept outside the database so that a start can tell a rollback.
+//! Records the newest ledger entry seen in a file outside the database, so that startup can detect a rollback.
 
 use std::io::Write as _;
 use std::path::PathBuf;
@@ -10,6 +10,7 @@ use super::head::HighWater;
 use super::{Location, Store};
 use crate::util::{durable, files};
 
+/// The file in the data folder that records the newest ledger entry seen.
 pub(crate) struct HighWaterFile {
     path: PathBuf,
     saved: AtomicU64,
@@ -20,7 +21,7 @@ impl HighWaterFile {
         Self { path: location.high_water_file(), saved: u64::MAX.into() }
     }
 
-    /// Refuses a store that lacks the entry, unless it has been marked as restored since.
+    /// Fails if the store lacks the ledger entry that this file records, unless it has since been marked as restored.
     pub async fn check(&self, store: &Store) -> anyhow::Result<()> {
         store.refresh_restore_mark().await?;
         if self.path.exists() {

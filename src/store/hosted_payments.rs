@@ -1,4 +1,4 @@
-//! People's tries at paying on the rail's page.
+//! Stores hosted payments: a person's attempts to pay on the payment processor's page.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -8,7 +8,7 @@ use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Alert, CancelReason, HostedPayment, HostedPaymentState};
 use crate::util::clock;
 
-/// For so long after it is over, the payer's return address still says what became of it.
+/// How long a finished hosted payment is kept, so that the payer's return URL can still show its outcome.
 const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);
 
 impl Db {
@@ -16,13 +16,13 @@ impl Db {
         self.first("SELECT body FROM handoffs WHERE id = ?1", params![id.as_str()], Row::json)
     }
 
-    /// The one that is not over.
+    /// Returns the quote's hosted payment that is still in progress, if any.
     pub fn live_hosted_payment(&mut self, quote: &QuoteId) -> Result<Option<HostedPayment>> {
         let statement = "SELECT body FROM handoffs WHERE quote_id = ?1 AND poll_at IS NOT NULL";
         self.first(statement, params![quote.as_str()], Row::json)
     }
 
-    /// When the oldest page that is not over was opened.
+    /// Returns when the oldest hosted payment that is still in progress was opened.
     pub fn oldest_live_hosted_payment(&mut self) -> Result<Option<Timestamp>> {
         let statement = "SELECT min(opened_at) FROM handoffs WHERE poll_at IS NOT NULL";
         Ok(self.first(statement, &[], |row| row.optional(Row::time))?.flatten())
@@ -33,7 +33,7 @@ impl Db {
         Ok(self.first(statement, params![quote.as_str(), since], Row::number)?.unwrap_or(0))
     }
 
-    /// Those that have waited longest first.
+    /// Returns up to `limit` hosted payments that are due to be polled, the most overdue first.
     pub fn hosted_payments_to_poll(&mut self, now: Timestamp, limit: u64) -> Result<Vec<HostedPayment>> {
         let statement = "SELECT body FROM handoffs WHERE poll_at <= ?1 ORDER BY poll_at, id LIMIT ?2";
         self.all(statement, params![now, limit], Row::json)
@@ -43,7 +43,7 @@ impl Db {
 impl Tx<'_> {
     pub fn save_hosted_payment(&mut self, hosted_payment: &HostedPayment) -> Result<()> {
         let HostedPayment { id, quote_id, opened_at, .. } = hosted_payment;
-        // A page that the rail never opened does not count against the checkout's limit.
+        // A page that the payment processor never opened does not count against the checkout's limit.
         let was_never_opened =
             matches!(hosted_payment.state, HostedPaymentState::Closed(CancelReason::RailUnavailable, _));
         let opened_at = if was_never_opened { Timestamp::UNIX_EPOCH } else { *opened_at };
@@ -59,13 +59,14 @@ impl Tx<'_> {
         )
     }
 
-    /// Has a checkout's open page looked at, at that time.
+    /// Schedules the next poll of the quote's open hosted payment for the time `at`.
     pub fn poll_hosted_payment_at(&mut self, quote: &QuoteId, at: Timestamp) -> Result<()> {
         let statement = "UPDATE handoffs SET poll_at = ?2 WHERE quote_id = ?1 AND poll_at IS NOT NULL";
         self.execute(statement, params![quote.as_str(), at])
     }
 
-    /// One that is not over stays, without the buyer's details, until the rail has been told.
+    /// Erases the buyer's details from a quote's hosted payments. Finished ones are deleted. One in progress stays,
+    /// without those details, until it has been closed at the payment processor.
     pub fn forget_drafts(&mut self, quote: &QuoteId) -> Result<()> {
         if let Some(mut live) = self.live_hosted_payment(quote)? {
             live.draft.forget_buyer();

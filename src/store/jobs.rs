@@ -1,4 +1,5 @@
-//! Work that one instance does for all of them, such as polling the rail. Its next turn and its cursor are stored.
+//! Schedules background jobs that one instance runs on behalf of all, such as polling the payment processor. Each job's
+//! next run time and cursor are stored.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -10,14 +11,15 @@ use crate::util::clock;
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_hours(6);
-/// How long a turn may take before another instance may begin one.
+/// How long a job run may take before another instance may start the same job.
 const LEASE: SignedDuration = SignedDuration::from_mins(5);
 
+/// A background job's stored schedule and cursor.
 #[derive(Clone)]
 pub(crate) struct Job {
     name: String,
     due_at: Timestamp,
-    /// How many turns in a row have failed.
+    /// The number of consecutive runs of this job that have failed.
     pub failures: u64,
     progress: Option<String>,
 }
@@ -35,7 +37,8 @@ impl Job {
         to_json(progress).map(|text| self.progress = Some(text))
     }
 
-    /// A turn that is further off than the longest pause was set by a wrong clock, or under other settings.
+    /// Whether the job should run now. A due time more than `longest` away also counts as due, because it must have
+    /// been set by a wrong clock or under other settings.
     fn is_due(&self, now: Timestamp, longest: SignedDuration) -> bool {
         self.due_at <= now || self.due_at.duration_since(now) > longest + SignedDuration::from_secs(1)
     }
@@ -68,7 +71,8 @@ impl Tx<'_> {
         )
     }
 
-    /// A retry has no cursor, and is left behind when its work has ended in some other way.
+    /// Deletes retry schedules (jobs with no cursor) that are over a week overdue. They are left behind when their work
+    /// finishes in some other way.
     pub(super) fn purge_retries(&mut self) -> Result<()> {
         let cutoff = clock::after(self.now, -SignedDuration::from_hours(7 * 24));
         self.execute("DELETE FROM jobs WHERE progress IS NULL AND due_at < ?1", params![cutoff])
@@ -78,7 +82,7 @@ impl Tx<'_> {
 #[derive(Clone, Copy)]
 enum Schedule {
     Every(SignedDuration),
-    /// Each pause is twice the one before.
+    /// Exponential backoff: each pause is twice the one before.
     Retry,
 }
 
@@ -88,6 +92,7 @@ impl Schedule {
     }
 }
 
+/// A command that claims the next run of the named job, if it is due.
 struct TakeTurn(String, Schedule);
 
 impl Command for TakeTurn {
@@ -113,7 +118,7 @@ impl Command for TakeTurn {
     }
 }
 
-/// Stores a job's cursor, and sets its next turn after the pause.
+/// A command that ends a job run: it saves the job's cursor, and schedules the next run after the given pause.
 pub(crate) struct EndTurn(pub Job, pub SignedDuration);
 
 impl Command for EndTurn {
@@ -125,7 +130,8 @@ impl Command for EndTurn {
 }
 
 impl Store {
-    /// Gives the job to one caller when its turn has come. A new job's first turn is one `pause` away.
+    /// Claims a run of the periodic job `name`. Returns the job to just one caller when it is due, and otherwise
+    /// `None`. A job is first due one `pause` after the first call.
     pub async fn take_turn(
         &self,
         name: String,
@@ -135,7 +141,8 @@ impl Store {
         self.take(name, Schedule::Every(pause), now).await
     }
 
-    /// Whether it is time to try some work again. The pauses grow from ten seconds to six hours.
+    /// Whether the work `name` is due for a retry; if so, also schedules the next. The backoff grows from ten seconds
+    /// to six hours.
     pub async fn may_retry(&self, name: String, now: Timestamp) -> Result<bool> {
         Ok(self.take(name, Schedule::Retry, now).await?.is_some())
     }

@@ -1,4 +1,5 @@
-//! Replacing and revoking keys. The pins, the history, the SVIDs and the ledger's entry change together.
+//! Stores key rotations and revocations. The pinned key ids, the key history, the SVIDs and the ledger entry change in
+//! one transaction.
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::model::{Call, Event};
 const HISTORY: &str = "key_history";
 const HANDOVER_SECONDS: i64 = 24 * 3600;
 
-/// The setting that holds what follows these keys.
+/// Returns the name of the setting that holds the encrypted replacement for one of this identity's shared keys.
 fn handover_from(identity: &Identity) -> String {
     format!("handover.{}", Digest::of_json(&identity.fingerprints()))
 }
@@ -28,7 +29,8 @@ impl Db {
         self.set(HISTORY, &to_json(history)?)
     }
 
-    /// Takes up the shared keys that have replaced the folder's, and the history as it now stands.
+    /// Installs in `folder` any shared keys that were rotated since `identity` was loaded. Returns the updated
+    /// identity, with the current key history.
     pub fn catch_up(&mut self, mut identity: Identity, folder: &KeyFolder) -> anyhow::Result<Identity> {
         while let Some(text) = self.setting(&handover_from(&identity))? {
             identity = identity.take_over(&from_json(&text)?, folder)?;
@@ -36,7 +38,7 @@ impl Db {
         Ok(identity.with_history(self.key_history()?))
     }
 
-    /// The name of a shared key that is not the one which the store has pinned.
+    /// Returns the name of the first shared key in `identity` that differs from the one pinned in the store, if any.
     pub fn outdated_key(&mut self, identity: &Identity) -> Result<Option<&'static str>> {
         for (name, ours) in Identity::SHARED_KEYS.into_iter().zip(identity.fingerprints()) {
             if self.setting(&format!("key.{name}"))? != Some(ours) {
@@ -66,17 +68,18 @@ impl Db {
     }
 }
 
+/// A command that records the rotation or revocation of a key.
 pub(crate) struct ChangeKey {
     pub identity: Arc<Identity>,
-    /// Its time and its entry are filled in here.
+    /// The key change to record. The command fills in its time and its ledger sequence number.
     pub change: KeyChange,
-    /// Set if a shared key that is in use is replaced.
+    /// The replacement key, if the change replaces a shared key that is in use.
     pub successor: Option<Successor>,
     pub call: Call,
 }
 
 impl Command for ChangeKey {
-    /// Its entry's position, or `None` if somebody has changed a shared key meanwhile.
+    /// The sequence number of the change's ledger entry, or `None` if a shared key was changed concurrently.
     type Output = Option<u64>;
 
     fn run(&self, tx: &mut Tx) -> Result<Option<u64>> {

@@ -1,4 +1,4 @@
-//! Whether a store's sales were made with real money.
+//! Tells whether a store's sales were made with real money, and moves a test-only store aside.
 
 use std::path::Path;
 

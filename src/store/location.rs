@@ -1,4 +1,5 @@
-//! Which database a seller uses. A seller on the wrong one would have forgotten every spent mandate.
+//! Finds and connects to the seller's database. It guards against using a wrong or empty one, in which every spent
+//! mandate would look unspent.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -17,9 +18,10 @@ use crate::config::Secret;
 use crate::keys::KeyFolder;
 use crate::util::durable;
 
+/// Where a seller's data lives: its data folder, and its PostgreSQL URL if it does not use SQLite.
 #[derive(Clone)]
 pub(crate) struct Location {
-    /// The data folder.
+    /// The data folder, which holds the keys and any SQLite database.
     pub data: PathBuf,
     pub database_url: Option<Secret>,
 }
@@ -37,7 +39,8 @@ impl Location {
         self.data.join("ledger-head")
     }
 
-    /// The database need not exist yet, unless this folder has served before.
+    /// Returns the database connector for serving. A missing or empty database is accepted only if this data folder has
+    /// never served before.
     pub fn connect_to_serve(&self) -> anyhow::Result<Connect> {
         let data = self.data.clone();
         let file = self.database_file();
@@ -54,7 +57,7 @@ impl Location {
         };
         if is_sqlite {
             self.check_not_on_postgres()?;
-            // The lock is the only trace that release 0.1 left.
+            // The lock file is the only sign that release 0.1 has served from this folder.
             ensure!(file.exists() || !has_keys || !(has_served || data.join("lock").exists()), gone());
         }
         let connect = self.connect()?;
@@ -67,7 +70,8 @@ impl Location {
         Ok(connect)
     }
 
-    /// For `restore --mark`, which may begin a new ledger under the keys that are here.
+    /// Returns the database connector for `restore --mark`. The keys must exist, but the database may be missing, since
+    /// that command can begin a new ledger.
     pub fn connect_to_mark(&self) -> anyhow::Result<Connect> {
         self.check_has_keys().and_then(|()| self.connect())
     }
@@ -82,7 +86,8 @@ impl Location {
         Ok(())
     }
 
-    /// The whole databases that `restore`, `migrate` and upgrades have left in the data folder.
+    /// Returns the paths of the full database copies that `restore`, `migrate` and upgrades have left in the data
+    /// folder.
     pub fn copies(&self) -> Vec<PathBuf> {
         let is_copy = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -111,7 +116,7 @@ impl Location {
         let connect = sqlite(&self.database_file());
         lock.try_lock_shared()
             .context("`restore` or `migrate` is at work on this database; wait until it ends")?;
-        // At once, so that a first start that fails later does not look like a store that is gone.
+        // Create the file now, so that a first start that fails later is not mistaken for a lost store.
         super::sqlite::create_if_missing(&self.database_file())?;
         Ok(Arc::new(move || {
             let _held = &lock;
@@ -119,7 +124,8 @@ impl Location {
         }))
     }
 
-    /// For a command, which must not leave an empty database where it was run by mistake.
+    /// Returns the connector for a database that must already exist. Commands use it so that running one in the wrong
+    /// folder does not create an empty database.
     pub fn connect_existing(&self) -> anyhow::Result<Connect> {
         if self.database_url.is_none() {
             self.check_not_on_postgres()?;
@@ -132,7 +138,7 @@ impl Location {
         Ok(connect)
     }
 
-    /// Whether no seller has ever been started here.
+    /// Whether no seller has ever been started in this data folder.
     pub fn is_unused(&self) -> bool {
         self.database_url.is_none() && !self.data.join("lock").exists() && !self.database_file().exists()
     }
@@ -151,7 +157,7 @@ impl Location {
         self.data.join("uses-postgresql")
     }
 
-    /// Leaves word in the data folder, so that a start without `DATABASE_URL` does not begin a second ledger.
+    /// Writes a marker file in the data folder, so that a start without `DATABASE_URL` does not begin a second ledger.
     pub fn mark_as_on_postgres(&self) {
         if !self.marker().exists()
             && let Err(error) = fs::write(self.marker(), "").and_then(|()| durable::sync_name(&self.marker()))
@@ -178,7 +184,7 @@ impl Location {
         file.with_context(|| format!("cannot write in {}", folder.display()))
     }
 
-    /// While the file is held, nothing else has the SQLite store open.
+    /// Takes the data folder's exclusive lock. While the returned file is open, nothing else can use the SQLite store.
     pub(super) fn lock_out_others(&self) -> anyhow::Result<File> {
         let lock = self.lock_file()?;
         ensure!(

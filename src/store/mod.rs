@@ -1,7 +1,8 @@
-//! The database. A change of state, its ledger entry and its webhooks commit together.
+//! The database layer. A state change, its ledger entry and its webhooks commit in one transaction.
 //!
-//! Services write through named [`Command`]s, which run one after another, each seeing all before it. Whatever queued
-//! during one sync shares the next. A backend supplies only [`Sql`]; every statement is written once, in this module.
+//! Services write through [`Command`]s, which run one at a time, each seeing the changes of all earlier ones. Commands
+//! that queue up during one commit share the next. A database backend implements only [`Sql`]; every statement is
+//! written once, in this module.
 
 mod adjustments;
 mod alerts;

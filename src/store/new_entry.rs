@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use crate::keys::SigningKey;
 use crate::model::id::CorrelationId;
 
-/// An entry that is about to be written. Its facts are RFC 8785 text already, and nothing else in it needs escaping.
+/// A ledger entry that is about to be signed and written. `facts` is already canonical JSON (RFC 8785), and no other
+/// field needs escaping.
 pub(super) struct NewEntry<'a> {
     pub seq: u64,
     pub at: Timestamp,
@@ -19,7 +20,7 @@ pub(super) struct NewEntry<'a> {
 }
 
 impl NewEntry<'_> {
-    /// Its hash, and the text that `Entry::parse` reads.
+    /// Hashes and signs the entry. Returns its hash, and the JSON text that `Entry::parse` reads.
     pub fn sign(&self, key: &SigningKey) -> Result<(EntryHash, String), jose::Error> {
         let Self { seq, correlation_id, facts, signer, .. } = self;
         let at = timestamp(self.at);

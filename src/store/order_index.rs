@@ -1,4 +1,4 @@
-//! Finding orders. A row is only a copy to search by, of what the sale and its session say.
+//! The search index of orders. Its rows only copy fields from each order's sale and checkout.
 
 use jiff::Timestamp;
 
@@ -7,7 +7,7 @@ use super::{Db, Result};
 use crate::model::id::QuoteId;
 use crate::model::{Order, OrderFilter};
 
-/// Letter case makes no difference to an address in practice.
+/// Normalizes an email address for searching: trimmed and in lower case, since case makes no difference in practice.
 pub(super) fn email_key(email: &str) -> String {
     email.trim().to_lowercase().replace('\0', "")
 }
@@ -28,7 +28,8 @@ impl Db {
         )
     }
 
-    /// One more than the limit, if there is one.
+    /// Returns the quote ids of the orders that match `filter`, newest first. It returns up to one more than the limit,
+    /// so that the caller can tell whether another page follows.
     pub fn order_ids(&mut self, filter: &OrderFilter) -> Result<Vec<QuoteId>> {
         let mut from = filter.from.unwrap_or(Timestamp::UNIX_EPOCH);
         let mut before = (filter.to.unwrap_or(Timestamp::MAX), "~".to_owned());
@@ -62,7 +63,8 @@ impl Db {
             conditions.into_iter().filter_map(|(column, value)| Some((column, value?))).enumerate()
         {
             params.push(Param::Text(value));
-            // Appending nothing to a column keeps the planner off its index, and so on the best one.
+            // `|| ''` stops the planner from using a column's index, so that it uses the first condition's, which is
+            // the best.
             statement +=
                 &format!(" AND {column}{} = ?{}", if index == 0 { "" } else { " || ''" }, params.len());
         }

@@ -10,7 +10,7 @@ impl Db {
         self.order_with(sale, session)
     }
 
-    /// For a quote that is known to be sold.
+    /// Loads the order for a quote that is known to be sold. Fails if the quote has no sale.
     pub fn order_of(&mut self, quote: &QuoteId) -> Result<Order> {
         let sale =
             self.sale(quote.as_str())?.ok_or_else(|| failed(format!("the sale of {quote} is missing")))?;

@@ -1,4 +1,4 @@
-//! Webhooks and letters that are still to be delivered.
+//! The outbox: webhooks and emails that are waiting to be delivered.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -11,11 +11,13 @@ use crate::model::{Email, Notice, Order, OrderEvent, Outgoing, Receiver};
 
 const TRIES_BEFORE_AN_ALERT: u64 = 3;
 
-/// Each is the whole order, so a later one waits until the one before it is through.
+/// The SQL that selects the outbox messages due at `?1`. A message waits for earlier ones about the same order to the
+/// same receiver, because each carries the order's whole state.
 const DUE: &str = "FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
     (SELECT 1 FROM outbox WHERE quote_id = due.quote_id AND url = due.url AND position < due.position)";
 
-/// A platform's URL has a colon, so it is never one of the others.
+/// Returns the value of the `url` column for a receiver. A platform's URL has a colon, so it cannot collide with the
+/// fixed names of the other receivers.
 fn url_column(receiver: &Receiver) -> &str {
     match receiver {
         Receiver::Merchant => "merchant",
@@ -36,7 +38,7 @@ fn notice(to: &Receiver, is_rendered: bool, body: String) -> Result<Notice> {
 }
 
 impl Db {
-    /// The platforms' URLs with something due, those that have waited longest first.
+    /// Returns the webhook URLs of the platforms that have a message due, the most overdue first.
     pub fn due_platforms(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Url>> {
         let statement = format!(
             "SELECT url {DUE} AND url NOT IN ('merchant', 'buyer', 'staff') GROUP BY url ORDER BY min(due_at), url LIMIT ?2"
@@ -57,7 +59,8 @@ impl Db {
         })
     }
 
-    /// Each kind of receiver whose messages keep failing, with how many and since when. One platform stands for all.
+    /// Returns each kind of receiver whose deliveries keep failing, with the number of failing messages and the time of
+    /// the oldest. All platforms are grouped under one of their URLs.
     pub fn failing_receivers(&mut self) -> Result<Vec<(Receiver, u64, Option<Timestamp>)>> {
         let statement = "SELECT min(url), count(*), min(id) FROM outbox WHERE tries >= ?1
                          GROUP BY CASE WHEN url IN ('merchant', 'buyer', 'staff') THEN url ELSE 'platform' END";
@@ -76,7 +79,7 @@ impl Db {
         Ok(self.first(statement, params![quote.as_str()], Row::text)?.is_some())
     }
 
-    /// How many webhooks are waiting, and how many letters.
+    /// Returns the numbers of undelivered webhooks and of undelivered emails.
     pub fn count_undelivered(&mut self) -> Result<(u64, u64)> {
         let statement = "SELECT count(*), count(CASE WHEN url IN ('buyer', 'staff') THEN 1 END) FROM outbox";
         let (all, emails) =
@@ -90,7 +93,7 @@ impl Tx<'_> {
         self.queue(to, Some(&order.sale.attempt.quote_id), &(event, order))
     }
 
-    /// Queues an email. Emails about the same `quote` are delivered in order, and are dropped when it is erased.
+    /// Queues an email. Emails about the same `quote` are delivered in order, and are dropped when its data is erased.
     pub fn queue_email(&mut self, to: &Receiver, quote: Option<&QuoteId>, email: &Email) -> Result<()> {
         self.queue(to, quote, email)
     }
@@ -106,7 +109,7 @@ impl Tx<'_> {
         )
     }
 
-    /// Returns false if another instance has taken it since it was read.
+    /// Claims an outbox message for delivery until `until`. Returns false if another instance has claimed it first.
     pub fn claim_outgoing(&mut self, id: &WebhookId, until: Timestamp) -> Result<bool> {
         let statement = "UPDATE outbox SET due_at = ?3 WHERE id = ?1 AND due_at <= ?2 RETURNING id";
         let now = self.now;

@@ -1,8 +1,9 @@
-//! Storing text that is full of tokens in a third of its size. It comes back byte for byte.
+//! Lossless compression for text that is full of JWTs, to about a third of its size. This is a stored format.
 //!
-//! Base64 hides repeats from a compressor, and a mandate holds its whole quote again in two layers of it. So each part
-//! of a token that is canonical base64url of text is replaced by that text, between two bytes that UTF-8 never has.
-//! A third stands for a flight's quote, which has a row of its own. The result is one zstd frame. This is a stored format.
+//! Base64 hides repeats from a compressor, and a mandate embeds its whole quote under two layers of base64. So each
+//! part of a token that is canonical base64url of text is decoded, and put between two marker bytes that never occur in
+//! UTF-8. A third marker byte replaces a flight's quote, which is stored in its own row. The result is compressed as
+//! one zstd frame.
 
 use std::cell::RefCell;
 
@@ -16,9 +17,10 @@ const OPEN: u8 = 0xFF;
 const CLOSE: u8 = 0xFE;
 const KNOWN: u8 = 0xFD;
 const MAX_DEPTH: usize = 4;
-/// Far above what a request's limits allow.
+/// The largest decompressed size that is accepted. It is far above what the limits on a request allow.
 const MAX_BYTES: usize = 16 << 20;
-/// Three such rows fit in a page as they are, so packing them would gain little.
+/// Text up to this length is stored uncompressed. Three such rows already fit in a database page, so there is little to
+/// gain.
 const SHORT_BYTES: usize = 2400;
 
 thread_local! {
@@ -26,7 +28,7 @@ thread_local! {
     static DECOMPRESSOR: RefCell<Option<Decompressor<'static>>> = const { RefCell::new(None) };
 }
 
-/// A text column, and the `packed` column beside it.
+/// Text as it is stored: either plain in a text column, or compressed in the `packed` column beside it.
 #[derive(Clone)]
 pub(crate) enum StoredText {
     Plain(String),
@@ -59,7 +61,7 @@ pub(crate) fn pack(text: &str) -> Result<Vec<u8>> {
     pack_without(text, "")
 }
 
-/// Leaves out each copy of `known`, which is stored elsewhere.
+/// Compresses `text`, replacing each copy of `known` with a marker byte. Unpacking needs the same `known`.
 pub(crate) fn pack_without(text: &str, known: &str) -> Result<Vec<u8>> {
     let mut opened = Vec::with_capacity(text.len());
     open_tokens(text.as_bytes(), known.as_bytes(), MAX_DEPTH, &mut opened);
@@ -99,7 +101,7 @@ fn open_tokens(text: &[u8], known: &[u8], depth: usize, out: &mut Vec<u8>) {
 
 fn decode(part: &[u8], decoded: &mut Vec<u8>) -> bool {
     decoded.clear();
-    // How base64 begins for a JSON object, and for an array.
+    // The base64 of a JSON object starts with `ey`, and that of an array with `Wy`.
     matches!(part, [b'e' | b'W', b'y', ..])
         && jose::decode_into(part, decoded).is_ok()
         && memchr::memchr3(OPEN, CLOSE, KNOWN, decoded).is_none()

@@ -1,4 +1,4 @@
-//! PostgreSQL. Writers take turns under one advisory lock, so every rule holds as it does on SQLite.
+//! The PostgreSQL backend. One advisory lock serializes all writers, so transactions behave as they do on SQLite.
 
 use std::collections::HashMap;
 use std::task::{Context, Poll, Waker};
@@ -12,21 +12,22 @@ use super::postgres_url::Address;
 use super::sql::{Cell, Migration, Param, Row, Sql};
 use super::{Error, Result, failed};
 
-/// For any one exchange, so that a server that has vanished cannot hold a call for ever.
+/// The timeout for one round trip to PostgreSQL, so that an unresponsive server cannot block a call forever.
 const DEADLINE: Duration = Duration::from_secs(15);
 const MAX_DEFERRED: usize = 512;
 
-/// An instance that freezes gives the write lock up. Every statement has its index, and a plan that is cached while
-/// a table is small must not forget that.
+/// The settings for each connection. The timeouts make a frozen instance release the write lock. Sequential scans are
+/// off because every statement has an index, which a plan cached while a table is small would ignore.
 const SESSION: &str = "
     SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '8s'; SET enable_seqscan = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-/// The server's message alone: its detail can repeat a row.
+/// Converts a driver error, keeping only the server's main message, because the detail can contain a row's data.
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         match error.as_db_error() {
-            // Bad data, a broken constraint, or one of our own triggers.
+            // These SQLSTATE classes are bad data, a constraint violation, and an error raised by the schema's
+            // triggers.
             Some(said) if ["22", "23", "P0"].iter().any(|class| said.code().code().starts_with(class)) => {
                 Self::Statement(said.message().into())
             }
@@ -38,15 +39,15 @@ impl From<tokio_postgres::Error> for Error {
 
 pub(super) struct Postgres {
     client: Client,
-    /// It runs only while a call here waits, on that call's thread.
+    /// The async runtime that drives this connection. It runs only while a method blocks on it, on the caller's thread.
     runtime: Option<Runtime>,
     statements: HashMap<String, Statement>,
-    /// Sent with the next query or the commit, all in one round trip.
+    /// The statements not yet sent. They go with the next query or the commit, all in one round trip.
     deferred: Vec<(Statement, Vec<Cell>)>,
 }
 
 impl Postgres {
-    /// `is_first` has the server checked for a pooler before anything is set on the connection.
+    /// Opens a PostgreSQL connection. If `is_first`, it first checks that the server is not a transaction-mode pooler.
     pub fn open(address: &Address, is_first: bool) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
         let client = wait(Some(&runtime), address.connect())?;
@@ -77,7 +78,7 @@ impl Postgres {
         Ok(())
     }
 
-    /// Sends all that was deferred, and gives the last statement's rows.
+    /// Sends all deferred statements in one round trip, and returns the last statement's rows.
     fn flush(&mut self) -> Result<Vec<tokio_postgres::Row>> {
         let deferred = std::mem::take(&mut self.deferred);
         let client = &self.client;
@@ -86,7 +87,8 @@ impl Postgres {
             for (statement, cells) in &deferred {
                 let params: Vec<_> = cells.iter().zip(statement.params()).map(bound).collect();
                 let mut reply = Box::pin(async move { client.query(statement, &params).await });
-                // The first poll queues the request. One that fails unsent must stop those after it, the commit above all.
+                // The first poll queues the request. If it fails unsent, no later statement may be sent, least of all
+                // the commit.
                 if let Poll::Ready(early) = reply.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                     return Err(early.map_or_else(Error::from, |_| {
                         failed("a statement was answered before it was sent")
@@ -103,7 +105,8 @@ impl Postgres {
     }
 }
 
-/// A pooler in transaction mode gives two idle clients the same server process, or one client two.
+/// Fails if the connection goes through a pooler in transaction mode. Such a pooler is detected when two clients get
+/// the same server process, or one client gets two.
 async fn check_not_shared(client: &Client, address: &Address) -> Result<()> {
     let process = async |client: &Client| {
         let replies = client.simple_query("SELECT pg_backend_pid(), pg_postmaster_start_time()").await?;
@@ -123,7 +126,7 @@ async fn check_not_shared(client: &Client, address: &Address) -> Result<()> {
     Ok(())
 }
 
-/// Dropping a runtime in the usual way blocks, which an async caller may not.
+/// Shuts the runtime down in the background, because a normal drop blocks, which is not allowed in async code.
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
@@ -177,7 +180,8 @@ fn cells(row: &tokio_postgres::Row) -> Result<Row> {
 }
 
 impl Sql for Postgres {
-    /// Each later statement takes its own snapshot, and so sees whatever the lock's last holder wrote.
+    /// Begins a transaction and takes the write lock. Under READ COMMITTED each later statement takes a fresh snapshot,
+    /// and so sees what the lock's previous holder wrote.
     fn begin_write(&mut self) -> Result<()> {
         self.defer("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
         self.defer(

@@ -1,4 +1,4 @@
-//! Reaching PostgreSQL. Wherever TLS is used, the server's certificate and name are verified.
+//! Parses a PostgreSQL URL and connects to it. Whenever TLS is used, the server's certificate and name are verified.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,16 +15,17 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::Result;
 use crate::config::Secret;
 
+/// A parsed PostgreSQL URL, with its TLS setup.
 pub(super) struct Address {
     config: tokio_postgres::Config,
     tls: Option<MakeRustlsConnect>,
 }
 
 impl Address {
-    /// No error repeats the URL, which can hold a password.
+    /// Parses a PostgreSQL URL and its TLS options. Errors never include the URL, which can contain a password.
     pub fn parse(Secret(url): &Secret) -> anyhow::Result<Self> {
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        // The driver knows neither sslrootcert nor the verifying modes, so both are read here.
+        // The driver supports neither `sslrootcert` nor `sslmode=verify-*`, so both are handled here.
         let option = |name| {
             url::form_urlencoded::parse(query.as_bytes())
                 .find(|(found, _)| found == name)
@@ -38,7 +39,7 @@ impl Address {
         let mut config =
             parsed.context("the database's URL must look like postgres://user:password@host/database")?;
         config.application_name("counterfoil").keepalives_idle(Duration::from_secs(60));
-        // Hosts are tried in turn, and a dead one must leave time for the next.
+        // Hosts are tried in order, so a dead one must time out early enough to leave time for the next.
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(Duration::from_secs(3));
         }

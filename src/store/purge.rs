@@ -1,4 +1,4 @@
-//! Removing what has expired. Nothing that a payment attempt refers to is removed.
+//! Deletes expired rows. Rows that a payment attempt refers to are kept.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -6,18 +6,19 @@ use super::sql::{Row, params};
 use super::{Command, Db, Result, Tx};
 use crate::model::id::QuoteId;
 
-/// Each step is this small, so that purchases do not wait behind it.
+/// The most rows that one purge step takes from a table. It is small so that purchases do not wait behind the purge.
 const STEP: u64 = 256;
 const STEP_BYTES: u64 = 1 << 20;
-/// No lease or pause is this long.
+/// A lease, poll or delivery scheduled further ahead than this must have been set by a clock that ran fast.
 const FAR_AHEAD: SignedDuration = SignedDuration::from_hours(2);
-/// Quote ids sort by time. Those up to this one have been dealt with.
+/// The name of the setting that holds the last quote id that the purge has processed. Quote ids sort by time.
 const CURSOR: &str = "quotes_purged_through";
 
-/// A purchase that passed its checks just before the expiry has reserved by then.
+/// How long after expiry a row is kept, so that a purchase that passed its checks just in time can still reserve.
 const GRACE: SignedDuration = SignedDuration::from_mins(2);
 
-/// One step of clearing out expired quotes, sessions, hand-offs and idempotency records. It says whether it found any.
+/// A command that purges one batch of expired quotes, checkouts, hosted payments and idempotency records. It returns
+/// whether it found any.
 pub(crate) struct Purge;
 
 impl Command for Purge {
@@ -46,7 +47,7 @@ impl Db {
         ))
     }
 
-    /// The keys of the oldest rows that `statement` finds, as many as one step may remove.
+    /// Runs `statement` to find expired rows, and returns the id and quote id of as many as fit in one purge step.
     fn one_step(&mut self, statement: &str, cutoff: Timestamp) -> Result<Vec<(String, QuoteId)>> {
         let read =
             |row: &mut Row| Ok((row.text()?, QuoteId(row.text()?), row.optional(Row::number)?.unwrap_or(0)));
@@ -75,7 +76,8 @@ impl Tx<'_> {
         self.set(CURSOR, &last).map(|()| true)
     }
 
-    /// A record with an attempt stays, and loses only its copy of the buyer's details.
+    /// Purges a batch of expired idempotency records, and returns whether there were any. A record whose quote has a
+    /// payment attempt is kept, and loses only its stored reply, which has the buyer's details.
     fn purge_replies(&mut self, cutoff: Timestamp) -> Result<bool> {
         let statement = "SELECT id, quote_id, CAST(octet_length(reply) AS BIGINT) FROM replies
                          WHERE purge_at < ?1 ORDER BY purge_at LIMIT ?2";
@@ -100,7 +102,7 @@ impl Tx<'_> {
         Ok(!expired.is_empty())
     }
 
-    /// Makes due again whatever a clock that ran ahead has put off.
+    /// Resets the deliveries, polls, leases and purge cursor that a fast clock has set far in the future.
     fn undo_clock_jump(&mut self) -> Result<()> {
         let now = self.now;
         let far = self.now.saturating_add(FAR_AHEAD).unwrap_or(Timestamp::MAX);
@@ -129,7 +131,7 @@ impl Tx<'_> {
             if self.has_attempt(quote)?
                 && let Some(mut session) = session
             {
-                // Nothing was sold, so nobody would ever ask to erase it.
+                // Erase the buyer's details now. Nothing was sold, so nobody would ever ask for their erasure.
                 session.forget_buyer();
                 self.save_session(&session)?;
                 self.execute("UPDATE sessions SET purge_at = NULL WHERE quote_id = ?1", params![id])?;

@@ -1,14 +1,16 @@
+//! Stores signed quotes.
+
 use jiff::Timestamp;
 
 use super::sql::{Param, Row, params};
 use super::{Db, Result, StoredText, Tx};
 use crate::model::id::QuoteId;
 
-/// `Jws` is the token as text, or packed.
+/// A signed quote as it is stored. `Jws` is the token's form: text, or compressed bytes.
 pub(crate) struct StoredQuote<Jws = String> {
-    /// Exactly as issued: signing it again would change the hash that AP2 mandates cite.
+    /// The quote's JWS, exactly as issued. Signing it again would change the hash that AP2 mandates cite.
     pub jws: Jws,
-    /// The only buyer who may redeem it, if the search had a bearer.
+    /// The only buyer who may redeem the quote. Set if the search request carried a bearer token.
     pub buyer: Option<String>,
     pub expires_at: Timestamp,
 }

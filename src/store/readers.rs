@@ -1,4 +1,4 @@
-//! The pool of connections that only read.
+//! The pool of read-only database connections.
 
 use std::sync::Arc;
 
@@ -9,10 +9,11 @@ use super::{Connect, Db, Result, failed};
 
 const THREADS: usize = 4;
 
+/// Which threads run database reads.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reads {
     OnThreads,
-    /// On the caller's own thread, after letting other work go first.
+    /// Reads run on the caller's own thread, after yielding to other tasks. The simulation uses this.
     InTurn,
 }
 
@@ -37,7 +38,7 @@ impl Readers {
             return self.run(self.connection()?, query);
         }
         let turn = self.turns.clone().acquire_owned().await.map_err(failed)?;
-        // The turn ends only once the answer is taken, so that large answers cannot pile up under load.
+        // Hold the permit until the caller takes the result, so that large results cannot pile up under load.
         let task = tokio::task::spawn_blocking(move || {
             self.run(self.connection()?, query).map(|answer| (answer, turn))
         });
@@ -61,7 +62,7 @@ impl Readers {
     }
 
     fn run<T>(&self, mut db: Db, query: impl FnOnce(&mut Db) -> Result<T>) -> Result<T> {
-        // A connection that failed is dropped, and so are its idle peers, which likely share its fate.
+        // After a failure, drop this connection and the idle ones too, since they are probably broken as well.
         let answer = db.snapshot(query).inspect_err(|_| self.idle.lock().clear())?;
         self.idle.lock().push(db);
         Ok(answer)

@@ -1,4 +1,4 @@
-//! What a restore must not lose, read from the databases that restores have put aside.
+//! Recovers what a restore must not lose, such as later orders and key revocations, from the databases it replaced.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -13,30 +13,32 @@ use crate::model::id::QuoteId;
 use crate::model::{Filter, Fulfillment, Order, PlacedOrder, StockBaseline, StrayPayment};
 use crate::util::clock;
 
-/// A payment can be reserved this long before it becomes an order.
+/// How far before the backup to look for lost orders. A payment can stay reserved this long before it is an order.
 const MARGIN: SignedDuration = SignedDuration::from_hours(48);
 
+/// The data recovered from the databases that restores have replaced.
 #[derive(Default)]
 pub(crate) struct Replaced {
     pub revoked_keys: BTreeSet<String>,
     pub erased: BTreeSet<QuoteId>,
-    /// The orders from about the time of the backup on. The backup may have some of them.
+    /// The orders made since shortly before the backup. The restored store may already have some of them.
     pub orders: Vec<Order>,
-    /// The orders that were shipped or canceled from about that time on.
+    /// The orders that were shipped, delivered or canceled since shortly before the backup.
     worked_on: BTreeMap<QuoteId, PlacedOrder>,
     baselines: Vec<(String, Option<StockBaseline>)>,
-    /// The files that could not be read in full.
+    /// The paths of the replaced databases that could not be read in full.
     pub unreadable: Vec<String>,
 }
 
 impl Replaced {
-    /// `backed_up_at` is the time of the restored store's last payment.
+    /// Reads the data to recover from every replaced database in the data folder. `backed_up_at` is the time of the
+    /// restored store's last payment attempt.
     pub fn read(location: &Location, backed_up_at: Timestamp) -> Self {
         let mut replaced = Self::default();
         let is_replaced = |path: &&std::path::PathBuf| {
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("replaced-"))
         };
-        // Newest first, since only that one shows a lost order as it last stood.
+        // Read the newest database first, since it has the latest state of a lost order.
         for path in location.copies().iter().filter(is_replaced).rev() {
             if replaced.add(path, clock::after(backed_up_at, -MARGIN)).is_err() {
                 replaced.unreadable.push(path.display().to_string());
@@ -79,7 +81,8 @@ impl Replaced {
     }
 }
 
-/// Takes the stock and the discount codes that lost orders used, and lists their payments as alerts. It gives those orders.
+/// A command that accounts for the orders that a restore lost: it deducts their stock and discount code uses, and
+/// raises alerts for their payments. It returns the lost orders.
 pub(crate) struct CarryOver(pub std::sync::Arc<Replaced>);
 
 impl Command for CarryOver {
@@ -130,7 +133,8 @@ impl Command for CarryOver {
     }
 }
 
-/// Otherwise an order would be shipped twice, or after it was canceled. Its refunds are read from the rail again.
+/// Copies an order's shipments and cancellation from a replaced database, so that it is not shipped twice or after
+/// being canceled. Refunds are not copied, because they are read again from the payment processor.
 fn keep_parcels_and_cancellation(tx: &mut Tx, quote: &QuoteId, later: &PlacedOrder) -> Result<()> {
     let Some(mut session) = tx.session(quote)? else { return Ok(()) };
     let Some(placed) = &mut session.order else { return Ok(()) };

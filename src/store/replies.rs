@@ -1,4 +1,4 @@
-//! Idempotency records. A row's `kind` says what its `reply` holds. A null `reply` has been purged or erased.
+//! Stores idempotency records. A row's `kind` says what its `reply` holds. A null `reply` has been purged or erased.
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
@@ -10,27 +10,28 @@ use crate::model::{Answer, AttemptRecord, IdempotencyKey, IdempotencyRecord, Ref
 
 const REPLY_LIFE: SignedDuration = SignedDuration::from_hours(48);
 const MAX_REFUSAL_BYTES: usize = 3800;
-/// For the replies of one checkout, the newest aside.
+/// The most bytes of stored replies that one checkout keeps, not counting the newest reply.
 const MAX_REPLY_BYTES: u64 = 256 << 10;
 
-/// A checkout with so many keys lets no more join, so that it keeps room for others.
+/// The number of idempotency keys on a checkout at which no more are recorded as joining an existing payment. This
+/// keeps room for the keys of other requests.
 const MAX_JOINED: u64 = 64;
 
 /// What an idempotency record's `reply` column holds.
 #[derive(Clone, Copy, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum Kind {
-    /// Nothing: the key began a payment, and the outcome of that attempt is its answer.
+    /// `reply` is null. The idempotency key started a payment attempt, and is answered with that attempt's outcome.
     Attempt,
-    /// The id of an attempt that another key began, whose outcome is this key's answer too.
+    /// `reply` is the id of a payment attempt that another idempotency key started. Its outcome answers this key too.
     Joined,
-    /// A reply to send again as it is. It is trimmed if its checkout's replies grow too large.
+    /// `reply` is a response to replay unchanged. It is trimmed if the checkout's stored replies grow too large.
     Rendered,
-    /// A refusal to send again as it is. It is never trimmed, since the checkout cannot stand in for it.
+    /// `reply` is a refusal to replay unchanged. It is never trimmed, since it cannot be rebuilt from the checkout.
     RenderedRefusal,
-    /// A [`Refused`].
+    /// `reply` is a [`Refused`] as JSON: a refusal, and optionally the checkout at that time.
     Refused,
-    /// Nothing of use: the write succeeded, and the checkout as it is now stands in for the reply.
+    /// `reply` was dropped to save space. The request succeeded, and a retry gets the checkout's current state.
     Trimmed,
 }
 
@@ -81,7 +82,8 @@ impl Tx<'_> {
         self.remember(key, quote, Kind::Rendered, Some(reply))
     }
 
-    /// What would make it large is left out: first the checkout, then an intent's findings.
+    /// Stores a refusal as the reply for an idempotency key. If it is too large, the checkout is left out first, and
+    /// then as many of the intent check's findings as needed.
     pub fn remember_refusal(
         &mut self,
         key: &IdempotencyKey,
@@ -103,7 +105,8 @@ impl Tx<'_> {
         self.remember(key, quote, Kind::Refused, Some(&text))
     }
 
-    /// For a key that repeats a payment which another key began.
+    /// Records that the idempotency key `key` repeats a payment attempt that another key started. Does nothing if the
+    /// key is in use, or the checkout has too many keys.
     pub fn remember_joining(
         &mut self,
         key: &IdempotencyKey,
@@ -120,7 +123,7 @@ impl Tx<'_> {
         }
     }
 
-    /// Records that `key` began a payment. Such a record is never purged.
+    /// Records that the idempotency key `key` started a payment attempt. Such a record is never purged.
     pub fn remember_attempt(&mut self, key: &IdempotencyKey, quote: &QuoteId) -> Result<()> {
         self.remember(key, quote, Kind::Attempt, None)
     }
@@ -140,8 +143,8 @@ impl Tx<'_> {
         )
     }
 
-    /// Gives the number of keys that a checkout has used. Past the bound in bytes, whole checkouts among their replies
-    /// are dropped, and the keys stay used.
+    /// Returns the number of idempotency keys that a checkout has used. If its stored replies exceed the size limit,
+    /// this also drops the successful ones, whose keys stay used.
     pub fn trim_replies(&mut self, quote: &QuoteId) -> Result<u64> {
         let statement =
             "SELECT count(*), CAST(sum(octet_length(reply)) AS BIGINT) FROM replies WHERE quote_id = ?1";
@@ -155,7 +158,8 @@ impl Tx<'_> {
         Ok(keys)
     }
 
-    /// Stored replies and queued webhooks repeat the buyer's details. The keys stay used.
+    /// Erases a quote's stored replies and queued messages, which contain the buyer's details. The idempotency keys
+    /// stay used.
     pub fn drop_messages(&mut self, quote: &QuoteId) -> Result<()> {
         self.execute(
             "UPDATE replies SET reply = NULL WHERE quote_id = ?1 AND kind <> 'joined'",

@@ -1,4 +1,4 @@
-//! Bringing a database's schema up to date.
+//! Migrates a database's schema to the current version.
 
 use super::sql::Migration;
 use super::{Connect, Db, Result, failed, upgrade};
@@ -12,19 +12,20 @@ macro_rules! migration {
     };
 }
 
-/// Numbered from 1. What a released migration does never changes.
+/// The schema migrations, in order from version 1. A released migration must never change what it does.
 const MIGRATIONS: [Migration; 3] = [migration!("0001.sql"), migration!("0002.sql"), migration!("0003.sql")];
 
 pub(super) const VERSION: usize = MIGRATIONS.len();
 
-/// Connects, and brings the schema up to date.
+/// Connects to the database, and migrates its schema to the current version.
 pub(crate) fn open(connect: &Connect, before_migration: impl FnOnce(usize) -> Result<()>) -> Result<Db> {
     let mut db = Db::new(connect()?);
     migrate(&mut db, before_migration)?;
     db.check_in_service().map(|()| db)
 }
 
-/// `before` is told the old version just before a database that has data is changed.
+/// Migrates the schema to the current version. Unless the database is empty, `before` is called with the old version
+/// just before any change.
 pub(super) fn migrate(db: &mut Db, before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
     if check_known(db.0.schema_version()?)? == VERSION {
         return Ok(());
@@ -33,7 +34,7 @@ pub(super) fn migrate(db: &mut Db, before: impl FnOnce(usize) -> Result<()>) -> 
 }
 
 fn apply(db: &mut Db, migrations: &[Migration], before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
-    // Asked again under the write lock, since another process may have got there first.
+    // Read the version again under the write lock, since another process may have migrated first.
     db.0.begin_write()?;
     let found = check_known(db.0.schema_version()?)?;
     if (1..migrations.len()).contains(&found) {

@@ -1,4 +1,4 @@
-//! A shop's checkouts.
+//! Stores a shop's checkouts.
 
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
@@ -12,7 +12,7 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// One that was not bought is purged once it has expired.
+    /// Inserts or updates a checkout. An open or canceled checkout is scheduled to be purged when it expires.
     pub fn save_session(&mut self, session: &Session) -> Result<()> {
         let purge_at = matches!(session.state, SessionState::Open | SessionState::Canceled)
             .then_some(session.expires_at);

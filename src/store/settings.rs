@@ -1,4 +1,4 @@
-//! What every instance must agree on, and counters.
+//! Named settings and counters that all instances share through the database, and the marking of a restore.
 
 use jiff::Timestamp;
 
@@ -8,20 +8,22 @@ use super::{Command, Db, Result, Tx, failed};
 use crate::keys::KeyHistory;
 use crate::model::{Alert, Call, Event};
 
-/// The moment of the last restore.
+/// The name of the setting that holds the time of the last restore.
 pub(super) const RESTORED_AT: &str = "restored_at";
 
-/// The setting that stops a SQLite store from being opened, and its values.
+/// The name of the setting that stops a SQLite store from being opened. Its value is `MOVING`, `MOVED` or `BACKUP`.
 pub(super) const RETIRED: &str = "retired";
 pub(super) const MOVING: &str = "moving";
 pub(super) const MOVED: &str = "moved";
 pub(super) const BACKUP: &str = "backup";
 
-/// Gives the number of entries before its own.
+/// A command that marks the store as restored from a backup, and records that in the ledger. It returns the number of
+/// entries that the ledger had before.
 pub(crate) struct MarkRestored {
     pub call: Call,
     pub at: Timestamp,
-    /// The old and the new. Witnesses refuse a restored ledger for good under its old one.
+    /// The ledger's old and new origin (log name), if the restore changes it. Witnesses would permanently reject a
+    /// restored ledger under its old origin.
     pub origins: Option<[String; 2]>,
 }
 
@@ -33,7 +35,7 @@ impl Command for MarkRestored {
         tx.set(RESTORED_AT, &self.at.to_string())?;
         tx.unset(ROLLED_BACK)?;
         tx.clear_fault(Alert::SELLING_STOPPED)?;
-        // The refunds and disputes that the backup lacks are read at once.
+        // Make every job due now, so that the refunds and disputes missing from the backup are read at once.
         tx.execute("UPDATE jobs SET due_at = 0", &[])?;
         if self.origins.is_some() {
             let history = KeyHistory { epoch: Some(self.at.as_second()), ..tx.key_history()? };

@@ -1,4 +1,4 @@
-//! The console's sessions. Only the hash of a cookie is stored, and never the token that it was given for.
+//! Stores the console's sign-in sessions. Only a cookie's hash is stored, and never the token used to sign in.
 
 use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;

@@ -1,4 +1,4 @@
-//! The keys that have signed, and those that all instances share.
+//! Stores the SVIDs of instance keys, and pins the keys that all instances share.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx};
 use crate::keys::{Identity, Instance, SigningKey};
 
-/// An SVID is on disk before its key signs anything. It gives false if the trust-domain key has changed meanwhile.
+/// A command that stores an instance key's SVID, which must be on disk before the key signs anything. It returns false
+/// if the trust-domain key has changed since the SVID was issued.
 pub(crate) struct AddSigner(pub Arc<Instance>);
 
 impl Command for AddSigner {
@@ -22,18 +23,19 @@ impl Command for AddSigner {
 }
 
 impl Db {
-    /// Every SVID ever issued, oldest first.
+    /// Returns the signer document of every SVID ever issued to an instance key, oldest first.
     pub fn signers(&mut self) -> Result<Vec<SignerDocument>> {
         self.all("SELECT document FROM signers ORDER BY issued_at, kid", &[], Row::json)
     }
 
-    /// The newest SVID for one instance key.
+    /// Returns the signer document with the newest SVID for the instance key `kid`.
     pub fn signer(&mut self, kid: Digest) -> Result<Option<SignerDocument>> {
         let statement = "SELECT document FROM signers WHERE kid = ?1 ORDER BY issued_at DESC LIMIT 1";
         self.first(statement, params![&kid.to_string()], Row::json)
     }
 
-    /// At start. Gives the name of a shared key that is not the one which this database was started with.
+    /// Pins the shared keys' fingerprints in the database at the first start. Returns the name of a key in `identity`
+    /// that differs from its pin, if any.
     pub fn pin_shared_keys(&mut self, identity: &Identity) -> Result<Option<&'static str>> {
         for (name, ours) in Identity::SHARED_KEYS.into_iter().zip(identity.fingerprints()) {
             let setting = format!("key.{name}");
@@ -45,7 +47,7 @@ impl Db {
         self.outdated_key(identity)
     }
 
-    /// At start. It vouches for `key`, and stores the SVID if that is a new one.
+    /// Registers the instance key `key` at startup: reuses its SVID, or issues and stores a new one.
     pub fn enrol(
         &mut self,
         identity: &Identity,
@@ -68,7 +70,7 @@ impl Db {
         if pinned.is_some() && pinned.as_deref() != Jws::parse(&instance.document.svid)?.kid() {
             return Ok(false);
         }
-        // Two SVIDs of one second must both be kept, so the later one takes the next number.
+        // Two SVIDs issued in the same second must both be kept, so the later one gets the next higher `issued_at`.
         self.execute(
             "INSERT INTO signers (kid, issued_at, document)
              SELECT ?1, CASE WHEN max(issued_at) >= ?2 THEN max(issued_at) + 1 ELSE ?2 END, ?3 FROM signers",

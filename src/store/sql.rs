@@ -1,4 +1,4 @@
-//! The seam between the store and a database.
+//! The interface between the store and a SQL backend (SQLite or PostgreSQL).
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -6,41 +6,41 @@ use serde::de::DeserializeOwned;
 
 use super::{Result, failed};
 
-/// Opens one more connection.
+/// A function that opens a new database connection each time it is called.
 pub(crate) type Connect = std::sync::Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
 
-/// One change to the schema, written for each database.
+/// One schema migration, as a SQL script for each database backend.
 #[derive(Clone, Copy)]
 pub(crate) struct Migration {
     pub sqlite: &'static str,
     pub postgres: &'static str,
 }
 
-/// One connection. Statements use `?1`, `?2` for parameters. Dropping it rolls back.
+/// A database connection. Statements use `?1`, `?2` for parameters. Dropping it rolls back any open transaction.
 pub(crate) trait Sql: Send {
     /// Starts a transaction that excludes every other writer, in any process.
     fn begin_write(&mut self) -> Result<()>;
-    /// Starts a transaction that sees one snapshot.
+    /// Starts a read transaction that sees one snapshot.
     fn begin_read(&mut self) -> Result<()>;
-    /// Returns once the transaction is durable.
+    /// Commits the transaction, and returns once it is durable.
     fn commit(&mut self) -> Result<()>;
-    /// A backend may put the statement off, and report its failure at the next query or at commit.
+    /// Runs a statement that returns no rows. A backend may defer it, and report a failure at the next query or commit.
     fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()>;
     fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>>;
     fn schema_version(&mut self) -> Result<usize>;
     /// Applies one migration, and records that the schema is now at `version`.
     fn migrate(&mut self, version: usize, migration: &Migration) -> Result<()>;
-    /// Whether a query is a function call, with no network to wait for.
+    /// Whether the database runs inside this process, so that a query needs no network round trip.
     fn is_embedded(&self) -> bool {
         false
     }
 
-    /// Outside a transaction, moves what is committed into the database's own files.
+    /// Moves committed data from the write-ahead log into the main database file. Call it outside a transaction.
     fn checkpoint(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Outside a transaction, overwrites what is left of deleted rows, as far as the backend can.
+    /// Overwrites the remains of deleted rows on disk, as far as the backend can. Call it outside a transaction.
     fn scrub(&mut self) -> Result<()> {
         Ok(())
     }
@@ -125,7 +125,7 @@ impl<'a> From<&'a Cell> for Param<'a> {
     }
 }
 
-/// A row, read from left to right.
+/// A row of a query result. Its columns are consumed from left to right.
 pub(crate) struct Row(pub std::vec::IntoIter<Cell>);
 
 impl Row {
@@ -172,7 +172,7 @@ impl Row {
     }
 }
 
-/// serde's own message could repeat a private value.
+/// Parses stored JSON. The error names only the type, because serde's message could contain private data.
 pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).or_else(|_| Row::unexpected(std::any::type_name::<T>()))
 }
@@ -183,7 +183,7 @@ pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
     String::from_utf8(text).map_err(failed)
 }
 
-/// A connection inside a transaction. The store's other files give it its reads.
+/// A database connection, normally inside a transaction. The store's other files add its query methods.
 pub(crate) struct Db(pub(super) Box<dyn Sql>);
 
 impl Db {
@@ -197,7 +197,7 @@ impl Db {
         self.0.commit().map(|()| answer)
     }
 
-    /// For work before the writer has started.
+    /// Runs `work` in a write transaction of its own. Use it only before the store's writer has started.
     pub(super) fn transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.0.begin_write()?;
         let outcome = work(self)?;

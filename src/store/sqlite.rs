@@ -1,3 +1,5 @@
+//! The SQLite backend.
+
 use std::fs;
 use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::Path;
@@ -28,13 +30,15 @@ fn damaged() -> Error {
 }
 
 pub(crate) struct Sqlite {
-    /// The database and its log. Dropped first, since closing the last connection deletes the log.
+    /// The database file and its write-ahead log, watched for deletion or replacement. This field must drop before
+    /// `connection`, since closing the last connection deletes the log.
     files: Arc<Vec<Pinned>>,
     connection: Connection,
     has_written: bool,
 }
 
-/// It holds mandates, so it starts private. Opening an existing one here would drop SQLite's locks on it.
+/// Creates an empty database file that only its owner can read, since it will hold mandates. An existing file is not
+/// opened, because closing it again would release SQLite's locks on it.
 pub(super) fn create_if_missing(path: &Path) -> Result<()> {
     if !path.exists() {
         let created = fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path);
@@ -43,7 +47,8 @@ pub(super) fn create_if_missing(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Every connection goes to the file that the first one found.
+/// Returns a connector for the SQLite database at `path`. Connecting fails if the file has been deleted or replaced
+/// since the first connection.
 pub(crate) fn sqlite(path: &Path) -> Connect {
     let path = path.to_owned();
     let first = OnceLock::new();
@@ -76,7 +81,7 @@ impl Sqlite {
         let mut sqlite = Self { files: Arc::default(), has_written: false, connection };
         if sqlite.schema_version()? <= super::schema::VERSION {
             sqlite.connection.execute_batch("PRAGMA journal_mode = WAL")?;
-            // The first read opens the log.
+            // The first read opens the write-ahead log, which must exist before it is pinned.
             sqlite.schema_version()?;
             sqlite.files = Arc::new(vec![Pinned::new(path.into()), Pinned::log_of(path)]);
         }
@@ -89,7 +94,7 @@ impl Sqlite {
         Ok(Self { files: Arc::default(), has_written: false, connection })
     }
 
-    /// Copies one snapshot of `source` into the empty file `destination`, and opens that.
+    /// Copies a snapshot of the database `source` into the empty file `destination`, and opens the copy.
     pub fn copy(source: &Path, destination: &Path) -> Result<Self> {
         Self::read_only(source)?.connection.execute(
             "VACUUM INTO CAST(?1 AS TEXT)",
@@ -107,13 +112,13 @@ impl Sqlite {
         Ok(Self { files: Arc::default(), has_written: false, connection })
     }
 
-    /// What sqlite3's `.restore` does.
+    /// Overwrites this database with the contents of `other`, as sqlite3's `.restore` does.
     #[cfg(test)]
     pub fn overwrite_with(&mut self, other: &Self) -> Result<()> {
         Ok(rusqlite::backup::Backup::new(&other.connection, &mut self.connection)?.step(-1).map(drop)?)
     }
 
-    /// Streams the whole database.
+    /// Calls `visit` with the table name and the cells of every row in the database.
     pub(super) fn each_row(&mut self, mut visit: impl FnMut(&str, &[Cell]) -> Result<()>) -> Result<()> {
         for mut name in self
             .query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", &[])?
@@ -158,12 +163,13 @@ impl Sql for Sqlite {
 
     fn begin_write(&mut self) -> Result<()> {
         self.files.iter().try_for_each(Pinned::check)?;
-        // Every commit empties a reader's cache, so only a connection that writes gains from a larger one.
+        // Every commit empties a reader's cache, so only a connection that writes benefits from a larger cache.
         if !std::mem::replace(&mut self.has_written, true) {
             self.connection.execute_batch("PRAGMA cache_size = -8192")?;
         }
         self.execute("BEGIN IMMEDIATE", &[])?;
-        // A copy over the file keeps its inode, and cached pages hide the change. A VACUUM shrinks it too, but soundly.
+        // Copying over the file keeps its inode, and cached pages hide the change. A smaller file may mean that, or a
+        // harmless VACUUM, so check its integrity.
         if self.files.first().is_some_and(Pinned::has_shrunk) {
             self.connection.execute_batch("PRAGMA shrink_memory")?;
             if self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok"
@@ -197,7 +203,8 @@ impl Sql for Sqlite {
         self.connection.prepare_cached(statement)?.query_and_then(params_from_iter(params), cells)?.collect()
     }
 
-    /// `secure_delete` has zeroed the rows, but the write-ahead log still has their old pages.
+    /// Checkpoints and truncates the write-ahead log, which still has the old pages of rows that `secure_delete`
+    /// zeroed.
     fn scrub(&mut self) -> Result<()> {
         match self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
             0 => Ok(()),

@@ -1,4 +1,4 @@
-//! Noticing that SQLite's files were deleted or replaced. SQLite itself would go on writing to the ones that are gone.
+//! Detects that SQLite's files were deleted or replaced. SQLite itself would keep writing to the unlinked files.
 
 use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Error, Result};
 
-/// A path, and the file that it led to.
+/// A path and the inode that it first pointed to, for detecting that the file was deleted or replaced.
 pub(super) struct Pinned {
     path: PathBuf,
     inode: Option<(u64, u64)>,
-    /// Its size when it was last checked, and its largest since [`Pinned::has_shrunk`] was last asked.
+    /// The file's size at the last check, and its largest size since [`Pinned::has_shrunk`] was last called.
     sizes: [AtomicU64; 2],
 }
 
@@ -22,7 +22,7 @@ impl Pinned {
     }
 
     pub fn log_of(database: &Path) -> Self {
-        // SQLite keeps the log beside a link's target.
+        // SQLite keeps the write-ahead log beside a symbolic link's target.
         let mut path = database.canonicalize().unwrap_or_else(|_| database.into()).into_os_string();
         path.push("-wal");
         Self::new(path.into())

@@ -1,4 +1,4 @@
-//! The units that sales have taken, and what that leaves of the catalog's figures.
+//! Tracks the units that sales have taken, and computes how much of the catalog's stock counts is left to sell.
 
 use std::collections::HashMap;
 
@@ -11,30 +11,32 @@ use crate::model::{
     Answer, Call, Event, IdempotencyKey, IdempotencyRecord, Refusal, StockBaseline, StockFigure, StockReading,
 };
 
-/// The `heard_at` of a sale that the merchant's system has not heard of.
+/// The `heard_at` value of a sale that has not been entered in the merchant's own system yet.
 pub(super) const NOT_YET: i64 = i64::MAX;
 
+/// An item's stored stock row: the units that sales have taken, and the last accepted stock count.
 #[derive(Clone, Copy, Default)]
 struct Counted {
     taken: u64,
     baseline: Option<StockBaseline>,
 }
 
+/// An item's stock level, computed from a catalog reading and the recorded sales.
 pub(crate) struct Level {
-    /// `None` is no limit.
+    /// The units left to sell, or `None` if there is no limit.
     pub left: Option<u64>,
-    /// The baseline to store, if the reading is news.
+    /// The stock baseline to store, if the catalog reading replaces the stored one.
     news: Option<StockBaseline>,
 }
 
 impl Db {
-    /// By item, for those that have a limit.
+    /// Returns the units left to sell, by item id. Items with unlimited stock are left out.
     pub fn stock_left(&mut self, readings: &[StockReading]) -> Result<HashMap<String, u64>> {
         let levels = readings.iter().zip(self.stock_levels(readings)?);
         Ok(levels.filter_map(|(reading, level)| Some((reading.item.clone(), level.left?))).collect())
     }
 
-    /// Every item that has been sold or set, with the figure that was last believed.
+    /// Returns the id of every item that has been sold or given a stock count, with its last accepted count.
     pub fn counted_items(&mut self) -> Result<Vec<(String, Option<StockBaseline>)>> {
         self.all("SELECT item_id, baseline FROM stock", &[], |row| {
             Ok((row.text()?, row.optional(Row::json)?))
@@ -46,7 +48,7 @@ impl Db {
         self.first(statement, params![item], Row::json)
     }
 
-    /// The units that are paid for and still on the shelf, by item.
+    /// Returns the units that are paid for but not yet shipped, by item id.
     pub fn units_to_ship(&mut self) -> Result<HashMap<String, u64>> {
         let statement = "SELECT quote_id FROM orders WHERE state IN ('to_ship', 'disputed', 'refund_due')";
         let mut units = HashMap::<String, u64>::new();
@@ -60,7 +62,7 @@ impl Db {
 
     fn counted(&mut self, readings: &[StockReading]) -> Result<HashMap<String, Counted>> {
         let mut found = HashMap::new();
-        // Few lengths, so that few statements are prepared.
+        // Query in chunks of at most 16, so that few distinct statements are prepared.
         for readings in readings.chunks(16) {
             let marks: Vec<_> = (1..=readings.len()).map(|number| format!("?{number}")).collect();
             let statement =
@@ -95,7 +97,8 @@ impl Db {
                 let unheard = if needs_sales { self.units_unheard(&reading.item, reading.as_of)? } else { 0 };
                 let unentered = if unheard > 0 { self.units_unentered(&reading.item)? } else { 0 };
                 let applied = reading.applied(taken.saturating_sub(unheard), taken.saturating_sub(unentered));
-                // An instance whose catalog is behind sells no more than either figure allows.
+                // If this instance's catalog is older than the stored count, sell no more than the lower of the two
+                // allows.
                 let newer =
                     stored.filter(|stored| stored.as_of > reading.as_of).and_then(|stored| stored.offered);
                 (
@@ -113,13 +116,13 @@ impl Db {
         Ok(self.first(statement, params![item, as_of], Row::number)?.unwrap_or(0))
     }
 
-    /// An item's units that the merchant's system has not been told of, including those that are still being paid for.
+    /// Returns an item's sold units that are not yet entered in the merchant's system, including payments in progress.
     fn units_unentered(&mut self, item: &str) -> Result<u64> {
         let statement = "SELECT CAST(coalesce(sum(units), 0) AS BIGINT) FROM stock_sales WHERE item_id = ?1 AND heard_at = ?2";
         Ok(self.first(statement, params![item, NOT_YET], Row::number)?.unwrap_or(0))
     }
 
-    /// The units in payments that are still under way.
+    /// Returns the number of an item's units that are reserved by payments in progress.
     fn units_reserved(&mut self, item: &str) -> Result<u64> {
         let statement =
             "SELECT CAST(coalesce(sum(units), 0) AS BIGINT) FROM stock_sales JOIN attempts USING (quote_id)
@@ -127,7 +130,7 @@ impl Db {
         Ok(self.first(statement, params![item, NOT_YET], Row::number)?.unwrap_or(0))
     }
 
-    /// The units that are sold, and that the merchant's own system is not known to have, by item.
+    /// Returns the sold units that are not known to be entered in the merchant's own system, by item id.
     pub fn units_not_entered(&mut self) -> Result<HashMap<String, u64>> {
         let statement =
             "SELECT item_id, CAST(sum(units) AS BIGINT) FROM stock_sales WHERE heard_at = ?1 AND units > 0
@@ -148,7 +151,8 @@ fn code_counter(code: &str) -> String {
 }
 
 impl Tx<'_> {
-    /// The levels that the readings come to, with whichever are news stored. A refusal may follow, since it undoes nothing.
+    /// Stores any stock counts in `readings` that have changed, and returns each item's stock level. The command may
+    /// still refuse afterwards, since these writes never need undoing.
     pub fn apply_figures(&mut self, readings: &[StockReading]) -> Result<Vec<Level>> {
         let levels = self.stock_levels(readings)?;
         for (reading, level) in readings.iter().zip(&levels) {
@@ -171,10 +175,10 @@ impl Tx<'_> {
         }
     }
 
-    /// Puts canceled or returned units back on sale. If the catalog's figure already excludes the sale, the units come
-    /// back only with the next figure, because the merchant's system restocks them too and they would count twice.
+    /// Puts canceled or returned units back on sale. If the catalog's stock count already excludes the sale, the units
+    /// come back only with the next count, because the merchant's system restocks them too and they would count twice.
     pub fn restock_units(&mut self, quote: &QuoteId, item: &str, units: u64) -> Result<()> {
-        // Release 0.1's sales of an item share one row.
+        // In data from release 0.1, all sales of an item share one row, whose quote id is 'earlier'.
         let row = "SELECT quote_id FROM stock_sales WHERE item_id = ?2 AND (quote_id = ?1 OR (quote_id = 'earlier' AND units >= ?3))
                    ORDER BY quote_id = 'earlier'";
         let quote =
@@ -191,7 +195,8 @@ impl Tx<'_> {
         self.return_stock(quote, item, units.cast_signed())
     }
 
-    /// Counted even with no limit, since the merchant may set one later.
+    /// Records that a purchase has taken `units` of an item. Items with unlimited stock are counted too, since the
+    /// merchant may set a limit later.
     pub fn take_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
         self.execute(
             "INSERT INTO stock (item_id, taken) VALUES (?1, ?2) ON CONFLICT (item_id) DO UPDATE SET taken = stock.taken + ?2",
@@ -212,7 +217,8 @@ impl Tx<'_> {
         )
     }
 
-    /// From `at`, the merchant's figures may allow for this sale. Only the first word of it counts.
+    /// Records that the merchant's system learned of this sale at `at`, so later stock counts may already reflect it.
+    /// If called more than once, the earliest time is kept.
     pub fn merchant_heard(&mut self, quote: &QuoteId, at: Timestamp) -> Result<()> {
         self.execute(
             "UPDATE stock_sales SET heard_at = ?2 WHERE quote_id = ?1 AND heard_at > ?2",
@@ -229,7 +235,8 @@ impl Tx<'_> {
     }
 }
 
-/// Stores the figures that have changed, so that one which changes back is known to have changed twice.
+/// A command that stores the catalog's changed stock counts, so that a count which changes and then changes back is
+/// seen as two changes.
 pub(crate) struct ApplyFigures(pub Vec<StockReading>);
 
 impl Command for ApplyFigures {
@@ -240,7 +247,8 @@ impl Command for ApplyFigures {
     }
 }
 
-/// The merchant's word that their own system has every order that was paid by a time. It gives their units.
+/// A command that records the merchant's confirmation that their own system has every order paid up to the given time.
+/// It returns the number of units newly marked as entered.
 pub(crate) struct MarkEntered(pub Timestamp, pub Call);
 
 impl Command for MarkEntered {
@@ -261,7 +269,8 @@ impl Command for MarkEntered {
     }
 }
 
-/// The merchant's own count, which stands until the catalog's figure changes. It gives the units that are left to sell.
+/// A command that sets an item's stock from the merchant's manual count, which applies until the catalog's count
+/// changes. It returns the units left to sell.
 pub(crate) struct SetStock {
     pub reading: StockReading,
     pub on_hand: u64,
@@ -282,7 +291,7 @@ impl Command for SetStock {
             _ => return Ok(Err(Refusal::key_conflict())),
         }
         let taken = tx.counted(std::slice::from_ref(reading))?.get(item).map_or(0, |counted| counted.taken);
-        // What is being paid for is still on the shelf.
+        // Units whose payment is in progress are still on the shelf, so the manual count includes them.
         let offered = on_hand.saturating_add(taken.saturating_sub(tx.units_reserved(item)?));
         tx.save_baseline(
             item,

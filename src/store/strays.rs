@@ -1,4 +1,4 @@
-//! This seller's payments at the rail that have no order here.
+//! Stores stray payments: this seller's payments at the payment processor that have no order in the store.
 
 use super::sql::{Row, params, to_json};
 use super::{Db, Result, Tx};
@@ -10,7 +10,7 @@ impl Db {
         self.all("SELECT body FROM stray_payments WHERE is_open = 1 ORDER BY id", &[], Row::json)
     }
 
-    /// The stray payment, and whether it is still open.
+    /// Returns the record of a payment that has no order, and whether the merchant has yet to resolve it.
     pub fn stray(&mut self, payment: &PaymentId) -> Result<Option<(StrayPayment, bool)>> {
         let statement = "SELECT body, is_open FROM stray_payments WHERE id = ?1";
         self.first(statement, params![payment.as_str()], |row| Ok((row.json()?, row.number()? == 1)))
@@ -18,7 +18,8 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// Records a payment and takes the `units` that it bought off sale, unless it is recorded already.
+    /// Records a payment that has no order, and deducts the `units` it bought from stock. Does nothing if it is
+    /// recorded.
     pub fn add_stray(&mut self, stray: &StrayPayment, units: &[(String, i64)]) -> Result<()> {
         if self.stray(&stray.payment)?.is_some() {
             return Ok(());
@@ -29,7 +30,7 @@ impl Tx<'_> {
 
     pub fn save_stray(&mut self, stray: &StrayPayment, is_open: bool) -> Result<()> {
         if !is_open {
-            // The merchant has dealt with it, so their next stock count allows for it.
+            // The merchant has resolved the payment, so their next stock count reflects it.
             self.merchant_heard(&stray.quote, self.now)?;
         }
         self.execute(

@@ -11,7 +11,7 @@ use crate::model::{CheckoutEnd, Event, Session, Tally, TallyKind};
 
 const HOUR_MILLISECONDS: i64 = 3_600_000;
 
-/// What one transaction adds: entries and their sum, by kind, label and step.
+/// The increments that one transaction makes to the hourly statistics: a count and an amount, by kind, label and step.
 #[derive(Default)]
 pub(super) struct PendingTallies(BTreeMap<(TallyKind, Cow<'static, str>, u8), (u64, u64)>);
 
@@ -46,7 +46,8 @@ fn end_label(session: &Session) -> String {
 }
 
 impl Db {
-    /// Those that ended since `from`, and the newest that have not been cleared away, at the stage that they are at.
+    /// Counts checkouts by platform and by the stage that they reached. It covers those that ended since `from`, and
+    /// the newest 500 unsold ones that have not been purged.
     pub fn checkout_ends(&mut self, from: Timestamp) -> Result<Vec<CheckoutEnd>> {
         let ended = "SELECT label, CAST(sum(entries) AS BIGINT) AS total FROM tallies WHERE hour >= ?1 AND kind = 'checkout'
                      GROUP BY label ORDER BY total DESC LIMIT 200";

@@ -1,4 +1,5 @@
-//! A command that fails, fails alone. No input is known to make one fail, so these do it from inside.
+//! Tests that a failing command does not fail the rest of its batch. No known input makes a command fail, so the tests
+//! define commands that do.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use crate::keys::{Identity, KeyFolder, Keyring};
 use crate::model::{Call, Event};
 use crate::util::clock::Clock;
 
-/// Each appends an entry and counts itself, and then ends in its own way.
+/// A test command that appends a ledger entry, increments a counter, and then succeeds or fails as its variant says.
 #[derive(Clone, Copy)]
 enum Ending {
     Well,

@@ -1,4 +1,4 @@
-//! Moving a SQLite store to PostgreSQL. At no moment can both serve.
+//! Moves a SQLite store to PostgreSQL, in such a way that the two databases can never both serve.
 
 use anyhow::{Context as _, bail, ensure};
 use counterfoil_verify::ledger::checkpoint::Checkpoint;
@@ -10,7 +10,8 @@ use super::sqlite::{Sqlite, sqlite};
 use super::{backup, schema};
 use crate::config::Secret;
 
-/// Gives the ledger's size and root, which are the same on both sides. After a failure it can be run again.
+/// Copies the SQLite store to PostgreSQL, and retires the SQLite file. Returns the ledger's size and root, which match
+/// in both. It is safe to run again after a failure.
 pub(crate) fn move_to_postgres(location: &Location, url: &Secret) -> anyhow::Result<Checkpoint> {
     location.check_exists()?;
     let _alone = location.lock_out_others()?;
@@ -31,7 +32,7 @@ pub(crate) fn move_to_postgres(location: &Location, url: &Secret) -> anyhow::Res
             let params: Vec<_> = row.iter().map(Param::from).collect();
             target.execute(&format!("INSERT INTO {table} VALUES ({})", slots.join(", ")), &params)
         })?,
-        // An earlier run committed there, and stopped before it could say so here.
+        // An earlier run committed to PostgreSQL, but stopped before it marked the SQLite store as moved.
         Some(_) if retired.is_some() => {}
         Some(_) => bail!("a seller has used that PostgreSQL database already; give an empty one"),
     }

@@ -15,21 +15,22 @@ use crate::keys::Instance;
 use crate::model::{Call, Event};
 use crate::util::clock::Clock;
 
-/// Entries keep the last one's time while the clock is no further behind than this.
+/// How far the clock may lag behind the last ledger entry while new entries reuse that entry's time. A larger lag is
+/// recorded as a clock correction.
 const MAX_CLOCK_LAG: SignedDuration = SignedDuration::from_hours(1);
 
-/// One whole change to the store. It checks what it was prepared against, and writes. Pricing, rendering and calls
-/// to others come before it.
+/// One atomic change to the store. A command checks that the state it was prepared from is still current, and then
+/// writes. Pricing, rendering and network calls belong before it.
 ///
-/// It can run more than once, since its batch is undone when a neighbour fails, so it changes nothing but `tx`. To
-/// say no, it gives an `Ok` that says so, before it has written anything.
+/// A command can run more than once, because its batch is rolled back when another command in it fails. So it must have
+/// no side effects outside `tx`. To refuse, it returns an `Ok` value that says so, before writing anything.
 pub(crate) trait Command: Send + 'static {
     type Output: Send + 'static;
 
     fn run(&self, tx: &mut Tx) -> Result<Self::Output>;
 }
 
-/// It can also read, and sees its own changes.
+/// The write transaction that a command runs in. It derefs to `Db` for reads, which see its own changes.
 pub(crate) struct Tx<'a> {
     pub now: Timestamp,
     pub clock: &'a Clock,
@@ -37,7 +38,8 @@ pub(crate) struct Tx<'a> {
     pub(super) head: Head,
     pub(super) tallies: PendingTallies,
     pub(super) signer: Arc<Instance>,
-    /// It can then still enrol its successor, and append nothing.
+    /// Whether this instance's key is revoked. If so, the transaction can register a replacement key, but cannot append
+    /// to the ledger.
     pub(super) is_signer_revoked: bool,
     pub(super) has_backend: bool,
     pub(super) may_assume: bool,
@@ -58,13 +60,13 @@ impl DerefMut for Tx<'_> {
 }
 
 impl Tx<'_> {
-    /// Counts how a checkout ended, for the console's figures.
+    /// Counts the stage at which a checkout ended, for the console's statistics.
     pub fn count_checkout_end(&mut self, session: &crate::model::Session) {
         self.tallies.add_end(session);
     }
 
-    /// Takes it that `query` finds no row, in place of waiting for a server to say so. The server still looks, in its
-    /// turn. If there is one, the batch is undone and runs again, and this then says no.
+    /// Assumes that `query` finds no row, to save a round trip, and returns whether the assumption was made. The
+    /// database still checks later. If it finds a row, the batch is rolled back and rerun, and this then returns false.
     pub(super) fn assume_none(&mut self, query: &str, params: &[Param]) -> Result<bool> {
         if self.may_assume {
             self.execute(&format!("SELECT 1 / (1 - count(*)) FROM ({query} LIMIT 1) AS found"), params)?;
@@ -72,7 +74,8 @@ impl Tx<'_> {
         Ok(self.may_assume)
     }
 
-    /// For something that was signed beforehand, and is to be recorded now.
+    /// Fails if `signer` is an earlier instance key that has been revoked. Call it before recording something that was
+    /// signed outside this transaction.
     pub fn check_signer(&mut self, signer: &Instance) -> Result<()> {
         if signer.key.kid() != self.signer.key.kid() && self.is_revoked(signer.key.kid())? {
             Err(revoked())
@@ -81,7 +84,7 @@ impl Tx<'_> {
         }
     }
 
-    /// Chains, signs and stores one entry. There is no other way into the ledger.
+    /// Appends a signed, hash-chained entry to the ledger, and returns its hash. This is the only way to add an entry.
     pub fn append(&mut self, call: &Call, event: &Event) -> Result<EntryHash> {
         if self.head.at.duration_since(self.now) > MAX_CLOCK_LAG {
             let previous_at = std::mem::replace(&mut self.head.at, self.now);

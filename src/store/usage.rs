@@ -1,4 +1,4 @@
-//! What has been spent under each mandate.
+//! Tracks how often each mandate has been used, and how much has been spent under it.
 
 use counterfoil_verify::ap2::Usage;
 use counterfoil_verify::id::MandateId;
@@ -8,7 +8,7 @@ use super::{Db, Result, Tx};
 use crate::model::Attempt;
 use crate::model::id::QuoteId;
 
-/// From this many uses on, a mandate's sums are kept.
+/// The number of paid uses from which a mandate's running totals are stored, and no longer summed on each read.
 const MANY_USES: u64 = 2;
 const SETTLED: &str = "count(*), CAST(sum(amount) AS BIGINT), max(at) FROM uses WHERE mandate_id = ?1
     AND attempt_id NOT IN (SELECT id FROM attempts WHERE state = 'reserved')";
@@ -31,7 +31,7 @@ fn any_use<'a>(
 }
 
 impl Db {
-    /// Whether nothing was ever tried on the quote, nor counted against any of the mandates.
+    /// Whether the quote has no payment attempt, and none of the mandates has a use counted against it.
     pub fn is_unused<'a>(
         &mut self,
         quote: &'a QuoteId,
@@ -41,7 +41,8 @@ impl Db {
         Ok(self.first(&(statement + " LIMIT 1"), &params, Row::text)?.is_none())
     }
 
-    /// What has been paid under it, and that together with its reservations, which may yet be released.
+    /// Returns a mandate's usage twice: first for completed payments only, and then including reserved payments, which
+    /// may still be released.
     pub fn usage(&mut self, mandate: &MandateId) -> Result<(Usage, Usage)> {
         let kept = self.first(
             "SELECT uses, amount, last_at FROM spending WHERE mandate_id = ?1",
@@ -54,7 +55,7 @@ impl Db {
                 .first(&format!("SELECT {SETTLED}"), params![mandate.as_str()], usage)?
                 .unwrap_or_default(),
         };
-        // It starts from the few attempts that are reserved, and not from the mandate's many uses.
+        // Start the query from the few reserved attempts, not from the mandate's many uses.
         let statement = "SELECT count(*), CAST(sum(amount) AS BIGINT), max(at) FROM (
             SELECT at, (SELECT amount FROM uses WHERE mandate_id = ?1 AND attempt_id = attempts.id) AS amount
             FROM attempts WHERE state = 'reserved') AS reserved WHERE amount IS NOT NULL";
@@ -70,7 +71,8 @@ impl Db {
         ))
     }
 
-    /// Whether this closed mandate has paid, or may have; or another closing of its root has, for the same quote.
+    /// Whether a paid or in-progress payment has used the closed mandate `closing`, or has used any mandate derived
+    /// from `root` for the same quote.
     pub fn may_have_paid(
         &mut self,
         root: &MandateId,
@@ -84,7 +86,8 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// [`Db::is_unused`], without waiting for the answer. False means only that it must be asked.
+    /// Assumes, to save a round trip, that the quote and mandates are unused ([`Db::is_unused`]). The batch is rerun if
+    /// that is wrong. Returns false if no assumption was made, and the caller must then query.
     pub fn assume_unused<'a>(
         &mut self,
         quote: &'a QuoteId,
@@ -94,7 +97,8 @@ impl Tx<'_> {
         self.assume_none(&statement, &params)
     }
 
-    /// Starts to keep a mandate's sums, if `settled` shows that to be worth it.
+    /// Starts storing running totals for a mandate, if its paid usage `settled` has enough uses to make that
+    /// worthwhile.
     pub fn keep_spending(&mut self, mandate: &MandateId, settled: &Usage) -> Result<()> {
         let Some(last_at) = settled.last_used_at.filter(|_| settled.total_uses >= MANY_USES) else {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Checkpoints that witnesses have cosigned, and what a witness has shown of a rollback.
+//! Stores the checkpoints that witnesses have cosigned, and the mark that a witness has proved a rollback.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use super::{Command, Db, Error, Result, Tx};
 
 pub(super) const ROLLED_BACK: &str = "rolled_back";
 
-/// The name of each who signed a note, with most of their key's id. The log itself is one of them.
+/// Returns the name and key id prefix of each signer of a signed note. The ledger's own key is one of the signers.
 fn signers(note: &str) -> BTreeSet<(&str, &str)> {
     let signatures = note.lines().filter_map(|line| line.strip_prefix("— ")?.split_once(' '));
     signatures.filter_map(|(name, signature)| Some((name, signature.get(..5)?))).collect()
@@ -21,17 +21,18 @@ fn counter(witness: &str) -> String {
 }
 
 impl Db {
-    /// Its size and its note.
+    /// Returns the size and signed note of the newest checkpoint that a witness has cosigned.
     pub fn newest_witnessed(&mut self) -> Result<Option<(u64, String)>> {
         self.first("SELECT size, note FROM witnessed ORDER BY size DESC LIMIT 1", &[], sized)
     }
 
-    /// The largest size that a witness has cosigned.
+    /// Returns the largest ledger size that this witness has cosigned, or 0 if it has cosigned none.
     pub fn cosigned_by(&mut self, witness: &str) -> Result<u64> {
         self.counter(&counter(witness))
     }
 
-    /// An entry's proofs under the earliest cosigned checkpoints that cover it, one for each new set of witnesses.
+    /// Returns inclusion proofs for entry `seq` under the earliest cosigned checkpoints that cover it. A later
+    /// checkpoint is included only if no earlier one has all of its witnesses.
     pub fn witnessed_proofs(&mut self, seq: u64) -> Result<Vec<String>> {
         let mut notes = self.all(
             "SELECT size, note FROM witnessed WHERE size >= ?1 ORDER BY size LIMIT 100",
@@ -80,7 +81,7 @@ impl Command for AddCosignature {
         let hour = tx.now.as_second() / 3600;
         let stored = tx.first("SELECT note FROM witnessed WHERE size = ?1", params![*size], Row::text)?;
         let mut note = stored.filter(|stored| stored.starts_with(note)).unwrap_or(note.clone());
-        // An earlier time proves more, so a cosignature is never replaced.
+        // Never replace a witness's cosignature, because the earlier timestamp is the stronger evidence.
         if !signers(line).is_subset(&signers(&note)) {
             note += &format!("{line}\n");
         }
@@ -88,7 +89,7 @@ impl Command for AddCosignature {
         tx.execute(save, params![*size, hour, &note])?;
         let more = size.saturating_sub(tx.cosigned_by(witness)?);
         tx.count(&counter(witness), more.cast_signed())?;
-        // Each hour keeps its last checkpoint, and any whose witnesses that one lacks.
+        // Keep only the hour's last checkpoint, and any earlier ones that have a witness which it lacks.
         let earlier = tx.all(
             "SELECT size, note FROM witnessed WHERE hour = ?1 AND size < ?2",
             params![hour, *size],
@@ -99,11 +100,12 @@ impl Command for AddCosignature {
     }
 }
 
-/// It stands until the store is marked as restored, so that no instance sells while the witness is away.
+/// A command that records a witness's proof that the store was rolled back. The mark stops every instance from selling,
+/// even while the witness is unreachable, until the store is marked as restored.
 pub(crate) struct MarkRolledBack {
     pub witness: String,
     pub size: u64,
-    /// That of the origin which the witness was asked about.
+    /// The ledger's restore epoch when the witness was asked. The command does nothing if the epoch has since changed.
     pub epoch: Option<i64>,
 }
 

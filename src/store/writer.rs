@@ -1,4 +1,5 @@
-//! The one writer. It commits whatever has queued as one transaction, and a command that fails, fails alone.
+//! The store's single writer. It commits the queued commands in batches, one transaction each. A command that fails
+//! does not fail the others in its batch.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,14 +17,15 @@ use crate::util::clock::Clock;
 
 const MAX_WAITING: usize = 4096;
 const MAX_BATCH: usize = 64;
-/// A commit costs the same pages and sync for one command as for many. So when the last batch shows the seller to be
-/// busy, the next waits a little for company. A quiet seller never waits.
+/// The batch size from which the writer counts as busy, and waits briefly for more commands before the next commit. A
+/// commit costs about the same for one command as for many. Under light load the writer never waits.
 const BUSY_BATCH: usize = 4;
 const GATHER_TIME: Duration = Duration::from_millis(16);
-/// So long with nothing new means that every caller is waiting for the writer.
+/// How long the writer waits with no new command before it stops filling a batch. Such a gap means that every caller is
+/// already waiting for the writer.
 const LULL: Duration = Duration::from_millis(2);
 
-/// A command, whatever its type, with its caller.
+/// A type-erased queued command, with the channel that returns its result to the caller.
 trait Job: Send {
     fn run(&mut self, tx: &mut Tx) -> Result<()>;
     fn finish(self: Box<Self>, durable: Result<()>);
@@ -48,7 +50,7 @@ impl<C: Command> Job for Submitted<C> {
     }
 }
 
-/// What the writer shares with those who submit to it.
+/// The queue of pending commands, shared between the writer and its callers.
 #[derive(Default)]
 pub(super) struct Queue {
     state: Mutex<QueueState>,
@@ -58,10 +60,10 @@ pub(super) struct Queue {
 #[derive(Default)]
 struct QueueState {
     jobs: VecDeque<Box<dyn Job>>,
-    /// Why nothing more is taken: the writer has stopped, or the store has forgotten.
+    /// The error that new commands are rejected with, once the writer has stopped or the store has lost data.
     closed: Option<Error>,
     is_stopping: bool,
-    /// How many jobs are worth waking the writer for.
+    /// The number of queued commands at which the writer is woken.
     wanted: usize,
     high_water: HighWater,
 }
@@ -84,7 +86,7 @@ impl Queue {
         answer.await.map_err(|_| failed("the writer has stopped"))?
     }
 
-    /// Once the store is known to have forgotten, nothing more is written until a restart.
+    /// Closes the queue if `error` says that the store has lost data. Nothing more is written until a restart.
     pub fn close_if_lost(&self, error: &Error) {
         if matches!(error, Error::Lost(_)) {
             self.state.lock().closed = Some(error.clone());
@@ -98,29 +100,30 @@ impl Queue {
 
 pub(crate) struct Writer {
     pub(super) queue: Arc<Queue>,
-    /// Dropped after any failure, which rolls back and makes the next batch connect afresh.
+    /// The writer's database connection. It is dropped after any failure, which rolls back the transaction and makes
+    /// the next batch reconnect.
     pub(super) connection: Option<Db>,
-    /// As of the last commit here.
+    /// The ledger's head as of this writer's last commit.
     pub(super) head: Head,
     pub(super) connect: Connect,
     pub(super) clock: Clock,
     pub(super) keyring: Arc<Keyring>,
-    /// The key that was last found not to be revoked.
+    /// The id of the instance key that was last checked and found not to be revoked.
     pub(super) checked_signer: Option<String>,
     pub(super) has_backend: bool,
     pub(super) observe_commit: Box<dyn Fn(Duration) + Send>,
 }
 
-/// How far a batch got.
+/// How a batch of commands failed.
 enum Failure {
-    /// Nothing was committed, and some command may be to blame.
+    /// The batch was rolled back, possibly because of one of its commands.
     Undone(Error),
-    /// The database itself is failing, and a commit may have gone through.
+    /// The database itself is failing, and the commit may or may not have succeeded.
     Store(Error),
 }
 
 impl Writer {
-    /// Starts committing on a thread of its own.
+    /// Starts the writer on its own thread, where it commits queued commands until it is stopped.
     pub fn spawn(mut self) -> Result<WriterThread> {
         let queue = self.queue.clone();
         let work = move || {
@@ -134,7 +137,7 @@ impl Writer {
                     tracing::error!("the writer panicked, and its batch is undone");
                     0
                 });
-                // Waiting for half of them keeps the other half at work.
+                // After a lull, wait for only half as many commands, so that the other callers keep working meanwhile.
                 company = if has_lulled { count / 2 } else { count };
             }
             if let Some(Err(error)) = self.connection.as_mut().map(|db| db.0.checkpoint()) {
@@ -145,7 +148,7 @@ impl Writer {
         Ok(WriterThread { queue, thread: Mutex::new(Some(thread)) })
     }
 
-    /// Waits for so many jobs while they keep coming, and gives false at a lull.
+    /// Waits briefly for `wanted` commands to queue up. Returns false if they stop arriving before then.
     fn gather(&self, wanted: usize) -> bool {
         let mut state = self.queue.state.lock();
         let started = Instant::now();
@@ -171,7 +174,7 @@ impl Writer {
         self.queue.state.lock().high_water = self.head.high_water();
     }
 
-    /// Commits at most `limit` of the commands that are waiting, and gives their number.
+    /// Runs and commits up to `limit` queued commands, and returns how many it took from the queue.
     pub fn flush(&mut self, limit: usize) -> usize {
         let (mut batch, lost): (Vec<_>, _) = {
             let mut state = self.queue.state.lock();
@@ -221,7 +224,8 @@ impl Writer {
         error
     }
 
-    /// A connection that has sat idle may have been closed, which is no reason to fail a batch.
+    /// Begins a write transaction, and returns the connection and the ledger's head. If the kept connection fails, it
+    /// reconnects once, since an idle connection may have been closed.
     fn begin(&mut self) -> Result<(Db, Head)> {
         let begin = |mut db: Db| {
             db.0.begin_write()?;
@@ -238,7 +242,8 @@ impl Writer {
         let started = Instant::now();
         let (mut db, head) = self.begin().map_err(Failure::Store)?;
         let signer = self.keyring.instance();
-        // A revocation is an entry, so there can be none while the ledger has only our own since the last look.
+        // Every revocation appends a ledger entry, so check again only if another process has appended or the key
+        // changed.
         if head.seq() != self.head.seq() || self.checked_signer.as_deref() != Some(signer.key.kid()) {
             self.checked_signer = None;
             let is_revoked = db.is_revoked(signer.key.kid()).map_err(Failure::Store)?;
@@ -272,14 +277,14 @@ impl Writer {
     }
 }
 
-/// Dropping it stops the writer.
+/// The handle of the writer's thread. Dropping it stops the writer.
 pub(crate) struct WriterThread {
     queue: Arc<Queue>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl WriterThread {
-    /// Finishes the writes that are waiting, takes no more, and leaves everything in the database's own files.
+    /// Stops the writer: rejects new commands, commits the queued ones, and checkpoints the write-ahead log.
     pub fn stop(&self) {
         {
             let mut state = self.queue.state.lock();

@@ -1,4 +1,4 @@
-//! Updating the checkouts, priced carts and refunds inside a stored JSON document.
+//! Converts the checkouts, priced carts and refunds in stored JSON from the formats of releases 0.1 and 0.2.
 
 use counterfoil_verify::jose::json::Object;
 use serde::Deserialize as _;
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::model::{LineShare, PricedCart, apportion};
 use crate::store::{Result, failed};
 
-/// Updates each checkout, hosted payment and refund in `document`, however deeply it is nested.
+/// Converts each checkout, hosted payment and refund in `document` to the current format, however deeply it is nested.
 pub(super) fn update(document: &mut Value) -> Result<()> {
     match document {
         Value::Array(elements) => elements.iter_mut().try_for_each(update),
@@ -15,7 +15,7 @@ pub(super) fn update(document: &mut Value) -> Result<()> {
             if members.contains_key("priced") {
                 update_checkout(members)?;
             }
-            // An empty id used to mean that the rail had not acknowledged the refund.
+            // In releases up to 0.2, an empty id meant that the payment processor had not acknowledged the refund.
             if members.contains_key("payment") && members.get("id").is_some_and(|id| id == "") {
                 members.insert("id".into(), Value::Null);
             }
@@ -25,11 +25,11 @@ pub(super) fn update(document: &mut Value) -> Result<()> {
     }
 }
 
-/// `checkout` is a stored checkout, or a hosted payment with its draft.
+/// Converts a stored checkout, or a hosted payment with its draft cart, to the current format.
 fn update_checkout(checkout: &mut Object) -> Result<()> {
     let Some(priced) = checkout.get_mut("priced").and_then(Value::as_object_mut) else { return Ok(()) };
     let lines = update_prices(priced)?;
-    // Release 0.1 stored no channel, and did not note whether the platform had asked for shipping.
+    // Release 0.1 stored no channel, and did not record whether the platform had asked for shipping.
     let is_from_0_1 = checkout.contains_key("cart") && !checkout.contains_key("channel");
     for (_, cart) in checkout.iter_mut().filter(|(name, _)| matches!(name.as_str(), "cart" | "draft")) {
         let Some(cart) = cart.as_object_mut() else { continue };
@@ -48,17 +48,17 @@ fn update_checkout(checkout: &mut Object) -> Result<()> {
     Ok(())
 }
 
-/// Returns the number of lines.
+/// Converts a stored priced cart to the current format, and returns its number of lines.
 fn update_prices(priced: &mut Object) -> Result<u64> {
     let mut lines = 0;
-    // Release 0.1 named a line by its position.
+    // Release 0.1 identified a line by its position.
     for line in priced.get_mut("lines").and_then(Value::as_array_mut).into_iter().flatten() {
         lines += 1;
         if let Some(line) = line.as_object_mut() {
             line.entry("id").or_insert_with(|| format!("line_{lines}").into());
         }
     }
-    // An empty code used to mean that the discount needed none.
+    // In releases up to 0.2, an empty code meant that the discount needed no code.
     if let Some(code) =
         priced.get_mut("discount").and_then(|discount| discount.get_mut(0)).filter(|code| *code == "")
     {
@@ -73,8 +73,8 @@ fn update_prices(priced: &mut Object) -> Result<u64> {
     Ok(lines)
 }
 
-/// Spreads the discount, the shipping and the tax over the lines. Release 0.1 stored only their totals, and did not
-/// store its one tax rate.
+/// Returns each line's share of the cart's discount, shipping and tax. Release 0.1 stored only their totals, and did
+/// not store its single tax rate.
 fn shares_of_totals(priced: &PricedCart) -> Vec<LineShare> {
     let amounts: Vec<_> = priced.lines.iter().map(|line| line.amount()).collect();
     let discounts = apportion(priced.subtotal() - priced.discounted(), &amounts);

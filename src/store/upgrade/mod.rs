@@ -1,5 +1,5 @@
-//! The part of migration 3 that rewrites the unsigned rows of releases 0.1 and 0.2 in today's form, so that no other
-//! code has to know the old forms. Ledger entries and evidence are signed or hashed, and are never rewritten.
+//! The part of migration 3 that rewrites the unsigned rows of releases 0.1 and 0.2 in the current format, so that no
+//! other code has to know the old ones. Ledger entries and evidence are signed or hashed, and are never rewritten.
 
 mod documents;
 mod sale_0_1;
@@ -12,8 +12,7 @@ use super::stock::NOT_YET;
 use super::{Db, Result};
 use crate::model::SaleProof;
 
-/// Each table with JSON that can hold a checkout, a priced cart or a refund: its name, its key, that column, and which
-/// rows to read.
+/// The JSON columns that can hold a checkout, a priced cart or a refund, each as `(table, key, column, row filter)`.
 const DOCUMENTS: [(&str, &str, &str, &str); 5] = [
     ("sessions", "quote_id", "body", "1 = 1"),
     ("handoffs", "id", "body", "1 = 1"),
@@ -22,7 +21,8 @@ const DOCUMENTS: [(&str, &str, &str, &str); 5] = [
     ("reversals", "attempt_id || '/' || name", "reversal", r#"reversal LIKE '%"id":""%'"#),
 ];
 
-/// `found` is the schema version that the database had. A store of release 0.2 can still hold rows from 0.1.
+/// Rewrites the rows of releases 0.1 and 0.2 in the current format. `found` is the schema version before the migration.
+/// A store of release 0.2 can still hold rows from 0.1.
 pub(super) fn rewrite_rows(db: &mut Db, found: usize) -> Result<()> {
     if !matches!(found, 1 | 2) {
         return Ok(());
@@ -46,7 +46,8 @@ pub(super) fn rewrite_rows(db: &mut Db, found: usize) -> Result<()> {
     if found == 1 { index_orders(db) } else { doubt_entered_sales(db) }
 }
 
-/// Replaces each text for which `update` gives a new one. It reads a few rows at a time, to bound the memory.
+/// Runs `update` on a text column of each matching row, and stores the result if it is `Some`. Rows are read in
+/// batches, to limit memory use.
 fn rewrite(
     db: &mut Db,
     (table, key, column, condition): (&str, &str, &str, &str),
@@ -68,7 +69,7 @@ fn rewrite(
     }
 }
 
-/// Fills the table that orders are searched in, which release 0.1 did not have.
+/// Builds the order search index, which release 0.1 did not have.
 fn index_orders(db: &mut Db) -> Result<()> {
     let mut after = String::new();
     loop {
@@ -82,8 +83,8 @@ fn index_orders(db: &mut Db) -> Result<()> {
     }
 }
 
-/// Marks the sales since each item's last stock figure as not entered. Release 0.2 counted a sale as entered at once
-/// in a shop with no webhook, which could oversell.
+/// Marks the sales since each item's last stock count as not entered in the merchant's system. In a shop with no
+/// webhook, release 0.2 counted a sale as entered at once, which could oversell.
 fn doubt_entered_sales(db: &mut Db) -> Result<()> {
     for (item, baseline) in db.counted_items()? {
         let since = baseline.map_or(Timestamp::UNIX_EPOCH, |baseline| baseline.as_of);

@@ -1,4 +1,4 @@
-//! Release 0.1 stored a sale as the reply to `create_checkout`.
+//! Converts a sale from release 0.1, which stored it as the reply to `create_checkout`, to a `SaleProof`.
 
 use counterfoil_verify::id::{DocumentHash, EntryHash};
 use serde::Deserialize;
