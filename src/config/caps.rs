@@ -1,10 +1,10 @@
-//! What a listed platform may spend on its own authority.
+//! The spending caps for a listed platform that buys without a mandate, and the parsing of configured amounts.
 
 use counterfoil_verify::money::{Currency, Money};
 
 use super::shop::{Figure, Platform};
 
-/// The default daily cap, in purchases at the cap for one.
+/// The default daily spending cap, as a multiple of the cap for one purchase.
 const PURCHASES_A_DAY: u64 = 5;
 
 impl Figure {
@@ -13,7 +13,8 @@ impl Figure {
     }
 }
 
-/// An amount that cannot be read is no cap here. The seller refuses to start with one.
+/// A platform's spending caps. An amount that cannot be parsed yields `None` here, but the server
+/// refuses to start with such an amount.
 impl Platform {
     pub fn cap_without_ap2(&self, currency: Currency) -> Option<Money> {
         self.max_amount_without_ap2.as_ref()?.amount(currency).ok()
@@ -30,7 +31,8 @@ impl Platform {
     }
 }
 
-/// Reads an amount that a merchant has typed in major units. A bare `10` is refused, since it could mean cents.
+/// Parses an amount that a merchant has typed in major units, such as `10.00`. In a currency with decimals, a bare `10`
+/// is refused, since it could mean cents.
 pub(crate) fn parse_amount(text: &str, currency: Currency) -> Result<Money, String> {
     let text = text.trim();
     let exponent = currency.exponent();

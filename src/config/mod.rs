@@ -1,4 +1,4 @@
-//! The configuration file, and the secrets that come from the environment.
+//! Loads and validates the configuration file, and reads secrets from environment variables.
 
 mod caps;
 mod parties;
@@ -60,16 +60,17 @@ pub(crate) struct Config {
     pub platforms: Vec<Platform>,
     #[serde(skip)]
     pub public_url: BaseUrl,
-    /// The folder that relative paths start from.
+    /// The folder that relative paths in the configuration are resolved against.
     #[serde(skip)]
     pub folder: PathBuf,
     #[serde(skip)]
     pub environment: Environment,
-    /// The file as it was written, so that a reload can name what has changed.
+    /// The file's raw TOML, without defaults, kept so that a reload can report which settings changed.
     #[serde(skip)]
     written: toml::Table,
 }
 
+/// The secrets and settings that are read from environment variables.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Environment {
     pub stripe_secret_key: Option<Secret>,
@@ -80,7 +81,8 @@ pub(crate) struct Environment {
     pub medusa_secret_key: Option<Secret>,
     pub medusa_publishable_key: Option<Secret>,
     pub mandate_issuers: Vec<BaseUrl>,
-    /// By the name of each variable that a platform's `webhook_secret_env` gives, if it is set.
+    /// The platforms' webhook secrets, keyed by the variable name in `webhook_secret_env`. Unset
+    /// variables are left out.
     pub webhook_secrets: std::collections::HashMap<String, Secret>,
 }
 
@@ -144,7 +146,8 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads `file`; else `counterfoil.toml`, if it is there; else the defaults.
+    /// Loads the configuration from `file` and the environment. Without `file`, it reads `counterfoil.toml` if that
+    /// exists, and otherwise uses the defaults.
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let path = file.unwrap_or(Path::new(DEFAULT_FILE));
         let text = if file.is_some() || path.exists() { files::read_text(path)? } else { String::new() };
@@ -153,7 +156,8 @@ impl Config {
         Ok(Self { environment: Environment::read(&config.platforms)?, ..config })
     }
 
-    /// Leaves the environment out, so that a sandbox can never reach a real database or rail.
+    /// Parses and validates configuration text. It does not read environment variables, so that a sandbox can never
+    /// reach a real database or payment processor.
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
         let mut config = toml::from_str::<Self>(text)?;
         config.folder = folder.into();
@@ -164,12 +168,12 @@ impl Config {
         Ok(config)
     }
 
-    /// Whether the file has this key, as opposed to leaving it at its default.
+    /// Whether the file sets this key explicitly, rather than leaving it at its default.
     fn states(&self, table: &str, key: &str) -> bool {
         self.written.get(table).is_some_and(|table| table.get(key).is_some())
     }
 
-    /// The built-in defaults are those of the demo, which sells flights.
+    /// Gives unset keys the defaults for a shop, if one is configured. The built-in defaults are for the flight demo.
     fn apply_a_shops_defaults(&mut self) {
         if !self.has_shop() {
             return;
@@ -194,7 +198,8 @@ impl Config {
         }
     }
 
-    /// Takes note of the address actually bound, which differs when the port was 0.
+    /// Records the address that the server actually bound, which differs from `listen` when the port was 0. Also sets
+    /// `public_url`, deriving it from a loopback address if the file has none.
     pub fn bound_to(&mut self, address: SocketAddr) -> anyhow::Result<()> {
         self.listen = address;
         self.public_url = match &self.stated_url {
@@ -282,7 +287,7 @@ impl Config {
         KeyFolder(self.path(&self.data_dir).join("keys"))
     }
 
-    /// It makes the shared keys if they are not there yet.
+    /// Loads the seller's signing identity, creating the shared keys if they do not exist yet.
     pub fn identity(&self) -> anyhow::Result<Identity> {
         Identity::open(&self.keys(), &self.trust_domain(), &self.merchant.id, self.public_url.as_str())
     }
@@ -295,8 +300,8 @@ impl Config {
         self.fares.source != FareSource::None
     }
 
-    /// How often refunds and disputes are polled for. Each poll is two reads, and Stripe's smallest allowance is 10,000
-    /// reads a month. Zero is never.
+    /// Returns the interval between polls for refunds and disputes, where zero means never. The defaults are long
+    /// because each poll makes two reads, and Stripe's smallest allowance is 10,000 reads a month.
     pub fn poll_seconds(&self) -> u32 {
         let has_events = self.environment.stripe_webhook_secret.is_some();
         self.rail.poll_seconds.unwrap_or(if has_events { 3600 } else { 900 })
@@ -318,7 +323,8 @@ impl Config {
         self.ledger.access == Some(Access::Public)
     }
 
-    /// An address of their own keeps them off the public one.
+    /// Whether metrics can be read without a token. By default they can only if they have their own listen address,
+    /// since they are then not served at the public one.
     pub fn metrics_are_public(&self) -> bool {
         self.metrics.access.map_or(self.metrics.listen.is_some(), |access| access == Access::Public)
     }
@@ -327,7 +333,8 @@ impl Config {
         self.merchant.timezone.as_ref().map_or(TimeZone::UTC, |Zone(zone)| zone.clone())
     }
 
-    /// A seller that listens on loopback and has a public URL can be reached only through a proxy on its own machine.
+    /// Returns the networks of the trusted reverse proxies. If none are configured and the server listens on loopback
+    /// with a public URL, loopback is trusted, because only a proxy on the same machine can be forwarding its requests.
     pub fn trusted_proxies(&self) -> Vec<Network> {
         let is_behind_one = self.listen.ip().is_loopback() && !self.public_url.is_loopback();
         let loopback = ["127.0.0.0/8", "::1/128"].into_iter().filter(|_| is_behind_one);

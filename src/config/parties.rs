@@ -1,4 +1,4 @@
-//! The tables that say who may authorize a purchase, and who may call.
+//! The configuration tables that say who may authorize a purchase, and who may call the API.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::util::base_url::BaseUrl;
 
+/// An issuer of mandates or credentials that the merchant trusts.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Authority {
@@ -31,7 +32,8 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
-    /// Trust for credentials is not trust for mandates, unless the merchant says so.
+    /// Whether this authority is trusted to sign mandates. By default, an authority that is listed
+    /// for credentials is not.
     pub fn signs_mandates(&self) -> bool {
         self.signs_mandates.unwrap_or(self.credential_types.is_empty())
     }
@@ -60,6 +62,7 @@ impl Authority {
     }
 }
 
+/// Whether to ask an authority before each charge if it has revoked the mandate.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Revocation {
@@ -67,6 +70,7 @@ pub(crate) enum Revocation {
     None,
 }
 
+/// How AP2 receipts refer to a mandate: as the specification does, or as the AP2 SDK does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ReceiptReference {
@@ -85,6 +89,7 @@ pub(crate) struct Buyer {
     pub revoked_kids: Vec<Digest>,
 }
 
+/// The limits for buyers that are not listed, and are identified by a DNSSEC-signed key.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Guests {

@@ -1,4 +1,4 @@
-//! Which settings a running seller can take from a changed file.
+//! Applies a changed configuration file to a running server, for the settings that do not need a restart.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,22 +11,25 @@ use super::Config;
 const RELOADED: [&str; 7] =
     ["authorities", "buyers", "discounts", "platforms", "policy.revoked_tokens", "shipping", "taxes"];
 
-/// Each of these changes what the reloaded amounts mean, or whose they are.
+/// The settings that block a reload if they have changed, because they determine what the reloadable amounts mean or
+/// which shop they belong to.
 const FOUNDATIONS: [&str; 5] =
     ["backend.kind", "catalog.prices_include_tax", "catalog.products", "merchant.currency", "merchant.id"];
 
-/// By name, as in `taxes` or `merchant.name`.
+/// The names of the settings that a reload found changed, such as `taxes` or `merchant.name`, split by whether they
+/// were applied or need a restart.
 pub(crate) struct Changes {
     pub reloaded: Vec<String>,
     pub need_restart: Vec<String>,
 }
 
 impl Config {
-    /// The same for files that differ only in comments and layout.
+    /// Returns a hash of the file's settings. Comments and layout do not affect it.
     pub fn digest(&self) -> Digest {
         Digest::of_json(&settings(&self.written))
     }
-    /// This configuration, with what is safe to take from `file`.
+    /// Returns this configuration with the reloadable settings taken from `file`, and the names of
+    /// the changed settings.
     pub fn reloaded(&self, file: Self) -> anyhow::Result<(Self, Changes)> {
         let mut running = settings(&self.written);
         let written = settings(&file.written);
@@ -65,7 +68,8 @@ impl Config {
     }
 }
 
-/// A table's keys stand alone, and a list of tables is one setting.
+/// Flattens the file into named settings. Each key of a table becomes `table.key`, and an array of
+/// tables is one setting.
 fn settings(file: &Table) -> BTreeMap<String, Value> {
     let each = file.iter().flat_map(|(name, value)| match value.as_table() {
         Some(table) => table.iter().map(|(key, value)| (format!("{name}.{key}"), value.clone())).collect(),

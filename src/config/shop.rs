@@ -1,4 +1,4 @@
-//! The tables of a UCP shop. `config/shop.toml` explains each key.
+//! The configuration tables for a UCP shop. `config/shop.toml` explains each key.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -18,13 +18,14 @@ use crate::util::base_url::BaseUrl;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Catalog {
-    /// A path or a URL.
+    /// The file path or URL of the product catalog.
     pub products: Option<PathBuf>,
     pub columns: BTreeMap<String, String>,
     pub ignore_columns: Vec<String>,
-    /// Shopify's inventory export, which has the counts of a shop with several locations.
+    /// The path of Shopify's inventory export, which has the stock counts of a shop with several locations.
     pub inventory: Option<PathBuf>,
-    /// Only `on_hand` is allowed.
+    /// An obsolete setting for what the catalog's `quantity` means. Any value other than `on_hand`
+    /// is reported as a fault.
     pub stock: Option<String>,
     pub stock_lag_seconds: u32,
     pub refresh_seconds: NonZeroU32,
@@ -88,7 +89,7 @@ impl Default for Checkout {
     }
 }
 
-/// What an order needs in order to arrive.
+/// A buyer detail that a checkout can require before the order is placed.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Detail {
@@ -135,6 +136,7 @@ pub(crate) struct Tax {
     pub on_shipping: Option<bool>,
 }
 
+/// A link that is shown with a checkout, such as the shop's terms or privacy policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Link {
@@ -145,6 +147,7 @@ pub(crate) struct Link {
     pub url: Url,
 }
 
+/// An agent platform that the merchant has listed, with its credentials, spending caps and webhook.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Platform {
@@ -166,7 +169,7 @@ pub(crate) struct Platform {
     pub webhook_timestamp: TimestampForm,
 }
 
-/// How `Webhook-Timestamp` is written. UCP has Unix seconds, and Google's examples have RFC 3339.
+/// The format of the `Webhook-Timestamp` header. UCP specifies Unix seconds, but Google's examples use RFC 3339.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum TimestampForm {
@@ -179,7 +182,7 @@ fn hash_in_any_case<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Optio
     String::deserialize(source)?.trim().to_lowercase().try_into().map(Some).map_err(serde::de::Error::custom)
 }
 
-/// A price, a percentage or a code, with or without quotation marks.
+/// The text of a configuration value, such as a price, percentage or code, that may be written with or without quotes.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "toml::Value")]
 pub(crate) struct Figure(pub String);
@@ -190,13 +193,13 @@ impl From<toml::Value> for Figure {
     }
 }
 
-/// A date in the shop's time zone, or an exact time with its offset. Quotation marks are optional.
+/// A configured date in the shop's time zone, or an exact time with its UTC offset. Quotes are optional in the file.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Figure")]
 pub(crate) struct Day(String);
 
 impl Day {
-    /// The first and the last instant that it covers.
+    /// Returns the first and last instant of this day in `zone`.
     pub fn span(&self, zone: &TimeZone) -> Option<(Timestamp, Timestamp)> {
         counterfoil_verify::text::span_in(&self.0, zone)
     }

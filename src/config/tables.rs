@@ -1,4 +1,4 @@
-//! The file's tables and their defaults. `config/counterfoil.toml` explains each key.
+//! The general tables of the configuration file, and their defaults. `config/counterfoil.toml` explains each key.
 
 use std::net::SocketAddr;
 
@@ -80,6 +80,7 @@ pub(crate) enum FareSource {
     None,
 }
 
+/// The payment processor's settings.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Rail {
@@ -91,7 +92,7 @@ pub(crate) struct Rail {
     pub public_test_payments: bool,
     pub business_profile: Option<String>,
     pub google_pay: Option<GooglePay>,
-    /// By a handler's name, in place of the `config` that it would be advertised with.
+    /// Overrides for the `config` object that each payment handler is advertised with, keyed by the handler's name.
     pub handler_config: std::collections::BTreeMap<String, counterfoil_verify::jose::json::Object>,
 }
 
@@ -141,6 +142,7 @@ pub(crate) struct Witness {
     pub key: TypedWitnessKey,
 }
 
+/// A witness's public key, parsed from its text in the configuration file.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct TypedWitnessKey(pub WitnessKey);
@@ -159,6 +161,7 @@ pub(crate) struct Evidence {
     pub retain_days: Option<std::num::NonZeroU16>,
 }
 
+/// Who may read an endpoint: anyone, or only an operator.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Access {

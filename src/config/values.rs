@@ -1,10 +1,10 @@
-//! Values that are checked as they are read, so that an error names their line.
+//! Configuration value types that are validated during parsing, so that an error can name the line in the file.
 
 use std::fmt;
 
 use serde::Deserialize;
 
-/// One address, or a range of them.
+/// An IP address, or a CIDR range of addresses.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Network(pub ipnet::IpNet);
@@ -18,7 +18,7 @@ impl TryFrom<String> for Network {
     }
 }
 
-/// Text that no log or error may show.
+/// A secret string. Its `Debug` output is redacted, to keep it out of logs and errors.
 #[derive(Clone)]
 pub(crate) struct Secret(pub String);
 
@@ -28,7 +28,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// An email address, with or without a name.
+/// An email address, with or without a display name.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Mailbox(pub lettre::message::Mailbox);

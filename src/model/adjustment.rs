@@ -1,3 +1,5 @@
+//! Adjustments: refunds, chargebacks and the inquiries that precede chargebacks.
+
 use counterfoil_verify::jose::Digest;
 use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
@@ -6,45 +8,48 @@ use serde::{Deserialize, Serialize};
 use super::id::PaymentId;
 use super::{LineUnits, Portion, WantedUnits};
 
-/// Without the rail's events a failure is found by the hourly poll. This allows for a missed turn.
+/// The longest expected delay in noticing that a refund has failed. If no webhook arrives, the hourly poll finds the
+/// failure, and this allows for one missed poll.
 const FAILURE_LAG: SignedDuration = SignedDuration::from_hours(2);
 
-/// A refund or a chargeback.
+/// A refund, chargeback or bank inquiry on a payment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Adjustment {
     pub kind: AdjustmentKind,
     pub id: AdjustmentId,
-    /// Our idempotency key, if we asked for it.
+    /// The idempotency key sent to the payment processor, if this server requested the refund.
     pub key: Option<String>,
     pub payment: PaymentId,
     pub amount: Money,
     pub state: AdjustmentState,
-    /// Whether more than one command has taken it up, so that none can say that it was never sent.
+    /// Whether this refund request has been retried. If so, a failure to send does not prove that the payment processor
+    /// never received it, because another try may have got through.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_resumed: bool,
-    /// When a dispute's evidence is due.
+    /// The deadline for submitting evidence, if this is a dispute.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_by: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<DisputeStage>,
-    /// This and the rest are ours, and not the rail's.
+    /// The order lines that a refund covers. This field and those below are recorded locally, and
+    /// do not come from the payment processor.
     #[serde(flatten)]
     pub purpose: RefundPurpose,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub portions: Vec<Portion>,
-    /// When the rail first told of a refund, and of its failure. Release 0.1 kept neither.
+    /// When the payment processor first reported this refund. Release 0.1 stored neither this nor `failed_at`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_at: Option<Timestamp>,
 }
 
-/// The rail's id for a refund or a dispute. It is stored as a string, or as null.
+/// The payment processor's id for a refund or a dispute. It is stored as a string, or as null until it is known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum AdjustmentId {
     Acknowledged(String),
-    /// A refund of ours that the rail has not answered about. It may or may not have been sent.
+    /// The refund has no id yet: this server requested it, and the payment processor may or may not have received it.
     Unacknowledged,
 }
 
@@ -53,7 +58,7 @@ impl AdjustmentId {
         matches!(self, Self::Acknowledged(_))
     }
 
-    /// The id as replies and pages show it, which is blank until the rail has answered.
+    /// Returns the id for display in replies and pages. It is empty until the payment processor has answered.
     pub fn as_str(&self) -> &str {
         match self {
             Self::Acknowledged(id) => id,
@@ -68,17 +73,17 @@ impl std::fmt::Display for AdjustmentId {
     }
 }
 
-/// Where a dispute stands, apart from who has the money.
+/// A dispute's reason and its progress through the bank's review. `AdjustmentState` says who has the money.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DisputeStage {
     pub reason: Option<String>,
-    /// The dispute was lost, and the bank lets the merchant appeal.
+    /// Whether the dispute was lost and the bank lets the merchant appeal.
     pub is_appeal: bool,
-    /// The evidence has been sent, and the bank is reviewing it.
+    /// Whether the evidence has been submitted and the bank is reviewing it.
     pub is_answered: bool,
 }
 
-/// What a reversal is stored under, among its sale's.
+/// The database key of a refund or dispute, unique within its sale.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AdjustmentName(pub String);
 
@@ -91,17 +96,18 @@ impl AdjustmentName {
         Self(format!("rail/{id}"))
     }
 
-    /// Keeps a key that the rail has refused from being used again.
+    /// Returns the name under which a refused refund is stored, so that its idempotency key is not used again.
     pub fn refused(key: &str) -> Self {
         Self(format!("refused/{key}"))
     }
 
-    /// The id that it was asked for under.
+    /// Returns the id that the operator gave when requesting the refund, or `None` for any other kind of name.
     pub fn asked_id(&self) -> Option<&str> {
         self.0.strip_prefix("operator/")
     }
 }
 
+/// The order lines that a refund covers, and whether to restock them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct RefundPurpose {
@@ -109,23 +115,24 @@ pub(crate) struct RefundPurpose {
     pub lines: Vec<LineUnits>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restock: bool,
-    /// The units had been shipped, so the refund takes nothing from what is still to be.
+    /// Whether the refunded units had already been shipped, so that the refund does not reduce what is left to ship.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shipped: bool,
-    /// The hash of the lines as they were asked for, by which a repeat is known.
+    /// The hash of the lines in the original refund request, used to recognize a retry of that request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked: Option<Digest>,
 }
 
-/// With neither an amount nor lines, it is for all that is left.
+/// An operator's request for a refund. With neither an amount nor lines, it refunds all that is still refundable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RefundRequest {
-    /// In minor units. Beside lines, it takes the place of what they are worth.
+    /// The amount to refund, in minor units. If `lines` is also given, this overrides the value of those lines.
     pub amount: Option<u64>,
     pub lines: Vec<WantedUnits>,
     pub restock: bool,
-    /// Whether the lines are units that have been shipped. It must be given for part of a line that has both kinds.
+    /// Whether the units to refund have been shipped. Required when refunding part of a line that
+    /// has both shipped and unshipped units.
     pub shipped: Option<bool>,
     /// Whether to make a new refund when the earlier one with the same id has failed. If false, a repeated request
     /// returns the failed refund.
@@ -133,7 +140,8 @@ pub(crate) struct RefundRequest {
 }
 
 impl RefundRequest {
-    /// A hash of the lines that the request names, by which a repeat of it is recognised. `None` if it names none.
+    /// Returns a hash of the requested lines and their options, used to recognize a retry. `None` if the request has no
+    /// lines and does not restock.
     pub fn lines_digest(&self) -> Option<Digest> {
         let Self { lines, restock, shipped, .. } = self;
         (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, *shipped == Some(true))))
@@ -141,7 +149,8 @@ impl RefundRequest {
 }
 
 impl Adjustment {
-    /// A chargeback, the inquiry before one, or the appeal after one.
+    /// Whether this is an unresolved dispute: a pending chargeback or inquiry, or a lost chargeback
+    /// that is open to appeal.
     pub fn is_open_dispute(&self) -> bool {
         self.kind != AdjustmentKind::Refund && (self.state == AdjustmentState::Pending || self.is_appeal())
     }
@@ -154,7 +163,7 @@ impl Adjustment {
         self.is_open_dispute() && !self.stage.as_ref().is_some_and(|stage| stage.is_answered)
     }
 
-    /// As the rail tells of it.
+    /// Creates an adjustment from the fields that the payment processor reports, leaving the local fields empty.
     pub fn new(
         kind: AdjustmentKind,
         id: AdjustmentId,
@@ -180,7 +189,7 @@ impl Adjustment {
         }
     }
 
-    /// The minor units that have gone back.
+    /// Returns the total of the completed refunds and lost chargebacks in `all`, in minor units.
     pub fn returned<'a>(all: impl IntoIterator<Item = &'a Self>) -> u64 {
         all.into_iter()
             .filter(|each| each.state == AdjustmentState::Done)
@@ -188,7 +197,8 @@ impl Adjustment {
             .sum()
     }
 
-    /// The minor units of failed refunds that later ones have not made up for. `all` is oldest first.
+    /// Returns the amount of failed refunds that later refunds have not made up for, in minor units. `all` must be
+    /// sorted oldest first.
     pub fn owed(all: &[Self]) -> u64 {
         let mut failures = Vec::<(&Self, u64)>::new();
         for refund in all.iter().filter(|each| each.kind == AdjustmentKind::Refund) {
@@ -204,18 +214,22 @@ impl Adjustment {
         failures.iter().map(|(_, owed)| owed).sum()
     }
 
-    /// Before a refund of ours, the rail is asked for failures. One from its dashboard can get ahead of us.
+    /// Whether this refund came late enough to count as a replacement for the `failed` one. This server checks for
+    /// failures before it refunds, but a refund from the payment processor's dashboard can be seen before the failure
+    /// is, so such a refund is allowed `FAILURE_LAG`.
     fn may_make_up_for(&self, failed: &Self) -> bool {
         let lag = if self.key.is_some() { SignedDuration::ZERO } else { FAILURE_LAG };
         self.seen_at.and_then(|at| at.checked_add(lag).ok()) >= failed.failed_at
     }
 
-    /// Whether its amount has gone back, or may.
+    /// Whether the amount has gone back to the buyer or still may. False for failed refunds, won
+    /// disputes and inquiries.
     pub fn withholds(&self) -> bool {
         self.state != AdjustmentState::FailedOrWon && self.kind != AdjustmentKind::Inquiry
     }
 
-    /// What was read from the rail a moment ago must not undo what was recorded since.
+    /// Whether `found`, as read from the payment processor, should replace this stored adjustment. A stale read must
+    /// not undo a later state that has been recorded since.
     pub fn is_outdated_by(&self, found: &Self) -> bool {
         match (self.kind, self.state) {
             _ if !self.id.is_acknowledged() => true,
@@ -229,13 +243,13 @@ impl Adjustment {
         }
     }
 
-    /// Whether `found` is the same dispute at another stage, with the money where it was.
+    /// Whether `found` shows this dispute at another stage of review, with no change in who has the money.
     pub fn has_moved_to(&self, found: &Self) -> bool {
         (self.kind, self.state) == (found.kind, found.state)
             && (self.stage != found.stage || (found.is_appeal() && self.due_by != found.due_by))
     }
 
-    /// Whether it is a refund of ours that may have been sent, and that the rail has not acknowledged.
+    /// Whether this is a refund that this server may have sent, and that the payment processor has not acknowledged.
     pub fn is_unanswered(&self) -> bool {
         !self.id.is_acknowledged() && self.state == AdjustmentState::Pending
     }
@@ -253,7 +267,7 @@ impl Adjustment {
 pub(crate) enum AdjustmentKind {
     Refund,
     Dispute,
-    /// A bank's question before a chargeback. It takes no money, and a refund ends it.
+    /// A bank's inquiry before a possible chargeback. It moves no money, and a refund closes it.
     Inquiry,
 }
 
@@ -262,9 +276,9 @@ pub(crate) enum AdjustmentKind {
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum AdjustmentState {
     Pending,
-    /// The money has gone back.
+    /// The money has gone back to the buyer: the refund succeeded, or the dispute was lost.
     Done,
-    /// The money stays with the merchant.
+    /// The merchant keeps the money: the refund failed, or the dispute was won.
     #[serde(rename = "void")]
     #[strum(serialize = "void")]
     FailedOrWon,

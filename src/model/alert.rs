@@ -1,4 +1,5 @@
-//! Alerts: each thing that needs a person, with what to do about it. Every reader shows these same words.
+//! Alerts: problems that need a person's attention, each with advice. The wording is defined here, so that it is the
+//! same wherever an alert is shown.
 
 use counterfoil_verify::money::Money;
 use counterfoil_verify::text::quoted;
@@ -13,7 +14,7 @@ use super::{
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Alert {
-    /// It stays the same for as long as the cause does.
+    /// The alert's id, which stays the same for as long as its cause persists.
     pub id: String,
     pub kind: AlertKind,
     pub since: Timestamp,
@@ -29,7 +30,7 @@ pub(crate) struct Alert {
     pub payment_intent: Option<PaymentId>,
 }
 
-/// The most urgent first.
+/// The kind of problem that an alert reports. The variants are ordered with the most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -49,7 +50,7 @@ pub(crate) enum AlertKind {
 }
 
 impl AlertKind {
-    /// How long the owner's email waits, since most of these end by themselves within minutes.
+    /// Returns how long to wait before emailing the merchant about an alert. Some kinds usually clear within minutes.
     pub fn mail_delay(self) -> SignedDuration {
         match self {
             Self::PaymentUnresolved => SignedDuration::from_mins(5),
@@ -58,7 +59,8 @@ impl AlertKind {
         }
     }
 
-    /// Whether it is about a service and not one order. If such an alert is dismissed, the next failure raises it again.
+    /// Whether this kind of alert is about a failing service rather than one order. If such an alert is dismissed, the
+    /// next failure raises it again.
     pub fn recurs(self) -> bool {
         matches!(self, Self::RailRefusing | Self::PollFailing | Self::CatalogUnreadable)
     }
@@ -69,7 +71,7 @@ impl Alert {
     pub const CHARGES_REFUSED: &str = "stripe/charges";
     pub const PAGES_REFUSED: &str = "stripe/pages";
     pub const CHECK_REFUSED: &str = "stripe/start";
-    /// How the id of each alert about an order with no payment starts.
+    /// The id prefix of alerts about an order that has no payment.
     pub const UNPAID_PREFIX: &str = "unpaid/";
     pub const CATALOG: &str = "catalog";
 
@@ -93,7 +95,8 @@ impl Alert {
         }
     }
 
-    /// Selling starts again only once a restore is marked. An alert about the outbox also stands for later failures.
+    /// Whether an operator may dismiss this alert. "Selling has stopped" clears only once a restore is marked, and
+    /// dismissing an outbox alert would also hide later delivery failures.
     pub fn can_be_dismissed(&self) -> bool {
         self.kind != AlertKind::SellingStopped && !self.id.starts_with("outbox/")
     }
@@ -118,7 +121,7 @@ impl Alert {
         Self::new(id, AlertKind::RailRefusing, now, "Payments are failing", message)
     }
 
-    /// `task` follows the words "Counterfoil cannot".
+    /// Creates the alert for a background poll that keeps failing. `task` completes the title "Counterfoil cannot …".
     pub fn poll_failing(id: &str, now: Timestamp, task: &str, why: &str) -> Self {
         let message = format!("{why}. Counterfoil keeps trying, and may be missing news until it succeeds.");
         Self::new(id, AlertKind::PollFailing, now, format!("Counterfoil cannot {task}"), message)
@@ -150,7 +153,8 @@ impl Alert {
         format!("authorization/{hosted_payment}")
     }
 
-    /// `failure` says which call about the payment page failed.
+    /// Creates the alert that a hosted payment may have left a hold on a card. `failure` says which
+    /// Stripe request failed.
     pub fn authorization_open(hosted_payment: &HostedPayment, now: Timestamp, failure: &str) -> Self {
         let page = hosted_payment.page.as_ref().map_or("", |page| &page.id);
         let title = format!("A hold of {} may be left on a card", hosted_payment.amount);
@@ -240,7 +244,8 @@ impl Alert {
         }
     }
 
-    /// The alert for money that a buyer is still owed after a cancellation or a failed refund. `None` if nothing is owed.
+    /// Creates the alert for money that a buyer is still owed after a cancellation or a failed refund. Returns `None`
+    /// if nothing is owed.
     pub fn refund_owed(order: &Order) -> Option<Self> {
         let amount =
             Money::new(order.owed(), order.sale.amount().currency()).ok().filter(|owed| owed.minor() > 0)?;
@@ -261,12 +266,12 @@ impl Alert {
                 ),
             ),
         };
-        // Each new cause has a new id, so that dismissing one hides no later one.
+        // Each failed refund or cancellation changes the id, so that dismissing one alert does not hide a later one.
         let id = format!("refund/{name}/{}", failed.len() + usize::from(order.is_canceled()));
         Some(Self::refund(id, order, amount, since.unwrap_or(order.sale.attempt.at), message))
     }
 
-    /// How the id of each alert about one order's unsent refunds starts.
+    /// Returns the id prefix of the alerts about one order's unacknowledged refunds.
     pub fn unsent_refund_prefix(attempt: &AttemptId) -> String {
         format!("refund/{attempt}/")
     }
@@ -309,7 +314,8 @@ impl Alert {
         Self::unsent_refund(order, refund, now, message)
     }
 
-    /// `difference` is a clause about one order in the merchant's own system.
+    /// Creates the alert that an order differs between this server and the merchant's own system. `difference`
+    /// describes the mismatch, without a final full stop.
     pub fn out_of_step(id: String, since: Timestamp, difference: &str) -> Self {
         Self::new(
             id,
@@ -320,7 +326,8 @@ impl Alert {
         )
     }
 
-    /// One alert stands for a day's checkouts whose order, in the merchant's own system, came to another total.
+    /// Creates the alert that a checkout was refused because the merchant's own system gave the order a different total
+    /// than the cart. All such checkouts on one day share one alert.
     pub fn order_refused(system: &str, priced: &PricedCart, now: Timestamp) -> Self {
         let item = priced.lines.first().map_or("", |line| &line.title);
         let message = format!(
@@ -342,7 +349,8 @@ impl Alert {
         )
     }
 
-    /// For `count` messages to one kind of receiver that are still being tried.
+    /// Creates the alert that `count` webhooks or emails to one kind of receiver have failed and
+    /// are still being retried.
     pub fn undelivered(to: &Receiver, count: u64, since: Timestamp) -> Self {
         let (id, title, advice) = match to {
             Receiver::Merchant => (
@@ -370,7 +378,7 @@ impl Alert {
         format!("{}/{order}", if to.is_mailed() { "email" } else { "webhook" })
     }
 
-    /// For a message about an order that will not be tried again.
+    /// Creates the alert that a webhook or email about an order was not delivered and will not be retried.
     pub fn given_up(to: &Receiver, order: OrderId, now: Timestamp, why: &str) -> Self {
         let (title, advice) = match to.is_mailed() {
             true => (

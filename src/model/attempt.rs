@@ -1,4 +1,4 @@
-//! One attempt to pay for an offer, from its reservation to its end.
+//! Payment attempts: the record of one try at paying for an offer, from its reservation to its outcome.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::id::{AccountId, AttemptId, CorrelationId, PaymentId, QuoteId, RequestId};
 use super::{Attribution, Call, Charge, Fulfillment, Grant, Offer, RailMode, ReceiptReferences};
 
-/// The part that never changes.
+/// The immutable part of a payment attempt. `AttemptRecord` pairs it with the status, which changes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Attempt {
     pub id: AttemptId,
@@ -20,7 +20,7 @@ pub(crate) struct Attempt {
     pub details: Arc<AttemptDetails>,
 }
 
-/// All that is needed to finish a purchase when its buyer is gone.
+/// The details stored with a payment attempt, which are enough to finish the purchase after the buyer has disconnected.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct AttemptDetails {
     #[serde(rename = "trail")]
@@ -34,35 +34,38 @@ pub(crate) struct AttemptDetails {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<AccountId>,
     pub quote_hash: QuoteHash,
-    /// What a decline gives back.
+    /// The mandates and quotas that this attempt was counted against, and that are released if the payment is declined.
     pub mandates: Vec<MandateId>,
     pub ap2: Option<ReceiptReferences>,
     #[serde(rename = "goods")]
     pub fulfillment: Fulfillment,
 }
 
+/// A payment attempt with its current status.
 #[derive(Clone)]
 pub(crate) struct AttemptRecord {
     pub attempt: Attempt,
     pub status: Status,
 }
 
+/// The status of a payment attempt.
 #[derive(Clone)]
 pub(crate) enum Status {
-    /// The rail may or may not have charged.
+    /// The purchase is reserved, and it is not yet known whether the payment processor has charged the buyer.
     Reserved(Box<Pending>),
     Paid(Box<SaleProof>),
     Declined(Decline),
-    /// The rail is known to hold no money for it.
+    /// The attempt ended without a sale, and the payment processor is known to hold no money for it.
     Abandoned,
 }
 
+/// The state of a payment attempt whose outcome is not known yet.
 #[derive(Clone)]
 pub(crate) struct Pending {
     pub charge: Charge,
     pub lease: Lease,
     pub payment: Option<PaymentId>,
-    /// Why it has not ended.
+    /// The reason why the payment attempt is still unresolved.
     pub why: Option<String>,
     pub search: Option<PaymentSearch>,
 }
@@ -73,22 +76,25 @@ impl Pending {
     }
 }
 
-/// How far the rail's list of payments has been searched for one whose id is not known.
+/// A cursor into the payment processor's list of payments, for resuming the search for a payment whose id is unknown.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PaymentSearch {
     pub began_at: Timestamp,
     pub after: String,
 }
 
-/// Which instance is talking to the rail about an attempt. It saves duplicate work; safety never rests on it.
+/// A time-limited claim by one server instance to call the payment processor about an attempt. The lease only avoids
+/// duplicate work: correctness never depends on it.
 #[derive(Clone)]
 pub(crate) struct Lease {
-    /// `None` while the attempt waits for its next turn, when a buyer's repeat may resume it at once.
+    /// The instance that has the lease. `None` while the attempt waits for its next scheduled retry, during which a
+    /// repeated request from the buyer may resume it at once.
     pub holder: Option<String>,
     pub until: Timestamp,
 }
 
-/// The proof of a sale, and the call that made it.
+/// The proof of a completed sale: its payment, signed receipts and ledger entries, and the ids of
+/// the request that made it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SaleProof {
     pub payment: PaymentId,
@@ -116,32 +122,34 @@ pub(crate) struct Decline {
 }
 
 impl Decline {
-    /// The code for a payment method that is attached to one of the merchant's customers.
+    /// The decline code for a payment method that is attached to one of the merchant's customers.
     pub const SAVED_CARD: &str = "payment_method_attached_to_customer";
-    /// The code for a total that is below the rail's minimum, or above its maximum.
+    /// The decline code for a total that is below the payment processor's minimum, or above its maximum.
     pub const TOTAL_NOT_PAYABLE: &str = "total_not_payable";
-    /// How each code for an unusable shared payment token starts.
+    /// The prefix of every decline code for an unusable shared payment token.
     pub const SHARED_TOKEN: &str = "shared_token_";
 
-    /// Whether the bank wants the cardholder to confirm, as with 3-D Secure.
+    /// Whether the payment was declined because the bank wants the cardholder to authenticate, as with 3-D Secure.
     pub fn needs_authentication(&self) -> bool {
         matches!(self.code.as_str(), "authentication_required" | "authentication_not_handled")
     }
 }
 
 impl AttemptDetails {
-    /// Stands for the instrument and the total, without holding the credential. Its bytes may never change.
+    /// Returns a hash that identifies the payment instrument and the total without including the credential. The hash
+    /// is stored, so the way it is computed must never change.
     pub fn hash_instrument(grant: &Grant, offer: &Offer) -> Digest {
         let instrument = grant.instrument.as_ref().map(|instrument| (&instrument.kind, &instrument.id));
         Digest::of_json(&(instrument, offer.total()))
     }
 
-    /// Whether a stranger could have made it for nothing. A test payment costs nothing either.
+    /// Whether an untrusted caller could have made this purchase for free: the total is zero, or it is a test payment
+    /// in a publicly reachable shop.
     pub fn is_costless(&self, shop_is_public: bool) -> bool {
         self.amount.minor() == 0 || (shop_is_public && !self.rail.is_live())
     }
 
-    /// A tag is the caller's own word, so it sets nothing apart in which real money moved.
+    /// Whether the purchase is a tagged test. The caller chooses the tag, so it is ignored in live mode.
     pub fn is_exercise(&self) -> bool {
         self.call.facts.claimed_exercise.is_some() && !self.rail.is_live()
     }

@@ -1,4 +1,4 @@
-//! A purchase's order in the merchant's own system, from the hold on its stock to its last refund.
+//! Back-end orders: a purchase's order in the merchant's own system, from its stock reservation to its last refund.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -6,72 +6,74 @@ use serde::{Deserialize, Serialize};
 use super::Tracking;
 use super::id::{BackendOrderId, QuoteId};
 
-/// It is on disk before that system hears of it, so a crash leaves nothing there that is not known here.
+/// The local record of an order in the merchant's own system. It is saved before that system is called, so a crash
+/// cannot leave an order there that this server does not know about.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct BackendOrder {
     pub id: BackendOrderId,
     pub quote_id: QuoteId,
     pub opened_at: Timestamp,
     pub state: BackendOrderState,
-    /// The order's id there.
+    /// The order's id in the merchant's own system.
     pub reference: Option<String>,
-    /// What staff have refunded there in all, in minor units.
+    /// The total that staff have refunded in the merchant's own system, in minor units.
     pub refunded: u64,
-    /// When the order last changed there, by that system's clock.
+    /// When the order last changed in the merchant's own system, by that system's clock.
     pub changed_at: Option<Timestamp>,
-    /// When the job is next to take it up. While somebody is at work on it, that is the end of their lease.
+    /// When the background job should next process this order. While it is being processed, this is the lease's expiry.
     pub due_at: Option<Timestamp>,
-    /// Why its last turn failed.
+    /// The error from the last try at processing this order, if that failed.
     pub fault: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum BackendOrderState {
-    /// The stock is being held.
+    /// The order is being created in the merchant's own system, to reserve its stock.
     Opening,
-    /// A payment is reserved against it.
+    /// The stock is reserved, and a payment attempt is in progress.
     Held,
-    /// The buyer has paid, and the order there does not say so yet.
+    /// The buyer has paid, but the order in the merchant's own system is not marked as paid yet.
     Paid,
     Placed,
-    /// Nothing was sold, and the stock may still be held.
+    /// Nothing was sold, and the stock may still be reserved in the merchant's own system.
     #[serde(rename = "void")]
     Abandoned,
     Released,
 }
 
-/// An order as the merchant's system has it. Amounts are minor units.
+/// An order's status as reported by the merchant's own system. Amounts are in minor units.
 pub(crate) struct BackendOrderStatus {
     pub is_canceled: bool,
     pub paid: u64,
     pub refunded: u64,
-    /// Oldest first.
+    /// The parcels that have been shipped for the order, oldest first.
     pub parcels: Vec<BackendParcel>,
 }
 
 #[derive(Clone, Serialize)]
 pub(crate) struct BackendParcel {
     pub reference: String,
-    /// By item.
+    /// The parcel's contents, as pairs of an item id and a quantity.
     pub units: Vec<(String, u32)>,
     pub tracking: Tracking,
     #[serde(skip)]
     pub is_delivered: bool,
 }
 
-/// An order that was made for a booking, and when it last changed.
+/// A report that an order in the merchant's own system has changed, with the id of the local record
+/// that it was made for.
 #[derive(Clone)]
 pub(crate) struct BackendOrderChange {
     pub backend_order: BackendOrderId,
     pub reference: String,
     pub at: Timestamp,
-    /// Whether it was made under this seller's present URL, and so not by another seller or a rehearsal.
+    /// Whether the order was created under this seller's current URL, and so not by another seller or a test run.
     pub bears_our_name: bool,
 }
 
 impl BackendOrder {
-    /// For so long after a decline, the job leaves freeing the hold to the call that was declined.
+    /// How long the background job waits after a decline, so that the declined request can release the stock itself.
     pub const HEAD_START: SignedDuration = SignedDuration::from_secs(2);
     pub fn is_live(&self) -> bool {
         !matches!(self.state, BackendOrderState::Abandoned | BackendOrderState::Released)

@@ -1,3 +1,5 @@
+//! The context of a request or command, which is recorded in its ledger entries.
+
 use std::borrow::Cow;
 
 use counterfoil_verify::ap2::Signer;
@@ -9,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::id::{CorrelationId, QuoteId, RequestId};
 use crate::util::clock::Clock;
 
-/// One call or command. Every entry that it writes starts from its facts.
+/// The context of one request or command. Its facts are included in every ledger entry that it writes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Call {
     pub request_id: RequestId,
@@ -17,9 +19,10 @@ pub(crate) struct Call {
     pub facts: CallFacts,
 }
 
-/// What is known about a call so far.
+/// The facts gathered so far about a request, to be recorded in its ledger entries.
 ///
-/// The ledger may be public, so nothing secret or personal goes in, and no text of a stranger's choosing.
+/// The ledger may be public, so these must contain no secrets, no personal data and no free text
+/// from an untrusted caller.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct CallFacts {
     pub operation: Cow<'static, str>,
@@ -29,7 +32,7 @@ pub(crate) struct CallFacts {
     pub actor: Option<Actor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claimed_exercise: Option<String>,
-    /// Who acted for the merchant.
+    /// The operator who made this request on the merchant's behalf.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operator: Option<String>,
     pub quote_id: Option<QuoteId>,
@@ -53,6 +56,7 @@ pub(crate) struct CallFacts {
     pub recovered: bool,
 }
 
+/// Which party chose a request's correlation id.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum CorrelationSource {
@@ -61,14 +65,15 @@ pub(crate) enum CorrelationSource {
     Buyer,
 }
 
-/// Who passed check 3. An API key has no `kid`.
+/// The caller that was authenticated by check 3. `kid` is `None` if the caller used an API key.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Actor {
     pub domain: Option<String>,
     pub kid: Option<Digest>,
 }
 
-/// For a pair in which a person's wallet signed. All else in a credential would link that person's purchases.
+/// The ledger facts about AP2 mandates that a person's wallet signed. The rest of the credential is left out, because
+/// it could be used to link that person's purchases.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct WalletFacts {
     pub checkout_signers: Vec<Signer>,
@@ -77,7 +82,8 @@ pub(crate) struct WalletFacts {
     pub payment_signers: Vec<Signer>,
 }
 
-/// Codes alone, since a finding's message can repeat a limit that the person set.
+/// The ledger facts about checking a purchase against the buyer's intent. Findings are recorded by code only, because
+/// their messages can reveal a limit that the person set.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct IntentFacts {
     pub intent_codes: Vec<String>,
@@ -98,7 +104,7 @@ impl Call {
         Self { request_id, correlation_id: clock.fresh(), facts }
     }
 
-    /// For work that no caller asked for: a command, or a job.
+    /// Creates the context for work that no API request started, such as a CLI command or a background job.
     pub fn internal(clock: &Clock, operation: &'static str, protocol: &'static str) -> Self {
         Self::new(clock, clock.fresh(), operation, protocol)
     }
@@ -113,14 +119,14 @@ impl Call {
         self.facts.correlation_source = CorrelationSource::Buyer;
     }
 
-    /// Joins the transaction of an earlier call, unless the buyer named one.
+    /// Adopts the correlation id of an earlier request, unless the buyer supplied its own.
     pub fn correlate_with(&mut self, id: &CorrelationId) {
         if self.facts.correlation_source == CorrelationSource::Seller {
             self.correlation_id.clone_from(id);
         }
     }
 
-    /// The same call, as it is finished without its buyer.
+    /// Returns a copy marked as recovered, for finishing a purchase after its buyer has disconnected.
     pub fn recovered(&self) -> Self {
         Self { facts: CallFacts { recovered: true, ..self.facts.clone() }, ..self.clone() }
     }

@@ -1,4 +1,5 @@
-//! What a buyer asks for. Fields are in the order in which replies show them.
+//! Carts: the items, addresses and options that a buyer asks for. Fields are declared in the order
+//! that replies show them.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ const MAX_TEXT_BYTES: usize = 256;
 pub(crate) const SOLD_BY_THE_PIECE: &str = "is sold only by the piece: the unit C62, with a scale of 0";
 pub(crate) const MAX_QUANTITY: u32 = 1_000_000;
 
-/// A caller's text, of a bounded length.
+/// A string supplied by a caller, limited to `MAX_TEXT_BYTES`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Text(pub String);
@@ -34,28 +35,30 @@ pub(crate) struct Cart {
     pub lines: Vec<CartLine>,
     pub buyer: Option<Person>,
     pub destination: Option<Destination>,
-    /// The country, region and postal code of the card's billing address, by which goods that are not shipped are taxed.
+    /// The country, region and postal code of the card's billing address, used to tax goods that are not shipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub billing: Option<Destination>,
-    /// The shipping option.
+    /// The id of the selected shipping option.
     pub option: Option<Text>,
     pub codes: Vec<Text>,
-    /// Those that were offered beside `destination`, and not selected.
+    /// The other shipping addresses that the caller sent, but did not select.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_destinations: Vec<Destination>,
-    /// Whether the platform has spoken of shipping, and so will understand the answer.
+    /// Whether the platform's request included shipping, which shows that it will understand shipping in the reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks_for_shipping: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instruments: Vec<InstrumentName>,
-    /// How many line ids have been given out, so that none is used twice.
+    /// The number of line ids assigned so far, kept so that no id is reused.
     pub lines_made: usize,
-    /// In a person's draft: how much they may see of the details that the agent gave.
+    /// Whether a person who is editing this cart on the checkout page may see the buyer details
+    /// that the agent supplied.
     #[serde(default, skip_serializing_if = "Disclosure::is_masked")]
     pub disclosure: Disclosure,
 }
 
-/// Anyone can come by a checkout's link, so it shows the agent's details only to someone who knows part of them.
+/// Whether the checkout page shows the buyer details that the agent supplied. Anyone might obtain the page's link, so
+/// they stay masked until the visitor proves that they know part of them.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Disclosure {
@@ -74,7 +77,7 @@ impl Disclosure {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CartLine {
-    /// `None` if the caller named no line. Pricing then names the line by its position.
+    /// The line's id. If the caller supplied none, pricing derives one from the line's position.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     pub item: Item,
@@ -96,7 +99,7 @@ pub(crate) struct Unit {
 }
 
 impl Item {
-    /// C62 is the code for "each".
+    /// Whether the item's quantity is counted in whole pieces, which is the default. C62 is the unit code for "each".
     pub fn is_by_the_piece(&self) -> bool {
         self.quantity_unit
             .as_ref()
@@ -145,7 +148,8 @@ impl Destination {
         Country::find(&self.address_country.as_ref()?.0)
     }
 
-    /// Whoever ships it expects codes where the post does.
+    /// Replaces the country's name with its code, as shipping systems expect. The region is replaced too, in countries
+    /// whose postal addresses use region codes.
     pub fn use_codes(&mut self) {
         let Some(country) = self.country() else { return };
         let region = self.address_region.as_ref().filter(|_| country.writes_region_as_code());
@@ -155,7 +159,7 @@ impl Destination {
         self.address_country = Some(Text(country.as_str().into()));
     }
 
-    /// As on an envelope.
+    /// Returns the address as the lines of a mailing label, leaving out empty lines.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let lines = [
             [&self.first_name, &self.last_name],
@@ -172,7 +176,7 @@ impl Destination {
 }
 
 impl Cart {
-    /// The name on the address, or else the buyer's. It is empty if there is neither.
+    /// Returns the name on the shipping address, or else the buyer's name. It is empty if there is neither.
     pub fn recipient(&self) -> String {
         let on_address = self.destination.iter().map(|to| [&to.first_name, &to.last_name]);
         let names = on_address.chain(self.buyer.iter().map(|buyer| [&buyer.first_name, &buyer.last_name]));
@@ -185,7 +189,7 @@ impl Cart {
         Some(&self.buyer.as_ref()?.email.as_ref()?.0)
     }
 
-    /// What this buyer's uses of a code are counted under.
+    /// Returns the key under which this buyer's uses of a discount code are counted. `None` if the cart has no email.
     pub fn customer_code(&self, code: &str) -> Option<String> {
         let customer = counterfoil_verify::jose::Digest::of_json(&(
             code.to_lowercase(),
@@ -194,7 +198,7 @@ impl Cart {
         Some(format!("{code} by {customer}"))
     }
 
-    /// A person's draft, without the lines that they removed.
+    /// Returns a copy without the lines whose quantity is zero, which are those that a person removed from their draft.
     pub fn without_removed_lines(&self) -> Self {
         Self { lines: self.lines.iter().filter(|line| line.quantity > 0).cloned().collect(), ..self.clone() }
     }
@@ -206,7 +210,8 @@ impl Cart {
         self.billing = None;
     }
 
-    /// The address that decides the tax, and how a message names a part of it.
+    /// Returns the address that determines the tax, and a function that builds the path to one of
+    /// its fields for errors.
     pub fn taxed_at(&self, is_shipped: bool) -> (Option<&Destination>, fn(&str) -> Field) {
         match (&self.billing, &self.destination) {
             (_, to) if is_shipped => (to.as_ref(), Field::address),
@@ -214,14 +219,14 @@ impl Cart {
         }
     }
 
-    /// The country and the region that it goes to.
+    /// Returns the country and region of the shipping address.
     pub fn place(&self) -> (Option<Country>, Option<&str>) {
         let Some(to) = &self.destination else { return (None, None) };
         (to.country(), to.address_region.as_ref().map(|text| text.0.as_str()))
     }
 }
 
-/// An instrument as replies show it, with nothing that could pay.
+/// A payment instrument as shown in replies: its identifiers and type, without any credential.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct InstrumentName {
     pub handler_id: Text,

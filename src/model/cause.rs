@@ -1,15 +1,16 @@
-//! A refusal's message, made fit for a ledger that anyone may read.
+//! Redacts a refusal's message, so that it can be recorded in a public ledger.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 const MAX_BYTES: usize = 300;
 
-/// The words of our own messages, and the names of the protocols' members.
+/// The words that redaction keeps: those of this server's own messages, and the protocols' field names.
 static OUR_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("cause_words.txt").split_whitespace().collect());
 
-/// It keeps only our own words, so it names the constraint, the member or the key, and none of the buyer's values.
+/// Redacts a refusal's message by replacing quoted text and any word that is not on the allowlist with `…`. The result
+/// still names the constraint, field or key at fault, but contains none of the buyer's values.
 pub(super) fn cause(message: &str) -> String {
     let mut kept = String::new();
     let mut is_quoted = false;

@@ -1,14 +1,15 @@
-//! Every reason code, with its step, status and remedy. Replies, the ledger and
-//! `contracts/reason-codes.json` all read this one table.
+//! The table of refusal reason codes, with each code's checks, HTTP status and remedy. Replies, the ledger and
+//! `contracts/reason-codes.json` all use this one table.
 
 use serde::{Deserialize, Serialize};
 
+/// The properties of one reason code.
 pub(crate) struct Rule {
     pub name: &'static str,
-    /// The checks that can give this code. `None` is before the first or after the last.
+    /// The numbers of the authorization checks that can produce this code. `None` means before or after those checks.
     pub steps: &'static [Option<u8>],
     pub status: u16,
-    /// Whether the same call, unchanged, may succeed later.
+    /// Whether the same request may succeed if it is retried later.
     pub retryable: bool,
     pub remedy: &'static str,
 }

@@ -1,4 +1,5 @@
-//! Countries and regions as people write them, and what each country's post needs. The data is keshvar's.
+//! Parses country and region names, and knows what each country's postal addresses require. The
+//! data comes from the `keshvar` crate.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
@@ -8,14 +9,14 @@ use regex::Regex;
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization as _;
 
-/// Many more have postal codes, and deliver without them.
+/// The countries whose addresses require a postal code. Many others have postal codes but deliver without them.
 const NEED_A_POSTAL_CODE: &str = "AS AT AU AX BE BL BR CA CH CN CZ DE DK EE ES FI FM FR GB GF GG GL GP GR GU HU IM IN IT JE \
     JP KR LI LT LU LV MF MH MP MQ MX MY NC NL NO NZ PF PL PM PR PT PW RE RO RU SE SG SJ SK SM TR TW UA US VI WF YT ZA";
 const NEED_A_REGION: &str = "AU BR CA CN IN JP MX US";
 const WRITE_A_REGION_AS_ITS_CODE: &str = "AU CA US";
-/// The US post also serves its armed forces and three other countries as states.
+/// The extra state codes of the US Postal Service: three for the armed forces, and three for other countries it serves.
 const POSTAL_STATES: [&str; 6] = ["AA", "AE", "AP", "FM", "MH", "PW"];
-/// Everyday names that the data lacks.
+/// Common country names that `keshvar` lacks, each with its country code.
 const NICKNAMES: [(&str, &str); 8] = [
     ("UK", "GB"),
     ("Great Britain", "GB"),
@@ -33,7 +34,8 @@ const REGION_NICKNAMES: [(&str, &str, &str); 5] = [
     ("MX", "CDMX", "CMX"),
     ("MX", "Mexico City", "CMX"),
 ];
-/// Where ISO 3166-2 has regions within regions: the outer ones. The data does not say which holds which.
+/// The top-level regions of each country whose ISO 3166-2 regions are nested. `keshvar` does not
+/// say which region contains which.
 const OUTER_REGIONS: [(&str, &str); 5] = [
     ("BE", "BRU VLG WAL"),
     ("ES", "AN AR AS CB CE CL CM CN CT EX GA IB MC MD ML NC PV RI VC"),
@@ -41,9 +43,10 @@ const OUTER_REGIONS: [(&str, &str); 5] = [
     ("GB", "ENG NIR SCT WLS"),
     ("IT", "21 23 25 32 34 36 42 45 52 55 57 62 65 67 72 75 77 78 82 88"),
 ];
-/// Its code is in use without being assigned.
+/// Kosovo's country code and name. The code is widely used, but ISO has not assigned it.
 const KOSOVO: (&str, &str) = ("XK", "Kosovo");
 
+/// A country's data, with its lazily compiled postal code pattern.
 struct Known {
     data: keshvar::Country,
     postal_code: OnceLock<Option<Regex>>,
@@ -55,7 +58,7 @@ static BY_CODE: LazyLock<HashMap<String, Known>> = LazyLock::new(|| {
     keshvar::CountryIterator::new().map(known).collect()
 });
 
-/// A nickname that two countries share names neither.
+/// Country codes by normalized name or code. An unofficial name that two countries share maps to `None`.
 static BY_NAME: LazyLock<HashMap<String, Option<&str>>> = LazyLock::new(|| {
     let mut codes = HashMap::new();
     for (code, Known { data, .. }) in BY_CODE.iter() {
@@ -74,18 +77,18 @@ static BY_NAME: LazyLock<HashMap<String, Option<&str>>> = LazyLock::new(|| {
     codes
 });
 
-/// Without case, accents, spaces or punctuation.
+/// Normalizes text for comparison, by lowercasing it and removing accents, spaces and punctuation.
 fn folded(text: &str) -> String {
     text.nfkd().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// An ISO 3166 alpha-2 code, in upper case.
+/// A country, as its ISO 3166 alpha-2 code in upper case.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Country(String);
 
 impl Country {
-    /// By either of its codes, or by a name.
+    /// Looks up a country by its two-letter code, three-letter code or name.
     pub fn find(text: &str) -> Option<Self> {
         let name = folded(text);
         let code = BY_NAME.get(&name).or_else(|| BY_NAME.get(name.strip_prefix("the")?)).copied().flatten();
@@ -93,7 +96,7 @@ impl Country {
         code.filter(|_| name != "na" || text.trim().len() == 2).map(|code| Self(code.into()))
     }
 
-    /// Each code with its English name.
+    /// Returns every country's code and English name.
     pub fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
         BY_CODE.iter().map(|(code, known)| (code.as_str(), known.data.iso_short_name())).chain([KOSOVO])
     }
@@ -106,7 +109,7 @@ impl Country {
         &self.0
     }
 
-    /// The code of one of its regions, from that code or from a name.
+    /// Looks up a region of this country by code or name, and returns the region's code.
     pub fn region(&self, text: &str) -> Option<&'static str> {
         let regions = BY_CODE.get(&self.0)?.data.subdivisions();
         let text = text.trim().to_uppercase();
@@ -130,7 +133,7 @@ impl Country {
             .or_else(|| by(|region| region.unofficial_name_list().into()))
     }
 
-    /// Whether the two regions cannot lie one within the other.
+    /// Whether the two regions are at the same administrative level, so that neither can contain the other.
     pub fn are_of_one_rank(&self, one: &str, other: &str) -> bool {
         let outer =
             OUTER_REGIONS.iter().find(|(country, _)| *country == self.0).map_or("", |(_, codes)| codes);
@@ -150,7 +153,8 @@ impl Country {
         self.is_among(NEED_A_POSTAL_CODE)
     }
 
-    /// Letter case makes no difference, and nor does leaving out a space or a hyphen.
+    /// Whether `text` fits this country's postal code format, ignoring case, spaces and hyphens. Always true for a
+    /// country that does not require a postal code.
     pub fn could_have_postal_code(&self, text: &str) -> bool {
         let Some(Known { data, postal_code }) = BY_CODE.get(&self.0).filter(|_| self.needs_postal_code())
         else {
@@ -160,7 +164,7 @@ impl Country {
             postal_code.get_or_init(|| Regex::new(&format!("^(?:{})$", data.postal_code_format()?)).ok());
         let Some(pattern) = pattern else { return true };
         let bare = folded(text).to_uppercase();
-        // As in D-80331 or SE-114 55.
+        // Allow a country prefix, as in D-80331 or SE-114 55.
         let mut prefixes = [self.as_str()].into_iter().chain(data.maybe_vehicle_registration_code());
         let digits = prefixes.find_map(|prefix| bare.strip_prefix(prefix)).unwrap_or(&bare);
         let hyphenated = (0..digits.len().min(8))
@@ -176,7 +180,8 @@ impl Country {
     }
 }
 
-/// For the merchant's own files, where any two letters are taken for a code. The seller does not start with one that is no country.
+/// Parses a country in the merchant's own files. Any two letters except `UK` are accepted here as a code, and the
+/// server refuses to start if the code is not a real country.
 impl TryFrom<String> for Country {
     type Error = anyhow::Error;
 

@@ -1,9 +1,11 @@
-//! One result of examining a seller's settings or surroundings.
+//! The results of diagnostic checks on the seller's configuration and environment, as
+//! `counterfoil doctor` reports them.
 
 use std::fmt::Display;
 
 use serde::Serialize;
 
+/// The result of one diagnostic check.
 #[derive(Serialize)]
 pub(crate) struct Finding {
     pub check: Check,
@@ -19,10 +21,11 @@ pub(crate) struct Finding {
 pub(crate) enum Severity {
     Ok,
     Warning,
-    /// It would stop or spoil a sale.
+    /// A problem that would prevent a sale or make one go wrong.
     Fault,
 }
 
+/// The subject of a diagnostic check.
 #[derive(Clone, Copy, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -59,13 +62,14 @@ impl Check {
         Finding { severity: Severity::Fault, ..self.warning(message, remedy) }
     }
 
-    /// The findings, or word that there are none.
+    /// Returns `findings`, or a single OK finding with `message` if there are none.
     pub fn or_ok(self, findings: Vec<Finding>, message: impl Display) -> Vec<Finding> {
         if findings.is_empty() { vec![self.ok(message)] } else { findings }
     }
 }
 
-/// Errors are worded to follow a colon. A setting's name keeps its case.
+/// Turns an error message into a sentence, with a capital letter and a full stop. If the first word looks like the name
+/// of a setting, it keeps its case.
 fn sentence(text: impl Display) -> String {
     let mut text = format!("{text:#}").trim_end_matches('.').to_owned() + ".";
     let is_word = text.split(' ').next().is_some_and(|first| !first.contains(['.', '_', ':']));

@@ -1,31 +1,32 @@
-//! What is sent by email.
+//! The kinds of email that are sent to buyers and to the merchant.
 
 use serde::{Deserialize, Serialize};
 
 use super::id::OrderId;
 use super::{Adjustment, Alert, Order};
 
-/// Each holds the order as it stood, so a late delivery still says what happened then.
+/// An email to send. Order emails carry a snapshot of the order, so a delayed email still describes the original event.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Email {
     Confirmation(Box<Order>),
-    /// This and the next have their parcel's position.
+    /// Tells the buyer that a parcel has shipped. Here and in `Tracking`, the number is the
+    /// parcel's index in the order.
     Shipment(Box<Order>, usize),
     Tracking(Box<Order>, usize),
     Delivery(Box<Order>),
     Cancellation(Box<Order>),
     Refund(Box<Order>, Adjustment),
-    /// This and the rest go to `mail.notify`.
+    /// Tells the merchant about a sale. This email and the kinds below go to the `mail.notify` address.
     Sale(Box<Order>),
-    /// A dispute has begun, moved on or ended.
+    /// Tells the merchant that a dispute has opened, changed stage or closed.
     Dispute(OrderId, Adjustment),
-    /// New alerts, and how many more there are than fit in one email.
+    /// Tells the merchant about new alerts. The number counts the further alerts that did not fit in the email.
     Alerts(Vec<Alert>, usize),
 }
 
 impl Email {
-    /// The order whose buyer gets this email. `None` for an email to the merchant.
+    /// Returns the order whose buyer receives this email, or `None` for an email to the merchant.
     pub fn to_buyer_of(&self) -> Option<&Order> {
         match self {
             Self::Confirmation(order)

@@ -1,4 +1,4 @@
-//! Everything that can be appended to the ledger. `contracts/ledger.md` describes each to its readers.
+//! The events that can be appended to the ledger. `contracts/ledger.md` documents each one for the ledger's readers.
 
 use counterfoil_verify::id::{DocumentHash, EntryHash, QuoteHash};
 use counterfoil_verify::ledger::{EntryType, timestamp};
@@ -39,12 +39,13 @@ pub(crate) enum Event<'a> {
         attempt: &'a Attempt,
         payment: Option<&'a PaymentId>,
     },
-    /// With a payment, all that it took has gone back.
+    /// A payment attempt ended without a sale. `refunded` is set if it did take a payment, which was refunded in full.
     Abandoned {
         attempt: &'a Attempt,
         refunded: Option<(&'a PaymentId, Money)>,
     },
-    /// A refund or a dispute has begun or moved on. `was_done` is whether its money had gone back before.
+    /// A refund or a dispute has begun or changed state. `was_done` is whether its money had already been returned to
+    /// the buyer before this change.
     Adjusted {
         attempt: &'a Attempt,
         adjustment: &'a Adjustment,
@@ -54,10 +55,10 @@ pub(crate) enum Event<'a> {
     SessionUpdated,
     SessionCanceled,
     HandoffOpened(&'a HostedPayment),
-    /// It has ended without a sale.
+    /// A hosted payment ended without a sale.
     HandoffClosed(&'a HostedPayment, CancelReason, &'a Released),
     Replayed,
-    /// `parcel` is a position, here and below.
+    /// A parcel was shipped. `parcel` is its index in the order, as is the number in `TrackingCorrected`.
     Shipped {
         quote: &'a QuoteId,
         parcel: usize,
@@ -70,7 +71,7 @@ pub(crate) enum Event<'a> {
         quote: &'a QuoteId,
         units: u64,
     },
-    /// With the dispute's id.
+    /// Evidence was staged for a dispute. The string is the dispute's id.
     EvidenceStaged(&'a QuoteId, &'a str),
     CustomerExported {
         orders: u64,
@@ -102,7 +103,7 @@ pub(crate) enum Event<'a> {
     },
     Restored {
         at: Timestamp,
-        /// The old one and the new, if witnesses are to know the ledger by a new name.
+        /// The ledger's old and new origin, if the restore changed the name by which witnesses know the ledger.
         origins: Option<&'a [String; 2]>,
     },
     ClockCorrected {
@@ -110,7 +111,7 @@ pub(crate) enum Event<'a> {
     },
 }
 
-/// One option of a search.
+/// The ledger facts about one quote that a flight search returned.
 pub(crate) struct QuoteFacts {
     pub id: QuoteId,
     pub hash: QuoteHash,
@@ -174,7 +175,7 @@ impl Event<'_> {
         }
     }
 
-    /// The quote that it is about, where its call may not say.
+    /// Returns the quote that the event is about, for events whose request context may not name it.
     pub fn quote(&self) -> Option<&QuoteId> {
         match self {
             Self::Quoted(quote) => Some(&quote.id),
@@ -193,7 +194,7 @@ impl Event<'_> {
         }
     }
 
-    /// What it adds to the console's counts: the kind, the label, the step and the amount.
+    /// Returns what the event adds to the console's hourly counts: the kind, label, check number and amount.
     pub fn tally(&self) -> Option<(TallyKind, &'static str, u8, u64)> {
         let moved = |kind, amount: Money| Some((kind, amount.currency().code(), 0, amount.minor()));
         match self {
@@ -213,13 +214,13 @@ impl Event<'_> {
             Self::Refused(refusal) => {
                 Some((TallyKind::Refusal, refusal.code.name(), refusal.step.unwrap_or(0), 0))
             }
-            // An unknown outcome is not a refusal yet, and most end as sales.
+            // An unknown payment outcome is not counted as a refusal, because most end as sales.
             Self::Ambiguous { .. } => None,
             _ => Some((TallyKind::Refusal, self.reason()?.name(), 0, 0)),
         }
     }
 
-    /// The entry's `facts`, as RFC 8785 text.
+    /// Returns the ledger entry's `facts` as canonical JSON (RFC 8785).
     pub fn facts(&self, call: &Call) -> serde_json::Result<String> {
         let mut facts = Facts::of(call);
         self.add_own_facts(facts.put_some("reason", self.reason()).put_some("quote_id", self.quote()));
@@ -329,7 +330,8 @@ fn money(facts: &mut Facts, amount: Money) -> &mut Facts {
     facts.put("amount", amount.minor()).put("currency", amount.currency())
 }
 
-/// The terms are the attempt's own, since the call may be a repeat that saw the checkout differently.
+/// Adds a payment attempt's id, amount, quote hash and payment mode to `facts`. They come from the attempt, because the
+/// current request may be a retry that saw a different version of the checkout.
 fn of_attempt<'a>(facts: &'a mut Facts, Attempt { id, details, .. }: &Attempt) -> &'a mut Facts {
     money(facts, details.amount)
         .put("quote_hash", details.quote_hash)

@@ -1,4 +1,4 @@
-//! An entry's facts, written once, straight into their RFC 8785 form.
+//! Serializes a ledger entry's `facts` object directly into canonical JSON (RFC 8785).
 
 use std::ops::Range;
 
@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::Call;
 
-/// Each value must serialise canonically: whole numbers below 2^53, and structs whose fields are in sorted order.
+/// A builder for the canonical JSON of a ledger entry's `facts`. Each value must already serialize canonically: numbers
+/// must be integers below 2^53, and struct fields must be declared in sorted order.
 pub(super) struct Facts {
     values: Vec<u8>,
     members: Vec<(&'static str, Range<usize>)>,
@@ -37,7 +38,7 @@ impl Facts {
         all
     }
 
-    /// It takes the place of an earlier fact of that name.
+    /// Sets the fact called `name`, replacing any earlier value.
     pub fn put(&mut self, name: &'static str, value: impl Serialize) -> &mut Self {
         let start = self.values.len();
         self.error = serde_json::to_writer(&mut self.values, &value).err().or(self.error.take());

@@ -1,6 +1,8 @@
+//! JSONPaths that say which part of a checkout a message is about.
+
 use serde::{Deserialize, Serialize};
 
-/// The part of a checkout that a message is about. It is stored, and sent, as the JSONPath of that part.
+/// The part of a checkout that an error or warning is about. It is stored and sent as that part's JSONPath.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Field(std::borrow::Cow<'static, str>);
 
@@ -21,7 +23,7 @@ impl Field {
         self.0.starts_with("$.fulfillment")
     }
 
-    /// Whether it is about who gets the order, and not about what is in it.
+    /// Whether the field is about the recipient (shipping, billing address or email), and not about the goods.
     pub fn is_delivery(&self) -> bool {
         self.is_shipping() || self.is_billing() || *self == Self::EMAIL
     }

@@ -1,7 +1,9 @@
+//! The filter for querying ledger entries.
+
 use jiff::Timestamp;
 use serde::Deserialize;
 
-/// Which entries to read. All conditions must hold.
+/// A filter that selects ledger entries. An entry must match every condition that is set.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Filter {
@@ -28,7 +30,8 @@ impl Filter {
         self.limit.unwrap_or(100)
     }
 
-    /// The conditions on text, by their name as a column and as a parameter, most selective first.
+    /// Returns the text conditions that are set, as name and value, most selective first. Each name is both a database
+    /// column and a query parameter.
     pub fn conditions(&self) -> impl Iterator<Item = (&'static str, &String)> {
         [
             ("request_id", &self.request_id),
@@ -42,7 +45,7 @@ impl Filter {
         .filter_map(|(name, value)| Some((name, value.as_ref()?)))
     }
 
-    /// As the query of `GET /ledger`.
+    /// Returns the filter encoded as the query string of `GET /ledger`.
     pub fn query(&self) -> String {
         let numbers = [
             ("after", Some(self.after).filter(|after| *after > 0)),

@@ -1,3 +1,5 @@
+//! Grants: verified authorizations to buy, with the limits that apply to them.
+
 use counterfoil_verify::ap2::{Allowance, Instrument, StatusReference};
 use counterfoil_verify::evidence::SignedAuthorization;
 use counterfoil_verify::id::MandateId;
@@ -5,29 +7,30 @@ use counterfoil_verify::jose::Digest;
 use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
 
-/// An authorization as the store and the rail see it, whatever its kind.
+/// A verified authorization to buy, in the common form that storage and payment code use for every kind of mandate.
 pub(crate) struct Grant {
-    /// Who signed the mandate. `None` for a person who pays without one.
+    /// The issuer that signed the mandate. `None` for a person who pays without a mandate.
     pub issuer: Option<String>,
-    /// The same for the same mandates under the same key, which is what makes a call a repeat.
+    /// A hash that is equal for requests with the same mandates and signing key. It identifies a retry of a purchase.
     pub repeat_key: Digest,
     pub allowances: Vec<Allowance>,
     pub quotas: Vec<Quota>,
     pub instrument: Option<Instrument>,
     pub instrument_is_vouched: bool,
-    /// What check 10 asks about, each with its issuer.
+    /// The items that the revocation check (check 10) must look up, each with its issuer.
     pub revocable: Vec<(String, Revocable)>,
     pub ap2: Option<ReceiptReferences>,
     pub evidence: SignedAuthorization,
 }
 
+/// A reference to a mandate or credential whose revocation status can be looked up.
 pub(crate) enum Revocable {
-    /// A mandate's id, for an issuer that is asked live.
+    /// The id of a mandate whose issuer is asked directly whether it has been revoked.
     Mandate(String),
     Listed(StatusReference),
 }
 
-/// A daily limit that the merchant sets, whatever the mandate says.
+/// A daily purchase limit that the merchant sets, and that applies regardless of what the mandate allows.
 pub(crate) struct Quota {
     pub id: MandateId,
     pub limit: QuotaLimit,
@@ -35,12 +38,12 @@ pub(crate) struct Quota {
 }
 
 pub(crate) enum QuotaLimit {
-    /// With what it counts, in words.
+    /// A maximum count, with a description of what is counted, for use in messages.
     Count(u64, String),
     Amount(Money),
 }
 
-/// How receipts and the store refer to a pair's closed mandates.
+/// The identifiers by which receipts and the database refer to the closed AP2 checkout and payment mandates.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ReceiptReferences {
     pub checkout: Digest,
@@ -49,7 +52,7 @@ pub(crate) struct ReceiptReferences {
 }
 
 impl Grant {
-    /// A grant with no issuer, limits or instrument.
+    /// Creates a grant with no issuer, limits or payment instrument.
     pub fn new(repeat_key: Digest, evidence: SignedAuthorization) -> Self {
         Self {
             issuer: None,
@@ -64,7 +67,7 @@ impl Grant {
         }
     }
 
-    /// All that a purchase under it is counted against.
+    /// Returns the ids of all the allowances and quotas that a purchase under this grant is counted against.
     pub fn counted_ids(&self) -> impl Iterator<Item = &MandateId> {
         self.allowances.iter().map(|allowance| &allowance.id).chain(self.quotas.iter().map(|quota| &quota.id))
     }

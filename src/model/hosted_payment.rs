@@ -1,4 +1,4 @@
-//! A person's try at paying for a checkout on the rail's own page.
+//! Hosted payments: a person paying for a checkout on the payment processor's own page.
 
 use counterfoil_verify::money::Money;
 use jiff::{SignedDuration, Timestamp};
@@ -10,21 +10,22 @@ use super::{Cart, PricedCart, RailMode};
 use crate::util::base_url::BaseUrl;
 use crate::util::clock;
 
-/// Stripe's least is 30 minutes. The rest is a margin for clocks.
+/// How long a hosted payment page stays open. Stripe's minimum is 30 minutes, and the rest allows for clock skew.
 pub(crate) const PAGE_LIFE: SignedDuration = SignedDuration::from_mins(40);
 
-/// It holds no stock, and changes nothing in its checkout until it is paid.
+/// One try by a person at paying for a checkout on the payment processor's page. It reserves no stock, and does not
+/// change the checkout until it is paid.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct HostedPayment {
-    /// Its attempt's id too, so that it is captured at most once.
+    /// The hosted payment's id. Its payment attempt uses the same id, so that the payment is captured at most once.
     pub id: AttemptId,
     pub quote_id: QuoteId,
     pub correlation_id: CorrelationId,
-    /// The address that the payer returns to. The agent never sees it.
+    /// The secret in the URL that the payer returns to after paying. The agent never sees it.
     pub token: SessionToken,
-    /// The session's version that the person saw.
+    /// The version of the checkout that the person saw.
     pub version: u64,
-    /// The session's cart as the person edited it. A line that they removed has a quantity of zero.
+    /// The checkout's cart as the person edited it. A line that they removed has a quantity of zero.
     pub draft: Cart,
     pub priced: PricedCart,
     pub amount: Money,
@@ -32,7 +33,8 @@ pub(crate) struct HostedPayment {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<AccountId>,
     pub opened_at: Timestamp,
-    /// Nobody is sent to a page before it is stored, so without one there can be no authorization.
+    /// The payment processor's page, once it has been created. The payer is redirected only after this is stored, so
+    /// `None` means that no card can have been authorized.
     pub page: Option<HostedPage>,
     pub state: HostedPaymentState,
 }
@@ -47,23 +49,23 @@ pub(crate) struct HostedPage {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum HostedPaymentState {
     Waiting,
-    /// It can no longer be captured, and the rail is still to be told.
+    /// The payment may no longer be captured, but it has yet to be canceled at the payment processor.
     #[serde(rename = "withdrawn")]
     Canceling(CancelReason),
     Closed(CancelReason, Released),
     Paid,
 }
 
-/// Why a hand-off is not to become a sale.
+/// The reason why a hosted payment was canceled instead of becoming a sale.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CancelReason {
     Replaced,
     Changed,
     SoldOut,
-    /// The checkout has expired, or was cancelled.
+    /// The checkout has expired or was canceled.
     Expired,
-    /// Its own page has run out of time.
+    /// The hosted payment page has expired.
     PageEnded,
     AlreadyPaid,
     Declined,
@@ -71,13 +73,14 @@ pub(crate) enum CancelReason {
     TotalNotPayable,
 }
 
-/// What was found when a page was closed for good.
+/// What happened to a hosted page's payment, if it had one, when the page was finally closed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Released {
     Nothing,
     Canceled(PaymentId),
-    /// Someone captured it at the rail, or a restore lost the sale. Only a person can tell which.
+    /// The payment had already been captured. Either someone captured it at the payment processor, or a database
+    /// restore lost the sale. Only a person can tell which.
     CapturedElsewhere(PaymentId),
 }
 
@@ -94,8 +97,9 @@ impl HostedPayment {
         matches!(self.state, HostedPaymentState::Closed(..) | HostedPaymentState::Paid)
     }
 
-    /// Polls thin out with age, since each is a read from the account's monthly allowance: from every 2 seconds to
-    /// every 5 minutes, and towards every hour for a page that has been stuck for hours.
+    /// Returns when to next poll the payment page. Each poll counts against the account's monthly
+    /// read limit, so the interval grows with age: from 2 seconds to 5 minutes, and up to an hour
+    /// for a page that has been stuck for hours.
     pub fn next_poll(&self, now: Timestamp) -> Timestamp {
         let age = now.duration_since(self.opened_at);
         let longest = (age / 24).clamp(SignedDuration::from_mins(5), SignedDuration::from_hours(1));

@@ -1,4 +1,4 @@
-//! Ids. Each has its own type, so that one cannot stand in for another.
+//! Identifier types. Each kind of id has its own type, so that the compiler rejects one used in place of another.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ macro_rules! text_id {
         $vis struct $name(pub(crate) String);
 
         impl $name {
-            /// The id as it is written on the wire.
+            /// Returns the id as it is written in requests and replies.
             #[allow(dead_code, reason = "some ids are only ever printed")]
             pub fn as_str(&self) -> &str {
                 &self.0
@@ -30,48 +30,50 @@ macro_rules! text_id {
 }
 
 text_id! {
-    /// Names a quote.
+    /// The id of a quote or a shop checkout.
     pub(crate) QuoteId
 }
 text_id! {
-    /// Names one call.
+    /// The id of one request or command.
     pub(crate) RequestId
 }
 text_id! {
-    /// Joins the calls of one transaction.
+    /// The id shared by all the requests that belong to one purchase, for tracing it through the ledger.
     pub(crate) CorrelationId
 }
 text_id! {
-    /// Names one attempt to pay.
+    /// The id of one payment attempt.
     pub(crate) AttemptId
 }
 text_id! {
-    /// Names one try at an order in the merchant's own system.
+    /// The local id of one try at creating an order in the merchant's own system.
     pub(crate) BackendOrderId
 }
 text_id! {
-    /// The rail's name for a payment.
+    /// The payment processor's id for a payment.
     pub(crate) PaymentId
 }
 text_id! {
-    /// The merchant's account at the rail.
+    /// The id of the merchant's account at the payment processor.
     pub(crate) AccountId
 }
 text_id! {
-    /// Tells this seller's payments from those of other sellers on the same account. It never changes.
+    /// The permanent id that distinguishes this seller's payments from those of other sellers on
+    /// the same payment processor account.
     pub(crate) SellerId
 }
 text_id! {
-    /// Names a completed purchase.
+    /// The id of a completed purchase.
     pub(crate) OrderId
 }
 
 text_id! {
-    /// Names one webhook, however often it is sent.
+    /// The id of one outgoing webhook or email. It stays the same across retries.
     pub(crate) WebhookId
 }
 
-/// A session's id, or the address of one of its pages. It is a secret: its quote's UUID, then 122 random bits.
+/// A secret token that is a checkout's id, or part of the URL of one of its pages. It consists of the quote's UUID
+/// followed by 122 random bits.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct SessionToken(String);
@@ -81,12 +83,12 @@ impl SessionToken {
         Self(format!("{}_{}", quote.0.trim_start_matches("q_"), secret.simple()))
     }
 
-    /// The quote that `text` would be a token of.
+    /// Extracts the quote id from the text of a token, without verifying the token's secret part.
     pub fn quote_of(text: &str) -> Option<QuoteId> {
         QuoteId::parse(&format!("q_{}", text.split_once('_')?.0))
     }
 
-    /// A hand-off's begins with its attempt's UUID instead.
+    /// Creates the token for a hosted payment. It starts with the payment attempt's UUID instead of the quote's.
     pub fn for_hosted_payment(attempt: &AttemptId, secret: Uuid) -> Self {
         Self(format!("{attempt}_{}", secret.simple()))
     }
@@ -95,7 +97,7 @@ impl SessionToken {
         text.split_once('_').filter(|(id, _)| is_lowercase_uuid(id)).map(|(id, _)| AttemptId(id.into()))
     }
 
-    /// Hashes are compared, so that the time taken tells nothing.
+    /// Whether `text` equals this token. It compares hashes, so that timing does not leak the secret.
     pub fn is(&self, text: &str) -> bool {
         DocumentHash::of(&self.0) == DocumentHash::of(text)
     }
@@ -108,12 +110,12 @@ impl SessionToken {
 impl AttemptId {
     const REHEARSAL: &str = "rehearsal-";
 
-    /// For a test payment that is no sale, and that no ledger records.
+    /// Creates an id for a trial payment that is not a sale and is not recorded in the ledger.
     pub fn rehearsal() -> Self {
         Self(format!("{}{}", Self::REHEARSAL, Uuid::new_v4()))
     }
 
-    /// When the attempt began, by this seller's clock.
+    /// Returns when the payment attempt began, from the timestamp in its UUID.
     pub fn made_at(&self) -> Option<jiff::Timestamp> {
         time_of(&self.0)
     }
@@ -133,33 +135,35 @@ fn time_of(uuid: &str) -> Option<jiff::Timestamp> {
 }
 
 impl AccountId {
-    /// Stands in for the account of a key that is not allowed to read the account's own id.
+    /// Derives a placeholder account id from an API key that lacks permission to read the real account id.
     pub fn of_key(key: &str) -> Self {
         Self(format!("key_{:.12}", counterfoil_verify::jose::Digest::of(key).to_string()))
     }
 
-    /// Whether this came from [`AccountId::of_key`], so that another key of the same account would give another id.
+    /// Whether this id is a placeholder from [`AccountId::of_key`]. If so, another API key of the same account would
+    /// produce a different id.
     pub fn is_only_a_key(&self) -> bool {
         self.0.starts_with("key_")
     }
 }
 
 impl PaymentId {
-    /// Whether `text` has the form of a payment's id, on any rail.
+    /// Whether `text` has the format of a payment id, whether real or simulated.
     pub fn could_be(text: &str) -> bool {
         text.starts_with("pi_")
     }
 }
 
 impl WebhookId {
-    /// It is made in the transaction that it tells of.
+    /// Returns when the webhook was queued, from the timestamp in its UUID. That is also when the event happened, since
+    /// both are written in one database transaction.
     pub(crate) fn made_at(&self) -> Option<jiff::Timestamp> {
         time_of(&self.0)
     }
 }
 
 impl QuoteId {
-    /// `None` for text that this seller could not have issued.
+    /// Parses a quote id. Returns `None` if `text` is not in the format that this seller issues.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         text.strip_prefix("q_").is_some_and(is_lowercase_uuid).then(|| Self(text.to_owned()))
     }
@@ -168,12 +172,12 @@ impl QuoteId {
         time_of(self.0.strip_prefix("q_")?)
     }
 
-    /// From a quote's id, or its order's.
+    /// Parses either a quote id or an order id, and returns the quote id.
     pub(crate) fn of_purchase(name: &str) -> Option<Self> {
         Self::parse(&name.replacen("ord_", "q_", 1))
     }
 
-    /// A quote is sold at most once, so its order shares its UUID.
+    /// Returns the id of this quote's order. A quote is sold at most once, so the order shares its UUID.
     pub(crate) fn order(&self) -> OrderId {
         OrderId(self.0.replacen("q_", "ord_", 1))
     }

@@ -1,26 +1,27 @@
-//! A key has one answer.
+//! The stored results of requests with an idempotency key, so that a retry gets the same answer.
 
 use super::id::QuoteId;
 use super::{AttemptRecord, RefusalReply, Session};
 
-/// What a key was used for before.
+/// What the database knows about earlier use of an idempotency key.
 pub(crate) enum IdempotencyRecord {
     Unused,
     OtherRequest,
     Answered(QuoteId, Answer),
-    /// It reached the rail with this attempt, whose end is its answer.
+    /// The key's request started this payment attempt, so the attempt's outcome is the answer.
     Attempt(Box<AttemptRecord>),
-    /// It has no answer now: its attempt was never taken, or its reply has been purged.
+    /// The key was used but has no answer any more: its payment attempt was abandoned, or its reply has been purged.
     Lapsed,
 }
 
-/// How a write to a checkout was answered.
+/// The stored answer to a request that changed a checkout, for replay when the request is retried.
 #[derive(Clone)]
 pub(crate) enum Answer {
-    /// The door's own text, passed through.
+    /// The reply exactly as the API rendered it, to be sent again unchanged.
     Rendered(String),
-    /// It succeeded, and the checkout as it now stands is the reply.
+    /// The request succeeded, and the reply is the checkout in its current state.
     Checkout,
-    /// With the checkout that was shown beside it, if that was small enough to keep.
+    /// The request was refused. The checkout that was returned with the refusal is included if it
+    /// was small enough to store.
     Refused(Box<RefusalReply>, Option<Box<Session>>),
 }

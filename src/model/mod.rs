@@ -1,6 +1,6 @@
-//! What the seller knows, as types. Nothing here does I/O.
+//! The seller's domain types, such as carts, payment attempts and orders. Nothing here does I/O.
 //!
-//! Most of these are stored as JSON, so a field's serde name is part of the store's format.
+//! Most of these types are stored as JSON, so a field's serde name is part of the database format.
 
 mod adjustment;
 mod alert;

@@ -1,4 +1,4 @@
-//! What is being bought: one signed checkout, whichever door it came through.
+//! Offers: the signed checkout that is being bought, in a form that is the same for every API.
 
 use counterfoil_verify::ap2::Checkout;
 use counterfoil_verify::jose::Digest;
@@ -11,6 +11,7 @@ use url::Url;
 use super::id::{AttemptId, CorrelationId, QuoteId};
 use super::{Call, InstrumentName};
 
+/// A signed checkout that a buyer can pay for, with what the sale will deliver.
 pub(crate) struct Offer {
     pub quote_id: QuoteId,
     pub checkout: Checkout,
@@ -19,7 +20,8 @@ pub(crate) struct Offer {
     pub expires_at: Timestamp,
 }
 
-/// What a sale hands over. It is kept with the attempt for good, so it holds nothing personal.
+/// What a sale delivers: a flight, or goods from stock. It is stored permanently with the payment attempt, so it
+/// contains no personal data.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Fulfillment {
     #[serde(rename = "flight")]
@@ -28,33 +30,35 @@ pub(crate) enum Fulfillment {
     Stock(StockReservation),
 }
 
-/// These are claims of the flight's quote.
+/// The flight that a sale delivers. The fields are copied from the claims of its signed quote.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Flight {
     pub offer_id: String,
     pub basis: Vec<String>,
-    /// Passed through as it was quoted.
+    /// The itinerary's JSON, exactly as it was quoted.
     pub itinerary: Box<RawValue>,
     pub provider: String,
     pub correlation_id: CorrelationId,
 }
 
+/// The goods and the discount code that a shop purchase reserves, with what is needed to place its order.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StockReservation {
-    /// The stored session's version when it was checked.
+    /// The version that the stored checkout had when the purchase was validated.
     pub version: u64,
     #[serde(flatten)]
     pub channel: OrderChannel,
     pub key: Option<IdempotencyKey>,
-    /// Units by item.
+    /// The units taken from stock, as pairs of a stock id and a quantity.
     pub taken: Vec<(String, i64)>,
-    /// The discount code that it uses.
+    /// The discount code that the purchase uses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
-    /// What this buyer's uses of that code are counted under.
+    /// The key under which this buyer's uses of the discount code are counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub customer_code: Option<String>,
-    /// Set when a person pays. The order is then their draft, and not the session's own cart.
+    /// The hosted payment's id, if a person pays on Stripe's page. The order is then made from that person's edited
+    /// draft, and not from the checkout's own cart.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(rename = "handoff")]
     pub hosted_payment: Option<AttemptId>,
@@ -62,16 +66,16 @@ pub(crate) struct StockReservation {
     pub instrument: Option<Box<InstrumentName>>,
 }
 
-/// How the platform that placed an order hears of it.
+/// How to send order updates to the platform that placed the order: its protocol version and webhook URL.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct OrderChannel {
-    /// The version of its protocol, which only its door understands.
+    /// The platform's protocol version. Only the API layer for that protocol interprets it.
     #[serde(rename = "release")]
     pub protocol_version: std::borrow::Cow<'static, str>,
     pub webhook: Option<Url>,
 }
 
-/// An idempotency key within its scope, and the request that it came with.
+/// An idempotency key, as two hashes: one of the key together with its scope, and one of the request that used it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct IdempotencyKey {
     pub id: Digest,
@@ -83,8 +87,9 @@ impl Offer {
         self.checkout.total()
     }
 
-    /// The signed quote, if it has a row of its own that evidence can refer to. A shop's checkout has none, because it
-    /// holds personal data that must be erased with the evidence.
+    /// Returns the signed quote if it is stored in its own row that evidence can refer to, which is
+    /// so only for flights. A shop's checkout has no such row, because it contains personal data
+    /// that must be erased with the evidence.
     pub fn stored_quote(&self) -> Option<&str> {
         matches!(self.fulfillment, Fulfillment::Flight(_)).then(|| self.checkout.jwt())
     }

@@ -1,20 +1,20 @@
-//! Someone who acts for the merchant.
+//! Operators: the people and programs that act for the merchant, and their permissions.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// What an operator token says.
+/// An authenticated operator, as described by the claims of their token.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Operator {
     pub subject: String,
     pub scopes: Vec<Scope>,
     pub until: Timestamp,
-    /// This and the key are kept so that a session ends with its token.
+    /// The token's id. It is kept with `kid` so that a console session ends when its token or signing key is revoked.
     pub jti: String,
     pub kid: String,
 }
 
-/// Those that open more than a purchase.
+/// An administrative permission that an operator token can grant, beyond making purchases.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
 pub(crate) enum Scope {
     #[strum(serialize = "ledger:read")]

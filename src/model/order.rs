@@ -1,3 +1,5 @@
+//! Orders, and the state that is derived from their shipments, refunds and disputes.
+
 use std::collections::{BTreeMap, HashMap};
 
 use counterfoil_verify::text::quoted;
@@ -10,79 +12,81 @@ use super::{
     Sale, Session, Shipment, WantedUnits,
 };
 
-/// A sale, and all that has become of it.
+/// A completed sale, with its checkout, shipments, refunds and disputes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Order {
     pub sale: Sale,
-    /// A flight has none.
+    /// The shop checkout that was bought. `None` for a flight.
     pub session: Option<Session>,
-    /// Those that the rail has acknowledged, oldest first.
+    /// The refunds and disputes that the payment processor has acknowledged, oldest first.
     #[serde(rename = "reversals")]
     pub adjustments: Vec<Adjustment>,
-    /// Refunds that may have been sent, and that the rail has not acknowledged, each with its stored name.
+    /// The refunds that may have been sent but that the payment processor has not acknowledged, each with the name that
+    /// it is stored under.
     #[serde(skip)]
     pub unanswered: Vec<(AdjustmentName, Adjustment)>,
 }
 
-/// The first of these that fits.
+/// The overall state of an order. If several variants apply, the order has the one that is listed first.
 #[derive(
     Clone, Copy, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumIter, strum::EnumString,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum OrderState {
-    /// A tagged purchase in which no real money moved.
+    /// A purchase that the caller tagged as a test, and in which no real money moved.
     Exercise,
     Disputed,
     ChargedBack,
-    /// It was canceled, or a refund failed, and the buyer has not had the money.
+    /// The order was canceled or a refund failed, and the buyer has not been paid back yet.
     RefundDue,
     Canceled,
     Refunded,
     ToShip,
     Shipped,
     Delivered,
-    /// There is nothing to ship.
+    /// The order is paid and has nothing to ship.
     Paid,
 }
 
-/// Which orders to list, newest first. All conditions must hold.
+/// A filter for listing orders, newest first. An order must match every condition that is set.
 #[derive(Clone, Default)]
 pub(crate) struct OrderFilter {
     pub state: Option<OrderState>,
     pub from: Option<Timestamp>,
-    /// The last instant that counts.
+    /// The end of the time range, inclusive.
     pub to: Option<Timestamp>,
     pub email: Option<String>,
-    /// An order id, quote id or payment intent id.
+    /// An order id, quote id or payment intent id to search for.
     pub id: Option<String>,
-    /// The last order of the page before.
+    /// The pagination cursor: the quote id of the last order on the previous page.
     pub after: Option<QuoteId>,
     pub limit: u64,
 }
 
-/// What has become of one line's units.
+/// How many units of one order line have been shipped, refunded and restocked.
 pub(crate) struct LineProgress<'a> {
     pub id: String,
     pub line: &'a Line,
     pub shipped: u32,
     /// The units that were refunded. For a canceled order, that is all of them.
     pub refunded: u32,
-    /// Of those, the ones that are to go back on sale.
+    /// The refunded units that are to go back on sale.
     pub restocked: u32,
-    /// Of those refunded, the ones that had been shipped.
+    /// The refunded units that had already been shipped.
     taken_back: u32,
-    /// Those that have gone back on sale. They stay there if their refund fails.
+    /// The units that have already gone back on sale. They stay on sale even if their refund fails.
     resold: u32,
 }
 
 impl LineProgress<'_> {
-    /// Refunded or not.
+    /// Returns the number of units that have not been shipped, including refunded ones.
     pub fn unshipped(&self) -> u32 {
         self.line.quantity.saturating_sub(self.shipped)
     }
 
-    /// Unless it says otherwise, a refund takes first from what has not been shipped.
+    /// Returns the number of units that still need shipping. A refund reduces this number unless it
+    /// was marked as being for shipped units.
     pub fn to_ship(&self) -> u32 {
         let withdrawn = self.refunded.max(self.resold).saturating_sub(self.taken_back);
         if self.line.is_virtual { 0 } else { self.line.quantity.saturating_sub(withdrawn + self.shipped) }
@@ -107,7 +111,8 @@ impl Session {
         }
     }
 
-    /// Under those of `adjustments` that stand.
+    /// Returns each line's shipped, refunded and restocked units. Failed refunds, won disputes and inquiries among
+    /// `adjustments` are ignored.
     pub fn progress<'a, 's>(
         &'s self,
         adjustments: impl Iterator<Item = &'a Adjustment>,
@@ -132,7 +137,7 @@ impl Session {
             let resold =
                 self.order.as_ref().and_then(|order| order.restocked.get(index).copied()).unwrap_or(0);
             let [shipped, refunded, restocked, taken_back] = sums.get(&id).copied().unwrap_or_default();
-            // Canceling restocks only the units that are left. A unit that was refunded without restocking stays off sale.
+            // Canceling restocks only the remaining units. A unit that was refunded without restocking stays off sale.
             let canceled = if is_canceled { line.quantity.saturating_sub(refunded) } else { 0 };
             let [refunded, restocked] =
                 [refunded, restocked].map(|units| (units + canceled).min(line.quantity));
@@ -151,18 +156,19 @@ impl Order {
         self.session.as_ref().map_or(&[], Session::shipments)
     }
 
-    /// Those whose money has gone back, or may.
+    /// Returns the refunds and chargebacks whose money has gone back to the buyer or still may, including refunds that
+    /// the payment processor has not acknowledged.
     pub fn withholding(&self) -> impl Iterator<Item = &Adjustment> {
         let all = self.adjustments.iter().chain(self.unanswered.iter().map(|(_, refund)| refund));
         all.filter(|adjustment| adjustment.withholds())
     }
 
-    /// Each with the id that it was asked for under.
+    /// Returns the unacknowledged refunds, each with the id that the operator gave when requesting it.
     pub fn unanswered_ids(&self) -> impl Iterator<Item = (&str, &Adjustment)> {
         self.unanswered.iter().filter_map(|(name, refund)| Some((name.asked_id()?, refund)))
     }
 
-    /// In minor units.
+    /// Returns the amount that can still be refunded, in minor units.
     pub fn refundable(&self) -> u64 {
         self.sale
             .amount()
@@ -170,7 +176,7 @@ impl Order {
             .saturating_sub(self.withholding().map(|adjustment| adjustment.amount.minor()).sum())
     }
 
-    /// By refunds that are done or on their way, and not by chargebacks.
+    /// Returns the total of completed and pending refunds, in minor units. Chargebacks are not included.
     pub fn refunded(&self) -> u64 {
         self.withholding()
             .filter(|each| each.kind == AdjustmentKind::Refund)
@@ -178,7 +184,7 @@ impl Order {
             .sum()
     }
 
-    /// The minor units that a cancellation or a failed refund has left the buyer without.
+    /// Returns the amount that the buyer is still owed after a cancellation or a failed refund, in minor units.
     pub fn owed(&self) -> u64 {
         if self.is_canceled() {
             self.refundable()
@@ -187,7 +193,8 @@ impl Order {
         }
     }
 
-    /// Whether the order is canceled and its refund was never made. A refund that has failed since needs a person.
+    /// Whether the order is canceled and its refund has yet to be made. False if a refund has failed since the
+    /// cancellation and is still owed, because a person must handle that.
     pub fn is_cancellation_unfinished(&self) -> bool {
         let Some(canceled_at) = self.placed().and_then(|placed| placed.canceled_at) else { return false };
         let has_failed_since = self.adjustments.iter().any(|each| each.failed_at >= Some(canceled_at));
@@ -198,7 +205,8 @@ impl Order {
         self.adjustments.iter().find(|each| each.is_open_dispute())
     }
 
-    /// Stripe refunds nothing during one. An inquiry is no such bar.
+    /// Whether a chargeback is open, in which case Stripe refuses refunds. An inquiry does not
+    /// count, since it does not block refunds.
     pub fn has_open_chargeback(&self) -> bool {
         self.adjustments
             .iter()
@@ -213,8 +221,8 @@ impl Order {
         self.placed().is_some_and(|placed| placed.canceled_at.is_some())
     }
 
-    /// What of a parcel from the merchant's own system is news. Staff may have added to the order there, and only what
-    /// was bought here is told of.
+    /// Returns the units in a parcel from the merchant's own system that are not yet recorded as shipped. Staff may
+    /// have added items to the order there, so the result is limited to what was bought through this server.
     pub fn unreported_units(&self, parcel: &BackendParcel) -> Vec<WantedUnits> {
         if self.shipments().iter().any(|ours| ours.reference.as_ref() == Some(&parcel.reference)) {
             return Vec::new();
@@ -233,7 +241,7 @@ impl Order {
         by_item.into_iter().filter_map(within).collect()
     }
 
-    /// Why nothing may be shipped, whatever its lines have left.
+    /// Returns the reason why the whole order must not be shipped, if there is one, even if it has unshipped units.
     pub fn why_not_ship(&self) -> Option<&'static str> {
         if self.is_canceled() {
             Some("it is canceled")
@@ -252,7 +260,8 @@ impl Order {
         }
     }
 
-    /// Whether the order was canceled or a refund failed, and the rail has not acknowledged paying the buyer back.
+    /// Whether the order was canceled or a refund failed, and the payment processor has not
+    /// acknowledged paying the buyer back.
     pub fn is_refund_due(&self) -> bool {
         let returned =
             self.adjustments.iter().filter(|each| each.withholds()).map(|each| each.amount.minor());
@@ -261,7 +270,7 @@ impl Order {
             && (self.is_canceled() || Adjustment::owed(&self.adjustments) > 0)
     }
 
-    /// By what the rail has acknowledged.
+    /// Returns the order's state, counting only the refunds and disputes that the payment processor has acknowledged.
     pub fn state(&self) -> OrderState {
         let acknowledged = || self.adjustments.iter().filter(|adjustment| adjustment.withholds());
         let paid = self.sale.amount().minor();
@@ -290,7 +299,8 @@ impl Order {
         }
     }
 
-    /// The units that `wanted` names, within what each line has `left` for `verb`. With none wanted, it is all of those.
+    /// Resolves `wanted` to quantities per order line, and fails if it asks for more than `left` allows. An empty
+    /// `wanted` selects all that is left. `verb` names the action, such as "ship", in the error message.
     pub fn choose(
         &self,
         wanted: &[WantedUnits],

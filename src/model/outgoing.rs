@@ -1,4 +1,4 @@
-//! What the outbox holds.
+//! The webhooks and emails that are queued in the outbox.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ pub(crate) enum OrderEvent {
     Updated,
 }
 
-/// One message in the outbox.
+/// One webhook or email that is queued in the outbox for delivery.
 pub(crate) struct Outgoing {
     pub id: WebhookId,
     pub to: Receiver,
@@ -21,10 +21,11 @@ pub(crate) struct Outgoing {
     pub notice: Notice,
 }
 
+/// The content of an outbox message.
 pub(crate) enum Notice {
-    /// The order as that event left it.
+    /// An order webhook: the event, and a snapshot of the order just after it.
     Order(OrderEvent, Box<Order>),
-    /// A webhook body to send as it is. Release 0.1 queued these, and the order that one shows cannot be rebuilt.
+    /// A webhook body to send unchanged. Release 0.1 queued these, and the order snapshot cannot be rebuilt from one.
     Rendered(String),
     Email(Box<Email>),
 }

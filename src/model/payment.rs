@@ -1,9 +1,12 @@
+//! Charge requests, and the payments that the payment processor reports.
+
 use counterfoil_verify::money::Money;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::id::{AttemptId, PaymentId, QuoteId};
 
+/// How payments are processed: by the simulator, by Stripe in test mode, or by Stripe in live mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -19,22 +22,23 @@ impl RailMode {
     }
 }
 
-/// The exact request, stored with the reservation so that every resend is the same.
+/// The exact charge request for the payment processor. It is stored with the reservation, so every retry is identical.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Charge {
     pub key: AttemptId,
     pub mode: RailMode,
     pub amount: Money,
-    /// In the rail's own form. It can hold a credential.
+    /// The request body, in the payment processor's own format. It may contain a payment credential.
     pub request: String,
     pub api_version: Option<String>,
-    /// The payment that a person has authorized, which is captured in place of a new charge.
+    /// The payment that a person has already authorized. If set, it is captured instead of making a new charge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub captures: Option<PaymentId>,
-    /// A wallet's card token, which the rail turns into a payment method before it sends `request`.
+    /// A wallet's card token, which is exchanged for a payment method before `request` is sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub card_token: Option<String>,
-    /// Made from the quote, so that the rail refuses a second charge by a store that has forgotten the first.
+    /// An idempotency key derived from the quote. It makes the payment processor refuse a second charge even if the
+    /// database has lost the record of the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quote_key: Option<String>,
 }
@@ -45,7 +49,7 @@ pub(crate) struct Payment {
     pub id: PaymentId,
     pub status: String,
     pub network_id: String,
-    /// Our capture found the money already taken, so somebody may have refunded it since.
+    /// Whether the capture request found the payment already captured. If so, someone may have refunded it since.
     pub was_captured_earlier: bool,
 }
 
@@ -67,7 +71,7 @@ impl Charge {
         self.quote_key.as_deref().unwrap_or(self.key.as_str())
     }
 
-    /// A total of zero is paid without asking anyone.
+    /// Returns a synthetic successful payment if the total is zero, since that needs no call to the payment processor.
     pub fn without_rail(&self) -> Option<Payment> {
         (self.amount.minor() == 0).then(|| {
             let id = format!("pi_free_{}", self.key.as_str().replace('-', ""));
@@ -81,15 +85,16 @@ impl Charge {
     }
 }
 
-/// One of this seller's payments at the rail that has no order here, as after a restore.
+/// A payment that this seller made at the payment processor but has no order for, as can happen
+/// after a database restore.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StrayPayment {
     pub payment: PaymentId,
     pub quote: QuoteId,
     pub amount: Option<Money>,
-    /// False while it is only an authorization.
+    /// Whether the money has been captured. False while the payment is only authorized.
     pub is_captured: bool,
     pub found_at: Timestamp,
-    /// It took stock, and what it took is not known.
+    /// Whether the purchase took stock, but the items and quantities are unknown.
     pub is_stock_unknown: bool,
 }

@@ -1,8 +1,8 @@
-//! What a sale or a refund comes to at each tax rate.
+//! Splits the amount of a sale or a refund by tax rate.
 
 use super::{LineUnits, Order, Portion, PricedCart, apportion};
 
-/// One for each rate, in the order of their first appearance.
+/// Sums the portions into one per tax rate, in the order in which the rates first appear.
 fn by_rate(portions: impl IntoIterator<Item = Portion>) -> Vec<Portion> {
     let mut sums = Vec::<Portion>::new();
     for portion in portions.into_iter().filter(|portion| portion.amount > 0) {
@@ -14,13 +14,13 @@ fn by_rate(portions: impl IntoIterator<Item = Portion>) -> Vec<Portion> {
     sums
 }
 
-/// `whole` times `part` over `of`, rounded down.
+/// Returns `whole * part / of`, rounded down, or 0 if `of` is 0.
 fn fraction(whole: u64, part: u64, of: u64) -> u64 {
     (u128::from(whole) * u128::from(part)).checked_div(of.into()).unwrap_or(0) as u64
 }
 
 impl PricedCart {
-    /// What was paid for each line's goods and then its shipping. Together they are the total.
+    /// Returns two portions for each line: what was paid for its goods, then for its shipping. They sum to the total.
     fn parts(&self) -> Vec<Portion> {
         let parts = self.lines.iter().zip(&self.shares).flat_map(|(line, share)| {
             [
@@ -34,7 +34,7 @@ impl PricedCart {
             })
         });
         let parts: Vec<_> = parts.collect();
-        // The rail's rounding comes off them all.
+        // Spread the rounding that the payment processor requires across all the parts.
         let rounded = apportion(self.total(), &parts.iter().map(|part| part.amount).collect::<Vec<_>>());
         parts
             .into_iter()
@@ -50,7 +50,7 @@ impl Order {
         by_rate(self.session.as_ref().map_or_else(untaxed, |session| session.priced.parts()))
     }
 
-    /// What is left at each rate, after the reversals that stand.
+    /// Returns the amount and tax that remain at each tax rate, after pending and completed refunds and chargebacks.
     fn portions_left(&self) -> Vec<Portion> {
         let mut left = self.portions();
         for gone in self.withholding().flat_map(|adjustment| self.portions_of(adjustment)) {
@@ -62,7 +62,8 @@ impl Order {
         left
     }
 
-    /// An adjustment's amount at each tax rate. One with no portions of its own takes its share of the whole sale.
+    /// Returns a refund's or chargeback's amount at each tax rate. If no split is stored with it, the amount is split
+    /// in proportion to the whole sale.
     pub fn portions_of(&self, adjustment: &super::Adjustment) -> Vec<Portion> {
         match adjustment.portions.as_slice() {
             [] => spread(adjustment.amount.minor(), &self.portions()),
@@ -70,7 +71,8 @@ impl Order {
         }
     }
 
-    /// For a new reversal of an amount. The one that takes the last of the money takes the last of the tax.
+    /// Splits the amount of a new refund or chargeback by tax rate, in proportion to what remains of the order. The
+    /// adjustment that returns the last of the money therefore also returns the last of the tax.
     pub fn share_of(&self, amount: u64) -> Vec<Portion> {
         let left = self.portions_left();
         // A bank can take back the whole payment after part of it was refunded.
@@ -84,7 +86,8 @@ impl Order {
         )
     }
 
-    /// For a new refund of these units, without their shipping. A line's units come to exactly what the line did.
+    /// Returns the value of these units at each tax rate, without shipping, for a new refund. Rounding is cumulative,
+    /// so refunds of all of a line's units sum to exactly what was paid for its goods.
     pub fn worth_of(&self, units: &[LineUnits]) -> Vec<Portion> {
         let Some(session) = &self.session else { return Vec::new() };
         let goods = session.priced.parts().into_iter().step_by(2);
@@ -106,7 +109,7 @@ impl Order {
                     && part.amount - part.tax <= left.amount.saturating_sub(left.tax)
             })
         };
-        // An earlier refund by amount may have given back some of this very tax.
+        // An earlier refund of a plain amount may already have returned some of this tax.
         if worth.iter().all(fits) { worth } else { self.share_of(worth.iter().map(|part| part.amount).sum()) }
     }
 }

@@ -1,3 +1,5 @@
+//! Priced carts: their lines, shipping, discount, tax and totals.
+
 use std::collections::BTreeMap;
 
 use counterfoil_verify::money::{Currency, Money};
@@ -5,25 +7,26 @@ use serde::{Deserialize, Serialize};
 
 use super::{Field, LineShare};
 
-/// A cart's terms. Amounts are minor units of `currency`, and their sum is known to be in range.
+/// A cart with its prices, discount, shipping and tax worked out. Amounts are in minor units of `currency`, and their
+/// sum has been checked to be in range.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PricedCart {
     pub currency: Currency,
     pub lines: Vec<Line>,
     /// The discount code, and the amount that it takes off. An automatic discount has no code.
     pub discount: Option<(Option<String>, u64)>,
-    /// `None` if nothing is to be shipped.
+    /// The available shipping options. `None` if nothing needs shipping.
     pub options: Option<Vec<Delivery>>,
     pub delivery: Option<Delivery>,
     pub tax: Option<u64>,
     pub tax_is_included: bool,
-    /// What is taken off, so that the rail can charge the total exactly.
+    /// The amount subtracted from the total to make it an amount that the payment processor can charge exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rounding: Option<u64>,
     pub messages: Vec<Message>,
     /// Each line's share of the discount, the shipping and the tax, in the order of `lines`.
     pub shares: Vec<LineShare>,
-    /// It is kept when the address is erased, since tax is reported by it.
+    /// The country whose tax applies. It is kept when the address is erased, because tax is reported by country.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tax_country: Option<String>,
 }
@@ -38,14 +41,15 @@ pub(crate) struct Line {
     pub quantity: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub list_price: Option<u64>,
-    /// It needs no shipping.
+    /// Whether the item needs no shipping.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_virtual: bool,
-    /// The stock that it shares with other variants, if it has none of its own.
+    /// The id of the stock that this item shares with other variants. `None` if it has its own stock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stock_pool: Option<String>,
 }
 
+/// A shipping option and its price.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Delivery {
     pub id: String,
@@ -53,10 +57,10 @@ pub(crate) struct Delivery {
     pub price: u64,
 }
 
-/// Something that the terms have to say.
+/// An error or warning about a checkout, to be shown to the buyer.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Message {
-    /// A warning does not stand in the way of completion.
+    /// Whether this is an error, which blocks completing the checkout. A warning does not.
     pub is_error: bool,
     pub code: String,
     #[serde(rename = "path")]
@@ -64,7 +68,7 @@ pub(crate) struct Message {
     pub content: String,
 }
 
-/// One line of the sum, as a buyer sees it.
+/// One row of the price breakdown that a buyer sees, such as the subtotal, tax or total.
 #[derive(PartialEq)]
 pub(crate) struct Total {
     pub kind: &'static str,
@@ -73,7 +77,7 @@ pub(crate) struct Total {
 }
 
 impl Message {
-    /// The code of a product's warning that the buyer must see.
+    /// The message code for a product warning that the buyer must see.
     pub const CONSUMER_NOTICE: &str = "consumer_notice";
 
     pub fn error(code: &str, field: Field, content: impl Into<String>) -> Self {
@@ -154,14 +158,14 @@ impl PricedCart {
         lines.into_iter().filter_map(shown).collect()
     }
 
-    /// An amount in the cart's currency, for people.
+    /// Formats an amount in minor units of the cart's currency for display.
     pub fn amount_text(&self, minor: i64) -> String {
         let sign = if minor < 0 { "−" } else { "" };
         let money = Money::new(minor.unsigned_abs(), self.currency);
         money.map(|money| format!("{sign}{money}")).unwrap_or_default()
     }
 
-    /// Whether a buyer who agreed to one has agreed to the other.
+    /// Whether both carts have the same currency, lines, shipping and totals, so that agreeing to one covers the other.
     pub fn has_terms_of(&self, other: &Self) -> bool {
         (self.currency, &self.lines, &self.options, &self.delivery)
             == (other.currency, &other.lines, &other.options, &other.delivery)
@@ -172,12 +176,12 @@ impl PricedCart {
         self.messages.iter().find(|message| message.is_error)
     }
 
-    /// What a sale takes from the stock.
+    /// Returns the units that selling this cart takes from stock, as pairs of a stock id and a quantity.
     pub fn taken(&self) -> Vec<(String, i64)> {
         self.units().into_iter().map(|(item, units)| (item.into(), units.cast_signed())).collect()
     }
 
-    /// How many from each stock, over all lines.
+    /// Returns the total quantity for each stock id, summed over all lines.
     pub fn units(&self) -> BTreeMap<&str, u64> {
         let mut units = BTreeMap::new();
         for line in &self.lines {

@@ -1,10 +1,12 @@
-//! Who may see a buyer's details. An agent and a person share one checkout, and neither sees what only the other gave.
+//! Controls who may see a buyer's contact details. An agent and a person share one checkout, and by default neither
+//! sees the details that only the other entered.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Cart, Destination, Person, Text};
 
-/// Of a checkout that a person paid: the details that its agent had sent, and that the person kept.
+/// The buyer details that the agent sent and the paying person left unchanged. After a person pays for a checkout,
+/// these are the only details that an unlisted agent may read back.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct SentDetails {
     buyer: Option<Person>,
@@ -66,12 +68,13 @@ impl Cart {
         self.has_street() || self.has_email() || self.has_phone()
     }
 
-    /// Whether `typed` is the email address, or the postal code of a street address. Any other postal code is on show.
+    /// Whether `typed` matches the buyer's email or postal code, which lets a visitor see the masked details. The
+    /// postal code counts only if there is a street address, because otherwise the page already shows it.
     pub fn is_unmasked_by(&self, typed: &str) -> bool {
         let plain = |text: &str| text.replace([' ', '-'], "").trim().to_lowercase();
         let postal_code =
             self.destination.as_ref().filter(|_| self.has_street()).and_then(|to| to.postal_code.as_ref());
-        // A ZIP code is often stored with four more digits than people know.
+        // Accept the first five digits of a ZIP+4 code, since people often do not know the last four.
         let postal_codes = postal_code.into_iter().flat_map(|Text(code)| {
             [Some(code.as_str()), code.split_once('-').map(|(zip, _)| zip).filter(|zip| zip.len() == 5)]
         });

@@ -1,4 +1,4 @@
-//! What a shop offers, as it stands at one moment.
+//! Products and their variants, with prices and availability as of one moment.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -7,39 +7,40 @@ use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
 
 pub(crate) struct Product {
-    /// The featured one comes first. A search gives only the best few.
+    /// The product's variants, with the featured one first. A search result includes only the best few.
     pub variants: Vec<Variant>,
-    /// Each option's name and labels. This and the prices cover all variants, and not only those above.
+    /// Each option's name and possible values. Like `prices`, this covers all variants, even those
+    /// left out of `variants`.
     pub options: Vec<(String, Vec<String>)>,
     pub prices: RangeInclusive<Money>,
-    /// Set if any variant has a list price.
+    /// The range of list prices across the variants. `None` if no variant has a list price.
     pub list_prices: Option<RangeInclusive<Money>>,
 }
 
-/// What carts, orders and mandates name.
+/// One purchasable version of a product, such as a size and color. Carts, orders and mandates refer to its id.
 #[derive(Clone)]
 pub(crate) struct Variant {
     pub id: String,
-    /// `None` for one that is a product by itself.
+    /// The id of the parent product. `None` if the variant is a standalone product.
     pub product_id: Option<Arc<str>>,
     pub details: Arc<ProductDetails>,
     pub options: Vec<Choice>,
-    /// This and the image are its own, beside the product's.
+    /// The variant's own description, in addition to the product's. `image` is likewise the variant's own.
     pub description: Option<String>,
     pub image: Option<String>,
     pub link: Option<String>,
     pub gtin: Option<String>,
     pub price: Money,
-    /// The usual price, when that is higher.
+    /// The regular price, if it is higher than the current `price`.
     pub list_price: Option<Money>,
     pub availability: Availability,
-    /// `None` is no limit.
+    /// The number of units left in stock. `None` means unlimited.
     pub left: Option<u64>,
-    /// Whether Google may sell it in its own checkout.
+    /// Whether Google may sell this variant in Google's own checkout.
     pub allows_native_checkout: bool,
 }
 
-/// What variants share.
+/// The details that all variants of a product share.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct ProductDetails {
     pub title: String,
@@ -51,7 +52,7 @@ pub(crate) struct ProductDetails {
     pub notices: Vec<String>,
 }
 
-/// One option's value, such as a size of L.
+/// The value of one product option, such as a size of L.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Choice {
     pub label: String,
@@ -61,7 +62,7 @@ pub(crate) struct Choice {
 #[derive(Clone, PartialEq, Serialize)]
 pub(crate) struct Category {
     pub taxonomy: Taxonomy,
-    /// A path, such as `Apparel > Shirts`.
+    /// The category's path, such as `Apparel > Shirts`.
     pub value: String,
 }
 
@@ -95,7 +96,7 @@ impl Choice {
 }
 
 impl Category {
-    /// Whether `wanted`, in lower case, is its path or any run of that path's steps.
+    /// Whether `wanted` matches this category's whole path, or consecutive segments of it. `wanted` must be lowercase.
     pub fn is_within(&self, wanted: &str) -> bool {
         let steps =
             |path: &str| format!(">{}>", path.split('>').map(str::trim).collect::<Vec<_>>().join(">"));
@@ -108,7 +109,8 @@ impl Variant {
         self.product_id.as_deref().unwrap_or(&self.id)
     }
 
-    /// With whichever options it takes to tell it from its siblings, as in `Anchor hoodie (Blue, L)`.
+    /// Returns the product's title with any option values that it does not already mention, as in
+    /// `Anchor hoodie (Blue, L)`.
     pub fn title(&self) -> String {
         let title = &self.details.title;
         let words =
@@ -123,7 +125,7 @@ impl Variant {
         }
     }
 
-    /// Its own comes first.
+    /// Returns the variant's own image first, then the product's other images.
     pub fn images(&self) -> impl Iterator<Item = &String> {
         self.image.iter().chain(self.details.images.iter().filter(|image| self.image.as_ref() != Some(image)))
     }
@@ -133,7 +135,7 @@ impl Variant {
     }
 
     pub fn set_left(&mut self, left: Option<u64>) {
-        // Its own figure can say none, and a count by hand say more.
+        // The catalog may say out of stock while a count from `stock set` says that units remain. `left` decides.
         self.availability = match (left, self.availability) {
             (Some(0), _) => Availability::OutOfStock,
             (_, Availability::OutOfStock) => Availability::InStock,
@@ -148,7 +150,7 @@ impl Variant {
 }
 
 impl Product {
-    /// `None` if there are no variants.
+    /// Builds a product from its variants, collecting their options and price ranges. `None` if there are no variants.
     pub fn of(variants: Vec<Variant>) -> Option<Self> {
         let range = |price: fn(&Variant) -> Money| {
             let prices = || variants.iter().map(price);
@@ -173,7 +175,8 @@ impl Product {
         })
     }
 
-    /// As many of `wanted` as some variant has. Those whose names come last in `preferences`, or not at all, go first.
+    /// Drops choices from `wanted` until some variant matches all the rest, and returns those. Options that are missing
+    /// from `preferences`, or come last in it, are dropped first.
     pub fn closest<'a>(&self, wanted: &'a [Choice], preferences: &[String]) -> Vec<&'a Choice> {
         let mut kept: Vec<_> = wanted.iter().collect();
         let rank =

@@ -1,15 +1,15 @@
-//! Whom a message in the outbox is for.
+//! The recipients of the webhooks and emails in the outbox.
 
 use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Receiver {
-    /// The merchant's own system, wherever the configuration now says that is.
+    /// The merchant's own system, at the webhook URL that is configured at the time of delivery.
     Merchant,
     Platform(Url),
-    /// By email, at the order's address.
+    /// The buyer, by email to the address on the order.
     Buyer,
-    /// By email, at `mail.notify`.
+    /// The merchant's staff, by email to the `mail.notify` address.
     Staff,
 }
 

@@ -1,3 +1,5 @@
+//! Refusals: the errors that are returned to callers, and the conversions that produce them.
+
 use counterfoil_verify::ap2::{self, ErrorKind};
 use counterfoil_verify::id::EntryHash;
 use counterfoil_verify::jose;
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::id::{CorrelationId, RequestId};
 use super::{Attempt, Call, Code, Decline, Field, PayResult, Sale};
 
-/// A "no", at any point in a call.
+/// An error returned to a caller, with its reason code and message. Any stage of a request can produce one.
 #[derive(Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Refusal {
@@ -17,35 +19,37 @@ pub(crate) struct Refusal {
     pub details: Box<Details>,
 }
 
+/// The optional details of a refusal.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Details {
-    /// Set once the ledger has an entry for it.
+    /// The hash of the ledger entry that records this refusal, once that has been written.
     pub audit_hash: Option<EntryHash>,
-    /// In place of the code's usual one.
+    /// Advice for the caller that overrides the reason code's default remedy.
     pub remedy: Option<String>,
     pub field: Option<Field>,
     pub first_use: Option<FirstUse>,
     pub findings: Option<Vec<Finding>>,
     pub decline: Option<Decline>,
     pub checkout_receipt: Option<String>,
-    /// Only the buyer can get past it, by paying in person.
+    /// Whether the purchase can go ahead only if the human buyer pays for it directly, rather than through the agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_buyer: bool,
-    /// The sale that this call repeats.
+    /// The earlier sale, if the request was refused because it repeats a completed purchase.
     #[serde(skip)]
     pub original: Option<Sale>,
-    /// The code for AP2's error receipt, where the verifier gave one.
+    /// The error code for the AP2 error receipt, if the mandate verifier supplied one.
     #[serde(skip)]
     pub ap2_error: Option<&'static str>,
 }
 
+/// The time and request id of the earlier payment attempt that used a mandate or quote.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct FirstUse {
     at: String,
     request_id: RequestId,
 }
 
-/// What an intent found.
+/// One result of checking a purchase against the buyer's signed intent.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Finding {
     pub code: String,
@@ -53,7 +57,7 @@ pub(crate) struct Finding {
     pub message: String,
 }
 
-/// A refusal, as the answer to one call.
+/// A refusal with the ids of the request that it answers.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RefusalReply {
     pub refusal: Refusal,
@@ -61,7 +65,7 @@ pub(crate) struct RefusalReply {
     pub correlation_id: Option<CorrelationId>,
 }
 
-/// Its details can hold a buyer's values, so they stay out of logs.
+/// Prints only the reason code, because the message and details can contain buyer data that must stay out of logs.
 impl std::fmt::Debug for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.code.name())
@@ -92,7 +96,7 @@ impl Refusal {
         Code::IdempotencyConflict.because("This idempotency key was used for another request.")
     }
 
-    /// For the codes that two checks share.
+    /// Sets the number of the authorization check that refused, for reason codes that more than one check can produce.
     pub fn at_step(self, step: u8) -> Self {
         Self { step: Some(step), ..self }
     }
@@ -114,7 +118,8 @@ impl Refusal {
         self.with(|details| details.field = Some(field))
     }
 
-    /// The code for AP2's error receipt. Checks 5 and 6 are about the credential, and later ones about the mandate.
+    /// Returns the error code for the AP2 error receipt. Unless the verifier supplied one, checks up to 6 report an
+    /// invalid credential, and later checks an invalid mandate.
     pub fn ap2_error(&self) -> &'static str {
         self.details.ap2_error.unwrap_or(if self.step < Some(7) {
             "invalid_credential"
@@ -127,7 +132,8 @@ impl Refusal {
         self.details.remedy.as_deref().unwrap_or(self.code.rule().remedy)
     }
 
-    /// Load that is shed gets no entry, and an unknown payment must say so even when that cannot be written down.
+    /// Whether this refusal still has to be recorded in the ledger. Load shedding and database outages get no entry,
+    /// and an unknown payment outcome must reach the caller even when no entry can be written.
     pub fn needs_entry(&self) -> bool {
         use Code::*;
         self.details.audit_hash.is_none()
@@ -142,7 +148,7 @@ impl Refusal {
         }
     }
 
-    /// For a request that is no part of a transaction.
+    /// Wraps the refusal in a reply with no correlation id, for a request that is not part of a purchase.
     pub fn unrecorded(self, request_id: &RequestId) -> RefusalReply {
         RefusalReply { refusal: self, request_id: request_id.clone(), correlation_id: None }
     }
@@ -155,7 +161,8 @@ impl From<&Attempt> for FirstUse {
 }
 
 impl PayResult {
-    /// Anything but a new sale, as its buyer is told.
+    /// Returns the sale if this request made it, and converts every other outcome into the refusal
+    /// to send to the buyer.
     pub fn or_refusal(self) -> Result<Sale, Refusal> {
         let (refusal, entry) = match self {
             Self::Paid(sale) => return Ok(sale),

@@ -1,3 +1,5 @@
+//! Completed sales, and the possible outcomes of a payment.
+
 use counterfoil_verify::id::EntryHash;
 use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
@@ -5,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::id::OrderId;
 use super::{Attempt, AttemptRecord, Decline, SaleProof, Status};
 
-/// An attempt that was paid.
+/// A payment attempt that succeeded, with its proof.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sale {
     pub attempt: Attempt,
@@ -13,14 +15,14 @@ pub(crate) struct Sale {
     pub proof: Box<SaleProof>,
 }
 
-/// How paying ended. A hash is that of the entry which this call wrote about it.
+/// The outcome of trying to pay. An `EntryHash` identifies the ledger entry, if any, that this request wrote about it.
 pub(crate) enum PayResult {
     Paid(Sale),
-    /// An earlier call made this same purchase.
+    /// An earlier request already completed this same purchase.
     AlreadyPaid(Sale),
     Declined(Decline, Option<EntryHash>),
     NotTaken(Option<EntryHash>),
-    /// Money may have moved, and the reservation holds.
+    /// The outcome is unknown. Money may have moved, so the purchase stays reserved.
     Pending(Option<EntryHash>),
 }
 
@@ -41,7 +43,7 @@ impl AttemptRecord {
     }
 }
 
-/// The answer to a repeat.
+/// Converts a stored payment attempt into the result to return when its request is repeated.
 impl From<AttemptRecord> for PayResult {
     fn from(AttemptRecord { attempt, status }: AttemptRecord) -> Self {
         match status {

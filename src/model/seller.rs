@@ -1,10 +1,12 @@
+//! The seller's identity, as it appears in signed quotes and receipts.
+
 use counterfoil_verify::id::DocumentHash;
 use counterfoil_verify::money::Currency;
 use serde::{Deserialize, Serialize};
 
 use crate::util::base_url::BaseUrl;
 
-/// Who is selling, as quotes and receipts name them.
+/// The seller's identity and basic settings, as used in quotes and receipts.
 pub(crate) struct Seller {
     pub id: String,
     pub name: String,
@@ -15,7 +17,8 @@ pub(crate) struct Seller {
     pub agent_card_hash: DocumentHash,
 }
 
-/// Who signed a quote or a sale. A sale keeps it, so that its reply reads the same after a change of keys or name.
+/// The identity that signed a quote or a sale. It is stored with the sale, so that the reply stays the same after the
+/// seller changes its keys or name.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Attribution {
     pub merchant_id: String,
@@ -24,7 +27,7 @@ pub(crate) struct Attribution {
     pub spiffe_id: String,
 }
 
-/// The `merchant` of a signed checkout.
+/// The `merchant` object in a signed checkout.
 #[derive(Serialize)]
 pub(crate) struct MerchantName<'a> {
     id: &'a str,
@@ -43,7 +46,7 @@ impl Seller {
         MerchantName { id: &self.id, name: &self.name, website: &self.public_url }
     }
 
-    /// The names by which a mandate may address this seller.
+    /// Returns the audience values by which a mandate may address this seller: its public URL and its id.
     pub fn audiences(&self) -> [&str; 2] {
         [self.public_url.as_str(), &self.id]
     }
@@ -59,7 +62,7 @@ impl Seller {
 }
 
 impl Seller {
-    /// A time on the merchant's own clock, in a `strftime` format.
+    /// Formats a timestamp in the merchant's time zone, using a `strftime` format.
     pub fn local(&self, at: &jiff::Timestamp, format: &str) -> String {
         at.to_zoned_datetime(self.timezone.clone()).strftime(format).to_string()
     }

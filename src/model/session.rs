@@ -1,4 +1,4 @@
-//! A shop's checkout, from its creation to its order.
+//! The stored state of a shop checkout, from its creation until it becomes an order.
 
 use std::borrow::Cow;
 
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::util::base_url::BaseUrl;
 
+/// A shop checkout, with its cart, its prices and, once it is paid, its order.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Session {
     pub quote_id: QuoteId,
@@ -21,40 +22,46 @@ pub(crate) struct Session {
     pub checkout_page: SessionToken,
     pub order_page: SessionToken,
     pub correlation_id: CorrelationId,
-    /// The profile of the authenticated platform that made it. Without one, its id is its only guard.
+    /// The profile URL of the authenticated platform that created the checkout. If `None`, the checkout is protected
+    /// only by the secrecy of its id.
     pub owner: Option<Url>,
-    /// The host of the profile that its maker named, whether or not it proved that.
+    /// The host of the platform profile that the checkout's creator named, whether or not it was authenticated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
-    /// Once AP2 has been negotiated, no later profile can do without it.
+    /// Whether the checkout requires AP2 mandates. Once AP2 has been negotiated, a later request cannot opt out of it.
     pub is_locked: bool,
-    /// Rises with every change of terms.
+    /// The checkout's version number, which increases whenever its terms change.
     pub version: u64,
     pub state: SessionState,
     pub expires_at: Timestamp,
     pub cart: Cart,
-    /// The terms that were last shown by a write.
+    /// The prices and totals that the last create or update request returned.
     pub priced: PricedCart,
     pub order: Option<PlacedOrder>,
-    /// That of the platform which last wrote, for an order that a person places.
+    /// The protocol version and webhook of the platform that last updated the checkout. They are used for order updates
+    /// if a person, rather than the platform, places the order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel: Option<OrderChannel>,
-    /// A cart and the checkout that is made from it are one session, so they never differ and are bought once.
+    /// The cart's id, if this checkout began as a cart. Both share one record, so they never differ
+    /// and can be bought only once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cart_id: Option<SessionToken>,
-    /// Until a checkout is made from it, nobody has seen its `id`.
+    /// Whether this is still a cart that has not been turned into a checkout. Until then, `id` has not been disclosed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_only_a_cart: bool,
-    /// Whether the last payment since it was written failed for want of the cardholder, as with 3-D Secure.
+    /// Whether the latest payment since the checkout was last updated failed because the cardholder must authenticate,
+    /// as with 3-D Secure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub awaits_cardholder: bool,
-    /// Its maker tagged it as a test, so it is no lost sale.
+    /// Whether the checkout's creator tagged it as a test, so that it is not counted as a lost sale.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_tagged: bool,
-    /// The details that an unlisted agent may read back. Set when a person pays the checkout.
+    /// The buyer details that an agent may read back if the merchant has not listed its platform. Set when a person
+    /// pays for the checkout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sent_details: Option<SentDetails>,
-    /// How often a visitor to its page has failed to unmask the buyer's details.
+    /// The number of wrong guesses that visitors to the checkout page have made when trying to
+    /// unmask the buyer's details.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrong_guesses: Option<u8>,
 }
@@ -68,7 +75,7 @@ pub(crate) enum SessionState {
     Canceled,
 }
 
-/// What a platform is shown of the sale.
+/// The order data of a completed checkout, as shown to the platform: receipts, shipments, refunds and disputes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PlacedOrder {
     #[serde(flatten)]
@@ -78,19 +85,20 @@ pub(crate) struct PlacedOrder {
     pub shipments: Vec<Shipment>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canceled_at: Option<Timestamp>,
-    /// The units of each line that have gone back on sale.
+    /// The number of units that have gone back on sale, for each line in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restocked: Vec<u32>,
-    /// The hashes of each action's id, and of what it asked for.
+    /// The operator actions applied to the order, as hashes of each one's id and request, used to recognize retries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<(Digest, Digest)>,
-    /// A copy to show, each with the time when it was first told. Sums of money come from the store's own rows.
+    /// A display copy of the order's refunds and disputes, each with the time when it was first recorded. Money
+    /// calculations use the database's adjustment rows instead.
     #[serde(rename = "reversals")]
     pub adjustments: Vec<(Timestamp, Adjustment)>,
 }
 
 impl Session {
-    /// One that has expired counts as canceled.
+    /// Returns the checkout's state at `now`. An open checkout that has expired counts as canceled.
     pub fn state_at(&self, now: Timestamp) -> SessionState {
         if self.state == SessionState::Open && self.expires_at <= now {
             SessionState::Canceled
@@ -99,7 +107,8 @@ impl Session {
         }
     }
 
-    /// As its agent may see it. Only a platform that the merchant lists is told what a person typed.
+    /// Returns the checkout as its agent may see it. Details that a person typed are hidden unless the merchant has
+    /// listed the agent's platform.
     pub fn for_its_agent(&self, is_listed: bool) -> Cow<'_, Self> {
         match self.sent_details.as_ref().filter(|_| !is_listed) {
             Some(sent) => Cow::Owned(Self { cart: sent.applied_to(&self.cart), ..self.clone() }),
@@ -107,7 +116,8 @@ impl Session {
         }
     }
 
-    /// Whether a person paid without unmasking the address, and gave an email of their own.
+    /// Whether the shipping address must be hidden from the person who paid, because they never unmasked the agent's
+    /// address and entered an email of their own.
     pub fn hides_address_from_its_payer(&self) -> bool {
         let sent = self.sent_details.as_ref().map(|sent| sent.applied_to(&self.cart));
         self.cart.disclosure.is_masked() && sent.is_some_and(|sent| sent.has_street() && !sent.has_email())
@@ -121,7 +131,8 @@ impl Session {
         self.order.as_ref().map_or(&[], |order| &order.shipments)
     }
 
-    /// How far it has come, or came.
+    /// Returns a label for how far the checkout has progressed, such as `cart`, `ready`, `bought`
+    /// or its first error's code.
     pub fn stage(&self) -> &str {
         match self.state {
             SessionState::Completed => "bought",
@@ -142,7 +153,7 @@ impl Session {
         Code::CheckoutClosed.because(format!("The checkout {how}."))
     }
 
-    /// For check 7: it is not closed, and its terms lack nothing.
+    /// Refuses a checkout that is completed, canceled or expired, or that still has an error. This is part of check 7.
     pub fn check_can_be_bought(&self, now: Timestamp) -> Result<(), Refusal> {
         if matches!(self.state_at(now), SessionState::Completed | SessionState::Canceled) {
             return Err(self.closed());
@@ -183,7 +194,8 @@ impl Session {
             && other_destinations.is_empty()
     }
 
-    /// One that is still open is cancelled, since its totals rest on the address.
+    /// Erases the buyer's personal details. An open checkout is also canceled, because its totals
+    /// depend on the address.
     pub fn forget_buyer(&mut self) {
         if self.state == SessionState::Open {
             self.state = SessionState::Canceled;
@@ -201,7 +213,7 @@ impl Session {
     }
 }
 
-/// About how many bytes a value takes in the store.
+/// Returns roughly how many bytes a value takes in the database: the length of its JSON.
 pub(crate) fn stored_size(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
 }

@@ -1,28 +1,29 @@
-//! Each line's part of an order's discount, shipping and tax.
+//! Divides an order's discount, shipping and tax among its lines.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// Over all lines, each amount sums exactly to the order's.
+/// One line's share of the order's discount, shipping and tax. The shares of all lines sum exactly
+/// to the order's amounts.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LineShare {
     pub discount: u64,
     pub shipping: u64,
     pub tax: u64,
-    /// The part of `tax` that is on the shipping.
+    /// The part of `tax` that is charged on shipping.
     pub shipping_tax: u64,
-    /// The percentage, such as `7.5`. `None` where no rule applies, and in what release 0.1 stored.
+    /// The tax rate as a percentage, such as `7.5`. `None` if no tax rule applies, and in data stored by release 0.1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate: Option<String>,
-    /// What the rate was applied to, without the tax.
+    /// The amount that the tax rate was applied to, excluding the tax.
     pub taxable: u64,
 }
 
-/// The part of a payment or a refund that is at one rate.
+/// The part of a payment or a refund that is taxed at one rate.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Portion {
-    /// With its tax.
+    /// The amount in minor units, including tax.
     pub amount: u64,
     #[serde(rename = "percent")]
     pub rate: Option<String>,
@@ -50,7 +51,7 @@ pub(crate) fn tax_by_rate(shares: &[LineShare]) -> Vec<TaxAtRate> {
 
 /// Splits `amount` in proportion to `weights`, so that the parts sum to it exactly, unless every weight is zero.
 ///
-/// The odd minor units go to the largest remainders, so no part is a whole unit from its exact share.
+/// Leftover minor units go to the largest remainders, so each part is less than one unit away from its exact share.
 pub(crate) fn apportion(amount: u64, weights: &[u64]) -> Vec<u64> {
     let whole = weights.iter().map(|weight| u128::from(*weight)).sum::<u128>();
     let exact = |weight: &u64| {

@@ -1,4 +1,4 @@
-//! Parcels, and the units of an order's lines that an action is about.
+//! Shipments, their tracking details, and the quantities of order lines that a shipment or refund covers.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,15 +9,15 @@ pub(crate) struct Shipment {
     pub occurred_at: Timestamp,
     #[serde(flatten)]
     pub tracking: Tracking,
-    /// The units in the parcel. Empty if it holds the whole order.
+    /// The units in the parcel. Empty if it contains the whole order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<LineUnits>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivered_at: Option<Timestamp>,
-    /// Each tracking that it has had before, with the time at which that was corrected.
+    /// The parcel's previous tracking details, each with the time when it was replaced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub corrected: Vec<(Tracking, Timestamp)>,
-    /// Its id in the merchant's own system, if it was shipped from there.
+    /// The parcel's id in the merchant's own system, if it was shipped from there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
 }
@@ -29,28 +29,30 @@ pub(crate) struct Tracking {
     pub tracking_url: Option<Url>,
 }
 
+/// A quantity of one order line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LineUnits {
     pub id: String,
     pub quantity: u32,
 }
 
-/// Units that a person asks for.
+/// A quantity of an order line that an operator asks to ship or refund.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct WantedUnits {
-    /// A line's id, or its item's.
+    /// The id of an order line, or of the item on that line.
     pub id: String,
-    /// `None` is all that the line has left.
+    /// The number of units. `None` means all that remain on the line.
     pub quantity: Option<u32>,
 }
 
 impl Tracking {
-    /// What is left out stays. The link goes when the number changes, unless a new link comes with it.
+    /// Updates the tracking details with the fields that are set in `with`. If the tracking number changes, the old
+    /// link is removed unless a new one is given.
     pub fn correct(&mut self, with: &Self) {
         let has_new_number = with.tracking_number.is_some() && with.tracking_number != self.tracking_number;
         let Self { carrier, tracking_number, tracking_url } = std::mem::take(self);
-        // A form sends the old link back beside a new number. That link is stale if it names the old number.
+        // An edit form resubmits the old link with the new number. That link is stale if it contains the old number.
         let names_old_number =
             |url: &Url| tracking_number.as_ref().is_some_and(|old| url.as_str().contains(old));
         let tracking_url = match &with.tracking_url {
@@ -69,12 +71,12 @@ impl Tracking {
 }
 
 impl Shipment {
-    /// Parcels are never removed, so a position names one for good.
+    /// Returns the id of the shipment at `index` in its order. Shipments are never removed, so the id is stable.
     pub fn id_at(index: usize) -> String {
         format!("shipment_{}", index + 1)
     }
 
-    /// Only a web address is fit to be a link.
+    /// Returns the tracking URL if it is http or https, and therefore safe to show as a link.
     pub fn tracking_link(&self) -> Option<&Url> {
         self.tracking.tracking_url.as_ref().filter(|url| matches!(url.scheme(), "https" | "http"))
     }

@@ -1,8 +1,8 @@
-//! From a catalog's stock figure to the units that may still be sold.
+//! Converts a catalog's stock count into the number of units that may still be sold.
 //!
-//! The store counts the units ever taken. A figure on hand is turned into the units ever offered when it is first read,
-//! and that baseline stands until the figure changes. So reading the same figure again never puts back what was sold
-//! since it was first read.
+//! The database keeps a running total of the units that sales have taken. When a stock count is first read, it is
+//! converted into a baseline: the total units ever offered. That baseline is kept until the count changes, so reading
+//! the same count again never restocks units that were sold since it was first read.
 
 use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
@@ -10,52 +10,55 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const MAX_STOCK: u64 = 1_000_000_000;
 
+/// An item's stock count in the catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StockFigure {
     Unlimited,
-    /// Older releases stored a sheet's own `quantity` under another name.
+    /// The number of units on hand. Releases 0.1 and 0.2 may have stored a catalog's `quantity` as `ever_offered`.
     #[serde(alias = "ever_offered")]
     OnHand(u64),
 }
 
-/// What one version of the catalog says of an item.
+/// One item's stock count, as read from one version of the catalog.
 #[derive(Clone)]
 pub(crate) struct StockReading {
     pub item: String,
     pub figure: StockFigure,
-    /// When the merchant's system wrote it.
+    /// When the merchant's system wrote this stock count.
     pub as_of: Timestamp,
-    /// The catalog says that it is out of stock, whatever the figure.
+    /// Whether the catalog marks the item as out of stock, regardless of its stock count.
     pub is_closed: bool,
 }
 
-/// The figure that was last believed, and what it came to.
+/// The last accepted stock count of an item, and the total units ever offered that was derived from it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct StockBaseline {
     pub figure: StockFigure,
     pub as_of: Timestamp,
-    /// The units ever offered. `None` is no limit.
+    /// The total units ever offered for sale, including those already sold. `None` means unlimited.
     pub offered: Option<u64>,
-    /// The merchant counted it with `stock set`, and it did not come from the catalog.
+    /// Whether the merchant set this stock count with `stock set`, rather than in the catalog.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_hand: bool,
-    /// The units that had been entered when the figure was first read, if the lag kept some of those subtracted from it.
+    /// The sold units that had been entered in the merchant's system when this count was first read. Set only if some
+    /// were entered too recently for the count to be sure to reflect them, so that they are still subtracted from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entered_then: Option<u64>,
 }
 
-/// What a reservation must keep to.
+/// The stock and discount-code limits that reserving a purchase must not exceed.
 #[derive(Default)]
 pub(crate) struct Limits {
     pub stock: Vec<StockReading>,
-    /// How often the cart's code may be used in all.
+    /// The maximum number of uses of the cart's discount code, across all buyers.
     pub code_uses: Option<u64>,
     pub is_code_once_per_customer: bool,
 }
 
 impl StockReading {
-    /// `heard` is the units, of all that are `entered`, that the merchant's system surely had when it wrote the figure.
+    /// Returns the stock baseline that results from this reading. `entered` is the sold units that have been entered in
+    /// the merchant's system, and `heard` is the part of them that the stock count is certain to reflect.
     pub fn applied(&self, heard: u64, entered: u64) -> StockBaseline {
         let offered = match self.figure {
             StockFigure::Unlimited => None,
@@ -65,16 +68,18 @@ impl StockReading {
         StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false, entered_then }
     }
 
-    /// Whether a later export repeats the stored figure. Sales that were entered before the figure first came can then
-    /// stop being subtracted from it.
+    /// Whether this reading is a later export that repeats the stored stock count. Sales that were entered in the
+    /// merchant's system before the count was first read may then stop being subtracted from it.
     pub fn may_confirm(&self, stored: &StockBaseline) -> bool {
         stored.figure == self.figure && stored.entered_then.is_some() && stored.as_of < self.as_of
     }
 
-    /// Whether it is to take the place of the stored baseline. Only a figure on hand needs a first one.
+    /// Whether this reading should replace the stored baseline. If none is stored, only a limited
+    /// stock count needs one.
     pub fn is_news(&self, stored: Option<&StockBaseline>) -> bool {
         match stored {
-            // No figure at all, as during a backorder, must not make the old one look new when it comes back.
+            // Keep the baseline while the item has no count, as during a backorder. Otherwise the old count would look
+            // like new stock when it comes back.
             Some(StockBaseline { figure: StockFigure::OnHand(_), .. })
                 if self.figure == StockFigure::Unlimited =>
             {
@@ -96,13 +101,13 @@ pub(crate) fn shortage(item: &str, left: u64) -> String {
     }
 }
 
-/// What the transaction that reserves a purchase must check and store, beside the offer itself.
+/// The limits to check and the extra records to store in the database transaction that reserves a purchase.
 #[derive(Default)]
 pub(crate) struct StockLimits {
     /// The stock levels and the limits on the discount code.
     pub limits: Limits,
-    /// The checkout at the prices that were just checked, if those are newer than the stored ones.
+    /// The checkout with the prices that were just validated, if those are newer than the stored prices.
     pub repriced: Option<super::Session>,
-    /// The order that holds the goods in the back end.
+    /// The back-end order that reserves the goods in the merchant's own system.
     pub backend_order: Option<super::BackendOrder>,
 }

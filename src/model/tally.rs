@@ -1,12 +1,14 @@
+//! Precomputed counts of sales, refunds, refusals and checkouts, for the console.
+
 use jiff::Timestamp;
 
-/// One hour's count of one kind of entry, so that the console never scans the ledger.
+/// The count and total amount of one kind of ledger entry in one hour, kept so that the console never scans the ledger.
 pub(crate) struct Tally {
     pub hour: Timestamp,
     pub kind: TallyKind,
-    /// A refusal's reason, or else the currency.
+    /// The reason code for refusals, the platform and stage for checkouts, and otherwise the currency.
     pub label: String,
-    /// 0 outside the checks.
+    /// The number of the authorization check that refused the requests, or 0 if no check did.
     pub step: u64,
     pub entries: u64,
     pub amount: u64,
@@ -16,18 +18,18 @@ pub(crate) struct Tally {
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum TallyKind {
     Sale,
-    /// A refund, or a chargeback that was lost.
+    /// Money returned to a buyer: a refund, or a chargeback that was lost.
     Return,
-    /// Of a refund that failed after all.
+    /// Money that came back to the merchant after being counted as returned, as when a completed refund later fails.
     Recovery,
     Refusal,
-    /// A tagged sale in which no real money moved.
+    /// A sale that the caller tagged as a test, and in which no real money moved.
     Exercise,
-    /// A checkout's end. Its label is the platform and the stage, with a space between.
+    /// A checkout that has ended. The tally's label is the platform and the stage reached, separated by a space.
     Checkout,
 }
 
-/// How many of one platform's checkouts got to one stage and no further.
+/// The number of one platform's checkouts that ended at a given stage.
 pub(crate) struct CheckoutEnd {
     pub platform: String,
     pub stage: String,

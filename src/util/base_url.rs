@@ -1,3 +1,5 @@
+//! A validated base URL, to which paths are appended.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,7 +7,7 @@ use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
-/// An http or https URL that paths are appended to. It has no final slash.
+/// An http or https URL that paths are appended to. It has no trailing slash.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct BaseUrl(String, Option<Url>);
@@ -27,7 +29,7 @@ impl BaseUrl {
         self.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default()
     }
 
-    /// What a proxy in front strips from each path. It is empty for most sellers.
+    /// Returns the URL's path prefix, which a reverse proxy strips from each request. It is empty for most sellers.
     pub fn path(&self) -> String {
         self.url().map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default()
     }
@@ -36,14 +38,14 @@ impl BaseUrl {
         self.url().is_some_and(is_loopback)
     }
 
-    /// Whether a token's claim names this URL. A final slash makes no difference.
+    /// Whether `claimed`, such as a token's audience, is this URL. A trailing slash is ignored.
     pub fn is(&self, claimed: &str) -> bool {
         claimed.strip_suffix('/').unwrap_or(claimed) == self.0
     }
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
-    // Only the web's own schemes have their hosts read as addresses.
+    // Parse the host again, because `Url` recognizes IPv4 addresses only in web schemes such as http.
     match url.host_str().map(Host::parse) {
         Some(Ok(Host::Ipv4(address))) => address.is_loopback(),
         Some(Ok(Host::Ipv6(address))) => address.is_loopback(),

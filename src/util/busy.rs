@@ -1,4 +1,4 @@
-//! What this process is working on right now, so that it does not start the same work twice.
+//! Tracks the work in progress in this process, so that the same work is not started twice at once.
 
 use std::collections::HashSet;
 use std::hash::Hash;
@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+/// The set of work items that are in progress.
 pub(crate) struct Busy<T>(Arc<Mutex<HashSet<T>>>);
 
-/// The work counts as under way until this is dropped.
+/// A guard that marks one work item as in progress until it is dropped.
 pub(crate) struct Turn<T: Eq + Hash>(Arc<Mutex<HashSet<T>>>, T);
 
 impl<T: Clone + Eq + Hash> Busy<T> {

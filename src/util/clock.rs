@@ -1,4 +1,5 @@
-//! Time, and the ids that start with it. Nothing else reads the clock or draws an id, so a simulation can supply both.
+//! The source of the current time and of new ids. No other code reads the clock or generates an id,
+//! so a simulation can control both.
 
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use uuid::Uuid;
 #[derive(Clone)]
 pub(crate) struct Clock {
     pub time: Arc<dyn Fn() -> Timestamp + Send + Sync>,
-    /// 122 random bits.
+    /// The source of random UUIDs, each with 122 random bits.
     pub random: Arc<dyn Fn() -> Uuid + Send + Sync>,
 }
 
@@ -22,7 +23,7 @@ impl Clock {
         (self.time)()
     }
 
-    /// A UUID of version 7: random bits after a timestamp, so that new rows land together in an index.
+    /// Generates an id from a version 7 UUID. It starts with a timestamp, so new rows are adjacent in a database index.
     pub fn fresh<Id: From<Uuid>>(&self) -> Id {
         let [a, b, c, d, e, f, _, g, _, h, i, j, ..] = self.secret().into_bytes();
         let milliseconds = self.now().as_millisecond().cast_unsigned();
@@ -40,14 +41,15 @@ pub(crate) fn after(now: Timestamp, pause: SignedDuration) -> Timestamp {
     now.saturating_add(pause).unwrap_or(now)
 }
 
-/// The calendar day in UTC.
+/// Returns the calendar date of `at` in UTC.
 pub(crate) fn day(at: Timestamp) -> jiff::civil::Date {
     jiff::tz::Offset::UTC.to_datetime(at).date()
 }
 
-/// When to try again: after 75% to 125% of `pause`, so that what failed together does not come back together.
+/// Returns a retry time with jitter: `now` plus 75% to 125% of `pause`, so that simultaneous
+/// failures are not all retried together.
 ///
-/// The share follows from what is retried and how often, which keeps a simulation repeatable.
+/// The jitter is derived from `what` and `tries`, which keeps a simulation repeatable.
 pub(crate) fn after_about(now: Timestamp, pause: SignedDuration, what: &str, tries: u64) -> Timestamp {
     let share = 384 + i32::from(Digest::of(format!("{what} {tries}")).bytes()[0]);
     after(now, pause * share / 512)

@@ -1,4 +1,5 @@
-//! Files and folders that outlast a power cut. On macOS, the standard library's sync is the full one.
+//! Writes files and folders so that they survive a power failure. On macOS, the standard library's sync already does a
+//! full flush to disk (`F_FULLFSYNC`).
 
 use std::fs::{DirBuilder, File};
 use std::io;
@@ -9,7 +10,7 @@ pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// A new name is not on disk until its folder has been synced.
+/// Syncs the folder that contains `path`. A newly created or renamed file is not durable until that is done.
 pub(crate) fn sync_name(path: &Path) -> io::Result<()> {
     File::open(folder_of(path))?.sync_all()
 }
@@ -21,7 +22,8 @@ pub(crate) fn create_folders(path: &Path, mode: u32) -> io::Result<()> {
     missing.into_iter().try_for_each(sync_name)
 }
 
-/// A reader finds the old file or all of the new one, whenever the power fails.
+/// Atomically replaces a file with what `write` produces. Even after a power failure, a reader finds either the old
+/// file or the complete new one.
 pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let mut staged = tempfile::NamedTempFile::new_in(folder_of(path))?;
     write(staged.as_file_mut())?;

@@ -1,4 +1,4 @@
-//! Files that people save.
+//! Reads and decodes text files that people edit by hand or export from other programs.
 
 use std::path::Path;
 
@@ -6,14 +6,15 @@ use counterfoil_verify::jose::json;
 use encoding_rs::Encoding;
 use quick_xml::events::Event;
 
-/// Reads a file that a person may have saved. A byte-order mark selects UTF-8 or UTF-16.
+/// Reads a text file as UTF-8, or as UTF-16 if its byte-order mark says so.
 pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
     let bytes =
         std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
     decode(&bytes, path.display())
 }
 
-/// `name` is what a message calls it.
+/// Decodes bytes as UTF-8, or as UTF-16 if a byte-order mark says so. `name` identifies the source
+/// in the error message.
 pub(crate) fn decode(bytes: &[u8], name: impl std::fmt::Display) -> anyhow::Result<String> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
@@ -23,8 +24,8 @@ pub(crate) fn decode(bytes: &[u8], name: impl std::fmt::Display) -> anyhow::Resu
     }
 }
 
-/// Like [`decode`], for a feed that may declare another encoding: in an XML declaration, or in the `content_type` that
-/// it was served with. Text that is valid UTF-8 is read as that, because servers and editors often leave a stale label.
+/// Decodes a product feed like [`decode`], falling back to the encoding in its XML declaration or `content_type`. Valid
+/// UTF-8 is always read as UTF-8, because servers and editors often leave a stale encoding label.
 pub(crate) fn decode_feed(
     bytes: &[u8],
     content_type: Option<&str>,
@@ -47,7 +48,7 @@ pub(crate) fn decode_feed(
     })
 }
 
-/// Reads a JSON file that a person may have saved.
+/// Reads and parses a JSON file, accepting a byte-order mark. Errors include the file's path.
 pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
     let value = json::parse(read_text(path)?.as_bytes());
     value

@@ -1,4 +1,4 @@
-//! Small helpers that know nothing about selling.
+//! Small general-purpose helpers with no business logic.
 
 pub(crate) mod base_url;
 pub(crate) mod busy;
