@@ -1,3 +1,5 @@
+//! The service that runs the authorization checks, and the merchant's rules for them.
+
 use std::sync::Arc;
 
 use counterfoil_verify::intent::MerchantFacts;
@@ -11,8 +13,8 @@ use crate::rail::Rail;
 use crate::store::Store;
 use crate::util::clock::Clock;
 
-/// What the checks consult. It writes nothing but refusals, and asks the rail only what it would take.
-/// A reload replaces it whole, so one purchase meets one set of authorities in all ten checks.
+/// Runs the authorization checks on purchases. It records refusals, but never reserves or charges. A configuration
+/// reload replaces it whole, so all ten checks of one purchase see the same authorities.
 pub(crate) struct Authorizer {
     pub seller: Arc<Seller>,
     pub rules: Rules,
@@ -24,13 +26,13 @@ pub(crate) struct Authorizer {
     pub metrics: Arc<Metrics>,
 }
 
-/// What the merchant has decided.
+/// The merchant's settings for authorizing purchases.
 pub(crate) struct Rules {
     pub require_envelope: bool,
     pub revoked_tokens: Vec<String>,
     pub guests: Guests,
-    /// What each listed platform may spend in a day on its own authority, by its profile's URL.
+    /// The most that each listed platform may spend in a day on its own authority, keyed by its profile URL.
     pub daily_caps: std::collections::HashMap<String, counterfoil_verify::money::Money>,
-    /// What intents are told about the merchant.
+    /// The facts about the merchant that a buyer's intents are evaluated against.
     pub merchant: MerchantFacts,
 }

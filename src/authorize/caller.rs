@@ -1,4 +1,4 @@
-//! Who is calling: the holder of a request envelope or of an operator token.
+//! The identity of a caller: anonymous, a buyer that signed a request envelope, or the holder of an operator token.
 
 use counterfoil_verify::jose::{Digest, PublicKey};
 
@@ -14,7 +14,7 @@ pub(crate) enum Caller {
 }
 
 impl Caller {
-    /// The domain, if the caller is a guest.
+    /// Returns the caller's domain if it is a guest, which is a buyer that the merchant has not listed.
     pub fn guest(&self) -> Option<&str> {
         match self {
             Self::Buyer(Buyer { domain, guest_keys: Some(_), .. }) => Some(domain),
@@ -22,7 +22,7 @@ impl Caller {
         }
     }
 
-    /// The name that ties a quote to whoever searched for it.
+    /// Returns the id under which this caller owns the quotes that it searched for. `None` for an anonymous caller.
     pub fn owner(&self) -> Option<String> {
         match self {
             Self::Anonymous => None,
@@ -35,7 +35,7 @@ impl Caller {
         if let Self::Buyer(buyer) = self { Some(&buyer.key) } else { None }
     }
 
-    /// How the ledger names the caller.
+    /// Returns the caller's domain and key id, as the ledger records them. `None` for an anonymous caller.
     pub(super) fn actor(&self, authorizer: &Authorizer) -> Option<Actor> {
         let (domain, key) = match self {
             Self::Anonymous => return None,

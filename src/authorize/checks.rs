@@ -1,4 +1,4 @@
-//! The ten checks, in order. The first failure answers, and only this file can approve a purchase.
+//! The ten authorization checks, in order. The first failure is returned, and only this file can approve a purchase.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -22,13 +22,13 @@ use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{Call, Cart, Charge, Code, Grant, Offer, PricedCart, Refusal};
 use crate::rail::ChargeRequest;
 
-/// The mandates in a call that may have a bearer.
+/// The mandates sent with a request that can have a bearer token: a JWS mandate, or an AP2 pair.
 pub(crate) struct Mandates<'a> {
     pub jws: Option<&'a str>,
     pub ap2: Option<Chains<'a>>,
 }
 
-/// What a caller offers as its right to buy.
+/// The authorization that a caller presents as its right to make a purchase.
 pub(crate) enum PresentedAuthorization<'a> {
     Ap2(PresentedPair<'a>),
     Jws(&'a str, &'a Buyer),
@@ -37,39 +37,43 @@ pub(crate) enum PresentedAuthorization<'a> {
     Person(PersonAuthorization),
 }
 
-/// What a call says that it is buying: a flight's quote, or a shop's checkout.
+/// Finds and confirms the offer that a request wants to buy: a flight's quote, or a shop's checkout.
 #[async_trait]
 pub(crate) trait OfferSource: Sync {
-    /// The offer if this caller may see it, even when expired. `in_mandate` is the signed checkout that an AP2 pair carries.
+    /// Returns the offer if this caller may see it, even if it has expired. `in_mandate` is the signed checkout inside
+    /// an AP2 mandate pair.
     async fn find(&self, caller: &Caller, in_mandate: Option<&str>) -> Result<Option<Offer>, Refusal>;
 
-    /// For check 7: the offer is still open, and is what the call says it is.
+    /// Refuses unless the offer is still open and matches what the request says about it. This is part of check 7.
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
 
-    /// A shop's cart and its prices, which the rail is told of with the payment.
+    /// Returns a shop's cart and its prices, which are sent to the payment processor with the payment.
     fn goods(&self) -> Option<(&Cart, &PricedCart)> {
         None
     }
 }
 
+/// The result of the authorization checks for a purchase that was not refused.
 pub(crate) enum Verdict {
     Approved(Approved),
-    /// This same purchase was attempted before.
+    /// The request repeats an earlier attempt at the same purchase.
     Repeat(Box<Repeat>),
 }
 
-/// A purchase that passed all ten checks. Its field is private, so nothing else can reach the rail.
+/// A purchase that passed all ten authorization checks. Its field is private, so an unchecked purchase cannot be
+/// charged.
 pub(crate) struct Approved(Box<Approval>);
 
+/// The details of an approved purchase.
 pub(crate) struct Approval {
     pub offer: Offer,
     pub grant: Arc<Grant>,
     pub charge: Charge,
     /// The verifier's proof that the mandate passed every stage.
     pub authorized: Authorized,
-    /// What check 8 told the intents about the merchant.
+    /// The facts about the merchant that check 8 evaluated the buyer's intents against.
     pub merchant: MerchantFacts,
-    /// What check 9 found spent.
+    /// How much of each mandate had already been spent, as check 9 found it.
     pub usage: Vec<(MandateId, Usage)>,
     pub had_no_history: bool,
 }
@@ -82,7 +86,7 @@ impl std::ops::Deref for Approved {
     }
 }
 
-/// What each check asks, for people.
+/// The question that each of the ten authorization checks answers, worded for display in the console.
 pub(crate) const QUESTIONS: [&str; 10] = [
     "Is the bearer a compact JWS?",
     "Is its header allowed?",
@@ -97,7 +101,7 @@ pub(crate) const QUESTIONS: [&str; 10] = [
 ];
 
 impl Authorizer {
-    /// Checks 1 to 10, for a call that may have a bearer.
+    /// Runs all ten authorization checks on a purchase request that can have a bearer token.
     pub async fn authorize(
         &self,
         bearer: &Bearer<'_>,
@@ -113,7 +117,8 @@ impl Authorizer {
         .await
     }
 
-    /// Checks 5 to 10, for a shop. Its door authenticates the platform as check 3, and its completion is check 4.
+    /// Runs authorization checks 5 to 10 on a shop purchase. The shop's API has already authenticated the platform
+    /// (check 3) and chosen the one authorization (check 4).
     pub async fn authorize_presented(
         &self,
         authorization: PresentedAuthorization<'_>,
@@ -123,7 +128,7 @@ impl Authorizer {
         self.timed(self.checks_5_to_10(&Caller::Anonymous, authorization, wanted, call)).await
     }
 
-    /// Checks 1 to 3. With no bearer they have nothing to check.
+    /// Identifies the caller from its bearer token (checks 1 to 3). A request with no bearer token is anonymous.
     pub async fn identify(&self, bearer: &Bearer<'_>, call: &mut Call) -> Result<Caller, Refusal> {
         let Some(header) = bearer.header else { return Ok(Caller::Anonymous) };
         let (jws, claims) = check_1_bearer_is_a_jws(header)?;
@@ -151,7 +156,7 @@ impl Authorizer {
         let quote = offer.quote_id.clone();
         let spender = grant.clone();
         let history = self.store.look_up(move |db| History::read(db, &quote, &spender)).await?;
-        // A repeat is recognised before anything that can expire, so a buyer who lost the reply can still get the receipt.
+        // Detect a repeat before any expiry check, so that a buyer who lost the response can still get the receipt.
         if let Some(earlier) =
             history.repeat(&grant, &offer).filter(|_| addressed.was_presented_for(&offer.checkout))
         {
@@ -361,7 +366,8 @@ fn check_8_terms_allow_it_now<'a>(
     }
 }
 
-/// A capture of what a person has authorized, or else a new charge if the rail takes the instrument.
+/// Builds the charge for a purchase: a capture if a person authorized it on the hosted page, or else a new charge.
+/// Refuses if the payment processor does not accept the instrument.
 fn charge_for(
     authorizer: &Authorizer,
     grant: &Grant,
@@ -396,7 +402,8 @@ fn charge_for(
     authorizer.rail.prepare(&request).map_err(|why| Code::InstrumentNotAccepted.because(why))
 }
 
-/// Made again inside the reserving transaction, where its answer cannot go stale.
+/// Check 9: refuses if the quote is bought or being paid for, or the purchase would exceed a mandate's limit or a
+/// quota. It runs again inside the transaction that reserves the purchase, where its answer cannot go stale.
 pub(crate) fn check_9_unspent(
     history: &History,
     grant: &Grant,

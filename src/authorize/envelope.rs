@@ -1,4 +1,4 @@
-//! Check 3 for a request envelope: finding the buyer's key, and verifying the envelope under it.
+//! Check 3 for a signed request envelope: finding the buyer's key, and verifying the envelope with it.
 
 use counterfoil_verify::envelope::{self, Call, Envelope};
 use counterfoil_verify::jose::json::Object;
@@ -9,18 +9,19 @@ use serde_json::Value;
 use super::Authorizer;
 use crate::model::{Code, Refusal};
 
-/// A call's `Authorization` header, and what it must vouch for.
+/// A request's `Authorization` header, with the operation and input that a signed envelope in it must cover.
 pub(crate) struct Bearer<'a> {
     pub header: Option<&'a str>,
     pub operation: &'static str,
-    /// It is only hashed here.
+    /// The request's input. It is only hashed, to check that the envelope was signed for it.
     pub input: &'a Value,
 }
 
+/// A buyer agent, identified by the domain and key that signed its request envelope.
 pub(crate) struct Buyer {
     pub domain: String,
     pub key: PublicKey,
-    /// All that a guest publishes. A listed buyer has `None`.
+    /// All the keys that the buyer publishes in DNS, if it is a guest. `None` for a buyer that the merchant lists.
     pub guest_keys: Option<KeySet>,
 }
 

@@ -1,4 +1,4 @@
-//! What the merchant allows a buyer that it has not listed.
+//! The purchase limits for guests, which are buyers that the merchant has not listed.
 
 use counterfoil_verify::id::MandateId;
 use counterfoil_verify::money::{Currency, Money};
@@ -12,9 +12,10 @@ pub(super) fn ceiling(guests: &Guests, currency: Currency) -> Option<Money> {
     Money::new(guests.ceiling_minor.into(), currency).ok()
 }
 
-/// Declined attempts count against a domain, so that a guest cannot use the seller to try out cards.
+/// Returns the daily quotas for a guest's purchase: one for all guests, and one for its domain. Declined attempts count
+/// against the domain, so that a guest cannot use the seller for card testing.
 pub(super) fn quotas(guests: &Guests, domain: &str, now: Timestamp) -> Vec<Quota> {
-    // Subdomains cost nothing, so they share their owner's count.
+    // Subdomains are free to create, so they share the quota of their registered domain.
     let day = clock::day(now);
     let owner = psl::domain_str(domain).unwrap_or(domain);
     vec![

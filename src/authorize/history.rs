@@ -1,4 +1,5 @@
-//! What has already been spent: the rules of check 9, and of repeats.
+//! Earlier attempts and spending, which decide whether a purchase is a repeat and whether it is within limits (check
+//! 9).
 
 use counterfoil_verify::ap2::{Limit, Usage};
 use counterfoil_verify::id::MandateId;
@@ -11,19 +12,19 @@ use crate::model::{
 };
 use crate::store::{self, Db};
 
-/// An earlier attempt at this same purchase.
+/// An earlier attempt at the purchase that a request is repeating.
 pub(crate) struct Repeat {
     pub earlier: AttemptRecord,
     pub has_same_instrument: bool,
 }
 
-/// One snapshot of a quote's attempts and of a grant's spending.
+/// A snapshot of the payment attempts on a quote, and of the spending under a grant's mandates and quotas.
 pub(crate) struct History {
     is_unused: bool,
     attempts: Vec<AttemptRecord>,
-    /// One for each of the grant's allowances, in order.
+    /// The spending under each of the grant's allowances, in the same order.
     spent: Vec<Spent>,
-    /// The same for its quotas.
+    /// The spending under each of the grant's quotas, in the same order.
     counted: Vec<Spent>,
 }
 
@@ -60,7 +61,8 @@ impl History {
         Ok(Self { is_unused, attempts, spent, counted })
     }
 
-    /// The same quote under the same mandates and key. A decline repeats only for the same instrument and total.
+    /// Returns the earlier attempt that this purchase repeats: one on the same quote, with the same mandates and key. A
+    /// declined attempt counts only if its payment instrument and total are also the same.
     pub fn repeat(&self, grant: &Grant, offer: &Offer) -> Option<Box<Repeat>> {
         let is_declined = |earlier: &&AttemptRecord| matches!(earlier.status, Status::Declined(_));
         let has_same_instrument = |earlier: &AttemptRecord| {
@@ -74,12 +76,13 @@ impl History {
         Some(Box::new(Repeat { has_same_instrument: has_same_instrument(earlier), earlier: earlier.clone() }))
     }
 
-    /// Whether nothing was ever tried on the quote, nor counted against the grant.
+    /// Whether the quote has no payment attempts, and nothing has been counted against the grant.
     pub fn is_empty(&self) -> bool {
         self.is_unused
     }
 
-    /// What completed purchases rule out for good.
+    /// Refuses if completed purchases rule this one out: the quote is already bought, or a limit or quota would be
+    /// exceeded.
     pub fn check_settled(&self, grant: &Grant, amount: Money, now: Timestamp) -> Result<(), Refusal> {
         let mut refusals = self.breaches(grant, amount, now, |spent| &spent.settled);
         if self.attempts.iter().any(|earlier| matches!(earlier.status, Status::Paid(_))) {
@@ -88,7 +91,7 @@ impl History {
         refusals.into_iter().min_by_key(|refusal| refusal.code).map_or(Ok(()), Err)
     }
 
-    /// What payments in flight rule out for now. One of them may yet fail and give its share back.
+    /// Refuses for now if payments in progress use the quote or the remaining limit. They may still fail and free it.
     pub fn check_pending(&self, grant: &Grant, amount: Money, now: Timestamp) -> Result<(), Refusal> {
         if self.attempts.iter().any(|earlier| matches!(earlier.status, Status::Reserved(_))) {
             return Err(Code::CheckoutInProgress.because("Another payment for this quote is under way."));
@@ -132,17 +135,18 @@ impl History {
         refusals
     }
 
-    /// What each allowance has paid for good.
+    /// Returns the completed spending under each of the grant's allowances, and under each quota that ignores declines.
     pub fn settled<'a>(&'a self, grant: &'a Grant) -> impl Iterator<Item = (&'a MandateId, &'a Usage)> {
         let allowances = grant.allowances.iter().map(|allowance| &allowance.id).zip(&self.spent);
-        // A decline adds to the other quotas, so their sums cannot be kept.
+        // Quotas that count declines are left out, because the stored running totals grow only when a payment succeeds.
         let quotas = grant.quotas.iter().zip(&self.counted).filter(|(quota, _)| !quota.survives_decline);
         allowances
             .chain(quotas.map(|(quota, spent)| (&quota.id, spent)))
             .map(|(id, spent)| (id, &spent.settled))
     }
 
-    /// What each allowance had bought before this purchase, which a dispute needs.
+    /// Returns each allowance's spending before this purchase, including payments in progress. Dispute evidence needs
+    /// it.
     pub fn usage(&self, grant: &Grant) -> Vec<(MandateId, Usage)> {
         grant
             .allowances

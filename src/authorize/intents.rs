@@ -1,4 +1,4 @@
-//! Reporting what a person's intents said about a purchase: to the ledger, and to a refused buyer.
+//! Reporting how a purchase was judged against a person's intents, to the ledger and to a refused buyer.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,8 @@ use counterfoil_verify::intent::{Decision, Judgment};
 
 use crate::model::{Code, Finding, IntentFacts, Refusal};
 
-/// A pair can carry a thousand intents, and a refusal must stay small.
+/// The most intent findings listed in one refusal. An AP2 pair can carry a thousand intents, and a refusal must stay
+/// small.
 const MAX_FINDINGS: usize = 64;
 
 pub(super) fn facts(judgment: &Judgment) -> IntentFacts {
@@ -20,7 +21,7 @@ pub(super) fn facts(judgment: &Judgment) -> IntentFacts {
     }
 }
 
-/// The refusal for a purchase that the intents have blocked, or have sent back to the person.
+/// Returns the refusal for a purchase that the person's intents block, or that needs the person's confirmation.
 pub(super) fn refusal(judgment: &Judgment) -> Refusal {
     let findings = &judgment.evaluation.findings;
     let gravest = findings.first().map_or("", |finding| &finding.message);

@@ -1,4 +1,4 @@
-//! Whether a call may buy: the ten checks, the kinds of mandate, and what they have spent.
+//! Deciding whether a request may make a purchase: the ten checks, the kinds of mandate, and their spending so far.
 //!
 //! `checks.rs` is the place to start. Nothing here knows what is being sold.
 

@@ -1,4 +1,4 @@
-//! Who may work the order desk: the bearer of an operator token, or a browser that signed in with one.
+//! Authenticating the merchant's staff, by an operator token or by a browser session that was opened with one.
 
 use counterfoil_verify::jose::{Digest, Jws};
 use jiff::SignedDuration;
@@ -8,11 +8,11 @@ use crate::model::{Code, Operator, Refusal, Scope};
 use crate::store::{SignIn, SignOut};
 use crate::util::clock;
 
-/// However long its token lives.
+/// The longest that an operator's browser session lasts, even if its token is valid for longer.
 const SESSION_LIFE: SignedDuration = SignedDuration::from_hours(12);
 
 impl Operator {
-    /// Any one of `scopes` will do.
+    /// Returns the operator if it has at least one of `scopes`, and refuses otherwise.
     pub fn require(self, scopes: &[Scope]) -> Result<Self, Refusal> {
         if scopes.iter().any(|scope| self.may(*scope)) {
             return Ok(self);
@@ -31,7 +31,7 @@ impl Authorizer {
         Ok(verified.into_operator())
     }
 
-    /// Gives the session's secret.
+    /// Opens a browser session for the holder of an operator token, and returns the session's secret.
     pub async fn sign_in(&self, token: &str) -> Result<String, Refusal> {
         let operator =
             self.operator(token)?.require(&[Scope::OrdersRead, Scope::StockWrite, Scope::LedgerRead])?;

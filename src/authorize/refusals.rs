@@ -1,4 +1,4 @@
-//! Putting a refusal in the ledger, with AP2's error receipt where one is due.
+//! Recording refusals in the ledger, with an AP2 error receipt where one is due.
 
 use counterfoil_verify::ap2::ChainHashes;
 
@@ -7,11 +7,12 @@ use crate::keys::ReceiptSigner;
 use crate::model::{Call, Event, Refusal};
 use crate::store::{self, Command, Tx};
 
-/// It gives the refusal back, with its entry's hash.
+/// A store command that records a refusal in the ledger, and returns it with the entry's hash.
 pub(crate) struct RecordRefusal {
     pub call: Call,
     pub refusal: Refusal,
-    /// Signed in advance, and handed out only if that mandate has not paid.
+    /// The AP2 error receipt and the hashes of its mandate. It is signed in advance, and returned only if that mandate
+    /// cannot have paid.
     receipt: Option<(ChainHashes, String)>,
 }
 
@@ -30,7 +31,7 @@ impl Command for RecordRefusal {
         if !refusal.needs_entry() {
             return Ok(refusal);
         }
-        // A signed "this failed" must never follow a payment under the same mandate.
+        // A signed error receipt must never follow a payment under the same mandate.
         if let Some((chain, receipt)) = &self.receipt
             && !tx.may_have_paid(&chain.root, &chain.closing, quote.map(|id| id.as_str()))?
         {
@@ -42,7 +43,8 @@ impl Command for RecordRefusal {
 }
 
 impl Authorizer {
-    /// If the entry cannot be written, that failure is the refusal.
+    /// Records a refusal in the ledger if it needs an entry, and returns it. If the write fails, returns that error
+    /// instead.
     pub async fn record(&self, record: RecordRefusal) -> Refusal {
         if !record.refusal.needs_entry() {
             return record.refusal;
@@ -50,7 +52,8 @@ impl Authorizer {
         self.store.run(record).await.unwrap_or_else(Refusal::from)
     }
 
-    /// `checkout_chain` is the call's AP2 checkout mandate, however unsound.
+    /// Builds the command that records a refusal, and signs an AP2 error receipt if one is due. `checkout_chain` is the
+    /// request's AP2 checkout mandate, which need not be valid.
     pub fn prepare_refusal(
         &self,
         call: &Call,

@@ -1,4 +1,5 @@
-//! After a restore. The store has forgotten later purchases, so nothing older can be shown to be unspent.
+//! Refusing quotes and mandates from before a restore. The store may have lost the purchases that used them, so they
+//! cannot be shown to be unspent.
 
 use counterfoil_verify::jose::CLOCK_SKEW_SECONDS;
 use counterfoil_verify::mandate::Mandate;
@@ -7,7 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::model::id::QuoteId;
 use crate::model::{Code, Refusal};
 
-/// A forgotten mandate may have come from an issuer whose clock was ahead.
+/// Returns the earliest `iat` that a mandate may have after a restore. It allows for clock skew, because a mandate
+/// whose purchase was lost may have come from an issuer whose clock was ahead.
 pub(crate) fn first_trusted_iat(restored_at: Timestamp) -> Timestamp {
     restored_at.saturating_add(SignedDuration::from_secs(CLOCK_SKEW_SECONDS)).unwrap_or(Timestamp::MAX)
 }

@@ -1,4 +1,4 @@
-//! What check 10 asks of issuers.
+//! Check 10: asking issuers whether a mandate or credential has been revoked.
 
 use jiff::Timestamp;
 
@@ -13,7 +13,8 @@ pub(super) fn questions<'a>(trust: &'a Trust, grant: &'a Grant) -> Vec<Question<
     all.filter(|(authority, what)| authority.is_asked() || matches!(what, Revocable::Listed(_))).collect()
 }
 
-/// All at once. A revocation answers before an outage.
+/// Makes all the revocation queries concurrently, and refuses unless every issuer confirms. A revocation is reported in
+/// preference to an issuer's outage.
 pub(super) async fn ask(trust: &Trust, questions: Vec<Question<'_>>, now: Timestamp) -> Result<(), Refusal> {
     let mut asked = Vec::new();
     for (authority, what) in questions {

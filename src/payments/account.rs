@@ -1,10 +1,11 @@
-//! Whether a stored payment can still be asked about. Another account has never heard of it, which proves nothing.
+//! Checking that a stored payment belongs to the processor account that is configured. Another account would not find
+//! the payment, which proves nothing about its outcome.
 
 use crate::model::RailMode;
 use crate::model::id::AccountId;
 use crate::rail::Rail;
 
-/// Fails unless the rail that is now configured is the one, and has the account, on which a payment was made.
+/// Fails unless the configured payment processor has the `mode` and `account` that a payment was made with.
 pub(super) async fn check_same_account(
     rail: &dyn Rail,
     mode: RailMode,

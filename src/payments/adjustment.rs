@@ -1,4 +1,4 @@
-//! Bringing the books in line with what the rail says of a refund or a chargeback.
+//! Recording the refunds and chargebacks ("adjustments") that the payment processor reports.
 
 use std::sync::Arc;
 
@@ -15,7 +15,8 @@ use crate::store::{self, Command, Db, Job, Store, Tx};
 use crate::util::clock;
 
 impl Payments {
-    /// Reads one payment's refunds and disputes again. Another program's payment is left alone.
+    /// Fetches a payment's refunds and disputes from the payment processor, and records any changes. Payments made by
+    /// other programs are ignored.
     pub async fn refresh_adjustments(&self, payment: PaymentId, call: &Call) -> anyhow::Result<()> {
         let name = payment.to_string();
         if self.store.read(move |db| db.sale(&name)).await?.is_none() {
@@ -26,10 +27,10 @@ impl Payments {
         Ok(record_news(&self.store, &self.orders, [refunds, disputes].concat(), call).await.map(drop)?)
     }
 
-    /// One turn of the poll, which one instance takes for all, so that a shop works without the rail's events.
+    /// Polls the payment processor for refunds and disputes if a poll is due, so that a shop works without webhooks.
     ///
-    /// It reads whatever is new, and with it the newest page, which shows how recent refunds and disputes have ended.
-    /// The daily reconciliation reads further back.
+    /// Only one instance polls at a time. It reads everything new, and always the newest page, which shows how recent
+    /// refunds and disputes have ended. The daily reconciliation reads further back.
     pub async fn poll_adjustments(&self, pause: SignedDuration, now: Timestamp) -> anyhow::Result<()> {
         let turn = |job: Job, first_sale: Timestamp| async move {
             let mut scans: [Scan; 2] = job.progress()?;
@@ -45,7 +46,7 @@ impl Payments {
         self.take_turn("poll", "read refunds and disputes from Stripe", pause, now, turn).await
     }
 
-    /// Reads on in the lists of refunds and of disputes, and gives those that were news.
+    /// Reads more pages of the account's refunds and disputes, and records and returns those that are new or changed.
     pub(super) async fn read_adjustments(
         &self,
         scans: &mut [Scan; 2],
@@ -69,7 +70,7 @@ impl Payments {
     }
 }
 
-/// Gives those that were news. Most are not, and cost no write.
+/// Records the refunds and disputes in `found` that are new or changed, and returns them. The rest cause no write.
 pub(super) async fn record_news(
     store: &Store,
     orders: &Arc<dyn OrderKeeper>,
@@ -93,7 +94,7 @@ pub(super) async fn record_news(
     Ok(recorded)
 }
 
-/// What the books have of it, under its name there.
+/// Returns the stored copy of the refund or dispute `found`, with the name that it is stored under.
 fn known(
     db: &mut Db,
     sale: &Sale,
@@ -104,7 +105,7 @@ fn known(
     Ok(db.adjustments(&sale.attempt.id)?.into_iter().find(|(_, known)| is_same(known)))
 }
 
-/// It says whether that was news.
+/// A store command that records a refund or dispute, and returns whether it was new or changed.
 struct RecordAdjustment(Arc<dyn OrderKeeper>, Call, Adjustment);
 
 impl Command for RecordAdjustment {
@@ -160,7 +161,8 @@ pub(super) fn record(
     orders.order_adjusted(tx, call, sale, found).map(|()| true)
 }
 
-/// A dispute's new stage moves no money, so it has no ledger entry. It says whether an appeal has opened.
+/// Saves a dispute's new stage, and returns whether an appeal has opened. No money moves, so no ledger entry is
+/// written.
 fn record_stage(
     tx: &mut Tx,
     orders: &dyn OrderKeeper,
@@ -180,7 +182,7 @@ fn record_stage(
     Ok(is_new_appeal)
 }
 
-/// A new refund ends the alerts about the order's refused refunds, as far as its amount covers them.
+/// Clears the alerts about a sale's refused refunds, as far as the amount of the new `refund` covers them.
 fn make_up_for_refused(tx: &mut Tx, sale: &Sale, refund: &Adjustment) -> store::Result<()> {
     let refused = tx.faults_starting(&Alert::unsent_refund_prefix(&sale.attempt.id))?;
     if refused.is_empty() {

@@ -1,4 +1,4 @@
-//! What payments ask of the parts that know what is sold. Each method runs inside the payment's own transaction.
+//! The traits through which payments update stock and orders. Each method runs inside the payment's own transaction.
 
 use counterfoil_verify::money::Money;
 
@@ -8,7 +8,7 @@ use crate::model::{
 };
 use crate::store::{Result, Tx};
 
-/// The goods' part in a payment. `shop/goods.rs` implements it.
+/// The stock operations that a payment needs: hold, release and sell. `shop/goods.rs` implements this trait.
 pub(crate) trait Goods: Send + Sync {
     /// Sets the goods aside for a payment that is about to be charged. A refusal means that nothing was set aside.
     fn hold(
@@ -25,7 +25,7 @@ pub(crate) trait Goods: Send + Sync {
     fn place(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<Session>>;
 }
 
-/// The order's part in a payment or a refund. `orders/bookkeeper.rs` implements it.
+/// The order updates that a payment or a refund causes. `orders/bookkeeper.rs` implements this trait.
 pub(crate) trait OrderKeeper: Send + Sync {
     /// Saves a new order, and queues the webhooks and emails that announce it.
     fn order_placed(&self, tx: &mut Tx, sale: &Sale, session: Option<Session>) -> Result<()>;
@@ -36,10 +36,11 @@ pub(crate) trait OrderKeeper: Send + Sync {
     /// Tells the merchant that a lost dispute can be appealed.
     fn appeal_opened(&self, tx: &mut Tx, sale: &Sale, dispute: Adjustment) -> Result<()>;
 
-    /// The most that may be refunded in all, if a back end decides that. `None` allows the whole payment.
+    /// Returns the most that may be refunded of a sale in total, if the merchant's own system sets that limit. `None`
+    /// allows the whole payment.
     fn refund_limit(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<u64>>;
 
-    /// Which units a new refund is for, and its amount at each tax rate. `left` is what has not been refunded yet.
+    /// Returns which units a new refund is for, and its amount at each tax rate. `left` is the amount not yet refunded.
     fn refund_terms(
         &self,
         order: &Order,

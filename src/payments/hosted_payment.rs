@@ -1,7 +1,8 @@
-//! Opening and closing the rail's page for a person. What they authorize there is captured by `pay.rs`, or cancelled here.
+//! Opening and closing hosted payments, in which a person authorizes a payment on the payment processor's page. The
+//! authorization is then captured by `pay.rs`, or cancelled here.
 //!
-//! A hand-off is withdrawn on disk before its authorization is cancelled, and a reservation needs one that is not. So a
-//! capture and a cancellation never race.
+//! A hosted payment is marked as cancelling in the store before its authorization is cancelled, and a capture cannot be
+//! reserved once it has that mark. So a capture and a cancellation never race.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -15,17 +16,17 @@ use crate::model::{
 use crate::rail::{PageError, PageState, Priority};
 use crate::store::{self, Command, Db, Tx};
 
-/// For one checkout.
+/// The most payment pages that one checkout may open in an hour.
 const PAGES_AN_HOUR: u64 = 10;
 
-/// For one turn of the job.
+/// The most due hosted payments that one run of the polling job takes.
 const POLLS_AT_ONCE: u64 = 8;
 
-/// No card's authorization lasts longer.
+/// The longest that a card authorization can last.
 const LONGEST_HOLD: SignedDuration = SignedDuration::from_hours(31 * 24);
 
 impl Payments {
-    /// The hand-off is on disk before the rail hears of it.
+    /// Stores a new hosted payment, and only then opens its page at the payment processor.
     pub async fn open_hosted_payment(
         &self,
         hosted_payment: HostedPayment,
@@ -36,13 +37,15 @@ impl Payments {
         self.with_page(hosted_payment, call).await
     }
 
-    /// Asked before a page is closed for another, so that a refusal leaves the person with the one that they have.
+    /// Refuses if the checkout has reached its hourly limit of payment pages. Call this before closing a page to
+    /// replace it, so that after a refusal the payer still has the old page.
     pub async fn check_room_for_a_page(&self, quote: QuoteId) -> Result<(), Refusal> {
         let now = self.clock.now();
         self.store.read(move |db| room_for_a_page(db, &quote, now)).await?
     }
 
-    /// Gives it a page at the rail, unless it has one or needs none.
+    /// Opens the processor's page for a hosted payment, unless it has one or its amount is zero, and returns the
+    /// updated hosted payment. If the page cannot be opened, the hosted payment is cancelled.
     pub async fn with_page(
         &self,
         hosted_payment: HostedPayment,
@@ -77,7 +80,8 @@ impl Payments {
             .await?
             .unwrap_or(hosted_payment);
         if latest.page.is_none() {
-            // It was withdrawn meanwhile. Nobody has this page's address, so a failure here is harmless.
+            // The hosted payment was cancelled meanwhile. Nobody has this page's URL, so failing to close it is
+            // harmless.
             drop(self.rail.close_page(&page).await);
         }
         Ok(latest)
@@ -103,7 +107,8 @@ impl Payments {
                 .await
                 .map(|()| state)?),
             Err(why) => {
-                // A visitor's read can fail only because visitors have used up their share of the budget.
+                // A visitor's read can fail merely because visitors have used up their share of the rate limit, so it
+                // raises no alert.
                 if priority != Priority::Visitor {
                     self.note_page_failure(
                         hosted_payment,
@@ -117,7 +122,8 @@ impl Payments {
         }
     }
 
-    /// Whether the page can be given up without asking: it held only test money on another rail, or its hold has lapsed.
+    /// Whether a hosted payment can be dropped without calling the payment processor: it was made in a test mode that
+    /// is no longer configured, or any authorization has expired.
     fn is_out_of_reach(&self, hosted_payment: &HostedPayment) -> bool {
         let was_a_test = hosted_payment.rail != self.rail.mode() && !hosted_payment.rail.is_live();
         was_a_test || self.clock.now().duration_since(hosted_payment.opened_at) > LONGEST_HOLD
@@ -134,7 +140,8 @@ impl Payments {
         self.store.run(NotePageFailure(hosted_payment.id.clone(), alert, needed)).await
     }
 
-    /// Closes its page and cancels its authorization, unless it is being captured. It gives the hand-off as it then is.
+    /// Closes a hosted payment's page and cancels its authorization, unless it is being captured. Returns the hosted
+    /// payment in its resulting state.
     pub async fn cancel_hosted_payment(
         &self,
         hosted_payment: HostedPayment,
@@ -157,12 +164,13 @@ impl Payments {
                     self.rail.close_page(page).await
                 };
                 match close.await {
-                    // A restore may have lost this sale, and only that check takes its stock and stops the selling.
+                    // A restore may have lost this sale. The check for lost payments must finish first, because only it
+                    // deducts the stock and stops sales.
                     Ok(Released::CapturedElsewhere(_)) if self.finish_memory_check().await.is_err() => {
                         return Ok(hosted_payment);
                     }
                     Ok(released) => released,
-                    // The job tries again.
+                    // The polling job will retry.
                     Err(why) => {
                         self.note_page_failure(
                             &hosted_payment,
@@ -181,7 +189,7 @@ impl Payments {
         Ok(self.store.run(Close(hosted_payment.id.clone(), released, call)).await?.unwrap_or(hosted_payment))
     }
 
-    /// The hand-offs to follow now. Taking them puts their next turn off.
+    /// Returns the hosted payments that are due to be polled, and schedules the next poll of each.
     pub async fn hosted_payments_to_poll(&self, now: Timestamp) -> store::Result<Vec<HostedPayment>> {
         let due =
             self.store.read(move |db| db.hosted_payments_to_poll(now, POLLS_AT_ONCE + 1)).await?.len() as u64;
@@ -192,12 +200,13 @@ impl Payments {
         self.store.run(TakeDue(paid)).await
     }
 
-    /// When more pages are open than can be read one by one, one list finds those that somebody has paid on.
+    /// Returns the ids of the hosted payments whose pages have been paid, from one list request. This is used when too
+    /// many pages are open to poll one by one.
     async fn paid_pages(&self) -> store::Result<Vec<AttemptId>> {
         let Some(oldest) = self.store.read(|db| db.oldest_live_hosted_payment()).await? else {
             return Ok(Vec::new());
         };
-        // If the list fails, each page still has its own turn, and reports its own failure.
+        // If the list request fails, each page is still polled separately, and reports its own failure.
         Ok(self
             .rail
             .paid_pages(crate::util::clock::after(oldest, -SignedDuration::from_mins(10)))
@@ -214,6 +223,7 @@ fn room_for_a_page(db: &mut Db, quote: &QuoteId, now: Timestamp) -> store::Resul
     Ok((opened < PAGES_AN_HOUR).then_some(()).ok_or_else(limited))
 }
 
+/// A store command that saves a new hosted payment, if its checkout is open, unchanged and not already being paid.
 struct Open(HostedPayment, Call);
 
 impl Command for Open {
@@ -239,7 +249,7 @@ impl Command for Open {
     }
 }
 
-/// This and the next two give the hand-off as they leave it.
+/// A store command that saves the processor's page on a waiting hosted payment, and returns the hosted payment.
 struct Attach(AttemptId, HostedPage, Option<AccountId>);
 
 impl Command for Attach {
@@ -277,6 +287,7 @@ impl Command for CancelHostedPayment {
     }
 }
 
+/// A store command that finishes cancelling a hosted payment, and returns the hosted payment.
 struct Close(AttemptId, Released, Call);
 
 impl Command for Close {
@@ -289,14 +300,16 @@ impl Command for Close {
             && let HostedPaymentState::Canceling(why) = hosted_payment.state
         {
             hosted_payment.state = HostedPaymentState::Closed(why, released.clone());
-            // Only the payer's return page reads a closed hand-off, and a replaced one has no draft to go back to.
+            // Drop data that is no longer needed. Only the payer's return page reads a closed hosted payment, and it
+            // does not go back to the draft of a replaced one.
             hosted_payment.priced = PricedCart::empty(hosted_payment.amount.currency(), true);
             if why == CancelReason::Replaced {
                 hosted_payment.draft = Cart::default();
             }
             tx.save_hosted_payment(hosted_payment)?;
             tx.append(call, &Event::HandoffClosed(hosted_payment, why, released))?;
-            // With an attempt, it was refunded while its outcome was unknown, and the books agree.
+            // If the captured payment has an attempt, it was refunded while its outcome was unknown, and the ledger
+            // already shows that.
             if let Released::CapturedElsewhere(payment) = released
                 && tx.find_attempt(id)?.is_none()
             {
@@ -315,7 +328,8 @@ impl Command for Close {
     }
 }
 
-/// Raises a hand-off's alert after so many failures, unless another instance has ended the hand-off meanwhile.
+/// A store command that raises a hosted payment's alert after the given number of failures, unless another instance has
+/// ended the hosted payment meanwhile.
 struct NotePageFailure(AttemptId, Alert, u64);
 
 impl Command for NotePageFailure {
@@ -331,7 +345,8 @@ impl Command for NotePageFailure {
     }
 }
 
-/// Takes the hand-offs that are due, after those that are known to be paid.
+/// A store command that returns the hosted payments to poll, and schedules their next poll. The given ids, which are
+/// known to be paid, come first, followed by those that are due.
 struct TakeDue(Vec<AttemptId>);
 
 impl Command for TakeDue {

@@ -1,4 +1,4 @@
-//! Which instance talks to the rail about an attempt, and for how long.
+//! Leases on payment attempts: which instance may call the payment processor about an attempt, and for how long.
 
 use std::net::SocketAddr;
 
@@ -9,21 +9,23 @@ use crate::model::Lease;
 use crate::model::id::AttemptId;
 use crate::util::clock;
 
+/// The settings that decide the holder's name and the length of this instance's leases on payment attempts.
 pub(crate) struct LeaseTerms {
-    /// It tells apart two instances that were given one key.
+    /// This instance's address. It goes in the lease holder's name, to tell apart two instances that share a signing
+    /// key.
     pub address: SocketAddr,
     pub rail_timeout_seconds: u8,
 }
 
-/// A lease that is still to begin.
+/// The name under which this instance takes leases on payment attempts, and how long those leases last.
 pub(super) struct Leaseholder {
-    /// It outlasts a restart.
+    /// The name that identifies this instance in a lease. It stays the same across restarts.
     pub name: String,
     length: SignedDuration,
 }
 
 impl LeaseTerms {
-    /// Long enough for the sendings and the look-up of one turn.
+    /// Returns this instance as a lease holder. Its leases last long enough for three calls to the payment processor.
     pub(super) fn holder(&self, instance: &Instance) -> Leaseholder {
         let length = SignedDuration::from_secs(3 * i64::from(self.rail_timeout_seconds) + 5);
         Leaseholder { name: format!("{} {}", instance.key.kid(), self.address), length }
@@ -36,8 +38,11 @@ impl Leaseholder {
     }
 }
 
-/// Held by nobody, so a repeat resumes it at once. The job waits for longer each time, up to about ten minutes, and
-/// about forty once the attempt has been stuck for days, since each turn is a read from the rail's allowance.
+/// Returns the lease that delays the recovery job's next retry of an attempt. The lease has no holder, so a buyer's
+/// retry can still resume the attempt at once.
+///
+/// The delay grows with `resumes` to about ten minutes, and to about forty once the attempt has been stuck for days,
+/// because each retry uses some of the payment processor's read allowance.
 pub(super) fn rest(now: Timestamp, attempt: &AttemptId, resumes: u64) -> Lease {
     let doublings = if resumes > 600 { 9 } else { (resumes.saturating_sub(1) / 2).min(7) };
     let pause = SignedDuration::from_secs(5 << doublings);

@@ -1,7 +1,8 @@
-//! The check that comes before a seller's first charge: does the rail have a payment that the store has forgotten?
+//! The check before a seller's first charge: does the payment processor have a payment that the store has lost?
 //!
-//! A snapshot of a whole server restores the store together with every record of how far it had got. Only the rail
-//! can then show that purchases are missing, and that spent mandates and sold stock look unspent.
+//! Restoring a snapshot of a whole server rolls back the store together with every local record of its progress. Only
+//! the payment processor can then show that purchases are missing, and so that spent mandates and sold stock look
+//! unspent.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -23,7 +24,8 @@ fn job_name(account: &AccountId) -> String {
 }
 
 impl Payments {
-    /// Gives the account to charge in, once the check has passed.
+    /// Returns the processor account to charge in. Refuses if the check for payments lost from the store has not passed
+    /// yet, or has stopped sales.
     pub(super) async fn ready_to_charge(&self) -> Result<Option<AccountId>, Refusal> {
         if self.passed().is_none() {
             let turns = self.memory.turns.load(Relaxed);
@@ -49,7 +51,7 @@ impl Payments {
         }
     }
 
-    /// One turn of the job, so that the first buyer need not wait for the check.
+    /// Advances the check for payments lost from the store. A job calls this, so that the first buyer need not wait.
     pub async fn check_memory(&self) {
         let mut progress = self.memory.progress.lock().await;
         if self.passed().is_none() && progress.retry_at <= self.clock.now() {
@@ -57,8 +59,8 @@ impl Payments {
         }
     }
 
-    /// The whole check, for whatever is about to record a payment with no order. Otherwise it would take a forgotten one for
-    /// a payment that is known.
+    /// Runs the check for payments lost from the store to its end. Call this before recording a payment with no order,
+    /// or the check would mistake a lost payment for a known one.
     pub(super) async fn finish_memory_check(&self) -> anyhow::Result<()> {
         if self.passed().is_some() {
             return Ok(());
@@ -72,7 +74,8 @@ impl Payments {
         }
     }
 
-    /// While this instance sells, the store knows every payment. Noting that keeps the next start's check short.
+    /// Records that the store knows every payment up to `now`, which is true while this instance is selling. This keeps
+    /// the next startup's check for lost payments short.
     pub async fn note_payments_known(&self, now: Timestamp) -> anyhow::Result<()> {
         if let Some(Passed { account: Some(account), .. }) =
             self.passed().filter(|_| !self.store.has_forgotten_payments())
@@ -84,7 +87,7 @@ impl Payments {
         Ok(())
     }
 
-    /// The account, once the check has reached it.
+    /// Returns the processor account, or `None` until the check for payments lost from the store has passed.
     pub(super) fn checked_account(&self) -> Option<AccountId> {
         self.passed()?.account
     }
@@ -108,14 +111,15 @@ impl Payments {
                     "cannot check the store against the rail, so nothing is sold yet"
                 );
                 progress.retry_at = clock::after(now, PAUSE_AFTER_FAILURE);
-                // The writer logs a failure of its own.
+                // If the alert cannot be written, the store's writer logs that itself.
                 drop(self.store.raise_fault(Alert::rail_refusing(Alert::CHECK_REFUSED, now, &why)).await);
             }
         }
         self.memory.turns.fetch_add(1, Relaxed);
     }
 
-    /// Leaves `unfinished` empty once all payments since the store's last have been read.
+    /// Reads more of the processor's recent payments, to find any that the store has lost, and returns the account.
+    /// `unfinished` is the cursor, and becomes `None` once all of them have been read.
     async fn read_recent_payments(&self, unfinished: &mut Option<Scan>) -> anyhow::Result<Option<AccountId>> {
         let account = self.rail.account().await.map_err(anyhow::Error::msg)?;
         if let Some(account) = &account {
@@ -129,8 +133,8 @@ impl Payments {
                     .map(Scan::after)
                     .unwrap_or_default(),
             };
-            // A store that has never sold has no time to start from. It reads the whole account only if the newest
-            // page has a payment of ours, and otherwise goes back as far as its first ledger entry.
+            // A store that has never sold has no time to start from. If the newest page has one of this seller's
+            // payments, read the whole account. Otherwise go back only as far as the first ledger entry.
             if scan.through.is_none()
                 && scan.is_finished()
                 && !self.read_pages(&mut scan, 1).await?
@@ -146,7 +150,7 @@ impl Payments {
         Ok(account)
     }
 
-    /// Gives whether the pages had a payment of this seller's.
+    /// Matches more pages of the processor's payments to orders, and returns whether any payment was this seller's.
     async fn read_pages(&self, scan: &mut Scan, pages: usize) -> anyhow::Result<bool> {
         let since = scan.floor();
         let list = |after: Option<String>| async move { self.rail.charges(since, after.as_deref()).await };
@@ -158,7 +162,7 @@ impl Payments {
     }
 }
 
-/// The time before which the store knows every payment. A person's payment begins while their page is open, and is
+/// Returns the time before which the store knows every payment. A hosted payment is created while its page is open and
 /// captured later, so an open page moves that time back.
 fn known_through(db: &mut Db, job: &str) -> crate::store::Result<Option<Timestamp>> {
     let noted: Option<Timestamp> = db.job(job)?.map(|job| job.progress()).transpose()?.flatten();

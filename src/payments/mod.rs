@@ -1,4 +1,4 @@
-//! The only path to money: reserve, charge and settle; then recover, refund and reconcile.
+//! The only code that moves money: it reserves, charges, records outcomes, recovers, refunds and reconciles.
 //!
 //! `pay.rs` is the place to start. Nothing here knows what is being sold.
 

@@ -1,4 +1,4 @@
-//! From the checks' verdict to a sale.
+//! Charging for a purchase that has passed the authorization checks.
 
 use super::Payments;
 use super::reserve::{Join, Reserve, Reserved};
@@ -7,7 +7,8 @@ use crate::model::{AttemptRecord, Call, Charge, IdempotencyKey, PayResult, Refus
 use crate::rail::Outcome;
 
 impl Payments {
-    /// `key` is the call's idempotency key. An error means that this call has charged nothing.
+    /// Charges for an approved purchase, or returns the result of the earlier attempt if this is a repeat. `key` is the
+    /// request's idempotency key. An error means that this call has charged nothing.
     pub async fn pay(
         &self,
         verdict: Verdict,
@@ -46,7 +47,7 @@ impl Payments {
         }
     }
 
-    /// The first sending, and one more if that gets no answer.
+    /// Sends a charge to the payment processor, and retries once if no definite answer comes back.
     async fn charge(&self, charge: &Charge) -> Outcome {
         if let Some(free) = charge.without_rail() {
             return Outcome::Paid(free);

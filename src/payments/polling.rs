@@ -1,4 +1,4 @@
-//! Running a job that reads the rail's lists: on one instance, from a stored cursor, with an alert if it keeps failing.
+//! Running jobs that poll the payment processor: on one instance, from a stored cursor, with an alert on failure.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -9,14 +9,16 @@ use crate::rail::ADJUSTMENT_LOOK_BACK;
 use crate::store::{EndTurn, Job};
 use crate::util::clock;
 
-/// The pause when a turn has failed, or has more pages to read.
+/// The delay before a polling job's next run, if this run failed or has more pages to read.
 const SOON: SignedDuration = SignedDuration::from_mins(1);
-/// After this many failures in a row, a job waits its whole pause again, up to an hour.
+/// How many failures in a row a polling job retries quickly. After that it waits its normal interval, up to an hour.
 const QUICK_RETRIES: u64 = 3;
 
 impl Payments {
-    /// Runs `turn` if it is due. `turn` is given the time of the first payment, and gives whether it has read to the
-    /// end, with its cursor. `task` follows the words "Counterfoil cannot".
+    /// Runs the polling job `name` once if it is due, then saves its cursor and schedules its next run.
+    ///
+    /// `turn` does the work: it receives the time of the first payment, and returns whether it has read to the end, and
+    /// its cursor. `task` completes the alert "Counterfoil cannot …" that a failure raises.
     pub(super) async fn take_turn<P: Serialize, F>(
         &self,
         name: &str,

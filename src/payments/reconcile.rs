@@ -1,4 +1,4 @@
-//! Holding the rail's books against the ledger.
+//! Reconciliation: comparing the payment processor's records with the ledger.
 
 use std::collections::BTreeSet;
 
@@ -22,24 +22,26 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Default, Serialize)]
 pub(crate) struct Reconciliation {
     pub matched: u64,
-    /// Charged, and on their way into the ledger.
+    /// Payments that have been charged, and that the running server is about to record in the ledger.
     pub unsettled: Vec<PaymentId>,
     pub missing_from_ledger: Vec<Unmatched>,
     pub missing_from_rail: Vec<Unmatched>,
-    /// Refunds and chargebacks that this run put in the ledger, or that the running seller has since the last run.
+    /// The refunds and chargebacks put in the ledger by this reconciliation, or by the running server since the last
+    /// one.
     pub recorded: Vec<Adjustment>,
-    /// Refunds that were asked for here and that the rail lacks, each with its `--id`.
+    /// The refunds that were requested here but that the payment processor does not have, each with its `--id`.
     pub unfinished_refunds: Vec<(String, Adjustment)>,
     pub stuck_payments: Vec<StuckPayment>,
 }
 
+/// A payment that is in only one of the ledger and the payment processor's records.
 #[derive(Serialize)]
 pub(crate) struct Unmatched {
     pub payment_intent: PaymentId,
     pub amount: Option<Money>,
 }
 
-/// The facts of a `checkout.completed` entry.
+/// The fields that reconciliation reads from a `checkout.completed` ledger entry.
 #[derive(Deserialize)]
 struct Completed {
     payment_intent: PaymentId,
@@ -47,41 +49,44 @@ struct Completed {
     amount: u64,
 }
 
-/// The facts of a `hosted_payment.opened` entry.
+/// The field that reconciliation reads from a `handoff.opened` ledger entry, which records a new hosted payment.
 #[derive(Deserialize)]
 struct Opened {
     attempt_id: AttemptId,
 }
 
-/// One reconciliation. The daily run stores it between turns, since a busy account's lists take several.
+/// The state of one reconciliation. The daily job stores it between runs, since a busy account takes several runs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Run {
     since: Timestamp,
-    /// A sale that is made while the rail is being read belongs to the next run.
+    /// The sequence number of the last ledger entry when the reconciliation began. Later sales are left for the next
+    /// one.
     last_entry: u64,
     began_at: Timestamp,
     charges: Scan,
     are_charges_read: bool,
-    /// The payments on which both sides agree.
+    /// The payments on which the ledger and the payment processor agree.
     agreed: BTreeSet<PaymentId>,
     #[serde(rename = "reversals")]
     adjustments: [Scan; 2],
 }
 
+/// The stored progress of the daily reconciliation job.
 #[derive(Default, Serialize, Deserialize)]
 struct Daily {
-    /// When the last finished run began.
+    /// When the last finished daily reconciliation began.
     through: Option<Timestamp>,
     under_way: Option<Run>,
 }
 
 impl Payments {
-    /// The account's charges that Counterfoil did not make are left out, unless `all` are wanted.
+    /// Compares the payment processor's records since `since` with the ledger, and reports the differences. Charges
+    /// that this seller did not make are left out, unless `all` is set.
     pub async fn reconcile(&self, since: Timestamp, all: bool) -> anyhow::Result<Reconciliation> {
         let call = Call::internal(&self.clock, "reconcile", "cli");
         self.finish_memory_check().await?;
         for stray in self.store.read(|db| db.open_strays()).await? {
-            // One that cannot be followed stays on the list of alerts.
+            // If the follow-up fails, the payment's alert stays open.
             drop(self.follow_stray(stray.payment).await);
         }
         let mut run = self.begin_run(since).await?;
@@ -93,14 +98,14 @@ impl Payments {
             .map(|each| (each.name.asked_id().unwrap_or(&each.name.0).into(), each.refund))
             .collect();
         report.stuck_payments = self.stuck().await?;
-        // Last, since each is given only once.
+        // This comes last, because each adjustment is returned only once and a later error would lose it.
         let mut unreported = self.store.run(TakeUnreported).await?;
         unreported.retain(|earlier| report.recorded.iter().all(|now| now.id != earlier.id));
         report.recorded.extend(unreported);
         Ok(report)
     }
 
-    /// One turn of the daily run. What it finds goes on the list of alerts.
+    /// Advances the daily reconciliation with the payment processor, if it is due. Mismatches raise alerts.
     pub async fn reconcile_daily(&self, now: Timestamp) -> anyhow::Result<()> {
         let turn = |job: Job, first_sale: Timestamp| async move {
             let Daily { through, under_way } = job.progress()?;
@@ -137,7 +142,8 @@ impl Payments {
         Ok(Run { since, last_entry, began_at: self.clock.now(), ..Run::default() })
     }
 
-    /// Gives whether the run has finished. An operator's always does.
+    /// Continues a reconciliation, and returns whether it has finished. One that an operator ran always finishes in one
+    /// call.
     async fn advance(
         &self,
         run: &mut Run,
@@ -174,7 +180,8 @@ impl Payments {
         Ok(run.adjustments.iter().all(Scan::is_finished))
     }
 
-    /// Puts each on the list of alerts, and takes off it those that the rail has after all.
+    /// Returns the sales for which the payment processor has no payment, and raises an alert for each. Also clears the
+    /// alerts of sales whose payment has since been found.
     async fn sales_without_charge(
         &self,
         Run { since, last_entry, agreed, .. }: &Run,
@@ -225,7 +232,8 @@ impl Payments {
     }
 }
 
-/// The rail lists a payment by when it was begun: at its reservation or, for a person's, once their page was opened.
+/// Whether a sale's payment may have been created before `since`, and so be missing from the processor's list. A
+/// payment is created after its reservation or, for a hosted payment, after its page was opened.
 fn may_predate(db: &mut Db, Sale { attempt, .. }: &Sale, since: Timestamp) -> store::Result<bool> {
     let kind = Some(EntryType::HandoffOpened.as_str().into());
     let quote_id = Some(attempt.quote_id.to_string());

@@ -1,4 +1,4 @@
-//! Recording what the rail said. It changes only an attempt that is still reserved.
+//! Recording the outcome of a payment attempt. Only an attempt that is still reserved is changed.
 
 use std::sync::Arc;
 
@@ -18,10 +18,10 @@ use crate::model::{
 use crate::rail::Outcome;
 use crate::store::{self, Command, Tx};
 
-/// What the rail said of an attempt.
+/// The payment processor's answer about a payment attempt.
 pub(super) struct RailAnswer {
     pub outcome: Outcome,
-    /// Set if the rail's list of payments was searched only in part.
+    /// Where to continue the search, if the processor's list of payments has been searched only in part.
     pub search: Option<PaymentSearch>,
 }
 
@@ -32,7 +32,8 @@ impl From<Outcome> for RailAnswer {
 }
 
 impl Payments {
-    /// If this cannot be written, the reservation stands, and a repeat or the recovery job resumes it.
+    /// Records a payment attempt's outcome, and returns the result for the buyer. If the write fails, the attempt stays
+    /// reserved, and a buyer's retry or the recovery job resumes it.
     pub(super) async fn record_outcome(
         &self,
         attempt: Attempt,
@@ -65,14 +66,15 @@ impl Payments {
         };
         let result = self.store.run(command).await.unwrap_or(PayResult::Pending(None));
         if stops_selling {
-            // If this fails, the job reads the mark within a second.
+            // If this fails, a background job reads the restore mark within a second.
             drop(self.store.refresh_restore_mark().await);
         }
         result
     }
 }
 
-/// The pair for a sale, or the payment receipt for a decline. They are dropped unless that is what gets recorded.
+/// Signs the AP2 receipts for an outcome: the checkout and payment receipts for a sale, or an error receipt for a
+/// decline. They are discarded unless that outcome is the one that gets recorded.
 fn ap2_receipts(
     signer: &ReceiptSigner,
     attempt: &Attempt,
@@ -103,7 +105,7 @@ struct RecordOutcome {
     signer: Arc<Instance>,
     success: Option<Ap2Receipts>,
     failure: Option<String>,
-    /// Whether the outcome is that of the first sending.
+    /// Whether the outcome comes from the original charge request, rather than from recovery.
     is_first: bool,
 }
 
@@ -122,7 +124,8 @@ impl Command for RecordOutcome {
             Outcome::Declined { payment, code } => self.declined(tx, payment.as_ref(), code),
             Outcome::NeverMade => self.abandoned(tx, "the rail has no such payment"),
             Outcome::Returned { payment, amount } => self.returned(tx, payment, *amount),
-            // Had anyone resumed it meanwhile, that sending might have got through.
+            // A rejection is final only if nobody has resumed the attempt, because a resent request might have
+            // succeeded.
             Outcome::Rejected(code) if resumes == 0 => self.declined(tx, None, code),
             Outcome::NotTaken(why) if resumes == 0 => {
                 tx.raise_fault(&Alert::rail_refusing(Alert::CHARGES_REFUSED, tx.now, why), 1)?;
@@ -143,7 +146,7 @@ impl Command for RecordOutcome {
     }
 }
 
-/// The claims of `receipt_jws`.
+/// The claims of the signed sale receipt, `receipt_jws`.
 #[derive(Serialize)]
 struct Receipt<'a> {
     amount: u64,
@@ -162,7 +165,10 @@ struct Receipt<'a> {
 }
 
 impl RecordOutcome {
-    /// The receipt cites the first entry and the second cites the receipt, so it alone is signed in the transaction.
+    /// Records a successful payment: writes two ledger entries, signs the receipt and places the order.
+    ///
+    /// The receipt cites the first entry and the second entry cites the receipt, so unlike the AP2 receipts it must be
+    /// signed inside the transaction.
     fn paid(&self, tx: &mut Tx, payment: &Payment) -> store::Result<PayResult> {
         let Self { attempt, call, seller, .. } = self;
         tx.check_signer(&self.signer)?;
@@ -226,7 +232,8 @@ impl RecordOutcome {
         Ok(PayResult::NotTaken(Some(tx.append(&self.call, &Event::Abandoned { attempt, refunded: None })?)))
     }
 
-    /// To the buyer it is a decline, which is final, so that repeating the call does not charge again.
+    /// Records a payment that was fully refunded before it became an order. The buyer sees a decline, which is final,
+    /// so that repeating the request does not charge again.
     fn returned(&self, tx: &mut Tx, payment: &PaymentId, amount: Money) -> store::Result<PayResult> {
         let attempt = &self.attempt;
         let decline = Decline { code: "refunded_by_merchant".into(), payment_receipt: None };

@@ -1,4 +1,4 @@
-//! Finding out what became of a payment, without ever making it twice.
+//! Recovering payments whose outcome is unknown, without ever charging twice.
 
 use std::sync::Arc;
 
@@ -20,17 +20,18 @@ use crate::model::{
 use crate::rail::{IDEMPOTENCY_KEY_LIFE, Outcome, RailEvent, Search};
 use crate::store::{self, Command, Tx};
 
-/// How long a request may be sent again: an hour less than its idempotency key lives, as a margin for clocks and queues.
+/// How long a charge may be resent: an hour less than its idempotency key lasts, as a margin for clocks and queues.
 const RESEND_WINDOW: SignedDuration = IDEMPOTENCY_KEY_LIFE.saturating_sub(SignedDuration::from_hours(1));
-/// How far the rail's clock may be from ours.
+/// How far the payment processor's clock may differ from this server's.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 const AT_ONCE: usize = 8;
 
-/// Takes an attempt's lease. It gives the attempt as it stood, or `None` if someone else is at work on it.
+/// A store command that takes the lease on a payment attempt. It returns the attempt as it was before, or `None` if the
+/// attempt is leased to another instance or its retry is not due.
 struct Claim {
     id: AttemptId,
     holder: Leaseholder,
-    /// A buyer's repeat does not wait for the job's pause to end.
+    /// Whether a buyer's retry is asking for the lease. If so, the recovery job's backoff delay is ignored.
     is_asked: bool,
 }
 
@@ -40,7 +41,8 @@ impl Command for Claim {
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let record = tx.attempt(&self.id)?;
         if let Status::Reserved(pending) = &record.status {
-            // A lease in our own name is left from before a restart, since this process is not sending it.
+            // A lease in this instance's name is left from before a restart, since this process is not working on the
+            // attempt.
             let Lease { holder, until } = &pending.lease;
             let ours = self.holder.lease(tx.now);
             if *until > tx.now && *holder != ours.holder && !(holder.is_none() && self.is_asked) {
@@ -67,7 +69,8 @@ impl Payments {
         self.rail.expand(path).await
     }
 
-    /// The rail's event names the payment of an attempt whose reply was lost, which saves searching for it.
+    /// Handles a webhook that names the payment of a reserved attempt: stores the payment id and resumes the attempt.
+    /// If the charge's response was lost, this saves searching for the payment.
     pub async fn follow_event(&self, id: AttemptId, payment: PaymentId) -> store::Result<()> {
         let wanted = id.clone();
         let Some(AttemptRecord { attempt, status: Status::Reserved(pending) }) =
@@ -76,14 +79,15 @@ impl Payments {
             return Ok(());
         };
         self.store.run(NotePaymentId(id.clone(), payment)).await?;
-        // Until it has a reason, its first sending is still under way.
+        // If no reason is recorded yet, the original charge request is still in progress.
         if pending.why.is_some() {
             drop(self.resume(id, Some(attempt.details.call.recovered())).await);
         }
         Ok(())
     }
 
-    /// Resumes the attempts that are due. Each is one of `tasks`, so that stopping the job cuts no settlement short.
+    /// Resumes the unresolved payment attempts that are due. Each runs in `tasks`, so that stopping the job does not
+    /// interrupt the recording of an outcome.
     pub async fn recover(self: &Arc<Self>, now: Timestamp, tasks: &TaskTracker) -> store::Result<()> {
         let us = self.lease.holder(&self.keyring.instance()).name;
         let due = self.store.read(move |db| db.due_attempts(now, &us)).await?;
@@ -96,7 +100,8 @@ impl Payments {
         Ok(())
     }
 
-    /// `repeat` is the buyer's call, if a buyer is asking.
+    /// Takes the lease on a reserved payment attempt, asks the payment processor for its outcome, and records the
+    /// answer. `repeat` is the buyer's request, if a buyer's retry caused this.
     pub(super) async fn resume(&self, id: AttemptId, repeat: Option<Call>) -> Result<PayResult, Refusal> {
         let _sending = self.in_flight.enter(&id).ok_or_else(Refusal::being_paid)?;
         let claim =
@@ -111,7 +116,7 @@ impl Payments {
         Ok(self.record_outcome(attempt, finding, call, false).await)
     }
 
-    /// Finds out what became of a payment. Unless `may_send`, nothing is sent that could charge.
+    /// Asks the payment processor for the outcome of an attempt. Unless `may_send`, nothing is sent that could charge.
     pub(super) async fn inquire(&self, attempt: &Attempt, pending: &Pending, may_send: bool) -> RailAnswer {
         let charge = &pending.charge;
         if let Some(free) = charge.without_rail() {
@@ -122,14 +127,14 @@ impl Payments {
             return RailAnswer { outcome: Outcome::unknown(why), search: pending.search.clone() };
         }
         let age = self.clock.now().duration_since(attempt.at);
-        // A reservation from the future was made under a wrong clock, so its true age is not known. And what a backup
-        // shows as reserved may have been released since, and its mandate spent on something else.
+        // Never resend an attempt dated in the future: the clock was wrong, so its true age is unknown. Never resend
+        // one from before a restore either: it may have been released since, and its mandate spent on something else.
         let may_resend = may_send
             && (-CLOCK_MARGIN..RESEND_WINDOW).contains(&age)
             && self.store.restored_at() < Some(attempt.at)
             && self.ready_to_charge().await.is_ok();
 
-        // Under its idempotency key, sending a charge again is the cheapest way to look it up.
+        // Resending a charge under its idempotency key is the cheapest way to look it up.
         let mut payment = pending.payment.clone().or(charge.captures.clone());
         let mut resent = None;
         if may_resend && payment.is_none() {
@@ -159,7 +164,8 @@ impl Payments {
         RailAnswer { outcome: self.checked_for_refunds(outcome, charge.amount).await, search }
     }
 
-    /// Reads a few pages from `cursor`, and leaves it where the next turn should go on.
+    /// Searches the payment processor for an attempt's payment. Reads a few pages from `cursor`, and leaves `cursor`
+    /// where the next run should continue.
     async fn search(
         &self,
         attempt: &Attempt,
@@ -198,7 +204,8 @@ impl Payments {
         }
     }
 
-    /// While a payment was unknown, someone may have refunded it at the rail. Then it must not become an order.
+    /// Returns `Paid` for a successful payment, unless it has been refunded in full at the payment processor. That can
+    /// happen while its outcome is unknown, and the payment must then not become an order.
     pub(super) async fn unless_refunded(&self, payment: Payment, amount: Money) -> Outcome {
         match self.rail.refunds(&payment.id).await {
             Ok(refunds) if Adjustment::returned(&refunds) >= amount.minor() => {

@@ -1,4 +1,4 @@
-//! Refunds that the operator asks for.
+//! Making the refunds that the operator asks for.
 
 use std::sync::Arc;
 
@@ -15,9 +15,10 @@ use crate::model::{
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
 
-/// How many keys that the rail has refused one command passes over.
+/// How many times one refund request moves on to a new idempotency key, when the processor replays a stored refusal.
 const MAX_USED_KEYS: usize = 3;
 
+/// The service that sends refunds to the payment processor and records their outcomes.
 pub(crate) struct Refunds {
     pub store: Arc<Store>,
     pub rail: Arc<dyn Rail>,
@@ -25,7 +26,7 @@ pub(crate) struct Refunds {
 }
 
 impl Refunds {
-    /// Fails unless the sale was paid on the rail, and into the account, that is now configured.
+    /// Fails unless the sale was paid with the payment processor mode and account that are configured.
     pub async fn check_rail(&self, sale: &Sale) -> Result<(), Refusal> {
         let details = &sale.attempt.details;
         if details.rail == self.rail.mode() {
@@ -34,14 +35,15 @@ impl Refunds {
                 .await
                 .map_err(|why| Code::RailUnavailable.because(format!("Nothing was changed: {why}.")))?;
         }
-        // Where a key stood for the account, the rail can tell: it refunds no other account's payment.
+        // If the account was identified only by its API key, skip the comparison. The processor itself refuses to
+        // refund another account's payment.
         let account = details.account.as_ref().filter(|account| !account.is_only_a_key());
         check_same_account(&*self.rail, details.rail, account)
             .await
             .map_err(|why| Code::RequestInvalid.because(why))
     }
 
-    /// Sends a refund again that got no answer. It is only ever that same refund, under the same key.
+    /// Resends a refund that got no answer, under the same idempotency key. It never creates a different refund.
     pub async fn resend(
         &self,
         sale: &Sale,
@@ -55,7 +57,8 @@ impl Refunds {
         }
     }
 
-    /// As [`Self::resend`], unless staff have refunded the order in the rail's dashboard since it was asked for.
+    /// Resends a refund that got no answer, like [`Self::resend`], unless staff have refunded the order in the payment
+    /// processor's dashboard since `asked_at`.
     pub async fn resend_unattended(
         &self,
         sale: &Sale,
@@ -77,7 +80,7 @@ impl Refunds {
         }
     }
 
-    /// The same `id` is the same refund, however often it is asked for.
+    /// Refunds all or part of a sale. Calls with the same `id` are the same refund, so retrying is safe.
     pub async fn refund(
         &self,
         sale: &Sale,
@@ -103,8 +106,10 @@ impl Refunds {
         self.send(sale, id, asked, call).await
     }
 
-    /// A backup may lack refunds, staff may have made this one in the rail's dashboard, and it may be meant to make up for
-    /// an earlier one whose failure is not known yet.
+    /// Fetches a sale's refunds from the payment processor before refunding, if the stored list may be out of date.
+    ///
+    /// That is so after a restore, for a back-end order (staff may have made this refund in the dashboard), and after
+    /// an earlier refund (which may have failed without the store knowing yet).
     async fn catch_up_if_due(
         &self,
         sale: &Sale,
@@ -130,7 +135,7 @@ impl Refunds {
         }))
     }
 
-    /// Records the refunds that the rail has of a sale, or says why it could not be asked.
+    /// Fetches a sale's refunds from the payment processor and records them. The inner error says why the fetch failed.
     pub async fn catch_up(&self, sale: &Sale, call: &Call) -> store::Result<Result<(), String>> {
         if sale.amount().minor() > 0 {
             let made = match self.rail.refunds(&sale.proof.payment).await {
@@ -150,7 +155,7 @@ impl Refunds {
         asked: &RefundRequest,
         call: &Call,
     ) -> Result<Result<Adjustment, RefundError>, Refusal> {
-        // On disk before the rail hears of it, so that a crash cannot lead to a second one.
+        // Store the refund before sending it, so that a crash cannot lead to a second refund.
         let planned = match self
             .store
             .run(PlanRefund {
@@ -198,13 +203,14 @@ impl Refunds {
     }
 }
 
-/// Another terminal may have sent the same refund meanwhile, so the store has the last word on how it ended.
+/// A store command that records the payment processor's answer to a refund. Another process may have sent the same
+/// refund meanwhile, so an outcome that is already stored takes precedence.
 struct RecordRefundOutcome {
     orders: Arc<dyn OrderKeeper>,
     sale: Sale,
     key: String,
     outcome: Result<Adjustment, RefundError>,
-    /// Whoever asked for the refund is no longer waiting, so a refusal must go on the list of alerts.
+    /// Whether the refund was resent. Its requester is then no longer waiting, so a refusal must raise an alert.
     is_resend: bool,
     call: Call,
 }
@@ -223,7 +229,7 @@ impl Command for RecordRefundOutcome {
             && self.is_resend
             && known.is_unanswered()
             && let order = tx.order(self.sale.clone())?
-            // A canceled order's refund is owed in any case.
+            // A canceled order needs no alert, because its refund stays owed in any case.
             && !order.is_canceled()
         {
             tx.raise_fault(&Alert::refund_refused(&order, known, tx.now, why), 1)?;
@@ -240,7 +246,8 @@ impl Command for RecordRefundOutcome {
                     &Adjustment { state: AdjustmentState::FailedOrWon, ..known },
                 )?;
             }
-            // Only now can no other terminal get through under this key, so only now may the refund have another.
+            // The processor has stored a refusal under this key, so no other process can succeed with it. Only then is
+            // it safe to give the refund a new key.
             (Some((name, known)), Err(RefundError::KeyUsedUp(_))) => {
                 tx.drop_adjustment(attempt, &name)?;
                 tx.put_adjustment(

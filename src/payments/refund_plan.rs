@@ -1,4 +1,4 @@
-//! Deciding a refund's amount and key, before the rail hears of it.
+//! Deciding and storing a refund's amount and idempotency key, before the payment processor is called.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use crate::model::{
 };
 use crate::store::{self, Command, Tx};
 
-/// It gives the refund that `name` stands for, or why there can be none.
+/// A store command that plans the refund called `name`, or finds it if it was already asked for. It returns the refund,
+/// or the reason why none can be made.
 pub(super) struct PlanRefund {
     pub orders: Arc<dyn OrderKeeper>,
     pub sale: Sale,
@@ -23,7 +24,8 @@ pub(super) struct PlanRefund {
 }
 
 impl PlanRefund {
-    /// How all this refund's keys begin. It follows from the name, so a store that was restored finds the same.
+    /// Returns the prefix of all this refund's idempotency keys. It is derived from the attempt id and the refund's
+    /// name, so a restored store computes the same prefix.
     fn key_stem(&self) -> String {
         let digest = Digest::of_json(&(&self.sale.attempt.id, &self.name));
         uuid::Builder::from_custom_bytes(digest.bytes().first_chunk().copied().unwrap_or_default())
@@ -31,7 +33,8 @@ impl PlanRefund {
             .to_string()
     }
 
-    /// A rail repeats its answer for a key, so a key whose refund failed or was refused for good is followed by a new one.
+    /// Returns the first idempotency key for this refund that is not in `known`. The payment processor replays its
+    /// answer for a key, so a refund that failed or was refused for good needs a new one.
     fn unused_key(&self, known: &[(AdjustmentName, Adjustment)]) -> Option<String> {
         let stem = self.key_stem();
         let mut keys = std::iter::once(stem.clone()).chain((1..).map(|number| format!("{stem}-{number}")));
@@ -108,7 +111,7 @@ impl Command for PlanRefund {
             Some((name, failed)) if failed.id.is_acknowledged() => {
                 tx.rename_adjustment(attempt, name, &AdjustmentName::at_the_rail(failed.id.as_str()))?
             }
-            // Under its old key, a sending that did get through is found and not repeated.
+            // Reuse the old idempotency key, so that an earlier request that did succeed is found and not repeated.
             Some((_, unsent)) if unsent.amount == amount => key.clone_from(&unsent.key),
             Some((name, Adjustment { key: Some(old), .. })) => {
                 tx.rename_adjustment(attempt, name, &AdjustmentName::refused(old))?
@@ -133,7 +136,8 @@ impl Command for PlanRefund {
     }
 }
 
-/// Gives the refund of that name, if it is still unanswered, and notes that it is about to be sent again.
+/// A store command that marks the named refund as being resent and returns it, if the payment processor has not
+/// answered it yet.
 pub(super) struct ResumeRefund(pub AttemptId, pub AdjustmentName);
 
 impl Command for ResumeRefund {
@@ -151,8 +155,8 @@ impl Command for ResumeRefund {
     }
 }
 
-/// Calls off an unanswered refund, with an alert, if one from the rail's dashboard may have taken its place. It gives
-/// whether the refund is still to be sent.
+/// A store command that returns whether an unanswered refund should still be sent. If a refund made in the processor's
+/// dashboard may have replaced it, the command cancels it and raises an alert.
 pub(super) struct KeepUnlessSuperseded {
     pub sale: Sale,
     pub name: AdjustmentName,
@@ -176,7 +180,7 @@ impl Command for KeepUnlessSuperseded {
             name,
             &Adjustment { state: AdjustmentState::FailedOrWon, ..refund.clone() },
         )?;
-        // Whatever is left of a canceled order is refunded in any case.
+        // A canceled order needs no alert, because whatever is left of it is refunded in any case.
         if !order.is_canceled() {
             tx.raise_fault(&Alert::refund_superseded(&order, refund, tx.now), 1)?;
         }
@@ -184,7 +188,8 @@ impl Command for KeepUnlessSuperseded {
     }
 }
 
-/// Calls off the refunds that the rail has just been found to lack, where the buyer has had that money another way.
+/// A store command that cancels unanswered refunds that would exceed the sale's refund limit, because the buyer got
+/// that money another way. Run it just after finding that the payment processor does not have them.
 pub(super) struct CallOffSurplus(pub Arc<dyn OrderKeeper>, pub Sale);
 
 impl Command for CallOffSurplus {

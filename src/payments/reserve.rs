@@ -1,4 +1,4 @@
-//! Reserving: the purchase is on disk, with its evidence, before the rail hears of it.
+//! Reserving a purchase: storing the payment attempt and its evidence before the payment processor is called.
 
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ use crate::model::{
 };
 use crate::store::{self, Command, NewAttempt, StoredText, Tx};
 
+/// A store command that checks the spending limits again, holds the goods, and stores a new payment attempt.
 pub(super) struct Reserve {
     approved: Approved,
     goods: Arc<dyn Goods>,
@@ -29,10 +30,11 @@ struct EncodedEvidence {
     text: StoredText,
 }
 
+/// The result of reserving a purchase.
 pub(super) enum Reserved {
-    /// With the request to send.
+    /// A new payment attempt was stored. The `Charge` is the request to send to the payment processor.
     New(Attempt, Box<Charge>),
-    /// The same purchase got there first.
+    /// Another request has already stored an attempt at the same purchase.
     Repeat(Box<Repeat>),
 }
 
@@ -46,7 +48,7 @@ impl Reserve {
         call: &Call,
     ) -> store::Result<Self> {
         let Approval { offer, grant, charge, usage, .. } = &*approved;
-        // One root can carry both mandates of a pair.
+        // Both mandates of an AP2 pair can come from one root token, so an id can appear twice.
         let mut mandates: Vec<_> = grant.allowances.iter().map(|allowance| allowance.id.clone()).collect();
         mandates.sort();
         mandates.dedup();
@@ -93,12 +95,14 @@ impl Command for Reserve {
             return Ok(Err(refusal));
         }
         history.settled(grant).try_for_each(|(mandate, settled)| tx.keep_spending(mandate, settled))?;
-        // The evidence states the usage that counted, which another purchase may just have changed.
+        // The evidence states each mandate's earlier spending, which another purchase may have changed since the checks
+        // ran.
         let usage = history.usage(grant);
         let revised = (usage != self.approved.usage).then(|| evidence(&self.approved, &usage)).transpose()?;
         let evidence = revised.as_ref().unwrap_or(&self.evidence);
 
-        // A store that has forgotten an attempt gives this one the same number, and the rail then refuses the key.
+        // The idempotency key is the quote id and the attempt's number. If a restore has lost an attempt, the number is
+        // reused, and the payment processor refuses the key instead of charging twice.
         let number = if is_unused { 1 } else { tx.count_attempts(quote)? + 1 };
         let charge = Charge { quote_key: Some(format!("{quote}-{number}")), ..charge.clone() };
         let attempt = Attempt {
@@ -148,7 +152,8 @@ fn evidence(approval: &Approval, earlier_usage: &[(MandateId, Usage)]) -> store:
     })
 }
 
-/// Binds a second key to a payment under way, so that the payment's end is that key's answer too.
+/// A store command that links a second idempotency key to a payment in progress, so that requests with that key get the
+/// payment's result too.
 pub(super) struct Join(pub IdempotencyKey, pub Attempt);
 
 impl Command for Join {

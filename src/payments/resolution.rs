@@ -1,4 +1,4 @@
-//! Payments whose outcome has stayed unknown, and ending them at an operator's word.
+//! Listing the payments whose outcome is still unknown, and resolving them when an operator asks.
 
 use counterfoil_verify::ledger::timestamp;
 use counterfoil_verify::money::Money;
@@ -14,6 +14,7 @@ use crate::model::{
 use crate::rail::{Outcome, Refund};
 use crate::store;
 
+/// A payment whose outcome is still unknown, as it is shown to the operator.
 #[derive(Serialize)]
 pub(crate) struct StuckPayment {
     pub attempt_id: AttemptId,
@@ -25,6 +26,7 @@ pub(crate) struct StuckPayment {
     pub reason: String,
 }
 
+/// The result of an operator's request to resolve a payment whose outcome was unknown.
 pub(crate) enum Resolution {
     Paid(OrderId),
     Released,
@@ -33,7 +35,7 @@ pub(crate) enum Resolution {
 }
 
 impl Resolution {
-    /// A word for programs, and a sentence for people.
+    /// Returns the resolution as a status code for programs and a sentence for people.
     pub fn in_words(&self) -> (&'static str, String) {
         match self {
             Self::Paid(order) => ("paid", format!("It was paid, and is now the order {order}.")),
@@ -57,7 +59,7 @@ impl Payments {
         }))
     }
 
-    /// Oldest first.
+    /// Returns the payments whose outcome is still unknown, oldest first.
     pub async fn stuck(&self) -> store::Result<Vec<StuckPayment>> {
         let describe = |(attempt, pending): (Attempt, Box<Pending>)| StuckPayment {
             reason: pending.reason().into(),
@@ -70,7 +72,9 @@ impl Payments {
         Ok(self.unresolved().await?.map(describe).collect())
     }
 
-    /// It never sends the charge again, and frees nothing that may have been paid.
+    /// Looks up an unresolved payment at the payment processor, and records its outcome. `name` is its attempt,
+    /// purchase or payment id. This never sends the charge again, and never releases a reservation that may have been
+    /// paid.
     pub async fn resolve(&self, name: &str, by: &Call) -> Result<Resolution, Refusal> {
         let name = name.trim();
         let quote = QuoteId::of_purchase(name);
@@ -87,7 +91,8 @@ impl Payments {
         })?;
         let RailAnswer { outcome, search } = self.inquire(&attempt, &pending, false).await;
         let outcome = match outcome {
-            // No real money can have moved on a test rail, and this seller can no longer ask it.
+            // The attempt was made in a test mode that is no longer configured. It cannot be looked up, but no real
+            // money can have moved.
             _ if attempt.details.rail != self.rail.mode() && !attempt.details.rail.is_live() => {
                 Outcome::NeverMade
             }
@@ -120,7 +125,8 @@ impl Payments {
         })
     }
 
-    /// Succeeds once all of `taken` has gone back. The rail's own list is the record, so this is safe to repeat.
+    /// Refunds a payment that took the wrong amount, and succeeds once all of `taken` has been returned. It first reads
+    /// the payment processor's list of refunds, so it is safe to repeat.
     async fn give_back(&self, attempt: &AttemptId, payment: &PaymentId, taken: Money) -> Result<(), String> {
         let refunds = self.rail.refunds(payment).await?;
         let pending = || "its refund is pending".to_owned();

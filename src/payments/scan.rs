@@ -1,4 +1,4 @@
-//! Reading one of the rail's account-wide lists, a few pages at a time.
+//! Reading one of the payment processor's account-wide lists, a few pages at a time.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 use crate::rail::Page;
 use crate::util::clock;
 
-/// For one turn of a job. A page has up to 100 objects.
+/// The most pages of a payment processor's list that one job run reads. A page has up to 100 objects.
 pub(super) const PAGES_A_TURN: usize = 5;
 
-/// How far the rail's clock may be from ours, when its lists are read from where the last reading began.
+/// How far each pass over a list overlaps the previous pass, in case the payment processor's clock differs from ours.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 
-/// The cursor of a list that is read again and again, newest first.
+/// A cursor for reading one of the payment processor's lists in repeated passes, each from newest to oldest.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Scan {
-    /// Everything that was created before this has been read.
+    /// The time up to which the list has been read: every object created before it has been seen.
     pub through: Option<Timestamp>,
-    /// When the pass that is under way began, and the last object that it has read.
+    /// The start time of the unfinished pass over the list, and the id of the last object that it read.
     under_way: Option<(Timestamp, String)>,
 }
 
@@ -26,7 +26,7 @@ impl Scan {
         Self { through: Some(through), under_way: None }
     }
 
-    /// The oldest time that this pass must reach.
+    /// Returns the oldest creation time that the current pass over the list must reach.
     pub fn floor(&self) -> Timestamp {
         self.through.map_or(Timestamp::UNIX_EPOCH, |through| clock::after(through, -OVERLAP))
     }
@@ -35,7 +35,8 @@ impl Scan {
         self.under_way.is_none()
     }
 
-    /// Reads on, and gives what it read, oldest first. The cursor moves only if every page could be read.
+    /// Reads up to `pages` more pages from `list`, and returns their objects, oldest first. The cursor moves only if
+    /// every page could be read.
     pub async fn read<T, F>(
         &mut self,
         now: Timestamp,

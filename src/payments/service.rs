@@ -1,3 +1,5 @@
+//! The payments service and its dependencies.
+
 use std::sync::Arc;
 
 use super::memory_state::MemoryCheck;
@@ -10,6 +12,7 @@ use crate::store::Store;
 use crate::util::busy::Busy;
 use crate::util::clock::Clock;
 
+/// The service that charges approved purchases and keeps the store in step with the payment processor.
 pub(crate) struct Payments {
     pub(super) seller: Arc<Seller>,
     pub(super) keyring: Arc<Keyring>,
@@ -19,12 +22,12 @@ pub(crate) struct Payments {
     pub(super) orders: Arc<dyn OrderKeeper>,
     pub(super) clock: Clock,
     pub(super) lease: LeaseTerms,
-    /// The attempts that this process is asking the rail about.
+    /// The payment attempts that this process is sending to, or looking up at, the payment processor.
     pub(super) in_flight: Busy<AttemptId>,
     pub(super) memory: MemoryCheck,
 }
 
-/// What [`Payments`] is made from.
+/// The dependencies from which [`Payments`] is built.
 pub(crate) struct PaymentParts {
     pub seller: Arc<Seller>,
     pub keyring: Arc<Keyring>,

@@ -1,4 +1,4 @@
-//! Finding the order behind each of the rail's payments, and following those that have none.
+//! Matching the payment processor's payments to orders, and following up "stray" payments, which have no order.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -8,36 +8,39 @@ use crate::model::{Adjustment, Alert, Filter, PAGE_LIFE, Status, StrayPayment};
 use crate::rail::{PaymentLabel, RailCharge};
 use crate::store::{self, Command, Db, Tx};
 
-/// By this age, no page that any copy of the store knows can still capture an authorization.
+/// How long after it is found an authorization with no order counts as abandoned. By then its payment page has expired,
+/// so no copy of the store can still capture it.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_secs(3 * PAGE_LIFE.as_secs());
 
-/// Who is looking, which decides what a payment with no order means.
+/// Which task is matching payments to orders. This decides how a payment with no order is handled.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Finder {
-    /// The payment is recent, so its stock is still counted as unsold, and forgetting it stops sales.
+    /// The check at startup for payments that the store has lost. Such a payment is recent, so finding one deducts its
+    /// stock and stops sales.
     StartCheck,
     DailyRun,
-    /// A person asked, so payments from before sellers were named on them count as this seller's too.
+    /// A reconciliation that the operator ran. Payments with no seller id, from before release 0.3, count as this
+    /// seller's too.
     Operator,
 }
 
-/// Where one of the rail's payments stands here.
+/// How a payment at the payment processor relates to this seller's orders.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Standing {
     Foreign,
     Sale,
-    /// The running seller is about to record it.
+    /// The payment is in progress, and the running server is about to record it.
     Unsettled,
-    /// It has no order, and is on the list of alerts.
+    /// The payment has no order, and has an open alert.
     Stray,
-    /// It has no order, and has been refunded, released or dismissed.
+    /// The payment has no order, and has been refunded, released or dismissed.
     Closed,
 }
 
-/// What the store says of a payment.
+/// What the store knows about a payment that was found at the payment processor.
 enum Record {
     Known(Standing),
-    /// Its attempt or its page is known, and did not become this sale.
+    /// The store has the payment's attempt or hosted payment, but no sale that matches the payment.
     NoSale,
     Forgotten,
 }
@@ -56,7 +59,7 @@ fn record_of(db: &mut Db, charge: &RailCharge, label: &PaymentLabel) -> store::R
         return Ok(Record::Known(if is_open { Standing::Stray } else { Standing::Closed }));
     }
     Ok(match db.hosted_payment(&label.attempt)? {
-        // A seller stores its attempt before it captures.
+        // A seller stores its attempt before it captures, so the store must have lost this attempt.
         _ if !has_attempt && label.is_captured_by_seller => Record::Forgotten,
         Some(hosted_payment) if !hosted_payment.is_over() && hosted_payment.page.is_some() => {
             Record::Known(Standing::Unsettled)
@@ -67,7 +70,8 @@ fn record_of(db: &mut Db, charge: &RailCharge, label: &PaymentLabel) -> store::R
 }
 
 impl Payments {
-    /// Finds a payment's order. If it has none, the payment goes on the list of alerts.
+    /// Matches a payment from the payment processor to its order. If the payment is this seller's and has no order, it
+    /// is recorded as a stray, with an alert.
     pub(super) async fn place_charge(&self, charge: RailCharge, finder: Finder) -> anyhow::Result<Standing> {
         let seller = self.keyring.shared().seller_id();
         let Some(label) =
@@ -111,7 +115,8 @@ impl Payments {
         Ok(Adjustment::returned(&refunds) >= amount.minor())
     }
 
-    /// One turn of the job.
+    /// Runs the job that follows up payments with no order: it closes refunded ones and cancels abandoned
+    /// authorizations.
     pub async fn follow_strays(&self, now: Timestamp) -> anyhow::Result<()> {
         for stray in self.store.read(|db| db.open_strays()).await? {
             let is_worth_asking = stray.is_captured || now.duration_since(stray.found_at) >= ABANDONED_AFTER;
@@ -122,7 +127,8 @@ impl Payments {
         Ok(())
     }
 
-    /// Closes a stray payment that has been refunded, and cancels one that is an abandoned authorization.
+    /// Follows up a payment with no order: closes it if it was refunded, or cancels it if it is an abandoned
+    /// authorization.
     pub(super) async fn follow_stray(&self, payment: PaymentId) -> anyhow::Result<()> {
         let Some((mut stray, true)) = self.store.read(move |db| db.stray(&payment)).await? else {
             return Ok(());
@@ -141,11 +147,12 @@ impl Payments {
     }
 }
 
+/// A store command that records a payment with no order, and stops sales if the store has lost its attempt.
 struct AddStray {
     stray: StrayPayment,
     units: Vec<(String, i64)>,
     is_open: bool,
-    /// When the attempt that the store has forgotten was made.
+    /// When the payment's attempt was made, if the store has lost that attempt.
     lost_attempt_at: Option<Timestamp>,
 }
 
@@ -158,7 +165,7 @@ impl Command for AddStray {
         if !is_open {
             tx.save_stray(stray, false)?;
         }
-        // A restore that has been marked accounts for whatever was lost before it.
+        // An attempt from before the last recorded restore is expected to be missing, so only a later one stops sales.
         if *lost_attempt_at > tx.restored_at()? {
             let why = format!("Stripe has this shop's payment {}, and the database does not", stray.payment);
             tracing::error!(
@@ -171,7 +178,8 @@ impl Command for AddStray {
     }
 }
 
-/// Saves a stray payment with whether it is still open, unless it has been closed meanwhile.
+/// A store command that updates a payment with no order, unless it has been closed meanwhile. The `bool` is whether it
+/// stays open.
 struct UpdateStray(StrayPayment, bool);
 
 impl Command for UpdateStray {

@@ -1,4 +1,4 @@
-//! Refunds and chargebacks that no `reconcile` has told of yet.
+//! Finding the refunds and chargebacks that `counterfoil reconcile` has not reported yet.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,8 @@ use crate::model::id::PaymentId;
 use crate::model::{Adjustment, Filter};
 use crate::store::{self, Command, Tx};
 
-/// What an event or a poll brought is no news to the books, and must still reach whoever runs this.
+/// A store command that returns the refunds and chargebacks that no `reconcile` has reported yet, and marks them as
+/// reported. A webhook or a poll has already put them in the ledger, but the operator must still be told.
 pub(super) struct TakeUnreported;
 
 #[derive(Deserialize)]
@@ -37,7 +38,7 @@ impl Command for TakeUnreported {
             tx.count(&cursor, entries.last().map_or(0, |entry| entry.seq - after).cast_signed())?;
             for entry in &entries {
                 let AdjustmentFacts { protocol, payment_intent, adjustment_id } = json::typed(&entry.facts)?;
-                // A command has said so already.
+                // Skip what a CLI command recorded, because that command has already reported it.
                 named.extend(adjustment_id.filter(|_| protocol != "cli").map(|id| (payment_intent, id)));
             }
         }

@@ -1,4 +1,4 @@
-//! The rail's own page, where a person authorizes a payment that is captured later.
+//! The payment processor's hosted page, where a person authorizes a payment that is captured later.
 
 use async_trait::async_trait;
 use counterfoil_verify::money::Money;
@@ -8,6 +8,7 @@ use super::Priority;
 use crate::model::id::{AttemptId, PaymentId, SellerId};
 use crate::model::{HostedPage, HostedPayment, Released, Seller};
 
+/// The state of a hosted payment page at the payment processor.
 #[derive(Clone)]
 pub(crate) enum PageState {
     Open,
@@ -15,22 +16,22 @@ pub(crate) enum PageState {
         payment: PaymentId,
         amount: Money,
     },
-    /// It has expired, or its authorization was cancelled.
+    /// The payment page has expired, or its authorization was cancelled.
     Ended,
 }
 
-/// Why no page was opened.
+/// Why a hosted payment page could not be opened.
 pub(crate) enum PageError {
-    /// The rail takes no payment of that size.
+    /// The amount is below the payment processor's minimum, or otherwise cannot be charged.
     TotalNotPayable,
-    /// Visitors have used up their share of the rate limit.
+    /// Requests from the shop's visitors have used up their share of the payment processor's rate limit.
     Busy,
     Failed(String),
 }
 
 #[async_trait]
 pub(crate) trait HostedPages: Send + Sync {
-    /// For one hand-off, any number of calls give the same page.
+    /// Opens the payment page for a hosted payment. Repeated calls for one hosted payment return the same page.
     async fn open_page(
         &self,
         hosted_payment: &HostedPayment,
@@ -40,9 +41,10 @@ pub(crate) trait HostedPages: Send + Sync {
 
     async fn read_page(&self, page: &HostedPage, priority: Priority) -> Result<PageState, String>;
 
-    /// The newest of the pages opened since a time that somebody has paid on. One call covers many pages.
+    /// Returns the attempt ids of the newest paid pages that were opened since `since`. One request covers many pages.
     async fn paid_pages(&self, since: Timestamp) -> Result<Vec<AttemptId>, String>;
 
-    /// Once this succeeds, the page cannot be paid and holds no authorization. It is safe to repeat.
+    /// Closes a payment page and cancels any authorization on it, so that it can no longer be paid. It is safe to
+    /// repeat.
     async fn close_page(&self, page: &HostedPage) -> Result<Released, String>;
 }

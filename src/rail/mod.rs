@@ -1,4 +1,4 @@
-//! Where money moves.
+//! The payment processor (the "rail"): the `Rail` trait, and its Stripe and simulated implementations.
 
 mod hosted;
 mod priority;
@@ -18,57 +18,61 @@ use crate::model::{Adjustment, AdjustmentKind, Cart, Charge, Payment, PricedCart
 pub(crate) use hosted::{HostedPages, PageError, PageState};
 pub(crate) use priority::Priority;
 pub(crate) use simulated::Simulation;
-// Stripe is the only real rail, so the rest of the program uses its details under these general names.
+// Stripe is the only real payment processor, so the rest of the program uses its details under these general names.
 pub(crate) use stripe::{
     IDEMPOTENCY_KEY_LIFE, Stripe, StripeEvents as RailEvents, dispute_url, doctor, handlers,
 };
 
-/// A refund can fail, and a dispute end, this long after it was opened.
+/// How far back to read refunds and disputes. A refund can fail, or a dispute end, this long after it was opened.
 pub(crate) const ADJUSTMENT_LOOK_BACK: jiff::SignedDuration = jiff::SignedDuration::from_hours(180 * 24);
 
-/// What the seller wants charged.
+/// The details of a purchase, from which a charge request for the payment processor is built.
 pub(crate) struct ChargeRequest<'a> {
     pub attempt: &'a AttemptId,
     pub quote: &'a QuoteId,
     pub seller: &'a SellerId,
-    /// A shop's goods and address. They go with the payment, so that an order can be recovered from the rail.
+    /// The cart and its prices, for a shop purchase. The items and address are sent with the payment, so that the order
+    /// can be recovered from the payment processor.
     pub goods: Option<(&'a Cart, &'a PricedCart)>,
     pub amount: Money,
     pub instrument: Option<&'a Instrument>,
-    /// Whether someone whom the merchant trusts named the instrument, and not only the agent.
+    /// Whether the payment instrument was named by a party that the merchant trusts, and not only by the agent.
     pub vouched: bool,
-    /// Whether it is a token that came beside a mandate, which nobody signed.
+    /// Whether the payment instrument is a token that the caller sent beside a mandate, so that no signature covers it.
     pub is_callers_token: bool,
 }
 
+/// The result of sending a charge to the payment processor, or of looking one up.
 #[derive(Clone, Debug)]
 pub(crate) enum Outcome {
     Paid(Payment),
-    /// This payment's own final word.
+    /// The payment was declined, and that is final.
     Declined {
         payment: Option<PaymentId>,
         code: String,
     },
-    /// This one request was turned away. That says nothing of an earlier one under the same key.
+    /// This request was refused without charging. An earlier request with the same idempotency key may still have
+    /// charged.
     NotTaken(String),
-    /// Like `NotTaken`, but for a fault in the instrument, with the rail's code for it.
+    /// This request was refused because of the payment instrument, with this decline code. As with `NotTaken`, an
+    /// earlier request may still have charged.
     Rejected(String),
-    /// It succeeded, but not for what was asked. Only refunding it frees the reservation.
+    /// The payment succeeded, but for a different amount than was requested. Only refunding it frees the reservation.
     WrongAmount {
         payment: PaymentId,
         taken: Option<Money>,
         why: String,
     },
-    /// It succeeded, and all that it took has gone back.
+    /// The payment succeeded, and has since been refunded in full.
     Returned {
         payment: PaymentId,
         amount: Money,
     },
-    /// Another request has used this idempotency key, so the store has forgotten an attempt on this quote.
+    /// A different request has used this idempotency key, which means that the store has lost an attempt on this quote.
     KeyTaken,
-    /// The key has expired, and the rail has no such payment.
+    /// The charge was never made: its idempotency key has expired, and the payment processor has no such payment.
     NeverMade,
-    /// Money may have moved. A timeout is always this.
+    /// The outcome of the charge is unknown, so money may have moved. Every timeout has this outcome.
     Unknown {
         payment: Option<PaymentId>,
         why: String,
@@ -81,7 +85,8 @@ impl Outcome {
         Self::Unknown { payment: None, why: why.into(), resend: false }
     }
 
-    /// Once an outcome has been unknown, a request that is turned away proves nothing about the payment.
+    /// Turns `NotTaken` and `Rejected` into `Unknown`. Use this for a resent charge, because refusing the retry proves
+    /// nothing about the original request.
     pub fn in_doubt(self) -> Self {
         match self {
             Self::NotTaken(why) | Self::Rejected(why) => Self::unknown(why),
@@ -91,7 +96,7 @@ impl Outcome {
 }
 
 pub(crate) struct Refund<'a> {
-    /// Its idempotency key.
+    /// The refund's idempotency key.
     pub key: &'a str,
     pub payment: &'a PaymentId,
     pub amount: Money,
@@ -100,9 +105,10 @@ pub(crate) struct Refund<'a> {
 #[derive(Clone, Debug)]
 pub(crate) enum RefundError {
     Refused(String),
-    /// The rail has stored a refusal under this key, and repeats it to every sender.
+    /// The payment processor has stored a refusal under this idempotency key, and replays it to every request with the
+    /// key.
     KeyUsedUp(String),
-    /// This one sending was turned away. That says nothing of an earlier one.
+    /// This refund request was not carried out. An earlier request for the same refund may still have succeeded.
     NotTaken(String),
     Unknown(String),
 }
@@ -114,7 +120,8 @@ impl RefundError {
     }
 }
 
-/// What a merchant answers a dispute with. Any part but the account may be empty.
+/// The evidence with which a merchant answers a dispute. `account` is the written account of the purchase, and every
+/// other field may be empty.
 pub(crate) struct DisputeEvidence {
     pub account: String,
     pub products: String,
@@ -125,53 +132,54 @@ pub(crate) struct DisputeEvidence {
     pub shipped_on: String,
 }
 
-/// One page of a list, newest first.
+/// One page of a list from the payment processor, newest first.
 pub(crate) struct Page<T> {
     pub items: Vec<T>,
-    /// The cursor of the next page, and when this page's oldest object was created.
+    /// The cursor of the next page, and when this page's oldest object was created. `None` on the last page.
     pub next: Option<(String, Timestamp)>,
 }
 
-/// One page of a search for a payment.
+/// The result of searching one page of the processor's payments for an attempt's payment.
 pub(crate) enum Search {
     Found(Outcome),
-    /// The rail has no such payment, or it is an authorization that still waits for this capture.
+    /// The payment processor has no such payment, or the payment is an authorization that has not been captured yet.
     Absent,
-    /// The search goes on from this cursor.
+    /// The payment was not on this page. The search continues from this cursor.
     Unfinished(String),
 }
 
-/// A payment that has taken money, or is holding some on a card.
+/// A payment at the payment processor that has taken money, or is holding money on a card.
 #[derive(Clone)]
 pub(crate) struct RailCharge {
     pub id: PaymentId,
     pub amount: Option<Money>,
-    /// False while it is only an authorization.
+    /// Whether the money has been captured. False while the payment is only an authorization.
     pub is_captured: bool,
-    /// `None` for another program's payment.
+    /// The metadata that a Counterfoil seller put on the payment. `None` for another program's payment.
     pub label: Option<PaymentLabel>,
 }
 
-/// What a Counterfoil seller wrote on its payment.
+/// The metadata that a Counterfoil seller attaches to a payment, which links the payment to its purchase.
 #[derive(Clone)]
 pub(crate) struct PaymentLabel {
     pub attempt: AttemptId,
     pub quote: QuoteId,
-    /// Payments from before release 0.3 name no seller.
+    /// The seller that made the payment. `None` for payments from before release 0.3.
     pub seller: Option<SellerId>,
     /// The units that the payment bought, by item id. `None` if the list did not fit in the payment's metadata.
     pub units: Option<Vec<(String, i64)>>,
-    /// True if a seller captured it, and false if it was charged directly or captured in the rail's dashboard.
+    /// Whether a seller captured the payment. False if it was charged directly, or captured in the processor's
+    /// dashboard.
     pub is_captured_by_seller: bool,
 }
 
-/// What an event gives reason to read again.
+/// A webhook from the payment processor, reduced to the object that should be fetched again.
 #[derive(Clone, Debug)]
 pub(crate) enum RailEvent {
-    /// An attempt's payment, or its payment page.
+    /// The payment or the payment page of this attempt has changed.
     Payment(AttemptId, Option<PaymentId>),
     Adjustments(PaymentId),
-    /// A thin event gives only its object's path, which [`Rail::expand`] reads.
+    /// A thin webhook event, which carries only the API path of its object. [`Rail::expand`] fetches the object.
     Thin(String),
 }
 
@@ -179,25 +187,26 @@ pub(crate) enum RailEvent {
 pub(crate) trait Rail: HostedPages {
     fn mode(&self) -> RailMode;
 
-    /// The account that the key belongs to. `None` if the rail keeps no books.
+    /// Returns the processor account that the API key belongs to. `None` for the simulation, which has no accounts.
     async fn account(&self) -> Result<Option<AccountId>, String>;
 
-    /// The most of `total` that this rail can charge exactly, or why it can charge nothing like it.
+    /// Rounds `total` down to an amount that the payment processor can charge exactly, or says why it cannot be
+    /// charged.
     fn chargeable(&self, total: Money) -> Result<Money, String>;
 
-    /// Builds the request, or says why this rail cannot take the order. It sends nothing.
+    /// Builds a charge request, or says why the payment processor cannot take the order. Nothing is sent.
     fn prepare(&self, order: &ChargeRequest) -> Result<Charge, String>;
 
-    /// Sends the request. Under one key, any number of sendings charge at most once.
+    /// Sends a charge to the payment processor. Requests with the same idempotency key charge at most once.
     async fn charge(&self, charge: &Charge) -> Outcome;
 
-    /// Sends the request again during recovery, after its outcome was recorded as unknown.
+    /// Sends a charge again during recovery, after its outcome was recorded as unknown.
     async fn resend(&self, charge: &Charge) -> Outcome {
         self.charge(charge).await
     }
 
-    /// Looks a payment up by its id, or else in one page of those `made` then. It sends nothing that could charge.
-    /// A payment that waits for its payer is cancelled, so that it cannot succeed later.
+    /// Looks up a charge's payment by its id, or else in one page of the payments created during `made`. This never
+    /// charges. A payment that is waiting for its payer is cancelled, so that it cannot succeed later.
     async fn find(
         &self,
         charge: &Charge,
@@ -206,20 +215,21 @@ pub(crate) trait Rail: HostedPages {
         after: Option<&str>,
     ) -> Result<Search, String>;
 
-    /// Cancels a payment if it is still only an authorization. Gives false if its money has been taken.
+    /// Cancels a payment if it is still only an authorization. Returns false if it has already been captured.
     async fn release(&self, payment: &PaymentId) -> Result<bool, String>;
 
-    /// Under one key, any number of calls refund at most once, however far apart.
+    /// Sends a refund. Calls with the same idempotency key refund at most once, however far apart they are.
     async fn refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError>;
 
     async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String>;
 
     async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String>;
 
-    /// Fills the empty fields of a dispute's draft. It never overwrites what a person wrote there, and never submits.
+    /// Fills the empty fields of a dispute's draft evidence. It never overwrites what a person wrote, and never
+    /// submits.
     async fn stage_evidence(&self, dispute: &str, evidence: &DisputeEvidence) -> Result<(), String>;
 
-    /// The whole account's refunds, or its disputes, that were opened since a time.
+    /// Returns one page of the whole account's refunds or disputes that were opened since `since`.
     async fn adjustments(
         &self,
         kind: AdjustmentKind,
@@ -227,9 +237,10 @@ pub(crate) trait Rail: HostedPages {
         after: Option<&str>,
     ) -> Result<Page<Adjustment>, String>;
 
-    /// The whole account's payments that were begun since a time.
+    /// Returns one page of the whole account's payments that were created since `since`.
     async fn charges(&self, since: Timestamp, after: Option<&str>) -> Result<Page<RailCharge>, String>;
 
-    /// Reads the object of a thin event. Gives `None` if it is no concern of ours.
+    /// Fetches the object at `path` that a thin webhook event names, and returns the full event. Returns `None` if the
+    /// object is not relevant to Counterfoil.
     async fn expand(&self, path: &str) -> Result<Option<RailEvent>, String>;
 }

@@ -1,12 +1,12 @@
-//! The kinds of call that share the rail's rate limit.
+//! The kinds of request that share the payment processor's rate limit.
 
-/// Why a call is made, which decides its share of the rail's rate limit.
+/// The purpose of a request to the payment processor, which decides its share of the rate limit.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Priority {
-    /// Charging or capturing. These calls never wait.
+    /// A request that is part of a charge or a capture. These never wait for the rate limiter.
     Charge,
-    /// Jobs, events and the merchant's own commands.
+    /// A request made for a job, a webhook or one of the merchant's commands.
     Background,
-    /// Anything that a stranger can cause by opening a page.
+    /// A request that an untrusted visitor can cause by opening a web page.
     Visitor,
 }

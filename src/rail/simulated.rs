@@ -1,4 +1,4 @@
-//! A rail that moves no money.
+//! A simulated payment processor, which moves no money.
 
 use async_trait::async_trait;
 use counterfoil_verify::money::Money;
@@ -14,13 +14,13 @@ use crate::model::{
     RailMode, Released, Seller,
 };
 
-/// The instrument id that is always declined.
+/// The payment instrument id that the simulation always declines.
 const DECLINE: &str = "sim_decline";
-/// The instrument id that gets no answer until the purchase is resumed.
+/// The payment instrument id for which the simulation times out, until the purchase is resumed.
 const TIMEOUT: &str = "sim_timeout";
-/// The instrument id whose bank demands 3-D Secure.
+/// The payment instrument id that the simulation declines as needing 3-D Secure.
 const AUTHENTICATE: &str = "sim_authenticate";
-/// The instrument id that check 8 refuses.
+/// The payment instrument id that the simulation does not accept, so that authorization check 8 refuses the purchase.
 const UNACCEPTED: &str = "sim_unaccepted";
 
 pub(crate) struct Simulation;
@@ -31,7 +31,7 @@ impl Simulation {
     }
 }
 
-/// Its page is the shop's own, and tells the shop of a payment directly.
+/// Simulated hosted payments. The shop serves the payment page itself, and that page reports a payment directly.
 #[async_trait]
 impl HostedPages for Simulation {
     async fn open_page(
@@ -135,7 +135,7 @@ impl Rail for Simulation {
     }
 
     async fn refunds(&self, _: &PaymentId) -> Result<Vec<Adjustment>, String> {
-        // It keeps no books, and nothing is refunded there behind the seller's back.
+        // The simulation stores no payments, and has no dashboard in which someone else could refund one.
         Ok(Vec::new())
     }
 

@@ -1,4 +1,4 @@
-//! Check 5 for a pair of AP2 mandates.
+//! Verifying a pair of AP2 mandates (check 5).
 
 use counterfoil_verify::ap2::{Instrument, Pair, VerifiedPair};
 use counterfoil_verify::evidence::{Ap2Evidence, SignedAuthorization, TokenTie};
@@ -10,14 +10,14 @@ use super::root::{PlatformKeys, Root};
 use crate::authorize::Authorizer;
 use crate::model::{Code, Grant, ReceiptReferences, Refusal, WalletFacts};
 
-/// The two chains of a pair, as they were sent.
+/// The token chains of an AP2 checkout mandate and payment mandate, as the caller sent them.
 #[derive(Clone, Copy, serde::Deserialize)]
 pub(crate) struct Chains<'a> {
     pub checkout: &'a str,
     pub payment: &'a str,
 }
 
-/// A pair, with what the API knows about the request that brought it.
+/// A pair of AP2 mandates, with what the API knows about the request that carried it.
 pub(crate) struct PresentedPair<'a> {
     pub chains: Chains<'a>,
     /// The thumbprint of the key that signed the request, as the ledger records it.
@@ -31,7 +31,7 @@ pub(crate) struct PresentedPair<'a> {
 /// A payment token to charge. A credential provider releases it only after the payment mandate is signed, so the
 /// mandate cannot name it.
 pub(crate) struct ReleasedToken<'a> {
-    /// The id of the instrument that the caller says the token belongs to.
+    /// The id of the payment instrument that the caller says the token belongs to.
     pub instrument_id: &'a str,
     pub token: String,
     pub is_from_listed_platform: bool,
@@ -97,7 +97,7 @@ pub(crate) async fn verify(
     Ok(VerifiedMandate { signed: signed.into_any(), grant, wallet })
 }
 
-/// What the rail is to charge, and whether someone whom the merchant trusts named it.
+/// Returns the payment instrument to charge, and whether a party that the merchant trusts named it.
 fn instrument_to_charge(
     pair: &VerifiedPair,
     token: Option<ReleasedToken>,

@@ -1,4 +1,4 @@
-//! Check 5 for a `mandate_jws`.
+//! Verifying a mandate that is sent as `mandate_jws` (check 5).
 
 use counterfoil_verify::evidence::{SignedAuthorization, SignedToken};
 use counterfoil_verify::jose::Digest;
@@ -15,7 +15,8 @@ fn invalid(why: impl std::fmt::Display) -> Refusal {
     Code::MandateInvalid.because(format!("mandate_jws is refused: {why}."))
 }
 
-/// The issuer is a listed authority, or a guest that issues the mandate to itself.
+/// Verifies a JWS mandate and builds its grant. The issuer must be a listed authority, or a guest buyer that issued the
+/// mandate to itself.
 pub(crate) async fn verify(
     authorizer: &Authorizer,
     text: &str,

@@ -1,4 +1,4 @@
-//! Finding whom the merchant trusts for the root of an AP2 chain.
+//! Finding the trusted authority or platform that signed the root (first) token of an AP2 mandate chain.
 
 use counterfoil_verify::ap2::{StatusReference, UnverifiedChain};
 use counterfoil_verify::evidence::SignedToken;
@@ -13,20 +13,21 @@ use crate::authorize::Authorizer;
 use crate::authorize::trust::{Authority, Conventions, Trust};
 use crate::model::{Code, Refusal, Revocable};
 
-/// A listed platform that the merchant lets sign mandates for its own checkouts, with the keys of its profile.
+/// The profile URL and keys of a listed platform that the merchant allows to sign mandates for its own checkouts.
 #[derive(Clone, Copy)]
 pub(crate) struct PlatformKeys<'a> {
     pub profile_url: &'a Url,
     pub keys: &'a KeySet,
 }
 
-/// The trusted signer of a chain's root.
+/// The trusted signer of the root (first) token of an AP2 mandate chain.
 pub(super) struct Root<'a> {
     pub issuer: &'a str,
     pub conventions: &'a Conventions,
     pub key: PublicKey,
     pub credential_type: Option<String>,
-    /// `None` for a platform, which is never asked again: it is making this very call.
+    /// The authority that signed the root token. `None` for a platform, which is never asked about revocation because
+    /// it is making this request itself.
     authority: Option<&'a Authority>,
     anchor: Option<Anchor>,
     jti: Option<String>,
@@ -68,7 +69,7 @@ impl<'a> Root<'a> {
         let kid = chain.kid()?.to_owned();
         let jti = chain.root_claim("jti")?.map(str::to_owned);
         let claimed = chain.root_claim("iss")?.map(str::to_owned);
-        // UCP gives a platform's mandates no `iss`, so any will do but an authority's.
+        // UCP defines no `iss` for a platform's mandates, so accept any, except that of an authority at another origin.
         let may_be_platforms = |platform: &PlatformKeys| {
             claimed.as_deref().and_then(|claimed| trust.authority(claimed)).is_none_or(|authority| {
                 authority.issuer.origin() == platform.profile_url.origin().ascii_serialization()
@@ -139,7 +140,7 @@ impl<'a> Root<'a> {
         kid: &str,
         chain: &mut UnverifiedChain<'_>,
     ) -> Result<Self, Refusal> {
-        // Keys at hand come first, so that one authority's outage does not slow another's mandates.
+        // Try cached keys first, so that one authority's outage does not slow another's mandates.
         for authority in candidates {
             if let Some(key) = authority.keys.at_hand(kid).await.filter(|key| chain.check_root(key).is_ok()) {
                 return Ok(Self::of(authority, key));
@@ -171,7 +172,8 @@ impl<'a> Root<'a> {
         }
     }
 
-    /// What check 10 asks about. A credential's own `jti` is never that.
+    /// Returns what the revocation check (check 10) must ask this root's issuer about: the mandate, and any status list
+    /// entry. A credential's own `jti` is never used as the mandate's id.
     pub fn revocable(&self, id: &MandateId) -> impl Iterator<Item = (String, Revocable)> {
         let mandate =
             self.authority.map(|_| Revocable::Mandate(self.jti.clone().unwrap_or_else(|| id.to_string())));
@@ -182,7 +184,7 @@ impl<'a> Root<'a> {
     }
 }
 
-/// Those who may have issued a credential of that type.
+/// Returns the trusted authorities that may issue credentials of type `vct` and match the `claimed` issuer, if any.
 fn issuers_of<'a>(trust: &'a Trust, claimed: Option<&str>, vct: &str) -> Result<Vec<&'a Authority>, Refusal> {
     let may_have = |authority: &&Authority| {
         authority.credential_types.iter().any(|listed| listed == vct)

@@ -9,7 +9,7 @@ use super::VerifiedMandate;
 use crate::authorize::Authorizer;
 use crate::model::{Code, Grant, Operator, Refusal};
 
-/// A current, unrevoked token that this seller's operator key signed.
+/// A verified operator token: signed by this seller's operator key, unexpired and not revoked.
 pub(crate) struct OperatorToken {
     pub claims: Claims,
     pub key: PublicKey,
@@ -30,14 +30,15 @@ impl Authorizer {
         Ok(token)
     }
 
-    /// Checks that a token can pay: it has the scope for purchases, a currency and a maximum amount.
+    /// Verifies an operator token and checks that it can pay: it has the purchase scope, a currency and a maximum
+    /// amount.
     pub(in crate::authorize) fn check_purchase_token(&self, jws: &Jws) -> Result<OperatorToken, Refusal> {
         let token = self.check_token(jws, "commerce:purchase")?;
         token.claims.clone().into_mandate().map_err(invalid)?;
         Ok(token)
     }
 
-    /// Checks everything about a token except its scopes.
+    /// Verifies an operator token's signature, issuer, audience, validity period and revocation, but not its scopes.
     pub(in crate::authorize) fn open_token(&self, jws: &Jws) -> Result<OperatorToken, Refusal> {
         let now = self.clock.now();
         let key = self.keyring.shared().operator_key(jws.kid(), now).filter(|_| jws.typ() == Some("JWT"));

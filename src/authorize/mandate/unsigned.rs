@@ -11,8 +11,8 @@ use super::VerifiedMandate;
 use crate::model::{Grant, Quota, QuotaLimit};
 use crate::util::clock;
 
-/// The daily cap on a platform's purchases. It also covers the mandates that the platform signs itself, because those
-/// depend on the same key.
+/// Returns the quota that caps a platform's spending for the day. It also covers the mandates that the platform signs
+/// itself, because those depend on the same key.
 pub(crate) fn daily_quota(profile_url: &str, cap: Money, now: Timestamp) -> Quota {
     let id = MandateId(format!("platforms/{}/{}", clock::day(now), Digest::of(profile_url)));
     Quota { id, limit: QuotaLimit::Amount(cap), survives_decline: false }

@@ -1,4 +1,4 @@
-//! The result of check 5, and the refusals that more than one kind of mandate can meet there.
+//! The result of verifying a mandate (check 5), and the refusals that several kinds of mandate share.
 
 use counterfoil_verify::mandate::Signed;
 use counterfoil_verify::text::quoted;
@@ -8,11 +8,11 @@ use crate::model::{Code, Grant, Refusal, WalletFacts};
 
 /// An authorization whose signatures have been verified.
 pub(crate) struct VerifiedMandate {
-    /// What the verifier's later stages check.
+    /// The signature-verified mandate, which the verifier's later stages check further.
     pub signed: Signed,
-    /// What the store and the rail need.
+    /// The spending limits, payment instrument and evidence that the store and the payment processor need.
     pub grant: Grant,
-    /// What the ledger records, if a person's wallet signed.
+    /// The details to record in the ledger, if a person's wallet signed the mandate.
     pub wallet: Option<WalletFacts>,
 }
 
@@ -27,7 +27,7 @@ pub(super) fn untrusted(issuer: &str) -> Refusal {
         .because(format!("{} is not an authority that this merchant trusts.", quoted(issuer)))
 }
 
-/// Refuses an authority that the merchant trusts only to issue credentials.
+/// Returns the authority if it may sign mandates. Refuses one that the merchant trusts only to issue credentials.
 pub(super) fn signer_of_mandates(authority: &Authority) -> Result<&Authority, Refusal> {
     if !authority.signs_mandates {
         let why = format!(

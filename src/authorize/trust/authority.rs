@@ -1,4 +1,4 @@
-//! Those who may say that a person authorized a purchase.
+//! Authorities: the issuers that the merchant trusts to state that a person authorized a purchase.
 
 use std::path::Path;
 
@@ -13,7 +13,8 @@ use crate::http::UrlTrust;
 use crate::util::base_url::BaseUrl;
 use crate::util::files;
 
-/// It signs mandates, or credentials under which people's wallets do, or both.
+/// An issuer that the merchant trusts to sign mandates, to issue the credentials with which people's wallets sign
+/// mandates, or both.
 pub(crate) struct Authority {
     pub issuer: BaseUrl,
     pub keys: KeySource,
@@ -26,16 +27,16 @@ pub(crate) struct Authority {
     revocation: Revocation,
 }
 
-/// What differs between one signer's agents and another's.
+/// The AP2 settings that differ from one mandate signer to another.
 #[derive(Clone, Default)]
 pub(crate) struct Conventions {
     pub receipt_reference: ReceiptReference,
-    /// Others than this seller, to whom its payment hops may be addressed.
+    /// The audiences, other than this seller, that the signer's payment mandates may be addressed to.
     pub payment_audiences: Vec<String>,
 }
 
 impl Conventions {
-    /// The form of receipt reference that its agents look for.
+    /// Returns the hash by which a receipt cites its mandate, in the form that this signer's agents expect.
     pub fn cite(&self, references: References) -> Digest {
         match self.receipt_reference {
             ReceiptReference::Spec => references.spec,
@@ -49,7 +50,7 @@ impl Authority {
         let config::Authority { issuer, jwks_file, jwks_url, roots_file, .. } = table;
         let keys = match KeySource::configured(jwks_file, jwks_url, folder)? {
             Some(keys) => keys,
-            // A merchant who names only certificates trusts only those.
+            // If the merchant configures only root certificates, no keys are fetched.
             None if roots_file.is_some() => KeySource::File(KeySet::default()),
             None => KeySource::url(well_known(issuer)?, UrlTrust::Configured),
         };
@@ -93,7 +94,7 @@ impl Authority {
         })
     }
 
-    /// Whether check 10 asks it about each mandate.
+    /// Whether this authority is asked, at each purchase, if the mandate has been revoked (check 10).
     pub fn is_asked(&self) -> bool {
         self.revocation == Revocation::Live
     }

@@ -1,4 +1,4 @@
-//! Guests' keys, from DNSSEC-signed TXT records.
+//! Looking up the keys of guests (buyers that the merchant has not listed) in DNSSEC-signed TXT records.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,11 +19,11 @@ use crate::config;
 use crate::http::{TIME_LIMIT, Unavailable};
 use crate::util::files;
 
-/// A withdrawn key is believed for at most this long, whatever its record's TTL.
+/// The longest that a guest's DNS keys are cached, whatever their TTL, and so how long a withdrawn key stays trusted.
 const KEEP: Duration = Duration::from_secs(300);
 const MAX_ALIASES: usize = 8;
 
-/// Validates signatures itself, so the resolver that it asks need not be trusted.
+/// The DNS resolver for guest buyers' keys. It validates DNSSEC itself, so the upstream resolver need not be trusted.
 pub(crate) struct Guests(TokioResolver);
 
 impl Guests {
@@ -56,7 +56,8 @@ impl Guests {
         Ok(Self(builder.build()?))
     }
 
-    /// The domain's keys. Only a record that DNSSEC proves counts.
+    /// Returns the keys in the TXT records at `_agent-keys.<domain>`. Records that DNSSEC does not validate are
+    /// ignored.
     pub async fn keys(&self, domain: &str) -> Result<KeySet, Unavailable> {
         let Ok(name) = Name::from_ascii(format!("_agent-keys.{domain}.")) else {
             return Ok(KeySet::default());
@@ -73,7 +74,8 @@ impl Guests {
             }
             Err(_) => return Ok(KeySet::default()),
         };
-        // A record's signature says nothing of the question, so another name's could have been slipped in.
+        // A DNSSEC signature does not tie a record to the query, so check the name too. Another name's signed record
+        // could have been inserted.
         let proven = |owner: Name| {
             lookup.answers().iter().filter(move |record| record.name == owner && record.proof.is_secure())
         };
@@ -97,7 +99,7 @@ struct Version<'a> {
     v: &'a str,
 }
 
-/// `v=agentkey1; kty=EC; crv=P-256; x=…; y=…`
+/// Parses a public key from a TXT record of the form `v=agentkey1; kty=EC; crv=P-256; x=…; y=…`.
 fn read_key(record: &str) -> Option<PublicKey> {
     let tags: Value = record
         .split(';')

@@ -1,4 +1,4 @@
-//! Key sets from a file or a URL.
+//! Loading public key sets from a file or a URL.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,9 +11,9 @@ use url::Url;
 use crate::http::{Fetcher, Unavailable, UrlTrust};
 use crate::util::files;
 
-/// A withdrawn key is believed for at most this long.
+/// How long a fetched key set is cached, and so the longest that a withdrawn key stays trusted.
 const KEEP: Duration = Duration::from_secs(300);
-/// Invented `kid`s cause at most one fetch in this time.
+/// The shortest time between refetches of a key set for an unknown `kid`, so that made-up ids cannot flood its server.
 const REFETCH_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) enum KeySource {
@@ -21,7 +21,7 @@ pub(crate) enum KeySource {
     Url(Box<Remote>),
 }
 
-/// Each cache holds one value, and gives every concurrent caller the same fetch.
+/// A key set that is fetched from a URL and cached. Each cache holds one value, and concurrent callers share one fetch.
 pub(crate) struct Remote {
     url: Url,
     url_trust: UrlTrust,
@@ -30,7 +30,7 @@ pub(crate) struct Remote {
 }
 
 impl KeySource {
-    /// `None` if a table names neither a file nor a URL.
+    /// Returns the key source for a configured file or URL, or `None` if neither is set.
     pub(super) fn configured(
         file: &Option<PathBuf>,
         url: &Option<Url>,
@@ -48,7 +48,7 @@ impl KeySource {
         Self::Url(Box::new(Remote { url, url_trust, current, refetched }))
     }
 
-    /// The key, if it is known without asking anyone.
+    /// Returns the key with this `kid` from the key file or the cache, without any network request.
     pub async fn at_hand(&self, kid: &str) -> Option<PublicKey> {
         match self {
             Self::File(keys) => keys.get(kid).cloned(),

@@ -1,4 +1,4 @@
-//! Whose keys we believe, and what they have revoked.
+//! The parties whose keys the merchant trusts, and what they have revoked.
 
 mod authority;
 mod guests;

@@ -1,3 +1,5 @@
+//! The merchant's trusted authorities, platforms and buyers, and the lookups of their keys and revocations.
+
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -19,20 +21,22 @@ use crate::util::base_url::BaseUrl;
 
 pub(crate) struct TrustSettings<'a> {
     pub authorities: &'a [config::Authority],
-    /// Further authorities, known only by their URL.
+    /// Additional trusted mandate issuers, which are configured by their URL alone.
     pub mandate_issuers: &'a [BaseUrl],
     pub platforms: &'a [config::Platform],
     pub buyers: &'a [config::Buyer],
     pub guests: &'a config::Guests,
-    /// Where the paths of key files start.
+    /// The folder that relative paths to key files are resolved against.
     pub folder: &'a Path,
 }
 
+/// The authorities, platforms and buyers that the merchant trusts, with their keys.
 pub(crate) struct Trust {
     pub authorities: Vec<Arc<Authority>>,
     pub buyers: HashMap<String, KeySource>,
     pub fetcher: Arc<Fetcher>,
-    /// Those that sign mandates, by their profile's URL. Their keys are in that profile, which their door reads.
+    /// The AP2 conventions of each platform that may sign mandates, keyed by its profile URL. A platform's keys are in
+    /// that profile, which the UCP API fetches.
     platforms: HashMap<String, Conventions>,
     guests: Option<Guests>,
     revoked_keys: HashSet<Digest>,
@@ -91,7 +95,7 @@ impl Trust {
         self.authorities.iter().find(|authority| authority.issuer.is(issuer))
     }
 
-    /// Those of an authority, or of a platform that signs mandates.
+    /// Returns the AP2 conventions of `issuer`, which is an authority or a platform that signs mandates.
     pub fn conventions(&self, issuer: &str) -> Option<&Conventions> {
         self.platforms.get(issuer).or_else(|| Some(&self.authority(issuer)?.conventions))
     }
@@ -100,9 +104,10 @@ impl Trust {
         !self.authorities.is_empty() || !self.platforms.is_empty()
     }
 
-    /// The keys of a domain that is not a listed buyer; `None` if it cannot be a guest.
+    /// Looks up the DNS keys of a domain that is not a listed buyer. Returns `None` if guests are not accepted, or the
+    /// domain is an authority's.
     pub async fn guest_keys(&self, domain: &str) -> Result<Option<KeySet>, Unavailable> {
-        // A guest's mandates are issued as https://<domain>, which must never read as an authority's.
+        // A guest issues its mandates as https://<domain>, which must never be mistaken for an authority's issuer.
         match self
             .guests
             .as_ref()
@@ -113,7 +118,7 @@ impl Trust {
         }
     }
 
-    /// A revoked key is revoked whoever presents it.
+    /// Whether the merchant has revoked this key. A key revoked for one buyer is revoked for every caller.
     pub fn is_revoked(&self, key: &PublicKey) -> bool {
         !self.revoked_keys.is_empty() && self.revoked_keys.contains(&key.thumbprint())
     }
@@ -127,9 +132,9 @@ impl Trust {
         self.status_lists.is_valid(authority, entry, &self.fetcher, now).await
     }
 
-    /// Whether the authority still stands by a mandate. The answer is never cached.
+    /// Asks an authority whether a mandate is still active, rather than revoked. The answer is never cached.
     pub async fn stands_by(&self, authority: &Authority, mandate: &str) -> Result<bool, Unavailable> {
-        // These would be read as steps along the path, and so ask about something else.
+        // An id of "", "." or ".." would change the URL's path, and so ask about a different resource.
         let mut url =
             Url::parse(authority.issuer.as_str()).ok().filter(|_| !matches!(mandate, "" | "." | ".."));
         if let Some(Ok(mut path)) = url.as_mut().map(Url::path_segments_mut) {

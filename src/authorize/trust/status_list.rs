@@ -1,6 +1,6 @@
-//! Token Status Lists, in which an issuer marks what it has revoked or suspended.
+//! Fetching and caching Token Status Lists, in which an issuer marks the tokens that it has revoked or suspended.
 //!
-//! A list's address and an index are claims of a credential, so no error here has either.
+//! A list's URL and an entry's index are claims from a credential, so no error message here includes either.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,10 +19,10 @@ use crate::http::{Fetcher, Unavailable};
 const MAX_RECEIVED_BYTES: usize = 1 << 20;
 const MAX_INFLATED_BYTES: usize = 16 << 20;
 const MAX_CACHED_BYTES: u64 = 64 << 20;
-/// A revoked token is believed for at most this long.
+/// The longest that a status list is cached, and so the longest that a revoked token is still accepted.
 const KEEP: Duration = Duration::from_secs(300);
 
-/// By issuer and address, so that a list which one issuer signed never answers for another.
+/// A cache of Token Status Lists. It is keyed by issuer and URL, so that one issuer's list is never used for another.
 pub(super) struct StatusLists(Cache<(String, String), Arc<StatusList>>);
 
 struct StatusList {
@@ -63,7 +63,7 @@ impl StatusLists {
         Self(Cache::builder().max_capacity(MAX_CACHED_BYTES).weigher(weight).expire_after(UntilStale).build())
     }
 
-    /// Whether a fresh list has the entry as valid.
+    /// Whether the issuer's status list marks `entry` as valid. The list is fetched unless a fresh copy is cached.
     pub async fn is_valid(
         &self,
         authority: &Authority,
@@ -135,7 +135,8 @@ impl StatusList {
         Ok(Self { bits: *bits, statuses, keep: Duration::try_from_secs_f64(seconds).unwrap_or_default() })
     }
 
-    /// Entries are packed from each byte's lowest bit.
+    /// Returns the status at `index`, or `None` if the list is too short. Entries are packed from each byte's lowest
+    /// bit.
     fn at(&self, index: u64) -> Option<u8> {
         let bit = index.checked_mul(self.bits.into())?;
         let byte = self.statuses.get(usize::try_from(bit / 8).ok()?)?;

@@ -1,4 +1,4 @@
-//! What Stripe says of the account itself. Nothing here changes it.
+//! Queries about the Stripe account itself. Nothing here changes the account.
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
@@ -19,8 +19,10 @@ struct Endpoint {
 }
 
 impl Stripe {
-    /// A restricted key may not read the account, but Stripe's refusal names it. Failing that, the key itself stands
-    /// for the account, so a new key is taken for another account, which is the safe mistake.
+    /// Returns the id of the Stripe account that the API key belongs to.
+    ///
+    /// A restricted key may be unable to read the account, but Stripe's error names it. Failing that, the id is derived
+    /// from the key, so a new key looks like another account, which is the safe mistake.
     pub(super) async fn read_account_id(&self) -> Result<AccountId, String> {
         let answer =
             self.ask(self.request(Method::GET, "account", &self.api_version), Priority::Background).await?;
@@ -33,8 +35,8 @@ impl Stripe {
         Ok(AccountId(named.map_or_else(|| AccountId::of_key(&self.key.0).0, Into::into)))
     }
 
-    /// Whether the key can read and write each kind of object that a sale needs. The writes are invalid on purpose, so
-    /// they make nothing: Stripe answers 400 or 404 to a key that may write, and 403 to one that may not.
+    /// Checks that the API key can read and write each kind of object that a sale needs. The writes are invalid on
+    /// purpose, so they create nothing: Stripe answers 400 or 404 to a key that may write, and 403 to one that may not.
     pub async fn check_access(&self) -> Result<(), String> {
         for path in ["payment_intents", "checkout/sessions", "refunds", "disputes"] {
             self.get::<Value>(path, &[("limit", "1".into())], Priority::Background).await?;
@@ -57,7 +59,7 @@ impl Stripe {
         Ok(())
     }
 
-    /// A restricted key may not be told.
+    /// Whether the Stripe account has charges enabled. `None` if that cannot be read, as with some restricted keys.
     pub async fn takes_charges(&self) -> Option<bool> {
         self.get::<Value>("account", &[], Priority::Background).await.ok()?["charges_enabled"].as_bool()
     }
@@ -68,7 +70,7 @@ impl Stripe {
         Ok(ours.flat_map(|found| found.enabled_events).collect())
     }
 
-    /// From the `Date` of a reply, which a refusal has too.
+    /// Returns Stripe's current time, from the `Date` header of a response. An error response has that header too.
     pub async fn time(&self) -> Option<Timestamp> {
         let reply = client::send(self.request(Method::GET, "account", &self.api_version), MAX_REPLY_BYTES)
             .await

@@ -1,4 +1,4 @@
-//! Refunds and disputes.
+//! Making and reading refunds at Stripe, and reading and answering disputes.
 
 use counterfoil_verify::text::clipped;
 use jiff::Timestamp;
@@ -13,17 +13,17 @@ use crate::model::id::PaymentId;
 use crate::model::{Adjustment, AdjustmentId, AdjustmentKind, AdjustmentState, DisputeStage};
 use crate::rail::{DisputeEvidence, Priority, Refund, RefundError};
 
-/// For one field. Our seven together are then within the 150,000 for all.
+/// The most characters in one field of dispute evidence. The seven fields then fit in Stripe's total limit of 150,000.
 const MAX_EVIDENCE_CHARACTERS: usize = 20_000;
 
-/// A refund or a dispute.
+/// A refund or a dispute, as Stripe's API returns it.
 #[derive(Deserialize)]
 pub(super) struct AdjustmentObject {
     id: String,
     payment_intent: Option<PaymentId>,
     amount: u64,
     currency: String,
-    /// A refund's status can be null, which is read as pending.
+    /// Stripe's status for the refund or dispute. A refund's status can be null, which is treated as pending.
     #[serde(default)]
     status: String,
     reason: Option<String>,
@@ -48,7 +48,7 @@ impl AdjustmentObject {
         let is_appeal = self.status.starts_with("appeal_");
         let state = match self.status.as_str() {
             "succeeded" | "lost" => AdjustmentState::Done,
-            // An appeal follows a lost dispute, so the money has already gone back.
+            // An appeal follows a lost dispute, so the money has already been returned to the buyer.
             _ if is_appeal => AdjustmentState::Done,
             "failed" | "canceled" | "won" | "warning_closed" | "prevented" => AdjustmentState::FailedOrWon,
             _ => AdjustmentState::Pending,
@@ -60,7 +60,7 @@ impl AdjustmentObject {
         });
         let amount = from_stripe(self.amount, &self.currency)?;
         let kind = if self.status.starts_with("warning_") { AdjustmentKind::Inquiry } else { kind };
-        // Stripe says 0 where the bank allows no answer.
+        // Stripe sends a deadline of 0 if the bank allows no response.
         let due_by = self.evidence_details.and_then(|details| details.due_by).filter(|at| *at > 0);
         let adjustment = Adjustment::new(
             kind,
@@ -79,7 +79,8 @@ impl AdjustmentObject {
 }
 
 impl Stripe {
-    /// Oldest first, so that a refund is recorded after the one that it makes up for.
+    /// Fetches a payment's refunds or disputes, oldest first, so that a failed refund is recorded before its
+    /// replacement.
     pub(super) async fn adjustments_of(
         &self,
         payment: &PaymentId,
@@ -91,7 +92,8 @@ impl Stripe {
     }
 
     pub(super) async fn make_refund(&self, refund: &Refund<'_>) -> Result<Adjustment, RefundError> {
-        // A key lasts only a day, so an earlier sending is looked for rather than trusted to be replayed.
+        // An idempotency key lasts only a day, so look for an earlier refund with this key instead of relying on a
+        // replay.
         let earlier = self
             .adjustments_of(refund.payment, AdjustmentKind::Refund)
             .await
@@ -113,7 +115,8 @@ impl Stripe {
                 .into_adjustment(AdjustmentKind::Refund)
                 .filter(is_ours)
                 .ok_or_else(|| RefundError::Unknown("Stripe's refund cannot be read".into())),
-            // The other request under this key may yet make its refund, so this one must not move to a new key.
+            // Another request with this idempotency key may still make its refund, so this refund must not move to a
+            // new key.
             Posted::Refused(error) if error.kind == "idempotency_error" => {
                 Err(RefundError::Unknown(error.describe()))
             }
@@ -148,7 +151,7 @@ impl Stripe {
             .extend_pairs(new.map(|(name, text)| {
                 (format!("evidence[{}]", name.replace('/', "][")), clipped(text, MAX_EVIDENCE_CHARACTERS - 1))
             }))
-            // Stripe's default is to send it to the bank, which can be done only once.
+            // By default Stripe submits the evidence to the bank, which can be done only once.
             .append_pair("submit", "false")
             .finish();
         self.post::<AdjustmentObject>(Post::new(&path, &body, Priority::Background)).await.made().map(drop)

@@ -1,11 +1,11 @@
-//! Stripe's idea of an amount, which is not always ISO 4217's.
+//! Converting amounts to and from Stripe's units, which are not always ISO 4217's minor units.
 
 use counterfoil_verify::money::{Currency, Money};
 
-/// Twelve digits. Some cards take fewer, and Stripe then says so.
+/// Stripe's largest charge, in its units: twelve digits. Some cards allow less, and Stripe then returns an error.
 const MAXIMUM: u64 = 999_999_999_999;
 
-/// Stripe's decimal places.
+/// Returns the number of decimal places that Stripe uses for a currency.
 fn exponent(currency: Currency) -> u32 {
     match currency.code() {
         "ISK" => 2,
@@ -14,7 +14,8 @@ fn exponent(currency: Currency) -> u32 {
     }
 }
 
-/// In Stripe's units. It judges by the account's own currency, so other currencies are left to it.
+/// Returns Stripe's minimum charge in a currency, in Stripe's units. Stripe applies its minimum in the account's own
+/// currency, so currencies not listed here are left for Stripe to check.
 fn minimum(currency: Currency) -> u64 {
     match currency.code() {
         "GBP" => 30,
@@ -30,7 +31,7 @@ fn minimum(currency: Currency) -> u64 {
     }
 }
 
-/// Never rounds: an amount that Stripe cannot carry exactly is refused.
+/// Converts an amount to Stripe's units. It never rounds: an amount that Stripe cannot represent exactly is an error.
 pub(super) fn to_stripe(amount: Money) -> Result<u64, String> {
     let currency = amount.currency();
     // Stripe documents UGX both with and without decimals, and a wrong guess is a factor of 100.
@@ -46,7 +47,7 @@ pub(super) fn to_stripe(amount: Money) -> Result<u64, String> {
     Ok(units)
 }
 
-/// Rounds down to what Stripe can carry, so that a buyer never pays more than the prices add up to.
+/// Rounds a total down to an amount that Stripe can charge, so that a buyer never pays more than the prices add up to.
 pub(super) fn chargeable(total: Money) -> Result<Money, String> {
     let currency = total.currency();
     let step = if exponent(currency) == 3 {

@@ -1,7 +1,7 @@
-//! The budget for calls to Stripe, whose rate limit the whole account shares.
+//! Rate limiting of requests to Stripe, whose limit is shared by the whole account.
 //!
-//! Charges never wait. Visitors and background work each have a share of their own, so neither can starve the other.
-//! Both stand back whenever Stripe answers 429, which also covers other instances and other programs on the account.
+//! Charges never wait. Visitors and background work each have their own share, so neither can starve the other. Both
+//! pause whenever Stripe answers 429, which also allows for other instances and other programs on the account.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -13,23 +13,26 @@ use tokio::time::Instant;
 use crate::model::RailMode;
 use crate::rail::Priority;
 
-/// Longer than a charge's own retries, so that those find the limit free.
+/// How long visitor and background requests pause after a 429 from Stripe. It outlasts a charge's retries, so that
+/// those have the rate limit to themselves.
 const PAUSE_AFTER_429: Duration = Duration::from_millis(1500);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
+/// The rate limiters for requests to Stripe.
 pub(super) struct Budget {
     visitors: DefaultDirectRateLimiter,
     background: DefaultDirectRateLimiter,
     paused_until: Mutex<Instant>,
 }
 
-/// The call was not made, since its share stayed used up for too long.
+/// The error for a request to Stripe that was not sent, because it waited too long for its share of the rate limit.
 #[derive(thiserror::Error, Debug)]
 #[error("too many calls to Stripe are waiting")]
 pub(super) struct Exhausted;
 
 impl Budget {
-    /// Stripe allows 100 calls a second with a live key, and 25 with a test key.
+    /// Creates the rate limiters for `mode`. Stripe allows 100 requests a second with a live key, and 25 with a test
+    /// key.
     pub fn new(mode: RailMode) -> Self {
         let (visitors, background) = if mode.is_live() { (25, 15) } else { (10, 6) };
         let share =

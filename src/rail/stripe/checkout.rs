@@ -1,4 +1,4 @@
-//! Stripe Checkout, with manual capture.
+//! Hosted payment pages through Stripe Checkout, with manual capture.
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -32,7 +32,8 @@ enum Status {
     Expired,
 }
 
-/// One line for our own total, so that Stripe adds no tax, discount or conversion.
+/// Builds the form body that creates a Stripe Checkout Session. It has one line item for the whole total, so that
+/// Stripe adds no tax, discount or currency conversion.
 fn request(hosted_payment: &HostedPayment, seller: &Seller, id: &SellerId) -> Result<String, String> {
     let mut form = form_urlencoded::Serializer::new(String::new());
     let back = hosted_payment.return_url(&seller.public_url);
@@ -50,7 +51,8 @@ fn request(hosted_payment: &HostedPayment, seller: &Seller, id: &SellerId) -> Re
             "line_items[0][price_data][product_data][name]",
             &format!("Your order at {}", seller.name),
         )
-        // Some accounts have this on by default. Stripe would then be the merchant of record, and refuse the rest.
+        // Some accounts enable managed payments by default. Stripe would then be the merchant of record, and refuse the
+        // other parameters.
         .append_pair("managed_payments[enabled]", "false")
         .append_pair("adaptive_pricing[enabled]", "false")
         .append_pair("allowed_payment_method_types[0]", "card")
@@ -61,7 +63,7 @@ fn request(hosted_payment: &HostedPayment, seller: &Seller, id: &SellerId) -> Re
         .append_pair("cancel_url", &back)
         .append_pair("metadata[quote_id]", hosted_payment.quote_id.as_str())
         .append_pair("metadata[attempt_id]", hosted_payment.id.as_str())
-        // Stripe's page shows the address in full.
+        // Stripe's page shows the email address in full, so it is left out if the buyer's details are masked.
         .extend_pairs(
             hosted_payment
                 .draft
@@ -90,7 +92,8 @@ impl Stripe {
         self.get(&format!("checkout/sessions/{}", page.id), &[], priority).await
     }
 
-    /// Short of the payment's own final word the outcome is unknown, since the authorization may still stand.
+    /// Captures an authorized payment. Unless the PaymentIntent's status is final, the outcome is `Unknown`, because
+    /// the authorization may still be open.
     pub(super) async fn capture(&self, payment: &PaymentId, charge: &Charge) -> Outcome {
         let unknown = |why, resend| Outcome::Unknown { payment: Some(payment.clone()), why, resend };
         let path = format!("payment_intents/{payment}/capture");
@@ -123,7 +126,7 @@ impl HostedPages for Stripe {
             Ok(self.post(Post::new("checkout/sessions", &body, Priority::Visitor).keyed(&key)).await)
         };
         let mut posted = open(hosted_payment, "page").await?;
-        // The page works without the buyer's details, so one that Stripe dislikes need not stop the sale.
+        // The page works without the buyer's details, so if Stripe rejects one of them, retry without them.
         if matches!(&posted, Posted::Refused(error) if error.is_about_the_buyer()) {
             let mut plain = hosted_payment.clone();
             plain.draft.forget_buyer();
@@ -138,12 +141,13 @@ impl HostedPages for Stripe {
         Ok(HostedPage { id, url })
     }
 
-    /// With manual capture a complete session still says `unpaid`, so its payment is read.
+    /// Fetches the state of a Checkout page. With manual capture a complete Checkout Session still says `unpaid`, so
+    /// its PaymentIntent is fetched too.
     async fn read_page(&self, page: &HostedPage, priority: Priority) -> Result<PageState, String> {
         let session = self.checkout_session(page, priority).await?;
         Ok(match (session.status, session.payment_intent) {
             (Status::Expired, _) => PageState::Ended,
-            // Somebody has really paid, so this read is part of a charge.
+            // Somebody has really paid, so this request gets the priority of a charge.
             (Status::Complete, Some(payment)) => self.intent(&payment, Priority::Charge).await?.page_state(),
             _ => PageState::Open,
         })

@@ -1,4 +1,4 @@
-//! Stripe's key and its events, the clock against Stripe's, and the rehearsal.
+//! The Stripe checks of `counterfoil doctor`: the API key, webhooks, the clock, and test payments.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ use crate::model::Seller;
 use crate::model::diagnosis::{Check, Finding};
 use crate::rail::Rail as _;
 
-/// Checks the key, the events and the clock. `post` sends a JSON body with one header to the running seller.
+/// Checks Stripe's API key, the webhook setup and this machine's clock. `post` sends a JSON body with one header to the
+/// running server.
 pub(crate) async fn examine(
     config: &Config,
     post: impl AsyncFn(&str, (&str, String), &'static str) -> anyhow::Result<()>,
@@ -48,7 +49,7 @@ pub(crate) async fn examine(
     elsewhere.chain([key, events, time.map_or_else(unchecked, clock)]).collect()
 }
 
-/// The mode that the configured rail runs in. `None` if Stripe's key is missing or unusable.
+/// Returns the mode of the configured payment processor. `None` if Stripe's API key is missing or malformed.
 pub(crate) fn configured_mode(config: &Config) -> Option<crate::model::RailMode> {
     match config.rail.kind {
         RailKind::Simulation => Some(crate::model::RailMode::Simulation),
@@ -110,7 +111,8 @@ async fn events(
     }
 }
 
-/// Half of what a token's times may be off by, since its issuer's clock needs the rest.
+/// Checks this machine's clock against Stripe's time. It may be off by half the clock skew allowed for tokens, since
+/// the issuer's clock needs the other half.
 fn clock(stripes: Timestamp) -> Finding {
     let off = Timestamp::now().as_second().abs_diff(stripes.as_second());
     let what = format!("this machine is {off} s from Stripe's time");
@@ -121,7 +123,8 @@ fn clock(stripes: Timestamp) -> Finding {
     }
 }
 
-/// `show` is given Stripe's page, which a person then has `time_limit` to pay.
+/// Makes and refunds test payments at Stripe, and returns a finding for each way of paying. `show` receives the URL of
+/// a hosted payment page, which a person then has `time_limit` to pay.
 pub(crate) async fn rehearse(
     config: &Config,
     seller: Seller,
@@ -152,7 +155,7 @@ pub(crate) async fn rehearse(
             rehearsal.card_token().await,
         ));
     }
-    // Stripe offers these in some countries only, and most shops can do without.
+    // Stripe offers shared payment tokens only in some countries, and most shops can do without them.
     let shared_token = rehearsal.shared_token().await;
     let has_shared_tokens = shared_token.is_ok();
     found.push(match (shared_token, &config.rail.business_profile) {

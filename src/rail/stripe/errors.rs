@@ -1,11 +1,11 @@
-//! Stripe's errors: whose fault each one is, and how to report it without repeating a secret.
+//! Stripe's errors: whether each is the buyer's or the seller's to fix, and how to report it without leaking a secret.
 
 use counterfoil_verify::text::{clipped, escaped};
 use serde::Deserialize;
 
 use crate::model::Decline;
 
-/// The form fields that name what is charged.
+/// The form field for a payment method id. This and the two token fields below identify what a request charges.
 pub(super) const PAYMENT_METHOD: &str = "payment_method";
 pub(super) const SHARED_TOKEN: &str = "payment_method_data[shared_payment_granted_token]";
 pub(super) const CARD_TOKEN: &str = "card[token]";
@@ -20,10 +20,10 @@ pub(super) struct StripeError {
     pub code: Option<String>,
     decline_code: Option<String>,
     pub param: Option<String>,
-    /// It can repeat a credential, so only [`StripeError::describe`] may pass it on.
+    /// Stripe's error message. It can contain a credential, so only [`StripeError::describe`] may pass it on.
     pub message: String,
     pub payment_intent: Option<serde_json::Value>,
-    /// Whether Stripe had stored this answer under the request's idempotency key.
+    /// Whether Stripe replayed this error from an earlier request with the same idempotency key.
     #[serde(skip)]
     pub is_replayed: bool,
     #[serde(skip)]
@@ -31,7 +31,7 @@ pub(super) struct StripeError {
 }
 
 impl StripeError {
-    /// The decline code that the buyer is given.
+    /// Returns the decline code to show the buyer for this error.
     pub fn decline_code(&self) -> String {
         if self.is_about_a_saved_card() {
             Decline::SAVED_CARD.into()
@@ -42,7 +42,8 @@ impl StripeError {
         }
     }
 
-    /// Whether the buyer can get past it, with another card or another total. Otherwise the seller's request or account is at fault.
+    /// Whether this error is a decline, which the buyer can fix with another card or another total. Otherwise the
+    /// seller's request or account is at fault.
     pub fn is_a_decline(&self) -> bool {
         let code = self.code.as_deref().unwrap_or_default();
         let blames_credential = match self.param.as_deref() {
@@ -60,7 +61,8 @@ impl StripeError {
             || self.is_about_the_total()
     }
 
-    /// Stripe's minimum is in the account's own currency, so only Stripe can apply it to other currencies.
+    /// Whether Stripe refused the amount as too small or too large. Stripe's minimum is in the account's own currency,
+    /// so only Stripe can apply it to other currencies.
     pub fn is_about_the_total(&self) -> bool {
         matches!(self.code.as_deref(), Some("amount_too_small" | "amount_too_large"))
     }
@@ -69,14 +71,15 @@ impl StripeError {
         self.param.as_deref().is_some_and(|param| param == "customer_email" || param.contains("shipping"))
     }
 
-    /// Stripe wants the `customer` that a payment method is attached to. It is never sent, or a platform could charge
-    /// any card in the merchant's account.
+    /// Whether Stripe refused a saved card because the request lacks its `customer`. That field is never sent, or a
+    /// platform could charge any card in the merchant's account.
     fn is_about_a_saved_card(&self) -> bool {
         self.code.as_deref() == Some("parameter_missing")
             && matches!(self.param.as_deref(), Some(PAYMENT_METHOD | "customer"))
     }
 
-    /// For the log and the merchant. Stripe often gives the cause only in its message.
+    /// Describes the error for the log and the merchant. It includes Stripe's message, with secrets masked, because
+    /// Stripe often gives the cause only there.
     pub fn describe(&self) -> String {
         let mut text = format!("Stripe said {}", self.decline_code());
         text.extend(self.param.as_deref().map(|param| format!(", for the param {}", word(param))));
@@ -92,7 +95,8 @@ fn word(text: &str) -> String {
     text.chars().filter(|c| c.is_ascii_alphanumeric() || "_[]".contains(*c)).take(64).collect()
 }
 
-/// Hides keys, tokens, object ids and email addresses, and keeps parameter names such as `managed_payments`.
+/// Masks the keys, tokens, object ids and email addresses in a Stripe error message. Parameter names such as
+/// `managed_payments` are kept.
 fn masked(message: &str) -> String {
     let is_private = |word: &str| {
         let is_an_id = word.contains('_')

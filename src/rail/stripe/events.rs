@@ -1,4 +1,5 @@
-//! Stripe's webhooks. An event only names an object to read again, so a repeated or late one does no harm.
+//! Verifying and parsing Stripe's webhooks. An event only names an object to fetch again, so a repeated or late event
+//! does no harm.
 
 use aws_lc_rs::hmac;
 use jiff::Timestamp;
@@ -11,12 +12,14 @@ use crate::rail::RailEvent;
 
 const TOLERANCE_SECONDS: u64 = 300;
 
-/// While a secret is being rolled, Stripe signs with each of two.
+/// The most signatures that are checked on one webhook. Stripe sends more than one while a secret is being rolled.
 const MAX_SIGNATURES: usize = 8;
 
+/// Verifies and parses Stripe's webhooks, with the endpoint's signing secret.
 pub(crate) struct StripeEvents(hmac::Key);
 
-/// A snapshot event has `data`. A thin event has `related_object`, and `v1.` before its type.
+/// The body of a Stripe webhook. A snapshot event has `data`. A thin event has `related_object`, and `v1.` before its
+/// type.
 #[derive(Deserialize)]
 struct Event {
     #[serde(rename = "type")]
@@ -30,6 +33,7 @@ struct Data {
     object: Option<Object>,
 }
 
+/// The fields that are read from the Stripe object that a webhook is about.
 #[derive(Deserialize)]
 pub(super) struct Object {
     id: String,
@@ -37,7 +41,7 @@ pub(super) struct Object {
     payment_intent: Option<PaymentId>,
 }
 
-/// How an event's type starts, and the API path of its objects.
+/// Maps the prefix of a webhook's event type to the API path of the objects that it is about.
 const COLLECTIONS: [(&str, &str); 6] = [
     ("checkout.session.", "checkout/sessions"),
     ("payment_intent.", "payment_intents"),
@@ -60,14 +64,14 @@ impl Object {
 }
 
 impl StripeEvents {
-    /// The path that Stripe posts its events to.
+    /// The path on this server that Stripe posts its webhooks to.
     pub const PATH: &str = "/webhooks/stripe";
     pub const SIGNATURE_HEADER: &str = "stripe-signature";
-    /// What to tell the operator when an event's signature is refused.
+    /// The advice shown to the operator when a webhook's signature does not verify.
     pub const REMEDY: &str =
         "Set STRIPE_WEBHOOK_SECRET to this endpoint's signing secret, and check the server's clock.";
 
-    /// The events that the endpoint must be sent.
+    /// The event types that Stripe's webhook endpoint must be subscribed to.
     pub const NEEDED: [&str; 8] = [
         "checkout.session.completed",
         "payment_intent.succeeded",
@@ -84,7 +88,7 @@ impl StripeEvents {
         Self::NEEDED.into_iter().filter(|needed| !is_sent(needed)).collect()
     }
 
-    /// `Stripe-Signature`, for trying the way to our own endpoint.
+    /// Returns a `Stripe-Signature` header for `body`, so that `doctor` can send a test webhook to this server.
     pub fn sign(&self, body: &[u8], now: Timestamp) -> String {
         let time = now.as_second().to_string();
         format!("t={time},v1={}", hex::encode(hmac::sign(&self.0, &[time.as_bytes(), b".", body].concat())))
@@ -98,7 +102,8 @@ impl StripeEvents {
         Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, secret.0.as_bytes())))
     }
 
-    /// `header` is `Stripe-Signature`. It gives `None` for a genuine event that is no concern of ours.
+    /// Verifies a webhook against its `Stripe-Signature` header, and parses it. Returns `None` for a genuine event that
+    /// is not relevant to Counterfoil.
     pub fn read(&self, header: &str, body: &[u8], now: Timestamp) -> Result<Option<RailEvent>, String> {
         self.verify(header, body, now)?;
         Ok(serde_json::from_slice(body).ok().and_then(Self::concern))

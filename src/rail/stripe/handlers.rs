@@ -1,4 +1,4 @@
-//! The standard UCP payment handlers whose tokens Stripe can charge: its own, and Google Pay.
+//! The standard UCP payment handlers whose tokens Stripe can charge: Stripe's own handler, and Google Pay.
 
 use anyhow::ensure;
 use serde::Deserialize;
@@ -13,12 +13,13 @@ const GOOGLE_PAY: &str = "google_pay";
 /// A payment handler, as a UCP profile advertises it.
 pub(crate) struct Handler {
     pub id: &'static str,
-    /// The reverse-domain name that it is listed under.
+    /// The reverse-domain name that the payment handler is listed under, such as `com.google.pay`.
     pub name: &'static str,
     pub description: Value,
 }
 
-/// The handlers that the settings turn on, each with any `rail.handler_config` in place of its own configuration.
+/// Returns the UCP payment handlers that the settings enable. An entry in `rail.handler_config` replaces that handler's
+/// default configuration.
 pub(crate) fn configured(
     settings: &config::Rail,
     seller: &Seller,
@@ -50,12 +51,12 @@ pub(crate) fn configured(
     Ok(handlers)
 }
 
-/// Whether `id` has the form of a Stripe payment method or token, and so could pay.
+/// Whether `id` looks like a Stripe payment method or token, which could be used to pay.
 pub(crate) fn is_credential(id: &str) -> bool {
     ["pm_", "spt_", "tok_"].iter().any(|prefix| id.starts_with(prefix))
 }
 
-/// What the rail is to charge for a credential's token, or what that token should have been.
+/// Returns the Stripe id to charge for a payment handler's `token`. The error describes the token that was expected.
 pub(crate) fn chargeable(handler_id: &str, token: &str) -> Result<String, &'static str> {
     #[derive(Deserialize)]
     struct CardToken {

@@ -1,4 +1,4 @@
-//! Calling Stripe: the key, the API's version, sending again, and paging.
+//! HTTP requests to Stripe: authentication, API versions, retries and pagination.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::model::id::AccountId;
 use crate::rail::{Page, Priority};
 
 const API_VERSION: &str = "2026-12-16.endive";
-/// Shared payment tokens exist only in preview versions.
+/// The default Stripe API version for shared payment tokens, which exist only in preview versions.
 const PREVIEW_VERSION: &str = "2026-09-30.preview";
 pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 const SHORT_LIST_PAGES: usize = 10;
@@ -39,7 +39,8 @@ pub(crate) struct Stripe {
 pub(super) struct Post<'a> {
     pub path: &'a str,
     pub body: &'a str,
-    /// The idempotency key. With none, each call has a new one, so that a failure is not replayed.
+    /// The request's idempotency key. With `None`, each call gets a random key, so that Stripe does not replay a
+    /// failure.
     pub key: Option<&'a str>,
     /// The `Stripe-Version` for this request. `None` sends the configured version.
     pub version: Option<&'a str>,
@@ -56,6 +57,7 @@ impl<'a> Post<'a> {
     }
 }
 
+/// A parsed HTTP response from Stripe.
 pub(super) struct Answer {
     pub status: u16,
     pub body: Value,
@@ -70,13 +72,13 @@ impl Answer {
     }
 }
 
-/// How a POST ended.
+/// The result of a POST request to Stripe.
 pub(super) enum Posted<T> {
     Made(T),
-    /// A 4xx that is this request's own answer.
+    /// Stripe definitely refused the request, with this 4xx error.
     Refused(StripeError),
     NotTaken(String),
-    /// It was not sent, since its share of the budget is used up.
+    /// The request was not carried out, because its share of the rate limit is used up.
     OverBudget,
     Unknown {
         why: String,
@@ -85,7 +87,8 @@ pub(super) enum Posted<T> {
 }
 
 impl<T> Posted<T> {
-    /// For a request whose failure leaves nothing in doubt.
+    /// Returns the object that Stripe sent back, or any failure as a message. Use this only where an unknown outcome
+    /// can safely be treated as a failure.
     pub fn made(self) -> Result<T, String> {
         match self {
             Self::Made(made) => Ok(made),
@@ -126,7 +129,7 @@ impl Stripe {
         }
     }
 
-    /// The API version to use for shared payment tokens.
+    /// Returns the Stripe API version to use for shared payment tokens.
     pub(super) fn preview_version(&self) -> &str {
         if self.api_version.ends_with(".preview") { &self.api_version } else { PREVIEW_VERSION }
     }
@@ -158,7 +161,8 @@ impl Stripe {
         })
     }
 
-    /// Sends the same bytes under the same key, a few times if Stripe asks for that.
+    /// Sends a POST to Stripe. If Stripe asks for a retry, it is retried up to twice with the same body and idempotency
+    /// key.
     pub(super) async fn post<T: DeserializeOwned>(&self, post: Post<'_>) -> Posted<T> {
         if self.budget.wait_for_turn(post.priority).await.is_err() {
             return Posted::OverBudget;
@@ -181,7 +185,7 @@ impl Stripe {
             };
             let status = answer.status;
             in_doubt |= !matches!(status, 400..=404 | 429);
-            // A visitor's retries would take the room that a rate limit should leave to charges.
+            // A visitor's request is not retried after a 429, so that the remaining rate limit is left for charges.
             let may_retry = status != 200 && !(status == 429 && post.priority == Priority::Visitor);
             if may_retry
                 && answer.should_retry.unwrap_or(matches!(status, 409 | 429))
@@ -209,7 +213,7 @@ impl Stripe {
         }
     }
 
-    /// Stripe's answer to a request that changes nothing, whatever its status.
+    /// Sends a request that changes nothing at Stripe, and returns the response whatever its status.
     pub(super) async fn ask(&self, request: RequestBuilder, priority: Priority) -> Result<Answer, String> {
         self.budget.wait_for_turn(priority).await.map_err(|error| error.to_string())?;
         self.send(request).await.map_err(|error| format!("Stripe: {error}"))
@@ -229,9 +233,9 @@ impl Stripe {
         T::deserialize(answer.body).map_err(|_| format!("Stripe's answer to GET /v1/{path} cannot be read"))
     }
 
-    /// One page of a list. Lists are read-after-write consistent, which Stripe's search is not.
+    /// Fetches one page of a Stripe list. Lists are read-after-write consistent, which Stripe's search is not.
     ///
-    /// The account's other programs can make objects of any shape, so one that cannot be read is skipped.
+    /// Other programs on the account can create objects of any shape, so an object that cannot be parsed is skipped.
     pub(super) async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -267,7 +271,7 @@ impl Stripe {
         Ok(Page { items: data.iter().filter_map(read).collect(), next })
     }
 
-    /// All of a list that is short by nature, such as one payment's refunds.
+    /// Fetches every page of a Stripe list that is expected to be short, such as one payment's refunds.
     pub(super) async fn short_list<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -289,7 +293,8 @@ pub(super) fn created_since(since: Timestamp) -> (&'static str, String) {
     ("created[gte]", since.as_second().max(0).to_string())
 }
 
-/// Stripe writes null for nearly any member that has no value, so a null is read as a missing member.
+/// Removes the null members from a JSON value, so that they parse as missing. Stripe writes null for nearly any member
+/// that has no value.
 fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(members) => {

@@ -1,6 +1,6 @@
-//! What each payment carries to Stripe beside its amount: its seller, its order, its goods and its address.
+//! The metadata that is sent to Stripe with each payment: its seller, order, items and shipping address.
 //!
-//! A seller finds its own payments by these, and a merchant can fulfil an order from them if the store is lost.
+//! A seller uses it to find its own payments, and a merchant can fulfil an order from it if the store is lost.
 
 use counterfoil_verify::text::clipped;
 use serde::Deserialize;
@@ -9,10 +9,10 @@ use crate::model::id::{AttemptId, QuoteId, SellerId};
 use crate::model::{Cart, PricedCart, Text};
 use crate::rail::PaymentLabel;
 
-/// Stripe's limit for one metadata value.
+/// Stripe's limit on the length of one metadata value.
 const MAX_VALUE_CHARACTERS: usize = 500;
 
-/// The body of a capture. It tells our capture from one that was made in Stripe's dashboard.
+/// The form body of a capture request. Its metadata tells Counterfoil's captures from those made in Stripe's dashboard.
 pub(super) const CAPTURED_BY_SELLER: &str = "metadata%5Bcaptured_by%5D=counterfoil";
 
 #[derive(Default, Deserialize)]
@@ -37,7 +37,7 @@ impl Metadata {
     }
 }
 
-/// The form fields of a PaymentIntent that say what it is for.
+/// Returns the form fields that describe a PaymentIntent's purchase: metadata, description and shipping address.
 pub(super) fn fields(
     attempt: &AttemptId,
     quote: &QuoteId,
@@ -65,7 +65,8 @@ pub(super) fn fields(
     fields
 }
 
-/// Stripe takes no address without a street and a name, and an address that is too long would fail the charge.
+/// Returns the shipping fields for a PaymentIntent, or `None` if the cart has no street address. Stripe requires a
+/// street and a name, and values are truncated because one that is too long would fail the charge.
 fn shipping(cart: &Cart) -> Option<Vec<(&'static str, String)>> {
     let to = cart.destination.as_ref().filter(|to| !Text::is_blank(&to.street_address))?;
     let part = |text: &Option<Text>, limit| {

@@ -1,4 +1,5 @@
-//! Stripe. `payments.rs` implements the rail, and `http.rs` makes every call, within the limits of `budget.rs`.
+//! The Stripe client. `payments.rs` implements `Rail`, and `http.rs` makes every request, within the rate limits of
+//! `budget.rs`.
 
 mod account;
 mod adjustments;
@@ -22,7 +23,7 @@ pub(crate) use http::Stripe;
 /// How long Stripe remembers an idempotency key.
 pub(crate) const IDEMPOTENCY_KEY_LIFE: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
-/// The address of a dispute in Stripe's dashboard.
+/// Returns the URL of a dispute in Stripe's dashboard.
 pub(crate) fn dispute_url(mode: crate::model::RailMode, dispute: &str) -> String {
     format!("https://dashboard.stripe.com{}/disputes/{dispute}", if mode.is_live() { "" } else { "/test" })
 }

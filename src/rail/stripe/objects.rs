@@ -1,4 +1,4 @@
-//! A PaymentIntent, and what its status means. Fields that hold secrets are never read.
+//! Stripe's PaymentIntent object, and what its status means. Fields that hold secrets are never read.
 
 use serde::Deserialize;
 
@@ -24,7 +24,8 @@ pub(super) struct PaymentIntent {
 }
 
 impl PaymentIntent {
-    /// If it waits for somebody, who could still make it succeed: the decline that it is once cancelled.
+    /// Returns the decline code to report after cancelling this PaymentIntent, if it is waiting for an action that
+    /// could still make it succeed. Otherwise returns `None`.
     pub fn awaited(&self) -> Option<&'static str> {
         match self.status.as_str() {
             "requires_action" => Some("authentication_required"),
@@ -46,7 +47,8 @@ impl PaymentIntent {
         self.status == "succeeded"
     }
 
-    /// One that was captured in Stripe's dashboard counts as authorized, so that it still becomes an order.
+    /// Returns the state of the hosted payment page that this PaymentIntent belongs to. A payment captured in Stripe's
+    /// dashboard counts as authorized, so that it still becomes an order.
     pub fn page_state(self) -> PageState {
         match from_stripe(self.amount, &self.currency) {
             Some(amount) if self.awaits_capture() || self.has_succeeded() => {
@@ -57,7 +59,8 @@ impl PaymentIntent {
         }
     }
 
-    /// Only `succeeded`, for exactly what was asked, is paid.
+    /// Maps this PaymentIntent's status to the outcome of `charge`. Only `succeeded`, for the exact amount, counts as
+    /// paid.
     pub fn outcome(self, charge: &Charge) -> Outcome {
         let exact = [self.amount, self.amount_received].map(|units| from_stripe(units, &self.currency))
             == [Some(charge.amount); 2];
@@ -86,7 +89,7 @@ impl PaymentIntent {
         }
     }
 
-    /// `None` unless it has taken money or holds some.
+    /// Converts this PaymentIntent to a `RailCharge`. Returns `None` unless it has succeeded or is awaiting capture.
     pub fn into_charge(self) -> Option<RailCharge> {
         let is_captured = self.has_succeeded();
         let units = if is_captured { self.amount_received } else { self.amount };

@@ -1,4 +1,4 @@
-//! Stripe's PaymentIntents.
+//! The `Rail` implementation for Stripe, which charges through PaymentIntents.
 
 use std::ops::RangeInclusive;
 
@@ -22,7 +22,7 @@ use crate::rail::{
 
 pub(super) const TEST_CARD: &str = "pm_card_visa";
 
-/// An object of which only the id is wanted.
+/// A Stripe object from a response, of which only the id is read.
 #[derive(Deserialize)]
 pub(super) struct Made {
     pub id: String,
@@ -33,7 +33,8 @@ impl Stripe {
         self.get(&format!("payment_intents/{id}"), &[], priority).await
     }
 
-    /// Gives the payment once it is cancelled or has succeeded, and otherwise says why Stripe did not cancel it.
+    /// Cancels a PaymentIntent, and returns it if it is then cancelled or had already succeeded. Otherwise the error
+    /// says why Stripe did not cancel it.
     pub(super) async fn cancel(&self, id: &PaymentId, priority: Priority) -> Result<PaymentIntent, String> {
         let why =
             match self.post(Post::new(&format!("payment_intents/{id}/cancel"), "", priority)).await.made() {
@@ -44,7 +45,8 @@ impl Stripe {
         if latest.is_canceled() || latest.has_succeeded() { Ok(latest) } else { Err(why) }
     }
 
-    /// What became of a payment. One that could still succeed is cancelled first, since no person is there to finish it.
+    /// Returns the outcome of a PaymentIntent. If it is waiting for further action it is cancelled first, since no
+    /// person is there to finish it.
     pub(super) async fn conclude(&self, intent: PaymentIntent, charge: &Charge) -> Outcome {
         let Some(code) = intent.awaited() else { return intent.outcome(charge) };
         let latest = self.cancel(&intent.id, Priority::Charge).await.unwrap_or(intent);
@@ -54,7 +56,8 @@ impl Stripe {
         }
     }
 
-    /// An error is a payment's final word only if the PaymentIntent in it says so.
+    /// Turns Stripe's error for a charge into an outcome. The error is a final decline only if the PaymentIntent inside
+    /// it confirms that.
     async fn conclude_refusal(&self, mut error: StripeError, charge: &Charge) -> Outcome {
         if error.kind == "idempotency_error" {
             return Outcome::KeyTaken;
@@ -78,7 +81,8 @@ impl Stripe {
         }
     }
 
-    /// The body to send. A wallet's card token is first made into a payment method, the same one at each sending.
+    /// Returns the form body for a charge. A wallet's card token is first exchanged for a payment method, under an
+    /// idempotency key so that every retry gets the same one.
     async fn request_body(&self, charge: &Charge) -> Result<String, Outcome> {
         let Some(token) = &charge.card_token else { return Ok(charge.request.clone()) };
         let body = form_urlencoded::Serializer::new(String::new())
@@ -97,7 +101,8 @@ impl Stripe {
             .finish())
     }
 
-    /// The form field and the value that name what is charged.
+    /// Returns the form field and value that tell Stripe which payment method or token to charge, or why the order's
+    /// instrument is not accepted.
     fn credential<'a>(&self, order: &ChargeRequest<'a>) -> Result<(&'static str, &'a str), String> {
         match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
             id if id.starts_with("spt_") => Ok((SHARED_TOKEN, id)),

@@ -1,4 +1,4 @@
-//! Paying and refunding with a test key, through the very calls that a sale makes.
+//! The `doctor --rehearse` steps, which pay and refund with a Stripe test key through the same calls as a real sale.
 
 use std::time::{Duration, Instant};
 
@@ -21,11 +21,13 @@ use crate::rail::{
 };
 use crate::util::clock;
 
-/// In major units. It is above Stripe's minimum in rupiah, and within its eight digits in every currency.
+/// The amount of each test payment, in major units. It is above Stripe's minimum even in rupiah, and within eight
+/// digits in every currency.
 const AMOUNT: u64 = 50_000;
 
 type Step = Result<(), String>;
 
+/// Makes and refunds test payments at Stripe, to check that each way of paying works.
 pub(crate) struct Rehearsal {
     stripe: Stripe,
     seller: Seller,
@@ -59,7 +61,8 @@ impl Rehearsal {
         self.pay_with(&self.grant_token(to_charge(self.amount)?).await?).await
     }
 
-    /// Stripe gives these two errors no code, so only a real call shows that they are still recognised.
+    /// Checks that a spent shared payment token, and one whose limit is too low, are both recognised as declines.
+    /// Stripe gives these two errors no code, so only a real request can show that.
     pub async fn unusable_tokens(&self) -> Step {
         let spent = self.grant_token(to_charge(self.amount)?).await?;
         self.pay_with(&spent).await?;
@@ -87,7 +90,8 @@ impl Rehearsal {
         Ok(id)
     }
 
-    /// The two ends of an authorization, which is made here as Stripe's page would make it.
+    /// Checks that one authorization can be captured and another cancelled. Both are created through the API, as
+    /// Stripe's hosted page would create them.
     pub async fn capture(&self) -> Step {
         let authorize = async || {
             let Charge { key, request, .. } = self.prepare(TEST_CARD)?;
@@ -175,7 +179,8 @@ impl Rehearsal {
         self.charge_and_refund(Charge { captures: Some(payment), ..charge }).await
     }
 
-    /// In between, the payment is looked for as it would be after a lost reply.
+    /// Makes a test charge and refunds it. In between, it searches for the payment as recovery would after a lost
+    /// response.
     async fn charge_and_refund(&self, charge: Charge) -> Step {
         let payment = match self.stripe.charge(&charge).await {
             Outcome::Paid(payment) => payment.id,

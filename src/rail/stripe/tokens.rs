@@ -1,4 +1,5 @@
-//! Why Stripe refused a shared payment token. Its error for an expired, spent or too small token has no code.
+//! Working out why Stripe refused a shared payment token. Stripe's error has no code when the token is expired, spent
+//! or limited to a smaller amount.
 
 use jiff::Timestamp;
 use reqwest::Method;
@@ -11,7 +12,7 @@ use super::http::Stripe;
 use crate::model::{Charge, Decline};
 use crate::rail::Priority;
 
-/// Words by which Stripe's message says that the token itself is the cause.
+/// Phrases in a Stripe error message that show that the shared payment token itself caused the error.
 const TOKEN_STATES: [&str; 11] = [
     "expired",
     "deactivated",
@@ -58,7 +59,7 @@ impl GrantedToken {
 }
 
 impl Stripe {
-    /// The decline code, if the charge was refused because of its shared payment token.
+    /// Returns the decline code, if Stripe refused the charge because of its shared payment token.
     pub(super) async fn token_decline(&self, charge: &Charge, error: &StripeError) -> Option<String> {
         let mut fields = form_urlencoded::parse(charge.request.as_bytes());
         let (_, token) = fields.find(|(name, _)| name == SHARED_TOKEN).filter(|_| error.code.is_none())?;
@@ -71,7 +72,8 @@ impl Stripe {
         let answer = self.ask(request, Priority::Charge).await.ok();
         let granted = answer.and_then(|answer| GrantedToken::deserialize(answer.body).ok());
 
-        // A token that another payment is holding still reads as usable, and a restricted key may not read tokens.
+        // Fall back on the error message: a token that another payment is using still looks usable, and a restricted
+        // key may be unable to read tokens.
         let message = error.message.to_lowercase();
         let names_token = message.contains("token") || message.contains("spt_");
         let is_blamed = names_token && TOKEN_STATES.iter().any(|state| message.contains(state));
