@@ -41,8 +41,8 @@ fn an_unusable_request_is_an_error_and_not_a_refusal() {
     for (request, why) in [
         ("[]", "not a JSON object"),
         ("{}", "missing field `issuer_jwks`"),
-        (r#"{"kind": "cheque"}"#, "kind"),
-        (r#"{"kind": "intent", "intent": {}, "action": {}}"#, "intent: missing field"),
+        (r#"{"verify": "cheque"}"#, "verify"),
+        (r#"{"verify": "intent", "intent": {}, "action": {}}"#, "intent: missing field"),
     ] {
         let error = verify_json(request, jiff::Timestamp::UNIX_EPOCH).unwrap_err();
         assert!(error.to_string().contains(why), "{request}: {error}");
@@ -61,13 +61,13 @@ async fn each_document_of_a_purchase_verifies_and_fails_once_changed() {
     let keys_of = |party: &str| read_json(shop.path(&format!("sandbox/{party}.jwks.json")));
     let strangers_bundle = json!({"keys": [SigningKey::generate().unwrap().public().published("jwt-svid")]});
 
-    let request = json!({"kind": "quote", "quote_jws": quote.jws, "bundle": bundle, "signer": signer});
+    let request = json!({"verify": "quote", "quote_jws": quote.jws, "bundle": bundle, "signer": signer});
     assert_eq!(verify(&request)["amount"], json!(quote.total()));
     assert!(refusal_with(&request, "bundle", strangers_bundle.clone()).contains("not in the trust bundle"));
     assert!(refusal_with(&request, "now", quote.claims["exp"].clone()).contains("expired"));
 
     let request = json!({
-        "kind": "envelope", "envelope": call.bearer, "buyer_jwks": keys_of("buyer"), "expected_aud": shop.client.url,
+        "verify": "envelope", "envelope": call.bearer, "buyer_jwks": keys_of("buyer"), "expected_aud": shop.client.url,
         "operation": "create_checkout", "input": call.input,
     });
     let agent_key = verify(&request)["agent_key"].clone();
@@ -76,7 +76,7 @@ async fn each_document_of_a_purchase_verifies_and_fails_once_changed() {
     assert!(refusal_with(&request, "buyer_jwks", keys_of("authority")).contains("kid"));
 
     let request = json!({
-        "kind": "mandate_jws", "mandate_jws": call.input["mandate_jws"], "checkout_jwt": quote.jws, "agent_key": agent_key,
+        "verify": "mandate_jws", "mandate_jws": call.input["mandate_jws"], "checkout_jwt": quote.jws, "agent_key": agent_key,
         "seller_jwk": signer["public_jwk"], "issuer_jwks": keys_of("authority"), "expected_aud": shop.client.url,
     });
     assert_eq!(verify(&request)["amount"], json!(quote.total()));
@@ -85,18 +85,18 @@ async fn each_document_of_a_purchase_verifies_and_fails_once_changed() {
     assert!(refusal_with(&request, "agent_key", json!(shop.wallet.stranger.kid())).contains("cnf"));
 
     let request = json!({
-        "kind": "receipt", "receipt_jws": sale["receipt_jws"], "quote_jws": quote.jws, "bundle": bundle, "signer": signer,
+        "verify": "receipt", "receipt_jws": sale["receipt_jws"], "quote_jws": quote.jws, "bundle": bundle, "signer": signer,
     });
     assert_eq!(verify(&request)["receipt"]["payment_intent"], sale["payment_intent"]["id"]);
     assert!(refusal_with(&request, "quote_jws", json!(other_quote.jws)).contains("another purchase"));
 
     let export = shop.run(&["ledger", "export"]).expect(0, "").out;
-    let request = json!({"kind": "ledger", "export": export, "bundle": bundle});
+    let request = json!({"verify": "ledger", "export": export, "bundle": bundle});
     assert_eq!(verify(&request)["entries"], export.lines().count() - 1);
     assert!(refusal_with(&request, "export", json!(export.replace("\"EUR\"", "\"USD\""))).contains("edited"));
 
     let file = shop.run(&["dispute", "export", text(&sale["order_id"])]).expect(0, "").json();
-    let request = json!({"kind": "dispute", "file": file, "bundle": bundle});
+    let request = json!({"verify": "dispute", "file": file, "bundle": bundle});
     assert_eq!(verify(&request)["account"]["order_id"], sale["order_id"]);
     assert!(refusal_with(&request, "bundle", strangers_bundle).contains("not in the trust bundle"));
 }

@@ -65,7 +65,8 @@ fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bo
     let lines: Vec<_> = (0..random.u8(1..8))
         .map(|_| json!({"item": {"id": random.u8(..5).to_string()}, "quantity": random.u8(1..9)}))
         .collect();
-    let cart = json!({"lines": lines, "codes": ["off"], "destination": {"address_country": "DE"}});
+    let cart =
+        json!({"lines_made": 0, "lines": lines, "codes": ["off"], "destination": {"address_country": "DE"}});
     (priced(&tables, &products, cart), rates[0].0, rates[0].1)
 }
 
@@ -123,7 +124,7 @@ fn the_most_specific_tax_applies() {
         ]"#;
     let tax = |item: &str, country: &str, region: &str, code: Option<&str>| {
         let to = json!({"address_country": country, "address_region": region, "postal_code": code, "street_address": "1", "address_locality": "A"});
-        let cart = json!({"lines": [{"item": {"id": item}, "quantity": 1}], "codes": [], "destination": to});
+        let cart = json!({"lines_made": 0, "lines": [{"item": {"id": item}, "quantity": 1}], "codes": [], "destination": to});
         let priced = priced(tables, "id,title,price,tax_class\na,A,1,\nz,Z,1,zero-rate\n", cart);
         priced.first_error().map_or(Ok(priced.tax), |error| Err(error.code.clone()))
     };
@@ -157,7 +158,7 @@ fn a_code_and_free_shipping_keep_to_their_conditions() {
         ]"#;
     let terms = |code: &str, items: &[&str]| {
         let lines: Vec<_> = items.iter().map(|id| json!({"item": {"id": id}, "quantity": 1})).collect();
-        let cart = json!({"lines": lines, "codes": [code], "destination": {"address_country": "DE"}});
+        let cart = json!({"lines_made": 0, "lines": lines, "codes": [code], "destination": {"address_country": "DE"}});
         let priced = priced(tables, "id,title,price,item_group_id\nmug,Mug,10,\ncap-s,Cap,20,cap\n", cart);
         let said = priced.messages.iter().find_map(|message| message.code.strip_prefix("discount_code_"));
         (priced.total(), said.unwrap_or_default().to_owned())

@@ -1,6 +1,6 @@
 //! The whole verifier as one function from JSON to JSON, for the command line and for bindings to other languages.
 //!
-//! A request is an object. Its `kind` says what to verify, and is `ap2` if absent. The crate's README lists the members
+//! A request is an object. Its `verify` member says what to verify, and is `ap2` if absent. The crate's README lists the members
 //! of each kind.
 
 mod documents;
@@ -31,7 +31,7 @@ impl From<jose::Error> for UnusableInput {
 #[derive(Deserialize)]
 struct Common {
     #[serde(default)]
-    kind: Kind,
+    verify: Kind,
     #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
     now: Option<Timestamp>,
 }
@@ -55,7 +55,7 @@ enum Kind {
 ///
 /// ```
 /// let request = r#"{
-///     "kind": "intent",
+///     "verify": "intent",
 ///     "intent": {"intent_id": "trip", "purpose": "purchase", "version": 1, "maximum_amount": 300},
 ///     "action": {"action_id": "1", "action_type": "purchase", "proposed_at": "2027-01-20T09:00:00Z", "amount": 320}
 /// }"#;
@@ -74,7 +74,7 @@ pub fn verify(request: &Value, now: Timestamp) -> Result<Verdict, UnusableInput>
     }
     let common: Common = json::typed(request)?;
     let now = common.now.unwrap_or(now);
-    Ok(match common.kind {
+    Ok(match common.verify {
         Kind::Ap2 => mandates::ap2(&json::typed(request)?, now),
         Kind::MandateJws => mandates::mandate_jws(&json::typed(request)?, now),
         Kind::Envelope => documents::envelope(&json::typed(request)?, now),
