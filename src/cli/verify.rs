@@ -12,10 +12,10 @@ use crate::util::files;
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
-    /// JSON files shaped like the vectors in fixtures/. `buy --save` writes one
+    /// JSON files: test vectors as in fixtures/, which `buy --save` writes, or requests as in crates/verify/README.md
     #[arg(required = true)]
     file: Vec<PathBuf>,
-    /// Show each hop, disclosure and constraint
+    /// Show each delegation step, disclosure and constraint of an AP2 pair
     #[arg(long)]
     explain: bool,
 }

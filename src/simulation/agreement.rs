@@ -21,7 +21,7 @@ use crate::app::{self, App, Outside};
 use crate::authorize::{Caller, Chains, OfferSource, PresentedAuthorization, PresentedPair, Verdict};
 use crate::config::Config;
 use crate::keys::Keyring;
-use crate::model::{Call, Flight, Fulfillment, Offer, Refusal};
+use crate::model::{Call, Code, Flight, Fulfillment, Offer, Refusal};
 use crate::rail::Simulation;
 use crate::store::{self, Connect, Param, Reads, Sqlite};
 use crate::testkit::{Draft, Form, Held, Quote, Wallet};
@@ -29,6 +29,10 @@ use crate::util::clock::Clock;
 use crate::util::files::read_json;
 
 const NOW: i64 = 1_790_000_000;
+
+/// The outcome of a pair that passes every offline check and names a status list. The library returns the list to look
+/// up, and the server fails to fetch it.
+const NEEDS_STATUS_LIST: &str = "needs a status list";
 
 /// What an accepted pair may spend and is counted under, or a refused pair's AP2 error.
 type Outcome = Result<Value, String>;
@@ -45,6 +49,7 @@ fn library(case: &Value) -> Outcome {
     let verdict: Value = serde_json::from_str(&verdict).unwrap();
     match verdict["ap2_error"].as_str() {
         Some(error) => Err(error.into()),
+        None if verdict["statuses"] != json!([]) => Err(NEEDS_STATUS_LIST.into()),
         None => Ok(json!([verdict["amount"], verdict["instrument"], verdict["mandates"]])),
     }
 }
@@ -104,6 +109,7 @@ impl Server {
                 Ok(json!([approved.charge.amount, approved.grant.instrument, ids]))
             }
             Ok(Verdict::Repeat(_)) => panic!("nothing has been bought"),
+            Err(refusal) if refusal.code == Code::RevocationUnavailable => Err(NEEDS_STATUS_LIST.into()),
             Err(refusal) => Err(refusal.ap2_error().into()),
         }
     }
@@ -342,5 +348,5 @@ fn on_ten_thousand_generated_pairs() {
     }
     println!("{counts:?}");
     // Agreement would show little if the generator reached only one verdict.
-    assert!(counts.len() == 4 && counts.values().all(|count| *count > 200), "{counts:?}");
+    assert!(counts.len() == 5 && counts.values().all(|count| *count > 100), "{counts:?}");
 }

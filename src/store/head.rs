@@ -54,7 +54,7 @@ impl Db {
     /// `known`, as after a rollback or a failover to a lagging replica.
     pub(super) fn head_after(&mut self, known: &Head) -> Result<Head> {
         let read = |row: &mut Row| Ok((row.number()?, row.blob()?));
-        let last = self.first("SELECT seq, tree_nodes FROM ledger ORDER BY seq DESC LIMIT 1", &[], read)?;
+        let last = self.first("SELECT seq, merkle_nodes FROM ledger ORDER BY seq DESC LIMIT 1", &[], read)?;
         let (seq, subtrees) = last.unwrap_or_default();
         if seq == known.seq() && known.hash.is_none_or(|hash| subtrees.starts_with(&leaf(hash).0)) {
             return Ok(known.clone());
@@ -76,12 +76,12 @@ impl Db {
     pub(super) fn holds(&mut self, seen: &HighWater) -> Result<bool> {
         let Some(hash) = seen.hash else { return Ok(true) };
         let stored =
-            self.first("SELECT tree_nodes FROM ledger WHERE seq = ?1", params![seen.seq], Row::blob)?;
+            self.first("SELECT merkle_nodes FROM ledger WHERE seq = ?1", params![seen.seq], Row::blob)?;
         Ok(stored.is_some_and(|subtrees| subtrees.starts_with(&leaf(hash).0)))
     }
 
     pub(super) fn subtree(&mut self, Subtree { end, height }: Subtree) -> Result<Node> {
-        let stored = self.first("SELECT tree_nodes FROM ledger WHERE seq = ?1", params![end], Row::blob)?;
+        let stored = self.first("SELECT merkle_nodes FROM ledger WHERE seq = ?1", params![end], Row::blob)?;
         let node = stored.and_then(|bytes| bytes.as_chunks().0.get(height as usize).copied());
         node.map(Node)
             .ok_or_else(|| failed(format!("ledger entry {end} is missing; run `counterfoil ledger verify`")))

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use counterfoil_verify::ledger::EntryType;
 use jiff::{SignedDuration, Timestamp};
+use tempfile::NamedTempFile;
 
 use super::sql::{Db, Row, params};
 use super::sqlite::Sqlite;
-use super::{Command, Location, Result, Tx};
+use super::{Command, Location, Result, Tx, failed, schema};
 use crate::model::id::QuoteId;
 use crate::model::{Filter, Fulfillment, Order, PlacedOrder, StockBaseline, StrayPayment};
 use crate::util::clock;
@@ -48,7 +49,10 @@ impl Replaced {
     }
 
     fn add(&mut self, path: &Path, since: Timestamp) -> Result<()> {
-        let mut db = Db::new(Box::new(Sqlite::read_only(path)?));
+        // The file may have an earlier release's schema, and must stay as it is, so read a migrated copy.
+        let copy = NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(failed)?;
+        let mut db = Db::new(Box::new(Sqlite::copy(path, copy.path())?));
+        schema::migrate(&mut db, |_| Ok(()))?;
         let changes = db.key_history()?.changes.into_iter();
         self.revoked_keys.extend(changes.filter(|change| change.revoked).map(|change| change.kid));
 

@@ -88,7 +88,7 @@ impl Sqlite {
         Ok(sqlite)
     }
 
-    pub fn read_only(path: &Path) -> Result<Self> {
+    fn read_only(path: &Path) -> Result<Self> {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         connection.busy_timeout(LOCK_WAIT)?;
         Ok(Self { files: Arc::default(), has_written: false, connection })

@@ -115,7 +115,7 @@ impl Tx<'_> {
         self.head.at = at;
         self.tallies.add(event);
         self.db.execute(
-            "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, tree_nodes, entry)
+            "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, merkle_nodes, entry)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
             params![
                 entry.seq,

@@ -29,6 +29,10 @@ fn an_accepted_pair_gives_what_a_charge_needs() {
     let mut called = case.clone();
     called["agent_key"] = verdict["agent_key"].clone();
     assert_eq!(verify(&called)["verdict"], "accept");
+    for id in list(&verdict["mandates"]) {
+        let spent = json!({text(id): {"total_uses": 1, "total_amount": 1}});
+        assert!(refusal_with(&case, "usage_by_mandate", spent).contains("has been used"));
+    }
     let stranger = json!(SigningKey::generate().unwrap().kid());
     assert!(refusal_with(&case, "agent_key", stranger).contains("expected the caller's key"));
     assert!(
@@ -41,6 +45,9 @@ fn an_unusable_request_is_an_error_and_not_a_refusal() {
     for (request, why) in [
         ("[]", "not a JSON object"),
         ("{}", "missing field `issuer_jwks`"),
+        (r#"{"verify": "ledger", "export": "", "bundel": {}}"#, "no member \"bundel\""),
+        (r#"{"verify": "ledger", "export": "", "bundle": "bundle.json"}"#, "as a JSON object"),
+        (r#"{"verify": "ap2", "useage": {}}"#, "no member \"useage\""),
         (r#"{"verify": "cheque"}"#, "verify"),
         (r#"{"verify": "intent", "intent": {}, "action": {}}"#, "intent: missing field"),
     ] {
@@ -78,7 +85,9 @@ async fn each_document_of_a_purchase_verifies_and_fails_once_changed() {
     let request = json!({
         "verify": "mandate_jws", "mandate_jws": call.input["mandate_jws"], "checkout_jwt": quote.jws, "agent_key": agent_key,
         "seller_jwk": signer["public_jwk"], "issuer_jwks": keys_of("authority"), "expected_aud": shop.client.url,
+        "expected_iss": shop.wallet.issuer,
     });
+    assert!(refusal_with(&request, "expected_iss", json!("https://other.test")).contains("not trusted"));
     assert_eq!(verify(&request)["amount"], json!(quote.total()));
     assert!(refusal_with(&request, "checkout_jwt", json!(other_quote.jws)).contains("quote_hash"));
     assert!(refusal_with(&request, "expected_aud", json!("https://other.test")).contains("another seller"));
@@ -99,4 +108,19 @@ async fn each_document_of_a_purchase_verifies_and_fails_once_changed() {
     let request = json!({"verify": "dispute", "file": file, "bundle": bundle});
     assert_eq!(verify(&request)["account"]["order_id"], sale["order_id"]);
     assert!(refusal_with(&request, "bundle", strangers_bundle).contains("not in the trust bundle"));
+
+    shop.run(&["keys", "revoke", "--", text(&signer["instance_id"])]).expect(0, "");
+    let request = json!({"verify": "quote", "quote_jws": quote.jws, "bundle": bundle, "signer": signer});
+    let current_bundle = async || shop.get("/.well-known/spiffe-bundle.json").await;
+    eventually("the seller publishes the revocation", async || current_bundle().await != bundle).await;
+    assert!(refusal_with(&request, "bundle", current_bundle().await).contains("revoked"));
+}
+
+#[test]
+fn the_callers_signature_replaces_a_wallets_key_binding_jwt() {
+    let bound = read_json(repository("fixtures/wallet-vectors/w03-present-key-binding.json"));
+    let mut stripped = read_json(repository("fixtures/wallet-vectors/y12-key-binding-stripped.json"));
+    assert_eq!(verify(&stripped)["verdict"], "refuse");
+    stripped["agent_key"] = verify(&bound)["agent_key"].clone();
+    assert_eq!(verify(&stripped)["verdict"], "accept");
 }

@@ -79,9 +79,12 @@ async fn reopen(stored: &Path) {
     let papers = read_json(stored.join("papers.json"));
 
     assert_eq!(shop.sales().await, 4);
-    let still_running =
-        "INSERT INTO ledger (seq, type, correlation_id, subtrees, entry) VALUES (?1, ?2, ?3, ?4, ?5)";
-    assert!(shop.sqlite().prepare(still_running).is_err(), "release 0.1 could still write");
+    for (release, column) in [("0.1", "subtrees"), ("0.2", "tree_nodes")] {
+        let still_running = format!(
+            "INSERT INTO ledger (seq, type, correlation_id, {column}, entry) VALUES (?1, ?2, ?3, ?4, ?5)"
+        );
+        assert!(shop.sqlite().prepare(&still_running).is_err(), "release {release} could still write");
+    }
     shop.run(&["ledger", "verify", "--file", "export.jsonl", "--bundle", "bundle.json"]).expect(0, "verify");
     let again = shop.run(&["dispute", "export", text(&papers["flight"])]).expect(0, "").out;
     std::fs::write(shop.path("again.json"), again).unwrap();
@@ -146,4 +149,15 @@ fn the_library_audits_what_release_0_1_exported() {
     assert_eq!(auditor.finish().unwrap().entries, expected);
     let cut_short = Auditor::new(first, None).unwrap().quick().finish().unwrap_err();
     assert!(cut_short.problem.contains("checkpoint"), "{}", cut_short.problem);
+}
+
+#[tokio::test]
+async fn a_restore_reads_the_orders_of_a_replaced_store_of_release_0_1() {
+    let mut shop = Shop::prepare("").on_sqlite().started();
+    assert!(shop.terminate().await);
+    shop.run(&["backup", "saved"]).expect(0, "");
+    let stored = repository("fixtures/releases/0.1");
+    std::fs::copy(stored.join("data/counterfoil.db"), shop.path("data/replaced-0.db")).unwrap();
+    let papers = read_json(stored.join("papers.json"));
+    shop.run(&["restore", "saved"]).expect(0, text(&papers["order"]));
 }

@@ -33,6 +33,7 @@ pub struct RootKey {
 pub struct Trust<'a> {
     authorities: &'a KeySet,
     credential_issuers: &'a [CredentialIssuer],
+    caller: Option<Digest>,
     now: Timestamp,
 }
 
@@ -53,7 +54,7 @@ impl<'a> Pair<'a> {
     /// Looks up the issuer of each chain's root in `trust`, and verifies every signature, disclosure and link.
     pub fn verify_signatures(mut self, trust: &Trust) -> Result<Signed<VerifiedPair>, Error> {
         let roots = [trust.root_key(&mut self.checkout)?, trust.root_key(&mut self.payment)?];
-        self.verify_under(roots, None)
+        self.verify_under(roots, trust.caller)
     }
 
     /// Verifies every signature, disclosure and link, from the root keys that the caller has found and trusts.
@@ -92,7 +93,13 @@ impl RootKey {
 impl<'a> Trust<'a> {
     /// Trusts mandates whose root is signed by one of `authorities`. Certificates must be valid at `now`.
     pub fn new(authorities: &'a KeySet, now: Timestamp) -> Self {
-        Self { authorities, credential_issuers: &[], now }
+        Self { authorities, credential_issuers: &[], caller: None, now }
+    }
+
+    /// Sets the thumbprint of the key that signed the request. That signature can replace a wallet's key-binding JWT.
+    #[must_use]
+    pub fn called_by(self, caller: Option<Digest>) -> Self {
+        Self { caller, ..self }
     }
 
     /// Also trusts chains that start from a credential of one of `issuers`, in which a wallet signs the first mandate.
@@ -105,7 +112,7 @@ impl<'a> Trust<'a> {
     pub(super) fn verify_chain<C: Closed>(&self, side: Side, text: &str) -> Result<Chain<C>, Error> {
         let mut chain = UnverifiedChain::parse(side, text)?;
         let root = self.root_key(&mut chain)?;
-        chain.verify(&root.key, None)
+        chain.verify(&root.key, self.caller)
     }
 
     fn root_key(&self, chain: &mut UnverifiedChain) -> Result<RootKey, Error> {

@@ -38,7 +38,7 @@ impl<'a> Verifier<'a> {
         now: Timestamp,
     ) -> Self {
         Self {
-            trust: Trust::new(issuers, now),
+            trust: Trust::new(issuers, now).called_by(recipient.agent_key),
             checkout,
             now,
             recipient,

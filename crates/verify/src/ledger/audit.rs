@@ -117,7 +117,8 @@ impl Signers {
     /// backdated by the clock skew, so the skew is added back.
     pub fn seller_url(&self, spiffe_id: &str, seconds: i64) -> Option<&str> {
         let signer = self.all.iter().rfind(|signer| {
-            signer.spiffe_id == spiffe_id && (signer.iat + crate::jose::CLOCK_SKEW_SECONDS) <= seconds
+            signer.spiffe_id == spiffe_id
+                && signer.iat.saturating_add(crate::jose::CLOCK_SKEW_SECONDS) <= seconds
         })?;
         signer.seller_url()
     }

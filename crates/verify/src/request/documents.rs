@@ -8,8 +8,8 @@ use super::verdict::{Details, Outcome, Verdict};
 use crate::envelope::{Call, Envelope};
 use crate::intent::{Action, Decision, Intent};
 use crate::jose::{Error, Jws, KeySet};
-use crate::ledger::{Auditor, Policy};
-use crate::spiffe::{Seller, SignerDocument, TrustBundle};
+use crate::ledger::{Auditor, Policy, Signers};
+use crate::spiffe::{Seller, SignerDocument};
 use crate::{dispute, envelope, ledger, quote, receipt};
 
 #[derive(Deserialize)]
@@ -31,8 +31,9 @@ pub(super) struct QuoteRequest {
 #[derive(Deserialize)]
 pub(super) struct ReceiptRequest {
     receipt_jws: String,
-    #[serde(flatten)]
-    quote: QuoteRequest,
+    quote_jws: String,
+    bundle: Value,
+    signer: SignerDocument,
     /// The SVID of the instance that signed the receipt, if another instance signed the quote.
     receipt_signer: Option<SignerDocument>,
 }
@@ -78,15 +79,18 @@ pub(super) fn envelope(request: &EnvelopeRequest, now: Timestamp) -> Verdict {
     verify().unwrap_or_else(Verdict::refuse)
 }
 
-impl QuoteRequest {
-    fn seller(&self, signer: &SignerDocument, now: Timestamp) -> Result<Seller, Error> {
-        signer.seller(&TrustBundle::from_json(&self.bundle)?, now)
-    }
+/// Returns the seller that `signer` names, unless `bundle` does not certify its key or shows it as revoked.
+fn seller(signer: &SignerDocument, bundle: &Value, now: Timestamp) -> Result<Seller, Error> {
+    let signers =
+        Signers::verify(bundle, None, std::slice::from_ref(signer)).map_err(|why| Error(why.problem))?;
+    let seller = signer.seller(&signers.bundle, now)?;
+    signers.check_not_revoked(&seller.key.thumbprint().to_string(), None).map_err(Error)?;
+    Ok(seller)
 }
 
 pub(super) fn quote(request: &QuoteRequest, now: Timestamp) -> Verdict {
     let verify = || {
-        let seller = request.seller(&request.signer, now)?;
+        let seller = seller(&request.signer, &request.bundle, now)?;
         let checkout = quote::verify(&request.quote_jws, &seller)?;
         checkout.check_current(now).map_err(|error| Error(error.to_string()))?;
         let message = format!("{} signed a quote for {}", seller.url, checkout.total());
@@ -103,9 +107,9 @@ pub(super) fn quote(request: &QuoteRequest, now: Timestamp) -> Verdict {
 
 pub(super) fn receipt(request: &ReceiptRequest, now: Timestamp) -> Verdict {
     let verify = || {
-        let quoted = &request.quote;
-        let checkout = quote::verify(&quoted.quote_jws, &quoted.seller(&quoted.signer, now)?)?;
-        let seller = quoted.seller(request.receipt_signer.as_ref().unwrap_or(&quoted.signer), now)?;
+        let checkout = quote::verify(&request.quote_jws, &seller(&request.signer, &request.bundle, now)?)?;
+        let seller =
+            seller(request.receipt_signer.as_ref().unwrap_or(&request.signer), &request.bundle, now)?;
         let receipt = receipt::verify(&request.receipt_jws, &seller.key, &checkout)?;
         let message = format!("{} signed a receipt for {}", seller.url, receipt.total);
         Ok::<_, Error>(Verdict::accept(message, Details::Receipt { receipt }))
@@ -121,7 +125,9 @@ pub(super) fn intent(request: &IntentRequest) -> Result<Verdict, Error> {
         Decision::Allow | Decision::AllowWithMonitoring => Outcome::Accept,
         Decision::StepUp | Decision::Block => Outcome::Refuse,
     };
-    let message = format!("the intent's decision is {}", evaluation.decision);
+    let reason =
+        evaluation.findings.first().map(|finding| format!(": {}", finding.message)).unwrap_or_default();
+    let message = format!("the intent's decision is {}{reason}", evaluation.decision);
     Ok(Verdict { verdict, ..Verdict::accept(message, Details::Intent(evaluation)) })
 }
 
@@ -132,7 +138,7 @@ pub(super) fn ledger(request: &LedgerRequest) -> Verdict {
         lines.try_for_each(|line| auditor.accept(auditor.examine(line)))?;
         let audit = auditor.finish()?;
         Ok::<_, ledger::Finding>(Verdict::accept(
-            format!("{} entries hold", audit.entries),
+            format!("{} entries verify {}", audit.entries, under_which_keys(request.bundle.as_ref())),
             Details::Ledger(audit),
         ))
     };
@@ -144,9 +150,17 @@ pub(super) fn dispute(request: &DisputeRequest, now: Timestamp) -> Result<Verdic
     let policy = policy.map_err(|why| Error(format!("policy: {why}")))?;
     Ok(match dispute::review(&request.file, request.bundle.as_ref(), policy.as_ref(), now) {
         Ok(account) => {
-            let message = format!("the evidence for the order {} verifies", account.order_id);
+            let keys = under_which_keys(request.bundle.as_ref());
+            let message = format!("the evidence for the order {} verifies {keys}", account.order_id);
             Verdict::accept(message, Details::Dispute { account })
         }
         Err(why) => Verdict::refuse(why),
     })
+}
+
+fn under_which_keys(pinned: Option<&Value>) -> &'static str {
+    match pinned {
+        Some(_) => "under the given bundle",
+        None => "under the file's own keys; give a bundle that you saved to prove whose they are",
+    }
 }

@@ -1,10 +1,13 @@
 //! Requests to verify an AP2 pair or a `mandate_jws`.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::verdict::{Derived, Details, Purchase, Verdict};
 use crate::ap2::{Authorization, Checkout, CredentialIssuer, Error, ErrorKind, Recipient, Usage, Verifier};
+use crate::id::MandateId;
 use crate::intent::MerchantFacts;
 use crate::jose::{Digest, KeySet, PublicKey, TrustAnchors};
 use crate::mandate::{Authorized, Mandate};
@@ -25,7 +28,10 @@ pub(super) struct Ap2Request {
     checkout_jwt: String,
     checkout_chain: String,
     payment_chain: String,
+    /// The history of every mandate that `usage_by_mandate` does not list.
     usage: Option<Usage>,
+    #[serde(default)]
+    usage_by_mandate: BTreeMap<String, Usage>,
     merchant_category: Option<String>,
     agent_key: Option<Digest>,
     #[serde(default)]
@@ -37,6 +43,7 @@ pub(super) struct Ap2Request {
 #[derive(Deserialize)]
 pub(super) struct JwsRequest {
     issuer_jwks: KeySet,
+    expected_iss: String,
     expected_aud: String,
     agent_key: Digest,
     seller_jwk: PublicKey,
@@ -60,7 +67,7 @@ pub(super) fn ap2(request: &Ap2Request, now: Timestamp) -> Verdict {
         Ok(checkout) => checkout,
         Err(error) => return error.into(),
     };
-    let history = |_: &_| request.usage;
+    let history = |id: &MandateId| request.usage_by_mandate.get(id.as_str()).copied().or(request.usage);
     let recipient =
         Recipient::new(&request.expected_aud, &request.expected_nonce).called_by(request.agent_key);
     let credential_issuers = [CredentialIssuer::new(&request.credential_types)
@@ -93,6 +100,10 @@ pub(super) fn mandate_jws(request: &JwsRequest, now: Timestamp) -> Verdict {
     let verify = || {
         let checkout = Checkout::signed_by(&request.checkout_jwt, &request.seller_jwk)?;
         let token = Token::parse(&request.mandate_jws)?;
+        if token.issuer() != request.expected_iss {
+            return Err(ErrorKind::UntrustedIssuer
+                .because(format!("the issuer {} is not trusted", quoted(token.issuer()))));
+        }
         let kid = token.kid()?;
         let key = request.issuer_jwks.get(kid).ok_or_else(|| {
             ErrorKind::UntrustedIssuer.because(format!("no trusted key has the kid {}", quoted(kid)))

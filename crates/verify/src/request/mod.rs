@@ -9,11 +9,14 @@ mod verdict;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_ignored::Path;
 use serde_json::Value;
 
 pub use verdict::{Derived, Details, Outcome, Purchase, Verdict};
 
 use crate::jose::{self, json};
+use crate::text::quoted;
 
 /// Why a request cannot be verified at all, such as a missing member or a malformed key. It says nothing about the
 /// mandate or the document in the request.
@@ -30,16 +33,14 @@ impl From<jose::Error> for UnusableInput {
 /// The members that every kind of request can have.
 #[derive(Deserialize)]
 struct Common {
-    #[serde(default)]
-    verify: Kind,
+    verify: Option<Kind>,
     #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
     now: Option<Timestamp>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
-    #[default]
     Ap2,
     MandateJws,
     Envelope,
@@ -74,14 +75,47 @@ pub fn verify(request: &Value, now: Timestamp) -> Result<Verdict, UnusableInput>
     }
     let common: Common = json::typed(request)?;
     let now = common.now.unwrap_or(now);
-    Ok(match common.verify {
-        Kind::Ap2 => mandates::ap2(&json::typed(request)?, now),
-        Kind::MandateJws => mandates::mandate_jws(&json::typed(request)?, now),
-        Kind::Envelope => documents::envelope(&json::typed(request)?, now),
-        Kind::Quote => documents::quote(&json::typed(request)?, now),
-        Kind::Receipt => documents::receipt(&json::typed(request)?, now),
-        Kind::Intent => documents::intent(&json::typed(request)?)?,
-        Kind::Ledger => documents::ledger(&json::typed(request)?),
-        Kind::Dispute => documents::dispute(&json::typed(request)?, now)?,
+    let Some(kind) = common.verify else {
+        // A test vector has members of its own, such as its expected verdict, so unknown ones are ignored.
+        let vector = json::typed(request).map_err(|error| match request.get("checkout_chain") {
+            Some(_) => UnusableInput::from(error),
+            None => UnusableInput(format!(
+                "{error}; unless it is an AP2 pair, name its kind in a `verify` member"
+            )),
+        })?;
+        return Ok(mandates::ap2(&vector, now));
+    };
+    if request.get("bundle").is_some_and(|bundle| !bundle.is_object()) {
+        return Err(UnusableInput("bundle: it must be the trust bundle itself, as a JSON object".into()));
+    }
+    Ok(match kind {
+        Kind::Ap2 => mandates::ap2(&strictly(request)?, now),
+        Kind::MandateJws => mandates::mandate_jws(&strictly(request)?, now),
+        Kind::Envelope => documents::envelope(&strictly(request)?, now),
+        Kind::Quote => documents::quote(&strictly(request)?, now),
+        Kind::Receipt => documents::receipt(&strictly(request)?, now),
+        Kind::Intent => documents::intent(&strictly(request)?)?,
+        Kind::Ledger => documents::ledger(&strictly(request)?),
+        Kind::Dispute => documents::dispute(&strictly(request)?, now)?,
     })
+}
+
+/// Reads a request and rejects any unknown member, since a misspelt optional one would turn its check off.
+fn strictly<T: DeserializeOwned>(request: &Value) -> Result<T, UnusableInput> {
+    let mut unknown = None;
+    let read = serde_ignored::deserialize(request, |path| {
+        if let Path::Map { parent: Path::Root, key } = path
+            && !matches!(key.as_str(), "verify" | "now")
+        {
+            unknown.get_or_insert(key);
+        }
+    });
+    match (unknown, read) {
+        (Some(name), _) => {
+            Err(UnusableInput(format!("this kind of request has no member {}", quoted(&name))))
+        }
+        (None, Ok(read)) => Ok(read),
+        // Read it again for an error that names the member.
+        (None, Err(_)) => Ok(json::typed(request)?),
+    }
 }

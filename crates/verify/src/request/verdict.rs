@@ -72,7 +72,7 @@ pub struct Purchase {
     pub amount: Money,
     /// The means of payment. Its id can be a credential, so keep it out of logs.
     pub instrument: Option<Instrument>,
-    /// The thumbprint of the agent's key. `None` if the mandate names no agent.
+    /// The thumbprint of the agent's key that the mandate names, if any. For an AP2 pair, it is the checkout mandate's.
     pub agent_key: Option<Digest>,
     /// The payment's `execution_date`, if it has one. Charge nothing before it.
     pub execution_date: Option<Timestamp>,

@@ -65,3 +65,5 @@ ALTER TABLE attempts ADD COLUMN is_live BIGINT NOT NULL DEFAULT 0;
 UPDATE attempts SET is_live = 1 WHERE terms LIKE '%"rail":"stripe"%' OR (packed IS NOT NULL
     AND quote_id IN (SELECT quote_id FROM ledger WHERE type = 'checkout.completed' AND entry LIKE '%"rail":"stripe"%'));
 CREATE INDEX attempts_live ON attempts (state) WHERE is_live = 1;
+
+ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;

@@ -78,4 +78,8 @@ UPDATE attempts SET is_live = 1 WHERE terms LIKE '%"rail":"stripe"%' OR (packed 
     AND quote_id IN (SELECT quote_id FROM ledger WHERE type = 'checkout.completed' AND entry LIKE '%"rail":"stripe"%'));
 CREATE INDEX attempts_live ON attempts (state) WHERE is_live = 1;
 
+-- An instance of release 0.2 that was left running would write the old forms. Each of its writes names the old column,
+-- so each fails, before any charge.
+ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;
+
 -- `upgrade/` then rewrites the JSON that earlier releases stored.
