@@ -32,7 +32,8 @@ const SPECIAL_V4: [Ipv4Net; 14] = [
 
 const GLOBAL_UNICAST: Ipv6Net = v6(0x2000, 0, 3);
 
-/// The blocked ranges inside IPv6 global unicast: tunnels that embed an IPv4 address, and documentation ranges.
+/// The non-public ranges inside IPv6 global unicast, which outbound requests may not reach: tunnels that embed an IPv4
+/// address, and documentation ranges.
 const SPECIAL_V6: [Ipv6Net; 4] =
     [v6(0x2001, 0, 23), v6(0x2001, 0xdb8, 32), v6(0x2002, 0, 16), v6(0x3fff, 0, 20)];
 

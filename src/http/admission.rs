@@ -15,13 +15,14 @@ use crate::config::Limits;
 use crate::model::id::AttemptId;
 use crate::model::{Code, Refusal};
 
-/// The memory budget that all unusually large requests and replies share. Ordinary ones do not draw on it.
+/// The bytes of memory that all unusually large requests and replies may use together. Those of ordinary size are not
+/// counted.
 const SHARED_BYTES: u32 = 16 << 20;
 
 const PAGES_A_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(19);
 
-/// The interval at which visits to a hosted payment's return URL may query the payment processor, after a short initial
-/// burst.
+/// The minimum time between queries to the payment processor that are caused by a payer reloading the page they return
+/// to after paying. A short initial burst is allowed.
 const PAGE_READ_PAUSE: Duration = Duration::from_secs(2);
 const PAGE_READS_AT_ONCE: NonZeroU32 = NonZeroU32::MIN.saturating_add(3);
 
@@ -32,8 +33,8 @@ const STORED_BYTES_A_CALL: usize = 2048;
 pub(crate) struct Admission {
     requests_per_second: u32,
     anonymous_per_minute: u32,
-    /// The request rate limiter, keyed by client address and by whether the request is for monitoring. Monitoring has
-    /// its own allowance, so that a busy proxy does not make the seller look down.
+    /// The request rate limiter, keyed by `(client address, is a monitoring request)`. Monitoring has its own
+    /// allowance, so that health checks still pass when a busy proxy has used up its limit.
     by_client: Option<DefaultKeyedRateLimiter<(IpAddr, bool)>>,
     anonymous: Option<DefaultDirectRateLimiter>,
     anonymous_by_client: Option<DefaultKeyedRateLimiter<IpAddr>>,
@@ -97,7 +98,8 @@ impl Admission {
         Ok(())
     }
 
-    /// Whether the rate limit lets a visit query the payment processor about this hosted payment now.
+    /// Whether a payer's visit to the return page may query the payment processor for this payment's status now, under
+    /// the per-payment rate limit.
     pub(crate) fn may_read_page(&self, hosted_payment: &AttemptId) -> bool {
         self.page_reads.as_ref().is_none_or(|limiter| limiter.check_key(hosted_payment).is_ok())
     }

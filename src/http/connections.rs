@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 const MAX_CONNECTIONS: u64 = 768;
 /// The file descriptors kept free for the database, the payment processor and outbound look-ups.
 const SPARE_FILES: u64 = 1024;
-/// How long a connection may wait on its client before it is closed. This covers a client that does not read its reply,
-/// which the header and body deadlines miss.
+/// How long a connection may wait on its client before it is closed. Unlike the header and body deadlines, this also
+/// catches a client that never reads its reply.
 const MAX_WAIT: Duration = Duration::from_secs(30);
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

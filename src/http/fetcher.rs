@@ -24,7 +24,7 @@ pub(crate) enum UrlTrust {
     Untrusted,
 }
 
-/// The error for an outbound look-up that got no usable response. The look-up can be retried.
+/// The error for an outbound HTTP request that got no usable response, with the reason. The request can be retried.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Unavailable(pub String);
@@ -114,8 +114,8 @@ impl Fetcher {
     }
 }
 
-/// A DNS resolver that rejects names with non-public addresses; the flag allows loopback. The connection uses exactly
-/// the addresses that were checked, which prevents DNS rebinding.
+/// A DNS resolver that rejects names with non-public addresses. Its field says whether loopback is allowed. The
+/// connection uses exactly the addresses that were checked, which prevents DNS rebinding.
 struct Guard(bool);
 
 impl Resolve for Guard {

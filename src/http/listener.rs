@@ -26,13 +26,14 @@ pub(crate) struct Serves {
     /// Whether the listener is on the public address, which serves buyers.
     pub public: bool,
     pub metrics: bool,
-    /// Whether the listener serves the console and the admin API.
+    /// Whether the listener serves the merchant's web console and the admin API.
     pub desk: bool,
 }
 
 pub(crate) struct Listeners {
     public: TcpListener,
-    /// The listeners for `/metrics` and the admin routes, where those have their own address. The two may share one.
+    /// The extra listeners for `/metrics` and the admin API, each with the routes that it serves. Empty unless those
+    /// routes are configured with an address of their own.
     private: Vec<(TcpListener, Serves)>,
 }
 

@@ -100,8 +100,8 @@ impl Metrics {
         self.shed.get_or_create(&[("reason", code.name())]).inc();
     }
 
-    /// Renders all metrics as OpenMetrics text. `backlog` is the numbers of unresolved payments and undelivered
-    /// webhooks, or `None` if the store is down.
+    /// Renders all metrics as OpenMetrics text. `backlog` is `(payments with an unknown outcome, undelivered
+    /// webhooks)`, or `None` if the database is down.
     pub fn text(&self, backlog: Option<(u64, u64)>) -> Result<String, Refusal> {
         self.store_up.set(backlog.is_some().into());
         if let Some((payments, webhooks)) = backlog {

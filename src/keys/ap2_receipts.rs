@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::SigningKey;
 use crate::model::id::{OrderId, PaymentId};
 
-/// Signs AP2 checkout and payment receipts as JWTs, in the name of `issuer`.
+/// Signs the JWT receipts with which AP2 (the Agent Payments Protocol) tells a buyer's agent whether its checkout and
+/// its payment succeeded. They are issued in the name of `issuer`.
 pub(crate) struct ReceiptSigner<'a> {
     pub key: &'a SigningKey,
     pub issuer: &'a str,
@@ -43,8 +44,8 @@ impl ReceiptSigner<'_> {
         self.sign(reference, Claims { error: Some(code), error_description: Some(why), ..Claims::default() })
     }
 
-    /// Signs the AP2 receipt for a successful payment. `network_id` is the closest thing to a card network confirmation
-    /// id that the payment processor reports.
+    /// Signs the JWT receipt that tells the buyer's agent that its payment succeeded. `network_id` is the payment
+    /// processor's closest equivalent of a card network confirmation id.
     pub fn payment_success(
         &self,
         reference: Digest,

@@ -28,7 +28,7 @@ impl KeyFolder {
         self.0.join(format!("{name}.pem"))
     }
 
-    /// Returns the subfolder that keeps shared keys after they have been replaced.
+    /// Returns the `retired` subfolder, where old private keys are archived after a rotation.
     pub fn retired(&self) -> Self {
         Self(self.0.join("retired"))
     }
@@ -94,14 +94,16 @@ pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> 
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// The private keys that all instances of one seller share, with the history of their changes.
+/// The seller's three private keys that all its server instances share, with the history of key changes. The operator
+/// key signs admin tokens, the checkpoint key signs the ledger's root hash, and the trust-domain key certifies each
+/// instance's own key.
 pub(crate) struct Identity {
     pub operator: SigningKey,
     pub checkpoints: NoteSigner,
     pub history: KeyHistory,
     pub(super) trust_domain_key: SigningKey,
-    /// The seller's name, `<trust domain>/merchant/<id>`. It is the prefix of its SPIFFE ids, and the ledger's first
-    /// origin (the log name in checkpoints).
+    /// The seller's name, `<trust domain>/merchant/<id>`. It is the prefix of each server instance's SPIFFE id, and the
+    /// name under which the ledger's checkpoints are signed (a restore may add a suffix).
     name: String,
     audience: String,
 }
@@ -111,10 +113,10 @@ pub(crate) struct Identity {
 pub(crate) struct KeyHistory {
     pub changes: Vec<KeyChange>,
     pub signed: Signed,
-    /// The public JWK of the trust-domain key that signed this history.
+    /// The public JWK of the seller's root (trust-domain) key that signed this key history.
     pub anchor: Option<Value>,
-    /// The Unix time of the last restore that changed the ledger's origin (its log name), because witnesses would have
-    /// rejected the restored ledger. It is the origin's suffix.
+    /// The Unix time of the last restore from backup that renamed the ledger, which is appended to the ledger's name.
+    /// The outside servers that cosign the ledger (witnesses) would reject the restored ledger under its old name.
     pub epoch: Option<i64>,
 }
 
@@ -152,7 +154,7 @@ impl Identity {
         })
     }
 
-    /// Reloads the shared keys from `folder`, and returns them as an identity with an empty key history.
+    /// Reloads the seller's private keys from `folder`, and returns them as an `Identity` with an empty key history.
     pub fn read_again(&self, folder: &KeyFolder) -> anyhow::Result<Self> {
         Self::read(folder, self.name.clone(), self.audience.clone())
     }
@@ -165,7 +167,8 @@ impl Identity {
         origin(&self.name, epoch)
     }
 
-    /// Returns the id of the shared key with this role, and its public JWK if it has one. `None` for the instance role.
+    /// Returns `(key id, public JWK)` for the seller's current key with this role; the ledger checkpoint key has no
+    /// JWK. Returns `None` for the instance role, since each server instance has its own key.
     pub fn public_half(&self, key: KeyRole) -> Option<(String, Option<Value>)> {
         let of = |key: &SigningKey, usage| Some((key.kid().into(), Some(key.public().published(usage))));
         match key {
@@ -176,8 +179,8 @@ impl Identity {
         }
     }
 
-    /// Returns the seller's permanent id, which is the id of its first trust-domain key. It survives key rotation, a
-    /// change of URL and a restore.
+    /// Returns the seller's permanent id, which is the id of its first root (trust-domain) key. It survives key
+    /// rotation, a change of URL and a restore.
     pub fn seller_id(&self) -> SellerId {
         let first = self.history.changes.iter().find(|change| change.key == KeyRole::TrustDomain);
         SellerId(first.map_or(self.trust_domain_key.kid(), |change| &change.kid).into())
@@ -187,8 +190,8 @@ impl Identity {
         revocation(&self.history.changes, kid).is_some()
     }
 
-    /// Returns the public key that verifies operator tokens with this `kid`: the current key, or a recently rotated
-    /// one. Returns `None` if the key is unknown, revoked or too old.
+    /// Returns the public key that verifies operator (admin) tokens with this `kid`: the current key, or a recently
+    /// rotated one. Returns `None` if the key is unknown, revoked or too old.
     pub fn operator_key(&self, kid: Option<&str>, now: Timestamp) -> Option<PublicKey> {
         if kid.is_none_or(|kid| kid == self.operator.kid()) && !self.is_revoked(self.operator.kid()) {
             return Some(self.operator.public().clone());
@@ -197,12 +200,14 @@ impl Identity {
         PublicKey::from_jwk(earlier?).ok()
     }
 
-    /// Returns the fingerprints of [`Identity::SHARED_KEYS`], in that order. The store pins them to detect a wrong key.
+    /// Returns the fingerprints of the seller's keys as `[trust-domain, operator, checkpoint]`. The database records
+    /// them, to detect a start with the wrong key files.
     pub fn fingerprints(&self) -> [String; 3] {
         [self.trust_domain_key.kid().into(), self.operator.kid().into(), self.checkpoints.fingerprint()]
     }
 
-    /// Builds the seller's SPIFFE trust bundle from `history`, which may be newer than this identity's own history.
+    /// Builds the seller's SPIFFE trust bundle: the JSON document that publishes its root public keys and its signed
+    /// key changes. `history` may be newer than `self.history`.
     pub fn bundle_of(&self, history: &KeyHistory, now: Timestamp) -> Value {
         let current = history.anchor.clone().unwrap_or(self.trust_domain_key.public().published("jwt-svid"));
         let mut bundle = json!(history.signed);
@@ -213,8 +218,8 @@ impl Identity {
         bundle
     }
 
-    /// Certifies the instance key `key` with an SVID signed by the trust-domain key. An `earlier` SVID is reused if its
-    /// claims still match and it is in the first half of its life.
+    /// Certifies a server instance's `key` with an identity token (SPIFFE SVID) signed by the seller's root key. The
+    /// `earlier` token is reused if its claims still match and it is in the first half of its life.
     pub fn vouch(
         &self,
         key: SigningKey,

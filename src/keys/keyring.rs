@@ -17,7 +17,8 @@ impl Keyring {
         Self { shared: ArcSwap::from_pointee(shared), instance: ArcSwap::from_pointee(instance) }
     }
 
-    /// Returns the current keys that all instances share. The value changes when any key is rotated or revoked.
+    /// Returns the current private keys that all of the seller's server instances share. The value changes when any key
+    /// is rotated or revoked.
     pub fn shared(&self) -> Arc<Identity> {
         self.shared.load_full()
     }
@@ -26,7 +27,8 @@ impl Keyring {
         self.shared.store(identity);
     }
 
-    /// Returns this instance's current key and SVID. The value changes when the key is rotated or the SVID is renewed.
+    /// Returns this server instance's current signing key, with the identity token (SVID) that certifies it. The value
+    /// changes when the key is rotated or the token is renewed.
     pub fn instance(&self) -> Arc<Instance> {
         self.instance.load_full()
     }

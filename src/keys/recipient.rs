@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-/// An age public key that a backup is encrypted to, classic or post-quantum.
+/// A public key of the `age` encryption tool, classic or post-quantum, that a backup is encrypted to.
 #[derive(Clone)]
 pub(crate) struct Recipient(pub Arc<dyn age::Recipient + Send + Sync>);
 

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::identity::{Identity, KeyFolder, KeyHistory};
 use super::{NoteKey, SigningKey};
 
-/// A new shared private key, encrypted for the other instances to pick up. The store keeps it for a day, and decrypting
-/// it takes all three shared keys from before the rotation.
+/// A rotated private key, encrypted so that the seller's other server instances can fetch it from the database, where
+/// it stays for a day. Decrypting it needs the three keys that the instances shared before the rotation.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Handover {
     pub key: KeyRole,
@@ -21,7 +21,7 @@ pub(crate) struct Handover {
     sealed: String,
 }
 
-/// A newly generated replacement for a shared key, not yet written to disk.
+/// A newly generated replacement for one of the keys that all server instances share. It is not yet written to disk.
 pub(crate) struct Successor {
     pub handover: Handover,
     pub kid: String,
@@ -59,7 +59,8 @@ impl Identity {
         })
     }
 
-    /// Decrypts a rotated shared key and installs it in `folder`, archiving the old key. Returns the reloaded identity.
+    /// Decrypts the new private key from a rotation and installs it in `folder`, archiving the old key. Returns the
+    /// seller's keys, reloaded from that folder.
     pub fn take_over(
         &self,
         Handover { key, sealed, at }: &Handover,
@@ -85,8 +86,8 @@ impl Identity {
         self.read_again(folder)
     }
 
-    /// Returns `history` with `change` appended and signed again. The signer is `next` if the change replaces the
-    /// trust-domain key, and otherwise the current trust-domain key.
+    /// Appends a key rotation or revocation to `history`, and returns the re-signed history. The signer is the seller's
+    /// root (trust-domain) key, or its replacement `next` if that is the key being changed.
     pub fn record(
         &self,
         history: &KeyHistory,
@@ -106,7 +107,8 @@ impl Identity {
         Ok(history)
     }
 
-    /// Re-signs an SVID with the `next` trust-domain key, so that it no longer depends on the key being replaced.
+    /// Re-signs a server instance's identity token (SVID) with the seller's new root key `next`, so that it still
+    /// verifies once the old root key is retired.
     pub fn reissue(
         &self,
         document: &SignerDocument,

@@ -11,8 +11,8 @@ fn library_failure<E>(_: E) -> Error {
     Error::new("the signature library failed; check the machine's source of randomness")
 }
 
-/// An ES256 private key. Its signatures use random nonces, which keeps a signed checkout from being guessed from its
-/// hash, as AP2 asks.
+/// An ES256 (ECDSA P-256) private key. Its signatures are randomized, as the AP2 payment protocol asks, so that nobody
+/// can recover a signed checkout from its hash by guessing the contents.
 pub struct SigningKey {
     pair: EcdsaKeyPair,
     public: PublicKey,
@@ -95,7 +95,8 @@ impl SigningKey {
     }
 }
 
-/// An Ed25519 private key for signed notes, the format of ledger checkpoints.
+/// An Ed25519 private key that signs ledger checkpoints (the ledger's size and Merkle root), in the "signed note" text
+/// format of transparency logs.
 pub(crate) struct NoteKey(Ed25519KeyPair);
 
 impl NoteKey {
@@ -122,7 +123,7 @@ impl NoteKey {
     }
 }
 
-/// Signs ledger checkpoints under the log's name.
+/// Signs ledger checkpoints (the ledger's size and Merkle root) with an Ed25519 key, under the ledger's public name.
 pub(crate) struct NoteSigner {
     key: NoteKey,
     verifier: VerifierKey,
@@ -153,7 +154,7 @@ impl NoteSigner {
         &self.verifier.name
     }
 
-    /// Signs a ledger checkpoint, and returns it in the signed-note text format.
+    /// Signs a checkpoint (the ledger's size and Merkle root), and returns its text followed by the signature line.
     pub fn sign(&self, checkpoint: Checkpoint) -> String {
         let text = checkpoint.text(self.name());
         self.verifier.note(&text, &self.key.sign(text.as_bytes()))

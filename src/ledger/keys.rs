@@ -31,9 +31,11 @@ pub(crate) struct KeyRecord {
     pub key: KeyRole,
     pub kid: String,
     pub state: KeyState,
-    /// When the key came into use. `None` for the seller's first shared keys, whose start is not recorded.
+    /// When the key came into use. `None` for the seller's original operator, checkpoint and trust-domain keys, whose
+    /// start is not recorded.
     pub from: Option<Timestamp>,
-    /// When the key's use ended or will end. For an active instance key, this is when its SVID expires.
+    /// When the key's use ended or will end. For a server instance's active key, this is when the token that certifies
+    /// it (its SVID) expires.
     pub until: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revoked_at_seq: Option<u64>,
@@ -53,15 +55,16 @@ impl LedgerReader {
         Ok(identity.bundle_of(&self.store.read(|db| db.key_history()).await?, now))
     }
 
-    /// Returns all of the seller's current and past keys: instance keys, newest first, and then the shared keys.
+    /// Returns all of the seller's current and past keys: first each server instance's own keys, newest first, and then
+    /// the keys that all instances share.
     pub async fn keys(&self, now: Timestamp) -> store::Result<Vec<KeyRecord>> {
         let identity = self.keyring.shared();
         let live_seconds = self.live_seconds;
         self.store.read(move |db| records(db, &identity, live_seconds, now.as_second())).await
     }
 
-    /// Returns the public JWKs of the active and retiring keys with these roles. A verifier may trust these keys
-    /// without consulting the ledger.
+    /// Returns the public JWKs of the seller's keys with these roles that are in use, or whose signatures may still be
+    /// unexpired. A verifier may trust these keys without consulting the ledger.
     pub async fn published_keys(&self, roles: &[KeyRole], now: Timestamp) -> store::Result<Vec<Value>> {
         let is_live = |record: &KeyRecord| {
             roles.contains(&record.key) && matches!(record.state, KeyState::Active | KeyState::Retiring)

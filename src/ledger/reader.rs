@@ -18,8 +18,8 @@ use crate::store::{self, Db, Store};
 pub(crate) struct LedgerReader {
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,
-    /// The longest time, in seconds, that anything signed by an instance key stays usable, such as a quote or a
-    /// checkout.
+    /// The longest time, in seconds, that a signed quote or checkout stays usable. A server instance's replaced signing
+    /// key stays published for this long.
     pub live_seconds: i64,
 }
 
@@ -63,13 +63,14 @@ impl LedgerReader {
         self.store.read(move |db| checkpoint(db, &identity)).await
     }
 
-    /// Returns the newest checkpoint that any witness has cosigned, as a signed note.
+    /// Returns the signed text of the newest checkpoint (ledger size and Merkle root) that an outside witness server
+    /// has cosigned.
     pub async fn witnessed_checkpoint(&self) -> store::Result<Option<String>> {
         Ok(self.store.read(|db| db.newest_witnessed()).await?.map(|(_, note)| note))
     }
 
-    /// Returns what an auditor needs to verify the entries: the trust bundle, the signers' SVIDs and a signed
-    /// checkpoint.
+    /// Returns what an auditor needs to verify the ledger's entries: the seller's root public keys, the tokens that
+    /// certify each signing key, and a signed checkpoint (ledger size and Merkle root).
     pub async fn preamble(&self, now: Timestamp) -> store::Result<Preamble> {
         let identity = self.keyring.shared();
         let read = move |db: &mut Db| {
@@ -115,8 +116,8 @@ impl LedgerReader {
         self.store.read(read).await
     }
 
-    /// Returns the later size and the Merkle consistency proof between two ledger sizes. `to` defaults to the current
-    /// size.
+    /// Returns `(to, proof)`, where the Merkle proof shows that the ledger of `to` entries extends the ledger of `from`
+    /// entries. `to` defaults to the current size.
     pub async fn consistency_proof(&self, from: u64, to: Option<u64>) -> Result<(u64, Vec<Node>), Refusal> {
         let size = self.store.read(|db| db.last_seq()).await?;
         let to = to.unwrap_or(size);
@@ -128,7 +129,7 @@ impl LedgerReader {
         Ok((to, self.store.read(move |db| db.consistency_proof(from, to)).await?))
     }
 
-    /// Returns the signer document of every SVID ever issued to an instance key, oldest first.
+    /// Returns every identity token (SVID) ever issued to a server instance, each with its public key, oldest first.
     pub async fn signers(&self) -> store::Result<Vec<SignerDocument>> {
         self.store.read(|db| db.signers()).await
     }
@@ -137,13 +138,15 @@ impl LedgerReader {
         self.store.read(move |db| db.signer(kid)).await
     }
 
-    /// Returns the newest signer document for the instance key `kid`, or `None` if the key is unknown or revoked.
+    /// Returns the server instance's public key `kid` with its newest identity token (SVID), or `None` if the key is
+    /// unknown or revoked.
     pub async fn unrevoked_signer(&self, kid: Digest) -> store::Result<Option<SignerDocument>> {
         self.store.read(move |db| db.unrevoked_signer(kid)).await
     }
 }
 
-/// Returns a signed checkpoint of the whole ledger, with any witness cosignatures that it has received.
+/// Returns a signed checkpoint (the ledger's current size and Merkle root), with any cosignatures that outside witness
+/// servers have added to it.
 fn checkpoint(db: &mut Db, identity: &Identity) -> store::Result<String> {
     let note = identity.checkpoints.sign(db.head()?.checkpoint());
     Ok(db

@@ -67,8 +67,8 @@ impl LedgerReader {
         self.store.read(move |db| db.latest_by_exercise(after, limit)).await
     }
 
-    /// Returns the ledger entries with the correlation id `id`, and the sequence number and inclusion proof of one of
-    /// them: the sale if there is one, and otherwise the last entry.
+    /// Returns `(entries, (seq, proof))` for one purchase: the ledger entries with the correlation id `id`, and the
+    /// Merkle inclusion proof of entry `seq`. That entry is the sale if there is one, and otherwise the last.
     pub async fn transaction(
         &self,
         id: String,

@@ -20,11 +20,13 @@ pub(crate) struct Witness {
     client: reqwest::Client,
 }
 
-/// A witness's response to a submitted checkpoint. Only `Cosigned` is signed, so the other variants prove nothing.
+/// The response of a witness (an outside server that cosigns the ledger's root hash) to a request to cosign. Only
+/// `Cosigned` carries a signature; the other variants are unauthenticated claims.
 pub(crate) enum Answer {
-    /// The witness cosigned the checkpoint. Holds its signature line.
+    /// The outside witness server cosigned the submitted ledger checkpoint. Holds the witness's signature line.
     Cosigned(String),
-    /// The witness reports that the last checkpoint it signed had this size, and so needs a proof from that size.
+    /// The witness server declined to cosign, because the ledger it last cosigned had this many entries. The request
+    /// must be sent again with a consistency proof from that size.
     Knows(u64),
     Inconsistent,
 }
@@ -40,8 +42,8 @@ impl Witness {
         })
     }
 
-    /// Asks the witness to cosign the checkpoint `note`, with a consistency proof from size `old`. The error text is
-    /// safe to show in `/health`.
+    /// Asks the witness server to cosign `note`, the ledger's signed size and Merkle root. `proof` shows that the
+    /// ledger extends its first `old` entries. The error text is safe to show in `/health`.
     pub async fn submit(&self, old: u64, proof: &[Node], note: &str) -> Result<Answer, String> {
         let hashes: String = proof.iter().map(|node| format!("{node}\n")).collect();
         let request = self.client.post(format!("{}/add-checkpoint", self.url));
@@ -60,7 +62,8 @@ impl Witness {
         }
     }
 
-    /// Fetches the latest checkpoint that the witness holds for the log `origin`. Returns `None` on any failure.
+    /// Fetches the latest checkpoint (signed size and Merkle root) that the witness server holds for the ledger named
+    /// `origin`. Returns `None` on any failure.
     pub async fn held(&self, origin: &str) -> Option<String> {
         let url = format!("{}/{}/checkpoint", self.monitoring_url, hex::encode(Digest::of(origin).bytes()));
         send(self.client.get(url))

@@ -12,23 +12,26 @@ use super::witness_client::{Answer, Witness};
 use crate::keys::Keyring;
 use crate::store::{self, AddCosignature, Db, MarkRolledBack, Store};
 
-/// The most times that one checkpoint is submitted to a witness. Retries are needed because other instances may advance
-/// the witness's size in between.
+/// The most times that one ledger checkpoint is sent to a witness server for cosigning. A retry is needed when another
+/// instance has sent it a checkpoint in between, since the proof must start from that one.
 const TRIES: usize = 4;
 
-/// Submits checkpoints to the configured witnesses, and tracks the state of each.
+/// Sends ledger checkpoints (signed size and Merkle root) to the configured witnesses, which are outside servers that
+/// cosign them, and tracks the state of each witness.
 pub(crate) struct Witnessing {
     store: Arc<Store>,
     keyring: Arc<Keyring>,
     witnesses: Vec<(Witness, Mutex<Standing>)>,
 }
 
-/// What this instance knows about one witness.
+/// What this server instance knows about one witness (an outside server that cosigns the ledger): how many entries it
+/// has cosigned, and its last error.
 #[derive(Clone, Default)]
 struct Standing {
-    /// The ledger's origin (its log name), and the size that the witness last reported for it.
+    /// The ledger's name, and the number of entries that the witness server last reported having seen under that name.
     knows: (String, u64),
-    /// The size of the newest checkpoint that the witness cosigned and this instance stored.
+    /// The number of ledger entries in the newest checkpoint that this witness server cosigned at this instance's
+    /// request.
     cosigned: Option<u64>,
     fault: Option<String>,
 }
@@ -55,8 +58,8 @@ impl Witnessing {
         !self.witnesses.is_empty()
     }
 
-    /// Checks at startup whether any witness can prove that the store was rolled back, and fails if so. Witnesses that
-    /// cannot be reached are ignored.
+    /// Fails if any witness (an outside server that cosigns the ledger) can prove that the database was rolled back.
+    /// This runs at startup, and ignores witnesses that cannot be reached.
     pub async fn check(&self) -> store::Result<()> {
         join_all(self.witnesses.iter().map(|(witness, _)| self.stop_if_rolled_back(witness)))
             .await
@@ -64,8 +67,8 @@ impl Witnessing {
             .collect()
     }
 
-    /// Submits the current checkpoint to every witness for cosigning. All get the same checkpoint, because a quorum
-    /// counts signatures on a single one.
+    /// Sends the ledger's current checkpoint (signed size and Merkle root) to every witness server for cosigning. All
+    /// get the same one, because a verifier may require several cosignatures on a single checkpoint.
     pub async fn submit(&self) -> store::Result<()> {
         if self.witnesses.is_empty() {
             return Ok(());
@@ -91,8 +94,9 @@ impl Witnessing {
         join_all(self.witnesses.iter().map(turn)).await.into_iter().collect()
     }
 
-    /// Submits a checkpoint to one witness, and stores the cosignature. The inner result is `Ok(true)` if it cosigned,
-    /// `Ok(false)` if another instance already sent it a larger checkpoint, and otherwise the witness's fault.
+    /// Sends a signed ledger checkpoint to one witness server, and stores its cosignature. The inner result is
+    /// `Ok(true)` if it cosigned, `Ok(false)` if another instance already sent it a later checkpoint, and otherwise the
+    /// reason why it did not cosign.
     async fn submit_to(
         &self,
         witness: &Witness,
@@ -131,9 +135,9 @@ impl Witnessing {
             .into()))
     }
 
-    /// Marks the store as rolled back, and fails, if the witness holds a checkpoint that the ledger does not extend.
-    /// Only a checkpoint with the seller's own signature counts as proof. The store is read after the witness, so an
-    /// intact store covers every checkpoint that the witness can have.
+    /// Marks the database as rolled back, and fails, if the witness server holds a checkpoint (ledger size and Merkle
+    /// root) that the seller signed and the stored ledger does not extend. The witness is asked before the database is
+    /// read, so that a concurrent append cannot cause a false alarm.
     async fn stop_if_rolled_back(&self, witness: &Witness) -> store::Result<()> {
         let identity = self.keyring.shared();
         let Some(note) = witness.held(identity.checkpoints.name()).await else { return Ok(()) };

@@ -31,7 +31,7 @@ impl Db {
         })
     }
 
-    /// Returns a payment attempt's refunds and chargebacks, oldest first, each with the name that it is stored under.
+    /// Returns a payment attempt's refunds and chargebacks, oldest first, as `(database key, refund or chargeback)`.
     pub fn adjustments(&mut self, attempt: &AttemptId) -> Result<Vec<(AdjustmentName, Adjustment)>> {
         let statement = "SELECT name, reversal FROM reversals WHERE attempt_id = ?1 ORDER BY at, name";
         self.all(statement, params![attempt.as_str()], named)

@@ -139,7 +139,8 @@ impl Command for ClearFault {
 }
 
 impl Store {
-    /// Records a failure that raises `alert`. A failing poll is listed after two failures in a row, and others at once.
+    /// Records a failure that shows `alert` to the merchant. An alert about a failing background poll is shown after
+    /// two failures in a row, and any other at once.
     pub async fn raise_fault(&self, alert: Alert) -> Result<()> {
         let needed = if alert.kind == AlertKind::PollFailing { 2 } else { 1 };
         self.raise_fault_after(alert, needed).await
@@ -149,7 +150,8 @@ impl Store {
         self.run(RaiseFault(alert, failures)).await
     }
 
-    /// Clears the stored fault `id`, which ends its alert. Makes no write if there is no such fault.
+    /// Deletes the recorded failure `id`, so that its alert is no longer shown. Writes nothing if no such failure is
+    /// stored.
     pub async fn clear_fault(&self, id: &str) -> Result<()> {
         let wanted = id.to_owned();
         match self.look_up(move |db| db.fault(&wanted)).await? {

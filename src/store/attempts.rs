@@ -31,11 +31,11 @@ struct Unsettled {
     search: Option<PaymentSearch>,
 }
 
-/// The `lease_holder` value for a lease that nobody holds, since that column cannot be null.
+/// The `lease_holder` value of a payment attempt that no server instance has claimed, since that column cannot be null.
 const NO_HOLDER: &str = "";
 const SELECT: &str = "SELECT id, quote_id, attempts.at, packed, terms, state, outcome, charge, lease_holder, lease_until, payment_id FROM attempts";
-/// The SQL condition for an unresolved payment attempt: it is still reserved, and has been resumed or has outlived its
-/// lease. A first request that is still in progress does not match.
+/// The SQL condition for a payment attempt whose outcome is overdue: it is unfinished, and has been retried or has
+/// outlived its time limit (lease) at time `?1`. A first try that is still in progress does not match.
 const UNRESOLVED: &str = "state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
 
 fn record(row: &mut Row) -> Result<AttemptRecord> {
@@ -130,7 +130,8 @@ impl Db {
         self.first(&statement, params![mandate.as_str()], sale)
     }
 
-    /// Returns up to 256 unfinished payment attempts whose lease has expired or belongs to `holder`.
+    /// Returns up to 256 unfinished payment attempts that the server instance `holder` may retry: it holds their lease
+    /// (a time-limited claim), or the lease has expired.
     pub fn due_attempts(&mut self, now: Timestamp, holder: &str) -> Result<Vec<AttemptId>> {
         let statement =
             "SELECT id FROM attempts WHERE state = 'reserved' AND (lease_until <= ?1 OR lease_holder = ?2)
@@ -153,7 +154,8 @@ impl Db {
         Ok(found)
     }
 
-    /// Returns how many times a reserved payment attempt has been resumed, or `None` if it is not reserved.
+    /// Returns how many times an unfinished payment attempt has been taken up again, or `None` if it is finished or
+    /// unknown.
     pub fn resumes_if_reserved(&mut self, id: &AttemptId) -> Result<Option<u64>> {
         self.first(
             "SELECT resumes FROM attempts WHERE id = ?1 AND state = 'reserved'",
@@ -169,8 +171,8 @@ impl Db {
         })
     }
 
-    /// Pages through the payment attempts that still have evidence: of the next 256 after the id `after`, returns those
-    /// made before `cutoff`. Attempt ids sort by time.
+    /// Returns one page of the payment attempts that were made before `cutoff` and still have dispute evidence stored.
+    /// The page covers the next 256 attempts with evidence after the id `after`; ids sort by time.
     pub fn with_evidence_before(
         &mut self,
         cutoff: Timestamp,
@@ -183,8 +185,9 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// Assumes, to save a round trip, that the attempt is still reserved and was never resumed. The batch is rerun if
-    /// that is wrong. Returns false if no assumption was made, and the caller must then query.
+    /// Lets the transaction assume that the payment attempt is unfinished and was never retried, to save a database
+    /// round trip. If that proves wrong, the transaction is rolled back and rerun. Returns false if assumptions are
+    /// turned off, and the caller must then query.
     pub fn assume_untouched(&mut self, id: &AttemptId) -> Result<bool> {
         let statement = "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1 AND state = 'reserved' AND resumes = 0)";
         self.assume_none(statement, params![id.as_str()])
@@ -220,7 +223,8 @@ impl Tx<'_> {
         )
     }
 
-    /// Gives an unfinished payment attempt a new lease, and counts a resume, since the charge may now be sent again.
+    /// Lets a server instance claim an unfinished payment attempt for a limited time (`lease`). This counts as a retry,
+    /// since the charge may now be sent again.
     pub fn lease_attempt(&mut self, id: &AttemptId, lease: &Lease) -> Result<()> {
         self.execute(
             "UPDATE attempts SET lease_holder = ?2, lease_until = ?3, resumes = resumes + 1 WHERE id = ?1",
@@ -264,8 +268,8 @@ impl Tx<'_> {
         )
     }
 
-    /// Closes a payment attempt as declined or abandoned, and releases its mandate uses. Its evidence is deleted too,
-    /// because there is no sale to dispute.
+    /// Closes a payment attempt as declined or abandoned, so that it no longer counts against the buyer's spending
+    /// authorizations (mandates). Its dispute evidence is deleted too, because there is no sale to dispute.
     pub fn mark_unpaid(
         &mut self,
         attempt: &Attempt,

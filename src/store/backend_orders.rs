@@ -28,20 +28,20 @@ impl Db {
         )
     }
 
-    /// Returns the back-end orders whose last job run failed, among the 1,000 that are due soonest.
+    /// Returns the orders whose last sync with the merchant's own system failed, among the 1,000 that are due soonest.
     pub fn failing_backend_orders(&mut self) -> Result<Vec<BackendOrder>> {
         let all = "SELECT body FROM bookings WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1000";
         let waiting: Vec<BackendOrder> = self.all(all, &[], Row::json)?;
         Ok(waiting.into_iter().filter(|backend_order| backend_order.fault.is_some()).collect())
     }
 
-    /// Returns up to 256 back-end orders whose id sorts after `id`, in id order.
+    /// Returns up to 256 records of orders in the merchant's own system whose id sorts after `id`, in id order.
     pub fn backend_orders_after(&mut self, id: &str) -> Result<Vec<BackendOrder>> {
         self.all("SELECT body FROM bookings WHERE id > ?1 ORDER BY id LIMIT 256", params![id], Row::json)
     }
 
-    /// Returns the time up to which changes have been read from the merchant's system, and the time when the first
-    /// back-end order was opened.
+    /// Returns two times: first, how far order changes have been read from the merchant's own system; second, when the
+    /// earliest order for that system was opened.
     pub fn backend_order_changes_read_to(&mut self) -> Result<(Option<Timestamp>, Option<Timestamp>)> {
         let statement = "SELECT (SELECT value FROM settings WHERE name = ?1), (SELECT body FROM bookings ORDER BY id LIMIT 1)";
         let read = |row: &mut Row| {
@@ -62,15 +62,15 @@ impl Tx<'_> {
         )
     }
 
-    /// Returns the quote's live back-end order. Returns `None` if the shop no longer has a back end configured, because
-    /// its orders are then managed in Counterfoil.
+    /// Returns the record of this quote's order in the merchant's own system, unless it was abandoned or released.
+    /// Returns `None` if no such system is configured any more, because orders are then managed in Counterfoil.
     pub fn backend_order_of(&mut self, quote: &QuoteId) -> Result<Option<BackendOrder>> {
         if self.has_backend { self.live_backend_order(quote) } else { Ok(None) }
     }
 }
 
-/// A command that schedules a job run for the back-end orders that changed in the merchant's system, and saves the time
-/// up to which changes have been read.
+/// A command that schedules a sync of the listed orders, which changed in the merchant's own system. It also saves its
+/// second field, the time up to which changes have been read.
 pub(crate) struct NoteBackendOrderChanges(pub Vec<BackendOrderChange>, pub Timestamp);
 
 impl Command for NoteBackendOrderChanges {

@@ -110,7 +110,8 @@ pub(crate) fn before_migration(location: &Location) -> impl FnOnce(usize) -> Res
     }
 }
 
-/// Replaces the store with a backup, marked as restored at `at`. Returns where the old database was moved, if any.
+/// Replaces the database with a backup, marked as restored at `at`. `identity` is the `age` key file that decrypts an
+/// encrypted backup. Returns where the old database was moved, if there was one.
 pub(crate) fn restore(
     location: &Location,
     backup: &Path,

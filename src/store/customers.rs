@@ -45,7 +45,8 @@ impl Db {
         Ok(found)
     }
 
-    /// Returns the hosted payments in which this email address was entered, no matter whose checkout they belong to.
+    /// Returns the payments on the processor's hosted page for which this email address was entered, no matter whose
+    /// checkout they belong to.
     pub fn drafts_by(&mut self, email: &str) -> Result<Vec<HostedPayment>> {
         self.all(
             &format!("SELECT body FROM handoffs WHERE {} ORDER BY id", mentions("body")),

@@ -35,8 +35,8 @@ impl Db {
         Ok(lines)
     }
 
-    /// Splits the ledger at clock corrections, into runs within which time never goes backwards. Each run is returned
-    /// as the `seq` before its first entry and the `seq` of its last.
+    /// Splits the ledger wherever the clock was set back, into ranges within which time never goes backwards. Each
+    /// range is `(sequence number before its first entry, sequence number of its last entry)`.
     fn runs_in_order_of_time(&mut self) -> Result<Vec<(u64, u64)>> {
         let statement = "SELECT seq - 1 FROM ledger WHERE type = ?1 ORDER BY seq";
         let mut ends = self.all(statement, params![EntryType::ClockCorrected.as_str()], Row::number)?;
@@ -71,8 +71,8 @@ impl Db {
         self.entry_lines(filter)?.into_iter().map(parse).collect()
     }
 
-    /// Returns the newest ledger entry for each test tag (`exercise`) that sorts after `after`, for up to `limit` tags.
-    /// Finding a tag takes one index seek.
+    /// Returns the newest ledger entry for each `exercise` tag (a label that callers put on test requests), for up to
+    /// `limit` tags that sort after `after`. Finding a tag takes one index seek.
     pub fn latest_by_exercise(&mut self, mut after: String, limit: usize) -> Result<Vec<Entry>> {
         let next = "SELECT exercise FROM ledger WHERE exercise > ?1 ORDER BY exercise LIMIT 1";
         let mut found = Vec::new();

@@ -12,7 +12,8 @@ pub(crate) enum Error {
     /// The database refused one statement, so its transaction did not commit.
     #[error("the store refused a statement: {0}")]
     Statement(String),
-    /// The store has lost committed data, so spent mandates may look unspent. The text is safe to show to callers.
+    /// The database has lost committed data, so a buyer's used payment authorization (mandate) could be accepted again.
+    /// The text is safe to show to callers.
     #[error("{0}")]
     Lost(String),
 }

@@ -31,7 +31,8 @@ pub(crate) struct Store {
     marks: Mutex<Marks>,
 }
 
-/// Cached facts about restores and lost data, which every purchase must check. Each instance reloads them every second.
+/// Cached facts that every purchase must check: when the database was last restored, and whether it is missing payments
+/// or their effect on stock. Each server instance reloads them every second.
 #[derive(Clone, Copy)]
 struct Marks {
     restored_at: Option<Timestamp>,
@@ -140,8 +141,8 @@ impl Store {
         }
     }
 
-    /// Returns when the store was last restored from a backup. A restore loses later purchases, so no mandate from
-    /// before this time can be shown to be unspent.
+    /// Returns when the database was last restored from a backup. A restore loses the latest purchases, so a buyer's
+    /// payment authorization (mandate) from before this time may have been spent without a record.
     pub fn restored_at(&self) -> Option<Timestamp> {
         self.marks.lock().restored_at
     }
@@ -152,7 +153,8 @@ impl Store {
         self.marks.lock().has_forgotten_payments
     }
 
-    /// Whether an order missing from the store took an unknown amount of stock, so that no stock count can be trusted.
+    /// Whether stock counts are unreliable, because the payment processor has a payment whose order is missing from the
+    /// database and whose items are unknown.
     pub fn is_stock_in_doubt(&self) -> bool {
         self.marks.lock().is_stock_in_doubt
     }

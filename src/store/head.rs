@@ -19,7 +19,8 @@ pub(super) struct HighWater {
     pub at: Timestamp,
 }
 
-/// The current end of the ledger: the newest entry's hash and time, and the Merkle tree's frontier.
+/// The current end of the ledger: the newest entry's hash and time, and the Merkle subtree hashes needed to append to
+/// it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Head {
     pub hash: Option<EntryHash>,
@@ -87,8 +88,8 @@ impl Db {
             .ok_or_else(|| failed(format!("ledger entry {end} is missing; run `counterfoil ledger verify`")))
     }
 
-    /// Returns the inclusion proof of entry `seq` under a signed checkpoint, in `tlog-proof` format, if the entry
-    /// exists.
+    /// Returns a Merkle proof that entry `seq` is in the ledger, with the ledger's signed size and root, as
+    /// `tlog-proof` text. Returns `None` if there is no such entry.
     pub fn signed_proof(&mut self, seq: u64, signer: &NoteSigner) -> Result<Option<String>> {
         let head = self.head()?;
         if !(1..=head.seq()).contains(&seq) {

@@ -21,7 +21,8 @@ impl HighWaterFile {
         Self { path: location.high_water_file(), saved: u64::MAX.into() }
     }
 
-    /// Fails if the store lacks the ledger entry that this file records, unless it has since been marked as restored.
+    /// Detects a rollback: fails if the database lacks the newest ledger entry seen, which this file records. A
+    /// database that has since been marked as restored from a backup passes.
     pub async fn check(&self, store: &Store) -> anyhow::Result<()> {
         store.refresh_restore_mark().await?;
         if self.path.exists() {

@@ -8,7 +8,8 @@ use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Alert, CancelReason, HostedPayment, HostedPaymentState};
 use crate::util::clock;
 
-/// How long a finished hosted payment is kept, so that the payer's return URL can still show its outcome.
+/// How long the record of a finished payment on the processor's hosted page is kept, so that the page the payer returns
+/// to can still show its outcome.
 const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);
 
 impl Db {
@@ -16,13 +17,13 @@ impl Db {
         self.first("SELECT body FROM handoffs WHERE id = ?1", params![id.as_str()], Row::json)
     }
 
-    /// Returns the quote's hosted payment that is still in progress, if any.
+    /// Returns the quote's payment on the processor's hosted page that is still in progress, if any.
     pub fn live_hosted_payment(&mut self, quote: &QuoteId) -> Result<Option<HostedPayment>> {
         let statement = "SELECT body FROM handoffs WHERE quote_id = ?1 AND poll_at IS NOT NULL";
         self.first(statement, params![quote.as_str()], Row::json)
     }
 
-    /// Returns when the oldest hosted payment that is still in progress was opened.
+    /// Returns the start time of the oldest payment that is still in progress on the processor's hosted page.
     pub fn oldest_live_hosted_payment(&mut self) -> Result<Option<Timestamp>> {
         let statement = "SELECT min(opened_at) FROM handoffs WHERE poll_at IS NOT NULL";
         Ok(self.first(statement, &[], |row| row.optional(Row::time))?.flatten())
@@ -33,7 +34,8 @@ impl Db {
         Ok(self.first(statement, params![quote.as_str(), since], Row::number)?.unwrap_or(0))
     }
 
-    /// Returns up to `limit` hosted payments that are due to be polled, the most overdue first.
+    /// Returns up to `limit` payments on the processor's hosted page whose status is due to be polled, the most overdue
+    /// first.
     pub fn hosted_payments_to_poll(&mut self, now: Timestamp, limit: u64) -> Result<Vec<HostedPayment>> {
         let statement = "SELECT body FROM handoffs WHERE poll_at <= ?1 ORDER BY poll_at, id LIMIT ?2";
         self.all(statement, params![now, limit], Row::json)
@@ -59,14 +61,14 @@ impl Tx<'_> {
         )
     }
 
-    /// Schedules the next poll of the quote's open hosted payment for the time `at`.
+    /// Sets when the payment processor is next asked for the status of the quote's unfinished hosted-page payment.
     pub fn poll_hosted_payment_at(&mut self, quote: &QuoteId, at: Timestamp) -> Result<()> {
         let statement = "UPDATE handoffs SET poll_at = ?2 WHERE quote_id = ?1 AND poll_at IS NOT NULL";
         self.execute(statement, params![quote.as_str(), at])
     }
 
-    /// Erases the buyer's details from a quote's hosted payments. Finished ones are deleted. One in progress stays,
-    /// without those details, until it has been closed at the payment processor.
+    /// Erases the buyer's details from a quote's payments on the processor's hosted page. Finished ones are deleted.
+    /// One in progress stays, without those details, until it has been closed at the payment processor.
     pub fn forget_drafts(&mut self, quote: &QuoteId) -> Result<()> {
         if let Some(mut live) = self.live_hosted_payment(quote)? {
             live.draft.forget_buyer();

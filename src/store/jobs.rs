@@ -14,7 +14,7 @@ const LONGEST_RETRY: SignedDuration = SignedDuration::from_hours(6);
 /// How long a job run may take before another instance may start the same job.
 const LEASE: SignedDuration = SignedDuration::from_mins(5);
 
-/// A background job's stored schedule and cursor.
+/// A background job's stored state: when it is next due, its failure count, and how far it has got.
 #[derive(Clone)]
 pub(crate) struct Job {
     name: String,
@@ -71,8 +71,8 @@ impl Tx<'_> {
         )
     }
 
-    /// Deletes retry schedules (jobs with no cursor) that are over a week overdue. They are left behind when their work
-    /// finishes in some other way.
+    /// Deletes the retry schedules (job rows with no saved progress) that are over a week overdue. Such a row is left
+    /// behind when its work succeeds without another retry.
     pub(super) fn purge_retries(&mut self) -> Result<()> {
         let cutoff = clock::after(self.now, -SignedDuration::from_hours(7 * 24));
         self.execute("DELETE FROM jobs WHERE progress IS NULL AND due_at < ?1", params![cutoff])
@@ -82,7 +82,7 @@ impl Tx<'_> {
 #[derive(Clone, Copy)]
 enum Schedule {
     Every(SignedDuration),
-    /// Exponential backoff: each pause is twice the one before.
+    /// The job is retried with exponential backoff: each pause is twice the one before.
     Retry,
 }
 
@@ -92,7 +92,7 @@ impl Schedule {
     }
 }
 
-/// A command that claims the next run of the named job, if it is due.
+/// A command that claims the next run of the named background job for this server instance, if the job is due.
 struct TakeTurn(String, Schedule);
 
 impl Command for TakeTurn {
@@ -118,7 +118,8 @@ impl Command for TakeTurn {
     }
 }
 
-/// A command that ends a job run: it saves the job's cursor, and schedules the next run after the given pause.
+/// A command that ends a background job's run: it saves the job's progress, and schedules the next run after the given
+/// pause.
 pub(crate) struct EndTurn(pub Job, pub SignedDuration);
 
 impl Command for EndTurn {

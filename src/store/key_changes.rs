@@ -15,7 +15,8 @@ use crate::model::{Call, Event};
 const HISTORY: &str = "key_history";
 const HANDOVER_SECONDS: i64 = 24 * 3600;
 
-/// Returns the name of the setting that holds the encrypted replacement for one of this identity's shared keys.
+/// Returns the name of the database setting through which a server instance that still has the keys in `identity`
+/// receives the next rotated key, encrypted.
 fn handover_from(identity: &Identity) -> String {
     format!("handover.{}", Digest::of_json(&identity.fingerprints()))
 }
@@ -29,8 +30,8 @@ impl Db {
         self.set(HISTORY, &to_json(history)?)
     }
 
-    /// Installs in `folder` any shared keys that were rotated since `identity` was loaded. Returns the updated
-    /// identity, with the current key history.
+    /// Installs in `folder` any private keys that were rotated, by any server instance, since `identity` was loaded.
+    /// Returns the updated keys, with the current key history.
     pub fn catch_up(&mut self, mut identity: Identity, folder: &KeyFolder) -> anyhow::Result<Identity> {
         while let Some(text) = self.setting(&handover_from(&identity))? {
             identity = identity.take_over(&from_json(&text)?, folder)?;
@@ -38,7 +39,8 @@ impl Db {
         Ok(identity.with_history(self.key_history()?))
     }
 
-    /// Returns the name of the first shared key in `identity` that differs from the one pinned in the store, if any.
+    /// Returns the name of the first key in `identity` whose fingerprint differs from the one recorded in the database,
+    /// if any.
     pub fn outdated_key(&mut self, identity: &Identity) -> Result<Option<&'static str>> {
         for (name, ours) in Identity::SHARED_KEYS.into_iter().zip(identity.fingerprints()) {
             if self.setting(&format!("key.{name}"))? != Some(ours) {
@@ -73,13 +75,14 @@ pub(crate) struct ChangeKey {
     pub identity: Arc<Identity>,
     /// The key change to record. The command fills in its time and its ledger sequence number.
     pub change: KeyChange,
-    /// The replacement key, if the change replaces a shared key that is in use.
+    /// The new key, if the change replaces a current key that all server instances share.
     pub successor: Option<Successor>,
     pub call: Call,
 }
 
 impl Command for ChangeKey {
-    /// The sequence number of the change's ledger entry, or `None` if a shared key was changed concurrently.
+    /// The sequence number of the key change's ledger entry, or `None` if nothing was done because another process
+    /// rotated one of the seller's keys first.
     type Output = Option<u64>;
 
     fn run(&self, tx: &mut Tx) -> Result<Option<u64>> {

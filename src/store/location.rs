@@ -39,8 +39,8 @@ impl Location {
         self.data.join("ledger-head")
     }
 
-    /// Returns the database connector for serving. A missing or empty database is accepted only if this data folder has
-    /// never served before.
+    /// Returns the function that opens database connections for the server. A missing or empty database is accepted
+    /// only if no server has run from this data folder before.
     pub fn connect_to_serve(&self) -> anyhow::Result<Connect> {
         let data = self.data.clone();
         let file = self.database_file();
@@ -70,8 +70,8 @@ impl Location {
         Ok(connect)
     }
 
-    /// Returns the database connector for `restore --mark`. The keys must exist, but the database may be missing, since
-    /// that command can begin a new ledger.
+    /// Returns the function that opens database connections for the `restore --mark` command. The key files must exist,
+    /// but the database may be missing, since that command can begin a new ledger.
     pub fn connect_to_mark(&self) -> anyhow::Result<Connect> {
         self.check_has_keys().and_then(|()| self.connect())
     }
@@ -157,7 +157,8 @@ impl Location {
         self.data.join("uses-postgresql")
     }
 
-    /// Writes a marker file in the data folder, so that a start without `DATABASE_URL` does not begin a second ledger.
+    /// Writes a marker file saying that this seller uses PostgreSQL, so that a start without `DATABASE_URL` fails
+    /// instead of creating an empty SQLite database.
     pub fn mark_as_on_postgres(&self) {
         if !self.marker().exists()
             && let Err(error) = fs::write(self.marker(), "").and_then(|()| durable::sync_name(&self.marker()))

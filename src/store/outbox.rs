@@ -16,8 +16,8 @@ const TRIES_BEFORE_AN_ALERT: u64 = 3;
 const DUE: &str = "FROM outbox AS due WHERE due_at <= ?1 AND NOT EXISTS
     (SELECT 1 FROM outbox WHERE quote_id = due.quote_id AND url = due.url AND position < due.position)";
 
-/// Returns the value of the `url` column for a receiver. A platform's URL has a colon, so it cannot collide with the
-/// fixed names of the other receivers.
+/// Returns the outbox's `url` column for a message's receiver: a fixed word for the merchant, buyer or staff, and the
+/// webhook URL for a buyer agent's platform. A URL has a colon, so it never equals one of the words.
 fn url_column(receiver: &Receiver) -> &str {
     match receiver {
         Receiver::Merchant => "merchant",
@@ -38,7 +38,7 @@ fn notice(to: &Receiver, is_rendered: bool, body: String) -> Result<Notice> {
 }
 
 impl Db {
-    /// Returns the webhook URLs of the platforms that have a message due, the most overdue first.
+    /// Returns the webhook URLs of the buyer agents' platforms that have a message due, the most overdue first.
     pub fn due_platforms(&mut self, now: Timestamp, limit: u64) -> Result<Vec<Url>> {
         let statement = format!(
             "SELECT url {DUE} AND url NOT IN ('merchant', 'buyer', 'staff') GROUP BY url ORDER BY min(due_at), url LIMIT ?2"
@@ -59,8 +59,8 @@ impl Db {
         })
     }
 
-    /// Returns each kind of receiver whose deliveries keep failing, with the number of failing messages and the time of
-    /// the oldest. All platforms are grouped under one of their URLs.
+    /// Returns `(receiver, number of failing messages, time of the oldest)` for each kind of receiver whose webhooks or
+    /// emails keep failing. All buyer agents' platforms count as one receiver, under one of their URLs.
     pub fn failing_receivers(&mut self) -> Result<Vec<(Receiver, u64, Option<Timestamp>)>> {
         let statement = "SELECT min(url), count(*), min(id) FROM outbox WHERE tries >= ?1
                          GROUP BY CASE WHEN url IN ('merchant', 'buyer', 'staff') THEN url ELSE 'platform' END";

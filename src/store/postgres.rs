@@ -42,7 +42,8 @@ pub(super) struct Postgres {
     /// The async runtime that drives this connection. It runs only while a method blocks on it, on the caller's thread.
     runtime: Option<Runtime>,
     statements: HashMap<String, Statement>,
-    /// The statements not yet sent. They go with the next query or the commit, all in one round trip.
+    /// The SQL statements not yet sent, each with its parameters. They go with the next query or the commit, all in one
+    /// round trip.
     deferred: Vec<(Statement, Vec<Cell>)>,
 }
 

@@ -9,12 +9,14 @@ use crate::model::id::QuoteId;
 /// The most rows that one purge step takes from a table. It is small so that purchases do not wait behind the purge.
 const STEP: u64 = 256;
 const STEP_BYTES: u64 = 1 << 20;
-/// A lease, poll or delivery scheduled further ahead than this must have been set by a clock that ran fast.
+/// The furthest ahead that a payment retry, a poll or a message delivery can validly be scheduled. A later time must
+/// have been set by a clock that ran fast, and is reset.
 const FAR_AHEAD: SignedDuration = SignedDuration::from_hours(2);
 /// The name of the setting that holds the last quote id that the purge has processed. Quote ids sort by time.
 const CURSOR: &str = "quotes_purged_through";
 
-/// How long after expiry a row is kept, so that a purchase that passed its checks just in time can still reserve.
+/// How long an expired row is kept before it is purged, so that a purchase that was validated just before expiry can
+/// still start its payment.
 const GRACE: SignedDuration = SignedDuration::from_mins(2);
 
 /// A command that purges one batch of expired quotes, checkouts, hosted payments and idempotency records. It returns
@@ -47,7 +49,8 @@ impl Db {
         ))
     }
 
-    /// Runs `statement` to find expired rows, and returns the id and quote id of as many as fit in one purge step.
+    /// Runs `statement` to find rows that expired before `cutoff`, and returns `(row id, quote id)` for as many as fit
+    /// in one purge batch.
     fn one_step(&mut self, statement: &str, cutoff: Timestamp) -> Result<Vec<(String, QuoteId)>> {
         let read =
             |row: &mut Row| Ok((row.text()?, QuoteId(row.text()?), row.optional(Row::number)?.unwrap_or(0)));
@@ -102,7 +105,8 @@ impl Tx<'_> {
         Ok(!expired.is_empty())
     }
 
-    /// Resets the deliveries, polls, leases and purge cursor that a fast clock has set far in the future.
+    /// Recovers from a clock that ran fast: makes the message deliveries, payment polls and payment retries that are
+    /// scheduled far in the future due now, and restarts the quote purge if it has got that far ahead.
     fn undo_clock_jump(&mut self) -> Result<()> {
         let now = self.now;
         let far = self.now.saturating_add(FAR_AHEAD).unwrap_or(Timestamp::MAX);

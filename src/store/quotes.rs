@@ -8,7 +8,8 @@ use crate::model::id::QuoteId;
 
 /// A signed quote as it is stored. `Jws` is the token's form: text, or compressed bytes.
 pub(crate) struct StoredQuote<Jws = String> {
-    /// The quote's JWS, exactly as issued. Signing it again would change the hash that AP2 mandates cite.
+    /// The quote's JWS, exactly as issued. Signing it again would change its hash, by which the buyer's signed
+    /// authorization (AP2 mandate) refers to it.
     pub jws: Jws,
     /// The only buyer who may redeem the quote. Set if the search request carried a bearer token.
     pub buyer: Option<String>,

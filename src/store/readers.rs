@@ -13,7 +13,7 @@ const THREADS: usize = 4;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reads {
     OnThreads,
-    /// Reads run on the caller's own thread, after yielding to other tasks. The simulation uses this.
+    /// Database reads run on the caller's own thread, after yielding to other tasks. The simulation tests use this.
     InTurn,
 }
 

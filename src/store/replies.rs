@@ -13,25 +13,31 @@ const MAX_REFUSAL_BYTES: usize = 3800;
 /// The most bytes of stored replies that one checkout keeps, not counting the newest reply.
 const MAX_REPLY_BYTES: u64 = 256 << 10;
 
-/// The number of idempotency keys on a checkout at which no more are recorded as joining an existing payment. This
-/// keeps room for the keys of other requests.
+/// The limit on a checkout's idempotency keys above which a new key that only repeats an existing payment attempt is
+/// not recorded. This keeps room for the keys of other requests.
 const MAX_JOINED: u64 = 64;
 
 /// What an idempotency record's `reply` column holds.
 #[derive(Clone, Copy, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum Kind {
-    /// `reply` is null. The idempotency key started a payment attempt, and is answered with that attempt's outcome.
+    /// The idempotency key started a payment attempt, so a retry gets that attempt's outcome. The `reply` column is
+    /// null.
     Attempt,
-    /// `reply` is the id of a payment attempt that another idempotency key started. Its outcome answers this key too.
+    /// The idempotency key repeated a payment attempt that another key started, so a retry gets that attempt's outcome.
+    /// The `reply` column holds the attempt's id.
     Joined,
-    /// `reply` is a response to replay unchanged. It is trimmed if the checkout's stored replies grow too large.
+    /// The `reply` column holds a successful response, which a retry with the same idempotency key gets unchanged. It
+    /// is dropped if the checkout's stored replies grow too large.
     Rendered,
-    /// `reply` is a refusal to replay unchanged. It is never trimmed, since it cannot be rebuilt from the checkout.
+    /// The `reply` column holds an error response, which a retry with the same idempotency key gets unchanged. It is
+    /// kept even when space is short, since it cannot be rebuilt from the checkout.
     RenderedRefusal,
-    /// `reply` is a [`Refused`] as JSON: a refusal, and optionally the checkout at that time.
+    /// The request was refused, and the `reply` column holds a [`Refused`] as JSON: the error for a retry to get, and
+    /// optionally the checkout at that time.
     Refused,
-    /// `reply` was dropped to save space. The request succeeded, and a retry gets the checkout's current state.
+    /// The request succeeded, but its stored response was dropped to save space. A retry with the same idempotency key
+    /// gets the checkout's current state.
     Trimmed,
 }
 
@@ -83,7 +89,7 @@ impl Tx<'_> {
     }
 
     /// Stores a refusal as the reply for an idempotency key. If it is too large, the checkout is left out first, and
-    /// then as many of the intent check's findings as needed.
+    /// then as many as needed of the findings about the buyer's spending rules.
     pub fn remember_refusal(
         &mut self,
         key: &IdempotencyKey,

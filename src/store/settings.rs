@@ -11,7 +11,8 @@ use crate::model::{Alert, Call, Event};
 /// The name of the setting that holds the time of the last restore.
 pub(super) const RESTORED_AT: &str = "restored_at";
 
-/// The name of the setting that stops a SQLite store from being opened. Its value is `MOVING`, `MOVED` or `BACKUP`.
+/// The name of the setting that takes a SQLite database out of service. Its value says why: `MOVING` or `MOVED` to
+/// PostgreSQL, or the file is a `BACKUP`.
 pub(super) const RETIRED: &str = "retired";
 pub(super) const MOVING: &str = "moving";
 pub(super) const MOVED: &str = "moved";
@@ -22,8 +23,8 @@ pub(super) const BACKUP: &str = "backup";
 pub(crate) struct MarkRestored {
     pub call: Call,
     pub at: Timestamp,
-    /// The ledger's old and new origin (log name), if the restore changes it. Witnesses would permanently reject a
-    /// restored ledger under its old origin.
+    /// The ledger's public name as `[old, new]`, if the restore renames it. The outside servers that cosign the ledger
+    /// (witnesses) would permanently reject a restored ledger under its old name.
     pub origins: Option<[String; 2]>,
 }
 

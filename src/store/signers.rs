@@ -10,8 +10,8 @@ use super::sql::{Row, params, to_json};
 use super::{Command, Db, Result, Tx};
 use crate::keys::{Identity, Instance, SigningKey};
 
-/// A command that stores an instance key's SVID, which must be on disk before the key signs anything. It returns false
-/// if the trust-domain key has changed since the SVID was issued.
+/// A command that stores the identity token (SVID) of a server instance's key, which must be on disk before the key
+/// signs anything. It returns false if the seller's root key has changed since the token was issued.
 pub(crate) struct AddSigner(pub Arc<Instance>);
 
 impl Command for AddSigner {
@@ -23,19 +23,19 @@ impl Command for AddSigner {
 }
 
 impl Db {
-    /// Returns the signer document of every SVID ever issued to an instance key, oldest first.
+    /// Returns every identity token (SVID) ever issued to a server instance, each with its public key, oldest first.
     pub fn signers(&mut self) -> Result<Vec<SignerDocument>> {
         self.all("SELECT document FROM signers ORDER BY issued_at, kid", &[], Row::json)
     }
 
-    /// Returns the signer document with the newest SVID for the instance key `kid`.
+    /// Returns the server instance's public key `kid`, with the newest identity token (SVID) that certifies it.
     pub fn signer(&mut self, kid: Digest) -> Result<Option<SignerDocument>> {
         let statement = "SELECT document FROM signers WHERE kid = ?1 ORDER BY issued_at DESC LIMIT 1";
         self.first(statement, params![&kid.to_string()], Row::json)
     }
 
-    /// Pins the shared keys' fingerprints in the database at the first start. Returns the name of a key in `identity`
-    /// that differs from its pin, if any.
+    /// Records the fingerprints of the seller's keys in the database at the first start. Returns the name of a key in
+    /// `identity` that differs from its recorded fingerprint, if any.
     pub fn pin_shared_keys(&mut self, identity: &Identity) -> Result<Option<&'static str>> {
         for (name, ours) in Identity::SHARED_KEYS.into_iter().zip(identity.fingerprints()) {
             let setting = format!("key.{name}");
@@ -47,7 +47,8 @@ impl Db {
         self.outdated_key(identity)
     }
 
-    /// Registers the instance key `key` at startup: reuses its SVID, or issues and stores a new one.
+    /// Registers this server instance's signing `key` at startup: reuses the identity token (SVID) that certifies it,
+    /// or issues and stores a new one.
     pub fn enrol(
         &mut self,
         identity: &Identity,

@@ -30,15 +30,15 @@ fn damaged() -> Error {
 }
 
 pub(crate) struct Sqlite {
-    /// The database file and its write-ahead log, watched for deletion or replacement. This field must drop before
-    /// `connection`, since closing the last connection deletes the log.
+    /// The database file and its write-ahead log, in that order, watched for deletion or replacement. This field must
+    /// drop before `connection`, since closing the last connection deletes the log.
     files: Arc<Vec<Pinned>>,
     connection: Connection,
     has_written: bool,
 }
 
-/// Creates an empty database file that only its owner can read, since it will hold mandates. An existing file is not
-/// opened, because closing it again would release SQLite's locks on it.
+/// Creates an empty database file that only its owner can read, since it will hold buyers' payment authorizations. An
+/// existing file is left unopened, because closing it again would release SQLite's locks on it.
 pub(super) fn create_if_missing(path: &Path) -> Result<()> {
     if !path.exists() {
         let created = fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path);
@@ -203,8 +203,7 @@ impl Sql for Sqlite {
         self.connection.prepare_cached(statement)?.query_and_then(params_from_iter(params), cells)?.collect()
     }
 
-    /// Checkpoints and truncates the write-ahead log, which still has the old pages of rows that `secure_delete`
-    /// zeroed.
+    /// Checkpoints and truncates the write-ahead log, to remove the copies of deleted rows that it still holds.
     fn scrub(&mut self) -> Result<()> {
         match self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
             0 => Ok(()),

@@ -11,7 +11,8 @@ use crate::model::{
     Answer, Call, Event, IdempotencyKey, IdempotencyRecord, Refusal, StockBaseline, StockFigure, StockReading,
 };
 
-/// The `heard_at` value of a sale that has not been entered in the merchant's own system yet.
+/// The placeholder in the `heard_at` column (when the merchant's own system learned of a sale) for a sale that has not
+/// been entered there yet.
 pub(super) const NOT_YET: i64 = i64::MAX;
 
 /// An item's stored stock row: the units that sales have taken, and the last accepted stock count.
@@ -21,11 +22,11 @@ struct Counted {
     baseline: Option<StockBaseline>,
 }
 
-/// An item's stock level, computed from a catalog reading and the recorded sales.
+/// An item's stock level, computed from the catalog's stock count and the recorded sales.
 pub(crate) struct Level {
     /// The units left to sell, or `None` if there is no limit.
     pub left: Option<u64>,
-    /// The stock baseline to store, if the catalog reading replaces the stored one.
+    /// The new stock count to store for the item, if the catalog's count supersedes the stored one.
     news: Option<StockBaseline>,
 }
 
@@ -175,7 +176,7 @@ impl Tx<'_> {
         }
     }
 
-    /// Puts canceled or returned units back on sale. If the catalog's stock count already excludes the sale, the units
+    /// Puts canceled or returned units back on sale. If the catalog's stock count already reflects the sale, the units
     /// come back only with the next count, because the merchant's system restocks them too and they would count twice.
     pub fn restock_units(&mut self, quote: &QuoteId, item: &str, units: u64) -> Result<()> {
         // In data from release 0.1, all sales of an item share one row, whose quote id is 'earlier'.
@@ -235,8 +236,8 @@ impl Tx<'_> {
     }
 }
 
-/// A command that stores the catalog's changed stock counts, so that a count which changes and then changes back is
-/// seen as two changes.
+/// A command that stores the catalog's changed stock counts without waiting for a sale. A count that goes from 5 to 3
+/// and back to 5 is then recognized as a fresh count.
 pub(crate) struct ApplyFigures(pub Vec<StockReading>);
 
 impl Command for ApplyFigures {
@@ -247,8 +248,8 @@ impl Command for ApplyFigures {
     }
 }
 
-/// A command that records the merchant's confirmation that their own system has every order paid up to the given time.
-/// It returns the number of units newly marked as entered.
+/// A command that records the merchant's confirmation that every order paid up to the given time has been entered in
+/// their own inventory system. It returns the number of sold units that this newly marks as entered.
 pub(crate) struct MarkEntered(pub Timestamp, pub Call);
 
 impl Command for MarkEntered {

@@ -10,7 +10,8 @@ impl Db {
         self.all("SELECT body FROM stray_payments WHERE is_open = 1 ORDER BY id", &[], Row::json)
     }
 
-    /// Returns the record of a payment that has no order, and whether the merchant has yet to resolve it.
+    /// Returns the record of a payment that the processor has but that matches no order, with a flag that is true until
+    /// the merchant resolves it.
     pub fn stray(&mut self, payment: &PaymentId) -> Result<Option<(StrayPayment, bool)>> {
         let statement = "SELECT body, is_open FROM stray_payments WHERE id = ?1";
         self.first(statement, params![payment.as_str()], |row| Ok((row.json()?, row.number()? == 1)))
@@ -18,8 +19,8 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// Records a payment that has no order, and deducts the `units` it bought from stock. Does nothing if it is
-    /// recorded.
+    /// Records a payment that matches no order, and deducts what it bought from stock; `units` is `(item id, quantity)`
+    /// pairs. Does nothing if the payment is already recorded.
     pub fn add_stray(&mut self, stray: &StrayPayment, units: &[(String, i64)]) -> Result<()> {
         if self.stray(&stray.payment)?.is_some() {
             return Ok(());

@@ -11,7 +11,8 @@ use crate::model::{CheckoutEnd, Event, Session, Tally, TallyKind};
 
 const HOUR_MILLISECONDS: i64 = 3_600_000;
 
-/// The increments that one transaction makes to the hourly statistics: a count and an amount, by kind, label and step.
+/// The increments that one transaction makes to the hourly statistics. The key is `(kind of event, label such as a
+/// currency or refusal code, number of the check that refused or 0)`, and the value is `(count, amount)`.
 #[derive(Default)]
 pub(super) struct PendingTallies(BTreeMap<(TallyKind, Cow<'static, str>, u8), (u64, u64)>);
 
@@ -46,8 +47,8 @@ fn end_label(session: &Session) -> String {
 }
 
 impl Db {
-    /// Counts checkouts by platform and by the stage that they reached. It covers those that ended since `from`, and
-    /// the newest 500 unsold ones that have not been purged.
+    /// Counts checkouts by the buyer agent's platform and by the stage that they reached. It covers those that ended
+    /// since `from`, and the newest 500 unsold ones that have not been purged.
     pub fn checkout_ends(&mut self, from: Timestamp) -> Result<Vec<CheckoutEnd>> {
         let ended = "SELECT label, CAST(sum(entries) AS BIGINT) AS total FROM tallies WHERE hour >= ?1 AND kind = 'checkout'
                      GROUP BY label ORDER BY total DESC LIMIT 200";

@@ -38,8 +38,8 @@ pub(crate) struct Tx<'a> {
     pub(super) head: Head,
     pub(super) tallies: PendingTallies,
     pub(super) signer: Arc<Instance>,
-    /// Whether this instance's key is revoked. If so, the transaction can register a replacement key, but cannot append
-    /// to the ledger.
+    /// Whether this server instance's signing key is revoked. If so, the transaction can register a replacement key,
+    /// but cannot append to the ledger.
     pub(super) is_signer_revoked: bool,
     pub(super) has_backend: bool,
     pub(super) may_assume: bool,
@@ -65,8 +65,9 @@ impl Tx<'_> {
         self.tallies.add_end(session);
     }
 
-    /// Assumes that `query` finds no row, to save a round trip, and returns whether the assumption was made. The
-    /// database still checks later. If it finds a row, the batch is rolled back and rerun, and this then returns false.
+    /// Lets the transaction assume that `query` finds no row, to save a database round trip. The database checks later;
+    /// if there is a row, the transaction is rolled back and rerun with assumptions turned off. Returns false if they
+    /// are off, and the caller must then run the query itself.
     pub(super) fn assume_none(&mut self, query: &str, params: &[Param]) -> Result<bool> {
         if self.may_assume {
             self.execute(&format!("SELECT 1 / (1 - count(*)) FROM ({query} LIMIT 1) AS found"), params)?;
@@ -74,8 +75,8 @@ impl Tx<'_> {
         Ok(self.may_assume)
     }
 
-    /// Fails if `signer` is an earlier instance key that has been revoked. Call it before recording something that was
-    /// signed outside this transaction.
+    /// Fails if `signer` is a previous signing key of this server instance that has been revoked. Call it before
+    /// recording something that was signed outside this transaction.
     pub fn check_signer(&mut self, signer: &Instance) -> Result<()> {
         if signer.key.kid() != self.signer.key.kid() && self.is_revoked(signer.key.kid())? {
             Err(revoked())

@@ -8,7 +8,8 @@ use super::{Db, Result, Tx};
 use crate::model::Attempt;
 use crate::model::id::QuoteId;
 
-/// The number of paid uses from which a mandate's running totals are stored, and no longer summed on each read.
+/// The number of paid purchases under one mandate (a buyer's signed spending authorization) at which its running totals
+/// start to be stored, instead of being summed on each read.
 const MANY_USES: u64 = 2;
 const SETTLED: &str = "count(*), CAST(sum(amount) AS BIGINT), max(at) FROM uses WHERE mandate_id = ?1
     AND attempt_id NOT IN (SELECT id FROM attempts WHERE state = 'reserved')";
@@ -31,7 +32,8 @@ fn any_use<'a>(
 }
 
 impl Db {
-    /// Whether the quote has no payment attempt, and none of the mandates has a use counted against it.
+    /// Whether the quote has no payment attempt, and no payment counts against any of the `mandates` (the buyer's
+    /// signed spending authorizations).
     pub fn is_unused<'a>(
         &mut self,
         quote: &'a QuoteId,
@@ -41,8 +43,8 @@ impl Db {
         Ok(self.first(&(statement + " LIMIT 1"), &params, Row::text)?.is_none())
     }
 
-    /// Returns a mandate's usage twice: first for completed payments only, and then including reserved payments, which
-    /// may still be released.
+    /// Returns the use count and amount spent under a mandate (a buyer's signed spending authorization), as `(completed
+    /// payments only, completed plus in-progress payments)`.
     pub fn usage(&mut self, mandate: &MandateId) -> Result<(Usage, Usage)> {
         let kept = self.first(
             "SELECT uses, amount, last_at FROM spending WHERE mandate_id = ?1",
@@ -71,8 +73,9 @@ impl Db {
         ))
     }
 
-    /// Whether a paid or in-progress payment has used the closed mandate `closing`, or has used any mandate derived
-    /// from `root` for the same quote.
+    /// Whether a completed or in-progress payment has used the buyer's authorization. It matches either `closing`, the
+    /// final mandate that approves one specific purchase, or `root`, the first mandate of its delegation chain, if that
+    /// was used for the same `quote`.
     pub fn may_have_paid(
         &mut self,
         root: &MandateId,
@@ -86,8 +89,9 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// Assumes, to save a round trip, that the quote and mandates are unused ([`Db::is_unused`]). The batch is rerun if
-    /// that is wrong. Returns false if no assumption was made, and the caller must then query.
+    /// Lets the transaction assume that no payment has used the quote or the buyer's authorizations (`mandates`), to
+    /// save a database round trip. If that proves wrong, the transaction is rolled back and rerun. Returns false if
+    /// assumptions are turned off, and the caller must then call [`Db::is_unused`].
     pub fn assume_unused<'a>(
         &mut self,
         quote: &'a QuoteId,
@@ -97,8 +101,8 @@ impl Tx<'_> {
         self.assume_none(&statement, &params)
     }
 
-    /// Starts storing running totals for a mandate, if its paid usage `settled` has enough uses to make that
-    /// worthwhile.
+    /// Starts storing running totals for a mandate (a buyer's signed spending authorization), if `settled`, the totals
+    /// of its completed payments, has enough uses to make that worthwhile.
     pub fn keep_spending(&mut self, mandate: &MandateId, settled: &Usage) -> Result<()> {
         let Some(last_at) = settled.last_used_at.filter(|_| settled.total_uses >= MANY_USES) else {
             return Ok(());

@@ -10,7 +10,8 @@ use super::{Command, Db, Error, Result, Tx};
 
 pub(super) const ROLLED_BACK: &str = "rolled_back";
 
-/// Returns the name and key id prefix of each signer of a signed note. The ledger's own key is one of the signers.
+/// Returns `(name, key id prefix)` for each signature line in `note`, the text of a signed ledger checkpoint. The
+/// seller's own key is one of the signers.
 fn signers(note: &str) -> BTreeSet<(&str, &str)> {
     let signatures = note.lines().filter_map(|line| line.strip_prefix("— ")?.split_once(' '));
     signatures.filter_map(|(name, signature)| Some((name, signature.get(..5)?))).collect()
@@ -21,7 +22,8 @@ fn counter(witness: &str) -> String {
 }
 
 impl Db {
-    /// Returns the size and signed note of the newest checkpoint that a witness has cosigned.
+    /// Returns `(number of ledger entries, signed text)` for the newest ledger checkpoint that an outside witness
+    /// server has cosigned.
     pub fn newest_witnessed(&mut self) -> Result<Option<(u64, String)>> {
         self.first("SELECT size, note FROM witnessed ORDER BY size DESC LIMIT 1", &[], sized)
     }
@@ -31,8 +33,9 @@ impl Db {
         self.counter(&counter(witness))
     }
 
-    /// Returns inclusion proofs for entry `seq` under the earliest cosigned checkpoints that cover it. A later
-    /// checkpoint is included only if no earlier one has all of its witnesses.
+    /// Returns Merkle proofs that entry `seq` is in the ledger, against the earliest checkpoints (signed ledger roots)
+    /// that cover it and that outside witnesses cosigned. A checkpoint is skipped if an earlier one has all of its
+    /// witnesses.
     pub fn witnessed_proofs(&mut self, seq: u64) -> Result<Vec<String>> {
         let mut notes = self.all(
             "SELECT size, note FROM witnessed WHERE size >= ?1 ORDER BY size LIMIT 100",
@@ -100,12 +103,13 @@ impl Command for AddCosignature {
     }
 }
 
-/// A command that records a witness's proof that the store was rolled back. The mark stops every instance from selling,
-/// even while the witness is unreachable, until the store is marked as restored.
+/// A command that records that an outside witness server has proved a rollback of the database. The record stops every
+/// instance from selling, even while the witness is unreachable, until the database is marked as restored.
 pub(crate) struct MarkRolledBack {
     pub witness: String,
     pub size: u64,
-    /// The ledger's restore epoch when the witness was asked. The command does nothing if the epoch has since changed.
+    /// The Unix time of the last restore that renamed the ledger, as known when the witness server was asked. If
+    /// another such restore has happened since, the proof of rollback is stale and is ignored.
     pub epoch: Option<i64>,
 }
 

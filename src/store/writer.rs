@@ -63,7 +63,7 @@ struct QueueState {
     /// The error that new commands are rejected with, once the writer has stopped or the store has lost data.
     closed: Option<Error>,
     is_stopping: bool,
-    /// The number of queued commands at which the writer is woken.
+    /// The number of write commands that must be queued before the writer thread is woken.
     wanted: usize,
     high_water: HighWater,
 }
@@ -103,12 +103,13 @@ pub(crate) struct Writer {
     /// The writer's database connection. It is dropped after any failure, which rolls back the transaction and makes
     /// the next batch reconnect.
     pub(super) connection: Option<Db>,
-    /// The ledger's head as of this writer's last commit.
+    /// The ledger's newest entry and Merkle tree state, as of this writer's last commit.
     pub(super) head: Head,
     pub(super) connect: Connect,
     pub(super) clock: Clock,
     pub(super) keyring: Arc<Keyring>,
-    /// The id of the instance key that was last checked and found not to be revoked.
+    /// The id of this server instance's signing key, if it passed the last revocation check. Caching it saves repeating
+    /// that check for every batch.
     pub(super) checked_signer: Option<String>,
     pub(super) has_backend: bool,
     pub(super) observe_commit: Box<dyn Fn(Duration) + Send>,

@@ -83,8 +83,9 @@ fn index_orders(db: &mut Db) -> Result<()> {
     }
 }
 
-/// Marks the sales since each item's last stock count as not entered in the merchant's system. In a shop with no
-/// webhook, release 0.2 counted a sale as entered at once, which could oversell.
+/// Marks the sales since each item's last stock count as not yet entered in the merchant's own system, so that they are
+/// still subtracted from stock. In a shop with no webhook, release 0.2 counted a sale as entered at once, which could
+/// oversell.
 fn doubt_entered_sales(db: &mut Db) -> Result<()> {
     for (item, baseline) in db.counted_items()? {
         let since = baseline.map_or(Timestamp::UNIX_EPOCH, |baseline| baseline.as_of);
