@@ -59,7 +59,7 @@ pub(crate) struct Outside {
     pub sender: Option<Arc<dyn Sender>>,
     /// The email sender, set only when serving. Command-line commands queue emails without sending them.
     pub mailer: Option<Arc<dyn Sender>>,
-    /// Builds a replacement for the Medusa back end from the catalog, for tests.
+    /// Builds a test stand-in for the merchant's remote shop system (Medusa) from the catalog.
     pub backend: Option<MakeBackend>,
 }
 

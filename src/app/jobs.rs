@@ -51,8 +51,8 @@ impl App {
         );
     }
 
-    /// Polls the hosted payments that are due. The work runs in a tracked task, so that stopping the job does not
-    /// interrupt a capture.
+    /// Checks whether people have paid on the hosted payment pages that are due for a poll. The work runs in a tracked
+    /// task, so that stopping the job does not interrupt a capture.
     async fn poll_hosted_payments(&self) -> anyhow::Result<()> {
         let services = self.services.clone();
         let turn = async move { services.shop.poll_hosted_payments(services.clock.now(), &*services).await };
@@ -78,8 +78,8 @@ impl App {
         }
     }
 
-    /// Runs one poll of the back end. Raises the alert with this id if the poll fails, and clears it if the poll
-    /// succeeds.
+    /// Runs `turn`, one poll of the merchant's own shop system. Raises the alert `id` if the poll fails, and clears it
+    /// if the poll succeeds.
     async fn watch(
         &self,
         id: &str,

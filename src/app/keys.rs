@@ -12,8 +12,8 @@ use crate::model::{Call, Event};
 use crate::store::{AddSigner, Append, ChangeKey, Db};
 
 impl App {
-    /// Replaces the key with this role, and revokes the old one if `is_stolen`. Returns the old and new key ids. A
-    /// running seller starts to use the new key within a second.
+    /// Replaces the seller's key with this role, and revokes the old one if `is_stolen`. Returns the key ids, old then
+    /// new. A running seller starts to use the new key within a second.
     pub async fn rotate_key(
         &self,
         key: KeyRole,

@@ -44,15 +44,16 @@ pub(crate) fn restore(
 pub(crate) struct Restored {
     /// The number of ledger entries in the restored store, before the entry that records the restore.
     pub entries: u64,
-    /// The ledger's verifier key to give to the witnesses, set if the restore gave the ledger a new origin.
+    /// The ledger's new public key, to give to the outside servers that cosign the ledger (witnesses). Set only if the
+    /// restore gave the ledger a new name (origin).
     pub log_key: Option<String>,
     /// The roles of the keys that were revoked after the backup was made, and so had to be revoked again.
     pub revoked_again: Vec<KeyRole>,
     /// The orders that are in the replaced database but not in the backup.
     pub lost_orders: Vec<Order>,
     pub erased_again: usize,
-    /// The purchases that were erased after the backup, and cannot be erased again yet because the backup shows their
-    /// payment in progress.
+    /// The purchases whose personal data was erased after the backup was made, and cannot be erased again yet because
+    /// the backup shows their payment in progress.
     pub to_erase_later: Vec<QuoteId>,
     /// The databases that the restore moved aside and could not read.
     pub unreadable: Vec<String>,
@@ -94,8 +95,8 @@ pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Res
     Ok(Restored { entries, log_key, revoked_again, lost_orders, erased_again, to_erase_later, unreadable })
 }
 
-/// Returns the ledger's verifier key, which a witness needs, for a seller that has keys but has never been started.
-/// Returns `None` for any other seller.
+/// Returns the ledger's public key, which an outside server needs to cosign the ledger, for a seller that has keys but
+/// has never been started. Returns `None` for any other seller.
 pub(crate) fn first_log_key(config: &Config) -> anyhow::Result<Option<String>> {
     let location = location(config);
     let keys = config.keys();

@@ -77,8 +77,8 @@ impl App {
         .await
     }
 
-    /// Runs a command, closes the app, and saves the ledger's head as the high-water mark. If the store later loses
-    /// what the command wrote, the seller refuses to run.
+    /// Runs a command, closes the app, and saves the ledger's latest position outside the database. If the database
+    /// later loses what the command wrote, the seller detects that and refuses to run.
     pub async fn run_remembered<T>(
         &self,
         command: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
@@ -124,7 +124,8 @@ impl App {
         tokio::task::spawn_blocking(open).await?
     }
 
-    /// Stops the store's writer, and saves the ledger's head. Call this after the last request has finished.
+    /// Stops the store's writer, and saves the ledger's latest position so that a rollback can be detected. Call this
+    /// after the last request has finished.
     pub(super) async fn close(&self) {
         self.writer.iter().for_each(|writer| writer.stop());
         self.note_head().await;

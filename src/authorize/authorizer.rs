@@ -14,7 +14,7 @@ use crate::store::Store;
 use crate::util::clock::Clock;
 
 /// Runs the authorization checks on purchases. It records refusals, but never reserves or charges. A configuration
-/// reload replaces it whole, so all ten checks of one purchase see the same authorities.
+/// reload replaces it whole, so all checks of one purchase see the same trusted issuers.
 pub(crate) struct Authorizer {
     pub seller: Arc<Seller>,
     pub rules: Rules,
@@ -31,8 +31,9 @@ pub(crate) struct Rules {
     pub require_envelope: bool,
     pub revoked_tokens: Vec<String>,
     pub guests: Guests,
-    /// The most that each listed platform may spend in a day on its own authority, keyed by its profile URL.
+    /// The most that each configured agent platform may spend in a day on purchases that it authorizes itself, keyed by
+    /// the URL of the platform's profile.
     pub daily_caps: std::collections::HashMap<String, counterfoil_verify::money::Money>,
-    /// The facts about the merchant that a buyer's intents are evaluated against.
+    /// The merchant's category and refund policy, which a buyer's spending rules (intents) can set conditions on.
     pub merchant: MerchantFacts,
 }

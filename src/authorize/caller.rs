@@ -22,7 +22,8 @@ impl Caller {
         }
     }
 
-    /// Returns the id under which this caller owns the quotes that it searched for. `None` for an anonymous caller.
+    /// Returns the id that marks this caller as the owner of the flight quotes from its searches, such as
+    /// `buyer:<domain>`. `None` for an anonymous caller.
     pub fn owner(&self) -> Option<String> {
         match self {
             Self::Anonymous => None,

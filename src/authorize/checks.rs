@@ -22,7 +22,8 @@ use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{Call, Cart, Charge, Code, Grant, Offer, PricedCart, Refusal};
 use crate::rail::ChargeRequest;
 
-/// The mandates sent with a request that can have a bearer token: a JWS mandate, or an AP2 pair.
+/// The mandates (signed permissions to buy) sent with a purchase request: a single JWS, or the checkout mandate and
+/// payment mandate of the AP2 protocol.
 pub(crate) struct Mandates<'a> {
     pub jws: Option<&'a str>,
     pub ap2: Option<Chains<'a>>,
@@ -40,11 +41,11 @@ pub(crate) enum PresentedAuthorization<'a> {
 /// Finds and confirms the offer that a request wants to buy: a flight's quote, or a shop's checkout.
 #[async_trait]
 pub(crate) trait OfferSource: Sync {
-    /// Returns the offer if this caller may see it, even if it has expired. `in_mandate` is the signed checkout inside
-    /// an AP2 mandate pair.
+    /// Returns the offer to buy if this caller may see it, even if it has expired. `in_mandate` is the seller-signed
+    /// checkout embedded in the buyer's mandates, if they use the AP2 protocol.
     async fn find(&self, caller: &Caller, in_mandate: Option<&str>) -> Result<Option<Offer>, Refusal>;
 
-    /// Refuses unless the offer is still open and matches what the request says about it. This is part of check 7.
+    /// Refuses unless the offer is still open and matches what the purchase request says about it.
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
 
     /// Returns a shop's cart and its prices, which are sent to the payment processor with the payment.
@@ -69,11 +70,12 @@ pub(crate) struct Approval {
     pub offer: Offer,
     pub grant: Arc<Grant>,
     pub charge: Charge,
-    /// The verifier's proof that the mandate passed every stage.
+    /// The verifier's proof that the buyer's mandate (signed permission to buy) passed every stage of verification.
     pub authorized: Authorized,
-    /// The facts about the merchant that check 8 evaluated the buyer's intents against.
+    /// The merchant's category and refund policy, as checked against the buyer's spending rules (intents).
     pub merchant: MerchantFacts,
-    /// How much of each mandate had already been spent, as check 9 found it.
+    /// How much had already been spent under each of the buyer's mandates before this purchase, as (mandate id,
+    /// spending).
     pub usage: Vec<(MandateId, Usage)>,
     pub had_no_history: bool,
 }
@@ -101,7 +103,8 @@ pub(crate) const QUESTIONS: [&str; 10] = [
 ];
 
 impl Authorizer {
-    /// Runs all ten authorization checks on a purchase request that can have a bearer token.
+    /// Decides whether a purchase request may be charged: identifies the caller from any bearer token, and runs all ten
+    /// authorization checks.
     pub async fn authorize(
         &self,
         bearer: &Bearer<'_>,
@@ -117,8 +120,8 @@ impl Authorizer {
         .await
     }
 
-    /// Runs authorization checks 5 to 10 on a shop purchase. The shop's API has already authenticated the platform
-    /// (check 3) and chosen the one authorization (check 4).
+    /// Decides whether a shop purchase may be charged, by running authorization checks 5 to 10. The shop's API has
+    /// already done the earlier ones: it authenticated the agent platform and chose which authorization to use.
     pub async fn authorize_presented(
         &self,
         authorization: PresentedAuthorization<'_>,
@@ -128,7 +131,8 @@ impl Authorizer {
         self.timed(self.checks_5_to_10(&Caller::Anonymous, authorization, wanted, call)).await
     }
 
-    /// Identifies the caller from its bearer token (checks 1 to 3). A request with no bearer token is anonymous.
+    /// Identifies the caller by verifying its bearer token (authorization checks 1 to 3). A request with no bearer
+    /// token is anonymous.
     pub async fn identify(&self, bearer: &Bearer<'_>, call: &mut Call) -> Result<Caller, Refusal> {
         let Some(header) = bearer.header else { return Ok(Caller::Anonymous) };
         let (jws, claims) = check_1_bearer_is_a_jws(header)?;
@@ -402,8 +406,8 @@ fn charge_for(
     authorizer.rail.prepare(&request).map_err(|why| Code::InstrumentNotAccepted.because(why))
 }
 
-/// Check 9: refuses if the quote is bought or being paid for, or the purchase would exceed a mandate's limit or a
-/// quota. It runs again inside the transaction that reserves the purchase, where its answer cannot go stale.
+/// Refuses if the quote is already bought or being paid for, or the purchase would exceed the buyer's spending limit or
+/// a daily quota. It runs again inside the transaction that reserves the purchase, to rule out races.
 pub(crate) fn check_9_unspent(
     history: &History,
     grant: &Grant,

@@ -9,19 +9,21 @@ use serde_json::Value;
 use super::Authorizer;
 use crate::model::{Code, Refusal};
 
-/// A request's `Authorization` header, with the operation and input that a signed envelope in it must cover.
+/// A request's `Authorization` header, with the request's operation and input. A buyer's bearer token (envelope) is
+/// signed for one request, so it must match both.
 pub(crate) struct Bearer<'a> {
     pub header: Option<&'a str>,
     pub operation: &'static str,
-    /// The request's input. It is only hashed, to check that the envelope was signed for it.
+    /// The request's JSON input. It is only hashed, to check that the buyer's bearer token was signed for this input.
     pub input: &'a Value,
 }
 
-/// A buyer agent, identified by the domain and key that signed its request envelope.
+/// A buyer agent, identified by the domain and key that signed its per-request bearer token (envelope).
 pub(crate) struct Buyer {
     pub domain: String,
     pub key: PublicKey,
-    /// All the keys that the buyer publishes in DNS, if it is a guest. `None` for a buyer that the merchant lists.
+    /// All the keys that the buyer publishes in DNS, if it is unregistered (a guest). `None` for a buyer in the
+    /// merchant's configuration.
     pub guest_keys: Option<KeySet>,
 }
 

@@ -12,8 +12,8 @@ pub(super) fn ceiling(guests: &Guests, currency: Currency) -> Option<Money> {
     Money::new(guests.ceiling_minor.into(), currency).ok()
 }
 
-/// Returns the daily quotas for a guest's purchase: one for all guests, and one for its domain. Declined attempts count
-/// against the domain, so that a guest cannot use the seller for card testing.
+/// Returns the two daily quotas for a purchase by an unregistered buyer (guest): first the one that all guests share,
+/// then its domain's. Declined attempts count against the domain, to prevent card testing.
 pub(super) fn quotas(guests: &Guests, domain: &str, now: Timestamp) -> Vec<Quota> {
     // Subdomains are free to create, so they share the quota of their registered domain.
     let day = clock::day(now);

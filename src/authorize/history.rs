@@ -18,13 +18,14 @@ pub(crate) struct Repeat {
     pub has_same_instrument: bool,
 }
 
-/// A snapshot of the payment attempts on a quote, and of the spending under a grant's mandates and quotas.
+/// A snapshot of the payment attempts on a quote, and of what has been spent against the buyer's mandate limits and the
+/// merchant's daily quotas.
 pub(crate) struct History {
     is_unused: bool,
     attempts: Vec<AttemptRecord>,
-    /// The spending under each of the grant's allowances, in the same order.
+    /// The spending so far under each of the buyer's mandates, in the order of `Grant::allowances`.
     spent: Vec<Spent>,
-    /// The spending under each of the grant's quotas, in the same order.
+    /// The spending so far against each of the merchant's daily quotas, in the order of `Grant::quotas`.
     counted: Vec<Spent>,
 }
 
@@ -61,8 +62,8 @@ impl History {
         Ok(Self { is_unused, attempts, spent, counted })
     }
 
-    /// Returns the earlier attempt that this purchase repeats: one on the same quote, with the same mandates and key. A
-    /// declined attempt counts only if its payment instrument and total are also the same.
+    /// Returns the earlier payment attempt that this request retries: one on the same quote, with the same mandates and
+    /// signing key. A declined attempt counts only if its payment instrument and total are also the same.
     pub fn repeat(&self, grant: &Grant, offer: &Offer) -> Option<Box<Repeat>> {
         let is_declined = |earlier: &&AttemptRecord| matches!(earlier.status, Status::Declined(_));
         let has_same_instrument = |earlier: &AttemptRecord| {
@@ -76,7 +77,7 @@ impl History {
         Some(Box::new(Repeat { has_same_instrument: has_same_instrument(earlier), earlier: earlier.clone() }))
     }
 
-    /// Whether the quote has no payment attempts, and nothing has been counted against the grant.
+    /// Whether the quote has no payment attempts, and nothing has been counted against the buyer's spending limits.
     pub fn is_empty(&self) -> bool {
         self.is_unused
     }
@@ -91,7 +92,8 @@ impl History {
         refusals.into_iter().min_by_key(|refusal| refusal.code).map_or(Ok(()), Err)
     }
 
-    /// Refuses for now if payments in progress use the quote or the remaining limit. They may still fail and free it.
+    /// Refuses, with a retryable error, if a payment in progress is for the same quote or uses up the remaining
+    /// spending limit. That payment may still fail and free them.
     pub fn check_pending(&self, grant: &Grant, amount: Money, now: Timestamp) -> Result<(), Refusal> {
         if self.attempts.iter().any(|earlier| matches!(earlier.status, Status::Reserved(_))) {
             return Err(Code::CheckoutInProgress.because("Another payment for this quote is under way."));
@@ -135,7 +137,8 @@ impl History {
         refusals
     }
 
-    /// Returns the completed spending under each of the grant's allowances, and under each quota that ignores declines.
+    /// Returns (id, completed spending) for each of the buyer's mandates in `grant`, and then for each of the
+    /// merchant's daily quotas that count only successful payments.
     pub fn settled<'a>(&'a self, grant: &'a Grant) -> impl Iterator<Item = (&'a MandateId, &'a Usage)> {
         let allowances = grant.allowances.iter().map(|allowance| &allowance.id).zip(&self.spent);
         // Quotas that count declines are left out, because the stored running totals grow only when a payment succeeds.
@@ -145,8 +148,8 @@ impl History {
             .map(|(id, spent)| (id, &spent.settled))
     }
 
-    /// Returns each allowance's spending before this purchase, including payments in progress. Dispute evidence needs
-    /// it.
+    /// Returns (mandate id, spending before this purchase) for each of the buyer's mandates in `grant`, including
+    /// payments in progress. Dispute evidence needs these amounts.
     pub fn usage(&self, grant: &Grant) -> Vec<(MandateId, Usage)> {
         grant
             .allowances

@@ -6,8 +6,8 @@ use counterfoil_verify::intent::{Decision, Judgment};
 
 use crate::model::{Code, Finding, IntentFacts, Refusal};
 
-/// The most intent findings listed in one refusal. An AP2 pair can carry a thousand intents, and a refusal must stay
-/// small.
+/// The most violations of the buyer's spending rules (intents) that one refusal lists. A request can carry a thousand
+/// rules, and a refusal must stay small.
 const MAX_FINDINGS: usize = 64;
 
 pub(super) fn facts(judgment: &Judgment) -> IntentFacts {
@@ -21,7 +21,8 @@ pub(super) fn facts(judgment: &Judgment) -> IntentFacts {
     }
 }
 
-/// Returns the refusal for a purchase that the person's intents block, or that needs the person's confirmation.
+/// Returns the refusal for a purchase that the buyer's spending rules (intents) block, or allow only once the person
+/// confirms it.
 pub(super) fn refusal(judgment: &Judgment) -> Refusal {
     let findings = &judgment.evaluation.findings;
     let gravest = findings.first().map_or("", |finding| &finding.message);

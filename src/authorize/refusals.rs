@@ -11,8 +11,8 @@ use crate::store::{self, Command, Tx};
 pub(crate) struct RecordRefusal {
     pub call: Call,
     pub refusal: Refusal,
-    /// The AP2 error receipt and the hashes of its mandate. It is signed in advance, and returned only if that mandate
-    /// cannot have paid.
+    /// The hashes that identify the buyer's checkout mandate, and a signed receipt saying that it was refused. The
+    /// buyer gets the receipt only if it is certain that no payment was made under that mandate.
     receipt: Option<(ChainHashes, String)>,
 }
 
@@ -52,8 +52,8 @@ impl Authorizer {
         self.store.run(record).await.unwrap_or_else(Refusal::from)
     }
 
-    /// Builds the command that records a refusal, and signs an AP2 error receipt if one is due. `checkout_chain` is the
-    /// request's AP2 checkout mandate, which need not be valid.
+    /// Builds the command that records a refused purchase. `checkout_chain` is the request's checkout mandate in the
+    /// AP2 protocol, valid or not. For a final refusal of that mandate, this also signs an error receipt for the buyer.
     pub fn prepare_refusal(
         &self,
         call: &Call,

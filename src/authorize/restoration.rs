@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::model::id::QuoteId;
 use crate::model::{Code, Refusal};
 
-/// Returns the earliest `iat` that a mandate may have after a restore. It allows for clock skew, because a mandate
-/// whose purchase was lost may have come from an issuer whose clock was ahead.
+/// Returns the earliest issue time (`iat`) that a buyer's mandate may have after the database was restored from backup.
+/// An older mandate may have paid for a purchase that the restore lost. The time includes a margin for clock skew.
 pub(crate) fn first_trusted_iat(restored_at: Timestamp) -> Timestamp {
     restored_at.saturating_add(SignedDuration::from_secs(CLOCK_SKEW_SECONDS)).unwrap_or(Timestamp::MAX)
 }

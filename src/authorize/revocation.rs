@@ -13,8 +13,8 @@ pub(super) fn questions<'a>(trust: &'a Trust, grant: &'a Grant) -> Vec<Question<
     all.filter(|(authority, what)| authority.is_asked() || matches!(what, Revocable::Listed(_))).collect()
 }
 
-/// Makes all the revocation queries concurrently, and refuses unless every issuer confirms. A revocation is reported in
-/// preference to an issuer's outage.
+/// Asks the issuers, concurrently, whether a purchase's mandates and credentials are still valid, and refuses unless
+/// all confirm. A revocation is reported in preference to an issuer's outage.
 pub(super) async fn ask(trust: &Trust, questions: Vec<Question<'_>>, now: Timestamp) -> Result<(), Refusal> {
     let mut asked = Vec::new();
     for (authority, what) in questions {

@@ -31,7 +31,8 @@ pub(crate) struct FareProvider {
 pub(super) struct Found {
     pub fares: Arc<[Fare]>,
     pub provider: &'static str,
-    /// The reason why invented fixture fares were used instead of SerpApi's, if they were.
+    /// Why made-up sample fares were returned instead of real ones from the SerpApi search service. `None` if there was
+    /// no such fallback.
     pub fallback: Option<String>,
 }
 
@@ -41,7 +42,7 @@ enum FareError {
     Unavailable(String),
 }
 
-/// The limit on paid fare searches that anonymous callers and guests share in one day or month.
+/// The limit on paid fare searches that anonymous callers and unregistered buyers (guests) share in one day or month.
 pub(crate) struct SearchBudget {
     pub period: &'static str,
     pub limit: u64,
@@ -119,8 +120,8 @@ impl FareProvider {
         ]
     }
 
-    /// Returns each search budget with the number of searches used so far. The list is empty if the fare source is
-    /// free.
+    /// Returns (searches used so far, budget) for the daily and then the monthly budget of paid fare searches. The list
+    /// is empty if the fare source is free.
     pub async fn spending(&self) -> store::Result<Vec<(u64, SearchBudget)>> {
         if self.settings.source != FareSource::Serpapi {
             return Ok(Vec::new());
@@ -134,7 +135,8 @@ impl FareProvider {
     }
 }
 
-/// Store command that counts one search against the daily and monthly budgets, or refuses if either is used up.
+/// A store command that counts one paid fare search against the budgets, `[daily, monthly]`, or refuses if either is
+/// used up.
 struct SpendSearch([SearchBudget; 2]);
 
 impl Command for SpendSearch {

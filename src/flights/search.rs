@@ -23,7 +23,8 @@ pub(crate) struct SearchResult {
     /// The hash of each quote's ledger entry, in the same order as `quotes`.
     pub entries: Vec<EntryHash>,
     pub provider: &'static str,
-    /// The reason why invented fixture fares were used instead of SerpApi's, if they were.
+    /// Why made-up sample fares were returned instead of real ones from the SerpApi search service. `None` if there was
+    /// no such fallback.
     pub fallback: Option<String>,
     pub signed_by: Attribution,
 }

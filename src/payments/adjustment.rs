@@ -46,7 +46,8 @@ impl Payments {
         self.take_turn("poll", "read refunds and disputes from Stripe", pause, now, turn).await
     }
 
-    /// Reads more pages of the account's refunds and disputes, and records and returns those that are new or changed.
+    /// Reads more pages of the payment processor's refunds and disputes, and records and returns those that are new or
+    /// changed. `scans` holds the two cursors: refunds first, then disputes.
     pub(super) async fn read_adjustments(
         &self,
         scans: &mut [Scan; 2],
@@ -182,7 +183,8 @@ fn record_stage(
     Ok(is_new_appeal)
 }
 
-/// Clears the alerts about a sale's refused refunds, as far as the amount of the new `refund` covers them.
+/// Clears a sale's alerts about earlier refunds that the payment processor refused, as far as the new `refund` pays the
+/// buyer what they were owed.
 fn make_up_for_refused(tx: &mut Tx, sale: &Sale, refund: &Adjustment) -> store::Result<()> {
     let refused = tx.faults_starting(&Alert::unsent_refund_prefix(&sale.attempt.id))?;
     if refused.is_empty() {

@@ -21,7 +21,7 @@ pub(crate) trait Goods: Send + Sync {
     /// Puts the goods of a failed payment back on sale.
     fn release(&self, tx: &mut Tx, attempt: &Attempt, decline: Option<&Decline>) -> Result<()>;
 
-    /// Marks the goods as sold, and returns the completed checkout. A flight has no checkout.
+    /// Marks a sale's goods as sold, and returns its completed shop checkout. Returns `None` for a flight.
     fn place(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<Session>>;
 }
 
@@ -40,7 +40,8 @@ pub(crate) trait OrderKeeper: Send + Sync {
     /// allows the whole payment.
     fn refund_limit(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<u64>>;
 
-    /// Returns which units a new refund is for, and its amount at each tax rate. `left` is the amount not yet refunded.
+    /// Works out a new refund's terms, as (what it is for, such as which units; its amount at each tax rate). `left` is
+    /// the amount not yet refunded.
     fn refund_terms(
         &self,
         order: &Order,

@@ -16,17 +16,17 @@ use crate::model::{
 use crate::rail::{PageError, PageState, Priority};
 use crate::store::{self, Command, Db, Tx};
 
-/// The most payment pages that one checkout may open in an hour.
+/// The most hosted payment pages that one checkout may open at the payment processor in an hour.
 const PAGES_AN_HOUR: u64 = 10;
 
-/// The most due hosted payments that one run of the polling job takes.
+/// The most hosted payment pages whose status one run of the polling job checks.
 const POLLS_AT_ONCE: u64 = 8;
 
 /// The longest that a card authorization can last.
 const LONGEST_HOLD: SignedDuration = SignedDuration::from_hours(31 * 24);
 
 impl Payments {
-    /// Stores a new hosted payment, and only then opens its page at the payment processor.
+    /// Stores a new hosted payment (one that a person makes on the payment processor's page), and then opens that page.
     pub async fn open_hosted_payment(
         &self,
         hosted_payment: HostedPayment,
@@ -44,8 +44,8 @@ impl Payments {
         self.store.read(move |db| room_for_a_page(db, &quote, now)).await?
     }
 
-    /// Opens the processor's page for a hosted payment, unless it has one or its amount is zero, and returns the
-    /// updated hosted payment. If the page cannot be opened, the hosted payment is cancelled.
+    /// Opens the payment processor's page on which a person pays, and returns `hosted_payment` with that page set. Does
+    /// nothing if it has a page or its amount is zero. If opening fails, the hosted payment is cancelled.
     pub async fn with_page(
         &self,
         hosted_payment: HostedPayment,
@@ -123,7 +123,7 @@ impl Payments {
     }
 
     /// Whether a hosted payment can be dropped without calling the payment processor: it was made in a test mode that
-    /// is no longer configured, or any authorization has expired.
+    /// is no longer configured, or it is so old that any card authorization has expired.
     fn is_out_of_reach(&self, hosted_payment: &HostedPayment) -> bool {
         let was_a_test = hosted_payment.rail != self.rail.mode() && !hosted_payment.rail.is_live();
         was_a_test || self.clock.now().duration_since(hosted_payment.opened_at) > LONGEST_HOLD
@@ -189,7 +189,7 @@ impl Payments {
         Ok(self.store.run(Close(hosted_payment.id.clone(), released, call)).await?.unwrap_or(hosted_payment))
     }
 
-    /// Returns the hosted payments that are due to be polled, and schedules the next poll of each.
+    /// Returns the payments on hosted pages whose status is due to be checked, and schedules the next check of each.
     pub async fn hosted_payments_to_poll(&self, now: Timestamp) -> store::Result<Vec<HostedPayment>> {
         let due =
             self.store.read(move |db| db.hosted_payments_to_poll(now, POLLS_AT_ONCE + 1)).await?.len() as u64;
@@ -223,7 +223,8 @@ fn room_for_a_page(db: &mut Db, quote: &QuoteId, now: Timestamp) -> store::Resul
     Ok((opened < PAGES_AN_HOUR).then_some(()).ok_or_else(limited))
 }
 
-/// A store command that saves a new hosted payment, if its checkout is open, unchanged and not already being paid.
+/// A store command that saves a new hosted payment (one that a person makes on the payment processor's page), if its
+/// checkout is open, unchanged and not already being paid.
 struct Open(HostedPayment, Call);
 
 impl Command for Open {
@@ -249,7 +250,8 @@ impl Command for Open {
     }
 }
 
-/// A store command that saves the processor's page on a waiting hosted payment, and returns the hosted payment.
+/// A store command that saves a newly opened payment page, and its processor account, on the hosted payment with this
+/// id. It returns the hosted payment, which is changed only if it was waiting and had no page.
 struct Attach(AttemptId, HostedPage, Option<AccountId>);
 
 impl Command for Attach {
@@ -287,7 +289,8 @@ impl Command for CancelHostedPayment {
     }
 }
 
-/// A store command that finishes cancelling a hosted payment, and returns the hosted payment.
+/// A store command that marks the hosted payment with this id as closed, once its cancellation is done, and returns it.
+/// `Released` says what happened to any payment made on its page.
 struct Close(AttemptId, Released, Call);
 
 impl Command for Close {
@@ -328,8 +331,8 @@ impl Command for Close {
     }
 }
 
-/// A store command that raises a hosted payment's alert after the given number of failures, unless another instance has
-/// ended the hosted payment meanwhile.
+/// A store command that counts a failed request about a hosted payment's page. The fields are the payment's id, the
+/// alert to raise, and how many failures raise it. It does nothing if the payment has ended meanwhile.
 struct NotePageFailure(AttemptId, Alert, u64);
 
 impl Command for NotePageFailure {
@@ -345,8 +348,8 @@ impl Command for NotePageFailure {
     }
 }
 
-/// A store command that returns the hosted payments to poll, and schedules their next poll. The given ids, which are
-/// known to be paid, come first, followed by those that are due.
+/// A store command that returns the hosted payments whose pages should be polled, and schedules their next poll. The
+/// field lists the ids known to be paid, which come first, followed by those that are due.
 struct TakeDue(Vec<AttemptId>);
 
 impl Command for TakeDue {

@@ -24,8 +24,8 @@ fn job_name(account: &AccountId) -> String {
 }
 
 impl Payments {
-    /// Returns the processor account to charge in. Refuses if the check for payments lost from the store has not passed
-    /// yet, or has stopped sales.
+    /// Returns the payment processor account to charge in, if sales are allowed. Refuses until the startup check for
+    /// payments missing from the database has passed, or if that check has stopped sales.
     pub(super) async fn ready_to_charge(&self) -> Result<Option<AccountId>, Refusal> {
         if self.passed().is_none() {
             let turns = self.memory.turns.load(Relaxed);
@@ -51,7 +51,8 @@ impl Payments {
         }
     }
 
-    /// Advances the check for payments lost from the store. A job calls this, so that the first buyer need not wait.
+    /// Runs one step of the startup check for payments that the payment processor has but the database has lost. A
+    /// background job calls this, so that the first buyer need not wait.
     pub async fn check_memory(&self) {
         let mut progress = self.memory.progress.lock().await;
         if self.passed().is_none() && progress.retry_at <= self.clock.now() {
@@ -59,8 +60,8 @@ impl Payments {
         }
     }
 
-    /// Runs the check for payments lost from the store to its end. Call this before recording a payment with no order,
-    /// or the check would mistake a lost payment for a known one.
+    /// Completes the startup check for payments missing from the database. Call this before recording a payment that
+    /// has no order, or the check would mistake a lost payment for a known one.
     pub(super) async fn finish_memory_check(&self) -> anyhow::Result<()> {
         if self.passed().is_some() {
             return Ok(());
@@ -74,8 +75,8 @@ impl Payments {
         }
     }
 
-    /// Records that the store knows every payment up to `now`, which is true while this instance is selling. This keeps
-    /// the next startup's check for lost payments short.
+    /// Records that the database has every payment made up to `now`, so that the next startup's check for lost payments
+    /// can begin there. Does nothing unless this instance has passed that check.
     pub async fn note_payments_known(&self, now: Timestamp) -> anyhow::Result<()> {
         if let Some(Passed { account: Some(account), .. }) =
             self.passed().filter(|_| !self.store.has_forgotten_payments())
@@ -87,7 +88,8 @@ impl Payments {
         Ok(())
     }
 
-    /// Returns the processor account, or `None` until the check for payments lost from the store has passed.
+    /// Returns the payment processor's account id, once the startup check for payments missing from the database has
+    /// passed. Until then it returns `None`.
     pub(super) fn checked_account(&self) -> Option<AccountId> {
         self.passed()?.account
     }
@@ -150,7 +152,8 @@ impl Payments {
         Ok(account)
     }
 
-    /// Matches more pages of the processor's payments to orders, and returns whether any payment was this seller's.
+    /// Reads up to `pages` more pages of the payment processor's payments, and matches each payment to its order.
+    /// Returns whether any payment was this seller's.
     async fn read_pages(&self, scan: &mut Scan, pages: usize) -> anyhow::Result<bool> {
         let since = scan.floor();
         let list = |after: Option<String>| async move { self.rail.charges(since, after.as_deref()).await };
@@ -162,8 +165,8 @@ impl Payments {
     }
 }
 
-/// Returns the time before which the store knows every payment. A hosted payment is created while its page is open and
-/// captured later, so an open page moves that time back.
+/// Returns the time up to which the database is known to have every payment. It is never later than the opening of the
+/// oldest unfinished hosted payment page, whose payment may be captured later.
 fn known_through(db: &mut Db, job: &str) -> crate::store::Result<Option<Timestamp>> {
     let noted: Option<Timestamp> = db.job(job)?.map(|job| job.progress()).transpose()?.flatten();
     let through = noted.or(db.attempts_span()?.map(|(_, newest)| newest));

@@ -7,27 +7,28 @@ use jiff::Timestamp;
 use super::scan::Scan;
 use crate::model::id::AccountId;
 
-/// The state of the check for payments that the payment processor has and the store has lost.
+/// The state of the startup check for payments that the payment processor has but the database has lost, as after a
+/// restore from backup.
 #[derive(Default)]
 pub(super) struct MemoryCheck {
     pub passed: parking_lot::Mutex<Option<Passed>>,
-    /// The progress of the check for lost payments. It is locked for each run, so buyers who arrive together share one
-    /// run.
+    /// The progress of the check for payments missing from the database. The lock is held during each run of the check,
+    /// so concurrent purchases share one run.
     pub progress: tokio::sync::Mutex<Progress>,
     pub turns: AtomicU64,
 }
 
-/// A record that the check for lost payments has passed.
+/// A record that the startup check for payments missing from the database has passed, and for which processor account.
 #[derive(Clone)]
 pub(super) struct Passed {
     pub account: Option<AccountId>,
-    /// The time of the store's last restore, as of when the check for lost payments passed. A later restore needs a new
-    /// check.
+    /// When the database was last restored from backup, as known when the check for lost payments passed. A later
+    /// restore needs a new check.
     pub restored_at: Option<Timestamp>,
 }
 
-/// The cursor and retry time of the check for lost payments. They are kept only in memory, because a restored cursor
-/// would skip the very payments that the restore lost.
+/// The cursor and retry time of the check for payments missing from the database. They are kept only in memory, because
+/// a cursor restored from backup would skip the payments that the restore lost.
 #[derive(Default)]
 pub(super) struct Progress {
     pub scan: Option<Scan>,

@@ -7,8 +7,8 @@ use crate::model::{AttemptRecord, Call, Charge, IdempotencyKey, PayResult, Refus
 use crate::rail::Outcome;
 
 impl Payments {
-    /// Charges for an approved purchase, or returns the result of the earlier attempt if this is a repeat. `key` is the
-    /// request's idempotency key. An error means that this call has charged nothing.
+    /// Charges for an approved purchase, or returns the earlier attempt's result if the request is a retry. `key` is
+    /// the request's idempotency key. An error means that this call has charged nothing.
     pub async fn pay(
         &self,
         verdict: Verdict,

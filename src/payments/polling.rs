@@ -17,8 +17,8 @@ const QUICK_RETRIES: u64 = 3;
 impl Payments {
     /// Runs the polling job `name` once if it is due, then saves its cursor and schedules its next run.
     ///
-    /// `turn` does the work: it receives the time of the first payment, and returns whether it has read to the end, and
-    /// its cursor. `task` completes the alert "Counterfoil cannot …" that a failure raises.
+    /// `turn` does the work: it receives the time of the seller's first payment attempt, and returns (whether it has
+    /// read to the end, its cursor). `task` completes the alert "Counterfoil cannot …" that a failure raises.
     pub(super) async fn take_turn<P: Serialize, F>(
         &self,
         name: &str,

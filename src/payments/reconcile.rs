@@ -29,12 +29,13 @@ pub(crate) struct Reconciliation {
     /// The refunds and chargebacks put in the ledger by this reconciliation, or by the running server since the last
     /// one.
     pub recorded: Vec<Adjustment>,
-    /// The refunds that were requested here but that the payment processor does not have, each with its `--id`.
+    /// The refunds that were requested here but that the payment processor does not have, as (the `--id` that the
+    /// refund was requested with, the refund).
     pub unfinished_refunds: Vec<(String, Adjustment)>,
     pub stuck_payments: Vec<StuckPayment>,
 }
 
-/// A payment that is in only one of the ledger and the payment processor's records.
+/// A payment that the ledger has and the payment processor lacks, or the reverse.
 #[derive(Serialize)]
 pub(crate) struct Unmatched {
     pub payment_intent: PaymentId,
@@ -65,7 +66,7 @@ struct Run {
     began_at: Timestamp,
     charges: Scan,
     are_charges_read: bool,
-    /// The payments on which the ledger and the payment processor agree.
+    /// The ids of the payments found so far that match between the ledger and the payment processor.
     agreed: BTreeSet<PaymentId>,
     #[serde(rename = "reversals")]
     adjustments: [Scan; 2],
@@ -142,8 +143,8 @@ impl Payments {
         Ok(Run { since, last_entry, began_at: self.clock.now(), ..Run::default() })
     }
 
-    /// Continues a reconciliation, and returns whether it has finished. One that an operator ran always finishes in one
-    /// call.
+    /// Continues comparing the payment processor's records with the ledger, and returns whether the comparison has
+    /// finished. A reconciliation that an operator started always finishes in one call.
     async fn advance(
         &self,
         run: &mut Run,
@@ -232,8 +233,8 @@ impl Payments {
     }
 }
 
-/// Whether a sale's payment may have been created before `since`, and so be missing from the processor's list. A
-/// payment is created after its reservation or, for a hosted payment, after its page was opened.
+/// Whether a sale's payment may have been created before `since`, and so be missing from the processor's list. It
+/// compares `since` with when the payment was attempted or, for a hosted payment, when its page was opened.
 fn may_predate(db: &mut Db, Sale { attempt, .. }: &Sale, since: Timestamp) -> store::Result<bool> {
     let kind = Some(EntryType::HandoffOpened.as_str().into());
     let quote_id = Some(attempt.quote_id.to_string());

@@ -73,8 +73,8 @@ impl Payments {
     }
 }
 
-/// Signs the AP2 receipts for an outcome: the checkout and payment receipts for a sale, or an error receipt for a
-/// decline. They are discarded unless that outcome is the one that gets recorded.
+/// Signs the receipts that AP2, the agent payments protocol, defines for a payment's outcome. Returns (the checkout and
+/// payment receipts of a sale, the error receipt of a decline). They are discarded unless this outcome is recorded.
 fn ap2_receipts(
     signer: &ReceiptSigner,
     attempt: &Attempt,
@@ -165,10 +165,10 @@ struct Receipt<'a> {
 }
 
 impl RecordOutcome {
-    /// Records a successful payment: writes two ledger entries, signs the receipt and places the order.
+    /// Records a successful payment: writes two ledger entries, signs the sale receipt and places the order.
     ///
-    /// The receipt cites the first entry and the second entry cites the receipt, so unlike the AP2 receipts it must be
-    /// signed inside the transaction.
+    /// The receipt cites the first entry and the second entry cites the receipt, so the receipt must be signed inside
+    /// the transaction.
     fn paid(&self, tx: &mut Tx, payment: &Payment) -> store::Result<PayResult> {
         let Self { attempt, call, seller, .. } = self;
         tx.check_signer(&self.signer)?;

@@ -26,12 +26,13 @@ const RESEND_WINDOW: SignedDuration = IDEMPOTENCY_KEY_LIFE.saturating_sub(Signed
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 const AT_ONCE: usize = 8;
 
-/// A store command that takes the lease on a payment attempt. It returns the attempt as it was before, or `None` if the
-/// attempt is leased to another instance or its retry is not due.
+/// A store command that takes the lease (a time-limited lock) on a payment attempt. It returns the attempt as it was
+/// before, or `None` if the attempt is leased to another instance or its retry is not due.
 struct Claim {
     id: AttemptId,
     holder: Leaseholder,
-    /// Whether a buyer's retry is asking for the lease. If so, the recovery job's backoff delay is ignored.
+    /// Whether the payment attempt is being resumed because the buyer retried. If so, the recovery job's backoff delay
+    /// is ignored.
     is_asked: bool,
 }
 
@@ -69,8 +70,8 @@ impl Payments {
         self.rail.expand(path).await
     }
 
-    /// Handles a webhook that names the payment of a reserved attempt: stores the payment id and resumes the attempt.
-    /// If the charge's response was lost, this saves searching for the payment.
+    /// Handles a webhook that names the payment of an unresolved payment attempt: stores the payment id and tries to
+    /// resolve the attempt. If the charge's response was lost, this saves searching for the payment.
     pub async fn follow_event(&self, id: AttemptId, payment: PaymentId) -> store::Result<()> {
         let wanted = id.clone();
         let Some(AttemptRecord { attempt, status: Status::Reserved(pending) }) =
@@ -100,8 +101,8 @@ impl Payments {
         Ok(())
     }
 
-    /// Takes the lease on a reserved payment attempt, asks the payment processor for its outcome, and records the
-    /// answer. `repeat` is the buyer's request, if a buyer's retry caused this.
+    /// Resolves an unfinished payment attempt: locks it with a lease, asks the payment processor for its outcome, and
+    /// records the answer. `repeat` is the buyer's request, if a buyer's retry caused this.
     pub(super) async fn resume(&self, id: AttemptId, repeat: Option<Call>) -> Result<PayResult, Refusal> {
         let _sending = self.in_flight.enter(&id).ok_or_else(Refusal::being_paid)?;
         let claim =
@@ -116,7 +117,7 @@ impl Payments {
         Ok(self.record_outcome(attempt, finding, call, false).await)
     }
 
-    /// Asks the payment processor for the outcome of an attempt. Unless `may_send`, nothing is sent that could charge.
+    /// Asks the payment processor for the outcome of a payment attempt. The charge may be resent only if `may_send`.
     pub(super) async fn inquire(&self, attempt: &Attempt, pending: &Pending, may_send: bool) -> RailAnswer {
         let charge = &pending.charge;
         if let Some(free) = charge.without_rail() {

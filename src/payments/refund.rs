@@ -15,7 +15,8 @@ use crate::model::{
 use crate::rail::{Rail, Refund, RefundError};
 use crate::store::{self, Command, Store, Tx};
 
-/// How many times one refund request moves on to a new idempotency key, when the processor replays a stored refusal.
+/// The most times that one refund is retried with a fresh idempotency key, when the payment processor replays an old
+/// refusal for the current key.
 const MAX_USED_KEYS: usize = 3;
 
 /// The service that sends refunds to the payment processor and records their outcomes.
@@ -108,8 +109,8 @@ impl Refunds {
 
     /// Fetches a sale's refunds from the payment processor before refunding, if the stored list may be out of date.
     ///
-    /// That is so after a restore, for a back-end order (staff may have made this refund in the dashboard), and after
-    /// an earlier refund (which may have failed without the store knowing yet).
+    /// The list may be stale after a restore from backup, for an order in the merchant's own shop system (staff may
+    /// have made this refund in the dashboard), and after an earlier refund (which may have failed since).
     async fn catch_up_if_due(
         &self,
         sale: &Sale,
@@ -210,7 +211,8 @@ struct RecordRefundOutcome {
     sale: Sale,
     key: String,
     outcome: Result<Adjustment, RefundError>,
-    /// Whether the refund was resent. Its requester is then no longer waiting, so a refusal must raise an alert.
+    /// Whether this was a retry of a refund that got no answer. If so, nobody is waiting for the result, so a refusal
+    /// must raise an alert.
     is_resend: bool,
     call: Call,
 }

@@ -14,8 +14,8 @@ use crate::model::{
 };
 use crate::store::{self, Command, Tx};
 
-/// A store command that plans the refund called `name`, or finds it if it was already asked for. It returns the refund,
-/// or the reason why none can be made.
+/// A store command that saves a requested refund under `name` before it is sent, or finds the one already saved under
+/// that name. It returns the refund, or the reason why none can be made.
 pub(super) struct PlanRefund {
     pub orders: Arc<dyn OrderKeeper>,
     pub sale: Sale,
@@ -188,8 +188,8 @@ impl Command for KeepUnlessSuperseded {
     }
 }
 
-/// A store command that cancels unanswered refunds that would exceed the sale's refund limit, because the buyer got
-/// that money another way. Run it just after finding that the payment processor does not have them.
+/// A store command that cancels a sale's refunds that have no answer from the payment processor, if they would exceed
+/// the sale's refund limit. Run it just after confirming that the processor never received them.
 pub(super) struct CallOffSurplus(pub Arc<dyn OrderKeeper>, pub Sale);
 
 impl Command for CallOffSurplus {

@@ -30,7 +30,7 @@ struct EncodedEvidence {
     text: StoredText,
 }
 
-/// The result of reserving a purchase.
+/// The result of reserving a purchase, which holds its goods and stores a payment attempt before it is charged.
 pub(super) enum Reserved {
     /// A new payment attempt was stored. The `Charge` is the request to send to the payment processor.
     New(Attempt, Box<Charge>),
@@ -152,8 +152,8 @@ fn evidence(approval: &Approval, earlier_usage: &[(MandateId, Usage)]) -> store:
     })
 }
 
-/// A store command that links a second idempotency key to a payment in progress, so that requests with that key get the
-/// payment's result too.
+/// A store command that links another idempotency key to a payment attempt in progress, so that requests with that key
+/// get the attempt's result too.
 pub(super) struct Join(pub IdempotencyKey, pub Attempt);
 
 impl Command for Join {

@@ -15,9 +15,9 @@ const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 /// A cursor for reading one of the payment processor's lists in repeated passes, each from newest to oldest.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Scan {
-    /// The time up to which the list has been read: every object created before it has been seen.
+    /// The time up to which the payment processor's list has been read: every object created before it has been seen.
     pub through: Option<Timestamp>,
-    /// The start time of the unfinished pass over the list, and the id of the last object that it read.
+    /// The unfinished pass over the payment processor's list, if any, as (when it began, id of the last object read).
     under_way: Option<(Timestamp, String)>,
 }
 
@@ -26,7 +26,8 @@ impl Scan {
         Self { through: Some(through), under_way: None }
     }
 
-    /// Returns the oldest creation time that the current pass over the list must reach.
+    /// Returns the oldest creation time that this pass over the payment processor's newest-first list must reach. It
+    /// slightly overlaps the previous pass.
     pub fn floor(&self) -> Timestamp {
         self.through.map_or(Timestamp::UNIX_EPOCH, |through| clock::after(through, -OVERLAP))
     }

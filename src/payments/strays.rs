@@ -8,19 +8,20 @@ use crate::model::{Adjustment, Alert, Filter, PAGE_LIFE, Status, StrayPayment};
 use crate::rail::{PaymentLabel, RailCharge};
 use crate::store::{self, Command, Db, Tx};
 
-/// How long after it is found an authorization with no order counts as abandoned. By then its payment page has expired,
-/// so no copy of the store can still capture it.
+/// How long after its discovery a card authorization with no order counts as abandoned. By then its payment page has
+/// expired, so no other copy of this seller can still capture it.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_secs(3 * PAGE_LIFE.as_secs());
 
-/// Which task is matching payments to orders. This decides how a payment with no order is handled.
+/// The task that is matching the payment processor's payments to orders: the startup check, the daily reconciliation or
+/// an operator's reconciliation. This decides how a payment with no order is handled.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Finder {
-    /// The check at startup for payments that the store has lost. Such a payment is recent, so finding one deducts its
+    /// The startup check for payments that are missing from the database, as after a restore. Finding one deducts its
     /// stock and stops sales.
     StartCheck,
     DailyRun,
-    /// A reconciliation that the operator ran. Payments with no seller id, from before release 0.3, count as this
-    /// seller's too.
+    /// A reconciliation that the operator ran by hand. It also counts payments with no seller id in their metadata,
+    /// from before release 0.3, as this seller's.
     Operator,
 }
 
@@ -31,7 +32,7 @@ pub(super) enum Standing {
     Sale,
     /// The payment is in progress, and the running server is about to record it.
     Unsettled,
-    /// The payment has no order, and has an open alert.
+    /// The payment has no matching order, and an alert about it is still open for the merchant.
     Stray,
     /// The payment has no order, and has been refunded, released or dismissed.
     Closed,
@@ -40,7 +41,7 @@ pub(super) enum Standing {
 /// What the store knows about a payment that was found at the payment processor.
 enum Record {
     Known(Standing),
-    /// The store has the payment's attempt or hosted payment, but no sale that matches the payment.
+    /// The database has a payment attempt or a hosted payment page for this payment, but no completed sale.
     NoSale,
     Forgotten,
 }
@@ -147,12 +148,13 @@ impl Payments {
     }
 }
 
-/// A store command that records a payment with no order, and stops sales if the store has lost its attempt.
+/// A store command that records a payment that has no order. It also stops sales if the payment's attempt is missing
+/// from the database.
 struct AddStray {
     stray: StrayPayment,
     units: Vec<(String, i64)>,
     is_open: bool,
-    /// When the payment's attempt was made, if the store has lost that attempt.
+    /// When the payment was attempted. Set only if the record of that attempt is missing from the database.
     lost_attempt_at: Option<Timestamp>,
 }
 

@@ -31,7 +31,8 @@ pub(crate) enum PageError {
 
 #[async_trait]
 pub(crate) trait HostedPages: Send + Sync {
-    /// Opens the payment page for a hosted payment. Repeated calls for one hosted payment return the same page.
+    /// Opens the payment processor's page on which a person pays. Repeated calls for one `hosted_payment` return the
+    /// same page.
     async fn open_page(
         &self,
         hosted_payment: &HostedPayment,

@@ -38,7 +38,8 @@ pub(crate) struct ChargeRequest<'a> {
     pub instrument: Option<&'a Instrument>,
     /// Whether the payment instrument was named by a party that the merchant trusts, and not only by the agent.
     pub vouched: bool,
-    /// Whether the payment instrument is a token that the caller sent beside a mandate, so that no signature covers it.
+    /// Whether the payment instrument is a token that the caller sent separately from the buyer's signed mandate, so
+    /// that the mandate's signature does not cover it.
     pub is_callers_token: bool,
 }
 
@@ -54,10 +55,11 @@ pub(crate) enum Outcome {
     /// This request was refused without charging. An earlier request with the same idempotency key may still have
     /// charged.
     NotTaken(String),
-    /// This request was refused because of the payment instrument, with this decline code. As with `NotTaken`, an
-    /// earlier request may still have charged.
+    /// The payment processor refused this request because of the payment instrument, with this decline code. An earlier
+    /// request with the same idempotency key may still have charged.
     Rejected(String),
-    /// The payment succeeded, but for a different amount than was requested. Only refunding it frees the reservation.
+    /// The payment succeeded, but for a different amount than was requested. The purchase's stock stays reserved until
+    /// the payment is refunded.
     WrongAmount {
         payment: PaymentId,
         taken: Option<Money>,
@@ -68,7 +70,8 @@ pub(crate) enum Outcome {
         payment: PaymentId,
         amount: Money,
     },
-    /// A different request has used this idempotency key, which means that the store has lost an attempt on this quote.
+    /// A different request has already used this charge's idempotency key, which means that the database has lost an
+    /// earlier payment attempt for the same purchase.
     KeyTaken,
     /// The charge was never made: its idempotency key has expired, and the payment processor has no such payment.
     NeverMade,
@@ -85,8 +88,8 @@ impl Outcome {
         Self::Unknown { payment: None, why: why.into(), resend: false }
     }
 
-    /// Turns `NotTaken` and `Rejected` into `Unknown`. Use this for a resent charge, because refusing the retry proves
-    /// nothing about the original request.
+    /// Turns a refusal (`NotTaken` or `Rejected`) into `Unknown`. Use this for a resent charge, because the original
+    /// request may have charged even though the retry was refused.
     pub fn in_doubt(self) -> Self {
         match self {
             Self::NotTaken(why) | Self::Rejected(why) => Self::unknown(why),
@@ -120,7 +123,7 @@ impl RefundError {
     }
 }
 
-/// The evidence with which a merchant answers a dispute. `account` is the written account of the purchase, and every
+/// The evidence with which a merchant answers a dispute. `account` is a written narrative of the purchase, and every
 /// other field may be empty.
 pub(crate) struct DisputeEvidence {
     pub account: String,
@@ -142,9 +145,9 @@ pub(crate) struct Page<T> {
 /// The result of searching one page of the processor's payments for an attempt's payment.
 pub(crate) enum Search {
     Found(Outcome),
-    /// The payment processor has no such payment, or the payment is an authorization that has not been captured yet.
+    /// The search found no captured payment: the payment processor has none, or has only an uncaptured authorization.
     Absent,
-    /// The payment was not on this page. The search continues from this cursor.
+    /// The payment was not on this page of the payment processor's list. The search continues from this cursor.
     Unfinished(String),
 }
 
@@ -164,19 +167,20 @@ pub(crate) struct RailCharge {
 pub(crate) struct PaymentLabel {
     pub attempt: AttemptId,
     pub quote: QuoteId,
-    /// The seller that made the payment. `None` for payments from before release 0.3.
+    /// The id of the Counterfoil seller that made the payment. `None` for payments from before release 0.3.
     pub seller: Option<SellerId>,
-    /// The units that the payment bought, by item id. `None` if the list did not fit in the payment's metadata.
+    /// What the payment bought, as (item id, quantity) pairs. `None` if the list did not fit in the payment's metadata.
     pub units: Option<Vec<(String, i64)>>,
-    /// Whether a seller captured the payment. False if it was charged directly, or captured in the processor's
-    /// dashboard.
+    /// Whether Counterfoil captured this payment after a separate authorization. False if it was charged in one step,
+    /// or captured in the processor's dashboard.
     pub is_captured_by_seller: bool,
 }
 
 /// A webhook from the payment processor, reduced to the object that should be fetched again.
 #[derive(Clone, Debug)]
 pub(crate) enum RailEvent {
-    /// The payment or the payment page of this attempt has changed.
+    /// A webhook says that a payment or its hosted page has changed. The fields are the payment attempt's id and, if
+    /// the webhook has it, the processor's payment id.
     Payment(AttemptId, Option<PaymentId>),
     Adjustments(PaymentId),
     /// A thin webhook event, which carries only the API path of its object. [`Rail::expand`] fetches the object.

@@ -16,11 +16,12 @@ use crate::model::{
 
 /// The payment instrument id that the simulation always declines.
 const DECLINE: &str = "sim_decline";
-/// The payment instrument id for which the simulation times out, until the purchase is resumed.
+/// The payment instrument id for which the simulated charge times out. The outcome stays unknown until it is retried.
 const TIMEOUT: &str = "sim_timeout";
 /// The payment instrument id that the simulation declines as needing 3-D Secure.
 const AUTHENTICATE: &str = "sim_authenticate";
-/// The payment instrument id that the simulation does not accept, so that authorization check 8 refuses the purchase.
+/// The payment instrument id that the simulation treats as unsupported, so that the purchase is refused before any
+/// charge.
 const UNACCEPTED: &str = "sim_unaccepted";
 
 pub(crate) struct Simulation;

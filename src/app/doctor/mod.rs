@@ -28,8 +28,8 @@ pub(crate) async fn examine(config: &Config) -> anyhow::Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Makes a test payment by each payment path, and returns the findings. `show` receives the URL of a payment page, on
-/// which a person has `time_limit` to pay.
+/// Makes a Stripe test payment in each supported way of paying, and returns the findings. `show` receives the URL of a
+/// payment page, on which a person has `time_limit` to pay.
 pub(crate) async fn rehearse(
     config: &Config,
     time_limit: std::time::Duration,

@@ -13,8 +13,8 @@ use crate::model::RailMode;
 use crate::model::diagnosis::{Check, Finding};
 use crate::rail;
 
-/// Checks that each configured authority's keys and each platform's profile can be fetched, as they would be for a
-/// sale.
+/// Checks that the keys of each trusted mandate issuer, and the profile of each configured agent platform, can be
+/// fetched as they would be for a sale.
 pub(super) async fn parties(config: &Config) -> Vec<Finding> {
     let fetcher = Arc::new(Fetcher::new(config.public_url.is_loopback()));
     let loaded = assembly::trust(config, fetcher.clone())
@@ -83,8 +83,8 @@ pub(super) async fn backend(config: &Config, health: Option<&Health>) -> Option<
     })
 }
 
-/// Reports each ledger witness's status from the running seller's `/health` reply. Failures are only warnings, because
-/// a failing witness cannot block a sale.
+/// Reports the status of each witness (an outside server that cosigns the ledger) from the running seller's `/health`
+/// reply. Failures are only warnings, because sales continue without witnesses.
 pub(super) fn witnesses(config: &Config, health: Option<&Health>) -> Vec<Finding> {
     if config.witnesses.is_empty() {
         return vec![

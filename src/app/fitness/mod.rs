@@ -48,8 +48,8 @@ pub(super) fn check_secrets(config: &Config, rail: RailMode) -> anyhow::Result<(
     Ok(())
 }
 
-/// Checks that Google Pay's Stripe key is a publishable key for this payment mode. The key is made public, so it must
-/// never be a secret key. Commands that do not serve publish nothing and do not know the mode.
+/// Checks that the Stripe key configured for Google Pay is a publishable key for this mode (live or test). The server
+/// publishes the key, so it must never be a secret key.
 fn check_publishable_key(config: &Config, rail: RailMode) -> anyhow::Result<()> {
     let prefix = if rail.is_live() { "pk_live_" } else { "pk_test_" };
     ensure!(

@@ -143,8 +143,8 @@ fn payers(config: &Config) -> Finding {
     }
 }
 
-/// Returns the demo settings that rule out real payments, such as invented fares or trusted sandbox keys, each as a
-/// fault and its remedy.
+/// Returns the demo settings that rule out real payments, such as invented fares or trusted sandbox keys, as (problem,
+/// how to fix it) pairs.
 fn obstacles(config: &Config) -> impl Iterator<Item = (&'static str, &'static str)> {
     let sandboxed = config
         .authorities
@@ -182,8 +182,8 @@ fn obstacles(config: &Config) -> impl Iterator<Item = (&'static str, &'static st
     faults.into_iter().filter_map(|(applies, fault, remedy)| applies.then_some((fault, remedy)))
 }
 
-/// Whether a trusted party belongs to the sandbox: its host ends in `.sandbox.test`, or the sandbox's private key
-/// `revoked.pem` is beside its key set file.
+/// Whether a configured issuer, buyer or agent platform is a demo identity from the sandbox: its host ends in
+/// `.sandbox.test`, or the sandbox's private key `revoked.pem` is beside its key set file.
 fn is_sandbox(config: &Config, host: &str, key_set: &Option<PathBuf>) -> bool {
     host.ends_with(".sandbox.test")
         || key_set.as_ref().is_some_and(|file| config.path(file).with_file_name("revoked.pem").exists())

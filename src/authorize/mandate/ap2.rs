@@ -10,26 +10,29 @@ use super::root::{PlatformKeys, Root};
 use crate::authorize::Authorizer;
 use crate::model::{Code, Grant, ReceiptReferences, Refusal, WalletFacts};
 
-/// The token chains of an AP2 checkout mandate and payment mandate, as the caller sent them.
+/// The two mandates of a purchase in the AP2 protocol, unparsed: `checkout` approves what is bought, and `payment`
+/// approves paying for it. Each is a chain of signed tokens.
 #[derive(Clone, Copy, serde::Deserialize)]
 pub(crate) struct Chains<'a> {
     pub checkout: &'a str,
     pub payment: &'a str,
 }
 
-/// A pair of AP2 mandates, with what the API knows about the request that carried it.
+/// The checkout mandate and payment mandate that authorize a purchase in the AP2 protocol, with what the API knows
+/// about the request that carried them.
 pub(crate) struct PresentedPair<'a> {
     pub chains: Chains<'a>,
     /// The thumbprint of the key that signed the request, as the ledger records it.
     pub caller_key: Option<Digest>,
-    /// Whether the mandates must be bound to an agent's key, because the request itself is not signed.
+    /// Whether the buyer's mandates must name an agent's key and be signed with it. This is required when the request
+    /// itself is unsigned.
     pub needs_an_agent: bool,
     pub platform: Option<PlatformKeys<'a>>,
     pub token: Option<ReleasedToken<'a>>,
 }
 
-/// A payment token to charge. A credential provider releases it only after the payment mandate is signed, so the
-/// mandate cannot name it.
+/// A payment token to charge, sent separately from the buyer's signed payment mandate. The buyer's credential provider
+/// (such as a wallet) releases it only after that mandate is signed, so the mandate cannot name it.
 pub(crate) struct ReleasedToken<'a> {
     /// The id of the payment instrument that the caller says the token belongs to.
     pub instrument_id: &'a str,

@@ -15,8 +15,8 @@ fn invalid(why: impl std::fmt::Display) -> Refusal {
     Code::MandateInvalid.because(format!("mandate_jws is refused: {why}."))
 }
 
-/// Verifies a JWS mandate and builds its grant. The issuer must be a listed authority, or a guest buyer that issued the
-/// mandate to itself.
+/// Verifies a mandate (a signed permission to buy) sent as a single JWS, and extracts its spending limits. The signer
+/// must be an issuer that the merchant trusts, or an unregistered buyer (guest) that issued the mandate to itself.
 pub(crate) async fn verify(
     authorizer: &Authorizer,
     text: &str,

@@ -13,21 +13,23 @@ use crate::authorize::Authorizer;
 use crate::authorize::trust::{Authority, Conventions, Trust};
 use crate::model::{Code, Refusal, Revocable};
 
-/// The profile URL and keys of a listed platform that the merchant allows to sign mandates for its own checkouts.
+/// The profile URL and public keys of an agent platform that the merchant trusts to sign mandates (permissions to buy)
+/// for its own checkouts.
 #[derive(Clone, Copy)]
 pub(crate) struct PlatformKeys<'a> {
     pub profile_url: &'a Url,
     pub keys: &'a KeySet,
 }
 
-/// The trusted signer of the root (first) token of an AP2 mandate chain.
+/// The trusted signer of the first (root) token of an AP2 mandate, which is a chain of signed tokens that delegates
+/// permission to buy.
 pub(super) struct Root<'a> {
     pub issuer: &'a str,
     pub conventions: &'a Conventions,
     pub key: PublicKey,
     pub credential_type: Option<String>,
-    /// The authority that signed the root token. `None` for a platform, which is never asked about revocation because
-    /// it is making this request itself.
+    /// The trusted issuer that signed the mandate's first (root) token. `None` if an agent platform signed it: a
+    /// platform is never asked about revocation, because it is making this request itself.
     authority: Option<&'a Authority>,
     anchor: Option<Anchor>,
     jti: Option<String>,
@@ -172,8 +174,8 @@ impl<'a> Root<'a> {
         }
     }
 
-    /// Returns what the revocation check (check 10) must ask this root's issuer about: the mandate, and any status list
-    /// entry. A credential's own `jti` is never used as the mandate's id.
+    /// Returns the items to check for revocation, as (issuer, item): the mandate itself, and any status list entry of
+    /// its first (root) token. A credential's own `jti` is never used as the mandate's id.
     pub fn revocable(&self, id: &MandateId) -> impl Iterator<Item = (String, Revocable)> {
         let mandate =
             self.authority.map(|_| Revocable::Mandate(self.jti.clone().unwrap_or_else(|| id.to_string())));
@@ -184,7 +186,8 @@ impl<'a> Root<'a> {
     }
 }
 
-/// Returns the trusted authorities that may issue credentials of type `vct` and match the `claimed` issuer, if any.
+/// Returns the trusted issuers that may issue wallet credentials of type `vct`, narrowed to the `claimed` issuer if one
+/// is named. Refuses if there are none.
 fn issuers_of<'a>(trust: &'a Trust, claimed: Option<&str>, vct: &str) -> Result<Vec<&'a Authority>, Refusal> {
     let may_have = |authority: &&Authority| {
         authority.credential_types.iter().any(|listed| listed == vct)

@@ -11,8 +11,8 @@ use super::VerifiedMandate;
 use crate::model::{Grant, Quota, QuotaLimit};
 use crate::util::clock;
 
-/// Returns the quota that caps a platform's spending for the day. It also covers the mandates that the platform signs
-/// itself, because those depend on the same key.
+/// Returns the quota that caps an agent platform's spending for the day. It covers purchases with no mandate and those
+/// whose mandate the platform signed itself, because both rely on the platform's key alone.
 pub(crate) fn daily_quota(profile_url: &str, cap: Money, now: Timestamp) -> Quota {
     let id = MandateId(format!("platforms/{}/{}", clock::day(now), Digest::of(profile_url)));
     Quota { id, limit: QuotaLimit::Amount(cap), survives_decline: false }

@@ -6,9 +6,9 @@ use counterfoil_verify::text::quoted;
 use crate::authorize::trust::Authority;
 use crate::model::{Code, Grant, Refusal, WalletFacts};
 
-/// An authorization whose signatures have been verified.
+/// A buyer's permission to make a purchase (mandate), after its signatures have been verified.
 pub(crate) struct VerifiedMandate {
-    /// The signature-verified mandate, which the verifier's later stages check further.
+    /// The buyer's mandate (permission to buy), with its signatures verified. Its terms are still to be checked.
     pub signed: Signed,
     /// The spending limits, payment instrument and evidence that the store and the payment processor need.
     pub grant: Grant,
@@ -27,7 +27,8 @@ pub(super) fn untrusted(issuer: &str) -> Refusal {
         .because(format!("{} is not an authority that this merchant trusts.", quoted(issuer)))
 }
 
-/// Returns the authority if it may sign mandates. Refuses one that the merchant trusts only to issue credentials.
+/// Returns `authority` if the merchant trusts it to sign mandates (permissions to buy). Refuses one that is trusted
+/// only to issue credentials to people's wallets.
 pub(super) fn signer_of_mandates(authority: &Authority) -> Result<&Authority, Refusal> {
     if !authority.signs_mandates {
         let why = format!(

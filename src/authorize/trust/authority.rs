@@ -13,8 +13,8 @@ use crate::http::UrlTrust;
 use crate::util::base_url::BaseUrl;
 use crate::util::files;
 
-/// An issuer that the merchant trusts to sign mandates, to issue the credentials with which people's wallets sign
-/// mandates, or both.
+/// An issuer that the merchant trusts to sign mandates (permissions to buy), to issue the credentials with which
+/// people's wallets sign mandates, or both.
 pub(crate) struct Authority {
     pub issuer: BaseUrl,
     pub keys: KeySource,
@@ -27,16 +27,18 @@ pub(crate) struct Authority {
     revocation: Revocation,
 }
 
-/// The AP2 settings that differ from one mandate signer to another.
+/// The settings for one signer of AP2 mandates (permissions to buy): which hash receipts cite its mandates by, and
+/// which other audiences its payment mandates may name.
 #[derive(Clone, Default)]
 pub(crate) struct Conventions {
     pub receipt_reference: ReceiptReference,
-    /// The audiences, other than this seller, that the signer's payment mandates may be addressed to.
+    /// The audiences (`aud` values), other than this seller, that are accepted in this signer's payment mandates.
     pub payment_audiences: Vec<String>,
 }
 
 impl Conventions {
-    /// Returns the hash by which a receipt cites its mandate, in the form that this signer's agents expect.
+    /// Chooses the hash by which a receipt identifies a buyer's mandate: the AP2 specification's form or the AP2 SDK's,
+    /// whichever this signer's agents expect.
     pub fn cite(&self, references: References) -> Digest {
         match self.receipt_reference {
             ReceiptReference::Spec => references.spec,
@@ -94,7 +96,7 @@ impl Authority {
         })
     }
 
-    /// Whether this authority is asked, at each purchase, if the mandate has been revoked (check 10).
+    /// Whether the seller asks this issuer, at each purchase, if the buyer's mandate has been revoked.
     pub fn is_asked(&self) -> bool {
         self.revocation == Revocation::Live
     }

@@ -19,11 +19,13 @@ use crate::config;
 use crate::http::{TIME_LIMIT, Unavailable};
 use crate::util::files;
 
-/// The longest that a guest's DNS keys are cached, whatever their TTL, and so how long a withdrawn key stays trusted.
+/// The longest that an unregistered buyer's keys from DNS are cached, whatever their TTL. A withdrawn key can stay
+/// trusted for this long.
 const KEEP: Duration = Duration::from_secs(300);
 const MAX_ALIASES: usize = 8;
 
-/// The DNS resolver for guest buyers' keys. It validates DNSSEC itself, so the upstream resolver need not be trusted.
+/// The DNS resolver that looks up the public keys of unregistered buyers (guests). It validates DNSSEC itself, so the
+/// upstream resolver need not be trusted.
 pub(crate) struct Guests(TokioResolver);
 
 impl Guests {

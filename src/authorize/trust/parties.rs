@@ -21,7 +21,7 @@ use crate::util::base_url::BaseUrl;
 
 pub(crate) struct TrustSettings<'a> {
     pub authorities: &'a [config::Authority],
-    /// Additional trusted mandate issuers, which are configured by their URL alone.
+    /// More issuers that the merchant trusts to sign mandates (permissions to buy), each configured by its URL alone.
     pub mandate_issuers: &'a [BaseUrl],
     pub platforms: &'a [config::Platform],
     pub buyers: &'a [config::Buyer],
@@ -30,13 +30,13 @@ pub(crate) struct TrustSettings<'a> {
     pub folder: &'a Path,
 }
 
-/// The authorities, platforms and buyers that the merchant trusts, with their keys.
+/// The mandate issuers (authorities), agent platforms and buyers that the merchant trusts, with their keys.
 pub(crate) struct Trust {
     pub authorities: Vec<Arc<Authority>>,
     pub buyers: HashMap<String, KeySource>,
     pub fetcher: Arc<Fetcher>,
-    /// The AP2 conventions of each platform that may sign mandates, keyed by its profile URL. A platform's keys are in
-    /// that profile, which the UCP API fetches.
+    /// The receipt and audience settings of each agent platform that may sign mandates (permissions to buy), keyed by
+    /// its profile URL. The platform's keys are not here: the shop's API fetches them from that profile.
     platforms: HashMap<String, Conventions>,
     guests: Option<Guests>,
     revoked_keys: HashSet<Digest>,
@@ -95,7 +95,8 @@ impl Trust {
         self.authorities.iter().find(|authority| authority.issuer.is(issuer))
     }
 
-    /// Returns the AP2 conventions of `issuer`, which is an authority or a platform that signs mandates.
+    /// Returns the settings for mandates signed by `issuer`: how receipts cite them, and which audiences they may name.
+    /// `None` unless `issuer` is a trusted authority, or an agent platform that may sign mandates.
     pub fn conventions(&self, issuer: &str) -> Option<&Conventions> {
         self.platforms.get(issuer).or_else(|| Some(&self.authority(issuer)?.conventions))
     }
@@ -104,8 +105,8 @@ impl Trust {
         !self.authorities.is_empty() || !self.platforms.is_empty()
     }
 
-    /// Looks up the DNS keys of a domain that is not a listed buyer. Returns `None` if guests are not accepted, or the
-    /// domain is an authority's.
+    /// Looks up the public keys that an unregistered buyer (guest) publishes in DNS. Returns `None` if guests are not
+    /// accepted, or the domain belongs to a trusted mandate issuer.
     pub async fn guest_keys(&self, domain: &str) -> Result<Option<KeySet>, Unavailable> {
         // A guest issues its mandates as https://<domain>, which must never be mistaken for an authority's issuer.
         match self
@@ -132,7 +133,8 @@ impl Trust {
         self.status_lists.is_valid(authority, entry, &self.fetcher, now).await
     }
 
-    /// Asks an authority whether a mandate is still active, rather than revoked. The answer is never cached.
+    /// Asks a mandate's issuer (`authority`) over HTTP whether the mandate with this id is still active, rather than
+    /// revoked. The answer is never cached.
     pub async fn stands_by(&self, authority: &Authority, mandate: &str) -> Result<bool, Unavailable> {
         // An id of "", "." or ".." would change the URL's path, and so ask about a different resource.
         let mut url =

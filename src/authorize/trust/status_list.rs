@@ -22,7 +22,8 @@ const MAX_CACHED_BYTES: u64 = 64 << 20;
 /// The longest that a status list is cached, and so the longest that a revoked token is still accepted.
 const KEEP: Duration = Duration::from_secs(300);
 
-/// A cache of Token Status Lists. It is keyed by issuer and URL, so that one issuer's list is never used for another.
+/// A cache of Token Status Lists, in which issuers publish which of their tokens are revoked. It is keyed by (issuer,
+/// list URL), so that issuers never share an entry.
 pub(super) struct StatusLists(Cache<(String, String), Arc<StatusList>>);
 
 struct StatusList {

@@ -14,8 +14,8 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    /// Returns the item id of a flight on this route. It depends only on the route, so an open mandate can name it
-    /// before any search.
+    /// Returns the item id of a flight on this route. It depends only on the route, so a buyer can authorize that item
+    /// in a mandate before any search.
     pub fn item_id(&self) -> String {
         format!("flight:{}-{}:{}:{}", self.origin, self.destination, self.departure_date, self.adults)
     }
@@ -70,8 +70,8 @@ impl Segment {
     }
 }
 
-/// Returns the cheapest and the fastest fare flown entirely by `airlines` (any airline, if empty), labeled "cheapest"
-/// and "fastest". A fare that is both appears once.
+/// Returns the cheapest and the fastest fare flown entirely by `airlines` (any airline, if empty), each with its
+/// labels, "cheapest" or "fastest". A fare that is both appears once, with both labels.
 pub(crate) fn choose<'a>(fares: &'a [Fare], airlines: &[String]) -> Vec<(&'a Fare, Vec<&'static str>)> {
     let flown_by_choice =
         |segment: &Segment| airlines.is_empty() || airlines.iter().any(|code| code == segment.designator());

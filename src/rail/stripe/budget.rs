@@ -13,8 +13,8 @@ use tokio::time::Instant;
 use crate::model::RailMode;
 use crate::rail::Priority;
 
-/// How long visitor and background requests pause after a 429 from Stripe. It outlasts a charge's retries, so that
-/// those have the rate limit to themselves.
+/// How long requests to Stripe for web visitors and background jobs pause after a 429. The pause outlasts a charge's
+/// retries, so that charges have the rate limit to themselves.
 const PAUSE_AFTER_429: Duration = Duration::from_millis(1500);
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 

@@ -111,8 +111,8 @@ async fn events(
     }
 }
 
-/// Checks this machine's clock against Stripe's time. It may be off by half the clock skew allowed for tokens, since
-/// the issuer's clock needs the other half.
+/// Checks this machine's clock against Stripe's time. The limit is half the clock skew allowed when verifying signed
+/// tokens, which leaves the other half for the token issuer's clock.
 fn clock(stripes: Timestamp) -> Finding {
     let off = Timestamp::now().as_second().abs_diff(stripes.as_second());
     let what = format!("this machine is {off} s from Stripe's time");

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::model::Decline;
 
-/// The form field for a payment method id. This and the two token fields below identify what a request charges.
+/// The name of the form field that carries a payment method id in a charge request to Stripe.
 pub(super) const PAYMENT_METHOD: &str = "payment_method";
 pub(super) const SHARED_TOKEN: &str = "payment_method_data[shared_payment_granted_token]";
 pub(super) const CARD_TOKEN: &str = "card[token]";
@@ -71,8 +71,8 @@ impl StripeError {
         self.param.as_deref().is_some_and(|param| param == "customer_email" || param.contains("shipping"))
     }
 
-    /// Whether Stripe refused a saved card because the request lacks its `customer`. That field is never sent, or a
-    /// platform could charge any card in the merchant's account.
+    /// Whether Stripe refused a saved card because the request lacks its `customer`. That field is left out on purpose,
+    /// so that an agent platform cannot charge the cards saved in the merchant's account.
     fn is_about_a_saved_card(&self) -> bool {
         self.code.as_deref() == Some("parameter_missing")
             && matches!(self.param.as_deref(), Some(PAYMENT_METHOD | "customer"))

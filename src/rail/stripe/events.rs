@@ -18,8 +18,8 @@ const MAX_SIGNATURES: usize = 8;
 /// Verifies and parses Stripe's webhooks, with the endpoint's signing secret.
 pub(crate) struct StripeEvents(hmac::Key);
 
-/// The body of a Stripe webhook. A snapshot event has `data`. A thin event has `related_object`, and `v1.` before its
-/// type.
+/// The body of a Stripe webhook, in either of Stripe's formats. A snapshot event has the whole object in `data`. A thin
+/// event has only a reference in `related_object`, and `v1.` before its type.
 #[derive(Deserialize)]
 struct Event {
     #[serde(rename = "type")]
@@ -41,7 +41,7 @@ pub(super) struct Object {
     payment_intent: Option<PaymentId>,
 }
 
-/// Maps the prefix of a webhook's event type to the API path of the objects that it is about.
+/// Pairs of (prefix of a Stripe webhook's event type, API path of the objects that such events are about).
 const COLLECTIONS: [(&str, &str); 6] = [
     ("checkout.session.", "checkout/sessions"),
     ("payment_intent.", "payment_intents"),

@@ -10,7 +10,8 @@ use crate::model::{RailMode, Seller};
 const STRIPE: &str = "stripe_payments";
 const GOOGLE_PAY: &str = "google_pay";
 
-/// A payment handler, as a UCP profile advertises it.
+/// A way to pay that the seller accepts, such as Google Pay, as advertised to agents in its Universal Commerce Protocol
+/// (UCP) profile.
 pub(crate) struct Handler {
     pub id: &'static str,
     /// The reverse-domain name that the payment handler is listed under, such as `com.google.pay`.
@@ -18,8 +19,8 @@ pub(crate) struct Handler {
     pub description: Value,
 }
 
-/// Returns the UCP payment handlers that the settings enable. An entry in `rail.handler_config` replaces that handler's
-/// default configuration.
+/// Returns the ways to pay (payment handlers), such as Google Pay, that the settings offer to agents. An entry in
+/// `rail.handler_config` replaces that handler's default configuration.
 pub(crate) fn configured(
     settings: &config::Rail,
     seller: &Seller,
@@ -56,7 +57,8 @@ pub(crate) fn is_credential(id: &str) -> bool {
     ["pm_", "spt_", "tok_"].iter().any(|prefix| id.starts_with(prefix))
 }
 
-/// Returns the Stripe id to charge for a payment handler's `token`. The error describes the token that was expected.
+/// Extracts the Stripe id to charge from a `token` that an agent sent for a way to pay (`handler_id`), such as Google
+/// Pay. The error describes the token that was expected.
 pub(crate) fn chargeable(handler_id: &str, token: &str) -> Result<String, &'static str> {
     #[derive(Deserialize)]
     struct CardToken {

@@ -19,7 +19,8 @@ use crate::model::id::AccountId;
 use crate::rail::{Page, Priority};
 
 const API_VERSION: &str = "2026-12-16.endive";
-/// The default Stripe API version for shared payment tokens, which exist only in preview versions.
+/// The default Stripe API version for requests that use an agent's shared payment token. Stripe offers those tokens
+/// only in preview versions.
 const PREVIEW_VERSION: &str = "2026-09-30.preview";
 pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 const SHORT_LIST_PAGES: usize = 10;
@@ -78,7 +79,7 @@ pub(super) enum Posted<T> {
     /// Stripe definitely refused the request, with this 4xx error.
     Refused(StripeError),
     NotTaken(String),
-    /// The request was not carried out, because its share of the rate limit is used up.
+    /// The request was never sent to Stripe, because this server's own rate limiter had no room for it.
     OverBudget,
     Unknown {
         why: String,
@@ -129,7 +130,8 @@ impl Stripe {
         }
     }
 
-    /// Returns the Stripe API version to use for shared payment tokens.
+    /// Returns the Stripe API version for preview-only features: the configured version if it is a preview, or else the
+    /// default preview version.
     pub(super) fn preview_version(&self) -> &str {
         if self.api_version.ends_with(".preview") { &self.api_version } else { PREVIEW_VERSION }
     }

@@ -12,7 +12,8 @@ use crate::rail::PaymentLabel;
 /// Stripe's limit on the length of one metadata value.
 const MAX_VALUE_CHARACTERS: usize = 500;
 
-/// The form body of a capture request. Its metadata tells Counterfoil's captures from those made in Stripe's dashboard.
+/// The form body of a capture request. It sets metadata that distinguishes Counterfoil's captures from those made in
+/// Stripe's dashboard.
 pub(super) const CAPTURED_BY_SELLER: &str = "metadata%5Bcaptured_by%5D=counterfoil";
 
 #[derive(Default, Deserialize)]

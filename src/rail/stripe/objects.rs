@@ -89,7 +89,8 @@ impl PaymentIntent {
         }
     }
 
-    /// Converts this PaymentIntent to a `RailCharge`. Returns `None` unless it has succeeded or is awaiting capture.
+    /// Converts this PaymentIntent to the processor-neutral payment record. Returns `None` unless it has succeeded or
+    /// is awaiting capture.
     pub fn into_charge(self) -> Option<RailCharge> {
         let is_captured = self.has_succeeded();
         let units = if is_captured { self.amount_received } else { self.amount };

@@ -101,8 +101,8 @@ impl Stripe {
             .finish())
     }
 
-    /// Returns the form field and value that tell Stripe which payment method or token to charge, or why the order's
-    /// instrument is not accepted.
+    /// Returns (form field name, value) to tell Stripe which payment method or token to charge. The error says why the
+    /// order's payment instrument is not accepted.
     fn credential<'a>(&self, order: &ChargeRequest<'a>) -> Result<(&'static str, &'a str), String> {
         match order.instrument.map(|instrument| instrument.id.as_str()).unwrap_or_default() {
             id if id.starts_with("spt_") => Ok((SHARED_TOKEN, id)),

@@ -61,8 +61,9 @@ impl Rehearsal {
         self.pay_with(&self.grant_token(to_charge(self.amount)?).await?).await
     }
 
-    /// Checks that a spent shared payment token, and one whose limit is too low, are both recognised as declines.
-    /// Stripe gives these two errors no code, so only a real request can show that.
+    /// Checks that Stripe's errors for a used shared payment token (an agent's limited-use card token), and for one
+    /// whose limit is too low, are recognised as declines. They have no error code, so only a real request can show
+    /// that.
     pub async fn unusable_tokens(&self) -> Step {
         let spent = self.grant_token(to_charge(self.amount)?).await?;
         self.pay_with(&spent).await?;

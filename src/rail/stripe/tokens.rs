@@ -12,7 +12,8 @@ use super::http::Stripe;
 use crate::model::{Charge, Decline};
 use crate::rail::Priority;
 
-/// Phrases in a Stripe error message that show that the shared payment token itself caused the error.
+/// Phrases in a Stripe error message that put the blame on the shared payment token, the limited-use card token with
+/// which an agent pays.
 const TOKEN_STATES: [&str; 11] = [
     "expired",
     "deactivated",
@@ -59,7 +60,8 @@ impl GrantedToken {
 }
 
 impl Stripe {
-    /// Returns the decline code, if Stripe refused the charge because of its shared payment token.
+    /// Returns the decline code, if Stripe refused the charge because of its shared payment token (the limited-use card
+    /// token with which an agent pays).
     pub(super) async fn token_decline(&self, charge: &Charge, error: &StripeError) -> Option<String> {
         let mut fields = form_urlencoded::parse(charge.request.as_bytes());
         let (_, token) = fields.find(|(name, _)| name == SHARED_TOKEN).filter(|_| error.code.is_none())?;
