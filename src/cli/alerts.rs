@@ -15,7 +15,7 @@ pub(super) struct Alerts {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Take an alert off the list, once you have settled it in a way that Counterfoil cannot see
+    /// Take an alert off the list, once you have resolved its cause outside Counterfoil
     Dismiss {
         /// The alert's id
         id: String,

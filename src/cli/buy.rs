@@ -17,46 +17,48 @@ use crate::testkit::{
 
 #[derive(clap::Args)]
 pub(super) struct Buy {
-    /// The seller [default: the configuration's public_url]
+    /// The URL of the seller to buy from [default: the configuration's public_url]
     #[arg(long)]
     url: Option<String>,
-    /// IATA airport code
+    /// The departure airport's IATA code
     #[arg(long, default_value = "MAD")]
     origin: String,
-    /// IATA airport code
+    /// The arrival airport's IATA code
     #[arg(long, default_value = "LHR")]
     destination: String,
-    /// YYYY-MM-DD [default: in 30 days]
+    /// The departure date, as YYYY-MM-DD [default: in 30 days]
     #[arg(long)]
     date: Option<Date>,
-    /// How many travel
+    /// The number of adult passengers
     #[arg(long, default_value_t = 1)]
     adults: u32,
-    /// Take the fastest option, not the cheapest
+    /// Buy the fastest flight, not the cheapest
     #[arg(long)]
     fastest: bool,
-    /// The mandate's cap in minor units, so 30000 is EUR 300.00 [default: the fare]
+    /// The most that the buyer authorizes, in minor units, so 30000 is EUR 300.00 [default: the price]
     #[arg(long, value_name = "N", value_parser = super::common::minor_units)]
     max_amount: Option<u64>,
-    /// The payment instrument's id. The simulation rail knows sim_decline and sim_timeout
+    /// The id of the payment method to charge. With simulated payments, sim_decline and sim_timeout act out failures
     #[arg(long, value_name = "ID")]
     instrument: Option<String>,
-    /// The protocol to speak
+    /// The protocol to call the flight API over
     #[arg(long = "door", value_name = "DOOR", value_enum, default_value_t = Protocol::Rest)]
     protocol: Protocol,
-    /// The kind of authorization [default: ap2, or jws with --intent]
+    /// How the buyer proves that it may spend [default: ap2, or jws with --intent]
     #[arg(long, value_enum)]
     mandate: Option<Form>,
-    /// Buy for a person who is away, within this KATA intent or AP2 v0.1 Intent Mandate. Repeat it to give one of each
+    /// Buy for an absent person, within the spending rules in this file: a KATA intent or an AP2 v0.1 Intent Mandate.
+    /// Repeat the flag to give one of each
     #[arg(long, value_name = "FILE")]
     intent: Vec<PathBuf>,
-    /// If the seller asks for the person, approve the quote in their place and return with a cart-stage mandate
+    /// If the seller asks for the person's confirmation, approve the quote for them and retry with a mandate for that
+    /// exact quote (cart stage)
     #[arg(long, requires = "intent")]
     confirm: bool,
     /// The operator token for `--mandate token` [default: one made with this seller's operator key]
     #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
     token: Option<String>,
-    /// Save the AP2 pair as a file for `counterfoil verify`
+    /// Save the signed AP2 checkout and payment mandates to a file for `counterfoil verify` (flights only)
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
@@ -172,7 +174,8 @@ impl Buy {
         self.mandate.unwrap_or(if self.intent.is_empty() { Form::Ap2 } else { Form::Jws })
     }
 
-    /// Reads the `--intent` files, and returns each document keyed by the mandate claim that will carry it.
+    /// Reads the buyer's spending rules from the `--intent` files. Returns each document keyed by the name of the JWT
+    /// claim that will carry it in the mandate.
     fn intents(&self) -> anyhow::Result<BTreeMap<&'static str, Value>> {
         let mut intents = BTreeMap::new();
         for path in &self.intent {

@@ -19,27 +19,27 @@ pub(super) struct InShop {
     /// The id of a product or variant [default: the cheapest in stock]
     #[arg(long, value_name = "ID")]
     item: Option<String>,
-    /// How many [default: 1]
+    /// The number of units to buy [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     quantity: Option<u32>,
     /// A discount code
     #[arg(long)]
     code: Option<String>,
-    /// The buyer's address for email [default: buyer@example.com]
+    /// The buyer's email address [default: buyer@example.com]
     #[arg(long)]
     email: Option<String>,
-    /// Who pays [default: the first of these that the configuration lists]
+    /// Who pays for the checkout [default: the first of these that the configuration allows]
     #[arg(long, value_enum)]
     pay: Option<Payer>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Payer {
-    /// An agent, under AP2 mandates from the authority of `init --shop --sandbox`
+    /// An agent pays, with AP2 mandates signed by the test authority that `init --shop --sandbox` made
     Ap2,
-    /// The sandbox platform, on its own word
+    /// The test agent platform pays, with its API key and no mandate
     Platform,
-    /// A person. The checkout is built, and its link is printed
+    /// A person pays in a browser. The command builds the checkout and prints its link
     Person,
 }
 

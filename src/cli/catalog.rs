@@ -16,9 +16,9 @@ use crate::util::clock::Clock;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Catalog {
-    /// Print what the seller would read from an export or a feed, in the configuration's currency
+    /// Print the products that the seller would read from a catalog export or feed, in the configured currency
     Check {
-        /// A file or a URL [default: the configuration's]
+        /// The catalog's file or URL [default: the configured catalog]
         file: Option<PathBuf>,
     },
 }

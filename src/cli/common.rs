@@ -8,10 +8,10 @@ use crate::config::Config;
 
 #[derive(Args)]
 pub(super) struct Common {
-    /// The configuration [default: counterfoil.toml if it is there, else built-in defaults]
+    /// The configuration file [default: counterfoil.toml if it is there, else built-in defaults]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Print for programs
+    /// Print JSON in place of text
     #[arg(long, global = true)]
     pub json: bool,
 }

@@ -8,14 +8,14 @@ use crate::app::App;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Customer {
-    /// Write all that is held on one email address to standard output, as JSON
+    /// Write all the data stored about one email address to standard output, as JSON
     Export {
-        /// In any letter case
+        /// The customer's email address, in any letter case
         email: String,
     },
-    /// Remove it for good. The status is 1 if some of it is still needed
+    /// Permanently erase the data stored about one email address. The exit status is 1 if some is still needed
     Erase {
-        /// In any letter case
+        /// The customer's email address, in any letter case
         email: String,
         /// Erase even an order that is still to be shipped or refunded, is disputed, or has not reached your own system
         #[arg(long)]

@@ -15,10 +15,10 @@ use crate::testkit::{Client, Draft, Form, Platform, Protocol, Quote, Request, in
 
 #[derive(clap::Args)]
 pub(super) struct Demo {
-    /// Keep serving afterwards, until Ctrl-C
+    /// Keep the demo's seller running afterwards, until Ctrl-C
     #[arg(long)]
     serve: bool,
-    /// Where to listen [default: 127.0.0.1:8787 with --serve, else any free port]
+    /// The IP address and port to listen on [default: 127.0.0.1:8787 with --serve, else any free port]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
 }

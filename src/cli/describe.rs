@@ -40,7 +40,7 @@ pub(super) fn describe_refusal(refusal: &Value) -> String {
     )
 }
 
-/// Formats the findings of an intent check as a bulleted list, with one line each.
+/// Formats the findings from checking a purchase against the buyer's spending rules (intent), one bullet each.
 pub(super) fn describe_findings(findings: &Value) -> String {
     let line = |finding: &Value| {
         let [decision, code, message] =

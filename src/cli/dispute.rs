@@ -15,27 +15,28 @@ use crate::util::files;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Dispute {
-    /// Write one purchase's evidence to standard output. It holds the mandates, so keep it private
+    /// Write one purchase's dispute evidence to standard output. Keep it private, as it holds the buyer's signed
+    /// authorizations (mandates)
     Export {
         /// A quote id, order id or payment intent id
         purchase: String,
-        /// json can be verified; html is a page to print, and holds no mandate
+        /// The output format: json can be verified; html is a page to print, without the buyer's mandates
         #[arg(long, default_value = "json", value_parser = ["json", "html"])]
         format: String,
     },
     /// Save the evidence in the order's open dispute at Stripe, for a person to read and send
     Stage(Target),
-    /// Check a dispute file with no network or database, and tell what it proves
+    /// Verify a dispute evidence file with no network or database, and print what it proves
     Verify {
-        /// What `dispute export` wrote
+        /// The JSON file that `dispute export` wrote
         file: PathBuf,
-        /// Believe only this trust bundle, saved from /.well-known/spiffe-bundle.json
+        /// Trust only the seller's root keys in this file, saved from /.well-known/spiffe-bundle.json
         #[arg(long, value_name = "FILE")]
         bundle: Option<PathBuf>,
-        /// Require the witnesses that this C2SP policy file names
+        /// Require cosignatures from the witnesses (outside ledger monitors) that this C2SP policy file names
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
-        /// html is a page to print
+        /// The output format: plain text, or an html page to print
         #[arg(long, default_value = "text", value_parser = ["text", "html"])]
         format: String,
     },
@@ -105,7 +106,7 @@ fn tell(account: &DisputeSummary) -> String {
 pub(super) struct Erase {
     /// A quote id, order id or payment intent id, or a checkout's id
     purchase: String,
-    /// Erase even if your own system has not had the order yet, or a dispute is open
+    /// Erase even if the order has not reached your own order system yet, or a dispute is open
     #[arg(long)]
     force: bool,
 }

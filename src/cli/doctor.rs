@@ -13,7 +13,7 @@ pub(super) struct Doctor {
     /// With a Stripe test key, also make and refund a payment in each way that this seller can be paid
     #[arg(long)]
     rehearse: bool,
-    /// Wait so long for you to pay on Stripe's own page
+    /// How long the rehearsal waits for you to pay on Stripe's hosted payment page
     #[arg(long, value_name = "SECONDS", requires = "rehearse", default_value_t = 0)]
     wait: u16,
 }

@@ -11,18 +11,18 @@ use crate::testkit::{Client, Draft, Form, Need, Protocol, ShopUnderTest, Vector,
 
 #[derive(clap::Args)]
 pub(super) struct Exercise {
-    /// Only these vectors, such as R-06 [default: all]
+    /// The ids of the test vectors to run, such as R-06 [default: all]
     id: Vec<String>,
-    /// A running seller that trusts this folder's `init --sandbox` keys [default: a throwaway one]
+    /// The URL of a running seller that trusts this folder's `init --sandbox` keys [default: a temporary seller]
     #[arg(long)]
     url: Option<String>,
-    /// The protocol to speak. A seller with no flights is spoken to over UCP
+    /// The protocol to call the flight API over. A seller with no flights is called over UCP, the shop protocol
     #[arg(long = "door", value_name = "DOOR", value_enum, default_value_t = Protocol::Rest)]
     protocol: Protocol,
-    /// Leave the exercise tag off, to show that it changes no verdict
+    /// Do not tag the purchases as tests, to show that the tag changes no verdict
     #[arg(long)]
     untagged: bool,
-    /// A ledger:read token for a closed ledger [default: one made with this seller's operator key]
+    /// A ledger:read token, if the ledger is not public [default: one made with this seller's operator key]
     #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
     token: Option<String>,
 }
@@ -31,7 +31,8 @@ pub(super) struct Exercise {
 struct Target<'a> {
     client: Client,
     wallet: &'a Wallet,
-    /// The URL of the mock revocation authority. `None` with `--url`, since only the temporary seller is set up for it.
+    /// The URL of the mock server that says whether a mandate is revoked. `None` with `--url`, since only the temporary
+    /// seller is set up to ask it.
     authority: Option<&'a str>,
 }
 
@@ -148,8 +149,8 @@ impl Target<'_> {
     }
 }
 
-/// Starts a mock revocation authority, and returns its URL. The mandate's id decides whether the answer is active,
-/// revoked or an error. Every path under `/down/` fails.
+/// Starts a mock server that says whether a mandate is revoked, and returns its URL. The mandate's id decides whether
+/// the answer is active, revoked or an error. Every path under `/down/` fails.
 async fn stand_in_authority() -> anyhow::Result<String> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", listener.local_addr()?);

@@ -14,7 +14,7 @@ use crate::config::{Config, Zone};
 use crate::model::Country;
 use crate::util::clock::Clock;
 
-/// What a catalog does not say, and a shop cannot guess.
+/// The flags of `init --from` that supply what a catalog file leaves out, such as the tax rate and shipping price.
 #[derive(clap::Args)]
 #[command(next_help_heading = "With --from")]
 pub(super) struct ShopFacts {
@@ -24,10 +24,10 @@ pub(super) struct ShopFacts {
     /// The shop's home country, such as DE. At first it ships only there
     #[arg(long, value_name = "CODE", requires = "from")]
     country: Option<String>,
-    /// The standard rate of tax there, such as 19, or 0
+    /// The standard tax rate in the shop's home country, such as 19, or 0
     #[arg(long, value_name = "PERCENT", visible_alias = "tax-rate", requires = "from")]
     tax_percent: Option<String>,
-    /// What shipping there costs, such as 4.90, or 0
+    /// The price of shipping within the shop's home country, such as 4.90, or 0
     #[arg(long, value_name = "PRICE", requires = "from")]
     shipping_price: Option<String>,
     /// Whether the catalog's prices include the tax [default: true, but false in the US and Canada]
@@ -36,10 +36,10 @@ pub(super) struct ShopFacts {
     /// The shop's time zone, such as Europe/Berlin [default: the country's, if it has only one]
     #[arg(long, value_name = "NAME", requires = "from")]
     timezone: Option<String>,
-    /// Our name for a column and the catalog's, such as title=name. Repeat the flag
+    /// Map one of Counterfoil's column names to the catalog's name for it, such as title=name. Repeat the flag for more
     #[arg(long = "column", value_name = "OURS=THEIRS", requires = "from")]
     columns: Vec<String>,
-    /// A column that bears on a sale, and that is to be left unread, such as shipping. Repeat the flag
+    /// A catalog column to ignore even though it affects sales, such as shipping. Repeat the flag for more
     #[arg(long = "ignore-column", value_name = "NAME", requires = "from")]
     ignored_columns: Vec<String>,
 }
@@ -111,8 +111,8 @@ fn zone_of(country: &Country) -> Option<String> {
 }
 
 impl Import {
-    /// Reads the catalog at `place`, and appends the shop's tables to the configuration text `seller`. Nothing is
-    /// written to disk, so an error leaves no half-made shop.
+    /// Reads the catalog from the file or URL `place`, and appends the shop's TOML tables to the configuration text
+    /// `seller`. Nothing is written to disk, so an error leaves no half-made shop.
     pub async fn read(place: &Path, facts: &ShopFacts, seller: &str) -> anyhow::Result<Self> {
         let source = Source::new(place, Path::new(""))?;
         let now = Clock::system().now();

@@ -20,16 +20,17 @@ pub(super) struct Init {
     /// The folder to set up
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Also make a trusted test authority and buyer, for `buy` and `exercise`
+    /// Also make keys for a test buyer and a test issuer of mandates, and trust them, for `buy` and `exercise`
     #[arg(long)]
     sandbox: bool,
-    /// Sell a small catalog over UCP, in place of flights
+    /// Set up a shop that sells a small catalog over UCP (Universal Commerce Protocol), in place of flights
     #[arg(long)]
     shop: bool,
-    /// Sell what this export or feed has, in place of the samples. It is a file or a URL
+    /// Sell the products in this catalog export or feed (a file or a URL), in place of the samples
     #[arg(long, value_name = "FILE", requires = "shop")]
     from: Option<PathBuf>,
-    /// Sell from this Medusa, and put the orders there. Set MEDUSA_SECRET_KEY and MEDUSA_PUBLISHABLE_KEY first
+    /// Sell the products of the Medusa store at this URL, and create the orders there. Set MEDUSA_SECRET_KEY and
+    /// MEDUSA_PUBLISHABLE_KEY first
     #[arg(long, value_name = "URL", requires = "shop", conflicts_with = "from")]
     medusa: Option<BaseUrl>,
     /// The id or name of Medusa's region to sell in [default: its only one]
@@ -39,7 +40,7 @@ pub(super) struct Init {
     facts: ShopFacts,
 }
 
-/// Returns the configuration tables that make a seller trust the sandbox authority and buyer.
+/// Returns the TOML tables that make a seller trust the test buyer and the test issuer of mandates (authority).
 pub(super) fn sandbox_tables(wallet: &Wallet) -> String {
     let revoked = format!("revoked_kids = [{:?}] ", wallet.revoked.kid());
     include_str!("../../config/sandbox.toml").replace("revoked_kids = []                 ", &revoked)

@@ -12,18 +12,19 @@ use crate::util::files;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Intent {
-    /// Judge an action, as of its proposed_at. The status is 1 for STEP_UP and BLOCK
+    /// Check a proposed action against a person's spending rules, as of its proposed_at time. The exit status is 1 for
+    /// STEP_UP (ask the person) and BLOCK
     Check {
-        /// A KATA intent, or an AP2 v0.1 Intent Mandate
+        /// The JSON file with the person's spending rules: a KATA intent, or an AP2 v0.1 Intent Mandate
         #[arg(value_name = "INTENT.json")]
         intent: PathBuf,
-        /// A KATA action
+        /// The JSON file with what the agent proposes to do, such as a purchase, in the KATA action format
         #[arg(value_name = "ACTION.json")]
         action: PathBuf,
     },
 }
 
-/// Reads an intent file, and returns the parsed intent with its original JSON.
+/// Reads a file of a person's spending rules (an intent). Returns the parsed rules, then the original JSON.
 pub(super) fn read(path: &Path) -> anyhow::Result<(intent::Intent, Value)> {
     let document = files::read_json(path)?;
     let intent = intent::Intent::from_json(&document);

@@ -17,20 +17,21 @@ const TAKE_UP: Duration = Duration::from_millis(1500);
 
 #[derive(clap::Subcommand)]
 pub(super) enum Keys {
-    /// Every key that the seller has had, with its state, and what a witness needs to know
+    /// List every key that the seller has had, with its state, and the key that outside witnesses verify the ledger
+    /// with
     List,
-    /// Replace a key. Quotes in flight still redeem, and what the old key signed still verifies
+    /// Replace a signing key. Quotes already issued can still be bought, and what the old key signed still verifies
     Rotate {
-        /// Which one
+        /// Which of the seller's keys to replace
         #[arg(long, default_value = "instance", value_parser = PossibleValuesParser::new(ROLES.map(KeyRole::name)).try_map(role))]
         key: KeyRole,
         /// Revoke the old key too
         #[arg(long)]
         stolen: bool,
     },
-    /// Withdraw a key at once, on every instance. One that is in use is replaced
+    /// Revoke a key at once, on every instance. If the key is in use, it is also replaced
     Revoke {
-        /// As `keys list` shows it
+        /// The key's id, as `keys list` shows it
         #[arg(allow_hyphen_values = true)]
         kid: String,
     },

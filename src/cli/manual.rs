@@ -13,7 +13,7 @@ pub(super) struct Completions {
 
 #[derive(clap::Args)]
 pub(super) struct Man {
-    /// A folder that is there, such as /usr/local/share/man/man1
+    /// An existing folder to write the man pages into, such as /usr/local/share/man/man1
     dir: PathBuf,
 }
 

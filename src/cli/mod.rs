@@ -68,32 +68,34 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start a throwaway seller, buy from it, be refused by it, and verify its ledger
+    /// Start a temporary seller, show purchases that it accepts and refuses, and verify its ledger
     Demo(demo::Demo),
-    /// Write a commented configuration and keys. Nothing is overwritten
+    /// Write a commented configuration file and generate keys. Nothing is overwritten
     Init(init::Init),
-    /// Run the seller. SIGHUP reloads platforms, authorities, buyers, shipping, discounts, taxes and revoked tokens
+    /// Run the seller's server. SIGHUP reloads the settings for platforms, authorities, buyers, shipping, discounts,
+    /// taxes and revoked tokens
     Serve,
-    /// Check the running seller as the outside will meet it, and say what would stop or spoil a sale
+    /// Check the running seller as a buyer would reach it, and report what would block or harm a sale
     Doctor(doctor::Doctor),
-    /// Buy a flight or a product as the reference buyer, with the sandbox's keys
+    /// Buy a flight or a product as a test buyer agent, with the keys from `init --sandbox`
     Buy(buy::Buy),
-    /// Verify AP2 mandate pairs offline
+    /// Verify JSON files offline: AP2 mandate pairs, or requests to verify a mandate_jws, envelope, quote, receipt,
+    /// intent, ledger export or dispute file
     Verify(verify::Verify),
-    /// Ask whether an action falls within a person's intent
+    /// Check whether an agent's proposed action is within a person's spending rules (intent)
     #[command(subcommand)]
     Intent(intent::Intent),
-    /// Print an operator token
+    /// Print a bearer token for the seller's API, signed with the operator key
     Token(token::Token),
-    /// Run the test vectors against a seller, and hold its ledger to its replies
+    /// Run test purchases (vectors) against a seller, and check that its ledger matches its replies
     Exercise(exercise::Exercise),
     /// Read, export or verify a ledger
     #[command(subcommand)]
     Ledger(ledger::Ledger),
-    /// Export one purchase's evidence, verify it offline, or stage it at Stripe
+    /// Export one purchase's dispute evidence, verify it offline, or save it as a draft at Stripe
     #[command(subcommand)]
     Dispute(dispute::Dispute),
-    /// Remove a purchase's or a checkout's private data for good
+    /// Permanently erase the private data of a purchase or a checkout
     Erase(dispute::Erase),
     /// List, replace or revoke the seller's keys
     #[command(subcommand)]
@@ -101,29 +103,29 @@ enum Command {
     /// Check a shop's products
     #[command(subcommand)]
     Catalog(catalog::Catalog),
-    /// List or set what is left to sell
+    /// List or set the shop's stock counts
     #[command(subcommand)]
     Stock(stock::Stock),
-    /// List, show, ship or cancel what was sold
+    /// List, show, ship or cancel orders
     #[command(subcommand)]
     Orders(orders::Orders),
-    /// List what needs a person: unresolved payments, refunds owed, failing services. The status is 1 if anything does
+    /// List what needs a person: unresolved payments, refunds owed, failing services. The exit status is 1 if any exist
     Alerts(alerts::Alerts),
-    /// List or end the payments whose outcome is unknown
+    /// List or resolve the payments whose outcome is unknown
     #[command(subcommand)]
     Payments(payments::Payments),
     /// Refund a purchase, whole or in part
     Refund(refund::Refund),
     /// Print sales, refunds and tax by country and rate
     Report(report::Report),
-    /// Export or erase all that is held on one email address
+    /// Export or erase all the data stored about one email address
     #[command(subcommand)]
     Customer(customer::Customer),
     /// Compare Stripe with the ledger, and record refunds and chargebacks made there
     Reconcile(reconcile::Reconcile),
-    /// Copy the SQLite store and the keys into one file. It is safe while serving
+    /// Copy the SQLite store and the keys into one backup file. The seller can keep running
     Backup(storage::Backup),
-    /// Put a backup in the store's place, with the seller stopped
+    /// Replace the store with a backup, with the seller stopped
     Restore(storage::Restore),
     /// Put a store of test orders aside before going live, with the seller stopped
     Archive,

@@ -12,8 +12,8 @@ use crate::app::App;
 use crate::model::{Call, Code, WantedUnits};
 use crate::orders::{Action, Change};
 
-/// Returns the `Call` for a command, with the operator's name taken from the environment. The name is not
-/// authenticated, since anyone with this shell already has the keys.
+/// Returns the request context that the ledger records for a command, with the operator's name taken from the
+/// environment. The name is not authenticated, since anyone with this shell already has the keys.
 pub(super) fn call(app: &App, operation: &'static str) -> Call {
     let named =
         ["COUNTERFOIL_OPERATOR", "SUDO_USER", "USER"].into_iter().filter_map(|name| std::env::var(name).ok());
@@ -25,7 +25,7 @@ pub(super) fn call(app: &App, operation: &'static str) -> Call {
 pub(super) struct Target {
     /// An order id, quote id or payment intent id
     pub order: String,
-    /// Your own name for this action. The same id is the same action, so the command is safe to repeat
+    /// An idempotency key of your choice. Repeating the command with the same id acts only once
     #[arg(long, allow_hyphen_values = true)]
     pub id: Option<String>,
 }
@@ -92,13 +92,13 @@ pub(super) fn units(text: &str) -> anyhow::Result<WantedUnits> {
     Ok(WantedUnits { id: id.trim().into(), quantity })
 }
 
-/// A period, as flags.
+/// The `--from` and `--to` flags, which limit a command to a period of time.
 #[derive(clap::Args)]
 pub(super) struct Period {
-    /// The first day, in the shop's time zone, or a time [default: the first sale]
+    /// The period's first day, in the shop's time zone, or an RFC 3339 time [default: the first sale]
     #[arg(long, value_name = "DAY", value_parser = day)]
     from: Option<String>,
-    /// The last day, which counts whole, or a time [default: now]
+    /// The period's last day, which is included in full, or an RFC 3339 time [default: now]
     #[arg(long, value_name = "DAY", value_parser = day)]
     to: Option<String>,
 }

@@ -14,28 +14,29 @@ use crate::orders::{self, Action, Change};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Orders {
-    /// One line a sale, newest first
+    /// List orders, one per line, newest first
     List(Search),
-    /// One sale, with the buyer's details
+    /// Show one order, with the buyer's details
     Show {
         /// An order id, quote id or payment intent id
         order: String,
     },
-    /// Record a parcel, and tell the buyer and the platform
+    /// Record a shipped parcel, and notify the buyer and the agent platform that placed the order
     Ship {
         #[command(flatten)]
         target: Target,
-        /// A line's or an item's id, or ID=N for some of its units. Repeat the flag [default: all that is left]
+        /// What to ship: an order line's or an item's id, or ID=N for N of its units. Repeat the flag for more
+        /// [default: all that is left]
         #[arg(long = "line", value_name = "ID[=N]", value_parser = operator::units)]
         lines: Vec<WantedUnits>,
         #[command(flatten)]
         tracking: TrackingFlags,
     },
-    /// Correct a parcel's tracking. What you leave out stays
+    /// Correct a parcel's tracking details. Those that you leave out keep their values
     Track {
         #[command(flatten)]
         target: Target,
-        /// Such as shipment_2 [default: the only one]
+        /// The id of the parcel to correct, such as shipment_2 [default: the order's only parcel]
         #[arg(long)]
         shipment: Option<String>,
         #[command(flatten)]
@@ -45,7 +46,7 @@ pub(super) enum Orders {
     Deliver {
         #[command(flatten)]
         target: Target,
-        /// Such as shipment_2 [default: all that are on their way]
+        /// The id of the delivered parcel, such as shipment_2 [default: all that are on their way]
         #[arg(long)]
         shipment: Option<String>,
     },
@@ -55,28 +56,28 @@ pub(super) enum Orders {
 
 #[derive(clap::Args)]
 pub(super) struct Search {
-    /// At most this many
+    /// List at most this many orders
     #[arg(long, default_value_t = 50, value_name = "N")]
     limit: u32,
-    /// Only those in this state
+    /// Only orders in this state
     #[arg(long, value_parser = state_parser())]
     state: Option<OrderState>,
     #[command(flatten)]
     period: operator::Period,
-    /// Only this buyer's
+    /// Only orders from the buyer with this email address
     #[arg(long)]
     email: Option<String>,
 }
 
 #[derive(clap::Args)]
 pub(super) struct TrackingFlags {
-    /// Who carries it
+    /// The name of the parcel's carrier
     #[arg(long)]
     carrier: Option<String>,
     /// The carrier's number for the parcel
     #[arg(long, value_name = "NUMBER")]
     tracking_number: Option<String>,
-    /// Where the buyer can follow it
+    /// The web page where the buyer can track the parcel
     #[arg(long, value_name = "URL")]
     tracking_url: Option<url::Url>,
 }

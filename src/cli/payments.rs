@@ -8,11 +8,12 @@ use crate::payments::StuckPayment;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Payments {
-    /// One line for each payment that still holds its stock and mandate, oldest first
+    /// List the payments whose outcome is unknown, oldest first. Each still reserves its stock and the buyer's mandate
     List,
-    /// Ask the rail, cancel or refund what must be, and record it. The status is 1 if it is still unknown
+    /// Ask the payment processor for a payment's outcome, cancel or refund it if needed, and record the result. The
+    /// exit status is 1 if it is still unknown
     Resolve {
-        /// An attempt id, quote id, order id or payment intent id
+        /// The payment's attempt id (from `payments list`), quote id, order id or payment intent id
         id: String,
     },
 }

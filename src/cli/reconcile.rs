@@ -10,10 +10,10 @@ use crate::model::{AdjustmentKind, RailMode};
 
 #[derive(clap::Args)]
 pub(super) struct Reconcile {
-    /// From this RFC 3339 time, or the start of this day in UTC [default: all time]
+    /// Compare from this RFC 3339 time on, or from the start of this day in UTC [default: all time]
     #[arg(long, value_parser = ledger::moment, value_name = "TIME")]
     from: Option<Timestamp>,
-    /// Also report the account's charges that Counterfoil did not make
+    /// Also report the Stripe account's charges that Counterfoil did not make
     #[arg(long)]
     all: bool,
 }

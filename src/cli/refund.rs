@@ -12,25 +12,26 @@ use crate::orders::Action;
 pub(super) struct Refund {
     /// A quote id, order id or payment intent id
     purchase: String,
-    /// A part, written like a price, such as 10.00 [default: all that is left]
+    /// The amount to refund, written like a price, such as 10.00. Needs --id [default: all that is left]
     #[arg(long, requires = "id")]
     amount: Option<String>,
-    /// Your own name for this refund. The same id is the same refund, so the command is safe to repeat
+    /// An idempotency key of your choice. Repeating the command with the same id refunds only once
     #[arg(long, allow_hyphen_values = true)]
     id: Option<String>,
-    /// A line's or an item's id, or ID=N for some of its units, with their tax and without shipping. Repeat the flag
+    /// What to refund, with its tax and without shipping: an order line's or an item's id, or ID=N for N of its units.
+    /// Repeat the flag for more. Needs --id
     #[arg(long = "line", value_name = "ID[=N]", requires = "id", value_parser = operator::units)]
     lines: Vec<WantedUnits>,
-    /// Put what is refunded back on sale
+    /// Put the refunded units back in stock
     #[arg(long)]
     restock: bool,
-    /// The lines are units that have been shipped
+    /// With --line, refund units that have already been shipped
     #[arg(long, requires = "lines")]
     shipped: bool,
-    /// The lines are units that will no longer be shipped
+    /// With --line, refund units that have not been shipped, and so will not be
     #[arg(long, requires = "lines", conflicts_with = "shipped")]
     unshipped: bool,
-    /// Make a new refund if the one with this id has failed
+    /// Make a new refund if the earlier one with this --id has failed
     #[arg(long)]
     retry: bool,
 }

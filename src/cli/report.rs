@@ -11,7 +11,7 @@ use crate::orders::ReportRow;
 pub(super) struct Report {
     #[command(flatten)]
     period: operator::Period,
-    /// csv has no row of totals
+    /// The output format. Unlike table, csv has no row of totals
     #[arg(long, default_value = "table", value_parser = ["table", "csv"])]
     format: String,
 }

@@ -8,18 +8,18 @@ use crate::model::MAX_STOCK;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Stock {
-    /// One line a variant, with the units that are left to sell
+    /// List each product variant, with the units that are left to sell
     List,
-    /// Say that your own system has every order so far, so that its later exports allow for them
+    /// Record that every order so far is in your own inventory system, so its later exports already deduct them
     Entered,
-    /// Say how many you can sell. It stands until the catalog's own figure changes
+    /// Set a variant's stock count. The count applies until the catalog's own count changes
     Set {
-        /// A variant's id
+        /// The product variant's id, as `stock list` shows it
         id: String,
         /// The units on the shelf, less those in orders that are still to be shipped
         #[arg(value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_STOCK))]
         on_hand: u64,
-        /// Your own name for this count. The same id is the same count, so a repeat undoes no sale
+        /// An idempotency key of your choice. A repeat with the same id changes nothing, so later sales stay deducted
         #[arg(long = "id", value_name = "ID")]
         action_id: Option<String>,
     },

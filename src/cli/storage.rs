@@ -20,9 +20,9 @@ use crate::model::Order;
 
 #[derive(clap::Args)]
 pub(super) struct Backup {
-    /// A new file. It holds the private keys, so guard it as you do them
+    /// The backup file to create. It holds the seller's private keys, so keep it secret
     file: PathBuf,
-    /// Encrypt it to this age public key. Repeat the flag for more
+    /// Encrypt the backup to this age public key. Repeat the flag for more
     #[arg(long = "recipient", value_name = "age1…")]
     recipients: Vec<Recipient>,
 }
@@ -42,7 +42,7 @@ pub(super) struct Restore {
 
 #[derive(clap::Args)]
 pub(super) struct Migrate {
-    /// An empty PostgreSQL database
+    /// The URL of the empty PostgreSQL database to move the store to
     #[arg(long, value_name = "URL", env = "DATABASE_URL", hide_env_values = true)]
     to: String,
 }

@@ -11,16 +11,16 @@ use crate::keys::SigningKey;
 
 #[derive(clap::Args)]
 pub(super) struct Token {
-    /// Whom it is for
+    /// The name of the token's holder (its sub claim)
     #[arg(long, value_name = "S")]
     subject: String,
-    /// The cap over all its purchases together, in minor units, so 30000 is EUR 300.00
+    /// The most that all the token's purchases may total, in minor units, so 30000 is EUR 300.00
     #[arg(long, value_name = "N", value_parser = super::common::minor_units)]
     max_amount: Option<u64>,
-    /// How long it lives
+    /// How long the token stays valid
     #[arg(long, default_value_t = 3600, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     ttl: u32,
-    /// What it allows. Repeat the flag for more. desk is all but commerce:purchase
+    /// What the token allows. Repeat the flag for more. desk means every scope except commerce:purchase
     #[arg(long, default_value = "commerce:purchase", value_parser = ["commerce:purchase", "ledger:read", "orders:read", "orders:write", "stock:write", "desk"])]
     scope: Vec<String>,
     /// The payment instrument to charge, such as a Stripe pm_… id

@@ -18,7 +18,7 @@ use crate::model::{
 
 const MUGS: u32 = 3;
 
-/// An order in the simulated back end. Its index in `World::kept` is its reference.
+/// An order in the merchant's simulated order system (the back end). Its index in `World::kept` is its id there.
 pub struct Kept {
     backend_order: BackendOrderId,
     units: Vec<(String, u32)>,
@@ -37,7 +37,7 @@ enum Party {
     Staff,
 }
 
-/// One seller process's client for the simulated back end. Prices come from the catalog.
+/// One seller process's client for the merchant's simulated order system (the back end). Prices come from the catalog.
 pub struct BackOffice {
     pub catalog: Arc<CatalogBackend>,
     pub life: Life,
@@ -234,7 +234,8 @@ pub async fn follow(cluster: &Cluster<'_>) {
     drop(app.services.orders.advance_backend_orders(cluster.now()).await);
 }
 
-/// Asserts that the seller's orders and the back end's agree. `references` has the back-end reference of each order.
+/// Asserts that the seller's orders agree with those in the merchant's order system (the back end). `references` has
+/// the back end's id for each order.
 pub fn check(orders: &[Order], references: &[usize], world: &World) {
     for (number, kept) in world.kept.iter().enumerate() {
         let is_sale = references.contains(&number);

@@ -93,9 +93,10 @@ pub struct Cluster<'a> {
     pub world: Shared,
     pub database: Database,
     pub warehouse: Warehouse,
-    /// A counter that rises whenever the database is rolled back, and again when it is marked as restored.
+    /// A counter that rises whenever the database is rolled back to a backup, and again when the operator marks it as
+    /// restored.
     pub rollbacks: Cell<u64>,
-    /// Whether the database was restored from a snapshot and has not been marked as restored.
+    /// Whether the database was rolled back to a server snapshot, and the operator has yet to tell the seller so.
     pub is_unmarked_snapshot: Cell<bool>,
     instances: RefCell<Vec<Instance>>,
     /// The database writer of every instance, including crashed ones, so that their pending calls fail and do not hang.
@@ -103,8 +104,8 @@ pub struct Cluster<'a> {
 }
 
 impl<'a> Cluster<'a> {
-    /// Boots the instances and runs `scenario`. Whenever the scenario yields, the seed decides which database writers
-    /// commit, and how many commands each takes.
+    /// Boots the simulated seller instances and runs `scenario`. Whenever the scenario yields, the random seed decides
+    /// which database writers commit, and how many queued writes each takes.
     pub fn run(setup: &'a Setup, world: &Shared, scenario: impl AsyncFnOnce(&Self)) {
         let warehouse = Warehouse::new(&mut world.lock());
         let cluster = Self {
@@ -201,7 +202,7 @@ impl<'a> Cluster<'a> {
         self.instances.borrow()[number].clone()
     }
 
-    /// Returns a random instance, as a load balancer would.
+    /// Returns a random seller instance, as a load balancer would.
     pub fn any_instance(&self) -> Instance {
         self.instance(self.below(INSTANCES))
     }

@@ -16,8 +16,8 @@ use crate::orders::{Action, Change};
 /// The simulated staff who manage orders.
 #[derive(Default)]
 pub struct Desk {
-    /// Every action that staff have chosen, with its order's payment. An action's index serves as its idempotency key
-    /// and its tracking number.
+    /// Every order action that staff have chosen, as (the order's payment id, the action). An action's index serves as
+    /// its idempotency key and its tracking number.
     actions: RefCell<Vec<(PaymentId, Rc<Action>)>>,
 }
 
@@ -68,7 +68,7 @@ impl Desk {
         cluster.note(outcome, format!("action {number} on {payment}"));
     }
 
-    /// Sends every action again, twice, so that no refund is left with an unknown outcome.
+    /// Sends every staff action on an order again, twice, so that every refund ends with a known outcome.
     pub async fn insist(&self, cluster: &Cluster<'_>) {
         let sent = self.actions.borrow().len();
         for number in (0..sent).chain(0..sent) {

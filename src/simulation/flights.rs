@@ -10,8 +10,8 @@ use crate::app::App;
 use crate::model::id::PaymentId;
 use crate::testkit::{Draft, Form, Held, Quote};
 
-/// The mandates that the agents hold: each one's form, and how many purchases it allows. All quotes have the same
-/// price.
+/// The spending authorizations (mandates) that the simulated agents hold, each as (its format, how many purchases it
+/// allows). All quotes have the same price.
 pub const MANDATES: [(Form, u64); 4] = [(Form::Ap2, 1), (Form::Jws, 1), (Form::Ap2, 2), (Form::Token, 2)];
 const MAX_QUOTES: usize = 6;
 
@@ -61,7 +61,8 @@ fn authorize(cluster: &Cluster, mandate: usize, quote: &Quote) -> Held {
 }
 
 impl Agents {
-    /// Attempts a purchase with a random mandate and quote, or repeats an earlier attempt.
+    /// Attempts to buy a random flight quote with a random spending authorization (mandate), or repeats an earlier
+    /// attempt.
     pub async fn act(&self, cluster: &Cluster<'_>) {
         let instance = cluster.any_instance();
         let known = self.quotes.borrow().len();

@@ -13,8 +13,9 @@ use crate::store::Sqlite;
 
 const ROUNDS: usize = 6;
 
-/// The workloads that a seed chooses from. Each has the relative weights of mandate purchases, platform checkouts,
-/// price changes, staff actions, jobs and people paying. Uneven weights let some seeds test one area deeply.
+/// The workloads that a simulation run chooses from. Each lists relative weights, in this order: purchases with a
+/// mandate, agent platform checkouts, price changes, staff actions, background jobs and people paying. Uneven weights
+/// let some runs test one area deeply.
 const MIXES: [[usize; 6]; 6] = [
     [6, 0, 0, 2, 2, 0],
     [0, 12, 2, 0, 2, 0],
@@ -24,7 +25,9 @@ const MIXES: [[usize; 6]; 6] = [
     [0, 4, 1, 1, 3, 8],
 ];
 
-/// The action weights for seeds that have a back end. The back end's staff act in place of the seller's.
+/// The workload for runs in which the merchant has its own order system, whose staff act in place of the seller's. The
+/// relative weights are, in order: purchases with a mandate, agent platform checkouts, price changes, staff actions,
+/// background jobs and people paying.
 const BACK_OFFICE_MIX: [usize; 6] = [0, 8, 1, 5, 1, 2];
 
 pub fn play(setup: &Setup, world: &Shared) {
@@ -112,8 +115,8 @@ async fn act(cluster: &Cluster<'_>, actors: &Actors, mix: [usize; 6], crash_in: 
     cluster.restart_the_dead();
 }
 
-/// Stores any stock count that a fault or a rollback lost. It runs between rounds, because the real job runs ten times
-/// a second.
+/// Stores again any catalog stock count that a fault or a database rollback lost. It runs between the simulation's
+/// rounds, because the real background job runs ten times a second.
 async fn store_lost_figures(cluster: &Cluster<'_>) {
     if cluster.world.lock().recounted_at.is_some() {
         drop(cluster.instance(0).app.catalog.apply_new_figures().await);

@@ -132,7 +132,8 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     }
 }
 
-/// Asserts that no quote was paid twice and no mandate paid more often than it allows, even across a rollback.
+/// Asserts that each quote was paid at most once, and each buyer's authorization (mandate) was used at most as often as
+/// it allows, even across a database rollback.
 fn nothing_is_paid_twice(kept: &[RailPayment]) {
     assert_eq!(
         kept.iter().map(|made| &made.quote).collect::<BTreeSet<_>>().len(),
@@ -146,8 +147,8 @@ fn nothing_is_paid_twice(kept: &[RailPayment]) {
     }
 }
 
-/// Asserts that each platform checkout was charged a total that the platform had been shown: either the last one before
-/// the completion, or one from a concurrent request.
+/// Asserts that each checkout was charged a total that the agent platform had been shown: either the last one before
+/// its request to pay, or one from a concurrent request.
 fn only_shown_totals_are_charged(charges: &[RailPayment], requests: &[Request]) {
     let answered = |request: &Request| request.answer.as_ref().map_or(u64::MAX, |answer| answer.at);
     assert!(requests.iter().all(|request| request.answer.is_some()), "a request never gets a final answer");

@@ -8,8 +8,9 @@ use super::world::PageStatus;
 use crate::model::id::{AttemptId, PaymentId};
 use crate::model::{AdjustmentState, AlertKind, OrderFilter};
 
-/// Asserts that every charge without an order, open authorization and owed refund has an alert. The facts come from the
-/// payment processor's records and from what the operator was told, and not from the seller's own totals.
+/// Asserts that the seller raises an alert for each of these: a charge with no order, an uncaptured authorization and
+/// an owed refund. The facts come from the payment processor's records and from what the operator was told, and not
+/// from the seller's own totals.
 pub async fn check(cluster: &Cluster<'_>, operator: &Operator) {
     let app = cluster.any_instance().app;
     let alerts = app.services.alerts.list().await.unwrap();

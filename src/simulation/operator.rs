@@ -20,8 +20,7 @@ pub struct Operator {
     /// The payment and amount of each requested refund. Each amount is unique and also serves as the refund's `--id`,
     /// so the refunds can be told apart in the payment processor's records.
     pub refunds: RefCell<Vec<(PaymentId, u64)>>,
-    /// The indexes of the refunds that the operator was told had an unknown outcome. `told_not_made` has those that the
-    /// operator was told had not been made.
+    /// The indexes in `refunds` of the refunds whose outcome the seller reported to the operator as unknown.
     pub told_unknown: RefCell<BTreeSet<usize>>,
     pub told_not_made: RefCell<BTreeSet<usize>>,
 }
@@ -83,7 +82,7 @@ impl Operator {
     }
 }
 
-/// Exports the catalog with a different price, and has the instances load it one after the other.
+/// Rewrites the product catalog with a different price, and has the seller instances load it one after the other.
 pub async fn change_price(cluster: &Cluster<'_>) {
     cluster.warehouse.export_again(&mut cluster.world.lock());
     for number in 0..INSTANCES {

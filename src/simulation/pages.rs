@@ -53,7 +53,8 @@ impl World {
         Ok(())
     }
 
-    /// Captures an authorized hosted payment. As an injected fault, the authorization has sometimes lapsed.
+    /// Captures a payment that a person authorized on the hosted payment page. As an injected fault, the authorization
+    /// has sometimes expired.
     pub fn capture(&mut self, account: usize, payment: &PaymentId) -> Outcome {
         let Ok(number) = self.page_of(account, payment) else { return Outcome::unknown("404") };
         if self.pages[number].state == PageStatus::Authorized && self.fault(8) {

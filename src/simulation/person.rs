@@ -23,7 +23,7 @@ struct Tab {
 #[derive(Default)]
 pub struct People {
     tabs: RefCell<Vec<Tab>>,
-    /// What payers were told: each hosted page's index, and whether the seller said that it was paid.
+    /// What the seller told the people who paid, as (the hosted payment page's index, whether it was reported as paid).
     told: RefCell<Vec<(usize, bool)>>,
 }
 

@@ -128,8 +128,8 @@ impl World {
     }
 }
 
-/// Returns the page that follows the cursor `after`, newest first. `all` must be oldest first, and has each item's id
-/// and creation time.
+/// Returns the page that follows the cursor `after`, newest first. `all` must be oldest first, and each element is (id,
+/// creation time, item).
 fn page_of<T>(all: Vec<(String, Timestamp, T)>, after: Option<&str>) -> Page<T> {
     let mut rest = all.into_iter().rev();
     if let Some(after) = after {

@@ -11,8 +11,8 @@ use super::world::pause;
 use crate::api::ucp::{UcpCall, UcpOperation, answer};
 use crate::model::RefusalReply;
 
-/// A request that the simulated platform has sent. Its index in `Platform::requests` is its idempotency key, and also
-/// names the card that it pays with.
+/// A request that the simulated agent platform has sent to the shop. Its index in `Platform::requests` is its
+/// idempotency key, and also names the card that it pays with.
 #[derive(Clone)]
 pub struct Request {
     pub operation: UcpOperation,
@@ -20,27 +20,27 @@ pub struct Request {
     /// The id of the cart through which the request creates or updates its checkout, if it uses one.
     cart: Option<String>,
     input: Value,
-    /// When the request was first sent, on the platform's logical clock.
+    /// When the request was first sent, as a counter that orders the agent platform's requests and answers.
     pub first_sent: u64,
     rollbacks: u64,
     pub answer: Option<Answer>,
-    /// The first final answer that the request got since the last database rollback.
+    /// The first final (not retryable) answer that the request got since the last database rollback.
     latest: Option<Answer>,
-    /// The totals that the platform was shown when it resent this request after a rollback.
+    /// The checkout totals that the agent platform was shown when it resent this request after a database rollback.
     pub shown_again: Vec<u64>,
 }
 
-/// The seller's final (not retryable) answer to a platform's request.
+/// The seller's final (not retryable) answer to a request from the agent platform.
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub at: u64,
     /// The error code if the request was refused, or else the checkout's status.
     pub outcome: String,
-    /// The total that this answer offered to the platform, if it offered one.
+    /// The checkout total, in minor units, that this answer showed to the agent platform, if it showed one.
     pub shown: Option<u64>,
     pub rollbacks: u64,
-    /// Whether this is the request's original answer. False if a rollback happened after the request was first sent,
-    /// since the original answer is then lost.
+    /// Whether this is the request's original answer. False if the database was rolled back after the request was first
+    /// sent, since the original answer is then lost.
     pub is_first: bool,
 }
 
@@ -147,7 +147,8 @@ impl Platform {
         }
     }
 
-    /// Returns the token from a recent checkout's `continue_url`, the link that the platform gives to its user.
+    /// Returns the token from a recent checkout's `continue_url`, the link at which a person finishes the checkout in a
+    /// browser.
     pub fn a_continue_url(&self, cluster: &Cluster) -> Option<String> {
         let pages = self.pages.borrow();
         pages.iter().rev().nth(cluster.below(2) * cluster.below(2)).or(pages.last()).cloned()

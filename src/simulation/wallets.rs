@@ -11,14 +11,15 @@ use super::shop::call_as;
 use crate::api::ucp::UcpOperation;
 use crate::testkit::{Draft, Form, Held, Quote};
 
-/// How many purchases each wallet mandate allows. All the mandates derive from one credential.
+/// How many purchases each of the wallet's two spending authorizations (mandates) allows, by mandate index. Both derive
+/// from one credential.
 pub const USES: [u64; 2] = [1, 2];
 const AGENT: &str = r#"profile="https://wallets.test/""#;
 
 #[derive(Default)]
 pub struct Wallets {
     held: [OnceCell<Held>; USES.len()],
-    /// The completions sent so far: each checkout's id and the request body.
+    /// The requests sent so far to pay for (complete) a checkout, as (the checkout's id, the request body).
     sent: RefCell<Vec<(String, Value)>>,
 }
 
@@ -52,7 +53,8 @@ fn draft<'a>(cluster: &Cluster<'a>, mandate: usize) -> Draft<'a> {
 }
 
 impl Wallets {
-    /// Completes a fresh checkout, or resends an earlier completion under a different idempotency key.
+    /// Pays for a fresh checkout with a wallet's mandate, or resends an earlier payment request under a different
+    /// idempotency key.
     pub async fn act(&self, cluster: &Cluster<'_>) {
         let known = self.sent.borrow().len();
         let completion = match known > 0 && cluster.below(3) == 0 {

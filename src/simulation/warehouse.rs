@@ -75,8 +75,8 @@ impl Warehouse {
             (format!("id,title,price,quantity\nmug,Mug,{price},{units}\ntea,Tea,8.90,\n"), now);
     }
 
-    /// Asserts that neither the mugs nor the discount code were oversold, and that the shop's stock count is right.
-    /// `offered` is that count, and `lost` is the number of mugs in orders that a rollback lost.
+    /// Asserts that mug sales and discount code uses stayed within their limits, and that the shop's stock count is
+    /// right. `offered` is that count, and `lost` is the number of mugs in orders that a database rollback lost.
     pub fn check(&self, orders: &[Order], lost: u64, offered: u64, world: &mut World) {
         let left = self
             .received

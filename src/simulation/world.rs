@@ -29,15 +29,16 @@ pub struct World {
     pub events: Vec<RailEvent>,
     /// The orders whose buyers received a confirmation email.
     pub confirmations: Vec<OrderId>,
-    /// Whether a backup has been taken that the database has not yet been rolled back to.
+    /// Whether the simulation is between taking a database backup and rolling back to it.
     pub is_past_backup: bool,
     /// The idempotency keys of refused refunds for which the processor will repeat its refusal.
     pub refused_keys: Vec<String>,
-    /// The order webhooks that were delivered. The flag is true if the receiver was the merchant, and false if it was
-    /// the platform.
+    /// The delivered order webhooks, as (whether the receiver was the merchant rather than the agent platform, the
+    /// event, the order, the webhook's id).
     pub webhooks: Vec<(bool, OrderEvent, Order, WebhookId)>,
     pub recounted_at: Option<Timestamp>,
-    /// The indexes in `payments` of the payments made between a backup and its rollback, which the seller may forget.
+    /// The indexes in `payments` of the payments made between a database backup and the rollback to it. The seller may
+    /// lose its record of them.
     pub forgettable: std::ops::Range<usize>,
     /// The payment processor account that an instance will use when it next starts.
     pub account: usize,
@@ -46,7 +47,7 @@ pub struct World {
     /// Whether the payment processor currently refuses every cancellation and refund that the seller requests.
     pub is_refusing: bool,
     pub has_back_office: bool,
-    /// The orders in the simulated back end.
+    /// The orders in the merchant's simulated order system (the back end).
     pub kept: Vec<Kept>,
     pub trace: Vec<String>,
     pub seen: BTreeMap<String, u64>,
@@ -80,7 +81,8 @@ pub struct RailPage {
     pub amount: Money,
     pub expires_at: Timestamp,
     pub state: PageStatus,
-    /// Whether the page was opened between a backup and its rollback, so that the seller may lose its record of it.
+    /// Whether the hosted payment page was opened between a database backup and the rollback to it, so that the seller
+    /// may lose its record of the page.
     pub is_forgettable: bool,
 }
 

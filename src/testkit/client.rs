@@ -15,15 +15,15 @@ use crate::http::client;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
-/// The ways to reach a seller.
+/// The protocols over which a client can call a seller's flight API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
-    /// Plain JSON over HTTP
+    /// Call the seller with plain JSON over HTTP
     Rest,
-    /// The Model Context Protocol
+    /// Call the seller over the Model Context Protocol
     Mcp,
-    /// Agent2Agent 1.0
+    /// Call the seller over the Agent2Agent protocol, version 1.0
     A2a,
 }
 
@@ -211,7 +211,7 @@ impl Client {
             .map(Ok)
     }
 
-    /// Fetches the ledger's proof for a receipt. Returns `None` if the seller has no sale with this receipt.
+    /// Fetches the proof that the seller's ledger contains this receipt. Returns `None` if the seller has no such sale.
     pub(crate) async fn receipt_proof(&self, receipt_jws: &str) -> anyhow::Result<Option<ReceiptProof>> {
         let reply = self
             .send(self.http.post(format!("{}/ledger/receipt", self.url)).body(receipt_jws.to_owned()), None)
@@ -220,8 +220,8 @@ impl Client {
         Ok(reply.status.is_success().then(|| serde_json::from_slice(&reply.body)).transpose()?)
     }
 
-    /// Fetches the key that a reply names as its signer, and verifies it against the seller's trust bundle. Returns the
-    /// key with the seller's public URL.
+    /// Fetches the key that a reply names as its signer, and verifies it against the seller's published root keys
+    /// (trust bundle). Returns the key with the seller's public URL.
     pub async fn signer_of(&self, reply: &Value) -> anyhow::Result<Seller> {
         let kid = reply["evidence"]["signer"]["kid"]
             .as_str()

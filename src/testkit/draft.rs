@@ -13,30 +13,31 @@ use uuid::Uuid;
 
 use super::{Quote, Request, Wallet};
 
-/// The kinds of authorization.
+/// The ways in which a buyer agent can prove that it may spend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
-    /// An AP2 pair, in an envelope
+    /// A pair of AP2 mandates (checkout and payment), sent in a request that the buyer signs
     Ap2,
-    /// A mandate+jwt, in an envelope
+    /// A single mandate signed as a JWT (mandate+jwt), sent in a request that the buyer signs
     Jws,
-    /// An operator token
+    /// A bearer token that the seller's operator signed
     Token,
 }
 
-/// A signed authorization that a buyer holds, from the authority or the operator. It can be presented repeatedly.
+/// A signed permission to spend that a buyer holds, from a trusted issuer (authority) or the seller's operator. It can
+/// be presented repeatedly.
 #[derive(Clone, Debug)]
 pub enum Held {
-    /// The two open AP2 mandates: checkout, then payment.
+    /// Two AP2 spending authorizations that are not yet bound to a quote (open mandates): checkout, then payment.
     Roots([String; 2]),
-    /// A signed `mandate+jwt` token.
+    /// A spending authorization that a trusted issuer signed as a single JWT, of type `mandate+jwt`.
     Mandate(String),
     /// A bearer token that the seller's operator signed.
     Token(String),
 }
 
-/// An editable JSON template of a purchase's mandates and request, with the wallet that will sign them.
+/// An editable JSON template of a test purchase's authorizations (mandates) and request, with the keys to sign them.
 #[derive(Clone)]
 pub struct Draft<'a> {
     wallet: &'a Wallet,
@@ -44,7 +45,7 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    /// Returns the default draft, which makes a valid purchase of any quote.
+    /// Returns the default purchase template, which makes a valid purchase of any quote.
     pub fn new(wallet: &'a Wallet) -> Self {
         Self {
             wallet,
@@ -73,8 +74,8 @@ impl<'a> Draft<'a> {
         changes.iter().try_fold(self.clone(), |draft, (pointer, value)| draft.set(pointer, value.clone()))
     }
 
-    /// Returns a copy of the draft whose mandates carry `intent`, under the name `claim` in a `mandate+jwt`. Unless
-    /// `is_confirmed`, that mandate is at the intent stage, meaning that the person has not seen a quote.
+    /// Returns a copy of the draft whose mandates carry the person's spending rules, `intent`. A `mandate+jwt` carries
+    /// them in the claim named `claim` and, unless `is_confirmed`, states that the person has not seen a quote.
     pub fn with_intent(&self, claim: &str, intent: &Value, is_confirmed: bool) -> anyhow::Result<Self> {
         let intent = json!({"$verbatim": intent});
         let mut changes = members(json!({
@@ -89,7 +90,7 @@ impl<'a> Draft<'a> {
         self.changed(&changes)
     }
 
-    /// Signs the authorization for a purchase of `quote`, as the authority or the operator would.
+    /// Signs the permission to buy `quote`, as a trusted issuer of mandates or the seller's operator would.
     pub fn authorize(&self, form: Form, quote: &Quote) -> anyhow::Result<Held> {
         let mut values = self.values(quote)?;
         Ok(match form {
@@ -111,8 +112,8 @@ impl<'a> Draft<'a> {
         })
     }
 
-    /// Binds the two open AP2 mandates to `quote` by signing their closing hops. Returns the checkout and payment
-    /// chains.
+    /// Binds the AP2 checkout and payment mandates to `quote`, by appending to each a token that the buyer signs.
+    /// Returns the two token chains: checkout, then payment.
     pub fn close(&self, [checkout, payment]: &[String; 2], quote: &Quote) -> anyhow::Result<[String; 2]> {
         let mut values = self.values(quote)?;
         let mut close = |root: &str, hop| {
@@ -199,8 +200,8 @@ impl<'a> Draft<'a> {
         Ok(values)
     }
 
-    /// Fills in and signs the named part of the draft. Returns a compact JWS or, if the part has `content`, an SD-JWT
-    /// chain segment that discloses that content.
+    /// Fills in and signs the named part of the draft. Returns a compact JWS or, if the part has `content`, a
+    /// selective-disclosure JWT (SD-JWT) that discloses that content.
     fn sign(&self, part: &str, values: &Object) -> anyhow::Result<String> {
         let part = &self.parts[part];
         let key = self.wallet.key(part["key"].as_str().unwrap_or_default())?;

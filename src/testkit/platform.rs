@@ -12,7 +12,8 @@ use super::{Client, Draft, Held, Quote};
 use crate::keys::write_new_secret;
 use crate::model::id::SessionToken;
 
-/// The sandbox UCP platform. A shop's configuration lists it with a pinned profile and an API key.
+/// A test agent platform, which buys from a shop over UCP (Universal Commerce Protocol). The shop's configuration lists
+/// it with a local copy of its profile and an API key.
 pub struct Platform {
     /// The API key that the platform sends as `X-API-Key`.
     pub api_key: String,
@@ -20,8 +21,8 @@ pub struct Platform {
 
 impl Platform {
     pub(crate) const PROFILE_URL: &str = "https://platform.sandbox.test/.well-known/ucp";
-    /// Creates a platform, and writes its profile and API key under `folder/sandbox`. Also returns the configuration
-    /// table that makes a shop trust it.
+    /// Creates a test agent platform, and writes its profile and API key under `folder/sandbox`. Returns the platform,
+    /// then the TOML table that makes a shop trust it.
     pub fn create(folder: &Path, with_ap2: bool) -> anyhow::Result<(Self, String)> {
         let api_key = uuid::Uuid::new_v4().simple().to_string();
         write_new_secret(&folder.join("sandbox/platform.key"), api_key.as_bytes())?;
@@ -45,7 +46,8 @@ impl Platform {
         Ok(Self { api_key: key.trim().into() })
     }
 
-    /// Returns the platform's HTTP headers for one UCP request, with a fresh idempotency key.
+    /// Returns the agent platform's HTTP headers for one request, as (name, value): its profile URL, its API key and a
+    /// fresh idempotency key.
     pub fn headers(&self) -> [(&'static str, String); 3] {
         [
             ("ucp-agent", format!("profile=\"{}\"", Self::PROFILE_URL)),
@@ -71,7 +73,8 @@ impl Platform {
         Ok(body)
     }
 
-    /// Verifies a UCP checkout's `ap2.checkout_jwt` against the keys in the shop's profile, and returns it as a quote.
+    /// Verifies the shop's signature of a checkout (`ap2.checkout_jwt`) against the shop's published keys, and returns
+    /// the signed checkout as a quote.
     pub async fn verified(client: &Client, checkout: &Value) -> anyhow::Result<Quote> {
         let jwt = checkout["ap2"]["checkout_jwt"].as_str().context("the checkout is not signed")?;
         let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
@@ -82,7 +85,8 @@ impl Platform {
         Quote::unchecked(&client.url, jwt)
     }
 
-    /// Builds the request body that completes a checkout, by closing the two open AP2 mandates in `held` over it.
+    /// Builds the request body that pays for a checkout, by binding the AP2 checkout and payment mandates in `held` to
+    /// it.
     pub fn completion(draft: &Draft, held: &Held, checkout: &Quote) -> anyhow::Result<Value> {
         let Held::Roots(roots) = held else { anyhow::bail!("a shop takes only AP2 mandates") };
         let [checkout_mandate, token] = draft.close(roots, checkout)?;
@@ -91,7 +95,8 @@ impl Platform {
         Ok(body)
     }
 
-    /// Builds the request body that pays for a checkout with this credential, through the shop's own payment handler.
+    /// Builds the request body that pays for a checkout with this card token, through Counterfoil's own payment
+    /// handler (one of the payment methods that the checkout lists).
     pub(crate) fn paying(checkout: &Value, credential_type: &str, token: &str) -> Value {
         let mut handlers = checkout["ucp"]["payment_handlers"].as_object().into_iter().flatten();
         let own =
@@ -100,8 +105,8 @@ impl Platform {
         json!({"payment": {"instruments": [{"id": "1", "handler_id": own, "type": "card", "credential": credential}]}})
     }
 
-    /// Verifies that a key in the shop's profile signed the order's receipt, and that it is for this checkout and
-    /// total.
+    /// Verifies that one of the shop's published keys signed the order's receipt, and that the receipt is for this
+    /// checkout and total.
     pub(crate) async fn verify_receipt(client: &Client, sold: &Value, total: Money) -> anyhow::Result<()> {
         let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
         let receipt = sold["order"]["receipt_jws"].as_str().unwrap_or_default();

@@ -56,7 +56,8 @@ impl<'a> ShopUnderTest<'a> {
         Platform::verified(self.agent.client, &self.post("/checkout-sessions", &self.cart, tag).await?).await
     }
 
-    /// Tries to complete the checkout with these mandates. Returns the verdict, and the refusal's JSON or null.
+    /// Tries to pay for the checkout with the AP2 mandates in `held`. Returns the shop's verdict, then the refusal's
+    /// JSON, which is null on success.
     async fn complete(
         &self,
         draft: &Draft<'_>,

@@ -24,7 +24,7 @@ const PLACES: [[&str; 3]; 12] = [
     ["BR", "SP", "01001-000"],
 ];
 
-/// The identity that the agent presents to a shop.
+/// Who the test agent claims to be when it calls a shop: a registered agent platform, or an unregistered buyer (guest).
 pub(crate) enum Caller {
     Guest,
     GuestWithAp2,

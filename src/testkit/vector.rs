@@ -15,8 +15,8 @@ pub(crate) struct Vector {
     pub forms: Vec<Form>,
     pub needs: Option<Need>,
     pub expect: Verdict,
-    /// The verdict expected from a shop, where it differs from `expect`. A shop takes no bearer token, and answers a
-    /// repeated completion with the completed checkout.
+    /// The verdict expected from a shop, where it differs from `expect`, the flight seller's. A shop takes no bearer
+    /// token, and answers a repeated request to pay with the completed checkout.
     pub in_shop: Option<Verdict>,
     pub(super) first: Option<Earlier>,
     #[serde(default)]
@@ -79,15 +79,15 @@ impl std::fmt::Display for Verdict {
 }
 
 impl Vector {
-    /// Loads all the test vectors. `authority` is the URL of the mock authority that the seller asks about revocation.
+    /// Loads all the test vectors. `authority` is the URL of the mock server that says whether a mandate is revoked.
     pub fn all(authority: &str) -> anyhow::Result<Vec<Self>> {
         Ok(serde_json::from_str(
             &include_str!("../../fixtures/exercise-vectors.json").replace("{{authority}}", authority),
         )?)
     }
 
-    /// Whether this vector can run against a shop. It must test AP2 mandates, and not the flight API's envelope, bearer
-    /// token or input.
+    /// Whether this test vector can run against a shop. It must test AP2 mandates, and not what only the flight API
+    /// has: the buyer's request signature (envelope), the bearer token or the input.
     pub fn applies_to_a_shop(&self, form: Form) -> bool {
         let is_about_the_call =
             |part: &String| ["/envelope", "/bearer", "/input"].iter().any(|call| part.starts_with(call));

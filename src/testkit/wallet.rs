@@ -7,15 +7,16 @@ use serde_json::json;
 
 use crate::keys::{KeyFolder, SigningKey, write_new_secret};
 
-/// The signing keys for test purchases: the sandbox authority's, the sandbox buyer's, and some that must be refused.
+/// The signing keys for test purchases: the test mandate issuer's (authority), the test buyer's, and some that a seller
+/// must refuse.
 pub struct Wallet {
-    /// The sandbox authority's issuer URL.
+    /// The URL that identifies the test issuer of mandates (the authority).
     pub issuer: String,
-    /// The sandbox buyer's SPIFFE trust domain.
+    /// The domain name in the test buyer's SPIFFE identity, `spiffe://<domain>/<path>`.
     pub domain: String,
-    /// The sandbox authority's key, which signs open mandates.
+    /// The key of the test issuer (authority), which signs the mandates that permit a buyer to spend.
     pub authority: SigningKey,
-    /// The sandbox buyer's key, which signs request envelopes and the closing hops of AP2 chains.
+    /// The test buyer's key, which signs its requests and the tokens that bind AP2 mandates to a quote.
     pub buyer: SigningKey,
     /// A key that is in the buyer's key set, but that the merchant has revoked.
     pub revoked: SigningKey,

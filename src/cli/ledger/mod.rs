@@ -22,7 +22,7 @@ pub(super) use verify::{audit, read_bundle, read_policy};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Ledger {
-    /// One line an entry, oldest first
+    /// List the ledger's entries, one per line, oldest first
     List {
         #[command(flatten)]
         filters: Box<Filters>,
@@ -32,32 +32,34 @@ pub(super) enum Ledger {
         #[command(flatten)]
         place: Place,
     },
-    /// Every fact of an entry, or of a whole transaction
+    /// Show one ledger entry in full, or all the entries of a transaction
     Show {
-        /// An entry's seq; or a correlation, request, quote or order id; or, in the store, a payment intent id
+        /// An entry's sequence number; a correlation, request, quote or order id; or, in the local store, a payment
+        /// intent id
         what: String,
         #[command(flatten)]
         place: Place,
     },
     /// Write the whole ledger to standard output
     Export {
-        /// jsonl can be verified; csv is for bookkeeping
+        /// The output format: jsonl can be verified; csv is for bookkeeping
         #[arg(long, value_enum, default_value_t = export::Format::Jsonl)]
         format: export::Format,
-        /// Wait until the witnesses of this policy have cosigned, and end there
+        /// Wait until the witnesses (outside ledger monitors) in this policy file have cosigned the ledger, and export
+        /// up to that point
         #[arg(long, value_name = "FILE")]
         policy: Option<std::path::PathBuf>,
         #[command(flatten)]
         place: Place,
     },
-    /// Check a receipt against the ledger, whatever has become of its key
+    /// Verify a receipt against the ledger, even if its signing key has since been replaced or revoked
     Receipt {
         #[command(flatten)]
         options: receipt::Options,
         #[command(flatten)]
         place: Place,
     },
-    /// Check every entry, and name the first that is wrong
+    /// Verify every ledger entry, and name the first that is wrong
     Verify {
         #[command(flatten)]
         options: verify::Options,
@@ -68,35 +70,35 @@ pub(super) enum Ledger {
 
 #[derive(clap::Args)]
 pub(super) struct Filters {
-    /// Only entries after this seq
+    /// Only entries after this sequence number
     #[arg(long, default_value_t = 0, value_name = "SEQ")]
     after: u64,
-    /// At most this many [default: all]
+    /// List at most this many entries [default: all]
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
-    /// One type of entry
+    /// Only entries of this type
     #[arg(long = "type", value_name = "TYPE", value_parser = PossibleValuesParser::new(EntryType::NAMES))]
     kind: Option<String>,
-    /// A reason code, such as amount_exceeds_cap
+    /// Only entries with this reason code, such as amount_exceeds_cap
     #[arg(long, value_name = "CODE", hide_possible_values = true)]
     #[arg(value_parser = PossibleValuesParser::new(Code::ALL.iter().map(|code| code.rule().name)))]
     reason: Option<String>,
-    /// A test vector's id
+    /// Only entries tagged with this test vector's id
     #[arg(long, value_name = "ID")]
     exercise: Option<String>,
-    /// One transaction
+    /// Only the entries of the transaction with this correlation id
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
-    /// One call
+    /// Only the entries of the API call with this request id
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
-    /// One quote
+    /// Only entries about the quote with this id
     #[arg(long, value_name = "ID")]
     quote_id: Option<String>,
-    /// From this RFC 3339 time, or the start of this day in UTC
+    /// Only entries from this RFC 3339 time on, or from the start of this day in UTC
     #[arg(long, value_parser = moment, value_name = "TIME")]
     from: Option<Timestamp>,
-    /// Before this RFC 3339 time, or the start of this day in UTC
+    /// Only entries before this RFC 3339 time, or before the start of this day in UTC
     #[arg(long, value_parser = moment, value_name = "TIME")]
     until: Option<Timestamp>,
 }

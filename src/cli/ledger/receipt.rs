@@ -14,9 +14,9 @@ use crate::cli::{Common, Ending, plain};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Options {
-    /// A receipt_jws, or a file that holds one
+    /// The signed receipt (the receipt_jws of a purchase's reply), or a file that holds it
     receipt: String,
-    /// Believe only this trust bundle, saved from /.well-known/spiffe-bundle.json
+    /// Trust only the seller's root keys in this file, saved from /.well-known/spiffe-bundle.json
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
 }

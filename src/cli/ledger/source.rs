@@ -16,19 +16,20 @@ use crate::cli::Common;
 use crate::model::Filter;
 use crate::testkit::{Client, Protocol};
 
-/// How long to wait for witnesses to cosign a checkpoint: two submission rounds at the default interval.
+/// How long to wait for outside witnesses to cosign the ledger's signed head (checkpoint). It allows for two
+/// submissions to them at the default interval.
 const WITNESS_WAIT: Duration = Duration::from_secs(12);
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Place {
-    /// Read a live seller, not the store
+    /// Read the ledger from the running seller at this URL, not from the local store
     #[arg(long, conflicts_with = "file")]
     url: Option<String>,
-    /// Read an export, not the store
+    /// Read the ledger from this export file, not from the local store
     #[arg(long)]
     file: Option<PathBuf>,
-    /// A ledger:read token, for a seller whose ledger is closed
+    /// A ledger:read token, for a seller whose ledger is not public
     #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
     token: Option<String>,
 }
@@ -70,7 +71,7 @@ fn size_of(checkpoint: &str) -> anyhow::Result<u64> {
         .context("the seller's checkpoint has no size")
 }
 
-/// Reads the next non-blank line of an export. A corrupt line is returned too, so that the auditor can report it.
+/// Reads the next non-blank line of a ledger export. A corrupt line is returned too, so that verification reports it.
 fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
@@ -83,11 +84,11 @@ fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
 }
 
 impl Source {
-    /// Returns an export's first line (trust bundle, signers and checkpoint), and a filter for the entries that the
-    /// checkpoint covers.
+    /// Returns the first line of a ledger export, then a filter for the entries that it covers. The line holds the
+    /// seller's root keys, its signing keys and the ledger's signed head (checkpoint).
     ///
-    /// With a policy, waits up to `WITNESS_WAIT` for a checkpoint that meets the policy and covers every entry that the
-    /// ledger had when the call began.
+    /// With a witness policy, waits up to `WITNESS_WAIT` for a checkpoint that has the required cosignatures and covers
+    /// every entry that the ledger had when the call began.
     pub async fn preamble(&self, policy: Option<&Policy>) -> anyhow::Result<(String, Filter)> {
         if let Self::File { first_line, .. } = self {
             return Ok((first_line.clone(), Filter::default()));
@@ -118,8 +119,8 @@ impl Source {
         Ok((serde_json::to_string(&preamble)?, Filter { before, ..Filter::default() }))
     }
 
-    /// Fetches the current checkpoint, signers and trust bundle. Each is read after the parts that it must vouch for,
-    /// so that a key change between the reads does no harm.
+    /// Fetches the ledger's signed head (checkpoint), the signing keys and the root keys (trust bundle). Each is read
+    /// after the parts that it must vouch for, so that a key change between the reads does no harm.
     async fn live_preamble(&self) -> anyhow::Result<Preamble> {
         Ok(match self {
             Self::File { first_line, .. } => serde_json::from_str(first_line)?,

@@ -17,19 +17,19 @@ use crate::util::files;
 
 #[derive(Default, clap::Args)]
 pub(in crate::cli) struct Options {
-    /// Believe only this trust bundle, saved from /.well-known/spiffe-bundle.json
+    /// Trust only the seller's root keys in this file, saved from /.well-known/spiffe-bundle.json
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
-    /// Prove that the ledger extends a checkpoint that was saved earlier
+    /// Prove that the ledger has only been appended to since this file was saved with --save-checkpoint
     #[arg(long, value_name = "CHECKPOINT")]
     since: Option<PathBuf>,
-    /// Require the witnesses that this C2SP policy file names
+    /// Require cosignatures from the witnesses (outside ledger monitors) that this C2SP policy file names
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Save the verified checkpoint, for a later --since
+    /// Save the ledger's verified, signed head (checkpoint) to this file, for a later --since
     #[arg(long, value_name = "FILE")]
     save_checkpoint: Option<PathBuf>,
-    /// Check hashes, links and the checkpoint, but not each entry's signature
+    /// Verify the hash chain and the ledger's signed head (checkpoint), but skip each entry's signature
     #[arg(long)]
     quick: bool,
 }
@@ -112,7 +112,8 @@ pub(in crate::cli) fn read_policy(path: &std::path::Path) -> anyhow::Result<Poli
 pub(in crate::cli) struct Passed {
     pub audit: Audit,
     checkpoint: String,
-    /// The witnesses' cosignatures, and whether the policy names a log. `None` if no policy was given.
+    /// The outside witnesses' cosignatures of the ledger, then whether the witness policy says which ledger (log) it
+    /// expects. `None` if no policy was given.
     witnessed: Option<(Witnessed, bool)>,
     followed_to: Option<String>,
 }
