@@ -9,34 +9,34 @@ use crate::jose::{self, Audience, Digest, Jws, NumericDate, PublicKey, Validity}
 use crate::spiffe::is_trust_domain;
 use crate::text::quoted;
 
-/// The `typ` in an envelope's header.
+/// The `typ` in the header of a request envelope, the JWT that a buyer signs for one API call.
 pub const TYPE: &str = "request+jwt";
 const MAX_SECONDS: i64 = 300;
 
-/// A decoded envelope whose signature has not been verified yet.
+/// A decoded request envelope: the JWT that a buyer signs for one API call. Its signature has not been verified yet.
 pub struct Envelope<'a> {
     jws: &'a Jws<'a>,
     claims: &'a Object,
 }
 
-/// The call that an envelope must be for.
+/// The API call that the seller received, which the buyer's signed request token (envelope) must match.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     /// The seller's public URL, without a final slash.
     pub seller_url: &'a str,
-    /// The operation's name, such as `create_checkout`.
+    /// The name of the API operation that was called, such as `create_checkout`.
     pub operation: &'a str,
-    /// The operation's input.
+    /// The JSON input of the API call. Its hash must equal the `input_hash` that the buyer signed.
     pub input: &'a Value,
 }
 
-/// Why an envelope was refused.
+/// Why a buyer's signed request token (envelope) was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The header is not allowed, or the signature does not verify.
     #[error("the envelope is refused: {0}")]
     Signature(#[from] jose::Error),
-    /// The envelope is for another call, or is not valid at this time.
+    /// The buyer's signed request token is for another API call, or is not valid at this time.
     #[error("the envelope {0}")]
     Claims(String),
 }
@@ -62,7 +62,7 @@ pub fn check_header(jws: &Jws) -> Result<(), jose::Error> {
 }
 
 impl<'a> Envelope<'a> {
-    /// Wraps a decoded bearer token and its claims.
+    /// Treats a decoded bearer token and its claims as a buyer's signed request (envelope). Nothing is verified yet.
     pub fn new(jws: &'a Jws<'a>, claims: &'a Object) -> Self {
         Self { jws, claims }
     }
@@ -73,7 +73,8 @@ impl<'a> Envelope<'a> {
         id.split('/').next().filter(|domain| is_trust_domain(domain))
     }
 
-    /// Checks that `buyer_key` signed the envelope, that it is valid at `now`, and that it is for `call`.
+    /// Checks that `buyer_key` signed this request token, that it is valid at `now`, and that it is for the API call
+    /// `call`.
     pub fn verify(&self, buyer_key: &PublicKey, call: Call, now: Timestamp) -> Result<(), Error> {
         check_header(self.jws)?;
         if self.jws.typ() != Some(TYPE) {

@@ -14,7 +14,7 @@ macro_rules! hex_hash {
         pub struct $name([u8; 32]);
 
         impl $name {
-            /// Hashes the bytes exactly as given.
+            /// Returns the SHA-256 hash of `bytes`, exactly as given.
             pub fn of(bytes: impl AsRef<[u8]>) -> Self {
                 Self(sha256(bytes))
             }
@@ -57,23 +57,24 @@ hex_hash! {
     EntryHash
 }
 hex_hash! {
-    /// SHA-256 of any other document that is cited by its hash.
+    /// SHA-256 of a document such as a receipt or a purchase's evidence, written in hexadecimal. Quotes and ledger
+    /// entries have their own hash types.
     DocumentHash
 }
 
-/// The id that a mandate's uses and spending are counted under. It never depends on a signature, because anyone can
-/// turn one valid ECDSA signature into another.
+/// The id under which the uses and spending of a mandate (a signed permission to buy) are counted. It never depends on
+/// a signature, because anyone can turn one valid ECDSA signature into another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct MandateId(pub String);
 
 impl MandateId {
-    /// The id of a token that its issuer names with a `jti`.
+    /// Derives a mandate's id by hashing the token's issuer and its `jti` claim.
     pub(crate) fn of_token(issuer: &str, jti: &str) -> Self {
         Self(Digest::of(format!("{issuer}\n{jti}")).to_string())
     }
 
-    /// The id as text.
+    /// Returns the mandate's id as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -47,20 +47,20 @@ struct Confirmation {
     jwk: Option<PublicKey>,
 }
 
-/// A well-formed `mandate_jws` whose signature has not been verified yet.
+/// A parsed `mandate_jws`, the JWT that lets one agent buy once up to an amount. Its signature is not verified yet.
 pub struct Token<'a> {
     jws: Jws<'a>,
     mandate: JwsMandate,
 }
 
-/// The contents of a `mandate_jws` whose signature has been verified.
+/// The verified contents of a `mandate_jws`, the JWT that lets one agent buy once up to an amount.
 pub struct JwsMandate {
     claims: Claims,
     holder: Digest,
     cap: Money,
     intents: Vec<Intent>,
     status: Option<StatusReference>,
-    /// The longest allowed time from `iat` to `exp`, for a mandate that a guest issued to itself.
+    /// The longest allowed time from `iat` to `exp`, for a mandate that an unregistered buyer (guest) issued to itself.
     max_seconds: Option<u32>,
 }
 
@@ -115,15 +115,16 @@ impl<'a> Token<'a> {
         self.jws.kid().ok_or_else(|| unsound("its header has no kid"))
     }
 
-    /// Verifies the signature under the key of a trusted authority.
+    /// Verifies the mandate's signature under the key of an issuer that the seller trusts, and reads its `status`
+    /// claim, which says where to check for revocation.
     pub fn verify_signature(self, issuer_key: &PublicKey) -> Result<Signed<JwsMandate>, Error> {
         self.jws.verify(issuer_key)?;
         let status = StatusReference::read(self.mandate.claims.status.as_ref())?;
         Ok(Signed::new(JwsMandate { status, ..self.mandate }))
     }
 
-    /// Verifies a mandate that its own issuer presents, such as a guest's. Its `status` claim is ignored. If
-    /// `max_seconds` is given, its `exp` may be at most that long after its `iat`.
+    /// Verifies the signature of a mandate that a buyer issued to itself, as an unregistered buyer (guest) does. Its
+    /// `status` claim is ignored. If `max_seconds` is given, its `exp` may be at most that long after its `iat`.
     pub fn verify_self_issued(
         self,
         key: &PublicKey,

@@ -19,7 +19,7 @@ impl Currency {
     /// The euro.
     pub const EUR: Self = Self { iso: iso_currency::Currency::EUR, exponent: 2 };
 
-    /// The three-letter code.
+    /// Returns the currency's three-letter ISO 4217 code, such as `EUR`.
     pub fn code(self) -> &'static str {
         self.iso.code()
     }
@@ -99,7 +99,7 @@ impl Money {
     /// The largest amount, in minor units. JSON readers and RFC 8785 would round a larger integer.
     pub const MAX_MINOR: u64 = (1 << 53) - 1;
 
-    /// An amount from minor units, such as cents.
+    /// Creates an amount from minor units, such as cents. Fails if `minor` exceeds `MAX_MINOR`.
     pub fn new(minor: u64, currency: Currency) -> Result<Self, MoneyError> {
         if minor > Self::MAX_MINOR {
             return Err(MoneyError::OutOfRange);
@@ -119,7 +119,7 @@ impl Money {
         self.minor
     }
 
-    /// The currency.
+    /// Returns the amount's currency.
     pub fn currency(self) -> Currency {
         self.currency
     }
@@ -147,11 +147,11 @@ impl fmt::Display for Money {
     }
 }
 
-/// Why a value is not money.
+/// Why a currency code or an amount is invalid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum MoneyError {
-    /// The code is not in ISO 4217, or has no minor unit.
+    /// The currency code is not in ISO 4217, or the currency has no minor unit.
     #[error("{0:?} is not an ISO 4217 currency; use an upper-case code such as EUR")]
     UnknownCurrency(String),
     /// The amount is negative or too large.

@@ -10,7 +10,8 @@ use crate::mandate::{Checklist, Checks, Mandate, Recipient, Signed};
 use crate::money::{Currency, Money};
 use crate::text::{moment, quoted};
 
-/// The claims of an operator token whose signature has been verified.
+/// The verified claims of an operator token: a JWT that the merchant signs to let someone buy, read the ledger or
+/// manage orders.
 #[derive(Clone)]
 pub struct OperatorToken(Claims);
 
@@ -28,15 +29,16 @@ struct Claims {
     payment_instrument: Option<Instrument>,
 }
 
-/// An operator token that is used as a mandate. All its purchases together may cost at most its `max_amount`.
+/// A merchant-issued access token (operator token) that is used to authorize purchases. All its purchases together may
+/// cost at most its `max_amount`.
 pub struct SpendingToken {
     token: OperatorToken,
     cap: Money,
 }
 
 impl OperatorToken {
-    /// Verifies the token's signature under the seller's operator key, and reads its claims. A bad signature is the
-    /// outer error, and unusable claims are the inner one.
+    /// Verifies a merchant-issued access token under `operator_key`, and reads its claims. The outer error is a bad
+    /// signature, and the inner error is missing or malformed claims.
     pub fn verify(jws: &Jws, operator_key: &PublicKey) -> Result<Result<Self, Error>, Error> {
         jws.verify(operator_key)?;
         Ok(jws.claims().and_then(|claims| json::typed(&claims)).map(Self).map_err(unsound))
@@ -76,7 +78,8 @@ impl OperatorToken {
         Ok(())
     }
 
-    /// Uses the token as a mandate, which needs a `currency` and a `max_amount`. The caller must check its scope.
+    /// Converts the token into an authorization to spend up to its `max_amount`. Fails if it lacks `currency` or
+    /// `max_amount`. The caller must check the token's scope.
     pub fn into_mandate(self) -> Result<Signed<SpendingToken>, Error> {
         let (max, currency) = self
             .0

@@ -4,7 +4,7 @@ use crate::ap2::Checkout;
 use crate::jose::{Error, Jws};
 use crate::spiffe::Seller;
 
-/// The `typ` in a quote's header.
+/// The `typ` in the JWT header of a seller's signed quote.
 pub const TYPE: &str = "quote+jwt";
 
 /// Checks that `seller` signed the quote and is its `iss`, and returns the checkout that it offers.

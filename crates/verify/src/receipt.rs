@@ -10,7 +10,7 @@ use crate::money::Money;
 /// The `typ` in a receipt's header.
 pub const TYPE: &str = "receipt+jwt";
 
-/// The claims that tie a receipt to its quote, its payment and the ledger.
+/// The claims of a seller's signed receipt, which link it to the quote, the payment and the ledger entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Receipt {

@@ -58,8 +58,8 @@ pub fn is_steering(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Replaces the control, separator and bidirectional characters in `text` with JSON escapes, except those in `kept`.
-/// Compact JSON keeps its meaning.
+/// Replaces the control, separator and bidirectional characters in `text` with JSON escapes, except those in `kept`. If
+/// `text` is compact JSON, the result parses to the same value.
 pub fn escaped<'a>(text: &'a str, kept: &[char]) -> Cow<'a, str> {
     let is_escaped = |c: char| is_steering(c) && !kept.contains(&c);
     if !text.contains(is_escaped) {

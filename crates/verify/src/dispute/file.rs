@@ -14,49 +14,51 @@ use crate::spiffe::SignerDocument;
 
 /// The value of a dispute file's `format` member.
 pub const FORMAT: &str = "counterfoil.dispute.1";
-/// The `typ` in the header of a dispute file's seal.
+/// The `typ` in the header of a dispute file's seal, the JWT in which the seller signs the file's hash.
 pub const SEAL_TYPE: &str = "dispute+jwt";
 
-/// A whole dispute file.
+/// A whole dispute file: the evidence of one purchase, and the seller's signature (seal) over it.
 #[derive(Serialize, Deserialize)]
 pub struct Sealed {
     /// The seller's signature over the rest of the file. Without it, a refund could be removed unnoticed.
     #[serde(default)]
     pub seal: String,
-    /// The other members exactly as written, because the seal also covers those that are null.
+    /// Every member of the dispute file except the seller's signature (`seal`). They are kept as raw JSON, because the
+    /// signature also covers null members.
     #[serde(flatten)]
     pub contents: Object,
 }
 
-/// The claims of a dispute file's seal.
+/// The claims of the JWT in which the seller signs a dispute file's hash (the seal).
 #[derive(Serialize, Deserialize)]
 pub struct Seal {
-    /// When the file was made, in Unix seconds.
+    /// When the seller exported and signed the dispute file, in Unix seconds.
     pub iat: i64,
-    /// The [`hash`] of the file without its seal.
+    /// The [`hash`] of the dispute file without its `seal` member, which holds the seller's signature.
     pub sha256: DocumentHash,
 }
 
-/// A dispute file without its seal. A seller writes it with its own types for parcels and addresses.
+/// The evidence in a dispute file, without the seller's signature over it. The seller supplies its own types for
+/// parcels and addresses.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Contents<Parcel, Address> {
-    /// Always [`FORMAT`].
+    /// The name and version of the dispute file's format. Always [`FORMAT`].
     pub format: String,
-    /// The seller's SPIFFE trust bundle.
+    /// The seller's root public keys (its SPIFFE trust bundle), which verify the certificates of its signing keys.
     pub bundle: Value,
-    /// The SVIDs of the seller's instances.
+    /// The certificates (SPIFFE SVIDs) of the keys that the seller's server instances sign with.
     pub signers: Vec<SignerDocument>,
-    /// The quote and the mandate.
+    /// The seller's signed quote, and the authorization under which the purchase was allowed.
     pub evidence: PurchaseEvidence,
     /// The receipts that the buyer was given.
     pub receipts: Receipts,
     /// The purchase's ledger entries, oldest first.
     pub entries: Vec<Proven>,
-    /// The first parcel.
+    /// The first parcel shipped for the order, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shipment: Option<Parcel>,
-    /// The parcels after the first.
+    /// The order's other shipped parcels, after the first one in `shipment`.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub more_shipments: Vec<Parcel>,
     /// The delivery address from the seller's records, if the signed checkout has none.
@@ -64,18 +66,19 @@ pub struct Contents<Parcel, Address> {
     pub destination: Option<Address>,
 }
 
-/// A dispute file's contents, with the parcel and address types that `review` reads.
+/// A dispute file's contents, with the parcel and address types that are used when verifying it.
 pub(super) type File = Contents<Shipment, Destination>;
 
-/// The receipts of one purchase.
+/// The signed receipts that the seller gave the buyer for one purchase.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Receipts {
-    /// The seller's own receipt.
+    /// The seller's signed statement that the quote was paid, as a compact JWS.
     pub receipt_jws: String,
-    /// AP2's checkout receipt, if the purchase used AP2 mandates.
+    /// The signed receipt for the buyer's permission to order (checkout mandate), if the purchase used the AP2
+    /// protocol.
     pub checkout_receipt: Option<String>,
-    /// AP2's payment receipt, if the purchase used AP2 mandates.
+    /// The signed receipt for the buyer's permission to pay (payment mandate), if the purchase used the AP2 protocol.
     pub payment_receipt: Option<String>,
 }
 
@@ -83,22 +86,22 @@ pub struct Receipts {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Proven {
-    /// The entry.
+    /// The ledger entry whose inclusion is proved.
     pub entry: Entry,
-    /// The entry's inclusion proof under the seller's newest checkpoint.
+    /// The Merkle proof that the entry is in the seller's newest signed snapshot of the ledger (checkpoint).
     pub proof: String,
-    /// The entry's inclusion proofs under checkpoints that witnesses have cosigned.
+    /// Merkle proofs that the entry is in ledger snapshots (checkpoints) that third-party witnesses have cosigned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub witnessed: Vec<String>,
 }
 
-/// The members of a parcel that a summary shows.
+/// The details of a shipped parcel that a dispute summary shows.
 #[derive(Deserialize)]
 pub(super) struct Shipment {
     pub carrier: Option<String>,
     pub tracking_number: Option<String>,
     pub tracking_url: Option<String>,
-    /// Empty if the parcel holds the whole order.
+    /// The order lines and quantities in this parcel. Empty if the parcel holds the whole order.
     #[serde(default)]
     pub lines: Vec<LineUnits>,
     pub delivered_at: Option<Timestamp>,
@@ -110,7 +113,7 @@ pub(super) struct LineUnits {
     pub quantity: u32,
 }
 
-/// The facts of an entry that a review reads.
+/// The details of a ledger entry (its `facts`) that are needed to verify and summarize a dispute file.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct EntryFacts {
@@ -158,13 +161,13 @@ pub(super) enum AdjustmentState {
     FailedOrWon,
 }
 
-/// An entry whose inclusion proof has been verified.
+/// A ledger entry that has been proven to be in the ledger, with its parsed details.
 pub(super) struct Recorded<'a> {
     pub entry: &'a Entry,
     pub facts: EntryFacts,
 }
 
-/// The SHA-256 of a document's RFC 8785 form.
+/// Returns the SHA-256 hash of a document's canonical JSON (RFC 8785).
 pub fn hash(document: &Value) -> Result<DocumentHash, jose::Error> {
     json::canonical(document).map(DocumentHash::of)
 }

@@ -46,10 +46,11 @@ fn require(holds: bool, otherwise: impl Display) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(failure(otherwise)) }
 }
 
-/// Verifies a dispute file, and says what it proves.
+/// Verifies a dispute file (the signed evidence of one purchase), and returns a summary of what it proves.
 ///
-/// Without a `pinned_bundle`, the trust bundle in the file is used, which proves only that the file is consistent. With
-/// a `policy`, its witnesses must have cosigned every entry.
+/// `pinned_bundle` has the seller's root keys, as the verifier saved them earlier. Without it, the keys in the file are
+/// used, which proves only that the file is consistent. With a `policy`, the third-party witnesses that it requires
+/// must have cosigned every ledger entry.
 pub fn review(
     file: &Value,
     pinned_bundle: Option<&Value>,
@@ -116,7 +117,8 @@ fn check_entry<'a>(
     Ok(Recorded { entry, facts: json::typed(&entry.facts).map_err(within(format!("entry {}", entry.seq)))? })
 }
 
-/// Finds the earliest checkpoint that covers the entry and meets the witness policy.
+/// Finds the earliest signed ledger snapshot (checkpoint) that includes the entry and has the third-party cosignatures
+/// that `policy` requires. Returns who cosigned it, and when.
 fn check_witnessed(
     Proven { entry, proof, witnessed }: &Proven,
     signers: &Signers,
@@ -150,13 +152,13 @@ fn one<'a>(entries: &'a [Recorded], kind: EntryType) -> Result<&'a Recorded<'a>,
     }
 }
 
-/// The instance key that a token's `kid` names, if an SVID vouched for that key at `seconds`.
+/// Returns the seller's signing key that the token's `kid` names, if the key was certified at the Unix time `seconds`.
 fn key_at<'a>(token: &str, seconds: i64, signers: &'a Signers) -> Result<&'a PublicKey, Error> {
     let key = Jws::parse(token)?.kid().and_then(|kid| signers.key_at(kid, seconds));
     key.ok_or_else(|| failure("no SVID vouches for its signer"))
 }
 
-/// The instance key that a token's `kid` names, if an SVID vouched for that key at the token's `iat`.
+/// Returns the seller's signing key that the token's `kid` names, if the key was certified at the token's `iat`.
 fn key_when_issued<'a>(token: &str, signers: &'a Signers) -> Result<&'a PublicKey, Error> {
     let Validity { iat, .. } = json::typed(&Jws::parse(token)?.claims()?)?;
     key_at(token, iat.ok_or_else(|| failure("it has no iat"))?, signers)
@@ -177,7 +179,8 @@ fn check_quote(
     Ok(checkout)
 }
 
-/// Verifies the recorded mandate again, with the stages that the seller ran at purchase time (its checks 5 to 9).
+/// Verifies the purchase's recorded authorization (mandate) again, as of the time of purchase: its signatures,
+/// audience, match with the checkout, terms, the buyer's spending rules and earlier use.
 fn check_mandate(
     evidence: &PurchaseEvidence,
     checkout: &Checkout,
@@ -235,7 +238,8 @@ fn check_receipts(
     Ok(())
 }
 
-/// Checks that the seller sealed exactly these contents, and returns when, in Unix seconds.
+/// Checks that `seal` is the seller's signature over exactly these dispute file contents. Returns the time of signing,
+/// in Unix seconds.
 fn check_seal(seal: &str, contents: Object, signers: &Signers, now: Timestamp) -> Result<i64, Error> {
     let key = key_when_issued(seal, signers).map_err(within("the seal"))?;
     let claims = Jws::open(seal, SEAL_TYPE, key).and_then(|claims| json::typed(&claims));

@@ -24,7 +24,8 @@ pub(super) struct Reviewed<'a> {
     pub authorized: &'a Recorded<'a>,
     pub completed: &'a Recorded<'a>,
     pub sealed_at: i64,
-    /// The witness check of each entry, in order. Empty if no witness policy was given.
+    /// Which third parties (witnesses) cosigned each ledger entry and when, in the order of `entries`. Empty if the
+    /// verifier gave no witness policy.
     pub witnessed: &'a [Witnessed],
     pub is_pinned: bool,
 }
@@ -39,17 +40,17 @@ pub struct DisputeSummary {
     pub merchant: String,
     /// The order's total.
     pub amount: Money,
-    /// What was offered, authorized, charged and shipped, and which keys the proof rests on.
+    /// The summary's sections: what was offered, authorized, charged and shipped, and which keys the proof relies on.
     pub sections: Vec<Section>,
 }
 
-/// One part of a [`DisputeSummary`].
+/// One titled section of a [`DisputeSummary`], such as "What was charged".
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Section {
-    /// The heading.
+    /// The section's heading, such as "What was charged".
     pub title: &'static str,
-    /// The statements under the heading. They can quote a buyer, so escape them for HTML.
+    /// The sentences of this section of the summary. They can contain text that a buyer wrote, so escape them for HTML.
     pub sentences: Vec<String>,
 }
 
@@ -76,7 +77,7 @@ impl DisputeSummary {
         })
     }
 
-    /// The summary as plain text.
+    /// Formats the dispute summary as plain text, with a heading and a bulleted list for each section.
     pub fn in_words(&self) -> String {
         let sections = self
             .sections

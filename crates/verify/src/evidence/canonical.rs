@@ -10,7 +10,8 @@ use crate::jose;
 use crate::jose::json::write_string;
 
 impl PurchaseEvidence {
-    /// The RFC 8785 form of evidence with these members, written without copying them.
+    /// Serializes a purchase's evidence as canonical JSON (RFC 8785). The members are borrowed to avoid copying long
+    /// tokens.
     pub fn canonical(
         authorization: &SignedAuthorization,
         checked_at: Timestamp,
@@ -53,8 +54,8 @@ impl SignedToken {
 }
 
 impl SignedAuthorization {
-    /// Appends this authorization to `out` as canonical JSON. AP2 is written by hand, because serde puts the `format`
-    /// tag first, which is sorted order only for the other variants.
+    /// Appends this authorization to `out` as canonical JSON, whose members must be sorted. The `Ap2` variant is
+    /// written by hand, because serde would put its `format` tag before `checkout`.
     fn write(&self, out: &mut Vec<u8>) -> serde_json::Result<()> {
         let Self::Ap2(ap2) = self else { return serde_json::to_writer(out, self) };
         ap2.checkout.write(r#"{"checkout":"#, out)?;

@@ -16,83 +16,88 @@ use crate::operator_token::OperatorToken;
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PurchaseEvidence {
-    /// The mandate, or whatever else authorized the purchase.
+    /// What authorized the purchase, such as the buyer's signed permission (mandate) or a person's own payment.
     pub authorization: SignedAuthorization,
-    /// When the mandate's terms were checked.
+    /// When the seller checked the expiry and limits of the purchase's authorization.
     pub checked_at: Timestamp,
-    /// What each mandate had bought before this purchase.
+    /// The id of each signed permission to buy (mandate), paired with its uses and spending before this purchase.
     pub earlier_usage: Vec<(MandateId, Usage)>,
-    /// The facts about the merchant that the intents were evaluated against.
+    /// The merchant's category and refund policy, as they were checked against the buyer's spending rules (intents).
     pub merchant: MerchantFacts,
-    /// The seller's signed checkout.
+    /// The quote that was bought: the checkout as the seller signed it, as a compact JWS.
     pub quote_jws: String,
 }
 
-/// An authorization exactly as it was received, with the keys that it was verified under.
+/// What authorized a purchase, exactly as it was received, with any keys that it was verified under.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "format", rename_all = "snake_case", deny_unknown_fields)]
 #[expect(missing_docs, reason = "each variant's one field is the thing that the variant describes")]
 pub enum SignedAuthorization {
-    /// A pair of AP2 mandates.
+    /// The buyer's two signed permissions in the AP2 protocol: one to order (checkout mandate) and one to pay (payment
+    /// mandate).
     Ap2(Box<Ap2Evidence>),
-    /// A `mandate_jws`.
+    /// A `mandate_jws`: one signed JWT that lets one agent buy once, up to an amount.
     Jws { mandate: SignedToken },
-    /// An operator token.
+    /// An access token with a spending limit, which the merchant issued (an operator token).
     Token { token: SignedToken },
-    /// A listed platform, without a mandate.
+    /// An agent platform that the merchant trusts completed the checkout, without a signed permission from the buyer.
     Platform { platform: PlatformAuthorization },
-    /// A person who paid on the payment processor's page, without a mandate.
+    /// A person paid on the payment processor's hosted page, so there is no signed permission for an agent (mandate).
     Person { person: PersonAuthorization },
 }
 
-/// A pair of AP2 mandates, and the exceptions that the merchant allowed for it.
+/// The buyer's signed permissions to order and to pay (AP2 checkout and payment mandates), and any exceptions to the
+/// usual checks that the merchant allowed.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ap2Evidence {
-    /// The checkout chain.
+    /// The chain of signed tokens that permits the agent to place this order (the AP2 checkout mandate).
     pub checkout: SignedToken,
-    /// The payment chain.
+    /// The chain of signed tokens that permits the agent to make this payment (the AP2 payment mandate).
     pub payment: SignedToken,
-    /// The `aud` of the payment chain, if the merchant allowed it to be someone other than the seller.
+    /// The `aud` of the buyer's signed permission to pay (payment mandate), if the merchant allowed it to name someone
+    /// other than the seller.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payment_audience: Option<String>,
-    /// Set if a payment token from the request was charged in place of the mandate's instrument.
+    /// Set if the seller charged a payment token from the request, in place of the payment method that the buyer's
+    /// signed permission (mandate) names. The value says what links the two.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_tied_by: Option<TokenTie>,
 }
 
-/// What shows that a payment token belongs to the instrument that a mandate names.
+/// The evidence that a payment token belongs to the payment method named in the buyer's signed permission (mandate).
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TokenTie {
-    /// The caller says that the token belongs to the instrument, and there is no other proof.
+    /// The only evidence that the payment token belongs to the authorized payment method is that the caller says so.
     CallersWord,
 }
 
-/// A token or an AP2 chain, with the issuer's key that verified it.
+/// A signed token or chain of tokens that authorized a purchase, with the issuer's key that verified it.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignedToken {
-    /// The root certificate that a credential's `x5c` led to.
+    /// The trusted root certificate that the token's `x5c` certificate chain led to, if it had such a chain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub anchor: Option<Anchor>,
-    /// The name under which the seller trusts the key.
+    /// The name of the token's issuer, as the seller knows it.
     pub issuer: String,
-    /// The issuer's key.
+    /// The issuer's public key, under which the token was verified.
     pub key: PublicKey,
-    /// The token or the chain, as received.
+    /// The signed token or chain of tokens, exactly as received.
     pub text: String,
 }
 
 impl SignedToken {
-    /// The key and the root certificate that an AP2 chain is verified under.
+    /// Returns the issuer's key and root certificate, which verify the first token in a chain of signed AP2 tokens.
     pub fn root_key(&self) -> RootKey {
         RootKey { key: self.key.clone(), anchor: self.anchor.clone() }
     }
 }
 
 impl SignedAuthorization {
-    /// Verifies the signatures again, under the recorded keys. `caller` is the key that signed the request.
+    /// Verifies the authorization's signatures again, under the recorded keys. `caller` is the thumbprint of the key
+    /// that signed the purchase request.
     pub(crate) fn verify_signatures(&self, caller: Option<Digest>) -> Result<Signed, Error> {
         Ok(match self {
             Self::Ap2(ap2) => Pair::parse(&ap2.checkout.text, &ap2.payment.text)?
@@ -110,7 +115,7 @@ impl SignedAuthorization {
         })
     }
 
-    /// Whom this authorization must be addressed to, at the seller with this URL and merchant id.
+    /// Returns the audience that this authorization must name, for the seller with this URL and merchant id.
     pub fn recipient<'a>(&'a self, public_url: &'a str, merchant_id: &'a str) -> Recipient<'a> {
         let seller = Recipient::seller(public_url, merchant_id);
         match self {
@@ -121,12 +126,14 @@ impl SignedAuthorization {
         }
     }
 
-    /// Whether the charge uses a payment token that the caller sent beside the mandate.
+    /// Whether the charge uses a payment token from the request, in place of the payment method that the buyer's signed
+    /// permission (mandate) names.
     pub fn has_callers_token(&self) -> bool {
         matches!(self, Self::Ap2(ap2) if ap2.token_tied_by.is_some())
     }
 
-    /// Each signed part, with its name in a dispute summary.
+    /// Returns each signed token of this authorization as `(label, token)`. A dispute summary shows the label, such as
+    /// "payment mandate".
     pub(crate) fn parts(&self) -> Vec<(&'static str, &SignedToken)> {
         match self {
             Self::Ap2(ap2) => vec![("checkout mandate", &ap2.checkout), ("payment mandate", &ap2.payment)],

@@ -7,21 +7,23 @@ use crate::ap2::{Checkout, Error, ErrorKind};
 use crate::mandate::{Checklist, Checks, Mandate, Recipient, Signed};
 use crate::money::Money;
 
-/// A listed platform completed the checkout without a mandate, which the merchant allows up to a limit.
+/// A record that an agent platform which the merchant trusts completed a checkout without the buyer's signed permission
+/// (mandate). The merchant allows this up to a limit.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PlatformAuthorization {
-    /// The most that the merchant lets this platform spend on one purchase.
+    /// The most that the merchant lets this agent platform spend on one purchase.
     pub cap: Money,
-    /// The URL of the platform's UCP profile, which identifies it.
+    /// The URL that identifies the agent platform: that of its profile document in the Universal Commerce Protocol
+    /// (UCP).
     pub profile_url: String,
 }
 
-/// A person paid on the payment processor's page, without a mandate.
+/// A record that a person paid on the payment processor's hosted page, so that no agent needed permission to pay.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PersonAuthorization {
-    /// The amount that the processor says the person authorized.
+    /// The amount that the person authorized, as reported by the payment processor.
     pub amount: Money,
     /// The seller's id for this attempt to pay.
     pub attempt_id: String,
@@ -30,16 +32,16 @@ pub struct PersonAuthorization {
 }
 
 impl PlatformAuthorization {
-    /// Wraps this authorization so that it can go through the mandate stages. The caller must have authenticated the
-    /// platform, since there is no signature to verify.
+    /// Wraps this authorization so that it goes through the same checks as a signed one. The caller must have
+    /// authenticated the agent platform, since there is no signature to verify.
     pub fn into_mandate(self) -> Signed {
         Signed::new(self).into_any()
     }
 }
 
 impl PersonAuthorization {
-    /// Wraps this authorization so that it can go through the mandate stages. The caller must have read the payment
-    /// from the processor, since there is no signature to verify.
+    /// Wraps this authorization so that it goes through the same checks as a signed one. The caller must have read the
+    /// payment from the payment processor, since there is no signature to verify.
     pub fn into_mandate(self) -> Signed {
         Signed::new(self).into_any()
     }
@@ -48,7 +50,8 @@ impl PersonAuthorization {
 impl Mandate for PlatformAuthorization {}
 
 impl Checks for PlatformAuthorization {
-    /// The platform authenticated the request itself, so there is no audience or agent key to check.
+    /// Always passes: the agent platform authenticated the request itself, so there is no audience or agent key to
+    /// check.
     fn check_recipient(&self, _: &Recipient, _: &Checklist) -> Result<(), Error> {
         Ok(())
     }
@@ -71,7 +74,8 @@ impl Checks for PlatformAuthorization {
 
 impl Mandate for PersonAuthorization {}
 
-/// The seller read the payment from its own account at the processor, so only the amount is left to check.
+/// Checks a payment that a person made on the hosted page. The seller read it from its own account at the payment
+/// processor, so only the amount is left to check.
 impl Checks for PersonAuthorization {
     fn check_recipient(&self, _: &Recipient, _: &Checklist) -> Result<(), Error> {
         Ok(())

@@ -6,12 +6,13 @@ use serde_json::Value;
 
 use super::reading::{self, Error, Exact, When};
 
-/// What an agent proposes to do, in the KATA format. An intent is evaluated against it.
+/// What an agent proposes to do, such as a purchase, in the KATA JSON format. It is checked against the buyer's
+/// spending rules (an intent).
 #[derive(Clone, Debug)]
 pub struct Action(pub(super) Facts);
 
 impl Action {
-    /// Reads an action. Its amounts are in major units.
+    /// Reads an agent's proposed action, such as a purchase, from JSON. Its amounts are in major units, such as euros.
     pub fn from_json(document: &Value) -> Result<Self, Error> {
         reading::read::<Labels>(document)?;
         let mut facts: Facts = reading::read(document)?;
@@ -21,7 +22,7 @@ impl Action {
     }
 }
 
-/// The members of an action that no rule reads.
+/// The descriptive members of an agent's proposed action. They are parsed only to validate the document.
 #[derive(Deserialize)]
 #[expect(dead_code, reason = "reading them checks their presence and types")]
 struct Labels {
@@ -30,8 +31,8 @@ struct Labels {
     item: Option<String>,
 }
 
-/// The members of an action that the intent rules read. Those whose names start with `_` are read only to check their
-/// types.
+/// The details of an agent's proposed action that are checked against the buyer's spending rules. Members whose names
+/// start with `_` are read only to check their types.
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Facts {
     pub action_type: String,
@@ -53,7 +54,8 @@ pub(super) struct Facts {
     pub settlement: Settlement,
     #[serde(default)]
     pub agent_spend_baseline: Baseline,
-    /// The items being bought, each as the list of all its ids.
+    /// The items being bought. Each inner list has every id that one item is known by, such as its SKU and its offer
+    /// id.
     #[serde(skip)]
     pub items: Vec<Vec<String>>,
 }
@@ -169,14 +171,14 @@ impl Facts {
         self.price.charged_amount.or(self.amount).map(|Exact(charge)| charge)
     }
 
-    /// Returns the values of the member `name` in the action's `context` and `parameters`. If both have it, both values
-    /// must pass the rule.
+    /// Returns the values of the member `name` in the proposed action's free-form `context` and `parameters` objects,
+    /// in that order. If both have it, callers must check both values.
     pub fn stated(&self, name: &str) -> impl Iterator<Item = &Value> {
         [&self.context, &self.parameters].into_iter().filter_map(move |object| object.get(name))
     }
 
-    /// Returns the counterparty's id, name and domain. The free-form `merchant` member is used only if there are none,
-    /// so that it cannot disguise another payee.
+    /// Returns whichever of the payee's id, name and domain are given, in that order. Only if all are missing does it
+    /// use the free-form `merchant` member, which could otherwise disguise the real payee.
     pub fn merchant_names(&self) -> Vec<&str> {
         let Counterparty { merchant_id, name, domain, .. } = &self.counterparty;
         let names: Vec<_> = [merchant_id, name, domain].into_iter().filter_map(Option::as_deref).collect();

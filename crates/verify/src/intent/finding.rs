@@ -2,17 +2,18 @@
 
 use serde::Serialize;
 
-/// What to do about an action that was evaluated against an intent, ordered from least to most severe.
+/// What to do about an agent's proposed action after checking it against the buyer's spending rules (an intent).
+/// Ordered from least to most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]
 pub enum Decision {
-    /// Allow the action.
+    /// Allow the agent's proposed action.
     Allow,
-    /// Allow the action, but flag it for later review.
+    /// Allow the agent's proposed action, but flag it for later review.
     AllowWithMonitoring,
-    /// Ask the person to confirm the action.
+    /// Ask the person whom the agent acts for to confirm the proposed action.
     StepUp,
-    /// Refuse the action.
+    /// Refuse the agent's proposed action.
     Block,
 }
 
@@ -35,7 +36,7 @@ impl std::fmt::Display for Decision {
 
 macro_rules! codes {
     ($($variant:ident $name:literal $decision:ident $meaning:literal;)+) => {
-        /// The kind of problem that was found when evaluating an action against an intent.
+        /// The kind of problem found when checking an agent's proposed action against the buyer's spending rules.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
         #[non_exhaustive]
         pub enum Code {
@@ -43,7 +44,7 @@ macro_rules! codes {
         }
 
         impl Code {
-            /// The code as it is written on the wire.
+            /// Returns the finding's code as it is written in JSON, such as `CURRENCY_MISMATCH`.
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $name),+ }
             }
@@ -96,25 +97,26 @@ impl std::fmt::Display for Code {
     }
 }
 
-/// One way in which an action departs from an intent.
+/// One problem found when checking an agent's proposed action against the buyer's spending rules (an intent).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// The kind of problem that was found.
     pub code: Code,
-    /// The decision that this finding would lead to on its own.
+    /// What this problem alone would lead to: allowing, flagging, confirming or blocking the agent's action.
     pub decision: Decision,
-    /// A human-readable explanation. It never quotes the person's natural-language description.
+    /// A human-readable explanation of the problem. It never quotes the buyer's private description of what they want.
     pub message: String,
 }
 
-/// The result of evaluating an action against an intent.
+/// The result of checking an agent's proposed action against the buyer's spending rules (an intent).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// The decision of the most severe finding, or [`Decision::Allow`] if there are no findings.
+    /// The overall outcome: the most severe decision among the problems found, or [`Decision::Allow`] if there are
+    /// none.
     pub decision: Decision,
-    /// Every finding, most severe first.
+    /// Every problem found with the agent's proposed action, most severe first.
     pub findings: Vec<Finding>,
 }
 
@@ -126,8 +128,8 @@ impl Findings {
         self.0.push(Finding { code, decision: code.decision(), message: message.into() });
     }
 
-    /// Adds a finding that the action omits `fact`, which the intent limits. A limit that cannot be checked never
-    /// passes.
+    /// Records that the buyer's spending rules limit `fact`, such as the quantity, but the proposed action omits it.
+    /// The person must then confirm the action.
     pub fn lacks(&mut self, fact: &str) {
         self.add(
             Code::EvidenceMissing,

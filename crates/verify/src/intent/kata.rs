@@ -10,7 +10,8 @@ use super::reading::{self, Exact, When, same};
 use crate::jose::json::Object;
 use crate::text::quoted;
 
-/// The members that a KATA intent must have, and that no rule reads.
+/// The required descriptive members of a buyer's spending rules in the KATA JSON format. They are parsed only to
+/// validate the document.
 #[derive(Deserialize)]
 #[expect(dead_code, reason = "reading them checks their presence and types")]
 pub(super) struct Labels {
@@ -20,7 +21,7 @@ pub(super) struct Labels {
     version: Option<f64>,
 }
 
-/// The members of a KATA intent that set limits, and the person's own description of it.
+/// A buyer's spending rules (intent) in the KATA JSON format: the limits, and the person's own description of them.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Kata {
@@ -173,8 +174,7 @@ impl Kata {
     }
 }
 
-/// Adds a finding if a retry with a new idempotency key could charge twice. A missing key counts as new, since it
-/// cannot be shown to match the previous one.
+/// Reports a problem if a payment retry with a new idempotency key could charge twice. A missing key counts as new.
 fn judge_retry(settlement: &Settlement, findings: &mut Findings) {
     if settlement.idempotency_key.is_some() && settlement.idempotency_key == settlement.prior_idempotency_key
     {

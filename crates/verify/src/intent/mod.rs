@@ -37,7 +37,8 @@ pub use sale::MerchantFacts;
 use crate::id::DocumentHash;
 use crate::jose::json::canonical;
 
-/// The limits that a person set in advance on an agent's purchases: a KATA intent, or an AP2 v0.1 Intent Mandate.
+/// The limits that a person set in advance on an agent's purchases. Two JSON formats are supported: KATA, and the
+/// Intent Mandate of the AP2 payments protocol v0.1.
 #[derive(Clone)]
 pub struct Intent {
     rules: Rules,
@@ -51,8 +52,8 @@ enum Rules {
 }
 
 impl Intent {
-    /// Reads an intent in either format. A document with an `intent_id` is a KATA intent, and one with an
-    /// `intent_expiry` is an AP2 Intent Mandate.
+    /// Reads a buyer's spending rules (an intent) from JSON. A document with an `intent_id` is read in the KATA format,
+    /// and one with an `intent_expiry` in AP2's Intent Mandate format.
     pub fn from_json(document: &Value) -> Result<Self, Error> {
         let has = |name| document.get(name).is_some();
         // Reading it as either would silently drop the other's limits.
@@ -82,7 +83,7 @@ impl Intent {
         Ok(Self { rules, hash: DocumentHash::of(canonical(document)?) })
     }
 
-    /// Evaluates an action against this intent, as of the action's `proposed_at`.
+    /// Checks an agent's proposed action against these spending rules, as of the action's `proposed_at`.
     pub fn evaluate(&self, action: &Action) -> Evaluation {
         Self::evaluate_all([self], action)
     }
@@ -101,18 +102,19 @@ impl Intent {
         findings.into()
     }
 
-    /// Whether this is a KATA intent, and not an AP2 v0.1 Intent Mandate.
+    /// Whether these spending rules are in the KATA format. Otherwise they are in AP2 v0.1's Intent Mandate format.
     pub fn is_kata(&self) -> bool {
         matches!(self.rules, Rules::Kata(_))
     }
 
-    /// Whether this is an AP2 Intent Mandate that has expired, which also ends the authorization that carries it.
+    /// Whether these spending rules are in AP2's Intent Mandate format and past their `intent_expiry`. That also ends
+    /// the purchase authorization that contains them.
     pub(crate) fn has_lapsed(&self, now: jiff::Timestamp) -> bool {
         matches!(&self.rules, Rules::Mandate(mandate) if mandate.intent_expiry.last < now)
     }
 
-    /// Returns the person's natural-language description of the intent. It is private, so use it only in a dispute
-    /// file.
+    /// Returns the person's own description of what their agent may buy. It is private, so use it only in dispute
+    /// evidence.
     pub(crate) fn words(&self) -> Option<&str> {
         match &self.rules {
             Rules::Kata(kata) => kata.natural_language_source.as_deref(),
@@ -121,24 +123,27 @@ impl Intent {
     }
 }
 
-/// Prints only the intent's hash, so that the person's description cannot end up in a log.
+/// Prints only the hash of the spending rules, so that the person's private description stays out of logs.
 impl std::fmt::Debug for Intent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Intent({})", self.hash)
     }
 }
 
-/// The result of evaluating one purchase against all the intents in a mandate.
+/// The result of checking one purchase against all the buyer's spending rules (intents) that its authorization
+/// contains.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Judgment {
-    /// The decision, and the findings of every intent.
+    /// The overall decision, and the problems found under all of the buyer's spending rules (intents).
     pub evaluation: Evaluation,
-    /// The hash of the intent's RFC 8785 form. For several intents, it is the hash of their hexadecimal hashes joined.
+    /// The hash of the canonical JSON (RFC 8785) of the buyer's spending rules (intent). For several intents, it is the
+    /// hash of their hexadecimal hashes joined.
     pub hash: DocumentHash,
-    /// Whether one of the intents is an Intent Mandate that is past its `intent_expiry`.
+    /// Whether any of the buyer's spending rules in AP2's Intent Mandate format are past their `intent_expiry`.
     pub has_lapsed: bool,
-    /// Whether the person has confirmed this cart, which satisfies [`Decision::StepUp`].
+    /// Whether the person has already confirmed this cart, which satisfies a demand for confirmation
+    /// ([`Decision::StepUp`]).
     pub is_confirmed: bool,
 }
 

@@ -14,7 +14,7 @@ use crate::text::quoted;
 /// A charge of more than this many times an agent's typical one is unusual.
 const UNUSUAL: u8 = 3;
 
-/// The prices that an intent expects, and how far a charge may exceed them.
+/// The prices that a buyer's spending rules expect, and how far a charge may exceed them.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Expectation {
@@ -40,7 +40,7 @@ fn shown(amount: Decimal, currency: Option<&str>) -> String {
     currency.map_or_else(|| amount.to_string(), |code| format!("{code} {amount}"))
 }
 
-/// An intent's limits on the currency, the amount and the fees.
+/// The limits that a buyer's spending rules (intent) set on the currency, the amount and the fees.
 pub(super) struct PriceTerms<'a> {
     pub currency: &'a Option<String>,
     pub maximum_amount: Option<Exact>,

@@ -10,7 +10,8 @@ use crate::jose::json::{self, Object};
 use crate::jose::{self, Strictly};
 use crate::text;
 
-/// Why an intent or an action cannot be read. The message names the field, and never repeats its value.
+/// Why a buyer's spending rules (intent) or an agent's proposed action cannot be parsed. The message names the field,
+/// and never repeats its value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(pub(super) String);
@@ -21,7 +22,7 @@ impl From<jose::Error> for Error {
     }
 }
 
-/// Reads a KATA document, in which a null member is an error.
+/// Strictly deserializes a buyer's spending rules or an agent's proposed action. A null member is an error.
 pub(super) fn read<T: DeserializeOwned>(document: &Value) -> Result<T, Error> {
     Ok(json::typed(Strictly(document))?)
 }
@@ -53,7 +54,8 @@ impl TryFrom<Number> for Exact {
 }
 
 impl Exact {
-    /// Returns a free-form JSON value as a decimal, which may be negative. `None` if the value is not a number.
+    /// Converts any JSON number to a decimal, which may be negative. `None` if the value is not a number or does not
+    /// fit.
     pub fn of(value: &Value) -> Option<Decimal> {
         decimal(value.as_number()?)
     }
@@ -91,7 +93,7 @@ pub(super) fn score<'de, D: Deserializer<'de>>(source: D) -> Result<Option<f64>,
     checked(source, |score| (0.0..=100.0).contains(score), "it must be from 0 to 100")
 }
 
-/// Reads an object whose members the schema leaves open.
+/// Deserializes a JSON object with any members, and rejects every other kind of value.
 pub(super) fn free_form<'de, D: Deserializer<'de>>(source: D) -> Result<Value, D::Error> {
     Object::deserialize(source).map(Value::Object)
 }

@@ -9,7 +9,7 @@ use super::action::{Action, Counterparty, Facts, Fee, Price};
 use super::reading::{Exact, When};
 use crate::money::Money;
 
-/// Facts about the merchant that an intent can restrict, and that are not in the checkout.
+/// Facts about the merchant that a buyer's spending rules (intents) can restrict, and that the checkout does not state.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MerchantFacts {

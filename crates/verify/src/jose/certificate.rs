@@ -29,7 +29,7 @@ pub struct TrustAnchors {
 }
 
 impl TrustAnchors {
-    /// Reads every certificate in a PEM text.
+    /// Reads every certificate in a PEM text as a trusted root. Fails if there is none.
     pub fn from_pem(pem: &str) -> Result<Self, Error> {
         let anchors = CertificateDer::pem_slice_iter(pem.as_bytes())
             .map(|der| {
@@ -77,7 +77,7 @@ impl Anchor {
         Ok(Self(der))
     }
 
-    /// The SHA-256 fingerprint, in hexadecimal.
+    /// Returns the root certificate's SHA-256 fingerprint, in hexadecimal.
     pub fn fingerprint(&self) -> String {
         hex::encode(super::sha256(&self.0))
     }
@@ -173,8 +173,8 @@ fn unsound_leaf<E>(_: E) -> Error {
     Error::new("the first certificate is not X.509 version 3, or has an unknown critical extension")
 }
 
-/// Accepts any extended key usage. No usage is registered for credentials, and issuers mark their private ones as
-/// critical.
+/// A certificate validator that accepts any extended key usage. No standard usage exists for signing digital
+/// credentials, and issuers mark their own private usages as critical.
 struct AnyPurpose;
 
 impl ExtendedKeyUsageValidator for AnyPurpose {

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::sha256;
 
-/// A SHA-256 hash, written as unpadded base64url: the `H(x)` of AP2 and SD-JWT.
+/// A SHA-256 hash, written as unpadded base64url, as in SD-JWT and the AP2 agent payments protocol.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Digest([u8; 32]);
 
 impl Digest {
-    /// Hashes bytes exactly as given.
+    /// Returns the SHA-256 digest of `bytes`, exactly as given.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(sha256(bytes))
     }

@@ -11,7 +11,7 @@ use base64::engine::general_purpose::NO_PAD;
 pub struct Error(pub(crate) String);
 
 impl Error {
-    /// An error with this message.
+    /// Creates a key or token error with this message.
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }

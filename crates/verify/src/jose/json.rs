@@ -106,8 +106,8 @@ pub(crate) fn write_string(string: &str, text: &mut Vec<u8>) -> serde_json::Resu
     Ok(())
 }
 
-/// Serializes `wrapper` as RFC 8785 canonical JSON. Its fields must be declared in sorted order, and must all be text
-/// except for the object `inner`.
+/// Serializes `wrapper`, a struct that contains the JSON object `inner`, as RFC 8785 canonical JSON. The struct's
+/// fields must be declared in sorted order, and all except `inner` must be text.
 pub(crate) fn canonical_around(wrapper: &impl Serialize, inner: &Object) -> Result<Vec<u8>, Error> {
     write_canonical(wrapper, has_plain_members(inner))
 }

@@ -100,9 +100,9 @@ impl<'a> Jws<'a> {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, expecting = "expected a string or an array of strings")]
 pub enum Audience {
-    /// A single audience.
+    /// The `aud` claim is a single string.
     One(String),
-    /// A list of audiences.
+    /// The `aud` claim is an array of strings.
     Many(Vec<String>),
 }
 

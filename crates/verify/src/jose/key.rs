@@ -44,7 +44,7 @@ impl PublicKey {
         Ok(Self(Arc::new(Point { x, y, parsed, thumbprint: OnceLock::new() })))
     }
 
-    /// The RFC 7638 thumbprint.
+    /// Returns the key's RFC 7638 thumbprint: the SHA-256 hash of its canonical JWK.
     pub fn thumbprint(&self) -> Digest {
         *self.0.thumbprint.get_or_init(|| {
             let x = encode(self.0.x);
@@ -132,7 +132,7 @@ impl KeySet {
         Self(keys.into_iter().collect())
     }
 
-    /// The key with this `kid`.
+    /// Returns the public key whose key id is `kid`, if the set has one.
     pub fn get(&self, kid: &str) -> Option<&PublicKey> {
         self.0.iter().find(|(name, _)| name == kid).map(|(_, key)| key)
     }

@@ -11,20 +11,24 @@ const COSIGNATURE: u8 = 4;
 const ML_DSA: u8 = 6;
 const MAX_NOTE_BYTES: usize = 64 * 1024;
 
-/// The public key that verifies a C2SP signed note. Its text form is `name+id+base64`.
+/// The public key that verifies a signed note, the C2SP text format in which a ledger's size and Merkle root are
+/// signed. The key's text form is `name+id+base64`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct VerifierKey {
-    /// The signer's name. For a log's key, this is the log's origin.
+    /// The signer's name. For a ledger's own key, this is the ledger's name (origin), which is the first line of each
+    /// note that it signs.
     pub name: String,
     kind: u8,
     public: Vec<u8>,
 }
 
-/// The public key of a witness, a third party that cosigns ledger checkpoints. Its signatures also cover a timestamp.
+/// The public key of a witness, a third party that cosigns snapshots of the ledger (checkpoints). Its signatures also
+/// cover a timestamp.
 #[derive(Clone, Debug)]
 pub struct WitnessKey(VerifierKey);
 
-/// A parsed signed note: its text, and for each signature the whole line, the signer's name and the decoded bytes.
+/// A parsed signed message (note), as `(text, signatures)`. Each signature is `(whole line, signer's name, decoded
+/// bytes)`.
 type Parts<'a> = (&'a str, Vec<(&'a str, &'a str, Vec<u8>)>);
 
 fn split(note: &str) -> Option<Parts<'_>> {
@@ -40,17 +44,18 @@ fn split(note: &str) -> Option<Parts<'_>> {
 }
 
 impl VerifierKey {
-    /// The verifier key of the log `name`, from its raw Ed25519 public key.
+    /// Creates the key that verifies the signatures of the ledger called `name`, from its raw Ed25519 public key.
     pub fn ed25519(name: String, public: &[u8]) -> Self {
         Self { name, kind: ED25519, public: public.into() }
     }
 
-    /// Joins `text` and this key's `signature` over it into a signed note.
+    /// Formats a signed note: `text`, a blank line, and a line with this key's name, its id and `signature`.
     pub fn note(&self, text: &str, signature: &[u8]) -> String {
         format!("{text}\n— {} {}\n", self.name, STANDARD.encode([&self.id()[..], signature].concat()))
     }
 
-    /// Parses a log's key from `name+id+base64`. Returns `None` unless it is an Ed25519 key whose id matches.
+    /// Parses a ledger's public key from `name+id+base64`. Returns `None` unless it is an Ed25519 key and `id` is the
+    /// one computed from its name and bytes.
     pub fn parse(text: &str) -> Option<Self> {
         Self::of_any_kind(text).filter(|key| key.kind == ED25519)
     }
@@ -76,8 +81,8 @@ impl VerifierKey {
         super::encode(&self.public)
     }
 
-    /// Verifies this key's signature on a signed note, and returns the note's text. Signatures by other keys, such as a
-    /// witness's, are ignored.
+    /// Verifies this key's signature on `note`, a text followed by signature lines, and returns the text. Signatures by
+    /// other keys are ignored.
     pub fn open<'a>(&self, note: &'a str) -> Result<&'a str, &'static str> {
         let (text, lines) = split(note).ok_or("it is not a signed note")?;
         let ours = lines.iter().filter(|(_, name, _)| *name == self.name);
@@ -96,7 +101,7 @@ impl std::fmt::Display for VerifierKey {
 }
 
 impl WitnessKey {
-    /// Parses a witness's Ed25519 cosignature key from `name+id+base64`.
+    /// Parses the Ed25519 public key of a witness (a third party that cosigns the ledger) from `name+id+base64`.
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         match VerifierKey::of_any_kind(text.trim()) {
             Some(key) if key.kind == COSIGNATURE && key.public.len() == 32 => Ok(Self(key)),
@@ -108,23 +113,24 @@ impl WitnessKey {
         }
     }
 
-    /// Whether `text` is a well-formed witness key that uses ML-DSA, which this crate cannot verify.
+    /// Whether `text` is a well-formed ML-DSA key of a ledger cosigner (witness). This crate cannot verify ML-DSA.
     pub fn is_unsupported(text: &str) -> bool {
         VerifierKey::of_any_kind(text.trim()).is_some_and(|key| key.kind == ML_DSA)
     }
 
-    /// Returns the witness's name, as written in its key.
+    /// Returns the name of the ledger cosigner (witness), as written in its key.
     pub fn name(&self) -> &str {
         &self.0.name
     }
 
-    /// Whether two witnesses have the same public key. Names are not compared, because a cosignature does not cover the
-    /// name.
+    /// Whether two ledger cosigners (witnesses) have the same public key. Names are ignored, because a cosignature does
+    /// not cover the name.
     pub fn is_same_key(&self, other: &Self) -> bool {
         self.0.public == other.0.public
     }
 
-    /// Returns the Unix time and the signature line of this witness's cosignature on `note`, if it has a valid one.
+    /// Finds this third-party witness's signature on the signed ledger snapshot `note`. Returns `(Unix time of signing,
+    /// signature line)`, or `None` if the signature is missing or invalid.
     pub fn cosignature<'a>(&self, note: &'a str) -> Option<(i64, &'a str)> {
         let (text, lines) = split(note)?;
         let Self(key) = self;

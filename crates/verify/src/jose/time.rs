@@ -37,8 +37,8 @@ pub struct Validity {
     pub exp: Option<i64>,
 }
 
-/// A token's `iat`, `nbf` and `exp` as they appear in JSON. `Seconds` is `NumericDate` for a JWT, and an integer inside
-/// an AP2 mandate.
+/// A token's `iat`, `nbf` and `exp` as they appear in JSON. `Seconds` is `NumericDate` for a JWT, which allows
+/// fractions, and an integer for a mandate of the AP2 payments protocol.
 #[derive(Deserialize)]
 pub(crate) struct TimeClaims<Seconds> {
     iat: Option<Seconds>,

@@ -13,14 +13,15 @@ use crate::id::EntryHash;
 use crate::jose::{PublicKey, VerifierKey, json};
 use crate::spiffe::{KeyChange, KeyRole, Lineage, Signer, SignerDocument, TrustBundle, revocation};
 
-/// The first line of a ledger export, which has the keys and the checkpoint that the entries are verified against.
+/// The first line of a ledger export: the seller's keys and the signed Merkle root that the entries are verified
+/// against.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Preamble {
-    /// The seller's SPIFFE trust bundle.
+    /// The seller's root public keys (its SPIFFE trust bundle), which verify the certificates of its signing keys.
     pub bundle: Value,
-    /// The SVIDs of the seller's instances.
+    /// The certificates (SPIFFE SVIDs) of the keys that the seller's server instances sign with.
     pub signers: Vec<SignerDocument>,
-    /// The signed checkpoint that covers the exported entries.
+    /// The seller's signed statement of the number of exported entries and their Merkle root.
     pub checkpoint: String,
 }
 
@@ -29,14 +30,14 @@ pub struct Preamble {
 #[error("{}{problem}", seq.map(|seq| format!("entry {seq}: ")).unwrap_or_default())]
 #[non_exhaustive]
 pub struct Finding {
-    /// The position of the first bad entry, if the fault lies in one.
+    /// The sequence number of the first bad ledger entry. `None` if the problem is not in one particular entry.
     pub seq: Option<u64>,
     /// A human-readable description of what is wrong.
     pub problem: String,
 }
 
 impl Finding {
-    /// Creates a finding about the export as a whole, and not about one entry.
+    /// Creates an audit failure that concerns the ledger export as a whole, and not one entry.
     pub fn general(problem: impl std::fmt::Display) -> Self {
         Self { seq: None, problem: problem.to_string() }
     }
@@ -46,24 +47,27 @@ fn revoked_by(kid: &str, seq: u64) -> String {
     format!("it is signed by the key {}, which entry {seq} revoked", kid.escape_debug())
 }
 
-/// A seller's verified signing keys: the instance and checkpoint keys that its SVIDs certify, and their revocations.
+/// A seller's verified public keys, and their revocations. These keys sign its quotes, receipts, ledger entries and
+/// ledger snapshots (checkpoints).
 pub struct Signers {
-    /// The trust-domain keys that the SVIDs were verified against.
+    /// The seller's root (trust-domain) keys, under which the certificates of its signing keys were verified.
     pub bundle: TrustBundle,
-    /// The thumbprint of the newest trust-domain key, if planned rotations led to it from the pinned key.
+    /// The thumbprint of the seller's newest root key, if planned rotations led to it from the root key that the
+    /// verifier had saved (pinned).
     pub followed_to: Option<String>,
-    /// The seller's checkpoint keys that have not been revoked.
+    /// The seller's unrevoked keys for signing ledger snapshots (checkpoints).
     pub checkpoint_keys: Vec<VerifierKey>,
-    /// All of the seller's checkpoint keys, including revoked ones. Use them only for a checkpoint that the verifier
-    /// saved earlier or that a witness cosigned.
+    /// All of the seller's keys for signing ledger snapshots (checkpoints), including revoked ones. Use them only for a
+    /// checkpoint that the verifier saved earlier or that a third-party witness cosigned.
     pub every_checkpoint_key: Vec<VerifierKey>,
     changes: Vec<KeyChange>,
     all: Vec<Signer>,
 }
 
 impl Signers {
-    /// Verifies the SVIDs in `documents` against the seller's trust bundle, following key changes from `pinned` to
-    /// `shown`. Without a `pinned` bundle, `shown` is trusted as it is.
+    /// Verifies the signing-key certificates in `documents` against the seller's root keys. `pinned` has the root keys
+    /// that the verifier saved earlier, and signed key changes are followed from there to `shown`, the ones that the
+    /// seller presents. Without `pinned`, `shown` is trusted as it is.
     pub fn verify(
         shown: &Value,
         pinned: Option<&Value>,
@@ -87,8 +91,8 @@ impl Signers {
         Ok(Self { bundle, followed_to, checkpoint_keys, every_checkpoint_key, changes, all })
     }
 
-    /// Fails if the key `kid` is revoked, unless the ledger recorded the signed item before the revocation. `seq` is
-    /// the entry that records the item, if there is one.
+    /// Fails if the key `kid` is revoked, unless what it signed was recorded in the ledger before the revocation. `seq`
+    /// is the number of the ledger entry that records the signed item, if there is one.
     pub fn check_not_revoked(&self, kid: &str, seq: Option<u64>) -> Result<(), String> {
         match revocation(&self.changes, kid) {
             Some(revoked) if seq.is_none_or(|seq| seq >= revoked.seq) => Err(revoked_by(kid, revoked.seq)),
@@ -96,15 +100,15 @@ impl Signers {
         }
     }
 
-    /// Checks that the checkpoint `note` meets the witness policy. The caller must have verified the seller's own
-    /// signature on it.
+    /// Checks that the signed ledger snapshot `note` has the third-party cosignatures that `policy` requires. The
+    /// caller must have verified the seller's own signature on it.
     pub fn witnessed(&self, note: &str, policy: &Policy, now: Timestamp) -> Result<Witnessed, String> {
         let newest =
             self.all.last().and_then(|signer| signer.spiffe_id.strip_prefix("spiffe://")?.rsplit_once('/'));
         policy.check(note, &self.every_checkpoint_key, newest.map_or("", |(name, _)| name), now.as_second())
     }
 
-    /// Returns the instance key `kid`, if an SVID certified it at this Unix time.
+    /// Returns the seller's signing key with the id `kid`, if it had a valid certificate at the Unix time `seconds`.
     pub fn key_at(&self, kid: &str, seconds: i64) -> Option<&PublicKey> {
         self.all
             .iter()
@@ -113,8 +117,8 @@ impl Signers {
             .find(|key| key.thumbprint().is(kid))
     }
 
-    /// Returns the seller's public URL from the newest SVID that the instance had at this Unix time. An SVID's `iat` is
-    /// backdated by the clock skew, so the skew is added back.
+    /// Returns the seller's public URL from the newest certificate (SVID) that the server instance `spiffe_id` had at
+    /// the Unix time `seconds`. A certificate's `iat` is backdated by the clock skew, so the skew is added back.
     pub fn seller_url(&self, spiffe_id: &str, seconds: i64) -> Option<&str> {
         let signer = self.all.iter().rfind(|signer| {
             signer.spiffe_id == spiffe_id
@@ -123,7 +127,8 @@ impl Signers {
         signer.seller_url()
     }
 
-    /// Verifies an entry's hash and signature, and checks that `proof` includes the entry under a signed checkpoint.
+    /// Verifies a ledger entry's hash and signature, and that the Merkle `proof` leads from it to a root that the
+    /// seller signed.
     pub fn check_proven(&self, entry: &Entry, proof: &str) -> Result<(), String> {
         self.check(entry, true).map_err(|why| format!("entry {}: {why}", entry.seq))?;
         let proven = super::checkpoint::check_proof(
@@ -162,7 +167,8 @@ pub struct Auditor {
     signatures: bool,
     tree: Frontier,
     head: Option<EntryHash>,
-    /// The keys that the ledger's own entries revoke, with each entry's number, in case the bundle omits a revocation.
+    /// Maps the id of each key that the ledger revokes to the number of the revoking entry. This catches a revocation
+    /// that the seller's published key history omits.
     revoked: HashMap<String, u64>,
 }
 
@@ -191,15 +197,15 @@ pub struct Audit {
     pub entries: u64,
     /// The hash of the last entry. `None` for an empty ledger.
     pub head: Option<EntryHash>,
-    /// The Merkle root, in standard base64.
+    /// The root hash of the audited ledger's Merkle tree, in standard base64.
     pub root: String,
-    /// The thumbprints of the trust-domain keys that the ledger was verified against.
+    /// The thumbprints of the seller's root (trust-domain) keys that the ledger was verified against.
     pub trust_domain_keys: Vec<String>,
 }
 
 impl Auditor {
-    /// Starts an audit from the first line of a ledger export. Without a `pinned_bundle`, the export's own bundle is
-    /// trusted.
+    /// Starts an audit from the first line of a ledger export. `pinned_bundle` has the seller's root keys, as saved
+    /// earlier. Without it, the keys in the export are trusted.
     pub fn new(first_line: &str, pinned_bundle: Option<&Value>) -> Result<Self, Finding> {
         let preamble: Preamble =
             json::parse(first_line.as_bytes()).and_then(|value| json::typed(&value)).map_err(|error| {
@@ -211,8 +217,8 @@ impl Auditor {
         Ok(Self::start(signers, checkpoint))
     }
 
-    /// Starts an audit of a damaged store that cannot produce a checkpoint. The audit cannot pass, but it finds the
-    /// first bad entry.
+    /// Starts an audit of a damaged database that cannot produce a signed Merkle root. The audit always fails, but it
+    /// finds the first bad ledger entry.
     pub fn of_damaged(bundle: &Value, signers: &[SignerDocument]) -> Result<Self, Finding> {
         let signers = Signers::verify(bundle, None, signers)?;
         let checkpoint = Checkpoint { size: u64::MAX, root: Node([0; 32]) };
@@ -231,7 +237,8 @@ impl Auditor {
         }
     }
 
-    /// Also requires the ledger to extend a checkpoint that was saved earlier.
+    /// Makes the audit also check that the ledger has only been appended to since `note`, a signed snapshot
+    /// (checkpoint) that was saved earlier.
     pub fn since(mut self, note: &str) -> Result<Self, Finding> {
         let earlier = Checkpoint::open(note, &self.signers.every_checkpoint_key)
             .map_err(|why| Finding::general(format!("the earlier checkpoint: {why}")))?;
@@ -239,7 +246,8 @@ impl Auditor {
         Ok(self)
     }
 
-    /// Makes the audit skip the entries' signatures. Hashes, links and the checkpoint are still checked.
+    /// Makes the audit skip the entries' signatures. Their hashes, the hash chain and the signed Merkle root are still
+    /// checked.
     #[must_use]
     pub fn quick(mut self) -> Self {
         self.signatures = false;
@@ -251,7 +259,7 @@ impl Auditor {
         &self.signers
     }
 
-    /// Returns the number of entries that the export's checkpoint covers.
+    /// Returns the number of entries that the export must have, according to its signed first line.
     pub fn expected_entries(&self) -> u64 {
         self.checkpoint.size
     }
@@ -304,8 +312,8 @@ impl Auditor {
         Ok(())
     }
 
-    /// Ends the audit and returns its summary. Fails if entries are missing from the end, or if the Merkle root differs
-    /// from the checkpoint's.
+    /// Ends the audit and returns its summary. Fails if entries are missing from the end, or if their Merkle root
+    /// differs from the one that the seller signed.
     pub fn finish(self) -> Result<Audit, Finding> {
         let entries = self.tree.size();
         if self.checkpoint.size == u64::MAX {

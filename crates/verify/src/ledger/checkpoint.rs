@@ -5,12 +5,12 @@ use crate::jose::VerifierKey;
 
 const PROOF_HEADER: &str = "c2sp.org/tlog-proof@v1";
 
-/// A log's signed statement that its first `size` entries have the Merkle root `root`.
+/// A snapshot of the ledger, which the seller signs: its first `size` entries have the Merkle root `root`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Checkpoint {
-    /// The number of entries that the checkpoint covers.
+    /// The number of ledger entries that this snapshot (checkpoint) covers, counted from the first.
     pub size: u64,
-    /// The Merkle root of the entries that the checkpoint covers.
+    /// The Merkle root of the ledger's first `size` entries.
     pub root: Node,
 }
 
@@ -20,13 +20,14 @@ fn number(text: &str) -> Option<u64> {
 }
 
 impl Checkpoint {
-    /// The text that the log named `origin` signs for this checkpoint.
+    /// Returns the text to sign for this ledger snapshot: the ledger's name (`origin`), size and Merkle root, one per
+    /// line.
     pub fn text(self, origin: &str) -> String {
         format!("{origin}\n{}\n{}\n", self.size, self.root)
     }
 
-    /// Verifies and parses a signed checkpoint. It must be signed by one of `keys` whose name is the checkpoint's
-    /// origin.
+    /// Verifies and parses a signed ledger snapshot (checkpoint). It must be signed by one of `keys` whose name equals
+    /// its first line, the ledger's name.
     pub fn open(note: &str, keys: &[VerifierKey]) -> Result<Self, &'static str> {
         let named = keys.iter().filter(|key| note.lines().next() == Some(&key.name));
         let opened = named.map(|key| key.open(note)).reduce(Result::or);
@@ -37,13 +38,15 @@ impl Checkpoint {
     }
 }
 
-/// Formats an inclusion proof and its signed checkpoint as a C2SP `tlog-proof`.
+/// Formats the Merkle inclusion proof of leaf `index`, followed by the signed root (`checkpoint`) that it leads to, in
+/// C2SP's `tlog-proof` text format.
 pub fn write_proof(index: u64, proof: &[Node], checkpoint: &str) -> String {
     let hashes: String = proof.iter().map(|node| format!("{node}\n")).collect();
     format!("{PROOF_HEADER}\nindex {index}\n{hashes}\n{checkpoint}")
 }
 
-/// Checks that a `tlog-proof` puts `leaf` at `index` under a signed checkpoint.
+/// Checks that the Merkle proof in `text` (C2SP's `tlog-proof` format) puts `leaf` at `index` in a tree whose root one
+/// of `keys` signed. Returns that tree's size and root.
 pub fn check_proof(
     text: &str,
     leaf: Node,

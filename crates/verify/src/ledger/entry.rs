@@ -77,16 +77,16 @@ pub struct Entry {
     /// The entry's type, such as `checkout.completed`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// The id that the entries of one transaction share.
+    /// The id that links all the ledger entries of one transaction, such as a purchase's quote and payment.
     pub correlation_id: String,
     /// The details of the recorded event. The members depend on the entry's type.
     #[serde(deserialize_with = "json::strict_object")]
     pub facts: Object,
     /// The hash of the previous entry. `None` for the first entry.
     pub previous_hash: Option<EntryHash>,
-    /// The SPIFFE id of the seller instance that signed the entry.
+    /// The SPIFFE id (an identity URI) of the seller's server instance that signed the entry.
     pub signer: String,
-    /// The SHA-256 of the entry's RFC 8785 form, without `seq`, `hash` and `signature`.
+    /// The SHA-256 of the entry's canonical JSON (RFC 8785), without `seq`, `hash` and `signature`.
     pub hash: EntryHash,
     /// The signer's ES256 signature over the hexadecimal `hash`, in base64url.
     pub signature: String,
@@ -145,7 +145,7 @@ impl Entry {
         self.facts.get(name).and_then(Value::as_str)
     }
 
-    /// Returns the entry's `step` fact: the number of the check that refused a request.
+    /// For an entry that records a refused request, returns the number of the check that failed (its `step` fact).
     pub fn step(&self) -> Option<u64> {
         self.facts.get("step").and_then(Value::as_u64)
     }

@@ -55,8 +55,8 @@ pub struct Frontier {
 }
 
 impl Frontier {
-    /// Loads the frontier of the tree over `leaves` from stored hashes. The range must start at a multiple of the size
-    /// of its largest subtree.
+    /// Loads from stored hashes the roots of the complete subtrees that cover `leaves`. The range must start at a
+    /// multiple of the size of its largest subtree.
     pub fn load<E>(leaves: Range<u64>, lookup: &mut Lookup<E>) -> Result<Self, E> {
         let mut end = leaves.start;
         let mut peaks = Vec::new();
@@ -144,8 +144,8 @@ pub fn consistency_proof<E>(from: u64, to: u64, lookup: &mut Lookup<E>) -> Resul
     hashes(ranges, lookup)
 }
 
-/// Whether `proof` shows that the new tree extends the old one. Only tests use this, to check consistency proofs
-/// against the published vectors. The auditor reads every entry, so it needs no proof.
+/// Whether `proof` shows that the new Merkle tree extends the old one. Each tree is given as `(size, root)`. Only tests
+/// use this, because the auditor reads every entry and so needs no proof.
 #[cfg(test)]
 pub(crate) fn is_consistent(
     (from, old_root): (u64, Node),

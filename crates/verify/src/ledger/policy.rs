@@ -6,39 +6,45 @@ use crate::jose::{VerifierKey, WitnessKey};
 
 const MAX_LINES: usize = 4096;
 
-/// A witness policy: the log keys that a verifier accepts, and the witnesses that must cosign a checkpoint.
+/// A verifier's rules for trusting a signed ledger snapshot (checkpoint): which ledger keys it accepts, and which third
+/// parties (witnesses) must cosign.
 #[derive(Clone, Debug)]
 pub struct Policy {
     logs: Vec<VerifierKey>,
-    /// The policy's witnesses and groups. Each group comes after its members.
+    /// The third-party cosigners (witnesses) and groups of them that the policy defines. Each group comes after its
+    /// members.
     parts: Vec<Part>,
-    /// The index in `parts` of the witness or group that must have cosigned. `None` if no witness is required.
+    /// The index in `parts` of the cosigner (witness) or group whose signatures the policy requires. `None` if it
+    /// requires none.
     quorum: Option<usize>,
 }
 
-/// A witness or a group of witnesses that a policy defines.
+/// A third party that cosigns the ledger (a witness), or a group of them with the number that must sign.
 #[derive(Clone, Debug)]
 enum Part {
     Witness(String, WitnessKey),
-    /// A witness whose signatures cannot be checked here, such as ML-DSA. It counts as not having signed.
+    /// A cosigner (witness) whose key type, such as ML-DSA, this crate cannot verify. It is treated as if it had not
+    /// signed.
     Unsupported,
     Group(usize, Vec<usize>),
 }
 
-/// The result of checking a checkpoint that meets a witness policy.
+/// Which third parties (witnesses) cosigned a ledger snapshot and when, for a snapshot that meets the verifier's
+/// policy.
 #[derive(Clone, Debug)]
 pub struct Witnessed {
-    /// The name of the log that the checkpoint belongs to.
+    /// The name of the ledger, from the first line of its signed snapshot (checkpoint).
     pub origin: String,
-    /// The Unix time at which enough witnesses had cosigned, by their own clocks. `None` if the policy requires no
-    /// witness.
+    /// The Unix time at which enough third-party witnesses had cosigned the ledger snapshot, by their own clocks.
+    /// `None` if the policy requires no witness.
     pub at: Option<i64>,
-    /// The witnesses that cosigned the checkpoint, by their names in the policy.
+    /// The third parties (witnesses) that cosigned the ledger snapshot, by their names in the verifier's policy.
     pub witnesses: Vec<String>,
 }
 
 impl Policy {
-    /// Parses a policy in C2SP's `tlog-policy` format. An error names the line at fault.
+    /// Parses a policy on who must sign and cosign the ledger, in C2SP's `tlog-policy` text format. An error names the
+    /// line at fault.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut reader = Reader::default();
         for (number, line) in (1..).zip(text.lines()) {
@@ -54,14 +60,14 @@ impl Policy {
         Ok(Self { logs, parts, quorum: quorum.ok_or("it has no quorum line")? })
     }
 
-    /// Whether the policy has at least one `log` line, which pins a checkpoint key.
+    /// Whether the policy has at least one `log` line, which names a key that is accepted as the ledger's signer.
     pub fn names_a_log(&self) -> bool {
         !self.logs.is_empty()
     }
 
-    /// Checks that the checkpoint `note` is from an accepted log, and that a quorum of witnesses cosigned it. The
-    /// caller must have verified that one of `sellers_keys` signed it. A policy that lists no log accepts only
-    /// `first_origin`.
+    /// Checks that the signed ledger snapshot `note` is from a ledger that the policy accepts, and that enough
+    /// third-party witnesses cosigned it. The caller must have verified that one of `sellers_keys` signed it. A policy
+    /// that lists no ledger key accepts only the ledger named `first_origin`.
     pub fn check(
         &self,
         note: &str,

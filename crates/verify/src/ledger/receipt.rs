@@ -11,7 +11,7 @@ use crate::jose::{Jws, Validity, json};
 pub struct ReceiptProof {
     /// The sale's `checkout.completed` entry, which contains the receipt's hash.
     pub entry: Entry,
-    /// The entry's inclusion proof, as a C2SP `tlog-proof`.
+    /// The Merkle proof that the entry is in the ledger, in C2SP's `tlog-proof` text format.
     pub proof: String,
 }
 

@@ -7,22 +7,23 @@ use serde_json::Value;
 use super::TrustBundle;
 use crate::jose::{Error, Jws, PublicKey, json};
 
-/// The `typ` in the header of a signed key history.
+/// The `typ` in the header of the JWT that lists a seller's key rotations and revocations.
 pub const HISTORY_TYPE: &str = "key-history+jwt";
-/// The `typ` in the header of a token in which a trust-domain key names its successor.
+/// The `typ` in the header of the JWT in which a seller's root (trust-domain) key names its successor.
 pub const SUCCESSION_TYPE: &str = "key-succession+jwt";
 
 /// What one of a seller's keys is used for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum KeyRole {
-    /// Signs one running instance's quotes, receipts and ledger entries.
+    /// The key with which one running server instance signs quotes, receipts and ledger entries.
     Instance,
-    /// Signs operator tokens.
+    /// The key that signs the access tokens which the merchant issues (operator tokens).
     Operator,
-    /// Signs ledger checkpoints.
+    /// The key that signs snapshots of the ledger's size and Merkle root (checkpoints).
     Checkpoint,
-    /// Signs SVIDs and the key history. This is the key that verifiers pin.
+    /// The seller's root key, which verifiers pin. It signs the certificates of instance keys (SVIDs) and the list of
+    /// key changes.
     TrustDomain,
 }
 
@@ -33,7 +34,8 @@ pub struct KeyChange {
     pub key: KeyRole,
     /// The id of the key that was replaced or revoked.
     pub kid: String,
-    /// The affected public key as a JWK, if it is an operator or trust-domain key.
+    /// The replaced or revoked public key as a JWK. Present only for the key that signs access tokens (operator) and
+    /// the seller's root key (trust-domain).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jwk: Option<Value>,
     /// Whether the key was revoked, as opposed to replaced in a planned rotation.
@@ -44,40 +46,41 @@ pub struct KeyChange {
     pub seq: u64,
 }
 
-/// The claims of a trust bundle's key history token, which the newest trust-domain key signs.
+/// The claims of the JWT that lists a seller's key rotations and revocations. The seller's newest root key signs it.
 #[derive(Serialize, Deserialize)]
 pub struct Changes {
     /// The seller's key rotations and revocations.
     pub changes: Vec<KeyChange>,
 }
 
-/// The claims of a token in which a trust-domain key names its successor.
+/// The claims of the JWT in which a seller's root (trust-domain) key names its successor.
 #[derive(Serialize, Deserialize)]
 pub struct Succession {
-    /// The next trust-domain key, as a JWK.
+    /// The seller's next root (trust-domain) public key, as a JWK.
     pub next: Value,
 }
 
-/// The signed tokens that Counterfoil adds to a SPIFFE trust bundle to record key changes.
+/// The signed records of key changes that Counterfoil publishes with a seller's root keys (its SPIFFE trust bundle).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Signed {
-    /// The key history token, which lists rotations and revocations.
+    /// The signed JWT that lists the seller's key rotations and revocations.
     #[serde(rename = "counterfoil_key_history", skip_serializing_if = "Option::is_none")]
     pub history: Option<String>,
-    /// The tokens in which each trust-domain key names its successor, oldest first.
+    /// The JWTs in which each of the seller's root (trust-domain) keys names its successor, oldest first.
     #[serde(rename = "counterfoil_successions", skip_serializing_if = "Vec::is_empty")]
     pub successions: Vec<String>,
 }
 
-/// The result of following key changes from a pinned trust bundle: the keys that are trusted, and the verified changes.
+/// The seller's root keys that are trusted now, and the verified key changes since the keys that the verifier saved
+/// earlier (pinned).
 pub struct Lineage {
-    /// The trust-domain keys that are still trusted after the changes.
+    /// The seller's root (trust-domain) keys that are still trusted after its rotations and revocations.
     pub bundle: TrustBundle,
-    /// The rotations and revocations listed in the key histories that verified.
+    /// The seller's key rotations and revocations, taken only from lists whose signature verified.
     pub changes: Vec<KeyChange>,
-    /// The thumbprint of the newest trust-domain key, if it was reached through planned rotations and is not itself
-    /// pinned.
+    /// The thumbprint of the seller's newest root key, if planned rotations led to it from an older key that the
+    /// verifier had saved (pinned).
     pub followed_to: Option<String>,
 }
 
@@ -104,8 +107,9 @@ fn open<T: serde::de::DeserializeOwned>(token: &str, typ: &str, keys: &[PublicKe
 }
 
 impl Lineage {
-    /// Works out which trust-domain keys to trust, by following key changes from the `pinned` bundle. `shown` is the
-    /// untrusted bundle that came with the document, and counts only where a chain of signatures links it to `pinned`.
+    /// Works out which of the seller's root keys to trust, by following signed key changes from `pinned`, the key
+    /// bundle that the verifier saved earlier. `shown` is the untrusted bundle that the seller presents, and counts
+    /// only where a chain of signatures links it to `pinned`.
     pub fn follow(pinned: &Value, shown: &Value) -> Result<Self, Error> {
         let anchors: Vec<_> = TrustBundle::from_json(pinned)?.keys().cloned().collect();
         let [theirs, ours] =
@@ -148,8 +152,8 @@ fn kid(key: &PublicKey) -> String {
     key.thumbprint().to_string()
 }
 
-/// If one of `keys` signed `history`, adds its changes to `known`, removes the revoked keys from `keys`, and returns
-/// true.
+/// If one of `keys` signed the key history token `history`, adds its key changes to `known`, removes the revoked keys
+/// from `keys`, and returns true.
 fn learn(history: Option<&str>, keys: &mut Vec<PublicKey>, known: &mut Vec<KeyChange>) -> bool {
     let Some(Changes { changes }) = history.and_then(|token| open(token, HISTORY_TYPE, keys)) else {
         return false;

@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 
 use crate::jose::{Error, Jws, KeySet, PublicKey, json};
 
-/// The keys that a trust domain signs SVIDs with.
+/// A seller's root public keys (its SPIFFE trust bundle). They verify the certificates (SVIDs) of its signing keys.
 #[derive(Clone, Debug)]
 pub struct TrustBundle(KeySet);
 
 impl TrustBundle {
-    /// Reads the `jwt-svid` keys of a SPIFFE trust bundle. Fails if none of them is a P-256 key.
+    /// Reads a seller's root keys: those whose `use` is `jwt-svid` in a SPIFFE trust bundle (a JWKS). Fails unless at
+    /// least one is a P-256 key.
     pub fn from_json(bundle: &Value) -> Result<Self, Error> {
         let keys = bundle["keys"].as_array().into_iter().flatten().filter(|key| key["use"] == "jwt-svid");
         let keys = KeySet::from_jwks(&json!({"keys": keys.collect::<Vec<_>>()}))?;
@@ -21,12 +22,12 @@ impl TrustBundle {
         Ok(Self(keys))
     }
 
-    /// Builds a trust bundle from keys, using each key's thumbprint as its `kid`.
+    /// Builds a set of trusted root keys, using each key's thumbprint as its `kid`.
     pub fn of(keys: Vec<PublicKey>) -> Self {
         Self(keys.into_iter().collect())
     }
 
-    /// Returns the trust domain's keys.
+    /// Returns the seller's root public keys that are in this bundle.
     pub fn keys(&self) -> impl Iterator<Item = &PublicKey> {
         self.0.keys()
     }
@@ -37,33 +38,35 @@ impl TrustBundle {
     }
 }
 
-/// A seller instance's SVID and public key, as served at `/.well-known/spiffe-svid.json`. Not yet verified.
+/// The public key of one of a seller's server instances and its certificate (SVID), as served at
+/// `/.well-known/spiffe-svid.json`. Not yet verified.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SignerDocument {
-    /// The instance's SPIFFE id.
+    /// The SPIFFE id (an identity URI) of the seller's server instance.
     pub spiffe_id: String,
-    /// The instance's id, which is the thumbprint of its public key.
+    /// The id of the seller's server instance, which is the thumbprint of its public key.
     pub instance_id: String,
-    /// The instance's public signing key, as a JWK.
+    /// The public signing key of the seller's server instance, as a JWK.
     pub public_jwk: Value,
-    /// The SVID: a JWT in which the trust domain certifies the instance's id and key.
+    /// The certificate (SVID): a JWT in which the seller's root key certifies the server instance's id and key.
     pub svid: String,
 }
 
-/// The claims of an SVID, which certify one seller instance's signing key from `iat` until `exp`.
+/// The claims of an SVID, the JWT that certifies the signing key of one of a seller's server instances from `iat` until
+/// `exp`.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Signer {
-    /// The instance's SPIFFE id.
+    /// The SPIFFE id (an identity URI) of the server instance whose key is certified.
     #[serde(rename = "sub")]
     pub spiffe_id: String,
-    /// The SVID's audiences, which include the seller's public URL followed by `/ledger`.
+    /// The audiences of the key certificate (SVID), which include the seller's public URL followed by `/ledger`.
     pub aud: Vec<String>,
-    /// The start of the SVID's validity, in Unix seconds.
+    /// When the key certificate (SVID) becomes valid, in Unix seconds.
     pub iat: i64,
-    /// When the SVID expires, in Unix seconds.
+    /// When the key certificate (SVID) expires, in Unix seconds.
     pub exp: i64,
     cnf: Confirmation,
-    /// The public key that verifies the seller's ledger checkpoints, as `name+id+base64`.
+    /// The public key that verifies the seller's signed ledger snapshots (checkpoints), as `name+id+base64`.
     pub checkpoint_vkey: Option<String>,
 }
 
@@ -72,18 +75,19 @@ struct Confirmation {
     jwk: PublicKey,
 }
 
-/// A seller instance whose SVID has been verified.
+/// A seller's signing key and public URL, taken from a verified key certificate (SVID).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Seller {
-    /// The key that signs the instance's quotes and receipts.
+    /// The public key that verifies the quotes and receipts of this server instance of the seller.
     pub key: PublicKey,
     /// The seller's public URL, which is the `iss` of its quotes.
     pub url: String,
 }
 
 impl SignerDocument {
-    /// Verifies the SVID under `bundle`, checks that it is valid at `now`, and returns the seller that it names.
+    /// Verifies the key certificate (SVID) under the root keys in `bundle`, checks that it is valid at `now`, and
+    /// returns the seller's signing key and URL.
     pub fn seller(&self, bundle: &TrustBundle, now: Timestamp) -> Result<Seller, Error> {
         let signer = self.verify(bundle)?;
         if !signer.covers(now.as_second()) {
@@ -93,8 +97,8 @@ impl SignerDocument {
         Ok(Seller { key: signer.key().clone(), url: url.into() })
     }
 
-    /// Verifies the SVID against `bundle`, checks that it matches this document's ids and key, and returns its claims.
-    /// The validity period is not checked.
+    /// Verifies the key certificate (SVID) under the root keys in `bundle`, checks that it matches this document's ids
+    /// and key, and returns its claims. The validity period is not checked.
     pub fn verify(&self, bundle: &TrustBundle) -> Result<Signer, Error> {
         let wrong = |why: &dyn std::fmt::Display| {
             Error(format!("the SVID of {}: {why}", self.spiffe_id.escape_debug()))
@@ -117,17 +121,17 @@ impl SignerDocument {
 }
 
 impl Signer {
-    /// The seller's public URL, taken from the SVID's audience.
+    /// Returns the seller's public URL, taken from the certificate's audience that ends in `/ledger`.
     pub fn seller_url(&self) -> Option<&str> {
         self.aud.iter().find_map(|aud| aud.strip_suffix("/ledger"))
     }
 
-    /// Returns the instance's signing key, which the SVID certifies.
+    /// Returns the server instance's public signing key, which this certificate (SVID) certifies.
     pub fn key(&self) -> &PublicKey {
         &self.cnf.jwk
     }
 
-    /// Whether the SVID is valid at this Unix time.
+    /// Whether the key certificate (SVID) is valid at the Unix time `seconds`.
     pub fn covers(&self, seconds: i64) -> bool {
         (self.iat..self.exp).contains(&seconds)
     }
