@@ -4,7 +4,7 @@ use counterfoil_verify::money::{Currency, Money};
 
 use super::shop::{Figure, Platform};
 
-/// The default daily spending cap, as a multiple of the cap for one purchase.
+/// An agent platform's default daily spending cap, as a multiple of its cap for one purchase.
 const PURCHASES_A_DAY: u64 = 5;
 
 impl Figure {
@@ -13,8 +13,8 @@ impl Figure {
     }
 }
 
-/// A platform's spending caps. An amount that cannot be parsed yields `None` here, but the server
-/// refuses to start with such an amount.
+/// The caps on what an agent platform may spend without a buyer's signed authorization. An amount that cannot be parsed
+/// yields `None` here, but the server refuses to start with such an amount.
 impl Platform {
     pub fn cap_without_ap2(&self, currency: Currency) -> Option<Money> {
         self.max_amount_without_ap2.as_ref()?.amount(currency).ok()

@@ -81,8 +81,8 @@ pub(crate) struct Environment {
     pub medusa_secret_key: Option<Secret>,
     pub medusa_publishable_key: Option<Secret>,
     pub mandate_issuers: Vec<BaseUrl>,
-    /// The platforms' webhook secrets, keyed by the variable name in `webhook_secret_env`. Unset
-    /// variables are left out.
+    /// The secrets for webhooks to agent platforms, keyed by the environment variable name in each platform's
+    /// `webhook_secret_env` setting. Unset variables are left out.
     pub webhook_secrets: std::collections::HashMap<String, Secret>,
 }
 
@@ -287,7 +287,8 @@ impl Config {
         KeyFolder(self.path(&self.data_dir).join("keys"))
     }
 
-    /// Loads the seller's signing identity, creating the shared keys if they do not exist yet.
+    /// Loads the seller's signing identity from the key folder, creating the keys that its instances
+    /// share if they are missing.
     pub fn identity(&self) -> anyhow::Result<Identity> {
         Identity::open(&self.keys(), &self.trust_domain(), &self.merchant.id, self.public_url.as_str())
     }
@@ -323,8 +324,8 @@ impl Config {
         self.ledger.access == Some(Access::Public)
     }
 
-    /// Whether metrics can be read without a token. By default they can only if they have their own listen address,
-    /// since they are then not served at the public one.
+    /// Whether metrics can be read without a token. The default is true only if they have their own listen address,
+    /// which keeps them off the public one.
     pub fn metrics_are_public(&self) -> bool {
         self.metrics.access.map_or(self.metrics.listen.is_some(), |access| access == Access::Public)
     }

@@ -10,7 +10,8 @@ use url::Url;
 
 use crate::util::base_url::BaseUrl;
 
-/// An issuer of mandates or credentials that the merchant trusts.
+/// An issuer that the merchant trusts to sign buyers' spending permissions (mandates) or the
+/// credentials in their wallets.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Authority {
@@ -32,8 +33,8 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
-    /// Whether this authority is trusted to sign mandates. By default, an authority that is listed
-    /// for credentials is not.
+    /// Whether this issuer is trusted to sign buyers' spending permissions (mandates). The default is true unless it is
+    /// configured as an issuer of wallet credentials (`credential_types`).
     pub fn signs_mandates(&self) -> bool {
         self.signs_mandates.unwrap_or(self.credential_types.is_empty())
     }
@@ -62,7 +63,7 @@ impl Authority {
     }
 }
 
-/// Whether to ask an authority before each charge if it has revoked the mandate.
+/// Whether to ask a trusted issuer, before each charge, if it has revoked the buyer's spending permission (mandate).
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Revocation {
@@ -70,7 +71,8 @@ pub(crate) enum Revocation {
     None,
 }
 
-/// How AP2 receipts refer to a mandate: as the specification does, or as the AP2 SDK does.
+/// Which hash a receipt uses to cite the buyer's signed authorization (mandate): the one in the Agent Payments Protocol
+/// (AP2) specification, or the one that the AP2 SDK expects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ReceiptReference {
@@ -89,7 +91,8 @@ pub(crate) struct Buyer {
     pub revoked_kids: Vec<Digest>,
 }
 
-/// The limits for buyers that are not listed, and are identified by a DNSSEC-signed key.
+/// The settings and limits for guests: buyers that the configuration does not list, and that are identified by a key
+/// published in DNS and signed with DNSSEC.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Guests {

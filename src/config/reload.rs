@@ -11,8 +11,8 @@ use super::Config;
 const RELOADED: [&str; 7] =
     ["authorities", "buyers", "discounts", "platforms", "policy.revoked_tokens", "shipping", "taxes"];
 
-/// The settings that block a reload if they have changed, because they determine what the reloadable amounts mean or
-/// which shop they belong to.
+/// The settings whose change makes a configuration reload fail, because they determine what the reloadable amounts mean
+/// or which shop they belong to.
 const FOUNDATIONS: [&str; 5] =
     ["backend.kind", "catalog.prices_include_tax", "catalog.products", "merchant.currency", "merchant.id"];
 
@@ -28,8 +28,8 @@ impl Config {
     pub fn digest(&self) -> Digest {
         Digest::of_json(&settings(&self.written))
     }
-    /// Returns this configuration with the reloadable settings taken from `file`, and the names of
-    /// the changed settings.
+    /// Returns a copy of this configuration with the settings that can change without a restart taken from `file`, and
+    /// the names of all the settings that changed.
     pub fn reloaded(&self, file: Self) -> anyhow::Result<(Self, Changes)> {
         let mut running = settings(&self.written);
         let written = settings(&file.written);

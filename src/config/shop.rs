@@ -169,7 +169,8 @@ pub(crate) struct Platform {
     pub webhook_timestamp: TimestampForm,
 }
 
-/// The format of the `Webhook-Timestamp` header. UCP specifies Unix seconds, but Google's examples use RFC 3339.
+/// The format of the `Webhook-Timestamp` header in order webhooks. The Universal Commerce Protocol (UCP) specifies Unix
+/// seconds, but Google's examples use RFC 3339.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum TimestampForm {

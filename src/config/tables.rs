@@ -92,7 +92,8 @@ pub(crate) struct Rail {
     pub public_test_payments: bool,
     pub business_profile: Option<String>,
     pub google_pay: Option<GooglePay>,
-    /// Overrides for the `config` object that each payment handler is advertised with, keyed by the handler's name.
+    /// Overrides for the `config` object that is advertised to agents with each accepted way to pay (payment handler),
+    /// keyed by the handler's name.
     pub handler_config: std::collections::BTreeMap<String, counterfoil_verify::jose::json::Object>,
 }
 
@@ -142,7 +143,8 @@ pub(crate) struct Witness {
     pub key: TypedWitnessKey,
 }
 
-/// A witness's public key, parsed from its text in the configuration file.
+/// The public key of a witness (an outside service that cosigns the ledger), parsed from its text in
+/// the configuration file.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct TypedWitnessKey(pub WitnessKey);
@@ -161,7 +163,7 @@ pub(crate) struct Evidence {
     pub retain_days: Option<std::num::NonZeroU16>,
 }
 
-/// Who may read an endpoint: anyone, or only an operator.
+/// Who may read an endpoint: anyone, or only the merchant's authenticated staff and tools (operators).
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Access {

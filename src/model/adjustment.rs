@@ -31,13 +31,13 @@ pub(crate) struct Adjustment {
     pub due_by: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<DisputeStage>,
-    /// The order lines that a refund covers. This field and those below are recorded locally, and
-    /// do not come from the payment processor.
+    /// The order lines that this refund covers, and whether to restock them. Recorded locally, not reported by the
+    /// payment processor.
     #[serde(flatten)]
     pub purpose: RefundPurpose,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub portions: Vec<Portion>,
-    /// When the payment processor first reported this refund. Release 0.1 stored neither this nor `failed_at`.
+    /// When the payment processor first reported this refund. `None` in data stored by Counterfoil 0.1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +73,7 @@ impl std::fmt::Display for AdjustmentId {
     }
 }
 
-/// A dispute's reason and its progress through the bank's review. `AdjustmentState` says who has the money.
+/// A dispute's reason and its progress through the bank's review, separate from whether it was won or lost.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DisputeStage {
     pub reason: Option<String>,
@@ -96,12 +96,14 @@ impl AdjustmentName {
         Self(format!("rail/{id}"))
     }
 
-    /// Returns the name under which a refused refund is stored, so that its idempotency key is not used again.
+    /// Returns the database key for a refund that the payment processor refused. The refund is kept so that its
+    /// idempotency key, `key`, is never reused.
     pub fn refused(key: &str) -> Self {
         Self(format!("refused/{key}"))
     }
 
-    /// Returns the id that the operator gave when requesting the refund, or `None` for any other kind of name.
+    /// Returns the id that the merchant's operator chose when requesting this refund, or `None` if this database key
+    /// was not made from such an id.
     pub fn asked_id(&self) -> Option<&str> {
         self.0.strip_prefix("operator/")
     }
@@ -140,8 +142,8 @@ pub(crate) struct RefundRequest {
 }
 
 impl RefundRequest {
-    /// Returns a hash of the requested lines and their options, used to recognize a retry. `None` if the request has no
-    /// lines and does not restock.
+    /// Returns a hash of the order lines to refund and of the `restock` and `shipped` flags, used to recognize a retry.
+    /// `None` if the request has neither lines nor `restock`.
     pub fn lines_digest(&self) -> Option<Digest> {
         let Self { lines, restock, shipped, .. } = self;
         (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, *shipped == Some(true))))
@@ -163,7 +165,8 @@ impl Adjustment {
         self.is_open_dispute() && !self.stage.as_ref().is_some_and(|stage| stage.is_answered)
     }
 
-    /// Creates an adjustment from the fields that the payment processor reports, leaving the local fields empty.
+    /// Creates a refund or dispute record from the fields that the payment processor reports. The
+    /// other fields start empty.
     pub fn new(
         kind: AdjustmentKind,
         id: AdjustmentId,
@@ -214,22 +217,22 @@ impl Adjustment {
         failures.iter().map(|(_, owed)| owed).sum()
     }
 
-    /// Whether this refund came late enough to count as a replacement for the `failed` one. This server checks for
-    /// failures before it refunds, but a refund from the payment processor's dashboard can be seen before the failure
-    /// is, so such a refund is allowed `FAILURE_LAG`.
+    /// Whether this refund was made after the `failed` refund failed, and so counts as its replacement. A refund made
+    /// in the payment processor's dashboard counts even if it was seen up to `FAILURE_LAG` earlier, because this server
+    /// can be late in noticing a failure.
     fn may_make_up_for(&self, failed: &Self) -> bool {
         let lag = if self.key.is_some() { SignedDuration::ZERO } else { FAILURE_LAG };
         self.seen_at.and_then(|at| at.checked_add(lag).ok()) >= failed.failed_at
     }
 
-    /// Whether the amount has gone back to the buyer or still may. False for failed refunds, won
-    /// disputes and inquiries.
+    /// Whether this refund or dispute has returned money to the buyer, or still may. False for failed refunds, won
+    /// disputes and bank inquiries.
     pub fn withholds(&self) -> bool {
         self.state != AdjustmentState::FailedOrWon && self.kind != AdjustmentKind::Inquiry
     }
 
-    /// Whether `found`, as read from the payment processor, should replace this stored adjustment. A stale read must
-    /// not undo a later state that has been recorded since.
+    /// Whether `found`, a copy just read from the payment processor, should replace this stored refund or dispute.
+    /// False if `found` is stale, so that a slow read never undoes a later state.
     pub fn is_outdated_by(&self, found: &Self) -> bool {
         match (self.kind, self.state) {
             _ if !self.id.is_acknowledged() => true,
@@ -243,7 +246,8 @@ impl Adjustment {
         }
     }
 
-    /// Whether `found` shows this dispute at another stage of review, with no change in who has the money.
+    /// Whether `found`, a fresh copy of this dispute, has the same won, lost or pending state but a different review
+    /// stage or appeal deadline.
     pub fn has_moved_to(&self, found: &Self) -> bool {
         (self.kind, self.state) == (found.kind, found.state)
             && (self.stage != found.stage || (found.is_appeal() && self.due_by != found.due_by))

@@ -95,8 +95,8 @@ impl Alert {
         }
     }
 
-    /// Whether an operator may dismiss this alert. "Selling has stopped" clears only once a restore is marked, and
-    /// dismissing an outbox alert would also hide later delivery failures.
+    /// Whether an operator may dismiss this alert. Two kinds must stay until their cause is fixed: sales stopped
+    /// because the database lost purchases, and webhooks or emails that are still being retried.
     pub fn can_be_dismissed(&self) -> bool {
         self.kind != AlertKind::SellingStopped && !self.id.starts_with("outbox/")
     }
@@ -153,8 +153,8 @@ impl Alert {
         format!("authorization/{hosted_payment}")
     }
 
-    /// Creates the alert that a hosted payment may have left a hold on a card. `failure` says which
-    /// Stripe request failed.
+    /// Creates the alert that a payment on Stripe's hosted page may have left an authorization hold on a card.
+    /// `failure` says which Stripe request failed.
     pub fn authorization_open(hosted_payment: &HostedPayment, now: Timestamp, failure: &str) -> Self {
         let page = hosted_payment.page.as_ref().map_or("", |page| &page.id);
         let title = format!("A hold of {} may be left on a card", hosted_payment.amount);
@@ -271,7 +271,8 @@ impl Alert {
         Some(Self::refund(id, order, amount, since.unwrap_or(order.sale.attempt.at), message))
     }
 
-    /// Returns the id prefix of the alerts about one order's unacknowledged refunds.
+    /// Returns the id prefix shared by the alerts about one order's refund requests that the payment
+    /// processor never acknowledged.
     pub fn unsent_refund_prefix(attempt: &AttemptId) -> String {
         format!("refund/{attempt}/")
     }

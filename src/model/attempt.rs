@@ -34,7 +34,8 @@ pub(crate) struct AttemptDetails {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<AccountId>,
     pub quote_hash: QuoteHash,
-    /// The mandates and quotas that this attempt was counted against, and that are released if the payment is declined.
+    /// The ids of the mandates (the buyer's signed spending permissions) and the merchant's daily quotas that this
+    /// payment attempt was counted against. They are released if the payment is declined.
     pub mandates: Vec<MandateId>,
     pub ap2: Option<ReceiptReferences>,
     #[serde(rename = "goods")]
@@ -87,8 +88,8 @@ pub(crate) struct PaymentSearch {
 /// duplicate work: correctness never depends on it.
 #[derive(Clone)]
 pub(crate) struct Lease {
-    /// The instance that has the lease. `None` while the attempt waits for its next scheduled retry, during which a
-    /// repeated request from the buyer may resume it at once.
+    /// The server instance that has claimed this payment attempt. `None` while the attempt waits for its next scheduled
+    /// retry, during which a repeated request from the buyer may resume it at once.
     pub holder: Option<String>,
     pub until: Timestamp,
 }
@@ -126,7 +127,8 @@ impl Decline {
     pub const SAVED_CARD: &str = "payment_method_attached_to_customer";
     /// The decline code for a total that is below the payment processor's minimum, or above its maximum.
     pub const TOTAL_NOT_PAYABLE: &str = "total_not_payable";
-    /// The prefix of every decline code for an unusable shared payment token.
+    /// The prefix of every decline code for an unusable shared payment token, the Stripe token
+    /// (`spt_…`) that an agent pays with.
     pub const SHARED_TOKEN: &str = "shared_token_";
 
     /// Whether the payment was declined because the bank wants the cardholder to authenticate, as with 3-D Secure.
@@ -149,7 +151,7 @@ impl AttemptDetails {
         self.amount.minor() == 0 || (shop_is_public && !self.rail.is_live())
     }
 
-    /// Whether the purchase is a tagged test. The caller chooses the tag, so it is ignored in live mode.
+    /// Whether the caller tagged this purchase as a test. Always false in live mode, since any caller can set the tag.
     pub fn is_exercise(&self) -> bool {
         self.call.facts.claimed_exercise.is_some() && !self.rail.is_live()
     }

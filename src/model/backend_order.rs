@@ -20,9 +20,10 @@ pub(crate) struct BackendOrder {
     pub refunded: u64,
     /// When the order last changed in the merchant's own system, by that system's clock.
     pub changed_at: Option<Timestamp>,
-    /// When the background job should next process this order. While it is being processed, this is the lease's expiry.
+    /// When the background job should next sync this order with the merchant's own system. While the job is working on
+    /// the order, this is when its claim expires.
     pub due_at: Option<Timestamp>,
-    /// The error from the last try at processing this order, if that failed.
+    /// The error from the last try at syncing this order with the merchant's own system, if that try failed.
     pub fault: Option<String>,
 }
 
@@ -61,19 +62,20 @@ pub(crate) struct BackendParcel {
     pub is_delivered: bool,
 }
 
-/// A report that an order in the merchant's own system has changed, with the id of the local record
-/// that it was made for.
+/// A report that an order has changed in the merchant's own system, with the id of this server's record of that order.
 #[derive(Clone)]
 pub(crate) struct BackendOrderChange {
     pub backend_order: BackendOrderId,
     pub reference: String,
     pub at: Timestamp,
-    /// Whether the order was created under this seller's current URL, and so not by another seller or a test run.
+    /// Whether the order in the merchant's own system was created under this server's current public URL. False for the
+    /// orders of another seller or a test run.
     pub bears_our_name: bool,
 }
 
 impl BackendOrder {
-    /// How long the background job waits after a decline, so that the declined request can release the stock itself.
+    /// How long the background job waits after a declined payment before it releases the reserved stock. The delay lets
+    /// the request that was declined release the stock first.
     pub const HEAD_START: SignedDuration = SignedDuration::from_secs(2);
     pub fn is_live(&self) -> bool {
         !matches!(self.state, BackendOrderState::Abandoned | BackendOrderState::Released)

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::id::{CorrelationId, QuoteId, RequestId};
 use crate::util::clock::Clock;
 
-/// The context of one request or command. Its facts are included in every ledger entry that it writes.
+/// The context of one API request or CLI command: its ids, and the details to record in every ledger
+/// entry that it writes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Call {
     pub request_id: RequestId,
@@ -56,7 +57,7 @@ pub(crate) struct CallFacts {
     pub recovered: bool,
 }
 
-/// Which party chose a request's correlation id.
+/// Which party chose a request's correlation id, the id that links all the requests of one purchase.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum CorrelationSource {
@@ -65,15 +66,17 @@ pub(crate) enum CorrelationSource {
     Buyer,
 }
 
-/// The caller that was authenticated by check 3. `kid` is `None` if the caller used an API key.
+/// The authenticated caller of a request: its domain and the id of its signing key (`kid`). `kid` is `None` if the
+/// caller used an API key.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Actor {
     pub domain: Option<String>,
     pub kid: Option<Digest>,
 }
 
-/// The ledger facts about AP2 mandates that a person's wallet signed. The rest of the credential is left out, because
-/// it could be used to link that person's purchases.
+/// What the ledger records when a person's digital wallet signed the purchase's authorizations (AP2
+/// mandates): the signers, and the wallet credential's issuer and type. The rest is left out, because
+/// it could link that person's purchases.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct WalletFacts {
     pub checkout_signers: Vec<Signer>,
@@ -82,8 +85,8 @@ pub(crate) struct WalletFacts {
     pub payment_signers: Vec<Signer>,
 }
 
-/// The ledger facts about checking a purchase against the buyer's intent. Findings are recorded by code only, because
-/// their messages can reveal a limit that the person set.
+/// What the ledger records about checking a purchase against the buyer's signed spending rules (intent). Results are
+/// recorded by code only, because their messages can reveal a limit that the person set.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct IntentFacts {
     pub intent_codes: Vec<String>,
@@ -119,14 +122,16 @@ impl Call {
         self.facts.correlation_source = CorrelationSource::Buyer;
     }
 
-    /// Adopts the correlation id of an earlier request, unless the buyer supplied its own.
+    /// Sets this request's correlation id (the id that links one purchase's requests) to `id`, unless
+    /// the buyer supplied its own.
     pub fn correlate_with(&mut self, id: &CorrelationId) {
         if self.facts.correlation_source == CorrelationSource::Seller {
             self.correlation_id.clone_from(id);
         }
     }
 
-    /// Returns a copy marked as recovered, for finishing a purchase after its buyer has disconnected.
+    /// Returns a copy of this request context with the `recovered` flag set, for finishing a purchase
+    /// after its buyer has disconnected.
     pub fn recovered(&self) -> Self {
         Self { facts: CallFacts { recovered: true, ..self.facts.clone() }, ..self.clone() }
     }

@@ -44,7 +44,8 @@ pub(crate) struct Cart {
     /// The other shipping addresses that the caller sent, but did not select.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_destinations: Vec<Destination>,
-    /// Whether the platform's request included shipping, which shows that it will understand shipping in the reply.
+    /// Whether the agent platform's request had a shipping section, which shows that it will
+    /// understand one in the reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub asks_for_shipping: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -65,7 +66,8 @@ pub(crate) enum Disclosure {
     #[default]
     Masked,
     Shown,
-    /// The person has chosen to type their own details, and never sees the agent's.
+    /// The person on the checkout page chose to type their own contact details, and never sees those
+    /// that the agent supplied.
     Replaced,
 }
 
@@ -198,7 +200,8 @@ impl Cart {
         Some(format!("{code} by {customer}"))
     }
 
-    /// Returns a copy without the lines whose quantity is zero, which are those that a person removed from their draft.
+    /// Returns a copy of the cart without its zero-quantity lines, which are those that a person
+    /// removed on the checkout page.
     pub fn without_removed_lines(&self) -> Self {
         Self { lines: self.lines.iter().filter(|line| line.quantity > 0).cloned().collect(), ..self.clone() }
     }
@@ -210,8 +213,8 @@ impl Cart {
         self.billing = None;
     }
 
-    /// Returns the address that determines the tax, and a function that builds the path to one of
-    /// its fields for errors.
+    /// Returns the address that determines the tax (shipping if `is_shipped`, otherwise preferably billing), and a
+    /// function that builds the JSONPath of one of its fields for error messages.
     pub fn taxed_at(&self, is_shipped: bool) -> (Option<&Destination>, fn(&str) -> Field) {
         match (&self.billing, &self.destination) {
             (_, to) if is_shipped => (to.as_ref(), Field::address),

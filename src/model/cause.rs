@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 
 const MAX_BYTES: usize = 300;
 
-/// The words that redaction keeps: those of this server's own messages, and the protocols' field names.
+/// The allowlist of words that are kept when an error message is redacted for the public ledger: the words of this
+/// server's own messages, and the protocols' field names.
 static OUR_WORDS: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("cause_words.txt").split_whitespace().collect());
 
-/// Redacts a refusal's message by replacing quoted text and any word that is not on the allowlist with `…`. The result
-/// still names the constraint, field or key at fault, but contains none of the buyer's values.
+/// Redacts an error message for the public ledger, by replacing quoted text and any word outside the allowlist with
+/// `…`. The result still names the constraint, field or key at fault, but contains none of the buyer's values.
 pub(super) fn cause(message: &str) -> String {
     let mut kept = String::new();
     let mut is_quoted = false;

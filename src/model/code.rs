@@ -3,10 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The properties of one reason code.
+/// The properties of one API error code: its name, the checks that produce it, its HTTP status, whether to retry, and
+/// advice for the caller.
 pub(crate) struct Rule {
     pub name: &'static str,
-    /// The numbers of the authorization checks that can produce this code. `None` means before or after those checks.
+    /// Which of the numbered purchase authorization checks (1 to 10) can produce this error code. A `None` entry means
+    /// that it can also arise outside those checks.
     pub steps: &'static [Option<u8>],
     pub status: u16,
     /// Whether the same request may succeed if it is retried later.

@@ -16,7 +16,7 @@ const NEED_A_REGION: &str = "AU BR CA CN IN JP MX US";
 const WRITE_A_REGION_AS_ITS_CODE: &str = "AU CA US";
 /// The extra state codes of the US Postal Service: three for the armed forces, and three for other countries it serves.
 const POSTAL_STATES: [&str; 6] = ["AA", "AE", "AP", "FM", "MH", "PW"];
-/// Common country names that `keshvar` lacks, each with its country code.
+/// Common country names that the `keshvar` country database lacks, as pairs of a name and a country code.
 const NICKNAMES: [(&str, &str); 8] = [
     ("UK", "GB"),
     ("Great Britain", "GB"),
@@ -34,8 +34,8 @@ const REGION_NICKNAMES: [(&str, &str, &str); 5] = [
     ("MX", "CDMX", "CMX"),
     ("MX", "Mexico City", "CMX"),
 ];
-/// The top-level regions of each country whose ISO 3166-2 regions are nested. `keshvar` does not
-/// say which region contains which.
+/// Pairs of a country code and its space-separated top-level region codes, for countries whose ISO 3166-2 regions are
+/// nested. The `keshvar` country database does not say which region contains which.
 const OUTER_REGIONS: [(&str, &str); 5] = [
     ("BE", "BRU VLG WAL"),
     ("ES", "AN AR AS CB CE CL CM CN CT EX GA IB MC MD ML NC PV RI VC"),

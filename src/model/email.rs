@@ -10,14 +10,13 @@ use super::{Adjustment, Alert, Order};
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Email {
     Confirmation(Box<Order>),
-    /// Tells the buyer that a parcel has shipped. Here and in `Tracking`, the number is the
-    /// parcel's index in the order.
+    /// The email that tells the buyer that a parcel has shipped. The number is the parcel's index in the order.
     Shipment(Box<Order>, usize),
     Tracking(Box<Order>, usize),
     Delivery(Box<Order>),
     Cancellation(Box<Order>),
     Refund(Box<Order>, Adjustment),
-    /// Tells the merchant about a sale. This email and the kinds below go to the `mail.notify` address.
+    /// The email that tells the merchant about a sale, sent to the `mail.notify` address.
     Sale(Box<Order>),
     /// Tells the merchant that a dispute has opened, changed stage or closed.
     Dispute(OrderId, Adjustment),

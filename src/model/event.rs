@@ -39,7 +39,8 @@ pub(crate) enum Event<'a> {
         attempt: &'a Attempt,
         payment: Option<&'a PaymentId>,
     },
-    /// A payment attempt ended without a sale. `refunded` is set if it did take a payment, which was refunded in full.
+    /// A payment attempt ended without a sale. If it did take a payment, that was refunded in full, and `refunded` has
+    /// its id and amount.
     Abandoned {
         attempt: &'a Attempt,
         refunded: Option<(&'a PaymentId, Money)>,
@@ -55,10 +56,11 @@ pub(crate) enum Event<'a> {
     SessionUpdated,
     SessionCanceled,
     HandoffOpened(&'a HostedPayment),
-    /// A hosted payment ended without a sale.
+    /// A payment on Stripe's hosted page ended without a sale. The fields are the hosted payment, why it ended, and
+    /// what happened to any card authorization.
     HandoffClosed(&'a HostedPayment, CancelReason, &'a Released),
     Replayed,
-    /// A parcel was shipped. `parcel` is its index in the order, as is the number in `TrackingCorrected`.
+    /// A parcel was shipped. `parcel` is its index in the order, and `units` is how many units it contains.
     Shipped {
         quote: &'a QuoteId,
         parcel: usize,
@@ -71,7 +73,8 @@ pub(crate) enum Event<'a> {
         quote: &'a QuoteId,
         units: u64,
     },
-    /// Evidence was staged for a dispute. The string is the dispute's id.
+    /// Evidence for a dispute was saved at the payment processor. The fields are the purchase's quote
+    /// id and the dispute's id.
     EvidenceStaged(&'a QuoteId, &'a str),
     CustomerExported {
         orders: u64,
@@ -103,7 +106,8 @@ pub(crate) enum Event<'a> {
     },
     Restored {
         at: Timestamp,
-        /// The ledger's old and new origin, if the restore changed the name by which witnesses know the ledger.
+        /// The ledger's public name (origin) as `[before, after]`, if the database restore changed it. Witnesses, the
+        /// outside services that cosign the ledger, know it by this name.
         origins: Option<&'a [String; 2]>,
     },
     ClockCorrected {
@@ -111,7 +115,7 @@ pub(crate) enum Event<'a> {
     },
 }
 
-/// The ledger facts about one quote that a flight search returned.
+/// What the ledger records about one price quote that a flight search returned.
 pub(crate) struct QuoteFacts {
     pub id: QuoteId,
     pub hash: QuoteHash,
@@ -175,7 +179,8 @@ impl Event<'_> {
         }
     }
 
-    /// Returns the quote that the event is about, for events whose request context may not name it.
+    /// Returns the id of the quote or checkout that this event is about. `None` for events that have none, or that take
+    /// it from their request's context.
     pub fn quote(&self) -> Option<&QuoteId> {
         match self {
             Self::Quoted(quote) => Some(&quote.id),
@@ -194,7 +199,8 @@ impl Event<'_> {
         }
     }
 
-    /// Returns what the event adds to the console's hourly counts: the kind, label, check number and amount.
+    /// Returns what this event adds to the admin console's hourly statistics, as (kind, currency or error code, number
+    /// of the authorization check that refused or 0, amount in minor units).
     pub fn tally(&self) -> Option<(TallyKind, &'static str, u8, u64)> {
         let moved = |kind, amount: Money| Some((kind, amount.currency().code(), 0, amount.minor()));
         match self {
@@ -220,7 +226,8 @@ impl Event<'_> {
         }
     }
 
-    /// Returns the ledger entry's `facts` as canonical JSON (RFC 8785).
+    /// Returns the details of this event and of its request, as the canonical JSON (RFC 8785) of a
+    /// ledger entry's `facts` object.
     pub fn facts(&self, call: &Call) -> serde_json::Result<String> {
         let mut facts = Facts::of(call);
         self.add_own_facts(facts.put_some("reason", self.reason()).put_some("quote_id", self.quote()));
@@ -330,8 +337,8 @@ fn money(facts: &mut Facts, amount: Money) -> &mut Facts {
     facts.put("amount", amount.minor()).put("currency", amount.currency())
 }
 
-/// Adds a payment attempt's id, amount, quote hash and payment mode to `facts`. They come from the attempt, because the
-/// current request may be a retry that saw a different version of the checkout.
+/// Adds a payment attempt's id, amount, quote hash and payment mode to a ledger entry's details (`facts`). They come
+/// from the attempt, because the current request may be a retry that saw a different version of the checkout.
 fn of_attempt<'a>(facts: &'a mut Facts, Attempt { id, details, .. }: &Attempt) -> &'a mut Facts {
     money(facts, details.amount)
         .put("quote_hash", details.quote_hash)

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Call;
 
-/// A builder for the canonical JSON of a ledger entry's `facts`. Each value must already serialize canonically: numbers
-/// must be integers below 2^53, and struct fields must be declared in sorted order.
+/// A builder for a ledger entry's details (its `facts` object) as canonical JSON. Each value must already serialize
+/// canonically: numbers must be integers below 2^53, and struct fields must be declared in sorted order.
 pub(super) struct Facts {
     values: Vec<u8>,
     members: Vec<(&'static str, Range<usize>)>,
@@ -38,7 +38,7 @@ impl Facts {
         all
     }
 
-    /// Sets the fact called `name`, replacing any earlier value.
+    /// Sets the member `name` of the JSON object being built, replacing any earlier value.
     pub fn put(&mut self, name: &'static str, value: impl Serialize) -> &mut Self {
         let start = self.values.len();
         self.error = serde_json::to_writer(&mut self.values, &value).err().or(self.error.take());

@@ -7,30 +7,35 @@ use counterfoil_verify::jose::Digest;
 use counterfoil_verify::money::Money;
 use serde::{Deserialize, Serialize};
 
-/// A verified authorization to buy, in the common form that storage and payment code use for every kind of mandate.
+/// A verified authorization to buy, with its limits. Every kind of mandate (a buyer's signed spending permission) is
+/// converted to this one form for the storage and payment code.
 pub(crate) struct Grant {
-    /// The issuer that signed the mandate. `None` for a person who pays without a mandate.
+    /// The issuer that signed the buyer's spending permission (mandate). `None` if the purchase has no mandate, as when
+    /// a person pays directly.
     pub issuer: Option<String>,
-    /// A hash that is equal for requests with the same mandates and signing key. It identifies a retry of a purchase.
+    /// A hash that identifies a retry of a purchase. It is equal for requests with the same signed spending permissions
+    /// (mandates) and signing key.
     pub repeat_key: Digest,
     pub allowances: Vec<Allowance>,
     pub quotas: Vec<Quota>,
     pub instrument: Option<Instrument>,
     pub instrument_is_vouched: bool,
-    /// The items that the revocation check (check 10) must look up, each with its issuer.
+    /// The mandates (signed spending permissions) and credentials to check for revocation before charging, as pairs of
+    /// an issuer and what to look up.
     pub revocable: Vec<(String, Revocable)>,
     pub ap2: Option<ReceiptReferences>,
     pub evidence: SignedAuthorization,
 }
 
-/// A reference to a mandate or credential whose revocation status can be looked up.
+/// How to look up whether a mandate (a signed spending permission) or a credential has been revoked: by asking its
+/// issuer, or in a status list.
 pub(crate) enum Revocable {
-    /// The id of a mandate whose issuer is asked directly whether it has been revoked.
+    /// The id of a mandate (a signed spending permission) whose issuer is asked directly whether it has been revoked.
     Mandate(String),
     Listed(StatusReference),
 }
 
-/// A daily purchase limit that the merchant sets, and that applies regardless of what the mandate allows.
+/// A daily purchase limit that the merchant sets. It applies on top of any limits that the buyer has authorized.
 pub(crate) struct Quota {
     pub id: MandateId,
     pub limit: QuotaLimit,
@@ -38,12 +43,13 @@ pub(crate) struct Quota {
 }
 
 pub(crate) enum QuotaLimit {
-    /// A maximum count, with a description of what is counted, for use in messages.
+    /// A limit on a daily count: the maximum, and a description of what is counted, for use in messages.
     Count(u64, String),
     Amount(Money),
 }
 
-/// The identifiers by which receipts and the database refer to the closed AP2 checkout and payment mandates.
+/// The hashes by which receipts cite a purchase's two final signed authorizations (the AP2 checkout and payment
+/// mandates), and the id under which their use is recorded.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ReceiptReferences {
     pub checkout: Digest,
@@ -52,7 +58,7 @@ pub(crate) struct ReceiptReferences {
 }
 
 impl Grant {
-    /// Creates a grant with no issuer, limits or payment instrument.
+    /// Creates a purchase authorization with no issuer, limits or payment instrument.
     pub fn new(repeat_key: Digest, evidence: SignedAuthorization) -> Self {
         Self {
             issuer: None,
@@ -67,7 +73,8 @@ impl Grant {
         }
     }
 
-    /// Returns the ids of all the allowances and quotas that a purchase under this grant is counted against.
+    /// Returns the ids of all the limits that a purchase under this authorization counts against: the buyer's
+    /// (allowances) and the merchant's (quotas).
     pub fn counted_ids(&self) -> impl Iterator<Item = &MandateId> {
         self.allowances.iter().map(|allowance| &allowance.id).chain(self.quotas.iter().map(|quota| &quota.id))
     }

@@ -23,7 +23,7 @@ pub(crate) struct HostedPayment {
     pub correlation_id: CorrelationId,
     /// The secret in the URL that the payer returns to after paying. The agent never sees it.
     pub token: SessionToken,
-    /// The version of the checkout that the person saw.
+    /// The checkout's version number when the person went to pay on the hosted payment page.
     pub version: u64,
     /// The checkout's cart as the person edited it. A line that they removed has a quantity of zero.
     pub draft: Cart,
@@ -33,8 +33,8 @@ pub(crate) struct HostedPayment {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<AccountId>,
     pub opened_at: Timestamp,
-    /// The payment processor's page, once it has been created. The payer is redirected only after this is stored, so
-    /// `None` means that no card can have been authorized.
+    /// The payment processor's hosted payment page, once it has been created. The payer is redirected only after this
+    /// is stored, so while it is `None` the card is untouched.
     pub page: Option<HostedPage>,
     pub state: HostedPaymentState,
 }

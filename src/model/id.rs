@@ -30,7 +30,7 @@ macro_rules! text_id {
 }
 
 text_id! {
-    /// The id of a quote or a shop checkout.
+    /// The id of something offered for sale: a flight's price quote, or a shop checkout.
     pub(crate) QuoteId
 }
 text_id! {
@@ -72,8 +72,8 @@ text_id! {
     pub(crate) WebhookId
 }
 
-/// A secret token that is a checkout's id, or part of the URL of one of its pages. It consists of the quote's UUID
-/// followed by 122 random bits.
+/// A secret token that serves as a checkout's id, or as part of the URL of one of its pages. It consists of the UUID of
+/// the checkout's internal id (`QuoteId`), followed by 122 random bits.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct SessionToken(String);
@@ -83,12 +83,14 @@ impl SessionToken {
         Self(format!("{}_{}", quote.0.trim_start_matches("q_"), secret.simple()))
     }
 
-    /// Extracts the quote id from the text of a token, without verifying the token's secret part.
+    /// Extracts a checkout's internal id (`QuoteId`) from the text of its secret token, without
+    /// verifying the secret part.
     pub fn quote_of(text: &str) -> Option<QuoteId> {
         QuoteId::parse(&format!("q_{}", text.split_once('_')?.0))
     }
 
-    /// Creates the token for a hosted payment. It starts with the payment attempt's UUID instead of the quote's.
+    /// Creates the secret token for the URL that a payer returns to from the hosted payment page. It is the payment
+    /// attempt's id followed by `secret`.
     pub fn for_hosted_payment(attempt: &AttemptId, secret: Uuid) -> Self {
         Self(format!("{attempt}_{}", secret.simple()))
     }
@@ -140,8 +142,8 @@ impl AccountId {
         Self(format!("key_{:.12}", counterfoil_verify::jose::Digest::of(key).to_string()))
     }
 
-    /// Whether this id is a placeholder from [`AccountId::of_key`]. If so, another API key of the same account would
-    /// produce a different id.
+    /// Whether this account id is a placeholder derived from an API key, because the real id could not be read. Another
+    /// key of the same account would produce a different placeholder.
     pub fn is_only_a_key(&self) -> bool {
         self.0.starts_with("key_")
     }

@@ -8,9 +8,10 @@ pub(crate) enum IdempotencyRecord {
     Unused,
     OtherRequest,
     Answered(QuoteId, Answer),
-    /// The key's request started this payment attempt, so the attempt's outcome is the answer.
+    /// The first request with this idempotency key started this payment attempt, so a retry gets the attempt's outcome.
     Attempt(Box<AttemptRecord>),
-    /// The key was used but has no answer any more: its payment attempt was abandoned, or its reply has been purged.
+    /// The idempotency key was used, but there is no reply to replay: its payment attempt was
+    /// abandoned, or its reply has been purged.
     Lapsed,
 }
 
@@ -19,7 +20,7 @@ pub(crate) enum IdempotencyRecord {
 pub(crate) enum Answer {
     /// The reply exactly as the API rendered it, to be sent again unchanged.
     Rendered(String),
-    /// The request succeeded, and the reply is the checkout in its current state.
+    /// The original request succeeded, and a retry is answered with the checkout in its current state.
     Checkout,
     /// The request was refused. The checkout that was returned with the refusal is included if it
     /// was small enough to store.

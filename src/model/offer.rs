@@ -44,7 +44,7 @@ pub(crate) struct Flight {
 /// The goods and the discount code that a shop purchase reserves, with what is needed to place its order.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StockReservation {
-    /// The version that the stored checkout had when the purchase was validated.
+    /// The checkout's version number at the time when the purchase was validated.
     pub version: u64,
     #[serde(flatten)]
     pub channel: OrderChannel,
@@ -57,8 +57,8 @@ pub(crate) struct StockReservation {
     /// The key under which this buyer's uses of the discount code are counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub customer_code: Option<String>,
-    /// The hosted payment's id, if a person pays on Stripe's page. The order is then made from that person's edited
-    /// draft, and not from the checkout's own cart.
+    /// The hosted payment's id, if a person pays on Stripe's page. The order is then made from the cart as that person
+    /// edited it, and not from the cart that the agent sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(rename = "handoff")]
     pub hosted_payment: Option<AttemptId>,
@@ -66,10 +66,11 @@ pub(crate) struct StockReservation {
     pub instrument: Option<Box<InstrumentName>>,
 }
 
-/// How to send order updates to the platform that placed the order: its protocol version and webhook URL.
+/// How to send order updates to the agent platform that placed the order: its protocol version and webhook URL.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct OrderChannel {
-    /// The platform's protocol version. Only the API layer for that protocol interprets it.
+    /// The version of the commerce protocol that the agent platform uses, such as a UCP release. Only that protocol's
+    /// API layer interprets it.
     #[serde(rename = "release")]
     pub protocol_version: std::borrow::Cow<'static, str>,
     pub webhook: Option<Url>,
@@ -87,9 +88,8 @@ impl Offer {
         self.checkout.total()
     }
 
-    /// Returns the signed quote if it is stored in its own row that evidence can refer to, which is
-    /// so only for flights. A shop's checkout has no such row, because it contains personal data
-    /// that must be erased with the evidence.
+    /// Returns a flight's signed quote (a JWT), which has its own database row that the purchase's evidence can refer
+    /// to. `None` for a shop checkout, whose personal data must be stored and erased with the evidence.
     pub fn stored_quote(&self) -> Option<&str> {
         matches!(self.fulfillment, Fulfillment::Flight(_)).then(|| self.checkout.jwt())
     }

@@ -3,13 +3,15 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// An authenticated operator, as described by the claims of their token.
+/// An authenticated person or program that administers the shop for the merchant, as described by the
+/// claims of their access token.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Operator {
     pub subject: String,
     pub scopes: Vec<Scope>,
     pub until: Timestamp,
-    /// The token's id. It is kept with `kid` so that a console session ends when its token or signing key is revoked.
+    /// The id of the operator's access token. It is kept so that their admin console session ends
+    /// when the token is revoked.
     pub jti: String,
     pub kid: String,
 }

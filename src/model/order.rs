@@ -21,8 +21,8 @@ pub(crate) struct Order {
     /// The refunds and disputes that the payment processor has acknowledged, oldest first.
     #[serde(rename = "reversals")]
     pub adjustments: Vec<Adjustment>,
-    /// The refunds that may have been sent but that the payment processor has not acknowledged, each with the name that
-    /// it is stored under.
+    /// The refund requests that may have been sent but that the payment processor has not acknowledged, as pairs of a
+    /// database key and the refund.
     #[serde(skip)]
     pub unanswered: Vec<(AdjustmentName, Adjustment)>,
 }
@@ -71,11 +71,12 @@ pub(crate) struct LineProgress<'a> {
     pub shipped: u32,
     /// The units that were refunded. For a canceled order, that is all of them.
     pub refunded: u32,
-    /// The refunded units that are to go back on sale.
+    /// The number of refunded units on this order line that are marked for restocking.
     pub restocked: u32,
     /// The refunded units that had already been shipped.
     taken_back: u32,
-    /// The units that have already gone back on sale. They stay on sale even if their refund fails.
+    /// The number of units on this order line that have already been restocked. They stay on sale
+    /// even if their refund fails.
     resold: u32,
 }
 
@@ -163,7 +164,8 @@ impl Order {
         all.filter(|adjustment| adjustment.withholds())
     }
 
-    /// Returns the unacknowledged refunds, each with the id that the operator gave when requesting it.
+    /// Returns the refund requests that the payment processor has not acknowledged, as pairs of the id that the
+    /// operator chose and the refund.
     pub fn unanswered_ids(&self) -> impl Iterator<Item = (&str, &Adjustment)> {
         self.unanswered.iter().filter_map(|(name, refund)| Some((name.asked_id()?, refund)))
     }
@@ -193,7 +195,7 @@ impl Order {
         }
     }
 
-    /// Whether the order is canceled and its refund has yet to be made. False if a refund has failed since the
+    /// Whether the order is canceled and its automatic refund is still to be made. False if a refund failed after the
     /// cancellation and is still owed, because a person must handle that.
     pub fn is_cancellation_unfinished(&self) -> bool {
         let Some(canceled_at) = self.placed().and_then(|placed| placed.canceled_at) else { return false };
@@ -221,8 +223,8 @@ impl Order {
         self.placed().is_some_and(|placed| placed.canceled_at.is_some())
     }
 
-    /// Returns the units in a parcel from the merchant's own system that are not yet recorded as shipped. Staff may
-    /// have added items to the order there, so the result is limited to what was bought through this server.
+    /// Returns the units in `parcel`, shipped from the merchant's own system, that this order has yet to record as
+    /// shipped. Items that staff added to the order in that system are left out.
     pub fn unreported_units(&self, parcel: &BackendParcel) -> Vec<WantedUnits> {
         if self.shipments().iter().any(|ours| ours.reference.as_ref() == Some(&parcel.reference)) {
             return Vec::new();
@@ -241,7 +243,8 @@ impl Order {
         by_item.into_iter().filter_map(within).collect()
     }
 
-    /// Returns the reason why the whole order must not be shipped, if there is one, even if it has unshipped units.
+    /// Returns the reason why shipping this order is blocked: it is canceled, disputed or fully refunded, or its
+    /// address was erased. `None` if it may be shipped.
     pub fn why_not_ship(&self) -> Option<&'static str> {
         if self.is_canceled() {
             Some("it is canceled")
@@ -299,8 +302,9 @@ impl Order {
         }
     }
 
-    /// Resolves `wanted` to quantities per order line, and fails if it asks for more than `left` allows. An empty
-    /// `wanted` selects all that is left. `verb` names the action, such as "ship", in the error message.
+    /// Resolves the lines or items in `wanted` to a quantity per order line. `left` returns how many units a line has
+    /// available: asking for more is an error, and an empty `wanted` selects them all. `verb` names the action, such as
+    /// "ship", in the error message.
     pub fn choose(
         &self,
         wanted: &[WantedUnits],

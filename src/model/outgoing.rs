@@ -21,11 +21,11 @@ pub(crate) struct Outgoing {
     pub notice: Notice,
 }
 
-/// The content of an outbox message.
+/// The content of a queued webhook or email.
 pub(crate) enum Notice {
     /// An order webhook: the event, and a snapshot of the order just after it.
     Order(OrderEvent, Box<Order>),
-    /// A webhook body to send unchanged. Release 0.1 queued these, and the order snapshot cannot be rebuilt from one.
+    /// A ready-made webhook body to send unchanged, as queued by Counterfoil 0.1.
     Rendered(String),
     Email(Box<Email>),
 }

@@ -22,7 +22,8 @@ impl RailMode {
     }
 }
 
-/// The exact charge request for the payment processor. It is stored with the reservation, so every retry is identical.
+/// The exact charge request for the payment processor. It is stored before it is first sent, so every
+/// retry is identical.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Charge {
     pub key: AttemptId,
@@ -37,8 +38,8 @@ pub(crate) struct Charge {
     /// A wallet's card token, which is exchanged for a payment method before `request` is sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub card_token: Option<String>,
-    /// An idempotency key derived from the quote. It makes the payment processor refuse a second charge even if the
-    /// database has lost the record of the first.
+    /// An idempotency key derived from the id of the quote or checkout being bought. It makes the payment processor
+    /// refuse a second charge even if the database has lost the record of the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quote_key: Option<String>,
 }
@@ -95,6 +96,6 @@ pub(crate) struct StrayPayment {
     /// Whether the money has been captured. False while the payment is only authorized.
     pub is_captured: bool,
     pub found_at: Timestamp,
-    /// Whether the purchase took stock, but the items and quantities are unknown.
+    /// Whether this payment, which has no order, bought stocked goods whose items and quantities are unknown.
     pub is_stock_unknown: bool,
 }

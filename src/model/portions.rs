@@ -2,7 +2,7 @@
 
 use super::{LineUnits, Order, Portion, PricedCart, apportion};
 
-/// Sums the portions into one per tax rate, in the order in which the rates first appear.
+/// Sums the amounts and taxes in `portions` into one entry per tax rate, in the order in which the rates first appear.
 fn by_rate(portions: impl IntoIterator<Item = Portion>) -> Vec<Portion> {
     let mut sums = Vec::<Portion>::new();
     for portion in portions.into_iter().filter(|portion| portion.amount > 0) {
@@ -20,7 +20,8 @@ fn fraction(whole: u64, part: u64, of: u64) -> u64 {
 }
 
 impl PricedCart {
-    /// Returns two portions for each line: what was paid for its goods, then for its shipping. They sum to the total.
+    /// Returns two entries for each cart line, each with an amount and its tax: first the line's goods, then its
+    /// shipping. The amounts sum to the cart's total.
     fn parts(&self) -> Vec<Portion> {
         let parts = self.lines.iter().zip(&self.shares).flat_map(|(line, share)| {
             [

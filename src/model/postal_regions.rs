@@ -2,7 +2,8 @@
 
 use super::Country;
 
-/// Each US state's ranges of three-digit ZIP code prefixes. A five-digit entry is a ZIP code that crosses a state line.
+/// Each US state's ranges of three-digit ZIP code prefixes, as `STATE range range; …`. A five-digit entry is a ZIP code
+/// that crosses a state line.
 const ZIP_CODES: &str = "AA 340; AE 090-098; AK 995-999; AL 350-369; AP 962-966; AR 716-729 755 65733; AS 96799; \
     AZ 850-865 84536; CA 900-961 89439 97635; CO 800-816; CT 060-069; DC 200 202-205 569; DE 197-199; FL 320-339 341-349; \
     FM 969; GA 300-319 398-399; GU 969; HI 967-968; IA 500-528; ID 832-838; IL 600-629 63673; IN 460-479; KS 660-679; \

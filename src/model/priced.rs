@@ -44,7 +44,8 @@ pub(crate) struct Line {
     /// Whether the item needs no shipping.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_virtual: bool,
-    /// The id of the stock that this item shares with other variants. `None` if it has its own stock.
+    /// The id of the stock pool that this item shares with other variants of its product. `None` if
+    /// it has its own stock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stock_pool: Option<String>,
 }

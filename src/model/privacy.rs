@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cart, Destination, Person, Text};
 
-/// The buyer details that the agent sent and the paying person left unchanged. After a person pays for a checkout,
-/// these are the only details that an unlisted agent may read back.
+/// The buyer's contact details that the agent sent and the paying person left unchanged. After a person pays, these are
+/// the only details that the agent may read back, unless the merchant has listed its platform in the configuration.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct SentDetails {
     buyer: Option<Person>,
@@ -68,8 +68,9 @@ impl Cart {
         self.has_street() || self.has_email() || self.has_phone()
     }
 
-    /// Whether `typed` matches the buyer's email or postal code, which lets a visitor see the masked details. The
-    /// postal code counts only if there is a street address, because otherwise the page already shows it.
+    /// Whether `typed` matches the buyer's email or postal code, which lets a visitor to the checkout
+    /// page see the buyer's masked details. The postal code counts only if there is a street address,
+    /// because otherwise the page already shows it.
     pub fn is_unmasked_by(&self, typed: &str) -> bool {
         let plain = |text: &str| text.replace([' ', '-'], "").trim().to_lowercase();
         let postal_code =

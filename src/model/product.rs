@@ -9,15 +9,16 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Product {
     /// The product's variants, with the featured one first. A search result includes only the best few.
     pub variants: Vec<Variant>,
-    /// Each option's name and possible values. Like `prices`, this covers all variants, even those
-    /// left out of `variants`.
+    /// The product's options, as pairs of a name (such as Size) and its possible values. This covers all variants, even
+    /// those that a search result leaves out.
     pub options: Vec<(String, Vec<String>)>,
     pub prices: RangeInclusive<Money>,
     /// The range of list prices across the variants. `None` if no variant has a list price.
     pub list_prices: Option<RangeInclusive<Money>>,
 }
 
-/// One purchasable version of a product, such as a size and color. Carts, orders and mandates refer to its id.
+/// One purchasable version of a product, such as a size and color. Carts, orders and buyers'
+/// authorizations refer to its id.
 #[derive(Clone)]
 pub(crate) struct Variant {
     pub id: String,
@@ -25,7 +26,7 @@ pub(crate) struct Variant {
     pub product_id: Option<Arc<str>>,
     pub details: Arc<ProductDetails>,
     pub options: Vec<Choice>,
-    /// The variant's own description, in addition to the product's. `image` is likewise the variant's own.
+    /// The variant's own description, in addition to the product's.
     pub description: Option<String>,
     pub image: Option<String>,
     pub link: Option<String>,
@@ -175,8 +176,9 @@ impl Product {
         })
     }
 
-    /// Drops choices from `wanted` until some variant matches all the rest, and returns those. Options that are missing
-    /// from `preferences`, or come last in it, are dropped first.
+    /// Returns as many of the `wanted` option values as it can keep, dropping them one by one until some variant
+    /// matches the rest. `preferences` lists option names, most important first: unlisted options are dropped first,
+    /// then the last listed.
     pub fn closest<'a>(&self, wanted: &'a [Choice], preferences: &[String]) -> Vec<&'a Choice> {
         let mut kept: Vec<_> = wanted.iter().collect();
         let rank =

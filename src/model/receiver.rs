@@ -4,12 +4,12 @@ use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Receiver {
-    /// The merchant's own system, at the webhook URL that is configured at the time of delivery.
+    /// The merchant's own system receives the message, at the webhook URL that is configured at the time of delivery.
     Merchant,
     Platform(Url),
-    /// The buyer, by email to the address on the order.
+    /// The buyer receives the message, by email to the address on the order.
     Buyer,
-    /// The merchant's staff, by email to the `mail.notify` address.
+    /// The merchant's staff receive the message, by email to the `mail.notify` address.
     Staff,
 }
 

@@ -19,12 +19,12 @@ pub(crate) struct Refusal {
     pub details: Box<Details>,
 }
 
-/// The optional details of a refusal.
+/// The optional details of an error that is returned to a caller (a refusal).
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Details {
     /// The hash of the ledger entry that records this refusal, once that has been written.
     pub audit_hash: Option<EntryHash>,
-    /// Advice for the caller that overrides the reason code's default remedy.
+    /// Advice to the caller on how to fix this error. If set, it replaces the error code's default advice.
     pub remedy: Option<String>,
     pub field: Option<Field>,
     pub first_use: Option<FirstUse>,
@@ -37,19 +37,21 @@ pub(crate) struct Details {
     /// The earlier sale, if the request was refused because it repeats a completed purchase.
     #[serde(skip)]
     pub original: Option<Sale>,
-    /// The error code for the AP2 error receipt, if the mandate verifier supplied one.
+    /// The error code to put in the signed rejection receipt of the Agent Payments Protocol (AP2), if verifying the
+    /// buyer's authorization produced one.
     #[serde(skip)]
     pub ap2_error: Option<&'static str>,
 }
 
-/// The time and request id of the earlier payment attempt that used a mandate or quote.
+/// The time and request id of the earlier payment attempt that already used a quote or a mandate (a
+/// signed spending permission).
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct FirstUse {
     at: String,
     request_id: RequestId,
 }
 
-/// One result of checking a purchase against the buyer's signed intent.
+/// One result of checking a purchase against the buyer's signed spending rules (intent).
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Finding {
     pub code: String,
@@ -57,7 +59,7 @@ pub(crate) struct Finding {
     pub message: String,
 }
 
-/// A refusal with the ids of the request that it answers.
+/// An error to return to a caller, with the ids of the request that it answers.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RefusalReply {
     pub refusal: Refusal,
@@ -96,7 +98,8 @@ impl Refusal {
         Code::IdempotencyConflict.because("This idempotency key was used for another request.")
     }
 
-    /// Sets the number of the authorization check that refused, for reason codes that more than one check can produce.
+    /// Records which of the numbered purchase authorization checks (1 to 10) raised this error, for error codes that
+    /// more than one check can produce.
     pub fn at_step(self, step: u8) -> Self {
         Self { step: Some(step), ..self }
     }
@@ -118,8 +121,9 @@ impl Refusal {
         self.with(|details| details.field = Some(field))
     }
 
-    /// Returns the error code for the AP2 error receipt. Unless the verifier supplied one, checks up to 6 report an
-    /// invalid credential, and later checks an invalid mandate.
+    /// Returns the error code for the signed rejection receipt of the Agent Payments Protocol (AP2). Unless the
+    /// verifier supplied one, it is `invalid_mandate` for the checks of the purchase's terms (7 and later), and
+    /// otherwise `invalid_credential`.
     pub fn ap2_error(&self) -> &'static str {
         self.details.ap2_error.unwrap_or(if self.step < Some(7) {
             "invalid_credential"
@@ -132,8 +136,9 @@ impl Refusal {
         self.details.remedy.as_deref().unwrap_or(self.code.rule().remedy)
     }
 
-    /// Whether this refusal still has to be recorded in the ledger. Load shedding and database outages get no entry,
-    /// and an unknown payment outcome must reach the caller even when no entry can be written.
+    /// Whether this error still has to be recorded in the ledger. False if it is already recorded,
+    /// for load shedding and database outages, and for an unknown payment outcome, which must reach
+    /// the caller even if the ledger is unwritable.
     pub fn needs_entry(&self) -> bool {
         use Code::*;
         self.details.audit_hash.is_none()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::id::OrderId;
 use super::{Attempt, AttemptRecord, Decline, SaleProof, Status};
 
-/// A payment attempt that succeeded, with its proof.
+/// A payment attempt that succeeded, with its payment id, signed receipts and ledger entries.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sale {
     pub attempt: Attempt,

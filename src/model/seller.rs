@@ -46,7 +46,8 @@ impl Seller {
         MerchantName { id: &self.id, name: &self.name, website: &self.public_url }
     }
 
-    /// Returns the audience values by which a mandate may address this seller: its public URL and its id.
+    /// Returns `[public URL, merchant id]`, the two audience values by which a buyer's signed authorization (mandate)
+    /// may address this seller.
     pub fn audiences(&self) -> [&str; 2] {
         [self.public_url.as_str(), &self.id]
     }

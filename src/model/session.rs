@@ -22,13 +22,15 @@ pub(crate) struct Session {
     pub checkout_page: SessionToken,
     pub order_page: SessionToken,
     pub correlation_id: CorrelationId,
-    /// The profile URL of the authenticated platform that created the checkout. If `None`, the checkout is protected
-    /// only by the secrecy of its id.
+    /// The profile URL that identifies the authenticated agent platform that created the checkout. If `None`, the
+    /// checkout is protected only by the secrecy of its id.
     pub owner: Option<Url>,
-    /// The host of the platform profile that the checkout's creator named, whether or not it was authenticated.
+    /// The host name of the agent platform that the checkout's creator claimed to be, whether or not
+    /// that was authenticated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
-    /// Whether the checkout requires AP2 mandates. Once AP2 has been negotiated, a later request cannot opt out of it.
+    /// Whether completing this checkout requires the buyer's signed authorizations (AP2 mandates). Once the agent
+    /// platform has agreed to use them, later requests must use them too.
     pub is_locked: bool,
     /// The checkout's version number, which increases whenever its terms change.
     pub version: u64,
@@ -38,15 +40,16 @@ pub(crate) struct Session {
     /// The prices and totals that the last create or update request returned.
     pub priced: PricedCart,
     pub order: Option<PlacedOrder>,
-    /// The protocol version and webhook of the platform that last updated the checkout. They are used for order updates
-    /// if a person, rather than the platform, places the order.
+    /// The protocol version and webhook URL of the agent platform that last updated the checkout. They are used for
+    /// order updates if a person, rather than the platform, places the order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel: Option<OrderChannel>,
-    /// The cart's id, if this checkout began as a cart. Both share one record, so they never differ
-    /// and can be bought only once.
+    /// The cart's id, if this checkout began as a cart. The cart and the checkout share one record, so they always
+    /// match and can be bought only once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cart_id: Option<SessionToken>,
-    /// Whether this is still a cart that has not been turned into a checkout. Until then, `id` has not been disclosed.
+    /// Whether this record is still a cart that has not been turned into a checkout. Until then, the
+    /// caller knows only its cart id.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_only_a_cart: bool,
     /// Whether the latest payment since the checkout was last updated failed because the cardholder must authenticate,
@@ -56,8 +59,8 @@ pub(crate) struct Session {
     /// Whether the checkout's creator tagged it as a test, so that it is not counted as a lost sale.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_tagged: bool,
-    /// The buyer details that an agent may read back if the merchant has not listed its platform. Set when a person
-    /// pays for the checkout.
+    /// The buyer's contact details that the agent itself supplied, saved when a person pays for the checkout. The agent
+    /// may read back only these, unless the merchant has listed its platform in the configuration.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sent_details: Option<SentDetails>,
     /// The number of wrong guesses that visitors to the checkout page have made when trying to
@@ -75,7 +78,7 @@ pub(crate) enum SessionState {
     Canceled,
 }
 
-/// The order data of a completed checkout, as shown to the platform: receipts, shipments, refunds and disputes.
+/// The order data of a completed checkout, as shown to the agent platform: receipts, shipments, refunds and disputes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PlacedOrder {
     #[serde(flatten)]
@@ -88,7 +91,8 @@ pub(crate) struct PlacedOrder {
     /// The number of units that have gone back on sale, for each line in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restocked: Vec<u32>,
-    /// The operator actions applied to the order, as hashes of each one's id and request, used to recognize retries.
+    /// The merchant's actions on this order, such as shipping it, kept to recognize retries. Each pair is the hash of
+    /// the action's id, then the hash of its request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<(Digest, Digest)>,
     /// A display copy of the order's refunds and disputes, each with the time when it was first recorded. Money
@@ -107,8 +111,8 @@ impl Session {
         }
     }
 
-    /// Returns the checkout as its agent may see it. Details that a person typed are hidden unless the merchant has
-    /// listed the agent's platform.
+    /// Returns the checkout as the buyer's agent may see it. Contact details that a person typed are hidden, unless the
+    /// merchant has listed the agent's platform in the configuration (`is_listed`).
     pub fn for_its_agent(&self, is_listed: bool) -> Cow<'_, Self> {
         match self.sent_details.as_ref().filter(|_| !is_listed) {
             Some(sent) => Cow::Owned(Self { cart: sent.applied_to(&self.cart), ..self.clone() }),
@@ -116,8 +120,8 @@ impl Session {
         }
     }
 
-    /// Whether the shipping address must be hidden from the person who paid, because they never unmasked the agent's
-    /// address and entered an email of their own.
+    /// Whether the shipping address must be hidden from the person who paid. True if the agent supplied the address,
+    /// and the payer left it masked and used an email other than the one that the agent sent.
     pub fn hides_address_from_its_payer(&self) -> bool {
         let sent = self.sent_details.as_ref().map(|sent| sent.applied_to(&self.cart));
         self.cart.disclosure.is_masked() && sent.is_some_and(|sent| sent.has_street() && !sent.has_email())
@@ -153,7 +157,8 @@ impl Session {
         Code::CheckoutClosed.because(format!("The checkout {how}."))
     }
 
-    /// Refuses a checkout that is completed, canceled or expired, or that still has an error. This is part of check 7.
+    /// Returns an error if the checkout is completed, canceled or expired, or still has an error message, such as an
+    /// item being out of stock.
     pub fn check_can_be_bought(&self, now: Timestamp) -> Result<(), Refusal> {
         if matches!(self.state_at(now), SessionState::Completed | SessionState::Canceled) {
             return Err(self.closed());

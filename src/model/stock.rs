@@ -31,7 +31,8 @@ pub(crate) struct StockReading {
     pub is_closed: bool,
 }
 
-/// The last accepted stock count of an item, and the total units ever offered that was derived from it.
+/// An item's last accepted stock count, with the total units ever offered for sale (on hand plus
+/// already sold) that was derived from it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct StockBaseline {
     pub figure: StockFigure,
@@ -41,8 +42,9 @@ pub(crate) struct StockBaseline {
     /// Whether the merchant set this stock count with `stock set`, rather than in the catalog.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_by_hand: bool,
-    /// The sold units that had been entered in the merchant's system when this count was first read. Set only if some
-    /// were entered too recently for the count to be sure to reflect them, so that they are still subtracted from it.
+    /// How many of this server's sold units had been entered in the merchant's inventory system when
+    /// this stock count was first read. Set only if the count may predate some of those entries,
+    /// whose units are then still subtracted from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entered_then: Option<u64>,
 }
@@ -57,8 +59,9 @@ pub(crate) struct Limits {
 }
 
 impl StockReading {
-    /// Returns the stock baseline that results from this reading. `entered` is the sold units that have been entered in
-    /// the merchant's system, and `heard` is the part of them that the stock count is certain to reflect.
+    /// Converts this stock count into a baseline: the total units ever offered for sale. `entered` is how many sold
+    /// units have been entered in the merchant's inventory system, and `heard` is how many of those the count is
+    /// certain to reflect.
     pub fn applied(&self, heard: u64, entered: u64) -> StockBaseline {
         let offered = match self.figure {
             StockFigure::Unlimited => None,
@@ -68,14 +71,15 @@ impl StockReading {
         StockBaseline { figure: self.figure, as_of: self.as_of, offered, is_by_hand: false, entered_then }
     }
 
-    /// Whether this reading is a later export that repeats the stored stock count. Sales that were entered in the
-    /// merchant's system before the count was first read may then stop being subtracted from it.
+    /// Whether this reading is a later catalog export with the same stock count as `stored`, while
+    /// `stored` still subtracts recent sales that the count may have missed. Such a repeat can
+    /// confirm that the count includes those sales.
     pub fn may_confirm(&self, stored: &StockBaseline) -> bool {
         stored.figure == self.figure && stored.entered_then.is_some() && stored.as_of < self.as_of
     }
 
-    /// Whether this reading should replace the stored baseline. If none is stored, only a limited
-    /// stock count needs one.
+    /// Whether this stock count from the catalog should replace the `stored` one. If none is stored, it is true for any
+    /// count other than unlimited.
     pub fn is_news(&self, stored: Option<&StockBaseline>) -> bool {
         match stored {
             // Keep the baseline while the item has no count, as during a backorder. Otherwise the old count would look
@@ -108,6 +112,6 @@ pub(crate) struct StockLimits {
     pub limits: Limits,
     /// The checkout with the prices that were just validated, if those are newer than the stored prices.
     pub repriced: Option<super::Session>,
-    /// The back-end order that reserves the goods in the merchant's own system.
+    /// The record of the order that reserves the goods in the merchant's own system.
     pub backend_order: Option<super::BackendOrder>,
 }

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 pub(crate) struct Tally {
     pub hour: Timestamp,
     pub kind: TallyKind,
-    /// The reason code for refusals, the platform and stage for checkouts, and otherwise the currency.
+    /// What this hourly count is grouped by: the error code for refused requests, the agent platform and stage reached
+    /// for checkouts, and otherwise the currency.
     pub label: String,
-    /// The number of the authorization check that refused the requests, or 0 if no check did.
+    /// Which of the numbered purchase authorization checks (1 to 10) refused the counted requests, or 0 if none did.
     pub step: u64,
     pub entries: u64,
     pub amount: u64,
@@ -25,11 +26,12 @@ pub(crate) enum TallyKind {
     Refusal,
     /// A sale that the caller tagged as a test, and in which no real money moved.
     Exercise,
-    /// A checkout that has ended. The tally's label is the platform and the stage reached, separated by a space.
+    /// Counts checkouts that have ended. The count's label is the agent platform and the stage
+    /// reached, separated by a space.
     Checkout,
 }
 
-/// The number of one platform's checkouts that ended at a given stage.
+/// The number of one agent platform's checkouts that ended at a given stage, such as `cart` or `bought`.
 pub(crate) struct CheckoutEnd {
     pub platform: String,
     pub stage: String,
