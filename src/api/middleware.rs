@@ -26,8 +26,8 @@ use crate::model::{Code, Refusal};
 
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
-/// The size up to which a request or response needs no memory reservation. Ordinary messages fit, and the limits on
-/// connections and calls bound their total.
+/// The largest request or response, in bytes, that is handled without reserving memory from the server's shared budget.
+/// Ordinary messages fit, and the limits on connections and calls bound their total.
 const FREE_BYTES: usize = 16 * 1024;
 const FREE_PARSED_BYTES: usize = 48 * 1024;
 

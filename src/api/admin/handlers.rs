@@ -66,8 +66,8 @@ pub(super) struct Request {
     pub body: Bytes,
 }
 
-/// The body of a request to record a shipment or correct its tracking. Unknown fields are refused, because a misspelt
-/// `lines` would otherwise ship the whole order.
+/// The body of an admin request to record a shipment or correct its tracking. Unknown fields are refused, because a
+/// misspelt `lines` field would count as omitted, which ships the whole order.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Parcel {
@@ -280,8 +280,8 @@ impl Request {
     }
 }
 
-/// Returns the path of the first null in a request body, so that the request can be refused. An omitted field often
-/// means "the whole order", and JavaScript sends null for `NaN`, so null must never count as omitted. The optional
+/// Returns the path of the first null in a request body, so that the request can be refused. Treating null as omitted
+/// is unsafe: an omitted field often means "the whole order", and JavaScript sends null for `NaN`. The optional
 /// tracking fields may be null.
 fn first_null(value: &Value) -> Option<String> {
     match value {

@@ -19,8 +19,8 @@ pub(super) async fn show(visit: Visit) -> Result<Response, Refusal> {
     present(&visit.services, find(&visit).await?, None, None).await
 }
 
-/// Reprices the submitted checkout form and shows it again. Nothing is stored, except a wrong guess at the buyer's
-/// masked details.
+/// Handles an update of the checkout form: reprices the buyer's edits and shows the form again without saving them.
+/// Only a wrong answer to the question that unmasks the buyer's details (postal code or email) is stored.
 pub(super) async fn update(visit: Visit) -> Result<Response, Refusal> {
     let services = &visit.services;
     let mut session = find(&visit).await?;
@@ -95,8 +95,8 @@ pub(super) async fn pay(visit: Visit) -> Result<Response, Refusal> {
     Ok((status, checkout_view::render(&services.site, &review, notice, faults)?).into_response())
 }
 
-/// Redirects the buyer to the payment processor's page if the hosted payment is waiting there. Otherwise redirects to
-/// the return page, which shows the outcome.
+/// Redirects the buyer to the payment processor's hosted page if the payment is still waiting for them there. Otherwise
+/// redirects to this shop's return page, which shows the payment's outcome.
 async fn go_on(services: &Services, hosted_payment: HostedPayment, call: &Call) -> Result<Response, Refusal> {
     let back = hosted_payment.return_url(&services.site.seller.public_url);
     match (&hosted_payment.state, &hosted_payment.page) {

@@ -30,14 +30,15 @@ struct CheckoutPage<'a> {
     totals: Vec<(String, String)>,
     contact: Vec<Input>,
     address: Vec<Input>,
-    /// The billing address inputs. Empty unless nothing is shipped and the tax depends on the buyer's location.
+    /// The form's billing address inputs. They are present only when nothing is shipped and the tax depends on the
+    /// buyer's location.
     billing: Vec<Input>,
     /// The options of the country selector, as (code, name, is selected).
     countries: Vec<(&'a str, &'a str, bool)>,
 }
 
-/// Renders the checkout form. `faults` lists input errors as (control, message), and is `None` until the buyer has
-/// submitted the form to pay or sent invalid input. While it is `None`, missing fields are not shown as errors.
+/// Renders the checkout form. `faults` lists input errors as (form control name, message). It is `None` until the buyer
+/// tries to pay or sends invalid input, and only after that are missing fields shown as errors.
 pub(super) fn render(
     site: &Site,
     review: &Review,
@@ -79,8 +80,8 @@ pub(super) fn render(
     layout::render(site, &page)
 }
 
-/// Returns a display row for each line of the draft, and adds any errors about those lines to `problems`. Lines that
-/// were removed or are no longer sold have no price.
+/// Returns a display row for each line of the cart as the buyer edited it (`draft`), and adds any errors about those
+/// lines to `problems`. Lines that were removed or are no longer sold have no price.
 fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>) -> Vec<Row> {
     let mut sold = priced.lines.iter().enumerate().peekable();
     let rows =
@@ -128,7 +129,7 @@ fn asks_for_billing(Review { priced, .. }: &Review) -> bool {
 }
 
 /// Returns the options of the country selector, as (code, name, is selected): the countries that the shop serves, plus
-/// the draft's current country so that the buyer can see it.
+/// the country already in the buyer's address so that the buyer can see it.
 fn countries<'a>(site: &'a Site, review: &Review) -> Vec<(&'a str, &'a str, bool)> {
     let is_shipped = review.priced.options.is_some();
     let chosen = review.draft.taxed_at(is_shipped).0.and_then(Destination::country);
@@ -152,8 +153,8 @@ impl CheckoutPage<'_> {
             .map(|problem| problem.text.as_str())
     }
 
-    /// Names the detail that the buyer can type to reveal the masked details, such as "postal code". `None` if there is
-    /// no such detail, or no guesses are left.
+    /// Returns what a visitor must type to reveal the buyer's masked personal details on the checkout page: "postal
+    /// code", "email" or either. `None` if the checkout has neither, or no tries are left.
     fn unmasking_key(&self) -> Option<&'static str> {
         let session = &self.review.session;
         match (session.takes_guesses(), session.cart.has_street(), session.cart.has_email()) {

@@ -51,7 +51,8 @@ impl Input {
     }
 }
 
-/// Whether the order is a gift: the agent gave a recipient name or phone number that differs from the buyer's.
+/// Whether the order is a gift: the buyer's agent gave a shipping recipient whose name or phone number differs from the
+/// buyer's.
 fn is_gift(Session { cart, .. }: &Session) -> bool {
     let buyer = cart.buyer.clone().unwrap_or_default();
     let to = cart.destination.clone().unwrap_or_default();
@@ -151,8 +152,8 @@ pub(super) fn control_of(Message { field, .. }: &Message) -> Option<&'static str
 /// A submitted checkout form, parsed.
 pub(super) struct Submission {
     pub draft: Cart,
-    /// The version of the checkout that the buyer was shown. `None` if the form omits it, or if the agent has changed
-    /// the checkout since.
+    /// A fingerprint of the checkout as the buyer saw it in the form. `None` if the form omits it, or if the buyer's
+    /// agent has changed the checkout since.
     pub seen: Option<Seen>,
     /// The input errors, as (control name, message for the buyer).
     pub faults: Vec<(String, String)>,
@@ -240,8 +241,8 @@ impl Reader<'_> {
 }
 
 impl Submission {
-    /// Parses a submitted form into a draft of the checkout. Where the agent has changed the checkout since the form
-    /// was shown, the agent's changes replace the buyer's edits, so that the buyer sees them.
+    /// Parses a submitted checkout form into a cart with the buyer's unsaved edits. Where the buyer's agent has changed
+    /// the checkout since the form was shown, the agent's changes replace those edits, so that the buyer sees them.
     pub fn read(fields: &HashMap<String, String>, session: &Session) -> Self {
         let mut draft = session.cart.clone();
         let seen = fields.get("version").and_then(|text| Seen::parse(text));

@@ -11,8 +11,8 @@ const ADDRESS: [&str; 6] = [
     "address_country",
 ];
 
-/// Whether a form control is read-only because it holds a masked personal detail. `given` is the cart as the agent
-/// supplied it.
+/// Whether a checkout form control is read-only because it holds a masked personal detail. `given` is the cart as the
+/// buyer's agent supplied it, and `draft` is the cart with the visitor's edits.
 pub(super) fn is_locked(control: &str, given: &Cart, draft: &Cart) -> bool {
     draft.disclosure.is_masked()
         && match control {
@@ -22,8 +22,8 @@ pub(super) fn is_locked(control: &str, given: &Cart, draft: &Cart) -> bool {
         }
 }
 
-/// Masks a personal detail, leaving enough for its owner to recognize it. There are always three dots, so they do not
-/// reveal the length.
+/// Masks a personal detail, such as an email address, leaving enough for its owner to recognize it. Hidden text is
+/// always replaced by three dots, to hide its length too.
 pub(super) fn mask(control: &str, value: &str) -> String {
     let first =
         |text: &str| text.chars().take(usize::from(text.chars().count() > 3)).collect::<String>() + "•••";

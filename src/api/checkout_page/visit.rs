@@ -12,11 +12,11 @@ use crate::api::common::services::Services;
 use crate::model::{Call, Code, Refusal, Session};
 
 const BYTES_A_LINE: usize = 4096;
-/// The number of checkout lines that a page may show without reserving memory. The connection limit already bounds the
-/// memory of pages this short.
+/// The number of line items that a checkout page may show without reserving memory from the server's shared budget. The
+/// limit on connections already bounds the memory of pages this short.
 const FREE_LINES: usize = 16;
 
-/// A browser's request for one of the buyer's pages, with its form fields parsed.
+/// A browser's request for a checkout, payment or order page, with its form fields parsed.
 pub(super) struct Visit {
     pub services: Arc<Services>,
     pub meta: RequestMeta,
@@ -40,7 +40,8 @@ impl Visit {
         Ok(Self { services, meta, token, fields: browser::form_fields(body)? })
     }
 
-    /// Reserves the memory that a long checkout's page takes, before that page is priced and built.
+    /// Reserves memory from the server's shared budget for the page of a checkout with many line items, before that
+    /// page is priced and built.
     pub fn reserve_memory_for(&self, session: &Session) -> Result<(), Refusal> {
         let bytes = BYTES_A_LINE * session.cart.lines.len().saturating_sub(FREE_LINES);
         self.services.admission.reserve_memory(&self.meta.memory, bytes)

@@ -40,8 +40,8 @@ pub(super) fn problem(message: &Message) -> String {
     ours.into()
 }
 
-/// Returns the notice that tells the buyer why a hosted payment was canceled and what happened to any hold on their
-/// card. `released` is `None` until the payment processor has been told to release the hold.
+/// Returns the notice that tells the buyer why their payment on the processor's hosted page was canceled, and what
+/// happened to any hold on their card. `released` is `None` until the processor has been told to release the hold.
 pub(super) fn called_off(why: CancelReason, released: Option<&Released>) -> Notice {
     let (heading, cause) = match why {
         CancelReason::Replaced => {
@@ -74,8 +74,8 @@ pub(super) fn called_off(why: CancelReason, released: Option<&Released>) -> Noti
     Notice::new(heading, format!("{cause} {money}"))
 }
 
-/// Returns the notice to show above the checkout form when a payment page could not be opened. `None` if the refusal
-/// should get an error page instead.
+/// Returns the notice to show above the checkout form when the payment processor's hosted page could not be opened.
+/// `None` if the error (`refusal`) should get a full error page instead.
 pub(super) fn not_opened(refusal: &Refusal) -> Option<Notice> {
     Some(match refusal.code {
         Code::RateLimited => {

@@ -14,8 +14,8 @@ use crate::model::{Code, Refusal};
 /// The most fields that a form may have: enough for an order's 500 lines and the rest of its form.
 const MAX_FIELDS: usize = 600;
 
-/// Parses a URL-encoded form body. Blank stock counts are dropped before the field limit applies, because the console's
-/// stock form has one for every variant on the page.
+/// Parses a URL-encoded form body. Blank `count:` fields are dropped before the limit on fields applies, because the
+/// merchant console's stock form sends one for every product variant on the page.
 pub(in crate::api) fn form_fields(
     RequestBody(body): RequestBody,
 ) -> Result<HashMap<String, String>, Refusal> {
@@ -30,9 +30,9 @@ pub(in crate::api) fn form_fields(
     Ok(fields.into_iter().collect())
 }
 
-/// Guards against cross-site request forgery: whether `Sec-Fetch-Site`, or else `Origin`, shows a same-origin request.
-/// Browsers send at least one with every form (without TLS, only `Origin`). A request with neither passes, because a
-/// client that is not a browser holds the credential itself and cannot be tricked into sending it.
+/// Whether a request is same-origin according to `Sec-Fetch-Site`, or else `Origin`, as a guard against cross-site
+/// request forgery. A request with neither header passes: browsers send at least one with every form (without TLS, only
+/// `Origin`), and only a browser can be tricked into sending its credential.
 pub(in crate::api) fn is_from_our_own_page(
     headers: &HeaderMap,
     is_our_origin: impl Fn(&str) -> bool,

@@ -57,8 +57,8 @@ impl Services {
         self.admission.spend_anonymous(inbound.client, is_due.into())
     }
 
-    /// Records a refusal in the ledger, and returns the reply for it. `checkout_chain` is the AP2 checkout mandate, if
-    /// any, that the error receipt refers to.
+    /// Records a refused call in the audit ledger, and returns the error reply. `checkout_chain` is the buyer's signed
+    /// purchase authorization (AP2 checkout mandate), if the call had one; the reply's error receipt refers to it.
     pub(in crate::api) async fn refuse(
         &self,
         inbound: &mut Inbound,

@@ -27,8 +27,8 @@ fn token(meta: &RequestMeta) -> Option<String> {
     under(meta, "bearer").map(Into::into).or_else(password)
 }
 
-/// Verifies the request's bearer token and returns its operator. Basic auth is not accepted, because a browser would
-/// attach it to requests that other sites trigger.
+/// Verifies the request's bearer token and returns the operator (the merchant's staff member or system) that it
+/// identifies. Basic auth is refused, because a browser would attach it to requests that other sites trigger.
 pub(in crate::api) fn bearer(services: &Services, meta: &RequestMeta) -> Result<Operator, Refusal> {
     let token = under(meta, "bearer")
         .ok_or_else(|| Code::OperatorRequired.because("This is open only to the seller's operator."))?;

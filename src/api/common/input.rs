@@ -12,11 +12,12 @@ use serde_json::Value;
 use crate::model::id::CorrelationId;
 use crate::model::{Call, Code, Refusal};
 
-/// The most JSON objects and arrays that a request body may contain: 16 for each line of the largest checkout.
+/// The most JSON objects and arrays that a request body may contain: 16 for each of a checkout's up to 500 line items.
 const MAX_CONTAINERS: usize = 8000;
 
-/// Validates the input against its JSON schema, and refuses a violation with the code `breach`. The input's
-/// `correlation_id` and `exercise` tag are copied to `call` first, so that even a malformed call can be found by them.
+/// Validates a request's input against its JSON schema, and refuses a violation with the error code `breach`. The
+/// input's `correlation_id` and test tag (`exercise`) are copied to `call` first, so that even a malformed call can be
+/// found by them in the audit ledger.
 pub(crate) fn validate(
     input: &Value,
     validator: &Validator,

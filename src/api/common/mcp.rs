@@ -48,7 +48,8 @@ pub(in crate::api) struct ToolCall {
     pub arguments: Value,
     pub http: Parts,
     pub body: Bytes,
-    /// The refusal code that decides the response's HTTP status. A tool sets it when it returns a JSON-RPC error.
+    /// The error code that decides the HTTP status of the response to this tool call. A tool sets it when it returns a
+    /// JSON-RPC error.
     pub status: Arc<OnceLock<Code>>,
 }
 

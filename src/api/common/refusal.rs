@@ -77,12 +77,14 @@ impl RefusalReply {
         }
     }
 
-    /// Returns the refusal's JSON body, with UCP's `code` and `content` fields added to the usual ones.
+    /// Returns the JSON error body for the shopping (UCP) API: the usual body, plus the top-level `code` and `content`
+    /// fields that UCP uses for an error's code and text.
     pub(in crate::api) fn ucp_body(&self) -> RefusalBody<'_> {
         RefusalBody { code: Some(self.refusal.code), content: Some(self.in_words()), ..self.body() }
     }
 
-    /// Returns the refusal's message and remedy as one string, for clients that show a single line.
+    /// Returns the error's message and its advice on what to do (remedy) as one string, for clients that show a single
+    /// line.
     pub(in crate::api) fn in_words(&self) -> String {
         format!("{} {}", self.refusal.message, self.refusal.remedy())
     }

@@ -17,7 +17,8 @@ pub(in crate::api) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal
     parsed.map_err(|error| Code::RequestInvalid.because(clipped(&error.body_text(), 300)))
 }
 
-/// Converts a handler's result to an HTTP response, without recording a refusal in the ledger.
+/// Converts a handler's result to an HTTP response. An error becomes a JSON error response, and is not recorded in the
+/// audit ledger.
 pub(in crate::api) fn answer(meta: &RequestMeta, outcome: Result<impl IntoResponse, Refusal>) -> Response {
     outcome.map_or_else(|refusal| refuse(meta, refusal), IntoResponse::into_response)
 }
@@ -60,8 +61,8 @@ pub(in crate::api) fn rpc_error(id: &Value, code: i32, message: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
 }
 
-/// Builds the JSON-RPC error response for a refusal. Some clients show only the message, so the message starts with the
-/// reason code and ends with the remedy.
+/// Builds the JSON-RPC error response for a refused call. Some clients show only the message, so the message starts
+/// with the reason code and ends with advice on what to do.
 pub(in crate::api) fn rpc_refusal(id: &Value, code: i32, refused: &RefusalReply) -> Value {
     let mut reply = rpc_error(id, code, &format!("{}: {}", refused.refusal.code.name(), refused.in_words()));
     reply["error"]["data"] = json!(refused.body());

@@ -16,6 +16,7 @@ pub(crate) struct RequestMeta {
     pub client: std::net::IpAddr,
 }
 
-/// A request's body, or the reason it could not be read. The handler decides how to record that failure.
+/// A request's body, or the reason it could not be read. The middleware passes a read failure on, so that each handler
+/// can decide how to record it.
 #[derive(Clone)]
 pub(in crate::api) struct RequestBody(pub Result<Bytes, Refusal>);

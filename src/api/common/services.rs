@@ -43,7 +43,7 @@ pub(crate) struct Services {
     pub platforms: ArcSwap<Platforms>,
     pub admission: Admission,
     pub rail_events: Option<RailEvents>,
-    /// The tasks of the calls in progress. Shutdown waits for them.
+    /// The async tasks that run the API calls in progress. Shutdown waits for them to finish.
     pub tasks: TaskTracker,
 }
 
@@ -63,7 +63,7 @@ pub(crate) struct Site {
     pub accepts_guests: bool,
     pub ledger_is_public: bool,
     pub metrics_are_private: bool,
-    /// Whether the console and the admin API listen on their own address instead of the public URL.
+    /// Whether the merchant's web console and the admin API listen on their own address instead of the public URL.
     pub has_admin_address: bool,
     pub trusted_proxies: Vec<Network>,
 }

@@ -57,8 +57,8 @@ struct Confirmation<'a> {
 }
 
 impl<'a> Confirmation<'a> {
-    /// Returns the confirmation page if the form asks for a full refund that is not yet confirmed. A refund with a
-    /// typed amount or units needs no confirmation, even if it covers the whole order.
+    /// Returns the confirmation page if the merchant pressed the full-refund button and has yet to confirm. A refund
+    /// with a typed amount or quantities skips confirmation, even if it covers the whole order.
     fn needed(visit: &'a Visit, order: &'a Order) -> Option<Self> {
         let amount = Money::new(order.refundable(), order.sale.amount().currency()).ok()?;
         let is_asked = visit.field("action") == "refund_all" && visit.field("confirmed").is_empty();

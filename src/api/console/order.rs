@@ -101,8 +101,8 @@ impl OrderPage<'_> {
         crate::rail::dispute_url(self.order.sale.attempt.details.rail, dispute.id.as_str())
     }
 
-    /// Whether the order's platform receives webhooks, and so may need tracking details. Google, for example, rejects a
-    /// shipment update that has no tracking number and link.
+    /// Whether the agent platform that placed the order receives order webhooks, and so may need tracking details.
+    /// Google, for example, requires a tracking number and link in a shipment update.
     fn platform_wants_tracking(&self) -> bool {
         self.order.placed().is_some_and(|placed| placed.channel.webhook.is_some())
     }

@@ -63,7 +63,8 @@ impl Form {
 struct Overview<'a> {
     site: &'a Site,
     frame: &'a Frame,
-    /// The summary of orders and alerts that need attention. `None` if the viewer may not read orders.
+    /// The front page's summary of orders and alerts that need attention. `None` if the viewer lacks permission to read
+    /// orders.
     today: Option<Today>,
     form: Form,
     chart: Chart,
@@ -108,7 +109,8 @@ impl Overview<'_> {
         sums.into_iter().filter_map(written).collect()
     }
 
-    /// Returns the refusal counts as (number of the failed check, reason code, count), most frequent first.
+    /// Returns the counts of refused requests, as (number of the authorization check that failed, reason code, count),
+    /// most frequent first.
     fn refusals(&self) -> Vec<(u64, &str, u64)> {
         let mut counts = BTreeMap::new();
         for tally in self.tallies.iter().filter(|tally| tally.kind == TallyKind::Refusal) {

@@ -29,8 +29,8 @@ struct Stock<'a> {
     frame: &'a Frame,
     action_id: &'a str,
     search: Search,
-    /// The variants to list, as (variant, units paid for but not yet shipped, explanation of why fewer units are left
-    /// than the catalog says).
+    /// The product variants to list, as (variant, units paid for but not yet shipped, explanation if the stock for sale
+    /// is lower than the catalog's count).
     variants: Vec<(Variant, u64, Option<String>)>,
     not_entered: u64,
     shown_at: Timestamp,
@@ -106,8 +106,8 @@ pub(super) async fn set(visit: Visit) -> Result<Response, Refusal> {
     )))
 }
 
-/// Marks orders as entered in the merchant's own system. Only orders that were paid by the time the stock page was
-/// shown are marked.
+/// Records that the merchant has copied the paid orders into their own inventory system. Only orders that were paid by
+/// the time the stock page was shown are marked as copied.
 pub(super) async fn mark_entered(visit: Visit) -> Result<Response, Refusal> {
     let through = visit.field("through").parse().map_err(|_| Refusal::invalid("through is not a time"))?;
     visit.services.shop.mark_entered(through, visit.call("stock entered")).await?;

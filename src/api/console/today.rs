@@ -15,9 +15,10 @@ const PLATFORMS: usize = 20;
 
 /// The front page's summary of open orders, alerts, catalog health and platform activity.
 pub(super) struct Today {
-    /// The first few orders in each state that needs attention (disputed, to ship). States with no orders are omitted.
+    /// The order queues that need attention (disputed, to ship), as (order state, its first few orders). Empty queues
+    /// are omitted.
     pub queues: Vec<(OrderState, OrderPage)>,
-    /// The most urgent alerts. `more_alerts` counts the rest.
+    /// The most urgent alerts for the merchant, up to the number that the console's front page shows.
     pub alerts: Vec<Alert>,
     pub more_alerts: usize,
     pub catalog: CatalogHealth,
@@ -30,7 +31,8 @@ pub(super) struct Platform {
     pub host: String,
     pub checkouts: u64,
     pub bought: u64,
-    /// The checkouts that were not bought, as (stage where they stopped, count).
+    /// The counts of this agent platform's checkouts that ended without a purchase, as (stage where they stopped,
+    /// count).
     pub stops: Vec<(String, u64)>,
 }
 
@@ -68,7 +70,7 @@ impl Today {
     }
 }
 
-/// Groups checkout outcomes by platform, and returns the platforms with the most checkouts, busiest first.
+/// Groups checkout outcomes by agent platform, and returns the platforms with the most checkouts, busiest first.
 fn platforms(ends: Vec<CheckoutEnd>) -> Vec<Platform> {
     let mut all = BTreeMap::<String, Platform>::new();
     for CheckoutEnd { platform: host, stage, count } in ends {

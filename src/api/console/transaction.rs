@@ -24,7 +24,8 @@ struct Transaction<'a> {
     id: &'a str,
     calls: Vec<Call>,
     is_cut: bool,
-    /// The sequence number and inclusion proof of the sale's ledger entry, or of the last entry if there was no sale.
+    /// The proof that this transaction is in the audit ledger, as (entry's sequence number, Merkle inclusion proof).
+    /// The entry is the sale's, or the transaction's last if there was no sale.
     proven: (u64, String),
 }
 
@@ -32,8 +33,8 @@ struct Transaction<'a> {
 struct Call(Vec<Line>);
 
 impl Call {
-    /// Returns the decision of the call's intent check, and its findings as (code, meaning). `None` if no intent was
-    /// checked.
+    /// Returns the result of checking this request against the buyer's spending rules (intent), as (decision,
+    /// findings). Each finding is (code, meaning). `None` if no such check ran.
     fn intent(&self) -> Option<(&str, Vec<(&str, &'static str)>)> {
         let Line(entry) = self.0.first()?;
         let codes = entry.facts.get("intent_codes")?.as_array()?.iter().filter_map(Value::as_str);
@@ -41,8 +42,8 @@ impl Call {
         Some((entry.fact("intent_decision")?, findings.collect()))
     }
 
-    /// Returns the wallet credential's type, and the signers of the checkout and payment mandate chains. `None` unless
-    /// a person's wallet authorized the call.
+    /// Returns who authorized a purchase made with a person's digital wallet, as (wallet credential type, rows). Each
+    /// row is (label, signers in order): first for what to buy, then for how to pay. `None` if no wallet was used.
     fn wallet(&self) -> Option<(String, [(&'static str, String); 2])> {
         let facts = WalletFacts::deserialize(self.0.first()?.0.facts.get("wallet")?).ok()?;
         let steps = |signers: &[Signer]| {

@@ -20,10 +20,11 @@ pub(super) const COOKIE: &str = "counterfoil_console";
 #[derive(Clone, Copy)]
 pub(super) enum Needs {
     Nothing,
-    /// Requires access to the ledger: either the ledger is public, or the operator has `ledger:read`.
+    /// The page requires read access to the audit ledger: either the ledger is public, or the viewer's token has the
+    /// `ledger:read` scope.
     Ledger,
     LedgerOrOrders,
-    /// Requires an operator with any one of these scopes, even if the ledger is public.
+    /// The page requires a token with any one of these scopes, even if the audit ledger is public.
     Scope(&'static [Scope]),
 }
 

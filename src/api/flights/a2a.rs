@@ -100,8 +100,8 @@ fn stated_version(headers: &HeaderMap, uri: &Uri) -> String {
         .into()
 }
 
-/// Builds the JSON-RPC response for an A2A protocol error. Callers of A2A 1.0, recognized by their capitalized method
-/// names, also get an `ErrorInfo` with the reason.
+/// Builds the JSON-RPC response for an Agent2Agent (A2A) protocol error. Callers of A2A 1.0, recognized by their
+/// capitalized method names, also get an `ErrorInfo` with the reason.
 fn protocol_error(request: &Value, code: i32, why: &str) -> Value {
     let mut reply = reply::rpc_error(&request["id"], code, why);
     let reason = match code {

@@ -113,8 +113,8 @@ impl<'a> SearchReply<'a> {
     }
 }
 
-/// The JSON reply to a successful purchase. It is built only from the stored sale, so the `original` that a repeated
-/// request gets is identical to the first reply.
+/// The JSON reply to a successful purchase. It is built only from the stored sale, so a repeated request gets an
+/// identical copy in its `error.original` field.
 #[derive(Serialize)]
 pub(crate) struct SaleReply<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]

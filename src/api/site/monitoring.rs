@@ -84,7 +84,7 @@ struct BackendHealth {
 
 #[derive(Serialize)]
 struct Catalog {
-    /// The number of catalog rows that are off sale because of an error. `faults` describes the first few.
+    /// The number of catalog rows that are withheld from sale because they contain an error. Omitted if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     bad_rows: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -36,7 +36,8 @@ pub(in crate::api) fn document(Services { documents, site, .. }: &Services) -> V
     document
 }
 
-/// Builds the OpenAPI description of a UCP operation from its MCP tool's schema, so that the two cannot differ.
+/// Builds the OpenAPI description of a shopping (UCP) REST operation from the schema of the matching MCP tool, so that
+/// the two always agree.
 fn describe(operation: UcpOperation, tools: &Value) -> Value {
     let tool = &tools[operation.name()];
     let content = |schema: &Value| json!({"application/json": {"schema": schema}});

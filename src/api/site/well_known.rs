@@ -82,7 +82,8 @@ async fn key_history(
     reply::answer(&meta, read.await)
 }
 
-/// Serves the A2A agent card, as exactly the bytes whose hash replies carry in `evidence.agent_card_sha256`.
+/// Serves the agent card, the JSON document that describes this seller to Agent2Agent (A2A) clients. The bytes are
+/// served unchanged, because flight replies carry their hash in `evidence.agent_card_sha256`.
 async fn agent_card(State(services): State<Arc<Services>>, headers: HeaderMap) -> Response {
     let modified = services.site.started_at.strftime("%a, %d %b %Y %T GMT").to_string();
     ([(header::LAST_MODIFIED, modified)], reply::cacheable(services.documents.agent_card.clone(), &headers))

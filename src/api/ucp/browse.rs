@@ -17,7 +17,8 @@ use crate::model::{Choice, Code, Product, Refusal, Variant};
 
 const MAX_PRODUCTS: usize = 50;
 const MAX_VARIANTS: usize = 250;
-/// The most entries that a catalog request may have in each of `categories`, `selected` and `preferences`.
+/// The most entries that a catalog request may have in each of its lists: category filters (`categories`), chosen
+/// product options (`selected`) and option priorities (`preferences`).
 const MAX_TERMS: usize = 16;
 const MAX_TERM_BYTES: usize = 512;
 
@@ -185,8 +186,8 @@ fn kept<'a>(product: &'a Product, filter: &ProductFilter) -> Vec<&'a Variant> {
     product.variants.iter().filter(|variant| filter.keeps(variant, variant.price)).collect()
 }
 
-/// Builds the product view for `get_product`. If the request's id names a variant, that variant comes first. Otherwise
-/// the `selected` options narrow the variants, as far as some variant matches them.
+/// Builds the reply's product for the `get_product` operation. If the request's id names a variant, that variant comes
+/// first. Otherwise only the variants that best match the request's `selected` options (such as size) are shown.
 fn detail<'a>(product: &'a Product, filter: &ProductFilter, request: &Request) -> Option<ProductView<'a>> {
     let mut shown = kept(product, filter);
     let is_asked_for = |variant: &Variant| request.id.as_ref() == Some(&variant.id);

@@ -26,7 +26,7 @@ use crate::shop::{CheckoutSigner, Presenter, Shopper};
 
 const ORDINARY_BYTES: usize = 4096;
 
-/// A UCP checkout object without its `ap2` field, which holds the signatures over the rest.
+/// The JSON body of a UCP checkout, as the seller signs it. The signatures are added afterwards, in an `ap2` field.
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +76,7 @@ struct Ap2<'a> {
     payment_receipt: Option<&'a String>,
 }
 
-/// Renders checkouts and carts for the platform that is calling.
+/// Renders checkouts and carts as UCP JSON for the agent platform that is calling.
 pub(super) struct CheckoutView<'a> {
     pub services: &'a Services,
     pub platform: &'a PlatformContext,
@@ -87,8 +87,9 @@ pub(super) struct CheckoutView<'a> {
 }
 
 impl<'a> CheckoutView<'a> {
-    /// Renders the checkout or cart as UCP JSON. Where AP2 applies, a checkout is signed both with a detached signature
-    /// and as a JWT. `refused` is this call's refusal, if any, to include as a message.
+    /// Renders the checkout or cart as UCP JSON. If the purchase uses signed buyer authorizations (AP2 mandates), the
+    /// seller signs the checkout, both with a detached signature and as a JWT. `refused` is this call's error, if any,
+    /// to include as a message.
     pub fn show(&self, session: &Session, refused: Option<&RefusalReply>) -> Result<String, Refusal> {
         let session = &*session.for_its_agent(self.platform.shopper.is_listed_owner_of(session));
         if self.is_cart {
@@ -165,13 +166,14 @@ impl<'a> CheckoutView<'a> {
         }
     }
 
-    /// Whether the reply should include the fulfillment extension: only if the platform negotiated it or has used it.
+    /// Whether the reply should include shipping data (UCP's fulfillment extension): true if the agent platform
+    /// supports that extension, or has sent shipping data for this checkout.
     fn speaks_of_shipping(&self, Session { cart, .. }: &Session) -> bool {
         self.platform.agreement.has(Capability::Fulfillment) || cart.asks_for_shipping
     }
 
-    /// Returns the checkout's UCP messages, and whether they include an error that the platform itself must fix.
-    /// Warnings about the buyer's details come last.
+    /// Returns the errors and warnings to show with a checkout, and whether they include an error that the agent
+    /// platform itself must fix. Warnings about the buyer's details come last.
     fn messages(
         &self,
         session: &'a Session,
@@ -273,8 +275,8 @@ impl Presenter for CheckoutView<'_> {
     }
 }
 
-/// Signs checkouts that a person pays for in the browser, in the form that the latest UCP release would show to a
-/// platform allowed to buy them.
+/// Signs the terms of a checkout that a person pays for in the browser. No agent platform is calling, so the checkout
+/// is rendered in the latest UCP release, as if for a platform allowed to spend its total.
 impl CheckoutSigner for Services {
     fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
         let shopper = Shopper {

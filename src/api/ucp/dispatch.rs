@@ -142,7 +142,8 @@ pub(super) async fn turn_down(
     refusal.unrecorded(&inbound.call.request_id)
 }
 
-/// The UCP reply for a business failure that has no checkout to show.
+/// The JSON reply for a business failure, such as an unknown id, when there is no checkout or cart to return with the
+/// error message.
 #[derive(Serialize)]
 struct Failure<'a> {
     messages: [Message<'a>; 1],

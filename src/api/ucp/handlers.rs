@@ -10,12 +10,13 @@ use crate::model::{RailMode, Seller};
 use crate::rail;
 use crate::shop::AP2_CREDENTIAL;
 
-/// The UCP payment handlers that this shop accepts.
+/// The ways to pay (UCP payment handlers) that this shop accepts and advertises to agent platforms.
 pub(crate) struct Handlers {
-    /// The ids of the accepted payment handlers. Counterfoil's own handler is first.
+    /// The ids of the ways to pay (UCP payment handlers) that the shop accepts. The built-in one, `stripe` or
+    /// `simulation`, is first.
     pub(super) ids: Vec<&'static str>,
-    /// The `payment_handlers` object for the August UCP release, as the canonical JSON (RFC 8785) that is signed.
-    /// `april` is its counterpart for the April release.
+    /// The advertised ways to pay (the `payment_handlers` object) for UCP release 2026-08-25, as the canonical JSON
+    /// (RFC 8785) that is signed. The `april` field holds the same for release 2026-04-08.
     august: Box<RawValue>,
     april: Box<RawValue>,
 }
@@ -49,8 +50,8 @@ impl Handlers {
     }
 }
 
-/// Returns the merchant's domain in reverse order, such as `com.example`, as the namespace for the name of
-/// Counterfoil's own payment handler.
+/// Returns the merchant's domain in reverse order, such as `com.example`. It prefixes the name under which the shop
+/// advertises its built-in way to pay (UCP payment handler).
 fn namespace(domain: &str, release: Release) -> String {
     let mut labels = domain.rsplit('.').filter(|label| !label.is_empty());
     let Some(top) = labels.next().filter(|top| top.starts_with(|c: char| c.is_ascii_lowercase())) else {

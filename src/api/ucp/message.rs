@@ -16,10 +16,11 @@ pub(super) struct Message<'a> {
     content: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<&'a Field>,
-    /// How the platform must display the message: `disclosure` for a notice that the buyer must see.
+    /// How the agent platform must display the message: `disclosure` for a notice that the buyer must see.
     #[serde(skip_serializing_if = "Option::is_none")]
     presentation: Option<&'a str>,
-    /// The full Counterfoil refusal behind this message, including the failed check and the ledger entry's hash.
+    /// The full error body behind this message, including the authorization check that failed and the hash of the
+    /// error's entry in the audit ledger.
     #[serde(skip_serializing_if = "Option::is_none")]
     refusal: Option<RefusalBody<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,8 +66,9 @@ impl<'a> Message<'a> {
         matches!(self.severity, Some(REQUIRES_REVIEW | REQUIRES_INPUT))
     }
 
-    /// If only the buyer can resolve this message, adds that they can finish at `continue_url`. A decline that needs
-    /// cardholder authentication first becomes a 3-D Secure message. Call this only if the shop has a pay page.
+    /// If only the buyer can resolve this error, appends that they can finish in the browser at `continue_url`. If
+    /// `refused` is a decline that needs cardholder authentication, the message is first replaced by a 3-D Secure one.
+    /// Call this only if the shop lets buyers pay on its checkout page.
     pub fn or_by_a_person(mut self, refused: Option<&RefusalReply>) -> Self {
         let decline = refused.and_then(|refused| refused.refusal.details.decline.as_ref());
         if decline.is_some_and(Decline::needs_authentication) {
@@ -78,7 +80,8 @@ impl<'a> Message<'a> {
         self
     }
 
-    /// Converts a refusal to a UCP error message. Returns `None` for a protocol error, which is not sent as a message.
+    /// Converts a business failure, such as a declined card, to an entry for a UCP reply's `messages`. Returns `None`
+    /// for a protocol error, such as a malformed request, which is sent as an error response instead.
     pub fn of_refusal(refused: &'a RefusalReply, has_checkout: bool) -> Option<Self> {
         let severity = match refused.refusal.code {
             _ if !has_checkout => "unrecoverable",

@@ -9,20 +9,21 @@ use super::profile::Profile;
 use super::release::{Capability, Release};
 use crate::config::Config;
 
-/// The UCP capabilities that this shop offers to platforms.
+/// The protocol features (UCP capabilities), such as checkout and discounts, that this shop offers to agent platforms.
 pub(crate) struct Offering {
-    /// The UCP capabilities that the shop's configuration supports.
+    /// The protocol features (UCP capabilities), such as checkout and discounts, that the shop's configuration
+    /// supports.
     pub(super) capabilities: Vec<Capability>,
 }
 
-/// The result of negotiation: the UCP release and capabilities that both the platform and this shop support.
+/// The UCP version and protocol features (capabilities) that both the calling agent platform and this shop support.
 #[derive(Clone)]
 pub(super) struct Agreement {
     pub release: Release,
     pub active: Vec<Capability>,
 }
 
-/// The `ucp` field of a response, which states the UCP version and the active capabilities.
+/// The `ucp` field of a response, which states the protocol version and the features (capabilities) in use.
 #[derive(Serialize)]
 pub(super) struct Header<'a> {
     capabilities: BTreeMap<&'a str, [Versioned; 1]>,
@@ -61,8 +62,8 @@ impl Offering {
         Self { capabilities: always.into_iter().chain(optional).collect() }
     }
 
-    /// Returns the release and capabilities that this shop shares with a platform's profile. `None` if the platform's
-    /// UCP version is not supported.
+    /// Returns the UCP version and features (capabilities) that both this shop and an agent platform support, judging
+    /// by the profile that the platform publishes. `None` if the shop does not support the platform's version.
     pub(super) fn negotiate(&self, profile: &Profile) -> Option<Agreement> {
         let release = Release::parse(&profile.version)?;
         let is_shared =
@@ -81,7 +82,8 @@ impl Agreement {
         self.active.contains(&capability)
     }
 
-    /// Builds a response's `ucp` field, listing the capability `root` and its active extensions.
+    /// Builds a response's `ucp` field. It lists the protocol feature `root`, such as checkout, and the extensions of
+    /// it that both sides support, such as discounts.
     pub fn header(&self, root: Capability) -> Header<'static> {
         let version = self.release.version();
         let relevant =

@@ -123,8 +123,8 @@ impl UcpOperation {
         }
     }
 
-    /// Returns the code whose HTTP status a refusal of this operation should use. That is `code` itself, except that
-    /// UCP requires 400 for a lookup with too many ids.
+    /// Returns the error code that decides the HTTP status when this operation fails with `code`. That is `code`
+    /// itself, except that UCP requires status 400 for a catalog lookup with too many ids.
     pub fn status_of(self, code: Code) -> Code {
         if code == Code::RequestTooLarge && self == Self::Lookup { Code::RequestInvalid } else { code }
     }
@@ -137,7 +137,8 @@ pub(crate) struct UcpCall {
     /// The id of the cart, checkout or order that the call is about. Unused by operations that take no id.
     pub id: String,
     pub input: Value,
-    /// The `meta` argument of an MCP tool call, or null over REST.
+    /// The `meta` argument of an MCP tool call, which carries the caller's profile URL and idempotency key. Null for a
+    /// REST call, which sends those as headers.
     pub meta: Value,
     pub http: Parts,
     pub body: Bytes,

@@ -43,8 +43,8 @@ struct AdjustmentView<'a> {
     line_items: Vec<Returned>,
     occurred_at: Timestamp,
     status: &'a str,
-    /// The amount returned to the buyer, as a negative total. `None` for a cancellation or a return of goods, whose
-    /// refund is listed as a separate adjustment.
+    /// The amount returned to the buyer, as a single negative total. `None` for a cancellation or a return of goods,
+    /// because its refund is a separate entry in the order's `adjustments`.
     #[serde(skip_serializing_if = "Option::is_none")]
     totals: Option<[Total; 1]>,
     #[serde(rename = "type")]
@@ -82,7 +82,7 @@ pub(crate) struct Expectation<'a> {
     method_type: &'a str,
 }
 
-/// The units that an adjustment removes from a line item, as a negative quantity.
+/// The units that a refund, return or cancellation removes from an order's line item, as a negative quantity.
 #[derive(Serialize)]
 struct Returned {
     id: String,
@@ -211,7 +211,8 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
     events
 }
 
-/// Converts a refund or chargeback to a UCP adjustment. Returns `None` for a bank's inquiry, which moves no money.
+/// Converts a refund or chargeback, given with its time, to an entry for a UCP order's `adjustments` list. Returns
+/// `None` for a bank's inquiry, which moves no money.
 fn adjustment((at, adjustment): &(Timestamp, Adjustment)) -> Option<AdjustmentView<'_>> {
     let status = match adjustment.state {
         AdjustmentState::Pending => "pending",
@@ -229,8 +230,8 @@ fn adjustment((at, adjustment): &(Timestamp, Adjustment)) -> Option<AdjustmentVi
     })
 }
 
-/// Returns the UCP adjustments for returned goods and for a cancellation. Platforms derive the order's status from
-/// them.
+/// Returns the entries of a UCP order's `adjustments` list that report returned goods or a cancellation. Agent
+/// platforms derive the order's status from them.
 fn goods_adjustments(session: &Session, order: &PlacedOrder) -> Vec<AdjustmentView<'static>> {
     let completed = |id, kind, occurred_at, lines: &[LineUnits]| AdjustmentView {
         id,

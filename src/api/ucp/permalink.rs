@@ -18,8 +18,8 @@ use crate::shop::CartRequest;
 
 const MAX_URL_BYTES: usize = 4096;
 
-/// JSON pointers to the checkout objects whose fields a permalink's query parameters may set. Line items are not among
-/// them, because they come from the URL's path.
+/// JSON pointers to the checkout objects that the query parameters of a buy link (UCP permalink) may fill in: the
+/// buyer, the shipping address and the shipping option. Line items come from the link's path instead.
 const PARENTS: [&str; 3] =
     ["/buyer", "/fulfillment/methods/0/destinations/0", "/fulfillment/methods/0/groups/0"];
 
@@ -89,8 +89,8 @@ fn read(uri: &Uri) -> Result<CartRequest, Refusal> {
     requests::checkout(&input)
 }
 
-/// Parses one `item:quantity` pair of a permalink into a line item. An item id with characters other than letters,
-/// digits and `._-` is written as `~` followed by its base64url.
+/// Parses one `item:quantity` pair from the path of a buy link (UCP permalink) into a line item. An item id with
+/// characters other than letters, digits and `._-` is written as `~` followed by its base64url.
 fn line(pair: &str) -> Option<Value> {
     let (token, quantity) = pair.split_once(':')?;
     let id = match token.strip_prefix('~') {

@@ -19,20 +19,21 @@ use crate::http::client::field;
 use crate::model::{Actor, Code, IdempotencyKey, OrderChannel, Refusal};
 use crate::shop::{ListedPlatform, Shopper};
 
-/// The calling platform's negotiated capabilities, identity and permissions.
+/// The identity and permissions of the calling agent platform, and the protocol features that it shares with this shop.
 pub(super) struct PlatformContext {
     pub agreement: Agreement,
     pub shopper: Shopper,
 }
 
-/// How a caller proved that it is the platform whose profile it names.
+/// How a caller proved that it is the agent platform that it claims to be.
 enum Proof {
     ApiKey,
     Signature(Digest),
 }
 
-/// Loads the calling platform's profile, authenticates the caller, and negotiates capabilities. This is UCP's form of
-/// authorization check 3, which asks who signed the call.
+/// Authenticates the agent platform behind a UCP call: loads the profile that it publishes, verifies any API key or
+/// signature, and works out which protocol features both sides support. For UCP, this is the third of the ten
+/// authorization checks (who signed the call).
 pub(super) async fn receive(
     services: &Services,
     call: &UcpCall,
@@ -97,15 +98,15 @@ pub(super) async fn receive(
     Ok(PlatformContext { agreement, shopper })
 }
 
-/// Returns the key id in the request's AP2 checkout mandate, unverified. The key may be newer than the cached copy of
-/// the platform's profile.
+/// Returns the id of the key that signed the request's purchase authorization (AP2 checkout mandate), without verifying
+/// it. An unknown id may mean that the cached copy of the agent platform's keys is out of date.
 fn mandate_kid(call: &UcpCall) -> Option<String> {
     let root = call.input["ap2"]["checkout_mandate"].as_str()?.split('~').next()?;
     Jws::parse(root).ok()?.kid().map(str::to_owned)
 }
 
 /// Verifies the request's API key or HTTP signature, and returns which of them proved the caller's identity. Returns
-/// `None` for an unlisted platform that offers no proof.
+/// `None` for an anonymous caller: an agent platform that offers no proof and is not listed in the configuration.
 fn authenticate(
     services: &Services,
     call: &UcpCall,
@@ -134,8 +135,8 @@ fn authenticate(
     }
 }
 
-/// Returns the request's idempotency key, with a hash of the request. The key is scoped to the authenticated platform,
-/// or for an anonymous caller to the cart or checkout whose secret id it sent.
+/// Returns the request's idempotency key, with a hash of the request. The key is scoped to the authenticated agent
+/// platform. For an anonymous caller, it is scoped to the cart or checkout whose secret id the caller sent.
 fn idempotency_key(call: &UcpCall, identity: Option<&Url>) -> Result<Option<IdempotencyKey>, Refusal> {
     let header = field(&call.http.headers, "idempotency-key");
     let meta = call.meta["idempotency-key"].as_str();

@@ -22,8 +22,8 @@ use crate::util::files;
 
 pub(super) const GUEST_PATH: &str = "/ucp/guest-profile";
 
-/// Returns the two profiles that an agent without its own may name, as (URL path, JSON text). Neither has keys, and
-/// only the second offers AP2.
+/// Returns two ready-made UCP profiles (documents that list a caller's features) for agents that publish none, as (URL
+/// path, JSON text). Neither has keys. Only the second offers signed purchase authorizations (AP2 mandates).
 pub(super) fn guest_profiles() -> [(String, String); 2] {
     let plain = include_str!("../../../fixtures/platform.json");
     let list = "\"capabilities\": {";
@@ -36,12 +36,13 @@ pub(super) fn guest_profiles() -> [(String, String); 2] {
 }
 
 const KEEP: Duration = Duration::from_secs(300);
-/// The minimum time after one fetch of a profile before an unknown key id may trigger another.
+/// The minimum time between fetches of an agent platform's profile, which lists its public keys, when a request names a
+/// key id that the cached copy lacks.
 const REFETCH_AFTER: Duration = Duration::from_secs(60);
 const CACHED_STRANGERS: u64 = 256;
 const STRANGERS_AT_ONCE: usize = 16;
 
-/// A UCP platform that the merchant lists in the configuration.
+/// An agent platform (a service whose AI agents shop for buyers) that the merchant lists in the configuration.
 pub(crate) struct Platform {
     pub profile_url: Url,
     pub api_key: Option<DocumentHash>,
@@ -59,12 +60,12 @@ pub(crate) enum ProfileFault {
     Busy,
 }
 
-/// A cache of platform profiles by URL, each with the time of its last fetch attempt. That time is updated in place,
-/// because inserting the entry again would extend its lifetime.
+/// A cache of the profiles that agent platforms publish, from URL to (time of the last fetch attempt, profile). The
+/// time is updated in place, because inserting the entry again would extend its lifetime.
 type Profiles = Cache<Url, (Arc<Mutex<Instant>>, Arc<Profile>)>;
 
-/// The listed UCP platforms, and the caches of platform profiles. Unlisted platforms have a separate cache, so that
-/// they cannot evict a listed platform's profile.
+/// The agent platforms listed in the configuration, and caches of the profiles (features and keys) that platforms
+/// publish. Unlisted platforms have a separate cache, so that they cannot evict a listed platform's profile.
 pub(crate) struct Platforms {
     listed: Vec<Arc<Platform>>,
     guests: Vec<(Url, Arc<Profile>)>,
@@ -120,8 +121,9 @@ impl Platforms {
         self.listed.iter().find(|platform| platform.profile_url == *profile_url)
     }
 
-    /// Returns a platform's profile, fetching it unless it is pinned, built in or cached. With `again`, a cached
-    /// profile is fetched again if the last attempt was more than `REFETCH_AFTER` ago.
+    /// Returns the profile (features and keys) that an agent platform publishes at `url`, fetching it unless it is
+    /// configured as a file, built in or cached. With `again`, a cached profile is fetched again if the last attempt
+    /// was more than `REFETCH_AFTER` ago.
     pub async fn profile(&self, url: &Url, again: bool) -> Result<Arc<Profile>, ProfileFault> {
         let (cache, url_trust) = match self.listed(url).map(|platform| &platform.pinned) {
             Some(Some(pinned)) => return Ok(pinned.clone()),

@@ -103,7 +103,8 @@ struct Barcode<'a> {
     value: &'a String,
 }
 
-/// A requested id that a lookup matched to a variant, and the kind of match.
+/// An id from a catalog lookup request that matched a product variant. The match is `exact` for the variant's own id,
+/// and `featured` for its product's id.
 #[derive(Serialize)]
 struct Input<'a> {
     id: &'a str,
@@ -143,8 +144,8 @@ fn variant_view(variant: &Variant, is_featured: bool) -> VariantView<'_> {
 }
 
 impl<'a> ProductView<'a> {
-    /// Builds the UCP form of a product with the variants in `shown`, featuring the first. Returns `None` if `shown` is
-    /// empty.
+    /// Builds the UCP JSON for a product with the variants in `shown`. The first variant supplies the product's
+    /// description and pictures. Returns `None` if `shown` is empty.
     pub fn of(product: &'a Product, shown: &[&'a Variant]) -> Option<Self> {
         let featured = *shown.first()?;
         let details = &featured.details;
@@ -172,8 +173,8 @@ impl<'a> ProductView<'a> {
         })
     }
 
-    /// Builds a product's lookup result, with only the variants that `ids` name. The product's own id matches its
-    /// featured variant. Returns `None` if no variant matches.
+    /// Builds a product's entry in a catalog lookup reply, with only those variants in `kept` that `ids` name. The
+    /// product's own id matches the first variant in `kept`. Returns `None` if no variant matches.
     pub fn looked_up(product: &'a Product, kept: &[&'a Variant], ids: &'a [String]) -> Option<Self> {
         let featured = *kept.first()?;
         let inputs = |variant: &Variant| {
@@ -195,8 +196,8 @@ impl<'a> ProductView<'a> {
         Some(view)
     }
 
-    /// Adds the selected options to the product view, and marks each option value with whether a variant exists, and is
-    /// available, for that value combined with the other selected options.
+    /// Adds the buyer's selected options (such as size M) to the product view. Each option value (such as red) is
+    /// marked with whether a variant exists, and is available, for that value combined with the other selected options.
     pub fn with_selection(mut self, product: &Product, selected: Vec<&'a Choice>) -> Self {
         for ProductOption { name, values } in &mut self.options {
             let others: Vec<_> = selected.iter().copied().filter(|choice| choice.name != *name).collect();

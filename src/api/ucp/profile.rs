@@ -13,14 +13,15 @@ const MAX_CAPABILITIES: usize = 128;
 const MAX_TEXT_BYTES: usize = 256;
 const MAX_URL_BYTES: usize = 2048;
 
-/// The parts of a platform's UCP profile that the shop uses. Their size is bounded, because the profiles of untrusted
-/// callers are cached.
+/// The parts that the shop uses of an agent platform's UCP profile, the document in which it publishes its features,
+/// keys and webhook URL. Their size is bounded, because the profiles of untrusted callers are cached.
 pub(crate) struct Profile {
     pub version: String,
     pub webhook: Option<Url>,
-    /// The platform's public keys, as (key id, key). The key is `None` if its type is not supported.
+    /// The agent platform's public keys, as (key id, key). The key is `None` if its type is not supported.
     pub keys: Vec<(String, Option<PublicKey>)>,
-    /// The names of the capabilities that the profile lists for its own UCP version.
+    /// The names of the protocol features (capabilities), such as `dev.ucp.shopping.checkout`, that the agent platform
+    /// supports in the UCP version that it declares.
     capabilities: Vec<String>,
 }
 
@@ -77,7 +78,8 @@ fn parse_url(text: &str) -> Option<Url> {
         .filter(|url| text.len() <= MAX_URL_BYTES && matches!(url.scheme(), "http" | "https"))
 }
 
-/// Returns the profile URL from a call's `UCP-Agent` header or MCP `meta`. If both give one, they must match.
+/// Returns the profile URL by which the calling agent platform identifies itself, from the `UCP-Agent` header or the
+/// MCP `meta` argument. If both give a URL, they must match.
 pub(crate) fn profile_url(header: Option<&str>, meta: Option<&str>) -> Result<Url, &'static str> {
     let in_header = |header| match Parser::new(header).parse::<Dictionary>().ok()?.get("profile")? {
         ListEntry::Item(item) => parse_url(item.bare_item.as_string()?.as_str()),

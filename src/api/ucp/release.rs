@@ -29,7 +29,8 @@ impl Release {
         Self::ALL.into_iter().find(|release| release.version() == version)
     }
 
-    /// Returns the name of the profile field that holds the public keys in this release.
+    /// Returns the name of the JSON field that holds the public keys in a shop's or agent platform's published profile,
+    /// in this UCP release.
     pub fn keys_member(self) -> &'static str {
         match self {
             Self::August => "keys",
@@ -41,7 +42,8 @@ impl Release {
         (self == Self::August).then_some("shipping_address")
     }
 
-    /// Returns a capability's name, schema path and specification path in this release.
+    /// Returns how this UCP release identifies a protocol feature (capability), as (name, schema path, specification
+    /// path). The paths are parts of URLs on ucp.dev.
     fn describe(self, capability: Capability) -> (&'static str, &'static str, &'static str) {
         let by_release = |august, april| if self == Self::August { august } else { april };
         match capability {
@@ -85,9 +87,9 @@ impl Release {
         }
     }
 
-    /// Converts one label of a domain name to a segment of a UCP reverse-domain name. For the April release, hyphens
-    /// become underscores and a leading digit gets `n_`; host names have no underscores, so the result is not another
-    /// host's label.
+    /// Converts one label of a domain name to a segment of a reverse-domain name such as `com.example`. For UCP release
+    /// 2026-04-08, hyphens become underscores and a leading digit gets the prefix `n_`; host names have no underscores,
+    /// so different labels stay different. Release 2026-08-25 keeps the label as it is.
     pub fn name_segment(self, label: &str) -> String {
         match self {
             Self::August => label.into(),
@@ -102,7 +104,8 @@ impl Release {
         self.describe(capability).0
     }
 
-    /// Builds the `capabilities` object of the shop's UCP profile for this release.
+    /// Builds the `capabilities` object, which lists the supported protocol features, for the profile that the shop
+    /// publishes in this UCP release.
     pub fn advertise(self, capabilities: &[Capability], seller: &BaseUrl) -> Object {
         let version = self.version();
         let entry = |capability: &Capability| {

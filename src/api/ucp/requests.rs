@@ -13,7 +13,8 @@ use crate::shop::{CartRequest, Completion, Credential, Edit, ShippingRequest};
 
 const MAX_LINES: usize = 500;
 
-/// The most discount codes, shipping destinations or payment instruments that a checkout keeps, each.
+/// The most entries that a checkout keeps in each of three lists: discount codes, shipping destinations and payment
+/// instruments.
 const MAX_CHOICES: usize = 10;
 
 #[derive(Deserialize)]

@@ -78,8 +78,8 @@ async fn answer(
     response
 }
 
-/// Whether a reply to a create call holds a checkout or cart. A bare failure starts with `messages`, while a checkout
-/// or cart has fields that sort before that.
+/// Whether the JSON reply to a create call holds a new checkout or cart. Fields are in alphabetical order, so only a
+/// reply with nothing but an error starts with `messages`.
 fn is_created(reply: &str) -> bool {
     !reply.starts_with(r#"{"messages""#)
 }

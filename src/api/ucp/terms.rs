@@ -30,8 +30,8 @@ pub(super) fn totals(priced: &PricedCart) -> Vec<Total> {
         .collect()
 }
 
-/// A UCP line item. `Quantity` is a number in a cart or checkout, and in an order an object that also counts the
-/// shipped units.
+/// A line item in UCP JSON. In a cart or checkout, `Quantity` is a number. In an order, it is an object that also
+/// counts the shipped units.
 #[derive(Serialize)]
 pub(crate) struct Line<'a, Quantity = u32> {
     id: String,
@@ -109,7 +109,8 @@ struct ShippingOption<'a> {
     totals: [Total; 1],
 }
 
-/// Builds a checkout's UCP `fulfillment` object. Returns `None` if nothing needs shipping.
+/// Builds a checkout's shipping addresses and options as UCP's `fulfillment` object. Returns `None` if nothing needs
+/// shipping.
 pub(super) fn fulfillment<'a>(
     Session { priced, cart, .. }: &'a Session,
     release: Release,

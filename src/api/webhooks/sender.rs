@@ -19,12 +19,12 @@ use crate::orders::{Rejected, Sender};
 use crate::util::base_url::BaseUrl;
 use crate::util::clock::Clock;
 
-/// The webhook settings of a platform that is listed in the configuration.
+/// The webhook settings of an agent platform that is listed in the configuration.
 #[derive(Clone)]
 pub(crate) struct ListedWebhook {
     platform: Url,
-    /// The webhook URL that the merchant configured for the platform. It is trusted, so it may point to any host, and
-    /// only requests to this URL carry `key`.
+    /// The webhook URL that the merchant configured for the agent platform. It is trusted, so it may point to any host.
+    /// The platform's webhook API key (`key`) is sent only to this URL.
     url: Option<Url>,
     key: Option<Secret>,
     timestamp: TimestampForm,
@@ -58,8 +58,8 @@ pub(crate) struct WebhookSender {
 }
 
 impl WebhookSender {
-    /// Returns the webhook settings of the listed platform that owns the order. The match is by owner instead of by
-    /// URL, because an untrusted caller's profile can name the same URL.
+    /// Returns the configured webhook settings of the agent platform that placed the order. They are matched by the
+    /// order's owner instead of by webhook URL, because an untrusted caller can claim the same URL.
     fn listed_webhook(&self, Outgoing { to, notice, .. }: &Outgoing) -> Option<ListedWebhook> {
         let (Receiver::Platform(_), Notice::Order(_, order)) = (to, notice) else { return None };
         let owner = order.session.as_ref()?.owner.as_ref()?;
