@@ -95,8 +95,8 @@ pub(crate) fn write_new_secret(path: &Path, bytes: &[u8]) -> anyhow::Result<()> 
 }
 
 /// The seller's three private keys that all its server instances share, with the history of key changes. The operator
-/// key signs admin tokens, the checkpoint key signs the ledger's root hash, and the trust-domain key certifies each
-/// instance's own key.
+/// key signs access tokens for staff and buyers, the checkpoint key signs the ledger's root hash, and the trust-domain
+/// key certifies each instance's own key.
 pub(crate) struct Identity {
     pub operator: SigningKey,
     pub checkpoints: NoteSigner,
@@ -190,8 +190,8 @@ impl Identity {
         revocation(&self.history.changes, kid).is_some()
     }
 
-    /// Returns the public key that verifies operator (admin) tokens with this `kid`: the current key, or a recently
-    /// rotated one. Returns `None` if the key is unknown, revoked or too old.
+    /// Returns the public key that verifies the seller's own access tokens (operator tokens) with this `kid`: the
+    /// current key, or a recently rotated one. Returns `None` if the key is unknown, revoked or too old.
     pub fn operator_key(&self, kid: Option<&str>, now: Timestamp) -> Option<PublicKey> {
         if kid.is_none_or(|kid| kid == self.operator.kid()) && !self.is_revoked(self.operator.kid()) {
             return Some(self.operator.public().clone());
