@@ -14,16 +14,17 @@ use crate::jose::json::Object;
 use crate::jose::{Digest, PublicKey, Validity};
 use crate::text::quoted;
 
-/// The maximum age of a chain's last hop, measured from when it was signed.
+/// How long the last signature in a delegated mandate chain is accepted after it was made.
 const LAST_HOP_MAX_AGE_SECONDS: i64 = 15 * 60;
 
-/// The two ways in which a receipt can cite a closed mandate.
+/// The two hashes that an AP2 receipt can use to identify the mandate that approved the purchase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct References {
-    /// The hash that the AP2 specification defines, over the last segment with its disclosures.
+    /// The hash that the AP2 specification puts in a receipt. It covers the chain's last JWT and its SD-JWT
+    /// disclosures.
     pub spec: Digest,
-    /// The hash that the official AP2 SDK uses, over the last segment's JWT alone.
+    /// The hash that the official AP2 SDK puts in a receipt. It covers the chain's last JWT without its disclosures.
     pub sdk: Digest,
 }
 
@@ -33,15 +34,15 @@ impl References {
     }
 }
 
-/// Who signs a step of a chain.
+/// The party that signed one token of an AP2 mandate chain.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Signer {
-    /// The authority or credential issuer that signed the root.
+    /// The issuer that signed the chain's first token, which is a mandate or a user's credential.
     Issuer,
-    /// The person's wallet.
+    /// The user's wallet app signed the token, with the key that the user's credential names.
     Wallet,
-    /// The buyer agent.
+    /// The buyer's AI agent signed the token.
     Agent,
 }
 
@@ -67,33 +68,37 @@ impl Signer {
 /// A mandate chain whose signatures, links and structure have been verified. Only `UnverifiedChain::verify` creates
 /// one.
 pub(crate) struct Chain<C> {
-    /// The id of the chain's first mandate: the root, or the wallet's hop if the chain starts from a credential.
+    /// The id of the chain's first mandate. If the chain starts with a user's credential, this is the mandate that the
+    /// user's wallet signed after it.
     pub(super) root_id: MandateId,
     /// The details of the user's credential, if the chain starts from one.
     pub(super) holder: Option<Holder>,
-    /// The status list entry of the chain's root, which is a mandate or a credential.
+    /// Where to look up whether the chain's first token (a mandate or a user's credential) has been revoked.
     pub(super) status: Option<StatusReference>,
     pub(super) open: Vec<Open>,
     pub(super) closed: C,
-    /// The closed mandate as JSON, which preset claims are compared with.
+    /// The chain's final (closed) mandate as JSON, for comparing with the values that earlier mandates fixed in
+    /// advance.
     pub(super) content: Object,
     pub(super) closing: Closing,
     pub(super) times: Vec<(Place, Validity)>,
 }
 
-/// Details of a verified chain's last segment, which contains the closed mandate.
+/// Details of the last token in a verified chain, which contains the approval of the specific purchase (closed
+/// mandate).
 pub(super) struct Closing {
     pub place: Place,
-    /// The id of the closed mandate.
+    /// The id of the chain's final (closed) mandate, which approves the specific purchase.
     pub id: MandateId,
     pub references: References,
-    /// When the last hop was signed, in Unix seconds. `None` for a direct mandate, which has no hops.
+    /// When the chain's last mandate was signed, in Unix seconds. `None` if the issuer approved the purchase directly,
+    /// so that the chain is a single token.
     pub signed_at: Option<i64>,
-    /// The only agent key that may present the chain. `None` if an issuer or a wallet closed the mandate without naming
-    /// one.
+    /// The key of the only agent that may present the chain. `None` if an issuer or a user's wallet signed the final
+    /// mandate without naming an agent.
     pub agent: Option<PublicKey>,
-    /// The `aud`, `nonce` and `iat` of the last hop or key-binding JWT that the agent signed. A wallet's hop is
-    /// addressed to the agent and not to the seller, so its claims are never stored here.
+    /// The `aud`, `nonce` and `iat` of the last JWT that the agent signed in the chain. A JWT signed by the user's
+    /// wallet is addressed to the agent and not to the seller, so its claims are never stored here.
     pub address: Option<HopClaims>,
 }
 
@@ -151,19 +156,19 @@ impl<C> Chain<C> {
         self.times.iter().filter(|(place, _)| place.index == first).filter_map(|(_, time)| time.iat).min()
     }
 
-    /// Returns who signed each step of the chain, in order.
+    /// Returns who signed each token of the mandate chain, from first to last.
     pub fn signers(&self) -> Vec<Signer> {
         let Closing { place, address, .. } = &self.closing;
         let segments = (0..=place.index).map(|index| Signer::at(Place { index, ..*place }));
         segments.chain((place.is_wallets() && address.is_some()).then_some(Signer::Agent)).collect()
     }
 
-    /// Whether a wallet closed the chain without naming an agent, so that anyone who has a copy can present it.
+    /// Whether a user's wallet signed the final mandate without naming an agent, so that anyone with a copy can use it.
     pub fn is_bearer_presentation(&self) -> bool {
         self.holder.is_some() && self.closing.agent.is_none()
     }
 
-    /// Returns the `aud` of the last hop or key-binding JWT that the agent signed.
+    /// Returns the audience (`aud`) of the last JWT that the agent signed in the chain. `None` if it signed none.
     pub fn audience(&self) -> Option<&str> {
         self.closing.address.as_ref().map(|address| address.aud.as_str())
     }

@@ -13,13 +13,14 @@ use crate::money::{Currency, Money};
 
 const MAX_LINES: usize = 500;
 
-/// A checkout as the seller signed it: a Counterfoil quote, or any UCP checkout in a compact JWS.
+/// A cart and its total as the seller signed them in a compact JWS: a Counterfoil quote, or any Universal Commerce
+/// Protocol (UCP) checkout.
 #[derive(Clone, Debug)]
 pub struct Checkout {
     pub(super) jwt: String,
     id: String,
     pub(super) merchant_id: Option<String>,
-    /// Quantities by item id, summed over the lines.
+    /// The quantity of each item in the checkout, by item id, summed over its lines.
     pub(super) cart: BTreeMap<String, u64>,
     hash: Digest,
     quote_hash: QuoteHash,
@@ -68,9 +69,9 @@ impl Checkout {
         Self::read(&jws)
     }
 
-    /// Verifies and reads the `checkout_jwt` of a UCP purchase. The JWT is either the detached `merchant_authorization`
-    /// with its payload reattached, or a second JWT over a checkout that contains one. `seller` must have made every
-    /// signature.
+    /// Verifies and reads a signed Universal Commerce Protocol (UCP) checkout. `jwt` is either the seller's detached
+    /// signature (`merchant_authorization`) with its payload reattached, or a second JWT over a checkout that contains
+    /// that signature. `seller` must have made every signature.
     pub fn from_ucp(jwt: &str, seller: &PublicKey) -> Result<Self, Error> {
         let mut claims = Jws::parse(jwt).and_then(|jws| jws.claims()).map_err(unusable)?;
         let Some(ap2) = claims.remove("ap2") else { return Self::signed_by(jwt, seller) };
@@ -139,7 +140,7 @@ impl Checkout {
         self.total
     }
 
-    /// The checkout's id, which a Counterfoil seller requires as the nonce of a last hop.
+    /// Returns the checkout's id. A Counterfoil seller requires the agent to sign this id as its mandates' nonce.
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -175,7 +176,7 @@ impl Checkout {
         Ok(())
     }
 
-    /// Converts the purchase of this checkout into the action that intents are evaluated against.
+    /// Describes this purchase as an `Action`, the input that the buyer's spending rules (intents) are checked against.
     pub(crate) fn as_action(&self, merchant: &MerchantFacts, now: Timestamp) -> Result<Action, Error> {
         Ok(Action::of_checkout(&Jws::parse(&self.jwt)?.claims()?.into(), self.total, merchant, now))
     }

@@ -32,9 +32,9 @@ pub(super) enum Constraint {
     Recurrence(Recurrence),
     Reference(String),
     Intent(Intent),
-    /// A constraint whose type is missing, unknown, or meant for the other chain.
+    /// A constraint whose type is missing, unknown or misplaced, such as a payment constraint in a checkout mandate.
     Unknown(String),
-    /// A constraint, or part of one, whose digest is in the mandate but whose disclosure was not sent.
+    /// A constraint, or part of one, that the agent hid: the mandate has its SD-JWT digest, but its value was not sent.
     Withheld,
 }
 
@@ -73,7 +73,7 @@ pub(super) struct Window {
     pub not_after: Option<String>,
 }
 
-/// The purchase that a mandate's constraints are evaluated against.
+/// The purchase that a mandate's constraints are evaluated against: the checkout, the payment and the current time.
 pub(super) struct ConstraintContext<'a> {
     pub checkout: &'a Checkout,
     pub payment: &'a ClosedPayment,
@@ -155,7 +155,8 @@ impl Constraint {
         }
     }
 
-    /// Checks the constraint against this purchase alone. `None` for a constraint that another stage decides.
+    /// Checks the constraint against this purchase, ignoring earlier ones. Returns `None` for constraints that are
+    /// checked elsewhere: recurrence, `payment.reference` and the buyer's spending rules (intents).
     pub fn check(&self, purchase: &ConstraintContext) -> Option<Result<(), Error>> {
         let is_for_another_stage = matches!(self, Self::Recurrence(_) | Self::Reference(_) | Self::Intent(_));
         (!is_for_another_stage).then(|| self.check_purchase(purchase))

@@ -20,7 +20,7 @@ const NEVER_DISCLOSED: [&str; 6] = ["iss", "vct", "cnf", "exp", "nbf", "status"]
 /// A user's SD-JWT VC credential, decoded but not yet verified. Only the claims that verification needs are kept.
 pub struct Credential<'a> {
     pub(super) jws: Jws<'a>,
-    /// The `iss` that the credential claims.
+    /// The issuer (`iss`) that the credential names, not yet verified.
     pub issuer: Option<String>,
     /// The credential's type.
     pub vct: String,
@@ -72,11 +72,11 @@ impl<'a> Credential<'a> {
         Link { key: &self.key, text: self.text, hash: Digest::of(self.text) }
     }
 
-    /// Returns the id of the mandate that the wallet signed in `hop`. Ids are stored, so this formula must never
-    /// change.
+    /// Returns the id of the mandate that the user's wallet signed in `hop`, the token after this credential. Ids are
+    /// stored, so this formula must never change.
     ///
-    /// The id stays the same when a disclosed mandate is signed or presented again. It includes the holder's key, so
-    /// that one holder cannot use up another's mandate.
+    /// The id stays the same when a disclosed mandate is signed or presented again. It includes the user's key, so that
+    /// one user cannot use up another's mandate.
     pub(super) fn identify(&self, hop: &Segment) -> MandateId {
         let mandate = hop.digest.unwrap_or_else(|| Digest::of(hop.jws.signed));
         MandateId(Digest::of(format!("{}.{mandate}", self.key.thumbprint())).to_string())
@@ -93,14 +93,14 @@ impl<'a> Credential<'a> {
     }
 }
 
-/// What a verified chain keeps of the user's credential and of the hop that their wallet signed.
+/// The details of a user's credential, and of the mandate that their wallet signed, that are kept after verification.
 pub(super) struct Holder {
     pub key: PublicKey,
     pub vct: String,
-    /// The hash of `header.payload` of the wallet's hop.
+    /// The hash of `header.payload` of the mandate JWT that the user's wallet signed.
     pub hop: Digest,
-    /// The hash of the RFC 8785 form of the wallet's mandate, as written in its disclosure. `None` for an inline
-    /// mandate.
+    /// The hash of the mandate that the user's wallet signed, as canonical JSON (RFC 8785) taken from its SD-JWT
+    /// disclosure. `None` if the mandate is inline in the JWT's payload.
     pub content_hash: Option<Digest>,
     validity: Validity,
 }

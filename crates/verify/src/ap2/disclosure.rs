@@ -9,10 +9,10 @@ use crate::jose::json::{self, MAX_DEPTH, Object};
 use crate::jose::{self, Digest};
 use crate::text::quoted;
 
-/// The type of the constraint that carries an intent.
+/// The `type` of the mandate constraint that carries the buyer's spending rules (an intent).
 pub(super) const INTENT: &str = "counterfoil.intent";
 
-/// One decoded disclosure: an object's member if it has a name, else an array's element.
+/// One value that an SD-JWT reveals (a disclosure), decoded: an object member if it has a name, else an array element.
 pub(super) struct Disclosure {
     pub name: Option<String>,
     pub value: Value,
@@ -36,12 +36,13 @@ impl Disclosure {
     }
 }
 
-/// A payload with its disclosures put in place.
+/// An SD-JWT payload in which the digests have been replaced by the values that were revealed (disclosures).
 pub(super) struct Disclosed {
     pub claims: Object,
-    /// Whether a constraint, a required item or part of an intent was withheld. `claims` shows no trace of that.
+    /// Whether the sender hid a constraint, a required item or part of the buyer's spending rules (intent) by leaving
+    /// out its SD-JWT disclosure. `claims` shows no trace of that.
     pub hides_a_limit: bool,
-    /// The digest of the disclosure that holds the mandate, unless it is inline.
+    /// The digest of the SD-JWT disclosure that contains the mandate. `None` if the mandate is inline in the payload.
     pub mandate_digest: Option<Digest>,
 }
 

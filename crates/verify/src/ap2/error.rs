@@ -18,37 +18,42 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The format, a signature, a disclosure or a link between hops is wrong.
+    /// The mandate is malformed, or a signature, an SD-JWT disclosure or the hash that links two of its tokens is
+    /// invalid.
     Unsound,
-    /// No trusted issuer signed the root, or none is trusted for a credential of its type.
+    /// The mandate, or the user's credential behind it, has no trusted issuer. A credential's issuer must be trusted
+    /// for that type of credential.
     UntrustedIssuer,
     /// The mandate's `aud` does not name the expected recipient.
     WrongAudience,
     /// The mandate is bound to a different agent key than the one that presents it.
     WrongAgent,
-    /// The nonce in the chain's last hop is not the expected one.
+    /// The nonce that the agent signed when presenting the mandate is not the expected one.
     WrongNonce,
     /// The mandates are for another checkout, amount or payee, or do not belong together.
     WrongPurchase,
-    /// The `quote_hash` of a `mandate_jws` is that of another quote.
+    /// A single-JWS mandate (`mandate_jws`) was signed for another quote: its `quote_hash` does not match.
     WrongQuoteHash,
-    /// The spending limit of a `mandate_jws`, an operator token or a platform is in another currency than the checkout.
+    /// The spending limit and the checkout are in different currencies. The limit is that of a single-JWS mandate
+    /// (`mandate_jws`), an operator token or an agent platform.
     WrongCurrency,
-    /// An operator token has expired.
+    /// An operator token (a spending token that the seller issued) has expired.
     TokenExpired,
-    /// A mandate has expired, or its last hop is stale.
+    /// A mandate has expired, or the last signature in its chain is too old.
     Expired,
     /// A mandate is not valid yet.
     NotYetValid,
     /// The total is above the mandate's maximum amount, such as that of a `payment.amount_range`.
     AmountAboveCap,
-    /// The purchase violates a constraint or a preset claim, and no more specific kind applies.
+    /// The purchase violates a mandate's constraint, or differs from a value that the mandate fixed in advance. Used
+    /// when no more specific kind applies.
     ConstraintViolated,
-    /// A constraint is unknown or withheld, or needs history that was not given.
+    /// A mandate's constraint cannot be evaluated: it is unknown, was hidden by the agent, or needs a purchase history
+    /// that was not supplied.
     ConstraintUnresolved,
     /// The mandate is single-use, and has already been used.
     Spent,
-    /// This purchase would exceed a `payment.budget`.
+    /// This purchase would take the mandate's total spending above its budget (`payment.budget`).
     BudgetExhausted,
     /// The purchase comes too soon after the last one, or exceeds the number that a `payment.agent_recurrence` allows.
     RecurrenceExceeded,
@@ -73,7 +78,7 @@ impl Error {
         self.kind
     }
 
-    /// The code that AP2 puts in an error receipt.
+    /// Returns the AP2 error code that reports this failure in a receipt, such as `invalid_mandate`.
     pub fn code(&self) -> &'static str {
         use ErrorKind::*;
         match self.kind {
@@ -85,7 +90,7 @@ impl Error {
         }
     }
 
-    /// Returns the findings of the person's intents, if they are why the mandate was refused.
+    /// Returns the result of checking the buyer's spending rules (intents), if those rules caused the refusal.
     pub fn judgment(&self) -> Option<&Judgment> {
         self.judgment.as_deref()
     }

@@ -16,8 +16,8 @@ use crate::text::{clipped, quoted};
 const WIDTH: usize = 150;
 
 impl Verifier<'_> {
-    /// Returns a report that lists each hop, disclosure and constraint, and whether each check passed. The text is for
-    /// people, and may change.
+    /// Verifies the two mandate chains, and returns a report of each token, disclosure and constraint, and of whether
+    /// each check passed. The text is for people, and may change.
     pub fn explain(&self, checkout_chain: &str, payment_chain: &str) -> String {
         let mut report = Report::default();
         report.line(

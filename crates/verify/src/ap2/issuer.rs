@@ -17,8 +17,8 @@ pub struct CredentialIssuer {
 }
 
 impl CredentialIssuer {
-    /// Creates an issuer that is trusted for credentials whose `vct` is exactly one of `types`. It accepts nothing
-    /// until it is given keys or anchors.
+    /// Creates an issuer that is trusted for credentials whose type (`vct`) is exactly one of `types`. It accepts
+    /// nothing until it is given keys or root certificates.
     pub fn new(types: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { types: types.into_iter().map(Into::into).collect(), ..Self::default() }
     }

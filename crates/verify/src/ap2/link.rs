@@ -6,7 +6,7 @@ use super::error::{Error, unsound};
 use super::segment::{self, Segment};
 use crate::jose::{Digest, Jws, NumericDate, PublicKey, Validity, json};
 
-/// The claims that say who a hop is addressed to, and when it was signed.
+/// The claims of a delegated JWT (hop) in a mandate chain that say when it was signed and whom it is addressed to.
 #[derive(Debug, Deserialize)]
 pub(super) struct HopClaims {
     pub iat: NumericDate,
@@ -14,7 +14,8 @@ pub(super) struct HopClaims {
     pub nonce: String,
 }
 
-/// A chain segment and the key that it delegates to. The next hop must be signed by `key` and cite this segment's hash.
+/// One token of a mandate chain and the key that it delegates to. The next token must be signed by `key` and contain
+/// this token's hash.
 pub(super) struct Link<'a> {
     pub key: &'a PublicKey,
     pub text: &'a str,
@@ -22,9 +23,9 @@ pub(super) struct Link<'a> {
 }
 
 impl Link<'_> {
-    /// Verifies the next hop's type, signature and hash of this segment, and returns its claims. `hands_on` says
-    /// whether the hop delegates further. It must come from the hop's position, because trusting the hop's own `typ`
-    /// would let it skip the `aud` and nonce checks.
+    /// Verifies the type and signature of `hop`, the next token in the mandate chain, and that it has this token's
+    /// hash. Returns its claims. `hands_on` says whether `hop` delegates further. It must come from the token's
+    /// position, because trusting the token's own `typ` would let it skip the `aud` and nonce checks.
     pub fn verify_hop(&self, hop: &Segment, hands_on: bool) -> Result<HopClaims, Error> {
         let accepted = if hands_on { ["kb+sd-jwt+kb", "kb-sd-jwt+kb"] } else { ["kb+sd-jwt", "kb-sd-jwt"] };
         if !hop.jws.typ().is_some_and(|typ| accepted.contains(&typ)) {

@@ -11,7 +11,8 @@ use crate::jose::{Digest, PublicKey};
 
 const MAX_CONSTRAINTS: usize = 64;
 
-/// The fields of a closed mandate that an open mandate can fix in advance.
+/// The fields of the final purchase approval (closed mandate) that an earlier delegation (open mandate) can fix in
+/// advance.
 const PRESETTABLE: [&str; 9] = [
     "checkout_jwt",
     "checkout_hash",
@@ -28,7 +29,8 @@ const PRESETTABLE: [&str; 9] = [
 pub(super) struct Open {
     pub place: Place,
     pub id: MandateId,
-    /// The hash of the segment as presented, which `sd_hash` and `payment.reference` cite.
+    /// The hash of this mandate's JWT and disclosures, as presented. The next JWT in the chain cites it in `sd_hash`,
+    /// and a payment mandate cites it in `payment.reference`.
     pub hash: Digest,
     pub key: PublicKey,
     pub constraints: Vec<Constraint>,
@@ -67,7 +69,8 @@ impl Open {
         Ok(Self { place, id, hash, key, constraints, presets, has_expiry })
     }
 
-    /// Checks that the open mandate is limited: it must have an expiry, and the constraint that its chain requires.
+    /// Checks that this delegation to an agent (open mandate) has the required limits: an expiry, plus
+    /// `checkout.line_items` in a checkout chain or `payment.reference` in a payment chain.
     pub fn check_bounded(&self) -> Result<(), Error> {
         // A withheld `exp` looks like a decoy digest, so a missing one cannot be taken to mean "never expires".
         if !self.has_expiry {

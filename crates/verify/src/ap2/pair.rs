@@ -17,65 +17,71 @@ use crate::jose::{Anchor, CertificatePath, Digest, PublicKey};
 use crate::mandate::{Checklist, Checks, Mandate, Nonce, Recipient, in_the_future};
 use crate::text::quoted;
 
-/// A checkout chain and a payment chain whose signatures, disclosures and links have been verified.
+/// A purchase's two AP2 mandate chains, checkout (what to buy) and payment (how to pay), whose signatures, disclosures
+/// and hash links have been verified.
 ///
 /// Each array that a method returns has the checkout chain's value first.
 pub struct VerifiedPair {
     pub(super) checkout: Chain<ClosedCheckout>,
     pub(super) payment: Chain<ClosedPayment>,
-    /// The certificates of each credential that has some, with the root that they lead to.
+    /// The `x5c` certificates of each user's credential that has them, paired with their trusted root certificate.
     pub(super) certificates: Vec<(CertificatePath, Anchor)>,
 }
 
 impl VerifiedPair {
-    /// The id of each chain's first mandate.
+    /// Returns the id of the first (root) mandate of the checkout chain, then that of the payment chain.
     pub fn roots(&self) -> [&MandateId; 2] {
         [&self.checkout.root_id, &self.payment.root_id]
     }
 
-    /// The id of the checkout chain's closed mandate.
+    /// Returns the id of the checkout chain's final (closed) mandate, which approves this specific checkout.
     pub fn closing_id(&self) -> &MandateId {
         &self.checkout.closing.id
     }
 
-    /// The key of the agent that may present each chain. A direct mandate names none.
+    /// Returns the key of the agent that may present the checkout chain, then the same for the payment chain. An entry
+    /// is `None` if that chain names no agent.
     pub fn agents(&self) -> [Option<&PublicKey>; 2] {
         [self.checkout.closing.agent.as_ref(), self.payment.closing.agent.as_ref()]
     }
 
-    /// Who signed each step of each chain, in order.
+    /// Returns the signers of the checkout chain, then those of the payment chain, each from first token to last.
     pub fn signers(&self) -> [Vec<Signer>; 2] {
         [self.checkout.signers(), self.payment.signers()]
     }
 
-    /// The hashes by which a receipt cites each chain's closed mandate.
+    /// Returns the hashes that an AP2 receipt can use to identify the final mandate of the checkout chain, then those
+    /// for the payment chain.
     pub fn references(&self) -> [References; 2] {
         [self.checkout.closing.references, self.payment.closing.references]
     }
 
-    /// The hash of the open checkout mandate at the root. `None` for a direct mandate.
+    /// Returns the hash of the checkout chain's first mandate, if it delegates the purchase to an agent (an open
+    /// mandate). `None` if it approves the checkout directly.
     pub fn open_checkout_hash(&self) -> Option<Digest> {
         self.checkout.open.first().map(|root| root.hash)
     }
 
-    /// The `aud` of the payment chain's last hop. A direct mandate has none.
+    /// Returns the audience (`aud`) of the last JWT that the agent signed in the payment chain. `None` if it signed
+    /// none.
     pub fn payment_audience(&self) -> Option<&str> {
         self.payment.audience()
     }
 
-    /// The instrument in the closed payment mandate.
+    /// Returns the means of payment, such as a card, that the final payment mandate names.
     pub fn payment_instrument(&self) -> &Instrument {
         &self.payment.closed.payment_instrument
     }
 
-    /// Whether a wallet closed either chain without naming an agent, so that anyone who has a copy can present it.
+    /// Whether a user's wallet signed the final checkout or payment mandate without naming an agent, so that anyone
+    /// with a copy can use it.
     pub fn is_bearer_presentation(&self) -> bool {
         self.checkout.is_bearer_presentation() || self.payment.is_bearer_presentation()
     }
 
-    /// Whether the issuing authority itself signed the payment instrument, instead of leaving the choice to the agent.
-    /// Rely on this only after the terms have been checked. Always false for a chain that starts from a credential,
-    /// which does not show who owns the instrument.
+    /// Whether the mandate's issuer itself named the means of payment, instead of leaving the choice to the agent. Rely
+    /// on this only after the constraints have been checked. Always false for a mandate signed by a user's wallet,
+    /// whose credential does not show who owns the means of payment.
     pub fn root_names_instrument(&self) -> bool {
         self.payment.holder.is_none()
             && self.payment.open.first().is_none_or(|root| {
@@ -87,7 +93,8 @@ impl VerifiedPair {
             })
     }
 
-    /// Checks that one agent closed both chains, and that it is the caller if the request has an envelope.
+    /// Checks that the checkout chain and the payment chain name the same agent key, where they name one. If the
+    /// request was signed, that key must be `caller`, the thumbprint of the request's signing key.
     fn check_agent(&self, caller: Option<Digest>) -> Result<(), Error> {
         let Some(expected) = caller.or(self.agent_key()) else { return Ok(()) };
         match self.closing_keys().into_iter().map(PublicKey::thumbprint).find(|found| *found != expected) {
@@ -158,9 +165,9 @@ impl VerifiedPair {
         self.open_checkout_hash().into_iter().chain(self.shared_hop_reference()).any(|hash| hash.is(cited))
     }
 
-    /// Returns the hash that `payment.reference` may cite when a wallet signs both mandates in one hop, since a hop
-    /// cannot contain its own hash. It covers the checkout mandate's content without a salt, so it is accepted only in
-    /// that case.
+    /// Returns the hash by which a payment mandate may refer to its checkout mandate (in `payment.reference`) when a
+    /// user's wallet signed both in one JWT, since a JWT cannot contain its own hash. The hash covers the checkout
+    /// mandate's content without a salt, so it is `None` in every other case.
     fn shared_hop_reference(&self) -> Option<Digest> {
         let (checkout, payment) = self.checkout.holder.as_ref().zip(self.payment.holder.as_ref())?;
         let is_shared = checkout.hop == payment.hop && checkout.key == payment.key;
@@ -275,8 +282,8 @@ impl Checks for VerifiedPair {
 }
 
 impl Mandate for VerifiedPair {
-    /// Returns the mandates that a purchase is counted against: both roots, and any later mandate with a limit of its
-    /// own.
+    /// Returns the mandates that a purchase is counted against, with their limits: the first (root) mandate of the
+    /// checkout chain and of the payment chain, then any later payment mandate with its own budget or recurrence.
     fn allowances(&self) -> Vec<Allowance> {
         let limits =
             |mandate: &Open| mandate.constraints.iter().filter_map(Constraint::limit).collect::<Vec<_>>();
@@ -332,8 +339,8 @@ impl Mandate for VerifiedPair {
         Some(&self.checkout.closed.checkout_jwt)
     }
 
-    /// Whether either mandate could have been used before this Unix time. Without an `iat`, a direct mandate is no
-    /// older than its checkout, but an open mandate may be of any age.
+    /// Whether the checkout or payment mandate could have been used before this Unix time. Without an `iat`, a mandate
+    /// for one specific checkout is no older than that checkout, but a delegation to an agent may be of any age.
     fn may_predate(&self, seconds: i64) -> bool {
         [(self.checkout.issued_at(), &self.checkout.open), (self.payment.issued_at(), &self.payment.open)]
             .into_iter()

@@ -14,11 +14,11 @@ use crate::jose::{Digest, Jws, PublicKey, Validity};
 /// An AP2 mandate chain that has been decoded but not verified. Use it only to find out who claims to have signed it.
 pub struct UnverifiedChain<'a> {
     credential: Option<Credential<'a>>,
-    /// The first mandate: the root, or the wallet's hop if there is a credential.
+    /// The chain's first mandate: its first token, or its second if the first is a user's credential.
     first: Segment<'a>,
     hops: Vec<Segment<'a>>,
     key_binding: Option<&'a str>,
-    /// The key that the root's signature has been verified with, cached so that the signature is checked only once.
+    /// The key that has already verified the chain's first token, cached so that its signature is checked only once.
     root_signer: Option<PublicKey>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> UnverifiedChain<'a> {
         Ok(Self { credential, first, hops: hops.collect::<Result<_, _>>()?, key_binding, root_signer: None })
     }
 
-    /// The credential that the chain starts from. `None` if its root is a mandate.
+    /// Returns the user's credential that the chain starts with. `None` if the chain starts with a mandate.
     pub fn credential(&self) -> Option<&Credential<'a>> {
         self.credential.as_ref()
     }
@@ -60,7 +60,7 @@ impl<'a> UnverifiedChain<'a> {
         self.credential.as_ref().map_or(&self.first.jws, |credential| &credential.jws)
     }
 
-    /// The `kid` in the root's header, which names the issuer's key.
+    /// Returns the `kid` in the header of the chain's first token, which names the issuer's key.
     pub fn kid(&self) -> Result<&str, Error> {
         self.root().kid().ok_or_else(|| unsound("its header has no kid").within(self.root_place()))
     }
@@ -70,7 +70,7 @@ impl<'a> UnverifiedChain<'a> {
         self.first.text_claim(name).map_err(|error| error.within(self.first.place))
     }
 
-    /// Returns the status list entry that says whether the chain's root is revoked, if the root names one.
+    /// Returns where to look up whether the chain's first token has been revoked, if that token names a status list.
     pub fn status(&self) -> Result<Option<StatusReference>, Error> {
         match &self.credential {
             Some(credential) => Ok(credential.status.clone()),
@@ -91,7 +91,8 @@ impl<'a> UnverifiedChain<'a> {
         }
     }
 
-    /// Checks whether `issuer_key` signed the root, so that a caller can try several keys.
+    /// Checks that `issuer_key` signed the chain's first (root) token. A caller can call this repeatedly to try several
+    /// keys.
     pub fn check_root(&mut self, issuer_key: &PublicKey) -> Result<(), Error> {
         if self.root_signer.as_ref() != Some(issuer_key) {
             self.root().verify(issuer_key).map_err(|error| unsound(error).within(self.root_place()))?;
@@ -100,8 +101,9 @@ impl<'a> UnverifiedChain<'a> {
         Ok(())
     }
 
-    /// Verifies the chain from `issuer_key`, and checks that each open mandate has its required limits. `caller` is the
-    /// thumbprint of a key that signed the request, whose signature can replace a key-binding JWT.
+    /// Verifies the chain under `issuer_key`, and checks that each delegation to an agent (open mandate) has its
+    /// required limits. `caller` is the thumbprint of a key that signed the request. That signature can replace a
+    /// key-binding JWT as proof that the agent has its key.
     pub(super) fn verify<C: Closed>(
         self,
         issuer_key: &PublicKey,
@@ -181,8 +183,8 @@ impl<'a> UnverifiedChain<'a> {
     }
 }
 
-/// Checks that the agent has the key that a wallet's closed mandate names. That key must have signed either a
-/// key-binding JWT or the request itself.
+/// Checks that the agent has the key that the user's wallet named in the final mandate. That key must have signed
+/// either a key-binding JWT, whose claims and validity times are returned, or the request itself.
 fn prove_key(
     link: &Link,
     key_binding: Option<&str>,

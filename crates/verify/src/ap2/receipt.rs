@@ -6,8 +6,7 @@ use super::error::{Error, ErrorKind, unsound};
 use super::references::ChainHashes;
 use crate::jose::{Jws, PublicKey};
 
-/// Checks that `signer` signed `receipt`, that its status is `Success`, and that it cites the closed mandate of
-/// `chain`.
+/// Verifies an AP2 receipt: `signer` signed it, its status is `Success`, and it refers to the last mandate in `chain`.
 pub fn verify_receipt(receipt: &str, signer: &PublicKey, chain: &str) -> Result<(), Error> {
     let cites = ChainHashes::of(chain).ok_or_else(|| unsound("the chain has no mandate"))?.references;
     let claims = Jws::open(receipt, "JWT", signer)?;

@@ -10,15 +10,15 @@ use super::chain::References;
 pub struct ChainHashes {
     /// The id of the chain's first mandate, which a purchase is counted against.
     pub root: MandateId,
-    /// The id of the chain's last segment.
+    /// The id of the chain's last mandate, which approves the specific purchase.
     pub closing: MandateId,
-    /// The hashes by which a receipt cites the chain.
+    /// The hashes that an AP2 receipt can use to identify the chain's last mandate.
     pub references: References,
 }
 
 impl ChainHashes {
-    /// Computes the hashes of `chain`. Returns `None` for a credential with no mandate after it, because that hash
-    /// would link the holder's purchases.
+    /// Computes the identifying hashes of a mandate chain. Returns `None` if `chain` is only a user's credential with
+    /// no mandate, because a credential's hash could be used to track the user across purchases.
     pub fn of(chain: &str) -> Option<Self> {
         let first = chain.split("~~").next().unwrap_or(chain);
         if segment::holds_a_mandate(first) != Some(false) {

@@ -14,7 +14,7 @@ const MAX_CHAIN_BYTES: usize = 256 * 1024;
 const MAX_HOPS: usize = 8;
 const MAX_DISCLOSURES: usize = 256;
 
-/// Which of a purchase's two AP2 chains is meant: the checkout chain or the payment chain.
+/// Which of a purchase's two AP2 mandate chains is meant: checkout (what to buy) or payment (how to pay).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
     Checkout,
@@ -35,7 +35,7 @@ impl fmt::Display for Side {
 pub(super) struct Place {
     pub side: Side,
     pub index: usize,
-    /// Whether the chain starts from a user's credential.
+    /// Whether the mandate chain starts with a credential issued to the user's wallet, instead of with a mandate.
     pub has_credential: bool,
 }
 
@@ -59,7 +59,8 @@ impl fmt::Display for Place {
 pub(super) const NO_FINAL_TILDE: &str =
     "it does not end with ~; it was cut short, or has a trailing key-binding JWT";
 
-/// Splits a chain into its segments and the key-binding JWT that may follow the last `~`.
+/// Splits a mandate chain at its last `~`. Returns the text up to and including it, then the key-binding JWT (the
+/// agent's proof that it has its key) if one follows.
 pub(super) fn without_key_binding(chain: &str) -> (&str, Option<&str>) {
     match chain.rfind('~').and_then(|at| chain.split_at_checked(at + 1)) {
         Some((segments, last)) if !last.is_empty() => (segments, Some(last)),
@@ -67,8 +68,8 @@ pub(super) fn without_key_binding(chain: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// Splits a chain into segments and an optional key-binding JWT, enforcing the size limits. Each segment keeps its
-/// final `~`, because AP2 hashes it in that form.
+/// Splits a mandate chain, enforcing the size limits. Returns its segments (each a JWT with its disclosures), then the
+/// trailing key-binding JWT if any. Each segment keeps its final `~`, because AP2 hashes it in that form.
 pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     if chain.len() > MAX_CHAIN_BYTES {
         return Err(unsound(format!("it is longer than the limit of {MAX_CHAIN_BYTES} bytes")));
@@ -103,7 +104,7 @@ pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     Ok((segments, key_binding))
 }
 
-/// Splits a segment into its JWT and its disclosures.
+/// Splits one SD-JWT of a mandate chain at each `~`. Returns the JWT, then its disclosures (the revealed claims).
 pub(super) fn parts(segment: &str) -> (&str, Vec<&str>) {
     let mut parts = segment.split_terminator('~');
     (parts.next().unwrap_or_default(), parts.collect())
@@ -114,8 +115,8 @@ pub(super) fn identity(jwt: &str) -> MandateId {
     MandateId(Digest::of(jwt.rsplit_once('.').map_or(jwt, |(signed, _)| signed)).to_string())
 }
 
-/// Whether a chain's root is a mandate, as opposed to a person's credential. `None` if its payload cannot be read. The
-/// header and signature are ignored, so that this works even when they are malformed.
+/// Whether the first token (root) of a chain is a mandate, as opposed to a user's credential. `None` if its payload
+/// cannot be read. The header and signature are ignored, so that this works even when they are malformed.
 pub(super) fn holds_a_mandate(root: &str) -> Option<bool> {
     let (jwt, disclosures) = parts(root);
     let payload = json::parse_object(&decode(jwt.split('.').nth(1)?).ok()?).ok()?;
@@ -124,13 +125,14 @@ pub(super) fn holds_a_mandate(root: &str) -> Option<bool> {
     Some(has_delegate_payload(&payload, own))
 }
 
-/// Whether the payload or one of its disclosures has `delegate_payload`, which marks a root as a mandate.
+/// Whether a token's payload or disclosures have a `delegate_payload` claim. The claim marks a chain's first token as a
+/// mandate, as opposed to a user's credential.
 fn has_delegate_payload(payload: &Object, mut disclosures: impl Iterator<Item = Disclosure>) -> bool {
     payload.contains_key("delegate_payload")
         || disclosures.any(|found| found.name.as_deref() == Some("delegate_payload"))
 }
 
-/// A parsed chain segment whose disclosures have not yet been applied to its payload.
+/// One parsed SD-JWT of a mandate chain, before its disclosures (the revealed claims) are merged into its payload.
 pub(super) struct Sealed<'a> {
     pub text: &'a str,
     pub jws: Jws<'a>,
@@ -155,12 +157,12 @@ impl<'a> Sealed<'a> {
     }
 }
 
-/// A chain segment that contains a mandate, decoded but not yet verified.
+/// One SD-JWT of an AP2 chain and the mandate inside it, decoded but not yet verified.
 pub(super) struct Segment<'a> {
     pub place: Place,
     pub text: &'a str,
     pub jws: Jws<'a>,
-    /// The JWT's claims other than `delegate_payload`.
+    /// The claims of the JWT that wraps the mandate, without the mandate itself (`delegate_payload`).
     pub envelope: Object,
     /// The one object inside `delegate_payload`: the mandate itself.
     pub content: Object,
@@ -198,8 +200,8 @@ impl<'a> Segment<'a> {
         Ok(Self { place, text, jws, envelope, content, hides_a_limit, digest })
     }
 
-    /// Returns the time claims of the JWT and of the mandate inside it. AP2's schemas require the mandate's to be
-    /// integers.
+    /// Returns the validity times of the wrapping JWT, then those of the mandate inside it, each with this segment's
+    /// position in the chain. AP2's schemas require the mandate's times to be integers.
     pub fn validity(&self) -> Result<[(Place, Validity); 2], Error> {
         let mandates: TimeClaims<i64> = json::typed(&self.content)?;
         Ok([(self.place, json::typed(&self.envelope)?), (self.place, mandates.into())])

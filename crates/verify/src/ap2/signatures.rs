@@ -13,22 +13,23 @@ use crate::jose::{Anchor, CertificatePath, Digest, KeyReference, KeySet, PublicK
 use crate::mandate::Signed;
 use crate::text::quoted;
 
-/// A checkout chain and a payment chain that have been decoded. Nothing in them is verified yet.
+/// A purchase's two AP2 mandate chains, checkout (what to buy) and payment (how to pay), decoded but not yet verified.
 pub struct Pair<'a> {
     checkout: UnverifiedChain<'a>,
     payment: UnverifiedChain<'a>,
 }
 
-/// The trusted key that signed a chain's root.
+/// The trusted issuer key that signed the first (root) token of a mandate chain.
 #[derive(Clone, Debug)]
 pub struct RootKey {
-    /// The issuer's key.
+    /// The public key of the issuer that signed the mandate chain's first token.
     pub key: PublicKey,
-    /// For a credential that carries certificates, the trusted root certificate that they lead to.
+    /// The trusted root certificate that the user's credential chains to. `None` unless the credential has `x5c`
+    /// certificates.
     pub anchor: Option<Anchor>,
 }
 
-/// The issuers that a verifier trusts.
+/// The issuers that a verifier trusts to sign mandates or users' credentials.
 #[derive(Clone, Copy)]
 pub struct Trust<'a> {
     authorities: &'a KeySet,
@@ -38,7 +39,7 @@ pub struct Trust<'a> {
 }
 
 impl<'a> Pair<'a> {
-    /// Decodes the two chains as they were presented.
+    /// Decodes a purchase's checkout mandate chain and payment mandate chain, without verifying them.
     pub fn parse(checkout_chain: &'a str, payment_chain: &'a str) -> Result<Self, Error> {
         Ok(Self {
             checkout: UnverifiedChain::parse(Side::Checkout, checkout_chain)?,
@@ -51,15 +52,18 @@ impl<'a> Pair<'a> {
         [&mut self.checkout, &mut self.payment]
     }
 
-    /// Looks up the issuer of each chain's root in `trust`, and verifies every signature, disclosure and link.
+    /// Finds the issuer of both mandate chains in `trust`, then verifies every signature and disclosure, and that each
+    /// token is bound to the one before it.
     pub fn verify_signatures(mut self, trust: &Trust) -> Result<Signed<VerifiedPair>, Error> {
         let roots = [trust.root_key(&mut self.checkout)?, trust.root_key(&mut self.payment)?];
         self.verify_under(roots, trust.caller)
     }
 
-    /// Verifies every signature, disclosure and link, from the root keys that the caller has found and trusts.
+    /// Verifies both mandate chains in full, under issuer keys that the caller already trusts: the checkout chain's key
+    /// first, then the payment chain's.
     ///
-    /// `caller` is the thumbprint of a key that signed the request. That signature can replace a key-binding JWT.
+    /// `caller` is the thumbprint of a key that signed the request. That signature can replace a key-binding JWT as
+    /// proof that the agent has its key.
     pub fn verify_under(
         self,
         [checkout_root, payment_root]: [RootKey; 2],
@@ -76,8 +80,8 @@ impl<'a> Pair<'a> {
 }
 
 impl RootKey {
-    /// Returns the `x5c` certificates of the chain's credential, with the anchor that they must lead to. Fails if this
-    /// key and anchor do not match the credential.
+    /// Returns the `x5c` certificates of the user's credential in `chain`, if any, with the trusted root certificate
+    /// that they must lead to. Fails if this key and root certificate do not match the credential.
     fn certificates(&self, chain: &UnverifiedChain) -> Result<Option<(CertificatePath, Anchor)>, Error> {
         match (chain.credential().map(|credential| credential.signer()).transpose()?, &self.anchor) {
             (Some(KeyReference::Certificates(path)), Some(anchor)) if path.key == self.key => {
@@ -91,7 +95,8 @@ impl RootKey {
 }
 
 impl<'a> Trust<'a> {
-    /// Trusts mandates whose root is signed by one of `authorities`. Certificates must be valid at `now`.
+    /// Trusts mandate chains whose first mandate is signed by a key in `authorities`. Certificates must be valid at
+    /// `now`.
     pub fn new(authorities: &'a KeySet, now: Timestamp) -> Self {
         Self { authorities, credential_issuers: &[], caller: None, now }
     }
@@ -102,13 +107,13 @@ impl<'a> Trust<'a> {
         Self { caller, ..self }
     }
 
-    /// Also trusts chains that start from a credential of one of `issuers`, in which a wallet signs the first mandate.
+    /// Also trusts mandates signed by a user's wallet, if one of `issuers` issued the wallet's credential.
     #[must_use]
     pub fn credential_issuers(self, issuers: &'a [CredentialIssuer]) -> Self {
         Self { credential_issuers: issuers, ..self }
     }
 
-    /// Verifies one chain alone, so that an explanation can say which of the two is at fault.
+    /// Verifies only the checkout chain or only the payment chain, so that a report can say which is at fault.
     pub(super) fn verify_chain<C: Closed>(&self, side: Side, text: &str) -> Result<Chain<C>, Error> {
         let mut chain = UnverifiedChain::parse(side, text)?;
         let root = self.root_key(&mut chain)?;

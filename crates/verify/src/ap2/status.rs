@@ -25,12 +25,12 @@ impl StatusReference {
         status.map(read).transpose()
     }
 
-    /// Returns the status list's URL, which the list must also have as its `sub`.
+    /// Returns the URL of the issuer's revocation (status) list. The fetched list must have this URL as its `sub`.
     pub fn uri(&self) -> &str {
         &self.uri
     }
 
-    /// Returns the token's index in the status list.
+    /// Returns the position of the mandate or credential in the issuer's revocation (status) list.
     pub fn index(&self) -> u64 {
         self.idx
     }

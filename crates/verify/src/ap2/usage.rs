@@ -31,9 +31,9 @@ impl Usage {
 /// A mandate's id, with the limits on the purchases that are counted under it.
 #[derive(Clone, Debug)]
 pub struct Allowance {
-    /// The id that purchases are counted under.
+    /// The id of the mandate, under which its purchases are counted.
     pub id: MandateId,
-    /// The limits on the purchases that are counted under `id`.
+    /// The mandate's limits across purchases: single use, a budget or a recurrence.
     pub limits: Vec<Limit>,
 }
 

@@ -14,7 +14,7 @@ use crate::intent::MerchantFacts;
 use crate::jose::{Digest, KeySet};
 use crate::mandate::{Authorized, Checklist, Recipient};
 
-/// Proof that an AP2 pair has passed every stage.
+/// Proof that a purchase's AP2 checkout and payment mandates passed every check, so that it may be charged.
 pub type Authorization = Authorized<VerifiedPair>;
 
 /// Decides whether a pair of AP2 mandates authorizes one checkout.
@@ -30,7 +30,8 @@ pub struct Verifier<'a> {
 }
 
 impl<'a> Verifier<'a> {
-    /// A verifier that trusts roots signed by `issuers`.
+    /// Creates a verifier for `checkout` that trusts mandate chains whose first mandate is signed by a key in
+    /// `issuers`.
     pub fn new(
         issuers: &'a KeySet,
         checkout: &'a Checkout,
@@ -48,16 +49,16 @@ impl<'a> Verifier<'a> {
         }
     }
 
-    /// Also accepts chains that start from a credential of one of `issuers`, in which a wallet signs the first mandate.
+    /// Also accepts mandates signed by a user's wallet, if one of `issuers` issued the wallet's credential.
     ///
-    /// The verifier reads no status list, so look up [`Authorized::statuses`] before charging.
+    /// The verifier does not check revocation, so look up [`Authorized::statuses`] before charging.
     #[must_use]
     pub fn credential_issuers(self, issuers: &'a [CredentialIssuer]) -> Self {
         Self { trust: self.trust.credential_issuers(issuers), ..self }
     }
 
-    /// Sets a different expected `aud` and nonce for the payment chain, for when it is addressed to another party such
-    /// as a credential provider.
+    /// Sets the `aud` and nonce to expect in the payment mandate chain, when it is addressed to a party other than the
+    /// seller, such as the provider of the buyer's payment credentials.
     #[must_use]
     pub fn payment_recipient(mut self, recipient: Recipient<'a>) -> Self {
         self.recipient.payment_address = recipient.address;
@@ -70,7 +71,8 @@ impl<'a> Verifier<'a> {
         Self { recipient: self.recipient.payee(id), ..self }
     }
 
-    /// Sets the merchant's category. Without it, a `counterfoil.intent` that names one is refused as unresolved.
+    /// Sets the merchant's category. Without it, a mandate whose spending rules (`counterfoil.intent`) name a category
+    /// cannot be evaluated, and is refused.
     #[must_use]
     pub fn category(self, category: &'a str) -> Self {
         Self { category: Some(category), ..self }
@@ -83,15 +85,15 @@ impl<'a> Verifier<'a> {
         Self { charges_at_once: true, ..self }
     }
 
-    /// Supplies what each mandate has bought so far, or `None` if that is not known.
+    /// Sets the function that returns a mandate's earlier purchases, or `None` if they are not known.
     ///
-    /// Without it, a budget or a recurrence is refused as unresolved, and replay is not detected.
+    /// Without it, a mandate with a budget or a recurrence limit is refused as unresolved, and replay is not detected.
     #[must_use]
     pub fn history(self, history: &'a dyn Fn(&MandateId) -> Option<Usage>) -> Self {
         Self { history, ..self }
     }
 
-    /// Runs every stage, and returns the first failure.
+    /// Verifies that the two mandate chains authorize the checkout. Fails with the first check that does not pass.
     pub fn verify(&self, checkout_chain: &str, payment_chain: &str) -> Result<Authorization, Error> {
         self.run(checkout_chain, payment_chain, &Checklist::default())
     }
@@ -114,17 +116,18 @@ impl<'a> Verifier<'a> {
 }
 
 impl Authorization {
-    /// The hash of the open checkout mandate at the root. `None` for a direct mandate.
+    /// Returns the hash of the checkout chain's first mandate, if it delegates the purchase to an agent (an open
+    /// mandate). `None` if it approves the checkout directly.
     pub fn open_checkout_hash(&self) -> Option<Digest> {
         self.mandate().open_checkout_hash()
     }
 
-    /// The hashes that a checkout receipt can cite.
+    /// Returns the hashes that an AP2 checkout receipt can use to identify the mandate that approved the checkout.
     pub fn checkout_references(&self) -> References {
         self.mandate().references()[0]
     }
 
-    /// The hashes that a payment receipt can cite.
+    /// Returns the hashes that an AP2 payment receipt can use to identify the mandate that approved the payment.
     pub fn payment_references(&self) -> References {
         self.mandate().references()[1]
     }

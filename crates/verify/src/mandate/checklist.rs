@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::ap2::Error;
 
-/// One line of an explanation.
+/// One line of the report that explains a mandate's verification: a heading, or a check's name and outcome.
 #[derive(Clone)]
 pub enum Step {
     Heading(String),
     Check(String, Result<(), Error>),
 }
 
-/// Receives the outcome of every check. By default the first failure ends the verification. A recording checklist lets
-/// the later checks run too, and the last stage then returns the first failure.
+/// Receives the outcome of every check on a mandate. By default the first failure ends the verification. A recording
+/// checklist lets the later checks run too, and the first failure is returned at the end.
 #[derive(Clone, Default)]
 pub struct Checklist(Option<Arc<Mutex<Vec<Step>>>>);
 

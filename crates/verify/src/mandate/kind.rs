@@ -7,11 +7,13 @@ use crate::ap2::{Allowance, Checkout, Error, Instrument, StatusReference};
 use crate::intent::Intent;
 use crate::jose::{Digest, PublicKey};
 
-/// What a mandate says, whatever its kind. The defaults describe a mandate that says nothing on the subject.
+/// The contents of a buyer's authorization to pay (mandate), in any format. The default methods describe a mandate that
+/// says nothing on the subject.
 ///
-/// These facts are available before the later stages have run, so they do not authorize anything.
+/// These facts are available before verification is complete, so they do not authorize anything.
 pub trait Mandate: Checks + Send + Sync {
-    /// The ids that a purchase is counted under, each with the limits on its use.
+    /// Returns the ids of the mandates that a purchase is counted against, each with limits such as single use or a
+    /// budget.
     fn allowances(&self) -> Vec<Allowance> {
         Vec::new()
     }
@@ -21,7 +23,7 @@ pub trait Mandate: Checks + Send + Sync {
         None
     }
 
-    /// The agent keys that signed the last step of each AP2 chain, for a seller that keeps a list of revoked keys.
+    /// Returns the agent keys named by the AP2 checkout chain and payment chain, for checking against revoked keys.
     fn closing_keys(&self) -> Vec<&PublicKey> {
         Vec::new()
     }
@@ -36,12 +38,12 @@ pub trait Mandate: Checks + Send + Sync {
         Vec::new()
     }
 
-    /// The intents that the person signed in advance.
+    /// Returns the spending rules (intents) that the buyer signed in advance.
     fn intents(&self) -> Vec<&Intent> {
         Vec::new()
     }
 
-    /// Whether the person saw this exact cart, and so need not be asked to confirm it.
+    /// Whether the human buyer saw this exact cart, and so need not be asked to confirm it.
     fn is_confirmed(&self) -> bool {
         false
     }
@@ -57,7 +59,8 @@ pub trait Mandate: Checks + Send + Sync {
     }
 }
 
-/// The checks behind each stage. Other crates cannot name this trait, so they cannot add a kind of mandate.
+/// The verification checks that each kind of mandate implements. Other crates cannot name this trait, so they cannot
+/// add a kind of mandate.
 pub trait Checks {
     fn check_recipient(&self, recipient: &Recipient, list: &Checklist) -> Result<(), Error>;
     fn check_binding(
@@ -68,8 +71,8 @@ pub trait Checks {
     ) -> Result<(), Error>;
     fn check_terms(&self, checkout: &Checkout, now: Timestamp, list: &Checklist) -> Result<(), Error>;
 
-    /// Says who allowed what, in sentences for a dispute. An AP2 pair has an issuer for each chain, and other kinds use
-    /// the first.
+    /// Describes who authorized what, in sentences for a dispute. `issuers` names the issuer of the AP2 checkout chain,
+    /// then that of the payment chain. Other kinds of mandate use only the first.
     fn describe(&self, issuers: [&str; 2]) -> Vec<String>;
 
     /// Whether the mandate's nonce is the one for `checkout`. Only AP2 mandates have a nonce.

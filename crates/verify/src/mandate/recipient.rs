@@ -2,11 +2,12 @@
 
 use crate::jose::Digest;
 
-/// The seller that receives a mandate, and the agent that presents it.
+/// The seller that a mandate must be addressed to, and the agent that must present it.
 #[derive(Clone, Copy, Debug)]
 pub struct Recipient<'a> {
     pub(crate) address: Address<'a>,
-    /// The `aud` and nonce of an AP2 payment chain. Equal to `address` unless a credential provider receives it.
+    /// The `aud` and nonce expected in an AP2 payment mandate chain. Equal to `address` unless that chain is addressed
+    /// to another party, such as the provider of the buyer's payment credentials.
     pub(crate) payment_address: Address<'a>,
     pub(crate) payee_id: Option<&'a str>,
     pub(crate) agent_key: Option<Digest>,
@@ -36,13 +37,14 @@ impl<'a> Address<'a> {
 }
 
 impl<'a> Recipient<'a> {
-    /// Requires this `aud` and `nonce` in the last hop of each AP2 chain. A direct mandate uses neither.
+    /// Creates a recipient that requires this `aud` and `nonce` in the last JWT that the agent signed in each AP2
+    /// mandate chain. Neither is checked for a chain in which the agent signed nothing.
     pub fn new(audience: &'a str, nonce: &'a str) -> Self {
         Self::at(Address { audiences: [audience; 2], nonce: Nonce::Given(nonce) })
     }
 
-    /// The recipient for a Counterfoil seller: the `aud` may be its public URL or its merchant id, and the nonce is the
-    /// checkout's id.
+    /// Creates the recipient for a Counterfoil seller: a mandate's `aud` may be the seller's public URL or merchant id,
+    /// and its nonce must be the checkout's id.
     pub fn seller(public_url: &'a str, merchant_id: &'a str) -> Self {
         Self::at(Address { audiences: [public_url, merchant_id], nonce: Nonce::CheckoutId })
     }
@@ -51,8 +53,8 @@ impl<'a> Recipient<'a> {
         Self { address, payment_address: address, payee_id: None, agent_key: None }
     }
 
-    /// Sets a different `aud` and `nonce` for an AP2 payment chain that is addressed to another party, such as a
-    /// credential provider. If `nonce` is `None`, it is not checked.
+    /// Sets the `aud` and `nonce` to expect in an AP2 payment mandate chain that is addressed to a party other than the
+    /// seller, such as the provider of the buyer's payment credentials. If `nonce` is `None`, it is not checked.
     #[must_use]
     pub fn payment_addressed_to(self, audience: &'a str, nonce: Option<&'a str>) -> Self {
         let nonce = nonce.map_or(Nonce::Unknown, Nonce::Given);
@@ -65,8 +67,8 @@ impl<'a> Recipient<'a> {
         Self { payee_id: Some(id), ..self }
     }
 
-    /// Sets the thumbprint of the key that signed the request's envelope. A mandate that names an agent's key must
-    /// then name this one.
+    /// Sets the thumbprint of the key that signed the agent's request. A mandate that names an agent's key must then
+    /// name this one.
     #[must_use]
     pub fn called_by(self, agent_key: Option<Digest>) -> Self {
         Self { agent_key, ..self }

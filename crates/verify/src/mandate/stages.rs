@@ -23,7 +23,7 @@ pub struct Addressed<'a, M: ?Sized = dyn Mandate> {
     recipient: Recipient<'a>,
 }
 
-/// A mandate that is for this checkout.
+/// A mandate that has been verified to be for the checkout being paid. Its expiry and constraints are checked next.
 pub struct Bound<'a, M: ?Sized = dyn Mandate> {
     signed: Signed<M>,
     checkout: &'a Checkout,
@@ -38,13 +38,13 @@ pub struct Allowed<'a, M: ?Sized = dyn Mandate> {
     execution_date: Option<Timestamp>,
 }
 
-/// A mandate whose intents, if it has any, allow the purchase.
+/// A mandate whose buyer's spending rules (intents), if it has any, allow the purchase. Earlier use is checked next.
 pub struct Intended<'a, M: ?Sized = dyn Mandate> {
     allowed: Allowed<'a, M>,
     judgment: Option<Judgment>,
 }
 
-/// Proof that a mandate has passed every stage, and so that the purchase may be charged.
+/// Proof that a mandate has passed every check, so that the purchase may be charged.
 pub struct Authorized<M: ?Sized = dyn Mandate> {
     mandate: Arc<M>,
     amount: Money,
@@ -134,7 +134,8 @@ impl<'a, M: Mandate + ?Sized> Bound<'a, M> {
 }
 
 impl<'a, M: Mandate + ?Sized> Allowed<'a, M> {
-    /// Judges the purchase by each intent in the mandate. A refusal carries the findings, in [`Error::judgment`].
+    /// Checks the purchase against the buyer's spending rules (intents) in the mandate. A refusal carries the findings,
+    /// in [`Error::judgment`].
     pub fn within_intents(self, merchant: &MerchantFacts) -> Result<Intended<'a, M>, Error> {
         let Signed { mandate, list } = &self.signed;
         let intents = mandate.intents();
@@ -165,12 +166,14 @@ fn check_judgment(judgment: &Judgment) -> Result<(), Error> {
 }
 
 impl<M: Mandate + ?Sized> Intended<'_, M> {
-    /// The result of evaluating the purchase against the mandate's intents. `None` if it has no intent.
+    /// Returns the result of checking the purchase against the buyer's spending rules (intents). `None` if the mandate
+    /// has no such rules.
     pub fn judgment(&self) -> Option<&Judgment> {
         self.judgment.as_ref()
     }
 
-    /// Checks single use, budgets and recurrence. `history` gives what each mandate id has bought so far.
+    /// Checks that earlier purchases have not used up the mandate's single use, budget or recurrence limit. `history`
+    /// returns what has been bought under a mandate id so far.
     ///
     /// If `history` returns `None`, a budget or a recurrence is refused as unresolved, and replay is not detected.
     pub fn unspent_at(
@@ -238,17 +241,20 @@ impl<M: Mandate + ?Sized> Authorized<M> {
         in_the_future(self.execution_date, self.checked_at)
     }
 
-    /// The ids to count this purchase under. Record the use in the same transaction that read their history.
+    /// Returns the ids of the mandates that this purchase is counted against. Record their use in the same database
+    /// transaction that read their earlier purchases.
     pub fn mandates(&self) -> &[MandateId] {
         &self.ids
     }
 
-    /// The status list entries to look up before charging. Each must be valid, in a list that its issuer signed.
+    /// Returns the revocation (status) list entries to look up before charging. Each must show the mandate or
+    /// credential as valid, in a list that its issuer signed.
     pub fn statuses(&self) -> &[StatusReference] {
         &self.statuses
     }
 
-    /// The result of evaluating the purchase against the mandate's intents. `None` if it has no intent.
+    /// Returns the result of checking the purchase against the buyer's spending rules (intents). `None` if the mandate
+    /// has no such rules.
     pub fn judgment(&self) -> Option<&Judgment> {
         self.judgment.as_ref()
     }
