@@ -6,7 +6,7 @@ use std::hash::{BuildHasher as _, RandomState};
 #[derive(Default)]
 pub(super) struct IdIndex {
     hasher: RandomState,
-    /// The hash and row position of each id, sorted by hash and then by position.
+    /// A (hash of the id, row position) pair for each id, sorted by hash and then by position.
     sorted: Vec<(u64, usize)>,
 }
 

@@ -17,14 +17,14 @@ const MIN_PREFIX_BYTES: usize = 3;
 const FILLERS: &str =
     "a an and any buy find for i in is me my need of on or please show some that the to want with";
 
-/// The search weight of a match in a title, option, id or GTIN. `KIND` is for brands and categories, and `PROSE` for
-/// descriptions.
+/// The search weight of a word that matches a variant's title, option, id or barcode. It is the highest weight, above
+/// `KIND` (brands and categories) and `PROSE` (descriptions).
 const NAME: u8 = 20;
 const KIND: u8 = 15;
 const PROSE: u8 = 10;
 
-/// An occurrence of a word in `length` consecutive variants, starting at `first`. Variants that share their product
-/// details are indexed once.
+/// A search index entry which records that a word occurs in `length` consecutive product variants, starting at position
+/// `first`. One entry covers all the variants that share a product's text.
 #[derive(Clone, Copy)]
 struct Posting {
     first: u32,
@@ -116,7 +116,8 @@ impl Index {
         sorted.into_iter().map(|(_, word, list)| (word, list)).collect()
     }
 
-    /// Returns each variant's relevance to the query, which is zero if no word matches.
+    /// Returns each product variant's relevance score for the query, in catalog order. The score is zero if no word
+    /// matches.
     ///
     /// A rare word scores more than a common word, but always less than two common words.
     pub fn scores(&self, query: &str, variants: usize) -> Vec<u32> {

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use super::{Listing, Listings};
 use crate::model::{Cart, CartLine, Field, Line, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, shortage};
 
-/// Adds the cart's lines to `priced` at catalog prices, with a message for each problem, and returns the listing of
-/// each added line. `left` returns the remaining units for a stock id.
+/// Adds the cart's lines to `priced` at catalog prices, with a message for each problem, and returns the catalog
+/// listing of each added line. The `left` callback returns an item's units left to sell, or `None` if they are
+/// unlimited.
 pub(super) fn add<'a>(
     priced: &mut PricedCart,
     cart: &Cart,

@@ -10,16 +10,17 @@ use crate::model::{Availability, ProductDetails, StockFigure, Variant};
 pub(crate) struct Listing {
     /// The variant at its regular price, before any sold units are subtracted from its stock.
     pub variant: Variant,
-    /// A second id that the variant can be bought under. Google's checkout sends the feed's `merchant_item_id`.
+    /// A second id under which the variant can be bought: the feed's `merchant_item_id`, which Google's checkout sends.
     pub alias: Option<Box<str>>,
     pub sale: Option<Box<SalePrice>>,
     /// The last instant at which the variant is offered for sale.
     pub expires_at: Option<Timestamp>,
     pub stock: StockFigure,
-    /// The id of the stock shared with the product's other variants, if this variant has no stock of its own.
+    /// The id of the stock count that this variant shares with its product's other variants. `None` if the variant has
+    /// its own count.
     pub stock_pool: Option<Arc<str>>,
     pub needs_shipping: bool,
-    /// The minimum and maximum quantity allowed in one order.
+    /// The quantity limits for one order, as (minimum, maximum).
     pub order_sizes: (u32, u32),
     pub tax_class: Option<Arc<str>>,
     pub taxed: Taxed,
@@ -98,7 +99,7 @@ impl Listing {
         self.expires_at.is_none_or(|last| now <= last)
     }
 
-    /// Returns the price at `now`, including any active sale, and the higher list price if there is one.
+    /// Returns (price to charge, higher "was" price if there is one) at `now`, taking any active sale into account.
     pub fn prices_at(&self, now: Timestamp) -> (Money, Option<Money>) {
         let Variant { price, list_price, .. } = self.variant;
         match self.sale.as_ref().filter(|sale| (sale.from..=sale.until).contains(&now)) {

@@ -23,10 +23,11 @@ pub(crate) struct Listings {
     /// Every listing, with the variants of each product next to each other.
     all: Vec<Listing>,
     products: Vec<Range<usize>>,
-    /// Positions in `all`. A variant id maps to that variant, and a product id to the product's first variant.
+    /// An index from ids to positions in the `all` list. A variant id maps to that variant, and a product id to the
+    /// product's first variant.
     positions: IdIndex,
-    /// The position in `all` of the variant with each alias. `None` if several variants share the alias, because buying
-    /// by it could select the wrong one.
+    /// A map from each alias (a variant's second id) to that variant's position in the `all` list. The value is `None`
+    /// if several variants share the alias, because buying by it could select the wrong one.
     aliases: HashMap<Box<str>, Option<usize>>,
     index: Index,
     pub has_categories: bool,
@@ -35,7 +36,7 @@ pub(crate) struct Listings {
 /// A product found by a search or lookup, with its variants sorted best match first. Current stock is not yet applied.
 pub(crate) struct Found {
     pub product: Product,
-    /// The search score of each variant. Availability only breaks ties between equal scores.
+    /// The search relevance score of each of the product's variants, in the same order as the variants.
     pub scores: Vec<u32>,
 }
 
@@ -80,8 +81,8 @@ impl Listings {
             .or_else(|| self.all.get((*self.aliases.get(id)?)?))
     }
 
-    /// Returns warnings about listings that Google would reject in `/feed.tsv` or mishandle in its checkout. Each
-    /// warning names only the first affected variant.
+    /// Returns warnings about products that Google would reject in the shop's published feed (`/feed.tsv`) or mishandle
+    /// in its checkout. Each warning names only the first affected variant.
     pub fn feed_warnings(&self) -> Vec<String> {
         let first = |has_fault: &dyn Fn(&Listing) -> bool, fault: &str| {
             let listing = self.all.iter().find(|listing| has_fault(listing))?;

@@ -42,29 +42,33 @@ pub(crate) trait Backend: Send + Sync {
     /// that no total can be calculated.
     async fn price(&self, cart: &Cart, asker: Asker, now: Timestamp) -> Result<PricedCart, Refusal>;
 
-    /// Returns the stock and discount code limits to enforce when the cart is reserved. Called just before the
-    /// transaction that reserves it.
+    /// Returns the stock counts and discount code usage limits that a purchase of this cart must stay within. Called
+    /// just before the database transaction that reserves the goods.
     async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal>;
 
-    /// Returns the back end's own order system, or `None` if stock and orders are kept only in Counterfoil.
+    /// Returns the order API of the merchant's own shop system, such as Medusa, or `None` if stock and orders are kept
+    /// only in Counterfoil.
     fn orders(&self) -> Option<&dyn BackendOrders> {
         None
     }
 
-    /// Returns the catalog's stock count for an item, which a manual count would override. The error explains why the
-    /// item's stock cannot be set manually.
+    /// Returns the catalog's stock count for the item with this id. Fails, with the reason, if the merchant cannot
+    /// override that count manually.
     fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal>;
 
     fn health(&self) -> CatalogHealth;
 }
 
-/// A back end that is another shop system, such as Medusa. It keeps a copy of that system's products.
+/// A source of products and prices that is a separate shop system, such as Medusa. It keeps a local copy of that
+/// system's products.
 #[async_trait]
 pub(crate) trait RemoteBackend: Backend {
-    /// Copies the products at start. Wrong settings are an error. If the system is only down, the last copy is served.
+    /// Copies the remote shop system's products at startup. Fails if the settings are wrong. If the system is merely
+    /// down, the last saved copy is served.
     async fn load(&self) -> anyhow::Result<()>;
 
-    /// Copies the products again. After an error, the previous copy is still served.
+    /// Refreshes the local copy of the remote shop system's products. After an error, the previous copy is still
+    /// served.
     async fn refresh(&self) -> anyhow::Result<()>;
 
     /// Checks, for the `doctor` command, that the remote system accepts the settings, has products to sell and has no
@@ -77,8 +81,8 @@ pub(crate) trait RemoteBackend: Backend {
 pub(crate) enum Asker {
     Known,
     Stranger,
-    /// A person on the pay page of `checkout`. `is_listed` is whether a platform that the merchant lists as trusted
-    /// created the checkout.
+    /// The caller is a person on the web page for paying `checkout`. `is_listed` is whether that checkout was created
+    /// by an agent platform that the merchant lists as trusted.
     Payer {
         checkout: Digest,
         is_listed: bool,
@@ -97,7 +101,7 @@ pub(crate) struct CatalogHealth {
     pub written_at: Option<Timestamp>,
     pub is_last_row_held_back: bool,
     pub bad_rows: usize,
-    /// The error messages for the first few bad rows.
+    /// The error messages for the first few invalid rows of the catalog.
     pub faults: Vec<String>,
     /// Why the merchant's own system cannot be reached, if it is down.
     pub outage: Option<String>,

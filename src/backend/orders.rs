@@ -12,12 +12,12 @@ use crate::model::{BackendOrder, BackendOrderChange, BackendOrderStatus, Cart, P
 pub(crate) trait BackendOrders: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// Returns the maximum time that any single method of this trait can take.
+    /// Returns the maximum time that one operation on the merchant's order system, such as reserving stock, can take.
     fn longest_call(&self) -> SignedDuration;
 
-    /// Reserves stock by creating an unpaid back-end order at exactly the priced terms, and returns the order's id. The
-    /// error `item_unavailable` means that the back end totals its orders and carts differently, which the merchant
-    /// must fix.
+    /// Reserves stock by creating an unpaid order in the merchant's own system at exactly the prices in `priced`, and
+    /// returns that order's id. The error `item_unavailable` means that the system totals its orders and carts
+    /// differently, which the merchant must fix.
     async fn hold(
         &self,
         backend_order: &BackendOrder,
@@ -25,10 +25,11 @@ pub(crate) trait BackendOrders: Send + Sync {
         priced: &PricedCart,
     ) -> Result<String, Refusal>;
 
-    /// Cancels any back-end order that `hold` created, even if that call never returned a response.
+    /// Releases reserved stock by canceling the unpaid order that `hold` created in the merchant's own system, even if
+    /// that call never got a response.
     async fn release(&self, backend_order: &BackendOrder) -> anyhow::Result<()>;
 
-    /// Marks the back-end order as paid, unless staff have canceled it.
+    /// Marks the order with id `reference` as paid in the merchant's own system, unless staff have canceled it.
     async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()>;
 
     async fn read(&self, reference: &str) -> anyhow::Result<Option<BackendOrderStatus>>;

@@ -7,7 +7,8 @@ use crate::model::{Code, PlacedOrder, Refusal};
 
 const MAX_ACTIONS: usize = 500;
 
-/// The idempotency key of an order action: hashes of its id and of its content.
+/// The idempotency key of an action on an order, such as shipping or canceling it: a hash of the caller's id for the
+/// action, and a hash of the action's content.
 #[derive(Clone, Copy)]
 pub(super) struct ActionKey {
     pub id: Digest,

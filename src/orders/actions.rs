@@ -16,15 +16,15 @@ const MAX_ID_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 256;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_LINES: usize = 500;
-/// The action id that is reserved for the refund of a canceled order.
+/// The idempotency id that is reserved for the refund made when an order is canceled.
 const CANCELLATION: &str = "cancellation";
 
 #[derive(Serialize)]
 pub(crate) enum Action {
     Change(Change),
     Refund(RefundRequest),
-    /// Resends the refund that has this action's id, if the payment processor never answered it. Never creates a new
-    /// refund.
+    /// Resends an earlier refund request that the payment processor never answered, identified by its idempotency id.
+    /// Never creates a new refund.
     ResendRefund,
     /// Uploads evidence to the order's open dispute at the payment processor, as a draft for a person to submit.
     StageEvidence,
@@ -32,9 +32,10 @@ pub(crate) enum Action {
 
 /// The result of an action on an order.
 pub(crate) struct Acted {
-    /// The order after the action.
+    /// The order as it is after the action, such as a shipment or refund, was applied.
     pub order: Order,
-    /// Whether the action was performed by this request. False for a repeat of an earlier action id.
+    /// Whether this request performed the action on the order. False if it repeated an earlier request's idempotency
+    /// id.
     pub is_new: bool,
     pub refund: Option<Adjustment>,
 }
@@ -89,8 +90,8 @@ impl Action {
 }
 
 impl Orders {
-    /// Validates and performs an action on the order called `name`. `id` is an idempotency key within the order, and
-    /// `call` identifies who is acting.
+    /// Validates and performs an action, such as shipping or refunding, on an order. `name` is the order's quote id,
+    /// order id or payment intent id, `id` is an idempotency key within the order, and `call` identifies who is acting.
     pub async fn act(&self, name: &str, action: &Action, id: &str, call: &Call) -> Result<Acted, Refusal> {
         action.check(id).map_err(Refusal::invalid)?;
         // Refunds skip this check. They have their own limit, which allows a failed refund to be made again.
@@ -156,8 +157,8 @@ impl Orders {
         Ok(Acted { order: self.find(name).await?, is_new, refund })
     }
 
-    /// Refunds whatever remains of a canceled order's payment. The refund always has the same id, whatever the
-    /// cancellation's id, so a retry finishes the first attempt.
+    /// Refunds whatever remains of a canceled order's payment, and returns the refund, or `None` if nothing remains.
+    /// The refund has a fixed idempotency id, so a retry finishes the first attempt instead of refunding twice.
     pub(super) async fn refund_canceled(
         &self,
         name: &str,

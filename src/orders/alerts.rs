@@ -10,8 +10,8 @@ use crate::model::{Alert, AlertKind, Call, Code, Email, Event, Refusal};
 use crate::store::{self, AlertMark, Command, Db, Store, Tx};
 use crate::util::clock::{self, Clock};
 
-/// How long an alert must be listed before it is emailed. An action can raise an alert briefly, for example between
-/// canceling an order and refunding it.
+/// How long an alert must stay open before it is emailed. The delay skips alerts that last only a moment, such as the
+/// one between canceling an order and refunding it.
 const SETTLING_TIME: SignedDuration = SignedDuration::from_secs(3);
 /// The minimum time between two emails about the same alert, if it ends and comes back.
 const QUIET_TIME: SignedDuration = SignedDuration::from_hours(1);
@@ -52,11 +52,12 @@ impl Alerts {
     }
 }
 
-/// The alerts that are due to be emailed, and the updates to make to the alerts' stored marks.
+/// The alerts that are due to be emailed, and the updates to the stored records of when each alert was seen and
+/// emailed.
 #[derive(Default)]
 struct News {
     to_mail: Vec<Alert>,
-    /// The marks to save, by alert id. A mark records when an alert was seen and emailed, and `None` deletes it.
+    /// The records of when each alert was seen and emailed that must be saved, by alert id. `None` deletes the record.
     marks: BTreeMap<String, Option<AlertMark>>,
 }
 

@@ -11,13 +11,13 @@ use crate::model::{
 use crate::payments::OrderKeeper;
 use crate::store::{Result, Tx};
 
-/// Saves changes to orders, and notifies whoever the settings name.
+/// Saves changes to orders, and queues the webhooks and emails about them according to the notification settings.
 #[derive(Clone, Copy)]
 pub(crate) struct Bookkeeper(pub NotificationSettings);
 
 impl Bookkeeper {
-    /// Saves the checkout, and queues the change's webhooks and emails. Call it after appending the change's ledger
-    /// entry, because that entry's position keeps the messages in order.
+    /// Saves a changed order's checkout (`session`), and queues the webhooks and emails about the change. Call it after
+    /// appending the change's ledger entry, because that entry's position keeps the messages in order.
     pub(super) fn save_order(
         self,
         tx: &mut Tx,
@@ -62,8 +62,8 @@ impl OrderKeeper for Bookkeeper {
         self.0.mail_staff(tx, &sale.attempt.quote_id, &Email::Dispute(sale.order_id(), dispute))
     }
 
-    /// Returns the most that may be refunded on a sale that a back end manages, which is the amount that staff have
-    /// refunded there. Returns `None` for any other sale.
+    /// Returns the most that may be refunded on a sale that is managed in the merchant's own system, which is the
+    /// amount that staff have marked as refunded there. Returns `None` for any other sale.
     fn refund_limit(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<u64>> {
         Ok(tx
             .backend_order_of(&sale.attempt.quote_id)?

@@ -18,18 +18,22 @@ use crate::store::{self, Command, Tx};
 pub(crate) enum Change {
     /// Ships these units in one parcel. An empty list ships everything that is left.
     Ship(Vec<WantedUnits>, Tracking),
-    /// Records a parcel that the merchant's own system has already shipped, whatever state the order is in here.
+    /// Records a parcel that staff have already shipped from the merchant's own system, whatever the order's state in
+    /// Counterfoil.
     Report(BackendParcel),
-    /// Corrects a parcel's tracking details. The parcel's name may be omitted if the order has only one.
+    /// Corrects a parcel's tracking details. The first field is the parcel's id, such as `shipment_1`, which may be
+    /// `None` if the order has only one parcel.
     Track(Option<String>, Tracking),
-    /// Removes a parcel's tracking link, and then corrects its other tracking details.
+    /// Removes a parcel's tracking link, and then corrects its other tracking details. The first field is the parcel's
+    /// id, which may be `None` if the order has only one parcel.
     TrackWithoutLink(Option<String>, Tracking),
     /// Marks the named parcel as delivered, or every undelivered parcel if none is named.
     Deliver(Option<String>),
     Cancel,
 }
 
-/// Store command that applies a fulfillment change to an order. Returns `false` if the action's id was already applied.
+/// Store command that ships, cancels or otherwise changes the fulfillment of an order. Returns `false` if a change with
+/// the same idempotency key was already applied.
 pub(super) struct ChangeOrder {
     pub sale: Sale,
     pub change: Change,
@@ -80,8 +84,8 @@ impl Command for ChangeOrder {
     }
 }
 
-/// Applies a fulfillment change to `placed`. Returns the change to announce (`None` if nothing changed), or the reason
-/// why it is not allowed.
+/// Applies a fulfillment change, such as a shipment or cancellation, to the order's record `placed`. Returns the change
+/// to announce by webhook and email (`None` if nothing changed), or the reason why it is not allowed.
 fn apply(
     change: &Change,
     order: &Order,

@@ -9,10 +9,11 @@ use crate::model::{Call, Cart, Event, Order, Refusal};
 use crate::store::{self, Append, Command, Db, Tx};
 
 pub(crate) struct CustomerData {
-    /// The customer's orders, each with the signed authorization evidence that it was bought under, unless that was
-    /// erased.
+    /// The customer's orders, each paired with the JSON evidence of how the purchase was authorized. The evidence is
+    /// `None` if it was erased.
     pub orders: Vec<(Order, Option<Box<RawValue>>)>,
-    /// The carts of the customer's checkouts and payment-page drafts that were never bought.
+    /// The customer's carts that were never bought, from unfinished checkouts and from edits made on a checkout's web
+    /// page.
     pub unsold: Vec<Cart>,
 }
 
@@ -84,8 +85,9 @@ impl Erasure {
     }
 }
 
-/// Store command that erases an email address's payment-page drafts and stored replies. These can remain on checkouts
-/// that belong to someone else or have been purged.
+/// Store command that erases what is left of the customer with this email address: carts edited on a checkout's web
+/// page, and replies stored for idempotent retries. These can remain on checkouts that belong to someone else or have
+/// been purged.
 struct ForgetTraces(String);
 
 impl Command for ForgetTraces {

@@ -9,14 +9,14 @@ use crate::util::clock;
 /// address.
 const COSTLESS_EMAILS_A_DAY: u64 = 20;
 
-/// Who is notified about orders, besides the platforms that placed them.
+/// The settings for who is notified about orders. The agent platform that placed an order gets its webhooks regardless.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct NotificationSettings {
-    /// Whether the merchant has an order webhook.
+    /// Whether the merchant has configured a webhook to be notified of orders.
     pub merchant: bool,
-    /// Whether buyers get email.
+    /// Whether buyers are emailed about their orders.
     pub buyers: bool,
-    /// Whether the merchant's staff get email.
+    /// Whether the merchant's staff are emailed about new orders and disputes.
     pub staff: bool,
     /// Whether the shop's URL is public, meaning not on loopback.
     pub is_public: bool,
@@ -26,7 +26,7 @@ pub(crate) struct NotificationSettings {
 #[derive(Clone, Copy)]
 pub(super) enum OrderChange<'a> {
     Placed,
-    /// A parcel was shipped. The number, here and in `Tracked`, is the parcel's index in the order's shipments.
+    /// A parcel was shipped. The value is the parcel's index in the order's shipments.
     Shipped(usize),
     Tracked(usize),
     Delivered,

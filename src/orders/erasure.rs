@@ -33,7 +33,8 @@ pub(crate) struct Erasure {
     clock: Clock,
     retain_days: Option<NonZeroU16>,
     overdue: AtomicU64,
-    /// Whether the write-ahead log may still hold erased data. It starts true, in case the last process crashed.
+    /// Whether the database's write-ahead log may still contain erased personal data. It starts true, in case the last
+    /// process crashed.
     needs_scrub: AtomicBool,
 }
 
@@ -42,7 +43,8 @@ impl Erasure {
         Self { store, clock, retain_days, overdue: 0.into(), needs_scrub: true.into() }
     }
 
-    /// Looks up a sale or an unsold checkout by any of its ids. Returns its quote id, and whether it is a sale.
+    /// Looks up a sale or an unsold checkout by any of its ids. Returns (the quote id that the store keys it by,
+    /// whether it was sold).
     pub async fn find(&self, name: &str) -> Result<(QuoteId, bool), Refusal> {
         let wanted = name.trim().to_owned();
         let found = self.store.read(move |db| {
@@ -103,8 +105,8 @@ impl Erasure {
         Ok(())
     }
 
-    /// Returns how many purchases are past the retention period but still needed, so not erased. Returns `None` if no
-    /// retention period is set.
+    /// Returns how many purchases keep their personal data past the retention period because it is still needed, for
+    /// example for an open dispute. Returns `None` if no retention period is set.
     pub fn overdue(&self) -> Option<u64> {
         self.retain_days.map(|_| self.overdue.load(Relaxed))
     }

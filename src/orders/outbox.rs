@@ -13,21 +13,21 @@ use crate::store::{self, Command, Store, Tx};
 use crate::util::busy::Busy;
 use crate::util::clock::{self, Clock};
 
-/// The number of concurrent delivery tasks at which no more are started for platforms. The tasks for the merchant's
-/// webhook, buyer emails and staff emails always start.
+/// The limit on concurrent delivery tasks, one per receiver, at which webhooks to further agent platforms must wait.
+/// The tasks for the merchant's webhook, buyer emails and staff emails start regardless.
 const MAX_LANES: usize = 33;
 
 /// How many times a webhook or email is tried before giving up, which takes about three days. The merchant's order
 /// webhook is retried forever, so that no sale is missed.
 const TRIES: u64 = 84;
 
-/// The error for a message that the receiver rejected with this HTTP status, such that retrying it unchanged is
-/// pointless.
+/// The error for a webhook that its receiver rejected permanently, so that a retry is pointless. The value is the HTTP
+/// status.
 #[derive(Debug, thiserror::Error)]
 #[error("it answered {0}")]
 pub(crate) struct Rejected(pub u16);
 
-/// Renders a message in its receiver's protocol, and sends it once.
+/// A transport for queued webhooks or emails. It formats a message for its receiver, and makes one attempt to send it.
 #[async_trait]
 pub(crate) trait Sender: Send + Sync {
     async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()>;
@@ -51,7 +51,7 @@ pub(crate) struct Outbox {
     store: Arc<Store>,
     clock: Clock,
     senders: Senders,
-    /// The receivers that this process is sending to.
+    /// The webhook and email receivers for which this process has a delivery task running.
     lanes: Busy<Receiver>,
 }
 
@@ -60,8 +60,8 @@ impl Outbox {
         Self { store, clock, senders, lanes: Busy::new() }
     }
 
-    /// Starts a task to deliver each receiver's due messages, unless one is running, so that a slow receiver delays no
-    /// other.
+    /// Starts one task per receiver to deliver its due webhooks or emails, unless that task is already running. With
+    /// separate tasks, a slow receiver delays only its own messages.
     pub async fn tick(self: &Arc<Self>, now: Timestamp) -> store::Result<()> {
         let platforms = self.store.read(move |db| db.due_platforms(now, 2 * MAX_LANES as u64)).await?;
         let ours = [Receiver::Merchant, Receiver::Buyer, Receiver::Staff];
@@ -170,8 +170,8 @@ impl Command for RecordTry {
     }
 }
 
-/// Returns the order to raise an alert about if this message to a buyer or platform cannot be delivered. Free orders
-/// are skipped, because anyone can place them with any address.
+/// Returns the order to raise an alert about if this email to a buyer or webhook to an agent platform cannot be
+/// delivered. Returns `None` for other messages, and for free orders, which anyone can place with any address.
 fn order_to_follow<'a>(to: &Receiver, notice: &'a Notice) -> Option<&'a Order> {
     let order = match (to, notice) {
         (Receiver::Platform(_), Notice::Order(_, order)) => order,

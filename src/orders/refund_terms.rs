@@ -5,7 +5,8 @@ use counterfoil_verify::text::quoted;
 
 use crate::model::{LineProgress, Order, Portion, RefundPurpose, RefundRequest};
 
-/// Works out which units a new refund covers, and its amount at each tax rate. `left` is the amount not yet refunded.
+/// Works out what a new refund covers, and returns (the units refunded, the amount at each tax rate). `left` is the
+/// part of the payment that is not yet refunded.
 pub(super) fn refund_terms(
     order: &Order,
     request: &RefundRequest,

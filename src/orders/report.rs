@@ -45,8 +45,8 @@ struct Moved {
 type Rows = BTreeMap<(&'static str, Option<String>, Option<String>), ReportRow>;
 
 impl Orders {
-    /// Returns the sales, refunds and tax for the money that moved between `from` and `to`. Tagged test purchases are
-    /// left out, and so are all test orders if the store has live ones.
+    /// Returns the sales, refunds and tax for the money that moved between `from` and `to`. Purchases that the caller
+    /// tagged as tests are left out, and so are all test-mode orders if the database has any live-mode sale.
     pub async fn report(&self, from: Timestamp, to: Timestamp) -> store::Result<Vec<ReportRow>> {
         use EntryType::*;
         let mut rows = Rows::new();
@@ -123,8 +123,8 @@ fn add_page(
     Ok((rows, entries.last().map(|entry| entry.seq)))
 }
 
-/// Returns the direction of a ledger entry's money (1 to the merchant, -1 away, 0 for none), and its amounts by tax
-/// rate.
+/// Returns (sign, amounts by tax rate) for the money that a ledger entry moved. The sign is 1 for money to the
+/// merchant, -1 for money back to the buyer, and 0 if none moved.
 fn movement(entry: &Entry, moved: &Moved, order: &Order) -> (i128, Vec<Portion>) {
     let adjustment = order
         .adjustments

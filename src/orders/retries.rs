@@ -12,8 +12,8 @@ use crate::store::{self, Db, UnansweredRefund};
 const RETRY_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 impl Orders {
-    /// Retries the unanswered refunds and the refunds of canceled orders that are due. A refund that fails again keeps
-    /// its alert, and is retried in a later run.
+    /// Retries the refunds that the payment processor never answered, and those still owed on canceled orders. A refund
+    /// that fails again keeps its alert, and is retried in a later run.
     pub async fn retry_refunds(&self, now: Timestamp) -> store::Result<()> {
         let read =
             |db: &mut Db| Ok((db.unanswered_refunds()?, db.orders_with_refund_due()?, db.alert_marks()?));
@@ -45,8 +45,8 @@ impl Orders {
         Ok(())
     }
 
-    /// Returns the order, or `None` if the merchant's own system manages it. The back-end sync job pays the refunds of
-    /// those orders.
+    /// Returns the order with this quote id if Counterfoil manages it, or `None` if the merchant's own system does. A
+    /// separate sync job pays the refunds of that system's orders.
     async fn worked_here(&self, quote: QuoteId) -> store::Result<Option<Order>> {
         let order = self.store.read(move |db| db.order_of(&quote)).await?;
         Ok(self.kept_in(&order).await?.is_none().then_some(order))

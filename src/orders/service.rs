@@ -48,7 +48,8 @@ impl Orders {
         found.ok_or_else(|| no_such_sale(name))
     }
 
-    /// Returns the name of the merchant's own system if staff manage this order there, or `None` if it is managed here.
+    /// Returns the name of the merchant's own system, such as "Medusa", if staff manage this order there, or `None` if
+    /// they manage it in Counterfoil.
     pub async fn kept_in(&self, order: &Order) -> store::Result<Option<&'static str>> {
         let quote = order.sale.attempt.quote_id.clone();
         let Some(backend_orders) = self.backend.orders() else {
@@ -78,7 +79,8 @@ impl Orders {
         Ok(self.store.read(move |db| db.entries(&filter)).await?.into_iter().rev().collect())
     }
 
-    /// Returns the number of units that are paid for but not yet shipped, by stock id.
+    /// Returns the number of units that are paid for but not yet shipped, keyed by variant id, or by product id if the
+    /// variants share stock.
     pub async fn units_to_ship(&self) -> store::Result<HashMap<String, u64>> {
         self.store.read(|db| db.units_to_ship()).await
     }

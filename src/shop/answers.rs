@@ -36,8 +36,8 @@ impl Shop {
             .await??)
     }
 
-    /// Records a final refusal and stores it as the reply for the request's idempotency key. Any other refusal, or a
-    /// refusal of a request with no key, is returned as the error.
+    /// Records a non-retryable refusal in the ledger, and stores it as the reply for the request's idempotency key. A
+    /// retryable refusal, "not found", a key conflict, or a refusal of a request with no key is returned as the error.
     ///
     /// `repriced_from` is the stored checkout's version, set if the checkout shown with the refusal has newer terms.
     pub(super) async fn answer_with(
@@ -60,13 +60,14 @@ impl Shop {
     }
 }
 
-/// Whether a refusal with this code is stored as the reply for its idempotency key. Retryable refusals are not. Nor is
-/// a key conflict, whose key is already used, or "not found", which would let wrong ids fill the store.
+/// Whether a refusal with this code is stored as the reply for its idempotency key. All are stored except retryable
+/// refusals, key conflicts (the key is already used) and "not found" (wrong ids could fill the store).
 fn is_remembered(code: Code) -> bool {
     !code.is_retryable() && !matches!(code, Code::IdempotencyConflict | Code::NotFound)
 }
 
-/// Trims a checkout's stored replies, and refuses if the checkout has already used its limit of idempotency keys.
+/// Makes room for another idempotency key on a checkout by trimming the replies stored for its earlier keys. Refuses if
+/// the checkout has already used its limit of keys.
 pub(super) fn make_room(tx: &mut Tx, quote: &QuoteId) -> store::Result<Result<(), Refusal>> {
     if tx.trim_replies(quote)? < MAX_KEYS {
         return Ok(Ok(()));
@@ -120,8 +121,8 @@ impl Command for AnswerAsPaid {
     }
 }
 
-/// Store command that records a final refusal in the ledger and stores it as the reply for its idempotency key. For
-/// `price_changed`, the same transaction saves the checkout's new terms.
+/// Store command that records a non-retryable refusal in the ledger and stores it as the reply for the request's
+/// idempotency key. If the refusal is `price_changed`, the same transaction saves the checkout's new prices.
 struct RefuseForGood {
     key: IdempotencyKey,
     quote: QuoteId,

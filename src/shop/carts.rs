@@ -41,8 +41,8 @@ impl Shop {
         Ok(Session { cart_id, is_only_a_cart: true, is_locked: false, ..session })
     }
 
-    /// Applies an update to a cart and reprices it. Cart requests carry no shipping or payment instruments, so a
-    /// checkout made from the cart keeps those, and keeps its buyer unless the request names another.
+    /// Applies an update to a cart's lines, buyer and discount codes, and reprices it. If the cart has become a
+    /// checkout, it keeps its shipping and payment details, and keeps its buyer unless the request names another.
     pub(super) async fn update_cart(
         &self,
         session: Session,

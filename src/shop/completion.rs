@@ -16,19 +16,22 @@ use crate::model::{
     PricedCart, Refusal, Session, SessionState, Status, StockReservation,
 };
 
-/// The payment credential type whose token is an AP2 payment mandate.
+/// The credential `type` which says that the credential's token is a payment mandate: the buyer's signed authorization
+/// to pay, as defined by the Agent Payments Protocol (AP2).
 pub(crate) const AP2_CREDENTIAL: &str = "ap2_payment_mandate";
 
-/// A request to complete a checkout, with the mandates and payment credential that it presents.
+/// An agent's request to complete (pay for) a checkout, with its payment credential and any mandates (the buyer's
+/// signed authorizations).
 pub(crate) struct Completion<'a> {
     pub id: &'a str,
     pub checkout_mandate: Option<&'a str>,
-    /// The AP2 payment mandate, if it was sent in its own field instead of as the credential's token.
+    /// The buyer's signed authorization to pay (the AP2 payment mandate), if the request sent it in its own field
+    /// instead of as the payment credential's token.
     pub payment_mandate: Option<&'a str>,
     /// The payment credential, or the reason why the request has none. The error is raised only if a credential is
     /// needed.
     pub credential: Result<Credential<'a>, Refusal>,
-    /// The billing address of the paying instrument.
+    /// The billing address of the card or other payment instrument that pays for the checkout.
     pub billing: Option<Destination>,
 }
 
@@ -40,21 +43,22 @@ pub(crate) struct Credential<'a> {
     pub instrument_id: &'a str,
     pub kind: &'a str,
     pub token: &'a str,
-    /// The token for the payment processor to charge, as the payment handler derived it, or the reason why there is
-    /// none.
+    /// The token for the payment processor to charge, derived from the credential that the agent sent, or the reason
+    /// why that credential cannot be charged.
     pub chargeable: Result<String, Refusal>,
 }
 
-/// A checkout that an agent is completing, presented to the authorizer as the offer to buy.
+/// A checkout that an agent is paying for, wrapped so that the authorization checks can get its signed terms and
+/// confirm that they still apply.
 struct SessionOffer<'a, P> {
     shop: &'a Shop,
     shopper: &'a Shopper,
     protocol: &'a P,
-    /// The checkout at current prices. These terms are stored only when the payment is reserved, or refused with
-    /// `price_changed`.
+    /// The checkout at current prices. These prices are saved only when the payment attempt starts, or when it is
+    /// refused with `price_changed`.
     session: &'a Session,
     stored_version: u64,
-    /// Whether the checkout's terms have changed since the platform last saw them.
+    /// Whether the checkout's terms, such as its prices, have changed since the agent platform last saw them.
     is_repriced: bool,
     has_mandate: bool,
     instrument: Option<&'a InstrumentName>,
@@ -223,8 +227,9 @@ fn presented<'a>(
 
 #[async_trait]
 impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
-    /// Builds the offer from the checkout inside the mandate, which this seller must have signed for this same
-    /// checkout. Without a mandate, it signs the checkout afresh.
+    /// Returns the signed terms (the offer) that the agent is paying for. `in_mandate` is the checkout JWT inside the
+    /// buyer's signed authorization (mandate), which this seller must have signed for this same checkout. If it is
+    /// `None`, the current checkout is signed instead.
     async fn find(&self, _: &Caller, in_mandate: Option<&str>) -> Result<Option<Offer>, Refusal> {
         let session = self.session;
         let checkout = match in_mandate {
@@ -258,8 +263,8 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
         Some((&self.session.cart, &self.session.priced))
     }
 
-    /// Checks that the checkout can still be bought, and that its terms match those last shown or signed in the
-    /// mandate.
+    /// Checks that the checkout can still be bought, and that its terms match those in the buyer's signed authorization
+    /// (mandate), or without one, those last shown to the agent.
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
         let session = self.session;
         session.check_can_be_bought(now)?;

@@ -6,8 +6,8 @@ use crate::util::email_address::is_address;
 
 /// The settings for validating a buyer's email address, name and postal address.
 pub(crate) struct DetailRules {
-    /// The buyer details that the merchant requires. A fault in a required detail is an error, and in any other a
-    /// warning.
+    /// The buyer details, such as an email address, that the merchant requires. A missing or invalid detail is an error
+    /// if it is listed here, and otherwise only a warning.
     pub required: Vec<Detail>,
     pub sends_mail: bool,
 }

@@ -10,7 +10,8 @@ use super::details::email_fault;
 use crate::backend::Asker;
 use crate::model::{Cart, Disclosure, Field, PricedCart, Refusal, Session};
 
-/// A checkout with a person's unsaved edits, priced at current terms for them to review.
+/// A checkout with the unsaved edits that a person made on its web page, at current prices, for them to review before
+/// paying.
 pub(crate) struct Review {
     pub session: Session,
     /// The cart as the person edited it. It has the checkout's lines in the same order, with a quantity of zero for a
@@ -24,7 +25,7 @@ pub(crate) struct Review {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Seen {
     version: u64,
-    /// A hash of the buyer and the addresses that the agent supplied.
+    /// A hash of the checkout's buyer and addresses, as the buyer's agent supplied them, used to detect later changes.
     details: Digest,
     terms: Digest,
 }

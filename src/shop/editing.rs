@@ -157,7 +157,8 @@ impl Shop {
         Err(refusal.outside_checks().beside(session))
     }
 
-    /// Prices a requested cart, and refuses with `item_unavailable` if it has lines but none of them can be sold.
+    /// Prices the cart from a create or update request. Refuses with `item_unavailable` if the cart has lines and all
+    /// of them are unavailable.
     pub(super) async fn price_for_sale(
         &self,
         merged: &Merged,
@@ -242,12 +243,13 @@ impl Shop {
     }
 }
 
-/// The kind of write that an edit makes, which decides how a concurrent write is handled.
+/// The kind of write that an edit makes to a stored checkout, which decides how a concurrent write is handled.
 #[derive(Clone, Copy, PartialEq)]
 enum Change {
     Create,
-    /// An update that uses nothing from the stored cart, so it may overwrite a concurrent write, unless that write
-    /// locked the checkout to AP2 or changed its owner.
+    /// Replaces the checkout's whole cart, using nothing from the stored one. It may therefore overwrite a concurrent
+    /// write, unless that write changed the checkout's owner or made it require signed buyer authorizations (AP2
+    /// mandates).
     Replace,
     Amend,
     Cancel,
@@ -256,8 +258,8 @@ enum Change {
     Nothing,
 }
 
-/// Store command that saves an edited checkout with its ledger entry and idempotent reply. Returns `None` if a
-/// concurrent write has made `reply` stale, so that the caller can retry.
+/// Store command that saves an edited checkout, its ledger entry, and the reply to replay for the request's idempotency
+/// key. Returns `None` if a concurrent write has changed the checkout, so that the caller can retry.
 struct SaveEdit {
     session: Session,
     change: Change,

@@ -12,8 +12,8 @@ use crate::payments::Goods;
 use crate::store::{Result, Tx, failed};
 use crate::util::clock;
 
-/// Holds, releases and sells the shop's stock as a payment progresses. Flights have no stock, so every method does
-/// nothing for a flight.
+/// Reserves, releases and sells the shop's stock as a payment progresses. It does nothing for a flight purchase, which
+/// goes through the same payment code but has no stock.
 pub(crate) struct ShopGoods;
 
 impl Goods for ShopGoods {
@@ -117,7 +117,8 @@ impl Goods for ShopGoods {
     }
 }
 
-/// Moves the back end's order to `state` when its payment ends, and schedules the job that tells the back end.
+/// Sets the state of the order that reserves this checkout's stock in the merchant's own system, once the payment has
+/// succeeded or failed. Also schedules the job that updates that system.
 fn end_hold(tx: &mut Tx, quote: &QuoteId, state: BackendOrderState) -> Result<()> {
     let Some(held) = tx.backend_order_of(quote)? else { return Ok(()) };
     let due_at = if state == BackendOrderState::Abandoned {
@@ -128,8 +129,9 @@ fn end_hold(tx: &mut Tx, quote: &QuoteId, state: BackendOrderState) -> Result<()
     tx.save_backend_order(&BackendOrder { state, due_at: Some(due_at), ..held })
 }
 
-/// Copies a person's draft into the checkout and marks the hosted payment as paid. This waits until payment succeeds,
-/// so that a failed payment leaves the agent's cart unchanged.
+/// Copies the edits that a person made on the checkout's web page (the draft) into the checkout, and marks their
+/// payment `id` as paid. Called only after payment succeeds, so that a failed payment leaves the agent's cart
+/// unchanged.
 fn adopt_draft(tx: &mut Tx, id: &AttemptId, session: &mut Session) -> Result<()> {
     let hosted_payment =
         tx.hosted_payment(id)?.ok_or_else(|| failed(format!("the hand-off {id} is missing")))?;

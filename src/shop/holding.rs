@@ -14,8 +14,8 @@ use crate::store::{self, Command, Tx};
 use crate::util::clock;
 
 impl Shop {
-    /// Reserves a checkout's goods and charges the payment. `repriced` says whether the checkout's terms are newer than
-    /// the stored ones.
+    /// Reserves a checkout's goods and charges the payment that `verdict` authorized. `repriced` is whether `session`,
+    /// the checkout, has newer prices than its stored copy.
     pub(super) async fn hold_and_pay(
         &self,
         verdict: Verdict,
@@ -48,8 +48,8 @@ impl Shop {
         result
     }
 
-    /// Refuses with "being paid" if another request is holding this open checkout's goods in the back end. Otherwise
-    /// the checkout's own hold could make its goods look sold out.
+    /// Refuses with "being paid" if another request has already reserved this open checkout's goods in the merchant's
+    /// own system. Without this check, that reservation could make the checkout's goods look sold out.
     pub(super) async fn check_not_being_held(&self, session: &Session) -> Result<(), Refusal> {
         if self.backend.orders().is_none() || session.state != SessionState::Open {
             return Ok(());
@@ -113,8 +113,8 @@ impl Command for OpenBackendOrder {
     }
 }
 
-/// Store command that marks an unpaid back-end order as abandoned and leases it, so that two tasks do not cancel it at
-/// once. Returns whether it took the lease.
+/// Store command that marks an unpaid order in the merchant's own system as abandoned, and takes an exclusive lease on
+/// it so that only one task cancels it. Returns whether it got the lease.
 struct AbandonOrder {
     id: BackendOrderId,
     lease: SignedDuration,

@@ -33,8 +33,8 @@ pub(crate) enum Progress {
     /// The person has authorized the payment, but the sale is not yet confirmed.
     Confirming,
     Paid,
-    /// The hosted payment was canceled for this reason. The second field is `None` until the payment processor has been
-    /// told to release it.
+    /// The payment on the processor's hosted page was canceled. The first field is the reason. The second is what
+    /// happened to any authorized money, or `None` until the cancellation has reached the payment processor.
     CalledOff(CancelReason, Option<Released>),
 }
 
@@ -58,8 +58,8 @@ impl Progress {
 }
 
 impl Shop {
-    /// Returns a hosted payment for exactly this draft, reusing or replacing the checkout's open one. A total of zero
-    /// gets no payment page, and the caller completes it with `follow`.
+    /// Starts a payment on the processor's hosted page for the checkout as the person reviewed it, reusing or replacing
+    /// any such payment that is open. A total of zero gets no page, and the caller completes it with `follow`.
     pub async fn start_hosted_payment(
         &self,
         review: Review,
@@ -138,8 +138,8 @@ impl Shop {
         self.advance(hosted_payment, PageSource::Rail(priority), signer, call).await
     }
 
-    /// Pays or declines a simulated hosted payment, as the person chose on the test page. The simulated processor
-    /// stores no state, so this choice takes the place of its reply.
+    /// Pays or declines a simulated payment, as the person chose on the test page that replaces the processor's hosted
+    /// page. The simulated processor stores no state, so `pays` is used as its reply.
     pub async fn answer_test_page(
         &self,
         hosted_payment: HostedPayment,
@@ -321,7 +321,8 @@ fn cancel_reason_for(code: Code) -> CancelReason {
     }
 }
 
-/// A checkout with a person's edits, presented to the authorizer as the offer that their hosted payment buys.
+/// A checkout that a person has edited and is paying for on the processor's hosted page, wrapped so that the
+/// authorization checks can get its signed terms and confirm that they still apply.
 struct DraftOffer<'a, S> {
     /// The checkout with the person's edits applied, at current prices.
     today: &'a Session,

@@ -8,8 +8,8 @@ use super::Shop;
 use crate::model::{Code, Refusal};
 use crate::store;
 
-/// A checkout payload that carries a detached merchant signature in `ap2.merchant_authorization`. The signature is not
-/// verified.
+/// A checkout's JSON payload with the merchant's signature embedded in `ap2.merchant_authorization`. It is parsed only
+/// to choose a helpful error message, so the signature is not verified.
 #[derive(Deserialize)]
 struct Nested {
     ap2: Authorized,
@@ -41,7 +41,8 @@ impl Shop {
         }
     }
 
-    /// Returns the public key with this id of any of this seller's instances, past or present, unless it is revoked.
+    /// Returns the public signing key with id `kid`, if it belongs to a current or past server instance of this seller
+    /// and has not been revoked.
     async fn instance_key(&self, kid: &str) -> store::Result<Option<PublicKey>> {
         let instance = self.keyring.instance();
         if kid == instance.key.kid() {

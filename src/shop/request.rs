@@ -30,12 +30,12 @@ pub(crate) struct ShippingRequest {
 /// The cart that results from applying a request to the stored checkout, with the problems found on the way.
 pub(super) struct Merged {
     pub cart: Cart,
-    /// The id of each line whose requested change was rejected, with the reason.
+    /// The cart lines that were left unchanged because the requested change was rejected, as (line id, reason) pairs.
     pub kept_lines: Vec<(Option<String>, String)>,
     /// Whether the request selects a shipping destination that does not exist.
     pub lacks_selection: bool,
-    /// Whether the result uses more of the stored cart than its line ids. If so, it must not overwrite a concurrent
-    /// write.
+    /// Whether the new cart copies anything besides line ids from the stored cart, such as an address. If so, saving it
+    /// must not overwrite a concurrent write.
     pub rests_on_stored: bool,
 }
 
@@ -143,8 +143,8 @@ fn is_only_an_id(destination: &Destination) -> bool {
     destination.id.is_some() && destination.lines().next().is_none()
 }
 
-/// Assigns an id to each destination that has none. If only one lacks an id and `selected` matches no other, it gets
-/// `selected`. Otherwise they are numbered `destination_1` and so on.
+/// Assigns an id to each shipping destination that lacks one. If exactly one lacks an id and the id `selected` is
+/// unused, it gets that id. Otherwise the new ids are `destination_1`, `destination_2` and so on.
 fn name_each(destinations: &mut [Destination], selected: Option<&Text>) {
     let is_lone = destinations.iter().filter(|each| each.id.is_none()).count() == 1;
     let spare = selected.filter(|id| is_lone && destinations.iter().all(|each| each.id.as_ref() != Some(id)));

@@ -29,7 +29,8 @@ pub(crate) struct Shop {
     pub payments: Arc<Payments>,
     pub store: Arc<Store>,
     pub keyring: Arc<Keyring>,
-    /// The payment processor, used here only for its mode and to ask which amounts it can charge.
+    /// The payment processor, which the shop uses only to ask whether payments are live, test or simulated, and which
+    /// amounts can be charged.
     pub rail: Arc<dyn Rail>,
     pub clock: Clock,
     pub details: DetailRules,
@@ -50,8 +51,8 @@ fn by_token(db: &mut Db, text: &str, which: Which) -> store::Result<Option<Sessi
 }
 
 impl Shop {
-    /// Returns the checkout with this id, and any earlier use of the request's idempotency key. A checkout that has an
-    /// owner is hidden from every other caller.
+    /// Returns the checkout with this id, and any earlier use of the request's idempotency key. A checkout that belongs
+    /// to an authenticated agent platform is returned only to that platform.
     pub(super) async fn find(
         &self,
         id: &str,
@@ -80,8 +81,8 @@ impl Shop {
         Ok(self.repriced(&session, shopper.asker()).await?.unwrap_or(session))
     }
 
-    /// Returns the checkout behind an order id, if `platform` owns it. Order ids appear in the ledger and are not
-    /// secret, so the id alone grants no access.
+    /// Returns the checkout behind an order id, if it belongs to the agent platform whose profile URL is `platform`.
+    /// Order ids appear in the ledger and are not secret, so the id alone grants no access.
     pub async fn order(&self, id: &str, platform: &Url) -> store::Result<Option<Session>> {
         let Some(quote) = QuoteId::of_purchase(id) else { return Ok(None) };
         let session = self.store.read(move |db| db.session(&quote)).await?;
@@ -111,7 +112,8 @@ impl Shop {
         self.store.run(SetStock { reading: self.backend.stock_reading(item)?, on_hand, key, call }).await?
     }
 
-    /// The units that are subtracted from the catalog's counts until their orders are marked as entered, by stock id.
+    /// Returns, by item id, the sold units whose orders are not yet marked as entered in the merchant's own inventory
+    /// system. Until they are, these units are subtracted from the catalog's stock counts.
     pub async fn units_not_entered(&self) -> store::Result<HashMap<String, u64>> {
         self.store.read(|db| db.units_not_entered()).await
     }
@@ -142,8 +144,8 @@ impl Shop {
         Ok(priced)
     }
 
-    /// Reprices a cart. If pricing finds the cart invalid, returns the `former` terms with that reason as their error
-    /// message.
+    /// Reprices a cart. If the cart has become invalid, returns its previous pricing, `former`, with the reason as its
+    /// only message.
     pub(super) async fn price_anew(
         &self,
         cart: &Cart,

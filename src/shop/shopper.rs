@@ -8,13 +8,16 @@ use url::Url;
 use crate::backend::Asker;
 use crate::model::{IdempotencyKey, OrderChannel, Refusal, RefusalReply, Session};
 
-/// The agent platform that is making a request, as the protocol layer identified it.
+/// The agent platform (the service that runs a buyer's AI agent) that is making a request, as the API layer identified
+/// it.
 pub(crate) struct Shopper {
-    /// The URL of the platform's profile, set only if the caller proved that it is that platform.
+    /// The URL of the calling agent platform's public profile, which identifies it. Set only if the caller proved that
+    /// it is that platform.
     pub identity: Option<Url>,
-    /// The host of the profile URL that the caller claims. It is not verified.
+    /// The host name in the profile URL by which the calling agent platform identifies itself. It is not verified.
     pub host: Option<String>,
-    /// The most that the merchant lets this platform spend on a checkout without an AP2 mandate.
+    /// The most that the merchant lets this agent platform spend on one checkout without the buyer's signed
+    /// authorization (an AP2 mandate). `None` means that a mandate is always required.
     pub cap_without_ap2: Option<Money>,
     pub listed_platform: Option<ListedPlatform>,
     pub uses_ap2: bool,
@@ -32,30 +35,34 @@ impl Shopper {
     }
 }
 
-/// The keys of a calling platform that is listed in the merchant's configuration.
+/// The signing keys of a calling agent platform that the merchant's configuration lists as trusted.
 pub(crate) struct ListedPlatform {
     /// The thumbprint of the key that signed this request.
     pub signing_key: Option<Digest>,
-    /// The keys in the platform's profile, if the merchant trusts the platform to sign mandates.
+    /// The public keys that verify the purchase authorizations (mandates) signed by this agent platform. `None` unless
+    /// the merchant trusts the platform to sign them.
     pub mandate_keys: Option<KeySet>,
 }
 
 /// The protocol-specific operations on a checkout: rendering, signing, comparing and rate limiting. None of them runs
 /// inside a store transaction.
 pub(crate) trait Presenter: Sync {
-    /// Renders the checkout as the reply to an edit. The reply is stored for replay under the idempotency key.
+    /// Renders the checkout as the response body for a create, update or cancel request. The body is stored, so that a
+    /// retry with the same idempotency key gets it again.
     fn render(&self, session: &Session) -> Result<String, Refusal>;
 
-    /// Signs the checkout as an offer, for a purchase that has no mandate with a signed checkout in it.
+    /// Signs the checkout's current terms with the seller's key. Used when the request has no buyer authorization
+    /// (mandate), which would already contain a signed checkout.
     fn sign(&self, session: &Session) -> Result<Checkout, Refusal>;
 
-    /// Returns the name of a term in which the current checkout differs from the `signed` one, or `None` if they match.
+    /// Returns the name of a field in which the current checkout differs from the `signed` one that the buyer
+    /// authorized, or `None` if they match.
     fn changed_term(&self, session: &Session, signed: &Checkout) -> Result<Option<&'static str>, Refusal>;
 
-    /// Checks that this caller's limits allow pricing this many cart lines.
+    /// Checks that the caller's rate limits allow pricing a cart with this many lines.
     fn admit(&self, lines: usize) -> Result<(), Refusal>;
 
-    /// Checks that this caller's limits allow storing this checkout.
+    /// Checks that the caller's rate limits allow saving this checkout in the database.
     fn admit_storing(&self, session: &Session) -> Result<(), Refusal>;
 }
 
@@ -63,7 +70,7 @@ pub(crate) trait Presenter: Sync {
 pub(crate) trait CheckoutSigner: Sync {
     fn sign(&self, session: &Session) -> Result<Checkout, Refusal>;
 
-    /// Returns the order notification channel to use for a checkout that has none of its own.
+    /// Returns the protocol version and webhook URL to use for order updates when a checkout has none of its own.
     fn default_channel(&self) -> OrderChannel;
 }
 

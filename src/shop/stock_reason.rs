@@ -14,8 +14,9 @@ pub(crate) struct StockReason {
 }
 
 impl Shop {
-    /// Returns the numbers that explain why a variant has fewer units for sale than the catalog says. `not_entered`
-    /// comes from [`Shop::units_not_entered`].
+    /// Returns the numbers that explain why a variant has fewer units for sale than the catalog says. `not_entered`,
+    /// from [`Shop::units_not_entered`], has the sold units that the merchant has yet to enter in their own inventory
+    /// system.
     pub fn stock_reason(&self, variant: &Variant, not_entered: &HashMap<String, u64>) -> StockReason {
         let Ok(reading) = self.backend.stock_reading(&variant.id) else { return StockReason::default() };
         let StockFigure::OnHand(units) = reading.figure else { return StockReason::default() };

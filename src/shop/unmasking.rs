@@ -7,7 +7,8 @@ use crate::model::id::QuoteId;
 use crate::model::{Refusal, Session};
 use crate::store::{self, Command, Tx};
 
-/// How many wrong guesses at a checkout's masked buyer details are allowed, from all visitors together.
+/// How many wrong guesses all visitors together may make at the email address or postal code that reveals the buyer's
+/// details on a checkout's web page.
 const MAX_WRONG_GUESSES: u8 = 5;
 
 impl Session {
@@ -15,8 +16,9 @@ impl Session {
         self.wrong_guesses.unwrap_or(0) < MAX_WRONG_GUESSES
     }
 
-    /// Returns the form token which shows that a visitor has unlocked the masked buyer details. It stops being valid
-    /// when the agent changes those details.
+    /// Returns the form token which proves that a visitor to the checkout's web page has revealed the masked buyer
+    /// details, by entering the email address or postal code. It stops being valid when the agent changes those
+    /// details.
     pub fn unmasking_token(&self) -> String {
         Digest::of_json(&("unmasked", &self.id, &self.cart.buyer, &self.cart.destination)).to_string()
     }
@@ -36,8 +38,8 @@ impl Shop {
     }
 }
 
-/// Store command that counts a wrong guess at a checkout's masked details. It runs in a transaction, so that concurrent
-/// guesses cannot exceed the limit.
+/// Store command that checks the guess limit, and counts a wrong guess at the email address or postal code that reveals
+/// a checkout's buyer details. It runs in a transaction, so that concurrent guesses cannot exceed the limit.
 struct Guess {
     quote: QuoteId,
     is_right: bool,

@@ -34,13 +34,15 @@ pub(crate) struct CatalogCache {
     watch: Mutex<Watch>,
 }
 
-/// The state that the reload job keeps between runs.
+/// The state that the catalog's background reload job keeps between runs.
 #[derive(Default)]
 struct Watch {
-    /// The files' times and sizes when they were last loaded. `seen` has the values from the last check for changes.
+    /// The modification times and sizes of the catalog and inventory files when they were last loaded. The `seen` field
+    /// has the same values from the latest check for changes.
     read: Stamp,
     seen: Stamp,
-    /// When the feed is next fetched. `conditions` has the conditional headers for that request.
+    /// When the catalog's feed URL is next due to be fetched. The `conditions` field has the conditional HTTP headers
+    /// for that request.
     due_at: Timestamp,
     conditions: HeaderMap,
     was_refused: bool,
@@ -51,7 +53,8 @@ struct Watch {
     keeper: Option<mpsc::Sender<()>>,
 }
 
-/// The modification time and size of the catalog file and of the inventory file, used to detect changes.
+/// The (modification time, size in bytes) of the catalog file and of the inventory file, in that order, used to detect
+/// changes. An entry is `None` if there is no such file.
 type Stamp = [Option<(SystemTime, u64)>; 2];
 
 impl CatalogCache {

@@ -109,8 +109,8 @@ impl Discounts {
         self.0.iter().flat_map(|discount| discount.products.iter().map(move |id| (&discount.code, id)))
     }
 
-    /// Applies the cart's first valid discount code to `priced`, and adds a warning for every other code. Codes never
-    /// stack, because a merchant might not expect that.
+    /// Applies the cart's first valid discount code to `priced`, and adds a warning for every other code. An order gets
+    /// at most one code, because a merchant might not expect discounts to add up.
     ///
     /// `listings` has the listing of each priced line, and `uses` has the use counts by code.
     pub fn apply(

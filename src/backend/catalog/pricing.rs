@@ -12,7 +12,8 @@ use crate::model::{Cart, Destination, Field, Line, LineShare, Message, PricedCar
 
 /// The stock levels and discount code usage, read from the database, that pricing a cart needs.
 pub(super) struct Counts {
-    /// The remaining units by stock id. Items with unlimited stock are absent.
+    /// The units left to sell, keyed by variant id, or by product id if the variants share stock. Items with unlimited
+    /// stock are absent.
     pub left: HashMap<String, u64>,
     /// The use counts by discount code. Only codes with a usage limit are counted.
     pub code_uses: HashMap<String, CodeUses>,

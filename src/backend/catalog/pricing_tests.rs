@@ -24,8 +24,8 @@ fn priced(tables: &str, products: &str, cart: Value) -> PricedCart {
 /// The tax rates that the tests choose from, in thousandths of a percent.
 const RATES: [u64; 5] = [0, 5_500, 7_000, 8_875, 19_000];
 
-/// Prices a random cart in a random shop, and returns it with the standard tax rate and whether that rate applies to
-/// shipping. With `is_plain`, only features of release 0.1 are used.
+/// Prices a random cart in a random shop. Returns (priced cart, standard tax rate in thousandths of a percent, whether
+/// shipping is taxed). With `is_plain`, the shop uses only the features of Counterfoil 0.1, such as a single tax rate.
 fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bool) {
     let amount = |random: &mut fastrand::Rng| {
         let scale = random.choice([1, 30, 100_000]).unwrap();

@@ -16,8 +16,8 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    /// Parses `text` as the next version of this catalog. The way this version's file ended helps to detect a truncated
-    /// last row.
+    /// Parses `text` as the next version of this catalog, whose stock counts were taken at `as_of`. The current version
+    /// is used only to detect a truncated last row in the new one.
     pub fn followed_by(&self, text: &str, as_of: Timestamp, rules: &ReadingRules) -> anyhow::Result<Self> {
         let reading = formats::read(text, rules, &self.ending)?;
         Ok(Self {
@@ -37,7 +37,7 @@ impl Catalog {
         }
     }
 
-    /// Returns the catalog's stock count for a stock id: a variant id, or the id of a product whose variants share
+    /// Returns the catalog's stock count for `item`, which is a variant id, or the id of a product whose variants share
     /// stock.
     pub fn reading(&self, item: &str) -> Option<StockReading> {
         let pooled = || self.listings.siblings(item).iter().find(|listing| listing.stock_id() == item);
@@ -45,8 +45,8 @@ impl Catalog {
         own.or_else(pooled).map(|listing| self.reading_of(listing))
     }
 
-    /// Returns an out-of-stock reading for an item that is no longer in the catalog. It has the earliest possible
-    /// timestamp, so it never replaces a stored stock count.
+    /// Returns a stock count that marks an item as out of stock, for an item that is no longer in the catalog. It has
+    /// the earliest possible timestamp, so it never replaces a count in the database.
     pub fn none_of(item: &str) -> StockReading {
         StockReading {
             item: item.into(),

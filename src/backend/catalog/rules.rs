@@ -22,7 +22,7 @@ pub(crate) struct PricingRules {
     pub(super) taxes: Taxes,
 }
 
-/// A configuration problem, as a pair of messages: what is wrong, and how to fix it.
+/// A configuration problem, as two messages: (what is wrong, how to fix it).
 type Fault = (String, String);
 
 impl PricingRules {
@@ -41,7 +41,8 @@ impl PricingRules {
         self.taxes.charges_any()
     }
 
-    /// Returns a problem for each tax class rule that would charge tax in a place whose standard rate is 0%.
+    /// Returns a configuration problem for each tax rule for a class of products that would charge tax in a place whose
+    /// standard rate is 0%.
     pub fn tax_conflicts(&self) -> impl Iterator<Item = Fault> {
         self.taxes.overridden_exemptions().map(|(class, place)| {
             (

@@ -25,10 +25,12 @@ const LONGEST_STALE: SignedDuration = SignedDuration::from_hours(24);
 /// The catalog back end's access to the stock levels and discount code usage in the database.
 #[async_trait]
 pub(crate) trait StockCount: Send + Sync {
-    /// Returns the units left to sell, by stock id, given the catalog's stock counts. Unlimited items are omitted.
+    /// Returns the units left to sell of each item in `readings` (the catalog's stock counts), after subtracting sales.
+    /// The map is keyed by item id, and omits items with unlimited stock.
     async fn left(&self, readings: Vec<StockReading>) -> Result<HashMap<String, u64>, Refusal>;
 
-    /// Returns every item that has been sold or had its stock set manually, with its stored stock baseline.
+    /// Returns every item that has been sold or had its stock set manually, as (item id, last stock count stored for
+    /// it).
     async fn counted(&self) -> Result<Vec<(String, Option<StockBaseline>)>, Refusal>;
 
     async fn apply_figures(&self, readings: Vec<StockReading>) -> Result<(), Refusal>;
@@ -70,7 +72,8 @@ impl CatalogBackend {
         Ok(())
     }
 
-    /// Returns the remaining units of these variants, keyed by stock id. Unlimited items are omitted.
+    /// Returns the units left to sell of these variants, keyed by variant id, or by product id if the variants share
+    /// stock. Items with unlimited stock are omitted.
     async fn left<'a>(
         &self,
         catalog: &Catalog,

@@ -61,7 +61,8 @@ impl Scope {
 #[derive(PartialEq)]
 enum PostalCodes {
     Exactly(String),
-    /// Matches postal codes whose prefix is in this inclusive range. Both bounds have the same length.
+    /// Matches postal codes whose prefix is between the first value and the second, inclusive. Both values have the
+    /// same length.
     Between(String, String),
 }
 
@@ -188,8 +189,8 @@ impl Taxes {
         self.0.iter().map(|tax| tax.rate).filter(|rate| *rate != Percent::default() && rate.of(1000) < 3)
     }
 
-    /// Finds tax class rules for a wide area that would charge tax in a smaller place whose standard rate is 0%.
-    /// Returns the class and the place's name for each.
+    /// Finds tax rules for a class of products that cover a wide area, and so would charge tax in a smaller place whose
+    /// standard rate is 0%. Returns a (tax class, name of the place) pair for each.
     pub fn overridden_exemptions(&self) -> impl Iterator<Item = (&str, String)> {
         let exempt = self.0.iter().filter(|tax| tax.rate == Percent::default() && tax.scope.class.is_none());
         exempt.flat_map(move |Tax { scope: place, .. }| {
@@ -227,8 +228,8 @@ impl Taxes {
         )
     }
 
-    /// Returns the tax rule for a tax class in a place. A class without its own rule does not fall back to the standard
-    /// rate. It gets 0% if the standard rate is zero or the class is `zero-rate`, and `None` otherwise.
+    /// Returns the tax rule for a class of products in a place. If the class has no rule of its own there, the result
+    /// is 0% when the standard rate is zero or the class is `zero-rate`, and `None` otherwise.
     fn rule_for(
         &self,
         class: Option<&str>,
@@ -351,8 +352,9 @@ impl Taxes {
             .filter(move |tax| tax.scope.country.as_ref() == Some(country) && tax.scope.region.is_some())
     }
 
-    /// Resolves an address's region to the code used for matching tax rules. Returns `None` if the text does not
-    /// determine the rate, as for a province that may lie within a region that has its own rule.
+    /// Converts the region in an address, such as "New York", to the code that tax rules use, such as `NY`. Returns
+    /// `None` if the region is unknown or leaves the rate unclear, such as a province that may lie in a region with its
+    /// own rule.
     fn region<'a>(&'a self, country: &Country, text: &'a str) -> Option<&'a str> {
         let listed = || self.regional(country).filter_map(|tax| tax.scope.region.as_deref());
         let known = country.region(text);

@@ -14,8 +14,8 @@ use crate::http::client;
 use crate::model::{Code, Refusal};
 use crate::util::base_url::BaseUrl;
 
-/// Phrases in Medusa's error messages that mean insufficient stock. Messages are matched because only the first of
-/// these errors has an error code.
+/// Phrases in Medusa's error messages that mean insufficient stock. The text is matched because Medusa has an error
+/// code for only one of these errors.
 const SHORTAGES: [&str; 4] =
     ["required inventory", "Not enough stock", "is not stocked at", "not associated with any stock location"];
 const SIZE_LIMIT: usize = 32 << 20;
@@ -44,8 +44,8 @@ pub(crate) enum Error {
     Refused(String),
 }
 
-/// Converts a Medusa error to a generic refusal. The details concern the merchant's system, so they are logged and not
-/// shown to the buyer.
+/// Converts a Medusa error to a generic "back end unavailable" error for the buyer. The details concern the merchant's
+/// system, so they are only logged.
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         tracing::warn!(%error, "a checkout could not go on");

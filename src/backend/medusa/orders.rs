@@ -68,8 +68,8 @@ struct Marked {
     metadata: Value,
 }
 
-/// Returns the discounted shipping price, if a promotion applies to shipping. Such shipping is added by editing the
-/// draft order, because a new draft would apply an automatic promotion a second time.
+/// Returns the discounted shipping price of a cart that Medusa priced, or `None` if no promotion applies to shipping.
+/// Discounted shipping is added by editing the draft order, because a new draft would be discounted a second time.
 fn promoted_shipping(Quote { cart, .. }: &Quote) -> Option<Amount> {
     let method = cart.shipping_methods.iter().find(|method| !method.adjustments.is_empty())?;
     Some(Amount(
@@ -85,8 +85,9 @@ impl MedusaOrders {
         }
     }
 
-    /// Lists Counterfoil's orders at `path` that have changed since `since`, and the time of the latest change to any
-    /// order. Pages are read newest first, so a concurrent update can cause a duplicate but not a missed order.
+    /// Lists the Medusa orders at the API `path` that Counterfoil created and that changed since `since`. Also returns
+    /// the time of the latest change to any order. Pages are read newest first, so a concurrent update may list an
+    /// order twice but never hides one.
     async fn changed(
         &self,
         path: &str,
@@ -164,7 +165,7 @@ impl MedusaOrders {
     }
 
     /// Creates a draft order in Medusa with the quote's discounts, and converts it to an order only if its total equals
-    /// `total`. Returns its id and Medusa's total.
+    /// `total`. Returns (Medusa's order id, Medusa's total in minor units).
     async fn place(
         &self,
         draft: &Value,
@@ -208,8 +209,8 @@ impl MedusaOrders {
         Ok((order.id, order.total.minor(self.shop.currency)))
     }
 
-    /// Replaces a draft order's promotions with the cart's discounted unit prices, and converts it to an order if its
-    /// total then equals `total`. Returns its id and Medusa's total.
+    /// Replaces a Medusa draft order's promotions with the cart's discounted unit prices, and converts it to an order
+    /// if its total then equals `total`. Returns (Medusa's order id, Medusa's total in minor units).
     ///
     /// Medusa evaluates promotions differently for drafts: it cannot check a minimum spend, and some releases apply a
     /// shipping discount twice.
@@ -319,7 +320,8 @@ impl MedusaOrders {
             .await
     }
 
-    /// Runs `work` with a timeout, so that it ends before the lease on the back-end order expires.
+    /// Runs `work`, a series of Medusa calls for one order, with a timeout. The work then ends before this task's
+    /// exclusive lease on that order expires.
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let late = |_| Error::Unavailable("it is too slow".into());
         tokio::time::timeout((self.longest_call() - self.timeout).unsigned_abs(), work).await.map_err(late)?

@@ -16,11 +16,11 @@ use super::wire;
 use crate::backend::Asker;
 use crate::model::{Cart, Code, Destination, Line, Refusal, Text};
 
-/// How long a Medusa quote is cached, and so how long a change to tax, shipping or promotions can take to show. Placing
-/// an order detects tax and promotion changes sooner, but not shipping changes.
+/// How long Medusa's prices for a cart are cached, and so how long a change to tax, shipping or promotions can take to
+/// show. Placing an order detects tax and promotion changes sooner, but not shipping changes.
 const QUOTE_LIFE: Duration = Duration::from_secs(600);
 const QUOTES_KEPT: u64 = 2000;
-/// The maximum number of Medusa pricing requests per minute from one checkout's pay page.
+/// The maximum number of Medusa pricing requests per minute from the web page on which a person pays for one checkout.
 const PRICINGS_A_PAGE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
 const CART_FIELDS: &str = "fields=%2Bitems.total,%2Bitems.tax_total,%2Bregion.automatic_taxes";
 
@@ -28,8 +28,8 @@ const CART_FIELDS: &str = "fields=%2Bitems.total,%2Bitems.tax_total,%2Bregion.au
 /// carts created in Medusa identify nobody.
 #[derive(Serialize)]
 pub(super) struct Question {
-    /// The quantity and unit price by variant id. The price comes from the local product copy, and is included so that
-    /// a price change misses the quote cache.
+    /// The cart's items by variant id, as (quantity, unit price in minor units). The price comes from the local copy of
+    /// Medusa's products, and is included so that a price change bypasses cached results.
     pub items: BTreeMap<String, (u64, u64)>,
     pub place: Option<Address>,
     option: Option<String>,
@@ -52,8 +52,8 @@ pub(super) struct Quote {
     /// has only one.
     pub spans_profiles: bool,
     pub is_code_limited: bool,
-    /// Whether an automatic promotion with a usage or budget limit applies to the cart. Unlike a discount code, it
-    /// cannot be left out.
+    /// Whether an automatic promotion with a usage or budget limit applies to the cart. Such a cart is refused, because
+    /// Medusa does not count uses in the orders that Counterfoil creates.
     pub has_limited_promotion: bool,
 }
 
@@ -61,10 +61,10 @@ pub(super) struct Pricer {
     quotes: moka::future::Cache<Digest, Arc<Quote>>,
     ration: DefaultDirectRateLimiter,
     by_page: DefaultKeyedRateLimiter<Digest>,
-    /// The rate limit shared by the pay pages of all guest checkouts, because anyone can create such a checkout. It is
-    /// separate from the limit on new carts.
+    /// The rate limit on pricing requests that is shared by the web pages of all checkouts created by unauthenticated
+    /// callers (guests). It is separate from the limit on pricing new carts.
     guests_pages: DefaultDirectRateLimiter,
-    /// The limits on concurrent pricing requests, for untrusted and for trusted callers. They are separate so that
+    /// The limits on concurrent pricing requests, as [untrusted callers, trusted callers]. They are separate so that
     /// untrusted callers cannot delay trusted ones.
     at_once: [Semaphore; 2],
 }

@@ -8,8 +8,9 @@ use super::api::Api;
 use crate::config::Environment;
 use crate::util::base_url::BaseUrl;
 
-/// Checks the Medusa API keys, and returns the configuration text `seller` with the region's currency set and the
-/// Medusa settings appended. `region` is a Medusa region's id or name.
+/// Builds the configuration text for a shop that uses Medusa, after checking the API keys. `seller` is the base
+/// configuration text, which gets the region's currency and the Medusa settings. `region` is a Medusa region's id or
+/// name.
 pub(crate) async fn configure_medusa(
     seller: &str,
     url: &BaseUrl,

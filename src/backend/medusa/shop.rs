@@ -26,8 +26,8 @@ impl MedusaShop {
         self.copy.read().clone()
     }
 
-    /// Prices a cart through Medusa, and also returns the pricing request and Medusa's quote. A cart whose lines cannot
-    /// be sold is priced from the local product copy, and has no quote.
+    /// Prices a cart through Medusa. Returns the priced cart, and the (request, response) pair exchanged with Medusa.
+    /// If the lines cannot be sold, the prices come from the local copy of the products, and the pair is `None`.
     pub async fn price(
         &self,
         cart: &Cart,

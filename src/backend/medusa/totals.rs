@@ -109,8 +109,8 @@ fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()
     Some(())
 }
 
-/// Labels the discount with the code that Medusa applied, and adds a warning for each code that had no effect. Only a
-/// checkout's first code is used.
+/// Labels the cart's discount with the discount code that Medusa applied, and adds a warning for each code that had no
+/// effect. Only the first code that the buyer entered is used.
 pub(super) fn explain_codes(priced: &mut PricedCart, cart: &Cart, quote: &Quote) {
     let on_items = quote.cart.items.iter().map(|item| &item.taxable);
     let applied = || on_items.clone().chain(&quote.cart.shipping_methods).flat_map(|each| &each.adjustments);

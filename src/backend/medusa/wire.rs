@@ -181,14 +181,14 @@ pub(super) struct ShippingOption {
     pub id: String,
     pub name: String,
     pub shipping_profile_id: String,
-    /// The option's price, or `None` if it must be requested from the carrier.
+    /// The shipping option's price, or `None` if it must be requested from the carrier.
     pub amount: Option<Amount>,
     #[serde(default)]
     service_zone: Value,
 }
 
 impl ShippingOption {
-    /// Whether this option is a pickup, which Medusa lists among its shipping options.
+    /// Whether this shipping option is a pickup by the buyer, which Medusa lists together with deliveries.
     pub fn is_pickup(&self) -> bool {
         self.service_zone["fulfillment_set"]["type"] == "pickup"
     }

@@ -12,11 +12,11 @@ use crate::store::EndTurn;
 use crate::util::clock;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// The age of the oldest orders that are compared with the back end each day.
+/// How far back the daily reconciliation of orders with the merchant's own system looks.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(30 * 24);
 const ALERT_PREFIX: &str = "difference/";
 
-/// The result of reconciling the back end's orders with the ledger.
+/// The result of reconciling the orders in the merchant's own system, such as Medusa, with Counterfoil's ledger.
 #[derive(Serialize)]
 pub(crate) struct Comparison {
     pub name: &'static str,
@@ -25,8 +25,8 @@ pub(crate) struct Comparison {
 }
 
 impl Orders {
-    /// Reconciles the back end's orders with the ledger, if the daily run is due. It covers recent orders, and older
-    /// ones for as long as they have an alert.
+    /// Reconciles the orders in the merchant's own system with the ledger, if the daily run is due. It covers recent
+    /// orders, and older ones for as long as they have an alert.
     pub async fn compare_backend_orders_daily(&self, now: Timestamp) -> anyhow::Result<()> {
         let Some(job) = self.store.take_turn("compare orders".into(), DAY, now).await? else { return Ok(()) };
         let standing = self.store.read(|db| db.faults_starting(ALERT_PREFIX)).await?;
@@ -35,8 +35,9 @@ impl Orders {
         Ok(self.store.run(EndTurn(job, DAY)).await?)
     }
 
-    /// Raises an alert for each of `differences`, dated with its order's time, and clears the other difference alerts
-    /// about orders from `since` on.
+    /// Raises an alert for each difference between the ledger and the merchant's own system, called `name`.
+    /// `differences` has (order's time, description) pairs. Alerts about other differences in orders from `since` on
+    /// are cleared.
     async fn list_differences(
         &self,
         since: Timestamp,
@@ -63,8 +64,8 @@ impl Orders {
         Ok(())
     }
 
-    /// Compares the back end's orders from `since` on with the ledger, and updates the alerts about differences.
-    /// Returns `None` if no back end keeps orders.
+    /// Compares the orders in the merchant's own system from `since` on with the ledger, and updates the alerts about
+    /// differences. Returns `None` if the shop has no such system.
     pub async fn compare_backend_orders(&self, since: Timestamp) -> anyhow::Result<Option<Comparison>> {
         let Some(backend_orders) = self.backend.orders() else { return Ok(None) };
         let mut report = Comparison { name: backend_orders.name(), matched: 0, differences: Vec::new() };

@@ -12,16 +12,18 @@ use crate::store::{self, Command, NoteBackendOrderChanges, Tx};
 use crate::util::clock;
 
 const AT_ONCE: usize = 4;
-/// How long to wait before retrying a back-end order whose sync was refused. Refusals seldom clear by themselves, and
-/// each refund that the payment processor refuses stores a row.
+/// How long to wait before syncing an order with the merchant's own system again, after a step such as a refund was
+/// refused. Refusals seldom clear by themselves, and each refused refund adds a database row.
 const PAUSE_AFTER_REFUSAL: SignedDuration = SignedDuration::from_mins(15);
-/// How far each poll for back-end changes overlaps the last, because the back end can commit changes out of time order.
+/// How far each poll for order changes in the merchant's own system overlaps the previous poll, because that system can
+/// commit changes out of time order.
 const OVERLAP: SignedDuration = SignedDuration::from_secs(30);
-/// How far the back end's clock may differ from this server's.
+/// How far the clock of the merchant's own system may differ from this server's.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(1);
 
 impl Orders {
-    /// Syncs each back-end order that is due. An order that fails has its error stored, and is retried later.
+    /// Syncs every order that is due for it with the merchant's own system: marks it as paid, releases its stock, or
+    /// copies staff's changes. An order that fails has its error stored, and is retried later.
     pub async fn advance_backend_orders(&self, now: Timestamp) -> store::Result<()> {
         let Some(backend_orders) = self.backend.orders() else { return Ok(()) };
         let due = self.store.read(move |db| db.due_backend_orders(now)).await?;
@@ -97,8 +99,8 @@ impl Orders {
     }
 }
 
-/// Store command that leases a due back-end order for the given duration, because marking an order as paid is not safe
-/// to do twice at once.
+/// Store command that takes an exclusive lease, for the given duration, on an order that is due to be synced with the
+/// merchant's own system. The lease stops two tasks from marking the order as paid there at once.
 struct Claim(BackendOrder, SignedDuration);
 
 impl Command for Claim {
@@ -121,9 +123,11 @@ impl Command for Claim {
     }
 }
 
-/// Store command that records the outcome of syncing a back-end order, and schedules the next sync if one is needed.
+/// Store command that records the outcome of syncing an order with the merchant's own system, and schedules the next
+/// sync if one is needed.
 struct EndTurn {
-    /// The back-end order as this sync leased it. Its state is `Placed` if the sync got as far as confirming it.
+    /// The record of the order in the merchant's own system, as it was when the sync began. The sync changes its state
+    /// to `Placed` once the order is marked as paid there.
     claimed: BackendOrder,
     fault: Option<String>,
     is_refused: bool,

@@ -11,8 +11,8 @@ use crate::orders::{Action, Change, Orders};
 use crate::store::{self, Command, Tx};
 
 impl Orders {
-    /// Applies the back end's shipments, cancellation and refunds to the local order. Each step's idempotency id is
-    /// derived from what it does, so an interrupted run can safely be repeated.
+    /// Copies the shipments, cancellation and refunds in `there`, the order's status in the merchant's own system, to
+    /// the local order. Each step is idempotent, so an interrupted run can safely be repeated.
     pub(super) async fn mirror(
         &self,
         backend_order: &BackendOrder,
@@ -39,8 +39,8 @@ impl Orders {
         Ok(())
     }
 
-    /// Pays out the refunds that staff recorded in the back end and that are still unpaid. `refunded` is the total that
-    /// they recorded.
+    /// Pays out the refunds that staff recorded in the merchant's own system and that are still unpaid. `refunded` is
+    /// the total that they recorded, in minor units.
     async fn mirror_refunds(&self, backend_order: &BackendOrder, refunded: u64) -> anyhow::Result<()> {
         let order = self.find(backend_order.quote_id.as_str()).await?;
         if refunded <= order.refunded() && order.unanswered.is_empty() {
@@ -108,7 +108,8 @@ impl Orders {
     }
 }
 
-/// Store command that raises the total recorded as refunded in the back end, which caps the refunds that may be paid.
+/// Store command that saves the total, in minor units, that staff have marked as refunded on an order in the merchant's
+/// own system. The saved total only ever rises, and caps the refunds that may be paid.
 struct NoteRefunded(BackendOrderId, u64);
 
 impl Command for NoteRefunded {

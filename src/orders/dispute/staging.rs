@@ -9,8 +9,8 @@ use crate::orders::service::Orders;
 use crate::rail::DisputeEvidence;
 use crate::store::{self, Command, Db, Tx};
 
-/// Uploads an order's evidence to its open dispute as a draft, and records that in the ledger. Returns `false` if this
-/// action id was already used.
+/// Uploads an order's evidence to its open dispute as a draft, and records that in the ledger. Returns `false` if the
+/// idempotency key `key` was already used.
 pub(in crate::orders) async fn stage(
     orders: &Orders,
     order: &Order,
@@ -27,14 +27,14 @@ pub(in crate::orders) async fn stage(
     orders.store.run(RecordStaging { sale: order.sale.clone(), dispute, key, call: call.clone() }).await?
 }
 
-/// Returns the name of the counter that marks an action on a flight as done. A flight has no placed order in which to
-/// store action keys.
+/// Returns the name of the database counter which records that the action with this idempotency key was done on a
+/// flight purchase. Shop orders store their keys themselves, but a flight has no such order record.
 fn flight_counter(sale: &Sale, key: ActionKey) -> String {
     format!("action {} on {}", key.id, sale.attempt.quote_id)
 }
 
-/// Returns whether the action's key is new for this order. For a shop order, it also adds the key to this in-memory
-/// copy.
+/// Returns whether the idempotency key `key` is new for this order. For an order of goods (as opposed to a flight), it
+/// also adds the key to `order`, without saving it.
 fn note(db: &mut Db, order: &mut Order, key: ActionKey) -> store::Result<Result<bool, Refusal>> {
     match order.session.as_mut().and_then(|session| session.order.as_mut()) {
         Some(placed) => Ok(key.add_to(placed)),

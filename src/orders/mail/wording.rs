@@ -12,7 +12,7 @@ pub(super) struct Wording {
     pub subject: String,
     shop: String,
     paragraphs: Vec<String>,
-    /// The itemized bill: a label and a formatted amount for each order line and each total.
+    /// The email's itemized bill, as (label, formatted amount) pairs for each order line and each total.
     bill: Vec<(String, String)>,
     address: Vec<String>,
     /// The email's links, as pairs of label and URL.

@@ -34,7 +34,8 @@ impl<'a> Cells<'a> {
         Some(inner.unwrap_or(cell).trim()).filter(|cell| !cell.is_empty())
     }
 
-    /// Returns this row's non-blank cells for a column, each with its position. A file may repeat a column.
+    /// Returns this row's non-blank cells for a column, as (position in the row, text) pairs. There can be several,
+    /// because a file may repeat a column.
     fn filled(&self, column: Column) -> impl Iterator<Item = (usize, &'a str)> {
         self.layout.positions(column).iter().filter_map(|at| Some((*at, self.at(*at)?)))
     }
@@ -81,7 +82,8 @@ impl<'a> Cells<'a> {
             .ok_or_else(|| self.fault(column, "it is empty; fill it in, or remove the row"))
     }
 
-    /// Parses a purely descriptive column. An invalid value is dropped with a warning, and the row stays on sale.
+    /// Parses this row's cells for a column that only describes the product, such as an image link. An invalid value is
+    /// dropped with a warning, and the product stays on sale.
     pub fn lenient<T>(
         &self,
         column: Column,
@@ -126,7 +128,8 @@ impl<'a> Cells<'a> {
         })
     }
 
-    /// Builds a listing from the row's prices, quantity limits, GTIN and tax class. Its stock is unlimited.
+    /// Builds a listing (a product variant for sale) from the row's prices, quantity limits, barcode (GTIN) and tax
+    /// class. The listing starts with unlimited stock.
     pub fn listing(
         &self,
         id: String,
@@ -230,9 +233,9 @@ impl<'a> Cells<'a> {
 
 /// Converts the rows of one catalog format into listings.
 pub(super) trait Reader {
-    /// Reads one catalog row. An error takes only this row off sale.
+    /// Reads one catalog row. An error excludes this row's product from sale, and the other rows are still read.
     fn read(&mut self, cells: Cells, findings: &mut Findings) -> Read<()>;
 
-    /// Returns all the listings after the last row has been read, each with its row number.
+    /// Returns all the product listings as (row number, listing) pairs. Call it after the last row has been read.
     fn finish(&mut self, findings: &mut Findings) -> Vec<(usize, Listing)>;
 }

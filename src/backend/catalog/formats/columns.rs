@@ -66,7 +66,7 @@ pub(super) enum Column {
     MinimumOrderQuantity,
     MaximumOrderQuantity,
     SoldIndividually,
-    /// WooCommerce's `ID` column. `RowType` is its `Type` column.
+    /// The `ID` column of a WooCommerce export, which has WooCommerce's own id for the product.
     RowId,
     RowType,
 }
@@ -190,7 +190,8 @@ impl Format {
         names.to_vec()
     }
 
-    /// Returns the header names of the two columns that contain a numbered variant option's name and value.
+    /// Returns the two header names, as [name column, value column], for the variant option (such as size) with this
+    /// number. In a Shopify export, option 1 has `option1_name` and `option1_value`.
     fn option(self, number: usize) -> [String; 2] {
         match self {
             Self::Feed => ["category", "option"].map(|part| format!("custom_variant{number}_{part}")),
@@ -200,8 +201,8 @@ impl Format {
     }
 }
 
-/// The merchant's column settings: a map from Counterfoil's columns to the file's header names, and a list of headers
-/// to ignore. An empty header name means that the file has no such column.
+/// The merchant's settings for the catalog's columns. The first field maps Counterfoil's columns to the file's header
+/// names, where an empty name means that the file has no such column. The second field lists headers to ignore.
 #[derive(Clone, Default)]
 pub(crate) struct ColumnNames(BTreeMap<Column, String>, Vec<String>);
 
@@ -278,7 +279,7 @@ pub(super) struct Layout {
     pub format: Format,
     pub names: Vec<String>,
     positions: Vec<Vec<usize>>,
-    /// The positions of the name column and the value column of each numbered variant option.
+    /// The positions, as [name column, value column], of each variant option (such as size or color) in the file.
     pub options: Vec<[usize; 2]>,
     /// The positions of the unrecognized columns that might affect price, stock or visibility.
     pub in_doubt: Vec<usize>,
@@ -336,7 +337,8 @@ impl Layout {
         self.names.get(position).map_or("", String::as_str)
     }
 
-    /// Returns the position pairs of columns that have the same header name but are not allowed to repeat.
+    /// Finds duplicate headers among the columns that may appear only once. Returns the positions of each duplicate
+    /// pair, as [earlier, later].
     pub fn twins(&self) -> Vec<[usize; 2]> {
         let pairs = Column::iter()
             .filter(|column| !column.may_repeat())

@@ -35,7 +35,8 @@ fn names(row: &Row) -> Vec<String> {
     row.cells.iter().map(column_name).collect()
 }
 
-/// Returns the rows that could be the header: the file's first rows, parsed with each supported delimiter.
+/// Returns the rows that could be the header, as (delimiter, row) pairs: the file's first rows, parsed with each
+/// supported delimiter.
 fn header_candidates(text: &str) -> impl Iterator<Item = (u8, Row)> {
     b",;\t".iter().flat_map(move |&delimiter| {
         plain_rows(text, delimiter).take(MAX_TITLE_ROWS).map(move |row| (delimiter, row))
@@ -77,7 +78,7 @@ struct Rows<'a> {
     reader: csv::Reader<Cursor<&'a str>>,
     shape: Shape,
     number: usize,
-    /// The previous row's size in bytes and cells, used to preallocate the next row.
+    /// The previous row's size as (bytes, cells), used to preallocate the next row.
     room: (usize, usize),
     /// The number of bytes that may still be parsed again after a stray quotation mark. The limit prevents quadratic
     /// parsing time.

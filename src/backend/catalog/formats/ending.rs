@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-/// How the last complete catalog file ended. The next version is compared with this to detect a half-written file.
+/// Whether the last complete catalog file ended with a line break. The next version is compared with this to detect a
+/// half-written file.
 #[derive(Clone, Default)]
 pub(crate) enum Ending {
     #[default]
     Unknown,
     LineBreak,
-    /// The file ended without a line break. Contains the file's whole text.
+    /// The catalog file ended without a line break. The value is the file's whole text.
     Bare(Arc<str>),
 }
 

@@ -15,7 +15,8 @@ use crate::backend::catalog::price;
 use crate::model::{Availability, Choice, ProductDetails};
 
 const ALWAYS_OPTIONS: [(Column, &str); 2] = [(Column::Color, "Color"), (Column::Size, "Size")];
-/// Columns that become variant options only if their values differ within a product. Usually they are just descriptive.
+/// The feed columns that become variant options only if their values differ between a product's variants, as (column,
+/// option name) pairs.
 const OPTIONS_IF_THEY_DIFFER: [(Column, &str); 4] = [
     (Column::Material, "Material"),
     (Column::Pattern, "Pattern"),
@@ -112,8 +113,8 @@ fn is_offered(cells: Cells) -> Read<bool> {
     Ok(is_published && is_open && cells.optional(Column::EnableSearch, values::flag)?.unwrap_or(true))
 }
 
-/// Parses the checkout half of Google's `checkout:cart` eligibility value. `FALSE:TRUE`, for example, marks a product
-/// that can be bought only on the shop's own page.
+/// Parses whether a feed row allows checkout through an agent. In Google's two-part `checkout:cart` value, only the
+/// first part is read, so `FALSE:TRUE` is false.
 fn checkout_flag(cell: &str) -> Read<bool> {
     values::flag(cell.split(':').next().unwrap_or(cell))
 }

@@ -9,14 +9,14 @@ const MAX_FAULTS: usize = 1000;
 pub(crate) struct Findings {
     /// The number of catalog rows that are not for sale because of an error.
     pub bad_rows: usize,
-    /// The error messages for the first bad rows, each with its location in the file.
+    /// The error messages for the first invalid catalog rows, each with its location in the file.
     pub faults: Vec<String>,
-    /// The number of rows that are intentionally not sold here, such as drafts.
+    /// The number of catalog rows that are valid but intentionally not for sale, such as unpublished products.
     pub not_offered: usize,
     /// The location and text of a last row that was skipped because the file may be only partly written.
     pub held_back: Option<String>,
     pub ignored_columns: Vec<String>,
-    /// The warnings by kind. Each entry has the first message and the number of further warnings of that kind.
+    /// The catalog's warnings by kind, as (first message, number of further warnings of that kind).
     warnings: BTreeMap<String, (String, usize)>,
 }
 

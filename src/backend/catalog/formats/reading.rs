@@ -122,8 +122,8 @@ pub(crate) fn stated_currency(text: &str) -> Option<Currency> {
     rows.take(100).find_map(named)
 }
 
-/// Removes all listings that share an id, and reports them as errors, because there is no way to tell which row is
-/// right.
+/// Takes (row number, listing) pairs, and returns the listings whose id is unique. Listings that share an id are all
+/// dropped and reported as errors, because there is no way to tell which row is right.
 fn without_twins(found: Vec<(usize, Listing)>, noun: &str, findings: &mut Findings) -> Vec<Listing> {
     let ids = IdIndex::new(found.iter().map(|(_, listing)| listing.variant.id.as_str()).enumerate());
     let repeats = ids.repeats(|at| found.get(at).map(|(_, listing)| &listing.variant.id));

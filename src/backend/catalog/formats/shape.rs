@@ -43,15 +43,16 @@ impl Shape {
         }
     }
 
-    /// Whether `next` looks like the rest of `cells`, split off by an unquoted line break. True if `cells` is short,
-    /// both fit in one row, and `next` has no price of its own.
+    /// Whether the row `next` looks like the rest of the row `cells`, split off by an unquoted line break. True if
+    /// `cells` is shorter than the header, both together fit in one row, and `next` has no price of its own.
     fn is_the_rest_of(&self, cells: &StringRecord, next: &StringRecord) -> bool {
         let has_a_price = self.prices.first().and_then(|at| next.get(*at)).is_some_and(looks_like_a_price);
         cells.len() < self.names.len() && cells.len() + next.len() <= self.names.len() + 1 && !has_a_price
     }
 
-    /// Whether an unquoted decimal comma seems to have split the price at `at`: it has no decimals, and the next cell
-    /// looks like cents and is not accounted for by the header.
+    /// Whether an unquoted decimal comma, as in `12,50`, seems to have split the price in column `at` into two cells.
+    /// True if the price has no decimals, the next cell looks like cents, and the header has no column for that extra
+    /// cell.
     fn is_split(&self, cells: &StringRecord, at: usize) -> bool {
         let [price, next] = [at, at + 1].map(|index| cells.get(index).unwrap_or_default());
         let is_unaccounted =

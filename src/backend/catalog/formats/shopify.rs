@@ -17,14 +17,14 @@ const NO_OPTION: &str = "Default Title";
 
 #[derive(Default)]
 pub(super) struct Export {
-    /// The position of each product in `products`, keyed by its Shopify handle.
+    /// The index of each product in the `products` list, keyed by its handle (Shopify's URL name for a product).
     positions: HashMap<Arc<str>, usize>,
     products: Vec<Product>,
-    /// Each variant's row number, position in `products`, and listing. Until `finish` runs, the listing's id is its
-    /// SKU, or empty if it has none.
+    /// The variants read so far, as (row number, index of the product in `products`, listing). Until `finish` runs, a
+    /// listing's id is its SKU, or empty if it has none.
     variants: Vec<(usize, usize, Listing)>,
-    /// The number of rows that use each SKU. Drafts and bad rows are counted too, so that a variant's id never depends
-    /// on whether another row can be sold.
+    /// The number of rows that use each SKU, for detecting shared SKUs. Unpublished and invalid rows count too, so that
+    /// a variant's id stays the same when another row goes on or off sale.
     sku_uses: HashMap<String, usize>,
     inventory: Option<Inventory>,
 }
@@ -129,8 +129,8 @@ fn derived_id(handle: &Option<Arc<str>>, options: &[Choice]) -> String {
     if id.len() <= values::MAX_ID_BYTES { id } else { counterfoil_verify::jose::Digest::of(id).to_string() }
 }
 
-/// Sets a listing's stock and availability from its Shopify row. `counted` is `None` if there is no inventory export,
-/// and `Some(None)` if that export lacks the variant.
+/// Sets a listing's stock and availability from its Shopify row. `counted` is the variant's units in Shopify's separate
+/// inventory export: `None` if there is no such export, and `Some(None)` if the export lacks the variant.
 fn count_stock(
     cells: Cells,
     counted: Option<Option<u64>>,

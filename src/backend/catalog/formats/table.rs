@@ -44,7 +44,8 @@ pub(super) fn column_name(text: &str) -> String {
 #[derive(Default)]
 pub(super) struct NamedRows {
     names: Vec<String>,
-    /// The column positions for each field name as written, one for each time that the name occurs within a row.
+    /// The column positions for each XML or JSON field name. A name that repeats within a row has one position for each
+    /// occurrence.
     positions: HashMap<String, Vec<usize>>,
     cells: Vec<Option<String>>,
     rows: Vec<Row>,

@@ -10,7 +10,8 @@ const ORDER: &str = "id type sku name published is_featured visibility_in_catalo
 const GTIN: &str = "gtin,_upc,_ean,_or_isbn";
 const WEIGHT_AT: usize = 18;
 
-/// German header names and their English equivalents, for exports that have only some of the columns.
+/// WooCommerce's header names as (German, English) pairs, used to translate an export that has only some of the
+/// columns.
 const GERMAN: [(&str, &str); 27] = [
     ("typ", "type"),
     ("artikelnummer", "sku"),

@@ -16,7 +16,8 @@ use crate::model::{Availability, Category, Choice, ProductDetails, StockFigure};
 #[derive(Default)]
 pub(super) struct Export {
     listings: Vec<(usize, Listing)>,
-    /// The variable products, keyed both by SKU and by `id:<ID>`. `None` marks an unpublished product.
+    /// The parent products (WooCommerce's "variable" products, which have variations), keyed both by SKU and by
+    /// `id:<ID>`. `None` marks an unpublished product.
     parents: HashMap<String, Option<Arc<Parent>>>,
     variations: Vec<Variation>,
 }
@@ -34,7 +35,8 @@ struct Parent {
 struct Variation {
     row: usize,
     parent: String,
-    /// The listing and stock from the variation's own row. An error is ignored if the parent product is unpublished.
+    /// The listing and stock parsed from a product variation's own row, before it inherits values from its parent
+    /// product. An error here is ignored if the parent is unpublished.
     own: Read<(Listing, Stock)>,
 }
 
