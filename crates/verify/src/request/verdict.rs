@@ -80,7 +80,7 @@ pub struct Purchase {
     pub mandates: Vec<MandateId>,
     /// The status list entries to look up before charging.
     pub statuses: Vec<StatusReference>,
-    /// The hashes of an AP2 pair.
+    /// For an AP2 checkout and payment mandate, the hashes by which mandates and receipts cite them and the checkout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub derived: Option<Derived>,
 }
