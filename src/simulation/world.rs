@@ -19,7 +19,7 @@ pub struct World {
     pub random: fastrand::Rng,
     pub now: Timestamp,
     pub is_faulty: bool,
-    /// The number of steps until a simulated crash kills the process that takes the step. There is a step before and
+    /// A countdown of crash points: the process that brings it to zero is killed. There is a crash point before and
     /// after each commit and each outgoing call.
     pub crash_in: Option<u64>,
     pub payments: Vec<RailPayment>,

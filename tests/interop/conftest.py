@@ -11,6 +11,7 @@ import threading
 import uuid
 
 import pytest
+from buyer import Authority, Buyer, new_key, public
 from helpers import stripe_rail
 from listed_shop import STRIPE_KEY, Client, Receiver, shop_tables
 from mailpit import PATH, TARGET, Mailpit
@@ -20,8 +21,6 @@ from playwright.sync_api import sync_playwright
 from stripe_checkout_stand_in import WEBHOOK_SECRET
 from stripe_stand_in import StripeStandIn
 from witnesses import Witness
-
-from buyer import Authority, Buyer, new_key, public
 
 BINARY = os.path.abspath(
     os.environ.get("COUNTERFOIL") or pathlib.Path(__file__).parents[2] / "target/debug/counterfoil"

@@ -4,11 +4,10 @@ import json
 import signal
 import subprocess
 
+from buyer import Buyer
 from conftest import Shop
 from helpers import eventually
 from mailpit import free_address
-
-from buyer import Buyer
 
 EXPORT = """Handle,Title,Option1 Name,Option1 Value,Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,\
 Variant Inventory Policy,Variant Price,Variant Requires Shipping,Status

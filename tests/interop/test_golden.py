@@ -9,12 +9,11 @@ import pathlib
 import re
 
 import pytest
+from buyer import Hashable, closed_contents, digest, unb64
 from conftest import MERCHANT
 from helpers import eventually, stripe_rail
 from listed_shop import STRIPE_KEY, Client, cart, listing, paying_with
 from ucp_platform import APRIL, AUGUST, Platform
-
-from buyer import Hashable, closed_contents, digest, unb64
 
 ROOT = pathlib.Path(__file__).parents[2]
 ADDRESS = {"street_address": "Marienplatz 1", "address_locality": "München", "address_country": "DE"}

@@ -4,11 +4,10 @@ import json
 import threading
 
 import pytest
+from buyer import unb64
 from listed_shop import total
 from new_shop import NewShop
 from person import Page
-
-from buyer import unb64
 
 
 @pytest.fixture

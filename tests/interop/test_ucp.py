@@ -5,12 +5,11 @@ import pathlib
 import time
 
 import pytest
+from buyer import Authority, Hashable, b64, closed_contents, new_key, sign, unb64
 from conftest import MERCHANT
 from helpers import eventually
 from ucp_conformance import assert_conforms
 from ucp_platform import APRIL, AUGUST, Platform, reattached
-
-from buyer import Authority, Hashable, b64, closed_contents, new_key, sign, unb64
 
 ROOT = pathlib.Path(__file__).parents[2]
 ADDRESS = {"street_address": "Marienplatz 1", "address_locality": "München", "address_country": "DE"}

@@ -8,12 +8,11 @@ import time
 
 import pytest
 from ap2_shop import Ap2Client, bank, buyer, configure, live_shop  # noqa: F401
+from buyer import b64, digest, unb64
 from chains import BANK_HEADERS, BANK_JWKS, CARD, ROOT, ROOT_PEM, SIDES, Mint, Sale, certificate, key, twin, x5c
 from conftest import Shop
 from cryptography.hazmat.primitives import hashes
 from helpers import eventually
-
-from buyer import b64, digest, unb64
 
 RECURRING = {"type": "payment.agent_recurrence", "frequency": "ON_DEMAND", "max_occurrences": 2}
 WALLET_FORMS = ["A", "A-shared", "B", "B-shared", "D", "D-shared", "D-long"]
