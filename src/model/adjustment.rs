@@ -208,8 +208,8 @@ impl Adjustment {
             let mut rest = refund.amount.minor();
             for (_, owed) in failures.iter_mut().filter(|(failed, _)| refund.may_make_up_for(failed)) {
                 let covered = rest.min(*owed);
-                rest = rest - covered;
-                *owed = *owed - covered;
+                rest -= covered;
+                *owed -= covered;
             }
             failures.retain(|(_, owed)| *owed > 0);
             failures.extend(refund.is_failed_refund().then(|| (refund, refund.amount.minor())));

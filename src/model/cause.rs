@@ -43,7 +43,7 @@ pub(super) fn cause(message: &str) -> String {
         } else {
             kept.push('…');
         }
-        is_quoted = is_quoted ^ is_quote;
+        is_quoted ^= is_quote;
         is_escaped = first == '\\' && !is_escaped;
         rest = after;
     }

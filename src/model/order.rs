@@ -128,8 +128,8 @@ impl Session {
             for units in &purpose.lines {
                 let [_, refunded, restocked, taken_back] = sums.entry(units.id.clone()).or_default();
                 *taken_back += if purpose.shipped { units.quantity } else { 0 };
-                *refunded = *refunded + units.quantity;
-                *restocked = *restocked + if purpose.restock { units.quantity } else { 0 };
+                *refunded += units.quantity;
+                *restocked += if purpose.restock { units.quantity } else { 0 };
             }
         }
         let is_canceled = self.order.as_ref().is_some_and(|order| order.canceled_at.is_some());
@@ -329,8 +329,8 @@ impl Order {
             }
             for (line, taken) in &mut named {
                 let more = rest.min(left(line) - **taken);
-                **taken = **taken + more;
-                rest = rest - more;
+                **taken += more;
+                rest -= more;
             }
         }
         let units =

@@ -41,8 +41,8 @@ pub(crate) fn tax_by_rate(shares: &[LineShare]) -> Vec<TaxAtRate> {
     let mut sums = BTreeMap::<&String, (u64, u64)>::new();
     for (rate, share) in shares.iter().filter_map(|share| Some((share.rate.as_ref()?, share))) {
         let (tax, taxable) = sums.entry(rate).or_default();
-        *tax = *tax + share.tax;
-        *taxable = *taxable + share.taxable;
+        *tax += share.tax;
+        *taxable += share.taxable;
     }
     sums.into_iter()
         .map(|(percent, (tax, taxable))| TaxAtRate { percent: percent.clone(), tax, taxable })

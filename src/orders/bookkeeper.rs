@@ -94,7 +94,7 @@ pub(super) fn restock(tx: &mut Tx, call: &Call, session: &mut Session) -> Result
         if let Some(more @ 1..) = line.restocked.checked_sub(*before) {
             tx.restock_units(&session.quote_id, line.line.stock_id(), more.into())?;
             *before = line.restocked;
-            units = units + u64::from(more);
+            units += u64::from(more);
         }
     }
     let Some(placed) = session.order.as_mut().filter(|_| units > 0) else { return Ok(()) };

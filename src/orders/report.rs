@@ -110,11 +110,11 @@ fn add_page(
             let row = rows.entry((currency.code(), country.clone(), rate)).or_insert(empty);
             let amount = sign * i128::from(amount);
             let tax = sign * i128::from(tax);
-            row.net = row.net + amount;
-            row.net_tax = row.net_tax + tax;
+            row.net += amount;
+            row.net_tax += tax;
             if entry.is(EntryType::CheckoutCompleted) {
-                row.sales = row.sales + amount;
-                row.sales_tax = row.sales_tax + tax;
+                row.sales += amount;
+                row.sales_tax += tax;
             }
             row.refunds = row.sales - row.net;
             row.refunds_tax = row.sales_tax - row.net_tax;

@@ -20,7 +20,7 @@ impl PendingTallies {
     pub fn add(&mut self, event: &Event) {
         if let Some((kind, label, step, amount)) = event.tally() {
             let (entries, sum) = self.0.entry((kind, label.into(), step)).or_default();
-            *entries = *entries + 1;
+            *entries += 1;
             *sum = sum.saturating_add(amount);
         }
     }

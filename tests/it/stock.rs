@@ -165,8 +165,8 @@ async fn a_feed_is_fetched_on_condition_and_outlives_its_server() {
             Some(_) if headers.get("if-none-match").is_some_and(|known| *known == tag) => 304,
             Some(_) => 200,
         };
-        *whole = *whole + u32::from(status == 200);
-        *unchanged = *unchanged + u32::from(status == 304);
+        *whole += u32::from(status == 200);
+        *unchanged += u32::from(status == 304);
         (axum::http::StatusCode::from_u16(status).unwrap(), [("etag", tag)], feed.clone().unwrap_or_default())
     }));
     let (mut shop, _) = Shop::prepare_with_catalog("refresh_seconds = 1");

@@ -41,7 +41,7 @@ pub(super) fn to_stripe(amount: Money) -> Result<u64, String> {
     let scaled = amount.minor() * 10_u64.pow(exponent(currency));
     let divisor = 10_u64.pow(currency.exponent());
     let units = scaled / divisor;
-    if scaled % divisor != 0 || (exponent(currency) == 3 && units % 10 != 0) {
+    if !scaled.is_multiple_of(divisor) || (exponent(currency) == 3 && !units.is_multiple_of(10)) {
         return Err(format!("Stripe cannot take exactly {amount}."));
     }
     Ok(units)
