@@ -5,9 +5,8 @@ import threading
 import time
 import zlib
 
-from chains import BANK_HEADERS, key
-
 from buyer import b64
+from chains import BANK_HEADERS, key
 
 
 class Bank(http.server.ThreadingHTTPServer):

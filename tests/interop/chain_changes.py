@@ -4,10 +4,9 @@ import dataclasses
 import json
 from collections.abc import Callable
 
+from buyer import b64, digest, unb64
 from chains import certificate, encoded, key, twin, x5c
 from cryptography.hazmat.primitives.asymmetric import utils
-
-from buyer import b64, digest, unb64
 
 HOPS = ["wallet-open", "wallet-closed", "middle", "last"]
 MANDATES = ["direct", "root", *HOPS]

@@ -9,11 +9,10 @@ import random
 import time
 
 import rfc8785
+from buyer import b64, closed_contents, digest, unb64
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
-
-from buyer import b64, closed_contents, digest, unb64
 
 CARD = "com.emvco.dpc"
 ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551

@@ -9,9 +9,8 @@ import shutil
 import socket
 import subprocess
 
-from helpers import eventually
-
 from buyer import DIRECT
+from helpers import eventually
 
 TARGET = pathlib.Path(os.environ.get("CARGO_TARGET_DIR") or pathlib.Path(__file__).parents[2] / "target")
 # Where tests/run puts the programs that the machine lacks.

@@ -8,10 +8,9 @@ import urllib.error
 import urllib.request
 import uuid
 
+from buyer import DIRECT
 from helpers import eventually
 from mailpit import PATH, TARGET, free_address
-
-from buyer import DIRECT
 
 STAFF = {"email": "staff@shop.example", "password": "of the tests"}
 

@@ -10,9 +10,8 @@ import dns.flags
 import dns.message
 import dns.rrset
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
-
 from buyer import Buyer, new_key, public, sign
+from cryptography.hazmat.primitives.asymmetric import ec
 
 
 class Zone(socketserver.UDPServer):

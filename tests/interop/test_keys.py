@@ -9,13 +9,12 @@ import subprocess
 
 import pytest
 import rfc8785
+from buyer import sign, unb64
 from helpers import eventually, libfaketime
 from jwcrypto import jwk, jws
 from test_failures import assert_books_agree, under_load
 from test_instances import cluster, environment, shops, tables, url  # noqa: F401
 from test_witnesses import keep_a_copy, log_key, write_policy
-
-from buyer import sign, unb64
 
 SHARED = ("operator", "checkpoint", "trust-domain")
 

@@ -11,9 +11,8 @@ import urllib.parse
 import uuid
 
 import rfc8785
-from jwcrypto import jwk, jws
-
 from buyer import Buyer, b64, header_of, new_key, public, unb64
+from jwcrypto import jwk, jws
 
 AUGUST, APRIL = "2026-08-25", "2026-04-08"
 AP2 = {AUGUST: "dev.ucp.common.payment.ap2_mandate", APRIL: "dev.ucp.shopping.ap2_mandate"}
