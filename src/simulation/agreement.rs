@@ -235,12 +235,12 @@ fn plausible_change(random: &mut Rng) -> Value {
         {"type": "counterfoil.intent", "intent": intent},
         {"type": "payment.unheard_of"},
     ]));
-    let status = pick(json!([{"status_list": {"uri": "https://lists.test/1", "idx": 1}}, {"other": 1}]));
     pick(json!([
         {format!("/{side}_hop/claims/iat"): time},
         {format!("/{side}_root/content/exp"): time},
         {format!("/{side}_root/content/nbf"): time},
-        {format!("/{side}_root/claims/status"): status},
+        {format!("/{side}_root/claims/status"): {"status_list": {"uri": "https://lists.test/1", "idx": 1}}},
+        {format!("/{side}_root/claims/status"): {"other": 1}},
         {format!("/{side}_root/claims/jti"): amount},
         {format!("/{side}_hop/key"): other_key},
         {format!("/{side}_hop/key"): "stranger", format!("/{side}_root/content/cnf/jwk"): "$stranger_jwk"},
