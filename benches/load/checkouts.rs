@@ -91,60 +91,38 @@ pub async fn on_sqlite() {
     audit(&shop).await;
 }
 
-/// Runs a short checkout benchmark on SQLite, and returns the bytes stored per search and purchase.
+/// Runs a short checkout benchmark on SQLite, and returns the bytes stored per search and purchase, once packed.
 pub async fn quickly() -> f64 {
     let mut shop = Shop::prepare("").on_sqlite().started();
     report(&shop, 5, None).await;
     let purchases = entries(&shop).await / 4.0;
-    assert!(shop.terminate().await);
-    shop.path("data/counterfoil.db").metadata().unwrap().len() as f64 / purchases
+    // Age the sales, so that the next start packs them.
+    shop.kill();
+    shop.sql("UPDATE attempts SET at = at - 3600000").unwrap();
+    shop.restart();
+    let is_packed = async || shop.sql("SELECT attempt_id FROM attempt_terms LIMIT 1").unwrap().is_empty();
+    eventually("packing", is_packed).await;
+    println!("Packing a sale later takes {:.0} µs of CPU", cpu_micros(&shop.pid()) / purchases);
+    // Free pages are left out, because the next purchases reuse them.
+    let used = "SELECT (page_count - freelist_count) * page_size
+                FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+    shop.sqlite().query_row(used, [], |row| row.get::<_, f64>(0)).unwrap() / purchases
 }
 
-/// Compares how long a checkout holds PostgreSQL's write lock in this build and in the baseline. A lone instance never
-/// waits for the lock, so its time in write transactions is the time that it holds the lock.
-pub async fn write_lock() {
-    let shop = Shop::prepare("");
-    if shop.postgres_url().is_none() {
-        return println!("Skipped: COUNTERFOIL_TEST_POSTGRES is not set.");
-    }
-    let Some(baseline) = on_the_baseline(Shop::prepare("")) else { return };
-    let shop = shop.started();
-    let seconds = async |shop: &Shop| {
-        let metrics = shop.client.get_text("/metrics").await.unwrap();
-        metrics
-            .lines()
-            .find_map(|line| line.strip_prefix("counterfoil_commit_seconds_sum ")?.parse::<f64>().ok())
-            .unwrap()
-    };
-    for (connections, count) in [(CONNECTIONS, 2000), (1, 300)] {
-        let held = async |shop| {
-            let requests = mint(shop, count).await;
-            let before = seconds(shop).await;
-            buy(shop, connections, &requests).await;
-            (seconds(shop).await - before) * 1e6 / count as f64
-        };
-        let mut rounds = Vec::new();
-        for _ in 0..5 {
-            rounds.push((held(&shop).await, held(&baseline).await));
-        }
-        let share = median(rounds.iter().map(|(ours, theirs)| ours / theirs).collect());
-        println!(
-            "Over {connections} connection(s), a checkout holds the lock {share:.2} × as long as the baseline's {rounds:.0?} µs"
-        );
-    }
-}
-
-/// Compares throughput with the baseline build at 4, 8 and 16 connections. The database writer waits briefly to batch
-/// commits, and that wait must not slow down a small number of buyers.
+/// Compares throughput with the baseline build's at the numbers of connections that most shops have.
 pub async fn few_at_once() {
     let Some(baseline) = on_the_baseline(Shop::prepare("").on_sqlite()) else { return };
     let shop = Shop::prepare("").on_sqlite().started();
-    for connections in [4, 8, 16] {
-        let rate = async |shop| buy(shop, connections, &mint(shop, 1500).await).await.per_second;
+    for connections in [1, 4, 8, 16] {
+        let rate =
+            async |shop| buy(shop, connections, &mint(shop, 400 + 40 * connections).await).await.per_second;
+        let mut rounds = Vec::new();
+        for _ in 0..ROUNDS {
+            rounds.push((rate(&shop).await, rate(&baseline).await));
+        }
+        let share = median(rounds.iter().map(|(ours, theirs)| ours / theirs).collect());
         println!(
-            "Over {connections} connections: {:.0} checkouts/s, and the baseline {:.0}",
-            rate(&shop).await,
-            rate(&baseline).await
+            "Over {connections} connection(s): {share:.2} × the baseline's checkouts a second {rounds:.0?}"
         );
     }
 }

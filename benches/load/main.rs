@@ -5,6 +5,7 @@
 mod abuse;
 mod catalog;
 mod checkouts;
+mod instances;
 #[path = "../meter/mod.rs"]
 mod meter;
 mod orders;
@@ -19,7 +20,7 @@ mod wire;
 const PARTS: [&str; 13] = [
     "quick",
     "uses",
-    "lock",
+    "instances",
     "few",
     "sqlite",
     "revocation",
@@ -49,6 +50,9 @@ fn baseline() -> Option<std::path::PathBuf> {
 
 fn on_the_baseline(mut shop: support::Shop) -> Option<support::Shop> {
     shop.binary = baseline()?;
+    // The `alerts` command came after release 0.2.
+    let help = std::process::Command::new(&shop.binary).args(["alerts", "--help"]).output().unwrap();
+    shop.is_old_release = !help.status.success();
     Some(shop.started())
 }
 
@@ -65,7 +69,7 @@ async fn main() {
                 println!("{:.1} KB stored for a search and a purchase", bytes / 1e3);
             }
             "uses" => uses::worn_against_new().await,
-            "lock" => checkouts::write_lock().await,
+            "instances" => instances::run().await,
             "few" => checkouts::few_at_once().await,
             "sqlite" => checkouts::on_sqlite().await,
             "revocation" => checkouts::with_revocation().await,

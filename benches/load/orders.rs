@@ -26,10 +26,12 @@ async fn shop_with(orders: usize) -> Shop {
          CREATE TEMP TABLE numbers AS WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < {orders}) SELECT n FROM up;
          CREATE TEMP TABLE sale AS SELECT * FROM attempts;
          CREATE TEMP TABLE session AS SELECT * FROM sessions;
-         INSERT INTO attempts (id, quote_id, state, at, lease_holder, lease_until, resumes, payment_id, terms, outcome, packed)
-           SELECT 'att_' || {UUID}, 'q_' || {UUID}, state, 1700000000000 + n * 1000, '', 0, 0, 'pi_' || n, terms, outcome, packed FROM numbers, sale;
+         INSERT INTO attempts (id, quote_id, state, at, lease_holder, lease_until, resumes, payment_id, outcome)
+           SELECT 'att_' || {UUID}, 'q_' || {UUID}, state, 1700000000000 + n * 1000, '', 0, 0, 'pi_' || n, outcome FROM numbers, sale;
+         CREATE TEMP TABLE terms AS SELECT * FROM attempt_terms;
+         INSERT INTO attempt_terms SELECT 'att_' || {UUID}, body FROM numbers, terms;
          INSERT INTO sessions SELECT 'q_' || {UUID}, NULL, body FROM numbers, session;
-         INSERT INTO orders SELECT 1700000000000 + n * 1000, 'q_' || {UUID}, iif(n % 10, 'shipped', 'to_ship'), (n % ({orders} / 5)) || '@example.com' FROM numbers;"
+         INSERT INTO orders SELECT 1700000000000 + n * 1000, 'q_' || {UUID}, iif(n % 10, 'shipped', 'to_ship'), (n % ({orders} / 5)) || '@example.com', 0 FROM numbers;"
     );
     rusqlite::Connection::open(shop.path("data/counterfoil.db")).unwrap().execute_batch(&copies).unwrap();
     shop.started()

@@ -44,7 +44,7 @@ pub fn measure(shop: &Shop, arguments: &[&str]) -> (f64, f64, f64) {
     let start = Instant::now();
     let before = ticks("self", 16);
     let mut peak = 0.0_f64;
-    let mut command = Command::new(env!("CARGO_BIN_EXE_counterfoil"));
+    let mut command = Command::new(&shop.binary);
     let mut child = command
         .current_dir(shop.folder.path())
         .env_clear()

@@ -3,18 +3,21 @@
 use crate::meter::median;
 use crate::process::cpu_micros;
 use crate::support::*;
-use crate::wire::{drive, post};
+use crate::wire::{Timings, drive_while, post};
 use crate::{floor, on_the_baseline};
 
 const A_ROUND: usize = 6000;
 
-/// Creates and completes one round of checkouts as a listed platform, without mandates. Returns checkouts per second,
-/// p99 latency in milliseconds, and the seller's CPU microseconds per checkout.
-async fn round(shop: &Shop, platform: &Platform) -> [f64; 3] {
+/// Creates and completes checkouts as a listed platform, without mandates, for as long as `goes_on(sales, seconds)`.
+pub async fn sell(
+    shop: &Shop,
+    platform: &Platform,
+    connections: usize,
+    goes_on: impl Fn(usize, f64) -> bool,
+) -> Timings {
     let cart = cart("tea", 1).to_string();
     let card = paying_with("card").to_string();
-    let cpu_before = cpu_micros(&shop.pid());
-    let mut timings = drive(shop, 64, A_ROUND, async |line, _| {
+    drive_while(shop, connections, goes_on, async |line, _| {
         let created: Value = line
             .expect(&post("/ucp/checkout-sessions", &platform.headers(), &cart), 201)
             .await
@@ -27,7 +30,14 @@ async fn round(shop: &Shop, platform: &Platform) -> [f64; 3] {
                 .contains(r#""status":"completed""#)
         );
     })
-    .await;
+    .await
+}
+
+/// Runs one round. Returns checkouts per second, p99 latency in milliseconds, and the seller's CPU microseconds per
+/// checkout.
+async fn round(shop: &Shop, platform: &Platform) -> [f64; 3] {
+    let cpu_before = cpu_micros(&shop.pid());
+    let mut timings = sell(shop, platform, 64, |sales, _| sales < A_ROUND).await;
     [timings.per_second, timings.percentile(99), (cpu_micros(&shop.pid()) - cpu_before) / A_ROUND as f64]
 }
 

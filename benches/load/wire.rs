@@ -82,17 +82,27 @@ pub async fn drive(
     count: usize,
     job: impl AsyncFn(&mut Line, usize),
 ) -> Timings {
+    drive_while(shop, connections, |index, _| index < count, job).await
+}
+
+/// Like [`drive`], but starts jobs for as long as `goes_on(next index, seconds so far)` is true.
+pub async fn drive_while(
+    shop: &Shop,
+    connections: usize,
+    goes_on: impl Fn(usize, f64) -> bool,
+    job: impl AsyncFn(&mut Line, usize),
+) -> Timings {
     let next = Cell::new(0);
     let millis = RefCell::new(Vec::new());
     let start = Instant::now();
     let worker = async |_| {
         let mut line = Line::open(shop).await.unwrap();
-        while next.get() < count {
+        while goes_on(next.get(), start.elapsed().as_secs_f64()) {
             let began = Instant::now();
             job(&mut line, next.replace(next.get() + 1)).await;
             millis.borrow_mut().push(began.elapsed().as_secs_f64() * 1e3);
         }
     };
     futures_util::future::join_all((0..connections).map(worker)).await;
-    Timings { per_second: count as f64 / start.elapsed().as_secs_f64(), millis: millis.into_inner() }
+    Timings { per_second: next.get() as f64 / start.elapsed().as_secs_f64(), millis: millis.into_inner() }
 }

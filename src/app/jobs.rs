@@ -155,7 +155,7 @@ impl App {
 
     pub async fn purge(&self) -> store::Result<()> {
         while self.store.run(Purge).await? {}
-        Ok(())
+        self.store.pack_cold_attempts(self.services.clock.now()).await
     }
 
     /// Writes one ledger entry that counts the requests rejected by rate limits or overload since the previous such

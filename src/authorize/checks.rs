@@ -77,7 +77,8 @@ pub(crate) struct Approval {
     /// How much had already been spent under each of the buyer's mandates before this purchase, as (mandate id,
     /// spending).
     pub usage: Vec<(MandateId, Usage)>,
-    pub had_no_history: bool,
+    /// Whether the quote already had a payment attempt, such as a declined one, when it was checked.
+    pub has_earlier_attempts: bool,
 }
 
 impl std::ops::Deref for Approved {
@@ -179,7 +180,7 @@ impl Authorizer {
         check_10_issuer_stands_by_it(self, &grant, call).await?;
         Ok(Verdict::Approved(Approved(Box::new(Approval {
             merchant: self.rules.merchant.clone(),
-            had_no_history: history.is_empty(),
+            has_earlier_attempts: history.attempt_count > 0,
             offer,
             grant,
             charge,

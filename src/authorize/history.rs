@@ -10,7 +10,7 @@ use crate::model::id::QuoteId;
 use crate::model::{
     AttemptDetails, AttemptRecord, Code, FirstUse, Grant, Offer, QuotaLimit, Refusal, Status,
 };
-use crate::store::{self, Db};
+use crate::store::{self, Db, Lookup, Wanted};
 
 /// An earlier attempt at the purchase that a request is repeating.
 pub(crate) struct Repeat {
@@ -21,7 +21,8 @@ pub(crate) struct Repeat {
 /// A snapshot of the payment attempts on a quote, and of what has been spent against the buyer's mandate limits and the
 /// merchant's daily quotas.
 pub(crate) struct History {
-    is_unused: bool,
+    /// The number of payment attempts on the quote, including abandoned ones.
+    pub attempt_count: u64,
     attempts: Vec<AttemptRecord>,
     /// The spending so far under each of the buyer's mandates, in the order of `Grant::allowances`.
     spent: Vec<Spent>,
@@ -29,7 +30,6 @@ pub(crate) struct History {
     counted: Vec<Spent>,
 }
 
-#[derive(Default)]
 struct Spent {
     with_pending: Usage,
     settled: Usage,
@@ -37,17 +37,17 @@ struct Spent {
 }
 
 impl History {
-    pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
-        // Most purchases have no history, and one query shows that.
-        let is_unused = db.is_unused(quote, grant.counted_ids())?;
-        Self::read_unless(is_unused, db, quote, grant)
+    /// Adds to `wanted` the rows that [`History::read`] needs for a quote that has no payment attempt.
+    pub fn prefetch(wanted: &mut Wanted, quote: &QuoteId, grant: &Grant) {
+        wanted.add(Lookup::AttemptCount, quote.as_str());
+        grant.counted_ids().for_each(|id| wanted.add(Lookup::Usage, id.as_str()));
     }
 
-    pub fn read_unless(is_unused: bool, db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
+    pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {
+        let mut wanted = Wanted::default();
+        Self::prefetch(&mut wanted, quote, grant);
+        db.prefetch(wanted)?;
         let mut read = |id: &MandateId, is_single_use: bool| {
-            if is_unused {
-                return Ok(Spent::default());
-            }
             let (settled, with_pending) = db.usage(id)?;
             let first_sale = if is_single_use && settled.total_uses > 0 { db.first_sale(id)? } else { None };
             Ok(Spent { settled, with_pending, first_use: first_sale.map(|sale| (&sale.attempt).into()) })
@@ -58,8 +58,9 @@ impl History {
         let spent = spent.collect::<store::Result<_>>()?;
         let counted =
             grant.quotas.iter().map(|quota| read(&quota.id, false)).collect::<store::Result<_>>()?;
-        let attempts = if is_unused { Vec::new() } else { db.attempts_on(quote)? };
-        Ok(Self { is_unused, attempts, spent, counted })
+        let attempt_count = db.count_attempts(quote)?;
+        let attempts = if attempt_count == 0 { Vec::new() } else { db.attempts_on(quote)? };
+        Ok(Self { attempt_count, attempts, spent, counted })
     }
 
     /// Returns the earlier payment attempt that this request retries: one on the same quote, with the same mandates and
@@ -75,11 +76,6 @@ impl History {
             .filter(|earlier| !is_declined(earlier) || has_same_instrument(earlier))
             .min_by_key(is_declined)?;
         Some(Box::new(Repeat { has_same_instrument: has_same_instrument(earlier), earlier: earlier.clone() }))
-    }
-
-    /// Whether the quote has no payment attempts, and nothing has been counted against the buyer's spending limits.
-    pub fn is_empty(&self) -> bool {
-        self.is_unused
     }
 
     /// Refuses if completed purchases rule this one out: the quote is already bought, or a limit or quota would be

@@ -5,7 +5,7 @@ use counterfoil_verify::ap2::ChainHashes;
 use super::Authorizer;
 use crate::keys::ReceiptSigner;
 use crate::model::{Call, Event, Refusal};
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Command, Lookup, Tx, Wanted};
 
 /// A store command that records a refusal in the ledger, and returns it with the entry's hash.
 pub(crate) struct RecordRefusal {
@@ -25,6 +25,17 @@ impl RecordRefusal {
 impl Command for RecordRefusal {
     type Output = Refusal;
 
+    fn prefetch(&self, wanted: &mut Wanted) {
+        if let Some((chain, _)) = &self.receipt {
+            wanted.add(Lookup::AttemptsByClosing, chain.closing.as_str());
+            self.call
+                .facts
+                .quote_id
+                .iter()
+                .for_each(|quote| wanted.add(Lookup::AttemptCount, quote.as_str()));
+        }
+    }
+
     fn run(&self, tx: &mut Tx) -> store::Result<Refusal> {
         let mut refusal = self.refusal.clone();
         let quote = self.call.facts.quote_id.as_ref();
@@ -33,7 +44,7 @@ impl Command for RecordRefusal {
         }
         // A signed error receipt must never follow a payment under the same mandate.
         if let Some((chain, receipt)) = &self.receipt
-            && !tx.may_have_paid(&chain.root, &chain.closing, quote.map(|id| id.as_str()))?
+            && !tx.may_have_paid(&chain.root, &chain.closing, quote)?
         {
             refusal.details.checkout_receipt = Some(receipt.clone());
         }

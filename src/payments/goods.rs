@@ -6,10 +6,16 @@ use crate::model::{
     Adjustment, Attempt, Call, Decline, Offer, Order, Portion, RefundPurpose, RefundRequest, Refusal, Sale,
     Session, StockLimits,
 };
-use crate::store::{Result, Tx};
+use crate::store::{Result, Tx, Wanted};
 
 /// The stock operations that a payment needs: hold, release and sell. `shop/goods.rs` implements this trait.
 pub(crate) trait Goods: Send + Sync {
+    /// Adds to `wanted` the rows that `hold` reads.
+    fn prefetch_hold(&self, wanted: &mut Wanted, offer: &Offer, limits: &StockLimits);
+
+    /// Adds to `wanted` the rows that `release` and `place` read.
+    fn prefetch_outcome(&self, wanted: &mut Wanted, attempt: &Attempt);
+
     /// Sets the goods aside for a payment that is about to be charged. A refusal means that nothing was set aside.
     fn hold(
         &self,

@@ -39,7 +39,7 @@ impl Payments {
         {
             Reserved::New(attempt, charge) => {
                 let outcome = self.charge(&charge).await;
-                let result = self.record_outcome(attempt, outcome.into(), call.clone(), true).await;
+                let result = self.record_outcome(attempt, outcome.into(), call.clone()).await;
                 drop(sending);
                 Ok(result)
             }

@@ -16,7 +16,7 @@ use crate::model::{
     SaleProof, Seller,
 };
 use crate::rail::Outcome;
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Command, Lookup, Tx, Wanted};
 
 /// The payment processor's answer about a payment attempt.
 pub(super) struct RailAnswer {
@@ -39,7 +39,6 @@ impl Payments {
         attempt: Attempt,
         RailAnswer { outcome, search }: RailAnswer,
         call: Call,
-        is_first: bool,
     ) -> PayResult {
         let stops_selling = matches!(outcome, Outcome::KeyTaken);
         let signer = self.keyring.instance();
@@ -62,7 +61,6 @@ impl Payments {
             signer,
             success,
             failure,
-            is_first,
         };
         let result = self.store.run(command).await.unwrap_or(PayResult::Pending(None));
         if stops_selling {
@@ -105,18 +103,18 @@ struct RecordOutcome {
     signer: Arc<Instance>,
     success: Option<Ap2Receipts>,
     failure: Option<String>,
-    /// Whether the outcome comes from the original charge request, rather than from recovery.
-    is_first: bool,
 }
 
 impl Command for RecordOutcome {
     type Output = PayResult;
 
+    fn prefetch(&self, wanted: &mut Wanted) {
+        wanted.add(Lookup::Resumes, self.attempt.id.as_str());
+        self.goods.prefetch_outcome(wanted, &self.attempt);
+    }
+
     fn run(&self, tx: &mut Tx) -> store::Result<PayResult> {
-        let id = &self.attempt.id;
-        let resumes =
-            if self.is_first && tx.assume_untouched(id)? { Some(0) } else { tx.resumes_if_reserved(id)? };
-        let Some(resumes) = resumes else {
+        let Some(resumes) = tx.resumes_if_reserved(&self.attempt.id)? else {
             return Ok(tx.attempt(&self.attempt.id)?.into());
         };
         match &self.outcome {

@@ -114,7 +114,7 @@ impl Payments {
         };
         let finding = self.inquire(&attempt, &pending, true).await;
         let call = repeat.unwrap_or_else(|| attempt.details.call.recovered());
-        Ok(self.record_outcome(attempt, finding, call, false).await)
+        Ok(self.record_outcome(attempt, finding, call).await)
     }
 
     /// Asks the payment processor for the outcome of a payment attempt. The charge may be resent only if `may_send`.

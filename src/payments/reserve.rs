@@ -13,7 +13,7 @@ use crate::model::id::AccountId;
 use crate::model::{
     Attempt, AttemptDetails, Call, Charge, Event, Grant, IdempotencyKey, Refusal, StockLimits,
 };
-use crate::store::{self, Command, NewAttempt, StoredText, Tx};
+use crate::store::{self, Command, Lookup, NewAttempt, StoredText, Tx, Wanted};
 
 /// A store command that checks the spending limits again, holds the goods, and stores a new payment attempt.
 pub(super) struct Reserve {
@@ -22,6 +22,8 @@ pub(super) struct Reserve {
     limits: StockLimits,
     holder: Leaseholder,
     details: Arc<AttemptDetails>,
+    /// `details` as JSON, made beforehand to keep that work off the writer.
+    terms: String,
     evidence: EncodedEvidence,
 }
 
@@ -67,6 +69,7 @@ impl Reserve {
         };
         Ok(Self {
             evidence: evidence(&approved, usage)?,
+            terms: serde_json::to_string(&details).map_err(store::failed)?,
             details: details.into(),
             approved,
             goods,
@@ -79,12 +82,19 @@ impl Reserve {
 impl Command for Reserve {
     type Output = Result<Reserved, Refusal>;
 
+    fn prefetch(&self, wanted: &mut Wanted) {
+        let Approval { offer, grant, has_earlier_attempts, .. } = &*self.approved;
+        History::prefetch(wanted, &offer.quote_id, grant);
+        if *has_earlier_attempts {
+            wanted.add(Lookup::Attempts, offer.quote_id.as_str());
+        }
+        self.goods.prefetch_hold(wanted, offer, &self.limits);
+    }
+
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let Approval { offer, grant, charge, .. } = &*self.approved;
         let quote = &offer.quote_id;
-        let is_unused = (self.approved.had_no_history && tx.assume_unused(quote, grant.counted_ids())?)
-            || tx.is_unused(quote, grant.counted_ids())?;
-        let history = History::read_unless(is_unused, tx, quote, grant)?;
+        let history = History::read(tx, quote, grant)?;
         if let Some(earlier) = history.repeat(grant, offer) {
             return Ok(Ok(Reserved::Repeat(earlier)));
         }
@@ -103,7 +113,7 @@ impl Command for Reserve {
 
         // The idempotency key is the quote id and the attempt's number. If a restore has lost an attempt, the number is
         // reused, and the payment processor refuses the key instead of charging twice.
-        let number = if is_unused { 1 } else { tx.count_attempts(quote)? + 1 };
+        let number = history.attempt_count + 1;
         let charge = Charge { quote_key: Some(format!("{quote}-{number}")), ..charge.clone() };
         let attempt = Attempt {
             id: charge.key.clone(),
@@ -120,6 +130,7 @@ impl Command for Reserve {
         let lease = self.holder.lease(tx.now);
         tx.add_attempt(&NewAttempt {
             attempt: &attempt,
+            terms: &self.terms,
             charge: &charge,
             lease: &lease,
             counted_against: &counted_against,

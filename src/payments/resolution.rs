@@ -114,7 +114,7 @@ impl Payments {
         call.facts.operation = by.facts.operation.clone();
         call.facts.protocol = by.facts.protocol.clone();
         call.facts.operator.clone_from(&by.facts.operator);
-        self.record_outcome(attempt, RailAnswer { outcome, search }, call, false).await;
+        self.record_outcome(attempt, RailAnswer { outcome, search }, call).await;
         let ended = self.store.read(move |db| db.attempt(&id)).await?;
         Ok(match ended.status {
             Status::Paid(_) => Resolution::Paid(ended.attempt.quote_id.order()),

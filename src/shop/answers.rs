@@ -8,7 +8,7 @@ use crate::model::{
     Answer, Attempt, Call, Code, Event, IdempotencyKey, IdempotencyRecord, Refusal, Session, SessionState,
     Status,
 };
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Command, Lookup, Tx, Wanted};
 
 const MAX_KEYS: u64 = 256;
 
@@ -76,6 +76,14 @@ pub(super) fn make_room(tx: &mut Tx, quote: &QuoteId) -> store::Result<Result<()
     Ok(Err(refusal.remedied("Complete it as it stands, or create a new checkout.")))
 }
 
+/// Adds to `wanted` the rows that are read to find or store the reply for `key`.
+fn prefetch_reply(wanted: &mut Wanted, key: Option<&IdempotencyKey>, quote: &QuoteId) {
+    wanted.idempotency_record(key);
+    for lookup in [Lookup::Session, Lookup::ReplyTotals, Lookup::Attempts] {
+        wanted.add(lookup, quote.as_str());
+    }
+}
+
 /// Store command that returns an idempotency key's stored reply again, and records the replay in the ledger.
 pub(super) struct Replay {
     pub quote: QuoteId,
@@ -85,6 +93,10 @@ pub(super) struct Replay {
 
 impl Command for Replay {
     type Output = Result<Reply, Refusal>;
+
+    fn prefetch(&self, wanted: &mut Wanted) {
+        wanted.add(Lookup::Session, self.quote.as_str());
+    }
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let current = tx.session(&self.quote)?.map(Box::new);
@@ -110,6 +122,10 @@ struct AnswerAsPaid {
 impl Command for AnswerAsPaid {
     type Output = Result<Reply, Refusal>;
 
+    fn prefetch(&self, wanted: &mut Wanted) {
+        prefetch_reply(wanted, self.key.as_ref(), &self.attempt.quote_id);
+    }
+
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let (quote, answer) = match tx.idempotency_record(self.key.as_ref())? {
             IdempotencyRecord::Answered(quote, answer) => (quote, answer),
@@ -133,6 +149,11 @@ struct RefuseForGood {
 
 impl Command for RefuseForGood {
     type Output = Result<Reply, SessionRefusal>;
+
+    fn prefetch(&self, wanted: &mut Wanted) {
+        prefetch_reply(wanted, Some(&self.key), &self.quote);
+        self.record.prefetch(wanted);
+    }
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let call = &self.record.call;

@@ -10,7 +10,7 @@ use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{
     Call, Code, Event, Field, IdempotencyKey, IdempotencyRecord, PricedCart, Refusal, Session, SessionState,
 };
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Command, Lookup, Tx, Wanted};
 use crate::util::clock;
 
 /// How many times an edit is attempted when concurrent writes to the same checkout keep interrupting it.
@@ -270,6 +270,14 @@ struct SaveEdit {
 
 impl Command for SaveEdit {
     type Output = Result<Option<Reply>, Refusal>;
+
+    fn prefetch(&self, wanted: &mut Wanted) {
+        wanted.idempotency_record(self.key.as_ref());
+        if self.change != Change::Create {
+            wanted.add(Lookup::Session, self.session.quote_id.as_str());
+            wanted.add(Lookup::ReplyTotals, self.session.quote_id.as_str());
+        }
+    }
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let session = &self.session;

@@ -9,7 +9,7 @@ use crate::model::{
     StockLimits, shortage,
 };
 use crate::payments::Goods;
-use crate::store::{Result, Tx, failed};
+use crate::store::{Lookup, Result, Tx, Wanted, failed};
 use crate::util::clock;
 
 /// Reserves, releases and sells the shop's stock as a payment progresses. It does nothing for a flight purchase, which
@@ -17,6 +17,23 @@ use crate::util::clock;
 pub(crate) struct ShopGoods;
 
 impl Goods for ShopGoods {
+    fn prefetch_hold(&self, wanted: &mut Wanted, offer: &Offer, limits: &StockLimits) {
+        let Fulfillment::Stock(stock) = &offer.fulfillment else { return };
+        wanted.add(Lookup::Session, offer.quote_id.as_str());
+        wanted.idempotency_record(stock.key.as_ref());
+        wanted.stock(&limits.limits.stock);
+        stock.code.iter().chain(&stock.customer_code).for_each(|code| wanted.code_uses(code));
+        stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HostedPayment, id.as_str()));
+        limits.backend_order.iter().for_each(|order| wanted.add(Lookup::BackendOrder, order.id.as_str()));
+    }
+
+    fn prefetch_outcome(&self, wanted: &mut Wanted, attempt: &Attempt) {
+        let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return };
+        wanted.add(Lookup::Session, attempt.quote_id.as_str());
+        wanted.add(Lookup::LiveBackendOrder, attempt.quote_id.as_str());
+        stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HostedPayment, id.as_str()));
+    }
+
     /// Reserves the stock and the discount code, marks the idempotency key as used and freezes the checkout for
     /// payment. On a refusal it does none of these.
     fn hold(

@@ -10,7 +10,7 @@ use crate::model::{
     Alert, BackendOrder, BackendOrderState, Call, Code, IdempotencyKey, PayResult, Refusal, Session,
     SessionState, StockLimits,
 };
-use crate::store::{self, Command, Tx};
+use crate::store::{self, Command, Lookup, Tx, Wanted};
 use crate::util::clock;
 
 impl Shop {
@@ -104,6 +104,10 @@ struct OpenBackendOrder(BackendOrder);
 
 impl Command for OpenBackendOrder {
     type Output = Result<(), Refusal>;
+
+    fn prefetch(&self, wanted: &mut Wanted) {
+        wanted.add(Lookup::LiveBackendOrder, self.0.quote_id.as_str());
+    }
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         match tx.live_backend_order(&self.0.quote_id)? {

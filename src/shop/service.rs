@@ -20,7 +20,7 @@ use crate::model::{
 };
 use crate::payments::Payments;
 use crate::rail::Rail;
-use crate::store::{self, Db, MarkEntered, SetStock, Store};
+use crate::store::{self, Db, Lookup, MarkEntered, SetStock, Store, Wanted};
 use crate::util::clock::Clock;
 
 pub(crate) struct Shop {
@@ -69,7 +69,13 @@ impl Shop {
     ) -> store::Result<(Option<Session>, IdempotencyRecord)> {
         let id = id.to_owned();
         let key = shopper.key;
-        let read = move |db: &mut Db| Ok((by_token(db, &id, which)?, db.idempotency_record(key.as_ref())?));
+        let mut wanted = Wanted::default();
+        wanted.idempotency_record(key.as_ref());
+        SessionToken::quote_of(&id).into_iter().for_each(|quote| wanted.add(Lookup::Session, quote.0));
+        let read = move |db: &mut Db| {
+            db.prefetch(wanted)?;
+            Ok((by_token(db, &id, which)?, db.idempotency_record(key.as_ref())?))
+        };
         let (session, earlier) = self.store.look_up(read).await?;
         Ok((session.filter(|session| session.owner.is_none() || session.owner == shopper.identity), earlier))
     }

@@ -89,7 +89,7 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         if self.open.is_some() {
-            drop(self.database.with(|sql| sql.query("ROLLBACK", &[]).map(drop)));
+            drop(self.database.with(|sql| sql.roll_back()));
         }
     }
 }
@@ -98,6 +98,11 @@ impl Sql for Connection {
     fn begin_write(&mut self) -> store::Result<()> {
         self.open = Some(Transaction::Write);
         self.database.with(|sql| sql.begin_write())
+    }
+
+    fn begin_migration(&mut self) -> store::Result<()> {
+        self.open = Some(Transaction::Write);
+        self.database.with(|sql| sql.begin_migration())
     }
 
     fn begin_read(&mut self) -> store::Result<()> {
@@ -123,15 +128,16 @@ impl Sql for Connection {
         if self.life.world.lock().fault(200) {
             return Err(store::Error::Statement("injected".into()));
         }
-        self.database.with(|sql| match statement.starts_with("SELECT") && sql.is_embedded() {
-            // This SELECT is from `assume_none`, which fails by dividing by zero. SQLite returns null for that, so turn
-            // the null into the error that PostgreSQL would raise.
-            true => sql.query(statement, params)?[0]
-                .number()
-                .map(drop)
-                .map_err(|_| store::Error::Statement("untrue".into())),
-            false => sql.execute(statement, params),
-        })
+        self.database.with(|sql| sql.execute(statement, params))
+    }
+
+    fn roll_back(&mut self) -> store::Result<()> {
+        self.open = None;
+        self.database.with(|sql| sql.roll_back())
+    }
+
+    fn has_head_row(&self) -> bool {
+        matches!(*self.database.0.lock(), Backend::Postgres(_))
     }
 
     fn query(&mut self, statement: &str, params: &[Param]) -> store::Result<Vec<Row>> {

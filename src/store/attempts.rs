@@ -1,22 +1,25 @@
 //! Stores payment attempts, with the mandate uses that they reserve and their dispute evidence.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use counterfoil_verify::id::MandateId;
 use jiff::Timestamp;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::packing::{pack, unpack};
+use super::packing::unpack;
 use super::sql::{Param, Row, from_json, params, to_json};
-use super::{Db, Result, StoredText, Tx, failed};
+use super::{Db, Lookup, Result, StoredText, Tx, failed};
 use crate::model::id::{AttemptId, PaymentId, QuoteId};
 use crate::model::{
-    Attempt, AttemptRecord, Charge, Decline, Fulfillment, Lease, PaymentSearch, Pending, Sale, SaleProof,
+    Attempt, AttemptDetails, AttemptRecord, Charge, Decline, Lease, PaymentSearch, Pending, Sale, SaleProof,
     Status,
 };
 
 pub(crate) struct NewAttempt<'a> {
     pub attempt: &'a Attempt,
+    /// The attempt's `details` as JSON.
+    pub terms: &'a str,
     pub charge: &'a Charge,
     pub lease: &'a Lease,
     pub counted_against: &'a [MandateId],
@@ -33,28 +36,32 @@ struct Unsettled {
 
 /// The `lease_holder` value of a payment attempt that no server instance has claimed, since that column cannot be null.
 const NO_HOLDER: &str = "";
-const SELECT: &str = "SELECT id, quote_id, attempts.at, packed, terms, state, outcome, charge, lease_holder, lease_until, payment_id FROM attempts";
+const SELECT: &str =
+    "SELECT id, quote_id, attempts.at, state, packed, (SELECT body FROM attempt_terms WHERE attempt_id = id),
+    coalesce(outcome, 'null'), charge, lease_holder, lease_until, payment_id FROM attempts";
+pub(super) static SELECT_BY_QUOTE: LazyLock<String> =
+    LazyLock::new(|| format!("{SELECT} WHERE quote_id = ?1 AND state <> 'abandoned'"));
 /// The SQL condition for a payment attempt whose outcome is overdue: it is unfinished, and has been retried or has
 /// outlived its time limit (lease) at time `?1`. A first try that is still in progress does not match.
 const UNRESOLVED: &str = "state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
+
+/// Reads a payment attempt's terms and its outcome, which are either compressed together or stored apart.
+fn terms_and_outcome<T: DeserializeOwned>(row: &mut Row) -> Result<(Arc<AttemptDetails>, T)> {
+    match row.optional(Row::blob)? {
+        Some(packed) => from_json(&unpack(&packed)?),
+        None => Ok((row.json()?, row.json()?)),
+    }
+}
 
 fn record(row: &mut Row) -> Result<AttemptRecord> {
     let id = AttemptId(row.text()?);
     let quote_id = QuoteId(row.text()?);
     let at = row.time()?;
-    if let Some(packed) = row.optional(Row::blob)? {
-        let (details, proof) = from_json(&unpack(&packed)?)?;
-        return Ok(AttemptRecord {
-            attempt: Attempt { id, quote_id, at, details },
-            status: Status::Paid(proof),
-        });
-    }
-    let attempt = Attempt { id, quote_id, at, details: Arc::new(row.json()?) };
-    let status = match row.text()?.as_str() {
+    let (details, status) = match row.text()?.as_str() {
         "reserved" => {
-            let (why, search) =
-                row.optional(Row::json)?.map(|Unsettled { why, search }| (why, search)).unzip();
-            Status::Reserved(Box::new(Pending {
+            let (details, unsettled) = terms_and_outcome::<Option<Unsettled>>(row)?;
+            let (why, search) = unsettled.map(|Unsettled { why, search }| (why, search)).unzip();
+            let pending = Pending {
                 why,
                 search: search.flatten(),
                 charge: row.json()?,
@@ -63,14 +70,17 @@ fn record(row: &mut Row) -> Result<AttemptRecord> {
                     until: row.time()?,
                 },
                 payment: row.optional(Row::text)?.map(PaymentId),
-            }))
+            };
+            (details, Status::Reserved(pending.into()))
         }
-        "paid" => Status::Paid(row.json()?),
-        "declined" => Status::Declined(row.json()?),
-        "abandoned" => Status::Abandoned,
+        "paid" => terms_and_outcome(row).map(|(details, proof)| (details, Status::Paid(proof)))?,
+        "declined" => {
+            terms_and_outcome(row).map(|(details, decline)| (details, Status::Declined(decline)))?
+        }
+        "abandoned" => (terms_and_outcome::<IgnoredAny>(row)?.0, Status::Abandoned),
         other => return Err(failed(format!("unknown state {other}"))),
     };
-    Ok(AttemptRecord { attempt, status })
+    Ok(AttemptRecord { attempt: Attempt { id, quote_id, at, details }, status })
 }
 
 fn sale(row: &mut Row) -> Result<Sale> {
@@ -88,16 +98,11 @@ impl Db {
 
     /// Returns the payment attempts on a quote, except abandoned ones.
     pub fn attempts_on(&mut self, quote: &QuoteId) -> Result<Vec<AttemptRecord>> {
-        self.all(
-            &format!("{SELECT} WHERE quote_id = ?1 AND state <> 'abandoned'"),
-            params![quote.as_str()],
-            record,
-        )
+        self.look_up(Lookup::Attempts, quote.as_str())?.iter_mut().map(record).collect()
     }
 
     pub fn count_attempts(&mut self, quote: &QuoteId) -> Result<u64> {
-        let statement = "SELECT count(*) FROM attempts WHERE quote_id = ?1";
-        Ok(self.first(statement, params![quote.as_str()], Row::number)?.unwrap_or(0))
+        Ok(self.look_up_one(Lookup::AttemptCount, quote.as_str(), Row::number)?.unwrap_or(0))
     }
 
     /// Returns the times of the first and the newest payment attempt, if there are any. Attempt ids sort by time.
@@ -157,11 +162,7 @@ impl Db {
     /// Returns how many times an unfinished payment attempt has been taken up again, or `None` if it is finished or
     /// unknown.
     pub fn resumes_if_reserved(&mut self, id: &AttemptId) -> Result<Option<u64>> {
-        self.first(
-            "SELECT resumes FROM attempts WHERE id = ?1 AND state = 'reserved'",
-            params![id.as_str()],
-            Row::number,
-        )
+        self.look_up_one(Lookup::Resumes, id.as_str(), Row::number)
     }
 
     pub fn evidence(&mut self, Attempt { id, quote_id, .. }: &Attempt) -> Result<Option<String>> {
@@ -185,19 +186,18 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// Lets the transaction assume that the payment attempt is unfinished and was never retried, to save a database
-    /// round trip. If that proves wrong, the transaction is rolled back and rerun. Returns false if assumptions are
-    /// turned off, and the caller must then query.
-    pub fn assume_untouched(&mut self, id: &AttemptId) -> Result<bool> {
-        let statement = "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1 AND state = 'reserved' AND resumes = 0)";
-        self.assume_none(statement, params![id.as_str()])
+    /// Runs a write to one payment attempt's rows. The caller updates any prefetched spending that it changes.
+    fn execute_on(&mut self, attempt: &Attempt, statement: &str, params: &[Param]) -> Result<()> {
+        let closing = attempt.details.ap2.as_ref().map_or("", |cited| cited.closing.as_str());
+        self.execute_for(&[attempt.id.as_str(), attempt.quote_id.as_str(), closing], statement, params)
     }
 
     pub fn add_attempt(&mut self, new: &NewAttempt) -> Result<()> {
-        let Attempt { id, quote_id, at, details } = new.attempt;
-        self.execute(
-            "INSERT INTO attempts (id, quote_id, state, at, closing, lease_holder, lease_until, resumes, terms, charge, is_live)
-             VALUES (?1, ?2, 'reserved', ?3, ?4, ?5, ?6, 0, ?7, ?8, ?9)",
+        let attempt @ Attempt { id, quote_id, at, details } = new.attempt;
+        self.execute_on(
+            attempt,
+            "INSERT INTO attempts (id, quote_id, state, at, closing, lease_holder, lease_until, resumes, charge, is_live)
+             VALUES (?1, ?2, 'reserved', ?3, ?4, ?5, ?6, 0, ?7, ?8)",
             params![
                 id.as_str(),
                 quote_id.as_str(),
@@ -205,17 +205,13 @@ impl Tx<'_> {
                 details.ap2.as_ref().map(|cited| cited.closing.as_str()),
                 new.lease.holder.as_deref().unwrap_or(NO_HOLDER),
                 new.lease.until,
-                &to_json(details)?,
                 &to_json(new.charge)?,
- u64::from(details.rail.is_live()),
+                u64::from(details.rail.is_live()),
             ],
         )?;
-        for mandate in new.counted_against {
-            self.execute(
-                "INSERT INTO uses (mandate_id, attempt_id, at, amount) VALUES (?1, ?2, ?3, ?4)",
-                params![mandate.as_str(), id.as_str(), *at, details.amount.minor()],
-            )?;
-        }
+        let statement = "INSERT INTO attempt_terms (attempt_id, body) VALUES (?1, ?2)";
+        self.execute_on(attempt, statement, params![id.as_str(), new.terms])?;
+        new.counted_against.iter().try_for_each(|mandate| self.add_use(mandate, attempt))?;
         let [body, packed] = new.evidence.columns();
         self.execute(
             "INSERT INTO evidence (attempt_id, body, packed) VALUES (?1, ?2, ?3)",
@@ -256,16 +252,8 @@ impl Tx<'_> {
     }
 
     pub fn mark_paid(&mut self, attempt: &Attempt, proof: &SaleProof) -> Result<()> {
-        let Attempt { id, details, .. } = attempt;
         self.add_to_spending(attempt)?;
-        // Only flight rows are long enough to compress, because their terms include the itinerary.
-        if !matches!(details.fulfillment, Fulfillment::Flight(_)) {
-            return self.close_attempt(id, "paid", Some(&proof.payment), proof);
-        }
-        self.execute(
-            "UPDATE attempts SET state = 'paid', payment_id = ?2, packed = ?3, terms = '', outcome = NULL, charge = NULL WHERE id = ?1",
-            params![id.as_str(), proof.payment.as_str(), Param::Blob(&pack(&to_json(&(details, proof))?)?)],
-        )
+        self.close_attempt(attempt, "paid", Some(&proof.payment), proof)
     }
 
     /// Closes a payment attempt as declined or abandoned, so that it no longer counts against the buyer's spending
@@ -276,15 +264,10 @@ impl Tx<'_> {
         payment: Option<&PaymentId>,
         decline: Option<&Decline>,
     ) -> Result<()> {
-        for mandate in &attempt.details.mandates {
-            self.execute(
-                "DELETE FROM uses WHERE mandate_id = ?1 AND attempt_id = ?2",
-                params![mandate.as_str(), attempt.id.as_str()],
-            )?;
-        }
+        attempt.details.mandates.iter().try_for_each(|mandate| self.drop_use(mandate, &attempt.id))?;
         self.drop_evidence(&attempt.id)?;
         self.close_attempt(
-            &attempt.id,
+            attempt,
             if decline.is_some() { "declined" } else { "abandoned" },
             payment,
             &decline,
@@ -293,14 +276,16 @@ impl Tx<'_> {
 
     fn close_attempt(
         &mut self,
-        id: &AttemptId,
+        attempt: &Attempt,
         state: &str,
         payment: Option<&PaymentId>,
         outcome: &impl Serialize,
     ) -> Result<()> {
-        self.execute(
+        self.settle_prefetched_uses(&attempt.id);
+        self.execute_on(
+            attempt,
             "UPDATE attempts SET state = ?2, payment_id = ?3, outcome = ?4, charge = NULL WHERE id = ?1",
-            params![id.as_str(), state, payment.map(PaymentId::as_str), &to_json(outcome)?],
+            params![attempt.id.as_str(), state, payment.map(PaymentId::as_str), &to_json(outcome)?],
         )
     }
 

@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::sql::{Row, params, to_json};
-use super::{Command, Db, Result, Tx, failed};
+use super::{Command, Db, Lookup, Result, Tx, failed};
 use crate::model::id::{BackendOrderId, QuoteId};
 use crate::model::{BackendOrder, BackendOrderChange, BackendOrderState};
 
@@ -13,11 +13,11 @@ const CHANGES_READ_TO: &str = "bookings_read_to";
 
 impl Db {
     pub fn backend_order(&mut self, id: &BackendOrderId) -> Result<Option<BackendOrder>> {
-        self.first("SELECT body FROM bookings WHERE id = ?1", params![id.as_str()], Row::json)
+        self.look_up_one(Lookup::BackendOrder, id.as_str(), Row::json)
     }
 
     pub fn live_backend_order(&mut self, quote: &QuoteId) -> Result<Option<BackendOrder>> {
-        self.first("SELECT body FROM bookings WHERE live_quote = ?1", params![quote.as_str()], Row::json)
+        self.look_up_one(Lookup::LiveBackendOrder, quote.as_str(), Row::json)
     }
 
     pub fn due_backend_orders(&mut self, now: Timestamp) -> Result<Vec<BackendOrder>> {
@@ -55,7 +55,8 @@ impl Db {
 impl Tx<'_> {
     pub fn save_backend_order(&mut self, backend_order: &BackendOrder) -> Result<()> {
         let live_quote = if backend_order.is_live() { backend_order.quote_id.as_str() } else { "" };
-        self.execute(
+        self.execute_for(
+&[backend_order.id.as_str(), backend_order.quote_id.as_str()],
             "INSERT INTO bookings (id, live_quote, due_at, body) VALUES (?1, NULLIF(?2, ''), ?3, ?4)
              ON CONFLICT (id) DO UPDATE SET live_quote = excluded.live_quote, due_at = excluded.due_at, body = excluded.body",
             params![backend_order.id.as_str(), live_quote, backend_order.due_at, &to_json(backend_order)?],

@@ -131,7 +131,7 @@ pub(crate) fn restore(
     let plain = identity.map(|identity| decrypt(location, backup, identity)).transpose()?;
     let (staged, mut copy) =
         stage(plain.as_ref().map_or(backup, NamedTempFile::path), &file).with_context(unusable)?;
-    schema::check_known(copy.0.schema_version()?)?;
+    schema::check_known(copy.sql.schema_version()?)?;
 
     let mut missing = Vec::new();
     for name in Identity::SHARED_KEYS {

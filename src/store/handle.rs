@@ -81,7 +81,7 @@ impl Store {
         let StoreSettings { connect, clock, keyring, reads, has_backend, observe_commit } = settings;
         let store = Self {
             queue: Arc::default(),
-            readers: Arc::new(Readers::new(connect.clone(), reads)),
+            readers: Arc::new(Readers::new(connect.clone(), reads, db.sql.is_embedded())),
             written: Mutex::default(),
             marks: Mutex::new(Marks::read(&mut db)?),
         };

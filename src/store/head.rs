@@ -1,15 +1,21 @@
 //! Reads the ledger's head (its newest entry and Merkle tree), and builds Merkle proofs.
 
 use counterfoil_verify::id::EntryHash;
+use counterfoil_verify::ledger::EntryType;
 use counterfoil_verify::ledger::checkpoint::{self, Checkpoint};
 use counterfoil_verify::ledger::merkle::{self, Frontier, Node, Subtree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::sql::{Row, params};
-use super::{Db, Error, Result, failed};
+use super::sql::{Param, Row, params, to_json};
+use super::{Db, Error, Lookup, Result, Wanted, failed};
 use crate::keys::NoteSigner;
 use crate::model::Filter;
+
+/// Selects PostgreSQL's copy of the head, with the Merkle nodes of entry `?1`. It finds nothing unless the copy is of the
+/// ledger's last entry, so a new or migrated store falls back on the ledger itself.
+pub(super) const SELECT_ROW: &str = "SELECT (SELECT merkle_nodes FROM ledger WHERE seq = CAST(?1 AS BIGINT)),
+    seq, hash, at, frontier, key_epoch FROM head WHERE seq = (SELECT max(seq) FROM ledger)";
 
 /// The newest ledger entry that an instance has seen. A database that lacks this entry has been rolled back.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +32,8 @@ pub(crate) struct Head {
     pub hash: Option<EntryHash>,
     pub(super) at: Timestamp,
     pub(super) tree: Frontier,
+    /// The number of the newest entry that revokes a key, or 0. While it is unchanged, no key has been revoked.
+    pub(super) key_epoch: u64,
 }
 
 impl Head {
@@ -46,14 +54,62 @@ pub(super) fn leaf(hash: EntryHash) -> Node {
     Node::leaf(hash.to_string().as_bytes())
 }
 
+fn lost(known: &Head) -> Error {
+    Error::Lost(format!(
+        "the database has lost ledger entry {}, and with it perhaps purchases; run `counterfoil restore --mark`, then restart every instance",
+        known.seq()
+    ))
+}
+
+/// Reads a row of [`SELECT_ROW`]. Fails with `Error::Lost` if the ledger no longer contains the earlier head `known`.
+fn read_row(row: &mut Row, known: &Head) -> Result<Head> {
+    let subtrees = row.optional(Row::blob)?.unwrap_or_default();
+    if known.hash.is_some_and(|hash| !subtrees.starts_with(&leaf(hash).0)) {
+        return Err(lost(known));
+    }
+    let seq = row.number()?;
+    let hash = Some(row.json()?);
+    let at = row.time()?;
+    let frontier = row.blob()?;
+    let mut peaks = frontier.as_chunks().0.iter().copied().map(Node);
+    let tree =
+        Frontier::load(0..seq, &mut |_| peaks.next().ok_or_else(|| failed("the head row is damaged")))?;
+    Ok(Head { hash, at, tree, key_epoch: row.number()? })
+}
+
 impl Db {
+    /// Prefetches `wanted` and returns the ledger's current head, in the round trip that takes the write lock. Fails
+    /// with `Error::Lost` if the ledger no longer contains the earlier head `known`.
+    pub(super) fn prefetch_with_head(&mut self, mut wanted: Wanted, known: &Head) -> Result<Head> {
+        if !self.sql.has_head_row() {
+            return self.prefetch(wanted).and_then(|()| self.head_after(known));
+        }
+        let seen = known.seq().to_string();
+        wanted.add(Lookup::Head, &seen);
+        self.prefetch(wanted)?;
+        self.look_up_one(Lookup::Head, &seen, |row| read_row(row, known))?
+            .map_or_else(|| self.head_after(known), Ok)
+    }
+
+    /// Copies `head` to the head row, if the database has one.
+    pub(super) fn save_head(&mut self, head: &Head) -> Result<()> {
+        if !self.sql.has_head_row() {
+            return Ok(());
+        }
+        let frontier: Vec<u8> = head.tree.peaks().iter().flat_map(|node| node.0).collect();
+        self.execute(
+            "UPDATE head SET seq = ?1, hash = ?2, at = ?3, frontier = ?4, key_epoch = ?5",
+            params![head.seq(), &to_json(&head.hash)?, head.at, Param::Blob(&frontier), head.key_epoch],
+        )
+    }
+
     pub fn head(&mut self) -> Result<Head> {
         self.head_after(&Head::default())
     }
 
     /// Returns the ledger's current head. Fails with `Error::Lost` if the ledger no longer contains the earlier head
     /// `known`, as after a rollback or a failover to a lagging replica.
-    pub(super) fn head_after(&mut self, known: &Head) -> Result<Head> {
+    fn head_after(&mut self, known: &Head) -> Result<Head> {
         let read = |row: &mut Row| Ok((row.number()?, row.blob()?));
         let last = self.first("SELECT seq, merkle_nodes FROM ledger ORDER BY seq DESC LIMIT 1", &[], read)?;
         let (seq, subtrees) = last.unwrap_or_default();
@@ -61,17 +117,18 @@ impl Db {
             return Ok(known.clone());
         }
         if !self.holds(&known.high_water())? {
-            return Err(Error::Lost(format!(
-                "the database has lost ledger entry {}, and with it perhaps purchases; run `counterfoil restore --mark`, then restart every instance",
-                known.seq()
-            )));
+            return Err(lost(known));
         }
         let entry = self
             .entries(&Filter { after: seq.saturating_sub(1), limit: Some(1), ..Filter::default() })?
             .pop();
         let entry = entry.ok_or_else(|| failed(format!("ledger entry {seq} is missing")))?;
         let tree = Frontier::load(0..seq, &mut |subtree| self.subtree(subtree))?;
-        Ok(Head { hash: Some(entry.hash), at: entry.at.parse().map_err(failed)?, tree })
+        // With `max` or `ORDER BY`, PostgreSQL might walk the whole ledger backwards.
+        let statement = "SELECT seq FROM ledger WHERE type = ?1";
+        let revocations = self.all(statement, params![EntryType::KeyRevoked.as_str()], Row::number)?;
+        let key_epoch = revocations.into_iter().max().unwrap_or(0);
+        Ok(Head { hash: Some(entry.hash), at: entry.at.parse().map_err(failed)?, tree, key_epoch })
     }
 
     pub(super) fn holds(&mut self, seen: &HighWater) -> Result<bool> {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::sql::{Row, params, to_json};
-use super::{Db, Result, Tx};
+use super::{Db, Lookup, Result, Tx};
 use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Alert, CancelReason, HostedPayment, HostedPaymentState};
 use crate::util::clock;
@@ -14,7 +14,7 @@ const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);
 
 impl Db {
     pub fn hosted_payment(&mut self, id: &AttemptId) -> Result<Option<HostedPayment>> {
-        self.first("SELECT body FROM handoffs WHERE id = ?1", params![id.as_str()], Row::json)
+        self.look_up_one(Lookup::HostedPayment, id.as_str(), Row::json)
     }
 
     /// Returns the quote's payment on the processor's hosted page that is still in progress, if any.
@@ -54,7 +54,8 @@ impl Tx<'_> {
         }
         let poll_at = (!hosted_payment.is_over()).then(|| hosted_payment.next_poll(self.now));
         let purge_at = hosted_payment.is_over().then(|| clock::after(self.now, AFTERLIFE));
-        self.execute(
+        self.execute_for(
+&[id.as_str()],
             "INSERT INTO handoffs (id, quote_id, opened_at, poll_at, purge_at, body) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (id) DO UPDATE SET opened_at = ?3, poll_at = ?4, purge_at = ?5, body = ?6",
             params![id.as_str(), quote_id.as_str(), opened_at, poll_at, purge_at, &to_json(hosted_payment)?],
@@ -64,7 +65,7 @@ impl Tx<'_> {
     /// Sets when the payment processor is next asked for the status of the quote's unfinished hosted-page payment.
     pub fn poll_hosted_payment_at(&mut self, quote: &QuoteId, at: Timestamp) -> Result<()> {
         let statement = "UPDATE handoffs SET poll_at = ?2 WHERE quote_id = ?1 AND poll_at IS NOT NULL";
-        self.execute(statement, params![quote.as_str(), at])
+        self.execute_for(&[], statement, params![quote.as_str(), at])
     }
 
     /// Erases the buyer's details from a quote's payments on the processor's hosted page. Finished ones are deleted.

@@ -212,7 +212,7 @@ fn is_empty(connect: &Connect) -> Result<bool> {
 
 fn has_unmoved_purchases(file: &Path) -> Result<bool> {
     let mut db = Db::new(sqlite(file)()?);
-    Ok(db.0.schema_version()? > 0
+    Ok(db.sql.schema_version()? > 0
         && db.setting(RETIRED)?.as_deref() != Some(MOVED)
         && db.first("SELECT id FROM attempts LIMIT 1", &[], Row::text)?.is_some())
 }

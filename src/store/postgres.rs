@@ -1,4 +1,4 @@
-//! The PostgreSQL backend. One advisory lock serializes all writers, so transactions behave as they do on SQLite.
+//! The PostgreSQL backend. The lock on one row serializes all writers, so transactions behave as they do on SQLite.
 
 use std::collections::HashMap;
 use std::task::{Context, Poll, Waker};
@@ -14,12 +14,16 @@ use super::{Error, Result, failed};
 
 /// The timeout for one round trip to PostgreSQL, so that an unresponsive server cannot block a call forever.
 const DEADLINE: Duration = Duration::from_secs(15);
-const MAX_DEFERRED: usize = 512;
+/// The most statements in one round trip. A full batch of purchases has fewer.
+const MAX_DEFERRED: usize = 2048;
+const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+const LOCK: &str = "SELECT seq FROM head FOR UPDATE";
 
 /// The settings for each connection. The timeouts make a frozen instance release the write lock. Sequential scans are
 /// off because every statement has an index, which a plan cached while a table is small would ignore.
 const SESSION: &str = "
-    SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '8s'; SET enable_seqscan = off; SET jit = off;
+    SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '8s'; SET tcp_user_timeout = '8s';
+    SET enable_seqscan = off; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Converts a driver error, keeping only the server's main message, because the detail can contain a row's data.
@@ -64,6 +68,12 @@ impl Postgres {
         wait(self.runtime.as_ref(), async { Ok(self.client.batch_execute(script).await?) })
     }
 
+    fn has_table(&mut self, name: &str) -> Result<bool> {
+        let statement =
+            "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?1";
+        Ok(!self.query(statement, &[Param::Text(name)])?.is_empty())
+    }
+
     fn defer(&mut self, text: &str, params: &[Param]) -> Result<()> {
         let statement = match self.statements.get(text) {
             Some(statement) => statement.clone(),
@@ -79,31 +89,39 @@ impl Postgres {
         Ok(())
     }
 
-    /// Sends all deferred statements in one round trip, and returns the last statement's rows.
-    fn flush(&mut self) -> Result<Vec<tokio_postgres::Row>> {
+    /// Sends all deferred statements in one round trip, and returns the rows of the last `count`.
+    fn flush(&mut self, count: usize) -> Result<Vec<Vec<Row>>> {
         let deferred = std::mem::take(&mut self.deferred);
-        let client = &self.client;
         wait(self.runtime.as_ref(), async {
-            let mut replies = Vec::new();
-            for (statement, cells) in &deferred {
-                let params: Vec<_> = cells.iter().zip(statement.params()).map(bound).collect();
-                let mut reply = Box::pin(async move { client.query(statement, &params).await });
-                // The first poll queues the request. If it fails unsent, no later statement may be sent, least of all
-                // the commit.
-                if let Poll::Ready(early) = reply.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                    return Err(early.map_or_else(Error::from, |_| {
-                        failed("a statement was answered before it was sent")
-                    }));
+            let mut results = Vec::with_capacity(count);
+            for (index, reply) in send(&self.client, &deferred)?.into_iter().enumerate() {
+                let rows = reply.await?;
+                if index + count >= deferred.len() {
+                    results.push(rows.iter().map(cells).collect::<Result<_>>()?);
                 }
-                replies.push(reply);
             }
-            let mut last = Vec::new();
-            for reply in replies {
-                last = reply.await?;
-            }
-            Ok(last)
+            Ok(results)
         })
     }
+}
+
+type Reply = std::result::Result<Vec<tokio_postgres::Row>, tokio_postgres::Error>;
+
+/// Queues `statements` on the connection in order, and returns a future for each one's reply.
+fn send(client: &Client, statements: &[(Statement, Vec<Cell>)]) -> Result<Vec<impl Future<Output = Reply>>> {
+    let mut replies = Vec::with_capacity(statements.len());
+    for (statement, cells) in statements {
+        let params: Vec<_> = cells.iter().zip(statement.params()).map(bound).collect();
+        let mut reply = Box::pin(async move { client.query(statement, &params).await });
+        // The first poll queues the request. If it fails unsent, no later statement may be sent, least of all the commit.
+        if let Poll::Ready(early) = reply.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return Err(
+                early.map_or_else(Error::from, |_| failed("a statement was answered before it was sent"))
+            );
+        }
+        replies.push(reply);
+    }
+    Ok(replies)
 }
 
 /// Fails if the connection goes through a pooler in transaction mode. Such a pooler is detected when two clients get
@@ -184,11 +202,19 @@ impl Sql for Postgres {
     /// Begins a transaction and takes the write lock. Under READ COMMITTED each later statement takes a fresh snapshot,
     /// and so sees what the lock's previous holder wrote.
     fn begin_write(&mut self) -> Result<()> {
-        self.defer("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
+        self.defer(BEGIN_WRITE, &[])?;
+        self.defer(LOCK, &[])
+    }
+
+    /// Takes an advisory lock, which needs no table, and is the write lock of releases 0.1 and 0.2. It also takes the
+    /// current write lock if the schema has it.
+    fn begin_migration(&mut self) -> Result<()> {
+        self.defer(BEGIN_WRITE, &[])?;
         self.defer(
             "SELECT pg_advisory_xact_lock(hashtext('counterfoil'), hashtext(coalesce(current_schema(), '')))",
             &[],
-        )
+        )?;
+        if self.has_table("head")? { self.defer(LOCK, &[]) } else { Ok(()) }
     }
 
     fn begin_read(&mut self) -> Result<()> {
@@ -199,22 +225,46 @@ impl Sql for Postgres {
         self.query("COMMIT", &[]).map(drop)
     }
 
+    fn end_read(&mut self) -> Result<()> {
+        self.defer("COMMIT", &[])?;
+        let deferred = std::mem::take(&mut self.deferred);
+        wait(self.runtime.as_ref(), async {
+            drop(send(&self.client, &deferred)?);
+            // Yielding lets the connection's task write the request. The reply is skipped at the next use.
+            tokio::task::yield_now().await;
+            Ok(())
+        })
+    }
+
+    fn roll_back(&mut self) -> Result<()> {
+        self.deferred.clear();
+        self.script("ROLLBACK")
+    }
+
+    fn has_head_row(&self) -> bool {
+        true
+    }
+
     fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()> {
         self.defer(statement, params)?;
         if self.deferred.len() >= MAX_DEFERRED {
-            self.flush()?;
+            self.flush(0)?;
         }
         Ok(())
     }
 
     fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>> {
         self.defer(statement, params)?;
-        self.flush()?.iter().map(cells).collect()
+        Ok(self.flush(1)?.pop().unwrap_or_default())
+    }
+
+    fn query_each(&mut self, queries: &[(&str, Param)]) -> Result<Vec<Vec<Row>>> {
+        queries.iter().try_for_each(|(statement, key)| self.defer(statement, &[*key]))?;
+        self.flush(queries.len())
     }
 
     fn schema_version(&mut self) -> Result<usize> {
-        let exists = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'schema_version'";
-        if self.query(exists, &[])?.is_empty() {
+        if !self.has_table("schema_version")? {
             return Ok(0);
         }
         let mut rows = self.query("SELECT max(version) FROM schema_version", &[])?;
@@ -222,7 +272,7 @@ impl Sql for Postgres {
     }
 
     fn migrate(&mut self, version: usize, migration: &Migration) -> Result<()> {
-        self.flush()?;
+        self.flush(0)?;
         self.script(migration.postgres)?;
         self.script(&format!("INSERT INTO schema_version VALUES ({version})"))
     }

@@ -65,7 +65,7 @@ impl Db {
     }
 
     fn has_attempt(&mut self, quote: &QuoteId) -> Result<bool> {
-        Ok(!self.is_unused(quote, std::iter::empty())?)
+        Ok(self.count_attempts(quote)? > 0)
     }
 }
 

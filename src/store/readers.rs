@@ -7,7 +7,10 @@ use tokio::sync::Semaphore;
 
 use super::{Connect, Db, Result, failed};
 
-const THREADS: usize = 4;
+/// The most reads at once on SQLite, where they need only the processor.
+const EMBEDDED_READS: usize = 4;
+/// The most reads at once on PostgreSQL, where they mostly wait for the network.
+const REMOTE_READS: usize = 8;
 
 /// Which threads run database reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,8 +28,9 @@ pub(super) struct Readers {
 }
 
 impl Readers {
-    pub fn new(connect: Connect, reads: Reads) -> Self {
-        Self { reads, connect, idle: Mutex::default(), turns: Semaphore::new(THREADS).into() }
+    pub fn new(connect: Connect, reads: Reads, is_embedded: bool) -> Self {
+        let turns = Semaphore::new(if is_embedded { EMBEDDED_READS } else { REMOTE_READS });
+        Self { reads, connect, idle: Mutex::default(), turns: turns.into() }
     }
 
     pub async fn read<T: Send + 'static>(
@@ -49,7 +53,7 @@ impl Readers {
         self: Arc<Self>,
         query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let embedded = self.idle.lock().pop_if(|db| db.0.is_embedded());
+        let embedded = self.idle.lock().pop_if(|db| db.sql.is_embedded());
         match embedded {
             Some(db) => self.run(db, query),
             None => self.read(query).await,

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, from_json, params, to_json};
-use super::{Db, Result, Tx, failed};
+use super::{Db, Lookup, Result, Tx, Wanted, failed};
 use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{Answer, AttemptRecord, IdempotencyKey, IdempotencyRecord, RefusalReply, Session, Status};
 
@@ -47,6 +47,12 @@ struct Refused<R, S> {
     session: Option<S>,
 }
 
+impl Wanted {
+    pub fn idempotency_record(&mut self, key: Option<&IdempotencyKey>) {
+        key.iter().for_each(|key| self.add(Lookup::IdempotencyRecord, key.id.to_string()));
+    }
+}
+
 impl Db {
     pub fn idempotency_record(&mut self, key: Option<&IdempotencyKey>) -> Result<IdempotencyRecord> {
         let Some(key) = key else { return Ok(IdempotencyRecord::Unused) };
@@ -54,9 +60,8 @@ impl Db {
             let kind: Kind = row.text()?.parse().map_err(failed)?;
             Ok((kind, row.text()?, QuoteId(row.text()?), row.optional(Row::text)?))
         };
-        let statement = "SELECT kind, request, quote_id, reply FROM replies WHERE id = ?1";
         let Some((kind, request, quote, reply)) =
-            self.first(statement, params![&key.id.to_string()], read)?
+            self.look_up_one(Lookup::IdempotencyRecord, &key.id.to_string(), read)?
         else {
             return Ok(IdempotencyRecord::Unused);
         };
@@ -142,20 +147,20 @@ impl Tx<'_> {
         reply: Option<&str>,
     ) -> Result<()> {
         let purge_at = reply.and_then(|_| self.now.checked_add(REPLY_LIFE).ok());
-        self.execute(
+        let id = key.id.to_string();
+        self.execute_for(
+            &[&id, quote.as_str()],
             "INSERT INTO replies (id, quote_id, purge_at, request, reply, kind) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (id) DO UPDATE SET purge_at = excluded.purge_at, reply = excluded.reply, kind = excluded.kind",
-            params![&key.id.to_string(), quote.as_str(), purge_at, &key.request.to_string(), reply, <&str>::from(kind)],
+            params![&id, quote.as_str(), purge_at, &key.request.to_string(), reply, <&str>::from(kind)],
         )
     }
 
     /// Returns the number of idempotency keys that a checkout has used. If its stored replies exceed the size limit,
     /// this also drops the successful ones, whose keys stay used.
     pub fn trim_replies(&mut self, quote: &QuoteId) -> Result<u64> {
-        let statement =
-            "SELECT count(*), CAST(sum(octet_length(reply)) AS BIGINT) FROM replies WHERE quote_id = ?1";
         let read = |row: &mut Row| Ok((row.number()?, row.optional(Row::number)?.unwrap_or(0)));
-        let (keys, bytes) = self.first(statement, params![quote.as_str()], read)?.unwrap_or_default();
+        let (keys, bytes) = self.look_up_one(Lookup::ReplyTotals, quote.as_str(), read)?.unwrap_or_default();
         if bytes > MAX_REPLY_BYTES {
             let statement = "UPDATE replies SET kind = 'trimmed', reply = '{}'
                              WHERE quote_id = ?1 AND kind = 'rendered' AND reply IS NOT NULL";

@@ -27,7 +27,7 @@ pub(crate) fn open(connect: &Connect, before_migration: impl FnOnce(usize) -> Re
 /// Migrates the schema to the current version. Unless the database is empty, `before` is called with the old version
 /// just before any change.
 pub(super) fn migrate(db: &mut Db, before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
-    if check_known(db.0.schema_version()?)? == VERSION {
+    if check_known(db.sql.schema_version()?)? == VERSION {
         return Ok(());
     }
     apply(db, &MIGRATIONS, before)
@@ -35,16 +35,16 @@ pub(super) fn migrate(db: &mut Db, before: impl FnOnce(usize) -> Result<()>) -> 
 
 fn apply(db: &mut Db, migrations: &[Migration], before: impl FnOnce(usize) -> Result<()>) -> Result<()> {
     // Read the version again under the write lock, since another process may have migrated first.
-    db.0.begin_write()?;
-    let found = check_known(db.0.schema_version()?)?;
+    db.sql.begin_migration()?;
+    let found = check_known(db.sql.schema_version()?)?;
     if (1..migrations.len()).contains(&found) {
         before(found)?;
     }
     for (version, migration) in (1..).zip(migrations).skip(found) {
-        db.0.migrate(version, migration)?;
+        db.sql.migrate(version, migration)?;
     }
     upgrade::rewrite_rows(db, found)?;
-    db.0.commit()
+    db.sql.commit()
 }
 
 pub(super) fn check_known(found: usize) -> Result<usize> {
@@ -72,17 +72,17 @@ mod tests {
 
         // With no keys the backup fails, and so does the migration.
         assert!(apply(&mut open(), &later, backup::before_migration(&location)).is_err());
-        assert_eq!(open().0.schema_version().unwrap(), VERSION);
+        assert_eq!(open().sql.schema_version().unwrap(), VERSION);
 
         for name in ["trust-domain", "operator", "checkpoint"] {
             location.keys().read_or_create(name).unwrap();
         }
         apply(&mut open(), &later, backup::before_migration(&location)).unwrap();
-        assert_eq!(open().0.schema_version().unwrap(), VERSION + 1);
+        assert_eq!(open().sql.schema_version().unwrap(), VERSION + 1);
         let files = folder.path().join("data").read_dir().unwrap().map(|file| file.unwrap().path());
         let saved =
             files.into_iter().find(|path| path.extension().is_some_and(|kind| kind == "backup")).unwrap();
         backup::restore(&location, &saved, None, jiff::Timestamp::now()).unwrap();
-        assert_eq!(open().0.schema_version().unwrap(), VERSION);
+        assert_eq!(open().sql.schema_version().unwrap(), VERSION);
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::sql::{Row, params};
 use super::witnessed::ROLLED_BACK;
-use super::{Command, Db, Result, Tx, failed};
+use super::{Command, Db, Lookup, Result, Tx, failed};
 use crate::keys::KeyHistory;
 use crate::model::{Alert, Call, Event};
 
@@ -79,13 +79,15 @@ impl Db {
     }
 
     pub fn counter(&mut self, name: &str) -> Result<u64> {
-        Ok(self.first("SELECT value FROM counters WHERE name = ?1", params![name], Row::number)?.unwrap_or(0))
+        Ok(self.look_up_one(Lookup::Counter, name, Row::number)?.unwrap_or(0))
     }
 }
 
 impl Tx<'_> {
     pub fn count(&mut self, name: &str, change: i64) -> Result<()> {
-        self.execute(
+        self.add_to_prefetched(Lookup::Counter, name, change, params![change]);
+        self.execute_for(
+            &[],
             "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2",
             params![name, change],
         )

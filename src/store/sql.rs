@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::prefetch::Prefetched;
 use super::{Result, failed};
 
 /// A function that opens a new database connection each time it is called.
@@ -20,18 +21,37 @@ pub(crate) struct Migration {
 pub(crate) trait Sql: Send {
     /// Starts a transaction that excludes every other writer, in any process.
     fn begin_write(&mut self) -> Result<()>;
+    /// Like `begin_write`, but works whatever the schema's version is.
+    fn begin_migration(&mut self) -> Result<()> {
+        self.begin_write()
+    }
     /// Starts a read transaction that sees one snapshot.
     fn begin_read(&mut self) -> Result<()>;
     /// Commits the transaction, and returns once it is durable.
     fn commit(&mut self) -> Result<()>;
+    /// Ends a read transaction. A backend need not wait for the database to confirm it.
+    fn end_read(&mut self) -> Result<()> {
+        self.commit()
+    }
+    /// Undoes the open transaction, and leaves the connection ready for another.
+    fn roll_back(&mut self) -> Result<()>;
     /// Runs a statement that returns no rows. A backend may defer it, and report a failure at the next query or commit.
     fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()>;
     fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>>;
+    /// Runs queries that take one parameter each, in one round trip, and returns the rows of each.
+    fn query_each(&mut self, queries: &[(&str, Param)]) -> Result<Vec<Vec<Row>>> {
+        queries.iter().map(|(statement, key)| self.query(statement, &[*key])).collect()
+    }
     fn schema_version(&mut self) -> Result<usize>;
     /// Applies one migration, and records that the schema is now at `version`.
     fn migrate(&mut self, version: usize, migration: &Migration) -> Result<()>;
     /// Whether the database runs inside this process, so that a query needs no network round trip.
     fn is_embedded(&self) -> bool {
+        false
+    }
+
+    /// Whether the schema has the `head` table, which saves the round trips of reading the head from the ledger.
+    fn has_head_row(&self) -> bool {
         false
     }
 
@@ -126,9 +146,20 @@ impl<'a> From<&'a Cell> for Param<'a> {
 }
 
 /// A row of a query result. Its columns are consumed from left to right.
+#[derive(Clone)]
 pub(crate) struct Row(pub std::vec::IntoIter<Cell>);
 
 impl Row {
+    pub(super) fn of(values: &[Param]) -> Self {
+        Self(values.iter().map(Cell::from).collect::<Vec<_>>().into_iter())
+    }
+
+    pub(super) fn add_to_first(&mut self, change: i64) {
+        if let [Cell::Int(number), ..] = self.0.as_mut_slice() {
+            *number = number.saturating_add(change);
+        }
+    }
+
     fn unexpected<T>(expected: &str) -> Result<T> {
         Err(failed(format!("a stored value is not {expected}")))
     }
@@ -184,28 +215,40 @@ pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
 }
 
 /// A database connection, normally inside a transaction. The store's other files add its query methods.
-pub(crate) struct Db(pub(super) Box<dyn Sql>);
+pub(crate) struct Db {
+    pub(super) sql: Box<dyn Sql>,
+    /// The results that the open transaction has prefetched. Only snapshots and the writer's batches prefetch.
+    pub(super) prefetched: Option<Prefetched>,
+}
 
 impl Db {
     pub(super) fn new(sql: Box<dyn Sql>) -> Self {
-        Self(sql)
+        Self { sql, prefetched: None }
     }
 
     pub(super) fn snapshot<T>(&mut self, query: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.0.begin_read()?;
-        let answer = query(self)?;
-        self.0.commit().map(|()| answer)
+        self.sql.begin_read()?;
+        self.prefetched = Some(Prefetched::default());
+        let answer = query(self);
+        self.prefetched = None;
+        answer.and_then(|answer| self.sql.end_read().map(|()| answer))
     }
 
     /// Runs `work` in a write transaction of its own. Use it only before the store's writer has started.
     pub(super) fn transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.0.begin_write()?;
+        self.sql.begin_write()?;
         let outcome = work(self)?;
-        self.0.commit().map(|()| outcome)
+        self.sql.commit().map(|()| outcome)
     }
 
     pub(super) fn execute(&mut self, statement: &str, params: &[Param]) -> Result<()> {
-        self.0.execute(statement, params)
+        self.drop_prefetched(statement);
+        self.sql.execute(statement, params)
+    }
+
+    fn query(&mut self, statement: &str, params: &[Param]) -> Result<Vec<Row>> {
+        self.drop_prefetched(statement);
+        self.sql.query(statement, params)
     }
 
     pub(super) fn all<T>(
@@ -214,7 +257,7 @@ impl Db {
         params: &[Param],
         read: impl Fn(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.0.query(statement, params)?.iter_mut().map(read).collect()
+        self.query(statement, params)?.iter_mut().map(read).collect()
     }
 
     pub(super) fn first<T>(
@@ -223,6 +266,6 @@ impl Db {
         params: &[Param],
         read: impl Fn(&mut Row) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.0.query(statement, params)?.first_mut().map(read).transpose()
+        self.query(statement, params)?.first_mut().map(read).transpose()
     }
 }

@@ -190,6 +190,10 @@ impl Sql for Sqlite {
         self.files.iter().filter(|_| has_written).try_for_each(Pinned::check)
     }
 
+    fn roll_back(&mut self) -> Result<()> {
+        self.execute("ROLLBACK", &[])
+    }
+
     fn checkpoint(&mut self) -> Result<()> {
         Ok(self.connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
     }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use super::sql::{Row, params, to_json};
-use super::{Command, Db, Result, Tx, failed};
+use super::sql::{Param, Row, params, to_json};
+use super::{Command, Db, Lookup, Result, Tx, Wanted, failed};
 use crate::model::id::QuoteId;
 use crate::model::{
     Answer, Call, Event, IdempotencyKey, IdempotencyRecord, Refusal, StockBaseline, StockFigure, StockReading,
@@ -28,6 +28,16 @@ pub(crate) struct Level {
     pub left: Option<u64>,
     /// The new stock count to store for the item, if the catalog's count supersedes the stored one.
     news: Option<StockBaseline>,
+}
+
+impl Wanted {
+    pub fn stock(&mut self, readings: &[StockReading]) {
+        readings.iter().for_each(|reading| self.add(Lookup::Stock, &reading.item));
+    }
+
+    pub fn code_uses(&mut self, code: &str) {
+        self.add(Lookup::Counter, code_counter(code));
+    }
 }
 
 impl Db {
@@ -61,30 +71,27 @@ impl Db {
         Ok(units)
     }
 
-    fn counted(&mut self, readings: &[StockReading]) -> Result<HashMap<String, Counted>> {
-        let mut found = HashMap::new();
-        // Query in chunks of at most 16, so that few distinct statements are prepared.
-        for readings in readings.chunks(16) {
-            let marks: Vec<_> = (1..=readings.len()).map(|number| format!("?{number}")).collect();
-            let statement =
-                format!("SELECT item_id, taken, baseline FROM stock WHERE item_id IN ({})", marks.join(", "));
-            let params: Vec<_> = readings.iter().map(|reading| (&reading.item).into()).collect();
-            found.extend(self.all(&statement, &params, |row| {
-                Ok((row.text()?, Counted { taken: row.number()?, baseline: row.optional(Row::json)? }))
-            })?);
-        }
-        Ok(found)
+    fn counted(&mut self, item: &str) -> Result<Counted> {
+        let read = |row: &mut Row| Ok(Counted { taken: row.number()?, baseline: row.optional(Row::json)? });
+        Ok(self.look_up_one(Lookup::Stock, item, read)?.unwrap_or_default())
     }
 
     fn stock_levels(&mut self, readings: &[StockReading]) -> Result<Vec<Level>> {
-        let counted = self.counted(readings)?;
-        readings
-            .iter()
-            .map(|reading| self.level(reading, counted.get(&reading.item).copied().unwrap_or_default()))
-            .collect()
+        let mut levels = Vec::with_capacity(readings.len());
+        // A whole catalog is read in steps, so that no round trip is long.
+        for readings in readings.chunks(512) {
+            let mut wanted = Wanted::default();
+            wanted.stock(readings);
+            self.prefetch(wanted)?;
+            for reading in readings {
+                levels.push(self.level(reading)?);
+            }
+        }
+        Ok(levels)
     }
 
-    fn level(&mut self, reading: &StockReading, Counted { taken, baseline }: Counted) -> Result<Level> {
+    fn level(&mut self, reading: &StockReading) -> Result<Level> {
+        let Counted { taken, baseline } = self.counted(&reading.item)?;
         let (offered, news) = match baseline {
             Some(stored @ StockBaseline { entered_then: Some(then), .. }) if reading.may_confirm(&stored) => {
                 let heard = taken.saturating_sub(self.units_unheard(&reading.item, reading.as_of)?);
@@ -163,7 +170,8 @@ impl Tx<'_> {
     }
 
     fn save_baseline(&mut self, item: &str, baseline: &StockBaseline) -> Result<()> {
-        self.execute(
+        self.execute_for(
+            &[item],
             "INSERT INTO stock (item_id, taken, baseline) VALUES (?1, 0, ?2) ON CONFLICT (item_id) DO UPDATE SET baseline = ?2",
             params![item, &to_json(baseline)?],
         )
@@ -199,7 +207,9 @@ impl Tx<'_> {
     /// Records that a purchase has taken `units` of an item. Items with unlimited stock are counted too, since the
     /// merchant may set a limit later.
     pub fn take_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
-        self.execute(
+        self.add_to_prefetched(Lookup::Stock, item, units, params![units, Param::Null]);
+        self.execute_for(
+            &[],
             "INSERT INTO stock (item_id, taken) VALUES (?1, ?2) ON CONFLICT (item_id) DO UPDATE SET taken = stock.taken + ?2",
             params![item, units],
         )?;
@@ -211,7 +221,14 @@ impl Tx<'_> {
     }
 
     pub fn return_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
-        self.execute("UPDATE stock SET taken = taken - ?2 WHERE item_id = ?1", params![item, units])?;
+        if let Some(row) = self.prefetched_rows(Lookup::Stock, item).and_then(|rows| rows.first_mut()) {
+            row.add_to_first(-units);
+        }
+        self.execute_for(
+            &[],
+            "UPDATE stock SET taken = taken - ?2 WHERE item_id = ?1",
+            params![item, units],
+        )?;
         self.execute(
             "UPDATE stock_sales SET units = units - ?3 WHERE quote_id = ?1 AND item_id = ?2",
             params![quote.as_str(), item, units],
@@ -291,7 +308,7 @@ impl Command for SetStock {
             }
             _ => return Ok(Err(Refusal::key_conflict())),
         }
-        let taken = tx.counted(std::slice::from_ref(reading))?.get(item).map_or(0, |counted| counted.taken);
+        let taken = tx.counted(item)?.taken;
         // Units whose payment is in progress are still on the shelf, so the manual count includes them.
         let offered = on_hand.saturating_add(taken.saturating_sub(tx.units_reserved(item)?));
         tx.save_baseline(

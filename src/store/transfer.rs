@@ -25,7 +25,7 @@ pub(crate) fn move_to_postgres(location: &Location, url: &Secret) -> anyhow::Res
 
     let mut target = Db::new(postgres(url)?().context("cannot reach PostgreSQL")?);
     schema::migrate(&mut target, |_| Ok(()))?;
-    target.0.begin_write()?;
+    target.sql.begin_write()?;
     match target.first("SELECT name FROM settings LIMIT 1", &[], Row::text)? {
         None => Sqlite::open(&file)?.each_row(|table, row| {
             let slots: Vec<_> = (1..=row.len()).map(|number| format!("?{number}")).collect();
@@ -44,7 +44,7 @@ pub(crate) fn move_to_postgres(location: &Location, url: &Secret) -> anyhow::Res
 
     source.set(RETIRED, MOVING)?;
     target
-        .0
+        .sql
         .commit()
         .context("the move is unfinished, and SQLite will not serve; run this again with the same URL")?;
     source.set(RETIRED, MOVED)?;

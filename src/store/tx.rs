@@ -10,7 +10,7 @@ use super::head::{Head, leaf};
 use super::new_entry::NewEntry;
 use super::sql::{Param, params};
 use super::tallies::PendingTallies;
-use super::{Db, Error, Result, failed};
+use super::{Db, Error, Result, Wanted, failed};
 use crate::keys::Instance;
 use crate::model::{Call, Event};
 use crate::util::clock::Clock;
@@ -27,6 +27,9 @@ const MAX_CLOCK_LAG: SignedDuration = SignedDuration::from_hours(1);
 pub(crate) trait Command: Send + 'static {
     type Output: Send + 'static;
 
+    /// Names the rows that `run` is likely to read, so that a whole batch's rows are fetched in one round trip.
+    fn prefetch(&self, _: &mut Wanted) {}
+
     fn run(&self, tx: &mut Tx) -> Result<Self::Output>;
 }
 
@@ -42,7 +45,6 @@ pub(crate) struct Tx<'a> {
     /// but cannot append to the ledger.
     pub(super) is_signer_revoked: bool,
     pub(super) has_backend: bool,
-    pub(super) may_assume: bool,
 }
 
 impl Deref for Tx<'_> {
@@ -63,16 +65,6 @@ impl Tx<'_> {
     /// Counts the stage at which a checkout ended, for the console's statistics.
     pub fn count_checkout_end(&mut self, session: &crate::model::Session) {
         self.tallies.add_end(session);
-    }
-
-    /// Lets the transaction assume that `query` finds no row, to save a database round trip. The database checks later;
-    /// if there is a row, the transaction is rolled back and rerun with assumptions turned off. Returns false if they
-    /// are off, and the caller must then run the query itself.
-    pub(super) fn assume_none(&mut self, query: &str, params: &[Param]) -> Result<bool> {
-        if self.may_assume {
-            self.execute(&format!("SELECT 1 / (1 - count(*)) FROM ({query} LIMIT 1) AS found"), params)?;
-        }
-        Ok(self.may_assume)
     }
 
     /// Fails if `signer` is a previous signing key of this server instance that has been revoked. Call it before
@@ -114,6 +106,9 @@ impl Tx<'_> {
         let subtrees: Vec<u8> = self.head.tree.push(leaf(hash)).iter().flat_map(|node| node.0).collect();
         self.head.hash = Some(hash);
         self.head.at = at;
+        if matches!(event, Event::KeyRevoked { .. }) {
+            self.head.key_epoch = entry.seq;
+        }
         self.tallies.add(event);
         self.db.execute(
             "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, merkle_nodes, entry)

@@ -1,5 +1,5 @@
-//! The store's single writer. It commits the queued commands in batches, one transaction each. A command that fails
-//! does not fail the others in its batch.
+//! The store's single writer. It commits whatever queued during the last commit, as one batch in one transaction. A
+//! command that fails does not fail the others in its batch.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,22 +11,16 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::head::{Head, HighWater};
-use super::{Command, Connect, Db, Error, Result, Tx, failed};
+use super::{Command, Connect, Db, Error, Lookup, Result, Tx, Wanted, failed};
 use crate::keys::Keyring;
 use crate::util::clock::Clock;
 
 const MAX_WAITING: usize = 4096;
 const MAX_BATCH: usize = 64;
-/// The batch size from which the writer counts as busy, and waits briefly for more commands before the next commit. A
-/// commit costs about the same for one command as for many. Under light load the writer never waits.
-const BUSY_BATCH: usize = 4;
-const GATHER_TIME: Duration = Duration::from_millis(16);
-/// How long the writer waits with no new command before it stops filling a batch. Such a gap means that every caller is
-/// already waiting for the writer.
-const LULL: Duration = Duration::from_millis(2);
 
 /// A type-erased queued command, with the channel that returns its result to the caller.
 trait Job: Send {
+    fn prefetch(&self, wanted: &mut Wanted);
     fn run(&mut self, tx: &mut Tx) -> Result<()>;
     fn finish(self: Box<Self>, durable: Result<()>);
 }
@@ -38,6 +32,10 @@ struct Submitted<C: Command> {
 }
 
 impl<C: Command> Job for Submitted<C> {
+    fn prefetch(&self, wanted: &mut Wanted) {
+        self.command.prefetch(wanted);
+    }
+
     fn run(&mut self, tx: &mut Tx) -> Result<()> {
         let outcome = catch_unwind(AssertUnwindSafe(|| self.command.run(tx)));
         self.output = Some(outcome.unwrap_or_else(|_| Err(failed("a command panicked")))?);
@@ -63,8 +61,6 @@ struct QueueState {
     /// The error that new commands are rejected with, once the writer has stopped or the store has lost data.
     closed: Option<Error>,
     is_stopping: bool,
-    /// The number of write commands that must be queued before the writer thread is woken.
-    wanted: usize,
     high_water: HighWater,
 }
 
@@ -79,10 +75,8 @@ impl Queue {
                 .or((state.jobs.len() >= MAX_WAITING).then_some(Error::Overloaded))
                 .map_or(Ok(()), Err)?;
             state.jobs.push_back(Box::new(Submitted { command, output: None, caller }));
-            if state.jobs.len() >= state.wanted {
-                self.wake.notify_one();
-            }
         }
+        self.wake.notify_one();
         answer.await.map_err(|_| failed("the writer has stopped"))?
     }
 
@@ -100,17 +94,16 @@ impl Queue {
 
 pub(crate) struct Writer {
     pub(super) queue: Arc<Queue>,
-    /// The writer's database connection. It is dropped after any failure, which rolls back the transaction and makes
-    /// the next batch reconnect.
+    /// The writer's database connection. It is dropped if the database fails, which makes the next batch reconnect.
     pub(super) connection: Option<Db>,
     /// The ledger's newest entry and Merkle tree state, as of this writer's last commit.
     pub(super) head: Head,
     pub(super) connect: Connect,
     pub(super) clock: Clock,
     pub(super) keyring: Arc<Keyring>,
-    /// The id of this server instance's signing key, if it passed the last revocation check. Caching it saves repeating
-    /// that check for every batch.
-    pub(super) checked_signer: Option<String>,
+    /// This instance's signing key id and the ledger's key epoch, as of the last check that found the key unrevoked. The
+    /// check is repeated only when one of them changes.
+    pub(super) checked_signer: Option<(String, u64)>,
     pub(super) has_backend: bool,
     pub(super) observe_commit: Box<dyn Fn(Duration) + Send>,
 }
@@ -123,25 +116,26 @@ enum Failure {
     Store(Error),
 }
 
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Statement(_) => Self::Undone(error),
+            _ => Self::Store(error),
+        }
+    }
+}
+
 impl Writer {
     /// Starts the writer on its own thread, where it commits queued commands until it is stopped.
     pub fn spawn(mut self) -> Result<WriterThread> {
         let queue = self.queue.clone();
         let work = move || {
-            let mut company = 0;
-            loop {
-                let has_lulled = company >= BUSY_BATCH && !self.gather(company + 1);
-                if !self.wait_for_work() {
-                    break;
-                }
-                let count = catch_unwind(AssertUnwindSafe(|| self.flush(MAX_BATCH))).unwrap_or_else(|_| {
+            while self.wait_for_work() {
+                if catch_unwind(AssertUnwindSafe(|| self.flush(MAX_BATCH))).is_err() {
                     tracing::error!("the writer panicked, and its batch is undone");
-                    0
-                });
-                // After a lull, wait for only half as many commands, so that the other callers keep working meanwhile.
-                company = if has_lulled { count / 2 } else { count };
+                }
             }
-            if let Some(Err(error)) = self.connection.as_mut().map(|db| db.0.checkpoint()) {
+            if let Some(Err(error)) = self.connection.as_mut().map(|db| db.sql.checkpoint()) {
                 tracing::warn!(%error, "the write-ahead log was not checkpointed");
             }
         };
@@ -149,24 +143,8 @@ impl Writer {
         Ok(WriterThread { queue, thread: Mutex::new(Some(thread)) })
     }
 
-    /// Waits briefly for `wanted` commands to queue up. Returns false if they stop arriving before then.
-    fn gather(&self, wanted: usize) -> bool {
-        let mut state = self.queue.state.lock();
-        let started = Instant::now();
-        state.wanted = wanted.min(MAX_BATCH / 2);
-        while state.jobs.len() < state.wanted && !state.is_stopping && started.elapsed() < GATHER_TIME {
-            let before = state.jobs.len();
-            self.queue.wake.wait_for(&mut state, LULL);
-            if state.jobs.len() == before {
-                return false;
-            }
-        }
-        true
-    }
-
     fn wait_for_work(&self) -> bool {
         let mut state = self.queue.state.lock();
-        state.wanted = 1;
         self.queue.wake.wait_while(&mut state, |state| state.jobs.is_empty() && !state.is_stopping);
         !state.jobs.is_empty()
     }
@@ -189,12 +167,7 @@ impl Writer {
         if count == 0 {
             return 0;
         }
-        let may_assume = self.connection.as_ref().is_some_and(|db| !db.0.is_embedded());
-        let mut outcome =
-            lost.map_or_else(|| self.commit(&mut batch, may_assume), |lost| Err(Failure::Store(lost)));
-        if may_assume && matches!(outcome, Err(Failure::Undone(_))) {
-            outcome = self.commit(&mut batch, false);
-        }
+        let outcome = lost.map_or_else(|| self.commit(&mut batch), |lost| Err(Failure::Store(lost)));
         match outcome {
             Err(Failure::Undone(_)) if batch.len() > 1 => self.commit_each_alone(batch),
             outcome => {
@@ -209,7 +182,7 @@ impl Writer {
         let mut outage = None;
         for mut job in batch {
             let outcome = match outage.clone().map_or_else(
-                || self.commit(std::slice::from_mut(&mut job), false),
+                || self.commit(std::slice::from_mut(&mut job)),
                 |error| Err(Failure::Store(error)),
             ) {
                 Err(failure @ Failure::Store(_)) => Err(outage.insert(self.report(failure)).clone()),
@@ -225,13 +198,19 @@ impl Writer {
         error
     }
 
-    /// Begins a write transaction, and returns the connection and the ledger's head. If the kept connection fails, it
-    /// reconnects once, since an idle connection may have been closed.
-    fn begin(&mut self) -> Result<(Db, Head)> {
+    /// Begins a write transaction, prefetches the batch's rows, and returns the connection and the ledger's head. If
+    /// the kept connection fails, it reconnects once, since an idle connection may have been closed.
+    fn begin(&mut self, batch: &[Box<dyn Job>]) -> Result<(Db, Head)> {
         let begin = |mut db: Db| {
-            db.0.begin_write()?;
+            let mut wanted = Wanted::default();
+            batch.iter().for_each(|job| job.prefetch(&mut wanted));
+            if !self.has_backend {
+                wanted.remove_all(Lookup::LiveBackendOrder);
+            }
+            db.sql.begin_write()?;
+            db.prefetched = Some(Default::default());
             // Another process may have appended since, so the head is read inside the transaction.
-            db.head_after(&self.head).map(|head| (db, head))
+            db.prefetch_with_head(wanted, &self.head).map(|head| (db, head))
         };
         match self.connection.take().map(begin) {
             Some(outcome @ (Ok(_) | Err(Error::Lost(_)))) => outcome,
@@ -239,26 +218,41 @@ impl Writer {
         }
     }
 
-    fn commit(&mut self, batch: &mut [Box<dyn Job>], may_assume: bool) -> std::result::Result<(), Failure> {
+    fn commit(&mut self, batch: &mut [Box<dyn Job>]) -> std::result::Result<(), Failure> {
         let started = Instant::now();
-        let (mut db, head) = self.begin().map_err(Failure::Store)?;
+        let (mut db, head) = self.begin(batch)?;
+        let outcome = self.run_and_commit(&mut db, head, batch);
+        // Keeping the connection after a rollback keeps its prepared statements.
+        let is_usable = match &outcome {
+            Ok(()) => true,
+            Err(Failure::Undone(_)) => db.sql.roll_back().is_ok(),
+            Err(Failure::Store(_)) => false,
+        };
+        self.connection = is_usable.then_some(db);
+        outcome.inspect(|()| (self.observe_commit)(started.elapsed()))
+    }
+
+    fn run_and_commit(
+        &mut self,
+        db: &mut Db,
+        head: Head,
+        batch: &mut [Box<dyn Job>],
+    ) -> std::result::Result<(), Failure> {
         let signer = self.keyring.instance();
-        // Every revocation appends a ledger entry, so check again only if another process has appended or the key
-        // changed.
-        if head.seq() != self.head.seq() || self.checked_signer.as_deref() != Some(signer.key.kid()) {
-            self.checked_signer = None;
+        let current = Some((signer.key.kid().to_owned(), head.key_epoch));
+        if self.checked_signer != current {
             let is_revoked = db.is_revoked(signer.key.kid()).map_err(Failure::Store)?;
-            self.checked_signer = (!is_revoked).then(|| signer.key.kid().into());
+            self.checked_signer = current.filter(|_| !is_revoked);
         }
+        let first_seq = head.seq();
         let mut tx = Tx {
             now: self.clock.now(),
             clock: &self.clock,
-            db: &mut db,
+            db,
             tallies: Default::default(),
             signer,
             is_signer_revoked: self.checked_signer.is_none(),
             has_backend: self.has_backend,
-            may_assume,
             head,
         };
         batch.iter_mut().try_for_each(|job| job.run(&mut tx)).map_err(|error| match error {
@@ -266,14 +260,13 @@ impl Writer {
             _ => Failure::Undone(error),
         })?;
         let Tx { now, head, tallies, .. } = tx;
-        tallies.write(&mut db, now).and_then(|()| db.0.commit()).map_err(|error| match error {
-            Error::Statement(_) => Failure::Undone(error),
-            _ => Failure::Store(error),
-        })?;
-        self.connection = Some(db);
+        tallies.write(db, now)?;
+        if head.seq() > first_seq {
+            db.save_head(&head)?;
+        }
+        db.sql.commit()?;
         self.head = head;
         self.publish_head();
-        (self.observe_commit)(started.elapsed());
         Ok(())
     }
 }

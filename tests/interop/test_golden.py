@@ -98,9 +98,6 @@ def test_flights_at_every_door(shop, stripe, receiver):
     said.listen_to(buyer)
     shop.day = shop.search["departure_date"] = "2099-06-01"
     tags = {"correlation_id": "0" * 8 + "-0000" * 3 + "-" + "0" * 12, "exercise": "A-01"}
-    # A sale's terms are packed once it is paid.
-    shop.sql("CREATE TABLE reserved (terms)")
-    shop.sql("CREATE TRIGGER copy AFTER INSERT ON attempts BEGIN INSERT INTO reserved VALUES (new.terms); END")
     quote = buyer.call("search_flights", {**shop.search, **tags})[1]["quote"]
     buyer.call("create_checkout", buyer.checkout_input(shop.mandates(1), quote["quote_jws"]))
     roots = shop.mandates(10**6)
@@ -110,7 +107,7 @@ def test_flights_at_every_door(shop, stripe, receiver):
     buyer.call("create_checkout", buyer.checkout_input(roots, other["quote_jws"]))
     ids = [digest(root.split("~")[0].rsplit(".", 1)[0]) for root in roots]
     holder = digest(json.dumps([*ids, [shop.key.thumbprint()] * 2], separators=(",", ":")))
-    assert json.loads(shop.sql("SELECT terms FROM reserved")[0])["holder"] == holder
+    assert json.loads(shop.sql("SELECT body FROM attempt_terms")[0])["holder"] == holder
 
     token = shop.token()
     stripe.faults.extend([{"status": "canceled"}, 401, {"status": "processing"}])
@@ -214,6 +211,6 @@ def test_the_stored_identities(shop):
     scope = '[true,"https://platform.test/",'
     keys = [f'{scope}"create_checkout","a \\"key\\" \ufffd"]', f'{scope}"complete_checkout","k"]']
     assert set(shop.sql("SELECT id FROM replies")) == set(map(digest, keys))
-    terms = json.loads(shop.sql("SELECT terms FROM attempts")[0])
+    terms = json.loads(shop.sql("SELECT body FROM attempt_terms")[0])
     assert terms["tender"] == digest('[["card","pm_card_visa"],{"amount":1740,"currency":"EUR"}]')
     assert terms["holder"] == digest("platform https://platform.test/")

@@ -108,7 +108,7 @@ def test_instruments_are_shown_without_their_credentials(shop, platform):
     done = platform.call("complete_checkout", made["id"], paying)
     assert done["payment"] == {"instruments": [{**shown, "id": "instrument_1", "selected": True}]}
     assert platform.call("get_checkout", made["id"]) == platform.call("complete_checkout", made["id"], paying) == done
-    assert "secret-card" not in str(shop.sql("SELECT body FROM sessions") + shop.sql("SELECT terms FROM attempts"))
+    assert "secret-card" not in str(shop.sql("SELECT body FROM sessions") + shop.sql("SELECT body FROM attempt_terms"))
     assert_conforms(platform)
 
 

@@ -20,6 +20,7 @@ mod commands;
 mod disputes;
 mod exercise;
 mod identity;
+mod instances;
 mod intent_checkout;
 mod intent_rules;
 mod json_entry;

@@ -64,3 +64,28 @@ async fn a_purge_takes_what_has_expired_and_had_no_attempt() {
     assert_eq!(shop.entries("").await.len(), entries);
     assert_eq!(shop.call(&request).await.unwrap_err()["error"]["original"], sale);
 }
+
+#[tokio::test]
+async fn cold_attempts_are_packed_and_answer_as_before() {
+    let (mut shop, platform) = Shop::with_catalog("");
+    let checkout = shop.open_checkout(&platform, &cart("tea", 1)).await;
+    let route = format!("POST /checkout-sessions/{}/complete", text(&checkout["id"]));
+    let calls = ["sim_decline", "card"].map(|card| (platform.headers(), paying_with(card)));
+    for (headers, completion) in &calls {
+        shop.ucp(headers, &route, completion).await;
+    }
+    let request = shop.draft().request(Form::Ap2, &shop.quote().await).unwrap();
+    let sale = shop.call(&request).await.unwrap();
+    shop.sql("UPDATE attempts SET at = at - 6 * 60000").unwrap();
+    shop.buy(Form::Ap2, json!({})).await.unwrap();
+    let order = async |shop: &Shop| shop.ucp(&calls[1].0, &route, &calls[1].1).await.1["order"].clone();
+    let before = order(&shop).await;
+
+    shop.restart();
+    eventually("packing", async || shop.packed("attempts").len() == 3).await;
+    assert_eq!(shop.sql("SELECT attempt_id FROM attempt_terms").unwrap().len(), 1, "the new sale is left");
+    assert_eq!(shop.call(&request).await.unwrap_err()["error"]["original"], sale);
+    assert!(before.is_object() && order(&shop).await == before);
+    assert_eq!(outcome(&shop.ucp(&calls[0].0, &route, &calls[0].1).await.1), "payment_failed");
+    shop.run(&["dispute", "export", text(&sale["order_id"])]).expect(0, "receipt");
+}

@@ -7,7 +7,7 @@ use anyhow::Context as _;
 use counterfoil_verify::id::DocumentHash;
 use counterfoil_verify::money::Currency;
 use jsonschema::{PatternOptions, Validator};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) struct Placeholders<'a> {
     pub public_url: &'a str,
@@ -39,6 +39,8 @@ pub(crate) struct Documents {
     pub schemas: BTreeMap<&'static str, Value>,
     pub search_input: Validator,
     pub checkout_input: Validator,
+    /// The checkout schema without the patterns of the AP2 chains, which are slow to match and which the verifier repeats.
+    pub checkout_outline: Validator,
     pub openapi: Value,
     pub agent_card: String,
     pub agent_card_hash: DocumentHash,
@@ -52,12 +54,15 @@ impl Documents {
         }
         let schemas: BTreeMap<_, _> =
             sources.iter().map(|(name, schema)| (*name, inline(schema, name, &sources))).collect();
-        let validator = |name: &str| {
-            let schema = schemas.get(name).context("a schema is missing")?;
+        let schema = |name: &str| schemas.get(name).context("a schema is missing");
+        let validator = |schema: &Value| {
             // This regex engine runs in linear time on any input.
             let built = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(schema);
-            built.map_err(|error| anyhow::anyhow!("{name}: {error}"))
+            built.map_err(|error| anyhow::anyhow!("{}: {error}", schema["title"]))
         };
+        let mut outline = schema("checkout.schema.json")?.clone();
+        outline["properties"]["mandate_ap2"]["properties"] =
+            json!({"checkout": {"type": "string"}, "payment": {"type": "string"}});
         let mut card = fill(include_str!("../../../.well-known/agent-card.json"), with)?;
         if !sells_flights {
             let why = format!("It sells nothing over A2A. A shop is at {}/.well-known/ucp.", with.public_url);
@@ -66,8 +71,9 @@ impl Documents {
         }
         let agent_card = card.to_string();
         Ok(Self {
-            search_input: validator("search.schema.json")?,
-            checkout_input: validator("checkout.schema.json")?,
+            search_input: validator(schema("search.schema.json")?)?,
+            checkout_input: validator(schema("checkout.schema.json")?)?,
+            checkout_outline: validator(&outline)?,
             openapi: fill(include_str!("../../../.well-known/openapi.json"), with)?,
             agent_card_hash: DocumentHash::of(&agent_card),
             agent_card,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::civil::Date;
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -113,30 +114,46 @@ async fn perform(
     if bearer.header.is_none() {
         services.admit_anonymous(inbound)?;
     }
-    let (validator, breach) = match operation {
-        Operation::Search => (&services.documents.search_input, Code::RequestInvalid),
-        Operation::Checkout => (&services.documents.checkout_input, Code::CheckoutInvalid),
-    };
+    let documents = &services.documents;
     let call = &mut inbound.call;
-    let unreadable = |_| breach.because("The input cannot be read.");
-    input::validate(bearer.input, validator, breach, call)?;
+    match operation {
+        Operation::Search => {
+            input::validate(bearer.input, &documents.search_input, Code::RequestInvalid, call)?;
+            let search = read::<SearchRequest>(bearer, Code::RequestInvalid)?.read()?;
+            Ok(Output::Quotes((services.flights.search(&search, bearer, call).await?, call.clone()).into()))
+        }
+        Operation::Checkout => {
+            let check =
+                |schema, call: &mut Call| input::validate(bearer.input, schema, Code::CheckoutInvalid, call);
+            // The verifier accepts only well-formed tokens, so the chains' patterns are needed only to word a refusal.
+            let is_one_hop =
+                |chain: &str| chain.ends_with('~') && memmem::find_iter(chain.as_bytes(), "~~").count() == 1;
+            let chains = ["checkout", "payment"].map(|side| bearer.input["mandate_ap2"][side].as_str());
+            let has_one_hop_each = chains.into_iter().flatten().all(is_one_hop);
+            check(
+                if has_one_hop_each { &documents.checkout_outline } else { &documents.checkout_input },
+                call,
+            )?;
+            let sale = checkout(services, bearer, call).await;
+            sale.or_else(|refusal| check(&documents.checkout_input, call).and(Err(refusal))).map(Output::Sale)
+        }
+    }
+}
+
+async fn checkout(services: &Services, bearer: &Bearer<'_>, call: &mut Call) -> Result<Sale, Refusal> {
+    let request: CheckoutRequest = read(bearer, Code::CheckoutInvalid)?;
+    let quote = QuoteRef { id: request.quote_id, hash: request.quote_hash, currency: request.currency };
+    let mandates = Mandates { jws: request.mandate_jws, ap2: request.mandate_ap2 };
+    services.flights.checkout(quote, bearer, &mandates, call).await?.or_refusal()
+}
+
+/// Checks the bearer's length, and reads a call's input, which has passed its schema.
+fn read<'a, T: Deserialize<'a>>(bearer: &Bearer<'a>, breach: Code) -> Result<T, Refusal> {
     if bearer.header.is_some_and(|header| header.len() > "Bearer ".len() + MAX_BEARER_BYTES) {
         return Err(Code::RequestTooLarge
             .because(format!("The bearer is longer than the limit of {MAX_BEARER_BYTES} bytes.")));
     }
-    match operation {
-        Operation::Search => {
-            let search = SearchRequest::deserialize(bearer.input).map_err(unreadable)?.read()?;
-            Ok(Output::Quotes((services.flights.search(&search, bearer, call).await?, call.clone()).into()))
-        }
-        Operation::Checkout => {
-            let request = CheckoutRequest::deserialize(bearer.input).map_err(unreadable)?;
-            let quote =
-                QuoteRef { id: request.quote_id, hash: request.quote_hash, currency: request.currency };
-            let mandates = Mandates { jws: request.mandate_jws, ap2: request.mandate_ap2 };
-            services.flights.checkout(quote, bearer, &mandates, call).await?.or_refusal().map(Output::Sale)
-        }
-    }
+    T::deserialize(bearer.input).map_err(|_| breach.because("The input cannot be read."))
 }
 
 impl SearchRequest {

@@ -32,6 +32,13 @@ impl Shop {
         self
     }
 
+    pub fn through(mut self, proxy: &Proxy) -> Self {
+        for (_, url) in self.env.iter_mut().filter(|(name, _)| *name == "DATABASE_URL") {
+            *url = proxy.before(url);
+        }
+        self
+    }
+
     pub fn postgres_url(&self) -> Option<&str> {
         self.env.iter().find(|(name, _)| *name == "DATABASE_URL").map(|(_, url)| url.as_str())
     }
@@ -78,7 +85,7 @@ impl Shop {
         }
         if self.postgres_url().is_some() {
             let rows = |table| self.sql(&format!("SELECT {table}::text FROM {table}")).unwrap().concat();
-            return ["attempts", "evidence", "sessions", "replies", "outbox"]
+            return ["attempts", "attempt_terms", "evidence", "sessions", "replies", "outbox"]
                 .map(rows)
                 .concat()
                 .contains(needle);

@@ -2,6 +2,7 @@ mod database;
 mod excess;
 mod offline;
 mod platform;
+mod proxy;
 mod shop;
 mod stub;
 
@@ -14,6 +15,7 @@ pub use database::fresh_postgres;
 pub use excess::allow_many_connections;
 pub use offline::Offline;
 pub use platform::{PRODUCTS, cart, outcome, paying_with};
+pub use proxy::Proxy;
 pub use serde_json::{Value, json};
 pub use shop::{Ran, Shop, run_in};
 pub use stub::Stub;

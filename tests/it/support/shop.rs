@@ -16,6 +16,8 @@ pub struct Shop {
     pub tables: String,
     /// What serves. A benchmark puts an earlier build here.
     pub binary: PathBuf,
+    /// Whether `binary` is release 0.1 or 0.2, which refuse the settings that came later.
+    pub is_old_release: bool,
     pub env: Vec<(&'static str, String)>,
     /// What it printed on starting.
     pub ready: Value,
@@ -45,7 +47,11 @@ impl Ran {
     }
 }
 
-const BINARY: &str = env!("CARGO_BIN_EXE_counterfoil");
+/// The program under test: the one that Cargo built, unless `COUNTERFOIL` names another, such as a `dist` build.
+fn binary() -> PathBuf {
+    let named = std::env::var_os("COUNTERFOIL").unwrap_or(env!("CARGO_BIN_EXE_counterfoil").into());
+    std::path::absolute(named).unwrap()
+}
 
 fn program(binary: &Path, folder: &Path, env: &[(&str, String)]) -> Command {
     let mut command = Command::new(binary);
@@ -92,7 +98,7 @@ fn with_plain_settings(mut text: String) -> String {
 }
 
 pub fn run_in(folder: &Path, env: &[(&str, String)], args: &[&str]) -> Ran {
-    let output = program(BINARY.as_ref(), folder, env).args(args).output().unwrap();
+    let output = program(&binary(), folder, env).args(args).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
 }
@@ -123,7 +129,8 @@ impl Shop {
             client,
             tables,
             env: Vec::from_iter(fresh_postgres().map(|url| ("DATABASE_URL", url))),
-            binary: BINARY.into(),
+            binary: binary(),
+            is_old_release: false,
             ready: Value::Null,
             child: None,
         };
@@ -133,7 +140,12 @@ impl Shop {
 
     pub fn write_config(&self) {
         let listen = self.client.url.trim_start_matches("http://");
-        let text = with_plain_settings(format!("listen = '{listen}'\n{}", self.tables));
+        let text = format!("listen = '{listen}'\n{}", self.tables);
+        let text = if self.is_old_release {
+            text.replace("max_daily_amount", "# ")
+        } else {
+            with_plain_settings(text)
+        };
         std::fs::write(self.path("counterfoil.toml"), text).unwrap();
     }
 
@@ -142,6 +154,27 @@ impl Shop {
         self.wallet.operator =
             Wallet::open(self.folder.path()).unwrap().with_operator(&self.path("data/keys")).operator;
         self
+    }
+
+    /// Starts another instance of this seller, from a copy of its folder.
+    pub fn another_instance(&self) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(
+            Command::new("cp").arg("-a").arg(self.path(".")).arg(folder.path()).status().unwrap().success()
+        );
+        std::fs::remove_file(folder.path().join("data/keys/instance.pem")).unwrap();
+        let shop = Self {
+            wallet: Wallet::open(folder.path()).unwrap(),
+            folder,
+            client: Client::new("http://127.0.0.1:0", Protocol::Rest).unwrap(),
+            tables: self.tables.clone(),
+            binary: self.binary.clone(),
+            is_old_release: self.is_old_release,
+            env: self.env.clone(),
+            ready: Value::Null,
+            child: None,
+        };
+        shop.started()
     }
 
     /// Kills the seller with SIGKILL if it is running, and starts it on the same port.

@@ -73,6 +73,11 @@ impl Frontier {
         self.size
     }
 
+    /// Returns the subtrees' roots, in the order in which [`Frontier::load`] asks for them.
+    pub fn peaks(&self) -> &[Node] {
+        &self.peaks
+    }
+
     /// Appends a leaf, and returns the hashes of the subtrees that it completes, indexed by height.
     pub fn push(&mut self, leaf: Node) -> Vec<Node> {
         let mut top = leaf;

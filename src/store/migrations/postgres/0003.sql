@@ -66,4 +66,23 @@ UPDATE attempts SET is_live = 1 WHERE terms LIKE '%"rail":"stripe"%' OR (packed 
     AND quote_id IN (SELECT quote_id FROM ledger WHERE type = 'checkout.completed' AND entry LIKE '%"rail":"stripe"%'));
 CREATE INDEX attempts_live ON attempts (state) WHERE is_live = 1;
 
+CREATE TABLE attempt_terms (
+    attempt_id TEXT COLLATE "C" PRIMARY KEY,
+    body       TEXT COLLATE "C" NOT NULL
+) WITH (toast_tuple_target = 8160);
+INSERT INTO attempt_terms SELECT id, terms FROM attempts WHERE packed IS NULL;
+ALTER TABLE attempts DROP COLUMN terms;
+
+-- Only PostgreSQL has this table. Its one row is the write lock, and a copy of the ledger's head. The first write fills it.
+CREATE TABLE head (
+    seq       BIGINT NOT NULL,
+    hash      TEXT COLLATE "C" NOT NULL,
+    at        BIGINT NOT NULL,
+    frontier  BYTEA NOT NULL,
+    key_epoch BIGINT NOT NULL
+);
+INSERT INTO head VALUES (0, 'null', 0, '', 0);
+CREATE TRIGGER head_has_one_row BEFORE INSERT OR DELETE OR TRUNCATE ON head
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
+
 ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;

@@ -78,6 +78,15 @@ UPDATE attempts SET is_live = 1 WHERE terms LIKE '%"rail":"stripe"%' OR (packed 
     AND quote_id IN (SELECT quote_id FROM ledger WHERE type = 'checkout.completed' AND entry LIKE '%"rail":"stripe"%'));
 CREATE INDEX attempts_live ON attempts (state) WHERE is_live = 1;
 
+-- An attempt's terms never change, so they are written once, apart from its state. Once the attempt is finished and
+-- cold, its terms and its outcome are compressed into `attempts.packed`, and this row is deleted.
+CREATE TABLE attempt_terms (
+    attempt_id TEXT PRIMARY KEY,
+    body       TEXT NOT NULL
+);
+INSERT INTO attempt_terms SELECT id, terms FROM attempts WHERE packed IS NULL;
+ALTER TABLE attempts DROP COLUMN terms;
+
 -- An instance of release 0.2 that was left running would write the old forms. Each of its writes names the old column,
 -- so each fails, before any charge.
 ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;
