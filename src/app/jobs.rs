@@ -43,6 +43,7 @@ impl App {
             every(SECOND / 10, "store the catalog's new stock figures", || self.catalog.apply_new_figures()),
             every(60 * SECOND, "erase old evidence", || services.erasure.erase_by_age(now())),
             every(60 * SECOND, "purge what has expired", || self.purge()),
+            every(60 * SECOND, "compress finished payments", || self.pack_cold_attempts(now())),
             every(60 * SECOND, "record shed requests", || self.record_shed()),
             every(SECOND, "forget idle clients", async || {
                 services.admission.forget_idle_clients();
@@ -155,7 +156,11 @@ impl App {
 
     pub async fn purge(&self) -> store::Result<()> {
         while self.store.run(Purge).await? {}
-        self.store.pack_cold_attempts(self.services.clock.now()).await
+        Ok(())
+    }
+
+    pub async fn pack_cold_attempts(&self, now: Timestamp) -> store::Result<()> {
+        self.store.pack_cold_attempts(now).await
     }
 
     /// Writes one ledger entry that counts the requests rejected by rate limits or overload since the previous such

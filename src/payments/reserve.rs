@@ -68,7 +68,7 @@ impl Reserve {
             mandates,
         };
         Ok(Self {
-            evidence: evidence(&approved, usage)?,
+            evidence: evidence(&approved, usage, StoredText::of)?,
             terms: serde_json::to_string(&details).map_err(store::failed)?,
             details: details.into(),
             approved,
@@ -106,9 +106,11 @@ impl Command for Reserve {
         }
         history.settled(grant).try_for_each(|(mandate, settled)| tx.keep_spending(mandate, settled))?;
         // The evidence states each mandate's earlier spending, which another purchase may have changed since the checks
-        // ran.
+        // ran. Such evidence is stored uncompressed, since compressing would hold up the writer.
         let usage = history.usage(grant);
-        let revised = (usage != self.approved.usage).then(|| evidence(&self.approved, &usage)).transpose()?;
+        let revised = (usage != self.approved.usage)
+            .then(|| evidence(&self.approved, &usage, |text, _| Ok(StoredText::Plain(text))))
+            .transpose()?;
         let evidence = revised.as_ref().unwrap_or(&self.evidence);
 
         // The idempotency key is the quote id and the attempt's number. If a restore has lost an attempt, the number is
@@ -148,7 +150,11 @@ fn quotas(grant: &Grant, survives_decline: bool) -> impl Iterator<Item = Mandate
         .map(|quota| quota.id.clone())
 }
 
-fn evidence(approval: &Approval, earlier_usage: &[(MandateId, Usage)]) -> store::Result<EncodedEvidence> {
+fn evidence(
+    approval: &Approval,
+    earlier_usage: &[(MandateId, Usage)],
+    encode: fn(String, &str) -> store::Result<StoredText>,
+) -> store::Result<EncodedEvidence> {
     let Approval { grant, authorized, merchant, offer, .. } = approval;
     let text = PurchaseEvidence::canonical(
         &grant.evidence,
@@ -159,7 +165,7 @@ fn evidence(approval: &Approval, earlier_usage: &[(MandateId, Usage)]) -> store:
     )?;
     Ok(EncodedEvidence {
         hash: DocumentHash::of(&text),
-        text: StoredText::of(text, offer.stored_quote().unwrap_or_default())?,
+        text: encode(text, offer.stored_quote().unwrap_or_default())?,
     })
 }
 

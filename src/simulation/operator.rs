@@ -99,7 +99,11 @@ pub async fn run_a_job(cluster: &Cluster<'_>) {
     let payments = &app.services.payments;
     match cluster.below(16) {
         0 => drop(payments.reconcile(Default::default(), false).await),
-        1 => drop(app.purge().await),
+        1 => {
+            drop(app.purge().await);
+            // Look ahead, so that attempts are packed while buyers are still retrying them.
+            drop(app.pack_cold_attempts(now + jiff::SignedDuration::from_hours(1)).await);
+        }
         2 => {
             for stuck in payments.stuck().await.unwrap_or_default() {
                 drop(payments.resolve(stuck.attempt_id.as_str(), &call(&app)).await);

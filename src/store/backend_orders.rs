@@ -56,7 +56,7 @@ impl Tx<'_> {
     pub fn save_backend_order(&mut self, backend_order: &BackendOrder) -> Result<()> {
         let live_quote = if backend_order.is_live() { backend_order.quote_id.as_str() } else { "" };
         self.execute_for(
-&[backend_order.id.as_str(), backend_order.quote_id.as_str()],
+            &[backend_order.id.as_str(), backend_order.quote_id.as_str()],
             "INSERT INTO bookings (id, live_quote, due_at, body) VALUES (?1, NULLIF(?2, ''), ?3, ?4)
              ON CONFLICT (id) DO UPDATE SET live_quote = excluded.live_quote, due_at = excluded.due_at, body = excluded.body",
             params![backend_order.id.as_str(), live_quote, backend_order.due_at, &to_json(backend_order)?],

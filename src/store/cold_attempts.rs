@@ -18,40 +18,53 @@ impl Store {
         let mut after = String::new();
         loop {
             let packed = self.read(move |db| db.pack_attempts_after(&after, cutoff)).await?;
-            let Some((last, _)) = packed.last() else { return Ok(()) };
-            after = last.clone();
+            let Some(last) = packed.last() else { return Ok(()) };
+            after = last.id.clone();
             self.run(SavePacked(packed)).await?;
         }
     }
 }
 
+/// A finished payment attempt's terms and outcome, compressed together.
+struct PackedAttempt {
+    id: String,
+    quote_id: String,
+    bytes: Vec<u8>,
+}
+
 impl Db {
-    /// Returns `(attempt id, compressed terms and outcome)` for the next finished attempts from before `cutoff`.
-    fn pack_attempts_after(&mut self, after: &str, cutoff: Timestamp) -> Result<Vec<(String, Vec<u8>)>> {
-        let statement = "SELECT attempt_id, body, (SELECT coalesce(outcome, 'null') FROM attempts WHERE id = attempt_id)
+    /// Reads and compresses the next finished attempts that were made before `cutoff`, in the order of their ids.
+    fn pack_attempts_after(&mut self, after: &str, cutoff: Timestamp) -> Result<Vec<PackedAttempt>> {
+        // Subqueries, unlike a join, keep PostgreSQL from walking all attempts to find the few with plain terms.
+        let statement = "SELECT attempt_id, (SELECT quote_id FROM attempts WHERE id = attempt_id), body,
+                (SELECT coalesce(outcome, 'null') FROM attempts WHERE id = attempt_id)
             FROM attempt_terms WHERE attempt_id > ?1
-            AND (SELECT at FROM attempts WHERE id = attempt_id AND state <> 'reserved') < ?2 ORDER BY attempt_id LIMIT ?3";
+                AND (SELECT at FROM attempts WHERE id = attempt_id AND state <> 'reserved') < ?2
+            ORDER BY attempt_id LIMIT ?3";
         self.all(statement, params![after, cutoff, STEP], |row| {
-            Ok((row.text()?, pack(&format!("[{},{}]", row.text()?, row.text()?))?))
+            Ok(PackedAttempt {
+                id: row.text()?,
+                quote_id: row.text()?,
+                bytes: pack(&format!("[{},{}]", row.text()?, row.text()?))?,
+            })
         })
     }
 }
 
 /// A command that replaces attempts' terms and outcomes with their compressed form. A finished attempt never changes,
 /// so this is safe even if another instance has done it first.
-struct SavePacked(Vec<(String, Vec<u8>)>);
+struct SavePacked(Vec<PackedAttempt>);
 
 impl Command for SavePacked {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> Result<()> {
-        self.0.iter().try_for_each(|(id, packed)| {
-            let statement = "UPDATE attempts SET packed = ?2, outcome = NULL WHERE id = ?1 AND state <> 'reserved'";
-            tx.execute(statement, params![id, Param::Blob(packed)])?;
-            tx.execute(
-                "DELETE FROM attempt_terms WHERE attempt_id = (SELECT id FROM attempts WHERE id = ?1 AND packed IS NOT NULL)",
-                params![id],
-            )
+        let save = "UPDATE attempts SET packed = ?2, outcome = NULL WHERE id = ?1 AND state <> 'reserved'";
+        let delete = "DELETE FROM attempt_terms
+            WHERE attempt_id = (SELECT id FROM attempts WHERE id = ?1 AND packed IS NOT NULL)";
+        self.0.iter().try_for_each(|PackedAttempt { id, quote_id, bytes }| {
+            tx.execute_for(&[quote_id], save, params![id, Param::Blob(bytes)])?;
+            tx.execute_for(&[quote_id], delete, params![id])
         })
     }
 }

@@ -12,10 +12,10 @@ use super::{Db, Error, Lookup, Result, Wanted, failed};
 use crate::keys::NoteSigner;
 use crate::model::Filter;
 
-/// Selects PostgreSQL's copy of the head, with the Merkle nodes of entry `?1`. It finds nothing unless the copy is of the
-/// ledger's last entry, so a new or migrated store falls back on the ledger itself.
+/// Selects the Merkle nodes of entry `?1`, to detect a rollback, and then PostgreSQL's copy of the head. It finds nothing
+/// unless that copy is of the ledger's last entry, so a new or migrated store reads its head from the ledger.
 pub(super) const SELECT_ROW: &str = "SELECT (SELECT merkle_nodes FROM ledger WHERE seq = CAST(?1 AS BIGINT)),
-    seq, hash, at, frontier, key_epoch FROM head WHERE seq = (SELECT max(seq) FROM ledger)";
+    seq, hash, at, frontier, key_epoch FROM head WHERE id = 1 AND seq = (SELECT max(seq) FROM ledger)";
 
 /// The newest ledger entry that an instance has seen. A database that lacks this entry has been rolled back.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -98,7 +98,7 @@ impl Db {
         }
         let frontier: Vec<u8> = head.tree.peaks().iter().flat_map(|node| node.0).collect();
         self.execute(
-            "UPDATE head SET seq = ?1, hash = ?2, at = ?3, frontier = ?4, key_epoch = ?5",
+            "UPDATE head SET seq = ?1, hash = ?2, at = ?3, frontier = ?4, key_epoch = ?5 WHERE id = 1",
             params![head.seq(), &to_json(&head.hash)?, head.at, Param::Blob(&frontier), head.key_epoch],
         )
     }

@@ -55,7 +55,7 @@ impl Tx<'_> {
         let poll_at = (!hosted_payment.is_over()).then(|| hosted_payment.next_poll(self.now));
         let purge_at = hosted_payment.is_over().then(|| clock::after(self.now, AFTERLIFE));
         self.execute_for(
-&[id.as_str()],
+            &[id.as_str()],
             "INSERT INTO handoffs (id, quote_id, opened_at, poll_at, purge_at, body) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (id) DO UPDATE SET opened_at = ?3, poll_at = ?4, purge_at = ?5, body = ?6",
             params![id.as_str(), quote_id.as_str(), opened_at, poll_at, purge_at, &to_json(hosted_payment)?],

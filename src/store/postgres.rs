@@ -14,10 +14,14 @@ use super::{Error, Result, failed};
 
 /// The timeout for one round trip to PostgreSQL, so that an unresponsive server cannot block a call forever.
 const DEADLINE: Duration = Duration::from_secs(15);
+/// The timeout during a migration, which can rewrite a large store, or wait for another instance to.
+const MIGRATION_DEADLINE: Duration = Duration::from_hours(24);
+/// The timeout for a rollback. It is short because the connection may be the reason for rolling back.
+const ROLLBACK_DEADLINE: Duration = Duration::from_secs(1);
 /// The most statements in one round trip. A full batch of purchases has fewer.
 const MAX_DEFERRED: usize = 2048;
 const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
-const LOCK: &str = "SELECT seq FROM head FOR UPDATE";
+const LOCK: &str = "SELECT seq FROM head WHERE id = 1 FOR UPDATE";
 
 /// The settings for each connection. The timeouts make a frozen instance release the write lock. Sequential scans are
 /// off because every statement has an index, which a plan cached while a table is small would ignore.
@@ -49,23 +53,36 @@ pub(super) struct Postgres {
     /// The SQL statements not yet sent, each with its parameters. They go with the next query or the commit, all in one
     /// round trip.
     deferred: Vec<(Statement, Vec<Cell>)>,
+    deadline: Duration,
+    /// Whether the open transaction holds the write lock, and has so far only read.
+    has_only_locked: bool,
 }
 
 impl Postgres {
     /// Opens a PostgreSQL connection. If `is_first`, it first checks that the server is not a transaction-mode pooler.
     pub fn open(address: &Address, is_first: bool) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-        let client = wait(Some(&runtime), address.connect())?;
+        let client = wait(Some(&runtime), DEADLINE, address.connect())?;
         if is_first {
-            wait(Some(&runtime), check_not_shared(&client, address))?;
+            wait(Some(&runtime), DEADLINE, check_not_shared(&client, address))?;
         }
-        let postgres =
-            Self { client, runtime: Some(runtime), statements: HashMap::new(), deferred: Vec::new() };
+        let postgres = Self {
+            client,
+            runtime: Some(runtime),
+            statements: HashMap::new(),
+            deferred: Vec::new(),
+            deadline: DEADLINE,
+            has_only_locked: false,
+        };
         postgres.script(SESSION).map(|()| postgres)
     }
 
+    fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        wait(self.runtime.as_ref(), self.deadline, work)
+    }
+
     fn script(&self, script: &str) -> Result<()> {
-        wait(self.runtime.as_ref(), async { Ok(self.client.batch_execute(script).await?) })
+        self.wait(async { Ok(self.client.batch_execute(script).await?) })
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool> {
@@ -75,13 +92,14 @@ impl Postgres {
     }
 
     fn defer(&mut self, text: &str, params: &[Param]) -> Result<()> {
+        self.has_only_locked &= text.starts_with("SELECT");
         let statement = match self.statements.get(text) {
             Some(statement) => statement.clone(),
             None => {
                 let numbered = numbered(text);
                 let types = params.iter().map(type_of).collect::<Vec<_>>();
                 let prepare = async { Ok(self.client.prepare_typed(&numbered, &types).await?) };
-                let statement = wait(self.runtime.as_ref(), prepare)?;
+                let statement = self.wait(prepare)?;
                 self.statements.entry(text.into()).or_insert(statement).clone()
             }
         };
@@ -92,7 +110,7 @@ impl Postgres {
     /// Sends all deferred statements in one round trip, and returns the rows of the last `count`.
     fn flush(&mut self, count: usize) -> Result<Vec<Vec<Row>>> {
         let deferred = std::mem::take(&mut self.deferred);
-        wait(self.runtime.as_ref(), async {
+        self.wait(async {
             let mut results = Vec::with_capacity(count);
             for (index, reply) in send(&self.client, &deferred)?.into_iter().enumerate() {
                 let rows = reply.await?;
@@ -152,10 +170,14 @@ impl Drop for Postgres {
     }
 }
 
-fn wait<T>(runtime: Option<&Runtime>, work: impl Future<Output = Result<T>>) -> Result<T> {
+fn wait<T>(
+    runtime: Option<&Runtime>,
+    deadline: Duration,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     let runtime = runtime.ok_or_else(|| failed("the connection is closed"))?;
-    let timed = runtime.block_on(async { tokio::time::timeout(DEADLINE, work).await });
-    timed.map_err(|_| failed(format!("PostgreSQL did not answer within {} s", DEADLINE.as_secs())))?
+    let timed = runtime.block_on(async { tokio::time::timeout(deadline, work).await });
+    timed.map_err(|_| failed(format!("PostgreSQL did not answer within {} s", deadline.as_secs())))?
 }
 
 /// Rewrites the parameters `?1`, `?2` as `$1`, `$2`. A question mark in a string literal is left alone.
@@ -203,13 +225,16 @@ impl Sql for Postgres {
     /// and so sees what the lock's previous holder wrote.
     fn begin_write(&mut self) -> Result<()> {
         self.defer(BEGIN_WRITE, &[])?;
+        self.has_only_locked = true;
         self.defer(LOCK, &[])
     }
 
     /// Takes an advisory lock, which needs no table, and is the write lock of releases 0.1 and 0.2. It also takes the
     /// current write lock if the schema has it.
     fn begin_migration(&mut self) -> Result<()> {
+        self.deadline = MIGRATION_DEADLINE;
         self.defer(BEGIN_WRITE, &[])?;
+        self.defer("SET LOCAL lock_timeout = 0", &[])?;
         self.defer(
             "SELECT pg_advisory_xact_lock(hashtext('counterfoil'), hashtext(coalesce(current_schema(), '')))",
             &[],
@@ -222,13 +247,16 @@ impl Sql for Postgres {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.query("COMMIT", &[]).map(drop)
+        // Locking a row counts as a write, so a commit would wait for the disk and the standby with nothing to save.
+        self.query(if self.has_only_locked { "ROLLBACK" } else { "COMMIT" }, &[])?;
+        self.deadline = DEADLINE;
+        Ok(())
     }
 
     fn end_read(&mut self) -> Result<()> {
         self.defer("COMMIT", &[])?;
         let deferred = std::mem::take(&mut self.deferred);
-        wait(self.runtime.as_ref(), async {
+        self.wait(async {
             drop(send(&self.client, &deferred)?);
             // Yielding lets the connection's task write the request. The reply is skipped at the next use.
             tokio::task::yield_now().await;
@@ -238,7 +266,9 @@ impl Sql for Postgres {
 
     fn roll_back(&mut self) -> Result<()> {
         self.deferred.clear();
-        self.script("ROLLBACK")
+        wait(self.runtime.as_ref(), ROLLBACK_DEADLINE, async {
+            Ok(self.client.batch_execute("ROLLBACK").await?)
+        })
     }
 
     fn has_head_row(&self) -> bool {
@@ -272,6 +302,7 @@ impl Sql for Postgres {
     }
 
     fn migrate(&mut self, version: usize, migration: &Migration) -> Result<()> {
+        self.has_only_locked = false;
         self.flush(0)?;
         self.script(migration.postgres)?;
         self.script(&format!("INSERT INTO schema_version VALUES ({version})"))

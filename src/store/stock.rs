@@ -54,11 +54,6 @@ impl Db {
         })
     }
 
-    fn baseline(&mut self, item: &str) -> Result<Option<StockBaseline>> {
-        let statement = "SELECT baseline FROM stock WHERE item_id = ?1 AND baseline IS NOT NULL";
-        self.first(statement, params![item], Row::json)
-    }
-
     /// Returns the units that are paid for but not yet shipped, by item id.
     pub fn units_to_ship(&mut self) -> Result<HashMap<String, u64>> {
         let statement = "SELECT quote_id FROM orders WHERE state IN ('to_ship', 'disputed', 'refund_due')";
@@ -178,7 +173,7 @@ impl Tx<'_> {
     }
 
     pub(super) fn keep_newer_baseline(&mut self, item: &str, baseline: &StockBaseline) -> Result<()> {
-        match self.baseline(item)? {
+        match self.counted(item)?.baseline {
             Some(stored) if stored.as_of >= baseline.as_of => Ok(()),
             _ => self.save_baseline(item, baseline),
         }
@@ -194,7 +189,7 @@ impl Tx<'_> {
             &self.first(row, params![quote.as_str(), item, units], Row::text)?.map_or(quote.clone(), QuoteId);
         let heard = "SELECT item_id FROM stock_sales WHERE quote_id = ?1 AND item_id = ?2 AND heard_at < ?3";
         if let Some(mut baseline @ StockBaseline { figure: StockFigure::OnHand(_), is_by_hand: false, .. }) =
-            self.baseline(item)?
+            self.counted(item)?.baseline
             && self.first(heard, params![quote.as_str(), item, baseline.as_of], Row::text)?.is_some()
         {
             baseline.offered = baseline.offered.map(|offered| offered.saturating_sub(units));

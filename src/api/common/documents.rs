@@ -39,7 +39,7 @@ pub(crate) struct Documents {
     pub schemas: BTreeMap<&'static str, Value>,
     pub search_input: Validator,
     pub checkout_input: Validator,
-    /// The checkout schema without the patterns of the AP2 chains, which are slow to match and which the verifier repeats.
+    /// The checkout schema without its patterns for the two AP2 chains, which are slow to match.
     pub checkout_outline: Validator,
     pub openapi: Value,
     pub agent_card: String,

@@ -125,7 +125,8 @@ async fn perform(
         Operation::Checkout => {
             let check =
                 |schema, call: &mut Call| input::validate(bearer.input, schema, Code::CheckoutInvalid, call);
-            // The verifier accepts only well-formed tokens, so the chains' patterns are needed only to word a refusal.
+            // The schema's patterns demand well-formed tokens and exactly one hop. The verifier enforces only the first, so
+            // the hops are counted here, and the slow patterns run only to word a refusal.
             let is_one_hop =
                 |chain: &str| chain.ends_with('~') && memmem::find_iter(chain.as_bytes(), "~~").count() == 1;
             let chains = ["checkout", "payment"].map(|side| bearer.input["mandate_ap2"][side].as_str());

@@ -75,14 +75,13 @@ ALTER TABLE attempts DROP COLUMN terms;
 
 -- Only PostgreSQL has this table. Its one row is the write lock, and a copy of the ledger's head. The first write fills it.
 CREATE TABLE head (
+    id        BIGINT PRIMARY KEY CHECK (id = 1),
     seq       BIGINT NOT NULL,
     hash      TEXT COLLATE "C" NOT NULL,
     at        BIGINT NOT NULL,
     frontier  BYTEA NOT NULL,
     key_epoch BIGINT NOT NULL
 );
-INSERT INTO head VALUES (0, 'null', 0, '', 0);
-CREATE TRIGGER head_has_one_row BEFORE INSERT OR DELETE OR TRUNCATE ON head
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
+INSERT INTO head VALUES (1, 0, 'null', 0, '', 0);
 
 ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;
