@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::head::HighWater;
-use super::readers::{Readers, Reads};
+use super::readers::{Answer, Readers, Reads, erased};
 use super::writer::{Queue, Writer};
 use super::{Command, Connect, Db, Error, Result, Tx, failed};
 use crate::keys::Keyring;
@@ -117,7 +117,7 @@ impl Store {
         &self,
         query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.readers.clone().read(query).await.inspect_err(|error| self.queue.close_if_lost(error))
+        self.typed(self.readers.clone().read(erased(query)).await)
     }
 
     /// Runs a small read, such as a few rows by key. Unlike [`Store::read`], on SQLite it runs on the calling thread,
@@ -126,7 +126,13 @@ impl Store {
         &self,
         query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.readers.clone().look_up(query).await.inspect_err(|error| self.queue.close_if_lost(error))
+        self.typed(self.readers.clone().look_up(erased(query)).await)
+    }
+
+    /// Gives a read's result its type back, and stops all writes if the read found that data is lost.
+    fn typed<T: 'static>(&self, answer: Result<Answer>) -> Result<T> {
+        let answer = answer.inspect_err(|error| self.queue.close_if_lost(error))?;
+        answer.downcast().map(|typed| *typed).map_err(|_| failed("a read returned another type"))
     }
 
     /// Checks that the store accepts writes, which can fail while reads still work. It syncs a test write to disk,

@@ -1,5 +1,6 @@
 //! The pool of read-only database connections.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,6 +12,14 @@ use super::{Connect, Db, Result, failed};
 const EMBEDDED_READS: usize = 4;
 /// The most reads at once on PostgreSQL, where they mostly wait for the network.
 const REMOTE_READS: usize = 8;
+
+/// A read with its result's type erased. Compiling the pool once for each of a hundred result types slows the build.
+pub(super) type Query = Box<dyn FnOnce(&mut Db) -> Result<Answer> + Send>;
+pub(super) type Answer = Box<dyn Any + Send>;
+
+pub(super) fn erased<T: Send + 'static>(query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static) -> Query {
+    Box::new(|db| Ok(Box::new(query(db)?)))
+}
 
 /// Which threads run database reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,10 +42,7 @@ impl Readers {
         Self { reads, connect, idle: Mutex::default(), turns: turns.into() }
     }
 
-    pub async fn read<T: Send + 'static>(
-        self: Arc<Self>,
-        query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    pub async fn read(self: Arc<Self>, query: Query) -> Result<Answer> {
         if self.reads == Reads::InTurn {
             tokio::task::yield_now().await;
             return self.run(self.connection()?, query);
@@ -49,10 +55,7 @@ impl Readers {
         task.await.map_err(failed)?.map(|(answer, _)| answer)
     }
 
-    pub async fn look_up<T: Send + 'static>(
-        self: Arc<Self>,
-        query: impl FnOnce(&mut Db) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    pub async fn look_up(self: Arc<Self>, query: Query) -> Result<Answer> {
         let embedded = self.idle.lock().pop_if(|db| db.sql.is_embedded());
         match embedded {
             Some(db) => self.run(db, query),
@@ -65,7 +68,7 @@ impl Readers {
         reused.map_or_else(|| (self.connect)().map(Db::new), Ok)
     }
 
-    fn run<T>(&self, mut db: Db, query: impl FnOnce(&mut Db) -> Result<T>) -> Result<T> {
+    fn run(&self, mut db: Db, query: Query) -> Result<Answer> {
         // After a failure, drop this connection and the idle ones too, since they are probably broken as well.
         let answer = db.snapshot(query).inspect_err(|_| self.idle.lock().clear())?;
         self.idle.lock().push(db);

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Context as _;
 use counterfoil_verify::id::DocumentHash;
 use counterfoil_verify::money::Currency;
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::Validator;
 use serde_json::{Value, json};
 
 pub(crate) struct Placeholders<'a> {
@@ -56,8 +56,8 @@ impl Documents {
             sources.iter().map(|(name, schema)| (*name, inline(schema, name, &sources))).collect();
         let schema = |name: &str| schemas.get(name).context("a schema is missing");
         let validator = |schema: &Value| {
-            // This regex engine runs in linear time on any input.
-            let built = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(schema);
+            // The patterns have no lookaround or backreference, so they match in linear time on any input.
+            let built = jsonschema::validator_for(schema);
             built.map_err(|error| anyhow::anyhow!("{}: {error}", schema["title"]))
         };
         let mut outline = schema("checkout.schema.json")?.clone();

@@ -141,10 +141,9 @@ impl Shop {
     pub fn write_config(&self) {
         let listen = self.client.url.trim_start_matches("http://");
         let text = format!("listen = '{listen}'\n{}", self.tables);
-        let text = if self.is_old_release {
-            text.replace("max_daily_amount", "# ")
-        } else {
-            with_plain_settings(text)
+        let text = match self.is_old_release {
+            true => text.replace("max_daily_amount", "# ").replace(r#"ap2 = "200.00""#, "ap2 = 20000"),
+            false => with_plain_settings(text),
         };
         std::fs::write(self.path("counterfoil.toml"), text).unwrap();
     }
