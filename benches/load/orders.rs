@@ -30,7 +30,7 @@ async fn shop_with(orders: usize) -> Shop {
            SELECT 'att_' || {UUID}, 'q_' || {UUID}, state, 1700000000000 + n * 1000, '', 0, 0, 'pi_' || n, outcome FROM numbers, sale;
          CREATE TEMP TABLE terms AS SELECT * FROM attempt_terms;
          INSERT INTO attempt_terms SELECT 'att_' || {UUID}, body FROM numbers, terms;
-         INSERT INTO sessions SELECT 'q_' || {UUID}, NULL, body FROM numbers, session;
+         INSERT INTO sessions (quote_id, purge_at, body) SELECT 'q_' || {UUID}, NULL, body FROM numbers, session;
          INSERT INTO orders SELECT 1700000000000 + n * 1000, 'q_' || {UUID}, iif(n % 10, 'shipped', 'to_ship'), (n % ({orders} / 5)) || '@example.com', 0 FROM numbers;"
     );
     rusqlite::Connection::open(shop.path("data/counterfoil.db")).unwrap().execute_batch(&copies).unwrap();

@@ -19,7 +19,7 @@ pub(crate) struct ShopGoods;
 impl Goods for ShopGoods {
     fn prefetch_hold(&self, wanted: &mut Wanted, offer: &Offer, limits: &StockLimits) {
         let Fulfillment::Stock(stock) = &offer.fulfillment else { return };
-        wanted.add(Lookup::Session, offer.quote_id.as_str());
+        wanted.add(Lookup::OpenVersion, offer.quote_id.as_str());
         wanted.idempotency_record(stock.key.as_ref());
         wanted.stock(&limits.limits.stock);
         stock.code.iter().chain(&stock.customer_code).for_each(|code| wanted.code_uses(code));
@@ -44,16 +44,18 @@ impl Goods for ShopGoods {
     ) -> Result<std::result::Result<(), Refusal>> {
         let Fulfillment::Stock(stock) = &offer.fulfillment else { return Ok(Ok(())) };
         let quote = &offer.quote_id;
-        let session = match tx.session(quote)? {
-            None => return Ok(Err(Code::CheckoutClosed.because("The checkout has expired."))),
-            Some(session) if session.state != SessionState::Open => return Ok(Err(session.closed())),
-            Some(session) if session.version == stock.version => limits.repriced.clone().unwrap_or(session),
-            Some(_) => {
-                return Ok(Err(
-                    Code::PriceChanged.because("The checkout was changed while it was being completed.")
-                ));
+        if tx.open_version(quote)? != Some(stock.version) {
+            match tx.session(quote)? {
+                None => return Ok(Err(Code::CheckoutClosed.because("The checkout has expired."))),
+                Some(session) if session.state != SessionState::Open => return Ok(Err(session.closed())),
+                Some(session) if session.version == stock.version => {}
+                Some(_) => {
+                    return Ok(Err(
+                        Code::PriceChanged.because("The checkout was changed while it was being completed.")
+                    ));
+                }
             }
-        };
+        }
         if let Some(id) = &stock.hosted_payment
             && tx
                 .hosted_payment(id)?
@@ -102,7 +104,8 @@ impl Goods for ShopGoods {
         stock.taken.iter().try_for_each(|(item, units)| tx.take_stock(quote, item, *units))?;
         stock.code.iter().chain(&stock.customer_code).try_for_each(|code| tx.count_code_use(code, 1))?;
         stock.key.iter().try_for_each(|key| tx.remember_attempt(key, quote))?;
-        tx.save_session(&Session { state: SessionState::Paying, ..session }).map(Ok)
+        limits.repriced.iter().try_for_each(|session| tx.save_session(session))?;
+        tx.mark_paying(quote).map(Ok)
     }
 
     fn release(&self, tx: &mut Tx, attempt: &Attempt, decline: Option<&Decline>) -> Result<()> {

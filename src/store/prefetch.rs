@@ -15,6 +15,8 @@ pub(crate) enum Lookup {
     Head,
     /// A checkout, by quote id.
     Session,
+    /// A checkout's version if it is open, by quote id.
+    OpenVersion,
     /// An idempotency record, by the key's id.
     IdempotencyRecord,
     /// The number and size of a checkout's idempotency records, by quote id.
@@ -45,7 +47,8 @@ impl Lookup {
     fn statement(self) -> &'static str {
         match self {
             Self::Head => head::SELECT_ROW,
-            Self::Session => "SELECT body FROM sessions WHERE quote_id = ?1",
+            Self::Session => "SELECT body, is_paying FROM sessions WHERE quote_id = ?1",
+            Self::OpenVersion => "SELECT open_version FROM sessions WHERE quote_id = ?1",
             Self::IdempotencyRecord => "SELECT kind, request, quote_id, reply FROM replies WHERE id = ?1",
             Self::ReplyTotals => {
                 "SELECT count(*), CAST(sum(octet_length(reply)) AS BIGINT) FROM replies WHERE quote_id = ?1"

@@ -7,20 +7,39 @@ use crate::model::{Session, SessionState};
 
 impl Db {
     pub fn session(&mut self, id: &QuoteId) -> Result<Option<Session>> {
-        self.look_up_one(Lookup::Session, id.as_str(), Row::json)
+        self.look_up_one(Lookup::Session, id.as_str(), |row| {
+            let session = row.json()?;
+            Ok(if row.number()? == 1 { Session { state: SessionState::Paying, ..session } } else { session })
+        })
+    }
+
+    /// Returns an open checkout's version without reading the checkout. `None` means that it is closed, missing or
+    /// stored by an earlier release, and [`Db::session`] tells which.
+    pub fn open_version(&mut self, id: &QuoteId) -> Result<Option<u64>> {
+        Ok(self.look_up_one(Lookup::OpenVersion, id.as_str(), |row| row.optional(Row::number))?.flatten())
     }
 }
 
 impl Tx<'_> {
     /// Inserts or updates a checkout. An open or canceled checkout is scheduled to be purged when it expires.
     pub fn save_session(&mut self, session: &Session) -> Result<()> {
+        let quote = session.quote_id.as_str();
         let purge_at = matches!(session.state, SessionState::Open | SessionState::Canceled)
             .then_some(session.expires_at);
+        let open_version = (session.state == SessionState::Open).then_some(session.version);
         self.execute_for(
-            &[session.quote_id.as_str()],
-            "INSERT INTO sessions (quote_id, purge_at, body) VALUES (?1, ?2, ?3)
-             ON CONFLICT (quote_id) DO UPDATE SET purge_at = excluded.purge_at, body = excluded.body",
-            params![session.quote_id.as_str(), purge_at, &to_json(session)?],
+            &[quote],
+            "INSERT INTO sessions (quote_id, purge_at, body, open_version) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (quote_id) DO UPDATE SET purge_at = excluded.purge_at, body = excluded.body,
+                 open_version = excluded.open_version, is_paying = 0",
+            params![quote, purge_at, &to_json(session)?, open_version],
         )
+    }
+
+    /// Freezes an open checkout while it is being paid.
+    pub fn mark_paying(&mut self, id: &QuoteId) -> Result<()> {
+        let statement =
+            "UPDATE sessions SET is_paying = 1, open_version = NULL, purge_at = NULL WHERE quote_id = ?1";
+        self.execute_for(&[id.as_str()], statement, params![id.as_str()])
     }
 }

@@ -73,6 +73,9 @@ CREATE TABLE attempt_terms (
 INSERT INTO attempt_terms SELECT id, terms FROM attempts WHERE packed IS NULL;
 ALTER TABLE attempts DROP COLUMN terms;
 
+ALTER TABLE sessions ADD COLUMN open_version BIGINT;
+ALTER TABLE sessions ADD COLUMN is_paying BIGINT NOT NULL DEFAULT 0;
+
 -- Only PostgreSQL has this table. Its one row is the write lock, and a copy of the ledger's head. The first write fills it.
 CREATE TABLE head (
     id        BIGINT PRIMARY KEY CHECK (id = 1),

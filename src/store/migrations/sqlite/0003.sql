@@ -87,6 +87,11 @@ CREATE TABLE attempt_terms (
 INSERT INTO attempt_terms SELECT id, terms FROM attempts WHERE packed IS NULL;
 ALTER TABLE attempts DROP COLUMN terms;
 
+-- Starting a payment needs only these two facts, so it neither reads nor writes `body`. `open_version` is the version of
+-- a checkout that is known to be open, and `is_paying` overrides the state in `body`.
+ALTER TABLE sessions ADD COLUMN open_version INTEGER;
+ALTER TABLE sessions ADD COLUMN is_paying INTEGER NOT NULL DEFAULT 0;
+
 -- An instance of release 0.2 that was left running would write the old forms. Each of its writes names the old column,
 -- so each fails, before any charge.
 ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;
