@@ -39,8 +39,8 @@ struct Spent {
 impl History {
     /// Adds to `wanted` the rows that [`History::read`] needs for a quote that has no payment attempt.
     pub fn prefetch(wanted: &mut Wanted, quote: &QuoteId, grant: &Grant) {
-        wanted.add(Lookup::AttemptCount, quote.as_str());
-        grant.counted_ids().for_each(|id| wanted.add(Lookup::Usage, id.as_str()));
+        wanted.add(Lookup::ATTEMPT_COUNT, quote.as_str());
+        grant.counted_ids().for_each(|id| wanted.add(Lookup::USAGE, id.as_str()));
     }
 
     pub fn read(db: &mut Db, quote: &QuoteId, grant: &Grant) -> store::Result<Self> {

@@ -27,12 +27,12 @@ impl Command for RecordRefusal {
 
     fn prefetch(&self, wanted: &mut Wanted) {
         if let Some((chain, _)) = &self.receipt {
-            wanted.add(Lookup::AttemptsByClosing, chain.closing.as_str());
+            wanted.add(Lookup::ATTEMPTS_BY_CLOSING, chain.closing.as_str());
             self.call
                 .facts
                 .quote_id
                 .iter()
-                .for_each(|quote| wanted.add(Lookup::AttemptCount, quote.as_str()));
+                .for_each(|quote| wanted.add(Lookup::ATTEMPT_COUNT, quote.as_str()));
         }
     }
 

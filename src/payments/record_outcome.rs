@@ -109,7 +109,7 @@ impl Command for RecordOutcome {
     type Output = PayResult;
 
     fn prefetch(&self, wanted: &mut Wanted) {
-        wanted.add(Lookup::Resumes, self.attempt.id.as_str());
+        wanted.add(Lookup::RESUMES, self.attempt.id.as_str());
         self.goods.prefetch_outcome(wanted, &self.attempt);
     }
 

@@ -86,7 +86,7 @@ impl Command for Reserve {
         let Approval { offer, grant, has_earlier_attempts, .. } = &*self.approved;
         History::prefetch(wanted, &offer.quote_id, grant);
         if *has_earlier_attempts {
-            wanted.add(Lookup::Attempts, offer.quote_id.as_str());
+            wanted.add(Lookup::ATTEMPTS, offer.quote_id.as_str());
         }
         self.goods.prefetch_hold(wanted, offer, &self.limits);
     }

@@ -79,7 +79,7 @@ pub(super) fn make_room(tx: &mut Tx, quote: &QuoteId) -> store::Result<Result<()
 /// Adds to `wanted` the rows that are read to find or store the reply for `key`.
 fn prefetch_reply(wanted: &mut Wanted, key: Option<&IdempotencyKey>, quote: &QuoteId) {
     wanted.idempotency_record(key);
-    for lookup in [Lookup::Session, Lookup::ReplyTotals, Lookup::Attempts] {
+    for lookup in [Lookup::SESSION, Lookup::REPLY_TOTALS, Lookup::ATTEMPTS] {
         wanted.add(lookup, quote.as_str());
     }
 }
@@ -95,7 +95,7 @@ impl Command for Replay {
     type Output = Result<Reply, Refusal>;
 
     fn prefetch(&self, wanted: &mut Wanted) {
-        wanted.add(Lookup::Session, self.quote.as_str());
+        wanted.add(Lookup::SESSION, self.quote.as_str());
     }
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {

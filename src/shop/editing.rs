@@ -274,8 +274,8 @@ impl Command for SaveEdit {
     fn prefetch(&self, wanted: &mut Wanted) {
         wanted.idempotency_record(self.key.as_ref());
         if self.change != Change::Create {
-            wanted.add(Lookup::Session, self.session.quote_id.as_str());
-            wanted.add(Lookup::ReplyTotals, self.session.quote_id.as_str());
+            wanted.add(Lookup::SESSION, self.session.quote_id.as_str());
+            wanted.add(Lookup::REPLY_TOTALS, self.session.quote_id.as_str());
         }
     }
 

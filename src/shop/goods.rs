@@ -19,19 +19,19 @@ pub(crate) struct ShopGoods;
 impl Goods for ShopGoods {
     fn prefetch_hold(&self, wanted: &mut Wanted, offer: &Offer, limits: &StockLimits) {
         let Fulfillment::Stock(stock) = &offer.fulfillment else { return };
-        wanted.add(Lookup::OpenVersion, offer.quote_id.as_str());
+        wanted.add(Lookup::OPEN_VERSION, offer.quote_id.as_str());
         wanted.idempotency_record(stock.key.as_ref());
         wanted.stock(&limits.limits.stock);
         stock.code.iter().chain(&stock.customer_code).for_each(|code| wanted.code_uses(code));
-        stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HostedPayment, id.as_str()));
-        limits.backend_order.iter().for_each(|order| wanted.add(Lookup::BackendOrder, order.id.as_str()));
+        stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HOSTED_PAYMENT, id.as_str()));
+        limits.backend_order.iter().for_each(|order| wanted.add(Lookup::BACKEND_ORDER, order.id.as_str()));
     }
 
     fn prefetch_outcome(&self, wanted: &mut Wanted, attempt: &Attempt) {
         let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return };
-        wanted.add(Lookup::Session, attempt.quote_id.as_str());
-        wanted.add(Lookup::LiveBackendOrder, attempt.quote_id.as_str());
-        stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HostedPayment, id.as_str()));
+        wanted.add(Lookup::SESSION, attempt.quote_id.as_str());
+        wanted.add(Lookup::LIVE_BACKEND_ORDER, attempt.quote_id.as_str());
+        stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HOSTED_PAYMENT, id.as_str()));
     }
 
     /// Reserves the stock and the discount code, marks the idempotency key as used and freezes the checkout for

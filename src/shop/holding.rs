@@ -106,7 +106,7 @@ impl Command for OpenBackendOrder {
     type Output = Result<(), Refusal>;
 
     fn prefetch(&self, wanted: &mut Wanted) {
-        wanted.add(Lookup::LiveBackendOrder, self.0.quote_id.as_str());
+        wanted.add(Lookup::LIVE_BACKEND_ORDER, self.0.quote_id.as_str());
     }
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {

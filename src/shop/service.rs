@@ -71,7 +71,7 @@ impl Shop {
         let key = shopper.key;
         let mut wanted = Wanted::default();
         wanted.idempotency_record(key.as_ref());
-        SessionToken::quote_of(&id).into_iter().for_each(|quote| wanted.add(Lookup::Session, quote.0));
+        SessionToken::quote_of(&id).into_iter().for_each(|quote| wanted.add(Lookup::SESSION, quote.0));
         let read = move |db: &mut Db| {
             db.prefetch(wanted)?;
             Ok((by_token(db, &id, which)?, db.idempotency_record(key.as_ref())?))

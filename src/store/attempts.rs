@@ -1,6 +1,6 @@
 //! Stores payment attempts, with the mandate uses that they reserve and their dispute evidence.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use counterfoil_verify::id::MandateId;
 use jiff::Timestamp;
@@ -36,11 +36,14 @@ struct Unsettled {
 
 /// The `lease_holder` value of a payment attempt that no server instance has claimed, since that column cannot be null.
 const NO_HOLDER: &str = "";
-const SELECT: &str =
-    "SELECT id, quote_id, attempts.at, state, packed, (SELECT body FROM attempt_terms WHERE attempt_id = id),
-    coalesce(outcome, 'null'), charge, lease_holder, lease_until, payment_id FROM attempts";
-pub(super) static SELECT_BY_QUOTE: LazyLock<String> =
-    LazyLock::new(|| format!("{SELECT} WHERE quote_id = ?1 AND state <> 'abandoned'"));
+/// The start of a query whose rows [`record`] reads. It is a macro so that a constant can extend it.
+macro_rules! select {
+    () => {
+        "SELECT id, quote_id, attempts.at, state, packed, (SELECT body FROM attempt_terms WHERE attempt_id = id),
+         coalesce(outcome, 'null'), charge, lease_holder, lease_until, payment_id FROM attempts"
+    };
+}
+const SELECT: &str = select!();
 /// The SQL condition for a payment attempt whose outcome is overdue: it is unfinished, and has been retried or has
 /// outlived its time limit (lease) at time `?1`. A first try that is still in progress does not match.
 const UNRESOLVED: &str = "state = 'reserved' AND (resumes > 0 OR lease_until <= ?1)";
@@ -87,6 +90,18 @@ fn sale(row: &mut Row) -> Result<Sale> {
     record(row)?.into_sale().ok_or_else(|| failed("an attempt is not paid"))
 }
 
+impl Lookup {
+    /// The number of payment attempts, by quote id.
+    pub const ATTEMPT_COUNT: Self = Self("SELECT count(*) FROM attempts WHERE quote_id = ?1");
+    /// The payment attempts that were not abandoned, by quote id.
+    pub const ATTEMPTS: Self = Self(concat!(select!(), " WHERE quote_id = ?1 AND state <> 'abandoned'"));
+    /// The paid or unfinished payment attempts that used a closed checkout mandate, by that mandate's id.
+    pub const ATTEMPTS_BY_CLOSING: Self =
+        Self("SELECT id FROM attempts WHERE closing = ?1 AND state IN ('reserved', 'paid')");
+    /// How often an unfinished payment attempt has been retried, by attempt id.
+    pub const RESUMES: Self = Self("SELECT resumes FROM attempts WHERE id = ?1 AND state = 'reserved'");
+}
+
 impl Db {
     pub fn find_attempt(&mut self, id: &AttemptId) -> Result<Option<AttemptRecord>> {
         self.first(&format!("{SELECT} WHERE id = ?1"), params![id.as_str()], record)
@@ -98,11 +113,11 @@ impl Db {
 
     /// Returns the payment attempts on a quote, except abandoned ones.
     pub fn attempts_on(&mut self, quote: &QuoteId) -> Result<Vec<AttemptRecord>> {
-        self.look_up(Lookup::Attempts, quote.as_str())?.iter_mut().map(record).collect()
+        self.look_up(Lookup::ATTEMPTS, quote.as_str())?.iter_mut().map(record).collect()
     }
 
     pub fn count_attempts(&mut self, quote: &QuoteId) -> Result<u64> {
-        Ok(self.look_up_one(Lookup::AttemptCount, quote.as_str(), Row::number)?.unwrap_or(0))
+        Ok(self.look_up_one(Lookup::ATTEMPT_COUNT, quote.as_str(), Row::number)?.unwrap_or(0))
     }
 
     /// Returns the times of the first and the newest payment attempt, if there are any. Attempt ids sort by time.
@@ -162,7 +177,7 @@ impl Db {
     /// Returns how many times an unfinished payment attempt has been taken up again, or `None` if it is finished or
     /// unknown.
     pub fn resumes_if_reserved(&mut self, id: &AttemptId) -> Result<Option<u64>> {
-        self.look_up_one(Lookup::Resumes, id.as_str(), Row::number)
+        self.look_up_one(Lookup::RESUMES, id.as_str(), Row::number)
     }
 
     pub fn evidence(&mut self, Attempt { id, quote_id, .. }: &Attempt) -> Result<Option<String>> {

@@ -11,13 +11,20 @@ use crate::model::{BackendOrder, BackendOrderChange, BackendOrderState};
 /// The name of the setting that holds the time up to which order changes have been read from the merchant's system.
 const CHANGES_READ_TO: &str = "bookings_read_to";
 
+impl Lookup {
+    /// An order in the merchant's own system, by its record's id.
+    pub const BACKEND_ORDER: Self = Self("SELECT body FROM bookings WHERE id = ?1");
+    /// A checkout's live order in the merchant's own system, by quote id.
+    pub const LIVE_BACKEND_ORDER: Self = Self("SELECT body FROM bookings WHERE live_quote = ?1");
+}
+
 impl Db {
     pub fn backend_order(&mut self, id: &BackendOrderId) -> Result<Option<BackendOrder>> {
-        self.look_up_one(Lookup::BackendOrder, id.as_str(), Row::json)
+        self.look_up_one(Lookup::BACKEND_ORDER, id.as_str(), Row::json)
     }
 
     pub fn live_backend_order(&mut self, quote: &QuoteId) -> Result<Option<BackendOrder>> {
-        self.look_up_one(Lookup::LiveBackendOrder, quote.as_str(), Row::json)
+        self.look_up_one(Lookup::LIVE_BACKEND_ORDER, quote.as_str(), Row::json)
     }
 
     pub fn due_backend_orders(&mut self, now: Timestamp) -> Result<Vec<BackendOrder>> {

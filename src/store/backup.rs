@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
 use super::settings::{BACKUP, RESTORED_AT, RETIRED};
-use super::sql::{Db, Row, params};
+use super::sql::{Row, params};
 use super::sqlite::Sqlite;
-use super::{Location, Result, failed, schema};
+use super::{Db, Location, Result, failed, schema};
 use crate::keys::{Identity, Recipient, write_new_secret};
 use crate::util::durable::{folder_of, sync_name};
 use crate::util::files;

@@ -12,10 +12,12 @@ use super::{Db, Error, Lookup, Result, Wanted, failed};
 use crate::keys::NoteSigner;
 use crate::model::Filter;
 
-/// Selects the Merkle nodes of entry `?1`, to detect a rollback, and then PostgreSQL's copy of the head. It finds nothing
-/// unless that copy is of the ledger's last entry, so a new or migrated store reads its head from the ledger.
-pub(super) const SELECT_ROW: &str = "SELECT (SELECT merkle_nodes FROM ledger WHERE seq = CAST(?1 AS BIGINT)),
-    seq, hash, at, frontier, key_epoch FROM head WHERE id = 1 AND seq = (SELECT max(seq) FROM ledger)";
+/// The Merkle nodes of the entry whose number is the key, to detect a rollback, and then PostgreSQL's copy of the head. It
+/// finds nothing unless that copy is of the ledger's last entry, so a new or migrated store reads its head from the ledger.
+const HEAD: Lookup = Lookup(
+    "SELECT (SELECT merkle_nodes FROM ledger WHERE seq = CAST(?1 AS BIGINT)),
+     seq, hash, at, frontier, key_epoch FROM head WHERE id = 1 AND seq = (SELECT max(seq) FROM ledger)",
+);
 
 /// The newest ledger entry that an instance has seen. A database that lacks this entry has been rolled back.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -61,7 +63,7 @@ fn lost(known: &Head) -> Error {
     ))
 }
 
-/// Reads a row of [`SELECT_ROW`]. Fails with `Error::Lost` if the ledger no longer contains the earlier head `known`.
+/// Reads a row of [`HEAD`]. Fails with `Error::Lost` if the ledger no longer contains the earlier head `known`.
 fn read_row(row: &mut Row, known: &Head) -> Result<Head> {
     let subtrees = row.optional(Row::blob)?.unwrap_or_default();
     if known.hash.is_some_and(|hash| !subtrees.starts_with(&leaf(hash).0)) {
@@ -85,10 +87,9 @@ impl Db {
             return self.prefetch(wanted).and_then(|()| self.head_after(known));
         }
         let seen = known.seq().to_string();
-        wanted.add(Lookup::Head, &seen);
+        wanted.add(HEAD, &seen);
         self.prefetch(wanted)?;
-        self.look_up_one(Lookup::Head, &seen, |row| read_row(row, known))?
-            .map_or_else(|| self.head_after(known), Ok)
+        self.look_up_one(HEAD, &seen, |row| read_row(row, known))?.map_or_else(|| self.head_after(known), Ok)
     }
 
     /// Copies `head` to the head row, if the database has one.

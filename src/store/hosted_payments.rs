@@ -12,9 +12,14 @@ use crate::util::clock;
 /// to can still show its outcome.
 const AFTERLIFE: SignedDuration = SignedDuration::from_hours(24);
 
+impl Lookup {
+    /// A payment on the processor's hosted page, by attempt id.
+    pub const HOSTED_PAYMENT: Self = Self("SELECT body FROM handoffs WHERE id = ?1");
+}
+
 impl Db {
     pub fn hosted_payment(&mut self, id: &AttemptId) -> Result<Option<HostedPayment>> {
-        self.look_up_one(Lookup::HostedPayment, id.as_str(), Row::json)
+        self.look_up_one(Lookup::HOSTED_PAYMENT, id.as_str(), Row::json)
     }
 
     /// Returns the quote's payment on the processor's hosted page that is still in progress, if any.

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::ensure;
 
-use super::sql::{Db, Row};
+use super::sql::Row;
 use super::sqlite::Sqlite;
-use super::{Location, Result, backup, schema};
+use super::{Db, Location, Result, backup, schema};
 
 impl Db {
     /// Whether the newest sale was made with real money. `None` if nothing has been sold.

@@ -7,9 +7,9 @@ use counterfoil_verify::ledger::EntryType;
 use jiff::{SignedDuration, Timestamp};
 use tempfile::NamedTempFile;
 
-use super::sql::{Db, Row, params};
+use super::sql::{Row, params};
 use super::sqlite::Sqlite;
-use super::{Command, Location, Result, Tx, failed, schema};
+use super::{Command, Db, Location, Result, Tx, failed, schema};
 use crate::model::id::QuoteId;
 use crate::model::{Filter, Fulfillment, Order, PlacedOrder, StockBaseline, StrayPayment};
 use crate::util::clock;

@@ -47,9 +47,18 @@ struct Refused<R, S> {
     session: Option<S>,
 }
 
+impl Lookup {
+    /// An idempotency record, by the key's id.
+    pub const IDEMPOTENCY_RECORD: Self =
+        Self("SELECT kind, request, quote_id, reply FROM replies WHERE id = ?1");
+    /// The number and size of a checkout's idempotency records, by quote id.
+    pub const REPLY_TOTALS: Self =
+        Self("SELECT count(*), CAST(sum(octet_length(reply)) AS BIGINT) FROM replies WHERE quote_id = ?1");
+}
+
 impl Wanted {
     pub fn idempotency_record(&mut self, key: Option<&IdempotencyKey>) {
-        key.iter().for_each(|key| self.add(Lookup::IdempotencyRecord, key.id.to_string()));
+        key.iter().for_each(|key| self.add(Lookup::IDEMPOTENCY_RECORD, key.id.to_string()));
     }
 }
 
@@ -61,7 +70,7 @@ impl Db {
             Ok((kind, row.text()?, QuoteId(row.text()?), row.optional(Row::text)?))
         };
         let Some((kind, request, quote, reply)) =
-            self.look_up_one(Lookup::IdempotencyRecord, &key.id.to_string(), read)?
+            self.look_up_one(Lookup::IDEMPOTENCY_RECORD, &key.id.to_string(), read)?
         else {
             return Ok(IdempotencyRecord::Unused);
         };
@@ -160,7 +169,7 @@ impl Tx<'_> {
     /// this also drops the successful ones, whose keys stay used.
     pub fn trim_replies(&mut self, quote: &QuoteId) -> Result<u64> {
         let read = |row: &mut Row| Ok((row.number()?, row.optional(Row::number)?.unwrap_or(0)));
-        let (keys, bytes) = self.look_up_one(Lookup::ReplyTotals, quote.as_str(), read)?.unwrap_or_default();
+        let (keys, bytes) = self.look_up_one(Lookup::REPLY_TOTALS, quote.as_str(), read)?.unwrap_or_default();
         if bytes > MAX_REPLY_BYTES {
             let statement = "UPDATE replies SET kind = 'trimmed', reply = '{}'
                              WHERE quote_id = ?1 AND kind = 'rendered' AND reply IS NOT NULL";

@@ -5,9 +5,16 @@ use super::{Db, Lookup, Result, Tx};
 use crate::model::id::QuoteId;
 use crate::model::{Session, SessionState};
 
+impl Lookup {
+    /// A checkout, by quote id.
+    pub const SESSION: Self = Self("SELECT body, is_paying FROM sessions WHERE quote_id = ?1");
+    /// A checkout's version if it is open, by quote id.
+    pub const OPEN_VERSION: Self = Self("SELECT open_version FROM sessions WHERE quote_id = ?1");
+}
+
 impl Db {
     pub fn session(&mut self, id: &QuoteId) -> Result<Option<Session>> {
-        self.look_up_one(Lookup::Session, id.as_str(), |row| {
+        self.look_up_one(Lookup::SESSION, id.as_str(), |row| {
             let session = row.json()?;
             Ok(if row.number()? == 1 { Session { state: SessionState::Paying, ..session } } else { session })
         })
@@ -16,7 +23,7 @@ impl Db {
     /// Returns an open checkout's version without reading the checkout. `None` means that it is closed, missing or
     /// stored by an earlier release, and [`Db::session`] tells which.
     pub fn open_version(&mut self, id: &QuoteId) -> Result<Option<u64>> {
-        Ok(self.look_up_one(Lookup::OpenVersion, id.as_str(), |row| row.optional(Row::number))?.flatten())
+        Ok(self.look_up_one(Lookup::OPEN_VERSION, id.as_str(), |row| row.optional(Row::number))?.flatten())
     }
 }
 

@@ -46,6 +46,11 @@ impl Command for MarkRestored {
     }
 }
 
+impl Lookup {
+    /// A counter, by name.
+    pub const COUNTER: Self = Self("SELECT value FROM counters WHERE name = ?1");
+}
+
 impl Db {
     pub(super) fn setting(&mut self, name: &str) -> Result<Option<String>> {
         self.first("SELECT value FROM settings WHERE name = ?1", params![name], Row::text)
@@ -79,13 +84,13 @@ impl Db {
     }
 
     pub fn counter(&mut self, name: &str) -> Result<u64> {
-        Ok(self.look_up_one(Lookup::Counter, name, Row::number)?.unwrap_or(0))
+        Ok(self.look_up_one(Lookup::COUNTER, name, Row::number)?.unwrap_or(0))
     }
 }
 
 impl Tx<'_> {
     pub fn count(&mut self, name: &str, change: i64) -> Result<()> {
-        self.add_to_prefetched(Lookup::Counter, name, change, params![change]);
+        self.add_to_prefetched(Lookup::COUNTER, name, change, params![change]);
         self.execute_for(
             &[],
             "INSERT INTO counters (name, value) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = counters.value + ?2",

@@ -30,13 +30,18 @@ pub(crate) struct Level {
     news: Option<StockBaseline>,
 }
 
+impl Lookup {
+    /// An item's units sold and stock count, by item id.
+    pub const STOCK: Self = Self("SELECT taken, baseline FROM stock WHERE item_id = ?1");
+}
+
 impl Wanted {
     pub fn stock(&mut self, readings: &[StockReading]) {
-        readings.iter().for_each(|reading| self.add(Lookup::Stock, &reading.item));
+        readings.iter().for_each(|reading| self.add(Lookup::STOCK, &reading.item));
     }
 
     pub fn code_uses(&mut self, code: &str) {
-        self.add(Lookup::Counter, code_counter(code));
+        self.add(Lookup::COUNTER, code_counter(code));
     }
 }
 
@@ -68,7 +73,7 @@ impl Db {
 
     fn counted(&mut self, item: &str) -> Result<Counted> {
         let read = |row: &mut Row| Ok(Counted { taken: row.number()?, baseline: row.optional(Row::json)? });
-        Ok(self.look_up_one(Lookup::Stock, item, read)?.unwrap_or_default())
+        Ok(self.look_up_one(Lookup::STOCK, item, read)?.unwrap_or_default())
     }
 
     fn stock_levels(&mut self, readings: &[StockReading]) -> Result<Vec<Level>> {
@@ -202,7 +207,7 @@ impl Tx<'_> {
     /// Records that a purchase has taken `units` of an item. Items with unlimited stock are counted too, since the
     /// merchant may set a limit later.
     pub fn take_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
-        self.add_to_prefetched(Lookup::Stock, item, units, params![units, Param::Null]);
+        self.add_to_prefetched(Lookup::STOCK, item, units, params![units, Param::Null]);
         self.execute_for(
             &[],
             "INSERT INTO stock (item_id, taken) VALUES (?1, ?2) ON CONFLICT (item_id) DO UPDATE SET taken = stock.taken + ?2",
@@ -216,7 +221,7 @@ impl Tx<'_> {
     }
 
     pub fn return_stock(&mut self, quote: &QuoteId, item: &str, units: i64) -> Result<()> {
-        if let Some(row) = self.prefetched_rows(Lookup::Stock, item).and_then(|rows| rows.first_mut()) {
+        if let Some(row) = self.prefetched_rows(Lookup::STOCK, item).and_then(|rows| rows.first_mut()) {
             row.add_to_first(-units);
         }
         self.execute_for(

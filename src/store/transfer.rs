@@ -5,9 +5,9 @@ use counterfoil_verify::ledger::checkpoint::Checkpoint;
 
 use super::location::{Location, postgres};
 use super::settings::{BACKUP, MOVED, MOVING, RETIRED};
-use super::sql::{Db, Param, Row};
+use super::sql::{Param, Row};
 use super::sqlite::{Sqlite, sqlite};
-use super::{backup, schema};
+use super::{Db, backup, schema};
 use crate::config::Secret;
 
 /// Copies the SQLite store to PostgreSQL, and retires the SQLite file. Returns the ledger's size and root, which match

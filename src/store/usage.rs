@@ -12,17 +12,22 @@ use crate::model::id::{AttemptId, QuoteId};
 /// start to be stored, instead of being summed on each read.
 const MANY_USES: u64 = 2;
 
-/// Selects the spending under mandate `?1`, as rows of `(the attempt if it is unfinished, uses, amount, last use)`.
-///
-/// A mandate with no running totals has few uses, so they are listed. Otherwise the query takes the totals, and starts
-/// from the few unfinished attempts to find the rest. The amount is null for an attempt under another mandate.
-pub(super) const SELECT: &str = "SELECT (SELECT id FROM attempts WHERE id = attempt_id AND state = 'reserved'), 1, amount, at
-        FROM uses WHERE mandate_id = (SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM spending WHERE mandate_id = ?1))
-    UNION ALL SELECT NULL, uses, amount, last_at FROM spending WHERE mandate_id = ?1
-    UNION ALL SELECT id, 1, (SELECT amount FROM uses WHERE mandate_id = ?1 AND attempt_id = id), at
-        FROM spending CROSS JOIN attempts WHERE mandate_id = ?1 AND state = 'reserved'";
+impl Lookup {
+    /// The spending under a mandate or a daily quota, by its id. Each row is `(the attempt if it is unfinished, uses,
+    /// amount, last use)`.
+    ///
+    /// A mandate with no running totals has few uses, so they are listed. Otherwise the query takes the totals, and
+    /// starts from the few unfinished attempts to find the rest. The amount is null for an attempt under another mandate.
+    pub const USAGE: Self = Self(
+        "SELECT (SELECT id FROM attempts WHERE id = attempt_id AND state = 'reserved'), 1, amount, at
+             FROM uses WHERE mandate_id = (SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM spending WHERE mandate_id = ?1))
+         UNION ALL SELECT NULL, uses, amount, last_at FROM spending WHERE mandate_id = ?1
+         UNION ALL SELECT id, 1, (SELECT amount FROM uses WHERE mandate_id = ?1 AND attempt_id = id), at
+             FROM spending CROSS JOIN attempts WHERE mandate_id = ?1 AND state = 'reserved'",
+    );
+}
 
-/// Adds up the rows of [`SELECT`], as `(completed payments only, completed plus unfinished payments)`.
+/// Adds up the rows of [`Lookup::USAGE`], as `(completed payments only, completed plus unfinished payments)`.
 pub(super) fn totals(rows: Vec<Row>) -> Result<(Usage, Usage)> {
     let mut settled = Usage::default();
     let mut with_pending = Usage::default();
@@ -40,7 +45,7 @@ pub(super) fn totals(rows: Vec<Row>) -> Result<(Usage, Usage)> {
     Ok((settled, with_pending))
 }
 
-/// Whether a row of [`SELECT`] is about the unfinished `attempt`.
+/// Whether a row of [`Lookup::USAGE`] is about the unfinished `attempt`.
 fn is_held_by(row: &Row, attempt: &AttemptId) -> bool {
     matches!(row.0.as_slice(), [Cell::Text(id), ..] if id == attempt.as_str())
 }
@@ -49,7 +54,7 @@ impl Db {
     /// Returns the use count and amount spent under a mandate (a buyer's signed spending authorization), as `(completed
     /// payments only, completed plus in-progress payments)`.
     pub fn usage(&mut self, mandate: &MandateId) -> Result<(Usage, Usage)> {
-        totals(self.look_up(Lookup::Usage, mandate.as_str())?)
+        totals(self.look_up(Lookup::USAGE, mandate.as_str())?)
     }
 
     /// Whether a completed or in-progress payment has used the buyer's authorization. It matches either `closing`, the
@@ -61,7 +66,7 @@ impl Db {
         closing: &MandateId,
         quote: Option<&QuoteId>,
     ) -> Result<bool> {
-        if !self.look_up(Lookup::AttemptsByClosing, closing.as_str())?.is_empty() {
+        if !self.look_up(Lookup::ATTEMPTS_BY_CLOSING, closing.as_str())?.is_empty() {
             return Ok(true);
         }
         let Some(quote) = quote else { return Ok(false) };
@@ -81,7 +86,7 @@ impl Tx<'_> {
         Attempt { id, at, details, .. }: &Attempt,
     ) -> Result<()> {
         let amount = details.amount.minor();
-        if let Some(rows) = self.prefetched_rows(Lookup::Usage, mandate.as_str()) {
+        if let Some(rows) = self.prefetched_rows(Lookup::USAGE, mandate.as_str()) {
             rows.push(Row::of(params![id.as_str(), Param::Int(1), amount, *at]));
         }
         let statement = "INSERT INTO uses (mandate_id, attempt_id, at, amount) VALUES (?1, ?2, ?3, ?4)";
@@ -90,7 +95,7 @@ impl Tx<'_> {
 
     /// Stops counting an unfinished payment attempt against a mandate or a daily quota.
     pub(super) fn drop_use(&mut self, mandate: &MandateId, attempt: &AttemptId) -> Result<()> {
-        if let Some(rows) = self.prefetched_rows(Lookup::Usage, mandate.as_str()) {
+        if let Some(rows) = self.prefetched_rows(Lookup::USAGE, mandate.as_str()) {
             rows.retain(|row| !is_held_by(row, attempt));
         }
         let statement = "DELETE FROM uses WHERE mandate_id = ?1 AND attempt_id = ?2";
@@ -100,7 +105,7 @@ impl Tx<'_> {
     /// Marks a payment attempt as finished in the prefetched spending of every mandate.
     pub(super) fn settle_prefetched_uses(&mut self, attempt: &AttemptId) {
         let results =
-            self.prefetched_results(Lookup::Usage).into_iter().flat_map(|results| results.values_mut());
+            self.prefetched_results(Lookup::USAGE).into_iter().flat_map(|results| results.values_mut());
         for row in results.flatten().filter(|row| is_held_by(row, attempt)) {
             row.0.as_mut_slice()[..1].fill(Cell::Null);
         }

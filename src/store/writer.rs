@@ -205,7 +205,7 @@ impl Writer {
             let mut wanted = Wanted::default();
             batch.iter().for_each(|job| job.prefetch(&mut wanted));
             if !self.has_backend {
-                wanted.remove_all(Lookup::LiveBackendOrder);
+                wanted.remove_all(Lookup::LIVE_BACKEND_ORDER);
             }
             db.sql.begin_write()?;
             db.prefetched = Some(Default::default());

@@ -1,6 +1,7 @@
 """What release 0.2 left unfinished, a later one finishes."""
 
 import json
+import time
 
 import pytest
 from conftest import Shop
@@ -109,6 +110,7 @@ def test_what_it_wrote_as_an_empty_string_or_a_prefix_is_migrated(tmp_path, rece
     # As that release left a refund that Stripe never answered, an automatic discount, and a key that joined a payment.
     refund = papers["shown"]["reversals"][0]["id"]
     shop.sql(f"""UPDATE reversals SET reversal = replace(replace(reversal, '{refund}', ''), '"done"', '"pending"')""")
+    shop.sql(f"UPDATE reversals SET at = {int(time.time() * 1000)}")
     shop.sql("""UPDATE sessions SET body = replace(body, '"discount":null', '"discount":["",0]')""")
     shop.sql("INSERT INTO replies SELECT 'joiner', quote_id, NULL, '', 'joined ' || id FROM attempts")
     upgrade(shop)
