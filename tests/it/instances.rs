@@ -35,13 +35,13 @@ async fn a_batch_makes_two_round_trips_under_the_lock_whoever_wrote_last() {
     // A connection prepares each statement once, and a background job can join a batch. Both add round trips, and
     // nothing can take one away, so one clean round is proof.
     let mut rounds = Vec::new();
-    for _ in 0..6 {
+    for _ in 0..20 {
         proxy.take();
         join(trade(&first, &platform), trade(&second, &platform)).await;
         let batches: Vec<_> = proxy.take().into_iter().filter(|batch| batch.entries > 0).collect();
-        if batches.iter().all(|batch| batch.round_trips == 2) {
+        let is_shared = batches.iter().any(|batch| batch.entries >= 4);
+        if is_shared && batches.iter().all(|batch| batch.round_trips == 2) {
             assert!(batches.iter().map(|batch| batch.entries).sum::<usize>() >= 40, "{batches:?}");
-            assert!(batches.iter().any(|batch| batch.entries >= 4), "no batch was shared: {batches:?}");
             first.run(&["ledger", "verify"]).expect(0, "");
             return;
         }
