@@ -59,7 +59,12 @@ impl Command for SavePacked {
     type Output = ();
 
     fn run(&self, tx: &mut Tx) -> Result<()> {
-        let save = "UPDATE attempts SET packed = ?2, outcome = NULL WHERE id = ?1 AND state <> 'reserved'";
+        // SQLite leaves a gap where a row shrinks. A new rowid moves the row to the table's end, and frees its old page.
+        let move_row =
+            if tx.sql.is_embedded() { ", rowid = (SELECT max(rowid) + 1 FROM attempts)" } else { "" };
+        let save = &format!(
+            "UPDATE attempts SET packed = ?2, outcome = NULL{move_row} WHERE id = ?1 AND state <> 'reserved'"
+        );
         let delete = "DELETE FROM attempt_terms
             WHERE attempt_id = (SELECT id FROM attempts WHERE id = ?1 AND packed IS NOT NULL)";
         self.0.iter().try_for_each(|PackedAttempt { id, quote_id, bytes }| {
