@@ -12,8 +12,9 @@ use super::{Db, Error, Lookup, Result, Wanted, failed};
 use crate::keys::NoteSigner;
 use crate::model::Filter;
 
-/// The Merkle nodes of the entry whose number is the key, to detect a rollback, and then PostgreSQL's copy of the head. It
-/// finds nothing unless that copy is of the ledger's last entry, so a new or migrated store reads its head from the ledger.
+/// Reads PostgreSQL's copy of the head. The key is the number of the last entry that this instance saw, and the first
+/// column is that entry's Merkle nodes, which reveal a rollback. A new or migrated store has no current copy, so the
+/// query finds nothing, and the head is read from the ledger.
 const HEAD: Lookup = Lookup(
     "SELECT (SELECT merkle_nodes FROM ledger WHERE seq = CAST(?1 AS BIGINT)),
      seq, hash, at, frontier, key_epoch FROM head WHERE id = 1 AND seq = (SELECT max(seq) FROM ledger)",
@@ -25,6 +26,13 @@ pub(super) struct HighWater {
     pub seq: u64,
     pub hash: Option<EntryHash>,
     pub at: Timestamp,
+}
+
+impl HighWater {
+    /// Whether `merkle_nodes`, as stored for this entry's number, belong to this entry.
+    fn matches(&self, merkle_nodes: &[u8]) -> bool {
+        self.hash.is_none_or(|hash| merkle_nodes.starts_with(&leaf(hash).0))
+    }
 }
 
 /// The current end of the ledger: the newest entry's hash and time, and the Merkle subtree hashes needed to append to
@@ -64,9 +72,8 @@ fn lost(known: &Head) -> Error {
 }
 
 /// Reads a row of [`HEAD`]. Fails with `Error::Lost` if the ledger no longer contains the earlier head `known`.
-fn read_row(row: &mut Row, known: &Head) -> Result<Head> {
-    let subtrees = row.optional(Row::blob)?.unwrap_or_default();
-    if known.hash.is_some_and(|hash| !subtrees.starts_with(&leaf(hash).0)) {
+fn read_head_row(row: &mut Row, known: &Head) -> Result<Head> {
+    if !known.high_water().matches(&row.optional(Row::blob)?.unwrap_or_default()) {
         return Err(lost(known));
     }
     let seq = row.number()?;
@@ -89,7 +96,7 @@ impl Db {
         let seen = known.seq().to_string();
         wanted.add(HEAD, &seen);
         self.prefetch(wanted)?;
-        self.look_up_one(HEAD, &seen, |row| read_row(row, known))?.map_or_else(|| self.head_after(known), Ok)
+        self.look_up_one(HEAD, &seen, |row| read_head_row(row, known))?.map_or_else(|| self.head_after(known), Ok)
     }
 
     /// Copies `head` to the head row, if the database has one.
@@ -114,7 +121,7 @@ impl Db {
         let read = |row: &mut Row| Ok((row.number()?, row.blob()?));
         let last = self.first("SELECT seq, merkle_nodes FROM ledger ORDER BY seq DESC LIMIT 1", &[], read)?;
         let (seq, subtrees) = last.unwrap_or_default();
-        if seq == known.seq() && known.hash.is_none_or(|hash| subtrees.starts_with(&leaf(hash).0)) {
+        if seq == known.seq() && known.high_water().matches(&subtrees) {
             return Ok(known.clone());
         }
         if !self.holds(&known.high_water())? {
@@ -133,10 +140,9 @@ impl Db {
     }
 
     pub(super) fn holds(&mut self, seen: &HighWater) -> Result<bool> {
-        let Some(hash) = seen.hash else { return Ok(true) };
         let stored =
             self.first("SELECT merkle_nodes FROM ledger WHERE seq = ?1", params![seen.seq], Row::blob)?;
-        Ok(stored.is_some_and(|subtrees| subtrees.starts_with(&leaf(hash).0)))
+        Ok(seen.matches(&stored.unwrap_or_default()))
     }
 
     pub(super) fn subtree(&mut self, Subtree { end, height }: Subtree) -> Result<Node> {

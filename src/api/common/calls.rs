@@ -32,15 +32,14 @@ impl Services {
     }
 
     /// Runs `answer` as its own task, so that a client disconnect cannot stop a purchase halfway.
-    pub(in crate::api) async fn detach<T: Send + 'static>(
+    pub(in crate::api) fn detach<T: Send + 'static>(
         &self,
         request_id: RequestId,
         answer: impl Future<Output = Result<T, RefusalReply>> + Send + 'static,
-    ) -> Result<T, RefusalReply> {
-        self.tasks
-            .spawn(answer.in_current_span())
-            .await
-            .unwrap_or_else(|_| Err(Refusal::crashed().unrecorded(&request_id)))
+    ) -> impl Future<Output = Result<T, RefusalReply>> {
+        // A purchase's future is large. Boxing it at once keeps each caller and wrapper from copying it.
+        let task = self.tasks.spawn(Box::pin(answer).in_current_span());
+        async move { task.await.unwrap_or_else(|_| Err(Refusal::crashed().unrecorded(&request_id))) }
     }
 
     pub(in crate::api) fn check_capacity(&self) -> Result<(), Refusal> {
