@@ -1,7 +1,13 @@
-const node = Object.fromEntries(["Buffer", "console", "fetch", "process"].map((name) => [name, "readonly"]));
+const globals = (...names) => Object.fromEntries(names.map((name) => [name, "readonly"]));
+const node = globals("Buffer", "URL", "console", "fetch", "process");
+const everywhere = globals("TextDecoder", "TextEncoder", "WebAssembly", "atob");
+const browser = globals("Blob", "Event", "FileReader", "URL", "Worker", "addEventListener", "document");
 
 module.exports = [
   require("@eslint/js").configs.recommended,
-  { files: ["examples/*.mjs"], languageOptions: { globals: node } },
+  { ignores: ["bindings/js/built"] },
+  { files: ["**/*.mjs", "bindings/js/build.js"], languageOptions: { globals: node } },
+  { files: ["bindings/js/*.js"], languageOptions: { globals: everywhere } },
+  { files: ["bindings/js/page/*.js"], languageOptions: { globals: browser } },
   { files: ["tests/medusa/*.js"], languageOptions: { sourceType: "commonjs", globals: node } },
 ];

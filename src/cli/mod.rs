@@ -79,8 +79,7 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Buy a flight or a product as a test buyer agent, with the keys from `init --sandbox`
     Buy(buy::Buy),
-    /// Verify JSON files offline: AP2 mandate pairs, or requests to verify a mandate_jws, envelope, quote, receipt,
-    /// intent, ledger export or dispute file
+    /// Verify a mandate, the body of a call, an envelope, a quote or a receipt, without buying anything
     Verify(verify::Verify),
     /// Check whether an agent's proposed action is within a person's spending rules (intent)
     #[command(subcommand)]
@@ -147,7 +146,7 @@ pub fn main() -> ExitCode {
             Command::Serve => serve::run(&common).await,
             Command::Doctor(doctor) => doctor.run(&common).await,
             Command::Buy(buy) => buy.run(&common).await,
-            Command::Verify(verify) => verify.run(&common),
+            Command::Verify(verify) => verify.run(&common).await,
             Command::Intent(intent) => intent.run(&common),
             Command::Token(token) => token.run(&common),
             Command::Exercise(exercise) => exercise.run(&common).await,

@@ -37,7 +37,8 @@ const NEEDS_STATUS_LIST: &str = "needs a status list";
 /// What an accepted pair may spend and is counted under, or a refused pair's AP2 error.
 type Outcome = Result<Value, String>;
 
-fn library(case: &Value) -> Outcome {
+/// Returns the library's outcome, and a line of JSON with the request and the whole answer.
+fn library(case: &Value) -> (Outcome, String) {
     let mut request = case.clone();
     // A seller always knows a mandate's history, its own category, and that it charges at once.
     if request["usage"].is_null() {
@@ -47,11 +48,12 @@ fn library(case: &Value) -> Outcome {
     request["charges_at_once"] = json!(true);
     let verdict = counterfoil_verify::verify_json(&request.to_string(), Timestamp::UNIX_EPOCH).unwrap();
     let verdict: Value = serde_json::from_str(&verdict).unwrap();
-    match verdict["ap2_error"].as_str() {
+    let outcome = match verdict["ap2_error"].as_str() {
         Some(error) => Err(error.into()),
         None if verdict["statuses"] != json!([]) => Err(NEEDS_STATUS_LIST.into()),
         None => Ok(json!([verdict["amount"], verdict["instrument"], verdict["mandates"]])),
-    }
+    };
+    (outcome, format!("{}\n", json!([request, verdict])))
 }
 
 /// A seller that trusts the case's issuers, and has its history.
@@ -193,7 +195,7 @@ fn on_every_vector() {
     assert_eq!(files.len(), 110);
     files.par_iter().for_each(|file| {
         let case: Value = read_json(file).unwrap();
-        assert_eq!(block_on(Server::new(&case).judge(&case)), library(&case), "{}", file.display());
+        assert_eq!(block_on(Server::new(&case).judge(&case)), library(&case).0, "{}", file.display());
     });
 }
 
@@ -329,11 +331,18 @@ async fn compare(first_seed: u64, pairs: usize, has_credential: bool) -> Vec<Str
     let server = Server::new(&case(base.close(&roots, &quote).unwrap()));
     let generated = (first_seed..).filter_map(|seed| Some((seed, generate(seed, &base, &quote, &pointers)?)));
     let mut verdicts = Vec::new();
+    let mut lines = String::new();
     for (seed, chains) in generated.take(pairs) {
         let case = case(chains);
-        let outcome = library(&case);
+        let (outcome, line) = library(&case);
+        lines += &line;
         assert_eq!(server.judge(&case).await, outcome, "seed {seed}");
         verdicts.push(outcome.err().unwrap_or("accepted".into()));
+    }
+    // `tests/interop/test_packages.py` gives the same pairs to the WebAssembly build.
+    if let Some(folder) = std::env::var_os("COUNTERFOIL_PAIRS") {
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(Path::new(&folder).join(format!("{first_seed}.jsonl")), lines).unwrap();
     }
     verdicts
 }

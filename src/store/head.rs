@@ -96,7 +96,8 @@ impl Db {
         let seen = known.seq().to_string();
         wanted.add(HEAD, &seen);
         self.prefetch(wanted)?;
-        self.look_up_one(HEAD, &seen, |row| read_head_row(row, known))?.map_or_else(|| self.head_after(known), Ok)
+        self.look_up_one(HEAD, &seen, |row| read_head_row(row, known))?
+            .map_or_else(|| self.head_after(known), Ok)
     }
 
     /// Copies `head` to the head row, if the database has one.

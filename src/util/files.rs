@@ -1,5 +1,6 @@
 //! Reads and decodes text files that people edit by hand or export from other programs.
 
+use std::io::Read as _;
 use std::path::Path;
 
 use counterfoil_verify::jose::json;
@@ -11,6 +12,13 @@ pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
     let bytes =
         std::fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
     decode(&bytes, path.display())
+}
+
+/// Reads all of standard input, decoded like [`read_text`].
+pub(crate) fn read_stdin() -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    decode(&bytes, "standard input")
 }
 
 /// Decodes bytes as UTF-8, or as UTF-16 if a byte-order mark says so. `name` identifies the source

@@ -41,4 +41,5 @@ mod single_use;
 mod stock;
 mod store;
 mod support;
+mod verify_command;
 mod wallet_vectors;

@@ -42,7 +42,7 @@ pub enum Error {
 }
 
 #[derive(Deserialize)]
-struct Claims {
+pub(crate) struct Claims {
     aud: Audience,
     iat: NumericDate,
     exp: NumericDate,
@@ -76,35 +76,55 @@ impl<'a> Envelope<'a> {
     /// Checks that `buyer_key` signed this request token, that it is valid at `now`, and that it is for the API call
     /// `call`.
     pub fn verify(&self, buyer_key: &PublicKey, call: Call, now: Timestamp) -> Result<(), Error> {
+        self.check_signature(buyer_key)?;
+        let claims = self.claims()?;
+        claims.check_audience(call.seller_url)?;
+        claims.check_times(now)?;
+        claims.check_call(call.operation, call.input)
+    }
+
+    pub(crate) fn check_signature(&self, buyer_key: &PublicKey) -> Result<(), Error> {
         check_header(self.jws)?;
         if self.jws.typ() != Some(TYPE) {
             return Err(jose::Error(format!("its typ is not {TYPE}")).into());
         }
-        self.jws.verify(buyer_key)?;
-        self.check_claims(call, now).map_err(Error::Claims)
+        Ok(self.jws.verify(buyer_key)?)
     }
 
-    fn check_claims(&self, call: Call, now: Timestamp) -> Result<(), String> {
-        let claims: Claims =
-            json::typed(self.claims).map_err(|error| format!("has unusable claims: {error}"))?;
-        let Claims { iat: NumericDate(iat), exp: NumericDate(exp), .. } = claims;
-        if !claims.aud.any(|name| name.strip_suffix('/').unwrap_or(name) == call.seller_url) {
-            return Err(format!("must have the aud {}", call.seller_url));
+    pub(crate) fn claims(&self) -> Result<Claims, Error> {
+        json::typed(self.claims).map_err(|error| Error::Claims(format!("has unusable claims: {error}")))
+    }
+}
+
+impl Claims {
+    pub fn check_audience(&self, seller_url: &str) -> Result<(), Error> {
+        let is_ours = self.aud.any(|name| name.strip_suffix('/').unwrap_or(name) == seller_url);
+        is_ours.then_some(()).ok_or_else(|| Error::Claims(format!("must have the aud {seller_url}")))
+    }
+
+    pub fn check_times(&self, now: Timestamp) -> Result<(), Error> {
+        let Self { iat: NumericDate(iat), exp: NumericDate(exp), .. } = *self;
+        if self.jti.is_empty() || !(1..=MAX_SECONDS).contains(&exp.saturating_sub(iat)) {
+            return Err(Error::Claims(format!(
+                "needs a jti, and an exp at most {MAX_SECONDS} s after its iat"
+            )));
         }
-        if claims.jti.is_empty() || !(1..=MAX_SECONDS).contains(&exp.saturating_sub(iat)) {
-            return Err(format!("needs a jti, and an exp at most {MAX_SECONDS} s after its iat"));
+        let validity = Validity { iat: Some(iat), nbf: self.nbf.map(i64::from), exp: Some(exp) };
+        validity.check(now).map_err(|untimely| Error::Claims(untimely.to_string()))
+    }
+
+    pub fn check_call(&self, operation: &str, input: &Value) -> Result<(), Error> {
+        if self.operation != operation {
+            return Err(Error::Claims(format!("must have the operation {operation}")));
         }
-        let validity = Validity { iat: Some(iat), nbf: claims.nbf.map(i64::from), exp: Some(exp) };
-        validity.check(now).map_err(|untimely| untimely.to_string())?;
-        if claims.operation != call.operation {
-            return Err(format!("must have the operation {}", call.operation));
-        }
-        let expected = Digest::of(json::canonical(call.input).map_err(|error| error.to_string())?);
-        if !expected.is(&claims.input_hash) {
-            return Err(format!(
+        let expected = Digest::of(json::canonical(input).map_err(|error| Error::Claims(error.to_string()))?);
+        if !expected.is(&self.input_hash) {
+            return Err(Error::Claims(format!(
                 "is for another input; the RFC 8785 form of this one has the input_hash {expected}"
-            ));
+            )));
         }
         Ok(())
     }
 }
+
+impl crate::report::Failure for Error {}

@@ -28,6 +28,7 @@ pub mod money;
 pub mod operator_token;
 pub mod quote;
 pub mod receipt;
+pub mod report;
 pub mod request;
 pub mod spiffe;
 pub mod text;

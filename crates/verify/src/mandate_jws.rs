@@ -123,6 +123,11 @@ impl<'a> Token<'a> {
         Ok(Signed::new(JwsMandate { status, ..self.mandate }))
     }
 
+    /// Skips the signature, so that a report can show the other checks. The result must not lead to an acceptance.
+    pub(crate) fn without_signature(self) -> Signed<JwsMandate> {
+        Signed::new(self.mandate)
+    }
+
     /// Verifies the signature of a mandate that a buyer issued to itself, as an unregistered buyer (guest) does. Its
     /// `status` claim is ignored. If `max_seconds` is given, its `exp` may be at most that long after its `iat`.
     pub fn verify_self_issued(
@@ -146,17 +151,18 @@ impl JwsMandate {
     pub fn jti(&self) -> &str {
         &self.claims.jti
     }
-}
 
-impl Checks for JwsMandate {
-    fn check_recipient(&self, recipient: &Recipient, _: &Checklist) -> Result<(), Error> {
-        let audiences = recipient.address.audiences();
-        if !self.claims.aud.any(|name| audiences.contains(&name)) {
-            let expected = audiences.join(" or ");
-            return Err(ErrorKind::WrongAudience
-                .because(format!("the mandate is for another seller; expected the aud {expected}")));
+    fn check_audience(&self, audiences: &[&str]) -> Result<(), Error> {
+        if self.claims.aud.any(|name| audiences.contains(&name)) {
+            return Ok(());
         }
-        match recipient.agent_key {
+        let expected = audiences.join(" or ");
+        Err(ErrorKind::WrongAudience
+            .because(format!("the mandate is for another seller; expected the aud {expected}")))
+    }
+
+    fn check_holder(&self, caller: Option<Digest>) -> Result<(), Error> {
+        match caller {
             Some(key) if key == self.holder => Ok(()),
             Some(key) => Err(ErrorKind::WrongAgent.because(format!(
                 "the mandate's cnf is {}; expected the envelope's key, {key}",
@@ -166,25 +172,41 @@ impl Checks for JwsMandate {
         }
     }
 
-    fn check_binding(&self, _: &Recipient, checkout: &Checkout, _: &Checklist) -> Result<(), Error> {
-        let expected = checkout.quote_hash();
-        if let Some(found) = self.claims.quote_hash.filter(|found| *found != expected) {
-            return Err(ErrorKind::WrongQuoteHash
-                .because(format!("the mandate's quote_hash is {found}; expected {expected}")));
+    fn check_quote_hash(&self, expected: QuoteHash) -> Result<(), Error> {
+        match self.claims.quote_hash {
+            Some(found) if found != expected => Err(ErrorKind::WrongQuoteHash
+                .because(format!("the mandate's quote_hash is {found}; expected {expected}"))),
+            _ => Ok(()),
         }
-        checkout.check_currency(self.cap)
     }
 
-    fn check_terms(&self, checkout: &Checkout, now: Timestamp, _: &Checklist) -> Result<(), Error> {
+    pub(crate) fn check_times(&self, now: Timestamp) -> Result<(), Error> {
         let Claims { iat: NumericDate(iat), nbf, exp: NumericDate(exp), .. } = self.claims;
         Validity { iat: Some(iat), nbf: nbf.map(i64::from), exp: Some(exp) }
             .check(now)
             .map_err(|untimely| ErrorKind::of(untimely).because(format!("the mandate {untimely}")))?;
-        if let Some(limit) = self.max_seconds.filter(|limit| exp.saturating_sub(iat) > i64::from(*limit)) {
-            return Err(ErrorKind::ConstraintViolated
-                .because(format!("a guest's mandate may have its exp at most {limit} s after its iat")));
+        match self.max_seconds {
+            Some(limit) if exp.saturating_sub(iat) > i64::from(limit) => Err(ErrorKind::ConstraintViolated
+                .because(format!("a guest's mandate may have its exp at most {limit} s after its iat"))),
+            _ => Ok(()),
         }
-        checkout.check_cap(self.cap, "the mandate")
+    }
+}
+
+impl Checks for JwsMandate {
+    fn check_recipient(&self, recipient: &Recipient, list: &Checklist) -> Result<(), Error> {
+        list.check("aud", self.check_audience(recipient.address.audiences()))?;
+        list.check("cnf names the caller's key", self.check_holder(recipient.agent_key))
+    }
+
+    fn check_binding(&self, _: &Recipient, checkout: &Checkout, list: &Checklist) -> Result<(), Error> {
+        list.check("quote_hash", self.check_quote_hash(checkout.quote_hash()))?;
+        list.check("currency", checkout.check_currency(self.cap))
+    }
+
+    fn check_terms(&self, checkout: &Checkout, now: Timestamp, list: &Checklist) -> Result<(), Error> {
+        list.check("times of the mandate", self.check_times(now))?;
+        list.check("max_amount", checkout.check_cap(self.cap, "the mandate"))
     }
 
     fn describe(&self, [issuer, _]: [&str; 2]) -> Vec<String> {

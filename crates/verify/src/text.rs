@@ -26,6 +26,11 @@ pub fn clipped(text: &str, limit: usize) -> String {
     kept
 }
 
+/// Removes the byte-order mark that some editors put at the start of a file.
+pub(crate) fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
 /// Formats a Unix time for display, as in `2027-01-20 18:00:00 UTC`.
 pub fn moment(seconds: i64) -> String {
     Timestamp::from_second(seconds)

@@ -149,6 +149,11 @@ impl Checkout {
         self.merchant_id.as_deref()
     }
 
+    /// Returns a claim that is a string, such as `iss`.
+    pub(crate) fn claim(&self, name: &str) -> Option<String> {
+        Some(Jws::parse(&self.jwt).ok()?.claims().ok()?.get(name)?.as_str()?.to_owned())
+    }
+
     /// The signed checkout, as a compact JWS.
     pub fn jwt(&self) -> &str {
         &self.jwt

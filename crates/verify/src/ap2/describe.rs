@@ -72,7 +72,7 @@ impl<C> Chain<C> {
 }
 
 impl Constraint {
-    fn in_words(&self) -> String {
+    pub(super) fn in_words(&self) -> String {
         let ids = |parties: &[Party]| {
             parties.iter().map(|party| quoted(&party.id)).collect::<Vec<_>>().join(" or ")
         };

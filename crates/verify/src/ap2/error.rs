@@ -114,3 +114,9 @@ impl From<crate::jose::Error> for Error {
         unsound(error)
     }
 }
+
+impl crate::report::Failure for Error {
+    fn ap2_error(&self) -> Option<&'static str> {
+        Some(self.code())
+    }
+}

@@ -25,7 +25,9 @@ fn chain<C: Closed>(side: Side, name: &str) -> Result<Chain<C>, Error> {
             .verify::<C>(&key, None)
             .is_err_and(|error| error.to_string().contains("an exp"))
     );
-    let chain = UnverifiedChain::parse(side, wire)?.follow(&key, None)?;
+    let mut chain = UnverifiedChain::parse(side, wire)?;
+    chain.check_root(&key)?;
+    let chain = chain.follow(None)?;
     chain.check_audience(&["merchant"])?;
     chain.check_nonce("merchant-nonce")?;
     let signed_at = chain.closing.signed_at.unwrap();

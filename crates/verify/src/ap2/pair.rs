@@ -178,7 +178,7 @@ impl VerifiedPair {
         let purchase = ConstraintContext { checkout, payment: &self.payment.closed, now };
         let mut unresolved = Ok(());
         for (mandate, closed) in self.open_mandates() {
-            list.heading(format_args!("Terms of the {}", mandate.place));
+            list.heading(format_args!("The {}", mandate.place));
             if !mandate.presets.is_empty() {
                 list.check(
                     "preset claims",
@@ -189,8 +189,10 @@ impl VerifiedPair {
             for constraint in &mandate.constraints {
                 let Some(outcome) = constraint.check(&purchase) else { continue };
                 let outcome = outcome.map_err(|error| error.within(constraint.name()).within(mandate.place));
+                let name =
+                    std::fmt::from_fn(|f| write!(f, "{}: {}", constraint.name(), constraint.in_words()));
                 // A withheld item can make another constraint look violated, so the error names what was withheld.
-                match list.check(constraint.name(), outcome) {
+                match list.check(name, outcome) {
                     Err(error) if constraint.is_unresolved() => unresolved = unresolved.and(Err(error)),
                     Err(_) if has_unresolved => {}
                     outcome => outcome?,
@@ -264,6 +266,7 @@ impl Checks for VerifiedPair {
         list.check("times of the checkout chain", self.checkout.check_times(now))?;
         list.check("times of the payment chain", self.payment.check_times(now))?;
         self.check_constraints(checkout, now, list)?;
+        list.heading("This purchase");
         list.check("the execution window is still open", self.check_not_backdated(now))
     }
 

@@ -101,15 +101,26 @@ impl<'a> UnverifiedChain<'a> {
         Ok(())
     }
 
-    /// Verifies the chain under `issuer_key`, and checks that each delegation to an agent (open mandate) has its
-    /// required limits. `caller` is the thumbprint of a key that signed the request. That signature can replace a
-    /// key-binding JWT as proof that the agent has its key.
+    /// Returns a string claim from the chain's last mandate. The value is not yet verified.
+    pub(crate) fn closing_claim(chain: &str, name: &str) -> Option<String> {
+        let chain = UnverifiedChain::parse(Side::Checkout, chain).ok()?;
+        Some(chain.hops.last().unwrap_or(&chain.first).content.get(name)?.as_str()?.to_owned())
+    }
+
+    /// Verifies the chain under `issuer_key`. `caller` is the thumbprint of a key that signed the request. That
+    /// signature can replace a key-binding JWT as proof that the agent has its key.
     pub(super) fn verify<C: Closed>(
-        self,
+        mut self,
         issuer_key: &PublicKey,
         caller: Option<Digest>,
     ) -> Result<Chain<C>, Error> {
-        let chain = self.follow(issuer_key, caller)?;
+        self.check_root(issuer_key)?;
+        self.verify_hops(caller)
+    }
+
+    /// Verifies everything but the issuer's signature, and checks that each open mandate has its required limits.
+    pub(super) fn verify_hops<C: Closed>(self, caller: Option<Digest>) -> Result<Chain<C>, Error> {
+        let chain = self.follow(caller)?;
         chain
             .open
             .iter()
@@ -117,12 +128,7 @@ impl<'a> UnverifiedChain<'a> {
         Ok(chain)
     }
 
-    pub(super) fn follow<C: Closed>(
-        mut self,
-        issuer_key: &PublicKey,
-        caller: Option<Digest>,
-    ) -> Result<Chain<C>, Error> {
-        self.check_root(issuer_key)?;
+    pub(super) fn follow<C: Closed>(self, caller: Option<Digest>) -> Result<Chain<C>, Error> {
         let root_id = self.identity();
         // A malformed status is ignored here. The code that looks up the root's key decides whether it matters.
         let status = self.status().ok().flatten();

@@ -2,10 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::chain::Chain;
 use super::error::{Error, ErrorKind};
 use super::issuer::CredentialIssuer;
-use super::mandate::Closed;
 use super::pair::VerifiedPair;
 use super::presentation::UnverifiedChain;
 use super::segment::Side;
@@ -34,7 +32,7 @@ pub struct RootKey {
 pub struct Trust<'a> {
     authorities: &'a KeySet,
     credential_issuers: &'a [CredentialIssuer],
-    caller: Option<Digest>,
+    pub(super) caller: Option<Digest>,
     now: Timestamp,
 }
 
@@ -113,14 +111,12 @@ impl<'a> Trust<'a> {
         Self { credential_issuers: issuers, ..self }
     }
 
-    /// Verifies only the checkout chain or only the payment chain, so that a report can say which is at fault.
-    pub(super) fn verify_chain<C: Closed>(&self, side: Side, text: &str) -> Result<Chain<C>, Error> {
-        let mut chain = UnverifiedChain::parse(side, text)?;
-        let root = self.root_key(&mut chain)?;
-        chain.verify(&root.key, self.caller)
+    /// Whether no issuer is trusted at all.
+    pub(super) fn is_empty(&self) -> bool {
+        self.authorities.keys().next().is_none() && self.credential_issuers.is_empty()
     }
 
-    fn root_key(&self, chain: &mut UnverifiedChain) -> Result<RootKey, Error> {
+    pub(super) fn root_key(&self, chain: &mut UnverifiedChain) -> Result<RootKey, Error> {
         let place = chain.root_place();
         let Some(credential) = chain.credential() else {
             chain.root_claim("iss").and(chain.root_claim("jti")).and(chain.status())?;

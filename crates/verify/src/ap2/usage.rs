@@ -26,6 +26,16 @@ impl Usage {
     pub fn new(total_uses: u64, total_amount: u64, last_used_at: Option<Timestamp>) -> Self {
         Self { total_uses, total_amount, last_used_at }
     }
+
+    /// Returns the usage once one more purchase of `amount` has been made at `now`.
+    #[must_use]
+    pub fn after(self, amount: Money, now: Timestamp) -> Self {
+        Self::new(
+            self.total_uses.saturating_add(1),
+            self.total_amount.saturating_add(amount.minor()),
+            Some(now),
+        )
+    }
 }
 
 /// A mandate's id, with the limits on the purchases that are counted under it.

@@ -12,7 +12,7 @@ use super::usage::Usage;
 use crate::id::MandateId;
 use crate::intent::MerchantFacts;
 use crate::jose::{Digest, KeySet};
-use crate::mandate::{Authorized, Checklist, Recipient};
+use crate::mandate::{Authorized, Recipient, Signed};
 
 /// Proof that a purchase's AP2 checkout and payment mandates passed every check, so that it may be charged.
 pub type Authorization = Authorized<VerifiedPair>;
@@ -95,21 +95,13 @@ impl<'a> Verifier<'a> {
 
     /// Verifies that the two mandate chains authorize the checkout. Fails with the first check that does not pass.
     pub fn verify(&self, checkout_chain: &str, payment_chain: &str) -> Result<Authorization, Error> {
-        self.run(checkout_chain, payment_chain, &Checklist::default())
+        self.check(Pair::parse(checkout_chain, payment_chain)?.verify_signatures(&self.trust)?)
     }
 
-    pub(super) fn run(
-        &self,
-        checkout_chain: &str,
-        payment_chain: &str,
-        list: &Checklist,
-    ) -> Result<Authorization, Error> {
+    /// Runs the stages that follow the signatures.
+    pub(super) fn check(&self, pair: Signed<VerifiedPair>) -> Result<Authorization, Error> {
         let merchant = MerchantFacts { category: self.category.map(str::to_owned), refundable: false };
-        let bound = Pair::parse(checkout_chain, payment_chain)?
-            .verify_signatures(&self.trust)?
-            .reporting_to(list)
-            .addressed_to(self.recipient)?
-            .bound_to(self.checkout)?;
+        let bound = pair.addressed_to(self.recipient)?.bound_to(self.checkout)?;
         let bound = if self.charges_at_once { bound } else { bound.allow_scheduled_payment() };
         bound.allowed_at(self.now)?.within_intents(&merchant)?.unspent_at(self.now, self.history)
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use webpki::{EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeIdIter};
 use x509_cert::der::Decode as _;
 
+use super::crypto::CERTIFICATE_ALGORITHMS;
 use super::encoding::Error;
 use super::jws::Jws;
 use super::key::PublicKey;
@@ -146,7 +147,7 @@ impl CertificatePath {
         for anchor in anchors {
             let trusted = Vec::from_iter(webpki::anchor_from_trusted_cert(&anchor.0));
             match leaf.verify_for_usage(
-                webpki::ALL_VERIFICATION_ALGS,
+                CERTIFICATE_ALGORITHMS,
                 &trusted,
                 &self.intermediates,
                 at,

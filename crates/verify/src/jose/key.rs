@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED, ParsedPublicKey};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::crypto::Es256Key;
 use super::{Digest, Error, decode, encode};
 
 /// A P-256 public key, parsed once and known to be on the curve. In JSON it is a JWK.
@@ -17,7 +17,7 @@ pub struct PublicKey(Arc<Point>);
 struct Point {
     x: [u8; 32],
     y: [u8; 32],
-    parsed: ParsedPublicKey,
+    parsed: Es256Key,
     thumbprint: OnceLock<Digest>,
 }
 
@@ -39,8 +39,8 @@ impl PublicKey {
 
     /// Makes a key from its affine coordinates, and fails if they are not on the curve.
     pub fn from_coordinates(x: [u8; 32], y: [u8; 32]) -> Result<Self, Error> {
-        let parsed = ParsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, [&[4][..], &x, &y].concat())
-            .map_err(|_| Error::new("the key is not a point on P-256"))?;
+        let parsed = Es256Key::new(&[&[4][..], &x, &y].concat())
+            .ok_or_else(|| Error::new("the key is not a point on P-256"))?;
         Ok(Self(Arc::new(Point { x, y, parsed, thumbprint: OnceLock::new() })))
     }
 
@@ -71,7 +71,7 @@ impl PublicKey {
     /// Whether `signature` is this key's ES256 signature of `message`. Both the low and the high form of `s` are
     /// accepted, because about half of real signers emit the high one.
     pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
-        self.0.parsed.verify_sig(message, signature).is_ok()
+        self.0.parsed.verifies(message, signature)
     }
 }
 

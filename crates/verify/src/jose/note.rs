@@ -1,10 +1,9 @@
 //! C2SP signed notes, the text format in which ledger checkpoints are signed and cosigned.
 
-use aws_lc_rs::signature::{self, UnparsedPublicKey};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use super::Digest;
+use super::{Digest, crypto};
 
 const ED25519: u8 = 1;
 const COSIGNATURE: u8 = 4;
@@ -144,5 +143,5 @@ impl WitnessKey {
 }
 
 fn ed25519_verifies(public: &[u8], message: &[u8], signature: &[u8]) -> bool {
-    UnparsedPublicKey::new(&signature::ED25519, public).verify(message, signature).is_ok()
+    public.try_into().is_ok_and(|key| crypto::ed25519_verifies(key, message, signature))
 }

@@ -4,10 +4,11 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::ap2::Error;
+use crate::report::Report;
 
 /// One line of the report that explains a mandate's verification: a heading, or a check's name and outcome.
 #[derive(Clone)]
-pub enum Step {
+enum Step {
     Heading(String),
     Check(String, Result<(), Error>),
 }
@@ -18,8 +19,23 @@ pub enum Step {
 pub struct Checklist(Option<Arc<Mutex<Vec<Step>>>>);
 
 impl Checklist {
-    pub fn recording() -> Self {
-        Self(Some(Arc::default()))
+    /// Runs `stages` with a recording checklist, and adds every check to `report`. Returns their value if all passed.
+    pub(crate) fn report<T>(
+        report: &mut Report,
+        stages: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Option<T> {
+        let list = Self(Some(Arc::default()));
+        let outcome = stages(&list);
+        for step in list.steps() {
+            match step {
+                Step::Heading(title) => report.open(title),
+                Step::Check(name, outcome) => drop(report.check(name, outcome)),
+            }
+        }
+        match outcome {
+            Err(error) if list.conclude().is_ok() => report.check("the remaining checks", Err(error)),
+            outcome => outcome.ok(),
+        }
     }
 
     fn record(&self, step: impl FnOnce() -> Step) {
@@ -38,7 +54,7 @@ impl Checklist {
         if self.0.is_some() { Ok(()) } else { outcome }
     }
 
-    pub fn steps(&self) -> Vec<Step> {
+    fn steps(&self) -> Vec<Step> {
         self.0.iter().flat_map(|steps| steps.lock().unwrap_or_else(PoisonError::into_inner).clone()).collect()
     }
 

@@ -47,7 +47,7 @@ mod kind;
 mod recipient;
 mod stages;
 
-pub(crate) use checklist::{Checklist, Step};
+pub(crate) use checklist::Checklist;
 pub(crate) use kind::Checks;
 pub use kind::Mandate;
 pub(crate) use recipient::Nonce;

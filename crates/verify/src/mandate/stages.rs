@@ -121,7 +121,6 @@ impl<'a, M: Mandate + ?Sized> Bound<'a, M> {
         list.check("the checkout has not expired", self.checkout.check_current(now))?;
         mandate.check_terms(self.checkout, now, list)?;
 
-        list.heading("Execution date, intents and earlier use");
         let execution_date = mandate.execution_date().and_then(|date| match in_the_future(date, now) {
             Some(date) if !self.may_be_scheduled => Err(ErrorKind::ConstraintViolated
                 .because(format!("execution_date is {date}, and this seller charges at once"))),

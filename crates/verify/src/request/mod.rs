@@ -3,19 +3,25 @@
 //! A request is an object. Its `verify` member says what to verify, and is `ap2` if absent. The crate's README lists the members
 //! of each kind.
 
+mod any;
+mod ap2;
 mod documents;
-mod mandates;
+mod found;
+mod mandate_jws;
+mod purchase;
+mod seller_keys;
+mod tokens;
 mod verdict;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_ignored::Path;
 use serde_json::Value;
 
 pub use verdict::{Derived, Details, Outcome, Purchase, Verdict};
 
 use crate::jose::{self, json};
+use crate::report::Report;
 use crate::text::quoted;
 
 /// Why a request cannot be verified at all, such as a missing member or a malformed key. It says nothing about the
@@ -36,12 +42,16 @@ struct Common {
     verify: Option<Kind>,
     #[serde(default, with = "jiff::fmt::serde::timestamp::second::optional")]
     now: Option<Timestamp>,
+    #[serde(default)]
+    explain: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
+    Any,
     Ap2,
+    Ap2Receipt,
     MandateJws,
     Envelope,
     Quote,
@@ -73,39 +83,55 @@ pub fn verify(request: &Value, now: Timestamp) -> Result<Verdict, UnusableInput>
     if !request.is_object() {
         return Err(UnusableInput("it is not a JSON object".into()));
     }
+    let mut report = Report::default();
+    let verdict = run(request, now, &mut report)?;
+    let report = (request["explain"] == true).then_some(report);
+    Ok(Verdict { explanation: report.as_ref().map(Report::to_string), report, ..verdict })
+}
+
+fn run(request: &Value, now: Timestamp, report: &mut Report) -> Result<Verdict, UnusableInput> {
     let common: Common = json::typed(request)?;
     let now = common.now.unwrap_or(now);
     let Some(kind) = common.verify else {
         // A test vector has members of its own, such as its expected verdict, so unknown ones are ignored.
-        let vector = json::typed(request).map_err(|error| match request.get("checkout_chain") {
-            Some(_) => UnusableInput::from(error),
-            None => UnusableInput(format!(
-                "{error}; unless it is an AP2 pair, name its kind in a `verify` member"
-            )),
-        })?;
-        return Ok(mandates::ap2(&vector, now));
+        let vector: ap2::Request =
+            json::typed(request).map_err(|error| match request.get("checkout_chain") {
+                Some(_) => UnusableInput::from(error),
+                None => UnusableInput(format!(
+                    "{error}; unless it is an AP2 pair, name its kind in a `verify` member"
+                )),
+            })?;
+        return Ok(vector.verify(now, common.explain.then_some(report)));
     };
-    if request.get("bundle").is_some_and(|bundle| !bundle.is_object()) {
+    if request.get("bundle").is_some_and(|bundle| !bundle.is_object() && !bundle.is_null()) {
         return Err(UnusableInput("bundle: it must be the trust bundle itself, as a JSON object".into()));
     }
     Ok(match kind {
-        Kind::Ap2 => mandates::ap2(&strictly(request)?, now),
-        Kind::MandateJws => mandates::mandate_jws(&strictly(request)?, now),
-        Kind::Envelope => documents::envelope(&strictly(request)?, now),
-        Kind::Quote => documents::quote(&strictly(request)?, now),
-        Kind::Receipt => documents::receipt(&strictly(request)?, now),
-        Kind::Intent => documents::intent(&strictly(request)?)?,
-        Kind::Ledger => documents::ledger(&strictly(request)?),
-        Kind::Dispute => documents::dispute(&strictly(request)?, now)?,
+        Kind::Any => {
+            let any: any::Request = strictly(request)?;
+            let found = found::Found::in_texts(&any.texts)?;
+            let Some(inner) = &found.request else { return Ok(any.verify(&found, now, report)?) };
+            let (inner, has_own_keys) = any::merge(inner, request, report)?;
+            Verdict { has_own_keys, ..run(&inner, now, report)? }
+        }
+        Kind::Ap2 => strictly::<ap2::Request>(request)?.verify(now, common.explain.then_some(report)),
+        Kind::Ap2Receipt => strictly::<tokens::Ap2ReceiptRequest>(request)?.verify(report),
+        Kind::MandateJws => strictly::<mandate_jws::Request>(request)?.verify(now, report),
+        Kind::Envelope => strictly::<tokens::EnvelopeRequest>(request)?.verify(now, report),
+        Kind::Quote => strictly::<tokens::QuoteRequest>(request)?.verify(now, report),
+        Kind::Receipt => strictly::<tokens::ReceiptRequest>(request)?.verify(now, report),
+        Kind::Intent => documents::intent(&strictly(request)?, report)?,
+        Kind::Ledger => strictly::<documents::LedgerRequest>(request)?.verify(report),
+        Kind::Dispute => strictly::<documents::DisputeRequest>(request)?.verify(now, report)?,
     })
 }
 
 /// Reads a request and rejects any unknown member, since a misspelt optional one would turn its check off.
-fn strictly<T: DeserializeOwned>(request: &Value) -> Result<T, UnusableInput> {
+fn strictly<'a, T: Deserialize<'a>>(request: &'a Value) -> Result<T, UnusableInput> {
     let mut unknown = None;
     let read = serde_ignored::deserialize(request, |path| {
         if let Path::Map { parent: Path::Root, key } = path
-            && !matches!(key.as_str(), "verify" | "now")
+            && !matches!(key.as_str(), "verify" | "now" | "explain")
         {
             unknown.get_or_insert(key);
         }

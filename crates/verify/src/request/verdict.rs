@@ -1,11 +1,13 @@
 //! The answer to a request.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::ops::Not;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::ap2::{self, Instrument, StatusReference};
+use crate::ap2::{self, Instrument, StatusReference, Usage};
 use crate::dispute::DisputeSummary;
 use crate::id::{MandateId, QuoteHash};
 use crate::intent::Evaluation;
@@ -13,6 +15,7 @@ use crate::jose::Digest;
 use crate::ledger::Audit;
 use crate::money::Money;
 use crate::receipt::Receipt;
+use crate::report::{Missing, Report};
 
 /// Whether a mandate or a document verified, and what it showed.
 #[derive(Serialize)]
@@ -27,7 +30,19 @@ pub struct Verdict {
     /// What was verified. In JSON, its members are beside the others.
     #[serde(flatten)]
     pub details: Option<Details>,
-    /// An account of each check on an AP2 pair, if the request set `explain`.
+    /// The inputs that an `any` request lacked. Each one made a check be skipped.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing: BTreeSet<Missing>,
+    /// Whether the request is refused only because it lacked an input.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub is_incomplete: bool,
+    /// Whether the keys came from the document that they verify. It is then consistent, but anyone could have made it.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub has_own_keys: bool,
+    /// Each token and check, if the request set `explain`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<Report>,
+    /// The report as text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<String>,
 }
@@ -78,6 +93,8 @@ pub struct Purchase {
     pub execution_date: Option<Timestamp>,
     /// The ids to record this purchase under, so that a replay can be refused.
     pub mandates: Vec<MandateId>,
+    /// The usage to store under each of those ids, with this purchase counted.
+    pub spends: BTreeMap<String, Usage>,
     /// The status list entries to look up before charging.
     pub statuses: Vec<StatusReference>,
     /// For an AP2 checkout and payment mandate, the hashes by which mandates and receipts cite them and the checkout.
@@ -98,8 +115,8 @@ pub struct Derived {
 }
 
 impl Verdict {
-    pub(super) fn accept(message: impl Display, details: Details) -> Self {
-        Self { verdict: Outcome::Accept, details: Some(details), ..Self::refuse(message) }
+    pub(super) fn accept(message: impl Display, details: impl Into<Option<Details>>) -> Self {
+        Self { verdict: Outcome::Accept, details: details.into(), ..Self::refuse(message) }
     }
 
     pub(super) fn refuse(why: impl Display) -> Self {
@@ -108,8 +125,35 @@ impl Verdict {
             ap2_error: None,
             message: why.to_string(),
             details: None,
+            missing: BTreeSet::new(),
+            is_incomplete: false,
+            has_own_keys: false,
+            report: None,
             explanation: None,
         }
+    }
+
+    /// Adds `caveat` to the message of an acceptance.
+    pub(super) fn if_accepted(mut self, caveat: &str) -> Self {
+        self.message += if self.verdict == Outcome::Accept { caveat } else { "" };
+        self
+    }
+
+    /// Returns `found`, unless `report` has a check that failed or was skipped. `found` is `None` if the checks did
+    /// not reach a verdict of their own.
+    pub(super) fn of(report: &Report, found: Option<Self>) -> Self {
+        let missing = report.missing();
+        let verdict = match (found, report.first_failure()) {
+            (Some(found), None) if missing.is_empty() => found,
+            (Some(found), _) if missing.is_empty() && found.verdict == Outcome::Refuse => found,
+            (_, Some((why, ap2_error))) => Self { ap2_error, ..Self::refuse(why) },
+            (_, None) => {
+                let needs = missing.iter().map(Missing::to_string).collect::<Vec<_>>().join(" and ");
+                let why = format!("no check failed, but it cannot be verified without {needs}");
+                Self { is_incomplete: true, ..Self::refuse(why) }
+            }
+        };
+        Self { missing, ..verdict }
     }
 }
 
