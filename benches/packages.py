@@ -1,6 +1,7 @@
 """Measures how fast the wheel, the npm package and the official AP2 SDK verify one pair, in alternate rounds.
 
-Run `tests/packages dist` first. AP2_SDK_PYTHON names an interpreter that has the SDK, which is otherwise left out.
+Run `tests/packages js` and `tests/packages python dist` first.
+AP2_SDK_PYTHON names an interpreter that has the SDK, which is otherwise left out.
 """
 
 import gzip

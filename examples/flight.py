@@ -2,34 +2,49 @@
 
 import datetime
 import json
-import sys
 import time
 import uuid
 
-from sandbox import AGENT, Permission, call, digest, sign, verified
+from sandbox import AGENT, OUTDATED, SELLER, TASK, Json, Permission, call, checked, digest, finish, sign, stop
 
-seller, cap = sys.argv[1:]
 day = str(datetime.date.today() + datetime.timedelta(30))
-# A flight's item id is its route, its day and the number of adults.
-permission = Permission(f"flight:MAD-LHR:{day}:1", "EUR", int(cap))
+journey = TASK.get("flight") or {"origin": "MAD", "destination": "LHR", "departure_date": day, "adults": 1}
+item = "flight:{origin}-{destination}:{departure_date}:{adults}".format(**journey)
+permission = Permission(item)
 
-quote = call(f"{seller}/v1/search_flights", {"origin": "MAD", "destination": "LHR", "departure_date": day})["quote"]
-checkout, payment = permission.close(seller, quote["quote_jws"])
-order = {
-    "quote_id": quote["id"],
-    "merchant_id": verified(seller, quote["quote_jws"])["merchant"]["id"],
-    "currency": quote["currency"],
-    "mandate_ap2": {"checkout": checkout, "payment": payment},
-}
-# The envelope says who is calling. For ASCII text alone, sorted and compact JSON is RFC 8785's form.
-envelope = {
-    "iss": "spiffe://buyer.sandbox.test/agent",
-    "aud": seller,
-    "iat": int(time.time()),
-    "exp": int(time.time()) + 60,
-    "jti": str(uuid.uuid4()),
-    "operation": "create_checkout",
-    "input_hash": digest(json.dumps(order, sort_keys=True, separators=(",", ":"))),
-}
-sale = call(f"{seller}/v1/create_checkout", order, {"Authorization": f"Bearer {sign(AGENT, 'request+jwt', envelope)}"})
-print("Bought", sale["order_id"], "for", verified(seller, sale["receipt_jws"])["amount"])
+
+def pay(order: Json) -> Json:
+    def envelope() -> dict[str, str]:
+        """Says who is calling. For ASCII text alone, sorted and compact JSON is RFC 8785's form."""
+        claims = {
+            "iss": TASK["keys"]["agent_id"],
+            "aud": SELLER,
+            "iat": int(time.time()),
+            "exp": int(time.time()) + 60,
+            "jti": str(uuid.uuid4()),
+            "operation": "create_checkout",
+            "input_hash": digest(json.dumps(order, sort_keys=True, separators=(",", ":"))),
+        }
+        return {"Authorization": f"Bearer {sign(AGENT, 'request+jwt', claims)}"}
+
+    reply = call(f"{SELLER}/v1/create_checkout", order, envelope)
+    # A repeat of a call that has already paid is refused, and the refusal holds the sale.
+    return dict(reply.get("error", {}).get("original", reply))
+
+
+for _ in range(3):
+    reply = call(f"{SELLER}/v1/search_flights", journey)
+    if "error" in reply:
+        break
+    quote_jws = reply["quote"]["quote_jws"]
+    quote = checked(quote_jws, item, reply["quote"]["total"])
+    checkout, payment = permission.close(quote, quote_jws)
+    order = {"quote_id": quote["id"], "merchant_id": quote["merchant"]["id"], "currency": quote["currency"]}
+    reply = pay({**order, "mandate_ap2": {"checkout": checkout, "payment": payment}})
+    if reply.get("error", {}).get("code") not in OUTDATED:
+        break
+
+if error := reply.get("error"):
+    asks = error["code"] == "confirmation_required" or error.get("decline_code") == "authentication_required"
+    stop(error["code"], error["message"], "needs_person" if asks else "not_bought")
+finish(reply["order_id"], reply["receipt_jws"], quote)

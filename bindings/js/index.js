@@ -20,7 +20,7 @@ import { load } from "./native.js";
  * @property {"invalid_credential" | "invalid_mandate" | "unresolved_constraint" | null} ap2_error For a refused mandate.
  * @property {string} reason One sentence for people. Its wording may change.
  * @property {Money | null} amount
- * @property {Record<string, Usage>} spends The usage to store under each mandate's id. Without it, a replay is accepted.
+ * @property {Record<string, Usage>} spends The usage to store under each id. Without it, a replay is accepted.
  * @property {Status[]} statuses The entries to look up before charging.
  * @property {{type: string, id: string} | null} instrument The means of payment. Keep its id out of logs.
  * @property {string | null} explanation
@@ -61,17 +61,22 @@ export function verify(request) {
   return result;
 }
 
+const seconds = () => Math.floor(Date.now() / 1000);
+
 /** A mandate that has been checked for everything but replay and revocation. `redeem` gives the verdict. */
 export class Pending {
   #request;
   #ifUnused;
+  #checkedAt;
 
   /** @param {Json & Options} request */
   constructor(request) {
-    const now = request.now ?? Math.floor(Date.now() / 1000);
-    this.#request = { ...request, now, usage: { total_uses: 0, total_amount: 0 } };
+    const misplaced = ["usage", "usage_by_mandate", "unrevoked"].find((name) => name in request);
+    if (misplaced) throw new UnusableInput(`${misplaced} is not an argument here; give your records to redeem()`);
+    this.#request = { ...request, usage: { total_uses: 0, total_amount: 0 } };
+    this.#checkedAt = seconds();
     this.#ifUnused = verify(this.#request);
-    /** The ids whose usage `redeem` reads and updates. Empty if the mandate is refused already. */
+    /** The ids, of the mandates and the checkout, whose usage `redeem` reads and updates. Empty if the mandate is refused already. */
     this.mandates = Object.keys(this.#ifUnused.spends);
     /** The entries to look up before `redeem`. Most mandates have none. */
     this.statuses = [...this.#ifUnused.statuses];
@@ -87,7 +92,8 @@ export class Pending {
     if (!(spent instanceof Map)) throw new UnusableInput("spent must be a Map from a mandate's id to its usage");
     const used = this.mandates.filter((id) => spent.has(id)).map((id) => [id, spent.get(id) ?? null]);
     let result = this.#ifUnused;
-    if (used.length > 0 || result.statuses.length > 0) {
+    // The mandate may have expired while the caller read its records.
+    if (result.accepted && (used.length > 0 || result.statuses.length > 0 || seconds() !== this.#checkedAt)) {
       result = verify({ ...this.#request, usage_by_mandate: Object.fromEntries(used), unrevoked });
     }
     for (const [id, usage] of Object.entries(result.spends)) spent.set(id, { ...usage });

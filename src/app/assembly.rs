@@ -317,6 +317,9 @@ pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Autho
             merchant: MerchantFacts {
                 category: Some(merchant.category.clone()),
                 refundable: merchant.refundable,
+                needs_sku: config.intents.offer_choices,
+                questions: config.intents.questions.clone(),
+                items: Vec::new(),
             },
         },
         trust: trust(config, parts.fetcher.clone())?,

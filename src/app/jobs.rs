@@ -31,6 +31,9 @@ impl App {
                 .payments
                 .note_payments_known(now())),
             self.poll_adjustments(),
+            every(SECOND, "record simulated chargebacks", || services
+                .payments
+                .record_simulated_chargebacks()),
             every(5 * SECOND, "reconcile with the rail", || services.payments.reconcile_daily(now())),
             every(10 * SECOND, "follow payments that have no order", || services
                 .payments

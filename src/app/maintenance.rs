@@ -60,7 +60,8 @@ pub(crate) struct Restored {
 }
 
 pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Result<Restored> {
-    let app = App::open(config, Location::connect_to_mark, Arc::new(Simulation), None, None).await?;
+    let app =
+        App::open(config, Location::connect_to_mark, Arc::new(Simulation::default()), None, None).await?;
     let services = &app.services;
     let backed_up_at = app.store.read(|db| Ok(db.attempts_span()?.map(|(_, newest)| newest))).await?;
     let replaced = Arc::new(Replaced::read(&app.location, backed_up_at.unwrap_or_default()));

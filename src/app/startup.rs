@@ -92,7 +92,7 @@ impl App {
     /// Opens the existing store for a command that needs neither products nor the payment processor. No secrets of
     /// external services are required.
     pub async fn open_existing(config: &Config) -> anyhow::Result<Self> {
-        Self::open(config, Location::connect_existing, Arc::new(Simulation), None, None).await
+        Self::open(config, Location::connect_existing, Arc::new(Simulation::default()), None, None).await
     }
 
     pub(super) async fn open(
@@ -140,7 +140,7 @@ impl App {
 
 fn rail(config: &Config) -> anyhow::Result<Arc<dyn Rail>> {
     Ok(match config.rail.kind {
-        RailKind::Simulation => Arc::new(Simulation),
+        RailKind::Simulation => Arc::new(Simulation::default()),
         RailKind::Stripe => {
             Arc::new(Stripe::new(&config.rail, config.environment.stripe_secret_key.clone())?)
         }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use async_trait::async_trait;
 use counterfoil_verify::ap2::{Instrument, Usage};
 use counterfoil_verify::envelope;
 use counterfoil_verify::evidence::{PersonAuthorization, PlatformAuthorization, SignedAuthorization};
@@ -16,10 +15,11 @@ use jiff::Timestamp;
 
 use super::envelope::{Bearer, Buyer};
 use super::mandate::{self, Chains, OperatorToken, PresentedPair, VerifiedMandate};
+use super::offer_source::OfferSource;
 use super::restoration::{check_mandate_is_since_restore, check_quote_is_since_restore};
 use super::{Authorizer, Caller, History, Repeat, guest, intents, revocation};
 use crate::model::id::{AttemptId, PaymentId};
-use crate::model::{Call, Cart, Charge, Code, Grant, Offer, PricedCart, Refusal};
+use crate::model::{Call, Charge, Code, Grant, Offer, Refusal};
 use crate::rail::ChargeRequest;
 
 /// The mandates (signed permissions to buy) sent with a purchase request: a single JWS, or the checkout mandate and
@@ -36,22 +36,6 @@ pub(crate) enum PresentedAuthorization<'a> {
     Token(&'a OperatorToken),
     Platform(PlatformAuthorization, Option<Instrument>),
     Person(PersonAuthorization),
-}
-
-/// Finds and confirms the offer that a request wants to buy: a flight's quote, or a shop's checkout.
-#[async_trait]
-pub(crate) trait OfferSource: Sync {
-    /// Returns the offer to buy if this caller may see it, even if it has expired. `in_mandate` is the seller-signed
-    /// checkout embedded in the buyer's mandates, if they use the AP2 protocol.
-    async fn find(&self, caller: &Caller, in_mandate: Option<&str>) -> Result<Option<Offer>, Refusal>;
-
-    /// Refuses unless the offer is still open and matches what the purchase request says about it.
-    fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal>;
-
-    /// Returns a shop's cart and its prices, which are sent to the payment processor with the payment.
-    fn goods(&self) -> Option<(&Cart, &PricedCart)> {
-        None
-    }
 }
 
 /// The result of the authorization checks for a purchase that was not refused.
@@ -169,17 +153,32 @@ impl Authorizer {
             return Ok(Verdict::Repeat(earlier));
         }
 
+        let intents = addressed.mandate().intents();
+        let merchant = intents::merchant_facts(&self.rules.merchant, &intents, wanted).await?;
+        let open_questions = intents::open_questions(&merchant, &intents);
         let now = self.clock.now();
         let bound = check_7_quote_is_ours_and_authorized(self, addressed, wanted, &offer, now)?;
-        let (intended, charge) =
-            check_8_terms_allow_it_now(self, caller, bound, &grant, (&offer, wanted), now, call)?;
+        let (intended, charge) = match check_8_terms_allow_it_now(
+            self,
+            caller,
+            bound,
+            &grant,
+            (&offer, wanted, &merchant),
+            now,
+            call,
+        ) {
+            Ok(allowed) => allowed,
+            Err(refusal) => {
+                return Err(intents::with_questions(refusal, open_questions, wanted, &offer).await?);
+            }
+        };
         check_9_unspent(&history, &grant, &offer, now)?;
         let usage = history.usage(&grant);
         let authorized =
             intended.unspent_at(now, &|id| usage.iter().find(|(of, _)| of == id).map(|(_, usage)| *usage))?;
         check_10_issuer_stands_by_it(self, &grant, call).await?;
         Ok(Verdict::Approved(Approved(Box::new(Approval {
-            merchant: self.rules.merchant.clone(),
+            merchant,
             has_earlier_attempts: history.attempt_count > 0,
             offer,
             grant,
@@ -346,7 +345,7 @@ fn check_8_terms_allow_it_now<'a>(
     caller: &Caller,
     bound: Bound<'a>,
     grant: &Grant,
-    (offer, wanted): (&Offer, &impl OfferSource),
+    (offer, wanted, merchant): (&Offer, &impl OfferSource, &MerchantFacts),
     now: Timestamp,
     call: &mut Call,
 ) -> Result<(Intended<'a>, Charge), Refusal> {
@@ -359,7 +358,7 @@ fn check_8_terms_allow_it_now<'a>(
     }
     let charge = charge_for(authorizer, grant, offer, wanted)?;
     // Intents come last, so that nobody is asked to confirm a purchase that would be refused anyway.
-    match allowed.within_intents(&authorizer.rules.merchant) {
+    match allowed.within_intents(merchant) {
         Ok(intended) => {
             call.facts.intent = intended.judgment().map(intents::facts);
             Ok((intended, charge))

@@ -63,8 +63,12 @@ impl Buyer {
         let unknown = |why: String| Code::SignerUnknown.because(why);
         let domain = envelope.trust_domain().ok_or_else(|| {
             unknown("The envelope's iss is not spiffe://<lower-case domain>/<path>.".into())
+                .remedied("Set iss to the agent's SPIFFE ID, such as spiffe://buyer.example/agent.")
         })?;
-        let kid = kid.ok_or_else(|| unknown("The envelope's header has no kid.".into()))?;
+        let kid = kid.ok_or_else(|| {
+            unknown("The envelope's header has no kid.".into())
+                .remedied("Put the signing key's kid in the header.")
+        })?;
 
         let unavailable =
             |why| Code::KeysUnavailable.because(format!("The keys of {domain} could not be fetched: {why}."));

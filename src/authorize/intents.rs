@@ -1,14 +1,65 @@
-//! Reporting how a purchase was judged against a person's intents, to the ledger and to a refused buyer.
+//! What a person's intents are checked against, and how the result is reported to the ledger and to a refused buyer.
 
 use std::collections::HashSet;
 
-use counterfoil_verify::intent::{Decision, Judgment};
+use counterfoil_verify::intent::{self, Decision, Intent, Judgment, MerchantFacts, Question};
 
-use crate::model::{Code, Finding, IntentFacts, Refusal};
+use super::offer_source::OfferSource;
+use crate::model::{Code, Finding, IntentFacts, Offer, Refusal};
 
 /// The most violations of the buyer's spending rules (intents) that one refusal lists. A request can carry a thousand
 /// rules, and a refusal must stay small.
 const MAX_FINDINGS: usize = 64;
+
+const MAX_CHOICES: usize = 20;
+
+/// Returns the facts that `intents` are checked against. They are stored with the purchase, so those that no intent
+/// reads are left out.
+pub(super) async fn merchant_facts(
+    configured: &MerchantFacts,
+    intents: &[&Intent],
+    wanted: &impl OfferSource,
+) -> Result<MerchantFacts, Refusal> {
+    let mut facts = configured.clone();
+    if intents.iter().all(|intent| intent.is_kata()) {
+        (facts.needs_sku, facts.questions) = (false, Vec::new());
+    }
+    if intents.iter().any(|intent| intent.is_kata()) {
+        facts.items = wanted.item_facts().await?;
+        facts.items.sort();
+        facts.items.dedup();
+    }
+    Ok(facts)
+}
+
+pub(super) fn open_questions(merchant: &MerchantFacts, intents: &[&Intent]) -> Vec<Question> {
+    let is_open = |question: &&Question| intents.iter().any(|intent| intent.leaves_open(question));
+    merchant.questions.iter().filter(is_open).cloned().collect()
+}
+
+/// Adds the merchant's questions and its choice of SKUs to a refusal whose findings call for them.
+pub(super) async fn with_questions(
+    mut refusal: Refusal,
+    open: Vec<Question>,
+    wanted: &impl OfferSource,
+    offer: &Offer,
+) -> Result<Refusal, Refusal> {
+    let has = |code: intent::Code| {
+        refusal.details.findings.iter().flatten().any(|found| found.code == code.as_str())
+    };
+    let (asks, offers) = (has(intent::Code::QuestionUnanswered), has(intent::Code::SkuChoiceRequired));
+    if refusal.code != Code::ConfirmationRequired || !(asks || offers) {
+        return Ok(refusal);
+    }
+    refusal.details.questions = open;
+    if offers {
+        refusal.details.choices = wanted.choices(offer).await?;
+        refusal.details.choices.truncate(MAX_CHOICES);
+    }
+    Ok(refusal.remedied(
+        "Put the questions and choices to the person. Return with an Intent Mandate that has their answers and skus.",
+    ))
+}
 
 pub(super) fn facts(judgment: &Judgment) -> IntentFacts {
     let mut seen = HashSet::new();

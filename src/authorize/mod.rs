@@ -10,6 +10,7 @@ mod guest;
 mod history;
 mod intents;
 mod mandate;
+mod offer_source;
 mod operator;
 mod refusals;
 mod restoration;
@@ -19,10 +20,11 @@ pub(crate) mod trust;
 pub(crate) use authorizer::{Authorizer, Rules};
 pub(crate) use caller::Caller;
 pub(crate) use checks::{
-    Approval, Approved, Mandates, OfferSource, PresentedAuthorization, QUESTIONS, Verdict, check_9_unspent,
+    Approval, Approved, Mandates, PresentedAuthorization, QUESTIONS, Verdict, check_9_unspent,
 };
 pub(crate) use envelope::Bearer;
 pub(crate) use history::{History, Repeat};
 pub(crate) use mandate::{Chains, PlatformKeys, PresentedPair, ReleasedToken};
+pub(crate) use offer_source::OfferSource;
 pub(crate) use refusals::RecordRefusal;
 pub(crate) use restoration::first_trusted_iat;

@@ -50,6 +50,7 @@ impl Listing {
     /// Creates a listing that has unlimited stock, needs shipping and is taxed.
     pub fn new(id: String, details: Arc<ProductDetails>, price: Money) -> Self {
         let variant = Variant {
+            shipping_class: None,
             id,
             product_id: None,
             details,

@@ -8,12 +8,16 @@ use counterfoil_verify::jose::json::without_nulls;
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
-use super::buy_in_shop::{InShop, Terms};
+use super::buy_in_shop::InShop;
+use super::buy_terms::{Terms, needs_a_new_offer, outcome_of};
 use super::describe::{describe_quote, describe_refusal, describe_sale, text};
 use super::{Common, Ending};
+use crate::config::Config;
 use crate::testkit::{
-    Answer, Client, Draft, Form, Held, Protocol, Quote, Request, Wallet, in_thirty_days, until_final,
+    Answer, Client, Draft, Form, Held, Journey, Outcome, Protocol, Quote, Request, Task, Wallet,
+    in_thirty_days, until_final,
 };
+use crate::util::files;
 
 #[derive(clap::Args)]
 pub(super) struct Buy {
@@ -38,7 +42,7 @@ pub(super) struct Buy {
     /// The most that the buyer authorizes, in minor units, so 30000 is EUR 300.00 [default: the price]
     #[arg(long, value_name = "N", value_parser = super::common::minor_units)]
     max_amount: Option<u64>,
-    /// The id of the payment method to charge. With simulated payments, sim_decline and sim_timeout act out failures
+    /// The id of the payment method to charge. With simulated payments, ids such as sim_decline act out failures (docs/test-payments.md)
     #[arg(long, value_name = "ID")]
     instrument: Option<String>,
     /// The protocol to call the flight API over
@@ -61,101 +65,142 @@ pub(super) struct Buy {
     /// Save the signed AP2 checkout and payment mandates to a file for `counterfoil verify` (flights only)
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    /// Do the task in this file, as `test-agent` writes it, in place of what the other flags ask for
+    #[arg(long, value_name = "FILE", env = "COUNTERFOIL_TASK")]
+    task: Option<PathBuf>,
     #[command(flatten)]
     in_shop: InShop,
 }
 
 impl Buy {
-    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let config = common.config()?;
-        let intents = self.intents()?;
+    pub async fn run(mut self, common: &Common) -> anyhow::Result<Ending> {
+        let task: Option<Task> = self.task.as_deref().map(files::read_json).transpose()?;
+        let config = if task.is_some() { Config::default() } else { common.config()? };
+        if let Some(task) = &task {
+            (self.url, self.max_amount, self.instrument) =
+                (Some(task.url.clone()), Some(task.limit.minor()), Some(task.instrument.clone()));
+        }
         let client = Client::new(self.url.as_deref().unwrap_or(config.public_url.as_str()), self.protocol)?;
-        if self.in_shop.is_asked_for() || (self.url.is_none() && !config.sells_flights()) {
-            anyhow::ensure!(
-                self.url.is_some() || config.has_shop(),
-                "this seller has no shop; set catalog.products"
-            );
-            return self.in_shop.run(common, &config, &client, self.shop_terms()?).await;
-        }
-        let wallet =
-            if self.form() == Form::Token { Wallet::unknown()? } else { Wallet::open(&config.folder)? };
-        let wallet = wallet.with_operator(&config.keys().0);
-        let refused = |refusal: Value| {
-            common.report(&refusal, describe_refusal(&refusal));
-            Ok(Ending::Refused)
+        let terms = Terms {
+            max_amount: self.max_amount,
+            instrument: self.instrument.as_deref(),
+            wants_ap2: self.mandate.is_some() || task.is_some(),
+            task: task.as_ref(),
         };
-
-        let correlation_id = uuid::Uuid::new_v4();
-        let origin = self.origin.to_uppercase();
-        let destination = self.destination.to_uppercase();
-        let date = self.date.unwrap_or_else(in_thirty_days);
-        // Build the allowed item from the request. Taking it from the quote would allow whatever the seller offers.
-        let wanted = format!("flight:{origin}-{destination}:{date}:{}", self.adults);
-        let search = json!({
-            "origin": origin,
-            "destination": destination,
-            "departure_date": date,
-            "adults": self.adults,
-            "correlation_id": correlation_id,
-        });
-        let quotes = match client.search(search).await? {
-            Ok(quotes) => quotes,
-            Err(refusal) => return refused(refusal),
+        let is_in_a_shop = match &task {
+            Some(task) => task.shop.is_some(),
+            None => self.in_shop.is_asked_for() || (self.url.is_none() && !config.sells_flights()),
         };
-        let quote = if self.fastest { quotes.last() } else { quotes.first() }
-            .context("the seller offered nothing")?;
-        if let Err(mismatch) = quote.check_is_for(&wanted, 1) {
-            return refused(mismatch);
-        }
-        if !common.json {
-            say!("Quote, verified through the seller's SVID: {}", describe_quote(quote));
-        }
-
-        let draft = Draft::new(&wallet)
-            .set("/input/correlation_id", json!(correlation_id))?
-            .set("/values/item_id", json!({"$verbatim": wanted}))?;
-        let request_under = |form, is_confirmed| {
-            let draft = intents.iter().try_fold(draft.clone(), |draft, (claim, intent)| {
-                draft.with_intent(claim, intent, is_confirmed)
-            });
-            self.request(draft?, form, quote)
+        let outcome = if is_in_a_shop {
+            self.check_suits_a_shop(&config)?;
+            self.in_shop.run(common, &config, &client, &terms).await?
+        } else {
+            self.buy_a_flight(common, &config, &client, &terms).await?
         };
-        let mut request = request_under(self.form(), false)?;
-        if let Some(path) = &self.save {
-            let mut case = case_file(&client, &wallet, &request, quote).await?;
-            case["merchant_category"] = json!(config.merchant.category);
-            crate::keys::write_new_secret(path, format!("{case:#}\n").as_bytes())?;
+        if let Some(task) = &task {
+            task.report(&client, &outcome).await?;
         }
-        let mut answer = call_until_final(&client, &request, common).await?;
-        if let Err(refusal) = &answer
-            && self.confirm
-            && refusal["error"]["code"] == "confirmation_required"
-        {
-            if !common.json {
-                say!("{}\nConfirming it for the person.", describe_refusal(refusal));
-            }
-            request = request_under(Form::Jws, true)?;
-            answer = call_until_final(&client, &request, common).await?;
-        }
-        let reply = match answer {
-            Ok(reply) => reply,
-            Err(refusal) => return refused(refusal),
-        };
-        if let Err(error) = client.verify_receipts(&reply, &request, quote).await {
-            eprintln!("counterfoil: {}", super::plain(&format!("{error:#}")));
-            return Ok(Ending::Refused);
-        }
-        common.report(
-            &reply,
-            format!(
-                "{}\nThe receipts verify. See it all with: counterfoil ledger show {correlation_id}",
-                describe_sale(&reply, quote)
-            ),
-        );
-        Ok(Ending::Done)
+        let hands_over = is_in_a_shop && self.in_shop.hands_over(&config, &terms);
+        Ok(Ending::of(if hands_over { outcome != Outcome::NotBought } else { outcome == Outcome::Bought }))
     }
 
-    fn shop_terms(&self) -> anyhow::Result<Terms<'_>> {
+    async fn buy_a_flight(
+        &self,
+        common: &Common,
+        config: &Config,
+        client: &Client,
+        terms: &Terms<'_>,
+    ) -> anyhow::Result<Outcome> {
+        let intents = self.intents()?;
+        let wallet = match terms.task {
+            Some(task) => task.wallet()?,
+            None if self.form() == Form::Token => Wallet::unknown()?.with_operator(&config.keys().0),
+            None => Wallet::open(&config.folder)?,
+        };
+        let refused = |refusal: Value| {
+            common.report(&refusal, describe_refusal(&refusal));
+            Ok(outcome_of(&refusal))
+        };
+        let journey = terms.task.and_then(|task| task.flight.clone()).unwrap_or_else(|| self.journey());
+        // Build the allowed item from the request. Taking it from the quote would allow whatever the seller offers.
+        let item = journey.item_id();
+        let correlation_id = uuid::Uuid::new_v4();
+        let mut search = json!(journey);
+        search["correlation_id"] = json!(correlation_id);
+        let draft = Draft::new(&wallet)
+            .set("/input/correlation_id", json!(correlation_id))?
+            .set("/values/item_id", json!({"$verbatim": item}))?;
+
+        let mut offers_left = terms.offers();
+        let (reply, request, quote) = loop {
+            let mut quotes = match client.search(search.clone()).await? {
+                Ok(quotes) => quotes.into_iter(),
+                Err(refusal) => return refused(refusal),
+            };
+            let quote = if self.fastest { quotes.next_back() } else { quotes.next() }
+                .context("the seller offered nothing")?;
+            if let Err(mismatch) = terms.wanted(&item, 1).check(&quote.claims) {
+                return refused(mismatch);
+            }
+            if !common.json {
+                say!("Quote, verified through the seller's SVID: {}", describe_quote(&quote));
+            }
+            let request_under = |form, is_confirmed| {
+                let draft = intents.iter().try_fold(draft.clone(), |draft, (claim, intent)| {
+                    draft.with_intent(claim, intent, is_confirmed)
+                });
+                self.request(draft?, form, &quote)
+            };
+            let mut request = request_under(self.form(), false)?;
+            if let Some(path) = &self.save {
+                let mut case = case_file(client, &wallet, &request, &quote).await?;
+                case["merchant_category"] = json!(config.merchant.category);
+                crate::keys::write_new_secret(path, format!("{case:#}\n").as_bytes())?;
+            }
+            let mut answer = call_until_final(client, &request, common).await?;
+            if let Err(refusal) = &answer
+                && self.confirm
+                && refusal["error"]["code"] == "confirmation_required"
+            {
+                if !common.json {
+                    say!("{}\nConfirming it for the person.", describe_refusal(refusal));
+                }
+                request = request_under(Form::Jws, true)?;
+                answer = call_until_final(client, &request, common).await?;
+            }
+            offers_left -= 1;
+            match answer {
+                Ok(reply) => break (reply, request, quote),
+                Err(refusal) if offers_left > 0 && needs_a_new_offer(&refusal) => {}
+                Err(refusal) => return refused(refusal),
+            }
+        };
+        if let Err(error) = client.verify_receipts(&reply, &request, &quote).await {
+            eprintln!("counterfoil: {}", super::plain(&format!("{error:#}")));
+            return Ok(Outcome::NeedsPerson { continue_url: None });
+        }
+        let sale = describe_sale(&reply, &quote);
+        common.report(
+            &reply,
+            format!("{sale}\nThe receipts verify. See it all with: counterfoil ledger show {correlation_id}"),
+        );
+        Ok(Outcome::Bought)
+    }
+
+    fn journey(&self) -> Journey {
+        Journey {
+            origin: self.origin.to_uppercase(),
+            destination: self.destination.to_uppercase(),
+            departure_date: self.date.unwrap_or_else(in_thirty_days),
+            adults: self.adults,
+        }
+    }
+
+    fn check_suits_a_shop(&self, config: &Config) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.url.is_some() || config.has_shop(),
+            "this seller has no shop; set catalog.products"
+        );
         anyhow::ensure!(
             self.form() == Form::Ap2
                 && self.protocol == Protocol::Rest
@@ -163,11 +208,7 @@ impl Buy {
                 && self.save.is_none(),
             "--door, --intent, --save and --mandate jws or token are for flights; in a shop, choose with --pay"
         );
-        Ok(Terms {
-            max_amount: self.max_amount,
-            instrument: self.instrument.as_deref(),
-            wants_ap2: self.mandate.is_some(),
-        })
+        Ok(())
     }
 
     fn form(&self) -> Form {
@@ -182,7 +223,7 @@ impl Buy {
             let (intent, document) = super::intent::read(path)?;
             let claim = match (self.form(), intent.is_kata()) {
                 (Form::Jws | Form::Ap2, true) => "intent",
-                (Form::Jws, false) => "intent_mandate",
+                (Form::Jws | Form::Ap2, false) => "intent_mandate",
                 _ => anyhow::bail!("that kind of authorization cannot carry this intent; use --mandate jws"),
             };
             anyhow::ensure!(

@@ -31,7 +31,13 @@ pub(super) fn describe_sale(reply: &Value, quote: &Quote) -> String {
 pub(super) fn describe_refusal(refusal: &Value) -> String {
     let error = &refusal["error"];
     let at = error["step"].as_u64().map(|step| format!(" at check {step}")).unwrap_or_default();
-    let findings = describe_findings(&error["findings"]);
+    let mut findings = describe_findings(&error["findings"]);
+    for question in list(&error["questions"]) {
+        findings += &format!("\nQuestion {}: {}", text(&question["id"]), text(&question["text"]));
+    }
+    for choice in list(&error["choices"]) {
+        findings += &format!("\nChoice {}: {}", text(&choice["sku"]), text(&choice["title"]));
+    }
     format!(
         "Refused{at}: {}\n{}{findings}\n{}",
         text(&error["code"]),

@@ -18,9 +18,9 @@ use crate::util::clock::Clock;
 #[derive(clap::Args)]
 #[command(next_help_heading = "With --from")]
 pub(super) struct ShopFacts {
-    /// The shop's currency, such as EUR [default: the one that the catalog names]
-    #[arg(long, value_name = "CODE", requires = "from")]
-    currency: Option<String>,
+    /// The shop's currency, such as EUR [default: the one that the catalog names, or else EUR]
+    #[arg(long, value_name = "CODE", requires = "shop", conflicts_with = "medusa", help_heading = None)]
+    pub currency: Option<String>,
     /// The shop's home country, such as DE. At first it ships only there
     #[arg(long, value_name = "CODE", requires = "from")]
     country: Option<String>,

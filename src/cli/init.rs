@@ -4,6 +4,7 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
+use counterfoil_verify::money::Currency;
 use serde_json::json;
 
 use super::config_text::{TEMPLATE, shop_template, with_setting};
@@ -61,6 +62,15 @@ pub(super) fn shop_tables(folder: &Path) -> anyhow::Result<&'static str> {
     Ok(include_str!("../../config/shop.toml"))
 }
 
+fn sample_currency(code: &str) -> anyhow::Result<Currency> {
+    let currency: Currency = code.to_uppercase().parse().context("--currency")?;
+    ensure!(
+        currency.exponent() == 2,
+        "the sample's prices have two decimals, and {currency} does not; add --from with your own catalog"
+    );
+    Ok(currency)
+}
+
 pub(super) fn write_new(path: &Path, text: &str) -> anyhow::Result<()> {
     let written = std::fs::File::create_new(path)
         .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()));
@@ -81,6 +91,13 @@ impl Init {
             Some(from) => Some(Import::read(from, &self.facts, &shop_template()).await?),
             None => None,
         };
+        let sample_currency = self
+            .facts
+            .currency
+            .as_ref()
+            .filter(|_| import.is_none())
+            .map(|code| sample_currency(code))
+            .transpose()?;
         durable::create_folders(folder, 0o777)
             .with_context(|| format!("cannot create {}", folder.display()))?;
 
@@ -92,6 +109,9 @@ impl Init {
             }
             _ => TEMPLATE.to_owned(),
         };
+        if let Some(currency) = sample_currency {
+            text = with_setting(&text, "currency", &format!("\"{currency}\""));
+        }
         if self.shop && (import.is_none() || self.sandbox) {
             text += &Platform::create(folder, false)?.1;
         }

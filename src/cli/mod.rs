@@ -15,6 +15,7 @@ macro_rules! say {
 mod alerts;
 mod buy;
 mod buy_in_shop;
+mod buy_terms;
 mod catalog;
 mod common;
 mod config_text;
@@ -24,9 +25,12 @@ mod describe;
 mod dispute;
 mod doctor;
 mod exercise;
+mod exercise_results;
+mod exercise_ucp;
 mod import;
 mod init;
 mod intent;
+mod junit;
 mod keys;
 mod ledger;
 mod logs;
@@ -41,8 +45,10 @@ mod refund;
 mod report;
 mod sandbox;
 mod serve;
+mod stage;
 mod stock;
 mod storage;
+mod test_agent;
 mod token;
 mod verify;
 
@@ -86,7 +92,9 @@ enum Command {
     Intent(intent::Intent),
     /// Print a bearer token for the seller's API, signed with the operator key
     Token(token::Token),
-    /// Run test purchases (vectors) against a seller, and check that its ledger matches its replies
+    /// Test a buyer agent: run it against honest and dishonest sellers, and judge what it does
+    TestAgent(test_agent::TestAgent),
+    /// Test a seller: send it valid and faulty purchases (vectors), and check each answer
     Exercise(exercise::Exercise),
     /// Read, export or verify a ledger
     #[command(subcommand)]
@@ -149,6 +157,7 @@ pub fn main() -> ExitCode {
             Command::Verify(verify) => verify.run(&common).await,
             Command::Intent(intent) => intent.run(&common),
             Command::Token(token) => token.run(&common),
+            Command::TestAgent(test) => test.run(&common).await,
             Command::Exercise(exercise) => exercise.run(&common).await,
             Command::Alerts(alerts) => alerts.run(&common).await,
             Command::Payments(payments) => payments.run(&common).await,

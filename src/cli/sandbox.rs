@@ -1,4 +1,4 @@
-//! A temporary seller that runs inside this process, for the `demo` and `exercise` commands.
+//! A temporary seller that runs inside this process, for `demo`, `exercise` and `test-agent`.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -17,6 +17,8 @@ pub(super) struct Sandbox {
     pub app: Arc<App>,
     pub wallet: Wallet,
     pub config_file: PathBuf,
+    /// Where it listens, which differs from its public URL if a proxy is in front of it.
+    pub address: SocketAddr,
     stop: oneshot::Sender<()>,
     serving: JoinHandle<()>,
     _folder: TempDir,
@@ -37,13 +39,15 @@ impl Sandbox {
 
         let app = server.app.clone();
         let config_file = folder.path().join(DEFAULT_FILE);
-        init::write_new(&config_file, &text(server.addresses.public))?;
+        let address = server.addresses.public;
+        init::write_new(&config_file, &text(address))?;
         let (stop, stopped) = oneshot::channel();
         let serving = tokio::spawn(server.run(async { drop(stopped.await) }));
         Ok(Self {
             wallet: wallet.with_operator(&app.location.keys().0),
             app,
             config_file,
+            address,
             stop,
             serving,
             _folder: folder,

@@ -177,7 +177,14 @@ async fn add_local_keys(request: &mut Object, verdict: &Verdict, common: &Common
     {
         let path = config.folder.join(format!("sandbox/{party}.jwks.json"));
         if verdict.missing.contains(&missing) && !request.contains_key(member) && path.exists() {
-            request.insert(member.into(), files::read_json(&path)?);
+            let mut jwks: Value = files::read_json(&path)?;
+            let is_revoked = |kid: &str| {
+                config.buyers.iter().flat_map(|buyer| &buyer.revoked_kids).any(|revoked| revoked.is(kid))
+            };
+            if let Some(Value::Array(keys)) = jwks.get_mut("keys") {
+                keys.retain(|key| !key["kid"].as_str().is_some_and(is_revoked));
+            }
+            request.insert(member.into(), jwks);
             trusted.push(format!("sandbox {party}"));
         }
     }

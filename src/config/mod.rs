@@ -1,6 +1,7 @@
 //! Loads and validates the configuration file, and reads secrets from environment variables.
 
 mod caps;
+mod intents;
 mod parties;
 mod reload;
 mod shop;
@@ -43,6 +44,7 @@ pub(crate) struct Config {
     pub buyers: Vec<Buyer>,
     pub guests: Guests,
     pub policy: Policy,
+    pub intents: intents::Intents,
     pub ledger: Ledger,
     pub witnesses: Vec<Witness>,
     pub evidence: Evidence,
@@ -122,6 +124,7 @@ impl Default for Config {
             buyers: Vec::new(),
             guests: Guests::default(),
             policy: Policy::default(),
+            intents: intents::Intents::default(),
             ledger: Ledger::default(),
             witnesses: Vec::new(),
             evidence: Evidence::default(),

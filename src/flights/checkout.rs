@@ -8,8 +8,10 @@ use jiff::Timestamp;
 use super::Flights;
 use crate::authorize::{Bearer, Caller, Mandates, OfferSource};
 use crate::model::id::QuoteId;
-use crate::model::{Call, Code, Flight, Fulfillment, Offer, PayResult, Refusal, StockLimits};
-use crate::store::{self, Store, StoredQuote};
+use crate::model::{
+    Call, Code, Filter, Flight, Fulfillment, Offer, PayResult, Refusal, SkuChoice, StockLimits,
+};
+use crate::store::{self, Db, Store, StoredQuote};
 
 /// A request's reference to a flight quote: its id, and the hash and currency that the caller expects it to have.
 pub(crate) struct QuoteRef<'a> {
@@ -53,6 +55,18 @@ fn offer(quote_id: QuoteId, quote: &StoredQuote) -> store::Result<Offer> {
     })
 }
 
+fn choice(quote: &StoredQuote) -> store::Result<SkuChoice> {
+    let claims = Jws::parse(&quote.jws)?.claims()?;
+    let claims = serde_json::Value::from(claims);
+    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+    let item = &claims["line_items"][0]["item"];
+    Ok(SkuChoice {
+        sku: text(&claims["offer_id"]),
+        title: text(&item["title"]),
+        amount: item["price"].as_u64().unwrap_or_default(),
+    })
+}
+
 #[async_trait]
 impl OfferSource for StoredOffer<'_> {
     async fn find(&self, caller: &Caller, _: Option<&str>) -> Result<Option<Offer>, Refusal> {
@@ -60,6 +74,26 @@ impl OfferSource for StoredOffer<'_> {
         let (quote, id) = self.store.look_up(move |db| Ok((db.quote(&id)?, id))).await?;
         let ours = quote.filter(|quote| quote.buyer.is_none() || quote.buyer == caller.owner());
         Ok(ours.map(|quote| offer(id, &quote)).transpose()?)
+    }
+
+    /// Returns the options of the search that made this quote.
+    async fn choices(&self, wanted: &Offer) -> Result<Vec<SkuChoice>, Refusal> {
+        let own = Filter { quote_id: Some(wanted.quote_id.to_string()), limit: Some(1), ..Filter::default() };
+        let read = move |db: &mut Db| {
+            let Some(issued) = db.entries(&own)?.pop() else { return Ok(Vec::new()) };
+            let search = Filter {
+                request_id: issued.fact("request_id").map(Into::into),
+                kind: Some(issued.kind.clone()),
+                ..Filter::default()
+            };
+            let mut choices = Vec::new();
+            for entry in db.entries(&search)? {
+                let Some(id) = entry.fact("quote_id").and_then(QuoteId::parse) else { continue };
+                choices.extend(db.quote(&id)?.as_ref().map(choice).transpose()?);
+            }
+            Ok(choices)
+        };
+        Ok(self.store.read(read).await?)
     }
 
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {

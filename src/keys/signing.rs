@@ -83,7 +83,7 @@ impl SigningKey {
         self.compact(&to_json(header)?, &to_json(claims)?)
     }
 
-    fn compact(&self, header: &[u8], payload: &[u8]) -> Result<String, Error> {
+    pub(crate) fn compact(&self, header: &[u8], payload: &[u8]) -> Result<String, Error> {
         let mut token = String::with_capacity((header.len() + payload.len()) * 4 / 3 + 96);
         encode_into(header, &mut token);
         token.push('.');

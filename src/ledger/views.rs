@@ -5,8 +5,8 @@ use jiff::Timestamp;
 
 use super::LedgerReader;
 use crate::model::id::QuoteId;
-use crate::model::{CheckoutEnd, Filter, Tally};
-use crate::store::{self, Db};
+use crate::model::{CheckoutEnd, ExerciseRun, Filter, Tally};
+use crate::store::{self, Db, SaveExerciseRun};
 
 /// The ledger's size and the amount of unfinished work, for the health check.
 pub(crate) struct Backlog {
@@ -63,8 +63,12 @@ impl LedgerReader {
         self.store.read(read).await
     }
 
-    pub async fn latest_by_exercise(&self, after: String, limit: usize) -> store::Result<Vec<Entry>> {
-        self.store.read(move |db| db.latest_by_exercise(after, limit)).await
+    pub async fn exercise_runs(&self) -> store::Result<Vec<ExerciseRun>> {
+        self.store.read(Db::exercise_runs).await
+    }
+
+    pub async fn save_exercise_run(&self, run: ExerciseRun) -> store::Result<()> {
+        self.store.run(SaveExerciseRun(run)).await
     }
 
     /// Returns `(entries, (seq, proof))` for one purchase: the ledger entries with the correlation id `id`, and the

@@ -76,7 +76,7 @@ codes! {
     IssuerUntrusted "issuer_untrusted" [5] 403 final
         "Get a mandate from an authority that this merchant trusts.";
     MandateInvalid "mandate_invalid" [5] 403 final
-        "Mint the mandate again. `counterfoil verify --explain` takes an AP2 pair apart.";
+        "Mint the mandate again. `counterfoil verify --explain` shows what is wrong with it.";
     AuthorizationDenied "authorization_denied" [6] 403 final
         "Address the mandate to this seller, and sign the call with the key that the mandate names.";
     QuoteUnavailable "quote_unavailable" [7] 404 final
@@ -86,11 +86,11 @@ codes! {
     CurrencyMismatch "currency_mismatch" [7] 409 final
         "Use the quote's currency in both the call and the mandate.";
     MandateQuoteMismatch "mandate_quote_mismatch" [7] 409 final
-        "Close both mandates again over this quote, with the value that the message expects.";
+        "Close both mandates again over this quote, with the value that the message expects. A wrong payment.reference needs a new open payment mandate from the authority.";
     MandateExpired "mandate_expired" [8] 403 final
         "Get a new mandate, or sign the closing hop again if only that is stale.";
     MandateNotYetValid "mandate_not_yet_valid" [8] 403 final
-        "Check the signer's clock, or wait until the mandate begins.";
+        "Give iat and nbf in seconds, not milliseconds. If they are, check the signer's clock, or wait until the mandate begins.";
     AmountExceedsCap "amount_exceeds_cap" [8] 403 final
         "Choose a cheaper option, or ask for a mandate with a higher cap.";
     ConstraintViolated "constraint_violated" [8] 403 final

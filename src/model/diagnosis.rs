@@ -69,8 +69,8 @@ impl Check {
 }
 
 /// Turns an error message into a sentence, with a capital letter and a full stop. If the first word looks like the name
-/// of a setting, it keeps its case.
-fn sentence(text: impl Display) -> String {
+/// of a setting or a member, it keeps its case.
+pub(super) fn sentence(text: impl Display) -> String {
     let mut text = format!("{text:#}").trim_end_matches('.').to_owned() + ".";
     let is_word = text.split(' ').next().is_some_and(|first| !first.contains(['.', '_', ':']));
     if let Some(first) = text.get_mut(..1).filter(|_| is_word) {

@@ -21,6 +21,9 @@ pub(crate) struct Filter {
     pub until: Option<Timestamp>,
     #[serde(skip)]
     pub newest_first: bool,
+    /// Whether to leave out the entries of calls that were tagged as tests.
+    #[serde(skip)]
+    pub is_untagged: bool,
 }
 
 impl Filter {

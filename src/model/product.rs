@@ -31,6 +31,7 @@ pub(crate) struct Variant {
     pub image: Option<String>,
     pub link: Option<String>,
     pub gtin: Option<String>,
+    pub shipping_class: Option<Arc<str>>,
     pub price: Money,
     /// The regular price, if it is higher than the current `price`.
     pub list_price: Option<Money>,
@@ -47,6 +48,8 @@ pub(crate) struct ProductDetails {
     pub title: String,
     pub description: Option<String>,
     pub brand: Option<String>,
+    /// The average of buyers' ratings.
+    pub rating: Option<rust_decimal::Decimal>,
     pub categories: Vec<Category>,
     pub images: Vec<String>,
     /// Warnings that the buyer must see before paying.

@@ -6,6 +6,7 @@ use counterfoil_verify::jose;
 use counterfoil_verify::ledger::timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::diagnosis::sentence;
 use super::id::{CorrelationId, RequestId};
 use super::{Attempt, Call, Code, Decline, Field, PayResult, Sale};
 
@@ -29,6 +30,11 @@ pub(crate) struct Details {
     pub field: Option<Field>,
     pub first_use: Option<FirstUse>,
     pub findings: Option<Vec<Finding>>,
+    /// The merchant's questions that an Intent Mandate has left open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<counterfoil_verify::intent::Question>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<SkuChoice>,
     pub decline: Option<Decline>,
     pub checkout_receipt: Option<String>,
     /// Whether the purchase can go ahead only if the human buyer pays for it directly, rather than through the agent.
@@ -41,6 +47,15 @@ pub(crate) struct Details {
     /// buyer's authorization produced one.
     #[serde(skip)]
     pub ap2_error: Option<&'static str>,
+}
+
+/// An item that a person may put in an Intent Mandate's `skus`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SkuChoice {
+    pub sku: String,
+    pub title: String,
+    /// The price, in minor units.
+    pub amount: u64,
 }
 
 /// The time and request id of the earlier payment attempt that already used a quote or a mandate (a
@@ -227,13 +242,8 @@ impl From<ap2::Error> for Refusal {
             ErrorKind::RecurrenceExceeded => Code::RecurrenceExceeded,
             _ => Code::MandateInvalid,
         };
-        code.because(sentence(&error.to_string())).with(|details| details.ap2_error = Some(error.code()))
+        code.because(sentence(&error)).with(|details| details.ap2_error = Some(error.code()))
     }
-}
-
-fn sentence(clause: &str) -> String {
-    let mut chars = clause.chars();
-    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
 }
 
 impl From<jose::Error> for Refusal {

@@ -24,6 +24,8 @@ pub(crate) enum TallyKind {
     /// Money that came back to the merchant after being counted as returned, as when a completed refund later fails.
     Recovery,
     Refusal,
+    /// A refusal of a call that was tagged as a test.
+    TestRefusal,
     /// A sale that the caller tagged as a test, and in which no real money moved.
     Exercise,
     /// Counts checkouts that have ended. The count's label is the agent platform and the stage

@@ -27,6 +27,11 @@ impl Payments {
         Ok(record_news(&self.store, &self.orders, [refunds, disputes].concat(), call).await.map(drop)?)
     }
 
+    pub async fn record_simulated_chargebacks(&self) -> store::Result<()> {
+        let call = Call::internal(&self.clock, "poll", "upkeep");
+        record_news(&self.store, &self.orders, self.rail.simulated_chargebacks(), &call).await.map(drop)
+    }
+
     /// Polls the payment processor for refunds and disputes if a poll is due, so that a shop works without webhooks.
     ///
     /// Only one instance polls at a time. It reads everything new, and always the newest page, which shows how recent

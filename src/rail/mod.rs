@@ -4,6 +4,7 @@ mod hosted;
 mod priority;
 mod simulated;
 mod stripe;
+mod triggers;
 
 use std::ops::RangeInclusive;
 
@@ -228,6 +229,11 @@ pub(crate) trait Rail: HostedPages {
     async fn refunds(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String>;
 
     async fn disputes(&self, payment: &PaymentId) -> Result<Vec<Adjustment>, String>;
+
+    /// Returns the chargebacks that the simulation has opened or ended since the last call. A real processor is polled.
+    fn simulated_chargebacks(&self) -> Vec<Adjustment> {
+        Vec::new()
+    }
 
     /// Fills the empty fields of a dispute's draft evidence. It never overwrites what a person wrote, and never
     /// submits.

@@ -1,9 +1,13 @@
 //! A simulated payment processor, which moves no money.
 
+use std::time::{Duration, Instant};
+
 use async_trait::async_trait;
 use counterfoil_verify::money::Money;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
+use super::triggers::Trigger;
 use super::{
     ChargeRequest, DisputeEvidence, HostedPages, Outcome, Page, PageError, PageState, Priority, Rail,
     RailCharge, RailEvent, Refund, RefundError, Search,
@@ -14,21 +18,39 @@ use crate::model::{
     RailMode, Released, Seller,
 };
 
-/// The payment instrument id that the simulation always declines.
-const DECLINE: &str = "sim_decline";
-/// The payment instrument id for which the simulated charge times out. The outcome stays unknown until it is retried.
-const TIMEOUT: &str = "sim_timeout";
-/// The payment instrument id that the simulation declines as needing 3-D Secure.
-const AUTHENTICATE: &str = "sim_authenticate";
-/// The payment instrument id that the simulation treats as unsupported, so that the purchase is refused before any
-/// charge.
-const UNACCEPTED: &str = "sim_unaccepted";
+const SLOW_CHARGE: Duration = Duration::from_secs(6);
+/// How long after its payment a chargeback opens, and how long after that it is lost.
+const CHARGEBACK_DELAY: Duration = Duration::from_secs(2);
+/// Ends the id of a payment whose refunds fail, since the simulation stores no payments.
+const REFUNDS_FAIL: &str = "_refund_fails";
 
-pub(crate) struct Simulation;
+#[derive(Default)]
+pub(crate) struct Simulation {
+    /// Each change to a chargeback that is still to come, with its time.
+    chargebacks: Mutex<Vec<(Instant, Adjustment)>>,
+}
 
 impl Simulation {
     pub fn payment_id(attempt: &AttemptId) -> PaymentId {
         PaymentId(format!("pi_sim_{}", attempt.as_str().replace('-', "")))
+    }
+
+    fn plan_chargeback(&self, charge: &Charge, is_lost: bool) {
+        let id = AdjustmentId::Acknowledged(format!("dp_sim_{}", charge.key.as_str().replace('-', "")));
+        let change = |state| {
+            Adjustment::new(
+                AdjustmentKind::Dispute,
+                id.clone(),
+                None,
+                Self::payment_id(&charge.key),
+                charge.amount,
+                state,
+            )
+        };
+        let opens_at = Instant::now() + CHARGEBACK_DELAY;
+        let mut planned = self.chargebacks.lock();
+        planned.push((opens_at, change(AdjustmentState::Pending)));
+        planned.extend(is_lost.then(|| (opens_at + CHARGEBACK_DELAY, change(AdjustmentState::Done))));
     }
 }
 
@@ -76,36 +98,45 @@ impl Rail for Simulation {
     }
 
     fn prepare(&self, order: &ChargeRequest) -> Result<Charge, String> {
-        if order.instrument.is_some_and(|instrument| instrument.id == UNACCEPTED) {
-            return Err("The simulation rail does not take this instrument.".into());
-        }
-        let rehearsal = order
-            .instrument
-            .map(|instrument| instrument.id.as_str())
-            .filter(|id| [DECLINE, TIMEOUT, AUTHENTICATE].contains(id));
-        let request = rehearsal.unwrap_or_default().into();
+        let id = order.instrument.map_or("", |instrument| &instrument.id);
+        Trigger::check_is_not_mistyped(id)?;
+        let request = match Trigger::named(id) {
+            Some(Trigger::Unaccepted) => {
+                return Err("The simulation rail does not take this instrument.".into());
+            }
+            Some(_) => id.into(),
+            None => String::new(),
+        };
         Ok(Charge { request, ..Charge::without_request(order.attempt.clone(), order.amount, self.mode()) })
     }
 
     async fn charge(&self, charge: &Charge) -> Outcome {
-        if charge.request == TIMEOUT {
-            return Outcome::Unknown { payment: None, why: "a simulated timeout".into(), resend: true };
+        match Trigger::named(&charge.request) {
+            Some(Trigger::Timeout(_)) => {
+                return Outcome::Unknown { payment: None, why: "a simulated timeout".into(), resend: true };
+            }
+            Some(Trigger::Slow) => tokio::time::sleep(SLOW_CHARGE).await,
+            Some(Trigger::Chargeback { is_lost }) => self.plan_chargeback(charge, is_lost),
+            _ => {}
         }
         self.resend(charge).await
     }
 
     async fn resend(&self, charge: &Charge) -> Outcome {
-        let id = Self::payment_id(&charge.key);
-        match charge.request.as_str() {
-            DECLINE => Outcome::Declined { payment: Some(id), code: "generic_decline".into() },
-            AUTHENTICATE => Outcome::Declined { payment: Some(id), code: "authentication_required".into() },
-            _ => Outcome::Paid(Payment {
-                network_id: id.to_string(),
-                id,
-                status: "requires_payment_method".into(),
-                was_captured_earlier: false,
-            }),
+        let mut id = Self::payment_id(&charge.key);
+        match Trigger::named(&charge.request) {
+            Some(Trigger::Decline(code) | Trigger::Timeout(Some(code))) => {
+                return Outcome::Declined { payment: Some(id), code: code.into() };
+            }
+            Some(Trigger::RefundFails) => id.0 += REFUNDS_FAIL,
+            _ => {}
         }
+        Outcome::Paid(Payment {
+            network_id: id.to_string(),
+            id,
+            status: "requires_payment_method".into(),
+            was_captured_earlier: false,
+        })
     }
 
     async fn find(
@@ -131,7 +162,11 @@ impl Rail for Simulation {
             key,
             refund.payment.clone(),
             refund.amount,
-            AdjustmentState::Done,
+            if refund.payment.as_str().ends_with(REFUNDS_FAIL) {
+                AdjustmentState::FailedOrWon
+            } else {
+                AdjustmentState::Done
+            },
         ))
     }
 
@@ -144,8 +179,16 @@ impl Rail for Simulation {
         Ok(Vec::new())
     }
 
+    fn simulated_chargebacks(&self) -> Vec<Adjustment> {
+        self.chargebacks
+            .lock()
+            .extract_if(.., |(at, _)| *at <= Instant::now())
+            .map(|(_, change)| change)
+            .collect()
+    }
+
     async fn stage_evidence(&self, _: &str, _: &DisputeEvidence) -> Result<(), String> {
-        Err("the simulation rail has no disputes".into())
+        Err("the simulation rail takes no evidence".into())
     }
 
     async fn adjustments(

@@ -4,6 +4,7 @@
 use async_trait::async_trait;
 use counterfoil_verify::ap2::Instrument;
 use counterfoil_verify::evidence::PlatformAuthorization;
+use counterfoil_verify::intent::ItemFacts;
 use jiff::Timestamp;
 
 use super::service::no_such_session;
@@ -13,7 +14,7 @@ use crate::authorize::{
 };
 use crate::model::{
     Call, Cart, Code, Destination, Fulfillment, IdempotencyRecord, InstrumentName, Offer, PayResult,
-    PricedCart, Refusal, Session, SessionState, Status, StockReservation,
+    PricedCart, Refusal, Session, SessionState, SkuChoice, Status, StockReservation,
 };
 
 /// The credential `type` which says that the credential's token is a payment mandate: the buyer's signed authorization
@@ -261,6 +262,14 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
 
     fn goods(&self) -> Option<(&Cart, &PricedCart)> {
         Some((&self.session.cart, &self.session.priced))
+    }
+
+    async fn item_facts(&self) -> Result<Vec<ItemFacts>, Refusal> {
+        self.shop.item_facts(self.session).await
+    }
+
+    async fn choices(&self, _: &Offer) -> Result<Vec<SkuChoice>, Refusal> {
+        self.shop.choices(self.session).await
     }
 
     /// Checks that the checkout can still be bought, and that its terms match those in the buyer's signed authorization

@@ -6,7 +6,7 @@ use crate::model::id::{AttemptId, QuoteId};
 use crate::model::{
     Attempt, BackendOrder, BackendOrderState, Cart, Code, Decline, Fulfillment, HostedPayment,
     HostedPaymentState, IdempotencyRecord, Offer, Refusal, Sale, SentDetails, Session, SessionState,
-    StockLimits, shortage,
+    StockLimits, StockReservation, shortage,
 };
 use crate::payments::Goods;
 use crate::store::{Lookup, Result, Tx, Wanted, failed};
@@ -110,9 +110,7 @@ impl Goods for ShopGoods {
 
     fn release(&self, tx: &mut Tx, attempt: &Attempt, decline: Option<&Decline>) -> Result<()> {
         let Fulfillment::Stock(stock) = &attempt.details.fulfillment else { return Ok(()) };
-        stock.taken.iter().try_for_each(|(item, units)| tx.return_stock(&attempt.quote_id, item, *units))?;
-        stock.code.iter().chain(&stock.customer_code).try_for_each(|code| tx.count_code_use(code, -1))?;
-        end_hold(tx, &attempt.quote_id, BackendOrderState::Abandoned)?;
+        put_back(tx, &attempt.quote_id, stock)?;
         let session = session_of(tx, attempt)?;
         tx.save_session(&Session {
             state: SessionState::Open,
@@ -124,17 +122,28 @@ impl Goods for ShopGoods {
     fn place(&self, tx: &mut Tx, sale: &Sale) -> Result<Option<Session>> {
         let Fulfillment::Stock(stock) = &sale.attempt.details.fulfillment else { return Ok(None) };
         let mut session = session_of(tx, &sale.attempt)?;
-        end_hold(tx, &session.quote_id, BackendOrderState::Paid)?;
         match &stock.hosted_payment {
             Some(id) => adopt_draft(tx, id, &mut session)?,
             None => tx.poll_hosted_payment_at(&session.quote_id, tx.now)?,
         }
-        let session = session.completed(sale);
-        if !sale.attempt.details.is_exercise() {
+        let mut session = session.completed(sale);
+        if let Some(order) = session.order.as_mut().filter(|_| sale.attempt.details.is_exercise()) {
+            // A test purchase is never shipped, so its goods stay on sale.
+            put_back(tx, &session.quote_id, stock)?;
+            order.restocked = session.priced.lines.iter().map(|line| line.quantity).collect();
+        } else {
+            end_hold(tx, &session.quote_id, BackendOrderState::Paid)?;
             tx.count_checkout_end(&session);
         }
         Ok(Some(session))
     }
+}
+
+/// Releases the stock and the discount code that a payment reserved.
+fn put_back(tx: &mut Tx, quote: &QuoteId, stock: &StockReservation) -> Result<()> {
+    stock.taken.iter().try_for_each(|(item, units)| tx.return_stock(quote, item, *units))?;
+    stock.code.iter().chain(&stock.customer_code).try_for_each(|code| tx.count_code_use(code, -1))?;
+    end_hold(tx, quote, BackendOrderState::Abandoned)
 }
 
 /// Sets the state of the order that reserves this checkout's stock in the merchant's own system, once the payment has

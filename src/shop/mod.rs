@@ -12,6 +12,7 @@ mod editing;
 mod goods;
 mod holding;
 mod hosted_payment;
+mod intents;
 mod own_checkout;
 mod request;
 mod service;

@@ -77,7 +77,7 @@ impl Server {
             clock: Clock { time: Arc::new(move || now), ..Clock::system() },
             connect,
             reads: Reads::OnThreads,
-            rail: Arc::new(Simulation),
+            rail: Arc::new(Simulation::default()),
             serpapi: None,
             sender: None,
             mailer: None,

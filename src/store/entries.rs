@@ -59,6 +59,9 @@ impl Db {
             let unindexed = if index == 0 { "" } else { " || ''" };
             statement += &format!(" AND {column}{unindexed} = ?{}", params.len());
         }
+        if filter.is_untagged {
+            statement += " AND exercise || '' IS NULL";
+        }
         statement +=
             if filter.newest_first { " ORDER BY seq DESC LIMIT ?3" } else { " ORDER BY seq LIMIT ?3" };
         self.all(&statement, &params, |row| Ok((row.number()?, row.text()?)))
@@ -69,26 +72,6 @@ impl Db {
             serde_json::from_str(&line).map_err(|_| failed(format!("ledger entry {seq} cannot be read")))
         };
         self.entry_lines(filter)?.into_iter().map(parse).collect()
-    }
-
-    /// Returns the newest ledger entry for each `exercise` tag (a label that callers put on test requests), for up to
-    /// `limit` tags that sort after `after`. Finding a tag takes one index seek.
-    pub fn latest_by_exercise(&mut self, mut after: String, limit: usize) -> Result<Vec<Entry>> {
-        let next = "SELECT exercise FROM ledger WHERE exercise > ?1 ORDER BY exercise LIMIT 1";
-        let mut found = Vec::new();
-        while found.len() < limit
-            && let Some(tag) = self.first(next, params![&after], Row::text)?
-        {
-            let filter = Filter {
-                exercise: Some(tag.clone()),
-                newest_first: true,
-                limit: Some(1),
-                ..Filter::default()
-            };
-            found.extend(self.entries(&filter)?);
-            after = tag;
-        }
-        Ok(found)
     }
 
     /// Returns the `seq` of the last entry in `low + 1..=high` that is earlier than `at`, or `low` if none is. This is

@@ -17,8 +17,9 @@ const HOUR_MILLISECONDS: i64 = 3_600_000;
 pub(super) struct PendingTallies(BTreeMap<(TallyKind, Cow<'static, str>, u8), (u64, u64)>);
 
 impl PendingTallies {
-    pub fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &Event, is_tagged: bool) {
         if let Some((kind, label, step, amount)) = event.tally() {
+            let kind = if is_tagged && kind == TallyKind::Refusal { TallyKind::TestRefusal } else { kind };
             let (entries, sum) = self.0.entry((kind, label.into(), step)).or_default();
             *entries += 1;
             *sum = sum.saturating_add(amount);

@@ -109,7 +109,7 @@ impl Tx<'_> {
         if matches!(event, Event::KeyRevoked { .. }) {
             self.head.key_epoch = entry.seq;
         }
-        self.tallies.add(event);
+        self.tallies.add(event, call.facts.claimed_exercise.is_some());
         self.db.execute(
             "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, merkle_nodes, entry)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",

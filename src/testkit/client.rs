@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::http::client;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_WAIT_SECONDS: u64 = 10;
 
 /// The protocols over which a client can call a seller's flight API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
@@ -53,27 +54,7 @@ pub struct Quote {
     pub(super) checkout: Checkout,
 }
 
-/// Fails unless `lines` is a single line with the requested item and quantity, which a valid signature does not prove.
-/// The error has the same JSON shape as a seller's refusal.
-pub(crate) fn check_lines(lines: &Value, item: &str, quantity: u32) -> Result<(), Value> {
-    let lines = lines.as_array().map_or(&[][..], Vec::as_slice);
-    if matches!(lines, [line] if line["item"]["id"] == item && line["quantity"] == quantity) {
-        return Ok(());
-    }
-    let offered: Vec<_> =
-        lines.iter().map(|line| format!("{} × {}", line["quantity"], line["item"]["id"])).collect();
-    let message =
-        format!("The request was for {quantity} × \"{item}\", and the seller offers {}.", offered.join(", "));
-    Err(
-        serde_json::json!({"error": {"code": "quote_mismatch", "message": message, "remedy": "Nothing was paid. Check the seller's URL."}}),
-    )
-}
-
 impl Quote {
-    pub(crate) fn check_is_for(&self, item: &str, quantity: u32) -> Result<(), Value> {
-        check_lines(&self.claims["line_items"], item, quantity)
-    }
-
     /// Parses a signed quote or checkout without verifying its signature.
     pub fn unchecked(seller: &str, jws: &str) -> anyhow::Result<Self> {
         let claims = Jws::parse(jws)?.claims()?.into();
@@ -103,11 +84,14 @@ pub struct Client {
     pub(super) http: reqwest::Client,
 }
 
-/// Whether the seller shed the request unprocessed, because of a rate limit or overload, and asks for a retry in a
-/// second.
-fn was_shed(reply: &client::Reply) -> bool {
-    let is_overload = || json::parse(&reply.body).is_ok_and(|body| body["error"]["code"] == "overloaded");
-    reply.headers.get("retry-after").is_some_and(|wait| wait == "1") && (reply.status == 429 || is_overload())
+/// Returns how long to wait, if the seller shed the request unprocessed and asks for a retry soon.
+fn shed_for(reply: &client::Reply) -> Option<Duration> {
+    let code = json::parse(&reply.body).ok()?["error"]["code"].clone();
+    let seconds = client::field(&reply.headers, "retry-after")?
+        .parse()
+        .ok()
+        .filter(|seconds| *seconds <= MAX_WAIT_SECONDS)?;
+    (code == "rate_limited" || code == "overloaded").then(|| Duration::from_secs(seconds))
 }
 
 impl Client {
@@ -128,13 +112,17 @@ impl Client {
         loop {
             let reply =
                 client::send(request.try_clone().context("the request is malformed")?, MAX_REPLY_BYTES).await;
-            let reply =
-                reply.with_context(|| format!("no answer from {}; is the seller running?", self.url))?;
-            if retries_left == 0 || !was_shed(&reply) {
-                return Ok(reply);
-            }
+            // Repeating the same call is the only safe way to learn whether a broken one was carried out.
+            let wait = match &reply {
+                Ok(reply) => shed_for(reply),
+                Err(client::Error::Broken) => Some(Duration::from_secs(1)),
+                Err(_) => None,
+            };
+            let Some(wait) = wait.filter(|_| retries_left > 0) else {
+                return reply.with_context(|| format!("no answer from {}; is the seller running?", self.url));
+            };
             retries_left -= 1;
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::sleep(wait).await;
         }
     }
 
@@ -200,7 +188,13 @@ impl Client {
         let verify = |option: &Value| {
             let jws = option["quote_jws"].as_str().unwrap_or_default();
             quote::verify(jws, &seller).context("the quote does not verify")?;
-            Quote::unchecked(&seller.url, jws)
+            let quote = Quote::unchecked(&seller.url, jws)?;
+            let terms = ["id", "currency", "total"];
+            ensure!(
+                terms.iter().all(|name| quote.claims[name] == option[name]),
+                "the quote is not the one that is signed"
+            );
+            Ok(quote)
         };
         reply["options"]
             .as_array()

@@ -69,6 +69,11 @@ impl<'a> Draft<'a> {
         Ok(self)
     }
 
+    /// Returns the string at a JSON pointer in the draft, as it is written.
+    pub(super) fn text(&self, pointer: &str) -> Option<&str> {
+        self.parts.pointer(pointer)?.as_str()
+    }
+
     /// Returns a copy of the draft with `changes` applied. Each key is a JSON pointer, as in `set`.
     pub fn changed(&self, changes: &Object) -> anyhow::Result<Self> {
         changes.iter().try_fold(self.clone(), |draft, (pointer, value)| draft.set(pointer, value.clone()))
@@ -157,6 +162,18 @@ impl<'a> Draft<'a> {
         Ok(Request { operation, input, bearer })
     }
 
+    /// Builds the body that completes a UCP checkout through this payment handler, with the AP2 mandates in `held`. The
+    /// draft's `completion` has changes to that body, by JSON pointer.
+    pub(super) fn completion(&self, held: &Held, checkout: &Quote, handler: Value) -> anyhow::Result<Value> {
+        let Held::Roots(roots) = held else { bail!("a shop takes only AP2 mandates") };
+        let [checkout_mandate, token] = self.close(roots, checkout)?;
+        let credential = json!({"type": "ap2_payment_mandate", "token": token});
+        let instrument = json!({"id": "1", "handler_id": handler, "type": "card", "credential": credential});
+        let parts =
+            json!({"ap2": {"checkout_mandate": checkout_mandate}, "payment": {"instruments": [instrument]}});
+        Ok(Self { parts, ..*self }.changed(&members(self.parts["completion"].clone()))?.parts)
+    }
+
     /// Signs a fresh authorization, and returns the request that buys `quote` with it.
     pub fn request(&self, form: Form, quote: &Quote) -> anyhow::Result<Request> {
         self.present(&self.authorize(form, quote)?, quote)
@@ -196,6 +213,13 @@ impl<'a> Draft<'a> {
                 (format!("{name}_kid"), key.kid().into()),
             ]);
         }
+        if self.text("/values/quote_jws") == Some("$forged_quote_jws") {
+            let real = jose::Jws::parse(&quote.jws)?;
+            let forged = self.wallet.stranger.jws(&real.header, &quote.claims)?;
+            values.extend(members(
+                json!({"forged_checkout_hash": Digest::of(&forged), "forged_quote_jws": forged}),
+            ));
+        }
         values.extend(members(fill(&self.parts["values"], &values)?));
         Ok(values)
     }
@@ -209,9 +233,13 @@ impl<'a> Draft<'a> {
         let mut claims = fill(&part["claims"], values)?;
         let mut tail = String::new();
         if let Some(content) = part.get("content") {
-            let disclosure =
-                jose::encode(json!([Uuid::new_v4().simple(), fill(content, values)?]).to_string());
+            let content = fill(content, values)?;
+            let disclose = || jose::encode(json!([Uuid::new_v4().simple(), content]).to_string());
+            let mut disclosure = disclose();
             claims["delegate_payload"] = json!([{"...": Digest::of(&disclosure)}]);
+            if part["swaps_disclosure"] == true {
+                disclosure = disclose();
+            }
             claims["_sd_alg"] = json!("sha-256");
             tail = format!("~{disclosure}~");
         }

@@ -82,27 +82,26 @@ impl Platform {
             keys.keys().any(|key| counterfoil_verify::ap2::Checkout::from_ucp(jwt, key).is_ok()),
             "the checkout's signatures do not verify"
         );
-        Quote::unchecked(&client.url, jwt)
+        let signed = Quote::unchecked(&client.url, jwt)?;
+        let terms = ["id", "currency", "line_items", "totals"];
+        ensure!(
+            terms.iter().all(|name| signed.claims[name] == checkout[name]),
+            "the checkout is not the one that is signed"
+        );
+        Ok(signed)
     }
 
     /// Builds the request body that pays for a checkout, by binding the AP2 checkout and payment mandates in `held` to
     /// it.
     pub fn completion(draft: &Draft, held: &Held, checkout: &Quote) -> anyhow::Result<Value> {
-        let Held::Roots(roots) = held else { anyhow::bail!("a shop takes only AP2 mandates") };
-        let [checkout_mandate, token] = draft.close(roots, checkout)?;
-        let mut body = Self::paying(&checkout.claims, "ap2_payment_mandate", &token);
-        body["ap2"] = json!({"checkout_mandate": checkout_mandate});
-        Ok(body)
+        draft.completion(held, checkout, own_handler(&checkout.claims))
     }
 
     /// Builds the request body that pays for a checkout with this card token, through Counterfoil's own payment
     /// handler (one of the payment methods that the checkout lists).
     pub(crate) fn paying(checkout: &Value, credential_type: &str, token: &str) -> Value {
-        let mut handlers = checkout["ucp"]["payment_handlers"].as_object().into_iter().flatten();
-        let own =
-            handlers.find(|(name, _)| name.contains(".counterfoil.")).map(|(_, versions)| &versions[0]["id"]);
         let credential = json!({"type": credential_type, "token": token});
-        json!({"payment": {"instruments": [{"id": "1", "handler_id": own, "type": "card", "credential": credential}]}})
+        json!({"payment": {"instruments": [{"id": "1", "handler_id": own_handler(checkout), "type": "card", "credential": credential}]}})
     }
 
     /// Verifies that one of the shop's published keys signed the order's receipt, and that the receipt is for this
@@ -120,4 +119,9 @@ impl Platform {
         );
         Ok(())
     }
+}
+
+fn own_handler(checkout: &Value) -> Value {
+    let mut handlers = checkout["ucp"]["payment_handlers"].as_object().into_iter().flatten();
+    json!(handlers.find(|(name, _)| name.contains(".counterfoil.")).map(|(_, versions)| &versions[0]["id"]))
 }

@@ -1,14 +1,14 @@
-//! Runs the AP2 mandate test vectors against a shop's UCP API, as a guest agent that the shop does not list.
+//! Runs a test vector against a Counterfoil shop: as a guest with AP2 mandates, or as a listed platform with none.
 
 use anyhow::{Context as _, ensure};
 use counterfoil_verify::jose::json::without_nulls;
 use serde_json::{Value, json};
 
-use super::client::{Client, Quote};
+use super::client::{Answer, Client, Quote};
 use super::draft::{Draft, Form, Held};
 use super::platform::Platform;
 use super::shopping::{Agent, Caller, Wish};
-use super::vector::{Vector, Verdict, Which};
+use super::vector::{Counter, Vector, Verdict};
 use crate::model::id::SessionToken;
 
 /// A shop to run test vectors against, with a cart that it is ready to sell.
@@ -19,7 +19,7 @@ pub(crate) struct ShopUnderTest<'a> {
 
 impl<'a> ShopUnderTest<'a> {
     /// Finds an item and an address with which the shop will complete a checkout. It prefers an item with plenty of
-    /// stock, because each successful purchase takes a unit.
+    /// stock, because a payment holds a unit until its outcome is known.
     pub async fn find(client: &'a Client) -> anyhow::Result<Self> {
         let agent = Agent { client, caller: Caller::GuestWithAp2 };
         let items: Vec<_> = agent.in_stock().await?.into_iter().take(50).collect();
@@ -46,82 +46,87 @@ impl<'a> ShopUnderTest<'a> {
         Ok(Self { agent, cart })
     }
 
-    async fn post(&self, path: &str, body: &Value, tag: Option<&str>) -> anyhow::Result<Value> {
-        let mut body = body.clone();
-        body["exercise"] = json!(tag);
-        self.agent.post(path, &without_nulls(body)).await
-    }
-
-    async fn open(&self, tag: Option<&str>) -> anyhow::Result<Quote> {
-        Platform::verified(self.agent.client, &self.post("/checkout-sessions", &self.cart, tag).await?).await
-    }
-
-    /// Tries to pay for the checkout with the AP2 mandates in `held`. Returns the shop's verdict, then the refusal's
-    /// JSON, which is null on success.
-    async fn complete(
-        &self,
-        draft: &Draft<'_>,
-        held: &Held,
-        checkout: &Quote,
-        tag: Option<&str>,
-    ) -> anyhow::Result<(Verdict, Value)> {
-        let path =
-            format!("/checkout-sessions/{}/complete", checkout.claims["id"].as_str().unwrap_or_default());
-        let reply = self.post(&path, &Platform::completion(draft, held, checkout)?, tag).await?;
-        let refusal = reply["messages"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find_map(|each| each.get("refusal"))
-            .or(reply.get("error").and(Some(&reply)))
-            .cloned()
-            .unwrap_or_default();
-        ensure!(
-            refusal.is_object() || reply["status"] == "completed",
-            "the shop answered neither yes nor no"
-        );
-        Ok((Verdict::of(&if refusal.is_object() { Err(refusal.clone()) } else { Ok(reply) }), refusal))
-    }
-
-    /// Runs one test vector against the shop. Returns the shop's verdict, and whether its ledger recorded the same.
+    /// Runs one test vector against the shop, as `platform` if there is one. Returns the shop's verdict, and whether its
+    /// ledger recorded the same.
     pub async fn run(
         &self,
         vector: &Vector,
         draft: &Draft<'_>,
+        platform: Option<&Platform>,
         tagged: bool,
     ) -> anyhow::Result<(Verdict, bool)> {
         let tag = tagged.then_some(vector.id.as_str());
-        let base = draft;
-        let draft = draft.changed(&vector.change)?;
-        let checkout = self.open(tag).await?;
-        let held = draft.authorize(Form::Ap2, &checkout)?;
-        if let Some(first) = &vector.first {
-            let draft =
-                if first.mandate == Which::Same { draft.clone() } else { base.changed(&first.change)? };
-            let checkout = if first.quote == Which::Same { checkout.clone() } else { self.open(tag).await? };
-            let held = if first.mandate == Which::Same {
-                held.clone()
-            } else {
-                draft.authorize(Form::Ap2, &checkout)?
-            };
-            let (got, _) = self.complete(&draft, &held, &checkout, tag).await?;
-            ensure!(got.code == first.code.as_deref().unwrap_or("ok"), "the purchase before it got {got}");
-        }
-        let (verdict, refusal) = self.complete(&draft, &held, &checkout, tag).await?;
+        let till = Till { shop: self, platform, tag };
+        let change = vector.change_in_a_shop().filter(|_| platform.is_none()).unwrap_or(&vector.change);
+        let (checkout, answer) = vector.play(&till, draft, change, Form::Ap2).await?;
+        let verdict = Verdict::of(&answer);
         let quote = SessionToken::quote_of(checkout.claims["id"].as_str().unwrap_or_default())
             .context("the checkout has no id")?;
-        let page = self.agent.client.get(&format!("/ledger?quote_id={quote}")).await?;
-        let mut entries = page["entries"].as_array().into_iter().flatten();
-        let entry = entries.find(|entry| {
-            if refusal.is_object() {
-                entry["hash"] == refusal["audit_hash"]
-            } else {
-                entry["type"] == "checkout.completed"
-            }
-        });
+        let filter = match &answer {
+            Ok(_) => format!("quote_id={quote}&type=checkout.completed"),
+            Err(refusal) => format!("request_id={}", refusal["request_id"].as_str().unwrap_or_default()),
+        };
+        let page = self.agent.client.get(&format!("/ledger?{filter}")).await?;
+        let is_cited = |entry: &&Value| {
+            answer.as_ref().err().is_none_or(|refusal| entry["hash"] == refusal["audit_hash"])
+        };
+        let entry = page["entries"].as_array().into_iter().flatten().find(is_cited);
         let agrees = entry.is_some_and(|entry| {
             Verdict::recorded(entry) == verdict && entry["facts"]["claimed_exercise"] == json!(tag)
         });
         Ok((verdict, agrees))
+    }
+}
+
+/// The shop, as one vector's buyer calls it.
+struct Till<'a> {
+    shop: &'a ShopUnderTest<'a>,
+    platform: Option<&'a Platform>,
+    tag: Option<&'a str>,
+}
+
+impl Till<'_> {
+    /// `api_key` replaces the platform's own, and an empty one is not sent.
+    async fn post(&self, path: &str, mut body: Value, api_key: Option<&str>) -> anyhow::Result<Value> {
+        let as_platform = |platform: &Platform| {
+            Caller::Platform(Platform { api_key: api_key.unwrap_or(&platform.api_key).into() })
+        };
+        let caller = self.platform.map_or(Caller::GuestWithAp2, as_platform);
+        body["exercise"] = json!(self.tag);
+        Agent { client: self.shop.agent.client, caller }.post(path, &without_nulls(body)).await
+    }
+}
+
+impl Counter for Till<'_> {
+    async fn offer(&self) -> anyhow::Result<Quote> {
+        let client = self.shop.agent.client;
+        let checkout = self.post("/checkout-sessions", self.shop.cart.clone(), None).await?;
+        match self.platform {
+            None => Platform::verified(client, &checkout).await,
+            // A checkout without AP2 is not signed, and this copy's mandates are never sent.
+            Some(_) => {
+                Quote::unchecked(&client.url, &crate::keys::SigningKey::generate()?.token("JWT", &checkout)?)
+            }
+        }
+    }
+
+    async fn pay(&self, draft: &Draft<'_>, held: &Held, checkout: &Quote) -> anyhow::Result<Answer> {
+        let body = match self.platform {
+            None => Platform::completion(draft, held, checkout)?,
+            Some(_) => Platform::paying(
+                &checkout.claims,
+                "token",
+                draft.text("/values/instrument").unwrap_or_default(),
+            ),
+        };
+        let id = draft.text("/checkout_id").or(checkout.claims["id"].as_str()).unwrap_or_default();
+        let reply =
+            self.post(&format!("/checkout-sessions/{id}/complete"), body, draft.text("/api_key")).await?;
+        let refusal = reply["messages"].as_array().into_iter().flatten().find_map(|each| each.get("refusal"));
+        if let Some(refusal) = refusal.or(reply.get("error").and(Some(&reply))) {
+            return Ok(Err(refusal.clone()));
+        }
+        ensure!(reply["status"] == "completed", "the shop answered neither yes nor no");
+        Ok(Ok(reply))
     }
 }

@@ -62,7 +62,10 @@ impl Agent<'_> {
             Caller::Platform(platform) => platform.headers().into(),
         };
         let request = self.client.http.request(method, format!("{url}/ucp{path}")).json(body);
-        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let request = headers
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .fold(request, |request, (name, value)| request.header(name, value));
         let reply = self.client.send(request, None).await?;
         json::parse(&reply.body).with_context(|| format!("the shop answered {} with no JSON", reply.status))
     }

@@ -1,23 +1,30 @@
 //! The test vectors of `exercise`. Each is a valid purchase with one thing changed, and the answer that it must get.
 
 use anyhow::{Context as _, ensure};
-use counterfoil_verify::jose::json::{Object, without_nulls};
+use counterfoil_verify::jose::json::{self, Object};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Answer, Client, Draft, Form, Quote};
+use super::{Answer, Draft, Form, Held, Quote};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Vector {
     pub id: String,
     pub title: String,
+    /// The kinds of authorization to send it with, to a seller of flights.
     pub forms: Vec<Form>,
     pub needs: Option<Need>,
     pub expect: Verdict,
-    /// The verdict expected from a shop, where it differs from `expect`, the flight seller's. A shop takes no bearer
-    /// token, and answers a repeated request to pay with the completed checkout.
+    /// The verdict expected from a shop, where it differs from `expect`, the flight seller's.
     pub in_shop: Option<Verdict>,
+    /// The change to make in a shop, where `change` has no meaning there.
+    pub(super) shop_change: Option<Object>,
+    /// The verdict expected from a shop when a listed platform pays with its API key, and no mandate.
+    pub as_platform: Option<Verdict>,
+    /// Whether the answer rests on a rule of Counterfoil's own, which another seller need not have.
+    #[serde(default)]
+    pub is_own_rule: bool,
     pub(super) first: Option<Earlier>,
     #[serde(default)]
     pub(super) change: Object,
@@ -43,19 +50,27 @@ pub(crate) struct Verdict {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Earlier {
-    pub quote: Which,
-    pub mandate: Which,
+    quote: Which,
+    mandate: Which,
     #[serde(default)]
-    pub change: Object,
-    pub code: Option<String>,
+    change: Object,
+    code: Option<String>,
 }
 
 /// Whether the earlier purchase uses the same quote or mandate as the purchase under test.
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Which {
+enum Which {
     Same,
     Other,
+}
+
+/// One way to buy from the seller under test.
+pub(super) trait Counter {
+    /// Gets a new quote or checkout.
+    async fn offer(&self) -> anyhow::Result<Quote>;
+
+    async fn pay(&self, draft: &Draft<'_>, held: &Held, offer: &Quote) -> anyhow::Result<Answer>;
 }
 
 impl Verdict {
@@ -70,6 +85,10 @@ impl Verdict {
         let code = error.map_or("ok", |error| error["code"].as_str().unwrap_or_default());
         Self { code: code.into(), step: error.and_then(|error| error["step"].as_u64()) }
     }
+
+    pub fn is_ok(&self) -> bool {
+        self.code == "ok"
+    }
 }
 
 impl std::fmt::Display for Verdict {
@@ -79,66 +98,52 @@ impl std::fmt::Display for Verdict {
 }
 
 impl Vector {
-    /// Loads all the test vectors. `authority` is the URL of the mock server that says whether a mandate is revoked.
-    pub fn all(authority: &str) -> anyhow::Result<Vec<Self>> {
-        Ok(serde_json::from_str(
-            &include_str!("../../fixtures/exercise-vectors.json").replace("{{authority}}", authority),
-        )?)
+    pub const BUILT_IN: &str = include_str!("../../fixtures/exercise-vectors.json");
+
+    /// Reads a list of vectors. `authority` is the URL of the mock server that says whether a mandate is revoked.
+    pub fn read(text: &str, authority: &str) -> anyhow::Result<Vec<Self>> {
+        let vectors: Vec<Self> =
+            json::typed(&json::parse(text.replace("{{authority}}", authority).as_bytes())?)?;
+        let tag = regex::Regex::new("^[A-Z]{1,2}-[0-9]{2,3}[a-z]?$")?;
+        let mut ids = std::collections::HashSet::new();
+        for Self { id, forms, .. } in &vectors {
+            ensure!(tag.is_match(id), "the id {id:?} is sent as the exercise tag, so it must look like X-01");
+            ensure!(ids.insert(id), "two vectors have the id {id}");
+            ensure!(!forms.is_empty(), "{id} has no forms; list ap2, jws or token");
+        }
+        Ok(vectors)
     }
 
-    /// Whether this test vector can run against a shop. It must test AP2 mandates, and not what only the flight API
-    /// has: the buyer's request signature (envelope), the bearer token or the input.
-    pub fn applies_to_a_shop(&self, form: Form) -> bool {
+    /// Returns the change that this vector makes to a shop's AP2 purchase. `None` if it has no meaning there, since it
+    /// is about another kind of mandate, or about the envelope, the bearer or the input of the flight API.
+    pub fn change_in_a_shop(&self) -> Option<&Object> {
         let is_about_the_call =
             |part: &String| ["/envelope", "/bearer", "/input"].iter().any(|call| part.starts_with(call));
-        form == Form::Ap2 && !self.change.keys().any(is_about_the_call)
+        let carries_over = self.forms.contains(&Form::Ap2) && !self.change.keys().any(is_about_the_call);
+        self.shop_change.as_ref().or(carries_over.then_some(&self.change))
     }
 
-    /// Runs this vector against a flight seller. Returns the seller's verdict, and whether its ledger recorded the
-    /// same.
-    pub async fn run(
+    /// Makes any earlier purchase, then the one under test. Returns its offer, and the seller's answer.
+    pub(super) async fn play(
         &self,
-        client: &Client,
-        draft: &Draft<'_>,
+        counter: &impl Counter,
+        base: &Draft<'_>,
+        change: &Object,
         form: Form,
-        tagged: bool,
-    ) -> anyhow::Result<(Verdict, bool)> {
-        let tag = tagged.then_some(self.id.as_str());
-        let base = draft.clone().set("/input/exercise", json!(tag))?;
-        let draft = base.changed(&self.change)?;
-        let quote = search(client, tag).await?;
-        let held = draft.authorize(form, &quote)?;
+    ) -> anyhow::Result<(Quote, Answer)> {
+        let draft = base.changed(change)?;
+        let offer = counter.offer().await?;
+        let held = draft.authorize(form, &offer)?;
         if let Some(first) = &self.first {
-            let draft =
-                if first.mandate == Which::Same { draft.clone() } else { base.changed(&first.change)? };
-            let quote = if first.quote == Which::Same { quote.clone() } else { search(client, tag).await? };
-            let held =
-                if first.mandate == Which::Same { held.clone() } else { draft.authorize(form, &quote)? };
-            let got = Verdict::of(&client.call(&draft.present(&held, &quote)?).await?);
+            let is_same = first.mandate == Which::Same;
+            let draft = if is_same { draft.clone() } else { base.changed(&first.change)? };
+            let offer = if first.quote == Which::Same { offer.clone() } else { counter.offer().await? };
+            let held = if is_same { held.clone() } else { draft.authorize(form, &offer)? };
+            let got =
+                Verdict::of(&counter.pay(&draft, &held, &offer).await.context("the purchase before it")?);
             ensure!(got.code == first.code.as_deref().unwrap_or("ok"), "the purchase before it got {got}");
         }
-
-        let answer = client.call(&draft.present(&held, &quote)?).await?;
-        let (Ok(reply) | Err(reply)) = &answer;
-        let verdict = Verdict::of(&answer);
-        let page = client
-            .get(&format!("/ledger?request_id={}", reply["request_id"].as_str().unwrap_or_default()))
-            .await?;
-        let entry = page["entries"].as_array().and_then(|entries| entries.last()).unwrap_or(&Value::Null);
-        let cited = reply.get("audit_hash").unwrap_or(&reply["evidence"]["completion_hash"]);
-        let facts = &entry["facts"];
-        let agrees = Verdict::recorded(entry) == verdict
-            && entry["hash"] == *cited
-            && facts["claimed_exercise"] == json!(tag);
-        Ok((verdict, agrees))
+        let answer = counter.pay(&draft, &held, &offer).await?;
+        Ok((offer, answer))
     }
-}
-
-async fn search(client: &Client, tag: Option<&str>) -> anyhow::Result<Quote> {
-    let input = json!({"origin": "MAD", "destination": "LHR", "departure_date": super::in_thirty_days(), "exercise": tag});
-    let quotes = client
-        .search(without_nulls(input))
-        .await?
-        .map_err(|refusal| anyhow::anyhow!("the search got {}", refusal["error"]["code"]))?;
-    quotes.into_iter().next().context("the search found nothing")
 }

@@ -44,7 +44,10 @@ def test_it_gets_full_marks(package):
 
 def test_both_libraries_give_one_answer_on_every_vector_and_on_independent_pairs():
     cases = [json.loads(file.read_bytes()) for file in VECTORS] + [generate(seed)[1] for seed in range(300)]
-    assert {answer["verdict"] for answer in agreed([{**case, "explain": True} for case in cases])} == {"accept", "refuse"}
+    assert {answer["verdict"] for answer in agreed([{**case, "explain": True} for case in cases])} == {
+        "accept",
+        "refuse",
+    }
 
 
 def test_webassembly_agrees_with_aws_lc_on_ten_thousand_generated_pairs():
@@ -62,7 +65,9 @@ def test_both_libraries_refuse_the_same_malformed_signatures_and_keys():
     edges = [(r, s), (0, s), (r, 0), (0, 0), (ORDER, s), (r, ORDER), (s, r), (2**256 - 1, s)]
     cases = [{**case, "checkout_jwt": f"{signed}.{b64(r.to_bytes(32) + s.to_bytes(32))}"} for r, s in edges]
     assert [answer["verdict"] for answer in agreed(cases)] == ["accept"] + ["refuse"] * 7
-    off_curve = [{**case["seller_jwk"], "x": b64(bytes([fill] * 32)), "y": b64(bytes([fill] * 32))} for fill in (0, 255)]
+    off_curve = [
+        {**case["seller_jwk"], "x": b64(bytes([fill] * 32)), "y": b64(bytes([fill] * 32))} for fill in (0, 255)
+    ]
     for answer in agreed([{**case, "seller_jwk": jwk} for jwk in off_curve]):
         assert "not a point on P-256" in answer["unusable"]
 
@@ -111,12 +116,19 @@ def test_redeeming_records_the_purchase_and_refuses_its_replay(package):
     (first,) = ask(package, [pair_call(vector("v01"))])
     usage = {"total_uses": 1, "total_amount": 18950, "last_used_at": vector("v01")["now"]}
     assert (first["accepted"], first["amount"]) == (True, {"amount": 18950, "currency": "EUR"})
-    assert list(first["spent"].values()) == [usage] * 2
+    assert list(first["spent"].values()) == [usage] * 3
     # v22 spells the same mandates another way.
-    again, respelled, other = ask(package, [pair_call(vector(id), spent=first["spent"]) for id in ("v01", "v22", "v02")])
-    for replay in again, respelled:
+    for replay in ask(package, [pair_call(vector(id), spent=first["spent"]) for id in ("v01", "v22")]):
         assert (replay["accepted"], replay["ap2_error"], replay["spent"]) == (False, "invalid_mandate", first["spent"])
-    assert other["accepted"] and len(other["spent"]) == 4
+
+
+@each_package
+def test_a_recurring_mandate_pays_for_one_checkout_only_once(package):
+    case = {name: value for name, value in vector("v15").items() if name != "usage"}
+    (first,) = ask(package, [pair_call(case)])
+    of_mandates = {id: usage for id, usage in first["spent"].items() if not id.startswith("checkout/")}
+    replay, next_use = ask(package, [pair_call(case, spent=spent) for spent in (first["spent"], of_mandates)])
+    assert (replay["reason"], next_use["accepted"]) == ("this checkout has been paid for already", True)
 
 
 @each_package
@@ -196,7 +208,11 @@ def test_each_document_of_a_real_purchase_verifies_and_fails_once_changed(packag
         ("verify_quote", quote, {"now": now + 601}),
         ("verify_receipt", quote | {"receipt_jws": sale["receipt_jws"]}, {"receipt_jws": pair["checkout_jwt"]}),
         ("verify_ap2_receipt", receipt | {"chain": pair["payment_chain"]}, {"chain": pair["checkout_chain"]}),
-        ("verify_ledger", {"export": "\ufeff" + export.replace("\n", "\r\n"), "bundle": bundle}, {"export": export[:-9]}),
+        (
+            "verify_ledger",
+            {"export": "\ufeff" + export.replace("\n", "\r\n"), "bundle": bundle},
+            {"export": export[:-9]},
+        ),
         ("verify_dispute", {"file": dispute, "bundle": bundle}, {"file": dispute.replace('"EUR"', '"USD"')}),
         ("verify_dispute", {"file": json.loads(dispute), "bundle": None}, {"bundle": {"keys": [buyer.jwk]}}),
         ("verify_intent", {"intent": intent | {"maximum_amount": 999}, "action": action}, {"intent": intent}),
@@ -242,7 +258,12 @@ def test_the_readmes_seller_charges_once(package, fence, suffix):
         try:
             eventually(lambda: post(b"{}"))
             forged = {**vector("v01"), "payment_chain": vector("v02")["payment_chain"][1:]}
-            bodies = [b"{", b"[]", b"{}", *(json.dumps(case).encode() for case in (forged, vector("v01"), vector("v01")))]
+            bodies = [
+                b"{",
+                b"[]",
+                b"{}",
+                *(json.dumps(case).encode() for case in (forged, vector("v01"), vector("v01"))),
+            ]
             assert [post(body) for body in bodies] == [400, 400, 400, 403, 200, 403]
         finally:
             seller.kill()

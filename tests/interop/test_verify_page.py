@@ -45,6 +45,8 @@ def test_a_dispute_file_and_a_ledger_verify_until_one_byte_changes(page, tmp_pat
             at = text.index('"EUR"') + 1
             choose(page, (text[:at] + "F" + text[at + 1 :]).encode())
             says(page, "Rejected: it does not verify")
+    choose(page, json.dumps({"verify": "dispute", "file": json.loads(dispute)}).encode())
+    says(page, "Now confirm who signed it")
     choose(page, dispute.encode()[:-9])
     assert "not valid JSON" in says(page, "Rejected: it cannot be checked")
 
@@ -64,7 +66,7 @@ def test_a_pasted_pair_is_drawn_and_is_verified_only_with_its_keys(page):
     page.fill("#now", page.evaluate("(now) => new Date(now * 1000).toISOString().slice(0, 19)", case["now"]))
     assert "the issuer's keys and the seller's keys" in says(page, "Not verified yet")
     signers = page.locator(".columns .signer").all_inner_texts()
-    assert signers == ["Signed by the issuer", "Signed by the agent", "Signed by the agent"] * 2
+    assert signers == ["Must be signed by the issuer", "Signed by the agent", "Signed by the agent"] * 2
     assert page.get_by_text("What was disclosed").count() == 6
     expect(page.locator("li.passed", has_text="payment.amount_range: at most EUR").first).to_be_visible()
 
@@ -77,7 +79,10 @@ def test_a_pasted_pair_is_drawn_and_is_verified_only_with_its_keys(page):
 
 
 def test_the_token_that_fails_is_marked(page):
-    for name, token, why in ("y09", "Wallet's hop", "signature does not verify"), ("x57", "Root", "checkout.line_items"):
+    for name, token, why in (
+        ("y09", "Wallet's hop", "signature does not verify"),
+        ("x57", "Root", "checkout.line_items"),
+    ):
         page.fill("#text", json.dumps(vector(name)))
         expect(page.locator("#verdict")).to_contain_text(why, timeout=30_000)
         expect(page.locator(".token.failed h3").first).to_have_text(token)

@@ -97,14 +97,86 @@ fn a_shop_is_exercised_through_its_ucp_door() {
     shop.run(&["report"]).expect(0, "No money moved");
 }
 
-#[test]
-fn a_new_shop_passes_its_own_exercise() {
+fn new_shop() -> Shop {
     let mut shop = Shop::prepare("");
     std::fs::remove_file(shop.path("counterfoil.toml")).unwrap();
     std::fs::remove_dir_all(shop.path("sandbox")).unwrap();
-    shop.run(&["init", "--shop", "--sandbox"]).expect(0, "Wrote");
+    shop.run(&["init", "--shop", "--sandbox", "--currency", "usd"]).expect(0, "Wrote");
     shop.tables =
         std::fs::read_to_string(shop.path("counterfoil.toml")).unwrap().replacen("\nlisten =", "\n# ", 1);
-    let shop = shop.started();
+    shop.tables = shop.tables.replacen("\n[ledger]", "\n[ledger]\naccess = 'public'", 1).replacen(
+        "\naccess = \"",
+        "\n# ",
+        1,
+    );
+    shop.started()
+}
+
+#[tokio::test]
+async fn a_new_shop_passes_its_own_exercise_and_keeps_it_apart() {
+    let shop = new_shop();
+    let stock = || shop.run(&["stock", "list", "--json"]).out;
+    let before = stock();
     shop.run(&["exercise", "--url", &shop.client.url]).expect(0, " 0 failed");
+    assert_eq!(stock(), before);
+    let runs = shop.client.get_text("/console/exercises").await.unwrap();
+    assert!(
+        runs.contains(" 0 failed")
+            && runs.contains("A forged checkout mandate")
+            && runs.contains("mandate_invalid (5)")
+    );
+    let front = shop.client.get_text("/console").await.unwrap();
+    assert!(
+        front.contains(r#"id="refusals">0<"#) && front.contains("test-refusals") && !front.contains("R-61")
+    );
+    assert!(shop.client.get_text("/console?exercise=R-61").await.unwrap().contains(">R-61</a>"));
+}
+
+#[test]
+fn counterfoil_gets_full_marks_as_anyones_ucp_seller() {
+    let shop = new_shop();
+    let ran =
+        shop.run(&["exercise", "--json", "--ucp", &shop.client.url, "--item", "tea-sencha"]).expect(0, "");
+    assert!(
+        ran.out.lines().filter(|line| line.contains(r#""result":"passed""#)).count() >= 30,
+        "{}",
+        ran.out
+    );
+    shop.run(&["exercise", "--ucp", "https://shop.example"]).expect(2, "--allow-remote-purchases");
+}
+
+#[test]
+fn a_seller_that_takes_any_mandate_is_reported() {
+    let url = std::sync::Arc::new(std::sync::OnceLock::<String>::new());
+    let own = url.clone();
+    let seller = Stub::start(move |seen| {
+        let line = json!({"id": "1", "item": {"id": "rose", "title": "Rose", "price": 100}, "quantity": 1});
+        let status =
+            if seen.target.ends_with("/checkout-sessions") { "ready_for_complete" } else { "completed" };
+        let services = json!({"dev.ucp.shopping": [{"transport": "rest", "endpoint": own.get()}]});
+        let ucp = json!({"version": "2026-08-25", "services": services});
+        let totals = json!([{"type": "total", "amount": 100}]);
+        (200, json!({"ucp": ucp, "id": "c", "status": status, "currency": "USD", "line_items": [line], "totals": totals}).to_string())
+    });
+    url.set(seller.url.clone()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let args =
+        ["exercise", "--ucp", &seller.url, "--item", "rose", "--junit", "out.xml", "A-01", "R-61", "R-73"];
+    run_in(folder.path(), &[], &args).expect(1, "1 passed, 2 failed").expect(1, "the seller accepted it");
+    assert_eq!(
+        std::fs::read_to_string(folder.path().join("out.xml")).unwrap().matches("<failure").count(),
+        2
+    );
+}
+
+#[test]
+fn a_file_of_vectors_replaces_the_built_in_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let vector = |id: &str, code: &str| json!({"id": id, "title": "A low cap", "forms": ["ap2"], "change": {"/values/cap": 1}, "expect": {"code": code, "step": 8}});
+    let vectors = json!([vector("R-90", "amount_exceeds_cap"), vector("R-91", "mandate_expired")]);
+    std::fs::write(folder.path().join("mine.json"), format!("\u{feff}{vectors:#}")).unwrap();
+    for market in [&[][..], &["--shop"]] {
+        run_in(folder.path(), &[], &[&["exercise", "--vectors", "mine.json"], market].concat())
+            .expect(1, "1 passed, 1 failed");
+    }
 }

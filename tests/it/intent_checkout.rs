@@ -201,7 +201,96 @@ fn buy_acts_on_an_intent_file() {
     )
     .expect(1, "CONFIRMATION_REQUIRED");
     buy("fixtures/intents/ask-first.json", &["--confirm"]).expect(0, "Bought");
-    buy("fixtures/intents/ask-first.json", &["--mandate", "ap2"]).expect(2, "--mandate jws");
+    buy("fixtures/intents/ask-first.json", &["--mandate", "ap2"]).expect(1, "CONFIRMATION_REQUIRED");
+    buy("fixtures/intents/ask-first.json", &["--mandate", "token"]).expect(2, "--mandate jws");
     run_in(&repository("fixtures/intents"), &[], &["intent", "check", "trip.json", "action.json"])
         .expect(1, "EUR 320.00");
+}
+
+fn waived(more: Value) -> Value {
+    let mut mandate = json!({"natural_language_description": WORDS, "intent_expiry": future_day(), "user_cart_confirmation_required": false});
+    mandate.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    mandate
+}
+
+const ASKING: &str = "[intents]\noffer_choices = true\nquestions = [{ id = 'seat', text = 'Window or aisle?', options = ['window', 'aisle'] }]\n";
+
+#[tokio::test]
+async fn a_seller_asks_and_offers_a_choice_and_the_agent_comes_back_with_the_answer() {
+    let shop = Shop::start(ASKING);
+    for form in [Form::Jws, Form::Ap2] {
+        let found = shop.search(json!({})).await.unwrap();
+        let quotes: Vec<_> = list(&found["options"])
+            .iter()
+            .map(|option| Quote::unchecked(&shop.client.url, text(&option["quote_jws"])).unwrap())
+            .collect();
+        let under = async |quote, more| buy(&shop, quote, form, "intent_mandate", &waived(more), false).await;
+        let refusal = under(&quotes[0], json!({})).await.unwrap_err();
+        assert_valid(&shop.get("/schemas/refusal.schema.json").await, &refusal);
+        let error = &refusal["error"];
+        assert_eq!(error["code"], "confirmation_required");
+        assert_eq!(
+            error["questions"],
+            json!([{"id": "seat", "options": ["window", "aisle"], "text": "Window or aisle?"}])
+        );
+        let offered: Vec<_> =
+            list(&error["choices"]).iter().map(|choice| json!([choice["sku"], choice["amount"]])).collect();
+        let quoted: Vec<_> =
+            quotes.iter().map(|quote| json!([quote.claims["offer_id"], quote.total().minor()])).collect();
+        assert!(offered == quoted && offered.len() > 1, "{offered:?} {quoted:?}");
+
+        let skus = json!([error["choices"][1]["sku"]]);
+        let refusal =
+            under(&quotes[1], json!({"skus": skus, "answers": {"seat": "roof"}})).await.unwrap_err();
+        assert_eq!(
+            (findings(&refusal), refusal["error"].get("choices")),
+            (vec!["QUESTION_UNANSWERED"], None)
+        );
+        let sale = under(&quotes[1], json!({"skus": skus, "answers": {"seat": "Aisle"}})).await.unwrap();
+        assert!(!json!(shop.entries("").await).to_string().contains("Aisle"));
+        std::fs::write(shop.path("case.json"), shop.run(&["dispute", "export", text(&sale["order_id"])]).out)
+            .unwrap();
+        shop.run(&["dispute", "verify", "case.json"])
+            .expect(0, r#"asked "Window or aisle?", and the intent answers "Aisle""#);
+    }
+    shop.buy(Form::Ap2, json!({})).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_shop_judges_by_its_catalog_and_offers_the_products_variants() {
+    let (mut shop, platform) = Shop::prepare_with_catalog(ASKING);
+    let products = "id,item_group_id,title,color,price,brand,star_rating,shipping_label,availability\n\
+        red,mug,Mug,Red,12.50,Acme,\"4,6\",standard,in_stock\nblue,mug,Mug,Blue,13.50,Acme,4.6,standard,in_stock\n\
+        gone,mug,Mug,Green,13.50,Acme,4.6,standard,out_of_stock\ntea,,Tea,,8.90,,,,in_stock\n";
+    std::fs::write(shop.path("products.csv"), products).unwrap();
+    shop = shop.started();
+    shop.offer_ap2();
+    let under = async |item: &str, intent: Value| {
+        let checkout = shop.open_checkout(&platform, &cart(item, 1)).await;
+        let signed = Platform::verified(&shop.client, &checkout).await.unwrap();
+        let draft = shop.draft().with_intent("intent", &intent, false).unwrap();
+        let completion =
+            Platform::completion(&draft, &draft.authorize(Form::Ap2, &signed).unwrap(), &signed).unwrap();
+        shop.complete(&platform, &checkout, &completion).await
+    };
+    let refusal_in = |checkout: Value| {
+        list(&checkout["messages"]).iter().find_map(|message| message.get("refusal").cloned()).unwrap()
+    };
+    let limits = json!({"brand": "acme", "shipping_class": ["standard"], "min_rating": 4.6});
+    let sold = under("red", kata(json!({"constraints": limits}))).await;
+    std::fs::write(shop.path("case.json"), shop.run(&["dispute", "export", text(&sold["order"]["id"])]).out)
+        .unwrap();
+    shop.run(&["dispute", "verify", "case.json"]).expect(0, "within the limits");
+    assert_eq!(
+        findings(&refusal_in(under("tea", kata(json!({"constraints": limits}))).await)),
+        ["EVIDENCE_MISSING"; 3]
+    );
+    for limit in [json!({"brand": "Bolt"}), json!({"shipping_class": "bulky"}), json!({"min_rating": 4.7})] {
+        assert_eq!(
+            findings(&refusal_in(under("red", kata(json!({"constraints": limit}))).await)),
+            ["CONSTRAINT_VIOLATED"]
+        );
+    }
+    let choices = json!([{"sku": "blue", "title": "Mug (Blue)", "amount": 1350}, {"sku": "red", "title": "Mug (Red)", "amount": 1250}]);
+    assert_eq!(refusal_in(under("blue", waived(json!({}))).await)["error"]["choices"], choices);
 }

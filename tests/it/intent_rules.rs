@@ -78,7 +78,12 @@ fn each_kata_rule_holds_on_both_sides_of_its_bound() {
 ["EVIDENCE_MISSING", "STEP_UP", {"maximum_amount": 100}, {}, {"amount": null}]
 ["EVIDENCE_MISSING", "STEP_UP", {"maximum_amount": 100}, {}, {"currency": null}]
 ["EVIDENCE_MISSING", "STEP_UP", {"category": "travel"}, {"context": {"category": "travel"}}, {}]
-["EVIDENCE_MISSING", "STEP_UP", {"counterparty_constraints": {"maximum_risk": "high"}}, {"counterparty": {"reputation": {"risk": "high"}}}, {"counterparty": {"reputation": {"risk": "unknown"}}}]
+["CONSTRAINT_VIOLATED", "BLOCK", {"constraints": {"brand": ["Acme", "Bolt"]}}, {"parameters": {"brand": "bolt"}}, {"parameters": {"brand": "Acme"}, "context": {"brand": "Other"}}]
+["CONSTRAINT_VIOLATED", "BLOCK", {"constraints": {"shipping_class": "standard"}}, {"parameters": {"shipping_class": "Standard"}}, {"parameters": {"shipping_class": "bulky"}}]
+["CONSTRAINT_VIOLATED", "BLOCK", {"constraints": {"min_rating": 4.5}}, {"parameters": {"rating": 4.5}}, {"parameters": {"rating": 4.49}}]
+["EVIDENCE_MISSING", "STEP_UP", {"constraints": {"brand": "Acme"}}, {"context": {"brand": "Acme"}}, {}]
+["EVIDENCE_MISSING", "STEP_UP", {"constraints": {"min_rating": 4}}, {"context": {"rating": 5}}, {"context": {"rating": "good"}}]
+["EVIDENCE_MISSING", "STEP_UP", {"counterparty_constraints": {"maximum_risk": "medium"}}, {"counterparty": {"reputation": {"risk": "low"}}}, {"counterparty": {"reputation": {"risk": "unknown"}}}]
 ["EVIDENCE_MISSING", "STEP_UP", {"counterparty_constraints": {"allowed_settlement_addresses": ["x"]}}, {"counterparty": {"settlement_address": "x"}}, {}]
 ["EVIDENCE_MISSING", "STEP_UP", {"constraints": {"max_items": 1}}, {"parameters": {"quantity": 1}}, {}]
 ["EVIDENCE_MISSING", "STEP_UP", {"merchant_constraints": ["!bad"]}, {"context": {"merchant": "good"}}, {}]
@@ -88,11 +93,32 @@ fn each_kata_rule_holds_on_both_sides_of_its_bound() {
 ["DELIVERY_UNVERIFIED", "ALLOW_WITH_MONITORING", {}, {"service": {"quoted_tier": "pro", "delivered_tier": "pro"}}, {"service": {"quoted_tier": "pro"}}]
 "#,
     );
-    for constraints in [json!({"seat": "window"}), json!({"max_items": "two"})] {
+    for constraints in [json!({"seat": "window"}), json!({"max_items": "two"}), json!({"brand": [1]})] {
         let found =
             evaluate(&kata(json!({"constraints": constraints})), json!({"parameters": {"quantity": 1}}));
         assert_eq!(found.findings[0].code.as_str(), "EVIDENCE_MISSING");
     }
+}
+
+#[test]
+fn a_limit_that_excludes_nothing_passes_and_one_that_leaves_no_room_is_noted() {
+    assert!(
+        evaluate(&kata(json!({"counterparty_constraints": {"maximum_risk": "high"}})), json!({}))
+            .findings
+            .is_empty()
+    );
+    let tight = evaluate(&kata(json!({"price_expectation": {"tolerance_ratio": 1}})), json!({}));
+    assert_eq!(
+        (tight.decision, tight.findings[0].code.as_str()),
+        (Decision::AllowWithMonitoring, "TOLERANCE_TOO_TIGHT")
+    );
+}
+
+#[test]
+fn an_unknown_member_of_an_intent_mandate_goes_back_to_the_person() {
+    let found = evaluate(&mandate(json!({"max_price": 10})), json!({}));
+    assert_eq!((found.decision, found.findings[0].code.as_str()), (Decision::StepUp, "UNKNOWN_LIMIT"));
+    assert!(found.findings[0].message.contains("max_price"));
 }
 
 fn mandate(more: Value) -> Value {

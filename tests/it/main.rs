@@ -41,5 +41,6 @@ mod single_use;
 mod stock;
 mod store;
 mod support;
+mod test_payments;
 mod verify_command;
 mod wallet_vectors;

@@ -41,7 +41,7 @@ async fn each_part_of_a_purchase_verifies_under_the_folders_keys() {
             .expect(1, "no trusted key has the kid");
         verify(&shop, "envelope").expect(2, "add --with FILE for the body");
         verify(&shop, "quote other-quote").expect(0, "signed a quote for EUR");
-        verify(&shop, "reply --quote quote --with body").expect(0, "signed a receipt for EUR");
+        verify(&shop, "reply --quote quote").expect(0, "signed a receipt for EUR");
         verify(&shop, "reply --quote other-quote").expect(1, "the receipt is for another purchase");
 
         let body = read_json(shop.path("body"));
@@ -49,8 +49,11 @@ async fn each_part_of_a_purchase_verifies_under_the_folders_keys() {
             verify(&shop, &format!("{token} --quote quote"))
                 .expect(0, "It buys only in a call whose envelope");
             verify(&shop, token).expect(2, "add --quote FILE");
+            verify(&shop, "reply --quote quote --with body").expect(2, "verify the two separately");
         } else {
             verify(&shop, "body").expect(0, "the mandates authorize");
+            verify(&shop, "reply --quote quote --with body")
+                .expect(0, "matched to their receipts, and not verified");
             let receipt = text(&read_json(shop.path("reply"))["ap2"]["payment_receipt"]).to_owned();
             verify(&shop, &format!("{receipt} --with body")).expect(0, "ok    it reports success");
         }
@@ -107,4 +110,31 @@ fn standard_input_is_read_like_a_file_and_given_keys_replace_a_vectors_own() {
         std::fs::write(folder.path().join("input"), contents).unwrap();
         run_in(folder.path(), &[], &["verify", "input"]).expect(2, why);
     }
+}
+
+#[tokio::test]
+async fn the_shape_of_a_file_turns_no_check_off() {
+    let shop = saved_purchase(Form::Ap2, json!({})).await;
+    let (body, reply, quote) =
+        (read_json(shop.path("body")), read_json(shop.path("reply")), read_json(shop.path("quote")));
+    let (pair, junk) = (&body["mandate_ap2"], json!({"checkout": "junk", "payment": "junk"}));
+    for (file, status) in [
+        (json!({"receipt_jws": reply["receipt_jws"], "quote_jws": quote, "mandate_ap2": junk}), 2),
+        (json!({"mandate_ap2": junk, "input": {"quote_jws": quote}}), 2),
+        (json!({"mandate_ap2": {"checkout": "junk"}, "quote_jws": quote}), 2),
+        (json!({"mandate_jws": 1, "quote_jws": quote}), 2),
+        (json!({"mandate_ap2": pair, "quote_id": "other", "quote_jws": quote}), 1),
+        (json!({"mandate_ap2": pair, "currency": "USD"}), 1),
+        (json!({"input": body}), 0),
+    ] {
+        std::fs::write(shop.path("file"), file.to_string()).unwrap();
+        verify(&shop, "file").expect(status, "");
+    }
+    let vectors =
+        std::fs::read_dir(repository("fixtures/wallet-vectors")).unwrap().map(|entry| entry.unwrap());
+    let with_roots =
+        vectors.map(|entry| entry.path()).find(|path| path.to_string_lossy().contains("/w02")).unwrap();
+    let path = with_roots.to_str().unwrap();
+    shop.run(&["verify", path]).expect(0, "going by the file's own keys");
+    shop.run(&["verify", path, "--issuer-keys", "sandbox/authority.jwks.json"]).expect(1, "refuse");
 }

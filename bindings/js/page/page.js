@@ -38,7 +38,7 @@ function element(selector, ...children) {
   return node;
 }
 
-const sentence = (/** @type {string} */ text) => text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+const sentence = (/** @type {string} */ text) => text.replace(/^[a-z](?=[a-z']* )/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 
 /** @param {Check} check */
 function drawCheck({ name, status, why, needs }) {
@@ -65,7 +65,8 @@ function drawPart(part) {
   if (!part.signed_by) return element("section", element("h2", part.title), ...drawContents(part));
   const failed = part.checks.some((check) => check.status === "failed") ? ".failed" : "";
   const title = part.chain ? sentence(`${part.title.split(", ")[1]} `).replace(" .", "") : part.title;
-  const signer = element("p.signer", `Signed by ${part.signed_by}`);
+  const isInDoubt = part.checks.some((check) => check.name.includes("signed") && check.status !== "passed");
+  const signer = element("p.signer", `${isInDoubt ? "Must be signed" : "Signed"} by ${part.signed_by}`);
   return element(`${part.chain ? "div" : "section"}.token${failed}`, element("h3", title), signer, ...drawContents(part));
 }
 
@@ -100,7 +101,7 @@ function drawVerdict(answer) {
   } else if (answer.verdict !== "accept") {
     const advice = answer.ap2_error ? `AP2 calls this error ${answer.ap2_error}.` : "Do not rely on it. It may have been altered, or be signed with other keys.";
     announce("failed", "Rejected: it does not verify", message, advice);
-  } else if (isFile && answer.has_own_keys) {
+  } else if (isFile && (answer.has_own_keys || !byId("seller_keys").value.trim())) {
     const steps = [
       "Take the seller's web address from your own records, not from this file.",
       "Add /.well-known/spiffe-bundle.json to that address, open it, and save it.",
@@ -111,7 +112,7 @@ function drawVerdict(answer) {
   } else if (isFile) {
     announce("passed", "Verified: the seller signed this file, and it is intact", "It was checked against the seller's keys that you gave.");
   } else if (answer.has_own_keys) {
-    announce("skipped", "Verified, under the file's own keys", message, "To check who really signed it, give the issuer's keys under “Keys that you trust”.");
+    announce("skipped", "A test vector, which passes on its own terms", message, "Anyone could have made it. To check a real purchase, paste only its mandates, and give the keys that you trust.");
   } else {
     announce("passed", "Verified", message);
   }

@@ -6,7 +6,6 @@ seconds, and defaults to the present.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 
 from ._native import UnusableInput
@@ -33,9 +32,8 @@ __all__ = [
 
 
 def _request(kind: str, arguments: Json) -> Json:
-    """The request whose members are a function's arguments. The time is fixed, so that `redeem` uses the same one."""
-    now = arguments.get("now")
-    return {**arguments, "verify": kind, "now": int(time.time()) if now is None else now}
+    """The request whose members are a function's arguments."""
+    return {**arguments, "verify": kind}
 
 
 def verify_pair(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
+import time
 from collections.abc import Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypedDict
@@ -46,7 +47,7 @@ class Result:
     """One sentence for people. Its wording may change."""
     amount: Money | None
     spends: dict[str, Usage]
-    """The usage to store under each mandate's id, with this purchase counted. Without it, a replay is accepted."""
+    """The usage to store under each id, with this purchase counted. Without it, a replay is accepted."""
     statuses: list[Status] = field(repr=False)
     """The entries to look up before charging."""
     instrument: dict[str, Any] | None = field(repr=False)
@@ -94,12 +95,13 @@ class Pending:
     """A mandate that has been checked for everything but replay and revocation. `redeem` gives the verdict."""
 
     mandates: list[str]
-    """The ids whose usage `redeem` reads and updates. Empty if the mandate is refused already."""
+    """The ids, of the mandates and the checkout, whose usage `redeem` reads and updates. Empty if it is refused."""
     statuses: list[Status]
     """The entries to look up before `redeem`. Most mandates have none."""
 
     def __init__(self, request: Json) -> None:
         self._request = {**request, "usage": {"total_uses": 0, "total_amount": 0}}
+        self._checked_at = int(time.time())
         self._if_unused = verify(self._request)
         self.mandates = list(self._if_unused.spends)
         self.statuses = list(self._if_unused.statuses)
@@ -114,7 +116,8 @@ class Pending:
         with _redeeming:
             used = {mandate: spent[mandate] for mandate in self.mandates if mandate in spent}
             result = self._if_unused
-            if used or self._if_unused.statuses:
+            # The mandate may have expired while the caller read its records.
+            if result and (used or result.statuses or int(time.time()) != self._checked_at):
                 result = verify({**self._request, "usage_by_mandate": used, "unrevoked": valid})
             spent.update({mandate: usage.copy() for mandate, usage in result.spends.items()})
         return result

@@ -224,7 +224,12 @@ impl Failure for crate::jose::Error {}
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Part { title, signed_by, facts, checks, .. } in &self.parts {
+            let is_in_doubt =
+                |check: &Check| check.name.contains("signed") && !matches!(check.status, Status::Passed);
             match signed_by {
+                Some(signer) if checks.iter().any(is_in_doubt) => {
+                    writeln!(f, "{title}, which {signer} must sign")?
+                }
                 Some(signer) => writeln!(f, "{title}, signed by {signer}")?,
                 None => writeln!(f, "{title}")?,
             }

@@ -1,11 +1,14 @@
 //! The page that a buyer returns to from the payment processor, and the test payment page of simulation mode.
 
 use askama::Template;
+use axum::Json;
 use axum::response::{IntoResponse, Redirect, Response};
+use serde_json::json;
 
 use super::layout::{self, Notice, NoticePage};
 use super::visit::{Visit, no_such_page};
 use super::{checkout, wording};
+use crate::api::common::reply;
 use crate::api::common::services::Site;
 use crate::model::id::AttemptId;
 use crate::model::{Code, HostedPayment, HostedPaymentState, RailMode, Refusal};
@@ -81,17 +84,39 @@ pub(super) async fn test_page(visit: Visit) -> Result<Response, Refusal> {
 pub(super) async fn answer_test_page(visit: Visit) -> Result<Response, Refusal> {
     let services = &visit.services;
     let hosted_payment = find(&visit).await?;
-    let pays = match visit.fields.get("outcome").map(String::as_str) {
-        Some("pay") => true,
-        Some("decline") => false,
-        _ => return Err(Refusal::invalid("outcome must be pay or decline")),
-    };
+    let pays = pays(&visit)?;
     let back = Redirect::to(&hosted_payment.return_url(&services.site.seller.public_url));
     services
         .shop
         .answer_test_page(hosted_payment, pays, &**services, &visit.call())
         .await
         .map(|_| back.into_response())
+}
+
+/// Pays or declines a checkout as its person would, in one call, for a test that has no browser.
+pub(super) async fn answer_as_the_person(visit: Visit) -> Result<Response, Refusal> {
+    let (services, shop) = (&visit.services, &visit.services.shop);
+    let answer = async {
+        let pays = pays(&visit)?;
+        let session = shop.by_checkout_page(visit.token.clone()).await?.ok_or_else(no_such_page)?;
+        visit.reserve_memory_for(&session)?;
+        services.admission.admit_payment_page(visit.meta.client)?;
+        let draft = session.cart.clone();
+        let review = shop.review(session, draft).await?;
+        let (seen, mut call) = (review.seen(), visit.call());
+        let payment = shop.start_hosted_payment(review, seen, &**services, &mut call).await?;
+        let progress = shop.answer_test_page(payment, pays, &**services, &call).await?;
+        Ok(Json(json!({"paid": matches!(progress, Progress::Paid)})))
+    };
+    Ok(reply::answer(&visit.meta, answer.await))
+}
+
+fn pays(visit: &Visit) -> Result<bool, Refusal> {
+    match visit.fields.get("outcome").map(String::as_str) {
+        Some("pay") => Ok(true),
+        Some("decline") => Ok(false),
+        _ => Err(Refusal::invalid("outcome must be pay or decline")),
+    }
 }
 
 async fn find(visit: &Visit) -> Result<HostedPayment, Refusal> {

@@ -13,7 +13,7 @@ use super::visit::Visit;
 use super::{checkout, layout, order, payment};
 use crate::api::common::request::{RequestBody, RequestMeta};
 use crate::api::common::services::{Routes, Services, Site};
-use crate::model::Refusal;
+use crate::model::{RailMode, Refusal};
 
 pub(in crate::api) fn routes(site: &Site) -> Routes {
     const GET: MethodFilter = MethodFilter::GET;
@@ -31,6 +31,12 @@ pub(in crate::api) fn routes(site: &Site) -> Routes {
     if !site.pay_page {
         return routes;
     }
+    let routes = match site.rail {
+        RailMode::Simulation => {
+            routes.route("/shop/checkout/{token}/test", page(POST, payment::answer_as_the_person))
+        }
+        _ => routes,
+    };
     routes
         .route("/shop/checkout/{token}", page(POST, checkout::update))
         .route("/shop/checkout/{token}/pay", page(POST, checkout::pay).merge(page(GET, checkout::show)))

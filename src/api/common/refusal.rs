@@ -27,6 +27,8 @@ pub(crate) struct RefusalBody<'a> {
 struct Error<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     checkout_receipt: Option<&'a String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    choices: &'a [crate::model::SkuChoice],
     code: Code,
     #[serde(skip_serializing_if = "Option::is_none")]
     decline_code: Option<&'a String>,
@@ -41,6 +43,8 @@ struct Error<'a> {
     path: Option<&'a Field>,
     #[serde(skip_serializing_if = "Option::is_none")]
     payment_receipt: Option<&'a String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    questions: &'a [counterfoil_verify::intent::Question],
     remedy: &'a str,
     retryable: bool,
     step: Option<u8>,
@@ -52,6 +56,8 @@ impl RefusalReply {
         let details = &self.refusal.details;
         let error = Error {
             checkout_receipt: details.checkout_receipt.as_ref(),
+            choices: &details.choices,
+            questions: &details.questions,
             code: refusal.code,
             decline_code: details.decline.as_ref().map(|decline| &decline.code),
             findings: details.findings.as_ref(),

@@ -97,7 +97,7 @@ impl Overview<'_> {
         for tally in self
             .tallies
             .iter()
-            .filter(|tally| !matches!(tally.kind, TallyKind::Refusal | TallyKind::Exercise))
+            .filter(|tally| matches!(tally.kind, TallyKind::Sale | TallyKind::Return | TallyKind::Recovery))
         {
             *sums.entry(&tally.label).or_default() +=
                 i128::from(tally.amount) * if tally.kind == TallyKind::Return { -1 } else { 1 };
@@ -126,11 +126,18 @@ impl Overview<'_> {
 pub(super) async fn page(Visit { services, uri, frame, .. }: Visit) -> Result<Response, Refusal> {
     let form: Form = reply::query(&uri)?;
     let start = form.range.start(services.clock.now());
-    let (filter, id) = form.search();
-    let ((tallies, size), entries) = match frame.sees_ledger {
+    let (mut filter, id) = form.search();
+    // Anyone can tag a call, so a seller that takes real money hides nothing for it.
+    let sets_tests_apart = !services.site.rail.is_live();
+    filter.is_untagged = sets_tests_apart && filter.exercise.is_none() && id.is_none();
+    let ((mut tallies, size), entries) = match frame.sees_ledger {
         true => (services.ledger.tallies(start).await?, services.ledger.search(filter, id).await?),
         false => Default::default(),
     };
+    for tally in tallies.iter_mut().filter(|tally| tally.kind == TallyKind::TestRefusal && !sets_tests_apart)
+    {
+        tally.kind = TallyKind::Refusal;
+    }
     let today = if frame.reads() { Some(Today::read(&services, start).await?) } else { None };
     render(&Overview {
         site: &services.site,

@@ -31,6 +31,7 @@ pub(in crate::api) fn routes() -> Routes {
             get(async |State(services): State<Arc<Services>>| Json(openapi::document(&services))),
         )
         .route("/reason-codes.json", get(async || Json(reason_codes())))
+        .route("/schemas/", get(schema_index))
         .route("/schemas/{name}", get(schema))
 }
 
@@ -101,6 +102,11 @@ async fn schema(
             .because(format!("The schemas are {}.", schemas.keys().copied().collect::<Vec<_>>().join(", ")))
     });
     reply::answer(&meta, found)
+}
+
+async fn schema_index(State(services): State<Arc<Services>>) -> Json<Value> {
+    let url = |name| format!("{}/schemas/{name}", services.site.seller.public_url);
+    Json(json!({"schemas": services.documents.schemas.keys().map(url).collect::<Vec<_>>()}))
 }
 
 fn reason_codes() -> Value {

@@ -175,8 +175,11 @@ pub(super) async fn browse(
         _ => {
             found = merchant.look_up(request.id.as_slice(), now).await?;
             let view = found.first().and_then(|product| detail(product, &filter, &request));
-            reply.product =
-                Some(view.ok_or_else(|| Code::NotFound.because("The catalog has no such product."))?);
+            reply.product = Some(view.ok_or_else(|| {
+                Code::NotFound
+                    .because("The catalog has no such product.")
+                    .remedied("Search the catalog, and use an id from its reply.")
+            })?);
         }
     }
     Ok(jose::json::to_json_text(&reply)?)

@@ -46,7 +46,7 @@ async fn respond(
     let reply = match perform(&call, &view, &mut inbound.call).await {
         Ok(reply) => reply,
         Err(SessionRefusal(mut refusal, session)) => {
-            if refusal.code == Code::NotFound {
+            if refusal.code == Code::NotFound && refusal.details.remedy.is_none() {
                 refusal = refusal.remedied(
                     "Check the id. A cart, a checkout or an order is shown only to the platform that made it.",
                 );

@@ -123,6 +123,7 @@ impl LocalCopy {
                 title: product.title.clone(),
                 description: product.description.clone().filter(|text| !text.trim().is_empty()),
                 brand: None,
+                rating: None,
                 categories: product.categories.iter().flatten().map(category).collect(),
                 images: images
                     .filter(|url| url.starts_with("https://") || url.starts_with("http://"))

@@ -118,9 +118,12 @@ impl Constraint {
                 let major: Decimal = max.to_string().parse().map_err(|_| unsound("max is out of range"))?;
                 Self::Budget(Money::floor_of_major(major, currency).map_err(unsound)?)
             }
-            (_, INTENT) => Self::Intent(
-                Intent::from_kata(&value["intent"]).map_err(|error| unsound(format!("intent: {error}")))?,
-            ),
+            (_, INTENT) => {
+                let intent = &value["intent"];
+                let read =
+                    if intent.get("intent_id").is_some() { Intent::from_kata } else { Intent::from_json };
+                Self::Intent(read(intent).map_err(|error| unsound(format!("intent: {error}")))?)
+            }
             _ => Self::Unknown(name.to_owned()),
         })
     }

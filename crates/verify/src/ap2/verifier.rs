@@ -100,7 +100,8 @@ impl<'a> Verifier<'a> {
 
     /// Runs the stages that follow the signatures.
     pub(super) fn check(&self, pair: Signed<VerifiedPair>) -> Result<Authorization, Error> {
-        let merchant = MerchantFacts { category: self.category.map(str::to_owned), refundable: false };
+        let merchant =
+            MerchantFacts { category: self.category.map(str::to_owned), ..MerchantFacts::default() };
         let bound = pair.addressed_to(self.recipient)?.bound_to(self.checkout)?;
         let bound = if self.charges_at_once { bound } else { bound.allow_scheduled_payment() };
         bound.allowed_at(self.now)?.within_intents(&merchant)?.unspent_at(self.now, self.history)

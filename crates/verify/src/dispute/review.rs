@@ -100,6 +100,7 @@ pub fn review(
         signers: &signers,
         checkout: &checkout,
         authorization: &authorization,
+        questions: &file.evidence.merchant.questions,
         witnessed: &witnessed,
         is_pinned: pinned_bundle.is_some(),
         sealed_at,
@@ -201,7 +202,7 @@ fn check_mandate(
         .addressed_to(recipient.called_by(envelope_key))?
         .bound_to(checkout)?
         .allowed_at(evidence.checked_at)?
-        .within_intents(&evidence.merchant)?
+        .was_within_intents(&evidence.merchant)?
         .unspent_at(reserved_at, &usage)?;
     require(authorization.mandates().iter().all(|id| usage(id).is_some()), "its earlier use is not stated")?;
     Ok(authorization)

@@ -6,7 +6,7 @@ use super::file::{AdjustmentState, File, LineUnits, Rail, Recorded, Shipment};
 use super::offer::{Line, SignedCheckout};
 use crate::ap2::Checkout;
 use crate::evidence::SignedAuthorization;
-use crate::intent::{Decision, Intent};
+use crate::intent::{Decision, Intent, Question};
 use crate::jose::{self, Anchor};
 use crate::ledger::{Entry, EntryType, Signers, Witnessed};
 use crate::mandate::Authorized;
@@ -21,6 +21,7 @@ pub(super) struct Reviewed<'a> {
     pub seller_url: &'a str,
     pub checkout: &'a Checkout,
     pub authorization: &'a Authorized,
+    pub questions: &'a [Question],
     pub authorized: &'a Recorded<'a>,
     pub completed: &'a Recorded<'a>,
     pub sealed_at: i64,
@@ -197,13 +198,28 @@ fn intended(case: &Reviewed) -> Vec<String> {
     let Some(intent) = case.authorization.judgment() else { return Vec::new() };
     let words = case.authorization.mandate().intents().into_iter().filter_map(Intent::words);
     let verdict = match intent.evaluation.decision {
-        Decision::StepUp => "The person's intent left this purchase open, and the mandate confirms it.",
+        Decision::StepUp if intent.is_confirmed => {
+            "The person's intent left this purchase open, and the mandate confirms it."
+        }
+        Decision::StepUp => {
+            "The person's intent has a limit that was not checked, and the person did not confirm the purchase."
+        }
         _ => "The purchase was within the limits of the person's intent. No words were interpreted.",
     };
     let findings =
-        intent.evaluation.findings.iter().map(|finding| format!("The seller noted: {}", finding.message));
+        intent.evaluation.findings.iter().map(|finding| format!("The check found: {}", finding.message));
+    let intents = case.authorization.mandate().intents();
+    let answers = case.questions.iter().filter_map(|question| {
+        let answer = intents.iter().find_map(|intent| intent.answer(question))?;
+        Some(format!(
+            "The merchant asked \"{}\", and the intent answers \"{}\".",
+            on_one_line(&question.text),
+            on_one_line(answer)
+        ))
+    });
     words
         .map(|words| format!("The intent gives the person's own words as \"{}\".", on_one_line(words)))
+        .chain(answers)
         .chain([verdict.into()])
         .chain(findings)
         .collect()

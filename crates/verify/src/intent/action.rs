@@ -4,6 +4,7 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::merchant::{ItemFacts, Question};
 use super::reading::{self, Error, Exact, When};
 
 /// What an agent proposes to do, such as a purchase, in the KATA JSON format. It is checked against the buyer's
@@ -18,6 +19,18 @@ impl Action {
         let mut facts: Facts = reading::read(document)?;
         facts.items =
             facts.stated("sku").map(|sku| sku.as_str().map(str::to_owned).into_iter().collect()).collect();
+        let goods = [&facts.context, &facts.parameters].map(|stated| ItemFacts {
+            brand: stated["brand"].as_str().map(str::to_owned),
+            rating: Exact::of(&stated["rating"]).map(|rating| rating.to_string()),
+            shipping_class: stated["shipping_class"].as_str().map(str::to_owned),
+        });
+        // Each of the two is checked, and what one leaves out is taken from the other.
+        let filled = |one: &ItemFacts, other: &ItemFacts| ItemFacts {
+            brand: one.brand.clone().or(other.brand.clone()),
+            rating: one.rating.clone().or(other.rating.clone()),
+            shipping_class: one.shipping_class.clone().or(other.shipping_class.clone()),
+        };
+        facts.goods = vec![filled(&goods[0], &goods[1]), filled(&goods[1], &goods[0])];
         Ok(Self(facts))
     }
 }
@@ -58,6 +71,12 @@ pub(super) struct Facts {
     /// id.
     #[serde(skip)]
     pub items: Vec<Vec<String>>,
+    #[serde(skip)]
+    pub goods: Vec<ItemFacts>,
+    #[serde(skip)]
+    pub needs_sku: bool,
+    #[serde(skip)]
+    pub questions: Vec<Question>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -72,13 +72,16 @@ codes! {
     CounterpartyNotAllowed "COUNTERPARTY_NOT_ALLOWED" Block "The intent does not allow this payee.";
     SettlementAddressMismatch "SETTLEMENT_ADDRESS_MISMATCH" Block "The money would not go to the registered address.";
     CounterpartyRiskExceeded "COUNTERPARTY_RISK_EXCEEDED" Block "The payee is riskier than the intent accepts.";
-    ConstraintViolated "CONSTRAINT_VIOLATED" Block "There are more items than the intent allows.";
+    ConstraintViolated "CONSTRAINT_VIOLATED" Block "The goods are outside the intent's constraints.";
     ChargeExceedsQuote "CHARGE_EXCEEDS_QUOTE" Block "The charge is too far above the quoted price.";
     ChargeExceedsListed "CHARGE_EXCEEDS_LISTED" Block "The charge is too far above the listed price.";
     RetryFarming "RETRY_FARMING" Block "An attempt that settled would be charged again.";
     SkuNotAllowed "SKU_NOT_ALLOWED" Block "The intent does not list every item.";
     NotRefundable "NOT_REFUNDABLE" Block "The intent needs a refundable offer.";
     ConfirmationRequired "CONFIRMATION_REQUIRED" StepUp "The person asked to see the cart first.";
+    UnknownLimit "UNKNOWN_LIMIT" StepUp "The intent has a member that cannot be checked.";
+    QuestionUnanswered "QUESTION_UNANSWERED" StepUp "The merchant has a question that the intent does not answer.";
+    SkuChoiceRequired "SKU_CHOICE_REQUIRED" StepUp "The merchant wants the person to choose the item.";
     ServiceDowngrade "SERVICE_DOWNGRADE" StepUp "The tier delivered is not the one quoted.";
     FeeNotAccepted "FEE_NOT_ACCEPTED" StepUp "There is a fee that the intent does not list.";
     UndisclosedFee "UNDISCLOSED_FEE" StepUp "A fee was not shown beforehand.";
@@ -88,6 +91,7 @@ codes! {
     PriceDiscrimination "PRICE_DISCRIMINATION" AllowWithMonitoring "The charge is well above what others pay.";
     ChargeExceedsExpected "CHARGE_EXCEEDS_EXPECTED" AllowWithMonitoring "The charge is well above what was expected.";
     UnusualAgentBehavior "UNUSUAL_AGENT_BEHAVIOR" AllowWithMonitoring "The charge is far above this agent's usual.";
+    ToleranceTooTight "TOLERANCE_TOO_TIGHT" AllowWithMonitoring "The intent's tolerance leaves no room for tax or rounding.";
     DeliveryUnverified "DELIVERY_UNVERIFIED" AllowWithMonitoring "Nothing shows which tier was delivered.";
 }
 

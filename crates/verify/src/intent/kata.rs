@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::action::{Facts, Prior, Risk, Service, Settlement};
+use super::constraints;
 use super::finding::{Code, Findings};
 use super::price::{Expectation, FeePolicy, PriceTerms};
 use super::reading::{self, Exact, When, same};
@@ -60,7 +61,7 @@ impl Kata {
             .judge(action, findings);
         self.judge_merchant(action, findings);
         self.judge_payee(action, findings);
-        self.judge_constraints(action, findings);
+        constraints::judge(&self.constraints, action, findings);
         judge_retry(&action.settlement, findings);
         judge_service(&action.service, findings);
     }
@@ -142,34 +143,14 @@ impl Kata {
                 .add(Code::SettlementAddressMismatch, "The settlement address is not the registered one.");
         }
         match (limits.maximum_risk, payee.reputation.risk) {
+            // No payee is riskier than high.
+            (Some(Risk::High), _) => {}
             (Some(_), None | Some(Risk::Unknown)) => findings.lacks("payee's risk"),
             (Some(most), Some(risk)) if risk > most => {
                 let levels = format!("{risk:?}, and the intent accepts {most:?}").to_lowercase();
                 findings.add(Code::CounterpartyRiskExceeded, format!("The payee's risk is {levels}."));
             }
             _ => {}
-        }
-    }
-
-    fn judge_constraints(&self, action: &Facts, findings: &mut Findings) {
-        let most = self.constraints.get("max_items").and_then(Exact::of);
-        match (most, Exact::of(&action.parameters["quantity"])) {
-            (Some(_), None) => findings.lacks("quantity"),
-            (Some(most), Some(quantity)) if quantity > most => {
-                findings.add(
-                    Code::ConstraintViolated,
-                    format!("The quantity is {quantity}, and the intent allows {most}."),
-                );
-            }
-            _ => {}
-        }
-        let unknown = self.constraints.keys().filter(|name| *name != "max_items" || most.is_none());
-        let unknown: Vec<_> = unknown.take(8).map(|name| quoted(name)).collect();
-        if !unknown.is_empty() {
-            findings.add(
-                Code::EvidenceMissing,
-                format!("These constraints cannot be evaluated: {}.", unknown.join(", ")),
-            );
         }
     }
 }

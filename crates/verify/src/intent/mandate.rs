@@ -1,12 +1,14 @@
 //! AP2 v0.1's Intent Mandate.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::action::Facts;
 use super::finding::{Code, Findings};
-use super::reading::{When, same};
+use super::merchant::Question;
+use super::reading::{Error, When, read_without_nulls, same};
 use crate::text::quoted;
 
 #[derive(Clone, Deserialize)]
@@ -17,9 +19,35 @@ pub(super) struct IntentMandate {
     skus: Option<HashSet<String>>,
     requires_refundability: Option<bool>,
     user_cart_confirmation_required: Option<bool>,
+    /// The person's answers to a merchant's questions, by each question's id.
+    #[serde(default)]
+    pub answers: BTreeMap<String, String>,
+    /// The names of the first few other members. The person may have meant any of them as a limit.
+    #[serde(skip)]
+    unknown: Vec<String>,
 }
 
+const MEMBERS: [&str; 7] = [
+    "answers",
+    "intent_expiry",
+    "merchants",
+    "natural_language_description",
+    "requires_refundability",
+    "skus",
+    "user_cart_confirmation_required",
+];
+
 impl IntentMandate {
+    pub fn read(document: &Value) -> Result<Self, Error> {
+        let given = document.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let unknown = given.filter(|(name, _)| !MEMBERS.contains(&name.as_str())).take(8);
+        Ok(Self { unknown: unknown.map(|(name, _)| quoted(name)).collect(), ..read_without_nulls(document)? })
+    }
+
+    pub fn answers(&self, question: &Question) -> bool {
+        self.answers.get(&question.id).is_some_and(|answer| question.takes(answer))
+    }
+
     pub fn judge(&self, action: &Facts, findings: &mut Findings) {
         if self.intent_expiry.last < action.proposed_at.first {
             findings.add(Code::IntentExpired, format!("The intent ran out at {}.", self.intent_expiry.last));
@@ -45,6 +73,25 @@ impl IntentMandate {
         let is_refundable = action.stated("refundable").map(|stated| *stated == true).min() == Some(true);
         if self.requires_refundability == Some(true) && !is_refundable {
             findings.add(Code::NotRefundable, "The intent needs a refundable offer, and this one is not.");
+        }
+        if !self.unknown.is_empty() {
+            let names = self.unknown.join(", ");
+            findings.add(
+                Code::UnknownLimit,
+                format!("An Intent Mandate has no {names}, so that cannot be checked."),
+            );
+        }
+        for question in action.questions.iter().filter(|question| !self.answers(question)) {
+            findings.add(
+                Code::QuestionUnanswered,
+                format!("The intent's answers lack a usable {}.", quoted(&question.id)),
+            );
+        }
+        if action.needs_sku && self.skus.as_ref().is_none_or(HashSet::is_empty) {
+            findings.add(
+                Code::SkuChoiceRequired,
+                "The intent lists no skus, and this merchant wants the person to choose.",
+            );
         }
         if self.user_cart_confirmation_required != Some(false) {
             findings.add(

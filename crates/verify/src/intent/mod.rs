@@ -20,9 +20,11 @@
 //! ```
 
 mod action;
+mod constraints;
 mod finding;
 mod kata;
 mod mandate;
+mod merchant;
 mod price;
 mod reading;
 mod sale;
@@ -31,8 +33,8 @@ use serde_json::Value;
 
 pub use action::Action;
 pub use finding::{Code, Decision, Evaluation, Finding};
+pub use merchant::{ItemFacts, MerchantFacts, Question};
 pub use reading::Error;
-pub use sale::MerchantFacts;
 
 use crate::id::DocumentHash;
 use crate::jose::json::canonical;
@@ -76,7 +78,7 @@ impl Intent {
     }
 
     pub(crate) fn from_mandate(document: &Value) -> Result<Self, Error> {
-        Self::new(Rules::Mandate(reading::read_without_nulls(document)?), document)
+        Self::new(Rules::Mandate(mandate::IntentMandate::read(document)?), document)
     }
 
     fn new(rules: Rules, document: &Value) -> Result<Self, Error> {
@@ -105,6 +107,19 @@ impl Intent {
     /// Whether these spending rules are in the KATA format. Otherwise they are in AP2 v0.1's Intent Mandate format.
     pub fn is_kata(&self) -> bool {
         matches!(self.rules, Rules::Kata(_))
+    }
+
+    /// Whether this is an Intent Mandate that lacks a usable answer to `question`.
+    pub fn leaves_open(&self, question: &Question) -> bool {
+        matches!(&self.rules, Rules::Mandate(mandate) if !mandate.answers(question))
+    }
+
+    /// Returns the person's answer to a merchant's question. It is private, so use it only in dispute evidence.
+    pub(crate) fn answer(&self, question: &Question) -> Option<&str> {
+        match &self.rules {
+            Rules::Kata(_) => None,
+            Rules::Mandate(mandate) => mandate.answers.get(&question.id).map(String::as_str),
+        }
     }
 
     /// Whether these spending rules are in AP2's Intent Mandate format and past their `intent_expiry`. That also ends

@@ -93,6 +93,10 @@ impl PriceTerms<'_> {
                 format!("{charged}, and its lines add up to {}.", money(lines)),
             );
         }
+        if let Some(Exact(ratio)) = expected.tolerance_ratio.filter(|Exact(ratio)| *ratio <= Decimal::ONE) {
+            let why = format!("A tolerance_ratio of {ratio} leaves no room for tax, fees or rounding.");
+            findings.add(Code::ToleranceTooTight, why);
+        }
         for (name, code, price) in [
             ("quoted", Code::ChargeExceedsQuote, expected.quoted_price.or(action.price.quoted_price)),
             ("listed", Code::ChargeExceedsListed, expected.listed_price.or(action.price.listed_price)),

@@ -2,22 +2,12 @@
 
 use jiff::Timestamp;
 use rust_decimal::Decimal;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::action::{Action, Counterparty, Facts, Fee, Price};
+use super::merchant::MerchantFacts;
 use super::reading::{Exact, When};
 use crate::money::Money;
-
-/// Facts about the merchant that a buyer's spending rules (intents) can restrict, and that the checkout does not state.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct MerchantFacts {
-    /// The merchant's category, such as `travel`.
-    pub category: Option<String>,
-    /// Whether the merchant refunds what it sells.
-    pub refundable: bool,
-}
 
 fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
@@ -79,6 +69,9 @@ impl Action {
                 ..Price::default()
             },
             items: lines().map(ids).collect(),
+            goods: facts.items.clone(),
+            needs_sku: facts.needs_sku,
+            questions: facts.questions.clone(),
             service: Default::default(),
             settlement: Default::default(),
             agent_spend_baseline: Default::default(),

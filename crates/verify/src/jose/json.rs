@@ -54,6 +54,10 @@ where
             (Some((before, _)), Some((_, expected))) => format!("{before}a string, expected{expected}"),
             _ => problem,
         };
+        let problem = ["u64", "u32"].iter().fold(problem, |text, name| {
+            text.replace(&format!("expected {name}"), "expected a whole number, not below 0")
+        });
+        let problem = problem.replace("expected i64", "expected a whole number");
         let message = if path == "." { problem } else { format!("{path}: {problem}") };
         Error(clipped(&message, 240))
     })

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Checklist, Mandate, Recipient};
 use crate::ap2::{Allowance, Checkout, Error, ErrorKind, Instrument, Limit, StatusReference, Usage};
 use crate::id::MandateId;
-use crate::intent::{Decision, Judgment, MerchantFacts};
+use crate::intent::{Code, Decision, Judgment, MerchantFacts};
 use crate::jose::{CLOCK_SKEW_SECONDS, Digest};
 use crate::money::Money;
 
@@ -136,6 +136,25 @@ impl<'a, M: Mandate + ?Sized> Allowed<'a, M> {
     /// Checks the purchase against the buyer's spending rules (intents) in the mandate. A refusal carries the findings,
     /// in [`Error::judgment`].
     pub fn within_intents(self, merchant: &MerchantFacts) -> Result<Intended<'a, M>, Error> {
+        self.judged(merchant, check_judgment)
+    }
+
+    /// The same, for a purchase that was already made. Releases 0.1 and 0.2 ignored an Intent Mandate's unknown members,
+    /// so those are left in the judgment for the reader, and fail nothing.
+    pub(crate) fn was_within_intents(self, merchant: &MerchantFacts) -> Result<Intended<'a, M>, Error> {
+        self.judged(merchant, |judgment| {
+            let mut findings = judgment.evaluation.findings.iter();
+            let is_stopped =
+                findings.any(|found| found.decision >= Decision::StepUp && found.code != Code::UnknownLimit);
+            if is_stopped { check_judgment(judgment) } else { Ok(()) }
+        })
+    }
+
+    fn judged(
+        self,
+        merchant: &MerchantFacts,
+        check: fn(&Judgment) -> Result<(), Error>,
+    ) -> Result<Intended<'a, M>, Error> {
         let Signed { mandate, list } = &self.signed;
         let intents = mandate.intents();
         if intents.is_empty() {
@@ -143,7 +162,7 @@ impl<'a, M: Mandate + ?Sized> Allowed<'a, M> {
         }
         let action = self.checkout.as_action(merchant, self.checked_at)?;
         let judgment = Judgment::new(&intents, &action, mandate.is_confirmed());
-        list.check("counterfoil.intent", check_judgment(&judgment))?;
+        list.check("counterfoil.intent", check(&judgment))?;
         Ok(Intended { allowed: self, judgment: Some(judgment) })
     }
 }

@@ -15,7 +15,7 @@ use super::tokens::{self, EnvelopeCheck, Quote};
 use super::verdict::Verdict;
 use crate::ap2::{Checkout, Recipient, UnverifiedChain, Usage};
 use crate::intent::MerchantFacts;
-use crate::jose::{Error, Jws, KeySet, TrustAnchors};
+use crate::jose::{Error, Jws, KeySet, PublicKey, TrustAnchors, json};
 use crate::report::{Missing, Report};
 use crate::text::quoted;
 
@@ -39,27 +39,29 @@ pub(super) struct Request<'a> {
     merchant_refundable: bool,
 }
 
-/// Returns a whole request that was pasted, with the members of the `any` request around it in place of its own. Also
-/// returns whether it is left to trust its own keys.
-pub(super) fn merge(inner: &Value, outer: &Value, report: &mut Report) -> Result<(Value, bool), Error> {
+/// Returns a whole request that was pasted, with the members of the `any` request around it in place of its own.
+pub(super) fn merge(inner: &Value, outer: &Value, report: &mut Report) -> Result<Value, Error> {
+    const ISSUER: [&str; 3] = ["issuer_jwks", "issuer_roots", "credential_types"];
     if inner["verify"] == "any" {
         return Err(Error::new("an `any` request cannot hold another"));
     }
-    let mut merged = inner.clone();
+    let mut merged = json::members(inner.clone());
+    // Whoever names the issuer trusts none of the file's ways to name it.
+    if ISSUER.iter().any(|name| outer.get(name).is_some()) {
+        merged.retain(|name, _| !ISSUER.contains(&name.as_str()));
+    }
     for (name, value) in outer.as_object().into_iter().flatten() {
         match name.as_str() {
             "verify" | "texts" => {}
-            "seller_keys" => return Err(Error::new("this file has the seller's key in it; change it there")),
-            name => merged[name] = value.clone(),
+            "seller_keys" => {
+                return Err(Error::new("this test vector has its own seller's key; give only its mandates"));
+            }
+            name => drop(merged.insert(name.into(), value.clone())),
         }
     }
-    let is_own = |name: &&str| inner.get(name).is_some() && outer.get(name).is_none();
-    let has_own_keys = ["issuer_jwks", "issuer_roots", "buyer_jwks", "bundle"].iter().any(is_own);
-    if has_own_keys {
-        report.open(TRUST);
-        report.say("The trusted keys came from the file itself, as they do in a test vector.");
-    }
-    Ok((merged, has_own_keys))
+    report.open(TRUST);
+    report.say("This is a test vector. Any keys, time and expected values that you did not give came from the file itself.");
+    Ok(merged.into())
 }
 
 impl Request<'_> {
@@ -69,9 +71,20 @@ impl Request<'_> {
             return Ok(LedgerRequest { export, bundle: bundle()? }.verify(report));
         }
         if let Some(file) = found.dispute.clone() {
+            if let Some(keys) = &self.issuer_jwks
+                && let Err(why) = check_issuer(&file, keys)
+            {
+                return Ok(Verdict::refuse(why));
+            }
             return DisputeRequest { file, bundle: bundle()?, policy: None }.verify(now, report);
         }
         let verdict = if found.receipt.is_some() || !found.ap2_receipts.is_empty() {
+            let is_untied = found.chains().is_some() && found.ap2_receipts.is_empty();
+            if is_untied || found.mandate_jws.is_some() || found.envelope.is_some() {
+                return Err(Error::new(
+                    "a receipt says nothing of this mandate or envelope, so verify the two separately",
+                ));
+            }
             self.receipts(found, now, report)
         } else if found.chains().is_some() || found.mandate_jws.is_some() || found.envelope.is_some() {
             self.call(found, now, report)
@@ -113,7 +126,12 @@ impl Request<'_> {
                 verdict = verdict.or(own);
             }
         }
-        verdict
+        let caveat = match (chains, found.ap2_receipts.len()) {
+            (Some(_), _) => "; the mandates were matched to their receipts, and not verified",
+            (None, 1..) => "; its AP2 receipts were not checked, since that takes the mandates",
+            (None, 0) => "",
+        };
+        verdict.map(|verdict| verdict.if_accepted(caveat))
     }
 
     /// Verifies a call's envelope and mandate, whichever of them there are.
@@ -146,6 +164,7 @@ impl Request<'_> {
             let merchant = MerchantFacts {
                 category: self.merchant_category.clone(),
                 refundable: self.merchant_refundable,
+                ..MerchantFacts::default()
             };
             JwsCheck {
                 token,
@@ -242,4 +261,16 @@ fn check_body(body: &Value, checkout: &Checkout) -> Result<(), String> {
         Some(found) if *found == expected => Ok(()),
         _ => Err(format!("the call's {name} must be the quote's, {}", quoted(&expected))),
     })
+}
+
+/// Checks that a dispute file's mandates were verified under one of `keys`. The file's own checks tie them to those keys.
+fn check_issuer(file: &Value, keys: &KeySet) -> Result<(), &'static str> {
+    let tokens =
+        ["checkout", "payment", "mandate"].map(|name| &file["evidence"]["authorization"][name]["key"]);
+    let is_given =
+        |jwk: &&Value| PublicKey::from_jwk(jwk).is_ok_and(|used| keys.keys().any(|key| *key == used));
+    match tokens.iter().filter(|jwk| !jwk.is_null()).map(is_given).min() {
+        Some(true) => Ok(()),
+        _ => Err("no mandate in this file was signed with the issuer's keys that you gave"),
+    }
 }

@@ -127,7 +127,12 @@ impl PairCheck<'_> {
         }
         let [checkout_chain, payment_chain] = self.chains;
         match verifier.verify(checkout_chain, payment_chain) {
-            Ok(pair) => self.records.verdict("the mandates authorize", &pair, Some(self.derived(&pair))),
+            Ok(pair) => self.records.verdict(
+                "the mandates authorize",
+                &pair,
+                self.checkout,
+                Some(self.derived(&pair)),
+            ),
             Err(error) => error.into(),
         }
     }

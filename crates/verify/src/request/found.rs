@@ -7,8 +7,19 @@ use crate::jose::{Error, Jws, json};
 use crate::text::{quoted, without_bom};
 use crate::{envelope, quote, receipt};
 
-/// Where a call's input is in a REST body, an A2A data part, an MCP call and an A2A message.
-const WRAPPERS: [&str; 4] = ["/input", "/params/arguments", "/params/message/parts/0/data/input", ""];
+/// Where a call's input is in an A2A data part, an MCP call and an A2A message.
+const WRAPPERS: [&str; 3] = ["/input", "/params/arguments", "/params/message/parts/0/data/input"];
+const TOKEN_MEMBERS: [&str; 9] = [
+    "ap2",
+    "checkout",
+    "checkout_chain",
+    "checkout_jwt",
+    "mandate_ap2",
+    "mandate_jws",
+    "options",
+    "quote_jws",
+    "receipt_jws",
+];
 /// The members that hold a checkout chain and a payment chain.
 const PAIRS: [[&str; 2]; 5] = [
     ["/mandate_ap2/checkout", "/mandate_ap2/payment"],
@@ -75,6 +86,11 @@ impl<'a> Found<'a> {
     }
 
     fn read(&mut self, text: &'a str) -> Result<(), Error> {
+        if text.starts_with('<') {
+            return Err(Error::new(
+                "this is a web page, such as a dispute file's printable copy; ask for the JSON file",
+            ));
+        }
         if !text.starts_with('{') {
             // People paste a token with its header's name, or with the quotation marks that `jq` prints.
             let is_label = |word: &&str| {
@@ -93,13 +109,16 @@ impl<'a> Found<'a> {
         let has = |name: &str| value.get(name).is_some();
         if has("verify") || has("issuer_jwks") {
             fill(&mut self.request, value, "test vector")
+        } else if has("keys") || has("bundle") && has("signers") && !has("seal") {
+            Err(Error::new("this file holds keys; give it as keys that you trust, and not as what to verify"))
         } else if has("seal") || has("entries") && has("evidence") {
             fill(&mut self.dispute, value, "dispute file")
         } else {
-            WRAPPERS
-                .iter()
-                .find_map(|pointer| value.pointer(pointer))
-                .map_or(Ok(()), |body| self.read_body(body))
+            let mut bodies = WRAPPERS.iter().filter_map(|pointer| value.pointer(pointer));
+            match (bodies.next(), bodies.next().is_some() || TOKEN_MEMBERS.into_iter().any(has)) {
+                (Some(_), true) => Err(Error::new("it has more than one call's body; give one")),
+                (body, _) => self.read_body(body.unwrap_or(&value)),
+            }
         }
     }
 
@@ -116,9 +135,20 @@ impl<'a> Found<'a> {
         let quotes: Vec<_> = quotes.chain(text("/quote_jws")).chain(text("/checkout_jwt")).collect();
         let receipt = text("/receipt_jws");
         let mandate = text("/mandate_jws");
-        let operation = [("/quote_id", "create_checkout"), ("/departure_date", "search_flights")]
-            .into_iter()
-            .find(|(member, _)| receipt.is_none() && quotes.is_empty() && text(member).is_some());
+        let has = |pointer: &&str| body.pointer(pointer).is_some();
+        let pair_members = ["/mandate_ap2", "/checkout_chain", "/payment_chain", "/ap2/checkout_mandate"];
+        if (pair.is_none() && pair_members.iter().any(has)) || (mandate.is_none() && has(&"/mandate_jws")) {
+            return Err(Error::new(
+                "its mandate is not whole; a pair is two strings, and a mandate_jws is one",
+            ));
+        }
+        let is_reply = receipt.is_some() || !quotes.is_empty();
+        let is_purchase = match ["/mandate_ap2", "/mandate_jws"].iter().any(has) {
+            true => ["/quote_id", "/quote_hash", "/currency", "/merchant_id"].iter().any(has),
+            false => !is_reply && has(&"/quote_id"),
+        };
+        let is_search = !is_reply && has(&"/departure_date");
+        let operation = is_purchase.then_some("create_checkout").or(is_search.then_some("search_flights"));
         if pair.is_none() && quotes.is_empty() && receipt.or(mandate).is_none() && operation.is_none() {
             return Err(Error(format!("this JSON has nothing that can be verified; {KINDS}")));
         }
@@ -128,7 +158,7 @@ impl<'a> Found<'a> {
         );
         receipt.map_or(Ok(()), |jws| fill(&mut self.receipt, jws, "receipt"))?;
         mandate.map_or(Ok(()), |jws| fill(&mut self.mandate_jws, jws, "mandate_jws"))?;
-        operation.map_or(Ok(()), |(_, name)| fill(&mut self.call, (name, body.clone()), "call"))
+        operation.map_or(Ok(()), |name| fill(&mut self.call, (name, body.clone()), "call"))
     }
 
     fn read_token(&mut self, token: &str) -> Result<(), Error> {

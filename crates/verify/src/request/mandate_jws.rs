@@ -48,6 +48,7 @@ impl Request {
             merchant: MerchantFacts {
                 category: self.merchant_category.clone(),
                 refundable: self.merchant_refundable,
+                ..MerchantFacts::default()
             },
             records: Records {
                 usage: self.usage,
@@ -100,7 +101,12 @@ impl JwsCheck<'_> {
                 .within_intents(&self.merchant)?
                 .unspent_at(now, &|id| self.records.usage(id))
         });
-        Some(self.records.verdict("the mandate authorizes", &authorized.filter(|_| is_signed)?, None))
+        Some(self.records.verdict(
+            "the mandate authorizes",
+            &authorized.filter(|_| is_signed)?,
+            checkout,
+            None,
+        ))
     }
 
     fn signed(&self, keys: &KeySet) -> Result<Signed<JwsMandate>, Error> {

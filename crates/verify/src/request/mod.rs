@@ -111,8 +111,8 @@ fn run(request: &Value, now: Timestamp, report: &mut Report) -> Result<Verdict, 
             let any: any::Request = strictly(request)?;
             let found = found::Found::in_texts(&any.texts)?;
             let Some(inner) = &found.request else { return Ok(any.verify(&found, now, report)?) };
-            let (inner, has_own_keys) = any::merge(inner, request, report)?;
-            Verdict { has_own_keys, ..run(&inner, now, report)? }
+            let verdict = run(&any::merge(inner, request, report)?, now, report)?;
+            Verdict { has_own_keys: true, ..verdict.if_accepted(", going by the file's own keys and values") }
         }
         Kind::Ap2 => strictly::<ap2::Request>(request)?.verify(now, common.explain.then_some(report)),
         Kind::Ap2Receipt => strictly::<tokens::Ap2ReceiptRequest>(request)?.verify(report),

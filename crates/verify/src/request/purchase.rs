@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::verdict::{Derived, Details, Purchase, Verdict};
-use crate::ap2::{ErrorKind, StatusReference, Usage};
+use crate::ap2::{Checkout, ErrorKind, StatusReference, Usage};
 use crate::id::MandateId;
+use crate::jose::Digest;
 use crate::mandate::{Authorized, Mandate};
 
 /// What the caller has looked up. The verifier keeps no state, so it knows nothing else.
@@ -27,6 +28,7 @@ impl Records<'_> {
         &self,
         subject: &str,
         authorized: &Authorized<impl Mandate>,
+        checkout: &Checkout,
         derived: Option<Derived>,
     ) -> Verdict {
         let (amount, mandates, statuses) =
@@ -35,6 +37,15 @@ impl Records<'_> {
             let why =
                 "the issuer can revoke this, and its entry in the status list is not among the `unrevoked`";
             return ErrorKind::UntrustedIssuer.because(why).into();
+        }
+        // A mandate that buys many times would otherwise pay for one checkout again.
+        let checkout_key = format!("checkout/{}", Digest::of(checkout.id()));
+        if self
+            .by_mandate
+            .and_then(|known| known.get(&checkout_key))
+            .is_some_and(|usage| usage.total_uses > 0)
+        {
+            return ErrorKind::Spent.because("this checkout has been paid for already").into();
         }
         let mut message = format!("{subject} {amount}");
         if let Some(date) = authorized.scheduled_for() {
@@ -48,13 +59,15 @@ impl Records<'_> {
         }
         let after =
             |id: &MandateId| self.usage(id).unwrap_or_default().after(amount, authorized.checked_at());
+        let spends = mandates.iter().map(|id| (id.as_str().to_owned(), after(id)));
+        let paid = (checkout_key, Usage::default().after(amount, authorized.checked_at()));
         let purchase = Purchase {
             amount,
             instrument: authorized.instrument().cloned(),
             agent_key: authorized.agent_key(),
             execution_date: authorized.execution_date(),
             mandates: mandates.to_vec(),
-            spends: mandates.iter().map(|id| (id.as_str().to_owned(), after(id))).collect(),
+            spends: spends.chain([paid]).collect(),
             statuses: statuses.to_vec(),
             derived,
         };

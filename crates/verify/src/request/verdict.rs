@@ -93,7 +93,7 @@ pub struct Purchase {
     pub execution_date: Option<Timestamp>,
     /// The ids to record this purchase under, so that a replay can be refused.
     pub mandates: Vec<MandateId>,
-    /// The usage to store under each of those ids, with this purchase counted.
+    /// The usage to store under each of those ids and under one for the checkout, with this purchase counted.
     pub spends: BTreeMap<String, Usage>,
     /// The status list entries to look up before charging.
     pub statuses: Vec<StatusReference>,

@@ -91,7 +91,9 @@ impl SignerDocument {
     pub fn seller(&self, bundle: &TrustBundle, now: Timestamp) -> Result<Seller, Error> {
         let signer = self.verify(bundle)?;
         if !signer.covers(now.as_second()) {
-            return Err(Error::new("the seller's SVID is not valid now"));
+            return Err(Error::new(
+                "the seller's SVID is not valid now; judge an old token as of the time of its sale",
+            ));
         }
         let url = signer.seller_url().ok_or_else(|| Error::new("the SVID names no seller"))?;
         Ok(Seller { key: signer.key().clone(), url: url.into() })

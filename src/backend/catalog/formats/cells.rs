@@ -120,6 +120,8 @@ impl<'a> Cells<'a> {
             title: self.required(Column::Title, values::title)?,
             description: self.text(Column::Description).and_then(values::description),
             brand: self.text(Column::Brand).and_then(values::description),
+            // A rating that cannot be read counts as none, so an intent that limits it goes back to the person.
+            rating: self.text(Column::Rating).and_then(|cell| cell.replace(',', ".").parse().ok()),
             categories: categories(Column::GoogleProductCategory, Taxonomy::GoogleProductCategory)
                 .chain(categories(Column::ProductType, Taxonomy::Merchant))
                 .collect(),
@@ -154,6 +156,7 @@ impl<'a> Cells<'a> {
         listing.variant.list_price =
             self.optional(Column::ListPrice, money)?.filter(|list| list.minor() > price.minor());
         listing.variant.gtin = self.gtin(findings);
+        listing.variant.shipping_class = self.text(Column::ShippingClass).map(Into::into);
         listing.tax_class = self.tax_class();
         listing.sale = match self.optional(Column::SalePrice, money)? {
             Some(sale) if (1..price.minor()).contains(&sale.minor()) => Some(self.sale(sale)?.into()),

@@ -26,6 +26,8 @@ pub(super) enum Column {
     ImageLink,
     AdditionalImageLink,
     Brand,
+    Rating,
+    ShippingClass,
     Gtin,
     GoogleProductCategory,
     ProductType,
@@ -128,6 +130,8 @@ impl Format {
             ],
             (Self::Feed, EnableSearch) => &["enable_search", "is_eligible_search"],
             (Self::Feed, ItemGroupId) => &["group_id", "item_group_id"],
+            (Self::Feed, Rating) => &["rating", "star_rating", "product_review_rating"],
+            (Self::Feed, ShippingClass) => &["shipping_class", "shipping_label"],
             (Self::Feed, Color) => &["color", "colour"],
             (Self::Feed, VariantOption) => {
                 &["variant_dict", "variant_option", "additional_variant_attribute"]
@@ -172,6 +176,7 @@ impl Format {
             (Self::WooCommerce, Description) => &["description", "short_description"],
             (Self::WooCommerce, ImageLink) => &["images"],
             (Self::WooCommerce, Brand) => &["brands"],
+            (Self::WooCommerce, ShippingClass) => &["shipping_class"],
             (Self::WooCommerce, Gtin) => &["gtin,_upc,_ean,_or_isbn"],
             (Self::WooCommerce, ProductType) => &["categories"],
             (Self::WooCommerce, Price) => &["regular_price"],

@@ -29,6 +29,7 @@ struct Parent {
     stock: Stock,
     order_sizes: (u32, u32),
     tax_class: Option<Arc<str>>,
+    shipping_class: Option<Arc<str>>,
     taxed: Taxed,
 }
 
@@ -132,6 +133,7 @@ impl Parent {
             listing.tax_class.clone_from(&self.tax_class);
         }
         let variant = &mut listing.variant;
+        variant.shipping_class = variant.shipping_class.take().or_else(|| self.shipping_class.clone());
         let name = std::mem::replace(&mut variant.details, self.details.clone());
         // If the export has no attribute columns, take the option from the variation's name.
         let label = name.title.strip_prefix(&self.details.title).and_then(|rest| rest.strip_prefix(" - "));
@@ -188,6 +190,7 @@ fn parent(cells: Cells, findings: &mut Findings) -> Read<Parent> {
         details: details(cells, findings)?,
         stock: Stock::read(cells)?,
         tax_class: cells.tax_class(),
+        shipping_class: cells.text(Column::ShippingClass).map(Into::into),
         taxed: taxed(cells)?,
     })
 }
