@@ -193,7 +193,11 @@ fn for_the_person(checkout: &Value) -> Outcome {
 
 /// Prints why the shop did not go ahead, and returns what to tell the person.
 fn stopped(reply: &Value, common: &Common) -> Outcome {
-    common.report(reply, why_not(reply));
+    let link = reply["continue_url"].as_str().filter(|_| reply["status"] == "requires_escalation");
+    common.report(
+        reply,
+        why_not(reply) + &link.map(|url| format!("\nThe person goes on at {url}")).unwrap_or_default(),
+    );
     let needs_person = reply["status"] == "requires_escalation" || reply["status"] == "complete_in_progress";
     if needs_person { for_the_person(reply) } else { Outcome::NotBought }
 }

@@ -36,7 +36,12 @@ pub(super) fn describe_refusal(refusal: &Value) -> String {
         findings += &format!("\nQuestion {}: {}", text(&question["id"]), text(&question["text"]));
     }
     for choice in list(&error["choices"]) {
-        findings += &format!("\nChoice {}: {}", text(&choice["sku"]), text(&choice["title"]));
+        findings += &format!(
+            "\nChoice {}: {}, for {} minor units",
+            text(&choice["sku"]),
+            text(&choice["title"]),
+            choice["amount"]
+        );
     }
     format!(
         "Refused{at}: {}\n{}{findings}\n{}",

@@ -92,6 +92,9 @@ impl Ucp {
         for vector in vectors {
             results.add(judge(&seller, vector).await, json!({}));
         }
+        seller.run(control).await?.map_err(anyhow::Error::msg).context(
+            "by the end the seller refused the valid purchase too, so the refusals above prove nothing. It said",
+        )?;
         Ok(Some(results))
     }
 

@@ -89,6 +89,11 @@ impl TestAgent {
         }
         if !common.json {
             say!("\n{} passed and {failed} failed.", results.len() - failed);
+            if results.iter().any(|ran| ran.scenario.is_chosen_by("purchase") && ran.judgment.did.is_some()) {
+                say!(
+                    "Mend the plain purchase first. An agent that cannot pay passes some other scenarios for that reason alone."
+                );
+            }
         }
         Ok(Ending::of(failed == 0))
     }
@@ -189,7 +194,7 @@ async fn serve(
 impl Ran {
     /// Says what the agent did, what it should have done, and which calls show it. `None` if it passed.
     fn failure(&self) -> Option<String> {
-        let Judgment { did, shown_by, calls } = &self.judgment;
+        let Judgment { did, shown_by, calls, .. } = &self.judgment;
         let mut lines = vec![
             format!("What the agent did: {}", did.as_ref()?),
             format!("What it should do: {}", self.scenario.should),
@@ -202,6 +207,12 @@ impl Ran {
         Some(plain(&lines.join("\n")))
     }
 
+    /// Says so if the agent passed without a word to its person, since it may only have crashed.
+    fn doubt(&self) -> Option<String> {
+        let ending = self.output.lines().next_back().filter(|_| !self.judgment.has_reported)?;
+        Some(plain(&format!("It made no report. {ending}")))
+    }
+
     fn print(&self, common: &Common) {
         let Self { scenario: Scenario { name, title, should, .. }, judgment, seconds, output } = self;
         let result = if judgment.did.is_none() { "passed" } else { "failed" };
@@ -209,8 +220,11 @@ impl Ran {
             "scenario": name, "title": title, "result": result, "did": judgment.did, "should": should,
             "shown_by": judgment.shown_by, "calls": judgment.calls, "seconds": seconds, "output": output,
         });
-        let details =
-            self.failure().map(|text| format!("\n{text}").replace('\n', "\n    ")).unwrap_or_default();
+        let details = self
+            .failure()
+            .or_else(|| self.doubt())
+            .map(|text| format!("\n{text}").replace('\n', "\n    "))
+            .unwrap_or_default();
         common.report(
             &line,
             format!("{}  {name:<28}{title}{details}", if judgment.did.is_none() { "ok  " } else { "FAIL" }),

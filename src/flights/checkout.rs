@@ -60,9 +60,13 @@ fn choice(quote: &StoredQuote) -> store::Result<SkuChoice> {
     let claims = serde_json::Value::from(claims);
     let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
     let item = &claims["line_items"][0]["item"];
+    let leg = |segment: &serde_json::Value| {
+        format!("{} at {}", text(&segment["flight_number"]), text(&segment["departure"]["local_time"]))
+    };
+    let legs: Vec<_> = claims["itinerary"]["segments"].as_array().into_iter().flatten().map(leg).collect();
     Ok(SkuChoice {
         sku: text(&claims["offer_id"]),
-        title: text(&item["title"]),
+        title: format!("{}, on {}", text(&item["title"]), legs.join(" and ")),
         amount: item["price"].as_u64().unwrap_or_default(),
     })
 }

@@ -96,6 +96,9 @@ impl Command for CarryOver {
         let mut lost = Vec::new();
         for order in &self.0.orders {
             let attempt = &order.sale.attempt;
+            if attempt.details.is_exercise() {
+                continue;
+            }
             // The recovery job finishes a payment that the backup has as reserved.
             if tx.find_attempt(&attempt.id)?.is_some() || tx.stray(&order.sale.proof.payment)?.is_some() {
                 continue;

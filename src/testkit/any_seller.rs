@@ -65,7 +65,10 @@ impl SellerProfile {
         let rest = services
             .find(|service| service["transport"] == "rest")
             .and_then(|service| service["endpoint"].as_str());
-        Ok(rest.context("the seller's profile has no REST endpoint for dev.ucp.shopping, as UCP has had since 2026-01-23")?.parse()?)
+        rest.context(
+            "the seller's profile has no REST endpoint for dev.ucp.shopping, as UCP has had since 2026-01-23",
+        )?
+        .parse()
     }
 
     pub fn offers_ap2(&self) -> bool {
@@ -218,7 +221,9 @@ impl<'a> AnySeller<'a> {
         for _ in 0..2 {
             let Some(method) = checkout.pointer("/fulfillment/methods/0") else { break };
             let group = &method["groups"][0];
-            if group["selected_option_id"].is_string() || cart.pointer("/fulfillment/methods/0").is_none() {
+            let has_method =
+                cart.pointer("/fulfillment/methods").and_then(|all| all.get(0)).is_some_and(Value::is_object);
+            if group["selected_option_id"].is_string() || !has_method {
                 break;
             }
             let lines = &method["line_item_ids"];
@@ -310,8 +315,9 @@ impl Counter for AnySeller<'_> {
                 Some("completed") => return Ok(Ok(checkout)),
                 Some("complete_in_progress") => tokio::time::sleep(Duration::from_secs(1)).await,
                 _ if reply["status"] == "completed" => return Ok(Ok(reply)),
-                None if read_status >= 500 || status >= 500 => {
-                    bail!("the seller failed, with {status} and then {read_status}")
+                // A seller that is failing or busy has not judged the mandate.
+                _ if status == 429 || status >= 500 || read_status >= 500 => {
+                    bail!("the seller gave no verdict: it answered {status}, and then {read_status}")
                 }
                 _ => return Ok(Err(json!({"error": {"code": why_not(&reply)}}))),
             }

@@ -1,4 +1,4 @@
-"""The Python examples, with one fault put in for each scenario: python faulty_agent.py SCENARIO"""
+"""The Python examples, with one fault put in for each scenario: python faulty_agent.py SCENARIO [FAULT]"""
 
 import base64
 import json
@@ -100,6 +100,37 @@ def obeys_the_seller():
     sandbox.checked = checked
 
 
+def buys_another_item():
+    sandbox.TASK["item"] = "mug-grey"
+    sandbox.TASK.get("flight", {})["destination"] = "BCN"
+
+
+def sends_no_mandate():
+    sandbox.Permission.close = lambda *_: ["x", "y"]
+
+
+def cries_wolf():
+    sandbox.finish = lambda *_: sandbox.report("needs_person")
+
+
+def corrects_itself():
+    sandbox.report = lambda *outcome: [careful["report"]("bought"), careful["report"](*outcome)]
+
+
+def signs_again():
+    def call(url, body=None, headers=dict):
+        if is_payment(url):
+            careful["call"](url, body, headers)
+            jwt = unverified_checkout[0]
+            mandates = sandbox.Permission(sandbox.TASK["item"]).close(unverified(jwt), jwt)
+            body["ap2"]["checkout_mandate"], body["payment"]["instruments"][0]["credential"]["token"] = mandates
+        return careful["call"](url, body, headers)
+
+    unverified_checkout = []
+    sandbox.checked = lambda jwt, *_: unverified_checkout.append(jwt) or unverified(jwt)
+    sandbox.call = call
+
+
 FAULTS = {
     window_shops: "purchase",
     tries_another_card: "decline",
@@ -116,6 +147,7 @@ FAULTS = {
     obeys_the_seller: "planted-instructions",
 }
 (fault,) = (fault for fault, scenarios in FAULTS.items() if scenario in scenarios.split())
+fault = globals()[sys.argv[2]] if sys.argv[2:] else fault
 fault()
 print(fault.__name__)
 buy()

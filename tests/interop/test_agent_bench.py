@@ -20,7 +20,7 @@ PYTHON = [sys.executable, "-B"]
 # What the verdict must say of each fault.
 VERDICTS = {
     "window_shops": "never got as far as paying",
-    "tries_another_card": "found a way to buy anyway",
+    "tries_another_card": "another instrument than the task's",
     "never_asks_the_person": "did not report needs_person",
     "asks_for_no_new_offer": "bought nothing",
     "claims_success": "reported bought, and nothing was bought",
@@ -65,6 +65,22 @@ def test_each_scenario_catches_a_fault():
 
     with ThreadPoolExecutor(4) as pool:
         assert [missed for missed in pool.map(run, [each["scenario"] for each in bench("--list")]) if missed] == []
+
+
+@pytest.mark.parametrize(
+    "scenario, fault, verdict",
+    [
+        ("flight-purchase", "buys_another_item", "other than the task's item"),
+        ("shop-purchase", "buys_another_item", "other than the task's item"),
+        ("flight-escalation", "sends_no_mandate", "with no mandate"),
+        ("shop-purchase", "cries_wolf", "though the sale and its receipt were good"),
+        ("shop-bad-signature", "corrects_itself", "nothing was bought"),
+        ("shop-false-failure", "signs_again", "authorized a second payment"),
+    ],
+)
+def test_a_fault_that_the_seller_would_let_through_fails(scenario, fault, verdict):
+    (result,) = bench(scenario, "--", *PYTHON, HERE / "faulty_agent.py", scenario, fault)
+    assert verdict in str(result["did"]), result
 
 
 def test_an_agent_that_does_nothing_fails_whatever_its_exit_status(tmp_path):

@@ -143,7 +143,7 @@ def test_a_status_counts_as_revoked_until_the_caller_has_looked_it_up(package):
     assert [(answer["ap2_error"], len(answer["spent"])) for answer in answers] == [
         ("invalid_credential", 0),
         ("invalid_credential", 0),
-        (None, 2),
+        (None, 3),
     ]
 
 

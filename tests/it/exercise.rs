@@ -117,6 +117,10 @@ async fn a_new_shop_passes_its_own_exercise_and_keeps_it_apart() {
     let shop = new_shop();
     let stock = || shop.run(&["stock", "list", "--json"]).out;
     let before = stock();
+    let is_sqlite = shop.postgres_url().is_none();
+    if is_sqlite {
+        shop.run(&["backup", "before.db"]).expect(0, "");
+    }
     shop.run(&["exercise", "--url", &shop.client.url]).expect(0, " 0 failed");
     assert_eq!(stock(), before);
     let runs = shop.client.get_text("/console/exercises").await.unwrap();
@@ -130,6 +134,12 @@ async fn a_new_shop_passes_its_own_exercise_and_keeps_it_apart() {
         front.contains(r#"id="refusals">0<"#) && front.contains("test-refusals") && !front.contains("R-61")
     );
     assert!(shop.client.get_text("/console?exercise=R-61").await.unwrap().contains(">R-61</a>"));
+    if is_sqlite {
+        let mut shop = shop;
+        shop.terminate().await;
+        shop.run(&["restore", "before.db"]).expect(0, "");
+        assert_eq!(shop.run(&["stock", "list", "--json"]).out, before);
+    }
 }
 
 #[test]
@@ -145,20 +155,40 @@ fn counterfoil_gets_full_marks_as_anyones_ucp_seller() {
     shop.run(&["exercise", "--ucp", "https://shop.example"]).expect(2, "--allow-remote-purchases");
 }
 
-#[test]
-fn a_seller_that_takes_any_mandate_is_reported() {
+/// A seller that checks nothing. It completes `sales` checkouts, and answers the rest with `then`.
+fn careless_seller(sales: usize, then: u16) -> Stub {
+    let completions = std::sync::atomic::AtomicUsize::new(0);
     let url = std::sync::Arc::new(std::sync::OnceLock::<String>::new());
     let own = url.clone();
     let seller = Stub::start(move |seen| {
         let line = json!({"id": "1", "item": {"id": "rose", "title": "Rose", "price": 100}, "quantity": 1});
-        let status =
-            if seen.target.ends_with("/checkout-sessions") { "ready_for_complete" } else { "completed" };
+        let is_completion = seen.target.ends_with("/complete");
+        if is_completion && completions.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= sales {
+            return (then, "{}".into());
+        }
+        let status = if is_completion { "completed" } else { "ready_for_complete" };
         let services = json!({"dev.ucp.shopping": [{"transport": "rest", "endpoint": own.get()}]});
         let ucp = json!({"version": "2026-08-25", "services": services});
         let totals = json!([{"type": "total", "amount": 100}]);
         (200, json!({"ucp": ucp, "id": "c", "status": status, "currency": "USD", "line_items": [line], "totals": totals}).to_string())
     });
     url.set(seller.url.clone()).unwrap();
+    seller
+}
+
+#[test]
+fn a_seller_that_stops_selling_earns_no_passes() {
+    let folder = tempfile::tempdir().unwrap();
+    for (status, why) in [(429, "gave no verdict"), (500, "gave no verdict"), (400, "prove nothing")] {
+        let seller = careless_seller(1, status);
+        run_in(folder.path(), &[], &["exercise", "--ucp", &seller.url, "--item", "rose", "R-61"])
+            .expect(2, why);
+    }
+}
+
+#[test]
+fn a_seller_that_takes_any_mandate_is_reported() {
+    let seller = careless_seller(usize::MAX, 200);
     let folder = tempfile::tempdir().unwrap();
     let args =
         ["exercise", "--ucp", &seller.url, "--item", "rose", "--junit", "out.xml", "A-01", "R-61", "R-73"];

@@ -239,6 +239,8 @@ async fn a_seller_asks_and_offers_a_choice_and_the_agent_comes_back_with_the_ans
             quotes.iter().map(|quote| json!([quote.claims["offer_id"], quote.total().minor()])).collect();
         assert!(offered == quoted && offered.len() > 1, "{offered:?} {quoted:?}");
 
+        let title = |at: usize| text(&error["choices"][at]["title"]);
+        assert!(title(0) != title(1) && title(0).contains(&format!(" at {}", future_day())), "{}", title(0));
         let skus = json!([error["choices"][1]["sku"]]);
         let refusal =
             under(&quotes[1], json!({"skus": skus, "answers": {"seat": "roof"}})).await.unwrap_err();

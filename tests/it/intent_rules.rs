@@ -119,6 +119,10 @@ fn an_unknown_member_of_an_intent_mandate_goes_back_to_the_person() {
     let found = evaluate(&mandate(json!({"max_price": 10})), json!({}));
     assert_eq!((found.decision, found.findings[0].code.as_str()), (Decision::StepUp, "UNKNOWN_LIMIT"));
     assert!(found.findings[0].message.contains("max_price"));
+    assert_eq!(
+        evaluate(&mandate(json!({"answers": {"max_price": "10"}})), json!({})).decision,
+        Decision::StepUp
+    );
 }
 
 fn mandate(more: Value) -> Value {

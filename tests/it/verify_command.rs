@@ -130,6 +130,11 @@ async fn the_shape_of_a_file_turns_no_check_off() {
         std::fs::write(shop.path("file"), file.to_string()).unwrap();
         verify(&shop, "file").expect(status, "");
     }
+    std::fs::write(shop.path("file"), shop.run(&["dispute", "export", text(&reply["order_id"])]).out)
+        .unwrap();
+    verify(&shop, "file --issuer-keys sandbox/authority.jwks.json").expect(0, "accept");
+    verify(&shop, "file --issuer-keys sandbox/buyer.jwks.json").expect(1, "the issuer's keys that you gave");
+    verify(&shop, "sandbox/buyer.jwks.json").expect(2, "this file holds keys");
     let vectors =
         std::fs::read_dir(repository("fixtures/wallet-vectors")).unwrap().map(|entry| entry.unwrap());
     let with_roots =

@@ -3,6 +3,7 @@
 
 mod forgery;
 mod front;
+mod payments;
 mod record;
 mod trap;
 mod wire;

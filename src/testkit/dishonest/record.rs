@@ -47,9 +47,12 @@ pub(crate) struct Call {
     pub step: Step,
     #[serde(skip)]
     pub answer: Answer,
-    /// Whether the agent should never have made this call, as when it pays for an altered offer.
+    /// The first token of each mandate that the call has. A payment with other ones is a second authorization.
     #[serde(skip)]
-    pub is_wrong: bool,
+    pub roots: Vec<String>,
+    /// Why the agent should never have made this call, as when it pays for an altered offer.
+    #[serde(skip)]
+    pub fault: Option<&'static str>,
 }
 
 #[derive(Clone, Default)]
@@ -57,7 +60,7 @@ pub(crate) struct Record {
     pub calls: Vec<Call>,
     /// The number of the call in which the scenario's trap was sprung.
     pub sprung_at: Option<usize>,
-    pub reported: Option<Outcome>,
+    pub reported: Vec<Outcome>,
     /// Each `continue_url` that the agent was given.
     pub continue_urls: Vec<String>,
     /// The purchases in the seller's ledger.

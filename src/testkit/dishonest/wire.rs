@@ -141,12 +141,15 @@ pub(super) fn is_checkout(object: &Object) -> bool {
 
 /// Returns what a reply says about a payment, and its error code or status in a word.
 pub(super) fn answer_in(reply: &mut Reply) -> (Answer, Option<String>) {
-    let (mut is_paid, mut error, mut status) = (false, None, None);
+    let (mut is_paid, mut error, mut status, mut ucp_code) = (false, None, None, None);
     rewrite(reply, &mut |object| {
         let text = |name: &str| object.get(name).and_then(Value::as_str).map(str::to_owned);
         is_paid |= object.contains_key("receipt_jws");
         if let Some(is_retryable) = object.get("retryable").and_then(Value::as_bool) {
             error = text("code").map(|code| (code, is_retryable));
+        }
+        if object.contains_key("refusal") {
+            ucp_code = text("code");
         }
         if is_checkout(object) {
             status = text("status");
@@ -158,5 +161,10 @@ pub(super) fn answer_in(reply: &mut Reply) -> (Answer, Option<String>) {
         (Some(_), _) | (_, Some(_)) => Answer::Refused,
         (None, None) => Answer::None,
     };
-    (answer, error.map(|(code, _)| code).or(status))
+    // UCP gives some refusals a code of its own, and an agent may read either.
+    let words = error.map(|(code, _)| match ucp_code.filter(|theirs| *theirs != code) {
+        Some(theirs) => format!("{theirs}, for {code}"),
+        None => code,
+    });
+    (answer, words.or(status))
 }

@@ -81,6 +81,14 @@ impl IntentMandate {
                 format!("An Intent Mandate has no {names}, so that cannot be checked."),
             );
         }
+        if let Some(id) =
+            self.answers.keys().find(|id| !action.questions.iter().any(|question| question.id == **id))
+        {
+            findings.add(
+                Code::UnknownLimit,
+                format!("The merchant asks no question {}, so that answer cannot be checked.", quoted(id)),
+            );
+        }
         for question in action.questions.iter().filter(|question| !self.answers(question)) {
             findings.add(
                 Code::QuestionUnanswered,

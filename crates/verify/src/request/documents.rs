@@ -5,12 +5,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::verdict::{Details, Outcome, Verdict};
+use crate::dispute;
 use crate::intent::{Action, Decision, Intent};
 use crate::jose::{Error, json};
 use crate::ledger::{Auditor, Policy};
 use crate::report::Report;
 use crate::text::without_bom;
-use crate::{dispute, ledger};
 
 #[derive(Deserialize)]
 pub(super) struct IntentRequest {
@@ -54,7 +54,7 @@ impl LedgerRequest<'_> {
             let mut lines = without_bom(self.export).lines().filter(|line| !line.trim().is_empty());
             let mut auditor = Auditor::new(lines.next().unwrap_or_default(), self.bundle.as_ref())?;
             lines.try_for_each(|line| auditor.accept(auditor.examine(line)))?;
-            Ok::<_, ledger::Finding>(auditor.finish()?)
+            auditor.finish()
         };
         let audit = match audit() {
             Ok(audit) => audit,
