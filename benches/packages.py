@@ -14,7 +14,8 @@ import subprocess
 ROOT = pathlib.Path(__file__).parents[1]
 INSTALLED = pathlib.Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "packages"
 ROUNDS = 9
-MEMBERS = "checkout_chain payment_chain checkout_jwt seller_jwk issuer_jwks expected_aud expected_nonce now".split()
+CHAINS = ["checkout_chain", "payment_chain"]
+SELLERS_VALUES = ["checkout_jwt", "seller_jwk", "issuer_jwks", "expected_aud", "expected_nonce", "now"]
 
 # Each program prints the seconds that one call takes, so that starting up and reading the pair are not counted.
 PYTHON = """
@@ -35,7 +36,9 @@ SDK = PYTHON.format(setup="from ap2_sdk_peer import violations", accepts="not li
 NODE = """
 import { verifyPair } from "counterfoil-verify";
 const request = JSON.parse(process.argv[1]);
-const run = (count) => { while (count--) if (!verifyPair(request).redeem(new Map()).accepted) throw new Error("refused"); };
+const run = (count) => {
+  while (count--) if (!verifyPair(request).redeem(new Map()).accepted) throw new Error("refused");
+};
 run(100);
 const start = performance.now();
 run(200);
@@ -45,7 +48,8 @@ console.log((performance.now() - start) / 200e3);
 
 def main() -> None:
     vector = json.loads((ROOT / "fixtures/ap2-vectors/v01-two-hop.json").read_bytes())
-    case = {name: vector[name] for name in MEMBERS} | {"issuer_roots": [], "credential_types": []}
+    case = {name: vector[name] for name in CHAINS + SELLERS_VALUES}
+    case |= {"issuer_roots": [], "credential_types": []}
     wheel = [str(INSTALLED / "python/bin/python"), "-c", WHEEL, json.dumps(case)]
     commands = {
         "WebAssembly": ["node", "--input-type=module", "-e", NODE, json.dumps(case)],
