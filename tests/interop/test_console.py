@@ -3,6 +3,7 @@
 import urllib.parse
 
 import pytest
+from new_shop import NewShop
 from playwright.sync_api import expect
 
 MARKUP = '"><img id=planted src=x onerror=alert(1)>'
@@ -31,12 +32,13 @@ def purchase(shop, cap, **tags):
 
 
 def test_a_refusal_and_a_sale_are_found_by_keyboard_on_a_phone(shop, page):
-    sold, _ = purchase(shop, 90_000), purchase(shop, 1, exercise="R-20")
+    sold, *_ = purchase(shop, 90_000), purchase(shop, 1), purchase(shop, 1, exercise="R-20")
     page.set_viewport_size({"width": 360, "height": 740})
     policy = page.goto("/console").headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
     takings = f"EUR {sold['total'] // 100}.{sold['total'] % 100:02}"
-    assert [page.inner_text(f"#{tile}") for tile in ("sales", "takings", "refusals")] == ["1", takings, "1"]
+    tiles = "sales", "takings", "refusals", "test-refusals"
+    assert [page.inner_text(f"#{tile}") for tile in tiles] == ["1", takings, "1", "1"]
     assert all(page.locator(f"rect.{tone}[height='1']").bounding_box()["height"] > 50 for tone in ("good", "bad"))
 
     def follow(text):
@@ -62,8 +64,23 @@ def test_a_refusal_and_a_sale_are_found_by_keyboard_on_a_phone(shop, page):
     for words in ("flight:MAD-LHR", "pi_sim_", "Receipt's hash", "tlog-proof", "Not asked"):
         expect(page.locator("main")).to_contain_text(words)
 
-    page.get_by_role("link", name="Test vectors").click()
+    page.goto("/console?exercise=R-20")
     expect(page.get_by_role("row").filter(has_text="R-20")).to_contain_text("amount_exceeds_cap")
+
+
+def test_a_run_of_the_vectors_shows_each_verdict(browser, tmp_path):
+    with NewShop(tmp_path, "--sandbox") as shop:
+        shop.start().run("exercise", "--url", shop.url, "A-01", "R-43")
+        page = browser.new_page(base_url=shop.url)
+        page.goto("/console")
+        page.get_by_label("Operator token").fill(shop.run("token", "--subject", "me", "--scope", "ledger:read").strip())
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("link", name="Test vectors").click()
+        verdict = page.get_by_role("row").filter(has_text="One minor unit over the cap").first.locator("td").last
+        for width in 360, 1280:
+            page.set_viewport_size({"width": width, "height": 740})
+            expect(verdict).to_have_text("passed")
+            assert verdict.bounding_box()["x"] + verdict.bounding_box()["width"] <= width
 
 
 def test_markup_stays_text(shop, page):
