@@ -6,6 +6,7 @@ mod abuse;
 mod catalog;
 mod checkouts;
 mod instances;
+mod ledger;
 #[path = "../meter/mod.rs"]
 mod meter;
 mod orders;
@@ -17,7 +18,7 @@ mod support;
 mod uses;
 mod wire;
 
-const PARTS: [&str; 13] = [
+const PARTS: [&str; 14] = [
     "quick",
     "uses",
     "instances",
@@ -28,6 +29,7 @@ const PARTS: [&str; 13] = [
     "ucp",
     "catalog",
     "orders",
+    "ledger",
     "limits",
     "flood",
     "million",
@@ -78,6 +80,7 @@ async fn main() {
             "ucp" => shop::against_the_baseline().await,
             "catalog" => catalog::run().await,
             "orders" => orders::run().await,
+            "ledger" => ledger::run().await,
             "limits" => abuse::limits().await,
             "flood" => abuse::flood().await,
             _ => panic!("the parts are {}", PARTS.join(", ")),

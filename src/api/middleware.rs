@@ -112,7 +112,7 @@ async fn read_body(
     mut body: Body,
 ) -> Result<Bytes, Refusal> {
     let too_large = || {
-        Code::RequestTooLarge.because(format!("The body is larger than the limit of {MAX_BODY_BYTES} bytes."))
+        Code::RequestTooLarge.stating(format!("The body is larger than the limit of {MAX_BODY_BYTES} bytes."))
     };
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(too_large());
@@ -140,7 +140,7 @@ async fn read_body(
         Ok(bytes.into())
     };
     let late = |_| {
-        Code::RequestInvalid.because(format!("The body did not arrive within {} s.", BODY_DEADLINE.as_secs()))
+        Code::RequestInvalid.stating(format!("The body did not arrive within {} s.", BODY_DEADLINE.as_secs()))
     };
     tokio::time::timeout(BODY_DEADLINE, read).await.map_err(late)?
 }

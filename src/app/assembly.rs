@@ -235,6 +235,8 @@ fn services(
             store: store.clone(),
             keyring: keyring.clone(),
             live_seconds: live_seconds(config),
+            zone: config.timezone(),
+            is_live: rail.mode().is_live(),
         },
         witnessing: Witnessing::new(
             store.clone(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::App;
-use crate::model::{Alert, Call, Event};
+use crate::model::{Alert, Call, Event, RailMode};
 use crate::store::{self, Append, Purge};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -31,9 +31,9 @@ impl App {
                 .payments
                 .note_payments_known(now())),
             self.poll_adjustments(),
-            every(SECOND, "record simulated chargebacks", || services
-                .payments
-                .record_simulated_chargebacks()),
+            self.record_simulated_chargebacks(),
+            every(2 * SECOND, "count the ledger's new entries", || services.ledger.count_new_entries()),
+            every(SECOND, "add new orders to the search index", || services.orders.make_searchable()),
             every(5 * SECOND, "reconcile with the rail", || services.payments.reconcile_daily(now())),
             every(10 * SECOND, "follow payments that have no order", || services
                 .payments
@@ -69,6 +69,13 @@ impl App {
         let services = self.services.clone();
         let turn = async move { services.orders.retry_refunds(services.clock.now()).await };
         Ok(self.services.tasks.spawn(turn).await??)
+    }
+
+    async fn record_simulated_chargebacks(&self) {
+        if self.services.site.rail == RailMode::Simulation {
+            let payments = &self.services.payments;
+            every(SECOND, "record simulated chargebacks", || payments.record_simulated_chargebacks()).await;
+        }
     }
 
     async fn poll_adjustments(&self) {

@@ -242,7 +242,7 @@ fn check_4_exactly_one_authorization<'a>(
     caller: &'a Caller,
     mandates: &Mandates<'a>,
 ) -> Result<PresentedAuthorization<'a>, Refusal> {
-    let invalid = |why: &str| Err(Code::CheckoutInvalid.because(why).at_step(4));
+    let invalid = |why: &'static str| Err(Code::CheckoutInvalid.because(why).at_step(4));
     let pair_may_stand_alone = mandates.ap2.is_some() && !authorizer.rules.require_envelope;
     match (caller, mandates.jws, mandates.ap2) {
         (Caller::Anonymous, ..) if !pair_may_stand_alone => {
@@ -291,6 +291,7 @@ async fn check_5_mandate_is_trusted_and_sound(
         PresentedAuthorization::Person(person) => mandate::by_person(person),
     };
     call.facts.mandate_issuer.clone_from(&grant.issuer);
+    call.facts.agent_key = signed.mandate().agent_key();
     call.facts.wallet = wallet.map(Box::new);
     if let Some(domain) = caller.guest() {
         call.facts.guest = true;
@@ -318,7 +319,7 @@ fn check_6_for_this_caller_and_seller<'a>(
         addressed.mandate().closing_keys().into_iter().find(|key| authorizer.trust.is_revoked(key))
     {
         return Err(
-            Code::AuthorizationDenied.because(format!("The closing key {} is revoked.", key.thumbprint()))
+            Code::AuthorizationDenied.stating(format!("The closing key {} is revoked.", key.thumbprint()))
         );
     }
     Ok(addressed)
@@ -354,7 +355,10 @@ fn check_8_terms_allow_it_now<'a>(
     if let Some(ceiling) =
         caller.guest().and_then(|_| guest::ceiling(&authorizer.rules.guests, authorizer.seller.currency))
     {
-        offer.checkout.check_cap(ceiling, "this merchant, for a guest,")?;
+        offer
+            .checkout
+            .check_cap(ceiling, "this merchant, for a guest,")
+            .map_err(|error| Refusal::from(error).over("guests.ceiling_minor", ceiling, None))?;
     }
     let charge = charge_for(authorizer, grant, offer, wanted)?;
     // Intents come last, so that nobody is asked to confirm a purchase that would be refused anyway.

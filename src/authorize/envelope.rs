@@ -38,7 +38,7 @@ impl Buyer {
         let buyer = Self::find(authorizer, &envelope, jws.kid()).await?;
         if authorizer.trust.is_revoked(&buyer.key) {
             return Err(
-                Code::IdentityRevoked.because(format!("The key {} is revoked.", buyer.key.thumbprint()))
+                Code::IdentityRevoked.stating(format!("The key {} is revoked.", buyer.key.thumbprint()))
             );
         }
         let call = Call {
@@ -62,11 +62,13 @@ impl Buyer {
     ) -> Result<Self, Refusal> {
         let unknown = |why: String| Code::SignerUnknown.because(why);
         let domain = envelope.trust_domain().ok_or_else(|| {
-            unknown("The envelope's iss is not spiffe://<lower-case domain>/<path>.".into())
+            Code::SignerUnknown
+                .because("The envelope's iss is not spiffe://<lower-case domain>/<path>.")
                 .remedied("Set iss to the agent's SPIFFE ID, such as spiffe://buyer.example/agent.")
         })?;
         let kid = kid.ok_or_else(|| {
-            unknown("The envelope's header has no kid.".into())
+            Code::SignerUnknown
+                .because("The envelope's header has no kid.")
                 .remedied("Put the signing key's kid in the header.")
         })?;
 
@@ -75,8 +77,10 @@ impl Buyer {
 
         if let Some(keys) = authorizer.trust.buyers.get(domain) {
             let key = keys.find(kid, &authorizer.trust.fetcher).await.map_err(unavailable)?;
-            let key =
-                key.ok_or_else(|| unknown(format!("{domain} has no key with the kid {}.", quoted(kid))))?;
+            let key = key.ok_or_else(|| {
+                unknown(format!("{domain} has no key with the kid {}.", quoted(kid)))
+                    .caused(format!("{domain} has no key with the envelope's kid."))
+            })?;
             return Ok(Self { domain: domain.into(), key, guest_keys: None });
         }
         let keys = authorizer.trust.guest_keys(domain).await.map_err(unavailable)?;

@@ -122,11 +122,12 @@ impl History {
             refusals.extend(match &quota.limit {
                 QuotaLimit::Count(max, counts) => (total_uses >= *max).then(|| {
                     let why = format!("This merchant allows {max} {counts} a day (UTC), and they are used up.");
-                    Code::BudgetExhausted.because(why)
+                    Code::BudgetExhausted.stating(why)
                 }),
                 QuotaLimit::Amount(cap) => (total_amount.saturating_add(amount.minor()) > cap.minor()).then(|| {
                     let why = format!("This merchant lets this platform spend {cap} a day (UTC), and this purchase would pass that.");
-                    Code::BudgetExhausted.because(why).remedied("Hand the checkout to the buyer, or try again tomorrow.").with(|details| details.needs_buyer = true)
+                    let spent = Money::new(total_amount, cap.currency()).ok();
+                    Code::BudgetExhausted.stating(why).over("daily_cap", *cap, spent).remedied("Hand the checkout to the buyer, or try again tomorrow.").with(|details| details.needs_buyer = true)
                 }),
             });
         }

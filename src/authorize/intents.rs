@@ -91,5 +91,11 @@ pub(super) fn refusal(judgment: &Judgment) -> Refusal {
         decision: finding.decision.to_string(),
         message: finding.message.clone(),
     });
-    refusal.with(|details| details.findings = Some(shown.collect()))
+    // A finding's message can reveal the person's own words, so the cause has only the meaning of its code.
+    let meaning = findings.first().and_then(|finding| intent::Code::meaning(finding.code.as_str()));
+    let cause = [&*refusal.details.cause.sentence, meaning.unwrap_or_default()].join(" ");
+    refusal.caused(cause.trim_end().to_owned()).with(|details| {
+        details.cause.constraint = Some("counterfoil.intent");
+        details.findings = Some(shown.collect());
+    })
 }

@@ -20,7 +20,7 @@ pub(super) fn check_quote_is_since_restore(
 ) -> Result<(), Refusal> {
     match restored_at {
         Some(at) if quote.issued_at() < Some(at) => Err(Code::QuoteUnavailable
-            .because(format!("The seller was restored from a backup at {at}, and the offer is older."))),
+            .stating(format!("The seller was restored from a backup at {at}, and the offer is older."))),
         _ => Ok(()),
     }
 }
@@ -31,7 +31,7 @@ pub(super) fn check_mandate_is_since_restore(
 ) -> Result<(), Refusal> {
     match restored_at.map(first_trusted_iat) {
             Some(at) if mandate.may_predate(at.as_second()) => Err(Code::MandateExpired
-                .because(format!("The seller was restored from a backup, and takes only what has an iat from {at} on."))
+                .stating(format!("The seller was restored from a backup, and takes only what has an iat from {at} on."))
                 .remedied("Get a new mandate or token. If an earlier call may have paid, ask the merchant before buying again.")),
             _ => Ok(()),
         }

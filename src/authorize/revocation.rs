@@ -35,9 +35,11 @@ async fn answer(trust: &Trust, authority: &Authority, what: &Revocable, now: Tim
     let issuer = &authority.issuer;
     match stands {
         Ok(true) => None,
-        Ok(false) => Some(Code::MandateRevoked.because(format!("{issuer} {withdrawn}."))),
+        Ok(false) => Some(Code::MandateRevoked.stating(format!("{issuer} {withdrawn}."))),
         Err(why) => Some(
-            Code::RevocationUnavailable.because(format!("{issuer} could not confirm the mandate: {why}.")),
+            Code::RevocationUnavailable
+                .because(format!("{issuer} could not confirm the mandate: {why}."))
+                .caused(format!("{issuer} could not confirm the mandate.")),
         ),
     }
 }

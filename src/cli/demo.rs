@@ -206,10 +206,13 @@ impl Story<'_> {
 
     async fn audit(&mut self) -> anyhow::Result<()> {
         let mut lines = Vec::new();
-        Source::Url(self.client.clone())
-            .each(Filter::default(), |entry, _| lines.push(ledger::summary(entry)))
+        Source::Url(self.client.clone(), Default::default())
+            .each(Filter::default(), |entry, _| lines.push(ledger::headline(entry)))
             .await?;
-        let audit = ledger::audit(&mut Source::Url(self.client.clone()), &Default::default()).await??.audit;
+        let audit =
+            ledger::audit(&mut Source::Url(self.client.clone(), Default::default()), &Default::default())
+                .await??
+                .audit;
         lines.push(format!(
             "All {} entries verify: hashes, links, signatures and the signed checkpoint.",
             audit.entries

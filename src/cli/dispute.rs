@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, ensure};
-use askama::Template;
+use askama::Template as _;
 use counterfoil_verify::dispute::{self, DisputeSummary};
 use serde_json::{Value, json};
 
@@ -11,6 +11,8 @@ use super::operator::{self, Target};
 use super::{Common, Ending, plain};
 use crate::app::App;
 use crate::orders::Action;
+use crate::orders::dispute::DisputePage as Page;
+use crate::testkit::{Client, Protocol};
 use crate::util::files;
 
 #[derive(clap::Subcommand)]
@@ -18,8 +20,14 @@ pub(super) enum Dispute {
     /// Write one purchase's dispute evidence to standard output. Keep it private, as it holds the buyer's signed
     /// authorizations (mandates)
     Export {
-        /// A quote id, order id or payment intent id
+        /// An order's number or id, or its quote id or payment intent id
         purchase: String,
+        /// Fetch the file from the running seller at this URL, not from the local store
+        #[arg(long)]
+        url: Option<String>,
+        /// An orders:read token, for --url
+        #[arg(long, env = "COUNTERFOIL_TOKEN", hide_env_values = true)]
+        token: Option<String>,
         /// The output format: json can be verified; html is a page to print, without the buyer's mandates
         #[arg(long, default_value = "json", value_parser = ["json", "html"])]
         format: String,
@@ -42,21 +50,17 @@ pub(super) enum Dispute {
     },
 }
 
-#[derive(Template)]
-#[template(path = "dispute.html")]
-struct Page {
-    account: DisputeSummary,
-}
-
 impl Dispute {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         match self {
-            Self::Export { purchase, format } => {
-                let app = App::open_existing(&common.config()?).await?;
-                let file =
-                    app.services.orders.dispute_file(app.services.orders.find(&purchase).await?.sale).await?;
-                let account = dispute::review(&file, None, None, app.services.clock.now())
-                    .context("the stored evidence does not verify")?;
+            Self::Export { purchase, url, token, format } => {
+                let (file, account) = match url {
+                    Some(url) => fetch(&url, token, &purchase).await?,
+                    None => {
+                        let orders = &App::open_existing(&common.config()?).await?.services.orders;
+                        orders.dispute_file(orders.find(&purchase).await?.sale).await?
+                    }
+                };
                 if format == "html" { say!("{}", Page { account }.render()?) } else { say!("{file:#}") }
             }
             Self::Stage(target) => {
@@ -98,13 +102,22 @@ impl Dispute {
     }
 }
 
+async fn fetch(url: &str, token: Option<String>, purchase: &str) -> anyhow::Result<(Value, DisputeSummary)> {
+    let mut client = Client::new(url, Protocol::Rest)?;
+    client.ledger_token = token;
+    let name: String = url::form_urlencoded::byte_serialize(purchase.trim().as_bytes()).collect();
+    let file = client.get(&format!("/admin/orders/{name}/dispute-file")).await?;
+    let account = dispute::review(&file, None, None, jiff::Timestamp::now());
+    Ok((file, account.context("the seller's file does not verify")?))
+}
+
 fn tell(account: &DisputeSummary) -> String {
     plain(&format!("The evidence for the order {} verifies.\n\n{}", account.order_id, account.in_words()))
 }
 
 #[derive(clap::Args)]
 pub(super) struct Erase {
-    /// A quote id, order id or payment intent id, or a checkout's id
+    /// An order's number or id, its quote id or payment intent id, or a checkout's id
     purchase: String,
     /// Erase even if the order has not reached your own order system yet, or a dispute is open
     #[arg(long)]

@@ -1,9 +1,6 @@
-//! Helpers for the order management commands: the operator's identity, and arguments for orders, lines and dates.
+//! Helpers for the order management commands: the operator's identity, and arguments for orders and lines.
 
 use anyhow::Context as _;
-use counterfoil_verify::text;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::common::{Common, Ending, plain};
@@ -23,7 +20,7 @@ pub(super) fn call(app: &App, operation: &'static str) -> Call {
 
 #[derive(clap::Args)]
 pub(super) struct Target {
-    /// An order id, quote id or payment intent id
+    /// An order's number or id, or its quote id or payment intent id
     pub order: String,
     /// An idempotency key of your choice. Repeating the command with the same id acts only once
     #[arg(long, allow_hyphen_values = true)]
@@ -90,28 +87,4 @@ pub(super) fn units(text: &str) -> anyhow::Result<WantedUnits> {
         text.rsplit_once('=').map_or((text, None), |(id, quantity)| (id, Some(quantity.trim())));
     let quantity = quantity.map(str::parse).transpose().context("write a line as its id, or as id=2")?;
     Ok(WantedUnits { id: id.trim().into(), quantity })
-}
-
-/// The `--from` and `--to` flags, which limit a command to a period of time.
-#[derive(clap::Args)]
-pub(super) struct Period {
-    /// The period's first day, in the shop's time zone, or an RFC 3339 time [default: the first sale]
-    #[arg(long, value_name = "DAY", value_parser = day)]
-    from: Option<String>,
-    /// The period's last day, which is included in full, or an RFC 3339 time [default: now]
-    #[arg(long, value_name = "DAY", value_parser = day)]
-    to: Option<String>,
-}
-
-impl Period {
-    pub fn bounds(&self, zone: &TimeZone) -> (Option<Timestamp>, Option<Timestamp>) {
-        let span = |day: &Option<String>| text::span_in(day.as_ref()?, zone);
-        (span(&self.from).map(|(first, _)| first), span(&self.to).map(|(_, last)| last))
-    }
-}
-
-fn day(text: &str) -> anyhow::Result<String> {
-    text::span(text.trim())
-        .map(|_| text.trim().into())
-        .context("write a day as 2027-01-31, or an RFC 3339 time")
 }

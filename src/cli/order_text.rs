@@ -12,7 +12,7 @@ use crate::model::{Adjustment, Fulfillment, Order, OrderState, Session, Text};
 /// One row of an order's details: a label and its value.
 type Row = (String, String);
 
-/// Formats an order as one line, with its id, time, amount and state.
+/// Formats an order as one line, with its id, number, time, amount and state.
 pub(super) fn summary(order: &Order) -> String {
     let state = match order.state() {
         OrderState::Paid if order.session.is_none() => "flight",
@@ -24,8 +24,9 @@ pub(super) fn summary(order: &Order) -> String {
     let returned = returned.filter(|sum| sum.minor() > 0).map(|sum| format!(", {sum} paid back"));
     let at = timestamp(order.sale.attempt.at);
     format!(
-        "{}  {at}  {:>12}  {state}{}",
+        "{}  {}  {at}  {:>12}  {state}{}",
         order.sale.order_id(),
+        order.label(),
         amount.to_string(),
         returned.unwrap_or_default()
     )
@@ -44,6 +45,12 @@ pub(super) fn details(order: &Order, view: &MerchantOrder) -> String {
         let due_by = due_by.map(|at| format!(", {at}")).unwrap_or_default();
         ("Reversal".into(), format!("{amount}, {kind}, {state}, {id}{due_by}"))
     }));
+    let notes = order.placed().into_iter().flat_map(|placed| &placed.notes);
+    rows.extend(
+        notes.map(|note| {
+            ("Note".into(), joined([Some(&*timestamp(note.at)), Some(&note.by), Some(&note.text)]))
+        }),
+    );
     let lines = rows.into_iter().filter(|(_, text)| !text.is_empty());
     plain(&lines.fold(summary(order), |all, (label, text)| format!("{all}\n  {:<10} {text}", label + ":")))
 }
@@ -123,6 +130,7 @@ fn delivery(session: &Session, view: &OrderView) -> Vec<Row> {
             "shipped" => "Shipped",
             "delivered" => "Delivered",
             "tracking_updated" => "Tracking",
+            _ if event.id.starts_with("undone") => "Undone",
             _ => "Canceled",
         };
         let at = event.occurred_at.to_string();

@@ -1,24 +1,27 @@
-//! The `orders` command, which lists, shows, ships and cancels orders.
+//! The `orders` command, which finds, exports, ships and changes orders.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 use serde_json::json;
 use strum::IntoEnumIterator as _;
 
+use super::common::RangeFlags;
 use super::operator::{self, Target};
 use super::{Common, Ending, order_text};
 use crate::api::MerchantOrder;
 use crate::app::App;
 use crate::model::id::QuoteId;
-use crate::model::{OrderFilter, OrderState, Tracking, WantedUnits};
-use crate::orders::{self, Action, Change};
+use crate::model::{Filter, OrderFilter, OrderState, Text, Tracking, WantedUnits};
+use crate::orders::{self, Action, AddressCorrection, Change, Movement};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Orders {
-    /// List orders, one per line, newest first
+    /// List or search for orders, one per line, newest first
     List(Search),
+    /// Write a CSV file with one row for each sale, refund or chargeback and tax rate
+    Export(RangeFlags),
     /// Show one order, with the buyer's details
     Show {
-        /// An order id, quote id or payment intent id
+        /// An order's number or id, or its quote id or payment intent id
         order: String,
     },
     /// Record a shipped parcel, and notify the buyer and the agent platform that placed the order
@@ -50,12 +53,39 @@ pub(super) enum Orders {
         #[arg(long)]
         shipment: Option<String>,
     },
+    /// Take back a parcel that was recorded by mistake, and tell the buyer
+    Unship {
+        #[command(flatten)]
+        target: Target,
+        /// The id of the parcel, such as shipment_2 [default: the order's only parcel]
+        #[arg(long)]
+        shipment: Option<String>,
+    },
+    /// Correct the delivery address before shipping. Parts that you leave out keep their values
+    Address {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        address: AddressFlags,
+    },
+    /// Add a note that only staff see
+    Note {
+        #[command(flatten)]
+        target: Target,
+        /// The note
+        text: String,
+    },
     /// Cancel an order that has not been shipped, refund it and restock it
     Cancel(Target),
 }
 
 #[derive(clap::Args)]
 pub(super) struct Search {
+    /// An order's number, part of a name or an email, a postal code, a tracking number or any id
+    search: Option<String>,
+    /// The order of the list. urgency applies to the states to_ship, disputed and refund_due
+    #[arg(long, default_value = "newest", value_parser = ["newest", "urgency"])]
+    sort: String,
     /// List at most this many orders
     #[arg(long, default_value_t = 50, value_name = "N")]
     limit: u32,
@@ -63,7 +93,7 @@ pub(super) struct Search {
     #[arg(long, value_parser = state_parser())]
     state: Option<OrderState>,
     #[command(flatten)]
-    period: operator::Period,
+    period: RangeFlags,
     /// Only orders from the buyer with this email address
     #[arg(long)]
     email: Option<String>,
@@ -82,6 +112,50 @@ pub(super) struct TrackingFlags {
     tracking_url: Option<url::Url>,
 }
 
+#[derive(clap::Args)]
+#[group(required = true)]
+pub(super) struct AddressFlags {
+    /// The recipient's first name
+    #[arg(long, value_parser = text)]
+    first_name: Option<Text>,
+    /// The recipient's last name
+    #[arg(long, value_parser = text)]
+    last_name: Option<Text>,
+    /// The street and number
+    #[arg(long, value_parser = text)]
+    street: Option<Text>,
+    /// The address's second line, such as an apartment
+    #[arg(long, value_parser = text)]
+    second_line: Option<Text>,
+    /// The postal code
+    #[arg(long, value_parser = text)]
+    postal_code: Option<Text>,
+    /// The city
+    #[arg(long, value_parser = text)]
+    city: Option<Text>,
+    /// The recipient's phone number
+    #[arg(long, value_parser = text)]
+    phone: Option<Text>,
+}
+
+fn text(given: &str) -> Result<Text, String> {
+    given.to_owned().try_into()
+}
+
+impl From<AddressFlags> for AddressCorrection {
+    fn from(flags: AddressFlags) -> Self {
+        Self {
+            first_name: flags.first_name,
+            last_name: flags.last_name,
+            street_address: flags.street,
+            extended_address: flags.second_line,
+            postal_code: flags.postal_code,
+            address_locality: flags.city,
+            phone_number: flags.phone,
+        }
+    }
+}
+
 impl From<TrackingFlags> for Tracking {
     fn from(TrackingFlags { carrier, tracking_number, tracking_url }: TrackingFlags) -> Self {
         Self { carrier, tracking_number, tracking_url }
@@ -92,6 +166,7 @@ impl Orders {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let (target, action, done) = match self {
             Self::List(search) => return search.run(common).await,
+            Self::Export(range) => return export(range, common).await,
             Self::Show { order } => {
                 let services = App::open_existing(&common.config()?).await?.services;
                 let order = services.orders.find(&order).await?;
@@ -113,10 +188,29 @@ impl Orders {
             Self::Deliver { target, shipment } => {
                 (target, Action::Change(Change::Deliver(shipment)), "is marked as delivered")
             }
+            Self::Unship { target, shipment } => {
+                (target, Action::Change(Change::Unship(shipment)), "has that parcel to ship again")
+            }
+            Self::Address { target, address } => {
+                (target, Action::Change(Change::Readdress(address.into())), "has its new address")
+            }
+            Self::Note { target, text } => (target, Action::Change(Change::Note(text)), "has the note"),
             Self::Cancel(target) => (target, Action::Change(Change::Cancel), "is canceled"),
         };
         target.act(action, done, common).await
     }
+}
+
+async fn export(range: RangeFlags, common: &Common) -> anyhow::Result<Ending> {
+    let services = App::open_existing(&common.config()?).await?.services;
+    let mut rest = Some(Filter::default().during(services.period(&range.into())?));
+    say!("{}", Movement::CSV_HEADER.trim_end());
+    while let Some(filter) = rest {
+        let movements;
+        (movements, rest) = services.orders.movements(filter).await?;
+        Movement::csv(&movements, &services.site.seller.timezone).lines().for_each(|line| say!("{line}"));
+    }
+    Ok(Ending::Done)
 }
 
 fn state_parser() -> impl clap::builder::TypedValueParser<Value = OrderState> {
@@ -126,10 +220,18 @@ fn state_parser() -> impl clap::builder::TypedValueParser<Value = OrderState> {
 impl Search {
     async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let services = App::open_existing(&common.config()?).await?.services;
-        let Self { limit, state, period, email } = self;
-        let (from, to) = period.bounds(&services.site.seller.timezone);
-        let is_narrowed = state.is_some() || from.is_some() || to.is_some() || email.is_some();
-        let mut filter = OrderFilter { state, from, to, email, ..OrderFilter::default() };
+        let Self { search, sort, limit, state, period, email } = self;
+        let period = services.period(&period.into())?;
+        let is_narrowed =
+            state.is_some() || period != Default::default() || email.is_some() || search.is_some();
+        let mut filter = OrderFilter {
+            state,
+            period,
+            email,
+            search,
+            by_urgency: sort == "urgency",
+            ..OrderFilter::default()
+        };
         let mut listed = 0;
         while listed < u64::from(limit) {
             filter.limit = orders::Orders::MAX_PAGE.min(u64::from(limit) - listed);
@@ -138,6 +240,9 @@ impl Search {
                 let view = MerchantOrder::of(order, None, &services.site.seller.public_url);
                 common.report(&json!(view), order_text::summary(order));
                 listed += 1;
+            }
+            if page.has_more && filter.search.is_some() {
+                eprintln!("More orders match. Add a word to narrow the search.");
             }
             let Some(last) = page.next else { break };
             filter.after = QuoteId::of_purchase(last.as_str());

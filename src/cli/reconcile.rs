@@ -1,18 +1,18 @@
 //! The `reconcile` command, which compares the ledger with Stripe and with the back end's orders.
 
-use jiff::Timestamp;
 use serde_json::json;
 
 use super::progress::Progress;
-use super::{Common, Ending, ledger, plain};
+use super::{Common, Ending, plain};
 use crate::app::App;
+use crate::model::Range;
 use crate::model::{AdjustmentKind, RailMode};
 
 #[derive(clap::Args)]
 pub(super) struct Reconcile {
     /// Compare from this RFC 3339 time on, or from the start of this day in UTC [default: all time]
-    #[arg(long, value_parser = ledger::moment, value_name = "TIME")]
-    from: Option<Timestamp>,
+    #[arg(long, value_parser = super::common::when, value_name = "TIME")]
+    from: Option<String>,
     /// Also report the Stripe account's charges that Counterfoil did not make
     #[arg(long)]
     all: bool,
@@ -21,7 +21,11 @@ pub(super) struct Reconcile {
 impl Reconcile {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         let reconcile = async |app: &App| {
-            let since = self.from.unwrap_or_default();
+            let since = app
+                .services
+                .period(&Range::new(self.from.as_deref().unwrap_or_default(), ""))?
+                .from
+                .unwrap_or_default();
             let services = &app.services;
             // The simulated payment processor keeps no records, but the back end's orders can still be compared.
             let is_only_orders =

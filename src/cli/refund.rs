@@ -10,7 +10,7 @@ use crate::orders::Action;
 
 #[derive(clap::Args)]
 pub(super) struct Refund {
-    /// A quote id, order id or payment intent id
+    /// An order's number or id, or its quote id or payment intent id
     purchase: String,
     /// The amount to refund, written like a price, such as 10.00. Needs --id [default: all that is left]
     #[arg(long, requires = "id")]
@@ -22,6 +22,9 @@ pub(super) struct Refund {
     /// Repeat the flag for more. Needs --id
     #[arg(long = "line", value_name = "ID[=N]", requires = "id", value_parser = operator::units)]
     lines: Vec<WantedUnits>,
+    /// Refund the shipping too, with its tax. Needs --id
+    #[arg(long, requires = "id", conflicts_with = "amount")]
+    shipping: bool,
     /// Put the refunded units back in stock
     #[arg(long)]
     restock: bool,
@@ -50,6 +53,7 @@ impl Refund {
                 lines: self.lines.clone(),
                 restock: self.restock,
                 shipped: (self.shipped || self.unshipped).then_some(self.shipped),
+                shipping: self.shipping,
                 retry: self.retry,
             });
             let id = self.id.as_deref().unwrap_or_default();
@@ -58,7 +62,10 @@ impl Refund {
         let (status, text, refund) = match App::for_payments(&common.config()?, refund).await? {
             Ok(acted) => {
                 let refund = acted.refund.ok_or_else(|| anyhow!("no refund was made"))?;
-                let (status, text) = outcome(&refund);
+                let (status, mut text) = outcome(&refund);
+                if !acted.is_new && status == "refunded" {
+                    text += " That was done before, so nothing more was paid.";
+                }
                 (status, text, Some(refund))
             }
             Err(refusal) => match refusal.code {

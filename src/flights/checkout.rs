@@ -103,7 +103,7 @@ impl OfferSource for StoredOffer<'_> {
     fn confirm(&self, offer: &Offer, now: Timestamp) -> Result<(), Refusal> {
         let QuoteRef { hash, currency, .. } = self.quote;
         if offer.expires_at <= now {
-            return Err(Code::QuoteUnavailable.because(format!("The quote expired at {}.", offer.expires_at)));
+            return Err(Code::QuoteUnavailable.stating(format!("The quote expired at {}.", offer.expires_at)));
         }
         let our_hash = offer.checkout.quote_hash().to_string();
         let our_currency = offer.total().currency();

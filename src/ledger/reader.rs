@@ -21,6 +21,10 @@ pub(crate) struct LedgerReader {
     /// The longest time, in seconds, that a signed quote or checkout stays usable. A server instance's replaced signing
     /// key stays published for this long.
     pub live_seconds: i64,
+    /// The shop's time zone, whose days and months the summaries use.
+    pub zone: jiff::tz::TimeZone,
+    /// Whether this seller takes real money.
+    pub is_live: bool,
 }
 
 pub(crate) struct LedgerPage {

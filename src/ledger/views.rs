@@ -4,8 +4,8 @@ use counterfoil_verify::ledger::{Entry, EntryType};
 use jiff::Timestamp;
 
 use super::LedgerReader;
-use crate::model::id::QuoteId;
-use crate::model::{CheckoutEnd, ExerciseRun, Filter, Tally};
+use crate::model::id::{QuoteId, recorded_id};
+use crate::model::{CheckoutEnd, ExerciseRun, Filter, Period};
 use crate::store::{self, Db, SaveExerciseRun};
 
 /// The ledger's size and the amount of unfinished work, for the health check.
@@ -35,13 +35,12 @@ impl LedgerReader {
         self.store.read(read).await
     }
 
-    /// Returns the hourly counts of sales, refunds and refusals since `from`, and the number of ledger entries.
-    pub async fn tallies(&self, from: Timestamp) -> store::Result<(Vec<Tally>, u64)> {
-        self.store.read(move |db| Ok((db.tallies(from)?, db.last_seq()?))).await
+    pub async fn size(&self) -> store::Result<u64> {
+        self.store.read(Db::last_seq).await
     }
 
-    pub async fn checkout_ends(&self, from: Timestamp) -> store::Result<Vec<CheckoutEnd>> {
-        self.store.read(move |db| db.checkout_ends(from)).await
+    pub async fn checkout_ends(&self, period: Period) -> store::Result<Vec<CheckoutEnd>> {
+        self.store.read(move |db| db.checkout_ends(period)).await
     }
 
     /// Returns the ledger entries that match `filter` and, if given, `id`. The id may be that of a payment, a quote, an
@@ -57,6 +56,7 @@ impl LedgerReader {
             if let Some(quote) = QuoteId::of_purchase(&id).or(sale.map(|sale| sale.attempt.quote_id)) {
                 return db.entries(&Filter { quote_id: Some(quote.to_string()), ..filter });
             }
+            let id = recorded_id(&id).to_string();
             let found = db.entries(&Filter { correlation_id: Some(id.clone()), ..filter.clone() })?;
             if found.is_empty() { db.entries(&Filter { request_id: Some(id), ..filter }) } else { Ok(found) }
         };

@@ -120,12 +120,15 @@ pub(crate) struct RefundPurpose {
     /// Whether the refunded units had already been shipped, so that the refund does not reduce what is left to ship.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shipped: bool,
+    /// Whether the refund includes the order's shipping.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shipping: bool,
     /// The hash of the lines in the original refund request, used to recognize a retry of that request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked: Option<Digest>,
 }
 
-/// An operator's request for a refund. With neither an amount nor lines, it refunds all that is still refundable.
+/// An operator's request for a refund. With no amount, lines or shipping, it refunds all that is still refundable.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RefundRequest {
@@ -136,17 +139,25 @@ pub(crate) struct RefundRequest {
     /// Whether the units to refund have been shipped. Required when refunding part of a line that
     /// has both shipped and unshipped units.
     pub shipped: Option<bool>,
+    /// Whether to refund what was paid for shipping as well.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shipping: bool,
     /// Whether to make a new refund when the earlier one with the same id has failed. If false, a repeated request
     /// returns the failed refund.
     pub retry: bool,
 }
 
 impl RefundRequest {
-    /// Returns a hash of the order lines to refund and of the `restock` and `shipped` flags, used to recognize a retry.
-    /// `None` if the request has neither lines nor `restock`.
+    /// Returns a hash of what is refunded apart from an amount, used to recognize a retry. `None` if that is nothing.
     pub fn lines_digest(&self) -> Option<Digest> {
         let Self { lines, restock, shipped, .. } = self;
-        (*restock || !lines.is_empty()).then(|| Digest::of_json(&(lines, restock, *shipped == Some(true))))
+        let goods = (*restock || !lines.is_empty())
+            .then(|| Digest::of_json(&(lines, restock, *shipped == Some(true))));
+        if self.shipping { Some(Digest::of_json(&(goods, "shipping"))) } else { goods }
+    }
+
+    pub fn is_for_the_rest(&self) -> bool {
+        self.amount.is_none() && self.lines.is_empty() && !self.shipping
     }
 }
 

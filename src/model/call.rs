@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use counterfoil_verify::ap2::Signer;
 use counterfoil_verify::id::{DocumentHash, QuoteHash};
 use counterfoil_verify::jose::Digest;
-use counterfoil_verify::money::Currency;
+use counterfoil_verify::money::{Currency, Money};
 use serde::{Deserialize, Serialize};
 
 use super::id::{CorrelationId, QuoteId, RequestId};
@@ -31,6 +31,16 @@ pub(crate) struct CallFacts {
     pub protocol: Cow<'static, str>,
     pub correlation_source: CorrelationSource,
     pub actor: Option<Actor>,
+    /// The host of a platform that signed the request, but that the merchant does not list. It is no `actor`, because
+    /// the limits for anonymous callers still apply to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlisted_platform: Option<String>,
+    /// The thumbprint of the agent's key, as a verified mandate names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_key: Option<Digest>,
+    /// The caller's `Request-Id` header, as [`recorded_id`](super::id::recorded_id) writes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller_request_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claimed_exercise: Option<String>,
     /// The operator who made this request on the merchant's behalf.
@@ -55,6 +65,30 @@ pub(crate) struct CallFacts {
     pub repeat: bool,
     #[serde(skip)]
     pub recovered: bool,
+}
+
+/// Who made a call, as far as that was proved.
+#[derive(Clone, Copy)]
+pub(crate) struct Who<'a> {
+    /// The domain of the buyer or the platform.
+    pub buyer: Option<&'a str>,
+    pub agent_key: Option<Digest>,
+    pub issuer: Option<&'a str>,
+}
+
+impl CallFacts {
+    pub fn who(&self) -> Who<'_> {
+        let actor = self.actor.as_ref();
+        Who {
+            buyer: actor.and_then(|actor| actor.domain.as_deref()).or(self.unlisted_platform.as_deref()),
+            agent_key: self.agent_key.or(actor.and_then(|actor| actor.kid)),
+            issuer: self.mandate_issuer.as_deref(),
+        }
+    }
+
+    pub fn total(&self) -> Option<Money> {
+        Money::new(self.amount?, self.currency?).ok()
+    }
 }
 
 /// Which party chose a request's correlation id, the id that links all the requests of one purchase.

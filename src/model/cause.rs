@@ -1,51 +1,114 @@
-//! Redacts a refusal's message, so that it can be recorded in a public ledger.
+//! A refusal's cause, as the ledger records it. The ledger may be public, so a cause has none of the caller's text.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::borrow::Cow;
 
-const MAX_BYTES: usize = 300;
+use counterfoil_verify::ap2;
+use counterfoil_verify::money::Money;
 
-/// The allowlist of words that are kept when an error message is redacted for the public ledger: the words of this
-/// server's own messages, and the protocols' field names.
-static OUR_WORDS: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| include_str!("cause_words.txt").split_whitespace().collect());
+use super::diagnosis::sentence;
+use super::{Code, Message, Refusal, Session};
 
-/// Redacts an error message for the public ledger, by replacing quoted text and any word outside the allowlist with
-/// `…`. The result still names the constraint, field or key at fault, but contains none of the buyer's values.
-pub(super) fn cause(message: &str) -> String {
-    let mut kept = String::new();
-    let mut is_quoted = false;
-    let mut is_escaped = false;
-    let is_in_a_word = |c: char| c.is_alphanumeric() || c == '_';
-    let mut rest = message;
-    while let Some(first) = rest.chars().next().filter(|_| kept.len() < MAX_BYTES) {
-        let length = if is_in_a_word(first) {
-            rest.find(|c| !is_in_a_word(c)).unwrap_or(rest.len())
-        } else {
-            first.len_utf8()
-        };
-        let Some((piece, after)) = rest.split_at_checked(length) else { break };
-        let is_quote = first == '"' && !is_escaped;
-        let is_position = piece.len() <= 2
-            && first.is_ascii_digit()
-            && ["hop ", "segment ", "["].iter().any(|lead| kept.ends_with(lead));
-        let is_mark = " ,.;:'()[]`".contains(first)
-            && (first == ' ' || !kept.ends_with('…') || !after.starts_with(is_in_a_word));
-        if !is_quoted
-            && !is_quote
-            && (is_position || is_mark || OUR_WORDS.contains(piece.to_lowercase().as_str()))
-        {
-            kept += piece;
-        } else if first == '-' && !is_quoted && kept.ends_with(char::is_alphabetic) {
-            kept.push('-');
-        } else if kept.trim_end().ends_with('…') {
-            kept.truncate(kept.trim_end().len());
-        } else {
-            kept.push('…');
-        }
-        is_quoted ^= is_quote;
-        is_escaped = first == '\\' && !is_escaped;
-        rest = after;
+/// Why a request was refused: a fixed sentence that is filled in with typed figures and the seller's own values.
+#[derive(Clone, Default)]
+pub(crate) struct Cause {
+    pub sentence: Cow<'static, str>,
+    /// The constraint or setting that was broken, such as `payment.amount_range`.
+    pub constraint: Option<&'static str>,
+    pub limit: Option<Money>,
+    /// What earlier purchases have spent of `limit`, if it is a budget.
+    pub spent: Option<Money>,
+    /// The catalog's id of the item that could not be sold.
+    pub item_id: Option<String>,
+}
+
+impl Cause {
+    /// Returns by how much a purchase of `total` is over the limit.
+    pub(super) fn over_by(&self, total: Money) -> Option<Money> {
+        let wanted = self.spent.map_or(Some(total), |spent| spent.checked_add(total))?;
+        let limit = self.limit.filter(|limit| limit.currency() == total.currency())?;
+        Money::new(wanted.minor().checked_sub(limit.minor())?, limit.currency()).ok()
     }
-    kept
+}
+
+impl From<&ap2::Cause> for Cause {
+    fn from(cause: &ap2::Cause) -> Self {
+        let ap2::Cause { constraint, limit, spent, .. } = *cause;
+        Self { sentence: sentence(&cause.sentence).into(), constraint, limit, spent, item_id: None }
+    }
+}
+
+impl Refusal {
+    /// Sets the sentence that the ledger records. It must have none of the caller's text.
+    pub fn caused(self, sentence: impl Into<Cow<'static, str>>) -> Self {
+        self.with(|details| details.cause.sentence = sentence.into())
+    }
+
+    /// Records that the purchase would pass `limit`, of which earlier purchases have used `spent`.
+    pub fn over(self, constraint: &'static str, limit: Money, spent: Option<Money>) -> Self {
+        self.with(|details| {
+            let cause = &mut details.cause;
+            (cause.constraint, cause.limit, cause.spent) = (Some(constraint), Some(limit), spent);
+        })
+    }
+}
+
+impl Session {
+    /// Returns the cause of refusing this checkout for one of its errors.
+    pub(super) fn cause_of(&self, error: &Message) -> Cause {
+        let mut lines = self.priced.lines.iter().enumerate();
+        let line = lines.find(|(index, _)| error.field == super::Field::line(*index)).map(|(_, line)| line);
+        let country = self.cart.place().0.filter(super::Country::exists);
+        let sentence = match (error.code.as_str(), line, country) {
+            ("out_of_stock", Some(line), _) => {
+                format!("The shop cannot supply {} of {}.", line.quantity, line.title)
+            }
+            ("address_undeliverable", _, Some(country)) => {
+                format!("The shop cannot deliver this order to {}.", country.as_str())
+            }
+            (code, ..) => format!("The checkout has the error {code} at {}.", error.field.as_str()),
+        };
+        Cause { sentence: sentence.into(), item_id: line.map(|line| line.item.clone()), ..Cause::default() }
+    }
+}
+
+impl Code {
+    /// Returns the cause of a refusal whose message may repeat the caller's text, and which sets no cause of its own.
+    pub(super) fn general_cause(self) -> &'static str {
+        use Code::*;
+        match self {
+            RequestInvalid => "The request is malformed.",
+            CheckoutInvalid => "The input does not follow the checkout's schema.",
+            RequestTooLarge => "The request is over one of the seller's size limits.",
+            AuthorizationInvalid => "The bearer is not a compact JWS.",
+            HeaderForbidden => "The bearer's header is not one that the seller allows.",
+            SignerUnknown => {
+                "The caller is not a listed buyer, or signed with a key that it has not published."
+            }
+            SignatureInvalid => "The request's signature does not verify.",
+            SignatureMissing => "The request does not prove that it is from the platform that it names.",
+            EnvelopeInvalid => "The envelope has expired, or is for another seller, operation or input.",
+            TokenInvalid => "The operator token is malformed, has expired, or does not allow this.",
+            KeysUnavailable => "The signer's keys could not be fetched.",
+            IssuerUntrusted => "The mandate is not signed by an authority that this merchant trusts.",
+            MandateInvalid => "The mandate is malformed, or its signature does not verify.",
+            MerchantAuthorizationInvalid => "The checkout in the mandate is not as this seller signed it.",
+            QuoteHashMismatch => "The quote_hash is not this quote's.",
+            CurrencyMismatch => "The currency is not the quote's.",
+            ConstraintViolated => "The purchase is outside the person's intent.",
+            ConfirmationRequired => "The person's intent needs them to confirm this purchase.",
+            InstrumentNotAccepted => "The payment instrument is not one that this seller accepts.",
+            RevocationUnavailable => "The mandate's issuer could not confirm it.",
+            InvalidProfileUrl => "The request names no UCP profile that the seller may fetch.",
+            ProfileUnreachable => "The platform's profile could not be fetched.",
+            ProfileMalformed => "The platform's profile is not usable.",
+            VersionUnsupported => {
+                "The platform's profile is for a UCP version that this shop does not speak."
+            }
+            ItemUnavailable => "The catalog has none of the items that were asked for.",
+            CheckoutIncomplete => "The checkout lacks a detail, or has a wrong one.",
+            NoFlights => "No flight can be sold on that route and day.",
+            FaresUnavailable => "The source of fares failed.",
+            _ => "The reply to the caller has the details.",
+        }
+    }
 }

@@ -13,6 +13,8 @@ pub(crate) enum Email {
     /// The email that tells the buyer that a parcel has shipped. The number is the parcel's index in the order.
     Shipment(Box<Order>, usize),
     Tracking(Box<Order>, usize),
+    /// Tells the buyer that a parcel which they were told of has not left yet.
+    ShipmentUndone(Box<Order>),
     Delivery(Box<Order>),
     Cancellation(Box<Order>),
     Refund(Box<Order>, Adjustment),
@@ -31,6 +33,7 @@ impl Email {
             Self::Confirmation(order)
             | Self::Shipment(order, _)
             | Self::Tracking(order, _)
+            | Self::ShipmentUndone(order)
             | Self::Delivery(order)
             | Self::Cancellation(order)
             | Self::Refund(order, _) => Some(order),

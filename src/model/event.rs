@@ -10,7 +10,7 @@ use super::facts::Facts;
 use super::id::{PaymentId, QuoteId};
 use super::{
     Adjustment, AdjustmentKind, AdjustmentState, Alert, Attempt, Call, CancelReason, Code, HostedPayment,
-    Payment, Refusal, Released, Shipment, TallyKind,
+    Payment, Refusal, Released, Shipment, Who,
 };
 
 pub(crate) enum Event<'a> {
@@ -60,13 +60,20 @@ pub(crate) enum Event<'a> {
     /// what happened to any card authorization.
     HandoffClosed(&'a HostedPayment, CancelReason, &'a Released),
     Replayed,
-    /// A parcel was shipped. `parcel` is its index in the order, and `units` is how many units it contains.
+    /// A parcel was shipped. `parcel` is its number in the order, and `units` is how many units it contains.
     Shipped {
         quote: &'a QuoteId,
         parcel: usize,
         units: u64,
     },
     TrackingCorrected(&'a QuoteId, usize),
+    ShipmentUndone {
+        quote: &'a QuoteId,
+        parcel: usize,
+        units: u64,
+    },
+    AddressCorrected(&'a QuoteId),
+    Noted(&'a QuoteId),
     Delivered(&'a QuoteId),
     Canceled(&'a QuoteId),
     Restocked {
@@ -152,6 +159,9 @@ impl Event<'_> {
             Self::Replayed => EntryType::RequestReplayed,
             Self::Shipped { .. } => EntryType::OrderShipped,
             Self::TrackingCorrected(..) => EntryType::TrackingCorrected,
+            Self::ShipmentUndone { .. } => EntryType::ShipmentUndone,
+            Self::AddressCorrected(_) => EntryType::AddressCorrected,
+            Self::Noted(_) => EntryType::OrderNoted,
             Self::Delivered(_) => EntryType::OrderDelivered,
             Self::Canceled(_) => EntryType::OrderCanceled,
             Self::Restocked { .. } => EntryType::StockReturned,
@@ -186,6 +196,9 @@ impl Event<'_> {
             Self::Quoted(quote) => Some(&quote.id),
             Self::Shipped { quote, .. }
             | Self::TrackingCorrected(quote, _)
+            | Self::ShipmentUndone { quote, .. }
+            | Self::AddressCorrected(quote)
+            | Self::Noted(quote)
             | Self::Delivered(quote)
             | Self::Canceled(quote)
             | Self::Restocked { quote, .. }
@@ -199,42 +212,23 @@ impl Event<'_> {
         }
     }
 
-    /// Returns what this event adds to the admin console's hourly statistics, as (kind, currency or error code, number
-    /// of the authorization check that refused or 0, amount in minor units).
-    pub fn tally(&self) -> Option<(TallyKind, &'static str, u8, u64)> {
-        let moved = |kind, amount: Money| Some((kind, amount.currency().code(), 0, amount.minor()));
+    /// Returns the buyer that this event is listed under. A refund or a dispute belongs to whoever made the purchase.
+    pub fn who<'a>(&'a self, call: &'a Call) -> Who<'a> {
         match self {
-            Self::Completed { attempt, .. } if attempt.details.is_exercise() => {
-                moved(TallyKind::Exercise, attempt.details.amount)
-            }
-            Self::Adjusted { attempt, .. } if attempt.details.is_exercise() => None,
-            Self::Completed { attempt, .. } => moved(TallyKind::Sale, attempt.details.amount),
-            Self::Adjusted { adjustment, .. } if adjustment.state == AdjustmentState::Done => {
-                moved(TallyKind::Return, adjustment.amount)
-            }
-            Self::Adjusted { adjustment, was_done: true, .. }
-                if adjustment.state == AdjustmentState::FailedOrWon =>
-            {
-                moved(TallyKind::Recovery, adjustment.amount)
-            }
-            Self::Refused(refusal) => {
-                Some((TallyKind::Refusal, refusal.code.name(), refusal.step.unwrap_or(0), 0))
-            }
-            // An unknown payment outcome is not counted as a refusal, because most end as sales.
-            Self::Ambiguous { .. } => None,
-            _ => Some((TallyKind::Refusal, self.reason()?.name(), 0, 0)),
+            Self::Adjusted { attempt, .. } => attempt.details.call.facts.who(),
+            _ => call.facts.who(),
         }
     }
 
     /// Returns the details of this event and of its request, as the canonical JSON (RFC 8785) of a
     /// ledger entry's `facts` object.
     pub fn facts(&self, call: &Call) -> serde_json::Result<String> {
-        let mut facts = Facts::of(call);
-        self.add_own_facts(facts.put_some("reason", self.reason()).put_some("quote_id", self.quote()));
+        let mut facts = Facts::of(call, self.who(call));
+        self.add_own_facts(call, facts.put_some("reason", self.reason()).put_some("quote_id", self.quote()));
         facts.finish()
     }
 
-    fn add_own_facts(&self, facts: &mut Facts) {
+    fn add_own_facts(&self, call: &Call, facts: &mut Facts) {
         match *self {
             Self::Quoted(quote) => money(facts, quote.total)
                 .put("quote_hash", quote.hash)
@@ -242,10 +236,25 @@ impl Event<'_> {
                 .put("offer_id", &quote.offer_id)
                 .put("basis", &quote.basis)
                 .put("provider", quote.provider),
-            Self::Refused(refusal) => facts
-                .put("step", refusal.step)
-                .put("cause", super::cause::cause(&refusal.message))
-                .put_some("first_use", refusal.details.first_use.as_ref()),
+            Self::Refused(refusal) => {
+                let cause = &refusal.details.cause;
+                let over_by = call.facts.total().and_then(|total| cause.over_by(total));
+                let excess = over_by.map(|excess| format!(" That is {excess} too much.")).unwrap_or_default();
+                let minor = |money: Option<Money>| {
+                    money
+                        .filter(|money| call.facts.currency == Some(money.currency()))
+                        .map(|money| money.minor())
+                };
+                facts
+                    .put("step", refusal.step)
+                    .put("cause", format!("{}{excess}", cause.sentence))
+                    .put_some("constraint", cause.constraint)
+                    .put_some("limit", minor(cause.limit))
+                    .put_some("spent", minor(cause.spent))
+                    .put_some("over_by", minor(over_by))
+                    .put_some("item_id", cause.item_id.as_ref())
+                    .put_some("first_use", refusal.details.first_use.as_ref())
+            }
             Self::Authorized { attempt, evidence_hash } => {
                 of_attempt(facts, attempt).put("evidence_hash", evidence_hash)
             }
@@ -295,14 +304,17 @@ impl Event<'_> {
                 }
             }
             .put("cause", why),
-            Self::Shipped { quote, parcel, units } => facts
+            Self::Shipped { quote, parcel, units } | Self::ShipmentUndone { quote, parcel, units } => facts
                 .put("order_id", quote.order())
-                .put("shipment_id", Shipment::id_at(parcel))
+                .put("shipment_id", Shipment::id(parcel))
                 .put("units", units),
             Self::TrackingCorrected(quote, parcel) => {
-                facts.put("order_id", quote.order()).put("shipment_id", Shipment::id_at(parcel))
+                facts.put("order_id", quote.order()).put("shipment_id", Shipment::id(parcel))
             }
-            Self::Delivered(quote) | Self::Canceled(quote) => facts.put("order_id", quote.order()),
+            Self::Delivered(quote)
+            | Self::Canceled(quote)
+            | Self::AddressCorrected(quote)
+            | Self::Noted(quote) => facts.put("order_id", quote.order()),
             Self::Restocked { quote, units } => facts.put("order_id", quote.order()).put("units", units),
             Self::EvidenceStaged(quote, dispute) => {
                 facts.put("order_id", quote.order()).put("reversal_id", dispute)

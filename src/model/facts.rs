@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::Call;
+use super::{Call, Who};
 
 /// A builder for a ledger entry's details (its `facts` object) as canonical JSON. Each value must already serialize
 /// canonically: numbers must be integers below 2^53, and struct fields must be declared in sorted order.
@@ -15,7 +15,7 @@ pub(super) struct Facts {
 }
 
 impl Facts {
-    pub fn of(call: &Call) -> Self {
+    pub fn of(call: &Call, who: Who) -> Self {
         let mut all = Self { values: Vec::with_capacity(1024), members: Vec::with_capacity(32), error: None };
         let facts = &call.facts;
         all.put("request_id", &call.request_id)
@@ -27,8 +27,9 @@ impl Facts {
         all.put_some("quote_id", facts.quote_id.as_ref()).put_some("quote_hash", facts.quote_hash);
         all.put_some("amount", facts.amount).put_some("currency", facts.currency);
         all.put_some("mandate_format", facts.mandate_format.as_ref());
-        all.put_some("mandate_issuer", facts.mandate_issuer.as_ref())
-            .put_some("issuer_asked", facts.issuer_asked);
+        all.put_some("buyer", who.buyer).put_some("agent_key", who.agent_key);
+        all.put_some("mandate_issuer", who.issuer).put_some("issuer_asked", facts.issuer_asked);
+        all.put_some("caller_request_id", facts.caller_request_id.as_ref());
         all.put_some("wallet", facts.wallet.as_ref()).flag("no_mandate", facts.no_mandate);
         all.flag("guest", facts.guest).flag("repeat", facts.repeat).flag("recovered", facts.recovered);
         if let Some(intent) = &facts.intent {

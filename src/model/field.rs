@@ -19,6 +19,10 @@ impl Field {
         Self(std::borrow::Cow::Borrowed(path))
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn is_shipping(&self) -> bool {
         self.0.starts_with("$.fulfillment")
     }

@@ -3,6 +3,9 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::Period;
+use super::id::recorded_id;
+
 /// A filter that selects ledger entries. An entry must match every condition that is set.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -10,14 +13,20 @@ pub(crate) struct Filter {
     pub after: u64,
     pub before: Option<u64>,
     pub limit: Option<u64>,
+    /// The seller's id for a request, or the caller's own `Request-Id`.
     pub request_id: Option<String>,
     pub quote_id: Option<String>,
     pub correlation_id: Option<String>,
+    pub agent_key: Option<String>,
     pub exercise: Option<String>,
+    pub buyer: Option<String>,
     pub reason: Option<String>,
+    pub issuer: Option<String>,
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    #[serde(skip)]
     pub from: Option<Timestamp>,
+    #[serde(skip)]
     pub until: Option<Timestamp>,
     #[serde(skip)]
     pub newest_first: bool,
@@ -33,6 +42,27 @@ impl Filter {
         self.limit.unwrap_or(100)
     }
 
+    pub fn during(self, Period { from, until }: Period) -> Self {
+        Self { from, until, ..self }
+    }
+
+    /// Rewrites what a person typed in the form that the ledger records.
+    pub fn as_recorded(self) -> Self {
+        let id = |text: String| recorded_id(&text).to_string();
+        // A test vector's id has capitals before its number, and may have a small letter after it.
+        let tag = |text: String| match text.split_once('-') {
+            Some((family, number)) => format!("{}-{}", family.to_uppercase(), number.to_lowercase()),
+            None => text,
+        };
+        Self {
+            request_id: self.request_id.map(id),
+            correlation_id: self.correlation_id.map(id),
+            buyer: self.buyer.map(|domain| domain.trim().to_lowercase()),
+            exercise: self.exercise.map(tag),
+            ..self
+        }
+    }
+
     /// Returns the text conditions that are set, as name and value, most selective first. Each name is both a database
     /// column and a query parameter.
     pub fn conditions(&self) -> impl Iterator<Item = (&'static str, &String)> {
@@ -40,26 +70,29 @@ impl Filter {
             ("request_id", &self.request_id),
             ("quote_id", &self.quote_id),
             ("correlation_id", &self.correlation_id),
+            ("agent_key", &self.agent_key),
             ("exercise", &self.exercise),
             ("reason", &self.reason),
+            ("buyer", &self.buyer),
+            ("issuer", &self.issuer),
             ("type", &self.kind),
         ]
         .into_iter()
         .filter_map(|(name, value)| Some((name, value.as_ref()?)))
     }
 
-    /// Returns the filter encoded as the query string of `GET /ledger`.
-    pub fn query(&self) -> String {
+    /// Returns the filter and `more` parameters as the query string of `GET /ledger`. The period is left to `more`,
+    /// because only the seller knows its time zone.
+    pub fn query<'a>(&self, more: impl IntoIterator<Item = (&'static str, &'a str)>) -> String {
         let numbers = [
             ("after", Some(self.after).filter(|after| *after > 0)),
             ("before", self.before),
             ("limit", self.limit),
         ];
-        let times = [("from", self.from), ("until", self.until)];
         url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs(self.conditions())
             .extend_pairs(numbers.into_iter().filter_map(|(name, number)| Some((name, number?.to_string()))))
-            .extend_pairs(times.into_iter().filter_map(|(name, at)| Some((name, at?.to_string()))))
+            .extend_pairs(more)
             .finish()
     }
 }

@@ -202,3 +202,14 @@ macro_rules! from_uuid {
 }
 
 from_uuid!(QuoteId "q_", RequestId "", CorrelationId "", AttemptId "", BackendOrderId "", WebhookId "");
+
+/// Returns the UUID under which the ledger records an id that a caller chose. An id that is not a UUID is hashed, so
+/// that it can be searched for and its text stays out of the ledger.
+pub(crate) fn recorded_id(text: &str) -> Uuid {
+    let hashed = |_| {
+        let digest = counterfoil_verify::jose::Digest::of(text.trim());
+        uuid::Builder::from_custom_bytes(digest.bytes().first_chunk().copied().unwrap_or_default())
+            .into_uuid()
+    };
+    Uuid::try_parse(text.trim()).unwrap_or_else(hashed)
+}

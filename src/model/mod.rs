@@ -6,6 +6,7 @@ mod adjustment;
 mod alert;
 mod attempt;
 mod backend_order;
+mod brief;
 mod call;
 mod cart;
 mod cause;
@@ -25,8 +26,10 @@ mod idempotency;
 mod offer;
 mod operator;
 mod order;
+mod order_words;
 mod outgoing;
 mod payment;
+mod period;
 mod portions;
 mod postal_regions;
 mod priced;
@@ -40,6 +43,7 @@ mod session;
 mod shares;
 mod shipment;
 mod stock;
+mod summary;
 mod tally;
 
 pub(crate) use adjustment::{
@@ -52,11 +56,13 @@ pub(crate) use attempt::{Attempt, AttemptDetails, AttemptRecord, Decline, Lease,
 pub(crate) use backend_order::{
     BackendOrder, BackendOrderChange, BackendOrderState, BackendOrderStatus, BackendParcel,
 };
-pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts};
+pub(crate) use brief::{Brief, Class};
+pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts, Who};
 pub(crate) use cart::{
     Cart, CartLine, Destination, Disclosure, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE,
     Text,
 };
+pub(crate) use cause::Cause;
 pub(crate) use code::{Code, Rule};
 pub(crate) use country::Country;
 pub(crate) use email::Email;
@@ -72,8 +78,10 @@ pub(crate) use idempotency::{Answer, IdempotencyRecord};
 pub(crate) use offer::{Flight, Fulfillment, IdempotencyKey, Offer, OrderChannel, StockReservation};
 pub(crate) use operator::{Operator, Scope};
 pub(crate) use order::{LineProgress, Order, OrderFilter, OrderState};
+pub(crate) use order_words::OrderWords;
 pub(crate) use outgoing::{Notice, OrderEvent, Outgoing};
 pub(crate) use payment::{Charge, Payment, RailMode, StrayPayment};
+pub(crate) use period::{Bucket, Period, Range};
 pub(crate) use priced::{Delivery, Line, Message, PricedCart};
 pub(crate) use privacy::SentDetails;
 pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
@@ -81,8 +89,9 @@ pub(crate) use receiver::Receiver;
 pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply, SkuChoice};
 pub(crate) use sale::{PayResult, Sale};
 pub(crate) use seller::{Attribution, MerchantName, Seller};
-pub(crate) use session::{PlacedOrder, Session, SessionState, stored_size};
+pub(crate) use session::{Note, PlacedOrder, Session, SessionState, stored_size};
 pub(crate) use shares::{LineShare, Portion, TaxAtRate, apportion, tax_by_rate};
-pub(crate) use shipment::{LineUnits, Shipment, Tracking, WantedUnits};
+pub(crate) use shipment::{LineUnits, Shipment, Tracking, UndoneParcel, WantedUnits};
 pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockLimits, StockReading, shortage};
-pub(crate) use tally::{CheckoutEnd, Tally, TallyKind};
+pub(crate) use summary::{GroupBy, Summary, SummaryRow, Summing};
+pub(crate) use tally::{CheckoutEnd, Counter, Counts, Dimension, Tally};

@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, HashMap};
 
 use counterfoil_verify::text::quoted;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::id::QuoteId;
 use super::{
-    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, BackendParcel, Line, LineUnits, PlacedOrder,
-    Sale, Session, Shipment, WantedUnits,
+    Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, BackendParcel, Line, LineUnits, Period,
+    PlacedOrder, Sale, Session, Shipment, WantedUnits,
 };
 
 /// A completed sale, with its checkout, shipments, refunds and disputes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Order {
+    /// The short running number, such as 1042. Only a message that an earlier release queued has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub number: Option<u64>,
     pub sale: Sale,
     /// The shop checkout that was bought. `None` for a flight.
     pub session: Option<Session>,
@@ -53,15 +56,22 @@ pub(crate) enum OrderState {
 #[derive(Clone, Default)]
 pub(crate) struct OrderFilter {
     pub state: Option<OrderState>,
-    pub from: Option<Timestamp>,
-    /// The end of the time range, inclusive.
-    pub to: Option<Timestamp>,
+    pub period: Period,
     pub email: Option<String>,
-    /// An order id, quote id or payment intent id to search for.
+    /// An order's number or id, or its quote id or payment intent id.
     pub id: Option<String>,
+    /// What staff typed in the search box. A search gives its best matches, and has no further pages.
+    pub search: Option<String>,
+    /// Whether to list the most urgent first, if `state` is one of [`OrderState::QUEUES`].
+    pub by_urgency: bool,
     /// The pagination cursor: the quote id of the last order on the previous page.
     pub after: Option<QuoteId>,
     pub limit: u64,
+}
+
+impl OrderState {
+    /// The states in which an order waits for staff, the most urgent first.
+    pub const QUEUES: [Self; 3] = [Self::Disputed, Self::RefundDue, Self::ToShip];
 }
 
 /// How many units of one order line have been shipped, refunded and restocked.
@@ -95,6 +105,11 @@ impl LineProgress<'_> {
 
     pub fn to_take_back(&self) -> u32 {
         self.shipped.saturating_sub(self.taken_back).min(self.to_refund())
+    }
+
+    /// Whether taking `units` out of the shipped units would leave fewer than have been refunded as shipped.
+    pub fn has_refunded_any_of(&self, units: u32) -> bool {
+        self.shipped.saturating_sub(units) < self.taken_back
     }
 
     pub fn to_refund(&self) -> u32 {
@@ -149,6 +164,40 @@ impl Session {
 }
 
 impl Order {
+    /// Returns what people call this order: its running number, or else its id.
+    pub fn label(&self) -> String {
+        self.number.map_or_else(|| self.sale.order_id().to_string(), |number| number.to_string())
+    }
+
+    /// Whether the buyer paid extra for shipping. A free option beside two paid ones is taken for a pickup, so the
+    /// cheaper of those two is the ordinary one.
+    pub fn is_express(&self) -> bool {
+        self.session.iter().any(|Session { priced, .. }| {
+            let prices = || priced.options.iter().flatten().map(|option| option.price);
+            let is_dearest = prices().all(|price| price <= priced.shipping());
+            prices().any(|price| price < priced.shipping() && (is_dearest || price > 0))
+        })
+    }
+
+    /// Returns the time that places this order in its queue, or `None` if it is in none. A dispute has its deadline.
+    /// An express order goes ahead of the ordinary orders of the two days before it.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        let placed_at = self.sale.attempt.at;
+        match self.state() {
+            OrderState::Disputed => Some(self.deadline().unwrap_or(Timestamp::MAX)),
+            OrderState::ToShip if !self.is_express() => {
+                placed_at.checked_add(SignedDuration::from_hours(48)).ok()
+            }
+            OrderState::ToShip | OrderState::RefundDue => Some(placed_at),
+            _ => None,
+        }
+    }
+
+    /// Returns the time by which an open dispute must be answered.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.open_dispute().filter(|dispute| dispute.awaits_evidence())?.due_by
+    }
+
     pub fn placed(&self) -> Option<&PlacedOrder> {
         self.session.as_ref()?.order.as_ref()
     }
@@ -325,7 +374,8 @@ impl Order {
             if named.is_empty() {
                 return Err(format!("it has no line or item {}", quoted(id)));
             } else if rest == 0 || rest > room {
-                return Err(format!("{} has {room} left to {verb}", quoted(id)));
+                let title = named.first().map_or(id, |(line, _)| &line.line.title);
+                return Err(format!("{} has {room} left to {verb}", quoted(title)));
             }
             for (line, taken) in &mut named {
                 let more = rest.min(left(line) - **taken);

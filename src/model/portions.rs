@@ -87,9 +87,20 @@ impl Order {
         )
     }
 
-    /// Returns the value of these units at each tax rate, without shipping, for a new refund. Rounding is cumulative,
-    /// so refunds of all of a line's units sum to exactly what was paid for its goods.
-    pub fn worth_of(&self, units: &[LineUnits]) -> Vec<Portion> {
+    /// Returns what was paid for shipping with its tax, unless a refund has included it.
+    pub fn shipping_to_refund(&self) -> u64 {
+        let parts =
+            self.session.iter().flat_map(|session| session.priced.parts().into_iter().skip(1).step_by(2));
+        if self.withholding().any(|refund| refund.purpose.shipping) {
+            0
+        } else {
+            parts.map(|part| part.amount).sum()
+        }
+    }
+
+    /// Returns the value of these units at each tax rate, and of the shipping if asked, for a new refund. Rounding is
+    /// cumulative, so refunds of all of a line's units sum to exactly what was paid for its goods.
+    pub fn worth_of(&self, units: &[LineUnits], with_shipping: bool) -> Vec<Portion> {
         let Some(session) = &self.session else { return Vec::new() };
         let goods = session.priced.parts().into_iter().step_by(2);
         let worth = self.progress().into_iter().zip(goods).filter_map(|(line, whole)| {
@@ -100,7 +111,8 @@ impl Order {
                 [whole.amount, whole.tax].map(|sum| fraction(sum, after, all) - fraction(sum, before, all));
             Some(Portion { amount, tax: tax.min(amount), ..whole })
         });
-        let worth = by_rate(worth);
+        let shipping = session.priced.parts().into_iter().skip(1).step_by(2).filter(|_| with_shipping);
+        let worth = by_rate(worth.chain(shipping));
         let left = self.portions_left();
         let fits = |part: &Portion| {
             left.iter().any(|left| {

@@ -29,6 +29,9 @@ pub(crate) struct PricedCart {
     /// The country whose tax applies. It is kept when the address is erased, because tax is reported by country.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tax_country: Option<String>,
+    /// The state or province whose tax applies. It is set when the address is erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tax_region: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -114,6 +117,7 @@ impl PricedCart {
             messages: Vec::new(),
             shares: Vec::new(),
             tax_country: None,
+            tax_region: None,
         }
     }
 

@@ -1,5 +1,7 @@
 //! Refusals: the errors that are returned to callers, and the conversions that produce them.
 
+use std::borrow::Cow;
+
 use counterfoil_verify::ap2::{self, ErrorKind};
 use counterfoil_verify::id::EntryHash;
 use counterfoil_verify::jose;
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::diagnosis::sentence;
 use super::id::{CorrelationId, RequestId};
-use super::{Attempt, Call, Code, Decline, Field, PayResult, Sale};
+use super::{Attempt, Call, Cause, Code, Decline, Field, PayResult, Sale};
 
 /// An error returned to a caller, with its reason code and message. Any stage of a request can produce one.
 #[derive(Clone, Serialize, Deserialize, thiserror::Error)]
@@ -47,6 +49,8 @@ pub(crate) struct Details {
     /// buyer's authorization produced one.
     #[serde(skip)]
     pub ap2_error: Option<&'static str>,
+    #[serde(skip)]
+    pub cause: Cause,
 }
 
 /// An item that a person may put in an Intent Mandate's `skus`.
@@ -90,9 +94,18 @@ impl std::fmt::Debug for Refusal {
 }
 
 impl Code {
-    pub fn because(self, message: impl Into<String>) -> Refusal {
+    /// Creates a refusal. A string literal is also the cause that the ledger records. A formatted message may repeat
+    /// the caller's text, so it gets this code's general cause, which [`Refusal::caused`] can replace.
+    pub fn because(self, message: impl Into<Cow<'static, str>>) -> Refusal {
+        let message = message.into();
+        let sentence = if let Cow::Borrowed(fixed) = message { fixed } else { self.general_cause() };
         let step = self.rule().steps.first().copied().flatten();
-        Refusal { code: self, step, message: message.into(), details: Box::default() }
+        Refusal { code: self, step, message: message.into(), details: Box::default() }.caused(sentence)
+    }
+
+    /// Creates a refusal whose message has only figures and the seller's own values, so that the ledger records it whole.
+    pub fn stating(self, message: String) -> Refusal {
+        self.because(message.clone()).caused(message)
     }
 }
 
@@ -242,7 +255,9 @@ impl From<ap2::Error> for Refusal {
             ErrorKind::RecurrenceExceeded => Code::RecurrenceExceeded,
             _ => Code::MandateInvalid,
         };
-        code.because(sentence(&error)).with(|details| details.ap2_error = Some(error.code()))
+        code.because(sentence(&error)).with(|details| {
+            (details.ap2_error, details.cause) = (Some(error.code()), error.cause().into());
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use url::Url;
 use super::id::{CorrelationId, QuoteId, SessionToken};
 use super::{
     Adjustment, Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Sale,
-    SentDetails, Shipment,
+    SentDetails, Shipment, UndoneParcel,
 };
 use crate::util::base_url::BaseUrl;
 
@@ -86,6 +86,13 @@ pub(crate) struct PlacedOrder {
     pub receipt_jws: String,
     pub ap2_receipts: Option<Ap2Receipts>,
     pub shipments: Vec<Shipment>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undone: Vec<UndoneParcel>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+    /// Whether staff have changed the address that the buyer gave.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_readdressed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canceled_at: Option<Timestamp>,
     /// The number of units that have gone back on sale, for each line in order.
@@ -101,7 +108,44 @@ pub(crate) struct PlacedOrder {
     pub adjustments: Vec<(Timestamp, Adjustment)>,
 }
 
+/// A note that staff wrote on an order. Neither the buyer nor the platform sees it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Note {
+    pub at: Timestamp,
+    pub by: String,
+    pub text: String,
+}
+
+impl PlacedOrder {
+    /// Returns the number of the parcel at `index` in `shipments`. The numbers of undone parcels are skipped.
+    pub fn parcel_number(&self, index: usize) -> usize {
+        (1..)
+            .filter(|number| self.undone.iter().all(|undone| undone.number != *number))
+            .nth(index)
+            .unwrap_or(0)
+    }
+}
+
 impl Session {
+    /// Returns each parcel with its number.
+    pub fn parcels(&self) -> impl Iterator<Item = (usize, &Shipment)> {
+        self.order.iter().flat_map(|order| {
+            order.shipments.iter().enumerate().map(|(index, shipment)| (order.parcel_number(index), shipment))
+        })
+    }
+
+    /// Returns the country whose tax applies, and the region if that country's addresses need one.
+    pub fn tax_place(&self) -> (Option<String>, Option<String>) {
+        let address = self.cart.taxed_at(self.priced.delivery.is_some()).0;
+        let country = address.and_then(|address| address.country());
+        let region = || {
+            let country = country.as_ref().filter(|country| country.needs_region())?;
+            Some(country.region(&address?.address_region.as_ref()?.0)?.to_owned())
+        };
+        let region = self.priced.tax_region.clone().or_else(region);
+        (self.priced.tax_country.clone().or(country.map(|country| country.as_str().into())), region)
+    }
+
     /// Returns the checkout's state at `now`. An open checkout that has expired counts as canceled.
     pub fn state_at(&self, now: Timestamp) -> SessionState {
         if self.state == SessionState::Open && self.expires_at <= now {
@@ -154,7 +198,7 @@ impl Session {
     pub fn closed(&self) -> Refusal {
         let how =
             if self.state == SessionState::Completed { "is completed" } else { "is canceled or has expired" };
-        Code::CheckoutClosed.because(format!("The checkout {how}."))
+        Code::CheckoutClosed.stating(format!("The checkout {how}."))
     }
 
     /// Returns an error if the checkout is completed, canceled or expired, or still has an error message, such as an
@@ -165,7 +209,10 @@ impl Session {
         }
         let Some(error) = self.priced.first_error() else { return Ok(()) };
         let code = if error.code == "out_of_stock" { Code::OutOfStock } else { Code::CheckoutIncomplete };
-        Err(code.because(&error.content).at_step(7))
+        Err(code
+            .because(error.content.clone())
+            .at_step(7)
+            .with(|details| details.cause = self.cause_of(error)))
     }
 
     pub fn describe(&self, call: &mut Call) {
@@ -183,6 +230,9 @@ impl Session {
             receipt_jws: proof.receipt_jws.clone(),
             ap2_receipts: proof.ap2.clone(),
             shipments: Vec::new(),
+            undone: Vec::new(),
+            notes: Vec::new(),
+            is_readdressed: false,
             canceled_at: None,
             restocked: Vec::new(),
             actions: Vec::new(),
@@ -204,6 +254,12 @@ impl Session {
     pub fn forget_buyer(&mut self) {
         if self.state == SessionState::Open {
             self.state = SessionState::Canceled;
+        }
+        if let (country, region) = self.tax_place()
+            && let Some(order) = &mut self.order
+        {
+            (self.priced.tax_country, self.priced.tax_region) = (country, region);
+            order.notes.clear();
         }
         self.cart.forget_buyer();
         self.sent_details = None;

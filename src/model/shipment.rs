@@ -22,6 +22,14 @@ pub(crate) struct Shipment {
     pub reference: Option<String>,
 }
 
+/// A parcel that was recorded by mistake. It is kept, because its id is never given to another parcel.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct UndoneParcel {
+    pub number: usize,
+    pub undone_at: Timestamp,
+    pub shipment: Shipment,
+}
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tracking {
     pub carrier: Option<String>,
@@ -71,9 +79,9 @@ impl Tracking {
 }
 
 impl Shipment {
-    /// Returns the id of the shipment at `index` in its order. Shipments are never removed, so the id is stable.
-    pub fn id_at(index: usize) -> String {
-        format!("shipment_{}", index + 1)
+    /// Returns the id of an order's parcel with this number, which counts from 1.
+    pub fn id(number: usize) -> String {
+        format!("shipment_{number}")
     }
 
     /// Returns the tracking URL if it is http or https, and therefore safe to show as a link.

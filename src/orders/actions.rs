@@ -14,6 +14,7 @@ use crate::rail::RefundError;
 
 const MAX_ID_BYTES: usize = 255;
 const MAX_TEXT_BYTES: usize = 256;
+const MAX_NOTE_CHARS: usize = 1000;
 const MAX_URL_BYTES: usize = 2048;
 const MAX_LINES: usize = 500;
 /// The idempotency id that is reserved for the refund made when an order is canceled.
@@ -47,6 +48,9 @@ impl Action {
             Self::Change(Change::Ship(..) | Change::Report(_)) => "orders ship",
             Self::Change(Change::Track(..) | Change::TrackWithoutLink(..)) => "orders track",
             Self::Change(Change::Deliver(_)) => "orders deliver",
+            Self::Change(Change::Unship(_)) => "orders unship",
+            Self::Change(Change::Readdress(_)) => "orders address",
+            Self::Change(Change::Note(_)) => "orders note",
             Self::Change(Change::Cancel) => "orders cancel",
             Self::Refund(_) | Self::ResendRefund => "refund",
             Self::StageEvidence => "dispute stage",
@@ -71,10 +75,11 @@ impl Action {
             Err("it gives no carrier, tracking number or tracking URL".into())
         } else if id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
             Err(format!("its id must be one line of at most {MAX_ID_BYTES} bytes"))
-        } else if id == CANCELLATION
-            && matches!(self, Self::Refund(asked) if asked.amount.is_some() || !asked.lines.is_empty())
-        {
+        } else if id == CANCELLATION && matches!(self, Self::Refund(asked) if !asked.is_for_the_rest()) {
             Err(format!("the id {CANCELLATION} is kept for a canceled order's refund"))
+        } else if matches!(self, Self::Change(Change::Note(text)) if !(1..=MAX_NOTE_CHARS).contains(&text.trim().chars().count()))
+        {
+            Err(format!("a note must have between 1 and {MAX_NOTE_CHARS} characters"))
         } else if lines > MAX_LINES {
             Err(format!("it may name {MAX_LINES} lines"))
         } else if texts.into_iter().any(|text| text.len() > MAX_TEXT_BYTES)
@@ -90,12 +95,14 @@ impl Action {
 }
 
 impl Orders {
-    /// Validates and performs an action, such as shipping or refunding, on an order. `name` is the order's quote id,
-    /// order id or payment intent id, `id` is an idempotency key within the order, and `call` identifies who is acting.
+    /// Validates and performs an action, such as shipping or refunding, on an order. `name` is the order's number
+    /// or any of its ids, `id` is an idempotency key within the order, and `call` identifies who is acting.
     pub async fn act(&self, name: &str, action: &Action, id: &str, call: &Call) -> Result<Acted, Refusal> {
-        action.check(id).map_err(Refusal::invalid)?;
+        action
+            .check(id)
+            .map_err(|why| Code::RequestInvalid.because(format!("Nothing was changed: {why}.")))?;
         // Refunds skip this check. They have their own limit, which allows a failed refund to be made again.
-        if matches!(action, Action::Change(_))
+        if matches!(action, Action::Change(change) if !matches!(change, Change::Note(_)))
             && self.backend.orders().is_some()
             && let Some(system) = self.kept_in(&self.find(name).await?).await?
         {

@@ -28,13 +28,24 @@ impl Bookkeeper {
         let Self(notifications) = self;
         session.iter().try_for_each(|session| tx.save_session(session))?;
         let (event, order) = match change {
-            OrderChange::Placed => (
-                OrderEvent::Created,
-                Order { sale: sale.clone(), session, adjustments: Vec::new(), unanswered: Vec::new() },
-            ),
-            _ => (OrderEvent::Updated, tx.order_with(sale.clone(), session)?),
+            // A note is for staff alone, so nobody is told of it.
+            OrderChange::Noted => return Ok(()),
+            OrderChange::Placed => {
+                let number = Some(tx.next_order_number()?);
+                let order = Order {
+                    number,
+                    sale: sale.clone(),
+                    session,
+                    adjustments: Vec::new(),
+                    unanswered: Vec::new(),
+                };
+                tx.put_order(&order).map(|()| (OrderEvent::Created, order))?
+            }
+            _ => {
+                let order = tx.order_with(sale.clone(), session)?;
+                tx.index_order(&order).map(|()| (OrderEvent::Updated, order))?
+            }
         };
-        tx.index_order(&order)?;
         let platform = order.placed().and_then(|placed| placed.channel.webhook.clone());
         let merchant = notifications.merchant.then_some(Receiver::Merchant);
         for to in merchant.into_iter().chain(platform.map(Receiver::Platform)) {

@@ -1,15 +1,16 @@
-//! Shipping, tracking, delivering or canceling an order, validated against the order inside the store transaction.
+//! Changes to an order that move no money, such as shipping it, validated against the order inside the store transaction.
 
 use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::action_key::ActionKey;
+use super::address::AddressCorrection;
 use super::bookkeeper::{Bookkeeper, restock};
 use super::emails::OrderChange;
 use crate::model::{
-    BackendParcel, Call, Code, Event, LineUnits, Order, PlacedOrder, Refusal, Sale, Shipment, Tracking,
-    WantedUnits,
+    BackendParcel, Call, Code, Event, LineUnits, Note, Order, PlacedOrder, Refusal, Sale, Session, Shipment,
+    Tracking, UndoneParcel, WantedUnits,
 };
 use crate::store::{self, Command, Tx};
 
@@ -29,6 +30,10 @@ pub(crate) enum Change {
     TrackWithoutLink(Option<String>, Tracking),
     /// Marks the named parcel as delivered, or every undelivered parcel if none is named.
     Deliver(Option<String>),
+    /// Takes back a parcel that was recorded by mistake. The id may be `None` if the order has only one parcel.
+    Unship(Option<String>),
+    Readdress(AddressCorrection),
+    Note(String),
     Cancel,
 }
 
@@ -47,58 +52,71 @@ impl Command for ChangeOrder {
 
     fn run(&self, tx: &mut Tx) -> store::Result<Self::Output> {
         let Self { sale, change, key, call, bookkeeper } = self;
-        let mut order = tx.order(sale.clone())?;
+        let order = tx.order(sale.clone())?;
         let quote = &sale.attempt.quote_id;
-        let Some(mut placed) = order.placed().cloned() else {
-            return Ok(Err(
-                Code::RequestInvalid.because("that purchase is a flight, and has nothing to ship or restock")
-            ));
+        let (Some(mut session), Some(mut placed)) = (order.session.clone(), order.placed().cloned()) else {
+            return Ok(Err(Code::RequestInvalid
+                .because("That purchase is a flight, and has nothing to ship or restock.")));
         };
         if let not_new @ (Ok(false) | Err(_)) = key.add_to(&mut placed) {
             return Ok(not_new);
         }
-        let told = match apply(change, &order, &mut placed, tx.now) {
+        let told = match apply(change, &order, (&mut session, &mut placed), call, tx.now) {
             Ok(told) => told,
             Err(why) => return Ok(Err(Code::ActionRefused.because(format!("Nothing was changed: {why}.")))),
         };
-        let Some(session) = &mut order.session else { return Ok(Ok(false)) };
-        session.order = Some(placed);
-        // Nothing to record or announce, for example when the order was already canceled and only its refund is due.
-        let Some(told) = told else { return tx.save_session(session).map(|()| Ok(true)) };
-        let event = match told {
-            OrderChange::Shipped(parcel) => {
-                let units = session
-                    .shipments()
-                    .get(parcel)
-                    .into_iter()
-                    .flat_map(|shipment| session.lines_in(shipment));
-                Event::Shipped { quote, parcel, units: units.map(|units| u64::from(units.quantity)).sum() }
+        let units = |shipment: Option<&Shipment>| {
+            shipment
+                .iter()
+                .flat_map(|shipment| session.lines_in(shipment))
+                .map(|units| u64::from(units.quantity))
+                .sum()
+        };
+        let event = told.map(|told| match told {
+            OrderChange::Shipped(index) => Event::Shipped {
+                quote,
+                parcel: placed.parcel_number(index),
+                units: units(placed.shipments.get(index)),
+            },
+            OrderChange::ShipmentUndone => {
+                let undone = placed.undone.last();
+                let parcel = undone.map_or(0, |undone| undone.number);
+                Event::ShipmentUndone { quote, parcel, units: units(undone.map(|undone| &undone.shipment)) }
             }
-            OrderChange::Tracked(parcel) => Event::TrackingCorrected(quote, parcel),
+            OrderChange::Tracked(index) => Event::TrackingCorrected(quote, placed.parcel_number(index)),
+            OrderChange::Readdressed => Event::AddressCorrected(quote),
+            OrderChange::Noted => Event::Noted(quote),
             OrderChange::Delivered => Event::Delivered(quote),
             _ => Event::Canceled(quote),
+        });
+        session.order = Some(placed);
+        // Nothing to record or announce, for example when the order was already canceled and only its refund is due.
+        let Some((told, event)) = told.zip(event) else {
+            return tx.save_session(&session).map(|()| Ok(true));
         };
         tx.append(call, &event)?;
-        restock(tx, call, session)?;
-        bookkeeper.save_order(tx, told, sale, order.session).map(|()| Ok(true))
+        restock(tx, call, &mut session)?;
+        bookkeeper.save_order(tx, told, sale, Some(session)).map(|()| Ok(true))
     }
 }
 
-/// Applies a fulfillment change, such as a shipment or cancellation, to the order's record `placed`. Returns the change
-/// to announce by webhook and email (`None` if nothing changed), or the reason why it is not allowed.
+/// Applies a change to copies of the order's checkout and of its record `placed`. Returns the change to announce by
+/// webhook and email (`None` if nothing changed), or the reason why it is not allowed.
 fn apply(
     change: &Change,
     order: &Order,
-    placed: &mut PlacedOrder,
+    (session, placed): (&mut Session, &mut PlacedOrder),
+    call: &Call,
     now: Timestamp,
 ) -> Result<Option<OrderChange<'static>>, String> {
+    let ids: Vec<_> = session.parcels().map(|(number, _)| Shipment::id(number)).collect();
     let parcel = |name: &Option<String>| match (name, order.shipments().len()) {
         (_, 0) => Err("nothing has been shipped".to_owned()),
         (None, 1) => Ok(0),
-        (None, _) => Err("it has several parcels, so name one, such as shipment_1".into()),
-        (Some(name), count) => (0..count)
-            .find(|index| Shipment::id_at(*index) == *name)
-            .ok_or(format!("it has no parcel {}", quoted(name))),
+        (None, _) => Err(format!("it has several parcels, so name one of {}", ids.join(", "))),
+        (Some(name), _) => {
+            ids.iter().position(|id| id == name).ok_or(format!("it has no parcel {}", quoted(name)))
+        }
     };
     let mut add_parcel = |mut lines: Vec<LineUnits>, tracking: &Tracking, reference| {
         if lines.iter().map(|units| units.quantity).eq(order.progress().iter().map(|line| line.line.quantity))
@@ -163,6 +181,36 @@ fn apply(
             }
             due.into_iter().for_each(|at| *at = Some(now));
             OrderChange::Delivered
+        }
+        Change::Unship(name) => {
+            let index = parcel(name)?;
+            let number = placed.parcel_number(index);
+            let shipment = placed.shipments.remove(index);
+            let is_refunded = |units: LineUnits| {
+                order
+                    .progress()
+                    .iter()
+                    .any(|line| line.id == units.id && line.has_refunded_any_of(units.quantity))
+            };
+            if shipment.delivered_at.is_some() {
+                return Err("that parcel is marked as delivered".into());
+            } else if session.lines_in(&shipment).into_iter().any(is_refunded) {
+                return Err("goods in that parcel have been refunded as shipped".into());
+            }
+            placed.undone.push(UndoneParcel { number, undone_at: now, shipment });
+            OrderChange::ShipmentUndone
+        }
+        Change::Readdress(correction) => {
+            if !correction.apply(order, session)? {
+                return Ok(None);
+            }
+            placed.is_readdressed = true;
+            OrderChange::Readdressed
+        }
+        Change::Note(text) => {
+            let by = call.facts.operator.clone().unwrap_or_default();
+            placed.notes.push(Note { at: now, by, text: text.trim().into() });
+            OrderChange::Noted
         }
         Change::Cancel if order.is_canceled() && (order.refundable() > 0 || !order.unanswered.is_empty()) => {
             return Ok(None);

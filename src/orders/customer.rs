@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::erasure::{Erasure, StillNeeded};
 use crate::model::id::QuoteId;
-use crate::model::{Call, Cart, Event, Order, Refusal};
+use crate::model::{Call, Cart, Code, Event, Order, Refusal};
 use crate::store::{self, Append, Command, Db, Tx};
 
 pub(crate) struct CustomerData {
@@ -32,7 +32,11 @@ pub(crate) struct Kept {
 
 fn checked(email: &str) -> Result<String, Refusal> {
     let is_usable = email.contains('@') && email.len() <= 256;
-    is_usable.then(|| email.trim().into()).ok_or_else(|| Refusal::invalid("it needs an email address"))
+    is_usable.then(|| email.trim().into()).ok_or_else(|| {
+        Code::RequestInvalid
+            .because("That is not an email address.")
+            .remedied("Give the customer's whole address.")
+    })
 }
 
 impl Erasure {

@@ -29,6 +29,9 @@ pub(super) enum OrderChange<'a> {
     /// A parcel was shipped. The value is the parcel's index in the order's shipments.
     Shipped(usize),
     Tracked(usize),
+    ShipmentUndone,
+    Readdressed,
+    Noted,
     Delivered,
     Canceled,
     Adjusted(&'a Adjustment),
@@ -48,7 +51,9 @@ impl NotificationSettings {
                 (mails_buyer && self.may_mail(tx, &order.sale.attempt, "costless letters")?)
                     .then_some(Email::Confirmation(order))
             }
+            OrderChange::Readdressed | OrderChange::Noted => None,
             OrderChange::Shipped(_)
+            | OrderChange::ShipmentUndone
             | OrderChange::Tracked(_)
             | OrderChange::Delivered
             | OrderChange::Canceled
@@ -58,6 +63,7 @@ impl NotificationSettings {
             }
             OrderChange::Shipped(parcel) => Some(Email::Shipment(order, parcel)),
             OrderChange::Tracked(parcel) => Some(Email::Tracking(order, parcel)),
+            OrderChange::ShipmentUndone => Some(Email::ShipmentUndone(order)),
             OrderChange::Delivered => Some(Email::Delivery(order)),
             OrderChange::Canceled => Some(Email::Cancellation(order)),
             OrderChange::Adjusted(found) => match (found.kind, found.state) {

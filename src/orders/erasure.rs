@@ -24,7 +24,7 @@ pub(crate) enum StillNeeded {
     Unshipped,
     #[error("its buyer is still owed a refund")]
     RefundDue,
-    #[error("its payment is unresolved; see `counterfoil payments list`")]
+    #[error("it is not yet known whether it was paid")]
     Paying,
 }
 
@@ -49,7 +49,7 @@ impl Erasure {
         let wanted = name.trim().to_owned();
         let found = self.store.read(move |db| {
             let quote = QuoteId::of_purchase(&wanted).or_else(|| SessionToken::quote_of(&wanted));
-            Ok(match (db.sale(quote.as_ref().map_or(&wanted, QuoteId::as_str))?, quote) {
+            Ok(match (db.sale_for_staff(quote.as_ref().map_or(&wanted, QuoteId::as_str))?, quote) {
                 (Some(sale), _) => Some((sale.attempt.quote_id, true)),
                 (None, Some(quote)) => db.session(&quote)?.map(|_| (quote, false)),
                 (None, None) => None,
@@ -134,8 +134,12 @@ impl Command for Erase {
         tx.drop_messages(quote)?;
         tx.forget_drafts(quote)?;
         let session = tx.session(quote)?;
+        let has_notes =
+            session.iter().flat_map(|session| &session.order).any(|order| !order.notes.is_empty());
         let call = match (&sold, &session) {
-            (Some(sold), _) if tx.evidence(sold)?.is_some() => call.within(&sold.details.call.correlation_id),
+            (Some(sold), _) if has_notes || tx.evidence(sold)?.is_some() => {
+                call.within(&sold.details.call.correlation_id)
+            }
             (None, Some(session)) if !session.is_forgotten() => call.within(&session.correlation_id),
             _ => return Ok(Ok(false)),
         };

@@ -4,6 +4,7 @@
 
 mod action_key;
 mod actions;
+mod address;
 mod alerts;
 mod backend_orders;
 mod bookkeeper;
@@ -13,6 +14,7 @@ pub(crate) mod dispute;
 mod emails;
 mod erasure;
 pub(crate) mod mail;
+mod movements;
 mod outbox;
 mod refund_terms;
 mod report;
@@ -20,12 +22,14 @@ mod retries;
 mod service;
 
 pub(crate) use actions::{Acted, Action};
+pub(crate) use address::AddressCorrection;
 pub(crate) use alerts::Alerts;
 pub(crate) use bookkeeper::Bookkeeper;
 pub(crate) use change::Change;
 pub(crate) use customer::{CustomerData, CustomerErased};
 pub(crate) use emails::NotificationSettings;
 pub(crate) use erasure::Erasure;
+pub(crate) use movements::Movement;
 pub(crate) use outbox::{Outbox, Rejected, Sender, Senders};
 pub(crate) use report::ReportRow;
 pub(crate) use service::{OrderPage, Orders};

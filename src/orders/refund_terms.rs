@@ -12,9 +12,13 @@ pub(super) fn refund_terms(
     request: &RefundRequest,
     left: Money,
 ) -> Result<(RefundPurpose, Vec<Portion>), String> {
-    let RefundRequest { amount, lines: wanted, restock, shipped, .. } = request;
-    if *restock && wanted.is_empty() && amount.is_some() {
+    let RefundRequest { amount, lines: wanted, restock, shipped, shipping, .. } = request;
+    if *restock && wanted.is_empty() && (amount.is_some() || *shipping) {
         return Err("name the lines to restock".into());
+    } else if *shipping && amount.is_some() {
+        return Err("give either an amount or the shipping, and not both".into());
+    } else if *shipping && order.shipping_to_refund() == 0 {
+        return Err("no shipping is left to refund".into());
     }
     let names_lines = *restock || !wanted.is_empty();
     let room = |line: &LineProgress| match shipped {
@@ -29,12 +33,12 @@ pub(super) fn refund_terms(
     };
     if let Some(line) = order.progress().into_iter().find(|line| shipped.is_none() && is_ambiguous(line)) {
         return Err(format!(
-            "{} is partly shipped, so say which units these are: give --shipped or --unshipped, or set shipped to true or false",
-            quoted(&line.line.item)
+            "{} is partly shipped, so say whether these units are shipped or unshipped",
+            quoted(&line.line.title)
         ));
     }
     let portions = match amount {
-        None if !wanted.is_empty() => order.worth_of(&lines),
+        None if !request.is_for_the_rest() => order.worth_of(&lines, *shipping),
         amount => order.share_of(amount.unwrap_or(left.minor())),
     };
     Ok((
@@ -42,6 +46,7 @@ pub(super) fn refund_terms(
             lines,
             restock: *restock,
             shipped: *shipped == Some(true),
+            shipping: *shipping,
             asked: request.lines_digest(),
         },
         portions,

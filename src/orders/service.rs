@@ -9,10 +9,12 @@ use counterfoil_verify::text::quoted;
 use crate::backend::Backend;
 use crate::keys::Keyring;
 use crate::model::id::{OrderId, QuoteId};
-use crate::model::{Code, Filter, Order, OrderFilter, Refusal};
+use crate::model::{Code, Filter, Order, OrderFilter, OrderState, Refusal};
 use crate::payments::Refunds;
-use crate::store::{self, Db, Store};
+use crate::store::{self, Db, MakeSearchable, Store};
 use crate::util::clock::Clock;
+
+const MAX_SEARCH_BYTES: usize = 500;
 
 pub(crate) struct Orders {
     pub store: Arc<Store>,
@@ -27,24 +29,28 @@ pub(crate) struct OrderPage {
     pub orders: Vec<Order>,
     /// The cursor to pass as `after` for the next page, or `None` on the last page.
     pub next: Option<OrderId>,
+    /// Whether more orders match. A search says so without a cursor.
+    pub has_more: bool,
 }
 
 pub(super) fn no_such_sale(name: &str) -> Refusal {
-    let why = format!(
-        "no completed purchase has the quote id, order id or payment intent id {}",
-        quoted(name.trim())
-    );
+    let why = format!("No order has the number or id {}.", quoted(name.trim()));
     Code::NotFound.because(why).remedied("Take the id from the list of orders.")
 }
 
 impl Orders {
     pub const MAX_PAGE: u64 = 200;
 
-    /// Finds an order by its quote id, order id or payment intent id.
+    /// The most orders that are counted in a queue.
+    pub const MAX_COUNTED: u64 = 10_000;
+
+    /// Finds an order for staff, by its number, quote id, order id or payment intent id.
     pub async fn find(&self, name: &str) -> Result<Order, Refusal> {
-        let wanted = name.trim().replace('\0', "");
-        let found =
-            self.store.read(move |db| db.sale(&wanted)?.map(|sale| db.order(sale)).transpose()).await?;
+        let wanted = name.to_owned();
+        let found = self
+            .store
+            .read(move |db| db.sale_for_staff(&wanted)?.map(|sale| db.order(sale)).transpose())
+            .await?;
         found.ok_or_else(|| no_such_sale(name))
     }
 
@@ -62,14 +68,39 @@ impl Orders {
         if !(1..=Self::MAX_PAGE).contains(&filter.limit) {
             return Err(Refusal::invalid(format!("limit must be between 1 and {}", Self::MAX_PAGE)));
         }
+        if filter.search.as_ref().is_some_and(|typed| typed.len() > MAX_SEARCH_BYTES) {
+            return Err(Code::RequestInvalid
+                .because("That search is too long.")
+                .remedied("Search for a name or a number."));
+        }
         let read = move |db: &mut Db| {
             let mut ids = db.order_ids(&filter)?;
             let has_more = ids.len() as u64 > filter.limit;
             ids.truncate(filter.limit as usize);
             let orders = ids.iter().map(|quote| db.order_of(quote)).collect::<store::Result<_>>()?;
-            Ok(OrderPage { orders, next: ids.last().filter(|_| has_more).map(QuoteId::order) })
+            let next = ids.last().filter(|_| has_more && filter.search.is_none()).map(QuoteId::order);
+            Ok(OrderPage { orders, next, has_more })
         };
         Ok(self.store.read(read).await?)
+    }
+
+    /// Returns each queue with its length, up to [`Self::MAX_COUNTED`].
+    pub async fn queues(&self) -> store::Result<Vec<(OrderState, u64)>> {
+        let count = |db: &mut Db| {
+            OrderState::QUEUES
+                .into_iter()
+                .map(|state| Ok((state, db.queue_length(state, Self::MAX_COUNTED)?)))
+                .collect()
+        };
+        self.store.read(count).await
+    }
+
+    pub async fn make_searchable(&self) -> store::Result<()> {
+        if self.store.read(Db::has_unsearchable_orders).await? {
+            self.store.run(MakeSearchable).await
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns the order's latest `limit` ledger entries, oldest first.

@@ -110,6 +110,9 @@ impl Command for RecordOutcome {
 
     fn prefetch(&self, wanted: &mut Wanted) {
         wanted.add(Lookup::RESUMES, self.attempt.id.as_str());
+        if matches!(self.outcome, Outcome::Paid(_)) {
+            wanted.next_order_number();
+        }
         self.goods.prefetch_outcome(wanted, &self.attempt);
     }
 

@@ -49,7 +49,7 @@ impl PlanRefund {
         left: Money,
     ) -> store::Result<Result<Adjustment, String>> {
         let amount = earlier.amount;
-        let is_for_the_rest = self.asked.amount.is_none() && self.asked.lines.is_empty();
+        let is_for_the_rest = self.asked.is_for_the_rest();
         let differs = self.asked.amount.is_some_and(|asked| asked != amount.minor())
             || self.asked.lines_digest() != earlier.purpose.asked;
         Ok(match earlier.state {
@@ -103,6 +103,8 @@ impl Command for PlanRefund {
         if amount.minor() == 0 || !amount.is_within(left) {
             return Ok(Err(match allowed {
                 Some(_) => "this order is kept in your own shop system, so refund it there, and the buyer is then paid from here".into(),
+                None if minor == 0 && left.minor() > 0 => "the refund must be for more than zero".into(),
+                None if left.minor() > 0 => format!("{amount} is too much, as {left} of the {paid} paid is left to refund"),
                 None => format!("{left} of the {paid} paid is left to refund"),
             }));
         }

@@ -164,7 +164,7 @@ fn check_4_exactly_one_authorization<'a>(
     session: &Session,
     shopper: &'a Shopper,
 ) -> Result<PresentedAuthorization<'a>, Refusal> {
-    let required = |why: &str| Err(Code::MandateRequired.because(why));
+    let required = |why: &'static str| Err(Code::MandateRequired.because(why));
     let total = session.priced.total();
     match (completion.checkout_mandate, shopper.identity.as_ref().zip(shopper.cap_without_ap2)) {
         (Some(checkout), _) => {
@@ -175,7 +175,8 @@ fn check_4_exactly_one_authorization<'a>(
         }
         (None, None) => required("This merchant lets this platform complete only under AP2 mandates."),
         (None, Some((_, cap))) if total > cap.minor() => {
-            required(&format!("Without AP2, this platform may complete at most {cap}."))
+            let why = format!("Without AP2, this platform may complete at most {cap}.");
+            Err(Code::MandateRequired.stating(why).over("max_amount_without_ap2", cap, None))
         }
         (None, Some((profile_url, cap))) => {
             let instrument = || {
@@ -288,7 +289,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             let why = format!(
                 "The checkout has changed in its {name} since the mandate was made; expected the checkout as it now stands."
             );
-            return Err(Code::MandateQuoteMismatch.because(why));
+            return Err(Code::MandateQuoteMismatch.stating(why));
         }
         Ok(())
     }

@@ -168,7 +168,7 @@ impl Shop {
         if let Some(error) =
             priced.first_error().filter(|_| priced.lines.is_empty() && !merged.cart.lines.is_empty())
         {
-            return Err(Code::ItemUnavailable.because(&error.content));
+            return Err(Code::ItemUnavailable.because(error.content.clone()));
         }
         priced.messages.splice(..0, merged.notes(&priced.lines));
         Ok(priced)
@@ -237,6 +237,7 @@ impl Shop {
         };
         Err(Code::CheckoutIncomplete
             .because(format!("Nothing was changed. {why}"))
+            .caused(format!("The update has a wrong value at {}.", field.as_str()))
             .outside_checks()
             .about(field)
             .beside(session))

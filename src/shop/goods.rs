@@ -73,7 +73,9 @@ impl Goods for ShopGoods {
             stock.taken.iter().map(|(item, units)| (item, units.cast_unsigned())).collect();
         for (reading, level) in limits.limits.stock.iter().zip(tx.apply_figures(&limits.limits.stock)?) {
             if let Some(left) = level.left.filter(|left| units.get(&reading.item) > Some(left)) {
-                return Ok(Err(Code::OutOfStock.because(shortage(&reading.item, left))));
+                return Ok(Err(Code::OutOfStock
+                    .stating(shortage(&reading.item, left))
+                    .with(|details| details.cause.item_id = Some(reading.item.clone()))));
             }
         }
         if let Some((code, most)) = stock.code.as_ref().zip(limits.limits.code_uses)

@@ -15,8 +15,8 @@ use crate::backend::{Asker, Backend};
 use crate::keys::Keyring;
 use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{
-    Call, Cart, Code, Field, IdempotencyKey, IdempotencyRecord, MAX_STOCK, Message, PricedCart, Refusal,
-    Session, SessionState,
+    Call, Cart, Code, Field, IdempotencyKey, IdempotencyRecord, MAX_STOCK, Message, Order, PricedCart,
+    Refusal, Session, SessionState,
 };
 use crate::payments::Payments;
 use crate::rail::Rail;
@@ -99,10 +99,15 @@ impl Shop {
         self.store.read(move |db| by_token(db, &token, |session| Some(&session.checkout_page))).await
     }
 
-    pub async fn by_order_page(&self, token: String) -> store::Result<Option<Session>> {
-        let found =
-            self.store.read(move |db| by_token(db, &token, |session| Some(&session.order_page))).await?;
-        Ok(found.filter(|session| session.order.is_some()))
+    pub async fn by_order_page(&self, token: String) -> store::Result<Option<Order>> {
+        let read = move |db: &mut Db| {
+            let found = by_token(db, &token, |session| Some(&session.order_page))?;
+            found
+                .filter(|session| session.order.is_some())
+                .map(|session| db.order_of(&session.quote_id))
+                .transpose()
+        };
+        self.store.read(read).await
     }
 
     /// Sets an item's stock count, and returns the units left to sell. `id` is an idempotency key, so repeating the

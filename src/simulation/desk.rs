@@ -44,11 +44,13 @@ impl Desk {
             0..3 => Action::Change(Change::Ship(one(), tracking)),
             3 => Action::Change(Change::Ship(Vec::new(), tracking)),
             4 | 5 => Action::Change(Change::Cancel),
+            6 if number.is_multiple_of(2) => Action::Change(Change::Unship(None)),
             6 => Action::Change(Change::Deliver(None)),
             _ => Action::Refund(RefundRequest {
                 lines: one(),
                 restock: cluster.below(4) > 0,
                 shipped: Some(false),
+                shipping: number.is_multiple_of(3),
                 ..RefundRequest::default()
             }),
         };
@@ -80,6 +82,8 @@ impl Desk {
 /// Asserts that each order's shipped, restocked and refunded amounts are consistent. The counts come from the ledger
 /// and the payment processor's records, and not from the order's own totals.
 pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
+    let numbers: HashSet<_> = orders.iter().filter_map(|order| order.number).collect();
+    assert_eq!(numbers.len(), orders.len(), "two orders have one number");
     for order in orders {
         let Some(session) = &order.session else { continue };
         let units = |kind| {
@@ -90,9 +94,11 @@ pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
         };
         let ordered = session.priced.units().values().sum::<u64>();
         let restocked = units(EntryType::StockReturned);
+        let shipped = units(EntryType::OrderShipped) - units(EntryType::ShipmentUndone);
+        assert!(shipped <= ordered && restocked <= ordered, "more was shipped or restocked than was ordered");
         assert!(
-            units(EntryType::OrderShipped) <= ordered && restocked <= ordered,
-            "more was shipped or restocked than was ordered"
+            order.withholding().filter(|refund| refund.purpose.shipping).count() <= 1,
+            "shipping was refunded twice"
         );
         assert!(order.progress().iter().all(|line| line.shipped <= line.line.quantity));
         // Units that were refunded without restocking stay off sale, unless that refund has failed.

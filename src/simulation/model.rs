@@ -18,7 +18,7 @@ use super::wallets::{self, Wallets};
 use super::world::{RailPayment, World};
 use crate::api::ucp::UcpOperation;
 use crate::model::id::PaymentId;
-use crate::model::{Adjustment, Filter, Order, OrderEvent, OrderFilter};
+use crate::model::{Adjustment, Filter, GroupBy, Order, OrderEvent, OrderFilter};
 
 #[derive(Default)]
 pub struct Actors {
@@ -37,7 +37,9 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
         services.ledger.search(Filter { limit: Some(u64::MAX), ..Filter::default() }, None).await.unwrap();
     let orders =
         services.orders.list(OrderFilter { limit: 200, ..OrderFilter::default() }).await.unwrap().orders;
-    let revenue = services.orders.report(jiff::Timestamp::UNIX_EPOCH, jiff::Timestamp::MAX).await.unwrap();
+    let revenue = services.orders.report(Default::default()).await.unwrap();
+    services.ledger.count_new_entries().await.unwrap();
+    let summary = services.ledger.summary(Filter::default(), GroupBy::Buyer).await.unwrap();
     let report = services.payments.reconcile(Default::default(), false).await.unwrap();
     let mug = services.shop.backend.look_up(&["mug".into()], cluster.now()).await.unwrap();
     assert_eq!(
@@ -108,10 +110,12 @@ pub async fn check(cluster: &Cluster<'_>, actors: &Actors) {
     }
     let kept_at_the_rail =
         orders.iter().map(|order| order.sale.amount().minor() - world.refunded(&order.sale.proof.payment));
+    let kept_at_the_rail = kept_at_the_rail.sum::<u64>().cast_signed();
+    assert_eq!(revenue.iter().map(|row| row.sums.net).sum::<i64>(), kept_at_the_rail, "the report is off");
     assert_eq!(
-        revenue.iter().map(|row| row.net).sum::<i128>(),
-        i128::from(kept_at_the_rail.sum::<u64>()),
-        "the report is off"
+        summary.total.money.iter().map(|sum| sum.net).sum::<i64>(),
+        kept_at_the_rail,
+        "the summary is off"
     );
     everyone_is_told(&orders, has_rolled_back, world);
     actors.people.check(&orders, &entries, world);

@@ -24,6 +24,7 @@ impl Db {
             .partition(|(_, adjustment)| !adjustment.id.is_acknowledged());
         unanswered.retain(|(_, refund)| refund.withholds());
         Ok(Order {
+            number: self.order_number(&sale)?,
             adjustments: acknowledged.into_iter().map(|(_, adjustment)| adjustment).collect(),
             unanswered,
             sale,

@@ -128,10 +128,7 @@ impl Tx<'_> {
         let expired = self.one_step(statement, cutoff)?;
         for (id, quote) in &expired {
             let session = self.session(quote)?;
-            session
-                .iter()
-                .filter(|session| !session.is_tagged)
-                .for_each(|session| self.tallies.add_end(session));
+            session.iter().filter(|session| !session.is_tagged).for_each(|session| self.ends.add(session));
             if self.has_attempt(quote)?
                 && let Some(mut session) = session
             {

@@ -145,8 +145,11 @@ impl Command for CarryOver {
 fn keep_parcels_and_cancellation(tx: &mut Tx, quote: &QuoteId, later: &PlacedOrder) -> Result<()> {
     let Some(mut session) = tx.session(quote)? else { return Ok(()) };
     let Some(placed) = &mut session.order else { return Ok(()) };
-    if later.shipments.len() >= placed.shipments.len() {
+    // Undoing a parcel is a second step after recording it.
+    let steps = |order: &PlacedOrder| order.shipments.len() + 2 * order.undone.len();
+    if steps(later) >= steps(placed) {
         placed.shipments.clone_from(&later.shipments);
+        placed.undone.clone_from(&later.undone);
     }
     placed.canceled_at = placed.canceled_at.or(later.canceled_at);
     tx.save_session(&session)?;

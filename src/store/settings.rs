@@ -36,6 +36,8 @@ impl Command for MarkRestored {
         tx.set(RESTORED_AT, &self.at.to_string())?;
         tx.unset(ROLLED_BACK)?;
         tx.clear_fault(Alert::SELLING_STOPPED)?;
+        // The lost orders' numbers have been mailed to their buyers, so leave room for them.
+        tx.count(super::order_index::ORDER_NUMBERS, 1000)?;
         // Make every job due now, so that the refunds and disputes missing from the backup are read at once.
         tx.execute("UPDATE jobs SET due_at = 0", &[])?;
         if self.origins.is_some() {

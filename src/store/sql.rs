@@ -173,14 +173,18 @@ impl Row {
     }
 
     pub fn number(&mut self) -> Result<u64> {
+        self.signed()?.try_into().map_err(failed)
+    }
+
+    pub fn signed(&mut self) -> Result<i64> {
         match self.0.next() {
-            Some(Cell::Int(number)) => number.try_into().map_err(failed),
+            Some(Cell::Int(number)) => Ok(number),
             _ => Self::unexpected("a number"),
         }
     }
 
     pub fn time(&mut self) -> Result<Timestamp> {
-        Timestamp::from_millisecond(self.number()?.cast_signed()).map_err(failed)
+        Timestamp::from_millisecond(self.signed()?).map_err(failed)
     }
 
     pub fn text(&mut self) -> Result<String> {

@@ -1,89 +1,119 @@
-//! Hourly counts of sales, refunds and refusals.
+//! The ledger's counts for each hour, day and month, so that a summary need not read every entry.
+//!
+//! They are worked out from the entries after the fact, so no sale waits for them, and they can always be rebuilt.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use counterfoil_verify::money::Currency;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use super::sql::{Row, params};
-use super::{Db, Result, failed};
-use crate::model::{CheckoutEnd, Event, Session, Tally, TallyKind};
+use super::sql::{from_json, params, to_json};
+use super::{Command, Db, Result, Tx, failed};
+use crate::model::{Bucket, Class, Counter, Counts, Dimension, Tally};
 
-const HOUR_MILLISECONDS: i64 = 3_600_000;
+const TALLIED: &str = "tallied";
 
-/// The increments that one transaction makes to the hourly statistics. The key is `(kind of event, label such as a
-/// currency or refusal code, number of the check that refused or 0)`, and the value is `(count, amount)`.
-#[derive(Default)]
-pub(super) struct PendingTallies(BTreeMap<(TallyKind, Cow<'static, str>, u8), (u64, u64)>);
-
-impl PendingTallies {
-    pub fn add(&mut self, event: &Event, is_tagged: bool) {
-        if let Some((kind, label, step, amount)) = event.tally() {
-            let kind = if is_tagged && kind == TallyKind::Refusal { TallyKind::TestRefusal } else { kind };
-            let (entries, sum) = self.0.entry((kind, label.into(), step)).or_default();
-            *entries += 1;
-            *sum = sum.saturating_add(amount);
-        }
-    }
-
-    pub fn add_end(&mut self, session: &Session) {
-        self.0.entry((TallyKind::Checkout, end_label(session).into(), 0)).or_default().0 += 1;
-    }
-
-    pub fn write(self, db: &mut Db, now: Timestamp) -> Result<()> {
-        let hour = now.as_millisecond() / HOUR_MILLISECONDS * HOUR_MILLISECONDS;
-        self.0.into_iter().try_for_each(|((kind, label, step), (entries, amount))| {
-            db.execute(
-                "INSERT INTO tallies (hour, kind, label, step, entries, amount) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                 ON CONFLICT (hour, kind, label, step)
-                 DO UPDATE SET entries = tallies.entries + ?5, amount = tallies.amount + ?6",
-                params![hour, <&str>::from(kind), &*label, u64::from(step), entries, amount],
-            )
-        })
-    }
-}
-
-fn end_label(session: &Session) -> String {
-    format!("{} {}", session.platform.as_deref().unwrap_or_default(), session.stage())
+/// How far the stored counts have got.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Tallied {
+    /// The last entry that is counted.
+    pub seq: u64,
+    /// The time zone whose days and months the counts are for.
+    pub zone: String,
+    pub counter: Counter,
 }
 
 impl Db {
-    /// Counts checkouts by the buyer agent's platform and by the stage that they reached. It covers those that ended
-    /// since `from`, and the newest 500 unsold ones that have not been purged.
-    pub fn checkout_ends(&mut self, from: Timestamp) -> Result<Vec<CheckoutEnd>> {
-        let ended = "SELECT label, CAST(sum(entries) AS BIGINT) AS total FROM tallies WHERE hour >= ?1 AND kind = 'checkout'
-                     GROUP BY label ORDER BY total DESC LIMIT 200";
-        let mut counts =
-            BTreeMap::from_iter(self.all(ended, params![from], |row| Ok((row.text()?, row.number()?)))?);
-        let live = "SELECT body FROM sessions WHERE purge_at IS NOT NULL ORDER BY purge_at DESC LIMIT 500";
-        for session in self.all(live, &[], Row::json::<Session>)?.iter().filter(|session| !session.is_tagged)
-        {
-            *counts.entry(end_label(session)).or_default() += 1;
-        }
-        let end = |(label, count): (String, u64)| {
-            label.split_once(' ').map(|(platform, stage)| CheckoutEnd {
-                platform: platform.into(),
-                stage: stage.into(),
-                count,
-            })
-        };
-        Ok(counts.into_iter().filter_map(end).collect())
+    /// Returns how far the counts have got. Counts for another time zone are of no use, so they have got nowhere.
+    pub fn tallied(&mut self, zone: &str) -> Result<Tallied> {
+        let stored = self.setting(TALLIED)?.map(|text| from_json::<Tallied>(&text)).transpose()?;
+        Ok(stored
+            .filter(|stored| stored.zone == zone)
+            .unwrap_or(Tallied { zone: zone.into(), ..Tallied::default() }))
     }
 
-    pub fn tallies(&mut self, from: Timestamp) -> Result<Vec<Tally>> {
-        let statement = "SELECT hour, kind, label, step, entries, amount FROM tallies WHERE hour >= ?1 AND kind <> 'checkout'";
-        self.all(statement, params![from], |row| {
-            let hour = row.time()?;
-            let kind = row.text()?.parse().map_err(failed)?;
-            let label = row.text()?;
+    /// Returns the counts of the buckets that start from `from` and before `until`. With no dimension there is a tally for
+    /// each bucket, and otherwise one for each label.
+    pub fn tallies(
+        &mut self,
+        dimension: Dimension,
+        (bucket, from, until): (Bucket, Timestamp, Timestamp),
+    ) -> Result<Vec<Tally>> {
+        let sums = ["calls", "refusals", "sales", "sold", "returned"]
+            .map(|name| format!("CAST(sum({name}) AS BIGINT)"));
+        let statement = format!(
+            "SELECT min(start), label, class, currency, {} FROM tallies
+             WHERE bucket = ?1 AND dimension = ?2 AND start >= ?3 AND start < ?4 GROUP BY {}label, class, currency",
+            sums.join(", "),
+            if dimension == Dimension::Nothing { "start, " } else { "" }
+        );
+        self.all(&statement, params![<&str>::from(bucket), <&str>::from(dimension), from, until], |row| {
             Ok(Tally {
-                hour,
-                kind,
-                label,
-                step: row.number()?,
-                entries: row.number()?,
-                amount: row.number()?,
+                at: row.time()?,
+                label: row.text()?,
+                class: row.text()?.parse().map_err(failed)?,
+                currency: row.text()?.parse().ok(),
+                counts: Counts {
+                    calls: row.number()?,
+                    refusals: row.number()?,
+                    sales: row.number()?,
+                    sold: row.signed()?,
+                    returned: row.signed()?,
+                },
             })
         })
+    }
+}
+
+/// A command that adds the counts of the entries after `after`, unless another instance has added them first.
+pub(crate) struct AddTallies {
+    after: u64,
+    pub reached: Tallied,
+    sums: BTreeMap<(Bucket, Dimension, Timestamp, String, Class, &'static str), Counts>,
+}
+
+impl AddTallies {
+    pub fn new(tallied: Tallied) -> Self {
+        Self { after: tallied.seq, reached: tallied, sums: BTreeMap::new() }
+    }
+
+    pub fn add(
+        &mut self,
+        (bucket, start): (Bucket, Timestamp),
+        dimension: Dimension,
+        label: String,
+        tally: &Tally,
+    ) {
+        let key = (bucket, dimension, start, label, tally.class, tally.currency.map_or("", Currency::code));
+        self.sums.entry(key).or_default().add(tally.counts);
+    }
+}
+
+impl Command for AddTallies {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        if tx.tallied(&self.reached.zone)?.seq != self.after {
+            return Ok(());
+        }
+        if self.after == 0 {
+            tx.execute("DELETE FROM tallies", &[])?;
+        }
+        for ((bucket, dimension, start, label, class, currency), counts) in &self.sums {
+            let [bucket, dimension, class]: [&str; 3] = [bucket.into(), dimension.into(), class.into()];
+            let Counts { calls, refusals, sales, sold, returned } = *counts;
+            tx.execute(
+                "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+                 ON CONFLICT (bucket, dimension, start, label, class, currency) DO UPDATE SET
+                     calls = tallies.calls + ?7, refusals = tallies.refusals + ?8, sales = tallies.sales + ?9,
+                     sold = tallies.sold + ?10, returned = tallies.returned + ?11",
+                params![
+                    bucket, dimension, *start, label, class, *currency, calls, refusals, sales, sold,
+                    returned
+                ],
+            )?;
+        }
+        tx.set(TALLIED, &to_json(&self.reached)?)
     }
 }

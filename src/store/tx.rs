@@ -6,10 +6,10 @@ use std::sync::Arc;
 use counterfoil_verify::id::EntryHash;
 use jiff::{SignedDuration, Timestamp};
 
+use super::checkout_ends::PendingEnds;
 use super::head::{Head, leaf};
 use super::new_entry::NewEntry;
 use super::sql::{Param, params};
-use super::tallies::PendingTallies;
 use super::{Db, Error, Result, Wanted, failed};
 use crate::keys::Instance;
 use crate::model::{Call, Event};
@@ -39,7 +39,7 @@ pub(crate) struct Tx<'a> {
     pub clock: &'a Clock,
     pub(super) db: &'a mut Db,
     pub(super) head: Head,
-    pub(super) tallies: PendingTallies,
+    pub(super) ends: PendingEnds,
     pub(super) signer: Arc<Instance>,
     /// Whether this server instance's signing key is revoked. If so, the transaction can register a replacement key,
     /// but cannot append to the ledger.
@@ -64,7 +64,7 @@ impl DerefMut for Tx<'_> {
 impl Tx<'_> {
     /// Counts the stage at which a checkout ended, for the console's statistics.
     pub fn count_checkout_end(&mut self, session: &crate::model::Session) {
-        self.tallies.add_end(session);
+        self.ends.add(session);
     }
 
     /// Fails if `signer` is a previous signing key of this server instance that has been revoked. Call it before
@@ -109,10 +109,11 @@ impl Tx<'_> {
         if matches!(event, Event::KeyRevoked { .. }) {
             self.head.key_epoch = entry.seq;
         }
-        self.tallies.add(event, call.facts.claimed_exercise.is_some());
+        let who = event.who(call);
         self.db.execute(
-            "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, merkle_nodes, entry)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+            "INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, exercise, merkle_nodes, entry,
+                                 buyer, agent_key, issuer, caller_request_id)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
             params![
                 entry.seq,
                 entry.kind.as_str(),
@@ -123,6 +124,10 @@ impl Tx<'_> {
                 call.facts.claimed_exercise.as_ref(),
                 Param::Blob(&subtrees),
                 &text,
+                who.buyer,
+                who.agent_key.map(|key| key.to_string()).as_ref(),
+                who.issuer,
+                call.facts.caller_request_id.as_ref(),
             ],
         )?;
         Ok(hash)

@@ -249,7 +249,7 @@ impl Writer {
             now: self.clock.now(),
             clock: &self.clock,
             db,
-            tallies: Default::default(),
+            ends: Default::default(),
             signer,
             is_signer_revoked: self.checked_signer.is_none(),
             has_backend: self.has_backend,
@@ -259,8 +259,8 @@ impl Writer {
             Error::Lost(_) => Failure::Store(error),
             _ => Failure::Undone(error),
         })?;
-        let Tx { now, head, tallies, .. } = tx;
-        tallies.write(db, now)?;
+        let Tx { now, head, ends, .. } = tx;
+        ends.write(db, now)?;
         if head.seq() > first_seq {
             db.save_head(&head)?;
         }

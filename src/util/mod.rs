@@ -6,3 +6,4 @@ pub(crate) mod clock;
 pub(crate) mod durable;
 pub(crate) mod email_address;
 pub(crate) mod files;
+pub(crate) mod spreadsheet;

@@ -97,7 +97,7 @@ class Console:
         page.goto(f"{shop.url}/console/orders")
         page.get_by_label("Operator token").fill(token(shop, "desk"))
         page.get_by_role("button", name="Sign in").click()
-        expect(page.locator("h1").first).to_have_text("What needs doing")
+        expect(page.locator("h1").first).to_have_text("Orders")
 
     def open(self, order):
         self.page.goto(f"{self.shop.url}/console/orders/{order}")
@@ -137,4 +137,4 @@ class Console:
 
     def state(self, order):
         self.open(order)
-        return self.page.inner_text("#state").lower().replace(" ", "_")
+        return self.page.inner_text("#state").lower().split(",")[0].replace(" ", "_")

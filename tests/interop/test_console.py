@@ -51,7 +51,7 @@ def test_a_refusal_and_a_sale_are_found_by_keyboard_on_a_phone(shop, page):
         raise AssertionError(f"the keyboard does not reach {text}")
 
     follow("amount_exceeds_cap")
-    (link,) = page.get_by_role("region", name="Ledger entries").locator("td:first-child a").all_inner_texts()
+    (link,) = page.get_by_role("table", name="Ledger entries").locator("td:first-child a").all_inner_texts()
     follow(link)
     assert page.locator(".checks strong").all_inner_texts() == ["Passed"] * 7 + ["Failed"] + ["Not reached"] * 2
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -59,8 +59,8 @@ def test_a_refusal_and_a_sale_are_found_by_keyboard_on_a_phone(shop, page):
     page.goto("/console")
     page.get_by_label("correlation id").fill(sold["id"])
     page.keyboard.press("Enter")
-    expect(page.locator("td:first-child a")).to_have_count(4)
-    page.locator("td:first-child a").first.click()
+    expect(page.locator(".entries td:first-child a")).to_have_count(4)
+    page.locator(".entries td:first-child a").first.click()
     for words in ("flight:MAD-LHR", "pi_sim_", "Receipt's hash", "tlog-proof", "Not asked"):
         expect(page.locator("main")).to_contain_text(words)
 
@@ -87,9 +87,9 @@ def test_markup_stays_text(shop, page):
     purchase(shop, 90_000)
     for name in ("exercise", "correlation_id", "quote_id", "currency", "mandate_jws", MARKUP):
         shop.buyer.call("create_checkout", {"quote_id": "q", "merchant_id": "m", "currency": "EUR", name: MARKUP})
-    query = urllib.parse.urlencode(dict.fromkeys(("type", "reason", "exercise", "id", "after"), MARKUP))
+    query = urllib.parse.urlencode(dict.fromkeys(("type", "reason", "exercise", "id", "buyer"), MARKUP))
     page.goto("/console")
-    stories = page.locator("td:first-child a").evaluate_all("links => links.map(link => link.href)")
+    stories = page.locator(".entries td:first-child a").evaluate_all("links => links.map(link => link.href)")
     assert len(stories) > 6
     for url in (*stories, "/console/exercises", f"/console/exercises?{query}", "/console", f"/console?{query}"):
         page.goto(url)

@@ -4,13 +4,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::ap2::{Allowance, Checkout, Error, ErrorKind, Instrument, Limit, StatusReference, unsound};
+use crate::ap2::{
+    Allowance, Checkout, Error, ErrorKind, Instrument, Limit, StatusReference, bad_signature, unreadable,
+    unsound,
+};
 use crate::id::{MandateId, QuoteHash};
 use crate::intent::Intent;
 use crate::jose::{Audience, Digest, Jws, NumericDate, PublicKey, Validity, json};
 use crate::mandate::{Checklist, Checks, Mandate, Recipient, Signed};
 use crate::money::{Currency, Money};
-use crate::text::{moment, quoted};
+use crate::text::{as_written, moment};
 
 const MIN_JTI_CHARS: usize = 16;
 
@@ -68,13 +71,15 @@ impl<'a> Token<'a> {
     /// Decodes a `mandate_jws`, and checks its header and the form of its claims.
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let jws = Jws::parse(text)?;
-        jws.check_header().map_err(unsound)?;
+        jws.check_header().map_err(unreadable)?;
         if jws.typ() != Some("mandate+jwt") {
             return Err(unsound("its typ is not mandate+jwt"));
         }
-        let claims: Claims = jws.claims().and_then(|claims| json::typed(&claims)).map_err(unsound)?;
+        let claims: Claims = jws.claims().and_then(|claims| json::typed(&claims)).map_err(unreadable)?;
         if claims.jti.chars().count() < MIN_JTI_CHARS {
-            return Err(unsound(format!("its jti is shorter than {MIN_JTI_CHARS} characters")));
+            return Err(
+                ErrorKind::Unsound.stating(format!("its jti is shorter than {MIN_JTI_CHARS} characters"))
+            );
         }
         let intents = [
             ("intent_mandate", claims.intent_mandate.as_ref().map(Intent::from_mandate)),
@@ -98,7 +103,7 @@ impl<'a> Token<'a> {
             }
             (jkt, jwk) => jkt.or(jwk).ok_or_else(|| unsound("cnf has neither jkt nor jwk"))?,
         };
-        let cap = Money::new(claims.max_amount, claims.currency).map_err(unsound)?;
+        let cap = Money::new(claims.max_amount, claims.currency).map_err(unreadable)?;
         Ok(Self {
             jws,
             mandate: JwsMandate { claims, holder, cap, intents, status: None, max_seconds: None },
@@ -118,7 +123,7 @@ impl<'a> Token<'a> {
     /// Verifies the mandate's signature under the key of an issuer that the seller trusts, and reads its `status`
     /// claim, which says where to check for revocation.
     pub fn verify_signature(self, issuer_key: &PublicKey) -> Result<Signed<JwsMandate>, Error> {
-        self.jws.verify(issuer_key)?;
+        self.jws.verify(issuer_key).map_err(bad_signature)?;
         let status = StatusReference::read(self.mandate.claims.status.as_ref())?;
         Ok(Signed::new(JwsMandate { status, ..self.mandate }))
     }
@@ -135,7 +140,7 @@ impl<'a> Token<'a> {
         key: &PublicKey,
         max_seconds: Option<u32>,
     ) -> Result<Signed<JwsMandate>, Error> {
-        self.jws.verify(key)?;
+        self.jws.verify(key).map_err(bad_signature)?;
         Ok(Signed::new(JwsMandate { max_seconds, ..self.mandate }))
     }
 }
@@ -158,7 +163,7 @@ impl JwsMandate {
         }
         let expected = audiences.join(" or ");
         Err(ErrorKind::WrongAudience
-            .because(format!("the mandate is for another seller; expected the aud {expected}")))
+            .stating(format!("the mandate is for another seller; expected the aud {expected}")))
     }
 
     fn check_holder(&self, caller: Option<Digest>) -> Result<(), Error> {
@@ -184,10 +189,10 @@ impl JwsMandate {
         let Claims { iat: NumericDate(iat), nbf, exp: NumericDate(exp), .. } = self.claims;
         Validity { iat: Some(iat), nbf: nbf.map(i64::from), exp: Some(exp) }
             .check(now)
-            .map_err(|untimely| ErrorKind::of(untimely).because(format!("the mandate {untimely}")))?;
+            .map_err(|untimely| ErrorKind::of(untimely).stating(format!("the mandate {untimely}")))?;
         match self.max_seconds {
             Some(limit) if exp.saturating_sub(iat) > i64::from(limit) => Err(ErrorKind::ConstraintViolated
-                .because(format!("a guest's mandate may have its exp at most {limit} s after its iat"))),
+                .stating(format!("a guest's mandate may have its exp at most {limit} s after its iat"))),
             _ => Ok(()),
         }
     }
@@ -206,12 +211,15 @@ impl Checks for JwsMandate {
 
     fn check_terms(&self, checkout: &Checkout, now: Timestamp, list: &Checklist) -> Result<(), Error> {
         list.check("times of the mandate", self.check_times(now))?;
-        list.check("max_amount", checkout.check_cap(self.cap, "the mandate"))
+        list.check(
+            "max_amount",
+            checkout.check_cap(self.cap, "the mandate").map_err(|error| error.of_constraint("max_amount")),
+        )
     }
 
     fn describe(&self, [issuer, _]: [&str; 2]) -> Vec<String> {
         let Claims { sub, iat, exp, quote_hash, .. } = &self.claims;
-        let person = sub.as_deref().map(|sub| format!(" for {}", quoted(sub))).unwrap_or_default();
+        let person = sub.as_deref().map(|sub| format!(" for {}", as_written(sub))).unwrap_or_default();
         let what = if quote_hash.is_some() { "this very quote" } else { "once" };
         vec![
             format!("{issuer} signed a mandate{person} at {}.", moment(iat.0)),

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::ap2::{Allowance, Checkout, Error, ErrorKind, Instrument, Limit, unsound};
+use crate::ap2::{Allowance, Checkout, Error, ErrorKind, Instrument, Limit, unreadable, unsound};
 use crate::id::MandateId;
 use crate::jose::{Audience, Jws, NumericDate, PublicKey, Untimely, json};
 use crate::mandate::{Checklist, Checks, Mandate, Recipient, Signed};
 use crate::money::{Currency, Money};
-use crate::text::{moment, quoted};
+use crate::text::{as_written, moment};
 
 /// The verified claims of an operator token: a JWT that the merchant signs to let someone buy, read the ledger or
 /// manage orders.
@@ -41,7 +41,7 @@ impl OperatorToken {
     /// signature, and the inner error is missing or malformed claims.
     pub fn verify(jws: &Jws, operator_key: &PublicKey) -> Result<Result<Self, Error>, Error> {
         jws.verify(operator_key)?;
-        Ok(jws.claims().and_then(|claims| json::typed(&claims)).map(Self).map_err(unsound))
+        Ok(jws.claims().and_then(|claims| json::typed(&claims)).map(Self).map_err(unreadable))
     }
 
     /// The person or program that the token was issued to.
@@ -86,7 +86,7 @@ impl OperatorToken {
             .max_amount
             .zip(self.0.currency)
             .ok_or_else(|| unsound("it needs a currency and a max_amount"))?;
-        Ok(Signed::new(SpendingToken { cap: Money::new(max, currency).map_err(unsound)?, token: self }))
+        Ok(Signed::new(SpendingToken { cap: Money::new(max, currency).map_err(unreadable)?, token: self }))
     }
 }
 
@@ -109,11 +109,11 @@ impl Checks for SpendingToken {
 
     fn check_terms(&self, checkout: &Checkout, now: Timestamp, _: &Checklist) -> Result<(), Error> {
         self.token.check_current(now)?;
-        checkout.check_cap(self.cap, "the token")
+        checkout.check_cap(self.cap, "the token").map_err(|error| error.of_constraint("max_amount"))
     }
 
     fn describe(&self, _: [&str; 2]) -> Vec<String> {
-        let holder = quoted(self.token.subject());
+        let holder = as_written(self.token.subject());
         let until = moment(self.token.0.exp.0);
         vec![
             format!(

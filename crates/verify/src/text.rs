@@ -16,6 +16,18 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", clipped(text, 80).chars().map(escape).collect::<String>())
 }
 
+/// Quotes a name as it was written, for a reader such as a bank. The quote marks are ones that the name does not
+/// contain, so that it cannot seem to end early. Only characters that could fake a line break or turn the text around
+/// are escaped.
+pub fn as_written(text: &str) -> String {
+    let text = escaped(text, &[]);
+    let mut marks = [['"', '"'], ['“', '”'], ['«', '»']].into_iter();
+    match marks.find(|marks| !text.contains(*marks)) {
+        Some([open, close]) => format!("{open}{text}{close}"),
+        None => format!("\"{}\"", text.replace('"', "\\\"")),
+    }
+}
+
 /// Truncates `text` to `limit` characters, and appends `…` if anything was cut.
 pub fn clipped(text: &str, limit: usize) -> String {
     let mut chars = text.chars();

@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::query::{OrderQuery, Period};
-use super::views::CustomerView;
+use super::query::{OrderQuery, ReportQuery};
+use super::views::{CustomerView, dispute_file};
 use crate::api::common::services::Services;
 use crate::api::common::{input, reply};
 use crate::api::webhooks::MerchantOrder;
@@ -28,10 +28,15 @@ const MAX_PAGE: usize = 1000;
 #[strum(serialize_all = "snake_case")]
 pub(super) enum Operation {
     ListOrders,
+    ExportOrders,
     GetOrder,
+    DisputeFile,
     Ship,
     Track,
     Deliver,
+    Unship,
+    CorrectAddress,
+    AddNote,
     Refund,
     Cancel,
     StageEvidence,
@@ -50,7 +55,18 @@ impl Operation {
     /// Whether the operation requires an `Idempotency-Key` header. The other operations are safe to repeat without one.
     pub fn needs_key(self) -> bool {
         use Operation::*;
-        matches!(self, Ship | Track | Deliver | Refund | Cancel | StageEvidence | SetStock)
+        matches!(
+            self,
+            Ship | Track
+                | Deliver
+                | Unship
+                | CorrectAddress
+                | AddNote
+                | Refund
+                | Cancel
+                | StageEvidence
+                | SetStock
+        )
     }
 }
 
@@ -86,6 +102,12 @@ struct Nothing {}
 #[serde(deny_unknown_fields)]
 struct AlertId {
     id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoteText {
+    text: String,
 }
 
 /// The body of a request to set an item's stock count.
@@ -136,11 +158,17 @@ impl Request {
         let url = &site.seller.public_url;
         Ok(match operation {
             Operation::ListOrders => {
-                let OrderPage { orders, next } = orders
-                    .list(reply::query::<OrderQuery>(&self.uri)?.filter(&self.services.site.seller.timezone)?)
-                    .await?;
+                let OrderPage { orders, next, has_more } =
+                    orders.list(reply::query::<OrderQuery>(&self.uri)?.filter(&self.services)?).await?;
                 let orders: Vec<_> = orders.iter().map(|order| MerchantOrder::of(order, None, url)).collect();
-                Json(json!({"orders": orders, "next": next})).into_response()
+                Json(json!({"orders": orders, "next": next, "has_more": has_more})).into_response()
+            }
+            Operation::ExportOrders => {
+                reply::query::<ReportQuery>(&self.uri)?.orders_csv(self.services.clone())?
+            }
+            Operation::DisputeFile => {
+                dispute_file(&self.services, self.name(0)?, &reply::query::<ReportQuery>(&self.uri)?.format)
+                    .await?
             }
             Operation::GetOrder => {
                 Json(MerchantOrder::of(&orders.find(self.name(0)?).await?, None, url)).into_response()
@@ -190,10 +218,9 @@ impl Request {
                     .into_response()
             }
             Operation::Report => {
-                let period: Period = reply::query(&self.uri)?;
-                let (from, to) = period.bounds(&self.services.site.seller.timezone)?;
-                let rows = orders.report(from, to).await?;
-                match period.format.as_str() {
+                let query: ReportQuery = reply::query(&self.uri)?;
+                let rows = orders.report(query.period(&self.services)?).await?;
+                match query.format.as_str() {
                     "csv" => ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], ReportRow::csv(&rows))
                         .into_response(),
                     _ => Json(json!({"totals": ReportRow::totals(&rows), "rows": rows})).into_response(),
@@ -222,6 +249,9 @@ impl Request {
             Operation::Refund if self.body::<Value>()?["lines"] == json!([]) => Err(none_named()),
             Operation::Refund => self.body().map(Action::Refund),
             Operation::Deliver => bare(Action::Change(Change::Deliver(Some(self.name(1)?.into())))),
+            Operation::Unship => bare(Action::Change(Change::Unship(Some(self.name(1)?.into())))),
+            Operation::CorrectAddress => self.body().map(Change::Readdress).map(Action::Change),
+            Operation::AddNote => self.body().map(|NoteText { text }| Action::Change(Change::Note(text))),
             Operation::Cancel => bare(Action::Change(Change::Cancel)),
             Operation::StageEvidence => bare(Action::StageEvidence),
             _ => Err(Refusal::crashed()),

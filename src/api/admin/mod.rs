@@ -7,6 +7,7 @@ mod query;
 mod routes;
 mod views;
 
-pub(super) use query::{OrderQuery, Period};
+pub(super) use query::{OrderQuery, ReportQuery};
 pub(super) use routes::{describe, routes};
 pub(crate) use views::CustomerView;
+pub(super) use views::dispute_file;

@@ -1,61 +1,64 @@
 //! Query parameters shared by the admin API and the console. An empty parameter does not filter.
 
-use counterfoil_verify::text::{quoted, span_in};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
+use axum::response::Response;
+use counterfoil_verify::text::quoted;
+use serde::Deserialize;
+
+use crate::api::common::download;
+use crate::api::common::services::Services;
 use crate::model::id::QuoteId;
-use crate::model::{OrderFilter, Refusal};
+use crate::model::{Filter, OrderFilter, Period, Range, Refusal};
+use crate::orders::Movement;
 
 fn given(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
 }
 
-/// The date range and output format of a sales report. Both ends are inclusive, and a date without a time covers the
-/// whole day.
+/// The period and output format of a report or an export.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub(in crate::api) struct Period {
+pub(in crate::api) struct ReportQuery {
     pub from: String,
     pub to: String,
     pub format: String,
 }
 
-fn instants(text: &str, zone: &TimeZone) -> Result<Option<(Timestamp, Timestamp)>, Refusal> {
-    let read = |text| {
-        span_in(text, zone).ok_or_else(|| {
-            Refusal::invalid(format!("{} is not a day such as 2027-01-31, or an RFC 3339 time", quoted(text)))
-        })
-    };
-    given(text).map(read).transpose()
-}
+impl ReportQuery {
+    pub fn period(&self, services: &Services) -> Result<Period, Refusal> {
+        services.period(&Range::new(&self.from, &self.to))
+    }
 
-impl Period {
-    pub fn bounds(&self, zone: &TimeZone) -> Result<(Timestamp, Timestamp), Refusal> {
-        let from = instants(&self.from, zone)?;
-        let to = instants(&self.to, zone)?;
-        Ok((
-            from.map_or(Timestamp::UNIX_EPOCH, |(first, _)| first),
-            to.map_or(Timestamp::MAX, |(_, last)| last),
-        ))
+    /// Sends the CSV file of each sale and refund in the period.
+    pub fn orders_csv(&self, services: Arc<Services>) -> Result<Response, Refusal> {
+        let first = Filter::default().during(self.period(&services)?);
+        Ok(download::paged_csv("orders.csv", Movement::CSV_HEADER, first, move |filter| {
+            let services = services.clone();
+            async move {
+                let (movements, rest) = services.orders.movements(filter).await?;
+                Ok((Movement::csv(&movements, &services.site.seller.timezone), rest))
+            }
+        }))
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(in crate::api) struct OrderQuery {
+    pub q: String,
     pub state: String,
     pub from: String,
     pub to: String,
     pub email: String,
     pub id: String,
+    pub sort: String,
     pub after: String,
     pub limit: Option<u64>,
 }
 
 impl OrderQuery {
-    pub fn filter(&self, zone: &TimeZone) -> Result<OrderFilter, Refusal> {
+    pub fn filter(&self, services: &Services) -> Result<OrderFilter, Refusal> {
         let state = |text: &str| {
             text.parse().map_err(|_| Refusal::invalid(format!("{} is not an order's state", quoted(text))))
         };
@@ -65,10 +68,15 @@ impl OrderQuery {
         };
         Ok(OrderFilter {
             state: given(&self.state).map(state).transpose()?,
-            from: instants(&self.from, zone)?.map(|(first, _)| first),
-            to: instants(&self.to, zone)?.map(|(_, last)| last),
+            period: services.period(&Range::new(&self.from, &self.to))?,
             email: given(&self.email).map(Into::into),
             id: given(&self.id).map(Into::into),
+            search: given(&self.q).map(Into::into),
+            by_urgency: match self.sort.as_str() {
+                "" | "newest" => false,
+                "urgency" => true,
+                _ => return Err(Refusal::invalid("sort must be newest or urgency")),
+            },
             after: given(&self.after).map(after).transpose()?,
             limit: self.limit.unwrap_or(50),
         })

@@ -34,12 +34,17 @@ const fn route(
     Route { operation, method, path, scopes }
 }
 
-const ROUTES: [Route; 17] = [
+const ROUTES: [Route; 22] = [
     route(Operation::ListOrders, "get", "/admin/orders", &[OrdersRead]),
     route(Operation::GetOrder, "get", "/admin/orders/{id}", &[OrdersRead]),
+    route(Operation::ExportOrders, "get", "/admin/orders.csv", &[OrdersRead]),
+    route(Operation::DisputeFile, "get", "/admin/orders/{id}/dispute-file", &[OrdersRead]),
     route(Operation::Ship, "post", "/admin/orders/{id}/shipments", &[OrdersWrite]),
     route(Operation::Track, "post", "/admin/orders/{id}/shipments/{shipment}/tracking", &[OrdersWrite]),
     route(Operation::Deliver, "post", "/admin/orders/{id}/shipments/{shipment}/delivery", &[OrdersWrite]),
+    route(Operation::Unship, "post", "/admin/orders/{id}/shipments/{shipment}/undo", &[OrdersWrite]),
+    route(Operation::CorrectAddress, "post", "/admin/orders/{id}/address", &[OrdersWrite]),
+    route(Operation::AddNote, "post", "/admin/orders/{id}/notes", &[OrdersWrite]),
     route(Operation::Refund, "post", "/admin/orders/{id}/refunds", &[OrdersWrite]),
     route(Operation::Cancel, "post", "/admin/orders/{id}/cancel", &[OrdersWrite]),
     route(Operation::StageEvidence, "post", "/admin/orders/{id}/dispute-evidence", &[OrdersWrite]),

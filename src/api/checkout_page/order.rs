@@ -19,6 +19,7 @@ struct Summary<'a> {
     status: Notice,
     is_waiting: bool,
     is_order: bool,
+    number: String,
     rows: Vec<Row>,
     totals: Vec<(String, String)>,
     /// The order's refunds and disputes, as (date, status text, formatted amount).
@@ -26,10 +27,15 @@ struct Summary<'a> {
 }
 
 pub(super) async fn show(Visit { services, token, .. }: Visit) -> Result<Response, Refusal> {
-    let session = services.shop.by_order_page(token).await?.ok_or_else(no_such_page)?;
+    let order = services.shop.by_order_page(token).await?.ok_or_else(no_such_page)?;
+    let session = order.session.as_ref().ok_or_else(no_such_page)?;
     layout::render(
         &services.site,
-        &Summary { is_order: true, ..Summary::of(&services.site, &session, SessionState::Completed) },
+        &Summary {
+            is_order: true,
+            number: order.label(),
+            ..Summary::of(&services.site, session, SessionState::Completed)
+        },
     )
 }
 
@@ -98,6 +104,7 @@ impl<'a> Summary<'a> {
             status: Notice::new(heading, text),
             is_waiting: state == SessionState::Paying,
             is_order: false,
+            number: String::new(),
             rows: priced.lines.iter().map(|line| Row::of(line, priced)).collect(),
             totals: bill::totals(priced),
             refunds: refunds.collect(),

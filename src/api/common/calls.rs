@@ -4,7 +4,7 @@
 use tracing::Instrument as _;
 
 use crate::api::{RequestMeta, Services};
-use crate::model::id::RequestId;
+use crate::model::id::{RequestId, recorded_id};
 use crate::model::{Call, Code, Refusal, RefusalReply};
 
 const MAX_CALLS_IN_FLIGHT: usize = 512;
@@ -15,6 +15,14 @@ pub(in crate::api) struct Inbound {
     pub client: std::net::IpAddr,
     /// Whether this call has already been counted against the rate limit for anonymous callers.
     is_admitted: bool,
+}
+
+impl Inbound {
+    /// Records the caller's own `Request-Id` header, by which it can find this call in the ledger.
+    pub fn note_request_id(&mut self, headers: &axum::http::HeaderMap) {
+        let given = crate::http::client::field(headers, "request-id").filter(|id| !id.trim().is_empty());
+        self.call.facts.caller_request_id = given.map(|id| recorded_id(&id).to_string());
+    }
 }
 
 impl Services {

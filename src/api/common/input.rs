@@ -42,6 +42,11 @@ pub(crate) fn validate(
         "" => "The input".into(),
         path => path.trim_start_matches('/').replace('/', "."),
     };
+    let cause = match error.kind() {
+        ValidationErrorKind::Required { property } => format!("The input lacks the member {property}."),
+        ValidationErrorKind::Constant { expected_value } => format!("{field} must be {expected_value}."),
+        _ => format!("The input breaks the rule at {} in its schema.", error.schema_path()),
+    };
     // The message omits the input's values, because a malformed mandate is still a secret.
     let message = match error.kind() {
         ValidationErrorKind::AdditionalProperties { unexpected } => {
@@ -59,7 +64,7 @@ pub(crate) fn validate(
         }
         _ => format!("{}.", clipped(&error.masked_with(field).to_string(), 240)),
     };
-    Err(if bad_tag.is_some() { Code::RequestInvalid } else { breach }.because(message))
+    Err(if bad_tag.is_some() { Code::RequestInvalid } else { breach }.because(message).caused(cause))
 }
 
 /// Parses a request body as JSON, within size limits. `wrapping` is the extra nesting depth allowed for a protocol's

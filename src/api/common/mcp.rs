@@ -195,7 +195,7 @@ impl ServerHandler for Handler {
         let message = format!("There is no tool {}. tools/list names them.", quoted(&request.name));
         let refused = self
             .services
-            .unreadable(self.tools.protocol(), None, &meta, Code::RequestInvalid.because(&message))
+            .unreadable(self.tools.protocol(), None, &meta, Code::RequestInvalid.because(message.clone()))
             .await;
         Err(ErrorData::invalid_params(message, Some(json!(refused.body()))))
     }

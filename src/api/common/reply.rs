@@ -14,7 +14,12 @@ use crate::model::{Code, Refusal, RefusalReply};
 
 pub(in crate::api) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {
     let parsed = Query::try_from_uri(uri).map(|Query(query)| query);
-    parsed.map_err(|error| Code::RequestInvalid.because(clipped(&error.body_text(), 300)))
+    parsed.map_err(|error| {
+        let why = error
+            .body_text()
+            .replace("Failed to deserialize query string", "The address has a wrong parameter");
+        Code::RequestInvalid.because(clipped(&why, 300))
+    })
 }
 
 /// Converts a handler's result to an HTTP response. An error becomes a JSON error response, and is not recorded in the

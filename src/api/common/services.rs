@@ -14,7 +14,7 @@ use crate::flights::Flights;
 use crate::http::{Admission, Metrics};
 use crate::keys::Keyring;
 use crate::ledger::{LedgerReader, Witnessing};
-use crate::model::{Country, RailMode, Seller};
+use crate::model::{Country, Period, RailMode, Range, Refusal, Seller};
 use crate::orders::{Alerts, Erasure, Orders};
 use crate::payments::Payments;
 use crate::rail::RailEvents;
@@ -45,6 +45,13 @@ pub(crate) struct Services {
     pub rail_events: Option<RailEvents>,
     /// The async tasks that run the API calls in progress. Shutdown waits for them to finish.
     pub tasks: TaskTracker,
+}
+
+impl Services {
+    /// Reads a period in the shop's time zone.
+    pub fn period(&self, range: &Range) -> Result<Period, Refusal> {
+        range.resolve(&self.site.seller.timezone, self.clock.now())
+    }
 }
 
 /// The settings that request handlers need: the seller's public details, enabled features and access rules.
@@ -79,6 +86,10 @@ impl Site {
     /// Formats a timestamp to the minute, in the merchant's time zone.
     pub(in crate::api) fn minute(&self, at: &jiff::Timestamp) -> String {
         self.seller.local(at, "%F %H:%M %Z")
+    }
+
+    pub(in crate::api) fn second(&self, at: jiff::Timestamp) -> String {
+        self.seller.local(&at, "%F %T %Z")
     }
 
     pub(in crate::api) fn day(&self, at: &jiff::Timestamp) -> String {

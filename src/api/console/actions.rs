@@ -9,8 +9,8 @@ use super::visit::{Frame, Visit, render};
 use crate::api::common::reply;
 use crate::api::common::services::Site;
 use crate::backend::catalog::price;
-use crate::model::{AdjustmentState, Code, Order, RefundRequest, Refusal, Tracking, WantedUnits};
-use crate::orders::{Action, Change};
+use crate::model::{AdjustmentState, Code, Order, RefundRequest, Refusal, Text, Tracking, WantedUnits};
+use crate::orders::{Action, AddressCorrection, Change};
 
 pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
     let orders = &visit.services.orders;
@@ -18,23 +18,23 @@ pub(super) async fn on_order(visit: Visit) -> Result<Response, Refusal> {
     if let Some(confirmation) = Confirmation::needed(&visit, &order) {
         return render(&confirmation);
     }
-    let act =
-        async {
-            let action = read(&visit, &order)?;
-            let id = Some(visit.field("id")).filter(|id| !id.is_empty() || visit.field("action") == "resend");
-            let id = id.ok_or_else(|| Refusal::invalid("the form has no id"))?;
-            let acted = orders.act(visit.name(), &action, id, &visit.call(action.operation())).await?;
-            match acted.refund.map(|refund| refund.state) {
-                Some(AdjustmentState::FailedOrWon) => Err(Code::ActionRefused
-                    .because("The refund failed at the rail, so the buyer has not had it.")),
-                Some(AdjustmentState::Pending) => Ok("pending"),
-                _ => Ok(if matches!(action, Action::Refund(_) | Action::ResendRefund) {
-                    "refund"
-                } else {
-                    visit.field("action")
-                }),
+    let act = async {
+        let action = read(&visit, &order)?;
+        let id = Some(visit.field("id")).filter(|id| !id.is_empty() || visit.field("action") == "resend");
+        let id = id.ok_or_else(|| Refusal::invalid("the form has no id"))?;
+        let acted = orders.act(visit.name(), &action, id, &visit.call(action.operation())).await?;
+        match acted.refund.map(|refund| refund.state) {
+            Some(AdjustmentState::FailedOrWon) => {
+                Err(Code::ActionRefused.because("The refund failed, so the buyer has not had it."))
             }
-        };
+            Some(AdjustmentState::Pending) => Ok("pending"),
+            _ => Ok(if matches!(action, Action::Refund(_) | Action::ResendRefund) {
+                "refund"
+            } else {
+                visit.field("action")
+            }),
+        }
+    };
     match act.await {
         Ok(done) => Ok(visit.go_to(&format!("/orders/{}?done={done}", order.sale.order_id()))),
         Err(refusal) if !visit.frame.reads() => Err(refusal),
@@ -98,7 +98,8 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
     let amount = given("amount")
         .map(|text| price::parse(&text, order.sale.amount().currency()).map(|money| money.minor()));
     let amount = amount.transpose().map_err(|why| refused(&format!("The amount {why}.")))?;
-    let restock = given("restock").is_some();
+    let [restock, shipping] = ["restock", "shipping"].map(|name| given(name).is_some());
+    let has_goods = shipping || !lines.is_empty();
     Ok(match visit.field("action") {
         "ship" if lines.is_empty() => return Err(refused("Say how many of each line are in the parcel.")),
         "ship" => Action::Change(Change::Ship(lines, tracking()?)),
@@ -107,22 +108,21 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
         }
         "track" => Action::Change(Change::Track(given("parcel"), tracking()?)),
         "deliver" => Action::Change(Change::Deliver(given("parcel"))),
-        "refund" if lines.is_empty() && amount.is_none() => {
+        "refund" if !has_goods && amount.is_none() => {
             return Err(refused("Give the units or the amount to refund."));
         }
-        "refund" if !lines.is_empty() && amount.is_some() => {
-            return Err(refused(
-                "Give either units or an amount. To refund units and their shipping, make two refunds.",
-            ));
+        "refund" if has_goods && amount.is_some() => {
+            return Err(refused("Give either units and shipping, or an amount."));
         }
         "refund" => Action::Refund(RefundRequest {
             amount,
             lines,
             restock,
+            shipping,
             shipped: given("shipped").map(|choice| choice == "yes"),
             ..RefundRequest::default()
         }),
-        "refund_all" if !lines.is_empty() || amount.is_some() => {
+        "refund_all" if has_goods || amount.is_some() => {
             return Err(refused(
                 "You typed units or an amount. Press \"Refund these\", or clear them to refund everything.",
             ));
@@ -142,6 +142,24 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
                 ..RefundRequest::default()
             })
         }
+        "unship" => Action::Change(Change::Unship(given("parcel"))),
+        "address" => {
+            let part = |name| {
+                Text::try_from(visit.field(name).to_owned())
+                    .map(Some)
+                    .map_err(|_| refused("A part of the address is too long."))
+            };
+            Action::Change(Change::Readdress(AddressCorrection {
+                first_name: part("first_name")?,
+                last_name: part("last_name")?,
+                street_address: part("street_address")?,
+                extended_address: part("extended_address")?,
+                postal_code: part("postal_code")?,
+                address_locality: part("address_locality")?,
+                phone_number: part("phone_number")?,
+            }))
+        }
+        "note" => Action::Change(Change::Note(visit.field("note").replace("\r\n", "\n"))),
         "resend" => Action::ResendRefund,
         "cancel" => Action::Change(Change::Cancel),
         "stage" => Action::StageEvidence,
@@ -153,7 +171,7 @@ pub(super) async fn resolve(visit: Visit) -> Result<Response, Refusal> {
     match visit.services.payments.resolve(visit.name(), &visit.call("payments resolve")).await?.in_words() {
         ("unresolved", why) => Err(Code::ActionRefused
             .because(why)
-            .remedied("Its stock stays held until the rail has answered.")),
+            .remedied("Its stock stays held until Stripe has answered. Try again later.")),
         (status, _) => Ok(visit.go_to(&format!("?done={status}"))),
     }
 }

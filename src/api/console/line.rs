@@ -6,12 +6,12 @@ use counterfoil_verify::ledger::{Entry, EntryType};
 pub(super) struct Line(pub Entry);
 
 impl Line {
-    pub fn local_time(&self, site: &crate::api::common::services::Site) -> String {
-        self.0.at.parse().map_or_else(|_| self.time(), |at| site.minute(&at))
+    pub fn at(&self) -> jiff::Timestamp {
+        self.0.at.parse().unwrap_or_default()
     }
 
-    pub fn time(&self) -> String {
-        self.0.at.get(..19).unwrap_or(&self.0.at).replace('T', " ")
+    pub fn cause(&self) -> Option<&str> {
+        self.0.fact("reason").and(self.0.fact("cause"))
     }
 
     pub fn what(&self) -> String {
@@ -34,9 +34,5 @@ impl Line {
 
     pub fn fact(&self, name: &str) -> &str {
         self.0.fact(name).unwrap_or_default()
-    }
-
-    pub fn caller(&self) -> &str {
-        self.0.facts.get("actor").and_then(|actor| actor["domain"].as_str()).unwrap_or_default()
     }
 }

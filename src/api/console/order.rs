@@ -1,4 +1,4 @@
-//! The console's page for one order, and the order's packing slip.
+//! The console's page for one order.
 
 use askama::Template;
 use axum::response::Response;
@@ -10,7 +10,9 @@ use super::line::Line;
 use super::visit::{Frame, Visit, render};
 use crate::api::common::reply;
 use crate::api::common::services::Site;
-use crate::model::{Adjustment, Code, LineProgress, Order, Refusal, Shipment, TaxAtRate, tax_by_rate};
+use crate::model::{
+    Adjustment, LineProgress, Order, OrderFilter, OrderState, Refusal, Shipment, TaxAtRate, Text, tax_by_rate,
+};
 
 const MAX_ENTRIES: u64 = 200;
 
@@ -19,7 +21,10 @@ const MAX_ENTRIES: u64 = 200;
 struct OrderPage<'a> {
     site: &'a Site,
     frame: &'a Frame,
+    visit: &'a Visit,
     action_id: &'a str,
+    /// The most urgent other order to ship, offered once this one has nothing left.
+    next: Option<Order>,
     order: &'a Order,
     progress: Vec<LineProgress<'a>>,
     history: Vec<Line>,
@@ -33,39 +38,12 @@ struct OrderPage<'a> {
 #[serde(default)]
 struct Query {
     done: String,
-    parcel: Option<usize>,
+    format: String,
 }
 
 impl Order {
     pub(super) fn money(&self, minor: &u64) -> String {
         Money::new(*minor, self.sale.amount().currency()).map(|money| money.to_string()).unwrap_or_default()
-    }
-
-    /// Returns the lines of the shipping address, as on an envelope. The buyer's name is used if the address has none.
-    fn address(&self) -> Vec<String> {
-        let to = self.session.as_ref().and_then(|session| session.cart.destination.as_ref());
-        let mut lines: Vec<_> = to.iter().flat_map(|to| to.lines()).collect();
-        let name = self.recipient();
-        if to.is_some() && !name.is_empty() && lines.first() != Some(&name) {
-            lines.insert(0, name);
-        }
-        lines
-    }
-
-    fn phone(&self) -> Option<&str> {
-        let cart = &self.session.as_ref()?.cart;
-        let to = cart.destination.as_ref().and_then(|to| to.phone_number.as_ref());
-        Some(&to.or(cart.buyer.as_ref().and_then(|buyer| buyer.phone_number.as_ref()))?.0)
-    }
-
-    /// Returns the contents of a shipment, as (quantity, title, item id) for each line.
-    fn packed_in(&self, shipment: &Shipment) -> Vec<(u32, String, String)> {
-        let progress = self.progress();
-        let units = self.session.iter().flat_map(|session| session.lines_in(shipment));
-        let lines = units.filter_map(|units| {
-            Some((units.quantity, progress.iter().find(|line| line.id == units.id)?.line))
-        });
-        lines.map(|(quantity, line)| (quantity, line.title.clone(), line.item.clone())).collect()
     }
 }
 
@@ -85,8 +63,34 @@ impl OrderPage<'_> {
         self.order.session.iter().flat_map(|session| tax_by_rate(&session.priced.shares)).collect()
     }
 
-    fn shipping(&self) -> Option<&str> {
-        Some(&self.order.session.as_ref()?.priced.delivery.as_ref()?.title)
+    /// Whether the form with this action was just refused, so that it is shown open.
+    fn was_refused(&self, action: &str) -> bool {
+        self.problem.is_some() && self.visit.field("action").starts_with(action)
+    }
+
+    /// Returns what was typed in a field if its form was just refused, and otherwise `default`.
+    fn typed(&self, action: &str, name: &str, default: impl ToString) -> String {
+        if self.was_refused(action) { self.visit.field(name).into() } else { default.to_string() }
+    }
+
+    /// Returns the address's fields as (name, label, value), if staff can still correct it.
+    fn address_fields(&self) -> Vec<(&'static str, &'static str, String)> {
+        let to = self.order.session.as_ref().and_then(|session| session.cart.destination.as_ref());
+        let Some(to) = to.filter(|_| self.can_ship() && self.order.shipments().is_empty()) else {
+            return Vec::new();
+        };
+        let fields = [
+            ("first_name", "First name", &to.first_name),
+            ("last_name", "Last name", &to.last_name),
+            ("street_address", "Street and number", &to.street_address),
+            ("extended_address", "Second line", &to.extended_address),
+            ("postal_code", "Postal code", &to.postal_code),
+            ("address_locality", "City", &to.address_locality),
+            ("phone_number", "Phone", &to.phone_number),
+        ];
+        let value =
+            |name, text: &Option<Text>| self.typed("address", name, text.as_ref().map_or("", |text| &text.0));
+        fields.map(|(name, label, text)| (name, label, value(name, text))).into()
     }
 
     fn is_staged(&self, dispute: &Adjustment) -> bool {
@@ -118,6 +122,8 @@ impl OrderPage<'_> {
             && self.order.session.is_some()
             && self.order.shipments().is_empty()
             && !self.order.is_canceled()
+            && !self.order.has_open_chargeback()
+            && self.order.state() != OrderState::ChargedBack
     }
 
     fn authorization(&self) -> String {
@@ -125,7 +131,7 @@ impl OrderPage<'_> {
         let issuer = facts.mandate_issuer.as_deref().unwrap_or("an authority");
         match facts.mandate_format.as_deref().unwrap_or_default() {
             "person" => "A person paid on the payment page. There was no mandate.".into(),
-            "platform" => format!("{issuer} bought it on its own word. There was no mandate."),
+            "platform" => format!("{issuer} bought it without a mandate, as you allow it to."),
             "token" => "An operator token of yours bought it. There was no mandate.".into(),
             "ap2" if facts.wallet.is_some() => {
                 format!("The buyer's wallet signed AP2 mandates, under a credential from {issuer}.")
@@ -147,7 +153,14 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
     let order = orders.find(visit.name()).await?;
     let history = orders.history(&order, MAX_ENTRIES).await?.into_iter().map(Line).collect();
     let kept_in = orders.kept_in(&order).await?;
+    let queue =
+        OrderFilter { state: Some(OrderState::ToShip), by_urgency: true, limit: 1, ..OrderFilter::default() };
+    let is_finished = done == "ship" && order.state() != OrderState::ToShip;
+    let next = if is_finished { orders.list(queue).await?.orders.pop() } else { None };
     let done = match done.as_str() {
+        "unship" => Some("The parcel is taken back, and its goods are to ship again."),
+        "address" => Some("The address is corrected."),
+        "note" => Some("The note is added."),
         "ship" => Some("The parcel is recorded."),
         "track" => Some("The tracking is corrected."),
         "deliver" => Some("It is marked as delivered."),
@@ -163,7 +176,9 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
     render(&OrderPage {
         site,
         frame,
+        visit,
         action_id,
+        next,
         progress: order.progress(),
         kept_in,
         order: &order,
@@ -173,32 +188,7 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
     })
 }
 
-#[derive(Template)]
-#[template(path = "desk/slip.html")]
-struct Slip<'a> {
-    site: &'a Site,
-    frame: &'a Frame,
-    order: &'a Order,
-    parcel: Option<usize>,
-    lines: Vec<(u32, String, String)>,
-}
-
-/// Renders the packing slip for one parcel, or for everything left to ship if the query names no parcel. The slip has
-/// no prices, because the order may be a gift.
-pub(super) async fn slip(visit: Visit) -> Result<Response, Refusal> {
-    let order = visit.services.orders.find(visit.name()).await?;
-    let Query { parcel, .. } = reply::query(&visit.uri)?;
-    let lines = match parcel.map(|number| order.shipments().get(number.wrapping_sub(1))) {
-        Some(shipment) => {
-            order.packed_in(shipment.ok_or_else(|| Code::NotFound.because("The order has no such parcel."))?)
-        }
-        None => {
-            let left = order
-                .progress()
-                .into_iter()
-                .filter(|line| line.to_ship() > 0 && order.why_not_ship().is_none());
-            left.map(|line| (line.to_ship(), line.line.title.clone(), line.line.item.clone())).collect()
-        }
-    };
-    render(&Slip { site: &visit.services.site, frame: &visit.frame, order: &order, parcel, lines })
+pub(super) async fn dispute_file(visit: Visit) -> Result<Response, Refusal> {
+    let Query { format, .. } = reply::query(&visit.uri)?;
+    crate::api::admin::dispute_file(&visit.services, visit.name(), &format).await
 }

@@ -1,7 +1,7 @@
 //! Signing in to the console with an operator token, and signing out.
 
 use askama::Template;
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, Method, Uri, header};
 use axum::response::Response;
 
 use super::visit::{COOKIE, Frame, Visit, render};
@@ -15,6 +15,8 @@ struct SignIn<'a> {
     site: &'a Site,
     frame: &'a Frame,
     problem: Option<&'a str>,
+    /// The page to open after signing in, as what follows `/console` in its address.
+    next: &'a str,
 }
 
 /// Shows the sign-in form, or signs in with a `token` query parameter. The parameter works only when the public URL is
@@ -28,7 +30,7 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
         .filter(|_| site.seller.public_url.is_loopback())
     {
         Some((_, token)) => start(&visit, &token).await,
-        None => render(&SignIn { site, frame: &visit.frame, problem: None }),
+        None => render(&SignIn { site, frame: &visit.frame, problem: None, next: "" }),
     }
 }
 
@@ -38,13 +40,19 @@ pub(super) async fn submit(visit: Visit) -> Result<Response, Refusal> {
 
 async fn start(visit: &Visit, token: &str) -> Result<Response, Refusal> {
     match visit.services.authorizer.load_full().sign_in(token).await {
-        Ok(secret) => with_cookie(visit, "", &secret, ""),
+        Ok(secret) => {
+            let is_a_page = |next: &&str| {
+                next.starts_with(['/', '?']) && next.bytes().all(|byte| byte.is_ascii_graphic())
+            };
+            with_cookie(visit, Some(visit.field("next")).filter(is_a_page).unwrap_or_default(), &secret, "")
+        }
         Err(refusal) if refusal.code.is_retryable() => Err(refusal),
         Err(refusal) => {
             let page = render(&SignIn {
                 site: &visit.services.site,
                 frame: &visit.frame,
                 problem: Some(&refusal.message),
+                next: visit.field("next"),
             })?;
             Ok(reply::with_refusal_headers(refusal.code, page))
         }
@@ -59,11 +67,21 @@ pub(super) async fn sign_out(visit: Visit) -> Result<Response, Refusal> {
 }
 
 /// Renders the sign-in form, with the refusal's HTTP status, in place of a page that requires signing in.
-pub(super) fn instead(site: &Site, refusal: &Refusal) -> Response {
-    reply::with_refusal_headers(
-        refusal.code,
-        render(&SignIn { site, frame: &Frame::of_a_stranger(site), problem: None }).unwrap_or_default(),
-    )
+pub(super) fn instead(site: &Site, refusal: &Refusal, method: &Method, uri: &Uri) -> Response {
+    let address = uri
+        .path_and_query()
+        .and_then(|address| address.as_str().strip_prefix("/console"))
+        .unwrap_or_default();
+    let (problem, next) = match *method {
+        Method::GET => (None, address),
+        // Of the addresses that take forms, only an order's is also a page.
+        _ => (
+            Some("You were signed out, so nothing was changed. Sign in, and then do it again."),
+            if address.starts_with("/orders/") { address } else { "" },
+        ),
+    };
+    let page = SignIn { site, frame: &Frame::of_a_stranger(site), problem, next };
+    reply::with_refusal_headers(refusal.code, render(&page).unwrap_or_default())
 }
 
 fn with_cookie(visit: &Visit, path: &str, secret: &str, more: &str) -> Result<Response, Refusal> {

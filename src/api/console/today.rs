@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-
 use crate::api::common::services::Services;
 use crate::backend::CatalogHealth;
-use crate::model::{Alert, CheckoutEnd, OrderFilter, OrderState, Refusal};
+use crate::model::{Alert, CheckoutEnd, OrderFilter, OrderState, Period, Refusal};
 use crate::orders::OrderPage;
 
 const SHOWN: u64 = 8;
@@ -15,9 +13,8 @@ const PLATFORMS: usize = 20;
 
 /// The front page's summary of open orders, alerts, catalog health and platform activity.
 pub(super) struct Today {
-    /// The order queues that need attention (disputed, to ship), as (order state, its first few orders). Empty queues
-    /// are omitted.
-    pub queues: Vec<(OrderState, OrderPage)>,
+    /// The queues that are not empty, as (state, length, the most urgent orders).
+    pub queues: Vec<(OrderState, u64, OrderPage)>,
     /// The most urgent alerts for the merchant, up to the number that the console's front page shows.
     pub alerts: Vec<Alert>,
     pub more_alerts: usize,
@@ -37,14 +34,14 @@ pub(super) struct Platform {
 }
 
 impl Today {
-    pub async fn read(services: &Services, since: Timestamp) -> Result<Self, Refusal> {
+    pub async fn read(services: &Services, period: Period) -> Result<Self, Refusal> {
         let mut queues = Vec::new();
-        for state in [OrderState::Disputed, OrderState::ToShip] {
-            let page = services
-                .orders
-                .list(OrderFilter { state: Some(state), limit: SHOWN, ..OrderFilter::default() })
-                .await?;
-            queues.extend((!page.orders.is_empty()).then_some((state, page)));
+        // An order that is owed a refund has an alert, which says more than its row would.
+        let is_listed = |(state, length): &(OrderState, u64)| *length > 0 && *state != OrderState::RefundDue;
+        for (state, length) in services.orders.queues().await?.into_iter().filter(is_listed) {
+            let filter =
+                OrderFilter { state: Some(state), by_urgency: true, limit: SHOWN, ..OrderFilter::default() };
+            queues.push((state, length, services.orders.list(filter).await?));
         }
         let mut alerts = services.alerts.list().await?;
         let more_alerts = alerts.len().saturating_sub(ALERTS_SHOWN);
@@ -54,7 +51,7 @@ impl Today {
             alerts,
             more_alerts,
             catalog: services.shop.backend.health(),
-            platforms: platforms(services.ledger.checkout_ends(since).await?),
+            platforms: platforms(services.ledger.checkout_ends(period).await?),
         })
     }
 

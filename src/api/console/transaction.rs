@@ -5,6 +5,7 @@ use axum::response::Response;
 use counterfoil_verify::ap2::Signer;
 use counterfoil_verify::intent;
 use counterfoil_verify::ledger::EntryType;
+use counterfoil_verify::money::Money;
 use serde::Deserialize as _;
 use serde_json::Value;
 
@@ -33,6 +34,20 @@ struct Transaction<'a> {
 struct Call(Vec<Line>);
 
 impl Call {
+    /// Returns who made the call and its ids, as (label, the front page's filter for it, value).
+    fn identity(&self) -> Vec<(&'static str, &'static str, &str)> {
+        let Some(Line(entry)) = self.0.first() else { return Vec::new() };
+        let key = entry.fact("agent_key").or_else(|| entry.facts.get("actor")?["kid"].as_str());
+        let all = [
+            ("Buyer", "buyer", entry.buyer()),
+            ("Agent key", "agent_key", key),
+            ("Issuer", "issuer", entry.fact("mandate_issuer")),
+            ("Request id", "id", entry.fact("request_id")),
+            ("Caller's request id", "id", entry.fact("caller_request_id")),
+        ];
+        all.into_iter().filter_map(|(label, filter, value)| Some((label, filter, value?))).collect()
+    }
+
     /// Returns the result of checking this request against the buyer's spending rules (intent), as (decision,
     /// findings). Each finding is (code, meaning). `None` if no such check ran.
     fn intent(&self) -> Option<(&str, Vec<(&str, &'static str)>)> {
@@ -98,7 +113,7 @@ impl Line {
     }
 
     /// Returns the most relevant facts of this ledger entry, as (label, value) pairs for display.
-    fn highlights(&self) -> Vec<(&'static str, &str)> {
+    fn highlights(&self) -> Vec<(&'static str, String)> {
         let names: &[_] = match &self.0 {
             entry if entry.is(EntryType::QuoteCreated) => {
                 &[("Item", "item_id"), ("Quote", "quote_id"), ("Fares", "provider")]
@@ -112,13 +127,20 @@ impl Line {
             _ => &[
                 ("Quote", "quote_id"),
                 ("Authorization", "mandate_format"),
-                ("Issuer", "mandate_issuer"),
+                ("Constraint", "constraint"),
+                ("Item", "item_id"),
                 ("Decline", "decline_code"),
                 ("At the rail", "reversal_id"),
                 ("By", "operator"),
             ],
         };
-        names.iter().filter_map(|(label, name)| Some((*label, self.0.fact(name)?))).collect()
+        let amount = |(label, name)| {
+            let currency = self.0.amount()?.currency();
+            Some((label, Money::new(self.0.facts.get(name)?.as_u64()?, currency).ok()?.to_string()))
+        };
+        let figures = [("Limit", "limit"), ("Spent before", "spent"), ("Over by", "over_by")];
+        let texts = names.iter().filter_map(|(label, name)| Some((*label, self.0.fact(name)?.into())));
+        texts.chain(figures.into_iter().filter_map(amount)).collect()
     }
 
     fn raw(&self) -> String {

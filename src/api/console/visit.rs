@@ -74,6 +74,15 @@ impl Frame {
         self.may(Scope::StockWrite)
     }
 
+    /// Returns the path of the current section's first page, or of the front page.
+    pub fn way_back(&self) -> &'static str {
+        self.sections()
+            .into_iter()
+            .map(|(path, _)| path)
+            .find(|path| *path == self.section)
+            .unwrap_or_default()
+    }
+
     /// Returns the navigation links that the viewer may open, as (path, label).
     pub fn sections(&self) -> Vec<(&'static str, &'static str)> {
         let all = [
@@ -82,6 +91,7 @@ impl Frame {
             ("/stock", "Stock", self.reads() || self.counts()),
             ("/customers", "Customers", self.reads()),
             ("/report", "Report", self.reads()),
+            ("/summary", "Summary", self.sees_ledger),
             ("/exercises", "Test vectors", self.sees_ledger),
         ];
         all.into_iter().filter(|(.., is_open)| *is_open).map(|(path, label, _)| (path, label)).collect()

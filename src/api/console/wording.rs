@@ -1,13 +1,15 @@
 //! Display text for orders, refunds and disputes in the console.
 
-use jiff::Timestamp;
+use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Order, OrderState, Shipment};
 
-use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Order, OrderState};
+pub(super) fn queue_length(length: &u64) -> String {
+    format!("{length}{}", if *length >= crate::orders::Orders::MAX_COUNTED { "+" } else { "" })
+}
 
 impl OrderState {
     pub(super) fn label(self) -> &'static str {
         match self {
-            Self::Exercise => "Exercise",
+            Self::Exercise => "Test purchase",
             Self::Disputed => "Disputed",
             Self::ChargedBack => "Charged back",
             Self::RefundDue => "Refund due",
@@ -16,7 +18,7 @@ impl OrderState {
             Self::ToShip => "To ship",
             Self::Shipped => "Shipped",
             Self::Delivered => "Delivered",
-            Self::Paid => "Paid",
+            Self::Paid => "Paid, nothing to ship",
         }
     }
 
@@ -44,24 +46,64 @@ impl Order {
         self.session.as_ref().and_then(|session| session.cart.email()).unwrap_or_default()
     }
 
-    /// Summarizes the order as its first line item and the number of other lines, such as "2 × Mug, and 3 more".
+    /// Returns the name of the person who paid, if it is not the recipient's.
+    pub(super) fn payer(&self) -> Option<String> {
+        let buyer = self.session.as_ref()?.cart.buyer.as_ref()?;
+        let parts: Vec<_> =
+            [&buyer.first_name, &buyer.last_name].into_iter().flatten().map(|part| part.0.trim()).collect();
+        Some(parts.join(" ")).filter(|name| !name.trim().is_empty() && *name != self.recipient())
+    }
+
+    pub(super) fn shipping_option(&self) -> Option<&str> {
+        Some(&self.session.as_ref()?.priced.delivery.as_ref()?.title)
+    }
+
+    /// Summarizes the order as its first line and the number of other lines, such as "2 × Mug, and 3 more". An order
+    /// that is waiting to be shipped shows only what is left to ship.
     pub(super) fn contents(&self) -> String {
-        match self.session.as_ref().map(|session| session.priced.lines.as_slice()) {
-            Some([only]) => format!("{} × {}", only.quantity, only.title),
-            Some([first, rest @ ..]) => {
-                format!("{} × {}, and {} more", first.quantity, first.title, rest.len())
-            }
-            _ => "A flight".into(),
+        let is_partly_done = self.state() == OrderState::ToShip
+            && self.progress().iter().any(|line| line.shipped + line.refunded > 0);
+        let units = |line: &crate::model::LineProgress| {
+            if is_partly_done { line.to_ship() } else { line.line.quantity }
+        };
+        let progress = self.progress();
+        let mut lines = progress.iter().filter(|line| units(line) > 0);
+        let Some(first) = lines.next() else { return "A flight".into() };
+        let more = Some(lines.count()).filter(|more| *more > 0).map(|more| format!(", and {more} more"));
+        let prefix = if is_partly_done { "Left: " } else { "" };
+        format!("{prefix}{} × {}{}", units(first), first.line.title, more.unwrap_or_default())
+    }
+
+    /// Returns the lines of the shipping address, as on an envelope. The buyer's name is used if the address has none.
+    pub(super) fn address(&self) -> Vec<String> {
+        let to = self.session.as_ref().and_then(|session| session.cart.destination.as_ref());
+        let mut lines: Vec<_> = to.iter().flat_map(|to| to.lines()).collect();
+        let name = self.recipient();
+        if to.is_some() && !name.is_empty() && lines.first() != Some(&name) {
+            lines.insert(0, name);
         }
+        lines
     }
 
-    /// Returns the last segment of the order id, which is the part that tells orders apart at a glance.
-    pub(super) fn short_id(&self) -> String {
-        self.sale.order_id().as_str().rsplit('-').next().unwrap_or_default().into()
+    pub(super) fn phone(&self) -> Option<&str> {
+        let cart = &self.session.as_ref()?.cart;
+        let to = cart.destination.as_ref().and_then(|to| to.phone_number.as_ref());
+        Some(&to.or(cart.buyer.as_ref().and_then(|buyer| buyer.phone_number.as_ref()))?.0)
     }
 
-    pub(super) fn deadline(&self) -> Option<Timestamp> {
-        self.open_dispute().filter(|dispute| dispute.awaits_evidence())?.due_by
+    /// Returns the contents of a shipment, as (quantity, title, item id) for each line.
+    pub(super) fn packed_in(&self, shipment: &Shipment) -> Vec<(u32, String, String)> {
+        let progress = self.progress();
+        let units = self.session.iter().flat_map(|session| session.lines_in(shipment));
+        let lines = units.filter_map(|units| {
+            Some((units.quantity, progress.iter().find(|line| line.id == units.id)?.line))
+        });
+        lines.map(|(quantity, line)| (quantity, line.title.clone(), line.item.clone())).collect()
+    }
+
+    /// Returns each parcel with its number.
+    pub(super) fn parcels(&self) -> Vec<(usize, &Shipment)> {
+        self.session.iter().flat_map(|session| session.parcels()).collect()
     }
 }
 

@@ -152,7 +152,7 @@ async fn checkout(services: &Services, bearer: &Bearer<'_>, call: &mut Call) -> 
 fn read<'a, T: Deserialize<'a>>(bearer: &Bearer<'a>, breach: Code) -> Result<T, Refusal> {
     if bearer.header.is_some_and(|header| header.len() > "Bearer ".len() + MAX_BEARER_BYTES) {
         return Err(Code::RequestTooLarge
-            .because(format!("The bearer is longer than the limit of {MAX_BEARER_BYTES} bytes.")));
+            .stating(format!("The bearer is longer than the limit of {MAX_BEARER_BYTES} bytes.")));
     }
     T::deserialize(bearer.input).map_err(|_| breach.because("The input cannot be read."))
 }

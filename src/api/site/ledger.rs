@@ -1,10 +1,10 @@
-//! The HTTP endpoints for reading the ledger's entries, checkpoints and proofs.
+//! The HTTP endpoints for reading the ledger's entries, summaries, checkpoints and proofs.
 
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::Uri;
-use axum::response::Response;
+use axum::response::{IntoResponse as _, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json};
 use counterfoil_verify::id::EntryHash;
@@ -13,10 +13,11 @@ use counterfoil_verify::spiffe::SignerDocument;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::api::common::ledger_query::LedgerQuery;
 use crate::api::common::request::RequestBody;
-use crate::api::common::{credential, reply};
+use crate::api::common::{credential, download, reply};
 use crate::api::{RequestMeta, Routes, Services};
-use crate::model::{Code, Refusal};
+use crate::model::{Code, GroupBy, Refusal};
 
 pub(in crate::api) fn routes() -> Routes {
     type Shared = State<Arc<Services>>;
@@ -26,6 +27,20 @@ pub(in crate::api) fn routes() -> Routes {
             "/ledger",
             get(async |State(services): Shared, Extension(call): Call, uri: Uri| -> Response {
                 reply::answer(&call, page(&services, &call, &uri).await.map(Json))
+            }),
+        )
+        .route(
+            "/ledger/summary",
+            get(async |State(services): Shared, Extension(call): Call, uri: Uri| {
+                reply::answer(&call, summary(&services, &call, &uri).await)
+            }),
+        )
+        .route(
+            "/ledger/export.csv",
+            get(async |State(services): Shared, Extension(call): Call, uri: Uri| {
+                let query =
+                    check_access(&services, &call).and_then(|()| LedgerQuery::read(&services, &uri, &[]));
+                reply::answer(&call, query.map(|query| query.csv(services)))
             }),
         )
         .route(
@@ -89,7 +104,7 @@ struct Head {
 
 async fn page(services: &Services, meta: &RequestMeta, uri: &Uri) -> Result<Page, Refusal> {
     check_access(services, meta)?;
-    let page = services.ledger.page(reply::query(uri)?).await?;
+    let page = services.ledger.page(LedgerQuery::read(services, uri, &[])?.filter).await?;
     let entries: Result<_, _> = page.lines.into_iter().map(RawValue::from_string).collect();
     let entries = entries.map_err(|_| Code::StoreUnavailable.because("A ledger entry cannot be read."))?;
     Ok(Page {
@@ -98,6 +113,17 @@ async fn page(services: &Services, meta: &RequestMeta, uri: &Uri) -> Result<Page
         head: Head { seq: page.head.0, hash: page.head.1 },
         signers: page.signers,
     })
+}
+
+async fn summary(services: &Services, meta: &RequestMeta, uri: &Uri) -> Result<Response, Refusal> {
+    check_access(services, meta)?;
+    let query = LedgerQuery::read(services, uri, &["by", "format"])?;
+    let summary = services.ledger.summary(query.filter.clone(), query.group_by(GroupBy::Day)?).await?;
+    match query.extra("format") {
+        "csv" => Ok(download::csv("summary.csv", summary.csv())),
+        "json" | "" => Ok(Json(summary).into_response()),
+        _ => Err(Refusal::invalid("format must be json or csv")),
+    }
 }
 
 async fn receipt(services: &Services, RequestBody(body): RequestBody) -> Result<ReceiptProof, Refusal> {

@@ -99,11 +99,11 @@ impl Request {
             UcpOperation::Lookup if self.ids.is_empty() => Refusal::invalid("a lookup needs ids"),
             UcpOperation::GetProduct if self.id.is_none() => Refusal::invalid("it needs the product's id"),
             _ if self.ids.len() > MAX_PRODUCTS => {
-                Code::RequestTooLarge.because(format!("The limit for a lookup is {MAX_PRODUCTS} ids."))
+                Code::RequestTooLarge.stating(format!("The limit for a lookup is {MAX_PRODUCTS} ids."))
             }
             _ if self.categories().len().max(self.selected.len()).max(self.preferences.len()) > MAX_TERMS
                 || self.categories().iter().chain(self.selected.iter().flat_map(|choice| [&choice.name, &choice.label])).any(|term| term.len() > MAX_TERM_BYTES) => {
-                Code::RequestTooLarge.because(format!("The limit for categories, selected and preferences is {MAX_TERMS} each, of {MAX_TERM_BYTES} bytes."))
+                Code::RequestTooLarge.stating(format!("The limit for categories, selected and preferences is {MAX_TERMS} each, of {MAX_TERM_BYTES} bytes."))
             }
             _ => return Ok(()),
         })

@@ -14,6 +14,7 @@ use super::{OrderView, browse, habits, platform_auth, requests};
 use crate::api::Services;
 use crate::api::common::calls::Inbound;
 use crate::api::common::input;
+use crate::model::id::recorded_id;
 use crate::model::{Call, Code, Refusal, RefusalReply, Session};
 use crate::shop::{Reply, SessionRefusal};
 
@@ -34,6 +35,10 @@ async fn respond(
     let operation = call.operation;
     inbound.call.facts.claimed_exercise =
         call.input["exercise"].as_str().filter(|tag| input::is_exercise_tag(tag)).map(Into::into);
+    inbound.note_request_id(&call.http.headers);
+    if let Some(id) = call.input["correlation_id"].as_str().filter(|id| !id.trim().is_empty()) {
+        inbound.call.correlate_as_told(recorded_id(id).into());
+    }
     let platform = match platform_auth::receive(services, &call, &mut inbound).await {
         Ok(platform) => platform,
         Err(refusal) => return Err(turn_down(services, operation, &mut inbound, refusal, None).await),
@@ -93,7 +98,7 @@ async fn perform(
     if !agreement.has(needed) {
         let name = agreement.release.name(needed);
         return Err(Code::CapabilitiesIncompatible
-            .because(format!("The platform's profile does not list {name}."))
+            .stating(format!("The platform's profile does not list {name}."))
             .into());
     }
     requests::check_arguments(call)?;

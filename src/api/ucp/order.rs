@@ -155,11 +155,15 @@ fn standing(line: Option<&LineProgress>, ordered: u32) -> (Quantity, Option<&'st
     (Quantity { fulfilled, original: (total != ordered).then_some(ordered), total }, Some(status))
 }
 
-/// Returns the order's fulfillment events, oldest first. UCP events are immutable, so a tracking correction is an
-/// additional event.
+/// Returns the order's fulfillment events, oldest first. UCP events are immutable, so a tracking correction or an
+/// undone parcel is an additional event.
 fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
     let mut events = Vec::new();
-    for (index, shipment) in session.shipments().iter().enumerate() {
+    let undone = session.order.iter().flat_map(|order| &order.undone);
+    let undone = undone.map(|parcel| (parcel.number, &parcel.shipment, Some(parcel.undone_at)));
+    for (parcel, shipment, undone_at) in
+        session.parcels().map(|(number, parcel)| (number, parcel, None)).chain(undone)
+    {
         let tracking_at = |at| {
             shipment
                 .corrected
@@ -180,15 +184,18 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
         events.extend(
             versions()
                 .take(1)
-                .map(|first| event(Shipment::id_at(index), "shipped", shipment.occurred_at, first)),
+                .map(|first| event(Shipment::id(parcel), "shipped", shipment.occurred_at, first)),
         );
         for (number, ((_, at), since)) in (1..).zip(shipment.corrected.iter().zip(versions().skip(1))) {
-            events.push(event(format!("tracking_{}_{number}", index + 1), "tracking_updated", *at, since));
+            events.push(event(format!("tracking_{parcel}_{number}"), "tracking_updated", *at, since));
         }
         events.extend(
             shipment
                 .delivered_at
-                .map(|at| event(format!("delivery_{}", index + 1), "delivered", at, tracking_at(at))),
+                .map(|at| event(format!("delivery_{parcel}"), "delivered", at, tracking_at(at))),
+        );
+        events.extend(
+            undone_at.map(|at| event(format!("undone_{parcel}"), "canceled", at, &shipment.tracking)),
         );
     }
     if let Some(occurred_at) = session.order.as_ref().and_then(|order| order.canceled_at) {

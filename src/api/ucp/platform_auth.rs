@@ -74,6 +74,9 @@ pub(super) async fn receive(
     let kid = if let Some(Proof::Signature(kid)) = proof { Some(kid) } else { None };
     inbound.call.facts.actor = listed.map(|_| Actor { domain: url.host_str().map(str::to_owned), kid });
     let host = url.host_str().map(str::to_owned);
+    if listed.is_none() && kid.is_some() {
+        (inbound.call.facts.unlisted_platform, inbound.call.facts.agent_key) = (host.clone(), kid);
+    }
     let identity = proof.map(|_| url);
 
     let agreement = services.offering.load().negotiate(&profile).ok_or_else(|| {

@@ -104,7 +104,7 @@ fn read(input: &Value) -> Result<CartRequest, Refusal> {
     let lines = line_items.unwrap_or_default();
     let codes = discounts.and_then(|discounts| discounts.codes).unwrap_or_default();
     if lines.len() > MAX_LINES || codes.len() > MAX_CHOICES {
-        return Err(Code::RequestTooLarge.because(format!(
+        return Err(Code::RequestTooLarge.stating(format!(
             "The limit for a checkout is {MAX_LINES} lines and {MAX_CHOICES} discount codes."
         )));
     }
@@ -152,7 +152,7 @@ fn shipping(Fulfillment { methods }: Fulfillment) -> Result<ShippingRequest, Ref
         destinations.retain(|destination| destination.id.is_some() && destination.id == selected);
         if destinations.len() != 1 {
             return Err(Code::RequestTooLarge
-                .because(format!("The limit is {MAX_CHOICES} destinations, unless one is selected.")));
+                .stating(format!("The limit is {MAX_CHOICES} destinations, unless one is selected.")));
         }
     }
     let option = method.groups.into_iter().flatten().find_map(|group| group.selected_option_id);

@@ -61,6 +61,7 @@ async fn answer(
         }
         Err(refusal) => {
             let mut inbound = services.inbound(&meta, operation.recorded_name(), PROTOCOL);
+            inbound.note_request_id(&parts.headers);
             Err(dispatch::turn_down(&services, operation, &mut inbound, refusal, None).await)
         }
     };

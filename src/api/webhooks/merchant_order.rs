@@ -9,8 +9,8 @@ use crate::api::flights::Purchased;
 use crate::api::ucp::{OrderView, Release};
 use crate::model::id::{OrderId, PaymentId, QuoteId};
 use crate::model::{
-    Adjustment, AdjustmentKind, AdjustmentState, LineUnits, Order, OrderEvent, OrderState, Person, RailMode,
-    TaxAtRate, tax_by_rate,
+    Adjustment, AdjustmentKind, AdjustmentState, LineUnits, Note, Order, OrderEvent, OrderState, Person,
+    RailMode, TaxAtRate, tax_by_rate,
 };
 use crate::orders::Acted;
 use crate::util::base_url::BaseUrl;
@@ -28,9 +28,13 @@ pub(crate) struct MerchantOrder<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     flight: Option<Purchased<'a>>,
     livemode: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [Note],
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<OrderView<'a>>,
     order_id: OrderId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order_number: Option<u64>,
     payment_intent: &'a PaymentId,
     quote_id: &'a QuoteId,
     rail: RailMode,
@@ -108,7 +112,9 @@ impl<'a> MerchantOrder<'a> {
             flight: session.is_none().then(|| Purchased::of(sale)),
             livemode: rail.is_live(),
             order: session.and_then(|session| OrderView::of(session, Release::LATEST, url)),
+            notes: order.placed().map_or(&[], |placed| &placed.notes),
             order_id: sale.order_id(),
+            order_number: order.number,
             payment_intent: &sale.proof.payment,
             quote_id: &sale.attempt.quote_id,
             rail,

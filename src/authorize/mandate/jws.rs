@@ -11,8 +11,10 @@ use crate::authorize::Authorizer;
 use crate::authorize::envelope::Buyer;
 use crate::model::{Code, Grant, Refusal, Revocable};
 
-fn invalid(why: impl std::fmt::Display) -> Refusal {
-    Code::MandateInvalid.because(format!("mandate_jws is refused: {why}."))
+fn invalid(why: counterfoil_verify::ap2::Error) -> Refusal {
+    Code::MandateInvalid
+        .because(format!("mandate_jws is refused: {why}."))
+        .caused(format!("mandate_jws is refused: {}.", why.cause().sentence))
 }
 
 /// Verifies a mandate (a signed permission to buy) sent as a single JWS, and extracts its spending limits. The signer
@@ -35,7 +37,9 @@ pub(crate) async fn verify(
         (None, _) => return Err(untrusted(token.issuer())),
     };
     let key = key.ok_or_else(|| {
-        Code::IssuerUntrusted.because(format!("{issuer} has no key with the kid {}.", quoted(kid)))
+        Code::IssuerUntrusted
+            .because(format!("{issuer} has no key with the kid {}.", quoted(kid)))
+            .caused(format!("{issuer} has no key with the mandate's kid."))
     })?;
     let signed = match authority {
         Some(_) => token.verify_signature(&key),

@@ -19,6 +19,7 @@ pub(crate) struct VerifiedMandate {
 pub(super) fn keys_unavailable(authority: &Authority, why: impl std::fmt::Display) -> Refusal {
     Code::KeysUnavailable
         .because(format!("The keys of {} could not be fetched: {why}.", authority.issuer))
+        .caused(format!("The keys of {} could not be fetched.", authority.issuer))
         .at_step(5)
 }
 
@@ -35,7 +36,7 @@ pub(super) fn signer_of_mandates(authority: &Authority) -> Result<&Authority, Re
             "This merchant trusts {} for users' credentials, and not for mandates.",
             authority.issuer
         );
-        return Err(Code::IssuerUntrusted.because(why));
+        return Err(Code::IssuerUntrusted.stating(why));
     }
     Ok(authority)
 }

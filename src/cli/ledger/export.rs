@@ -1,13 +1,19 @@
 //! The `ledger export` command, which writes the ledger as JSON lines or CSV.
 
-use std::collections::HashSet;
-use std::io::{BufWriter, IsTerminal as _, Write as _};
+use std::io::{BufReader, BufWriter, IsTerminal as _, Seek as _, Write as _};
 
-use counterfoil_verify::ledger::{Entry, EntryType, Policy};
+use anyhow::Context as _;
+use counterfoil_verify::ledger::Policy;
+use serde_json::{Value, json};
 
-use super::Source;
+use super::source::{Source, count_file};
 use crate::cli::output_failed;
 use crate::cli::progress::Progress;
+use crate::ledger::{CSV_HEADER, csv_line};
+use crate::model::Filter;
+
+/// The member of an export's first line which says that it has only some of the entries.
+pub(super) const EXCERPT: &str = "excerpt";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(in crate::cli) enum Format {
@@ -15,98 +21,76 @@ pub(in crate::cli) enum Format {
     Csv,
 }
 
-const FACTS: [&str; 9] = [
-    "reason",
-    "quote_id",
-    "order_id",
-    "payment_intent",
-    "rail",
-    "door",
-    "mandate_issuer",
-    "claimed_exercise",
-    "request_id",
-];
-
-pub(super) async fn run(mut source: Source, format: Format, policy: Option<Policy>) -> anyhow::Result<()> {
-    let (first_line, mut filter) = source.preamble(policy.as_ref()).await?;
+pub(super) async fn run(
+    mut source: Source,
+    filter: Filter,
+    format: Format,
+    policy: Option<Policy>,
+) -> anyhow::Result<()> {
+    let (first_line, covered) = source.preamble(policy.as_ref()).await?;
+    let mut filter = Filter { before: covered.before, ..filter };
     // On a terminal, the printed entries already show progress.
     let _progress = (!std::io::stdout().is_terminal()).then(|| Progress::start("Exporting"));
     let mut out = BufWriter::new(std::io::stdout());
+    let mut write = |text: &str| out.write_all(text.as_bytes()).unwrap_or_else(|error| output_failed(&error));
+    let is_excerpt = filter.conditions().next().is_some()
+        || filter.from.or(filter.until).is_some()
+        || matches!(&source, Source::Url(_, range) if range.pairs().next().is_some());
     match format {
+        Format::Csv => csv(source, filter, write).await?,
+        Format::Jsonl if is_excerpt => {
+            let mut preamble: Value = serde_json::from_str(&first_line)?;
+            preamble[EXCERPT] = json!(true);
+            write(&format!("{preamble}\n"));
+            source.each(filter, |_, line| write(&format!("{line}\n"))).await?;
+        }
+        // Lines are copied unread, so that an export of a damaged ledger shows the damage.
         Format::Jsonl => {
             let mut lines = vec![first_line];
             while !lines.is_empty() {
-                lines
-                    .iter()
-                    .try_for_each(|line| writeln!(out, "{line}"))
-                    .unwrap_or_else(|error| output_failed(&error));
+                write(&(lines.join("\n") + "\n"));
                 lines = source.next(&mut filter).await?;
             }
-        }
-        Format::Csv => {
-            let mut table = csv::Writer::from_writer(&mut out);
-            let own = ["seq", "at", "type", "currency", "amount", "net", "step"];
-            table.write_record(own.iter().chain(&FACTS).chain(&["correlation_id", "hash"]))?;
-            let mut exercises = Exercises::default();
-            source
-                .each(filter, |entry, _| {
-                    table
-                        .write_record(row(entry, exercises.covers(entry)))
-                        .unwrap_or_else(|error| output_failed(&error.into()))
-                })
-                .await?;
-            table.flush()?;
         }
     }
     Ok(out.flush()?)
 }
 
-/// The quote ids of test purchases: those that were tagged as an exercise, and paid with no real money.
-#[derive(Default)]
-struct Exercises(HashSet<String>);
-
-impl Exercises {
-    /// Whether the entry belongs to a test purchase. Pass entries in ledger order, because only a purchase's first
-    /// entry is sure to carry the tag.
-    fn covers(&mut self, entry: &Entry) -> bool {
-        let Some(quote) = entry.fact("quote_id") else { return false };
-        if entry.is(EntryType::CheckoutAuthorized) {
-            match entry.fact("claimed_exercise").is_some() && entry.fact("rail") != Some("stripe") {
-                true => self.0.insert(quote.into()),
-                false => self.0.remove(quote),
-            };
+async fn csv(source: Source, mut filter: Filter, mut write: impl FnMut(&str)) -> anyhow::Result<()> {
+    write(CSV_HEADER);
+    match source {
+        Source::Store(app) => {
+            let mut rest = Some(filter);
+            while let Some(filter) = rest {
+                let lines;
+                (lines, rest) = app.services.ledger.csv_page(filter).await?;
+                write(&lines);
+            }
         }
-        self.0.contains(quote)
+        Source::Url(client, range) => loop {
+            filter.limit = Some(10_000);
+            let page =
+                client.get_text(&format!("/ledger/export.csv?{}", filter.query(range.pairs()))).await?;
+            let lines = page.split_once('\n').map_or("", |(_, lines)| lines);
+            let Some(last) = lines.lines().next_back() else { break };
+            let seq =
+                last.split(',').next().and_then(|seq| seq.parse().ok()).filter(|seq| *seq > filter.after);
+            filter.after = seq.context("the seller's pages do not advance")?;
+            write(lines);
+        },
+        // A real sale at the end of the file decides whether the test sales before it count, so it is read twice.
+        Source::File { mut rest, .. } => {
+            let mut copy = BufWriter::new(tempfile::tempfile()?);
+            let has_live_sales = count_file(&mut rest, |_, line| Ok(writeln!(copy, "{line}")?))?;
+            let mut copy = copy.into_inner()?;
+            copy.rewind()?;
+            count_file(&mut BufReader::new(copy), |entry, line| {
+                if entry.matches(&filter) {
+                    write(&csv_line(entry, line, has_live_sales)?);
+                }
+                Ok(())
+            })?;
+        }
     }
-}
-
-/// Returns the CSV cells for a ledger entry. The `net` cell is the money that the entry moved, so that the column sums
-/// to the revenue. It is empty for a test purchase.
-fn row(entry: &Entry, is_exercise: bool) -> Vec<String> {
-    let amount = entry.amount();
-    let net = amount
-        .zip(entry.direction().filter(|_| !is_exercise))
-        .map(|(amount, sign)| amount.major() * rust_decimal::Decimal::from(sign));
-    let mut row = vec![entry.seq.to_string(), inert(&entry.at), inert(&entry.kind)];
-    row.extend(
-        [
-            amount.map(|amount| amount.currency().to_string()),
-            amount.map(|amount| amount.major().to_string()),
-            net.map(|net| net.to_string()),
-            entry.step().map(|step| step.to_string()),
-        ]
-        .map(Option::unwrap_or_default),
-    );
-    row.extend(FACTS.map(|name| inert(entry.fact(name).unwrap_or_default())));
-    row.extend([inert(entry.correlation_id.as_str()), entry.hash.to_string()]);
-    row
-}
-
-/// Escapes a CSV cell so that no spreadsheet runs it as a formula, whichever separator the spreadsheet splits on.
-fn inert(text: &str) -> String {
-    let text = text.replace(|c: char| c.is_control() || c == ';', " ");
-    match text.chars().next() {
-        Some(first) if !first.is_ascii_alphanumeric() => format!("'{text}"),
-        _ => text,
-    }
+    Ok(())
 }

@@ -1,8 +1,9 @@
-//! The `ledger` command, which lists, shows, exports and verifies ledger entries.
+//! The `ledger` command, which lists, sums, exports and verifies ledger entries.
 
 mod export;
 mod receipt;
 mod source;
+mod summary;
 mod verify;
 
 use std::time::Duration;
@@ -10,11 +11,11 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use clap::builder::PossibleValuesParser;
 use counterfoil_verify::ledger::{Entry, EntryType};
-use jiff::Timestamp;
 
+use super::common::{RangeFlags, when};
 use super::describe::text;
 use super::{Common, Ending, plain};
-use crate::model::{Code, Filter};
+use crate::model::{Brief, Code, Filter, Range};
 use source::Place;
 
 pub(super) use source::Source;
@@ -26,9 +27,24 @@ pub(super) enum Ledger {
     List {
         #[command(flatten)]
         filters: Box<Filters>,
+        /// Only entries after this sequence number
+        #[arg(long, default_value_t = 0, value_name = "SEQ")]
+        after: u64,
+        /// List at most this many entries [default: all]
+        #[arg(long, value_name = "N")]
+        limit: Option<u64>,
         /// Keep printing new entries
         #[arg(long, conflicts_with = "file")]
         follow: bool,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Count calls, sales, refusals and money, by buyer, issuer, reason, check or day
+    Summary {
+        #[command(flatten)]
+        options: summary::Options,
+        #[command(flatten)]
+        filters: Box<Filters>,
         #[command(flatten)]
         place: Place,
     },
@@ -40,8 +56,10 @@ pub(super) enum Ledger {
         #[command(flatten)]
         place: Place,
     },
-    /// Write the whole ledger to standard output
+    /// Write the ledger to standard output. Only an export with no filter and no period can be verified
     Export {
+        #[command(flatten)]
+        filters: Box<Filters>,
         /// The output format: jsonl can be verified; csv is for bookkeeping
         #[arg(long, value_enum, default_value_t = export::Format::Jsonl)]
         format: export::Format,
@@ -70,12 +88,15 @@ pub(super) enum Ledger {
 
 #[derive(clap::Args)]
 pub(super) struct Filters {
-    /// Only entries after this sequence number
-    #[arg(long, default_value_t = 0, value_name = "SEQ")]
-    after: u64,
-    /// List at most this many entries [default: all]
-    #[arg(long, value_name = "N")]
-    limit: Option<u64>,
+    /// Only the entries of this buyer or platform, named by its domain
+    #[arg(long, value_name = "DOMAIN")]
+    buyer: Option<String>,
+    /// Only the entries of the agent whose key has this JWK thumbprint
+    #[arg(long, value_name = "THUMBPRINT", allow_hyphen_values = true)]
+    agent_key: Option<String>,
+    /// Only the entries of purchases under this issuer's mandates
+    #[arg(long, value_name = "URL")]
+    issuer: Option<String>,
     /// Only entries of this type
     #[arg(long = "type", value_name = "TYPE", value_parser = PossibleValuesParser::new(EntryType::NAMES))]
     kind: Option<String>,
@@ -89,59 +110,67 @@ pub(super) struct Filters {
     /// Only the entries of the transaction with this correlation id
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
-    /// Only the entries of the API call with this request id
+    /// Only the entries of the API call with this request id, which may be the caller's own Request-Id
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
     /// Only entries about the quote with this id
     #[arg(long, value_name = "ID")]
     quote_id: Option<String>,
-    /// Only entries from this RFC 3339 time on, or from the start of this day in UTC
-    #[arg(long, value_parser = moment, value_name = "TIME")]
-    from: Option<Timestamp>,
-    /// Only entries before this RFC 3339 time, or before the start of this day in UTC
-    #[arg(long, value_parser = moment, value_name = "TIME")]
-    until: Option<Timestamp>,
+    #[command(flatten)]
+    range: RangeFlags,
+    /// Like --to, but the day, month or time itself is left out
+    #[arg(long, value_parser = when, value_name = "WHEN", conflicts_with = "to")]
+    until: Option<String>,
 }
 
-pub(super) fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let day = || format!("{text}T00:00:00Z").parse();
-    text.parse()
-        .or_else(|_| day())
-        .map_err(|_| "write a day such as 2027-01-20, or a time such as 2027-01-20T09:30:00Z")
-}
-
-impl From<Filters> for Filter {
-    fn from(filters: Filters) -> Self {
-        Self {
-            after: filters.after,
-            limit: filters.limit,
-            kind: filters.kind,
-            reason: filters.reason,
-            exercise: filters.exercise,
-            correlation_id: filters.correlation_id,
-            request_id: filters.request_id,
-            quote_id: filters.quote_id,
-            from: filters.from,
-            until: filters.until,
-            ..Self::default()
-        }
+impl Filters {
+    /// Opens the ledger at `place`, and returns it with the filter that these flags describe.
+    async fn open(self, place: Place, common: &Common) -> anyhow::Result<(Source, Filter)> {
+        let Self {
+            buyer,
+            agent_key,
+            issuer,
+            kind,
+            reason,
+            exercise,
+            correlation_id,
+            request_id,
+            quote_id,
+            ..
+        } = self;
+        let filter = Filter {
+            buyer,
+            agent_key,
+            issuer,
+            kind,
+            reason,
+            exercise,
+            correlation_id,
+            request_id,
+            quote_id,
+            ..Filter::default()
+        };
+        let mut source = place.open(common).await?;
+        let period = source.limit_to(Range { until: self.until.unwrap_or_default(), ..self.range.into() })?;
+        Ok((source, filter.as_recorded().during(period)))
     }
 }
 
 impl Ledger {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
         match self {
-            Self::List { filters, follow, place } => {
-                list(place.open(common).await?, (*filters).into(), follow, common).await?
+            Self::List { filters, after, limit, follow, place } => {
+                let (source, filter) = filters.open(place, common).await?;
+                list(source, Filter { after, limit, ..filter }, follow, common).await?
+            }
+            Self::Summary { options, filters, place } => {
+                let (source, filter) = filters.open(place, common).await?;
+                summary::run(source, filter, options, common).await?
             }
             Self::Show { what, place } => show(place.open(common).await?, what, common).await?,
-            Self::Export { format, policy, place } => {
-                export::run(
-                    place.open(common).await?,
-                    format,
-                    policy.as_deref().map(read_policy).transpose()?,
-                )
-                .await?
+            Self::Export { filters, format, policy, place } => {
+                let (source, filter) = filters.open(place, common).await?;
+                export::run(source, filter, format, policy.as_deref().map(read_policy).transpose()?).await?
             }
             Self::Receipt { options, place } => {
                 return receipt::run(place.open(common).await?, options, common).await;
@@ -155,11 +184,17 @@ impl Ledger {
 }
 
 async fn list(mut source: Source, mut filter: Filter, follow: bool, common: &Common) -> anyhow::Result<()> {
+    let mut is_empty = true;
     loop {
-        let print =
-            |entry: &Entry, line: &str| if common.json { say!("{line}") } else { say!("{}", summary(entry)) };
+        let print = |entry: &Entry, line: &str| {
+            is_empty = false;
+            if common.json { say!("{line}") } else { say!("{}", with_buyer_and_cause(entry)) }
+        };
         filter = source.each(filter, print).await?;
         if !follow || filter.limit == Some(0) {
+            if is_empty && !common.json {
+                eprintln!("No entry matches.");
+            }
             return Ok(());
         }
         tokio::time::sleep(Duration::from_millis(500)).await;
@@ -168,7 +203,7 @@ async fn list(mut source: Source, mut filter: Filter, follow: bool, common: &Com
 
 async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Result<()> {
     let none = Filter::default();
-    let id = Some(what.clone());
+    let id = Some(crate::model::id::recorded_id(&what).to_string());
     let quote = match &source {
         Source::Store(app) if crate::model::id::PaymentId::could_be(&what) => {
             Some(app.services.orders.find(&what).await?.sale.attempt.quote_id)
@@ -190,17 +225,28 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
     };
     if let Source::File { .. } = source {
         // An export file can be read only once, so apply all the filters in one pass.
-        let wanted = |entry: &Entry| filters.iter().any(|filter| source::matches(filter, entry));
+        let wanted = |line: &str| {
+            serde_json::from_str(line)
+                .is_ok_and(|brief: Brief| filters.iter().any(|filter| brief.matches(filter)))
+        };
         source
             .each(Filter::default(), |entry, line| {
-                if wanted(entry) {
+                if wanted(line) {
                     print(entry, line)
                 }
             })
             .await?;
     } else {
+        // A caller may send the same id as its correlation id and its Request-Id.
+        let mut seen = std::collections::HashSet::new();
         for filter in filters {
-            source.each(filter, &mut print).await?;
+            source
+                .each(filter, |entry, line| {
+                    if seen.insert(entry.seq) {
+                        print(entry, line)
+                    }
+                })
+                .await?;
         }
     }
     ensure!(
@@ -210,14 +256,24 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
     Ok(())
 }
 
-pub(super) fn summary(entry: &Entry) -> String {
+/// Formats an entry as a short line: its number, time, type, amount and reason.
+pub(super) fn headline(entry: &Entry) -> String {
+    line(entry, "")
+}
+
+fn with_buyer_and_cause(entry: &Entry) -> String {
+    let key = entry.fact("agent_key").map(|key| format!("key {key}"));
+    let buyer = entry.buyer().map(str::to_owned).or(key).unwrap_or_default();
+    let cause = entry.fact("reason").and(entry.fact("cause")).map(|cause| format!(": {cause}"));
+    line(entry, &format!("{buyer:<20}  ")) + &plain(&cause.unwrap_or_default())
+}
+
+fn line(entry: &Entry, buyer: &str) -> String {
+    let Entry { seq, at, kind, .. } = entry;
     let amount = entry.amount().map(|amount| amount.to_string()).unwrap_or_default();
     let step = entry.step().map(|step| format!(" (check {step})")).unwrap_or_default();
     let reason = entry.fact("reason").unwrap_or_default();
-    plain(
-        format!("{:>4}  {}  {:<22}  {amount:>11}  {reason}{step}", entry.seq, entry.at, entry.kind)
-            .trim_end(),
-    )
+    plain(format!("{seq:>4}  {at}  {kind:<22}  {amount:>11}  {buyer}{reason}{step}").trim_end())
 }
 
 fn details(entry: &Entry) -> String {
@@ -227,7 +283,7 @@ fn details(entry: &Entry) -> String {
         ("hash", entry.hash.to_string()),
     ];
     let facts = entry.facts.iter().map(|(name, value)| (name.as_str(), text(value)));
-    facts.chain(own).fold(summary(entry) + "\n", |all, (name, value)| {
+    facts.chain(own).fold(headline(entry) + "\n", |all, (name, value)| {
         all + &plain(&format!("      {name:<19} {value}\n"))
     })
 }

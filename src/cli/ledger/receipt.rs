@@ -42,7 +42,7 @@ pub(super) async fn run(source: Source, options: Options, common: &Common) -> an
                 Keys { bundle: ledger.bundle(now).await?, signers: ledger.signers().await? },
             )
         }
-        Source::Url(client) => (
+        Source::Url(client, _) => (
             client.receipt_proof(receipt).await?,
             serde_json::from_value(client.get("/.well-known/key-history.json").await?)?,
         ),

@@ -1,19 +1,20 @@
 //! Reads a ledger from the local store, a running seller or an export file.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read as _};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, ensure};
-use counterfoil_verify::ledger::{Entry, Policy, Preamble, Signers};
+use counterfoil_verify::ledger::{Entry, EntryType, Policy, Preamble, Signers};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::app::App;
 use crate::cli::Common;
-use crate::model::Filter;
+use crate::model::{Brief, Filter, Period, Range};
 use crate::testkit::{Client, Protocol};
 
 /// How long to wait for outside witnesses to cosign the ledger's signed head (checkpoint). It allows for two
@@ -37,8 +38,12 @@ pub(in crate::cli) struct Place {
 /// Where a ledger is read from: the local store, a running seller or an export file.
 pub(in crate::cli) enum Source {
     Store(Box<App>),
-    Url(Client),
-    File { first_line: String, rest: Box<dyn BufRead + Send> },
+    /// A running seller, and the period to ask it for. The seller reads the period, in its own time zone.
+    Url(Client, Range),
+    File {
+        first_line: String,
+        rest: Box<dyn BufRead + Send>,
+    },
 }
 
 impl Place {
@@ -46,7 +51,7 @@ impl Place {
         if let Some(url) = self.url {
             let mut client = Client::new(&url, Protocol::Rest)?;
             client.ledger_token = self.token;
-            return Ok(Source::Url(client));
+            return Ok(Source::Url(client, Range::default()));
         }
         let Some(path) = self.file else {
             return Ok(Source::Store(App::open_existing(&common.config()?).await?.into()));
@@ -83,7 +88,21 @@ fn next_line(reader: &mut impl BufRead) -> anyhow::Result<Option<String>> {
     Ok(Some(String::from_utf8_lossy(line.trim_ascii()).into()))
 }
 
+const UNREADABLE: &str = "an entry cannot be read; `ledger verify` says which";
+
 impl Source {
+    /// Returns the period to filter by. An export file has no time zone, so its days are in UTC.
+    pub fn limit_to(&mut self, range: Range) -> anyhow::Result<Period> {
+        Ok(match self {
+            Self::Store(app) => app.services.period(&range)?,
+            Self::File { .. } => range.resolve(&jiff::tz::TimeZone::UTC, Timestamp::now())?,
+            Self::Url(_, asked) => {
+                *asked = range;
+                Period::default()
+            }
+        })
+    }
+
     /// Returns the first line of a ledger export, then a filter for the entries that it covers. The line holds the
     /// seller's root keys, its signing keys and the ledger's signed head (checkpoint).
     ///
@@ -106,7 +125,7 @@ impl Source {
             tokio::time::sleep(Duration::from_millis(250)).await;
             let newest = match self {
                 Self::Store(app) => app.services.ledger.witnessed_checkpoint().await?,
-                Self::Url(client) => client.get_text("/ledger/checkpoint/witnessed").await.ok(),
+                Self::Url(client, _) => client.get_text("/ledger/checkpoint/witnessed").await.ok(),
                 Self::File { .. } => None,
             };
             if let Some(checkpoint) = newest
@@ -125,7 +144,7 @@ impl Source {
         Ok(match self {
             Self::File { first_line, .. } => serde_json::from_str(first_line)?,
             Self::Store(app) => app.services.ledger.preamble(Timestamp::now()).await?,
-            Self::Url(client) => Preamble {
+            Self::Url(client, _) => Preamble {
                 checkpoint: client.get_text("/ledger/checkpoint").await?,
                 signers: serde_json::from_value(client.get("/ledger?limit=1").await?["signers"].take())?,
                 bundle: client.get("/.well-known/spiffe-bundle.json").await?,
@@ -144,7 +163,7 @@ impl Source {
                     .collect();
             }
             Self::Store(app) => app.services.ledger.lines(page).await?,
-            Self::Url(client) => remote_page(client, &page).await?,
+            Self::Url(client, range) => remote_page(client, &page.query(range.pairs())).await?,
         };
         if let Some((last, _)) = numbered.last() {
             ensure!(*last > filter.after, "the seller's pages do not advance");
@@ -167,10 +186,12 @@ impl Source {
                 break;
             }
             for line in lines {
-                let entry = serde_json::from_str(&line)
-                    .context("an entry cannot be read; `ledger verify` says which")?;
-                if filter.limit != Some(0) && matches(&wanted, &entry) {
-                    visit(&entry, &line);
+                let is_filtered = !matches!(self, Self::File { .. });
+                if filter.limit != Some(0)
+                    && (is_filtered
+                        || serde_json::from_str::<Brief>(&line).context(UNREADABLE)?.matches(&wanted))
+                {
+                    visit(&serde_json::from_str(&line).context(UNREADABLE)?, &line);
                     filter.limit = filter.limit.map(|left| left - 1);
                 }
             }
@@ -179,22 +200,36 @@ impl Source {
     }
 }
 
-/// Whether a ledger entry matches the filter. This mirrors the store's query, for entries that come from elsewhere.
-pub(super) fn matches(filter: &Filter, entry: &Entry) -> bool {
-    let value = |name| match name {
-        "type" => Some(entry.kind.as_str()),
-        "correlation_id" => Some(entry.correlation_id.as_str()),
-        "exercise" => entry.fact("claimed_exercise"),
-        fact => entry.fact(fact),
-    };
-    let at = || entry.at.parse::<jiff::Timestamp>().ok();
-    (filter.after < entry.seq && filter.before.is_none_or(|before| entry.seq < before))
-        && filter.conditions().all(|(name, wanted)| value(name) == Some(wanted))
-        && (filter.from.is_none() || filter.from <= at())
-        && (filter.until.is_none() || at() < filter.until)
+/// Calls `visit` with every entry of an export file, as it is counted and as it is stored. Returns whether any is a sale
+/// with real money.
+pub(super) fn count_file(
+    lines: &mut impl BufRead,
+    mut visit: impl FnMut(&Brief, &str) -> anyhow::Result<()>,
+) -> anyhow::Result<bool> {
+    let mut tagged_purchases = HashSet::new();
+    let mut has_live_sales = false;
+    while let Some(line) = next_line(lines)? {
+        let entry: Brief = serde_json::from_str(&line).context(UNREADABLE)?;
+        let has_tag = entry.facts.claimed_exercise.is_some();
+        let quote = entry.facts.quote_id.clone();
+        let is_tagged = match Brief::MONEY.into_iter().any(|kind| entry.is(kind)) {
+            true => tagged_purchases.contains(&quote),
+            false => has_tag,
+        };
+        if entry.is(EntryType::CheckoutAuthorized) {
+            if has_tag {
+                tagged_purchases.insert(quote)
+            } else {
+                tagged_purchases.remove(&quote)
+            };
+        }
+        has_live_sales |= entry.is_live_sale();
+        visit(&entry.tagged(is_tagged), &line)?;
+    }
+    Ok(has_live_sales)
 }
 
-async fn remote_page(client: &Client, filter: &Filter) -> anyhow::Result<Vec<(u64, String)>> {
+async fn remote_page(client: &Client, query: &str) -> anyhow::Result<Vec<(u64, String)>> {
     #[derive(Deserialize)]
     struct Page {
         entries: Vec<Box<RawValue>>,
@@ -203,7 +238,7 @@ async fn remote_page(client: &Client, filter: &Filter) -> anyhow::Result<Vec<(u6
     struct Numbered {
         seq: u64,
     }
-    let page: Page = serde_json::from_str(&client.get_text(&format!("/ledger?{}", filter.query())).await?)?;
+    let page: Page = serde_json::from_str(&client.get_text(&format!("/ledger?{query}")).await?)?;
     page.entries
         .iter()
         .map(|raw| Ok((serde_json::from_str::<Numbered>(raw.get())?.seq, raw.get().into())))

@@ -57,7 +57,9 @@ pub(super) async fn run(mut source: Source, options: Options, common: &Common) -
             None => format!("pinned by {}", path.display()),
         },
         (None, Source::Store(_)) => "taken from this seller's own key folder".into(),
-        (None, Source::Url(client)) => format!("taken on the word of {}; pin it with --bundle", client.url),
+        (None, Source::Url(client, _)) => {
+            format!("taken on the word of {}; pin it with --bundle", client.url)
+        }
         (None, Source::File { .. }) => "taken on the word of the export itself; pin it with --bundle".into(),
     };
     let cosigned = witnessed.as_ref().and_then(|(Witnessed { at, witnesses, origin }, names_a_log)| {
@@ -124,6 +126,12 @@ pub(in crate::cli) async fn audit(
     source: &mut Source,
     options: &Options,
 ) -> anyhow::Result<Result<Passed, Finding>> {
+    if let Source::File { first_line, .. } = source {
+        anyhow::ensure!(
+            serde_json::from_str::<Value>(first_line)?.get(super::export::EXCERPT).is_none(),
+            "this export has only some of the entries, so it cannot be verified; export the ledger with no filter and no period"
+        );
+    }
     let pinned = options.bundle.as_deref().map(read_bundle).transpose()?;
     let policy = options.policy.as_deref().map(read_policy).transpose()?;
     // The checkpoint is signed with LF line endings, which an editor may have changed.

@@ -81,7 +81,7 @@ impl Orders {
             order = self.as_staff(&order, Action::Change(Change::Report(parcel.clone())), reference).await?;
         }
         let Some((index, ours)) = find(&order) else { return Ok(order) };
-        let name = Some(Shipment::id_at(index));
+        let name = Some(Shipment::id(order.placed().map_or(0, |placed| placed.parcel_number(index))));
         if tracking.tracking_number.is_some() && tracking.tracking_number != ours.tracking.tracking_number {
             let id = format!("{reference} tracking {}", ours.corrected.len());
             order = self

@@ -3,4 +3,5 @@
 mod export;
 mod staging;
 
+pub(crate) use export::DisputePage;
 pub(super) use staging::stage;

@@ -1,8 +1,6 @@
 //! Uploading a purchase's evidence to its dispute at the payment processor, as a draft that a person reviews and
 //! submits.
 
-use counterfoil_verify::dispute::review;
-
 use crate::model::{Call, Code, Event, Order, Refusal, Sale, Shipment};
 use crate::orders::action_key::ActionKey;
 use crate::orders::service::Orders;
@@ -74,10 +72,7 @@ async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
         return Err(refused("the evidence has been sent, and the bank is reviewing it".into()));
     }
     orders.refunds.check_rail(&order.sale).await?;
-    let file = orders.dispute_file(order.sale.clone()).await;
-    let account = file
-        .and_then(|file| Ok(review(&file, None, None, orders.clock.now())?))
-        .map_err(|error| refused(format!("{error:#}")))?;
+    let (_, account) = orders.dispute_file(order.sale.clone()).await?;
 
     let session = order.session.as_ref();
     let shipments = order.shipments();

@@ -63,6 +63,12 @@ impl Wording {
                     .track(order, *parcel)
                     .about(order, seller)
             }
+            Email::ShipmentUndone(order) => {
+                let opening = "We told you by mistake that a parcel was on its way. We will write again when it has left.";
+                wording
+                    .say(format!("A correction about your order at {shop}"), opening.into())
+                    .about(order, seller)
+            }
             Email::Delivery(order) => {
                 let opening =
                     "A parcel of your order has been delivered. If you do not have it, please tell us.";
@@ -132,8 +138,8 @@ impl Wording {
         self
     }
 
-    fn about(&mut self, Order { sale, session, .. }: &Order, seller: &Seller) -> &mut Self {
-        self.paragraphs.push(format!("Order {}", sale.order_id()));
+    fn about(&mut self, order @ Order { sale, session, .. }: &Order, seller: &Seller) -> &mut Self {
+        self.paragraphs.push(format!("Order {}", order.label()));
         if !sale.attempt.details.rail.is_live() {
             self.paragraphs.push("This was a test. No money has moved.".into());
         }

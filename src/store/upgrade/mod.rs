@@ -7,10 +7,11 @@ mod sale_0_1;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::order_index::{NUMBER_BEFORE_THE_FIRST, ORDER_NUMBERS};
 use super::sql::{Row, from_json, params, to_json};
 use super::stock::NOT_YET;
 use super::{Db, Result};
-use crate::model::SaleProof;
+use crate::model::{Order, SaleProof};
 
 /// The JSON columns that can hold a checkout, a priced cart or a refund, each as `(table, key, column, row filter)`.
 const DOCUMENTS: [(&str, &str, &str, &str); 5] = [
@@ -43,7 +44,8 @@ pub(super) fn rewrite_rows(db: &mut Db, found: usize) -> Result<()> {
             (current != stored).then(|| to_json(&current)).transpose()
         })?;
     }
-    if found == 1 { index_orders(db) } else { doubt_entered_sales(db) }
+    number_orders(db)?;
+    if found == 1 { Ok(()) } else { doubt_entered_sales(db) }
 }
 
 /// Runs `update` on a text column of each matching row, and stores the result if it is `Some`. Rows are read in
@@ -69,18 +71,21 @@ fn rewrite(
     }
 }
 
-/// Builds the order search index, which release 0.1 did not have.
-fn index_orders(db: &mut Db) -> Result<()> {
+/// Gives every order its running number, oldest first, and writes its row afresh. Release 0.1 had no such rows.
+fn number_orders(db: &mut Db) -> Result<()> {
     let mut after = String::new();
+    let mut count = 0;
     loop {
         let sales = db.sales_after(&after)?;
-        let Some(last) = sales.last() else { return Ok(()) };
+        let Some(last) = sales.last() else { break };
         after = last.attempt.id.to_string();
         for sale in sales {
-            let order = db.order(sale)?;
-            db.index_order(&order)?;
+            count += 1;
+            let order = Order { number: Some(NUMBER_BEFORE_THE_FIRST + count), ..db.order(sale)? };
+            db.put_order(&order)?;
         }
     }
+    db.execute("INSERT INTO counters (name, value) VALUES (?1, ?2)", params![ORDER_NUMBERS, count])
 }
 
 /// Marks the sales since each item's last stock count as not yet entered in the merchant's own system, so that they are

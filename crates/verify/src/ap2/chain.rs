@@ -107,7 +107,8 @@ impl<C> Chain<C> {
         match &self.closing.address {
             Some(HopClaims { aud, .. }) if !accepted.contains(&aud.as_str()) => {
                 let why = format!("its aud is {}; expected {}", quoted(aud), accepted.join(" or "));
-                Err(ErrorKind::WrongAudience.because(why).within(self.addressed_part()))
+                let cause = format!("its aud is not {}", accepted.join(" or "));
+                Err(ErrorKind::WrongAudience.because(why).caused(cause).within(self.addressed_part()))
             }
             _ => Ok(()),
         }
@@ -137,7 +138,7 @@ impl<C> Chain<C> {
         }
         for (place, validity) in &self.times {
             validity.check(now).map_err(|untimely| {
-                ErrorKind::of(untimely).because(format!("it {untimely}")).within(place)
+                ErrorKind::of(untimely).stating(format!("it {untimely}")).within(place)
             })?;
         }
         check_recent(*signed_at, now).map_err(|error| error.within(place))?;
@@ -177,7 +178,7 @@ impl<C> Chain<C> {
 fn check_recent(signed_at: Option<i64>, now: Timestamp) -> Result<(), Error> {
     match signed_at.map(|at| now.as_second().saturating_sub(at)) {
         Some(age) if age > LAST_HOP_MAX_AGE_SECONDS => Err(ErrorKind::Expired
-            .because(format!("it was signed {age} s ago, and the limit is {LAST_HOP_MAX_AGE_SECONDS} s"))),
+            .stating(format!("it was signed {age} s ago, and the limit is {LAST_HOP_MAX_AGE_SECONDS} s"))),
         _ => Ok(()),
     }
 }

@@ -163,9 +163,9 @@ impl Checkout {
     pub fn check_cap(&self, cap: Money, whose: &str) -> Result<(), Error> {
         let total = self.total;
         if !total.is_within(cap) {
-            return Err(
-                ErrorKind::AmountAboveCap.because(format!("the total is {total}; {whose} allows {cap}"))
-            );
+            return Err(ErrorKind::AmountAboveCap
+                .stating(format!("the total is {total}; {whose} allows {cap}"))
+                .over(cap, None));
         }
         Ok(())
     }
@@ -176,7 +176,7 @@ impl Checkout {
         let expected = self.total.currency();
         if found != expected {
             return Err(ErrorKind::WrongCurrency
-                .because(format!("the authorization is in {found}; expected {expected}")));
+                .stating(format!("the authorization is in {found}; expected {expected}")));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use serde_json::{Number, Value};
 
 use super::checkout::Checkout;
 use super::disclosure::INTENT;
-use super::error::{Error, ErrorKind, unsound};
+use super::error::{Error, ErrorKind, unreadable, unsound};
 use super::line_items::{self, Requirement};
 use super::mandate::{ClosedPayment, Instrument, Party, Pisp, check_types};
 use super::segment::Side;
@@ -109,14 +109,14 @@ impl Constraint {
             }
             (Side::Payment, "payment.amount_range") => {
                 let Range { currency, max, min } = json::typed(value)?;
-                let money = |minor| Money::new(minor, currency).map_err(unsound);
+                let money = |minor| Money::new(minor, currency).map_err(unreadable);
                 Self::AmountRange { min: money(min.unwrap_or(0))?, max: money(max)? }
             }
             (Side::Payment, "payment.budget") => {
                 // A budget is in major units, unlike every other amount, because the official SDK reads it that way.
                 let Budget { currency, max } = json::typed(value)?;
                 let major: Decimal = max.to_string().parse().map_err(|_| unsound("max is out of range"))?;
-                Self::Budget(Money::floor_of_major(major, currency).map_err(unsound)?)
+                Self::Budget(Money::floor_of_major(major, currency).map_err(unreadable)?)
             }
             (_, INTENT) => {
                 let intent = &value["intent"];
@@ -162,7 +162,8 @@ impl Constraint {
     /// checked elsewhere: recurrence, `payment.reference` and the buyer's spending rules (intents).
     pub fn check(&self, purchase: &ConstraintContext) -> Option<Result<(), Error>> {
         let is_for_another_stage = matches!(self, Self::Recurrence(_) | Self::Reference(_) | Self::Intent(_));
-        (!is_for_another_stage).then(|| self.check_purchase(purchase))
+        (!is_for_another_stage)
+            .then(|| self.check_purchase(purchase).map_err(|error| error.of_constraint(self.name())))
     }
 
     fn check_purchase(&self, purchase: &ConstraintContext) -> Result<(), Error> {
@@ -182,6 +183,9 @@ impl Constraint {
             require(limit.currency() == amount.currency(), &|| {
                 format!("it is in {}, and the total is {amount}", limit.currency())
             })
+            .map_err(|error| {
+                error.caused(format!("it is in {}, and the total is {amount}", limit.currency()))
+            })
         };
         match self {
             Self::AllowedMerchants(allowed) => {
@@ -195,11 +199,13 @@ impl Constraint {
                 same_currency(*max)?;
                 if !amount.is_within(*max) {
                     return Err(ErrorKind::AmountAboveCap
-                        .because(format!("the total is {amount}; the mandate allows {max}")));
+                        .stating(format!("the total is {amount}; the mandate allows {max}"))
+                        .over(*max, None));
                 }
-                require(min.is_within(amount), &|| {
-                    format!("the total is {amount}, below the minimum of {min}")
-                })
+                let below = || format!("the total is {amount}, below the minimum of {min}");
+                min.is_within(amount)
+                    .then_some(())
+                    .ok_or_else(|| ErrorKind::ConstraintViolated.stating(below()))
             }
             // An instrument's id can be a credential, so no message repeats it.
             Self::AllowedInstruments(allowed) => {
@@ -239,7 +245,7 @@ impl Window {
     pub fn check(&self, execution_date: Option<&str>, now: Timestamp) -> Result<(), Error> {
         let at = execution_date.map(span).transpose()?.map_or(now, |(start, _)| start);
         let violated =
-            |side, bound| Err(ErrorKind::ConstraintViolated.because(format!("{at} is {side} {bound}")));
+            |side, bound| Err(ErrorKind::ConstraintViolated.stating(format!("{at} is {side} {bound}")));
         match (
             self.not_before.as_deref().map(span).transpose()?,
             self.not_after.as_deref().map(span).transpose()?,

@@ -65,7 +65,7 @@ impl<'a> Credential<'a> {
 
     /// How the credential names its issuer's key: by `kid`, or by certificates.
     pub fn signer(&self) -> Result<KeyReference, Error> {
-        KeyReference::of(&self.jws).map_err(|error| unsound(error).within("the credential"))
+        KeyReference::of(&self.jws).map_err(|error| Error::from(error).within("the credential"))
     }
 
     pub(super) fn link(&self) -> Link<'_> {

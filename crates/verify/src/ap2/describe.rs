@@ -4,7 +4,7 @@ use super::chain::Chain;
 use super::constraint::Constraint;
 use super::mandate::{ClosedCheckout, ClosedPayment, Party};
 use super::usage::Frequency;
-use crate::text::{moment, quoted};
+use crate::text::{as_written, moment};
 
 pub(super) fn pair(
     checkout: &Chain<ClosedCheckout>,
@@ -24,8 +24,8 @@ pub(super) fn pair(
     sentences.push(format!(
         "The signed payment is {} to {}, with an instrument of the type {}.",
         closed.payment_amount,
-        quoted(&closed.payee.id),
-        quoted(&closed.payment_instrument.kind)
+        as_written(&closed.payee.id),
+        as_written(&closed.payment_instrument.kind)
     ));
     sentences
 }
@@ -37,7 +37,7 @@ impl<C> Chain<C> {
         let mut sentences = Vec::from_iter(self.holder.as_ref().map(|holder| {
             format!(
                 "{issuer} issued a credential of the type {} to the person's wallet.",
-                quoted(&holder.vct)
+                as_written(&holder.vct)
             )
         }));
         let (signer, itself) =
@@ -74,7 +74,7 @@ impl<C> Chain<C> {
 impl Constraint {
     pub(super) fn in_words(&self) -> String {
         let ids = |parties: &[Party]| {
-            parties.iter().map(|party| quoted(&party.id)).collect::<Vec<_>>().join(" or ")
+            parties.iter().map(|party| as_written(&party.id)).collect::<Vec<_>>().join(" or ")
         };
         match self {
             Self::AllowedMerchants(allowed) => format!("only from {}", ids(allowed)),
@@ -85,7 +85,7 @@ impl Constraint {
             Self::AllowedInstruments(_) => "only with a means of payment that it lists".into(),
             Self::AllowedPisps(_) => "only through a payment provider that it lists".into(),
             Self::ExecutionDate(window) => {
-                let bound = |bound: &Option<String>| bound.as_deref().map_or("any time".into(), quoted);
+                let bound = |bound: &Option<String>| bound.as_deref().map_or("any time".into(), as_written);
                 format!("paid from {} to {}", bound(&window.not_before), bound(&window.not_after))
             }
             Self::Budget(max) => format!("at most {max} over all its purchases"),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::error::{Error, unsound};
+use super::error::{Error, ErrorKind, unsound};
 use crate::jose::json::{self, MAX_DEPTH, Object};
 use crate::jose::{self, Digest};
 use crate::text::quoted;
@@ -55,12 +55,12 @@ pub(super) fn apply(mut payload: Object, disclosures: &[&str]) -> Result<Disclos
         let disclosure =
             Disclosure::parse(text).map_err(|error| error.within(format!("disclosure {number}")))?;
         if walk.unused.insert(Digest::of(text), (number, disclosure)).is_some() {
-            return Err(unsound(format!("disclosure {number} is sent twice")));
+            return Err(ErrorKind::Unsound.stating(format!("disclosure {number} is sent twice")));
         }
     }
     walk.object(&mut payload, 1)?;
     if let Some(number) = walk.unused.values().map(|(number, _)| number).min() {
-        return Err(unsound(format!(
+        return Err(ErrorKind::Unsound.stating(format!(
             "no signed digest refers to disclosure {number}; it was altered, or its parent is missing"
         )));
     }

@@ -1,9 +1,11 @@
 //! The error that is returned when a mandate is refused, and its mapping to AP2's error codes.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::intent::Judgment;
 use crate::jose::Untimely;
+use crate::money::Money;
 
 /// Why a mandate was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -11,7 +13,23 @@ use crate::jose::Untimely;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    cause: Box<Cause>,
     judgment: Option<Box<Judgment>>,
+}
+
+/// Why a mandate was refused, in a form that is safe to publish. Unlike the error's message, it repeats no text from
+/// the mandate.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cause {
+    /// A fixed sentence, filled in with amounts, times and the seller's own values.
+    pub sentence: String,
+    /// The constraint that was broken, such as `payment.amount_range`.
+    pub constraint: Option<&'static str>,
+    /// The most that the constraint allows.
+    pub limit: Option<Money>,
+    /// What earlier purchases have spent of `limit`, if it is a budget.
+    pub spent: Option<Money>,
 }
 
 /// What went wrong, in more detail than AP2's own three error codes.
@@ -67,8 +85,38 @@ impl ErrorKind {
         }
     }
 
-    pub(crate) fn because(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), judgment: None }
+    /// Creates an error. A string literal is its own cause. A formatted message may repeat the mandate's text, so it
+    /// gets this kind's general cause, which [`Error::caused`] can replace.
+    pub(crate) fn because(self, message: impl Into<Cow<'static, str>>) -> Error {
+        match message.into() {
+            Cow::Borrowed(fixed) => self.stating(fixed.into()),
+            Cow::Owned(message) => self.stating(message).caused(self.general_cause()),
+        }
+    }
+
+    /// Creates an error whose message has only numbers, times and the verifier's own words, and so is its own cause.
+    pub(crate) fn stating(self, message: String) -> Error {
+        let cause = Box::new(Cause { sentence: message.clone(), ..Cause::default() });
+        Error { kind: self, message, cause, judgment: None }
+    }
+
+    fn general_cause(self) -> &'static str {
+        match self {
+            Self::Unsound => "it is malformed, or a signature or a hash in it is wrong",
+            Self::UntrustedIssuer => "its issuer is not trusted",
+            Self::WrongAudience => "it is addressed to another seller",
+            Self::WrongAgent => "it is for another agent's key",
+            Self::WrongNonce => "its nonce is not this checkout's id",
+            Self::WrongPurchase => "it is for another purchase",
+            Self::WrongQuoteHash => "its quote_hash is not this quote's",
+            Self::WrongCurrency => "it is in another currency",
+            Self::TokenExpired | Self::Expired => "it has expired",
+            Self::NotYetValid => "it is not valid yet",
+            Self::AmountAboveCap | Self::BudgetExhausted => "the total is above its limit",
+            Self::ConstraintViolated => "the purchase is not one that it allows",
+            Self::ConstraintUnresolved => "it has a limit that cannot be evaluated",
+            Self::Spent | Self::RecurrenceExceeded => "it has been used as often as it allows",
+        }
     }
 }
 
@@ -95,23 +143,53 @@ impl Error {
         self.judgment.as_deref()
     }
 
+    /// Returns the reason in a form that is safe to publish.
+    pub fn cause(&self) -> &Cause {
+        &self.cause
+    }
+
+    pub(crate) fn caused(mut self, sentence: impl Into<String>) -> Self {
+        self.cause.sentence = sentence.into();
+        self
+    }
+
+    pub(crate) fn of_constraint(mut self, name: &'static str) -> Self {
+        self.cause.constraint = Some(name);
+        self
+    }
+
+    pub(crate) fn over(mut self, limit: Money, spent: Option<Money>) -> Self {
+        (self.cause.limit, self.cause.spent) = (Some(limit), spent);
+        self
+    }
+
     pub(crate) fn with_judgment(self, judgment: Judgment) -> Self {
         Self { judgment: Some(judgment.into()), ..self }
     }
 
     /// Prefixes the message with `place`, the part of the mandate chains that the error is about.
-    pub(super) fn within(self, place: impl fmt::Display) -> Self {
+    pub(super) fn within(mut self, place: impl fmt::Display) -> Self {
+        self.cause.sentence = format!("{place}: {}", self.cause.sentence);
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 }
 
-pub(crate) fn unsound(why: impl fmt::Display) -> Error {
-    ErrorKind::Unsound.because(why.to_string())
+pub(crate) fn unsound(why: impl Into<Cow<'static, str>>) -> Error {
+    ErrorKind::Unsound.because(why)
+}
+
+/// Returns the error for a mandate that is unsound for another error's reason.
+pub(crate) fn unreadable(error: impl fmt::Display) -> Error {
+    unsound(error.to_string())
+}
+
+pub(crate) fn bad_signature(error: impl fmt::Display) -> Error {
+    unreadable(error).caused("its signature does not verify")
 }
 
 impl From<crate::jose::Error> for Error {
     fn from(error: crate::jose::Error) -> Self {
-        unsound(error)
+        unreadable(error)
     }
 }
 

@@ -7,7 +7,7 @@ use petgraph::Graph;
 use petgraph::algo::dinics;
 use serde::Deserialize;
 
-use crate::text::quoted;
+use crate::text::{as_written, quoted};
 
 /// One line of a `checkout.line_items` constraint: a quantity, and the items that may fill it.
 #[derive(Debug, Deserialize)]
@@ -29,7 +29,7 @@ impl std::fmt::Display for Requirement {
         let items = self
             .acceptable_items
             .iter()
-            .map(|item| format!("{} (item {})", quoted(&item.title), quoted(&item.id)));
+            .map(|item| format!("{} (item {})", as_written(&item.title), as_written(&item.id)));
         write!(f, "{} × {}", self.quantity, items.collect::<Vec<_>>().join(" or "))
     }
 }

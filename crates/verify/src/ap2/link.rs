@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::error::{Error, unsound};
+use super::error::{Error, ErrorKind, unsound};
 use super::segment::{self, Segment};
 use crate::jose::{Digest, Jws, NumericDate, PublicKey, Validity, json};
 
@@ -29,13 +29,16 @@ impl Link<'_> {
     pub fn verify_hop(&self, hop: &Segment, hands_on: bool) -> Result<HopClaims, Error> {
         let accepted = if hands_on { ["kb+sd-jwt+kb", "kb-sd-jwt+kb"] } else { ["kb+sd-jwt", "kb-sd-jwt"] };
         if !hop.jws.typ().is_some_and(|typ| accepted.contains(&typ)) {
-            return Err(unsound(format!("a hop in this position must have the typ {}", accepted[0])));
+            return Err(ErrorKind::Unsound
+                .stating(format!("a hop in this position must have the typ {}", accepted[0])));
         }
         // A credential's key and hash would link its holder's purchases, so no message has them.
         let follows_credential = hop.place.is_wallets();
         hop.jws.verify(self.key).map_err(|error| match follows_credential {
             true => unsound("its signature does not verify under the key in the credential's cnf"),
-            false => unsound(format!("{error}, which the mandate before it names in cnf")),
+            false => unsound(format!("{error}, which the mandate before it names in cnf")).caused(
+                "its signature does not verify under the key that the mandate before it names in cnf",
+            ),
         })?;
         let (name, claimed, expected) =
             match (hop.envelope.get("sd_hash"), hop.envelope.get("issuer_jwt_hash")) {
@@ -49,7 +52,8 @@ impl Link<'_> {
             return Err(unsound(match follows_credential {
                 true => format!("its {name} does not match the credential as it is presented"),
                 false => format!("its {name} must be {expected}, to match the segment before it"),
-            }));
+            })
+            .caused(format!("its {name} does not match the segment before it")));
         }
         Ok(json::typed(&hop.envelope)?)
     }

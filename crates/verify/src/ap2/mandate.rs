@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::error::{Error, unsound};
+use super::error::{Error, ErrorKind, unsound};
 use crate::jose::PublicKey;
 use crate::jose::json::{self, Object};
 use crate::money::Money;
@@ -83,7 +83,10 @@ pub(super) fn confirmed_key(claims: &Object) -> Result<PublicKey, Error> {
 pub(super) fn expect_vct(content: &Object, expected: &str) -> Result<(), Error> {
     match content.get("vct") {
         Some(vct) if vct == expected => Ok(()),
-        _ => Err(unsound(format!("a mandate in this position must have the vct {expected}"))),
+        _ => {
+            Err(ErrorKind::Unsound
+                .stating(format!("a mandate in this position must have the vct {expected}")))
+        }
     }
 }
 
@@ -104,7 +107,8 @@ pub(super) fn check_types(object: &Object) -> Result<(), Error> {
             _ => true,
         };
         if !fits {
-            return Err(unsound(format!("{name} has the wrong JSON type, or holds a value that has")));
+            return Err(ErrorKind::Unsound
+                .stating(format!("{name} has the wrong JSON type, or holds a value that has")));
         }
     }
     Ok(())

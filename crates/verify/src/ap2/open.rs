@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::constraint::Constraint;
-use super::error::{Error, unsound};
+use super::error::{Error, ErrorKind, unsound};
 use super::mandate::{confirmed_key, expect_vct};
 use super::segment::{Place, Segment, Side};
 use crate::id::MandateId;
@@ -54,7 +54,7 @@ impl Open {
             return Err(unsound("it has no constraints array"));
         };
         if listed.len() > MAX_CONSTRAINTS {
-            return Err(unsound(format!(
+            return Err(ErrorKind::Unsound.stating(format!(
                 "it has {} constraints, and the limit is {MAX_CONSTRAINTS}",
                 listed.len()
             )));
@@ -86,10 +86,8 @@ impl Open {
             .iter()
             .any(|constraint| constraint.name() == required || constraint.is_unresolved())
         {
-            return Err(unsound(format!(
-                "an open {} mandate needs a {required} constraint",
-                self.place.side
-            )));
+            return Err(ErrorKind::Unsound
+                .stating(format!("an open {} mandate needs a {required} constraint", self.place.side)));
         }
         Ok(())
     }

@@ -98,7 +98,7 @@ impl VerifiedPair {
     fn check_agent(&self, caller: Option<Digest>) -> Result<(), Error> {
         let Some(expected) = caller.or(self.agent_key()) else { return Ok(()) };
         match self.closing_keys().into_iter().map(PublicKey::thumbprint).find(|found| *found != expected) {
-            Some(found) => Err(ErrorKind::WrongAgent.because(format!(
+            Some(found) => Err(ErrorKind::WrongAgent.stating(format!(
                 "a closing hop is signed by {found}; expected the caller's key, {expected}"
             ))),
             None => Ok(()),
@@ -117,27 +117,31 @@ impl VerifiedPair {
     }
 
     fn check_purchase(&self, checkout: &Checkout, payee_id: Option<&str>) -> Result<(), Error> {
-        let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
         let payment = &self.payment.closed;
         let hash = checkout.hash();
         self.checkout.closed.check_binding(checkout)?;
         if !hash.is(&payment.transaction_id) {
-            return mismatch(format!(
-                "transaction_id is {}; expected {hash}, the checkout_hash",
-                quoted(&payment.transaction_id)
-            ));
+            return mismatch(
+                "transaction_id",
+                format!(
+                    "transaction_id is {}; expected {hash}, the checkout_hash",
+                    quoted(&payment.transaction_id)
+                ),
+            );
         }
         if payment.payment_amount != checkout.total() {
-            return mismatch(format!(
-                "payment_amount is {}; expected {}",
-                payment.payment_amount,
-                checkout.total()
-            ));
+            return mismatch(
+                "payment_amount",
+                format!("payment_amount is {}; expected {}", payment.payment_amount, checkout.total()),
+            );
         }
         match payee_id.or(checkout.merchant_id.as_deref()).filter(|id| !id.is_empty()) {
             Some(id) if id == payment.payee.id => Ok(()),
-            Some(id) => mismatch(format!("payee.id is {}; expected {id}", quoted(&payment.payee.id))),
-            None => mismatch("the checkout names no merchant, so the payee cannot be checked".into()),
+            Some(id) => {
+                mismatch("payee.id", format!("payee.id is {}; expected {id}", quoted(&payment.payee.id)))
+            }
+            None => Err(ErrorKind::WrongPurchase
+                .because("the checkout names no merchant, so the payee cannot be checked")),
         }
     }
 
@@ -157,8 +161,7 @@ impl VerifiedPair {
             }
             None => "the checkout chain has no open mandate".into(),
         };
-        Err(ErrorKind::WrongPurchase
-            .because(format!("payment.reference cites {}; {expected}", quoted(cited))))
+        mismatch("payment.reference", format!("payment.reference cites {}; {expected}", quoted(cited)))
     }
 
     fn cites_checkout_root(&self, cited: &str) -> bool {
@@ -353,18 +356,23 @@ impl Mandate for VerifiedPair {
 
 impl ClosedCheckout {
     pub(super) fn check_binding(&self, checkout: &Checkout) -> Result<(), Error> {
-        let mismatch = |why: String| Err(ErrorKind::WrongPurchase.because(why));
         let hash = checkout.hash();
         if self.checkout_jwt != checkout.jwt {
-            return mismatch(format!(
-                "checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"
-            ));
+            return mismatch(
+                "checkout_jwt",
+                format!(
+                    "checkout_jwt is not the checkout that the seller signed; expected the one that hashes to {hash}"
+                ),
+            );
         }
         if !hash.is(&self.checkout_hash) {
-            return mismatch(format!(
-                "checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt",
-                quoted(&self.checkout_hash)
-            ));
+            return mismatch(
+                "checkout_hash",
+                format!(
+                    "checkout_hash is {}; expected {hash}, the hash of the whole checkout_jwt",
+                    quoted(&self.checkout_hash)
+                ),
+            );
         }
         Ok(())
     }
@@ -380,7 +388,14 @@ fn references(mandate: &Open) -> impl Iterator<Item = &str> {
 fn check_presets(mandate: &Open, closed: &Object) -> Result<(), Error> {
     match mandate.presets.iter().find(|(name, value)| closed.get(*name) != Some(value)) {
         Some((name, _)) => Err(ErrorKind::ConstraintViolated
-            .because(format!("it presets {name}, which the closed mandate must repeat unchanged"))),
+            .stating(format!("it presets {name}, which the closed mandate must repeat unchanged"))),
         None => Ok(()),
     }
+}
+
+/// Returns the error for a closed mandate whose `member` names another purchase.
+fn mismatch(member: &str, why: String) -> Result<(), Error> {
+    Err(ErrorKind::WrongPurchase
+        .because(why)
+        .caused(format!("the mandate's {member} is not this purchase's")))
 }

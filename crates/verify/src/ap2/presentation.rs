@@ -2,7 +2,7 @@
 
 use super::chain::{Chain, Closing, References};
 use super::credential::Credential;
-use super::error::{Error, unsound};
+use super::error::{Error, bad_signature, unsound};
 use super::link::{HopClaims, Link};
 use super::mandate::{Closed, confirmed_key};
 use super::open::Open;
@@ -95,7 +95,7 @@ impl<'a> UnverifiedChain<'a> {
     /// keys.
     pub fn check_root(&mut self, issuer_key: &PublicKey) -> Result<(), Error> {
         if self.root_signer.as_ref() != Some(issuer_key) {
-            self.root().verify(issuer_key).map_err(|error| unsound(error).within(self.root_place()))?;
+            self.root().verify(issuer_key).map_err(|error| bad_signature(error).within(self.root_place()))?;
             self.root_signer = Some(issuer_key.clone());
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::disclosure::{self, Disclosed, Disclosure};
-use super::error::{Error, unsound};
+use super::error::{Error, ErrorKind, unsound};
 use crate::id::MandateId;
 use crate::jose::json::{self, Object};
 use crate::jose::{Digest, Jws, TimeClaims, Validity, decode};
@@ -72,7 +72,9 @@ pub(super) fn without_key_binding(chain: &str) -> (&str, Option<&str>) {
 /// trailing key-binding JWT if any. Each segment keeps its final `~`, because AP2 hashes it in that form.
 pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     if chain.len() > MAX_CHAIN_BYTES {
-        return Err(unsound(format!("it is longer than the limit of {MAX_CHAIN_BYTES} bytes")));
+        return Err(
+            ErrorKind::Unsound.stating(format!("it is longer than the limit of {MAX_CHAIN_BYTES} bytes"))
+        );
     }
     let (chain, key_binding) = without_key_binding(chain);
     if !chain.ends_with('~') {
@@ -93,12 +95,13 @@ pub(super) fn split(chain: &str) -> Result<(Vec<&str>, Option<&str>), Error> {
     }
     let hops = segments.len();
     if hops > MAX_HOPS {
-        return Err(unsound(format!("it has {hops} hops, and the limit is {MAX_HOPS}")));
+        return Err(ErrorKind::Unsound.stating(format!("it has {hops} hops, and the limit is {MAX_HOPS}")));
     }
     // Each hop adds two tildes, the root adds one, and each disclosure adds one.
     let disclosures = tildes.saturating_sub(2 * hops + 1);
     if disclosures > MAX_DISCLOSURES {
-        return Err(unsound(format!("it has {disclosures} disclosures, and the limit is {MAX_DISCLOSURES}")));
+        return Err(ErrorKind::Unsound
+            .stating(format!("it has {disclosures} disclosures, and the limit is {MAX_DISCLOSURES}")));
     }
     segments.extend(chain.get(start..));
     Ok((segments, key_binding))

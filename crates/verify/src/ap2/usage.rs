@@ -88,26 +88,29 @@ impl Limit {
 
     /// Checks that one more purchase of `amount`, made at `now`, stays within this limit.
     pub fn check(&self, usage: &Usage, amount: Money, now: Timestamp) -> Result<(), Error> {
-        match self {
+        let outcome = match self {
             Self::Once if usage.total_uses == 0 => Ok(()),
             Self::Once => Err(ErrorKind::Spent.because("the mandate buys once, and it has been used")),
             Self::Budget(max) => {
                 let spent = Money::new(usage.total_amount, max.currency()).unwrap_or(*max);
                 match spent.checked_add(amount) {
                     Some(total) if total.is_within(*max) && usage.total_amount <= max.minor() => Ok(()),
-                    _ => Err(ErrorKind::BudgetExhausted.because(format!(
-                        "{spent} of the budget of {max} is spent, and this purchase is {amount}"
-                    ))),
+                    _ => Err(ErrorKind::BudgetExhausted
+                        .stating(format!(
+                            "{spent} of the budget of {max} is spent, and this purchase is {amount}"
+                        ))
+                        .over(*max, Some(spent))),
                 }
             }
             Self::Recurrence(recurrence) => recurrence.check(usage, now),
-        }
+        };
+        outcome.map_err(|error| error.of_constraint(self.name()))
     }
 }
 
 impl Recurrence {
     fn check(&self, usage: &Usage, now: Timestamp) -> Result<(), Error> {
-        let exceeded = |why: String| Err(ErrorKind::RecurrenceExceeded.because(why));
+        let exceeded = |why: String| Err(ErrorKind::RecurrenceExceeded.stating(why));
         if let Some(max) = self.max_occurrences.filter(|max| usage.total_uses >= *max) {
             return exceeded(format!(
                 "the mandate allows {max} purchase(s), and has made {}",

@@ -61,7 +61,7 @@ pub struct Contents<Parcel, Address> {
     /// The order's other shipped parcels, after the first one in `shipment`.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub more_shipments: Vec<Parcel>,
-    /// The delivery address from the seller's records, if the signed checkout has none.
+    /// The delivery address from the seller's records, if the signed checkout has none or staff have corrected it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination: Option<Address>,
 }

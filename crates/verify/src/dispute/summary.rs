@@ -11,7 +11,7 @@ use crate::jose::{self, Anchor};
 use crate::ledger::{Entry, EntryType, Signers, Witnessed};
 use crate::mandate::Authorized;
 use crate::money::Money;
-use crate::text::{moment, quoted};
+use crate::text::{as_written, moment};
 
 /// A dispute file that has passed verification, with the results that its summary needs.
 pub(super) struct Reviewed<'a> {
@@ -41,6 +41,8 @@ pub struct DisputeSummary {
     pub merchant: String,
     /// The order's total.
     pub amount: Money,
+    /// Whether the purchase was made in test mode, where no real money moves.
+    pub is_test: bool,
     /// The summary's sections: what was offered, authorized, charged and shipped, and which keys the proof relies on.
     pub sections: Vec<Section>,
 }
@@ -69,6 +71,7 @@ impl DisputeSummary {
         Ok(Self {
             order_id: case.completed.facts.order_id.clone().unwrap_or_default(),
             amount: case.checkout.total(),
+            is_test: !matches!(case.completed.facts.rail, Some(Rail::Stripe)),
             sections: sections
                 .into_iter()
                 .filter(|(_, sentences)| !sentences.is_empty())
@@ -101,27 +104,33 @@ fn offered(case: &Reviewed, merchant: &str, quote: &SignedCheckout) -> Vec<Strin
     let line = |Line { item, quantity, .. }: &Line| {
         let price = item.price.and_then(|price| Money::new(price, case.checkout.total().currency()).ok());
         let each = price.map(|price| format!(", at {price} each")).unwrap_or_default();
-        format!(
-            "It lists {quantity} × \"{}\" (item \"{}\"){each}.",
-            on_one_line(&item.title),
-            on_one_line(&item.id)
-        )
+        format!("It lists {quantity} × {} (item {}){each}.", as_written(&item.title), as_written(&item.id))
     };
     let buyer =
         quote.buyer.iter().flat_map(|buyer| [&buyer.first_name, &buyer.last_name, &buyer.email]).flatten();
-    let buyer = Some(buyer.map(|part| on_one_line(part)).collect::<Vec<_>>().join(" "))
-        .filter(|words| !words.is_empty());
-    let signed = quote.destination();
-    let recorded = case.file.destination.as_ref();
-    let address = signed.or(recorded).map(|to| {
-        let whose = if signed.is_some() { "It gives" } else { "The seller's own records give" };
-        format!("{whose} the recipient and address as \"{}\".", on_one_line(&to.in_words()))
+    let buyer =
+        Some(buyer.map(String::as_str).collect::<Vec<_>>().join(" ")).filter(|words| !words.is_empty());
+    let signed = quote
+        .destination()
+        .map(|to| format!("It gives the recipient and address as {}.", as_written(&to.in_words())));
+    let recorded = case.file.destination.as_ref().map(|to| match signed {
+        Some(_) => format!(
+            "By its own records, the merchant later corrected that to {}.",
+            as_written(&to.in_words())
+        ),
+        None => format!(
+            "The seller's own records give the recipient and address as {}.",
+            as_written(&to.in_words())
+        ),
     });
     let lines = quote.line_items.iter().map(line);
     std::iter::once(offer)
         .chain(lines)
-        .chain(buyer.map(|buyer| format!("It names the buyer as \"{buyer}\".")))
-        .chain(address)
+        .chain(quote.flights())
+        .chain(quote.breakdown(case.checkout.total()))
+        .chain(buyer.map(|buyer| format!("It names the buyer as {}.", as_written(&buyer))))
+        .chain(signed)
+        .chain(recorded)
         .collect()
 }
 
@@ -155,9 +164,16 @@ fn authorized(case: &Reviewed) -> Vec<String> {
         more => format!("had been used {more} times before"),
     };
     let at = moment(evidence.checked_at.as_second());
-    sentences.push(format!(
-        "The purchase was within these terms at {at}. By the seller's records, they {history}."
-    ));
+    sentences.push(
+        match case.authorization.mandates().is_empty()
+            || matches!(evidence.authorization, SignedAuthorization::Platform { .. })
+        {
+            true => format!("The purchase was within these terms at {at}."),
+            false => format!(
+                "The purchase was within these terms at {at}. By the seller's records, they {history}."
+            ),
+        },
+    );
     if facts.issuer_asked {
         sentences.push(format!(
             "The seller recorded that it asked {issuer}, and that the mandate was not revoked."
@@ -176,7 +192,7 @@ fn mandate_in_words(case: &Reviewed) -> Vec<String> {
         sentences.push(format!(
             "The payment mandate was addressed to {}, as the merchant allows. \
              The checkout's hash ties it to this sale.",
-            quoted(audience)
+            as_written(audience)
         ));
     }
     if ap2.token_tied_by.is_some() {
@@ -185,13 +201,6 @@ fn mandate_in_words(case: &Reviewed) -> Vec<String> {
         sentences.push(tie.into());
     }
     sentences
-}
-
-/// Escapes double quotes, and characters that could fake a line break or reverse the text's direction. All other text,
-/// in any script, is unchanged.
-fn on_one_line(words: &str) -> String {
-    let is_unsafe = |c: char| crate::text::is_steering(c) || c == '"';
-    words.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 fn intended(case: &Reviewed) -> Vec<String> {
@@ -212,13 +221,13 @@ fn intended(case: &Reviewed) -> Vec<String> {
     let answers = case.questions.iter().filter_map(|question| {
         let answer = intents.iter().find_map(|intent| intent.answer(question))?;
         Some(format!(
-            "The merchant asked \"{}\", and the intent answers \"{}\".",
-            on_one_line(&question.text),
-            on_one_line(answer)
+            "The merchant asked {}, and the intent answers {}.",
+            as_written(&question.text),
+            as_written(answer)
         ))
     });
     words
-        .map(|words| format!("The intent gives the person's own words as \"{}\".", on_one_line(words)))
+        .map(|words| format!("The intent gives the person's own words as {}.", as_written(words)))
         .chain(answers)
         .chain([verdict.into()])
         .chain(findings)
@@ -252,7 +261,7 @@ fn shipped(case: &Reviewed, quote: &SignedCheckout) -> Vec<String> {
     let recorded = case.file.entries.iter().filter(|proven| proven.entry.is(EntryType::OrderShipped));
     let units = |LineUnits { id, quantity }: &LineUnits| {
         let line = quote.line_items.iter().find(|line| line.id.as_ref() == Some(id));
-        format!("{quantity} × \"{}\"", on_one_line(line.map_or(id, |line| &line.item.title)))
+        format!("{quantity} × {}", as_written(line.map_or(id, |line| &line.item.title)))
     };
     let mut sentences = Vec::new();
     for (proven, Shipment { carrier, tracking_number, tracking_url, lines, delivered_at }) in
@@ -267,9 +276,11 @@ fn shipped(case: &Reviewed, quote: &SignedCheckout) -> Vec<String> {
             ("tracking number", tracking_number.as_deref()),
             ("tracking page", tracking_url.as_deref()),
         ];
-        sentences.extend(details.into_iter().filter_map(|(name, value)| {
-            Some(format!("It gives the {name} as \"{}\".", on_one_line(value?)))
-        }));
+        sentences.extend(
+            details
+                .into_iter()
+                .filter_map(|(name, value)| Some(format!("It gives the {name} as {}.", as_written(value?)))),
+        );
         sentences.extend(
             delivered_at
                 .map(|at| format!("The merchant marked it as delivered at {}.", moment(at.as_second()))),

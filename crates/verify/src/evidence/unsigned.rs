@@ -61,7 +61,9 @@ impl Checks for PlatformAuthorization {
     }
 
     fn check_terms(&self, checkout: &Checkout, _: Timestamp, _: &Checklist) -> Result<(), Error> {
-        checkout.check_cap(self.cap, "this merchant, without AP2,")
+        checkout
+            .check_cap(self.cap, "this merchant, without AP2,")
+            .map_err(|error| error.of_constraint("max_amount_without_ap2"))
     }
 
     fn describe(&self, [issuer, _]: [&str; 2]) -> Vec<String> {
@@ -85,7 +87,7 @@ impl Checks for PersonAuthorization {
         let total = checkout.total();
         if self.amount != total || (total.minor() > 0 && self.payment_intent.is_none()) {
             return Err(ErrorKind::WrongPurchase
-                .because(format!("the person authorized {}; expected {total}", self.amount)));
+                .stating(format!("the person authorized {}; expected {total}", self.amount)));
         }
         Ok(())
     }

@@ -51,6 +51,9 @@ entry_types! {
     OrderShipped "order.shipped",
     TrackingCorrected "order.tracking_corrected",
     OrderDelivered "order.delivered",
+    ShipmentUndone "order.shipment_undone",
+    AddressCorrected "order.address_corrected",
+    OrderNoted "order.noted",
     OrderCanceled "order.canceled",
     StockSet "stock.set",
     StockEntered "stock.entered",
@@ -155,14 +158,9 @@ impl Entry {
         self.signer.rsplit('/').next().unwrap_or_default()
     }
 
-    /// Returns 1 if the entry records money that the merchant received or recovered, and −1 for a refund or a lost
-    /// chargeback. Returns `None` if no money moved.
-    pub fn direction(&self) -> Option<i8> {
-        let is_lost_dispute = self.is(EntryType::PaymentDisputed) && self.fact("state") == Some("done");
-        let is_won_back = self.facts.get("won_back").is_some_and(|flag| flag == true);
-        let came_in =
-            self.is(EntryType::CheckoutCompleted) || self.is(EntryType::RefundReversed) || is_won_back;
-        came_in.then_some(1).or((self.is(EntryType::PaymentRefunded) || is_lost_dispute).then_some(-1))
+    /// Returns the domain of the buyer or platform, if the entry records one.
+    pub fn buyer(&self) -> Option<&str> {
+        self.fact("buyer").or_else(|| self.facts.get("actor")?["domain"].as_str())
     }
 
     /// Returns the money in the entry's `amount` and `currency` facts, if both are present and valid.

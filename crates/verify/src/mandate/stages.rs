@@ -123,7 +123,7 @@ impl<'a, M: Mandate + ?Sized> Bound<'a, M> {
 
         let execution_date = mandate.execution_date().and_then(|date| match in_the_future(date, now) {
             Some(date) if !self.may_be_scheduled => Err(ErrorKind::ConstraintViolated
-                .because(format!("execution_date is {date}, and this seller charges at once"))),
+                .stating(format!("execution_date is {date}, and this seller charges at once"))),
             _ => Ok(date),
         });
         list.check("execution_date", execution_date.clone().map(drop))?;

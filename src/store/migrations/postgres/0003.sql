@@ -88,3 +88,69 @@ CREATE TABLE head (
 INSERT INTO head VALUES (1, 0, 'null', 0, '', 0);
 
 ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;
+
+ALTER TABLE ledger ADD COLUMN buyer TEXT COLLATE "C", ADD COLUMN agent_key TEXT COLLATE "C",
+    ADD COLUMN issuer TEXT COLLATE "C", ADD COLUMN caller_request_id TEXT COLLATE "C";
+ALTER TABLE ledger DISABLE TRIGGER ledger_append_only;
+-- Patterns, unlike JSON functions, cannot fail on a damaged entry. A quote mark inside a JSON string is escaped.
+UPDATE ledger SET buyer = substring(entry FROM '"actor":[{][^}]*"domain":"([^"]*)"'),
+    agent_key = substring(entry FROM '"actor":[{][^}]*"kid":"([^"]*)"'),
+    issuer = substring(entry FROM '"mandate_issuer":"([^"]*)"')
+    WHERE entry LIKE '%"actor":{%' OR entry LIKE '%"mandate_issuer":"%';
+ALTER TABLE ledger ENABLE TRIGGER ledger_append_only;
+CREATE INDEX ledger_by_buyer ON ledger (buyer, seq) WHERE buyer IS NOT NULL;
+CREATE INDEX ledger_by_agent_key ON ledger (agent_key, seq) WHERE agent_key IS NOT NULL;
+CREATE INDEX ledger_by_issuer ON ledger (issuer, seq) WHERE issuer IS NOT NULL;
+CREATE INDEX ledger_by_caller_request ON ledger (caller_request_id) WHERE caller_request_id IS NOT NULL;
+
+-- PostgreSQL's JSON cannot hold a NUL character, so the view replaces any. `OFFSET 0` has each entry parsed only once.
+CREATE VIEW ledger_entries AS
+SELECT seq, CAST(parsed ->> 'at' AS TIMESTAMPTZ) AS at, substr(parsed ->> 'at', 1, 10) AS day, type, (parsed -> 'facts' ->> 'operation') AS operation, (parsed -> 'facts' ->> 'door') AS protocol,
+    buyer, agent_key, issuer, reason, CAST(parsed -> 'facts' ->> 'step' AS BIGINT) AS check_number, (parsed -> 'facts' ->> 'cause') AS cause, (parsed -> 'facts' ->> 'constraint') AS constraint_name,
+    (parsed -> 'facts' ->> 'currency') AS currency, CAST(parsed -> 'facts' ->> 'amount' AS BIGINT) AS amount, CAST(parsed -> 'facts' ->> 'limit' AS BIGINT) AS limit_amount, CAST(parsed -> 'facts' ->> 'over_by' AS BIGINT) AS over_by,
+    CASE WHEN type = 'checkout.completed' OR type = 'refund.reversed' OR (parsed -> 'facts' ->> 'won_back') IS NOT NULL THEN 1
+         WHEN type = 'payment.refunded' OR (type = 'payment.disputed' AND (parsed -> 'facts' ->> 'state') = 'done') THEN -1 END
+    * CASE WHEN (parsed -> 'facts' ->> 'rail') = 'stripe' THEN CAST(parsed -> 'facts' ->> 'amount' AS BIGINT)
+           WHEN (parsed -> 'facts' ->> 'rail') IS NOT NULL AND NOT EXISTS (SELECT 1 FROM attempts WHERE is_live = 1 AND state = 'paid')
+               AND (SELECT paid.exercise FROM ledger AS paid WHERE paid.quote_id = ledger.quote_id
+                    AND paid.type || '' = 'checkout.authorized' ORDER BY paid.seq + 0 DESC LIMIT 1) IS NULL
+           THEN CAST(parsed -> 'facts' ->> 'amount' AS BIGINT) END AS net,
+    exercise, (parsed -> 'facts' ->> 'order_id') AS order_id, quote_id, (parsed -> 'facts' ->> 'payment_intent') AS payment_intent, correlation_id, request_id,
+    caller_request_id, (parsed -> 'facts' ->> 'operator') AS operator, parsed ->> 'hash' AS hash
+FROM ledger, LATERAL (SELECT CAST(replace(entry, '\u0000', '\ufffd') AS JSONB) AS parsed OFFSET 0) AS json;
+
+CREATE TABLE checkout_ends (
+    hour      BIGINT NOT NULL,
+    label     TEXT COLLATE "C" NOT NULL,
+    checkouts BIGINT NOT NULL,
+    PRIMARY KEY (hour, label)
+);
+INSERT INTO checkout_ends SELECT hour, label, entries FROM tallies WHERE kind = 'checkout';
+
+DROP TABLE tallies;
+CREATE TABLE tallies (
+    bucket    TEXT COLLATE "C" NOT NULL,
+    dimension TEXT COLLATE "C" NOT NULL,
+    start     BIGINT NOT NULL,
+    label     TEXT COLLATE "C" NOT NULL,
+    class     TEXT COLLATE "C" NOT NULL,
+    currency  TEXT COLLATE "C" NOT NULL,
+    calls     BIGINT NOT NULL,
+    refusals  BIGINT NOT NULL,
+    sales     BIGINT NOT NULL,
+    sold      BIGINT NOT NULL,
+    returned  BIGINT NOT NULL,
+    PRIMARY KEY (bucket, dimension, start, label, class, currency)
+);
+
+ALTER TABLE orders ADD COLUMN number BIGINT, ADD COLUMN due_at BIGINT,
+    ADD COLUMN words TEXT COLLATE "C" NOT NULL DEFAULT '', ADD COLUMN is_searchable BIGINT NOT NULL DEFAULT 0;
+CREATE UNIQUE INDEX orders_by_number ON orders (number);
+CREATE INDEX orders_by_urgency ON orders (state, due_at, number) WHERE due_at IS NOT NULL;
+CREATE INDEX orders_to_make_searchable ON orders (number) WHERE is_searchable = 0;
+
+CREATE TABLE order_words (
+    word   TEXT COLLATE "C" NOT NULL,
+    number BIGINT NOT NULL
+);
+CREATE UNIQUE INDEX order_words_in_order ON order_words (word, number DESC);

@@ -96,4 +96,75 @@ ALTER TABLE sessions ADD COLUMN is_paying INTEGER NOT NULL DEFAULT 0;
 -- so each fails, before any charge.
 ALTER TABLE ledger RENAME COLUMN tree_nodes TO merkle_nodes;
 
+-- Who made each call, copied from its entry to search by. The entries themselves do not change.
+ALTER TABLE ledger ADD COLUMN buyer TEXT;
+ALTER TABLE ledger ADD COLUMN agent_key TEXT;
+ALTER TABLE ledger ADD COLUMN issuer TEXT;
+ALTER TABLE ledger ADD COLUMN caller_request_id TEXT;
+DROP TRIGGER IF EXISTS ledger_no_update;
+UPDATE ledger SET buyer = json_extract(entry, '$.facts.actor.domain'), agent_key = json_extract(entry, '$.facts.actor.kid'),
+    issuer = json_extract(entry, '$.facts.mandate_issuer') WHERE json_valid(entry);
+CREATE TRIGGER ledger_no_update BEFORE UPDATE ON ledger BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+CREATE INDEX ledger_by_buyer ON ledger (buyer) WHERE buyer IS NOT NULL;
+CREATE INDEX ledger_by_agent_key ON ledger (agent_key) WHERE agent_key IS NOT NULL;
+CREATE INDEX ledger_by_issuer ON ledger (issuer) WHERE issuer IS NOT NULL;
+CREATE INDEX ledger_by_caller_request ON ledger (caller_request_id) WHERE caller_request_id IS NOT NULL;
+
+-- For people's own queries. `docs/ledger.md` promises its columns, so a later migration may only add to them.
+CREATE VIEW ledger_entries AS
+SELECT seq, json_extract(entry, '$.at') AS at, substr(json_extract(entry, '$.at'), 1, 10) AS day, type, json_extract(entry, '$.facts.operation') AS operation, json_extract(entry, '$.facts.door') AS protocol,
+    buyer, agent_key, issuer, reason, json_extract(entry, '$.facts.step') AS check_number, json_extract(entry, '$.facts.cause') AS cause, json_extract(entry, '$.facts.constraint') AS constraint_name,
+    json_extract(entry, '$.facts.currency') AS currency, json_extract(entry, '$.facts.amount') AS amount, json_extract(entry, '$.facts.limit') AS limit_amount, json_extract(entry, '$.facts.over_by') AS over_by,
+    CASE WHEN type = 'checkout.completed' OR type = 'refund.reversed' OR json_extract(entry, '$.facts.won_back') IS NOT NULL THEN 1
+         WHEN type = 'payment.refunded' OR (type = 'payment.disputed' AND json_extract(entry, '$.facts.state') = 'done') THEN -1 END
+    * CASE WHEN json_extract(entry, '$.facts.rail') = 'stripe' THEN json_extract(entry, '$.facts.amount')
+           WHEN json_extract(entry, '$.facts.rail') IS NOT NULL AND NOT EXISTS (SELECT 1 FROM attempts WHERE is_live = 1 AND state = 'paid')
+               AND (SELECT paid.exercise FROM ledger AS paid WHERE paid.quote_id = ledger.quote_id
+                    AND paid.type || '' = 'checkout.authorized' ORDER BY paid.seq + 0 DESC LIMIT 1) IS NULL
+           THEN json_extract(entry, '$.facts.amount') END AS net,
+    exercise, json_extract(entry, '$.facts.order_id') AS order_id, quote_id, json_extract(entry, '$.facts.payment_intent') AS payment_intent, correlation_id, request_id,
+    caller_request_id, json_extract(entry, '$.facts.operator') AS operator, json_extract(entry, '$.hash') AS hash
+FROM ledger;
+
+CREATE TABLE checkout_ends (
+    hour      INTEGER NOT NULL,
+    label     TEXT NOT NULL,
+    checkouts INTEGER NOT NULL,
+    PRIMARY KEY (hour, label)
+) WITHOUT ROWID;
+INSERT INTO checkout_ends SELECT hour, label, entries FROM tallies WHERE kind = 'checkout';
+
+-- A job counts the whole ledger again, as `tallies.rs` describes.
+DROP TABLE tallies;
+CREATE TABLE tallies (
+    bucket    TEXT NOT NULL,
+    dimension TEXT NOT NULL,
+    start     INTEGER NOT NULL,
+    label     TEXT NOT NULL,
+    class     TEXT NOT NULL,
+    currency  TEXT NOT NULL,
+    calls     INTEGER NOT NULL,
+    refusals  INTEGER NOT NULL,
+    sales     INTEGER NOT NULL,
+    sold      INTEGER NOT NULL,
+    returned  INTEGER NOT NULL,
+    PRIMARY KEY (bucket, dimension, start, label, class, currency)
+) WITHOUT ROWID;
+
+-- An order's running number, its place in its queue, and the words that find it. `upgrade/` fills them in.
+ALTER TABLE orders ADD COLUMN number INTEGER;
+ALTER TABLE orders ADD COLUMN due_at INTEGER;
+ALTER TABLE orders ADD COLUMN words TEXT NOT NULL DEFAULT '';
+ALTER TABLE orders ADD COLUMN is_searchable INTEGER NOT NULL DEFAULT 0;
+CREATE UNIQUE INDEX orders_by_number ON orders (number);
+CREATE INDEX orders_by_urgency ON orders (state, due_at, number) WHERE due_at IS NOT NULL;
+CREATE INDEX orders_to_make_searchable ON orders (number) WHERE is_searchable = 0;
+
+-- Private: the search index of `orders.words`.
+CREATE TABLE order_words (
+    word   TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    PRIMARY KEY (word, number DESC)
+) WITHOUT ROWID;
+
 -- `upgrade/` then rewrites the JSON that earlier releases stored.
