@@ -62,15 +62,18 @@ impl Refund {
         let (status, text, refund) = match App::for_payments(&common.config()?, refund).await? {
             Ok(acted) => {
                 let refund = acted.refund.ok_or_else(|| anyhow!("no refund was made"))?;
-                let (status, mut text) = outcome(&refund);
+                let (status, text) = outcome(&refund);
                 if !acted.is_new && status == "refunded" {
-                    text += " That was done before, so nothing more was paid.";
+                    eprintln!("This refund was made before, so nothing more is paid.");
                 }
                 (status, text, Some(refund))
             }
             Err(refusal) => match refusal.code {
                 Code::RefundUnknown => {
                     ("unknown", format!("{} Run the same command again.", refusal.message), None)
+                }
+                Code::ActionRefused if refusal.message.ends_with("shipped or unshipped.") => {
+                    ("refused", format!("{} Add --shipped or --unshipped.", refusal.message), None)
                 }
                 Code::ActionRefused | Code::RailUnavailable => ("refused", refusal.message.clone(), None),
                 _ => return Err(refusal.into()),

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use counterfoil_verify::ap2;
 use counterfoil_verify::money::Money;
 
+use super::Code;
 use super::diagnosis::sentence;
-use super::{Code, Message, Refusal, Session};
 
 /// Why a request was refused: a fixed sentence that is filled in with typed figures and the seller's own values.
 #[derive(Clone, Default)]
@@ -34,40 +34,6 @@ impl From<&ap2::Cause> for Cause {
     fn from(cause: &ap2::Cause) -> Self {
         let ap2::Cause { constraint, limit, spent, .. } = *cause;
         Self { sentence: sentence(&cause.sentence).into(), constraint, limit, spent, item_id: None }
-    }
-}
-
-impl Refusal {
-    /// Sets the sentence that the ledger records. It must have none of the caller's text.
-    pub fn caused(self, sentence: impl Into<Cow<'static, str>>) -> Self {
-        self.with(|details| details.cause.sentence = sentence.into())
-    }
-
-    /// Records that the purchase would pass `limit`, of which earlier purchases have used `spent`.
-    pub fn over(self, constraint: &'static str, limit: Money, spent: Option<Money>) -> Self {
-        self.with(|details| {
-            let cause = &mut details.cause;
-            (cause.constraint, cause.limit, cause.spent) = (Some(constraint), Some(limit), spent);
-        })
-    }
-}
-
-impl Session {
-    /// Returns the cause of refusing this checkout for one of its errors.
-    pub(super) fn cause_of(&self, error: &Message) -> Cause {
-        let mut lines = self.priced.lines.iter().enumerate();
-        let line = lines.find(|(index, _)| error.field == super::Field::line(*index)).map(|(_, line)| line);
-        let country = self.cart.place().0.filter(super::Country::exists);
-        let sentence = match (error.code.as_str(), line, country) {
-            ("out_of_stock", Some(line), _) => {
-                format!("The shop cannot supply {} of {}.", line.quantity, line.title)
-            }
-            ("address_undeliverable", _, Some(country)) => {
-                format!("The shop cannot deliver this order to {}.", country.as_str())
-            }
-            (code, ..) => format!("The checkout has the error {code} at {}.", error.field.as_str()),
-        };
-        Cause { sentence: sentence.into(), item_id: line.map(|line| line.item.clone()), ..Cause::default() }
     }
 }
 

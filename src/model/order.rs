@@ -109,7 +109,8 @@ impl LineProgress<'_> {
 
     /// Whether taking `units` out of the shipped units would leave fewer than have been refunded as shipped.
     pub fn has_refunded_any_of(&self, units: u32) -> bool {
-        self.shipped.saturating_sub(units) < self.taken_back
+        self.shipped.saturating_sub(units)
+            < self.taken_back.max(self.refunded.saturating_sub(self.unshipped()))
     }
 
     pub fn to_refund(&self) -> u32 {
@@ -292,6 +293,10 @@ impl Order {
         by_item.into_iter().filter_map(within).collect()
     }
 
+    pub fn has_lost_its_address(&self) -> bool {
+        self.session.iter().any(|session| session.priced.delivery.is_some() && session.is_forgotten())
+    }
+
     /// Returns the reason why shipping this order is blocked: it is canceled, disputed or fully refunded, or its
     /// address was erased. `None` if it may be shipped.
     pub fn why_not_ship(&self) -> Option<&'static str> {
@@ -301,11 +306,7 @@ impl Order {
             || self.withholding().any(|adjustment| adjustment.kind == AdjustmentKind::Dispute)
         {
             Some("the buyer has disputed its payment")
-        } else if self
-            .session
-            .as_ref()
-            .is_some_and(|session| session.priced.delivery.is_some() && session.is_forgotten())
-        {
+        } else if self.has_lost_its_address() {
             Some("its address has been erased")
         } else {
             (self.refundable() == 0 && self.sale.amount().minor() > 0).then_some("it is refunded")

@@ -12,6 +12,8 @@ const MAX_WORD_CHARS: usize = 40;
 const MAX_NAME_WORDS: usize = 24;
 const MAX_CODE_WORDS: usize = 200;
 const MAX_TERMS: usize = 8;
+/// These do not split a name, so that `OBrien` finds O'Brien.
+const APOSTROPHES: [char; 2] = ['\'', '’'];
 
 /// An order's searchable words, in lower case and without accents, as `names|codes`. Any part of a name finds it, and
 /// only the start of a code, such as a postal code or a tracking number.
@@ -46,8 +48,8 @@ impl OrderWords {
         let (mailbox, domain) = cart.and_then(|cart| cart.email()?.rsplit_once('@')).unwrap_or_default();
         let names = buyer.into_iter().flat_map(|buyer| [&buyer.first_name, &buyer.last_name]);
         let names = names.chain(to.into_iter().flat_map(|to| [&to.first_name, &to.last_name]));
-        let names =
-            names.flatten().map(|name| name.0.as_str()).chain([mailbox]).flat_map(spellings).flatten();
+        let names = names.flatten().map(|name| name.0.as_str()).chain([mailbox]);
+        let names = names.flat_map(|name| spellings(&name.replace(APOSTROPHES, ""))).flatten();
 
         let postal_code = to.and_then(|to| to.postal_code.as_ref()).map(|code| code.0.as_str());
         let tracking =
@@ -84,7 +86,7 @@ impl OrderWords {
 
     /// Returns the ways to read what staff typed. An order matches a reading if it has every term of it.
     pub fn readings(typed: &str) -> BTreeSet<Vec<String>> {
-        let all = spellings(typed).into_iter().chain([vec![run_together(typed)]]);
+        let all = spellings(&typed.replace(APOSTROPHES, "")).into_iter().chain([vec![run_together(typed)]]);
         let all = all
             .map(|terms| Vec::from_iter(terms.into_iter().filter(|term| !term.is_empty()).take(MAX_TERMS)));
         all.filter(|terms| !terms.is_empty()).collect()

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnosis::sentence;
 use super::id::{CorrelationId, RequestId};
 use super::{Attempt, Call, Cause, Code, Decline, Field, PayResult, Sale};
+use counterfoil_verify::money::Money;
 
 /// An error returned to a caller, with its reason code and message. Any stage of a request can produce one.
 #[derive(Clone, Serialize, Deserialize, thiserror::Error)]
@@ -110,6 +111,19 @@ impl Code {
 }
 
 impl Refusal {
+    /// Sets the sentence that the ledger records. It must have none of the caller's text.
+    pub fn caused(self, sentence: impl Into<Cow<'static, str>>) -> Self {
+        self.with(|details| details.cause.sentence = sentence.into())
+    }
+
+    /// Records that the purchase would pass `limit`, of which earlier purchases have used `spent`.
+    pub fn over(self, constraint: &'static str, limit: Money, spent: Option<Money>) -> Self {
+        self.with(|details| {
+            let cause = &mut details.cause;
+            (cause.constraint, cause.limit, cause.spent) = (Some(constraint), Some(limit), spent);
+        })
+    }
+
     pub fn invalid(why: impl std::fmt::Display) -> Self {
         Code::RequestInvalid.because(format!("The request is not usable: {why}."))
     }

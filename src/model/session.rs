@@ -9,8 +9,8 @@ use url::Url;
 
 use super::id::{CorrelationId, QuoteId, SessionToken};
 use super::{
-    Adjustment, Ap2Receipts, Call, Cart, Code, Fulfillment, OrderChannel, PricedCart, Refusal, Sale,
-    SentDetails, Shipment, UndoneParcel,
+    Adjustment, Ap2Receipts, Call, Cart, Cause, Code, Country, Field, Fulfillment, Message, OrderChannel,
+    PricedCart, Refusal, Sale, SentDetails, Shipment, UndoneParcel,
 };
 use crate::util::base_url::BaseUrl;
 
@@ -215,6 +215,23 @@ impl Session {
             .with(|details| details.cause = self.cause_of(error)))
     }
 
+    /// Returns the cause of refusing this checkout for one of its errors.
+    fn cause_of(&self, error: &Message) -> Cause {
+        let mut lines = self.priced.lines.iter().enumerate();
+        let line = lines.find(|(index, _)| error.field == Field::line(*index)).map(|(_, line)| line);
+        let country = self.cart.place().0.filter(Country::exists);
+        let sentence = match (error.code.as_str(), line, country) {
+            ("out_of_stock", Some(line), _) => {
+                format!("The shop cannot supply {} of {}.", line.quantity, line.title)
+            }
+            ("address_undeliverable", _, Some(country)) => {
+                format!("The shop cannot deliver this order to {}.", country.as_str())
+            }
+            (code, ..) => format!("The checkout has the error {code} at {}.", error.field.as_str()),
+        };
+        Cause { sentence: sentence.into(), item_id: line.map(|line| line.item.clone()), ..Cause::default() }
+    }
+
     pub fn describe(&self, call: &mut Call) {
         call.correlate_with(&self.correlation_id);
         call.facts.quote_id = Some(self.quote_id.clone());
@@ -260,6 +277,13 @@ impl Session {
         {
             (self.priced.tax_country, self.priced.tax_region) = (country, region);
             order.notes.clear();
+            // A carrier can tell the recipient from a tracking number.
+            let undone = order.undone.iter_mut().map(|parcel| &mut parcel.shipment);
+            for Shipment { tracking, corrected, .. } in order.shipments.iter_mut().chain(undone) {
+                for tracking in corrected.iter_mut().map(|(then, _)| then).chain([tracking]) {
+                    (tracking.tracking_number, tracking.tracking_url) = (None, None);
+                }
+            }
         }
         self.cart.forget_buyer();
         self.sent_details = None;

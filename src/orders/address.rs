@@ -28,6 +28,14 @@ impl AddressCorrection {
         let before = session.cart.clone();
         let to = session.cart.destination.as_mut().filter(|_| session.priced.delivery.is_some());
         let to = to.ok_or("it has no delivery address")?;
+        // A parcel with no name of its own bears the buyer's, so a change to one half must keep the other.
+        if let Some(buyer) =
+            before.buyer.as_ref().filter(|_| self.first_name.is_some() != self.last_name.is_some())
+            && Text::is_blank(&to.first_name)
+            && Text::is_blank(&to.last_name)
+        {
+            (to.first_name, to.last_name) = (buyer.first_name.clone(), buyer.last_name.clone());
+        }
         let parts = [
             (&self.first_name, &mut to.first_name, None),
             (&self.last_name, &mut to.last_name, None),
@@ -50,12 +58,10 @@ impl AddressCorrection {
             (to.country(), &to.postal_code, self.postal_code.is_some())
         {
             let region = to.address_region.as_ref().map_or("", |region| &region.0);
-            if !country.could_have_postal_code(code) || country.postal_code_contradicts(region, code) {
-                let place = [region, country.as_str()].join(" ");
-                return Err(format!(
-                    "that postal code is not in {}, for which the order was priced",
-                    place.trim()
-                ));
+            if !country.could_have_postal_code(code) {
+                return Err(format!("no postal code in {} has that form", country.as_str()));
+            } else if country.postal_code_contradicts(region, code) {
+                return Err(format!("that postal code is not in {region}, for which the order was priced"));
             }
         }
         // An agent that the merchant does not list is shown only what it sent itself.

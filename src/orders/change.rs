@@ -9,8 +9,8 @@ use super::address::AddressCorrection;
 use super::bookkeeper::{Bookkeeper, restock};
 use super::emails::OrderChange;
 use crate::model::{
-    BackendParcel, Call, Code, Event, LineUnits, Note, Order, PlacedOrder, Refusal, Sale, Session, Shipment,
-    Tracking, UndoneParcel, WantedUnits,
+    BackendParcel, Call, Code, Event, LineUnits, Note, Order, OrderState, PlacedOrder, Refusal, Sale,
+    Session, Shipment, Tracking, UndoneParcel, WantedUnits,
 };
 use crate::store::{self, Command, Tx};
 
@@ -60,6 +60,12 @@ impl Command for ChangeOrder {
         };
         if let not_new @ (Ok(false) | Err(_)) = key.add_to(&mut placed) {
             return Ok(not_new);
+        }
+        // Erasing a customer finds orders by email address, so it could never reach such a note.
+        if matches!(change, Change::Note(_)) && tx.evidence(&sale.attempt)?.is_none() {
+            return Ok(Err(
+                Code::ActionRefused.because("Nothing was changed: an erased order takes no notes.")
+            ));
         }
         let told = match apply(change, &order, (&mut session, &mut placed), call, tx.now) {
             Ok(told) => told,
@@ -194,8 +200,12 @@ fn apply(
             };
             if shipment.delivered_at.is_some() {
                 return Err("that parcel is marked as delivered".into());
-            } else if session.lines_in(&shipment).into_iter().any(is_refunded) {
-                return Err("goods in that parcel have been refunded as shipped".into());
+            } else if order.has_lost_its_address() {
+                return Err("its address has been erased, so it could not be shipped again".into());
+            } else if order.state() == OrderState::Refunded
+                || session.lines_in(&shipment).into_iter().any(is_refunded)
+            {
+                return Err("goods in that parcel have been refunded".into());
             }
             placed.undone.push(UndoneParcel { number, undone_at: now, shipment });
             OrderChange::ShipmentUndone

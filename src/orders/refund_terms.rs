@@ -37,9 +37,17 @@ pub(super) fn refund_terms(
             quoted(&line.line.title)
         ));
     }
-    let portions = match amount {
-        None if !request.is_for_the_rest() => order.worth_of(&lines, *shipping),
-        amount => order.share_of(amount.unwrap_or(left.minor())),
+    let worth = order.worth_of(&lines, *shipping);
+    let portions = match *amount {
+        None if request.is_for_the_rest() => order.share_of(left.minor()),
+        None => worth,
+        Some(amount) if lines.is_empty() || amount == left.minor() => order.share_of(amount),
+        Some(amount) if amount == worth.iter().map(|part| part.amount).sum::<u64>() => worth,
+        Some(_) => {
+            return Err(
+                "give either the lines or an amount, since those lines are worth another amount".into()
+            );
+        }
     };
     Ok((
         RefundPurpose {

@@ -68,8 +68,10 @@ impl Db {
 
     /// Returns the order that `typed` names exactly, and then the best matches of its words, newest first.
     pub(super) fn search_orders(&mut self, typed: &str, filter: &OrderFilter) -> Result<Vec<QuoteId>> {
-        let named =
-            self.sale_by_any_id(typed)?.map(|sale| self.if_matching(sale, filter)).transpose()?.flatten();
+        let named = self
+            .sale_by_any_id(typed)?
+            .map_or_else(|| self.sale_by_number_in(typed), |sale| Ok(Some(sale)))?;
+        let named = named.map(|sale| self.if_matching(sale, filter)).transpose()?.flatten();
         let mut found = BTreeSet::new();
         for terms in OrderWords::readings(typed) {
             found.extend(self.orders_with(&terms, filter)?);
@@ -94,6 +96,28 @@ impl Db {
             );
         }
         names.iter().find_map(|name| self.sale_for_staff(name).transpose()).transpose()
+    }
+
+    /// Finds the order that words such as `order 1042` or `Oberhauser 1042` name, if it has the other words.
+    fn sale_by_number_in(&mut self, typed: &str) -> Result<Option<Sale>> {
+        for terms in OrderWords::readings(typed) {
+            let Some((at, number)) =
+                terms.iter().enumerate().find_map(|(at, term)| Some((at, term.parse::<u32>().ok()?)))
+            else {
+                continue;
+            };
+            let words = self.first(
+                "SELECT words FROM orders WHERE number = ?1",
+                params![u64::from(number)],
+                Row::text,
+            )?;
+            let mut others =
+                terms.iter().enumerate().filter(|(other, term)| *other != at && *term != "order");
+            if words.map(OrderWords).is_some_and(|words| others.all(|(_, term)| words.has(term))) {
+                return self.sale_for_staff(&number.to_string());
+            }
+        }
+        Ok(None)
     }
 
     /// Returns orders that have every term. If there are more than a page, whole words come before longer ones.

@@ -56,6 +56,8 @@ def test_null_for_any_member_of_any_admin_request_widens_no_action(agent, api, s
         "ship": one,
         "track": {"tracking_number": "1"},
         "refund": {},
+        "correct_address": {"street_address": "Other St 1"},
+        "add_note": {"text": "A note"},
         "set_stock": {"on_hand": 3},
         "dismiss_alert": {"id": "catalog"},
         "export_customer": {"email": BUYER},

@@ -62,14 +62,14 @@ class TestOnEachDatabase:
         assert api.act("1002", "notes", {"text": "Oberhauser called"})
         (sale,) = (facts for facts in shop.facts("checkout.completed") if facts["order_id"] == order)
         personal = ["Oberhauser", "hauser", "m.oberhauser77", "@example.org", email.upper(), "80331", "jür"]
-        personal += ["grossmueller", "Müller", "GROSSMULLER Jurgen", "Ju\u0308rgen"]
+        personal += ["grossmueller", "Müller", "GROSSMULLER Jurgen", "Ju\u0308rgen", "1z999aa1", "1Z 999", "Oberhauser 1002"]
         ids = ["1002", "#1002", order.upper(), order[4:].replace("-", ""), f"…{order[-12:]}", checkout["id"]]
-        ids += [sale["payment_intent"], sale["request_id"], "1z999aa1", "1Z 999"]
+        ids += [sale["payment_intent"], sale["request_id"], "Order 1002"]
 
         def check():
             assert {typed: found(api, typed) for typed in personal + ids} == {typed: [1002] for typed in personal + ids}
             assert (found(api, "山田"), found(api, "buyer")) == ([1003], [1003, 1002, 1001])
-            assert not any(found(api, typed) for typed in ("Max Oberhauser", "%", "_", "\0", "'", "1004"))
+            assert not any(found(api, typed) for typed in ("Max Oberhauser", "Max 1002", "%", "_", "\0", "'", "1004"))
             assert not api.get("/orders?q=hauser&state=to_ship")["orders"]
 
         eventually(lambda: is_indexed(shop))
@@ -85,7 +85,8 @@ class TestOnEachDatabase:
         assert api.send("POST", "/customers/erase", {"email": email})[1]["erased"]
         assert not any(found(api, typed) for typed in personal) and found(api, "1002") == [1002]
         assert not shop.sql("SELECT word FROM order_words WHERE word LIKE '%auser%' OR word LIKE '%ller%'")
-        assert "notes" not in api.get("/orders/1002")
+        assert not api.act("1002", "notes", {"text": "Oberhauser again"}) and "notes" not in api.get("/orders/1002")
+        assert not api.act("1002", "shipments/shipment_1/undo")
 
     def test_the_urgent_come_first_and_pages_skip_none(self, agent, shop, stripe):
         api = Api(shop)
@@ -120,6 +121,18 @@ def test_a_parcel_is_undone_and_the_next_has_a_new_id(agent, shop, mailpit):
     assert not api.act(order, "shipments/shipment_1/undo")
 
 
+def test_a_parcel_with_refunded_goods_cannot_be_undone(agent, shop):
+    api, order = Api(shop), agent.buy(addressed(quantity=2))
+    assert api.ship(order, 2, "BOTH") and api.refund(order, 1)
+    assert not api.act(order, "shipments/shipment_1/undo")
+
+
+def test_correcting_half_a_name_keeps_the_other_half(agent, shop):
+    agent.buy(addressed())
+    shop.run("orders", "address", "1001", "--first-name", "Siobhán O'Brien")
+    assert "O'Brien, Buyer" in shop.run("orders", "show", "1001") and found(Api(shop), "obrien") == [1001]
+
+
 def test_an_address_is_corrected_only_within_its_region_and_before_shipping(agent, shop, receiver):
     api, order = Api(shop), agent.buy(addressed(option="air", **HOME))
     for wrong in {"postal_code": "10001"}, {"address_region": "NY"}, {"street_address": " "}:
@@ -136,10 +149,11 @@ def test_an_address_is_corrected_only_within_its_region_and_before_shipping(agen
 def test_a_return_includes_its_shipping_once_and_the_books_have_each_part(agent, shop, stripe):
     api, order = Api(shop), agent.buy(addressed(quantity=2))
     agent.buy(addressed(option="air", email="us@example.com", **HOME))
-    assert not api.act(order, "refunds", {"shipping": True, "amount": 100})
+    for goods in {"shipping": True}, {"lines": [{"id": "mug", "quantity": 1}]}:
+        assert not api.act(order, "refunds", {**goods, "amount": 490})
     for _ in range(2):
-        said = shop.run("refund", "1001", "--line", "mug=1", "--shipping", "--id", "return")
-    assert [each["amount"] for each in stripe.objects["refunds"]] == [1740] and "done before" in said
+        said = shop.run("refund", "1001", "--line", "mug=1", "--shipping", "--id", "return", with_errors=True)
+    assert [each["amount"] for each in stripe.objects["refunds"]] == [1740] and "made before" in said
     assert not api.act(order, "refunds", {"shipping": True}) and api.refund(order, 1)
     shop.run("erase", "1002", "--force")
     rows = list(csv.DictReader(api.page("/admin/orders.csv").html.splitlines()))
@@ -182,18 +196,21 @@ def test_a_mornings_work_in_the_browser(agent, shop, browser, width):
 
     page.goto(f"{shop.url}/console/orders")
     page.get_by_role("link", name="To ship 4").click()
-    page.get_by_role("link", name="Choose all").click()
-    page.get_by_label("Choose order 1004").uncheck()
+    expect(page.get_by_role("row", name="1002")).to_contain_text("Note: Rang at")
+    page.get_by_label("Every order on this page").check()
     with page.context.expect_page() as opened:
         page.get_by_role("button", name="Print their slips").click()
-    expect(opened.value.locator(".slip")).to_have_count(3)
+    page.get_by_label("Every order on this page").uncheck()
+    for number in 1002, 1003:
+        page.get_by_label(f"Choose order {number}").check()
+    expect(opened.value.locator(".slip")).to_have_count(4)
     expect(opened.value.locator(".slip").nth(1)).to_contain_text(re.compile("Order 1002.*Richtige Str. 7", re.DOTALL))
     page.get_by_label("Tracking number of order 1001").fill("SCANNED")
     page.get_by_label("Tracking number of order 1001").press("Enter")
     page.get_by_label("Carrier").fill("DHL")
     assert Api(shop).cancel(orders[2]) and page.evaluate("document.documentElement.scrollWidth") <= width
     page.get_by_role("button", name="Record their parcels").click()
-    expect(page.get_by_role("status")).to_have_text("2 parcels are recorded.")
+    expect(page.get_by_role("status")).to_have_text("A parcel is recorded for 1001, 1002.")
     expect(page.get_by_role("alert")).to_have_text("Order 1003. Nothing was changed: it is canceled.")
     assert "DHL, SCANNED" in shop.run("orders", "show", "1001")
 

@@ -120,7 +120,7 @@ def test_older_entries_are_found_by_what_they_recorded(tmp_path, database, relea
 
 
 def test_a_shop_names_an_unlisted_agents_key_and_the_callers_own_ids(tmp_path):
-    with NewShop(tmp_path, "--shop") as shop:
+    with NewShop(tmp_path, "--shop", "--sandbox") as shop:
         shop.start().buy("--pay", "ap2")
         (sale,) = shop.facts("checkout.completed")
         assert sale["mandate_format"] == "ap2" and len(entries(shop, f"--agent-key={sale['agent_key']}")) >= 3

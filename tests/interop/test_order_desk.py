@@ -174,10 +174,10 @@ def test_the_report_sums_to_the_ledgers_takings(agent, shop):
     ]
     assert report == Api(shop).get("/report")
 
-    def net(*command):
-        return sum(round(100 * float(row["net"] or 0)) for row in csv.DictReader(shop.run(*command).splitlines()))
+    def net(column, *command):
+        return sum(round(100 * float(row[column] or 0)) for row in csv.DictReader(shop.run(*command).splitlines()))
 
-    assert net("report", "--format", "csv") == net("ledger", "export", "--format", "csv") == 4397
+    assert net("net_incl_tax", "report", "--format", "csv") == net("net", "ledger", "export", "--format", "csv") == 4397
     assert "No money moved" in shop.run("report", "--to", "2020-01-01")
 
 

@@ -36,8 +36,10 @@ impl ReportQuery {
         Ok(download::paged_csv("orders.csv", Movement::CSV_HEADER, first, move |filter| {
             let services = services.clone();
             async move {
-                let (movements, rest) = services.orders.movements(filter).await?;
-                Ok((Movement::csv(&movements, &services.site.seller.timezone), rest))
+                let page = services.orders.movements(filter).await;
+                page.map(|(movements, rest)| {
+                    (Movement::csv(&movements, &services.site.seller.timezone), rest)
+                })
             }
         }))
     }

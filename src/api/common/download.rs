@@ -5,8 +5,6 @@ use axum::http::header;
 use axum::response::{IntoResponse as _, Response};
 use futures_util::{StreamExt as _, stream};
 
-use crate::store;
-
 pub(in crate::api) fn file(name: &str, content_type: &'static str, body: impl Into<Body>) -> Response {
     let headers = [
         (header::CONTENT_TYPE, content_type.into()),
@@ -22,7 +20,7 @@ pub(in crate::api) fn csv(name: &str, body: impl Into<Body>) -> Response {
 
 /// Sends a CSV file of any length, a page at a time. `page` returns some lines, and the cursor of the next page if there
 /// is one. A failure breaks the connection, so that nobody takes a part of the file for the whole.
-pub(in crate::api) fn paged_csv<C, F>(
+pub(in crate::api) fn paged_csv<C, E, F>(
     name: &str,
     header: &'static str,
     first: C,
@@ -30,7 +28,8 @@ pub(in crate::api) fn paged_csv<C, F>(
 ) -> Response
 where
     C: Send + 'static,
-    F: Future<Output = store::Result<(String, Option<C>)>> + Send + 'static,
+    E: std::error::Error + Send + Sync + 'static,
+    F: Future<Output = Result<(String, Option<C>), E>> + Send + 'static,
 {
     let pages = stream::try_unfold(Some(first), move |cursor| {
         let next = cursor.map(&page);

@@ -20,6 +20,23 @@ impl Line {
         letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
     }
 
+    /// Names the entry as a step in an order's history, for staff who do not know the ledger's types.
+    pub fn step(&self) -> String {
+        let steps = [
+            (EntryType::SessionCreated, "Checkout started"),
+            (EntryType::SessionUpdated, "Checkout changed"),
+            (EntryType::HandoffOpened, "Payment page opened"),
+            (EntryType::HandoffClosed, "Payment page closed"),
+            (EntryType::PaymentIntentCreated, "Paid"),
+            (EntryType::CheckoutCompleted, "Order placed"),
+            (EntryType::OrderNoted, "Note added"),
+        ];
+        steps
+            .into_iter()
+            .find(|(kind, _)| self.0.is(*kind))
+            .map_or_else(|| self.what(), |(_, step)| step.into())
+    }
+
     pub fn tone(&self) -> &'static str {
         match self.0.fact("reason") {
             Some(_) => "bad",

@@ -28,7 +28,7 @@ struct OrderPage<'a> {
     order: &'a Order,
     progress: Vec<LineProgress<'a>>,
     history: Vec<Line>,
-    done: Option<&'static str>,
+    done: Option<&'a str>,
     /// The name of the external system in which staff manage this order. `None` if they manage it in this console.
     kept_in: Option<&'static str>,
     problem: Option<&'a Refusal>,
@@ -79,9 +79,11 @@ impl OrderPage<'_> {
         let Some(to) = to.filter(|_| self.can_ship() && self.order.shipments().is_empty()) else {
             return Vec::new();
         };
+        let buyer = self.order.session.as_ref().and_then(|session| session.cart.buyer.as_ref());
+        let buyer = buyer.filter(|_| Text::is_blank(&to.first_name) && Text::is_blank(&to.last_name));
         let fields = [
-            ("first_name", "First name", &to.first_name),
-            ("last_name", "Last name", &to.last_name),
+            ("first_name", "First name", buyer.map_or(&to.first_name, |buyer| &buyer.first_name)),
+            ("last_name", "Last name", buyer.map_or(&to.last_name, |buyer| &buyer.last_name)),
             ("street_address", "Street and number", &to.street_address),
             ("extended_address", "Second line", &to.extended_address),
             ("postal_code", "Postal code", &to.postal_code),
@@ -129,6 +131,8 @@ impl OrderPage<'_> {
     fn authorization(&self) -> String {
         let facts = &self.order.sale.attempt.details.call.facts;
         let issuer = facts.mandate_issuer.as_deref().unwrap_or("an authority");
+        let host = url::Url::parse(issuer).ok().and_then(|url| url.host_str().map(str::to_owned));
+        let issuer = host.as_deref().unwrap_or(issuer);
         match facts.mandate_format.as_deref().unwrap_or_default() {
             "person" => "A person paid on the payment page. There was no mandate.".into(),
             "platform" => format!("{issuer} bought it without a mandate, as you allow it to."),
@@ -157,6 +161,7 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
         OrderFilter { state: Some(OrderState::ToShip), by_urgency: true, limit: 1, ..OrderFilter::default() };
     let is_finished = done == "ship" && order.state() != OrderState::ToShip;
     let next = if is_finished { orders.list(queue).await?.orders.pop() } else { None };
+    let refunded = order.adjustments.last().map(|refund| format!("{} is refunded.", refund.amount));
     let done = match done.as_str() {
         "unship" => Some("The parcel is taken back, and its goods are to ship again."),
         "address" => Some("The address is corrected."),
@@ -164,7 +169,7 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
         "ship" => Some("The parcel is recorded."),
         "track" => Some("The tracking is corrected."),
         "deliver" => Some("It is marked as delivered."),
-        "refund" => Some("The refund is made."),
+        "refund" => refunded.as_deref(),
         "pending" => Some("The refund is on its way. This page shows when it is through."),
         "cancel" => Some("The order is canceled."),
         "stage" => Some("The evidence is saved at Stripe. Read it there, and send it before the deadline."),

@@ -11,9 +11,6 @@ use crate::api::common::services::Site;
 use crate::model::{Code, OrderFilter, OrderState, Refusal, Tracking};
 use crate::orders::{Action, Change, OrderPage};
 
-/// The parameter that ticks every order on the page, as the pages have no scripts to do so.
-const ALL: &str = "all=1";
-
 #[derive(Template)]
 #[template(path = "desk/orders.html")]
 struct Orders<'a> {
@@ -24,10 +21,8 @@ struct Orders<'a> {
     states: Vec<OrderState>,
     queues: Vec<(OrderState, u64)>,
     page: OrderPage,
-    /// Whether each row starts ticked. `None` unless the rows are orders to ship.
-    picking: Option<bool>,
-    /// The query string of this page with the ticks the other way.
-    same: String,
+    /// Whether the rows are orders to ship, which staff can choose.
+    picking: bool,
     /// The query string of the next page, if there is one.
     next: Option<String>,
     outcome: Option<Shipped>,
@@ -36,23 +31,15 @@ struct Orders<'a> {
 /// What came of recording many parcels.
 #[derive(Default)]
 struct Shipped {
-    shipped: usize,
+    shipped: Vec<String>,
     problems: Vec<String>,
 }
 
 pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
-    let text = visit.uri.query().unwrap_or_default();
-    let rest = text.split('&').filter(|pair| *pair != ALL).collect::<Vec<_>>().join("&");
-    let query = reply::query(&format!("/?{rest}").parse().map_err(Refusal::invalid)?)?;
-    show(&visit, &query, rest != text, None).await
+    show(&visit, &reply::query(&visit.uri)?, None).await
 }
 
-async fn show(
-    visit: &Visit,
-    query: &OrderQuery,
-    is_ticked: bool,
-    outcome: Option<Shipped>,
-) -> Result<Response, Refusal> {
+async fn show(visit: &Visit, query: &OrderQuery, outcome: Option<Shipped>) -> Result<Response, Refusal> {
     let services = &visit.services;
     let filter = OrderFilter { by_urgency: query.sort != "newest", ..query.filter(services)? };
     let can_pick = filter.state == Some(OrderState::ToShip) && services.shop.backend.orders().is_none();
@@ -78,8 +65,7 @@ async fn show(
         action_id: visit.action_id(),
         states: OrderState::iter().collect(),
         queues: services.orders.queues().await?,
-        picking: can_pick.then_some(is_ticked),
-        same: if is_ticked { link(&query.after) } else { format!("{}&{ALL}", link(&query.after)) },
+        picking: can_pick,
         next: page.next.as_ref().map(|last| link(last.as_str())),
         query,
         page,
@@ -87,9 +73,11 @@ async fn show(
     })
 }
 
-/// Returns the ids of the orders that are ticked or have a tracking number.
+/// Returns the ids of the orders that are ticked or have a tracking number, or of all on the page if staff chose that.
 pub(super) fn picked(visit: &Visit) -> Result<Vec<&str>, Refusal> {
-    let rows = visit.fields_starting("pick:").chain(visit.fields_starting("tracking:"));
+    let rows = visit
+        .fields_starting(if visit.field("all").is_empty() { "pick:" } else { "row:" })
+        .chain(visit.fields_starting("tracking:"));
     let ids: std::collections::BTreeSet<_> =
         rows.filter(|(_, value)| !value.is_empty()).map(|(id, _)| id).collect();
     let none = || {
@@ -110,9 +98,17 @@ pub(super) async fn ship(visit: Visit) -> Result<Response, Refusal> {
             tracking_number: given(&format!("tracking:{order}")),
             tracking_url: None,
         };
+        let is_the_same =
+            |(_, number): &(&str, &str)| Some(number.trim()) == tracking.tracking_number.as_deref();
+        let is_shared = visit.fields_starting("tracking:").filter(is_the_same).count() > 1;
         let action = Action::Change(Change::Ship(Vec::new(), tracking));
-        match orders.act(order, &action, &id, &visit.call(action.operation())).await {
-            Ok(_) => outcome.shipped += 1,
+        let acted = match is_shared {
+            true => Err(Code::ActionRefused
+                .because("Nothing was changed: another order has the same tracking number.")),
+            false => orders.act(order, &action, &id, &visit.call(action.operation())).await,
+        };
+        match acted {
+            Ok(acted) => outcome.shipped.push(acted.order.label()),
             Err(refusal) => {
                 let name = orders.find(order).await.map_or_else(|_| order.into(), |order| order.label());
                 outcome.problems.push(format!("Order {name}. {}", refusal.message));
@@ -126,5 +122,5 @@ pub(super) async fn ship(visit: Visit) -> Result<Response, Refusal> {
             .map_or(Ok(visit.go_to("")), |problem| Err(Code::ActionRefused.because(problem)));
     }
     let queue = OrderQuery { state: OrderState::ToShip.name().into(), ..OrderQuery::default() };
-    show(&visit, &queue, false, Some(outcome)).await
+    show(&visit, &queue, Some(outcome)).await
 }

@@ -43,6 +43,11 @@ impl Overview<'_> {
         self.query.extra(field) == option
     }
 
+    /// Whether the entries are one caller's. The whole seller's figures are then left out, lest they be taken for theirs.
+    fn is_about_one_caller(&self) -> bool {
+        self.query.filter.conditions().any(|(name, _)| matches!(name, "buyer" | "agent_key" | "issuer"))
+    }
+
     /// Returns the confirmation to show after the operator has resolved a stuck payment or dismissed an alert.
     fn done(&self) -> Option<&'static str> {
         match self.query.extra("done") {

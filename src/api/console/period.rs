@@ -30,8 +30,10 @@ impl Chosen {
         let presets: Vec<_> =
             recent.map(|(name, label)| (name.into(), label.into())).into_iter().chain(months).collect();
 
-        let has_dates = query.range.pairs().next().is_some();
-        let preset = Some(query.extra("range")).filter(|name| !name.is_empty());
+        let is_recent = query.range.to.is_empty() && recent.iter().any(|(name, _)| *name == query.range.from);
+        let has_dates = query.range.pairs().next().is_some() && !is_recent;
+        let preset = Some(if is_recent { &query.range.from } else { query.extra("range") });
+        let preset = preset.filter(|name| !name.is_empty());
         let name = if has_dates { "" } else { preset.unwrap_or(default) };
         let range = match has_dates {
             true => query.range.clone(),

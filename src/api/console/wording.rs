@@ -54,6 +54,10 @@ impl Order {
         Some(parts.join(" ")).filter(|name| !name.trim().is_empty() && *name != self.recipient())
     }
 
+    pub(super) fn last_note(&self) -> Option<String> {
+        Some(counterfoil_verify::text::clipped(&self.placed()?.notes.last()?.text, 80))
+    }
+
     pub(super) fn shipping_option(&self) -> Option<&str> {
         Some(&self.session.as_ref()?.priced.delivery.as_ref()?.title)
     }

@@ -60,7 +60,7 @@ fn gather(
     let placed = session.as_ref().and_then(|session| session.order.as_ref());
     let undone: Vec<_> =
         placed.iter().flat_map(|order| &order.undone).map(|parcel| Shipment::id(parcel.number)).collect();
-    let is_undone = |entry: &Entry| undone.iter().any(|id| entry.fact("shipment_id") == Some(id));
+    let is_undone = |entry: &Entry| undone.iter().any(|id| entry.shipment_id() == Some(id));
     let Some(evidence) = db.evidence(&attempt)? else { return Ok(None) };
     let mut entries = Vec::new();
     // Refusals are left out, because anyone who knows a quote's id can cause more of them.

@@ -163,6 +163,11 @@ impl Entry {
         self.fact("buyer").or_else(|| self.facts.get("actor")?["domain"].as_str())
     }
 
+    /// Returns the id of the parcel that this entry is about.
+    pub fn shipment_id(&self) -> Option<&str> {
+        self.fact("shipment_id")
+    }
+
     /// Returns the money in the entry's `amount` and `currency` facts, if both are present and valid.
     pub fn amount(&self) -> Option<Money> {
         Money::new(self.facts.get("amount")?.as_u64()?, self.fact("currency")?.parse().ok()?).ok()
