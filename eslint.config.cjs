@@ -2,6 +2,8 @@ const globals = (...names) => Object.fromEntries(names.map((name) => [name, "rea
 const node = globals("Buffer", "URL", "console", "fetch", "process");
 const everywhere = globals("TextDecoder", "TextEncoder", "WebAssembly", "atob");
 const browser = globals("Blob", "Event", "FileReader", "URL", "Worker", "addEventListener", "document");
+const elements = globals("Element", "HTMLInputElement", "HTMLSelectElement");
+const page = { ...elements, ...globals("DOMParser", "FormData", "URLSearchParams", "document", "fetch", "location") };
 
 module.exports = [
   require("@eslint/js").configs.recommended,
@@ -9,5 +11,6 @@ module.exports = [
   { files: ["**/*.mjs", "bindings/js/build.js"], languageOptions: { globals: node } },
   { files: ["bindings/js/*.js"], languageOptions: { globals: everywhere } },
   { files: ["bindings/js/page/*.js"], languageOptions: { globals: browser } },
+  { files: ["src/**/*.js"], languageOptions: { globals: page } },
   { files: ["tests/medusa/*.js"], languageOptions: { sourceType: "commonjs", globals: node } },
 ];

@@ -16,6 +16,7 @@ pub mod fuzz;
 mod http;
 mod keys;
 mod ledger;
+mod locale;
 mod model;
 mod orders;
 mod payments;

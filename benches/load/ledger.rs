@@ -19,7 +19,8 @@ async fn seller_with(entries: usize) -> Shop {
            SELECT n, n + 1 + (SELECT max(seq) FROM ledger) AS at_seq, printf('b%d.example', n / 4 % 20) AS who,
              printf('q_01900000-0000-7000-8000-%012x', n / 4) AS quote, printf('r%d', n / 4 * 2 + (n % 4 = 3)) AS request FROM up;
          INSERT INTO ledger (seq, type, correlation_id, request_id, quote_id, reason, merkle_nodes, buyer, agent_key, issuer, entry)
-           SELECT at_seq, type, quote, request, quote, reason, zeroblob(iif(at_seq % 8, 96, 672)), who, 'key' || (n / 4 % 20), issuer,
+           SELECT at_seq, type, quote, request, quote, reason,
+             CAST(substr(merkle_nodes, 1, 32) || zeroblob(iif(at_seq % 8, 64, 640)) AS BLOB), who, 'key' || (n / 4 % 20), issuer,
              json_set(entry, '$.seq', at_seq, '$.facts.buyer', who, '$.facts.quote_id', quote, '$.facts.request_id', request,
                '$.at', strftime('%Y-%m-%dT%H:%M:%fZ', 2208988800 + n * 2600000 / {entries}, 'unixepoch'))
            FROM copies CROSS JOIN real WHERE place = n % 4;"

@@ -56,7 +56,7 @@ pub async fn run() {
         ("/admin/orders?email=77@example.com&state=shipped", 5),
         ("/admin/orders?id=pi_777", 1),
         ("/admin/orders?state=to_ship&sort=urgency", 50),
-        ("/admin/orders?q=2777", 1),
+        ("/admin/orders?q=order+2777", 1),
         ("/admin/orders?q=x77hauser", 5),
         ("/admin/orders?q=aria+x77hauser", 5),
         ("/admin/orders?q=hauser", 50),

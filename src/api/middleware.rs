@@ -35,15 +35,15 @@ pub(super) async fn receive(State(services): State<Arc<Services>>, request: Requ
     let request_id: RequestId = services.clock.fresh();
     let path = request.uri().path();
     let is_ucp = path.starts_with("/ucp/");
-    let is_page = checkout_page::is_page(path);
+    let page_headers = checkout_page::is_page(path).then(|| request.headers().clone());
     let span = tracing::info_span!("request", %request_id);
     let mut response = admit(&services, request_id.clone(), request, next)
         .instrument(span)
         .await
         .unwrap_or_else(|refusal| {
             services.count_if_shed(refusal.code);
-            if is_page {
-                return checkout_page::sorry(&services.site, &refusal);
+            if let Some(headers) = &page_headers {
+                return checkout_page::sorry(&services.site, &refusal, headers);
             }
             let refused = refusal.unrecorded(&request_id);
             if is_ucp {

@@ -53,7 +53,7 @@ fn finish(routes: Routes, services: &Arc<Services>) -> Router {
                     uri: Uri,
                     headers: HeaderMap| {
             match checkout_page::is_page(uri.path()) {
-                true => checkout_page::sorry(&services.site, &code.because(why)),
+                true => checkout_page::sorry(&services.site, &code.because(why), &headers),
                 false if page::is_wanted(&headers) => {
                     page::sorry(&services.site, &code.because("There is no such page."))
                 }

@@ -19,6 +19,7 @@ use crate::http::{Admission, Fetcher, Metrics};
 use crate::keys::Keyring;
 use crate::ledger::witness_client::Witness;
 use crate::ledger::{LedgerReader, Witnessing};
+use crate::locale::{Languages, Legal};
 use crate::model::{RailMode, Seller};
 use crate::orders::{Alerts, Bookkeeper, Erasure, NotificationSettings, Orders, Outbox, Sender, Senders};
 use crate::payments::{LeaseTerms, PaymentParts, Payments, Refunds};
@@ -211,6 +212,7 @@ fn services(
         rail: rail.clone(),
         clock: clock.clone(),
         details: DetailRules { required: config.checkout.require.clone(), sends_mail: config.mail.is_some() },
+        withdrawal_days: config.merchant.withdrawal_days,
         session_life: SignedDuration::from_secs(config.catalog.session_seconds.get().into()),
     };
     let handlers = Handlers::new(&config.rail, seller, rail.mode())?;
@@ -246,7 +248,7 @@ fn services(
         keyring: keyring.clone(),
         clock: clock.clone(),
         metrics: parts.metrics.clone(),
-        site: site(config, seller.clone(), rail.mode(), clock.now()),
+        site: site(config, seller.clone(), rail.mode(), clock.now())?,
         offering: ArcSwap::from_pointee(offering),
         platforms: ArcSwap::from_pointee(Platforms::load(config, parts.fetcher.clone())?),
         admission: Admission::new(&config.limits),
@@ -340,12 +342,13 @@ pub(super) fn form_choices(config: &Config) -> FormChoices {
     FormChoices { ships_to: served.filter(|_| !ships_anywhere).collect(), takes_codes: config.takes_codes() }
 }
 
-fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> Site {
-    Site {
+fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> anyhow::Result<Site> {
+    Ok(Site {
         pay_page: config.checkout.pay_page,
         form: ArcSwap::from_pointee(form_choices(config)),
         sends_mail: config.mail.is_some(),
-        links: config.links.clone(),
+        languages: Languages::load(config)?,
+        legal: Legal::new(config),
         sells_flights: config.sells_flights(),
         has_shop: config.has_shop(),
         quote_seconds: config.quotes.ttl_seconds,
@@ -358,5 +361,5 @@ fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timest
         seller,
         started_at,
         rail,
-    }
+    })
 }

@@ -154,7 +154,7 @@ pub(super) fn mailer(config: &Config) -> anyhow::Result<Option<Mailer>> {
         .smtp_url
         .as_ref()
         .context("[mail] is set, so set SMTP_URL, such as smtps://user:password@host")?;
-    Mailer::new(settings, url, seller(config, &*documents(config)?).into()).map(Some)
+    Mailer::new(config, settings, url, seller(config, &*documents(config)?).into()).map(Some)
 }
 
 fn open_store(

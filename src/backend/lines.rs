@@ -7,7 +7,10 @@ use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 
 use super::{Listing, Listings};
-use crate::model::{Cart, CartLine, Field, Line, Message, PricedCart, Refusal, SOLD_BY_THE_PIECE, shortage};
+use crate::model::{
+    Availability, Cart, CartLine, Field, Line, Message, Particular, PricedCart, Refusal, SOLD_BY_THE_PIECE,
+    shortage,
+};
 
 /// Adds the cart's lines to `priced` at catalog prices, with a message for each problem, and returns the catalog
 /// listing of each added line. The `left` callback returns an item's units left to sell, or `None` if they are
@@ -27,28 +30,25 @@ pub(super) fn add<'a>(
         let is_by_piece = line.item.is_by_the_piece();
         let Some(listing) = catalog.get(id).filter(|listing| is_by_piece && listing.is_offered_at(now))
         else {
-            let why = match catalog.siblings(id).first().filter(|_| catalog.get(id).is_none()) {
-                _ if !is_by_piece => SOLD_BY_THE_PIECE.into(),
-                Some(first) => {
-                    format!("is a product; name one of its variants, such as {}", quoted(&first.variant.id))
-                }
-                None => "is not in the catalog".into(),
+            let (why, particular) = match catalog.siblings(id).first().filter(|_| catalog.get(id).is_none()) {
+                _ if !is_by_piece => (SOLD_BY_THE_PIECE.into(), Particular::NotSold(id.clone())),
+                Some(first) => (
+                    format!("is a product; name one of its variants, such as {}", quoted(&first.variant.id)),
+                    Particular::NeedsVariant(first.variant.details.title.clone()),
+                ),
+                None => ("is not in the catalog".into(), Particular::NotSold(id.clone())),
             };
-            priced.messages.push(Message::error(
-                "item_unavailable",
-                Field::LINES,
-                format!("{} {why}.", quoted(id)),
-            ));
+            let message = Message::error("item_unavailable", Field::LINES, format!("{} {why}.", quoted(id)));
+            priced.messages.push(message.about(particular));
             continue;
         };
         let so_far = wanted.entry(listing.stock_id()).or_default();
         *so_far += u64::from(quantity);
         if let Some(left) = left(listing.stock_id()).filter(|left| *left < *so_far) {
-            priced.messages.push(Message::error(
-                "out_of_stock",
-                Field::line(priced.lines.len()),
-                shortage(id, left),
-            ));
+            priced.messages.push(
+                Message::error("out_of_stock", Field::line(priced.lines.len()), shortage(id, left))
+                    .about(Particular::Left(left)),
+            );
         }
         let (fewest, most) = listing.order_sizes;
         if (fewest, most) != (1, u32::MAX) {
@@ -64,16 +64,17 @@ pub(super) fn add<'a>(
                 .filter(is_same)
                 .fold(0, |sum: u32, other| sum.saturating_add(other.quantity));
             let limit = if units < fewest {
-                Some(("at least", fewest))
+                Some(("at least", fewest, Particular::AtLeast(fewest)))
             } else {
-                (units > most).then_some(("at most", most))
+                (units > most).then_some(("at most", most, Particular::AtMost(most)))
             };
-            priced.messages.extend(limit.map(|(side, limit)| {
+            priced.messages.extend(limit.map(|(side, limit, particular)| {
                 Message::error(
                     "quantity_not_allowed",
                     Field::line(priced.lines.len()),
                     format!("An order may have {side} {limit} of {}.", quoted(id)),
                 )
+                .about(particular)
             }));
         }
         let notice = |text| Message::warning(Message::CONSUMER_NOTICE, Field::line(priced.lines.len()), text);
@@ -93,6 +94,8 @@ pub(super) fn add<'a>(
                 .as_deref()
                 .or((*id != listing.variant.id).then_some(&listing.variant.id))
                 .map(Into::into),
+            delay: Some(listing.variant.availability)
+                .filter(|stated| matches!(stated, Availability::Preorder | Availability::Backorder)),
             quantity,
         });
         listings.push(listing);

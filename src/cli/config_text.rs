@@ -21,6 +21,8 @@ pub(super) fn shop_template() -> String {
     let text = TEMPLATE.split("\n\n").filter(|table| !is_for_flights(table)).collect::<Vec<_>>().join("\n\n");
     let lines = text.lines().filter(|line| !line.starts_with("require_envelope"));
     let text = lines.map(|line| format!("{line}\n")).collect::<String>().replace(" SERPAPI_API_KEY,", "");
+    let details = include_str!("../../config/shop-merchant.toml");
+    let text = text.replacen("\n\n[rail]", &format!("\n{details}\n[rail]"), 1);
     let ours =
         [("id", "\"my-shop\""), ("name", "\"My Shop\""), ("category", "\"retail\""), ("refundable", "true")];
     ours.into_iter().fold(text, |text, (key, value)| with_setting(&text, key, value))

@@ -138,6 +138,11 @@ impl Import {
             Zone::try_from(zone.clone()).map_err(|why| anyhow::anyhow!("--timezone: {why}"))?;
             text = with_setting(&text, "timezone", &literal(zone));
         }
+        let spoken = [("AT DE LI", "de"), ("ES", "es"), ("FR MC", "fr"), ("IT SM", "it"), ("NL", "nl")];
+        if let Some((_, language)) = spoken.iter().find(|(countries, _)| countries.contains(country.as_str()))
+        {
+            text = with_setting(&text, "language", &literal(language));
+        }
         let settings = [
             ("products", literal(name)),
             ("prices_include_tax", includes_tax.to_string()),

@@ -118,6 +118,9 @@ impl Init {
         if self.sandbox {
             text += &sandbox_tables(&Wallet::create(folder)?);
         }
+        if Config::parse(&text, folder)?.sells_in_the_eu() {
+            text = with_setting(&text, "withdrawal_days", "14") + include_str!("../../config/shop-eu.toml");
+        }
         let config = Config::parse(&text, folder)?;
         config.identity()?;
         config.keys().read_or_create("instance")?;

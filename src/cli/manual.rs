@@ -33,3 +33,19 @@ impl Man {
         Ok(Ending::Done)
     }
 }
+
+#[derive(clap::Args)]
+pub(super) struct Messages {
+    /// The language to print: en, de, es, fr, it or nl
+    #[arg(default_value = "en")]
+    language: String,
+}
+
+impl Messages {
+    pub fn run(self) -> anyhow::Result<Ending> {
+        let text = crate::locale::Languages::built_in(&self.language);
+        let text = text.context("there are built-in messages only in en, de, es, fr, it and nl")?;
+        std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes())?;
+        Ok(Ending::Done)
+    }
+}

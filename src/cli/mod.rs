@@ -138,6 +138,8 @@ enum Command {
     Archive,
     /// Move the SQLite store to PostgreSQL, with the seller stopped
     Migrate(storage::Migrate),
+    /// Print every message that buyers read, as a file to translate or change
+    Messages(manual::Messages),
     /// Print the completions for a shell
     Completions(manual::Completions),
     /// Write the man pages into a folder
@@ -176,6 +178,7 @@ pub fn main() -> ExitCode {
             Command::Restore(restore) => restore.run(&common).await,
             Command::Archive => storage::archive(&common),
             Command::Migrate(migrate) => migrate.run(&common).await,
+            Command::Messages(messages) => messages.run(),
             Command::Completions(completions) => completions.run(Cli::command()),
             Command::Man(man) => man.run(Cli::command()),
         }

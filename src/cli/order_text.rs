@@ -45,6 +45,15 @@ pub(super) fn details(order: &Order, view: &MerchantOrder) -> String {
         let due_by = due_by.map(|at| format!(", {at}")).unwrap_or_default();
         ("Reversal".into(), format!("{amount}, {kind}, {state}, {id}{due_by}"))
     }));
+    rows.extend(order.withdrawals().iter().map(|each| {
+        let goods: Vec<_> =
+            each.lines.iter().map(|units| format!("{} × {}", units.quantity, units.id)).collect();
+        let closed = each.is_closed.then_some("closed");
+        (
+            "Withdrawn".into(),
+            joined([Some(&*timestamp(each.at)), Some(&each.name), Some(&goods.join(", ")), closed]),
+        )
+    }));
     let notes = order.placed().into_iter().flat_map(|placed| &placed.notes);
     rows.extend(
         notes.map(|note| {

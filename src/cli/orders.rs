@@ -75,6 +75,8 @@ pub(super) enum Orders {
         /// The note
         text: String,
     },
+    /// Take a buyer's withdrawal out of the queue, without refunding its goods
+    CloseWithdrawal(Target),
     /// Cancel an order that has not been shipped, refund it and restock it
     Cancel(Target),
 }
@@ -83,7 +85,7 @@ pub(super) enum Orders {
 pub(super) struct Search {
     /// An order's number, part of a name or an email, a postal code, a tracking number or any id
     search: Option<String>,
-    /// The order of the list. urgency applies to the states to_ship, disputed and refund_due
+    /// The order of the list. urgency applies to the states to_ship, withdrawn, disputed and refund_due
     #[arg(long, default_value = "newest", value_parser = ["newest", "urgency"])]
     sort: String,
     /// List at most this many orders
@@ -195,6 +197,9 @@ impl Orders {
                 (target, Action::Change(Change::Readdress(address.into())), "has its new address")
             }
             Self::Note { target, text } => (target, Action::Change(Change::Note(text)), "has the note"),
+            Self::CloseWithdrawal(target) => {
+                (target, Action::Change(Change::CloseWithdrawals), "has no open withdrawal now")
+            }
             Self::Cancel(target) => (target, Action::Change(Change::Cancel), "is canceled"),
         };
         target.act(action, done, common).await

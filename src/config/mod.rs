@@ -59,6 +59,7 @@ pub(crate) struct Config {
     pub discounts: Vec<Discount>,
     pub taxes: Vec<Tax>,
     pub links: Vec<Link>,
+    pub notices: Vec<Notice>,
     pub platforms: Vec<Platform>,
     #[serde(skip)]
     pub public_url: BaseUrl,
@@ -139,6 +140,7 @@ impl Default for Config {
             discounts: Vec::new(),
             taxes: Vec::new(),
             links: Vec::new(),
+            notices: Vec::new(),
             platforms: Vec::new(),
             public_url: BaseUrl::default(),
             folder: PathBuf::new(),
@@ -215,6 +217,16 @@ impl Config {
         Ok(())
     }
 
+    /// Whether the shop ships to or taxes a country of the EU. A back end names no countries, so its currency decides.
+    pub fn sells_in_the_eu(&self) -> bool {
+        let shipped_to = self.shipping.iter().flat_map(|option| &option.countries);
+        let mut named = self.taxes.iter().flat_map(|tax| &tax.country).chain(shipped_to).peekable();
+        match named.peek() {
+            Some(_) => named.any(|country| country.is_in_the_eu()),
+            None => self.has_shop() && "CZK DKK EUR HUF PLN RON SEK".contains(self.merchant.currency.code()),
+        }
+    }
+
     fn validate(&self) -> anyhow::Result<()> {
         ensure!(
             spiffe::is_path_segment(&self.merchant.id),
@@ -233,6 +245,12 @@ impl Config {
             self.has_shop() || !self.checkout.pay_page,
             "checkout.pay_page is for a shop, so set catalog.products"
         );
+        for picture in self.merchant.logo.iter().chain(self.notices.iter().flat_map(|notice| &notice.image)) {
+            ensure!(
+                picture.scheme() == "https" || (picture.scheme() == "http" && is_loopback(picture)),
+                "browsers would not show the picture {picture}; give a URL that starts with https://"
+            );
+        }
         let has_own_terms = self.catalog.products.is_some()
             || !(self.shipping.is_empty() && self.discounts.is_empty() && self.taxes.is_empty());
         ensure!(

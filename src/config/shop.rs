@@ -147,6 +147,25 @@ pub(crate) struct Link {
     pub url: Url,
 }
 
+/// A text or a picture that buyers must be shown before they order.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Notice {
+    #[serde(rename = "type")]
+    pub kind: Option<NoticeKind>,
+    pub text: String,
+    pub image: Option<Url>,
+    pub url: Option<Url>,
+    pub language: Option<super::values::Language>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum NoticeKind {
+    /// The EU's harmonized notice on the legal guarantee of conformity.
+    LegalGuarantee,
+}
+
 /// An agent platform that the merchant has listed, with its credentials, spending caps and webhook.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

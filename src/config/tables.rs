@@ -21,6 +21,14 @@ pub(crate) struct Merchant {
     pub refundable: bool,
     pub trust_domain: Option<String>,
     pub order_webhook: Option<Url>,
+    pub language: super::values::Language,
+    pub legal_name: Option<String>,
+    pub address: Option<String>,
+    pub email: Option<String>,
+    pub phone: Option<String>,
+    pub vat_id: Option<String>,
+    pub logo: Option<Url>,
+    pub withdrawal_days: Option<std::num::NonZeroU16>,
 }
 
 impl Default for Merchant {
@@ -34,6 +42,14 @@ impl Default for Merchant {
             refundable: false,
             trust_domain: None,
             order_webhook: None,
+            language: super::values::Language(icu_locale_core::langid!("en")),
+            legal_name: None,
+            address: None,
+            email: None,
+            phone: None,
+            vat_id: None,
+            logo: None,
+            withdrawal_days: None,
         }
     }
 }

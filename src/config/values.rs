@@ -58,3 +58,20 @@ impl TryFrom<String> for Zone {
             .map_err(|_| "expected a time zone's IANA name, such as Europe/Berlin or America/Denver, from the package tzdata")
     }
 }
+
+/// A language, by its BCP 47 tag.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Language(pub icu_locale_core::LanguageIdentifier);
+
+impl TryFrom<String> for Language {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.trim()
+            .replace('_', "-")
+            .parse()
+            .map(Self)
+            .map_err(|_| "write a language's code, such as de or de-AT")
+    }
+}

@@ -3,14 +3,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Country, Field};
+use super::{AddressPart, Country, Field};
 
 const MAX_TEXT_BYTES: usize = 256;
 pub(crate) const SOLD_BY_THE_PIECE: &str = "is sold only by the piece: the unit C62, with a scale of 0";
 pub(crate) const MAX_QUANTITY: u32 = 1_000_000;
 
 /// A string supplied by a caller, limited to `MAX_TEXT_BYTES`.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Text(pub String);
 
@@ -30,7 +30,7 @@ impl TryFrom<String> for Text {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cart {
     pub lines: Vec<CartLine>,
     pub buyer: Option<Person>,
@@ -56,6 +56,12 @@ pub(crate) struct Cart {
     /// that the agent supplied.
     #[serde(default, skip_serializing_if = "Disclosure::is_masked")]
     pub disclosure: Disclosure,
+    /// The buyer's language, as a BCP 47 tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language: Option<Text>,
+    /// Whether the buyer wants digital goods at once, and so gives up their right to withdraw from them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub consents_to_download: bool,
 }
 
 /// Whether the checkout page shows the buyer details that the agent supplied. Anyone might obtain the page's link, so
@@ -77,7 +83,7 @@ impl Disclosure {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CartLine {
     /// The line's id. If the caller supplied none, pricing derives one from the line's position.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,14 +92,14 @@ pub(crate) struct CartLine {
     pub quantity: u32,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Item {
     pub id: Text,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quantity_unit: Option<Unit>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unit {
     pub unit: Text,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,7 +115,7 @@ impl Item {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Person {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<Text>,
@@ -121,7 +127,7 @@ pub(crate) struct Person {
     pub phone_number: Option<Text>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Destination {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address_country: Option<Text>,
@@ -161,19 +167,36 @@ impl Destination {
         self.address_country = Some(Text(country.as_str().into()));
     }
 
-    /// Returns the address as the lines of a mailing label, leaving out empty lines.
+    /// Returns the address as the lines of a mailing label in its country, leaving out empty lines.
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        let lines = [
-            [&self.first_name, &self.last_name],
-            [&self.street_address, &None],
-            [&self.extended_address, &None],
-            [&self.postal_code, &self.address_locality],
-            [&self.address_region, &self.address_country],
-        ];
-        let join = |parts: [&Option<Text>; 2]| {
-            parts.into_iter().flatten().map(|part| part.0.trim()).collect::<Vec<_>>().join(" ")
+        use AddressPart::*;
+        let country = self.country();
+        let mut layout = Country::address_layout(country.as_ref());
+        for part in [Street, PostalCode, City, Region] {
+            layout.extend((!layout.iter().flatten().any(|used| *used == part)).then(|| vec![part]));
+        }
+        let text = |value: &Option<Text>| value.as_ref().map_or("", |text| text.0.trim()).to_owned();
+        let has_comma =
+            country.is_some_and(|country| country.as_str() == "US") && !Text::is_blank(&self.address_region);
+        let words = |part: &AddressPart| match part {
+            Street => text(&self.street_address),
+            PostalCode => text(&self.postal_code),
+            City if has_comma && !Text::is_blank(&self.address_locality) => {
+                text(&self.address_locality) + ","
+            }
+            City => text(&self.address_locality),
+            Region => text(&self.address_region),
         };
-        lines.map(join).into_iter().filter(|line| !line.is_empty())
+        let mut lines = vec![vec![text(&self.first_name), text(&self.last_name)]];
+        for parts in &layout {
+            lines.push(parts.iter().map(words).collect());
+            lines.extend(parts.contains(&Street).then(|| vec![text(&self.extended_address)]));
+        }
+        lines.push(vec![text(&self.address_country)]);
+        let join = |words: Vec<String>| {
+            words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+        };
+        lines.into_iter().map(join).filter(|line| !line.is_empty())
     }
 }
 
@@ -185,6 +208,18 @@ impl Cart {
         let mut joined = names
             .map(|parts| parts.into_iter().flatten().map(|part| part.0.trim()).collect::<Vec<_>>().join(" "));
         joined.find(|name| !name.trim().is_empty()).unwrap_or_default()
+    }
+
+    /// Returns the lines of the shipping address, which bears the buyer's name if it has none of its own.
+    pub fn address(&self) -> Vec<String> {
+        let Some(to) = &self.destination else { return Vec::new() };
+        Destination { first_name: Some(Text(self.recipient())), last_name: None, ..to.clone() }
+            .lines()
+            .collect()
+    }
+
+    pub fn language(&self) -> Option<&str> {
+        Some(&self.language.as_ref()?.0)
     }
 
     pub fn email(&self) -> Option<&str> {
@@ -230,7 +265,7 @@ impl Cart {
 }
 
 /// A payment instrument as shown in replies: its identifiers and type, without any credential.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct InstrumentName {
     pub handler_id: Text,
     pub id: Text,

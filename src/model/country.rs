@@ -82,6 +82,15 @@ fn folded(text: &str) -> String {
     text.nfkd().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// A part of a postal address whose place differs from country to country.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AddressPart {
+    Street,
+    PostalCode,
+    City,
+    Region,
+}
+
 /// A country, as its ISO 3166 alpha-2 code in upper case.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -96,9 +105,38 @@ impl Country {
         code.filter(|_| name != "na" || text.trim().len() == 2).map(|code| Self(code.into()))
     }
 
-    /// Returns every country's code and English name.
-    pub fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
-        BY_CODE.iter().map(|(code, known)| (code.as_str(), known.data.iso_short_name())).chain([KOSOVO])
+    pub fn all_codes() -> impl Iterator<Item = &'static str> {
+        BY_CODE.keys().map(String::as_str).chain([KOSOVO.0])
+    }
+
+    pub fn is_in_the_eu(&self) -> bool {
+        BY_CODE.get(&self.0).is_some_and(|known| known.data.eu_member())
+    }
+
+    /// Returns the lines of an address in `country`, between the name and the country. A part that its post does not
+    /// use is left out.
+    pub fn address_layout(country: Option<&Self>) -> Vec<Vec<AddressPart>> {
+        let format = country.and_then(|country| BY_CODE.get(&country.0)?.data.address_format());
+        let part = |field: &str| match field.split_once("}}")?.0 {
+            "street" => Some(AddressPart::Street),
+            "postalcode" => Some(AddressPart::PostalCode),
+            "city" => Some(AddressPart::City),
+            "region" | "region_short" => Some(AddressPart::Region),
+            _ => None,
+        };
+        let lines = format.unwrap_or("{{street}}\n{{postalcode}} {{city}}").lines();
+        let lines = lines.map(|line| line.split("{{").filter_map(part).collect::<Vec<_>>());
+        lines.filter(|parts| !parts.is_empty()).collect()
+    }
+
+    /// Returns the states or provinces as (code, name), by name, if this country's addresses give them as codes.
+    pub fn coded_regions(&self) -> Vec<(&'static str, &'static str)> {
+        let known = BY_CODE.get(&self.0).filter(|_| self.writes_region_as_code());
+        let regions = known.into_iter().flat_map(|known| known.data.subdivisions().values());
+        let mut regions: Vec<_> = regions.map(|region| (region.code(), region.name())).collect();
+        regions.sort_by_key(|(_, name)| *name);
+        regions.extend(POSTAL_STATES.iter().filter(|_| self.0 == "US").map(|code| (*code, *code)));
+        regions
     }
 
     pub fn exists(&self) -> bool {

@@ -39,6 +39,7 @@ pub(crate) enum Check {
     Settings,
     Samples,
     Links,
+    ConsumerLaw,
     Payers,
     Stripe,
     Events,

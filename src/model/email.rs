@@ -18,6 +18,10 @@ pub(crate) enum Email {
     Delivery(Box<Order>),
     Cancellation(Box<Order>),
     Refund(Box<Order>, Adjustment),
+    /// Acknowledges the order's latest withdrawal to the buyer.
+    Withdrawal(Box<Order>),
+    /// Tells the merchant of the order's latest withdrawal.
+    WithdrawalForStaff(Box<Order>),
     /// The email that tells the merchant about a sale, sent to the `mail.notify` address.
     Sale(Box<Order>),
     /// Tells the merchant that a dispute has opened, changed stage or closed.
@@ -36,8 +40,9 @@ impl Email {
             | Self::ShipmentUndone(order)
             | Self::Delivery(order)
             | Self::Cancellation(order)
+            | Self::Withdrawal(order)
             | Self::Refund(order, _) => Some(order),
-            Self::Sale(_) | Self::Dispute(..) | Self::Alerts(..) => None,
+            Self::Sale(_) | Self::WithdrawalForStaff(_) | Self::Dispute(..) | Self::Alerts(..) => None,
         }
     }
 }

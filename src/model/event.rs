@@ -74,6 +74,11 @@ pub(crate) enum Event<'a> {
     },
     AddressCorrected(&'a QuoteId),
     Noted(&'a QuoteId),
+    Withdrawn {
+        quote: &'a QuoteId,
+        units: u64,
+    },
+    WithdrawalClosed(&'a QuoteId),
     Delivered(&'a QuoteId),
     Canceled(&'a QuoteId),
     Restocked {
@@ -162,6 +167,8 @@ impl Event<'_> {
             Self::ShipmentUndone { .. } => EntryType::ShipmentUndone,
             Self::AddressCorrected(_) => EntryType::AddressCorrected,
             Self::Noted(_) => EntryType::OrderNoted,
+            Self::Withdrawn { .. } => EntryType::OrderWithdrawn,
+            Self::WithdrawalClosed(_) => EntryType::WithdrawalClosed,
             Self::Delivered(_) => EntryType::OrderDelivered,
             Self::Canceled(_) => EntryType::OrderCanceled,
             Self::Restocked { .. } => EntryType::StockReturned,
@@ -199,6 +206,8 @@ impl Event<'_> {
             | Self::ShipmentUndone { quote, .. }
             | Self::AddressCorrected(quote)
             | Self::Noted(quote)
+            | Self::Withdrawn { quote, .. }
+            | Self::WithdrawalClosed(quote)
             | Self::Delivered(quote)
             | Self::Canceled(quote)
             | Self::Restocked { quote, .. }
@@ -314,8 +323,11 @@ impl Event<'_> {
             Self::Delivered(quote)
             | Self::Canceled(quote)
             | Self::AddressCorrected(quote)
+            | Self::WithdrawalClosed(quote)
             | Self::Noted(quote) => facts.put("order_id", quote.order()),
-            Self::Restocked { quote, units } => facts.put("order_id", quote.order()).put("units", units),
+            Self::Restocked { quote, units } | Self::Withdrawn { quote, units } => {
+                facts.put("order_id", quote.order()).put("units", units)
+            }
             Self::EvidenceStaged(quote, dispute) => {
                 facts.put("order_id", quote.order()).put("reversal_id", dispute)
             }

@@ -13,6 +13,7 @@ impl Field {
     pub const SHIPPING_OPTION: Self = Self::fixed("$.fulfillment.methods[0].groups[0].selected_option_id");
     pub const DESTINATION: Self = Self::fixed("$.fulfillment.methods[0].selected_destination_id");
     pub const EMAIL: Self = Self::fixed("$.buyer.email");
+    pub const CONSENT: Self = Self::fixed("$.buyer.consent");
     pub const INSTRUMENTS: Self = Self::fixed("$.payment.instruments");
 
     const fn fixed(path: &'static str) -> Self {
@@ -27,9 +28,9 @@ impl Field {
         self.0.starts_with("$.fulfillment")
     }
 
-    /// Whether the field is about the recipient (shipping, billing address or email), and not about the goods.
+    /// Whether the field is about the recipient (shipping, billing address, email or consent), and not about the goods.
     pub fn is_delivery(&self) -> bool {
-        self.is_shipping() || self.is_billing() || *self == Self::EMAIL
+        self.is_shipping() || self.is_billing() || *self == Self::EMAIL || *self == Self::CONSENT
     }
 
     pub fn is_billing(&self) -> bool {
@@ -42,6 +43,10 @@ impl Field {
 
     pub fn line(index: usize) -> Self {
         Self(format!("$.line_items[{index}]").into())
+    }
+
+    pub fn line_index(&self) -> Option<usize> {
+        self.0.strip_prefix("$.line_items[")?.strip_suffix(']')?.parse().ok()
     }
 
     pub fn discount_code(index: usize) -> Self {

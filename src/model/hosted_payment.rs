@@ -29,6 +29,9 @@ pub(crate) struct HostedPayment {
     pub draft: Cart,
     pub priced: PricedCart,
     pub amount: Money,
+    /// What the payment processor's page calls the purchase, in the person's language.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     pub rail: RailMode,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<AccountId>,

@@ -12,6 +12,7 @@ mod cart;
 mod cause;
 mod code;
 mod country;
+mod detail;
 pub(crate) mod diagnosis;
 mod email;
 mod event;
@@ -45,6 +46,7 @@ mod shipment;
 mod stock;
 mod summary;
 mod tally;
+mod withdrawal;
 
 pub(crate) use adjustment::{
     Adjustment, AdjustmentId, AdjustmentKind, AdjustmentName, AdjustmentState, DisputeStage, RefundPurpose,
@@ -64,7 +66,8 @@ pub(crate) use cart::{
 };
 pub(crate) use cause::Cause;
 pub(crate) use code::{Code, Rule};
-pub(crate) use country::Country;
+pub(crate) use country::{AddressPart, Country};
+pub(crate) use detail::Detail;
 pub(crate) use email::Email;
 pub(crate) use event::{Event, QuoteFacts};
 pub(crate) use exercise::{ExerciseRun, TestResult, VectorResult};
@@ -82,7 +85,7 @@ pub(crate) use order_words::OrderWords;
 pub(crate) use outgoing::{Notice, OrderEvent, Outgoing};
 pub(crate) use payment::{Charge, Payment, RailMode, StrayPayment};
 pub(crate) use period::{Bucket, Period, Range};
-pub(crate) use priced::{Delivery, Line, Message, PricedCart};
+pub(crate) use priced::{Delivery, Line, Message, Particular, PricedCart};
 pub(crate) use privacy::SentDetails;
 pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
 pub(crate) use receiver::Receiver;
@@ -95,3 +98,4 @@ pub(crate) use shipment::{LineUnits, Shipment, Tracking, UndoneParcel, WantedUni
 pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockLimits, StockReading, shortage};
 pub(crate) use summary::{GroupBy, Summary, SummaryRow, Summing};
 pub(crate) use tally::{CheckoutEnd, Counter, Counts, Dimension, Tally};
+pub(crate) use withdrawal::{Withdrawal, WithdrawalPeriod};

@@ -1,15 +1,17 @@
 //! Orders, and the state that is derived from their shipments, refunds and disputes.
 
 use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU16;
 
 use counterfoil_verify::text::quoted;
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::id::QuoteId;
 use super::{
     Adjustment, AdjustmentKind, AdjustmentName, AdjustmentState, BackendParcel, Line, LineUnits, Period,
-    PlacedOrder, Sale, Session, Shipment, WantedUnits,
+    PlacedOrder, Sale, Session, Shipment, WantedUnits, Withdrawal, WithdrawalPeriod,
 };
 
 /// A completed sale, with its checkout, shipments, refunds and disputes.
@@ -45,6 +47,8 @@ pub(crate) enum OrderState {
     RefundDue,
     Canceled,
     Refunded,
+    /// The buyer has withdrawn from goods that staff have yet to refund.
+    Withdrawn,
     ToShip,
     Shipped,
     Delivered,
@@ -71,7 +75,7 @@ pub(crate) struct OrderFilter {
 
 impl OrderState {
     /// The states in which an order waits for staff, the most urgent first.
-    pub const QUEUES: [Self; 3] = [Self::Disputed, Self::RefundDue, Self::ToShip];
+    pub const QUEUES: [Self; 4] = [Self::Disputed, Self::RefundDue, Self::Withdrawn, Self::ToShip];
 }
 
 /// How many units of one order line have been shipped, refunded and restocked.
@@ -83,6 +87,10 @@ pub(crate) struct LineProgress<'a> {
     pub refunded: u32,
     /// The number of refunded units on this order line that are marked for restocking.
     pub restocked: u32,
+    /// The units that the buyer has withdrawn from, and that staff have yet to refund.
+    pub withdrawn: u32,
+    /// Whether the buyer gave up the right to withdraw from this line, to have it delivered at once.
+    is_waived: bool,
     /// The refunded units that had already been shipped.
     taken_back: u32,
     /// The number of units on this order line that have already been restocked. They stay on sale
@@ -99,8 +107,8 @@ impl LineProgress<'_> {
     /// Returns the number of units that still need shipping. A refund reduces this number unless it
     /// was marked as being for shipped units.
     pub fn to_ship(&self) -> u32 {
-        let withdrawn = self.refunded.max(self.resold).saturating_sub(self.taken_back);
-        if self.line.is_virtual { 0 } else { self.line.quantity.saturating_sub(withdrawn + self.shipped) }
+        let called_off = self.refunded.max(self.resold).saturating_sub(self.taken_back);
+        if self.line.is_virtual { 0 } else { self.line.quantity.saturating_sub(called_off + self.shipped) }
     }
 
     pub fn to_take_back(&self) -> u32 {
@@ -111,6 +119,10 @@ impl LineProgress<'_> {
     pub fn has_refunded_any_of(&self, units: u32) -> bool {
         self.shipped.saturating_sub(units)
             < self.taken_back.max(self.refunded.saturating_sub(self.unshipped()))
+    }
+
+    pub fn to_withdraw(&self) -> u32 {
+        if self.is_waived { 0 } else { self.to_refund().saturating_sub(self.withdrawn) }
     }
 
     pub fn to_refund(&self) -> u32 {
@@ -158,7 +170,10 @@ impl Session {
             let canceled = if is_canceled { line.quantity.saturating_sub(refunded) } else { 0 };
             let [refunded, restocked] =
                 [refunded, restocked].map(|units| (units + canceled).min(line.quantity));
-            LineProgress { id, line, shipped, refunded, restocked, taken_back, resold }
+            let withdrawals = self.order.iter().flat_map(|order| &order.withdrawals);
+            let withdrawn = withdrawals.map(|each| each.awaits(&id, refunded)).max().unwrap_or(0);
+            let is_waived = line.is_virtual && self.cart.consents_to_download;
+            LineProgress { id, line, shipped, refunded, restocked, withdrawn, is_waived, taken_back, resold }
         };
         self.priced.lines.iter().enumerate().map(progress).collect()
     }
@@ -190,6 +205,9 @@ impl Order {
                 placed_at.checked_add(SignedDuration::from_hours(48)).ok()
             }
             OrderState::ToShip | OrderState::RefundDue => Some(placed_at),
+            OrderState::Withdrawn => {
+                self.withdrawals().iter().find(|each| !each.is_closed).map(|each| each.at)
+            }
             _ => None,
         }
     }
@@ -197,6 +215,30 @@ impl Order {
     /// Returns the time by which an open dispute must be answered.
     pub fn deadline(&self) -> Option<Timestamp> {
         self.open_dispute().filter(|dispute| dispute.awaits_evidence())?.due_by
+    }
+
+    pub fn withdrawals(&self) -> &[Withdrawal] {
+        self.placed().map_or(&[], |placed| &placed.withdrawals)
+    }
+
+    /// Returns until when the buyer can withdraw. `days` is today's setting, which cannot shorten what they were promised.
+    pub fn withdrawal_period(
+        &self,
+        days: Option<NonZeroU16>,
+        zone: &TimeZone,
+        now: Timestamp,
+    ) -> WithdrawalPeriod {
+        let days = days.max(self.session.as_ref().and_then(|session| session.priced.withdrawal_days));
+        let progress = self.progress();
+        let is_paid_back = self.refundable() == 0 && self.sale.amount().minor() > 0;
+        match days.filter(|_| !is_paid_back && progress.iter().any(|line| line.to_withdraw() > 0)) {
+            None => WithdrawalPeriod::Over,
+            Some(_) if progress.iter().any(|line| line.to_ship() > 0) => WithdrawalPeriod::NotStarted,
+            Some(days) => {
+                let parcels = self.shipments().iter().map(|parcel| (parcel.occurred_at, parcel.delivered_at));
+                WithdrawalPeriod::after(self.sale.attempt.at, parcels, days, zone, now)
+            }
+        }
     }
 
     pub fn placed(&self) -> Option<&PlacedOrder> {
@@ -308,6 +350,8 @@ impl Order {
             Some("the buyer has disputed its payment")
         } else if self.has_lost_its_address() {
             Some("its address has been erased")
+        } else if self.state() == OrderState::Withdrawn {
+            Some("the buyer has withdrawn. Refund those goods first, or close the withdrawal")
         } else {
             (self.refundable() == 0 && self.sale.amount().minor() > 0).then_some("it is refunded")
         }
@@ -328,7 +372,8 @@ impl Order {
         let acknowledged = || self.adjustments.iter().filter(|adjustment| adjustment.withholds());
         let paid = self.sale.amount().minor();
         let returned = acknowledged().map(|each| each.amount.minor()).sum::<u64>();
-        let progress = self.session.iter().flat_map(|session| session.progress(acknowledged()));
+        let progress: Vec<_> =
+            self.session.iter().flat_map(|session| session.progress(acknowledged())).collect();
         if self.sale.attempt.details.is_exercise() {
             OrderState::Exercise
         } else if self.open_dispute().is_some() {
@@ -341,7 +386,9 @@ impl Order {
             OrderState::Canceled
         } else if paid > 0 && returned >= paid {
             OrderState::Refunded
-        } else if progress.into_iter().any(|line| line.to_ship() > 0) {
+        } else if progress.iter().any(|line| line.withdrawn > 0) {
+            OrderState::Withdrawn
+        } else if progress.iter().any(|line| line.to_ship() > 0) {
             OrderState::ToShip
         } else if self.shipments().is_empty() {
             OrderState::Paid

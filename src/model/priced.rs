@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use counterfoil_verify::money::{Currency, Money};
 use serde::{Deserialize, Serialize};
 
-use super::{Field, LineShare};
+use super::{Availability, Field, LineShare};
 
 /// A cart with its prices, discount, shipping and tax worked out. Amounts are in minor units of `currency`, and their
 /// sum has been checked to be in range.
@@ -32,6 +32,9 @@ pub(crate) struct PricedCart {
     /// The state or province whose tax applies. It is set when the address is erased.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tax_region: Option<String>,
+    /// The withdrawal period that the buyer was promised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withdrawal_days: Option<std::num::NonZeroU16>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +54,9 @@ pub(crate) struct Line {
     /// it has its own stock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stock_pool: Option<String>,
+    /// Set if the item is a preorder or a backorder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Availability>,
 }
 
 /// A shipping option and its price.
@@ -69,7 +75,26 @@ pub(crate) struct Message {
     pub code: String,
     #[serde(rename = "path")]
     pub field: Field,
+    /// The text for an agent, in English.
     pub content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub particular: Option<Particular>,
+}
+
+/// What a message says beyond its code and field, so that it can be put in the buyer's language.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Particular {
+    Left(u64),
+    AtLeast(u32),
+    AtMost(u32),
+    /// What the goods must be worth for a code to apply, in minor units.
+    MinimumSpend(u64),
+    NotSold(String),
+    /// A variant of the product with this title must be chosen.
+    NeedsVariant(String),
+    SeparateCheckouts,
+    OwnSiteOnly,
 }
 
 /// One row of the price breakdown that a buyer sees, such as the subtotal, tax or total.
@@ -85,7 +110,11 @@ impl Message {
     pub const CONSUMER_NOTICE: &str = "consumer_notice";
 
     pub fn error(code: &str, field: Field, content: impl Into<String>) -> Self {
-        Self { is_error: true, code: code.into(), field, content: content.into() }
+        Self { is_error: true, code: code.into(), field, content: content.into(), particular: None }
+    }
+
+    pub fn about(self, particular: Particular) -> Self {
+        Self { particular: Some(particular), ..self }
     }
 
     pub fn warning(code: &str, field: Field, content: impl Into<String>) -> Self {
@@ -118,6 +147,7 @@ impl PricedCart {
             shares: Vec::new(),
             tax_country: None,
             tax_region: None,
+            withdrawal_days: None,
         }
     }
 
@@ -175,6 +205,17 @@ impl PricedCart {
         (self.currency, &self.lines, &self.options, &self.delivery)
             == (other.currency, &other.lines, &other.options, &other.delivery)
             && self.totals() == other.totals()
+    }
+
+    /// Whether the buyer must consent to immediate delivery, which ends their right to withdraw from digital goods.
+    pub fn needs_download_consent(&self) -> bool {
+        self.withdrawal_days.is_some() && self.lines.iter().any(|line| line.is_virtual)
+    }
+
+    /// Names some of this cart's units, as in `2 × Blue mug`.
+    pub fn named(&self, units: &[super::LineUnits]) -> Vec<String> {
+        let title = |id: &str| self.lines.iter().find(|line| line.id == id).map(|line| &line.title);
+        units.iter().filter_map(|units| Some(format!("{} × {}", units.quantity, title(&units.id)?))).collect()
     }
 
     pub fn first_error(&self) -> Option<&Message> {

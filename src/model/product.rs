@@ -77,7 +77,7 @@ pub(crate) enum Taxonomy {
     Merchant,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Availability {

@@ -10,7 +10,7 @@ use url::Url;
 use super::id::{CorrelationId, QuoteId, SessionToken};
 use super::{
     Adjustment, Ap2Receipts, Call, Cart, Cause, Code, Country, Field, Fulfillment, Message, OrderChannel,
-    PricedCart, Refusal, Sale, SentDetails, Shipment, UndoneParcel,
+    PricedCart, Refusal, Sale, SentDetails, Shipment, UndoneParcel, Withdrawal,
 };
 use crate::util::base_url::BaseUrl;
 
@@ -90,6 +90,8 @@ pub(crate) struct PlacedOrder {
     pub undone: Vec<UndoneParcel>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Note>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withdrawals: Vec<Withdrawal>,
     /// Whether staff have changed the address that the buyer gave.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_readdressed: bool,
@@ -249,6 +251,7 @@ impl Session {
             shipments: Vec::new(),
             undone: Vec::new(),
             notes: Vec::new(),
+            withdrawals: Vec::new(),
             is_readdressed: false,
             canceled_at: None,
             restocked: Vec::new(),
@@ -277,6 +280,7 @@ impl Session {
         {
             (self.priced.tax_country, self.priced.tax_region) = (country, region);
             order.notes.clear();
+            order.withdrawals.iter_mut().for_each(|withdrawal| withdrawal.name.clear());
             // A carrier can tell the recipient from a tracking number.
             let undone = order.undone.iter_mut().map(|parcel| &mut parcel.shipment);
             for Shipment { tracking, corrected, .. } in order.shipments.iter_mut().chain(undone) {

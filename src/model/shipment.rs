@@ -55,20 +55,28 @@ pub(crate) struct WantedUnits {
 }
 
 impl Tracking {
-    /// Updates the tracking details with the fields that are set in `with`. If the tracking number changes, the old
-    /// link is removed unless a new one is given.
+    /// Updates the tracking details with the fields that are set in `with`. If the tracking number changes, a link
+    /// that ends in the old number gets the new one, and any other old link is removed.
     pub fn correct(&mut self, with: &Self) {
         let has_new_number = with.tracking_number.is_some() && with.tracking_number != self.tracking_number;
         let Self { carrier, tracking_number, tracking_url } = std::mem::take(self);
         // An edit form resubmits the old link with the new number. That link is stale if it contains the old number.
         let names_old_number =
             |url: &Url| tracking_number.as_ref().is_some_and(|old| url.as_str().contains(old));
+        let renumbered = |url: &Url| {
+            let (old, new) = tracking_number.as_ref().zip(with.tracking_number.as_ref())?;
+            let start = url.as_str().strip_suffix(old).filter(|start| start.ends_with(['=', '/']))?;
+            format!("{start}{}", url::form_urlencoded::byte_serialize(new.as_bytes()).collect::<String>())
+                .parse()
+                .ok()
+        };
         let tracking_url = match &with.tracking_url {
             Some(url) if has_new_number && tracking_url.as_ref() == Some(url) && names_old_number(url) => {
-                None
+                renumbered(url)
             }
             Some(url) => Some(url.clone()),
-            None => tracking_url.filter(|_| !has_new_number),
+            None if has_new_number => tracking_url.as_ref().and_then(renumbered),
+            None => tracking_url,
         };
         *self = Self {
             carrier: with.carrier.clone().or(carrier),

@@ -51,6 +51,8 @@ impl Action {
             Self::Change(Change::Unship(_)) => "orders unship",
             Self::Change(Change::Readdress(_)) => "orders address",
             Self::Change(Change::Note(_)) => "orders note",
+            Self::Change(Change::Withdraw(..)) => "withdraw",
+            Self::Change(Change::CloseWithdrawals) => "orders close-withdrawal",
             Self::Change(Change::Cancel) => "orders cancel",
             Self::Refund(_) | Self::ResendRefund => "refund",
             Self::StageEvidence => "dispute stage",
@@ -102,7 +104,7 @@ impl Orders {
             .check(id)
             .map_err(|why| Code::RequestInvalid.because(format!("Nothing was changed: {why}.")))?;
         // Refunds skip this check. They have their own limit, which allows a failed refund to be made again.
-        if matches!(action, Action::Change(change) if !matches!(change, Change::Note(_)))
+        if matches!(action, Action::Change(change) if !matches!(change, Change::Note(_) | Change::Withdraw(..) | Change::CloseWithdrawals))
             && self.backend.orders().is_some()
             && let Some(system) = self.kept_in(&self.find(name).await?).await?
         {

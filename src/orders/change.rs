@@ -10,9 +10,11 @@ use super::bookkeeper::{Bookkeeper, restock};
 use super::emails::OrderChange;
 use crate::model::{
     BackendParcel, Call, Code, Event, LineUnits, Note, Order, OrderState, PlacedOrder, Refusal, Sale,
-    Session, Shipment, Tracking, UndoneParcel, WantedUnits,
+    Session, Shipment, Text, Tracking, UndoneParcel, WantedUnits, Withdrawal,
 };
 use crate::store::{self, Command, Tx};
+
+const MAX_WITHDRAWALS: usize = 20;
 
 /// A change to an order's fulfillment.
 #[derive(Clone, Serialize)]
@@ -34,6 +36,10 @@ pub(crate) enum Change {
     Unship(Option<String>),
     Readdress(AddressCorrection),
     Note(String),
+    /// The buyer, who gives this name, withdraws from these units. The caller checks the withdrawal period.
+    Withdraw(Text, Vec<WantedUnits>),
+    /// Takes the order's withdrawals out of the queue without refunding their goods.
+    CloseWithdrawals,
     Cancel,
 }
 
@@ -92,6 +98,11 @@ impl Command for ChangeOrder {
             OrderChange::Tracked(index) => Event::TrackingCorrected(quote, placed.parcel_number(index)),
             OrderChange::Readdressed => Event::AddressCorrected(quote),
             OrderChange::Noted => Event::Noted(quote),
+            OrderChange::Withdrawn => {
+                let lines = placed.withdrawals.last().into_iter().flat_map(|withdrawal| &withdrawal.lines);
+                Event::Withdrawn { quote, units: lines.map(|units| u64::from(units.quantity)).sum() }
+            }
+            OrderChange::WithdrawalClosed => Event::WithdrawalClosed(quote),
             OrderChange::Delivered => Event::Delivered(quote),
             _ => Event::Canceled(quote),
         });
@@ -221,6 +232,31 @@ fn apply(
             let by = call.facts.operator.clone().unwrap_or_default();
             placed.notes.push(Note { at: now, by, text: text.trim().into() });
             OrderChange::Noted
+        }
+        Change::Withdraw(..) if placed.withdrawals.len() >= MAX_WITHDRAWALS => {
+            return Err(format!("an order takes at most {MAX_WITHDRAWALS} withdrawals"));
+        }
+        Change::Withdraw(Text(name), wanted) => {
+            let lines = order.choose(wanted, |line| line.to_withdraw(), "withdraw from")?;
+            if lines.is_empty() {
+                return Err("nothing is left to withdraw from".into());
+            }
+            let progress = order.progress();
+            let settled_by = lines.iter().map(|units| {
+                let line = progress.iter().find(|line| line.id == units.id);
+                units.quantity + line.map_or(0, |line| line.refunded + line.withdrawn)
+            });
+            let name = if session.is_forgotten() { String::new() } else { name.clone() };
+            let settled_by = settled_by.collect();
+            placed.withdrawals.push(Withdrawal { at: now, name, lines, settled_by, is_closed: false });
+            OrderChange::Withdrawn
+        }
+        Change::CloseWithdrawals if order.progress().iter().all(|line| line.withdrawn == 0) => {
+            return Err("it has no open withdrawal".into());
+        }
+        Change::CloseWithdrawals => {
+            placed.withdrawals.iter_mut().for_each(|withdrawal| withdrawal.is_closed = true);
+            OrderChange::WithdrawalClosed
         }
         Change::Cancel if order.is_canceled() && (order.refundable() > 0 || !order.unanswered.is_empty()) => {
             return Ok(None);

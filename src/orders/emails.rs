@@ -32,6 +32,8 @@ pub(super) enum OrderChange<'a> {
     ShipmentUndone,
     Readdressed,
     Noted,
+    Withdrawn,
+    WithdrawalClosed,
     Delivered,
     Canceled,
     Adjusted(&'a Adjustment),
@@ -51,7 +53,14 @@ impl NotificationSettings {
                 (mails_buyer && self.may_mail(tx, &order.sale.attempt, "costless letters")?)
                     .then_some(Email::Confirmation(order))
             }
-            OrderChange::Readdressed | OrderChange::Noted => None,
+            OrderChange::Withdrawn => {
+                if self.staff && self.may_mail(tx, &order.sale.attempt, "costless letters to staff")? {
+                    self.mail_staff(tx, &quote, &Email::WithdrawalForStaff(order.clone()))?;
+                }
+                (mails_buyer && self.may_mail(tx, &order.sale.attempt, "costless letters")?)
+                    .then_some(Email::Withdrawal(order))
+            }
+            OrderChange::Readdressed | OrderChange::Noted | OrderChange::WithdrawalClosed => None,
             OrderChange::Shipped(_)
             | OrderChange::ShipmentUndone
             | OrderChange::Tracked(_)

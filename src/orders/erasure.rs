@@ -167,7 +167,7 @@ fn still_needed(tx: &mut Tx, quote: &QuoteId, is_sold: bool) -> store::Result<Op
     let has_address = order.session.as_ref().is_some_and(|session| session.cart.destination.is_some());
     Ok(match order.state() {
         _ if order.open_dispute().is_some() => Some(StillNeeded::Dispute),
-        OrderState::RefundDue => Some(StillNeeded::RefundDue),
+        OrderState::RefundDue | OrderState::Withdrawn => Some(StillNeeded::RefundDue),
         _ if !order.unanswered.is_empty() => Some(StillNeeded::RefundDue),
         OrderState::ToShip if has_address => Some(StillNeeded::Unshipped),
         _ => None,

@@ -50,9 +50,9 @@ impl Shop {
         shopper: &Shopper,
     ) -> Result<Session, SessionRefusal> {
         let mut merged = request.merge(Some(&session));
-        let Cart { lines, lines_made, buyer, codes, .. } = merged.cart;
+        let Cart { lines, lines_made, buyer, codes, language, .. } = merged.cart;
         let buyer = buyer.or_else(|| session.cart.buyer.clone().filter(|_| !session.is_only_a_cart));
-        merged.cart = Cart { lines, lines_made, buyer, codes, ..session.cart.clone() };
+        merged.cart = Cart { lines, lines_made, buyer, codes, language, ..session.cart.clone() };
         match self.price_for_sale(&merged, shopper).await {
             Ok(priced) => Ok(Session { cart: merged.cart, priced, ..session }),
             Err(refusal) => Err(refusal.beside(session)),
@@ -68,9 +68,11 @@ impl Shop {
         shopper: &Shopper,
     ) -> Result<Session, Refusal> {
         let mut merged = CartRequest { lines: Vec::new(), ..request.clone() }.merge(None);
-        let Cart { lines, lines_made, buyer, codes, .. } = session.cart.clone();
+        let Cart { lines, lines_made, buyer, codes, language, .. } = session.cart.clone();
+        let language = request.language.clone().or(language);
         let codes = if codes.is_empty() { merged.cart.codes } else { codes };
-        merged.cart = Cart { lines, lines_made, buyer: buyer.or(merged.cart.buyer), codes, ..merged.cart };
+        merged.cart =
+            Cart { lines, lines_made, buyer: buyer.or(merged.cart.buyer), codes, language, ..merged.cart };
         let priced = self.price_for_sale(&merged, shopper).await?;
         if session.owner.is_none() && shopper.identity.is_some() {
             // The platform becomes the owner and the page link changes, so that others who knew the cart can neither

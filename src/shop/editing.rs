@@ -8,7 +8,8 @@ use super::service::no_such_session;
 use super::{CheckoutSigner, Presenter, Reply, SessionRefusal, Shop, Shopper};
 use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{
-    Call, Code, Event, Field, IdempotencyKey, IdempotencyRecord, PricedCart, Refusal, Session, SessionState,
+    Call, Code, Event, Field, IdempotencyKey, IdempotencyRecord, Message, Particular, PricedCart, Refusal,
+    Session, SessionState,
 };
 use crate::store::{self, Command, Lookup, Tx, Wanted};
 use crate::util::clock;
@@ -165,8 +166,13 @@ impl Shop {
         shopper: &Shopper,
     ) -> Result<PricedCart, Refusal> {
         let mut priced = self.price(&merged.cart, shopper.asker()).await?;
-        if let Some(error) =
-            priced.first_error().filter(|_| priced.lines.is_empty() && !merged.cart.lines.is_empty())
+        // A person who came by a link chooses a product's variant on the checkout's page.
+        let needs_variant =
+            |message: &Message| matches!(message.particular, Some(Particular::NeedsVariant(_)));
+        let can_choose = shopper.host.is_none() && priced.messages.iter().any(needs_variant);
+        if let Some(error) = priced
+            .first_error()
+            .filter(|_| priced.lines.is_empty() && !merged.cart.lines.is_empty() && !can_choose)
         {
             return Err(Code::ItemUnavailable.because(error.content.clone()));
         }
@@ -314,8 +320,12 @@ impl Command for SaveEdit {
                 {
                     return Ok(Err(full));
                 }
+                // A repeated update keeps the version, so that it does not call off a person's payment.
+                let terms = |each: &Session| (each.is_locked, each.is_only_a_cart, each.owner.clone());
+                let is_same = (&stored.cart, &stored.priced, terms(&stored))
+                    == (&session.cart, &session.priced, terms(session));
                 tx.save_session(&Session {
-                    version: stored.version + 1,
+                    version: stored.version + u64::from(!is_same),
                     cart_id: stored.cart_id,
                     ..session.clone()
                 })

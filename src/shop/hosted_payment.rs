@@ -10,7 +10,7 @@ use counterfoil_verify::money::Money;
 use futures_util::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{CheckoutSigner, Review, Seen, Shop};
+use super::{CheckoutSigner, Review, Shop};
 use crate::authorize::{Caller, OfferSource, PresentedAuthorization, RecordRefusal};
 use crate::backend::Asker;
 use crate::model::id::{AttemptId, PaymentId, SessionToken};
@@ -63,18 +63,18 @@ impl Shop {
     pub async fn start_hosted_payment(
         &self,
         review: Review,
-        seen: Seen,
+        title: Option<String>,
         signer: &impl CheckoutSigner,
         call: &mut Call,
     ) -> Result<HostedPayment, Refusal> {
         let now = self.clock.now();
         let drafted = review.drafted();
         drafted.check_can_be_bought(now)?;
-        if seen != review.seen() {
+        if !review.was_seen {
             return Err(Code::PriceChanged.because("The checkout has changed since it was shown."));
         }
         drafted.describe(call);
-        let Review { session, draft, priced } = review;
+        let Review { session, draft, priced, .. } = review;
         let quote = session.quote_id.clone();
         if let Some(live) = self.store.read(move |db| db.live_hosted_payment(&quote)).await? {
             let is_same = (live.version, Digest::of_json(&live.draft))
@@ -105,6 +105,7 @@ impl Shop {
             page: None,
             state: HostedPaymentState::Waiting,
             id,
+            title,
             draft,
             priced,
         };
@@ -247,7 +248,9 @@ impl Shop {
         let mut call = call.clone();
         let buy = async {
             self.check_not_being_held(&session).await?;
-            let today = self.review_for(Asker::Known, session, hosted_payment.draft.clone()).await?.drafted();
+            let mut draft = hosted_payment.draft.clone();
+            let priced = self.price_draft(&mut draft, &session, Asker::Known).await?;
+            let today = Session { cart: draft.without_removed_lines(), priced, ..session };
             today.describe(&mut call);
             self.buy_draft(
                 person,

@@ -5,6 +5,7 @@
 
 mod answers;
 mod carts;
+mod changes;
 mod completion;
 mod details;
 mod draft;
@@ -15,6 +16,7 @@ mod hosted_payment;
 mod intents;
 mod own_checkout;
 mod request;
+mod saved_draft;
 mod service;
 mod shopper;
 mod stock_reason;
@@ -22,10 +24,11 @@ mod unmasking;
 
 pub(crate) use completion::{AP2_CREDENTIAL, Completion, Credential};
 pub(crate) use details::DetailRules;
-pub(crate) use draft::{Review, Seen};
+pub(crate) use draft::Review;
 pub(crate) use editing::Edit;
 pub(crate) use goods::ShopGoods;
 pub(crate) use hosted_payment::Progress;
 pub(crate) use request::{CartRequest, ShippingRequest};
+pub(crate) use saved_draft::{Change, SavedDraft};
 pub(crate) use service::Shop;
 pub(crate) use shopper::{CheckoutSigner, ListedPlatform, Presenter, Reply, SessionRefusal, Shopper};

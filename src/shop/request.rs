@@ -18,6 +18,8 @@ pub(crate) struct CartRequest {
     pub billing: Option<Destination>,
     pub codes: Vec<Text>,
     pub instruments: Vec<InstrumentName>,
+    pub language: Option<Text>,
+    pub consents_to_download: Option<bool>,
 }
 
 #[derive(Clone, Default)]
@@ -41,13 +43,20 @@ pub(super) struct Merged {
 
 impl CartRequest {
     pub(super) fn merge(&self, stored: Option<&Session>) -> Merged {
-        // Replies omit the billing address, so keep the stored one: a platform that echoes a reply does not mean to
-        // remove it.
-        let kept = stored.and_then(|stored| stored.cart.billing.clone()).filter(|_| self.billing.is_none());
-        let rests_on_stored = kept.is_some();
+        // The billing address, the language and the consent stay as they are when a request leaves them out.
+        let was = stored.map(|stored| &stored.cart);
+        let billing = self.billing.clone().or_else(|| was?.billing.clone());
+        let language = self.language.clone().or_else(|| was?.language.clone());
+        let consents_to_download =
+            self.consents_to_download.unwrap_or(was.is_some_and(|was| was.consents_to_download));
+        let rests_on_stored = billing != self.billing
+            || language != self.language
+            || (consents_to_download && self.consents_to_download.is_none());
         let cart = Cart {
             buyer: self.buyer.clone(),
-            billing: self.billing.clone().or(kept),
+            billing,
+            language,
+            consents_to_download,
             codes: self.codes.clone(),
             instruments: self.instruments.clone(),
             asks_for_shipping: self.shipping.is_some(),

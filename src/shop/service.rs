@@ -15,8 +15,8 @@ use crate::backend::{Asker, Backend};
 use crate::keys::Keyring;
 use crate::model::id::{QuoteId, SessionToken};
 use crate::model::{
-    Call, Cart, Code, Field, IdempotencyKey, IdempotencyRecord, MAX_STOCK, Message, Order, PricedCart,
-    Refusal, Session, SessionState,
+    Call, Cart, Code, Field, HostedPayment, IdempotencyKey, IdempotencyRecord, MAX_STOCK, Message, Order,
+    PricedCart, Refusal, Session, SessionState,
 };
 use crate::payments::Payments;
 use crate::rail::Rail;
@@ -35,6 +35,7 @@ pub(crate) struct Shop {
     pub clock: Clock,
     pub details: DetailRules,
     pub session_life: SignedDuration,
+    pub withdrawal_days: Option<std::num::NonZeroU16>,
 }
 
 pub(super) fn no_such_session() -> Refusal {
@@ -99,6 +100,12 @@ impl Shop {
         self.store.read(move |db| by_token(db, &token, |session| Some(&session.checkout_page))).await
     }
 
+    /// Returns the payment that a person has open for this checkout on the payment processor's page.
+    pub async fn open_payment(&self, session: &Session) -> store::Result<Option<HostedPayment>> {
+        let quote = session.quote_id.clone();
+        self.store.read(move |db| db.live_hosted_payment(&quote)).await
+    }
+
     pub async fn by_order_page(&self, token: String) -> store::Result<Option<Order>> {
         let read = move |db: &mut Db| {
             let found = by_token(db, &token, |session| Some(&session.order_page))?;
@@ -151,6 +158,11 @@ impl Shop {
                 priced.messages.push(Message::error("total_not_payable", Field::TOTALS, why))
             }
             Err(_) => {}
+        }
+        priced.withdrawal_days = self.withdrawal_days;
+        if priced.needs_download_consent() && !cart.consents_to_download {
+            let why = "Digital goods need the buyer's consent to immediate delivery, which ends their right to withdraw from them.";
+            priced.messages.push(Message::error("consent_required", Field::CONSENT, why));
         }
         Ok(priced)
     }

@@ -16,7 +16,7 @@ impl Session {
         self.wrong_guesses.unwrap_or(0) < MAX_WRONG_GUESSES
     }
 
-    /// Returns the form token which proves that a visitor to the checkout's web page has revealed the masked buyer
+    /// Returns the token which proves that a visitor to the checkout's web page has revealed the masked buyer
     /// details, by entering the email address or postal code. It stops being valid when the agent changes those
     /// details.
     pub fn unmasking_token(&self) -> String {

@@ -24,6 +24,7 @@ pub const INSTANCES: usize = 2;
 
 const TABLES: &str = r#"
 merchant.order_webhook = "https://merchant.test/orders"
+merchant.withdrawal_days = 14
 quotes.ttl_seconds = 86400
 limits.requests_per_second = 0
 fares.source = "fixture"

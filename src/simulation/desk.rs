@@ -1,4 +1,4 @@
-//! Simulated staff who ship, cancel and refund orders by line. They race each other, and send some actions twice.
+//! Simulated staff who ship, cancel and refund orders by line, and buyers who withdraw. They race each other, and send some actions twice.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -10,7 +10,7 @@ use super::cluster::Cluster;
 use super::operator::call;
 use super::world::{World, pause};
 use crate::model::id::PaymentId;
-use crate::model::{Order, OrderFilter, RefundRequest, Tracking, WantedUnits};
+use crate::model::{Order, OrderFilter, RefundRequest, Text, Tracking, WantedUnits};
 use crate::orders::{Action, Change};
 
 /// The simulated staff who manage orders.
@@ -39,13 +39,15 @@ impl Desk {
         let number = self.actions.borrow().len();
         let one = || vec![WantedUnits { id: ["mug", "tea"][cluster.below(2)].into(), quantity: Some(1) }];
         let tracking = Tracking { tracking_number: Some(number.to_string()), ..Tracking::default() };
-        let action = match cluster.below(11) {
+        let action = match cluster.below(13) {
             0..2 if number > 0 => return number - 1 - cluster.below(number.min(3)),
             0..3 => Action::Change(Change::Ship(one(), tracking)),
             3 => Action::Change(Change::Ship(Vec::new(), tracking)),
             4 | 5 => Action::Change(Change::Cancel),
             6 if number.is_multiple_of(2) => Action::Change(Change::Unship(None)),
             6 => Action::Change(Change::Deliver(None)),
+            11 | 12 if number.is_multiple_of(4) => Action::Change(Change::CloseWithdrawals),
+            11 | 12 => Action::Change(Change::Withdraw(Text("A buyer".into()), one())),
             _ => Action::Refund(RefundRequest {
                 lines: one(),
                 restock: cluster.below(4) > 0,
@@ -119,6 +121,17 @@ pub fn check(orders: &[Order], entries: &[Entry], world: &mut World) {
         assert!(
             order.is_canceled() || restocked <= asked.map(|units| u64::from(units.quantity)).sum(),
             "something was restocked twice"
+        );
+        let withdrawn = order.withdrawals().iter().flat_map(|withdrawal| &withdrawal.lines);
+        let withdrawn: u64 = withdrawn.map(|units| u64::from(units.quantity)).sum();
+        assert_eq!(
+            withdrawn,
+            units(EntryType::OrderWithdrawn),
+            "the ledger and the order disagree on withdrawals"
+        );
+        assert!(
+            order.progress().iter().all(|line| line.withdrawn + line.refunded <= line.line.quantity),
+            "a buyer is owed for more than they bought"
         );
         let mut numbers = HashSet::new();
         assert!(

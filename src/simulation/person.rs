@@ -1,6 +1,7 @@
 //! Simulated people who edit a platform's checkout in the browser, pay in any of their open tabs, and may never return.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use counterfoil_verify::ledger::Entry;
 
@@ -8,8 +9,8 @@ use super::cluster::Cluster;
 use super::pages::payment_of;
 use super::shop::Platform;
 use super::world::{PageStatus, RailPage, World, clock, pause};
-use crate::model::{Call, HostedPayment, HostedPaymentState, Line, Order, Person, Text};
-use crate::shop::Progress;
+use crate::model::{Call, Detail, HostedPayment, HostedPaymentState, Line, Order, Text};
+use crate::shop::{Progress, SavedDraft};
 
 /// A browser tab on a hosted payment page, with the email, lines and total that the person saw before opening it.
 struct Tab {
@@ -23,6 +24,8 @@ struct Tab {
 #[derive(Default)]
 pub struct People {
     tabs: RefCell<Vec<Tab>>,
+    /// What a browser remembers of each checkout's page, with the email that its person typed.
+    saved: RefCell<HashMap<String, (SavedDraft, String)>>,
     /// What the seller told the people who paid, as (the hosted payment page's index, whether it was reported as paid).
     told: RefCell<Vec<(usize, bool)>>,
 }
@@ -55,20 +58,39 @@ impl People {
         let token = platform.a_continue_url(cluster)?;
         let app = cluster.any_instance().app;
         let session = app.services.shop.by_checkout_page(token.clone()).await.ok()??;
-        let mut draft = session.cart.clone();
-        let email = format!("person{}@buyer.test", cluster.below(2));
-        draft.buyer = Some(Person { email: Some(Text(email.clone())), ..Person::default() });
-        if cluster.below(2) == 0 {
-            draft.lines[0].quantity = cluster.below(4) as u32;
+        // A person who comes back to a link finds the edits that their browser saved.
+        let last = self.saved.borrow().get(&token).filter(|_| cluster.below(3) > 0).cloned();
+        let is_back = last.is_some();
+        let (last, email) = last
+            .unwrap_or_else(|| (SavedDraft::of(&session), format!("person{}@buyer.test", cluster.below(2))));
+        let mut edited = last.clone();
+        if !is_back {
+            edited.set_detail(Detail::Email, Some(Text(email.clone())));
         }
-        let shown = app.services.shop.review(session, draft.clone()).await.ok()?;
+        if cluster.below(2) == 0 {
+            edited.lines[0].quantity.chosen = cluster.below(4) as u32;
+        }
+        let shown = app.services.shop.review(session, &last, &edited).await.ok()?;
+        assert_eq!(shown.draft.email(), Some(email.as_str()), "a saved edit was lost");
+        let goods = |draft: &SavedDraft| {
+            Vec::from_iter(draft.lines.iter().map(|line| (line.item.chosen.0.clone(), line.quantity.chosen)))
+        };
+        let is_told = shown.saved.changes != last.changes;
+        assert!(
+            is_told || goods(&shown.saved) == goods(&edited),
+            "the goods changed, and the person was not told"
+        );
+        if is_back {
+            cluster.note(if is_told { "came back to a change" } else { "came back" }, "");
+        }
+        self.saved.borrow_mut().insert(token.clone(), (shown.saved.clone(), email.clone()));
         pause(&cluster.world).await;
         let instance = cluster.any_instance();
         let services = &instance.app.services;
         let shop = &instance.app.services.shop;
-        let review = shop.review(shop.by_checkout_page(token).await.ok()??, draft).await.ok()?;
-        let opened =
-            shop.start_hosted_payment(review, shown.seen(), &**services, &mut call(cluster)).await.ok();
+        let review =
+            shop.review(shop.by_checkout_page(token).await.ok()??, &shown.saved, &shown.saved).await.ok()?;
+        let opened = shop.start_hosted_payment(review, None, &**services, &mut call(cluster)).await.ok();
         let HostedPayment { page: Some(page), state: HostedPaymentState::Waiting, token, .. } =
             opened.filter(|_| !instance.life.is_dead())?
         else {

@@ -94,8 +94,9 @@ class Page:
 
     def submit(self, path="/pay", headers=None, **fields):
         hidden = dict(re.findall(r'type="hidden" name="(.*?)" value="(.*?)"', self.html))
-        assert "version" in hidden, self.text
-        return Page(self.url + path, urllib.parse.urlencode({**hidden, **fields}), headers)
+        assert "<form" in self.html, self.text
+        url = self.url.split("?")[0].removesuffix("/pay")
+        return Page(url + path, urllib.parse.urlencode({**hidden, **fields}), headers)
 
     def unmasked(self, guess=BUYER):
         return self.submit("", guess=guess)

@@ -63,7 +63,7 @@ def test_every_route_needs_its_scope(agent, access):
         for method, about in methods.items()
         if path.startswith("/admin")
     }
-    assert len(admin) == 22 and all(scopes and "ledger:read" not in scopes for scopes in admin.values())
+    assert len(admin) == 23 and all(scopes and "ledger:read" not in scopes for scopes in admin.values())
     bearers = {"nobody": None, "buyer": shop.token(), **{scope: token(shop, scope) for scope in SCOPES}}
     for (method, path), scopes in {**admin, **CONSOLE}.items():
         for who, bearer in bearers.items():

@@ -62,7 +62,15 @@ class TestOnEachDatabase:
         assert api.act("1002", "notes", {"text": "Oberhauser called"})
         (sale,) = (facts for facts in shop.facts("checkout.completed") if facts["order_id"] == order)
         personal = ["Oberhauser", "hauser", "m.oberhauser77", "@example.org", email.upper(), "80331", "jür"]
-        personal += ["grossmueller", "Müller", "GROSSMULLER Jurgen", "Ju\u0308rgen", "1z999aa1", "1Z 999", "Oberhauser 1002"]
+        personal += [
+            "grossmueller",
+            "Müller",
+            "GROSSMULLER Jurgen",
+            "Ju\u0308rgen",
+            "1z999aa1",
+            "1Z 999",
+            "Oberhauser 1002",
+        ]
         ids = ["1002", "#1002", order.upper(), order[4:].replace("-", ""), f"…{order[-12:]}", checkout["id"]]
         ids += [sale["payment_intent"], sale["request_id"], "Order 1002"]
 

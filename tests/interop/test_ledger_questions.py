@@ -198,7 +198,13 @@ def test_every_reader_gives_the_same_revenue(tmp_path, database, seed, zone):
         assert shop.sql("SELECT sum(net) FROM ledger_entries") == [str(expected)]
 
         api, cut = Api(shop.start()), entries(shop, "--type=checkout.completed")[9]["at"]
-        periods = [("2031-01", "2031-02"), ("2031-01", "2031-01"), ("2031-02-01", "2031-02"), (cut, "today"), ("3d", cut)]
+        periods = [
+            ("2031-01", "2031-02"),
+            ("2031-01", "2031-01"),
+            ("2031-02-01", "2031-02"),
+            (cut, "today"),
+            ("3d", cut),
+        ]
         for start, end in periods:
             flags, query = [f"--from={start}", f"--to={end}"], f"from={start}&to={end}"
             tile = re.search(r'id="takings">EUR (.*?)<', api.page(f"/console?{query}").html)[1]

@@ -33,14 +33,14 @@ def test_an_unlisted_agent_builds_a_checkout_and_a_person_pays_for_it(agent, ucp
 
     phone.goto(checkout["continue_url"])
     give_details(phone)
-    phone.locator("#pay").click()
+    phone.locator("#continue").click()
     phone.get_by_label("Express").check()
     phone.get_by_label("Discount code").fill("welcome10")
     phone.get_by_label("Discount code").press("Enter")
-    expect(phone.locator(".total dd")).to_have_text("EUR 34.50")
+    expect(phone.locator(".total dd")).to_have_text("€34.50")
     assert phone.locator("main").bounding_box()["width"] <= 360
     phone.locator("#pay").click()
-    phone.get_by_role("button", name=re.compile("Pay (EUR 34.50|3450 eur)")).click()
+    phone.get_by_role("button", name=re.compile("Pay (€34.50|3450 eur)")).click()
     expect(heading(phone)).to_have_text("Paid")
     assert BUYER not in phone.content() and ADDRESS["street_address"] not in phone.content()
 
@@ -48,7 +48,7 @@ def test_an_unlisted_agent_builds_a_checkout_and_a_person_pays_for_it(agent, ucp
     assert (bought["status"], total(bought), bought["order"]["permalink_url"]) == ("completed", 3450, phone.url)
     assert [charge["amount_received"] for charge in stripe.charges()] == [3450] * (rail == "stripe")
     letter = mailpit.wait_for(BUYER, "is confirmed")
-    assert all(part in letter[form] for form in ("Text", "HTML") for part in (phone.url, "EUR 34.50", "Blue mug"))
+    assert all(part in letter[form] for form in ("Text", "HTML") for part in (phone.url, "€34.50", "Blue mug"))
     mailpit.wait_for(OWNER, "New order of EUR 34.50")
     (sale,) = shop.facts("checkout.completed")
     assert (sale["mandate_format"], sale["no_mandate"]) == ("person", True)
@@ -65,7 +65,7 @@ def test_a_person_pays_where_ap2_was_negotiated_and_the_platform_hears(agent, ph
         phone.get_by_role("button", name="Decline").click()
         expect(phone.get_by_role("alert")).to_contain_text("Your payment was declined")
         phone.locator("#pay").click()
-        phone.get_by_role("button", name="Pay EUR 17.40").click()
+        phone.get_by_role("button", name="Pay €17.40").click()
         expect(heading(phone)).to_have_text("Paid")
 
         bought = platform.call("get_checkout", checkout["id"])
@@ -89,7 +89,7 @@ def test_a_draft_never_changes_what_the_platform_completes(agent, phone, stripe)
     unmask(phone)
     phone.get_by_label("Quantity of Blue mug").fill("3")
     phone.get_by_label("Street and number").fill(MARKUP)
-    phone.get_by_role("button", name="Update").click()
+    phone.get_by_role("button", name="Update").last.click()
     expect(phone.get_by_label("Street and number")).to_have_value(MARKUP)
     assert phone.locator("#planted").count() == 0
     phone.locator("#pay").click()
@@ -109,13 +109,13 @@ def test_a_change_by_the_agent_or_the_catalog_is_seen_before_paying(agent, phone
     phone.goto(checkout["continue_url"])
     agent.update(checkout, addressed(street_address="Anderer Weg 9"))
     phone.locator("#pay").click()
-    expect(phone.get_by_role("alert")).to_contain_text("Your agent has changed this order")
+    expect(phone.get_by_role("alert")).to_contain_text(re.compile("changed your details from .*B•••.* to .*A•••"))
     unmask(phone)
     expect(phone.get_by_label("Street and number")).to_have_value("Anderer Weg 9")
 
     agent.save_catalog(PRODUCTS.replace("12.50", "13.00"), "mug", 1300)
     phone.locator("#pay").click()
-    expect(phone.get_by_role("alert")).to_contain_text("It now comes to EUR 17.90")
+    expect(phone.get_by_role("status")).to_contain_text("Your total is now €17.90")
     assert stripe.objects["sessions"] == []
     phone.locator("#pay").click()
     expect(phone.get_by_role("button")).to_have_text("Pay 1790 eur")
@@ -144,7 +144,7 @@ def test_every_control_has_a_name_and_a_problem_points_at_its_own(agent, phone):
     assert sorted(links) == ["#email", "#quantity_0"]
     for link in links:
         expect(phone.locator(link)).to_have_accessible_description(re.compile(r"\w"))
-    for control in phone.locator("input:not([type=hidden]), select, button, a").all():
+    for control in phone.locator("input:not([type=hidden]), select, button:visible:not([aria-hidden]), a").all():
         expect(control).to_have_accessible_name(re.compile(r"\w"))
     expect(phone.get_by_role("link", name="Terms of service")).to_have_attribute("href", "https://shop.example/terms")
 

@@ -37,6 +37,7 @@ pub(super) enum Operation {
     Unship,
     CorrectAddress,
     AddNote,
+    CloseWithdrawal,
     Refund,
     Cancel,
     StageEvidence,
@@ -62,6 +63,7 @@ impl Operation {
                 | Unship
                 | CorrectAddress
                 | AddNote
+                | CloseWithdrawal
                 | Refund
                 | Cancel
                 | StageEvidence
@@ -252,6 +254,7 @@ impl Request {
             Operation::Unship => bare(Action::Change(Change::Unship(Some(self.name(1)?.into())))),
             Operation::CorrectAddress => self.body().map(Change::Readdress).map(Action::Change),
             Operation::AddNote => self.body().map(|NoteText { text }| Action::Change(Change::Note(text))),
+            Operation::CloseWithdrawal => bare(Action::Change(Change::CloseWithdrawals)),
             Operation::Cancel => bare(Action::Change(Change::Cancel)),
             Operation::StageEvidence => bare(Action::StageEvidence),
             _ => Err(Refusal::crashed()),

@@ -34,7 +34,7 @@ const fn route(
     Route { operation, method, path, scopes }
 }
 
-const ROUTES: [Route; 22] = [
+const ROUTES: [Route; 23] = [
     route(Operation::ListOrders, "get", "/admin/orders", &[OrdersRead]),
     route(Operation::GetOrder, "get", "/admin/orders/{id}", &[OrdersRead]),
     route(Operation::ExportOrders, "get", "/admin/orders.csv", &[OrdersRead]),
@@ -45,6 +45,7 @@ const ROUTES: [Route; 22] = [
     route(Operation::Unship, "post", "/admin/orders/{id}/shipments/{shipment}/undo", &[OrdersWrite]),
     route(Operation::CorrectAddress, "post", "/admin/orders/{id}/address", &[OrdersWrite]),
     route(Operation::AddNote, "post", "/admin/orders/{id}/notes", &[OrdersWrite]),
+    route(Operation::CloseWithdrawal, "post", "/admin/orders/{id}/withdrawal/close", &[OrdersWrite]),
     route(Operation::Refund, "post", "/admin/orders/{id}/refunds", &[OrdersWrite]),
     route(Operation::Cancel, "post", "/admin/orders/{id}/cancel", &[OrdersWrite]),
     route(Operation::StageEvidence, "post", "/admin/orders/{id}/dispute-evidence", &[OrdersWrite]),

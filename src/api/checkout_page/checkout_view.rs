@@ -1,228 +1,253 @@
 //! Renders an open checkout, with the form for editing and paying it.
 
+use std::collections::HashMap;
+
 use askama::Template;
 use axum::response::Response;
-use counterfoil_verify::text::quoted;
+use strum::IntoEnumIterator as _;
 
-use super::bill::{self, Row};
-use super::form::{self, Input};
+use super::form::Problem;
+use super::inputs::{Input, Inputs, field_of};
 use super::layout::{self, Notice};
-use super::{masking, wording};
+use super::visit::Visit;
+use super::{memory, wording};
 use crate::api::common::services::Site;
-use crate::model::{Country, Destination, Disclosure, Field, Message, Refusal};
+use crate::locale::{Row, Sum, Words};
+use crate::model::{Detail, Field, Message, Particular, RailMode, Refusal, Variant};
 use crate::shop::Review;
 
-/// An error message, shown beside the form control that it concerns.
-struct Problem {
-    control: String,
-    text: String,
+/// What the page says about the person's last step.
+pub(super) struct Mood {
+    pub notice: Option<Notice>,
+    /// Whether they have tried to go on. Only then are missing details shown as errors.
+    pub has_tried: bool,
+    pub has_new_total: bool,
+    pub problems: Vec<Problem>,
 }
 
 #[derive(Template)]
 #[template(path = "checkout_page/checkout.html")]
 struct CheckoutPage<'a> {
     site: &'a Site,
+    t: &'a Words,
     review: &'a Review,
-    notice: Option<Notice>,
+    /// The encoded `SavedDraft`.
+    version: &'a str,
+    mood: Mood,
     is_waiting: bool,
-    problems: Vec<Problem>,
     rows: Vec<Row>,
-    totals: Vec<(String, String)>,
+    sums: Vec<Sum>,
     contact: Vec<Input>,
     address: Vec<Input>,
-    /// The form's billing address inputs. They are present only when nothing is shipped and the tax depends on the
-    /// buyer's location.
     billing: Vec<Input>,
-    /// The options of the country selector, as (code, name, is selected).
-    countries: Vec<(&'a str, &'a str, bool)>,
 }
 
-/// Renders the checkout form. `faults` lists input errors as (form control name, message). It is `None` until the buyer
-/// tries to pay or sends invalid input, and only after that are missing fields shown as errors.
 pub(super) fn render(
-    site: &Site,
+    visit: &Visit,
     review: &Review,
-    notice: Option<Notice>,
-    faults: Option<Vec<(String, String)>>,
+    version: &str,
+    mut mood: Mood,
 ) -> Result<Response, Refusal> {
-    let has_tried = faults.is_some();
-    let mut problems: Vec<_> =
-        faults.into_iter().flatten().map(|(control, text)| Problem { control, text }).collect();
-    let rows = rows(review, &mut problems);
-    let is_on_a_row = |message: &Message| {
-        matches!(
-            message.code.as_str(),
-            "out_of_stock" | "item_unavailable" | "quantity_not_allowed" | Message::CONSUMER_NOTICE
-        )
-    };
-    for message in review
-        .priced
-        .messages
-        .iter()
-        .filter(|message| !is_on_a_row(message) && (has_tried || message.code != "missing"))
-    {
-        let control = form::control_of(message).unwrap_or(if message.is_error { "items" } else { "code" });
-        problems.push(Problem { control: control.into(), text: wording::problem(message) });
+    let (site, t, priced) = (&visit.services.site, &visit.words, &review.priced);
+    let rows = rows(review, t, &mut mood);
+    for message in priced.messages.iter().filter(|message| !is_about_a_line(message)) {
+        let is_due = !matches!(message.code.as_str(), "missing" | "consent_required") || mood.has_tried;
+        let is_empty_by_choice =
+            message.code == "empty" && review.draft.lines.iter().any(|line| line.quantity > 0);
+        if is_due && !is_empty_by_choice {
+            mood.problems
+                .push(Problem { control: control_of(message).into(), text: t.problem(message, priced) });
+        }
     }
-    let page = CheckoutPage {
-        totals: bill::totals(&review.priced),
-        contact: form::contact_inputs(review),
-        address: form::address_inputs(review),
-        billing: if asks_for_billing(review) { form::billing_inputs(review) } else { Vec::new() },
-        countries: countries(site, review),
-        is_waiting: false,
+    let mut sums = t.sums(priced);
+    if !priced.is_final() {
+        sums.iter_mut().filter(|sum| sum.is_total).for_each(|total| total.label = t.say("sum-so-far").into());
+    }
+    let inputs = Inputs { site, review, t };
+    let (contact, address, billing) = (inputs.contact(), inputs.address(), inputs.billing());
+    layout::render(
         site,
-        review,
-        notice,
-        problems,
-        rows,
-    };
-    layout::render(site, &page)
+        &CheckoutPage {
+            site,
+            t,
+            review,
+            version,
+            mood,
+            is_waiting: false,
+            rows,
+            sums,
+            contact,
+            address,
+            billing,
+        },
+    )
 }
 
-/// Returns a display row for each line of the cart as the buyer edited it (`draft`), and adds any errors about those
-/// lines to `problems`. Lines that were removed or are no longer sold have no price.
-fn rows(Review { session, draft, priced }: &Review, problems: &mut Vec<Problem>) -> Vec<Row> {
-    let mut sold = priced.lines.iter().enumerate().peekable();
-    let rows =
-        draft.lines.iter().enumerate().map(|(index, wanted)| {
-            let id = &wanted.item.id.0;
-            let control = format!("quantity_{index}");
-            if let Some((at, line)) = sold.next_if(|(_, line)| wanted.quantity > 0 && line.item == *id) {
-                let field = Field::line(at);
-                let on_line = || priced.messages.iter().filter(|message| message.field == field);
-                let notices = on_line().filter(|message| message.code == Message::CONSUMER_NOTICE);
-                let notices = notices.map(|message| message.content.clone()).collect();
-                let shortage = on_line().find(|message| message.code != Message::CONSUMER_NOTICE);
-                problems.extend(shortage.map(|found| Problem {
-                    control,
-                    text: found.content.replacen(&quoted(id), &line.title, 1),
-                }));
-                return Row { quantity: wanted.quantity, notices, ..Row::of(line, priced) };
-            }
-            let former = session.priced.lines.iter().find(|line| line.item == *id);
-            let title = former.map_or(id, |line| &line.title).clone();
-            if wanted.quantity > 0 {
-                problems.push(Problem {
-                    control,
-                    text: format!("{title} is no longer sold. Set its quantity to 0."),
-                });
-            }
-            let amount = if wanted.quantity > 0 { "Unavailable" } else { "Removed" };
-            Row {
-                title,
-                notices: Vec::new(),
-                picture: former.and_then(|line| line.image.clone()),
-                quantity: wanted.quantity,
-                each: String::new(),
-                list_price: None,
-                amount: amount.into(),
-            }
-        });
-    rows.collect()
+fn is_about_a_line(message: &Message) -> bool {
+    message.field.line_index().is_some()
+        || matches!(message.particular, Some(Particular::NotSold(_) | Particular::NeedsVariant(_)))
 }
 
-fn asks_for_billing(Review { priced, .. }: &Review) -> bool {
-    let is_needed =
-        priced.tax_country.is_some() || priced.messages.iter().any(|message| message.field.is_billing());
-    priced.options.is_none() && is_needed
+fn control_of(Message { field, .. }: &Message) -> &'static str {
+    match Detail::iter().find(|detail| field_of(*detail) == *field) {
+        Some(detail) => detail.name(),
+        None if *field == Field::SHIPPING_OPTION => "option",
+        None if *field == Field::CONSENT => "consent",
+        None if field.is_shipping() => "address_country",
+        None if field.as_str().starts_with("$.discounts") => "code",
+        None => "items",
+    }
 }
 
-/// Returns the options of the country selector, as (code, name, is selected): the countries that the shop serves, plus
-/// the country already in the buyer's address so that the buyer can see it.
-fn countries<'a>(site: &'a Site, review: &Review) -> Vec<(&'a str, &'a str, bool)> {
-    let is_shipped = review.priced.options.is_some();
-    let chosen = review.draft.taxed_at(is_shipped).0.and_then(Destination::country);
-    let is_chosen = |code| chosen.as_ref().is_some_and(|chosen| chosen.as_str() == code);
-    let ships_to = &site.form.load().ships_to;
-    let is_served =
-        |code| !is_shipped || ships_to.is_empty() || ships_to.iter().any(|served| served.as_str() == code);
-    let mut listed: Vec<_> = Country::all()
-        .filter(|(code, _)| is_served(*code) || is_chosen(*code))
-        .map(|(code, name)| (code, name, is_chosen(code)))
-        .collect();
-    listed.sort_by_key(|(_, name, _)| *name);
-    listed
+/// Returns a row for each line of the draft, and adds the errors about those lines to `mood`.
+fn rows(Review { saved, priced, variants, session, .. }: &Review, t: &Words, mood: &mut Mood) -> Vec<Row> {
+    let mut for_sale = priced.lines.iter().zip(t.rows(priced)).enumerate().peekable();
+    let errors = priced.messages.iter().filter(|message| message.is_error);
+    let errors: HashMap<_, _> = errors.filter_map(|error| Some((error.field.line_index()?, error))).collect();
+    let mut rows = Vec::new();
+    for (index, line) in saved.lines.iter().enumerate() {
+        let (item, quantity) = (&line.item.chosen.0, line.quantity.chosen);
+        let mut problem =
+            |control: &str, text| mood.problems.push(Problem { control: format!("{control}_{index}"), text });
+        if let Some((at, (_, row))) = for_sale.next_if(|(_, (sold, _))| quantity > 0 && sold.item == *item) {
+            errors.get(&at).into_iter().for_each(|error| problem("quantity", t.problem(error, priced)));
+            rows.push(Row { quantity, ..row });
+            continue;
+        }
+        let has_choice = variants.get(index).is_some_and(|variants| !variants.is_empty());
+        let amount = match quantity {
+            0 => t.say("goods-removed").into(),
+            _ if has_choice => {
+                if mood.has_tried {
+                    problem("item", t.say("problem-variant").with("item", &line.title).into());
+                }
+                String::new()
+            }
+            _ => {
+                problem("quantity", t.say("problem-not-sold").with("item", &line.title).into());
+                t.say("goods-unavailable").into()
+            }
+        };
+        let picture = session
+            .priced
+            .lines
+            .iter()
+            .find(|former| former.item == *item)
+            .and_then(|former| former.image.clone());
+        rows.push(Row { title: line.title.clone(), picture, quantity, amount, ..Row::default() });
+    }
+    rows
 }
 
 impl CheckoutPage<'_> {
     fn problem(&self, control: impl AsRef<str>) -> Option<&str> {
-        self.problems
-            .iter()
-            .find(|problem| problem.control == control.as_ref())
-            .map(|problem| problem.text.as_str())
+        let found = self.mood.problems.iter().find(|problem| problem.control == control.as_ref());
+        found.map(|problem| problem.text.as_str())
     }
 
-    /// Returns what a visitor must type to reveal the buyer's masked personal details on the checkout page: "postal
-    /// code", "email" or either. `None` if the checkout has neither, or no tries are left.
-    fn unmasking_key(&self) -> Option<&'static str> {
+    fn has_errors_to_list(&self) -> bool {
+        self.mood.has_tried && !self.mood.problems.is_empty()
+    }
+
+    /// Returns the id of the question that unmasks the buyer's details, if a visitor can still answer one.
+    fn unmasking_question(&self) -> Option<&'static str> {
         let session = &self.review.session;
         match (session.takes_guesses(), session.cart.has_street(), session.cart.has_email()) {
-            (true, true, true) => Some("postal code or email"),
-            (true, true, false) => Some("postal code"),
-            (true, false, true) => Some("email"),
+            (true, true, true) => Some("masked-ask-either"),
+            (true, true, false) => Some("masked-ask-postal-code"),
+            (true, false, true) => Some("masked-ask-email"),
             _ => None,
         }
     }
 
-    fn is_locked(&self, control: &str) -> bool {
-        masking::is_locked(control, &self.review.session.cart, &self.review.draft)
+    fn action(&self) -> String {
+        memory::path_of(self.site, &self.review.session)
     }
 
-    fn action(&self) -> String {
-        format!(
-            "{}/shop/checkout/{}",
-            self.site.seller.public_url.path(),
-            self.review.session.checkout_page.reveal()
+    fn changes(&self) -> Vec<String> {
+        let currency = self.review.priced.currency;
+        self.review.saved.changes.iter().map(|change| wording::change(self.t, change, currency)).collect()
+    }
+
+    /// Returns the variants that a line can be changed to, as (id, name, is selected).
+    fn variants(&self, index: &usize) -> Vec<(&str, String, bool)> {
+        let chosen = self.review.draft.lines.get(*index).map(|line| &line.item.id.0);
+        let name = |variant: &Variant| {
+            let labels: Vec<_> = variant.options.iter().map(|choice| choice.label.as_str()).collect();
+            let name = if labels.is_empty() { variant.title() } else { labels.join(" / ") };
+            if variant.is_available() {
+                name
+            } else {
+                self.t.say("field-variant-sold-out").with("variant", name).into()
+            }
+        };
+        let variants = self.review.variants.get(*index).into_iter().flatten();
+        variants.map(|variant| (variant.id.as_str(), name(variant), Some(&variant.id) == chosen)).collect()
+    }
+
+    fn has_variant(&self, index: &usize) -> bool {
+        self.variants(index).iter().any(|(_, _, is_chosen)| *is_chosen)
+    }
+
+    /// Returns the discount code to show in the form: the applied code as it was typed, or else the first one entered.
+    fn code(&self) -> &str {
+        let Review { draft, priced, .. } = self.review;
+        let applied = priced
+            .code()
+            .and_then(|applied| draft.codes.iter().find(|code| code.0.trim().eq_ignore_ascii_case(&applied)));
+        applied.or(draft.codes.first()).map_or("", |code| &code.0)
+    }
+
+    fn code_applied(&self) -> Option<String> {
+        let (code, amount) = self.review.priced.discount.as_ref()?;
+        Some(
+            self.t
+                .say("code-applied")
+                .with("code", code.as_ref()?)
+                .with("amount", self.amount(amount))
+                .into(),
         )
     }
 
-    /// Returns the discount code to show in the form: the applied code, or else the first one entered.
-    fn code(&self) -> &str {
-        let Review { draft, priced, .. } = self.review;
-        priced
-            .discount
-            .as_ref()
-            .and_then(|(code, _)| code.as_ref())
-            .or(draft.codes.first().map(|code| &code.0))
-            .map_or("", String::as_str)
+    fn amount(&self, minor: &u64) -> String {
+        self.t.amount(*minor, self.review.priced.currency)
     }
 
     /// Returns the shipping options, as (id, title, formatted price, is selected).
     fn options(&self) -> Vec<(&str, &str, String, bool)> {
         let priced = &self.review.priced;
+        let price = |minor| if minor == 0 { self.t.say("price-free").into() } else { self.amount(&minor) };
         let options = priced.options.iter().flatten();
         options
-            .map(|option| {
+            .map(|each| {
                 (
-                    option.id.as_str(),
-                    option.title.as_str(),
-                    if option.price == 0 {
-                        "Free".into()
-                    } else {
-                        priced.amount_text(option.price.cast_signed())
-                    },
-                    priced.delivery.as_ref() == Some(option),
+                    each.id.as_str(),
+                    each.title.as_str(),
+                    price(each.price),
+                    priced.delivery.as_ref() == Some(each),
                 )
             })
             .collect()
     }
 
-    /// Returns the label of the pay button. The label shows an amount only once shipping and tax are known.
-    fn button(&self) -> String {
+    /// Returns the id of the sentence under the button, which says what the total still lacks or what comes next.
+    fn outlook(&self) -> Option<&'static str> {
         let priced = &self.review.priced;
-        match priced.total() {
-            _ if self.lacks_shipping() || self.lacks_tax() => "Continue".into(),
-            0 => "Place order".into(),
-            total => format!("Pay {}", priced.amount_text(total.cast_signed())),
-        }
-    }
-
-    fn lacks_tax(&self) -> bool {
-        self.review.priced.messages.iter().any(|message| message.field.is_billing())
-    }
-
-    fn lacks_shipping(&self) -> bool {
-        self.review.priced.options.is_some() && self.review.priced.delivery.is_none()
+        let lacks_shipping = priced.options.is_some() && priced.delivery.is_none();
+        let lacks_address = || {
+            priced
+                .messages
+                .iter()
+                .any(|each| each.is_error && (each.field.is_shipping() || each.field.is_billing()))
+        };
+        Some(match (priced.is_final(), lacks_shipping, priced.tax_is_included) {
+            (true, ..) if priced.total() == 0 => return None,
+            (true, ..) if self.site.rail == RailMode::Simulation => "checkout-next-test",
+            (true, ..) => "checkout-next-stripe",
+            (_, true, true) => "checkout-needs-shipping",
+            (_, true, false) => "checkout-needs-shipping-tax",
+            (_, _, false) if lacks_address() => "checkout-needs-tax",
+            _ => "checkout-needs-more",
+        })
     }
 }

@@ -1,38 +1,51 @@
 //! Rendering shared by the buyer's pages, including their error page.
 
 use askama::Template;
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 
+use super::visit::{Visit, words_for};
 use crate::api::common::services::Site;
 use crate::api::common::{page, reply};
-use crate::config::Link;
+use crate::locale::Words;
 use crate::model::{Code, Refusal};
 
 /// The Content-Security-Policy of the buyer's pages. It allows HTTPS images and form targets on any host, because
 /// images are on the merchant's hosts and the form redirects to the payment processor, which may use a custom domain.
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src https:; form-action 'self' https:; base-uri 'none'; frame-ancestors 'none'";
-const POLICY_ON_LOOPBACK: &str = "default-src 'none'; style-src 'self'; img-src https: http:; form-action 'self' https: http:; base-uri 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src https:; form-action 'self' https:; base-uri 'none'; frame-ancestors 'none'";
+const POLICY_ON_LOOPBACK: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src https: http:; form-action 'self' https: http:; base-uri 'none'; frame-ancestors 'none'";
 
 /// A message with a heading, shown prominently at the top of a page.
 #[derive(Clone)]
 pub(super) struct Notice {
-    pub heading: &'static str,
+    pub heading: String,
     pub text: String,
 }
 
 impl Notice {
-    pub fn new(heading: &'static str, text: impl Into<String>) -> Self {
-        Self { heading, text: text.into() }
+    pub fn of(t: &Words, id: &str) -> Self {
+        Self { heading: t.say(id).into(), text: t.text_of(id).into() }
+    }
+
+    pub fn and(self, sentence: impl std::fmt::Display) -> Self {
+        Self { text: format!("{} {sentence}", self.text), ..self }
     }
 }
 
 #[derive(Template)]
 #[template(path = "checkout_page/notice.html")]
-pub(super) struct NoticePage<'a> {
-    pub site: &'a Site,
-    pub notice: Notice,
+struct NoticePage<'a> {
+    site: &'a Site,
+    t: &'a Words,
+    notice: Notice,
     /// Whether the page is waiting for a result, and so reloads itself every few seconds.
-    pub is_waiting: bool,
+    is_waiting: bool,
+}
+
+/// Renders a page that has only a notice.
+pub(super) fn alone(visit: &Visit, notice: Notice, is_waiting: bool) -> Result<Response, Refusal> {
+    let site = &visit.services.site;
+    render(site, &NoticePage { site, t: &visit.words, notice, is_waiting })
 }
 
 /// Renders one of the buyer's pages with its security headers. The page's URL is a secret, so the referrer policy is
@@ -49,45 +62,16 @@ pub(in crate::api) fn is_page(path: &str) -> bool {
     path.starts_with("/shop/")
 }
 
-pub(in crate::api) fn sorry(site: &Site, refusal: &Refusal) -> Response {
-    let notice = match refusal.code {
-        Code::NotFound | Code::MethodNotAllowed => Notice::new(
-            "This link does not work",
-            "It may have expired, or been cut short when it was copied. Ask your agent for a new link.",
-        ),
-        Code::ItemUnavailable => {
-            Notice::new("That is no longer sold", "Nothing that this link names is in the shop now.")
-        }
-        Code::AuthorizationDenied => Notice::new(
-            "Nothing was changed",
-            "That form came from another site. To pay, open the link that your agent gave you.",
-        ),
-        Code::RateLimited | Code::Overloaded => {
-            Notice::new("The shop is busy", "Wait a minute, and then load this page again.")
-        }
-        code if code.is_retryable() => Notice::new(
-            "Something went wrong on our side",
-            "Load this page again in a moment. If you have just paid, do not pay again: your payment is not lost.",
-        ),
-        _ => Notice::new(
-            "That form could not be read",
-            "Nothing was changed. Go back, load the page again, and try once more.",
-        ),
+pub(in crate::api) fn sorry(site: &Site, refusal: &Refusal, headers: &HeaderMap) -> Response {
+    let id = match refusal.code {
+        Code::NotFound | Code::MethodNotAllowed => "sorry-link",
+        Code::ItemUnavailable => "sorry-not-sold",
+        Code::AuthorizationDenied => "sorry-other-site",
+        Code::RateLimited | Code::Overloaded => "sorry-busy",
+        code if code.is_retryable() => "sorry-fault",
+        _ => "sorry-form",
     };
-    let page = render(site, &NoticePage { site, notice, is_waiting: false });
+    let t = &words_for(site, None, headers);
+    let page = render(site, &NoticePage { site, t, notice: Notice::of(t, id), is_waiting: false });
     reply::with_refusal_headers(refusal.code, page.unwrap_or_else(|_| ().into_response()))
-}
-
-impl Link {
-    pub(super) fn label(&self) -> String {
-        let usual = match self.kind.as_str() {
-            "terms_of_service" => "Terms of service",
-            "privacy_policy" => "Privacy policy",
-            "refund_policy" => "Refund policy",
-            "shipping_policy" => "Shipping policy",
-            "faq" => "Questions and answers",
-            other => other,
-        };
-        self.title.clone().unwrap_or_else(|| usual.replace('_', " "))
-    }
 }

@@ -1,17 +1,18 @@
-//! The buyer's web pages: checkout, return from payment, and order status. None needs JavaScript.
+//! The buyer's web pages: checkout, return from payment, order status and withdrawal. None needs JavaScript.
 //!
 //! Start with `checkout.rs`.
 
-mod bill;
 mod checkout;
 mod checkout_view;
 mod form;
+mod inputs;
 mod layout;
-mod masking;
+mod memory;
 mod order;
 mod payment;
 mod routes;
 mod visit;
+mod withdrawal;
 mod wording;
 
 pub(super) use layout::{is_page, sorry};

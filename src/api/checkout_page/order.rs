@@ -1,115 +1,144 @@
-//! The read-only status page of an order, or of a checkout that cannot be paid in the browser. It shows no personal
-//! details of the buyer.
+//! The status page of an order, or of a checkout that cannot be paid in the browser. It shows no personal details of
+//! the buyer.
 
 use askama::Template;
 use axum::response::Response;
+use counterfoil_verify::jose;
 
-use super::bill::{self, Row};
 use super::layout::{self, Notice};
 use super::visit::{Visit, no_such_page};
 use crate::api::common::services::Site;
-use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Refusal, Session, SessionState};
+use crate::locale::{Row, Sum, Words};
+use crate::model::{
+    Adjustment, AdjustmentKind, AdjustmentState, LineUnits, Order, Refusal, Session, SessionState,
+    WithdrawalPeriod,
+};
 
 #[derive(Template)]
 #[template(path = "checkout_page/order.html")]
 struct Summary<'a> {
     site: &'a Site,
+    t: &'a Words,
     session: &'a Session,
+    /// `None` on a checkout's page, which leaves out the parcels.
+    order: Option<&'a Order>,
     notice: Option<Notice>,
     status: Notice,
     is_waiting: bool,
-    is_order: bool,
-    number: String,
     rows: Vec<Row>,
-    totals: Vec<(String, String)>,
-    /// The order's refunds and disputes, as (date, status text, formatted amount).
-    refunds: Vec<(String, &'static str, String)>,
+    sums: Vec<Sum>,
+    period: WithdrawalPeriod,
+    /// A link that makes a new checkout of the same goods, if this one has ended unpaid.
+    restart: Option<String>,
 }
 
-pub(super) async fn show(Visit { services, token, .. }: Visit) -> Result<Response, Refusal> {
-    let order = services.shop.by_order_page(token).await?.ok_or_else(no_such_page)?;
-    let session = order.session.as_ref().ok_or_else(no_such_page)?;
-    layout::render(
-        &services.site,
-        &Summary {
-            is_order: true,
-            number: order.label(),
-            ..Summary::of(&services.site, session, SessionState::Completed)
-        },
-    )
+pub(super) async fn find(visit: &mut Visit) -> Result<(Order, Session), Refusal> {
+    let order = visit.services.shop.by_order_page(visit.token.clone()).await?.ok_or_else(no_such_page)?;
+    let session = order.session.clone().ok_or_else(no_such_page)?;
+    visit.speak_to(&session.cart);
+    Ok((order, session))
+}
+
+pub(super) fn withdrawal_period(visit: &Visit, order: &Order) -> WithdrawalPeriod {
+    let site = &visit.services.site;
+    order.withdrawal_period(site.legal.withdrawal_days(), &site.seller.timezone, visit.services.clock.now())
+}
+
+pub(super) async fn show(mut visit: Visit) -> Result<Response, Refusal> {
+    let (order, session) = find(&mut visit).await?;
+    let period = withdrawal_period(&visit, &order);
+    let page =
+        Summary { order: Some(&order), period, ..Summary::of(&visit, &session, SessionState::Completed) };
+    layout::render(page.site, &page)
 }
 
 pub(super) fn of_checkout(
-    site: &Site,
+    visit: &Visit,
     session: &Session,
     state: SessionState,
     notice: Option<Notice>,
 ) -> Result<Response, Refusal> {
-    layout::render(site, &Summary { notice, ..Summary::of(site, session, state) })
+    layout::render(&visit.services.site, &Summary { notice, ..Summary::of(visit, session, state) })
+}
+
+fn adjustments(session: &Session) -> impl Iterator<Item = &Adjustment> {
+    session.order.iter().flat_map(|order| &order.adjustments).map(|(_, adjustment)| adjustment)
+}
+
+/// Returns the id of the message that sums up a paid order.
+fn standing(session: &Session) -> &'static str {
+    let returned = Adjustment::returned(adjustments(session));
+    let progress = session.progress(adjustments(session));
+    let parcels = session.shipments();
+    let is_delivered = parcels.iter().all(|parcel| parcel.delivered_at.is_some());
+    let has_more = progress.iter().any(|line| line.to_ship() > 0);
+    match (parcels.is_empty(), has_more, is_delivered) {
+        _ if session.order.as_ref().is_some_and(|order| order.canceled_at.is_some()) => "order-canceled",
+        _ if returned > 0 && returned >= session.priced.total() => "order-paid-back",
+        _ if progress.iter().all(|line| line.to_refund() == 0) => "order-goods-refunded",
+        _ if progress.iter().any(|line| line.withdrawn > 0) => "order-withdrawn",
+        (true, ..) => "order-paid",
+        (_, true, true) => "order-partly-delivered",
+        (_, true, false) => "order-partly-shipped",
+        (_, false, true) => "order-delivered",
+        (_, false, false) => "order-shipped",
+    }
 }
 
 impl<'a> Summary<'a> {
-    fn of(site: &'a Site, session: &'a Session, state: SessionState) -> Self {
-        let priced = &session.priced;
-        let adjustments = || session.order.iter().flat_map(|order| &order.adjustments);
-        let returned = Adjustment::returned(adjustments().map(|(_, adjustment)| adjustment));
-        let parcels = session.shipments();
-        let has_more = session
-            .progress(adjustments().map(|(_, adjustment)| adjustment))
-            .iter()
-            .any(|line| line.to_ship() > 0);
-        let (heading, text) = match state {
-            SessionState::Open => (
-                "Not bought yet",
-                "This page only shows the checkout. To approve or change it, go back to your agent or your wallet.",
-            ),
-            SessionState::Paying => {
-                ("Being paid", "A payment for this checkout is under way. Do not pay again.")
-            }
-            SessionState::Canceled => (
-                "Canceled or expired",
-                "This checkout can no longer be paid. Ask your agent to start a new one.",
-            ),
-            SessionState::Completed
-                if session.order.as_ref().is_some_and(|order| order.canceled_at.is_some()) =>
-            {
-                ("Canceled", "The shop has canceled this order.")
-            }
-            SessionState::Completed if returned > 0 && returned >= priced.total() => {
-                ("Paid back", "All of this order's payment has gone back.")
-            }
-            SessionState::Completed if !parcels.is_empty() && has_more => {
-                ("Partly shipped", "Some of your order is on its way, and the rest will follow.")
-            }
-            SessionState::Completed
-                if !parcels.is_empty() && parcels.iter().all(|parcel| parcel.delivered_at.is_some()) =>
-            {
-                ("Delivered", "Your order has been delivered.")
-            }
-            SessionState::Completed if !parcels.is_empty() => ("Shipped", "Your order is on its way."),
-            SessionState::Completed => ("Paid", "Thank you. Your order is confirmed."),
+    fn of(visit: &'a Visit, session: &'a Session, state: SessionState) -> Self {
+        let (site, t) = (&visit.services.site, &visit.words);
+        let status = match state {
+            SessionState::Open => "order-open",
+            SessionState::Paying => "order-paying",
+            SessionState::Canceled => "order-expired",
+            SessionState::Completed => standing(session),
         };
-        let refunds = adjustments().filter_map(|(at, adjustment)| {
-            let outcome = match (adjustment.kind, adjustment.state) {
-                (_, AdjustmentState::Done) => "Paid back",
-                (AdjustmentKind::Refund, AdjustmentState::Pending) => "Refund on its way",
-                (AdjustmentKind::Refund, AdjustmentState::FailedOrWon) => "Refund failed; please contact us",
-                (AdjustmentKind::Dispute, AdjustmentState::Pending) => "Disputed with the bank",
-                _ => return None,
-            };
-            Some((site.day(at), outcome, adjustment.amount.to_string()))
+        let restart = (state == SessionState::Canceled && site.pay_page).then(|| {
+            let lines = session.cart.lines.iter();
+            let items: Vec<_> = lines
+                .map(|line| format!("~{}:{}", jose::encode(line.item.id.0.as_bytes()), line.quantity))
+                .collect();
+            format!("{}/shop/buy/{}", site.seller.public_url, items.join(","))
         });
         Self {
+            order: None,
             notice: None,
-            status: Notice::new(heading, text),
+            status: Notice::of(t, status),
             is_waiting: state == SessionState::Paying,
-            is_order: false,
-            number: String::new(),
-            rows: priced.lines.iter().map(|line| Row::of(line, priced)).collect(),
-            totals: bill::totals(priced),
-            refunds: refunds.collect(),
+            rows: t.rows(&session.priced),
+            sums: t.sums(&session.priced),
+            period: WithdrawalPeriod::Over,
+            restart,
             site,
+            t,
             session,
         }
+    }
+
+    fn goods(&self, units: &[LineUnits]) -> Vec<String> {
+        self.session.priced.named(units)
+    }
+
+    /// Returns the refunds and disputes, as (status, date and goods, amount).
+    fn refunds(&self) -> Vec<(String, String, String)> {
+        let refund = |(at, adjustment): &(_, Adjustment)| {
+            let outcome = match (adjustment.kind, adjustment.state) {
+                (_, AdjustmentState::Done) => "refund-done",
+                (AdjustmentKind::Refund, AdjustmentState::Pending) => "refund-pending",
+                (AdjustmentKind::Refund, AdjustmentState::FailedOrWon) => "refund-failed",
+                (AdjustmentKind::Dispute, AdjustmentState::Pending) => "refund-disputed",
+                _ => return None,
+            };
+            let shipping =
+                adjustment.purpose.shipping.then(|| self.t.label_of("fulfillment", &self.session.priced));
+            let about: Vec<_> = [self.t.day(at)]
+                .into_iter()
+                .chain(self.goods(&adjustment.purpose.lines))
+                .chain(shipping)
+                .collect();
+            Some((self.t.say(outcome).into(), about.join(" · "), self.t.money(&adjustment.amount)))
+        };
+        self.session.order.iter().flat_map(|order| &order.adjustments).filter_map(refund).collect()
     }
 }

@@ -10,7 +10,7 @@ use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 
 use super::visit::Visit;
-use super::{checkout, layout, order, payment};
+use super::{checkout, layout, order, payment, withdrawal};
 use crate::api::common::request::{RequestBody, RequestMeta};
 use crate::api::common::services::{Routes, Services, Site};
 use crate::model::{RailMode, Refusal};
@@ -22,11 +22,20 @@ pub(in crate::api) fn routes(site: &Site) -> Routes {
         [(header::CONTENT_TYPE, "text/css; charset=utf-8")],
         include_str!("../templates/checkout_page/style.css"),
     );
+    let script = (
+        [(header::CONTENT_TYPE, "text/javascript; charset=utf-8")],
+        include_str!("../templates/checkout_page/checkout.js"),
+    );
     // A payment that is under way can be finished even after the pay page is turned off.
     let routes = Routes::new()
         .route("/shop/style.css", get(async move || style))
         .route("/shop/checkout/{token}", page(GET, checkout::show))
         .route("/shop/order/{token}", page(GET, order::show))
+        .route(
+            "/shop/order/{token}/withdraw",
+            page(GET, withdrawal::show).merge(page(POST, withdrawal::confirm)),
+        )
+        .route("/shop/withdrawal", page(GET, withdrawal::explain))
         .route("/shop/payment/{token}", page(GET, payment::come_back));
     if !site.pay_page {
         return routes;
@@ -38,6 +47,7 @@ pub(in crate::api) fn routes(site: &Site) -> Routes {
         _ => routes,
     };
     routes
+        .route("/shop/checkout.js", get(async move || script))
         .route("/shop/checkout/{token}", page(POST, checkout::update))
         .route("/shop/checkout/{token}/pay", page(POST, checkout::pay).merge(page(GET, checkout::show)))
         .route(
@@ -59,7 +69,7 @@ where
         services.detach_visit(request_id, async move { answer(visit?).await }).await.unwrap_or_else(
             |refusal| {
                 services.count_if_shed(refusal.code);
-                layout::sorry(&services.site, &refusal)
+                layout::sorry(&services.site, &refusal, &parts.headers)
             },
         )
     };

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::http::Method;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, header};
+use axum::response::Response;
 
+use super::memory;
 use crate::api::common::browser;
 use crate::api::common::request::{RequestBody, RequestMeta};
-use crate::api::common::services::Services;
-use crate::model::{Call, Code, Refusal, Session};
+use crate::api::common::services::{Services, Site};
+use crate::locale::Words;
+use crate::model::{Call, Cart, Code, Refusal, Session};
 
 const BYTES_A_LINE: usize = 4096;
 /// The number of line items that a checkout page may show without reserving memory from the server's shared budget. The
@@ -23,6 +26,16 @@ pub(super) struct Visit {
     /// The secret token in the page's URL.
     pub token: String,
     pub fields: HashMap<String, String>,
+    pub headers: HeaderMap,
+    pub words: Words,
+    query: String,
+}
+
+/// Returns the checkout's own language if the shop speaks it, or else the browser's, or else the merchant's.
+pub(super) fn words_for(site: &Site, own: Option<&str>, headers: &HeaderMap) -> Words {
+    let header = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
+    let browsers = accept_language::parse(header.filter(|text| text.len() <= 512).unwrap_or_default());
+    site.languages.choose(own.into_iter().chain(browsers.iter().map(String::as_str)))
 }
 
 impl Visit {
@@ -37,7 +50,24 @@ impl Visit {
             return Err(Code::AuthorizationDenied.because("The form was sent from another site."));
         }
         let token = parts.uri.path().split('/').nth(3).unwrap_or_default().into();
-        Ok(Self { services, meta, token, fields: browser::form_fields(body)? })
+        let (headers, query) = (parts.headers.clone(), parts.uri.query().unwrap_or_default().into());
+        let words = words_for(&services.site, None, &headers);
+        Ok(Self { services, meta, token, fields: browser::form_fields(body)?, headers, words, query })
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        url::form_urlencoded::parse(self.query.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
+    }
+
+    /// Switches to the language of this cart, if it has one.
+    pub fn speak_to(&mut self, cart: &Cart) {
+        self.words = words_for(&self.services.site, cart.language(), &self.headers);
+    }
+
+    pub fn remember(&self, response: Response, draft: Option<&str>, session: &Session) -> Response {
+        memory::remember(response, draft, &self.services.site, session, self.services.clock.now())
     }
 
     /// Reserves memory from the server's shared budget for the page of a checkout with many line items, before that

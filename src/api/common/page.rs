@@ -1,4 +1,4 @@
-//! Renders HTML pages. The pages have no JavaScript, and their templates escape every value.
+//! Renders HTML pages. Their templates escape every value.
 
 use askama::Template;
 use axum::http::{HeaderMap, header};

@@ -9,11 +9,12 @@ use tokio_util::task::TaskTracker;
 use crate::api::Documents;
 use crate::api::ucp::{Handlers, Offering, Platforms};
 use crate::authorize::Authorizer;
-use crate::config::{Link, Network};
+use crate::config::Network;
 use crate::flights::Flights;
 use crate::http::{Admission, Metrics};
 use crate::keys::Keyring;
 use crate::ledger::{LedgerReader, Witnessing};
+use crate::locale::{Languages, Legal};
 use crate::model::{Country, Period, RailMode, Range, Refusal, Seller};
 use crate::orders::{Alerts, Erasure, Orders};
 use crate::payments::Payments;
@@ -58,7 +59,8 @@ impl Services {
 pub(crate) struct Site {
     pub seller: Arc<Seller>,
     pub rail: RailMode,
-    pub links: Vec<Link>,
+    pub languages: Languages,
+    pub legal: Legal,
     pub started_at: jiff::Timestamp,
     pub sells_flights: bool,
     pub has_shop: bool,
@@ -90,10 +92,6 @@ impl Site {
 
     pub(in crate::api) fn second(&self, at: jiff::Timestamp) -> String {
         self.seller.local(&at, "%F %T %Z")
-    }
-
-    pub(in crate::api) fn day(&self, at: &jiff::Timestamp) -> String {
-        self.seller.local(at, "%-d %B %Y")
     }
 
     /// Returns the path prefix for the console's links. It is empty when the console has its own address.

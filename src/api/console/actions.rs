@@ -160,6 +160,7 @@ fn read(visit: &Visit, order: &Order) -> Result<Action, Refusal> {
             }))
         }
         "note" => Action::Change(Change::Note(visit.field("note").replace("\r\n", "\n"))),
+        "close_withdrawal" => Action::Change(Change::CloseWithdrawals),
         "resend" => Action::ResendRefund,
         "cancel" => Action::Change(Change::Cancel),
         "stage" => Action::StageEvidence,

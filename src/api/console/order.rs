@@ -113,10 +113,20 @@ impl OrderPage<'_> {
         self.order.placed().is_some_and(|placed| placed.channel.webhook.is_some())
     }
 
+    /// Returns the value of the refund form's shipping box, which is ticked if the buyer has withdrawn from everything.
+    fn shipping_default(&self) -> &'static str {
+        let is_all = self.progress.iter().all(|line| line.to_withdraw() == 0);
+        if is_all && self.order.state() == OrderState::Withdrawn { "on" } else { "" }
+    }
+
     fn can_ship(&self) -> bool {
         self.kept_in.is_none()
             && self.order.why_not_ship().is_none()
             && self.progress.iter().any(|line| line.to_ship() > 0)
+    }
+
+    fn is_partly_shipped(&self) -> bool {
+        !self.order.shipments().is_empty() && self.progress.iter().any(|line| line.to_ship() > 0)
     }
 
     fn can_cancel(&self) -> bool {
@@ -165,6 +175,7 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
     let done = match done.as_str() {
         "unship" => Some("The parcel is taken back, and its goods are to ship again."),
         "address" => Some("The address is corrected."),
+        "close_withdrawal" => Some("The withdrawal is closed."),
         "note" => Some("The note is added."),
         "ship" => Some("The parcel is recorded."),
         "track" => Some("The tracking is corrected."),

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::visit::{Frame, Visit, render};
 use crate::api::common::reply;
 use crate::api::common::services::Site;
+use crate::locale::Words;
 use crate::model::{Code, Order, Refusal};
 
 #[derive(Template)]
@@ -19,6 +20,9 @@ struct Slips<'a> {
 
 struct Slip {
     order: Order,
+    /// The buyer's language.
+    t: Words,
+    address: Vec<String>,
     parcel: Option<usize>,
     /// The goods, as (quantity, title, item id).
     lines: Vec<(u32, String, String)>,
@@ -26,7 +30,7 @@ struct Slip {
 
 impl Slip {
     /// Returns the slip of one parcel, or of everything that is left to ship.
-    fn new(order: Order, parcel: Option<usize>) -> Result<Self, Refusal> {
+    fn new(site: &Site, order: Order, parcel: Option<usize>) -> Result<Self, Refusal> {
         let lines = match parcel {
             Some(wanted) => {
                 let found = order.parcels().into_iter().find(|(number, _)| *number == wanted);
@@ -42,7 +46,9 @@ impl Slip {
                 left.map(|line| (line.to_ship(), line.line.title.clone(), line.line.item.clone())).collect()
             }
         };
-        Ok(Self { order, parcel, lines })
+        let cart = order.session.as_ref().map(|session| &session.cart);
+        let t = site.languages.choose(cart.and_then(|cart| cart.language()));
+        Ok(Self { address: cart.iter().flat_map(|cart| t.address(cart)).collect(), t, order, parcel, lines })
     }
 }
 
@@ -52,14 +58,15 @@ pub(super) async fn one(visit: Visit) -> Result<Response, Refusal> {
         parcel: Option<usize>,
     }
     let Query { parcel } = reply::query(&visit.uri)?;
-    let slips = vec![Slip::new(visit.services.orders.find(visit.name()).await?, parcel)?];
+    let slips =
+        vec![Slip::new(&visit.services.site, visit.services.orders.find(visit.name()).await?, parcel)?];
     render(&Slips { site: &visit.services.site, frame: &visit.frame, slips })
 }
 
 pub(super) async fn many(visit: Visit) -> Result<Response, Refusal> {
     let mut slips = Vec::new();
     for id in super::orders::picked(&visit)? {
-        slips.push(Slip::new(visit.services.orders.find(id).await?, None)?);
+        slips.push(Slip::new(&visit.services.site, visit.services.orders.find(id).await?, None)?);
     }
     slips.sort_by_key(|slip| (slip.order.due_at(), slip.order.number));
     render(&Slips { site: &visit.services.site, frame: &visit.frame, slips })

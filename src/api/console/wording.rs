@@ -15,6 +15,7 @@ impl OrderState {
             Self::RefundDue => "Refund due",
             Self::Canceled => "Canceled",
             Self::Refunded => "Refunded",
+            Self::Withdrawn => "Withdrawn",
             Self::ToShip => "To ship",
             Self::Shipped => "Shipped",
             Self::Delivered => "Delivered",
@@ -25,7 +26,7 @@ impl OrderState {
     pub(super) fn tone(self) -> &'static str {
         match self {
             Self::Disputed | Self::ChargedBack | Self::RefundDue => "bad",
-            Self::ToShip => "due",
+            Self::ToShip | Self::Withdrawn => "due",
             Self::Shipped | Self::Delivered | Self::Paid => "good",
             Self::Exercise | Self::Canceled | Self::Refunded => "soft",
         }
@@ -80,13 +81,7 @@ impl Order {
 
     /// Returns the lines of the shipping address, as on an envelope. The buyer's name is used if the address has none.
     pub(super) fn address(&self) -> Vec<String> {
-        let to = self.session.as_ref().and_then(|session| session.cart.destination.as_ref());
-        let mut lines: Vec<_> = to.iter().flat_map(|to| to.lines()).collect();
-        let name = self.recipient();
-        if to.is_some() && !name.is_empty() && lines.first() != Some(&name) {
-            lines.insert(0, name);
-        }
-        lines
+        self.session.iter().flat_map(|session| session.cart.address()).collect()
     }
 
     pub(super) fn phone(&self) -> Option<&str> {

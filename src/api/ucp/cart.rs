@@ -43,7 +43,9 @@ pub(super) fn show(
     let about_items = priced.messages.iter().filter(|message| {
         !message.field.is_delivery() && message.code != "empty" && message.code != "total_not_payable"
     });
+    let t = site.languages.other_than_english(session.cart.language());
     let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
+    let outcome = outcome.map(|message| message.translated(t.as_ref(), false));
     Ok(jose::json::to_json_text(&Body {
         buyer: session.cart.buyer.as_ref(),
         continue_url: (session.state != SessionState::Canceled)
@@ -53,9 +55,12 @@ pub(super) fn show(
         expires_at: format!("{:.0}", session.expires_at),
         id: session.cart_id.as_ref().ok_or_else(|| Code::NotFound.because("The cart has been canceled."))?,
         line_items: terms::lines(priced, |_, quantity| (quantity, None)),
-        links: &site.links,
-        messages: outcome.into_iter().chain(about_items.map(Message::of_terms)).collect(),
-        totals: terms::totals(priced),
+        links: &site.legal.links,
+        messages: outcome
+            .into_iter()
+            .chain(about_items.map(|message| Message::of_terms(message, priced, t.as_ref())))
+            .collect(),
+        totals: terms::totals(priced, t.as_ref()),
         ucp: agreement.header(Capability::Cart),
     })?)
 }

@@ -13,13 +13,15 @@ use super::cart;
 use super::message::{Message, REQUIRES_INPUT, REQUIRES_REVIEW};
 use super::offering::{Agreement, Header};
 use super::platform_auth::PlatformContext;
+use super::policies::{self, Buyer, Policy};
 use super::release::{Capability, Release};
 use super::terms::{self, Discounts, Fulfillment, Line, Total};
 use crate::api::Services;
 use crate::config::Link;
+use crate::locale::Words;
 use crate::model::id::{OrderId, SessionToken};
 use crate::model::{
-    InstrumentName, MerchantName, OrderChannel, Person, Refusal, RefusalReply, Session, SessionState,
+    Field, InstrumentName, MerchantName, OrderChannel, Refusal, RefusalReply, Session, SessionState,
     stored_size,
 };
 use crate::shop::{CheckoutSigner, Presenter, Shopper};
@@ -30,7 +32,7 @@ const ORDINARY_BYTES: usize = 4096;
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    buyer: Option<&'a Person>,
+    buyer: Option<Buyer<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     continue_url: Option<String>,
     currency: Currency,
@@ -48,6 +50,8 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     order: Option<Confirmation<'a>>,
     payment: Payment<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    policies: Vec<Policy>,
     status: &'a str,
     totals: Vec<Total>,
     ucp: Header<'a>,
@@ -130,7 +134,11 @@ impl<'a> CheckoutView<'a> {
         let url = &site.seller.public_url;
         let state = session.state_at(clock.now());
         let speaks_of_shipping = self.speaks_of_shipping(session);
-        let (messages, is_incomplete) = self.messages(session, state, refused);
+        let t = site.languages.other_than_english(cart.language());
+        let (mut messages, is_incomplete) = self.messages(session, state, refused, t.as_ref());
+        let (mut policies, disclosures) = policies::of(site, session);
+        messages.extend(disclosures.into_iter().filter(|_| state == SessionState::Open));
+        policies.retain(|_| agreement.release == Release::August);
         let status = match state {
             SessionState::Open if is_incomplete => "incomplete",
             SessionState::Open if messages.iter().any(Message::needs_a_person) => "requires_escalation",
@@ -142,7 +150,7 @@ impl<'a> CheckoutView<'a> {
         let mut ucp = agreement.header(Capability::Checkout);
         ucp.payment_handlers = Some(handlers.of(agreement.release));
         Body {
-            buyer: cart.buyer.as_ref(),
+            buyer: policies::buyer(site, session, agreement.has(Capability::BuyerConsent)),
             continue_url: matches!(state, SessionState::Open | SessionState::Paying)
                 .then(|| session.continue_url(url)),
             currency: priced.currency,
@@ -151,7 +159,7 @@ impl<'a> CheckoutView<'a> {
             fulfillment: terms::fulfillment(session, agreement.release).filter(|_| speaks_of_shipping),
             id: &session.id,
             line_items: terms::lines(priced, |_, quantity| (quantity, None)),
-            links: &site.links,
+            links: &site.legal.links,
             merchant: site.seller.as_merchant(),
             messages,
             order: session.order.as_ref().map(|order| Confirmation {
@@ -160,8 +168,9 @@ impl<'a> CheckoutView<'a> {
                 receipt_jws: &order.receipt_jws,
             }),
             payment: Payment { instruments: &cart.instruments },
+            policies,
             status,
-            totals: terms::totals(priced),
+            totals: terms::totals(priced, t.as_ref()),
             ucp,
         }
     }
@@ -179,6 +188,7 @@ impl<'a> CheckoutView<'a> {
         session: &'a Session,
         state: SessionState,
         refused: Option<&'a RefusalReply>,
+        t: Option<&Words>,
     ) -> (Vec<Message<'a>>, bool) {
         let has_page = self.services.site.pay_page && state == SessionState::Open;
         let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
@@ -201,15 +211,17 @@ impl<'a> CheckoutView<'a> {
             let message = Message::error("missing", REQUIRES_INPUT, why);
             if has_page { message.or_by_a_person(None) } else { message }
         });
-        let is_incomplete = said.iter().any(|message| message.is_error);
+        let is_incomplete = said.iter().any(|message| message.is_error && message.field != Field::CONSENT);
         let (first, advice): (Vec<_>, Vec<_>) =
             said.into_iter().partition(|message| message.is_error || !message.field.is_delivery());
+        let of_terms = |message| Message::of_terms(message, &session.priced, t);
+        let translated = |message: Message<'a>| message.translated(t, has_page);
         let messages: Vec<_> = outcome
             .into_iter()
-            .chain(first.into_iter().map(Message::of_terms))
-            .chain(lack_of_address)
-            .chain(obstacle)
-            .chain(advice.into_iter().map(Message::of_terms))
+            .map(translated)
+            .chain(first.into_iter().map(of_terms))
+            .chain(lack_of_address.into_iter().chain(obstacle).map(translated))
+            .chain(advice.into_iter().map(of_terms))
             .collect();
         (messages, is_incomplete)
     }
@@ -248,12 +260,13 @@ impl Presenter for CheckoutView<'_> {
     fn changed_term(&self, session: &Session, signed: &Checkout) -> Result<Option<&'static str>, Refusal> {
         let signed = Value::from(Jws::parse(signed.jwt())?.claims()?);
         let release = signed["ucp"]["version"].as_str().and_then(Release::parse).unwrap_or(Release::LATEST);
+        let t = self.services.site.languages.other_than_english(session.cart.language());
         let terms = [
             ("currency", json!(session.priced.currency)),
             ("fulfillment", json!(terms::fulfillment(session, release))),
             ("id", json!(session.id)),
             ("line_items", json!(terms::lines(&session.priced, |_, quantity| (quantity, None)))),
-            ("totals", json!(terms::totals(&session.priced))),
+            ("totals", json!(terms::totals(&session.priced, t.as_ref()))),
         ];
         Ok(terms.into_iter().find(|(name, value)| signed[name] != *value).map(|(name, _)| name))
     }

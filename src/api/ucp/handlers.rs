@@ -52,7 +52,7 @@ impl Handlers {
 
 /// Returns the merchant's domain in reverse order, such as `com.example`. It prefixes the name under which the shop
 /// advertises its built-in way to pay (UCP payment handler).
-fn namespace(domain: &str, release: Release) -> String {
+pub(super) fn namespace(domain: &str, release: Release) -> String {
     let mut labels = domain.rsplit('.').filter(|label| !label.is_empty());
     let Some(top) = labels.next().filter(|top| top.starts_with(|c: char| c.is_ascii_lowercase())) else {
         return "localhost".into();

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::api::common::refusal::RefusalBody;
-use crate::model::{self, Code, Decline, Field, RefusalReply};
+use crate::locale::Words;
+use crate::model::{self, Code, Decline, Field, PricedCart, RefusalReply};
 
 pub(super) const REQUIRES_REVIEW: &str = "requires_buyer_review";
 pub(super) const REQUIRES_INPUT: &str = "requires_buyer_input";
@@ -15,7 +16,9 @@ pub(super) struct Message<'a> {
     code: &'a str,
     content: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<&'a Field>,
+    image_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<Field>,
     /// How the agent platform must display the message: `disclosure` for a notice that the buyer must see.
     #[serde(skip_serializing_if = "Option::is_none")]
     presentation: Option<&'a str>,
@@ -27,6 +30,8 @@ pub(super) struct Message<'a> {
     severity: Option<&'a str>,
     #[serde(rename = "type")]
     kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
 }
 
 impl<'a> Message<'a> {
@@ -34,6 +39,8 @@ impl<'a> Message<'a> {
         Self {
             code,
             content: content.into(),
+            image_url: None,
+            url: None,
             path: None,
             presentation: None,
             refusal: None,
@@ -46,12 +53,48 @@ impl<'a> Message<'a> {
         Self { severity: Some(severity), kind: "error", ..Self::warning(code, content) }
     }
 
-    pub fn of_terms(model::Message { is_error, code, field, content }: &'a model::Message) -> Self {
+    /// Returns a warning that a platform must show to the buyer.
+    pub fn disclosure(
+        code: &'a str,
+        content: String,
+        url: Option<String>,
+        image_url: Option<String>,
+    ) -> Self {
+        Self { presentation: Some("disclosure"), url, image_url, ..Self::warning(code, content) }
+    }
+
+    pub fn about(self, field: Field) -> Self {
+        Self { path: Some(field), ..self }
+    }
+
+    /// Converts one of the messages of `priced`. With `t`, it is worded for a person who speaks that language.
+    pub fn of_terms(message: &'a model::Message, priced: &PricedCart, t: Option<&Words>) -> Self {
+        let model::Message { is_error, code, field, content, .. } = message;
+        let content = t.map_or(Cow::from(content), |t| t.problem(message, priced).into());
+        let severity = if *field == Field::CONSENT { REQUIRES_REVIEW } else { "recoverable" };
         Self {
-            path: Some(field),
             presentation: (code == model::Message::CONSUMER_NOTICE).then_some("disclosure"),
-            ..if *is_error { Self::error(code, "recoverable", content) } else { Self::warning(code, content) }
+            ..if *is_error { Self::error(code, severity, content) } else { Self::warning(code, content) }
         }
+        .about(field.clone())
+    }
+
+    /// Puts a refusal or an obstacle in the buyer's language, if it is one that an agent would show them.
+    pub fn translated(self, t: Option<&Words>, has_page: bool) -> Self {
+        let Some(t) = t else { return self };
+        let mut content = match self.code {
+            "requires_3ds" => t.say("agent-confirm-card").to_string(),
+            "payment_failed" => format!("{}. {}", t.say("pay-declined"), t.text_of("pay-declined")),
+            "price_changed" => t.say("agent-changed").into(),
+            "out_of_stock" | "item_unavailable" => t.say("problem-short").into(),
+            "checkout_in_progress" | "payment_ambiguous" => t.text_of("order-paying").into(),
+            _ if self.needs_a_person() => t.say("agent-review").into(),
+            _ => return self,
+        };
+        if has_page && self.needs_a_person() {
+            content = format!("{content} {}", t.say("agent-finish"));
+        }
+        Self { content: content.into(), ..self }
     }
 
     pub fn of_challenge() -> Self {
@@ -94,7 +137,7 @@ impl<'a> Message<'a> {
             _ => business_code(refused.refusal.code)?,
         };
         let message = Self::error(code, severity, refused.in_words());
-        Some(Self { path: refused.refusal.details.field.as_ref(), refusal: Some(refused.body()), ..message })
+        Some(Self { path: refused.refusal.details.field.clone(), refusal: Some(refused.body()), ..message })
     }
 }
 

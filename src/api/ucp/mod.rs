@@ -16,6 +16,7 @@ mod order;
 mod permalink;
 mod platform_auth;
 mod platforms;
+mod policies;
 mod product;
 mod profile;
 mod release;

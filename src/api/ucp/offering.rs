@@ -44,6 +44,7 @@ impl Offering {
         let optional = [
             (Capability::Fulfillment, config.ships()),
             (Capability::Discount, config.takes_codes()),
+            (Capability::BuyerConsent, config.merchant.withdrawal_days.is_some()),
             (Capability::Ap2, has_authorities),
             // UCP allows only an HTTPS endpoint for permalinks.
             (
@@ -66,8 +67,11 @@ impl Offering {
     /// by the profile that the platform publishes. `None` if the shop does not support the platform's version.
     pub(super) fn negotiate(&self, profile: &Profile) -> Option<Agreement> {
         let release = Release::parse(&profile.version)?;
-        let is_shared =
-            |capability| self.capabilities.contains(&capability) && profile.lists(release.name(capability));
+        let is_shared = |capability| {
+            self.capabilities.contains(&capability)
+                && release.has(capability)
+                && profile.lists(release.name(capability))
+        };
         let active = self
             .capabilities
             .iter()

@@ -137,7 +137,7 @@ impl<'a> OrderView<'a> {
             id: session.quote_id.order(),
             line_items: terms::lines(priced, |index, ordered| standing(progress.get(index), ordered)),
             permalink_url: session.permalink(url),
-            totals: terms::totals(priced),
+            totals: terms::totals(priced, None),
             ucp: Agreement { release, active: vec![Capability::Order] }.header(Capability::Order),
         })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::Extension;
 use axum::extract::State;
-use axum::http::{Uri, header};
+use axum::http::{HeaderMap, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use counterfoil_verify::jose;
 use serde_json::{Value, json};
@@ -19,14 +19,15 @@ use crate::shop::CartRequest;
 const MAX_URL_BYTES: usize = 4096;
 
 /// JSON pointers to the checkout objects that the query parameters of a buy link (UCP permalink) may fill in: the
-/// buyer, the shipping address and the shipping option. Line items come from the link's path instead.
-const PARENTS: [&str; 3] =
-    ["/buyer", "/fulfillment/methods/0/destinations/0", "/fulfillment/methods/0/groups/0"];
+/// buyer, the language, the shipping address and the shipping option. Line items come from the link's path instead.
+const PARENTS: [&str; 4] =
+    ["/buyer", "/context", "/fulfillment/methods/0/destinations/0", "/fulfillment/methods/0/groups/0"];
 
 pub(super) async fn follow(
     State(services): State<Arc<Services>>,
     Extension(meta): Extension<RequestMeta>,
     uri: Uri,
+    headers: HeaderMap,
 ) -> Response {
     let ours = services.clone();
     let request_id = meta.request_id.clone();
@@ -50,9 +51,9 @@ pub(super) async fn follow(
         )
             .into_response(),
         Err(refused) if matches!(refused.refusal.code, Code::RequestInvalid | Code::RequestTooLarge) => {
-            checkout_page::sorry(&services.site, &Code::NotFound.because(refused.refusal.message))
+            checkout_page::sorry(&services.site, &Code::NotFound.because(refused.refusal.message), &headers)
         }
-        Err(refused) => checkout_page::sorry(&services.site, &refused.refusal),
+        Err(refused) => checkout_page::sorry(&services.site, &refused.refusal, &headers),
     }
 }
 
@@ -60,11 +61,13 @@ fn read(uri: &Uri) -> Result<CartRequest, Refusal> {
     if uri.path_and_query().is_some_and(|target| target.as_str().len() > MAX_URL_BYTES) {
         return Err(Code::RequestTooLarge.because(format!("A permalink may have {MAX_URL_BYTES} bytes.")));
     }
-    let lines: Option<Vec<_>> =
-        uri.path().rsplit('/').next().unwrap_or_default().split(',').map(line).collect();
+    // Chat apps and mail programs often encode the colons and commas.
+    let items = percent_encoding::percent_decode_str(uri.path().rsplit('/').next().unwrap_or_default())
+        .decode_utf8_lossy();
+    let lines: Option<Vec<_>> = items.split(',').map(line).collect();
     let lines =
         lines.ok_or_else(|| Refusal::invalid("its path is not item:quantity pairs, joined by commas"))?;
-    let mut input = json!({"line_items": lines, "buyer": {}, "fulfillment": {"methods": [{"destinations": [{}], "groups": [{}]}]}});
+    let mut input = json!({"line_items": lines, "buyer": {}, "context": {}, "fulfillment": {"methods": [{"destinations": [{}], "groups": [{}]}]}});
     let mut seen = HashSet::new();
     let mut codes = Vec::new();
     for (name, value) in url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {

@@ -65,6 +65,11 @@ impl Release {
                 "shopping/discount",
                 by_release("shopping/extensions/discount", "discount"),
             ),
+            Capability::BuyerConsent => (
+                "dev.ucp.shopping.buyer_consent",
+                "shopping/buyer_consent",
+                "shopping/extensions/buyer-consent",
+            ),
             Capability::Order => {
                 ("dev.ucp.shopping.order", "shopping/order", by_release("shopping/order", "order"))
             }
@@ -100,6 +105,11 @@ impl Release {
         }
     }
 
+    /// Whether the shop offers a capability in this release. April has no permalinks, and only a fixed list of consents.
+    pub fn has(self, capability: Capability) -> bool {
+        self == Self::August || !matches!(capability, Capability::Permalink | Capability::BuyerConsent)
+    }
+
     pub fn name(self, capability: Capability) -> &'static str {
         self.describe(capability).0
     }
@@ -123,11 +133,7 @@ impl Release {
             }));
             (name.into(), json!([entry]))
         };
-        capabilities
-            .iter()
-            .filter(|capability| self == Self::August || **capability != Capability::Permalink)
-            .map(entry)
-            .collect()
+        capabilities.iter().filter(|capability| self.has(**capability)).map(entry).collect()
     }
 }
 
@@ -138,6 +144,7 @@ pub(crate) enum Capability {
     Permalink,
     Fulfillment,
     Discount,
+    BuyerConsent,
     Ap2,
     Order,
     Search,
@@ -146,6 +153,7 @@ pub(crate) enum Capability {
 
 impl Capability {
     pub fn parent(self) -> Option<Self> {
-        matches!(self, Self::Fulfillment | Self::Discount | Self::Ap2).then_some(Self::Checkout)
+        matches!(self, Self::Fulfillment | Self::Discount | Self::BuyerConsent | Self::Ap2)
+            .then_some(Self::Checkout)
     }
 }

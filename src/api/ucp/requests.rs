@@ -124,7 +124,20 @@ fn read(input: &Value) -> Result<CartRequest, Refusal> {
         billing: billing(input),
         codes,
         instruments,
+        language: input["context"]["language"]
+            .as_str()
+            .and_then(|tag| Text::try_from(tag.trim().to_owned()).ok()),
+        consents_to_download: download_consent(input),
     })
+}
+
+/// Returns the buyer's answer on the immediate delivery of digital goods, if the request has one.
+fn download_consent(input: &Value) -> Option<bool> {
+    let (_, consent) = input["buyer"]["consent"]
+        .as_object()?
+        .iter()
+        .find(|(name, _)| name.ends_with(super::policies::CONSENT))?;
+    Some(consent["granted"].as_bool()? && consent["source"] != "business")
 }
 
 /// Returns the billing address of the selected payment instrument, or else of the first instrument that has one. Only

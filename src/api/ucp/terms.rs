@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::Release;
+use crate::locale::Words;
 use crate::model::{self, Delivery, Destination, PricedCart, Session, Text};
 
 #[derive(Serialize)]
@@ -22,11 +23,21 @@ impl Total {
     }
 }
 
-pub(super) fn totals(priced: &PricedCart) -> Vec<Total> {
+/// Returns the totals, labeled in English unless `t` is another language.
+pub(super) fn totals(priced: &PricedCart, t: Option<&Words>) -> Vec<Total> {
+    let label = |t: &Words, kind| {
+        let sums =
+            t.sums(priced).into_iter().skip_while(|sum| !sum.is_total).skip(1).filter(|_| kind == "total");
+        sums.fold(t.label_of(kind, priced), |label, tax| format!("{label} ({}: {})", tax.label, tax.amount))
+    };
     priced
         .totals()
         .into_iter()
-        .map(|total| Total { amount: total.amount, display_text: Some(total.label), kind: total.kind })
+        .map(|total| Total {
+            amount: total.amount,
+            display_text: Some(t.map_or(total.label, |t| label(t, total.kind).into())),
+            kind: total.kind,
+        })
         .collect()
 }
 

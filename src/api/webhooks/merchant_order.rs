@@ -46,6 +46,16 @@ pub(crate) struct MerchantOrder<'a> {
     tax: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     taxes: Vec<TaxAtRate>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    withdrawals: Vec<WithdrawalView<'a>>,
+}
+
+#[derive(Serialize)]
+struct WithdrawalView<'a> {
+    at: String,
+    closed: bool,
+    lines: &'a [crate::model::LineUnits],
+    name: &'a str,
 }
 
 #[derive(Serialize)]
@@ -113,6 +123,16 @@ impl<'a> MerchantOrder<'a> {
             livemode: rail.is_live(),
             order: session.and_then(|session| OrderView::of(session, Release::LATEST, url)),
             notes: order.placed().map_or(&[], |placed| &placed.notes),
+            withdrawals: order
+                .withdrawals()
+                .iter()
+                .map(|each| WithdrawalView {
+                    at: timestamp(each.at),
+                    closed: each.is_closed,
+                    lines: &each.lines,
+                    name: &each.name,
+                })
+                .collect(),
             order_id: sale.order_id(),
             order_number: order.number,
             payment_intent: &sale.proof.payment,

@@ -1,6 +1,7 @@
 //! The configuration checks that must pass before a seller serves, and before it takes real money. `doctor` shows the
 //! same findings.
 
+mod consumer_law;
 mod real_money;
 mod settings;
 
@@ -36,7 +37,8 @@ pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Res
 
 /// Returns the findings of all configuration checks, including those that apply only with a live Stripe key.
 pub(super) fn examine(config: &Config) -> Vec<Finding> {
-    settings::examine(config).into_iter().chain(real_money::examine(config)).collect()
+    let checks = [settings::examine, real_money::examine, consumer_law::languages, consumer_law::examine];
+    checks.into_iter().flat_map(|check| check(config)).collect()
 }
 
 pub(super) fn check_secrets(config: &Config, rail: RailMode) -> anyhow::Result<()> {

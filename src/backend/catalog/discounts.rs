@@ -12,7 +12,7 @@ use super::percent::Percent;
 use super::price;
 use crate::backend::Listing;
 use crate::config;
-use crate::model::{Cart, Field, Message, PricedCart, Text, apportion};
+use crate::model::{Cart, Field, Message, Particular, PricedCart, Text, apportion};
 
 pub(super) struct Discounts(Vec<Discount>);
 
@@ -164,7 +164,10 @@ impl Discounts {
             };
             let path = Field::discount_code(index);
             let content = format!("The code {} {why}.", quoted(code));
-            priced.messages.push(Message::warning(&format!("discount_code_{reason}"), path, content));
+            let minimum = self.find(code).filter(|_| reason == "minimum_not_met");
+            let particular = minimum.map(|found| Particular::MinimumSpend(found.minimum));
+            let warning = Message::warning(&format!("discount_code_{reason}"), path, content);
+            priced.messages.push(Message { particular, ..warning });
         }
     }
 }

@@ -11,7 +11,7 @@ use super::copy::LocalCopy;
 use super::pricing::{Address, Pricer, Question, Quote};
 use super::totals;
 use crate::backend::{Asker, delivery, lines};
-use crate::model::{Cart, Code, Destination, Field, Line, Message, PricedCart, Refusal};
+use crate::model::{Cart, Code, Destination, Field, Line, Message, Particular, PricedCart, Refusal};
 
 pub(super) struct MedusaShop {
     pub api: Api,
@@ -78,7 +78,9 @@ impl MedusaShop {
         let options = totals::price_lines(&mut priced, &quote).ok_or_else(senseless)?;
         if quote.spans_profiles {
             let why = "These items are shipped in different ways, so buy them in separate checkouts.";
-            priced.messages.push(Message::error("invalid", Field::LINES, why));
+            priced
+                .messages
+                .push(Message::error("invalid", Field::LINES, why).about(Particular::SeparateCheckouts));
         } else if priced.lines.iter().any(|line| !line.is_virtual) {
             let unarranged = delivery::arrange(&mut priced, cart, |_| options, |_| Vec::new()).err();
             priced.messages.extend(unarranged);
@@ -96,7 +98,7 @@ impl MedusaShop {
         }
         if quote.has_limited_promotion {
             let why = "A promotion on these goods can be had only on the shop's own site, so buy them there.";
-            priced.messages.push(Message::error("invalid", Field::LINES, why));
+            priced.messages.push(Message::error("invalid", Field::LINES, why).about(Particular::OwnSiteOnly));
         }
         totals::add_up(&mut priced, &quote).ok_or_else(senseless)?;
         totals::explain_codes(&mut priced, cart, &quote);

@@ -10,7 +10,8 @@ use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executo
 use url::Url;
 
 use super::wording::Wording;
-use crate::config::{self, Secret};
+use crate::config::{self, Config, Secret};
+use crate::locale::{Languages, Legal};
 use crate::model::id::WebhookId;
 use crate::model::{Email, Seller};
 use crate::util::base_url::is_loopback;
@@ -23,10 +24,17 @@ pub(crate) struct Mailer {
     from: Mailbox,
     notify: Option<Mailbox>,
     seller: Arc<Seller>,
+    languages: Languages,
+    legal: Legal,
 }
 
 impl Mailer {
-    pub fn new(settings: &config::Mail, smtp_url: &Secret, seller: Arc<Seller>) -> anyhow::Result<Self> {
+    pub fn new(
+        config: &Config,
+        settings: &config::Mail,
+        smtp_url: &Secret,
+        seller: Arc<Seller>,
+    ) -> anyhow::Result<Self> {
         // The URL holds a password, so no message repeats it.
         let unusable = || {
             anyhow!(
@@ -47,6 +55,8 @@ impl Mailer {
             transport: transport.build(),
             from: with_ascii_domain(Mailbox::new(name, settings.from.0.email.clone())),
             notify: settings.notify.clone().map(|notify| notify.0),
+            languages: Languages::load(config)?,
+            legal: Legal::new(config),
             seller,
         })
     }
@@ -73,7 +83,10 @@ impl Mailer {
             tracing::warn!(mail = %id, "an email is dropped, since it has no usable address");
             return Ok(());
         };
-        let wording = Wording::of(email, &self.seller);
+        let cart = email.to_buyer_of().and_then(|order| order.session.as_ref()).map(|session| &session.cart);
+        // Staff are written to in English, like the console.
+        let words = self.languages.choose(cart.map_or(Some("en"), |cart| cart.language()));
+        let wording = Wording::of(email, &self.seller, &self.legal, &words);
         let message = Message::builder()
             .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
             .from(self.from.clone())

@@ -1,100 +1,96 @@
 //! The content of each email, as plain text and as HTML.
 
 use askama::Template;
+use counterfoil_verify::money::Money;
 use counterfoil_verify::text::{escaped, moment};
 
+use crate::locale::{Legal, Sum, Words};
 use crate::model::id::OrderId;
-use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Alert, Email, Order, Seller, Shipment};
+use crate::model::{Adjustment, AdjustmentKind, AdjustmentState, Alert, Email, Order, Seller};
 
-/// The content of one email, ready for the text and HTML templates.
-#[derive(Default)]
-pub(super) struct Wording {
+/// The content of one email, ready for the text and HTML templates. Each link is a label and a URL.
+pub(super) struct Wording<'a> {
+    seller: &'a Seller,
+    legal: &'a Legal,
+    t: &'a Words,
     pub subject: String,
-    shop: String,
     paragraphs: Vec<String>,
-    /// The email's itemized bill, as (label, formatted amount) pairs for each order line and each total.
-    bill: Vec<(String, String)>,
+    /// The goods, each with its notes, and then the totals.
+    bill: Vec<(Sum, Vec<String>)>,
     address: Vec<String>,
-    /// The email's links, as pairs of label and URL.
-    links: Vec<(&'static str, String)>,
+    links: Vec<(String, String)>,
+    terms: Vec<Term>,
+    identity: Vec<String>,
+    legal_links: Vec<(String, String)>,
+}
+
+/// A paragraph of the confirmation that repeats what the buyer was told before ordering.
+struct Term {
+    text: String,
+    link: Option<(String, String)>,
+    image: Option<String>,
 }
 
 #[derive(Template)]
 #[template(path = "email.txt")]
-struct Text<'a>(&'a Wording);
+struct Text<'a>(&'a Wording<'a>);
 
 #[derive(Template)]
 #[template(path = "email.html")]
-struct Html<'a>(&'a Wording);
+struct Html<'a>(&'a Wording<'a>);
 
-impl Wording {
-    pub fn of(email: &Email, seller: &Seller) -> Self {
+impl<'a> Wording<'a> {
+    pub fn of(email: &Email, seller: &'a Seller, legal: &'a Legal, t: &'a Words) -> Self {
         let shop = &seller.name;
-        let mut wording = Self { shop: seller.name.clone(), ..Self::default() };
+        let is_for_a_buyer = email.to_buyer_of().is_some();
+        let mut wording = Self {
+            seller,
+            legal,
+            t,
+            subject: String::new(),
+            paragraphs: Vec::new(),
+            bill: Vec::new(),
+            address: Vec::new(),
+            links: Vec::new(),
+            terms: Vec::new(),
+            identity: if is_for_a_buyer { legal.identity(t) } else { Vec::new() },
+            legal_links: if is_for_a_buyer { legal.labeled_links(t) } else { Vec::new() },
+        };
         match email {
-            Email::Confirmation(order) => {
-                let opening = format!("Thank you for your order. Its total is {}.", order.sale.amount());
-                wording
-                    .say(format!("Your order at {shop} is confirmed"), opening)
-                    .about(order, seller)
-                    .itemize(order, seller)
-            }
+            Email::Confirmation(order) => wording
+                .open("mail-confirmed", order.sale.amount())
+                .about(order)
+                .itemize(order)
+                .repeat_terms(order),
             Email::Shipment(order, parcel) => {
                 let is_whole =
                     order.shipments().get(*parcel).is_none_or(|shipment| shipment.lines.is_empty());
-                let (subject, what) = if is_whole {
-                    ("Your order", "your order")
-                } else {
-                    ("A parcel of your order", "a parcel of your order")
-                };
-                let opening = format!("We have shipped {what}{}", tracking(order.shipments().get(*parcel)));
                 wording
-                    .say(format!("{subject} at {shop} is on its way"), opening)
+                    .tell(if is_whole { "mail-shipped" } else { "mail-parcel" }, order)
                     .track(order, *parcel)
-                    .about(order, seller)
+                    .about(order)
             }
             Email::Tracking(order, parcel) => {
-                let opening = format!(
-                    "We have corrected the tracking of your parcel, which is on its way{}",
-                    tracking(order.shipments().get(*parcel))
-                );
-                wording
-                    .say(format!("New tracking for your order at {shop}"), opening)
-                    .track(order, *parcel)
-                    .about(order, seller)
+                wording.tell("mail-tracking", order).track(order, *parcel).about(order)
             }
-            Email::ShipmentUndone(order) => {
-                let opening = "We told you by mistake that a parcel was on its way. We will write again when it has left.";
-                wording
-                    .say(format!("A correction about your order at {shop}"), opening.into())
-                    .about(order, seller)
+            Email::ShipmentUndone(order) => wording.tell("mail-not-shipped", order).about(order),
+            Email::Delivery(order) => wording.tell("mail-delivered", order).about(order),
+            Email::Cancellation(order) => wording.tell("mail-canceled", order).about(order),
+            Email::Refund(order, refund) => wording.open("mail-refund", refund.amount).about(order),
+            Email::Withdrawal(order) => {
+                wording.tell("mail-withdrawal", order).quote_withdrawal(order).about(order)
             }
-            Email::Delivery(order) => {
+            Email::WithdrawalForStaff(order) => {
                 let opening =
-                    "A parcel of your order has been delivered. If you do not have it, please tell us.";
-                wording
-                    .say(format!("Your parcel from {shop} has been delivered"), opening.into())
-                    .about(order, seller)
-            }
-            Email::Cancellation(order) => {
-                let opening = "We have canceled your order. Whatever you paid will be refunded.";
-                wording.say(format!("Your order at {shop} is canceled"), opening.into()).about(order, seller)
-            }
-            Email::Refund(order, Adjustment { amount, .. }) => {
-                let opening = format!(
-                    "We have refunded {amount} to the card that paid. It can take up to ten days to show."
-                );
-                wording.say(format!("Your refund of {amount} from {shop}"), opening).about(order, seller)
+                    "Nothing is refunded until you act. The order is in the console's queue Withdrawn.";
+                let subject = format!("A buyer has withdrawn from order {} at {shop}", order.label());
+                wording.say(subject, opening.into()).quote_withdrawal(order).about(order)
             }
             Email::Sale(order) => {
-                let amount = order.sale.amount();
-                let id = order.sale.order_id();
+                let (amount, id) = (order.sale.amount(), order.sale.order_id());
                 let opening =
                     format!("You have a new order. For all of it, run: counterfoil orders show {id}");
-                wording
-                    .say(format!("New order of {amount} at {shop}"), opening)
-                    .about(order, seller)
-                    .itemize(order, seller)
+                wording.say(format!("New order of {amount} at {shop}"), opening).about(order).itemize(order)
             }
             Email::Dispute(order, dispute) => {
                 let (subject, advice) = disputed(order, dispute);
@@ -107,8 +103,24 @@ impl Wording {
 
     fn say(&mut self, subject: String, opening: String) -> &mut Self {
         self.subject = one_line(&subject);
-        self.paragraphs.push(one_line(&opening));
+        self.add([opening])
+    }
+
+    fn add(&mut self, paragraphs: impl IntoIterator<Item = String>) -> &mut Self {
+        self.paragraphs.extend(paragraphs.into_iter().map(|paragraph| one_line(&paragraph)));
         self
+    }
+
+    /// Sets the subject and the opening from the message `id`, which may name `total`.
+    fn open(&mut self, id: &str, total: Money) -> &mut Self {
+        let (t, shop) = (self.t, &self.seller.name);
+        let [subject, opening] = [t.say(id), t.text_of(id)]
+            .map(|phrase| phrase.with("shop", shop).with("total", t.money(&total)).into());
+        self.say(subject, opening)
+    }
+
+    fn tell(&mut self, id: &str, order: &Order) -> &mut Self {
+        self.open(id, order.sale.amount())
     }
 
     fn alert(&mut self, alerts: &[Alert], more: usize, shop: &str) -> &mut Self {
@@ -126,45 +138,94 @@ impl Wording {
         self
     }
 
-    /// Adds a parcel's tracking link to the email, and lists the parcel's contents if it is not the whole order.
+    /// Adds a parcel's tracking, and lists the parcel's contents if it is not the whole order.
     fn track(&mut self, order: &Order, parcel: usize) -> &mut Self {
-        let Some(shipment) = order.shipments().get(parcel) else { return self };
-        self.links.extend(shipment.tracking_link().map(|url| ("Track your parcel", url.to_string())));
-        for line in order.progress() {
-            let units = shipment.lines.iter().filter(|units| units.id == line.id);
-            self.paragraphs
-                .extend(units.map(|units| one_line(&format!("{} × {}", units.quantity, line.line.title))));
-        }
-        self
-    }
-
-    fn about(&mut self, order @ Order { sale, session, .. }: &Order, seller: &Seller) -> &mut Self {
-        self.paragraphs.push(format!("Order {}", order.label()));
-        if !sale.attempt.details.rail.is_live() {
-            self.paragraphs.push("This was a test. No money has moved.".into());
-        }
+        let Some((shipment, session)) = order.shipments().get(parcel).zip(order.session.as_ref()) else {
+            return self;
+        };
         self.links
-            .extend(session.iter().map(|session| ("View the order", session.permalink(&seller.public_url))));
+            .extend(shipment.tracking_link().map(|url| (self.t.say("parcel-track").into(), url.to_string())));
+        self.add([session.priced.named(&shipment.lines), self.t.tracking(shipment)].concat())
+    }
+
+    /// Adds the latest withdrawal's content and time, which its acknowledgement must have.
+    fn quote_withdrawal(&mut self, order: &Order) -> &mut Self {
+        let Some((withdrawal, session)) = order.withdrawals().last().zip(order.session.as_ref()) else {
+            return self;
+        };
+        let t = self.t;
+        let name =
+            Some(&withdrawal.name).filter(|name| !name.is_empty() && self.may_repeat_typed_text(order));
+        self.add([t.say("withdrawal-received").with("moment", t.moment(&withdrawal.at)).into()])
+            .add(session.priced.named(&withdrawal.lines))
+            .add(name.map(|name| t.say("mail-withdrawn-by").with("name", name).into()))
+    }
+
+    /// Whether the order cost money. Otherwise anyone could use it to email text of their choice for free.
+    fn may_repeat_typed_text(&self, order: &Order) -> bool {
+        !order.sale.attempt.details.is_costless(!self.seller.public_url.is_loopback())
+    }
+
+    fn about(&mut self, order @ Order { sale, session, .. }: &Order) -> &mut Self {
+        let t = self.t;
+        let page = session
+            .iter()
+            .map(|session| (t.say("order-view").into(), session.permalink(&self.seller.public_url)));
+        self.links.extend(page);
+        self.add([t.say("order-number").with("number", order.label()).into()])
+            .add((!sale.attempt.details.rail.is_live()).then(|| t.say("mail-test").into()))
+    }
+
+    fn itemize(&mut self, order: &Order) -> &mut Self {
+        let Some(session) = &order.session else { return self };
+        let priced = &session.priced;
+        let goods = self.t.rows(priced).into_iter().map(|row| {
+            (
+                Sum {
+                    label: format!("{} × {}", row.quantity, row.title),
+                    amount: row.amount,
+                    is_total: false,
+                },
+                row.notes,
+            )
+        });
+        let bill = goods.chain(self.t.sums(priced).into_iter().map(|sum| (sum, Vec::new())));
+        let on_one_line = |lines: Vec<String>| lines.iter().map(|line| one_line(line)).collect();
+        self.bill = bill
+            .map(|(sum, notes)| (Sum { label: one_line(&sum.label), ..sum }, on_one_line(notes)))
+            .collect();
+        if priced.delivery.is_some()
+            && !session.hides_address_from_its_payer()
+            && self.may_repeat_typed_text(order)
+        {
+            self.address = on_one_line(self.t.address(&session.cart));
+        }
         self
     }
 
-    fn itemize(&mut self, Order { sale, session, .. }: &Order, seller: &Seller) -> &mut Self {
-        let Some(session) = session else { return self };
-        let priced = &session.priced;
-        let lines = priced
-            .lines
-            .iter()
-            .map(|line| (format!("{} × {}", line.quantity, line.title), line.amount().cast_signed()));
-        let totals = priced.totals().into_iter().map(|total| (total.label.into(), total.amount));
-        self.bill =
-            lines.chain(totals).map(|(label, minor)| (one_line(&label), priced.amount_text(minor))).collect();
-        // Omit the address from an order that cost nothing, so that nobody can email arbitrary text for free.
-        let to = session.cart.destination.as_ref().filter(|_| {
-            priced.delivery.is_some()
-                && !session.hides_address_from_its_payer()
-                && !sale.attempt.details.is_costless(!seller.public_url.is_loopback())
-        });
-        self.address = to.iter().flat_map(|to| to.lines()).map(|line| one_line(&line)).collect();
+    fn repeat_terms(&mut self, order: &Order) -> &mut Self {
+        let Some(session) = &order.session else { return self };
+        let t = self.t;
+        let can_withdraw = order.progress().iter().any(|line| line.to_withdraw() > 0);
+        if let Some(days) = session.priced.withdrawal_days.filter(|_| can_withdraw) {
+            let link = (
+                t.say("withdrawal-open").into(),
+                format!("{}/withdraw", session.permalink(&self.seller.public_url)),
+            );
+            self.terms.push(Term {
+                text: t.say("withdrawal-right").counting(days.get()).into(),
+                link: Some(link),
+                image: None,
+            });
+        }
+        if session.priced.needs_download_consent() {
+            self.terms.push(Term { text: t.say("withdrawal-consented").into(), link: None, image: None });
+        }
+        self.terms.extend(self.legal.notices(t).into_iter().map(|notice| Term {
+            text: notice.text.clone(),
+            link: notice.url.as_ref().map(|url| (t.say("read-more").into(), url.to_string())),
+            image: notice.image.as_ref().map(ToString::to_string),
+        }));
         self
     }
 
@@ -180,15 +241,6 @@ impl Wording {
 /// Escapes line breaks and control characters, so that untrusted text cannot pose as a separate line of the email.
 fn one_line(text: &str) -> String {
     escaped(text, &[]).into_owned()
-}
-
-/// Returns the end of a sentence about a parcel, with its carrier and tracking number if they are known.
-fn tracking(shipment: Option<&Shipment>) -> String {
-    let carrier = shipment.and_then(|sent| sent.tracking.carrier.as_ref());
-    let with = carrier.map(|carrier| format!(" with {}", carrier.trim_end_matches('.')));
-    let number = shipment.and_then(|sent| sent.tracking.tracking_number.as_ref());
-    let number = number.map(|number| format!(" Its tracking number is {number}."));
-    format!("{}.{}", with.unwrap_or_default(), number.unwrap_or_default())
 }
 
 /// Returns the subject and the body text of an email that tells staff about a dispute and what to do.

@@ -32,6 +32,14 @@ enum Status {
     Expired,
 }
 
+/// Returns the closest language of Stripe's page. Without one, the page follows the browser.
+fn locale(language: &str) -> Option<&'static str> {
+    const LOCALES: &str = "bg cs da de el en en-GB es et fi fil fr fr-CA hr hu id it ja ko lt lv ms mt nb nl pl pt pt-BR \
+        ro ru sk sl sv th tr vi zh zh-HK zh-TW";
+    let mut closest = [language, language.split('-').next()?].into_iter();
+    closest.find_map(|wanted| LOCALES.split(' ').find(|known| *known == wanted))
+}
+
 /// Builds the form body that creates a Stripe Checkout Session. It has one line item for the whole total, so that
 /// Stripe adds no tax, discount or currency conversion.
 fn request(hosted_payment: &HostedPayment, seller: &Seller, id: &SellerId) -> Result<String, String> {
@@ -49,7 +57,7 @@ fn request(hosted_payment: &HostedPayment, seller: &Seller, id: &SellerId) -> Re
         )
         .append_pair(
             "line_items[0][price_data][product_data][name]",
-            &format!("Your order at {}", seller.name),
+            hosted_payment.title.as_ref().unwrap_or(&format!("Your order at {}", seller.name)),
         )
         // Some accounts enable managed payments by default. Stripe would then be the merchant of record, and refuse the
         // other parameters.
@@ -63,6 +71,7 @@ fn request(hosted_payment: &HostedPayment, seller: &Seller, id: &SellerId) -> Re
         .append_pair("cancel_url", &back)
         .append_pair("metadata[quote_id]", hosted_payment.quote_id.as_str())
         .append_pair("metadata[attempt_id]", hosted_payment.id.as_str())
+        .extend_pairs(hosted_payment.draft.language().and_then(locale).map(|locale| ("locale", locale)))
         // Stripe's page shows the email address in full, so it is left out if the buyer's details are masked.
         .extend_pairs(
             hosted_payment

@@ -138,6 +138,7 @@ impl Rehearsal {
             correlation_id: Uuid::new_v4().into(),
             version: 0,
             draft: Default::default(),
+            title: None,
             priced: PricedCart::empty(self.amount.currency(), true),
             amount: self.amount,
             rail: RailMode::StripeTest,

@@ -54,6 +54,8 @@ entry_types! {
     ShipmentUndone "order.shipment_undone",
     AddressCorrected "order.address_corrected",
     OrderNoted "order.noted",
+    OrderWithdrawn "order.withdrawn",
+    WithdrawalClosed "order.withdrawal_closed",
     OrderCanceled "order.canceled",
     StockSet "stock.set",
     StockEntered "stock.entered",
