@@ -2,8 +2,8 @@ const globals = (...names) => Object.fromEntries(names.map((name) => [name, "rea
 const node = globals("Buffer", "URL", "console", "fetch", "process");
 const everywhere = globals("TextDecoder", "TextEncoder", "WebAssembly", "atob");
 const browser = globals("Blob", "Event", "FileReader", "URL", "Worker", "addEventListener", "document");
-const elements = globals("Element", "HTMLInputElement", "HTMLSelectElement");
-const page = { ...elements, ...globals("DOMParser", "FormData", "URLSearchParams", "document", "fetch", "location") };
+const dom = globals("addEventListener", "setTimeout", "Element", "HTMLInputElement", "HTMLSelectElement");
+const page = { ...dom, ...globals("DOMParser", "FormData", "URLSearchParams", "document", "fetch", "location") };
 
 module.exports = [
   require("@eslint/js").configs.recommended,

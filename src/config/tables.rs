@@ -24,7 +24,7 @@ pub(crate) struct Merchant {
     pub language: super::values::Language,
     pub legal_name: Option<String>,
     pub address: Option<String>,
-    pub email: Option<String>,
+    pub email: Option<super::values::Mailbox>,
     pub phone: Option<String>,
     pub vat_id: Option<String>,
     pub logo: Option<Url>,

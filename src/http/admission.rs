@@ -40,6 +40,8 @@ pub(crate) struct Admission {
     anonymous_by_client: Option<DefaultKeyedRateLimiter<IpAddr>>,
     payment_pages: Option<DefaultKeyedRateLimiter<IpAddr>>,
     page_reads: Option<DefaultKeyedRateLimiter<AttemptId>>,
+    /// The payment pages that a visitor has just found unpaid, so that a reload need not ask again.
+    pub unpaid_pages: moka::sync::Cache<AttemptId, ()>,
     memory: Arc<Semaphore>,
     /// The numbers of requests refused as `[rate limited, overloaded]` that are not yet recorded in the ledger.
     unrecorded: [AtomicU64; 2],
@@ -61,6 +63,10 @@ impl Admission {
             payment_pages: per_second.map(|_| RateLimiter::keyed(Quota::per_minute(PAGES_A_MINUTE))),
             page_reads: Quota::with_period(PAGE_READ_PAUSE)
                 .map(|quota| RateLimiter::keyed(quota.allow_burst(PAGE_READS_AT_ONCE))),
+            unpaid_pages: moka::sync::Cache::builder()
+                .max_capacity(10_000)
+                .time_to_live(PAGE_READ_PAUSE)
+                .build(),
             memory: Arc::new(Semaphore::new(SHARED_BYTES as usize)),
             unrecorded: Default::default(),
         }

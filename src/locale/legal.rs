@@ -57,7 +57,16 @@ impl Legal {
             lines.collect::<Vec<_>>().join(", ")
         });
         let vat_id = vat_id.as_ref().map(|id| words.say("seller-vat-id").with("id", id).into());
-        [legal_name.clone(), address, email.clone(), phone.clone(), vat_id].into_iter().flatten().collect()
+        [
+            legal_name.clone(),
+            address,
+            email.as_ref().map(|mailbox| mailbox.0.email.to_string()),
+            phone.clone(),
+            vat_id,
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     /// Returns the links for a page's or an email's foot, as (label, URL).

@@ -139,6 +139,13 @@ impl Detail {
 }
 
 impl Cart {
+    /// Returns the personal details that the checkout page tells a buyer of. A billing address counts only if there is no other.
+    pub fn details(&self) -> Vec<Option<&Text>> {
+        let told = <Detail as strum::IntoEnumIterator>::iter()
+            .filter(|detail| !detail.is_billing() || self.destination.is_none());
+        told.map(|detail| detail.of(self)).collect()
+    }
+
     /// Whether the parcel has another name or phone number than the buyer.
     pub fn is_gift(&self) -> bool {
         let differ = |details: &[Detail]| {

@@ -39,7 +39,7 @@ pub(crate) enum Check {
     Settings,
     Samples,
     Links,
-    ConsumerLaw,
+    Law,
     Payers,
     Stripe,
     Events,

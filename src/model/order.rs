@@ -89,6 +89,8 @@ pub(crate) struct LineProgress<'a> {
     pub restocked: u32,
     /// The units that the buyer has withdrawn from, and that staff have yet to refund.
     pub withdrawn: u32,
+    /// The units whose withdrawal staff closed without refunding them. They cannot be withdrawn from again.
+    closed: u32,
     /// Whether the buyer gave up the right to withdraw from this line, to have it delivered at once.
     is_waived: bool,
     /// The refunded units that had already been shipped.
@@ -122,7 +124,7 @@ impl LineProgress<'_> {
     }
 
     pub fn to_withdraw(&self) -> u32 {
-        if self.is_waived { 0 } else { self.to_refund().saturating_sub(self.withdrawn) }
+        if self.is_waived { 0 } else { self.to_refund().saturating_sub(self.withdrawn + self.closed) }
     }
 
     pub fn to_refund(&self) -> u32 {
@@ -170,10 +172,28 @@ impl Session {
             let canceled = if is_canceled { line.quantity.saturating_sub(refunded) } else { 0 };
             let [refunded, restocked] =
                 [refunded, restocked].map(|units| (units + canceled).min(line.quantity));
-            let withdrawals = self.order.iter().flat_map(|order| &order.withdrawals);
-            let withdrawn = withdrawals.map(|each| each.awaits(&id, refunded)).max().unwrap_or(0);
+            let unrefunded = |is_closed: bool| {
+                let withdrawals = self.order.iter().flat_map(|order| &order.withdrawals);
+                let each = withdrawals
+                    .filter(|each| each.is_closed == is_closed)
+                    .map(|each| each.unrefunded(&id, refunded));
+                each.max().unwrap_or(0)
+            };
+            let closed = unrefunded(true);
+            let withdrawn = unrefunded(false).saturating_sub(closed);
             let is_waived = line.is_virtual && self.cart.consents_to_download;
-            LineProgress { id, line, shipped, refunded, restocked, withdrawn, is_waived, taken_back, resold }
+            LineProgress {
+                id,
+                line,
+                shipped,
+                refunded,
+                restocked,
+                withdrawn,
+                closed,
+                is_waived,
+                taken_back,
+                resold,
+            }
         };
         self.priced.lines.iter().enumerate().map(progress).collect()
     }
@@ -206,7 +226,7 @@ impl Order {
             }
             OrderState::ToShip | OrderState::RefundDue => Some(placed_at),
             OrderState::Withdrawn => {
-                self.withdrawals().iter().find(|each| !each.is_closed).map(|each| each.at)
+                self.withdrawals().iter().find(|each| self.is_open(each)).map(|each| each.at)
             }
             _ => None,
         }
@@ -219,6 +239,12 @@ impl Order {
 
     pub fn withdrawals(&self) -> &[Withdrawal] {
         self.placed().map_or(&[], |placed| &placed.withdrawals)
+    }
+
+    /// Whether a withdrawal still waits for staff.
+    pub fn is_open(&self, withdrawal: &Withdrawal) -> bool {
+        let waits = |line: &LineProgress| withdrawal.unrefunded(&line.id, line.refunded) > line.closed;
+        !withdrawal.is_closed && self.progress().iter().any(waits)
     }
 
     /// Returns until when the buyer can withdraw. `days` is today's setting, which cannot shorten what they were promised.

@@ -34,10 +34,10 @@ pub(crate) enum WithdrawalPeriod {
 }
 
 impl Withdrawal {
-    /// Returns how many units of a line this withdrawal still waits to have refunded.
-    pub(super) fn awaits(&self, line: &str, refunded: u32) -> u32 {
+    /// Returns how many units of a line are withdrawn from and not refunded, as of this withdrawal.
+    pub(super) fn unrefunded(&self, line: &str, refunded: u32) -> u32 {
         let named = self.lines.iter().zip(&self.settled_by).find(|(units, _)| units.id == line);
-        named.filter(|_| !self.is_closed).map_or(0, |(_, settled_by)| settled_by.saturating_sub(refunded))
+        named.map_or(0, |(_, settled_by)| settled_by.saturating_sub(refunded))
     }
 }
 

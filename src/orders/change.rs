@@ -244,7 +244,7 @@ fn apply(
             let progress = order.progress();
             let settled_by = lines.iter().map(|units| {
                 let line = progress.iter().find(|line| line.id == units.id);
-                units.quantity + line.map_or(0, |line| line.refunded + line.withdrawn)
+                units.quantity + line.map_or(0, |line| line.line.quantity - line.to_withdraw())
             });
             let name = if session.is_forgotten() { String::new() } else { name.clone() };
             let settled_by = settled_by.collect();
@@ -255,7 +255,11 @@ fn apply(
             return Err("it has no open withdrawal".into());
         }
         Change::CloseWithdrawals => {
-            placed.withdrawals.iter_mut().for_each(|withdrawal| withdrawal.is_closed = true);
+            placed
+                .withdrawals
+                .iter_mut()
+                .filter(|each| order.is_open(each))
+                .for_each(|open| open.is_closed = true);
             OrderChange::WithdrawalClosed
         }
         Change::Cancel if order.is_canceled() && (order.refundable() > 0 || !order.unanswered.is_empty()) => {

@@ -90,3 +90,13 @@ pub(super) fn in_prices(
     }
     changes
 }
+
+/// Returns the change if the person's own edit, such as another country, has cost them the shipping option that they chose.
+pub(super) fn lost_option(edited: &SavedDraft, today: &SavedDraft, now: &SavedDraft) -> Option<Change> {
+    let chosen = &edited.option.chosen.as_ref()?.0;
+    let cheapest = edited.bill.options.iter().min_by_key(|option| option.price)?;
+    let old = today.bill.options.iter().find(|option| option.id == *chosen && option.id != cheapest.id)?;
+    let new = now.bill.options.iter().find(|option| Some(&option.id) == now.bill.delivery.as_ref())?;
+    let is_lost = now.bill.options.iter().all(|option| option.id != *chosen);
+    is_lost.then(|| Change::Shipping([old, new].map(|option| Some((option.title.clone(), option.price)))))
+}

@@ -171,6 +171,7 @@ impl Shop {
         };
         let mut news = changes::by_the_agent(&session, edited, &saved);
         news.extend(changes::in_prices(shown, unedited.as_ref().unwrap_or(&saved), &saved, !news.is_empty()));
+        news.extend(unedited.and_then(|today| changes::lost_option(edited, &today, &saved)));
         let was_seen = news.is_empty() && saved.terms.is_some() && saved.terms == shown.terms;
         saved.changes = shown.changes.iter().cloned().chain(news).collect();
         saved

@@ -100,7 +100,7 @@ pub(super) fn line_ids(cart: &Cart) -> impl Iterator<Item = String> {
 /// Hashes a checkout's buyer and addresses. The visitor gets the hash, so it includes the checkout's secret id to stop
 /// them from testing guesses against it.
 pub(super) fn given_details(Session { id, cart, .. }: &Session) -> Digest {
-    Digest::of_json(&(id, &cart.buyer, &cart.destination, &cart.billing))
+    Digest::of_json(&(id, cart.details()))
 }
 
 impl SavedDraft {
@@ -125,11 +125,15 @@ impl SavedDraft {
         (self.disclosure, self.is_gift) = (Disclosure::Replaced, false);
     }
 
-    /// Whether the person had entered details of their own when the agent sent others.
+    /// Whether the agent has sent other details, which would hide or replace some that the person entered.
     pub(super) fn keeps_own_details(&self, session: &Session) -> bool {
-        let has_own = self.disclosure == Disclosure::Replaced
-            || (!self.disclosure.is_masked() && !self.edited.is_empty());
-        has_own && self.given_details != Some(given_details(session))
+        let given = &session.cart;
+        // Only the country is compared, since comparing a masked detail would let a visitor test guesses.
+        let agrees =
+            |detail: &Detail| *detail == Detail::AddressCountry && detail.of(given) == self.detail(*detail);
+        let clashes = self.edited.iter().any(|detail| detail.is_locked(given, given) && !agrees(detail));
+        (clashes || self.disclosure == Disclosure::Replaced)
+            && self.given_details != Some(given_details(session))
     }
 
     /// Returns the checkout's cart with the person's edits, and whether its form has a separate recipient.

@@ -20,7 +20,7 @@ impl Session {
     /// details, by entering the email address or postal code. It stops being valid when the agent changes those
     /// details.
     pub fn unmasking_token(&self) -> String {
-        Digest::of_json(&("unmasked", &self.id, &self.cart.buyer, &self.cart.destination)).to_string()
+        Digest::of_json(&("unmasked", &self.id, self.cart.details())).to_string()
     }
 }
 

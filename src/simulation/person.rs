@@ -71,7 +71,8 @@ impl People {
             edited.lines[0].quantity.chosen = cluster.below(4) as u32;
         }
         let shown = app.services.shop.review(session, &last, &edited).await.ok()?;
-        assert_eq!(shown.draft.email(), Some(email.as_str()), "a saved edit was lost");
+        let is_bought = shown.session.order.is_some();
+        assert!(is_bought || shown.draft.email() == Some(email.as_str()), "a saved edit was lost");
         let goods = |draft: &SavedDraft| {
             Vec::from_iter(draft.lines.iter().map(|line| (line.item.chosen.0.clone(), line.quantity.chosen)))
         };

@@ -69,7 +69,7 @@ def test_a_person_buys_a_cart_at_its_continue_url(platform):
     details = {**HOME, "email": "buyer@example.com", "option": "standard"}
     shown = page.submit("", **details)
     paid = Page(shown.submit(**details).location, "outcome=pay")
-    assert "EUR 15.40" in Page(Page(paid.location).location).text
+    assert "€15.40" in Page(Page(paid.location).location).text
     eventually(lambda: platform.webhooks)
     assert_conforms(platform)
 
@@ -86,7 +86,7 @@ def test_a_permalink_opens_a_filled_page_and_buys_nothing(shop):
     )
     assert link.location.startswith(f"{shop.url}/shop/checkout/") and "?" not in link.location
     page = Page(link.location)
-    assert "EUR 36.00" in page.text and 'value="a@example.com"' in page.unmasked("a@example.com").html
+    assert "€36.00" in page.text and 'value="a@example.com"' in page.unmasked("a@example.com").html
     bad = [
         "mug",
         "mug:0",

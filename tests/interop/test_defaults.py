@@ -48,6 +48,7 @@ class Seller(NewShop):
 
     def sell(self, products=MUGS):
         (self.folder / "export.csv").write_text(products)
+        self.config.write_text(self.config.read_text().replace('\nlanguage = "de"', '\nlanguage = "en"'))
         return Client(self.start())
 
     def export_in(self, days, products):
@@ -196,6 +197,7 @@ def test_nothing_is_sold_where_no_tax_rule_applies(listed):
 def test_a_download_is_taxed_where_its_buyer_is(listed, phone):
     listed.add('[[taxes]]\ncountry = "FR"\npercent = 5.5')
     listed.set("checkout", "pay_page = true")
+    listed.config.write_text(listed.config.read_text().replace("\nwithdrawal_days", "\n# withdrawal_days"))
     client = listed.sell("id,title,price,requires_shipping\npdf,Pattern,5.90,false\n")
     wanted = cart("pdf", buyer={"email": BUYER})
     unplaced = client.create(wanted)
@@ -218,7 +220,7 @@ def test_a_download_is_taxed_where_its_buyer_is(listed, phone):
 
     phone.goto(unplaced["continue_url"])
     phone.get_by_label("Country").select_option("DE")
-    for button in ("Continue", "Pay EUR 5.90", "Pay"):
+    for button in ("Continue", "Order and pay", "Pay €5.90"):
         phone.get_by_role("button", name=button).first.click()
     rows = json.loads(listed.run("report", "--json"))["rows"]
     assert sorted((row["country"], row["sales_tax"]) for row in rows) == [("DE", 94), ("FR", 31)]
@@ -283,7 +285,7 @@ def test_days_are_those_of_the_shops_time_zone(listed):
     api = Api(listed)
     assert api.get("/orders?to=2039-12-31")["orders"] == []
     assert re.search(r"2040-01-01 00:3\d CET", api.page(f"/console/orders/{order}").text)
-    assert "1 January 2040" in api.page(f"/console/orders/{order}/slip").text
+    assert "January 1, 2040" in api.page(f"/console/orders/{order}/slip").text
 
 
 @pytest.mark.parametrize(
@@ -458,7 +460,7 @@ def test_a_checkouts_link_masks_the_details_until_one_is_guessed(shop, phone):
     phone.get_by_label("postal code or email").fill("10115")
     phone.get_by_role("button", name="Show the details").click()
     phone.get_by_label("Street and number").fill("Neuer Weg 2")
-    phone.get_by_role("button", name="Update").click()
+    phone.get_by_role("button", name="Update").last.click()
     assert phone.get_by_label("Street and number").input_value() == "Neuer Weg 2"
 
     assert "no tries left" in [page.unmasked(f"9999{digit}") for digit in range(4)][-1].text
@@ -534,7 +536,7 @@ def test_a_platform_that_signs_its_own_mandates_needs_a_cap(listed):
 
 def test_a_shop_is_a_retailer_in_which_a_person_can_pay(shop):
     shop.sell()
-    assert "Pay EUR 11.90" in Page(shop.guest().create(addressed())["continue_url"]).text
+    assert "Order and pay" in Page(shop.guest().create(addressed())["continue_url"]).text
     assert "Travel" not in Page(f"{shop.url}/.well-known/ucp").html + Page(shop.url).html
     assert "/v1/search_flights" not in Page(f"{shop.url}/openapi.json").html
 

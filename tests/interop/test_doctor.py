@@ -69,7 +69,7 @@ def test_the_sample_shop_is_not_ready_and_a_live_start_says_so(tmp_path, stripe)
 
 
 def test_a_ready_shop_passes_and_each_fault_is_found_alone(ready, stripe, mailpit):
-    assert (found := examine(ready))["fault"] == {} and set(found["warning"]) == {"url", "stripe"}
+    assert (found := examine(ready))["fault"] == {} and set(found["warning"]) == {"url", "stripe", "law"}
     assert f"calls to {stripe.url}" in found["warning"]["stripe"]
     config, environment, export = ready.config.read_text(), ready.environment, ready.folder / "export.csv"
     products, authority = export.read_text(), '[[authorities]]\nissuer = "https://bank.test"\nrevocation = "none"\n'
@@ -162,7 +162,7 @@ def test_a_rehearsal_pays_and_refunds_by_every_path_and_leaves_the_books_in_agre
         [BINARY, "doctor", "--rehearse", "--wait", "60"], stderr=subprocess.PIPE, **options
     ) as doctor:
         back = Page(authorize(re.search(r"http\S+", doctor.stderr.readline())[0]))
-        assert (back.status, "That was a rehearsal" in back.text) == (200, True)
+        assert (back.status, "Das war ein Probelauf" in back.text) == (200, True)
         said = doctor.stdout.read()
     assert doctor.returncode == 0 and len(re.findall("^ok +rehearsal", said, re.M)) == 8, said
     refunded = {refund["payment_intent"]: refund["amount"] for refund in stripe.objects["refunds"]}

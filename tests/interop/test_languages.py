@@ -74,7 +74,8 @@ def test_an_agent_gets_its_persons_language_and_the_order_keeps_it(agent, mailpi
     assert {each["content"] for each in checkout["messages"]} == {
         "Von Brass desk lamp ist nur noch 1 Stück verfügbar.",
         "Dieser Code ist unbekannt oder noch nicht gültig.",
-        "Bitte prüfen und bestätigen Sie diese Bestellung selbst. Sie können den Kauf auf der Seite des Shops abschließen.",
+        "Bitte prüfen und bestätigen Sie diese Bestellung selbst. "
+        "Sie können den Kauf auf der Seite des Shops abschließen.",
     }
     checkout = agent.update(checkout, addressed("lamp"))
     assert checkout["totals"][0]["display_text"] == "Zwischensumme"

@@ -18,7 +18,7 @@ def test_a_buyer_hears_of_the_order_its_shipment_and_each_refund(agent, mailpit)
     shop.run("orders", "ship", order["id"], "--carrier", "DHL", *tracking)
     for amount in ("1.00", "2.50"):
         shop.run("refund", order["id"], "--amount", amount, "--id", amount)
-    for subject in ("is confirmed", "on its way", "refund of EUR 1.00", "refund of EUR 2.50"):
+    for subject in ("is confirmed", "on its way", "refund of €1.00", "refund of €2.50"):
         letter = mailpit.wait_for(BUYER, subject)
         assert letter["From"]["Address"] == "orders@shop.example"
         assert order["permalink_url"] in letter["Text"] and order["permalink_url"] in letter["HTML"]

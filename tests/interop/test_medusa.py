@@ -152,7 +152,7 @@ def test_what_staff_do_there_is_done_here_once(agent, medusa, item, wanted, stri
     eventually(lambda: shop.facts("order.delivered"))
 
     medusa.refund(order, 5)
-    mailpit.wait_for(BUYER, "Your refund of EUR 5.00")
+    mailpit.wait_for(BUYER, "Your refund of €5.00")
     # One that was made at Stripe first, and is then written down there.
     stripe.add(
         "refunds", payment_intent=stripe.charges()[0]["id"], amount=300, currency="eur", status="succeeded", metadata={}

@@ -56,7 +56,7 @@ def test_two_parcels_and_a_line_refund(agent, shop, desk, stripe, receiver, mail
         ("delivered", "FIRST", 1),
         ("shipped", "SECOND", 2),
     ]
-    mailpit.wait_for(BUYER, "Your refund of EUR 12.50")
+    mailpit.wait_for(BUYER, "Your refund of €12.50")
     kinds = ("order.shipped", "order.tracking_corrected", "order.delivered", "payment.refunded", "stock.returned")
     door = request.node.callspec.params["desk"]
     assert [(each["operator"], each["door"]) for kind in kinds for each in shop.facts(kind)] == [("clerk", door)] * 6

@@ -68,7 +68,7 @@ def test_it_is_finished_and_nothing_is_done_twice(tmp_path, receiver, mailpit, d
     assert [each["left"] for each in api.get("/stock")["stock"] if each["id"] == "mug"] == [8]
     assert [each["order_id"] for each in api.get(f"/orders?email={BUYER}&state=to_ship")["orders"]] == [order]
     eventually(lambda: len(receiver.events(order)) == 3)
-    mailpit.wait_for(BUYER, "Your refund of EUR 12.50")
+    mailpit.wait_for(BUYER, "Your refund of €12.50")
     assert api.ship(order, 1, "SECOND") and api.state(order) == "shipped"
 
     # The person's page has lapsed, so they pay on a new one.

@@ -37,6 +37,9 @@ country = "DE"
 class = "reduced"
 percent = 7
 [[taxes]]
+country = "FR"
+percent = 20
+[[taxes]]
 country = "US"
 region = "NY"
 percent = 8.875
@@ -153,7 +156,9 @@ def test_a_german_buys_withdraws_and_is_refunded(shop, browser, mailpit, script,
     assert desk.act("1001", "Refund", "Refund these") and desk.state("1001") == "refunded"
     page.goto(order_page)
     expect(page.locator("#refunds")).to_contain_text(re.compile("Blue mug.*35,41"))
-    assert "Vertrag widerrufen" not in page.content()
+    assert "Vertrag widerrufen" not in page.content() and Page(f"{order_page}/withdraw").location == order_page
+    assert [facts["units"] for facts in shop.facts("stock.returned")] == [3]
+    assert receipt["ReplyTo"][0]["Address"] == "service@shop.example"
     look(page, "de-refunded", script)
     look_at_mail(page, confirmation, "de-confirmation", script)
     look_at_mail(page, receipt, "de-acknowledgement", script)
@@ -280,6 +285,34 @@ def test_a_price_rise_is_named_on_opening_and_beside_the_persons_own_edit(agent,
         assert "price of Blue mug changed from €12.50 to €14.00" in page.text and "Shipping changed" not in page.text
 
 
+def test_a_press_that_began_before_the_total_changed_does_not_pay(agent, shop, browser):
+    page = visitor(browser)
+    page.goto(agent.create(addressed())["continue_url"])
+    page.locator("#quantity_0").fill("5")
+    page.locator("#pay").click(delay=1000)
+    expect(page.get_by_role("status")).to_contain_text("Your total is now €67.40")
+
+
+def test_the_agents_details_give_way_only_to_those_that_the_person_entered(agent, shop):
+    def after(wanted, typed, update):
+        checkout = agent.create(wanted)
+        page = Page(checkout["continue_url"])
+        page = (page.unmasked() if "fulfillment" in wanted else page).submit("", **typed)
+        agent.update(checkout, update)
+        return page.submit("")
+
+    moved = addressed(street_address="Neue Str. 5")
+    page = after(addressed(), {"phone_number": "+49123"}, moved)
+    assert re.search("Beispielweg 1.* to .*N•••", page.text) and 'value="+49123"' in page.html
+    only_email = {"line_items": moved["line_items"], "buyer": moved["buyer"]}
+    page = after(only_email, {"address_country": "DE", "street_address": "Eigene Str. 7"}, moved)
+    assert 'value="Eigene Str. 7"' in page.html and "Neue" not in page.html
+    renamed = json.loads(json.dumps(addressed()).replace("home", "work"))
+    assert "has changed" not in after(addressed(), {"postal_code": "10117"}, renamed).text
+    express = addressed(option="express")
+    assert "from Express, next day (€12.00) to Standard" in after(express, {"address_country": "FR"}, express).text
+
+
 def test_goods_that_cannot_be_bought_have_no_pay_button(agent, shop):
     checkout = agent.create(addressed("shirt-m", first_name="Only", last_name="Here") | {"buyer": {"email": BUYER}})
     sold_out = Page(checkout["continue_url"])
@@ -310,6 +343,7 @@ def test_a_withdrawal_is_recorded_once_and_staff_can_close_it(agent, shop):
     assert api.refund(order, 1) and api.state(order) == "withdrawn" and shop.run("erase", order, status=1)
     shop.run("orders", "close-withdrawal", order)
     assert api.state(order) == "delivered" and not api.act(order, "withdrawal/close")
+    assert "have closed this withdrawal" in Page(url).text and withdraw(2, 2) == 409
     shop.run("erase", order, "--force")
     assert [each["name"] for each in api.get(f"/orders/{order}")["withdrawals"]] == ["", ""]
 
@@ -346,7 +380,7 @@ def test_init_turns_withdrawal_on_in_the_eu_and_doctor_lists_what_is_missing(tmp
         (folder := tmp_path / flags[-1]).mkdir()
         shop = NewShop(folder, *flags)
         findings = json.loads(shop.run("doctor", "--json", status=1))["findings"]
-        return shop.config.read_text(), " ".join(each["remedy"] for each in findings if each["check"] == "consumer_law")
+        return shop.config.read_text(), " ".join(each["remedy"] for each in findings if each["check"] == "law")
 
     config, missing = advice(*FROM_EXPORT)
     assert "\nwithdrawal_days = 14" in config and '\nlanguage = "de"' in config

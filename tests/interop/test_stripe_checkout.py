@@ -104,7 +104,7 @@ def test_a_false_event_and_a_visit_with_no_payment_change_nothing(agent, stripe)
     assert deliver(shop, oversized) == 413
     untrue = stripe.checkout.announce("checkout.session.completed", {**session, "status": "complete"})
     assert deliver(shop, untrue) == 200
-    assert "You have not paid yet" in Page(session["success_url"]).text
+    assert "You have not paid yet" in Page(session["success_url"]).followed().text
     assert Page(session["success_url"] + "/test", "outcome=pay").status == 404
     assert (shop.run("ledger", "list"), agent.read(checkout)) == (ledger, checkout)
 
@@ -114,8 +114,8 @@ def test_a_false_event_and_a_visit_with_no_payment_change_nothing(agent, stripe)
 
 def test_waiting_holds_no_stock_and_the_loser_is_released(agent, stripe):
     pages = [open_stripe_page(agent.create(addressed("lamp"))) for _ in range(2)]
-    first, second = (Page(authorize(page)) for page in pages)
-    assert first.status == 303 and "sold out" in second.text and "canceled the hold" in second.text
+    first, second = (Page(authorize(page)).followed() for page in pages)
+    assert "/shop/order/" in first.url and "sold out" in second.text and "canceled the hold" in second.text
     assert statuses(stripe) == ["succeeded", "canceled"]
 
 
@@ -124,7 +124,7 @@ def test_a_page_ends_when_the_agent_changes_or_cancels_the_checkout(agent, strip
     pages = [open_stripe_page(checkout) for checkout in (changed, canceled)]
     agent.update(changed, addressed(street_address="Anderer Weg 9"))
     agent.cancel(canceled)
-    assert "changed before it was paid" in Page(authorize(pages[0])).text
+    assert "changed before it was paid" in Page(authorize(pages[0])).followed().text
     eventually(lambda: statuses(stripe, "sessions")[1] == "expired")
     assert set(statuses(stripe)) <= {"canceled"} and agent.shop.facts("checkout.completed") == []
 
@@ -154,8 +154,8 @@ def test_a_capture_that_fails_or_is_not_answered_is_finished_once(agent, stripe,
 def test_a_stripe_that_is_down_is_said_so_and_can_be_tried_again(agent, stripe):
     checkout = agent.create(addressed())
     stripe.faults.append(503)
-    assert "We cannot take payments right now" in Page(open_stripe_page(checkout)).text
-    assert Page(authorize(open_stripe_page(checkout))).status == 303
+    assert "We cannot take payments right now" in Page(open_stripe_page(checkout)).followed().text
+    assert "/shop/order/" in Page(authorize(open_stripe_page(checkout))).location
 
 
 def test_refunds_and_disputes_are_recorded_as_they_happen(agent, stripe, mailpit):
@@ -166,8 +166,8 @@ def test_refunds_and_disputes_are_recorded_as_they_happen(agent, stripe, mailpit
     events = [stripe.checkout.announce("refund.updated", refund), created, created]
     assert [deliver(shop, event) for event in events] == [200] * 3
     assert [facts["amount"] for facts in shop.facts("payment.refunded")] == [500]
-    assert re.search(r"Paid back.*EUR 5\.00", Page(order).text)
-    assert order in mailpit.wait_for(BUYER, "Your refund of EUR 5.00")["Text"]
+    assert re.search(r"Paid back.*€5\.00", Page(order).text)
+    assert order in mailpit.wait_for(BUYER, "Your refund of €5.00")["Text"]
 
     dispute = stripe.add("disputes", payment_intent=payment, amount=1240, currency="eur", status="needs_response")
     event, stripe.listing = stripe.checkout.announce("charge.dispute.created", dispute), False
@@ -203,3 +203,17 @@ def test_reconcile_misses_no_payment_that_a_person_began_before_its_window(agent
     assert "/shop/order/" in Page(back).location
     start = datetime.datetime.fromtimestamp(since, datetime.UTC).isoformat()
     assert json.loads(agent.shop.run("reconcile", "--from", start, "--json"))["missing_from_rail"] == []
+
+
+def test_a_payment_that_stripe_cannot_confirm_hides_the_pay_button(agent, stripe):
+    checkout = agent.create(addressed())
+    shown, page = Page(checkout["continue_url"]), open_stripe_page(checkout)
+    assert all('id="pay"' in Page(checkout["continue_url"]).html for _ in range(8))
+    stripe.listing = False
+    assert "Do not pay again" in Page(authorize(page)).text
+    assert "Being paid" in Page(checkout["continue_url"]).text and "Nothing was charged" not in shown.submit().text
+
+
+def test_stripes_page_is_in_the_persons_language(agent, stripe):
+    Page(agent.create(addressed())["continue_url"]).submit(headers={"Accept-Language": "de-AT"})
+    assert stripe.posts[-1]["locale"] == "de"

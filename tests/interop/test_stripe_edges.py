@@ -78,7 +78,9 @@ def test_a_payment_that_needs_3d_secure_is_cancelled_with_no_special_parameter(c
 def test_a_total_under_the_accounts_minimum_is_no_fault_of_the_sellers(agent, stripe):
     stripe.minimum = 2000
     assert "total_not_payable" in str(agent.complete(agent.create(addressed())))
-    assert "cannot be paid by card" in Page(agent.create(addressed())["continue_url"]).submit().followed().text
+    assert (
+        "cannot be paid by card" in Page(agent.create(addressed())["continue_url"]).submit().followed().followed().text
+    )
     assert agent.shop.health()["status"] == "ok"
 
 

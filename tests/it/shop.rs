@@ -214,7 +214,7 @@ async fn the_pages_show_nothing_personal_and_erasing_forgets_the_buyer() {
     let order = shop.complete(&platform, &checkout, &paying_with("card")).await["order"].clone();
     let after = page(text(&order["permalink_url"])).await.unwrap();
     for (html, status) in [(before, "Not bought yet"), (after, "Paid")] {
-        assert!(html.contains(status) && html.contains("3 × Green tea") && html.contains("EUR 37.60"));
+        assert!(html.contains(status) && html.contains("3 × Green tea") && html.contains("€37.60"));
         assert!(
             !html.contains("Private Lane")
                 && !html.contains(text(&checkout["id"]))

@@ -58,7 +58,15 @@ pub(super) async fn show(mut visit: Visit) -> Result<Response, Refusal> {
 async fn may_have_paid(visit: &Visit, session: &Session) -> Result<bool, Refusal> {
     let open = visit.services.shop.open_payment(session).await?;
     let Some(open) = open.filter(|open| open.state == HostedPaymentState::Waiting) else { return Ok(false) };
-    Ok(matches!(payment::progress(visit, open).await?, Progress::Confirming | Progress::Paid))
+    let (id, unpaid) = (open.id.clone(), &visit.services.admission.unpaid_pages);
+    if unpaid.contains_key(&id) {
+        return Ok(false);
+    }
+    let progress = payment::progress(visit, open).await?;
+    if progress == Progress::Unpaid {
+        unpaid.insert(id, ());
+    }
+    Ok(matches!(progress, Progress::Confirming | Progress::Paid))
 }
 
 pub(super) async fn update(mut visit: Visit) -> Result<Response, Refusal> {

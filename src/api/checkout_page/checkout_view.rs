@@ -13,7 +13,7 @@ use super::visit::Visit;
 use super::{memory, wording};
 use crate::api::common::services::Site;
 use crate::locale::{Row, Sum, Words};
-use crate::model::{Detail, Field, Message, Particular, RailMode, Refusal, Variant};
+use crate::model::{Detail, Field, Message, Particular, PricedCart, RailMode, Refusal, Variant};
 use crate::shop::Review;
 
 /// What the page says about the person's last step.
@@ -59,7 +59,9 @@ pub(super) fn render(
                 .push(Problem { control: control_of(message).into(), text: t.problem(message, priced) });
         }
     }
-    let mut sums = t.sums(priced);
+    // A tax of zero is no news while the address that decides it is missing.
+    let mut sums =
+        t.sums(&PricedCart { tax: priced.tax.filter(|tax| *tax > 0 || priced.is_final()), ..priced.clone() });
     if !priced.is_final() {
         sums.iter_mut().filter(|sum| sum.is_total).for_each(|total| total.label = t.say("sum-so-far").into());
     }

@@ -34,6 +34,7 @@ pub(super) async fn come_back(mut visit: Visit) -> Result<Response, Refusal> {
         return layout::alone(&visit, Notice::of(&visit.words, "pay-rehearsal"), false);
     }
     let hosted_payment = find(&mut visit).await?;
+    services.admission.unpaid_pages.invalidate(&hosted_payment.id);
     let progress = progress(&visit, hosted_payment.clone()).await?;
     match (&progress, services.shop.session_of(&hosted_payment).await?) {
         (Progress::Paid, session) => {

@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
+use counterfoil_verify::jose::Digest;
 
 use super::layout::{self, Notice};
 use super::order::{find, withdrawal_period};
@@ -38,6 +39,9 @@ pub(super) async fn explain(visit: Visit) -> Result<Response, Refusal> {
 
 pub(super) async fn show(mut visit: Visit) -> Result<Response, Refusal> {
     let (order, session) = find(&mut visit).await?;
+    if withdrawal_period(&visit, &order) == WithdrawalPeriod::Over && !order.withdrawals().is_empty() {
+        return Ok(Redirect::to(&session.permalink(&visit.services.site.seller.public_url)).into_response());
+    }
     form(&visit, &order, &session, false)
 }
 
@@ -79,17 +83,16 @@ pub(super) async fn confirm(mut visit: Visit) -> Result<Response, Refusal> {
         return Ok((StatusCode::UNPROCESSABLE_ENTITY, form(&visit, &order, &session, true)?).into_response());
     };
     // The form says how many withdrawals came before it, so that sending it twice records one.
-    let earlier = field("earlier").parse().unwrap_or(0);
-    let is_repeat = earlier < order.withdrawals().len();
-    if !is_repeat && withdrawal_period(&visit, &order) == WithdrawalPeriod::Over {
-        return refused(&visit);
+    let earlier: usize = field("earlier").parse().unwrap_or(0);
+    let back = Redirect::to(&session.permalink(&services.site.seller.public_url)).into_response();
+    if withdrawal_period(&visit, &order) == WithdrawalPeriod::Over {
+        return if earlier < order.withdrawals().len() { Ok(back) } else { refused(&visit) };
     }
     let action = Action::Change(Change::Withdraw(name, wanted));
     let call = Call::new(&services.clock, visit.meta.request_id.clone(), action.operation(), "page");
-    let id = format!("withdrawal {}", earlier.min(order.withdrawals().len()));
+    let id = format!("withdrawal {}", Digest::of_json(&(earlier, &action)));
     match services.orders.act(order.sale.order_id().as_str(), &action, &id, &call).await {
-        Ok(_) => Ok(Redirect::to(&session.permalink(&services.site.seller.public_url)).into_response()),
-        Err(refusal) if refusal.code == Code::IdempotencyConflict => form(&visit, &order, &session, false),
+        Ok(_) => Ok(back),
         Err(refusal) if refusal.code == Code::ActionRefused => refused(&visit),
         Err(refusal) => Err(refusal),
     }

@@ -19,6 +19,7 @@ pub(super) fn change(t: &Words, change: &Change, currency: Currency) -> String {
         }
         Change::Delayed(item) => return t.say("change-delayed").with("item", item).into(),
         Change::DetailsKept => return t.say("change-details-kept").into(),
+        Change::Details([old, new]) if old == new => return t.say("change-details-masked").into(),
         Change::Item(titles) => (t.say("change-item"), titles),
         Change::Quantity(item, units) => {
             (t.say("change-quantity").with("item", item), units.map(|units| units.to_string()))

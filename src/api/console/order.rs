@@ -119,6 +119,15 @@ impl OrderPage<'_> {
         if is_all && self.order.state() == OrderState::Withdrawn { "on" } else { "" }
     }
 
+    /// Likewise for the box that restocks, which is ticked if withdrawn goods have never left.
+    fn restock_default(&self) -> &'static str {
+        if self.order.shipments().is_empty() && self.order.state() == OrderState::Withdrawn {
+            "on"
+        } else {
+            ""
+        }
+    }
+
     fn can_ship(&self) -> bool {
         self.kept_in.is_none()
             && self.order.why_not_ship().is_none()

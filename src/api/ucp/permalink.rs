@@ -62,8 +62,9 @@ fn read(uri: &Uri) -> Result<CartRequest, Refusal> {
         return Err(Code::RequestTooLarge.because(format!("A permalink may have {MAX_URL_BYTES} bytes.")));
     }
     // Chat apps and mail programs often encode the colons and commas.
-    let items = percent_encoding::percent_decode_str(uri.path().rsplit('/').next().unwrap_or_default())
-        .decode_utf8_lossy();
+    let items = uri.path().rsplit('/').next().unwrap_or_default().to_owned();
+    let encoded = [("%3A", ":"), ("%3a", ":"), ("%2C", ","), ("%2c", ",")];
+    let items = encoded.into_iter().fold(items, |items, (code, mark)| items.replace(code, mark));
     let lines: Option<Vec<_>> = items.split(',').map(line).collect();
     let lines =
         lines.ok_or_else(|| Refusal::invalid("its path is not item:quantity pairs, joined by commas"))?;

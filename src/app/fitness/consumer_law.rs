@@ -10,14 +10,19 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
         return Vec::new();
     }
     let merchant = &config.merchant;
+    let email = merchant.email.as_ref().map(|mailbox| mailbox.0.email.to_string());
     let details = [
         ("legal_name", &merchant.legal_name),
         ("address", &merchant.address),
-        ("email", &merchant.email),
+        ("email", &email),
         ("phone", &merchant.phone),
         ("vat_id", &merchant.vat_id),
     ];
-    let unset: Vec<_> = details.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| *key).collect();
+    let is_own = |value: &String| {
+        !include_str!("../../../config/shop-merchant.toml").contains(&format!("\"{value}\""))
+    };
+    let unset = details.iter().filter(|(_, value)| !value.iter().any(is_own));
+    let unset: Vec<_> = unset.map(|(key, _)| *key).collect();
     let gaps = [
         (
             !unset.is_empty(),
@@ -46,8 +51,8 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
         ),
     ];
     let found = gaps.into_iter().filter(|(is_missing, ..)| *is_missing);
-    let found = found.map(|(_, what, remedy)| Check::ConsumerLaw.warning(what, remedy)).collect();
-    Check::ConsumerLaw.or_ok(found, "the settings for selling in the EU are there. That is no legal review")
+    let found = found.map(|(_, what, remedy)| Check::Law.warning(what, remedy)).collect();
+    Check::Law.or_ok(found, "the settings for selling in the EU are there. That is no legal review")
 }
 
 /// Checks the merchant's own message files.

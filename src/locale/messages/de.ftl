@@ -109,6 +109,7 @@ change-discount = Der Rabatt hat sich von { $old } auf { $new } geändert.
 change-tax = Die Steuer hat sich von { $old } auf { $new } geändert.
 change-total = Die Summe hat sich von { $old } auf { $new } geändert.
 change-details = Ihr Assistent hat Ihre Angaben geändert. Vorher: { $old }. Jetzt: { $new }.
+change-details-masked = Ihr Assistent hat Angaben geändert, die hier verdeckt sind. Zeigen Sie sie zur Prüfung an.
 change-details-kept = Ihr Assistent hat andere Angaben gesendet. Wir haben die von Ihnen eingegebenen beibehalten.
 change-none = keine Angabe
 
@@ -238,13 +239,14 @@ withdrawal-consented = Sie haben der sofortigen Bereitstellung der digitalen Inh
 withdrawal-until = Sie können diese Bestellung bis einschließlich { $day } widerrufen.
 withdrawal-open = Vertrag widerrufen
 withdrawal-title = Bestellung widerrufen
-    .text = Wählen Sie, was Sie widerrufen. Einen Grund müssen Sie nicht nennen.
+    .text = Geben Sie je Artikel an, wie viele Sie widerrufen, oder 0, um ihn zu behalten. Einen Grund müssen Sie nicht nennen.
 withdrawal-name = Ihr Name
 withdrawal-by-mail = Wir senden eine Eingangsbestätigung an { $email }.
 withdrawal-confirm = Widerruf bestätigen
 withdrawal-incomplete = Geben Sie Ihren Namen ein und wählen Sie mindestens einen Artikel.
 withdrawal-refused = Das kann hier nicht widerrufen werden
     .text = Die Frist ist möglicherweise abgelaufen, oder die Waren wurden bereits widerrufen oder erstattet. Wenn Sie das anders sehen, kontaktieren Sie uns bitte.
+withdrawal-closed = Wir haben die Bearbeitung dieses Widerrufs abgeschlossen. Bei Fragen kontaktieren Sie uns bitte.
 withdrawal-received = Ihr Widerruf für diese Waren ist am { $moment } bei uns eingegangen:
 
 sorry-link = Dieser Link funktioniert nicht

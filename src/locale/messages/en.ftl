@@ -119,6 +119,7 @@ change-discount = The discount changed from { $old } to { $new }.
 change-tax = The tax changed from { $old } to { $new }.
 change-total = The total changed from { $old } to { $new }.
 change-details = Your agent changed your details from { $old } to { $new }.
+change-details-masked = Your agent has changed details that are masked here. Show them to check.
 change-details-kept = Your agent has sent other details. We have kept the ones that you entered.
 change-none = none
 
@@ -256,13 +257,14 @@ withdrawal-consented = You asked for the digital content to be delivered at once
 withdrawal-until = You can withdraw from this order until the end of { $day }.
 withdrawal-open = Withdraw from contract here
 withdrawal-title = Withdraw from your order
-    .text = Choose what you withdraw from. You need give no reason.
+    .text = Enter how many of each item you withdraw from, or 0 to keep it. You need give no reason.
 withdrawal-name = Your name
 withdrawal-by-mail = We will send an acknowledgement to { $email }.
 withdrawal-confirm = Confirm withdrawal
 withdrawal-incomplete = Enter your name, and choose at least one item.
 withdrawal-refused = This cannot be withdrawn here
     .text = The period may have ended, or the goods may have been withdrawn or refunded already. If you disagree, please contact us.
+withdrawal-closed = We have closed this withdrawal. If you have questions about it, please contact us.
 withdrawal-received = We received your withdrawal from these goods on { $moment }:
 
 ## Errors

@@ -109,6 +109,7 @@ change-discount = El descuento ha pasado de { $old } a { $new }.
 change-tax = El impuesto ha pasado de { $old } a { $new }.
 change-total = El total ha pasado de { $old } a { $new }.
 change-details = Su asistente ha cambiado sus datos. Antes: { $old }. Ahora: { $new }.
+change-details-masked = Su asistente ha cambiado datos que aquí están ocultos. Muéstrelos para revisarlos.
 change-details-kept = Su asistente ha enviado otros datos. Hemos mantenido los que usted introdujo.
 change-none = nada
 
@@ -238,13 +239,14 @@ withdrawal-consented = Usted consintió en recibir el contenido digital de inmed
 withdrawal-until = Puede desistir de este pedido hasta el { $day } inclusive.
 withdrawal-open = Desistir del contrato aquí
 withdrawal-title = Desistir de su pedido
-    .text = Elija de qué artículos desiste. No tiene que dar ningún motivo.
+    .text = Indique de cuántas unidades de cada artículo desiste, o 0 para quedárselo. No tiene que dar ningún motivo.
 withdrawal-name = Su nombre
 withdrawal-by-mail = Enviaremos un acuse de recibo a { $email }.
 withdrawal-confirm = Confirmar desistimiento
 withdrawal-incomplete = Escriba su nombre y elija al menos un artículo.
 withdrawal-refused = No se puede desistir de esto aquí
     .text = Puede que el plazo haya terminado, o que ya se haya desistido de los artículos o se hayan reembolsado. Si no está de acuerdo, póngase en contacto con nosotros.
+withdrawal-closed = Hemos cerrado este desistimiento. Si tiene dudas, póngase en contacto con nosotros.
 withdrawal-received = El { $moment } recibimos su desistimiento de estos artículos:
 
 sorry-link = Este enlace no funciona

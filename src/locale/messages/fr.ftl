@@ -109,6 +109,7 @@ change-discount = La remise est passée de { $old } à { $new }.
 change-tax = La taxe est passée de { $old } à { $new }.
 change-total = Le total est passé de { $old } à { $new }.
 change-details = Votre assistant a modifié vos coordonnées. Avant : { $old }. Maintenant : { $new }.
+change-details-masked = Votre assistant a modifié des coordonnées masquées ici. Affichez-les pour les vérifier.
 change-details-kept = Votre assistant a envoyé d’autres coordonnées. Nous avons gardé celles que vous avez saisies.
 change-none = rien
 
@@ -238,13 +239,14 @@ withdrawal-consented = Vous avez demandé la fourniture immédiate du contenu nu
 withdrawal-until = Vous pouvez vous rétracter jusqu’au { $day } inclus.
 withdrawal-open = Renoncer au contrat ici
 withdrawal-title = Vous rétracter de votre commande
-    .text = Choisissez les articles concernés. Vous n’avez pas à donner de motif.
+    .text = Indiquez pour chaque article la quantité concernée, ou 0 pour le garder. Vous n’avez pas à donner de motif.
 withdrawal-name = Votre nom
 withdrawal-by-mail = Nous enverrons un accusé de réception à { $email }.
 withdrawal-confirm = Confirmer la rétractation
 withdrawal-incomplete = Saisissez votre nom, et choisissez au moins un article.
 withdrawal-refused = La rétractation n’est pas possible ici
     .text = Le délai est peut-être écoulé, ou les articles ont déjà fait l’objet d’une rétractation ou d’un remboursement. En cas de désaccord, veuillez nous contacter.
+withdrawal-closed = Nous avons clos cette rétractation. Pour toute question, veuillez nous contacter.
 withdrawal-received = Nous avons reçu le { $moment } votre rétractation pour ces articles :
 
 sorry-link = Ce lien ne fonctionne pas

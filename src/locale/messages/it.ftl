@@ -109,6 +109,7 @@ change-discount = Lo sconto è passato da { $old } a { $new }.
 change-tax = L’imposta è passata da { $old } a { $new }.
 change-total = Il totale è passato da { $old } a { $new }.
 change-details = Il tuo assistente ha cambiato i tuoi dati. Prima: { $old }. Ora: { $new }.
+change-details-masked = Il tuo assistente ha cambiato dati che qui sono nascosti. Mostrali per controllarli.
 change-details-kept = Il tuo assistente ha inviato altri dati. Abbiamo mantenuto quelli che hai inserito tu.
 change-none = niente
 
@@ -238,13 +239,14 @@ withdrawal-consented = Hai acconsentito alla fornitura immediata del contenuto d
 withdrawal-until = Puoi recedere da questo ordine fino al giorno { $day } compreso.
 withdrawal-open = Recedere dal contratto qui
 withdrawal-title = Recedi dal tuo ordine
-    .text = Scegli gli articoli da cui recedi. Non devi indicarne il motivo.
+    .text = Indica per ogni articolo da quanti pezzi recedi, oppure 0 per tenerlo. Non devi indicarne il motivo.
 withdrawal-name = Il tuo nome
 withdrawal-by-mail = Invieremo un avviso di ricevimento a { $email }.
 withdrawal-confirm = Conferma recesso
 withdrawal-incomplete = Inserisci il tuo nome e scegli almeno un articolo.
 withdrawal-refused = Qui non è possibile recedere
     .text = Il termine potrebbe essere scaduto, oppure gli articoli sono già stati oggetto di recesso o rimborso. Se non sei d’accordo, contattaci.
+withdrawal-closed = Abbiamo chiuso questo recesso. Per qualsiasi domanda, contattaci.
 withdrawal-received = Il giorno { $moment } abbiamo ricevuto il tuo recesso per questi articoli:
 
 sorry-link = Questo link non funziona

@@ -109,6 +109,7 @@ change-discount = De korting is gewijzigd van { $old } in { $new }.
 change-tax = De belasting is gewijzigd van { $old } in { $new }.
 change-total = Het totaal is gewijzigd van { $old } in { $new }.
 change-details = Uw assistent heeft uw gegevens gewijzigd. Eerst: { $old }. Nu: { $new }.
+change-details-masked = Uw assistent heeft gegevens gewijzigd die hier zijn afgeschermd. Toon ze om ze te controleren.
 change-details-kept = Uw assistent heeft andere gegevens gestuurd. We hebben de gegevens behouden die u zelf hebt ingevoerd.
 change-none = geen
 
@@ -238,13 +239,14 @@ withdrawal-consented = U hebt ingestemd met onmiddellijke levering van de digita
 withdrawal-until = U kunt deze bestelling tot en met { $day } herroepen.
 withdrawal-open = Hier de overeenkomst herroepen
 withdrawal-title = Uw bestelling herroepen
-    .text = Kies wat u herroept. U hoeft geen reden te geven.
+    .text = Vul per artikel in hoeveel u herroept, of 0 om het te houden. U hoeft geen reden te geven.
 withdrawal-name = Uw naam
 withdrawal-by-mail = We sturen een ontvangstbevestiging naar { $email }.
 withdrawal-confirm = Herroeping bevestigen
 withdrawal-incomplete = Voer uw naam in en kies minstens één artikel.
 withdrawal-refused = Dit kan hier niet worden herroepen
     .text = Mogelijk is de termijn verstreken, of zijn de artikelen al herroepen of terugbetaald. Bent u het daar niet mee eens, neem dan contact met ons op.
+withdrawal-closed = We hebben deze herroeping afgesloten. Neem bij vragen contact met ons op.
 withdrawal-received = Op { $moment } hebben we uw herroeping van deze artikelen ontvangen:
 
 sorry-link = Deze link werkt niet

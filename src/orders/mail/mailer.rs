@@ -22,6 +22,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(25);
 pub(crate) struct Mailer {
     transport: AsyncSmtpTransport<Tokio1Executor>,
     from: Mailbox,
+    reply_to: Option<Mailbox>,
     notify: Option<Mailbox>,
     seller: Arc<Seller>,
     languages: Languages,
@@ -54,6 +55,7 @@ impl Mailer {
         Ok(Self {
             transport: transport.build(),
             from: with_ascii_domain(Mailbox::new(name, settings.from.0.email.clone())),
+            reply_to: config.merchant.email.clone().map(|email| with_ascii_domain(email.0)),
             notify: settings.notify.clone().map(|notify| notify.0),
             languages: Languages::load(config)?,
             legal: Legal::new(config),
@@ -87,7 +89,9 @@ impl Mailer {
         // Staff are written to in English, like the console.
         let words = self.languages.choose(cart.map_or(Some("en"), |cart| cart.language()));
         let wording = Wording::of(email, &self.seller, &self.legal, &words);
-        let message = Message::builder()
+        let reply_to = self.reply_to.iter().filter(|_| cart.is_some()).cloned();
+        let message = reply_to
+            .fold(Message::builder(), |message, mailbox| message.reply_to(mailbox))
             .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
             .from(self.from.clone())
             .to(with_ascii_domain(to))

@@ -81,10 +81,12 @@ impl<'a> Wording<'a> {
                 wording.tell("mail-withdrawal", order).quote_withdrawal(order).about(order)
             }
             Email::WithdrawalForStaff(order) => {
-                let opening =
-                    "Nothing is refunded until you act. The order is in the console's queue Withdrawn.";
+                let advice = "Nothing is refunded until you act, and in the EU the refund is due within 14 days. \
+                    The buyer expects to hear from you how to return any goods. The order is in the console's queue Withdrawn.";
+                let latest = order.session.iter().zip(order.withdrawals().last());
+                let goods = latest.flat_map(|(session, withdrawal)| session.priced.named(&withdrawal.lines));
                 let subject = format!("A buyer has withdrawn from order {} at {shop}", order.label());
-                wording.say(subject, opening.into()).quote_withdrawal(order).about(order)
+                wording.say(subject, advice.into()).add(goods)
             }
             Email::Sale(order) => {
                 let (amount, id) = (order.sale.amount(), order.sale.order_id());

@@ -4,6 +4,8 @@ const form = /** @type {HTMLFormElement} */ (document.getElementById("checkout")
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 let isSending = false;
 let isStale = false;
+let isPressing = false;
+let isLeaving = false;
 
 /** @param {Node} node */
 const keyOf = (node) => (node instanceof Element ? `${node.nodeName}#${node.id}` : node.nodeName);
@@ -61,6 +63,7 @@ function follow(control, sent, typed) {
 }
 
 async function send() {
+  if (isLeaving) return;
   isStale = isSending;
   if (isSending) return;
   isSending = true;
@@ -71,6 +74,8 @@ async function send() {
     const answer = page.querySelector("main");
     // On any failure the page stays as it is. Paying checks the total again.
     if (!reply.ok || isStale || !answer) return;
+    // A press that began before this total was shown must not count as agreeing to it.
+    if (isPressing) return addEventListener("pointerup", () => setTimeout(send, 500), { once: true });
     if (!page.getElementById("checkout")) return location.reload();
     const typed = values();
     morph(main, answer);
@@ -84,12 +89,16 @@ async function send() {
 }
 
 document.documentElement.classList.add("live");
+addEventListener("pageshow", () => (isLeaving = false));
+form.addEventListener("pointerdown", ({ target }) => (isPressing = target instanceof Element && target.matches(".main")));
+for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (isPressing = false));
 form.addEventListener("change", ({ target }) => {
   if (target instanceof Element && target.id !== "guess") void send();
 });
 form.addEventListener("submit", (event) => {
   const isGuessing = document.activeElement?.id === "guess";
-  if (isGuessing || !["default", "apply"].includes(event.submitter?.id ?? "")) return;
+  isLeaving = isGuessing || !["default", "apply"].includes(event.submitter?.id ?? "");
+  if (isLeaving) return;
   event.preventDefault();
   void send();
 });
