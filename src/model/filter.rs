@@ -47,7 +47,7 @@ impl Filter {
     }
 
     /// Rewrites what a person typed in the form that the ledger records.
-    pub fn as_recorded(self) -> Self {
+    pub fn normalized(self) -> Self {
         let id = |text: String| recorded_id(&text).to_string();
         // A test vector's id has capitals before its number, and may have a small letter after it.
         let tag = |text: String| match text.split_once('-') {

@@ -43,7 +43,7 @@ def test_two_parcels_and_a_line_refund(agent, shop, desk, stripe, receiver, mail
 
     assert desk.refund(order, 1) and not desk.refund(order, 3)
     assert ([each["amount"] for each in stripe.objects["refunds"]], mugs_left(shop)) == ([1250], 8)
-    eventually(lambda: receiver.events(order)[-1]["reversals"], seconds=20)
+    eventually(lambda: any(event["reversals"] for event in receiver.events(order)), seconds=20)
     assert receiver.events(order)[-1]["reversals"][0]["tax"] in (199, 200)
     eventually(
         lambda: any(body.get("id") == order and body.get("adjustments") for _, body in receiver.taken), seconds=20

@@ -14,7 +14,7 @@ const COOKIE: &str = "counterfoil_draft=";
 const MAX_COOKIE_BYTES: usize = 4000;
 
 pub(super) fn encode(saved: &SavedDraft) -> String {
-    jose::encode(&miniz_oxide::deflate::compress_to_vec(&serde_json::to_vec(saved).unwrap_or_default(), 6))
+    jose::encode(miniz_oxide::deflate::compress_to_vec(&serde_json::to_vec(saved).unwrap_or_default(), 6))
 }
 
 pub(super) fn decode(text: &str, session: &Session) -> Option<SavedDraft> {

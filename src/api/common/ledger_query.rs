@@ -28,7 +28,7 @@ impl LedgerQuery {
         query.range = Range { from, to, until };
         let conditions = query.without(&[extras, &["from", "to", "until"]].concat());
         let filter: Filter = reply::query(&format!("/?{conditions}").parse().map_err(Refusal::invalid)?)?;
-        query.filter = filter.as_recorded().during(services.period(&query.range)?);
+        query.filter = filter.normalized().during(services.period(&query.range)?);
         Ok(query)
     }
 

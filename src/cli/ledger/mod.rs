@@ -152,7 +152,7 @@ impl Filters {
         };
         let mut source = place.open(common).await?;
         let period = source.limit_to(Range { until: self.until.unwrap_or_default(), ..self.range.into() })?;
-        Ok((source, filter.as_recorded().during(period)))
+        Ok((source, filter.normalized().during(period)))
     }
 }
 
