@@ -74,7 +74,9 @@ impl Messages {
     fn read(path: &Path, english: &Self) -> anyhow::Result<Self> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().replace('_', "-");
         let language = name.parse().ok().context("name it for its language, such as de.ftl or pt-BR.ftl")?;
-        let messages = Self::parse(language, &files::read_text(path)?)?;
+        // Fluent does not end a line at a lone CR, so a comment would swallow the messages after it.
+        let text = files::read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
+        let messages = Self::parse(language, &text)?;
         for id in &messages.ids {
             ensure!(
                 english.ids.contains(id),

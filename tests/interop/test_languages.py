@@ -87,7 +87,7 @@ def test_an_agent_gets_its_persons_language_and_the_order_keeps_it(agent, mailpi
 def test_a_merchant_changes_a_message_or_adds_a_language_with_one_file(agent):
     shop, folder = agent.shop, agent.shop.folder / "messages"
     folder.mkdir()
-    (folder / "de.ftl").write_text("checkout-pay = Jetzt <kaufen>\r\n", encoding="utf-16")
+    (folder / "de.ftl").write_text("# Ours\rcheckout-pay = Jetzt <kaufen>\r\n", encoding="utf-16")
     (folder / "pt_BR.ftl").write_text(shop.run("messages", "es").replace("Finalizar compra", "Finalizar pedido"))
     url = agent.create(addressed())["continue_url"]
     shop.start()
