@@ -54,7 +54,7 @@ def test_a_refund_that_fails_later_stays_listed_with_its_sum_until_it_is_dismiss
     refund["status"] = "failed"
     deliver(shop, stripe.checkout.announce("refund.failed", refund))
     for _ in range(2):
-        assert "A refund of €12.50 is owed" in shop.run("reconcile", status=1)
+        assert "A refund of EUR 12.50 is owed" in shop.run("reconcile", status=1)
     assert "The buyer is owed EUR 12.50" in api.page(f"/console/orders/{order}").text
 
     (alert,) = alerts(shop)
@@ -69,7 +69,7 @@ def test_a_refund_with_no_answer_is_listed_and_sent_again_once(agent, stripe):
     assert CommandLine(shop).ship(order, 2, "PARCEL")
     stripe.refusals["POST /v1/refunds"] = 503
     assert not Api(shop).refund(order, 1)
-    assert "A refund of €12.50 is owed" in shop.run("reconcile", status=1)
+    assert "A refund of EUR 12.50 is owed" in shop.run("reconcile", status=1)
     stripe.refusals.clear()
     eventually(lambda: stripe.objects["refunds"] and alerts(shop) == [])
     assert [refund["amount"] for refund in stripe.objects["refunds"]] == [1250]
