@@ -29,7 +29,8 @@ pub(crate) struct Review {
     /// Whether the person has seen these terms beside a Pay button, and nobody else has changed anything since.
     pub was_seen: bool,
     pub is_gift: bool,
-    /// For the first lines, all the variants of the line's product. A product with no choice has none.
+    /// The variants, such as sizes, that the buyer can switch each of the first `LINES_WITH_VARIANTS` lines to. A line's
+    /// list is empty if its product has only one variant.
     pub variants: Vec<Vec<Variant>>,
 }
 

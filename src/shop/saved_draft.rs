@@ -16,7 +16,7 @@ pub(crate) struct SavedDraft {
     pub option: Editable<Option<Text>>,
     pub codes: Editable<Vec<Text>>,
     pub consents_to_download: bool,
-    /// The personal details that the page showed unmasked.
+    /// The buyer's contact and address fields that the checkout page showed in full, and did not mask.
     pub(super) details: BTreeMap<Detail, Option<Text>>,
     pub(super) edited: BTreeSet<Detail>,
     /// A hash of the details that the agent had given.

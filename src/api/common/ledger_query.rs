@@ -14,7 +14,7 @@ use crate::model::{Filter, GroupBy, Range, Refusal};
 pub(in crate::api) struct LedgerQuery {
     pub filter: Filter,
     pub range: Range,
-    /// Every parameter that is not empty, as it was given.
+    /// The URL's query parameters, trimmed. Links to other pages of the result repeat them.
     given: Vec<(String, String)>,
 }
 
@@ -37,7 +37,7 @@ impl LedgerQuery {
         self.given.iter().find(|(name, _)| name == wanted).map_or("", |(_, value)| value)
     }
 
-    /// Returns the parameters that are not empty, except the unwanted ones.
+    /// Returns the query parameters that have a value, except those named in `unwanted`.
     pub fn pairs(&self, unwanted: &[&str]) -> Vec<(String, String)> {
         let kept =
             self.given.iter().filter(|(name, value)| !value.is_empty() && !unwanted.contains(&name.as_str()));
