@@ -8,7 +8,10 @@ use super::LedgerReader;
 use crate::model::{Bucket, Code, Counter, Dimension, Filter, GroupBy, Period, Refusal, Summary, Summing};
 use crate::store::{self, AddTallies, Db};
 
-const PAGE: u64 = 1000;
+/// The entries that are read at once. Whichever thread reads a page keeps its memory, so pages are small.
+const PAGE: u64 = 100;
+/// The entries whose counts are stored in one transaction.
+const BATCH: u64 = 20 * PAGE;
 /// The most entries that a filtered summary reads. The stored counts cannot answer it, since they know no filters.
 const MAX_FILTERED: u64 = 200_000;
 
@@ -61,11 +64,11 @@ impl LedgerReader {
     pub async fn count_new_entries(&self) -> store::Result<()> {
         loop {
             let (zone, name) = (self.zone.clone(), self.zone_name());
-            let (command, count) = self.store.read(move |db| count_a_page(db, &zone, &name)).await?;
+            let (command, count) = self.store.read(move |db| count_a_batch(db, &zone, &name)).await?;
             if count > 0 {
                 self.store.run(command).await?;
             }
-            if count < PAGE {
+            if count < BATCH {
                 return Ok(());
             }
         }
@@ -129,18 +132,24 @@ impl LedgerReader {
     }
 }
 
-/// Counts the next page of entries. Returns the command that stores the counts, and the number of entries.
-fn count_a_page(db: &mut Db, zone: &TimeZone, zone_name: &str) -> store::Result<(AddTallies, u64)> {
+/// Counts the next entries. Returns the command that stores the counts, and the number of entries.
+fn count_a_batch(db: &mut Db, zone: &TimeZone, zone_name: &str) -> store::Result<(AddTallies, u64)> {
     let mut command = AddTallies::new(db.tallied(zone_name)?);
-    let entries =
-        db.briefs(&Filter { after: command.reached.seq, limit: Some(PAGE), ..Filter::default() })?;
-    for (entry, _) in &entries {
-        command.reached.seq = entry.seq;
-        let Some(tally) = command.reached.counter.count(entry) else { continue };
-        for bucket in Bucket::LONGEST_FIRST {
-            let start = bucket.floor(entry.at, zone);
-            Dimension::iter().for_each(|by| command.add((bucket, start), by, by.label(entry), &tally));
+    let mut count = 0;
+    loop {
+        let entries =
+            db.briefs(&Filter { after: command.reached.seq, limit: Some(PAGE), ..Filter::default() })?;
+        for (entry, _) in &entries {
+            command.reached.seq = entry.seq;
+            let Some(tally) = command.reached.counter.count(entry) else { continue };
+            for bucket in Bucket::LONGEST_FIRST {
+                let start = bucket.floor(entry.at, zone);
+                Dimension::iter().for_each(|by| command.add((bucket, start), by, by.label(entry), &tally));
+            }
+        }
+        count += entries.len() as u64;
+        if count >= BATCH || (entries.len() as u64) < PAGE {
+            return Ok((command, count));
         }
     }
-    Ok((command, entries.len() as u64))
 }
