@@ -165,6 +165,8 @@ pub fn catalog(bytes: &[u8]) -> bool {
         columns: catalog::ColumnNames::new(&Default::default(), &["shipping".into()]).unwrap(),
         timezone: jiff::tz::TimeZone::UTC,
         inventory: None,
+        weight_unit: None,
+        date_order: None,
     };
     let text = String::from_utf8_lossy(bytes);
     let now = Timestamp::UNIX_EPOCH;
@@ -180,8 +182,13 @@ pub fn catalog(bytes: &[u8]) -> bool {
         assert!(!variant.title().is_empty() && read.reading(listing.stock_id()).is_some());
     }
     let filter = ProductFilter { prices: 0..=u64::MAX, categories: Vec::new() };
-    let query =
-        Query { words: text.lines().next_back().unwrap_or_default().into(), filter, offset: 0, limit: 3 };
+    let query = Query {
+        language: "de".into(),
+        words: text.lines().next_back().unwrap_or_default().into(),
+        filter,
+        offset: 0,
+        limit: 3,
+    };
     assert!(read.listings.search(&query, now).1 <= read.listings.products());
     read.findings.bad_rows == 0
 }

@@ -21,7 +21,9 @@ use crate::ledger::witness_client::Witness;
 use crate::ledger::{LedgerReader, Witnessing};
 use crate::locale::{Languages, Legal};
 use crate::model::{RailMode, Seller};
-use crate::orders::{Alerts, Bookkeeper, Erasure, NotificationSettings, Orders, Outbox, Sender, Senders};
+use crate::orders::{
+    Alerts, Bookkeeper, Downloads, Erasure, NotificationSettings, Orders, Outbox, Sender, Senders,
+};
 use crate::payments::{LeaseTerms, PaymentParts, Payments, Refunds};
 use crate::rail::{Rail, RailEvents};
 use crate::shop::{DetailRules, Shop, ShopGoods};
@@ -227,6 +229,7 @@ fn services(
             bookkeeper,
             backend: merchant,
         },
+        downloads: Downloads::new(config.folder.clone(), parts.fetcher.clone()),
         alerts: Alerts {
             store: store.clone(),
             clock: clock.clone(),
@@ -288,6 +291,7 @@ pub(super) fn seller(config: &Config, documents: &Documents) -> Seller {
         public_url: config.public_url.clone(),
         trust_domain: config.trust_domain(),
         agent_card_hash: documents.agent_card_hash,
+        download_days: config.catalog.download_days,
     }
 }
 
@@ -339,7 +343,12 @@ pub(super) fn authorizer(config: &Config, parts: &Parts) -> anyhow::Result<Autho
 pub(super) fn form_choices(config: &Config) -> FormChoices {
     let ships_anywhere = config.shipping.iter().any(|option| option.countries.is_empty());
     let served = config.shipping.iter().flat_map(|option| option.countries.clone());
-    FormChoices { ships_to: served.filter(|_| !ships_anywhere).collect(), takes_codes: config.takes_codes() }
+    FormChoices {
+        ships_to: served.filter(|_| !ships_anywhere).collect(),
+        takes_codes: config.takes_codes(),
+        combines_codes: config.discounts.iter().any(|discount| discount.combines),
+        only_collects: config.shipping.is_empty() && !config.pickup.is_empty(),
+    }
 }
 
 fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> anyhow::Result<Site> {

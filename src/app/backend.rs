@@ -25,6 +25,8 @@ pub(crate) fn reading_rules(
     Ok(ReadingRules {
         currency: merchant.currency,
         timezone: config.timezone(),
+        weight_unit: catalog.weight_unit,
+        date_order: catalog.date_order,
         columns: ColumnNames::new(&catalog.columns, &catalog.ignore_columns)?,
         inventory: catalog.inventory.as_ref().map(|file| config.path(file)),
     })

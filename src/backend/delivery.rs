@@ -1,6 +1,6 @@
-//! Selects a cart's shipping option, and reports missing or invalid shipping details.
+//! Selects a cart's shipping option or pickup, and reports missing or invalid shipping details.
 
-use crate::model::{Cart, Country, Delivery, Field, Message, PricedCart, Text};
+use crate::model::{Cart, Country, Delivery, Field, Message, Particular, PricedCart, Text};
 
 /// Sets the shipping options for the cart's address on `priced`, and selects the one that the buyer chose, or the only
 /// one if the buyer chose none. An unavailable choice is an error, and is never replaced by another option.
@@ -16,7 +16,8 @@ pub(super) fn arrange(
     let missing =
         |path: Field, what: &str| Message::error("missing", path, format!("The checkout needs {what}."));
     let to = cart.destination.as_ref().ok_or_else(|| match cart.other_destinations.is_empty() {
-        true => missing(Field::SHIPPING, "a shipping address"),
+        true if priced.pickups.is_empty() => missing(Field::SHIPPING, "a shipping address"),
+        true => missing(Field::SHIPPING, "a shipping address, or a method of the type pickup"),
         false => missing(Field::DESTINATION, "one of its destinations to be selected"),
     })?;
     let country = to.country().ok_or_else(|| match &to.address_country {
@@ -54,6 +55,24 @@ pub(super) fn arrange(
         .as_ref()
         .map(drop)
         .ok_or_else(|| missing(Field::SHIPPING_OPTION, &format!("a shipping option: {ids}")))
+}
+
+/// Selects the pickup that the buyer chose among `priced.pickups`, or the only one if they chose none.
+pub(super) fn collect(priced: &mut PricedCart, cart: &Cart) -> Result<(), Message> {
+    let wanted = cart.wanted_pickup().filter(|id| !id.is_empty());
+    let is_it =
+        |pickup: &&Delivery| wanted.map_or(priced.pickups.len() == 1, |id| pickup.location_id() == Some(id));
+    priced.delivery = priced.pickups.iter().find(is_it).cloned();
+    if priced.delivery.is_some() {
+        return Ok(());
+    }
+    let ids: Vec<_> = priced.pickups.iter().filter_map(Delivery::location_id).collect();
+    let why = match ids.as_slice() {
+        [] => "These goods cannot be picked up. Use a method of the type shipping.".into(),
+        _ => format!("A pickup needs the selected_destination_id {}.", ids.join(" or ")),
+    };
+    let code = if wanted.is_none() && !ids.is_empty() { "missing" } else { "invalid" };
+    Err(Message::error(code, Field::DESTINATION, why).about(Particular::PickupNeeded))
 }
 
 /// Returns the error that asks for a billing country. It is used when a cart has nothing to ship and its tax depends on

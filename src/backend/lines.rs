@@ -96,6 +96,8 @@ pub(super) fn add<'a>(
                 .map(Into::into),
             delay: Some(listing.variant.availability)
                 .filter(|stated| matches!(stated, Availability::Preorder | Availability::Backorder)),
+            files: listing.files.to_vec(),
+            awaits_staff: false,
             quantity,
         });
         listings.push(listing);

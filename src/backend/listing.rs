@@ -1,5 +1,6 @@
 //! A product variant as the merchant lists it, with its sale price, expiry date, stock count and tax settings.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use counterfoil_verify::money::Money;
@@ -20,6 +21,10 @@ pub(crate) struct Listing {
     /// its own count.
     pub stock_pool: Option<Arc<str>>,
     pub needs_shipping: bool,
+    /// In micrograms.
+    pub weight: Option<NonZeroU64>,
+    /// The URLs or names of the files that a buyer may download.
+    pub files: Box<[String]>,
     /// The quantity limits for one order, as (minimum, maximum).
     pub order_sizes: (u32, u32),
     pub tax_class: Option<Arc<str>>,
@@ -73,6 +78,8 @@ impl Listing {
             stock: StockFigure::Unlimited,
             stock_pool: None,
             needs_shipping: true,
+            weight: None,
+            files: Box::default(),
             order_sizes: (1, u32::MAX),
             tax_class: None,
             taxed: Taxed::Wholly,

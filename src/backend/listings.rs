@@ -8,14 +8,11 @@ use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 
 use super::ids::IdIndex;
-use super::index::Index;
 use super::listing::Listing;
-use super::query::{Query, take_budget};
+use super::search::{Index, Query};
 use crate::model::{Availability, Product, Variant};
 
-/// The search score bonus for a price within the buyer's budget. It is less than any word match scores, so it only
-/// orders similar matches.
-const WITHIN_BUDGET: u32 = 700;
+const CATEGORIES_SUGGESTED: usize = 12;
 const VARIANTS_IN_A_SEARCH: usize = 20;
 
 #[derive(Default)]
@@ -30,7 +27,8 @@ pub(crate) struct Listings {
     /// if several variants share the alias, because buying by it could select the wrong one.
     aliases: HashMap<Box<str>, Option<usize>>,
     index: Index,
-    pub has_categories: bool,
+    /// The categories with the most variants.
+    pub categories: Vec<String>,
 }
 
 /// A product found by a search or lookup, with its variants sorted best match first. Current stock is not yet applied.
@@ -55,14 +53,21 @@ impl Listings {
         let positions = IdIndex::new(
             all.iter().map(|listing| listing.variant.id.as_str()).enumerate().chain(product_ids),
         );
-        let has_categories = all.iter().any(|listing| !listing.variant.details.categories.is_empty());
+        let mut counts = HashMap::<&String, usize>::new();
+        for category in all.iter().flat_map(|listing| &listing.variant.details.categories) {
+            *counts.entry(&category.value).or_default() += 1;
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_unstable_by_key(|(name, count)| (Reverse(*count), *name));
+        let categories =
+            counts.into_iter().take(CATEGORIES_SUGGESTED).map(|(name, _)| name.clone()).collect();
         let mut aliases = HashMap::new();
         for (at, alias) in
             all.iter().enumerate().filter_map(|(at, listing)| Some((at, listing.alias.clone()?)))
         {
             aliases.entry(alias).and_modify(|known| *known = None).or_insert(Some(at));
         }
-        Self { index: Index::new(&all), all, products, positions, aliases, has_categories }
+        Self { index: Index::new(&all), all, products, positions, aliases, categories }
     }
 
     pub fn all(&self) -> &[Listing] {
@@ -137,24 +142,15 @@ impl Listings {
 
     /// Returns one page of matching products, best match first, and the total number of matches.
     pub fn search(&self, query: &Query, now: Timestamp) -> (Vec<Found>, usize) {
-        let Some(currency) = self.all.first().map(|listing| listing.variant.price.currency()) else {
-            return (Vec::new(), 0);
-        };
-        let (words, budget) = take_budget(&query.words, currency);
-        let scores = (!words.is_empty()).then(|| self.index.scores(&words, self.all.len()));
+        let scores = (!query.words.trim().is_empty())
+            .then(|| self.index.scores(&query.words, &query.language, self.all.len()));
         let score = |at: usize| {
             let relevance = scores
                 .as_ref()
                 .map_or(Some(0), |scores| scores.get(at).copied().filter(|score| *score > 0))?;
             let listing = self.all.get(at)?;
             let price = listing.prices_at(now).0;
-            let bonus = if budget.as_ref().is_some_and(|prices| prices.contains(&price.minor())) {
-                WITHIN_BUDGET
-            } else {
-                0
-            };
-            (listing.is_offered_at(now) && query.filter.keeps(&listing.variant, price))
-                .then_some(relevance + bonus)
+            (listing.is_offered_at(now) && query.filter.keeps(&listing.variant, price)).then_some(relevance)
         };
         let rank = |range: &Range<usize>| {
             let best = range.clone().filter_map(score).max()?;

@@ -3,13 +3,12 @@
 pub(crate) mod catalog;
 mod delivery;
 mod ids;
-mod index;
 mod lines;
 mod listing;
 mod listings;
 pub(crate) mod medusa;
 mod orders;
-mod query;
+mod search;
 
 use async_trait::async_trait;
 use counterfoil_verify::jose::Digest;
@@ -21,7 +20,7 @@ use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Var
 pub(crate) use listing::{Listing, SalePrice, Taxed};
 pub(crate) use listings::Listings;
 pub(crate) use orders::BackendOrders;
-pub(crate) use query::{ProductFilter, Query};
+pub(crate) use search::{ProductFilter, Query, take_price};
 
 const FAULTS_IN_HEALTH: usize = 20;
 
@@ -44,7 +43,7 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Returns the stock counts and discount code usage limits that a purchase of this cart must stay within. Called
     /// just before the database transaction that reserves the goods.
-    async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal>;
+    async fn limits(&self, cart: &Cart, priced: &PricedCart) -> Result<Limits, Refusal>;
 
     /// Returns the order API of the merchant's own shop system, such as Medusa, or `None` if stock and orders are kept
     /// only in Counterfoil.
@@ -94,7 +93,8 @@ pub(crate) enum Asker {
 pub(crate) struct CatalogHealth {
     pub products: usize,
     pub variants: usize,
-    pub has_categories: bool,
+    /// The categories with the most variants.
+    pub categories: Vec<String>,
     /// Whether the latest attempt to load the catalog failed, so that an older version is being served.
     pub is_stale: bool,
     /// When the merchant's system wrote the catalog version being served.
@@ -112,7 +112,7 @@ impl CatalogHealth {
         Self {
             products: listings.products(),
             variants: listings.all().len(),
-            has_categories: listings.has_categories,
+            categories: listings.categories.clone(),
             faults: faults.iter().take(FAULTS_IN_HEALTH).cloned().collect(),
             bad_rows,
             ..Self::default()

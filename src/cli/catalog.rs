@@ -95,6 +95,8 @@ fn print(common: &Common, listing: &Listing, now: Timestamp, width: usize) {
         "description": variant.description.as_ref().or(details.description.as_ref()), "link": variant.link,
         "image_link": variant.images().next(), "additional_image_link": variant.images().skip(1).collect::<Vec<_>>(),
         "brand": details.brand, "gtin": variant.gtin, "categories": details.categories, "tax_class": listing.tax_class,
+        "tags": details.tags, "shipping_class": variant.shipping_class, "downloads": listing.files,
+        "grams": listing.weight.map(|micrograms| micrograms.get().saturating_add(500_000) / 1_000_000),
     });
     let quantity = quantity.map_or("no limit".into(), |units| units.to_string());
     let was = list_price.map(|list| format!(", list price {list}")).unwrap_or_default();

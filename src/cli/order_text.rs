@@ -118,8 +118,10 @@ fn delivery(session: &Session, view: &OrderView) -> Vec<Row> {
             texts([&buyer.first_name, &buyer.last_name, &buyer.email, &buyer.phone_number]),
         ));
     }
-    if let Some(expected) = view.fulfillment.expectations.first() {
-        let to = expected.destination;
+    if let Some(expected) =
+        view.fulfillment.expectations.first().filter(|_| session.priced.delivery.is_some())
+    {
+        let to = &expected.destination;
         let address = [
             &to.first_name,
             &to.last_name,
@@ -131,12 +133,15 @@ fn delivery(session: &Session, view: &OrderView) -> Vec<Row> {
             &to.address_country,
             &to.phone_number,
         ];
-        rows.push(("Ship to".into(), texts(address)));
-        rows.push(("Ship by".into(), joined([Some(expected.description)])));
+        let [place, way] =
+            if session.priced.is_collected() { ["Pick up at", "Pickup"] } else { ["Ship to", "Ship by"] };
+        rows.push((place.into(), texts(address)));
+        rows.push((way.into(), joined([Some(expected.description)])));
     }
     for event in &view.fulfillment.events {
         let label = match event.kind {
             "shipped" => "Shipped",
+            "ready_for_pickup" => "Ready",
             "delivered" => "Delivered",
             "tracking_updated" => "Tracking",
             _ if event.id.starts_with("undone") => "Undone",

@@ -85,7 +85,7 @@ pub(super) enum Orders {
 pub(super) struct Search {
     /// An order's number, part of a name or an email, a postal code, a tracking number or any id
     search: Option<String>,
-    /// The order of the list. urgency applies to the states to_ship, withdrawn, disputed and refund_due
+    /// The order of the list. urgency applies to the states to_ship, to_deliver, withdrawn, disputed and refund_due
     #[arg(long, default_value = "newest", value_parser = ["newest", "urgency"])]
     sort: String,
     /// List at most this many orders

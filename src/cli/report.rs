@@ -27,6 +27,8 @@ impl Report {
                 let lines = [ReportRow::COLUMNS.map(String::from).to_vec()]
                     .into_iter()
                     .chain(rows.iter().chain(&totals).map(ReportRow::cells));
+                let lines =
+                    lines.map(|cells| cells.into_iter().take(ReportRow::columns_in_use(&rows)).collect());
                 table(&lines.collect::<Vec<_>>(), 3)
             }
         };

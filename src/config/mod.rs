@@ -3,6 +3,7 @@
 mod caps;
 mod intents;
 mod parties;
+mod pricing;
 mod reload;
 mod shop;
 mod tables;
@@ -22,6 +23,7 @@ use crate::util::files;
 
 pub(crate) use caps::parse_amount;
 pub(crate) use parties::*;
+pub(crate) use pricing::{Discount, Pickup, Shipping, Tax};
 pub(crate) use reload::Changes;
 pub(crate) use shop::*;
 pub(crate) use tables::*;
@@ -56,8 +58,11 @@ pub(crate) struct Config {
     pub checkout: Checkout,
     pub mail: Option<Mail>,
     pub shipping: Vec<Shipping>,
+    pub pickup: Vec<Pickup>,
     pub discounts: Vec<Discount>,
     pub taxes: Vec<Tax>,
+    /// The path of a table of tax rates in WooCommerce's columns.
+    pub tax_rates: Option<PathBuf>,
     pub links: Vec<Link>,
     pub notices: Vec<Notice>,
     pub platforms: Vec<Platform>,
@@ -138,7 +143,9 @@ impl Default for Config {
             mail: None,
             shipping: Vec::new(),
             discounts: Vec::new(),
+            pickup: Vec::new(),
             taxes: Vec::new(),
+            tax_rates: None,
             links: Vec::new(),
             notices: Vec::new(),
             platforms: Vec::new(),
@@ -168,6 +175,7 @@ impl Config {
         config.folder = folder.into();
         config.written = text.parse()?;
         config.apply_a_shops_defaults();
+        config.taxes = pricing::one_for_each_country(std::mem::take(&mut config.taxes))?;
         config.bound_to(config.listen)?;
         config.validate()?;
         Ok(config)
@@ -220,6 +228,7 @@ impl Config {
     /// Whether the shop ships to or taxes a country of the EU. A back end names no countries, so its currency decides.
     pub fn sells_in_the_eu(&self) -> bool {
         let shipped_to = self.shipping.iter().flat_map(|option| &option.countries);
+        let shipped_to = shipped_to.chain(self.pickup.iter().map(|pickup| &pickup.country));
         let mut named = self.taxes.iter().flat_map(|tax| &tax.country).chain(shipped_to).peekable();
         match named.peek() {
             Some(_) => named.any(|country| country.is_in_the_eu()),
@@ -252,10 +261,11 @@ impl Config {
             );
         }
         let has_own_terms = self.catalog.products.is_some()
-            || !(self.shipping.is_empty() && self.discounts.is_empty() && self.taxes.is_empty());
+            || self.has_tax_rules()
+            || !(self.shipping.is_empty() && self.pickup.is_empty() && self.discounts.is_empty());
         ensure!(
             self.backend.is_none() || !has_own_terms,
-            "[backend] takes the place of catalog.products, [[shipping]], [[discounts]] and [[taxes]], so remove those"
+            "[backend] takes the place of catalog.products, [[shipping]], [[pickup]], [[discounts]], [[taxes]] and tax_rates, so remove those"
         );
         for (index, authority) in self.authorities.iter().enumerate() {
             let issuer = &authority.issuer;
@@ -333,8 +343,13 @@ impl Config {
         self.catalog.products.is_some() || self.backend.is_some()
     }
 
+    /// Whether goods can reach a buyer, by shipping or by pickup.
     pub fn ships(&self) -> bool {
-        !self.shipping.is_empty() || self.backend.is_some()
+        !self.shipping.is_empty() || !self.pickup.is_empty() || self.backend.is_some()
+    }
+
+    pub fn has_tax_rules(&self) -> bool {
+        !self.taxes.is_empty() || self.tax_rates.is_some()
     }
 
     pub fn takes_codes(&self) -> bool {

@@ -8,8 +8,17 @@ use toml::{Table, Value};
 
 use super::Config;
 
-const RELOADED: [&str; 7] =
-    ["authorities", "buyers", "discounts", "platforms", "policy.revoked_tokens", "shipping", "taxes"];
+const RELOADED: [&str; 9] = [
+    "authorities",
+    "buyers",
+    "discounts",
+    "pickup",
+    "platforms",
+    "policy.revoked_tokens",
+    "shipping",
+    "tax_rates",
+    "taxes",
+];
 
 /// The settings whose change makes a configuration reload fail, because they determine what the reloadable amounts mean
 /// or which shop they belong to.
@@ -49,8 +58,19 @@ impl Config {
         running.retain(|name, _| !reloaded.contains(name));
         running.extend(written.into_iter().filter(|(name, _)| reloaded.contains(name)));
 
-        let Self { authorities, buyers, discounts, platforms, policy, shipping, taxes, environment, .. } =
-            file;
+        let Self {
+            authorities,
+            buyers,
+            discounts,
+            platforms,
+            policy,
+            shipping,
+            pickup,
+            taxes,
+            tax_rates,
+            environment,
+            ..
+        } = file;
         let written = running.into_iter().collect();
         let mut config = Self {
             authorities,
@@ -58,7 +78,9 @@ impl Config {
             discounts,
             platforms,
             shipping,
+            pickup,
             taxes,
+            tax_rates,
             environment,
             written,
             ..self.clone()

@@ -1,7 +1,7 @@
 //! The configuration tables for a UCP shop. `config/shop.toml` explains each key.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
 use anyhow::Context as _;
@@ -30,6 +30,12 @@ pub(crate) struct Catalog {
     pub stock_lag_seconds: u32,
     pub refresh_seconds: NonZeroU32,
     pub prices_include_tax: Option<bool>,
+    /// The country whose tax the prices include. If it is set, a buyer elsewhere pays the same net price.
+    pub prices_include_tax_of: Option<Country>,
+    /// The unit of the catalog's weights that name none.
+    pub weight_unit: Option<WeightUnit>,
+    pub date_order: Option<DateOrder>,
+    pub download_days: NonZeroU16,
     pub session_seconds: NonZeroU32,
 }
 
@@ -45,9 +51,35 @@ impl Default for Catalog {
             stock_lag_seconds: 24 * 3600,
             refresh_seconds: so_many::<300>(),
             prices_include_tax: None,
+            prices_include_tax_of: None,
+            weight_unit: None,
+            date_order: None,
+            download_days: NonZeroU16::MIN.saturating_add(29),
             session_seconds,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum WeightUnit {
+    #[strum(serialize = "g", serialize = "grams")]
+    G,
+    #[strum(serialize = "kg", serialize = "kgs")]
+    Kg,
+    #[serde(alias = "lbs")]
+    #[strum(serialize = "lb", serialize = "lbs")]
+    Lb,
+    Oz,
+}
+
+/// How to read a catalog's date such as `3/4/2027`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DateOrder {
+    DayFirst,
+    MonthFirst,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -96,44 +128,6 @@ pub(crate) enum Detail {
     Email,
     Recipient,
     Address,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Shipping {
-    pub id: String,
-    pub title: String,
-    pub price: Figure,
-    pub free_over: Option<Figure>,
-    #[serde(default)]
-    pub countries: Vec<Country>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Discount {
-    pub code: String,
-    pub percent: Option<Figure>,
-    pub amount: Option<Figure>,
-    pub minimum: Option<Figure>,
-    pub products: Option<Vec<Figure>>,
-    pub first_day: Option<Day>,
-    pub last_day: Option<Day>,
-    pub max_uses: Option<u64>,
-    pub on_sale_items: Option<bool>,
-    pub once_per_customer: Option<bool>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Tax {
-    pub country: Option<Country>,
-    pub region: Option<String>,
-    #[serde(default)]
-    pub postal_codes: Vec<Figure>,
-    pub class: Option<String>,
-    pub percent: Figure,
-    pub on_shipping: Option<bool>,
 }
 
 /// A link that is shown with a checkout, such as the shop's terms or privacy policy.

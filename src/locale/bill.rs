@@ -1,7 +1,9 @@
 //! A checkout's goods and totals, as its pages and emails show them.
 
 use super::Words;
-use crate::model::{Availability, Country, Field, Line, Message, PricedCart, Shipment, tax_by_rate};
+use crate::model::{
+    Availability, Country, Field, Line, Message, PricedCart, Shipment, TaxAtRate, tax_by_rate,
+};
 
 /// One line of goods.
 #[derive(Default)]
@@ -79,13 +81,17 @@ impl Words {
 
     /// Returns the label of one of [`PricedCart::totals`].
     pub fn label_of(&self, kind: &str, priced: &PricedCart) -> String {
-        match (kind, priced.code(), &priced.delivery) {
-            ("subtotal", ..) => self.say("sum-subtotal"),
-            ("discount", Some(code), _) => self.say("sum-code").with("code", code),
-            ("discount", ..) => self.say("sum-discount"),
-            ("fulfillment", _, Some(delivery)) => self.say("sum-shipping").with("option", &delivery.title),
-            ("tax", ..) => self.say(tax_name(priced)),
-            ("rounding", ..) => self.say("sum-rounding"),
+        let codes = priced.codes().collect::<Vec<_>>().join(", ");
+        match (kind, &priced.delivery) {
+            ("subtotal", _) => self.say("sum-subtotal"),
+            ("discount", _) if codes.is_empty() => self.say("sum-discount"),
+            ("discount", _) => self.say("sum-code").with("code", codes),
+            ("fulfillment", Some(pickup)) if priced.is_collected() => {
+                self.say("sum-pickup").with("option", &pickup.title)
+            }
+            ("fulfillment", Some(delivery)) => self.say("sum-shipping").with("option", &delivery.title),
+            ("tax", _) => self.say(tax_name(priced)),
+            ("rounding", _) => self.say("sum-rounding"),
             _ => self.say("sum-total"),
         }
         .into()
@@ -104,10 +110,14 @@ impl Words {
         let Some(whole) = priced.tax else { return Vec::new() };
         let name = self.say(tax_name(priced)).to_string();
         let rates = tax_by_rate(&priced.shares);
-        let at_rate =
-            |percent| self.say("sum-tax-rate").with("tax", &name).with("rate", self.percent(percent)).into();
+        let at_rate = |TaxAtRate { name: own, percent, .. }: &TaxAtRate| {
+            self.say("sum-tax-rate")
+                .with("tax", own.as_ref().unwrap_or(&name))
+                .with("rate", self.percent(percent))
+                .into()
+        };
         let parts: Vec<(String, _)> = match rates.iter().map(|rate| rate.tax).sum::<u64>() == whole {
-            true => rates.iter().map(|rate| (at_rate(&rate.percent), rate.tax)).collect(),
+            true => rates.iter().map(|rate| (at_rate(rate), rate.tax)).collect(),
             false => vec![(name.clone(), whole)],
         };
         let sum = |(label, tax)| Sum {

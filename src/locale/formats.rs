@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use unicode_normalization::UnicodeNormalization as _;
 
 use super::Words;
-use crate::model::{Cart, Country};
+use crate::model::{Cart, Country, PricedCart};
 
 fn in_locale(money: Money, language: &LanguageIdentifier) -> Option<String> {
     let currency = money.currency().code().parse().ok()?;
@@ -76,8 +76,21 @@ impl Words {
 
     /// Returns the lines of the delivery address, with the recipient and the country's name.
     pub fn address(&self, cart: &Cart) -> Vec<String> {
-        let mut lines = cart.address();
-        let country = cart.place().0;
+        self.with_country_name(cart.address(), cart.place().0)
+    }
+
+    /// Returns the name and the address of the place where the goods are collected, if they are.
+    pub fn pickup(&self, priced: &PricedCart) -> Vec<String> {
+        let Some((pickup, address)) = priced.delivery.as_ref().zip(priced.pickup_address()) else {
+            return Vec::new();
+        };
+        self.with_country_name(
+            [pickup.title.clone()].into_iter().chain(address.lines()).collect(),
+            address.country(),
+        )
+    }
+
+    fn with_country_name(&self, mut lines: Vec<String>, country: Option<Country>) -> Vec<String> {
         for (code, name) in self.countries(country.as_ref().map(Country::as_str)) {
             lines
                 .last_mut()

@@ -114,6 +114,11 @@ impl Languages {
         Ok(Self { files, default, zone: config.timezone() })
     }
 
+    /// Returns the code of the merchant's own language, without any region.
+    pub fn merchants(&self) -> &str {
+        self.default.language.as_str()
+    }
+
     /// Returns the text of the built-in messages in this language.
     pub fn built_in(language: &str) -> Option<&'static str> {
         let mut all = TRANSLATIONS.into_iter().chain([(langid!("en"), ENGLISH)]);

@@ -28,6 +28,7 @@ impl Words {
             Some(Particular::NeedsVariant(item)) => self.say("problem-variant").with("item", item),
             Some(Particular::SeparateCheckouts) => self.say("problem-separate"),
             Some(Particular::OwnSiteOnly) => self.say("problem-own-site"),
+            Some(Particular::PickupNeeded) => self.say("problem-pickup"),
             None => self.say(general(message)),
         }
         .into()
@@ -56,7 +57,7 @@ fn general(Message { code, field, .. }: &Message) -> &'static str {
         _ if is("postal_code") => "problem-postal-code",
         _ if is("address_locality") => "problem-city",
         _ if is("street_address") => "problem-street",
-        _ if is("first_name") => "problem-name",
+        _ if is("first_name") || *field == Field::NAME => "problem-name",
         _ if field.is_delivery() => "problem-country",
         _ => "problem-total",
     }

@@ -45,6 +45,7 @@ pub(crate) enum AlertKind {
     PollFailing,
     BackendOutOfStep,
     CatalogUnreadable,
+    DownloadFailing,
     WebhookUndelivered,
     MailUndelivered,
 }
@@ -62,7 +63,10 @@ impl AlertKind {
     /// Whether this kind of alert is about a failing service rather than one order. If such an alert is dismissed, the
     /// next failure raises it again.
     pub fn recurs(self) -> bool {
-        matches!(self, Self::RailRefusing | Self::PollFailing | Self::CatalogUnreadable)
+        matches!(
+            self,
+            Self::RailRefusing | Self::PollFailing | Self::CatalogUnreadable | Self::DownloadFailing
+        )
     }
 }
 
@@ -132,6 +136,11 @@ impl Alert {
             "The last good version stays on sale for a day, and then nothing can be bought. Correct the catalog: {why}"
         );
         Self::new(Self::CATALOG, AlertKind::CatalogUnreadable, now, "The catalog could not be read", message)
+    }
+
+    pub fn download_failing(id: &str, now: Timestamp, title: &str, why: &str) -> Self {
+        let message = format!("A buyer has paid for it, and could not get it: {why}.");
+        Self::new(id, AlertKind::DownloadFailing, now, format!("{title} cannot be downloaded"), message)
     }
 
     pub fn payment_unresolved(attempt: &Attempt, pending: &Pending) -> Self {

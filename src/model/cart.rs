@@ -3,10 +3,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AddressPart, Country, Field};
+use super::{AddressPart, Country, Delivery, Field, PricedCart};
 
 const MAX_TEXT_BYTES: usize = 256;
 pub(crate) const SOLD_BY_THE_PIECE: &str = "is sold only by the piece: the unit C62, with a scale of 0";
+pub(crate) const MAX_CODES: usize = 10;
 pub(crate) const MAX_QUANTITY: u32 = 1_000_000;
 
 /// A string supplied by a caller, limited to `MAX_TEXT_BYTES`.
@@ -38,7 +39,7 @@ pub(crate) struct Cart {
     /// The country, region and postal code of the card's billing address, used to tax goods that are not shipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub billing: Option<Destination>,
-    /// The id of the selected shipping option.
+    /// The id of the selected shipping option or pickup.
     pub option: Option<Text>,
     pub codes: Vec<Text>,
     /// The other shipping addresses that the caller sent, but did not select.
@@ -233,6 +234,16 @@ impl Cart {
             self.email()?.trim().to_lowercase(),
         ));
         Some(format!("{code} by {customer}"))
+    }
+
+    /// Returns the counters that buying this cart at these prices adds one to: each code's, and this buyer's of each code.
+    pub fn code_counters(&self, priced: &PricedCart) -> Vec<String> {
+        priced.codes().flat_map(|code| [Some(code.into()), self.customer_code(code)]).flatten().collect()
+    }
+
+    /// Returns the id of the location where the buyer wants to collect the goods. It is empty if they have named none.
+    pub fn wanted_pickup(&self) -> Option<&str> {
+        self.option.as_ref()?.0.strip_prefix(Delivery::PICKUP)
     }
 
     /// Returns a copy of the cart without its zero-quantity lines, which are those that a person

@@ -92,7 +92,7 @@ pub(crate) enum AddressPart {
 }
 
 /// A country, as its ISO 3166 alpha-2 code in upper case.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Country(String);
 
@@ -201,16 +201,23 @@ impl Country {
         let pattern =
             postal_code.get_or_init(|| Regex::new(&format!("^(?:{})$", data.postal_code_format()?)).ok());
         let Some(pattern) = pattern else { return true };
-        let bare = folded(text).to_uppercase();
-        // Allow a country prefix, as in D-80331 or SE-114 55.
-        let mut prefixes = [self.as_str()].into_iter().chain(data.maybe_vehicle_registration_code());
-        let digits = prefixes.find_map(|prefix| bare.strip_prefix(prefix)).unwrap_or(&bare);
+        let (bare, digits) = (folded(text).to_uppercase(), &self.plain_postal_code(text));
         let hyphenated = (0..digits.len().min(8))
             .filter_map(|at| digits.split_at_checked(at))
             .map(|(a, b)| format!("{a}-{b}"));
         let mut spellings =
-            [bare.clone(), digits.into(), format!("{}-{digits}", self.0)].into_iter().chain(hyphenated);
+            [bare, digits.clone(), format!("{}-{digits}", self.0)].into_iter().chain(hyphenated);
         spellings.any(|spelling| pattern.is_match(&spelling))
+    }
+
+    /// Returns a postal code in upper case, without spaces, hyphens or a country's prefix, as in D-80331 or SE-114 55.
+    pub fn plain_postal_code(&self, text: &str) -> String {
+        let bare = folded(text).to_uppercase();
+        let on_cars = BY_CODE.get(&self.0).and_then(|known| known.data.maybe_vehicle_registration_code());
+        let rests = [self.as_str()].into_iter().chain(on_cars).filter_map(|prefix| bare.strip_prefix(prefix));
+        let is_a_code =
+            |rest: &&str| rest.len() >= 3 && rest.bytes().take(3).all(|byte| byte.is_ascii_digit());
+        rests.into_iter().find(is_a_code).unwrap_or(&bare).to_owned()
     }
 
     fn is_among(&self, codes: &str) -> bool {

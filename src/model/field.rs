@@ -13,6 +13,7 @@ impl Field {
     pub const SHIPPING_OPTION: Self = Self::fixed("$.fulfillment.methods[0].groups[0].selected_option_id");
     pub const DESTINATION: Self = Self::fixed("$.fulfillment.methods[0].selected_destination_id");
     pub const EMAIL: Self = Self::fixed("$.buyer.email");
+    pub const NAME: Self = Self::fixed("$.buyer.first_name");
     pub const CONSENT: Self = Self::fixed("$.buyer.consent");
     pub const INSTRUMENTS: Self = Self::fixed("$.payment.instruments");
 
@@ -28,13 +29,17 @@ impl Field {
         self.0.starts_with("$.fulfillment")
     }
 
-    /// Whether the field is about the recipient (shipping, billing address, email or consent), and not about the goods.
+    /// Whether the field is about the recipient (shipping, billing address, email, name or consent), and not about the goods.
     pub fn is_delivery(&self) -> bool {
-        self.is_shipping() || self.is_billing() || *self == Self::EMAIL || *self == Self::CONSENT
+        self.is_shipping() || self.is_billing() || [Self::EMAIL, Self::NAME, Self::CONSENT].contains(self)
     }
 
     pub fn is_billing(&self) -> bool {
         self.0.contains(".billing_address")
+    }
+
+    pub fn is_discount_code(&self) -> bool {
+        self.0.starts_with("$.discounts")
     }
 
     pub fn billing(part: &str) -> Self {

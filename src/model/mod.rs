@@ -14,6 +14,7 @@ mod code;
 mod country;
 mod detail;
 pub(crate) mod diagnosis;
+mod download;
 mod email;
 mod event;
 mod exercise;
@@ -61,13 +62,14 @@ pub(crate) use backend_order::{
 pub(crate) use brief::{Brief, Class};
 pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts, Who};
 pub(crate) use cart::{
-    Cart, CartLine, Destination, Disclosure, InstrumentName, Item, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE,
-    Text,
+    Cart, CartLine, Destination, Disclosure, InstrumentName, Item, MAX_CODES, MAX_QUANTITY, Person,
+    SOLD_BY_THE_PIECE, Text,
 };
 pub(crate) use cause::Cause;
 pub(crate) use code::{Code, Rule};
 pub(crate) use country::{AddressPart, Country};
 pub(crate) use detail::Detail;
+pub(crate) use download::Download;
 pub(crate) use email::Email;
 pub(crate) use event::{Event, QuoteFacts};
 pub(crate) use exercise::{ExerciseRun, TestResult, VectorResult};
@@ -85,7 +87,7 @@ pub(crate) use order_words::OrderWords;
 pub(crate) use outgoing::{Notice, OrderEvent, Outgoing};
 pub(crate) use payment::{Charge, Payment, RailMode, StrayPayment};
 pub(crate) use period::{Bucket, Period, Range};
-pub(crate) use priced::{Delivery, Line, Message, Particular, PricedCart};
+pub(crate) use priced::{Delivery, Discount, Line, Message, Particular, PricedCart};
 pub(crate) use privacy::SentDetails;
 pub(crate) use product::{Availability, Category, Choice, Product, ProductDetails, Taxonomy, Variant};
 pub(crate) use receiver::Receiver;
@@ -93,7 +95,7 @@ pub(crate) use refusal::{Finding, FirstUse, Refusal, RefusalReply, SkuChoice};
 pub(crate) use sale::{PayResult, Sale};
 pub(crate) use seller::{Attribution, MerchantName, Seller};
 pub(crate) use session::{Note, PlacedOrder, Session, SessionState, stored_size};
-pub(crate) use shares::{LineShare, Portion, TaxAtRate, apportion, tax_by_rate};
+pub(crate) use shares::{LineShare, LineTax, Portion, TaxAtRate, apportion, tax_by_rate};
 pub(crate) use shipment::{LineUnits, Shipment, Tracking, UndoneParcel, WantedUnits};
 pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockLimits, StockReading, shortage};
 pub(crate) use summary::{GroupBy, Summary, SummaryRow, Summing};

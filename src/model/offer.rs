@@ -51,12 +51,9 @@ pub(crate) struct StockReservation {
     pub key: Option<IdempotencyKey>,
     /// The units taken from stock, as pairs of a stock id and a quantity.
     pub taken: Vec<(String, i64)>,
-    /// The discount code that the purchase uses.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub code: Option<String>,
-    /// The key under which this buyer's uses of the discount code are counted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub customer_code: Option<String>,
+    /// The counters of discount code uses that the purchase adds one to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code_counters: Vec<String>,
     /// The hosted payment's id, if a person pays on Stripe's page. The order is then made from the cart as that person
     /// edited it, and not from the cart that the agent sent.
     #[serde(skip_serializing_if = "Option::is_none")]

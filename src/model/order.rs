@@ -50,6 +50,8 @@ pub(crate) enum OrderState {
     /// The buyer has withdrawn from goods that staff have yet to refund.
     Withdrawn,
     ToShip,
+    /// Staff have yet to deliver goods that are not shipped, such as a license key.
+    ToDeliver,
     Shipped,
     Delivered,
     /// The order is paid and has nothing to ship.
@@ -75,7 +77,8 @@ pub(crate) struct OrderFilter {
 
 impl OrderState {
     /// The states in which an order waits for staff, the most urgent first.
-    pub const QUEUES: [Self; 4] = [Self::Disputed, Self::RefundDue, Self::Withdrawn, Self::ToShip];
+    pub const QUEUES: [Self; 5] =
+        [Self::Disputed, Self::RefundDue, Self::Withdrawn, Self::ToShip, Self::ToDeliver];
 }
 
 /// How many units of one order line have been shipped, refunded and restocked.
@@ -106,11 +109,20 @@ impl LineProgress<'_> {
         self.line.quantity.saturating_sub(self.shipped)
     }
 
-    /// Returns the number of units that still need shipping. A refund reduces this number unless it
-    /// was marked as being for shipped units.
-    pub fn to_ship(&self) -> u32 {
+    /// Returns the number of units that the buyer still expects. A refund reduces this number unless it was marked as
+    /// being for shipped units.
+    fn outstanding(&self) -> u32 {
         let called_off = self.refunded.max(self.resold).saturating_sub(self.taken_back);
-        if self.line.is_virtual { 0 } else { self.line.quantity.saturating_sub(called_off + self.shipped) }
+        self.line.quantity.saturating_sub(called_off + self.shipped)
+    }
+
+    pub fn to_ship(&self) -> u32 {
+        if self.line.is_virtual { 0 } else { self.outstanding() }
+    }
+
+    /// Returns the number of units that staff have yet to deliver in another way than by shipping.
+    pub fn to_deliver(&self) -> u32 {
+        if self.line.awaits_staff { self.outstanding() } else { 0 }
     }
 
     pub fn to_take_back(&self) -> u32 {
@@ -133,6 +145,12 @@ impl LineProgress<'_> {
 }
 
 impl Session {
+    /// Whether none of these units is shipped, so that they arrive at once.
+    pub fn is_digital(&self, units: &[LineUnits]) -> bool {
+        let mut shipped = self.priced.lines.iter().filter(|line| !line.is_virtual);
+        !shipped.any(|line| units.is_empty() || units.iter().any(|units| units.id == line.id))
+    }
+
     pub fn lines_in(&self, shipment: &Shipment) -> Vec<LineUnits> {
         let whole = |line: &Line| LineUnits { id: line.id.clone(), quantity: line.quantity };
         if shipment.lines.is_empty() {
@@ -205,14 +223,19 @@ impl Order {
         self.number.map_or_else(|| self.sale.order_id().to_string(), |number| number.to_string())
     }
 
-    /// Whether the buyer paid extra for shipping. A free option beside two paid ones is taken for a pickup, so the
+    /// Whether the buyer paid extra for shipping. A free option beside two paid ones is taken for a parcel shop, so the
     /// cheaper of those two is the ordinary one.
     pub fn is_express(&self) -> bool {
         self.session.iter().any(|Session { priced, .. }| {
+            let chosen = priced.delivery.as_ref().map_or(0, |delivery| delivery.price);
             let prices = || priced.options.iter().flatten().map(|option| option.price);
-            let is_dearest = prices().all(|price| price <= priced.shipping());
-            prices().any(|price| price < priced.shipping() && (is_dearest || price > 0))
+            let is_dearest = prices().all(|price| price <= chosen);
+            prices().any(|price| price < chosen && (is_dearest || price > 0))
         })
+    }
+
+    pub fn is_collected(&self) -> bool {
+        self.session.iter().any(|session| session.priced.is_collected())
     }
 
     /// Returns the time that places this order in its queue, or `None` if it is in none. A dispute has its deadline.
@@ -224,7 +247,7 @@ impl Order {
             OrderState::ToShip if !self.is_express() => {
                 placed_at.checked_add(SignedDuration::from_hours(48)).ok()
             }
-            OrderState::ToShip | OrderState::RefundDue => Some(placed_at),
+            OrderState::ToShip | OrderState::ToDeliver | OrderState::RefundDue => Some(placed_at),
             OrderState::Withdrawn => {
                 self.withdrawals().iter().find(|each| self.is_open(each)).map(|each| each.at)
             }
@@ -362,7 +385,7 @@ impl Order {
     }
 
     pub fn has_lost_its_address(&self) -> bool {
-        self.session.iter().any(|session| session.priced.delivery.is_some() && session.is_forgotten())
+        self.session.iter().any(|session| session.priced.is_shipped() && session.is_forgotten())
     }
 
     /// Returns the reason why shipping this order is blocked: it is canceled, disputed or fully refunded, or its
@@ -416,6 +439,8 @@ impl Order {
             OrderState::Withdrawn
         } else if progress.iter().any(|line| line.to_ship() > 0) {
             OrderState::ToShip
+        } else if progress.iter().any(|line| line.to_deliver() > 0) {
+            OrderState::ToDeliver
         } else if self.shipments().is_empty() {
             OrderState::Paid
         } else if self.shipments().iter().all(|shipment| shipment.delivered_at.is_some()) {

@@ -1,13 +1,34 @@
-//! Splits the amount of a sale or a refund by tax rate.
+//! Splits the amount of a sale or a refund by tax and rate.
 
-use super::{LineUnits, Order, Portion, PricedCart, apportion};
+use super::{LineTax, LineUnits, Order, Portion, PricedCart, apportion};
 
-/// Sums the amounts and taxes in `portions` into one entry per tax rate, in the order in which the rates first appear.
+impl Portion {
+    fn is_of_the_same_tax(&self, other: &Self) -> bool {
+        (&self.name, &self.rate) == (&other.name, &other.rate)
+    }
+
+    /// Returns this portion with `change` applied to each of its amounts.
+    fn scaled(&self, change: impl Fn(u64) -> u64) -> Self {
+        let amount = change(self.amount);
+        Self {
+            amount,
+            tax: change(self.tax).min(amount),
+            stacked_net: change(self.stacked_net),
+            ..self.clone()
+        }
+    }
+}
+
+/// Sums `portions` into one entry for each tax and rate, in the order in which they first appear.
 fn by_rate(portions: impl IntoIterator<Item = Portion>) -> Vec<Portion> {
     let mut sums = Vec::<Portion>::new();
     for portion in portions.into_iter().filter(|portion| portion.amount > 0) {
-        match sums.iter_mut().find(|sum| sum.rate == portion.rate) {
-            Some(sum) => (sum.amount, sum.tax) = (sum.amount + portion.amount, sum.tax + portion.tax),
+        match sums.iter_mut().find(|sum| sum.is_of_the_same_tax(&portion)) {
+            Some(sum) => {
+                sum.amount += portion.amount;
+                sum.tax += portion.tax;
+                sum.stacked_net += portion.stacked_net;
+            }
             None => sums.push(portion),
         }
     }
@@ -19,45 +40,68 @@ fn fraction(whole: u64, part: u64, of: u64) -> u64 {
     (u128::from(whole) * u128::from(part)).checked_div(of.into()).unwrap_or(0) as u64
 }
 
+/// What was paid for one line, by tax.
+struct PaidLine {
+    goods: Vec<Portion>,
+    shipping: Vec<Portion>,
+}
+
 impl PricedCart {
-    /// Returns two entries for each cart line, each with an amount and its tax: first the line's goods, then its
-    /// shipping. The amounts sum to the cart's total.
-    fn parts(&self) -> Vec<Portion> {
-        let parts = self.lines.iter().zip(&self.shares).flat_map(|(line, share)| {
-            [
-                (line.amount() - share.discount, share.tax - share.shipping_tax),
-                (share.shipping, share.shipping_tax),
-            ]
-            .map(|(amount, tax)| Portion {
-                amount: amount + if self.tax_is_included { 0 } else { tax },
-                rate: share.rate.clone(),
-                tax,
-            })
+    /// Returns what was paid for each line. The amounts sum to the cart's total.
+    fn paid_lines(&self) -> Vec<PaidLine> {
+        let lines = self.lines.iter().zip(&self.shares).map(|(line, share)| PaidLine {
+            goods: self
+                .split(line.amount() - share.discount, &share.taxes, |each| each.tax - each.shipping_tax),
+            shipping: self.split(share.shipping, &share.taxes, |each| each.shipping_tax),
         });
-        let parts: Vec<_> = parts.collect();
+        let mut lines: Vec<_> = lines.collect();
         // Spread the rounding that the payment processor requires across all the parts.
+        let parts: Vec<_> =
+            lines.iter_mut().flat_map(|line| line.goods.iter_mut().chain(&mut line.shipping)).collect();
         let rounded = apportion(self.total(), &parts.iter().map(|part| part.amount).collect::<Vec<_>>());
-        parts
-            .into_iter()
-            .zip(rounded)
-            .map(|(part, amount)| Portion { amount, tax: part.tax.min(amount), ..part })
-            .collect()
+        for (part, amount) in parts.into_iter().zip(rounded) {
+            (part.amount, part.tax) = (amount, part.tax.min(amount));
+        }
+        lines
+    }
+
+    /// Splits a price into a portion for each of its taxes. The first also gets the net amount.
+    fn split(&self, price: u64, taxes: &[LineTax], tax_of: fn(&LineTax) -> u64) -> Vec<Portion> {
+        let net = price.saturating_sub(if self.tax_is_included { taxes.iter().map(tax_of).sum() } else { 0 });
+        let portion = |(index, each): (usize, &LineTax)| Portion {
+            amount: tax_of(each) + if index == 0 { net } else { 0 },
+            name: each.name.clone(),
+            rate: each.rate.clone(),
+            tax: tax_of(each),
+            stacked_net: if index == 0 { 0 } else { net },
+        };
+        let untaxed = taxes.is_empty().then(|| Portion { amount: net, ..Portion::default() });
+        taxes.iter().enumerate().map(portion).chain(untaxed).collect()
     }
 }
 
 impl Order {
     pub fn portions(&self) -> Vec<Portion> {
-        let untaxed = || vec![Portion { amount: self.sale.amount().minor(), rate: None, tax: 0 }];
-        by_rate(self.session.as_ref().map_or_else(untaxed, |session| session.priced.parts()))
+        let Some(session) = &self.session else {
+            return by_rate([Portion { amount: self.sale.amount().minor(), ..Portion::default() }]);
+        };
+        by_rate(
+            session
+                .priced
+                .paid_lines()
+                .into_iter()
+                .flat_map(|line| line.goods.into_iter().chain(line.shipping)),
+        )
     }
 
     /// Returns the amount and tax that remain at each tax rate, after pending and completed refunds and chargebacks.
     fn portions_left(&self) -> Vec<Portion> {
         let mut left = self.portions();
         for gone in self.withholding().flat_map(|adjustment| self.portions_of(adjustment)) {
-            for portion in left.iter_mut().filter(|portion| portion.rate == gone.rate) {
+            for portion in left.iter_mut().filter(|portion| portion.is_of_the_same_tax(&gone)) {
                 portion.amount = portion.amount.saturating_sub(gone.amount);
                 portion.tax = portion.tax.saturating_sub(gone.tax);
+                portion.stacked_net = portion.stacked_net.saturating_sub(gone.stacked_net);
             }
         }
         left
@@ -89,8 +133,11 @@ impl Order {
 
     /// Returns what was paid for shipping with its tax, unless a refund has included it.
     pub fn shipping_to_refund(&self) -> u64 {
-        let parts =
-            self.session.iter().flat_map(|session| session.priced.parts().into_iter().skip(1).step_by(2));
+        let parts = self
+            .session
+            .iter()
+            .flat_map(|session| session.priced.paid_lines())
+            .flat_map(|line| line.shipping);
         if self.withholding().any(|refund| refund.purpose.shipping) {
             0
         } else {
@@ -102,21 +149,20 @@ impl Order {
     /// cumulative, so refunds of all of a line's units sum to exactly what was paid for its goods.
     pub fn worth_of(&self, units: &[LineUnits], with_shipping: bool) -> Vec<Portion> {
         let Some(session) = &self.session else { return Vec::new() };
-        let goods = session.priced.parts().into_iter().step_by(2);
-        let worth = self.progress().into_iter().zip(goods).filter_map(|(line, whole)| {
-            let before = u64::from(line.refunded);
-            let all = line.line.quantity.into();
-            let after = before + u64::from(units.iter().find(|units| units.id == line.id)?.quantity);
-            let [amount, tax] =
-                [whole.amount, whole.tax].map(|sum| fraction(sum, after, all) - fraction(sum, before, all));
-            Some(Portion { amount, tax: tax.min(amount), ..whole })
+        let paid = session.priced.paid_lines();
+        let worth = self.progress().into_iter().zip(&paid).flat_map(|(line, paid)| {
+            let (before, all) = (u64::from(line.refunded), line.line.quantity.into());
+            let more =
+                units.iter().find(|units| units.id == line.id).map_or(0, |units| u64::from(units.quantity));
+            let part = move |sum| fraction(sum, before + more, all) - fraction(sum, before, all);
+            paid.goods.iter().map(move |whole| whole.scaled(part))
         });
-        let shipping = session.priced.parts().into_iter().skip(1).step_by(2).filter(|_| with_shipping);
+        let shipping = paid.iter().flat_map(|line| line.shipping.clone()).filter(|_| with_shipping);
         let worth = by_rate(worth.chain(shipping));
         let left = self.portions_left();
         let fits = |part: &Portion| {
             left.iter().any(|left| {
-                left.rate == part.rate
+                left.is_of_the_same_tax(part)
                     && part.amount <= left.amount
                     && part.tax <= left.tax
                     && part.amount - part.tax <= left.amount.saturating_sub(left.tax)
@@ -130,8 +176,7 @@ impl Order {
 fn spread(amount: u64, over: &[Portion]) -> Vec<Portion> {
     let parts = apportion(amount, &over.iter().map(|portion| portion.amount).collect::<Vec<_>>());
     let part = |(whole, amount): (&Portion, u64)| {
-        let nearest = fraction(2 * whole.tax, amount, whole.amount).div_ceil(2);
-        Portion { amount, rate: whole.rate.clone(), tax: nearest.min(amount) }
+        whole.scaled(|sum| fraction(2 * sum, amount, whole.amount).div_ceil(2))
     };
     by_rate(over.iter().zip(parts).map(part))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use counterfoil_verify::money::{Currency, Money};
 use serde::{Deserialize, Serialize};
 
-use super::{Availability, Field, LineShare};
+use super::{Availability, Destination, Field, LineShare};
 
 /// A cart with its prices, discount, shipping and tax worked out. Amounts are in minor units of `currency`, and their
 /// sum has been checked to be in range.
@@ -13,10 +13,14 @@ use super::{Availability, Field, LineShare};
 pub(crate) struct PricedCart {
     pub currency: Currency,
     pub lines: Vec<Line>,
-    /// The discount code, and the amount that it takes off. An automatic discount has no code.
-    pub discount: Option<(Option<String>, u64)>,
-    /// The available shipping options. `None` if nothing needs shipping.
+    /// The discounts that take something off, in the order in which they were applied.
+    pub discounts: Vec<Discount>,
+    /// The available shipping options. `None` if nothing is shipped.
     pub options: Option<Vec<Delivery>>,
+    /// The places where the goods can be collected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pickups: Vec<Delivery>,
+    /// The chosen shipping option or pickup.
     pub delivery: Option<Delivery>,
     pub tax: Option<u64>,
     pub tax_is_included: bool,
@@ -57,14 +61,31 @@ pub(crate) struct Line {
     /// Set if the item is a preorder or a backorder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delay: Option<Availability>,
+    /// The URLs or names of the files that the buyer may download. The buyer is never shown them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// Whether the item is neither shipped nor downloaded, so that staff must deliver it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_staff: bool,
 }
 
-/// A shipping option and its price.
+/// An applied discount, with what it takes off the goods and off the shipping. An automatic discount has no code.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Discount {
+    pub code: Option<String>,
+    pub goods: u64,
+    pub shipping: u64,
+}
+
+/// A shipping option or a pickup, and its price.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Delivery {
     pub id: String,
     pub title: String,
     pub price: u64,
+    /// Where a pickup is collected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<Box<Destination>>,
 }
 
 /// An error or warning about a checkout, to be shown to the buyer.
@@ -95,6 +116,7 @@ pub(crate) enum Particular {
     NeedsVariant(String),
     SeparateCheckouts,
     OwnSiteOnly,
+    PickupNeeded,
 }
 
 /// One row of the price breakdown that a buyer sees, such as the subtotal, tax or total.
@@ -108,6 +130,8 @@ pub(crate) struct Total {
 impl Message {
     /// The message code for a product warning that the buyer must see.
     pub const CONSUMER_NOTICE: &str = "consumer_notice";
+    /// The message code in the reply to checking out a cart a second time.
+    pub const CHECKOUT_EXISTS: &str = "checkout_exists";
 
     pub fn error(code: &str, field: Field, content: impl Into<String>) -> Self {
         Self { is_error: true, code: code.into(), field, content: content.into(), particular: None }
@@ -122,9 +146,30 @@ impl Message {
     }
 }
 
+impl Discount {
+    pub fn amount(&self) -> u64 {
+        self.goods + self.shipping
+    }
+}
+
+impl Delivery {
+    /// A pickup's option id is this and its location's id. By itself, it asks for a pickup without naming a location.
+    pub const PICKUP: &str = "pickup:";
+
+    /// Returns the id of a pickup's location, or `None` for a shipping option.
+    pub fn location_id(&self) -> Option<&str> {
+        self.id.strip_prefix(Self::PICKUP)
+    }
+}
+
 impl Line {
     pub fn stock_id(&self) -> &str {
         self.stock_pool.as_ref().unwrap_or(&self.item)
+    }
+
+    /// Whether the buyer gets all of this line by downloading it.
+    pub fn is_download(&self) -> bool {
+        self.is_virtual && !self.files.is_empty()
     }
 
     pub fn amount(&self) -> u64 {
@@ -137,8 +182,9 @@ impl PricedCart {
         Self {
             currency,
             lines: Vec::new(),
-            discount: None,
+            discounts: Vec::new(),
             options: None,
+            pickups: Vec::new(),
             delivery: None,
             tax: None,
             tax_is_included,
@@ -151,20 +197,42 @@ impl PricedCart {
         }
     }
 
-    pub fn code(&self) -> Option<String> {
-        self.discount.as_ref().and_then(|(code, _)| code.clone())
+    pub fn codes(&self) -> impl Iterator<Item = &str> {
+        self.discounts.iter().filter_map(|discount| discount.code.as_deref())
+    }
+
+    /// Returns what all discounts take off, from the goods and from the shipping.
+    pub fn discount(&self) -> u64 {
+        self.discounts.iter().map(Discount::amount).sum()
+    }
+
+    /// Whether the goods go to the buyer's address by a chosen shipping option.
+    pub fn is_shipped(&self) -> bool {
+        self.delivery.is_some() && !self.is_collected()
+    }
+
+    /// Whether the buyer collects the goods, even if they have yet to choose where.
+    pub fn is_collected(&self) -> bool {
+        self.options.is_none() && !self.pickups.is_empty()
+    }
+
+    pub fn pickup_address(&self) -> Option<&Destination> {
+        self.delivery.as_ref()?.address.as_deref()
     }
 
     pub fn subtotal(&self) -> u64 {
         self.lines.iter().map(Line::amount).fold(0, u64::saturating_add)
     }
 
+    /// Returns the price of the goods after discounts.
     pub fn discounted(&self) -> u64 {
-        self.subtotal() - self.discount.as_ref().map_or(0, |(_, amount)| *amount)
+        self.subtotal() - self.discounts.iter().map(|discount| discount.goods).sum::<u64>()
     }
 
+    /// Returns the price of shipping after discounts.
     pub fn shipping(&self) -> u64 {
-        self.delivery.as_ref().map_or(0, |delivery| delivery.price)
+        let off: u64 = self.discounts.iter().map(|discount| discount.shipping).sum();
+        self.delivery.as_ref().map_or(0, |delivery| delivery.price - off)
     }
 
     fn added_tax(&self) -> Option<u64> {
@@ -179,10 +247,11 @@ impl PricedCart {
         let included =
             self.tax.filter(|_| self.tax_is_included).and_then(|tax| Money::new(tax, self.currency).ok());
         let total = included.map_or("Total".into(), |tax| format!("Total, including {tax} of tax").into());
+        let method = if self.is_collected() { "Pickup" } else { "Shipping" };
         let lines = [
             ("subtotal", "Subtotal".into(), 1, Some(self.subtotal())),
-            ("discount", "Discount".into(), -1, self.discount.as_ref().map(|(_, amount)| *amount)),
-            ("fulfillment", "Shipping".into(), 1, self.delivery.as_ref().map(|delivery| delivery.price)),
+            ("discount", "Discount".into(), -1, Some(self.discount()).filter(|off| *off > 0)),
+            ("fulfillment", method.into(), 1, self.delivery.as_ref().map(|delivery| delivery.price)),
             ("tax", "Tax".into(), 1, self.added_tax()),
             ("rounding", "Rounding".into(), -1, self.rounding),
             ("total", total, 1, Some(self.total())),

@@ -51,6 +51,8 @@ pub(crate) struct ProductDetails {
     /// The average of buyers' ratings.
     pub rating: Option<rust_decimal::Decimal>,
     pub categories: Vec<Category>,
+    /// The merchant's search words, as one text.
+    pub tags: Option<String>,
     pub images: Vec<String>,
     /// Warnings that the buyer must see before paying.
     pub notices: Vec<String>,

@@ -15,6 +15,8 @@ pub(crate) struct Seller {
     pub public_url: BaseUrl,
     pub trust_domain: String,
     pub agent_card_hash: DocumentHash,
+    /// For how long after a sale its files can be downloaded.
+    pub download_days: std::num::NonZeroU16,
 }
 
 /// The identity that signed a quote or a sale. It is stored with the sale, so that the reply stays the same after the

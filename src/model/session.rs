@@ -95,6 +95,9 @@ pub(crate) struct PlacedOrder {
     /// Whether staff have changed the address that the buyer gave.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_readdressed: bool,
+    /// When the order's files could first be downloaded, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub downloadable_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canceled_at: Option<Timestamp>,
     /// The number of units that have gone back on sale, for each line in order.
@@ -138,7 +141,7 @@ impl Session {
 
     /// Returns the country whose tax applies, and the region if that country's addresses need one.
     pub fn tax_place(&self) -> (Option<String>, Option<String>) {
-        let address = self.cart.taxed_at(self.priced.delivery.is_some()).0;
+        let address = self.priced.pickup_address().or(self.cart.taxed_at(self.priced.is_shipped()).0);
         let country = address.and_then(|address| address.country());
         let region = || {
             let country = country.as_ref().filter(|country| country.needs_region())?;
@@ -253,6 +256,12 @@ impl Session {
             notes: Vec::new(),
             withdrawals: Vec::new(),
             is_readdressed: false,
+            downloadable_at: self
+                .priced
+                .lines
+                .iter()
+                .any(|line| !line.files.is_empty())
+                .then_some(attempt.at),
             canceled_at: None,
             restocked: Vec::new(),
             actions: Vec::new(),

@@ -10,42 +10,66 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct LineShare {
     pub discount: u64,
     pub shipping: u64,
+    /// Most places charge one tax. Quebec, for example, charges two.
+    pub taxes: Vec<LineTax>,
+}
+
+/// One tax on one line.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LineTax {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The tax rate as a percentage, such as `7.5`. Release 0.1 stored none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<String>,
     pub tax: u64,
     /// The part of `tax` that is charged on shipping.
     pub shipping_tax: u64,
-    /// The tax rate as a percentage, such as `7.5`. `None` if no tax rule applies, and in data stored by release 0.1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rate: Option<String>,
     /// The amount that the tax rate was applied to, excluding the tax.
     pub taxable: u64,
 }
 
-/// The part of a payment or a refund that is taxed at one rate.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The part of a payment or a refund that belongs to one tax at one rate.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Portion {
     /// The amount in minor units, including tax.
     pub amount: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     #[serde(rename = "percent")]
     pub rate: Option<String>,
     pub tax: u64,
+    /// For a second tax on the same goods, the net amount that it is charged on. That amount is not part of `amount`,
+    /// because the first tax's portion already has it.
+    #[serde(default)]
+    pub stacked_net: u64,
 }
 
 #[derive(Serialize)]
 pub(crate) struct TaxAtRate {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     pub percent: String,
     pub tax: u64,
     pub taxable: u64,
 }
 
+impl LineShare {
+    pub fn tax(&self) -> u64 {
+        self.taxes.iter().map(|each| each.tax).sum()
+    }
+}
+
 pub(crate) fn tax_by_rate(shares: &[LineShare]) -> Vec<TaxAtRate> {
-    let mut sums = BTreeMap::<&String, (u64, u64)>::new();
-    for (rate, share) in shares.iter().filter_map(|share| Some((share.rate.as_ref()?, share))) {
-        let (tax, taxable) = sums.entry(rate).or_default();
-        *tax += share.tax;
-        *taxable += share.taxable;
+    let mut sums = BTreeMap::<_, (u64, u64)>::new();
+    for each in shares.iter().flat_map(|share| &share.taxes) {
+        let Some(rate) = &each.rate else { continue };
+        let (tax, taxable) = sums.entry((each.name.clone(), rate.clone())).or_default();
+        *tax += each.tax;
+        *taxable += each.taxable;
     }
     sums.into_iter()
-        .map(|(percent, (tax, taxable))| TaxAtRate { percent: percent.clone(), tax, taxable })
+        .map(|((name, percent), (tax, taxable))| TaxAtRate { name, percent, tax, taxable })
         .collect()
 }
 

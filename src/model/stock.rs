@@ -53,9 +53,8 @@ pub(crate) struct StockBaseline {
 #[derive(Default)]
 pub(crate) struct Limits {
     pub stock: Vec<StockReading>,
-    /// The maximum number of uses of the cart's discount code, across all buyers.
-    pub code_uses: Option<u64>,
-    pub is_code_once_per_customer: bool,
+    /// The counters of discount code uses that have a limit, each with that limit.
+    pub code_uses: Vec<(String, u64)>,
 }
 
 impl StockReading {

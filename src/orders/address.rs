@@ -26,7 +26,7 @@ impl AddressCorrection {
             return Err("a parcel has been shipped to the old address".into());
         }
         let before = session.cart.clone();
-        let to = session.cart.destination.as_mut().filter(|_| session.priced.delivery.is_some());
+        let to = session.cart.destination.as_mut().filter(|_| session.priced.is_shipped());
         let to = to.ok_or("it has no delivery address")?;
         // A parcel with no name of its own bears the buyer's, so a change to one half must keep the other.
         if let Some(buyer) =

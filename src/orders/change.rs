@@ -9,8 +9,8 @@ use super::address::AddressCorrection;
 use super::bookkeeper::{Bookkeeper, restock};
 use super::emails::OrderChange;
 use crate::model::{
-    BackendParcel, Call, Code, Event, LineUnits, Note, Order, OrderState, PlacedOrder, Refusal, Sale,
-    Session, Shipment, Text, Tracking, UndoneParcel, WantedUnits, Withdrawal,
+    BackendParcel, Call, Code, Event, LineProgress, LineUnits, Note, Order, OrderState, PlacedOrder, Refusal,
+    Sale, Session, Shipment, Text, Tracking, UndoneParcel, WantedUnits, Withdrawal,
 };
 use crate::store::{self, Command, Tx};
 
@@ -19,7 +19,7 @@ const MAX_WITHDRAWALS: usize = 20;
 /// A change to an order's fulfillment.
 #[derive(Clone, Serialize)]
 pub(crate) enum Change {
-    /// Ships these units in one parcel. An empty list ships everything that is left.
+    /// Ships these units in one parcel. An empty list ships all that is left to ship, or else delivers the digital goods.
     Ship(Vec<WantedUnits>, Tracking),
     /// Records a parcel that staff have already shipped from the merchant's own system, whatever the order's state in
     /// Counterfoil.
@@ -145,8 +145,8 @@ fn apply(
         placed.shipments.push(Shipment {
             occurred_at: now,
             tracking,
+            delivered_at: order.session.iter().any(|session| session.is_digital(&lines)).then_some(now),
             lines,
-            delivered_at: None,
             corrected,
             reference,
         });
@@ -155,7 +155,11 @@ fn apply(
     Ok(Some(match change {
         Change::Ship(wanted, tracking) => {
             order.why_not_ship().map_or(Ok(()), Err)?;
-            let lines = order.choose(wanted, |line| line.to_ship(), "ship")?;
+            // Digital goods are never marked as delivered along with a parcel, unless they are named.
+            let only_parcels = wanted.is_empty() && order.progress().iter().any(|line| line.to_ship() > 0);
+            let left =
+                |line: &LineProgress| line.to_ship() + if only_parcels { 0 } else { line.to_deliver() };
+            let lines = order.choose(wanted, left, "ship")?;
             if lines.is_empty() {
                 return Err(
                     "it has nothing left to ship. To change a parcel's tracking, correct that parcel".into(),
@@ -182,6 +186,15 @@ fn apply(
             }
             shipment.corrected.push((before, now));
             OrderChange::Tracked(index)
+        }
+        Change::Deliver(None) if order.state() == OrderState::ToDeliver && order.shipments().is_empty() => {
+            return apply(
+                &Change::Ship(Vec::new(), Tracking::default()),
+                order,
+                (session, placed),
+                call,
+                now,
+            );
         }
         Change::Deliver(name) => {
             let only =

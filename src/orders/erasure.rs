@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::service::no_such_sale;
 use crate::model::id::{QuoteId, SessionToken};
-use crate::model::{AttemptRecord, Call, Event, OrderState, Refusal, Status};
+use crate::model::{AttemptRecord, Call, Event, OrderState, Refusal, Session, Status};
 use crate::store::{self, Command, Store, Tx};
 use crate::util::clock::Clock;
 
@@ -145,8 +145,8 @@ impl Command for Erase {
         };
         sold.iter().try_for_each(|sold| tx.drop_evidence(&sold.id))?;
         if let Some(mut session) = session {
-            let used = session.priced.code().and_then(|code| session.cart.customer_code(&code));
-            used.iter().filter(|_| sold.is_some()).try_for_each(|code| tx.forget_code_uses(code))?;
+            let used = session.priced.codes().filter_map(|code| session.cart.customer_code(code));
+            used.filter(|_| sold.is_some()).try_for_each(|counter| tx.forget_code_uses(&counter))?;
             session.forget_buyer();
             tx.save_session(&session)?;
         }
@@ -163,13 +163,17 @@ fn still_needed(tx: &mut Tx, quote: &QuoteId, is_sold: bool) -> store::Result<Op
         return Ok(Some(StillNeeded::Webhook));
     }
     let Some(order) = is_sold.then(|| tx.order_of(quote)).transpose()? else { return Ok(None) };
-    // An unshipped order needs its data only if it has an address. An order that is already erased has none.
-    let has_address = order.session.as_ref().is_some_and(|session| session.cart.destination.is_some());
+    // An order that is already erased has nothing that staff could still need.
+    let has = |is_needed: fn(&Session) -> bool| order.session.as_ref().is_some_and(is_needed);
+    let has_recipient = has(|session| {
+        session.cart.destination.is_some() || (session.priced.is_collected() && !session.is_forgotten())
+    });
     Ok(match order.state() {
         _ if order.open_dispute().is_some() => Some(StillNeeded::Dispute),
         OrderState::RefundDue | OrderState::Withdrawn => Some(StillNeeded::RefundDue),
         _ if !order.unanswered.is_empty() => Some(StillNeeded::RefundDue),
-        OrderState::ToShip if has_address => Some(StillNeeded::Unshipped),
+        OrderState::ToShip if has_recipient => Some(StillNeeded::Unshipped),
+        OrderState::ToDeliver if has(|session| session.cart.has_email()) => Some(StillNeeded::Unshipped),
         _ => None,
     })
 }

@@ -28,13 +28,15 @@ pub(crate) struct Movement {
     pub region: Option<String>,
     /// The tax rate in percent. `None` if no tax rule applied, and for orders from release 0.1.
     pub percent: Option<String>,
+    pub tax_name: Option<String>,
     pub gross: i64,
     pub tax: i64,
+    /// See [`Portion::stacked_net`].
+    pub stacked_net: i64,
 }
 
 impl Movement {
-    pub const CSV_HEADER: &str =
-        "date,time,type,order_number,order_id,reference,currency,country,region,tax_percent,net,tax,gross\n";
+    pub const CSV_HEADER: &str = "date,time,type,order_number,order_id,reference,currency,country,region,tax_percent,net,tax,gross,tax_name,stacked_net\n";
 
     pub fn is_sale(&self) -> bool {
         self.kind == "sale"
@@ -54,7 +56,8 @@ impl Movement {
                 .map(|text| inert(text.as_deref().unwrap_or_default()));
             let amounts =
                 [each.gross - each.tax, each.tax, each.gross].map(|minor| major(minor, each.currency));
-            head.into_iter().chain(ids).chain(place).chain(amounts)
+            let stacked = stacked_cells(each.tax_name.as_deref(), each.stacked_net, each.currency);
+            head.into_iter().chain(ids).chain(place).chain(amounts).chain(stacked)
         }))
     }
 
@@ -72,7 +75,7 @@ impl Movement {
                 order.portions_of(&Adjustment { amount, portions: Vec::new(), ..adjustment.clone() })
             }
             None if id.is_none() => order.portions(),
-            None => vec![Portion { amount: amount.minor(), rate: None, tax: 0 }],
+            None => vec![Portion { amount: amount.minor(), ..Portion::default() }],
         };
         let kind = match (id, entry.is(EntryType::PaymentDisputed), sign > 0) {
             (None, ..) => "sale",
@@ -92,13 +95,20 @@ impl Movement {
             country: country.clone(),
             region: region.clone(),
             percent: portion.rate,
+            tax_name: portion.name,
+            stacked_net: sign * portion.stacked_net.cast_signed(),
             gross: sign * portion.amount.cast_signed(),
             tax: sign * portion.tax.cast_signed(),
         };
         // An order that cost nothing still has its row, so that no number is missing from the books.
-        let free = portions.is_empty().then_some(Portion { amount: 0, rate: None, tax: 0 });
+        let free = portions.is_empty().then(Portion::default);
         portions.into_iter().chain(free).map(movement).collect()
     }
+}
+
+/// Returns the cells `tax_name` and `stacked_net`, which are empty for an ordinary tax.
+pub(super) fn stacked_cells(name: Option<&str>, net: i64, currency: Currency) -> [String; 2] {
+    [inert(name.unwrap_or_default()), if net == 0 { String::new() } else { major(net, currency) }]
 }
 
 impl Orders {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use counterfoil_verify::money::Currency;
 use serde::Serialize;
 
+use super::movements::stacked_cells;
 use super::{Movement, Orders};
 use crate::model::{Filter, Period};
 use crate::store;
@@ -17,6 +18,10 @@ pub(crate) struct ReportRow {
     pub country: Option<String>,
     pub region: Option<String>,
     pub percent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tax_name: Option<String>,
+    /// For a second tax on the same goods, the net amount that it was charged on, less refunds.
+    stacked_net: i64,
     #[serde(flatten)]
     pub sums: Sums,
 }
@@ -56,15 +61,21 @@ impl Orders {
             (movements, rest) = self.movements(filter).await?;
             for movement in movements.into_iter().filter(|movement| movement.gross != 0) {
                 let is_sale = movement.is_sale();
-                let Movement { currency, country, region, percent, gross, tax, .. } = movement;
-                let key = (currency.code(), country.clone(), region.clone(), percent.clone());
+                let Movement {
+                    currency, country, region, percent, tax_name, gross, tax, stacked_net, ..
+                } = movement;
+                let key =
+                    (currency.code(), country.clone(), region.clone(), tax_name.clone(), percent.clone());
                 let row = rows.entry(key).or_insert(ReportRow {
                     currency,
                     country,
                     region,
                     percent,
+                    tax_name,
+                    stacked_net: 0,
                     sums: Sums::default(),
                 });
+                row.stacked_net = row.stacked_net.saturating_add(stacked_net);
                 if is_sale {
                     row.sums.add([gross, tax], [0; 2])
                 } else {
@@ -77,7 +88,7 @@ impl Orders {
 }
 
 impl ReportRow {
-    pub const COLUMNS: [&str; 11] = [
+    pub const COLUMNS: [&str; 13] = [
         "currency",
         "country",
         "region",
@@ -89,6 +100,8 @@ impl ReportRow {
         "net_incl_tax",
         "net_tax",
         "net_excl_tax",
+        "tax_name",
+        "stacked_net",
     ];
 
     /// Returns the row's cells in the order of [`Self::COLUMNS`], with amounts in major units.
@@ -98,7 +111,14 @@ impl ReportRow {
             .map(|text| inert(text.as_deref().unwrap_or_default()));
         let amounts = [sales, sales_tax, refunds, refunds_tax, net, net_tax, net_excl_tax];
         let amounts = amounts.map(|minor| major(minor, self.currency));
-        std::iter::once(self.currency.to_string()).chain(labels).chain(amounts).collect()
+        let stacked = stacked_cells(self.tax_name.as_deref(), self.stacked_net, self.currency);
+        std::iter::once(self.currency.to_string()).chain(labels).chain(amounts).chain(stacked).collect()
+    }
+
+    /// Returns how many of [`Self::COLUMNS`] a table for people needs. The last two are empty unless a tax has a name.
+    pub fn columns_in_use(rows: &[Self]) -> usize {
+        let is_plain = rows.iter().all(|row| row.tax_name.is_none() && row.stacked_net == 0);
+        Self::COLUMNS.len() - if is_plain { 2 } else { 0 }
     }
 
     /// Sums the report's rows into one row for each currency, with `Total` as its country.
@@ -113,6 +133,8 @@ impl ReportRow {
                 country: Some("Total".into()),
                 region: None,
                 percent: None,
+                tax_name: None,
+                stacked_net: 0,
                 sums,
             })
         };

@@ -9,10 +9,11 @@ use counterfoil_verify::text::quoted;
 use crate::backend::Backend;
 use crate::keys::Keyring;
 use crate::model::id::{OrderId, QuoteId};
-use crate::model::{Code, Filter, Order, OrderFilter, OrderState, Refusal};
+use crate::model::{Alert, Code, Download, Filter, Order, OrderFilter, OrderState, Refusal};
 use crate::payments::Refunds;
 use crate::store::{self, Db, MakeSearchable, Store};
 use crate::util::clock::Clock;
+use counterfoil_verify::jose::Digest;
 
 const MAX_SEARCH_BYTES: usize = 500;
 
@@ -93,6 +94,23 @@ impl Orders {
                 .collect()
         };
         self.store.read(count).await
+    }
+
+    /// Raises an alert if a buyer could not get a file, and clears it once one could.
+    pub async fn note_download(
+        &self,
+        download: &Download<'_>,
+        failure: Option<&String>,
+    ) -> store::Result<()> {
+        let id = format!("download/{}", Digest::of(download.file));
+        match failure {
+            Some(why) => {
+                self.store
+                    .raise_fault(Alert::download_failing(&id, self.clock.now(), &download.title, why))
+                    .await
+            }
+            None => self.store.clear_fault(&id).await,
+        }
     }
 
     pub async fn make_searchable(&self) -> store::Result<()> {

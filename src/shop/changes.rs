@@ -32,7 +32,9 @@ pub(super) fn by_the_agent(session: &Session, edited: &SavedDraft, now: &SavedDr
             Change::Quantity(title(), units)
         }));
     }
-    let code = |draft: &SavedDraft| draft.codes.chosen.first().map(|code| code.0.clone());
+    let code = |draft: &SavedDraft| {
+        draft.codes.chosen.iter().map(|code| code.0.clone()).reduce(|all, code| format!("{all}, {code}"))
+    };
     changes.extend(if_different(code(edited), code(now), Change::Code));
     if edited.keeps_own_details(session) {
         changes.push(Change::DetailsKept);
@@ -94,7 +96,12 @@ pub(super) fn in_prices(
 /// Returns the change if the person's own edit, such as another country, has cost them the shipping option that they chose.
 pub(super) fn lost_option(edited: &SavedDraft, today: &SavedDraft, now: &SavedDraft) -> Option<Change> {
     let chosen = &edited.option.chosen.as_ref()?.0;
-    let cheapest = edited.bill.options.iter().min_by_key(|option| option.price)?;
+    let cheapest = edited
+        .bill
+        .options
+        .iter()
+        .filter(|option| option.location_id().is_none())
+        .min_by_key(|option| option.price)?;
     let old = today.bill.options.iter().find(|option| option.id == *chosen && option.id != cheapest.id)?;
     let new = now.bill.options.iter().find(|option| Some(&option.id) == now.bill.delivery.as_ref())?;
     let is_lost = now.bill.options.iter().all(|option| option.id != *chosen);

@@ -247,8 +247,7 @@ impl<P: Presenter> OfferSource for SessionOffer<'_, P> {
             channel: self.shopper.channel.clone(),
             key: self.shopper.key,
             taken: session.priced.taken(),
-            code: session.priced.code(),
-            customer_code: session.priced.code().and_then(|code| session.cart.customer_code(&code)),
+            code_counters: session.cart.code_counters(&session.priced),
             hosted_payment: None,
             instrument: self.instrument.cloned().map(Box::new),
         };

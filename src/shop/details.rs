@@ -17,7 +17,8 @@ impl DetailRules {
     /// because they are kept after personal data is erased.
     pub(super) fn check(&self, cart: &Cart, priced: &mut PricedCart) {
         let ships = priced.options.is_some();
-        if !ships
+        let is_collected = priced.is_collected();
+        if !(ships || is_collected)
             && self.required.contains(&Detail::Address)
             && priced.first_error().is_none()
             && priced.lines.iter().any(|line| !line.is_virtual)
@@ -25,12 +26,13 @@ impl DetailRules {
             let why = "These goods need shipping, and the shop has not set up a way to ship them.";
             priced.messages.push(Message::error("address_undeliverable", Field::LINES, why));
         }
-        priced.messages.extend(mismatch(cart.taxed_at(ships)));
+        priced.messages.extend(mismatch(cart.taxed_at(ships)).filter(|_| !is_collected));
         let to = cart.destination.as_ref().filter(|_| ships);
-        let wants_email = ships || self.sends_mail || self.required.contains(&Detail::Email);
+        let wants_email = ships || is_collected || self.sends_mail || self.required.contains(&Detail::Email);
         let faults = [
             (Detail::Email, email_fault(cart, wants_email)),
             (Detail::Recipient, to.and_then(|to| recipient_fault(cart, to))),
+            (Detail::Recipient, collector_fault(cart).filter(|_| is_collected)),
             (Detail::Address, to.and_then(region_fault)),
             (Detail::Address, to.and_then(postal_code_fault)),
         ];
@@ -72,6 +74,11 @@ fn recipient_fault(cart: &Cart, to: &Destination) -> Option<Message> {
     let why = "The parcel needs a name: give first_name and last_name, for the destination or the buyer.";
     let is_nameless = buyers.chain([&to.first_name, &to.last_name]).all(Text::is_blank);
     is_nameless.then(|| Message::error("missing", Field::address("first_name"), why))
+}
+
+fn collector_fault(cart: &Cart) -> Option<Message> {
+    let why = "A pickup needs the buyer's first_name and last_name.";
+    cart.recipient().is_empty().then(|| Message::error("missing", Field::NAME, why))
 }
 
 fn region_fault(to: &Destination) -> Option<Message> {

@@ -11,7 +11,9 @@ use super::changes;
 use super::details::email_fault;
 use super::saved_draft::{Editable, SavedDraft, SavedLine, ShownBill, given_details, line_ids};
 use crate::backend::Asker;
-use crate::model::{Cart, CartLine, Detail, Field, Message, PricedCart, Refusal, Session, Text, Variant};
+use crate::model::{
+    Cart, CartLine, Delivery, Detail, Field, Message, PricedCart, Refusal, Session, Text, Variant,
+};
 
 /// For how many lines the page offers other variants, and how many for each. Both keep a page's cost bounded.
 const LINES_WITH_VARIANTS: usize = 20;
@@ -39,7 +41,8 @@ impl PricedCart {
     pub fn is_final(&self) -> bool {
         let details = ["first_name", "street_address", "address_locality"].map(Field::address);
         let is_a_detail = |error: &Message| {
-            details.contains(&error.field) || [Field::EMAIL, Field::CONSENT].contains(&error.field)
+            details.contains(&error.field)
+                || [Field::EMAIL, Field::NAME, Field::CONSENT].contains(&error.field)
         };
         self.messages.iter().filter(|message| message.is_error).all(is_a_detail)
     }
@@ -47,9 +50,10 @@ impl PricedCart {
     fn terms(&self) -> Option<Digest> {
         let totals: Vec<_> = self.totals().into_iter().map(|total| (total.label, total.amount)).collect();
         // A refused discount code changes no total, but the person must still see the refusal before paying.
-        let refused_code = self.messages.iter().find(|message| message.field == Field::discount_code(0));
+        let refused_codes: Vec<_> =
+            self.messages.iter().filter(|message| message.field.is_discount_code()).collect();
         self.is_final()
-            .then(|| Digest::of_json(&(self.currency, &self.lines, &self.delivery, totals, refused_code)))
+            .then(|| Digest::of_json(&(self.currency, &self.lines, &self.delivery, totals, refused_codes)))
     }
 }
 
@@ -125,9 +129,15 @@ impl SavedDraft {
             unmasking_token: self.unmasking_token.clone(),
             shown_details: shown.collect::<Vec<_>>().join(", "),
             bill: ShownBill {
-                options: priced.options.clone().unwrap_or_default(),
+                options: priced
+                    .options
+                    .iter()
+                    .flatten()
+                    .chain(&priced.pickups)
+                    .map(|each| Delivery { address: None, ..each.clone() })
+                    .collect(),
                 delivery: priced.delivery.as_ref().map(|delivery| delivery.id.clone()),
-                discount: priced.discount.as_ref().map_or(0, |(_, amount)| *amount),
+                discount: priced.discount(),
                 tax: priced.tax,
                 total: priced.total(),
             },
@@ -198,6 +208,10 @@ impl Shop {
         asker: Asker,
     ) -> Result<PricedCart, Refusal> {
         let mut priced = self.price_anew(&draft.without_removed_lines(), &session.priced, asker).await?;
+        if priced.pickups.is_empty() && draft.wanted_pickup().is_some() {
+            draft.option = None;
+            priced = self.price_anew(&draft.without_removed_lines(), &session.priced, asker).await?;
+        }
         let cheapest = priced.options.iter().flatten().min_by_key(|option| option.price);
         if let Some(cheapest) = cheapest.filter(|_| priced.delivery.is_none()) {
             draft.option = Some(Text(cheapest.id.clone()));

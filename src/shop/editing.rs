@@ -90,13 +90,19 @@ impl Shop {
         }
         let canceled = |session| (Session { state: SessionState::Canceled, ..session }, Change::Cancel);
         let (session, change) = match (edit, stored) {
-            (Edit::Create(request), _) => (self.create(request, shopper, call).await?, Change::Create),
+            (Edit::Create(request), _) => {
+                (in_stock(self.create(request, shopper, call).await?)?, Change::Create)
+            }
             (Edit::CreateCart(request), _) => {
-                (self.create_cart(request, shopper, call).await?, Change::Create)
+                (in_stock(self.create_cart(request, shopper, call).await?)?, Change::Create)
             }
             (Edit::Update(..) | Edit::Cancel(_), None) => return Err(no_such_session().into()),
             (_, None) => return Err(no_such_cart().into()),
-            (Edit::CheckOut(..), Some(made)) if !made.is_only_a_cart => (made, Change::Nothing),
+            (Edit::CheckOut(..), Some(mut made)) if !made.is_only_a_cart => {
+                let why = "The cart already has this checkout, so nothing else in the request was used.";
+                made.priced.messages.push(Message::warning(Message::CHECKOUT_EXISTS, Field::LINES, why));
+                (made, Change::Nothing)
+            }
             (Edit::CheckOut(_, request), Some(stored)) => {
                 protocol.admit(stored.cart.lines.len())?;
                 (self.check_out(self.open(stored)?, request, shopper).await?, Change::Amend)
@@ -227,15 +233,16 @@ impl Shop {
             Ok(priced) => priced,
             Err(refusal) => return Err(refusal.beside(session)),
         };
-        let bad_option = priced
-            .messages
-            .iter()
-            .find(|message| message.field == Field::SHIPPING_OPTION && merged.cart.option.is_some());
+        let is_a_bad_choice = |Message { field, code, .. }: &&Message| {
+            (*field == Field::SHIPPING_OPTION && merged.cart.option.is_some())
+                || (*field == Field::DESTINATION && code == "invalid")
+        };
+        let bad_option = priced.messages.iter().find(is_a_bad_choice);
         let (field, why) = match bad_option {
             _ if merged.lacks_selection => {
                 (Field::DESTINATION, "selected_destination_id must name one of the destinations.")
             }
-            Some(error) => (Field::SHIPPING_OPTION, error.content.as_str()),
+            Some(error) => (error.field.clone(), error.content.as_str()),
             None => {
                 let change = if merged.rests_on_stored { Change::Amend } else { Change::Replace };
                 return Ok((Session { cart: merged.cart, priced, ..session.written_by(shopper) }, change));
@@ -247,6 +254,20 @@ impl Shop {
             .outside_checks()
             .about(field)
             .beside(session))
+    }
+}
+
+/// Refuses a new checkout or cart in which everything is sold out, as UCP asks.
+fn in_stock(session: Session) -> Result<Session, Refusal> {
+    let PricedCart { lines, messages, .. } = &session.priced;
+    let sold_out: Vec<_> =
+        messages.iter().filter(|message| message.particular == Some(Particular::Left(0))).collect();
+    match sold_out.first().zip(lines.first()).filter(|_| sold_out.len() == lines.len()) {
+        Some((first, line)) => Err(Code::OutOfStock
+            .stating(first.content.clone())
+            .outside_checks()
+            .with(|details| details.cause.item_id = Some(line.item.clone()))),
+        None => Ok(session),
     }
 }
 

@@ -22,7 +22,7 @@ impl Goods for ShopGoods {
         wanted.add(Lookup::OPEN_VERSION, offer.quote_id.as_str());
         wanted.idempotency_record(stock.key.as_ref());
         wanted.stock(&limits.limits.stock);
-        stock.code.iter().chain(&stock.customer_code).for_each(|code| wanted.code_uses(code));
+        stock.code_counters.iter().for_each(|code| wanted.code_uses(code));
         stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HOSTED_PAYMENT, id.as_str()));
         limits.backend_order.iter().for_each(|order| wanted.add(Lookup::BACKEND_ORDER, order.id.as_str()));
     }
@@ -78,15 +78,10 @@ impl Goods for ShopGoods {
                     .with(|details| details.cause.item_id = Some(reading.item.clone()))));
             }
         }
-        if let Some((code, most)) = stock.code.as_ref().zip(limits.limits.code_uses)
-            && tx.code_uses(code)? >= most
-        {
-            return Ok(Err(Code::PriceChanged.because("The discount code has just been used up.")));
-        }
-        if let Some(theirs) = stock.customer_code.as_ref().filter(|_| limits.limits.is_code_once_per_customer)
-            && tx.code_uses(theirs)? > 0
-        {
-            return Ok(Err(Code::PriceChanged.because("This buyer has just used the discount code.")));
+        for (counter, most) in &limits.limits.code_uses {
+            if tx.code_uses(counter)? >= *most {
+                return Ok(Err(Code::PriceChanged.because("A discount code has just been used up.")));
+            }
         }
         if let Some(BackendOrder { id, reference, .. }) = &limits.backend_order {
             let Some(backend_order) =
@@ -104,7 +99,7 @@ impl Goods for ShopGoods {
             })?;
         }
         stock.taken.iter().try_for_each(|(item, units)| tx.take_stock(quote, item, *units))?;
-        stock.code.iter().chain(&stock.customer_code).try_for_each(|code| tx.count_code_use(code, 1))?;
+        stock.code_counters.iter().try_for_each(|code| tx.count_code_use(code, 1))?;
         stock.key.iter().try_for_each(|key| tx.remember_attempt(key, quote))?;
         limits.repriced.iter().try_for_each(|session| tx.save_session(session))?;
         tx.mark_paying(quote).map(Ok)
@@ -144,7 +139,7 @@ impl Goods for ShopGoods {
 /// Releases the stock and the discount code that a payment reserved.
 fn put_back(tx: &mut Tx, quote: &QuoteId, stock: &StockReservation) -> Result<()> {
     stock.taken.iter().try_for_each(|(item, units)| tx.return_stock(quote, item, *units))?;
-    stock.code.iter().chain(&stock.customer_code).try_for_each(|code| tx.count_code_use(code, -1))?;
+    stock.code_counters.iter().try_for_each(|code| tx.count_code_use(code, -1))?;
     end_hold(tx, quote, BackendOrderState::Abandoned)
 }
 

@@ -26,7 +26,7 @@ impl Shop {
         if let Verdict::Repeat(_) = verdict {
             return self.payments.pay(verdict, StockLimits::default(), key, call).await;
         }
-        let limits = self.backend.limits(&session.priced).await?;
+        let limits = self.backend.limits(&session.cart, &session.priced).await?;
         let hold = StockLimits { limits, repriced: repriced.then(|| session.clone()), backend_order: None };
         let Some(backend_orders) = self.backend.orders() else {
             return self.payments.pay(verdict, hold, key, call).await;

@@ -342,8 +342,7 @@ impl<S: CheckoutSigner> OfferSource for DraftOffer<'_, S> {
             channel: today.channel.clone().unwrap_or_else(|| signer.default_channel()),
             key: None,
             taken: today.priced.taken(),
-            code: today.priced.code(),
-            customer_code: today.priced.code().and_then(|code| today.cart.customer_code(&code)),
+            code_counters: today.cart.code_counters(&today.priced),
             hosted_payment: Some(hosted_payment.id.clone()),
             instrument: None,
         };

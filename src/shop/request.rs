@@ -5,8 +5,8 @@
 use counterfoil_verify::text::quoted;
 
 use crate::model::{
-    Cart, CartLine, Destination, Field, InstrumentName, Item, Line, Message, Person, SOLD_BY_THE_PIECE,
-    Session, Text,
+    Cart, CartLine, Delivery, Destination, Field, InstrumentName, Item, Line, Message, Person,
+    SOLD_BY_THE_PIECE, Session, Text,
 };
 
 #[derive(Clone, Default)]
@@ -27,6 +27,8 @@ pub(crate) struct ShippingRequest {
     pub destinations: Vec<Destination>,
     pub selected: Option<Text>,
     pub option: Option<Text>,
+    /// Whether the method is a pickup, if the request says. `selected` then names the location.
+    pub is_pickup: Option<bool>,
 }
 
 /// The cart that results from applying a request to the stored checkout, with the problems found on the way.
@@ -103,6 +105,18 @@ impl Merged {
     }
 
     fn take_shipping(&mut self, wanted: &ShippingRequest, stored: Option<&Cart>) {
+        let collected_at = stored.and_then(Cart::wanted_pickup);
+        let has_address = !wanted.destinations.iter().all(is_only_an_id);
+        if wanted.is_pickup.unwrap_or(collected_at.is_some() && !has_address) {
+            let by_option =
+                wanted.option.as_ref().map(|Text(id)| id.strip_prefix(Delivery::PICKUP).unwrap_or(id));
+            let named = wanted.selected.as_ref().map(|id| id.0.as_str()).or(by_option);
+            self.rests_on_stored |= named.is_none() || wanted.is_pickup.is_none();
+            // No location has an id of this length, and the stored option must fit in a `Text`.
+            let id: String = named.or(collected_at).unwrap_or_default().chars().take(60).collect();
+            self.cart.option = Some(Text(format!("{}{id}", Delivery::PICKUP)));
+            return;
+        }
         let known = || stored.iter().flat_map(|cart| cart.destination.iter().chain(&cart.other_destinations));
         let mut offered = wanted.destinations.clone();
         let mut selected = wanted.selected.clone();
@@ -132,8 +146,9 @@ impl Merged {
         self.rests_on_stored |= chooses_by_id || wanted.destinations.iter().any(is_only_an_id);
         self.cart.destination = at.map(|at| offered.remove(at));
         self.cart.other_destinations = offered;
-        let kept =
-            stored.filter(|_| chooses_by_id && selected == former).and_then(|cart| cart.option.clone());
+        let kept = stored
+            .filter(|_| chooses_by_id && selected == former && collected_at.is_none())
+            .and_then(|cart| cart.option.clone());
         self.cart.option = wanted.option.clone().or(kept);
     }
 

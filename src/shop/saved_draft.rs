@@ -8,7 +8,7 @@ use counterfoil_verify::jose::Digest;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator as _;
 
-use crate::model::{Cart, CartLine, Detail, Disclosure, Item, MAX_QUANTITY, Session, Text};
+use crate::model::{Cart, CartLine, Detail, Disclosure, Item, MAX_CODES, MAX_QUANTITY, Session, Text};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SavedDraft {
@@ -158,7 +158,7 @@ impl SavedDraft {
         let mut draft = Cart {
             lines: line_ids(given).zip(&given.lines).map(line).collect(),
             option: self.option.merged(&given.option),
-            codes: self.codes.merged(&given.codes).into_iter().take(given.codes.len().max(1)).collect(),
+            codes: self.codes.merged(&given.codes).into_iter().take(MAX_CODES).collect(),
             // An agent's word is no consent of the person who pays.
             consents_to_download: self.consents_to_download,
             disclosure: if is_unmasked { Disclosure::Shown } else { Disclosure::Masked },

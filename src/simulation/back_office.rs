@@ -189,7 +189,7 @@ impl Backend for BackOffice {
         self.catalog.price(cart, asker, now).await
     }
 
-    async fn limits(&self, _: &PricedCart) -> Result<Limits, Refusal> {
+    async fn limits(&self, _: &Cart, _: &PricedCart) -> Result<Limits, Refusal> {
         Ok(Limits::default())
     }
 

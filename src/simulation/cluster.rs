@@ -29,8 +29,11 @@ quotes.ttl_seconds = 86400
 limits.requests_per_second = 0
 fares.source = "fixture"
 catalog = { products = "products.csv", session_seconds = 86400, stock_lag_seconds = 3600, prices_include_tax = false }
-taxes = [{ percent = 19 }]
-discounts = [{ code = "FEW", percent = 10, max_uses = 2, on_sale_items = true, once_per_customer = false }]
+taxes = [{ name = "GST", percent = 5 }, { name = "QST", percent = 9.975 }]
+discounts = [
+    { code = "FEW", percent = 10, max_uses = 2, combines = true, on_sale_items = true, once_per_customer = false },
+    { code = "MORE", amount = 1, max_uses = 2, combines = true, on_sale_items = true, once_per_customer = false },
+]
 checkout = { pay_page = true, require = [] }
 mail = { from = "shop@merchant.test", notify = "owner@merchant.test" }
 

@@ -71,7 +71,7 @@ impl Platform {
         let cart = || {
             let lines = [("mug", 2), ("tea", 3)]
                 .map(|(id, most)| json!({"item": {"id": id}, "quantity": 1 + cluster.below(most)}));
-            let codes = if cluster.below(3) == 0 { vec![] } else { vec!["few"] };
+            let codes = [&[][..], &["few"], &["more", "few"]][cluster.below(3)];
             json!({"line_items": lines[cluster.below(3) / 2..], "discounts": {"codes": codes}})
         };
         let pay = |handler| paying(handler, sent);

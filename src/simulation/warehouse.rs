@@ -9,7 +9,7 @@ use super::world::World;
 use crate::model::Order;
 
 const FIRST_MUGS: u64 = 3;
-/// How many times the shop's only discount code may be used.
+/// How many times each of the shop's discount codes may be used.
 pub const CODE_USES: usize = 2;
 
 pub struct Warehouse {
@@ -89,13 +89,13 @@ impl Warehouse {
             offered == left.saturating_sub(lost) || (may_be_fewer && offered <= left),
             "{offered} mugs are offered, and there are {left}, less {lost} in lost orders"
         );
-        let discounted = orders
-            .iter()
-            .filter(|order| order.session.as_ref().is_some_and(|session| session.priced.discount.is_some()));
-        let uses = discounted.count();
-        assert!(uses <= CODE_USES, "the code was used {uses} times");
-        if uses == CODE_USES {
-            world.note("code used up", "");
+        for code in ["FEW", "MORE"] {
+            let sessions = orders.iter().flat_map(|order| &order.session);
+            let uses = sessions.filter(|session| session.priced.codes().any(|used| used == code)).count();
+            assert!(uses <= CODE_USES, "the code {code} was used {uses} times");
+            if uses == CODE_USES {
+                world.note("code used up", code);
+            }
         }
     }
 }

@@ -105,11 +105,7 @@ impl Command for CarryOver {
             }
             let mut units = Vec::new();
             if let Fulfillment::Stock(stock) = &attempt.details.fulfillment {
-                stock
-                    .code
-                    .iter()
-                    .chain(&stock.customer_code)
-                    .try_for_each(|code| tx.count_code_use(code, 1))?;
+                stock.code_counters.iter().try_for_each(|code| tx.count_code_use(code, 1))?;
                 let progress = order.progress();
                 units.extend(stock.taken.iter().map(|(item, taken)| {
                     let lines = progress.iter().filter(|line| line.line.stock_id() == item);

@@ -61,8 +61,7 @@ impl Db {
 
     /// Returns the units that are paid for but not yet shipped, by item id.
     pub fn units_to_ship(&mut self) -> Result<HashMap<String, u64>> {
-        let statement =
-            "SELECT quote_id FROM orders WHERE state IN ('to_ship', 'disputed', 'refund_due', 'withdrawn')";
+        let statement = "SELECT quote_id FROM orders WHERE state IN ('to_ship', 'to_deliver', 'disputed', 'refund_due', 'withdrawn')";
         let mut units = HashMap::<String, u64>::new();
         for quote in self.all(statement, &[], |row| row.text().map(QuoteId))? {
             for line in self.order_of(&quote)?.progress() {

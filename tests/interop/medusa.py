@@ -128,6 +128,8 @@ class Medusa:
         }
 
     def pickup_option(self, name):
+        address = {"address_1": "Hafenweg 1", "postal_code": "20095", "city": "Hamburg", "country_code": "de"}
+        self.call(f"/admin/stock-locations/{self.location}", {"address": address})
         sets = f"stock-locations/{self.location}/fulfillment-sets?fields=*fulfillment_sets"
         (ways,) = (
             each for each in self.make(sets, name=name, type="pickup")["fulfillment_sets"] if each["name"] == name

@@ -495,11 +495,22 @@ def test_a_promotion_with_a_minimum_spend_is_carried_into_the_order(agent, medus
     assert [stripe.charges()[0]["amount"], cents(paid(medusa, item)[0]["total"])] == [3862] * 2
 
 
-def test_a_pickup_is_not_sold_as_delivery(agent, medusa, wanted, request):
+def test_a_pickup_is_sold_as_a_pickup_and_not_as_delivery(agent, medusa, item, wanted, request):
     pickup = medusa.pickup_option("Hamburg shop")
     request.addfinalizer(lambda: medusa.call(f"/admin/shipping-options/{pickup}", None, "DELETE"))
-    options = agent.create(wanted())["fulfillment"]["methods"][0]["groups"][0]["options"]
-    assert sorted(each["title"] for each in options) == ["Express", "Standard"]
+    shipped = agent.create(wanted())["fulfillment"]
+    assert sorted(each["title"] for each in shipped["methods"][0]["groups"][0]["options"]) == ["Express", "Standard"]
+    assert shipped["available_methods"][0]["description"] == "Hamburg shop"
+
+    checkout = agent.create(wanted() | {"fulfillment": {"methods": [{"type": "pickup"}]}})
+    (method,) = checkout["fulfillment"]["methods"]
+    assert (method["selected_destination_id"], method["destinations"][0]["address"]["address_country"]) == (
+        pickup,
+        "DE",
+    )
+    assert outcome(agent.complete(checkout)) == "completed"
+    (order,) = paid(medusa, item)
+    assert (cents(order["total"]), order["shipping_address"]["city"]) == (total(checkout), "Hamburg")
 
 
 def test_strangers_carts_do_not_stop_a_person_who_is_paying(agent, item, wanted):

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn check(config: &str, bytes: impl AsRef<[u8]>) -> Ran {
+pub fn check(config: &str, bytes: impl AsRef<[u8]>) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("counterfoil.toml"), config).unwrap();
     std::fs::write(folder.path().join("products"), bytes).unwrap();
@@ -14,7 +14,7 @@ fn sample(name: &str) -> String {
 }
 
 /// The named members of each variant.
-fn read(ran: &Ran, members: &str) -> Value {
+pub fn read(ran: &Ran, members: &str) -> Value {
     let picked = |line: &str| {
         let variant: Value = line.parse().unwrap();
         members
@@ -31,7 +31,7 @@ fn reads(name: &str, members: &str) -> Value {
 
 const OWN_SHIPPING: &str = "catalog.ignore_columns = ['shipping']";
 
-const TERMS: &str = "id price/amount list_price/amount quantity availability";
+pub const TERMS: &str = "id price/amount list_price/amount quantity availability";
 
 #[test]
 fn feeds_are_read_for_what_they_mean() {

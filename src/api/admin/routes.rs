@@ -99,7 +99,7 @@ pub(in crate::api) fn routes() -> Routes {
 pub(in crate::api) fn describe(paths: &mut Object, described: &Value) {
     for Route { operation, method, path, scopes } in ROUTES {
         let name = <&str>::from(operation);
-        let text = || json!({"type": "string"});
+        let text = || json!({"type": "string", "minLength": 1});
         let about = &described["properties"][name];
         let in_path = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
         let in_query = about["properties"].as_object().into_iter().flatten().filter(|_| method == "get");

@@ -111,7 +111,8 @@ async fn read(visit: &Visit, mut session: Session) -> Result<Submission, Refusal
         let review = shop.review(session, &shown, &shown).await?;
         return Ok(Submission { review, shown, problems: Vec::new(), outcome: Outcome::Unreadable });
     };
-    let (mut edited, problems) = form::read(&visit.fields, &shown, &visit.words);
+    let combines_codes = visit.services.site.form.load().combines_codes;
+    let (mut edited, problems) = form::read(&visit.fields, &shown, combines_codes, &visit.words);
     let mut outcome = Outcome::Saved;
     let guess = visit
         .fields

@@ -13,7 +13,9 @@ use super::visit::Visit;
 use super::{memory, wording};
 use crate::api::common::services::Site;
 use crate::locale::{Row, Sum, Words};
-use crate::model::{Detail, Field, Message, Particular, PricedCart, RailMode, Refusal, Variant};
+use crate::model::{
+    Delivery, Detail, Discount, Field, Message, Particular, PricedCart, RailMode, Refusal, Variant,
+};
 use crate::shop::Review;
 
 /// What the page says about the person's last step.
@@ -90,13 +92,15 @@ fn is_about_a_line(message: &Message) -> bool {
         || matches!(message.particular, Some(Particular::NotSold(_) | Particular::NeedsVariant(_)))
 }
 
-fn control_of(Message { field, .. }: &Message) -> &'static str {
+fn control_of(Message { field, particular, .. }: &Message) -> &'static str {
     match Detail::iter().find(|detail| field_of(*detail) == *field) {
         Some(detail) => detail.name(),
+        None if *particular == Some(Particular::PickupNeeded) => "pickup",
+        None if *field == Field::NAME => "first_name",
         None if *field == Field::SHIPPING_OPTION => "option",
         None if *field == Field::CONSENT => "consent",
         None if field.is_shipping() => "address_country",
-        None if field.as_str().starts_with("$.discounts") => "code",
+        None if field.is_discount_code() => "code",
         None => "items",
     }
 }
@@ -191,45 +195,52 @@ impl CheckoutPage<'_> {
         self.variants(index).iter().any(|(_, _, is_chosen)| *is_chosen)
     }
 
-    /// Returns the discount code to show in the form: the applied code as it was typed, or else the first one entered.
-    fn code(&self) -> &str {
+    /// Returns the text of the discount code field. If it takes only one code, that is the applied one as it was typed,
+    /// or else the first.
+    fn code(&self) -> String {
         let Review { draft, priced, .. } = self.review;
-        let applied = priced
-            .code()
-            .and_then(|applied| draft.codes.iter().find(|code| code.0.trim().eq_ignore_ascii_case(&applied)));
-        applied.or(draft.codes.first()).map_or("", |code| &code.0)
+        let mut typed = draft.codes.iter().map(|code| code.0.as_str());
+        if self.site.form.load().combines_codes {
+            return typed.collect::<Vec<_>>().join(", ");
+        }
+        let applied = typed
+            .clone()
+            .find(|code| priced.codes().any(|applied| code.trim().eq_ignore_ascii_case(applied)));
+        applied.or(typed.next()).unwrap_or_default().into()
     }
 
-    fn code_applied(&self) -> Option<String> {
-        let (code, amount) = self.review.priced.discount.as_ref()?;
-        Some(
-            self.t
-                .say("code-applied")
-                .with("code", code.as_ref()?)
-                .with("amount", self.amount(amount))
-                .into(),
-        )
+    fn codes_applied(&self) -> Option<String> {
+        let sentence = |each: &Discount| {
+            Some(
+                self.t
+                    .say("code-applied")
+                    .with("code", each.code.as_ref()?)
+                    .with("amount", self.amount(&each.amount()))
+                    .to_string(),
+            )
+        };
+        self.review.priced.discounts.iter().filter_map(sentence).reduce(|all, next| format!("{all} {next}"))
     }
 
     fn amount(&self, minor: &u64) -> String {
         self.t.amount(*minor, self.review.priced.currency)
     }
 
-    /// Returns the shipping options, as (id, title, formatted price, is selected).
-    fn options(&self) -> Vec<(&str, &str, String, bool)> {
-        let priced = &self.review.priced;
-        let price = |minor| if minor == 0 { self.t.say("price-free").into() } else { self.amount(&minor) };
-        let options = priced.options.iter().flatten();
-        options
-            .map(|each| {
-                (
-                    each.id.as_str(),
-                    each.title.as_str(),
-                    price(each.price),
-                    priced.delivery.as_ref() == Some(each),
-                )
-            })
-            .collect()
+    fn price(&self, option: &Delivery) -> String {
+        if option.price == 0 { self.t.say("price-free").into() } else { self.amount(&option.price) }
+    }
+
+    fn is_chosen(&self, option: &Delivery) -> bool {
+        self.review.priced.delivery.as_ref() == Some(option)
+    }
+
+    fn options(&self) -> &[Delivery] {
+        self.review.priced.options.as_deref().unwrap_or_default()
+    }
+
+    fn address_of(&self, pickup: &Delivery) -> String {
+        let lines = pickup.address.iter().flat_map(|address| address.lines());
+        lines.collect::<Vec<_>>().join(", ")
     }
 
     /// Returns the id of the sentence under the button, which says what the total still lacks or what comes next.
@@ -246,6 +257,7 @@ impl CheckoutPage<'_> {
             (true, ..) if priced.total() == 0 => return None,
             (true, ..) if self.site.rail == RailMode::Simulation => "checkout-next-test",
             (true, ..) => "checkout-next-stripe",
+            _ if priced.is_collected() => "checkout-needs-more",
             (_, true, true) => "checkout-needs-shipping",
             (_, true, false) => "checkout-needs-shipping-tax",
             (_, _, false) if lacks_address() => "checkout-needs-tax",

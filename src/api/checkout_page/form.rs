@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use strum::IntoEnumIterator as _;
 
 use crate::locale::Words;
-use crate::model::{Detail, MAX_QUANTITY, Text};
+use crate::model::{Delivery, Detail, MAX_CODES, MAX_QUANTITY, Text};
 use crate::shop::SavedDraft;
 
 /// An error message, shown beside the form control that it concerns.
@@ -19,6 +19,7 @@ pub(super) struct Problem {
 pub(super) fn read(
     fields: &HashMap<String, String>,
     shown: &SavedDraft,
+    combines_codes: bool,
     t: &Words,
 ) -> (SavedDraft, Vec<Problem>) {
     let mut edited = shown.clone();
@@ -37,10 +38,18 @@ pub(super) fn read(
         take(detail.name()).into_iter().for_each(|value| edited.set_detail(detail, value));
     }
     edited.option.chosen = take("option").unwrap_or(edited.option.chosen);
-    if let Some(code) = take("code")
-        .filter(|code| !code.iter().all(|code| shown.codes.chosen.contains(code)) || code.is_none())
-    {
-        edited.codes.chosen = code.into_iter().collect();
+    let is_a_pickup = |Text(id): &Text| id.starts_with(Delivery::PICKUP);
+    if let Some(pickup) = take("pickup") {
+        edited.option.chosen = pickup.or(edited.option.chosen.filter(|option| !is_a_pickup(option)));
+    }
+    match take("code") {
+        Some(Some(Text(typed))) if combines_codes => {
+            let codes = typed.split(',').map(str::trim).filter(|code| !code.is_empty());
+            edited.codes.chosen = codes.take(MAX_CODES).map(|code| Text(code.into())).collect();
+        }
+        Some(Some(code)) if shown.codes.chosen.contains(&code) => {}
+        Some(code) => edited.codes.chosen = code.into_iter().collect(),
+        None => {}
     }
     if fields.contains_key("asks_consent") {
         edited.consents_to_download = fields.contains_key("consent");

@@ -113,7 +113,7 @@ impl Inputs<'_> {
         let details = details
             .filter(|detail| *detail != BillingRegion || self.has_use_for(BillingRegion, country.as_ref()));
         details
-            .filter(|_| is_needed && priced.options.is_none())
+            .filter(|_| is_needed && priced.options.is_none() && !priced.is_collected())
             .map(|detail| self.input(detail, country.as_ref()))
             .collect()
     }

@@ -71,7 +71,11 @@ pub(in crate::api) fn sorry(site: &Site, refusal: &Refusal, headers: &HeaderMap)
         code if code.is_retryable() => "sorry-fault",
         _ => "sorry-form",
     };
-    let t = &words_for(site, None, headers);
+    apology(site, &words_for(site, None, headers), id, refusal.code)
+}
+
+/// Renders a page that has only the notice `id`, with the status of `code`.
+pub(super) fn apology(site: &Site, t: &Words, id: &str, code: Code) -> Response {
     let page = render(site, &NoticePage { site, t, notice: Notice::of(t, id), is_waiting: false });
-    reply::with_refusal_headers(refusal.code, page.unwrap_or_else(|_| ().into_response()))
+    reply::with_refusal_headers(code, page.unwrap_or_else(|_| ().into_response()))
 }

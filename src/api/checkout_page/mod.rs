@@ -4,6 +4,7 @@
 
 mod checkout;
 mod checkout_view;
+mod download;
 mod form;
 mod inputs;
 mod layout;

@@ -10,7 +10,7 @@ use super::visit::{Visit, no_such_page};
 use crate::api::common::services::Site;
 use crate::locale::{Row, Sum, Words};
 use crate::model::{
-    Adjustment, AdjustmentKind, AdjustmentState, LineUnits, Order, Refusal, Session, SessionState,
+    Adjustment, AdjustmentKind, AdjustmentState, Download, LineUnits, Order, Refusal, Session, SessionState,
     WithdrawalPeriod,
 };
 
@@ -28,6 +28,9 @@ struct Summary<'a> {
     rows: Vec<Row>,
     sums: Vec<Sum>,
     period: WithdrawalPeriod,
+    downloads: Vec<Download<'a>>,
+    /// The sentence that says until when the downloads work, or that they have ended.
+    download_note: Option<String>,
     /// A link that makes a new checkout of the same goods, if this one has ended unpaid.
     restart: Option<String>,
 }
@@ -47,8 +50,17 @@ pub(super) fn withdrawal_period(visit: &Visit, order: &Order) -> WithdrawalPerio
 pub(super) async fn show(mut visit: Visit) -> Result<Response, Refusal> {
     let (order, session) = find(&mut visit).await?;
     let period = withdrawal_period(&visit, &order);
-    let page =
-        Summary { order: Some(&order), period, ..Summary::of(&visit, &session, SessionState::Completed) };
+    let (seller, t) = (&visit.services.site.seller, &visit.words);
+    let mut downloads = order.downloads(seller);
+    let download_note = order.downloads_end(seller).filter(|_| !downloads.is_empty()).map(|end| {
+        if visit.services.clock.now() < end {
+            return t.say("download-until").with("moment", t.moment(&end)).into();
+        }
+        downloads.clear();
+        t.text_of("sorry-download-ended").into()
+    });
+    let plain = Summary::of(&visit, &session, SessionState::Completed);
+    let page = Summary { order: Some(&order), period, downloads, download_note, ..plain };
     layout::render(page.site, &page)
 }
 
@@ -71,13 +83,17 @@ fn standing(session: &Session) -> &'static str {
     let progress = session.progress(adjustments(session));
     let parcels = session.shipments();
     let is_delivered = parcels.iter().all(|parcel| parcel.delivered_at.is_some());
-    let has_more = progress.iter().any(|line| line.to_ship() > 0);
+    let has_more = progress.iter().any(|line| line.to_ship() + line.to_deliver() > 0);
+    let is_ready =
+        session.priced.is_collected() && parcels.iter().any(|parcel| !session.is_digital(&parcel.lines));
     match (parcels.is_empty(), has_more, is_delivered) {
         _ if session.order.as_ref().is_some_and(|order| order.canceled_at.is_some()) => "order-canceled",
         _ if returned > 0 && returned >= session.priced.total() => "order-paid-back",
         _ if progress.iter().all(|line| line.to_refund() == 0) => "order-goods-refunded",
         _ if progress.iter().any(|line| line.withdrawn > 0) => "order-withdrawn",
         (true, ..) => "order-paid",
+        (.., false) if is_ready => "order-ready",
+        (_, false, true) if is_ready => "order-collected",
         (_, true, true) => "order-partly-delivered",
         (_, true, false) => "order-partly-shipped",
         (_, false, true) => "order-delivered",
@@ -109,6 +125,8 @@ impl<'a> Summary<'a> {
             rows: t.rows(&session.priced),
             sums: t.sums(&session.priced),
             period: WithdrawalPeriod::Over,
+            downloads: Vec::new(),
+            download_note: None,
             restart,
             site,
             t,
@@ -118,6 +136,10 @@ impl<'a> Summary<'a> {
 
     fn goods(&self, units: &[LineUnits]) -> Vec<String> {
         self.session.priced.named(units)
+    }
+
+    fn awaits_staff(&self) -> bool {
+        self.order.iter().flat_map(|order| order.progress()).any(|line| line.to_deliver() > 0)
     }
 
     /// Returns the refunds and disputes, as (status, date and goods, amount).

@@ -10,7 +10,7 @@ use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 
 use super::visit::Visit;
-use super::{checkout, layout, order, payment, withdrawal};
+use super::{checkout, download, layout, order, payment, withdrawal};
 use crate::api::common::request::{RequestBody, RequestMeta};
 use crate::api::common::services::{Routes, Services, Site};
 use crate::model::{RailMode, Refusal};
@@ -31,6 +31,7 @@ pub(in crate::api) fn routes(site: &Site) -> Routes {
         .route("/shop/style.css", get(async move || style))
         .route("/shop/checkout/{token}", page(GET, checkout::show))
         .route("/shop/order/{token}", page(GET, order::show))
+        .route("/shop/order/{token}/download", page(GET, download::send))
         .route(
             "/shop/order/{token}/withdraw",
             page(GET, withdrawal::show).merge(page(POST, withdrawal::confirm)),

@@ -16,7 +16,7 @@ use crate::keys::Keyring;
 use crate::ledger::{LedgerReader, Witnessing};
 use crate::locale::{Languages, Legal};
 use crate::model::{Country, Period, RailMode, Range, Refusal, Seller};
-use crate::orders::{Alerts, Erasure, Orders};
+use crate::orders::{Alerts, Downloads, Erasure, Orders};
 use crate::payments::Payments;
 use crate::rail::RailEvents;
 use crate::shop::Shop;
@@ -30,6 +30,7 @@ pub(crate) struct Services {
     pub authorizer: Arc<ArcSwap<Authorizer>>,
     pub payments: Arc<Payments>,
     pub orders: Orders,
+    pub downloads: Downloads,
     pub alerts: Alerts,
     pub erasure: Erasure,
     pub ledger: LedgerReader,
@@ -82,6 +83,9 @@ pub(crate) struct FormChoices {
     /// The countries that the shop ships to. Empty if it ships everywhere, or ships nothing.
     pub ships_to: Vec<Country>,
     pub takes_codes: bool,
+    pub combines_codes: bool,
+    /// Whether the shop has pickups, and no shipping.
+    pub only_collects: bool,
 }
 
 impl Site {

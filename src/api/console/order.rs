@@ -76,7 +76,9 @@ impl OrderPage<'_> {
     /// Returns the address's fields as (name, label, value), if staff can still correct it.
     fn address_fields(&self) -> Vec<(&'static str, &'static str, String)> {
         let to = self.order.session.as_ref().and_then(|session| session.cart.destination.as_ref());
-        let Some(to) = to.filter(|_| self.can_ship() && self.order.shipments().is_empty()) else {
+        let Some(to) =
+            to.filter(|_| self.can_ship() && !self.order.is_collected() && self.order.shipments().is_empty())
+        else {
             return Vec::new();
         };
         let buyer = self.order.session.as_ref().and_then(|session| session.cart.buyer.as_ref());
@@ -134,6 +136,10 @@ impl OrderPage<'_> {
             && self.progress.iter().any(|line| line.to_ship() > 0)
     }
 
+    fn can_deliver(&self) -> bool {
+        self.order.why_not_ship().is_none() && self.progress.iter().any(|line| line.to_deliver() > 0)
+    }
+
     fn is_partly_shipped(&self) -> bool {
         !self.order.shipments().is_empty() && self.progress.iter().any(|line| line.to_ship() > 0)
     }
@@ -182,6 +188,10 @@ pub(super) async fn show(visit: &Visit, problem: Option<&Refusal>) -> Result<Res
     let next = if is_finished { orders.list(queue).await?.orders.pop() } else { None };
     let refunded = order.adjustments.last().map(|refund| format!("{} is refunded.", refund.amount));
     let done = match done.as_str() {
+        "ship" if order.shipments().last().is_some_and(|last| order.is_digital(last)) => {
+            Some("The digital goods are delivered.")
+        }
+        "ship" if order.is_collected() => Some("The order is ready for pickup."),
         "unship" => Some("The parcel is taken back, and its goods are to ship again."),
         "address" => Some("The address is corrected."),
         "close_withdrawal" => Some("The withdrawal is closed."),

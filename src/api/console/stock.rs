@@ -45,7 +45,16 @@ pub(super) async fn page(visit: Visit) -> Result<Response, Refusal> {
     let now = services.clock.now();
     let filter = ProductFilter { prices: 0..=u64::MAX, categories: Vec::new() };
     let (found, total) = merchant
-        .search(Query { words: search.q.clone(), filter, offset: search.offset, limit: PRODUCTS }, now)
+        .search(
+            Query {
+                language: services.site.languages.merchants().into(),
+                words: search.q.clone(),
+                filter,
+                offset: search.offset,
+                limit: PRODUCTS,
+            },
+            now,
+        )
         .await?;
     let to_ship = services.orders.units_to_ship().await?;
     let waiting = services.shop.units_not_entered().await?;

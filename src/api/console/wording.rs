@@ -17,6 +17,7 @@ impl OrderState {
             Self::Refunded => "Refunded",
             Self::Withdrawn => "Withdrawn",
             Self::ToShip => "To ship",
+            Self::ToDeliver => "To deliver",
             Self::Shipped => "Shipped",
             Self::Delivered => "Delivered",
             Self::Paid => "Paid, nothing to ship",
@@ -26,7 +27,7 @@ impl OrderState {
     pub(super) fn tone(self) -> &'static str {
         match self {
             Self::Disputed | Self::ChargedBack | Self::RefundDue => "bad",
-            Self::ToShip | Self::Withdrawn => "due",
+            Self::ToShip | Self::ToDeliver | Self::Withdrawn => "due",
             Self::Shipped | Self::Delivered | Self::Paid => "good",
             Self::Exercise | Self::Canceled | Self::Refunded => "soft",
         }
@@ -38,6 +39,19 @@ impl OrderState {
 }
 
 impl Order {
+    pub(super) fn state_label(&self) -> &'static str {
+        match self.state() {
+            OrderState::ToShip if self.is_collected() => "To prepare for pickup",
+            OrderState::Shipped if self.is_collected() => "Ready for pickup",
+            OrderState::Delivered if self.is_collected() => "Picked up",
+            state => state.label(),
+        }
+    }
+
+    pub(super) fn is_digital(&self, shipment: &Shipment) -> bool {
+        self.session.iter().any(|session| session.is_digital(&shipment.lines))
+    }
+
     /// Returns the shipping recipient's name, or else the buyer's.
     pub(super) fn recipient(&self) -> String {
         self.session.as_ref().map(|session| session.cart.recipient()).unwrap_or_default()
@@ -81,7 +95,11 @@ impl Order {
 
     /// Returns the lines of the shipping address, as on an envelope. The buyer's name is used if the address has none.
     pub(super) fn address(&self) -> Vec<String> {
-        self.session.iter().flat_map(|session| session.cart.address()).collect()
+        self.session
+            .iter()
+            .filter(|_| !self.is_collected())
+            .flat_map(|session| session.cart.address())
+            .collect()
     }
 
     pub(super) fn phone(&self) -> Option<&str> {

@@ -37,7 +37,7 @@ async fn home(State(services): State<Arc<Services>>, Extension(meta): Extension<
 
 async fn examples(services: &Services) -> Option<[String; 2]> {
     let filter = ProductFilter { prices: 0..=u64::MAX, categories: Vec::new() };
-    let query = Query { words: String::new(), filter, offset: 0, limit: 10 };
+    let query = Query { words: String::new(), language: String::new(), filter, offset: 0, limit: 10 };
     let (products, _) = services.shop.backend.search(query, services.clock.now()).await.ok()?;
     let variant = products.into_iter().flat_map(|product| product.variants).find(Variant::is_available)?;
     let bodies = [

@@ -41,14 +41,17 @@ pub(in crate::api) fn document(Services { documents, site, .. }: &Services) -> V
 fn describe(operation: UcpOperation, tools: &Value) -> Value {
     let tool = &tools[operation.name()];
     let content = |schema: &Value| json!({"application/json": {"schema": schema}});
-    let parameter = |name, place, is_required, description| json!({"name": name, "in": place, "required": is_required, "description": description, "schema": {"type": "string"}});
+    let parameter = |name, place, is_required, description| json!({"name": name, "in": place, "required": is_required, "description": description, "schema": {"type": "string", "minLength": 1}});
     let needs_key = matches!(operation, UcpOperation::Complete | UcpOperation::Cancel);
     let parameters = [
         operation.has_id().then(|| parameter("id", "path", true, "As an earlier reply gave it.")),
         Some(parameter("UCP-Agent", "header", true, r#"profile="<the URL of the platform's UCP profile>""#)),
-        Some(parameter("X-API-Key", "header", false, "For a platform that the merchant lists.")),
         operation.is_write().then(|| parameter("Idempotency-Key", "header", needs_key, "A fresh UUID.")),
     ];
+    // An empty requirement allows a call with no credentials.
+    let anonymous = (operation != UcpOperation::GetOrder).then(|| json!({}));
+    let security =
+        anonymous.into_iter().chain([json!({"platform_key": []}), json!({"platform_signature": []})]);
     let reply = json!({"description": "The outcome. A business failure is a 200 with messages.", "content": content(&tools["output"])});
     let created = operation
         .is_creation()
@@ -56,6 +59,7 @@ fn describe(operation: UcpOperation, tools: &Value) -> Value {
     without_nulls(json!({
         "operationId": format!("ucp_{}", operation.name()),
         "summary": tool["description"],
+        "security": security.collect::<Vec<_>>(),
         "parameters": parameters.into_iter().flatten().collect::<Vec<_>>(),
         "requestBody": operation.input_name().map(|name| json!({"required": true, "content": content(&tool["properties"][name])})),
         "responses": without_nulls(json!({"200": reply, "201": created, "default": {"$ref": "#/components/responses/Refusal"}})),

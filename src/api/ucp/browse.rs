@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use counterfoil_verify::jose::{self, json};
-use counterfoil_verify::money::Currency;
+use counterfoil_verify::money::{Currency, Money};
 use serde::{Deserialize, Serialize};
 
 use super::message::Message;
@@ -12,7 +12,7 @@ use super::offering::{Agreement, Header};
 use super::operation::{UcpCall, UcpOperation};
 use super::product::ProductView;
 use crate::api::Services;
-use crate::backend::{ProductFilter, Query};
+use crate::backend::{ProductFilter, Query, take_price};
 use crate::model::{Choice, Code, Product, Refusal, Variant};
 
 const MAX_PRODUCTS: usize = 50;
@@ -144,17 +144,28 @@ pub(super) async fn browse(
     let offset =
         offset.map_err(|_| Refusal::invalid("pagination.cursor is not one that this shop gave out"))?;
     request.check(operation)?;
-    let (filter, messages) =
-        request.usable_filters(services.site.seller.currency, merchant.health().has_categories);
+    let (currency, categories) = (services.site.seller.currency, merchant.health().categories);
+    let (mut filter, messages) = request.usable_filters(currency, !categories.is_empty());
     let ucp = agreement.header(operation.capability());
     let found;
     let mut reply = Reply { messages, pagination: None, product: None, products: None, ucp };
     match operation {
         UcpOperation::Search => {
             let limit = request.pagination.limit.map_or(10, usize::from).min(MAX_PRODUCTS);
-            let query = Query { words: request.query.take().unwrap_or_default(), filter, offset, limit };
+            let mut words = request.query.take().unwrap_or_default();
+            if let Some((rest, prices)) = take_price(&words, currency) {
+                reply.messages.push(Message::info("price_applied", price_note(&prices, currency)));
+                filter.prices =
+                    *prices.start().max(filter.prices.start())..=*prices.end().min(filter.prices.end());
+                words = rest;
+            }
+            let query =
+                Query { words, language: services.site.languages.merchants().into(), filter, offset, limit };
             let total_count;
             (found, total_count) = merchant.search(query, now).await?;
+            reply
+                .messages
+                .extend((total_count == 0).then(|| Message::info("no_results", advice(&categories))));
             let cursor =
                 offset.checked_add(limit).filter(|next| *next < total_count).map(|next| next.to_string());
             reply.pagination = Some(Page { has_next_page: cursor.is_some(), cursor, total_count });
@@ -183,6 +194,22 @@ pub(super) async fn browse(
         }
     }
     Ok(jose::json::to_json_text(&reply)?)
+}
+
+fn price_note(prices: &RangeInclusive<u64>, currency: Currency) -> String {
+    let limit = |side, minor: u64| Some(format!("{side} {}", Money::new(minor, currency).ok()?));
+    let limits =
+        [limit("at least", *prices.start()).filter(|_| *prices.start() > 0), limit("at most", *prices.end())];
+    let limits: Vec<_> = limits.into_iter().flatten().collect();
+    format!("The query names a price, so only goods that cost {} are listed.", limits.join(" and "))
+}
+
+fn advice(categories: &[String]) -> String {
+    let general = "Nothing matches. Try fewer or other words, a wider price range, or an empty query to list everything.";
+    match categories {
+        [] => general.into(),
+        _ => format!("{general} The shop's categories include: {}.", categories.join("; ")),
+    }
 }
 
 fn kept<'a>(product: &'a Product, filter: &ProductFilter) -> Vec<&'a Variant> {

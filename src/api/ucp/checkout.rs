@@ -10,12 +10,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::cart;
+use super::fulfillment::{self, Fulfillment};
 use super::message::{Message, REQUIRES_INPUT, REQUIRES_REVIEW};
 use super::offering::{Agreement, Header};
 use super::platform_auth::PlatformContext;
 use super::policies::{self, Buyer, Policy};
 use super::release::{Capability, Release};
-use super::terms::{self, Discounts, Fulfillment, Line, Total};
+use super::terms::{self, Discounts, Line, Total};
 use crate::api::Services;
 use crate::config::Link;
 use crate::locale::Words;
@@ -156,7 +157,7 @@ impl<'a> CheckoutView<'a> {
             currency: priced.currency,
             discounts: terms::discounts(session),
             expires_at: format!("{:.0}", session.expires_at),
-            fulfillment: terms::fulfillment(session, agreement.release).filter(|_| speaks_of_shipping),
+            fulfillment: fulfillment::of(session, agreement.release).filter(|_| speaks_of_shipping),
             id: &session.id,
             line_items: terms::lines(priced, |_, quantity| (quantity, None)),
             links: &site.legal.links,
@@ -263,7 +264,7 @@ impl Presenter for CheckoutView<'_> {
         let t = self.services.site.languages.other_than_english(session.cart.language());
         let terms = [
             ("currency", json!(session.priced.currency)),
-            ("fulfillment", json!(terms::fulfillment(session, release))),
+            ("fulfillment", json!(fulfillment::of(session, release))),
             ("id", json!(session.id)),
             ("line_items", json!(terms::lines(&session.priced, |_, quantity| (quantity, None)))),
             ("totals", json!(terms::totals(&session.priced, t.as_ref()))),

@@ -49,6 +49,10 @@ impl<'a> Message<'a> {
         }
     }
 
+    pub fn info(code: &'a str, content: String) -> Self {
+        Self { kind: "info", ..Self::warning(code, content) }
+    }
+
     pub fn error(code: &'a str, severity: &'a str, content: impl Into<Cow<'a, str>>) -> Self {
         Self { severity: Some(severity), kind: "error", ..Self::warning(code, content) }
     }
@@ -70,6 +74,9 @@ impl<'a> Message<'a> {
     /// Converts one of the messages of `priced`. With `t`, it is worded for a person who speaks that language.
     pub fn of_terms(message: &'a model::Message, priced: &PricedCart, t: Option<&Words>) -> Self {
         let model::Message { is_error, code, field, content, .. } = message;
+        if code == model::Message::CHECKOUT_EXISTS {
+            return Self::info(code, content.clone());
+        }
         let content = t.map_or(Cow::from(content), |t| t.problem(message, priced).into());
         let severity = if *field == Field::CONSENT { REQUIRES_REVIEW } else { "recoverable" };
         Self {

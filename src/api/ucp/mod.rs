@@ -7,6 +7,7 @@ mod cart;
 mod checkout;
 mod discovery;
 mod dispatch;
+mod fulfillment;
 mod habits;
 mod handlers;
 mod message;

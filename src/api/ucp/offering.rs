@@ -72,11 +72,13 @@ impl Offering {
                 && release.has(capability)
                 && profile.lists(release.name(capability))
         };
+        let has_a_parent =
+            |parents: &[Capability]| parents.is_empty() || parents.iter().copied().any(is_shared);
         let active = self
             .capabilities
             .iter()
             .copied()
-            .filter(|capability| is_shared(*capability) && capability.parent().is_none_or(is_shared));
+            .filter(|capability| is_shared(*capability) && has_a_parent(capability.parents()));
         Some(Agreement { release, active: active.collect() })
     }
 }
@@ -90,8 +92,10 @@ impl Agreement {
     /// it that both sides support, such as discounts.
     pub fn header(&self, root: Capability) -> Header<'static> {
         let version = self.release.version();
-        let relevant =
-            self.active.iter().filter(|capability| capability.parent().unwrap_or(**capability) == root);
+        let relevant = self
+            .active
+            .iter()
+            .filter(|capability| **capability == root || capability.parents().contains(&root));
         let capabilities =
             relevant.map(|capability| (self.release.name(*capability), [Versioned { version }])).collect();
         Header { capabilities, payment_handlers: None, status: None, version }

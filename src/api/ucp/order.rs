@@ -10,8 +10,8 @@ use super::release::{Capability, Release};
 use super::terms::{self, Line, Total};
 use crate::model::id::{OrderId, SessionToken};
 use crate::model::{
-    Adjustment, AdjustmentKind, AdjustmentState, Delivery, Destination, LineProgress, LineUnits, PlacedOrder,
-    Session, Shipment, Tracking,
+    self, Adjustment, AdjustmentKind, AdjustmentState, Delivery, Destination, LineProgress, LineUnits,
+    PlacedOrder, Session, Shipment, Tracking,
 };
 use crate::util::base_url::BaseUrl;
 
@@ -76,7 +76,7 @@ pub(crate) struct FulfillmentEvent<'a> {
 #[derive(Serialize)]
 pub(crate) struct Expectation<'a> {
     pub description: &'a str,
-    pub destination: &'a Destination,
+    pub destination: Destination,
     id: &'a str,
     line_items: Vec<LineUnits>,
     method_type: &'a str,
@@ -101,20 +101,6 @@ impl<'a> OrderView<'a> {
         let order = session.order.as_ref()?;
         let priced = &session.priced;
         let progress = session.progress(order.adjustments.iter().map(|(_, adjustment)| adjustment));
-        let everything = || {
-            let units = |line: &LineProgress| LineUnits {
-                id: line.id.clone(),
-                quantity: line.shipped + line.to_ship(),
-            };
-            progress.iter().map(units).filter(|units| units.quantity > 0).collect::<Vec<_>>()
-        };
-        let expectation = |(Delivery { id, title, .. }, destination): (&'a Delivery, _)| Expectation {
-            description: title,
-            destination,
-            id,
-            line_items: everything(),
-            method_type: "shipping",
-        };
         Some(Self {
             adjustments: order
                 .adjustments
@@ -124,16 +110,7 @@ impl<'a> OrderView<'a> {
                 .collect(),
             checkout_id: &session.id,
             currency: priced.currency,
-            fulfillment: Progress {
-                events: events(session),
-                expectations: priced
-                    .delivery
-                    .iter()
-                    .zip(&session.cart.destination)
-                    .map(expectation)
-                    .filter(|expected| !expected.line_items.is_empty())
-                    .collect(),
-            },
+            fulfillment: Progress { events: events(session), expectations: expectations(session, &progress) },
             id: session.quote_id.order(),
             line_items: terms::lines(priced, |index, ordered| standing(progress.get(index), ordered)),
             permalink_url: session.permalink(url),
@@ -143,9 +120,46 @@ impl<'a> OrderView<'a> {
     }
 }
 
+/// Returns how the buyer will get the goods: one entry for those that are shipped or collected, and one for the rest.
+fn expectations<'a>(
+    Session { priced, cart, .. }: &'a Session,
+    progress: &[LineProgress],
+) -> Vec<Expectation<'a>> {
+    let units = |quantity: fn(&LineProgress) -> u32| {
+        let each = progress.iter().map(|line| LineUnits { id: line.id.clone(), quantity: quantity(line) });
+        each.filter(|units| units.quantity > 0).collect::<Vec<_>>()
+    };
+    let destination = priced.pickup_address().or(cart.destination.as_ref());
+    let physical =
+        priced.delivery.as_ref().zip(destination).map(|(Delivery { id, title, .. }, destination)| {
+            Expectation {
+                description: title,
+                destination: destination.clone(),
+                id,
+                line_items: units(
+                    |line| if line.line.is_virtual { 0 } else { line.shipped + line.to_ship() },
+                ),
+                method_type: if priced.is_collected() { "pickup" } else { "shipping" },
+            }
+        });
+    let digital = Expectation {
+        description: "Delivered by email, and on the order's page",
+        destination: Destination::default(),
+        id: "digital",
+        line_items: units(|line| if line.line.is_virtual { fulfilled(line) + line.to_deliver() } else { 0 }),
+        method_type: "digital",
+    };
+    physical.into_iter().chain([digital]).filter(|expected| !expected.line_items.is_empty()).collect()
+}
+
+fn fulfilled(line: &LineProgress) -> u32 {
+    if line.line.is_download() { line.line.quantity } else { line.shipped }
+}
+
 fn standing(line: Option<&LineProgress>, ordered: u32) -> (Quantity, Option<&'static str>) {
-    let (fulfilled, total) =
-        line.map_or((0, ordered), |line| (line.shipped, line.to_refund().max(line.shipped + line.to_ship())));
+    let (fulfilled, total) = line.map_or((0, ordered), |line| {
+        (fulfilled(line), line.to_refund().max(fulfilled(line) + line.to_ship()))
+    });
     let status = match (fulfilled, total) {
         (_, 0) => "removed",
         (0, _) => "processing",
@@ -180,11 +194,13 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
             tracking_url: tracking.tracking_url.as_ref(),
             kind,
         };
+        let is_collected = session.priced.is_collected() && !session.is_digital(&shipment.lines);
+        let first_kind = if is_collected { "ready_for_pickup" } else { "shipped" };
         let versions = || shipment.corrected.iter().map(|(then, _)| then).chain([&shipment.tracking]);
         events.extend(
             versions()
                 .take(1)
-                .map(|first| event(Shipment::id(parcel), "shipped", shipment.occurred_at, first)),
+                .map(|first| event(Shipment::id(parcel), first_kind, shipment.occurred_at, first)),
         );
         for (number, ((_, at), since)) in (1..).zip(shipment.corrected.iter().zip(versions().skip(1))) {
             events.push(event(format!("tracking_{parcel}_{number}"), "tracking_updated", *at, since));
@@ -198,21 +214,25 @@ fn events<'a>(session: &'a Session) -> Vec<FulfillmentEvent<'a>> {
             undone_at.map(|at| event(format!("undone_{parcel}"), "canceled", at, &shipment.tracking)),
         );
     }
-    if let Some(occurred_at) = session.order.as_ref().and_then(|order| order.canceled_at) {
-        let lines = session.priced.lines.iter();
-        let line_items =
-            lines.map(|line| LineUnits { id: line.id.clone(), quantity: line.quantity }).collect();
-        let id = "cancellation".into();
-        let kind = "canceled";
-        events.push(FulfillmentEvent {
+    let untracked = |id: &str, kind, occurred_at, is_part: fn(&model::Line) -> bool| {
+        let lines = session.priced.lines.iter().filter(|line| is_part(line));
+        FulfillmentEvent {
             carrier: None,
-            id,
-            line_items,
+            id: id.into(),
+            line_items: lines
+                .map(|line| LineUnits { id: line.id.clone(), quantity: line.quantity })
+                .collect(),
             occurred_at,
             tracking_number: None,
             tracking_url: None,
             kind,
-        });
+        }
+    };
+    if let Some(order) = &session.order {
+        let downloads =
+            order.downloadable_at.map(|at| untracked("downloads", "delivered", at, model::Line::is_download));
+        events.extend(downloads.filter(|event| !event.line_items.is_empty()));
+        events.extend(order.canceled_at.map(|at| untracked("cancellation", "canceled", at, |_| true)));
     }
     events.sort_by_key(|event| event.occurred_at);
     events

@@ -38,8 +38,9 @@ impl Release {
         }
     }
 
-    pub fn destination_type(self) -> Option<&'static str> {
-        (self == Self::August).then_some("shipping_address")
+    /// Returns `kind` if a destination has a `type` in this release.
+    pub fn destination_type(self, kind: &'static str) -> Option<&'static str> {
+        (self == Self::August).then_some(kind)
     }
 
     /// Returns how this UCP release identifies a protocol feature (capability), as (name, schema path, specification
@@ -124,7 +125,11 @@ impl Release {
                 "version": version,
                 "spec": format!("https://ucp.dev/{version}/specification/{spec}"),
                 "schema": format!("https://ucp.dev/{version}/schemas/{schema}.json"),
-                "extends": capability.parent().map(|parent| self.name(parent)),
+                "extends": match capability.parents() {
+                    [] => json!(null),
+                    [only] => json!(self.name(*only)),
+                    several => several.iter().map(|parent| self.name(*parent)).collect(),
+                },
                 "config": match capability {
                     Capability::Ap2 => json!({"vp_formats_supported": {"dc+sd-jwt": {}}}),
                     Capability::Permalink => json!({"endpoint": format!("{seller}{PERMALINK_PATH}")}),
@@ -152,8 +157,12 @@ pub(crate) enum Capability {
 }
 
 impl Capability {
-    pub fn parent(self) -> Option<Self> {
-        matches!(self, Self::Fulfillment | Self::Discount | Self::BuyerConsent | Self::Ap2)
-            .then_some(Self::Checkout)
+    /// Returns the capabilities that this one extends.
+    pub fn parents(self) -> &'static [Self] {
+        match self {
+            Self::Discount => &[Self::Checkout, Self::Cart],
+            Self::Fulfillment | Self::BuyerConsent | Self::Ap2 => &[Self::Checkout],
+            _ => &[],
+        }
     }
 }

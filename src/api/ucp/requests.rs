@@ -4,17 +4,17 @@ use counterfoil_verify::jose::json;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::fulfillment::PICKUP_METHOD;
 use super::handlers::Handlers;
 use super::operation::{UcpCall, UcpOperation};
 use crate::model::{
-    CartLine, Code, Destination, Field, InstrumentName, Item, MAX_QUANTITY, Person, Refusal, Text,
+    CartLine, Code, Destination, Field, InstrumentName, Item, MAX_CODES, MAX_QUANTITY, Person, Refusal, Text,
 };
 use crate::shop::{CartRequest, Completion, Credential, Edit, ShippingRequest};
 
 const MAX_LINES: usize = 500;
 
-/// The most entries that a checkout keeps in each of three lists: discount codes, shipping destinations and payment
-/// instruments.
+/// The most shipping destinations, and the most payment instruments, that a checkout keeps.
 const MAX_CHOICES: usize = 10;
 
 #[derive(Deserialize)]
@@ -40,6 +40,7 @@ struct Fulfillment {
 
 #[derive(Default, Deserialize)]
 struct Method {
+    id: Option<Text>,
     #[serde(rename = "type")]
     kind: Option<Text>,
     destinations: Option<Vec<Destination>>,
@@ -103,9 +104,9 @@ fn read(input: &Value) -> Result<CartRequest, Refusal> {
         json::typed(input).map_err(Refusal::invalid)?;
     let lines = line_items.unwrap_or_default();
     let codes = discounts.and_then(|discounts| discounts.codes).unwrap_or_default();
-    if lines.len() > MAX_LINES || codes.len() > MAX_CHOICES {
+    if lines.len() > MAX_LINES || codes.len() > MAX_CODES {
         return Err(Code::RequestTooLarge.stating(format!(
-            "The limit for a checkout is {MAX_LINES} lines and {MAX_CHOICES} discount codes."
+            "The limit for a checkout is {MAX_LINES} lines and {MAX_CODES} discount codes."
         )));
     }
     if lines.iter().any(|line| !(1..=MAX_QUANTITY).contains(&line.quantity)) {
@@ -156,12 +157,19 @@ fn billing(input: &Value) -> Option<Destination> {
 fn shipping(Fulfillment { methods }: Fulfillment) -> Result<ShippingRequest, Refusal> {
     let mut methods = methods.unwrap_or_default();
     let method = methods.pop().unwrap_or_default();
-    if !methods.is_empty() || method.kind.is_some_and(|kind| kind.0 != "shipping") {
-        return Err(Refusal::invalid("fulfillment.methods may hold one method, of the type shipping"));
-    }
+    let by_id = method.id.filter(|id| id.0 == PICKUP_METHOD).map(|_| "pickup");
+    let is_pickup = match (method.kind.as_ref().map(|kind| kind.0.as_str()).or(by_id), methods.is_empty()) {
+        (None, true) => None,
+        (Some(kind @ ("shipping" | "pickup")), true) => Some(kind == "pickup"),
+        _ => {
+            return Err(Refusal::invalid(
+                "fulfillment.methods may hold one method, of the type shipping or pickup",
+            ));
+        }
+    };
     let mut destinations = method.destinations.unwrap_or_default();
     let selected = method.selected_destination_id;
-    if destinations.len() > MAX_CHOICES {
+    if destinations.len() > MAX_CHOICES && is_pickup != Some(true) {
         destinations.retain(|destination| destination.id.is_some() && destination.id == selected);
         if destinations.len() != 1 {
             return Err(Code::RequestTooLarge
@@ -169,7 +177,7 @@ fn shipping(Fulfillment { methods }: Fulfillment) -> Result<ShippingRequest, Ref
         }
     }
     let option = method.groups.into_iter().flatten().find_map(|group| group.selected_option_id);
-    Ok(ShippingRequest { destinations, selected, option })
+    Ok(ShippingRequest { destinations, selected, option, is_pickup })
 }
 
 #[derive(Deserialize)]

@@ -16,6 +16,7 @@ use crate::api::common::input::read_json;
 use crate::api::common::reply;
 use crate::api::common::request::RequestBody;
 use crate::api::{RequestMeta, Routes, Services};
+use crate::model::Message;
 
 const PROTOCOL: &str = "ucp";
 
@@ -80,9 +81,10 @@ async fn answer(
 }
 
 /// Whether the JSON reply to a create call holds a new checkout or cart. Fields are in alphabetical order, so only a
-/// reply with nothing but an error starts with `messages`.
+/// reply with nothing but an error starts with `messages`. The text decides, so that a replay has the same status.
 fn is_created(reply: &str) -> bool {
     !reply.starts_with(r#"{"messages""#)
+        && !reply.contains(&format!(r#""code":"{}""#, Message::CHECKOUT_EXISTS))
 }
 
 fn json(body: String) -> Response {

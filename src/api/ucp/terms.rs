@@ -1,12 +1,11 @@
-//! The UCP JSON for a checkout's line items, totals, shipping and discounts: the terms that a mandate agrees to.
+//! The UCP JSON for a checkout's line items, totals and discounts: the terms that a mandate agrees to.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::Release;
 use crate::locale::Words;
-use crate::model::{self, Delivery, Destination, PricedCart, Session, Text};
+use crate::model::{self, Discount, PricedCart, Session, Text};
 
 #[derive(Serialize)]
 pub(super) struct Total {
@@ -79,84 +78,6 @@ pub(super) fn lines<'a, Q>(
 }
 
 #[derive(Serialize)]
-pub(super) struct Fulfillment<'a> {
-    methods: [Method<'a>; 1],
-}
-
-#[derive(Serialize)]
-struct Method<'a> {
-    destinations: Vec<TypedDestination<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    groups: Option<[Group<'a>; 1]>,
-    id: &'a str,
-    line_item_ids: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    selected_destination_id: Option<&'a Text>,
-    #[serde(rename = "type")]
-    kind: &'a str,
-}
-
-#[derive(Serialize)]
-struct TypedDestination<'a> {
-    #[serde(flatten)]
-    address: &'a Destination,
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    kind: Option<&'a str>,
-}
-
-#[derive(Serialize)]
-struct Group<'a> {
-    id: &'a str,
-    line_item_ids: Vec<String>,
-    options: Vec<ShippingOption<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    selected_option_id: Option<&'a String>,
-}
-
-#[derive(Serialize)]
-struct ShippingOption<'a> {
-    id: &'a str,
-    title: &'a str,
-    totals: [Total; 1],
-}
-
-/// Builds a checkout's shipping addresses and options as UCP's `fulfillment` object. Returns `None` if nothing needs
-/// shipping.
-pub(super) fn fulfillment<'a>(
-    Session { priced, cart, .. }: &'a Session,
-    release: Release,
-) -> Option<Fulfillment<'a>> {
-    let options = priced.options.as_ref()?;
-    let line_item_ids =
-        || priced.lines.iter().filter(|line| !line.is_virtual).map(|line| line.id.clone()).collect();
-    let option = |Delivery { id, title, price }: &'a Delivery| ShippingOption {
-        id,
-        title,
-        totals: [Total::of("total", price.cast_signed())],
-    };
-    let group = || Group {
-        id: "group_1",
-        line_item_ids: line_item_ids(),
-        options: options.iter().map(option).collect(),
-        selected_option_id: priced.delivery.as_ref().map(|delivery| &delivery.id),
-    };
-    let method = Method {
-        destinations: cart
-            .destination
-            .iter()
-            .chain(&cart.other_destinations)
-            .map(|address| TypedDestination { address, kind: release.destination_type() })
-            .collect(),
-        groups: (!options.is_empty()).then(|| [group()]),
-        id: "shipping_1",
-        line_item_ids: line_item_ids(),
-        selected_destination_id: cart.destination.as_ref().and_then(|address| address.id.as_ref()),
-        kind: "shipping",
-    };
-    Some(Fulfillment { methods: [method] })
-}
-
-#[derive(Serialize)]
 pub(super) struct Discounts<'a> {
     applied: Vec<Applied<'a>>,
     codes: &'a [Text],
@@ -164,22 +85,40 @@ pub(super) struct Discounts<'a> {
 
 #[derive(Serialize)]
 struct Applied<'a> {
+    /// Given only if some of the amount is off the shipping.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    allocations: Vec<Allocation>,
     amount: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     automatic: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<usize>,
     title: String,
+}
+
+#[derive(Serialize)]
+struct Allocation {
+    amount: u64,
+    path: &'static str,
 }
 
 /// Builds a checkout's UCP `discounts` object. Returns `None` if no code was entered and no automatic discount applies.
 pub(super) fn discounts(Session { priced, cart, .. }: &Session) -> Option<Discounts<'_>> {
-    let applied = priced.discount.iter().map(|(code, amount)| Applied {
-        amount: *amount,
-        automatic: code.is_none(),
-        code: code.as_deref(),
-        title: code.as_ref().map_or("Promotion".into(), |code| format!("Code {code}")),
-    });
-    (!cart.codes.is_empty() || priced.discount.is_some())
+    let applied =
+        (1..).zip(&priced.discounts).map(|(priority, each @ Discount { code, goods, shipping })| {
+            let parts = [(*goods, "$.line_items"), (*shipping, "$.totals.shipping")].into_iter();
+            let parts = parts.filter(|(amount, _)| *amount > 0 && *shipping > 0);
+            Applied {
+                allocations: parts.map(|(amount, path)| Allocation { amount, path }).collect(),
+                amount: each.amount(),
+                automatic: code.is_none(),
+                code: code.as_deref(),
+                priority: (priced.discounts.len() > 1).then_some(priority),
+                title: code.as_ref().map_or("Promotion".into(), |code| format!("Code {code}")),
+            }
+        });
+    (!cart.codes.is_empty() || !priced.discounts.is_empty())
         .then(|| Discounts { applied: applied.collect(), codes: &cart.codes })
 }

@@ -5,9 +5,12 @@ use jiff::Timestamp;
 use crate::app::{catalog_source, reading_rules};
 use crate::backend::catalog::Catalog;
 use crate::config::Config;
+use crate::http::Fetcher;
 use crate::model::Availability;
 use crate::model::diagnosis::{Check, Finding};
+use crate::orders::Downloads;
 
+const FILES_TRIED: usize = 20;
 const LOOK: &str = "run `counterfoil catalog check`, and correct the file";
 
 pub(super) async fn examine(config: &Config) -> Vec<Finding> {
@@ -15,7 +18,10 @@ pub(super) async fn examine(config: &Config) -> Vec<Finding> {
     match read(config, now).await {
         Ok(None) => Vec::new(),
         Ok(Some(catalog)) => {
-            products(config, &catalog, now).into_iter().chain(tax(config, &catalog)).collect()
+            [products(config, &catalog, now), downloads(config, &catalog).await, tax(config, &catalog)]
+                .into_iter()
+                .flatten()
+                .collect()
         }
         Err(error) => vec![Check::Catalog.fault(error, LOOK)],
     }
@@ -60,10 +66,25 @@ fn products(config: &Config, Catalog { listings, findings, .. }: &Catalog, now: 
     Check::Catalog.or_ok(found, format!("{on_sale} variant(s) are on sale, in {}", config.merchant.currency))
 }
 
+/// Opens the first few files that buyers would download.
+async fn downloads(config: &Config, Catalog { listings, .. }: &Catalog) -> Vec<Finding> {
+    let downloads =
+        Downloads::new(config.folder.clone(), Fetcher::new(config.public_url.is_loopback()).into());
+    let files = listings
+        .all()
+        .iter()
+        .flat_map(|listing| listing.files.iter().map(move |file| (&listing.variant.id, file)));
+    let opened = files.take(FILES_TRIED).map(async |(id, file)| {
+        let why = downloads.open(file).await.err()?;
+        Some(Check::Catalog.fault(format!("a buyer could not download {id:?}"), why))
+    });
+    futures_util::future::join_all(opened).await.into_iter().flatten().collect()
+}
+
 fn tax(config: &Config, catalog: &Catalog) -> Vec<Finding> {
     // The settings check already reports tax rules that are invalid or missing.
     let Some(rules) =
-        crate::backend::catalog::PricingRules::new(config).ok().filter(|_| !config.taxes.is_empty())
+        crate::backend::catalog::PricingRules::new(config).ok().filter(|_| config.has_tax_rules())
     else {
         return Vec::new();
     };

@@ -28,9 +28,14 @@ fn tax(config: &Config) -> Vec<Finding> {
         config.taxes.iter().flat_map(|tax| &tax.country).chain(shipped_to).filter(|country| !country.exists())
     {
         let what = format!("{} is not a country, so it matches no address", unknown.as_str());
-        found.push(Check::Tax.fault(what, "name each country by its own code, such as DE"));
+        found.push(
+            Check::Tax.fault(
+                what,
+                "name each country by its own code, such as DE. Only a list of countries takes EU",
+            ),
+        );
     }
-    if config.catalog.products.is_some() && config.taxes.is_empty() {
+    if config.catalog.products.is_some() && !config.has_tax_rules() {
         found.push(Check::Tax.fault(
             "there is no tax rule, so nothing can be sold",
             "add [[taxes]] with country = \"DE\" and percent = 19, or whatever is due. If none is due anywhere, add [[taxes]] with only percent = 0",
@@ -55,8 +60,13 @@ fn tax(config: &Config) -> Vec<Finding> {
 fn discounts(config: &Config) -> Vec<Finding> {
     let mut found = Vec::new();
     for discount in &config.discounts {
+        let is_only_for_shipping = discount.percent.is_none() && discount.amount.is_none();
         for (value, key, question) in [
-            (discount.on_sale_items, "on_sale_items", "it applies on top of sale prices"),
+            (
+                discount.on_sale_items.or(is_only_for_shipping.then_some(true)),
+                "on_sale_items",
+                "it applies on top of sale prices",
+            ),
             (discount.once_per_customer, "once_per_customer", "an email address may use it only once"),
         ] {
             found.extend(value.is_none().then(|| {

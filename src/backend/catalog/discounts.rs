@@ -1,26 +1,28 @@
 //! Validates discount codes and applies them to carts.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use anyhow::{bail, ensure};
-use counterfoil_verify::money::Currency;
 use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::percent::Percent;
 use super::price;
 use crate::backend::Listing;
-use crate::config;
-use crate::model::{Cart, Field, Message, Particular, PricedCart, Text, apportion};
+use crate::config::{self, Config};
+use crate::model::{self, Cart, Field, Message, Particular, PricedCart, Text, apportion};
 
 pub(super) struct Discounts(Vec<Discount>);
 
 pub(super) struct Discount {
     pub code: String,
-    pub max_uses: Option<u64>,
-    reduction: Reduction,
-    pub is_once_per_customer: bool,
+    max_uses: Option<u64>,
+    reduction: Option<Reduction>,
+    /// The ids of the shipping options that the code makes free, if it makes any. An empty list means all.
+    free_shipping: Option<Vec<String>>,
+    /// Whether the code may be used with other codes that allow it too.
+    combines: bool,
+    is_once_per_customer: bool,
     is_for_sale_items: bool,
     starts_at: Option<Timestamp>,
     ends_at: Option<Timestamp>,
@@ -31,11 +33,8 @@ pub(super) struct Discount {
     products: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct CodeUses {
-    pub in_all: u64,
-    pub by_this_customer: u64,
-}
+/// The codes of a cart that meet their conditions, each with its position in the cart, in the configuration's order.
+pub(super) struct Accepted<'a>(Vec<(usize, &'a Discount)>);
 
 /// Phrases in a title or category that identify a gift card. Gift cards are excluded from general discounts, which
 /// would sell them below face value.
@@ -60,7 +59,8 @@ enum Reduction {
 }
 
 impl Discounts {
-    pub fn new(tables: &[config::Discount], currency: Currency, zone: &TimeZone) -> anyhow::Result<Self> {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let (tables, currency, zone) = (&config.discounts, config.merchant.currency, &config.timezone());
         let mut discounts = Self(Vec::new());
         for listed in tables {
             let owner = format!("the discount {:?}", listed.code);
@@ -70,10 +70,25 @@ impl Discounts {
                 "{owner} is listed twice; letter case makes no difference"
             );
             let reduction = match (&listed.percent, &listed.amount) {
-                (Some(percent), None) => Reduction::Percent(Percent::read(percent, &owner)?),
-                (None, Some(off)) => Reduction::Amount(amount(off)?),
-                _ => bail!("{owner} needs exactly one of percent and amount"),
+                (Some(percent), None) => Some(Reduction::Percent(Percent::read(&percent.0, &owner)?)),
+                (None, Some(off)) => Some(Reduction::Amount(amount(off)?)),
+                (None, None) if listed.free_shipping => None,
+                _ => bail!("{owner} needs exactly one of percent and amount, or free_shipping = true"),
             };
+            for id in &listed.shipping_options {
+                ensure!(
+                    listed.free_shipping,
+                    "{owner} has shipping_options, so it needs free_shipping = true"
+                );
+                ensure!(
+                    config.shipping.iter().any(|option| option.id == *id),
+                    "{owner} names the shipping option {id:?}, and no [[shipping]] has that id"
+                );
+            }
+            ensure!(
+                !listed.code.contains(',') || tables.iter().all(|any| !any.combines),
+                "{owner} has a comma, which is what buyers type between codes that combine"
+            );
             let span = |day: &Option<config::Day>| day.as_ref().and_then(|day| day.span(zone));
             let starts_at = span(&listed.first_day).map(|(first, _)| first);
             let ends_at = span(&listed.last_day).map(|(_, last)| last);
@@ -91,8 +106,10 @@ impl Discounts {
                 minimum: listed.minimum.as_ref().map_or(Ok(0), amount)?,
                 products: listed.products.iter().flatten().map(|id| id.0.trim().into()).collect(),
                 reduction,
+                free_shipping: listed.free_shipping.then(|| listed.shipping_options.clone()),
+                combines: listed.combines,
                 is_once_per_customer: listed.once_per_customer == Some(true),
-                is_for_sale_items: listed.on_sale_items == Some(true),
+                is_for_sale_items: listed.on_sale_items.unwrap_or(reduction.is_none()),
                 starts_at,
                 ends_at,
             });
@@ -109,70 +126,104 @@ impl Discounts {
         self.0.iter().flat_map(|discount| discount.products.iter().map(move |id| (&discount.code, id)))
     }
 
-    /// Applies the cart's first valid discount code to `priced`, and adds a warning for every other code. An order gets
-    /// at most one code, because a merchant might not expect discounts to add up.
+    /// Takes the cart's valid codes off its goods, and adds a warning for every other code. Codes add up only if each
+    /// says that it combines. They apply in the configuration's order, so a buyer gains nothing by reordering them.
     ///
-    /// `listings` has the listing of each priced line, and `uses` has the use counts by code.
+    /// `listings` has the listing of each priced line, and `used_up` has the counters that have reached their limit.
     pub fn apply(
         &self,
         priced: &mut PricedCart,
         listings: &[&Listing],
         cart: &Cart,
-        uses: &HashMap<String, CodeUses>,
+        used_up: &HashSet<String>,
         now: Timestamp,
-    ) {
-        let uses = |found: &Discount| uses.get(&found.code).copied().unwrap_or_default();
+    ) -> Accepted<'_> {
+        let mut accepted = Vec::<(usize, &Discount)>::new();
         for (index, Text(code)) in cart.codes.iter().enumerate() {
-            let (reason, why) = match (self.find(code), &priced.discount) {
-                (None, _) => ("invalid", "is not known".into()),
-                (Some(found), _) if found.starts_at.is_some_and(|start| now < start) => {
-                    ("invalid", "is not valid yet".into())
-                }
-                (Some(found), _) if found.ends_at.is_some_and(|end| end < now) => {
-                    ("expired", "has expired".into())
-                }
-                (Some(found), _) if found.max_uses.is_some_and(|most| uses(found).in_all >= most) => {
-                    ("expired", "has been used up".into())
-                }
-                (Some(found), _) if found.is_once_per_customer && uses(found).by_this_customer > 0 => {
-                    ("user_ineligible", "can be used only once for each email address".into())
-                }
-                (Some(found), Some((Some(applied), _))) if found.code == *applied => {
-                    ("already_applied", "is applied already".into())
-                }
-                (Some(_), Some(_)) => ("combination_disallowed", "cannot be combined with another".into()),
-                (Some(found), None) if priced.subtotal() < found.minimum => (
-                    "minimum_not_met",
-                    format!("needs goods worth {} or more", priced.amount_text(found.minimum.cast_signed())),
-                ),
-                (Some(found), None)
-                    if !listings.is_empty() && !listings.iter().any(|listing| found.covers(listing, now)) =>
-                {
-                    ("not_applicable", "is for other products".into())
-                }
-                (Some(found), None) => {
-                    found.take_off(priced, listings, now);
-                    if found.is_once_per_customer && cart.email().is_none() {
-                        priced.messages.push(Message::error(
-                            "missing",
-                            Field::EMAIL,
-                            "This code needs the buyer's email address.",
-                        ));
-                    }
-                    continue;
-                }
+            let Some(found) = self.find(code) else {
+                priced.messages.push(refused(cart, index, "invalid", "is not known"));
+                continue;
             };
-            let path = Field::discount_code(index);
-            let content = format!("The code {} {why}.", quoted(code));
-            let minimum = self.find(code).filter(|_| reason == "minimum_not_met");
-            let particular = minimum.map(|found| Particular::MinimumSpend(found.minimum));
-            let warning = Message::warning(&format!("discount_code_{reason}"), path, content);
-            priced.messages.push(Message { particular, ..warning });
+            let others = || accepted.iter().map(|(_, other)| other);
+            let (reason, why) = if found.starts_at.is_some_and(|start| now < start) {
+                ("invalid", "is not valid yet")
+            } else if found.ends_at.is_some_and(|end| end < now) {
+                ("expired", "has expired")
+            } else if used_up.contains(&found.code) {
+                ("expired", "has been used up")
+            } else if cart.customer_code(&found.code).is_some_and(|counter| used_up.contains(&counter)) {
+                ("user_ineligible", "can be used only once for each email address")
+            } else if others().any(|other| other.code == found.code) {
+                ("already_applied", "is applied already")
+            } else if others().any(|other| !(other.combines && found.combines)) {
+                ("combination_disallowed", "cannot be combined with another")
+            } else if priced.subtotal() < found.minimum {
+                let why =
+                    format!("needs goods worth {} or more", priced.amount_text(found.minimum.cast_signed()));
+                let warning = refused(cart, index, "minimum_not_met", &why);
+                priced.messages.push(warning.about(Particular::MinimumSpend(found.minimum)));
+                continue;
+            } else if !listings.is_empty() && !listings.iter().any(|listing| found.covers(listing, now)) {
+                ("not_applicable", "is for other products")
+            } else {
+                accepted.push((index, found));
+                continue;
+            };
+            priced.messages.push(refused(cart, index, reason, why));
         }
+        if accepted.iter().any(|(_, found)| found.is_once_per_customer) && cart.email().is_none() {
+            priced.messages.push(Message::error(
+                "missing",
+                Field::EMAIL,
+                "This code needs the buyer's email address.",
+            ));
+        }
+        accepted.sort_by_key(|(_, found)| self.0.iter().position(|listed| listed.code == found.code));
+        accepted.iter().for_each(|(_, found)| found.take_off(priced, listings, now));
+        Accepted(accepted)
+    }
+}
+
+fn refused(cart: &Cart, index: usize, reason: &str, why: &str) -> Message {
+    let code = quoted(cart.codes.get(index).map_or("", |code| &code.0));
+    Message::warning(
+        &format!("discount_code_{reason}"),
+        Field::discount_code(index),
+        format!("The code {code} {why}."),
+    )
+}
+
+impl Accepted<'_> {
+    /// Takes the price of the chosen shipping option off, if a code makes it free. A code that has then taken nothing off
+    /// is not applied, so it is not used up.
+    pub fn apply_to_shipping(self, priced: &mut PricedCart, cart: &Cart) {
+        let option = priced.delivery.as_ref().filter(|_| priced.is_shipped()).map(|option| option.id.clone());
+        for (at, (index, found)) in self.0.into_iter().enumerate() {
+            let Some((free, option)) = found.free_shipping.as_ref().zip(option.as_ref()) else { continue };
+            let left = priced.shipping();
+            match priced.discounts.get_mut(at) {
+                Some(applied) if free.is_empty() || free.contains(option) => applied.shipping = left,
+                _ if found.reduction.is_none() => priced.messages.push(refused(
+                    cart,
+                    index,
+                    "not_applicable",
+                    "is for another shipping option",
+                )),
+                _ => {}
+            }
+        }
+        priced.discounts.retain(|applied| applied.amount() > 0);
     }
 }
 
 impl Discount {
+    /// Returns the counters of this code's uses that have a limit, each with that limit.
+    pub fn limits(&self, cart: &Cart) -> Vec<(String, u64)> {
+        let in_all = self.max_uses.map(|most| (self.code.clone(), most));
+        let by_this_buyer = cart.customer_code(&self.code).filter(|_| self.is_once_per_customer);
+        in_all.into_iter().chain(by_this_buyer.map(|counter| (counter, 1))).collect()
+    }
+
     /// Whether this discount applies to the listing. A gift card qualifies only if the discount names it, and an item
     /// on sale only if the discount allows sale items.
     fn covers(&self, listing @ Listing { variant, .. }: &Listing, now: Timestamp) -> bool {
@@ -187,18 +238,20 @@ impl Discount {
     }
 
     fn take_off(&self, priced: &mut PricedCart, listings: &[&Listing], now: Timestamp) {
-        let lines = priced.lines.iter().zip(listings);
-        let covered: Vec<_> =
-            lines.map(|(line, listing)| if self.covers(listing, now) { line.amount() } else { 0 }).collect();
-        let amount = match self.reduction {
-            Reduction::Percent(percent) => percent.of(covered.iter().sum()),
-            Reduction::Amount(amount) => amount.min(covered.iter().sum()),
+        let left = |((line, share), listing): ((&model::Line, &model::LineShare), &&Listing)| {
+            if self.covers(listing, now) { line.amount() - share.discount } else { 0 }
+        };
+        let covered: Vec<_> = priced.lines.iter().zip(&priced.shares).zip(listings).map(left).collect();
+        let goods = match self.reduction {
+            Some(Reduction::Percent(percent)) => percent.of(covered.iter().sum()),
+            Some(Reduction::Amount(amount)) => amount.min(covered.iter().sum()),
+            None => 0,
         };
         priced
             .shares
             .iter_mut()
-            .zip(apportion(amount, &covered))
-            .for_each(|(share, part)| share.discount = part);
-        priced.discount = Some((Some(self.code.clone()), amount)).filter(|_| amount > 0);
+            .zip(apportion(goods, &covered))
+            .for_each(|(share, part)| share.discount += part);
+        priced.discounts.push(model::Discount { code: Some(self.code.clone()), goods, shipping: 0 });
     }
 }

@@ -4,6 +4,8 @@ mod cache;
 mod discounts;
 mod formats;
 mod percent;
+mod pickups;
+mod postal_codes;
 pub(crate) mod price;
 mod pricing;
 #[cfg(test)]
@@ -14,6 +16,7 @@ mod service;
 mod shipping;
 mod source;
 mod taxes;
+mod weight;
 
 pub(crate) use cache::{CatalogCache, CatalogSettings};
 pub(crate) use formats::{ColumnNames, ReadingRules, stated_currency};

@@ -1,12 +1,12 @@
 //! Calculates a cart's discount, shipping, tax and total from the catalog and the pricing rules.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::discounts::CodeUses;
-use super::percent::Percent;
 use super::rules::PricingRules;
+use super::shipping::Parcel;
+use super::taxes::{self, Place};
 use crate::backend::{Listing, Listings, Taxed, delivery, lines};
 use crate::model::{Cart, Destination, Field, Line, LineShare, Message, PricedCart, Refusal, apportion};
 
@@ -15,8 +15,8 @@ pub(super) struct Counts {
     /// The units left to sell, keyed by variant id, or by product id if the variants share stock. Items with unlimited
     /// stock are absent.
     pub left: HashMap<String, u64>,
-    /// The use counts by discount code. Only codes with a usage limit are counted.
-    pub code_uses: HashMap<String, CodeUses>,
+    /// The counters of discount code uses that have reached their limit.
+    pub used_up: HashSet<String>,
 }
 
 pub(super) fn price(
@@ -29,42 +29,92 @@ pub(super) fn price(
     let mut priced = PricedCart::empty(rules.currency, rules.prices_include_tax);
     let listings = lines::add(&mut priced, cart, catalog, |id| counts.left.get(id).copied(), now)?;
     priced.shares = vec![LineShare::default(); listings.len()];
-    rules.discounts.apply(&mut priced, &listings, cart, &counts.code_uses, now);
+    priced.lines.iter_mut().for_each(|line| line.awaits_staff = line.is_virtual && line.files.is_empty());
 
-    let taxed = listings.iter().filter(|listing| listing.taxed != Taxed::Never);
-    let mut classes: Vec<_> = taxed.clone().map(|listing| listing.tax_class.as_deref()).collect();
-    classes.sort_unstable();
-    classes.dedup();
-    if classes.is_empty() {
-        classes.push(None);
+    let has_parcel = listings.is_empty() || listings.iter().any(|listing| listing.needs_shipping);
+    priced.pickups = if has_parcel { rules.pickups.clone() } else { Vec::new() };
+    let only_collects = rules.shipping.is_empty() && cart.destination.is_none() && !priced.pickups.is_empty();
+    let is_collected = has_parcel && (cart.wanted_pickup().is_some() || only_collects);
+    let is_shipped = has_parcel && !is_collected && !(rules.shipping.is_empty() && rules.pickups.is_empty());
+    let uncollected = is_collected.then(|| delivery::collect(&mut priced, cart).err()).flatten();
+    let pickup = priced.pickup_address().cloned();
+    let to = if is_collected { pickup.as_ref() } else { cart.taxed_at(is_shipped).0 };
+
+    let place = rules.taxes.place(to);
+    let is_taxed = |listing: &Listing| listing.taxed != Taxed::Never;
+    let mut by_class = BTreeMap::new();
+    for class in
+        listings.iter().filter(|listing| is_taxed(listing)).map(|listing| listing.tax_class.as_deref())
+    {
+        by_class.entry(class).or_insert_with(|| rules.taxes.find(class, &place));
     }
-    let needs_shipping = listings.is_empty() || listings.iter().any(|listing| listing.needs_shipping);
-    let is_shipped = needs_shipping && !rules.shipping.is_empty();
-    let (to, field) = cart.taxed_at(is_shipped);
-    let tax_faults = |country: &_| {
-        to.iter().flat_map(|to| rules.taxes.faults(&classes, country, to, field)).collect::<Vec<_>>()
+    let charges_on = |listing: &&Listing| {
+        let found = by_class.iter().find(|(class, _)| **class == listing.tax_class.as_deref());
+        found.filter(|_| is_taxed(listing))?.1.as_deref()
     };
+    for (line, listing) in priced.lines.iter_mut().zip(&listings) {
+        let Some((home, abroad)) = rules.home.as_ref().zip(charges_on(listing)) else { continue };
+        match rules.taxes.find(listing.tax_class.as_deref(), &Place::anywhere_in(home)) {
+            _ if listing.taxed != Taxed::Wholly => {}
+            Some(at_home) => taxes::keep_net_prices(line, &at_home, abroad),
+            None => priced.messages.push(no_tax_rule()),
+        }
+    }
+    lines::within_limit(priced.subtotal(), &priced)?;
+    let codes = rules.discounts.apply(&mut priced, &listings, cart, &counts.used_up, now);
+
+    let classes: Vec<_> = by_class.keys().copied().chain(by_class.is_empty().then_some(None)).collect();
+    let has_rules = by_class.values().all(Option::is_some);
     if is_shipped {
-        let goods = priced.discounted();
-        let unarranged =
-            delivery::arrange(&mut priced, cart, |country| rules.shipping.to(country, goods), tax_faults)
-                .err();
-        priced.messages.extend(unarranged);
-    } else if taxed.count() > 0 {
-        priced.messages.extend(match to.and_then(Destination::country) {
-            Some(country) => tax_faults(&country),
+        ship(&mut priced, cart, &listings, &classes, rules);
+    } else if is_collected {
+        priced.messages.extend(uncollected.or((!has_rules).then(no_tax_rule)));
+    } else if !by_class.is_empty() {
+        priced.messages.extend(match to.zip(to.and_then(Destination::country)) {
+            Some((to, country)) => rules.taxes.faults(&classes, &country, to, Field::billing),
             None if rules.taxes.depends_on_place() => vec![delivery::billing_country_needed()],
-            None if classes.iter().all(|class| rules.taxes.find(*class, None).is_some()) => Vec::new(),
-            None => vec![Message::error(
-                "address_undeliverable",
-                Field::LINES,
-                "The shop has no tax rule for some of these goods.",
-            )],
+            None => (!has_rules).then(no_tax_rule).into_iter().collect(),
         });
     }
+    codes.apply_to_shipping(&mut priced, cart);
     share_shipping(&mut priced);
-    add_tax(&mut priced, &listings, to, rules);
+
+    priced.tax_country = to.and_then(Destination::country).map(|country| country.as_str().into());
+    // A shop that charges no tax anywhere shows no tax line.
+    if rules.taxes.charges_any() || rules.taxes.depends_on_place() {
+        let charges: Vec<_> =
+            listings.iter().map(|listing| charges_on(listing).unwrap_or_default()).collect();
+        taxes::add_tax(&mut priced, &listings, &charges);
+        let has_tax_line = charges.iter().any(|each| !each.is_empty())
+            || (listings.is_empty() && rules.taxes.find(None, &place).is_some());
+        priced.tax = has_tax_line.then(|| priced.shares.iter().map(LineShare::tax).sum());
+    }
     lines::within_limit(priced.total(), &priced).map(|()| priced)
+}
+
+fn no_tax_rule() -> Message {
+    Message::error("address_undeliverable", Field::LINES, "The shop has no tax rule for some of these goods.")
+}
+
+/// Sets the shipping options, and adds a message for whatever the address still lacks.
+fn ship(
+    priced: &mut PricedCart,
+    cart: &Cart,
+    listings: &[&Listing],
+    classes: &[Option<&str>],
+    rules: &PricingRules,
+) {
+    let to = cart.destination.as_ref();
+    let parcel = Parcel::of(&priced.lines, listings, priced.discounted());
+    let options = |country: &_| to.map(|to| rules.shipping.to(country, to, &parcel)).unwrap_or_default();
+    let tax_faults = |country: &_| {
+        to.map(|to| rules.taxes.faults(classes, country, to, Field::address)).unwrap_or_default()
+    };
+    if let Err(general) = delivery::arrange(priced, cart, options, tax_faults) {
+        let obstacle =
+            to.filter(|_| general.code == "address_undeliverable").and_then(|to| rules.shipping.obstacle(to));
+        priced.messages.push(obstacle.unwrap_or(general));
+    }
 }
 
 /// Splits the shipping cost among the shipped lines, in proportion to their discounted amounts. If those are all zero,
@@ -82,38 +132,4 @@ fn share_shipping(priced: &mut PricedCart) {
         .unwrap_or_else(|| weights(false));
     let parts = apportion(priced.shipping(), &weights);
     priced.shares.iter_mut().zip(parts).for_each(|(share, part)| share.shipping = part);
-}
-
-/// Calculates the cart's tax. The tax for each rate is rounded once, as on an invoice, and then split among the lines
-/// with that rate.
-fn add_tax(priced: &mut PricedCart, listings: &[&Listing], to: Option<&Destination>, rules: &PricingRules) {
-    priced.tax_country = to.and_then(Destination::country).map(|country| country.as_str().into());
-    // A shop that charges no tax anywhere shows no tax line.
-    if !rules.taxes.charges_any() && !rules.taxes.depends_on_place() {
-        return;
-    }
-    let mut by_class = HashMap::new();
-    let mut by_rate = BTreeMap::<Percent, Vec<(&mut LineShare, [u64; 2])>>::new();
-    for ((line, share), listing) in priced.lines.iter().zip(&mut priced.shares).zip(listings) {
-        let class = listing.tax_class.as_deref();
-        let rule = *by_class.entry(class).or_insert_with(|| rules.taxes.find(class, to));
-        let Some(rule) = rule.filter(|_| listing.taxed != Taxed::Never) else { continue };
-        let goods = if listing.taxed == Taxed::Wholly { line.amount() - share.discount } else { 0 };
-        let base = [goods, if rule.on_shipping { share.shipping } else { 0 }];
-        by_rate.entry(rule.rate).or_default().push((share, base));
-    }
-    let is_taxed = !by_rate.is_empty() || (listings.is_empty() && rules.taxes.find(None, to).is_some());
-    for (rate, lines) in by_rate {
-        let bases: Vec<_> = lines.iter().map(|(_, [goods, shipping])| goods + shipping).collect();
-        let whole = bases.iter().sum();
-        let tax = if priced.tax_is_included { rate.within(whole) } else { rate.of(whole) };
-        for ((share, base), tax) in lines.into_iter().zip(apportion(tax, &bases)) {
-            share.rate = Some(rate.to_string());
-            share.tax = tax;
-            share.shipping_tax = apportion(tax, &base).pop().unwrap_or(0);
-            let base = base.iter().sum::<u64>();
-            share.taxable = if priced.tax_is_included { base - tax } else { base };
-        }
-    }
-    priced.tax = is_taxed.then(|| priced.shares.iter().map(|share| share.tax).sum());
 }

@@ -1,6 +1,6 @@
 //! Pricing tests, including property tests over random shops and carts with fixed seeds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ fn priced(tables: &str, products: &str, cart: Value) -> PricedCart {
     let rules = PricingRules::new(&config).unwrap();
     let reading = crate::app::reading_rules(&config).unwrap();
     let catalog = Catalog::default().followed_by(products, now, &reading).unwrap();
-    let counts = Counts { left: HashMap::new(), code_uses: HashMap::new() };
+    let counts = Counts { left: HashMap::new(), used_up: HashSet::new() };
     price(&serde_json::from_value(cart).unwrap(), &catalog.listings, &counts, &rules, now).ok().unwrap()
 }
 
@@ -42,7 +42,7 @@ fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bo
         format!("amount = '{}'", amount(random))
     };
     tables += &format!(
-        "[[discounts]]\ncode = 'OFF'\n{off}\n{}",
+        "[[discounts]]\ncode = 'OFF'\ncombines = true\n{off}\n{}",
         if !is_plain && random.bool() { "products = [0, 2]\n" } else { "" }
     );
     for ((rate, on_shipping), class) in
@@ -51,6 +51,19 @@ fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bo
         tables += &format!(
             "[[taxes]]\npercent = {}\non_shipping = {on_shipping}\nclass = '{class}'\n",
             *rate as f64 / 1e3
+        );
+    }
+    if !is_plain {
+        for class in ["standard", "a", "b"].iter().take(3 * usize::from(random.bool())) {
+            let (rate, on_shipping) = (random.choice(RATES).unwrap() as f64 / 1e3, random.bool());
+            tables += &format!(
+                "[[taxes]]\nname = 'Second'\npercent = {rate}\non_shipping = {on_shipping}\nclass = '{class}'\n"
+            );
+        }
+        let (off, is_free) = (amount(random), random.bool());
+        tables += &format!(
+            "[[discounts]]\ncode = 'MORE'\namount = '{off}'\nfree_shipping = {is_free}\ncombines = {}\n",
+            random.bool()
         );
     }
     let mut products = "id,title,price,tax_class,requires_shipping,taxable\n".to_owned();
@@ -65,8 +78,7 @@ fn any_order(random: &mut fastrand::Rng, is_plain: bool) -> (PricedCart, u64, bo
     let lines: Vec<_> = (0..random.u8(1..8))
         .map(|_| json!({"item": {"id": random.u8(..5).to_string()}, "quantity": random.u8(1..9)}))
         .collect();
-    let cart =
-        json!({"lines_made": 0, "lines": lines, "codes": ["off"], "destination": {"address_country": "DE"}});
+    let cart = json!({"lines_made": 0, "lines": lines, "codes": ["off", "more"], "destination": {"address_country": "DE"}});
     (priced(&tables, &products, cart), rates[0].0, rates[0].1)
 }
 
@@ -78,7 +90,7 @@ fn the_parts_always_sum_to_the_total() {
         let sum = |part: fn(&crate::model::LineShare) -> u64| priced.shares.iter().map(part).sum::<u64>();
         assert_eq!(sum(|share| share.discount), priced.subtotal() - priced.discounted());
         assert_eq!(
-            (sum(|share| share.shipping), sum(|share| share.tax)),
+            (sum(|share| share.shipping), sum(|share| share.tax())),
             (priced.shipping(), priced.tax.unwrap_or(0))
         );
         let mut total = 0;
@@ -86,14 +98,20 @@ fn the_parts_always_sum_to_the_total() {
             assert!(share.discount <= line.amount() && !(line.is_virtual && share.shipping > 0));
             total += line.amount() - share.discount
                 + share.shipping
-                + if priced.tax_is_included { 0 } else { share.tax };
+                + if priced.tax_is_included { 0 } else { share.tax() };
         }
         let shown = priced.totals();
         assert_eq!(shown.iter().rev().skip(1).map(|each| each.amount).sum::<i64>(), total.cast_signed());
         assert_eq!(priced.total(), total);
-        for at_rate in tax_by_rate(&priced.shares) {
+        let taxes = tax_by_rate(&priced.shares);
+        assert_eq!(taxes.iter().map(|each| each.tax).sum::<u64>(), priced.tax.unwrap_or(0));
+        for at_rate in taxes {
             let exact = at_rate.taxable as f64 * at_rate.percent.parse::<f64>().unwrap() / 100.0;
-            assert!((at_rate.tax as f64 - exact).abs() < 0.6, "{} is not {exact}", at_rate.tax);
+            // Where prices include two taxes, the taxable amount also bears the other's rounding on each line.
+            let is_stacked =
+                priced.tax_is_included && priced.shares.iter().any(|share| share.taxes.len() > 1);
+            let slack = if is_stacked { 0.19 * 2.0 * priced.lines.len() as f64 } else { 0.0 };
+            assert!((at_rate.tax as f64 - exact).abs() < 0.6 + slack, "{} is not {exact}", at_rate.tax);
         }
     }
 }

@@ -2,22 +2,27 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::ensure;
 use counterfoil_verify::money::Currency;
 use counterfoil_verify::text::quoted;
 
 use super::discounts::Discounts;
+use super::pickups;
 use super::shipping::ShippingOptions;
 use super::taxes::Taxes;
 use crate::backend::{Listings, Taxed};
 use crate::config::Config;
-use crate::model::Country;
+use crate::model::{Country, Delivery};
 
 const CLASSES_NAMED: usize = 20;
 
 pub(crate) struct PricingRules {
     pub(super) currency: Currency,
     pub(super) prices_include_tax: bool,
+    /// The country whose tax the prices include, if buyers elsewhere pay the same net price.
+    pub(super) home: Option<Country>,
     pub(super) shipping: ShippingOptions,
+    pub(super) pickups: Vec<Delivery>,
     pub(super) discounts: Discounts,
     pub(super) taxes: Taxes,
 }
@@ -28,12 +33,20 @@ type Fault = (String, String);
 impl PricingRules {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let currency = config.merchant.currency;
+        let (taxes, home) = (Taxes::new(config)?, config.catalog.prices_include_tax_of.clone());
+        let prices_include_tax = config.catalog.prices_include_tax.unwrap_or(false);
+        ensure!(
+            home.as_ref().is_none_or(|home| prices_include_tax && taxes.covers_all_of(home)),
+            "catalog.prices_include_tax_of needs prices_include_tax = true, and a tax rule for the whole of that country"
+        );
         Ok(Self {
-            currency,
-            prices_include_tax: config.catalog.prices_include_tax.unwrap_or(false),
             shipping: ShippingOptions::new(&config.shipping, currency)?,
-            discounts: Discounts::new(&config.discounts, currency, &config.timezone())?,
-            taxes: Taxes::new(&config.taxes)?,
+            pickups: pickups::read(&config.pickup, currency, &taxes)?,
+            discounts: Discounts::new(config)?,
+            currency,
+            prices_include_tax,
+            home,
+            taxes,
         })
     }
 
@@ -44,7 +57,7 @@ impl PricingRules {
     /// Returns a configuration problem for each tax rule for a class of products that would charge tax in a place whose
     /// standard rate is 0%.
     pub fn tax_conflicts(&self) -> impl Iterator<Item = Fault> {
-        self.taxes.overridden_exemptions().map(|(class, place)| {
+        self.taxes.overridden_exemptions().into_iter().map(|(class, place)| {
             (
                 format!("the rule for the class {class:?} would also tax {place}, whose own rule is 0%"),
                 format!("add [[taxes]] for that same place, with class = {class:?} and percent = 0"),
@@ -94,7 +107,6 @@ impl PricingRules {
         let partly = self
             .taxes
             .countries()
-            .into_iter()
             .filter(|country| self.taxes.covers_any_of(country) && !self.taxes.covers_all_of(country));
         let partly = partly.map(|country| {
             format!("only parts of {} have a tax rule, so the rest cannot buy", country.as_str())
@@ -103,13 +115,25 @@ impl PricingRules {
         let unknown = unknown.map(|(code, id)| {
             format!("the discount {code:?} names {}, which is not in the catalog", quoted(id))
         });
-        partly.chain(unknown).collect()
+        let weightless =
+            listings.all().iter().find(|listing| listing.needs_shipping && listing.weight.is_none());
+        let weightless = weightless.filter(|_| self.shipping.depends_on_weight()).map(|listing| {
+            format!("goods such as {} have no weight with a unit, so they cannot use a shipping option that depends on it. If the file's weights are bare numbers, set catalog.weight_unit", quoted(&listing.variant.id))
+        });
+        let used: BTreeSet<_> =
+            listings.all().iter().filter_map(|listing| listing.variant.shipping_class.as_deref()).collect();
+        let used: Vec<_> = used.into_iter().map(super::formats::tax_class).collect();
+        let unused = self.shipping.classes().filter(|class| !used.contains(class));
+        let unused =
+            unused.map(|class| format!("[[shipping]] names the class {class:?}, which no product has"));
+        partly.chain(unknown).chain(weightless).chain(unused).collect()
     }
 
     /// Returns the warnings about shipping, tax and discount settings, for the log and the `catalog check` command.
     pub fn warnings(&self, listings: &Listings) -> Vec<String> {
-        let unshipped =
-            listings.all().iter().any(|listing| listing.needs_shipping) && self.shipping.is_empty();
+        let unshipped = listings.all().iter().any(|listing| listing.needs_shipping)
+            && self.shipping.is_empty()
+            && self.pickups.is_empty();
         let unshipped = unshipped.then(|| "goods that need shipping cannot be bought until there is a way to ship them; add [[shipping]]".into());
         let gaps = self.tax_gaps(listings).into_iter().map(|(what, remedy)| format!("{what}; {remedy}"));
         unshipped.into_iter().chain(gaps).chain(self.doubts(listings)).collect()

@@ -1,7 +1,7 @@
 //! Implements [`Backend`] for a catalog file or feed. The catalog supplies the products and stock counts, and the
 //! database records what has been sold.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
@@ -11,7 +11,6 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 use super::cache::CatalogCache;
-use super::discounts::CodeUses;
 use super::pricing::{self, Counts};
 use super::products::Catalog;
 use super::rules::PricingRules;
@@ -139,29 +138,25 @@ impl Backend for CatalogBackend {
         let rules = self.rules.load_full();
         let ids: Vec<_> = cart.lines.iter().map(|line| &line.item.id.0).collect();
         let mut counts =
-            Counts { left: self.left(&catalog, ids.into_iter()).await?, code_uses: HashMap::new() };
+            Counts { left: self.left(&catalog, ids.into_iter()).await?, used_up: HashSet::new() };
         for found in cart.codes.iter().filter_map(|code| rules.discounts.find(&code.0)) {
-            let mut uses = CodeUses::default();
-            if found.max_uses.is_some() {
-                uses.in_all = self.stock.code_uses(found.code.clone()).await?;
+            for (counter, most) in found.limits(cart) {
+                if self.stock.code_uses(counter.clone()).await? >= most {
+                    counts.used_up.insert(counter);
+                }
             }
-            if let Some(theirs) = cart.customer_code(&found.code).filter(|_| found.is_once_per_customer) {
-                uses.by_this_customer = self.stock.code_uses(theirs).await?;
-            }
-            counts.code_uses.insert(found.code.clone(), uses);
         }
         pricing::price(cart, &catalog.listings, &counts, &rules, now)
     }
 
-    async fn limits(&self, priced: &PricedCart) -> Result<Limits, Refusal> {
+    async fn limits(&self, cart: &Cart, priced: &PricedCart) -> Result<Limits, Refusal> {
         let catalog = self.cache.catalog();
         let reading = |item: &str| catalog.reading(item).unwrap_or_else(|| Catalog::none_of(item));
         let rules = self.rules.load();
-        let code = priced.discount.as_ref().and_then(|(code, _)| rules.discounts.find(code.as_ref()?));
+        let applied = priced.codes().filter_map(|code| rules.discounts.find(code));
         Ok(Limits {
             stock: priced.units().into_keys().map(reading).collect(),
-            code_uses: code.and_then(|code| code.max_uses),
-            is_code_once_per_customer: code.is_some_and(|code| code.is_once_per_customer),
+            code_uses: applied.flat_map(|discount| discount.limits(cart)).collect(),
         })
     }
 

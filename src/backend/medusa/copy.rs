@@ -16,7 +16,7 @@ use crate::model::{Availability, Category, Choice, Country, ProductDetails, Taxo
 const PAGE: usize = 100;
 const STOCK_FIELDS: &str =
     "id,variants.id,variants.manage_inventory,variants.allow_backorder,variants.inventory_quantity";
-const MORE_FIELDS: &str = "title,description,thumbnail,images.url,*categories,variants.ean,*options,*variants.options,*variants.calculated_price";
+const MORE_FIELDS: &str = "title,description,thumbnail,images.url,*categories,*tags,variants.ean,*options,*variants.options,*variants.calculated_price";
 
 /// The products and countries of a Medusa region, saved to disk so that the shop can start while Medusa is down.
 #[derive(Default, Serialize, Deserialize)]
@@ -124,6 +124,10 @@ impl LocalCopy {
                 description: product.description.clone().filter(|text| !text.trim().is_empty()),
                 brand: None,
                 rating: None,
+                tags: product
+                    .tags
+                    .as_ref()
+                    .map(|tags| tags.iter().map(|tag| tag.value.as_str()).collect::<Vec<_>>().join(", ")),
                 categories: product.categories.iter().flatten().map(category).collect(),
                 images: images
                     .filter(|url| url.starts_with("https://") || url.starts_with("http://"))

@@ -133,7 +133,11 @@ impl MedusaOrders {
         (question, quote): &(Question, Arc<Quote>),
     ) -> Value {
         let buyer = cart.buyer.clone().unwrap_or_default();
-        let to = cart.taxed_at(priced.options.is_some()).0.cloned().unwrap_or_default();
+        let to = priced
+            .pickup_address()
+            .or(cart.taxed_at(priced.options.is_some()).0)
+            .cloned()
+            .unwrap_or_default();
         let is_named = !(Text::is_blank(&to.first_name) && Text::is_blank(&to.last_name));
         let names =
             if is_named { [to.first_name, to.last_name] } else { [buyer.first_name, buyer.last_name] };
@@ -152,7 +156,7 @@ impl MedusaOrders {
             .delivery
             .iter()
             .filter(|_| promoted_shipping(quote).is_none())
-            .map(|option| json!({"name": option.title, "shipping_option_id": option.id, "amount": net}));
+            .map(|option| json!({"name": option.title, "shipping_option_id": option.location_id().unwrap_or(&option.id), "amount": net}));
         without_nulls(json!({
             "region_id": self.shop.region_id,
             "sales_channel_id": quote.cart.sales_channel_id,
@@ -188,7 +192,7 @@ impl MedusaOrders {
                 api.act(&format!("{path}/edit/promotions"), &json!({"promo_codes": codes})).await?;
             }
             if let Some((option, amount)) = shipping {
-                let method = json!({"shipping_option_id": option.id, "custom_amount": amount});
+                let method = json!({"shipping_option_id": option.location_id().unwrap_or(&option.id), "custom_amount": amount});
                 api.act(&format!("{path}/edit/shipping-methods"), &method).await?;
             }
             api.act(&format!("{path}/edit/confirm"), &nothing).await?;

@@ -32,6 +32,7 @@ pub(super) struct Question {
     /// Medusa's products, and is included so that a price change bypasses cached results.
     pub items: BTreeMap<String, (u64, u64)>,
     pub place: Option<Address>,
+    /// The id of the chosen shipping option or pickup, as Medusa knows it.
     option: Option<String>,
     code: Option<String>,
 }
@@ -86,19 +87,13 @@ impl Address {
 }
 
 impl Question {
-    pub fn new(lines: &[Line], cart: &Cart, place: Option<Address>) -> Self {
+    pub fn new(lines: &[Line], cart: &Cart, place: Option<Address>, option: Option<&str>) -> Self {
         let mut items = BTreeMap::<String, (u64, u64)>::new();
         for line in lines {
             items.entry(line.item.clone()).or_insert((0, line.price)).0 += u64::from(line.quantity);
         }
-        let option = cart.option.as_ref();
         let code = cart.codes.first();
-        Self {
-            items,
-            place,
-            option: option.map(|id| id.0.clone()),
-            code: code.map(|code| code.0.trim().into()),
-        }
+        Self { items, place, option: option.map(Into::into), code: code.map(|code| code.0.trim().into()) }
     }
 
     pub fn wire_items(&self) -> Vec<serde_json::Value> {
@@ -201,10 +196,12 @@ async fn ask(api: &Api, region: &str, question: &Question) -> Result<Quote, Erro
     }
     let mut options = Vec::new();
     let mut spans_profiles = false;
-    if question.place.is_some() && cart.items.iter().any(|item| item.requires_shipping) {
+    if cart.items.iter().any(|item| item.requires_shipping) {
         (options, spans_profiles) = shipping_options(api, &cart).await?;
+        options.retain(|option| question.place.is_some() || option.is_pickup());
+        let deliveries = options.iter().filter(|option| !option.is_pickup()).count();
         let is_chosen = |option: &&wire::ShippingOption| {
-            question.option.as_ref().map_or(options.len() == 1, |id| *id == option.id)
+            question.option.as_ref().map_or(deliveries == 1 && !option.is_pickup(), |id| *id == option.id)
         };
         if let Some(chosen) = options.iter().find(is_chosen) {
             let path = format!("/store/carts/{}/shipping-methods?{CART_FIELDS}", cart.id);
@@ -244,7 +241,7 @@ async fn promotion(api: &Api, code: &str) -> Result<Option<wire::Promotion>, Err
     Ok(found.filter(|found| [&code, &capitals].contains(&&found.code)).min_by_key(|found| found.code != code))
 }
 
-/// Returns the shipping options that can deliver the cart, and whether its items span several shipping profiles. Medusa
+/// Returns the cart's shipping options and pickups, and whether its items span several shipping profiles. Medusa
 /// lists the options of every profile, so those of other profiles are removed.
 async fn shipping_options(api: &Api, cart: &wire::Cart) -> Result<(Vec<wire::ShippingOption>, bool), Error> {
     #[derive(Deserialize)]
@@ -276,7 +273,7 @@ async fn shipping_options(api: &Api, cart: &wire::Cart) -> Result<(Vec<wire::Shi
         api.get::<Options>("/store/shipping-options", &[("cart_id", &cart.id)]).await?.shipping_options;
     options.retain(|option| {
         option.amount.is_some()
-            && !option.is_pickup()
+            && (!option.is_pickup() || option.pickup_address().is_some())
             && profiles.iter().all(|id| *id == option.shipping_profile_id)
     });
     // Medusa's ordering can vary between calls, which would look like a change of terms.

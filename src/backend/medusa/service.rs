@@ -133,7 +133,7 @@ impl Backend for Medusa {
     }
 
     /// Returns no limits, because Medusa enforces its own.
-    async fn limits(&self, _: &PricedCart) -> Result<Limits, Refusal> {
+    async fn limits(&self, _: &Cart, _: &PricedCart) -> Result<Limits, Refusal> {
         Ok(Limits::default())
     }
 

@@ -45,19 +45,30 @@ impl MedusaShop {
         }
         let sold_to =
             |to: &&Destination| to.country().is_some_and(|country| copy.countries.contains(&country));
-        let ask = async |to: Option<&Destination>| {
-            let question = Question::new(&priced.lines, cart, to.filter(sold_to).and_then(Address::of));
+        let ask = async |to: Option<&Destination>, option: Option<&str>| {
+            let question =
+                Question::new(&priced.lines, cart, to.filter(sold_to).and_then(Address::of), option);
             self.pricer
                 .quote(&self.api, &self.region_id, &question, asker)
                 .await
                 .map(|quote| (question, quote))
         };
-        // Only Medusa's response says whether the goods are shipped, which decides whether the shipping or the billing
+        // Only Medusa's response says whether the goods are shipped, and where they can be collected. That decides which
         // address determines the tax.
-        let (mut question, mut quote) = ask(cart.destination.as_ref()).await?;
+        let (mut question, mut quote) = match cart.wanted_pickup() {
+            Some(_) => ask(None, None).await?,
+            None => ask(cart.destination.as_ref(), cart.option.as_ref().map(|id| id.0.as_str())).await?,
+        };
         let ships_nothing = |quote: &Arc<Quote>| quote.cart.items.iter().all(|item| !item.requires_shipping);
-        if cart.billing.is_some() && quote.as_ref().is_some_and(ships_nothing) {
-            (question, quote) = ask(cart.billing.as_ref()).await?;
+        let mut offered = priced.clone();
+        let all_options = quote.as_ref().and_then(|quote| totals::price_lines(&mut offered, quote));
+        offered.pickups =
+            all_options.into_iter().flatten().filter(|option| option.location_id().is_some()).collect();
+        let uncollected = cart.wanted_pickup().and_then(|_| delivery::collect(&mut offered, cart).err());
+        if let Some(pickup) = &offered.delivery {
+            (question, quote) = ask(pickup.address.as_deref(), pickup.location_id()).await?;
+        } else if cart.billing.is_some() && quote.as_ref().is_some_and(ships_nothing) {
+            (question, quote) = ask(cart.billing.as_ref(), None).await?;
         }
         let Some(quote) = quote else {
             self.recount(&priced.lines).await;
@@ -75,13 +86,24 @@ impl MedusaShop {
             tracing::error!(cart = quote.cart.id, "Medusa's amounts for a cart do not add up");
             Code::BackendUnavailable.because("The shop's own system gave terms that do not add up.")
         };
-        let options = totals::price_lines(&mut priced, &quote).ok_or_else(senseless)?;
+        let mut options = totals::price_lines(&mut priced, &quote).ok_or_else(senseless)?;
+        let is_priced =
+            offered.delivery.iter().all(|pickup| options.iter().any(|option| option.id == pickup.id));
+        options.retain(|option| option.location_id().is_none());
+        let has_parcel = priced.lines.iter().any(|line| !line.is_virtual);
         if quote.spans_profiles {
             let why = "These items are shipped in different ways, so buy them in separate checkouts.";
             priced
                 .messages
                 .push(Message::error("invalid", Field::LINES, why).about(Particular::SeparateCheckouts));
-        } else if priced.lines.iter().any(|line| !line.is_virtual) {
+        } else if has_parcel && cart.wanted_pickup().is_some() {
+            (priced.pickups, priced.delivery) = (offered.pickups, offered.delivery);
+            priced.messages.extend(uncollected);
+            (is_priced && (priced.delivery.is_none() || question.place.is_some()))
+                .then_some(())
+                .ok_or_else(senseless)?;
+        } else if has_parcel {
+            priced.pickups = offered.pickups;
             let unarranged = delivery::arrange(&mut priced, cart, |_| options, |_| Vec::new()).err();
             priced.messages.extend(unarranged);
         } else if question.place.is_none()

@@ -5,9 +5,12 @@ use rust_decimal::Decimal;
 
 use super::pricing::Quote;
 use super::wire::{self, Amount};
-use crate::model::{Cart, Delivery, Field, Line, LineShare, Message, PricedCart, apportion};
+use crate::model::{
+    Cart, Delivery, Discount, Field, Line, LineShare, LineTax, Message, PricedCart, apportion,
+};
 
-/// Copies each line's unit price and shipping requirement from Medusa's quote, and returns the shipping options.
+/// Copies each line's unit price and shipping requirement from Medusa's quote, and returns the shipping options
+/// and pickups.
 /// Returns `None` if the quote lacks an item or has an invalid amount.
 pub(super) fn price_lines(priced: &mut PricedCart, quote: &Quote) -> Option<Vec<Delivery>> {
     let currency = priced.currency;
@@ -19,10 +22,12 @@ pub(super) fn price_lines(priced: &mut PricedCart, quote: &Quote) -> Option<Vec<
         line.list_price = line.list_price.filter(|usual| *usual > line.price);
     }
     let delivery = |option: &wire::ShippingOption| {
+        let address = option.pickup_address().map(Box::new);
         Some(Delivery {
-            id: option.id.clone(),
+            id: format!("{}{}", if address.is_some() { Delivery::PICKUP } else { "" }, option.id),
             title: option.name.clone(),
             price: option.amount?.minor(currency)?,
+            address,
         })
     };
     quote.options.iter().map(delivery).collect()
@@ -43,7 +48,12 @@ pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
     let shipping = shown(cart.shipping_total, cart.shipping_tax_total).minor(currency)?;
     if let Some(delivery) = &mut priced.delivery {
         delivery.price = shipping;
-        let listed = priced.options.iter_mut().flatten().filter(|option| option.id == delivery.id);
+        let listed = priced
+            .options
+            .iter_mut()
+            .flatten()
+            .chain(&mut priced.pickups)
+            .filter(|option| option.id == delivery.id);
         listed.for_each(|option| option.price = shipping);
     }
     let total = cart.total.minor(currency)?;
@@ -51,7 +61,11 @@ pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
     let before = priced.subtotal().checked_add(priced.shipping())?;
     if cart.items.iter().any(|item| !item.taxable.adjustments.is_empty()) {
         let off = (before + if is_included { 0 } else { tax }).checked_sub(total)?;
-        priced.discount = Some((None, off)).filter(|_| off <= priced.subtotal());
+        priced.discounts.extend((off <= priced.subtotal()).then_some(Discount {
+            code: None,
+            goods: off,
+            shipping: 0,
+        }));
     } else if !is_included {
         tax = total.checked_sub(before).filter(|rest| rest.abs_diff(tax) <= 1)?;
     }
@@ -92,19 +106,23 @@ fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()
     let shipping = spread(priced.shipping(), shipped())?;
     let shipping_taxes = spread(shipping_tax, shipped())?;
     let taxes = spread(priced.tax.unwrap_or(0) - shipping_tax, weights(&|item, _| item.tax_total.0))?;
-    let share =
-        |(index, item): (usize, &&wire::CartItem)| {
-            let [amount, discount, shipping, goods_tax, shipping_tax] =
-                [&amounts, &discounts, &shipping, &taxes, &shipping_taxes]
-                    .map(|parts| parts.get(index).copied().unwrap_or(0));
-            let rates = &item.taxable.tax_lines;
-            let tax = goods_tax + shipping_tax;
-            let rate = Decimal::try_from(rates.iter().map(|line| line.rate).sum::<f64>()).ok()?;
-            let taxable = (amount.checked_sub(discount)? + shipping)
-                .saturating_sub(if priced.tax_is_included { tax } else { 0 });
-            let rate = (!rates.is_empty()).then(|| rate.round_dp(6).normalize().to_string());
-            Some(LineShare { discount, shipping, tax, shipping_tax, rate, taxable })
-        };
+    let share = |(index, item): (usize, &&wire::CartItem)| {
+        let [amount, discount, shipping, goods_tax, shipping_tax] =
+            [&amounts, &discounts, &shipping, &taxes, &shipping_taxes]
+                .map(|parts| parts.get(index).copied().unwrap_or(0));
+        let rates = &item.taxable.tax_lines;
+        let tax = goods_tax + shipping_tax;
+        let rate = Decimal::try_from(rates.iter().map(|line| line.rate).sum::<f64>()).ok()?;
+        let taxable = (amount.checked_sub(discount)? + shipping).saturating_sub(if priced.tax_is_included {
+            tax
+        } else {
+            0
+        });
+        let rate = (!rates.is_empty()).then(|| rate.round_dp(6).normalize().to_string());
+        let taxes =
+            (rate.is_some() || tax > 0).then_some(LineTax { name: None, rate, tax, shipping_tax, taxable });
+        Some(LineShare { discount, shipping, taxes: taxes.into_iter().collect() })
+    };
     priced.shares = items.iter().enumerate().map(share).collect::<Option<_>>()?;
     Some(())
 }
@@ -122,10 +140,10 @@ pub(super) fn explain_codes(priced: &mut PricedCart, cart: &Cart, quote: &Quote)
                 let mut off_items = on_items.clone().flat_map(|each| &each.adjustments);
                 let is_in_the_discount = off_items.any(|each| each.code.as_ref() == Some(known));
                 priced
-                    .discount
+                    .discounts
                     .iter_mut()
                     .filter(|_| is_in_the_discount)
-                    .for_each(|(name, _)| *name = Some(known.clone()));
+                    .for_each(|discount| discount.code = Some(known.clone()));
                 continue;
             }
             None if quote.is_code_limited => ("not_applicable", "can be used only on the shop's own site"),

@@ -7,6 +7,8 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::{Destination, Text};
+
 /// An amount of money in major units, which Medusa does not round.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Amount(pub f64);
@@ -58,6 +60,7 @@ pub(super) struct Product {
     pub thumbnail: Option<String>,
     pub images: Option<Vec<Image>>,
     pub categories: Option<Vec<Named>>,
+    pub tags: Option<Vec<Tag>>,
     pub options: Option<Vec<ProductOption>>,
     pub variants: Vec<Variant>,
 }
@@ -192,6 +195,25 @@ impl ShippingOption {
     pub fn is_pickup(&self) -> bool {
         self.service_zone["fulfillment_set"]["type"] == "pickup"
     }
+
+    /// Returns the address of a pickup's stock location. Without its country, the pickup could not be taxed.
+    pub fn pickup_address(&self) -> Option<Destination> {
+        let address = &self.service_zone["fulfillment_set"]["location"]["address"];
+        let text = |name: &str| {
+            Text::try_from(address[name].as_str().filter(|text| !text.is_empty())?.to_owned()).ok()
+        };
+        let mut address = Destination {
+            address_country: text("country_code"),
+            address_locality: text("city"),
+            address_region: text("province"),
+            extended_address: text("address_2"),
+            postal_code: text("postal_code"),
+            street_address: text("address_1"),
+            ..Destination::default()
+        };
+        address.use_codes();
+        (self.is_pickup() && address.country().is_some()).then_some(address)
+    }
 }
 
 #[derive(Deserialize)]
@@ -280,4 +302,9 @@ pub(super) struct Payment {
 #[derive(Deserialize)]
 pub(super) struct Refund {
     pub amount: Amount,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Tag {
+    pub value: String,
 }

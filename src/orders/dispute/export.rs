@@ -100,7 +100,7 @@ fn gather(
     let mut shipments = session.iter().flat_map(Session::shipments).cloned();
     let is_signed =
         dispute::has_destination(&evidence.quote_jws)? && placed.is_none_or(|order| !order.is_readdressed);
-    let shipped = session.as_ref().filter(|session| session.priced.delivery.is_some() && !is_signed);
+    let shipped = session.as_ref().filter(|session| session.priced.is_shipped() && !is_signed);
     Ok(Some(Contents {
         format: FORMAT.into(),
         bundle: identity.bundle_of(&db.key_history()?, now),

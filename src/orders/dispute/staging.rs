@@ -77,7 +77,7 @@ async fn send(orders: &Orders, order: &Order) -> Result<String, Refusal> {
     let session = order.session.as_ref();
     let shipments = order.shipments();
     let to = session
-        .filter(|session| session.priced.delivery.is_some())
+        .filter(|session| session.priced.is_shipped())
         .and_then(|session| session.cart.destination.as_ref());
     let listed = |part: fn(&Shipment) -> &Option<String>| {
         shipments.iter().filter_map(|each| part(each).as_deref()).collect::<Vec<_>>().join(", ")

@@ -18,6 +18,8 @@ pub(super) struct Wording<'a> {
     /// The goods, each with its notes, and then the totals.
     bill: Vec<(Sum, Vec<String>)>,
     address: Vec<String>,
+    /// The id of the message that heads the address.
+    address_heading: &'static str,
     links: Vec<(String, String)>,
     terms: Vec<Term>,
     identity: Vec<String>,
@@ -51,6 +53,7 @@ impl<'a> Wording<'a> {
             paragraphs: Vec::new(),
             bill: Vec::new(),
             address: Vec::new(),
+            address_heading: "mail-address",
             links: Vec::new(),
             terms: Vec::new(),
             identity: if is_for_a_buyer { legal.identity(t) } else { Vec::new() },
@@ -61,7 +64,17 @@ impl<'a> Wording<'a> {
                 .open("mail-confirmed", order.sale.amount())
                 .about(order)
                 .itemize(order)
+                .say_what_follows(order)
                 .repeat_terms(order),
+            Email::Shipment(order, parcel) | Email::Tracking(order, parcel) if is_digital(order, *parcel) => {
+                wording.tell("mail-digital", order).track(order, *parcel).about(order)
+            }
+            Email::Shipment(order, parcel) if order.is_collected() => {
+                wording.tell("mail-ready", order).track(order, *parcel).about(order).name_the_pickup(order)
+            }
+            Email::Delivery(order) if order.is_collected() => {
+                wording.tell("mail-collected", order).about(order)
+            }
             Email::Shipment(order, parcel) => {
                 let is_whole =
                     order.shipments().get(*parcel).is_none_or(|shipment| shipment.lines.is_empty());
@@ -145,8 +158,8 @@ impl<'a> Wording<'a> {
         let Some((shipment, session)) = order.shipments().get(parcel).zip(order.session.as_ref()) else {
             return self;
         };
-        self.links
-            .extend(shipment.tracking_link().map(|url| (self.t.say("parcel-track").into(), url.to_string())));
+        let label = if session.is_digital(&shipment.lines) { "digital-open" } else { "parcel-track" };
+        self.links.extend(shipment.tracking_link().map(|url| (self.t.say(label).into(), url.to_string())));
         self.add([session.priced.named(&shipment.lines), self.t.tracking(shipment)].concat())
     }
 
@@ -196,13 +209,38 @@ impl<'a> Wording<'a> {
         self.bill = bill
             .map(|(sum, notes)| (Sum { label: one_line(&sum.label), ..sum }, on_one_line(notes)))
             .collect();
-        if priced.delivery.is_some()
-            && !session.hides_address_from_its_payer()
-            && self.may_repeat_typed_text(order)
+        if priced.is_shipped() && !session.hides_address_from_its_payer() && self.may_repeat_typed_text(order)
         {
             self.address = on_one_line(self.t.address(&session.cart));
         }
+        self.name_the_pickup(order)
+    }
+
+    fn name_the_pickup(&mut self, order: &Order) -> &mut Self {
+        if let Some(session) = order.session.as_ref().filter(|_| order.is_collected()) {
+            self.address = self.t.pickup(&session.priced).iter().map(|line| one_line(line)).collect();
+            self.address_heading = "pickup-address";
+        }
         self
+    }
+
+    /// Tells the buyer how they get goods that are not shipped to them.
+    fn say_what_follows(&mut self, order: &Order) -> &mut Self {
+        let (t, downloads) = (self.t, order.downloads(self.seller));
+        let end = order.downloads_end(self.seller).filter(|_| !downloads.is_empty());
+        let links = downloads
+            .into_iter()
+            .map(|each| (one_line(&t.say("download").with("item", each.title).to_string()), each.link));
+        self.links.splice(..0, links);
+        self.add(end.map(|end| t.say("download-until").with("moment", t.moment(&end)).into()))
+            .add(
+                order
+                    .progress()
+                    .iter()
+                    .any(|line| line.to_deliver() > 0)
+                    .then(|| t.say("digital-awaited").into()),
+            )
+            .add(order.is_collected().then(|| t.say("pickup-wait").into()))
     }
 
     fn repeat_terms(&mut self, order: &Order) -> &mut Self {
@@ -238,6 +276,14 @@ impl<'a> Wording<'a> {
     pub fn html(&self) -> askama::Result<String> {
         Html(self).render()
     }
+}
+
+fn is_digital(order: &Order, parcel: usize) -> bool {
+    order
+        .session
+        .iter()
+        .zip(order.shipments().get(parcel))
+        .any(|(session, shipment)| session.is_digital(&shipment.lines))
 }
 
 /// Escapes line breaks and control characters, so that untrusted text cannot pose as a separate line of the email.

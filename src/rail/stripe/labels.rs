@@ -58,7 +58,7 @@ pub(super) fn fields(
     fields.extend((units.chars().count() <= MAX_VALUE_CHARACTERS).then_some(("metadata[units]", units)));
     fields.extend(
         goods
-            .filter(|(_, priced)| priced.delivery.is_some())
+            .filter(|(_, priced)| priced.is_shipped())
             .and_then(|(cart, _)| shipping(cart))
             .into_iter()
             .flatten(),

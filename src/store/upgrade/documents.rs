@@ -4,16 +4,22 @@ use counterfoil_verify::jose::json::Object;
 use serde::Deserialize as _;
 use serde_json::{Value, json};
 
-use crate::model::{LineShare, PricedCart, apportion};
+use crate::model::{LineShare, LineTax, PricedCart, apportion};
 use crate::store::{Result, failed};
 
-/// Converts each checkout, hosted payment and refund in `document` to the current format, however deeply it is nested.
+/// Converts each checkout, hosted payment, reservation and refund in `document` to the current format, however deeply it is nested.
 pub(super) fn update(document: &mut Value) -> Result<()> {
     match document {
         Value::Array(elements) => elements.iter_mut().try_for_each(update),
         Value::Object(members) => {
             if members.contains_key("priced") {
                 update_checkout(members)?;
+            }
+            if let Some(reservation) = members.get_mut("basket").and_then(Value::as_object_mut) {
+                let counters =
+                    ["code", "customer_code"].into_iter().filter_map(|name| reservation.remove(name));
+                let counters: Vec<_> = counters.collect();
+                reservation.extend((!counters.is_empty()).then(|| ("code_counters".into(), counters.into())));
             }
             // In releases up to 0.2, an empty id meant that the payment processor had not acknowledged the refund.
             if members.contains_key("payment") && members.get("id").is_some_and(|id| id == "") {
@@ -58,13 +64,19 @@ fn update_prices(priced: &mut Object) -> Result<u64> {
             line.entry("id").or_insert_with(|| format!("line_{lines}").into());
         }
     }
-    // In releases up to 0.2, an empty code meant that the discount needed no code.
-    if let Some(code) =
-        priced.get_mut("discount").and_then(|discount| discount.get_mut(0)).filter(|code| *code == "")
-    {
-        *code = Value::Null;
+    // Releases up to 0.2 had one discount, as its code and its amount. An empty code meant that it needed none.
+    let discount = priced.remove("discount").filter(Value::is_array).map(
+        |pair| json!({"code": Some(&pair[0]).filter(|code| *code != ""), "goods": pair[1], "shipping": 0}),
+    );
+    priced.entry("discounts").or_insert_with(|| discount.into_iter().collect());
+    // Release 0.2 had one tax for a line, whose members stood in the line's share.
+    for share in priced.entry("shares").or_insert_with(|| json!([])).as_array_mut().into_iter().flatten() {
+        let is_taxed = share["rate"].is_string() || share["tax"] != 0;
+        let taxes = if is_taxed { json!([share]) } else { json!([]) };
+        if let Some(share) = share.as_object_mut() {
+            share.entry("taxes").or_insert(taxes);
+        }
     }
-    priced.entry("shares").or_insert_with(|| json!([]));
     let typed =
         PricedCart::deserialize(&*priced).map_err(|_| failed("a stored checkout's prices cannot be read"))?;
     if typed.shares.len() != typed.lines.len() {
@@ -86,9 +98,11 @@ fn shares_of_totals(priced: &PricedCart) -> Vec<LineShare> {
     let share = |((discount, shipping), [on_goods, shipping_tax]): ((u64, u64), &[u64; 2])| LineShare {
         discount,
         shipping,
-        tax: on_goods + shipping_tax,
-        shipping_tax: *shipping_tax,
-        ..LineShare::default()
+        taxes: vec![LineTax {
+            tax: on_goods + shipping_tax,
+            shipping_tax: *shipping_tax,
+            ..LineTax::default()
+        }],
     };
     discounts.into_iter().zip(shipping).zip(taxes.as_chunks().0).map(share).collect()
 }

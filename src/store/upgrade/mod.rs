@@ -13,8 +13,9 @@ use super::stock::NOT_YET;
 use super::{Db, Result};
 use crate::model::{Order, SaleProof};
 
-/// The JSON columns that can hold a checkout, a priced cart or a refund, each as `(table, key, column, row filter)`.
-const DOCUMENTS: [(&str, &str, &str, &str); 5] = [
+/// The JSON columns that can hold a checkout, a priced cart, a reservation or a refund, each as `(table, key, column, row filter)`.
+const DOCUMENTS: [(&str, &str, &str, &str); 6] = [
+    ("attempt_terms", "attempt_id", "body", r#"body LIKE '%"code":%'"#),
     ("sessions", "quote_id", "body", "1 = 1"),
     ("handoffs", "id", "body", "1 = 1"),
     ("replies", "id", "reply", "kind = 'refused'"),

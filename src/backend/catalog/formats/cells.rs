@@ -1,17 +1,20 @@
 //! Access to a catalog row's cells by column, and the parsing that all formats share.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use counterfoil_verify::money::{Currency, Money};
 use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
-use super::columns::{Column, Layout};
+use super::columns::Layout;
+use super::dates;
 use super::findings::Findings;
+use super::names::Column;
+use super::reading::ReadingRules;
 use super::table::Row;
 use super::values::{self, Read};
-use crate::backend::catalog::price;
+use crate::backend::catalog::{price, weight};
 use crate::backend::{Listing, SalePrice};
 use crate::model::{Category, ProductDetails, Taxonomy};
 
@@ -23,15 +26,12 @@ pub(super) struct Cells<'a> {
     pub layout: &'a Layout,
     pub noun: &'static str,
     pub currency: Currency,
-    pub timezone: &'a TimeZone,
+    pub rules: &'a ReadingRules,
 }
 
 impl<'a> Cells<'a> {
     pub fn at(&self, position: usize) -> Option<&'a str> {
-        let cell = self.row.cells.get(position)?;
-        // The CSV reader keeps a cell's quotation marks if a space follows the delimiter, so remove them here.
-        let inner = cell.strip_prefix(" \"").and_then(|cell| cell.strip_suffix('"'));
-        Some(inner.unwrap_or(cell).trim()).filter(|cell| !cell.is_empty())
+        self.row.cell(position)
     }
 
     /// Returns this row's non-blank cells for a column, as (position in the row, text) pairs. There can be several,
@@ -96,7 +96,9 @@ impl<'a> Cells<'a> {
 
     /// Whether all of the row's status cells allow the product to be sold.
     pub fn is_published(&self) -> Read<bool> {
-        self.each(Column::Status, values::is_published).try_fold(true, |all, each| Ok(all & each?))
+        let cells =
+            [Column::Status, Column::EnableSearch].map(|column| self.each(column, values::is_published));
+        cells.into_iter().flatten().try_fold(true, |all, each| Ok(all & each?))
     }
 
     pub fn links(&self, column: Column, findings: &mut Findings) -> Vec<String> {
@@ -105,6 +107,30 @@ impl<'a> Cells<'a> {
 
     pub fn gtin(&self, findings: &mut Findings) -> Option<String> {
         self.lenient(Column::Gtin, values::gtin, findings).into_iter().next()
+    }
+
+    /// Returns the row's weight in micrograms. Its unit is in the cell, ends the column's name, or is configured. Zero
+    /// means that none was entered, and so does a number with no unit, since a guess could undercharge for shipping.
+    pub fn weight(&self, findings: &mut Findings) -> Option<NonZeroU64> {
+        let (at, cell) = self.filled(Column::Weight).next()?;
+        let unit = self
+            .layout
+            .name(at)
+            .rsplit('_')
+            .next()
+            .and_then(|unit| unit.parse().ok())
+            .or(self.rules.weight_unit);
+        unit.map(drop).or(cell.contains(char::is_alphabetic).then_some(()))?;
+        NonZeroU64::new(
+            self.lenient(Column::Weight, |cell| weight::micrograms(cell, unit), findings)
+                .into_iter()
+                .next()?,
+        )
+    }
+
+    /// Returns the cell of a column that only one format has, and that cannot be mapped.
+    pub fn named(&self, name: &str) -> Option<&'a str> {
+        self.at(self.layout.names.iter().position(|found| found == name)?)
     }
 
     pub fn tax_class(&self) -> Option<Arc<str>> {
@@ -125,6 +151,7 @@ impl<'a> Cells<'a> {
             categories: categories(Column::GoogleProductCategory, Taxonomy::GoogleProductCategory)
                 .chain(categories(Column::ProductType, Taxonomy::Merchant))
                 .collect(),
+            tags: self.text(Column::Tags).and_then(values::description),
             images: Vec::new(),
             notices: Vec::new(),
         })
@@ -157,6 +184,8 @@ impl<'a> Cells<'a> {
             self.optional(Column::ListPrice, money)?.filter(|list| list.minor() > price.minor());
         listing.variant.gtin = self.gtin(findings);
         listing.variant.shipping_class = self.text(Column::ShippingClass).map(Into::into);
+        listing.weight = self.weight(findings);
+        listing.files = self.texts(Column::DownloadLink).map(Into::into).collect();
         listing.tax_class = self.tax_class();
         listing.sale = match self.optional(Column::SalePrice, money)? {
             Some(sale) if (1..price.minor()).contains(&sale.minor()) => Some(self.sale(sale)?.into()),
@@ -216,17 +245,16 @@ impl<'a> Cells<'a> {
     }
 
     fn sale(&self, price: Money) -> Read<SalePrice> {
-        let (from, until) = match self
-            .optional(Column::SalePriceEffectiveDate, |cell| values::period(cell, self.timezone))?
-        {
-            Some(period) => period,
-            None => (
-                self.optional(Column::SalePriceStartDate, |cell| values::start(cell, self.timezone))?
-                    .unwrap_or(Timestamp::MIN),
-                self.optional(Column::SalePriceEndDate, |cell| values::end(cell, self.timezone))?
-                    .unwrap_or(Timestamp::MAX),
-            ),
-        };
+        let (from, until) =
+            match self.optional(Column::SalePriceEffectiveDate, |cell| dates::period(cell, self.rules))? {
+                Some(period) => period,
+                None => (
+                    self.optional(Column::SalePriceStartDate, |cell| dates::start(cell, self.rules))?
+                        .unwrap_or(Timestamp::MIN),
+                    self.optional(Column::SalePriceEndDate, |cell| dates::end(cell, self.rules))?
+                        .unwrap_or(Timestamp::MAX),
+                ),
+            };
         if until < from {
             return Err(self.fault(Column::SalePrice, "the sale ends before it starts"));
         }

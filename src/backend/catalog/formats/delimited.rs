@@ -5,7 +5,8 @@ use std::io::{Cursor, SeekFrom};
 use anyhow::{Context as _, bail};
 use csv::StringRecord;
 
-use super::columns::{Column, ColumnNames, Layout};
+use super::columns::{ColumnNames, Layout};
+use super::names::Column;
 use super::shape::Shape;
 use super::table::{MAX_ROW_BYTES, Row, Table, column_name};
 
@@ -16,7 +17,7 @@ const SAMPLE_ROWS: usize = 20;
 
 pub(super) fn table<'a>(text: &'a str, mapping: &ColumnNames) -> anyhow::Result<Table<'a>> {
     let (delimiter, header) = header(text, mapping)?;
-    let names = mapping.in_english(names(&header));
+    let names = names(&header);
     let layout = Layout::new(&names, mapping)?;
     let prices = [Column::Price, Column::SalePrice, Column::ListPrice]
         .into_iter()
@@ -48,19 +49,18 @@ fn plain_rows(text: &str, delimiter: u8) -> Rows<'_> {
 }
 
 /// Parses a CSV or TSV file that is not a catalog, and returns its column names and rows. The header is the first row
-/// that has a column named `known`.
-pub(super) fn other_table<'a>(
-    text: &'a str,
-    known: &str,
-) -> Option<(Vec<String>, impl Iterator<Item = Row> + 'a)> {
-    let (delimiter, header) =
-        header_candidates(text).find(|(_, row)| names(row).iter().any(|name| name == known))?;
+/// whose names `is_header` accepts.
+pub(in crate::backend::catalog) fn other_table(
+    text: &str,
+    is_header: fn(&[String]) -> bool,
+) -> Option<(Vec<String>, impl Iterator<Item = Row> + '_)> {
+    let (delimiter, header) = header_candidates(text).find(|(_, row)| is_header(&names(row)))?;
     Some((names(&header), plain_rows(text, delimiter).filter(move |row| row.number > header.number)))
 }
 
 /// Finds the file's delimiter and header row, by choosing the earliest row that lacks the fewest required columns.
 fn header(text: &str, mapping: &ColumnNames) -> anyhow::Result<(u8, Row)> {
-    let lacking = |row: &Row| mapping.best_format(&mapping.in_english(names(row))).1.len();
+    let lacking = |row: &Row| mapping.best_format(&mapping.in_english(&names(row)).0).1.len();
     let (delimiter, row) =
         header_candidates(text).min_by_key(|(_, row)| (lacking(row), row.number)).context("it is empty")?;
     if lacking(&row) == 3 {

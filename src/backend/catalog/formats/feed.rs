@@ -7,8 +7,9 @@ use std::sync::Arc;
 use counterfoil_verify::money::Money;
 
 use super::cells::{Cells, Reader};
-use super::columns::Column;
+use super::dates;
 use super::findings::Findings;
+use super::names::Column;
 use super::values::{self, Read};
 use crate::backend::Listing;
 use crate::backend::catalog::price;
@@ -63,10 +64,10 @@ impl Reader for Feed {
         let mut listing = cells.listing(id, self.details(cells, !options.is_empty(), findings)?, findings)?;
         check_whole_price(cells, listing.variant.price)?;
         count_stock(cells, &mut listing)?;
-        listing.expires_at =
-            cells.optional(Column::ExpirationDate, |cell| values::end(cell, cells.timezone))?;
-        listing.needs_shipping = cells.optional(Column::RequiresShipping, values::flag)?.unwrap_or(true)
-            && !cells.optional(Column::IsDigital, values::flag)?.unwrap_or(false);
+        listing.expires_at = cells.optional(Column::ExpirationDate, |cell| dates::end(cell, cells.rules))?;
+        listing.needs_shipping =
+            cells.optional(Column::RequiresShipping, values::flag)?.unwrap_or(listing.files.is_empty())
+                && !cells.optional(Column::IsDigital, values::flag)?.unwrap_or(false);
         listing.taxed = cells.optional(Column::Taxable, values::flag)?.unwrap_or(true).into();
         listing.alias = cells.optional(Column::MerchantItemId, values::id)?.map(Into::into);
         let variant = &mut listing.variant;
@@ -110,7 +111,7 @@ fn is_offered(cells: Cells) -> Read<bool> {
     // If the feed has this column, Google and OpenAI both treat a blank cell as false.
     let flags = cells.each(Column::EnableCheckout, checkout_or_cart_flag).collect::<Read<Vec<_>>>()?;
     let is_open = !flags.contains(&false) && flags.is_empty() != cells.has_column(Column::EnableCheckout);
-    Ok(is_published && is_open && cells.optional(Column::EnableSearch, values::flag)?.unwrap_or(true))
+    Ok(is_published && is_open)
 }
 
 /// Parses whether a feed row allows checkout through an agent. In Google's two-part `checkout:cart` value, only the

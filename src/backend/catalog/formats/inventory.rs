@@ -22,7 +22,8 @@ impl Inventory {
     fn parse(text: &str) -> anyhow::Result<Self> {
         let lack =
             "it has no columns called Handle and Available; in Shopify, export the inventory with all states";
-        let (header, rows) = delimited::other_table(text, "handle").context(lack)?;
+        let (header, rows) =
+            delimited::other_table(text, |names| names.iter().any(|name| name == "handle")).context(lack)?;
         let position = |start: &str| header.iter().position(|name| name.starts_with(start));
         let (handle, available) = position("handle").zip(position("available")).context(lack)?;
         let options = ["option1_value", "option2_value", "option3_value"].map(position);

@@ -10,14 +10,16 @@ use counterfoil_verify::text::quoted;
 use jiff::tz::TimeZone;
 
 use super::cells::{Cells, Reader};
-use super::columns::{Column, ColumnNames, Format, Layout};
+use super::columns::{ColumnNames, Layout};
 use super::ending::Ending;
 use super::findings::Findings;
 use super::inventory::Inventory;
+use super::names::{Column, Format};
 use super::table::{MAX_ROW_BYTES, MAX_ROWS, Row, Table};
-use super::{delimited, feed, json_lines, shopify, woocommerce, xml};
+use super::{delimited, feed, json_lines, magento, shopify, wix, woocommerce, xml};
 use crate::backend::Listing;
 use crate::backend::ids::IdIndex;
+use crate::config::{DateOrder, WeightUnit};
 
 const FAULTS_IN_A_REFUSAL: usize = 20;
 
@@ -28,6 +30,9 @@ pub(crate) struct ReadingRules {
     pub columns: ColumnNames,
     /// The time zone for catalog dates and times that have no UTC offset.
     pub timezone: TimeZone,
+    pub date_order: Option<DateOrder>,
+    /// The unit of weights that name none.
+    pub weight_unit: Option<WeightUnit>,
     /// The path of Shopify's inventory export, if stock counts come from there.
     pub inventory: Option<PathBuf>,
 }
@@ -39,7 +44,7 @@ pub(crate) struct Reading {
     pub ending: Ending,
 }
 
-fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
+pub(in crate::backend::catalog) fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
@@ -71,12 +76,13 @@ pub(crate) fn read(text: &str, rules: &ReadingRules, earlier: &Ending) -> anyhow
         Format::Shopify => {
             Box::new(shopify::Export::new(rules.inventory.as_deref().map(Inventory::read).transpose()?))
         }
+        Format::Magento => Box::new(magento::Export::default()),
+        Format::Wix => Box::new(wix::Export::default()),
         Format::WooCommerce => Box::new(woocommerce::Export::default()),
     };
     for (count, row) in rows.enumerate() {
         ensure!(count < MAX_ROWS, "it has more than the limit of {MAX_ROWS} rows");
-        let cells =
-            Cells { row: &row, layout: &layout, noun, currency: rules.currency, timezone: &rules.timezone };
+        let cells = Cells { row: &row, layout: &layout, noun, currency: rules.currency, rules };
         if screen.admits(cells, &mut findings)
             && let Err(fault) = reader.read(cells, &mut findings)
         {

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::cells::{Cells, Reader};
-use super::columns::Column;
 use super::findings::Findings;
 use super::inventory::Inventory;
+use super::names::Column;
 use super::values::{self, Read};
 use crate::backend::Listing;
 use crate::model::{Availability, Choice, ProductDetails};
@@ -123,7 +123,7 @@ impl Reader for Export {
 
 /// Builds an id from the product handle and option values, for a variant whose SKU is missing or shared. Shopify allows
 /// both, and itself identifies a variant by handle and options.
-fn derived_id(handle: &Option<Arc<str>>, options: &[Choice]) -> String {
+pub(super) fn derived_id(handle: &Option<Arc<str>>, options: &[Choice]) -> String {
     let labels = options.iter().map(|choice| choice.label.replace(' ', "-"));
     let id = handle.iter().map(|handle| handle.to_string()).chain(labels).collect::<Vec<_>>().join("_");
     if id.len() <= values::MAX_ID_BYTES { id } else { counterfoil_verify::jose::Digest::of(id).to_string() }

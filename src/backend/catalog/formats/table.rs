@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::ensure;
 use csv::StringRecord;
+use unicode_normalization::UnicodeNormalization as _;
 
 pub(super) const MAX_ROWS: usize = 2_000_000;
 /// The maximum number of distinct fields in an XML or JSON feed. Every row gets a cell for each field in the feed.
@@ -20,7 +21,7 @@ pub(super) struct Table<'a> {
     pub rows: Box<dyn Iterator<Item = Row> + 'a>,
 }
 
-pub(super) struct Row {
+pub(in crate::backend::catalog) struct Row {
     /// The row's number, counted from 1 as in a spreadsheet.
     pub number: usize,
     pub cells: StringRecord,
@@ -31,10 +32,21 @@ pub(super) struct Row {
     pub unended: Option<String>,
 }
 
+impl Row {
+    /// Returns a cell's text, unless it is blank.
+    pub fn cell(&self, position: usize) -> Option<&str> {
+        let cell = self.cells.get(position)?;
+        // The CSV reader keeps a cell's quotation marks if a space follows the delimiter, so remove them here.
+        let inner = cell.strip_prefix(" \"").and_then(|cell| cell.strip_suffix('"'));
+        Some(inner.unwrap_or(cell).trim()).filter(|cell| !cell.is_empty())
+    }
+}
+
 /// Normalizes a header name, so that `Compare-at price` becomes `compare_at_price`. Signs such as `$` are kept, because
 /// they may change the meaning.
 pub(super) fn column_name(text: &str) -> String {
-    let lower = text.to_lowercase();
+    // Turkish's İ has no single lower-case letter, and a Mac may save an accent apart from its letter.
+    let lower = text.nfc().collect::<String>().replace('İ', "i").to_lowercase().replace('’', "'");
     let is_gap = |c: char| c.is_whitespace() || "_-/():?（）\"\u{feff}".contains(c);
     let words = lower.trim().trim_start_matches("g:").split(is_gap).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_")

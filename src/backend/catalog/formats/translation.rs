@@ -1,5 +1,7 @@
-//! Translates the header of a WooCommerce export to English. WooCommerce writes the header in the shop's language, but
-//! the values are the same in every language.
+//! Translates the header of WooCommerce's export, which is in the shop's language. Its values are the same in every
+//! language.
+
+use super::names::MAX_OPTIONS;
 
 /// The first columns of a full WooCommerce export, in order. Newer exports also have the GTIN after the SKU.
 const ORDER: &str = "id type sku name published is_featured visibility_in_catalog short_description description \
@@ -10,60 +12,45 @@ const ORDER: &str = "id type sku name published is_featured visibility_in_catalo
 const GTIN: &str = "gtin,_upc,_ean,_or_isbn";
 const WEIGHT_AT: usize = 18;
 
-/// WooCommerce's header names as (German, English) pairs, used to translate an export that has only some of the
-/// columns.
-const GERMAN: [(&str, &str); 27] = [
-    ("typ", "type"),
-    ("artikelnummer", "sku"),
-    ("veröffentlicht", "published"),
-    ("ist_hervorgehoben", "is_featured"),
-    ("sichtbarkeit_im_katalog", "visibility_in_catalog"),
-    ("katalogsichtbarkeit", "visibility_in_catalog"),
-    ("kurzbeschreibung", "short_description"),
-    ("beschreibung", "description"),
-    ("datum,_an_dem_angebotspreis_beginnt", "date_sale_price_starts"),
-    ("datum,_an_dem_angebotspreis_endet", "date_sale_price_ends"),
-    ("steuerstatus", "tax_status"),
-    ("steuerklasse", "tax_class"),
-    ("vorrätig", "in_stock"),
-    ("bestand", "stock"),
-    ("lager", "stock"),
-    ("geringe_lagermenge", "low_stock_amount"),
-    ("lieferrückstände_erlaubt", "backorders_allowed"),
-    ("lieferrückstande_erlaubt", "backorders_allowed"),
-    ("nur_einzeln_verkaufen", "sold_individually"),
-    ("angebotspreis", "sale_price"),
-    ("regulärer_preis", "regular_price"),
-    ("kategorien", "categories"),
-    ("schlagwörter", "tags"),
-    ("versandklasse", "shipping_class"),
-    ("bilder", "images"),
-    ("übergeordnetes_produkt", "parent"),
-    ("marken", "brands"),
-];
+/// Each line has an English name, and then its names in German, French, Spanish, Italian, Dutch and Turkish.
+const NAMES: &str = include_str!("woocommerce_names.txt");
+const UNITS: [&str; 9] = ["kg", "g", "lbs", "oz", "m", "cm", "mm", "in", "yd"];
 
 pub(super) fn is_known(name: &str) -> bool {
-    name.starts_with("attribute_")
-        || name.starts_with("meta_")
-        || ORDER.split_whitespace().any(|known| known == name)
+    let starts = ["attribute_", "download_", "meta_", "méta_", "weight_", "length_", "width_", "height_"];
+    starts.iter().any(|start| name.starts_with(start)) || ORDER.split_whitespace().any(|known| known == name)
 }
 
-/// Translates a WooCommerce export's header to English. Returns `None` if it is already English or is not recognized.
-pub(super) fn english(header: &[String]) -> Option<Vec<String>> {
-    let has = |name: &str| header.iter().any(|found| found == name);
-    if has("regular_price") {
-        return None;
-    }
-    let german = || {
-        let translated = |name: &String| {
-            GERMAN
-                .iter()
-                .find(|(german, _)| german == name)
-                .map_or(name.clone(), |(_, english)| (*english).into())
-        };
-        (has("typ") && has("regulärer_preis")).then(|| header.iter().map(translated).collect())
+/// Returns a WooCommerce export's header in English, and whether it was translated name by name. Returns `None` if it is
+/// not recognized.
+pub(super) fn english(header: &[String]) -> Option<(Vec<String>, bool)> {
+    let is_english = |names: &[String]| {
+        ["type", "regular_price"].iter().all(|name| names.iter().any(|found| found == name))
     };
-    by_position(header).or_else(german).map(with_attributes)
+    if header.iter().any(|name| name == "regular_price") {
+        return Some((with_numbered(header.into()), false));
+    }
+    // Names come first, since a spreadsheet's columns may have been moved.
+    let mut names: Vec<_> = header.iter().map(|name| by_name(name).unwrap_or(name.clone())).collect();
+    let Some(in_order) = by_position(header) else {
+        return is_english(&names).then(|| (with_numbered(names), true));
+    };
+    if !is_english(&names) {
+        return Some((with_numbered(in_order), false));
+    }
+    let lacking: Vec<_> =
+        in_order.into_iter().map(|name| Some(name).filter(|name| !names.contains(name))).collect();
+    for (name, usual) in names.iter_mut().zip(lacking).filter(|(name, _)| !is_known(name)) {
+        *name = usual.unwrap_or(name.clone());
+    }
+    Some((with_numbered(names), false))
+}
+
+fn by_name(name: &str) -> Option<String> {
+    let (bare, unit) = name.rsplit_once('_').filter(|(_, unit)| UNITS.contains(unit)).unwrap_or((name, ""));
+    let english =
+        NAMES.lines().find(|line| line.split(' ').skip(1).any(|theirs| theirs == bare))?.split(' ').next()?;
+    Some(if unit.is_empty() { english.into() } else { format!("{english}_{unit}") })
 }
 
 /// Translates the header of a full WooCommerce export by column position. A full export is recognized by its weight
@@ -80,21 +67,31 @@ fn by_position(header: &[String]) -> Option<Vec<String>> {
     if [WEIGHT_AT, WEIGHT_AT + 1].into_iter().find(is_weight)? > WEIGHT_AT {
         names.insert(3, GTIN.into());
     }
+    let weight_at = names.iter().position(|name| name == "weight")?;
+    *names.get_mut(weight_at)? = format!("weight_{}", header.get(weight_at)?.rsplit('_').next()?);
     let rest = header.get(names.len()..)?;
     Some([&names, rest].concat())
 }
 
-/// Renames translated attribute headers to their English names, such as `attribute_1_name`. Of the headers with an
-/// attribute's number, the first is its name and the second its values.
-fn with_attributes(mut names: Vec<String>) -> Vec<String> {
-    for number in (1..=64).map(|number| number.to_string()) {
-        let is_of_it = |name: &str| {
-            name.split('_').any(|word| word == number)
-                && ["attribu", "atribu", "eigenschap", "nitelik"].iter().any(|stem| name.contains(stem))
-        };
-        let parts = ["name", "value_s"].into_iter().chain(std::iter::repeat("setting"));
-        for (name, part) in names.iter_mut().filter(|name| is_of_it(name)).zip(parts) {
-            *name = format!("attribute_{number}_{part}");
+/// Gives the headers of attributes and downloads their English names, such as `attribute_1_name`. Of the headers with an
+/// attribute's number, the first is its name and the second its values. Every download's URL gets the same name.
+fn with_numbered(mut names: Vec<String>) -> Vec<String> {
+    let has = |name: &str, stems: &[&str]| {
+        !name.starts_with("meta_") && stems.iter().any(|stem| name.contains(stem))
+    };
+    for number in (1..=MAX_OPTIONS).map(|number| number.to_string()) {
+        let mut parts = ["name", "value_s"].into_iter();
+        let is_english = names.contains(&format!("attribute_{number}_name"));
+        for name in names.iter_mut().filter(|name| name.split('_').any(|word| word == number)) {
+            if has(name, &["attribu", "atribu", "eigenschap", "nitelik"]) && !is_english {
+                *name = format!("attribute_{number}_{}", parts.next().unwrap_or("setting"));
+            } else if has(name, &["download", "téléchargement", "descarga", "indirme"]) {
+                *name = if name.contains("url") {
+                    "download_url".into()
+                } else {
+                    format!("download_{number}_setting")
+                };
+            }
         }
     }
     names

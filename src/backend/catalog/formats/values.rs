@@ -1,9 +1,6 @@
 //! Parsers for single catalog cells. Each error is a phrase, such as "is not true or false", that is shown after the
 //! cell's text.
 
-use jiff::Timestamp;
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
 use url::Url;
 
 use super::html;
@@ -66,10 +63,21 @@ pub(super) fn gtin(cell: &str) -> Read<String> {
 
 /// Parses a number of units. A negative number is read as zero.
 pub(super) fn units(cell: &str) -> Read<u64> {
-    match unescaped(cell).strip_prefix(['-', '−']) {
+    // Units are whole, so a comma before three digits groups thousands, unless those are zeros: 1,000 may be one.
+    let text = unescaped(cell);
+    let text = match text.split_once(',') {
+        Some((first, last)) if is_thousands(first, last) => format!("{first}{last}"),
+        _ => text.into(),
+    };
+    match text.strip_prefix(['-', '−']) {
         Some(owed) => price::count(owed).map(|_| 0),
-        None => price::count(unescaped(cell)),
+        None => price::count(&text),
     }
+}
+
+fn is_thousands(first: &str, last: &str) -> bool {
+    let is_digits = last.len() == 3 && last.bytes().all(|byte| byte.is_ascii_digit());
+    is_digits && last != "000" && (1..=3).contains(&first.len()) && !first.starts_with('0')
 }
 
 /// Normalizes a cell for keyword matching: lower case, without spaces, underscores, hyphens or a trailing `.0`.
@@ -79,7 +87,7 @@ pub(super) fn word(cell: &str) -> String {
 }
 
 /// Parses a boolean cell. Accepts several languages, because spreadsheets save `TRUE` in the user's language.
-pub(super) fn flag(cell: &str) -> Read<bool> {
+pub(in crate::backend::catalog) fn flag(cell: &str) -> Read<bool> {
     match word(cell).as_str() {
         "true" | "yes" | "y" | "1" | "wahr" | "vrai" | "verdadero" | "vero" | "waar"
             if !unescaped(cell).starts_with('-') =>
@@ -95,7 +103,7 @@ pub(super) fn flag(cell: &str) -> Read<bool> {
 pub(super) fn is_published(cell: &str) -> Read<bool> {
     match word(cell).as_str() {
         "active" | "published" | "publish" | "enabled" | "live" | "public" | "visible" | "catalog"
-        | "search" => Ok(true),
+        | "search" | "catalog,search" => Ok(true),
         "archived" | "draft" | "hidden" | "staging" | "private" | "pending" | "unlisted" | "unpublished"
         | "inactive" | "disabled" | "deleted" | "trash" | "discontinued" | "sold" | "soldout"
         | "outofstock" | "2" => Ok(false),
@@ -119,46 +127,6 @@ pub(super) fn availability(cell: &str) -> Read<Availability> {
             Err(_) => Err("is not in_stock, out_of_stock, preorder or backorder".into()),
         },
     }
-}
-
-pub(super) fn start(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
-    span(cell, zone).map(|(first, _)| first)
-}
-
-/// Parses the end of a period. A date without a time means the end of that day.
-pub(super) fn end(cell: &str, zone: &TimeZone) -> Read<Timestamp> {
-    span(cell, zone).map(|(_, last)| last)
-}
-
-/// Parses a date or time, and returns the first and last instants that it covers. Without a UTC offset, it is read in
-/// `zone`.
-fn span(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
-    let local = |time: DateTime| zone.to_timestamp(time).unwrap_or(Timestamp::MAX);
-    let day = |form: &str| {
-        counterfoil_verify::text::whole_day(
-            Date::strptime(form, cell).ok().filter(|day| day.year() > 999)?,
-            zone,
-        )
-    };
-    let time = |form: &str| DateTime::strptime(form, cell).ok().filter(|time| time.year() > 999).map(local);
-    let forms = [
-        "%Y-%m-%dT%H:%M:%S",
-        "%Y-%m-%dT%H:%M",
-        "%Y-%m-%d %H:%M:%S",
-        "%Y-%m-%d %H:%M",
-        "%d.%m.%Y %H:%M:%S",
-        "%d.%m.%Y %H:%M",
-    ];
-    counterfoil_verify::text::span_in(cell, zone)
-        .or_else(|| day("%d.%m.%Y"))
-        .or_else(|| forms.into_iter().find_map(time).map(|at| (at, at)))
-        .ok_or_else(|| "is not a date that can be read only one way; write it as 2027-01-31, or as 2027-01-31T18:00+01:00".into())
-}
-
-/// Parses a period written as `start/end`, and returns its first and last instants.
-pub(super) fn period(cell: &str, zone: &TimeZone) -> Read<(Timestamp, Timestamp)> {
-    let (from, until) = cell.split_once('/').ok_or("is not two dates with a slash between them")?;
-    Ok((start(from.trim(), zone)?, end(until.trim(), zone)?))
 }
 
 /// Normalizes a tax class name to lower case with hyphens, so that names in the catalog and the configuration match.

@@ -2,13 +2,14 @@
 //! whose row may come later in the file.
 
 use std::collections::HashMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use counterfoil_verify::text::quoted;
 
 use super::cells::{Cells, Reader};
-use super::columns::Column;
 use super::findings::Findings;
+use super::names::Column;
 use super::values::{self, Read};
 use crate::backend::{Listing, Taxed};
 use crate::model::{Availability, Category, Choice, ProductDetails, StockFigure};
@@ -30,6 +31,7 @@ struct Parent {
     order_sizes: (u32, u32),
     tax_class: Option<Arc<str>>,
     shipping_class: Option<Arc<str>>,
+    weight: Option<NonZeroU64>,
     taxed: Taxed,
 }
 
@@ -76,6 +78,12 @@ impl Reader for Export {
         let is = |kind: &str| kinds.split(',').any(|each| each.trim() == kind);
         let is_published = cells.is_published()?;
         let row = cells.row.number;
+        // WooCommerce keeps a product's files after it stops being downloadable.
+        let delivered = |listing: Listing| Listing {
+            needs_shipping: !is("virtual"),
+            files: if is("downloadable") { listing.files } else { Box::default() },
+            ..listing
+        };
         if is("variable") {
             let parent = is_published.then(|| parent(cells, findings).map(Arc::new)).transpose()?;
             let by_id = cells.text(Column::RowId).map(|id| format!("id:{id}"));
@@ -87,14 +95,13 @@ impl Reader for Export {
         } else if is("variation") {
             let parent =
                 cells.required(Column::ItemGroupId, |cell| Ok(values::unescaped(cell).to_owned()))?;
-            let own = variation(cells, is("virtual"), findings);
+            let own = variation(cells, findings).map(|(listing, stock)| (delivered(listing), stock));
             self.variations.push(Variation { row, parent, own });
         } else if is("simple") {
             let mut listing = cells.listing(id(cells)?, details(cells, findings)?, findings)?;
             Stock::read(cells)?.apply(&mut listing);
-            listing.needs_shipping = !is("virtual");
             listing.taxed = taxed(cells)?;
-            self.listings.push((row, listing));
+            self.listings.push((row, delivered(listing)));
         } else {
             return Err(cells.fault(
                 Column::RowType,
@@ -141,13 +148,25 @@ impl Parent {
             variant.options.push(Choice::new("Option", label));
         }
         variant.product_id = Some(self.id.clone());
-        Listing { taxed: self.taxed, order_sizes: self.order_sizes, ..listing }
+        Listing {
+            weight: listing.weight.or(self.weight),
+            taxed: self.taxed,
+            order_sizes: self.order_sizes,
+            ..listing
+        }
     }
 }
 
 fn id(cells: Cells) -> Read<String> {
     let read = |cell: &str| values::id(values::unescaped(cell));
     let id = cells.optional(Column::Id, read)?.or(cells.optional(Column::RowId, read)?);
+    // An export with neither column has only the name to tell its products apart.
+    let by_name = || {
+        cells
+            .text(Column::Title)
+            .filter(|_| !cells.has_column(Column::Id) && !cells.has_column(Column::RowId))
+    };
+    let id = id.or_else(|| values::id(&values::tax_class(by_name()?)).ok());
     id.ok_or_else(|| format!("{} has neither a SKU nor an ID", cells.place()))
 }
 
@@ -191,17 +210,17 @@ fn parent(cells: Cells, findings: &mut Findings) -> Read<Parent> {
         stock: Stock::read(cells)?,
         tax_class: cells.tax_class(),
         shipping_class: cells.text(Column::ShippingClass).map(Into::into),
+        weight: cells.weight(findings),
         taxed: taxed(cells)?,
     })
 }
 
-fn variation(cells: Cells, is_virtual: bool, findings: &mut Findings) -> Read<(Listing, Stock)> {
+fn variation(cells: Cells, findings: &mut Findings) -> Read<(Listing, Stock)> {
     let name = ProductDetails {
         title: cells.optional(Column::Title, values::title)?.unwrap_or_default(),
         ..Default::default()
     };
     let mut listing = cells.listing(id(cells)?, name.into(), findings)?;
-    listing.needs_shipping = !is_virtual;
     let variant = &mut listing.variant;
     variant.description = description(cells);
     variant.image = cells.links(Column::ImageLink, findings).into_iter().next();

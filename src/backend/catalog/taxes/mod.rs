@@ -1,0 +1,11 @@
+//! Tax: the configured rules, finding those that apply at an address, and calculating what they charge.
+
+mod calculation;
+mod checks;
+mod lookup;
+mod rate_file;
+mod rule;
+
+pub(super) use calculation::{add_tax, keep_net_prices};
+pub(super) use lookup::Taxes;
+pub(super) use rule::Place;
