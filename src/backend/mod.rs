@@ -20,7 +20,7 @@ use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Var
 pub(crate) use listing::{Listing, SalePrice, Taxed};
 pub(crate) use listings::Listings;
 pub(crate) use orders::BackendOrders;
-pub(crate) use search::{ProductFilter, Query, take_price};
+pub(crate) use search::{ProductFilter, Query, find_price};
 
 const FAULTS_IN_HEALTH: usize = 20;
 

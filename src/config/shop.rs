@@ -32,6 +32,7 @@ pub(crate) struct Catalog {
     pub prices_include_tax: Option<bool>,
     /// The country whose tax the prices include. If it is set, a buyer elsewhere pays the same net price.
     pub prices_include_tax_of: Option<Country>,
+    pub standard_rate_classes: Vec<String>,
     /// The unit of the catalog's weights that name none.
     pub weight_unit: Option<WeightUnit>,
     pub date_order: Option<DateOrder>,
@@ -52,6 +53,7 @@ impl Default for Catalog {
             refresh_seconds: so_many::<300>(),
             prices_include_tax: None,
             prices_include_tax_of: None,
+            standard_rate_classes: Vec::new(),
             weight_unit: None,
             date_order: None,
             download_days: NonZeroU16::MIN.saturating_add(29),

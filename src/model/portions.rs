@@ -49,10 +49,16 @@ struct PaidLine {
 impl PricedCart {
     /// Returns what was paid for each line. The amounts sum to the cart's total.
     fn paid_lines(&self) -> Vec<PaidLine> {
-        let lines = self.lines.iter().zip(&self.shares).map(|(line, share)| PaidLine {
-            goods: self
-                .split(line.amount() - share.discount, &share.taxes, |each| each.tax - each.shipping_tax),
-            shipping: self.split(share.shipping, &share.taxes, |each| each.shipping_tax),
+        let lines = self.lines.iter().zip(&self.shares).map(|(line, share)| {
+            let goods = line.amount() - share.discount;
+            // Untaxed shipping is kept apart, or it would count as a taxable sale.
+            let is_on_shipping =
+                |each: &&LineTax| each.shipping_tax > 0 || each.tax == 0 || each.taxable > goods;
+            let on_shipping: Vec<_> = share.taxes.iter().filter(is_on_shipping).cloned().collect();
+            PaidLine {
+                goods: self.split(goods, &share.taxes, |each| each.tax - each.shipping_tax),
+                shipping: self.split(share.shipping, &on_shipping, |each| each.shipping_tax),
+            }
         });
         let mut lines: Vec<_> = lines.collect();
         // Spread the rounding that the payment processor requires across all the parts.

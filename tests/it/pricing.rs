@@ -69,6 +69,11 @@ async fn shipping_depends_on_place_weight_and_class() {
                 "mainland",
                 "countries = ['ES']\nexcept_postal_codes = ['35*', '38*']\nexcept_classes = ['bulky']",
             ),
+            option(
+                "royal",
+                "countries = ['GB']\nexcept_postal_codes = ['PA20...PA49', 'KA27*', 'BT1...BT99']",
+            ),
+            option("riga", "countries = ['LV']\nclasses = ['Bulky']\nexcept_postal_codes = ['LV-1050']"),
             option("ground", "countries = ['US']\nexcept_regions = ['AK', 'Hawaii']"),
             option(
                 "local",
@@ -86,6 +91,13 @@ async fn shipping_depends_on_place_weight_and_class() {
         (&["beans"], "ES,,E-35001", json!("address_undeliverable")),
         (&["beans"], "ES", json!("missing")),
         (&["beans", "loom"], "ES,,28001", json!("address_undeliverable")),
+        (&["mug"], "GB,,PA2 6AB", json!(["royal"])),
+        (&["mug"], "GB,,KA2 7AB", json!(["royal"])),
+        (&["mug"], "GB,,pa26 7ab", json!("address_undeliverable")),
+        (&["mug"], "GB,,KA27 8AB", json!("address_undeliverable")),
+        (&["mug"], "GB,,BT7 1NN", json!("address_undeliverable")),
+        (&["loom"], "LV,,LV-1010", json!(["riga"])),
+        (&["loom"], "LV,,LV-1050", json!("address_undeliverable")),
         (&["mug"], "US,AK,99762", json!("address_undeliverable")),
         (&["mug"], "US", json!("missing")),
         (&["mug", "loom"], "US,Colorado,80202", json!(["ground"])),
@@ -131,6 +143,28 @@ async fn a_buyer_abroad_pays_the_same_gross_or_the_same_net() {
         );
     }
     assert_eq!(gross.total(&["loom"], "GB,,SW1A 1AA").await, "address_undeliverable");
+
+    let exports = format!(
+        "prices_include_tax = true\nprices_include_tax_of = 'DE'\n{POST}{taxes}[[taxes]]\npercent = 0\n"
+    );
+    let till = Till::new(&exports);
+    let unaddressed = json!({"line_items": [{"item": {"id": "loom"}, "quantity": 1}]});
+    assert_eq!(till.0.open_checkout(&till.1, &unaddressed).await["line_items"][0]["item"]["price"], 14_900);
+}
+
+#[tokio::test]
+async fn a_fallback_rule_or_a_tax_class_never_hides_the_rate_file() {
+    let rules = "standard_rate_classes = ['Groceries']\n[[taxes]]\ncountry = 'CA'\npercent = 0\n";
+    let (mut shop, platform) = Till::prepare(&format!("{rules}{POST}"));
+    let rates = "Country code,State code,Postcode,City,Rate %,Tax name,Priority,Compound,Shipping,Tax class\n\
+        CA,,,,5,GST,1,0,0,\nCA,QC,,,0,GST,1,0,0,groceries\nTR,TR34,,,20,KDV,99,0,0,\n";
+    std::fs::write(shop.path("rates.csv"), rates).unwrap();
+    shop.tables.insert_str(0, "tax_rates = 'rates.csv'\n");
+    let till = Till(shop.started(), platform);
+    assert_eq!(till.total(&["mug"], "CA,AB,T2P 1J9").await, 1000 + 10_500);
+    assert_eq!(till.total(&["beans"], "CA,AB,T2P 1J9").await, 1000 + 1050);
+    assert_eq!(till.total(&["beans"], "CA,QC,H7A 0A1").await, 1000 + 1000);
+    assert_eq!(till.total(&["mug"], "TR,34,34000").await, 1000 + 12_000);
 }
 
 #[tokio::test]
@@ -193,6 +227,8 @@ async fn codes_combine_only_if_each_allows_it() {
         let quoted = till.quote(&["mug"], "DE", json!({"codes": codes, "option": option})).await;
         assert_eq!(verdict(&quoted), wanted, "{codes}");
     }
+    let quoted = till.quote(&["mug"], "DE", json!({"codes": ["ship", "alone"], "option": "fast"})).await;
+    assert_eq!(quoted["discounts"]["applied"][0]["code"], "ALONE");
     let quoted =
         till.quote(&["mug", "sale"], "DE", json!({"codes": ["ship", "ten"], "option": "post"})).await;
     let applied = list(&quoted["discounts"]["applied"])

@@ -11,6 +11,8 @@ socks,Men's Merino Socks,18.00,winter,Apparel,Warm socks
 dear,Men's Ski Socks,38.00,,Apparel,Warm socks
 glove,Winter Glove,30.00,,Apparel,Hatched palm
 mug,Enamel Mug,14.00,cup,Kitchen,
+shoe,Air Max 90,139.00,,Gear,
+tent,Tent for 4 People,210.00,,Gear,
 ";
 const WOOL: &str = "id,title,price,tags,description
 pdf,Anleitung als PDF,5.90,,So strickt man Socken
@@ -48,6 +50,8 @@ async fn english_words_match_in_any_form_and_spelling() {
         ("warm socks for men under 30", &["socks"]),
         ("something under $15", &["cell", "mug"]),
         ("between 20 and 30 euros", &["shirt", "glove"]),
+        ("air max 90", &["shoe"]),
+        ("tent for up to 4 people", &["tent"]),
         ("winter hat", &[]),
         ("umbrella", &[]),
     ] {

@@ -116,3 +116,34 @@ fn dates_counts_and_weights_are_read_unless_they_are_ambiguous() {
     assert_eq!(read(&check("", weights), "grams"), json!([[1500], [1200], [907], [null]]));
     assert_eq!(read(&check("catalog.weight_unit = 'oz'", weights), "grams")[3], json!([85]));
 }
+
+#[test]
+fn magentos_own_settings_and_downloads_are_respected() {
+    let header = "sku,store_view_code,attribute_set_code,product_type,name,product_online,price,qty,is_in_stock,\
+        manage_stock,use_config_manage_stock,allow_backorders,use_config_backorders,downloadable_links\n";
+    let rows = "A,,Default,simple,Bag,1,5,0,0,0,1,0,1,\nB,,Default,simple,Cap,1,5,2,1,1,1,1,1,\n";
+    assert_eq!(
+        read(&check("", [header, rows].concat()).expect(0, ""), TERMS),
+        json!([["A", 500, null, 0, "out_of_stock"], ["B", 500, null, 2, "in_stock"]])
+    );
+    let film =
+        "C,,Default,downloadable,Film,1,5,9,1,0,0,0,1,\"title=HD,price=9,url=https://shop.example/a.mp4\"\n";
+    check("", [header, rows, film].concat()).expect(2, "a download with a price of its own");
+}
+
+#[test]
+fn a_wix_variant_has_its_products_classes() {
+    let file = "handleId,fieldType,name,sku,price,surcharge,productOptionName1,productOptionDescription1,Tax,Size\n\
+        p,Product,Book,,10,,Cover,Soft;Hard,reduced,bulky\np,Variant,,HARD,,5,,Hard,,\n";
+    let checked =
+        check("catalog.columns = { tax_class = 'Tax', shipping_class = 'Size' }", file).expect(0, "");
+    assert_eq!(read(&checked, "price/amount tax_class shipping_class"), json!([[1500, "reduced", "bulky"]]));
+}
+
+#[test]
+fn a_shopify_markets_blank_price_is_the_usual_one() {
+    let file = "Handle,Title,Option1 Name,Option1 Value,Variant SKU,Variant Price,Price / United States\n\
+        stove,Stove,Title,Default Title,STOVE,89.00,79.00\nmug,Mug,Title,Default Title,MUG,12.00,\n";
+    let checked = check("catalog.columns = { price = 'Price / United States' }", file).expect(0, "");
+    assert_eq!(read(&checked, "price/amount"), json!([[7900], [1200]]));
+}

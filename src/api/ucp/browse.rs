@@ -12,7 +12,7 @@ use super::offering::{Agreement, Header};
 use super::operation::{UcpCall, UcpOperation};
 use super::product::ProductView;
 use crate::api::Services;
-use crate::backend::{ProductFilter, Query, take_price};
+use crate::backend::{ProductFilter, Query, find_price};
 use crate::model::{Choice, Code, Product, Refusal, Variant};
 
 const MAX_PRODUCTS: usize = 50;
@@ -145,22 +145,26 @@ pub(super) async fn browse(
         offset.map_err(|_| Refusal::invalid("pagination.cursor is not one that this shop gave out"))?;
     request.check(operation)?;
     let (currency, categories) = (services.site.seller.currency, merchant.health().categories);
-    let (mut filter, messages) = request.usable_filters(currency, !categories.is_empty());
+    let (filter, messages) = request.usable_filters(currency, !categories.is_empty());
     let ucp = agreement.header(operation.capability());
     let found;
     let mut reply = Reply { messages, pagination: None, product: None, products: None, ucp };
     match operation {
         UcpOperation::Search => {
             let limit = request.pagination.limit.map_or(10, usize::from).min(MAX_PRODUCTS);
-            let mut words = request.query.take().unwrap_or_default();
-            if let Some((rest, prices)) = take_price(&words, currency) {
-                reply.messages.push(Message::info("price_applied", price_note(&prices, currency)));
-                filter.prices =
-                    *prices.start().max(filter.prices.start())..=*prices.end().min(filter.prices.end());
-                words = rest;
-            }
-            let query =
+            let words = request.query.take().unwrap_or_default();
+            let mut query =
                 Query { words, language: services.site.languages.merchants().into(), filter, offset, limit };
+            if let Some(said) = find_price(&query.words, currency) {
+                let (best, _) = merchant.search(Query { offset: 0, limit: 3, ..query.clone() }, now).await?;
+                let mut variants = best.iter().flat_map(|product| &product.variants);
+                if !variants.any(|variant| said.is_part_of(&variant.title())) {
+                    let (prices, asked) = (said.prices, &query.filter.prices);
+                    reply.messages.push(Message::info("price_applied", price_note(&prices, currency)));
+                    query.filter.prices = *prices.start().max(asked.start())..=*prices.end().min(asked.end());
+                    query.words = said.rest;
+                }
+            }
             let total_count;
             (found, total_count) = merchant.search(query, now).await?;
             reply

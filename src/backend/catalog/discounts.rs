@@ -153,6 +153,8 @@ impl Discounts {
                 ("expired", "has been used up")
             } else if cart.customer_code(&found.code).is_some_and(|counter| used_up.contains(&counter)) {
                 ("user_ineligible", "can be used only once for each email address")
+            } else if found.misses_the_chosen_option(cart) {
+                ("not_applicable", "is for another shipping option")
             } else if others().any(|other| other.code == found.code) {
                 ("already_applied", "is applied already")
             } else if others().any(|other| !(other.combines && found.combines)) {
@@ -222,6 +224,15 @@ impl Discount {
         let in_all = self.max_uses.map(|most| (self.code.clone(), most));
         let by_this_buyer = cart.customer_code(&self.code).filter(|_| self.is_once_per_customer);
         in_all.into_iter().chain(by_this_buyer.map(|counter| (counter, 1))).collect()
+    }
+
+    /// Whether this code only makes shipping free, and not the way that the buyer chose. It must then block no other code.
+    fn misses_the_chosen_option(&self, cart: &Cart) -> bool {
+        let Some((free, Text(chosen))) = self.free_shipping.as_ref().zip(cart.option.as_ref()) else {
+            return false;
+        };
+        self.reduction.is_none()
+            && (cart.wanted_pickup().is_some() || !(free.is_empty() || free.contains(chosen)))
     }
 
     /// Whether this discount applies to the listing. A gift card qualifies only if the discount names it, and an item

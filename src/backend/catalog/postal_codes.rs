@@ -2,6 +2,8 @@
 
 use anyhow::Context as _;
 
+use crate::model::Country;
+
 /// A postal code pattern. Codes are stored in upper case, without spaces or hyphens.
 #[derive(PartialEq)]
 pub(super) enum PostalCodes {
@@ -9,6 +11,26 @@ pub(super) enum PostalCodes {
     /// Matches postal codes whose prefix is between the first value and the second, inclusive. Both values have the
     /// same length.
     Between(String, String),
+    /// Matches British postcodes by their area and district: `PA20...PA49` has `PA26 7AB`, and not `PA2 6AB`.
+    Districts(String, std::ops::RangeInclusive<u8>),
+}
+
+/// Splits a British outward code, such as `PA20`, into its area and the rest.
+fn area_and_district(outward: &str) -> (&str, &str) {
+    let area = outward.trim_end_matches(|c: char| c.is_ascii_digit());
+    (area, outward.strip_prefix(area).unwrap_or_default())
+}
+
+fn british_districts(text: &str) -> Option<PostalCodes> {
+    let text = text.trim().to_uppercase();
+    // `PA2*` is also the start of `PA20`, but two digits are a whole district.
+    let text = text.strip_suffix('*').filter(|start| area_and_district(start).1.len() == 2).unwrap_or(&text);
+    let (from, to) = text.split_once("...").unwrap_or((text, text));
+    let ((area, from), (other, to)) = (area_and_district(from.trim()), area_and_district(to.trim()));
+    let districts = from.parse().ok()?..=to.parse().ok()?;
+    let is_an_area = (1..=2).contains(&area.len()) && area.bytes().all(|byte| byte.is_ascii_uppercase());
+    (is_an_area && area == other && !districts.is_empty())
+        .then(|| PostalCodes::Districts(area.into(), districts))
 }
 
 pub(super) fn compact(code: &str) -> String {
@@ -16,10 +38,19 @@ pub(super) fn compact(code: &str) -> String {
 }
 
 impl PostalCodes {
-    pub fn read(text: &str, owner: &str) -> anyhow::Result<Self> {
+    pub fn read(text: &str, country: &Country, owner: &str) -> anyhow::Result<Self> {
+        if let Some(districts) = british_districts(text).filter(|_| country.as_str() == "GB") {
+            return Ok(districts);
+        }
         let (from, to) = text.split_once("...").unwrap_or((text, text));
-        let from = compact(from);
-        let to = compact(to);
+        // An address's code is compared without its country's prefix, as in LV-1050.
+        let [from, to] = [from, to].map(|code| {
+            let code = compact(code);
+            let rest = code.strip_prefix(country.as_str());
+            let rest = rest.filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+            rest.filter(|_| country.as_str() != "GB")
+                .map_or_else(|| country.plain_postal_code(&code), Into::into)
+        });
         // An all-digit code is also treated as a prefix, so that 10001 covers 10001-1234.
         let is_start =
             from != to || text.trim_end().ends_with('*') || from.bytes().all(|byte| byte.is_ascii_digit());
@@ -32,14 +63,20 @@ impl PostalCodes {
         })
     }
 
-    pub fn first(&self) -> &str {
-        let (Self::Exactly(first) | Self::Between(first, _)) = self;
-        first
+    /// Returns one postal code, or the start of one, that matches.
+    pub fn example(&self) -> String {
+        match self {
+            Self::Exactly(first) | Self::Between(first, _) => first.clone(),
+            Self::Districts(area, districts) => format!("{area}{}1AA", districts.start()),
+        }
     }
 
     /// Returns what every matching postal code starts with.
     pub fn common_start(&self) -> &str {
-        let Self::Between(from, to) = self else { return self.first() };
+        let (from, to) = match self {
+            Self::Exactly(start) | Self::Districts(start, _) => return start,
+            Self::Between(from, to) => (from, to),
+        };
         let differs_at = from.char_indices().zip(to.chars()).find(|((_, one), other)| one != other);
         differs_at.and_then(|((at, _), _)| from.get(..at)).unwrap_or(from)
     }
@@ -49,6 +86,13 @@ impl PostalCodes {
     pub fn fit(&self, code: &str) -> Option<usize> {
         match self {
             Self::Exactly(only) => (only == code).then_some(2 * only.len() + 1),
+            Self::Districts(area, districts) => {
+                let outward = code.get(..code.len().checked_sub(3)?)?;
+                let district =
+                    outward.strip_prefix(area)?.trim_end_matches(char::is_alphabetic).parse().ok()?;
+                let is_one = districts.start() == districts.end();
+                districts.contains(&district).then_some(2 * outward.len() + usize::from(is_one))
+            }
             Self::Between(from, to) => {
                 let is_between =
                     code.get(..from.len()).is_some_and(|start| (from.as_str()..=to).contains(&start));

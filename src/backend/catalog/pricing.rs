@@ -52,8 +52,10 @@ pub(super) fn price(
         let found = by_class.iter().find(|(class, _)| **class == listing.tax_class.as_deref());
         found.filter(|_| is_taxed(listing))?.1.as_deref()
     };
+    // Until the buyer's country is known, prices stay as they are at home.
+    let home = rules.home.as_ref().filter(|_| to.is_some_and(|to| to.country().is_some()));
     for (line, listing) in priced.lines.iter_mut().zip(&listings) {
-        let Some((home, abroad)) = rules.home.as_ref().zip(charges_on(listing)) else { continue };
+        let Some((home, abroad)) = home.zip(charges_on(listing)) else { continue };
         match rules.taxes.find(listing.tax_class.as_deref(), &Place::anywhere_in(home)) {
             _ if listing.taxed != Taxed::Wholly => {}
             Some(at_home) => taxes::keep_net_prices(line, &at_home, abroad),

@@ -87,7 +87,10 @@ impl PricingRules {
                     "products of the tax class {} have no rule in {place}, so they cannot be bought there",
                     quoted(class)
                 ),
-                format!("add [[taxes]] with that country, class = {} and its percent", quoted(class)),
+                format!(
+                    "add [[taxes]] with that country, class = {} and its percent. If the standard rate is right, list the class in catalog.standard_rate_classes",
+                    quoted(class)
+                ),
             ));
         }
         if self.taxes.charges_everywhere() {

@@ -85,11 +85,13 @@ impl Shipping {
                 .with_context(|| format!("{owner}: {name:?} is not a region of {}", country.as_str()))
         };
         let postal_codes = |pattern: &Figure| {
-            ensure!(countries.len() == 1, "{owner} names postal codes, so it needs exactly one country");
-            PostalCodes::read(&pattern.0, &owner)
+            let [country] = countries.as_slice() else {
+                anyhow::bail!("{owner} names postal codes, so it needs exactly one country")
+            };
+            PostalCodes::read(&pattern.0, country, &owner)
         };
         let weight = |Figure(text): &Figure| {
-            weight::micrograms(text, None).map_err(|_| {
+            weight::micrograms(text, None, &[',', '.']).map_err(|_| {
                 anyhow::anyhow!("{owner}: write a weight with its unit, such as \"2 kg\" or \"5 lb\"")
             })
         };

@@ -7,8 +7,9 @@ use crate::config::WeightUnit;
 /// An ounce in micrograms. A pound is taken to be exactly 16 of these, so that 16 ounces never exceed a limit of 1 lb.
 const OUNCE: u64 = 28_349_523;
 
-/// Returns a weight in micrograms. `unit` applies if the text has none.
-pub(super) fn micrograms(text: &str, unit: Option<WeightUnit>) -> Result<u64, String> {
+/// Returns a weight in micrograms. `unit` applies if the text has none. In grams, one of `groupers` before three digits
+/// marks thousands.
+pub(super) fn micrograms(text: &str, unit: Option<WeightUnit>, groupers: &[char]) -> Result<u64, String> {
     let text = text.trim().trim_start_matches('\'').to_lowercase();
     let number = text.trim_end_matches(char::is_alphabetic);
     let own = text.strip_prefix(number).filter(|own| !own.is_empty());
@@ -20,10 +21,9 @@ pub(super) fn micrograms(text: &str, unit: Option<WeightUnit>) -> Result<u64, St
         WeightUnit::Oz => OUNCE,
     };
     let number = number.replace(char::is_whitespace, "");
-    // Nobody gives thousandths of a gram, so there a separator before three digits marks thousands.
     let is_grouped =
         |(whole, last): (&str, &str)| last.len() == 3 && whole.len() <= 3 && !whole.starts_with('0');
-    let number = match number.split_once([',', '.']) {
+    let number = match number.split_once(groupers) {
         Some(parts) if unit == WeightUnit::G && is_grouped(parts) => number.replace([',', '.'], ""),
         _ => number.replace(',', "."),
     };

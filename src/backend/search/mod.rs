@@ -8,5 +8,5 @@ mod ranking;
 mod text;
 
 pub(super) use index::Index;
-pub(crate) use price_words::take_price;
+pub(crate) use price_words::find_price;
 pub(crate) use query::{ProductFilter, Query};

@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 
 use counterfoil_verify::money::{Currency, Money};
 
+use super::text::{folded, words};
+
 const MAX_WORDS: usize = 64;
 const CEILINGS: &str = "under|below|max|maximum|less than|cheaper than|up to|at most|no more than|unter|bis|bis zu|maximal|\
     höchstens|weniger als|moins de|menos de|hasta|meno di|sotto|sotto i|onder|onder de|minder dan";
@@ -12,7 +14,8 @@ const RANGES: &str = "between|from|zwischen|von|entre|tra|tussen";
 const RANGE_JOINS: &str = "and|to|und|bis|et|y|e|en";
 const CURRENCIES: &str = "€|$|£|euro|euros|dollar|dollars|bucks";
 /// After these, a number is a size or an age, and no price.
-const UNITS: &str = "%|age|cm|g|gb|gram|grams|gramm|inch|inches|jahre|jahren|kg|l|lb|lbs|liter|litres|m|ml|mm|months|oz|w|watt|years|zoll";
+const UNITS: &str = "%|age|cm|g|gb|gram|grams|gramm|inch|inches|jahre|jahren|kg|l|lb|lbs|liter|litres|m|ml|mm|months|oz|w|watt|years|zoll|\
+    adults|guests|kids|people|person|personen|persons|pieces|players|spieler|stück|teile";
 /// A query with only these words beside its price asks for any goods.
 const ANYTHING: &str = "something|anything|etwas|products|items|for|für";
 
@@ -68,16 +71,32 @@ impl Words {
     }
 }
 
-/// Removes the phrases about price from a query. Returns the rest of it and the range of prices in minor units, or
-/// `None` if it has no such phrase.
-pub(crate) fn take_price(text: &str, currency: Currency) -> Option<(String, RangeInclusive<u64>)> {
+/// A query's phrases about price.
+pub(crate) struct PriceInWords {
+    /// The query without those phrases.
+    pub rest: String,
+    /// In minor units.
+    pub prices: RangeInclusive<u64>,
+    phrases: Vec<String>,
+}
+
+impl PriceInWords {
+    /// Whether the phrases are part of this product's name, as in `Air Max 90`, and so are no price.
+    pub fn is_part_of(&self, title: &str) -> bool {
+        let spaced = |text: &str| format!(" {} ", words(&folded(text)).collect::<Vec<_>>().join(" "));
+        self.phrases.iter().all(|phrase| spaced(title).contains(&spaced(phrase)))
+    }
+}
+
+pub(crate) fn find_price(text: &str, currency: Currency) -> Option<PriceInWords> {
     let query =
         Words { words: text.split_whitespace().take(MAX_WORDS).map(str::to_lowercase).collect(), currency };
-    let (mut rest, mut ranges, mut at) = (Vec::new(), Vec::new(), 0);
+    let (mut rest, mut ranges, mut phrases, mut at) = (Vec::new(), Vec::new(), Vec::new(), 0);
     while let Some(word) = query.words.get(at) {
         let (range, end) = query.phrase(at).unzip();
         rest.extend(range.is_none().then_some(word.as_str()));
         ranges.extend(range);
+        phrases.extend(end.and_then(|end| Some(query.words.get(at..end)?.join(" "))));
         at = end.unwrap_or(at + 1);
     }
     let prices = ranges
@@ -85,5 +104,5 @@ pub(crate) fn take_price(text: &str, currency: Currency) -> Option<(String, Rang
         .reduce(|one, other| *one.start().max(other.start())..=*one.end().min(other.end()))?;
     let names_nothing =
         rest.iter().all(|word| ANYTHING.split('|').chain(RANGE_JOINS.split('|')).any(|each| each == *word));
-    Some((if names_nothing { String::new() } else { rest.join(" ") }, prices))
+    Some(PriceInWords { rest: if names_nothing { String::new() } else { rest.join(" ") }, prices, phrases })
 }

@@ -6,6 +6,7 @@ use counterfoil_verify::money::Money;
 
 use crate::model::{Category, Variant};
 
+#[derive(Clone)]
 pub(crate) struct Query {
     /// The search text. Blank text matches every product.
     pub words: String,
@@ -16,6 +17,7 @@ pub(crate) struct Query {
     pub limit: usize,
 }
 
+#[derive(Clone)]
 pub(crate) struct ProductFilter {
     /// The price range to match, in minor units.
     pub prices: RangeInclusive<u64>,

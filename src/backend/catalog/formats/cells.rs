@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::columns::Layout;
 use super::dates;
 use super::findings::Findings;
-use super::names::Column;
+use super::names::{Column, Format};
 use super::reading::ReadingRules;
 use super::table::Row;
 use super::values::{self, Read};
@@ -121,11 +121,10 @@ impl<'a> Cells<'a> {
             .and_then(|unit| unit.parse().ok())
             .or(self.rules.weight_unit);
         unit.map(drop).or(cell.contains(char::is_alphabetic).then_some(()))?;
-        NonZeroU64::new(
-            self.lenient(Column::Weight, |cell| weight::micrograms(cell, unit), findings)
-                .into_iter()
-                .next()?,
-        )
+        // Shopify converts pounds to grams itself, so its 453.592 has decimals.
+        let groupers: &[char] = if self.layout.format == Format::Shopify { &[','] } else { &[',', '.'] };
+        let read = |cell: &str| weight::micrograms(cell, unit, groupers);
+        NonZeroU64::new(self.lenient(Column::Weight, read, findings).into_iter().next()?)
     }
 
     /// Returns the cell of a column that only one format has, and that cannot be mapped.

@@ -60,6 +60,12 @@ impl ColumnNames {
 
     fn positions(&self, format: Format, column: Column, header: &[String]) -> Vec<usize> {
         let wanted = match self.mapped(format, column) {
+            // Shopify leaves a market's price blank where it is the usual one.
+            Some(theirs)
+                if (format, column) == (Format::Shopify, Column::Price) && theirs.starts_with("price_") =>
+            {
+                [vec![theirs.as_str()], format.names(column)].concat()
+            }
             Some(theirs) => vec![theirs.as_str()],
             None => format.names(column).into_iter().filter(|name| !self.has(name)).collect(),
         };

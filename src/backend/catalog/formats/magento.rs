@@ -48,14 +48,16 @@ fn details(cells: Cells) -> Read<Arc<ProductDetails>> {
 
 fn count_stock(cells: Cells, listing: &mut Listing) -> Read<()> {
     let number = |name| cells.named(name).and_then(|cell| values::units(cell).ok());
-    if number("manage_stock") == Some(0) {
+    // With `use_config_…`, Magento ignores the row's value. The shop's own is unknown, so assume Magento's default.
+    let is_own = |switch| number(switch) != Some(1);
+    if number("manage_stock") == Some(0) && is_own("use_config_manage_stock") {
         return Ok(());
     }
     let stated = cells.optional(Column::Availability, values::availability)?.unwrap_or(Availability::InStock);
     let counted = cells.optional(Column::InventoryQuantity, values::units)?;
     let counted = counted.or(cells.has_column(Column::InventoryQuantity).then_some(0));
     let units = counted.map(|units| units.saturating_sub(number("out_of_stock_qty").unwrap_or(0)));
-    match cells.optional(Column::Backorders, values::units)? {
+    match cells.optional(Column::Backorders, values::units)?.filter(|_| is_own("use_config_backorders")) {
         Some(1..) if stated == Availability::InStock && units == Some(0) => {
             listing.stock_on_hand(Availability::Backorder, None)
         }
@@ -63,6 +65,16 @@ fn count_stock(cells: Cells, listing: &mut Listing) -> Read<()> {
         _ => listing.stock_on_hand(stated, units),
     }
     Ok(())
+}
+
+fn links<'a>(cells: Cells<'a>) -> impl Iterator<Item = &'a str> {
+    cells.named("downloadable_links").into_iter().flat_map(|cell| cell.split('|'))
+}
+
+/// Returns the URLs of a product's downloads. If one is a file that only Magento has, staff must deliver them all.
+fn downloads(cells: Cells) -> Option<Box<[String]>> {
+    let url = |link| values::link(pairs(link).find(|(name, _)| *name == "url")?.1).ok();
+    links(cells).map(url).collect()
 }
 
 /// Refuses a row that Magento sells only with something that an order here cannot carry.
@@ -73,6 +85,11 @@ fn check_conditions(cells: Cells) -> Read<()> {
             "has a required custom option"
         } else if number("enable_qty_increments") == Some(1) && number("qty_increments") > Some(1) {
             "is sold only in multiples"
+        } else if links(cells)
+            .flat_map(pairs)
+            .any(|(name, price)| name == "price" && price.parse() != Ok(0.0))
+        {
+            "has a download with a price of its own"
         } else {
             return Ok(());
         };
@@ -124,6 +141,9 @@ impl Reader for Export {
         let mut listing = cells.listing(sku, details(cells)?, findings)?;
         count_stock(cells, &mut listing)?;
         listing.needs_shipping = kind == "simple";
+        if listing.files.is_empty() {
+            listing.files = downloads(cells).unwrap_or_default();
+        }
         let usual = listing.tax_class.take_if(|class| matches!(&**class, "taxable-goods" | "none" | "0"));
         listing.taxed = Taxed::from(usual.is_none_or(|class| &*class == "taxable-goods"));
         self.listings.push((cells.row.number, listing, is_shown));

@@ -38,6 +38,9 @@ struct Shared {
     alone: Read<Listing>,
     discount: Discount,
     option_names: Vec<Option<String>>,
+    weight: Option<std::num::NonZeroU64>,
+    tax_class: Option<Arc<str>>,
+    shipping_class: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy)]
@@ -119,6 +122,9 @@ impl Shared {
                 .listing(id, Arc::default(), findings)
                 .and_then(|listing| count_stock(cells, listing)),
             discount: Discount::read(cells)?,
+            weight: cells.weight(findings),
+            tax_class: cells.tax_class(),
+            shipping_class: cells.text(Column::ShippingClass).map(Into::into),
             option_names: cells
                 .layout
                 .options
@@ -155,10 +161,15 @@ impl Shared {
                 cells.check_unread(None)?;
                 let base = self.alone.as_ref().map_err(Clone::clone)?.variant.price;
                 let price = cells.optional(Column::Surcharge, |cell| surcharged(base, cell))?.unwrap_or(base);
-                Listing { weight: cells.weight(findings), ..Listing::new(id, Arc::default(), price) }
+                let mut listing = Listing::new(id, Arc::default(), price);
+                (listing.weight, listing.tax_class) = (cells.weight(findings), cells.tax_class());
+                listing.variant.shipping_class = cells.text(Column::ShippingClass).map(Into::into);
+                listing
             }
         };
-        listing.weight = listing.weight.or(self.alone.as_ref().ok().and_then(|product| product.weight));
+        listing.weight = listing.weight.or(self.weight);
+        listing.tax_class = listing.tax_class.or(self.tax_class.clone());
+        listing.variant.shipping_class = listing.variant.shipping_class.or(self.shipping_class.clone());
         (listing.variant.product_id, listing.variant.options) = (product_id, options);
         self.discount.apply(count_stock(cells, listing)?, cells.row.number)
     }

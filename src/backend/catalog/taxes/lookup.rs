@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Context as _, ensure};
 
 use super::rate_file;
-use super::rule::{Charge, Layer, Place, Rule, Scope, city_key, is_region_code};
+use super::rule::{Charge, Layer, Place, Rule, Scope, city_key, is_region_code, own_class};
 use crate::backend::catalog::percent::Percent;
 use crate::config::Config;
 use crate::model::{Country, Destination, Field, Message, Text};
@@ -21,6 +21,8 @@ pub(in crate::backend::catalog) struct Taxes {
     /// Rules with no country are under `None`.
     by_country: BTreeMap<Option<Country>, CountryRules>,
     charges_any: bool,
+    /// The tax classes that get the standard rate wherever they have no rule.
+    standard_rate_classes: Vec<String>,
 }
 
 /// The positions of one country's rules in `Taxes::rules`, by their most specific condition.
@@ -67,7 +69,8 @@ impl CountryRules {
 
 impl Taxes {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let mut taxes = Self::default();
+        let classes = config.catalog.standard_rate_classes.iter().filter_map(|class| own_class(class));
+        let mut taxes = Self { standard_rate_classes: classes.collect(), ..Self::default() };
         for table in &config.taxes {
             let owner =
                 format!("the tax for {}", table.country.as_ref().map_or("everywhere", Country::as_str));
@@ -116,7 +119,7 @@ impl Taxes {
     /// Returns the taxes on goods of a class in a place. `None` means that they cannot be sold there.
     ///
     /// A class with no rule of its own is taxed at 0% if it is `zero-rate` or the standard rate is zero. Otherwise its
-    /// rate is unknown.
+    /// rate is unknown, unless the merchant has listed it in `standard_rate_classes`.
     pub fn find(&self, class: Option<&str>, place: &Place) -> Option<Vec<Charge>> {
         let class = class.filter(|class| *class != "standard");
         let mut best = self.most_specific(class, place, |_| true);
@@ -129,12 +132,14 @@ impl Taxes {
         let has_own_rule = best.iter().any(|rule| is_for_the_class(rule));
         let is_exempt = |rule: &Rule| class == Some(ZERO_RATE) || (rule.is_from_the_file && has_own_rule);
         best.retain(|rule| !rule.is_zero() && (is_for_the_class(rule) || !is_exempt(rule)));
-        best.iter().all(|rule| is_for_the_class(rule)).then_some(())?;
+        let is_listed = self.standard_rate_classes.iter().any(|listed| Some(listed.as_str()) == class);
+        (is_listed || best.iter().all(|rule| is_for_the_class(rule))).then_some(())?;
         let charges = best.iter().map(|rule| rule.charge.clone());
         Some(charges.chain(best.is_empty().then_some(zero)).collect())
     }
 
-    /// Returns the most specific rule of each layer, with compound taxes last. On a tie, the earlier rule wins.
+    /// Returns the most specific rule of each layer, with compound taxes last. On a tie, the earlier rule wins,
+    /// except that a whole country's configured 0% is only a fallback for the rate file.
     fn most_specific(&self, class: Option<&str>, place: &Place, is_wanted: fn(&Scope) -> bool) -> Vec<&Rule> {
         let countries = [None].into_iter().chain(place.country.clone().map(Some));
         let near =
@@ -144,7 +149,13 @@ impl Taxes {
             Some((Reverse(rule.scope.fit(class, place)?), position, rule))
         });
         let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort_by_key(|(fit, position, rule)| (&rule.layer, *fit, *position));
+        let is_fallback = |rule: &Rule| {
+            !rule.is_from_the_file
+                && rule.is_zero()
+                && rule.scope.is_whole_country()
+                && rule.scope.class.is_none()
+        };
+        ranked.sort_by_key(|(fit, position, rule)| (&rule.layer, *fit, is_fallback(rule), *position));
         ranked.dedup_by_key(|(.., rule)| &rule.layer);
         // A configured rule replaces the file's tax of the same name, which would otherwise be charged twice.
         let layers: Vec<_> = ranked.iter().map(|(.., rule)| &rule.layer).collect();

@@ -23,8 +23,8 @@ const COLUMNS: [&[&str]; 10] = [
     &["tax_class"],
 ];
 const MAX_ROWS: usize = 500_000;
-/// The highest priority. It bounds how far compound taxes can multiply an amount.
-const MAX_PRIORITY: u8 = 20;
+/// The highest priority of a compound tax. It bounds how far such taxes can multiply an amount.
+const MAX_COMPOUND_PRIORITY: u8 = 20;
 
 /// Returns the position of each of [`COLUMNS`]. WooCommerce translates the names, but never changes their order.
 fn positions(header: &[String]) -> Option<Vec<usize>> {
@@ -79,26 +79,31 @@ fn rule(cells: [Option<&str>; 10], owner: &str) -> anyhow::Result<Rule> {
         country.as_ref().with_context(|| format!("{owner} names a state, postcode or city, and no country"))
     };
     let region = |text: &str| {
+        // WooCommerce writes some countries' codes with a prefix, as in TR34 and JP13.
         let known = local()?
             .region(text)
+            .or_else(|| local().ok()?.region(text.strip_prefix(local().ok()?.as_str())?))
             .map(Into::into)
             .or_else(|| is_region_code(text).then(|| text.to_uppercase()));
         known.with_context(|| format!("{owner}: {} is not a state's code", quoted(text)))
     };
-    let postal_codes = list(postcodes).map(|text| PostalCodes::read(&with_zeros(text, local()?), owner));
+    let postal_codes =
+        list(postcodes).map(|text| PostalCodes::read(&with_zeros(text, local()?), local()?, owner));
     let switch = |cell: Option<&str>, column| {
         cell.map_or(Ok(false), flag).map_err(|_| anyhow::anyhow!("{owner}: {column} must be 0 or 1"))
     };
+    let is_compound = switch(compound, "Compound")?;
+    let highest = if is_compound { MAX_COMPOUND_PRIORITY } else { u8::MAX };
     let priority = match priority.map_or(Ok(1), |text| text.trim_end_matches(".0").parse()) {
-        Ok(priority @ 0..=MAX_PRIORITY) => priority,
-        _ => bail!("{owner}: Priority must be a whole number up to {MAX_PRIORITY}"),
+        Ok(priority) if priority <= highest => priority,
+        _ => bail!("{owner}: Priority must be a whole number up to {highest}"),
     };
     Ok(Rule {
         charge: Charge {
             name: name.map(Into::into),
             rate: Percent::read(rate.unwrap_or_default(), owner)?,
             on_shipping: switch(shipping, "Shipping")?,
-            is_compound: switch(compound, "Compound")?,
+            is_compound,
         },
         layer: Layer::Priority(priority),
         is_from_the_file: true,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{Context as _, ensure};
 use unicode_normalization::UnicodeNormalization as _;
 
 use crate::backend::catalog::formats::tax_class;
@@ -84,7 +84,11 @@ pub(super) fn city_key(name: &str) -> String {
 
 impl Rule {
     pub fn configured(table: &config::Tax, owner: &str) -> anyhow::Result<Self> {
-        let postal_codes = table.postal_codes.iter().map(|pattern| PostalCodes::read(&pattern.0, owner));
+        let postal_codes = table.postal_codes.iter().map(|pattern| {
+            let country = table.country.as_ref();
+            let country = country.with_context(|| format!("{owner}: postal_codes need their country"))?;
+            PostalCodes::read(&pattern.0, country, owner)
+        });
         let scope = Scope {
             class: table.class.as_deref().and_then(own_class),
             country: table.country.clone(),
@@ -95,10 +99,6 @@ impl Rule {
         ensure!(
             scope.region.as_deref().is_none_or(|region| scope.country.is_some() && is_region_code(region)),
             "{owner}: a region needs its country, and is a code such as NY"
-        );
-        ensure!(
-            scope.postal_codes.is_empty() || scope.country.is_some(),
-            "{owner}: postal_codes need their country"
         );
         let name = table.name.as_deref().map(str::trim).filter(|name| !name.is_empty());
         Ok(Self {
@@ -151,7 +151,7 @@ impl Scope {
         Place {
             country: self.country.clone(),
             region: self.region.clone(),
-            postal_code: self.postal_codes.first().map(|codes| codes.first().into()).unwrap_or_default(),
+            postal_code: self.postal_codes.first().map(PostalCodes::example).unwrap_or_default(),
             city: self.cities.first().cloned().unwrap_or_default(),
         }
     }
