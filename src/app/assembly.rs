@@ -12,7 +12,7 @@ use crate::authorize::trust::{Trust, TrustSettings};
 use crate::authorize::{Authorizer, Rules};
 use crate::backend::catalog::CatalogBackend;
 use crate::backend::{Backend, RemoteBackend};
-use crate::config::{BackendSettings, Config};
+use crate::config::{BackendKind, BackendSettings, Config};
 use crate::flights::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
 use crate::http::{Admission, Fetcher, Metrics};
@@ -173,7 +173,7 @@ fn services(
 ) -> anyhow::Result<Services> {
     let Parts { seller, store, keyring, rail, clock, .. } = parts;
     let authorizer = authorizer(config, parts)?;
-    let offering = Offering::new(config, authorizer.trust.accepts_mandates());
+    let offering = Offering::new(config, authorizer.trust.accepts_mandates() && !config.hands_over());
     let authorizer = Arc::new(ArcSwap::from_pointee(authorizer));
     let lease =
         LeaseTerms { address: config.listen, rail_timeout_seconds: config.rail.timeout_seconds.get() };
@@ -217,7 +217,11 @@ fn services(
         withdrawal_days: config.merchant.withdrawal_days,
         session_life: SignedDuration::from_secs(config.catalog.session_seconds.get().into()),
     };
-    let handlers = Handlers::new(&config.rail, seller, rail.mode())?;
+    let handlers = if config.hands_over() {
+        Handlers::none()?
+    } else {
+        Handlers::new(&config.rail, seller, rail.mode())?
+    };
     let webhook_secret =
         config.environment.stripe_webhook_secret.as_ref().filter(|_| rail.mode() != RailMode::Simulation);
     Ok(Services {
@@ -273,11 +277,12 @@ fn live_seconds(config: &Config) -> i64 {
     i64::from(config.quotes.ttl_seconds.max(checkouts)) + counterfoil_verify::jose::CLOCK_SKEW_SECONDS
 }
 
-fn notifications(Config { merchant, mail, public_url, .. }: &Config) -> NotificationSettings {
+fn notifications(Config { merchant, mail, public_url, backend, .. }: &Config) -> NotificationSettings {
     NotificationSettings {
         merchant: merchant.order_webhook.is_some(),
         buyers: mail.is_some(),
         staff: mail.as_ref().is_some_and(|mail| mail.notify.is_some()),
+        backend_mails: backend.as_ref().is_some_and(|backend| backend.kind == BackendKind::WooCommerce),
         is_public: !public_url.is_loopback(),
     }
 }
@@ -354,6 +359,7 @@ pub(super) fn form_choices(config: &Config) -> FormChoices {
 fn site(config: &Config, seller: Arc<Seller>, rail: RailMode, started_at: Timestamp) -> anyhow::Result<Site> {
     Ok(Site {
         pay_page: config.checkout.pay_page,
+        hands_over: config.hands_over(),
         form: ArcSwap::from_pointee(form_choices(config)),
         sends_mail: config.mail.is_some(),
         languages: Languages::load(config)?,

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::backend::RemoteBackend;
 use crate::backend::catalog::{
     CatalogBackend, CatalogCache, CatalogSettings, ColumnNames, PricingRules, ReadingRules, Source,
     StockCount,
 };
-use crate::backend::medusa::{Medusa, MedusaSettings};
-use crate::config::{BackendKind, BackendSettings, Config};
+use crate::backend::{RemoteBackend, RemoteSettings, medusa, woocommerce};
+use crate::config::{BackendKind, Config};
 use crate::model::{Alert, Refusal, StockBaseline, StockReading};
 use crate::store::{ApplyFigures, Store};
 
@@ -53,20 +52,18 @@ pub(super) fn catalog(config: &Config, store: Arc<Store>) -> anyhow::Result<Cata
 
 /// Builds the client for the shop system configured in `[backend]`, if any. Add new kinds of back end here.
 pub(super) fn remote(config: &Config) -> anyhow::Result<Option<Arc<dyn RemoteBackend>>> {
-    let Some(backend @ BackendSettings { kind: BackendKind::Medusa, .. }) = &config.backend else {
-        return Ok(None);
-    };
-    let environment = &config.environment;
-    let seller = &config.public_url;
-    let data = config.path(&config.data_dir);
-    let medusa = Medusa::new(MedusaSettings {
+    let Some(backend) = &config.backend else { return Ok(None) };
+    let settings = RemoteSettings {
         backend,
-        environment,
+        environment: &config.environment,
         currency: config.merchant.currency,
-        seller,
-        data,
-    })?;
-    Ok(Some(Arc::new(medusa)))
+        seller: &config.public_url,
+        data: config.path(&config.data_dir),
+    };
+    match backend.kind {
+        BackendKind::Medusa => medusa::connect(&settings).map(Some),
+        BackendKind::WooCommerce => woocommerce::connect(&settings).map(Some),
+    }
 }
 
 /// Loads the catalog at startup, and logs any problems in it.

@@ -129,8 +129,14 @@ impl App {
         };
         tokio::join!(
             every(poll.min(refresh), "copy the products, so the old ones are still served", copy),
+            every(6 * poll, "take orders", || {
+                self.watch("backend/selling", "take orders in your shop system", remote.check_can_sell())
+            }),
             every(poll, "read the changes to orders", || {
-                let read = services.orders.read_backend_order_changes(services.clock.now());
+                let read = async {
+                    services.orders.read_backend_order_changes(services.clock.now()).await?;
+                    services.shop.follow_hand_overs(None).await.map(drop)
+                };
                 self.watch("backend/orders", "read the changes to orders in your shop system", read)
             }),
             every(60 * SECOND, "compare the orders", || services

@@ -1,14 +1,18 @@
-//! The back ends that supply a shop's products, prices and stock: a catalog file or feed, or a Medusa shop.
+//! The back ends that supply a shop's products, prices and stock: a catalog file or feed, Medusa, or WooCommerce.
 
 pub(crate) mod catalog;
 mod delivery;
+mod hand_over;
+mod html;
 mod ids;
 mod lines;
 mod listing;
 mod listings;
 pub(crate) mod medusa;
 mod orders;
+mod remote;
 mod search;
+pub(crate) mod woocommerce;
 
 use async_trait::async_trait;
 use counterfoil_verify::jose::Digest;
@@ -17,9 +21,11 @@ use jiff::Timestamp;
 use crate::model::diagnosis::Finding;
 use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Variant};
 
+pub(crate) use hand_over::HandOver;
 pub(crate) use listing::{Listing, SalePrice, Taxed};
 pub(crate) use listings::Listings;
 pub(crate) use orders::BackendOrders;
+pub(crate) use remote::RemoteSettings;
 pub(crate) use search::{ProductFilter, Query, find_price};
 
 const FAULTS_IN_HEALTH: usize = 20;
@@ -51,6 +57,11 @@ pub(crate) trait Backend: Send + Sync {
         None
     }
 
+    /// Returns the shop's own checkout, if buyers pay there. Nothing is then charged here.
+    fn hand_over(&self) -> Option<&dyn HandOver> {
+        None
+    }
+
     /// Returns the catalog's stock count for the item with this id. Fails, with the reason, if the merchant cannot
     /// override that count manually.
     fn stock_reading(&self, id: &str) -> Result<StockReading, Refusal>;
@@ -69,6 +80,9 @@ pub(crate) trait RemoteBackend: Backend {
     /// Refreshes the local copy of the remote shop system's products. After an error, the previous copy is still
     /// served.
     async fn refresh(&self) -> anyhow::Result<()>;
+
+    /// Checks what a sale needs and a copy of the products does not, such as a plugin.
+    async fn check_can_sell(&self) -> anyhow::Result<()>;
 
     /// Checks, for the `doctor` command, that the remote system accepts the settings, has products to sell and has no
     /// orders out of sync. Stores nothing.
@@ -103,6 +117,8 @@ pub(crate) struct CatalogHealth {
     pub bad_rows: usize,
     /// The error messages for the first few invalid rows of the catalog.
     pub faults: Vec<String>,
+    /// The name of the merchant's own system, if the products are copied from one.
+    pub system: Option<&'static str>,
     /// Why the merchant's own system cannot be reached, if it is down.
     pub outage: Option<String>,
 }

@@ -29,8 +29,8 @@ pub(crate) trait BackendOrders: Send + Sync {
     /// that call never got a response.
     async fn release(&self, backend_order: &BackendOrder) -> anyhow::Result<()>;
 
-    /// Marks the order with id `reference` as paid in the merchant's own system, unless staff have canceled it.
-    async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()>;
+    /// Marks a held order as paid in the merchant's own system, unless staff have canceled it.
+    async fn confirm(&self, backend_order: &BackendOrder, sale: &Sale) -> anyhow::Result<()>;
 
     async fn read(&self, reference: &str) -> anyhow::Result<Option<BackendOrderStatus>>;
 

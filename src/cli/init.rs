@@ -10,7 +10,7 @@ use serde_json::json;
 use super::config_text::{TEMPLATE, shop_template, with_setting};
 use super::import::{Import, ShopFacts};
 use super::{Common, Ending};
-use crate::backend::medusa::configure_medusa;
+use crate::backend::{medusa, woocommerce};
 use crate::config::{Config, DEFAULT_FILE};
 use crate::testkit::{Platform, Wallet};
 use crate::util::base_url::BaseUrl;
@@ -37,6 +37,9 @@ pub(super) struct Init {
     /// The id or name of Medusa's region to sell in [default: its only one]
     #[arg(long, requires = "medusa")]
     region: Option<String>,
+    /// Sell the products of the WooCommerce shop at this URL. Set WOOCOMMERCE_KEY and WOOCOMMERCE_SECRET first
+    #[arg(long, value_name = "URL", requires = "shop", conflicts_with_all = ["from", "medusa", "currency"])]
+    woocommerce: Option<BaseUrl>,
     #[command(flatten)]
     facts: ShopFacts,
 }
@@ -101,9 +104,10 @@ impl Init {
         durable::create_folders(folder, 0o777)
             .with_context(|| format!("cannot create {}", folder.display()))?;
 
-        let mut text = match (&import, &self.medusa) {
-            (Some(import), _) => import.copy_into(folder).map(|()| import.text.clone())?,
-            (_, Some(url)) => configure_medusa(&shop_template(), url, self.region.as_deref()).await?,
+        let mut text = match (&import, &self.medusa, &self.woocommerce) {
+            (Some(import), ..) => import.copy_into(folder).map(|()| import.text.clone())?,
+            (_, Some(url), _) => medusa::configure(&shop_template(), url, self.region.as_deref()).await?,
+            (.., Some(url)) => woocommerce::configure(&shop_template(), url).await?,
             _ if self.shop => {
                 with_setting(&shop_template(), "timezone", "\"Europe/Berlin\"") + shop_tables(folder)?
             }
@@ -112,13 +116,18 @@ impl Init {
         if let Some(currency) = sample_currency {
             text = with_setting(&text, "currency", &format!("\"{currency}\""));
         }
-        if self.shop && (import.is_none() || self.sandbox) {
+        let hands_over = Config::parse(&text, folder)?.hands_over();
+        ensure!(
+            !(hands_over && self.sandbox),
+            "--sandbox needs our plugin in WooCommerce; activate it first"
+        );
+        if self.shop && !hands_over && (import.is_none() || self.sandbox) {
             text += &Platform::create(folder, false)?.1;
         }
         if self.sandbox {
             text += &sandbox_tables(&Wallet::create(folder)?);
         }
-        if Config::parse(&text, folder)?.sells_in_the_eu() {
+        if !hands_over && Config::parse(&text, folder)?.sells_in_the_eu() {
             text = with_setting(&text, "withdrawal_days", "14") + include_str!("../../config/shop-eu.toml");
         }
         let config = Config::parse(&text, folder)?;
@@ -128,6 +137,13 @@ impl Init {
 
         let next = match self.sandbox {
             _ if import.is_some() => "run `counterfoil serve` in that folder",
+            _ if hands_over => {
+                "run `counterfoil serve` in that folder, with both keys set. Our plugin is not active in WooCommerce, so buyers will pay at its own checkout"
+            }
+            _ if self.woocommerce.is_some() => &format!(
+                "enter {} as the seller's URL in WooCommerce, under Settings, Payments, Counterfoil. Then run `counterfoil serve` in that folder, with both keys set",
+                config.public_url
+            ),
             _ if self.medusa.is_some() => "run `counterfoil serve` in that folder, with both keys set",
             _ if self.shop => "run `counterfoil serve` in that folder, to try the sample shop",
             true => "run `counterfoil serve` in that folder, and `counterfoil buy` beside it",

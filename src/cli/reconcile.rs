@@ -29,16 +29,18 @@ impl Reconcile {
             let services = &app.services;
             // The simulated payment processor keeps no records, but the back end's orders can still be compared.
             let is_only_orders =
-                services.site.rail == RailMode::Simulation && services.shop.backend.orders().is_some();
+                services.site.rail == RailMode::Simulation && services.shop.backend.health().system.is_some();
             let charges = if is_only_orders {
                 Default::default()
             } else {
                 services.payments.reconcile(since, self.all).await?
             };
             let backend = services.orders.compare_backend_orders(since).await;
-            Ok((charges, backend, services.alerts.list().await?))
+            let handed_over =
+                services.site.hands_over.then_some(services.shop.follow_hand_overs(Some(since)).await?);
+            Ok((charges, backend, handed_over, services.alerts.list().await?))
         };
-        let (report, backend, alerts) =
+        let (report, backend, handed_over, alerts) =
             Progress::during("Comparing", App::for_payments(&common.config()?, reconcile)).await?;
         let mut lines = vec![format!("{} charge(s) agree between the rail and the ledger.", report.matched)];
         for adjustment in &report.recorded {
@@ -75,6 +77,12 @@ impl Reconcile {
             }
         }
         let mut all = json!(report);
+        if let Some(count) = handed_over {
+            lines = vec![format!(
+                "The ledger has the {count} order(s) that were followed to the shop's own checkout."
+            )];
+            all["handed_over"] = count.into();
+        }
         let mut backend_agrees = true;
         match backend {
             Ok(None) => {}

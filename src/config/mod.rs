@@ -88,6 +88,8 @@ pub(crate) struct Environment {
     pub database_url: Option<Secret>,
     pub medusa_secret_key: Option<Secret>,
     pub medusa_publishable_key: Option<Secret>,
+    pub woocommerce_key: Option<Secret>,
+    pub woocommerce_secret: Option<Secret>,
     pub mandate_issuers: Vec<BaseUrl>,
     /// The secrets for webhooks to agent platforms, keyed by the environment variable name in each platform's
     /// `webhook_secret_env` setting. Unset variables are left out.
@@ -111,6 +113,8 @@ impl Environment {
             database_url: variable("DATABASE_URL").map(Secret),
             medusa_secret_key: variable("MEDUSA_SECRET_KEY").map(Secret),
             medusa_publishable_key: variable("MEDUSA_PUBLISHABLE_KEY").map(Secret),
+            woocommerce_key: variable("WOOCOMMERCE_KEY").map(Secret),
+            woocommerce_secret: variable("WOOCOMMERCE_SECRET").map(Secret),
             mandate_issuers: issuers.map(str::parse).collect::<Result<_, _>>().context("MANDATE_ISSUERS")?,
         })
     }
@@ -192,7 +196,11 @@ impl Config {
             return;
         }
         if !self.states("checkout", "pay_page") {
-            self.checkout.pay_page = self.platforms.is_empty() && self.authorities.is_empty();
+            self.checkout.pay_page =
+                self.platforms.is_empty() && self.authorities.is_empty() && !self.hands_over();
+        }
+        if self.hands_over() && !self.states("checkout", "require") {
+            self.checkout.require.clear();
         }
         if !self.states("fares", "source") {
             self.fares.source = FareSource::None;
@@ -266,6 +274,12 @@ impl Config {
         ensure!(
             self.backend.is_none() || !has_own_terms,
             "[backend] takes the place of catalog.products, [[shipping]], [[pickup]], [[discounts]], [[taxes]] and tax_rates, so remove those"
+        );
+        self.backend.iter().try_for_each(BackendSettings::validate)?;
+        ensure!(
+            !self.hands_over()
+                || !(self.checkout.pay_page || self.sells_flights() || !self.authorities.is_empty()),
+            "without WooCommerce's plugin, buyers pay only at the shop's own checkout. Install it and set backend.plugin = true, or remove checkout.pay_page, [[authorities]] and [fares]"
         );
         for (index, authority) in self.authorities.iter().enumerate() {
             let issuer = &authority.issuer;
@@ -341,6 +355,13 @@ impl Config {
 
     pub fn has_shop(&self) -> bool {
         self.catalog.products.is_some() || self.backend.is_some()
+    }
+
+    /// Whether buyers pay at the shop's own checkout, so that nothing is charged here.
+    pub fn hands_over(&self) -> bool {
+        self.backend
+            .as_ref()
+            .is_some_and(|backend| backend.kind == BackendKind::WooCommerce && !backend.plugin)
     }
 
     /// Whether goods can reach a buyer, by shipping or by pickup.

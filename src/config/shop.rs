@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use counterfoil_verify::id::DocumentHash;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -89,7 +89,11 @@ pub(crate) enum DateOrder {
 pub(crate) struct BackendSettings {
     pub kind: BackendKind,
     pub url: BaseUrl,
-    pub region_id: String,
+    /// Medusa's region.
+    pub region_id: Option<String>,
+    /// Whether WooCommerce has our plugin. Without it, buyers pay at the shop's own checkout.
+    #[serde(default)]
+    pub plugin: bool,
     #[serde(default = "so_many::<60>")]
     pub refresh_seconds: NonZeroU32,
     #[serde(default = "so_many::<5>")]
@@ -100,10 +104,23 @@ pub(crate) struct BackendSettings {
     pub pricings_per_minute: NonZeroU32,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum BackendKind {
     Medusa,
+    WooCommerce,
+}
+
+impl BackendSettings {
+    pub(super) fn validate(&self) -> anyhow::Result<()> {
+        let is_medusa = self.kind == BackendKind::Medusa;
+        ensure!(
+            self.region_id.is_some() == is_medusa,
+            "backend.region_id is needed for Medusa, and only for it"
+        );
+        ensure!(!(self.plugin && is_medusa), "backend.plugin is for WooCommerce, so remove it");
+        Ok(())
+    }
 }
 
 fn so_many<const N: u32>() -> NonZeroU32 {

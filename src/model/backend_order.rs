@@ -77,6 +77,11 @@ impl BackendOrder {
     /// How long the background job waits after a declined payment before it releases the reserved stock. The delay lets
     /// the request that was declined release the stock first.
     pub const HEAD_START: SignedDuration = SignedDuration::from_secs(2);
+
+    pub fn id_there(&self) -> anyhow::Result<&str> {
+        anyhow::Context::context(self.reference.as_deref(), "its order's id there is not known")
+    }
+
     pub fn is_live(&self) -> bool {
         !matches!(self.state, BackendOrderState::Abandoned | BackendOrderState::Released)
     }

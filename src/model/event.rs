@@ -10,7 +10,7 @@ use super::facts::Facts;
 use super::id::{PaymentId, QuoteId};
 use super::{
     Adjustment, AdjustmentKind, AdjustmentState, Alert, Attempt, Call, CancelReason, Code, HostedPayment,
-    Payment, Refusal, Released, Shipment, Who,
+    Payment, Refusal, Released, Shipment, ShopOrder, Who,
 };
 
 pub(crate) enum Event<'a> {
@@ -59,6 +59,8 @@ pub(crate) enum Event<'a> {
     /// A payment on Stripe's hosted page ended without a sale. The fields are the hosted payment, why it ended, and
     /// what happened to any card authorization.
     HandoffClosed(&'a HostedPayment, CancelReason, &'a Released),
+    ShopOrderPlaced(&'a ShopOrder),
+    ShopOrderPaid(&'a ShopOrder),
     Replayed,
     /// A parcel was shipped. `parcel` is its number in the order, and `units` is how many units it contains.
     Shipped {
@@ -161,6 +163,8 @@ impl Event<'_> {
             Self::SessionCanceled => EntryType::SessionCanceled,
             Self::HandoffOpened(_) => EntryType::HandoffOpened,
             Self::HandoffClosed(..) => EntryType::HandoffClosed,
+            Self::ShopOrderPlaced(_) => EntryType::ShopOrderPlaced,
+            Self::ShopOrderPaid(_) => EntryType::ShopOrderPaid,
             Self::Replayed => EntryType::RequestReplayed,
             Self::Shipped { .. } => EntryType::OrderShipped,
             Self::TrackingCorrected(..) => EntryType::TrackingCorrected,
@@ -302,6 +306,9 @@ impl Event<'_> {
                 )
                 .flag("inquiry", adjustment.kind == AdjustmentKind::Inquiry),
             Self::SessionCreated | Self::SessionUpdated | Self::SessionCanceled | Self::Replayed => facts,
+            Self::ShopOrderPlaced(order) | Self::ShopOrderPaid(order) => {
+                money(facts, order.total).put("shop_order", &order.number)
+            }
             Self::HandoffOpened(hosted_payment) => of_hosted_payment(facts, hosted_payment),
             Self::HandoffClosed(hosted_payment, why, released) => match released {
                 Released::Nothing => of_hosted_payment(facts, hosted_payment),

@@ -132,6 +132,12 @@ impl Refusal {
         Code::InternalError.because("The seller failed while answering.")
     }
 
+    pub fn paid_at_the_shop() -> Self {
+        Code::MandateRequired
+            .because("This shop takes payments only at its own checkout.")
+            .remedied("Send the buyer to the checkout's continue_url.")
+    }
+
     pub fn being_paid() -> Self {
         Code::CheckoutInProgress.because("This purchase is being paid right now.")
     }

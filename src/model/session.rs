@@ -10,7 +10,7 @@ use url::Url;
 use super::id::{CorrelationId, QuoteId, SessionToken};
 use super::{
     Adjustment, Ap2Receipts, Call, Cart, Cause, Code, Country, Field, Fulfillment, Message, OrderChannel,
-    PricedCart, Refusal, Sale, SentDetails, Shipment, UndoneParcel, Withdrawal,
+    PricedCart, Refusal, Sale, SentDetails, Shipment, ShopOrder, UndoneParcel, Withdrawal,
 };
 use crate::util::base_url::BaseUrl;
 
@@ -40,6 +40,9 @@ pub(crate) struct Session {
     /// The prices and totals that the last create or update request returned.
     pub priced: PricedCart,
     pub order: Option<PlacedOrder>,
+    /// The order that the buyer placed at the shop's own checkout, in place of `order`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shop_order: Option<ShopOrder>,
     /// The protocol version and webhook URL of the agent platform that last updated the checkout. They are used for
     /// order updates if a person, rather than the platform, places the order.
     #[serde(skip_serializing_if = "Option::is_none")]

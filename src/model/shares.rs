@@ -41,8 +41,12 @@ pub(crate) struct Portion {
     pub tax: u64,
     /// For a second tax on the same goods, the net amount that it is charged on. That amount is not part of `amount`,
     /// because the first tax's portion already has it.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub stacked_net: u64,
+}
+
+fn is_zero(amount: &u64) -> bool {
+    *amount == 0
 }
 
 #[derive(Serialize)]

@@ -18,6 +18,8 @@ pub(crate) struct NotificationSettings {
     pub buyers: bool,
     /// Whether the merchant's staff are emailed about new orders and disputes.
     pub staff: bool,
+    /// Whether the merchant's own system emails confirmations, parcels and refunds, so that ours would repeat them.
+    pub backend_mails: bool,
     /// Whether the shop's URL is public, meaning not on loopback.
     pub is_public: bool,
 }
@@ -46,6 +48,12 @@ impl NotificationSettings {
         let has_address = order.session.as_ref().is_some_and(|session| session.cart.email().is_some());
         let mails_buyer = self.buyers && has_address;
         let email = match change {
+            OrderChange::Placed | OrderChange::Shipped(_) | OrderChange::Tracked(_) if self.backend_mails => {
+                None
+            }
+            OrderChange::Adjusted(found) if self.backend_mails && found.kind == AdjustmentKind::Refund => {
+                None
+            }
             OrderChange::Placed => {
                 if self.staff && self.may_mail(tx, &order.sale.attempt, "costless letters to staff")? {
                     self.mail_staff(tx, &quote, &Email::Sale(order.clone()))?;

@@ -153,6 +153,9 @@ impl Shop {
         call: &mut Call,
     ) -> Result<PayResult, Refusal> {
         let SessionOffer { session, shopper, stored_version, .. } = *offer;
+        if self.backend.hand_over().is_some() {
+            return Err(Refusal::paid_at_the_shop());
+        }
         let authorization = check_4_exactly_one_authorization(completion, session, shopper)?;
         let verdict = self.authorizer.load_full().authorize_presented(authorization, offer, call).await?;
         self.hold_and_pay(verdict, (session, session.version != stored_version), shopper.key, call).await

@@ -213,6 +213,7 @@ impl Shop {
             awaits_cardholder: false,
             is_tagged: call.facts.claimed_exercise.is_some(),
             order: None,
+            shop_order: None,
             channel: Some(shopper.channel.clone()),
             quote_id,
             id,

@@ -11,6 +11,7 @@ mod details;
 mod draft;
 mod editing;
 mod goods;
+mod hand_over;
 mod holding;
 mod hosted_payment;
 mod intents;

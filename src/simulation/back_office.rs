@@ -120,7 +120,8 @@ impl BackendOrders for BackOffice {
         .await
     }
 
-    async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()> {
+    async fn confirm(&self, backend_order: &BackendOrder, sale: &Sale) -> anyhow::Result<()> {
+        let reference = backend_order.id_there()?;
         let number: usize = reference.parse()?;
         self.call(|world| {
             if world.kept[number].canceled_by.is_none() && world.kept[number].paid_by.is_none() {

@@ -10,6 +10,7 @@ use crate::model::{BackendOrder, BackendOrderChange, BackendOrderState};
 
 /// The name of the setting that holds the time up to which order changes have been read from the merchant's system.
 const CHANGES_READ_TO: &str = "bookings_read_to";
+const HAND_OVERS_READ_TO: &str = "hand_overs_read_to";
 
 impl Lookup {
     /// An order in the merchant's own system, by its record's id.
@@ -45,6 +46,11 @@ impl Db {
     /// Returns up to 256 records of orders in the merchant's own system whose id sorts after `id`, in id order.
     pub fn backend_orders_after(&mut self, id: &str) -> Result<Vec<BackendOrder>> {
         self.all("SELECT body FROM bookings WHERE id > ?1 ORDER BY id LIMIT 256", params![id], Row::json)
+    }
+
+    /// Returns how far the orders of the shop's own checkout have been read.
+    pub fn hand_overs_read_to(&mut self) -> Result<Option<Timestamp>> {
+        self.setting(HAND_OVERS_READ_TO)?.map(|text| text.parse()).transpose().map_err(failed)
     }
 
     /// Returns two times: first, how far order changes have been read from the merchant's own system; second, when the
@@ -101,5 +107,15 @@ impl Command for NoteBackendOrderChanges {
             tx.save_backend_order(&backend_order)?;
         }
         tx.set(CHANGES_READ_TO, &self.1.to_string())
+    }
+}
+
+pub(crate) struct NoteHandOversRead(pub Timestamp);
+
+impl Command for NoteHandOversRead {
+    type Output = ();
+
+    fn run(&self, tx: &mut Tx) -> Result<()> {
+        tx.set(HAND_OVERS_READ_TO, &self.0.to_string())
     }
 }

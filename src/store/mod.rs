@@ -62,7 +62,7 @@ mod writer;
 pub(crate) use adjustments::UnansweredRefund;
 pub(crate) use alerts::AlertMark;
 pub(crate) use attempts::NewAttempt;
-pub(crate) use backend_orders::NoteBackendOrderChanges;
+pub(crate) use backend_orders::{NoteBackendOrderChanges, NoteHandOversRead};
 pub(crate) use backup::{back_up, before_migration, restore};
 pub(crate) use db::Db;
 pub(crate) use error::{Error, Result, failed};

@@ -28,11 +28,12 @@ impl Db {
 }
 
 impl Tx<'_> {
-    /// Inserts or updates a checkout. An open or canceled checkout is scheduled to be purged when it expires.
+    /// Inserts or updates a checkout. An open or canceled checkout is scheduled to be purged when it expires,
+    /// unless its buyer has ordered at the shop's own checkout.
     pub fn save_session(&mut self, session: &Session) -> Result<()> {
         let quote = session.quote_id.as_str();
-        let purge_at = matches!(session.state, SessionState::Open | SessionState::Canceled)
-            .then_some(session.expires_at);
+        let is_unsold = matches!(session.state, SessionState::Open | SessionState::Canceled);
+        let purge_at = (is_unsold && session.shop_order.is_none()).then_some(session.expires_at);
         let open_version = (session.state == SessionState::Open).then_some(session.version);
         self.execute_for(
             &[quote],

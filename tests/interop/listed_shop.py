@@ -81,7 +81,9 @@ class Client:
 
     def buy(self, body=None):
         """The order's id."""
-        return self.complete(self.create(body))["order"]["id"]
+        assert "id" in (checkout := self.create(body)), checkout
+        assert "order" in (bought := self.complete(checkout)), bought
+        return bought["order"]["id"]
 
     def price(self, item):
         found = self.call("POST", "/catalog/product", {"id": item})

@@ -32,8 +32,9 @@ def test_a_cart_becomes_one_checkout_and_one_order(shop, platform, transport):
     with concurrent.futures.ThreadPoolExecutor() as pool:
         request = {**wanted("lamp/é"), "cart_id": cart["id"]}
         made = list(pool.map(lambda _: call("create_checkout", arguments=request), range(6)))
+    notes = sorted([message["code"] for message in each.pop("messages", [])] for each in made)
     checkout = made[0]
-    assert made == [checkout] * 6 and checkout["id"] != cart["id"]
+    assert made == [checkout] * 6 and checkout["id"] != cart["id"] and notes == [[]] + [["checkout_exists"]] * 5
     assert (checkout["line_items"], checkout["status"]) == (cart["line_items"], "ready_for_complete")
 
     call("update_cart", cart["id"], {"line_items": lines("tea"), "buyer": checkout["buyer"]})

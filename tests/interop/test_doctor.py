@@ -12,7 +12,7 @@ from conftest import BINARY
 from helpers import eventually
 from listed_shop import STRIPE_KEY
 from mailpit import free_address
-from medusa_proxy import Handler
+from backend_proxy import Handler
 from new_shop import FROM_EXPORT, NewShop
 from person import Page, authorize
 from stripe_checkout_stand_in import WEBHOOK_SECRET

@@ -80,7 +80,7 @@ def test_bad_arguments_are_an_error_that_the_model_can_read(shop):
 
 def test_input_schemas_are_plain_and_name_what_we_accept(shop):
     def check(schema):
-        assert isinstance(schema["type"], str) and not {"const", "$ref"} & set(schema)
+        assert isinstance(schema["type"], str) and not {"const", "$ref", "anyOf"} & set(schema)
         assert schema["type"] != "object" or schema["properties"]
         for inner in (*schema.get("properties", {}).values(), *[schema.get("items")] * ("items" in schema)):
             check(inner)

@@ -16,7 +16,7 @@ from desk import Api
 from helpers import eventually, libfaketime, stripe_rail
 from listed_shop import STRIPE_KEY, Client, cart, listing, outcome, total
 from medusa import Medusa
-from medusa_proxy import Proxy
+from backend_proxy import Proxy
 from new_shop import NewShop
 from person import BUYER, Page, addressed, authorize, open_stripe_page
 

@@ -119,7 +119,7 @@ def test_what_it_wrote_as_an_empty_string_or_a_prefix_is_migrated(tmp_path, rece
     assert json.loads(shop.run("orders", "show", papers["order"], "--json"))["reversals"] == []
     assert shop.sql("SELECT reply FROM replies WHERE kind = 'joined'") == shop.sql("SELECT id FROM attempts")
     assert shop.sql("SELECT is_live FROM attempts") == ["0"]
-    assert shop.sql("""SELECT count(*) FROM sessions WHERE body LIKE '%"discount":[null,0]%'""") != ["0"]
+    assert shop.sql("""SELECT count(*) FROM sessions WHERE body LIKE '%"discounts":[{"code":null,%'""") != ["0"]
     assert Client(shop.start()).read(papers["handed_off"])["id"] == papers["handed_off"]["id"]
     eventually(lambda: json.loads(shop.run("orders", "show", papers["order"], "--json"))["reversals"])
 

@@ -314,7 +314,8 @@ def test_the_agents_details_give_way_only_to_those_that_the_person_entered(agent
 
 
 def test_goods_that_cannot_be_bought_have_no_pay_button(agent, shop):
-    checkout = agent.create(addressed("shirt-m", first_name="Only", last_name="Here") | {"buyer": {"email": BUYER}})
+    wanted = addressed("shirt-m", first_name="Only", last_name="Here") | {"buyer": {"email": BUYER}}
+    checkout = agent.update(agent.create(addressed()), wanted)
     sold_out = Page(checkout["continue_url"])
     assert 'id="pay"' not in sold_out.html + sold_out.submit("", item_0="shirt-s", quantity_0=0).html
     assert 'name="first_name" type="text" value="Only"' in sold_out.html and "Recipient" not in sold_out.text

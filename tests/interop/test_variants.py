@@ -43,8 +43,9 @@ def test_a_search_leads_with_what_was_asked_for(platform):
     def search(query, **filters):
         return platform.call("search_catalog", arguments={"query": query, "filters": filters})["products"]
 
+    assert ids(search("blue hoodie")) == ["anchor", "dear"] and ids(search("under armour"))[0] == "armour"
     found = search("blue hoodie under 50")
-    assert ids(found) == ["anchor", "dear", "armour"]
+    assert ids(found) == ["anchor"]
     assert ids(found[0]["variants"]) == ["a2", "a1", "a3"]
     featured = found[0]["variants"][0]
     assert (featured["price"]["amount"], featured["list_price"]["amount"]) == (3900, 4500)

@@ -40,6 +40,9 @@ struct Submission {
 
 pub(super) async fn show(mut visit: Visit) -> Result<Response, Refusal> {
     let session = find(&mut visit).await?;
+    if let Some(link) = visit.services.shop.hand_over_link(&session).await? {
+        return Ok(Redirect::to(link.as_str()).into_response());
+    }
     let outcome = visit.parameter("then").and_then(|name| name.parse().ok());
     let notice = payment::notice_on_return(&visit, &session).await?;
     if !is_open(&visit, &session) {

@@ -105,6 +105,7 @@ impl<'a> Summary<'a> {
     fn of(visit: &'a Visit, session: &'a Session, state: SessionState) -> Self {
         let (site, t) = (&visit.services.site, &visit.words);
         let status = match state {
+            _ if session.shop_order.is_some() => "order-at-shop",
             SessionState::Open => "order-open",
             SessionState::Paying => "order-paying",
             SessionState::Canceled => "order-expired",

@@ -66,6 +66,8 @@ pub(crate) struct Site {
     pub sells_flights: bool,
     pub has_shop: bool,
     pub pay_page: bool,
+    /// Whether buyers pay at the shop's own checkout, so that nothing is charged here.
+    pub hands_over: bool,
     pub form: ArcSwap<FormChoices>,
     pub sends_mail: bool,
     pub quote_seconds: u32,

@@ -32,7 +32,10 @@ struct Home<'a> {
 async fn home(State(services): State<Arc<Services>>, Extension(meta): Extension<RequestMeta>) -> Response {
     let day = clock::day(services.clock.now()).saturating_add(jiff::Span::new().days(30));
     let (site, examples) = (&services.site, examples(&services).await);
-    reply::answer(&meta, page::render(&Home { site, day, live: site.rail.is_live(), examples }))
+    reply::answer(
+        &meta,
+        page::render(&Home { site, day, live: site.rail.is_live() || site.hands_over, examples }),
+    )
 }
 
 async fn examples(services: &Services) -> Option<[String; 2]> {

@@ -121,8 +121,8 @@ async fn report(services: &Services) -> Result<Health<'_>, Refusal> {
     let spending = services.flights.fares.spending().await?.into_iter();
     Ok(Health {
         alerts: Some(alerts.len()).filter(|count| *count > 0),
-        backend: services.shop.backend.orders().map(|backend_orders| BackendHealth {
-            name: backend_orders.name(),
+        backend: catalog.system.map(|name| BackendHealth {
+            name,
             orders_out_of_step,
             outage: catalog.outage,
         }),

@@ -26,6 +26,7 @@ use crate::model::{
     stored_size,
 };
 use crate::shop::{CheckoutSigner, Presenter, Shopper};
+use crate::util::base_url::BaseUrl;
 
 const ORDINARY_BYTES: usize = 4096;
 
@@ -66,8 +67,29 @@ struct Payment<'a> {
 #[derive(Serialize)]
 struct Confirmation<'a> {
     id: OrderId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<&'a str>,
     permalink_url: String,
-    receipt_jws: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt_jws: Option<&'a str>,
+}
+
+impl<'a> Confirmation<'a> {
+    fn of(session: &'a Session, seller: &BaseUrl) -> Option<Self> {
+        let at_the_shop = session.shop_order.as_ref().filter(|_| session.state == SessionState::Completed);
+        let receipt_jws = session.order.as_ref().map(|order| order.receipt_jws.as_str());
+        let label = at_the_shop.map(|order| order.number.as_str());
+        receipt_jws.or(label).map(|_| Self {
+            id: session.quote_id.order(),
+            permalink_url: if label.is_some() {
+                session.continue_url(seller)
+            } else {
+                session.permalink(seller)
+            },
+            label,
+            receipt_jws,
+        })
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -163,11 +185,7 @@ impl<'a> CheckoutView<'a> {
             links: &site.legal.links,
             merchant: site.seller.as_merchant(),
             messages,
-            order: session.order.as_ref().map(|order| Confirmation {
-                id: session.quote_id.order(),
-                permalink_url: session.permalink(url),
-                receipt_jws: &order.receipt_jws,
-            }),
+            order: Confirmation::of(session, url),
             payment: Payment { instruments: &cart.instruments },
             policies,
             status,
@@ -191,7 +209,8 @@ impl<'a> CheckoutView<'a> {
         refused: Option<&'a RefusalReply>,
         t: Option<&Words>,
     ) -> (Vec<Message<'a>>, bool) {
-        let has_page = self.services.site.pay_page && state == SessionState::Open;
+        let site = &self.services.site;
+        let has_page = (site.pay_page || site.hands_over) && state == SessionState::Open;
         let outcome = refused.and_then(|refused| Message::of_refusal(refused, true));
         let outcome = outcome.map(|message| if has_page { message.or_by_a_person(refused) } else { message });
         let challenge = || {
@@ -223,11 +242,16 @@ impl<'a> CheckoutView<'a> {
             .chain(first.into_iter().map(of_terms))
             .chain(lack_of_address.into_iter().chain(obstacle).map(translated))
             .chain(advice.into_iter().map(of_terms))
+            .chain(session.shop_order.iter().map(|order| Message::of_shop_order(order, &session.priced)))
             .collect();
         (messages, is_incomplete)
     }
 
     fn lack_of_mandates(&self, session: &Session) -> Option<Message<'a>> {
+        if self.services.site.hands_over {
+            let why = "This shop takes payments only at its own checkout.";
+            return Some(Message::error("mandate_required", REQUIRES_REVIEW, why).or_by_a_person(None));
+        }
         let cap = self.platform.shopper.cap_without_ap2;
         if session.is_locked
             || self.platform.shopper.uses_ap2

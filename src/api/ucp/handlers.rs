@@ -45,6 +45,12 @@ impl Handlers {
         Ok(Self { august: advertise(Release::August)?, april: advertise(Release::April)?, ids })
     }
 
+    /// Returns the handlers of a shop that takes payments only at its own checkout.
+    pub fn none() -> anyhow::Result<Self> {
+        let empty = RawValue::from_string("{}".into())?;
+        Ok(Self { ids: Vec::new(), august: empty.clone(), april: empty })
+    }
+
     pub(super) fn of(&self, release: Release) -> &RawValue {
         if release == Release::August { &self.august } else { &self.april }
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::api::common::refusal::RefusalBody;
 use crate::locale::Words;
-use crate::model::{self, Code, Decline, Field, PricedCart, RefusalReply};
+use crate::model::{self, Code, Decline, Field, PricedCart, RefusalReply, ShopOrder};
 
 pub(super) const REQUIRES_REVIEW: &str = "requires_buyer_review";
 pub(super) const REQUIRES_INPUT: &str = "requires_buyer_input";
@@ -102,6 +102,19 @@ impl<'a> Message<'a> {
             content = format!("{content} {}", t.say("agent-finish"));
         }
         Self { content: content.into(), ..self }
+    }
+
+    /// Tells the agent of the order that its buyer placed at the shop's own checkout. `priced` is the agent's checkout.
+    pub fn of_shop_order(ShopOrder { number, total, is_paid }: &ShopOrder, priced: &PricedCart) -> Self {
+        let (code, state) =
+            if *is_paid { ("paid_at_shop", "has paid") } else { ("ordered_at_shop", "has yet to pay") };
+        let mut content = format!(
+            "The buyer placed order {number} at the shop's own checkout, with no mandate, and {state} {total}."
+        );
+        if (total.minor(), total.currency()) != (priced.total(), priced.currency) {
+            content += " That order's terms differ from this checkout's.";
+        }
+        Self::info(code, content)
     }
 
     pub fn of_challenge() -> Self {

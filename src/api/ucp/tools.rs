@@ -30,6 +30,10 @@ impl Tools for ShopTools {
         let schema = self.0.documents.schemas.get("ucp-tools.schema.json").unwrap_or(&Value::Null);
         let tool = |operation: UcpOperation| {
             let mut input = members(schema["properties"][operation.name()].clone());
+            // Some hosts reject a tool whose schema has alternatives, and the descriptions say the same.
+            for part in input.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+                part.1.as_object_mut().map(|rules| rules.remove("anyOf"));
+            }
             let description = input
                 .remove("description")
                 .and_then(|text| text.as_str().map(str::to_owned))

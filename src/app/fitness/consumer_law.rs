@@ -6,7 +6,7 @@ use crate::locale::Languages;
 use crate::model::diagnosis::{Check, Finding};
 
 pub(super) fn examine(config: &Config) -> Vec<Finding> {
-    if !config.sells_in_the_eu() {
+    if !config.sells_in_the_eu() || config.hands_over() {
         return Vec::new();
     }
     let merchant = &config.merchant;

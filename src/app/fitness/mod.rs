@@ -21,7 +21,11 @@ pub(super) fn check_fit_to_serve(config: &Config, rail: RailMode) -> anyhow::Res
         found.extend(config.public_url.is_loopback().then(|| {
             Check::Url.fault("public_url is on loopback, or is not set", "set it to the shop's https:// URL")
         }));
-    } else if config.has_shop() && !config.public_url.is_loopback() && !config.rail.public_test_payments {
+    } else if config.has_shop()
+        && !config.hands_over()
+        && !config.public_url.is_loopback()
+        && !config.rail.public_test_payments
+    {
         found.push(Check::Stripe.fault(
             "anyone could buy at the public URL with a test payment",
             "set a live STRIPE_SECRET_KEY and rail.kind = \"stripe\". For a test shop, add public_test_payments = true under [rail]",

@@ -125,8 +125,9 @@ fn payers(config: &Config) -> Finding {
     let platforms = platforms.count();
     let payers = [
         (config.checkout.pay_page, "any person, on the pay page".to_owned()),
+        (config.hands_over(), "any person, at the shop's own checkout".to_owned()),
         (authorities > 0 && has_callers, format!("agents with mandates from {authorities} authority(ies)")),
-        (platforms > 0 && config.has_shop(), format!("{platforms} platform(s)")),
+        (platforms > 0 && config.has_shop() && !config.hands_over(), format!("{platforms} platform(s)")),
         (config.guests.accepted && config.sells_flights(), "guests".to_owned()),
     ];
     let payers: Vec<_> = payers.into_iter().filter_map(|(can, who)| can.then_some(who)).collect();

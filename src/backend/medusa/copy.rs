@@ -1,16 +1,16 @@
-//! The local copy of Medusa's products. Search and lookup read only this copy, and never call Medusa.
+//! Reads Medusa's products, and turns them into listings.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use counterfoil_verify::money::Currency;
 use counterfoil_verify::text::quoted;
-use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 use super::api::{Api, Error};
 use super::wire;
-use crate::backend::{Listing, Listings};
+use crate::backend::Listing;
+use crate::backend::remote::LocalCopy;
 use crate::model::{Availability, Category, Choice, Country, ProductDetails, Taxonomy};
 
 const PAGE: usize = 100;
@@ -24,16 +24,6 @@ pub(super) struct Snapshot {
     pub region_id: String,
     pub countries: Vec<String>,
     pub products: Vec<wire::Product>,
-}
-
-#[derive(Default)]
-pub(super) struct LocalCopy {
-    pub listings: Listings,
-    pub countries: Vec<Country>,
-    pub faults: Vec<String>,
-    /// The remaining units by variant id, for variants with limited stock. Counts are refreshed from Medusa when an
-    /// order is placed or canceled.
-    left: RwLock<HashMap<String, u64>>,
 }
 
 #[derive(Deserialize)]
@@ -105,14 +95,13 @@ impl wire::Variant {
     }
 }
 
-impl LocalCopy {
-    pub fn of(snapshot: &Snapshot, currency: Currency) -> Self {
+impl Snapshot {
+    pub fn copy(&self, currency: Currency) -> LocalCopy<Vec<Country>> {
         let mut all = Vec::new();
         let mut faults = Vec::new();
-        let mut left = HashMap::new();
         let mut seen = HashSet::new();
         // Skip duplicates, which appear when a product is added between two page requests.
-        for product in snapshot.products.iter().filter(|product| seen.insert(&product.id)) {
+        for product in self.products.iter().filter(|product| seen.insert(&product.id)) {
             let images = product.images.iter().flatten().map(|image| &image.url);
             let images =
                 product.thumbnail.iter().chain(images.filter(|url| product.thumbnail.as_ref() != Some(url)));
@@ -135,36 +124,27 @@ impl LocalCopy {
                     .collect(),
             });
             for variant in &product.variants {
-                left.extend(variant.left().map(|units| (variant.id.clone(), units)));
                 match variant.listing(product, &details, currency) {
                     Ok(listing) => all.push(listing),
                     Err(why) => faults.push(format!("{} of {} {why}", variant.id, quoted(&product.title))),
                 }
             }
         }
-        let countries = snapshot.countries.iter().filter_map(|code| Country::find(code)).collect();
-        Self { listings: Listings::new(all), countries, faults, left: left.into() }
+        LocalCopy::new(all, faults, self.countries.iter().filter_map(|code| Country::find(code)).collect())
     }
+}
 
-    pub fn left(&self, variant: &str) -> Option<u64> {
-        self.left.read().get(variant).copied()
-    }
-
-    /// Refreshes the stock counts of these products from Medusa. A failure is ignored, because the next full refresh
-    /// corrects the counts.
-    pub async fn recount(&self, api: &Api, products: &[&str]) {
-        for some in products.chunks(PAGE) {
-            let limit = PAGE.to_string();
-            let query: Vec<_> = some
-                .iter()
-                .map(|id| ("id[]", *id))
-                .chain([("fields", STOCK_FIELDS), ("limit", &limit)])
-                .collect();
-            let Ok(Page { products }) = api.get("/store/products", &query).await else { return };
-            let variants = products.iter().flat_map(|product| &product.variants);
-            self.left
-                .write()
-                .extend(variants.filter_map(|variant| Some((variant.id.clone(), variant.left()?))));
-        }
+/// Counts the stock of these products again. A failure is ignored, because the next full refresh corrects the counts.
+pub(super) async fn recount(copy: &LocalCopy<Vec<Country>>, api: &Api, products: &[&str]) {
+    for some in products.chunks(PAGE) {
+        let limit = PAGE.to_string();
+        let query: Vec<_> = some
+            .iter()
+            .map(|id| ("id[]", *id))
+            .chain([("fields", STOCK_FIELDS), ("limit", &limit)])
+            .collect();
+        let Ok(Page { products }) = api.get("/store/products", &query).await else { return };
+        let variants = products.iter().flat_map(|product| &product.variants);
+        copy.set_left(variants.filter_map(|variant| Some((variant.id.clone(), variant.left()?))));
     }
 }

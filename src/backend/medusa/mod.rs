@@ -11,5 +11,5 @@ mod shop;
 mod totals;
 mod wire;
 
-pub(crate) use service::{Medusa, MedusaSettings};
-pub(crate) use setup::configure_medusa;
+pub(crate) use service::connect;
+pub(crate) use setup::configure;

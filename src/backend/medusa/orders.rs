@@ -268,7 +268,7 @@ impl MedusaOrders {
             _ => api.act(&format!("/admin/orders/{id}/cancel"), &json!({})).await?,
         }
         let products: Vec<_> = order.items.iter().filter_map(|item| item.product_id.as_deref()).collect();
-        self.shop.copy().recount(api, &products).await;
+        super::copy::recount(&self.shop.copy.load_full(), api, &products).await;
         Ok(())
     }
 
@@ -365,7 +365,7 @@ impl BackendOrders for MedusaOrders {
             }
             // The totals differ. Price a fresh cart to tell a real price change from a draft that calculates
             // differently.
-            self.shop.pricer.forget();
+            self.shop.prices.forget();
             match self.shop.price(cart, Asker::Known, backend_order.opened_at).await {
                 Ok((fresh, Some((_, quote)))) if fresh.total() == total => {
                     self.carry_discounts(&id, &quote, total).await
@@ -400,7 +400,7 @@ impl BackendOrders for MedusaOrders {
             Err(error) => {
                 if matches!(error, Error::Refused(_)) {
                     // A product or discount code may have been withdrawn, so clear the cached quotes.
-                    self.shop.pricer.forget();
+                    self.shop.prices.forget();
                 }
                 Err(error.into())
             }
@@ -420,7 +420,8 @@ impl BackendOrders for MedusaOrders {
         Ok(())
     }
 
-    async fn confirm(&self, reference: &str, sale: &Sale) -> anyhow::Result<()> {
+    async fn confirm(&self, backend_order: &BackendOrder, sale: &Sale) -> anyhow::Result<()> {
+        let reference = backend_order.id_there()?;
         let metadata = json!({"metadata": {
             "counterfoil_payment_id": sale.proof.payment,
             "counterfoil_receipt": sale.proof.receipt_jws,

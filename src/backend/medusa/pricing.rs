@@ -1,27 +1,14 @@
-//! Gets a cart's prices from Medusa. That takes seconds, so results are cached and untrusted callers are rate-limited.
+//! Gets a cart's prices from Medusa.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroU32;
-use std::sync::Arc;
-use std::time::Duration;
 
-use counterfoil_verify::jose::Digest;
-use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::sync::Semaphore;
 
 use super::api::{Api, Error};
 use super::wire;
-use crate::backend::Asker;
-use crate::model::{Cart, Code, Destination, Line, Refusal, Text};
+use crate::model::{Cart, Destination, Line, Refusal, Text};
 
-/// How long Medusa's prices for a cart are cached, and so how long a change to tax, shipping or promotions can take to
-/// show. Placing an order detects tax and promotion changes sooner, but not shipping changes.
-const QUOTE_LIFE: Duration = Duration::from_secs(600);
-const QUOTES_KEPT: u64 = 2000;
-/// The maximum number of Medusa pricing requests per minute from the web page on which a person pays for one checkout.
-const PRICINGS_A_PAGE: NonZeroU32 = NonZeroU32::MIN.saturating_add(9);
 const CART_FIELDS: &str = "fields=%2Bitems.total,%2Bitems.tax_total,%2Bregion.automatic_taxes";
 
 /// A pricing request to Medusa, with everything that affects the price. It has no name or street address, so that the
@@ -56,18 +43,6 @@ pub(super) struct Quote {
     /// Whether an automatic promotion with a usage or budget limit applies to the cart. Such a cart is refused, because
     /// Medusa does not count uses in the orders that Counterfoil creates.
     pub has_limited_promotion: bool,
-}
-
-pub(super) struct Pricer {
-    quotes: moka::future::Cache<Digest, Arc<Quote>>,
-    ration: DefaultDirectRateLimiter,
-    by_page: DefaultKeyedRateLimiter<Digest>,
-    /// The rate limit on pricing requests that is shared by the web pages of all checkouts created by unauthenticated
-    /// callers (guests). It is separate from the limit on pricing new carts.
-    guests_pages: DefaultDirectRateLimiter,
-    /// The limits on concurrent pricing requests, as [untrusted callers, trusted callers]. They are separate so that
-    /// untrusted callers cannot delay trusted ones.
-    at_once: [Semaphore; 2],
 }
 
 impl Address {
@@ -106,61 +81,12 @@ struct Made {
     cart: wire::Cart,
 }
 
-impl Pricer {
-    pub fn new(per_minute: NonZeroU32) -> Self {
-        Self {
-            quotes: moka::future::Cache::builder().max_capacity(QUOTES_KEPT).time_to_live(QUOTE_LIFE).build(),
-            ration: RateLimiter::direct(Quota::per_minute(per_minute)),
-            by_page: RateLimiter::keyed(Quota::per_minute(PRICINGS_A_PAGE)),
-            guests_pages: RateLimiter::direct(Quota::per_minute(per_minute.max(PRICINGS_A_PAGE))),
-            at_once: [2, 8].map(Semaphore::new),
-        }
-    }
-
-    /// Returns a cached or fresh quote from Medusa, or `None` if Medusa will not sell the items. Identical concurrent
-    /// requests share one result.
-    pub async fn quote(
-        &self,
-        api: &Api,
-        region: &str,
-        question: &Question,
-        asker: Asker,
-    ) -> Result<Option<Arc<Quote>>, Refusal> {
-        let [for_strangers, for_others] = &self.at_once;
-        let ask = async {
-            if !self.is_within_ration(asker) {
-                return Err(Some(Code::RateLimited.because("The shop is pricing too many checkouts.")));
-            }
-            let is_trusted = matches!(asker, Asker::Known | Asker::Payer { is_listed: true, .. });
-            let _turn = if is_trusted { for_others } else { for_strangers }.acquire().await;
-            match ask(api, region, question).await {
-                Ok(quote) => Ok(Arc::new(quote)),
-                Err(Error::Shortage) => Err(None),
-                Err(Error::Refused(why)) if why.contains("do not exist") || why.contains("have a price") => {
-                    Err(None)
-                }
-                Err(error) => Err(Some(error.into())),
-            }
-        };
-        match self.quotes.try_get_with(Digest::of_json(question), ask).await {
-            Ok(quote) => Ok(Some(quote)),
-            Err(refusal) => Arc::unwrap_or_clone(refusal).map_or(Ok(None), Err),
-        }
-    }
-
-    fn is_within_ration(&self, asker: Asker) -> bool {
-        match asker {
-            Asker::Known => true,
-            Asker::Stranger => self.ration.check().is_ok(),
-            Asker::Payer { checkout, is_listed } => {
-                self.by_page.retain_recent();
-                self.by_page.check_key(&checkout).is_ok() && (is_listed || self.guests_pages.check().is_ok())
-            }
-        }
-    }
-
-    pub fn forget(&self) {
-        self.quotes.invalidate_all();
+/// Returns Medusa's prices, or `None` if it will not sell the items.
+pub(super) async fn quote(api: &Api, region: &str, question: &Question) -> Result<Option<Quote>, Refusal> {
+    match ask(api, region, question).await {
+        Err(Error::Shortage) => Ok(None),
+        Err(Error::Refused(why)) if why.contains("do not exist") || why.contains("have a price") => Ok(None),
+        quote => Ok(Some(quote?)),
     }
 }
 

@@ -11,11 +11,7 @@ use crate::util::base_url::BaseUrl;
 /// Builds the configuration text for a shop that uses Medusa, after checking the API keys. `seller` is the base
 /// configuration text, which gets the region's currency and the Medusa settings. `region` is a Medusa region's id or
 /// name.
-pub(crate) async fn configure_medusa(
-    seller: &str,
-    url: &BaseUrl,
-    region: Option<&str>,
-) -> anyhow::Result<String> {
+pub(crate) async fn configure(seller: &str, url: &BaseUrl, region: Option<&str>) -> anyhow::Result<String> {
     let regions = Api::new(url, &Environment::read(&[])?, Duration::from_secs(30))?.regions().await?;
     let is_meant =
         |id: &str, name: &str| region.is_none_or(|wanted| wanted == id || wanted.eq_ignore_ascii_case(name));

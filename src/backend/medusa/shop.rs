@@ -2,30 +2,27 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use counterfoil_verify::money::Currency;
 use jiff::Timestamp;
-use parking_lot::RwLock;
 
 use super::api::Api;
-use super::copy::LocalCopy;
-use super::pricing::{Address, Pricer, Question, Quote};
+use super::pricing::{self, Address, Question, Quote};
 use super::totals;
-use crate::backend::{Asker, delivery, lines};
-use crate::model::{Cart, Code, Destination, Field, Line, Message, Particular, PricedCart, Refusal};
+use crate::backend::remote::{LocalCopy, PriceCache};
+use crate::backend::{Asker, delivery};
+use crate::model::{Cart, Code, Country, Destination, Field, Line, Message, Particular, PricedCart, Refusal};
 
 pub(super) struct MedusaShop {
     pub api: Api,
     pub region_id: String,
     pub currency: Currency,
-    pub pricer: Pricer,
-    pub copy: RwLock<Arc<LocalCopy>>,
+    pub prices: PriceCache<Quote>,
+    /// The products, and the countries of the region.
+    pub copy: ArcSwap<LocalCopy<Vec<Country>>>,
 }
 
 impl MedusaShop {
-    pub fn copy(&self) -> Arc<LocalCopy> {
-        self.copy.read().clone()
-    }
-
     /// Prices a cart through Medusa. Returns the priced cart, and the (request, response) pair exchanged with Medusa.
     /// If the lines cannot be sold, the prices come from the local copy of the products, and the pair is `None`.
     pub async fn price(
@@ -34,24 +31,17 @@ impl MedusaShop {
         asker: Asker,
         now: Timestamp,
     ) -> Result<(PricedCart, Option<(Question, Arc<Quote>)>), Refusal> {
-        let copy = self.copy();
-        let from_the_copy = || {
-            let mut priced = PricedCart::empty(self.currency, false);
-            lines::add(&mut priced, cart, &copy.listings, |id| copy.left(id), now).map(|_| priced)
-        };
-        let mut priced = from_the_copy()?;
+        let copy = self.copy.load_full();
+        let mut priced = copy.price_lines(cart, self.currency, now)?;
         if priced.lines.is_empty() || priced.first_error().is_some() {
             return Ok((priced, None));
         }
-        let sold_to =
-            |to: &&Destination| to.country().is_some_and(|country| copy.countries.contains(&country));
+        let sold_to = |to: &&Destination| to.country().is_some_and(|country| copy.facts.contains(&country));
         let ask = async |to: Option<&Destination>, option: Option<&str>| {
             let question =
                 Question::new(&priced.lines, cart, to.filter(sold_to).and_then(Address::of), option);
-            self.pricer
-                .quote(&self.api, &self.region_id, &question, asker)
-                .await
-                .map(|quote| (question, quote))
+            let asking = pricing::quote(&self.api, &self.region_id, &question);
+            self.prices.quote(&question, asker, asking).await.map(|quote| (question, quote))
         };
         // Only Medusa's response says whether the goods are shipped, and where they can be collected. That decides which
         // address determines the tax.
@@ -72,15 +62,7 @@ impl MedusaShop {
         }
         let Some(quote) = quote else {
             self.recount(&priced.lines).await;
-            priced = from_the_copy()?;
-            if priced.first_error().is_none() {
-                priced.messages.push(Message::error(
-                    "out_of_stock",
-                    Field::LINES,
-                    "The shop cannot sell all of these now.",
-                ));
-            }
-            return Ok((priced, None));
+            return Ok((copy.unsellable(cart, self.currency, now)?, None));
         };
         let senseless = || {
             tracing::error!(cart = quote.cart.id, "Medusa's amounts for a cart do not add up");
@@ -133,9 +115,9 @@ impl MedusaShop {
     }
 
     pub async fn recount(&self, lines: &[Line]) {
-        let copy = self.copy();
+        let copy = self.copy.load_full();
         let listings = lines.iter().filter_map(|line| copy.listings.get(&line.item));
-        copy.recount(&self.api, &listings.map(|listing| listing.variant.product_id()).collect::<Vec<_>>())
-            .await;
+        let products: Vec<_> = listings.map(|listing| listing.variant.product_id()).collect();
+        super::copy::recount(&copy, &self.api, &products).await;
     }
 }

@@ -5,9 +5,8 @@ use rust_decimal::Decimal;
 
 use super::pricing::Quote;
 use super::wire::{self, Amount};
-use crate::model::{
-    Cart, Delivery, Discount, Field, Line, LineShare, LineTax, Message, PricedCart, apportion,
-};
+use crate::backend::remote::{ItemFigures, share_among_lines};
+use crate::model::{Cart, Delivery, Discount, Field, Message, PricedCart};
 
 /// Copies each line's unit price and shipping requirement from Medusa's quote, and returns the shipping options
 /// and pickups.
@@ -71,60 +70,21 @@ pub(super) fn add_up(priced: &mut PricedCart, quote: &Quote) -> Option<()> {
     }
     let is_taxed = cart.items.iter().any(|item| !item.taxable.tax_lines.is_empty());
     priced.tax = (is_taxed || tax > 0).then_some(tax);
-    share(priced, quote, cart.shipping_tax_total.minor(currency)?.min(tax))?;
+    let items: Vec<_> =
+        priced.lines.iter().map(|line| figures(item_of(quote, &line.item)?)).collect::<Option<_>>()?;
+    share_among_lines(priced, &items, cart.shipping_tax_total.minor(currency)?.min(tax))?;
     (priced.total() == total).then_some(())
 }
 
-/// Splits the cart's discount, shipping and tax among its lines, in proportion to Medusa's amounts for each item.
-/// Returns `None` if the amounts do not add up.
-fn share(priced: &mut PricedCart, quote: &Quote, shipping_tax: u64) -> Option<()> {
-    let items: Vec<_> = priced.lines.iter().map(|line| item_of(quote, &line.item)).collect::<Option<_>>()?;
-    let units = priced.units();
-    let weights = |amount: &dyn Fn(&wire::CartItem, f64) -> f64| -> Vec<u64> {
-        let weight = |(line, item): (&Line, &&wire::CartItem)| {
-            let all = units.get(line.stock_id()).copied().unwrap_or(1) as f64;
-            (amount(item, all) * f64::from(line.quantity) / all * 1e4).round() as u64
-        };
-        priced.lines.iter().zip(&items).map(weight).collect()
-    };
-    let amounts: Vec<_> = priced.lines.iter().map(|line| line.amount()).collect();
-    let spread = |amount, weights: Vec<u64>| {
-        [weights, amounts.clone(), vec![1; amounts.len()]]
-            .into_iter()
-            .find(|weights| weights.iter().any(|each| *each > 0))
-            .map(|weights| apportion(amount, &weights))
-    };
-    let net = |item: &wire::CartItem| {
-        item.total.0 - if item.taxable.is_tax_inclusive { 0.0 } else { item.tax_total.0 }
-    };
-    // Split the discounted total, and derive the discounts from it, so that rounding cannot make a line negative.
-    let paid = spread(priced.discounted(), weights(&|item, _| net(item)))?;
-    let mut discounts: Vec<_> =
-        amounts.iter().zip(&paid).map(|(whole, paid)| whole.saturating_sub(*paid)).collect();
-    discounts = apportion(priced.subtotal() - priced.discounted(), &discounts);
-    let shipped = || weights(&|item, all| if item.requires_shipping { item.unit_price.0 * all } else { 0.0 });
-    let shipping = spread(priced.shipping(), shipped())?;
-    let shipping_taxes = spread(shipping_tax, shipped())?;
-    let taxes = spread(priced.tax.unwrap_or(0) - shipping_tax, weights(&|item, _| item.tax_total.0))?;
-    let share = |(index, item): (usize, &&wire::CartItem)| {
-        let [amount, discount, shipping, goods_tax, shipping_tax] =
-            [&amounts, &discounts, &shipping, &taxes, &shipping_taxes]
-                .map(|parts| parts.get(index).copied().unwrap_or(0));
-        let rates = &item.taxable.tax_lines;
-        let tax = goods_tax + shipping_tax;
-        let rate = Decimal::try_from(rates.iter().map(|line| line.rate).sum::<f64>()).ok()?;
-        let taxable = (amount.checked_sub(discount)? + shipping).saturating_sub(if priced.tax_is_included {
-            tax
-        } else {
-            0
-        });
-        let rate = (!rates.is_empty()).then(|| rate.round_dp(6).normalize().to_string());
-        let taxes =
-            (rate.is_some() || tax > 0).then_some(LineTax { name: None, rate, tax, shipping_tax, taxable });
-        Some(LineShare { discount, shipping, taxes: taxes.into_iter().collect() })
-    };
-    priced.shares = items.iter().enumerate().map(share).collect::<Option<_>>()?;
-    Some(())
+fn figures(item: &wire::CartItem) -> Option<ItemFigures> {
+    let rates = &item.taxable.tax_lines;
+    let rate = Decimal::try_from(rates.iter().map(|line| line.rate).sum::<f64>()).ok()?;
+    Some(ItemFigures {
+        paid: item.total.0 - if item.taxable.is_tax_inclusive { 0.0 } else { item.tax_total.0 },
+        tax: item.tax_total.0,
+        rate: (!rates.is_empty()).then(|| rate.round_dp(6).normalize().to_string()),
+        bears_shipping: item.requires_shipping,
+    })
 }
 
 /// Labels the cart's discount with the discount code that Medusa applied, and adds a warning for each code that had no

@@ -89,11 +89,10 @@ impl Orders {
         backend_order: &mut BackendOrder,
     ) -> anyhow::Result<()> {
         let order = self.find(backend_order.quote_id.as_str()).await?;
-        let reference = backend_order.reference.as_deref().context("its order's id there is not known")?;
         if backend_order.state == BackendOrderState::Paid {
-            backend_orders.confirm(reference, &order.sale).await?;
+            backend_orders.confirm(backend_order, &order.sale).await?;
         }
-        let there = backend_orders.read(reference).await?.context("it is gone from there")?;
+        let there = backend_orders.read(backend_order.id_there()?).await?.context("it is gone from there")?;
         backend_order.state = BackendOrderState::Placed;
         self.mirror(backend_order, order, there).await
     }

@@ -23,7 +23,9 @@ pub(crate) async fn examine(
     let unchecked = || {
         Check::Clock.warning("it was not checked, since Stripe gives the time", "mend Stripe's finding first")
     };
-    if config.rail.kind == RailKind::Simulation {
+    if config.hands_over() {
+        return vec![Check::Stripe.ok("it is not needed, since buyers pay at the shop's own checkout")];
+    } else if config.rail.kind == RailKind::Simulation {
         let remedy = "set rail.kind = \"stripe\", and STRIPE_SECRET_KEY";
         return vec![
             Check::Stripe.fault("the rail is the simulation, so orders are taken and no money moves", remedy),

@@ -47,6 +47,8 @@ entry_types! {
     SessionCanceled "session.canceled",
     HandoffOpened "handoff.opened",
     HandoffClosed "handoff.closed",
+    ShopOrderPlaced "shop_order.placed",
+    ShopOrderPaid "shop_order.paid",
     RequestReplayed "request.replayed",
     OrderShipped "order.shipped",
     TrackingCorrected "order.tracking_corrected",

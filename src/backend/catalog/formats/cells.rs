@@ -11,7 +11,7 @@ use super::columns::Layout;
 use super::dates;
 use super::findings::Findings;
 use super::names::{Column, Format};
-use super::reading::ReadingRules;
+use super::rules::ReadingRules;
 use super::table::Row;
 use super::values::{self, Read};
 use crate::backend::catalog::{price, weight};
@@ -139,7 +139,7 @@ impl<'a> Cells<'a> {
     pub fn details(&self) -> Read<ProductDetails> {
         let categories = |column, taxonomy| {
             self.texts(column)
-                .map(move |value| Category { value: super::html::plain(value).into(), taxonomy })
+                .map(move |value| Category { value: crate::backend::html::plain(value).into(), taxonomy })
         };
         Ok(ProductDetails {
             title: self.required(Column::Title, values::title)?,

@@ -4,7 +4,7 @@ use counterfoil_verify::text::{span_in, whole_day};
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 
-use super::reading::ReadingRules;
+use super::rules::ReadingRules;
 use super::values::Read;
 use crate::config::DateOrder;
 

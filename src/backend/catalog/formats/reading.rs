@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use counterfoil_verify::money::Currency;
 use counterfoil_verify::text::quoted;
-use jiff::tz::TimeZone;
 
 use super::cells::{Cells, Reader};
 use super::columns::{ColumnNames, Layout};
@@ -15,27 +13,13 @@ use super::ending::Ending;
 use super::findings::Findings;
 use super::inventory::Inventory;
 use super::names::{Column, Format};
+use super::rules::ReadingRules;
 use super::table::{MAX_ROW_BYTES, MAX_ROWS, Row, Table};
 use super::{delimited, feed, json_lines, magento, shopify, wix, woocommerce, xml};
 use crate::backend::Listing;
 use crate::backend::ids::IdIndex;
-use crate::config::{DateOrder, WeightUnit};
 
 const FAULTS_IN_A_REFUSAL: usize = 20;
-
-/// The settings for parsing a catalog.
-#[derive(Clone)]
-pub(crate) struct ReadingRules {
-    pub currency: Currency,
-    pub columns: ColumnNames,
-    /// The time zone for catalog dates and times that have no UTC offset.
-    pub timezone: TimeZone,
-    pub date_order: Option<DateOrder>,
-    /// The unit of weights that name none.
-    pub weight_unit: Option<WeightUnit>,
-    /// The path of Shopify's inventory export, if stock counts come from there.
-    pub inventory: Option<PathBuf>,
-}
 
 /// The result of parsing a catalog.
 pub(crate) struct Reading {

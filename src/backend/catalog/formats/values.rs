@@ -3,8 +3,8 @@
 
 use url::Url;
 
-use super::html;
 use crate::backend::catalog::price;
+use crate::backend::html;
 use crate::model::Availability;
 
 pub(super) type Read<T> = Result<T, String>;
