@@ -17,8 +17,9 @@ use crate::api::common::input;
 use crate::api::flights::CheckoutRequest;
 use crate::api::ucp::signature;
 use crate::api::{Documents, Placeholders};
-use crate::backend::{ProductFilter, Query, catalog};
+use crate::backend::catalog;
 use crate::model::{Call, Code};
+use crate::products::{ProductFilter, Query};
 use crate::testkit::{Draft, Form, Held, Quote, Wallet};
 use crate::util::clock::Clock;
 
@@ -193,6 +194,18 @@ pub fn catalog(bytes: &[u8]) -> bool {
     read.findings.bad_rows == 0
 }
 
+/// Fuzzes the reader of WooCommerce's tax rates, with its postal code patterns, and returns whether the file is valid.
+pub fn tax_rates(bytes: &[u8]) -> bool {
+    catalog::fuzz_rate_file(&String::from_utf8_lossy(bytes))
+}
+
+/// Fuzzes the reader of prices in a search's words, and returns whether it found one.
+pub fn price_words(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let found = crate::products::find_price(&text, Currency::EUR);
+    found.inspect(|found| assert!(found.rest.is_empty() || found.rest != text.to_lowercase())).is_some()
+}
+
 /// Checks that each target accepts exactly its seeds named `valid…`. A fuzzer explores nothing if its target rejects
 /// every seed at the first check.
 #[test]
@@ -205,6 +218,8 @@ fn each_fuzz_target_accepts_its_valid_seeds() {
         ("policy", policy),
         ("price", price),
         ("catalog", catalog),
+        ("tax_rates", tax_rates),
+        ("price_words", price_words),
     ];
     for (name, target) in targets {
         for seed in std::path::Path::new(env!("CARGO_MANIFEST_DIR"))

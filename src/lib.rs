@@ -20,6 +20,7 @@ mod locale;
 mod model;
 mod orders;
 mod payments;
+mod products;
 mod rail;
 mod shop;
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::authorize::trust::{Trust, TrustSettings};
 use crate::authorize::{Authorizer, Rules};
 use crate::backend::catalog::CatalogBackend;
 use crate::backend::{Backend, RemoteBackend};
-use crate::config::{BackendKind, BackendSettings, Config};
+use crate::config::{BackendSettings, Config};
 use crate::flights::fares::SerpApi;
 use crate::flights::{FareProvider, Flights};
 use crate::http::{Admission, Fetcher, Metrics};
@@ -277,12 +277,12 @@ fn live_seconds(config: &Config) -> i64 {
     i64::from(config.quotes.ttl_seconds.max(checkouts)) + counterfoil_verify::jose::CLOCK_SKEW_SECONDS
 }
 
-fn notifications(Config { merchant, mail, public_url, backend, .. }: &Config) -> NotificationSettings {
+fn notifications(config @ Config { merchant, mail, public_url, .. }: &Config) -> NotificationSettings {
     NotificationSettings {
         merchant: merchant.order_webhook.is_some(),
         buyers: mail.is_some(),
         staff: mail.as_ref().is_some_and(|mail| mail.notify.is_some()),
-        backend_mails: backend.as_ref().is_some_and(|backend| backend.kind == BackendKind::WooCommerce),
+        backend_mails: config.backend_mails(),
         is_public: !public_url.is_loopback(),
     }
 }

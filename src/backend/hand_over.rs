@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use url::Url;
 
-use super::Asker;
+use super::asker::Asker;
 use crate::model::{Cart, Refusal, TaggedOrder};
 
 #[async_trait]

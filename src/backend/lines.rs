@@ -6,11 +6,11 @@ use counterfoil_verify::money::Money;
 use counterfoil_verify::text::quoted;
 use jiff::Timestamp;
 
-use super::{Listing, Listings};
 use crate::model::{
     Availability, Cart, CartLine, Field, Line, Message, Particular, PricedCart, Refusal, SOLD_BY_THE_PIECE,
     shortage,
 };
+use crate::products::{Listing, Listings};
 
 /// Adds the cart's lines to `priced` at catalog prices, with a message for each problem, and returns the catalog
 /// listing of each added line. The `left` callback returns an item's units left to sell, or `None` if they are

@@ -1,32 +1,26 @@
 //! The back ends that supply a shop's products, prices and stock: a catalog file or feed, Medusa, or WooCommerce.
 
+mod asker;
 pub(crate) mod catalog;
 mod delivery;
 mod hand_over;
-mod html;
-mod ids;
 mod lines;
-mod listing;
-mod listings;
 pub(crate) mod medusa;
 mod orders;
 mod remote;
-mod search;
 pub(crate) mod woocommerce;
 
 use async_trait::async_trait;
-use counterfoil_verify::jose::Digest;
 use jiff::Timestamp;
 
 use crate::model::diagnosis::Finding;
 use crate::model::{Cart, Limits, PricedCart, Product, Refusal, StockReading, Variant};
+use crate::products::{Listings, Query};
 
+pub(crate) use asker::Asker;
 pub(crate) use hand_over::HandOver;
-pub(crate) use listing::{Listing, SalePrice, Taxed};
-pub(crate) use listings::Listings;
 pub(crate) use orders::BackendOrders;
 pub(crate) use remote::RemoteSettings;
-pub(crate) use search::{ProductFilter, Query, find_price};
 
 const FAULTS_IN_HEALTH: usize = 20;
 
@@ -87,19 +81,6 @@ pub(crate) trait RemoteBackend: Backend {
     /// Checks, for the `doctor` command, that the remote system accepts the settings, has products to sell and has no
     /// orders out of sync. Stores nothing.
     async fn examine(&self, orders_out_of_step: u64) -> Finding;
-}
-
-/// Who is asking for a cart to be priced. Pricing can be expensive, so a back end may rate-limit untrusted callers.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Asker {
-    Known,
-    Stranger,
-    /// The caller is a person on the web page for paying `checkout`. `is_listed` is whether that checkout was created
-    /// by an agent platform that the merchant lists as trusted.
-    Payer {
-        checkout: Digest,
-        is_listed: bool,
-    },
 }
 
 /// The size and state of the catalog being served, for health reports.

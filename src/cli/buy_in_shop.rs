@@ -18,7 +18,7 @@ use crate::testkit::{
 #[derive(clap::Args)]
 #[command(next_help_heading = "In a shop")]
 pub(super) struct InShop {
-    /// The id of a product or variant [default: the cheapest in stock]
+    /// The id of a product or variant [default: the cheapest in stock, and if possible one that is shipped]
     #[arg(long, value_name = "ID")]
     item: Option<String>,
     /// The number of units to buy [default: 1]

@@ -9,9 +9,9 @@ use serde_json::json;
 use super::progress::Progress;
 use super::{Common, Ending, plain};
 use crate::app;
-use crate::backend::Listing;
 use crate::backend::catalog::{self, Source};
 use crate::model::{StockFigure, Variant};
+use crate::products::Listing;
 use crate::util::clock::Clock;
 
 #[derive(clap::Subcommand)]

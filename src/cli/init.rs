@@ -107,7 +107,13 @@ impl Init {
         let mut text = match (&import, &self.medusa, &self.woocommerce) {
             (Some(import), ..) => import.copy_into(folder).map(|()| import.text.clone())?,
             (_, Some(url), _) => medusa::configure(&shop_template(), url, self.region.as_deref()).await?,
-            (.., Some(url)) => woocommerce::configure(&shop_template(), url).await?,
+            (.., Some(url)) => {
+                let found = woocommerce::examine(url).await?;
+                let set = |text: String, (key, value)| {
+                    with_setting(&text, key, &toml::Value::String(value).to_string())
+                };
+                found.merchant.into_iter().fold(shop_template(), set) + &found.tables
+            }
             _ if self.shop => {
                 with_setting(&shop_template(), "timezone", "\"Europe/Berlin\"") + shop_tables(folder)?
             }
@@ -138,10 +144,10 @@ impl Init {
         let next = match self.sandbox {
             _ if import.is_some() => "run `counterfoil serve` in that folder",
             _ if hands_over => {
-                "run `counterfoil serve` in that folder, with both keys set. Our plugin is not active in WooCommerce, so buyers will pay at its own checkout"
+                "run `counterfoil serve` in that folder, with WOOCOMMERCE_KEY and WOOCOMMERCE_SECRET set. Our plugin is not active in WooCommerce, so buyers will pay at its own checkout"
             }
             _ if self.woocommerce.is_some() => &format!(
-                "enter {} as the seller's URL in WooCommerce, under Settings, Payments, Counterfoil. Then run `counterfoil serve` in that folder, with both keys set",
+                "enter {} as the seller's URL in WooCommerce, under Settings, Payments, Counterfoil. Then run `counterfoil serve` in that folder, with WOOCOMMERCE_KEY and WOOCOMMERCE_SECRET set",
                 config.public_url
             ),
             _ if self.medusa.is_some() => "run `counterfoil serve` in that folder, with both keys set",

@@ -364,6 +364,11 @@ impl Config {
             .is_some_and(|backend| backend.kind == BackendKind::WooCommerce && !backend.plugin)
     }
 
+    /// Whether the back end itself emails buyers about their orders, parcels and refunds.
+    pub fn backend_mails(&self) -> bool {
+        self.backend.as_ref().is_some_and(|backend| backend.kind == BackendKind::WooCommerce)
+    }
+
     /// Whether goods can reach a buyer, by shipping or by pickup.
     pub fn ships(&self) -> bool {
         !self.shipping.is_empty() || !self.pickup.is_empty() || self.backend.is_some()

@@ -48,9 +48,7 @@ impl NotificationSettings {
         let has_address = order.session.as_ref().is_some_and(|session| session.cart.email().is_some());
         let mails_buyer = self.buyers && has_address;
         let email = match change {
-            OrderChange::Placed | OrderChange::Shipped(_) | OrderChange::Tracked(_) if self.backend_mails => {
-                None
-            }
+            OrderChange::Shipped(_) | OrderChange::Tracked(_) if self.backend_mails => None,
             OrderChange::Adjusted(found) if self.backend_mails && found.kind == AdjustmentKind::Refund => {
                 None
             }
@@ -58,7 +56,11 @@ impl NotificationSettings {
                 if self.staff && self.may_mail(tx, &order.sale.attempt, "costless letters to staff")? {
                     self.mail_staff(tx, &quote, &Email::Sale(order.clone()))?;
                 }
-                (mails_buyer && self.may_mail(tx, &order.sale.attempt, "costless letters")?)
+                // Only our confirmation links to the page where the buyer can withdraw.
+                let can_withdraw =
+                    order.session.iter().any(|session| session.priced.withdrawal_days.is_some());
+                let is_needed = mails_buyer && (can_withdraw || !self.backend_mails);
+                (is_needed && self.may_mail(tx, &order.sale.attempt, "costless letters")?)
                     .then_some(Email::Confirmation(order))
             }
             OrderChange::Withdrawn => {

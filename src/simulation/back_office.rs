@@ -9,12 +9,13 @@ use jiff::{SignedDuration, Timestamp};
 use super::cluster::Cluster;
 use super::world::{Life, World, pause};
 use crate::backend::catalog::CatalogBackend;
-use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth, Query};
+use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth};
 use crate::model::id::{BackendOrderId, PaymentId};
 use crate::model::{
     BackendOrder, BackendOrderChange, BackendOrderStatus, BackendParcel, Cart, Code, Limits, Order,
     PricedCart, Product, Refusal, Sale, StockReading, Tracking, Variant,
 };
+use crate::products::Query;
 
 const MUGS: u32 = 3;
 

@@ -126,13 +126,15 @@ impl Agent<'_> {
             id: String,
             price: String,
             availability: String,
+            /// False for goods that are not shipped, among others.
+            native_commerce: bool,
         }
         let feed = self.client.get_text("/feed.tsv").await?;
         let mut rows = csv::ReaderBuilder::new().delimiter(b'\t').from_reader(feed.as_bytes());
         let mut rows = rows.deserialize().collect::<Result<Vec<Row>, _>>()?;
         rows.retain(|row| row.availability != "out_of_stock");
         // All prices have the same format, so a shorter string is a lower price.
-        rows.sort_by_cached_key(|row| (row.price.len(), row.price.clone()));
+        rows.sort_by_cached_key(|row| (!row.native_commerce, row.price.len(), row.price.clone()));
         Ok(rows.into_iter().map(|row| row.id.trim().into()).collect())
     }
 }

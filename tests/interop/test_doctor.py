@@ -8,11 +8,11 @@ import subprocess
 import threading
 
 import pytest
+from backend_proxy import Handler
 from conftest import BINARY
 from helpers import eventually
 from listed_shop import STRIPE_KEY
 from mailpit import free_address
-from backend_proxy import Handler
 from new_shop import FROM_EXPORT, NewShop
 from person import Page, authorize
 from stripe_checkout_stand_in import WEBHOOK_SECRET

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from ap2_shop import listing as ap2_listing
+from backend_proxy import Proxy
 from bank import completion
 from chains import Mint, Sale, key
 from conftest import BINARY, Shop, postgres_tool
@@ -16,7 +17,6 @@ from desk import Api
 from helpers import eventually, libfaketime, stripe_rail
 from listed_shop import STRIPE_KEY, Client, cart, listing, outcome, total
 from medusa import Medusa
-from backend_proxy import Proxy
 from new_shop import NewShop
 from person import BUYER, Page, addressed, authorize, open_stripe_page
 

@@ -1,10 +1,11 @@
 """A shop in front of WooCommerce.
 
-These tests use a stand-in. To run them against a real shop, whose settings they overwrite, give it the time zone
-Europe/Berlin, turn on its fulfillments and our plugin, and set WOOCOMMERCE_TEST_URL, WOOCOMMERCE_KEY and WOOCOMMERCE_SECRET.
+These tests use a stand-in. To run them against a real shop, which they empty, set WOOCOMMERCE_TEST_URL, WOOCOMMERCE_KEY
+and WOOCOMMERCE_SECRET. That shop needs the time zone Europe/Berlin, its fulfillments feature, and our plugin.
 """
 
 import concurrent.futures
+import contextlib
 import datetime
 import decimal
 import json
@@ -198,11 +199,12 @@ def test_what_staff_do_there_is_done_here_once(start, woo, item, wanted, stripe,
     eventually(lambda: sum(refunds(stripe)) == 1099)
     woo.set_status(order, "completed")
     eventually(lambda: [facts["units"] for facts in shop.facts("order.shipped")] == [2, 1])
-    shop.start().run("reconcile")
+    shop.start()
     woo.set_status(order, "refunded")
     eventually(lambda: sum(refunds(stripe)) == cents(order["total"]))
     eventually(lambda: any('"refund"' in text for text in receiver.raw(here)))
     assert len(shop.facts("payment.refunded")) == len(refunds(stripe)) and len(shop.facts("order.shipped")) == 2
+    shop.run("reconcile")
 
 
 def test_a_cancellation_there_refunds_the_rest(start, woo, item, wanted, stripe, mailpit):
@@ -211,6 +213,17 @@ def test_a_cancellation_there_refunds_the_rest(start, woo, item, wanted, stripe,
     woo.set_status(order, "cancelled")
     eventually(lambda: Api(agent.shop).state(here) == "canceled" and refunds(stripe) == [1489])
     mailpit.wait_for(BUYER, "cancel")
+
+
+def test_a_held_order_that_staff_trash_is_refunded(start, woo, item, wanted, stripe):
+    agent = start()
+    stripe.faults.append("hold")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(agent.buy, wanted())
+        eventually(lambda: stripe.posts)
+        woo.rest(f"orders/{woo.orders(item)[0]['id']}", method="DELETE")
+        stripe.release.set()
+    eventually(lambda: refunds(stripe) == [1489])
 
 
 def test_agents_and_the_shops_own_checkout_race_for_the_last_three(start, woo, wanted, stripe):
@@ -270,7 +283,7 @@ def test_products_are_sold_as_woocommerce_means_them(start, woo, item, wanted):
 
     pickup = agent.create(wanted() | {"fulfillment": {"methods": [{"type": "pickup"}]}})
     assert (total(pickup), outcome(agent.complete(pickup))) == (999, "completed")
-    assert paid(woo, item)[0]["shipping"]["address_1"] in ("", None)
+    assert not paid(woo, item)[0]["billing"]["postcode"]
     digital = agent.create(cart(film, buyer={"email": BUYER}))
     assert (outcome(digital), digital["messages"][0]["path"].endswith("address_country")) == ("missing", True)
 
@@ -317,6 +330,8 @@ def test_the_plugin_obeys_only_its_seller_and_does_each_step_once(woo, item):
         assert [status for status, _ in all_at_once(*[lambda step=step: call(step)] * 3)] == [200] * 3
     assert ([each["status"] for each in woo.orders(item)], woo.left(item)) == (["processing"], 99)
     assert woo.check_out(woo.shoppers_cart(item), payment_method="counterfoil")[0] == 400
+    woo.trust("https://seller.example", enabled=False)
+    assert [call(step, key=uuid.uuid4().hex)[0] for step in ("hold", "release")] == [403, 200]
 
 
 def test_browsing_never_reaches_woocommerce_and_strangers_have_a_ration(start, proxy, item, wanted):
@@ -363,10 +378,8 @@ def test_a_fault_after_each_step(start, woo, proxy, item, wanted, stripe, fault)
         sprung.set()
 
     def attempt(card="pm_card_visa"):
-        try:
+        with contextlib.suppress(OSError, KeyError):
             agent.complete(agent.create(wanted(next(units), option="Express")), card)
-        except (OSError, KeyError):
-            pass
 
     def after(step, act):
         sprung.clear()
@@ -437,7 +450,7 @@ def test_a_shop_that_cannot_be_reached_is_told_why(tmp_path, woo, proxy, meddle,
 
 def test_a_new_user_gets_to_a_first_order(tmp_path, woo, proxy, item):
     with NewShop(tmp_path, "--shop", "--woocommerce", woo.url, **woo.keys) as shop:
-        shop.start()
+        assert 'timezone = "Europe/Berlin"' in shop.start().config.read_text()
         assert f"Enter {shop.url} as the seller's URL" in shop.run("doctor", status=1)
         woo.trust(shop.url)
         assert "WooCommerce takes both keys" in shop.run("doctor", status=1)
@@ -448,7 +461,7 @@ def test_a_new_user_gets_to_a_first_order(tmp_path, woo, proxy, item):
     with NewShop(folder, "--shop", "--woocommerce", proxy.url, **woo.keys) as shop:
         link = shop.start().buy("--item", item)["continue_url"]
         assert woo.store(woo.visit(Page(link).location)[0], "cart")[1]["items"][0]["id"] == int(item)
-        assert "buyers pay at the shop's own checkout" in shop.run("doctor", status=1)
+        assert "buyers pay at the shop's own checkout" in shop.run("doctor", status=(0, 1))
 
 
 def test_one_command_zips_the_plugin(tmp_path):

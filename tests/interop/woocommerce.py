@@ -73,8 +73,8 @@ class WooCommerce:
         self.rest("payment_gateways/bacs", {"enabled": True}, "PUT")
         return self
 
-    def trust(self, seller):
-        self.rest("payment_gateways/counterfoil", {"settings": {"seller_url": seller}}, "PUT")
+    def trust(self, seller, enabled=True):
+        self.rest("payment_gateways/counterfoil", {"enabled": enabled, "settings": {"seller_url": seller}}, "PUT")
 
     def product(self, name="Blue mug", price="9.99", stock=100, **more):
         counted = {"manage_stock": True, "stock_quantity": stock}
@@ -82,8 +82,11 @@ class WooCommerce:
 
     def shirt(self, stock):
         """The ids of a shirt and of its two sizes. The sizes come in any color, and share one stock and one SKU."""
-        attributes = [("Size", ["S", "M"]), ("Color", ["Red", "Dark blue"])]
-        attributes = [{"name": name, "options": options, "variation": True} for name, options in attributes]
+        color = self.rest("products/attributes", {"name": f"Color {uuid.uuid4().hex[:6]}"})
+        for name, slug in (("Red", "red"), ("Dark blue", "navy")):
+            self.rest(f"products/attributes/{color['id']}/terms", {"name": name, "slug": slug})
+        attributes = [{"name": "Size", "options": ["S", "M"]}, {**color, "options": ["Red", "Dark blue"]}]
+        attributes = [{**each, "variation": True} for each in attributes]
         shirt = self.product("Shirt", "", stock, type="variable", attributes=attributes, sku=uuid.uuid4().hex)
         sizes = [{"regular_price": "20", "attributes": [{"name": "Size", "option": size}]} for size in "SM"]
         return [shirt, *(str(self.rest(f"products/{shirt}/variations", size)["id"]) for size in sizes)]
@@ -118,7 +121,7 @@ class WooCommerce:
         return self.store(token, "checkout", {**order, **more})
 
     def visit(self, link):
-        """Follows a link as a browser does. Gives the cart's token, and the attribution that the page's script sends."""
+        """Follows a link as a browser does. Gives the cart's token, and the attribution that its script sends."""
         cookies = http.cookies.SimpleCookie()
         for _ in range(5):
             target = urllib.parse.urlsplit(link)

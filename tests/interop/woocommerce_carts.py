@@ -35,6 +35,9 @@ class Cart:
         }
         if any(each["name"] not in named for each in parent["attributes"]):
             raise Refused(400, "woocommerce_rest_missing_variation_data")
+        slugs = {term["slug"] for each in parent["attributes"] for term in self.shop.terms.get(each.get("id"), [])}
+        if any(each["value"].lower().replace(" ", "-") not in slugs for each in body.get("variation", [])):
+            raise Refused(400, "woocommerce_rest_invalid_variation_data")
         line = {
             "id": body["id"],
             "quantity": body["quantity"],

@@ -62,7 +62,7 @@ class StandIn(http.server.ThreadingHTTPServer):
         self.settings = {"prices_include_tax": "no", "tax_based_on": "shipping", "allowed_countries": "all"}
         self.settings |= {"price_num_decimals": "2", "checkout_page_id": "7", "feature_fulfillments_enabled": "yes"}
         self.products, self.orders, self.carts, self.coupons, self.taxes, self.zones = {}, {}, {}, {}, {}, {}
-        self.seller = ""
+        self.seller, self.terms = "", {}
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):
@@ -81,6 +81,10 @@ class StandIn(http.server.ThreadingHTTPServer):
     @route("GET", r"wc/v3/settings/\w+/woocommerce_(\w+)")
     def setting(self, _, name):
         return {"value": self.settings[name]}
+
+    @route("GET", "index")
+    def site(self, _):
+        return {"name": "Test Shop", "timezone_string": "Europe/Berlin"}
 
     @route("GET", "wc/v3/data/countries")
     def countries(self, _):
@@ -106,8 +110,18 @@ class StandIn(http.server.ThreadingHTTPServer):
 
     @route("PUT", r"wc/v3/payment_gateways/(\w+)")
     def gateway(self, call, _):
+        self.is_enabled = call.body["enabled"]
         self.seller = call.body.get("settings", {}).get("seller_url", self.seller)
         return {}
+
+    @route("POST", "wc/v3/products/attributes")
+    def attribute(self, call):
+        return {"id": next(self.ids), **call.body}
+
+    @route("GET POST", r"wc/v3/products/attributes/(\d+)/terms")
+    def all_terms(self, call, number):
+        self.terms.setdefault(int(number), []).extend([call.body] if call.body else [])
+        return self.terms[int(number)]
 
     @route("POST", "wc/v3/coupons")
     def coupon(self, call):
@@ -248,6 +262,8 @@ class StandIn(http.server.ThreadingHTTPServer):
             order["has_stock"] = takes_stock
         if status in ("processing", "completed"):
             order["date_paid_gmt"] = order["date_paid_gmt"] or now()
+        if status == "completed":
+            order["date_completed_gmt"] = now()
         if status == "refunded" and (rest := self.refundable(order)):
             order["refunds"].insert(0, {"total": f"{-rest:.2f}", "line_items": [], "refunded_payment": False})
         order |= {"status": status, "date_modified_gmt": now()}
@@ -279,10 +295,12 @@ class StandIn(http.server.ThreadingHTTPServer):
         rows.sort(key=lambda order: order["date_modified_gmt" if query.get("orderby") == "modified" else "id"])
         return page(rows if query.get("order") == "asc" else rows[::-1], query)
 
-    @route("GET PUT", r"wc/v3/orders/(\d+)")
+    @route("GET PUT DELETE", r"wc/v3/orders/(\d+)")
     def order(self, call, number):
         if not (order := self.orders.get(int(number))):
             raise Refused(404, "woocommerce_rest_shop_order_invalid_id")
+        if call.command == "DELETE":
+            return self.set_status(order, "trash")
         if call.body.get("set_paid") and order["status"] == "pending":
             # Calls that overlap each find the order unpaid, and each take the stock.
             self.lock.release()
@@ -336,13 +354,15 @@ class StandIn(http.server.ThreadingHTTPServer):
         body = call.body
         if not self.seller or body.get("seller") != self.seller:
             raise Refused(403, "counterfoil_seller", f"Enter {body.get('seller')} as the seller&#039;s URL")
+        if step in ("check", "hold") and not self.is_enabled:
+            raise Refused(403, "counterfoil_disabled")
         if step == "check":
             return {"ready": True}
         order = next((each for each in self.orders.values() if meta(each, "_counterfoil_key") == body["key"]), None)
         if step == "hold":
             order = order or self.hold(body)
             return {"id": order["id"], "total": order["total"]}
-        if order and not meta(order, "_counterfoil_paid"):
+        if order and order["status"] != "trash" and not meta(order, "_counterfoil_paid"):
             if step == "pay":
                 order["meta_data"] += entries(_counterfoil_paid=body["amount"], counterfoil_receipt=body["receipt"])
                 order["transaction_id"] = body["payment_id"]
@@ -378,6 +398,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
         self.status, self.reply_headers = 200, {"Content-Type": "application/json"}
         api = self.query.get("rest_route", "")[1:] or target.path.partition("/wp-json/")[2]
+        api = "index" if target.path == "/wp-json/" else api
         try:
             if api:
                 with self.server.lock:

@@ -22,6 +22,11 @@ add_action('before_woocommerce_init', function (): void {
     FeaturesUtil::declare_compatibility('cart_checkout_blocks', __FILE__);
 });
 
+add_filter('plugin_action_links_' . plugin_basename(__FILE__), function (array $links): array {
+    $page = admin_url('admin.php?page=wc-settings&tab=checkout&section=counterfoil');
+    return ['<a href="' . esc_url($page) . '">Settings</a>', ...$links];
+});
+
 add_action('woocommerce_loaded', function (): void {
     foreach (['Gateway', 'Stock', 'Cart', 'Orders', 'Routes', 'Profile'] as $class) {
         require_once __DIR__ . "/src/$class.php";

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::visit::{Frame, Visit, render};
 use crate::api::common::reply;
 use crate::api::common::services::{Services, Site};
-use crate::backend::{ProductFilter, Query};
 use crate::model::{Code, MAX_STOCK, Refusal, StockFigure, Variant};
+use crate::products::{ProductFilter, Query};
 
 const PRODUCTS: usize = 25;
 

@@ -11,8 +11,8 @@ use serde_json::json;
 
 use crate::api::common::{page, reply};
 use crate::api::{RequestMeta, Routes, Services, Site};
-use crate::backend::{ProductFilter, Query};
 use crate::model::Variant;
+use crate::products::{ProductFilter, Query};
 use crate::util::clock;
 
 pub(in crate::api) fn routes() -> Routes {

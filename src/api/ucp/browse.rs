@@ -12,8 +12,8 @@ use super::offering::{Agreement, Header};
 use super::operation::{UcpCall, UcpOperation};
 use super::product::ProductView;
 use crate::api::Services;
-use crate::backend::{ProductFilter, Query, find_price};
 use crate::model::{Choice, Code, Product, Refusal, Variant};
+use crate::products::{ProductFilter, Query, find_price};
 
 const MAX_PRODUCTS: usize = 50;
 const MAX_VARIANTS: usize = 250;

@@ -93,7 +93,7 @@ fn samples(config: &Config) -> Vec<Finding> {
 }
 
 fn links(config: &Config) -> Vec<Finding> {
-    if !config.has_shop() {
+    if !config.has_shop() || config.hands_over() {
         return Vec::new();
     }
     let missing = |kind: &str| {

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::percent::Percent;
 use super::price;
-use crate::backend::Listing;
 use crate::config::{self, Config};
 use crate::model::{self, Cart, Field, Message, Particular, PricedCart, Text, apportion};
+use crate::products::Listing;
 
 pub(super) struct Discounts(Vec<Discount>);
 

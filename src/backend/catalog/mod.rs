@@ -24,3 +24,5 @@ pub(crate) use products::Catalog;
 pub(crate) use rules::PricingRules;
 pub(crate) use service::{CatalogBackend, StockCount};
 pub(crate) use source::Source;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) use taxes::fuzz_rate_file;

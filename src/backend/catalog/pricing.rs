@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use super::rules::PricingRules;
 use super::shipping::Parcel;
 use super::taxes::{self, Place};
-use crate::backend::{Listing, Listings, Taxed, delivery, lines};
+use crate::backend::{delivery, lines};
 use crate::model::{Cart, Destination, Field, Line, LineShare, Message, PricedCart, Refusal, apportion};
+use crate::products::{Listing, Listings, Taxed};
 
 /// The stock levels and discount code usage, read from the database, that pricing a cart needs.
 pub(super) struct Counts {

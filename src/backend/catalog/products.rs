@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::formats::{self, Ending, Findings, ReadingRules};
-use crate::backend::{Listing, Listings};
 use crate::model::{StockFigure, StockReading};
+use crate::products::{Listing, Listings};
 
 #[derive(Default)]
 pub(crate) struct Catalog {

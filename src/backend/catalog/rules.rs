@@ -10,9 +10,9 @@ use super::discounts::Discounts;
 use super::pickups;
 use super::shipping::ShippingOptions;
 use super::taxes::Taxes;
-use crate::backend::{Listings, Taxed};
 use crate::config::Config;
 use crate::model::{Country, Delivery};
+use crate::products::{Listings, Taxed};
 
 const CLASSES_NAMED: usize = 20;
 

@@ -14,9 +14,9 @@ use super::cache::CatalogCache;
 use super::pricing::{self, Counts};
 use super::products::Catalog;
 use super::rules::PricingRules;
-use crate::backend::listings::Found;
-use crate::backend::{Asker, Backend, CatalogHealth, Query};
+use crate::backend::{Asker, Backend, CatalogHealth};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockBaseline, StockReading, Variant};
+use crate::products::{Found, Query};
 
 /// How long sales continue from the last good catalog while newer versions cannot be read.
 const LONGEST_STALE: SignedDuration = SignedDuration::from_hours(24);

@@ -8,9 +8,9 @@ use counterfoil_verify::money::Currency;
 use super::formats::tax_class;
 use super::postal_codes::PostalCodes;
 use super::{price, weight};
-use crate::backend::Listing;
 use crate::config::{self, Figure};
 use crate::model::{Country, Delivery, Destination, Field, Line, Message};
+use crate::products::Listing;
 
 pub(super) struct ShippingOptions(Vec<Shipping>);
 

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::api::{Api, Error};
 use super::wire;
-use crate::backend::Listing;
 use crate::backend::remote::LocalCopy;
 use crate::model::{Availability, Category, Choice, Country, ProductDetails, Taxonomy};
+use crate::products::Listing;
 
 const PAGE: usize = 100;
 const STOCK_FIELDS: &str =

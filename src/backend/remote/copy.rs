@@ -6,8 +6,9 @@ use counterfoil_verify::money::Currency;
 use jiff::Timestamp;
 use parking_lot::RwLock;
 
-use crate::backend::{Listing, Listings, lines};
+use crate::backend::lines;
 use crate::model::{Cart, Field, Message, PricedCart, Refusal, StockFigure};
+use crate::products::{Listing, Listings};
 
 /// `F` is what else the back end keeps from its last look at the shop, such as the countries that it sells to.
 #[derive(Default)]

@@ -13,11 +13,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::copy::LocalCopy;
-use crate::backend::listings::Found;
-use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth, HandOver, Query, RemoteBackend};
+use crate::backend::{Asker, Backend, BackendOrders, CatalogHealth, HandOver, RemoteBackend};
 use crate::config::{BackendSettings, Environment};
 use crate::model::diagnosis::{Check, Finding};
 use crate::model::{Cart, Code, Limits, PricedCart, Product, Refusal, StockReading, Variant};
+use crate::products::{Found, Query};
 use crate::util::base_url::BaseUrl;
 use crate::util::{durable, files};
 

@@ -10,10 +10,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::wire::Complaint;
-use crate::backend::html;
 use crate::config::{Environment, Secret};
 use crate::http::client::{self, Reply};
 use crate::model::{Code, Refusal};
+use crate::products::html;
 use crate::util::base_url::BaseUrl;
 
 /// The most rows that WooCommerce returns in one page.

@@ -14,4 +14,4 @@ mod totals;
 mod wire;
 
 pub(crate) use service::connect;
-pub(crate) use setup::configure;
+pub(crate) use setup::examine;

@@ -2,6 +2,7 @@
 //! stock, so every write goes through our plugin.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Context as _;
 use async_trait::async_trait;
@@ -14,14 +15,14 @@ use serde_json::{Value, json};
 
 use super::api::{Api, Error};
 use super::carts::{Question, Quote};
-use super::settings::Place;
+use super::settings::{Place, Settings};
 use super::shop::WooCommerce;
 use super::wire::{Fulfillment, Number, Order, Refund};
 use crate::backend::{Asker, BackendOrders};
 use crate::model::id::BackendOrderId;
 use crate::model::{
-    BackendOrder, BackendOrderChange, BackendOrderStatus, BackendParcel, Cart, Code, PricedCart, Refusal,
-    Sale, Text, Tracking,
+    BackendOrder, BackendOrderChange, BackendOrderStatus, BackendParcel, Cart, Code, Field, PricedCart,
+    Refusal, Sale, Text, Tracking,
 };
 
 /// The plugin's code for an order whose total is not the one that the buyer agreed to.
@@ -60,10 +61,29 @@ fn address(place: &Place, cart: &Cart, has_street: bool) -> Value {
     })
 }
 
-fn order_to_hold(cart: &Cart, priced: &PricedCart, question: &Question, quote: &Quote) -> Option<Value> {
+/// Returns the order's billing address. Where that does not decide the tax, the cart was priced without it.
+fn billing_place(cart: &Cart, priced: &PricedCart, priced_for: &Place, settings: &Settings) -> Place {
+    let given = cart.billing.as_ref().and_then(|to| settings.place(to, &to.country()?, Field::billing).ok());
+    match given {
+        _ if settings.tax_basis == "billing" || priced.delivery.is_none() => priced_for.clone(),
+        Some(given) if (&given.country, &given.postcode) != (&priced_for.country, &priced_for.postcode) => {
+            given
+        }
+        _ if priced.is_collected() => Place { country: priced_for.country.clone(), ..Place::default() },
+        _ => priced_for.clone(),
+    }
+}
+
+fn order_to_hold(
+    cart: &Cart,
+    priced: &PricedCart,
+    (question, quote): &(Question, Arc<Quote>),
+    settings: &Settings,
+) -> Option<Value> {
     let [shipping, billing] = question.places.as_ref()?;
-    let is_shipped = priced.is_shipped();
-    let mut billing = address(billing, cart, is_shipped && billing.postcode == shipping.postcode);
+    let (is_shipped, billing) = (priced.is_shipped(), billing_place(cart, priced, billing, settings));
+    let mut billing =
+        address(&billing, cart, is_shipped && billing.postcode == shipping.postcode && !cart.is_gift());
     billing["email"] = cart.email().map(str::trim).into();
     if let Some(buyer) = cart.buyer.as_ref().filter(|buyer| !Text::is_blank(&buyer.last_name)) {
         (billing["first_name"], billing["last_name"]) = (json!(buyer.first_name), json!(buyer.last_name));
@@ -118,7 +138,9 @@ impl WooCommerce {
         if code.contains("stock") {
             self.recount(priced).await;
             return Code::OutOfStock.because("The shop cannot supply all of these now.");
-        } else if !matches!(error, Error::Refused(_)) || code == "counterfoil_seller" {
+        } else if !matches!(error, Error::Refused(_))
+            || matches!(code, "counterfoil_seller" | "counterfoil_disabled")
+        {
             return error.into();
         }
         self.prices.forget();
@@ -180,7 +202,7 @@ impl WooCommerce {
                 is_delivered: false,
             });
         }
-        if order.status == "completed" {
+        if order.date_completed_gmt.is_some() {
             let refunds: Vec<Refund> = if order.refunds.is_empty() {
                 Vec::new()
             } else {
@@ -227,9 +249,10 @@ impl BackendOrders for WooCommerce {
         let total = Money::new(priced.total() + priced.rounding.unwrap_or(0), self.currency)
             .map_err(Refusal::invalid)?;
         let (today, asked) = self.price_cart(cart, None, Asker::Known, backend_order.opened_at).await?;
-        let (question, quote) =
+        let asked =
             asked.ok_or_else(|| Code::OutOfStock.because("The shop cannot supply all of these now."))?;
-        let order = order_to_hold(cart, priced, &question, &quote).filter(|_| today.total() == total.minor());
+        let order = order_to_hold(cart, priced, &asked, &self.copy.load().facts.settings)
+            .filter(|_| today.total() == total.minor());
         let mut order = order.ok_or_else(changed)?;
         order["key"] = json!(backend_order.id);
         order["order_id"] = json!(backend_order.quote_id.order());
@@ -268,7 +291,6 @@ impl BackendOrders for WooCommerce {
             .await
         {
             Err(error) if error.code() == "woocommerce_rest_shop_order_invalid_id" => return Ok(None),
-            Ok(order) if order.status == "trash" => return Ok(None),
             found => found?,
         };
         let minor = |amount: Number| {
@@ -276,13 +298,18 @@ impl BackendOrders for WooCommerce {
             money.map(Money::minor).context("an amount of its order cannot be read")
         };
         let paid = order.meta_data.value("_counterfoil_paid").filter(|_| order.date_paid_gmt.is_some());
+        // A held order that staff trash counts as canceled. A paid one may just have been tidied away.
+        let is_trashed = order.status == "trash";
+        if is_trashed && paid.is_some() {
+            return Ok(None);
+        }
         let refunds: Vec<_> =
             order.refunds.iter().map(|refund| minor(refund.total)).collect::<Result<_, _>>()?;
         Ok(Some(BackendOrderStatus {
-            is_canceled: order.status == "cancelled",
+            is_canceled: order.status == "cancelled" || is_trashed,
             paid: paid.map_or(Ok(0), |paid| minor(Number::of(paid)))?,
             refunded: refunds.into_iter().fold(0, u64::saturating_add),
-            parcels: self.parcels(&order).await?,
+            parcels: if is_trashed { Vec::new() } else { self.parcels(&order).await? },
         }))
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A listing's id is WooCommerce's numeric id, because a variation with no SKU reports its product's.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use counterfoil_verify::money::Currency;
@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::api::{Api, Error};
 use super::settings::Settings;
-use super::wire::{Attribute, Named, Product};
+use super::wire::{Attribute, Named, Product, Term};
 use crate::backend::remote::LocalCopy;
-use crate::backend::{Listing, html};
 use crate::model::{Availability, Category, Choice, ProductDetails, Taxonomy};
+use crate::products::{Listing, html};
 
 /// The most listings that one variation for "any" size or color may become.
 const MAX_COMBINATIONS: usize = 100;
@@ -26,6 +26,8 @@ pub(super) struct Snapshot {
     pub settings: Settings,
     products: Vec<Product>,
     variations: Vec<Product>,
+    /// The terms of each global attribute that a variation leaves open. A cart needs a term's slug.
+    terms: HashMap<u64, Vec<Term>>,
 }
 
 #[derive(Default)]
@@ -49,7 +51,14 @@ pub(super) fn numeric_id(id: &str) -> u64 {
 async fn published(api: &Api, route: &str, filter: (&str, &str)) -> Result<Vec<Product>, Error> {
     let query =
         [("status", "publish"), ("orderby", "id"), ("order", "asc"), ("_fields", Product::FIELDS), filter];
-    let mut all: Vec<Product> = api.list(route, &query).await?;
+    // One broken row, such as a variation whose product is gone, must not take the others off sale.
+    let readable = |row: serde_json::Value| {
+        let id = row["id"].as_u64();
+        serde_json::from_value(row)
+            .inspect_err(|error| tracing::warn!(id, %error, "cannot read a product"))
+            .ok()
+    };
+    let mut all: Vec<Product> = api.list(route, &query).await?.into_iter().filter_map(readable).collect();
     // A product that is added between two pages repeats another.
     all.dedup_by_key(|product| product.id);
     all.retain(|product| {
@@ -74,7 +83,16 @@ impl Snapshot {
     pub async fn read(api: &Api, settings: Settings) -> Result<Self, Error> {
         let products = published(api, "wc/v3/products", ("context", "view")).await?;
         let variations = published(api, "wc/v3/variations", ("context", "view")).await?;
-        Ok(Self { url: api.url.to_string(), settings, products, variations })
+        let by_id: HashMap<_, _> = products.iter().map(|product| (product.id, product)).collect();
+        let open =
+            variations.iter().filter_map(|each| Some(each.open_attributes(by_id.get(&each.parent_id)?)));
+        let global: BTreeSet<_> = open.flatten().map(|attribute| attribute.id).filter(|id| *id > 0).collect();
+        let mut terms = HashMap::new();
+        for id in global {
+            let route = format!("wc/v3/products/attributes/{id}/terms");
+            terms.insert(id, api.list(&route, &[("_fields", "name,slug")]).await?);
+        }
+        Ok(Self { url: api.url.to_string(), settings, products, variations, terms })
     }
 
     pub fn copy(&self, currency: Currency) -> LocalCopy<Facts> {
@@ -91,7 +109,7 @@ impl Snapshot {
             };
             let details = Arc::new(product.details());
             for variant in variants {
-                match variant.listings(product, &details, currency) {
+                match variant.listings(product, &details, &self.terms, currency) {
                     Ok(listings) => {
                         for (listing, chosen) in listings {
                             choices
@@ -145,17 +163,22 @@ impl Product {
         }
     }
 
-    /// Returns each combination of values for the attributes that this variation of `product` leaves open.
-    fn combinations<'a>(&self, product: &'a Product) -> Option<Vec<Vec<(&'a Attribute, &'a String)>>> {
+    /// Returns the attributes of `product` for which this variation stands for any value.
+    fn open_attributes<'a>(&self, product: &'a Product) -> Vec<&'a Attribute> {
         let is_fixed = |open: &Attribute| {
             self.attributes.iter().any(|own| own.name == open.name && !own.option.is_empty())
         };
-        let mut all = vec![Vec::new()];
-        for open in product
+        product
             .attributes
             .iter()
             .filter(|each| self.id != product.id && each.variation && !is_fixed(each))
-        {
+            .collect()
+    }
+
+    /// Returns each combination of values for the open attributes, or `None` if there are too many.
+    fn combinations<'a>(&self, product: &'a Product) -> Option<Vec<Vec<(&'a Attribute, &'a String)>>> {
+        let mut all = vec![Vec::new()];
+        for open in self.open_attributes(product) {
             (all.len() * open.options.len() <= MAX_COMBINATIONS).then_some(())?;
             let longer = |so_far: Vec<_>| {
                 open.options.iter().map(move |value| [&so_far[..], &[(open, value)]].concat())
@@ -169,6 +192,7 @@ impl Product {
         &self,
         product: &Product,
         details: &Arc<ProductDetails>,
+        terms: &HashMap<u64, Vec<Term>>,
         currency: Currency,
     ) -> Result<Vec<(Listing, Vec<Chosen>)>, &str> {
         let price = self.price.money(currency).ok_or("has no price")?;
@@ -199,9 +223,9 @@ impl Product {
             variant.gtin = self.global_unique_id.clone().filter(|gtin| !gtin.is_empty());
             variant.image = self.image.as_ref().and_then(|image| link(&image.src));
             variant.link = link(&self.permalink);
-            let chosen = |(each, value): (&Attribute, &String)| Chosen {
-                attribute: each.name.clone(),
-                value: value.clone(),
+            let chosen = |(each, value): (&Attribute, &String)| {
+                let term = terms.get(&each.id).into_iter().flatten().find(|term| term.name == *value);
+                Chosen { attribute: each.name.clone(), value: term.map_or(value, |term| &term.slug).clone() }
             };
             Ok((listing, open.into_iter().map(chosen).collect()))
         };

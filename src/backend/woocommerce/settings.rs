@@ -15,7 +15,8 @@ use crate::model::{AddressPart, Country, Destination, Field, Message, Text};
 pub(super) struct Settings {
     pub currency: String,
     pub prices_include_tax: bool,
-    pub taxes_billing_address: bool,
+    /// Which address decides the tax: `shipping`, `billing` or `base`.
+    pub tax_basis: String,
     pub checkout_page: u64,
     /// The shop's own address, where pickups are collected.
     pub base: Place,
@@ -94,7 +95,7 @@ impl Settings {
             tax_rates: api.get("wc/v3/taxes", &[("per_page", "100"), ("_fields", "country,rate")]).await?,
             decimals: Number::of(value("price_num_decimals")).count(),
             prices_include_tax: text("calc_taxes") == "yes" && text("prices_include_tax") == "yes",
-            taxes_billing_address: text("tax_based_on") == "billing",
+            tax_basis: text("tax_based_on").into(),
             checkout_page: Number::of(value("checkout_page_id")).count(),
             base: Place {
                 country: country.into(),
@@ -126,6 +127,11 @@ impl Settings {
             currency.exponent()
         );
         Ok(currency)
+    }
+
+    /// Returns the country whose tax applies to a cart that was priced for these shipping and billing addresses.
+    pub fn tax_country<'a>(&'a self, places: Option<&'a [Place; 2]>) -> &'a str {
+        &places.filter(|_| self.tax_basis != "base").map_or(&self.base, |[_, billing]| billing).country
     }
 
     /// Converts an address to WooCommerce's codes, or says what is wrong with it. `field` builds the path of one of its

@@ -2,24 +2,45 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+
 use super::api::Api;
 use super::orders::has_plugin;
+use super::products::label;
 use super::settings::Settings;
 use crate::config::Environment;
 use crate::util::base_url::BaseUrl;
 
-/// Checks the key, and returns `seller`, the text of a configuration, with the shop's currency and `[backend]`.
-pub(crate) async fn configure(seller: &str, url: &BaseUrl) -> anyhow::Result<String> {
+/// What `init` learns from a WooCommerce shop.
+pub(crate) struct Found {
+    /// Values for `[merchant]`, by their keys.
+    pub merchant: Vec<(&'static str, String)>,
+    /// The tables that follow the general settings.
+    pub tables: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Site {
+    name: String,
+    timezone_string: String,
+}
+
+/// Checks the key, and reads what the configuration needs.
+pub(crate) async fn examine(url: &BaseUrl) -> anyhow::Result<Found> {
     let api = Api::new(url, &Environment::read(&[])?, Duration::from_secs(30))?;
     let currency = Settings::read(&api).await?.currency()?;
-    let has_plugin = has_plugin(&api).await?;
-    let tables = include_str!("../../../config/shop-woocommerce.toml")
-        .replacen("\"https://shop.example\"", &toml::Value::from(url.as_str()).to_string(), 1)
-        .replacen("plugin = false", if has_plugin { "plugin = true " } else { "plugin = false" }, 1);
-    let pay_page = if has_plugin {
-        "\n[checkout]\npay_page = true                    # a person can pay at any checkout's continue_url\n"
-    } else {
-        ""
-    };
-    Ok(seller.replacen("currency = \"EUR\"", &format!("currency = \"{currency}\""), 1) + &tables + pay_page)
+    // Security plugins often hide the site's index, and `doctor` then asks for both values.
+    let site: Site = api.get("", &[("_fields", "name,timezone_string")]).await.unwrap_or_default();
+    let merchant =
+        [("currency", currency.to_string()), ("name", label(&site.name)), ("timezone", site.timezone_string)];
+    let mut tables = include_str!("../../../config/shop-woocommerce.toml").replacen(
+        "\"https://shop.example\"",
+        &toml::Value::from(url.as_str()).to_string(),
+        1,
+    );
+    if has_plugin(&api).await? {
+        tables = tables.replacen("plugin = false", "plugin = true ", 1)
+            + "\n[checkout]\npay_page = true                    # a person can pay at any checkout's continue_url\n";
+    }
+    Ok(Found { merchant: merchant.into_iter().filter(|(_, value)| !value.is_empty()).collect(), tables })
 }

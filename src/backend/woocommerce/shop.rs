@@ -45,7 +45,7 @@ fn places(cart: &Cart, has_parcel: bool, settings: &Settings) -> Result<Option<[
     let Some(shipping) = (if is_collected { Some(settings.base.clone()) } else { place(to, field)? }) else {
         return Ok(None);
     };
-    let billing = place(cart.billing.as_ref().filter(|_| settings.taxes_billing_address), Field::billing)?;
+    let billing = place(cart.billing.as_ref().filter(|_| settings.tax_basis == "billing"), Field::billing)?;
     Ok(Some([shipping.clone(), billing.unwrap_or(shipping)]))
 }
 
@@ -110,6 +110,9 @@ impl WooCommerce {
                 Some(Message::error("invalid", Field::LINES, why).about(Particular::SeparateCheckouts))
             }
             _ if quote.cart.needs_shipping => arrange(&mut priced, cart, &totals, fault),
+            _ if has_parcel => Some(only_on_the_site(
+                "The shop has no way to ship these goods, so buy them on its own site.",
+            )),
             _ => fault.or(question.places.is_none().then(delivery::billing_country_needed)),
         };
         priced.messages.extend(fault);
@@ -124,7 +127,7 @@ impl WooCommerce {
                 Code::BackendUnavailable.because("The shop's own system gave terms that do not add up.")
             );
         }
-        priced.tax_country = question.places.as_ref().map(|[_, billing]| billing.country.clone());
+        priced.tax_country = question.places.as_ref().map(|places| settings.tax_country(Some(places)).into());
         Ok((priced, Some((question, quote))))
     }
 

@@ -122,7 +122,7 @@ impl<'a> Totals<'a> {
             let amount = self.shown(item.totals.line_subtotal, item.totals.line_subtotal_tax);
             let units = item.quantity.count().max(1);
             // A net amount and its tax are rounded separately, so their sum can miss the listed price by a cent.
-            if !(priced.tax_is_included && line.price.saturating_mul(units).abs_diff(amount) <= 1) {
+            if !(priced.tax_is_included && line.price.saturating_mul(units).abs_diff(amount) <= self.scale) {
                 (line.price, line.list_price) =
                     (amount.div_ceil(units), line.list_price.filter(|_| line.price * units == amount));
             }
@@ -163,10 +163,9 @@ impl<'a> Totals<'a> {
         let error = |rate: &Decimal| {
             (net.count() as f64 * rate.to_f64().unwrap_or(0.0) / 100.0 - tax.count() as f64).abs()
         };
-        let country =
-            &self.question.places.as_ref().map_or(&self.settings.base, |[_, billing]| billing).country;
+        let country = self.settings.tax_country(self.question.places.as_ref());
         let listed =
-            self.settings.tax_rates.iter().filter(|each| each.country.is_empty() || each.country == *country);
+            self.settings.tax_rates.iter().filter(|each| each.country.is_empty() || each.country == country);
         let candidates = rates.iter().chain([&stacked]).chain(listed.flat_map(|each| &each.rate.0));
         let fitting = candidates.filter(|rate| tax.count() > 0 && error(rate) <= 1.5);
         fitting

@@ -108,6 +108,12 @@ pub(super) struct Named {
 }
 
 #[derive(Serialize, Deserialize)]
+pub(super) struct Term {
+    pub name: String,
+    pub slug: String,
+}
+
+#[derive(Serialize, Deserialize)]
 pub(super) struct Image {
     pub src: String,
 }
@@ -116,8 +122,9 @@ pub(super) struct Image {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Attribute {
+    /// Zero unless the attribute is global, with terms that have slugs.
+    pub id: u64,
     pub name: String,
-    pub slug: String,
     pub variation: bool,
     pub options: Vec<String>,
     pub option: String,
@@ -234,6 +241,8 @@ pub(super) struct Order {
     pub currency: String,
     pub total: Number,
     pub date_paid_gmt: Option<DateTime>,
+    /// It stays set when a completed order is refunded.
+    pub date_completed_gmt: Option<DateTime>,
     date_modified_gmt: DateTime,
     pub meta_data: Metadata,
     pub line_items: Vec<OrderLine>,
@@ -241,8 +250,7 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub const FIELDS: &str =
-        "id,number,status,currency,total,date_paid_gmt,date_modified_gmt,meta_data,line_items,refunds";
+    pub const FIELDS: &str = "id,number,status,currency,total,date_paid_gmt,date_completed_gmt,date_modified_gmt,meta_data,line_items,refunds";
 
     pub fn changed_at(&self) -> Timestamp {
         jiff::tz::Offset::UTC.to_timestamp(self.date_modified_gmt).unwrap_or_default()

@@ -16,6 +16,7 @@ final class Gateway extends \WC_Payment_Gateway
         $this->method_description = 'Orders that AI agents pay through your Counterfoil server.';
         $this->supports = ['products', 'refunds'];
         $this->form_fields = [
+            'enabled' => ['title' => 'Agents', 'type' => 'checkbox', 'label' => 'Take orders', 'default' => 'yes'],
             'seller_url' => [
                 'title' => "Seller's URL",
                 'type' => 'url',

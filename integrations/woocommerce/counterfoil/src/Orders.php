@@ -25,7 +25,7 @@ final class Orders
 
     /**
      * Marks a held order as paid, which takes its stock and sends WooCommerce's emails. One that staff have canceled
-     * stays canceled, and the seller then refunds it.
+     * or trashed stays so, and the seller then refunds it.
      *
      * @return array{items: list<string>}
      */
@@ -33,7 +33,7 @@ final class Orders
     {
         $order = self::find($payment['key']);
         if ($order === null) {
-            throw new RouteException('counterfoil_no_order', 'The order has been deleted.', 404);
+            return ['items' => []];
         }
         if ($order->get_meta(self::PAID) === '') {
             $order->update_meta_data(self::PAID, wc_format_decimal($payment['amount']));
@@ -86,6 +86,8 @@ final class Orders
             $order->set_customer_ip_address('');
             $order->update_meta_data(self::KEY, $wanted['key']);
             $order->update_meta_data('_counterfoil_seller', Gateway::sellerUrl());
+            $order->update_meta_data('_wc_order_attribution_source_type', 'utm');
+            $order->update_meta_data('_wc_order_attribution_utm_source', 'Counterfoil');
             $order->update_meta_data('counterfoil_order_id', sanitize_text_field($wanted['order_id']));
         });
         $nameLine = function (\WC_Order_Item $line, string $key, array $item): void {

@@ -17,13 +17,13 @@ final class Routes
         $list = ['type' => 'array', 'required' => true];
         $object = ['type' => 'object', 'required' => true];
         $key = ['key' => $text + ['pattern' => '^[A-Za-z0-9_-]{8,64}$']];
-        self::add('check', [], fn (): array => ['ready' => true]);
+        self::add('check', [], self::ifEnabled(fn (): array => ['ready' => true]));
         self::add('release', $key, self::locked(Orders::release(...)));
         self::add(
             'hold',
             $key + ['items' => $list, 'coupons' => $list, 'billing' => $object, 'shipping' => $object]
                 + ['total' => $text, 'currency' => $text, 'order_id' => $text],
-            self::locked(Orders::hold(...))
+            self::ifEnabled(self::locked(Orders::hold(...)))
         );
         self::add(
             'pay',
@@ -56,6 +56,15 @@ final class Routes
             return new \WP_Error('counterfoil_seller', esc_html($why), ['status' => 403]);
         }
         return true;
+    }
+
+    /** Refuses a step while the payment method is disabled. Orders that are already held can still end. */
+    private static function ifEnabled(\Closure $step): \Closure
+    {
+        $why = 'Counterfoil is disabled in WooCommerce, under Settings, Payments';
+        return fn (\WP_REST_Request $request): array|\WP_Error => (new Gateway())->enabled === 'yes'
+            ? $step($request)
+            : new \WP_Error('counterfoil_disabled', $why, ['status' => 403]);
     }
 
     /** Makes calls about one order take turns, across all of the shop's PHP processes. */

@@ -15,8 +15,8 @@ use super::rules::ReadingRules;
 use super::table::Row;
 use super::values::{self, Read};
 use crate::backend::catalog::{price, weight};
-use crate::backend::{Listing, SalePrice};
 use crate::model::{Category, ProductDetails, Taxonomy};
+use crate::products::{Listing, SalePrice};
 
 /// One catalog row, with its cells accessible by column. Its methods return errors as complete messages that include
 /// the row's location.
@@ -139,7 +139,7 @@ impl<'a> Cells<'a> {
     pub fn details(&self) -> Read<ProductDetails> {
         let categories = |column, taxonomy| {
             self.texts(column)
-                .map(move |value| Category { value: crate::backend::html::plain(value).into(), taxonomy })
+                .map(move |value| Category { value: crate::products::html::plain(value).into(), taxonomy })
         };
         Ok(ProductDetails {
             title: self.required(Column::Title, values::title)?,

@@ -11,9 +11,9 @@ use super::dates;
 use super::findings::Findings;
 use super::names::Column;
 use super::values::{self, Read};
-use crate::backend::Listing;
 use crate::backend::catalog::price;
 use crate::model::{Availability, Choice, ProductDetails};
+use crate::products::Listing;
 
 const ALWAYS_OPTIONS: [(Column, &str); 2] = [(Column::Color, "Color"), (Column::Size, "Size")];
 /// The feed columns that become variant options only if their values differ between a product's variants, as (column,

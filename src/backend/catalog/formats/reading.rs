@@ -16,8 +16,7 @@ use super::names::{Column, Format};
 use super::rules::ReadingRules;
 use super::table::{MAX_ROW_BYTES, MAX_ROWS, Row, Table};
 use super::{delimited, feed, json_lines, magento, shopify, wix, woocommerce, xml};
-use crate::backend::Listing;
-use crate::backend::ids::IdIndex;
+use crate::products::{IdIndex, Listing};
 
 const FAULTS_IN_A_REFUSAL: usize = 20;
 

@@ -9,8 +9,8 @@ use super::findings::Findings;
 use super::inventory::Inventory;
 use super::names::Column;
 use super::values::{self, Read};
-use crate::backend::Listing;
 use crate::model::{Availability, Choice, ProductDetails};
+use crate::products::Listing;
 
 /// Shopify's placeholder option value for the only variant of a product that has no options.
 const NO_OPTION: &str = "Default Title";

@@ -4,8 +4,8 @@
 use url::Url;
 
 use crate::backend::catalog::price;
-use crate::backend::html;
 use crate::model::Availability;
+use crate::products::html;
 
 pub(super) type Read<T> = Result<T, String>;
 

@@ -9,10 +9,10 @@ use super::cells::{Cells, Reader};
 use super::findings::Findings;
 use super::names::Column;
 use super::values::{self, Read};
-use crate::backend::Listing;
 use crate::backend::catalog::percent::Percent;
 use crate::backend::catalog::price;
 use crate::model::{Availability, Category, Choice, ProductDetails};
+use crate::products::Listing;
 
 /// Where Wix serves the pictures that its export names by their ids.
 const MEDIA: &str = "https://static.wixstatic.com/media/";

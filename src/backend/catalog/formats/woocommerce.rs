@@ -11,8 +11,8 @@ use super::cells::{Cells, Reader};
 use super::findings::Findings;
 use super::names::Column;
 use super::values::{self, Read};
-use crate::backend::{Listing, Taxed};
 use crate::model::{Availability, Category, Choice, ProductDetails, StockFigure};
+use crate::products::{Listing, Taxed};
 
 #[derive(Default)]
 pub(super) struct Export {

@@ -7,8 +7,8 @@ use rust_decimal::prelude::ToPrimitive as _;
 use rust_decimal::{Decimal, RoundingStrategy};
 
 use super::rule::Charge;
-use crate::backend::{Listing, Taxed};
 use crate::model::{Line, LineTax, PricedCart, apportion};
+use crate::products::{Listing, Taxed};
 
 /// One tax on one line, before rounding. Each array is for the goods, and then for the shipping.
 struct Due {

@@ -85,11 +85,15 @@ impl Taxes {
             let text = crate::util::files::read_text(&config.path(file))?;
             taxes.rules.extend(rate_file::read(&text).with_context(|| file.display().to_string())?);
         }
-        for (position, rule) in taxes.rules.iter().enumerate() {
-            taxes.by_country.entry(rule.scope.country.clone()).or_default().add(position, rule);
+        Ok(taxes.indexed())
+    }
+
+    fn indexed(mut self) -> Self {
+        for (position, rule) in self.rules.iter().enumerate() {
+            self.by_country.entry(rule.scope.country.clone()).or_default().add(position, rule);
         }
-        taxes.charges_any = !taxes.rules.iter().all(Rule::is_zero);
-        Ok(taxes)
+        self.charges_any = !self.rules.iter().all(Rule::is_zero);
+        self
     }
 
     pub fn charges_any(&self) -> bool {
@@ -252,4 +256,15 @@ impl Taxes {
             |code: &&str| listed.contains(*code) || listed.iter().all(|other| is_comparable(code, other));
         country.region(&text).filter(is_clear).map(Into::into)
     }
+}
+
+/// Reads a rate file for the fuzzer, and returns whether it is valid. Each row's own place must then have a tax.
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) fn fuzz_rate_file(text: &str) -> bool {
+    let Ok(rules) = rate_file::read(text) else { return false };
+    let taxes = Taxes { rules, ..Taxes::default() }.indexed();
+    for Rule { scope, .. } in taxes.rules.iter().take(50) {
+        assert!(!taxes.most_specific(scope.class.as_deref(), &scope.example(), |_| true).is_empty());
+    }
+    true
 }

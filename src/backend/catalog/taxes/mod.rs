@@ -8,4 +8,6 @@ mod rule;
 
 pub(super) use calculation::{add_tax, keep_net_prices};
 pub(super) use lookup::Taxes;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) use lookup::fuzz_rate_file;
 pub(super) use rule::Place;

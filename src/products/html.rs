@@ -27,7 +27,7 @@ const UNSEEN: [&str; 5] = ["iframe", "noscript", "script", "style", "title"];
 
 /// Converts HTML to plain text. A `<` is kept unless the text has a closing tag or a common tag such as `<br>`, so
 /// `S<M` and `Mug <large>` are unchanged.
-pub(super) fn plain(text: &str) -> Cow<'_, str> {
+pub(crate) fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(['<', '&']) {
         return text.into();
     }
@@ -39,7 +39,7 @@ pub(super) fn plain(text: &str) -> Cow<'_, str> {
     text.lines().map(one_line).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n").into()
 }
 
-pub(super) fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

@@ -4,7 +4,7 @@
 use std::hash::{BuildHasher as _, RandomState};
 
 #[derive(Default)]
-pub(super) struct IdIndex {
+pub(crate) struct IdIndex {
     hasher: RandomState,
     /// A (hash of the id, row position) pair for each id, sorted by hash and then by position.
     sorted: Vec<(u64, usize)>,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::text::{folded, is_a_word, joined, words};
-use crate::backend::Listing;
+use crate::products::listing::Listing;
 
 /// The number of variants in each shard of the search index. A shard's words fit in the CPU cache while it is built.
 const VARIANTS_IN_A_SHARD: usize = 16_384;
@@ -30,7 +30,7 @@ pub(super) struct Posting {
 }
 
 #[derive(Default)]
-pub(in crate::backend) struct Index {
+pub(in crate::products) struct Index {
     shards: Vec<Shard>,
     /// Every word of a title, option, brand, category or tag, each followed by a space. Compounds and misspellings are
     /// looked for only among these.
