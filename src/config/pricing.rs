@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use serde::Deserialize;
 
-use super::{Day, Figure};
+use super::shop::{Day, Figure};
 use crate::model::Country;
 
 #[derive(Clone, Debug, Deserialize)]

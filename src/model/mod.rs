@@ -12,6 +12,7 @@ mod cart;
 mod cause;
 mod code;
 mod country;
+mod destination;
 mod detail;
 pub(crate) mod diagnosis;
 mod download;
@@ -48,6 +49,7 @@ mod shop_order;
 mod stock;
 mod summary;
 mod tally;
+mod text;
 mod withdrawal;
 
 pub(crate) use adjustment::{
@@ -63,12 +65,12 @@ pub(crate) use backend_order::{
 pub(crate) use brief::{Brief, Class};
 pub(crate) use call::{Actor, Call, IntentFacts, WalletFacts, Who};
 pub(crate) use cart::{
-    Cart, CartLine, Destination, Disclosure, InstrumentName, Item, MAX_CODES, MAX_QUANTITY, Person,
-    SOLD_BY_THE_PIECE, Text,
+    Cart, CartLine, Disclosure, InstrumentName, Item, MAX_CODES, MAX_QUANTITY, Person, SOLD_BY_THE_PIECE,
 };
 pub(crate) use cause::Cause;
 pub(crate) use code::{Code, Rule};
 pub(crate) use country::{AddressPart, Country};
+pub(crate) use destination::Destination;
 pub(crate) use detail::Detail;
 pub(crate) use download::Download;
 pub(crate) use email::Email;
@@ -102,4 +104,5 @@ pub(crate) use shop_order::{ShopOrder, TaggedOrder};
 pub(crate) use stock::{Limits, MAX_STOCK, StockBaseline, StockFigure, StockLimits, StockReading, shortage};
 pub(crate) use summary::{GroupBy, Summary, SummaryRow, Summing};
 pub(crate) use tally::{CheckoutEnd, Counter, Counts, Dimension, Tally};
+pub(crate) use text::Text;
 pub(crate) use withdrawal::{Withdrawal, WithdrawalPeriod};

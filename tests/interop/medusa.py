@@ -102,7 +102,8 @@ class Medusa:
         )
 
     def seed_shipping(self):
-        self.location = self.make("stock-locations", name="Warehouse")["id"]
+        address = {"address_1": "Hafenweg 1", "postal_code": "20095", "city": "Hamburg", "country_code": "de"}
+        self.location = self.make("stock-locations", name="Warehouse", address=address)["id"]
         place = f"stock-locations/{self.location}"
         self.make(f"{place}/sales-channels", add=[self.channel])
         self.make(f"{place}/fulfillment-providers", add=["manual_manual"])
@@ -128,8 +129,6 @@ class Medusa:
         }
 
     def pickup_option(self, name):
-        address = {"address_1": "Hafenweg 1", "postal_code": "20095", "city": "Hamburg", "country_code": "de"}
-        self.call(f"/admin/stock-locations/{self.location}", {"address": address})
         sets = f"stock-locations/{self.location}/fulfillment-sets?fields=*fulfillment_sets"
         (ways,) = (
             each for each in self.make(sets, name=name, type="pickup")["fulfillment_sets"] if each["name"] == name

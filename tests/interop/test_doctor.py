@@ -143,6 +143,7 @@ def test_the_certificate_is_checked_through_a_proxy(ready):
     context.load_cert_chain(ready.folder / "shop.pem", ready.folder / "shop.key")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         proxy.target, proxy.is_down, proxy.steps, proxy.traps = ready.listen, False, [], {}
+        proxy.meddle = lambda _: None
         proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
         threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
         ready.edit('# public_url = "https://shop.example"', f'public_url = "https://127.0.0.1:{proxy.server_port}"')

@@ -99,7 +99,14 @@ fn scaled(text: &str, places: usize, triple: Triple) -> Result<u64, String> {
         || (whole.contains('.') && whole.contains(','))
         || !digits.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
     {
-        return Err("is not a number".into());
+        // A spreadsheet's scientific format rounds, so 12.49 may have become 1.25E+01.
+        let is_scientific = text.to_uppercase().contains("E+");
+        let why = if is_scientific {
+            "may have been rounded; format the column as a plain number"
+        } else {
+            "is not a number"
+        };
+        return Err(why.into());
     }
     if fraction.len() > places {
         return Err(if places == 0 {

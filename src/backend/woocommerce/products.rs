@@ -129,8 +129,8 @@ pub(super) fn label(text: &str) -> String {
     html::one_line(&html::plain(text))
 }
 
-fn link(url: &String) -> Option<String> {
-    (url.starts_with("https://") || url.starts_with("http://")).then(|| url.clone())
+fn link(url: &str) -> Option<String> {
+    (url.starts_with("https://") || url.starts_with("http://")).then(|| url.to_owned())
 }
 
 impl Product {

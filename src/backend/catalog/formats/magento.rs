@@ -15,9 +15,12 @@ use crate::products::{Listing, Taxed};
 pub(super) struct Export {
     /// Each listing with its row's number, and whether the shop shows it by itself.
     listings: Vec<(usize, Listing, bool)>,
-    /// By a variant's SKU: its product's SKU and details, and its options.
-    variants: HashMap<String, (Arc<str>, Arc<ProductDetails>, Vec<Choice>)>,
+    /// By SKU.
+    variants: HashMap<String, Variant>,
 }
+
+/// A variant's product's SKU and details, and its own options.
+type Variant = (Arc<str>, Arc<ProductDetails>, Vec<Choice>);
 
 /// Splits Magento's form `color=Green,size=XL`.
 fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {

@@ -48,8 +48,9 @@ pub(super) fn english(header: &[String]) -> Option<(Vec<String>, bool)> {
 
 fn by_name(name: &str) -> Option<String> {
     let (bare, unit) = name.rsplit_once('_').filter(|(_, unit)| UNITS.contains(unit)).unwrap_or((name, ""));
-    let english =
-        NAMES.lines().find(|line| line.split(' ').skip(1).any(|theirs| theirs == bare))?.split(' ').next()?;
+    // Turkish's dotless ı becomes an i in a header that was put in capitals.
+    let is_it = |theirs: &str| theirs.replace('ı', "i") == bare.replace('ı', "i");
+    let english = NAMES.lines().find(|line| line.split(' ').skip(1).any(is_it))?.split(' ').next()?;
     Some(if unit.is_empty() { english.into() } else { format!("{english}_{unit}") })
 }
 

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use counterfoil_verify::money::Money;
+use unicode_normalization::UnicodeNormalization as _;
 
 use super::cells::{Cells, Reader};
 use super::findings::Findings;
@@ -231,7 +232,7 @@ impl Reader for Export {
             });
             return outcome;
         }
-        let product = self.product.as_mut().filter(|product| *product.handle == *handle);
+        let product = self.product.as_mut().filter(|product| product.handle.nfc().eq(handle.nfc()));
         let product = product
             .ok_or_else(|| cells.fault(Column::ItemGroupId, "its Product row must come just before it"))?;
         if kind == "media" {
