@@ -42,7 +42,7 @@ pub(super) struct Buy {
     /// The most that the buyer authorizes, in minor units, so 30000 is EUR 300.00 [default: the price]
     #[arg(long, value_name = "N", value_parser = super::common::minor_units)]
     max_amount: Option<u64>,
-    /// The id of the payment method to charge. With simulated payments, ids such as sim_decline act out failures (docs/test-payments.md)
+    /// The id of the payment method to charge. With simulated payments, ids such as sim_decline act out failures (docs/reference/test-payments.md)
     #[arg(long, value_name = "ID")]
     instrument: Option<String>,
     /// The protocol to call the flight API over
@@ -89,7 +89,10 @@ impl Buy {
         };
         let is_in_a_shop = match &task {
             Some(task) => task.shop.is_some(),
-            None => self.in_shop.is_asked_for() || (self.url.is_none() && !config.sells_flights()),
+            None => {
+                let is_ours = self.url.as_ref().is_none_or(|url| config.public_url.is(url.as_str()));
+                self.in_shop.is_asked_for() || (is_ours && !config.sells_flights())
+            }
         };
         let outcome = if is_in_a_shop {
             self.check_suits_a_shop(&config)?;

@@ -140,7 +140,7 @@ impl InShop {
             eprintln!("counterfoil: {}", plain(&format!("{error:#}")));
             return Ok(for_the_person(&sold));
         }
-        let how = if wallet.is_some() { "under AP2 mandates" } else { "on the platform's word" };
+        let how = if wallet.is_some() { "under AP2 mandates" } else { "without a mandate" };
         let order = text(&sold["order"]["id"]);
         common.report(
             &sold,

@@ -22,7 +22,7 @@ const OUTPUT_BYTES: u64 = 2000;
 #[derive(clap::Args)]
 #[command(
     after_help = "The command gets COUNTERFOIL_URL, and COUNTERFOIL_TASK, the path of a JSON file that says what to buy, \
-the limit and the keys. The verdict comes from the calls that it makes. docs/testing-agents.md has the rest."
+the limit and the keys. The verdict comes from the calls that it makes. docs/guides/testing-an-agent.md has the rest."
 )]
 pub(super) struct TestAgent {
     /// The scenarios to run: names from --list, names without their first word, or flight, shop, honest or dishonest

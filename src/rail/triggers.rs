@@ -1,4 +1,4 @@
-//! The instrument ids that make the simulated payment processor act out a failure. `docs/test-payments.md` lists them.
+//! The instrument ids that make the simulated payment processor act out a failure. `docs/reference/test-payments.md` lists them.
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Trigger {

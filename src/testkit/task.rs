@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Client, Wallet};
 
-/// What a person has asked their agent to buy. `docs/testing-agents.md` describes each member.
+/// What a person has asked their agent to buy. `docs/guides/testing-an-agent.md` describes each member.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub instruction: String,

@@ -12,7 +12,7 @@ from new_shop import FROM_EXPORT, NewShop
 from person import Page
 
 
-@pytest.mark.parametrize(("flags", "words"), [([], "on the platform's word"), (["--sandbox"], "under AP2")])
+@pytest.mark.parametrize(("flags", "words"), [([], "without a mandate"), (["--sandbox"], "under AP2")])
 def test_buy_works_in_a_shop_with_and_without_ap2(tmp_path, flags, words):
     with NewShop(tmp_path, "--shop", *flags) as shop:
         assert words in shop.start().run("buy")

@@ -21,7 +21,7 @@ from playwright.sync_api import expect
 from test_console import MARKUP, purchase
 
 ISSUER = "https://python-authority.test"
-MANUAL = pathlib.Path(__file__).parents[2] / "docs/ledger.md"
+MANUAL = pathlib.Path(__file__).parents[2] / "docs/guides/inspecting-the-ledger.md"
 
 
 def entries(shop, *flags):

@@ -410,7 +410,7 @@ def test_init_writes_it_and_a_start_reports_what_is_wrong(tmp_path, medusa):
     assert run("stock", "list")[0] == 0 and "Medusa takes both keys" in run("doctor")[1]
 
 
-@pytest.mark.parametrize(("flags", "words"), [([], "on the platform's word"), (["--sandbox"], "under AP2")])
+@pytest.mark.parametrize(("flags", "words"), [([], "without a mandate"), (["--sandbox"], "under AP2")])
 def test_buy_pays_in_a_new_shop_in_front_of_medusa(tmp_path, medusa, item, flags, words):
     with NewShop(tmp_path, "--shop", "--medusa", medusa.url, "--region", "eur", *flags, **keys(medusa)) as shop:
         assert words in shop.start().run("buy", "--item", item) and len(paid(medusa, item)) == 1
