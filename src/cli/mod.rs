@@ -83,7 +83,7 @@ enum Command {
     Serve,
     /// Check the running seller as a buyer would reach it, and report what would block or harm a sale
     Doctor(doctor::Doctor),
-    /// Buy a flight or a product as a test buyer agent, with the keys from `init --sandbox`
+    /// Buy a flight or a product as a test buyer agent. Buying under a mandate needs the keys from `init --sandbox`
     Buy(buy::Buy),
     /// Verify a mandate, the body of a call, an envelope, a quote or a receipt, without buying anything
     Verify(verify::Verify),

@@ -147,3 +147,13 @@ fn a_shopify_markets_blank_price_is_the_usual_one() {
     let checked = check("catalog.columns = { price = 'Price / United States' }", file).expect(0, "");
     assert_eq!(read(&checked, "price/amount"), json!([[7900], [1200]]));
 }
+
+#[test]
+fn a_column_of_downloads_is_read_from_any_export() {
+    let file = "Handle,Title,Option1 Name,Option1 Value,Variant SKU,Variant Price,download_link\n\
+        guide,Guide,Title,Default Title,GUIDE,5.00,https://shop.example/guide.pdf\n";
+    assert_eq!(
+        read(&check("", file).expect(0, ""), "downloads/0"),
+        json!([["https://shop.example/guide.pdf"]])
+    );
+}

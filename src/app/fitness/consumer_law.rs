@@ -27,7 +27,7 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
         (
             !unset.is_empty(),
             "buyers are not told in full who sells to them",
-            format!("under [merchant], set {}", unset.join(", ")),
+            format!("under [merchant], set {} to your own", unset.join(", ")),
         ),
         (
             merchant.withdrawal_days.is_none_or(|days| days.get() < 14),

@@ -79,7 +79,8 @@ fn samples(config: &Config) -> Vec<Finding> {
     let sender = config.mail.iter().map(|mail| ("mail.from".into(), Some(mail.from.0.email.domain())));
     let webhook =
         config.merchant.order_webhook.iter().map(|url| ("merchant.order_webhook".into(), url.host_str()));
-    for (setting, host) in links.chain(sender).chain(webhook) {
+    let contact = config.merchant.email.iter().map(|to| ("merchant.email".into(), Some(to.0.email.domain())));
+    for (setting, host) in links.chain(sender).chain(contact).chain(webhook) {
         if let Some(host) = host.filter(|host| host.ends_with(".example")) {
             found.push(
                 Check::Samples.fault(

@@ -325,8 +325,9 @@ impl Auditor {
             [("checkpoint", Some(self.checkpoint)), ("earlier checkpoint", self.earlier)]
         {
             if let Some(Checkpoint { size, .. }) = checkpoint.filter(|checkpoint| checkpoint.size > entries) {
-                let problem =
-                    format!("it is missing; the {name} covers {size} entries, so the tail was cut off");
+                let problem = format!(
+                    "it is missing; the {name} covers {size} entries, so the tail was cut off, or this copy is older than that"
+                );
                 return Err(Finding { seq: Some(entries + 1), problem });
             }
         }
