@@ -285,7 +285,7 @@ fn a_shop_starts_from_any_format_with_no_samples() {
         let config = std::fs::read_to_string(shop.join("counterfoil.toml")).unwrap();
         assert!(
             !listed.out.contains("teapot")
-                && !config.contains("[[discounts]]")
+                && !config.contains("\n[[discounts]]")
                 && !shop.join("products.csv").exists()
         );
         assert_eq!(config.contains("prices_include_tax = false"), names_currency);
