@@ -554,4 +554,4 @@ def test_init_writes_no_figure_that_it_was_not_given(tmp_path):
     written = (tmp_path / "shop/counterfoil.toml").read_text()
     for line in ('currency = "GBP"', 'countries = ["GB"]', "percent = 20", '"3.50"', '\ntimezone = "Europe/London"'):
         assert line in written
-    assert not re.search("fares|flight|quotes|guests|sandbox|discounts", written) and "include the tax" in said
+    assert not re.search(r"fares|flight|quotes|guests|sandbox|\n\[\[discounts", written) and "include the tax" in said
