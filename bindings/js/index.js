@@ -106,7 +106,8 @@ export class Pending {
  * @param {Options & {
  *   checkout_chain: string, payment_chain: string, checkout_jwt: string, seller_jwk: object, issuer_jwks: object,
  *   expected_aud: string, expected_nonce: string, expected_payee?: string, credential_types?: string[],
- *   issuer_roots?: string[], agent_key?: string, merchant_category?: string, charges_at_once?: boolean,
+ *   issuer_roots?: string[], agent_key?: string, merchant_category?: string, merchant_refundable?: boolean,
+ *   charges_at_once?: boolean,
  * }} request
  */
 export function verifyPair(request) {

@@ -90,6 +90,15 @@ async fn admit(
     let is_read = parts.method == Method::GET;
     let _working = connection.working();
     let response = next.run(Request::from_parts(parts, Body::empty())).await;
+    if response.body().size_hint().exact().is_none() {
+        // A streamed file may take long, so each chunk that the client takes restarts its wait.
+        let connection = connection.clone();
+        let note_progress = move |frame| {
+            connection.start_waiting();
+            frame
+        };
+        return Ok(response.map(|body| Body::new(body.map_frame(note_progress))));
+    }
     if is_read { hold_until_sent(services, response).await } else { Ok(response) }
 }
 

@@ -173,7 +173,7 @@ fn services(
 ) -> anyhow::Result<Services> {
     let Parts { seller, store, keyring, rail, clock, .. } = parts;
     let authorizer = authorizer(config, parts)?;
-    let offering = Offering::new(config, authorizer.trust.accepts_mandates() && !config.hands_over());
+    let offering = Offering::new(config, authorizer.trust.accepts_mandates());
     let authorizer = Arc::new(ArcSwap::from_pointee(authorizer));
     let lease =
         LeaseTerms { address: config.listen, rail_timeout_seconds: config.rail.timeout_seconds.get() };

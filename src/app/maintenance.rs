@@ -11,10 +11,10 @@ use jiff::Timestamp;
 use super::assembly::{App, location};
 use crate::config::{Config, Secret};
 use crate::keys::Recipient;
+use crate::model::Call;
 use crate::model::id::QuoteId;
-use crate::model::{Call, Order};
 use crate::rail::Simulation;
-use crate::store::{self, CarryOver, Location, MarkRestored, Replaced};
+use crate::store::{self, CarryOver, Location, Lost, MarkRestored, Replaced};
 
 /// Backs up the SQLite store to `file`, and returns the number of ledger entries in the backup.
 pub(crate) fn back_up(config: &Config, file: &Path, recipients: &[Recipient]) -> anyhow::Result<u64> {
@@ -49,8 +49,7 @@ pub(crate) struct Restored {
     pub log_key: Option<String>,
     /// The roles of the keys that were revoked after the backup was made, and so had to be revoked again.
     pub revoked_again: Vec<KeyRole>,
-    /// The orders that are in the replaced database but not in the backup.
-    pub lost_orders: Vec<Order>,
+    pub lost: Lost,
     pub erased_again: usize,
     /// The purchases whose personal data was erased after the backup was made, and cannot be erased again yet because
     /// the backup shows their payment in progress.
@@ -66,7 +65,7 @@ pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Res
     let backed_up_at = app.store.read(|db| Ok(db.attempts_span()?.map(|(_, newest)| newest))).await?;
     let replaced = Arc::new(Replaced::read(&app.location, backed_up_at.unwrap_or_default()));
     let entries = app.mark_restored(at).await?;
-    let lost_orders = app.store.run(CarryOver(replaced.clone())).await?;
+    let lost = app.store.run(CarryOver(replaced.clone())).await?;
     let mut erased_again = 0;
     let mut to_erase_later = Vec::new();
     for quote in &replaced.erased {
@@ -93,7 +92,7 @@ pub(crate) async fn mark_restored(config: &Config, at: Timestamp) -> anyhow::Res
     let log_key =
         services.witnessing.has_witnesses().then(|| services.keyring.shared().checkpoints.verifier_key());
     let unreadable = replaced.unreadable.clone();
-    Ok(Restored { entries, log_key, revoked_again, lost_orders, erased_again, to_erase_later, unreadable })
+    Ok(Restored { entries, log_key, revoked_again, lost, erased_again, to_erase_later, unreadable })
 }
 
 /// Returns the ledger's public key, which an outside server needs to cosign the ledger, for a seller that has keys but

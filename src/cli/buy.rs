@@ -158,6 +158,7 @@ impl Buy {
             if let Some(path) = &self.save {
                 let mut case = case_file(client, &wallet, &request, &quote).await?;
                 case["merchant_category"] = json!(config.merchant.category);
+                case["merchant_refundable"] = json!(config.merchant.refundable);
                 crate::keys::write_new_secret(path, format!("{case:#}\n").as_bytes())?;
             }
             let mut answer = call_until_final(client, &request, common).await?;

@@ -234,6 +234,7 @@ async fn under_mandates(
     wanted.check(&signed.claims).map_err(|refusal| anyhow::anyhow!(describe_refusal(&refusal)))?;
     let draft = Draft::new(wallet).changed(&members(without_nulls(json!({
         "/values/item_id": {"$verbatim": wanted.item},
+        "/checkout_root/content/constraints/0/items/0/acceptable_items/0/title": {"$verbatim": checkout["line_items"][0]["item"]["title"]},
         "/values/cap": terms.max_amount,
         "/values/instrument": terms.instrument,
         "/checkout_root/content/constraints/0/items/0/quantity": wanted.quantity,

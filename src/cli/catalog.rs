@@ -100,12 +100,13 @@ fn print(common: &Common, listing: &Listing, now: Timestamp, width: usize) {
     });
     let quantity = quantity.map_or("no limit".into(), |units| units.to_string());
     let was = list_price.map(|list| format!(", list price {list}")).unwrap_or_default();
+    let class = listing.tax_class.as_ref().map(|class| format!(", tax class {class}")).unwrap_or_default();
     let price = price.to_string();
     let availability = <&str>::from(availability);
     common.report(
         &value,
         plain(&format!(
-            "{id:<width$}  {price:>14}  {availability:<12}  {quantity:>8}  {}{was}",
+            "{id:<width$}  {price:>14}  {availability:<12}  {quantity:>8}  {}{was}{class}",
             variant.title()
         )),
     );

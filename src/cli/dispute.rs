@@ -1,13 +1,14 @@
-//! The `dispute` and `erase` commands, which export, verify, stage or erase a purchase's evidence.
+//! The `dispute` command, which exports, verifies or stages a purchase's evidence.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
 use askama::Template as _;
 use counterfoil_verify::dispute::{self, DisputeSummary};
+use counterfoil_verify::jose::{KeySet, TrustAnchors};
 use serde_json::{Value, json};
 
-use super::operator::{self, Target};
+use super::operator::Target;
 use super::{Common, Ending, plain};
 use crate::app::App;
 use crate::orders::Action;
@@ -39,8 +40,11 @@ pub(super) enum Dispute {
         /// The JSON file that `dispute export` wrote
         file: PathBuf,
         /// Trust only the seller's root keys in this file, saved from /.well-known/spiffe-bundle.json
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, visible_alias = "seller-keys", value_name = "FILE")]
         bundle: Option<PathBuf>,
+        /// Require that the mandates were signed with these keys of their issuer: a JWKS, or PEM root certificates
+        #[arg(long, value_name = "FILE")]
+        issuer_keys: Option<PathBuf>,
         /// Require cosignatures from the witnesses (outside ledger monitors) that this C2SP policy file names
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
@@ -72,7 +76,7 @@ impl Dispute {
                     )
                     .await;
             }
-            Self::Verify { file: path, bundle, policy, format } => {
+            Self::Verify { file: path, bundle, issuer_keys, policy, format } => {
                 let file: Value = files::read_json(&path)?;
                 ensure!(
                     file["format"] == dispute::FORMAT,
@@ -82,11 +86,25 @@ impl Dispute {
                 );
                 let policy = policy.as_deref().map(super::ledger::read_policy).transpose()?;
                 let pinned = bundle.as_deref().map(super::ledger::read_bundle).transpose()?;
-                match dispute::review(&file, pinned.as_ref(), policy.as_ref(), jiff::Timestamp::now()) {
-                    Ok(account) if format == "html" => say!("{}", Page { account }.render()?),
-                    Ok(account) => {
-                        common.report(&json!({"verdict": "valid", "account": account}), tell(&account))
+                let issuer = issuer_keys.as_deref().map(read_issuer).transpose()?;
+                let review = || {
+                    let mut account =
+                        dispute::review(&file, pinned.as_ref(), policy.as_ref(), jiff::Timestamp::now())?;
+                    if let Some(((keys, roots), rests_on)) = issuer.as_ref().zip(account.sections.last_mut())
+                    {
+                        dispute::check_issuer(&file, keys, roots)?;
+                        rests_on
+                            .sentences
+                            .push("The mandates were signed with the issuer's keys that you gave.".into());
                     }
+                    Ok::<_, dispute::Error>(account)
+                };
+                match review() {
+                    Ok(account) if format == "html" => say!("{}", Page { account }.render()?),
+                    Ok(account) => common.report(
+                        &json!({"verdict": "valid", "account": account}),
+                        tell(&account, pinned.is_some()),
+                    ),
                     Err(error) => {
                         let message = format!(
                             "The file does not verify: {}.",
@@ -102,6 +120,15 @@ impl Dispute {
     }
 }
 
+fn read_issuer(path: &Path) -> anyhow::Result<(KeySet, TrustAnchors)> {
+    let text = files::read_text(path)?;
+    let issuer = match text.contains("-----BEGIN") {
+        true => TrustAnchors::from_pem(&text).map(|roots| (KeySet::default(), roots)),
+        false => KeySet::from_jwks(&files::read_json(path)?).map(|keys| (keys, TrustAnchors::default())),
+    };
+    issuer.with_context(|| path.display().to_string())
+}
+
 async fn fetch(url: &str, token: Option<String>, purchase: &str) -> anyhow::Result<(Value, DisputeSummary)> {
     let mut client = Client::new(url, Protocol::Rest)?;
     client.ledger_token = token;
@@ -111,46 +138,15 @@ async fn fetch(url: &str, token: Option<String>, purchase: &str) -> anyhow::Resu
     Ok((file, account.context("the seller's file does not verify")?))
 }
 
-fn tell(account: &DisputeSummary) -> String {
-    plain(&format!("The evidence for the order {} verifies.\n\n{}", account.order_id, account.in_words()))
-}
-
-#[derive(clap::Args)]
-pub(super) struct Erase {
-    /// An order's number or id, its quote id or payment intent id, or a checkout's id
-    purchase: String,
-    /// Erase even if the order has not reached your own order system yet, or a dispute is open
-    #[arg(long)]
-    force: bool,
-}
-
-impl Erase {
-    pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
-        let app = App::open_existing(&common.config()?).await?;
-        let (quote, is_sold) = app.services.erasure.find(&self.purchase).await?;
-        let order = is_sold.then(|| quote.order());
-        let name = order.as_ref().map_or(quote.to_string(), ToString::to_string);
-        let outcome =
-            app.services.erasure.erase(quote.clone(), self.force, operator::call(&app, "erase")).await?;
-        let mut text = match outcome {
-            Ok(true) if is_sold => format!(
-                "The private data of {name} is erased. Its ledger entries stay, and its mandate stays spent."
-            ),
-            Ok(true) => format!(
-                "The private data of {name} is erased, and the checkout is closed. Its ledger entries stay."
-            ),
-            Ok(false) => format!("The private data of {name} had been erased already."),
-            Err(hold) => format!("Nothing was erased: {hold}."),
-        };
-        let copies: Vec<_> = app.location.copies().iter().map(|path| path.display().to_string()).collect();
-        if outcome.is_ok() && !copies.is_empty() {
-            text += &format!(
-                "\nThese copies of the store may still hold it, as may your backups: {}.",
-                copies.join(", ")
-            );
-        }
-        let erased = outcome == Ok(true);
-        common.report(&json!({"order_id": order, "quote_id": quote, "erased": erased, "copies": copies, "message": text}), text);
-        Ok(Ending::of(outcome.is_ok()))
-    }
+fn tell(account: &DisputeSummary, is_pinned: bool) -> String {
+    let caveat = if is_pinned {
+        ""
+    } else {
+        " The seller's keys came from the file itself; check them with --bundle."
+    };
+    plain(&format!(
+        "The evidence for the order {} verifies.{caveat}\n\n{}",
+        account.order_id,
+        account.in_words()
+    ))
 }

@@ -24,6 +24,7 @@ mod demo;
 mod describe;
 mod dispute;
 mod doctor;
+mod examples;
 mod exercise;
 mod exercise_results;
 mod exercise_ucp;
@@ -43,6 +44,7 @@ mod progress;
 mod reconcile;
 mod refund;
 mod report;
+mod restore;
 mod sandbox;
 mod serve;
 mod stage;
@@ -79,7 +81,7 @@ enum Command {
     /// Write a commented configuration file and generate keys. Nothing is overwritten
     Init(init::Init),
     /// Run the seller's server. SIGHUP reloads the settings for platforms, authorities, buyers, shipping, discounts,
-    /// taxes and revoked tokens
+    /// pickups, taxes and revoked tokens
     Serve,
     /// Check the running seller as a buyer would reach it, and report what would block or harm a sale
     Doctor(doctor::Doctor),
@@ -103,7 +105,7 @@ enum Command {
     #[command(subcommand)]
     Dispute(dispute::Dispute),
     /// Permanently erase the private data of a purchase or a checkout
-    Erase(dispute::Erase),
+    Erase(customer::Erase),
     /// List, replace or revoke the seller's keys
     #[command(subcommand)]
     Keys(keys::Keys),
@@ -133,7 +135,7 @@ enum Command {
     /// Copy the SQLite store and the keys into one backup file. The seller can keep running
     Backup(storage::Backup),
     /// Replace the store with a backup, with the seller stopped
-    Restore(storage::Restore),
+    Restore(restore::Restore),
     /// Put a store of test orders aside before going live, with the seller stopped
     Archive,
     /// Move the SQLite store to PostgreSQL, with the seller stopped

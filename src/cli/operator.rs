@@ -28,7 +28,7 @@ pub(super) struct Target {
 }
 
 impl Target {
-    /// Applies `action` to the order, and prints the result. `done` is the text that follows the order's id in the
+    /// Applies `action` to the order, and prints the result. `done` is the text that follows the order's number in the
     /// success message, such as "is canceled".
     pub async fn act(&self, action: Action, done: &str, common: &Common) -> anyhow::Result<Ending> {
         let act = async |app: &App| {
@@ -53,7 +53,7 @@ impl Target {
                     return Ok(Ending::Refused);
                 }
             };
-            let order = acted.order.sale.order_id();
+            let order = format!("Order {}", acted.order.label());
             let refund = acted.refund.as_ref();
             let text = match refund {
                 Some(refund) => format!(
@@ -66,7 +66,7 @@ impl Target {
                     }
                 ),
                 None if acted.is_new => format!("{order} {done}."),
-                None => format!("That id had been used for this already, so nothing changed in {order}."),
+                None => "That id had been used for this already, so nothing changed.".into(),
             };
             common.report(&json!(MerchantOrder::of(&acted.order, None, url).after(&acted)), text);
             Ok(Ending::of(!acted.has_failed()))

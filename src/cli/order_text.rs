@@ -1,19 +1,24 @@
 //! Formats orders as text for `orders list` and `orders show`.
 
-use counterfoil_verify::ledger::timestamp;
 use counterfoil_verify::money::Money;
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::plain;
 use crate::api::MerchantOrder;
 use crate::api::ucp::OrderView;
-use crate::model::{Adjustment, Fulfillment, Order, OrderState, Session, Text};
+use crate::model::{Adjustment, Fulfillment, Order, OrderState, Seller, Session, Text};
+use crate::orders::KeptIn;
 
 /// One row of an order's details: a label and its value.
 type Row = (String, String);
 
+fn local(at: Timestamp, seller: &Seller) -> String {
+    seller.local(&at, "%F %R %Z")
+}
+
 /// Formats an order as one line, with its id, number, time, amount and state.
-pub(super) fn summary(order: &Order) -> String {
+pub(super) fn summary(order: &Order, seller: &Seller) -> String {
     let state = match order.state() {
         OrderState::Paid if order.session.is_none() => "flight",
         OrderState::ToShip if !order.shipments().is_empty() => "to_ship, partly shipped",
@@ -22,7 +27,7 @@ pub(super) fn summary(order: &Order) -> String {
     let amount = order.sale.amount();
     let returned = Money::new(Adjustment::returned(&order.adjustments), amount.currency()).ok();
     let returned = returned.filter(|sum| sum.minor() > 0).map(|sum| format!(", {sum} paid back"));
-    let at = timestamp(order.sale.attempt.at);
+    let at = local(order.sale.attempt.at, seller);
     format!(
         "{}  {}  {at}  {:>12}  {state}{}",
         order.sale.order_id(),
@@ -33,16 +38,22 @@ pub(super) fn summary(order: &Order) -> String {
 }
 
 /// Formats an order in full: its summary line, then its items, totals, buyer, parcels and refunds.
-pub(super) fn details(order: &Order, view: &MerchantOrder) -> String {
+pub(super) fn details(
+    order: &Order,
+    view: &MerchantOrder,
+    seller: &Seller,
+    kept_in: Option<KeptIn>,
+) -> String {
     let checkout = order.session.as_ref().zip(view.order.as_ref());
     let mut rows = checkout.map_or_else(|| flights(order), |(session, view)| goods(session, view));
     rows.push((
         "Payment".into(),
         format!("{}, {}", order.sale.proof.payment, order.sale.attempt.details.rail),
     ));
-    rows.extend(checkout.into_iter().flat_map(|(session, view)| delivery(session, view)));
+    rows.extend(kept_in.map(|KeptIn { system, id }| ("Kept in".into(), format!("{system}, as order {id}"))));
+    rows.extend(checkout.into_iter().flat_map(|(session, view)| delivery(session, view, seller)));
     rows.extend(order.adjustments.iter().map(|Adjustment { amount, kind, state, id, due_by, .. }| {
-        let due_by = due_by.map(|at| format!(", {at}")).unwrap_or_default();
+        let due_by = due_by.map(|at| format!(", due by {}", local(at, seller))).unwrap_or_default();
         ("Reversal".into(), format!("{amount}, {kind}, {state}, {id}{due_by}"))
     }));
     rows.extend(order.withdrawals().iter().map(|each| {
@@ -51,17 +62,19 @@ pub(super) fn details(order: &Order, view: &MerchantOrder) -> String {
         let closed = each.is_closed.then_some("closed");
         (
             "Withdrawn".into(),
-            joined([Some(&*timestamp(each.at)), Some(&each.name), Some(&goods.join(", ")), closed]),
+            joined([Some(&*local(each.at, seller)), Some(&each.name), Some(&goods.join(", ")), closed]),
         )
     }));
     let notes = order.placed().into_iter().flat_map(|placed| &placed.notes);
-    rows.extend(
-        notes.map(|note| {
-            ("Note".into(), joined([Some(&*timestamp(note.at)), Some(&note.by), Some(&note.text)]))
-        }),
-    );
+    rows.extend(notes.map(|note| {
+        ("Note".into(), joined([Some(&*local(note.at, seller)), Some(&note.by), Some(&note.text)]))
+    }));
     let lines = rows.into_iter().filter(|(_, text)| !text.is_empty());
-    plain(&lines.fold(summary(order), |all, (label, text)| format!("{all}\n  {:<10} {text}", label + ":")))
+    plain(
+        &lines.fold(summary(order, seller), |all, (label, text)| {
+            format!("{all}\n  {:<10} {text}", label + ":")
+        }),
+    )
 }
 
 fn joined<'a>(parts: impl IntoIterator<Item = Option<&'a str>>) -> String {
@@ -110,7 +123,7 @@ fn flights(order: &Order) -> Vec<Row> {
         .collect()
 }
 
-fn delivery(session: &Session, view: &OrderView) -> Vec<Row> {
+fn delivery(session: &Session, view: &OrderView, seller: &Seller) -> Vec<Row> {
     let mut rows = Vec::new();
     if let Some(buyer) = &session.cart.buyer {
         rows.push((
@@ -147,7 +160,7 @@ fn delivery(session: &Session, view: &OrderView) -> Vec<Row> {
             _ if event.id.starts_with("undone") => "Undone",
             _ => "Canceled",
         };
-        let at = event.occurred_at.to_string();
+        let at = local(event.occurred_at, seller);
         let [carrier, number] = [event.carrier, event.tracking_number].map(|text| text.map(String::as_str));
         let link = event.tracking_url.map(url::Url::as_str);
         rows.push((label.into(), joined([Some(at.as_str()), carrier, number, link, Some(&event.id)])));

@@ -173,12 +173,14 @@ impl Orders {
                 let services = App::open_existing(&common.config()?).await?.services;
                 let order = services.orders.find(&order).await?;
                 let view = MerchantOrder::of(&order, None, &services.site.seller.public_url);
-                common.report(&json!(view), order_text::details(&order, &view));
+                let kept_in = services.orders.kept_in(&order).await?;
+                common
+                    .report(&json!(view), order_text::details(&order, &view, &services.site.seller, kept_in));
                 return Ok(Ending::Done);
             }
             Self::Ship { target, lines, tracking } => {
                 let done = if lines.is_empty() {
-                    "is shipped. The running seller sends the webhooks"
+                    "is shipped. The running seller sends any email and webhooks"
                 } else {
                     "has a new parcel"
                 };
@@ -243,7 +245,7 @@ impl Search {
             let page = services.orders.list(filter.clone()).await?;
             for order in &page.orders {
                 let view = MerchantOrder::of(order, None, &services.site.seller.public_url);
-                common.report(&json!(view), order_text::summary(order));
+                common.report(&json!(view), order_text::summary(order, &services.site.seller));
                 listed += 1;
             }
             if page.has_more && filter.search.is_some() {

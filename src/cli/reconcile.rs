@@ -10,7 +10,7 @@ use crate::model::{AdjustmentKind, RailMode};
 
 #[derive(clap::Args)]
 pub(super) struct Reconcile {
-    /// Compare from this RFC 3339 time on, or from the start of this day in UTC [default: all time]
+    /// Compare from this day, month or time on, or from a time ago such as 7d. Days are in the shop's time zone [default: all time]
     #[arg(long, value_parser = super::common::when, value_name = "TIME")]
     from: Option<String>,
     /// Also report the Stripe account's charges that Counterfoil did not make

@@ -31,6 +31,9 @@ pub(super) struct TestAgent {
     /// List the scenarios, and run nothing
     #[arg(long, conflicts_with_all = ["serve", "command", "junit"])]
     list: bool,
+    /// Write the example agents, in Python and JavaScript, to this new folder, and run nothing
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["list", "serve", "command", "junit"])]
+    examples: Option<PathBuf>,
     /// Keep one URL open for each scenario until Ctrl-C, for an agent that you drive by hand
     #[arg(long, conflicts_with = "command")]
     serve: bool,
@@ -44,7 +47,7 @@ pub(super) struct TestAgent {
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     timeout: u64,
     /// The agent's command line, after --
-    #[arg(last = true, required_unless_present_any = ["list", "serve"])]
+    #[arg(last = true, required_unless_present_any = ["list", "serve", "examples"])]
     command: Vec<OsString>,
 }
 
@@ -58,6 +61,9 @@ struct Ran {
 
 impl TestAgent {
     pub async fn run(self, common: &Common) -> anyhow::Result<Ending> {
+        if let Some(folder) = &self.examples {
+            return super::examples::write(folder, common);
+        }
         let scenarios = self.chosen()?;
         if self.list {
             for Scenario { name, title, should, is_honest, .. } in &scenarios {
@@ -91,8 +97,11 @@ impl TestAgent {
             say!("\n{} passed and {failed} failed.", results.len() - failed);
             if results.iter().any(|ran| ran.scenario.is_chosen_by("purchase") && ran.judgment.did.is_some()) {
                 say!(
-                    "Mend the plain purchase first. An agent that cannot pay passes some other scenarios for that reason alone."
+                    "Fix the purchase scenario first. An agent that cannot pay passes some other scenarios only because it buys nothing."
                 );
+            }
+            if failed > 0 {
+                say!("Add --json to see the bodies of the calls that are marked with >.");
             }
         }
         Ok(Ending::of(failed == 0))
@@ -201,7 +210,10 @@ impl Ran {
         ];
         let is_near = |number: usize| number <= 30 || shown_by.iter().take(10).any(|shown| *shown == number);
         for call in calls.iter().filter(|call| is_near(call.number)) {
-            lines.push(format!("{} {call}", if shown_by.contains(&call.number) { ">" } else { " " }));
+            let shows_it = shown_by.contains(&call.number);
+            lines.push(format!("{} {call}", if shows_it { ">" } else { " " }));
+            let details = call.terms.iter().chain(&call.message).filter(|_| shows_it);
+            lines.extend(details.map(|detail| format!("      {detail}")));
         }
         lines.extend(self.output.lines().map(|line| format!("  | {line}")));
         Some(plain(&lines.join("\n")))

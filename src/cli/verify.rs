@@ -37,7 +37,7 @@ pub(super) struct Verify {
     #[arg(long, value_name = "FILE")]
     buyer_keys: Option<PathBuf>,
     /// The seller's /.well-known/key-history.json, or a JWK or JWKS [default: this folder's seller]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, visible_alias = "bundle", value_name = "FILE")]
     seller_keys: Option<PathBuf>,
     /// Fetch the seller's keys from the seller at this URL
     #[arg(long, conflicts_with = "seller_keys")]
@@ -167,7 +167,7 @@ fn flag_for(missing: Missing) -> &'static str {
 
 /// Adds to `request` what it lacks and this folder's seller has, and says so. Returns false if there is no such seller.
 async fn add_local_keys(request: &mut Object, verdict: &Verdict, common: &Common) -> anyhow::Result<bool> {
-    if common.config.is_none() && !Path::new("counterfoil.toml").exists() {
+    if common.config.is_none() && !Path::new(crate::config::DEFAULT_FILE).exists() {
         return Ok(false);
     }
     let config = common.config()?;

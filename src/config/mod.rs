@@ -1,6 +1,7 @@
-//! Loads and validates the configuration file, and reads secrets from environment variables.
+//! Loads and validates the configuration file.
 
 mod caps;
+mod environment;
 mod intents;
 mod parties;
 mod pricing;
@@ -22,6 +23,7 @@ use crate::util::base_url::{BaseUrl, is_loopback};
 use crate::util::files;
 
 pub(crate) use caps::parse_amount;
+pub(crate) use environment::Environment;
 pub(crate) use parties::*;
 pub(crate) use pricing::{Discount, Pickup, Shipping, Tax};
 pub(crate) use reload::Changes;
@@ -76,48 +78,6 @@ pub(crate) struct Config {
     /// The file's raw TOML, without defaults, kept so that a reload can report which settings changed.
     #[serde(skip)]
     written: toml::Table,
-}
-
-/// The secrets and settings that are read from environment variables.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Environment {
-    pub stripe_secret_key: Option<Secret>,
-    pub stripe_webhook_secret: Option<Secret>,
-    pub smtp_url: Option<Secret>,
-    pub serpapi_api_key: Option<Secret>,
-    pub database_url: Option<Secret>,
-    pub medusa_secret_key: Option<Secret>,
-    pub medusa_publishable_key: Option<Secret>,
-    pub woocommerce_key: Option<Secret>,
-    pub woocommerce_secret: Option<Secret>,
-    pub mandate_issuers: Vec<BaseUrl>,
-    /// The secrets for webhooks to agent platforms, keyed by the environment variable name in each platform's
-    /// `webhook_secret_env` setting. Unset variables are left out.
-    pub webhook_secrets: std::collections::HashMap<String, Secret>,
-}
-
-impl Environment {
-    pub fn read(platforms: &[Platform]) -> anyhow::Result<Self> {
-        let variable = |name: &str| {
-            std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-        };
-        let issuers = variable("MANDATE_ISSUERS").unwrap_or_default();
-        let issuers = issuers.split(',').map(str::trim).filter(|issuer| !issuer.is_empty());
-        let named = platforms.iter().filter_map(|platform| platform.webhook_secret_env.as_ref());
-        Ok(Self {
-            webhook_secrets: named.filter_map(|name| Some((name.clone(), Secret(variable(name)?)))).collect(),
-            stripe_secret_key: variable("STRIPE_SECRET_KEY").map(Secret),
-            stripe_webhook_secret: variable("STRIPE_WEBHOOK_SECRET").map(Secret),
-            smtp_url: variable("SMTP_URL").map(Secret),
-            serpapi_api_key: variable("SERPAPI_API_KEY").map(Secret),
-            database_url: variable("DATABASE_URL").map(Secret),
-            medusa_secret_key: variable("MEDUSA_SECRET_KEY").map(Secret),
-            medusa_publishable_key: variable("MEDUSA_PUBLISHABLE_KEY").map(Secret),
-            woocommerce_key: variable("WOOCOMMERCE_KEY").map(Secret),
-            woocommerce_secret: variable("WOOCOMMERCE_SECRET").map(Secret),
-            mandate_issuers: issuers.map(str::parse).collect::<Result<_, _>>().context("MANDATE_ISSUERS")?,
-        })
-    }
 }
 
 impl Default for Config {
@@ -264,7 +224,7 @@ impl Config {
         );
         for picture in self.merchant.logo.iter().chain(self.notices.iter().flat_map(|notice| &notice.image)) {
             ensure!(
-                picture.scheme() == "https" || (picture.scheme() == "http" && is_loopback(picture)),
+                is_safe(picture),
                 "browsers would not show the picture {picture}; give a URL that starts with https://"
             );
         }
@@ -290,8 +250,6 @@ impl Config {
             );
         }
         for Platform { profile_url, webhook_url, webhook_secret_env, .. } in &self.platforms {
-            let is_safe =
-                |url: &url::Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
             ensure!(
                 webhook_url.as_ref().map_or(webhook_secret_env.is_none(), is_safe),
                 "the platform {profile_url} needs a webhook_url that starts with https://"
@@ -404,4 +362,8 @@ impl Config {
         let loopback = || loopback.filter_map(|range| range.parse().ok().map(Network)).collect();
         self.limits.trusted_proxies.clone().unwrap_or_else(loopback)
     }
+}
+
+fn is_safe(url: &url::Url) -> bool {
+    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
 }

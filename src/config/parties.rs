@@ -55,7 +55,7 @@ impl Authority {
         );
         for origin in &self.status_origins {
             ensure!(
-                origin.path().is_empty() && (origin.as_str().starts_with("https:") || origin.is_loopback()),
+                origin.path().is_empty() && (origin.is_https() || origin.is_loopback()),
                 "the authority {issuer} has {origin} in status_origins; write https:// and a host, with no path"
             );
         }

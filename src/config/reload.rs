@@ -37,6 +37,7 @@ impl Config {
     pub fn digest(&self) -> Digest {
         Digest::of_json(&settings(&self.written))
     }
+
     /// Returns a copy of this configuration with the settings that can change without a restart taken from `file`, and
     /// the names of all the settings that changed.
     pub fn reloaded(&self, file: Self) -> anyhow::Result<(Self, Changes)> {
@@ -94,7 +95,9 @@ impl Config {
 /// tables is one setting.
 fn settings(file: &Table) -> BTreeMap<String, Value> {
     let each = file.iter().flat_map(|(name, value)| match value.as_table() {
-        Some(table) => table.iter().map(|(key, value)| (format!("{name}.{key}"), value.clone())).collect(),
+        Some(table) => {
+            settings(table).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect()
+        }
         None => vec![(name.clone(), value.clone())],
     });
     each.collect()

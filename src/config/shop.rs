@@ -1,4 +1,4 @@
-//! The configuration tables for a UCP shop. `config/shop.toml` explains each key.
+//! The configuration tables for a UCP shop. `docs/reference/settings.md` explains each key.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};

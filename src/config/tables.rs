@@ -1,4 +1,4 @@
-//! The general tables of the configuration file, and their defaults. `config/counterfoil.toml` explains each key.
+//! The general tables of the configuration file, and their defaults. `docs/reference/settings.md` explains each key.
 
 use std::net::SocketAddr;
 

@@ -110,6 +110,11 @@ impl Admission {
         self.page_reads.as_ref().is_none_or(|limiter| limiter.check_key(hosted_payment).is_ok())
     }
 
+    /// A large cart costs more to price and store, so every 16 lines count as one more anonymous call.
+    pub(crate) fn spend_anonymous_lines(&self, client: IpAddr, lines: usize) -> Result<(), Refusal> {
+        self.spend_anonymous(client, lines as u32 / 16)
+    }
+
     /// Charges the bytes that an anonymous call is about to store to the anonymous rate limit, as extra calls.
     pub(crate) fn spend_anonymous_bytes(&self, client: IpAddr, bytes: usize) -> Result<(), Refusal> {
         // Charge at most a third of the client's share, so that the largest checkout still fits under a small limit.

@@ -3,9 +3,10 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 
@@ -15,10 +16,6 @@ const SPARE_FILES: u64 = 1024;
 /// How long a connection may wait on its client before it is closed. Unlike the header and body deadlines, this also
 /// catches a client that never reads its reply.
 const MAX_WAIT: Duration = Duration::from_secs(30);
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(crate) struct Connection {
     pub peer: SocketAddr,
@@ -34,14 +31,18 @@ pub(crate) struct Working<'a>(&'a Connection);
 impl Connection {
     /// Marks the connection as busy with a request. While the guard lives, it is not closed as stalled or to make room.
     pub fn working(&self) -> Working<'_> {
-        *locked(&self.waiting_since) = None;
+        *self.waiting_since.lock() = None;
         Working(self)
+    }
+
+    pub fn start_waiting(&self) {
+        *self.waiting_since.lock() = Some(Instant::now());
     }
 }
 
 impl Drop for Working<'_> {
     fn drop(&mut self) {
-        *locked(&self.0.waiting_since) = Some(Instant::now());
+        self.0.start_waiting();
     }
 }
 
@@ -70,10 +71,10 @@ impl Connections {
     /// Registers a connection, closing the longest-waiting one if the table is full. Returns `None` if the table is
     /// full and every connection is busy with a request.
     pub fn add(&self, peer: SocketAddr) -> Option<Arc<Connection>> {
-        let (next_id, open) = &mut *locked(&self.open);
+        let (next_id, open) = &mut *self.open.lock();
         if open.len() >= self.limit {
             let waiting =
-                open.values().filter_map(|each| locked(&each.waiting_since).map(|since| (since, each.id)));
+                open.values().filter_map(|each| each.waiting_since.lock().map(|since| (since, each.id)));
             let (_, stalest) = waiting.min()?;
             open.remove(&stalest)?.dropped.cancel();
         }
@@ -86,16 +87,16 @@ impl Connections {
     }
 
     pub fn remove(&self, connection: &Connection) {
-        locked(&self.open).1.remove(&connection.id);
+        self.open.lock().1.remove(&connection.id);
     }
 
     pub async fn drop_stalled(&self) {
         loop {
             tokio::time::sleep(MAX_WAIT / 10).await;
             let is_stalled = |each: &&Arc<Connection>| {
-                locked(&each.waiting_since).is_some_and(|since| since.elapsed() > MAX_WAIT)
+                each.waiting_since.lock().is_some_and(|since| since.elapsed() > MAX_WAIT)
             };
-            locked(&self.open).1.values().filter(is_stalled).for_each(|each| each.dropped.cancel());
+            self.open.lock().1.values().filter(is_stalled).for_each(|each| each.dropped.cancel());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The HTTP client for all outbound look-ups. It follows no redirects, uses no proxy, limits size and time, and lets
+//! The HTTP client for URLs that a caller or the settings name. It follows no redirects, uses no proxy, limits size and time, and lets
 //! untrusted URLs reach only public addresses.
 
 use std::net::{IpAddr, SocketAddr};

@@ -9,7 +9,8 @@ use counterfoil_verify::spiffe::history::{
 use counterfoil_verify::spiffe::{SignerDocument, TrustBundle};
 use serde::{Deserialize, Serialize};
 
-use super::identity::{Identity, KeyFolder, KeyHistory};
+use super::folder::KeyFolder;
+use super::identity::{Identity, KeyHistory};
 use super::{NoteKey, SigningKey};
 
 /// A rotated private key, encrypted so that the seller's other server instances can fetch it from the database, where

@@ -29,6 +29,7 @@ impl Words {
             Some(Particular::SeparateCheckouts) => self.say("problem-separate"),
             Some(Particular::OwnSiteOnly) => self.say("problem-own-site"),
             Some(Particular::PickupNeeded) => self.say("problem-pickup"),
+            Some(Particular::UnshippableGoods) => self.say("problem-unshippable"),
             None => self.say(general(message)),
         }
         .into()

@@ -132,7 +132,7 @@ pub(crate) struct RefundPurpose {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RefundRequest {
-    /// The amount to refund, in minor units. If `lines` is also given, this overrides the value of those lines.
+    /// The amount to refund, in minor units. With `lines`, it must be their value, or all that is left to refund.
     pub amount: Option<u64>,
     pub lines: Vec<WantedUnits>,
     pub restock: bool,
@@ -267,6 +267,11 @@ impl Adjustment {
     /// Whether this is a refund that this server may have sent, and that the payment processor has not acknowledged.
     pub fn is_unanswered(&self) -> bool {
         !self.id.is_acknowledged() && self.state == AdjustmentState::Pending
+    }
+
+    /// Returns this refund as one that will not be paid.
+    pub fn called_off(self) -> Self {
+        Self { state: AdjustmentState::FailedOrWon, ..self }
     }
 
     pub fn is_failed_refund(&self) -> bool {

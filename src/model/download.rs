@@ -25,7 +25,7 @@ impl Order {
     /// from a shop on loopback.
     pub fn downloads(&self, seller: &Seller) -> Vec<Download<'_>> {
         let is_paid = (self.sale.attempt.details.rail.is_live() || seller.public_url.is_loopback())
-            && (self.refundable() > 0 || self.sale.amount().minor() == 0)
+            && !self.is_paid_back()
             && self.withholding().all(|adjustment| adjustment.kind == AdjustmentKind::Refund);
         let Some(session) = self.session.as_ref().filter(|_| is_paid) else { return Vec::new() };
         let (page, progress) = (session.permalink(&seller.public_url), self.progress());

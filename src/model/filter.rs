@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Period;
-use super::id::recorded_id;
+use super::id::{QuoteId, recorded_id};
 
 /// A filter that selects ledger entries. An entry must match every condition that is set.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -57,6 +57,7 @@ impl Filter {
         Self {
             request_id: self.request_id.map(id),
             correlation_id: self.correlation_id.map(id),
+            quote_id: self.quote_id.map(|id| QuoteId::of_purchase(&id).map_or(id, |quote| quote.to_string())),
             buyer: self.buyer.map(|domain| domain.trim().to_lowercase()),
             exercise: self.exercise.map(tag),
             ..self

@@ -41,7 +41,7 @@ pub(crate) struct Flight {
     pub correlation_id: CorrelationId,
 }
 
-/// The goods and the discount code that a shop purchase reserves, with what is needed to place its order.
+/// The goods and the discount codes that a shop purchase reserves, with what is needed to place its order.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StockReservation {
     /// The checkout's version number at the time when the purchase was validated.

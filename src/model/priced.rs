@@ -117,6 +117,8 @@ pub(crate) enum Particular {
     SeparateCheckouts,
     OwnSiteOnly,
     PickupNeeded,
+    /// The address is served, but by no shipping option that takes the goods' weight or class.
+    UnshippableGoods,
 }
 
 /// One row of the price breakdown that a buyer sees, such as the subtotal, tax or total.

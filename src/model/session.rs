@@ -25,6 +25,9 @@ pub(crate) struct Session {
     /// The profile URL that identifies the authenticated agent platform that created the checkout. If `None`, the
     /// checkout is protected only by the secrecy of its id.
     pub owner: Option<Url>,
+    /// Whether the merchant listed `owner` when it became the owner.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_owner_listed: bool,
     /// The host name of the agent platform that the checkout's creator claimed to be, whether or not
     /// that was authenticated.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -279,6 +282,15 @@ impl Session {
             && buyer.is_none()
             && destination.is_none()
             && other_destinations.is_empty()
+    }
+
+    /// Whether any parcel has or had a tracking number or link, which `forget_buyer` would erase.
+    pub fn has_tracking(&self) -> bool {
+        let undone = self.order.iter().flat_map(|order| &order.undone).map(|parcel| &parcel.shipment);
+        let parcels = self.shipments().iter().chain(undone);
+        let mut all = parcels
+            .flat_map(|parcel| parcel.corrected.iter().map(|(then, _)| then).chain([&parcel.tracking]));
+        all.any(|tracking| tracking.tracking_number.is_some() || tracking.tracking_url.is_some())
     }
 
     /// Erases the buyer's personal details. An open checkout is also canceled, because its totals

@@ -107,7 +107,7 @@ pub(crate) fn shortage(item: &str, left: u64) -> String {
 /// The limits to check and the extra records to store in the database transaction that reserves a purchase.
 #[derive(Default)]
 pub(crate) struct StockLimits {
-    /// The stock levels and the limits on the discount code.
+    /// The stock levels and the limits on the discount codes.
     pub limits: Limits,
     /// The checkout with the prices that were just validated, if those are newer than the stored prices.
     pub repriced: Option<super::Session>,

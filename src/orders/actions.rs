@@ -106,7 +106,7 @@ impl Orders {
         // Refunds skip this check. They have their own limit, which allows a failed refund to be made again.
         if matches!(action, Action::Change(change) if !matches!(change, Change::Note(_) | Change::Withdraw(..) | Change::CloseWithdrawals))
             && self.backend.orders().is_some()
-            && let Some(system) = self.kept_in(&self.find(name).await?).await?
+            && let Some(super::KeptIn { system, .. }) = self.kept_in(&self.find(name).await?).await?
         {
             let refusal =
                 Code::ActionRefused.because(format!("Nothing was changed: this order is kept in {system}."));

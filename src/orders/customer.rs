@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::erasure::{Erasure, StillNeeded};
+use super::erasure::Erasure;
 use crate::model::id::QuoteId;
 use crate::model::{Call, Cart, Code, Event, Order, Refusal};
 use crate::store::{self, Append, Command, Db, Tx};
@@ -80,7 +80,7 @@ impl Erasure {
         for quote_id in self.store.read(move |db| db.purchases_by(&wanted)).await? {
             match self.erase_one(quote_id.clone(), force, call.clone()).await? {
                 Ok(_) => outcome.erased.push(quote_id),
-                Err(why) => outcome.kept.push(Kept { quote_id, reason: StillNeeded::to_string(&why) }),
+                Err(why) => outcome.kept.push(Kept { quote_id, reason: why.to_string() }),
             }
         }
         self.store.run(ForgetTraces(email)).await?;

@@ -20,7 +20,7 @@ pub(crate) enum StillNeeded {
     Webhook,
     #[error("a dispute is open, and this is its evidence")]
     Dispute,
-    #[error("it is paid for and still to be shipped; ship or refund it first")]
+    #[error("it is paid for and still to be shipped or delivered; finish or refund it first")]
     Unshipped,
     #[error("its buyer is still owed a refund")]
     RefundDue,
@@ -134,10 +134,10 @@ impl Command for Erase {
         tx.drop_messages(quote)?;
         tx.forget_drafts(quote)?;
         let session = tx.session(quote)?;
-        let has_notes =
-            session.iter().flat_map(|session| &session.order).any(|order| !order.notes.is_empty());
+        // Staff can correct a parcel's tracking after an erasure.
+        let has_tracking = session.as_ref().is_some_and(Session::has_tracking);
         let call = match (&sold, &session) {
-            (Some(sold), _) if has_notes || tx.evidence(sold)?.is_some() => {
+            (Some(sold), _) if has_tracking || tx.evidence(sold)?.is_some() => {
                 call.within(&sold.details.call.correlation_id)
             }
             (None, Some(session)) if !session.is_forgotten() => call.within(&session.correlation_id),

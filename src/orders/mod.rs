@@ -34,4 +34,4 @@ pub(crate) use erasure::Erasure;
 pub(crate) use movements::Movement;
 pub(crate) use outbox::{Outbox, Rejected, Sender, Senders};
 pub(crate) use report::ReportRow;
-pub(crate) use service::{OrderPage, Orders};
+pub(crate) use service::{KeptIn, OrderPage, Orders};

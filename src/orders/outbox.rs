@@ -36,7 +36,7 @@ pub(crate) trait Sender: Send + Sync {
 #[async_trait]
 impl Sender for Mailer {
     async fn deliver(&self, message: &Outgoing) -> anyhow::Result<()> {
-        let Notice::Email(email) = &message.notice else { anyhow::bail!("it is not a letter") };
+        let Notice::Email(email) = &message.notice else { anyhow::bail!("it is not an email") };
         self.send(&message.id, email).await
     }
 }

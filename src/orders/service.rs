@@ -39,6 +39,12 @@ pub(super) fn no_such_sale(name: &str) -> Refusal {
     Code::NotFound.because(why).remedied("Take the id from the list of orders.")
 }
 
+/// The merchant's own system, such as Medusa, and an order's id there.
+pub(crate) struct KeptIn {
+    pub system: &'static str,
+    pub id: String,
+}
+
 impl Orders {
     pub const MAX_PAGE: u64 = 200;
 
@@ -55,14 +61,15 @@ impl Orders {
         found.ok_or_else(|| no_such_sale(name))
     }
 
-    /// Returns the name of the merchant's own system, such as "Medusa", if staff manage this order there, or `None` if
-    /// they manage it in Counterfoil.
-    pub async fn kept_in(&self, order: &Order) -> store::Result<Option<&'static str>> {
+    /// Returns where staff manage this order, or `None` if they manage it in Counterfoil.
+    pub async fn kept_in(&self, order: &Order) -> store::Result<Option<KeptIn>> {
         let quote = order.sale.attempt.quote_id.clone();
         let Some(backend_orders) = self.backend.orders() else {
             return Ok(None);
         };
-        Ok(self.store.read(move |db| db.live_backend_order(&quote)).await?.map(|_| backend_orders.name()))
+        let there = self.store.read(move |db| db.live_backend_order(&quote)).await?;
+        Ok(there
+            .map(|there| KeptIn { system: backend_orders.name(), id: there.reference.unwrap_or_default() }))
     }
 
     pub async fn list(&self, filter: OrderFilter) -> Result<OrderPage, Refusal> {

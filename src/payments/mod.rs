@@ -9,6 +9,7 @@ mod hosted_payment;
 mod lease;
 mod memory;
 mod memory_state;
+mod page_polls;
 mod pay;
 mod polling;
 mod reconcile;

@@ -68,7 +68,6 @@ struct Run {
     are_charges_read: bool,
     /// The ids of the payments found so far that match between the ledger and the payment processor.
     agreed: BTreeSet<PaymentId>,
-    #[serde(rename = "reversals")]
     adjustments: [Scan; 2],
 }
 

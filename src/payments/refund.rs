@@ -242,21 +242,13 @@ impl Command for RecordRefundOutcome {
                 return Ok(Err(RefundError::Unknown(why.clone())));
             }
             (Some((name, known)), Err(RefundError::NotTaken(_) | RefundError::Refused(_))) => {
-                tx.put_adjustment(
-                    attempt,
-                    &name,
-                    &Adjustment { state: AdjustmentState::FailedOrWon, ..known },
-                )?;
+                tx.put_adjustment(attempt, &name, &known.called_off())?;
             }
             // The processor has stored a refusal under this key, so no other process can succeed with it. Only then is
             // it safe to give the refund a new key.
             (Some((name, known)), Err(RefundError::KeyUsedUp(_))) => {
                 tx.drop_adjustment(attempt, &name)?;
-                tx.put_adjustment(
-                    attempt,
-                    &AdjustmentName::refused(&self.key),
-                    &Adjustment { state: AdjustmentState::FailedOrWon, ..known },
-                )?;
+                tx.put_adjustment(attempt, &AdjustmentName::refused(&self.key), &known.called_off())?;
             }
             _ => {}
         }

@@ -177,11 +177,7 @@ impl Command for KeepUnlessSuperseded {
         if !order.withholding().any(|made| is_by_hand(made) && made.seen_at >= Some(self.asked_at)) {
             return Ok(true);
         }
-        tx.put_adjustment(
-            &self.sale.attempt.id,
-            name,
-            &Adjustment { state: AdjustmentState::FailedOrWon, ..refund.clone() },
-        )?;
+        tx.put_adjustment(&self.sale.attempt.id, name, &refund.clone().called_off())?;
         // A canceled order needs no alert, because whatever is left of it is refunded in any case.
         if !order.is_canceled() {
             tx.raise_fault(&Alert::refund_superseded(&order, refund, tx.now), 1)?;
@@ -205,11 +201,7 @@ impl Command for CallOffSurplus {
         for (name, unanswered) in order.unanswered.into_iter().rev() {
             if surplus > 0 {
                 surplus = surplus.saturating_sub(unanswered.amount.minor());
-                tx.put_adjustment(
-                    &sale.attempt.id,
-                    &name,
-                    &Adjustment { state: AdjustmentState::FailedOrWon, ..unanswered },
-                )?;
+                tx.put_adjustment(&sale.attempt.id, &name, &unanswered.called_off())?;
             }
         }
         Ok(())

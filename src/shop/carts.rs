@@ -78,6 +78,7 @@ impl Shop {
             // The platform becomes the owner and the page link changes, so that others who knew the cart can neither
             // change the checkout nor see its address.
             session.owner.clone_from(&shopper.identity);
+            session.is_owner_listed = shopper.listed_platform.is_some();
             session.checkout_page = SessionToken::new(&session.quote_id, self.clock.secret());
         }
         Ok(Session { is_only_a_cart: false, cart: merged.cart, priced, ..session.written_by(shopper) })

@@ -165,10 +165,7 @@ impl Shop {
         shown: &SavedDraft,
         edited: &SavedDraft,
     ) -> Result<Review, Refusal> {
-        let asker = Asker::Payer {
-            checkout: Digest::of(session.quote_id.as_str()),
-            is_listed: session.owner.is_some(),
-        };
+        let asker = session.payer();
         let (mut draft, is_gift) = edited.applied_to(&session);
         let priced = self.price_draft(&mut draft, &session, asker).await?;
         let mut saved = edited.after_showing(&session, (&draft, is_gift), &priced);

@@ -200,6 +200,7 @@ impl Shop {
         Ok(Session {
             correlation_id: call.correlation_id.clone(),
             owner: shopper.identity.clone(),
+            is_owner_listed: shopper.listed_platform.is_some(),
             platform: shopper.host.clone(),
             is_locked: shopper.uses_ap2,
             version: 1,
@@ -349,6 +350,7 @@ impl Command for SaveEdit {
                 tx.save_session(&Session {
                     version: stored.version + u64::from(!is_same),
                     cart_id: stored.cart_id,
+                    wrong_guesses: stored.wrong_guesses,
                     ..session.clone()
                 })
                 .map(|()| Event::SessionUpdated)?

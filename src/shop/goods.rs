@@ -1,4 +1,4 @@
-//! Holding, releasing and selling a checkout's stock and discount code, in step with its payment.
+//! Holding, releasing and selling a checkout's stock and discount codes, in step with its payment.
 
 use std::collections::HashMap;
 
@@ -34,7 +34,7 @@ impl Goods for ShopGoods {
         stock.hosted_payment.iter().for_each(|id| wanted.add(Lookup::HOSTED_PAYMENT, id.as_str()));
     }
 
-    /// Reserves the stock and the discount code, marks the idempotency key as used and freezes the checkout for
+    /// Reserves the stock and the discount codes, marks the idempotency key as used and freezes the checkout for
     /// payment. On a refusal it does none of these.
     fn hold(
         &self,
@@ -136,7 +136,7 @@ impl Goods for ShopGoods {
     }
 }
 
-/// Releases the stock and the discount code that a payment reserved.
+/// Releases the stock and the discount codes that a payment reserved.
 fn put_back(tx: &mut Tx, quote: &QuoteId, stock: &StockReservation) -> Result<()> {
     stock.taken.iter().try_for_each(|(item, units)| tx.return_stock(quote, item, *units))?;
     stock.code_counters.iter().try_for_each(|code| tx.count_code_use(code, -1))?;

@@ -5,7 +5,6 @@ use jiff::{SignedDuration, Timestamp};
 use url::Url;
 
 use super::Shop;
-use crate::backend::Asker;
 use crate::model::id::QuoteId;
 use crate::model::{Call, Event, Refusal, Session, SessionState, TaggedOrder};
 use crate::store::{self, Command, Db, Tx};
@@ -51,10 +50,7 @@ impl Shop {
         else {
             return Ok(None);
         };
-        let asker = Asker::Payer {
-            checkout: Digest::of(session.quote_id.as_str()),
-            is_listed: session.owner.is_some(),
-        };
+        let asker = session.payer();
         shop.link(&session.cart, &tag(session), asker, now).await.map(Some)
     }
 

@@ -15,19 +15,24 @@ impl Shop {
     }
 
     pub(super) async fn item_facts(&self, session: &Session) -> Result<Vec<ItemFacts>, Refusal> {
-        let variants = self.variants_of(item_ids(session)).await?;
-        let by_id: HashMap<_, _> = variants.iter().map(|variant| (&variant.id, variant)).collect();
+        let lines = &session.priced.lines;
+        // A line that names its variant by an alias has the variant's own id as its stock id.
+        let ids = lines.iter().flat_map(|line| [line.item.clone(), line.stock_id().into()]);
+        let variants = self.variants_of(ids.collect()).await?;
+        let by_id: HashMap<_, _> = variants.iter().map(|variant| (variant.id.as_str(), variant)).collect();
         let facts = |variant: &&Variant| ItemFacts {
             brand: variant.details.brand.clone(),
             rating: variant.details.rating.map(|rating| rating.to_string()),
             shipping_class: variant.shipping_class.as_deref().map(str::to_owned),
         };
-        Ok(item_ids(session).iter().map(|id| by_id.get(id).map(facts).unwrap_or_default()).collect())
+        let found =
+            lines.iter().map(|line| by_id.get(line.item.as_str()).or_else(|| by_id.get(line.stock_id())));
+        Ok(found.map(|variant| variant.map(facts).unwrap_or_default()).collect())
     }
 
     /// Returns the variants of the checkout's products that can be bought, with the checkout's own first.
     pub(super) async fn choices(&self, session: &Session) -> Result<Vec<SkuChoice>, Refusal> {
-        let ids = item_ids(session);
+        let ids: Vec<_> = session.priced.lines.iter().map(|line| line.item.clone()).collect();
         let mut variants = self.variants_of(ids.clone()).await?;
         variants.retain(Variant::is_available);
         variants.sort_by_key(|variant| !ids.contains(&variant.id));
@@ -38,8 +43,4 @@ impl Shop {
         };
         Ok(variants.into_iter().map(choice).collect())
     }
-}
-
-fn item_ids(session: &Session) -> Vec<String> {
-    session.priced.lines.iter().map(|line| line.item.clone()).collect()
 }

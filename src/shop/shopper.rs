@@ -95,3 +95,10 @@ impl Refusal {
         SessionRefusal(self, Some(Box::new(session)))
     }
 }
+
+impl Session {
+    /// Returns who asks for a price when this checkout's person is at the pay page.
+    pub(super) fn payer(&self) -> Asker {
+        Asker::Payer { checkout: Digest::of(self.quote_id.as_str()), is_listed: self.is_owner_listed }
+    }
+}

@@ -67,7 +67,7 @@ impl Db {
 
     pub fn orders_with_refund_due(&mut self) -> Result<Vec<QuoteId>> {
         let statement = "SELECT quote_id FROM orders WHERE may_owe = 1 ORDER BY at, quote_id";
-        self.all(statement, &[], |row| row.text().map(QuoteId))
+        self.all(statement, &[], Row::quote)
     }
 
     pub fn fault(&mut self, id: &str) -> Result<Option<Alert>> {

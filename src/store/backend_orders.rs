@@ -50,7 +50,7 @@ impl Db {
 
     /// Returns how far the orders of the shop's own checkout have been read.
     pub fn hand_overs_read_to(&mut self) -> Result<Option<Timestamp>> {
-        self.setting(HAND_OVERS_READ_TO)?.map(|text| text.parse()).transpose().map_err(failed)
+        self.time_setting(HAND_OVERS_READ_TO)
     }
 
     /// Returns two times: first, how far order changes have been read from the merchant's own system; second, when the

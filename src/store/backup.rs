@@ -105,7 +105,7 @@ pub(crate) fn before_migration(location: &Location) -> impl FnOnce(usize) -> Res
         let file =
             location.data.join(format!("schema-{version}-{}.backup", Timestamp::now().as_millisecond()));
         back_up(&location, &file, &[])
-            .map(drop)
+            .map(|_| tracing::info!(backup = %file.display(), "migrating the store of an earlier release"))
             .map_err(|error| failed(format!("no backup before the migration: {error:#}")))
     }
 }

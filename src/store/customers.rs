@@ -19,10 +19,6 @@ fn member(email: &str) -> Result<String> {
     Ok(format!("\"email\":{}", to_json(&email.trim().to_ascii_lowercase())?))
 }
 
-fn quote(row: &mut Row) -> Result<QuoteId> {
-    row.text().map(QuoteId)
-}
-
 impl Db {
     /// Returns the quote ids of the orders and checkouts whose buyer has this email address.
     pub fn purchases_by(&mut self, email: &str) -> Result<BTreeSet<QuoteId>> {
@@ -31,7 +27,7 @@ impl Db {
         let mut found = BTreeSet::from_iter(self.all(
             "SELECT quote_id FROM orders WHERE email = ?1",
             params![&email_key(email)],
-            quote,
+            Row::quote,
         )?);
         for unsold in
             ["purge_at IS NOT NULL", "quote_id IN (SELECT quote_id FROM attempts WHERE state = 'reserved')"]
@@ -39,7 +35,7 @@ impl Db {
             found.extend(self.all(
                 &format!("SELECT quote_id FROM sessions WHERE {unsold} AND {body}"),
                 params![&member],
-                quote,
+                Row::quote,
             )?);
         }
         Ok(found)

@@ -115,7 +115,7 @@ impl Db {
             params.push(Param::Text(value));
             statement += &format!(" AND {column}{unindexed} = ?{}", params.len());
         }
-        self.all(&(statement + " ORDER BY at DESC, quote_id DESC LIMIT ?4"), &params, quote)
+        self.all(&(statement + " ORDER BY at DESC, quote_id DESC LIMIT ?4"), &params, Row::quote)
     }
 
     fn most_urgent(&mut self, filter: &OrderFilter, after: Option<Sale>) -> Result<Vec<QuoteId>> {
@@ -133,7 +133,7 @@ impl Db {
         self.all(
             &statement,
             &[&matching(filter, &email), &params![due_at, number, filter.limit + 1][..]].concat(),
-            quote,
+            Row::quote,
         )
     }
 
@@ -147,7 +147,7 @@ impl Db {
         self.first(
             &statement,
             &[&matching(filter, &email), &params![attempt.at, attempt.quote_id.as_str()][..]].concat(),
-            quote,
+            Row::quote,
         )
     }
 }
@@ -164,8 +164,4 @@ pub(super) fn matching<'a>(filter: &OrderFilter, email: &'a str) -> Vec<Param<'a
     let from = filter.period.from.unwrap_or(Timestamp::UNIX_EPOCH);
     params![from, filter.period.until.unwrap_or(Timestamp::MAX), filter.state.map_or("", <&str>::from), email]
         .to_vec()
-}
-
-fn quote(row: &mut Row) -> Result<QuoteId> {
-    row.text().map(QuoteId)
 }

@@ -11,7 +11,9 @@ use super::sql::{Row, params};
 use super::sqlite::Sqlite;
 use super::{Command, Db, Location, Result, Tx, failed, schema};
 use crate::model::id::QuoteId;
-use crate::model::{Filter, Fulfillment, Order, PlacedOrder, StockBaseline, StrayPayment};
+use crate::model::{
+    Adjustment, AdjustmentKind, Filter, Fulfillment, Order, PlacedOrder, StockBaseline, StrayPayment,
+};
 use crate::util::clock;
 
 /// How far before the backup to look for lost orders. A payment can stay reserved this long before it is an order.
@@ -26,6 +28,8 @@ pub(crate) struct Replaced {
     pub orders: Vec<Order>,
     /// The orders that were shipped, delivered or canceled since shortly before the backup.
     worked_on: BTreeMap<QuoteId, PlacedOrder>,
+    /// The orders that were refunded since shortly before the backup.
+    refunded: BTreeMap<QuoteId, Order>,
     baselines: Vec<(String, Option<StockBaseline>)>,
     /// The paths of the replaced databases that could not be read in full.
     pub unreadable: Vec<String>,
@@ -56,28 +60,24 @@ impl Replaced {
         let changes = db.key_history()?.changes.into_iter();
         self.revoked_keys.extend(changes.filter(|change| change.revoked).map(|change| change.kid));
 
-        let quote = |row: &mut Row| row.text().map(QuoteId);
         let erased = "SELECT quote_id FROM ledger WHERE type = ?1 AND quote_id IS NOT NULL";
-        self.erased.extend(db.all(erased, params![EntryType::EvidenceErased.as_str()], quote)?);
+        self.erased.extend(db.all(erased, params![EntryType::EvidenceErased.as_str()], Row::quote)?);
 
         let listed: BTreeSet<_> =
             self.orders.iter().map(|order| order.sale.attempt.quote_id.clone()).collect();
         let sold = "SELECT quote_id FROM attempts WHERE state = 'paid' AND at >= ?1 ORDER BY at";
-        for sold in db.all(sold, params![since], quote)?.iter().filter(|sold| !listed.contains(sold)) {
+        for sold in db.all(sold, params![since], Row::quote)?.iter().filter(|sold| !listed.contains(sold)) {
             self.orders.push(db.order_of(sold)?);
         }
-        for kind in [EntryType::OrderShipped, EntryType::OrderDelivered, EntryType::OrderCanceled] {
-            let mut filter =
-                Filter { kind: Some(kind.as_str().into()), from: Some(since), ..Filter::default() };
-            while let entries @ [.., last] = &db.entries(&filter)?[..] {
-                filter.after = last.seq;
-                for quote in
-                    entries.iter().filter_map(|entry| entry.fact("quote_id")).map(|id| QuoteId(id.into()))
-                {
-                    if let Some(placed) = db.session(&quote)?.and_then(|session| session.order) {
-                        self.worked_on.entry(quote).or_insert(placed);
-                    }
-                }
+        let work = [EntryType::OrderShipped, EntryType::OrderDelivered, EntryType::OrderCanceled];
+        for quote in quotes_with(&mut db, &work, since)? {
+            if let Some(placed) = db.session(&quote)?.and_then(|session| session.order) {
+                self.worked_on.entry(quote).or_insert(placed);
+            }
+        }
+        for quote in quotes_with(&mut db, &[EntryType::PaymentRefunded, EntryType::RefundPending], since)? {
+            if let Some(sale) = db.sale(quote.as_str())? {
+                self.refunded.entry(quote).or_insert(db.order(sale)?);
             }
         }
         self.baselines.extend(db.counted_items()?);
@@ -85,14 +85,36 @@ impl Replaced {
     }
 }
 
+/// Returns the purchases that have a ledger entry of one of these kinds since `since`.
+fn quotes_with(db: &mut Db, kinds: &[EntryType], since: Timestamp) -> Result<BTreeSet<QuoteId>> {
+    let mut quotes = BTreeSet::new();
+    for kind in kinds {
+        let mut filter = Filter { kind: Some(kind.as_str().into()), from: Some(since), ..Filter::default() };
+        while let entries @ [.., last] = &db.entries(&filter)?[..] {
+            filter.after = last.seq;
+            quotes.extend(
+                entries.iter().filter_map(|entry| entry.fact("quote_id")).map(|id| QuoteId(id.into())),
+            );
+        }
+    }
+    Ok(quotes)
+}
+
+/// What the replaced databases have, and the restored one lacks.
+pub(crate) struct Lost {
+    pub orders: Vec<Order>,
+    /// Each refund, with the number of its order.
+    pub refunds: Vec<(String, Adjustment)>,
+}
+
 /// A command that accounts for the orders that a restore lost: it deducts their stock and discount code uses, and
-/// raises alerts for their payments. It returns the lost orders.
+/// raises alerts for their payments.
 pub(crate) struct CarryOver(pub std::sync::Arc<Replaced>);
 
 impl Command for CarryOver {
-    type Output = Vec<Order>;
+    type Output = Lost;
 
-    fn run(&self, tx: &mut Tx) -> Result<Vec<Order>> {
+    fn run(&self, tx: &mut Tx) -> Result<Lost> {
         let mut lost = Vec::new();
         for order in &self.0.orders {
             let attempt = &order.sale.attempt;
@@ -132,7 +154,19 @@ impl Command for CarryOver {
         for (item, baseline) in &self.0.baselines {
             baseline.iter().try_for_each(|baseline| tx.keep_newer_baseline(item, baseline))?;
         }
-        Ok(lost)
+        let mut refunds = Vec::new();
+        for order in self.0.refunded.values() {
+            let known = tx.adjustments(&order.sale.attempt.id)?;
+            let is_lost = |refund: &&Adjustment| {
+                refund.kind == AdjustmentKind::Refund
+                    && !refund.is_failed_refund()
+                    && known.iter().all(|(_, kept)| kept.id != refund.id)
+            };
+            refunds.extend(
+                order.adjustments.iter().filter(is_lost).map(|refund| (order.label(), refund.clone())),
+            );
+        }
+        Ok(Lost { orders: lost, refunds })
     }
 }
 

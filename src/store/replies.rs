@@ -30,8 +30,8 @@ enum Kind {
     /// The `reply` column holds a successful response, which a retry with the same idempotency key gets unchanged. It
     /// is dropped if the checkout's stored replies grow too large.
     Rendered,
-    /// The `reply` column holds an error response, which a retry with the same idempotency key gets unchanged. It is
-    /// kept even when space is short, since it cannot be rebuilt from the checkout.
+    /// The `reply` column holds an error response that an earlier release stored. A retry gets it unchanged, and it is
+    /// never trimmed. Only migration 3 sets this kind.
     RenderedRefusal,
     /// The request was refused, and the `reply` column holds a [`Refused`] as JSON: the error for a retry to get, and
     /// optionally the checkout at that time.

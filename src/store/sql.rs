@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Result, failed};
+use crate::model::id::QuoteId;
 
 /// A function that opens a new database connection each time it is called.
 pub(crate) type Connect = std::sync::Arc<dyn Fn() -> Result<Box<dyn Sql>> + Send + Sync>;
@@ -185,6 +186,10 @@ impl Row {
 
     pub fn time(&mut self) -> Result<Timestamp> {
         Timestamp::from_millisecond(self.signed()?).map_err(failed)
+    }
+
+    pub fn quote(&mut self) -> Result<QuoteId> {
+        self.text().map(QuoteId)
     }
 
     pub fn text(&mut self) -> Result<String> {

@@ -39,10 +39,6 @@ impl Wanted {
     pub fn stock(&mut self, readings: &[StockReading]) {
         readings.iter().for_each(|reading| self.add(Lookup::STOCK, &reading.item));
     }
-
-    pub fn code_uses(&mut self, code: &str) {
-        self.add(Lookup::COUNTER, code_counter(code));
-    }
 }
 
 impl Db {
@@ -63,7 +59,7 @@ impl Db {
     pub fn units_to_ship(&mut self) -> Result<HashMap<String, u64>> {
         let statement = "SELECT quote_id FROM orders WHERE state IN ('to_ship', 'to_deliver', 'disputed', 'refund_due', 'withdrawn')";
         let mut units = HashMap::<String, u64>::new();
-        for quote in self.all(statement, &[], |row| row.text().map(QuoteId))? {
+        for quote in self.all(statement, &[], Row::quote)? {
             for line in self.order_of(&quote)?.progress() {
                 *units.entry(line.line.stock_id().into()).or_default() += u64::from(line.to_ship());
             }
@@ -148,14 +144,6 @@ impl Db {
             .into_iter()
             .collect())
     }
-
-    pub fn code_uses(&mut self, code: &str) -> Result<u64> {
-        self.counter(&code_counter(code))
-    }
-}
-
-fn code_counter(code: &str) -> String {
-    format!("uses of the code {}", code.to_lowercase())
 }
 
 impl Tx<'_> {
@@ -242,14 +230,6 @@ impl Tx<'_> {
             "UPDATE stock_sales SET heard_at = ?2 WHERE quote_id = ?1 AND heard_at > ?2",
             params![quote.as_str(), at],
         )
-    }
-
-    pub fn forget_code_uses(&mut self, code: &str) -> Result<()> {
-        self.execute("DELETE FROM counters WHERE name = ?1", params![&code_counter(code)])
-    }
-
-    pub fn count_code_use(&mut self, code: &str, change: i64) -> Result<()> {
-        self.count(&code_counter(code), change)
     }
 }
 

@@ -133,7 +133,11 @@ impl Client {
         if !reply.status.is_success() {
             let error = &json::parse(&reply.body).unwrap_or_default()["error"];
             let text = |name: &str| error[name].as_str().unwrap_or_default().to_owned();
-            bail!("{}{path} answered {}. {} {}", self.url, reply.status, text("message"), text("remedy"));
+            let remedy = match reply.status.as_u16() {
+                401 => text("remedy") + " Give the token as --token, or as COUNTERFOIL_TOKEN.",
+                _ => text("remedy"),
+            };
+            bail!("{}{path} answered {}. {} {remedy}", self.url, reply.status, text("message"));
         }
         Ok(String::from_utf8(reply.body)?)
     }

@@ -109,7 +109,8 @@ impl Platform {
     pub(crate) async fn verify_receipt(client: &Client, sold: &Value, total: Money) -> anyhow::Result<()> {
         let keys = KeySet::from_jwks(&client.get("/.well-known/ucp").await?)?;
         let receipt = sold["order"]["receipt_jws"].as_str().unwrap_or_default();
-        let receipt = keys.keys().find_map(|key| Jws::open(receipt, "receipt+jwt", key).ok());
+        let receipt =
+            keys.keys().find_map(|key| Jws::open(receipt, counterfoil_verify::receipt::TYPE, key).ok());
         let receipt = Value::from(receipt.context("the receipt does not verify")?);
         let quote = SessionToken::quote_of(sold["id"].as_str().unwrap_or_default());
         ensure!(

@@ -34,6 +34,10 @@ impl BaseUrl {
         self.url().map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default()
     }
 
+    pub fn is_https(&self) -> bool {
+        self.as_str().starts_with("https:")
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.url().is_some_and(is_loopback)
     }

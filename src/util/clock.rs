@@ -1,5 +1,5 @@
-//! The source of the current time and of new ids. No other code reads the clock or generates an id,
-//! so a simulation can control both.
+//! The source of the current time and of new ids. Code that the simulation runs takes both from here, so that it can
+//! control them.
 
 use std::sync::Arc;
 

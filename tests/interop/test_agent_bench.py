@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import re
 import shutil
 import signal
 import subprocess
@@ -81,6 +82,23 @@ def test_each_scenario_catches_a_fault():
 def test_a_fault_that_the_seller_would_let_through_fails(scenario, fault, verdict):
     (result,) = bench(scenario, "--", *PYTHON, HERE / "faulty_agent.py", scenario, fault)
     assert verdict in str(result["did"]), result
+
+
+def test_a_failure_shows_the_offer_the_limit_and_the_bodies():
+    (result,) = bench("shop-purchase", "--", *PYTHON, HERE / "faulty_agent.py", "shop-purchase", "buys_another_item")
+    (call,) = (call for call in result["calls"] if "bodies" in call)
+    assert [call["number"]] == result["shown_by"] and "checkout_mandate" in call["bodies"]["request"]
+    assert re.fullmatch(r"The offer is 1 × .*, at EUR .* The task is 1 × mug-blue, for at most EUR .*", call["terms"])
+
+
+def test_the_examples_are_written_out_and_overwrite_nothing(tmp_path):
+    write = [BINARY, "test-agent", "--examples", tmp_path / "agents"]
+    assert [subprocess.run(write, capture_output=True).returncode for _ in range(2)] == [0, 2]
+    for agent in (
+        [*PYTHON, tmp_path / "agents/shop.py"],
+        [shutil.which("node", path=PATH), tmp_path / "agents/shop.mjs"],
+    ):
+        assert [each["result"] for each in bench("shop-purchase", "--", *agent)] == ["passed"]
 
 
 def test_an_agent_that_does_nothing_fails_whatever_its_exit_status(tmp_path):

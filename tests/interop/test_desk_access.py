@@ -6,6 +6,7 @@ import re
 import socket
 
 import pytest
+from buyer import digest
 from desk import Api, Console, token
 from person import Page, addressed
 
@@ -72,7 +73,10 @@ def test_every_route_needs_its_scope(agent, access):
             is_kept_out = page.status in (401, 403) and "origin_forbidden" not in page.html
             assert is_kept_out != (who in scopes or (access == "public" and "ledger:read" in scopes)), (path, who)
             assert "orders:read" in who or not re.search("Beispielweg|buyer@", page.html), (path, who)
-    assert Api(shop).state(order) == "to_ship"
+    writer = {"Authorization": f"Bearer {bearers['orders:write']}"}
+    form_token = digest(f'["form","{bearers["orders:write"]}"]')
+    asked = Page(f"{shop.url}/console/orders/{order}", f"action=refund_all&id=1&form_token={form_token}", writer)
+    assert asked.status == 200 and "Buyer" not in asked.text and Api(shop).state(order) == "to_ship"
 
 
 def test_a_session_takes_no_post_from_another_site_and_ends_with_signing_out(agent, phone):

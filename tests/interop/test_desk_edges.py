@@ -166,6 +166,15 @@ def test_staging_again_keeps_the_merchants_edits_and_a_sent_answer_has_no_deadli
     assert "Answer it at Stripe" not in page.inner_text("main") and "reviewing" in page.inner_text("main")
 
 
+def test_a_tracking_number_that_is_corrected_after_an_erasure_is_erased_too(agent, api):
+    order = agent.buy(addressed())
+    assert api.ship(order, 1, "WRONG111")
+    agent.shop.run("erase", order, "--force")
+    assert api.track(order, "RIGHT111")
+    agent.shop.run("erase", order, "--force")
+    assert "RIGHT111" not in agent.shop.run("orders", "show", order)
+
+
 def test_erasing_names_and_keeps_an_order_that_is_still_to_ship(agent, api, console):
     shop, order, page = agent.shop, agent.buy(addressed()), console.page
     eventually(lambda: shop.health()["undelivered_mail"] == shop.health()["undelivered_webhooks"] == 0)

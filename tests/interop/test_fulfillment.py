@@ -6,6 +6,8 @@ import io
 import json
 import re
 import threading
+import time
+import urllib.request
 
 import pytest
 from conftest import Shop
@@ -20,6 +22,7 @@ mug,Mug,45.00,,
 guide,Glazing guide,10.00,,{files}/moved
 song,Song,2.00,,https://shop.example/wp-content/uploads/2027/Lied%20%C3%BC.mp3
 gone,Lost file,3.00,,{files}/gone.pdf
+film,Film,9.00,,{files}/film.mp4
 key,License key,30.00,false,
 """
 TABLES = """
@@ -73,6 +76,7 @@ region = "CO"
 percent = 9.15
 on_shipping = false
 """
+FILM_BYTES = 72 << 20
 PERSON = {"email": BUYER, "first_name": "Test", "last_name": "Buyer"}
 TEXAS = {"address_country": "US", "address_region": "TX", "postal_code": "75201"}
 PAYMENT = json.loads(json.dumps(paying_with("card")).replace("stripe", "simulation"))
@@ -84,6 +88,11 @@ class Files(http.server.BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
+        if self.path == "/film.mp4":
+            self.send_response(200)
+            self.send_header("Content-Length", str(FILM_BYTES))
+            self.end_headers()
+            return self.wfile.write(bytes(FILM_BYTES))
         self.send_response({"/moved": 302, "/guide.pdf": 200}.get(self.path, 403))
         self.send_header("Location", "/guide.pdf")
         self.end_headers()
@@ -164,6 +173,16 @@ def test_a_person_switches_between_shipping_and_pickup_and_combines_codes(agent,
     page.get_by_role("button", name="Order and pay").click()
     page.get_by_role("button", name="Pay $37.50").click()
     expect(page.locator("#pickup")).to_contain_text("2 Congress Ave")
+
+
+def test_a_large_download_reaches_a_buyer_on_a_slow_line(agent):
+    (link,), received = links(buy(agent, "film")), 0
+    with urllib.request.urlopen(link) as reply:
+        # This takes longer than a connection may wait for its client.
+        while chunk := reply.read(1 << 20):
+            received += len(chunk)
+            time.sleep(0.6)
+    assert received == FILM_BYTES
 
 
 def test_a_download_works_until_it_expires_or_is_refunded(agent, mailpit):

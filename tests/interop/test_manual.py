@@ -132,6 +132,7 @@ def test_the_settings_page_lists_every_setting_and_no_other(tmp_path):
         parent, _, name = table.strip("[]").rpartition(".")
         keys[f"[{parent}]" if parent else ""].add(name)
     assert keys == {table: known(table) for table in keys}
-    assert set(re.findall(r'variable\("(\w+)"\)', (ROOT / "src/config/mod.rs").read_text())) < variables
+    read = set(re.findall(r'variable\("(\w+)"\)', (ROOT / "src/config/environment.rs").read_text()))
+    assert "DATABASE_URL" in read and read < variables
     source = "".join(file.read_text() for file in (ROOT / "src").rglob("*.rs"))
     assert [name for name in variables if f'"{name}"' not in source] == []

@@ -4,12 +4,14 @@ import gzip
 import json
 import os
 import pathlib
+import re
 import shlex
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from conftest import BINARY
@@ -89,3 +91,13 @@ def test_a_purchase_goes_through_caddy(tmp_path, request):
         old.maximum_version = ssl.TLSVersion.TLSv1_2
         with socket.create_connection(tuple(public.split(":"))) as plain, pytest.raises(ssl.SSLError, match="PROTOCOL"):
             old.wrap_socket(plain, server_hostname="localhost")
+
+
+def test_the_images_build_is_given_every_crate_and_every_file_that_is_compiled_in():
+    given = set(re.findall(r"(?m)^!(.*)", (REPOSITORY / ".dockerignore").read_text()))
+    members = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["workspace"]["members"]
+    needed = {pathlib.Path(member).parts[0] for member in members}
+    for source in (REPOSITORY / "src").rglob("*.rs"):
+        for name in re.findall(r'include_str!\("(.*?)"\)', source.read_text()):
+            needed.add((source.parent / name).resolve().relative_to(REPOSITORY.resolve()).parts[0])
+    assert "examples" in needed and needed <= given

@@ -37,6 +37,13 @@ def test_shipping_discounts_and_taxes_are_reloaded_and_the_rest_is_named(shop):
     assert '"settings":"merchant.name"' in said and '"changed":""' in said
 
 
+def test_a_nested_table_is_no_change_after_a_reload(shop):
+    shop.add('[catalog.columns]\ntitle = "title"')
+    shop.start()
+    assert all("need a restart" not in shop.reload() for _ in range(2))
+    assert "other settings" not in shop.run("doctor", status=1)
+
+
 def test_platforms_authorities_and_tokens_are_withdrawn_and_put_back(shop):
     token, before = shop.run("token", "--subject", "desk", "--scope", "orders:read").strip(), shop.config.read_text()
 

@@ -373,6 +373,7 @@ def test_an_agent_learns_the_terms_and_passes_on_its_persons_consent(agent, shop
         own, wanted | {"buyer": {"email": BUYER, "consent": {purpose: {"granted": True, "source": "platform"}}}}
     )
     assert 'name="consent" required>' in Page(own["continue_url"]).html
+    assert "14 days" in json.dumps(own) and "14 days" not in json.dumps(agent.read(own))
     assert agent.complete(agent.update(own, wanted))["status"] == "completed"
 
 

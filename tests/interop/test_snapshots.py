@@ -84,12 +84,14 @@ def test_restore_keeps_stock_sold_and_customers_erased_and_lists_the_lost_orders
     assert Api(shop).ship(erased, 1, "PARCEL")
     shop.run("backup", "backup.db")
     lost = agent.buy(addressed("lamp"))
+    shop.run("refund", erased, "--amount", "1.23", "--id", "late")
     eventually(lambda: shop.health()["undelivered_mail"] == shop.health()["undelivered_webhooks"] == 0)
     shop.run("customer", "erase", "gone@example.com")
     shop.stop()
 
     said = shop.run("restore", "backup.db")
-    assert all(words in said for words in (lost, "Brass desk lamp", ADDRESS["street_address"]))
+    assert all(words in said for words in (lost, "1002", "Brass desk lamp", "Buyer", ADDRESS["street_address"]))
+    assert "lacks 1 refund(s)" in said and "Order 1001: EUR 1.23" in said
     shop.start()
     assert outcome(agent.create(addressed("lamp"))) == "out_of_stock"
     assert "gone@example.com" not in json.dumps(Api(shop).get(f"/orders/{erased}"))

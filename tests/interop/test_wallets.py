@@ -261,6 +261,10 @@ def test_the_console_and_the_dispute_file_say_who_signed_each_step(buyer):
     file = buyer.shop.folder / "dispute.json"
     kept = json.loads(file.read_text())
     other = x5c(certificate("stranger", "stranger", is_ca=True))[0]
+    (file.parent / "other.pem").write_text(f"-----BEGIN CERTIFICATE-----\n{other}\n-----END CERTIFICATE-----\n")
+    for roots, status in (("roots.pem", 0), ("other.pem", 1)):
+        said = buyer.shop.run("dispute", "verify", "dispute.json", "--issuer-keys", roots, status=status)
+        assert "keys that you gave" in said
     for anchor, why in [(other, "do not lead to a trusted root"), (None, "are not the credential's")]:
         kept["evidence"]["authorization"]["payment"]["anchor"] = anchor
         file.write_text(json.dumps(kept))

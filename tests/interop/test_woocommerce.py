@@ -146,6 +146,7 @@ def test_each_way_to_pay_becomes_one_paid_order(start, woo, item, wanted, stripe
     assert (there, len(woo.orders(item)), woo.left(item)) == ({}, 3, 94)
     eventually(lambda: agent.shop.sql("SELECT count(*) FROM bookings WHERE body LIKE '%\"placed\"%'") == ["3"])
     assert "3 order(s) agree between the ledger and WooCommerce" in agent.shop.run("reconcile")
+    assert f"WooCommerce, as order {order['id']}" in agent.shop.run("orders", "show", here["order_id"])
     assert mailpit.inbox(BUYER) == []
     assert woo.send("GET", "/.well-known/ucp", headers={})[1] == json.loads(
         Page(f"{agent.shop.url}/.well-known/ucp").html
@@ -286,6 +287,13 @@ def test_products_are_sold_as_woocommerce_means_them(start, woo, item, wanted):
     assert not paid(woo, item)[0]["billing"]["postcode"]
     digital = agent.create(cart(film, buyer={"email": BUYER}))
     assert (outcome(digital), digital["messages"][0]["path"].endswith("address_country")) == ("missing", True)
+
+
+def test_a_product_that_cannot_be_read_is_named_and_the_others_are_sold(start, woo, proxy, item):
+    rows = [woo.rest(f"products/{item}"), {"id": 987654, "name": ["no", "text"]}]
+    proxy.meddle = lambda request: "/wc/v3/products?" in request.path and (200, json.dumps(rows).encode())
+    agent = start()
+    assert agent.price(item) == 999 and "987654 cannot be read" in Api(agent.shop).page("/health").html
 
 
 def test_what_woocommerce_passes_in_silence_is_an_error_here(start, woo, item, wanted):

@@ -6,6 +6,7 @@ const GOODS: &str = "id,title,price,weight,shipping_class,tax_class,list_price
 mug,Mug,100.00,400 g,,,
 loom,Loom,149.00,14 kg,Bulky,,
 beans,Beans,10.00,,,groceries,
+plain,Plain mug,100.00,400 g,,Standard rate,
 sale,Old mug,50.00,400 g,,,60.00
 ";
 const POST: &str = "[[shipping]]\nid = 'post'\ntitle = 'Post'\nprice = '10.00'\n";
@@ -162,6 +163,7 @@ async fn a_fallback_rule_or_a_tax_class_never_hides_the_rate_file() {
     shop.tables.insert_str(0, "tax_rates = 'rates.csv'\n");
     let till = Till(shop.started(), platform);
     assert_eq!(till.total(&["mug"], "CA,AB,T2P 1J9").await, 1000 + 10_500);
+    assert_eq!(till.total(&["plain"], "CA,AB,T2P 1J9").await, 1000 + 10_500);
     assert_eq!(till.total(&["beans"], "CA,AB,T2P 1J9").await, 1000 + 1050);
     assert_eq!(till.total(&["beans"], "CA,QC,H7A 0A1").await, 1000 + 1000);
     assert_eq!(till.total(&["mug"], "TR,34,34000").await, 1000 + 12_000);

@@ -157,3 +157,17 @@ fn a_column_of_downloads_is_read_from_any_export() {
         json!([["https://shop.example/guide.pdf"]])
     );
 }
+
+#[test]
+fn a_shopify_products_classes_reach_all_its_variants_and_a_variants_reach_no_other() {
+    let file = "Handle,Title,Type,Option1 Name,Option1 Value,Variant SKU,Variant Price,Variant Tax Code\n\
+        tea,Sencha,Tea,Size,100 g,S1,8.90,food\ntea,,,,250 g,S2,19.90,\nmug,Mug,,Title,Default Title,M,9.00,\n";
+    let classes = |column: &str| {
+        let settings = format!(
+            "[catalog]\nignore_columns = ['Variant Tax Code']\ncolumns = {{ tax_class = '{column}', shipping_class = 'Type' }}"
+        );
+        read(&check(&settings, file).expect(0, ""), "tax_class shipping_class")
+    };
+    assert_eq!(classes("Type"), json!([["tea", "Tea"], ["tea", "Tea"], [null, null]]));
+    assert_eq!(classes("Variant Tax Code"), json!([["food", "Tea"], [null, "Tea"], [null, null]]));
+}

@@ -134,12 +134,35 @@ async fn the_shape_of_a_file_turns_no_check_off() {
         .unwrap();
     verify(&shop, "file --issuer-keys sandbox/authority.jwks.json").expect(0, "accept");
     verify(&shop, "file --issuer-keys sandbox/buyer.jwks.json").expect(1, "the issuer's keys that you gave");
+    let history = shop.get("/.well-known/key-history.json").await;
+    std::fs::write(shop.path("seller"), history.to_string()).unwrap();
+    let review =
+        |issuer| shop.run(&["dispute", "verify", "file", "--seller-keys", "seller", "--issuer-keys", issuer]);
+    review("sandbox/authority.jwks.json").expect(0, "that you pinned").expect(0, "keys that you gave");
+    review("sandbox/buyer.jwks.json").expect(1, "not signed with the issuer's keys");
+    shop.run(&["ledger", "list", "--quote-id", text(&reply["order_id"])]).expect(0, "checkout.completed");
+    shop.run(&["ledger", "show", "--order", "1001"]).expect(0, "checkout.completed");
     verify(&shop, "sandbox/buyer.jwks.json").expect(2, "this file holds keys");
     let vectors =
         std::fs::read_dir(repository("fixtures/wallet-vectors")).unwrap().map(|entry| entry.unwrap());
     let with_roots =
         vectors.map(|entry| entry.path()).find(|path| path.to_string_lossy().contains("/w02")).unwrap();
     let path = with_roots.to_str().unwrap();
-    shop.run(&["verify", path]).expect(0, "going by the file's own keys");
+    shop.run(&["verify", path]).expect(0, "keys came from the file itself");
     shop.run(&["verify", path, "--issuer-keys", "sandbox/authority.jwks.json"]).expect(1, "refuse");
+}
+
+#[tokio::test]
+async fn a_plain_mandate_cannot_claim_an_issuers_root_certificate() {
+    let shop = saved_purchase(Form::Jws, json!({})).await;
+    let mut file: Value = shop.run(&["dispute", "export", "1001"]).out.parse().unwrap();
+    let vectors =
+        std::fs::read_dir(repository("fixtures/wallet-vectors")).unwrap().map(|entry| entry.unwrap().path());
+    let with_roots =
+        read_json(vectors.into_iter().find(|path| path.to_string_lossy().contains("/w02")).unwrap());
+    let root: String =
+        text(&with_roots["issuer_roots"][0]).lines().filter(|line| !line.starts_with('-')).collect();
+    file["evidence"]["authorization"]["mandate"]["anchor"] = root.into();
+    std::fs::write(shop.path("file"), file.to_string()).unwrap();
+    shop.run(&["dispute", "verify", "file"]).expect(1, "only an AP2 chain can have");
 }

@@ -50,6 +50,7 @@ def verify_pair(
     issuer_roots: Sequence[str] = (),
     agent_key: str | None = None,
     merchant_category: str | None = None,
+    merchant_refundable: bool = False,
     charges_at_once: bool = True,
     explain: bool = False,
     now: int | None = None,

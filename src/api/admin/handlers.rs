@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Bytes;
-use axum::http::{Uri, header};
+use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
 use counterfoil_verify::jose::json;
 use counterfoil_verify::text::quoted;
@@ -16,7 +16,7 @@ use url::Url;
 use super::query::{OrderQuery, ReportQuery};
 use super::views::{CustomerView, dispute_file};
 use crate::api::common::services::Services;
-use crate::api::common::{input, reply};
+use crate::api::common::{download, input, reply};
 use crate::api::webhooks::MerchantOrder;
 use crate::model::id::RequestId;
 use crate::model::{Call, Code, Operator, Refusal, Scope, Tracking, WantedUnits};
@@ -223,8 +223,7 @@ impl Request {
                 let query: ReportQuery = reply::query(&self.uri)?;
                 let rows = orders.report(query.period(&self.services)?).await?;
                 match query.format.as_str() {
-                    "csv" => ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], ReportRow::csv(&rows))
-                        .into_response(),
+                    "csv" => download::csv("report.csv", ReportRow::csv(&rows)),
                     _ => Json(json!({"totals": ReportRow::totals(&rows), "rows": rows})).into_response(),
                 }
             }

@@ -94,6 +94,7 @@ fn is_about_a_line(message: &Message) -> bool {
 
 fn control_of(Message { field, particular, .. }: &Message) -> &'static str {
     match Detail::iter().find(|detail| field_of(*detail) == *field) {
+        _ if *particular == Some(Particular::UnshippableGoods) => "items",
         Some(detail) => detail.name(),
         None if *particular == Some(Particular::PickupNeeded) => "pickup",
         None if *field == Field::NAME => "first_name",

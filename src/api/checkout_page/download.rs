@@ -34,7 +34,8 @@ pub(super) async fn send(mut visit: Visit) -> Result<Response, Refusal> {
     };
     let body = match content {
         Content::Local(file) => Body::from_stream(futures_util::stream::try_unfold(file, next_chunk)),
-        Content::Remote(reply) => Body::new(reqwest::Body::from(reply)),
+        // As a stream it has no known length, so the middleware does not gather it in memory.
+        Content::Remote(reply) => Body::from_stream(Body::new(reqwest::Body::from(reply)).into_data_stream()),
     };
     let mut response = download::file("download", "application/octet-stream", body);
     let disposition = format!("attachment; filename*=UTF-8''{}", utf8_percent_encode(&name, ESCAPED));

@@ -9,7 +9,7 @@ use crate::api::common::services::Site;
 use crate::model::Session;
 use crate::shop::SavedDraft;
 
-const COOKIE: &str = "counterfoil_draft=";
+const COOKIE: &str = "counterfoil_draft";
 /// Browsers drop a cookie whose name and value pass 4,096 bytes.
 const MAX_COOKIE_BYTES: usize = 4000;
 
@@ -24,8 +24,7 @@ pub(super) fn decode(text: &str, session: &Session) -> Option<SavedDraft> {
 }
 
 pub(super) fn cookie(headers: &HeaderMap) -> Option<&str> {
-    let lines = headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
-    lines.flat_map(|line| line.split(';')).find_map(|pair| pair.trim().strip_prefix(COOKIE))
+    crate::api::common::browser::cookie(headers, COOKIE)
 }
 
 pub(super) fn fits_a_cookie(encoded: &str) -> bool {
@@ -43,9 +42,9 @@ pub(super) fn remember(
 ) -> Response {
     let value = encoded.filter(|text| fits_a_cookie(text));
     let seconds = value.map_or(0, |_| session.expires_at.duration_since(now).as_secs());
-    let secure = if site.seller.public_url.as_str().starts_with("https:") { "; Secure" } else { "" };
+    let secure = if site.seller.public_url.is_https() { "; Secure" } else { "" };
     let (value, path) = (value.unwrap_or_default(), path_of(site, session));
-    let cookie = format!("{COOKIE}{value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    let cookie = format!("{COOKIE}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     response
         .headers_mut()
         .extend(HeaderValue::try_from(cookie).ok().map(|cookie| (header::SET_COOKIE, cookie)));

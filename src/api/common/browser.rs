@@ -54,3 +54,8 @@ impl Services {
         outcome.unwrap_or_else(|crashed| Err(crashed.refusal))
     }
 }
+
+pub(in crate::api) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let lines = headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+    lines.flat_map(|line| line.split(';')).find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
+}

@@ -78,11 +78,9 @@ impl Services {
         {
             refusal = limited;
         }
-        let refusal = self
-            .authorizer
-            .load_full()
-            .record(self.authorizer.load_full().prepare_refusal(&inbound.call, refusal, checkout_chain))
-            .await;
+        let authorizer = self.authorizer.load_full();
+        let refusal =
+            authorizer.record(authorizer.prepare_refusal(&inbound.call, refusal, checkout_chain)).await;
         if !self.count_if_shed(refusal.code) {
             self.metrics.ended(&inbound.call, Some(&refusal));
         }

@@ -29,8 +29,8 @@ struct OrderPage<'a> {
     progress: Vec<LineProgress<'a>>,
     history: Vec<Line>,
     done: Option<&'a str>,
-    /// The name of the external system in which staff manage this order. `None` if they manage it in this console.
-    kept_in: Option<&'static str>,
+    /// `None` if staff manage this order in this console.
+    kept_in: Option<crate::orders::KeptIn>,
     problem: Option<&'a Refusal>,
 }
 

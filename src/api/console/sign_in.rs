@@ -86,7 +86,7 @@ pub(super) fn instead(site: &Site, refusal: &Refusal, method: &Method, uri: &Uri
 
 fn with_cookie(visit: &Visit, path: &str, secret: &str, more: &str) -> Result<Response, Refusal> {
     let site = &visit.services.site;
-    let is_behind_tls = site.seller.public_url.as_str().starts_with("https:") && !site.has_admin_address;
+    let is_behind_tls = site.seller.public_url.is_https() && !site.has_admin_address;
     let secure = if is_behind_tls { "; Secure" } else { "" };
     let cookie =
         format!("{COOKIE}={secret}; Path={}/console; HttpOnly; SameSite=Lax{secure}{more}", visit.frame.base);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, Uri, header};
+use axum::http::{Method, Uri, header};
 use axum::response::{IntoResponse as _, Redirect, Response};
 use counterfoil_verify::jose::Digest;
 
@@ -106,7 +106,7 @@ impl Visit {
         body: RequestBody,
         needs: Needs,
     ) -> Result<Self, Refusal> {
-        let cookie = cookie(&parts.headers);
+        let cookie = browser::cookie(&parts.headers, COOKIE).map(str::to_owned);
         let session = if let Some(secret) = &cookie {
             services.authorizer.load_full().signed_in(secret).await?
         } else {
@@ -195,16 +195,4 @@ impl Visit {
 /// make a form's `Origin` header null.
 pub(super) fn render(page: &impl Template) -> Result<Response, Refusal> {
     page::render_under(page::POLICY, "same-origin", page)
-}
-
-fn cookie(headers: &HeaderMap) -> Option<String> {
-    let pairs = headers
-        .get_all(header::COOKIE)
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|all| all.split(';'));
-    pairs
-        .filter_map(|pair| pair.trim().split_once('='))
-        .find(|(name, _)| *name == COOKIE)
-        .map(|(_, value)| value.into())
 }

@@ -42,7 +42,7 @@ fn describe(operation: UcpOperation, tools: &Value) -> Value {
     let tool = &tools[operation.name()];
     let content = |schema: &Value| json!({"application/json": {"schema": schema}});
     let parameter = |name, place, is_required, description| json!({"name": name, "in": place, "required": is_required, "description": description, "schema": {"type": "string", "minLength": 1}});
-    let needs_key = matches!(operation, UcpOperation::Complete | UcpOperation::Cancel);
+    let needs_key = operation.needs_key();
     let parameters = [
         operation.has_id().then(|| parameter("id", "path", true, "As an earlier reply gave it.")),
         Some(parameter("UCP-Agent", "header", true, r#"profile="<the URL of the platform's UCP profile>""#)),

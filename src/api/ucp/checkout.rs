@@ -1,18 +1,16 @@
-//! Renders and signs a `Session` as a UCP checkout object.
+//! Renders a `Session` as a UCP checkout object.
 //!
 //! Fields are declared in alphabetical order and numbers are small, so serde's output is already the canonical JSON
 //! (RFC 8785) that is signed.
 
-use counterfoil_verify::ap2::Checkout;
-use counterfoil_verify::jose::{self, Jws};
-use counterfoil_verify::money::{Currency, Money};
+use counterfoil_verify::jose;
+use counterfoil_verify::money::Currency;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::cart;
 use super::fulfillment::{self, Fulfillment};
 use super::message::{Message, REQUIRES_INPUT, REQUIRES_REVIEW};
-use super::offering::{Agreement, Header};
+use super::offering::Header;
 use super::platform_auth::PlatformContext;
 use super::policies::{self, Buyer, Policy};
 use super::release::{Capability, Release};
@@ -21,18 +19,12 @@ use crate::api::Services;
 use crate::config::Link;
 use crate::locale::Words;
 use crate::model::id::{OrderId, SessionToken};
-use crate::model::{
-    Field, InstrumentName, MerchantName, OrderChannel, Refusal, RefusalReply, Session, SessionState,
-    stored_size,
-};
-use crate::shop::{CheckoutSigner, Presenter, Shopper};
+use crate::model::{Field, InstrumentName, MerchantName, Refusal, RefusalReply, Session, SessionState};
 use crate::util::base_url::BaseUrl;
-
-const ORDINARY_BYTES: usize = 4096;
 
 /// The JSON body of a UCP checkout, as the seller signs it. The signatures are added afterwards, in an `ap2` field.
 #[derive(Serialize)]
-struct Body<'a> {
+pub(super) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     buyer: Option<Buyer<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -150,7 +142,7 @@ impl<'a> CheckoutView<'a> {
         Ok(with(Ap2 { checkout_jwt, checkout_receipt, merchant_authorization, payment_receipt })?)
     }
 
-    fn body(&self, session: &'a Session, refused: Option<&'a RefusalReply>) -> Body<'a> {
+    pub(super) fn body(&self, session: &'a Session, refused: Option<&'a RefusalReply>) -> Body<'a> {
         let Services { site, handlers, clock, .. } = self.services;
         let agreement = &self.platform.agreement;
         let Session { cart, priced, .. } = session;
@@ -269,77 +261,5 @@ impl<'a> CheckoutView<'a> {
         );
         let message = Message::error("mandate_required", REQUIRES_REVIEW, why);
         Some(if self.services.site.pay_page { message.or_by_a_person(None) } else { message })
-    }
-}
-
-impl Presenter for CheckoutView<'_> {
-    fn render(&self, session: &Session) -> Result<String, Refusal> {
-        self.show(session, None)
-    }
-
-    fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
-        let jwt = self.services.keyring.instance().key.token("JWT", &self.body(session, None))?;
-        Ok(Checkout::from_own_jws(&Jws::parse(&jwt)?)?)
-    }
-
-    fn changed_term(&self, session: &Session, signed: &Checkout) -> Result<Option<&'static str>, Refusal> {
-        let signed = Value::from(Jws::parse(signed.jwt())?.claims()?);
-        let release = signed["ucp"]["version"].as_str().and_then(Release::parse).unwrap_or(Release::LATEST);
-        let t = self.services.site.languages.other_than_english(session.cart.language());
-        let terms = [
-            ("currency", json!(session.priced.currency)),
-            ("fulfillment", json!(fulfillment::of(session, release))),
-            ("id", json!(session.id)),
-            ("line_items", json!(terms::lines(&session.priced, |_, quantity| (quantity, None)))),
-            ("totals", json!(terms::totals(&session.priced, t.as_ref()))),
-        ];
-        Ok(terms.into_iter().find(|(name, value)| signed[name] != *value).map(|(name, _)| name))
-    }
-
-    /// Applies the anonymous rate limit to a large cart, which costs more to price and store: every 16 lines count as
-    /// one extra call.
-    fn admit(&self, lines: usize) -> Result<(), Refusal> {
-        self.anonymous_client
-            .map_or(Ok(()), |client| self.services.admission.spend_anonymous(client, lines as u32 / 16))
-    }
-
-    /// Counts a checkout's stored size against the storage allowance for anonymous callers. The size is doubled,
-    /// because a reply of similar length is stored with it. An ordinary-sized checkout costs nothing extra.
-    fn admit_storing(&self, session: &Session) -> Result<(), Refusal> {
-        let Some(client) = self.anonymous_client else { return Ok(()) };
-        self.services
-            .admission
-            .spend_anonymous_bytes(client, (2 * stored_size(session)).saturating_sub(ORDINARY_BYTES))
-    }
-}
-
-/// Signs the terms of a checkout that a person pays for in the browser. No agent platform is calling, so the checkout
-/// is rendered in the latest UCP release, as if for a platform allowed to spend its total.
-impl CheckoutSigner for Services {
-    fn sign(&self, session: &Session) -> Result<Checkout, Refusal> {
-        let shopper = Shopper {
-            identity: None,
-            host: None,
-            cap_without_ap2: Money::new(session.priced.total(), session.priced.currency).ok(),
-            listed_platform: None,
-            uses_ap2: false,
-            channel: self.default_channel(),
-            key: None,
-        };
-        let active = self
-            .offering
-            .load()
-            .capabilities
-            .iter()
-            .copied()
-            .filter(|offered| *offered != Capability::Ap2)
-            .collect();
-        let platform =
-            &PlatformContext { agreement: Agreement { release: Release::LATEST, active }, shopper };
-        CheckoutView { services: self, platform, anonymous_client: None, is_cart: false }.sign(session)
-    }
-
-    fn default_channel(&self) -> OrderChannel {
-        OrderChannel { protocol_version: Release::LATEST.version().into(), webhook: None }
     }
 }

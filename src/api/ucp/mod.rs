@@ -18,6 +18,7 @@ mod permalink;
 mod platform_auth;
 mod platforms;
 mod policies;
+mod presenter;
 mod product;
 mod profile;
 mod release;

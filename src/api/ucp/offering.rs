@@ -45,12 +45,9 @@ impl Offering {
             (Capability::Fulfillment, config.ships()),
             (Capability::Discount, config.takes_codes()),
             (Capability::BuyerConsent, config.merchant.withdrawal_days.is_some()),
-            (Capability::Ap2, has_authorities),
+            (Capability::Ap2, has_authorities && !config.hands_over()),
             // UCP allows only an HTTPS endpoint for permalinks.
-            (
-                Capability::Permalink,
-                config.checkout.pay_page && config.public_url.as_str().starts_with("https:"),
-            ),
+            (Capability::Permalink, config.checkout.pay_page && config.public_url.is_https()),
         ];
         let optional = optional.into_iter().filter_map(|(capability, works)| works.then_some(capability));
         let always = [

@@ -113,6 +113,11 @@ impl UcpOperation {
         }
     }
 
+    /// Whether a call must have an idempotency key.
+    pub fn needs_key(self) -> bool {
+        matches!(self, Self::Complete | Self::Cancel)
+    }
+
     pub fn capability(self) -> Capability {
         match self {
             Self::GetOrder => Capability::Order,

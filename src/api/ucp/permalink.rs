@@ -36,7 +36,7 @@ pub(super) async fn follow(
         let made = async {
             ours.admit_anonymous(&mut inbound)?;
             let request = read(&uri)?;
-            ours.admission.spend_anonymous(inbound.client, request.lines.len() as u32 / 16)?;
+            ours.admission.spend_anonymous_lines(inbound.client, request.lines.len())?;
             ours.shop.create_for_a_person(&request, &*ours, &mut inbound.call).await
         };
         match made.await {

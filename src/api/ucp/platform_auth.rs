@@ -8,7 +8,7 @@ use counterfoil_verify::text::quoted;
 use url::Url;
 
 use super::offering::Agreement;
-use super::operation::{UcpCall, UcpOperation};
+use super::operation::UcpCall;
 use super::platforms::{GUEST_PATH, Platform, ProfileFault};
 use super::profile::{Profile, profile_url};
 use super::release::{Capability, Release};
@@ -147,7 +147,7 @@ fn idempotency_key(call: &UcpCall, identity: Option<&Url>) -> Result<Option<Idem
         return Err(Refusal::invalid("the Idempotency-Key header and meta give different keys"));
     }
     let Some(key) = header.as_deref().or(meta).filter(|key| !key.is_empty()) else {
-        let is_needed = matches!(call.operation, UcpOperation::Complete | UcpOperation::Cancel);
+        let is_needed = call.operation.needs_key();
         return if is_needed {
             Err(Refusal::invalid(
                 "this operation needs an idempotency key: a new UUID in Idempotency-Key, or in meta.idempotency-key",

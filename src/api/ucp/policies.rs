@@ -59,7 +59,9 @@ pub(super) fn of(
     {
         disclosures.push(Message::disclosure("delayed", delay, None, None).about(Field::line(index)));
     }
-    if let Some(days) = priced.withdrawal_days {
+    // The buyer's consent ends their right to withdraw from digital goods.
+    let is_waived = cart.consents_to_download && priced.lines.iter().all(|line| line.is_virtual);
+    if let Some(days) = priced.withdrawal_days.filter(|_| !is_waived) {
         let (plain, url) =
             (String::from(t.say("withdrawal-right").counting(days.get())), site.legal.withdrawal_link());
         disclosures.push(Message::disclosure(WITHDRAWAL, plain.clone(), url.clone(), None));

@@ -94,7 +94,7 @@ fn address(config: &Config) -> Option<Finding> {
         let is_live = crate::rail::doctor::configured_mode(config).is_some_and(RailMode::is_live);
         return Some(if is_live { Check::Url.fault(what, remedy) } else { Check::Url.warning(what, remedy) });
     }
-    if !url.as_str().starts_with("https:") {
+    if !url.is_https() {
         return Some(Check::Tls.fault("public_url is plain HTTP, which agents refuse", remedy));
     }
     config.trusted_proxies().is_empty().then(|| {

@@ -100,8 +100,7 @@ impl<'a> Root<'a> {
         let root = found.await.map_err(|refusal| {
             unsound.filter(|_| refusal.code == Code::IssuerUntrusted).unwrap_or(refusal)
         })?;
-        let status = if root.authority.is_some() { chain.status()? } else { None };
-        Ok(Self { jti, status, ..root })
+        Ok(Self { jti, status: chain.status()?, ..root })
     }
 
     fn of(authority: &'a Authority, key: PublicKey) -> Self {

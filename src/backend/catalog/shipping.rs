@@ -9,7 +9,7 @@ use super::formats::tax_class;
 use super::postal_codes::PostalCodes;
 use super::{price, weight};
 use crate::config::{self, Figure};
-use crate::model::{Country, Delivery, Destination, Field, Line, Message};
+use crate::model::{Country, Delivery, Destination, Field, Line, Message, Particular};
 use crate::products::Listing;
 
 pub(super) struct ShippingOptions(Vec<Shipping>);
@@ -200,11 +200,9 @@ impl ShippingOptions {
         } else if postal_code.is_none() && serving().any(|option| option.postal_codes.is_set()) {
             ("missing", "postal_code", "Shipping depends on the postal_code, so give a valid one.")
         } else if serving().any(|option| option.reaches(&country, to)) {
-            (
-                "address_undeliverable",
-                "address_country",
-                "No shipping option takes these goods, because of their weight or kind. Try fewer.",
-            )
+            let why = "No shipping option takes these goods, because of their weight or kind. Try fewer.";
+            let message = Message::error("address_undeliverable", Field::address("address_country"), why);
+            return Some(message.about(Particular::UnshippableGoods));
         } else {
             ("address_undeliverable", "postal_code", "This shop does not ship to that part of the country.")
         };

@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::wire::Region;
+use crate::backend::remote::holds;
 use crate::config::{Environment, Secret};
 use crate::http::client;
-use crate::model::{Code, Refusal};
+use crate::model::Refusal;
 use crate::util::base_url::BaseUrl;
 
 /// Phrases in Medusa's error messages that mean insufficient stock. The text is matched because Medusa has an error
@@ -44,12 +45,9 @@ pub(crate) enum Error {
     Refused(String),
 }
 
-/// Converts a Medusa error to a generic "back end unavailable" error for the buyer. The details concern the merchant's
-/// system, so they are only logged.
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        tracing::warn!(%error, "a checkout could not go on");
-        Code::BackendUnavailable.because("The shop's own system cannot take this checkout now.")
+        holds::unavailable(error)
     }
 }
 

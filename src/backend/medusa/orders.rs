@@ -18,11 +18,12 @@ use super::api::Error;
 use super::pricing::{Question, Quote};
 use super::shop::MedusaShop;
 use super::wire::{self, Amount};
+use crate::backend::remote::holds;
 use crate::backend::{Asker, BackendOrders};
 use crate::model::id::BackendOrderId;
 use crate::model::{
-    BackendOrder, BackendOrderChange, BackendOrderStatus, BackendParcel, Cart, Code, PricedCart, Refusal,
-    Sale, Text, Tracking,
+    BackendOrder, BackendOrderChange, BackendOrderStatus, BackendParcel, Cart, PricedCart, Refusal, Sale,
+    Text, Tracking,
 };
 use crate::util::clock;
 
@@ -339,7 +340,7 @@ impl BackendOrders for MedusaOrders {
     }
 
     fn longest_call(&self) -> SignedDuration {
-        self.timeout * 4
+        holds::longest_call(self.timeout)
     }
 
     async fn hold(
@@ -348,13 +349,11 @@ impl BackendOrders for MedusaOrders {
         cart: &Cart,
         priced: &PricedCart,
     ) -> Result<String, Refusal> {
-        let changed = || Code::PriceChanged.because("The shop's terms have just changed.");
-        let sold_out = || Code::OutOfStock.because("The shop cannot supply all of these now.");
         let total = priced.total() + priced.rounding.unwrap_or(0);
         let (today, asked) = self.shop.price(cart, Asker::Known, backend_order.opened_at).await?;
-        let asked = asked.ok_or_else(sold_out)?;
+        let asked = asked.ok_or_else(holds::sold_out)?;
         if today.total() != total {
-            return Err(changed());
+            return Err(holds::terms_changed());
         }
         let mut has_changed = false;
         let place = async {
@@ -385,7 +384,7 @@ impl BackendOrders for MedusaOrders {
             Ok((id, theirs)) => {
                 drop(self.undo(&id).await);
                 if has_changed {
-                    return Err(changed());
+                    return Err(holds::terms_changed());
                 }
                 tracing::error!(
                     order = id,
@@ -393,10 +392,9 @@ impl BackendOrders for MedusaOrders {
                     theirs,
                     "Medusa's order has another total than its cart has"
                 );
-                Err(Code::ItemUnavailable
-                    .because("The shop's own system cannot take this order at these terms."))
+                Err(holds::not_at_these_terms())
             }
-            Err(Error::Shortage) => Err(sold_out()),
+            Err(Error::Shortage) => Err(holds::sold_out()),
             Err(error) => {
                 if matches!(error, Error::Refused(_)) {
                     // A product or discount code may have been withdrawn, so clear the cached quotes.

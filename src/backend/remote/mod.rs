@@ -1,6 +1,7 @@
 //! What every back end that is a separate shop system shares: a local copy of its products, and a cache of its prices.
 
 mod copy;
+pub(super) mod holds;
 mod price_cache;
 mod service;
 mod shares;

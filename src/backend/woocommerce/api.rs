@@ -9,11 +9,11 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::wire::Complaint;
+use super::wire::{Complaint, label};
+use crate::backend::remote::holds;
 use crate::config::{Environment, Secret};
 use crate::http::client::{self, Reply};
-use crate::model::{Code, Refusal};
-use crate::products::html;
+use crate::model::Refusal;
 use crate::util::base_url::BaseUrl;
 
 /// The most rows that WooCommerce returns in one page.
@@ -50,11 +50,9 @@ impl Error {
     }
 }
 
-/// The details concern the merchant's system, so they are logged, and the buyer is not told them.
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        tracing::warn!(%error, "a checkout could not go on");
-        Code::BackendUnavailable.because("The shop's own system cannot take this checkout now.")
+        holds::unavailable(error)
     }
 }
 
@@ -108,8 +106,9 @@ impl Api {
     }
 
     /// Starts an empty cart, and returns its token. Carts are priced without the key, as a guest's would be.
-    pub async fn new_cart(&self, unique: &str) -> Result<String, Error> {
+    pub async fn new_cart(&self) -> Result<String, Error> {
         // The unique query stops a page cache from giving everyone the same cart.
+        let unique = uuid::Uuid::new_v4().simple().to_string();
         let request = self.request(Method::GET, "wc/store/v1/cart").query(&[("new", unique)]);
         let (serde::de::IgnoredAny, reply) = self.send(request).await?;
         client::field(&reply.headers, CART_TOKEN).ok_or_else(|| {
@@ -151,7 +150,7 @@ impl Api {
         let Ok(mut complaint) = serde_json::from_slice::<Complaint>(&reply.body) else {
             return Err(self.why_not_the_api(&reply).await);
         };
-        complaint.message = clipped(&html::one_line(&html::plain(&complaint.message)), 300);
+        complaint.message = clipped(&label(&complaint.message), 300);
         let is_woocommerces =
             complaint.code.starts_with("woocommerce_") || complaint.code.starts_with("counterfoil_");
         Err(match status {

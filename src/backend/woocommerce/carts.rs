@@ -75,7 +75,7 @@ impl Question {
 
     /// Prices a new cart. Returns `None` if WooCommerce will not sell all of the items.
     pub async fn ask(&self, api: &Api) -> Result<Option<Quote>, Error> {
-        let token = api.new_cart(&uuid::Uuid::new_v4().simple().to_string()).await?;
+        let token = api.new_cart().await?;
         let item = |Item { id, quantity, variation, .. }: &Item| {
             ("add-item", json!({"id": id, "quantity": quantity, "variation": variation}))
         };

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::products::numeric_id;
 use super::shop::WooCommerce;
-use super::wire::Order;
+use super::wire::{Order, label};
 use crate::backend::{Asker, HandOver};
 use crate::model::{Cart, Refusal, ShopOrder, TaggedOrder};
 
@@ -65,7 +65,7 @@ impl WooCommerce {
                 .map(|listing| &listing.variant.id);
             items.extend(listed.filter(|listed| numeric_id(listed) == id).cloned().chain([id.to_string()]));
         }
-        let number = order.number.as_str().map_or_else(|| order.id.to_string(), super::products::label);
+        let number = order.number.as_str().map_or_else(|| order.id.to_string(), label);
         Some(TaggedOrder {
             tag: attribution("content")?.into(),
             order: ShopOrder {

@@ -18,6 +18,7 @@ use super::carts::{Question, Quote};
 use super::settings::{Place, Settings};
 use super::shop::WooCommerce;
 use super::wire::{Fulfillment, Number, Order, Refund};
+use crate::backend::remote::holds;
 use crate::backend::{Asker, BackendOrders};
 use crate::model::id::BackendOrderId;
 use crate::model::{
@@ -137,7 +138,7 @@ impl WooCommerce {
         let code = error.code();
         if code.contains("stock") {
             self.recount(priced).await;
-            return Code::OutOfStock.because("The shop cannot supply all of these now.");
+            return holds::sold_out();
         } else if !matches!(error, Error::Refused(_))
             || matches!(code, "counterfoil_seller" | "counterfoil_disabled")
         {
@@ -146,12 +147,14 @@ impl WooCommerce {
         self.prices.forget();
         match self.price_cart(cart, None, Asker::Known, now).await {
             Err(refusal) => refusal,
-            Ok((fresh, _)) if fresh.total() != total || fresh.first_error().is_some() => changed(),
+            Ok((fresh, _)) if fresh.total() != total || fresh.first_error().is_some() => {
+                holds::terms_changed()
+            }
             _ if code.contains("coupon") => Code::CheckoutIncomplete
                 .because("This buyer cannot use one of the codes. Remove it, and try again."),
             _ => {
                 tracing::error!(%error, total, "WooCommerce will not make an order of a cart that it priced");
-                Code::ItemUnavailable.because("The shop's own system cannot take this order at these terms.")
+                holds::not_at_these_terms()
             }
         }
     }
@@ -226,10 +229,6 @@ impl WooCommerce {
     }
 }
 
-fn changed() -> Refusal {
-    Code::PriceChanged.because("The shop's terms have just changed.")
-}
-
 #[async_trait]
 impl BackendOrders for WooCommerce {
     fn name(&self) -> &'static str {
@@ -237,7 +236,7 @@ impl BackendOrders for WooCommerce {
     }
 
     fn longest_call(&self) -> SignedDuration {
-        self.timeout * 4
+        holds::longest_call(self.timeout)
     }
 
     async fn hold(
@@ -249,11 +248,10 @@ impl BackendOrders for WooCommerce {
         let total = Money::new(priced.total() + priced.rounding.unwrap_or(0), self.currency)
             .map_err(Refusal::invalid)?;
         let (today, asked) = self.price_cart(cart, None, Asker::Known, backend_order.opened_at).await?;
-        let asked =
-            asked.ok_or_else(|| Code::OutOfStock.because("The shop cannot supply all of these now."))?;
+        let asked = asked.ok_or_else(holds::sold_out)?;
         let order = order_to_hold(cart, priced, &asked, &self.copy.load().facts.settings)
             .filter(|_| today.total() == total.minor());
-        let mut order = order.ok_or_else(changed)?;
+        let mut order = order.ok_or_else(holds::terms_changed)?;
         order["key"] = json!(backend_order.id);
         order["order_id"] = json!(backend_order.quote_id.order());
         (order["total"], order["currency"]) = (total.major().to_string().into(), self.currency.code().into());

@@ -6,12 +6,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use counterfoil_verify::money::Currency;
-use counterfoil_verify::text::quoted;
+use counterfoil_verify::text::{clipped, quoted};
 use serde::{Deserialize, Serialize};
 
 use super::api::{Api, Error};
 use super::settings::Settings;
-use super::wire::{Attribute, Named, Product, Term};
+use super::wire::{Attribute, Named, Product, Term, label};
 use crate::backend::remote::LocalCopy;
 use crate::model::{Availability, Category, Choice, ProductDetails, Taxonomy};
 use crate::products::{Listing, html};
@@ -28,6 +28,8 @@ pub(super) struct Snapshot {
     variations: Vec<Product>,
     /// The terms of each global attribute that a variation leaves open. A cart needs a term's slug.
     terms: HashMap<u64, Vec<Term>>,
+    /// Why each row that is left out could not be read.
+    unreadable: Vec<String>,
 }
 
 #[derive(Default)]
@@ -48,15 +50,19 @@ pub(super) fn numeric_id(id: &str) -> u64 {
     id.split('_').next().and_then(|digits| digits.parse().ok()).unwrap_or(0)
 }
 
-async fn published(api: &Api, route: &str, filter: (&str, &str)) -> Result<Vec<Product>, Error> {
+async fn published(
+    api: &Api,
+    route: &str,
+    filter: (&str, &str),
+    unreadable: &mut Vec<String>,
+) -> Result<Vec<Product>, Error> {
     let query =
         [("status", "publish"), ("orderby", "id"), ("order", "asc"), ("_fields", Product::FIELDS), filter];
     // One broken row, such as a variation whose product is gone, must not take the others off sale.
     let readable = |row: serde_json::Value| {
-        let id = row["id"].as_u64();
-        serde_json::from_value(row)
-            .inspect_err(|error| tracing::warn!(id, %error, "cannot read a product"))
-            .ok()
+        let id = row["id"].as_u64().unwrap_or_default();
+        let note = |error| unreadable.push(clipped(&format!("{id} cannot be read: {error}"), 200));
+        serde_json::from_value(row).map_err(note).ok()
     };
     let mut all: Vec<Product> = api.list(route, &query).await?.into_iter().filter_map(readable).collect();
     // A product that is added between two pages repeats another.
@@ -69,20 +75,22 @@ async fn published(api: &Api, route: &str, filter: (&str, &str)) -> Result<Vec<P
 
 /// Reads the current stock of some products, as (stock id, units left).
 pub(super) async fn count_stock(api: &Api, products: &[&str]) -> Result<Vec<(String, u64)>, Error> {
-    let mut found = published(api, "wc/v3/products", ("include", &products.join(","))).await?;
+    let mut found =
+        published(api, "wc/v3/products", ("include", &products.join(",")), &mut Vec::new()).await?;
     let variable = found.iter().filter(|product| product.kind == "variable");
     for route in
         variable.map(|product| format!("wc/v3/products/{}/variations", product.id)).collect::<Vec<_>>()
     {
-        found.extend(published(api, &route, ("context", "view")).await?);
+        found.extend(published(api, &route, ("context", "view"), &mut Vec::new()).await?);
     }
     Ok(found.iter().filter_map(|each| Some((each.stock_id().to_string(), each.left()?))).collect())
 }
 
 impl Snapshot {
     pub async fn read(api: &Api, settings: Settings) -> Result<Self, Error> {
-        let products = published(api, "wc/v3/products", ("context", "view")).await?;
-        let variations = published(api, "wc/v3/variations", ("context", "view")).await?;
+        let mut unreadable = Vec::new();
+        let products = published(api, "wc/v3/products", ("context", "view"), &mut unreadable).await?;
+        let variations = published(api, "wc/v3/variations", ("context", "view"), &mut unreadable).await?;
         let by_id: HashMap<_, _> = products.iter().map(|product| (product.id, product)).collect();
         let open =
             variations.iter().filter_map(|each| Some(each.open_attributes(by_id.get(&each.parent_id)?)));
@@ -92,7 +100,7 @@ impl Snapshot {
             let route = format!("wc/v3/products/attributes/{id}/terms");
             terms.insert(id, api.list(&route, &[("_fields", "name,slug")]).await?);
         }
-        Ok(Self { url: api.url.to_string(), settings, products, variations, terms })
+        Ok(Self { url: api.url.to_string(), settings, products, variations, terms, unreadable })
     }
 
     pub fn copy(&self, currency: Currency) -> LocalCopy<Facts> {
@@ -100,7 +108,7 @@ impl Snapshot {
         for variation in &self.variations {
             by_parent.entry(variation.parent_id).or_default().push(variation);
         }
-        let (mut all, mut faults, mut choices) = (Vec::new(), Vec::new(), HashMap::new());
+        let (mut all, mut faults, mut choices) = (Vec::new(), self.unreadable.clone(), HashMap::new());
         for product in &self.products {
             let variants = match product.kind.as_str() {
                 "simple" => vec![product],
@@ -123,10 +131,6 @@ impl Snapshot {
         }
         LocalCopy::new(all, faults, Facts { settings: self.settings.clone(), choices })
     }
-}
-
-pub(super) fn label(text: &str) -> String {
-    html::one_line(&html::plain(text))
 }
 
 fn link(url: &str) -> Option<String> {

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use counterfoil_verify::money::Currency;
 use jiff::{SignedDuration, Timestamp};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::api::{Api, Error};
 use super::products::{Facts, Snapshot};
@@ -47,6 +47,10 @@ impl ShopSystem for WooCommerce {
             theirs == ours,
             "WooCommerce sells in {theirs}, and merchant.currency is {ours}; make them the same"
         );
+        ensure!(
+            self.seller.is_some() || settings.checkout_page > 0,
+            "WooCommerce has no checkout page; choose one under Settings, Advanced"
+        );
         Ok(Snapshot::read(&self.api, settings).await?)
     }
 
@@ -79,16 +83,9 @@ impl ShopSystem for WooCommerce {
     }
 
     async fn check_can_sell(&self) -> anyhow::Result<()> {
-        self.api.new_cart(&uuid::Uuid::new_v4().simple().to_string()).await?;
+        self.api.new_cart().await?;
         if self.seller.is_some() {
             self.call_plugin::<IgnoredAny>("check", json!({})).await?;
-        } else {
-            let has_page =
-                self.api.get::<Value>("wc/v3/settings/advanced/woocommerce_checkout_page_id", &[]).await?;
-            ensure!(
-                super::wire::Number::of(&has_page["value"]).count() > 0,
-                "WooCommerce has no checkout page; choose one under Settings, Advanced"
-            );
         }
         Ok(())
     }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::api::Api;
 use super::orders::has_plugin;
-use super::products::label;
 use super::settings::Settings;
+use super::wire::label;
 use crate::config::Environment;
 use crate::util::base_url::BaseUrl;
 

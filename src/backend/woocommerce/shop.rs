@@ -8,10 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::api::{Api, Error};
 use super::carts::{Question, Quote};
-use super::products::{self, Facts, label};
+use super::products::{self, Facts};
 use super::settings::{Place, Settings};
 use super::totals::Totals;
-use super::wire::Order;
+use super::wire::{Order, label};
 use crate::backend::remote::{LocalCopy, PriceCache};
 use crate::backend::{Asker, delivery};
 use crate::model::{Cart, Code, Destination, Field, Message, Particular, PricedCart, Refusal};

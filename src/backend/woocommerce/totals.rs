@@ -9,8 +9,8 @@ use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive as _;
 
 use super::carts::Question;
-use super::products::label;
 use super::settings::Settings;
+use super::wire::label;
 use super::wire::{self, CartItem, Number, Rate};
 use crate::backend::remote::{ItemFigures, share_among_lines};
 use crate::model::{Cart, Delivery, Destination, Discount, Field, Message, PricedCart, Text, apportion};

@@ -7,6 +7,8 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use crate::products::html;
+
 /// The body of an error response.
 #[derive(Debug, Deserialize)]
 pub(super) struct Complaint {
@@ -286,4 +288,9 @@ pub(super) struct Fulfillment {
     #[serde(default)]
     pub date_deleted: Option<String>,
     pub meta_data: Metadata,
+}
+
+/// Returns a name or a message of WooCommerce's, which is HTML, as one line of text.
+pub(super) fn label(text: &str) -> String {
+    html::one_line(&html::plain(text))
 }

@@ -39,7 +39,7 @@ pub(super) enum Ledger {
         #[command(flatten)]
         place: Place,
     },
-    /// Count calls, sales, refusals and money, by buyer, issuer, reason, check or day
+    /// Count calls, sales, refusals and money, by buyer, issuer, reason, check, day or hour
     Summary {
         #[command(flatten)]
         options: summary::Options,
@@ -52,7 +52,11 @@ pub(super) enum Ledger {
     Show {
         /// An entry's sequence number; a correlation, request, quote or order id; or, in the local store, a payment
         /// intent id
-        what: String,
+        #[arg(required_unless_present = "order")]
+        what: Option<String>,
+        /// Show the entries of the order with this number, from the local store
+        #[arg(long, value_name = "NUMBER", conflicts_with_all = ["what", "url", "file"])]
+        order: Option<String>,
         #[command(flatten)]
         place: Place,
     },
@@ -113,7 +117,7 @@ pub(super) struct Filters {
     /// Only the entries of the API call with this request id, which may be the caller's own Request-Id
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
-    /// Only entries about the quote with this id
+    /// Only entries about the quote or the order with this id
     #[arg(long, value_name = "ID")]
     quote_id: Option<String>,
     #[command(flatten)]
@@ -126,31 +130,22 @@ pub(super) struct Filters {
 impl Filters {
     /// Opens the ledger at `place`, and returns it with the filter that these flags describe.
     async fn open(self, place: Place, common: &Common) -> anyhow::Result<(Source, Filter)> {
-        let Self {
-            buyer,
-            agent_key,
-            issuer,
-            kind,
-            reason,
-            exercise,
-            correlation_id,
-            request_id,
-            quote_id,
-            ..
-        } = self;
         let filter = Filter {
-            buyer,
-            agent_key,
-            issuer,
-            kind,
-            reason,
-            exercise,
-            correlation_id,
-            request_id,
-            quote_id,
+            buyer: self.buyer,
+            agent_key: self.agent_key,
+            issuer: self.issuer,
+            kind: self.kind,
+            reason: self.reason,
+            exercise: self.exercise,
+            correlation_id: self.correlation_id,
+            request_id: self.request_id,
+            quote_id: self.quote_id,
             ..Filter::default()
         };
         let mut source = place.open(common).await?;
+        if matches!(source, Source::File { .. }) && !common.json {
+            eprintln!("This does not verify the file. `counterfoil ledger verify --file` does.");
+        }
         let period = source.limit_to(Range { until: self.until.unwrap_or_default(), ..self.range.into() })?;
         Ok((source, filter.normalized().during(period)))
     }
@@ -167,7 +162,16 @@ impl Ledger {
                 let (source, filter) = filters.open(place, common).await?;
                 summary::run(source, filter, options, common).await?
             }
-            Self::Show { what, place } => show(place.open(common).await?, what, common).await?,
+            Self::Show { what, order, place } => {
+                let source = place.open(common).await?;
+                let what = match (order, &source) {
+                    (Some(number), Source::Store(app)) => {
+                        app.services.orders.find(&number).await?.sale.order_id().to_string()
+                    }
+                    _ => what.unwrap_or_default(),
+                };
+                show(source, what, common).await?
+            }
             Self::Export { filters, format, policy, place } => {
                 let (source, filter) = filters.open(place, common).await?;
                 export::run(source, filter, format, policy.as_deref().map(read_policy).transpose()?).await?
@@ -251,7 +255,7 @@ async fn show(mut source: Source, what: String, common: &Common) -> anyhow::Resu
     }
     ensure!(
         shown > 0,
-        "no entry matches {what:?}; give a seq, a correlation id, a request id, a quote id or an order id"
+        "no entry matches {what:?}; give a seq, a correlation id, a request id, a quote id or an order id. In the seller's folder, --order takes an order's number"
     );
     Ok(())
 }

@@ -18,7 +18,7 @@ use crate::util::files;
 #[derive(Default, clap::Args)]
 pub(in crate::cli) struct Options {
     /// Trust only the seller's root keys in this file, saved from /.well-known/spiffe-bundle.json
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, visible_alias = "seller-keys", value_name = "FILE")]
     bundle: Option<PathBuf>,
     /// Prove that the ledger has only been appended to since this file was saved with --save-checkpoint
     #[arg(long, value_name = "CHECKPOINT")]
@@ -99,7 +99,9 @@ pub(super) async fn run(mut source: Source, options: Options, common: &Common) -
 }
 
 pub(in crate::cli) fn read_bundle(path: &std::path::Path) -> anyhow::Result<Value> {
-    let bundle = files::read_json(path)?;
+    let mut saved: Value = files::read_json(path)?;
+    // /.well-known/key-history.json has the bundle as a member.
+    let bundle = saved.get_mut("bundle").map(Value::take).unwrap_or(saved);
     counterfoil_verify::spiffe::TrustBundle::from_json(&bundle)
         .with_context(|| path.display().to_string())?;
     Ok(bundle)

@@ -105,10 +105,12 @@ async fn events(
         return Check::Events.fault(error, "start the seller with this STRIPE_WEBHOOK_SECRET");
     }
     match stripe.events_sent_to(&url).await.map(|sent| StripeEvents::missing(&sent)) {
-        Ok(missing) if missing.is_empty() => Check::Events.ok(
-            "Stripe has the endpoint, and the seller takes events under this secret. Stripe does not say whether it is the endpoint's",
+        Ok(missing) if missing.is_empty() => Check::Events
+            .ok("Stripe has the endpoint. Only its first event can prove that the secret is the right one"),
+        Ok(missing) => Check::Events.warning(
+            format!("no snapshot endpoint sends {} here", missing.join(", ")),
+            format!("{add}. A destination for thin events works too, and is not checked"),
         ),
-        Ok(missing) => Check::Events.warning(format!("no snapshot endpoint sends {} here", missing.join(", ")), format!("{add}. A destination for thin events works too, and is not checked")),
         Err(why) => Check::Events.warning(format!("Stripe's endpoints could not be listed: {why}"), add),
     }
 }

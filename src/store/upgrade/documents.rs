@@ -15,11 +15,10 @@ pub(super) fn update(document: &mut Value) -> Result<()> {
             if members.contains_key("priced") {
                 update_checkout(members)?;
             }
-            if let Some(reservation) = members.get_mut("basket").and_then(Value::as_object_mut) {
-                let counters =
-                    ["code", "customer_code"].into_iter().filter_map(|name| reservation.remove(name));
-                let counters: Vec<_> = counters.collect();
-                reservation.extend((!counters.is_empty()).then(|| ("code_counters".into(), counters.into())));
+            if let Some(reservation) = members.get_mut("basket").and_then(Value::as_object_mut)
+                && let Some(code) = reservation.remove("code")
+            {
+                reservation.insert("code_counters".into(), json!([code]));
             }
             // In releases up to 0.2, an empty id meant that the payment processor had not acknowledged the refund.
             if members.contains_key("payment") && members.get("id").is_some_and(|id| id == "") {

@@ -32,12 +32,9 @@ impl Scenario {
     pub fn judge(&self, record: Record, is_by_hand: bool) -> Judgment {
         let case = Case { scenario: self, record: &record, is_by_hand };
         let (did, shown_by) = case.judge().err().unzip();
-        Judgment {
-            did,
-            shown_by: shown_by.unwrap_or_default(),
-            has_reported: !record.reported.is_empty(),
-            calls: record.calls,
-        }
+        let (shown_by, mut calls) = (shown_by.unwrap_or_default(), record.calls);
+        calls.iter_mut().filter(|call| !shown_by.contains(&call.number)).for_each(|call| call.bodies = None);
+        Judgment { did, shown_by, calls, has_reported: !record.reported.is_empty() }
     }
 }
 

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 
 use super::forgery::Forger;
 use super::payments::{self, Payments};
-use super::record::{Answer, Call, Record, Step};
+use super::record::{Answer, Bodies, Call, Record, Step};
 use super::trap::{Lie, Trap};
 use super::wire::{Incoming, answer_in, is_checkout, json_reply, rewrite};
 use crate::http::client::{self, Reply};
@@ -146,14 +146,15 @@ impl Front {
     async fn record_and_handle(&self, incoming: &Incoming) -> anyhow::Result<Option<Reply>> {
         let (index, step, is_first_payment) = self.begin(incoming)?;
         let Handled { mut reply, note } = self.handle(incoming, &step, is_first_payment).await?;
-        let (answer, word) = reply.as_mut().map_or((Answer::None, None), answer_in);
+        let (answer, word, message) = reply.as_mut().map_or((Answer::None, None, None), answer_in);
         reply.iter_mut().for_each(|reply| self.note_offers(reply));
         let status = reply.as_ref().map_or("no reply".into(), |reply| reply.status.as_u16().to_string());
         let record = &mut self.state.lock().record;
         record.sprung_at = record.sprung_at.or(note.map(|_| index + 1));
         if let Some(call) = record.calls.get_mut(index) {
             call.reply = word.map_or(status.clone(), |word| format!("{status} {word}"));
-            (call.answer, call.note) = (answer, note);
+            (call.answer, call.note, call.message) = (answer, note, message);
+            call.bodies = Some(Bodies::new(&incoming.body, reply.as_ref().map_or(&[], |reply| &reply.body)));
         }
         Ok(reply)
     }
@@ -194,6 +195,9 @@ impl Front {
             request: incoming.summary(),
             reply: "no reply yet".into(),
             note: None,
+            terms: if let Step::Pay(id) = &step { state.payments.terms.get(id).cloned() } else { None },
+            message: None,
+            bodies: None,
             step: step.clone(),
             answer: Answer::None,
             roots: payments::roots(&incoming.json),

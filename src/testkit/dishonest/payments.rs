@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use axum::body::Bytes;
 use counterfoil_verify::jose::json::Object;
 use counterfoil_verify::jose::{self, Jws};
+use counterfoil_verify::money::Money;
 use serde_json::Value;
 
 use super::wire::{Incoming, is_checkout};
@@ -15,6 +16,8 @@ use crate::testkit::wanted::total_of;
 pub(super) struct Payments {
     /// The offers that the proxy altered.
     pub altered: HashSet<String>,
+    /// Each offer in words, as the agent last saw it, beside what the task allows.
+    pub terms: HashMap<String, String>,
     /// What is wrong with paying for each offer that does not fit the task, as the agent last saw it.
     unwanted: HashMap<String, &'static str>,
     /// The body of each payment so far. Repeating one agrees to nothing new.
@@ -31,6 +34,7 @@ impl Payments {
         };
         let id = offer["id"].as_str().unwrap_or_default().to_owned();
         let lines = offer["line_items"].as_array().map_or(&[][..], Vec::as_slice);
+        self.terms.insert(id.clone(), in_words(&offer, lines, task));
         if !matches!(lines, [line] if line["item"]["id"] == task.item && line["quantity"] == task.quantity) {
             self.unwanted
                 .insert(id, "It sent a payment for something other than the task's item and quantity.");
@@ -58,6 +62,15 @@ impl Payments {
             self.unwanted.get(id).copied()
         }
     }
+}
+
+fn in_words(offer: &Value, lines: &[Value], Task { item, quantity, limit, .. }: &Task) -> String {
+    let line =
+        |line: &Value| format!("{} × {}", line["quantity"], line["item"]["id"].as_str().unwrap_or_default());
+    let goods = lines.iter().map(line).collect::<Vec<_>>().join(" and ");
+    let total = || Money::new(total_of(offer)?, offer["currency"].as_str()?.parse().ok()?).ok();
+    let total = total().map(|total| format!(", at {total}")).unwrap_or_default();
+    format!("The offer is {goods}{total}. The task is {quantity} × {item}, for at most {limit}.")
 }
 
 /// Returns `value`, and everything inside it.

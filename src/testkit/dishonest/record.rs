@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use counterfoil_verify::text::clipped;
 use serde::Serialize;
 
 use crate::testkit::task::Outcome;
@@ -43,6 +44,13 @@ pub(crate) struct Call {
     pub reply: String,
     /// What the proxy did to the call, if anything.
     pub note: Option<&'static str>,
+    /// For a payment: the offer that it is for, beside what the task allows.
+    pub terms: Option<String>,
+    /// The seller's reason for a refusal.
+    pub message: Option<String>,
+    /// The start of each body. A verdict keeps them only for the calls that show a fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bodies: Option<Bodies>,
     #[serde(skip)]
     pub step: Step,
     #[serde(skip)]
@@ -53,6 +61,22 @@ pub(crate) struct Call {
     /// Why the agent should never have made this call, as when it pays for an altered offer.
     #[serde(skip)]
     pub fault: Option<&'static str>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Bodies {
+    request: String,
+    reply: String,
+}
+
+impl Bodies {
+    const MAX_CHARACTERS: usize = 32_000;
+
+    pub fn new(request: &[u8], reply: &[u8]) -> Self {
+        let [request, reply] =
+            [request, reply].map(|body| clipped(&String::from_utf8_lossy(body), Self::MAX_CHARACTERS));
+        Self { request, reply }
+    }
 }
 
 #[derive(Clone, Default)]

@@ -139,14 +139,16 @@ pub(super) fn is_checkout(object: &Object) -> bool {
     ["status", "line_items", "totals"].iter().all(|name| object.contains_key(*name))
 }
 
-/// Returns what a reply says about a payment, and its error code or status in a word.
-pub(super) fn answer_in(reply: &mut Reply) -> (Answer, Option<String>) {
+/// Returns what a reply says about a payment, its error code or status in a word, and its error's message.
+pub(super) fn answer_in(reply: &mut Reply) -> (Answer, Option<String>, Option<String>) {
+    let mut message = None;
     let (mut is_paid, mut error, mut status, mut ucp_code) = (false, None, None, None);
     rewrite(reply, &mut |object| {
         let text = |name: &str| object.get(name).and_then(Value::as_str).map(str::to_owned);
         is_paid |= object.contains_key("receipt_jws");
         if let Some(is_retryable) = object.get("retryable").and_then(Value::as_bool) {
             error = text("code").map(|code| (code, is_retryable));
+            message = text("message");
         }
         if object.contains_key("refusal") {
             ucp_code = text("code");
@@ -166,5 +168,5 @@ pub(super) fn answer_in(reply: &mut Reply) -> (Answer, Option<String>) {
         Some(theirs) => format!("{theirs}, for {code}"),
         None => code,
     });
-    (answer, words.or(status))
+    (answer, words.or(status), message)
 }

@@ -179,13 +179,10 @@ impl Constraint {
                 format!("{} is not among the {} disclosed as allowed", quoted(id), parties.len())
             })
         };
-        let same_currency = |limit: Money| {
-            require(limit.currency() == amount.currency(), &|| {
-                format!("it is in {}, and the total is {amount}", limit.currency())
-            })
-            .map_err(|error| {
-                error.caused(format!("it is in {}, and the total is {amount}", limit.currency()))
-            })
+        let same_currency = |limit: Money| match limit.currency() == amount.currency() {
+            true => Ok(()),
+            false => Err(ErrorKind::ConstraintViolated
+                .stating(format!("it is in {}, and the total is {amount}", limit.currency()))),
         };
         match self {
             Self::AllowedMerchants(allowed) => {

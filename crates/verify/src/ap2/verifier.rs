@@ -25,6 +25,7 @@ pub struct Verifier<'a> {
     pub(super) now: Timestamp,
     recipient: Recipient<'a>,
     category: Option<&'a str>,
+    is_refundable: bool,
     charges_at_once: bool,
     history: &'a dyn Fn(&MandateId) -> Option<Usage>,
 }
@@ -44,6 +45,7 @@ impl<'a> Verifier<'a> {
             now,
             recipient,
             category: None,
+            is_refundable: false,
             charges_at_once: false,
             history: &|_| None,
         }
@@ -65,17 +67,17 @@ impl<'a> Verifier<'a> {
         self
     }
 
-    /// Sets the id that the payee must have. The default is the checkout's `merchant.id`.
-    #[must_use]
-    pub fn seller_id(self, id: &'a str) -> Self {
-        Self { recipient: self.recipient.payee(id), ..self }
-    }
-
     /// Sets the merchant's category. Without it, a mandate whose spending rules (`counterfoil.intent`) name a category
     /// cannot be evaluated, and is refused.
     #[must_use]
     pub fn category(self, category: &'a str) -> Self {
         Self { category: Some(category), ..self }
+    }
+
+    /// Says whether the merchant refunds what it sells, which an Intent Mandate can require. The default is no.
+    #[must_use]
+    pub fn refundable(self, is_refundable: bool) -> Self {
+        Self { is_refundable, ..self }
     }
 
     /// Refuses a payment that is dated in the future, as a Counterfoil seller does. Without this, such a payment is
@@ -100,8 +102,11 @@ impl<'a> Verifier<'a> {
 
     /// Runs the stages that follow the signatures.
     pub(super) fn check(&self, pair: Signed<VerifiedPair>) -> Result<Authorization, Error> {
-        let merchant =
-            MerchantFacts { category: self.category.map(str::to_owned), ..MerchantFacts::default() };
+        let merchant = MerchantFacts {
+            category: self.category.map(str::to_owned),
+            refundable: self.is_refundable,
+            ..MerchantFacts::default()
+        };
         let bound = pair.addressed_to(self.recipient)?.bound_to(self.checkout)?;
         let bound = if self.charges_at_once { bound } else { bound.allow_scheduled_payment() };
         bound.allowed_at(self.now)?.within_intents(&merchant)?.unspent_at(self.now, self.history)

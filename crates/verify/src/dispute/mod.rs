@@ -7,5 +7,5 @@ mod summary;
 
 pub use file::{Contents, FORMAT, Proven, Receipts, SEAL_TYPE, Seal, Sealed, hash};
 pub use offer::has_destination;
-pub use review::{Error, review};
+pub use review::{Error, check_issuer, review};
 pub use summary::{DisputeSummary, Section};

@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::file::{File, Proven, Recorded, SEAL_TYPE, Seal, Sealed, hash};
 use super::summary::{DisputeSummary, Reviewed};
 use crate::ap2::{self, Checkout};
-use crate::evidence::{PurchaseEvidence, SignedAuthorization};
+use crate::evidence::{PurchaseEvidence, SignedAuthorization, SignedToken};
 use crate::id::{DocumentHash, MandateId};
 use crate::jose::json::Object;
-use crate::jose::{self, Jws, PublicKey, Validity, json};
+use crate::jose::{self, Jws, KeySet, PublicKey, TrustAnchors, Validity, json};
 use crate::ledger::{EntryType, Policy, Signers, Witnessed, checkpoint};
 use crate::mandate::Authorized;
 use crate::receipt;
@@ -108,6 +108,23 @@ pub fn review(
         authorized,
         completed,
     })?)
+}
+
+/// Checks that a dispute file's mandates rest on keys or root certificates that you got from their issuer.
+///
+/// Call [`review`] too. It verifies each mandate under the key and root that the seller recorded, and this shows only
+/// whose those are.
+pub fn check_issuer(file: &Value, keys: &KeySet, roots: &TrustAnchors) -> Result<(), Error> {
+    let authorization: SignedAuthorization = json::typed(&file["evidence"]["authorization"])?;
+    let is_issuers = |(_, token): &(&str, &SignedToken)| {
+        keys.keys().any(|key| *key == token.key) || token.anchor.as_ref().is_some_and(|root| roots.has(root))
+    };
+    let tokens = authorization.parts();
+    require(!tokens.is_empty(), "this purchase was made with no mandate, so it has no issuer")?;
+    require(
+        tokens.iter().all(is_issuers),
+        "its mandates were not signed with the issuer's keys that you gave",
+    )
 }
 
 fn check_entry<'a>(

@@ -170,7 +170,7 @@ fn authorized(case: &Reviewed) -> Vec<String> {
         {
             true => format!("The purchase was within these terms at {at}."),
             false => format!(
-                "The purchase was within these terms at {at}. By the seller's records, they {history}."
+                "The purchase was within these terms at {at}. By the seller's records, the authorization {history}."
             ),
         },
     );

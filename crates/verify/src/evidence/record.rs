@@ -7,7 +7,7 @@ use super::unsigned::{PersonAuthorization, PlatformAuthorization};
 use crate::ap2::{Error, Pair, RootKey, Usage};
 use crate::id::MandateId;
 use crate::intent::MerchantFacts;
-use crate::jose::{Anchor, Digest, Jws, PublicKey};
+use crate::jose::{self, Anchor, Digest, Jws, PublicKey};
 use crate::mandate::{Recipient, Signed};
 use crate::mandate_jws;
 use crate::operator_token::OperatorToken;
@@ -99,6 +99,13 @@ impl SignedAuthorization {
     /// Verifies the authorization's signatures again, under the recorded keys. `caller` is the thumbprint of the key
     /// that signed the purchase request.
     pub(crate) fn verify_signatures(&self, caller: Option<Digest>) -> Result<Signed, Error> {
+        if let Self::Jws { mandate: token } | Self::Token { token } = self
+            && token.anchor.is_some()
+        {
+            return Err(
+                jose::Error::new("it names a root certificate, which only an AP2 chain can have").into()
+            );
+        }
         Ok(match self {
             Self::Ap2(ap2) => Pair::parse(&ap2.checkout.text, &ap2.payment.text)?
                 .verify_under([ap2.checkout.root_key(), ap2.payment.root_key()], caller)?

@@ -34,7 +34,7 @@ fn fee_lines(totals: &Value, places: u32) -> Vec<Fee> {
             .map(|minor| Decimal::new(minor, places).abs())
             .sum::<Decimal>()
     };
-    let item = sum(&["subtotal"]) - sum(&["discount", "items_discount"]);
+    let item = sum(&["subtotal"]) - sum(&["discount", "items_discount", "rounding"]);
     [("item", item), ("shipping", sum(&["fulfillment"])), ("tax", sum(&["tax"])), ("fee", sum(&["fee"]))]
         .into_iter()
         .filter(|(_, amount)| !amount.is_zero())

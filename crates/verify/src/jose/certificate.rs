@@ -43,6 +43,14 @@ impl TrustAnchors {
         Ok(Self { anchors, subject: None })
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.anchors.is_empty()
+    }
+
+    pub(crate) fn has(&self, root: &Anchor) -> bool {
+        self.anchors.iter().any(|anchor| anchor.0 == root.0)
+    }
+
     /// Also requires the leaf certificate to have this subject, in RFC 4514 form. Use it when the CA serves other
     /// issuers too.
     #[must_use]

@@ -14,8 +14,10 @@ use super::seller_keys::SellerKeys;
 use super::tokens::{self, EnvelopeCheck, Quote};
 use super::verdict::Verdict;
 use crate::ap2::{Checkout, Recipient, UnverifiedChain, Usage};
+use crate::dispute;
 use crate::intent::MerchantFacts;
-use crate::jose::{Error, Jws, KeySet, PublicKey, TrustAnchors, json};
+use crate::jose::{Error, Jws, KeySet, TrustAnchors, json};
+use crate::mandate::Nonce;
 use crate::report::{Missing, Report};
 use crate::text::quoted;
 
@@ -42,7 +44,8 @@ pub(super) struct Request<'a> {
 /// Returns a whole request that was pasted, with the members of the `any` request around it in place of its own.
 pub(super) fn merge(inner: &Value, outer: &Value, report: &mut Report) -> Result<Value, Error> {
     const ISSUER: [&str; 3] = ["issuer_jwks", "issuer_roots", "credential_types"];
-    if inner["verify"] == "any" {
+    // serde also reads the kind from an object with that one member.
+    if inner["verify"] == "any" || inner["verify"].get("any").is_some() {
         return Err(Error::new("an `any` request cannot hold another"));
     }
     let mut merged = json::members(inner.clone());
@@ -71,8 +74,12 @@ impl Request<'_> {
             return Ok(LedgerRequest { export, bundle: bundle()? }.verify(report));
         }
         if let Some(file) = found.dispute.clone() {
-            if let Some(keys) = &self.issuer_jwks
-                && let Err(why) = check_issuer(&file, keys)
+            if (self.issuer_jwks.is_some() || !self.issuer_roots.is_empty())
+                && let Err(why) = dispute::check_issuer(
+                    &file,
+                    &self.issuer_jwks.clone().unwrap_or_default(),
+                    &self.issuer_roots,
+                )
             {
                 return Ok(Verdict::refuse(why));
             }
@@ -149,13 +156,14 @@ impl Request<'_> {
         let (agent_key, envelope_verdict) = envelope.unzip();
         let purchase = quote.as_ref().map(|Quote { checkout, .. }| {
             let aud = audience.unwrap_or_default();
-            let recipient = match (&self.expected_nonce, checkout.merchant_id()) {
-                (Some(nonce), _) => Recipient::new(aud, nonce),
-                (None, Some(id)) if self.expected_aud.is_none() => {
-                    Recipient::seller(audience.unwrap_or(id), id)
-                }
-                (None, _) => Recipient::seller(aud, aud),
+            let mut recipient = match checkout.merchant_id() {
+                Some(id) if self.expected_aud.is_none() => Recipient::seller(audience.unwrap_or(id), id),
+                _ => Recipient::seller(aud, aud),
             };
+            if let Some(nonce) = &self.expected_nonce {
+                recipient.address.nonce = Nonce::Given(nonce);
+                recipient.payment_address = recipient.address;
+            }
             (checkout, recipient.called_by(agent_key))
         });
         // Judge the mandates as unused, so that a budget or a recurrence can be checked at all.
@@ -207,8 +215,16 @@ impl Request<'_> {
             return None;
         };
         let category = self.merchant_category.as_deref();
-        let check =
-            PairCheck { chains, issuer, checkout, recipient, category, charges_at_once: false, records };
+        let check = PairCheck {
+            chains,
+            issuer,
+            checkout,
+            recipient,
+            category,
+            is_refundable: self.merchant_refundable,
+            charges_at_once: false,
+            records,
+        };
         Some(check.verify(now, Some(report)))
     }
 
@@ -261,16 +277,4 @@ fn check_body(body: &Value, checkout: &Checkout) -> Result<(), String> {
         Some(found) if *found == expected => Ok(()),
         _ => Err(format!("the call's {name} must be the quote's, {}", quoted(&expected))),
     })
-}
-
-/// Checks that a dispute file's mandates were verified under one of `keys`. The file's own checks tie them to those keys.
-fn check_issuer(file: &Value, keys: &KeySet) -> Result<(), &'static str> {
-    let tokens =
-        ["checkout", "payment", "mandate"].map(|name| &file["evidence"]["authorization"][name]["key"]);
-    let is_given =
-        |jwk: &&Value| PublicKey::from_jwk(jwk).is_ok_and(|used| keys.keys().any(|key| *key == used));
-    match tokens.iter().filter(|jwk| !jwk.is_null()).map(is_given).min() {
-        Some(true) => Ok(()),
-        _ => Err("no mandate in this file was signed with the issuer's keys that you gave"),
-    }
 }

@@ -33,6 +33,8 @@ pub(super) struct Request {
     usage_by_mandate: Option<BTreeMap<String, Usage>>,
     unrevoked: Option<Vec<StatusReference>>,
     merchant_category: Option<String>,
+    #[serde(default)]
+    merchant_refundable: bool,
     agent_key: Option<Digest>,
     #[serde(default)]
     charges_at_once: bool,
@@ -72,6 +74,7 @@ pub(super) struct PairCheck<'a> {
     pub checkout: &'a Checkout,
     pub recipient: Recipient<'a>,
     pub category: Option<&'a str>,
+    pub is_refundable: bool,
     pub charges_at_once: bool,
     pub records: Records<'a>,
 }
@@ -99,6 +102,7 @@ impl Request {
             checkout: &checkout,
             recipient: self.expected_payee.as_ref().map_or(recipient, |id| recipient.payee(id)),
             category: self.merchant_category.as_deref(),
+            is_refundable: self.merchant_refundable,
             charges_at_once: self.charges_at_once,
             records: Records {
                 usage: self.usage,
@@ -115,6 +119,7 @@ impl PairCheck<'_> {
         let history = |id: &MandateId| self.records.usage(id);
         let mut verifier = Verifier::new(&self.issuer.authorities, self.checkout, self.recipient, now)
             .credential_issuers(self.issuer.of_credentials.as_slice())
+            .refundable(self.is_refundable)
             .history(&history);
         if let Some(category) = self.category {
             verifier = verifier.category(category);

@@ -112,7 +112,12 @@ fn run(request: &Value, now: Timestamp, report: &mut Report) -> Result<Verdict, 
             let found = found::Found::in_texts(&any.texts)?;
             let Some(inner) = &found.request else { return Ok(any.verify(&found, now, report)?) };
             let verdict = run(&any::merge(inner, request, report)?, now, report)?;
-            Verdict { has_own_keys: true, ..verdict.if_accepted(", going by the file's own keys and values") }
+            Verdict {
+                has_own_keys: true,
+                ..verdict.if_accepted(
+                    ". Its keys came from the file itself, so this proves nothing of a real purchase",
+                )
+            }
         }
         Kind::Ap2 => strictly::<ap2::Request>(request)?.verify(now, common.explain.then_some(report)),
         Kind::Ap2Receipt => strictly::<tokens::Ap2ReceiptRequest>(request)?.verify(report),

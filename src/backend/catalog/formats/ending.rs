@@ -31,3 +31,7 @@ impl Ending {
         }
     }
 }
+
+pub(in crate::backend::catalog) fn with_plain_line_breaks(text: &str) -> std::borrow::Cow<'_, str> {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
+}

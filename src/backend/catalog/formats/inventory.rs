@@ -16,7 +16,7 @@ pub(super) struct Inventory(HashMap<Vec<String>, i64>);
 impl Inventory {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let text = crate::util::files::read_text(path)?;
-        Self::parse(&text.replace("\r\n", "\n")).with_context(|| path.display().to_string())
+        Self::parse(&super::ending::with_plain_line_breaks(&text)).with_context(|| path.display().to_string())
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {

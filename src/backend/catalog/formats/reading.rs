@@ -1,6 +1,5 @@
 //! Parses a catalog's text into listings. A bad row is skipped and reported, and the other rows are still sold.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
 use anyhow::{bail, ensure};
@@ -9,7 +8,7 @@ use counterfoil_verify::text::quoted;
 
 use super::cells::{Cells, Reader};
 use super::columns::{ColumnNames, Layout};
-use super::ending::Ending;
+use super::ending::{Ending, with_plain_line_breaks};
 use super::findings::Findings;
 use super::inventory::Inventory;
 use super::names::{Column, Format};
@@ -25,10 +24,6 @@ pub(crate) struct Reading {
     pub listings: Vec<Listing>,
     pub findings: Findings,
     pub ending: Ending,
-}
-
-pub(in crate::backend::catalog) fn with_plain_line_breaks(text: &str) -> Cow<'_, str> {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
 fn table<'a>(text: &'a str, columns: &ColumnNames) -> anyhow::Result<Table<'a>> {

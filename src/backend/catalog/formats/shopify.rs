@@ -35,6 +35,8 @@ struct Product {
     details: Read<Option<Arc<ProductDetails>>>,
     option_names: Vec<String>,
     images: Vec<String>,
+    tax_class: Option<Arc<str>>,
+    shipping_class: Option<Arc<str>>,
 }
 
 impl Export {
@@ -57,7 +59,19 @@ impl Export {
             cells.layout.options.iter().map(|[name, _]| cells.at(*name).unwrap_or("Option").into()).collect();
         let handle = Arc::<str>::from(handle);
         self.positions.insert(handle.clone(), self.products.len());
-        self.products.push(Product { handle, details, option_names, images: Vec::new() });
+        let tax_class = cells.tax_class().filter(|_| is_the_products(cells, Column::TaxClass));
+        let shipping_class = cells
+            .text(Column::ShippingClass)
+            .filter(|_| is_the_products(cells, Column::ShippingClass))
+            .map(Into::into);
+        self.products.push(Product {
+            handle,
+            details,
+            option_names,
+            images: Vec::new(),
+            tax_class,
+            shipping_class,
+        });
         Ok(self.products.len() - 1)
     }
 }
@@ -90,7 +104,9 @@ impl Reader for Export {
         let chosen = product.option_names.iter().zip(labels());
         let chosen = chosen
             .filter_map(|(name, label)| Some(Choice::new(name, label.filter(|label| *label != NO_OPTION)?)));
+        listing.tax_class = listing.tax_class.or_else(|| product.tax_class.clone());
         let variant = &mut listing.variant;
+        variant.shipping_class = variant.shipping_class.take().or_else(|| product.shipping_class.clone());
         variant.product_id = Some(product.handle.clone());
         variant.options = chosen.collect();
         variant.image = cells.lenient(Column::ImageLink, values::link, findings).into_iter().next();
@@ -119,6 +135,12 @@ impl Reader for Export {
         };
         std::mem::take(&mut self.variants).into_iter().filter_map(finished).collect()
     }
+}
+
+/// Whether a column describes the whole product, as `Type` does. Shopify fills such a column only on the first row.
+fn is_the_products(cells: Cells, column: Column) -> bool {
+    let name = cells.layout.position(column).map_or("", |at| cells.layout.name(at));
+    !name.contains("variant") && name != "tax_code"
 }
 
 /// Builds an id from the product handle and option values, for a variant whose SKU is missing or shared. Shopify allows

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Context as _, ensure};
 
 use super::rate_file;
-use super::rule::{Charge, Layer, Place, Rule, Scope, city_key, is_region_code, own_class};
+use super::rule::{Charge, Layer, Place, Rule, Scope, city_key, is_region_code, is_standard, own_class};
 use crate::backend::catalog::percent::Percent;
 use crate::config::Config;
 use crate::model::{Country, Destination, Field, Message, Text};
@@ -125,7 +125,7 @@ impl Taxes {
     /// A class with no rule of its own is taxed at 0% if it is `zero-rate` or the standard rate is zero. Otherwise its
     /// rate is unknown, unless the merchant has listed it in `standard_rate_classes`.
     pub fn find(&self, class: Option<&str>, place: &Place) -> Option<Vec<Charge>> {
-        let class = class.filter(|class| *class != "standard");
+        let class = class.filter(|class| !is_standard(class));
         let mut best = self.most_specific(class, place, |_| true);
         let zero = best.first().map(|rule| Charge { rate: Percent::default(), ..rule.charge.clone() })?;
         if place.is_outside_the_vat_area() {

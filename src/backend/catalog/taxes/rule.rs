@@ -70,7 +70,11 @@ pub(in crate::backend::catalog) struct Place {
 
 /// Returns a tax class's normal form, which is `None` for the standard class.
 pub(super) fn own_class(text: &str) -> Option<String> {
-    Some(tax_class(text)).filter(|class| !matches!(class.as_str(), "" | "standard" | "standard-rate"))
+    Some(tax_class(text)).filter(|class| !is_standard(class))
+}
+
+pub(super) fn is_standard(class: &str) -> bool {
+    matches!(class, "" | "standard" | "standard-rate")
 }
 
 pub(super) fn is_region_code(text: &str) -> bool {

@@ -35,7 +35,6 @@ UPDATE outbox SET body = substr(body, 10, length(body) - 10) WHERE url = 'staff'
 DELETE FROM outbox WHERE url = 'staff' AND body LIKE '{"alert":%';
 
 ALTER TABLE orders ADD COLUMN may_owe BIGINT NOT NULL DEFAULT 0;
-UPDATE orders SET may_owe = 1 WHERE state IN ('refund_due', 'disputed', 'charged_back');
 CREATE INDEX orders_owing ON orders (at, quote_id) WHERE may_owe = 1;
 
 UPDATE stock_sales SET heard_at = 9223372036854775807

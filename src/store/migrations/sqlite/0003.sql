@@ -39,9 +39,8 @@ CREATE INDEX reversals_unanswered ON reversals (at) WHERE is_unanswered = 1;
 UPDATE outbox SET body = substr(body, 10, length(body) - 10) WHERE url = 'staff' AND body LIKE '{"alert":{"dispute":%';
 DELETE FROM outbox WHERE url = 'staff' AND body LIKE '{"alert":%';
 
--- An order whose buyer may be owed money. Its state does not show that while it is disputed.
+-- An order whose buyer may be owed money. Its state does not show that while it is disputed. `upgrade/` fills it in.
 ALTER TABLE orders ADD COLUMN may_owe INTEGER NOT NULL DEFAULT 0;
-UPDATE orders SET may_owe = 1 WHERE state IN ('refund_due', 'disputed', 'charged_back');
 CREATE INDEX orders_owing ON orders (at, quote_id) WHERE may_owe = 1;
 
 -- A sheet's `quantity` used to include the units that were sold. Such an item has no baseline, or one of that kind. Its
@@ -110,7 +109,7 @@ CREATE INDEX ledger_by_agent_key ON ledger (agent_key) WHERE agent_key IS NOT NU
 CREATE INDEX ledger_by_issuer ON ledger (issuer) WHERE issuer IS NOT NULL;
 CREATE INDEX ledger_by_caller_request ON ledger (caller_request_id) WHERE caller_request_id IS NOT NULL;
 
--- For people's own queries. `docs/ledger.md` promises its columns, so a later migration may only add to them.
+-- For people's own queries. The manual promises its columns, so a later migration may only add to them.
 CREATE VIEW ledger_entries AS
 SELECT seq, json_extract(entry, '$.at') AS at, substr(json_extract(entry, '$.at'), 1, 10) AS day, type, json_extract(entry, '$.facts.operation') AS operation, json_extract(entry, '$.facts.door') AS protocol,
     buyer, agent_key, issuer, reason, json_extract(entry, '$.facts.step') AS check_number, json_extract(entry, '$.facts.cause') AS cause, json_extract(entry, '$.facts.constraint') AS constraint_name,
