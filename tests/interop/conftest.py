@@ -50,7 +50,7 @@ def postgres_tool(name, *arguments):
 
 @pytest.fixture(scope="session")
 def shared_cluster():
-    folder = pathlib.Path(cluster_command("start"))
+    folder = pathlib.Path(cluster_command("scratch"))
     yield (folder / "url").read_text().strip()
     cluster_command("remove", folder)
 
