@@ -134,6 +134,11 @@ async fn what_release_0_2_stored_still_opens() {
     reopen(&repository("fixtures/releases/0.2")).await;
 }
 
+#[tokio::test]
+async fn what_release_0_3_stored_still_opens() {
+    reopen(&repository("fixtures/releases/0.3")).await;
+}
+
 #[test]
 fn the_library_audits_what_release_0_1_exported() {
     let read = |name| std::fs::read_to_string(repository("fixtures/releases/0.1").join(name)).unwrap();
