@@ -2,7 +2,7 @@
 
 use anyhow::Context as _;
 
-use super::parties::Platform;
+use super::shop::Platform;
 use super::values::Secret;
 use crate::util::base_url::BaseUrl;
 
