@@ -74,13 +74,13 @@ impl People {
         let is_bought = shown.session.order.is_some();
         assert!(is_bought || shown.draft.email() == Some(email.as_str()), "a saved edit was lost");
         let goods = |draft: &SavedDraft| {
-            Vec::from_iter(draft.lines.iter().map(|line| (line.item.chosen.0.clone(), line.quantity.chosen)))
+            // A line of no units is one that the person has removed, so it is no change when the agent drops it too.
+            let wanted = draft.lines.iter().filter(|line| line.quantity.chosen > 0);
+            Vec::from_iter(wanted.map(|line| (line.item.chosen.0.clone(), line.quantity.chosen)))
         };
         let is_told = shown.saved.changes != last.changes;
-        assert!(
-            is_told || goods(&shown.saved) == goods(&edited),
-            "the goods changed, and the person was not told"
-        );
+        let (before, after) = (goods(&edited), goods(&shown.saved));
+        assert!(is_told || before == after, "{before:?} became {after:?}, and the person was not told");
         if is_back {
             cluster.note(if is_told { "came back to a change" } else { "came back" }, "");
         }
