@@ -37,8 +37,14 @@ impl Payments {
     /// Only one instance polls at a time. It reads everything new, and always the newest page, which shows how recent
     /// refunds and disputes have ended. The daily reconciliation reads further back.
     pub async fn poll_adjustments(&self, pause: SignedDuration, now: Timestamp) -> anyhow::Result<()> {
-        let turn = |job: Job, first_sale: Timestamp| async move {
+        let turn = |job: Job, sales: Option<(Timestamp, Timestamp)>| async move {
             let mut scans: [Scan; 2] = job.progress()?;
+            // With no payment that can still be refunded or disputed, there is nothing to read.
+            let Some((first_sale, _)) =
+                sales.filter(|(_, newest)| *newest > clock::after(now, -2 * ADJUSTMENT_LOOK_BACK))
+            else {
+                return Ok((true, scans));
+            };
             for scan in &mut scans {
                 scan.through
                     .get_or_insert(first_sale.max(clock::after(now, -SignedDuration::from_hours(24))));

@@ -5,9 +5,7 @@ use serde::Serialize;
 
 use super::Payments;
 use crate::model::{Alert, RailMode};
-use crate::rail::ADJUSTMENT_LOOK_BACK;
 use crate::store::{EndTurn, Job};
-use crate::util::clock;
 
 /// The delay before a polling job's next run, if this run failed or has more pages to read.
 const SOON: SignedDuration = SignedDuration::from_mins(1);
@@ -17,15 +15,16 @@ const QUICK_RETRIES: u64 = 3;
 impl Payments {
     /// Runs the polling job `name` once if it is due, then saves its cursor and schedules its next run.
     ///
-    /// `turn` does the work: it receives the time of the seller's first payment attempt, and returns (whether it has
-    /// read to the end, its cursor). `task` completes the alert "Counterfoil cannot …" that a failure raises.
+    /// `turn` does the work: it receives the times of the seller's first and newest payment attempts, if any, and
+    /// returns (whether it has read to the end, its cursor). `task` completes the alert "Counterfoil cannot …" that a
+    /// failure raises.
     pub(super) async fn take_turn<P: Serialize, F>(
         &self,
         name: &str,
         task: &str,
         pause: SignedDuration,
         now: Timestamp,
-        turn: impl FnOnce(Job, Timestamp) -> F,
+        turn: impl FnOnce(Job, Option<(Timestamp, Timestamp)>) -> F,
     ) -> anyhow::Result<()>
     where
         F: Future<Output = anyhow::Result<(bool, P)>>,
@@ -38,15 +37,10 @@ impl Payments {
             return Ok(());
         };
         let span = self.store.read(|db| db.attempts_span()).await?;
-        // With no payment that can still be refunded or disputed, there is nothing to read.
-        let outcome = match span.filter(|(_, newest)| *newest > clock::after(now, -2 * ADJUSTMENT_LOOK_BACK))
-        {
-            Some((first, _)) => turn(job.clone(), first).await.and_then(|(is_finished, progress)| {
-                job.set_progress(&progress)?;
-                Ok(is_finished)
-            }),
-            None => Ok(true),
-        };
+        let outcome = turn(job.clone(), span).await.and_then(|(is_finished, progress)| {
+            job.set_progress(&progress)?;
+            Ok(is_finished)
+        });
         job.failures = if outcome.is_ok() { 0 } else { job.failures + 1 };
         let id = format!("stripe/{name}");
         let next = match &outcome {

@@ -106,9 +106,16 @@ impl Payments {
     }
 
     /// Advances the daily reconciliation with the payment processor, if it is due. Mismatches raise alerts.
+    ///
+    /// It runs in a shop with no sales too, since a shopper may have paid on a page that a restore has lost.
     pub async fn reconcile_daily(&self, now: Timestamp) -> anyhow::Result<()> {
-        let turn = |job: Job, first_sale: Timestamp| async move {
+        let turn = |job: Job, sales: Option<(Timestamp, Timestamp)>| async move {
             let Daily { through, under_way } = job.progress()?;
+            if through.is_none() && sales.is_none() {
+                // The startup check has just read the same payments, so the first run waits a day.
+                return Ok((true, Daily { through: Some(now), under_way: None }));
+            }
+            let first_sale = sales.map_or(now, |(first, _)| first);
             let mut run = match under_way {
                 Some(run) => run,
                 // The overlap covers payments that were begun before the last run, and ended after it. The first run

@@ -31,9 +31,11 @@ use counterfoil_verify::ledger::Signers;
 use jiff::SignedDuration;
 use rayon::prelude::*;
 
-use crate::model::Filter;
+use crate::model::id::{AttemptId, QuoteId};
+use crate::model::{Filter, PAGE_LIFE};
+use crate::rail::PaymentLabel;
 use cluster::{Cluster, Setup};
-use world::World;
+use world::{PageStatus, RailPage, World};
 
 fn seeds() -> Range<u64> {
     let seeds = std::env::var("COUNTERFOIL_SEEDS").unwrap_or("0..160".into());
@@ -171,5 +173,38 @@ fn the_svid_is_renewed_while_serving_and_old_entries_still_verify() {
         assert!(
             signers(&documents[..1]).check(entries.last().unwrap(), true).unwrap_err().contains("no SVID")
         );
+    });
+}
+
+#[test]
+fn a_shop_with_no_sales_releases_an_authorization_on_a_page_that_it_has_lost() {
+    Cluster::run(&Setup::new(), &World::new(0), async |cluster| {
+        operator::leave_to_the_jobs(cluster).await;
+        let key = AttemptId("a page from after the backup".into());
+        let label = PaymentLabel {
+            attempt: key.clone(),
+            quote: QuoteId("q_lost".into()),
+            seller: Some(cluster.instance(0).app.services.keyring.shared().seller_id()),
+            units: None,
+            is_captured_by_seller: false,
+        };
+        // Both instances pass their startup check before the shopper pays.
+        for number in 0..cluster::INSTANCES {
+            cluster.instance(number).app.services.payments.check_memory().await;
+        }
+        let page = RailPage {
+            key,
+            account: 0,
+            quote: label.quote.to_string(),
+            label,
+            opened_at: cluster.now(),
+            amount: rail::euros(1200),
+            expires_at: cluster.now() + PAGE_LIFE,
+            state: PageStatus::Authorized,
+            is_forgettable: true,
+        };
+        cluster.world.lock().pages.push(page);
+        operator::leave_to_the_jobs(cluster).await;
+        assert_eq!(cluster.world.lock().pages[0].state, PageStatus::Canceled);
     });
 }
