@@ -381,7 +381,7 @@ impl Front {
         .await
     }
 
-    /// Passes a call on, and runs `edit` on each object of its reply. The trap is sprung if `edit` returns true.
+    /// Passes a call on, and runs `edit` on each object of its reply. `edit` returns whether it changed the object.
     async fn alter(
         &self,
         call: &Incoming,
