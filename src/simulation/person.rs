@@ -84,7 +84,12 @@ impl People {
         if is_back {
             cluster.note(if is_told { "came back to a change" } else { "came back" }, "");
         }
-        self.saved.borrow_mut().insert(token.clone(), (shown.saved.clone(), email.clone()));
+        // A bought checkout's page has no form, and makes the browser forget its draft.
+        if is_bought {
+            self.saved.borrow_mut().remove(&token);
+        } else {
+            self.saved.borrow_mut().insert(token.clone(), (shown.saved.clone(), email.clone()));
+        }
         pause(&cluster.world).await;
         let instance = cluster.any_instance();
         let services = &instance.app.services;

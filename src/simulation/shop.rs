@@ -194,6 +194,17 @@ impl Platform {
         {
             self.pages.borrow_mut().push(token.into());
         }
+        // A restored snapshot that lost only a refusal is undetectable, so the repeat counts as a fresh request. If it may
+        // have paid, the old refusal is no longer its answer.
+        if cluster.is_unmarked_snapshot.get()
+            && matches!(outcome, "completed" | "payment_ambiguous" | "no reply")
+        {
+            let request = &mut self.requests.borrow_mut()[number];
+            let is_payment = request.operation == UcpOperation::Complete;
+            request.answer.take_if(|first| {
+                is_payment && first.rollbacks < cluster.rollbacks.get() && first.outcome != "completed"
+            });
+        }
         if is_final {
             let shown = total.filter(|_| {
                 matches!(outcome, "ready_for_complete" | "incomplete" | "price_changed" | "cart updated")
@@ -207,16 +218,7 @@ impl Platform {
                 rollbacks,
                 is_first: rollbacks == then,
             };
-            self.record(number, answer.clone(), reply["id"].as_str());
-            // A restored snapshot that lost only a refusal is undetectable, so the repeat counts as a fresh request.
-            let first = &mut self.requests.borrow_mut()[number].answer;
-            let is_forgotten = |first: &Answer| first.rollbacks < rollbacks && first.outcome != "completed";
-            if cluster.is_unmarked_snapshot.get()
-                && outcome == "completed"
-                && first.as_ref().is_some_and(is_forgotten)
-            {
-                *first = Some(answer);
-            }
+            self.record(number, answer, reply["id"].as_str());
         }
     }
 
