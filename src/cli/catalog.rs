@@ -50,10 +50,9 @@ impl Catalog {
                 .collect::<std::collections::HashSet<_>>()
                 .len();
             let not_offered = findings.not_offered + listings.all().len() - offered().count();
-            say!(
-                "{products} product(s), with {} variant(s). {not_offered} more not offered.",
-                offered().count()
-            );
+            let others =
+                if not_offered == 0 { String::new() } else { format!(" {not_offered} more not offered.") };
+            say!("{products} product(s), with {} variant(s).{others}", offered().count());
         }
         if !findings.ignored_columns.is_empty() {
             eprintln!("These columns are ignored: {}.", plain(&findings.ignored_columns.join(", ")));

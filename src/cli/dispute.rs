@@ -93,9 +93,9 @@ impl Dispute {
                     if let Some(((keys, roots), rests_on)) = issuer.as_ref().zip(account.sections.last_mut())
                     {
                         dispute::check_issuer(&file, keys, roots)?;
-                        rests_on
-                            .sentences
-                            .push("The mandates were signed with the issuer's keys that you gave.".into());
+                        rests_on.sentences.push(
+                            "The issuer's keys that you gave confirm that it signed the mandates.".into(),
+                        );
                     }
                     Ok::<_, dispute::Error>(account)
                 };

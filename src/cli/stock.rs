@@ -59,7 +59,7 @@ impl Stock {
                     shop.mark_entered(clock.now(), super::operator::call(&app, "stock entered")).await?;
                 let lag = jiff::SignedDuration::from_secs(config.catalog.stock_lag_seconds.into());
                 let text = format!(
-                    "{units} unit(s) are marked as entered. An export that is made {lag:#} or more from now is taken to allow for them. To correct a count at once, run `counterfoil stock set`."
+                    "{units} unit(s) are marked as entered. Exports made {lag:#} or more from now are assumed to include these sales. To correct a count at once, run `counterfoil stock set`."
                 );
                 common.report(&json!({"units": units}), text);
             }

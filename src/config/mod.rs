@@ -135,7 +135,12 @@ impl Config {
     /// Parses and validates configuration text. It does not read environment variables, so that a sandbox can never
     /// reach a real database or payment processor.
     pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
-        let mut config = toml::from_str::<Self>(text)?;
+        let mut config = toml::from_str::<Self>(text).map_err(|error| match error.message() {
+            "duplicate key" => anyhow::anyhow!(
+                "{error}The file has this already. Keep one, and if it is a [table], move the second's lines under the first"
+            ),
+            _ => error.into(),
+        })?;
         config.folder = folder.into();
         config.written = text.parse()?;
         config.apply_a_shops_defaults();

@@ -37,7 +37,7 @@ impl StockReason {
                 Some(format!("the catalog says {units}, and may not include {less} recently sold here"))
             }
             (sold, _) => Some(format!(
-                "the catalog says {units}, and {sold} sold here are not yet subtracted in your own system"
+                "the catalog says {units}, and your own system has yet to subtract {sold} sold here"
             )),
         }
     }

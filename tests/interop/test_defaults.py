@@ -107,7 +107,7 @@ def test_a_sale_is_subtracted_from_every_export_until_it_is_entered(listed, phon
     assert outcome(buy(listed.sell(), addressed(quantity=2))) == "completed"
     # The storefront has sold the third mug, and has never heard of the other two.
     assert outcome(listed.export_in(9, MUGS.replace(",3", ",2")).create(addressed())) == "out_of_stock"
-    assert "2 sold here are not yet subtracted" in listed.run("stock", "list")
+    assert "yet to subtract 2 sold here" in listed.run("stock", "list")
 
     Console(listed, phone)
     phone.goto(f"{listed.url}/console/stock")

@@ -31,6 +31,7 @@ async fn init_serve_and_buy_work_together() {
 fn a_bad_configuration_is_named() {
     for (tables, fragment) in [
         ("\n[quotes]\nttl = 5", "line 4"),
+        ("[quotes]\n[quotes]", "under the first"),
         ("[merchant]\ncurrency = 'euro'", "ISO 4217"),
         ("[merchant]\nid = 'my shop'", "merchant.id"),
         ("public_url = 'shop.example'", "https://"),

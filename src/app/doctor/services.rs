@@ -54,7 +54,7 @@ pub(super) async fn mail(config: &Config) -> Option<Finding> {
     };
     match greeted.await {
         Ok(Some(domain)) => Some(Check::Mail.ok(format!(
-            "the mail server takes the connection and the login. No mail was sent. Gmail drops mail unless {domain} has SPF or DKIM for that server, which is not checked here"
+            "the mail server accepts the connection, and any login in SMTP_URL. No mail was sent. Gmail drops mail unless {domain} has SPF or DKIM for that server, which is not checked here"
         ))),
         Ok(None) => (config.has_shop() && (config.merchant.order_webhook.is_some() || config.backend.is_some()) && !config.backend_mails()).then(|| {
             Check::Mail.warning("buyers get no confirmation by email from here", "add [mail] and set SMTP_URL, unless your own system sends it")

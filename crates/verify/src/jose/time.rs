@@ -65,7 +65,7 @@ pub enum Untimely {
     #[error("expired at {}", moment(*.0))]
     Expired(i64),
     /// The token is not valid until this Unix time.
-    #[error("is not valid until {}", moment(*.0))]
+    #[error("is not valid until {}, by its iat or nbf", moment(*.0))]
     Early(i64),
 }
 
