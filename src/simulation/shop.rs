@@ -28,6 +28,8 @@ pub struct Request {
     latest: Option<Answer>,
     /// The checkout totals that the agent platform was shown when it resent this request after a database rollback.
     pub shown_again: Vec<u64>,
+    /// Whether a repeat has yet to get a final answer. After a snapshot, a repeated update may set a new total.
+    is_repeat_open: bool,
 }
 
 /// The seller's final (not retryable) answer to a request from the agent platform.
@@ -128,6 +130,7 @@ impl Platform {
             answer: None,
             latest: None,
             shown_again: Vec::new(),
+            is_repeat_open: false,
         });
         let impatient = async {
             if cluster.below(3) == 0 {
@@ -142,7 +145,8 @@ impl Platform {
     /// Resends every request that has no final answer yet.
     pub async fn insist(&self, cluster: &Cluster<'_>) {
         let sent = self.requests.borrow().len();
-        for number in (0..sent).filter(|number| self.requests.borrow()[*number].answer.is_none()) {
+        let is_open = |request: &Request| request.answer.is_none() || request.is_repeat_open;
+        for number in (0..sent).filter(|number| is_open(&self.requests.borrow()[*number])) {
             self.send(cluster, number).await;
         }
     }
@@ -205,6 +209,7 @@ impl Platform {
                 is_payment && first.rollbacks < cluster.rollbacks.get() && first.outcome != "completed"
             });
         }
+        self.requests.borrow_mut()[number].is_repeat_open = !is_final && cluster.is_unmarked_snapshot.get();
         if is_final {
             let shown = total.filter(|_| {
                 matches!(outcome, "ready_for_complete" | "incomplete" | "price_changed" | "cart updated")
