@@ -112,7 +112,7 @@ impl Payments {
         let turn = |job: Job, sales: Option<(Timestamp, Timestamp)>| async move {
             let Daily { through, under_way } = job.progress()?;
             if through.is_none() && sales.is_none() {
-                // The startup check has just read the same payments, so the first run waits a day.
+                // The startup check has just read the recent payments, so the first run waits a day.
                 return Ok((true, Daily { through: Some(now), under_way: None }));
             }
             let first_sale = sales.map_or(now, |(first, _)| first);

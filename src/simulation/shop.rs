@@ -44,6 +44,8 @@ pub struct Answer {
     /// Whether this is the request's original answer. False if the database was rolled back after the request was first
     /// sent, since the original answer is then lost.
     pub is_first: bool,
+    /// Whether it came after the backup, so that a rollback loses it.
+    is_past_backup: bool,
 }
 
 #[derive(Default)]
@@ -204,10 +206,10 @@ impl Platform {
             && matches!(outcome, "completed" | "payment_ambiguous" | "no reply")
         {
             let request = &mut self.requests.borrow_mut()[number];
-            let is_payment = request.operation == UcpOperation::Complete;
-            request.answer.take_if(|first| {
-                is_payment && first.rollbacks < cluster.rollbacks.get() && first.outcome != "completed"
-            });
+            let is_lost = |last: &Answer| last.is_past_backup && last.rollbacks < cluster.rollbacks.get();
+            if request.operation == UcpOperation::Complete && request.latest.as_ref().is_some_and(is_lost) {
+                request.answer.take_if(|first| first.outcome != "completed");
+            }
         }
         self.requests.borrow_mut()[number].is_repeat_open = !is_final && cluster.is_unmarked_snapshot.get();
         if is_final {
@@ -222,6 +224,7 @@ impl Platform {
                 shown,
                 rollbacks,
                 is_first: rollbacks == then,
+                is_past_backup: cluster.world.lock().is_past_backup,
             };
             self.record(number, answer, reply["id"].as_str());
         }

@@ -80,7 +80,7 @@ impl Location {
         let key = self.keys().path("trust-domain");
         ensure!(
             key.exists(),
-            "there is no key at {}; `counterfoil serve` creates it. If the seller is in another folder, run this there, or give --config",
+            "there is no key at {}; run this in the seller's folder, or give --config",
             key.display()
         );
         Ok(())
@@ -147,7 +147,7 @@ impl Location {
         let file = self.database_file();
         ensure!(
             file.exists(),
-            "there is no database at {}; `counterfoil serve` creates it. If the seller is in another folder, run this there, or give --config",
+            "there is no database at {}; run this in the seller's folder, or give --config. In a new or archived shop, run `counterfoil serve` first",
             file.display()
         );
         Ok(())

@@ -386,6 +386,8 @@ def test_init_turns_withdrawal_on_in_the_eu_and_doctor_lists_what_is_missing(tmp
 
     config, missing = advice(*FROM_EXPORT)
     assert "\nwithdrawal_days = 14" in config and '\nlanguage = "de"' in config
-    assert all(key in missing for key in ("legal_name", "withdrawal_policy", "[mail]", "legal_guarantee"))
+    assert all(
+        key in missing for key in ("legal_name", "withdrawal_policy", "legal_notice", "[mail]", "legal_guarantee")
+    )
     config, missing = advice(*(each.replace("DE", "US") for each in FROM_EXPORT), "--timezone", "UTC")
     assert "\nwithdrawal_days" not in config and not missing

@@ -40,6 +40,12 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
             "add [[links]] with type = \"withdrawal_policy\" and its url".into(),
         ),
         (
+            merchant.language.0.language.as_str() == "de"
+                && config.links.iter().all(|link| link.kind != "legal_notice"),
+            "buyers are shown no Impressum",
+            "add [[links]] with type = \"legal_notice\" and its url".into(),
+        ),
+        (
             config.mail.is_none(),
             "no email would confirm an order or acknowledge a withdrawal",
             "add [mail] and set SMTP_URL, unless your own system sends both".into(),
