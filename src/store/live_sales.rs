@@ -8,11 +8,14 @@ use super::sql::Row;
 use super::sqlite::Sqlite;
 use super::{Db, Location, Result, backup, schema};
 
+/// With `ORDER BY id DESC LIMIT 1` in place of `max`, SQLite would read and sort every payment at each start.
+const LAST_SALE: &str =
+    "SELECT is_live FROM attempts WHERE id = (SELECT max(id) FROM attempts WHERE state = 'paid')";
+
 impl Db {
     /// Whether the newest sale was made with real money. `None` if nothing has been sold.
     pub fn is_last_sale_live(&mut self) -> Result<Option<bool>> {
-        let statement = "SELECT is_live FROM attempts WHERE state = 'paid' ORDER BY id DESC LIMIT 1";
-        Ok(self.first(statement, &[], Row::number)?.map(|is_live| is_live == 1))
+        Ok(self.first(LAST_SALE, &[], Row::number)?.map(|is_live| is_live == 1))
     }
 
     pub fn has_live_sales(&mut self) -> Result<bool> {
@@ -33,5 +36,20 @@ impl Location {
         drop(db);
         std::fs::rename(&self.data, to)?;
         Ok(crate::util::durable::sync_name(to)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_sale_is_found_through_an_index() {
+        let mut db = Db::new(Box::new(Sqlite::in_memory().unwrap()));
+        schema::migrate(&mut db, |_| Ok(())).unwrap();
+        let step = |row: &mut Row| row.number().and(row.number()).and(row.number()).and(row.text());
+        let plan = db.all(&format!("EXPLAIN QUERY PLAN {LAST_SALE}"), &[], step).unwrap();
+        let reads: Vec<_> = plan.iter().filter(|step| step.contains("attempts")).collect();
+        assert!(reads.len() == 2 && reads.iter().all(|step| step.contains("USING INDEX")), "{plan:?}");
     }
 }

@@ -165,7 +165,7 @@ impl Sql for Sqlite {
         self.files.iter().try_for_each(Pinned::check)?;
         // Every commit empties a reader's cache, so only a connection that writes benefits from a larger cache.
         if !std::mem::replace(&mut self.has_written, true) {
-            self.connection.execute_batch("PRAGMA cache_size = -8192")?;
+            self.connection.execute_batch("PRAGMA cache_size = -6144")?;
         }
         self.execute("BEGIN IMMEDIATE", &[])?;
         // Copying over the file keeps its inode, and cached pages hide the change. A smaller file may mean that, or a
