@@ -20,6 +20,8 @@ pub struct Warehouse {
     /// The latest catalog export: its CSV text, and when it was written.
     pub export: RefCell<(String, Timestamp)>,
     figure: Cell<u64>,
+    /// Whether `figure` leaves out a sale that the warehouse had heard of when it counted.
+    is_late: Cell<bool>,
 }
 
 /// Returns how many mugs an order took from stock, less those that were restocked.
@@ -41,6 +43,7 @@ impl Warehouse {
             received: FIRST_MUGS.into(),
             export: RefCell::default(),
             figure: FIRST_MUGS.into(),
+            is_late: false.into(),
         };
         warehouse.write(1250, world.now);
         warehouse
@@ -48,16 +51,19 @@ impl Warehouse {
 
     /// Exports the catalog with a random price. Half the time it repeats the old stock count, whatever has been sold.
     pub fn export_again(&self, world: &mut World) {
-        if world.random.bool() {
+        // The exported count can be out of date, but by less than the shop's `stock_lag_seconds`.
+        let now = world.now;
+        let is_recent = |(at, _): &(Timestamp, u64)| now.duration_since(*at).as_secs() < 3000;
+        let must_count = self.is_late.get() && !self.last_count.get().is_some_and(|count| is_recent(&count));
+        if world.random.bool() || must_count {
             self.received.update(|had| had + world.random.u64(..2));
             let told = world.webhooks.iter().filter(|(is_merchant, ..)| *is_merchant);
             let heard: HashMap<_, _> =
                 told.map(|(_, _, order, _)| (order.sale.order_id(), mugs(order))).collect();
             let known = heard.values().sum();
-            // The exported count can be out of date, but by less than the shop's `stock_lag_seconds`.
             let earlier = self.last_count.replace(Some((world.now, known)));
-            let late =
-                earlier.filter(|(at, sold)| world.now.duration_since(*at).as_secs() < 3000 && *sold < known);
+            let late = earlier.filter(is_recent).filter(|(_, sold)| *sold < known);
+            self.is_late.set(late.is_some());
             let sold = late.map_or(known, |(_, sold)| sold);
             self.figure.set(self.received.get().saturating_sub(sold));
             world.recounted_at = Some(world.now);
