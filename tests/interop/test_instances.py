@@ -148,6 +148,8 @@ def test_a_store_moves_whole_and_the_source_never_serves_again(shop, stripe, url
 
 def test_a_database_that_has_forgotten_is_not_sold_from(shops, cluster, url):
     shop, token = shops[0], shops[0].token()
+    # A running instance may see the sale, and would then refuse the last quote too.
+    shops[1].kill()
     cluster_command("crash", cluster)
     subprocess.run(["cp", "-a", cluster / "data", cluster / "replica"], check=True)
     cluster_command("resume", cluster)
@@ -159,8 +161,7 @@ def test_a_database_that_has_forgotten_is_not_sold_from(shops, cluster, url):
     shutil.rmtree(cluster / "data")
     (cluster / "replica").rename(cluster / "data")
     cluster_command("resume", cluster)
-    eventually(lambda: shops[1].buyer.send("GET", "/health")[0] == 200)
-    assert shop.checkout(shops[1].anonymous_search(), token)["code"] == "store_unavailable"
+    assert shop.checkout(shops[1].start().anonymous_search(), token)["code"] == "store_unavailable"
     assert shop.buyer.send("GET", "/health")[0] == 503
     shop.run("restore", "--mark")
     assert shop.start().checkout(shop.anonymous_search(), token)["code"] == "mandate_expired"

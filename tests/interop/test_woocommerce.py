@@ -204,7 +204,8 @@ def test_what_staff_do_there_is_done_here_once(start, woo, item, wanted, stripe,
     woo.set_status(order, "refunded")
     eventually(lambda: sum(refunds(stripe)) == cents(order["total"]))
     eventually(lambda: any('"refund"' in text for text in receiver.raw(here)))
-    assert len(shop.facts("payment.refunded")) == len(refunds(stripe)) and len(shop.facts("order.shipped")) == 2
+    eventually(lambda: [facts["amount"] for facts in shop.facts("payment.refunded")] == refunds(stripe))
+    assert len(shop.facts("order.shipped")) == 2
     shop.run("reconcile")
 
 
